@@ -1,0 +1,163 @@
+# make          build into build/; names missing packages but never installs them
+# make demo     install what is missing, build, and run tasks on a small local cluster
+# make check    install what is missing, build, and run the tests
+# make bench    install what is missing, build, and measure this machine
+# make lint     install what is missing, and run the formatters, linters and a strict compile
+# make install  copy to $(DESTDIR)$(PREFIX)
+#
+# SANITIZE=1 does any of these under ASan and UBSan, in build/sanitize.
+
+PREFIX  ?= /usr/local
+BUILD   ?= build$(if $(SANITIZE),/sanitize)
+CFLAGS  ?= -O2 -g
+PYTHON  ?= /usr/bin/python3
+JOBS    := $(shell nproc)
+VERSION := $(shell sed -n 's/^\#define MEZZO_VERSION "\(.*\)"/\1/p' common/base/version.h)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
+	-Wvla -Wwrite-strings -Wconversion -Wimplicit-fallthrough -Wno-missing-field-initializers
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD)/include
+ifdef SANITIZE
+GUARDS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
+else
+GUARDS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+endif
+COMPILE = $(CC) $(LANGUAGE) $(GUARDS) -fPIC -fno-semantic-interposition -ffunction-sections -fdata-sections -MD -MP $(CPPFLAGS) $(CFLAGS)
+LINK    = $(CC) $(GUARDS) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed,-z,relro,-z,now -o $@
+LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lm -pthread
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:=/*.c)))
+
+PROTOS    := $(notdir $(basename $(wildcard proto/*.proto)))
+GENERATED := $(PROTOS:%=$(BUILD)/include/mezzo/%.pb-c.h) $(BUILD)/include/mezzo/short_names.h
+PUBLIC    := $(BUILD)/obj/proto/mesos.o $(BUILD)/obj/proto/scheduler.o
+COMMON    := $(BUILD)/obj/common.a
+CORES     := $(call objects,master/core agent/core)
+PROGRAMS  := $(addprefix $(BUILD)/bin/,mezzo-master mezzo-agent mezzo-local masterctl)
+HELPERS   := $(BUILD)/libexec/mezzo/mezzo-shim
+LIBRARY   := $(BUILD)/lib/libmezzo.so
+TESTS     := $(BUILD)/tests/unit $(BUILD)/tests/sim
+BENCH     := $(BUILD)/bench/mezzo-bench
+C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
+
+.PHONY: all demo check bench lint install clean packages test-programs strict tidy
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAMS) $(HELPERS) $(LIBRARY) $(BUILD)/include/mezzo.h
+
+packages:
+	@etc/packages require build
+
+# ---- Generated code
+
+# sed does what protobuf-c's const_strings option would, without tying the .proto files to C.
+$(BUILD)/include/mezzo/%.pb-c.h $(BUILD)/include/mezzo/%.pb-c.c: proto/%.proto | packages
+	@mkdir -p $(@D)
+	protoc-c -Iproto --c_out=$(@D) $<
+	@sed -i -E 's/^( +)char \*/\1const char */' $(@D)/$*.pb-c.h
+
+$(BUILD)/include/mezzo/short_names.h: common/wire/short_names.awk $(filter %.pb-c.h,$(GENERATED))
+	awk -f $^ > $@
+
+$(BUILD)/include/mezzo.h: common/client/mezzo.h
+	install -D -m 644 $< $@
+
+$(BUILD)/obj/proto/%.o: $(BUILD)/include/mezzo/%.pb-c.c | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) -c -o $@ $<
+
+# ---- Programs and the library
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) $(WARNINGS) -c -o $@ $<
+
+$(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
+$(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
+$(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
+$(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
+$(HELPERS): $(call objects,agent/shim) $(COMMON)
+$(BENCH): $(call objects,tools/bench) $(COMMON)
+$(BUILD)/tests/unit: $(call objects,tests/unit) $(CORES) $(COMMON)
+$(BUILD)/tests/sim: $(call objects,tests/sim) $(CORES) $(COMMON)
+
+# The shim is copied for every task, so it must stay small: it may use libc alone.
+$(HELPERS): LIBS :=
+$(TESTS): LIBS += $(shell pkg-config --libs check 2>/dev/null)
+
+$(PROGRAMS) $(HELPERS) $(BENCH) $(TESTS):
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) $^ $(LIBS)
+
+$(LIBRARY): $(call objects,common/client) $(PUBLIC) $(COMMON) common/client/libmezzo.map
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK).1 -shared -Wl,-soname,libmezzo.so.1,--version-script=$(filter %.map,$^),-z,nodelete $(filter-out %.map,$^) $(LIBS)
+	@ln -sf libmezzo.so.1 $@
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
+
+install: all
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS)
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/mezzo $(HELPERS)
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(LIBRARY).1
+	ln -sf libmezzo.so.1 $(DESTDIR)$(PREFIX)/lib/libmezzo.so
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include $(BUILD)/include/mezzo.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/mezzo $(BUILD)/include/mezzo/mesos.pb-c.h $(BUILD)/include/mezzo/scheduler.pb-c.h
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/mezzo/proto $(filter-out %/records.proto,$(wildcard proto/*.proto))
+	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' common/client/mezzo.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/mezzo.pc
+	for page in man/*.[1-8]; do install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$${page##*.} $$page || exit; done
+
+clean:
+	rm -rf build
+
+# ---- Targets that may install packages. Each starts a second make, which sees what was installed.
+
+SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
+
+demo:
+	@etc/packages install build
+	@+$(SUBMAKE) all
+	@tools/local/demo $(BUILD)/bin
+
+test-programs: all $(TESTS) $(BENCH)
+
+check:
+	@etc/packages install build check
+	@+$(SUBMAKE) test-programs
+	$(BUILD)/tests/unit
+	$(BUILD)/tests/sim
+	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini tests/cluster
+
+bench:
+	@etc/packages install build
+	@+$(SUBMAKE) all $(BENCH)
+	@$(BENCH)
+
+lint:
+	@etc/packages install build check lint
+	clang-format --dry-run --Werror $(C_FILES)
+	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
+	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
+	shellcheck .ci/run etc/packages tools/local/demo
+	mandoc -Tlint -Wwarning man/*.[1-8]
+
+tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
+
+# Through the object file, so that a change to any header that it includes counts.
+$(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy
+	@mkdir -p $(@D)
+	@echo "TIDY $*.c"
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+$(call objects,docs): $(BUILD)/include/mezzo.h

@@ -1,0 +1,73 @@
+#include "common/base/arena.h"
+
+#include <stdalign.h>
+
+struct arena_block {
+    struct arena_block *next;
+    alignas(max_align_t) char data[];
+};
+
+enum { BLOCK_SIZE = 4000, FIRST_CAPACITY = 4 };
+
+static char *add_block(struct arena *arena, size_t size)
+{
+    struct arena_block *block = xmalloc(sizeof(*block) + size);
+    block->next = arena->blocks;
+    arena->blocks = block;
+    return block->data;
+}
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+    size = (MAX(size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (size > BLOCK_SIZE / 4)
+        return add_block(arena, size);
+    if (size > arena->left) {
+        arena->next = add_block(arena, BLOCK_SIZE);
+        arena->left = BLOCK_SIZE;
+    }
+    void *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+void *arena_copy(struct arena *arena, const void *data, size_t size)
+{
+    void *copy = arena_alloc(arena, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *arena_strdup(struct arena *arena, const char *text)
+{
+    return text ? arena_copy(arena, text, strlen(text) + 1) : NULL;
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    return arena_strdup(arena, text);
+}
+
+/* The capacity is not stored: it is the next power of two. */
+void *arena_grow(struct arena *arena, void *array, size_t count, size_t size)
+{
+    if (count == 0)
+        return arena_alloc(arena, FIRST_CAPACITY * size);
+    if (count < FIRST_CAPACITY || (count & (count - 1)))
+        return array;
+    return memcpy(arena_alloc(arena, 2 * count * size), array, count * size);
+}
+
+void arena_free(struct arena *arena)
+{
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+        arena->blocks = block->next;
+        free(block);
+    }
+    *arena = (struct arena){ 0 };
+}

@@ -1,0 +1,29 @@
+/* Memory that is released all at once: for a message and everything that it points to.
+ * A zeroed struct is empty. */
+#pragma once
+
+#include "common/base/alloc.h"
+
+struct arena {
+    struct arena_block *blocks;
+    char *next;
+    size_t left;
+};
+
+#define AUTO_ARENA AUTO(arena_free)
+
+void *arena_alloc(struct arena *arena, size_t size); /* not zeroed */
+void *arena_copy(struct arena *arena, const void *data, size_t size);
+char *arena_strdup(struct arena *arena, const char *text); /* NULL for NULL */
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+void arena_free(struct arena *arena);
+
+/* Appends to an array that only this macro has grown, starting from NULL and 0. */
+#define ARENA_APPEND(arena, array, count, item)                      \
+    do {                                                             \
+        (array) = arena_grow(arena, array, count, sizeof(__typeof__(*(array)))); \
+        (array)[count] = (item);                                     \
+        (count)++;                                                   \
+    } while (0)
+
+void *arena_grow(struct arena *arena, void *array, size_t count, size_t size);

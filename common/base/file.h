@@ -1,0 +1,25 @@
+/* Whole files and directories. These block: call them at start-up or from a worker. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+/* Returns -1 with errno set. Waits for a non-blocking descriptor. */
+int write_all(int fd, const void *data, size_t length);
+
+/* A text file of up to 16 MiB as UTF-8 with \n line ends, however an editor saved it: with a
+ * byte-order mark, as UTF-16, or with CRLF or CR. The caller frees it. NULL on failure. */
+char *file_read_text(const char *path, struct error *err);
+
+/* After a crash the file has either its old content or all of the new. */
+int file_replace(const char *path, const char *text, mode_t mode, struct error *err);
+
+/* Like mkdir -p. `mode` is for the last part, and is applied whatever the umask. */
+int make_directories(const char *path, mode_t mode, struct error *err);
+
+/* Locks `directory` for as long as the returned descriptor is open. */
+int lock_directory(const char *directory, struct error *err);
+
+/* `relative` as seen from the directory of this program. The caller frees it. */
+char *path_beside_program(const char *relative);

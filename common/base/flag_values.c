@@ -1,0 +1,114 @@
+/* What each type of flag accepts, and how --help presents it. */
+#include <inttypes.h>
+#include <strings.h>
+
+#include "common/base/file.h"
+#include "common/base/flags.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+static const char FILE_PREFIX[] = "file://";
+
+int flag_parse_bool(const char *text, bool *value, struct error *err)
+{
+    static const char *const words[] = { "false", "true", "0", "1", "no", "yes", "off", "on" };
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
+            return 0;
+        }
+    }
+    return error_set(err, "'%s' is neither true nor false", text);
+}
+
+static int parse_whole(const struct flag *flag, const char *text, int64_t *value, struct error *err)
+{
+    switch (flag->type) {
+    case FLAG_DURATION:
+        return parse_duration(text, value, err);
+    case FLAG_SIZE:
+        return parse_size(text, 0, value, err);
+    case FLAG_MEGABYTES:
+        return parse_size(text, MIB, value, err);
+    default:
+        return parse_integer(text, value, err);
+    }
+}
+
+static int assign_whole(const struct flag *flag, const char *text, int64_t *value, struct error *err)
+{
+    if (parse_whole(flag, text, value, err) < 0)
+        return -1;
+    if (flag->type == FLAG_PORT && *value > UINT16_MAX)
+        return error_set(err, "%s is not a port: the highest is %d", text, UINT16_MAX);
+    if (*value >= flag->minimum)
+        return 0;
+    struct short_text least = flag->type == FLAG_DURATION ? format_duration(flag->minimum)
+                              : flag->type == FLAG_SIZE   ? format_size(flag->minimum)
+                                                          : format_milli(flag->minimum * 1000);
+    return error_set(err, "%s is too small: the least is %s", text, least.text);
+}
+
+static const char *resolve_file(const struct flag *flag, const char *value, struct arena *arena, struct error *err)
+{
+    if (flag->type == FLAG_LIST || !text_starts_with(value, FILE_PREFIX))
+        return arena_strdup(arena, value);
+    const char *path = value + strlen(FILE_PREFIX);
+    if (flag->type == FLAG_PATH)
+        return arena_strdup(arena, path);
+    AUTO_FREE char *content = file_read_text(path, err);
+    return content ? arena_strdup(arena, text_trim(content)) : NULL;
+}
+
+int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena, struct error *err)
+{
+    void *member = (char *)target + flag->offset;
+    struct flag_list *list = member;
+    value = resolve_file(flag, value, arena, err);
+    if (!value)
+        return -1;
+    if (flag->type != FLAG_PATH && !text_is_valid(value, strlen(value)))
+        return error_set(err, "the value is not valid UTF-8");
+    switch (flag->type) {
+    case FLAG_TEXT:
+    case FLAG_PATH:
+        *(const char **)member = *value ? value : flag->fallback;
+        return 0;
+    case FLAG_LIST:
+        ARENA_APPEND(arena, list->items, list->count, value);
+        return 0;
+    case FLAG_BOOL:
+        return flag_parse_bool(value, member, err);
+    case FLAG_NUMBER:
+        return parse_number(value, member, err);
+    default:
+        return assign_whole(flag, value, member, err);
+    }
+}
+
+static void print_flag(const struct flag *flag, FILE *out)
+{
+    static const char *const placeholders[] = {
+        [FLAG_TEXT] = "=TEXT", [FLAG_PATH] = "=PATH", [FLAG_LIST] = "=TEXT", [FLAG_BOOL] = "", [FLAG_INTEGER] = "=N", [FLAG_PORT] = "=PORT",
+        [FLAG_NUMBER] = "=N", [FLAG_DURATION] = "=DURATION", [FLAG_SIZE] = "=SIZE", [FLAG_MEGABYTES] = "=SIZE",
+    };
+    fputs("  ", out);
+    if (flag->alias && !flag->alias[1])
+        fprintf(out, "-%s, ", flag->alias);
+    fprintf(out, "--%s%s", flag->name, placeholders[flag->type]);
+    if (flag->fallback)
+        fprintf(out, "  (default %s)", flag->fallback);
+    fprintf(out, "\n        %s\n", flag->help);
+}
+
+void flags_print_help(const struct flag_set *set, FILE *out)
+{
+    fprintf(out, "Usage: %s\n\n%s\n\nOptions:\n", set->usage, set->about);
+    for (size_t i = 0; i < COUNT_OF(set->groups); i++) {
+        for (const struct flag *flag = set->groups[i].flags; flag && flag->name; flag++)
+            print_flag(flag, out);
+    }
+    if (set->config_file)
+        fprintf(out, "  --config=PATH  (default %s)\n        A file of 'name = value' lines.\n", set->config_file);
+    fputs("  --help, --version\n", out);
+}

@@ -1,0 +1,19 @@
+/* One line per event on stderr: a fixed phrase, then key=value ids and the reason. Control
+ * characters are escaped here, so a peer's text can be passed as it is. Never pass a secret. */
+#pragma once
+
+#include "common/base/alloc.h"
+
+enum log_level { LOG_LEVEL_DEBUG, LOG_LEVEL_INFO, LOG_LEVEL_WARNING, LOG_LEVEL_ERROR, LOG_LEVEL_NONE };
+
+#define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
+#define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)
+#define log_warn(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)
+#define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
+
+void log_set_level(enum log_level level);
+bool log_parse_level(const char *name, enum log_level *level);
+void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For a person at a terminal: "program: message", escaped in the same way. */
+void say(const char *format, ...) PRINTF_LIKE(1, 2);

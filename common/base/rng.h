@@ -1,0 +1,18 @@
+/* Numbers and ids that follow from a seed, so that a core can be replayed. Never for secrets. */
+#pragma once
+
+#include "common/base/alloc.h"
+
+struct rng {
+    uint64_t state;
+};
+
+enum { UUID_SIZE = 16, UUID_TEXT_SIZE = 37 };
+
+uint64_t rng_next(struct rng *rng);
+uint64_t rng_below(struct rng *rng, uint64_t bound);
+/* A version 4 UUID. */
+void rng_uuid(struct rng *rng, uint8_t uuid[UUID_SIZE]);
+void rng_uuid_text(struct rng *rng, char text[UUID_TEXT_SIZE]);
+
+uint64_t hash_text(const char *text, uint64_t seed);

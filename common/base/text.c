@@ -1,0 +1,152 @@
+#include "common/base/text.h"
+
+#include <ctype.h>
+
+size_t utf8_decode(const char *text, size_t length, uint32_t *code)
+{
+    static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+    const unsigned char *bytes = (const unsigned char *)text;
+    *code = bytes[0];
+    if (*code < 0x80)
+        return 1;
+    size_t size = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
+    if (*code < 0xc2 || *code > 0xf4 || size > length)
+        return 0;
+    *code &= 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | (bytes[i] & 0x3fU);
+    }
+    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
+    return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
+}
+
+bool text_is_valid(const char *text, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        uint32_t code;
+        size_t size = utf8_decode(text + at, length - at, &code);
+        if (!size || !code)
+            return false;
+        at += size;
+    }
+    return true;
+}
+
+void text_repair(char *text)
+{
+    for (size_t at = 0, length = strlen(text); at < length;) {
+        uint32_t code;
+        size_t size = utf8_decode(text + at, length - at, &code);
+        if (!size)
+            text[at++] = '?';
+        at += size;
+    }
+}
+
+bool text_is_control(uint32_t code)
+{
+    bool reorders = (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
+}
+
+void text_escape(struct buf *out, const char *text, size_t length)
+{
+    for (size_t at = 0; at < length;) {
+        uint32_t code;
+        size_t size = utf8_decode(text + at, length - at, &code);
+        if (size && !text_is_control(code))
+            buf_add(out, text + at, size);
+        else if (text[at] == '\n')
+            buf_puts(out, "\\n");
+        else if (size > 1)
+            buf_printf(out, "\\u%04x", code);
+        else
+            buf_printf(out, "\\x%02x", (unsigned char)text[at]);
+        at += MAX(size, 1);
+    }
+}
+
+char *text_shorten(const char *text, size_t limit)
+{
+    if (!text || strnlen(text, limit + 1) <= limit)
+        return xstrdup(text);
+    size_t cut = limit - strlen("...");
+    while (cut && ((unsigned char)text[cut] & 0xc0) == 0x80)
+        cut--;
+    return xasprintf("%.*s...", (int)cut, text);
+}
+
+bool text_equal(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_is_set(const char *text)
+{
+    return text && *text;
+}
+
+const char *text_or(const char *text, const char *fallback)
+{
+    return text_is_set(text) ? text : fallback;
+}
+
+char *text_trim(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t length = strlen(text);
+    while (length && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void text_hex(char *out, const void *data, size_t length)
+{
+    static const char digits[] = "0123456789abcdef";
+    const unsigned char *bytes = data;
+    for (size_t i = 0; i < length; i++) {
+        *out++ = digits[bytes[i] >> 4];
+        *out++ = digits[bytes[i] & 15];
+    }
+    *out = '\0';
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t columns = strlen(b);
+    AUTO_FREE size_t *row = xcalloc(columns + 1, sizeof(*row));
+    for (size_t j = 0; j <= columns; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= columns; j++) {
+            size_t replaced = diagonal + (*a != b[j - 1]);
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[columns];
+}
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate)
+{
+    size_t distance = edit_distance(suggestion->typed, candidate);
+    bool close = distance <= 2 + strlen(candidate) / 8 || (strlen(suggestion->typed) >= 3 && text_starts_with(candidate, suggestion->typed)) || text_starts_with(suggestion->typed, candidate);
+    if (close && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = candidate;
+        suggestion->distance = distance;
+    }
+}

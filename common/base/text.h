@@ -1,0 +1,34 @@
+/* Small string tools, and the means to keep other people's text from acting as anything but text. */
+#pragma once
+
+#include "common/base/buf.h"
+
+/* The length of the valid UTF-8 character at `text`, which is stored in *code; or 0. */
+size_t utf8_decode(const char *text, size_t length, uint32_t *code);
+/* Valid UTF-8 without a NUL. */
+bool text_is_valid(const char *text, size_t length);
+/* Turns each byte that is not part of a valid character into '?'. */
+void text_repair(char *text);
+/* Whether a terminal or a log reader might act on this character rather than show it. */
+bool text_is_control(uint32_t code);
+/* Adds `text` with control characters and bad bytes written as \n, \x1b and so on. */
+void text_escape(struct buf *out, const char *text, size_t length);
+/* A copy of at most `limit` bytes, ending in "..." if it was cut. NULL for NULL. */
+char *text_shorten(const char *text, size_t limit);
+
+bool text_equal(const char *a, const char *b); /* either may be NULL */
+bool text_starts_with(const char *text, const char *prefix);
+bool text_is_set(const char *text); /* neither NULL nor empty */
+const char *text_or(const char *text, const char *fallback);
+char *text_trim(char *text); /* in place */
+const char *plural(size_t count);
+void text_hex(char *out, const void *data, size_t length); /* writes 2 * length + 1 bytes */
+
+/* Finds the likely meaning of a typo: offer each candidate in turn, then read `best`. */
+struct suggestion {
+    const char *typed;
+    const char *best; /* NULL if none was close */
+    size_t distance;
+};
+
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);

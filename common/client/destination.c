@@ -1,0 +1,126 @@
+#include "common/client/destination.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/net/address.h"
+
+static const char UNIX_PREFIX[] = "unix:";
+
+int destination_parse(struct destination *destination, const char *text, struct error *err)
+{
+    if (text_starts_with(text, UNIX_PREFIX) || *text == '/') {
+        destination->socket_path = xstrdup(*text == '/' ? text : text + strlen(UNIX_PREFIX));
+        destination->name = xasprintf("%s%s", UNIX_PREFIX, destination->socket_path);
+        return 0;
+    }
+    if (text_starts_with(text, "zk://"))
+        return error_set(err, "Mezzo cannot find a master through ZooKeeper; give the master as HOST:PORT");
+    if (text_starts_with(text, "master@"))
+        text += strlen("master@");
+    if (address_split(text, MASTER_PORT, &destination->host, &destination->port, err) < 0)
+        return error_wrap(err, "the master's address");
+    destination->name = xasprintf(strchr(destination->host, ':') ? "[%s]:%u" : "%s:%u", destination->host, destination->port);
+    return 0;
+}
+
+void destination_free(struct destination *destination)
+{
+    free(destination->name);
+    free(destination->socket_path);
+    free(destination->host);
+    if (destination->tls)
+        SSL_CTX_free(destination->tls);
+    *destination = (struct destination){ 0 };
+}
+
+char *local_cluster_directory(void)
+{
+    return xasprintf("%s/mezzo-local-%u", text_or(getenv("TMPDIR"), "/tmp"), geteuid());
+}
+
+bool directory_is_ours(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+char *client_file_text(const char *master, const struct credential *credential)
+{
+    AUTO_FREE char *pem = credential_to_pem(credential);
+    return xasprintf("# A Mezzo client file. Keep it private, as ~/.config/mezzo/client.pem.\nmaster = %s\n%s", master, pem);
+}
+
+static char *default_client_file(void)
+{
+    const char *config = getenv("XDG_CONFIG_HOME");
+    if (text_is_set(config))
+        return xasprintf("%s/mezzo/client.pem", config);
+    return xasprintf("%s/.config/mezzo/client.pem", text_or(getenv("HOME"), ""));
+}
+
+static char *master_named_in(const char *client_file_text)
+{
+    AUTO_FREE char *copy = xstrdup(client_file_text);
+    for (char *rest = copy; rest;) {
+        char *value = strsep(&rest, "\n");
+        if (text_equal(text_trim(strsep(&value, "=")), "master") && value)
+            return xstrdup(text_trim(strsep(&value, "#")));
+    }
+    return NULL;
+}
+
+static int use_client_file(struct destination *destination, const char *master, const char *path, struct error *err)
+{
+    AUTO_FREE char *text = file_read_text(path, err);
+    if (!text)
+        return error_wrap(err, "the client file");
+    AUTO_FREE char *named = master_named_in(text);
+    if (!master && !named)
+        return error_set(err, "the client file %s has no line 'master = HOST:PORT'; add one, or pass --master", path);
+    if (!master && destination_parse(destination, named, err) < 0)
+        return error_wrap(err, "the client file %s", path);
+    AUTO_CREDENTIAL struct credential credential = { 0 };
+    credential_read(&credential, text);
+    if (credential_check(&credential, err) < 0)
+        return error_wrap(err, "the client file %s", path);
+    destination->tls = tls_client_context(&credential, err);
+    return destination->tls ? 0 : -1;
+}
+
+static bool someone_listens(const char *path)
+{
+    struct error err;
+    AUTO_CLOSE int fd = connect_unix(path, &err);
+    return fd >= 0 || err.sys == EAGAIN;
+}
+
+static int use_local_socket(struct destination *destination, const char *client_file, struct error *err)
+{
+    if (someone_listens(SYSTEM_SOCKET))
+        return destination_parse(destination, SYSTEM_SOCKET, err);
+    AUTO_FREE char *directory = local_cluster_directory();
+    AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
+    if (directory_is_ours(directory) && someone_listens(own + strlen(UNIX_PREFIX)))
+        return destination_parse(destination, own, err);
+    return error_set(err, "no master found: nothing listens on %s or %s, and there is no %s. Start a cluster with `mezzo-local`, or name one with --master or MEZZO_MASTER", SYSTEM_SOCKET, own + strlen(UNIX_PREFIX), client_file);
+}
+
+int destination_locate(struct destination *destination, const char *master, const char *client_file, struct error *err)
+{
+    master = text_or(master, text_or(getenv("MEZZO_MASTER"), NULL));
+    client_file = text_or(client_file, text_or(getenv("MEZZO_CLIENT_FILE"), NULL));
+    if (master && destination_parse(destination, master, err) < 0)
+        return -1;
+    if (destination->socket_path)
+        return 0;
+    AUTO_FREE char *usual = default_client_file();
+    if (client_file || access(usual, F_OK) == 0)
+        return use_client_file(destination, master, client_file ? client_file : usual, err);
+    if (!master)
+        return use_local_socket(destination, usual, err);
+    return error_set(err, "reaching %s over the network takes a client file. Have an operator run `masterctl cert issue YOUR_NAME`, and save the result as %s. On the master's own host, use --master=unix:%s", destination->name, usual, SYSTEM_SOCKET);
+}

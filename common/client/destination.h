@@ -1,0 +1,33 @@
+/* Where a master is, and what to show it. */
+#pragma once
+
+#include "common/net/tls.h"
+
+#define SYSTEM_SOCKET "/run/mezzo/master.sock"
+#define SOCKET_NAME "master.sock"
+
+enum { MASTER_PORT = 5050 };
+
+struct destination {
+    char *name;        /* for messages: "unix:PATH" or "HOST:PORT" */
+    char *socket_path; /* if it is a Unix socket; otherwise the rest is set */
+    char *host;
+    uint16_t port;
+    SSL_CTX *tls;
+    char pin[DIGEST_TEXT_SIZE]; /* see tls_check_master */
+};
+
+/* "unix:PATH", "HOST" or "HOST:PORT". Leaves `tls` for the caller to set. */
+int destination_parse(struct destination *destination, const char *text, struct error *err);
+
+/* As a user's program finds its master: `master`, MEZZO_MASTER, the client file, the system's
+ * socket, and last the socket of the user's own mezzo-local. Either argument may be NULL. */
+int destination_locate(struct destination *destination, const char *master, const char *client_file, struct error *err);
+void destination_free(struct destination *destination);
+
+/* The work directory of this user's mezzo-local. The caller frees it. */
+char *local_cluster_directory(void);
+/* Whether `path` is a real directory that only this user can change. It may be under /tmp. */
+bool directory_is_ours(const char *path);
+/* The content of a client file, which is all that a user on another machine needs. */
+char *client_file_text(const char *master, const struct credential *credential);

@@ -1,0 +1,310 @@
+#include "common/client/driver.h"
+
+#include "common/base/list.h"
+#include "common/base/map.h"
+#include "common/base/rng.h"
+#include "common/base/text.h"
+#include "common/wire/vocabulary.h"
+
+enum { REMEMBERED_UPDATES = 16384, TASKS_PER_RECONCILE = 10000 };
+
+struct entry {
+    char *task_id;
+    char *agent_id;
+    TaskState state;        /* the last that the framework was told */
+    SchedulerCallKill *kill; /* if it asked for one */
+    bool asked;             /* our own reconciliation is unanswered */
+    struct link link;
+};
+
+struct seen_update {
+    char uuid[2 * UUID_SIZE + 1];
+    struct link link;
+};
+
+struct driver {
+    struct driver_io io;
+    char *instance;
+    SchedulerCallSubscribe *subscription; /* what to say next time: it follows the calls */
+    bool subscription_changed;            /* since it was last sent */
+    bool explicit_acknowledgements;
+    bool subscribed;
+    bool ever_subscribed;
+    struct map entries;
+    struct list ledger;
+    struct map seen;
+    struct list seen_order;
+};
+
+static void send_call(struct driver *driver, const SchedulerCall *call)
+{
+    SchedulerCall addressed = *call;
+    addressed.framework_id = driver->subscription->framework_info->id;
+    FrameworkCall *body = MSG(FrameworkCall, .call = &addressed);
+    if (call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE) {
+        body->instance = driver->instance;
+        body->has_resume = body->resume = driver->ever_subscribed;
+    }
+    driver->io.send(driver->io.context, FRAME(CALL, .call = body));
+}
+
+static void set_subscription(struct driver *driver, const SchedulerCallSubscribe *wanted, const FrameworkID *id)
+{
+    FrameworkInfo info = *wanted->framework_info;
+    SchedulerCallSubscribe next = *wanted;
+    info.id = BORROW(id);
+    next.framework_info = &info;
+    SchedulerCallSubscribe *copy = pb_clone(&next, NULL);
+    pb_free(driver->subscription);
+    driver->subscription = copy;
+}
+
+static void forget(struct driver *driver, struct entry *entry)
+{
+    map_remove(&driver->entries, entry->task_id);
+    list_remove(&entry->link);
+    pb_free(entry->kill);
+    free(entry->task_id);
+    free(entry->agent_id);
+    free(entry);
+}
+
+static struct entry *remember(struct driver *driver, const char *task_id, const AgentID *agent_id)
+{
+    struct entry *entry = map_get(&driver->entries, task_id);
+    if (entry && !task_state_is_terminal(entry->state))
+        return entry;
+    if (entry)
+        forget(driver, entry);
+    entry = NEW(struct entry, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL), .state = TASK_STAGING);
+    map_put(&driver->entries, entry->task_id, entry);
+    list_append(&driver->ledger, &entry->link);
+    return entry;
+}
+
+static void forget_oldest_update(struct driver *driver)
+{
+    struct seen_update *oldest = LIST_HEAD_OF(&driver->seen_order, struct seen_update, link);
+    map_remove(&driver->seen, oldest->uuid);
+    list_remove(&oldest->link);
+    free(oldest);
+}
+
+static bool is_repeat(struct driver *driver, const TaskStatus *status)
+{
+    if (driver->explicit_acknowledgements || status->uuid.len != UUID_SIZE)
+        return false;
+    struct seen_update update = { 0 };
+    text_hex(update.uuid, status->uuid.data, UUID_SIZE);
+    if (map_get(&driver->seen, update.uuid))
+        return true;
+    struct seen_update *kept = xmemdup(&update, sizeof(update));
+    map_put(&driver->seen, kept->uuid, kept);
+    list_append(&driver->seen_order, &kept->link);
+    if (driver->seen.count > REMEMBERED_UPDATES)
+        forget_oldest_update(driver);
+    return false;
+}
+
+/* Returns whether the framework should hear of it: an answer to our own question is passed on only
+ * if it changes something. */
+static bool record_update(struct driver *driver, const TaskStatus *status)
+{
+    struct entry *entry = map_get(&driver->entries, status->task_id->value);
+    if (!entry && (task_state_is_terminal(status->state) || status->state == TASK_UNKNOWN))
+        return true;
+    if (!entry)
+        entry = remember(driver, status->task_id->value, status->agent_id);
+    bool is_our_answer = entry->asked && !status->has_uuid && status->reason == REASON_RECONCILIATION;
+    bool is_news = !is_our_answer || (!task_state_is_terminal(entry->state) && status->state != entry->state && status->state != TASK_STAGING);
+    entry->asked &= !is_our_answer;
+    if (is_news)
+        entry->state = status->state;
+    if (!entry->asked && (task_state_is_terminal(entry->state) || entry->state == TASK_UNKNOWN))
+        forget(driver, entry);
+    return is_news;
+}
+
+static void receive_update(struct driver *driver, const FrameworkEvent *event)
+{
+    const TaskStatus *status = event->event->update->status;
+    if (!is_repeat(driver, status) && record_update(driver, status))
+        driver->io.deliver(driver->io.context, event->event, event->outcome);
+    if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
+        send_call(driver, CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id, .task_id = status->task_id, .uuid = status->uuid)));
+}
+
+static void catch_up(struct driver *driver)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    SchedulerCallReconcile *reconcile = MSG(SchedulerCallReconcile);
+    LIST_EACH(entry, &driver->ledger, struct entry, link) {
+        entry->asked = true;
+        PB_APPEND(&arena, reconcile, tasks, ARENA_MSG(&arena, SchedulerCallReconcileTask, .task_id = ARENA_MSG(&arena, TaskID, .value = entry->task_id), .agent_id = entry->agent_id ? ARENA_MSG(&arena, AgentID, .value = entry->agent_id) : NULL));
+        if (reconcile->n_tasks == TASKS_PER_RECONCILE || !entry->link.next) {
+            send_call(driver, CALL(RECONCILE, .reconcile = reconcile));
+            reconcile->n_tasks = 0;
+        }
+    }
+    LIST_EACH(entry, &driver->ledger, struct entry, link) {
+        if (entry->kill)
+            send_call(driver, CALL(KILL, .kill = entry->kill));
+    }
+}
+
+static void receive_subscribed(struct driver *driver, const SchedulerEventSubscribed *subscribed)
+{
+    set_subscription(driver, driver->subscription, subscribed->framework_id);
+    driver->subscribed = driver->ever_subscribed = true;
+    /* Roles may have been suppressed or revived while the subscription was on its way. */
+    if (driver->subscription_changed)
+        send_call(driver, CALL(UPDATE_FRAMEWORK, .update_framework = MSG(SchedulerCallUpdateFramework, .framework_info = driver->subscription->framework_info, .suppressed_roles = driver->subscription->suppressed_roles, .n_suppressed_roles = driver->subscription->n_suppressed_roles, .offer_constraints = driver->subscription->offer_constraints)));
+    catch_up(driver);
+}
+
+void driver_receive(struct driver *driver, const FrameworkEvent *event)
+{
+    const SchedulerEvent *inner = event->event;
+    if (inner->type == SCHEDULER_EVENT_TYPE_UPDATE && inner->update) {
+        receive_update(driver, event);
+        return;
+    }
+    if (inner->type == SCHEDULER_EVENT_TYPE_SUBSCRIBED && inner->subscribed)
+        receive_subscribed(driver, inner->subscribed);
+    driver->io.deliver(driver->io.context, inner, NULL);
+}
+
+static void launch(struct driver *driver, const TaskInfo *task)
+{
+    if (driver->subscribed) {
+        remember(driver, task->task_id->value, task->agent_id);
+        return;
+    }
+    TaskStatus *status = MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id, .state = task_state_for(driver->subscription->framework_info, TASK_DROPPED), SET(source, SOURCE_MASTER), SET(reason, REASON_MASTER_DISCONNECTED), .message = "Master disconnected");
+    driver->io.deliver(driver->io.context, EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = status)), MSG(Outcome, SET(never_started, true)));
+}
+
+static void note_accept(struct driver *driver, const SchedulerCallAccept *accept)
+{
+    for (size_t i = 0; i < accept->n_operations; i++) {
+        struct task_infos tasks = operation_tasks(accept->operations[i]);
+        for (size_t j = 0; j < tasks.count; j++)
+            launch(driver, tasks.items[j]);
+    }
+}
+
+static void note_kill(struct driver *driver, const SchedulerCallKill *kill)
+{
+    struct entry *entry = map_get(&driver->entries, kill->task_id->value);
+    if (!entry && !driver->subscribed)
+        entry = remember(driver, kill->task_id->value, kill->agent_id);
+    if (!entry)
+        return;
+    SchedulerCallKill aimed = *kill;
+    AgentID *agent_id = MSG(AgentID, .value = entry->agent_id);
+    if (!aimed.agent_id && entry->agent_id)
+        aimed.agent_id = agent_id;
+    pb_free(entry->kill);
+    entry->kill = pb_clone(&aimed, NULL);
+}
+
+static void note_reconcile(struct driver *driver, const SchedulerCallReconcile *reconcile)
+{
+    for (size_t i = 0; i < reconcile->n_tasks; i++) {
+        struct entry *entry = map_get(&driver->entries, reconcile->tasks[i]->task_id->value);
+        if (entry && !task_state_is_terminal(entry->state))
+            entry->asked = false;
+    }
+}
+
+static void note_suppression(struct driver *driver, struct role_names named, bool suppress)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    SchedulerCallSubscribe next = *driver->subscription;
+    struct role_names before = { next.suppressed_roles, next.n_suppressed_roles };
+    struct role_names all = framework_roles(next.framework_info);
+    next.n_suppressed_roles = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        bool affected = !named.count || roles_include(named, all.items[i]);
+        if (affected ? suppress : roles_include(before, all.items[i]))
+            PB_APPEND(&arena, &next, suppressed_roles, all.items[i]);
+    }
+    set_subscription(driver, &next, driver_framework_id(driver));
+    driver->subscription_changed = true;
+}
+
+static void note_update(struct driver *driver, const SchedulerCallUpdateFramework *update)
+{
+    set_subscription(driver, MSG(SchedulerCallSubscribe, .framework_info = update->framework_info, .suppressed_roles = update->suppressed_roles, .n_suppressed_roles = update->n_suppressed_roles, .offer_constraints = update->offer_constraints), driver_framework_id(driver));
+    driver->subscription_changed = true;
+}
+
+void driver_call(struct driver *driver, const SchedulerCall *call)
+{
+    if (call->type == SCHEDULER_CALL_TYPE_ACCEPT && call->accept)
+        note_accept(driver, call->accept);
+    else if (call->type == SCHEDULER_CALL_TYPE_KILL && call->kill)
+        note_kill(driver, call->kill);
+    else if (call->type == SCHEDULER_CALL_TYPE_RECONCILE && call->reconcile)
+        note_reconcile(driver, call->reconcile);
+    else if (call->type == SCHEDULER_CALL_TYPE_SUPPRESS)
+        note_suppression(driver, ROLES_OF(call->suppress), true);
+    else if (call->type == SCHEDULER_CALL_TYPE_REVIVE)
+        note_suppression(driver, ROLES_OF(call->revive), false);
+    else if (call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK && call->update_framework)
+        note_update(driver, call->update_framework);
+    if (driver->subscribed)
+        send_call(driver, call);
+}
+
+void driver_connected(struct driver *driver)
+{
+    driver->subscription_changed = false;
+    send_call(driver, CALL(SUBSCRIBE, .subscribe = driver->subscription));
+}
+
+void driver_disconnected(struct driver *driver)
+{
+    driver->subscribed = false;
+    LIST_EACH(entry, &driver->ledger, struct entry, link) {
+        if (task_state_is_terminal(entry->state))
+            forget(driver, entry);
+    }
+}
+
+struct driver *driver_create(const FrameworkInfo *info, const char *instance, struct driver_io io)
+{
+    struct driver *driver = NEW(struct driver, .io = io, .instance = xstrdup(instance));
+    set_subscription(driver, MSG(SchedulerCallSubscribe, .framework_info = BORROW(info)), info->id);
+    return driver;
+}
+
+void driver_destroy(struct driver *driver)
+{
+    if (!driver)
+        return;
+    LIST_DRAIN(entry, &driver->ledger, struct entry, link)
+        forget(driver, entry);
+    while (driver->seen.count)
+        forget_oldest_update(driver);
+    map_free(&driver->entries);
+    map_free(&driver->seen);
+    pb_free(driver->subscription);
+    free(driver->instance);
+    free(driver);
+}
+
+void driver_use_explicit_acknowledgements(struct driver *driver)
+{
+    driver->explicit_acknowledgements = true;
+}
+
+bool driver_is_subscribed(const struct driver *driver)
+{
+    return driver->subscribed;
+}
+
+const FrameworkID *driver_framework_id(const struct driver *driver)
+{
+    return driver->subscription->framework_info->id;
+}

@@ -1,0 +1,12 @@
+/* What libmezzo shares with the project's own programs, but does not export. */
+#pragma once
+
+#include "common/client/mezzo.h"
+#include "common/client/uplink.h"
+
+/* The calling thread's error, which mezzo_error shows. */
+struct error *mezzo_thread_error(void);
+/* For requests beside the framework's calls. Set once mezzo_run has begun. */
+struct uplink *mezzo_uplink(struct mezzo *mezzo);
+/* Of the UPDATE that is being handled, or NULL. */
+const Outcome *mezzo_outcome(const struct mezzo *mezzo);

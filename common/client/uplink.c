@@ -1,0 +1,330 @@
+#include "common/client/uplink.h"
+
+#include <unistd.h>
+
+#include "common/base/rng.h"
+#include "common/base/roster.h"
+#include "common/base/units.h"
+#include "common/base/version.h"
+#include "common/net/worker.h"
+
+enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS, DIAL_TIMEOUT_MS = 10 * SECOND_MS, MAX_ADDRESSES = 8 };
+
+enum phase { WAITING, RESOLVING, CONNECTING, GREETING, UP };
+
+struct request {
+    uplink_answer_fn *on_answer;
+    void *context;
+};
+
+struct uplink {
+    struct event_base *base;
+    const struct destination *destination;
+    const struct uplink_handlers *handlers;
+    void *context;
+    enum phase phase;
+    struct event *timer; /* the back-off, the time allowed for dialling, or the silence */
+    struct event *connecting;
+    struct stream *stream;
+    struct roster requests;
+
+    struct rng rng;
+    int64_t backoff_ms;
+    int64_t max_backoff_ms;
+    int64_t up_since_ms;
+    int64_t silence_ms;
+
+    /* The resolver's while RESOLVING. */
+    struct worker *resolver;
+    struct job lookup;
+    struct address addresses[MAX_ADDRESSES];
+    int address_count;
+    int next_address;
+    struct error lookup_problem;
+};
+
+bool refusal_is_final(RefusalCode code)
+{
+    return code && code != REFUSAL_CODE_UNAVAILABLE && code != REFUSAL_CODE_LIMIT;
+}
+
+static void stop_connecting(struct uplink *uplink)
+{
+    if (!uplink->connecting)
+        return;
+    int fd = event_get_fd(uplink->connecting);
+    event_free(uplink->connecting);
+    uplink->connecting = NULL;
+    close(fd);
+}
+
+static void hang_up(struct uplink *uplink, bool tell_askers)
+{
+    stop_connecting(uplink);
+    stream_destroy(uplink->stream);
+    uplink->stream = NULL;
+    uplink->phase = WAITING;
+    uplink->silence_ms = 0;
+    ROSTER_EACH(request, &uplink->requests, struct request) {
+        roster_remove(&uplink->requests, request_cursor);
+        if (tell_askers)
+            request->on_answer(request->context, NULL);
+        free(request);
+    }
+}
+
+static void go_down(struct uplink *uplink, struct uplink_failure failure, const char *cause)
+{
+    const char *what = failure.code ? "refused by" : uplink->phase == UP ? "lost the connection to" : "cannot reach";
+    AUTO_FREE char *message = xasprintf("%s the master at %s: %s", what, uplink->destination->name, cause);
+    if (uplink->phase == UP && clock_monotonic_ms() - uplink->up_since_ms >= STABLE_MS)
+        uplink->backoff_ms = 0;
+    hang_up(uplink, true);
+
+    /* Jitter keeps a whole cluster from coming back in the same instant. */
+    uplink->backoff_ms = MIN(MAX(2 * uplink->backoff_ms, FIRST_BACKOFF_MS), uplink->max_backoff_ms);
+    event_after(uplink->timer, uplink->backoff_ms - (int64_t)rng_below(&uplink->rng, (uint64_t)uplink->backoff_ms / 2));
+    failure.message = message;
+    uplink->handlers->on_down(uplink->context, &failure);
+}
+
+static void fail(struct uplink *uplink, const char *cause)
+{
+    go_down(uplink, (struct uplink_failure){ 0 }, cause);
+}
+
+void uplink_fail(struct uplink *uplink, const Refusal *refusal)
+{
+    go_down(uplink, (struct uplink_failure){ .code = refusal->has_code ? refusal->code : REFUSAL_CODE_UNAVAILABLE }, refusal->message);
+}
+
+static void greet(struct uplink *uplink)
+{
+    frame_send(uplink->stream, FRAME(HELLO, .hello = MSG(Hello, .min_version = PROTOCOL_MIN, .max_version = PROTOCOL_MAX, .software = MEZZO_SOFTWARE)));
+}
+
+static void on_secure(void *argument)
+{
+    struct uplink *uplink = argument;
+    struct error err;
+    if (tls_check_master(stream_tls(uplink->stream), uplink->destination->host, uplink->destination->pin, &err) < 0)
+        go_down(uplink, (struct uplink_failure){ .untrusted = true }, err.text);
+    else
+        greet(uplink);
+}
+
+static void come_up(struct uplink *uplink, const Frame *frame)
+{
+    if (frame->body_case != FRAME_BODY_WELCOME) {
+        fail(uplink, "it did not answer the greeting");
+        return;
+    }
+    uplink->phase = UP;
+    uplink->up_since_ms = clock_monotonic_ms();
+    event_del(uplink->timer);
+    uplink->handlers->on_up(uplink->context, frame->welcome);
+}
+
+static void dispatch(struct uplink *uplink, const Frame *frame)
+{
+    struct request *request = roster_get(&uplink->requests, frame->request);
+    if (frame->body_case == FRAME_BODY_REFUSAL && frame->refusal->closing) {
+        uplink_fail(uplink, frame->refusal);
+    } else if (uplink->phase != UP) {
+        come_up(uplink, frame);
+    } else if (request && frame->body_case != FRAME_BODY_READ_RUN) {
+        roster_remove(&uplink->requests, frame->request);
+        request->on_answer(request->context, frame);
+        free(request);
+    } else {
+        uplink->handlers->on_frame(uplink->context, frame);
+    }
+}
+
+static void on_input(void *argument)
+{
+    static const struct frame_limits limits = { .max_bytes = GIB, .max_fields = SIZE_MAX };
+    struct uplink *uplink = argument;
+    if (uplink->silence_ms)
+        event_after(uplink->timer, uplink->silence_ms);
+    while (uplink->stream) {
+        AUTO_ARENA struct arena arena = { 0 };
+        struct error err;
+        Frame *frame = NULL;
+        enum frame_result result = frame_receive(uplink->stream, limits, &arena, &frame, &err);
+        if (result == FRAME_INCOMPLETE)
+            return;
+        if (result == FRAME_READY)
+            dispatch(uplink, frame);
+        else
+            fail(uplink, err.text);
+    }
+}
+
+static void on_end(void *argument, const char *trouble)
+{
+    struct uplink *uplink = argument;
+    SSL *tls = stream_tls(uplink->stream);
+    AUTO_FREE char *cause = xasprintf("%s%s", trouble ? trouble : "it closed the connection", tls && !SSL_is_init_finished(tls) ? " (it is not a Mezzo master, or is at a connection limit: see its log)" : "");
+    fail(uplink, cause);
+}
+
+static void open_stream(struct uplink *uplink, int fd, SSL *tls)
+{
+    static const struct stream_handlers handlers = { .on_secure = on_secure, .on_input = on_input, .on_end = on_end };
+    uplink->stream = stream_create(uplink->base, fd, tls, &handlers, uplink);
+    uplink->phase = GREETING;
+    event_after(uplink->timer, DIAL_TIMEOUT_MS);
+}
+
+static void try_next_address(struct uplink *uplink, const char *last_trouble);
+
+static void on_connected(evutil_socket_t fd, short what UNUSED, void *argument)
+{
+    struct uplink *uplink = argument;
+    int problem = 0;
+    getsockopt(fd, SOL_SOCKET, SO_ERROR, &problem, &(socklen_t){ sizeof(problem) });
+    SSL *tls = problem ? NULL : SSL_new(uplink->destination->tls);
+    if (!tls) {
+        try_next_address(uplink, problem ? strerror(problem) : "TLS could not be started");
+        return;
+    }
+    event_free(uplink->connecting);
+    uplink->connecting = NULL;
+    SSL_set_connect_state(tls);
+    open_stream(uplink, fd, tls);
+}
+
+static void try_next_address(struct uplink *uplink, const char *last_trouble)
+{
+    struct error err;
+    stop_connecting(uplink);
+    uplink->phase = CONNECTING;
+    while (uplink->next_address < uplink->address_count) {
+        int fd = connect_tcp(&uplink->addresses[uplink->next_address++], &err);
+        if (fd >= 0) {
+            uplink->connecting = event_new(uplink->base, fd, EV_WRITE, on_connected, uplink);
+            event_add(uplink->connecting, NULL);
+            event_after(uplink->timer, DIAL_TIMEOUT_MS);
+            return;
+        }
+        last_trouble = strerror(err.sys);
+    }
+    fail(uplink, last_trouble);
+}
+
+static void look_up(struct job *job)
+{
+    struct uplink *uplink = CONTAINER_OF(job, struct uplink, lookup);
+    uplink->address_count = address_resolve(uplink->destination->host, uplink->destination->port, uplink->addresses, MAX_ADDRESSES, &uplink->lookup_problem);
+}
+
+static void on_looked_up(struct job *job)
+{
+    struct uplink *uplink = CONTAINER_OF(job, struct uplink, lookup);
+    if (uplink->phase == RESOLVING)
+        try_next_address(uplink, uplink->lookup_problem.text);
+}
+
+static void dial(struct uplink *uplink)
+{
+    const struct destination *destination = uplink->destination;
+    struct error err;
+    uplink->next_address = 0;
+    if (destination->socket_path) {
+        int fd = connect_unix(destination->socket_path, &err);
+        if (fd < 0) {
+            fail(uplink, strerror(err.sys));
+            return;
+        }
+        open_stream(uplink, fd, NULL);
+        greet(uplink);
+    } else if (address_from_ip(&uplink->addresses[0], destination->host, destination->port)) {
+        uplink->address_count = 1;
+        try_next_address(uplink, "");
+    } else {
+        uplink->phase = RESOLVING;
+        worker_submit(uplink->resolver, &uplink->lookup);
+    }
+}
+
+static void on_timer(CALLBACK_OF(argument))
+{
+    struct uplink *uplink = argument;
+    struct error why;
+    error_set(&why, "no answer for %s", format_duration(uplink->phase == UP ? uplink->silence_ms : DIAL_TIMEOUT_MS).text);
+    if (uplink->phase == WAITING)
+        dial(uplink);
+    else if (uplink->phase == CONNECTING)
+        try_next_address(uplink, why.text);
+    else
+        fail(uplink, why.text);
+}
+
+struct uplink *uplink_create(struct event_base *base, const struct destination *destination, int64_t max_backoff_ms, const struct uplink_handlers *handlers, void *context)
+{
+    struct uplink *uplink = NEW(struct uplink, .base = base, .destination = destination, .handlers = handlers, .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms, .resolver = worker_create(base), .lookup = { .run = look_up, .done = on_looked_up });
+    uplink->timer = evtimer_new(base, on_timer, uplink);
+    event_soon(uplink->timer);
+    return uplink;
+}
+
+void uplink_destroy(struct uplink *uplink)
+{
+    if (!uplink)
+        return;
+    hang_up(uplink, false);
+    worker_destroy(uplink->resolver);
+    event_free(uplink->timer);
+    roster_free(&uplink->requests);
+    free(uplink);
+}
+
+bool uplink_is_up(const struct uplink *uplink)
+{
+    return uplink->phase == UP;
+}
+
+void uplink_send(struct uplink *uplink, const Frame *frame)
+{
+    if (uplink_is_up(uplink))
+        frame_send(uplink->stream, frame);
+}
+
+void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer, void *context)
+{
+    Frame numbered = *frame;
+    numbered.has_request = true;
+    numbered.request = roster_add(&uplink->requests, NEW(struct request, on_answer, context));
+    uplink_send(uplink, &numbered);
+}
+
+void uplink_flush(struct uplink *uplink)
+{
+    if (uplink_is_up(uplink))
+        stream_flush(uplink->stream);
+}
+
+void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms)
+{
+    if (!uplink_is_up(uplink))
+        return;
+    uplink->silence_ms = silence_ms;
+    event_del(uplink->timer);
+    if (silence_ms)
+        event_after(uplink->timer, silence_ms);
+}
+
+void uplink_redial(struct uplink *uplink)
+{
+    if (uplink->phase == RESOLVING)
+        return;
+    hang_up(uplink, true);
+    event_del(uplink->timer);
+    event_soon(uplink->timer);
+}
+
+struct address uplink_local_address(const struct uplink *uplink)
+{
+    return address_of_socket(stream_fd(uplink->stream));
+}

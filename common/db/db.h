@@ -1,0 +1,38 @@
+/* A journal's records in SQLite, in WAL mode, written by a thread of its own. Batches that end
+ * while a commit is under way share the next one.
+ *
+ * A commit that fails is tried again until it succeeds: nothing is confirmed meanwhile, and
+ * nothing is dropped. */
+#pragma once
+
+#include "common/wire/journal.h"
+#include "common/wire/pb.h"
+
+struct event_base;
+struct db;
+
+struct db_schema {
+    const char *description;                   /* "a Mezzo master's database" */
+    int application_id;                        /* so that no other file is mistaken for it */
+    const ProtobufCMessageDescriptor *record; /* see records.proto */
+    /* SQL. The nth takes user_version from n - 1 to n. Never change one that was released. */
+    const char *const *migrations;
+    size_t migration_count;
+};
+
+struct db_handlers {
+    void (*on_committed)(void *context, uint64_t batch);
+    /* When commits begin to fail, and with NULL when they work again. */
+    void (*on_trouble)(void *context, const char *trouble);
+    void *context;
+};
+
+typedef int db_record_fn(void *context, const void *record, struct error *err);
+
+/* Creates or migrates the file. One from a newer version is refused untouched. */
+struct db *db_open(struct event_base *base, const char *path, const struct db_schema *schema, struct db_handlers handlers, struct error *err);
+/* Reads every row, table by table, oldest first. Call it before anything is written. */
+int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err);
+struct journal_sink db_sink(struct db *db);
+/* Commits what is left, without calling the handlers. Accepts NULL. */
+void db_close(struct db *db);

@@ -1,0 +1,17 @@
+/* Records as rows. The statements are built from the descriptors, so there is no code per table:
+ * a field is the column of the same name, an enum is stored by name and a message as a blob. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "common/db/db.h"
+
+struct tables;
+
+struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor *record, struct error *err);
+int tables_write(struct tables *tables, const ProtobufCMessage *record, struct error *err);
+int tables_read(struct tables *tables, db_record_fn *restore, void *context, struct error *err);
+void tables_destroy(struct tables *tables); /* accepts NULL */
+
+/* The connection's last failure, with the system's reason where there is one. */
+int error_sqlite(struct error *err, sqlite3 *sqlite);

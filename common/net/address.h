@@ -1,0 +1,41 @@
+/* Socket addresses: reading them, showing them, listening and connecting. */
+#pragma once
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include "common/base/error.h"
+
+struct address {
+    socklen_t length;
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    };
+};
+
+struct ip_text {
+    char text[INET6_ADDRSTRLEN];
+};
+
+/* A numeric IPv4 or IPv6 address only. */
+bool address_from_ip(struct address *address, const char *ip, uint16_t port);
+/* Asks DNS, so it blocks. Returns how many addresses it stored, or -1. */
+int address_resolve(const char *host, uint16_t port, struct address *found, size_t room, struct error *err);
+/* "host", "host:port" or "[v6]:port". The caller frees *host. */
+int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port, struct error *err);
+struct address address_of_socket(int fd);
+struct ip_text address_ip(const struct address *address); /* an IPv4-mapped one as IPv4 */
+uint16_t address_port(const struct address *address);
+bool address_is_wildcard(const struct address *address);
+
+/* Each returns a non-blocking descriptor. A TCP connection is still under way. */
+int listen_tcp(const struct address *address, struct error *err);
+int connect_tcp(const struct address *address, struct error *err);
+/* Takes the place of a socket file that nobody listens on. Anyone may connect. */
+int listen_unix(const char *path, struct error *err);
+int connect_unix(const char *path, struct error *err);
+
+/* No delay for small writes, and keep-alive to notice a host that has vanished. */
+void tune_tcp(int fd);

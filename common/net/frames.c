@@ -1,0 +1,42 @@
+#include "common/net/frames.h"
+
+#include <arpa/inet.h>
+
+#include "common/base/units.h"
+
+enum { HEADER_SIZE = 4 };
+
+void frame_send(struct stream *stream, const Frame *frame)
+{
+    size_t size = protobuf_c_message_get_packed_size(&frame->base);
+    uint32_t header = htonl((uint32_t)size);
+    struct evbuffer *output = stream_output(stream);
+    struct evbuffer_iovec space;
+    if (evbuffer_reserve_space(output, (ssize_t)(HEADER_SIZE + size), &space, 1) != 1)
+        abort(); /* out of memory */
+    memcpy(space.iov_base, &header, HEADER_SIZE);
+    space.iov_len = HEADER_SIZE + protobuf_c_message_pack(&frame->base, (uint8_t *)space.iov_base + HEADER_SIZE);
+    evbuffer_commit_space(output, &space, 1);
+}
+
+enum frame_result frame_receive(struct stream *stream, struct frame_limits limits, struct arena *arena, Frame **frame, struct error *err)
+{
+    struct evbuffer *input = stream_input(stream);
+    uint32_t header;
+    if (evbuffer_copyout(input, &header, HEADER_SIZE) < HEADER_SIZE)
+        return FRAME_INCOMPLETE;
+    size_t size = ntohl(header);
+    if (size > limits.max_bytes) {
+        error_set(err, "a frame of %zu bytes is larger than the limit of %s", size, format_size((int64_t)limits.max_bytes).text);
+        return FRAME_TOO_LARGE;
+    }
+    if (evbuffer_get_length(input) < HEADER_SIZE + size)
+        return FRAME_INCOMPLETE;
+    const uint8_t *bytes = evbuffer_pullup(input, (ssize_t)(HEADER_SIZE + size));
+    *frame = pb_decode(Frame_DESCRIPTOR, bytes + HEADER_SIZE, size, limits.max_fields, arena, err);
+    evbuffer_drain(input, HEADER_SIZE + size);
+    if (*frame)
+        return FRAME_READY;
+    error_wrap(err, "malformed frame");
+    return FRAME_MALFORMED;
+}

@@ -1,0 +1,66 @@
+/* Where callers come in. The gate listens, applies the limits that hold before anyone is known,
+ * does the TLS handshake, and tells frames from HTTP. It then watches over each caller's output,
+ * so that one who stops reading costs a bounded amount of memory. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/flags.h"
+#include "common/net/frames.h"
+
+struct gate;
+struct caller;
+
+struct gate_limits {
+    int64_t max_connections;
+    int64_t max_pending_connections;
+    int64_t max_connection_rate;
+    int64_t handshake_timeout_ms;
+    int64_t stall_timeout_ms;
+    int64_t max_backlog;
+};
+
+extern const struct flag gate_flags[];
+
+enum caller_protocol { CALLER_UNKNOWN, CALLER_FRAMES, CALLER_HTTP };
+
+struct caller_facts {
+    enum caller_protocol protocol;
+    bool on_unix_socket;
+    uid_t uid;          /* if so */
+    const char *source; /* an IP address, or "uid N" */
+    struct stream *stream;
+};
+
+struct caller_handlers {
+    /* Also called when the caller may be read again. Read only while caller_may_read. */
+    void (*on_input)(void *context);
+    /* The last call. `trouble` is NULL if the caller closed in good order. */
+    void (*on_gone)(void *context, const char *trouble);
+};
+
+/* Must either attach to the caller or refuse it. */
+typedef void gate_arrival_fn(void *context, struct caller *caller);
+
+struct gate *gate_create(struct event_base *base, const struct gate_limits *limits, gate_arrival_fn *on_arrival, void *context);
+void gate_destroy(struct gate *gate); /* tells every attached caller's on_gone; accepts NULL */
+/* On `ip` and on loopback; on every address if `ip` is NULL. Returns the port, which matters
+ * when 0 was asked for. */
+int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err);
+int gate_listen_unix(struct gate *gate, const char *path, struct error *err);
+/* For the connections that follow. Takes over the reference. */
+void gate_set_tls(struct gate *gate, SSL_CTX *tls);
+
+const struct caller_facts *caller_facts(const struct caller *caller);
+void caller_attach(struct caller *caller, const struct caller_handlers *handlers, void *context);
+/* The caller is known: the handshake timeout no longer applies. */
+void caller_admit(struct caller *caller);
+bool caller_may_read(const struct caller *caller);
+void caller_set_paused(struct caller *caller, bool paused);
+/* Call after adding to the stream's output. */
+void caller_wrote(struct caller *caller);
+
+/* After either of these, no handler is called and the caller must not be used. */
+void caller_close(struct caller *caller);
+/* Tells the caller why in its own protocol, logs that, and closes. */
+void caller_refuse(struct caller *caller, RefusalCode code, const char *message);

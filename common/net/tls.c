@@ -1,0 +1,170 @@
+#include "common/net/tls.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/net/frames.h"
+
+enum { MAX_CHAIN_BYTES = 32 << 10 };
+
+static const unsigned char OFFERED[] = "\7" FRAMES_ALPN;
+static const unsigned char SERVED[] = "\7" FRAMES_ALPN "\10http/1.1";
+
+static int judge_later(X509_STORE_CTX *chain UNUSED, void *context UNUSED)
+{
+    return 1;
+}
+
+static int choose_protocol(SSL *tls UNUSED, const unsigned char **chosen, unsigned char *length, const unsigned char *offered, unsigned offered_length, void *context UNUSED)
+{
+    unsigned char *match = NULL;
+    if (SSL_select_next_proto(&match, length, SERVED, sizeof(SERVED) - 1, offered, offered_length) != OPENSSL_NPN_NEGOTIATED)
+        return SSL_TLSEXT_ERR_ALERT_FATAL;
+    *chosen = match;
+    return SSL_TLSEXT_ERR_OK;
+}
+
+static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential *credential, struct error *err)
+{
+    SSL_CTX *context = SSL_CTX_new(method);
+    if (context && (!credential || (SSL_CTX_use_certificate(context, credential->certificate) && SSL_CTX_use_PrivateKey(context, credential->key) && X509_STORE_add_cert(SSL_CTX_get_cert_store(context), credential->ca)))) {
+        SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+        /* Left to the system's configuration, a handshake can take four times as long. */
+        SSL_CTX_set1_groups_list(context, "X25519:P-256");
+        SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN | SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+        /* Frames and HTTP carry their own lengths, so truncation is noticed there. */
+        SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+        SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+        SSL_CTX_set_num_tickets(context, 0);
+        SSL_CTX_set_max_cert_list(context, MAX_CHAIN_BYTES);
+        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+        SSL_CTX_set_cert_verify_callback(context, judge_later, NULL);
+        return context;
+    }
+    error_set(err, "set up TLS: %s", text_or(ERR_reason_error_string(ERR_get_error()), "unknown cause"));
+    SSL_CTX_free(context);
+    return NULL;
+}
+
+SSL_CTX *tls_server_context(const struct credential *credential, struct error *err)
+{
+    SSL_CTX *context = create_context(TLS_server_method(), credential, err);
+    if (!context)
+        return NULL;
+    /* A new agent has only the CA's digest, so the CA itself is sent too. */
+    SSL_CTX_add1_chain_cert(context, credential->ca);
+    /* Naming it also keeps a browser from offering its user's other certificates. */
+    SSL_CTX_add_client_CA(context, credential->ca);
+    SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    return context;
+}
+
+SSL_CTX *tls_client_context(const struct credential *credential, struct error *err)
+{
+    SSL_CTX *context = create_context(TLS_client_method(), credential, err);
+    if (context)
+        SSL_CTX_set_alpn_protos(context, OFFERED, sizeof(OFFERED) - 1);
+    return context;
+}
+
+bool tls_chose_frames(const SSL *tls)
+{
+    const unsigned char *name = NULL;
+    unsigned length = 0;
+    SSL_get0_alpn_selected(tls, &name, &length);
+    return length == strlen(FRAMES_ALPN) && memcmp(name, FRAMES_ALPN, length) == 0;
+}
+
+static int explain(int problem, X509 *culprit, struct error *err)
+{
+    switch (problem) {
+    case X509_V_ERR_CERT_HAS_EXPIRED:
+        return error_set(err, "%s expired at %s", X509_check_ca(culprit) ? "its CA" : "it", format_time(certificate_expiry_ms(culprit)).text);
+    case X509_V_ERR_CERT_NOT_YET_VALID:
+        return error_set(err, "it is not valid yet; check the clocks of both machines");
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
+    case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
+    case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
+    case X509_V_ERR_CERT_SIGNATURE_FAILURE:
+        return error_set(err, "it was not issued by this cluster's CA");
+    default:
+        return error_set(err, "%s", X509_verify_cert_error_string(problem));
+    }
+}
+
+/* The CA must have signed the certificate itself, but may be an intermediate of the site's. */
+static int verify(X509_STORE *trusted, X509 *certificate, const char *purpose, struct error *err)
+{
+    X509_STORE_CTX *chain = X509_STORE_CTX_new();
+    X509_STORE_CTX_init(chain, trusted, certificate, NULL);
+    X509_STORE_CTX_set_default(chain, purpose);
+    X509_STORE_CTX_set_flags(chain, X509_V_FLAG_PARTIAL_CHAIN);
+    int result = 0;
+    if (X509_verify_cert(chain) != 1) {
+        X509 *culprit = X509_STORE_CTX_get_current_cert(chain);
+        result = explain(X509_STORE_CTX_get_error(chain), culprit ? culprit : certificate, err);
+    }
+    X509_STORE_CTX_free(chain);
+    return result;
+}
+
+static int verify_server(X509 *ca, X509 *certificate, struct error *err)
+{
+    X509_STORE *trusted = X509_STORE_new();
+    X509_STORE_add_cert(trusted, ca);
+    int result = verify(trusted, certificate, "ssl_server", err);
+    X509_STORE_free(trusted);
+    return result;
+}
+
+static X509_STORE *trusted_by(const SSL *tls)
+{
+    return SSL_CTX_get_cert_store(SSL_get_SSL_CTX(tls));
+}
+
+int tls_identify_client(SSL *tls, struct identity *identity, struct error *err)
+{
+    X509 *certificate = SSL_get0_peer_certificate(tls);
+    *identity = (struct identity){ 0 };
+    if (!certificate)
+        return 0;
+    if (verify(trusted_by(tls), certificate, "ssl_client", err) < 0)
+        return error_wrap(err, "the certificate is refused");
+    if (certificate_identity(certificate, identity, err) < 0)
+        return -1;
+    return identity->kind == IDENTITY_MASTER ? error_set(err, "a master's certificate cannot be used to call") : 0;
+}
+
+static int verify_by_pin(SSL *tls, X509 *certificate, const char *pin, struct error *err)
+{
+    STACK_OF(X509) *chain = SSL_get_peer_cert_chain(tls);
+    for (int i = 0; i < sk_X509_num(chain); i++) {
+        char digest[DIGEST_TEXT_SIZE];
+        digest_certificate(sk_X509_value(chain, i), digest);
+        if (text_equal(digest, pin))
+            return verify_server(sk_X509_value(chain, i), certificate, err);
+    }
+    return error_set(err, "its CA is not the one that the join token names, so the token is for another cluster");
+}
+
+int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *err)
+{
+    X509 *certificate = SSL_get0_peer_certificate(tls);
+    struct identity identity;
+    if (!certificate || !tls_chose_frames(tls))
+        return error_set(err, "the server there is not a Mezzo master");
+    if ((*pin ? verify_by_pin(tls, certificate, pin, err) : verify(trusted_by(tls), certificate, "ssl_server", err)) < 0)
+        return error_wrap(err, "the master's certificate is not trusted");
+    if (certificate_identity(certificate, &identity, err) == 0)
+        return identity.kind == IDENTITY_MASTER ? 0 : error_set(err, "the server's certificate is not a master's");
+    if (X509_check_host(certificate, host, 0, 0, NULL) != 1 && X509_check_ip_asc(certificate, host, 0) != 1)
+        return error_set(err, "the master's certificate is not for the name %s", host);
+    return 0;
+}
+
+int tls_check_own_certificate(const struct credential *credential, struct error *err)
+{
+    return verify_server(credential->ca, credential->certificate, err);
+}

@@ -1,0 +1,23 @@
+/* TLS 1.3 for both ends.
+ *
+ * The handshake proves only that the peer holds its certificate's key. The certificate is judged
+ * straight afterwards, by tls_identify_client or tls_check_master, before any data is exchanged.
+ * That way a refusal can be a sentence rather than an alert number. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "common/net/certificate.h"
+
+SSL_CTX *tls_server_context(const struct credential *credential, struct error *err);
+/* With a NULL credential the client shows no certificate, and needs a pin to check the master. */
+SSL_CTX *tls_client_context(const struct credential *credential, struct error *err);
+
+bool tls_chose_frames(const SSL *tls);
+/* A client without a certificate is anonymous. */
+int tls_identify_client(SSL *tls, struct identity *identity, struct error *err);
+/* The master must be certified by the context's CA or, if `pin` is not empty, by the CA with that
+ * digest; and either as a Mezzo master or, like any web server, for `host`. */
+int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *err);
+/* Whether the credential's CA vouches for its certificate as a server's, today. */
+int tls_check_own_certificate(const struct credential *credential, struct error *err);

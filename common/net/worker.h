@@ -1,0 +1,19 @@
+/* A thread for work that blocks: disks, DNS and user look-ups. Jobs run one at a time, in order. */
+#pragma once
+
+#include "common/base/list.h"
+
+struct event_base;
+struct worker;
+
+/* Part of the caller's own struct, which must live until `done`. */
+struct job {
+    void (*run)(struct job *job);  /* on the worker's thread */
+    void (*done)(struct job *job); /* afterwards, on the loop */
+    struct link link;
+};
+
+struct worker *worker_create(struct event_base *base);
+void worker_submit(struct worker *worker, struct job *job);
+/* Runs and completes every job that is left. Accepts NULL. */
+void worker_destroy(struct worker *worker);

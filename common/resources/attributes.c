@@ -1,0 +1,92 @@
+#include <inttypes.h>
+#include <math.h>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/resources/convert.h"
+
+enum { MAX_ATTRIBUTES = 1000 };
+
+static int parse_value(Attribute *attribute, const char *text, struct arena *arena, struct error *err)
+{
+    double number;
+    const char *end = scan_number(text + (*text == '-'), &number);
+    if (!*text)
+        return error_set(err, "the value is empty");
+    if (*text == '{')
+        return error_set(err, "an attribute cannot be a set");
+    if (end && !*end) {
+        attribute->type = VALUE_TYPE_SCALAR;
+        attribute->scalar = ARENA_MSG(arena, ValueScalar, .value = *text == '-' ? -number : number);
+    } else if (*text == '[') {
+        AUTO(ranges_free) struct ranges ranges = { 0 };
+        if (ranges_parse(&ranges, text, err) < 0)
+            return -1;
+        attribute->type = VALUE_TYPE_RANGES;
+        attribute->ranges = ranges_to_message(&ranges, arena);
+    } else {
+        attribute->type = VALUE_TYPE_TEXT;
+        attribute->text = ARENA_MSG(arena, ValueText, .value = text);
+    }
+    return 0;
+}
+
+int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena, struct error *err)
+{
+    for (char *rest = arena_strdup(arena, text); rest;) {
+        char *entry = text_without_spaces(strsep(&rest, ";\n"), arena);
+        char *value = strchr(entry, ':');
+        if (!*entry || *entry == '#')
+            continue;
+        if (!value || value == entry)
+            return error_set(err, "attribute '%.80s': expected name:value, with ';' between entries", entry);
+        *value++ = '\0';
+        Attribute *attribute = ARENA_MSG(arena, Attribute, .name = entry);
+        if (parse_value(attribute, value, arena, err) < 0)
+            return error_wrap(err, "attribute '%.80s'", entry);
+        ARENA_APPEND(arena, list->items, list->count, attribute);
+    }
+    return attributes_check(*list, err);
+}
+
+int attributes_check(struct attribute_list list, struct error *err)
+{
+    if (list.count > MAX_ATTRIBUTES)
+        return error_set(err, "an agent may have at most %d attributes", MAX_ATTRIBUTES);
+    for (size_t i = 0; i < list.count; i++) {
+        const Attribute *attribute = list.items[i];
+        bool sound = attribute->type == VALUE_TYPE_SCALAR   ? attribute->scalar && isfinite(attribute->scalar->value)
+                     : attribute->type == VALUE_TYPE_RANGES ? attribute->ranges != NULL
+                                                            : attribute->type == VALUE_TYPE_TEXT && attribute->text;
+        if (!sound)
+            return error_set(err, "attribute '%.80s' is not a number, ranges or text", attribute->name);
+    }
+    return 0;
+}
+
+void attribute_format_value(const Attribute *attribute, struct buf *out)
+{
+    if (attribute->type == VALUE_TYPE_SCALAR && attribute->scalar) {
+        buf_printf(out, "%.15g", attribute->scalar->value);
+    } else if (attribute->type == VALUE_TYPE_RANGES && attribute->ranges) {
+        buf_putc(out, '[');
+        for (size_t i = 0; i < attribute->ranges->n_range; i++) {
+            const ValueRange *range = attribute->ranges->range[i];
+            buf_printf(out, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", range->begin, range->end);
+        }
+        buf_putc(out, ']');
+    } else if (attribute->text) {
+        buf_puts(out, attribute->text->value);
+    }
+}
+
+char *attributes_format(struct attribute_list list)
+{
+    struct buf out = { 0 };
+    for (size_t i = 0; i < list.count; i++) {
+        buf_separate(&out, ";");
+        buf_printf(&out, "%s:", list.items[i]->name);
+        attribute_format_value(list.items[i], &out);
+    }
+    return buf_take(&out);
+}

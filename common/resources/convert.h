@@ -1,0 +1,51 @@
+/* Resources and attributes as Mesos's messages, and in Mesos's text form:
+ *
+ *   cpus:8;mem(web):1024;ports:[1-9,20-29];tags:{a,b}        rack:a;level:2;slots:[1-4]
+ *
+ * Text becomes messages, and messages become a bag, so there is one set of rules. */
+#pragma once
+
+#include "common/resources/resources.h"
+#include "common/wire/pb.h"
+
+struct resource_list {
+    Resource **items;
+    size_t count;
+};
+
+struct attribute_list {
+    Attribute **items;
+    size_t count;
+};
+
+/* A repeated field as a list, and a list as a repeated field within MSG. */
+#define RESOURCES_OF(message, field) ((struct resource_list){ (message)->field, (message)->n_##field })
+#define ATTRIBUTES_OF(message) ((struct attribute_list){ (message)->attributes, (message)->n_attributes })
+#define LIST(field, list) .field = (list).items, .n_##field = (list).count
+
+/* Which of Mesos's formats a reader understands. Zeroed, it is the oldest. */
+struct resource_format {
+    bool refined;                /* `reservations` in place of `role` */
+    const char *allocation_role; /* NULL to leave out `allocation_info` */
+};
+
+/* Adds to `bag`, after checking. Either format is taken. */
+int resources_from_list(struct resources *bag, struct resource_list list, struct error *err);
+struct resource_list resources_to_list(const struct resources *bag, struct resource_format format, struct arena *arena);
+
+/* Text or a JSON array. Entries of value 0 are kept. Those without a role get `default_role`. */
+int resource_list_parse(struct resource_list *list, const char *text, const char *default_role, struct arena *arena, struct error *err);
+int resources_parse(struct resources *bag, const char *text, struct error *err);
+/* The caller frees each of these. */
+char *resources_format(const struct resources *bag);   /* what resources_parse reads back */
+char *resources_describe(const struct resources *bag); /* for a sentence: "2 cpus, 4G mem" */
+void resource_format_value(const struct resource *resource, struct buf *out);
+
+int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena, struct error *err);
+int attributes_check(struct attribute_list list, struct error *err);
+char *attributes_format(struct attribute_list list);
+void attribute_format_value(const Attribute *attribute, struct buf *out);
+
+/* Shared by the parts of the implementation. */
+ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena);
+char *text_without_spaces(const char *text, struct arena *arena);

@@ -1,0 +1,154 @@
+#include <math.h>
+
+#include "common/base/text.h"
+#include "common/resources/convert.h"
+#include "common/wire/vocabulary.h"
+
+/* Sums over a large cluster stay exact, and the quadratic parts of the arithmetic stay cheap. */
+#define MAX_SCALAR 1e11
+enum { MAX_ENTRIES = 1000 };
+
+static int check_plain(const Resource *message, struct error *err)
+{
+    const ResourceReservationInfo *reservation = message->n_reservations ? message->reservations[0] : NULL;
+    if (message->disk && !text_equal(message->name, "disk"))
+        return error_set(err, "only 'disk' may have disk info");
+    if (message->shared && !(message->disk && message->disk->persistence))
+        return error_set(err, "only a persistent volume may be shared");
+    const char *feature = message->disk          ? "persistent volumes and disk sources"
+                          : message->revocable   ? "revocable resources"
+                          : message->provider_id ? "resource providers"
+                                                 : NULL;
+    if (message->reservation || message->n_reservations > 1 || (reservation && reservation->type != RESOURCE_RESERVATION_INFO_TYPE_STATIC))
+        feature = "dynamic reservations";
+    return feature ? error_set(err, "Mezzo does not support %s", feature) : 0;
+}
+
+static int find_role(const Resource *message, const char **role, struct error *err)
+{
+    *role = message->role;
+    if (message->n_reservations) {
+        const char *reserved = message->reservations[0]->role;
+        if (!reserved || text_equal(reserved, "*"))
+            return error_set(err, "a reservation needs a role other than '*'");
+        if (*role && *role != mesos__v1__resource__role__default_value && !text_equal(*role, reserved))
+            return error_set(err, "`role` and `reservations` disagree");
+        *role = reserved;
+    }
+    if (*role && strpbrk(*role, ";:()"))
+        return error_set(err, "the role '%s' of a reservation may not hold any of ; : ( )", *role);
+    return *role ? check_role(*role, err) : 0;
+}
+
+static int read_scalar(const Resource *message, int64_t *milli, struct error *err)
+{
+    double value = message->scalar->value;
+    if (!(value >= 0 && value <= MAX_SCALAR))
+        return error_set(err, "%g is negative or too large", value);
+    *milli = llround(value * 1000);
+    if (value > 0 && *milli == 0)
+        return error_set(err, "%g is too small: the least is 0.001", value);
+    if (text_equal(message->name, "gpus") && *milli % 1000)
+        return error_set(err, "GPUs come whole, so %g is not possible", value);
+    return 0;
+}
+
+static int read_ranges(const ValueRanges *message, struct ranges *ranges, struct error *err)
+{
+    struct range *items = xcalloc(message->n_range, sizeof(*items));
+    for (size_t i = 0; i < message->n_range; i++)
+        items[i] = (struct range){ message->range[i]->begin, message->range[i]->end };
+    return ranges_adopt(ranges, items, message->n_range, err);
+}
+
+static int check_type(const Resource *message, struct error *err)
+{
+    static const char *const scalars[] = { "cpus", "mem", "disk", "gpus" };
+    if (message->type == VALUE_TYPE_TEXT)
+        return error_set(err, "a resource is a number, ranges or a set, never text");
+    if ((message->type == VALUE_TYPE_SCALAR) != (message->scalar != NULL) || (message->type == VALUE_TYPE_RANGES) != (message->ranges != NULL) || (message->type == VALUE_TYPE_SET) != (message->set != NULL))
+        return error_set(err, "the value does not match its type");
+    for (size_t i = 0; i < COUNT_OF(scalars); i++) {
+        if (text_equal(message->name, scalars[i]) && !message->scalar)
+            return error_set(err, "the value must be a number");
+    }
+    return 0;
+}
+
+static int add_message(struct resources *bag, const Resource *message, struct error *err)
+{
+    const char *role;
+    if (!*message->name || strlen(message->name) > MAX_NAME_LENGTH || strpbrk(message->name, ";:()[]{} \t\n\r\v\f"))
+        return error_set(err, "the name is empty or too long, or holds a space, a bracket, ';' or ':'");
+    if (check_type(message, err) < 0 || check_plain(message, err) < 0 || find_role(message, &role, err) < 0)
+        return -1;
+    enum resource_type type = message->scalar ? RESOURCE_SCALAR : message->ranges ? RESOURCE_RANGES : RESOURCE_SET;
+    struct resource resource = resource_create(message->name, role, type);
+    int result = message->scalar   ? read_scalar(message, &resource.milli, err)
+                 : message->ranges ? read_ranges(message->ranges, &resource.ranges, err)
+                                   : names_create(&resource.set, message->set->item, message->set->n_item, err);
+    resources_put(bag, resource);
+    return result;
+}
+
+int resources_from_list(struct resources *bag, struct resource_list list, struct error *err)
+{
+    if (list.count > MAX_ENTRIES)
+        return error_set(err, "a list may hold at most %d resources, not %zu", MAX_ENTRIES, list.count);
+    for (size_t i = 0; i < list.count; i++) {
+        if (add_message(bag, list.items[i], err) < 0)
+            return error_wrap(err, "resource '%.80s'", list.items[i]->name);
+    }
+    return 0;
+}
+
+ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena)
+{
+    ValueRanges *message = ARENA_MSG(arena, ValueRanges);
+    for (size_t i = 0; i < ranges->count; i++)
+        PB_APPEND(arena, message, range, ARENA_MSG(arena, ValueRange, .begin = ranges->items[i].first, .end = ranges->items[i].last));
+    return message;
+}
+
+static void write_value(Resource *message, const struct resource *resource, struct arena *arena)
+{
+    switch (resource->kind->type) {
+    case RESOURCE_SCALAR:
+        message->type = VALUE_TYPE_SCALAR;
+        message->scalar = ARENA_MSG(arena, ValueScalar, .value = (double)resource->milli / 1000);
+        break;
+    case RESOURCE_RANGES:
+        message->type = VALUE_TYPE_RANGES;
+        message->ranges = ranges_to_message(&resource->ranges, arena);
+        break;
+    case RESOURCE_SET:
+        message->type = VALUE_TYPE_SET;
+        message->set = ARENA_MSG(arena, ValueSet);
+        for (size_t i = 0; i < resource->set.count; i++)
+            PB_APPEND(arena, message->set, item, arena_strdup(arena, resource->set.items[i]));
+        break;
+    }
+}
+
+static Resource *to_message(const struct resource *resource, struct resource_format format, struct arena *arena)
+{
+    const struct resource_kind *kind = resource->kind;
+    Resource *message = ARENA_MSG(arena, Resource, .name = kind->references ? arena_strdup(arena, kind->name) : kind->name);
+    const char *role = arena_strdup(arena, kind->role);
+    write_value(message, resource, arena);
+    if (!format.refined)
+        message->role = text_or(role, "*");
+    else if (role)
+        PB_APPEND(arena, message, reservations, ARENA_MSG(arena, ResourceReservationInfo, SET(type, RESOURCE_RESERVATION_INFO_TYPE_STATIC), .role = role));
+    if (format.allocation_role)
+        message->allocation_info = ARENA_MSG(arena, ResourceAllocationInfo, .role = format.allocation_role);
+    return message;
+}
+
+struct resource_list resources_to_list(const struct resources *bag, struct resource_format format, struct arena *arena)
+{
+    struct resource_list list = { 0 };
+    for (size_t i = 0; i < bag->count; i++)
+        ARENA_APPEND(arena, list.items, list.count, to_message(&bag->items[i], format, arena));
+    return list;
+}

@@ -1,0 +1,181 @@
+#include <ctype.h>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/resources/convert.h"
+#include "common/wire/json.h"
+
+char *text_without_spaces(const char *text, struct arena *arena)
+{
+    char *copy = arena_strdup(arena, text);
+    char *out = copy;
+    for (; *text; text++) {
+        if (text_starts_with(text, "\xc2\xa0")) /* a no-break space */
+            text++;
+        else if (!isspace((unsigned char)*text))
+            *out++ = *text;
+    }
+    *out = '\0';
+    return copy;
+}
+
+static bool counts_megabytes(const char *name)
+{
+    return text_equal(name, "mem") || text_equal(name, "disk");
+}
+
+static int parse_scalar(Resource *message, const char *text, struct arena *arena, struct error *err)
+{
+    double value;
+    int64_t bytes;
+    if (parse_number(text, &value, err) < 0) {
+        if (!counts_megabytes(message->name) || parse_size(text, MIB, &bytes, err) < 0)
+            return -1;
+        value = (double)bytes / MIB;
+    }
+    message->type = VALUE_TYPE_SCALAR;
+    message->scalar = ARENA_MSG(arena, ValueScalar, .value = value);
+    return 0;
+}
+
+static int parse_set(Resource *message, char *text, struct arena *arena, struct error *err)
+{
+    size_t length = strlen(text);
+    if (text[length - 1] != '}')
+        return error_set(err, "'%s' is not a set such as {a,b}", text);
+    text[length - 1] = '\0';
+    message->type = VALUE_TYPE_SET;
+    message->set = ARENA_MSG(arena, ValueSet);
+    for (char *rest = text + 1; rest && *rest;)
+        PB_APPEND(arena, message->set, item, strsep(&rest, ","));
+    return 0;
+}
+
+static int parse_value(Resource *message, char *text, struct arena *arena, struct error *err)
+{
+    if (*text == '{')
+        return parse_set(message, text, arena, err);
+    if (*text != '[')
+        return parse_scalar(message, text, arena, err);
+    AUTO(ranges_free) struct ranges ranges = { 0 };
+    if (ranges_parse(&ranges, text, err) < 0)
+        return -1;
+    message->type = VALUE_TYPE_RANGES;
+    message->ranges = ranges_to_message(&ranges, arena);
+    return 0;
+}
+
+static int parse_entry(Resource *message, char *entry, struct arena *arena, struct error *err)
+{
+    char *value = strchr(entry, ':');
+    if (!value)
+        return error_set(err, "expected name:value, with ';' between entries");
+    char *role = memchr(entry, '(', (size_t)(value - entry));
+    if (role && value[-1] != ')')
+        return error_set(err, "expected name(role):value");
+    if (role) {
+        *role = value[-1] = '\0';
+        message->role = role + 1;
+    }
+    *value = '\0';
+    message->name = entry;
+    return parse_value(message, value + 1, arena, err);
+}
+
+static int parse_entries(struct resource_list *list, const char *text, struct arena *arena, struct error *err)
+{
+    for (char *rest = arena_strdup(arena, text); rest;) {
+        char *original = text_trim(strsep(&rest, ";\n"));
+        char *entry = text_without_spaces(original, arena);
+        if (!*entry || *entry == '#')
+            continue;
+        Resource *message = ARENA_MSG(arena, Resource);
+        if (parse_entry(message, entry, arena, err) < 0)
+            return error_wrap(err, "resource '%.80s'", original);
+        ARENA_APPEND(arena, list->items, list->count, message);
+    }
+    return 0;
+}
+
+static int parse_json(struct resource_list *list, const char *text, struct arena *arena, struct error *err)
+{
+    AUTO_FREE char *wrapped = xasprintf("{\"resources\":%s}", text);
+    const Request *holder = json_read_message(Request_DESCRIPTOR, wrapped, strlen(wrapped), arena, err);
+    if (!holder)
+        return -1;
+    for (size_t i = 0; i < holder->n_resources; i++)
+        ARENA_APPEND(arena, list->items, list->count, holder->resources[i]);
+    return 0;
+}
+
+int resource_list_parse(struct resource_list *list, const char *text, const char *default_role, struct arena *arena, struct error *err)
+{
+    bool is_json = text[strspn(text, " \t\n")] == '[';
+    if ((is_json ? parse_json : parse_entries)(list, text, arena, err) < 0)
+        return -1;
+    for (size_t i = 0; default_role && i < list->count; i++) {
+        Resource *message = list->items[i];
+        if (!message->n_reservations && (!message->role || message->role == mesos__v1__resource__role__default_value))
+            message->role = default_role;
+    }
+    return 0;
+}
+
+int resources_parse(struct resources *bag, const char *text, struct error *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct resource_list list = { 0 };
+    if (resource_list_parse(&list, text, NULL, &arena, err) < 0)
+        return -1;
+    return resources_from_list(bag, list, err);
+}
+
+void resource_format_value(const struct resource *resource, struct buf *out)
+{
+    if (resource->kind->type == RESOURCE_SCALAR) {
+        buf_puts(out, format_milli(resource->milli).text);
+    } else if (resource->kind->type == RESOURCE_RANGES) {
+        ranges_format(&resource->ranges, out);
+    } else {
+        for (size_t i = 0; i < resource->set.count; i++)
+            buf_printf(out, "%c%s", i ? ',' : '{', resource->set.items[i]);
+        buf_putc(out, '}');
+    }
+}
+
+static void format_kind(const struct resource_kind *kind, struct buf *out)
+{
+    buf_puts(out, kind->name);
+    if (kind->role)
+        buf_printf(out, "(%s)", kind->role);
+}
+
+char *resources_format(const struct resources *bag)
+{
+    struct buf out = { 0 };
+    for (size_t i = 0; i < bag->count; i++) {
+        buf_separate(&out, ";");
+        format_kind(bag->items[i].kind, &out);
+        buf_putc(&out, ':');
+        resource_format_value(&bag->items[i], &out);
+    }
+    return buf_take(&out);
+}
+
+char *resources_describe(const struct resources *bag)
+{
+    struct buf out = { 0 };
+    for (size_t i = 0; i < bag->count; i++) {
+        const struct resource *resource = &bag->items[i];
+        buf_separate(&out, ", ");
+        if (counts_megabytes(resource->kind->name))
+            buf_puts(&out, format_size((int64_t)MIN((double)resource->milli / 1000 * MIB, 1e18)).text);
+        else
+            resource_format_value(resource, &out);
+        buf_putc(&out, ' ');
+        format_kind(resource->kind, &out);
+    }
+    if (!bag->count)
+        buf_puts(&out, "nothing");
+    return buf_take(&out);
+}

@@ -1,0 +1,16 @@
+#include "common/wire/identity.h"
+
+#include <stdio.h>
+
+const char *identity_kind_name(enum identity_kind kind)
+{
+    static const char *const names[IDENTITY_KINDS] = { "anonymous", "user", "operator", "agent", "master" };
+    return names[kind];
+}
+
+struct identity identity_of(enum identity_kind kind, const char *name)
+{
+    struct identity identity = { .kind = kind };
+    snprintf(identity.name, sizeof(identity.name), "%s", name);
+    return identity;
+}

@@ -1,0 +1,22 @@
+/* Who is at the other end of a connection, as established by the transport. */
+#pragma once
+
+#include "common/wire/vocabulary.h"
+
+enum identity_kind { IDENTITY_ANONYMOUS, IDENTITY_USER, IDENTITY_OPERATOR, IDENTITY_AGENT, IDENTITY_MASTER, IDENTITY_KINDS };
+
+/* Hexadecimal, with the NUL: a SHA-256, and a serial number of up to 20 bytes. */
+enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };
+
+struct identity {
+    enum identity_kind kind;
+    char name[MAX_NAME_LENGTH + 1]; /* a user's name or an agent's hostname */
+
+    /* The rest describes the certificate, and is empty without one. */
+    char serial[SERIAL_TEXT_SIZE];
+    char key_digest[DIGEST_TEXT_SIZE];
+    int64_t expires_ms;
+};
+
+const char *identity_kind_name(enum identity_kind kind);
+struct identity identity_of(enum identity_kind kind, const char *name);

@@ -1,0 +1,192 @@
+#include "master/core/accept.h"
+
+#include "master/core/fairness.h"
+#include "master/core/filters.h"
+#include "master/core/frameworks.h"
+#include "master/core/offers.h"
+#include "master/core/peers.h"
+#include "master/core/subscribe.h"
+#include "master/core/tasks.h"
+#include "master/core/updates.h"
+#include "master/core/validate.h"
+
+/* The offers of one ACCEPT, taken together. */
+struct pool {
+    const struct request *request;
+    struct claimant *claimant;
+    struct agent *agent;
+    struct resources available;
+    bool launched;
+};
+
+static struct offer *own_offer(const struct request *request, const OfferID *id)
+{
+    struct offer *offer = map_get(&request->master->offers_by_id, id->value);
+    return offer && offer->claimant->framework == request->peer->framework ? offer : NULL;
+}
+
+/* Takes back every valid offer in the list, even if it then fails. */
+static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struct error *err)
+{
+    int result = accept->n_offer_ids ? 0 : error_set(err, "no offer was named");
+    for (size_t i = 0; i < accept->n_offer_ids; i++) {
+        struct offer *offer = own_offer(pool->request, accept->offer_ids[i]);
+        if (!offer) {
+            result = error_set(err, "the offer %.255s is not outstanding: it was rescinded, used already, or made to another framework", accept->offer_ids[i]->value);
+            continue;
+        }
+        if (pool->agent && (pool->agent != offer->agent || pool->claimant != offer->claimant))
+            result = error_set(err, "offers that are accepted together must be for one agent and one role");
+        pool->agent = offer->agent;
+        pool->claimant = offer->claimant;
+        resources_add(&pool->available, &offer->resources);
+        offer_remove(pool->request->master, offer);
+    }
+    return result;
+}
+
+static void reject(const struct pool *pool, const TaskInfo *task, TaskState state, TaskStatusReason reason, const char *message)
+{
+    const struct framework *framework = pool->request->peer->framework;
+    log_info("task rejected task=%.255s framework=%s reason=%s", task->task_id->value, framework->id, message);
+    updates_send_own(pool->request->master, framework, MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id, .state = state, SET(reason, reason), .message = message), MSG(Outcome, SET(never_started, true)));
+}
+
+static void reject_all(const struct pool *pool, const OfferOperation *operation, TaskState state, TaskStatusReason reason, const char *message)
+{
+    struct task_infos tasks = operation_tasks(operation);
+    for (size_t i = 0; i < tasks.count; i++)
+        reject(pool, tasks.items[i], state, reason, message);
+}
+
+static void launch(struct pool *pool, const struct candidate *candidate, const char *user)
+{
+    struct master *master = pool->request->master;
+    struct framework *framework = pool->claimant->framework;
+    char run_id[UUID_TEXT_SIZE];
+    rng_uuid_text(&master->rng, run_id);
+    AUTO_FREE char *command = command_summary(candidate->task->command);
+    const TaskRow *row = MSG(TaskRow, .run_id = run_id, .task_id = candidate->task->task_id->value, .framework_id = framework->id, .name = candidate->task->name, .user = user, .owner = framework->owner, .command = command);
+    task_create(master, row, &candidate->resources, pool->agent, framework);
+    resources_subtract(&pool->available, &candidate->resources);
+    pool->launched = true;
+    log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id, framework->id, run_id, pool->agent->info->hostname, user);
+
+    /* The agent is the authority on its tasks, so this does not wait for the master's disk. */
+    AUTO_ARENA struct arena arena = { 0 };
+    struct resource_list resources = resources_to_list(&candidate->resources, (struct resource_format){ true, pool->claimant->role }, &arena);
+    TaskInfo task = *candidate->task;
+    task.resources = resources.items;
+    task.n_resources = resources.count;
+    peer_send(master, pool->agent->peer, FRAME(LAUNCH, .launch = MSG(RunLaunch, .run_id = run_id, .framework = MSG(FrameworkReport, .info = framework->info, .owner = framework->owner), .task = &task, .user = user, SET(root_allowed, master->config.root_submissions))));
+}
+
+static void consider(struct pool *pool, struct candidate *candidate)
+{
+    const TaskInfo *task = candidate->task;
+    const CommandInfo *command = task->executor ? task->executor->command : task->command;
+    const char *user = text_or(command ? command->user : NULL, candidate->framework->info->user);
+    struct error err;
+    if (check_run_as(pool->request->master, pool->request->peer, user, &err) < 0)
+        reject(pool, task, TASK_ERROR, REASON_TASK_UNAUTHORIZED, err.text);
+    else if (validate_task(candidate, &err) < 0)
+        reject(pool, task, TASK_ERROR, REASON_TASK_INVALID, err.text);
+    else
+        launch(pool, candidate, user);
+}
+
+static int read_candidates(const struct pool *pool, const OfferOperation *operation, struct candidate *candidates, struct error *err)
+{
+    struct task_infos tasks = operation_tasks(operation);
+    if (operation->id)
+        return error_set(err, "a LAUNCH cannot have an operation id");
+    for (size_t i = 0; i < tasks.count; i++) {
+        candidates[i] = (struct candidate){ tasks.items[i], pool->claimant->framework, pool->agent, .available = &pool->available, .role = pool->claimant->role };
+        if (resources_from_list(&candidates[i].resources, RESOURCES_OF(tasks.items[i], resources), err) < 0)
+            return error_wrap(err, "the task '%.255s' of this launch", tasks.items[i]->task_id->value);
+    }
+    return 0;
+}
+
+static void apply_launch(struct pool *pool, const OfferOperation *operation)
+{
+    size_t count = operation_tasks(operation).count;
+    AUTO_FREE struct candidate *candidates = xcalloc(count, sizeof(*candidates));
+    struct error err;
+    bool readable = read_candidates(pool, operation, candidates, &err) == 0;
+    if (!readable)
+        reject_all(pool, operation, TASK_ERROR, REASON_TASK_INVALID, err.text);
+    for (size_t i = 0; i < count; i++) {
+        if (readable)
+            consider(pool, &candidates[i]);
+        resources_free(&candidates[i].resources);
+    }
+}
+
+static void refuse_operation(const struct pool *pool, const OfferOperation *operation, const char *message)
+{
+    const struct request *request = pool->request;
+    if (!operation->id) {
+        peer_notify(request->master, request->peer, "%s", message);
+        return;
+    }
+    OperationStatus *status = MSG(OperationStatus, .operation_id = operation->id, .state = OPERATION_STATE_OPERATION_ERROR, .message = message);
+    framework_send(request->master, request->peer->framework, EVENT(UPDATE_OPERATION_STATUS, .update_operation_status = MSG(SchedulerEventUpdateOperationStatus, .status = status)));
+}
+
+static void apply(struct pool *pool, const OfferOperation *operation)
+{
+    struct error why;
+    if (operation->type == OFFER_OPERATION_TYPE_LAUNCH) {
+        apply_launch(pool, operation);
+    } else if (operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP) {
+        reject_all(pool, operation, TASK_ERROR, REASON_TASK_GROUP_INVALID, "Mezzo does not support task groups");
+    } else {
+        error_set(&why, "Mezzo does not support the operation %s", pb_enum_name(&mesos__v1__offer__operation__type__descriptor, (int)operation->type));
+        refuse_operation(pool, operation, why.text);
+    }
+}
+
+static void drop(const struct pool *pool, const OfferOperation *operation, const char *cause)
+{
+    AUTO_FREE char *message = xasprintf("Task launched with invalid offers: %s", cause);
+    if (operation_tasks(operation).count)
+        reject_all(pool, operation, TASK_DROPPED, REASON_INVALID_OFFERS, message);
+    else if (operation->id)
+        refuse_operation(pool, operation, cause);
+}
+
+void on_accept(const struct request *request, const SchedulerCall *call)
+{
+    struct master *master = request->master;
+    const SchedulerCallAccept *accept = call->accept;
+    struct pool pool = { .request = request };
+    struct error err;
+    bool valid = fill_pool(&pool, accept, &err) == 0 && pool.claimant;
+    for (size_t i = 0; i < accept->n_operations; i++) {
+        if (valid)
+            apply(&pool, accept->operations[i]);
+        else
+            drop(&pool, accept->operations[i], err.text);
+    }
+    if (valid) {
+        filters_refuse(master, pool.claimant, pool.agent, &pool.available, accept->filters, !pool.launched);
+        (pool.launched ? fairness_forgive_declines : fairness_note_decline)(master, request->peer->framework);
+    }
+    resources_free(&pool.available);
+    request_done(request);
+}
+
+void on_decline(const struct request *request, const SchedulerCall *call)
+{
+    bool declined = false;
+    for (size_t i = 0; i < call->decline->n_offer_ids; i++) {
+        struct offer *offer = own_offer(request, call->decline->offer_ids[i]);
+        declined |= offer != NULL;
+        if (offer)
+            offer_decline(request->master, offer, call->decline->filters);
+    }
+    if (declined)
+        fairness_note_decline(request->master, request->peer->framework);
+    request_done(request);
+}

@@ -1,0 +1,286 @@
+#include "master/core/agents.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "master/core/allocator.h"
+#include "master/core/fairness.h"
+#include "master/core/filters.h"
+#include "master/core/frameworks.h"
+#include "master/core/peers.h"
+#include "master/core/reconcile.h"
+#include "master/core/relay.h"
+#include "master/core/tasks.h"
+#include "master/core/updates.h"
+
+char *agent_address(const char *hostname, int64_t port)
+{
+    char *address = xasprintf("%s:%" PRId64, hostname, port);
+    for (char *c = address; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return address;
+}
+
+static void set_state(struct master *master, struct agent *agent, enum agent_state state)
+{
+    static const char *const holds[] = { [AGENT_DISCONNECTED] = "disconnected", [AGENT_UNREACHABLE] = "unreachable" };
+    if ((agent->state == AGENT_UNREACHABLE) != (state == AGENT_UNREACHABLE))
+        fairness_change_capacity(master, &agent->total, state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE);
+    agent->state = state;
+    agent->unreachable_ms = state == AGENT_UNREACHABLE ? master->timers.wall_ms : 0;
+    allocator_set_hold(master, agent, HOLD_AWAY, holds[state]);
+}
+
+struct agent *agent_create(struct master *master, const char *id)
+{
+    struct agent *agent = NEW(struct agent, .id = xstrdup(id), .registered_ms = master->timers.wall_ms);
+    agent->serial = roster_add(&master->agents, agent);
+    map_put(&master->agents_by_id, agent->id, agent);
+    set_state(master, agent, AGENT_DISCONNECTED);
+    master->unreported_agents++;
+    return agent;
+}
+
+void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info, struct resources total)
+{
+    AgentInfo named = *info;
+    named.id = MSG(AgentID, .value = agent->id);
+    pb_free(agent->info);
+    agent->info = pb_clone(&named, NULL);
+
+    if (agent->address)
+        map_remove(&master->agents_by_address, agent->address);
+    free(agent->address);
+    agent->address = agent_address(info->hostname, info->port);
+    map_put(&master->agents_by_address, agent->address, agent);
+
+    if (agent->state != AGENT_UNREACHABLE) {
+        fairness_change_capacity(master, &agent->total, RELEASE);
+        fairness_change_capacity(master, &total, ACQUIRE);
+    }
+    resources_free(&agent->total);
+    agent->total = total;
+    /* What frameworks refused, they refused of the agent as it was. */
+    filters_clear_agent(master, agent);
+}
+
+static double amount(const struct agent *agent, const char *name)
+{
+    return (double)resources_amount(&agent->total, name) / 1000;
+}
+
+static void write_record(struct master *master, AgentRow *row, bool erase)
+{
+    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_AGENTS, .agents = row));
+}
+
+void agent_save(struct master *master, const struct agent *agent)
+{
+    AUTO(ranges_free) struct ranges ports = resources_ranges(&agent->total, "ports");
+    AUTO_BUF struct buf ports_text = { 0 };
+    ranges_format(&ports, &ports_text);
+    AUTO_FREE char *resources = resources_format(&agent->total);
+    AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent->info));
+    AgentRow *row = MSG(AgentRow, .id = agent->id, .hostname = agent->info->hostname, SET(port, (uint32_t)agent->info->port), .ip = agent->ip, SET(cpus, amount(agent, "cpus")), SET(mem, amount(agent, "mem")), SET(disk, amount(agent, "disk")), SET(gpus, amount(agent, "gpus")),
+                        .ports = ports_text.data, .resources = resources, .attributes = attributes, .software = agent->software, .key_digest = agent->key_digest, SET(registered_ms, agent->registered_ms),
+                        MAYBE(unreachable_ms, agent->state == AGENT_UNREACHABLE, agent->unreachable_ms), .info = agent->info);
+    write_record(master, row, false);
+}
+
+void agent_mark_reported(struct master *master, struct agent *agent)
+{
+    master->unreported_agents -= !agent->reported;
+    agent->reported = true;
+    questions_answer_for(master, agent);
+}
+
+static void announce_failure(struct master *master, const struct agent *agent)
+{
+    const Frame *frame = FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(FAILURE, .failure = MSG(SchedulerEventFailure, .agent_id = agent->info->id))));
+    ROSTER_EACH(framework, &master->frameworks, struct framework)
+        peer_confirm(master, framework->peer, frame, (struct confirmation){ 0 });
+}
+
+static void on_too_old(void *master, struct timer *timer)
+{
+    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness), "was unreachable for longer than --registry_max_agent_age");
+}
+
+static void await_old_age(struct master *master, struct agent *agent)
+{
+    timer_start(&master->timers, &agent->liveness, agent->unreachable_ms + master->config.registry_max_agent_age_ms - master->timers.wall_ms, on_too_old);
+}
+
+static void lose_sight_of(struct master *master, struct task *task, const char *message)
+{
+    if (task->row.vacated || task->row.written_off || !task->framework || !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
+        task_write_off(master, task, (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+        return;
+    }
+    pb_free(task->pending);
+    task->pending = NULL;
+    task->told = task->row.state = TASK_UNREACHABLE;
+    task_changed(master, task);
+    updates_send_about(master, task, TASK_UNREACHABLE, REASON_AGENT_REMOVED, message);
+}
+
+static void mark_unreachable(struct master *master, struct agent *agent, const char *why)
+{
+    AUTO_FREE char *message = xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
+    log_warn("agent unreachable agent=%s host=%s tasks=%zu reason=%s", agent->id, agent->address, agent->tasks.count, why);
+    peer_close(master, agent->peer, REFUSAL(UNAVAILABLE, message));
+    set_state(master, agent, AGENT_UNREACHABLE);
+    agent_save(master, agent);
+    LIST_EACH(task, &agent->tasks, struct task, agent_link)
+        lose_sight_of(master, task, message);
+    announce_failure(master, agent);
+    agent_mark_reported(master, agent);
+    await_old_age(master, agent);
+}
+
+/* Misses are counted rather than time, and go on being counted after the connection has closed. */
+static void on_ping_due(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct agent *agent = CONTAINER_OF(timer, struct agent, liveness);
+    if (agent->missed_pings >= master->config.max_agent_ping_timeouts) {
+        AUTO_FREE char *why = xasprintf("it answered no ping for %s", format_duration(agent->missed_pings * master->config.agent_ping_timeout_ms).text);
+        mark_unreachable(master, agent, why);
+        return;
+    }
+    agent->missed_pings++;
+    peer_send_now(master, agent->peer, FRAME(PING, .ping = MSG(Empty)));
+    timer_start(&master->timers, timer, master->config.agent_ping_timeout_ms, on_ping_due);
+}
+
+void on_pong(const struct request *request)
+{
+    if (request->peer->agent)
+        request->peer->agent->missed_pings = 0;
+}
+
+static void on_not_back(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    AUTO_FREE char *why = xasprintf("it did not return within %s of the master's start", format_duration(master->config.agent_reregister_timeout_ms).text);
+    mark_unreachable(master, CONTAINER_OF(timer, struct agent, liveness), why);
+}
+
+int agent_restore(struct master *master, const AgentRow *row, struct error *err)
+{
+    struct resources total = { 0 };
+    if (!row->info)
+        return error_set(err, "its info is missing");
+    if (resources_from_list(&total, RESOURCES_OF(row->info, resources), err) < 0) {
+        resources_free(&total);
+        return -1;
+    }
+    struct agent *agent = agent_create(master, row->id);
+    agent_set_info(master, agent, row->info, total);
+    agent->ip = xstrdup(row->ip);
+    agent->software = xstrdup(row->software);
+    agent->key_digest = xstrdup(row->key_digest);
+    agent->registered_ms = row->registered_ms;
+    if (!row->has_unreachable_ms) {
+        timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms, on_not_back);
+        return 0;
+    }
+    set_state(master, agent, AGENT_UNREACHABLE);
+    agent->unreachable_ms = row->unreachable_ms;
+    agent_mark_reported(master, agent);
+    await_old_age(master, agent);
+    return 0;
+}
+
+void agent_connect(struct master *master, struct agent *agent, struct peer *peer)
+{
+    agent->peer = peer;
+    peer->agent = agent;
+    agent->missed_pings = 0;
+    set_state(master, agent, AGENT_CONNECTED);
+    allocator_set_hold(master, agent, HOLD_TROUBLE, NULL);
+    timer_start(&master->timers, &agent->liveness, master->config.agent_ping_timeout_ms, on_ping_due);
+}
+
+void agent_disconnect(struct master *master, struct agent *agent)
+{
+    log_info("agent disconnected agent=%s host=%s tasks=%zu", agent->id, agent->address, agent->tasks.count);
+    agent->peer->agent = NULL;
+    agent->peer = NULL;
+    set_state(master, agent, AGENT_DISCONNECTED);
+    relays_fail(master, agent);
+}
+
+static void destroy(struct master *master, struct agent *agent)
+{
+    timer_stop(&master->timers, &agent->liveness);
+    timer_stop(&master->timers, &agent->gathering);
+    filters_clear_agent(master, agent);
+    list_remove(&agent->allocation_link);
+    map_remove(&master->agents_by_id, agent->id);
+    map_remove(&master->agents_by_address, agent->address);
+    roster_remove(&master->agents, agent->serial);
+    for (size_t i = 0; i < HOLD_KINDS; i++)
+        free(agent->holds[i]);
+    resources_free(&agent->total);
+    resources_free(&agent->used);
+    resources_free(&agent->offered);
+    pb_free(agent->info);
+    free(agent->id);
+    free(agent->address);
+    free(agent->ip);
+    free(agent->software);
+    free(agent->key_digest);
+    free(agent);
+}
+
+void agent_remove(struct master *master, struct agent *agent, const char *why)
+{
+    AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
+    log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address, agent->tasks.count, why);
+    bool announced = agent->state == AGENT_UNREACHABLE;
+    if (agent->peer)
+        agent_disconnect(master, agent);
+    set_state(master, agent, AGENT_UNREACHABLE);
+    write_record(master, MSG(AgentRow, .id = agent->id), true);
+    LIST_DRAIN(task, &agent->tasks, struct task, agent_link) {
+        task_leave_agent(master, task);
+        task_write_off(master, task, (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+    }
+    if (!announced)
+        announce_failure(master, agent);
+    /* Unlisted first, so that questions about it are answered as about an unknown agent. */
+    map_remove(&master->agents_by_id, agent->id);
+    agent_mark_reported(master, agent);
+    destroy(master, agent);
+}
+
+void agents_destroy(struct master *master)
+{
+    ROSTER_EACH(agent, &master->agents, struct agent)
+        destroy(master, agent);
+    roster_free(&master->agents);
+    map_free(&master->agents_by_id);
+    map_free(&master->agents_by_address);
+}
+
+void on_agent_health(const struct request *request)
+{
+    struct agent *agent = request->peer->agent;
+    AUTO_FREE char *trouble = text_shorten(request->frame->health->trouble, MAX_NAME_LENGTH);
+    if (trouble)
+        log_warn("agent in trouble agent=%s host=%s reason=%s", agent->id, agent->address, trouble);
+    else
+        log_info("agent recovered agent=%s host=%s", agent->id, agent->address);
+    allocator_set_hold(request->master, agent, HOLD_TROUBLE, trouble);
+    LIST_EACH(task, &agent->tasks, struct task, agent_link) {
+        if (trouble && task->framework && !task->row.written_off)
+            peer_notify(request->master, task->framework->peer, "tasks on %s are held up, because its agent %s", agent->info->hostname, trouble);
+    }
+}
+
+void on_unregister(const struct request *request)
+{
+    agent_remove(request->master, request->peer->agent, "was shut down");
+    request_confirm(request, FRAME(DONE, .done = MSG(Empty)));
+}

@@ -1,0 +1,31 @@
+/* Join tokens and certificates: which exist, which are revoked, and who may have a new one.
+ * Of a token only the digest is kept. */
+#pragma once
+
+#include "master/core/state.h"
+
+struct certificate {
+    CertificateRow row; /* with strings of its own */
+    uint64_t serial;    /* in the roster */
+    struct link name_link;
+};
+
+void on_create_token(const struct request *request);
+void on_join(const struct request *request);
+void on_renewal(const struct request *request);
+void on_issue_certificate(const struct request *request);
+void on_revoke_certificate(const struct request *request);
+
+/* Refuses a revoked certificate. One that the site's CA issued is noted, so that it can be revoked. */
+int credentials_check(struct master *master, const struct identity *identity, struct error *err);
+/* Whether the agent's certificate stems from a join for that port. */
+bool credentials_issued_for_port(const struct master *master, const struct identity *agent, int64_t port);
+/* Revokes the certificates of a key that another has replaced. */
+void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
+
+CertificateView *certificate_view(const struct certificate *certificate, struct arena *arena);
+
+int token_restore(struct master *master, const TokenRow *row, struct error *err);
+int certificate_restore(struct master *master, const CertificateRow *row, struct error *err);
+void credentials_start(struct master *master);
+void credentials_destroy(struct master *master);

@@ -1,0 +1,6 @@
+/* The table of every frame that the master takes, and of who may send it. */
+#pragma once
+
+#include "master/core/state.h"
+
+void dispatch(const struct request *request);

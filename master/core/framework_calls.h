@@ -1,0 +1,6 @@
+/* The calls of the Mesos scheduler API, whatever transport brought them. */
+#pragma once
+
+#include "master/core/state.h"
+
+void on_framework_call(const struct request *request);

@@ -1,0 +1,288 @@
+#include "master/core/frameworks.h"
+
+#include <math.h>
+
+#include "master/core/allocator.h"
+#include "master/core/fairness.h"
+#include "master/core/filters.h"
+#include "master/core/minimums.h"
+#include "master/core/offers.h"
+#include "master/core/peers.h"
+#include "master/core/reconcile.h"
+#include "master/core/tasks.h"
+#include "master/core/updates.h"
+
+/* The most that Mesos can hold: 2^63 nanoseconds. */
+#define MAX_FAILOVER_S 9.2e9
+
+enum { HEARTBEAT_MS = 15 * SECOND_MS, RECONNECT_GRACE_MS = 10 * SECOND_MS, RESTART_GRACE_MS = 10 * MINUTE_MS, MAX_ROLES = 1000, MAX_INFO_BYTES = MIB };
+
+static int check_roles(const FrameworkInfo *info, struct error *err)
+{
+    bool multi_role = HAS_CAPABILITY(info, MULTI_ROLE);
+    if (multi_role && info->role != mesos__v1__framework_info__role__default_value)
+        return error_set(err, "a MULTI_ROLE framework sets `roles`, not `role`");
+    if (!multi_role && info->n_roles)
+        return error_set(err, "`roles` needs the MULTI_ROLE capability");
+    struct role_names roles = framework_roles(info);
+    if (roles.count > MAX_ROLES || info->n_offer_filters > MAX_ROLES)
+        return error_set(err, "a framework may have at most %d roles", MAX_ROLES);
+    for (size_t i = 0; i < roles.count; i++) {
+        if (check_role(roles.items[i], err) < 0)
+            return -1;
+        if (roles_include((struct role_names){ roles.items, i }, roles.items[i]))
+            return error_set(err, "the role '%s' is listed twice", roles.items[i]);
+    }
+    return 0;
+}
+
+static int check_offer_filters(const FrameworkInfo *info, struct error *err)
+{
+    for (size_t i = 0; i < info->n_offer_filters; i++) {
+        const OfferFilters *filters = info->offer_filters[i]->value;
+        if (!filters || !filters->min_allocatable_resources)
+            continue;
+        struct minimums *minimums = minimums_from_message(filters->min_allocatable_resources, err);
+        if (!minimums)
+            return error_wrap(err, "offer_filters[%s]", text_or(info->offer_filters[i]->key, ""));
+        minimums_destroy(minimums);
+    }
+    return 0;
+}
+
+int framework_info_check(const FrameworkInfo *info, struct error *err)
+{
+    if (protobuf_c_message_get_packed_size(&info->base) > MAX_INFO_BYTES)
+        return error_set(err, "the FrameworkInfo is larger than %s", format_size(MAX_INFO_BYTES).text);
+    if (info->id && *info->id->value && check_id("framework id", info->id->value, err) < 0)
+        return -1;
+    if (isnan(info->failover_timeout) || info->failover_timeout > MAX_FAILOVER_S)
+        return error_set(err, "failover_timeout must be at most %g seconds", MAX_FAILOVER_S);
+    return check_roles(info, err) < 0 ? -1 : check_offer_filters(info, err);
+}
+
+static struct minimums *minimums_for(const FrameworkInfo *info, const char *role)
+{
+    for (size_t i = 0; i < info->n_offer_filters; i++) {
+        const FrameworkInfoOfferFiltersEntry *entry = info->offer_filters[i];
+        struct error impossible;
+        if (text_equal(entry->key, role) && entry->value && entry->value->min_allocatable_resources)
+            return minimums_from_message(entry->value->min_allocatable_resources, &impossible);
+    }
+    return NULL;
+}
+
+static void destroy_claimant(struct master *master, struct claimant *claimant)
+{
+    LIST_EACH(offer, &claimant->framework->offers, struct offer, framework_link) {
+        if (offer->claimant == claimant)
+            offer_rescind(master, offer);
+    }
+    filters_clear_claimant(master, claimant);
+    minimums_destroy(claimant->minimums);
+    free(claimant->role);
+    free(claimant);
+}
+
+struct claimant *framework_claimant(const struct framework *framework, const char *role)
+{
+    for (size_t i = 0; i < framework->claimant_count; i++) {
+        if (text_equal(framework->claimants[i]->role, role))
+            return framework->claimants[i];
+    }
+    return NULL;
+}
+
+static void set_roles(struct master *master, struct framework *framework, struct role_names roles)
+{
+    struct claimant **claimants = xcalloc(roles.count, sizeof(struct claimant *));
+    for (size_t i = 0; i < roles.count; i++) {
+        claimants[i] = framework_claimant(framework, roles.items[i]);
+        if (!claimants[i])
+            claimants[i] = NEW(struct claimant, .framework = framework, .role = xstrdup(roles.items[i]));
+    }
+    for (size_t i = 0; i < framework->claimant_count; i++) {
+        if (!roles_include(roles, framework->claimants[i]->role))
+            destroy_claimant(master, framework->claimants[i]);
+    }
+    free(framework->claimants);
+    framework->claimants = claimants;
+    framework->claimant_count = roles.count;
+}
+
+void framework_set_info(struct master *master, struct framework *framework, const FrameworkInfo *info, struct role_names suppressed)
+{
+    FrameworkInfo *copy = pb_clone(info, NULL);
+    pb_free(framework->info);
+    framework->info = copy;
+    set_roles(master, framework, framework_roles(copy));
+    for (size_t i = 0; i < framework->claimant_count; i++) {
+        struct claimant *claimant = framework->claimants[i];
+        claimant->suppressed = roles_include(suppressed, claimant->role);
+        minimums_destroy(claimant->minimums);
+        claimant->minimums = minimums_for(copy, claimant->role);
+    }
+    framework_update_demand(master, framework);
+}
+
+void framework_update_demand(struct master *master, struct framework *framework)
+{
+    bool wants_offers = false;
+    for (size_t i = 0; framework->peer && i < framework->claimant_count; i++)
+        wants_offers |= !framework->claimants[i]->suppressed;
+    fairness_set_ranked(master, framework, wants_offers);
+    if (wants_offers)
+        allocator_demand_grew(master);
+}
+
+struct framework *framework_create(struct master *master, const FrameworkInfo *info, const char *owner)
+{
+    struct framework *framework = NEW(struct framework, .id = xstrdup(info->id->value), .owner = xstrdup(owner), .registered_ms = master->timers.wall_ms);
+    framework->serial = roster_add(&master->frameworks, framework);
+    map_put(&master->frameworks_by_id, framework->id, framework);
+    framework_set_info(master, framework, info, (struct role_names){ 0 });
+    return framework;
+}
+
+static void write_record(struct master *master, const struct framework *framework, bool erase)
+{
+    FrameworkRow *row = MSG(FrameworkRow, .id = framework->id, .name = framework->info->name, .user = framework->info->user, .owner = framework->owner, .instance = framework->instance,
+                            SET(registered_ms, framework->registered_ms), MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms), .info = framework->info);
+    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_FRAMEWORKS, .frameworks = row));
+}
+
+void framework_save(struct master *master, const struct framework *framework)
+{
+    write_record(master, framework, false);
+}
+
+static void on_failover_timeout(void *master, struct timer *timer)
+{
+    framework_remove(master, CONTAINER_OF(timer, struct framework, timer), "did not return within its failover timeout");
+}
+
+static int64_t failover_ms(const struct framework *framework)
+{
+    return (int64_t)ceil(MAX(framework->info->failover_timeout, 0.0) * SECOND_MS);
+}
+
+void framework_await_return(struct master *master, struct framework *framework)
+{
+    timer_start(&master->timers, &framework->timer, MAX(failover_ms(framework), (int64_t)RESTART_GRACE_MS), on_failover_timeout);
+}
+
+int framework_restore(struct master *master, const FrameworkRow *row, struct error *err)
+{
+    if (!row->info || !row->info->id || !row->owner)
+        return error_set(err, "its info or owner is missing");
+    struct framework *framework = framework_create(master, row->info, row->owner);
+    framework->instance = xstrdup(row->instance);
+    framework->registered_ms = row->registered_ms;
+    framework->removed_ms = row->removed_ms;
+    if (framework->removed_ms)
+        list_append(&master->removed_frameworks, &framework->removed_link);
+    else
+        framework_await_return(master, framework);
+    return 0;
+}
+
+void framework_send(struct master *master, const struct framework *framework, const SchedulerEvent *event)
+{
+    peer_send(master, framework->peer, FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))));
+}
+
+static void send_heartbeat(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    framework_send(master, CONTAINER_OF(timer, struct framework, timer), EVENT(HEARTBEAT));
+    timer_start(&master->timers, timer, HEARTBEAT_MS, send_heartbeat);
+}
+
+void framework_connect(struct master *master, struct framework *framework, struct peer *peer)
+{
+    framework->peer = peer;
+    peer->framework = framework;
+    SchedulerEventSubscribed *subscribed = MSG(SchedulerEventSubscribed, .framework_id = framework->info->id, SET(heartbeat_interval_seconds, (double)HEARTBEAT_MS / SECOND_MS), .master_info = master->info);
+    peer_confirm(master, peer, FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(SUBSCRIBED, .subscribed = subscribed))), (struct confirmation){ 0 });
+    send_heartbeat(master, &framework->timer);
+    updates_replay(master, framework);
+    fairness_forgive_declines(master, framework);
+    framework_update_demand(master, framework);
+}
+
+void framework_deactivate(struct master *master, struct framework *framework)
+{
+    if (framework->peer)
+        framework->peer->framework = NULL;
+    framework->peer = NULL;
+    timer_stop(&master->timers, &framework->timer);
+    framework_update_demand(master, framework);
+    LIST_DRAIN(offer, &framework->offers, struct offer, framework_link)
+        offer_remove(master, offer);
+    for (size_t i = 0; i < framework->claimant_count; i++)
+        filters_clear_claimant(master, framework->claimants[i]);
+}
+
+void framework_disconnect(struct master *master, struct framework *framework, bool deliberate)
+{
+    int64_t timeout_ms = MAX(failover_ms(framework), deliberate ? 0 : (int64_t)RECONNECT_GRACE_MS);
+    if (!timeout_ms) {
+        framework_remove(master, framework, "left, and has no failover timeout");
+        return;
+    }
+    log_info("framework disconnected framework=%s removed_in=%s", framework->id, format_duration(timeout_ms).text);
+    framework_deactivate(master, framework);
+    timer_start(&master->timers, &framework->timer, timeout_ms, on_failover_timeout);
+}
+
+void framework_remove(struct master *master, struct framework *framework, const char *why)
+{
+    log_info("framework removed framework=%s tasks=%zu reason=it %s", framework->id, framework->tasks.count, why);
+    framework_deactivate(master, framework);
+    questions_drop(framework);
+    framework->removed_ms = master->timers.wall_ms;
+    list_append(&master->removed_frameworks, &framework->removed_link);
+    framework_save(master, framework);
+    AUTO_FREE char *cause = xasprintf("because the framework %s", why);
+    LIST_DRAIN(task, &framework->tasks, struct task, framework_link)
+        task_abandon(master, task, cause);
+}
+
+static void destroy(struct master *master, struct framework *framework)
+{
+    timer_stop(&master->timers, &framework->timer);
+    set_roles(master, framework, (struct role_names){ 0 });
+    questions_drop(framework);
+    list_remove(&framework->removed_link);
+    map_remove(&master->frameworks_by_id, framework->id);
+    roster_remove(&master->frameworks, framework->serial);
+    map_free(&framework->tasks_by_id);
+    resources_free(&framework->used);
+    resources_free(&framework->offered);
+    pb_free(framework->info);
+    free(framework->claimants);
+    free(framework->id);
+    free(framework->owner);
+    free(framework->instance);
+    free(framework);
+}
+
+void frameworks_trim_history(struct master *master)
+{
+    while ((int64_t)master->removed_frameworks.count > master->config.max_completed_frameworks) {
+        struct framework *oldest = LIST_HEAD_OF(&master->removed_frameworks, struct framework, removed_link);
+        write_record(master, oldest, true);
+        destroy(master, oldest);
+    }
+}
+
+void frameworks_destroy(struct master *master)
+{
+    ROSTER_EACH(framework, &master->frameworks, struct framework) {
+        framework->peer = NULL;
+        framework_deactivate(master, framework);
+        destroy(master, framework);
+    }
+    roster_free(&master->frameworks);
+    map_free(&master->frameworks_by_id);
+}

@@ -1,0 +1,7 @@
+/* What `masterctl agents`, `frameworks`, `tasks`, `offers` and `cert list` show. Each answer is one
+ * page, so that no list can hold up the loop. */
+#pragma once
+
+#include "master/core/state.h"
+
+void on_list(const struct request *request);

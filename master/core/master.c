@@ -1,0 +1,127 @@
+#include "master/core/master.h"
+
+#include "common/base/version.h"
+#include "master/core/agents.h"
+#include "master/core/allocator.h"
+#include "master/core/credentials.h"
+#include "master/core/dispatch.h"
+#include "master/core/frameworks.h"
+#include "master/core/minimums.h"
+#include "master/core/peers.h"
+#include "master/core/tasks.h"
+
+static MasterInfo *describe(const struct master *master)
+{
+    const struct master_config *config = &master->config;
+    AUTO_FREE char *pid = xasprintf("master@%s:%u", config->ip, config->port);
+    return pb_clone(MSG(MasterInfo, .id = master->id, .ip = config->ip_number, .port = config->port, .pid = pid, .hostname = config->hostname, .version = MESOS_API_VERSION, .address = MSG(Address, .hostname = config->hostname, .ip = config->ip, .port = config->port)), NULL);
+}
+
+static void advance(struct master *master, struct instant now)
+{
+    int64_t paused_ms = timers_advance(&master->timers, now);
+    if (paused_ms)
+        log_warn("master was paused or starved for=%s effect=that time counts against no agent or framework", format_duration(paused_ms).text);
+}
+
+struct master *master_create(const struct master_config *config, const struct master_io *io, struct instant now, struct error *err)
+{
+    struct minimums *minimums = minimums_parse(config->min_allocatable_resources, err);
+    if (!minimums) {
+        error_wrap(err, "--min_allocatable_resources");
+        return NULL;
+    }
+    struct master *master = NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store }, .rng = { config->seed }, .minimums = minimums);
+    rng_uuid_text(&master->rng, master->id);
+    master->info = describe(master);
+    advance(master, now);
+    credentials_start(master);
+    return master;
+}
+
+void master_destroy(struct master *master)
+{
+    if (!master)
+        return;
+    peers_destroy(master);
+    tasks_destroy(master);
+    frameworks_destroy(master);
+    agents_destroy(master);
+    credentials_destroy(master);
+    roster_free(&master->offers);
+    roster_free(&master->relays);
+    map_free(&master->offers_by_id);
+    resources_free(&master->capacity);
+    minimums_destroy(master->minimums);
+    timers_free(&master->timers);
+    pb_free(master->info);
+    free(master->ranking);
+    free(master->store_trouble);
+    free(master);
+}
+
+int master_restore(struct master *master, const MasterRecord *record, struct error *err)
+{
+    switch (record->row_case) {
+    case MASTER_RECORD_ROW_AGENTS:
+        return agent_restore(master, record->agents, err);
+    case MASTER_RECORD_ROW_FRAMEWORKS:
+        return framework_restore(master, record->frameworks, err);
+    case MASTER_RECORD_ROW_TASKS:
+        return task_restore(master, record->tasks, err);
+    case MASTER_RECORD_ROW_TOKENS:
+        return token_restore(master, record->tokens, err);
+    case MASTER_RECORD_ROW_CERTIFICATES:
+        return certificate_restore(master, record->certificates, err);
+    default:
+        return error_set(err, "the record is of an unknown kind");
+    }
+}
+
+const MasterInfo *master_info(const struct master *master)
+{
+    return master->info;
+}
+
+struct peer *master_connect(struct master *master, const struct identity *identity, void *connection, struct instant now, struct error *err)
+{
+    advance(master, now);
+    return credentials_check(master, identity, err) < 0 ? NULL : peer_create(master, identity, connection);
+}
+
+void master_receive(struct master *master, struct peer *peer, const Frame *frame, struct instant now)
+{
+    advance(master, now);
+    dispatch(&(struct request){ master, peer, frame });
+}
+
+void master_disconnect(struct master *master, struct peer *peer, bool deliberate, struct instant now)
+{
+    advance(master, now);
+    peer_forget(master, peer, deliberate);
+}
+
+void master_committed(struct master *master, uint64_t batch, struct instant now)
+{
+    advance(master, now);
+    master->journal.committed = batch;
+    peers_release_committed(master);
+}
+
+void master_set_store_trouble(struct master *master, const char *trouble)
+{
+    replace_string(&master->store_trouble, trouble);
+    peers_explain_store_trouble(master);
+}
+
+int64_t master_settle(struct master *master, struct instant now)
+{
+    advance(master, now);
+    timers_run(&master->timers, master);
+    bool more_to_offer = allocator_run(master);
+    tasks_save(master);
+    frameworks_trim_history(master);
+    peers_free_closed(master);
+    journal_end_batch(&master->journal);
+    return more_to_offer ? now.monotonic_ms : timers_deadline(&master->timers);
+}

@@ -1,0 +1,70 @@
+/* The master's core: every decision, and no I/O.
+ *
+ * A driver feeds it inputs, each with the time. After one or more inputs, and whenever the deadline
+ * passes, the driver calls master_settle, which fires timers, makes offers and ends the batch of
+ * writes. Effects leave through `struct master_io`, whose functions only queue and never call back. */
+#pragma once
+
+#include "common/base/timers.h"
+#include "common/wire/identity.h"
+#include "common/wire/journal.h"
+
+struct master;
+struct peer;
+
+struct master_config {
+    uint64_t seed; /* must differ at each start: every id derives from it */
+    const char *hostname;
+    const char *ip;
+    uint32_t ip_number; /* as MasterInfo has it */
+    uint16_t port;
+
+    bool root_submissions;
+    const char *min_allocatable_resources;
+    int64_t offer_timeout_ms; /* 0: never */
+    int64_t agent_ping_timeout_ms;
+    int64_t max_agent_ping_timeouts;
+    int64_t agent_reregister_timeout_ms;
+    int64_t registry_max_agent_age_ms;
+    int64_t agent_certificate_lifetime_ms;
+    int64_t max_completed_frameworks;
+    int64_t max_completed_tasks;
+};
+
+/* The cryptography that the core needs done. Results go into `arena`. */
+struct authority {
+    void *context;
+    char *(*create_token)(void *context, struct arena *arena);
+    void (*digest_token)(const char *token, char digest[DIGEST_TEXT_SIZE]);
+    /* For the kind, name and expiry in `subject`, whose other members it fills in. */
+    Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject, struct arena *arena, struct error *err);
+};
+
+struct master_io {
+    void (*send)(void *connection, const Frame *frame);
+    /* The peer is gone once this is called. `refusal` is the last word to it, or NULL. */
+    void (*close)(void *connection, const Refusal *refusal);
+    struct journal_sink store;
+    struct authority authority;
+};
+
+/* Borrows the strings in `config`. */
+struct master *master_create(const struct master_config *config, const struct master_io *io, struct instant now, struct error *err);
+void master_destroy(struct master *master); /* accepts NULL */
+
+/* Before any other input: each stored record, in the order of records.proto. */
+int master_restore(struct master *master, const MasterRecord *record, struct error *err);
+
+const MasterInfo *master_info(const struct master *master);
+
+/* NULL if the identity's certificate is revoked. */
+struct peer *master_connect(struct master *master, const struct identity *identity, void *connection, struct instant now, struct error *err);
+void master_receive(struct master *master, struct peer *peer, const Frame *frame, struct instant now);
+/* `deliberate`: the peer's process is known to have left, rather than its connection broken. */
+void master_disconnect(struct master *master, struct peer *peer, bool deliberate, struct instant now);
+void master_committed(struct master *master, uint64_t batch, struct instant now);
+/* Why writes cannot be committed, or NULL when they can again. */
+void master_set_store_trouble(struct master *master, const char *trouble);
+
+/* Returns when to call it next at the latest, on the monotonic clock; or NEVER. */
+int64_t master_settle(struct master *master, struct instant now);

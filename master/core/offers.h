@@ -1,0 +1,18 @@
+/* Offers outstanding to frameworks. A resource is in at most one offer.
+ * Never stored: a new master starts with none, and knows no earlier offer id. */
+#pragma once
+
+#include "master/core/state.h"
+
+/* Takes over `resources`. The framework hears of it in offers_send. */
+void offer_create(struct master *master, struct claimant *claimant, struct agent *agent, struct resources resources);
+/* One OFFERS event for each framework that has new ones. */
+void offers_send(struct master *master);
+
+/* Each of these returns the resources to the allocator. Only rescinding tells the framework. */
+void offer_remove(struct master *master, struct offer *offer);
+void offer_decline(struct master *master, struct offer *offer, const Filters *filters);
+void offer_rescind(struct master *master, struct offer *offer);
+
+/* Unanswered for longer than the offer timeout. */
+bool offer_is_overdue(const struct offer *offer);

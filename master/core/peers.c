@@ -1,0 +1,223 @@
+#include "master/core/peers.h"
+
+#include "master/core/agents.h"
+#include "master/core/frameworks.h"
+#include "master/core/relay.h"
+
+struct held_frame {
+    Frame *frame;
+    uint64_t ticket;
+    struct confirmation how;
+    struct link link;
+};
+
+static void watch_expiry(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct peer *peer = CONTAINER_OF(timer, struct peer, expiry);
+    int64_t left_ms = peer->identity.expires_ms - master->timers.wall_ms;
+    if (left_ms > 0) {
+        timer_start(&master->timers, timer, left_ms, watch_expiry);
+        return;
+    }
+    struct error why;
+    error_set(&why, "the certificate of %s expired at %s", peer->identity.name, format_time(peer->identity.expires_ms).text);
+    peer_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
+}
+
+void peer_set_identity(struct master *master, struct peer *peer, const struct identity *identity)
+{
+    peer->identity = *identity;
+    if (identity->expires_ms)
+        timer_start(&master->timers, &peer->expiry, identity->expires_ms - master->timers.wall_ms, watch_expiry);
+}
+
+struct peer *peer_create(struct master *master, const struct identity *identity, void *connection)
+{
+    struct peer *peer = NEW(struct peer, .connection = connection);
+    peer->serial = roster_add(&master->peers, peer);
+    peer_set_identity(master, peer, identity);
+    return peer;
+}
+
+static void drop_held(struct peer *peer, struct held_frame *held)
+{
+    peer->barriers -= !held->how.may_be_overtaken;
+    list_remove(&held->link);
+    pb_free(held->frame);
+    free(held);
+}
+
+static void retire(struct master *master, struct peer *peer)
+{
+    peer->connection = NULL;
+    LIST_DRAIN(held, &peer->held, struct held_frame, link)
+        drop_held(peer, held);
+    timer_stop(&master->timers, &peer->expiry);
+    roster_remove(&master->peers, peer->serial);
+    list_append(&master->closed_peers, &peer->link);
+    relays_drop_asker(master, peer);
+}
+
+void peer_forget(struct master *master, struct peer *peer, bool deliberate)
+{
+    retire(master, peer);
+    if (peer->agent)
+        agent_disconnect(master, peer->agent);
+    if (peer->framework)
+        framework_disconnect(master, peer->framework, deliberate);
+}
+
+void peer_close(struct master *master, struct peer *peer, const Refusal *refusal)
+{
+    if (!peer || !peer->connection)
+        return;
+    master->io.close(peer->connection, refusal);
+    peer_forget(master, peer, false);
+}
+
+void peers_free_closed(struct master *master)
+{
+    LIST_DRAIN(peer, &master->closed_peers, struct peer, link) {
+        list_remove(&peer->link);
+        free(peer);
+    }
+}
+
+void peers_destroy(struct master *master)
+{
+    ROSTER_EACH(peer, &master->peers, struct peer)
+        retire(master, peer);
+    peers_free_closed(master);
+    roster_free(&master->peers);
+}
+
+bool peer_is_operator(const struct peer *peer)
+{
+    return peer->identity.kind == IDENTITY_OPERATOR;
+}
+
+bool peer_may_act_for(const struct peer *peer, const char *user)
+{
+    return peer_is_operator(peer) || (peer->identity.kind == IDENTITY_USER && text_equal(peer->identity.name, user));
+}
+
+void peer_send_now(struct master *master, struct peer *peer, const Frame *frame)
+{
+    if (peer && peer->connection)
+        master->io.send(peer->connection, frame);
+}
+
+static void explain_wait(struct master *master, struct peer *peer)
+{
+    if (!master->store_trouble)
+        return;
+    AUTO_FREE char *message = xasprintf("waiting for the master, which %s", master->store_trouble);
+    peer_send_now(master, peer, FRAME(NOTICE, .notice = MSG(Notice, .message = message)));
+}
+
+void peers_explain_store_trouble(struct master *master)
+{
+    LIST_EACH(peer, &master->holding_peers, struct peer, link)
+        explain_wait(master, peer);
+}
+
+static void hold(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket, struct confirmation how)
+{
+    if (!peer->held.count) {
+        list_append(&master->holding_peers, &peer->link);
+        explain_wait(master, peer);
+    }
+    struct held_frame *held = NEW(struct held_frame, .frame = pb_clone(frame, NULL), .ticket = ticket, .how = how);
+    list_append(&peer->held, &held->link);
+    peer->barriers += !how.may_be_overtaken;
+}
+
+static void send_when(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket, struct confirmation how)
+{
+    if (!peer || !peer->connection)
+        return;
+    if (peer->barriers || !journal_is_committed(&master->journal, ticket)) {
+        hold(master, peer, frame, ticket, how);
+        return;
+    }
+    master->io.send(peer->connection, frame);
+    if (how.on_sent)
+        how.on_sent(master, how.tag);
+}
+
+void peer_send(struct master *master, struct peer *peer, const Frame *frame)
+{
+    send_when(master, peer, frame, 0, (struct confirmation){ 0 });
+}
+
+void peer_confirm(struct master *master, struct peer *peer, const Frame *frame, struct confirmation how)
+{
+    send_when(master, peer, frame, journal_ticket(&master->journal), how);
+}
+
+void peers_release_committed(struct master *master)
+{
+    LIST_EACH(peer, &master->holding_peers, struct peer, link) {
+        LIST_DRAIN(held, &peer->held, struct held_frame, link) {
+            if (!journal_is_committed(&master->journal, held->ticket))
+                break;
+            struct confirmation how = held->how;
+            master->io.send(peer->connection, held->frame);
+            drop_held(peer, held);
+            if (how.on_sent)
+                how.on_sent(master, how.tag);
+        }
+        if (!peer->held.count)
+            list_remove(&peer->link);
+    }
+}
+
+void peer_notify(struct master *master, struct peer *peer, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *message = xvasprintf(format, args);
+    va_end(args);
+    text_repair(message);
+    peer_send(master, peer, FRAME(NOTICE, .notice = MSG(Notice, .message = message)));
+}
+
+static Frame numbered(const struct request *request, const Frame *answer)
+{
+    Frame copy = *answer;
+    copy.has_request = request->frame->has_request;
+    copy.request = request->frame->request;
+    return copy;
+}
+
+void request_answer(const struct request *request, const Frame *answer)
+{
+    Frame frame = numbered(request, answer);
+    peer_send(request->master, request->peer, &frame);
+}
+
+void request_confirm(const struct request *request, const Frame *answer)
+{
+    Frame frame = numbered(request, answer);
+    peer_confirm(request->master, request->peer, &frame, (struct confirmation){ 0 });
+}
+
+void request_done(const struct request *request)
+{
+    if (request->frame->has_request)
+        request_confirm(request, FRAME(DONE, .done = MSG(Empty)));
+}
+
+void request_refuse(const struct request *request, RefusalCode code, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *message = xvasprintf(format, args);
+    va_end(args);
+    text_repair(message);
+    const struct identity *caller = &request->peer->identity;
+    bool of_note = code == REFUSAL_CODE_FORBIDDEN || code == REFUSAL_CODE_UNAUTHENTICATED;
+    log_write(of_note ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s", identity_kind_name(caller->kind), caller->name, message);
+    request_answer(request, FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));
+}

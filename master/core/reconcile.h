@@ -1,0 +1,16 @@
+/* A framework's questions about its tasks, and its kills.
+ *
+ * After a restart the master may not know of a task until that task's agent has reported. A
+ * question about such a task is kept, and answered when the agent is back or given up. */
+#pragma once
+
+#include "master/core/state.h"
+
+void on_reconcile(const struct request *request, const SchedulerCall *call);
+void on_kill(const struct request *request, const SchedulerCall *call);
+/* The same from outside the framework: `masterctl kill`. */
+void on_kill_task(const struct request *request);
+
+/* The agent has reported, or never will: answers what was waiting for it. */
+void questions_answer_for(struct master *master, struct agent *agent);
+void questions_drop(struct framework *framework);

@@ -1,0 +1,12 @@
+/* Task output on its way from an agent to whoever asked. The asker pulls one piece at a time, so a
+ * slow reader costs nothing, and after any break it goes on from its own offsets. */
+#pragma once
+
+#include "master/core/state.h"
+
+void on_read_output(const struct request *request);
+/* An agent's Output or Refusal. */
+void on_relayed_answer(const struct request *request);
+
+void relays_fail(struct master *master, struct agent *agent);
+void relays_drop_asker(struct master *master, struct peer *peer);

@@ -1,0 +1,310 @@
+#include "master/core/tasks.h"
+
+#include "master/core/allocator.h"
+#include "master/core/fairness.h"
+#include "master/core/peers.h"
+#include "master/core/updates.h"
+
+enum { MAX_MESSAGE_LENGTH = 2000 };
+
+static void set_text(const char **slot, const char *text)
+{
+    char *copy = text_shorten(text, MAX_MESSAGE_LENGTH);
+    free((char *)*slot);
+    *slot = copy;
+}
+
+static void set_charged(struct master *master, struct task *task, bool charged)
+{
+    if (task->charged == charged)
+        return;
+    task->charged = charged;
+    (charged ? resources_add : resources_subtract)(&task->agent->used, &task->resources);
+    if (task->framework)
+        fairness_charge(master, task->framework, &task->framework->used, &task->resources, charged ? ACQUIRE : RELEASE);
+    if (!charged)
+        allocator_agent_changed(master, task->agent);
+}
+
+static void settle_charge(struct master *master, struct task *task)
+{
+    if (task->agent)
+        set_charged(master, task, !task->row.vacated && task->agent->state != AGENT_UNREACHABLE);
+}
+
+static struct task *add(struct master *master, const TaskRow *row, struct agent *agent, struct framework *framework)
+{
+    struct task *task = NEW(struct task, .row = *row, .agent = agent, .framework = framework, .told = TASK_STAGING, .kill_grace_ms = -1);
+    task->row.resources = NULL; /* written from task->resources */
+    pb_own_strings(&task->row);
+    task->serial = roster_add(&master->tasks, task);
+    map_put(&master->tasks_by_run, task->row.run_id, task);
+    groups_add(&master->tasks_by_id, task->row.task_id, &task->id_link);
+    if (agent)
+        list_append(&agent->tasks, &task->agent_link);
+    if (framework) {
+        list_append(&framework->tasks, &task->framework_link);
+        map_put(&framework->tasks_by_id, task->row.task_id, task);
+    }
+    return task;
+}
+
+struct task *task_create(struct master *master, const TaskRow *row, const struct resources *resources, struct agent *agent, struct framework *framework)
+{
+    AUTO_FREE char *name = text_shorten(row->name, MAX_NAME_LENGTH);
+    AUTO_FREE char *command = text_shorten(row->command, MAX_MESSAGE_LENGTH);
+    TaskRow fresh = *row;
+    fresh.name = name;
+    fresh.command = command;
+    fresh.agent_id = agent->id;
+    fresh.hostname = agent->info->hostname;
+    fresh.state = TASK_STAGING;
+    fresh.launched_ms = master->timers.wall_ms;
+    fresh.has_state = fresh.has_launched_ms = true;
+    fresh.has_vacated = fresh.has_written_off = fresh.has_untold = fresh.has_completed = true;
+    struct task *task = add(master, &fresh, agent, framework);
+    task->resources = resources_copy(resources);
+    task_changed(master, task);
+    return task;
+}
+
+int task_restore(struct master *master, const TaskRow *row, struct error *err)
+{
+    if (!row->task_id || !row->framework_id || !row->agent_id || !row->hostname || !row->name || !row->user)
+        return error_set(err, "an id, name or user is missing");
+    struct agent *agent = row->completed || (row->vacated && row->written_off) ? NULL : map_get(&master->agents_by_id, row->agent_id);
+    struct framework *framework = row->completed ? NULL : map_get(&master->frameworks_by_id, row->framework_id);
+    if (framework && (framework->removed_ms || map_get(&framework->tasks_by_id, row->task_id)))
+        framework = NULL;
+    struct task *task = add(master, row, agent, framework);
+    /* Whether the framework heard of an end is not known. If not, the agent will say it again. */
+    task->told = task_state_is_terminal(row->state) && !row->written_off ? TASK_RUNNING : row->state;
+    if (row->completed || (!agent && !row->untold))
+        list_append(&master->history, &task->history_link);
+    if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
+        return -1;
+    settle_charge(master, task);
+    return 0;
+}
+
+static void leave_framework(struct master *master, struct task *task)
+{
+    if (!task->framework)
+        return;
+    if (task->charged)
+        fairness_charge(master, task->framework, &task->framework->used, &task->resources, RELEASE);
+    map_remove(&task->framework->tasks_by_id, task->row.task_id);
+    list_remove(&task->framework_link);
+    task->framework = NULL;
+    task->row.untold = false;
+}
+
+void task_leave_agent(struct master *master, struct task *task)
+{
+    if (task->agent)
+        set_charged(master, task, false);
+    list_remove(&task->agent_link);
+    task->agent = NULL;
+    task->row.vacated = true;
+}
+
+static void mark_unsaved(struct master *master, struct task *task)
+{
+    journal_open_batch(&master->journal);
+    if (!task->unsaved_link.list)
+        list_append(&master->unsaved_tasks, &task->unsaved_link);
+}
+
+void task_complete(struct master *master, struct task *task)
+{
+    task_leave_agent(master, task);
+    leave_framework(master, task);
+    pb_free(task->pending);
+    task->pending = NULL;
+    task->row.completed = true;
+    list_append(&master->history, &task->history_link);
+    mark_unsaved(master, task);
+}
+
+void task_changed(struct master *master, struct task *task)
+{
+    settle_charge(master, task);
+    if (task->row.written_off && task->row.vacated && !task->row.untold)
+        task_complete(master, task);
+    mark_unsaved(master, task);
+}
+
+static void record_end(struct master *master, struct task *task, const RunState *end)
+{
+    TaskRow *row = &task->row;
+    const Outcome *outcome = end->outcome ? end->outcome : MSG(Outcome);
+    row->state = end->state;
+    row->has_reason = end->has_reason;
+    row->reason = end->reason;
+    row->has_exit_code = outcome->has_exit_code;
+    row->exit_code = outcome->exit_code;
+    row->has_signal = outcome->has_signal;
+    row->signal = outcome->signal;
+    row->has_never_started = row->never_started = outcome->never_started;
+    row->has_ended_ms = true;
+    row->ended_ms = master->timers.wall_ms;
+    set_text(&row->message, end->message);
+    log_write(end->state == TASK_FINISHED ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, "task ended task=%s framework=%s host=%s state=%s message=%s", row->task_id, row->framework_id, row->hostname, task_state_name(row->state), text_or(row->message, ""));
+}
+
+void task_set_latest(struct master *master, struct task *task, const RunState *latest)
+{
+    bool has_ended = task_state_is_terminal(latest->state);
+    if (task->row.vacated || (!has_ended && (task->row.written_off || task->row.state == latest->state)))
+        return;
+    task->row.vacated = has_ended;
+    if (!has_ended)
+        task->row.state = latest->state;
+    else if (!task->row.written_off)
+        record_end(master, task, latest);
+    task_changed(master, task);
+}
+
+void task_resend_kill(struct master *master, const struct task *task)
+{
+    if (!task->row.kill_cause || task->row.vacated || !task->agent)
+        return;
+    RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause, MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms));
+    /* A task that is written off but not yet stored as such would come back as its framework's. */
+    if (task->row.written_off)
+        peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill), (struct confirmation){ .may_be_overtaken = true });
+    else
+        peer_send(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill));
+}
+
+void task_kill(struct master *master, struct task *task, const char *cause, int64_t grace_ms)
+{
+    if (task->row.vacated)
+        return;
+    if (!task->row.kill_cause)
+        set_text(&task->row.kill_cause, cause);
+    if (grace_ms >= 0 && (task->kill_grace_ms < 0 || grace_ms < task->kill_grace_ms))
+        task->kill_grace_ms = grace_ms;
+    mark_unsaved(master, task);
+    task_resend_kill(master, task);
+}
+
+static void write_off(struct master *master, struct task *task, struct verdict verdict, const char *kill_cause)
+{
+    if (!task_state_is_terminal(task->row.state))
+        record_end(master, task, MSG(RunState, .state = verdict.state, SET(reason, verdict.reason), .message = verdict.message, .outcome = MSG(Outcome, .never_started = verdict.never_started)));
+    task->row.written_off = true;
+    mark_unsaved(master, task);
+    task_kill(master, task, kill_cause, -1);
+    updates_release_pending(master, task);
+}
+
+void task_write_off(struct master *master, struct task *task, struct verdict verdict)
+{
+    if (!task->row.written_off) {
+        task->row.untold = task->framework != NULL;
+        write_off(master, task, verdict, LOST_CAUSE);
+        updates_tell_end(master, task);
+    }
+    task_changed(master, task);
+}
+
+void task_abandon(struct master *master, struct task *task, const char *cause)
+{
+    AUTO_FREE char *message = xasprintf("Killed %s", cause);
+    leave_framework(master, task);
+    write_off(master, task, (struct verdict){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false }, cause);
+    task_changed(master, task);
+}
+
+void task_readmit(struct master *master, struct task *task, struct agent *agent)
+{
+    task->agent = agent;
+    task->row.written_off = true;
+    task->row.vacated = task->row.completed = false;
+    list_append(&agent->tasks, &task->agent_link);
+    list_remove(&task->history_link);
+    task_changed(master, task);
+    task_kill(master, task, LOST_CAUSE, -1);
+}
+
+bool task_belongs_to(const struct task *task, const struct peer *peer)
+{
+    return peer_may_act_for(peer, task->row.owner) || peer_may_act_for(peer, task->row.user);
+}
+
+static int preference(const struct task *task, const struct peer *peer)
+{
+    return 2 * task_belongs_to(task, peer) + !task_state_is_terminal(task->row.state);
+}
+
+struct task *task_find(const struct request *request, const TaskName *name)
+{
+    struct task *best = map_get(&request->master->tasks_by_run, name->task);
+    const struct task *rival = NULL;
+    LIST_EACH(task, groups_get(&request->master->tasks_by_id, best ? "" : name->task), struct task, id_link) {
+        int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
+        if (order < 0 || (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
+            continue;
+        if (order > 0 || !text_equal(best->row.framework_id, task->row.framework_id))
+            rival = order > 0 ? NULL : best;
+        best = task;
+    }
+    if (!best)
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
+    else if (!task_belongs_to(best, request->peer))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s", best->row.task_id, best->row.user);
+    else if (rival)
+        request_refuse(request, REFUSAL_CODE_INVALID, "several frameworks have a task '%s', among them %s and %s; choose one with --framework", best->row.task_id, rival->row.framework_id, best->row.framework_id);
+    else
+        return best;
+    return NULL;
+}
+
+static void write_record(struct master *master, TaskRow *row, bool erasing)
+{
+    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erasing), .row_case = MASTER_RECORD_ROW_TASKS, .tasks = row));
+}
+
+static void destroy(struct master *master, struct task *task)
+{
+    list_remove(&task->agent_link);
+    list_remove(&task->framework_link);
+    list_remove(&task->history_link);
+    list_remove(&task->unsaved_link);
+    groups_remove(&master->tasks_by_id, &task->id_link);
+    map_remove(&master->tasks_by_run, task->row.run_id);
+    roster_remove(&master->tasks, task->serial);
+    pb_free_strings(&task->row);
+    resources_free(&task->resources);
+    pb_free(task->pending);
+    free(task);
+}
+
+static void erase(struct master *master, struct task *task)
+{
+    write_record(master, MSG(TaskRow, .run_id = task->row.run_id), true);
+    destroy(master, task);
+}
+
+void tasks_save(struct master *master)
+{
+    LIST_DRAIN(task, &master->unsaved_tasks, struct task, unsaved_link) {
+        AUTO_FREE char *resources = resources_format(&task->resources);
+        TaskRow row = task->row;
+        row.resources = resources;
+        write_record(master, &row, false);
+        list_remove(&task->unsaved_link);
+    }
+    while ((int64_t)master->history.count > master->config.max_completed_tasks)
+        erase(master, LIST_HEAD_OF(&master->history, struct task, history_link));
+}
+
+void tasks_destroy(struct master *master)
+{
+    ROSTER_EACH(task, &master->tasks, struct task)
+        destroy(master, task);
+    roster_free(&master->tasks);
+    map_free(&master->tasks_by_run);
+    groups_free(&master->tasks_by_id);
+}

@@ -1,0 +1,47 @@
+/* The master's record of each task: what it holds, how it ends, and the capped history. */
+#pragma once
+
+#include "master/core/state.h"
+
+/* Takes the ids, name, user, owner and command from `row`, and copies `resources`.
+ * `framework` is NULL for a task that no framework is waiting for. */
+struct task *task_create(struct master *master, const TaskRow *row, const struct resources *resources, struct agent *agent, struct framework *framework);
+int task_restore(struct master *master, const TaskRow *row, struct error *err);
+/* Call after changing the row, or the state of the task's agent. It stores the task, settles what
+ * it is charged for, and moves it to the history if nothing is left to do. */
+void task_changed(struct master *master, struct task *task);
+/* The agent's word on the task. A terminal state frees its resources. */
+void task_set_latest(struct master *master, struct task *task, const RunState *latest);
+/* The framework has acknowledged its end. */
+void task_complete(struct master *master, struct task *task);
+
+/* Remembered, and sent again whenever the agent returns. `cause` follows "Killed ". */
+void task_kill(struct master *master, struct task *task, const char *cause, int64_t grace_ms);
+void task_resend_kill(struct master *master, const struct task *task);
+
+#define LOST_CAUSE "because it had been reported lost"
+
+struct verdict {
+    TaskState state;
+    TaskStatusReason reason;
+    const char *message;
+    bool never_started;
+};
+
+/* Ends the task, as far as its framework is concerned, on the master's own word. If its true end is
+ * known already, the framework is told that instead. */
+void task_write_off(struct master *master, struct task *task, struct verdict verdict);
+/* Kills a task that has no framework to tell. */
+void task_abandon(struct master *master, struct task *task, const char *cause);
+/* Its agent does not have it, or is being removed. */
+void task_leave_agent(struct master *master, struct task *task);
+/* It was given up for good, yet is still running: it holds resources until it has been killed. */
+void task_readmit(struct master *master, struct task *task, struct agent *agent);
+
+/* By task id or run id, preferring one that the peer may control and that has not ended. */
+struct task *task_find(const struct request *request, const TaskName *name);
+bool task_belongs_to(const struct task *task, const struct peer *peer);
+
+/* Writes what has changed, and trims the history. */
+void tasks_save(struct master *master);
+void tasks_destroy(struct master *master);

@@ -1,0 +1,170 @@
+#include "master/core/updates.h"
+
+#include "master/core/peers.h"
+#include "master/core/tasks.h"
+
+#define UPDATE_FRAME(status_, outcome_) \
+    FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = (status_))), .outcome = BORROW(outcome_)))
+
+static void sign(const struct master *master, const struct framework *framework, TaskStatus *status)
+{
+    status->state = task_state_for(framework->info, status->state);
+    status->has_source = status->has_timestamp = true;
+    status->source = SOURCE_MASTER;
+    status->timestamp = (double)master->timers.wall_ms / SECOND_MS;
+}
+
+void updates_send_own(struct master *master, const struct framework *framework, TaskStatus *status, const Outcome *outcome)
+{
+    /* A verdict on an agent must still hold after a restart; the others rest on no write. */
+    bool judges_agent = status->state == TASK_UNREACHABLE || status->state == TASK_UNKNOWN;
+    sign(master, framework, status);
+    if (judges_agent)
+        peer_confirm(master, framework->peer, UPDATE_FRAME(status, outcome), (struct confirmation){ 0 });
+    else
+        peer_send(master, framework->peer, UPDATE_FRAME(status, outcome));
+}
+
+static TaskStatus *status_about(const struct task *task, TaskState state, const char *message, struct arena *arena)
+{
+    bool unreachable = task->agent && task->agent->state == AGENT_UNREACHABLE;
+    return ARENA_MSG(arena, TaskStatus, .task_id = ARENA_MSG(arena, TaskID, .value = task->row.task_id), .agent_id = ARENA_MSG(arena, AgentID, .value = task->row.agent_id), .state = state, .message = message,
+                     .unreachable_time = unreachable ? ARENA_MSG(arena, TimeInfo, .nanoseconds = task->agent->unreachable_ms * 1000000) : NULL);
+}
+
+void updates_send_about(struct master *master, const struct task *task, TaskState state, TaskStatusReason reason, const char *message)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    TaskStatus *status = status_about(task, state, message, &arena);
+    status->has_reason = true;
+    status->reason = reason;
+    updates_send_own(master, task->framework, status, NULL);
+}
+
+static void send_end(struct master *master, const struct framework *framework, const struct task *task, bool as_answer, struct confirmation how)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const TaskRow *row = &task->row;
+    TaskStatus *status = status_about(task, row->state, row->message, &arena);
+    status->has_reason = row->has_reason || as_answer;
+    status->reason = as_answer ? REASON_RECONCILIATION : row->reason;
+    sign(master, framework, status);
+    peer_confirm(master, framework->peer, UPDATE_FRAME(status, MSG(Outcome, COPY(exit_code, row), COPY(signal, row), COPY(never_started, row))), how);
+}
+
+static void on_end_told(struct master *master, uint64_t serial)
+{
+    struct task *task = roster_get(&master->tasks, serial);
+    if (!task || !task->row.untold)
+        return;
+    task->row.untold = false;
+    task_changed(master, task);
+}
+
+void updates_tell_end(struct master *master, struct task *task)
+{
+    if (task->row.untold && task->framework)
+        send_end(master, task->framework, task, false, (struct confirmation){ .on_sent = on_end_told, .tag = task->serial });
+}
+
+void updates_repeat_end(struct master *master, const struct framework *framework, const struct task *task)
+{
+    send_end(master, framework, task, true, (struct confirmation){ 0 });
+}
+
+/* The agent forgets a run once its end is acknowledged, so that must first be safe with us. */
+static void acknowledge(struct master *master, struct peer *agent, const RunUpdate *update, bool on_our_word)
+{
+    const Frame *frame = FRAME(ACK, .ack = MSG(RunAck, .run_id = update->run_id, .sequence = update->sequence));
+    if (on_our_word || task_state_is_terminal(update->status->state))
+        peer_confirm(master, agent, frame, (struct confirmation){ .may_be_overtaken = true });
+    else
+        peer_send(master, agent, frame);
+}
+
+void updates_release_pending(struct master *master, struct task *task)
+{
+    if (task->pending && task->agent)
+        acknowledge(master, task->agent->peer, task->pending, true);
+    pb_free(task->pending);
+    task->pending = NULL;
+}
+
+static void forward(struct master *master, struct task *task)
+{
+    const RunUpdate *update = task->pending;
+    if (!update || !task->framework->peer)
+        return;
+    TaskStatus status = *update->status;
+    task->told = status.state;
+    status.state = task_state_for(task->framework->info, status.state);
+    peer_send(master, task->framework->peer, UPDATE_FRAME(&status, task_state_is_terminal(status.state) ? update->latest->outcome : NULL));
+}
+
+void updates_replay(struct master *master, struct framework *framework)
+{
+    LIST_EACH(task, &framework->tasks, struct task, framework_link) {
+        forward(master, task);
+        updates_tell_end(master, task);
+    }
+}
+
+static int check_update(const struct agent *agent, const struct task *task, const RunUpdate *update, struct error *err)
+{
+    const TaskStatus *status = update->status;
+    if (task && !text_equal(task->row.agent_id, agent->id))
+        return error_set(err, "the run %s is not on this agent", task->row.run_id);
+    if (!status || !task)
+        return 0;
+    if (!text_equal(status->task_id->value, task->row.task_id) || !status->agent_id || !text_equal(status->agent_id->value, agent->id))
+        return error_set(err, "the status of the run %s names another task or agent", task->row.run_id);
+    if (task_state_is_terminal(status->state) && !task_state_is_terminal(update->latest->state))
+        return error_set(err, "the status of the run %s is ahead of its latest state", task->row.run_id);
+    return check_uuid(status->uuid, err);
+}
+
+void on_run_update(const struct request *request)
+{
+    struct master *master = request->master;
+    const RunUpdate *update = request->frame->update;
+    struct task *task = map_get(&master->tasks_by_run, update->run_id);
+    struct error err;
+    if (check_update(request->peer->agent, task, update, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
+        return;
+    }
+    if (task)
+        task_set_latest(master, task, update->latest);
+    if (!update->status)
+        return;
+    if (!task || !task->framework || task->row.written_off || update->sequence <= task->acknowledged) {
+        acknowledge(master, request->peer, update, true);
+        return;
+    }
+    pb_free(task->pending);
+    task->pending = pb_clone(update, NULL);
+    forward(master, task);
+}
+
+void on_acknowledge(const struct request *request, const SchedulerCall *call)
+{
+    struct master *master = request->master;
+    const SchedulerCallAcknowledge *ack = call->acknowledge;
+    struct error err;
+    if (check_uuid(ack->uuid, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "acknowledge: %s", err.text);
+        return;
+    }
+    struct task *task = map_get(&request->peer->framework->tasks_by_id, ack->task_id->value);
+    RunUpdate *update = task ? task->pending : NULL;
+    if (update && memcmp(update->status->uuid.data, ack->uuid.data, ack->uuid.len) == 0) {
+        struct peer *agent = task->agent->peer;
+        task->pending = NULL;
+        task->acknowledged = update->sequence;
+        if (task_state_is_terminal(update->status->state))
+            task_complete(master, task);
+        acknowledge(master, agent, update, false);
+        pb_free(update);
+    }
+    request_done(request);
+}
