@@ -19,11 +19,11 @@ char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 
 void arena_free(struct arena *arena);
 
 /* Appends to an array that only this macro has grown, starting from NULL and 0. */
-#define ARENA_APPEND(arena, array, count, item)                      \
-    do {                                                             \
+#define ARENA_APPEND(arena, array, count, item)                                  \
+    do {                                                                         \
         (array) = arena_grow(arena, array, count, sizeof(__typeof__(*(array)))); \
-        (array)[count] = (item);                                     \
-        (count)++;                                                   \
+        (array)[count] = (item);                                                 \
+        (count)++;                                                               \
     } while (0)
 
 void *arena_grow(struct arena *arena, void *array, size_t count, size_t size);

@@ -4,7 +4,8 @@
 
 #include "common/base/text.h"
 
-static void compose(struct error *err, const char *cause, const char *format, va_list args) PRINTF_LIKE(3, 0);
+static void compose(struct error *err, const char *cause, const char *format, va_list args)
+    PRINTF_LIKE(3, 0);
 
 static void compose(struct error *err, const char *cause, const char *format, va_list args)
 {

@@ -81,7 +81,8 @@ char *file_read_text(const char *path, struct error *err)
     AUTO_BUF struct buf text = { 0 };
     if (read_whole(path, &text, err) < 0)
         return NULL;
-    bool utf16 = text_starts_with(buf_text(&text), "\xff\xfe") || text_starts_with(buf_text(&text), "\xfe\xff");
+    bool utf16 = text_starts_with(buf_text(&text), "\xff\xfe") ||
+                 text_starts_with(buf_text(&text), "\xfe\xff");
     if ((utf16 && !convert_from_utf16(&text)) || strlen(buf_text(&text)) != text.length) {
         error_set(err, "%s is not a text file; save it as UTF-8", path);
         return NULL;
@@ -106,7 +107,8 @@ int file_replace(const char *path, const char *text, mode_t mode, struct error *
     AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
     if (fd < 0)
         return error_sys(err, errno, "create %s", path);
-    if (fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 || rename(draft, path) < 0) {
+    if (fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 ||
+        rename(draft, path) < 0) {
         error_sys(err, errno, "write %s", path);
         unlink(draft);
         return -1;
@@ -139,7 +141,9 @@ int lock_directory(const char *directory, struct error *err)
     if (flock(fd, LOCK_EX | LOCK_NB) == 0)
         return fd;
     if (errno == EWOULDBLOCK)
-        error_set(err, "%s is in use by another Mezzo daemon; stop it, or choose another --work_dir", directory);
+        error_set(err,
+                  "%s is in use by another Mezzo daemon; stop it, or choose another --work_dir",
+                  directory);
     else
         error_sys(err, errno, "lock %s", path);
     close(fd);

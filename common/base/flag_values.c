@@ -35,7 +35,8 @@ static int parse_whole(const struct flag *flag, const char *text, int64_t *value
     }
 }
 
-static int assign_whole(const struct flag *flag, const char *text, int64_t *value, struct error *err)
+static int assign_whole(const struct flag *flag, const char *text, int64_t *value,
+                        struct error *err)
 {
     if (parse_whole(flag, text, value, err) < 0)
         return -1;
@@ -49,7 +50,8 @@ static int assign_whole(const struct flag *flag, const char *text, int64_t *valu
     return error_set(err, "%s is too small: the least is %s", text, least.text);
 }
 
-static const char *resolve_file(const struct flag *flag, const char *value, struct arena *arena, struct error *err)
+static const char *resolve_file(const struct flag *flag, const char *value, struct arena *arena,
+                                struct error *err)
 {
     if (flag->type == FLAG_LIST || !text_starts_with(value, FILE_PREFIX))
         return arena_strdup(arena, value);
@@ -60,7 +62,8 @@ static const char *resolve_file(const struct flag *flag, const char *value, stru
     return content ? arena_strdup(arena, text_trim(content)) : NULL;
 }
 
-int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena, struct error *err)
+int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
+                struct error *err)
 {
     void *member = (char *)target + flag->offset;
     struct flag_list *list = member;
@@ -89,8 +92,10 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
 static void print_flag(const struct flag *flag, FILE *out)
 {
     static const char *const placeholders[] = {
-        [FLAG_TEXT] = "=TEXT", [FLAG_PATH] = "=PATH", [FLAG_LIST] = "=TEXT", [FLAG_BOOL] = "", [FLAG_INTEGER] = "=N", [FLAG_PORT] = "=PORT",
-        [FLAG_NUMBER] = "=N", [FLAG_DURATION] = "=DURATION", [FLAG_SIZE] = "=SIZE", [FLAG_MEGABYTES] = "=SIZE",
+        [FLAG_TEXT] = "=TEXT",      [FLAG_PATH] = "=PATH",         [FLAG_LIST] = "=TEXT",
+        [FLAG_BOOL] = "",           [FLAG_INTEGER] = "=N",         [FLAG_PORT] = "=PORT",
+        [FLAG_NUMBER] = "=N",       [FLAG_DURATION] = "=DURATION", [FLAG_SIZE] = "=SIZE",
+        [FLAG_MEGABYTES] = "=SIZE",
     };
     fputs("  ", out);
     if (flag->alias && !flag->alias[1])
@@ -109,6 +114,7 @@ void flags_print_help(const struct flag_set *set, FILE *out)
             print_flag(flag, out);
     }
     if (set->config_file)
-        fprintf(out, "  --config=PATH  (default %s)\n        A file of 'name = value' lines.\n", set->config_file);
+        fprintf(out, "  --config=PATH  (default %s)\n        A file of 'name = value' lines.\n",
+                set->config_file);
     fputs("  --help, --version\n", out);
 }

@@ -34,7 +34,8 @@ static const struct flag config_flag[] = {
 static void add_slots(struct parser *parser, const struct flag_group *group)
 {
     for (const struct flag *flag = group->flags; flag && flag->name; flag++)
-        ARENA_APPEND(&parser->set->arena, parser->slots, parser->count, ((struct slot){ flag, group, FROM_NOWHERE }));
+        ARENA_APPEND(&parser->set->arena, parser->slots, parser->count,
+                     ((struct slot){ flag, group, FROM_NOWHERE }));
 }
 
 static char *normal_name(struct parser *parser, const char *name, size_t length)
@@ -64,7 +65,8 @@ static bool is_listed(const char *const *names, const char *name)
 
 static bool is_foreign(const struct parser *parser, const char *name)
 {
-    return is_listed(parser->set->foreign.ignored, name) || is_listed(parser->set->foreign.unsafe, name);
+    return is_listed(parser->set->foreign.ignored, name) ||
+           is_listed(parser->set->foreign.unsafe, name);
 }
 
 static int report_unknown(const struct parser *parser, const char *name)
@@ -73,7 +75,8 @@ static int report_unknown(const struct parser *parser, const char *name)
     for (size_t i = 0; i < parser->count; i++)
         suggestion_consider(&suggestion, parser->slots[i].flag->name);
     if (suggestion.best)
-        return error_set(parser->err, "unknown flag --%s; did you mean --%s?", name, suggestion.best);
+        return error_set(parser->err, "unknown flag --%s; did you mean --%s?", name,
+                         suggestion.best);
     return error_set(parser->err, "unknown flag --%s; --help lists them", name);
 }
 
@@ -83,7 +86,10 @@ static int set_foreign(const struct parser *parser, const char *name, const char
     struct error ignored;
     flag_parse_bool(value, &enabled, &ignored);
     if (enabled && is_listed(parser->set->foreign.unsafe, name))
-        return error_set(parser->err, "--%s is a Mesos flag whose promise Mezzo would not keep; remove it, and see the manual page for what Mezzo does instead", name);
+        return error_set(parser->err,
+                         "--%s is a Mesos flag whose promise Mezzo would not keep; remove it, and "
+                         "see the manual page for what Mezzo does instead",
+                         name);
     log_warn("Mesos flag ignored flag=--%s reason=it has no effect in Mezzo", name);
     return 0;
 }
@@ -92,7 +98,8 @@ static int set_flag(struct parser *parser, const char *name, const char *value, 
 {
     struct slot *slot = find_slot(parser, name);
     if (!slot)
-        return is_foreign(parser, name) ? set_foreign(parser, name, value) : report_unknown(parser, name);
+        return is_foreign(parser, name) ? set_foreign(parser, name, value)
+                                        : report_unknown(parser, name);
     if (slot->source == source && slot->flag->type != FLAG_LIST)
         return error_set(parser->err, "--%s is given twice", slot->flag->name);
     if (slot->source && slot->source != source)
@@ -121,7 +128,9 @@ static int read_option(struct parser *parser, const char *word, const char *next
     const char *value = start[length] ? start + length + (start[length] == '=') : NULL;
     const struct slot *slot = find_slot(parser, name);
     if (!is_long && !slot)
-        return error_set(parser->err, "unknown option %s; flags begin with two dashes, and --help lists them", word);
+        return error_set(parser->err,
+                         "unknown option %s; flags begin with two dashes, and --help lists them",
+                         word);
 
     int used = 1;
     if (is_negation(parser, name)) {
@@ -138,7 +147,8 @@ static int read_option(struct parser *parser, const char *word, const char *next
     return set_flag(parser, name, value ? value : "true", FROM_COMMAND_LINE) < 0 ? -1 : used;
 }
 
-static enum flags_result read_command_line(struct parser *parser, size_t argc, const char *const *argv)
+static enum flags_result read_command_line(struct parser *parser, size_t argc,
+                                           const char *const *argv)
 {
     struct flag_set *set = parser->set;
     bool options_ended = false;
@@ -252,13 +262,15 @@ static int apply_fallbacks(struct parser *parser)
 {
     for (size_t i = 0; i < parser->count; i++) {
         const struct slot *slot = &parser->slots[i];
-        if (!slot->source && slot->flag->fallback && set_flag(parser, slot->flag->name, slot->flag->fallback, FROM_FILE) < 0)
+        if (!slot->source && slot->flag->fallback &&
+            set_flag(parser, slot->flag->name, slot->flag->fallback, FROM_FILE) < 0)
             return -1;
     }
     return 0;
 }
 
-enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *const *argv, struct error *err)
+enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *const *argv,
+                              struct error *err)
 {
     struct parser parser = { .set = set, .err = err };
     struct flag_group own = { .flags = config_flag, .target = &parser };

@@ -66,12 +66,14 @@ struct flag_set {
 enum flags_result { FLAGS_FAILED = -1, FLAGS_PARSED, FLAGS_WANT_HELP, FLAGS_WANT_VERSION };
 
 /* `argv` does not include the program's name. */
-enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *const *argv, struct error *err);
+enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *const *argv,
+                              struct error *err);
 /* The same, but answers --help and --version and reports mistakes, and then exits. */
 void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *argv);
 void flags_print_help(const struct flag_set *set, FILE *out);
 void flags_free(struct flag_set *set);
 
 /* Shared by the two halves of the implementation. */
-int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena, struct error *err);
+int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
+                struct error *err);
 int flag_parse_bool(const char *text, bool *value, struct error *err);

@@ -27,11 +27,11 @@ void *link_owner(const struct link *link, size_t offset); /* NULL for NULL */
 #define LIST_HEAD_OF(list, type, member) LINK_OWNER((list)->first, type, member)
 
 /* The body may remove or free `item`, but no other. */
-#define LIST_EACH(item, list, type, member)                                              \
-    for (type *item = LIST_HEAD_OF(list, type, member), *item##_next = NULL;             \
+#define LIST_EACH(item, list, type, member)                                         \
+    for (type *item = LIST_HEAD_OF(list, type, member), *item##_next = NULL;        \
          item && (item##_next = LINK_OWNER(item->member.next, type, member), true); \
          item = item##_next)
 
 /* Repeats with the first item until the list is empty: the body must remove it. */
 #define LIST_DRAIN(item, list, type, member) \
-    for (type *item; (item = LIST_HEAD_OF(list, type, member)) != NULL;)
+    for (type * item; (item = LIST_HEAD_OF(list, type, member)) != NULL;)

@@ -22,7 +22,8 @@ static size_t first_at_or_after(const struct roster *roster, uint64_t serial)
 static struct roster_entry *find(const struct roster *roster, uint64_t serial)
 {
     size_t at = first_at_or_after(roster, serial);
-    return at < roster->length && roster->entries[at].serial == serial ? &roster->entries[at] : NULL;
+    return at < roster->length && roster->entries[at].serial == serial ? &roster->entries[at]
+                                                                       : NULL;
 }
 
 static void close_gaps(struct roster *roster)
@@ -39,7 +40,8 @@ uint64_t roster_add(struct roster *roster, void *item)
 {
     if (roster->length == roster->capacity) {
         roster->capacity = MAX(16, 2 * roster->capacity);
-        roster->entries = xreallocarray(roster->entries, roster->capacity, sizeof(*roster->entries));
+        roster->entries =
+            xreallocarray(roster->entries, roster->capacity, sizeof(*roster->entries));
     }
     roster->entries[roster->length++] = (struct roster_entry){ ++roster->last_serial, item };
     roster->count++;

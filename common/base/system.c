@@ -92,7 +92,8 @@ char *host_name(bool fully_qualified)
     char name[HOST_NAME_MAX + 1] = "localhost";
     gethostname(name, sizeof(name) - 1);
     struct addrinfo *found = NULL;
-    if (!fully_qualified || getaddrinfo(name, NULL, &(struct addrinfo){ .ai_flags = AI_CANONNAME }, &found) != 0)
+    if (!fully_qualified ||
+        getaddrinfo(name, NULL, &(struct addrinfo){ .ai_flags = AI_CANONNAME }, &found) != 0)
         return xstrdup(name);
     /* Some hosts files put the machine's name on the line of "localhost". */
     bool better = found->ai_canonname && strncmp(found->ai_canonname, name, strlen(name)) == 0;

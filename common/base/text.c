@@ -144,7 +144,10 @@ static size_t edit_distance(const char *a, const char *b)
 void suggestion_consider(struct suggestion *suggestion, const char *candidate)
 {
     size_t distance = edit_distance(suggestion->typed, candidate);
-    bool close = distance <= 2 + strlen(candidate) / 8 || (strlen(suggestion->typed) >= 3 && text_starts_with(candidate, suggestion->typed)) || text_starts_with(suggestion->typed, candidate);
+    bool close =
+        distance <= 2 + strlen(candidate) / 8 ||
+        (strlen(suggestion->typed) >= 3 && text_starts_with(candidate, suggestion->typed)) ||
+        text_starts_with(suggestion->typed, candidate);
     if (close && (!suggestion->best || distance < suggestion->distance)) {
         suggestion->best = candidate;
         suggestion->distance = distance;

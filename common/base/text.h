@@ -1,4 +1,5 @@
-/* Small string tools, and the means to keep other people's text from acting as anything but text. */
+/* Small string tools, and the means to keep other people's text from acting as anything but text.
+ */
 #pragma once
 
 #include "common/base/buf.h"

@@ -9,7 +9,12 @@
 
 #define NEVER INT64_MAX
 
-enum { SECOND_MS = 1000, MINUTE_MS = 60 * SECOND_MS, HOUR_MS = 60 * MINUTE_MS, DAY_MS = 24 * HOUR_MS };
+enum {
+    SECOND_MS = 1000,
+    MINUTE_MS = 60 * SECOND_MS,
+    HOUR_MS = 60 * MINUTE_MS,
+    DAY_MS = 24 * HOUR_MS
+};
 
 struct instant {
     int64_t monotonic_ms;
@@ -26,7 +31,7 @@ struct timer {
 };
 
 struct timers {
-    int64_t now_ms; /* for timeouts */
+    int64_t now_ms;  /* for timeouts */
     int64_t wall_ms; /* for what is stored or shown */
     int64_t paused_ms;
     struct timer **heap;

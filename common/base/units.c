@@ -126,7 +126,9 @@ int parse_size(const char *text, int64_t bare_unit, int64_t *bytes, struct error
 struct short_text format_milli(int64_t thousandths)
 {
     struct short_text out;
-    int length = snprintf(out.text, sizeof(out.text), "%s%" PRId64 ".%03" PRId64, thousandths < 0 ? "-" : "", imaxabs(thousandths / 1000), imaxabs(thousandths % 1000));
+    int length =
+        snprintf(out.text, sizeof(out.text), "%s%" PRId64 ".%03" PRId64, thousandths < 0 ? "-" : "",
+                 imaxabs(thousandths / 1000), imaxabs(thousandths % 1000));
     while (out.text[length - 1] == '0')
         length--;
     out.text[length - (out.text[length - 1] == '.')] = '\0';

@@ -18,12 +18,14 @@ int destination_parse(struct destination *destination, const char *text, struct 
         return 0;
     }
     if (text_starts_with(text, "zk://"))
-        return error_set(err, "Mezzo cannot find a master through ZooKeeper; give the master as HOST:PORT");
+        return error_set(
+            err, "Mezzo cannot find a master through ZooKeeper; give the master as HOST:PORT");
     if (text_starts_with(text, "master@"))
         text += strlen("master@");
     if (address_split(text, MASTER_PORT, &destination->host, &destination->port, err) < 0)
         return error_wrap(err, "the master's address");
-    destination->name = xasprintf(strchr(destination->host, ':') ? "[%s]:%u" : "%s:%u", destination->host, destination->port);
+    destination->name = xasprintf(strchr(destination->host, ':') ? "[%s]:%u" : "%s:%u",
+                                  destination->host, destination->port);
     return 0;
 }
 
@@ -45,13 +47,16 @@ char *local_cluster_directory(void)
 bool directory_is_ours(const char *path)
 {
     struct stat status;
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 char *client_file_text(const char *master, const struct credential *credential)
 {
     AUTO_FREE char *pem = credential_to_pem(credential);
-    return xasprintf("# A Mezzo client file. Keep it private, as ~/.config/mezzo/client.pem.\nmaster = %s\n%s", master, pem);
+    return xasprintf(
+        "# A Mezzo client file. Keep it private, as ~/.config/mezzo/client.pem.\nmaster = %s\n%s",
+        master, pem);
 }
 
 static char *default_client_file(void)
@@ -73,14 +78,17 @@ static char *master_named_in(const char *client_file_text)
     return NULL;
 }
 
-static int use_client_file(struct destination *destination, const char *master, const char *path, struct error *err)
+static int use_client_file(struct destination *destination, const char *master, const char *path,
+                           struct error *err)
 {
     AUTO_FREE char *text = file_read_text(path, err);
     if (!text)
         return error_wrap(err, "the client file");
     AUTO_FREE char *named = master_named_in(text);
     if (!master && !named)
-        return error_set(err, "the client file %s has no line 'master = HOST:PORT'; add one, or pass --master", path);
+        return error_set(
+            err, "the client file %s has no line 'master = HOST:PORT'; add one, or pass --master",
+            path);
     if (!master && destination_parse(destination, named, err) < 0)
         return error_wrap(err, "the client file %s", path);
     AUTO_CREDENTIAL struct credential credential = { 0 };
@@ -98,7 +106,8 @@ static bool someone_listens(const char *path)
     return fd >= 0 || err.sys == EAGAIN;
 }
 
-static int use_local_socket(struct destination *destination, const char *client_file, struct error *err)
+static int use_local_socket(struct destination *destination, const char *client_file,
+                            struct error *err)
 {
     if (someone_listens(SYSTEM_SOCKET))
         return destination_parse(destination, SYSTEM_SOCKET, err);
@@ -106,10 +115,14 @@ static int use_local_socket(struct destination *destination, const char *client_
     AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
     if (directory_is_ours(directory) && someone_listens(own + strlen(UNIX_PREFIX)))
         return destination_parse(destination, own, err);
-    return error_set(err, "no master found: nothing listens on %s or %s, and there is no %s. Start a cluster with `mezzo-local`, or name one with --master or MEZZO_MASTER", SYSTEM_SOCKET, own + strlen(UNIX_PREFIX), client_file);
+    return error_set(err,
+                     "no master found: nothing listens on %s or %s, and there is no %s. Start a "
+                     "cluster with `mezzo-local`, or name one with --master or MEZZO_MASTER",
+                     SYSTEM_SOCKET, own + strlen(UNIX_PREFIX), client_file);
 }
 
-int destination_locate(struct destination *destination, const char *master, const char *client_file, struct error *err)
+int destination_locate(struct destination *destination, const char *master, const char *client_file,
+                       struct error *err)
 {
     master = text_or(master, text_or(getenv("MEZZO_MASTER"), NULL));
     client_file = text_or(client_file, text_or(getenv("MEZZO_CLIENT_FILE"), NULL));
@@ -122,5 +135,9 @@ int destination_locate(struct destination *destination, const char *master, cons
         return use_client_file(destination, master, client_file ? client_file : usual, err);
     if (!master)
         return use_local_socket(destination, usual, err);
-    return error_set(err, "reaching %s over the network takes a client file. Have an operator run `masterctl cert issue YOUR_NAME`, and save the result as %s. On the master's own host, use --master=unix:%s", destination->name, usual, SYSTEM_SOCKET);
+    return error_set(err,
+                     "reaching %s over the network takes a client file. Have an operator run "
+                     "`masterctl cert issue YOUR_NAME`, and save the result as %s. On the master's "
+                     "own host, use --master=unix:%s",
+                     destination->name, usual, SYSTEM_SOCKET);
 }

@@ -22,7 +22,8 @@ int destination_parse(struct destination *destination, const char *text, struct 
 
 /* As a user's program finds its master: `master`, MEZZO_MASTER, the client file, the system's
  * socket, and last the socket of the user's own mezzo-local. Either argument may be NULL. */
-int destination_locate(struct destination *destination, const char *master, const char *client_file, struct error *err);
+int destination_locate(struct destination *destination, const char *master, const char *client_file,
+                       struct error *err);
 void destination_free(struct destination *destination);
 
 /* The work directory of this user's mezzo-local. The caller frees it. */

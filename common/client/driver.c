@@ -11,9 +11,9 @@ enum { REMEMBERED_UPDATES = 16384, TASKS_PER_RECONCILE = 10000 };
 struct entry {
     char *task_id;
     char *agent_id;
-    TaskState state;        /* the last that the framework was told */
+    TaskState state;         /* the last that the framework was told */
     SchedulerCallKill *kill; /* if it asked for one */
-    bool asked;             /* our own reconciliation is unanswered */
+    bool asked;              /* our own reconciliation is unanswered */
     struct link link;
 };
 
@@ -48,7 +48,8 @@ static void send_call(struct driver *driver, const SchedulerCall *call)
     driver->io.send(driver->io.context, FRAME(CALL, .call = body));
 }
 
-static void set_subscription(struct driver *driver, const SchedulerCallSubscribe *wanted, const FrameworkID *id)
+static void set_subscription(struct driver *driver, const SchedulerCallSubscribe *wanted,
+                             const FrameworkID *id)
 {
     FrameworkInfo info = *wanted->framework_info;
     SchedulerCallSubscribe next = *wanted;
@@ -76,7 +77,8 @@ static struct entry *remember(struct driver *driver, const char *task_id, const 
         return entry;
     if (entry)
         forget(driver, entry);
-    entry = NEW(struct entry, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL), .state = TASK_STAGING);
+    entry = NEW(struct entry, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL),
+                .state = TASK_STAGING);
     map_put(&driver->entries, entry->task_id, entry);
     list_append(&driver->ledger, &entry->link);
     return entry;
@@ -115,8 +117,11 @@ static bool record_update(struct driver *driver, const TaskStatus *status)
         return true;
     if (!entry)
         entry = remember(driver, status->task_id->value, status->agent_id);
-    bool is_our_answer = entry->asked && !status->has_uuid && status->reason == REASON_RECONCILIATION;
-    bool is_news = !is_our_answer || (!task_state_is_terminal(entry->state) && status->state != entry->state && status->state != TASK_STAGING);
+    bool is_our_answer =
+        entry->asked && !status->has_uuid && status->reason == REASON_RECONCILIATION;
+    bool is_news =
+        !is_our_answer || (!task_state_is_terminal(entry->state) && status->state != entry->state &&
+                           status->state != TASK_STAGING);
     entry->asked &= !is_our_answer;
     if (is_news)
         entry->state = status->state;
@@ -131,22 +136,30 @@ static void receive_update(struct driver *driver, const FrameworkEvent *event)
     if (!is_repeat(driver, status) && record_update(driver, status))
         driver->io.deliver(driver->io.context, event->event, event->outcome);
     if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
-        send_call(driver, CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id, .task_id = status->task_id, .uuid = status->uuid)));
+        send_call(driver,
+                  CALL(ACKNOWLEDGE,
+                       .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
+                                          .task_id = status->task_id, .uuid = status->uuid)));
 }
 
 static void catch_up(struct driver *driver)
 {
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallReconcile *reconcile = MSG(SchedulerCallReconcile);
-    LIST_EACH(entry, &driver->ledger, struct entry, link) {
+    LIST_EACH (entry, &driver->ledger, struct entry, link) {
         entry->asked = true;
-        PB_APPEND(&arena, reconcile, tasks, ARENA_MSG(&arena, SchedulerCallReconcileTask, .task_id = ARENA_MSG(&arena, TaskID, .value = entry->task_id), .agent_id = entry->agent_id ? ARENA_MSG(&arena, AgentID, .value = entry->agent_id) : NULL));
+        PB_APPEND(&arena, reconcile, tasks,
+                  ARENA_MSG(&arena, SchedulerCallReconcileTask,
+                            .task_id = ARENA_MSG(&arena, TaskID, .value = entry->task_id),
+                            .agent_id = entry->agent_id
+                                            ? ARENA_MSG(&arena, AgentID, .value = entry->agent_id)
+                                            : NULL));
         if (reconcile->n_tasks == TASKS_PER_RECONCILE || !entry->link.next) {
             send_call(driver, CALL(RECONCILE, .reconcile = reconcile));
             reconcile->n_tasks = 0;
         }
     }
-    LIST_EACH(entry, &driver->ledger, struct entry, link) {
+    LIST_EACH (entry, &driver->ledger, struct entry, link) {
         if (entry->kill)
             send_call(driver, CALL(KILL, .kill = entry->kill));
     }
@@ -158,7 +171,13 @@ static void receive_subscribed(struct driver *driver, const SchedulerEventSubscr
     driver->subscribed = driver->ever_subscribed = true;
     /* Roles may have been suppressed or revived while the subscription was on its way. */
     if (driver->subscription_changed)
-        send_call(driver, CALL(UPDATE_FRAMEWORK, .update_framework = MSG(SchedulerCallUpdateFramework, .framework_info = driver->subscription->framework_info, .suppressed_roles = driver->subscription->suppressed_roles, .n_suppressed_roles = driver->subscription->n_suppressed_roles, .offer_constraints = driver->subscription->offer_constraints)));
+        send_call(driver, CALL(UPDATE_FRAMEWORK,
+                               .update_framework = MSG(
+                                   SchedulerCallUpdateFramework,
+                                   .framework_info = driver->subscription->framework_info,
+                                   .suppressed_roles = driver->subscription->suppressed_roles,
+                                   .n_suppressed_roles = driver->subscription->n_suppressed_roles,
+                                   .offer_constraints = driver->subscription->offer_constraints)));
     catch_up(driver);
 }
 
@@ -180,8 +199,14 @@ static void launch(struct driver *driver, const TaskInfo *task)
         remember(driver, task->task_id->value, task->agent_id);
         return;
     }
-    TaskStatus *status = MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id, .state = task_state_for(driver->subscription->framework_info, TASK_DROPPED), SET(source, SOURCE_MASTER), SET(reason, REASON_MASTER_DISCONNECTED), .message = "Master disconnected");
-    driver->io.deliver(driver->io.context, EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = status)), MSG(Outcome, SET(never_started, true)));
+    TaskStatus *status =
+        MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id,
+            .state = task_state_for(driver->subscription->framework_info, TASK_DROPPED),
+            SET(source, SOURCE_MASTER), SET(reason, REASON_MASTER_DISCONNECTED),
+            .message = "Master disconnected");
+    driver->io.deliver(driver->io.context,
+                       EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = status)),
+                       MSG(Outcome, SET(never_started, true)));
 }
 
 static void note_accept(struct driver *driver, const SchedulerCallAccept *accept)
@@ -235,7 +260,12 @@ static void note_suppression(struct driver *driver, struct role_names named, boo
 
 static void note_update(struct driver *driver, const SchedulerCallUpdateFramework *update)
 {
-    set_subscription(driver, MSG(SchedulerCallSubscribe, .framework_info = update->framework_info, .suppressed_roles = update->suppressed_roles, .n_suppressed_roles = update->n_suppressed_roles, .offer_constraints = update->offer_constraints), driver_framework_id(driver));
+    set_subscription(driver,
+                     MSG(SchedulerCallSubscribe, .framework_info = update->framework_info,
+                         .suppressed_roles = update->suppressed_roles,
+                         .n_suppressed_roles = update->n_suppressed_roles,
+                         .offer_constraints = update->offer_constraints),
+                     driver_framework_id(driver));
     driver->subscription_changed = true;
 }
 
@@ -266,7 +296,7 @@ void driver_connected(struct driver *driver)
 void driver_disconnected(struct driver *driver)
 {
     driver->subscribed = false;
-    LIST_EACH(entry, &driver->ledger, struct entry, link) {
+    LIST_EACH (entry, &driver->ledger, struct entry, link) {
         if (task_state_is_terminal(entry->state))
             forget(driver, entry);
     }
@@ -283,7 +313,7 @@ void driver_destroy(struct driver *driver)
 {
     if (!driver)
         return;
-    LIST_DRAIN(entry, &driver->ledger, struct entry, link)
+    LIST_DRAIN (entry, &driver->ledger, struct entry, link)
         forget(driver, entry);
     while (driver->seen.count)
         forget_oldest_update(driver);

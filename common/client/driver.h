@@ -1,6 +1,7 @@
 /* What libmezzo decides, without I/O: it subscribes on each connection, acknowledges updates and
  * drops their repeats, and keeps a ledger of unfinished tasks. A call can die with the connection
- * or with the master, so on every reconnection it reconciles those tasks and repeats their kills. */
+ * or with the master, so on every reconnection it reconciles those tasks and repeats their kills.
+ */
 #pragma once
 
 #include "common/wire/pb.h"

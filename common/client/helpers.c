@@ -16,36 +16,52 @@ const char *mezzo_version(void)
     return MEZZO_VERSION;
 }
 
-int mezzo_launch(struct mezzo *mezzo, const Offer *offer, TaskInfo *const *tasks, size_t count, double refuse_seconds)
+int mezzo_launch(struct mezzo *mezzo, const Offer *offer, TaskInfo *const *tasks, size_t count,
+                 double refuse_seconds)
 {
-    OfferOperation *launch = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH), .launch = MSG(OfferOperationLaunch, .task_infos = BORROW(tasks), .n_task_infos = count));
-    return mezzo_call(mezzo, CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = BORROW(&offer->id), .n_offer_ids = 1, .operations = &launch, .n_operations = 1, .filters = MSG(Filters, SET(refuse_seconds, refuse_seconds)))));
+    OfferOperation *launch = MSG(
+        OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
+        .launch = MSG(OfferOperationLaunch, .task_infos = BORROW(tasks), .n_task_infos = count));
+    return mezzo_call(
+        mezzo,
+        CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = BORROW(&offer->id),
+                                   .n_offer_ids = 1, .operations = &launch, .n_operations = 1,
+                                   .filters = MSG(Filters, SET(refuse_seconds, refuse_seconds)))));
 }
 
-int mezzo_launch_command(struct mezzo *mezzo, const Offer *offer, const char *task_id, const char *command, const char *resources)
+int mezzo_launch_command(struct mezzo *mezzo, const Offer *offer, const char *task_id,
+                         const char *command, const char *resources)
 {
     struct error *err = mezzo_thread_error();
     AUTO_RESOURCES struct resources wanted = { 0 };
     AUTO_RESOURCES struct resources offered = { 0 };
     AUTO_RESOURCES struct resources taken = { 0 };
-    if (resources_parse(&wanted, resources, err) < 0 || resources_from_list(&offered, RESOURCES_OF(offer, resources), err) < 0)
+    if (resources_parse(&wanted, resources, err) < 0 ||
+        resources_from_list(&offered, RESOURCES_OF(offer, resources), err) < 0)
         return -1;
     if (!resources_take(&offered, &wanted, &taken))
         return error_set(err, "the offer does not hold %s", resources);
     AUTO_ARENA struct arena arena = { 0 };
     struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, &arena);
-    TaskInfo *task = MSG(TaskInfo, .name = task_id, .task_id = MSG(TaskID, .value = task_id), .agent_id = offer->agent_id, LIST(resources, list), .command = MSG(CommandInfo, .value = command));
+    TaskInfo *task = MSG(TaskInfo, .name = task_id, .task_id = MSG(TaskID, .value = task_id),
+                         .agent_id = offer->agent_id, LIST(resources, list),
+                         .command = MSG(CommandInfo, .value = command));
     return mezzo_launch(mezzo, offer, &task, 1, 0);
 }
 
 int mezzo_decline(struct mezzo *mezzo, const Offer *offer, double refuse_seconds)
 {
-    return mezzo_call(mezzo, CALL(DECLINE, .decline = MSG(SchedulerCallDecline, .offer_ids = BORROW(&offer->id), .n_offer_ids = 1, .filters = MSG(Filters, SET(refuse_seconds, refuse_seconds)))));
+    return mezzo_call(
+        mezzo,
+        CALL(DECLINE,
+             .decline = MSG(SchedulerCallDecline, .offer_ids = BORROW(&offer->id), .n_offer_ids = 1,
+                            .filters = MSG(Filters, SET(refuse_seconds, refuse_seconds)))));
 }
 
 int mezzo_kill(struct mezzo *mezzo, const char *task_id)
 {
-    return mezzo_call(mezzo, CALL(KILL, .kill = MSG(SchedulerCallKill, .task_id = MSG(TaskID, .value = task_id))));
+    return mezzo_call(mezzo, CALL(KILL, .kill = MSG(SchedulerCallKill,
+                                                    .task_id = MSG(TaskID, .value = task_id))));
 }
 
 int mezzo_suppress(struct mezzo *mezzo)
@@ -62,7 +78,10 @@ int mezzo_acknowledge(struct mezzo *mezzo, const TaskStatus *status)
 {
     if (!status->has_uuid || !status->agent_id)
         return 0;
-    return mezzo_call(mezzo, CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id, .task_id = status->task_id, .uuid = status->uuid)));
+    return mezzo_call(
+        mezzo,
+        CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
+                                             .task_id = status->task_id, .uuid = status->uuid)));
 }
 
 double mezzo_offer_amount(const Offer *offer, const char *name)

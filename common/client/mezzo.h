@@ -23,7 +23,8 @@ struct event_base;
 
 /* The event lives until the handler returns. SUBSCRIBED comes again after each reconnection, and
  * earlier offers are void by then. ERROR is the last event. */
-typedef void mezzo_event_fn(struct mezzo *mezzo, const Mesos__V1__Scheduler__Event *event, void *context);
+typedef void mezzo_event_fn(struct mezzo *mezzo, const Mesos__V1__Scheduler__Event *event,
+                            void *context);
 
 enum mezzo_notice {
     MEZZO_DISCONNECTED, /* the master cannot be reached; the library keeps trying */
@@ -32,7 +33,8 @@ enum mezzo_notice {
     MEZZO_WAITING  /* the master says why it is slow to answer */
 };
 
-typedef void mezzo_notice_fn(struct mezzo *mezzo, enum mezzo_notice notice, const char *message, void *context);
+typedef void mezzo_notice_fn(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
+                             void *context);
 
 enum mezzo_ending {
     MEZZO_TEARDOWN = 1, /* remove the framework, and kill its tasks */
@@ -42,7 +44,8 @@ enum mezzo_ending {
 /* ---- Life cycle */
 
 /* Copies `info`. An empty `user` means the user that the master takes the caller to be. */
-struct mezzo *mezzo_create(const Mesos__V1__FrameworkInfo *info, mezzo_event_fn *on_event, void *context);
+struct mezzo *mezzo_create(const Mesos__V1__FrameworkInfo *info, mezzo_event_fn *on_event,
+                           void *context);
 void mezzo_destroy(struct mezzo *mezzo); /* accepts NULL */
 
 /* Optional, before mezzo_run. Without the first two, the master is found as masterctl finds it.
@@ -69,10 +72,12 @@ const char *mezzo_version(void);
 int mezzo_call(struct mezzo *mezzo, const Mesos__V1__Scheduler__Call *call);
 
 /* What the tasks leave of the offer is declined for `refuse_seconds`. */
-int mezzo_launch(struct mezzo *mezzo, const Mesos__V1__Offer *offer, Mesos__V1__TaskInfo *const *tasks, size_t count, double refuse_seconds);
+int mezzo_launch(struct mezzo *mezzo, const Mesos__V1__Offer *offer,
+                 Mesos__V1__TaskInfo *const *tasks, size_t count, double refuse_seconds);
 /* Runs one shell command with `resources`, such as "cpus:1;mem:128;ports:2", cut from the offer.
  * The rest is offered again. Fails, leaving the offer unanswered, if the offer is too small. */
-int mezzo_launch_command(struct mezzo *mezzo, const Mesos__V1__Offer *offer, const char *task_id, const char *command, const char *resources);
+int mezzo_launch_command(struct mezzo *mezzo, const Mesos__V1__Offer *offer, const char *task_id,
+                         const char *command, const char *resources);
 int mezzo_decline(struct mezzo *mezzo, const Mesos__V1__Offer *offer, double refuse_seconds);
 int mezzo_kill(struct mezzo *mezzo, const char *task_id);
 int mezzo_suppress(struct mezzo *mezzo);

@@ -34,6 +34,7 @@ struct mezzo {
     struct event *stop_deadline;
     const Outcome *outcome;
     char *outage; /* why the master is away, as last reported */
+    char *last_notice;
     bool stopping;
     bool failed;
     struct error failure;
@@ -56,7 +57,8 @@ struct error *mezzo_thread_error(void)
     return &error;
 }
 
-static void print_notice(struct mezzo *mezzo UNUSED, enum mezzo_notice notice UNUSED, const char *message, void *context UNUSED)
+static void print_notice(struct mezzo *mezzo UNUSED, enum mezzo_notice notice UNUSED,
+                         const char *message, void *context UNUSED)
 {
     say("%s", message);
 }
@@ -94,9 +96,16 @@ static void begin_stop(struct mezzo *mezzo, enum mezzo_ending ending)
         return;
     }
     if (ending == MEZZO_TEARDOWN && driver_framework_id(mezzo->driver))
-        uplink_request(mezzo->uplink, FRAME(CALL, .call = MSG(FrameworkCall, .call = CALL(TEARDOWN, .framework_id = BORROW(driver_framework_id(mezzo->driver))))), on_stop_answered, mezzo);
+        uplink_request(
+            mezzo->uplink,
+            FRAME(CALL,
+                  .call = MSG(FrameworkCall,
+                              .call = CALL(TEARDOWN, .framework_id = BORROW(
+                                                         driver_framework_id(mezzo->driver))))),
+            on_stop_answered, mezzo);
     else
-        uplink_request(mezzo->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)), on_stop_answered, mezzo);
+        uplink_request(mezzo->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)), on_stop_answered,
+                       mezzo);
     event_after(mezzo->stop_deadline, STOP_TIMEOUT_MS);
 }
 
@@ -119,7 +128,7 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
     pthread_mutex_lock(&mezzo->lock);
     list_append_all(&calls, &mezzo->calls);
     pthread_mutex_unlock(&mezzo->lock);
-    LIST_DRAIN(queued, &calls, struct queued_call, link) {
+    LIST_DRAIN (queued, &calls, struct queued_call, link) {
         if (!mezzo->stopping)
             driver_call(mezzo->driver, queued->call);
         free_call(queued);
@@ -143,9 +152,11 @@ static void note_subscribed(struct mezzo *mezzo, const SchedulerEventSubscribed 
 {
     /* A Unix socket cannot break in silence, and closing it would tell the master that we left. */
     if (!mezzo->destination.socket_path)
-        uplink_expect_traffic(mezzo->uplink, (int64_t)(subscribed->heartbeat_interval_seconds * MISSED_HEARTBEATS * SECOND_MS));
+        uplink_expect_traffic(mezzo->uplink, (int64_t)(subscribed->heartbeat_interval_seconds *
+                                                       MISSED_HEARTBEATS * SECOND_MS));
     if (mezzo->outage) {
-        AUTO_FREE char *message = xasprintf("connected to the master at %s", mezzo->destination.name);
+        AUTO_FREE char *message =
+            xasprintf("connected to the master at %s", mezzo->destination.name);
         replace_string(&mezzo->outage, NULL);
         mezzo->on_notice(mezzo, MEZZO_RECONNECTED, message, mezzo->context);
     }
@@ -177,9 +188,12 @@ static void on_frame(void *argument, const Frame *frame)
     /* An update that is not delivered must not be acknowledged: a successor needs it. */
     if (is_ending(mezzo))
         return;
+    const char *notice = frame->body_case == FRAME_BODY_NOTICE ? frame->notice->message : NULL;
+    bool is_repeat = text_equal(mezzo->last_notice, notice);
+    replace_string(&mezzo->last_notice, notice);
     if (frame->body_case == FRAME_BODY_EVENT)
         driver_receive(mezzo->driver, frame->event);
-    else if (frame->body_case == FRAME_BODY_NOTICE)
+    else if (notice && !is_repeat)
         mezzo->on_notice(mezzo, MEZZO_WAITING, frame->notice->message, mezzo->context);
     else if (frame->body_case == FRAME_BODY_REFUSAL && driver_is_subscribed(mezzo->driver))
         mezzo->on_notice(mezzo, MEZZO_REFUSED, frame->refusal->message, mezzo->context);
@@ -194,7 +208,8 @@ static void on_down(void *argument, const struct uplink_failure *failure)
     if (is_ending(mezzo)) {
         finish(mezzo);
     } else if (failure->untrusted || refusal_is_final(failure->code)) {
-        deliver(mezzo, EVENT(ERROR, .error = MSG(SchedulerEventError, .message = failure->message)), NULL);
+        deliver(mezzo, EVENT(ERROR, .error = MSG(SchedulerEventError, .message = failure->message)),
+                NULL);
     } else if (!text_equal(mezzo->outage, failure->message)) {
         replace_string(&mezzo->outage, failure->message);
         mezzo->on_notice(mezzo, MEZZO_DISCONNECTED, failure->message, mezzo->context);
@@ -223,13 +238,15 @@ int mezzo_run(struct mezzo *mezzo)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (mezzo->uplink)
         return error_set(mezzo_thread_error(), "mezzo_run may be called only once");
-    if (destination_locate(&mezzo->destination, mezzo->master, mezzo->client_file, mezzo_thread_error()) < 0) {
+    if (destination_locate(&mezzo->destination, mezzo->master, mezzo->client_file,
+                           mezzo_thread_error()) < 0) {
         destination_free(&mezzo->destination);
         return -1;
     }
     if (mezzo->destination.tls)
         pthread_once(&once, register_exit_handler);
-    mezzo->uplink = uplink_create(mezzo->base, &mezzo->destination, MAX_BACKOFF_MS, &handlers, mezzo);
+    mezzo->uplink =
+        uplink_create(mezzo->base, &mezzo->destination, MAX_BACKOFF_MS, &handlers, mezzo);
     running = mezzo;
     running_process = getpid();
     event_base_loop(mezzo->base, EVLOOP_NO_EXIT_ON_EMPTY);
@@ -240,7 +257,8 @@ int mezzo_run(struct mezzo *mezzo)
 void mezzo_stop(struct mezzo *mezzo, enum mezzo_ending ending)
 {
     int none = 0;
-    atomic_compare_exchange_strong(&mezzo->ending, &none, ending == MEZZO_FAILOVER ? MEZZO_FAILOVER : MEZZO_TEARDOWN);
+    atomic_compare_exchange_strong(&mezzo->ending, &none,
+                                   ending == MEZZO_FAILOVER ? MEZZO_FAILOVER : MEZZO_TEARDOWN);
     eventfd_write(mezzo->wake_fd, 1);
 }
 
@@ -249,13 +267,17 @@ static void *checked_copy(const void *message, struct arena *arena)
 {
     AUTO_BUF struct buf packed = { 0 };
     pb_pack(message, &packed);
-    return pb_decode(((const ProtobufCMessage *)message)->descriptor, packed.data, packed.length, SIZE_MAX, arena, mezzo_thread_error());
+    return pb_decode(((const ProtobufCMessage *)message)->descriptor, packed.data, packed.length,
+                     SIZE_MAX, arena, mezzo_thread_error());
 }
 
 int mezzo_call(struct mezzo *mezzo, const SchedulerCall *call)
 {
-    if (!call->has_type || call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE || call->type == SCHEDULER_CALL_TYPE_TEARDOWN)
-        return error_set(mezzo_thread_error(), "the call needs has_type and a type, and subscribing and tearing down are left to mezzo_run and mezzo_stop");
+    if (!call->has_type || call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE ||
+        call->type == SCHEDULER_CALL_TYPE_TEARDOWN)
+        return error_set(mezzo_thread_error(),
+                         "the call needs has_type and a type, and subscribing and tearing down are "
+                         "left to mezzo_run and mezzo_stop");
     struct queued_call *queued = xcalloc(1, sizeof(*queued));
     queued->call = checked_copy(call, &queued->arena);
     if (!queued->call) {
@@ -287,9 +309,11 @@ struct mezzo *mezzo_create(const FrameworkInfo *info, mezzo_event_fn *on_event, 
     }
     char instance[UUID_TEXT_SIZE];
     rng_uuid_text(&(struct rng){ random_seed() }, instance);
-    struct mezzo *mezzo = NEW(struct mezzo, .on_event = on_event, .on_notice = print_notice, .context = context, .base = base, .wake_fd = wake_fd);
+    struct mezzo *mezzo = NEW(struct mezzo, .on_event = on_event, .on_notice = print_notice,
+                              .context = context, .base = base, .wake_fd = wake_fd);
     pthread_mutex_init(&mezzo->lock, NULL);
-    mezzo->driver = driver_create(checked, instance, (struct driver_io){ mezzo, send_frame, deliver });
+    mezzo->driver =
+        driver_create(checked, instance, (struct driver_io){ mezzo, send_frame, deliver });
     mezzo->stop_deadline = evtimer_new(base, on_stop_deadline, mezzo);
     mezzo->wake = event_new(base, wake_fd, EV_READ | EV_PERSIST, on_wake, mezzo);
     event_add(mezzo->wake, NULL);
@@ -303,7 +327,7 @@ void mezzo_destroy(struct mezzo *mezzo)
     uplink_destroy(mezzo->uplink);
     destination_free(&mezzo->destination);
     driver_destroy(mezzo->driver);
-    LIST_DRAIN(queued, &mezzo->calls, struct queued_call, link)
+    LIST_DRAIN (queued, &mezzo->calls, struct queued_call, link)
         free_call(queued);
     event_free(mezzo->wake);
     event_free(mezzo->stop_deadline);
@@ -313,6 +337,7 @@ void mezzo_destroy(struct mezzo *mezzo)
     free(mezzo->master);
     free(mezzo->client_file);
     free(mezzo->outage);
+    free(mezzo->last_notice);
     free(mezzo);
 }
 

@@ -8,7 +8,12 @@
 #include "common/base/version.h"
 #include "common/net/worker.h"
 
-enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS, DIAL_TIMEOUT_MS = 10 * SECOND_MS, MAX_ADDRESSES = 8 };
+enum {
+    FIRST_BACKOFF_MS = 20,
+    STABLE_MS = 2 * SECOND_MS,
+    DIAL_TIMEOUT_MS = 10 * SECOND_MS,
+    MAX_ADDRESSES = 8
+};
 
 enum phase { WAITING, RESOLVING, CONNECTING, GREETING, UP };
 
@@ -65,7 +70,7 @@ static void hang_up(struct uplink *uplink, bool tell_askers)
     uplink->stream = NULL;
     uplink->phase = WAITING;
     uplink->silence_ms = 0;
-    ROSTER_EACH(request, &uplink->requests, struct request) {
+    ROSTER_EACH (request, &uplink->requests, struct request) {
         roster_remove(&uplink->requests, request_cursor);
         if (tell_askers)
             request->on_answer(request->context, NULL);
@@ -75,15 +80,20 @@ static void hang_up(struct uplink *uplink, bool tell_askers)
 
 static void go_down(struct uplink *uplink, struct uplink_failure failure, const char *cause)
 {
-    const char *what = failure.code ? "refused by" : uplink->phase == UP ? "lost the connection to" : "cannot reach";
-    AUTO_FREE char *message = xasprintf("%s the master at %s: %s", what, uplink->destination->name, cause);
+    const char *what = failure.code          ? "refused by"
+                       : uplink->phase == UP ? "lost the connection to"
+                                             : "cannot reach";
+    AUTO_FREE char *message =
+        xasprintf("%s the master at %s: %s", what, uplink->destination->name, cause);
     if (uplink->phase == UP && clock_monotonic_ms() - uplink->up_since_ms >= STABLE_MS)
         uplink->backoff_ms = 0;
     hang_up(uplink, true);
 
     /* Jitter keeps a whole cluster from coming back in the same instant. */
     uplink->backoff_ms = MIN(MAX(2 * uplink->backoff_ms, FIRST_BACKOFF_MS), uplink->max_backoff_ms);
-    event_after(uplink->timer, uplink->backoff_ms - (int64_t)rng_below(&uplink->rng, (uint64_t)uplink->backoff_ms / 2));
+    event_after(uplink->timer,
+                uplink->backoff_ms -
+                    (int64_t)rng_below(&uplink->rng, (uint64_t)uplink->backoff_ms / 2));
     failure.message = message;
     uplink->handlers->on_down(uplink->context, &failure);
 }
@@ -95,19 +105,25 @@ static void fail(struct uplink *uplink, const char *cause)
 
 void uplink_fail(struct uplink *uplink, const Refusal *refusal)
 {
-    go_down(uplink, (struct uplink_failure){ .code = refusal->has_code ? refusal->code : REFUSAL_CODE_UNAVAILABLE }, refusal->message);
+    go_down(uplink,
+            (struct uplink_failure){ .code = refusal->has_code ? refusal->code
+                                                               : REFUSAL_CODE_UNAVAILABLE },
+            refusal->message);
 }
 
 static void greet(struct uplink *uplink)
 {
-    frame_send(uplink->stream, FRAME(HELLO, .hello = MSG(Hello, .min_version = PROTOCOL_MIN, .max_version = PROTOCOL_MAX, .software = MEZZO_SOFTWARE)));
+    frame_send(uplink->stream,
+               FRAME(HELLO, .hello = MSG(Hello, .min_version = PROTOCOL_MIN,
+                                         .max_version = PROTOCOL_MAX, .software = MEZZO_SOFTWARE)));
 }
 
 static void on_secure(void *argument)
 {
     struct uplink *uplink = argument;
     struct error err;
-    if (tls_check_master(stream_tls(uplink->stream), uplink->destination->host, uplink->destination->pin, &err) < 0)
+    if (tls_check_master(stream_tls(uplink->stream), uplink->destination->host,
+                         uplink->destination->pin, &err) < 0)
         go_down(uplink, (struct uplink_failure){ .untrusted = true }, err.text);
     else
         greet(uplink);
@@ -165,13 +181,19 @@ static void on_end(void *argument, const char *trouble)
 {
     struct uplink *uplink = argument;
     SSL *tls = stream_tls(uplink->stream);
-    AUTO_FREE char *cause = xasprintf("%s%s", trouble ? trouble : "it closed the connection", tls && !SSL_is_init_finished(tls) ? " (it is not a Mezzo master, or is at a connection limit: see its log)" : "");
+    AUTO_FREE char *cause =
+        xasprintf("%s%s", trouble ? trouble : "it closed the connection",
+                  tls && !SSL_is_init_finished(tls)
+                      ? " (it is not a Mezzo master, or is at a connection limit: see its log)"
+                      : "");
     fail(uplink, cause);
 }
 
 static void open_stream(struct uplink *uplink, int fd, SSL *tls)
 {
-    static const struct stream_handlers handlers = { .on_secure = on_secure, .on_input = on_input, .on_end = on_end };
+    static const struct stream_handlers handlers = { .on_secure = on_secure,
+                                                     .on_input = on_input,
+                                                     .on_end = on_end };
     uplink->stream = stream_create(uplink->base, fd, tls, &handlers, uplink);
     uplink->phase = GREETING;
     event_after(uplink->timer, DIAL_TIMEOUT_MS);
@@ -216,7 +238,9 @@ static void try_next_address(struct uplink *uplink, const char *last_trouble)
 static void look_up(struct job *job)
 {
     struct uplink *uplink = CONTAINER_OF(job, struct uplink, lookup);
-    uplink->address_count = address_resolve(uplink->destination->host, uplink->destination->port, uplink->addresses, MAX_ADDRESSES, &uplink->lookup_problem);
+    uplink->address_count =
+        address_resolve(uplink->destination->host, uplink->destination->port, uplink->addresses,
+                        MAX_ADDRESSES, &uplink->lookup_problem);
 }
 
 static void on_looked_up(struct job *job)
@@ -252,7 +276,8 @@ static void on_timer(CALLBACK_OF(argument))
 {
     struct uplink *uplink = argument;
     struct error why;
-    error_set(&why, "no answer for %s", format_duration(uplink->phase == UP ? uplink->silence_ms : DIAL_TIMEOUT_MS).text);
+    error_set(&why, "no answer for %s",
+              format_duration(uplink->phase == UP ? uplink->silence_ms : DIAL_TIMEOUT_MS).text);
     if (uplink->phase == WAITING)
         dial(uplink);
     else if (uplink->phase == CONNECTING)
@@ -261,9 +286,14 @@ static void on_timer(CALLBACK_OF(argument))
         fail(uplink, why.text);
 }
 
-struct uplink *uplink_create(struct event_base *base, const struct destination *destination, int64_t max_backoff_ms, const struct uplink_handlers *handlers, void *context)
+struct uplink *uplink_create(struct event_base *base, const struct destination *destination,
+                             int64_t max_backoff_ms, const struct uplink_handlers *handlers,
+                             void *context)
 {
-    struct uplink *uplink = NEW(struct uplink, .base = base, .destination = destination, .handlers = handlers, .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms, .resolver = worker_create(base), .lookup = { .run = look_up, .done = on_looked_up });
+    struct uplink *uplink =
+        NEW(struct uplink, .base = base, .destination = destination, .handlers = handlers,
+            .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms,
+            .resolver = worker_create(base), .lookup = { .run = look_up, .done = on_looked_up });
     uplink->timer = evtimer_new(base, on_timer, uplink);
     event_soon(uplink->timer);
     return uplink;
@@ -291,7 +321,8 @@ void uplink_send(struct uplink *uplink, const Frame *frame)
         frame_send(uplink->stream, frame);
 }
 
-void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer, void *context)
+void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer,
+                    void *context)
 {
     Frame numbered = *frame;
     numbered.has_request = true;

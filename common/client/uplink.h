@@ -27,12 +27,15 @@ struct uplink_handlers {
 typedef void uplink_answer_fn(void *context, const Frame *answer);
 
 /* Borrows `destination`, and reads it again at each attempt. Starts with the loop. */
-struct uplink *uplink_create(struct event_base *base, const struct destination *destination, int64_t max_backoff_ms, const struct uplink_handlers *handlers, void *context);
+struct uplink *uplink_create(struct event_base *base, const struct destination *destination,
+                             int64_t max_backoff_ms, const struct uplink_handlers *handlers,
+                             void *context);
 void uplink_destroy(struct uplink *uplink); /* accepts NULL */
 
 bool uplink_is_up(const struct uplink *uplink);
 void uplink_send(struct uplink *uplink, const Frame *frame); /* dropped unless it is up */
-void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer, void *context); /* only while up */
+void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer,
+                    void *context); /* only while up */
 void uplink_flush(struct uplink *uplink);
 /* Gives this connection up if the master is silent for so long. 0 waits for ever. */
 void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms);

@@ -46,7 +46,9 @@ static int write_records(struct db *db)
         size_t size;
         memcpy(&size, db->writing.data + at, sizeof(size));
         at += sizeof(size);
-        if (tables_write(db->tables, pb_unpack(db->schema->record, db->writing.data + at, size, &arena), &db->problem) < 0)
+        if (tables_write(db->tables,
+                         pb_unpack(db->schema->record, db->writing.data + at, size, &arena),
+                         &db->problem) < 0)
             return -1;
         at += size;
     }
@@ -56,7 +58,8 @@ static int write_records(struct db *db)
 static void commit(struct job *job)
 {
     struct db *db = CONTAINER_OF(job, struct db, job);
-    bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->problem) < 0 || write_records(db) < 0 || execute(db->sqlite, "COMMIT", &db->problem) < 0;
+    bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->problem) < 0 ||
+                  write_records(db) < 0 || execute(db->sqlite, "COMMIT", &db->problem) < 0;
     if (failed)
         sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
     db->result = failed ? error_wrap(&db->problem, "cannot write %s", db->path) : 0;
@@ -141,7 +144,8 @@ struct journal_sink db_sink(struct db *db)
 static int query_number(sqlite3 *sqlite, const char *sql, int *number, struct error *err)
 {
     sqlite3_stmt *statement = NULL;
-    bool found = sqlite3_prepare_v2(sqlite, sql, -1, &statement, NULL) == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW;
+    bool found = sqlite3_prepare_v2(sqlite, sql, -1, &statement, NULL) == SQLITE_OK &&
+                 sqlite3_step(statement) == SQLITE_ROW;
     *number = found ? sqlite3_column_int(statement, 0) : 0;
     int result = found ? 0 : error_sqlite(err, sqlite);
     sqlite3_finalize(statement);
@@ -154,19 +158,26 @@ static int read_version(struct db *db, struct error *err)
     int version;
     int application;
     int tables;
-    if (query_number(db->sqlite, "PRAGMA user_version", &version, err) < 0 || query_number(db->sqlite, "PRAGMA application_id", &application, err) < 0 || query_number(db->sqlite, "SELECT count(*) FROM sqlite_schema", &tables, err) < 0)
+    if (query_number(db->sqlite, "PRAGMA user_version", &version, err) < 0 ||
+        query_number(db->sqlite, "PRAGMA application_id", &application, err) < 0 ||
+        query_number(db->sqlite, "SELECT count(*) FROM sqlite_schema", &tables, err) < 0)
         return -1;
     if (version < 0 || (tables && application != schema->application_id))
         return error_set(err, "it is not %s", schema->description);
     if ((size_t)version > schema->migration_count)
-        return error_set(err, "a newer Mezzo wrote it: its format is %d, and this version reads up to %zu; upgrade, or restore a backup", version, schema->migration_count);
+        return error_set(err,
+                         "a newer Mezzo wrote it: its format is %d, and this version reads up to "
+                         "%zu; upgrade, or restore a backup",
+                         version, schema->migration_count);
     return version;
 }
 
 static int migrate(struct db *db, size_t version, struct error *err)
 {
     for (; version < db->schema->migration_count; version++) {
-        AUTO_FREE char *sql = xasprintf("BEGIN IMMEDIATE; %s; PRAGMA application_id=%d; PRAGMA user_version=%zu; COMMIT", db->schema->migrations[version], db->schema->application_id, version + 1);
+        AUTO_FREE char *sql = xasprintf(
+            "BEGIN IMMEDIATE; %s; PRAGMA application_id=%d; PRAGMA user_version=%zu; COMMIT",
+            db->schema->migrations[version], db->schema->application_id, version + 1);
         if (execute(db->sqlite, sql, err) < 0)
             return error_wrap(err, "migrate to format %zu", version + 1);
     }
@@ -180,7 +191,8 @@ static int connect_sqlite(struct db *db, struct error *err)
     if (fd < 0)
         return error_sys(err, errno, "create or open the file");
     close_if_open(&fd);
-    if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
+        SQLITE_OK)
         return error_sqlite(err, db->sqlite);
     sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
 
@@ -190,15 +202,22 @@ static int connect_sqlite(struct db *db, struct error *err)
     if (version < 0)
         return -1;
     sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-    if (execute(db->sqlite, "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216", err) < 0 || migrate(db, (size_t)version, err) < 0)
+    if (execute(
+            db->sqlite,
+            "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA journal_size_limit=16777216",
+            err) < 0 ||
+        migrate(db, (size_t)version, err) < 0)
         return -1;
     db->tables = tables_prepare(db->sqlite, db->schema->record, err);
     return db->tables ? 0 : -1;
 }
 
-struct db *db_open(struct event_base *base, const char *path, const struct db_schema *schema, struct db_handlers handlers, struct error *err)
+struct db *db_open(struct event_base *base, const char *path, const struct db_schema *schema,
+                   struct db_handlers handlers, struct error *err)
 {
-    struct db *db = NEW(struct db, .path = xstrdup(path), .schema = schema, .handlers = handlers, .worker = worker_create(base), .job = { .run = commit, .done = on_commit_done });
+    struct db *db =
+        NEW(struct db, .path = xstrdup(path), .schema = schema, .handlers = handlers,
+            .worker = worker_create(base), .job = { .run = commit, .done = on_commit_done });
     db->retry = evtimer_new(base, on_retry, db);
     if (connect_sqlite(db, err) == 0)
         return db;
@@ -209,7 +228,8 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err)
 {
-    return tables_read(db->tables, restore, context, err) < 0 ? error_wrap(err, "read %s", db->path) : 0;
+    return tables_read(db->tables, restore, context, err) < 0 ? error_wrap(err, "read %s", db->path)
+                                                              : 0;
 }
 
 void db_close(struct db *db)

@@ -12,8 +12,8 @@ struct event_base;
 struct db;
 
 struct db_schema {
-    const char *description;                   /* "a Mezzo master's database" */
-    int application_id;                        /* so that no other file is mistaken for it */
+    const char *description;                  /* "a Mezzo master's database" */
+    int application_id;                       /* so that no other file is mistaken for it */
     const ProtobufCMessageDescriptor *record; /* see records.proto */
     /* SQL. The nth takes user_version from n - 1 to n. Never change one that was released. */
     const char *const *migrations;
@@ -30,7 +30,8 @@ struct db_handlers {
 typedef int db_record_fn(void *context, const void *record, struct error *err);
 
 /* Creates or migrates the file. One from a newer version is refused untouched. */
-struct db *db_open(struct event_base *base, const char *path, const struct db_schema *schema, struct db_handlers handlers, struct error *err);
+struct db *db_open(struct event_base *base, const char *path, const struct db_schema *schema,
+                   struct db_handlers handlers, struct error *err);
 /* Reads every row, table by table, oldest first. Call it before anything is written. */
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err);
 struct journal_sink db_sink(struct db *db);

@@ -46,19 +46,25 @@ static bool prepare_table(sqlite3 *sqlite, struct table *table)
             buf_printf(&updates, "%s%s=?%zu", i > 1 ? "," : "", table->row->fields[i].name, i + 1);
     }
     /* An upsert keeps the rowid, and so the order in which rows were made. */
-    return prepare(sqlite, &table->put, xasprintf("INSERT INTO %s(%s) VALUES(%s) ON CONFLICT(%s) DO UPDATE SET %s", name, columns.data, values.data, key, updates.data)) &&
+    return prepare(sqlite, &table->put,
+                   xasprintf("INSERT INTO %s(%s) VALUES(%s) ON CONFLICT(%s) DO UPDATE SET %s", name,
+                             columns.data, values.data, key, updates.data)) &&
            prepare(sqlite, &table->erase, xasprintf("DELETE FROM %s WHERE %s=?1", name, key)) &&
-           prepare(sqlite, &table->select, xasprintf("SELECT %s FROM %s ORDER BY rowid", columns.data, name));
+           prepare(sqlite, &table->select,
+                   xasprintf("SELECT %s FROM %s ORDER BY rowid", columns.data, name));
 }
 
-struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor *record, struct error *err)
+struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor *record,
+                              struct error *err)
 {
-    struct tables *tables = NEW(struct tables, sqlite, record, xcalloc(record->n_fields, sizeof(struct table)), 0);
+    struct tables *tables =
+        NEW(struct tables, sqlite, record, xcalloc(record->n_fields, sizeof(struct table)), 0);
     for (size_t i = 0; i < record->n_fields; i++) {
         if (!(record->fields[i].flags & PROTOBUF_C_FIELD_FLAG_ONEOF))
             continue;
         struct table *table = &tables->items[tables->count++];
-        *table = (struct table){ .member = &record->fields[i], .row = record->fields[i].descriptor };
+        *table =
+            (struct table){ .member = &record->fields[i], .row = record->fields[i].descriptor };
         if (!prepare_table(sqlite, table)) {
             error_sqlite(err, sqlite);
             tables_destroy(tables);
@@ -88,7 +94,8 @@ static int bind_message(sqlite3_stmt *statement, int column, const void *message
     return sqlite3_bind_blob64(statement, column, packed.data, packed.length, free);
 }
 
-static int bind_field(sqlite3_stmt *statement, int column, const ProtobufCMessage *row, const ProtobufCFieldDescriptor *field)
+static int bind_field(sqlite3_stmt *statement, int column, const ProtobufCMessage *row,
+                      const ProtobufCFieldDescriptor *field)
 {
     if (!pb_count(row, field))
         return sqlite3_bind_null(statement, column);
@@ -99,7 +106,9 @@ static int bind_field(sqlite3_stmt *statement, int column, const ProtobufCMessag
     case PROTOBUF_C_TYPE_STRING:
         return sqlite3_bind_text(statement, column, *(const char *const *)value, -1, SQLITE_STATIC);
     case PROTOBUF_C_TYPE_ENUM:
-        return sqlite3_bind_text(statement, column, pb_enum_name(field->descriptor, *(const int *)value), -1, SQLITE_STATIC);
+        return sqlite3_bind_text(statement, column,
+                                 pb_enum_name(field->descriptor, *(const int *)value), -1,
+                                 SQLITE_STATIC);
     case PROTOBUF_C_TYPE_DOUBLE:
         return sqlite3_bind_double(statement, column, *(const double *)value);
     case PROTOBUF_C_TYPE_INT64:
@@ -111,13 +120,15 @@ static int bind_field(sqlite3_stmt *statement, int column, const ProtobufCMessag
     }
 }
 
-static int write_row(struct tables *tables, const struct table *table, const ProtobufCMessage *row, bool erase, struct error *err)
+static int write_row(struct tables *tables, const struct table *table, const ProtobufCMessage *row,
+                     bool erase, struct error *err)
 {
     sqlite3_stmt *statement = erase ? table->erase : table->put;
     bool bound = true;
     for (int i = 0; bound && i < sqlite3_bind_parameter_count(statement); i++)
         bound = bind_field(statement, i + 1, row, &table->row->fields[i]) == SQLITE_OK;
-    int result = bound && sqlite3_step(statement) == SQLITE_DONE ? 0 : error_sqlite(err, tables->sqlite);
+    int result =
+        bound && sqlite3_step(statement) == SQLITE_DONE ? 0 : error_sqlite(err, tables->sqlite);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return result;
@@ -129,26 +140,32 @@ int tables_write(struct tables *tables, const ProtobufCMessage *record, struct e
     for (size_t i = 0; i < tables->count; i++) {
         const struct table *table = &tables->items[i];
         if (pb_count(record, table->member))
-            return write_row(tables, table, *(void **)pb_value(record, table->member, 0), erase, err);
+            return write_row(tables, table, *(void **)pb_value(record, table->member, 0), erase,
+                             err);
     }
     return 0;
 }
 
-static int read_column(sqlite3_stmt *statement, int column, const ProtobufCFieldDescriptor *field, void *value, struct arena *arena, struct error *err)
+static int read_column(sqlite3_stmt *statement, int column, const ProtobufCFieldDescriptor *field,
+                       void *value, struct arena *arena, struct error *err)
 {
     if (field->type == PROTOBUF_C_TYPE_MESSAGE) {
         const void *blob = sqlite3_column_blob(statement, column);
-        *(void **)value = pb_decode(field->descriptor, blob, (size_t)sqlite3_column_bytes(statement, column), SIZE_MAX, arena, err);
+        *(void **)value =
+            pb_decode(field->descriptor, blob, (size_t)sqlite3_column_bytes(statement, column),
+                      SIZE_MAX, arena, err);
         return *(void **)value ? 0 : -1;
     }
     if (field->type == PROTOBUF_C_TYPE_ENUM) {
         const char *name = text_or((const char *)sqlite3_column_text(statement, column), "");
-        const ProtobufCEnumValue *known = protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, name);
+        const ProtobufCEnumValue *known =
+            protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, name);
         if (!known)
             return error_set(err, "unknown value '%s'", name);
         *(int *)value = known->value;
     } else if (field->type == PROTOBUF_C_TYPE_STRING) {
-        *(char **)value = arena_strdup(arena, text_or((const char *)sqlite3_column_text(statement, column), ""));
+        *(char **)value =
+            arena_strdup(arena, text_or((const char *)sqlite3_column_text(statement, column), ""));
         text_repair(*(char **)value);
     } else if (field->type == PROTOBUF_C_TYPE_DOUBLE) {
         *(double *)value = sqlite3_column_double(statement, column);
@@ -160,7 +177,8 @@ static int read_column(sqlite3_stmt *statement, int column, const ProtobufCField
     return 0;
 }
 
-static int read_row(const struct tables *tables, const struct table *table, db_record_fn *restore, void *context, struct error *err)
+static int read_row(const struct tables *tables, const struct table *table, db_record_fn *restore,
+                    void *context, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     ProtobufCMessage *record = pb_create(tables->record, &arena);
@@ -168,7 +186,8 @@ static int read_row(const struct tables *tables, const struct table *table, db_r
     *(ProtobufCMessage **)pb_add(record, table->member, &arena) = row;
     for (int i = 0; i < (int)table->row->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &table->row->fields[i];
-        if (sqlite3_column_type(table->select, i) != SQLITE_NULL && read_column(table->select, i, field, pb_add(row, field, &arena), &arena, err) < 0)
+        if (sqlite3_column_type(table->select, i) != SQLITE_NULL &&
+            read_column(table->select, i, field, pb_add(row, field, &arena), &arena, err) < 0)
             return error_wrap(err, "column %s", field->name);
     }
     return restore(context, record, err);
@@ -181,7 +200,8 @@ int tables_read(struct tables *tables, db_record_fn *restore, void *context, str
         int step;
         while ((step = sqlite3_step(table->select)) == SQLITE_ROW) {
             if (read_row(tables, table, restore, context, err) < 0)
-                return error_wrap(err, "table %s, row '%s'", table->member->name, sqlite3_column_text(table->select, 0));
+                return error_wrap(err, "table %s, row '%s'", table->member->name,
+                                  sqlite3_column_text(table->select, 0));
         }
         if (step != SQLITE_DONE)
             return error_sqlite(err, tables->sqlite);

@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -17,22 +19,27 @@ enum { KEEPALIVE_IDLE_S = 30, KEEPALIVE_INTERVAL_S = 10, KEEPALIVE_PROBES = 4 };
 
 bool address_from_ip(struct address *address, const char *ip, uint16_t port)
 {
-    *address = (struct address){ sizeof(address->v4), .v4 = { .sin_family = AF_INET, .sin_port = htons(port) } };
+    *address = (struct address){ sizeof(address->v4),
+                                 .v4 = { .sin_family = AF_INET, .sin_port = htons(port) } };
     if (inet_pton(AF_INET, ip, &address->v4.sin_addr) == 1)
         return true;
-    *address = (struct address){ sizeof(address->v6), .v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) } };
+    *address = (struct address){ sizeof(address->v6),
+                                 .v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) } };
     return inet_pton(AF_INET6, ip, &address->v6.sin6_addr) == 1;
 }
 
-int address_resolve(const char *host, uint16_t port, struct address *found, size_t room, struct error *err)
+int address_resolve(const char *host, uint16_t port, struct address *found, size_t room,
+                    struct error *err)
 {
     AUTO_FREE char *service = xasprintf("%u", port);
     struct addrinfo *results = NULL;
-    int problem = getaddrinfo(host, service, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &results);
+    int problem =
+        getaddrinfo(host, service, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &results);
     if (problem)
         return error_set(err, "look up the name %s: %s", host, gai_strerror(problem));
     size_t count = 0;
-    for (const struct addrinfo *result = results; result && count < room; result = result->ai_next) {
+    for (const struct addrinfo *result = results; result && count < room;
+         result = result->ai_next) {
         found[count].length = MIN(result->ai_addrlen, (socklen_t)sizeof(found->v6));
         memcpy(&found[count].v6, result->ai_addr, found[count].length);
         count++;
@@ -41,7 +48,8 @@ int address_resolve(const char *host, uint16_t port, struct address *found, size
     return (int)count;
 }
 
-int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port, struct error *err)
+int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port,
+                  struct error *err)
 {
     bool bracketed = *text == '[';
     const char *start = text + bracketed;
@@ -54,6 +62,24 @@ int address_split(const char *text, uint16_t default_port, char **host, uint16_t
     *host = xstrndup(start, length);
     *port = (uint16_t)number;
     return 0;
+}
+
+struct address address_of_machine(void)
+{
+    struct address address;
+    struct ifaddrs *interfaces = NULL;
+    address_from_ip(&address, "127.0.0.1", 0);
+    if (getifaddrs(&interfaces) < 0)
+        return address;
+    for (const struct ifaddrs *at = interfaces; at; at = at->ifa_next) {
+        if (at->ifa_addr && at->ifa_addr->sa_family == AF_INET &&
+            (at->ifa_flags & (IFF_UP | IFF_LOOPBACK)) == IFF_UP) {
+            memcpy(&address.v4, at->ifa_addr, sizeof(address.v4));
+            break;
+        }
+    }
+    freeifaddrs(interfaces);
+    return address;
 }
 
 struct address address_of_socket(int fd)
@@ -117,7 +143,8 @@ int listen_tcp(const struct address *address, struct error *err)
         tune_tcp(fd); /* accepted sockets inherit it */
     }
     if (fd < 0 || bind(fd, &address->any, address->length) < 0 || listen(fd, BACKLOG) < 0)
-        return error_sys(err, errno, "listen on port %u of %s", address_port(address), address_is_wildcard(address) ? "every address" : address_ip(address).text);
+        return error_sys(err, errno, "listen on port %u of %s", address_port(address),
+                         address_is_wildcard(address) ? "every address" : address_ip(address).text);
     return release(&fd);
 }
 
@@ -143,7 +170,8 @@ static int unix_address(struct sockaddr_un *address, const char *path, int *dire
         *directory = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
         if (*directory < 0)
             return -1;
-        if (snprintf(address->sun_path, (size_t)room, "/proc/self/fd/%d%s", *directory, name) < room)
+        if (snprintf(address->sun_path, (size_t)room, "/proc/self/fd/%d%s", *directory, name) <
+            room)
             return 0;
     }
     errno = ENAMETOOLONG;
@@ -155,7 +183,8 @@ int connect_unix(const char *path, struct error *err)
     struct sockaddr_un address;
     AUTO_CLOSE int directory = -1;
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_FLAGS, 0);
-    if (fd < 0 || unix_address(&address, path, &directory) < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
+    if (fd < 0 || unix_address(&address, path, &directory) < 0 ||
+        connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0)
         return error_sys(err, errno, "connect");
     return release(&fd);
 }
@@ -180,7 +209,9 @@ int listen_unix(const char *path, struct error *err)
     struct sockaddr_un address;
     AUTO_CLOSE int directory = -1;
     AUTO_CLOSE int fd = socket(AF_UNIX, SOCKET_FLAGS, 0);
-    if (fd < 0 || unix_address(&address, path, &directory) < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, 0666) < 0 || listen(fd, BACKLOG) < 0)
+    if (fd < 0 || unix_address(&address, path, &directory) < 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || chmod(path, 0666) < 0 ||
+        listen(fd, BACKLOG) < 0)
         return error_sys(err, errno, "listen on %s", path);
     return release(&fd);
 }

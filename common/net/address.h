@@ -22,9 +22,13 @@ struct ip_text {
 /* A numeric IPv4 or IPv6 address only. */
 bool address_from_ip(struct address *address, const char *ip, uint16_t port);
 /* Asks DNS, so it blocks. Returns how many addresses it stored, or -1. */
-int address_resolve(const char *host, uint16_t port, struct address *found, size_t room, struct error *err);
+int address_resolve(const char *host, uint16_t port, struct address *found, size_t room,
+                    struct error *err);
 /* "host", "host:port" or "[v6]:port". The caller frees *host. */
-int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port, struct error *err);
+int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port,
+                  struct error *err);
+/* This machine's first IPv4 address that is not loopback, or else 127.0.0.1. Asks no DNS. */
+struct address address_of_machine(void);
 struct address address_of_socket(int fd);
 struct ip_text address_ip(const struct address *address); /* an IPv4-mapped one as IPv4 */
 uint16_t address_port(const struct address *address);

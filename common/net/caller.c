@@ -25,6 +25,7 @@ struct caller {
     void *context;
     bool pending;
     bool paused;
+    bool yielding;
     bool backed_up;
     bool closing;
 };
@@ -45,13 +46,18 @@ static const char *http_status(RefusalCode code)
     }
 }
 
-void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode code, const char *message)
+void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode code,
+                    const char *message)
 {
     if (protocol != CALLER_FRAMES) {
-        buf_printf(out, "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: %zu\r\nConnection: close\r\n\r\n%s\n", http_status(code), strlen(message) + 1, message);
+        buf_printf(out,
+                   "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: "
+                   "%zu\r\nConnection: close\r\n\r\n%s\n",
+                   http_status(code), strlen(message) + 1, message);
         return;
     }
-    const Frame *frame = FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message, SET(closing, true)));
+    const Frame *frame = FRAME(
+        REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message, SET(closing, true)));
     uint32_t header = htonl((uint32_t)protobuf_c_message_get_packed_size(&frame->base));
     buf_add(out, &header, sizeof(header));
     pb_pack(frame, out);
@@ -63,17 +69,17 @@ static void stop_counting_as_pending(struct caller *caller)
     caller->pending = false;
 }
 
-static void detach(struct caller *caller, const char *trouble)
+static void detach(struct caller *caller, enum departure how)
 {
     const struct caller_handlers *handlers = caller->handlers;
     caller->handlers = NULL;
     if (handlers)
-        handlers->on_gone(caller->context, trouble);
+        handlers->on_gone(caller->context, how);
 }
 
-static void destroy(struct caller *caller, const char *trouble)
+static void destroy(struct caller *caller, enum departure how)
 {
-    detach(caller, trouble);
+    detach(caller, how);
     stop_counting_as_pending(caller);
     gate_release_source(caller->gate, caller->source);
     list_remove(&caller->link);
@@ -88,8 +94,8 @@ static void destroy(struct caller *caller, const char *trouble)
 
 void caller_destroy_all(struct gate *gate)
 {
-    LIST_DRAIN(caller, &gate->callers, struct caller, link)
-        destroy(caller, "the daemon is stopping");
+    LIST_DRAIN (caller, &gate->callers, struct caller, link)
+        destroy(caller, CALLER_SHUT_OUT);
 }
 
 void caller_close(struct caller *caller)
@@ -116,25 +122,29 @@ static void on_deadline(CALLBACK_OF(argument))
     const struct gate_limits *limits = &caller->gate->limits;
     struct error why;
     if (caller->closing) {
-        destroy(caller, NULL);
+        destroy(caller, CALLER_LEFT);
         return;
     }
     if (caller->backed_up)
-        error_set(&why, "the caller is not reading: %s is waiting for it (--stall_timeout, --max_backlog)", format_size((int64_t)stream_backlog(caller->facts.stream)).text);
+        error_set(
+            &why,
+            "the caller is not reading: %s is waiting for it (--stall_timeout, --max_backlog)",
+            format_size((int64_t)stream_backlog(caller->facts.stream)).text);
     else
-        error_set(&why, "the caller did not authenticate within %s (--handshake_timeout)", format_duration(limits->handshake_timeout_ms).text);
+        error_set(&why, "the caller did not authenticate within %s (--handshake_timeout)",
+                  format_duration(limits->handshake_timeout_ms).text);
     if (caller->facts.protocol == CALLER_UNKNOWN) {
         gate_log_refusal(caller->gate, caller->facts.source, why.text);
-        destroy(caller, why.text);
+        destroy(caller, CALLER_DROPPED);
         return;
     }
-    detach(caller, why.text);
+    detach(caller, CALLER_DROPPED);
     caller_refuse(caller, REFUSAL_CODE_LIMIT, why.text);
 }
 
 bool caller_may_read(const struct caller *caller)
 {
-    return !caller->paused && !caller->backed_up && !caller->closing;
+    return !caller->paused && !caller->yielding && !caller->backed_up && !caller->closing;
 }
 
 static void update_reading(struct caller *caller)
@@ -148,6 +158,13 @@ void caller_set_paused(struct caller *caller, bool paused)
 {
     caller->paused = paused;
     update_reading(caller);
+}
+
+void caller_yield(struct caller *caller)
+{
+    caller->yielding = true;
+    update_reading(caller);
+    event_after(caller->resume, 0);
 }
 
 void caller_wrote(struct caller *caller)
@@ -167,7 +184,8 @@ static void on_sent(void *argument)
 {
     struct caller *caller = argument;
     size_t backlog = stream_backlog(caller->facts.stream);
-    if (!caller->backed_up || caller->closing || caller->pending || backlog > (size_t)caller->gate->limits.max_backlog)
+    if (!caller->backed_up || caller->closing || caller->pending ||
+        backlog > (size_t)caller->gate->limits.max_backlog)
         return;
     event_del(caller->deadline);
     caller->backed_up = backlog > BACKLOG_LOW;
@@ -184,8 +202,12 @@ static void on_input(void *argument)
         caller->handlers->on_input(caller->context);
 }
 
-static void on_resume(CALLBACK_OF(caller))
+static void on_resume(CALLBACK_OF(argument))
 {
+    struct caller *caller = argument;
+    caller->yielding = false;
+    if (caller_may_read(caller))
+        stream_set_reading(caller->facts.stream, true);
     on_input(caller);
 }
 
@@ -194,7 +216,7 @@ static void on_end(void *argument, const char *trouble)
     struct caller *caller = argument;
     if (trouble && caller->facts.protocol == CALLER_UNKNOWN && !caller->closing)
         gate_log_refusal(caller->gate, caller->facts.source, trouble);
-    destroy(caller, trouble);
+    destroy(caller, CALLER_LEFT);
 }
 
 static void arrive(struct caller *caller, enum caller_protocol protocol)
@@ -206,7 +228,8 @@ static void arrive(struct caller *caller, enum caller_protocol protocol)
 static void on_secure(void *argument)
 {
     struct caller *caller = argument;
-    arrive(caller, tls_chose_frames(stream_tls(caller->facts.stream)) ? CALLER_FRAMES : CALLER_HTTP);
+    arrive(caller,
+           tls_chose_frames(stream_tls(caller->facts.stream)) ? CALLER_FRAMES : CALLER_HTTP);
 }
 
 static void open_stream(struct caller *caller, int fd, bool secure)
@@ -228,7 +251,7 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
     if (got < 0 && errno == EAGAIN)
         return;
     if (got <= 0) {
-        destroy(caller, NULL);
+        destroy(caller, CALLER_LEFT);
         return;
     }
     bool secure = first == TLS_HANDSHAKE_BYTE && caller->gate->tls && !caller->facts.on_unix_socket;
@@ -241,15 +264,21 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
         arrive(caller, CALLER_FRAMES);
     } else if (first == 0) {
         caller->facts.protocol = CALLER_FRAMES;
-        caller_refuse(caller, REFUSAL_CODE_MALFORMED, "over TCP, frames are spoken only to a master, and only inside TLS 1.3 with ALPN " FRAMES_ALPN);
+        caller_refuse(caller, REFUSAL_CODE_MALFORMED,
+                      "over TCP, frames are spoken only to a master, and only inside TLS 1.3 with "
+                      "ALPN " FRAMES_ALPN);
     } else {
-        caller_refuse(caller, REFUSAL_CODE_MALFORMED, first == TLS_HANDSHAKE_BYTE ? "this is a Mezzo agent's port, which does not speak TLS" : "this is a Mezzo daemon, and that was neither TLS nor HTTP");
+        caller_refuse(caller, REFUSAL_CODE_MALFORMED,
+                      first == TLS_HANDSHAKE_BYTE
+                          ? "this is a Mezzo agent's port, which does not speak TLS"
+                          : "this is a Mezzo daemon, and that was neither TLS nor HTTP");
     }
 }
 
 void caller_start(struct gate *gate, int fd, struct source *source, struct caller_facts facts)
 {
-    struct caller *caller = NEW(struct caller, .facts = facts, .gate = gate, .source = source, .pending = true);
+    struct caller *caller =
+        NEW(struct caller, .facts = facts, .gate = gate, .source = source, .pending = true);
     source->pending++;
     list_append(&gate->callers, &caller->link);
     caller->first_byte = event_new(gate->base, fd, EV_READ | EV_PERSIST, on_first_byte, caller);

@@ -13,7 +13,8 @@
 /* Certificates start an hour early, for machines whose clocks are behind. */
 enum { BACKDATE_MS = HOUR_MS, SERIAL_BYTES = 12, MAX_COMMON_NAME = 64, LEAST_SECURITY_BITS = 112 };
 
-static int no_password(char *space UNUSED, int size UNUSED, int writing UNUSED, void *context UNUSED)
+static int no_password(char *space UNUSED, int size UNUSED, int writing UNUSED,
+                       void *context UNUSED)
 {
     return -1;
 }
@@ -44,7 +45,9 @@ void credential_read(struct credential *credential, const char *pem)
     bio = open_trimmed(pem);
     bool wants_ca = !credential->ca;
     for (X509 *next; (next = PEM_read_bio_X509(bio, NULL, no_password, NULL)) != NULL;) {
-        X509 **slot = !credential->certificate ? &credential->certificate : wants_ca ? &credential->ca : &next;
+        X509 **slot = !credential->certificate ? &credential->certificate
+                      : wants_ca               ? &credential->ca
+                                               : &next;
         X509 *unwanted = *slot;
         *slot = next;
         X509_free(unwanted);
@@ -126,7 +129,8 @@ EVP_PKEY *key_from_public_der(ProtobufCBinaryData der, struct error *err)
     return NULL;
 }
 
-static X509 *start_certificate(EVP_PKEY *key, const char *unit, const char *name, int64_t expires_ms)
+static X509 *start_certificate(EVP_PKEY *key, const char *unit, const char *name,
+                               int64_t expires_ms)
 {
     X509 *certificate = X509_new();
     unsigned char serial[SERIAL_BYTES];
@@ -135,13 +139,15 @@ static X509 *start_certificate(EVP_PKEY *key, const char *unit, const char *name
     ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof(serial));
     X509_set_version(certificate, X509_VERSION_3);
     X509_set_pubkey(certificate, key);
-    ASN1_TIME_set(X509_getm_notBefore(certificate), (clock_now().wall_ms - BACKDATE_MS) / SECOND_MS);
+    ASN1_TIME_set(X509_getm_notBefore(certificate),
+                  (clock_now().wall_ms - BACKDATE_MS) / SECOND_MS);
     ASN1_TIME_set(X509_getm_notAfter(certificate), expires_ms / SECOND_MS);
 
     AUTO_FREE char *common_name = text_shorten(name, MAX_COMMON_NAME);
     const char *const parts[][2] = { { "O", "Mezzo" }, { "OU", unit }, { "CN", common_name } };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
-        X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), parts[i][0], MBSTRING_UTF8, (const unsigned char *)parts[i][1], -1, -1, 0);
+        X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), parts[i][0], MBSTRING_UTF8,
+                                   (const unsigned char *)parts[i][1], -1, -1, 0);
     return certificate;
 }
 
@@ -181,7 +187,8 @@ static void add_name(GENERAL_NAMES *names, int type, const char *text)
 static void add_names(X509 *certificate, const struct identity *subject)
 {
     GENERAL_NAMES *names = GENERAL_NAMES_new();
-    AUTO_FREE char *uri = xasprintf("mezzo:%s:%s", identity_kind_name(subject->kind), subject->name);
+    AUTO_FREE char *uri =
+        xasprintf("mezzo:%s:%s", identity_kind_name(subject->kind), subject->name);
     add_name(names, GEN_URI, uri);
     const char *const hosts[] = { subject->name, "localhost", "127.0.0.1", "::1" };
     for (size_t i = 0; subject->kind == IDENTITY_MASTER && i < COUNT_OF(hosts); i++) {
@@ -192,17 +199,21 @@ static void add_names(X509 *certificate, const struct identity *subject)
     GENERAL_NAMES_free(names);
 }
 
-X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key, const struct identity *subject, struct error *err)
+X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
+                        const struct identity *subject, struct error *err)
 {
     X509 *ca = issuer->certificate;
-    X509 *certificate = start_certificate(key, identity_kind_name(subject->kind), subject->name, MIN(subject->expires_ms, certificate_expiry_ms(ca)));
+    X509 *certificate = start_certificate(key, identity_kind_name(subject->kind), subject->name,
+                                          MIN(subject->expires_ms, certificate_expiry_ms(ca)));
     X509_set_issuer_name(certificate, X509_get_subject_name(ca));
     add_extension(certificate, ca, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(certificate, ca, NID_key_usage, "critical,digitalSignature");
-    add_extension(certificate, ca, NID_ext_key_usage, subject->kind == IDENTITY_MASTER ? "serverAuth" : "clientAuth");
+    add_extension(certificate, ca, NID_ext_key_usage,
+                  subject->kind == IDENTITY_MASTER ? "serverAuth" : "clientAuth");
     add_extension(certificate, ca, NID_authority_key_identifier, "keyid");
     add_names(certificate, subject);
-    if (X509_sign(certificate, issuer->key, EVP_PKEY_is_a(issuer->key, "ED25519") ? NULL : EVP_sha256()) > 0)
+    if (X509_sign(certificate, issuer->key,
+                  EVP_PKEY_is_a(issuer->key, "ED25519") ? NULL : EVP_sha256()) > 0)
         return certificate;
     error_set(err, "the CA's key cannot sign a certificate");
     X509_free(certificate);
@@ -237,10 +248,13 @@ int certificate_identity(X509 *certificate, struct identity *identity, struct er
     GENERAL_NAMES_free(names);
 
     const ASN1_INTEGER *serial = X509_get0_serialNumber(certificate);
-    text_hex(identity->serial, ASN1_STRING_get0_data(serial), MIN((size_t)ASN1_STRING_length(serial), (size_t)SERIAL_TEXT_SIZE / 2));
+    text_hex(identity->serial, ASN1_STRING_get0_data(serial),
+             MIN((size_t)ASN1_STRING_length(serial), (size_t)SERIAL_TEXT_SIZE / 2));
     digest_key(X509_get0_pubkey(certificate), identity->key_digest);
     identity->expires_ms = certificate_expiry_ms(certificate);
-    return identity->kind ? 0 : error_set(err, "the certificate names no Mezzo user, operator or agent");
+    return identity->kind
+               ? 0
+               : error_set(err, "the certificate names no Mezzo user, operator or agent");
 }
 
 static int64_t to_ms(const ASN1_TIME *time)
@@ -256,7 +270,9 @@ int64_t certificate_expiry_ms(const X509 *certificate)
 
 int64_t certificate_renewal_ms(const X509 *certificate)
 {
-    return (to_ms(X509_get0_notBefore(certificate)) + BACKDATE_MS + certificate_expiry_ms(certificate)) / 2;
+    return (to_ms(X509_get0_notBefore(certificate)) + BACKDATE_MS +
+            certificate_expiry_ms(certificate)) /
+           2;
 }
 
 void digest_bytes(const void *data, size_t length, char digest[DIGEST_TEXT_SIZE])
@@ -279,7 +295,8 @@ void digest_key(EVP_PKEY *key, char digest[DIGEST_TEXT_SIZE])
     unsigned char *encoded = NULL;
     size_t length = key ? EVP_PKEY_get1_encoded_public_key(key, &encoded) : 0;
     AUTO_ARENA struct arena arena = { 0 };
-    ProtobufCBinaryData bytes = length ? (ProtobufCBinaryData){ length, encoded } : key_to_public_der(key, &arena);
+    ProtobufCBinaryData bytes =
+        length ? (ProtobufCBinaryData){ length, encoded } : key_to_public_der(key, &arena);
     digest_bytes(bytes.data, bytes.len, digest);
     OPENSSL_free(encoded);
 }

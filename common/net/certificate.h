@@ -32,7 +32,8 @@ EVP_PKEY *key_from_public_der(ProtobufCBinaryData der, struct error *err);
 
 X509 *certificate_make_ca(EVP_PKEY *key, int64_t expires_ms);
 /* For the kind, name and expiry in `subject`. The issuer's `certificate` is the CA's own. */
-X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key, const struct identity *subject, struct error *err);
+X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
+                        const struct identity *subject, struct error *err);
 /* Fills in the details even if it then finds that the certificate names nobody. */
 int certificate_identity(X509 *certificate, struct identity *identity, struct error *err);
 int64_t certificate_expiry_ms(const X509 *certificate);

@@ -15,11 +15,13 @@ void frame_send(struct stream *stream, const Frame *frame)
     if (evbuffer_reserve_space(output, (ssize_t)(HEADER_SIZE + size), &space, 1) != 1)
         abort(); /* out of memory */
     memcpy(space.iov_base, &header, HEADER_SIZE);
-    space.iov_len = HEADER_SIZE + protobuf_c_message_pack(&frame->base, (uint8_t *)space.iov_base + HEADER_SIZE);
+    space.iov_len = HEADER_SIZE +
+                    protobuf_c_message_pack(&frame->base, (uint8_t *)space.iov_base + HEADER_SIZE);
     evbuffer_commit_space(output, &space, 1);
 }
 
-enum frame_result frame_receive(struct stream *stream, struct frame_limits limits, struct arena *arena, Frame **frame, struct error *err)
+enum frame_result frame_receive(struct stream *stream, struct frame_limits limits,
+                                struct arena *arena, Frame **frame, struct error *err)
 {
     struct evbuffer *input = stream_input(stream);
     uint32_t header;
@@ -27,7 +29,8 @@ enum frame_result frame_receive(struct stream *stream, struct frame_limits limit
         return FRAME_INCOMPLETE;
     size_t size = ntohl(header);
     if (size > limits.max_bytes) {
-        error_set(err, "a frame of %zu bytes is larger than the limit of %s", size, format_size((int64_t)limits.max_bytes).text);
+        error_set(err, "a frame of %zu bytes is larger than the limit of %s", size,
+                  format_size((int64_t)limits.max_bytes).text);
         return FRAME_TOO_LARGE;
     }
     if (evbuffer_get_length(input) < HEADER_SIZE + size)

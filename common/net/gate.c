@@ -15,12 +15,18 @@ enum { MAX_LOGGED_PER_SECOND = 20, ACCEPT_PAUSE_MS = 100, SPARE_DESCRIPTORS = 64
 #define LIMIT(member) offsetof(struct gate_limits, member)
 
 const struct flag gate_flags[] = {
-    { "max_connections", FLAG_INTEGER, LIMIT(max_connections), "100000", "Connections at one time, or fewer if the limit on open files is lower.", .minimum = 1 },
-    { "max_pending_connections", FLAG_INTEGER, LIMIT(max_pending_connections), "512", "Connections from one address or local user that are not yet authenticated.", .minimum = 1 },
-    { "max_connection_rate", FLAG_INTEGER, LIMIT(max_connection_rate), "2000", "New connections a second from one address or local user.", .minimum = 1 },
-    { "handshake_timeout", FLAG_DURATION, LIMIT(handshake_timeout_ms), "10s", "How long a new connection has to authenticate.", .minimum = 1 },
-    { "stall_timeout", FLAG_DURATION, LIMIT(stall_timeout_ms), "30s", "Disconnect a caller that has a backlog and reads nothing for this long.", .minimum = 1 },
-    { "max_backlog", FLAG_SIZE, LIMIT(max_backlog), "256M", "Disconnect a caller at once when this much is waiting for it.", .minimum = MIB },
+    { "max_connections", FLAG_INTEGER, LIMIT(max_connections), "100000",
+      "Connections at one time, or fewer if the limit on open files is lower.", .minimum = 1 },
+    { "max_pending_connections", FLAG_INTEGER, LIMIT(max_pending_connections), "512",
+      "Connections from one address or local user that are not yet authenticated.", .minimum = 1 },
+    { "max_connection_rate", FLAG_INTEGER, LIMIT(max_connection_rate), "2000",
+      "New connections a second from one address or local user.", .minimum = 1 },
+    { "handshake_timeout", FLAG_DURATION, LIMIT(handshake_timeout_ms), "10s",
+      "How long a new connection has to authenticate.", .minimum = 1 },
+    { "stall_timeout", FLAG_DURATION, LIMIT(stall_timeout_ms), "30s",
+      "Disconnect a caller that has a backlog and reads nothing for this long.", .minimum = 1 },
+    { "max_backlog", FLAG_SIZE, LIMIT(max_backlog), "256M",
+      "Disconnect a caller at once when this much is waiting for it.", .minimum = MIB },
     { 0 },
 };
 
@@ -36,12 +42,15 @@ void gate_log_refusal(struct gate *gate, const char *source, const char *reason)
 {
     int64_t count = count_event(&gate->logged);
     if (count <= MAX_LOGGED_PER_SECOND)
-        log_warn("caller refused from=%s reason=%s%s", source, reason, count == MAX_LOGGED_PER_SECOND ? " (further refusals in this second are not logged)" : "");
+        log_warn("caller refused from=%s reason=%s%s", source, reason,
+                 count == MAX_LOGGED_PER_SECOND
+                     ? " (further refusals in this second are not logged)"
+                     : "");
 }
 
 static void forget_idle_sources(struct gate *gate, int64_t before_second)
 {
-    LIST_DRAIN(source, &gate->idle_sources, struct source, idle_link) {
+    LIST_DRAIN (source, &gate->idle_sources, struct source, idle_link) {
         if (source->arrivals.second >= before_second)
             break;
         list_remove(&source->idle_link);
@@ -74,11 +83,19 @@ static int check_limits(const struct gate *gate, struct source *source, struct e
 {
     const struct gate_limits *limits = &gate->limits;
     if (count_event(&source->arrivals) > limits->max_connection_rate)
-        return error_set(err, "more than %" PRId64 " connections a second from %s (--max_connection_rate)", limits->max_connection_rate, source->name);
+        return error_set(
+            err, "more than %" PRId64 " connections a second from %s (--max_connection_rate)",
+            limits->max_connection_rate, source->name);
     if (source->pending >= limits->max_pending_connections)
-        return error_set(err, "%s has %" PRId64 " connections that are not authenticated yet (--max_pending_connections)", source->name, source->pending);
+        return error_set(err,
+                         "%s has %" PRId64
+                         " connections that are not authenticated yet (--max_pending_connections)",
+                         source->name, source->pending);
     if ((int64_t)gate->callers.count >= limits->max_connections)
-        return error_set(err, "all %" PRId64 " connections are in use (--max_connections, and the limit on open files)", limits->max_connections);
+        return error_set(err,
+                         "all %" PRId64
+                         " connections are in use (--max_connections, and the limit on open files)",
+                         limits->max_connections);
     return 0;
 }
 
@@ -87,14 +104,16 @@ static void turn_away(struct gate *gate, int fd, struct caller_facts facts, cons
 {
     AUTO_BUF struct buf answer = { 0 };
     char unread[4096];
-    refusal_encode(&answer, facts.on_unix_socket ? CALLER_FRAMES : CALLER_UNKNOWN, REFUSAL_CODE_LIMIT, reason);
+    refusal_encode(&answer, facts.on_unix_socket ? CALLER_FRAMES : CALLER_UNKNOWN,
+                   REFUSAL_CODE_LIMIT, reason);
     send(fd, answer.data, answer.length, MSG_NOSIGNAL);
     recv(fd, unread, sizeof(unread), 0);
     close(fd);
     gate_log_refusal(gate, facts.source, reason);
 }
 
-static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd, struct sockaddr *from, int length, void *argument)
+static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
+                      struct sockaddr *from, int length, void *argument)
 {
     struct gate *gate = argument;
     struct caller_facts facts = { .on_unix_socket = from->sa_family == AF_UNIX };
@@ -141,13 +160,15 @@ static int add_listener(struct gate *gate, int fd)
 {
     if (fd < 0)
         return -1;
-    struct evconnlistener *listener = evconnlistener_new(gate->base, on_accept, gate, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
+    struct evconnlistener *listener = evconnlistener_new(
+        gate->base, on_accept, gate, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
     evconnlistener_set_error_cb(listener, on_accept_error);
     gate->listeners[gate->listener_count++] = listener;
     return fd;
 }
 
-static int listen_on(struct gate *gate, const char *ip, uint16_t port, struct address *bound, struct error *err)
+static int listen_on(struct gate *gate, const char *ip, uint16_t port, struct address *bound,
+                     struct error *err)
 {
     if (!address_from_ip(bound, ip, port))
         return error_set(err, "--ip: '%s' is not an IP address", ip);
@@ -164,7 +185,8 @@ int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct err
     int result = listen_on(gate, ip ? ip : "::", port, &bound, err);
     if (result < 0 && !ip && err->sys != EADDRINUSE)
         return listen_on(gate, "0.0.0.0", port, &bound, err);
-    if (result < 0 || address_is_wildcard(&bound) || text_equal(address_ip(&bound).text, "127.0.0.1"))
+    if (result < 0 || address_is_wildcard(&bound) ||
+        text_equal(address_ip(&bound).text, "127.0.0.1"))
         return result;
     return listen_on(gate, "127.0.0.1", (uint16_t)result, &bound, err);
 }
@@ -183,11 +205,14 @@ void gate_set_tls(struct gate *gate, SSL_CTX *tls)
     gate->tls = tls;
 }
 
-struct gate *gate_create(struct event_base *base, const struct gate_limits *limits, gate_arrival_fn *on_arrival, void *context)
+struct gate *gate_create(struct event_base *base, const struct gate_limits *limits,
+                         gate_arrival_fn *on_arrival, void *context)
 {
-    struct gate *gate = NEW(struct gate, .base = base, .limits = *limits, .on_arrival = on_arrival, .context = context);
+    struct gate *gate = NEW(struct gate, .base = base, .limits = *limits, .on_arrival = on_arrival,
+                            .context = context);
     int64_t descriptors = process_raise_file_limit();
-    gate->limits.max_connections = MIN(limits->max_connections, MAX(descriptors - SPARE_DESCRIPTORS, 1));
+    gate->limits.max_connections =
+        MIN(limits->max_connections, MAX(descriptors - SPARE_DESCRIPTORS, 1));
     gate->resume_accepting = evtimer_new(base, resume_accepting, gate);
     return gate;
 }

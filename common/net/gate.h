@@ -32,17 +32,23 @@ struct caller_facts {
     struct stream *stream;
 };
 
+enum departure {
+    CALLER_LEFT,
+    CALLER_DROPPED,  /* for passing a limit */
+    CALLER_SHUT_OUT, /* the daemon is stopping */
+};
+
 struct caller_handlers {
     /* Also called when the caller may be read again. Read only while caller_may_read. */
     void (*on_input)(void *context);
-    /* The last call. `trouble` is NULL if the caller closed in good order. */
-    void (*on_gone)(void *context, const char *trouble);
+    void (*on_gone)(void *context, enum departure how); /* the last call */
 };
 
 /* Must either attach to the caller or refuse it. */
 typedef void gate_arrival_fn(void *context, struct caller *caller);
 
-struct gate *gate_create(struct event_base *base, const struct gate_limits *limits, gate_arrival_fn *on_arrival, void *context);
+struct gate *gate_create(struct event_base *base, const struct gate_limits *limits,
+                         gate_arrival_fn *on_arrival, void *context);
 void gate_destroy(struct gate *gate); /* tells every attached caller's on_gone; accepts NULL */
 /* On `ip` and on loopback; on every address if `ip` is NULL. Returns the port, which matters
  * when 0 was asked for. */
@@ -57,6 +63,8 @@ void caller_attach(struct caller *caller, const struct caller_handlers *handlers
 void caller_admit(struct caller *caller);
 bool caller_may_read(const struct caller *caller);
 void caller_set_paused(struct caller *caller, bool paused);
+/* Lets the loop serve the others, and then calls on_input again. */
+void caller_yield(struct caller *caller);
 /* Call after adding to the stream's output. */
 void caller_wrote(struct caller *caller);
 

@@ -41,4 +41,5 @@ void caller_destroy_all(struct gate *gate);
 void gate_release_source(struct gate *gate, struct source *source);
 void gate_log_refusal(struct gate *gate, const char *source, const char *reason);
 /* The refusal as a frame or, for anyone else, as an HTTP response, which a person can read too. */
-void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode code, const char *message);
+void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode code,
+                    const char *message);

@@ -45,7 +45,8 @@ void event_destroy(struct event *event)
         event_free(event);
 }
 
-void signal_handle(struct signal_handlers *handlers, struct event_base *base, int number, event_callback_fn handle, void *context)
+void signal_handle(struct signal_handlers *handlers, struct event_base *base, int number,
+                   event_callback_fn handle, void *context)
 {
     assert(handlers->count < COUNT_OF(handlers->events));
     struct event *event = evsignal_new(base, number, handle, context);

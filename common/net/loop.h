@@ -21,7 +21,8 @@ struct signal_handlers {
     size_t count;
 };
 
-void signal_handle(struct signal_handlers *handlers, struct event_base *base, int number, event_callback_fn handle, void *context);
+void signal_handle(struct signal_handlers *handlers, struct event_base *base, int number,
+                   event_callback_fn handle, void *context);
 void signal_handlers_free(struct signal_handlers *handlers);
 
 /* Ignores SIGPIPE, makes sure of descriptors 0 to 2, and keys the hash tables. */

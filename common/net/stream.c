@@ -57,7 +57,8 @@ static ssize_t fail(struct stream *stream, const char *reason)
 {
     char space[128];
     if (!stream->trouble)
-        stream->trouble = reason ? xasprintf("TLS: %s", reason) : xstrdup(strerror_r(errno, space, sizeof(space)));
+        stream->trouble = reason ? xasprintf("TLS: %s", reason)
+                                 : xstrdup(strerror_r(errno, space, sizeof(space)));
     return FAILED;
 }
 
@@ -202,9 +203,12 @@ static void on_writable(CALLBACK_OF(argument))
         stream->handlers->on_sent(stream->context);
 }
 
-struct stream *stream_create(struct event_base *base, int fd, SSL *tls, const struct stream_handlers *handlers, void *context)
+struct stream *stream_create(struct event_base *base, int fd, SSL *tls,
+                             const struct stream_handlers *handlers, void *context)
 {
-    struct stream *stream = NEW(struct stream, .fd = fd, .tls = tls, .input = evbuffer_new(), .output = evbuffer_new(), .handlers = handlers, .context = context, .handshaking = tls != NULL);
+    struct stream *stream =
+        NEW(struct stream, .fd = fd, .tls = tls, .input = evbuffer_new(), .output = evbuffer_new(),
+            .handlers = handlers, .context = context, .handshaking = tls != NULL);
     stream->readable = event_new(base, fd, EV_READ | EV_PERSIST, on_readable, stream);
     stream->writable = event_new(base, fd, EV_WRITE, on_writable, stream);
     event_add(stream->readable, NULL);

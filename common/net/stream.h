@@ -15,12 +15,13 @@ struct stream;
 struct stream_handlers {
     void (*on_secure)(void *context); /* the TLS handshake is over; verify the peer now */
     void (*on_input)(void *context);
-    void (*on_sent)(void *context);                       /* some output has left; may be NULL */
+    void (*on_sent)(void *context);                     /* some output has left; may be NULL */
     void (*on_end)(void *context, const char *trouble); /* NULL if the peer closed in good order */
 };
 
 /* Takes over `fd`, and `tls` if that is not NULL. `handlers` must outlive the stream. */
-struct stream *stream_create(struct event_base *base, int fd, SSL *tls, const struct stream_handlers *handlers, void *context);
+struct stream *stream_create(struct event_base *base, int fd, SSL *tls,
+                             const struct stream_handlers *handlers, void *context);
 void stream_destroy(struct stream *stream); /* accepts NULL */
 
 struct evbuffer *stream_input(struct stream *stream);

@@ -17,23 +17,32 @@ static int judge_later(X509_STORE_CTX *chain UNUSED, void *context UNUSED)
     return 1;
 }
 
-static int choose_protocol(SSL *tls UNUSED, const unsigned char **chosen, unsigned char *length, const unsigned char *offered, unsigned offered_length, void *context UNUSED)
+static int choose_protocol(SSL *tls UNUSED, const unsigned char **chosen, unsigned char *length,
+                           const unsigned char *offered, unsigned offered_length,
+                           void *context UNUSED)
 {
     unsigned char *match = NULL;
-    if (SSL_select_next_proto(&match, length, SERVED, sizeof(SERVED) - 1, offered, offered_length) != OPENSSL_NPN_NEGOTIATED)
+    if (SSL_select_next_proto(&match, length, SERVED, sizeof(SERVED) - 1, offered,
+                              offered_length) != OPENSSL_NPN_NEGOTIATED)
         return SSL_TLSEXT_ERR_ALERT_FATAL;
     *chosen = match;
     return SSL_TLSEXT_ERR_OK;
 }
 
-static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential *credential, struct error *err)
+static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential *credential,
+                               struct error *err)
 {
     SSL_CTX *context = SSL_CTX_new(method);
-    if (context && (!credential || (SSL_CTX_use_certificate(context, credential->certificate) && SSL_CTX_use_PrivateKey(context, credential->key) && X509_STORE_add_cert(SSL_CTX_get_cert_store(context), credential->ca)))) {
+    if (context &&
+        (!credential || (SSL_CTX_use_certificate(context, credential->certificate) &&
+                         SSL_CTX_use_PrivateKey(context, credential->key) &&
+                         X509_STORE_add_cert(SSL_CTX_get_cert_store(context), credential->ca)))) {
         SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
         /* Left to the system's configuration, a handshake can take four times as long. */
         SSL_CTX_set1_groups_list(context, "X25519:P-256");
-        SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN | SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+        SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN |
+                                      SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                      SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
         /* Frames and HTTP carry their own lengths, so truncation is noticed there. */
         SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
         SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
@@ -43,7 +52,8 @@ static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential
         SSL_CTX_set_cert_verify_callback(context, judge_later, NULL);
         return context;
     }
-    error_set(err, "set up TLS: %s", text_or(ERR_reason_error_string(ERR_get_error()), "unknown cause"));
+    error_set(err, "set up TLS: %s",
+              text_or(ERR_reason_error_string(ERR_get_error()), "unknown cause"));
     SSL_CTX_free(context);
     return NULL;
 }
@@ -81,7 +91,8 @@ static int explain(int problem, X509 *culprit, struct error *err)
 {
     switch (problem) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
-        return error_set(err, "%s expired at %s", X509_check_ca(culprit) ? "its CA" : "it", format_time(certificate_expiry_ms(culprit)).text);
+        return error_set(err, "%s expired at %s", X509_check_ca(culprit) ? "its CA" : "it",
+                         format_time(certificate_expiry_ms(culprit)).text);
     case X509_V_ERR_CERT_NOT_YET_VALID:
         return error_set(err, "it is not valid yet; check the clocks of both machines");
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
@@ -134,7 +145,9 @@ int tls_identify_client(SSL *tls, struct identity *identity, struct error *err)
         return error_wrap(err, "the certificate is refused");
     if (certificate_identity(certificate, identity, err) < 0)
         return -1;
-    return identity->kind == IDENTITY_MASTER ? error_set(err, "a master's certificate cannot be used to call") : 0;
+    return identity->kind == IDENTITY_MASTER
+               ? error_set(err, "a master's certificate cannot be used to call")
+               : 0;
 }
 
 static int verify_by_pin(SSL *tls, X509 *certificate, const char *pin, struct error *err)
@@ -146,7 +159,9 @@ static int verify_by_pin(SSL *tls, X509 *certificate, const char *pin, struct er
         if (text_equal(digest, pin))
             return verify_server(sk_X509_value(chain, i), certificate, err);
     }
-    return error_set(err, "its CA is not the one that the join token names, so the token is for another cluster");
+    return error_set(
+        err,
+        "its CA is not the one that the join token names, so the token is for another cluster");
 }
 
 int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *err)
@@ -155,11 +170,15 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
     struct identity identity;
     if (!certificate || !tls_chose_frames(tls))
         return error_set(err, "the server there is not a Mezzo master");
-    if ((*pin ? verify_by_pin(tls, certificate, pin, err) : verify(trusted_by(tls), certificate, "ssl_server", err)) < 0)
+    if ((*pin ? verify_by_pin(tls, certificate, pin, err)
+              : verify(trusted_by(tls), certificate, "ssl_server", err)) < 0)
         return error_wrap(err, "the master's certificate is not trusted");
     if (certificate_identity(certificate, &identity, err) == 0)
-        return identity.kind == IDENTITY_MASTER ? 0 : error_set(err, "the server's certificate is not a master's");
-    if (X509_check_host(certificate, host, 0, 0, NULL) != 1 && X509_check_ip_asc(certificate, host, 0) != 1)
+        return identity.kind == IDENTITY_MASTER
+                   ? 0
+                   : error_set(err, "the server's certificate is not a master's");
+    if (X509_check_host(certificate, host, 0, 0, NULL) != 1 &&
+        X509_check_ip_asc(certificate, host, 0) != 1)
         return error_set(err, "the master's certificate is not for the name %s", host);
     return 0;
 }

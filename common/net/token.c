@@ -22,14 +22,17 @@ char *token_create(const X509 *ca)
 
 static const char *skip_hex(const char *text, size_t length, char next)
 {
-    return text && strspn(text, "0123456789abcdef") == length && text[length] == next ? text + length + 1 : NULL;
+    return text && strspn(text, "0123456789abcdef") == length && text[length] == next
+               ? text + length + 1
+               : NULL;
 }
 
 int token_read_pin(const char *token, char pin[DIGEST_TEXT_SIZE], struct error *err)
 {
     const char *start = text_starts_with(token, PREFIX) ? token + strlen(PREFIX) : NULL;
     if (!start || !skip_hex(skip_hex(start, PIN_LENGTH, '.'), SECRET_LENGTH, '\0'))
-        return error_set(err, "this is not a whole join token; pass what `masterctl token create` prints, or file://PATH of a file that holds just that");
+        return error_set(err, "this is not a whole join token; pass what `masterctl token create` "
+                              "prints, or file://PATH of a file that holds just that");
     snprintf(pin, DIGEST_TEXT_SIZE, "%.*s", PIN_LENGTH, start);
     return 0;
 }

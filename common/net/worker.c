@@ -51,7 +51,7 @@ static void complete_jobs(struct worker *worker)
     pthread_mutex_lock(&worker->lock);
     list_append_all(&finished, &worker->finished);
     pthread_mutex_unlock(&worker->lock);
-    LIST_DRAIN(job, &finished, struct job, link) {
+    LIST_DRAIN (job, &finished, struct job, link) {
         list_remove(&job->link);
         job->done(job);
     }

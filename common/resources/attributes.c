@@ -7,7 +7,8 @@
 
 enum { MAX_ATTRIBUTES = 1000 };
 
-static int parse_value(Attribute *attribute, const char *text, struct arena *arena, struct error *err)
+static int parse_value(Attribute *attribute, const char *text, struct arena *arena,
+                       struct error *err)
 {
     double number;
     const char *end = scan_number(text + (*text == '-'), &number);
@@ -31,7 +32,8 @@ static int parse_value(Attribute *attribute, const char *text, struct arena *are
     return 0;
 }
 
-int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena, struct error *err)
+int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena,
+                     struct error *err)
 {
     for (char *rest = arena_strdup(arena, text); rest;) {
         char *entry = text_without_spaces(strsep(&rest, ";\n"), arena);
@@ -39,7 +41,8 @@ int attributes_parse(struct attribute_list *list, const char *text, struct arena
         if (!*entry || *entry == '#')
             continue;
         if (!value || value == entry)
-            return error_set(err, "attribute '%.80s': expected name:value, with ';' between entries", entry);
+            return error_set(
+                err, "attribute '%.80s': expected name:value, with ';' between entries", entry);
         *value++ = '\0';
         Attribute *attribute = ARENA_MSG(arena, Attribute, .name = entry);
         if (parse_value(attribute, value, arena, err) < 0)
@@ -55,11 +58,14 @@ int attributes_check(struct attribute_list list, struct error *err)
         return error_set(err, "an agent may have at most %d attributes", MAX_ATTRIBUTES);
     for (size_t i = 0; i < list.count; i++) {
         const Attribute *attribute = list.items[i];
-        bool sound = attribute->type == VALUE_TYPE_SCALAR   ? attribute->scalar && isfinite(attribute->scalar->value)
-                     : attribute->type == VALUE_TYPE_RANGES ? attribute->ranges != NULL
-                                                            : attribute->type == VALUE_TYPE_TEXT && attribute->text;
+        bool sound = attribute->type == VALUE_TYPE_SCALAR
+                         ? attribute->scalar && isfinite(attribute->scalar->value)
+                     : attribute->type == VALUE_TYPE_RANGES
+                         ? attribute->ranges != NULL
+                         : attribute->type == VALUE_TYPE_TEXT && attribute->text;
         if (!sound)
-            return error_set(err, "attribute '%.80s' is not a number, ranges or text", attribute->name);
+            return error_set(err, "attribute '%.80s' is not a number, ranges or text",
+                             attribute->name);
     }
     return 0;
 }

@@ -19,8 +19,10 @@ struct attribute_list {
 };
 
 /* A repeated field as a list, and a list as a repeated field within MSG. */
-#define RESOURCES_OF(message, field) ((struct resource_list){ (message)->field, (message)->n_##field })
-#define ATTRIBUTES_OF(message) ((struct attribute_list){ (message)->attributes, (message)->n_attributes })
+#define RESOURCES_OF(message, field) \
+    ((struct resource_list){ (message)->field, (message)->n_##field })
+#define ATTRIBUTES_OF(message) \
+    ((struct attribute_list){ (message)->attributes, (message)->n_attributes })
 #define LIST(field, list) .field = (list).items, .n_##field = (list).count
 
 /* Which of Mesos's formats a reader understands. Zeroed, it is the oldest. */
@@ -31,17 +33,20 @@ struct resource_format {
 
 /* Adds to `bag`, after checking. Either format is taken. */
 int resources_from_list(struct resources *bag, struct resource_list list, struct error *err);
-struct resource_list resources_to_list(const struct resources *bag, struct resource_format format, struct arena *arena);
+struct resource_list resources_to_list(const struct resources *bag, struct resource_format format,
+                                       struct arena *arena);
 
 /* Text or a JSON array. Entries of value 0 are kept. Those without a role get `default_role`. */
-int resource_list_parse(struct resource_list *list, const char *text, const char *default_role, struct arena *arena, struct error *err);
+int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
+                        struct arena *arena, struct error *err);
 int resources_parse(struct resources *bag, const char *text, struct error *err);
 /* The caller frees each of these. */
 char *resources_format(const struct resources *bag);   /* what resources_parse reads back */
 char *resources_describe(const struct resources *bag); /* for a sentence: "2 cpus, 4G mem" */
 void resource_format_value(const struct resource *resource, struct buf *out);
 
-int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena, struct error *err);
+int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena,
+                     struct error *err);
 int attributes_check(struct attribute_list list, struct error *err);
 char *attributes_format(struct attribute_list list);
 void attribute_format_value(const Attribute *attribute, struct buf *out);

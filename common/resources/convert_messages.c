@@ -10,7 +10,8 @@ enum { MAX_ENTRIES = 1000 };
 
 static int check_plain(const Resource *message, struct error *err)
 {
-    const ResourceReservationInfo *reservation = message->n_reservations ? message->reservations[0] : NULL;
+    const ResourceReservationInfo *reservation =
+        message->n_reservations ? message->reservations[0] : NULL;
     if (message->disk && !text_equal(message->name, "disk"))
         return error_set(err, "only 'disk' may have disk info");
     if (message->shared && !(message->disk && message->disk->persistence))
@@ -19,7 +20,8 @@ static int check_plain(const Resource *message, struct error *err)
                           : message->revocable   ? "revocable resources"
                           : message->provider_id ? "resource providers"
                                                  : NULL;
-    if (message->reservation || message->n_reservations > 1 || (reservation && reservation->type != RESOURCE_RESERVATION_INFO_TYPE_STATIC))
+    if (message->reservation || message->n_reservations > 1 ||
+        (reservation && reservation->type != RESOURCE_RESERVATION_INFO_TYPE_STATIC))
         feature = "dynamic reservations";
     return feature ? error_set(err, "Mezzo does not support %s", feature) : 0;
 }
@@ -31,7 +33,8 @@ static int find_role(const Resource *message, const char **role, struct error *e
         const char *reserved = message->reservations[0]->role;
         if (!reserved || text_equal(reserved, "*"))
             return error_set(err, "a reservation needs a role other than '*'");
-        if (*role && *role != mesos__v1__resource__role__default_value && !text_equal(*role, reserved))
+        if (*role && *role != mesos__v1__resource__role__default_value &&
+            !text_equal(*role, reserved))
             return error_set(err, "`role` and `reservations` disagree");
         *role = reserved;
     }
@@ -66,7 +69,9 @@ static int check_type(const Resource *message, struct error *err)
     static const char *const scalars[] = { "cpus", "mem", "disk", "gpus" };
     if (message->type == VALUE_TYPE_TEXT)
         return error_set(err, "a resource is a number, ranges or a set, never text");
-    if ((message->type == VALUE_TYPE_SCALAR) != (message->scalar != NULL) || (message->type == VALUE_TYPE_RANGES) != (message->ranges != NULL) || (message->type == VALUE_TYPE_SET) != (message->set != NULL))
+    if ((message->type == VALUE_TYPE_SCALAR) != (message->scalar != NULL) ||
+        (message->type == VALUE_TYPE_RANGES) != (message->ranges != NULL) ||
+        (message->type == VALUE_TYPE_SET) != (message->set != NULL))
         return error_set(err, "the value does not match its type");
     for (size_t i = 0; i < COUNT_OF(scalars); i++) {
         if (text_equal(message->name, scalars[i]) && !message->scalar)
@@ -78,15 +83,21 @@ static int check_type(const Resource *message, struct error *err)
 static int add_message(struct resources *bag, const Resource *message, struct error *err)
 {
     const char *role;
-    if (!*message->name || strlen(message->name) > MAX_NAME_LENGTH || strpbrk(message->name, ";:()[]{} \t\n\r\v\f"))
-        return error_set(err, "the name is empty or too long, or holds a space, a bracket, ';' or ':'");
-    if (check_type(message, err) < 0 || check_plain(message, err) < 0 || find_role(message, &role, err) < 0)
+    if (!*message->name || strlen(message->name) > MAX_NAME_LENGTH ||
+        strpbrk(message->name, ";:()[]{} \t\n\r\v\f"))
+        return error_set(err,
+                         "the name is empty or too long, or holds a space, a bracket, ';' or ':'");
+    if (check_type(message, err) < 0 || check_plain(message, err) < 0 ||
+        find_role(message, &role, err) < 0)
         return -1;
-    enum resource_type type = message->scalar ? RESOURCE_SCALAR : message->ranges ? RESOURCE_RANGES : RESOURCE_SET;
+    enum resource_type type = message->scalar   ? RESOURCE_SCALAR
+                              : message->ranges ? RESOURCE_RANGES
+                                                : RESOURCE_SET;
     struct resource resource = resource_create(message->name, role, type);
-    int result = message->scalar   ? read_scalar(message, &resource.milli, err)
-                 : message->ranges ? read_ranges(message->ranges, &resource.ranges, err)
-                                   : names_create(&resource.set, message->set->item, message->set->n_item, err);
+    int result = message->scalar ? read_scalar(message, &resource.milli, err)
+                 : message->ranges
+                     ? read_ranges(message->ranges, &resource.ranges, err)
+                     : names_create(&resource.set, message->set->item, message->set->n_item, err);
     resources_put(bag, resource);
     return result;
 }
@@ -94,7 +105,8 @@ static int add_message(struct resources *bag, const Resource *message, struct er
 int resources_from_list(struct resources *bag, struct resource_list list, struct error *err)
 {
     if (list.count > MAX_ENTRIES)
-        return error_set(err, "a list may hold at most %d resources, not %zu", MAX_ENTRIES, list.count);
+        return error_set(err, "a list may hold at most %d resources, not %zu", MAX_ENTRIES,
+                         list.count);
     for (size_t i = 0; i < list.count; i++) {
         if (add_message(bag, list.items[i], err) < 0)
             return error_wrap(err, "resource '%.80s'", list.items[i]->name);
@@ -106,7 +118,9 @@ ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena)
 {
     ValueRanges *message = ARENA_MSG(arena, ValueRanges);
     for (size_t i = 0; i < ranges->count; i++)
-        PB_APPEND(arena, message, range, ARENA_MSG(arena, ValueRange, .begin = ranges->items[i].first, .end = ranges->items[i].last));
+        PB_APPEND(arena, message, range,
+                  ARENA_MSG(arena, ValueRange, .begin = ranges->items[i].first,
+                            .end = ranges->items[i].last));
     return message;
 }
 
@@ -130,22 +144,28 @@ static void write_value(Resource *message, const struct resource *resource, stru
     }
 }
 
-static Resource *to_message(const struct resource *resource, struct resource_format format, struct arena *arena)
+static Resource *to_message(const struct resource *resource, struct resource_format format,
+                            struct arena *arena)
 {
     const struct resource_kind *kind = resource->kind;
-    Resource *message = ARENA_MSG(arena, Resource, .name = kind->references ? arena_strdup(arena, kind->name) : kind->name);
+    Resource *message = ARENA_MSG(
+        arena, Resource, .name = kind->references ? arena_strdup(arena, kind->name) : kind->name);
     const char *role = arena_strdup(arena, kind->role);
     write_value(message, resource, arena);
     if (!format.refined)
         message->role = text_or(role, "*");
     else if (role)
-        PB_APPEND(arena, message, reservations, ARENA_MSG(arena, ResourceReservationInfo, SET(type, RESOURCE_RESERVATION_INFO_TYPE_STATIC), .role = role));
+        PB_APPEND(arena, message, reservations,
+                  ARENA_MSG(arena, ResourceReservationInfo,
+                            SET(type, RESOURCE_RESERVATION_INFO_TYPE_STATIC), .role = role));
     if (format.allocation_role)
-        message->allocation_info = ARENA_MSG(arena, ResourceAllocationInfo, .role = format.allocation_role);
+        message->allocation_info =
+            ARENA_MSG(arena, ResourceAllocationInfo, .role = format.allocation_role);
     return message;
 }
 
-struct resource_list resources_to_list(const struct resources *bag, struct resource_format format, struct arena *arena)
+struct resource_list resources_to_list(const struct resources *bag, struct resource_format format,
+                                       struct arena *arena)
 {
     struct resource_list list = { 0 };
     for (size_t i = 0; i < bag->count; i++)

@@ -82,7 +82,8 @@ static int parse_entry(Resource *message, char *entry, struct arena *arena, stru
     return parse_value(message, value + 1, arena, err);
 }
 
-static int parse_entries(struct resource_list *list, const char *text, struct arena *arena, struct error *err)
+static int parse_entries(struct resource_list *list, const char *text, struct arena *arena,
+                         struct error *err)
 {
     for (char *rest = arena_strdup(arena, text); rest;) {
         char *original = text_trim(strsep(&rest, ";\n"));
@@ -97,10 +98,12 @@ static int parse_entries(struct resource_list *list, const char *text, struct ar
     return 0;
 }
 
-static int parse_json(struct resource_list *list, const char *text, struct arena *arena, struct error *err)
+static int parse_json(struct resource_list *list, const char *text, struct arena *arena,
+                      struct error *err)
 {
     AUTO_FREE char *wrapped = xasprintf("{\"resources\":%s}", text);
-    const Request *holder = json_read_message(Request_DESCRIPTOR, wrapped, strlen(wrapped), arena, err);
+    const Request *holder =
+        json_read_message(Request_DESCRIPTOR, wrapped, strlen(wrapped), arena, err);
     if (!holder)
         return -1;
     for (size_t i = 0; i < holder->n_resources; i++)
@@ -108,14 +111,16 @@ static int parse_json(struct resource_list *list, const char *text, struct arena
     return 0;
 }
 
-int resource_list_parse(struct resource_list *list, const char *text, const char *default_role, struct arena *arena, struct error *err)
+int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
+                        struct arena *arena, struct error *err)
 {
     bool is_json = text[strspn(text, " \t\n")] == '[';
     if ((is_json ? parse_json : parse_entries)(list, text, arena, err) < 0)
         return -1;
     for (size_t i = 0; default_role && i < list->count; i++) {
         Resource *message = list->items[i];
-        if (!message->n_reservations && (!message->role || message->role == mesos__v1__resource__role__default_value))
+        if (!message->n_reservations &&
+            (!message->role || message->role == mesos__v1__resource__role__default_value))
             message->role = default_role;
     }
     return 0;
@@ -169,7 +174,8 @@ char *resources_describe(const struct resources *bag)
         const struct resource *resource = &bag->items[i];
         buf_separate(&out, ", ");
         if (counts_megabytes(resource->kind->name))
-            buf_puts(&out, format_size((int64_t)MIN((double)resource->milli / 1000 * MIB, 1e18)).text);
+            buf_puts(&out,
+                     format_size((int64_t)MIN((double)resource->milli / 1000 * MIB, 1e18)).text);
         else
             resource_format_value(resource, &out);
         buf_putc(&out, ' ');

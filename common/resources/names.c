@@ -15,7 +15,8 @@ static int check_sorted(const struct names *names, struct error *err)
     for (size_t i = 0; i < names->count; i++) {
         const char *item = names->items[i];
         if (!*item || strpbrk(item, ",;{} \t\n\r\v\f"))
-            return error_set(err, "the set item '%s' is empty, or holds a space or one of , ; { }", item);
+            return error_set(err, "the set item '%s' is empty, or holds a space or one of , ; { }",
+                             item);
         if (i && strcmp(item, names->items[i - 1]) == 0)
             return error_set(err, "the set holds '%s' twice", item);
     }

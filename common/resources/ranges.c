@@ -30,7 +30,8 @@ static int check_sorted(const struct range *items, size_t count, struct error *e
 {
     for (size_t i = 0; i < count; i++) {
         if (items[i].first > items[i].last)
-            return error_set(err, "the range %" PRIu64 "-%" PRIu64 " is reversed", items[i].first, items[i].last);
+            return error_set(err, "the range %" PRIu64 "-%" PRIu64 " is reversed", items[i].first,
+                             items[i].last);
         if (i && items[i].first <= items[i - 1].last)
             return error_set(err, "two ranges both hold %" PRIu64, items[i].first);
     }
@@ -87,7 +88,8 @@ void ranges_format(const struct ranges *ranges, struct buf *out)
 {
     buf_putc(out, '[');
     for (size_t i = 0; i < ranges->count; i++)
-        buf_printf(out, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", ranges->items[i].first, ranges->items[i].last);
+        buf_printf(out, "%s%" PRIu64 "-%" PRIu64, i ? "," : "", ranges->items[i].first,
+                   ranges->items[i].last);
     buf_putc(out, ']');
 }
 
@@ -95,7 +97,8 @@ void ranges_add(struct ranges *ranges, const struct ranges *other)
 {
     struct ranges sum = with_room_for(ranges->count + other->count);
     for (size_t i = 0, j = 0; i < ranges->count || j < other->count;) {
-        bool ours = j == other->count || (i < ranges->count && ranges->items[i].first < other->items[j].first);
+        bool ours = j == other->count ||
+                    (i < ranges->count && ranges->items[i].first < other->items[j].first);
         push(&sum, ours ? ranges->items[i++] : other->items[j++]);
     }
     ranges_free(ranges);

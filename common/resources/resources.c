@@ -6,7 +6,11 @@
 /* Nearly every resource is one of these, so most bags allocate no kind and compare no name.
  * Their order is the order in which a bag lists them. */
 static struct resource_kind builtin_kinds[] = {
-    { .name = "cpus" }, { .name = "mem" }, { .name = "disk" }, { .name = "gpus" }, { .name = "ports", .type = RESOURCE_RANGES },
+    { .name = "cpus" },
+    { .name = "mem" },
+    { .name = "disk" },
+    { .name = "gpus" },
+    { .name = "ports", .type = RESOURCE_RANGES },
 };
 
 static struct resource_kind *kind_share(struct resource_kind *kind)
@@ -65,7 +69,8 @@ static int64_t amount_of(const struct resource *resource)
 {
     if (resource->kind->type == RESOURCE_SCALAR)
         return resource->milli;
-    uint64_t count = resource->kind->type == RESOURCE_SET ? resource->set.count : ranges_size(&resource->ranges);
+    uint64_t count =
+        resource->kind->type == RESOURCE_SET ? resource->set.count : ranges_size(&resource->ranges);
     return (int64_t)MIN(count, (uint64_t)INT64_MAX / 1000) * 1000;
 }
 
@@ -188,7 +193,8 @@ void resources_subtract_by_name(struct resources *bag, const struct resources *o
         struct resource owed = other->items[i];
         for (size_t j = 0; j < bag->count; j++) {
             struct resource *entry = &bag->items[j];
-            if (entry->kind->type != owed.kind->type || !text_equal(entry->kind->name, owed.kind->name))
+            if (entry->kind->type != owed.kind->type ||
+                !text_equal(entry->kind->name, owed.kind->name))
                 continue;
             int64_t before = amount_of(entry);
             value_subtract(entry, &owed);
@@ -309,7 +315,8 @@ struct ranges resources_ranges(const struct resources *bag, const char *name)
 {
     struct ranges all = { 0 };
     for (size_t i = 0; i < bag->count; i++) {
-        if (bag->items[i].kind->type == RESOURCE_RANGES && text_equal(bag->items[i].kind->name, name))
+        if (bag->items[i].kind->type == RESOURCE_RANGES &&
+            text_equal(bag->items[i].kind->name, name))
             ranges_add(&all, &bag->items[i].ranges);
     }
     return all;

@@ -1,5 +1,6 @@
 /* A bag of resources and its arithmetic. Scalars are integer thousandths; mem and disk count MiB.
- * The bag holds one entry for each kind, sorted, and never an empty one. A zeroed struct is empty. */
+ * The bag holds one entry for each kind, sorted, and never an empty one. A zeroed struct is empty.
+ */
 #pragma once
 
 #include "common/resources/names.h"

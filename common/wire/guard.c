@@ -72,7 +72,9 @@ static bool read_field(struct bytes *in, struct wire_field *field)
     if (field->type == WIRE_VARINT)
         return read_varint(in, &field->varint);
     uint64_t length = field->type == WIRE_FIXED64 ? 8 : 4;
-    bool known = field->type == WIRE_SIZED ? read_varint(in, &length) : field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32;
+    bool known = field->type == WIRE_SIZED
+                     ? read_varint(in, &length)
+                     : field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32;
     if (!known || length > (uint64_t)(in->end - in->at))
         return false;
     field->body = (struct bytes){ in->at, in->at + length };
@@ -91,7 +93,8 @@ static bool has_right_type(const ProtobufCFieldDescriptor *field, unsigned type)
         return type == WIRE_FIXED64;
     default:
         /* A list of numbers may come packed. */
-        return type == WIRE_VARINT || (type == WIRE_SIZED && field->label == PROTOBUF_C_LABEL_REPEATED);
+        return type == WIRE_VARINT ||
+               (type == WIRE_SIZED && field->label == PROTOBUF_C_LABEL_REPEATED);
     }
 }
 
@@ -100,17 +103,21 @@ static bool is_known_enum(const ProtobufCFieldDescriptor *field, int number)
     return protobuf_c_enum_descriptor_get_value(field->descriptor, number) != NULL;
 }
 
-static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type, struct bytes in);
+static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
+                         struct bytes in);
 
-static int check_value(struct guard *guard, const ProtobufCFieldDescriptor *field, const struct wire_field *wire)
+static int check_value(struct guard *guard, const ProtobufCFieldDescriptor *field,
+                       const struct wire_field *wire)
 {
     if (!has_right_type(field, wire->type))
         return refuse(guard, "has the wrong wire type");
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
         return check_message(guard, field->descriptor, wire->body);
-    if (field->type == PROTOBUF_C_TYPE_STRING && !text_is_valid((const char *)wire->body.at, (size_t)(wire->body.end - wire->body.at)))
+    if (field->type == PROTOBUF_C_TYPE_STRING &&
+        !text_is_valid((const char *)wire->body.at, (size_t)(wire->body.end - wire->body.at)))
         return refuse(guard, "is not valid UTF-8, or holds a NUL");
-    if (field->type == PROTOBUF_C_TYPE_ENUM && (wire->type == WIRE_SIZED || !is_known_enum(field, (int)wire->varint))) {
+    if (field->type == PROTOBUF_C_TYPE_ENUM &&
+        (wire->type == WIRE_SIZED || !is_known_enum(field, (int)wire->varint))) {
         if (field->label == PROTOBUF_C_LABEL_REQUIRED)
             return refuse(guard, "is required, and has a value that this version does not know");
         guard->saw_unknown_enum = true;
@@ -118,7 +125,8 @@ static int check_value(struct guard *guard, const ProtobufCFieldDescriptor *fiel
     return 0;
 }
 
-static int check_required(struct guard *guard, const ProtobufCMessageDescriptor *type, const uint32_t *seen)
+static int check_required(struct guard *guard, const ProtobufCMessageDescriptor *type,
+                          const uint32_t *seen)
 {
     for (size_t i = 0; i < type->n_fields; i++) {
         if (type->fields[i].label == PROTOBUF_C_LABEL_REQUIRED && !seen[i]) {
@@ -129,7 +137,8 @@ static int check_required(struct guard *guard, const ProtobufCMessageDescriptor 
     return 0;
 }
 
-static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type, struct bytes in)
+static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
+                         struct bytes in)
 {
     if (guard->depth == PB_MAX_DEPTH)
         return refuse(guard, "is nested too deeply");
@@ -141,13 +150,15 @@ static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *
             return refuse(guard, "is not valid protobuf");
         if (++guard->fields > guard->max_fields)
             return error_set(guard->err, "the message has more than %zu fields", guard->max_fields);
-        const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(type, (unsigned)wire.number);
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)wire.number);
         if (!field)
             continue;
         uint32_t index = seen[field - type->fields]++;
         enter(guard, field, index);
         /* protobuf-c would merge the two, at a cost that grows with the square of their number. */
-        if (index && field->type == PROTOBUF_C_TYPE_MESSAGE && field->label != PROTOBUF_C_LABEL_REPEATED)
+        if (index && field->type == PROTOBUF_C_TYPE_MESSAGE &&
+            field->label != PROTOBUF_C_LABEL_REPEATED)
             return refuse(guard, "is given twice");
         if (check_value(guard, field, &wire) < 0)
             return -1;
@@ -174,7 +185,8 @@ static void drop_unknown_values(ProtobufCMessage *message, const ProtobufCFieldD
     }
     const ProtobufCEnumDescriptor *type = field->descriptor;
     *(protobuf_c_boolean *)quantifier = false;
-    *(int *)pb_value(message, field, 0) = field->default_value ? *(const int *)field->default_value : type->values[0].value;
+    *(int *)pb_value(message, field, 0) =
+        field->default_value ? *(const int *)field->default_value : type->values[0].value;
 }
 
 static void drop_unknown_enums(ProtobufCMessage *message)
@@ -183,12 +195,14 @@ static void drop_unknown_enums(ProtobufCMessage *message)
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
         if (field->type == PROTOBUF_C_TYPE_ENUM)
             drop_unknown_values(message, field);
-        for (size_t j = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && j < pb_count(message, field); j++)
+        for (size_t j = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && j < pb_count(message, field);
+             j++)
             drop_unknown_enums(*(ProtobufCMessage **)pb_value(message, field, j));
     }
 }
 
-void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length, size_t max_fields, struct arena *arena, struct error *err)
+void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                size_t max_fields, struct arena *arena, struct error *err)
 {
     struct guard guard = { .max_fields = max_fields, .err = err };
     const uint8_t *bytes = length ? data : "";

@@ -3,7 +3,14 @@
 
 #include "common/wire/vocabulary.h"
 
-enum identity_kind { IDENTITY_ANONYMOUS, IDENTITY_USER, IDENTITY_OPERATOR, IDENTITY_AGENT, IDENTITY_MASTER, IDENTITY_KINDS };
+enum identity_kind {
+    IDENTITY_ANONYMOUS,
+    IDENTITY_USER,
+    IDENTITY_OPERATOR,
+    IDENTITY_AGENT,
+    IDENTITY_MASTER,
+    IDENTITY_KINDS
+};
 
 /* Hexadecimal, with the NUL: a SHA-256, and a serial number of up to 20 bytes. */
 enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };

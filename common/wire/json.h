@@ -5,7 +5,8 @@
 #include "common/wire/pb.h"
 
 /* Writes the value of a field in some other form and returns true, or returns false. */
-typedef bool json_field_fn(struct buf *out, const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field);
+typedef bool json_field_fn(struct buf *out, const ProtobufCMessage *message,
+                           const ProtobufCFieldDescriptor *field);
 
 struct json_style {
     bool keep_empty_lists;
@@ -18,7 +19,8 @@ void json_write_string(struct buf *out, const char *text);
 
 /* Reads as leniently as Mesos does: unknown names and nulls are skipped, numbers and booleans may
  * be quoted, and a lone value stands for a list of one. An error names the field by its path. */
-void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length, struct arena *arena, struct error *err);
+void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
+                        struct arena *arena, struct error *err);
 
 /* Whether a repeated message field was declared as a map. */
 bool json_is_map(const ProtobufCFieldDescriptor *field);

@@ -15,7 +15,8 @@ struct reader {
 
 static int refuse(const struct reader *reader, const char *problem)
 {
-    return error_set(reader->err, "%s %s", text_or(buf_text(&reader->path), "the message"), problem);
+    return error_set(reader->err, "%s %s", text_or(buf_text(&reader->path), "the message"),
+                     problem);
 }
 
 static bool to_double(const json_t *json, double *value)
@@ -57,7 +58,8 @@ static int read_integer(struct reader *reader, ProtobufCType type, const json_t 
     uint64_t value;
     if (!to_integer(json, &value))
         return refuse(reader, "must be a whole number");
-    bool fits = type == PROTOBUF_C_TYPE_UINT32 ? value <= UINT32_MAX : (int64_t)value == (int32_t)value;
+    bool fits =
+        type == PROTOBUF_C_TYPE_UINT32 ? value <= UINT32_MAX : (int64_t)value == (int32_t)value;
     if (type == PROTOBUF_C_TYPE_INT64 || type == PROTOBUF_C_TYPE_UINT64)
         *(uint64_t *)place = value;
     else if (fits)
@@ -71,20 +73,25 @@ static int read_bool(struct reader *reader, const json_t *json, protobuf_c_boole
 {
     const char *text = json_string_value(json);
     *place = json_is_true(json) || text_equal(text, "true");
-    return *place || json_is_false(json) || text_equal(text, "false") ? 0 : refuse(reader, "must be true or false");
+    return *place || json_is_false(json) || text_equal(text, "false")
+               ? 0
+               : refuse(reader, "must be true or false");
 }
 
 static int read_bytes(struct reader *reader, const json_t *json, ProtobufCBinaryData *place)
 {
     place->data = arena_alloc(reader->arena, json_string_length(json));
-    ptrdiff_t length = base64_decode(place->data, json_string_value(json), json_string_length(json));
+    ptrdiff_t length =
+        base64_decode(place->data, json_string_value(json), json_string_length(json));
     place->len = (size_t)length;
     return length < 0 ? refuse(reader, "is not valid base64") : 0;
 }
 
-static int read_enum(struct reader *reader, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, const char *name)
+static int read_enum(struct reader *reader, ProtobufCMessage *message,
+                     const ProtobufCFieldDescriptor *field, const char *name)
 {
-    const ProtobufCEnumValue *value = protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, name);
+    const ProtobufCEnumValue *value =
+        protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, name);
     if (value)
         *(int *)pb_add(message, field, reader->arena) = value->value;
     else if (field->label == PROTOBUF_C_LABEL_REQUIRED)
@@ -92,11 +99,14 @@ static int read_enum(struct reader *reader, ProtobufCMessage *message, const Pro
     return 0;
 }
 
-static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type, json_t *json);
+static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type,
+                                      json_t *json);
 
-static int read_value(struct reader *reader, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, json_t *json)
+static int read_value(struct reader *reader, ProtobufCMessage *message,
+                      const ProtobufCFieldDescriptor *field, json_t *json)
 {
-    bool wants_string = field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_BYTES || field->type == PROTOBUF_C_TYPE_ENUM;
+    bool wants_string = field->type == PROTOBUF_C_TYPE_STRING ||
+                        field->type == PROTOBUF_C_TYPE_BYTES || field->type == PROTOBUF_C_TYPE_ENUM;
     if (json_is_null(json))
         return 0;
     if (wants_string && !json_is_string(json))
@@ -122,7 +132,8 @@ static int read_value(struct reader *reader, ProtobufCMessage *message, const Pr
     }
 }
 
-static int read_map(struct reader *reader, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, json_t *json)
+static int read_map(struct reader *reader, ProtobufCMessage *message,
+                    const ProtobufCFieldDescriptor *field, json_t *json)
 {
     size_t mark = reader->path.length;
     for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
@@ -131,7 +142,8 @@ static int read_map(struct reader *reader, ProtobufCMessage *message, const Prot
         ProtobufCMessage *entry = pb_create(field->descriptor, reader->arena);
         const ProtobufCFieldDescriptor *fields = entry->descriptor->fields;
         *(ProtobufCMessage **)pb_add(message, field, reader->arena) = entry;
-        *(char **)pb_add(entry, &fields[0], reader->arena) = arena_strdup(reader->arena, json_object_iter_key(at));
+        *(char **)pb_add(entry, &fields[0], reader->arena) =
+            arena_strdup(reader->arena, json_object_iter_key(at));
         buf_printf(&reader->path, "[%.80s]", json_object_iter_key(at));
         if (read_value(reader, entry, &fields[1], json_object_iter_value(at)) < 0)
             return -1;
@@ -140,10 +152,12 @@ static int read_map(struct reader *reader, ProtobufCMessage *message, const Prot
     return 0;
 }
 
-static int read_field(struct reader *reader, ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, json_t *json)
+static int read_field(struct reader *reader, ProtobufCMessage *message,
+                      const ProtobufCFieldDescriptor *field, json_t *json)
 {
     if (!json || json_is_null(json))
-        return field->label == PROTOBUF_C_LABEL_REQUIRED ? refuse(reader, "is required but missing") : 0;
+        return field->label == PROTOBUF_C_LABEL_REQUIRED ? refuse(reader, "is required but missing")
+                                                         : 0;
     if (json_is_object(json) && json_is_map(field))
         return read_map(reader, message, field, json);
     if (!json_is_array(json))
@@ -160,7 +174,8 @@ static int read_field(struct reader *reader, ProtobufCMessage *message, const Pr
     return 0;
 }
 
-static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type, json_t *json)
+static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type,
+                                      json_t *json)
 {
     /* Leaves room for the frame that may carry it on. */
     if (!json_is_object(json) || reader->depth == PB_MAX_DEPTH - 4) {
@@ -173,7 +188,8 @@ static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMess
     for (size_t i = 0; i < type->n_fields; i++) {
         buf_separate(&reader->path, ".");
         buf_puts(&reader->path, type->fields[i].name);
-        if (read_field(reader, message, &type->fields[i], json_object_get(json, type->fields[i].name)) < 0)
+        if (read_field(reader, message, &type->fields[i],
+                       json_object_get(json, type->fields[i].name)) < 0)
             return NULL;
         buf_truncate(&reader->path, mark);
     }
@@ -181,7 +197,8 @@ static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMess
     return message;
 }
 
-void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length, struct arena *arena, struct error *err)
+void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
+                        struct arena *arena, struct error *err)
 {
     json_error_t problem;
     json_t *json = json_loadb(text, length, JSON_DECODE_ANY, &problem);
@@ -190,7 +207,8 @@ void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text
         char *quotation = strstr(problem.text, " near ");
         if (quotation)
             *quotation = '\0';
-        error_set(err, "not valid JSON at line %d, column %d: %s", problem.line, problem.column, problem.text);
+        error_set(err, "not valid JSON at line %d, column %d: %s", problem.line, problem.column,
+                  problem.text);
         return NULL;
     }
     struct reader reader = { .arena = arena, .err = err };

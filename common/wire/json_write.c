@@ -60,7 +60,8 @@ static void write_bytes(struct buf *out, const ProtobufCBinaryData *bytes)
     buf_putc(out, '"');
 }
 
-static void write_value(struct buf *out, const ProtobufCFieldDescriptor *field, const void *value, const struct json_style *style)
+static void write_value(struct buf *out, const ProtobufCFieldDescriptor *field, const void *value,
+                        const struct json_style *style)
 {
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
@@ -105,7 +106,8 @@ bool json_is_map(const ProtobufCFieldDescriptor *field)
     return entry->n_fields == 2 && text_equal(entry->name + length - strlen("Entry"), "Entry");
 }
 
-static void write_map_entry(struct buf *out, const ProtobufCMessage *entry, const struct json_style *style)
+static void write_map_entry(struct buf *out, const ProtobufCMessage *entry,
+                            const struct json_style *style)
 {
     const ProtobufCFieldDescriptor *fields = entry->descriptor->fields;
     write_value(out, &fields[0], pb_value(entry, &fields[0], 0), style);
@@ -113,7 +115,8 @@ static void write_map_entry(struct buf *out, const ProtobufCMessage *entry, cons
     write_value(out, &fields[1], pb_value(entry, &fields[1], 0), style);
 }
 
-static void write_list(struct buf *out, const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, const struct json_style *style)
+static void write_list(struct buf *out, const ProtobufCMessage *message,
+                       const ProtobufCFieldDescriptor *field, const struct json_style *style)
 {
     bool is_map = json_is_map(field);
     buf_putc(out, is_map ? '{' : '[');
@@ -128,7 +131,8 @@ static void write_list(struct buf *out, const ProtobufCMessage *message, const P
     buf_putc(out, is_map ? '}' : ']');
 }
 
-static void write_field(struct buf *out, const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, const struct json_style *style)
+static void write_field(struct buf *out, const ProtobufCMessage *message,
+                        const ProtobufCFieldDescriptor *field, const struct json_style *style)
 {
     if (style->write_field && style->write_field(out, message, field))
         return;
@@ -143,7 +147,8 @@ static void write_field(struct buf *out, const ProtobufCMessage *message, const 
 }
 
 /* Mesos writes an unset field that has a declared default, unless that is the old `role`. */
-static bool is_written(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, const struct json_style *style)
+static bool is_written(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+                       const struct json_style *style)
 {
     if (pb_count(message, field))
         return true;

@@ -16,7 +16,8 @@ void pb_pack(const void *message, struct buf *out)
     protobuf_c_message_pack(message, buf_extend(out, protobuf_c_message_get_packed_size(message)));
 }
 
-void *pb_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t length, struct arena *arena)
+void *pb_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                struct arena *arena)
 {
     ProtobufCAllocator allocator = { allocate, release, arena };
     return protobuf_c_message_unpack(type, &allocator, length, data);
@@ -28,7 +29,8 @@ void *pb_clone(const void *message, struct arena *arena)
         return NULL;
     AUTO_BUF struct buf packed = { 0 };
     pb_pack(message, &packed);
-    return pb_unpack(((const ProtobufCMessage *)message)->descriptor, packed.data, packed.length, arena);
+    return pb_unpack(((const ProtobufCMessage *)message)->descriptor, packed.data, packed.length,
+                     arena);
 }
 
 void pb_free(void *message)

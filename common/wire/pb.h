@@ -11,7 +11,8 @@
 /* A message to send, alive until the end of the enclosing block: MSG(TaskID, .value = id).
  * Fields left out are zero rather than their declared defaults, which only a reader would see. */
 #define MSG(type, ...) (&(type){ .base = PROTOBUF_C_MESSAGE_INIT(type##_DESCRIPTOR), __VA_ARGS__ })
-#define ARENA_MSG(arena, type, ...) ((type *)arena_copy(arena, MSG(type, __VA_ARGS__), sizeof(type)))
+#define ARENA_MSG(arena, type, ...) \
+    ((type *)arena_copy(arena, MSG(type, __VA_ARGS__), sizeof(type)))
 #define FRAME(body, ...) MSG(Frame, .body_case = FRAME_BODY_##body, __VA_ARGS__)
 #define ANSWER(id, body, ...) FRAME(body, MAYBE(request, (id) != 0, id), __VA_ARGS__)
 
@@ -21,7 +22,8 @@
 #define COPY(field, from) MAYBE(field, (from)->has_##field, (from)->field)
 
 /* Adds to a repeated field of a message that is being built in `arena`. */
-#define PB_APPEND(arena, message, field, item) ARENA_APPEND(arena, (message)->field, (message)->n_##field, item)
+#define PB_APPEND(arena, message, field, item) \
+    ARENA_APPEND(arena, (message)->field, (message)->n_##field, item)
 
 /* protobuf-c has no const messages, though sending changes none. */
 #define BORROW(pointer) ((void *)(pointer))
@@ -29,7 +31,8 @@
 /* Appends the encoded message. */
 void pb_pack(const void *message, struct buf *out);
 /* For bytes that this process packed or has checked. With a NULL arena, pb_free the result. */
-void *pb_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t length, struct arena *arena);
+void *pb_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                struct arena *arena);
 void *pb_clone(const void *message, struct arena *arena); /* NULL for NULL */
 void pb_free(void *message);                              /* accepts NULL */
 
@@ -41,7 +44,8 @@ void pb_free_strings(void *message);
 /* For bytes from outside. Refuses, naming the field by its path: a missing required field, bad
  * UTF-8 or a NUL in a string, nesting beyond PB_MAX_DEPTH, and more than `max_fields` fields in
  * all. An unknown enum number counts as an absent field. */
-void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length, size_t max_fields, struct arena *arena, struct error *err);
+void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                size_t max_fields, struct arena *arena, struct error *err);
 
 enum { PB_MAX_DEPTH = 32 };
 
@@ -50,7 +54,8 @@ enum { PB_MAX_DEPTH = 32 };
 /* How many values the field has: 0 or 1 unless it is repeated. */
 size_t pb_count(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field);
 /* Where one of those values is stored. */
-void *pb_value(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, size_t index);
+void *pb_value(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field,
+               size_t index);
 /* Marks the field present, or makes it one longer, and returns the place for the value. */
 void *pb_add(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, struct arena *arena);
 ProtobufCMessage *pb_create(const ProtobufCMessageDescriptor *type, struct arena *arena);

@@ -69,9 +69,11 @@ bool roles_include(struct role_names roles, const char *role)
 struct task_infos operation_tasks(const OfferOperation *operation)
 {
     if (operation->type == OFFER_OPERATION_TYPE_LAUNCH && operation->launch)
-        return (struct task_infos){ operation->launch->task_infos, operation->launch->n_task_infos };
+        return (struct task_infos){ operation->launch->task_infos,
+                                    operation->launch->n_task_infos };
     if (operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP && operation->launch_group)
-        return (struct task_infos){ operation->launch_group->task_group->tasks, operation->launch_group->task_group->n_tasks };
+        return (struct task_infos){ operation->launch_group->task_group->tasks,
+                                    operation->launch_group->task_group->n_tasks };
     return (struct task_infos){ 0 };
 }
 
@@ -80,7 +82,8 @@ static int check_name(const char *what, const char *name, const char *forbidden,
     if (!*name)
         return error_set(err, "the %s is empty", what);
     if (strlen(name) > MAX_NAME_LENGTH)
-        return error_set(err, "the %s '%.40s...' is longer than %d bytes", what, name, MAX_NAME_LENGTH);
+        return error_set(err, "the %s '%.40s...' is longer than %d bytes", what, name,
+                         MAX_NAME_LENGTH);
     for (const char *c = name; *c; c++) {
         if ((unsigned char)*c < ' ' || *c == 0x7f)
             return error_set(err, "the %s '%s' holds a control character", what, name);
@@ -106,8 +109,12 @@ int check_role(const char *role, struct error *err)
     AUTO_FREE char *copy = xstrdup(role);
     for (char *rest = copy; rest;) {
         const char *part = strsep(&rest, "/");
-        if (!*part || *part == '-' || text_equal(part, ".") || text_equal(part, "..") || text_equal(part, "*"))
-            return error_set(err, "the role '%s' is malformed: no part may be empty, '.', '..' or '*', or begin with '-'", role);
+        if (!*part || *part == '-' || text_equal(part, ".") || text_equal(part, "..") ||
+            text_equal(part, "*"))
+            return error_set(err,
+                             "the role '%s' is malformed: no part may be empty, '.', '..' or '*', "
+                             "or begin with '-'",
+                             role);
     }
     return 0;
 }
@@ -118,7 +125,9 @@ int check_hostname(const char *hostname, struct error *err)
         return -1;
     for (const char *c = hostname; *c; c++) {
         if ((unsigned char)*c > 0x7f || (!isalnum((unsigned char)*c) && !strchr(".-_:", *c)))
-            return error_set(err, "the hostname '%s' may hold only letters, digits, '.', '-', '_' and ':'", hostname);
+            return error_set(
+                err, "the hostname '%s' may hold only letters, digits, '.', '-', '_' and ':'",
+                hostname);
     }
     return 0;
 }
@@ -147,7 +156,8 @@ char *command_summary(const CommandInfo *command)
         return NULL;
     AUTO_BUF struct buf line = { 0 };
     buf_puts(&line, text_or(command->value, ""));
-    for (size_t i = 1; !command->shell && i < command->n_arguments && line.length <= MAX_SUMMARY_LENGTH; i++) {
+    for (size_t i = 1;
+         !command->shell && i < command->n_arguments && line.length <= MAX_SUMMARY_LENGTH; i++) {
         const char *word = command->arguments[i];
         if (*word && !strpbrk(word, " \t\n"))
             buf_printf(&line, " %s", word);

@@ -13,7 +13,8 @@ const char *task_state_name(TaskState state);
 /* The state that `framework` is told: without PARTITION_AWARE, five of them become TASK_LOST. */
 TaskState task_state_for(const FrameworkInfo *framework, TaskState state);
 
-#define HAS_CAPABILITY(framework, name) framework_has_capability(framework, FRAMEWORK_INFO_CAPABILITY_TYPE_##name)
+#define HAS_CAPABILITY(framework, name) \
+    framework_has_capability(framework, FRAMEWORK_INFO_CAPABILITY_TYPE_##name)
 bool framework_has_capability(const FrameworkInfo *framework, FrameworkInfoCapabilityType type);
 
 struct role_names {
@@ -22,7 +23,9 @@ struct role_names {
 };
 
 /* The `roles` of a message that may be NULL. */
-#define ROLES_OF(message) ((message) ? (struct role_names){ (message)->roles, (message)->n_roles } : (struct role_names){ 0 })
+#define ROLES_OF(message)                                                    \
+    ((message) ? (struct role_names){ (message)->roles, (message)->n_roles } \
+               : (struct role_names){ 0 })
 
 /* From `roles` or from `role`, according to MULTI_ROLE. */
 struct role_names framework_roles(const FrameworkInfo *framework);

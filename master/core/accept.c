@@ -32,11 +32,15 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
     for (size_t i = 0; i < accept->n_offer_ids; i++) {
         struct offer *offer = own_offer(pool->request, accept->offer_ids[i]);
         if (!offer) {
-            result = error_set(err, "the offer %.255s is not outstanding: it was rescinded, used already, or made to another framework", accept->offer_ids[i]->value);
+            result = error_set(err,
+                               "the offer %.255s is not outstanding: it was rescinded, used "
+                               "already, or made to another framework",
+                               accept->offer_ids[i]->value);
             continue;
         }
         if (pool->agent && (pool->agent != offer->agent || pool->claimant != offer->claimant))
-            result = error_set(err, "offers that are accepted together must be for one agent and one role");
+            result = error_set(
+                err, "offers that are accepted together must be for one agent and one role");
         pool->agent = offer->agent;
         pool->claimant = offer->claimant;
         resources_add(&pool->available, &offer->resources);
@@ -45,14 +49,20 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
     return result;
 }
 
-static void reject(const struct pool *pool, const TaskInfo *task, TaskState state, TaskStatusReason reason, const char *message)
+static void reject(const struct pool *pool, const TaskInfo *task, TaskState state,
+                   TaskStatusReason reason, const char *message)
 {
     const struct framework *framework = pool->request->peer->framework;
-    log_info("task rejected task=%.255s framework=%s reason=%s", task->task_id->value, framework->id, message);
-    updates_send_own(pool->request->master, framework, MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id, .state = state, SET(reason, reason), .message = message), MSG(Outcome, SET(never_started, true)));
+    log_info("task rejected task=%.255s framework=%s reason=%s", task->task_id->value,
+             framework->id, message);
+    updates_send_own(pool->request->master, framework,
+                     MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id,
+                         .state = state, SET(reason, reason), .message = message),
+                     MSG(Outcome, SET(never_started, true)));
 }
 
-static void reject_all(const struct pool *pool, const OfferOperation *operation, TaskState state, TaskStatusReason reason, const char *message)
+static void reject_all(const struct pool *pool, const OfferOperation *operation, TaskState state,
+                       TaskStatusReason reason, const char *message)
 {
     struct task_infos tasks = operation_tasks(operation);
     for (size_t i = 0; i < tasks.count; i++)
@@ -66,19 +76,28 @@ static void launch(struct pool *pool, const struct candidate *candidate, const c
     char run_id[UUID_TEXT_SIZE];
     rng_uuid_text(&master->rng, run_id);
     AUTO_FREE char *command = command_summary(candidate->task->command);
-    const TaskRow *row = MSG(TaskRow, .run_id = run_id, .task_id = candidate->task->task_id->value, .framework_id = framework->id, .name = candidate->task->name, .user = user, .owner = framework->owner, .command = command);
+    const TaskRow *row = MSG(TaskRow, .run_id = run_id, .task_id = candidate->task->task_id->value,
+                             .framework_id = framework->id, .name = candidate->task->name,
+                             .user = user, .owner = framework->owner, .command = command);
     task_create(master, row, &candidate->resources, pool->agent, framework);
     resources_subtract(&pool->available, &candidate->resources);
     pool->launched = true;
-    log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id, framework->id, run_id, pool->agent->info->hostname, user);
+    log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
+              framework->id, run_id, pool->agent->info->hostname, user);
 
     /* The agent is the authority on its tasks, so this does not wait for the master's disk. */
     AUTO_ARENA struct arena arena = { 0 };
-    struct resource_list resources = resources_to_list(&candidate->resources, (struct resource_format){ true, pool->claimant->role }, &arena);
+    struct resource_list resources = resources_to_list(
+        &candidate->resources, (struct resource_format){ true, pool->claimant->role }, &arena);
     TaskInfo task = *candidate->task;
     task.resources = resources.items;
     task.n_resources = resources.count;
-    peer_send(master, pool->agent->peer, FRAME(LAUNCH, .launch = MSG(RunLaunch, .run_id = run_id, .framework = MSG(FrameworkReport, .info = framework->info, .owner = framework->owner), .task = &task, .user = user, SET(root_allowed, master->config.root_submissions))));
+    peer_send(master, pool->agent->peer,
+              FRAME(LAUNCH, .launch = MSG(RunLaunch, .run_id = run_id,
+                                          .framework = MSG(FrameworkReport, .info = framework->info,
+                                                           .owner = framework->owner),
+                                          .task = &task, .user = user,
+                                          SET(root_allowed, master->config.root_submissions))));
 }
 
 static void consider(struct pool *pool, struct candidate *candidate)
@@ -95,15 +114,20 @@ static void consider(struct pool *pool, struct candidate *candidate)
         launch(pool, candidate, user);
 }
 
-static int read_candidates(const struct pool *pool, const OfferOperation *operation, struct candidate *candidates, struct error *err)
+static int read_candidates(const struct pool *pool, const OfferOperation *operation,
+                           struct candidate *candidates, struct error *err)
 {
     struct task_infos tasks = operation_tasks(operation);
     if (operation->id)
         return error_set(err, "a LAUNCH cannot have an operation id");
     for (size_t i = 0; i < tasks.count; i++) {
-        candidates[i] = (struct candidate){ tasks.items[i], pool->claimant->framework, pool->agent, .available = &pool->available, .role = pool->claimant->role };
-        if (resources_from_list(&candidates[i].resources, RESOURCES_OF(tasks.items[i], resources), err) < 0)
-            return error_wrap(err, "the task '%.255s' of this launch", tasks.items[i]->task_id->value);
+        candidates[i] =
+            (struct candidate){ tasks.items[i], pool->claimant->framework, pool->agent,
+                                .available = &pool->available, .role = pool->claimant->role };
+        if (resources_from_list(&candidates[i].resources, RESOURCES_OF(tasks.items[i], resources),
+                                err) < 0)
+            return error_wrap(err, "the task '%.255s' of this launch",
+                              tasks.items[i]->task_id->value);
     }
     return 0;
 }
@@ -123,15 +147,20 @@ static void apply_launch(struct pool *pool, const OfferOperation *operation)
     }
 }
 
-static void refuse_operation(const struct pool *pool, const OfferOperation *operation, const char *message)
+static void refuse_operation(const struct pool *pool, const OfferOperation *operation,
+                             const char *message)
 {
     const struct request *request = pool->request;
     if (!operation->id) {
         peer_notify(request->master, request->peer, "%s", message);
         return;
     }
-    OperationStatus *status = MSG(OperationStatus, .operation_id = operation->id, .state = OPERATION_STATE_OPERATION_ERROR, .message = message);
-    framework_send(request->master, request->peer->framework, EVENT(UPDATE_OPERATION_STATUS, .update_operation_status = MSG(SchedulerEventUpdateOperationStatus, .status = status)));
+    OperationStatus *status = MSG(OperationStatus, .operation_id = operation->id,
+                                  .state = OPERATION_STATE_OPERATION_ERROR, .message = message);
+    framework_send(request->master, request->peer->framework,
+                   EVENT(UPDATE_OPERATION_STATUS,
+                         .update_operation_status =
+                             MSG(SchedulerEventUpdateOperationStatus, .status = status)));
 }
 
 static void apply(struct pool *pool, const OfferOperation *operation)
@@ -140,9 +169,12 @@ static void apply(struct pool *pool, const OfferOperation *operation)
     if (operation->type == OFFER_OPERATION_TYPE_LAUNCH) {
         apply_launch(pool, operation);
     } else if (operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP) {
-        reject_all(pool, operation, TASK_ERROR, REASON_TASK_GROUP_INVALID, "Mezzo does not support task groups");
+        reject_all(pool, operation, TASK_ERROR, REASON_TASK_GROUP_INVALID,
+                   "Mezzo does not support task groups");
     } else {
-        error_set(&why, "Mezzo does not support the operation %s", pb_enum_name(&mesos__v1__offer__operation__type__descriptor, (int)operation->type));
+        error_set(
+            &why, "Mezzo does not support the operation %s",
+            pb_enum_name(&mesos__v1__offer__operation__type__descriptor, (int)operation->type));
         refuse_operation(pool, operation, why.text);
     }
 }
@@ -170,8 +202,10 @@ void on_accept(const struct request *request, const SchedulerCall *call)
             drop(&pool, accept->operations[i], err.text);
     }
     if (valid) {
-        filters_refuse(master, pool.claimant, pool.agent, &pool.available, accept->filters, !pool.launched);
-        (pool.launched ? fairness_forgive_declines : fairness_note_decline)(master, request->peer->framework);
+        filters_refuse(master, pool.claimant, pool.agent, &pool.available, accept->filters,
+                       !pool.launched);
+        (pool.launched ? fairness_forgive_declines
+                       : fairness_note_decline)(master, request->peer->framework);
     }
     resources_free(&pool.available);
     request_done(request);

@@ -23,9 +23,12 @@ char *agent_address(const char *hostname, int64_t port)
 
 static void set_state(struct master *master, struct agent *agent, enum agent_state state)
 {
-    static const char *const holds[] = { [AGENT_DISCONNECTED] = "disconnected", [AGENT_UNREACHABLE] = "unreachable" };
+    static const char *const holds[] = {
+        [AGENT_DISCONNECTED] = "disconnected", [AGENT_UNREACHABLE] = "unreachable"
+    };
     if ((agent->state == AGENT_UNREACHABLE) != (state == AGENT_UNREACHABLE))
-        fairness_change_capacity(master, &agent->total, state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE);
+        fairness_change_capacity(master, &agent->total,
+                                 state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE);
     agent->state = state;
     agent->unreachable_ms = state == AGENT_UNREACHABLE ? master->timers.wall_ms : 0;
     allocator_set_hold(master, agent, HOLD_AWAY, holds[state]);
@@ -33,7 +36,8 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
 
 struct agent *agent_create(struct master *master, const char *id)
 {
-    struct agent *agent = NEW(struct agent, .id = xstrdup(id), .registered_ms = master->timers.wall_ms);
+    struct agent *agent =
+        NEW(struct agent, .id = xstrdup(id), .registered_ms = master->timers.wall_ms);
     agent->serial = roster_add(&master->agents, agent);
     map_put(&master->agents_by_id, agent->id, agent);
     set_state(master, agent, AGENT_DISCONNECTED);
@@ -41,7 +45,8 @@ struct agent *agent_create(struct master *master, const char *id)
     return agent;
 }
 
-void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info, struct resources total)
+void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
+                    struct resources total)
 {
     AgentInfo named = *info;
     named.id = MSG(AgentID, .value = agent->id);
@@ -71,7 +76,8 @@ static double amount(const struct agent *agent, const char *name)
 
 static void write_record(struct master *master, AgentRow *row, bool erase)
 {
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_AGENTS, .agents = row));
+    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase),
+                                        .row_case = MASTER_RECORD_ROW_AGENTS, .agents = row));
 }
 
 void agent_save(struct master *master, const struct agent *agent)
@@ -81,9 +87,15 @@ void agent_save(struct master *master, const struct agent *agent)
     ranges_format(&ports, &ports_text);
     AUTO_FREE char *resources = resources_format(&agent->total);
     AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent->info));
-    AgentRow *row = MSG(AgentRow, .id = agent->id, .hostname = agent->info->hostname, SET(port, (uint32_t)agent->info->port), .ip = agent->ip, SET(cpus, amount(agent, "cpus")), SET(mem, amount(agent, "mem")), SET(disk, amount(agent, "disk")), SET(gpus, amount(agent, "gpus")),
-                        .ports = ports_text.data, .resources = resources, .attributes = attributes, .software = agent->software, .key_digest = agent->key_digest, SET(registered_ms, agent->registered_ms),
-                        MAYBE(unreachable_ms, agent->state == AGENT_UNREACHABLE, agent->unreachable_ms), .info = agent->info);
+    AgentRow *row = MSG(
+        AgentRow, .id = agent->id, .hostname = agent->info->hostname,
+        SET(port, (uint32_t)agent->info->port), .ip = agent->ip, SET(cpus, amount(agent, "cpus")),
+        SET(mem, amount(agent, "mem")), SET(disk, amount(agent, "disk")),
+        SET(gpus, amount(agent, "gpus")), .ports = ports_text.data, .resources = resources,
+        .attributes = attributes, .software = agent->software, .key_digest = agent->key_digest,
+        SET(registered_ms, agent->registered_ms),
+        MAYBE(unreachable_ms, agent->state == AGENT_UNREACHABLE, agent->unreachable_ms),
+        .info = agent->info);
     write_record(master, row, false);
 }
 
@@ -96,25 +108,34 @@ void agent_mark_reported(struct master *master, struct agent *agent)
 
 static void announce_failure(struct master *master, const struct agent *agent)
 {
-    const Frame *frame = FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(FAILURE, .failure = MSG(SchedulerEventFailure, .agent_id = agent->info->id))));
-    ROSTER_EACH(framework, &master->frameworks, struct framework)
+    const Frame *frame = FRAME(
+        EVENT, .event = MSG(FrameworkEvent,
+                            .event = EVENT(FAILURE, .failure = MSG(SchedulerEventFailure,
+                                                                   .agent_id = agent->info->id))));
+    ROSTER_EACH (framework, &master->frameworks, struct framework)
         peer_confirm(master, framework->peer, frame, (struct confirmation){ 0 });
 }
 
 static void on_too_old(void *master, struct timer *timer)
 {
-    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness), "was unreachable for longer than --registry_max_agent_age");
+    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness),
+                 "was unreachable for longer than --registry_max_agent_age");
 }
 
 static void await_old_age(struct master *master, struct agent *agent)
 {
-    timer_start(&master->timers, &agent->liveness, agent->unreachable_ms + master->config.registry_max_agent_age_ms - master->timers.wall_ms, on_too_old);
+    timer_start(&master->timers, &agent->liveness,
+                agent->unreachable_ms + master->config.registry_max_agent_age_ms -
+                    master->timers.wall_ms,
+                on_too_old);
 }
 
 static void lose_sight_of(struct master *master, struct task *task, const char *message)
 {
-    if (task->row.vacated || task->row.written_off || !task->framework || !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
-        task_write_off(master, task, (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+    if (task->row.vacated || task->row.written_off || !task->framework ||
+        !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
+        task_write_off(master, task,
+                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
         return;
     }
     pb_free(task->pending);
@@ -126,12 +147,14 @@ static void lose_sight_of(struct master *master, struct task *task, const char *
 
 static void mark_unreachable(struct master *master, struct agent *agent, const char *why)
 {
-    AUTO_FREE char *message = xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
-    log_warn("agent unreachable agent=%s host=%s tasks=%zu reason=%s", agent->id, agent->address, agent->tasks.count, why);
+    AUTO_FREE char *message =
+        xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
+    log_warn("agent unreachable agent=%s host=%s tasks=%zu reason=%s", agent->id, agent->address,
+             agent->tasks.count, why);
     peer_close(master, agent->peer, REFUSAL(UNAVAILABLE, message));
     set_state(master, agent, AGENT_UNREACHABLE);
     agent_save(master, agent);
-    LIST_EACH(task, &agent->tasks, struct task, agent_link)
+    LIST_EACH (task, &agent->tasks, struct task, agent_link)
         lose_sight_of(master, task, message);
     announce_failure(master, agent);
     agent_mark_reported(master, agent);
@@ -144,7 +167,9 @@ static void on_ping_due(void *core, struct timer *timer)
     struct master *master = core;
     struct agent *agent = CONTAINER_OF(timer, struct agent, liveness);
     if (agent->missed_pings >= master->config.max_agent_ping_timeouts) {
-        AUTO_FREE char *why = xasprintf("it answered no ping for %s", format_duration(agent->missed_pings * master->config.agent_ping_timeout_ms).text);
+        AUTO_FREE char *why = xasprintf(
+            "it answered no ping for %s",
+            format_duration(agent->missed_pings * master->config.agent_ping_timeout_ms).text);
         mark_unreachable(master, agent, why);
         return;
     }
@@ -162,7 +187,9 @@ void on_pong(const struct request *request)
 static void on_not_back(void *core, struct timer *timer)
 {
     struct master *master = core;
-    AUTO_FREE char *why = xasprintf("it did not return within %s of the master's start", format_duration(master->config.agent_reregister_timeout_ms).text);
+    AUTO_FREE char *why =
+        xasprintf("it did not return within %s of the master's start",
+                  format_duration(master->config.agent_reregister_timeout_ms).text);
     mark_unreachable(master, CONTAINER_OF(timer, struct agent, liveness), why);
 }
 
@@ -182,7 +209,8 @@ int agent_restore(struct master *master, const AgentRow *row, struct error *err)
     agent->key_digest = xstrdup(row->key_digest);
     agent->registered_ms = row->registered_ms;
     if (!row->has_unreachable_ms) {
-        timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms, on_not_back);
+        timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms,
+                    on_not_back);
         return 0;
     }
     set_state(master, agent, AGENT_UNREACHABLE);
@@ -199,12 +227,14 @@ void agent_connect(struct master *master, struct agent *agent, struct peer *peer
     agent->missed_pings = 0;
     set_state(master, agent, AGENT_CONNECTED);
     allocator_set_hold(master, agent, HOLD_TROUBLE, NULL);
-    timer_start(&master->timers, &agent->liveness, master->config.agent_ping_timeout_ms, on_ping_due);
+    timer_start(&master->timers, &agent->liveness, master->config.agent_ping_timeout_ms,
+                on_ping_due);
 }
 
 void agent_disconnect(struct master *master, struct agent *agent)
 {
-    log_info("agent disconnected agent=%s host=%s tasks=%zu", agent->id, agent->address, agent->tasks.count);
+    log_info("agent disconnected agent=%s host=%s tasks=%zu", agent->id, agent->address,
+             agent->tasks.count);
     agent->peer->agent = NULL;
     agent->peer = NULL;
     set_state(master, agent, AGENT_DISCONNECTED);
@@ -237,15 +267,17 @@ static void destroy(struct master *master, struct agent *agent)
 void agent_remove(struct master *master, struct agent *agent, const char *why)
 {
     AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
-    log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address, agent->tasks.count, why);
+    log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address,
+             agent->tasks.count, why);
     bool announced = agent->state == AGENT_UNREACHABLE;
     if (agent->peer)
         agent_disconnect(master, agent);
     set_state(master, agent, AGENT_UNREACHABLE);
     write_record(master, MSG(AgentRow, .id = agent->id), true);
-    LIST_DRAIN(task, &agent->tasks, struct task, agent_link) {
+    LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {
         task_leave_agent(master, task);
-        task_write_off(master, task, (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+        task_write_off(master, task,
+                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
     }
     if (!announced)
         announce_failure(master, agent);
@@ -257,7 +289,7 @@ void agent_remove(struct master *master, struct agent *agent, const char *why)
 
 void agents_destroy(struct master *master)
 {
-    ROSTER_EACH(agent, &master->agents, struct agent)
+    ROSTER_EACH (agent, &master->agents, struct agent)
         destroy(master, agent);
     roster_free(&master->agents);
     map_free(&master->agents_by_id);
@@ -273,9 +305,11 @@ void on_agent_health(const struct request *request)
     else
         log_info("agent recovered agent=%s host=%s", agent->id, agent->address);
     allocator_set_hold(request->master, agent, HOLD_TROUBLE, trouble);
-    LIST_EACH(task, &agent->tasks, struct task, agent_link) {
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
         if (trouble && task->framework && !task->row.written_off)
-            peer_notify(request->master, task->framework->peer, "tasks on %s are held up, because its agent %s", agent->info->hostname, trouble);
+            peer_notify(request->master, task->framework->peer,
+                        "tasks on %s are held up, because its agent %s", agent->info->hostname,
+                        trouble);
     }
 }
 

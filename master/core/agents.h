@@ -9,7 +9,8 @@ char *agent_address(const char *hostname, int64_t port);
 /* It starts disconnected, with no resources. */
 struct agent *agent_create(struct master *master, const char *id);
 /* `info` has been checked, and `total` read from it; this takes over `total`. */
-void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info, struct resources total);
+void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
+                    struct resources total);
 void agent_save(struct master *master, const struct agent *agent);
 int agent_restore(struct master *master, const AgentRow *row, struct error *err);
 

@@ -18,10 +18,11 @@ void allocator_demand_grew(struct master *master)
     master->demand_grew = true;
 }
 
-void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold, const char *reason)
+void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
+                        const char *reason)
 {
     replace_string(&agent->holds[hold], reason);
-    LIST_EACH(offer, &agent->offers, struct offer, agent_link) {
+    LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         if (reason)
             offer_rescind(master, offer);
     }
@@ -52,7 +53,8 @@ struct resources agent_free_resources(const struct agent *agent)
 }
 
 /* If so, *part is what it would be offered. */
-static bool would_take(const struct master *master, const struct claimant *claimant, const struct resources *available, struct resources *part)
+static bool would_take(const struct master *master, const struct claimant *claimant,
+                       const struct resources *available, struct resources *part)
 {
     if (claimant->suppressed || claimant->blocked_in_visit == master->visits)
         return false;
@@ -64,7 +66,9 @@ static bool would_take(const struct master *master, const struct claimant *claim
 }
 
 /* The first in the ranking who would take any of `available`, leaving out `except`. */
-static struct claimant *first_taker(struct master *master, const struct agent *agent, const struct resources *available, const struct framework *except, struct resources *part)
+static struct claimant *first_taker(struct master *master, const struct agent *agent,
+                                    const struct resources *available,
+                                    const struct framework *except, struct resources *part)
 {
     if (!available->count || !master->ranked_count)
         return NULL;
@@ -73,7 +77,8 @@ static struct claimant *first_taker(struct master *master, const struct agent *a
         const struct framework *framework = master->ranking[i];
         for (size_t j = 0; framework != except && j < framework->claimant_count; j++) {
             /* Its roles take turns at coming first. */
-            struct claimant *claimant = framework->claimants[(framework->allocations + j) % framework->claimant_count];
+            struct claimant *claimant =
+                framework->claimants[(framework->allocations + j) % framework->claimant_count];
             if (would_take(master, claimant, available, part))
                 return claimant;
         }
@@ -91,7 +96,9 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
     resources_add(&available, &offer->resources);
     if (!first_taker(master, agent, &available, holder->framework, &part))
         return;
-    log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait", offer->id, holder->framework->id, format_duration(master->timers.now_ms - offer->made_ms).text);
+    log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait",
+             offer->id, holder->framework->id,
+             format_duration(master->timers.now_ms - offer->made_ms).text);
     offer_rescind(master, offer);
     /* Long enough for the others to have their turn. */
     filters_refuse(master, holder, agent, &available, MSG(Filters, SET(refuse_seconds, 1)), false);
@@ -103,7 +110,8 @@ static void on_gathered(void *master, struct timer *timer)
     allocator_agent_changed(master, CONTAINER_OF(timer, struct agent, gathering));
 }
 
-/* The answer to a young offer is near, and what it returns is better offered together with the rest. */
+/* The answer to a young offer is near, and what it returns is better offered together with the
+ * rest. */
 static bool keep_gathering(struct master *master, struct agent *agent)
 {
     const struct offer *youngest = LINK_OWNER(agent->offers.last, struct offer, agent_link);
@@ -117,7 +125,7 @@ static bool keep_gathering(struct master *master, struct agent *agent)
 
 static void visit(struct master *master, struct agent *agent)
 {
-    LIST_EACH(offer, &agent->offers, struct offer, agent_link) {
+    LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         if (offer_is_overdue(offer))
             reclaim_if_wanted(master, offer);
     }
@@ -128,7 +136,8 @@ static void visit(struct master *master, struct agent *agent)
     if (!available.count || keep_gathering(master, agent))
         return;
     struct resources part = { 0 };
-    for (struct claimant *taker; (taker = first_taker(master, agent, &available, NULL, &part)) != NULL;) {
+    for (struct claimant *taker;
+         (taker = first_taker(master, agent, &available, NULL, &part)) != NULL;) {
         resources_subtract(&available, &part);
         offer_create(master, taker, agent, part);
     }
@@ -141,7 +150,7 @@ bool allocator_run(struct master *master)
     if (master->demand_grew) {
         master->demand_grew = false;
         list_append_all(&master->changed_agents, &master->idle_agents);
-        LIST_EACH(offer, &master->overdue_offers, struct offer, overdue_link)
+        LIST_EACH (offer, &master->overdue_offers, struct offer, overdue_link)
             allocator_agent_changed(master, offer->agent);
     }
     fairness_refresh(master);

@@ -8,7 +8,8 @@ void allocator_agent_changed(struct master *master, struct agent *agent);
 void allocator_demand_grew(struct master *master);
 
 /* While an agent has any hold, it has no offers; its tasks run on. A NULL reason lifts the hold. */
-void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold, const char *reason);
+void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
+                        const char *reason);
 const char *agent_first_hold(const struct agent *agent); /* NULL if it has none */
 
 /* Neither used nor offered. The caller frees them. */

@@ -15,12 +15,16 @@ static const char AGENT_KIND[] = "agent";
 
 static void write_token(struct master *master, const TokenRow *row, bool erase)
 {
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_TOKENS, .tokens = BORROW(row)));
+    journal_write(&master->journal,
+                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_TOKENS,
+                      .tokens = BORROW(row)));
 }
 
 static void write_certificate(struct master *master, const CertificateRow *row, bool erase)
 {
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_CERTIFICATES, .certificates = BORROW(row)));
+    journal_write(&master->journal,
+                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_CERTIFICATES,
+                      .certificates = BORROW(row)));
 }
 
 int token_restore(struct master *master, const TokenRow *row, struct error *err UNUSED)
@@ -57,7 +61,7 @@ static void sweep(void *core, struct timer *timer)
     struct master *master = core;
     int64_t long_ago_ms = master->timers.wall_ms - KEEP_EXPIRED_MS;
     int64_t oldest_token_ms = INT64_MAX;
-    ROSTER_EACH(token, &master->token_roster, TokenRow) {
+    ROSTER_EACH (token, &master->token_roster, TokenRow) {
         if (token->expires_ms >= long_ago_ms) {
             oldest_token_ms = MIN(oldest_token_ms, token->created_ms);
             continue;
@@ -67,8 +71,9 @@ static void sweep(void *core, struct timer *timer)
         roster_remove(&master->token_roster, token_cursor);
         pb_free(token);
     }
-    ROSTER_EACH(certificate, &master->certificate_roster, struct certificate) {
-        if (certificate->row.expires_ms < long_ago_ms && certificate->row.barred_ms < oldest_token_ms) {
+    ROSTER_EACH (certificate, &master->certificate_roster, struct certificate) {
+        if (certificate->row.expires_ms < long_ago_ms &&
+            certificate->row.barred_ms < oldest_token_ms) {
             write_certificate(master, &certificate->row, true);
             destroy_certificate(master, certificate);
         }
@@ -83,9 +88,9 @@ void credentials_start(struct master *master)
 
 void credentials_destroy(struct master *master)
 {
-    ROSTER_EACH(token, &master->token_roster, TokenRow)
+    ROSTER_EACH (token, &master->token_roster, TokenRow)
         pb_free(token);
-    ROSTER_EACH(certificate, &master->certificate_roster, struct certificate)
+    ROSTER_EACH (certificate, &master->certificate_roster, struct certificate)
         destroy_certificate(master, certificate);
     map_free(&master->tokens);
     map_free(&master->certificates);
@@ -96,7 +101,10 @@ void credentials_destroy(struct master *master)
 
 static void record_certificate(struct master *master, const struct identity *subject, uint32_t port)
 {
-    const CertificateRow *row = MSG(CertificateRow, .serial = subject->serial, .kind = identity_kind_name(subject->kind), .name = subject->name, MAYBE(port, port != 0, port), .key_digest = subject->key_digest, SET(expires_ms, subject->expires_ms));
+    const CertificateRow *row =
+        MSG(CertificateRow, .serial = subject->serial, .kind = identity_kind_name(subject->kind),
+            .name = subject->name, MAYBE(port, port != 0, port), .key_digest = subject->key_digest,
+            SET(expires_ms, subject->expires_ms));
     struct error impossible;
     certificate_restore(master, row, &impossible);
     write_certificate(master, row, false);
@@ -106,7 +114,8 @@ int credentials_check(struct master *master, const struct identity *identity, st
 {
     const struct certificate *known = map_get(&master->certificates, identity->serial);
     if (known && known->row.revoked)
-        return error_set(err, "the certificate %s of %s was revoked %s", identity->serial, identity->name, known->row.revoked);
+        return error_set(err, "the certificate %s of %s was revoked %s", identity->serial,
+                         identity->name, known->row.revoked);
     if (!known && *identity->serial)
         record_certificate(master, identity, 0);
     return 0;
@@ -118,7 +127,8 @@ static uint32_t port_of(const struct master *master, const struct identity *agen
     return known ? known->row.port : 0;
 }
 
-bool credentials_issued_for_port(const struct master *master, const struct identity *agent, int64_t port)
+bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
+                                 int64_t port)
 {
     return port_of(master, agent) == port;
 }
@@ -126,13 +136,15 @@ bool credentials_issued_for_port(const struct master *master, const struct ident
 static void revoke(struct master *master, struct certificate *certificate, const char *how)
 {
     if (!certificate->row.revoked)
-        certificate->row.revoked = xasprintf("%s at %s", how, format_time(master->timers.wall_ms).text);
+        certificate->row.revoked =
+            xasprintf("%s at %s", how, format_time(master->timers.wall_ms).text);
     write_certificate(master, &certificate->row, false);
 }
 
 void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest)
 {
-    LIST_EACH(certificate, groups_get(&master->certificates_by_name, hostname), struct certificate, name_link) {
+    LIST_EACH (certificate, groups_get(&master->certificates_by_name, hostname), struct certificate,
+               name_link) {
         if (text_equal(certificate->row.key_digest, key_digest))
             revoke(master, certificate, "when an agent with a new key took its place");
     }
@@ -141,13 +153,16 @@ void credentials_retire_key(struct master *master, const char *hostname, const c
 CertificateView *certificate_view(const struct certificate *certificate, struct arena *arena)
 {
     const CertificateRow *row = &certificate->row;
-    return ARENA_MSG(arena, CertificateView, .serial = row->serial, .kind = row->kind, .name = row->name, .expires_time = (double)row->expires_ms / SECOND_MS, .revoked = row->revoked);
+    return ARENA_MSG(arena, CertificateView, .serial = row->serial, .kind = row->kind,
+                     .name = row->name, .expires_time = (double)row->expires_ms / SECOND_MS,
+                     .revoked = row->revoked);
 }
 
 static int check_lifetime(uint64_t lifetime_ms, struct error *err)
 {
     if (lifetime_ms < SECOND_MS || lifetime_ms > MAX_LIFETIME_MS)
-        return error_set(err, "the lifetime must be between 1s and %s", format_duration(MAX_LIFETIME_MS).text);
+        return error_set(err, "the lifetime must be between 1s and %s",
+                         format_duration(MAX_LIFETIME_MS).text);
     return 0;
 }
 
@@ -156,7 +171,8 @@ void on_create_token(const struct request *request)
     struct master *master = request->master;
     const CreateToken *create = request->frame->create_token;
     struct error err;
-    if (check_lifetime(create->lifetime_ms, &err) < 0 || (create->hostname && check_hostname(create->hostname, &err) < 0)) {
+    if (check_lifetime(create->lifetime_ms, &err) < 0 ||
+        (create->hostname && check_hostname(create->hostname, &err) < 0)) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
         return;
     }
@@ -164,14 +180,19 @@ void on_create_token(const struct request *request)
     const char *token = master->io.authority.create_token(master->io.authority.context, &arena);
     char digest[DIGEST_TEXT_SIZE];
     master->io.authority.digest_token(token, digest);
-    const TokenRow *row = MSG(TokenRow, .digest = digest, .hostname = create->hostname, .creator = request->peer->identity.name, SET(created_ms, master->timers.wall_ms), SET(expires_ms, master->timers.wall_ms + (int64_t)create->lifetime_ms));
+    const TokenRow *row =
+        MSG(TokenRow, .digest = digest, .hostname = create->hostname,
+            .creator = request->peer->identity.name, SET(created_ms, master->timers.wall_ms),
+            SET(expires_ms, master->timers.wall_ms + (int64_t)create->lifetime_ms));
     token_restore(master, row, &err);
     write_token(master, row, false);
-    log_info("join token created by=%s for=%s expires=%s", row->creator, text_or(row->hostname, "any host"), format_time(row->expires_ms).text);
+    log_info("join token created by=%s for=%s expires=%s", row->creator,
+             text_or(row->hostname, "any host"), format_time(row->expires_ms).text);
     request_confirm(request, FRAME(TOKEN, .token = MSG(Token, .token = token)));
 }
 
-static Certificate *sign(const struct request *request, ProtobufCBinaryData key, struct identity *subject, int64_t lifetime_ms, struct arena *arena)
+static Certificate *sign(const struct request *request, ProtobufCBinaryData key,
+                         struct identity *subject, int64_t lifetime_ms, struct arena *arena)
 {
     const struct authority *authority = &request->master->io.authority;
     struct error err;
@@ -182,10 +203,14 @@ static Certificate *sign(const struct request *request, ProtobufCBinaryData key,
     return certificate;
 }
 
-static void hand_over(const struct request *request, Certificate *certificate, const struct identity *subject, uint32_t port)
+static void hand_over(const struct request *request, Certificate *certificate,
+                      const struct identity *subject, uint32_t port)
 {
     record_certificate(request->master, subject, port);
-    log_info("certificate issued certificate=%s %s=%s by=%s expires=%s", subject->serial, identity_kind_name(subject->kind), subject->name, text_or(request->peer->identity.name, "a join token"), format_time(subject->expires_ms).text);
+    log_info("certificate issued certificate=%s %s=%s by=%s expires=%s", subject->serial,
+             identity_kind_name(subject->kind), subject->name,
+             text_or(request->peer->identity.name, "a join token"),
+             format_time(subject->expires_ms).text);
     request_confirm(request, FRAME(CERTIFICATE, .certificate = certificate));
 }
 
@@ -207,10 +232,16 @@ static int check_token(const struct master *master, const Join *join, struct err
     if (token->expires_ms <= master->timers.wall_ms)
         return error_set(err, "the join token expired at %s", format_time(token->expires_ms).text);
     if (token->hostname && strcasecmp(token->hostname, join->hostname) != 0)
-        return error_set(err, "the join token is for the host %s, not for %s", token->hostname, join->hostname);
-    LIST_EACH(certificate, groups_get(&master->certificates_by_name, agent_identity(join->hostname).name), struct certificate, name_link) {
+        return error_set(err, "the join token is for the host %s, not for %s", token->hostname,
+                         join->hostname);
+    LIST_EACH (certificate,
+               groups_get(&master->certificates_by_name, agent_identity(join->hostname).name),
+               struct certificate, name_link) {
         if (certificate->row.barred_ms >= token->created_ms)
-            return error_set(err, "the certificate of %s was revoked %s, which is after this join token was made", join->hostname, certificate->row.revoked);
+            return error_set(
+                err,
+                "the certificate of %s was revoked %s, which is after this join token was made",
+                join->hostname, certificate->row.revoked);
     }
     return 0;
 }
@@ -225,7 +256,8 @@ void on_join(const struct request *request)
         return;
     }
     if (check_token(master, join, &err) < 0) {
-        AUTO_FREE char *message = xasprintf("%s; make a new one with `masterctl token create`", err.text);
+        AUTO_FREE char *message =
+            xasprintf("%s; make a new one with `masterctl token create`", err.text);
         peer_close(master, request->peer, REFUSAL(UNAUTHENTICATED, message));
         return;
     }
@@ -233,9 +265,14 @@ void on_join(const struct request *request)
     AUTO_FREE char *address = agent_address(join->hostname, join->port);
     const struct agent *occupant = map_get(&master->agents_by_address, address);
     struct identity subject = agent_identity(join->hostname);
-    Certificate *certificate = sign(request, join->public_key, &subject, master->config.agent_certificate_lifetime_ms, &arena);
-    if (certificate && occupant && occupant->peer && !text_equal(occupant->key_digest, subject.key_digest))
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "an agent with another key is connected as %s; stop it first, or choose another --hostname or --port", address);
+    Certificate *certificate = sign(request, join->public_key, &subject,
+                                    master->config.agent_certificate_lifetime_ms, &arena);
+    if (certificate && occupant && occupant->peer &&
+        !text_equal(occupant->key_digest, subject.key_digest))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "an agent with another key is connected as %s; stop it first, or choose "
+                       "another --hostname or --port",
+                       address);
     else if (certificate)
         hand_over(request, certificate, &subject, join->port);
 }
@@ -246,9 +283,11 @@ void on_renewal(const struct request *request)
     const struct identity *holder = &request->peer->identity;
     AUTO_ARENA struct arena arena = { 0 };
     struct identity subject = *holder;
-    Certificate *certificate = sign(request, request->frame->renewal->public_key, &subject, master->config.agent_certificate_lifetime_ms, &arena);
+    Certificate *certificate = sign(request, request->frame->renewal->public_key, &subject,
+                                    master->config.agent_certificate_lifetime_ms, &arena);
     if (certificate && !text_equal(subject.key_digest, holder->key_digest)) {
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "a renewal must be for the key that the connection was made with");
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "a renewal must be for the key that the connection was made with");
     } else if (certificate) {
         hand_over(request, certificate, &subject, port_of(master, holder));
         peer_set_identity(master, request->peer, &subject);
@@ -264,15 +303,17 @@ void on_issue_certificate(const struct request *request)
         return;
     }
     AUTO_ARENA struct arena arena = { 0 };
-    struct identity subject = identity_of(issue->is_operator ? IDENTITY_OPERATOR : IDENTITY_USER, issue->user);
-    Certificate *certificate = sign(request, issue->public_key, &subject, (int64_t)issue->lifetime_ms, &arena);
+    struct identity subject =
+        identity_of(issue->is_operator ? IDENTITY_OPERATOR : IDENTITY_USER, issue->user);
+    Certificate *certificate =
+        sign(request, issue->public_key, &subject, (int64_t)issue->lifetime_ms, &arena);
     if (certificate)
         hand_over(request, certificate, &subject, 0);
 }
 
 static void disconnect_revoked(const struct request *request)
 {
-    ROSTER_EACH(peer, &request->master->peers, struct peer) {
+    ROSTER_EACH (peer, &request->master->peers, struct peer) {
         struct error err;
         if (peer != request->peer && credentials_check(request->master, &peer->identity, &err) < 0)
             peer_close(request->master, peer, REFUSAL(UNAUTHENTICATED, err.text));
@@ -285,21 +326,28 @@ void on_revoke_certificate(const struct request *request)
     const char *wanted = request->frame->revoke_certificate->name_or_serial;
     struct identity folded = agent_identity(wanted);
     const struct certificate *one = map_get(&master->certificates, folded.name);
-    const struct list *named = groups_get(&master->certificates_by_name, one ? one->row.name : wanted);
+    const struct list *named =
+        groups_get(&master->certificates_by_name, one ? one->row.name : wanted);
     AUTO_ARENA struct arena arena = { 0 };
     Listing *revoked = MSG(Listing);
-    LIST_EACH(certificate, named->count ? named : groups_get(&master->certificates_by_name, folded.name), struct certificate, name_link) {
+    LIST_EACH (certificate,
+               named->count ? named : groups_get(&master->certificates_by_name, folded.name),
+               struct certificate, name_link) {
         /* A serial number stands for its key, or a renewed copy would live on. */
         if (one && !text_equal(one->row.key_digest, certificate->row.key_digest))
             continue;
         certificate->row.has_barred_ms = text_equal(certificate->row.kind, AGENT_KIND);
         certificate->row.barred_ms = certificate->row.has_barred_ms ? master->timers.wall_ms : 0;
         revoke(master, certificate, arena_printf(&arena, "by %s", request->peer->identity.name));
-        log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial, certificate->row.kind, certificate->row.name, request->peer->identity.name);
+        log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial,
+                 certificate->row.kind, certificate->row.name, request->peer->identity.name);
         PB_APPEND(&arena, revoked, certificates, certificate_view(certificate, &arena));
     }
     if (!revoked->n_certificates) {
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "no certificate has the name or serial number '%.255s'; `masterctl cert list` shows them", wanted);
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "no certificate has the name or serial number '%.255s'; `masterctl cert "
+                       "list` shows them",
+                       wanted);
         return;
     }
     request_confirm(request, FRAME(LISTING, .listing = revoked));

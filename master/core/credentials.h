@@ -16,10 +16,12 @@ void on_renewal(const struct request *request);
 void on_issue_certificate(const struct request *request);
 void on_revoke_certificate(const struct request *request);
 
-/* Refuses a revoked certificate. One that the site's CA issued is noted, so that it can be revoked. */
+/* Refuses a revoked certificate. One that the site's CA issued is noted, so that it can be revoked.
+ */
 int credentials_check(struct master *master, const struct identity *identity, struct error *err);
 /* Whether the agent's certificate stems from a join for that port. */
-bool credentials_issued_for_port(const struct master *master, const struct identity *agent, int64_t port);
+bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
+                                 int64_t port);
 /* Revokes the certificates of a key that another has replaced. */
 void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
 

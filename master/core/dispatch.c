@@ -68,7 +68,8 @@ static const struct frame_spec frames[] = {
 static const char *audience(unsigned allowed)
 {
     if (allowed == OPERATORS)
-        return "operators: root, the master's own user or a member of --operator_group on the master's socket, or the holder of an operator's certificate";
+        return "operators: root, the master's own user or a member of --operator_group on the "
+               "master's socket, or the holder of an operator's certificate";
     if (allowed & OPERATORS)
         return "users and operators";
     if (allowed == STRANGERS)
@@ -80,23 +81,32 @@ static void refuse_caller(const struct request *request, const char *name, unsig
 {
     const struct identity *caller = &request->peer->identity;
     if (caller->kind != IDENTITY_ANONYMOUS) {
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the %s %s may not send `%s`, which is for %s", identity_kind_name(caller->kind), caller->name, name, audience(allowed));
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "the %s %s may not send `%s`, which is for %s",
+                       identity_kind_name(caller->kind), caller->name, name, audience(allowed));
         return;
     }
-    AUTO_FREE char *message = xasprintf("`%s` needs a certificate from this cluster's CA; an operator makes one with `masterctl cert issue`", name);
+    AUTO_FREE char *message = xasprintf("`%s` needs a certificate from this cluster's CA; an "
+                                        "operator makes one with `masterctl cert issue`",
+                                        name);
     peer_close(request->master, request->peer, REFUSAL(UNAUTHENTICATED, message));
 }
 
 void dispatch(const struct request *request)
 {
     size_t body = request->frame->body_case;
-    const ProtobufCFieldDescriptor *field = protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, (unsigned)body);
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, (unsigned)body);
     const struct frame_spec *spec = body < COUNT_OF(frames) ? &frames[body] : NULL;
-    unsigned standing = 1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
+    unsigned standing =
+        1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
     if (!field)
-        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "the frame is empty, or of a kind that this version of the master does not know");
+        request_refuse(
+            request, REFUSAL_CODE_UNSUPPORTED,
+            "the frame is empty, or of a kind that this version of the master does not know");
     else if (!spec || !spec->handle)
-        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "a master does not take `%s` at this point", field->name);
+        request_refuse(request, REFUSAL_CODE_UNSUPPORTED,
+                       "a master does not take `%s` at this point", field->name);
     else if (!(spec->allowed & standing))
         refuse_caller(request, field->name, spec->allowed);
     else

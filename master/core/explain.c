@@ -44,12 +44,14 @@ static double closeness(const struct survey *survey, const struct agent *agent)
     double least = INFINITY;
     for (size_t i = 0; i < survey->wanted->count; i++) {
         const struct resource *wanted = &survey->wanted->items[i];
-        least = MIN(least, (double)resources_amount(&agent->total, wanted->kind->name) / (double)wanted->milli);
+        least = MIN(least, (double)resources_amount(&agent->total, wanted->kind->name) /
+                               (double)wanted->milli);
     }
     return least;
 }
 
-static bool is_larger(const struct survey *survey, const struct agent *agent, const struct agent *other)
+static bool is_larger(const struct survey *survey, const struct agent *agent,
+                      const struct agent *other)
 {
     double difference = closeness(survey, agent) - closeness(survey, other);
     if (difference > 0 || difference < 0)
@@ -62,9 +64,13 @@ static void describe_never(const struct survey *survey, const char *wanted, stru
     AUTO_RESOURCES struct resources sizes = resources_quantities(&survey->largest->total);
     AUTO_FREE char *largest = resources_describe(&sizes);
     if (survey->counts[RESERVED])
-        buf_printf(out, "no agent could ever fit %s in the role '%s': %s is large enough, but is reserved for other roles", wanted, survey->role, survey->examples[RESERVED]->info->hostname);
+        buf_printf(out,
+                   "no agent could ever fit %s in the role '%s': %s is large enough, but is "
+                   "reserved for other roles",
+                   wanted, survey->role, survey->examples[RESERVED]->info->hostname);
     else
-        buf_printf(out, "no agent could ever fit %s: the largest is %s, with %s", wanted, survey->largest->info->hostname, largest);
+        buf_printf(out, "no agent could ever fit %s: the largest is %s, with %s", wanted,
+                   survey->largest->info->hostname, largest);
 }
 
 static void describe_example(const struct survey *survey, enum cause cause, struct buf *out)
@@ -75,7 +81,8 @@ static void describe_example(const struct survey *survey, enum cause cause, stru
     if (cause == HELD)
         buf_printf(out, " (%s%s: %s)", lead, agent->info->hostname, agent_first_hold(agent));
     else if (cause == OFFERED && offer)
-        buf_printf(out, " (%s%s of %s)", lead, offer->claimant->framework->id, offer->claimant->framework->owner);
+        buf_printf(out, " (%s%s of %s)", lead, offer->claimant->framework->id,
+                   offer->claimant->framework->owner);
 }
 
 static void describe_wait(const struct survey *survey, const char *wanted, struct buf *out)
@@ -94,7 +101,8 @@ static void describe_wait(const struct survey *survey, const char *wanted, struc
     for (enum cause cause = CAUSES; cause-- > 0;) {
         if (!survey->counts[cause])
             continue;
-        buf_printf(out, ", %zu %s %s", survey->counts[cause], survey->counts[cause] == 1 ? "is" : "are", phrases[cause]);
+        buf_printf(out, ", %zu %s %s", survey->counts[cause],
+                   survey->counts[cause] == 1 ? "is" : "are", phrases[cause]);
         describe_example(survey, cause, out);
     }
 }
@@ -105,13 +113,14 @@ void on_explain(const struct request *request)
     const char *role = text_or(explain->role, "*");
     AUTO_RESOURCES struct resources asked = { 0 };
     struct error err;
-    if (resources_from_list(&asked, RESOURCES_OF(explain, resources), &err) < 0 || check_role(role, &err) < 0) {
+    if (resources_from_list(&asked, RESOURCES_OF(explain, resources), &err) < 0 ||
+        check_role(role, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
         return;
     }
     AUTO_RESOURCES struct resources wanted = resources_quantities(&asked);
     struct survey survey = { .master = request->master, .wanted = &wanted, .role = role };
-    ROSTER_EACH(agent, &request->master->agents, struct agent) {
+    ROSTER_EACH (agent, &request->master->agents, struct agent) {
         enum cause cause = judge(&survey, agent);
         survey.counts[cause]++;
         survey.examples[cause] = agent;
@@ -121,12 +130,15 @@ void on_explain(const struct request *request)
 
     AUTO_FREE char *size = resources_describe(&wanted);
     AUTO_BUF struct buf message = { 0 };
-    bool never_fits = survey.largest && survey.counts[TOO_SMALL] + survey.counts[RESERVED] == request->master->agents.count;
+    bool never_fits = survey.largest && survey.counts[TOO_SMALL] + survey.counts[RESERVED] ==
+                                            request->master->agents.count;
     if (!survey.largest)
         buf_printf(&message, "%s: no agent has joined this master yet", size);
     else if (never_fits)
         describe_never(&survey, size, &message);
     else
         describe_wait(&survey, size, &message);
-    request_answer(request, FRAME(EXPLANATION, .explanation = MSG(Explanation, .message = message.data, SET(never_fits, never_fits))));
+    request_answer(request,
+                   FRAME(EXPLANATION, .explanation = MSG(Explanation, .message = message.data,
+                                                         SET(never_fits, never_fits))));
 }

@@ -39,7 +39,8 @@ static void take_out(struct master *master, struct framework *framework)
     if (!framework->ranked)
         return;
     size_t at = rank_of(master, framework);
-    memmove(&master->ranking[at], &master->ranking[at + 1], (--master->ranked_count - at) * sizeof(struct framework *));
+    memmove(&master->ranking[at], &master->ranking[at + 1],
+            (--master->ranked_count - at) * sizeof(struct framework *));
 }
 
 static void put_back(struct master *master, struct framework *framework)
@@ -48,7 +49,8 @@ static void put_back(struct master *master, struct framework *framework)
         return;
     framework->share = fairness_share(master, framework);
     size_t at = rank_of(master, framework);
-    memmove(&master->ranking[at + 1], &master->ranking[at], (master->ranked_count++ - at) * sizeof(struct framework *));
+    memmove(&master->ranking[at + 1], &master->ranking[at],
+            (master->ranked_count++ - at) * sizeof(struct framework *));
     master->ranking[at] = framework;
 }
 
@@ -59,7 +61,8 @@ double fairness_share(const struct master *master, const struct framework *frame
     for (size_t i = 0; i < COUNT_OF(accounts); i++) {
         for (size_t j = 0; j < accounts[i]->count; j++) {
             const char *name = accounts[i]->items[j].kind->name;
-            double held = (double)resources_amount(&framework->used, name) + (double)resources_amount(&framework->offered, name);
+            double held = (double)resources_amount(&framework->used, name) +
+                          (double)resources_amount(&framework->offered, name);
             int64_t total = resources_amount(&master->capacity, name);
             if (total)
                 share = MAX(share, held / (double)total);
@@ -68,7 +71,8 @@ double fairness_share(const struct master *master, const struct framework *frame
     return share;
 }
 
-static void change(struct resources *account, const struct resources *resources, enum direction direction)
+static void change(struct resources *account, const struct resources *resources,
+                   enum direction direction)
 {
     if (direction == ACQUIRE)
         resources_add_scalars(account, resources);
@@ -76,13 +80,15 @@ static void change(struct resources *account, const struct resources *resources,
         resources_subtract(account, resources);
 }
 
-void fairness_change_capacity(struct master *master, const struct resources *resources, enum direction direction)
+void fairness_change_capacity(struct master *master, const struct resources *resources,
+                              enum direction direction)
 {
     change(&master->capacity, resources, direction);
     master->ranking_stale = true;
 }
 
-void fairness_charge(struct master *master, struct framework *framework, struct resources *account, const struct resources *resources, enum direction direction)
+void fairness_charge(struct master *master, struct framework *framework, struct resources *account,
+                     const struct resources *resources, enum direction direction)
 {
     take_out(master, framework);
     change(account, resources, direction);
@@ -95,7 +101,8 @@ void fairness_set_ranked(struct master *master, struct framework *framework, boo
     take_out(master, framework);
     framework->ranked = ranked;
     if (ranked)
-        master->ranking = xreallocarray(master->ranking, master->ranked_count + 1, sizeof(struct framework *));
+        master->ranking =
+            xreallocarray(master->ranking, master->ranked_count + 1, sizeof(struct framework *));
     put_back(master, framework);
 }
 

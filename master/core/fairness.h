@@ -9,9 +9,11 @@
 
 enum direction { RELEASE = -1, ACQUIRE = 1 };
 
-void fairness_change_capacity(struct master *master, const struct resources *resources, enum direction direction);
+void fairness_change_capacity(struct master *master, const struct resources *resources,
+                              enum direction direction);
 /* `account` is the framework's `used` or `offered`. */
-void fairness_charge(struct master *master, struct framework *framework, struct resources *account, const struct resources *resources, enum direction direction);
+void fairness_charge(struct master *master, struct framework *framework, struct resources *account,
+                     const struct resources *resources, enum direction direction);
 void fairness_set_ranked(struct master *master, struct framework *framework, bool ranked);
 void fairness_note_decline(struct master *master, struct framework *framework);
 void fairness_forgive_declines(struct master *master, struct framework *framework);

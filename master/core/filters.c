@@ -38,24 +38,27 @@ static void on_expiry(void *master, struct timer *timer)
 
 static int64_t refusal_ms(const Filters *filters)
 {
-    double seconds = filters && filters->has_refuse_seconds ? filters->refuse_seconds : DEFAULT_REFUSAL_S;
+    double seconds =
+        filters && filters->has_refuse_seconds ? filters->refuse_seconds : DEFAULT_REFUSAL_S;
     if (!(seconds >= 0))
         seconds = DEFAULT_REFUSAL_S;
     return (int64_t)ceil(MIN(seconds, MAX_REFUSAL_S) * SECOND_MS);
 }
 
 /* Drops what the new filter makes needless, and returns how long a pause would now be. */
-static int64_t prune(struct master *master, const struct claimant *claimant, struct agent *agent, const struct resources *resources, int64_t due_ms)
+static int64_t prune(struct master *master, const struct claimant *claimant, struct agent *agent,
+                     const struct resources *resources, int64_t due_ms)
 {
     int64_t pause_ms = FIRST_PAUSE_MS;
     struct filter *oldest = NULL;
     size_t kept = 0;
-    LIST_EACH(filter, &agent->filters, struct filter, agent_link) {
+    LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
         if (filter->claimant != claimant)
             continue;
         if (filter->pause_ms && resources_equal(&filter->resources, resources))
             pause_ms = MIN(2 * filter->pause_ms, (int64_t)MAX_PAUSE_MS);
-        if (filter->pause_ms || (filter->expiry.due_ms <= due_ms && resources_contain(resources, &filter->resources)))
+        if (filter->pause_ms ||
+            (filter->expiry.due_ms <= due_ms && resources_contain(resources, &filter->resources)))
             destroy(master, filter);
         else if (!kept++)
             oldest = filter;
@@ -65,14 +68,17 @@ static int64_t prune(struct master *master, const struct claimant *claimant, str
     return pause_ms;
 }
 
-void filters_refuse(struct master *master, struct claimant *claimant, struct agent *agent, const struct resources *resources, const Filters *filters, bool pause)
+void filters_refuse(struct master *master, struct claimant *claimant, struct agent *agent,
+                    const struct resources *resources, const Filters *filters, bool pause)
 {
     int64_t duration_ms = refusal_ms(filters);
-    int64_t pause_ms = prune(master, claimant, agent, resources, master->timers.now_ms + duration_ms);
+    int64_t pause_ms =
+        prune(master, claimant, agent, resources, master->timers.now_ms + duration_ms);
     bool is_pause = pause && !duration_ms;
     if (!resources->count || (!duration_ms && !is_pause))
         return;
-    struct filter *filter = NEW(struct filter, claimant, agent, resources_copy(resources), .pause_ms = is_pause ? pause_ms : 0);
+    struct filter *filter = NEW(struct filter, claimant, agent, resources_copy(resources),
+                                .pause_ms = is_pause ? pause_ms : 0);
     list_append(&claimant->filters, &filter->claimant_link);
     list_append(&agent->filters, &filter->agent_link);
     timer_start(&master->timers, &filter->expiry, is_pause ? pause_ms : duration_ms, on_expiry);
@@ -80,21 +86,22 @@ void filters_refuse(struct master *master, struct claimant *claimant, struct age
 
 void filters_clear_claimant(struct master *master, struct claimant *claimant)
 {
-    LIST_DRAIN(filter, &claimant->filters, struct filter, claimant_link)
+    LIST_DRAIN (filter, &claimant->filters, struct filter, claimant_link)
         destroy(master, filter);
 }
 
 void filters_clear_agent(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN(filter, &agent->filters, struct filter, agent_link)
+    LIST_DRAIN (filter, &agent->filters, struct filter, agent_link)
         destroy(master, filter);
 }
 
-void filters_mark_blocked(struct master *master, const struct agent *agent, const struct resources *resources)
+void filters_mark_blocked(struct master *master, const struct agent *agent,
+                          const struct resources *resources)
 {
     bool any_reserved = resources_any_reserved(resources);
     master->visits++;
-    LIST_EACH(filter, &agent->filters, struct filter, agent_link) {
+    LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
         if (!timer_is_running(&filter->expiry))
             continue;
         AUTO_RESOURCES struct resources usable = { 0 };

@@ -20,7 +20,8 @@ static void set_suppressed(const struct request *request, struct role_names role
     struct framework *framework = request->peer->framework;
     for (size_t i = 0; i < roles.count; i++) {
         if (!framework_claimant(framework, roles.items[i])) {
-            request_refuse(request, REFUSAL_CODE_INVALID, "the role '%.255s' is not one of the framework's", roles.items[i]);
+            request_refuse(request, REFUSAL_CODE_INVALID,
+                           "the role '%.255s' is not one of the framework's", roles.items[i]);
             return;
         }
     }
@@ -80,7 +81,8 @@ static const struct call_spec calls[] = {
 
 static bool has_member(const SchedulerCall *call, const char *name)
 {
-    return pb_count(&call->base, protobuf_c_message_descriptor_get_field_by_name(call->base.descriptor, name)) > 0;
+    return pb_count(&call->base, protobuf_c_message_descriptor_get_field_by_name(
+                                     call->base.descriptor, name)) > 0;
 }
 
 void on_framework_call(const struct request *request)
@@ -91,15 +93,21 @@ void on_framework_call(const struct request *request)
     const char *name = pb_enum_name(&mesos__v1__scheduler__call__type__descriptor, (int)call->type);
     bool subscribing = call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE;
     if (!call->has_type)
-        request_refuse(request, REFUSAL_CODE_INVALID, "the call has no `type`, or one that this version does not know");
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "the call has no `type`, or one that this version does not know");
     else if (!spec || !spec->handle)
-        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "Mezzo does not support the call %s", name);
+        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "Mezzo does not support the call %s",
+                       name);
     else if (spec->member && !has_member(call, spec->member))
-        request_refuse(request, REFUSAL_CODE_INVALID, "a call of type %s needs `%s`", name, spec->member);
+        request_refuse(request, REFUSAL_CODE_INVALID, "a call of type %s needs `%s`", name,
+                       spec->member);
     else if (!subscribing && !call->framework_id)
-        request_refuse(request, REFUSAL_CODE_INVALID, "a call of type %s needs `framework_id`", name);
+        request_refuse(request, REFUSAL_CODE_INVALID, "a call of type %s needs `framework_id`",
+                       name);
     else if (!subscribing && (!framework || !text_equal(framework->id, call->framework_id->value)))
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "this connection is not subscribed as the framework %.255s", call->framework_id->value);
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "this connection is not subscribed as the framework %.255s",
+                       call->framework_id->value);
     else
         spec->handle(request, call);
 }

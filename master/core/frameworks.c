@@ -15,7 +15,13 @@
 /* The most that Mesos can hold: 2^63 nanoseconds. */
 #define MAX_FAILOVER_S 9.2e9
 
-enum { HEARTBEAT_MS = 15 * SECOND_MS, RECONNECT_GRACE_MS = 10 * SECOND_MS, RESTART_GRACE_MS = 10 * MINUTE_MS, MAX_ROLES = 1000, MAX_INFO_BYTES = MIB };
+enum {
+    HEARTBEAT_MS = 15 * SECOND_MS,
+    RECONNECT_GRACE_MS = 10 * SECOND_MS,
+    RESTART_GRACE_MS = 10 * MINUTE_MS,
+    MAX_ROLES = 1000,
+    MAX_INFO_BYTES = MIB
+};
 
 static int check_roles(const FrameworkInfo *info, struct error *err)
 {
@@ -53,7 +59,8 @@ static int check_offer_filters(const FrameworkInfo *info, struct error *err)
 int framework_info_check(const FrameworkInfo *info, struct error *err)
 {
     if (protobuf_c_message_get_packed_size(&info->base) > MAX_INFO_BYTES)
-        return error_set(err, "the FrameworkInfo is larger than %s", format_size(MAX_INFO_BYTES).text);
+        return error_set(err, "the FrameworkInfo is larger than %s",
+                         format_size(MAX_INFO_BYTES).text);
     if (info->id && *info->id->value && check_id("framework id", info->id->value, err) < 0)
         return -1;
     if (isnan(info->failover_timeout) || info->failover_timeout > MAX_FAILOVER_S)
@@ -74,7 +81,7 @@ static struct minimums *minimums_for(const FrameworkInfo *info, const char *role
 
 static void destroy_claimant(struct master *master, struct claimant *claimant)
 {
-    LIST_EACH(offer, &claimant->framework->offers, struct offer, framework_link) {
+    LIST_EACH (offer, &claimant->framework->offers, struct offer, framework_link) {
         if (offer->claimant == claimant)
             offer_rescind(master, offer);
     }
@@ -99,7 +106,8 @@ static void set_roles(struct master *master, struct framework *framework, struct
     for (size_t i = 0; i < roles.count; i++) {
         claimants[i] = framework_claimant(framework, roles.items[i]);
         if (!claimants[i])
-            claimants[i] = NEW(struct claimant, .framework = framework, .role = xstrdup(roles.items[i]));
+            claimants[i] =
+                NEW(struct claimant, .framework = framework, .role = xstrdup(roles.items[i]));
     }
     for (size_t i = 0; i < framework->claimant_count; i++) {
         if (!roles_include(roles, framework->claimants[i]->role))
@@ -110,7 +118,8 @@ static void set_roles(struct master *master, struct framework *framework, struct
     framework->claimant_count = roles.count;
 }
 
-void framework_set_info(struct master *master, struct framework *framework, const FrameworkInfo *info, struct role_names suppressed)
+void framework_set_info(struct master *master, struct framework *framework,
+                        const FrameworkInfo *info, struct role_names suppressed)
 {
     FrameworkInfo *copy = pb_clone(info, NULL);
     pb_free(framework->info);
@@ -135,9 +144,12 @@ void framework_update_demand(struct master *master, struct framework *framework)
         allocator_demand_grew(master);
 }
 
-struct framework *framework_create(struct master *master, const FrameworkInfo *info, const char *owner)
+struct framework *framework_create(struct master *master, const FrameworkInfo *info,
+                                   const char *owner)
 {
-    struct framework *framework = NEW(struct framework, .id = xstrdup(info->id->value), .owner = xstrdup(owner), .registered_ms = master->timers.wall_ms);
+    struct framework *framework =
+        NEW(struct framework, .id = xstrdup(info->id->value), .owner = xstrdup(owner),
+            .registered_ms = master->timers.wall_ms);
     framework->serial = roster_add(&master->frameworks, framework);
     map_put(&master->frameworks_by_id, framework->id, framework);
     framework_set_info(master, framework, info, (struct role_names){ 0 });
@@ -146,9 +158,15 @@ struct framework *framework_create(struct master *master, const FrameworkInfo *i
 
 static void write_record(struct master *master, const struct framework *framework, bool erase)
 {
-    FrameworkRow *row = MSG(FrameworkRow, .id = framework->id, .name = framework->info->name, .user = framework->info->user, .owner = framework->owner, .instance = framework->instance,
-                            SET(registered_ms, framework->registered_ms), MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms), .info = framework->info);
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_FRAMEWORKS, .frameworks = row));
+    FrameworkRow *row =
+        MSG(FrameworkRow, .id = framework->id, .name = framework->info->name,
+            .user = framework->info->user, .owner = framework->owner,
+            .instance = framework->instance, SET(registered_ms, framework->registered_ms),
+            MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
+            .info = framework->info);
+    journal_write(&master->journal,
+                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_FRAMEWORKS,
+                      .frameworks = row));
 }
 
 void framework_save(struct master *master, const struct framework *framework)
@@ -158,7 +176,8 @@ void framework_save(struct master *master, const struct framework *framework)
 
 static void on_failover_timeout(void *master, struct timer *timer)
 {
-    framework_remove(master, CONTAINER_OF(timer, struct framework, timer), "did not return within its failover timeout");
+    framework_remove(master, CONTAINER_OF(timer, struct framework, timer),
+                     "did not return within its failover timeout");
 }
 
 static int64_t failover_ms(const struct framework *framework)
@@ -168,7 +187,8 @@ static int64_t failover_ms(const struct framework *framework)
 
 void framework_await_return(struct master *master, struct framework *framework)
 {
-    timer_start(&master->timers, &framework->timer, MAX(failover_ms(framework), (int64_t)RESTART_GRACE_MS), on_failover_timeout);
+    timer_start(&master->timers, &framework->timer,
+                MAX(failover_ms(framework), (int64_t)RESTART_GRACE_MS), on_failover_timeout);
 }
 
 int framework_restore(struct master *master, const FrameworkRow *row, struct error *err)
@@ -186,9 +206,11 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
     return 0;
 }
 
-void framework_send(struct master *master, const struct framework *framework, const SchedulerEvent *event)
+void framework_send(struct master *master, const struct framework *framework,
+                    const SchedulerEvent *event)
 {
-    peer_send(master, framework->peer, FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))));
+    peer_send(master, framework->peer,
+              FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))));
 }
 
 static void send_heartbeat(void *core, struct timer *timer)
@@ -202,8 +224,14 @@ void framework_connect(struct master *master, struct framework *framework, struc
 {
     framework->peer = peer;
     peer->framework = framework;
-    SchedulerEventSubscribed *subscribed = MSG(SchedulerEventSubscribed, .framework_id = framework->info->id, SET(heartbeat_interval_seconds, (double)HEARTBEAT_MS / SECOND_MS), .master_info = master->info);
-    peer_confirm(master, peer, FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(SUBSCRIBED, .subscribed = subscribed))), (struct confirmation){ 0 });
+    SchedulerEventSubscribed *subscribed =
+        MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
+            SET(heartbeat_interval_seconds, (double)HEARTBEAT_MS / SECOND_MS),
+            .master_info = master->info);
+    peer_confirm(master, peer,
+                 FRAME(EVENT, .event = MSG(FrameworkEvent,
+                                           .event = EVENT(SUBSCRIBED, .subscribed = subscribed))),
+                 (struct confirmation){ 0 });
     send_heartbeat(master, &framework->timer);
     updates_replay(master, framework);
     fairness_forgive_declines(master, framework);
@@ -217,7 +245,7 @@ void framework_deactivate(struct master *master, struct framework *framework)
     framework->peer = NULL;
     timer_stop(&master->timers, &framework->timer);
     framework_update_demand(master, framework);
-    LIST_DRAIN(offer, &framework->offers, struct offer, framework_link)
+    LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
         offer_remove(master, offer);
     for (size_t i = 0; i < framework->claimant_count; i++)
         filters_clear_claimant(master, framework->claimants[i]);
@@ -230,21 +258,23 @@ void framework_disconnect(struct master *master, struct framework *framework, bo
         framework_remove(master, framework, "left, and has no failover timeout");
         return;
     }
-    log_info("framework disconnected framework=%s removed_in=%s", framework->id, format_duration(timeout_ms).text);
+    log_info("framework disconnected framework=%s removed_in=%s", framework->id,
+             format_duration(timeout_ms).text);
     framework_deactivate(master, framework);
     timer_start(&master->timers, &framework->timer, timeout_ms, on_failover_timeout);
 }
 
 void framework_remove(struct master *master, struct framework *framework, const char *why)
 {
-    log_info("framework removed framework=%s tasks=%zu reason=it %s", framework->id, framework->tasks.count, why);
+    log_info("framework removed framework=%s tasks=%zu reason=it %s", framework->id,
+             framework->tasks.count, why);
     framework_deactivate(master, framework);
     questions_drop(framework);
     framework->removed_ms = master->timers.wall_ms;
     list_append(&master->removed_frameworks, &framework->removed_link);
     framework_save(master, framework);
     AUTO_FREE char *cause = xasprintf("because the framework %s", why);
-    LIST_DRAIN(task, &framework->tasks, struct task, framework_link)
+    LIST_DRAIN (task, &framework->tasks, struct task, framework_link)
         task_abandon(master, task, cause);
 }
 
@@ -270,7 +300,8 @@ static void destroy(struct master *master, struct framework *framework)
 void frameworks_trim_history(struct master *master)
 {
     while ((int64_t)master->removed_frameworks.count > master->config.max_completed_frameworks) {
-        struct framework *oldest = LIST_HEAD_OF(&master->removed_frameworks, struct framework, removed_link);
+        struct framework *oldest =
+            LIST_HEAD_OF(&master->removed_frameworks, struct framework, removed_link);
         write_record(master, oldest, true);
         destroy(master, oldest);
     }
@@ -278,7 +309,7 @@ void frameworks_trim_history(struct master *master)
 
 void frameworks_destroy(struct master *master)
 {
-    ROSTER_EACH(framework, &master->frameworks, struct framework) {
+    ROSTER_EACH (framework, &master->frameworks, struct framework) {
         framework->peer = NULL;
         framework_deactivate(master, framework);
         destroy(master, framework);

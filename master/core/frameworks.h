@@ -6,9 +6,11 @@
 int framework_info_check(const FrameworkInfo *info, struct error *err);
 
 /* `info` has passed the check, and has an id. The framework starts disconnected. */
-struct framework *framework_create(struct master *master, const FrameworkInfo *info, const char *owner);
+struct framework *framework_create(struct master *master, const FrameworkInfo *info,
+                                   const char *owner);
 /* Offers for roles that it drops are rescinded. */
-void framework_set_info(struct master *master, struct framework *framework, const FrameworkInfo *info, struct role_names suppressed);
+void framework_set_info(struct master *master, struct framework *framework,
+                        const FrameworkInfo *info, struct role_names suppressed);
 void framework_save(struct master *master, const struct framework *framework);
 int framework_restore(struct master *master, const FrameworkRow *row, struct error *err);
 /* For a framework that this master has not met: it gets at least ten minutes to subscribe. */
@@ -25,7 +27,8 @@ void framework_disconnect(struct master *master, struct framework *framework, bo
 /* Its tasks are killed. `why` completes "Killed because the framework ...". */
 void framework_remove(struct master *master, struct framework *framework, const char *why);
 
-void framework_send(struct master *master, const struct framework *framework, const SchedulerEvent *event);
+void framework_send(struct master *master, const struct framework *framework,
+                    const SchedulerEvent *event);
 
 void frameworks_trim_history(struct master *master);
 void frameworks_destroy(struct master *master);

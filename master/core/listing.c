@@ -27,20 +27,26 @@ static struct resource_list shown(const struct page *page, const struct resource
 
 static void add_agent(const struct page *page, const void *item)
 {
-    static const char *const states[] = { [AGENT_CONNECTED] = "connected", [AGENT_DISCONNECTED] = "disconnected", [AGENT_UNREACHABLE] = "unreachable" };
+    static const char *const states[] = { [AGENT_CONNECTED] = "connected",
+                                          [AGENT_DISCONNECTED] = "disconnected",
+                                          [AGENT_UNREACHABLE] = "unreachable" };
     const struct agent *agent = item;
     AUTO_RESOURCES struct resources free_resources = agent_free_resources(agent);
     struct resource_list total = shown(page, &agent->total);
     struct resource_list used = shown(page, &agent->used);
     struct resource_list offered = shown(page, &agent->offered);
     struct resource_list unused = shown(page, &free_resources);
-    AgentView *view = ARENA_MSG(page->arena, AgentView, .id = agent->id, .hostname = agent->info->hostname, .port = (uint32_t)agent->info->port, .state = states[agent->state], LIST(resources, total), LIST(used, used), LIST(offered, offered), LIST(free, unused),
-                                LIST(attributes, ATTRIBUTES_OF(agent->info)), .software = agent->software, .registered_time = seconds(agent->registered_ms));
+    AgentView *view =
+        ARENA_MSG(page->arena, AgentView, .id = agent->id, .hostname = agent->info->hostname,
+                  .port = (uint32_t)agent->info->port, .state = states[agent->state],
+                  LIST(resources, total), LIST(used, used), LIST(offered, offered),
+                  LIST(free, unused), LIST(attributes, ATTRIBUTES_OF(agent->info)),
+                  .software = agent->software, .registered_time = seconds(agent->registered_ms));
     for (size_t i = 0; i < HOLD_KINDS; i++) {
         if (agent->holds[i])
             PB_APPEND(page->arena, view, holds, agent->holds[i]);
     }
-    LIST_EACH(task, &agent->tasks, struct task, agent_link)
+    LIST_EACH (task, &agent->tasks, struct task, agent_link)
         view->tasks += task->charged;
     PB_APPEND(page->arena, page->listing, agents, view);
 }
@@ -63,9 +69,13 @@ static void add_framework(const struct page *page, const void *item)
     struct role_names roles = framework_roles(framework->info);
     struct resource_list used = shown(page, &framework->used);
     struct resource_list offered = shown(page, &framework->offered);
-    FrameworkView *view = ARENA_MSG(page->arena, FrameworkView, .id = framework->id, .name = arena_strdup(page->arena, name), .user = framework->info->user, .owner = framework->owner, .roles = BORROW(roles.items), .n_roles = roles.count,
-                                    .state = framework_state(framework), .share = fairness_share(page->request->master, framework), LIST(used, used), LIST(offered, offered), .registered_time = seconds(framework->registered_ms));
-    LIST_EACH(task, &framework->tasks, struct task, framework_link)
+    FrameworkView *view = ARENA_MSG(
+        page->arena, FrameworkView, .id = framework->id, .name = arena_strdup(page->arena, name),
+        .user = framework->info->user, .owner = framework->owner, .roles = BORROW(roles.items),
+        .n_roles = roles.count, .state = framework_state(framework),
+        .share = fairness_share(page->request->master, framework), LIST(used, used),
+        LIST(offered, offered), .registered_time = seconds(framework->registered_ms));
+    LIST_EACH (task, &framework->tasks, struct task, framework_link)
         view->tasks += task->charged;
     PB_APPEND(page->arena, page->listing, frameworks, view);
 }
@@ -79,25 +89,37 @@ static void add_task(const struct page *page, const void *item)
     bool own = task_belongs_to(task, page->request->peer);
     struct resource_list resources = shown(page, &task->resources);
     PB_APPEND(page->arena, page->listing, tasks,
-              ARENA_MSG(page->arena, TaskView, .id = row->task_id, .name = row->name, .run_id = row->run_id, .framework_id = row->framework_id, .agent_id = row->agent_id, .hostname = row->hostname, .user = row->user, .state = row->state, LIST(resources, resources),
-                        .command = own ? row->command : NULL, .message = own ? row->message : NULL, COPY(reason, row), COPY(exit_code, row), COPY(signal, row), .launched_time = seconds(row->launched_ms), MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms))));
+              ARENA_MSG(page->arena, TaskView, .id = row->task_id, .name = row->name,
+                        .run_id = row->run_id, .framework_id = row->framework_id,
+                        .agent_id = row->agent_id, .hostname = row->hostname, .user = row->user,
+                        .state = row->state, LIST(resources, resources),
+                        .command = own ? row->command : NULL, .message = own ? row->message : NULL,
+                        COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
+                        .launched_time = seconds(row->launched_ms),
+                        MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms))));
 }
 
 static void add_offer(const struct page *page, const void *item)
 {
     const struct offer *offer = item;
     struct resource_list resources = shown(page, &offer->resources);
-    PB_APPEND(page->arena, page->listing, offers,
-              ARENA_MSG(page->arena, OfferView, .id = offer->id, .framework_id = offer->claimant->framework->id, .agent_id = offer->agent->id, .hostname = offer->agent->info->hostname, .role = offer->claimant->role, LIST(resources, resources),
-                        .age_seconds = seconds(page->request->master->timers.now_ms - offer->made_ms)));
+    PB_APPEND(
+        page->arena, page->listing, offers,
+        ARENA_MSG(page->arena, OfferView, .id = offer->id,
+                  .framework_id = offer->claimant->framework->id, .agent_id = offer->agent->id,
+                  .hostname = offer->agent->info->hostname, .role = offer->claimant->role,
+                  LIST(resources, resources),
+                  .age_seconds = seconds(page->request->master->timers.now_ms - offer->made_ms)));
 }
 
 static void add_certificate(const struct page *page, const void *item)
 {
     const struct certificate *certificate = item;
     const struct peer *peer = page->request->peer;
-    if (peer_is_operator(peer) || (text_equal(certificate->row.kind, "user") && peer_may_act_for(peer, certificate->row.name)))
-        PB_APPEND(page->arena, page->listing, certificates, certificate_view(certificate, page->arena));
+    if (peer_is_operator(peer) || (text_equal(certificate->row.kind, "user") &&
+                                   peer_may_act_for(peer, certificate->row.name)))
+        PB_APPEND(page->arena, page->listing, certificates,
+                  certificate_view(certificate, page->arena));
 }
 
 void on_list(const struct request *request)
@@ -110,14 +132,17 @@ void on_list(const struct request *request)
         [LIST_REQUEST_KIND_FRAMEWORKS] = { offsetof(struct master, frameworks), add_framework },
         [LIST_REQUEST_KIND_TASKS] = { offsetof(struct master, tasks), add_task },
         [LIST_REQUEST_KIND_OFFERS] = { offsetof(struct master, offers), add_offer },
-        [LIST_REQUEST_KIND_CERTIFICATES] = { offsetof(struct master, certificate_roster), add_certificate },
+        [LIST_REQUEST_KIND_CERTIFICATES] = { offsetof(struct master, certificate_roster),
+                                             add_certificate },
     };
     const ListRequest *list = request->frame->list;
-    const struct roster *roster = (const void *)((const char *)request->master + kinds[list->kind].roster);
+    const struct roster *roster =
+        (const void *)((const char *)request->master + kinds[list->kind].roster);
     AUTO_ARENA struct arena arena = { 0 };
     struct page page = { request, MSG(Listing, .next = list->cursor), &arena, list->current_only };
     size_t count = 0;
-    for (const void *item; count < PAGE_SIZE && (item = roster_next(roster, &page.listing->next)) != NULL; count++)
+    for (const void *item;
+         count < PAGE_SIZE && (item = roster_next(roster, &page.listing->next)) != NULL; count++)
         kinds[list->kind].add(&page, item);
     page.listing->has_next = count == PAGE_SIZE;
     request_answer(request, FRAME(LISTING, .listing = page.listing));

@@ -14,24 +14,33 @@ static MasterInfo *describe(const struct master *master)
 {
     const struct master_config *config = &master->config;
     AUTO_FREE char *pid = xasprintf("master@%s:%u", config->ip, config->port);
-    return pb_clone(MSG(MasterInfo, .id = master->id, .ip = config->ip_number, .port = config->port, .pid = pid, .hostname = config->hostname, .version = MESOS_API_VERSION, .address = MSG(Address, .hostname = config->hostname, .ip = config->ip, .port = config->port)), NULL);
+    return pb_clone(MSG(MasterInfo, .id = master->id, .ip = config->ip_number, .port = config->port,
+                        .pid = pid, .hostname = config->hostname, .version = MESOS_API_VERSION,
+                        .address = MSG(Address, .hostname = config->hostname, .ip = config->ip,
+                                       .port = config->port)),
+                    NULL);
 }
 
 static void advance(struct master *master, struct instant now)
 {
     int64_t paused_ms = timers_advance(&master->timers, now);
     if (paused_ms)
-        log_warn("master was paused or starved for=%s effect=that time counts against no agent or framework", format_duration(paused_ms).text);
+        log_warn("master was paused or starved for=%s effect=that time counts against no agent or "
+                 "framework",
+                 format_duration(paused_ms).text);
 }
 
-struct master *master_create(const struct master_config *config, const struct master_io *io, struct instant now, struct error *err)
+struct master *master_create(const struct master_config *config, const struct master_io *io,
+                             struct instant now, struct error *err)
 {
     struct minimums *minimums = minimums_parse(config->min_allocatable_resources, err);
     if (!minimums) {
         error_wrap(err, "--min_allocatable_resources");
         return NULL;
     }
-    struct master *master = NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store }, .rng = { config->seed }, .minimums = minimums);
+    struct master *master =
+        NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store },
+            .rng = { config->seed }, .minimums = minimums);
     rng_uuid_text(&master->rng, master->id);
     master->info = describe(master);
     advance(master, now);
@@ -83,19 +92,23 @@ const MasterInfo *master_info(const struct master *master)
     return master->info;
 }
 
-struct peer *master_connect(struct master *master, const struct identity *identity, void *connection, struct instant now, struct error *err)
+struct peer *master_connect(struct master *master, const struct identity *identity,
+                            void *connection, struct instant now, struct error *err)
 {
     advance(master, now);
-    return credentials_check(master, identity, err) < 0 ? NULL : peer_create(master, identity, connection);
+    return credentials_check(master, identity, err) < 0 ? NULL
+                                                        : peer_create(master, identity, connection);
 }
 
-void master_receive(struct master *master, struct peer *peer, const Frame *frame, struct instant now)
+void master_receive(struct master *master, struct peer *peer, const Frame *frame,
+                    struct instant now)
 {
     advance(master, now);
     dispatch(&(struct request){ master, peer, frame });
 }
 
-void master_disconnect(struct master *master, struct peer *peer, bool deliberate, struct instant now)
+void master_disconnect(struct master *master, struct peer *peer, bool deliberate,
+                       struct instant now)
 {
     advance(master, now);
     peer_forget(master, peer, deliberate);

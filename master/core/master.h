@@ -2,7 +2,8 @@
  *
  * A driver feeds it inputs, each with the time. After one or more inputs, and whenever the deadline
  * passes, the driver calls master_settle, which fires timers, makes offers and ends the batch of
- * writes. Effects leave through `struct master_io`, whose functions only queue and never call back. */
+ * writes. Effects leave through `struct master_io`, whose functions only queue and never call back.
+ */
 #pragma once
 
 #include "common/base/timers.h"
@@ -37,7 +38,8 @@ struct authority {
     char *(*create_token)(void *context, struct arena *arena);
     void (*digest_token)(const char *token, char digest[DIGEST_TEXT_SIZE]);
     /* For the kind, name and expiry in `subject`, whose other members it fills in. */
-    Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject, struct arena *arena, struct error *err);
+    Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
+                          struct arena *arena, struct error *err);
 };
 
 struct master_io {
@@ -49,7 +51,8 @@ struct master_io {
 };
 
 /* Borrows the strings in `config`. */
-struct master *master_create(const struct master_config *config, const struct master_io *io, struct instant now, struct error *err);
+struct master *master_create(const struct master_config *config, const struct master_io *io,
+                             struct instant now, struct error *err);
 void master_destroy(struct master *master); /* accepts NULL */
 
 /* Before any other input: each stored record, in the order of records.proto. */
@@ -58,10 +61,13 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
 const MasterInfo *master_info(const struct master *master);
 
 /* NULL if the identity's certificate is revoked. */
-struct peer *master_connect(struct master *master, const struct identity *identity, void *connection, struct instant now, struct error *err);
-void master_receive(struct master *master, struct peer *peer, const Frame *frame, struct instant now);
+struct peer *master_connect(struct master *master, const struct identity *identity,
+                            void *connection, struct instant now, struct error *err);
+void master_receive(struct master *master, struct peer *peer, const Frame *frame,
+                    struct instant now);
 /* `deliberate`: the peer's process is known to have left, rather than its connection broken. */
-void master_disconnect(struct master *master, struct peer *peer, bool deliberate, struct instant now);
+void master_disconnect(struct master *master, struct peer *peer, bool deliberate,
+                       struct instant now);
 void master_committed(struct master *master, uint64_t batch, struct instant now);
 /* Why writes cannot be committed, or NULL when they can again. */
 void master_set_store_trouble(struct master *master, const char *trouble);

@@ -20,10 +20,12 @@ bool offer_is_overdue(const struct offer *offer)
     return offer->overdue_link.list != NULL;
 }
 
-void offer_create(struct master *master, struct claimant *claimant, struct agent *agent, struct resources resources)
+void offer_create(struct master *master, struct claimant *claimant, struct agent *agent,
+                  struct resources resources)
 {
     struct framework *framework = claimant->framework;
-    struct offer *offer = NEW(struct offer, .claimant = claimant, .agent = agent, .resources = resources, .made_ms = master->timers.now_ms);
+    struct offer *offer = NEW(struct offer, .claimant = claimant, .agent = agent,
+                              .resources = resources, .made_ms = master->timers.now_ms);
     offer->serial = roster_add(&master->offers, offer);
     offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
     map_put(&master->offers_by_id, offer->id, offer);
@@ -41,19 +43,27 @@ static Offer *to_message(const struct offer *offer, struct arena *arena)
     const struct agent *agent = offer->agent;
     const FrameworkInfo *framework = offer->claimant->framework->info;
     const char *role = HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->claimant->role : NULL;
-    struct resource_list resources = resources_to_list(&offer->resources, (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
-    Address *address = ARENA_MSG(arena, Address, .hostname = agent->info->hostname, .ip = agent->ip, .port = agent->info->port);
-    return ARENA_MSG(arena, Offer, .id = ARENA_MSG(arena, OfferID, .value = offer->id), .framework_id = framework->id, .agent_id = agent->info->id, .hostname = agent->info->hostname,
-                     .url = ARENA_MSG(arena, URL, .scheme = "http", .address = address, .path = "/slave(1)"), .domain = agent->info->domain, LIST(resources, resources), LIST(attributes, ATTRIBUTES_OF(agent->info)),
-                     .allocation_info = role ? ARENA_MSG(arena, ResourceAllocationInfo, .role = role) : NULL);
+    struct resource_list resources = resources_to_list(
+        &offer->resources,
+        (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
+    Address *address = ARENA_MSG(arena, Address, .hostname = agent->info->hostname, .ip = agent->ip,
+                                 .port = agent->info->port);
+    return ARENA_MSG(
+        arena, Offer, .id = ARENA_MSG(arena, OfferID, .value = offer->id),
+        .framework_id = framework->id, .agent_id = agent->info->id,
+        .hostname = agent->info->hostname,
+        .url = ARENA_MSG(arena, URL, .scheme = "http", .address = address, .path = "/slave(1)"),
+        .domain = agent->info->domain, LIST(resources, resources),
+        LIST(attributes, ATTRIBUTES_OF(agent->info)),
+        .allocation_info = role ? ARENA_MSG(arena, ResourceAllocationInfo, .role = role) : NULL);
 }
 
 void offers_send(struct master *master)
 {
-    LIST_DRAIN(framework, &master->frameworks_with_unsent_offers, struct framework, unsent_link) {
+    LIST_DRAIN (framework, &master->frameworks_with_unsent_offers, struct framework, unsent_link) {
         AUTO_ARENA struct arena arena = { 0 };
         SchedulerEventOffers *event = MSG(SchedulerEventOffers);
-        LIST_EACH(offer, &framework->unsent_offers, struct offer, framework_link)
+        LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link)
             PB_APPEND(&arena, event, offers, to_message(offer, &arena));
         list_append_all(&framework->offers, &framework->unsent_offers);
         list_remove(&framework->unsent_link);
@@ -86,6 +96,8 @@ void offer_decline(struct master *master, struct offer *offer, const Filters *fi
 
 void offer_rescind(struct master *master, struct offer *offer)
 {
-    framework_send(master, offer->claimant->framework, EVENT(RESCIND, .rescind = MSG(SchedulerEventRescind, .offer_id = MSG(OfferID, .value = offer->id))));
+    framework_send(master, offer->claimant->framework,
+                   EVENT(RESCIND, .rescind = MSG(SchedulerEventRescind,
+                                                 .offer_id = MSG(OfferID, .value = offer->id))));
     offer_remove(master, offer);
 }

@@ -5,7 +5,8 @@
 #include "master/core/state.h"
 
 /* Takes over `resources`. The framework hears of it in offers_send. */
-void offer_create(struct master *master, struct claimant *claimant, struct agent *agent, struct resources resources);
+void offer_create(struct master *master, struct claimant *claimant, struct agent *agent,
+                  struct resources resources);
 /* One OFFERS event for each framework that has new ones. */
 void offers_send(struct master *master);
 

@@ -21,7 +21,8 @@ static void watch_expiry(void *core, struct timer *timer)
         return;
     }
     struct error why;
-    error_set(&why, "the certificate of %s expired at %s", peer->identity.name, format_time(peer->identity.expires_ms).text);
+    error_set(&why, "the certificate of %s expired at %s", peer->identity.name,
+              format_time(peer->identity.expires_ms).text);
     peer_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
 }
 
@@ -29,7 +30,8 @@ void peer_set_identity(struct master *master, struct peer *peer, const struct id
 {
     peer->identity = *identity;
     if (identity->expires_ms)
-        timer_start(&master->timers, &peer->expiry, identity->expires_ms - master->timers.wall_ms, watch_expiry);
+        timer_start(&master->timers, &peer->expiry, identity->expires_ms - master->timers.wall_ms,
+                    watch_expiry);
 }
 
 struct peer *peer_create(struct master *master, const struct identity *identity, void *connection)
@@ -51,7 +53,7 @@ static void drop_held(struct peer *peer, struct held_frame *held)
 static void retire(struct master *master, struct peer *peer)
 {
     peer->connection = NULL;
-    LIST_DRAIN(held, &peer->held, struct held_frame, link)
+    LIST_DRAIN (held, &peer->held, struct held_frame, link)
         drop_held(peer, held);
     timer_stop(&master->timers, &peer->expiry);
     roster_remove(&master->peers, peer->serial);
@@ -78,7 +80,7 @@ void peer_close(struct master *master, struct peer *peer, const Refusal *refusal
 
 void peers_free_closed(struct master *master)
 {
-    LIST_DRAIN(peer, &master->closed_peers, struct peer, link) {
+    LIST_DRAIN (peer, &master->closed_peers, struct peer, link) {
         list_remove(&peer->link);
         free(peer);
     }
@@ -86,7 +88,7 @@ void peers_free_closed(struct master *master)
 
 void peers_destroy(struct master *master)
 {
-    ROSTER_EACH(peer, &master->peers, struct peer)
+    ROSTER_EACH (peer, &master->peers, struct peer)
         retire(master, peer);
     peers_free_closed(master);
     roster_free(&master->peers);
@@ -99,7 +101,8 @@ bool peer_is_operator(const struct peer *peer)
 
 bool peer_may_act_for(const struct peer *peer, const char *user)
 {
-    return peer_is_operator(peer) || (peer->identity.kind == IDENTITY_USER && text_equal(peer->identity.name, user));
+    return peer_is_operator(peer) ||
+           (peer->identity.kind == IDENTITY_USER && text_equal(peer->identity.name, user));
 }
 
 void peer_send_now(struct master *master, struct peer *peer, const Frame *frame)
@@ -118,22 +121,25 @@ static void explain_wait(struct master *master, struct peer *peer)
 
 void peers_explain_store_trouble(struct master *master)
 {
-    LIST_EACH(peer, &master->holding_peers, struct peer, link)
+    LIST_EACH (peer, &master->holding_peers, struct peer, link)
         explain_wait(master, peer);
 }
 
-static void hold(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket, struct confirmation how)
+static void hold(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket,
+                 struct confirmation how)
 {
     if (!peer->held.count) {
         list_append(&master->holding_peers, &peer->link);
         explain_wait(master, peer);
     }
-    struct held_frame *held = NEW(struct held_frame, .frame = pb_clone(frame, NULL), .ticket = ticket, .how = how);
+    struct held_frame *held =
+        NEW(struct held_frame, .frame = pb_clone(frame, NULL), .ticket = ticket, .how = how);
     list_append(&peer->held, &held->link);
     peer->barriers += !how.may_be_overtaken;
 }
 
-static void send_when(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket, struct confirmation how)
+static void send_when(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket,
+                      struct confirmation how)
 {
     if (!peer || !peer->connection)
         return;
@@ -151,15 +157,16 @@ void peer_send(struct master *master, struct peer *peer, const Frame *frame)
     send_when(master, peer, frame, 0, (struct confirmation){ 0 });
 }
 
-void peer_confirm(struct master *master, struct peer *peer, const Frame *frame, struct confirmation how)
+void peer_confirm(struct master *master, struct peer *peer, const Frame *frame,
+                  struct confirmation how)
 {
     send_when(master, peer, frame, journal_ticket(&master->journal), how);
 }
 
 void peers_release_committed(struct master *master)
 {
-    LIST_EACH(peer, &master->holding_peers, struct peer, link) {
-        LIST_DRAIN(held, &peer->held, struct held_frame, link) {
+    LIST_EACH (peer, &master->holding_peers, struct peer, link) {
+        LIST_DRAIN (held, &peer->held, struct held_frame, link) {
             if (!journal_is_committed(&master->journal, held->ticket))
                 break;
             struct confirmation how = held->how;
@@ -218,6 +225,8 @@ void request_refuse(const struct request *request, RefusalCode code, const char 
     text_repair(message);
     const struct identity *caller = &request->peer->identity;
     bool of_note = code == REFUSAL_CODE_FORBIDDEN || code == REFUSAL_CODE_UNAUTHENTICATED;
-    log_write(of_note ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s", identity_kind_name(caller->kind), caller->name, message);
-    request_answer(request, FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));
+    log_write(of_note ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s",
+              identity_kind_name(caller->kind), caller->name, message);
+    request_answer(request,
+                   FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));
 }

@@ -28,11 +28,13 @@ struct confirmation {
     uint64_t tag;
 };
 
-void peer_confirm(struct master *master, struct peer *peer, const Frame *frame, struct confirmation how);
+void peer_confirm(struct master *master, struct peer *peer, const Frame *frame,
+                  struct confirmation how);
 void peers_release_committed(struct master *master);
 void peers_explain_store_trouble(struct master *master);
 
-void peer_notify(struct master *master, struct peer *peer, const char *format, ...) PRINTF_LIKE(3, 4);
+void peer_notify(struct master *master, struct peer *peer, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 
 #define REFUSAL(kind, text) MSG(Refusal, SET(code, REFUSAL_CODE_##kind), .message = (text))
 
@@ -40,4 +42,5 @@ void request_answer(const struct request *request, const Frame *answer);
 void request_confirm(const struct request *request, const Frame *answer);
 /* Confirms with Done, if the request asked for an answer. */
 void request_done(const struct request *request);
-void request_refuse(const struct request *request, RefusalCode code, const char *format, ...) PRINTF_LIKE(3, 4);
+void request_refuse(const struct request *request, RefusalCode code, const char *format, ...)
+    PRINTF_LIKE(3, 4);

@@ -16,17 +16,19 @@ struct question {
 };
 
 /* The newest finished run under that id, if the history still has one. */
-static const struct task *find_in_history(const struct master *master, const struct framework *framework, const char *task_id)
+static const struct task *find_in_history(const struct master *master,
+                                          const struct framework *framework, const char *task_id)
 {
     const struct task *found = NULL;
-    LIST_EACH(task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
+    LIST_EACH (task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
         if (text_equal(task->row.framework_id, framework->id))
             found = task;
     }
     return found;
 }
 
-static void answer_unknown(struct master *master, const struct framework *framework, const char *task_id, const char *agent_id)
+static void answer_unknown(struct master *master, const struct framework *framework,
+                           const char *task_id, const char *agent_id)
 {
     const struct agent *agent = agent_id ? map_get(&master->agents_by_id, agent_id) : NULL;
     const struct task *past = find_in_history(master, framework, task_id);
@@ -35,7 +37,10 @@ static void answer_unknown(struct master *master, const struct framework *framew
         updates_repeat_end(master, framework, past);
         return;
     }
-    TaskStatus *status = MSG(TaskStatus, .task_id = MSG(TaskID, .value = task_id), .agent_id = agent_id ? MSG(AgentID, .value = agent_id) : NULL, .state = TASK_UNKNOWN, SET(reason, REASON_RECONCILIATION), .message = "Reconciliation: Task is unknown");
+    TaskStatus *status =
+        MSG(TaskStatus, .task_id = MSG(TaskID, .value = task_id),
+            .agent_id = agent_id ? MSG(AgentID, .value = agent_id) : NULL, .state = TASK_UNKNOWN,
+            SET(reason, REASON_RECONCILIATION), .message = "Reconciliation: Task is unknown");
     TimeInfo *since = MSG(TimeInfo, .nanoseconds = agent ? agent->unreachable_ms * 1000000 : 0);
     if (agent && agent->state == AGENT_UNREACHABLE) {
         status->state = TASK_UNREACHABLE;
@@ -46,7 +51,8 @@ static void answer_unknown(struct master *master, const struct framework *framew
         status->message = "Reconciliation: Task is unknown to the agent";
     }
     bool never_started = status->state == TASK_GONE && !past;
-    updates_send_own(master, framework, status, never_started ? MSG(Outcome, SET(never_started, true)) : NULL);
+    updates_send_own(master, framework, status,
+                     never_started ? MSG(Outcome, SET(never_started, true)) : NULL);
 }
 
 static void answer_known(struct master *master, const struct task *task)
@@ -54,10 +60,13 @@ static void answer_known(struct master *master, const struct task *task)
     if (task->row.written_off)
         updates_repeat_end(master, task->framework, task);
     else
-        updates_send_about(master, task, task->told, REASON_RECONCILIATION, task->told == TASK_UNREACHABLE ? "Reconciliation: Task is unreachable" : "Reconciliation: Latest task state");
+        updates_send_about(master, task, task->told, REASON_RECONCILIATION,
+                           task->told == TASK_UNREACHABLE ? "Reconciliation: Task is unreachable"
+                                                          : "Reconciliation: Latest task state");
 }
 
-static void keep(struct framework *framework, const char *task_id, const char *agent_id, bool kill, struct list *waiting)
+static void keep(struct framework *framework, const char *task_id, const char *agent_id, bool kill,
+                 struct list *waiting)
 {
     struct question *question = map_get(&framework->questions_by_task, task_id);
     if (!question) {
@@ -80,7 +89,8 @@ static void destroy(struct question *question)
     free(question);
 }
 
-static void ask(struct master *master, struct framework *framework, const TaskID *task_id, const AgentID *agent_id, bool kill)
+static void ask(struct master *master, struct framework *framework, const TaskID *task_id,
+                const AgentID *agent_id, bool kill)
 {
     const struct task *task = map_get(&framework->tasks_by_id, task_id->value);
     struct agent *agent = agent_id ? map_get(&master->agents_by_id, agent_id->value) : NULL;
@@ -96,7 +106,7 @@ static void ask(struct master *master, struct framework *framework, const TaskID
 
 static void answer_all(struct master *master, struct list *waiting)
 {
-    LIST_DRAIN(question, waiting, struct question, waiting_link) {
+    LIST_DRAIN (question, waiting, struct question, waiting_link) {
         struct task *task = map_get(&question->framework->tasks_by_id, question->task_id);
         if (task)
             answer_known(master, task);
@@ -117,14 +127,14 @@ void questions_answer_for(struct master *master, struct agent *agent)
 
 void questions_drop(struct framework *framework)
 {
-    LIST_DRAIN(question, &framework->questions, struct question, framework_link)
+    LIST_DRAIN (question, &framework->questions, struct question, framework_link)
         destroy(question);
     map_free(&framework->questions_by_task);
 }
 
 static void answer_for_all_tasks(struct master *master, const struct framework *framework)
 {
-    LIST_EACH(task, &framework->tasks, struct task, framework_link) {
+    LIST_EACH (task, &framework->tasks, struct task, framework_link) {
         if (!task->row.written_off && task->told != TASK_UNREACHABLE)
             answer_known(master, task);
     }
@@ -136,9 +146,13 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
     const SchedulerCallReconcile *reconcile = call->reconcile;
     size_t kept_before = framework->questions.count;
     for (size_t i = 0; i < reconcile->n_tasks; i++)
-        ask(request->master, framework, reconcile->tasks[i]->task_id, reconcile->tasks[i]->agent_id, false);
+        ask(request->master, framework, reconcile->tasks[i]->task_id, reconcile->tasks[i]->agent_id,
+            false);
     if (framework->questions.count > kept_before)
-        peer_notify(request->master, request->peer, "the master has restarted, and will know about %zu task%s once the agents have reconnected", framework->questions.count, plural(framework->questions.count));
+        peer_notify(request->master, request->peer,
+                    "the master has restarted, and will know about %zu task%s once the agents have "
+                    "reconnected",
+                    framework->questions.count, plural(framework->questions.count));
     if (!reconcile->n_tasks)
         answer_for_all_tasks(request->master, framework);
     request_done(request);
@@ -147,7 +161,9 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
 static void explain_late_kill(const struct request *request, const struct task *task)
 {
     if (task->agent && !task->agent->peer && !task->row.vacated)
-        peer_notify(request->master, request->peer, "the agent on %s is not connected; its tasks will be killed when it returns", task->row.hostname);
+        peer_notify(request->master, request->peer,
+                    "the agent on %s is not connected; its tasks will be killed when it returns",
+                    task->row.hostname);
 }
 
 void on_kill(const struct request *request, const SchedulerCall *call)
@@ -158,7 +174,9 @@ void on_kill(const struct request *request, const SchedulerCall *call)
     if (!task || task->row.written_off) {
         ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true);
     } else if (kill->agent_id && !text_equal(kill->agent_id->value, task->row.agent_id)) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "kill: the task '%s' is on the agent %s, not on %.255s", task->row.task_id, task->row.agent_id, kill->agent_id->value);
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "kill: the task '%s' is on the agent %s, not on %.255s", task->row.task_id,
+                       task->row.agent_id, kill->agent_id->value);
         return;
     } else {
         task_kill(request->master, task, KILL_CAUSE, grace ? MAX(duration_to_ms(grace), 0) : -1);
@@ -173,12 +191,14 @@ void on_kill_task(const struct request *request)
     if (!task)
         return;
     if (task_state_is_terminal(task->row.state)) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "the task '%s' has ended already, as %s", task->row.task_id, task_state_name(task->row.state));
+        request_refuse(request, REFUSAL_CODE_INVALID, "the task '%s' has ended already, as %s",
+                       task->row.task_id, task_state_name(task->row.state));
         return;
     }
     const struct identity *killer = &request->peer->identity;
     AUTO_FREE char *cause = xasprintf("by %s %s", identity_kind_name(killer->kind), killer->name);
-    log_info("task kill requested task=%s framework=%s by=%s", task->row.task_id, task->row.framework_id, killer->name);
+    log_info("task kill requested task=%s framework=%s by=%s", task->row.task_id,
+             task->row.framework_id, killer->name);
     task_kill(request->master, task, cause, -1);
     explain_late_kill(request, task);
     request_done(request);

@@ -14,52 +14,72 @@ static int check_reports(const Registration *registration, struct error *err)
 {
     for (size_t i = 0; i < registration->n_frameworks; i++) {
         const FrameworkReport *report = registration->frameworks[i];
-        if (check_id("framework id", report->info->id ? report->info->id->value : "", err) < 0 || framework_info_check(report->info, err) < 0 || check_user_name(report->owner, err) < 0)
+        if (check_id("framework id", report->info->id ? report->info->id->value : "", err) < 0 ||
+            framework_info_check(report->info, err) < 0 || check_user_name(report->owner, err) < 0)
             return error_wrap(err, "frameworks[%zu]", i);
     }
     for (size_t i = 0; i < registration->n_runs; i++) {
         const RunReport *report = registration->runs[i];
         AUTO_RESOURCES struct resources resources = { 0 };
-        if (check_id("run id", report->run_id, err) < 0 || check_id("task id", report->task_id, err) < 0 || check_id("framework id", report->framework_id, err) < 0 || check_user_name(report->user, err) < 0 || resources_from_list(&resources, RESOURCES_OF(report, resources), err) < 0)
+        if (check_id("run id", report->run_id, err) < 0 ||
+            check_id("task id", report->task_id, err) < 0 ||
+            check_id("framework id", report->framework_id, err) < 0 ||
+            check_user_name(report->user, err) < 0 ||
+            resources_from_list(&resources, RESOURCES_OF(report, resources), err) < 0)
             return error_wrap(err, "runs[%zu]", i);
     }
     return 0;
 }
 
-static int check_content(const Registration *registration, struct resources *total, struct error *err)
+static int check_content(const Registration *registration, struct resources *total,
+                         struct error *err)
 {
     const AgentInfo *info = registration->agent;
     if (info->port < 1 || info->port > UINT16_MAX)
         return error_set(err, "%d is not a port", info->port);
-    if (check_hostname(info->hostname, err) < 0 || (registration->ip && check_hostname(registration->ip, err) < 0) || (info->id && check_id("agent id", info->id->value, err) < 0))
+    if (check_hostname(info->hostname, err) < 0 ||
+        (registration->ip && check_hostname(registration->ip, err) < 0) ||
+        (info->id && check_id("agent id", info->id->value, err) < 0))
         return -1;
-    if (resources_from_list(total, RESOURCES_OF(info, resources), err) < 0 || attributes_check(ATTRIBUTES_OF(info), err) < 0)
+    if (resources_from_list(total, RESOURCES_OF(info, resources), err) < 0 ||
+        attributes_check(ATTRIBUTES_OF(info), err) < 0)
         return -1;
     return check_reports(registration, err);
 }
 
 /* `known` has the id that is claimed, and `occupant` the address. Either may be NULL. */
-static int check_right_to_register(const struct request *request, const struct agent *known, const struct agent *occupant, struct error *err)
+static int check_right_to_register(const struct request *request, const struct agent *known,
+                                   const struct agent *occupant, struct error *err)
 {
     const struct identity *caller = &request->peer->identity;
     const AgentInfo *info = request->frame->registration->agent;
     if (strcasecmp(caller->name, info->hostname) != 0)
-        return error_set(err, "the certificate is for the agent on %s, not on %s", caller->name, info->hostname);
-    if (known && (strcasecmp(known->info->hostname, info->hostname) != 0 || (known != occupant && !text_equal(known->key_digest, caller->key_digest))))
-        return error_set(err, "the agent id %s belongs to the agent at %s", known->id, known->address);
+        return error_set(err, "the certificate is for the agent on %s, not on %s", caller->name,
+                         info->hostname);
+    if (known && (strcasecmp(known->info->hostname, info->hostname) != 0 ||
+                  (known != occupant && !text_equal(known->key_digest, caller->key_digest))))
+        return error_set(err, "the agent id %s belongs to the agent at %s", known->id,
+                         known->address);
     if (!occupant || text_equal(occupant->key_digest, caller->key_digest))
         return 0;
     if (occupant->peer)
-        return error_set(err, "an agent with another key is connected as %s; stop it first, or choose another --port", occupant->address);
+        return error_set(
+            err,
+            "an agent with another key is connected as %s; stop it first, or choose another --port",
+            occupant->address);
     if (!credentials_issued_for_port(request->master, caller, info->port))
-        return error_set(err, "%s is another agent's address; join with a token to replace that agent", occupant->address);
+        return error_set(err,
+                         "%s is another agent's address; join with a token to replace that agent",
+                         occupant->address);
     return 0;
 }
 
-static struct agent *admit(struct master *master, const struct identity *caller, const AgentInfo *info, struct agent *known, struct agent *occupant)
+static struct agent *admit(struct master *master, const struct identity *caller,
+                           const AgentInfo *info, struct agent *known, struct agent *occupant)
 {
     if (occupant && !text_equal(occupant->key_digest, caller->key_digest)) {
-        log_warn("agent key replaced agent=%s host=%s certificate=%s", occupant->id, occupant->address, caller->serial);
+        log_warn("agent key replaced agent=%s host=%s certificate=%s", occupant->id,
+                 occupant->address, caller->serial);
         credentials_retire_key(master, caller->name, occupant->key_digest);
     }
     const Refusal *superseded = REFUSAL(UNAVAILABLE, "the same agent has connected again");
@@ -90,10 +110,12 @@ static void adopt_frameworks(struct master *master, const Registration *registra
     }
     for (size_t i = 0; i < registration->n_frameworks; i++) {
         const FrameworkReport *report = registration->frameworks[i];
-        if (!map_get(&needed, report->info->id->value) || map_get(&master->frameworks_by_id, report->info->id->value))
+        if (!map_get(&needed, report->info->id->value) ||
+            map_get(&master->frameworks_by_id, report->info->id->value))
             continue;
         struct framework *framework = framework_create(master, report->info, report->owner);
-        log_info("framework recovered from an agent framework=%s owner=%s", framework->id, framework->owner);
+        log_info("framework recovered from an agent framework=%s owner=%s", framework->id,
+                 framework->owner);
         framework_save(master, framework);
         framework_await_return(master, framework);
     }
@@ -103,32 +125,41 @@ static void adopt_frameworks(struct master *master, const Registration *registra
 static struct task *adopt_task(struct master *master, struct agent *agent, const RunReport *report)
 {
     struct framework *framework = map_get(&master->frameworks_by_id, report->framework_id);
-    const char *cause = !framework || framework->removed_ms ? "because the framework was removed" : map_get(&framework->tasks_by_id, report->task_id) ? LOST_CAUSE : NULL;
+    const char *cause = !framework || framework->removed_ms ? "because the framework was removed"
+                        : map_get(&framework->tasks_by_id, report->task_id) ? LOST_CAUSE
+                                                                            : NULL;
     AUTO_RESOURCES struct resources resources = { 0 };
     struct error checked_before;
     resources_from_list(&resources, RESOURCES_OF(report, resources), &checked_before);
-    const TaskRow *row = MSG(TaskRow, .run_id = report->run_id, .task_id = report->task_id, .framework_id = report->framework_id, .name = report->name, .user = report->user, .owner = framework ? framework->owner : report->user, .command = report->command);
+    const TaskRow *row =
+        MSG(TaskRow, .run_id = report->run_id, .task_id = report->task_id,
+            .framework_id = report->framework_id, .name = report->name, .user = report->user,
+            .owner = framework ? framework->owner : report->user, .command = report->command);
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
     if (cause)
         task_abandon(master, task, cause);
     return task;
 }
 
-/* Whatever the framework was told of such a task, or would have been had it asked, must stay true. */
+/* Whatever the framework was told of such a task, or would have been had it asked, must stay true.
+ */
 static void welcome_back(struct master *master, struct task *task)
 {
     AUTO_FREE char *lost = xasprintf("The agent on %s was unreachable", task->row.hostname);
     if (!task->framework || task->row.written_off)
         return;
     if (!HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
-        task_write_off(master, task, (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
+        task_write_off(master, task,
+                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
     } else if (!task->row.vacated) {
         task->told = task->row.state;
-        updates_send_about(master, task, task->told, REASON_AGENT_REREGISTERED, "The agent is reachable again");
+        updates_send_about(master, task, task->told, REASON_AGENT_REREGISTERED,
+                           "The agent is reachable again");
     }
 }
 
-static void take_report(struct master *master, struct agent *agent, const RunReport *report, bool was_given_up)
+static void take_report(struct master *master, struct agent *agent, const RunReport *report,
+                        bool was_given_up)
 {
     struct task *task = map_get(&master->tasks_by_run, report->run_id);
     if (task && !text_equal(task->row.agent_id, agent->id))
@@ -156,24 +187,30 @@ static void lose_unreported(struct master *master, struct task *task)
 {
     /* The agent stores a task before it starts it, and reports on it only after that. */
     bool never_started = task->row.state == TASK_STAGING;
-    AUTO_FREE char *message = xasprintf("The agent on %s %s", task->row.hostname, never_started ? "never received the task" : "no longer knows the task");
+    AUTO_FREE char *message =
+        xasprintf("The agent on %s %s", task->row.hostname,
+                  never_started ? "never received the task" : "no longer knows the task");
     task_leave_agent(master, task);
-    task_write_off(master, task, (struct verdict){ never_started ? TASK_DROPPED : TASK_GONE, REASON_RECONCILIATION, message, never_started });
+    task_write_off(master, task,
+                   (struct verdict){ never_started ? TASK_DROPPED : TASK_GONE,
+                                     REASON_RECONCILIATION, message, never_started });
 }
 
-static void take_reports(struct master *master, struct agent *agent, const Registration *registration, bool was_given_up)
+static void take_reports(struct master *master, struct agent *agent,
+                         const Registration *registration, bool was_given_up)
 {
     struct list unreported = { 0 };
     list_append_all(&unreported, &agent->tasks);
     adopt_frameworks(master, registration);
     for (size_t i = 0; i < registration->n_runs; i++)
         take_report(master, agent, registration->runs[i], was_given_up);
-    LIST_DRAIN(task, &unreported, struct task, agent_link)
+    LIST_DRAIN (task, &unreported, struct task, agent_link)
         lose_unreported(master, task);
     agent_mark_reported(master, agent);
 }
 
-static void register_agent(const struct request *request, struct agent *agent, struct resources total, bool was_given_up)
+static void register_agent(const struct request *request, struct agent *agent,
+                           struct resources total, bool was_given_up)
 {
     struct master *master = request->master;
     const Registration *registration = request->frame->registration;
@@ -186,9 +223,13 @@ static void register_agent(const struct request *request, struct agent *agent, s
     agent_save(master, agent);
 
     AUTO_FREE char *resources = resources_format(&agent->total);
-    log_info("agent registered agent=%s host=%s tasks=%zu resources=%s", agent->id, agent->address, registration->n_runs, resources);
-    int64_t silence_ms = master->config.agent_ping_timeout_ms * MAX(master->config.max_agent_ping_timeouts, 2);
-    request_confirm(request, FRAME(REGISTERED, .registered = MSG(Registered, .agent_id = agent->id, .silence_ms = (uint64_t)silence_ms)));
+    log_info("agent registered agent=%s host=%s tasks=%zu resources=%s", agent->id, agent->address,
+             registration->n_runs, resources);
+    int64_t silence_ms =
+        master->config.agent_ping_timeout_ms * MAX(master->config.max_agent_ping_timeouts, 2);
+    request_confirm(request,
+                    FRAME(REGISTERED, .registered = MSG(Registered, .agent_id = agent->id,
+                                                        .silence_ms = (uint64_t)silence_ms)));
     take_reports(master, agent, registration, was_given_up);
 }
 
@@ -211,7 +252,8 @@ void on_registration(const struct request *request)
         peer_close(master, request->peer, REFUSAL(FORBIDDEN, err.text));
     } else {
         bool was_given_up = !known || known->state == AGENT_UNREACHABLE;
-        register_agent(request, admit(master, &request->peer->identity, info, known, occupant), total, was_given_up);
+        register_agent(request, admit(master, &request->peer->identity, info, known, occupant),
+                       total, was_given_up);
         return;
     }
     resources_free(&total);

@@ -40,17 +40,25 @@ void on_read_output(const struct request *request)
         return;
     struct agent *agent = map_get(&master->agents_by_id, task->row.agent_id);
     if (!agent || agent->state == AGENT_UNREACHABLE) {
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "the output is on %s, whose agent is %s", task->row.hostname, agent ? "unreachable" : "gone");
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "the output is on %s, whose agent is %s",
+                       task->row.hostname, agent ? "unreachable" : "gone");
     } else if (!agent->peer) {
-        request_refuse(request, REFUSAL_CODE_UNAVAILABLE, "the agent on %s is not connected", task->row.hostname);
+        request_refuse(request, REFUSAL_CODE_UNAVAILABLE, "the agent on %s is not connected",
+                       task->row.hostname);
     } else if (request->peer->relays.count >= MAX_RELAYS_PER_ASKER) {
-        request_refuse(request, REFUSAL_CODE_LIMIT, "a connection may wait for at most %d pieces of output", MAX_RELAYS_PER_ASKER);
+        request_refuse(request, REFUSAL_CODE_LIMIT,
+                       "a connection may wait for at most %d pieces of output",
+                       MAX_RELAYS_PER_ASKER);
     } else {
-        struct relay *relay = NEW(struct relay, .asker = request->peer, .asker_request = request->frame->request, .agent = agent);
+        struct relay *relay = NEW(struct relay, .asker = request->peer,
+                                  .asker_request = request->frame->request, .agent = agent);
         relay->serial = roster_add(&master->relays, relay);
         list_append(&request->peer->relays, &relay->asker_link);
         list_append(&agent->relays, &relay->agent_link);
-        peer_send(master, agent->peer, FRAME(READ_RUN, SET(request, relay->serial), .read_run = MSG(ReadRun, .run_id = task->row.run_id, .range = read->range)));
+        peer_send(
+            master, agent->peer,
+            FRAME(READ_RUN, SET(request, relay->serial),
+                  .read_run = MSG(ReadRun, .run_id = task->row.run_id, .range = read->range)));
     }
 }
 
@@ -62,7 +70,9 @@ void on_relayed_answer(const struct request *request)
         return;
     /* An agent has no say over whether the asker's connection stays open. */
     if (frame->body_case == FRAME_BODY_REFUSAL)
-        answer(request->master, relay, FRAME(REFUSAL, .refusal = MSG(Refusal, COPY(code, frame->refusal), .message = frame->refusal->message)));
+        answer(request->master, relay,
+               FRAME(REFUSAL, .refusal = MSG(Refusal, COPY(code, frame->refusal),
+                                             .message = frame->refusal->message)));
     else
         answer(request->master, relay, frame);
 }
@@ -70,12 +80,12 @@ void on_relayed_answer(const struct request *request)
 void relays_fail(struct master *master, struct agent *agent)
 {
     AUTO_FREE char *message = xasprintf("the agent on %s is not connected", agent->info->hostname);
-    LIST_DRAIN(relay, &agent->relays, struct relay, agent_link)
+    LIST_DRAIN (relay, &agent->relays, struct relay, agent_link)
         answer(master, relay, FRAME(REFUSAL, .refusal = REFUSAL(UNAVAILABLE, message)));
 }
 
 void relays_drop_asker(struct master *master, struct peer *peer)
 {
-    LIST_DRAIN(relay, &peer->relays, struct relay, asker_link)
+    LIST_DRAIN (relay, &peer->relays, struct relay, asker_link)
         destroy(master, relay);
 }

@@ -145,8 +145,8 @@ struct task {
     struct link unsaved_link;
 
     /* updates.c */
-    TaskState told;       /* the state last forwarded to the framework */
-    RunUpdate *pending;   /* awaiting the framework's acknowledgement */
+    TaskState told;        /* the state last forwarded to the framework */
+    RunUpdate *pending;    /* awaiting the framework's acknowledgement */
     uint32_t acknowledged; /* the sequence number of the last one that it did acknowledge */
     int64_t kill_grace_ms; /* -1 for the task's own */
 };
@@ -179,7 +179,7 @@ struct master {
     struct roster tasks;
     struct map tasks_by_run;
     struct groups tasks_by_id; /* over all frameworks */
-    struct list history;    /* oldest first */
+    struct list history;       /* oldest first */
     struct list unsaved_tasks;
 
     struct roster offers;

@@ -5,37 +5,48 @@
 #include "master/core/frameworks.h"
 #include "master/core/peers.h"
 
-int check_run_as(const struct master *master, const struct peer *peer, const char *user, struct error *err)
+int check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                 struct error *err)
 {
     if (check_user_name(user, err) < 0)
         return -1;
     if (!peer_may_act_for(peer, user))
-        return error_set(err, "%s may not run tasks as %s: only an operator may name another user", peer->identity.name, user);
+        return error_set(err, "%s may not run tasks as %s: only an operator may name another user",
+                         peer->identity.name, user);
     if (text_equal(user, "root") && !master->config.root_submissions)
-        return error_set(err, "tasks may not run as root unless the master and the agent are started with --root_submissions; name another user instead");
+        return error_set(err, "tasks may not run as root unless the master and the agent are "
+                              "started with --root_submissions; name another user instead");
     return 0;
 }
 
 static void end_with_error(struct master *master, struct peer *peer, const char *message)
 {
-    peer_send_now(master, peer, FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message)))));
+    peer_send_now(
+        master, peer,
+        FRAME(EVENT, .event = MSG(FrameworkEvent,
+                                  .event = EVENT(ERROR, .error = MSG(SchedulerEventError,
+                                                                     .message = message)))));
     peer_close(master, peer, NULL);
 }
 
-static int check_description(const FrameworkInfo *info, struct role_names suppressed, const SchedulerOfferConstraints *constraints, struct error *err)
+static int check_description(const FrameworkInfo *info, struct role_names suppressed,
+                             const SchedulerOfferConstraints *constraints, struct error *err)
 {
     if (framework_info_check(info, err) < 0)
         return -1;
     for (size_t i = 0; i < suppressed.count; i++) {
         if (!roles_include(framework_roles(info), suppressed.items[i]))
-            return error_set(err, "the suppressed role '%s' is not one of the framework's", suppressed.items[i]);
+            return error_set(err, "the suppressed role '%s' is not one of the framework's",
+                             suppressed.items[i]);
     }
     if (constraints && constraints->n_role_constraints)
-        return error_set(err, "Mezzo does not support offer constraints; decline the offers that do not suit instead");
+        return error_set(err, "Mezzo does not support offer constraints; decline the offers that "
+                              "do not suit instead");
     return 0;
 }
 
-static int check_returning(const struct request *request, const struct framework *framework, const FrameworkInfo *info, struct error *err)
+static int check_returning(const struct request *request, const struct framework *framework,
+                           const FrameworkInfo *info, struct error *err)
 {
     const FrameworkCall *call = request->frame->call;
     if (!peer_may_act_for(request->peer, framework->owner))
@@ -52,7 +63,8 @@ static int check_returning(const struct request *request, const struct framework
 static const char *new_framework_id(struct master *master, struct arena *arena)
 {
     for (;;) {
-        const char *id = arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made++);
+        const char *id =
+            arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made++);
         if (!map_get(&master->frameworks_by_id, id))
             return id;
     }
@@ -67,17 +79,20 @@ static void displace(struct master *master, struct framework *framework)
         end_with_error(master, older, "Framework failed over");
 }
 
-static int subscribe(const struct request *request, const SchedulerCallSubscribe *call, struct error *err)
+static int subscribe(const struct request *request, const SchedulerCallSubscribe *call,
+                     struct error *err)
 {
     struct master *master = request->master;
     struct role_names suppressed = { call->suppressed_roles, call->n_suppressed_roles };
     FrameworkInfo info = *call->framework_info;
     if (check_description(&info, suppressed, call->offer_constraints, err) < 0)
         return -1;
-    struct framework *framework = info.id ? map_get(&master->frameworks_by_id, info.id->value) : NULL;
+    struct framework *framework =
+        info.id ? map_get(&master->frameworks_by_id, info.id->value) : NULL;
     if (framework && check_returning(request, framework, &info, err) < 0)
         return -1;
-    info.user = framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
+    info.user =
+        framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
     if (check_run_as(master, request->peer, info.user, err) < 0)
         return -1;
 
@@ -94,23 +109,28 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     framework_set_info(master, framework, &info, suppressed);
     replace_string(&framework->instance, request->frame->call->instance);
     framework_save(master, framework);
-    log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id, framework->info->user, request->peer->identity.name, framework->info->name);
+    log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id,
+             framework->info->user, request->peer->identity.name, framework->info->name);
     framework_connect(master, framework, request->peer);
     return 0;
 }
 
 static bool ids_agree(const SchedulerCall *call, const FrameworkInfo *info)
 {
-    return text_equal(call->framework_id ? call->framework_id->value : "", info->id ? info->id->value : "");
+    return text_equal(call->framework_id ? call->framework_id->value : "",
+                      info->id ? info->id->value : "");
 }
 
 void on_subscribe(const struct request *request, const SchedulerCall *call)
 {
     struct error err;
     if (request->peer->framework) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "this connection is subscribed already; use UPDATE_FRAMEWORK, or another connection");
+        request_refuse(
+            request, REFUSAL_CODE_INVALID,
+            "this connection is subscribed already; use UPDATE_FRAMEWORK, or another connection");
     } else if (!ids_agree(call, call->subscribe->framework_info)) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "framework_id differs from subscribe.framework_info.id");
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "framework_id differs from subscribe.framework_info.id");
     } else if (subscribe(request, call->subscribe, &err) < 0) {
         log_warn("framework refused by=%s reason=%s", request->peer->identity.name, err.text);
         end_with_error(request->master, request->peer, err.text);
@@ -119,12 +139,14 @@ void on_subscribe(const struct request *request, const SchedulerCall *call)
     }
 }
 
-static int check_unchanged(const FrameworkInfo *before, const FrameworkInfo *after, struct error *err)
+static int check_unchanged(const FrameworkInfo *before, const FrameworkInfo *after,
+                           struct error *err)
 {
-    const char *field = !text_equal(before->user, after->user)                                          ? "user"
-                        : !before->checkpoint != !after->checkpoint                                     ? "checkpoint"
-                        : !text_equal(text_or(before->principal, ""), text_or(after->principal, "")) ? "principal"
-                                                                                                        : NULL;
+    const char *field = !text_equal(before->user, after->user)      ? "user"
+                        : !before->checkpoint != !after->checkpoint ? "checkpoint"
+                        : !text_equal(text_or(before->principal, ""), text_or(after->principal, ""))
+                            ? "principal"
+                            : NULL;
     return field ? error_set(err, "a framework's %s cannot change", field) : 0;
 }
 
@@ -137,8 +159,10 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
     struct error err;
     info.user = text_or(info.user, framework->info->user);
     if (!ids_agree(call, &info)) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "framework_id differs from update_framework.framework_info.id");
-    } else if (check_description(&info, suppressed, update->offer_constraints, &err) < 0 || check_unchanged(framework->info, &info, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "framework_id differs from update_framework.framework_info.id");
+    } else if (check_description(&info, suppressed, update->offer_constraints, &err) < 0 ||
+               check_unchanged(framework->info, &info, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
     } else {
         framework_set_info(request->master, framework, &info, suppressed);

@@ -7,4 +7,5 @@ void on_subscribe(const struct request *request, const SchedulerCall *call);
 void on_update_framework(const struct request *request, const SchedulerCall *call);
 
 /* The run-as rule. The agent applies the rule for uid 0 again, since only it knows who that is. */
-int check_run_as(const struct master *master, const struct peer *peer, const char *user, struct error *err);
+int check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                 struct error *err);

@@ -21,7 +21,8 @@ static void set_charged(struct master *master, struct task *task, bool charged)
     task->charged = charged;
     (charged ? resources_add : resources_subtract)(&task->agent->used, &task->resources);
     if (task->framework)
-        fairness_charge(master, task->framework, &task->framework->used, &task->resources, charged ? ACQUIRE : RELEASE);
+        fairness_charge(master, task->framework, &task->framework->used, &task->resources,
+                        charged ? ACQUIRE : RELEASE);
     if (!charged)
         allocator_agent_changed(master, task->agent);
 }
@@ -32,9 +33,11 @@ static void settle_charge(struct master *master, struct task *task)
         set_charged(master, task, !task->row.vacated && task->agent->state != AGENT_UNREACHABLE);
 }
 
-static struct task *add(struct master *master, const TaskRow *row, struct agent *agent, struct framework *framework)
+static struct task *add(struct master *master, const TaskRow *row, struct agent *agent,
+                        struct framework *framework)
 {
-    struct task *task = NEW(struct task, .row = *row, .agent = agent, .framework = framework, .told = TASK_STAGING, .kill_grace_ms = -1);
+    struct task *task = NEW(struct task, .row = *row, .agent = agent, .framework = framework,
+                            .told = TASK_STAGING, .kill_grace_ms = -1);
     task->row.resources = NULL; /* written from task->resources */
     pb_own_strings(&task->row);
     task->serial = roster_add(&master->tasks, task);
@@ -49,7 +52,9 @@ static struct task *add(struct master *master, const TaskRow *row, struct agent 
     return task;
 }
 
-struct task *task_create(struct master *master, const TaskRow *row, const struct resources *resources, struct agent *agent, struct framework *framework)
+struct task *task_create(struct master *master, const TaskRow *row,
+                         const struct resources *resources, struct agent *agent,
+                         struct framework *framework)
 {
     AUTO_FREE char *name = text_shorten(row->name, MAX_NAME_LENGTH);
     AUTO_FREE char *command = text_shorten(row->command, MAX_MESSAGE_LENGTH);
@@ -70,15 +75,20 @@ struct task *task_create(struct master *master, const TaskRow *row, const struct
 
 int task_restore(struct master *master, const TaskRow *row, struct error *err)
 {
-    if (!row->task_id || !row->framework_id || !row->agent_id || !row->hostname || !row->name || !row->user)
+    if (!row->task_id || !row->framework_id || !row->agent_id || !row->hostname || !row->name ||
+        !row->user)
         return error_set(err, "an id, name or user is missing");
-    struct agent *agent = row->completed || (row->vacated && row->written_off) ? NULL : map_get(&master->agents_by_id, row->agent_id);
-    struct framework *framework = row->completed ? NULL : map_get(&master->frameworks_by_id, row->framework_id);
+    struct agent *agent = row->completed || (row->vacated && row->written_off)
+                              ? NULL
+                              : map_get(&master->agents_by_id, row->agent_id);
+    struct framework *framework =
+        row->completed ? NULL : map_get(&master->frameworks_by_id, row->framework_id);
     if (framework && (framework->removed_ms || map_get(&framework->tasks_by_id, row->task_id)))
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
     /* Whether the framework heard of an end is not known. If not, the agent will say it again. */
-    task->told = task_state_is_terminal(row->state) && !row->written_off ? TASK_RUNNING : row->state;
+    task->told =
+        task_state_is_terminal(row->state) && !row->written_off ? TASK_RUNNING : row->state;
     if (row->completed || (!agent && !row->untold))
         list_append(&master->history, &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
@@ -149,13 +159,17 @@ static void record_end(struct master *master, struct task *task, const RunState 
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
     set_text(&row->message, end->message);
-    log_write(end->state == TASK_FINISHED ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO, "task ended task=%s framework=%s host=%s state=%s message=%s", row->task_id, row->framework_id, row->hostname, task_state_name(row->state), text_or(row->message, ""));
+    log_write(end->state == TASK_FINISHED ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+              "task ended task=%s framework=%s host=%s state=%s message=%s", row->task_id,
+              row->framework_id, row->hostname, task_state_name(row->state),
+              text_or(row->message, ""));
 }
 
 void task_set_latest(struct master *master, struct task *task, const RunState *latest)
 {
     bool has_ended = task_state_is_terminal(latest->state);
-    if (task->row.vacated || (!has_ended && (task->row.written_off || task->row.state == latest->state)))
+    if (task->row.vacated ||
+        (!has_ended && (task->row.written_off || task->row.state == latest->state)))
         return;
     task->row.vacated = has_ended;
     if (!has_ended)
@@ -169,10 +183,12 @@ void task_resend_kill(struct master *master, const struct task *task)
 {
     if (!task->row.kill_cause || task->row.vacated || !task->agent)
         return;
-    RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause, MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms));
+    RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause,
+                        MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms));
     /* A task that is written off but not yet stored as such would come back as its framework's. */
     if (task->row.written_off)
-        peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill), (struct confirmation){ .may_be_overtaken = true });
+        peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill),
+                     (struct confirmation){ .may_be_overtaken = true });
     else
         peer_send(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill));
 }
@@ -189,10 +205,14 @@ void task_kill(struct master *master, struct task *task, const char *cause, int6
     task_resend_kill(master, task);
 }
 
-static void write_off(struct master *master, struct task *task, struct verdict verdict, const char *kill_cause)
+static void write_off(struct master *master, struct task *task, struct verdict verdict,
+                      const char *kill_cause)
 {
     if (!task_state_is_terminal(task->row.state))
-        record_end(master, task, MSG(RunState, .state = verdict.state, SET(reason, verdict.reason), .message = verdict.message, .outcome = MSG(Outcome, .never_started = verdict.never_started)));
+        record_end(master, task,
+                   MSG(RunState, .state = verdict.state, SET(reason, verdict.reason),
+                       .message = verdict.message,
+                       .outcome = MSG(Outcome, .never_started = verdict.never_started)));
     task->row.written_off = true;
     mark_unsaved(master, task);
     task_kill(master, task, kill_cause, -1);
@@ -213,7 +233,8 @@ void task_abandon(struct master *master, struct task *task, const char *cause)
 {
     AUTO_FREE char *message = xasprintf("Killed %s", cause);
     leave_framework(master, task);
-    write_off(master, task, (struct verdict){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false }, cause);
+    write_off(master, task,
+              (struct verdict){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false }, cause);
     task_changed(master, task);
 }
 
@@ -242,20 +263,27 @@ struct task *task_find(const struct request *request, const TaskName *name)
 {
     struct task *best = map_get(&request->master->tasks_by_run, name->task);
     const struct task *rival = NULL;
-    LIST_EACH(task, groups_get(&request->master->tasks_by_id, best ? "" : name->task), struct task, id_link) {
+    LIST_EACH (task, groups_get(&request->master->tasks_by_id, best ? "" : name->task), struct task,
+               id_link) {
         int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
-        if (order < 0 || (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
+        if (order < 0 ||
+            (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
             continue;
         if (order > 0 || !text_equal(best->row.framework_id, task->row.framework_id))
             rival = order > 0 ? NULL : best;
         best = task;
     }
     if (!best)
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
     else if (!task_belongs_to(best, request->peer))
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s", best->row.task_id, best->row.user);
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s",
+                       best->row.task_id, best->row.user);
     else if (rival)
-        request_refuse(request, REFUSAL_CODE_INVALID, "several frameworks have a task '%s', among them %s and %s; choose one with --framework", best->row.task_id, rival->row.framework_id, best->row.framework_id);
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "several frameworks have a task '%s', among them %s and %s; choose one with "
+                       "--framework",
+                       best->row.task_id, rival->row.framework_id, best->row.framework_id);
     else
         return best;
     return NULL;
@@ -263,7 +291,8 @@ struct task *task_find(const struct request *request, const TaskName *name)
 
 static void write_record(struct master *master, TaskRow *row, bool erasing)
 {
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erasing), .row_case = MASTER_RECORD_ROW_TASKS, .tasks = row));
+    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erasing),
+                                        .row_case = MASTER_RECORD_ROW_TASKS, .tasks = row));
 }
 
 static void destroy(struct master *master, struct task *task)
@@ -289,7 +318,7 @@ static void erase(struct master *master, struct task *task)
 
 void tasks_save(struct master *master)
 {
-    LIST_DRAIN(task, &master->unsaved_tasks, struct task, unsaved_link) {
+    LIST_DRAIN (task, &master->unsaved_tasks, struct task, unsaved_link) {
         AUTO_FREE char *resources = resources_format(&task->resources);
         TaskRow row = task->row;
         row.resources = resources;
@@ -302,7 +331,7 @@ void tasks_save(struct master *master)
 
 void tasks_destroy(struct master *master)
 {
-    ROSTER_EACH(task, &master->tasks, struct task)
+    ROSTER_EACH (task, &master->tasks, struct task)
         destroy(master, task);
     roster_free(&master->tasks);
     map_free(&master->tasks_by_run);

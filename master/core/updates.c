@@ -3,8 +3,11 @@
 #include "master/core/peers.h"
 #include "master/core/tasks.h"
 
-#define UPDATE_FRAME(status_, outcome_) \
-    FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = (status_))), .outcome = BORROW(outcome_)))
+#define UPDATE_FRAME(status_, outcome_)                                                   \
+    FRAME(EVENT, .event = MSG(FrameworkEvent,                                             \
+                              .event = EVENT(UPDATE, .update = MSG(SchedulerEventUpdate,  \
+                                                                   .status = (status_))), \
+                              .outcome = BORROW(outcome_)))
 
 static void sign(const struct master *master, const struct framework *framework, TaskStatus *status)
 {
@@ -14,25 +17,35 @@ static void sign(const struct master *master, const struct framework *framework,
     status->timestamp = (double)master->timers.wall_ms / SECOND_MS;
 }
 
-void updates_send_own(struct master *master, const struct framework *framework, TaskStatus *status, const Outcome *outcome)
+void updates_send_own(struct master *master, const struct framework *framework, TaskStatus *status,
+                      const Outcome *outcome)
 {
     /* A verdict on an agent must still hold after a restart; the others rest on no write. */
     bool judges_agent = status->state == TASK_UNREACHABLE || status->state == TASK_UNKNOWN;
     sign(master, framework, status);
     if (judges_agent)
-        peer_confirm(master, framework->peer, UPDATE_FRAME(status, outcome), (struct confirmation){ 0 });
+        peer_confirm(master, framework->peer, UPDATE_FRAME(status, outcome),
+                     (struct confirmation){ 0 });
     else
         peer_send(master, framework->peer, UPDATE_FRAME(status, outcome));
 }
 
-static TaskStatus *status_about(const struct task *task, TaskState state, const char *message, struct arena *arena)
+static TaskStatus *status_about(const struct task *task, TaskState state, const char *message,
+                                struct arena *arena)
 {
     bool unreachable = task->agent && task->agent->state == AGENT_UNREACHABLE;
-    return ARENA_MSG(arena, TaskStatus, .task_id = ARENA_MSG(arena, TaskID, .value = task->row.task_id), .agent_id = ARENA_MSG(arena, AgentID, .value = task->row.agent_id), .state = state, .message = message,
-                     .unreachable_time = unreachable ? ARENA_MSG(arena, TimeInfo, .nanoseconds = task->agent->unreachable_ms * 1000000) : NULL);
+    return ARENA_MSG(
+        arena, TaskStatus, .task_id = ARENA_MSG(arena, TaskID, .value = task->row.task_id),
+        .agent_id = ARENA_MSG(arena, AgentID, .value = task->row.agent_id), .state = state,
+        .message = message,
+        .unreachable_time =
+            unreachable
+                ? ARENA_MSG(arena, TimeInfo, .nanoseconds = task->agent->unreachable_ms * 1000000)
+                : NULL);
 }
 
-void updates_send_about(struct master *master, const struct task *task, TaskState state, TaskStatusReason reason, const char *message)
+void updates_send_about(struct master *master, const struct task *task, TaskState state,
+                        TaskStatusReason reason, const char *message)
 {
     AUTO_ARENA struct arena arena = { 0 };
     TaskStatus *status = status_about(task, state, message, &arena);
@@ -41,7 +54,8 @@ void updates_send_about(struct master *master, const struct task *task, TaskStat
     updates_send_own(master, task->framework, status, NULL);
 }
 
-static void send_end(struct master *master, const struct framework *framework, const struct task *task, bool as_answer, struct confirmation how)
+static void send_end(struct master *master, const struct framework *framework,
+                     const struct task *task, bool as_answer, struct confirmation how)
 {
     AUTO_ARENA struct arena arena = { 0 };
     const TaskRow *row = &task->row;
@@ -49,7 +63,10 @@ static void send_end(struct master *master, const struct framework *framework, c
     status->has_reason = row->has_reason || as_answer;
     status->reason = as_answer ? REASON_RECONCILIATION : row->reason;
     sign(master, framework, status);
-    peer_confirm(master, framework->peer, UPDATE_FRAME(status, MSG(Outcome, COPY(exit_code, row), COPY(signal, row), COPY(never_started, row))), how);
+    peer_confirm(master, framework->peer,
+                 UPDATE_FRAME(status, MSG(Outcome, COPY(exit_code, row), COPY(signal, row),
+                                          COPY(never_started, row))),
+                 how);
 }
 
 static void on_end_told(struct master *master, uint64_t serial)
@@ -64,18 +81,22 @@ static void on_end_told(struct master *master, uint64_t serial)
 void updates_tell_end(struct master *master, struct task *task)
 {
     if (task->row.untold && task->framework)
-        send_end(master, task->framework, task, false, (struct confirmation){ .on_sent = on_end_told, .tag = task->serial });
+        send_end(master, task->framework, task, false,
+                 (struct confirmation){ .on_sent = on_end_told, .tag = task->serial });
 }
 
-void updates_repeat_end(struct master *master, const struct framework *framework, const struct task *task)
+void updates_repeat_end(struct master *master, const struct framework *framework,
+                        const struct task *task)
 {
     send_end(master, framework, task, true, (struct confirmation){ 0 });
 }
 
 /* The agent forgets a run once its end is acknowledged, so that must first be safe with us. */
-static void acknowledge(struct master *master, struct peer *agent, const RunUpdate *update, bool on_our_word)
+static void acknowledge(struct master *master, struct peer *agent, const RunUpdate *update,
+                        bool on_our_word)
 {
-    const Frame *frame = FRAME(ACK, .ack = MSG(RunAck, .run_id = update->run_id, .sequence = update->sequence));
+    const Frame *frame =
+        FRAME(ACK, .ack = MSG(RunAck, .run_id = update->run_id, .sequence = update->sequence));
     if (on_our_word || task_state_is_terminal(update->status->state))
         peer_confirm(master, agent, frame, (struct confirmation){ .may_be_overtaken = true });
     else
@@ -98,28 +119,34 @@ static void forward(struct master *master, struct task *task)
     TaskStatus status = *update->status;
     task->told = status.state;
     status.state = task_state_for(task->framework->info, status.state);
-    peer_send(master, task->framework->peer, UPDATE_FRAME(&status, task_state_is_terminal(status.state) ? update->latest->outcome : NULL));
+    peer_send(master, task->framework->peer,
+              UPDATE_FRAME(&status,
+                           task_state_is_terminal(status.state) ? update->latest->outcome : NULL));
 }
 
 void updates_replay(struct master *master, struct framework *framework)
 {
-    LIST_EACH(task, &framework->tasks, struct task, framework_link) {
+    LIST_EACH (task, &framework->tasks, struct task, framework_link) {
         forward(master, task);
         updates_tell_end(master, task);
     }
 }
 
-static int check_update(const struct agent *agent, const struct task *task, const RunUpdate *update, struct error *err)
+static int check_update(const struct agent *agent, const struct task *task, const RunUpdate *update,
+                        struct error *err)
 {
     const TaskStatus *status = update->status;
     if (task && !text_equal(task->row.agent_id, agent->id))
         return error_set(err, "the run %s is not on this agent", task->row.run_id);
     if (!status || !task)
         return 0;
-    if (!text_equal(status->task_id->value, task->row.task_id) || !status->agent_id || !text_equal(status->agent_id->value, agent->id))
-        return error_set(err, "the status of the run %s names another task or agent", task->row.run_id);
+    if (!text_equal(status->task_id->value, task->row.task_id) || !status->agent_id ||
+        !text_equal(status->agent_id->value, agent->id))
+        return error_set(err, "the status of the run %s names another task or agent",
+                         task->row.run_id);
     if (task_state_is_terminal(status->state) && !task_state_is_terminal(update->latest->state))
-        return error_set(err, "the status of the run %s is ahead of its latest state", task->row.run_id);
+        return error_set(err, "the status of the run %s is ahead of its latest state",
+                         task->row.run_id);
     return check_uuid(status->uuid, err);
 }
 
@@ -137,7 +164,8 @@ void on_run_update(const struct request *request)
         task_set_latest(master, task, update->latest);
     if (!update->status)
         return;
-    if (!task || !task->framework || task->row.written_off || update->sequence <= task->acknowledged) {
+    if (!task || !task->framework || task->row.written_off ||
+        update->sequence <= task->acknowledged) {
         acknowledge(master, request->peer, update, true);
         return;
     }

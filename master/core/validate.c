@@ -10,8 +10,11 @@ static int check_task_id(const struct candidate *candidate, struct error *err)
     const struct task *holder = map_get(&candidate->framework->tasks_by_id, id);
     if (!holder)
         return 0;
-    const char *state = holder->row.written_off ? "was lost but may still be running" : holder->row.vacated ? "has ended but is not acknowledged yet" : "has not ended";
-    return error_set(err, "the task id '%s' is in use by a task on %s that %s", id, holder->row.hostname, state);
+    const char *state = holder->row.written_off ? "was lost but may still be running"
+                        : holder->row.vacated   ? "has ended but is not acknowledged yet"
+                                                : "has not ended";
+    return error_set(err, "the task id '%s' is in use by a task on %s that %s", id,
+                     holder->row.hostname, state);
 }
 
 static int check_agent(const struct candidate *candidate, struct error *err)
@@ -19,13 +22,16 @@ static int check_agent(const struct candidate *candidate, struct error *err)
     const char *aimed_at = candidate->task->agent_id->value;
     if (text_equal(aimed_at, candidate->agent->id))
         return 0;
-    return error_set(err, "the task is aimed at the agent %.255s, but its offer is for the agent %s on %s", aimed_at, candidate->agent->id, candidate->agent->info->hostname);
+    return error_set(
+        err, "the task is aimed at the agent %.255s, but its offer is for the agent %s on %s",
+        aimed_at, candidate->agent->id, candidate->agent->info->hostname);
 }
 
 static int check_times(const struct candidate *candidate, struct error *err)
 {
     const TaskInfo *task = candidate->task;
-    if (task->kill_policy && task->kill_policy->grace_period && task->kill_policy->grace_period->nanoseconds < 0)
+    if (task->kill_policy && task->kill_policy->grace_period &&
+        task->kill_policy->grace_period->nanoseconds < 0)
         return error_set(err, "kill_policy.grace_period is negative");
     if (task->max_completion_time && task->max_completion_time->nanoseconds < 0)
         return error_set(err, "max_completion_time is negative");
@@ -40,7 +46,9 @@ static int check_resources(const struct candidate *candidate, struct error *err)
     for (size_t i = 0; i < task->n_resources; i++) {
         const ResourceAllocationInfo *allocation = task->resources[i]->allocation_info;
         if (allocation && allocation->role && !text_equal(allocation->role, candidate->role))
-            return error_set(err, "resource '%s' is allocated to the role '%.255s', but the offer to '%s'", task->resources[i]->name, allocation->role, candidate->role);
+            return error_set(
+                err, "resource '%s' is allocated to the role '%.255s', but the offer to '%s'",
+                task->resources[i]->name, allocation->role, candidate->role);
     }
     return 0;
 }
@@ -50,13 +58,16 @@ static int check_variable(const EnvironmentVariable *variable, struct error *err
     if (!*variable->name || strchr(variable->name, '='))
         return error_set(err, "its name is empty or holds '='");
     if (variable->type == ENVIRONMENT_VARIABLE_TYPE_VALUE)
-        return variable->value && !variable->secret ? 0 : error_set(err, "a VALUE needs `value`, and no `secret`");
+        return variable->value && !variable->secret
+                   ? 0
+                   : error_set(err, "a VALUE needs `value`, and no `secret`");
     if (variable->type != ENVIRONMENT_VARIABLE_TYPE_SECRET)
         return error_set(err, "its type is unknown");
     const Secret *secret = variable->secret;
     if (secret && secret->type == SECRET_TYPE_REFERENCE)
         return error_set(err, "Mezzo has no secret store to refer to; pass the secret by value");
-    if (variable->value || !secret || secret->type != SECRET_TYPE_VALUE || !secret->value || secret->reference)
+    if (variable->value || !secret || secret->type != SECRET_TYPE_VALUE || !secret->value ||
+        secret->reference)
         return error_set(err, "a SECRET needs a `secret` with a value, and no `value` of its own");
     if (secret->value->data.len && memchr(secret->value->data.data, 0, secret->value->data.len))
         return error_set(err, "its secret holds a NUL");
@@ -69,7 +80,8 @@ static int check_command(const struct candidate *candidate, struct error *err)
     const Environment *environment = command ? command->environment : NULL;
     for (size_t i = 0; environment && i < environment->n_variables; i++) {
         if (check_variable(environment->variables[i], err) < 0)
-            return error_wrap(err, "environment variable '%.255s'", environment->variables[i]->name);
+            return error_wrap(err, "environment variable '%.255s'",
+                              environment->variables[i]->name);
     }
     return 0;
 }
@@ -80,7 +92,8 @@ static int check_container(const struct candidate *candidate, struct error *err)
     for (size_t i = 0; container && i < container->n_volumes; i++) {
         const Volume *volume = container->volumes[i];
         if ((volume->host_path != NULL) + (volume->image != NULL) + (volume->source != NULL) != 1)
-            return error_set(err, "container.volumes[%zu] needs exactly one of host_path, image and source", i);
+            return error_set(
+                err, "container.volumes[%zu] needs exactly one of host_path, image and source", i);
     }
     if (container && container->type == CONTAINER_INFO_TYPE_DOCKER && !container->docker)
         return error_set(err, "a DOCKER container needs `docker`");
@@ -92,7 +105,8 @@ static int check_limits(const struct candidate *candidate, struct error *err)
     for (size_t i = 0; i < candidate->task->n_limits; i++) {
         const TaskInfoLimitsEntry *limit = candidate->task->limits[i];
         if (!text_equal(limit->key, "cpus") && !text_equal(limit->key, "mem"))
-            return error_set(err, "only cpus and mem can have a limit, not '%.255s'", text_or(limit->key, ""));
+            return error_set(err, "only cpus and mem can have a limit, not '%.255s'",
+                             text_or(limit->key, ""));
         int64_t requested = resources_amount(&candidate->resources, limit->key);
         if (!requested)
             return error_set(err, "the task has a limit on %s but asks for none", limit->key);
@@ -119,7 +133,10 @@ static int check_fit(const struct candidate *candidate, struct error *err)
         return 0;
     AUTO_FREE char *wanted = resources_format(&candidate->resources);
     AUTO_FREE char *available = resources_format(candidate->available);
-    return error_set(err, "the task asks for more than its offer holds: it wants %.400s, and what is left of the offer is %s", wanted, text_or(available, "nothing"));
+    return error_set(err,
+                     "the task asks for more than its offer holds: it wants %.400s, and what is "
+                     "left of the offer is %s",
+                     wanted, text_or(available, "nothing"));
 }
 
 static const char *unsupported_feature(const TaskInfo *task)
@@ -136,7 +153,8 @@ static const char *unsupported_feature(const TaskInfo *task)
         { container->docker || (container->mesos && container->mesos->image), "container images" },
         { container->n_volumes > 0, "volumes" },
         { container->n_network_infos || container->hostname, "container networks" },
-        { container->linux_info || container->rlimit_info || container->tty_info, "linux_info, rlimit_info and tty_info" },
+        { container->linux_info || container->rlimit_info || container->tty_info,
+          "linux_info, rlimit_info and tty_info" },
     };
     for (size_t i = 0; i < COUNT_OF(features); i++) {
         if (features[i].asked_for)
@@ -155,7 +173,8 @@ static int check_supported(const struct candidate *candidate, struct error *err)
 int validate_task(const struct candidate *candidate, struct error *err)
 {
     static int (*const checks[])(const struct candidate *, struct error *) = {
-        check_task_id, check_agent, check_times, check_resources, check_command, check_container, check_limits, check_shape, check_fit, check_supported,
+        check_task_id,   check_agent,  check_times, check_resources, check_command,
+        check_container, check_limits, check_shape, check_fit,       check_supported,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i](candidate, err) < 0)

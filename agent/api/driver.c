@@ -1,0 +1,222 @@
+#include "agent/api/driver.h"
+
+#include "agent/api/output.h"
+#include "agent/core/node.h"
+#include "agent/launch/detect.h"
+#include "agent/launch/launcher.h"
+#include "agent/store/schema.h"
+#include "common/base/log.h"
+
+struct node_driver {
+    struct event_base *base;
+    struct node_driver_settings settings;
+    char *endpoint;
+    struct node *node;
+    struct db *db;
+    struct launcher *launcher;
+    struct membership *membership;
+    struct output_server *output;
+    struct event *settle;
+    bool failed;
+};
+
+static void settle(CALLBACK_OF(argument))
+{
+    struct node_driver *driver = argument;
+    event_at(driver->settle, node_settle(driver->node, clock_now()));
+    if (node_has_shut_down(driver->node))
+        event_base_loopbreak(driver->base);
+}
+
+/* For an input to the core: it is settled once the loop's turn is over. */
+static struct node *feed(void *argument)
+{
+    struct node_driver *driver = argument;
+    event_soon(driver->settle);
+    return driver->node;
+}
+
+static void on_fatal(void *argument, const char *message)
+{
+    struct node_driver *driver = argument;
+    log_error("agent cannot go on reason=%s", message);
+    driver->failed = true;
+    event_base_loopbreak(driver->base);
+}
+
+/* ---- The master */
+
+static void set_endpoint(struct node_driver *driver, const char *ip)
+{
+    free(driver->endpoint);
+    driver->endpoint =
+        xasprintf("%s:%d", strchr(ip, ':') ? "127.0.0.1" : ip, driver->settings.info->port);
+    driver->settings.launch.endpoint = driver->endpoint;
+}
+
+static void send_frame(void *argument, const Frame *frame)
+{
+    struct node_driver *driver = argument;
+    membership_send(driver->membership, frame);
+}
+
+static void on_up(void *argument, const struct address *local)
+{
+    struct node_driver *driver = argument;
+    struct ip_text seen = address_ip(local);
+    const char *ip = driver->settings.ip ? driver->settings.ip : seen.text;
+    set_endpoint(driver, ip);
+    node_connected(feed(driver), ip);
+}
+
+static void on_frame(void *argument, const Frame *frame)
+{
+    struct node_driver *driver = argument;
+    if (frame->body_case == FRAME_BODY_READ_RUN)
+        output_serve(driver->output, frame);
+    else
+        node_receive(feed(driver), frame, clock_now());
+}
+
+static void on_down(void *argument)
+{
+    struct node_driver *driver = argument;
+    output_drop_requests(driver->output);
+    node_disconnected(feed(driver));
+}
+
+static bool is_live(void *argument, const char *run_id)
+{
+    const struct node_driver *driver = argument;
+    return node_run_is_live(driver->node, run_id);
+}
+
+/* ---- The launcher */
+
+static void supervise(void *argument, const RunLaunch *launch, bool may_start)
+{
+    struct node_driver *driver = argument;
+    launcher_supervise(driver->launcher, launch, may_start);
+}
+
+static void kill_run(void *argument, const char *run_id, int64_t grace_ms)
+{
+    struct node_driver *driver = argument;
+    launcher_kill(driver->launcher, run_id, grace_ms);
+}
+
+static void release(void *argument, const char *run_id)
+{
+    struct node_driver *driver = argument;
+    launcher_release(driver->launcher, run_id);
+}
+
+static void on_started(void *argument, const char *run_id, uint32_t pid)
+{
+    struct node_driver *driver = argument;
+    node_run_started(feed(driver), run_id, pid, clock_now());
+    output_run_changed(driver->output, run_id);
+}
+
+static void on_ended(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
+{
+    struct node_driver *driver = argument;
+    node_run_ended(feed(driver), run_id, pid, end, clock_now());
+    output_run_changed(driver->output, run_id);
+}
+
+static void on_restarted(void *driver)
+{
+    node_supervisor_restarted(feed(driver));
+}
+
+/* ---- The database */
+
+static void on_committed(void *driver, uint64_t batch)
+{
+    node_committed(feed(driver), batch, clock_now());
+}
+
+static void on_store_trouble(void *driver, const char *trouble)
+{
+    node_set_store_trouble(feed(driver), trouble);
+}
+
+static int restore(void *node, const void *record, struct error *err)
+{
+    return node_restore(node, record, err);
+}
+
+static int start(struct node_driver *driver, struct error *err)
+{
+    static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
+                                                                    on_fatal };
+    static const struct launcher_handlers launcher_handlers = { on_started, on_ended, on_restarted,
+                                                                on_fatal };
+    static const struct output_handlers output_handlers = { send_frame, is_live };
+    const struct node_driver_settings *settings = &driver->settings;
+    AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
+    AUTO_FREE char *boot_id = detect_boot_id();
+
+    driver->db = db_open(driver->base, path, &agent_schema,
+                         (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
+    if (!driver->db)
+        return -1;
+    driver->node = node_create(
+        settings->info, boot_id,
+        &(struct node_io){ driver, send_frame, supervise, kill_run, release, db_sink(driver->db) },
+        clock_now());
+    if (db_load(driver->db, restore, driver->node, err) < 0)
+        return -1;
+    driver->output =
+        output_server_create(driver->base, settings->launch.work_dir, &output_handlers, driver);
+    driver->launcher =
+        launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
+    if (!driver->launcher || node_start(feed(driver), err) < 0)
+        return -1;
+    driver->membership =
+        membership_create(driver->base, &settings->membership, &membership_handlers, driver, err);
+    return driver->membership ? 0 : -1;
+}
+
+struct node_driver *node_driver_create(struct event_base *base,
+                                       const struct node_driver_settings *settings,
+                                       struct error *err)
+{
+    struct node_driver *driver = NEW(struct node_driver, .base = base, .settings = *settings);
+    driver->settle = evtimer_new(base, settle, driver);
+    set_endpoint(driver, settings->ip ? settings->ip : "127.0.0.1");
+    if (start(driver, err) == 0)
+        return driver;
+    node_driver_destroy(driver);
+    return NULL;
+}
+
+void node_driver_destroy(struct node_driver *driver)
+{
+    if (!driver)
+        return;
+    output_server_destroy(driver->output);
+    membership_destroy(driver->membership);
+    launcher_destroy(driver->launcher);
+    node_destroy(driver->node);
+    db_close(driver->db);
+    event_free(driver->settle);
+    free(driver->endpoint);
+    free(driver);
+}
+
+void node_driver_reload(struct node_driver *driver)
+{
+    membership_reload(driver->membership);
+}
+
+void node_driver_shut_down(struct node_driver *driver)
+{
+    node_shut_down(feed(driver), clock_now());
+}
+
+bool node_driver_has_failed(const struct node_driver *driver)
+{
+    return driver->failed;
+}

@@ -1,0 +1,25 @@
+/* Drives the agent's core from the event loop: it joins the core to the master, the launcher, the
+ * database and the readers of output. */
+#pragma once
+
+#include "agent/api/membership.h"
+#include "agent/launch/spec.h"
+
+struct node_driver;
+
+struct node_driver_settings {
+    const AgentInfo *info;
+    const char *ip; /* to advertise; NULL for the one that the master is reached from */
+    struct membership_settings membership;
+    struct launch_settings launch; /* without `endpoint` */
+};
+
+/* Ends the loop when the agent has shut down or cannot go on. */
+struct node_driver *node_driver_create(struct event_base *base,
+                                       const struct node_driver_settings *settings,
+                                       struct error *err);
+void node_driver_destroy(struct node_driver *driver); /* tasks run on; accepts NULL */
+
+void node_driver_reload(struct node_driver *driver);
+void node_driver_shut_down(struct node_driver *driver);
+bool node_driver_has_failed(const struct node_driver *driver);

@@ -1,0 +1,36 @@
+/* The agent's connection to the master, and its right to it: joining with a token, and renewing
+ * the certificate. Key, certificate and CA are one file, work_dir/tls/agent.pem. */
+#pragma once
+
+#include "common/client/uplink.h"
+
+struct membership;
+
+struct membership_settings {
+    const char *master;
+    const char *join_token; /* may be NULL */
+    const char *work_dir;
+    const char *hostname;
+    uint16_t port;
+    int64_t max_backoff_ms;
+};
+
+/* These concern only connections made with a certificate. */
+struct membership_handlers {
+    void (*on_up)(void *context, const struct address *local);
+    void (*on_frame)(void *context, const Frame *frame);
+    void (*on_down)(void *context);
+    /* The master will not have this agent, however often it asks. */
+    void (*on_fatal)(void *context, const char *message);
+};
+
+/* Borrows the strings in `settings`, and `handlers`. */
+struct membership *membership_create(struct event_base *base,
+                                     const struct membership_settings *settings,
+                                     const struct membership_handlers *handlers, void *context,
+                                     struct error *err);
+void membership_destroy(struct membership *membership); /* accepts NULL */
+
+void membership_send(struct membership *membership, const Frame *frame);
+/* Reads agent.pem again, and reconnects if it has changed. */
+void membership_reload(struct membership *membership);

@@ -1,0 +1,276 @@
+#include "agent/api/output.h"
+
+#include <errno.h>
+#include <stdalign.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/api/sandbox.h"
+#include "common/base/groups.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/net/loop.h"
+#include "common/net/worker.h"
+#include "common/wire/vocabulary.h"
+
+/* The shorter wait is for when the files cannot be watched. */
+enum {
+    MAX_PIECE = 256 * KIB,
+    WAIT_MS = 30 * SECOND_MS,
+    BLIND_WAIT_MS = 200,
+    MAX_READS_AT_ONCE = 16
+};
+
+struct output_server {
+    struct event_base *base;
+    const char *work_dir;
+    const struct output_handlers *handlers;
+    void *context;
+    struct worker *worker;
+    struct event *changes; /* inotify; NULL if there is none to be had */
+    struct groups readers_by_run;
+    struct list queued;
+    struct list reading; /* the worker's */
+    struct list waiting;
+};
+
+struct reader {
+    struct output_server *server;
+    uint64_t request;
+    char *run_id;
+    size_t max_bytes;
+    bool may_wait;
+    bool was_live;    /* when the read began */
+    bool run_changed; /* since then */
+    bool dropped;
+    int watches[OUTPUT_STREAMS];
+    struct event *timeout;
+    struct link link;
+    struct link run_link;
+
+    struct job job;
+    struct output_piece pieces[OUTPUT_STREAMS];
+    int result;
+    struct error err;
+};
+
+static void stop_waiting(struct reader *reader)
+{
+    event_del(reader->timeout);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        /* This wakes any other reader that shares the watch, which then sets its own. */
+        if (reader->watches[i] > 0)
+            inotify_rm_watch(event_get_fd(reader->server->changes), reader->watches[i]);
+        reader->watches[i] = 0;
+    }
+}
+
+static void close_files(struct reader *reader)
+{
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        close_if_open(&reader->pieces[i].fd);
+}
+
+static void destroy(struct reader *reader)
+{
+    stop_waiting(reader);
+    close_files(reader);
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        buf_free(&reader->pieces[i].data);
+    list_remove(&reader->link);
+    groups_remove(&reader->server->readers_by_run, &reader->run_link);
+    event_free(reader->timeout);
+    free(reader->run_id);
+    free(reader);
+}
+
+/* A few at a time, since each holds two descriptors and up to two pieces. */
+static void start_reads(struct output_server *server)
+{
+    while (server->queued.count && server->reading.count < MAX_READS_AT_ONCE) {
+        struct reader *reader = LIST_HEAD_OF(&server->queued, struct reader, link);
+        reader->was_live = server->handlers->is_live(server->context, reader->run_id);
+        reader->run_changed = false;
+        list_append(&server->reading, &reader->link);
+        worker_submit(server->worker, &reader->job);
+    }
+}
+
+static void wake(struct reader *reader)
+{
+    stop_waiting(reader);
+    list_append(&reader->server->queued, &reader->link);
+    start_reads(reader->server);
+}
+
+static void on_timeout(CALLBACK_OF(argument))
+{
+    struct reader *reader = argument;
+    reader->may_wait = false;
+    wake(reader);
+}
+
+static void on_changes(evutil_socket_t fd, short what UNUSED, void *argument)
+{
+    struct output_server *server = argument;
+    alignas(struct inotify_event) char events[4096];
+    ssize_t length = read(fd, events, sizeof(events));
+    for (ssize_t at = 0; at < length; at += (ssize_t)sizeof(struct inotify_event)) {
+        const struct inotify_event *event = (const void *)(events + at);
+        LIST_EACH (reader, &server->waiting, struct reader, link) {
+            if (event->mask & IN_Q_OVERFLOW || reader->watches[0] == event->wd ||
+                reader->watches[1] == event->wd)
+                wake(reader);
+        }
+    }
+}
+
+/* Through the descriptor, which was opened with the user's rights. */
+static int watch(const struct output_server *server, int fd)
+{
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
+    return server->changes && fd >= 0
+               ? inotify_add_watch(event_get_fd(server->changes), path, IN_MODIFY | IN_ONESHOT)
+               : 0;
+}
+
+static bool has_grown(const struct output_piece *piece)
+{
+    struct stat status;
+    return piece->fd >= 0 && fstat(piece->fd, &status) == 0 &&
+           (uint64_t)status.st_size != piece->offset;
+}
+
+static void wait_for_more(struct reader *reader)
+{
+    bool watched = true;
+    bool missed_news = reader->run_changed;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        reader->watches[i] = watch(reader->server, reader->pieces[i].fd);
+        watched &= reader->watches[i] > 0;
+        missed_news |= has_grown(&reader->pieces[i]);
+    }
+    close_files(reader);
+    list_append(&reader->server->waiting, &reader->link);
+    event_after(reader->timeout, watched ? WAIT_MS : BLIND_WAIT_MS);
+    if (missed_news)
+        wake(reader);
+}
+
+static void refuse(const struct output_server *server, uint64_t request, const char *message)
+{
+    server->handlers->send(
+        server->context,
+        FRAME(REFUSAL, SET(request, request),
+              .refusal = MSG(Refusal, SET(code, REFUSAL_CODE_NOT_FOUND), .message = message)));
+}
+
+static void answer(const struct reader *reader)
+{
+    const struct output_server *server = reader->server;
+    const struct output_piece *out = &reader->pieces[0];
+    const struct output_piece *err = &reader->pieces[1];
+    Output *output = MSG(Output, .has_stdout_data = out->data.length > 0,
+                         .stdout_data = { out->data.length, (uint8_t *)out->data.data },
+                         .has_stderr_data = err->data.length > 0,
+                         .stderr_data = { err->data.length, (uint8_t *)err->data.data },
+                         .stdout_offset = out->offset, .stderr_offset = err->offset,
+                         SET(more, out->more || err->more), SET(ended, !reader->was_live));
+    server->handlers->send(server->context,
+                           FRAME(OUTPUT, SET(request, reader->request), .output = output));
+}
+
+static void read_files(struct job *job)
+{
+    struct reader *reader = CONTAINER_OF(job, struct reader, job);
+    reader->result = sandbox_read_output(reader->server->work_dir, reader->run_id,
+                                         reader->max_bytes, reader->pieces, &reader->err);
+}
+
+static void on_read(struct job *job)
+{
+    struct reader *reader = CONTAINER_OF(job, struct reader, job);
+    struct output_server *server = reader->server;
+    bool no_sandbox = reader->result < 0 && reader->err.sys == ENOENT;
+    bool failed = reader->result < 0 && !(no_sandbox && reader->was_live);
+    bool is_empty = !reader->pieces[0].data.length && !reader->pieces[1].data.length;
+    if (!reader->dropped && !failed && is_empty && reader->may_wait && reader->was_live) {
+        wait_for_more(reader);
+    } else {
+        if (!reader->dropped && failed)
+            refuse(server, reader->request,
+                   no_sandbox
+                       ? "the task has no sandbox: it never started, or the sandbox was deleted"
+                       : reader->err.text);
+        else if (!reader->dropped)
+            answer(reader);
+        destroy(reader);
+    }
+    start_reads(server);
+}
+
+void output_serve(struct output_server *server, const Frame *request)
+{
+    const ReadRun *read = request->read_run;
+    const OutputRange *range = read->range;
+    struct error err;
+    if (check_id("run id", read->run_id, &err) < 0) {
+        refuse(server, request->request, err.text);
+        return;
+    }
+    struct reader *reader =
+        NEW(struct reader, .server = server, .request = request->request,
+            .run_id = xstrdup(read->run_id),
+            .max_bytes = range->max_bytes ? MIN(range->max_bytes, (uint32_t)MAX_PIECE) : MAX_PIECE,
+            .may_wait = range->wait, .job = { .run = read_files, .done = on_read },
+            .pieces = { { .offset = range->stdout_offset, .fd = -1 },
+                        { .offset = range->stderr_offset, .fd = -1 } });
+    reader->timeout = evtimer_new(server->base, on_timeout, reader);
+    groups_add(&server->readers_by_run, reader->run_id, &reader->run_link);
+    wake(reader);
+}
+
+void output_run_changed(struct output_server *server, const char *run_id)
+{
+    LIST_EACH (reader, groups_get(&server->readers_by_run, run_id), struct reader, run_link) {
+        reader->run_changed = true;
+        if (reader->link.list == &server->waiting)
+            wake(reader);
+    }
+}
+
+void output_drop_requests(struct output_server *server)
+{
+    list_append_all(&server->queued, &server->waiting);
+    LIST_DRAIN (reader, &server->queued, struct reader, link)
+        destroy(reader);
+    LIST_EACH (reader, &server->reading, struct reader, link)
+        reader->dropped = true;
+}
+
+struct output_server *output_server_create(struct event_base *base, const char *work_dir,
+                                           const struct output_handlers *handlers, void *context)
+{
+    struct output_server *server =
+        NEW(struct output_server, .base = base, .work_dir = work_dir, .handlers = handlers,
+            .context = context, .worker = worker_create(base));
+    int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    if (fd >= 0) {
+        server->changes = event_new(base, fd, EV_READ | EV_PERSIST, on_changes, server);
+        event_add(server->changes, NULL);
+    }
+    return server;
+}
+
+void output_server_destroy(struct output_server *server)
+{
+    if (!server)
+        return;
+    output_drop_requests(server);
+    worker_destroy(server->worker);
+    AUTO_CLOSE int fd = server->changes ? event_get_fd(server->changes) : -1;
+    event_destroy(server->changes);
+    groups_free(&server->readers_by_run);
+    free(server);
+}

@@ -1,0 +1,24 @@
+/* Answers the master's requests for task output. One that finds nothing new may wait until the
+ * task writes or ends. */
+#pragma once
+
+#include "common/wire/pb.h"
+
+struct event_base;
+struct output_server;
+
+struct output_handlers {
+    void (*send)(void *context, const Frame *frame);
+    bool (*is_live)(void *context, const char *run_id);
+};
+
+/* Borrows `work_dir` and `handlers`. */
+struct output_server *output_server_create(struct event_base *base, const char *work_dir,
+                                           const struct output_handlers *handlers, void *context);
+void output_server_destroy(struct output_server *server); /* accepts NULL */
+
+void output_serve(struct output_server *server, const Frame *request);
+/* The run has started or ended. */
+void output_run_changed(struct output_server *server, const char *run_id);
+/* The connection is gone, and with it whoever asked. */
+void output_drop_requests(struct output_server *server);

@@ -1,0 +1,277 @@
+/* The core's inputs, and its standing with the master. */
+#include <strings.h>
+
+#include "agent/core/records.h"
+#include "agent/core/runs.h"
+#include "agent/core/statuses.h"
+#include "common/base/version.h"
+
+static const char SHUTDOWN_CAUSE[] = "because its agent was shut down";
+
+static void send_frame(struct node *node, const Frame *frame)
+{
+    node->io.send(node->io.context, frame);
+}
+
+struct node *node_create(const AgentInfo *info, const char *boot_id, const struct node_io *io,
+                         struct instant now)
+{
+    struct node *node = NEW(struct node, .io = *io, .info = pb_clone(info, NULL),
+                            .boot_id = xstrdup(boot_id), .journal = { .sink = io->store });
+    timers_advance(&node->timers, now);
+    return node;
+}
+
+void node_destroy(struct node *node)
+{
+    if (!node)
+        return;
+    LIST_DRAIN (run, &node->runs, struct run, link)
+        run_destroy(node, run);
+    map_free(&node->runs_by_id);
+    timers_free(&node->timers);
+    pb_free(node->info);
+    free(node->boot_id);
+    free(node->id);
+    free(node->stored_hostname);
+    free(node->ip);
+    free(node->store_trouble);
+    free(node);
+}
+
+int node_start(struct node *node, struct error *err)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (!run->latest)
+            return error_set(err, "the stored run %s has no progress", run->launch->run_id);
+    }
+    if (node->stored_hostname && strcasecmp(node->stored_hostname, node->info->hostname) != 0) {
+        if (node->runs.count)
+            return error_set(err,
+                             "this work directory holds %zu task%s of the agent on %s, but the "
+                             "hostname is now %s; start with --hostname=%s until they have ended",
+                             node->runs.count, plural(node->runs.count), node->stored_hostname,
+                             node->info->hostname, node->stored_hostname);
+        node_store_id(node, NULL);
+    }
+    LIST_EACH (run, &node->runs, struct run, link)
+        run_proceed(node, run);
+    return 0;
+}
+
+static RunReport *report_run(const struct run *run, struct arena *arena)
+{
+    const RunLaunch *launch = run->launch;
+    AUTO_FREE char *command = command_summary(launch->task->command);
+    AUTO_FREE char *name = text_shorten(launch->task->name, MAX_NAME_LENGTH);
+    return ARENA_MSG(arena, RunReport, .run_id = launch->run_id,
+                     .framework_id = launch->framework->info->id->value,
+                     .task_id = launch->task->task_id->value, .name = arena_strdup(arena, name),
+                     .user = launch->user, .command = arena_strdup(arena, command),
+                     .resources = launch->task->resources, .n_resources = launch->task->n_resources,
+                     .latest = statuses_stored_state(run, ARENA_MSG(arena, RunState)));
+}
+
+void node_connected(struct node *node, const char *ip)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AgentInfo info = *node->info;
+    info.id = node->id ? ARENA_MSG(&arena, AgentID, .value = node->id) : NULL;
+    replace_string(&node->ip, ip);
+    Registration *registration =
+        MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE);
+    struct map frameworks = { 0 };
+    LIST_EACH (run, &node->runs, struct run, link) {
+        FrameworkReport *framework = run->launch->framework;
+        PB_APPEND(&arena, registration, runs, report_run(run, &arena));
+        if (!map_get(&frameworks, framework->info->id->value))
+            PB_APPEND(&arena, registration, frameworks, framework);
+        map_put(&frameworks, framework->info->id->value, framework);
+    }
+    map_free(&frameworks);
+    send_frame(node, FRAME(REGISTRATION, .registration = registration));
+}
+
+void node_disconnected(struct node *node)
+{
+    node->registered = false;
+    LIST_EACH (run, &node->runs, struct run, link)
+        statuses_forget_connection(node, run);
+}
+
+static void send_health(struct node *node)
+{
+    if (node->registered)
+        send_frame(node,
+                   FRAME(HEALTH, .health = MSG(AgentHealth, .trouble = node->phase == NODE_WORKING
+                                                                           ? node->store_trouble
+                                                                           : "is shutting down")));
+}
+
+static void on_registered(struct node *node, const Registered *registered)
+{
+    log_info("registered with the master agent=%s tasks=%zu", registered->agent_id,
+             node->runs.count);
+    if (!text_equal(node->id, registered->agent_id))
+        node_store_id(node, registered->agent_id);
+    node->registered = true;
+    if (node->store_trouble || node->phase != NODE_WORKING)
+        send_health(node);
+    LIST_EACH (run, &node->runs, struct run, link)
+        statuses_send(node, run);
+}
+
+static void on_launch(struct node *node, const RunLaunch *launch)
+{
+    struct error err;
+    /* The run id becomes a file name. */
+    if (check_id("run id", launch->run_id, &err) < 0 || !launch->framework->info->id) {
+        log_error("launch ignored reason=its run id or framework id is malformed");
+        return;
+    }
+    if (map_get(&node->runs_by_id, launch->run_id) || node->phase > NODE_DRAINING)
+        return;
+    run_launch(node, launch);
+    if (node->phase == NODE_DRAINING)
+        run_kill(node, map_get(&node->runs_by_id, launch->run_id), SHUTDOWN_CAUSE, -1);
+}
+
+static void on_kill(struct node *node, const RunKill *kill)
+{
+    struct run *run = map_get(&node->runs_by_id, kill->run_id);
+    if (run)
+        run_kill(node, run, kill->cause,
+                 kill->has_grace_ms ? (int64_t)MIN(kill->grace_ms, (uint64_t)INT64_MAX) : -1);
+}
+
+static void on_ack(struct node *node, const RunAck *ack)
+{
+    struct run *run = map_get(&node->runs_by_id, ack->run_id);
+    if (run)
+        statuses_acknowledge(node, run, ack->sequence);
+}
+
+/* The master has removed this agent, and has told the frameworks how its tasks ended. */
+static void on_unregistered(struct node *node)
+{
+    LIST_DRAIN (run, &node->runs, struct run, link)
+        run_erase(node, run);
+    node_store_id(node, NULL);
+    node->phase = NODE_GONE;
+}
+
+void node_receive(struct node *node, const Frame *frame, struct instant now)
+{
+    timers_advance(&node->timers, now);
+    if (frame->body_case == FRAME_BODY_PING)
+        send_frame(node, FRAME(PONG, .pong = MSG(Empty)));
+    else if (frame->body_case == FRAME_BODY_REGISTERED)
+        on_registered(node, frame->registered);
+    else if (frame->body_case == FRAME_BODY_LAUNCH)
+        on_launch(node, frame->launch);
+    else if (frame->body_case == FRAME_BODY_KILL_RUN)
+        on_kill(node, frame->kill_run);
+    else if (frame->body_case == FRAME_BODY_ACK)
+        on_ack(node, frame->ack);
+    else if (frame->body_case == FRAME_BODY_DONE && node->phase == NODE_LEAVING)
+        on_unregistered(node);
+    else if (frame->body_case == FRAME_BODY_NOTICE)
+        log_warn("notice from the master message=%s", frame->notice->message);
+    else if (frame->body_case == FRAME_BODY_REFUSAL && node->phase == NODE_WORKING)
+        log_warn("the master refused a frame reason=%s", frame->refusal->message);
+}
+
+void node_run_started(struct node *node, const char *run_id, uint32_t pid, struct instant now)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    timers_advance(&node->timers, now);
+    if (run) {
+        run_started(node, run, pid);
+        return;
+    }
+    log_warn("killing a task that the database does not know run=%s pid=%u", run_id, pid);
+    node->io.kill(node->io.context, run_id, DEFAULT_GRACE_MS);
+}
+
+void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const struct run_end *end,
+                    struct instant now)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    timers_advance(&node->timers, now);
+    if (run && pid)
+        run_started(node, run, pid);
+    if (run)
+        run_ended(node, run, end);
+    else
+        node->io.release(node->io.context, run_id);
+}
+
+void node_supervisor_restarted(struct node *node)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        run->supervised = false;
+        run_proceed(node, run);
+    }
+}
+
+void node_committed(struct node *node, uint64_t batch, struct instant now)
+{
+    timers_advance(&node->timers, now);
+    node->journal.committed = batch;
+    LIST_DRAIN (run, &node->waiting_runs, struct run, waiting_link) {
+        if (!journal_is_committed(&node->journal, run->ticket))
+            break;
+        run_note_stored(run);
+        run_proceed(node, run);
+    }
+}
+
+void node_set_store_trouble(struct node *node, const char *trouble)
+{
+    replace_string(&node->store_trouble, trouble);
+    send_health(node);
+}
+
+void node_shut_down(struct node *node, struct instant now)
+{
+    timers_advance(&node->timers, now);
+    if (node->phase != NODE_WORKING)
+        return;
+    node->phase = NODE_DRAINING;
+    send_health(node);
+    LIST_EACH (run, &node->runs, struct run, link)
+        run_kill(node, run, SHUTDOWN_CAUSE, -1);
+}
+
+static void leave_when_drained(struct node *node)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (!task_state_is_terminal(run->stored_state))
+            return;
+    }
+    if (node->registered && node->phase == NODE_DRAINING)
+        send_frame(node, FRAME(UNREGISTER, .unregister = MSG(Empty)));
+    node->phase = node->registered ? NODE_LEAVING : NODE_GONE;
+}
+
+int64_t node_settle(struct node *node, struct instant now)
+{
+    timers_advance(&node->timers, now);
+    timers_run(&node->timers, node);
+    if (node->phase == NODE_DRAINING || node->phase == NODE_LEAVING)
+        leave_when_drained(node);
+    runs_save(node);
+    journal_end_batch(&node->journal);
+    return timers_deadline(&node->timers);
+}
+
+bool node_has_shut_down(const struct node *node)
+{
+    return node->phase == NODE_GONE;
+}
+
+bool node_run_is_live(const struct node *node, const char *run_id)
+{
+    const struct run *run = map_get(&node->runs_by_id, run_id);
+    return run && !run_has_ended(run);
+}

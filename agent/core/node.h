@@ -1,0 +1,57 @@
+/* The agent's core: every decision, and no I/O. (It is `node` here because the master's core has a
+ * `struct agent`, and the simulator links both.)
+ *
+ * A driver feeds it inputs, each with the time, and calls node_settle afterwards and whenever the
+ * deadline passes. Effects leave through `struct node_io`, whose functions never call back. */
+#pragma once
+
+#include "agent/core/run_end.h"
+#include "common/base/timers.h"
+#include "common/wire/journal.h"
+#include "common/wire/vocabulary.h"
+
+struct node;
+
+struct node_io {
+    void *context;
+    void (*send)(void *context, const Frame *frame);
+    /* Watch this run until it ends. Start it if `may_start` and it has never been started: asking
+     * twice, even from two lives of the agent, must not run it twice. */
+    void (*supervise)(void *context, const RunLaunch *launch, bool may_start);
+    void (*kill)(void *context, const char *run_id, int64_t grace_ms);
+    /* Its end is stored, so the supervisor's own record of it can go. */
+    void (*release)(void *context, const char *run_id);
+    struct journal_sink store;
+};
+
+/* `info` has no id. `boot_id` changes when the machine restarts. Copies both. */
+struct node *node_create(const AgentInfo *info, const char *boot_id, const struct node_io *io,
+                         struct instant now);
+void node_destroy(struct node *node); /* accepts NULL */
+/* Each stored record, in the order of records.proto; then node_start. */
+int node_restore(struct node *node, const AgentRecord *record, struct error *err);
+int node_start(struct node *node, struct error *err);
+
+void node_connected(struct node *node, const char *ip);
+void node_disconnected(struct node *node);
+void node_receive(struct node *node, const Frame *frame, struct instant now);
+
+/* The supervisor may say either of these more than once, or only the second. `pid` is 0 for a run
+ * that never started. */
+void node_run_started(struct node *node, const char *run_id, uint32_t pid, struct instant now);
+void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const struct run_end *end,
+                    struct instant now);
+/* The supervisor has forgotten what it was asked to watch. */
+void node_supervisor_restarted(struct node *node);
+
+void node_committed(struct node *node, uint64_t batch, struct instant now);
+/* Why writes cannot be committed, or NULL when they can again. */
+void node_set_store_trouble(struct node *node, const char *trouble);
+/* Kills every task and then leaves the cluster. */
+void node_shut_down(struct node *node, struct instant now);
+
+/* Returns when to call it next at the latest, on the monotonic clock; or NEVER. */
+int64_t node_settle(struct node *node, struct instant now);
+
+bool node_has_shut_down(const struct node *node);
+bool node_run_is_live(const struct node *node, const char *run_id);

@@ -1,0 +1,136 @@
+#include "agent/core/records.h"
+
+static const char ID_SETTING[] = "agent_id";
+static const char HOSTNAME_SETTING[] = "hostname";
+
+#define RECORD(table, erasing, ...) \
+    MSG(AgentRecord, SET(erase, erasing), .row_case = AGENT_RECORD_ROW_##table, __VA_ARGS__)
+
+struct run *run_create(struct node *node, const RunLaunch *launch, const char *boot_id)
+{
+    struct run *run = NEW(struct run, .launch = pb_clone(launch, NULL), .boot_id = xstrdup(boot_id),
+                          .stored_state = TASK_STAGING);
+    map_put(&node->runs_by_id, run->launch->run_id, run);
+    list_append(&node->runs, &run->link);
+    return run;
+}
+
+void run_queue_status(struct run *run, const TaskStatus *status)
+{
+    run->statuses = xreallocarray(run->statuses, run->status_count + 1, sizeof(TaskStatus *));
+    run->statuses[run->status_count++] = pb_clone(status, NULL);
+}
+
+void run_destroy(struct node *node, struct run *run)
+{
+    map_remove(&node->runs_by_id, run->launch->run_id);
+    list_remove(&run->link);
+    list_remove(&run->unsaved_link);
+    list_remove(&run->waiting_link);
+    timer_stop(&node->timers, &run->resend);
+    for (size_t i = 0; i < run->status_count; i++)
+        pb_free(run->statuses[i]);
+    pb_free(run->launch);
+    pb_free(run->latest);
+    free(run->statuses);
+    free(run->boot_id);
+    free(run->kill_cause);
+    free(run);
+}
+
+void run_store_launch(struct node *node, const struct run *run)
+{
+    RunLaunch *launch = run->launch;
+    journal_write(&node->journal,
+                  RECORD(RUNS, false,
+                         .runs = MSG(RunRow, .run_id = launch->run_id,
+                                     .framework_id = launch->framework->info->id->value,
+                                     .task_id = launch->task->task_id->value,
+                                     .boot_id = run->boot_id, .launch = launch)));
+}
+
+void run_mark_unsaved(struct node *node, struct run *run)
+{
+    journal_open_batch(&node->journal);
+    list_append(&node->unsaved_runs, &run->unsaved_link);
+}
+
+void runs_save(struct node *node)
+{
+    LIST_DRAIN (run, &node->unsaved_runs, struct run, unsaved_link) {
+        ProgressRow *row = MSG(ProgressRow, .run_id = run->launch->run_id, .latest = run->latest,
+                               SET(started, run->started), SET(acknowledged, run->acknowledged),
+                               .unacknowledged = MSG(ProgressRowStatuses, .statuses = run->statuses,
+                                                     .n_statuses = run->status_count),
+                               .kill_cause = run->kill_cause,
+                               MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms));
+        journal_write(&node->journal, RECORD(PROGRESS, false, .progress = row));
+        list_remove(&run->unsaved_link);
+    }
+}
+
+void run_note_stored(struct run *run)
+{
+    run->stored_state = run->latest->state;
+    run->stored_sequence = run->acknowledged + (uint32_t)run->status_count;
+    list_remove(&run->waiting_link);
+}
+
+void run_erase(struct node *node, struct run *run)
+{
+    journal_write(&node->journal,
+                  RECORD(RUNS, true, .runs = MSG(RunRow, .run_id = run->launch->run_id)));
+    journal_write(
+        &node->journal,
+        RECORD(PROGRESS, true, .progress = MSG(ProgressRow, .run_id = run->launch->run_id)));
+    run_destroy(node, run);
+}
+
+void node_store_id(struct node *node, const char *id)
+{
+    replace_string(&node->id, id);
+    journal_write(
+        &node->journal,
+        RECORD(SETTINGS, !id, .settings = MSG(SettingRow, .name = ID_SETTING, .value = id)));
+    journal_write(&node->journal, RECORD(SETTINGS, !id,
+                                         .settings = MSG(SettingRow, .name = HOSTNAME_SETTING,
+                                                         .value = node->info->hostname)));
+}
+
+static int restore_progress(struct node *node, const ProgressRow *row, struct error *err)
+{
+    struct run *run = map_get(&node->runs_by_id, row->run_id);
+    if (!run || !row->latest || !row->unacknowledged)
+        return error_set(err, "its launch, state or statuses are missing");
+    run->latest = pb_clone(row->latest, NULL);
+    run->started = row->started;
+    run->acknowledged = row->acknowledged;
+    run->kill_cause = xstrdup(row->kill_cause);
+    run->kill_grace_ms = row->kill_grace_ms;
+    for (size_t i = 0; i < row->unacknowledged->n_statuses; i++)
+        run_queue_status(run, row->unacknowledged->statuses[i]);
+    run_note_stored(run);
+    return 0;
+}
+
+static int restore_launch(struct node *node, const RunRow *row, struct error *err)
+{
+    if (!row->launch || !row->launch->framework->info->id ||
+        !text_equal(row->launch->run_id, row->run_id))
+        return error_set(err, "its launch is missing or damaged");
+    run_create(node, row->launch, row->boot_id);
+    return 0;
+}
+
+int node_restore(struct node *node, const AgentRecord *record, struct error *err)
+{
+    if (record->row_case == AGENT_RECORD_ROW_RUNS)
+        return restore_launch(node, record->runs, err);
+    if (record->row_case == AGENT_RECORD_ROW_PROGRESS)
+        return restore_progress(node, record->progress, err);
+    if (text_equal(record->settings->name, ID_SETTING))
+        replace_string(&node->id, record->settings->value);
+    else if (text_equal(record->settings->name, HOSTNAME_SETTING))
+        replace_string(&node->stored_hostname, record->settings->value);
+    return 0;
+}

@@ -1,0 +1,20 @@
+/* Runs and settings in memory and as stored records. */
+#pragma once
+
+#include "agent/core/state.h"
+
+struct run *run_create(struct node *node, const RunLaunch *launch, const char *boot_id);
+void run_queue_status(struct run *run, const TaskStatus *status); /* copies it */
+void run_destroy(struct node *node, struct run *run);
+
+void run_store_launch(struct node *node, const struct run *run);
+/* Its progress is written by runs_save, once however often it changed. */
+void run_mark_unsaved(struct node *node, struct run *run);
+void runs_save(struct node *node);
+/* Everything about it that has been written is committed. */
+void run_note_stored(struct run *run);
+/* From the store and from memory. */
+void run_erase(struct node *node, struct run *run);
+
+/* A NULL id erases it. */
+void node_store_id(struct node *node, const char *id);

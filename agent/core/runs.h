@@ -1,0 +1,16 @@
+/* The life of a run: stored, then started, perhaps killed, ended, and forgotten once its framework
+ * has acknowledged that end. */
+#pragma once
+
+#include "agent/core/state.h"
+
+enum { DEFAULT_GRACE_MS = 3 * SECOND_MS };
+
+void run_launch(struct node *node, const RunLaunch *launch);
+/* `grace_ms` is -1 for the task's own. */
+void run_kill(struct node *node, struct run *run, const char *cause, int64_t grace_ms);
+void run_started(struct node *node, struct run *run, uint32_t pid);
+void run_ended(struct node *node, struct run *run, const struct run_end *end);
+/* Does whatever the run's stored state now allows. */
+void run_proceed(struct node *node, struct run *run);
+bool run_has_ended(const struct run *run);

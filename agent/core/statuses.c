@@ -1,0 +1,103 @@
+#include "agent/core/statuses.h"
+
+#include "agent/core/records.h"
+#include "common/base/rng.h"
+
+enum { FIRST_RESEND_MS = 10 * SECOND_MS, MAX_RESEND_MS = 10 * MINUTE_MS };
+
+void statuses_add(struct node *node, struct run *run, const RunState *state,
+                  TaskStatusSource source)
+{
+    const RunLaunch *launch = run->launch;
+    uint8_t uuid[UUID_SIZE];
+    rng_uuid(&(struct rng){ hash_text(launch->run_id, run->acknowledged + run->status_count + 1) },
+             uuid);
+    NetworkInfoIPAddress *address = MSG(NetworkInfoIPAddress, .ip_address = node->ip);
+    NetworkInfo *network =
+        MSG(NetworkInfo, .ip_addresses = &address, .n_ip_addresses = node->ip != NULL);
+    ContainerStatus *container =
+        MSG(ContainerStatus, .container_id = MSG(ContainerID, .value = launch->run_id),
+            .network_infos = &network, .n_network_infos = 1,
+            MAYBE(executor_pid, run->pid != 0, run->pid));
+    const TaskStatus *status =
+        MSG(TaskStatus, .task_id = launch->task->task_id, .state = state->state,
+            .message = state->message, SET(source, source), COPY(reason, state),
+            .agent_id = launch->task->agent_id,
+            .executor_id = MSG(ExecutorID, .value = launch->task->task_id->value),
+            SET(timestamp, (double)node->timers.wall_ms / SECOND_MS), .has_uuid = true,
+            .uuid = { sizeof(uuid), uuid }, .container_status = container);
+    run_queue_status(run, status);
+    pb_free(run->latest);
+    run->latest = pb_clone(state, NULL);
+    run_mark_unsaved(node, run);
+    run->ticket = journal_ticket(&node->journal);
+    list_append(&node->waiting_runs, &run->waiting_link);
+}
+
+RunState *statuses_stored_state(const struct run *run, RunState *space)
+{
+    *space = *MSG(RunState, .state = run->stored_state);
+    return task_state_is_terminal(run->stored_state) ? run->latest : space;
+}
+
+static void send_update(struct node *node, struct run *run, TaskStatus *status)
+{
+    RunState space;
+    run->sent_end = task_state_is_terminal(run->stored_state);
+    node->io.send(
+        node->io.context,
+        FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->launch->run_id,
+                                    .latest = statuses_stored_state(run, &space), .status = status,
+                                    MAYBE(sequence, status != NULL, run->sent_sequence))));
+}
+
+static void on_resend(void *core, struct timer *timer)
+{
+    struct node *node = core;
+    struct run *run = CONTAINER_OF(timer, struct run, resend);
+    send_update(node, run, run->statuses[0]);
+    run->resend_ms = MIN(2 * run->resend_ms, (int64_t)MAX_RESEND_MS);
+    timer_start(&node->timers, timer, run->resend_ms, on_resend);
+}
+
+void statuses_send(struct node *node, struct run *run)
+{
+    uint32_t oldest = run->acknowledged + 1;
+    if (!node->registered)
+        return;
+    if (oldest <= run->stored_sequence && oldest > run->sent_sequence) {
+        run->sent_sequence = oldest;
+        run->resend_ms = FIRST_RESEND_MS;
+        send_update(node, run, run->statuses[0]);
+        timer_start(&node->timers, &run->resend, run->resend_ms, on_resend);
+    } else if (task_state_is_terminal(run->stored_state) && !run->sent_end) {
+        /* Its resources are free, however long the framework takes over the earlier statuses. */
+        send_update(node, run, NULL);
+    }
+}
+
+void statuses_acknowledge(struct node *node, struct run *run, uint32_t sequence)
+{
+    if (sequence <= run->acknowledged || sequence > run->stored_sequence)
+        return;
+    size_t done = sequence - run->acknowledged;
+    for (size_t i = 0; i < done; i++)
+        pb_free(run->statuses[i]);
+    run->status_count -= done;
+    memmove(run->statuses, run->statuses + done, run->status_count * sizeof(TaskStatus *));
+    run->acknowledged = sequence;
+    timer_stop(&node->timers, &run->resend);
+    if (!run->status_count && task_state_is_terminal(run->stored_state)) {
+        run_erase(node, run);
+        return;
+    }
+    run_mark_unsaved(node, run);
+    statuses_send(node, run);
+}
+
+void statuses_forget_connection(struct node *node, struct run *run)
+{
+    run->sent_sequence = 0;
+    run->sent_end = false;
+    timer_stop(&node->timers, &run->resend);
+}

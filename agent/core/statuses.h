@@ -1,0 +1,17 @@
+/* Each run's queue of status updates. A status is stored before it is sent, one is in flight at a
+ * time, and it is sent again until the framework acknowledges it. */
+#pragma once
+
+#include "agent/core/state.h"
+
+/* Makes `state` the run's latest, and queues the status that says so. */
+void statuses_add(struct node *node, struct run *run, const RunState *state,
+                  TaskStatusSource source);
+/* Sends whatever is stored and has not been sent on this connection. */
+void statuses_send(struct node *node, struct run *run);
+/* May destroy the run. */
+void statuses_acknowledge(struct node *node, struct run *run, uint32_t sequence);
+void statuses_forget_connection(struct node *node, struct run *run);
+
+/* The newest state that may be told. `space` is used if the latest is not stored yet. */
+RunState *statuses_stored_state(const struct run *run, RunState *space);

@@ -1,0 +1,10 @@
+/* What this machine has to offer. */
+#pragma once
+
+#include "common/resources/convert.h"
+
+/* Adds cpus, mem, disk and ports, each unless the list names it already, even as 0. */
+void detect_resources(struct resource_list *list, const char *work_dir, const char *role,
+                      struct arena *arena);
+/* Changes each time that the machine starts. The caller frees it. */
+char *detect_boot_id(void);

@@ -1,0 +1,186 @@
+#include "agent/launch/launcher.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/shim/packet.h"
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/net/stream.h"
+
+enum { RESTART_MS = 100 };
+
+struct launcher {
+    struct event_base *base;
+    const struct launch_settings *settings;
+    const struct launcher_handlers *handlers;
+    void *context;
+    char *program;
+    pid_t pid;
+    struct stream *stream; /* NULL between a death and the restart */
+    struct event *restart;
+};
+
+static void hear_end(struct launcher *launcher, const struct packet *packet, const char *message)
+{
+    struct run_end end = {
+        .ending = (enum run_ending)packet_number(packet, "ending"),
+        .status = (int)packet_number(packet, "status"),
+        .killed = packet_number(packet, "killed"),
+        .output_bytes = (uint64_t)packet_number(packet, "output_bytes"),
+        .message = message,
+    };
+    launcher->handlers->on_ended(launcher->context, packet->run_id,
+                                 (uint32_t)packet_number(packet, "pid"), &end);
+}
+
+static void hear(struct launcher *launcher, const struct packet *packet)
+{
+    AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
+    text_repair(message);
+    if (text_equal(packet->verb, "started"))
+        launcher->handlers->on_started(launcher->context, packet->run_id,
+                                       (uint32_t)packet_number(packet, "pid"));
+    else if (text_equal(packet->verb, "ended"))
+        hear_end(launcher, packet, message);
+    else
+        launcher->handlers->on_fatal(launcher->context, message);
+}
+
+static void on_input(void *argument)
+{
+    struct launcher *launcher = argument;
+    struct evbuffer *input = stream_input(launcher->stream);
+    for (;;) {
+        size_t length = evbuffer_get_length(input);
+        const unsigned char *data = evbuffer_pullup(input, -1);
+        size_t size = packet_size(data, length);
+        if (!size || size > length)
+            return;
+        struct packet packet = packet_open(data);
+        hear(launcher, &packet);
+        evbuffer_drain(input, size);
+    }
+}
+
+static void stop(struct launcher *launcher)
+{
+    if (!launcher->stream)
+        return;
+    stream_destroy(launcher->stream);
+    launcher->stream = NULL;
+    kill(launcher->pid, SIGKILL);
+    waitpid(launcher->pid, NULL, 0);
+}
+
+static void on_end(void *argument, const char *trouble UNUSED)
+{
+    struct launcher *launcher = argument;
+    log_warn("launcher ended pid=%d effect=a new one is started; tasks are not affected",
+             launcher->pid);
+    stop(launcher);
+    event_after(launcher->restart, RESTART_MS);
+}
+
+/* In a session of its own, so that Ctrl-C at the agent's terminal reaches no task. */
+static int spawn(struct launcher *launcher, int input)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    const char *arguments[] = { "mezzo-shim", launcher->settings->work_dir, NULL };
+    int problem = posix_spawn(&launcher->pid, launcher->program, &actions, &attributes,
+                              (char *const *)arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return problem;
+}
+
+static int start(struct launcher *launcher, struct error *err)
+{
+    static const struct stream_handlers handlers = { .on_input = on_input, .on_end = on_end };
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_sys(err, errno, "create a socket for the launcher");
+    int problem = spawn(launcher, ends[1]);
+    close(ends[1]);
+    if (problem) {
+        close(ends[0]);
+        return error_sys(err, problem, "start %s", launcher->program);
+    }
+    evutil_make_socket_nonblocking(ends[0]);
+    launcher->stream = stream_create(launcher->base, ends[0], NULL, &handlers, launcher);
+    return 0;
+}
+
+static void on_restart(CALLBACK_OF(argument))
+{
+    struct launcher *launcher = argument;
+    struct error err;
+    if (start(launcher, &err) < 0)
+        launcher->handlers->on_fatal(launcher->context, err.text);
+    else
+        launcher->handlers->on_restarted(launcher->context);
+}
+
+struct launcher *launcher_create(struct event_base *base, const struct launch_settings *settings,
+                                 const struct launcher_handlers *handlers, void *context,
+                                 struct error *err)
+{
+    struct launcher *launcher = NEW(struct launcher, base, settings, handlers, context,
+                                    path_beside_program("../libexec/mezzo/mezzo-shim"));
+    launcher->restart = evtimer_new(base, on_restart, launcher);
+    if (start(launcher, err) == 0)
+        return launcher;
+    launcher_destroy(launcher);
+    return NULL;
+}
+
+void launcher_destroy(struct launcher *launcher)
+{
+    if (!launcher)
+        return;
+    stop(launcher);
+    event_free(launcher->restart);
+    free(launcher->program);
+    free(launcher);
+}
+
+static void tell(struct launcher *launcher, const struct buf *packet)
+{
+    if (launcher->stream)
+        evbuffer_add(stream_output(launcher->stream), packet->data, packet->length);
+}
+
+void launcher_supervise(struct launcher *launcher, const RunLaunch *launch, bool may_start)
+{
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, may_start ? "start" : "watch", launch->run_id);
+    if (may_start)
+        spec_describe(&packet, launch, launcher->settings);
+    tell(launcher, &packet);
+}
+
+void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms)
+{
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "kill", run_id);
+    packet_add(&packet, "grace_ms", "%" PRId64, grace_ms);
+    tell(launcher, &packet);
+}
+
+void launcher_release(struct launcher *launcher, const char *run_id)
+{
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "release", run_id);
+    tell(launcher, &packet);
+}

@@ -1,0 +1,26 @@
+/* The agent's end of its launcher (agent/shim/main.c), which it restarts if that dies. */
+#pragma once
+
+#include "agent/core/run_end.h"
+#include "agent/launch/spec.h"
+
+struct event_base;
+struct launcher;
+
+struct launcher_handlers {
+    void (*on_started)(void *context, const char *run_id, uint32_t pid);
+    /* `pid` is 0 if it never started. If it did, on_started may have been skipped. */
+    void (*on_ended)(void *context, const char *run_id, uint32_t pid, const struct run_end *end);
+    void (*on_restarted)(void *context); /* every run must be asked about again */
+    void (*on_fatal)(void *context, const char *message);
+};
+
+/* Borrows `settings` and `handlers`. */
+struct launcher *launcher_create(struct event_base *base, const struct launch_settings *settings,
+                                 const struct launcher_handlers *handlers, void *context,
+                                 struct error *err);
+void launcher_destroy(struct launcher *launcher); /* tasks run on; accepts NULL */
+
+void launcher_supervise(struct launcher *launcher, const RunLaunch *launch, bool may_start);
+void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms);
+void launcher_release(struct launcher *launcher, const char *run_id);

@@ -1,0 +1,100 @@
+/* mezzo-agent: its port, its signals, and the start and end of everything else. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "agent/api/driver.h"
+#include "agent/options.h"
+#include "common/base/log.h"
+#include "common/base/version.h"
+
+struct daemon {
+    struct agent_options options;
+    struct event_base *base;
+    struct signal_handlers signals;
+    struct gate *gate;
+    struct node_driver *driver;
+};
+
+static void on_stop(CALLBACK_OF(base))
+{
+    log_info("agent stopping effect=tasks keep running");
+    event_base_loopbreak(base);
+}
+
+static void on_shut_down(CALLBACK_OF(argument))
+{
+    struct daemon *daemon = argument;
+    log_info("agent shutting down effect=its tasks are killed, and it leaves the cluster");
+    node_driver_shut_down(daemon->driver);
+}
+
+static void on_reload(CALLBACK_OF(argument))
+{
+    struct daemon *daemon = argument;
+    node_driver_reload(daemon->driver);
+}
+
+/* The port is held because it is half of the agent's name. */
+static void on_arrival(void *context UNUSED, struct caller *caller)
+{
+    caller_refuse(caller, REFUSAL_CODE_UNSUPPORTED,
+                  "this is a Mezzo agent, which takes no calls; ask the master");
+}
+
+static int start(struct daemon *daemon, struct error *err)
+{
+    struct agent_options *options = &daemon->options;
+    struct rlimit files = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon->base);
+    signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon->base);
+    signal_handle(&daemon->signals, daemon->base, SIGUSR1, on_shut_down, daemon);
+    signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
+    if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
+        return -1;
+    daemon->gate = gate_create(daemon->base, &options->limits, on_arrival, NULL);
+    options->port = gate_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
+    if (options->port < 0)
+        return -1;
+
+    struct address address;
+    struct node_driver_settings settings = {
+        .info = agent_options_describe(options, err),
+        .ip = daemon_advertised_address(&options->daemon, &address)
+                  ? arena_strdup(&options->flags.arena, address_ip(&address).text)
+                  : NULL,
+        .membership = options->membership,
+        .launch = { .work_dir = options->daemon.work_dir,
+                    .root_submissions = options->daemon.root_submissions,
+                    .open_files = (int64_t)files.rlim_cur },
+    };
+    settings.membership.work_dir = options->daemon.work_dir;
+    settings.membership.hostname = options->daemon.hostname;
+    settings.membership.port = (uint16_t)options->port;
+    daemon->driver = settings.info ? node_driver_create(daemon->base, &settings, err) : NULL;
+    return daemon->driver ? 0 : -1;
+}
+
+int main(int argc, char **argv)
+{
+    static struct daemon daemon;
+    struct error err;
+    agent_options_parse(&daemon.options, argc, argv);
+    daemon.base = loop_create();
+    bool failed = start(&daemon, &err) < 0;
+    if (failed) {
+        log_error("agent cannot start reason=%s", err.text);
+    } else {
+        log_info("agent started host=%s port=%d master=%s version=%s",
+                 daemon.options.daemon.hostname, (int)daemon.options.port,
+                 daemon.options.membership.master, MEZZO_VERSION);
+        event_base_dispatch(daemon.base);
+        failed = node_driver_has_failed(daemon.driver);
+    }
+    node_driver_destroy(daemon.driver);
+    gate_destroy(daemon.gate);
+    signal_handlers_free(&daemon.signals);
+    event_base_free(daemon.base);
+    flags_free(&daemon.options.flags);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,24 @@
+/* The agent's flags. */
+#pragma once
+
+#include "agent/api/membership.h"
+#include "common/net/daemon.h"
+#include "common/net/gate.h"
+
+struct agent_options {
+    struct flag_set flags;
+    struct daemon_options daemon;
+    struct gate_limits limits;
+    struct membership_settings membership;
+    int64_t port;
+    const char *resources;
+    const char *attributes;
+    const char *default_role;
+    const char *isolation;
+    bool switch_user;
+};
+
+/* Exits if the command line is wrong, or asks only for help. */
+void agent_options_parse(struct agent_options *options, int argc, char **argv);
+/* The agent as the master will see it, with whatever --resources leaves out detected. */
+AgentInfo *agent_options_describe(struct agent_options *options, struct error *err);

@@ -1,0 +1,213 @@
+/* mezzo-shim WORK_DIR: the agent's launcher, which forks one shim for each run.
+ *
+ * The agent starts it once, with a socket as standard input. It does the disk work and the forking
+ * that would otherwise hold up the agent's loop, and is so small that each shim costs only a few
+ * pages of its own. It keeps no state: everything is in the run files, which it watches. So it may
+ * die at any time, and it exits when the agent does. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "agent/shim/run_file.h"
+#include "agent/shim/shim.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+enum { AGENT_FD = STDIN_FILENO };
+
+static int changes_fd = -1;
+
+static void tell_agent(const struct buf *packet)
+{
+    if (write_all(AGENT_FD, packet->data, packet->length) < 0)
+        _exit(EXIT_SUCCESS);
+}
+
+static void tell_ended(const char *run_id, pid_t started_pid, const struct run_end *end)
+{
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "ended", run_id);
+    packet_add(&packet, "pid", "%d", started_pid);
+    packet_add(&packet, "ending", "%d", end->ending);
+    packet_add(&packet, "status", "%d", end->status);
+    packet_add(&packet, "killed", "%d", end->killed);
+    packet_add(&packet, "output_bytes", "%" PRIu64, end->output_bytes);
+    packet_add(&packet, "message", "%s", end->message);
+    tell_agent(&packet);
+}
+
+/* Returns whether that settles the matter: the run has ended, or a shim has it. */
+static bool tell_facts(const char *run_id, const struct run_facts *facts)
+{
+    if (facts->ended) {
+        tell_ended(run_id, facts->started ? facts->task : 0, &facts->end);
+    } else if (facts->shim && facts->started) {
+        AUTO_BUF struct buf packet = { 0 };
+        packet_begin(&packet, "started", run_id);
+        packet_add(&packet, "pid", "%d", facts->task);
+        tell_agent(&packet);
+    }
+    return facts->ended || facts->shim;
+}
+
+/* The shim must hold nothing of the agent's open, or whoever reads its log would never see the end.
+ */
+static void become_shim(void)
+{
+    close(changes_fd);
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    close(null);
+    setsid();
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_NAME, "mezzo-shim");
+}
+
+/* `start` is NULL if the shim is only to clean up. */
+static void fork_shim(const char *run_id, const struct packet *start, bool just_died)
+{
+    struct error err;
+    AUTO_CLOSE int run_fd = run_file_open(run_id);
+    pid_t pid = run_fd < 0 ? -1 : fork();
+    if (pid < 0) {
+        error_sys(&err, errno,
+                  run_fd < 0 ? "write to the agent's work directory" : "create a process");
+        run_file_remove(run_id);
+        tell_ended(run_id, 0,
+                   &(struct run_end){ start ? RUN_NOT_STARTED : RUN_LOST, .message = err.text });
+    }
+    if (pid != 0)
+        return;
+    become_shim();
+    if (start)
+        shim_run(start, run_fd);
+    shim_clean_up(run_id, run_fd, just_died);
+}
+
+static void obey(const struct packet *packet)
+{
+    struct run_facts facts = { 0 };
+    if (text_equal(packet->verb, "release")) {
+        run_file_remove(packet->run_id);
+        return;
+    }
+    run_file_read(packet->run_id, &facts);
+    if (!text_equal(packet->verb, "kill")) {
+        if (!tell_facts(packet->run_id, &facts))
+            fork_shim(packet->run_id, text_equal(packet->verb, "start") ? packet : NULL, false);
+    } else if (facts.shim > 0) {
+        sigqueue(
+            facts.shim, SHIM_KILL_SIGNAL,
+            (union sigval){ .sival_int = (int)MIN(packet_number(packet, "grace_ms"), INT32_MAX) });
+    }
+}
+
+static void read_exactly(struct buf *into, size_t length)
+{
+    char *space = buf_extend(into, length);
+    for (size_t done = 0; done < length;) {
+        ssize_t got = read(AGENT_FD, space + done, length - done);
+        if (got <= 0)
+            _exit(EXIT_SUCCESS);
+        done += (size_t)got;
+    }
+}
+
+/* One at a time, so that no shim inherits another task's environment. */
+static void read_command(void)
+{
+    AUTO_BUF struct buf data = { 0 };
+    read_exactly(&data, sizeof(uint32_t));
+    read_exactly(&data, packet_size(data.data, data.length) - data.length);
+    struct packet packet = packet_open(data.data);
+    obey(&packet);
+    explicit_bzero(data.data, data.length);
+}
+
+static void inspect(const char *run_id, bool was_closed)
+{
+    struct run_facts facts;
+    if (run_file_read(run_id, &facts) == 0 && !tell_facts(run_id, &facts) && was_closed)
+        fork_shim(run_id, NULL, true);
+}
+
+static void read_changes(void)
+{
+    alignas(struct inotify_event) char events[2048];
+    ssize_t length = read(changes_fd, events, sizeof(events));
+    for (ssize_t at = 0; at < length;) {
+        const struct inotify_event *event = (const void *)(events + at);
+        /* The agent starts a new launcher, and asks it about every run. */
+        if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED))
+            _exit(EXIT_FAILURE);
+        inspect(event->name, event->mask & IN_CLOSE_WRITE);
+        at += (ssize_t)(sizeof(*event) + event->len);
+    }
+}
+
+/* Shows the agent the runs that it may have lost its own record of. */
+static void inspect_all(void)
+{
+    DIR *runs = opendir(RUNS_DIRECTORY);
+    if (!runs)
+        return;
+    for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
+        if (entry->d_name[0] != '.')
+            inspect(entry->d_name, false);
+    }
+    closedir(runs);
+}
+
+static int set_up(const char *work_dir, struct error *err)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_IGN);
+    closefrom(STDERR_FILENO + 1);
+    prctl(PR_SET_NAME, "mezzo-launcher");
+    if (chdir(work_dir) < 0)
+        return error_sys(err, errno, "enter %s", work_dir);
+    if (make_directories(RUNS_DIRECTORY, 0700, err) < 0 ||
+        make_directories(SANDBOXES_DIRECTORY, 0711, err) < 0)
+        return -1;
+    changes_fd = inotify_init1(IN_CLOEXEC);
+    if (changes_fd < 0 ||
+        inotify_add_watch(changes_fd, RUNS_DIRECTORY, IN_MODIFY | IN_CLOSE_WRITE) < 0)
+        return error_sys(err, errno, "watch %s/%s (see the sysctls under fs.inotify)", work_dir,
+                         RUNS_DIRECTORY);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+    if (argc != 2) {
+        fputs("mezzo-shim is started by mezzo-agent, and is of no use by itself\n", stderr);
+        return EXIT_FAILURE;
+    }
+    if (set_up(argv[1], &err) < 0) {
+        AUTO_BUF struct buf packet = { 0 };
+        packet_begin(&packet, "fatal", "");
+        packet_add(&packet, "message", "%s", err.text);
+        tell_agent(&packet);
+        return EXIT_FAILURE;
+    }
+    inspect_all();
+    for (;;) {
+        struct pollfd sources[] = { { AGENT_FD, POLLIN, 0 }, { changes_fd, POLLIN, 0 } };
+        poll(sources, COUNT_OF(sources), -1);
+        if (sources[1].revents)
+            read_changes();
+        if (sources[0].revents)
+            read_command();
+    }
+}

@@ -1,0 +1,38 @@
+/* What the agent and its launcher say to each other. A packet is a native 4-byte length and then
+ * NUL-terminated strings: a verb, a run id, and any number of "key=value". Both ends come from the
+ * same build, so this is not a stable format.
+ *
+ *   agent to launcher   start    user, program, arg..., env..., root, open_files
+ *                       watch    as start, but never runs anything
+ *                       kill     grace_ms
+ *                       release
+ *   launcher to agent   started  pid
+ *                       ended    ending, status, killed, output_bytes, message; pid if it started
+ *                       fatal    message */
+#pragma once
+
+#include "common/base/buf.h"
+
+/* Under the agent's work directory. Each holds one entry per run, named by its id. */
+#define RUNS_DIRECTORY "runs"
+#define SANDBOXES_DIRECTORY "sandboxes"
+/* In every task's environment. */
+#define RUN_ID_VARIABLE "MEZZO_RUN_ID"
+
+struct packet {
+    const char *verb;
+    const char *run_id;
+    const char *end;
+};
+
+/* Into an empty buffer, which is a whole packet after each call. */
+void packet_begin(struct buf *out, const char *verb, const char *run_id);
+void packet_add(struct buf *out, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The size of the packet at the start of `data`, once that much is known; otherwise 0. */
+size_t packet_size(const void *data, size_t length);
+struct packet packet_open(const void *data);
+/* The next value for `key` after the value `previous`, or the first if that is NULL; or NULL. */
+const char *packet_next(const struct packet *packet, const char *key, const char *previous);
+const char *packet_text(const struct packet *packet, const char *key); /* "" if absent */
+int64_t packet_number(const struct packet *packet, const char *key);   /* 0 if absent */

@@ -1,0 +1,103 @@
+#include "agent/shim/process_tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "agent/shim/packet.h"
+
+static bool read_proc(struct buf *out, pid_t pid, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char chunk[1024];
+    for (ssize_t got; fd >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0;)
+        buf_add(out, chunk, (size_t)got);
+    return fd >= 0;
+}
+
+static pid_t next_pid(DIR *directory)
+{
+    for (const struct dirent *entry; directory && (entry = readdir(directory)) != NULL;) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0)
+            return pid;
+    }
+    return 0;
+}
+
+static void close_directory(DIR **directory)
+{
+    if (*directory)
+        closedir(*directory);
+}
+
+/* Adds pids, each followed by a space. */
+static bool list_children(struct buf *pids, pid_t parent)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/task", parent);
+    AUTO(close_directory) DIR *threads = opendir(path);
+    bool listed = false;
+    for (pid_t thread; (thread = next_pid(threads)) != 0;) {
+        AUTO_FREE char *name = xasprintf("task/%d/children", thread);
+        listed |= read_proc(pids, parent, name);
+    }
+    return listed;
+}
+
+static pid_t take_pid(const struct buf *pids, size_t *at)
+{
+    char *end;
+    pid_t pid = (pid_t)strtol(buf_text(pids) + *at, &end, 10);
+    *at = (size_t)(end - buf_text(pids));
+    return pid;
+}
+
+bool signal_descendants(int signal, pid_t except_group)
+{
+    /* All are found before any is signalled, since a death moves its children. */
+    AUTO_BUF struct buf pids = { 0 };
+    if (!list_children(&pids, getpid()))
+        return false;
+    size_t at = 0;
+    for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;)
+        list_children(&pids, pid);
+    at = 0;
+    for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;) {
+        if (getpgid(pid) != except_group)
+            kill(pid, signal);
+    }
+    return true;
+}
+
+static bool is_zombie(pid_t pid)
+{
+    AUTO_BUF struct buf stat = { 0 };
+    read_proc(&stat, pid, "stat");
+    const char *after_name = strrchr(buf_text(&stat), ')');
+    return !after_name || strncmp(after_name, ") Z", 3) == 0;
+}
+
+static bool has_variable(pid_t pid, const char *assignment)
+{
+    AUTO_BUF struct buf environment = { 0 };
+    read_proc(&environment, pid, "environ");
+    for (size_t at = 0; at < environment.length; at += strlen(environment.data + at) + 1) {
+        if (strcmp(environment.data + at, assignment) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool kill_strays(const char *run_id, pid_t session)
+{
+    AUTO_FREE char *mark = xasprintf("%s=%s", RUN_ID_VARIABLE, run_id);
+    AUTO(close_directory) DIR *processes = opendir("/proc");
+    bool found = false;
+    for (pid_t pid; (pid = next_pid(processes)) != 0;) {
+        if ((session && getsid(pid) == session && !is_zombie(pid)) || has_variable(pid, mark))
+            found |= kill(pid, SIGKILL) == 0;
+    }
+    return found;
+}

@@ -1,0 +1,157 @@
+#include "agent/shim/task.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/shim/run_file.h"
+#include "common/base/arena.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+
+static void reset_signals(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static const struct passwd *find_user(const struct packet *start, struct error *err)
+{
+    const char *name = packet_text(start, "user");
+    const char *root = packet_text(start, "root");
+    errno = 0;
+    const struct passwd *user = getpwnam(name);
+    if (!user && errno && errno != ENOENT && errno != ESRCH)
+        error_sys(err, errno, "look up the user '%s'", name);
+    else if (!user)
+        error_set(err, "the user '%s' does not exist on that host", name);
+    else if (user->pw_uid == 0 && !text_equal(root, "allowed"))
+        error_set(err,
+                  "the user '%s' has uid 0, and the %s was not started with --root_submissions",
+                  name, root);
+    else if (geteuid() != 0 && user->pw_uid != geteuid())
+        error_set(err, "the agent runs as uid %u, not as root, so it cannot run tasks as '%s'",
+                  geteuid(), name);
+    else
+        return user;
+    return NULL;
+}
+
+static int give_to(int fd, const struct passwd *user)
+{
+    return geteuid() == 0 ? fchown(fd, user->pw_uid, user->pw_gid) : 0;
+}
+
+static int redirect(int target, const char *name, const struct passwd *user, struct error *err)
+{
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0640);
+    if (fd < 0 || give_to(fd, user) < 0 || dup2(fd, target) < 0)
+        return error_sys(err, errno, "create the sandbox's %s", name);
+    return 0;
+}
+
+/* The directory must be new, which is a second guard against running a task twice. It becomes the
+ * user's only when we are done in it. */
+static int enter_sandbox(const char *run_id, const struct passwd *user, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    AUTO_CLOSE int fd =
+        mkdir(path, 0750) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd < 0 || fchdir(fd) < 0)
+        return error_sys(err, errno, "create the sandbox %s", path);
+    if (redirect(STDOUT_FILENO, "stdout", user, err) < 0 ||
+        redirect(STDERR_FILENO, "stderr", user, err) < 0)
+        return -1;
+    return give_to(fd, user) < 0 ? error_sys(err, errno, "give the sandbox to '%s'", user->pw_name)
+                                 : 0;
+}
+
+static int become_user(const struct passwd *user, struct error *err)
+{
+    if (geteuid() != 0)
+        return 0;
+    if (initgroups(user->pw_name, user->pw_gid) < 0)
+        return error_sys(err, errno, "set the groups of '%s'", user->pw_name);
+    if (setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
+        setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0)
+        return error_sys(err, errno, "become the user '%s'", user->pw_name);
+    return 0;
+}
+
+static int set_environment(const struct packet *start, const struct passwd *user, struct error *err)
+{
+    clearenv();
+    bool failed = setenv("HOME", user->pw_dir, 1) < 0 || setenv("USER", user->pw_name, 1) < 0 ||
+                  setenv("LOGNAME", user->pw_name, 1) < 0;
+    /* In order, so that a later one replaces an earlier. */
+    for (const char *variable = NULL;
+         !failed && (variable = packet_next(start, "env", variable)) != NULL;)
+        failed = putenv((char *)variable) != 0;
+    return failed ? error_sys(err, errno, "set the environment") : 0;
+}
+
+static int prepare(const struct packet *start, pid_t shim, int run_fd, struct error *err)
+{
+    reset_signals();
+    umask(022);
+    if (setsid() < 0 || run_file_note_spawned(run_fd, getpid()) < 0)
+        return error_sys(err, errno, "record the start");
+    close(run_fd);
+    const struct passwd *user = find_user(start, err);
+    if (!user || enter_sandbox(start->run_id, user, err) < 0 ||
+        set_environment(start, user, err) < 0 || become_user(user, err) < 0)
+        return -1;
+
+    /* The agent raised this for itself, and some programs cannot bear it. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
+    /* Ours are marked already, but those of the libraries behind getpwnam may not be. */
+    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    /* Only now, because changing the uid clears it. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shim)
+        return error_set(err, "its shim is gone");
+    return 0;
+}
+
+static int execute(const struct packet *start, struct error *err)
+{
+    struct arena arena = { 0 };
+    const char *program = packet_text(start, "program");
+    const char **arguments = NULL;
+    size_t count = 0;
+    for (const char *word = NULL; (word = packet_next(start, "arg", word)) != NULL;)
+        ARENA_APPEND(&arena, arguments, count, word);
+    ARENA_APPEND(&arena, arguments, count, NULL);
+    if (!*program) {
+        error_set(err, "its command has no `value`");
+        return 0;
+    }
+    execvp(program, (char *const *)arguments);
+    int problem = errno;
+    bool relative = *program != '/' && strchr(program, '/');
+    error_sys(err, problem, "execute '%s'%s", program,
+              relative ? ", relative to the task's empty sandbox" : "");
+    return problem == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
+}
+
+void task_become(const struct packet *start, pid_t shim, int run_fd, int report_fd)
+{
+    struct setup_failure failure = { 0 };
+    if (prepare(start, shim, run_fd, &failure.error) == 0)
+        failure.exit_code = execute(start, &failure.error);
+    write_all(report_fd, &failure, sizeof(failure));
+    _exit(EXIT_FAILURE);
+}

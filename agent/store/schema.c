@@ -1,0 +1,19 @@
+#include "agent/store/schema.h"
+
+static const char *const migrations[] = {
+    "CREATE TABLE settings (name TEXT PRIMARY KEY NOT NULL, value TEXT);"
+    "CREATE TABLE runs ("
+    "  run_id TEXT PRIMARY KEY NOT NULL, framework_id TEXT, task_id TEXT, boot_id TEXT,"
+    "  launch BLOB);"
+    "CREATE TABLE progress ("
+    "  run_id TEXT PRIMARY KEY NOT NULL, latest BLOB, started INTEGER, acknowledged INTEGER,"
+    "  unacknowledged BLOB, kill_cause TEXT, kill_grace_ms INTEGER)",
+};
+
+const struct db_schema agent_schema = {
+    .description = "a Mezzo agent's database",
+    .application_id = 0x4d5a4147, /* "MZAG" */
+    .record = AgentRecord_DESCRIPTOR,
+    .migrations = migrations,
+    .migration_count = COUNT_OF(migrations),
+};

@@ -1,0 +1,102 @@
+#include "common/net/daemon.h"
+
+#include <errno.h>
+
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/net/loop.h"
+#include "common/wire/vocabulary.h"
+
+#define OPTION(member) offsetof(struct daemon_options, member)
+
+const struct flag daemon_flags[] = {
+    { "work_dir", FLAG_PATH, OPTION(work_dir), NULL, "Where state is kept. Required." },
+    { "ip", FLAG_TEXT, OPTION(ip), NULL,
+      "Listen on this address and on loopback, rather than on every address." },
+    { "advertise_ip", FLAG_TEXT, OPTION(advertise_ip), NULL, "The address that others are told." },
+    { "hostname", FLAG_TEXT, OPTION(hostname), NULL,
+      "The name that others are told. It need not resolve." },
+    { "hostname_lookup", FLAG_BOOL, OPTION(hostname_lookup), "true",
+      "Without --hostname, use the machine's full name. If false, use its address." },
+    { "root_submissions", FLAG_BOOL, OPTION(root_submissions), NULL,
+      "Allow tasks to run as uid 0. Master and agent must both allow it." },
+    { "logging_level", FLAG_TEXT, OPTION(logging_level), "INFO",
+      "DEBUG, INFO, WARNING or ERROR. The log goes to stderr." },
+    { "quiet", FLAG_BOOL, OPTION(quiet), NULL, "Log only errors." },
+    { 0 },
+};
+
+static int check_ip(const char *flag, const char *ip, struct error *err)
+{
+    struct address address;
+    return !ip || address_from_ip(&address, ip, 0)
+               ? 0
+               : error_set(err, "--%s: '%s' is not an IP address", flag, ip);
+}
+
+static int check_options(const struct flag_set *flags, const struct daemon_options *options,
+                         enum log_level *level, struct error *err)
+{
+    if (flags->operands.count)
+        return error_set(err, "unexpected argument '%s'; flags look like --name=value",
+                         flags->operands.items[0]);
+    if (!options->work_dir)
+        return error_set(err, "--work_dir is required: it names the directory where state is kept");
+    if (!log_parse_level(options->logging_level, level))
+        return error_set(err, "--logging_level: '%s' is not DEBUG, INFO, WARNING or ERROR",
+                         options->logging_level);
+    if (options->hostname && check_hostname(options->hostname, err) < 0)
+        return error_wrap(err, "--hostname");
+    return check_ip("ip", options->ip, err) < 0
+               ? -1
+               : check_ip("advertise_ip", options->advertise_ip, err);
+}
+
+void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, int argc,
+                        char **argv)
+{
+    struct error err;
+    enum log_level level = LOG_LEVEL_INFO;
+    process_prepare();
+    flags_parse_or_exit(flags, (size_t)argc - 1, (const char *const *)argv + 1);
+    if (check_options(flags, options, &level, &err) < 0) {
+        say("%s", err.text);
+        exit(EXIT_USAGE);
+    }
+    log_set_level(options->quiet ? LOG_LEVEL_ERROR : level);
+}
+
+bool daemon_advertised_address(const struct daemon_options *options, struct address *address)
+{
+    const char *ip = options->advertise_ip ? options->advertise_ip : options->ip;
+    return ip && address_from_ip(address, ip, 0) && !address_is_wildcard(address);
+}
+
+static char *default_hostname(const struct daemon_options *options)
+{
+    struct address address;
+    if (options->hostname_lookup)
+        return host_name(true);
+    if (!daemon_advertised_address(options, &address))
+        address = address_of_machine();
+    return xstrdup(address_ip(&address).text);
+}
+
+int daemon_prepare(struct daemon_options *options, struct arena *arena, struct error *err)
+{
+    /* Users must be able to pass through it, to a sandbox or to the socket. */
+    if (make_directories(options->work_dir, 0755, err) < 0 ||
+        lock_directory(options->work_dir, err) < 0)
+        return -1;
+    AUTO_FREE char *absolute = realpath(options->work_dir, NULL);
+    if (!absolute)
+        return error_sys(err, errno, "resolve %s", options->work_dir);
+    options->work_dir = arena_strdup(arena, absolute);
+    if (options->hostname)
+        return 0;
+    AUTO_FREE char *hostname = default_hostname(options);
+    options->hostname = arena_strdup(arena, hostname);
+    return check_hostname(hostname, err) < 0
+               ? error_wrap(err, "this machine's name will not do, so pass --hostname")
+               : 0;
+}

@@ -1,0 +1,29 @@
+/* The cluster's CA and the master's own certificate: made under work_dir/tls on first start, or
+ * read from the site's files. It also does the core's signing. */
+#pragma once
+
+#include "common/net/tls.h"
+#include "master/core/master.h"
+
+struct keyring_files {
+    const char *work_dir;
+    const char *hostname;
+    /* The site's. Each pair is given whole or not at all. */
+    const char *ca_file;
+    const char *ca_key_file;
+    const char *cert_file;
+    const char *key_file;
+};
+
+/* A zeroed struct is empty. */
+struct keyring {
+    struct credential ca; /* its `certificate` is the CA's own */
+    struct credential own;
+};
+
+/* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent. */
+int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err);
+void keyring_free(struct keyring *keyring);
+
+/* Borrows `keyring`, whose content may be replaced later. */
+struct authority keyring_authority(struct keyring *keyring);

@@ -1,0 +1,22 @@
+#include "master/api/local_users.h"
+
+#include <unistd.h>
+
+#include "common/base/text.h"
+
+int identify_local_user(const struct server_options *options, uid_t uid, struct identity *identity,
+                        struct error *err)
+{
+    if (options->private_cluster && uid != geteuid())
+        return error_set(err,
+                         "this cluster admits only the user who started it (uid %u); start your "
+                         "own with `mezzo-local`",
+                         geteuid());
+    AUTO_FREE char *name = user_name_of(uid);
+    if (!name || !text_is_valid(name, strlen(name)) || check_user_name(name, err) < 0)
+        return error_set(err, "uid %u has no usable user name on the master's host", uid);
+    bool is_operator = uid == 0 || uid == geteuid() ||
+                       (options->operator_group && user_is_in_group(name, options->operator_group));
+    *identity = identity_of(is_operator ? IDENTITY_OPERATOR : IDENTITY_USER, name);
+    return 0;
+}

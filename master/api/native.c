@@ -1,0 +1,188 @@
+#include "master/api/native.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/base/version.h"
+#include "common/net/tls.h"
+#include "common/net/worker.h"
+#include "master/api/local_users.h"
+
+enum { STRANGER_FRAME_SIZE = 16 * KIB, MAX_FIELDS = 1000000, TURN_MS = 5 };
+
+struct connection {
+    struct server *server;
+    struct caller *caller; /* NULL once closed */
+    struct peer *peer;     /* once it has been welcomed */
+    struct link closed_link;
+
+    /* The worker's while `identifying`. */
+    bool identifying;
+    struct job lookup;
+    uid_t uid;
+    struct identity identity;
+    int verdict;
+    struct error *objection;
+};
+
+/* Not freed at once: the core or a look-up may still be at work on its behalf. */
+static void retire(struct connection *connection)
+{
+    connection->caller = NULL;
+    connection->peer = NULL;
+    if (!connection->identifying)
+        list_append(&connection->server->closed_connections, &connection->closed_link);
+    server_settle_soon(connection->server);
+}
+
+void native_free_closed(struct server *server)
+{
+    LIST_DRAIN (connection, &server->closed_connections, struct connection, closed_link) {
+        list_remove(&connection->closed_link);
+        free(connection);
+    }
+}
+
+void native_send(void *argument, const Frame *frame)
+{
+    struct connection *connection = argument;
+    frame_send(caller_facts(connection->caller)->stream, frame);
+    caller_wrote(connection->caller);
+}
+
+void native_close(void *argument, const Refusal *refusal)
+{
+    struct connection *connection = argument;
+    if (refusal)
+        caller_refuse(connection->caller, refusal->code, refusal->message);
+    else
+        caller_close(connection->caller);
+    retire(connection);
+}
+
+static void refuse(struct connection *connection, RefusalCode code, const char *message)
+{
+    if (connection->peer)
+        master_disconnect(connection->server->master, connection->peer, false, clock_now());
+    caller_refuse(connection->caller, code, message);
+    retire(connection);
+}
+
+static void greet(struct connection *connection, const Frame *frame)
+{
+    struct master *master = connection->server->master;
+    struct error err;
+    if (frame->body_case != FRAME_BODY_HELLO) {
+        refuse(connection, REFUSAL_CODE_MALFORMED, "the first frame must be `hello`");
+        return;
+    }
+    const Hello *hello = frame->hello;
+    uint32_t version = MIN(hello->max_version, (uint32_t)PROTOCOL_MAX);
+    if (version < PROTOCOL_MIN || version < hello->min_version) {
+        error_set(&err,
+                  "no protocol version in common: the caller (%.100s) speaks %u to %u, and the "
+                  "master (%s) speaks %d to %d; upgrade the older one",
+                  text_or(hello->software, "unnamed"), hello->min_version, hello->max_version,
+                  MEZZO_SOFTWARE, PROTOCOL_MIN, PROTOCOL_MAX);
+        refuse(connection, REFUSAL_CODE_VERSION, err.text);
+        return;
+    }
+    connection->peer = master_connect(master, &connection->identity, connection, clock_now(), &err);
+    if (!connection->peer) {
+        refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, err.text);
+        return;
+    }
+    /* A stranger stays under the handshake's limits: all that it may do is join. */
+    if (connection->identity.kind != IDENTITY_ANONYMOUS)
+        caller_admit(connection->caller);
+    native_send(connection,
+                FRAME(WELCOME, COPY(request, frame),
+                      .welcome = MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
+                                     .caller = text_or(connection->identity.name, NULL),
+                                     .master = BORROW(master_info(master)))));
+}
+
+static bool serve_one_frame(struct connection *connection, struct instant now)
+{
+    struct server *server = connection->server;
+    bool known = connection->peer && connection->identity.kind != IDENTITY_ANONYMOUS;
+    struct frame_limits limits = { known ? (size_t)server->options.max_frame_size
+                                         : STRANGER_FRAME_SIZE,
+                                   MAX_FIELDS };
+    AUTO_ARENA struct arena arena = { 0 };
+    Frame *frame = NULL;
+    struct error err;
+    enum frame_result result =
+        frame_receive(caller_facts(connection->caller)->stream, limits, &arena, &frame, &err);
+    if (result == FRAME_READY && connection->peer)
+        master_receive(server->master, connection->peer, frame, now);
+    else if (result == FRAME_READY)
+        greet(connection, frame);
+    else if (result != FRAME_INCOMPLETE)
+        refuse(connection, REFUSAL_CODE_MALFORMED, err.text);
+    return result == FRAME_READY;
+}
+
+static void on_input(void *argument)
+{
+    struct connection *connection = argument;
+    struct instant now = clock_now();
+    int64_t turn_ends_ms = now.monotonic_ms + TURN_MS;
+    server_settle_soon(connection->server);
+    while (serve_one_frame(connection, now) && connection->caller &&
+           caller_may_read(connection->caller)) {
+        now = clock_now();
+        if (now.monotonic_ms >= turn_ends_ms) {
+            caller_yield(connection->caller);
+            return;
+        }
+    }
+}
+
+static void on_gone(void *argument, enum departure how)
+{
+    struct connection *connection = argument;
+    /* Nothing lies between the two ends of a Unix socket that could break. */
+    bool deliberate = how == CALLER_LEFT && caller_facts(connection->caller)->on_unix_socket;
+    if (connection->peer && how != CALLER_SHUT_OUT)
+        master_disconnect(connection->server->master, connection->peer, deliberate, clock_now());
+    retire(connection);
+}
+
+static void look_up_user(struct job *job)
+{
+    struct connection *connection = CONTAINER_OF(job, struct connection, lookup);
+    connection->verdict = identify_local_user(&connection->server->options, connection->uid,
+                                              &connection->identity, connection->objection);
+}
+
+static void on_user_known(struct job *job)
+{
+    struct connection *connection = CONTAINER_OF(job, struct connection, lookup);
+    AUTO_FREE struct error *objection = connection->objection;
+    connection->identifying = false;
+    if (!connection->caller)
+        retire(connection);
+    else if (connection->verdict < 0)
+        refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, objection->text);
+    else
+        caller_set_paused(connection->caller, false);
+}
+
+void native_serve(struct server *server, struct caller *caller)
+{
+    static const struct caller_handlers handlers = { on_input, on_gone };
+    const struct caller_facts *facts = caller_facts(caller);
+    struct connection *connection =
+        NEW(struct connection, .server = server, .caller = caller, .uid = facts->uid,
+            .lookup = { .run = look_up_user, .done = on_user_known });
+    struct error err;
+    caller_attach(caller, &handlers, connection);
+    if (facts->on_unix_socket) {
+        connection->identifying = true;
+        connection->objection = xmalloc(sizeof(*connection->objection));
+        caller_set_paused(caller, true);
+        worker_submit(server->lookups, &connection->lookup);
+    } else if (tls_identify_client(stream_tls(facts->stream), &connection->identity, &err) < 0) {
+        refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, err.text);
+    }
+}

@@ -1,0 +1,12 @@
+/* The native transport: finds out who a caller is, agrees on a version, and then passes frames
+ * between the caller and the core. */
+#pragma once
+
+#include "master/api/server.h"
+
+void native_serve(struct server *server, struct caller *caller);
+void native_free_closed(struct server *server);
+
+/* For `struct master_io`. */
+void native_send(void *connection, const Frame *frame);
+void native_close(void *connection, const Refusal *refusal);

@@ -1,0 +1,195 @@
+/* mezzo-master: puts the core together with its store, its keys and its listeners. */
+#include <errno.h>
+#include <libgen.h>
+#include <signal.h>
+
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/units.h"
+#include "common/base/version.h"
+#include "common/client/destination.h"
+#include "common/net/worker.h"
+#include "master/api/native.h"
+#include "master/options.h"
+#include "master/store/schema.h"
+
+struct daemon {
+    struct master_options options;
+    struct event_base *base;
+    struct signal_handlers signals;
+    struct server server;
+    struct gate *gate;
+    struct db *db;
+    struct keyring keyring;
+    struct event *daily_reload;
+};
+
+struct reload {
+    struct job job;
+    struct daemon *daemon;
+    struct keyring keyring;
+    SSL_CTX *tls;
+    struct error err;
+};
+
+static void load_keys(struct job *job)
+{
+    struct reload *reload = CONTAINER_OF(job, struct reload, job);
+    if (keyring_load(&reload->keyring, &reload->daemon->options.files, &reload->err) == 0)
+        reload->tls = tls_server_context(&reload->keyring.own, &reload->err);
+}
+
+static int install_keys(struct reload *reload)
+{
+    struct daemon *daemon = reload->daemon;
+    if (!reload->tls || !daemon->gate) {
+        SSL_CTX_free(reload->tls);
+        keyring_free(&reload->keyring);
+        return -1;
+    }
+    keyring_free(&daemon->keyring);
+    daemon->keyring = reload->keyring;
+    gate_set_tls(daemon->gate, reload->tls);
+    log_info("certificates loaded expires=%s",
+             format_time(certificate_expiry_ms(daemon->keyring.own.certificate)).text);
+    return 0;
+}
+
+static void on_keys_loaded(struct job *job)
+{
+    AUTO_FREE struct reload *reload = CONTAINER_OF(job, struct reload, job);
+    if (install_keys(reload) < 0 && reload->daemon->gate)
+        log_error("certificates not reloaded reason=%s effect=the earlier ones stay in use",
+                  reload->err.text);
+}
+
+static void on_reload(CALLBACK_OF(argument))
+{
+    struct daemon *daemon = argument;
+    worker_submit(
+        daemon->server.lookups,
+        &NEW(struct reload, .job = { .run = load_keys, .done = on_keys_loaded }, .daemon = daemon)
+             ->job);
+    event_after(daemon->daily_reload, DAY_MS);
+}
+
+static void on_stop(CALLBACK_OF(base))
+{
+    event_base_loopbreak(base);
+}
+
+static int listen_on_socket(struct daemon *daemon, const char *path, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    daemon->options.socket = path;
+    return make_directories(dirname(copy), 0755, err) < 0
+               ? -1
+               : gate_listen_unix(daemon->gate, path, err);
+}
+
+static int start_listening(struct daemon *daemon, struct error *err)
+{
+    struct master_options *options = &daemon->options;
+    options->port = gate_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
+    if (options->port < 0)
+        return -1;
+    if (options->socket)
+        return listen_on_socket(daemon, options->socket, err);
+    if (listen_on_socket(daemon, SYSTEM_SOCKET, err) == 0)
+        return 0;
+    const char *fallback =
+        arena_printf(&options->flags.arena, "%s/%s", options->daemon.work_dir, SOCKET_NAME);
+    log_warn("socket moved reason=%s effect=masterctl needs --master=unix:%s", err->text, fallback);
+    return listen_on_socket(daemon, fallback, err);
+}
+
+static int restore(void *master, const void *record, struct error *err)
+{
+    return master_restore(master, record, err);
+}
+
+static int start_core(struct daemon *daemon, struct error *err)
+{
+    struct master_options *options = &daemon->options;
+    struct address address;
+    if (!daemon_advertised_address(&options->daemon, &address))
+        address = address_of_machine();
+    struct master_config *config = &options->core;
+    config->seed = random_seed();
+    config->hostname = options->daemon.hostname;
+    config->ip = arena_strdup(&options->flags.arena, address_ip(&address).text);
+    config->ip_number = address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : 0;
+    config->port = (uint16_t)options->port;
+    config->root_submissions = options->daemon.root_submissions;
+
+    struct master_io io = { native_send, native_close, db_sink(daemon->db),
+                            keyring_authority(&daemon->keyring) };
+    daemon->server.master = master_create(config, &io, clock_now(), err);
+    if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0)
+        return -1;
+    server_settle_soon(&daemon->server);
+    return 0;
+}
+
+static int start(struct daemon *daemon, struct error *err)
+{
+    struct master_options *options = &daemon->options;
+    signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon->base);
+    signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon->base);
+    signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
+    daemon->daily_reload = evtimer_new(daemon->base, on_reload, daemon);
+    event_after(daemon->daily_reload, DAY_MS);
+    server_init(&daemon->server, daemon->base, &options->server);
+    if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
+        return -1;
+
+    AUTO_FREE char *path = xasprintf("%s/master.db", options->daemon.work_dir);
+    daemon->db = db_open(
+        daemon->base, path, &master_schema,
+        (struct db_handlers){ server_on_committed, server_on_store_trouble, &daemon->server }, err);
+    if (!daemon->db)
+        return -1;
+
+    daemon->gate = gate_create(daemon->base, &options->limits, server_on_arrival, &daemon->server);
+    options->files.work_dir = options->daemon.work_dir;
+    options->files.hostname = options->daemon.hostname;
+    struct reload first = { .daemon = daemon };
+    load_keys(&first.job);
+    if (install_keys(&first) < 0)
+        return error_set(err, "%s", first.err.text);
+    return start_listening(daemon, err) < 0 ? -1 : start_core(daemon, err);
+}
+
+static void stop(struct daemon *daemon)
+{
+    gate_destroy(daemon->gate);
+    daemon->gate = NULL;
+    server_free(&daemon->server);
+    master_destroy(daemon->server.master);
+    db_close(daemon->db);
+    keyring_free(&daemon->keyring);
+    event_free(daemon->daily_reload);
+    signal_handlers_free(&daemon->signals);
+    event_base_free(daemon->base);
+    flags_free(&daemon->options.flags);
+}
+
+int main(int argc, char **argv)
+{
+    static struct daemon daemon;
+    struct error err;
+    master_options_parse(&daemon.options, argc, argv);
+    daemon.base = loop_create();
+    int result = start(&daemon, &err);
+    if (result == 0) {
+        log_info("master started id=%s port=%d socket=%s version=%s",
+                 master_info(daemon.server.master)->id, (int)daemon.options.port,
+                 daemon.options.socket, MEZZO_VERSION);
+        event_base_dispatch(daemon.base);
+        log_info("master stopping effect=tasks keep running");
+    } else {
+        log_error("master cannot start reason=%s", err.text);
+    }
+    stop(&daemon);
+    return result == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}

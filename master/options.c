@@ -1,0 +1,105 @@
+#include "master/options.h"
+
+#include "common/base/units.h"
+#include "common/client/destination.h"
+
+#define OPTION(member) offsetof(struct master_options, member)
+
+static const struct flag master_flags[] = {
+    { "port", FLAG_PORT, OPTION(port), "5050", "The TCP port. 0 picks a free one." },
+    { "socket", FLAG_PATH, OPTION(socket), NULL,
+      "The Unix socket. By default " SYSTEM_SOCKET " or, if that cannot be made, " SOCKET_NAME
+      " in the work directory." },
+    { "operator_group", FLAG_TEXT, OPTION(server.operator_group), NULL,
+      "Members of this Unix group are operators on the socket." },
+    { "private", FLAG_BOOL, OPTION(server.private_cluster), NULL,
+      "On the socket, admit only the user that the master runs as." },
+    { "ca_file", FLAG_PATH, OPTION(files.ca_file), NULL,
+      "Use this CA certificate rather than make one." },
+    { "ca_key_file", FLAG_PATH, OPTION(files.ca_key_file), NULL,
+      "Its key, with which the master signs agents' and users' certificates." },
+    { "cert_file", FLAG_PATH, OPTION(files.cert_file), NULL,
+      "Use this server certificate, signed by the CA, rather than make one." },
+    { "key_file", FLAG_PATH, OPTION(files.key_file), NULL, "Its key." },
+    { "agent_certificate_lifetime", FLAG_DURATION, OPTION(core.agent_certificate_lifetime_ms),
+      "90d", "An agent renews its certificate when half of this is over.",
+      .minimum = 2LL * SECOND_MS },
+    { "offer_timeout", FLAG_DURATION, OPTION(core.offer_timeout_ms), "10s",
+      "Rescind an offer that is this old, if another framework could use it. 0 is never." },
+    { "min_allocatable_resources", FLAG_TEXT, OPTION(core.min_allocatable_resources),
+      "cpus:0.01|mem:32", "The least that is offered: ';' means and, '|' means or." },
+    { "agent_ping_timeout", FLAG_DURATION, OPTION(core.agent_ping_timeout_ms), "15s",
+      "The time between pings to an agent.", .minimum = 100, .alias = "slave_ping_timeout" },
+    { "max_agent_ping_timeouts", FLAG_INTEGER, OPTION(core.max_agent_ping_timeouts), "5",
+      "So many unanswered pings in a row make an agent unreachable.", .minimum = 1,
+      .alias = "max_slave_ping_timeouts" },
+    { "agent_reregister_timeout", FLAG_DURATION, OPTION(core.agent_reregister_timeout_ms), "10mins",
+      "How long agents have to return after the master starts.", .minimum = 100,
+      .alias = "slave_reregister_timeout" },
+    { "registry_max_agent_age", FLAG_DURATION, OPTION(core.registry_max_agent_age_ms), "2weeks",
+      "Forget an agent that has been unreachable for this long." },
+    { "max_completed_frameworks", FLAG_INTEGER, OPTION(core.max_completed_frameworks), "1000",
+      "How many removed frameworks are remembered." },
+    { "max_completed_tasks", FLAG_INTEGER, OPTION(core.max_completed_tasks), "10000",
+      "How many finished tasks are remembered, over all frameworks.", .minimum = 1 },
+    { "max_frame_size", FLAG_SIZE, OPTION(server.max_frame_size), "128M",
+      "The largest frame taken from an authenticated caller.", .minimum = MIB },
+    { 0 },
+};
+
+static const char *const ignored_flags[] = {
+    COMMON_IGNORED_FLAGS,
+    "agent_removal_rate_limit",
+    "allocation_interval",
+    "allocator_agent_recovery_factor",
+    "allocator_recovery_timeout",
+    "authenticate",
+    "authenticate_agents",
+    "authenticate_frameworks",
+    "authenticate_http_frameworks",
+    "authenticate_slaves",
+    "cluster",
+    "fair_sharing_excluded_resource_names",
+    "filter_gpu_resources",
+    "framework_sorter",
+    "http_framework_authenticators",
+    "log_auto_initialize",
+    "max_completed_tasks_per_framework",
+    "max_operator_event_stream_subscribers",
+    "max_unreachable_tasks_per_framework",
+    "publish_per_framework_metrics",
+    "quorum",
+    "rate_limits",
+    "recovery_agent_removal_limit",
+    "recovery_slave_removal_limit",
+    "registry",
+    "registry_fetch_timeout",
+    "registry_gc_interval",
+    "registry_max_agent_count",
+    "registry_store_timeout",
+    "require_agent_domain",
+    "role_sorter",
+    "slave_removal_rate_limit",
+    "user_sorter",
+    "webui_dir",
+    "weights",
+    NULL,
+};
+
+static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "credentials", "roles",
+                                            "whitelist",         "zk",          NULL };
+
+void master_options_parse(struct master_options *options, int argc, char **argv)
+{
+    options->flags = (struct flag_set){
+        .usage = "mezzo-master --work_dir=DIR [options]",
+        .about = "Tracks a cluster's agents, and offers their resources to frameworks. See "
+                 "mezzo-master(8).",
+        .groups = { { daemon_flags, &options->daemon },
+                    { master_flags, options },
+                    { gate_flags, &options->limits } },
+        .foreign = { ignored_flags, unsafe_flags },
+        .config_file = "/etc/mezzo/master.conf",
+    };
+    daemon_parse_flags(&options->flags, &options->daemon, argc, argv);
+}

@@ -1,0 +1,20 @@
+/* The master's flags. */
+#pragma once
+
+#include "common/net/daemon.h"
+#include "master/api/keyring.h"
+#include "master/api/server.h"
+
+struct master_options {
+    struct flag_set flags;
+    struct daemon_options daemon;
+    struct gate_limits limits;
+    struct server_options server;
+    struct keyring_files files;
+    struct master_config core;
+    int64_t port;
+    const char *socket;
+};
+
+/* Exits if the command line is wrong, or asks only for help. */
+void master_options_parse(struct master_options *options, int argc, char **argv);

@@ -1,0 +1,31 @@
+#include "master/store/schema.h"
+
+static const char *const migrations[] = {
+    "CREATE TABLE agents ("
+    "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, port INTEGER, ip TEXT,"
+    "  cpus REAL, mem REAL, disk REAL, gpus REAL, ports TEXT, resources TEXT, attributes TEXT,"
+    "  software TEXT, key_digest TEXT, registered_ms INTEGER, unreachable_ms INTEGER, info BLOB);"
+    "CREATE TABLE frameworks ("
+    "  id TEXT PRIMARY KEY NOT NULL, name TEXT, user TEXT, owner TEXT, instance TEXT,"
+    "  registered_ms INTEGER, removed_ms INTEGER, info BLOB);"
+    "CREATE TABLE tasks ("
+    "  run_id TEXT PRIMARY KEY NOT NULL, task_id TEXT, framework_id TEXT, agent_id TEXT,"
+    "  hostname TEXT, name TEXT, user TEXT, owner TEXT, command TEXT, resources TEXT,"
+    "  state TEXT, reason TEXT, message TEXT, exit_code INTEGER, signal INTEGER,"
+    "  never_started INTEGER, launched_ms INTEGER, ended_ms INTEGER, kill_cause TEXT,"
+    "  vacated INTEGER, written_off INTEGER, untold INTEGER, completed INTEGER);"
+    "CREATE TABLE tokens ("
+    "  digest TEXT PRIMARY KEY NOT NULL, hostname TEXT, creator TEXT,"
+    "  created_ms INTEGER, expires_ms INTEGER);"
+    "CREATE TABLE certificates ("
+    "  serial TEXT PRIMARY KEY NOT NULL, kind TEXT, name TEXT, port INTEGER, key_digest TEXT,"
+    "  expires_ms INTEGER, revoked TEXT, barred_ms INTEGER)",
+};
+
+const struct db_schema master_schema = {
+    .description = "a Mezzo master's database",
+    .application_id = 0x4d5a4d41, /* "MZMA" */
+    .record = MasterRecord_DESCRIPTOR,
+    .migrations = migrations,
+    .migration_count = COUNT_OF(migrations),
+};
