@@ -1,0 +1,25 @@
+/* The measurements that mezzo-bench is made of. Each exits the program if it cannot be taken. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/alloc.h"
+
+_Noreturn void die(const char *format, ...) PRINTF_LIKE(1, 2);
+double seconds_now(void);
+
+/* Starts a program that lies beside or near this one. `output` is its stdout, or -1 for ours. */
+pid_t spawn(const char *const *argv, int output);
+void await_success(pid_t pid);
+
+/* Processes a second, on every core, with nothing in the way: make a sandbox, spawn `sh -c true`.
+ */
+double measure_spawn_floor(const char *directory);
+
+/* Of every process beneath `root`: master, agent, launcher, shims and tasks. */
+struct footprint {
+    double mib; /* proportional set size */
+    size_t tasks;
+};
+
+struct footprint measure_footprint(pid_t root);

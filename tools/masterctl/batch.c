@@ -1,0 +1,371 @@
+#include "tools/masterctl/batch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+
+#include "tools/masterctl/ctl.h"
+
+#define REFUSE_UNFIT_S \
+    3600.0 /* what does not fit now never will; more is offered again by itself */
+#define REFUSE_BRIEFLY_S 0.1
+
+enum {
+    TICK_MS = 200,
+    ASK_WHY_MS = SECOND_MS,
+    MAX_PER_OFFER = 1000,
+    MAX_DRAINING = 1000,
+    SIGNAL_EXIT_BASE = 128
+};
+
+struct batch_task {
+    struct batch *batch;
+    uint64_t index;
+    unsigned attempt;
+    char *id;
+    char *host;
+    bool is_running;
+    bool has_ended;
+    char *failure; /* for one task, said after its output */
+    struct tail *tail;
+    bool output_done;
+    struct link link;
+};
+
+static bool is_array(const struct batch *batch)
+{
+    return batch->report.total > 1;
+}
+
+static bool has_waiting(const struct batch *batch)
+{
+    return !batch->stopped_launching &&
+           (batch->again.count || batch->next_index < batch->report.total);
+}
+
+static void stop_if_done(struct batch *batch)
+{
+    if (!has_waiting(batch) && !batch->tasks.count)
+        mezzo_stop(batch->mezzo, MEZZO_TEARDOWN);
+}
+
+static void set_suppressed(struct batch *batch, bool suppressed)
+{
+    if (batch->suppressed != suppressed)
+        (suppressed ? mezzo_suppress : mezzo_revive)(batch->mezzo);
+    batch->suppressed = suppressed;
+}
+
+static void destroy_task(struct batch_task *task)
+{
+    list_remove(&task->link);
+    free(task->id);
+    free(task->host);
+    free(task->failure);
+    free(task);
+}
+
+/* ---- Ending */
+
+static void retire(struct batch_task *task)
+{
+    struct batch *batch = task->batch;
+    if (task->failure)
+        report_error(&batch->report, "%s", task->failure);
+    batch->draining--;
+    map_remove(&batch->tasks, task->id);
+    destroy_task(task);
+    stop_if_done(batch);
+}
+
+static void watch(struct batch_task *task)
+{
+    struct batch *batch = task->batch;
+    list_append(&batch->watched, &task->link);
+    task->tail = tail_start(batch->follower,
+                            MSG(TaskName, .task = task->id, .framework_id = batch->framework_id),
+                            task->has_ended ? TAIL_UNTIL_END : TAIL_PATIENT, task);
+}
+
+static void on_output_done(void *argument, const char *trouble)
+{
+    struct batch_task *task = argument;
+    if (trouble && !task->failure)
+        report_error(&task->batch->report, "some output of %s is missing: %s", task->id, trouble);
+    task->tail = NULL;
+    task->output_done = true;
+    if (task->has_ended)
+        retire(task);
+}
+
+static void record_end(struct batch_task *task, const TaskStatus *status)
+{
+    struct batch *batch = task->batch;
+    const char *message = text_or(status->message, task_state_name(status->state));
+    const Outcome *outcome = mezzo_outcome(batch->mezzo);
+    int exit_status = mezzo_exit_status(batch->mezzo);
+    if (status->state == TASK_FINISHED) {
+        batch->report.finished++;
+        return;
+    }
+    report_failure(&batch->report, task->index, task->id, task->host, message);
+    if (is_array(batch))
+        return;
+    /* A command that merely exits with a code speaks for itself, as it would in a shell. */
+    if (status->state != TASK_FAILED || status->has_reason || !outcome || !outcome->has_exit_code)
+        task->failure = xasprintf("%s on %s ended as %s: %s", task->id, task->host,
+                                  task_state_name(status->state), message);
+    if (exit_status > 0 || !batch->exit_code)
+        batch->exit_code = exit_status > 0 ? exit_status : EXIT_FAILURE;
+}
+
+/* Under a new id, so that no late word about this attempt can be taken for the next. */
+static void launch_again(struct batch_task *task)
+{
+    struct batch *batch = task->batch;
+    map_remove(&batch->tasks, task->id);
+    task->attempt++;
+    list_append(&batch->again, &task->link);
+    batch->suppressed = true; /* so that filters are cleared in any case */
+    set_suppressed(batch, !has_waiting(batch));
+    stop_if_done(batch);
+}
+
+static void end_task(struct batch_task *task, const TaskStatus *status)
+{
+    struct batch *batch = task->batch;
+    const Outcome *outcome = mezzo_outcome(batch->mezzo);
+    batch->report.running--;
+    if (mezzo_never_started(batch->mezzo) && status->state != TASK_ERROR && !task->is_running) {
+        launch_again(task);
+        return;
+    }
+    task->has_ended = true;
+    batch->draining++;
+    record_end(task, status);
+    /* The next would be as invalid as this one. */
+    batch->stopped_launching |= status->state == TASK_ERROR;
+    bool may_have_output =
+        outcome && outcome->has_output_bytes ? outcome->output_bytes > 0 : task->is_running;
+    if (task->tail)
+        tail_set_mode(task->tail, TAIL_UNTIL_END);
+    else if (may_have_output && !task->output_done)
+        watch(task);
+    else
+        retire(task);
+}
+
+static void on_update(struct batch *batch, const TaskStatus *status)
+{
+    struct batch_task *task = map_get(&batch->tasks, status->task_id->value);
+    if (!task || task->has_ended)
+        return;
+    if (task_state_is_terminal(status->state)) {
+        end_task(task, status);
+    } else if (status->state == TASK_RUNNING && !task->is_running) {
+        task->is_running = true;
+        /* An array's tasks wait for the next tick: most short ones then need one read, or none. */
+        if (!is_array(batch))
+            watch(task);
+    }
+}
+
+/* ---- Launching */
+
+static struct batch_task *next_task(struct batch *batch, const Offer *offer)
+{
+    struct batch_task *task = LIST_HEAD_OF(&batch->again, struct batch_task, link);
+    if (!task)
+        task = NEW(struct batch_task, .batch = batch, .index = batch->next_index++);
+    struct buf id = { 0 };
+    buf_puts(&id, batch->id_prefix);
+    if (is_array(batch))
+        buf_printf(&id, ".%" PRIu64, task->index);
+    if (task->attempt)
+        buf_printf(&id, "-try%u", task->attempt + 1);
+    free(task->id);
+    task->id = buf_take(&id);
+    replace_string(&task->host, offer->hostname);
+    map_put(&batch->tasks, task->id, task);
+    list_append(&batch->unwatched, &task->link);
+    batch->report.running++;
+    return task;
+}
+
+static TaskInfo *describe(const struct batch_task *task, const Offer *offer,
+                          const struct resources *resources, struct arena *arena)
+{
+    TaskInfo *info = pb_clone(task->batch->task, arena);
+    struct resource_list list = resources_to_list(resources, (struct resource_format){ 0 }, arena);
+    info->task_id->value = task->id;
+    info->agent_id = offer->agent_id;
+    info->resources = list.items;
+    info->n_resources = list.count;
+    info->command->environment->variables[0]->value = arena_printf(arena, "%" PRIu64, task->index);
+    return info;
+}
+
+static void on_offer(struct batch *batch, const Offer *offer)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_RESOURCES struct resources left = { 0 };
+    struct error checked_by_master;
+    TaskInfo **infos = NULL;
+    size_t count = 0;
+    resources_from_list(&left, RESOURCES_OF(offer, resources), &checked_by_master);
+    while (has_waiting(batch) && count < MAX_PER_OFFER && batch->draining < MAX_DRAINING) {
+        AUTO_RESOURCES struct resources taken = { 0 };
+        if (!resources_take(&left, &batch->size, &taken))
+            break;
+        ARENA_APPEND(&arena, infos, count,
+                     describe(next_task(batch, offer), offer, &taken, &arena));
+    }
+    double refuse_s = resources_cover(&left, &batch->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
+    set_suppressed(batch, !has_waiting(batch));
+    if (count)
+        batch->last_launch_ms = clock_monotonic_ms();
+    if (mezzo_launch(batch->mezzo, offer, infos, count, refuse_s) < 0) {
+        report_error(&batch->report, "%s", mezzo_error());
+        batch->exit_code = EXIT_FAILURE;
+        mezzo_stop(batch->mezzo, MEZZO_TEARDOWN);
+    }
+}
+
+/* ---- Waiting */
+
+static void on_explanation(void *argument, const Frame *answer)
+{
+    struct batch *batch = argument;
+    batch->is_asking_why = false;
+    if (!answer || answer->body_case != FRAME_BODY_EXPLANATION || !has_waiting(batch))
+        return;
+    const char *reason = answer->explanation->message;
+    bool is_stalled = clock_monotonic_ms() - batch->last_launch_ms >= ASK_WHY_MS;
+    /* Behind its own tasks, the numbers keep changing but the reason does not. */
+    bool is_news =
+        !batch->last_reason || (!batch->report.running && !text_equal(batch->last_reason, reason));
+    if (answer->explanation->never_fits) {
+        report_error(&batch->report, "%s", reason);
+        batch->exit_code = EXIT_FAILURE;
+        batch->stopped_launching = true;
+        stop_if_done(batch);
+    } else if (is_stalled && is_news) {
+        replace_string(&batch->last_reason, reason);
+        report_note(&batch->report, "waiting for %s", reason);
+    }
+}
+
+static void ask_why(struct batch *batch)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct uplink *uplink = mezzo_uplink(batch->mezzo);
+    if (batch->is_asking_why || !has_waiting(batch) || !uplink_is_up(uplink))
+        return;
+    batch->is_asking_why = true;
+    batch->last_asked_ms = clock_monotonic_ms();
+    uplink_request(uplink, shape_question(&batch->size, batch->role, &arena), on_explanation,
+                   batch);
+}
+
+static void on_tick(CALLBACK_OF(argument))
+{
+    struct batch *batch = argument;
+    LIST_EACH (task, &batch->unwatched, struct batch_task, link) {
+        if (task->is_running)
+            watch(task);
+    }
+    /* Asking costs the master a look at every agent, so it becomes rarer as the wait goes on. */
+    int64_t now_ms = clock_monotonic_ms();
+    int64_t waited_ms = now_ms - batch->last_launch_ms;
+    if (waited_ms >= ASK_WHY_MS &&
+        now_ms - batch->last_asked_ms >= MIN(MAX(waited_ms / 4, ASK_WHY_MS), MINUTE_MS))
+        ask_why(batch);
+    if (!follower_is_writing(batch->follower))
+        report_progress(&batch->report);
+    event_after(batch->tick, TICK_MS);
+}
+
+static void clear_line(void *argument)
+{
+    struct batch *batch = argument;
+    report_clear_line(&batch->report);
+}
+
+static void on_write_failed(void *argument, int problem)
+{
+    struct batch *batch = argument;
+    if (problem != EPIPE && !batch->exit_code)
+        report_error(&batch->report, "cannot write the output: %s", strerror(problem));
+    batch_cancel(batch, problem == EPIPE ? SIGNAL_EXIT_BASE + SIGPIPE : EXIT_FAILURE);
+}
+
+static void on_subscribed(struct batch *batch, const SchedulerEventSubscribed *subscribed)
+{
+    static const struct follow_handlers handlers = { on_output_done, clear_line, on_write_failed };
+    struct event_base *base = mezzo_event_base(batch->mezzo);
+    if (batch->framework_id)
+        return;
+    batch->framework_id = xstrdup(subscribed->framework_id->value);
+    batch->report.started_ms = batch->last_launch_ms = clock_monotonic_ms();
+    batch->follower =
+        follower_create(base, mezzo_uplink(batch->mezzo),
+                        is_array(batch) ? FOLLOW_WHOLE_LINES : FOLLOW_RAW, &handlers, batch);
+    batch->tick = evtimer_new(base, on_tick, batch);
+    event_after(batch->tick, TICK_MS);
+    ask_why(batch);
+}
+
+void batch_on_event(struct mezzo *mezzo UNUSED, const SchedulerEvent *event, void *batch)
+{
+    if (event->subscribed)
+        on_subscribed(batch, event->subscribed);
+    if (event->update)
+        on_update(batch, event->update->status);
+    for (size_t i = 0; event->offers && i < event->offers->n_offers; i++)
+        on_offer(batch, event->offers->offers[i]);
+}
+
+void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
+                     void *argument)
+{
+    struct batch *batch = argument;
+    if (notice == MEZZO_DISCONNECTED && !batch->framework_id) {
+        report_error(&batch->report, "%s", message);
+        batch->exit_code = EXIT_FAILURE;
+        mezzo_stop(mezzo, MEZZO_TEARDOWN);
+    } else if (notice == MEZZO_DISCONNECTED) {
+        report_note(&batch->report, "%s; tasks keep running, and so does this wait", message);
+    } else {
+        (notice == MEZZO_REFUSED ? report_error : report_note)(&batch->report, "%s", message);
+    }
+}
+
+void batch_cancel(struct batch *batch, int exit_code)
+{
+    if (batch->is_cancelled)
+        return;
+    batch->is_cancelled = batch->stopped_launching = true;
+    batch->exit_code = exit_code;
+    const struct list *lists[] = { &batch->unwatched, &batch->watched };
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        LIST_EACH (task, lists[i], struct batch_task, link) {
+            if (!task->has_ended)
+                mezzo_kill(batch->mezzo, task->id);
+        }
+    }
+    stop_if_done(batch);
+}
+
+void batch_free(struct batch *batch)
+{
+    follower_destroy(batch->follower);
+    event_destroy(batch->tick);
+    list_append_all(&batch->again, &batch->unwatched);
+    list_append_all(&batch->again, &batch->watched);
+    LIST_DRAIN (task, &batch->again, struct batch_task, link)
+        destroy_task(task);
+    map_free(&batch->tasks);
+    resources_free(&batch->size);
+    free(batch->framework_id);
+    free(batch->last_reason);
+}

@@ -1,0 +1,76 @@
+/* What masterctl's commands share: their flags, their way to the master, and their exit codes. */
+#pragma once
+
+#include "common/base/flags.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/client/uplink.h"
+#include "common/resources/convert.h"
+#include "common/wire/vocabulary.h"
+
+struct command;
+
+struct ctl {
+    const struct command *command;
+    struct flag_list words; /* the whole command line but for the command's name */
+    struct flag_set flags;
+    const char *master;
+    const char *client_file;
+
+    /* Set by ctl_connect. */
+    struct event_base *base;
+    struct destination destination;
+    struct uplink *uplink;
+    MasterInfo *master_info;
+    bool rides_out_outages; /* once it has been connected */
+    bool failed;
+    bool in_outage;
+};
+
+struct command {
+    const char *name; /* one or two words */
+    const char *operands;
+    const char *about;
+    int (*run)(struct ctl *ctl);
+};
+
+/* Reads the command's own flags into `options`. Exits on a mistake, on --help, or if the number of
+ * operands is not `operands`; -1 asks for a command line of one word or more. */
+void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands);
+_Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* These report their own failures, and then return false or NULL. */
+bool ctl_connect(struct ctl *ctl);
+/* Waits for the answer, which must be of the kind `expected`, and lives as long as `ctl`. */
+const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected);
+void ctl_free(struct ctl *ctl);
+
+/* The size of a task, for `run` and `why`. */
+struct shape {
+    double cpus;
+    int64_t mem;
+    int64_t disk;
+    int64_t gpus;
+    int64_t ports;
+    const char *other;
+    const char *role;
+};
+
+extern const struct flag shape_flags[];
+/* Exits if the shape is impossible. */
+struct resources shape_resources(const struct ctl *ctl, const struct shape *shape);
+Frame *shape_question(const struct resources *size, const char *role, struct arena *arena);
+
+int command_run(struct ctl *ctl);
+int command_why(struct ctl *ctl);
+int command_kill(struct ctl *ctl);
+int command_logs(struct ctl *ctl);
+int command_agents(struct ctl *ctl);
+int command_frameworks(struct ctl *ctl);
+int command_tasks(struct ctl *ctl);
+int command_offers(struct ctl *ctl);
+int command_token_create(struct ctl *ctl);
+int command_cert_issue(struct ctl *ctl);
+int command_cert_revoke(struct ctl *ctl);
+int command_cert_list(struct ctl *ctl);

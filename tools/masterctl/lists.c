@@ -1,0 +1,261 @@
+/* masterctl agents, frameworks, tasks, offers and cert list. */
+#include "tools/masterctl/ctl.h"
+#include "tools/masterctl/plain_json.h"
+#include "tools/masterctl/table.h"
+
+enum { FINISHED_TASKS_SHOWN = 20, COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
+
+struct list_options {
+    bool json;
+    bool all;
+};
+
+struct views {
+    const void **items;
+    size_t count;
+};
+
+struct list_kind {
+    ListRequestKind kind;
+    const char *field; /* of Listing */
+    const char *headings;
+    void (*add_row)(struct table *table, const void *view);
+    /* The help for --all, if the list has finished things to leave out. */
+    const char *all_help;
+    void (*shorten)(struct views *views); /* if NULL, the master leaves them out */
+};
+
+static struct resources bag_of(struct resource_list list)
+{
+    struct resources bag = { 0 };
+    struct error checked_by_master;
+    resources_from_list(&bag, list, &checked_by_master);
+    return bag;
+}
+
+static void resources_cell(struct table *table, struct resource_list list)
+{
+    AUTO_RESOURCES struct resources bag = bag_of(list);
+    AUTO_FREE char *text = resources_describe(&bag);
+    table_cell(table, "%s", bag.count ? text : "");
+}
+
+static void short_cell(struct table *table, const char *text, size_t width)
+{
+    AUTO_FREE char *shown = text_shorten(text_or(text, ""), width);
+    table_cell(table, "%s", shown);
+}
+
+static void joined_cell(struct table *table, const char *const *items, size_t count)
+{
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t i = 0; i < count; i++)
+        buf_printf(&text, "%s%s", i ? "," : "", items[i]);
+    table_cell(table, "%s", buf_text(&text));
+}
+
+static void span_cell(struct table *table, double from, double to)
+{
+    table_cell(table, "%s", format_duration((int64_t)(MAX(to - from, 0.0) * SECOND_MS)).text);
+}
+
+static double now(void)
+{
+    return (double)clock_now().wall_ms / SECOND_MS;
+}
+
+static struct short_text amount(const struct resources *bag, const char *name)
+{
+    int64_t milli = resources_amount(bag, name);
+    bool is_size = milli && (text_equal(name, "mem") || text_equal(name, "disk"));
+    return is_size ? format_size((int64_t)((double)milli / 1000 * MIB)) : format_milli(milli);
+}
+
+static void add_agent(struct table *table, const void *view)
+{
+    static const char *const usual[] = { "cpus", "mem", "disk", "gpus", "ports" };
+    const AgentView *agent = view;
+    AUTO_RESOURCES struct resources total = bag_of(RESOURCES_OF(agent, resources));
+    AUTO_RESOURCES struct resources used = bag_of(RESOURCES_OF(agent, used));
+    AUTO_RESOURCES struct resources others = resources_quantities(&total);
+    AUTO_BUF struct buf other_text = { 0 };
+    AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent));
+    table_cell(table, "%s:%u", agent->hostname, agent->port);
+    joined_cell(table, agent->n_holds ? agent->holds : &agent->state, MAX(agent->n_holds, 1));
+    table_cell(table, "%u", agent->tasks);
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        table_cell(table, "%s/%s", amount(&used, usual[i]).text, amount(&total, usual[i]).text);
+    for (size_t i = 0; i < others.count; i++) {
+        const char *name = others.items[i].kind->name;
+        if (!roles_include((struct role_names){ usual, COUNT_OF(usual) }, name))
+            buf_printf(&other_text, "%s%s:%s/%s", other_text.length ? ";" : "", name,
+                       amount(&used, name).text, amount(&total, name).text);
+    }
+    table_cell(table, "%s", buf_text(&other_text));
+    table_cell(table, "%s", attributes);
+}
+
+static void add_framework(struct table *table, const void *view)
+{
+    const FrameworkView *framework = view;
+    table_cell(table, "%s", framework->id);
+    short_cell(table, framework->name, NAME_WIDTH);
+    table_cell(table, "%s", framework->user);
+    joined_cell(table, framework->roles, framework->n_roles);
+    table_cell(table, "%s", framework->state);
+    table_cell(table, "%u", framework->tasks);
+    table_cell(table, "%.0f%%", framework->share * 100);
+    resources_cell(table, RESOURCES_OF(framework, used));
+}
+
+static void add_task(struct table *table, const void *view)
+{
+    const TaskView *task = view;
+    table_cell(table, "%s", task->id);
+    table_cell(table, "%s", task_state_name(task->state) + strlen("TASK_"));
+    table_cell(table, "%s", task->user);
+    table_cell(table, "%s", task->hostname);
+    resources_cell(table, RESOURCES_OF(task, resources));
+    span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : now());
+    short_cell(table, task->command, COMMAND_WIDTH);
+    table_cell(table, "%s", task->state == TASK_FINISHED ? "" : text_or(task->message, ""));
+}
+
+static void add_offer(struct table *table, const void *view)
+{
+    const OfferView *offer = view;
+    table_cell(table, "%s", offer->id);
+    table_cell(table, "%s", offer->framework_id);
+    table_cell(table, "%s", offer->hostname);
+    table_cell(table, "%s", offer->role);
+    span_cell(table, 0, offer->age_seconds);
+    resources_cell(table, RESOURCES_OF(offer, resources));
+}
+
+static void add_certificate(struct table *table, const void *view)
+{
+    const CertificateView *certificate = view;
+    table_cell(table, "%s", certificate->serial);
+    table_cell(table, "%s", certificate->kind);
+    table_cell(table, "%s", certificate->name);
+    table_cell(table, "%s", format_time((int64_t)(certificate->expires_time * SECOND_MS)).text);
+    table_cell(table, "%s", text_or(certificate->revoked, ""));
+}
+
+static void keep_recent_tasks(struct views *views)
+{
+    size_t finished = 0;
+    for (size_t i = 0; i < views->count; i++)
+        finished += task_state_is_terminal(((const TaskView *)views->items[i])->state);
+    size_t hidden = finished - MIN(finished, (size_t)FINISHED_TASKS_SHOWN);
+    if (hidden)
+        say("%zu older finished task%s not shown; --all shows every task", hidden,
+            hidden == 1 ? " is" : "s are");
+    size_t kept = 0;
+    for (size_t i = 0; i < views->count; i++) {
+        if (hidden && task_state_is_terminal(((const TaskView *)views->items[i])->state))
+            hidden--;
+        else
+            views->items[kept++] = views->items[i];
+    }
+    views->count = kept;
+}
+
+static bool fetch(struct ctl *ctl, const struct list_kind *kind, bool current_only,
+                  struct views *views)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, kind->field);
+    for (uint64_t cursor = 0;;) {
+        const Frame *answer =
+            ctl_ask(ctl,
+                    FRAME(LIST, .list = MSG(ListRequest, .kind = kind->kind, SET(cursor, cursor),
+                                            SET(current_only, current_only))),
+                    FRAME_BODY_LISTING);
+        if (!answer)
+            return false;
+        const Listing *page = answer->listing;
+        for (size_t i = 0; i < pb_count(&page->base, field); i++)
+            ARENA_APPEND(&ctl->flags.arena, views->items, views->count,
+                         *(void **)pb_value(&page->base, field, i));
+        if (!page->has_next)
+            return true;
+        cursor = page->next;
+    }
+}
+
+static void print_json(const struct views *views)
+{
+    fputs("[", stdout);
+    for (size_t i = 0; i < views->count; i++) {
+        AUTO_BUF struct buf object = { 0 };
+        json_write_message(&object, views->items[i], &plain_json);
+        printf("%s\n%s", i ? "," : "", object.data);
+    }
+    puts(views->count ? "\n]" : "]");
+}
+
+static int list(struct ctl *ctl, const struct list_kind *kind)
+{
+    const struct flag flags[] = {
+        { "json", FLAG_BOOL, offsetof(struct list_options, json), NULL,
+          "Print one JSON array of objects." },
+        { kind->all_help ? "all" : NULL, FLAG_BOOL, offsetof(struct list_options, all), NULL,
+          kind->all_help },
+        { 0 },
+    };
+    struct list_options options = { 0 };
+    struct views views = { 0 };
+    ctl_parse(ctl, flags, &options, 0);
+    if (!fetch(ctl, kind, !options.all && !kind->shorten, &views))
+        return EXIT_FAILURE;
+    if (options.json) {
+        print_json(&views);
+        return EXIT_SUCCESS;
+    }
+    if (!options.all && kind->shorten)
+        kind->shorten(&views);
+    struct table table = { 0 };
+    table_start(&table, kind->headings);
+    for (size_t i = 0; i < views.count; i++)
+        kind->add_row(&table, views.items[i]);
+    table_finish(&table);
+    return EXIT_SUCCESS;
+}
+
+int command_agents(struct ctl *ctl)
+{
+    return list(ctl,
+                &(struct list_kind){ LIST_REQUEST_KIND_AGENTS, "agents",
+                                     "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES",
+                                     add_agent });
+}
+
+int command_frameworks(struct ctl *ctl)
+{
+    return list(ctl,
+                &(struct list_kind){ LIST_REQUEST_KIND_FRAMEWORKS, "frameworks",
+                                     "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED", add_framework,
+                                     "Also the removed frameworks that the master remembers." });
+}
+
+int command_tasks(struct ctl *ctl)
+{
+    return list(ctl, &(struct list_kind){
+                         LIST_REQUEST_KIND_TASKS, "tasks",
+                         "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_task,
+                         "Every finished task that the master remembers, as --json always gives.",
+                         keep_recent_tasks });
+}
+
+int command_offers(struct ctl *ctl)
+{
+    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
+                                          "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES", add_offer });
+}
+
+int command_cert_list(struct ctl *ctl)
+{
+    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
+                                          "SERIAL,KIND,NAME,EXPIRES,REVOKED", add_certificate });
+}

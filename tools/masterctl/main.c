@@ -1,0 +1,104 @@
+/* masterctl: finds the command that the command line names. */
+#include <errno.h>
+
+#include "common/base/version.h"
+#include "tools/masterctl/ctl.h"
+
+static const struct command commands[] = {
+    { "run", "-- COMMAND [ARG...]",
+      "Run a command on the cluster, show its output, and exit with its exit code.", command_run },
+    { "why", "", "Say what a task of some size would be waiting for.", command_why },
+    { "kill", "TASK", "Kill a task: SIGTERM, then SIGKILL after its grace period.", command_kill },
+    { "logs", "TASK", "Show a task's stdout and stderr.", command_logs },
+    { "tasks", "", "List running and recently finished tasks.", command_tasks },
+    { "agents", "", "List agents, with what is used of what they have.", command_agents },
+    { "frameworks", "", "List frameworks and their shares.", command_frameworks },
+    { "offers", "", "List the offers that frameworks have yet to answer.", command_offers },
+    { "token create", "", "Print a token with which agents can join.", command_token_create },
+    { "cert issue", "USER", "Make the client file that a user on another machine needs.",
+      command_cert_issue },
+    { "cert revoke", "NAME_OR_SERIAL", "Revoke one certificate, or all of a user's or a host's.",
+      command_cert_revoke },
+    { "cert list", "", "List certificates.", command_cert_list },
+};
+
+static void print_commands(FILE *out, const char *group)
+{
+    fputs("Usage: masterctl [--master=unix:SOCKET|HOST:PORT] COMMAND [options]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (text_starts_with(commands[i].name, group))
+            fprintf(out, "  %-13s %s\n", commands[i].name, commands[i].about);
+    }
+    fputs("\n`masterctl COMMAND --help` lists a command's options. See masterctl(1).\n", out);
+}
+
+/* Where the command's name is: after the connection flags, which all take a value. */
+static int find_name(int argc, char **argv)
+{
+    int at = 1;
+    while (at < argc &&
+           (text_starts_with(argv[at], "--master") || text_starts_with(argv[at], "--client")))
+        at += strchr(argv[at], '=') ? 1 : 2;
+    return at;
+}
+
+static int report_unknown(const char *name)
+{
+    struct suggestion suggestion = { .typed = name };
+    AUTO_FREE char *group = xasprintf("%s ", name);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (text_starts_with(commands[i].name, group)) {
+            print_commands(stderr, group);
+            return EXIT_USAGE;
+        }
+        suggestion_consider(&suggestion, commands[i].name);
+    }
+    if (*name == '-')
+        say("%s must come after the command", name);
+    else if (suggestion.best)
+        say("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+    else
+        say("unknown command '%s'; `masterctl --help` lists them", name);
+    return EXIT_USAGE;
+}
+
+static int execute(const struct command *command, int argc, char **argv, int name_at)
+{
+    static struct ctl ctl;
+    int name_end = name_at + 1 + (strchr(command->name, ' ') != NULL);
+    ctl.command = command;
+    for (int i = 1; i < argc; i++) {
+        if (i < name_at || i >= name_end)
+            ARENA_APPEND(&ctl.flags.arena, ctl.words.items, ctl.words.count, argv[i]);
+    }
+    int result = command->run(&ctl);
+    ctl_free(&ctl);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return result;
+    if (errno != EPIPE)
+        say("cannot write to stdout: %s", strerror(errno));
+    return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    process_prepare();
+    int at = find_name(argc, argv);
+    const char *first = at < argc ? argv[at] : "";
+    if (text_equal(first, "--version") || text_equal(first, "version"))
+        return puts(MEZZO_SOFTWARE) < 0;
+    if (!*first || text_equal(first, "--help") || text_equal(first, "-h") ||
+        text_equal(first, "help")) {
+        print_commands(*first ? stdout : stderr, "");
+        return *first ? EXIT_SUCCESS : EXIT_USAGE;
+    }
+    char both[64];
+    snprintf(both, sizeof(both), "%s %s", first, at + 1 < argc ? argv[at + 1] : "");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (text_equal(commands[i].name, both) ||
+            (text_equal(commands[i].name, first) && !strchr(first, ' ')))
+            return execute(&commands[i], argc, argv, at);
+    }
+    return report_unknown(first);
+}

@@ -1,0 +1,67 @@
+#include "tools/masterctl/plain_json.h"
+
+#include "common/base/text.h"
+#include "common/resources/convert.h"
+
+static void write_member(struct buf *out, const char *name, const struct buf *value, bool is_number)
+{
+    if (out->data[out->length - 1] != '{')
+        buf_putc(out, ',');
+    json_write_string(out, name);
+    buf_putc(out, ':');
+    if (is_number)
+        buf_puts(out, buf_text(value));
+    else
+        json_write_string(out, buf_text(value));
+}
+
+/* Summed over reservations. The four usual scalars are there even when they are 0. */
+static void write_resources(struct buf *out, struct resource_list list)
+{
+    static const char *const usual[] = { "cpus", "mem", "disk", "gpus" };
+    AUTO_RESOURCES struct resources sum = { 0 };
+    for (size_t i = 0; i < list.count; i++) {
+        Resource *unreserved = &(Resource){ 0 };
+        struct error checked_by_master;
+        *unreserved = *list.items[i];
+        unreserved->n_reservations = 0;
+        resources_from_list(&sum, (struct resource_list){ &unreserved, 1 }, &checked_by_master);
+    }
+    for (size_t i = 0; i < sum.count; i++) {
+        AUTO_BUF struct buf value = { 0 };
+        resource_format_value(&sum.items[i], &value);
+        write_member(out, sum.items[i].kind->name, &value,
+                     sum.items[i].kind->type == RESOURCE_SCALAR);
+    }
+    for (size_t i = 0; i < COUNT_OF(usual); i++) {
+        if (!resources_amount(&sum, usual[i]))
+            buf_printf(out, "%s\"%s\":0", out->data[out->length - 1] == '{' ? "" : ",", usual[i]);
+    }
+}
+
+static void write_attributes(struct buf *out, struct attribute_list list)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        AUTO_BUF struct buf value = { 0 };
+        attribute_format_value(list.items[i], &value);
+        write_member(out, list.items[i]->name, &value, list.items[i]->type == VALUE_TYPE_SCALAR);
+    }
+}
+
+static bool write_field(struct buf *out, const ProtobufCMessage *message,
+                        const ProtobufCFieldDescriptor *field)
+{
+    if (field->descriptor != Resource_DESCRIPTOR && field->descriptor != Attribute_DESCRIPTOR)
+        return false;
+    size_t count = pb_count(message, field);
+    void *items = count ? pb_value(message, field, 0) : NULL;
+    buf_putc(out, '{');
+    if (field->descriptor == Resource_DESCRIPTOR)
+        write_resources(out, (struct resource_list){ items, count });
+    else
+        write_attributes(out, (struct attribute_list){ items, count });
+    buf_putc(out, '}');
+    return true;
+}
+
+const struct json_style plain_json = { .keep_empty_lists = true, .write_field = write_field };

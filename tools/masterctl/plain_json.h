@@ -1,0 +1,7 @@
+/* JSON for scripts: lists are there even when empty, and resources and attributes are objects from
+ * name to value, such as {"cpus": 8, "ports": "[31000-32000]"}, rather than Mesos's messages. */
+#pragma once
+
+#include "common/wire/json.h"
+
+extern const struct json_style plain_json;

@@ -1,0 +1,174 @@
+/* masterctl run: its flags, its signals and its exit code. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "tools/masterctl/batch.h"
+#include "tools/masterctl/ctl.h"
+
+enum { SIGNAL_EXIT_BASE = 128, MAX_NAME = 64 };
+
+struct options {
+    int64_t count;
+    const char *user;
+    const char *name;
+    struct flag_list env;
+    int64_t grace_ms;
+    bool quiet;
+};
+
+#define OPTION(member) offsetof(struct options, member)
+
+static const struct flag run_flags[] = {
+    { "count", FLAG_INTEGER, OPTION(count), "1",
+      "Run this many tasks. Each finds its index, from 0, in MEZZO_TASK_INDEX.", .minimum = 1,
+      .alias = "n" },
+    { "user", FLAG_TEXT, OPTION(user), NULL,
+      "Run as this user. Only an operator may name another." },
+    { "env", FLAG_LIST, OPTION(env), NULL,
+      "Set NAME=VALUE for the task; just NAME passes on the value here. May be repeated." },
+    { "name", FLAG_TEXT, OPTION(name), NULL,
+      "The task's name, with which its id begins. By default the program's." },
+    { "grace", FLAG_DURATION, OPTION(grace_ms), "3s",
+      "When it is killed, the time between SIGTERM and SIGKILL." },
+    { "quiet", FLAG_BOOL, OPTION(quiet), NULL,
+      "Show the tasks' output and any failures, but no progress or notes.", .alias = "q" },
+    { 0 },
+};
+
+static const char *checked_text(const struct ctl *ctl, const char *text)
+{
+    if (!text_is_valid(text, strlen(text)))
+        ctl_usage_error(
+            ctl, "'%s' is not valid UTF-8, which a task's command and environment must be", text);
+    return text;
+}
+
+static void add_variable(Environment *environment, const char *name, const char *value,
+                         struct arena *arena)
+{
+    PB_APPEND(arena, environment, variables,
+              ARENA_MSG(arena, EnvironmentVariable, .name = name, .value = value));
+}
+
+static Environment *describe_environment(struct ctl *ctl, const struct options *options)
+{
+    struct arena *arena = &ctl->flags.arena;
+    Environment *environment = ARENA_MSG(arena, Environment);
+    add_variable(environment, "MEZZO_TASK_INDEX", "", arena);
+    add_variable(environment, "MEZZO_TASK_COUNT", arena_printf(arena, "%" PRId64, options->count),
+                 arena);
+    for (size_t i = 0; i < options->env.count; i++) {
+        char *assigned = arena_strdup(arena, options->env.items[i]);
+        const char *name = strsep(&assigned, "=");
+        const char *value = assigned ? assigned : getenv(name);
+        if (!*name || !value)
+            ctl_usage_error(
+                ctl, "--env=%s: expected NAME=VALUE, or the name of a variable that is set here",
+                options->env.items[i]);
+        add_variable(environment, name, checked_text(ctl, value), arena);
+    }
+    return environment;
+}
+
+static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
+{
+    struct arena *arena = &ctl->flags.arena;
+    const struct flag_list *words = &ctl->flags.operands;
+    for (size_t i = 0; i < words->count; i++)
+        checked_text(ctl, words->items[i]);
+    const char *slash = strrchr(words->items[0], '/');
+    CommandInfo *command = ARENA_MSG(
+        arena, CommandInfo, SET(shell, false), .value = words->items[0], .arguments = words->items,
+        .n_arguments = words->count, .environment = describe_environment(ctl, options));
+    DurationInfo *grace = ARENA_MSG(
+        arena, DurationInfo, .nanoseconds = MIN(options->grace_ms, 365LL * DAY_MS) * 1000000);
+    return ARENA_MSG(arena, TaskInfo,
+                     .name = text_or(options->name, slash ? slash + 1 : words->items[0]),
+                     .task_id = ARENA_MSG(arena, TaskID, .value = ""),
+                     .agent_id = ARENA_MSG(arena, AgentID, .value = ""), .command = command,
+                     .kill_policy = ARENA_MSG(arena, KillPolicy, .grace_period = grace));
+}
+
+/* Unique in the whole cluster, and safe to paste into a shell. */
+static const char *make_id_prefix(const char *name, struct arena *arena)
+{
+    char *prefix =
+        arena_printf(arena, "%.*s-%08x", MAX_NAME, text_or(name, "task"), (uint32_t)random_seed());
+    for (char *c = prefix; *c; c++) {
+        if ((unsigned char)*c > 0x7f ||
+            (!isalnum((unsigned char)*c) && (c == prefix || !strchr("-.", *c))))
+            *c = '_';
+    }
+    return prefix;
+}
+
+static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
+{
+    struct batch *batch = argument;
+    if (batch->is_cancelled) {
+        /* At once, even if stdout is stuck. The master kills a framework's tasks when it is gone.
+         */
+        report_clear_line(&batch->report);
+        _exit(SIGNAL_EXIT_BASE + number);
+    }
+    if (batch->report.running)
+        report_note(&batch->report,
+                    "killing %" PRIu64 " task%s; press Ctrl-C again to leave without waiting",
+                    batch->report.running, plural(batch->report.running));
+    batch_cancel(batch, SIGNAL_EXIT_BASE + number);
+}
+
+static int see_through(struct batch *batch)
+{
+    struct signal_handlers signals = { 0 };
+    struct event_base *base = mezzo_event_base(batch->mezzo);
+    signal_handle(&signals, base, SIGINT, on_signal, batch);
+    signal_handle(&signals, base, SIGTERM, on_signal, batch);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* under nohup it stays ignored */
+        signal_handle(&signals, base, SIGHUP, on_signal, batch);
+    if (mezzo_run(batch->mezzo) < 0) {
+        report_error(&batch->report, "%s", mezzo_error());
+        batch->exit_code = EXIT_FAILURE;
+    }
+    signal_handlers_free(&signals);
+    if (batch->exit_code)
+        return batch->exit_code;
+    return batch->report.finished == batch->report.total ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int command_run(struct ctl *ctl)
+{
+    struct shape shape = { 0 };
+    struct options options = { 0 };
+    ctl->flags.groups[0] = (struct flag_group){ shape_flags, &shape, .command_line_only = true };
+    ctl_parse(ctl, run_flags, &options, -1);
+    const TaskInfo *task = describe_task(ctl, &options);
+    struct batch batch = { .task = task,
+                           .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
+                           .size = shape_resources(ctl, &shape),
+                           .role = shape.role,
+                           .report = { .total = (uint64_t)options.count, .quiet = options.quiet } };
+
+    FrameworkInfoCapability *gpus =
+        MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_GPU_RESOURCES));
+    AUTO_FREE char *name = xasprintf("masterctl run %s", batch.id_prefix);
+    batch.mezzo = mezzo_create(MSG(FrameworkInfo, .user = text_or(options.user, ""), .name = name,
+                                   .role = shape.role, .capabilities = &gpus,
+                                   .n_capabilities = shape.gpus > 0),
+                               batch_on_event, &batch);
+    int exit_code = EXIT_FAILURE;
+    if (batch.mezzo) {
+        mezzo_set_master(batch.mezzo, ctl->master);
+        mezzo_set_client_file(batch.mezzo, ctl->client_file);
+        mezzo_set_notice_handler(batch.mezzo, batch_on_notice);
+        exit_code = see_through(&batch);
+    } else {
+        say("%s", mezzo_error());
+    }
+    batch_free(&batch);
+    report_finish(&batch.report);
+    mezzo_destroy(batch.mezzo);
+    return exit_code;
+}
