@@ -128,6 +128,11 @@ int make_directories(const char *path, mode_t mode, struct error *err)
     }
     if (made == 0 ? chmod(path, mode) < 0 : errno != EEXIST)
         return error_sys(err, errno, "create the directory %s", path);
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_sys(err, errno, "use the directory %s", path);
+    if (!S_ISDIR(status.st_mode))
+        return error_sys(err, ENOTDIR, "use the directory %s", path);
     return 0;
 }
 

@@ -44,8 +44,9 @@ static int assign_whole(const struct flag *flag, const char *text, int64_t *valu
         return error_set(err, "%s is not a port: the highest is %d", text, UINT16_MAX);
     if (*value >= flag->minimum)
         return 0;
+    bool is_size = flag->type == FLAG_SIZE || flag->type == FLAG_MEGABYTES;
     struct short_text least = flag->type == FLAG_DURATION ? format_duration(flag->minimum)
-                              : flag->type == FLAG_SIZE   ? format_size(flag->minimum)
+                              : is_size                   ? format_size(flag->minimum)
                                                           : format_milli(flag->minimum * 1000);
     return error_set(err, "%s is too small: the least is %s", text, least.text);
 }

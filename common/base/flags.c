@@ -173,11 +173,17 @@ static enum flags_result read_command_line(struct parser *parser, size_t argc,
     return FLAGS_PARSED;
 }
 
-static int read_variable(struct parser *parser, const char *name)
+static int read_variable(struct parser *parser, const char *name, const char *alias)
 {
-    static const char *const prefixes[] = { "MEZZO_", "MESOS_" };
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        AUTO_FREE char *variable = xasprintf("%s%s", prefixes[i], name);
+    const char *old_name = alias && alias[1] ? alias : name;
+    const char *const spellings[][2] = {
+        { "MEZZO_", name },
+        { "MEZZO_", old_name },
+        { "MESOS_", name },
+        { "MESOS_", old_name },
+    };
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        AUTO_FREE char *variable = xasprintf("%s%s", spellings[i][0], spellings[i][1]);
         for (char *c = variable; *c; c++)
             *c = (char)toupper((unsigned char)*c);
         const char *value = getenv(variable);
@@ -194,13 +200,14 @@ static int read_environment(struct parser *parser)
 {
     for (size_t i = 0; i < parser->count; i++) {
         const struct slot *slot = &parser->slots[i];
-        if (!slot->group->command_line_only && read_variable(parser, slot->flag->name) < 0)
+        if (!slot->group->command_line_only &&
+            read_variable(parser, slot->flag->name, slot->flag->alias) < 0)
             return -1;
     }
     const char *const *lists[] = { parser->set->foreign.unsafe, parser->set->foreign.ignored };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         for (const char *const *name = lists[i]; name && *name; name++) {
-            if (read_variable(parser, *name) < 0)
+            if (read_variable(parser, *name, NULL) < 0)
                 return -1;
         }
     }
@@ -229,7 +236,7 @@ static const char *bare_value(char *value)
 static int read_line(struct parser *parser, char *line)
 {
     /* Text pasted from a web page has no-break spaces. */
-    for (char *space; (space = strstr(line, "\xc2\xa0")) != NULL;)
+    for (char *space; (space = strstr(line, NO_BREAK_SPACE)) != NULL;)
         space[0] = space[1] = ' ';
     line = text_trim(line);
     if (!*line || *line == '#')
@@ -239,7 +246,11 @@ static int read_line(struct parser *parser, char *line)
         return error_set(parser->err, "expected 'name = value'");
     *value++ = '\0';
     const char *name = text_trim(line + strspn(line, "-"));
-    return set_flag(parser, normal_name(parser, name, strlen(name)), bare_value(value), FROM_FILE);
+    name = normal_name(parser, name, strlen(name));
+    const struct slot *slot = find_slot(parser, name);
+    if (slot && slot->group->command_line_only)
+        return error_set(parser->err, "--%s can be given only on the command line", name);
+    return set_flag(parser, name, bare_value(value), FROM_FILE);
 }
 
 static int read_file(struct parser *parser)

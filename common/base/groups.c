@@ -19,6 +19,8 @@ void groups_add(struct groups *groups, const char *name, struct link *link)
 
 void groups_remove(struct groups *groups, struct link *link)
 {
+    if (!link->list)
+        return;
     struct group *group = CONTAINER_OF(link->list, struct group, members);
     list_remove(link);
     if (group->members.count)

@@ -70,8 +70,10 @@ void text_escape(struct buf *out, const char *text, size_t length)
 
 char *text_shorten(const char *text, size_t limit)
 {
-    if (!text || strnlen(text, limit + 1) <= limit)
+    if (!text || !text[strnlen(text, limit)])
         return xstrdup(text);
+    if (limit < strlen("..."))
+        return xstrndup("...", limit);
     size_t cut = limit - strlen("...");
     while (cut && ((unsigned char)text[cut] & 0xc0) == 0x80)
         cut--;

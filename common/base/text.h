@@ -4,6 +4,8 @@
 
 #include "common/base/buf.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 /* The length of the valid UTF-8 character at `text`, which is stored in *code; or 0. */
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
 /* Valid UTF-8 without a NUL. */

@@ -2,6 +2,9 @@
 
 enum { PAUSE_MS = 500 };
 
+/* Never in practice, but still safe to add to a time. */
+#define LONGEST_DELAY_MS (INT64_MAX / 4)
+
 static void place(struct timers *timers, struct timer *timer, size_t position)
 {
     timers->heap[position] = timer;
@@ -42,7 +45,7 @@ void timer_start(struct timers *timers, struct timer *timer, int64_t delay_ms, t
         timers->heap = xreallocarray(timers->heap, timers->capacity, sizeof(struct timer *));
     }
     timer->fire = fire;
-    timer->due_ms = timers->now_ms + MAX(delay_ms, 0);
+    timer->due_ms = timers->now_ms + MIN(MAX(delay_ms, 0), LONGEST_DELAY_MS);
     sift(timers, timer, ++timers->count);
 }
 
