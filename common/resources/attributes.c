@@ -36,9 +36,9 @@ int attributes_parse(struct attribute_list *list, const char *text, struct arena
                      struct error *err)
 {
     for (char *rest = arena_strdup(arena, text); rest;) {
-        char *entry = text_without_spaces(strsep(&rest, ";\n"), arena);
+        char *entry = text_without_spaces(next_entry(&rest), arena);
         char *value = strchr(entry, ':');
-        if (!*entry || *entry == '#')
+        if (!*entry)
             continue;
         if (!value || value == entry)
             return error_set(

@@ -53,4 +53,7 @@ void attribute_format_value(const Attribute *attribute, struct buf *out);
 
 /* Shared by the parts of the implementation. */
 ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena);
+/* Cuts the next entry off *rest, which becomes NULL after the last. Entries end at ';' or at the
+ * end of a line. One that begins with '#' is a comment to the end of its line, and comes as "". */
+const char *next_entry(char **rest);
 char *text_without_spaces(const char *text, struct arena *arena);

@@ -38,8 +38,9 @@ static int find_role(const Resource *message, const char **role, struct error *e
             return error_set(err, "`role` and `reservations` disagree");
         *role = reserved;
     }
-    if (*role && strpbrk(*role, ";:()"))
-        return error_set(err, "the role '%s' of a reservation may not hold any of ; : ( )", *role);
+    if (*role && (strpbrk(*role, ";:()") || strstr(*role, NO_BREAK_SPACE)))
+        return error_set(err, "the role '%s' of a reservation may not hold a space or ; : ( )",
+                         *role);
     return *role ? check_role(*role, err) : 0;
 }
 
@@ -80,15 +81,21 @@ static int check_type(const Resource *message, struct error *err)
     return 0;
 }
 
+/* Bags are stored as text, so a name must come back from it unchanged. */
+static int check_name(const char *name, struct error *err)
+{
+    if (!*name || strlen(name) > MAX_NAME_LENGTH)
+        return error_set(err, "the name is empty, or longer than %d bytes", MAX_NAME_LENGTH);
+    if (*name == '#' || strpbrk(name, ";:()[]{} \t\n\r\v\f") || strstr(name, NO_BREAK_SPACE))
+        return error_set(err, "the name begins with '#', or holds a space, a bracket, ';' or ':'");
+    return 0;
+}
+
 static int add_message(struct resources *bag, const Resource *message, struct error *err)
 {
     const char *role;
-    if (!*message->name || strlen(message->name) > MAX_NAME_LENGTH ||
-        strpbrk(message->name, ";:()[]{} \t\n\r\v\f"))
-        return error_set(err,
-                         "the name is empty or too long, or holds a space, a bracket, ';' or ':'");
-    if (check_type(message, err) < 0 || check_plain(message, err) < 0 ||
-        find_role(message, &role, err) < 0)
+    if (check_name(message->name, err) < 0 || check_type(message, err) < 0 ||
+        check_plain(message, err) < 0 || find_role(message, &role, err) < 0)
         return -1;
     enum resource_type type = message->scalar   ? RESOURCE_SCALAR
                               : message->ranges ? RESOURCE_RANGES

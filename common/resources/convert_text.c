@@ -5,12 +5,19 @@
 #include "common/resources/convert.h"
 #include "common/wire/json.h"
 
+const char *next_entry(char **rest)
+{
+    bool is_comment = (*rest)[strspn(*rest, " \t" NO_BREAK_SPACE)] == '#';
+    char *entry = strsep(rest, is_comment ? "\n" : ";\n");
+    return is_comment ? "" : text_trim(entry);
+}
+
 char *text_without_spaces(const char *text, struct arena *arena)
 {
     char *copy = arena_strdup(arena, text);
     char *out = copy;
     for (; *text; text++) {
-        if (text_starts_with(text, "\xc2\xa0")) /* a no-break space */
+        if (text_starts_with(text, NO_BREAK_SPACE))
             text++;
         else if (!isspace((unsigned char)*text))
             *out++ = *text;
@@ -86,9 +93,9 @@ static int parse_entries(struct resource_list *list, const char *text, struct ar
                          struct error *err)
 {
     for (char *rest = arena_strdup(arena, text); rest;) {
-        char *original = text_trim(strsep(&rest, ";\n"));
+        const char *original = next_entry(&rest);
         char *entry = text_without_spaces(original, arena);
-        if (!*entry || *entry == '#')
+        if (!*entry)
             continue;
         Resource *message = ARENA_MSG(arena, Resource);
         if (parse_entry(message, entry, arena, err) < 0)
