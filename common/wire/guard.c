@@ -5,7 +5,7 @@
 
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_SIZED = 2, WIRE_FIXED32 = 5 };
 
-enum { MAX_DECLARED_FIELDS = 128, MAX_FIELD_NUMBER = (1 << 29) - 1 };
+enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
 
 struct bytes {
     const uint8_t *at;
@@ -142,7 +142,7 @@ static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *
 {
     if (guard->depth == PB_MAX_DEPTH)
         return refuse(guard, "is nested too deeply");
-    uint32_t seen[MAX_DECLARED_FIELDS];
+    uint32_t seen[PB_MAX_DECLARED_FIELDS];
     memset(seen, 0, type->n_fields * sizeof(*seen));
     while (in.at < in.end) {
         struct wire_field wire;

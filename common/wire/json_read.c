@@ -197,11 +197,48 @@ static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMess
     return message;
 }
 
+/* The length of the string, number or other single byte at the start of NUL-terminated `text`. */
+static size_t token_length(const char *text)
+{
+    if (*text != '"')
+        return MAX(strspn(text, "0123456789+-.eE"), 1);
+    size_t length = 1;
+    while (text[length] && text[length] != '"')
+        length += text[length] == '\\' && text[length + 1] ? 2 : 1;
+    return length + (text[length] == '"');
+}
+
+static void quote_long_integers(const struct buf *text, struct buf *out)
+{
+    enum { INT64_DIGITS = 19 };
+    for (size_t at = 0, length; at < text->length; at += length) {
+        const char *token = text->data + at;
+        length = token_length(token);
+        if (length >= INT64_DIGITS && strspn(token, "0123456789") == length)
+            buf_printf(out, "\"%.*s\"", (int)length, token);
+        else
+            buf_add(out, token, length);
+    }
+}
+
+/* jansson stops at an integer above INT64_MAX, which a uint64 may hold: RLIM_INFINITY does. */
+static json_t *load(const char *text, size_t length, json_error_t *problem)
+{
+    json_t *json = json_loadb(text, length, JSON_DECODE_ANY, problem);
+    if (json || json_error_code(problem) != json_error_numeric_overflow)
+        return json;
+    AUTO_BUF struct buf original = { 0 };
+    AUTO_BUF struct buf quoted = { 0 };
+    buf_add(&original, text, length);
+    quote_long_integers(&original, &quoted);
+    return json_loadb(quoted.data, quoted.length, JSON_DECODE_ANY, problem);
+}
+
 void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                         struct arena *arena, struct error *err)
 {
     json_error_t problem;
-    json_t *json = json_loadb(text, length, JSON_DECODE_ANY, &problem);
+    json_t *json = load(text, length, &problem);
     if (!json) {
         /* jansson goes on to quote the input, which may be a secret. */
         char *quotation = strstr(problem.text, " near ");

@@ -48,6 +48,8 @@ void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t
                 size_t max_fields, struct arena *arena, struct error *err);
 
 enum { PB_MAX_DEPTH = 32 };
+/* No message in the schemas may declare more. A unit test holds them to it. */
+enum { PB_MAX_DECLARED_FIELDS = 128 };
 
 /* ---- Reflection, for the generic codecs */
 

@@ -3,6 +3,8 @@
 #   Mesos__V1__Scheduler__Call__Accept        SchedulerCallAccept, SchedulerCallAccept_DESCRIPTOR
 #   MESOS__V1__SCHEDULER__CALL__TYPE__ACCEPT  SCHEDULER_CALL_TYPE_ACCEPT
 #   MESOS__V1__TASK_STATE__TASK_RUNNING       TASK_RUNNING, and likewise reasons and sources
+#
+# ALL_DESCRIPTORS lists every message, for the tests.
 
 function shorten(name, joint) {
     sub(/^[A-Za-z]+__V1__/, "", name)
@@ -14,7 +16,9 @@ BEGIN { print "#pragma once" }
 
 /^struct  / { message = shorten($2, ""); print "typedef " $2 " " message ";" }
 
-/PROTOBUF_C_MESSAGE_INIT/ { print "#define " message "_DESCRIPTOR " $3 }
+/PROTOBUF_C_MESSAGE_INIT/ { print "#define " message "_DESCRIPTOR " $3; all = all " " $3 "," }
+
+END { print "#define ALL_DESCRIPTORS" all }
 
 /^} M.*;$/ { name = $2; sub(/;/, "", name); print "typedef " name " " shorten(name, "") ";" }
 
