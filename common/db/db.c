@@ -162,7 +162,8 @@ static int read_version(struct db *db, struct error *err)
         query_number(db->sqlite, "PRAGMA application_id", &application, err) < 0 ||
         query_number(db->sqlite, "SELECT count(*) FROM sqlite_schema", &tables, err) < 0)
         return -1;
-    if (version < 0 || (tables && application != schema->application_id))
+    bool is_new = !version && !application && !tables;
+    if (version < 0 || (!is_new && application != schema->application_id))
         return error_set(err, "it is not %s", schema->description);
     if ((size_t)version > schema->migration_count)
         return error_set(err,
