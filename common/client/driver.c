@@ -14,6 +14,7 @@ struct entry {
     TaskState state;         /* the last that the framework was told */
     SchedulerCallKill *kill; /* if it asked for one */
     bool asked;              /* our own reconciliation is unanswered */
+    bool launched_here;      /* on this connection */
     struct link link;
 };
 
@@ -108,24 +109,38 @@ static bool is_repeat(struct driver *driver, const TaskStatus *status)
     return false;
 }
 
+static bool is_last_word(TaskState state)
+{
+    return task_state_is_terminal(state) || state == TASK_UNKNOWN;
+}
+
+static bool is_answer(const TaskStatus *status)
+{
+    return !status->has_uuid && status->source == SOURCE_MASTER &&
+           status->reason == REASON_RECONCILIATION;
+}
+
 /* Returns whether the framework should hear of it: an answer to our own question is passed on only
  * if it changes something. */
 static bool record_update(struct driver *driver, const TaskStatus *status)
 {
     struct entry *entry = map_get(&driver->entries, status->task_id->value);
-    if (!entry && (task_state_is_terminal(status->state) || status->state == TASK_UNKNOWN))
+    if (!entry && is_last_word(status->state))
         return true;
+    /* The master tells the end of such a task unasked. An answer may be about an earlier launch
+     * under the same id, and taking it for this one could run the task twice. */
+    if (entry && entry->launched_here && is_answer(status) && is_last_word(status->state))
+        return false;
     if (!entry)
         entry = remember(driver, status->task_id->value, status->agent_id);
-    bool is_our_answer =
-        entry->asked && !status->has_uuid && status->reason == REASON_RECONCILIATION;
+    bool is_our_answer = entry->asked && is_answer(status);
     bool is_news =
         !is_our_answer || (!task_state_is_terminal(entry->state) && status->state != entry->state &&
                            status->state != TASK_STAGING);
     entry->asked &= !is_our_answer;
     if (is_news)
         entry->state = status->state;
-    if (!entry->asked && (task_state_is_terminal(entry->state) || entry->state == TASK_UNKNOWN))
+    if (!entry->asked && is_last_word(entry->state))
         forget(driver, entry);
     return is_news;
 }
@@ -196,7 +211,7 @@ void driver_receive(struct driver *driver, const FrameworkEvent *event)
 static void launch(struct driver *driver, const TaskInfo *task)
 {
     if (driver->subscribed) {
-        remember(driver, task->task_id->value, task->agent_id);
+        remember(driver, task->task_id->value, task->agent_id)->launched_here = true;
         return;
     }
     TaskStatus *status =
@@ -297,6 +312,7 @@ void driver_disconnected(struct driver *driver)
 {
     driver->subscribed = false;
     LIST_EACH (entry, &driver->ledger, struct entry, link) {
+        entry->launched_here = false;
         if (task_state_is_terminal(entry->state))
             forget(driver, entry);
     }

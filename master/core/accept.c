@@ -55,10 +55,11 @@ static void reject(const struct pool *pool, const TaskInfo *task, TaskState stat
     const struct framework *framework = pool->request->peer->framework;
     log_info("task rejected task=%.255s framework=%s reason=%s", task->task_id->value,
              framework->id, message);
+    bool id_is_in_use = map_get(&framework->tasks_by_id, task->task_id->value) != NULL;
     updates_send_own(pool->request->master, framework,
                      MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id,
                          .state = state, SET(reason, reason), .message = message),
-                     MSG(Outcome, SET(never_started, true)));
+                     MSG(Outcome, SET(never_started, !id_is_in_use)));
 }
 
 static void reject_all(const struct pool *pool, const OfferOperation *operation, TaskState state,
@@ -79,25 +80,32 @@ static void launch(struct pool *pool, const struct candidate *candidate, const c
     const TaskRow *row = MSG(TaskRow, .run_id = run_id, .task_id = candidate->task->task_id->value,
                              .framework_id = framework->id, .name = candidate->task->name,
                              .user = user, .owner = framework->owner, .command = command);
+    bool reuses_id = task_newest_run(master, framework, row->task_id) != NULL;
     task_create(master, row, &candidate->resources, pool->agent, framework);
     resources_subtract(&pool->available, &candidate->resources);
     pool->launched = true;
     log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
               framework->id, run_id, pool->agent->info->hostname, user);
 
-    /* The agent is the authority on its tasks, so this does not wait for the master's disk. */
     AUTO_ARENA struct arena arena = { 0 };
     struct resource_list resources = resources_to_list(
         &candidate->resources, (struct resource_format){ true, pool->claimant->role }, &arena);
     TaskInfo task = *candidate->task;
     task.resources = resources.items;
     task.n_resources = resources.count;
-    peer_send(master, pool->agent->peer,
-              FRAME(LAUNCH, .launch = MSG(RunLaunch, .run_id = run_id,
-                                          .framework = MSG(FrameworkReport, .info = framework->info,
-                                                           .owner = framework->owner),
-                                          .task = &task, .user = user,
-                                          SET(root_allowed, master->config.root_submissions))));
+    const Frame *frame =
+        FRAME(LAUNCH, .launch = MSG(RunLaunch, .run_id = run_id,
+                                    .framework = MSG(FrameworkReport, .info = framework->info,
+                                                     .owner = framework->owner),
+                                    .task = &task, .user = user,
+                                    SET(root_allowed, master->config.root_submissions)));
+    /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
+     * a master that restarted knowing only the earlier run would give its end as that of this one.
+     */
+    if (reuses_id)
+        peer_confirm(master, pool->agent->peer, frame, (struct confirmation){ 0 });
+    else
+        peer_send(master, pool->agent->peer, frame);
 }
 
 static void consider(struct pool *pool, struct candidate *candidate)

@@ -15,23 +15,11 @@ struct question {
     struct link waiting_link;
 };
 
-/* The newest finished run under that id, if the history still has one. */
-static const struct task *find_in_history(const struct master *master,
-                                          const struct framework *framework, const char *task_id)
-{
-    const struct task *found = NULL;
-    LIST_EACH (task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
-        if (text_equal(task->row.framework_id, framework->id))
-            found = task;
-    }
-    return found;
-}
-
 static void answer_unknown(struct master *master, const struct framework *framework,
                            const char *task_id, const char *agent_id)
 {
     const struct agent *agent = agent_id ? map_get(&master->agents_by_id, agent_id) : NULL;
-    const struct task *past = find_in_history(master, framework, task_id);
+    const struct task *past = task_newest_run(master, framework, task_id);
     /* The master's own last word is sent only once, and may have been lost on the way. */
     if (past && past->row.written_off && (!agent_id || text_equal(agent_id, past->row.agent_id))) {
         updates_repeat_end(master, framework, past);

@@ -73,6 +73,16 @@ struct task *task_create(struct master *master, const TaskRow *row,
     return task;
 }
 
+/* Whether the framework heard of an end is not stored. If not, the agent will say it again. */
+static TaskState surely_told(const TaskRow *row)
+{
+    if (!task_state_is_terminal(row->state) || row->written_off)
+        return row->state;
+    bool has_run = (row->has_exit_code || row->has_signal) &&
+                   !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
+    return has_run ? TASK_RUNNING : TASK_STAGING;
+}
+
 int task_restore(struct master *master, const TaskRow *row, struct error *err)
 {
     if (!row->task_id || !row->framework_id || !row->agent_id || !row->hostname || !row->name ||
@@ -86,9 +96,7 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     if (framework && (framework->removed_ms || map_get(&framework->tasks_by_id, row->task_id)))
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
-    /* Whether the framework heard of an end is not known. If not, the agent will say it again. */
-    task->told =
-        task_state_is_terminal(row->state) && !row->written_off ? TASK_RUNNING : row->state;
+    task->told = surely_told(row);
     if (row->completed || (!agent && !row->untold))
         list_append(&master->history, &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
@@ -247,6 +255,17 @@ void task_readmit(struct master *master, struct task *task, struct agent *agent)
     list_remove(&task->history_link);
     task_changed(master, task);
     task_kill(master, task, LOST_CAUSE, -1);
+}
+
+const struct task *task_newest_run(const struct master *master, const struct framework *framework,
+                                   const char *task_id)
+{
+    const struct task *found = NULL;
+    LIST_EACH (task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
+        if (text_equal(task->row.framework_id, framework->id))
+            found = task;
+    }
+    return found;
 }
 
 bool task_belongs_to(const struct task *task, const struct peer *peer)

@@ -40,6 +40,9 @@ void task_leave_agent(struct master *master, struct task *task);
 /* It was given up for good, yet is still running: it holds resources until it has been killed. */
 void task_readmit(struct master *master, struct task *task, struct agent *agent);
 
+/* Under that id, the history included; or NULL. */
+const struct task *task_newest_run(const struct master *master, const struct framework *framework,
+                                   const char *task_id);
 /* By task id or run id, preferring one that the peer may control and that has not ended. */
 struct task *task_find(const struct request *request, const TaskName *name);
 bool task_belongs_to(const struct task *task, const struct peer *peer);

@@ -63,6 +63,9 @@ static void send_end(struct master *master, const struct framework *framework,
     status->has_reason = row->has_reason || as_answer;
     status->reason = as_answer ? REASON_RECONCILIATION : row->reason;
     sign(master, framework, status);
+    /* As in Mesos, it is the agent that says it lacks a task. That sets it apart from an answer. */
+    if (!as_answer && row->reason == REASON_RECONCILIATION)
+        status->source = SOURCE_AGENT;
     peer_confirm(master, framework->peer,
                  UPDATE_FRAME(status, MSG(Outcome, COPY(exit_code, row), COPY(signal, row),
                                           COPY(never_started, row))),
