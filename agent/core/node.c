@@ -92,11 +92,18 @@ void node_connected(struct node *node, const char *ip)
     send_frame(node, FRAME(REGISTRATION, .registration = registration));
 }
 
-void node_disconnected(struct node *node)
+static void end_registration(struct node *node)
 {
     node->registered = false;
     LIST_EACH (run, &node->runs, struct run, link)
         statuses_forget_connection(node, run);
+}
+
+void node_disconnected(struct node *node)
+{
+    end_registration(node);
+    if (node->phase == NODE_LEAVING)
+        node->phase = NODE_GONE;
 }
 
 static void send_health(struct node *node)
@@ -249,16 +256,21 @@ static void leave_when_drained(struct node *node)
         if (!task_state_is_terminal(run->stored_state))
             return;
     }
-    if (node->registered && node->phase == NODE_DRAINING)
-        send_frame(node, FRAME(UNREGISTER, .unregister = MSG(Empty)));
-    node->phase = node->registered ? NODE_LEAVING : NODE_GONE;
+    if (!node->registered) {
+        node->phase = NODE_GONE;
+        return;
+    }
+    send_frame(node, FRAME(UNREGISTER, .unregister = MSG(Empty)));
+    /* The master takes nothing more from an agent that has unregistered. */
+    end_registration(node);
+    node->phase = NODE_LEAVING;
 }
 
 int64_t node_settle(struct node *node, struct instant now)
 {
     timers_advance(&node->timers, now);
     timers_run(&node->timers, node);
-    if (node->phase == NODE_DRAINING || node->phase == NODE_LEAVING)
+    if (node->phase == NODE_DRAINING)
         leave_when_drained(node);
     runs_save(node);
     journal_end_batch(&node->journal);
