@@ -103,6 +103,17 @@ static bool is_known_enum(const ProtobufCFieldDescriptor *field, int number)
     return protobuf_c_enum_descriptor_get_value(field->descriptor, number) != NULL;
 }
 
+/* Each number in a packed list costs as much to hold as one sent alone, so it counts the same. */
+static size_t count_values(const ProtobufCFieldDescriptor *field, const struct wire_field *wire)
+{
+    if (!field || wire->type != WIRE_SIZED || !has_right_type(field, WIRE_VARINT))
+        return 1;
+    size_t count = 0;
+    for (const uint8_t *byte = wire->body.at; byte < wire->body.end; byte++)
+        count += !(*byte & 0x80);
+    return MAX(count, 1);
+}
+
 static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
                          struct bytes in);
 
@@ -148,10 +159,11 @@ static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *
         struct wire_field wire;
         if (!read_field(&in, &wire))
             return refuse(guard, "is not valid protobuf");
-        if (++guard->fields > guard->max_fields)
-            return error_set(guard->err, "the message has more than %zu fields", guard->max_fields);
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(type, (unsigned)wire.number);
+        guard->fields += count_values(field, &wire);
+        if (guard->fields > guard->max_fields)
+            return error_set(guard->err, "the message has more than %zu fields", guard->max_fields);
         if (!field)
             continue;
         uint32_t index = seen[field - type->fields]++;

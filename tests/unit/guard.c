@@ -63,6 +63,13 @@ TEST(fields_are_counted_at_every_level)
     expect_outcome("3", decode(Frame_DESCRIPTOR, three, strlen(three), 2), "!more than 2 fields");
 }
 
+TEST(each_number_in_a_packed_list_counts_as_a_field)
+{
+    const char *two = "\x0a\x04\xe8\x07\xe9\x07";
+    REQUIRE(*decode(CapabilityInfo_DESCRIPTOR, two, strlen(two), 2) == '{');
+    expect_outcome("2", decode(CapabilityInfo_DESCRIPTOR, two, strlen(two), 1), "!more than 1");
+}
+
 TEST(nesting_is_limited)
 {
     ContainerID *id = NULL;
