@@ -11,10 +11,10 @@ static void compose(struct error *err, const char *cause, const char *format, va
 {
     /* Built apart, because the arguments may point into `err`. */
     char text[sizeof(err->text)];
-    size_t room = cause ? sizeof(text) / 2 : sizeof(text);
+    size_t room = *cause ? sizeof(text) / 2 : sizeof(text);
     vsnprintf(text, room, format, args);
     size_t length = strlen(text);
-    if (cause)
+    if (*cause)
         snprintf(text + length, sizeof(text) - length, ": %s", cause);
     text_repair(text);
     memcpy(err->text, text, strlen(text) + 1);
@@ -24,7 +24,7 @@ int error_set(struct error *err, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    compose(err, NULL, format, args);
+    compose(err, "", format, args);
     va_end(args);
     err->sys = 0;
     return -1;

@@ -240,12 +240,14 @@ static int64_t add_part(struct resources *part, const struct resource *source, i
     struct resource piece = *source;
     uint64_t count = (uint64_t)(milli / 1000 + (milli % 1000 != 0));
     AUTO(ranges_free) struct ranges lowest = { 0 };
-    if (source->kind->type == RESOURCE_SCALAR)
+    if (source->kind->type == RESOURCE_SCALAR) {
         piece.milli = MIN(milli, source->milli);
-    else if (source->kind->type == RESOURCE_SET)
+    } else if (source->kind->type == RESOURCE_SET) {
         piece.set.count = MIN(count, source->set.count);
-    else
-        piece.ranges = lowest = ranges_lowest(&source->ranges, count);
+    } else {
+        lowest = ranges_lowest(&source->ranges, count);
+        piece.ranges = lowest;
+    }
     add_one(part, &piece);
     return amount_of(&piece);
 }

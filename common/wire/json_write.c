@@ -157,21 +157,21 @@ static bool is_written(const ProtobufCMessage *message, const ProtobufCFieldDesc
     return field->default_value && !text_equal(field->name, "role");
 }
 
-void json_write_message(struct buf *out, const void *any, const struct json_style *style)
+void json_write_message(struct buf *out, const void *message, const struct json_style *style)
 {
     static const struct json_style mesos_style = { 0 };
-    const ProtobufCMessage *message = any;
+    const ProtobufCMessage *base = message;
     style = style ? style : &mesos_style;
     const char *separator = "\"";
     buf_putc(out, '{');
-    for (size_t i = 0; message && i < message->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
-        if (!is_written(message, field, style))
+    for (size_t i = 0; base && i < base->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &base->descriptor->fields[i];
+        if (!is_written(base, field, style))
             continue;
         buf_puts(out, separator);
         buf_puts(out, field->name);
         buf_puts(out, "\":");
-        write_field(out, message, field, style);
+        write_field(out, base, field, style);
         separator = ",\"";
     }
     buf_putc(out, '}');
