@@ -77,24 +77,37 @@ static void destroy(struct question *question)
     free(question);
 }
 
-static void ask(struct master *master, struct framework *framework, const TaskID *task_id,
+/* The answer was UNREACHABLE, which is not the last word: if the agent returns without the task,
+ * nobody else would say so, and if with it, a kill is still to be done. */
+static bool stays_open(const struct framework *framework, const struct agent *agent)
+{
+    return agent && agent->state == AGENT_UNREACHABLE &&
+           HAS_CAPABILITY(framework->info, PARTITION_AWARE);
+}
+
+/* Returns whether it could answer at once. */
+static bool ask(struct master *master, struct framework *framework, const TaskID *task_id,
                 const AgentID *agent_id, bool kill)
 {
     const struct task *task = map_get(&framework->tasks_by_id, task_id->value);
     struct agent *agent = agent_id ? map_get(&master->agents_by_id, agent_id->value) : NULL;
-    if (task)
+    if (task) {
         answer_known(master, task);
-    else if (agent && !agent->reported)
-        keep(framework, task_id->value, agent->id, kill, &agent->questions);
-    else if (!agent_id && master->unreported_agents)
-        keep(framework, task_id->value, NULL, kill, &master->homeless_questions);
-    else
+        return true;
+    }
+    bool must_wait = agent ? !agent->reported : !agent_id && master->unreported_agents;
+    if (!must_wait)
         answer_unknown(master, framework, task_id->value, agent_id ? agent_id->value : NULL);
+    if (must_wait || stays_open(framework, agent))
+        keep(framework, task_id->value, agent ? agent->id : NULL, kill,
+             agent ? &agent->questions : &master->homeless_questions);
+    return !must_wait;
 }
 
-static void answer_all(struct master *master, struct list *waiting)
+/* `agent` is the one that the questions name, if it is still known. */
+static void answer_all(struct master *master, struct list *waiting, const struct agent *agent)
 {
-    LIST_DRAIN (question, waiting, struct question, waiting_link) {
+    LIST_EACH (question, waiting, struct question, waiting_link) {
         struct task *task = map_get(&question->framework->tasks_by_id, question->task_id);
         if (task)
             answer_known(master, task);
@@ -102,15 +115,16 @@ static void answer_all(struct master *master, struct list *waiting)
             answer_unknown(master, question->framework, question->task_id, question->agent_id);
         if (task && question->kill)
             task_kill(master, task, KILL_CAUSE, -1);
-        destroy(question);
+        if (task || !stays_open(question->framework, agent))
+            destroy(question);
     }
 }
 
 void questions_answer_for(struct master *master, struct agent *agent)
 {
-    answer_all(master, &agent->questions);
+    answer_all(master, &agent->questions, map_get(&master->agents_by_id, agent->id));
     if (!master->unreported_agents)
-        answer_all(master, &master->homeless_questions);
+        answer_all(master, &master->homeless_questions, NULL);
 }
 
 void questions_drop(struct framework *framework)
@@ -132,15 +146,15 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
 {
     struct framework *framework = request->peer->framework;
     const SchedulerCallReconcile *reconcile = call->reconcile;
-    size_t kept_before = framework->questions.count;
+    size_t unanswered = 0;
     for (size_t i = 0; i < reconcile->n_tasks; i++)
-        ask(request->master, framework, reconcile->tasks[i]->task_id, reconcile->tasks[i]->agent_id,
-            false);
-    if (framework->questions.count > kept_before)
+        unanswered += !ask(request->master, framework, reconcile->tasks[i]->task_id,
+                           reconcile->tasks[i]->agent_id, false);
+    if (unanswered)
         peer_notify(request->master, request->peer,
                     "the master has restarted, and will know about %zu task%s once the agents have "
                     "reconnected",
-                    framework->questions.count, plural(framework->questions.count));
+                    unanswered, plural(unanswered));
     if (!reconcile->n_tasks)
         answer_for_all_tasks(request->master, framework);
     request_done(request);
