@@ -71,11 +71,14 @@ static const char *new_framework_id(struct master *master, struct arena *arena)
 }
 
 /* The newcomer always wins. The older scheduler's offers vanish without RESCIND. */
-static void displace(struct master *master, struct framework *framework)
+static void displace(struct master *master, struct framework *framework, const char *instance)
 {
     struct peer *older = framework->peer;
     framework_deactivate(master, framework);
-    if (older)
+    /* The newcomer may be a delayed call on a connection that this same scheduler has given up. */
+    if (instance && text_equal(instance, framework->instance))
+        peer_close(master, older, REFUSAL(UNAVAILABLE, "the same scheduler has connected again"));
+    else if (older)
         end_with_error(master, older, "Framework failed over");
 }
 
@@ -102,7 +105,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     if (framework) {
         info.has_checkpoint = framework->info->has_checkpoint;
         info.checkpoint = framework->info->checkpoint;
-        displace(master, framework);
+        displace(master, framework, request->frame->call->instance);
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
     }
