@@ -206,6 +206,7 @@ static void take_reports(struct master *master, struct agent *agent,
         take_report(master, agent, registration->runs[i], was_given_up);
     LIST_DRAIN (task, &unreported, struct task, agent_link)
         lose_unreported(master, task);
+    tasks_recount_used(agent);
     agent_mark_reported(master, agent);
 }
 

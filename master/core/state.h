@@ -138,6 +138,7 @@ struct task {
     struct agent *agent;         /* NULL once completed, or if the agent was removed */
     struct framework *framework; /* NULL once completed, or if the framework no longer knows it */
     bool charged;                /* counted in `used` of both */
+    uint64_t ticket;             /* of its last write */
     struct link agent_link;
     struct link framework_link;
     struct link id_link;

@@ -33,6 +33,15 @@ static void settle_charge(struct master *master, struct task *task)
         set_charged(master, task, !task->row.vacated && task->agent->state != AGENT_UNREACHABLE);
 }
 
+void tasks_recount_used(struct agent *agent)
+{
+    resources_free(&agent->used);
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+        if (task->charged)
+            resources_add(&agent->used, &task->resources);
+    }
+}
+
 static struct task *add(struct master *master, const TaskRow *row, struct agent *agent,
                         struct framework *framework)
 {
@@ -335,6 +344,17 @@ static void erase(struct master *master, struct task *task)
     destroy(master, task);
 }
 
+/* A task that a restart would bring back as unfinished must not be forgotten yet. */
+static void trim_history(struct master *master)
+{
+    LIST_EACH (task, &master->history, struct task, history_link) {
+        if ((int64_t)master->history.count <= master->config.max_completed_tasks ||
+            !journal_is_committed(&master->journal, task->ticket))
+            return;
+        erase(master, task);
+    }
+}
+
 void tasks_save(struct master *master)
 {
     LIST_DRAIN (task, &master->unsaved_tasks, struct task, unsaved_link) {
@@ -342,10 +362,10 @@ void tasks_save(struct master *master)
         TaskRow row = task->row;
         row.resources = resources;
         write_record(master, &row, false);
+        task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
     }
-    while ((int64_t)master->history.count > master->config.max_completed_tasks)
-        erase(master, LIST_HEAD_OF(&master->history, struct task, history_link));
+    trim_history(master);
 }
 
 void tasks_destroy(struct master *master)
