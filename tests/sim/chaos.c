@@ -1,0 +1,70 @@
+/* Random runs: some minutes of work under faults, and then as long as it takes to come to rest. */
+#include "tests/sim/faults.h"
+#include "tests/sim/invariants.h"
+#include "tests/sim/suites.h"
+#include "tests/sim/workload.h"
+
+/* A framework that left unheard keeps its tasks for its whole failover timeout. */
+enum { FAULTY_MS = 5 * MINUTE_MS, MAX_RECOVERY_MS = HOUR_MS };
+
+static struct world *populate(uint64_t seed)
+{
+    static const int64_t delays_ms[] = { 1, 20, 200, SECOND_MS };
+    struct world *world = world_create(seed);
+    world->network_delay_ms = WORLD_PICK(world, delays_ms);
+    world->disk_delay_ms = 3 * WORLD_PICK(world, delays_ms);
+    world->supervisor_delay_ms = WORLD_PICK(world, delays_ms);
+    for (int64_t left = world_between(world, 1, MAX_HOSTS); left > 0; left--)
+        host_create(world, random_host_resources(world));
+    for (int64_t left = world_between(world, 1, MAX_SCHEDULERS); left > 0; left--)
+        workload_add_framework(world);
+    return world;
+}
+
+/* Returns a digest of all that crossed the network. */
+static uint64_t run_seed(uint64_t seed)
+{
+    struct world *world = populate(seed);
+    faults_start(world);
+    while (world_ms(world) < FAULTY_MS) {
+        workload_stir(world);
+        world_run(world, world_between(world, 0, 15 * SECOND_MS));
+    }
+    faults_stop(world);
+    workload_wind_down(world);
+    for (struct error left; check_at_rest(world, &left) < 0; world_run(world, 10 * SECOND_MS))
+        REQUIRE(world, world_ms(world) < FAULTY_MS + MAX_RECOVERY_MS, "%s", left.text);
+    uint64_t digest = world->digest;
+    world_destroy(world);
+    return digest;
+}
+
+START_TEST(seed)
+{
+    run_seed((uint64_t)_i);
+}
+END_TEST
+
+START_TEST(a_seed_decides_the_whole_run)
+{
+    uint64_t digest = run_seed(1);
+    ck_assert_uint_ne(run_seed(2), digest);
+    ck_assert_uint_eq(run_seed(1), digest);
+}
+END_TEST
+
+TCase *chaos_tests(int first_seed, int count)
+{
+    TCase *tests = tcase_create("chaos");
+    tcase_set_timeout(tests, TEST_TIMEOUT_S);
+    tcase_add_loop_test(tests, seed, first_seed, first_seed + count);
+    return tests;
+}
+
+TCase *replay_tests(void)
+{
+    TCase *tests = tcase_create("replay");
+    tcase_set_timeout(tests, TEST_TIMEOUT_S);
+    tcase_add_test(tests, a_seed_decides_the_whole_run);
+    return tests;
+}

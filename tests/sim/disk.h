@@ -1,0 +1,39 @@
+/* A daemon's database. Batches are committed whole and in order, after a delay. */
+#pragma once
+
+#include "common/base/list.h"
+#include "common/base/map.h"
+#include "common/base/timers.h"
+#include "common/wire/journal.h"
+#include "common/wire/pb.h"
+
+struct world;
+
+struct disk {
+    struct world *world;
+    void (*on_committed)(void *owner, uint64_t batch);
+    void *owner;
+    int64_t stalled_until_ms;
+
+    struct list rows; /* in the order of their first insertion */
+    struct map rows_by_key;
+    struct list writes; /* not yet committed */
+    uint64_t ended;
+    uint64_t committing;
+    uint64_t committed;
+    struct timer commit;
+};
+
+typedef int disk_restore_fn(void *core, const void *record, struct error *err);
+
+struct journal_sink disk_sink(struct disk *disk);
+/* Table by table, as common/db/tables.c does. */
+void disk_load(const struct disk *disk, const ProtobufCMessageDescriptor *record,
+               disk_restore_fn *restore, void *core);
+/* Commits what is pending, as a daemon does that exits by itself. */
+void disk_close(struct disk *disk);
+/* Loses what is pending, though the first few batches may turn out to be durable. */
+void disk_crash(struct disk *disk);
+/* Also releases its memory. */
+void disk_wipe(struct disk *disk);
+size_t disk_count(const struct disk *disk, const char *table);

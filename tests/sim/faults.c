@@ -1,0 +1,188 @@
+#include "tests/sim/faults.h"
+
+#include "tests/sim/supervisor.h"
+
+const char *random_host_resources(struct world *world)
+{
+    static const char *const sizes[] = {
+        "cpus:2;mem:1024;ports:[31000-31003]",
+        "cpus:4;mem:2048;ports:[31002-31009]",
+        "cpus:6.5;mem:1500;gpus:2;ports:[31000-31001,31005-31007]",
+    };
+    return WORLD_PICK(world, sizes);
+}
+
+/* From a blink to longer than every timeout of the master. */
+static int64_t some_time(struct world *world)
+{
+    static const int64_t limits[] = {
+        10, 100, SECOND_MS, SECOND_MS, 5 * SECOND_MS, 5 * SECOND_MS, 20 * SECOND_MS, 3 * MINUTE_MS
+    };
+    int64_t limit_ms = WORLD_PICK(world, limits);
+    return world_between(world, 0, world_one_in(world, 40) ? 10 * MINUTE_MS : limit_ms);
+}
+
+static struct host *some_host(struct world *world)
+{
+    return &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
+}
+
+static struct scheduler *some_scheduler(struct world *world)
+{
+    return &world->schedulers[world_between(world, 0, (int64_t)world->scheduler_count - 1)];
+}
+
+static void cut_off(struct world *world, struct dialer *dialer, int64_t outage_ms)
+{
+    int64_t notice_ms = some_time(world);
+    dialer_cut_off(dialer, outage_ms, notice_ms, some_time(world));
+}
+
+static void drop_agent(struct world *world)
+{
+    cut_off(world, &some_host(world)->dialer, 0);
+}
+
+static void isolate_agent(struct world *world)
+{
+    struct host *host = some_host(world);
+    cut_off(world, &host->dialer, world_between(world, MINUTE_MS, 3 * MINUTE_MS));
+}
+
+static void drop_framework(struct world *world)
+{
+    struct scheduler *scheduler = some_scheduler(world);
+    cut_off(world, &scheduler->dialer, some_time(world));
+}
+
+static void crash_master(struct world *world)
+{
+    leader_crash(&world->leader, some_time(world));
+}
+
+static void pause_master(struct world *world)
+{
+    leader_pause(&world->leader, some_time(world));
+}
+
+static void crash_agent(struct world *world)
+{
+    struct host *host = some_host(world);
+    host_crash(host, some_time(world));
+}
+
+static void crash_both(struct world *world)
+{
+    crash_master(world);
+    crash_agent(world);
+}
+
+static void stall_disk(struct world *world)
+{
+    struct disk *disk = world_one_in(world, 2) ? &world->leader.disk : &some_host(world)->disk;
+    int64_t until_ms = world_ms(world) + world_between(world, 0, 30 * SECOND_MS);
+    trace(world, "FAULT a disk stalls until %d ms", (int)until_ms);
+    disk->stalled_until_ms = MAX(disk->stalled_until_ms, until_ms);
+}
+
+static void resize_agent(struct world *world)
+{
+    struct host *host = some_host(world);
+    const char *resources = random_host_resources(world);
+    host_resize(host, resources, some_time(world));
+}
+
+static void wipe_agent(struct world *world)
+{
+    struct host *host = some_host(world);
+    bool run_files_too = world_one_in(world, 2);
+    host_wipe(host, run_files_too, some_time(world));
+}
+
+static void reboot_host(struct world *world)
+{
+    struct host *host = some_host(world);
+    host_reboot(host, some_time(world));
+}
+
+static void shut_down_agent(struct world *world)
+{
+    struct host *host = some_host(world);
+    trace(world, "FAULT %s is told to shut down", host->name);
+    if (host->core)
+        node_shut_down(host_feed(host), world_now(world));
+}
+
+static void restart_supervisor(struct world *world)
+{
+    struct host *host = some_host(world);
+    trace(world, "FAULT the supervisor on %s restarts", host->name);
+    supervisor_report_all(host);
+    if (host->core)
+        node_supervisor_restarted(host_feed(host));
+}
+
+static void tear_down_framework(struct world *world)
+{
+    struct scheduler *scheduler = some_scheduler(world);
+    SchedulerCall *teardown =
+        CALL(TEARDOWN, .framework_id = BORROW(driver_framework_id(scheduler->driver)));
+    /* The first stays, so that there is work to the end. */
+    if (scheduler != world->schedulers)
+        scheduler_leave(scheduler, FRAME(CALL, .call = MSG(FrameworkCall, .call = teardown)));
+}
+
+static const struct fault {
+    int weight;
+    void (*strike)(struct world *world);
+} faults[] = {
+    { 6, drop_agent },         { 2, isolate_agent },       { 6, drop_framework },
+    { 6, crash_master },       { 1, pause_master },        { 5, crash_agent },
+    { 3, crash_both },         { 3, stall_disk },          { 2, resize_agent },
+    { 1, wipe_agent },         { 2, reboot_host },         { 1, shut_down_agent },
+    { 1, restart_supervisor }, { 1, tear_down_framework },
+};
+
+static const struct fault *choose(struct world *world)
+{
+    const struct fault *chosen = faults;
+    int total = 0;
+    for (size_t i = 0; i < COUNT_OF(faults); i++) {
+        total += faults[i].weight;
+        if (world_between(world, 1, total) <= faults[i].weight)
+            chosen = &faults[i];
+    }
+    return chosen;
+}
+
+static void strike(void *world, struct timer *timer UNUSED)
+{
+    choose(world)->strike(world);
+    faults_start(world);
+}
+
+void faults_start(struct world *world)
+{
+    /* They come in bursts, so that recovery is hit too. */
+    int64_t limit_ms = world_one_in(world, 3) ? 2 * SECOND_MS : 40 * SECOND_MS;
+    timer_start(&world->clock, &world->next_fault, world_between(world, 0, limit_ms), strike);
+}
+
+void faults_stop(struct world *world)
+{
+    trace(world, "the faults stop");
+    timer_stop(&world->clock, &world->next_fault);
+}
+
+bool faults_are_on(const struct world *world)
+{
+    return timer_is_running(&world->next_fault);
+}
+
+void faults_tempt(struct world *world)
+{
+    if (faults_are_on(world) && world_one_in(world, 4))
+        timer_start(&world->clock, &world->next_fault,
+                    world_between(world, 0, 3 * world->network_delay_ms + world->disk_delay_ms),
+                    strike);
+}

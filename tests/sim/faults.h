@@ -1,0 +1,12 @@
+/* Random faults. Each heals by itself, within minutes. */
+#pragma once
+
+#include "tests/sim/world.h"
+
+const char *random_host_resources(struct world *world);
+
+void faults_start(struct world *world);
+void faults_stop(struct world *world);
+bool faults_are_on(const struct world *world);
+/* Something is under way that a fault could catch halfway, so one may be brought forward. */
+void faults_tempt(struct world *world);

@@ -1,0 +1,155 @@
+#include "tests/sim/host.h"
+
+#include <stdio.h>
+
+#include "tests/sim/supervisor.h"
+#include "tests/sim/world.h"
+
+enum { SILENCE_MS = 75 * SECOND_MS, RETURN_AFTER_SHUTDOWN_MS = 5 * SECOND_MS };
+
+static void start(void *core, struct timer *timer);
+
+static void stop(struct host *host, int64_t down_ms)
+{
+    node_destroy(host->core);
+    host->core = NULL;
+    dialer_stop(&host->dialer);
+    timer_start(&host->world->clock, &host->timer, down_ms, start);
+}
+
+static void settle(void *core, struct timer *timer)
+{
+    struct world *world = core;
+    struct host *host = CONTAINER_OF(timer, struct host, timer);
+    int64_t deadline_ms = node_settle(host->core, world_now(world));
+    if (node_has_shut_down(host->core)) {
+        trace(world, "%s has shut down", host->name);
+        stop(host, RETURN_AFTER_SHUTDOWN_MS);
+        disk_close(&host->disk);
+    } else if (deadline_ms != NEVER) {
+        timer_start(&world->clock, timer, deadline_ms - world_ms(world), settle);
+    }
+}
+
+struct node *host_feed(struct host *host)
+{
+    timer_start(&host->world->clock, &host->timer, 0, settle);
+    return host->core;
+}
+
+static void send_frame(void *context, const Frame *frame)
+{
+    struct host *host = context;
+    host->statuses_sent += frame->body_case == FRAME_BODY_UPDATE && frame->update->status;
+    dialer_send(&host->dialer, frame);
+}
+
+static void on_up(void *host)
+{
+    node_connected(host_feed(host), "10.0.0.2");
+}
+
+static void on_frame(void *owner, const Frame *frame)
+{
+    struct host *host = owner;
+    host->acks_received += frame->body_case == FRAME_BODY_ACK;
+    node_receive(host_feed(host), frame, world_now(host->world));
+}
+
+static void on_down(void *host)
+{
+    node_disconnected(host_feed(host));
+}
+
+static void on_committed(void *owner, uint64_t batch)
+{
+    struct host *host = owner;
+    node_committed(host_feed(host), batch, world_now(host->world));
+}
+
+static int restore(void *node, const void *record, struct error *err)
+{
+    return node_restore(node, record, err);
+}
+
+static void start(void *core, struct timer *timer)
+{
+    struct world *world = core;
+    struct host *host = CONTAINER_OF(timer, struct host, timer);
+    AUTO_ARENA struct arena arena = { 0 };
+    struct resource_list resources = { 0 };
+    struct error err;
+    trace(world, "%s starts with %s", host->name, host->resources);
+    REQUIRE(world, resource_list_parse(&resources, host->resources, NULL, &arena, &err) == 0, "%s",
+            err.text);
+    struct node_io io = { host,
+                          send_frame,
+                          supervisor_watch,
+                          supervisor_kill,
+                          supervisor_release,
+                          disk_sink(&host->disk) };
+    host->core = node_create(
+        MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
+        arena_printf(&arena, "boot-%u", host->boots), &io, world_now(world));
+    disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
+    supervisor_report_all(host);
+    REQUIRE(world, node_start(host_feed(host), &err) == 0, "%s cannot start: %s", host->name,
+            err.text);
+    dialer_start(&host->dialer);
+}
+
+struct host *host_create(struct world *world, const char *resources)
+{
+    static const struct dialer_handlers handlers = { on_up, on_frame, on_down };
+    const char *name = arena_printf(&world->arena, "host%zu", world->host_count);
+    struct host *host = &world->hosts[world->host_count++];
+    *host = (struct host){
+        world,
+        name,
+        resources,
+        .resized_ms = -1,
+        .disk = { world, on_committed, host },
+        .dialer = { world, identity_of(IDENTITY_AGENT, name), &handlers, host, SILENCE_MS },
+    };
+    snprintf(host->dialer.identity.key_digest, DIGEST_TEXT_SIZE, "key of %s", name);
+    timer_start(&world->clock, &host->timer, 0, start);
+    return host;
+}
+
+void host_destroy(struct host *host)
+{
+    stop(host, 0);
+    disk_wipe(&host->disk);
+    supervisor_destroy(host);
+}
+
+void host_crash(struct host *host, int64_t down_ms)
+{
+    trace(host->world, "FAULT the agent on %s crashes for %d ms", host->name, (int)down_ms);
+    stop(host, down_ms);
+    disk_crash(&host->disk);
+}
+
+void host_resize(struct host *host, const char *resources, int64_t down_ms)
+{
+    host_crash(host, down_ms);
+    host->resources = resources;
+    host->resized_ms = world_ms(host->world);
+}
+
+void host_wipe(struct host *host, bool run_files_too, int64_t down_ms)
+{
+    host_crash(host, down_ms);
+    trace(host->world, "FAULT %s is wiped", host->name);
+    disk_wipe(&host->disk);
+    supervisor_orphan_all(host, run_files_too);
+}
+
+void host_reboot(struct host *host, int64_t down_ms)
+{
+    dialer_cut_off(&host->dialer, 0, 0, down_ms);
+    host_crash(host, down_ms);
+    trace(host->world, "FAULT %s reboots", host->name);
+    host->boots++;
+    supervisor_reboot(host);
+}

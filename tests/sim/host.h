@@ -1,0 +1,36 @@
+/* A machine, and the agent's process on it, which drives the real core as agent/api does. */
+#pragma once
+
+#include "agent/core/node.h"
+#include "common/resources/convert.h"
+#include "tests/sim/dialer.h"
+#include "tests/sim/disk.h"
+
+struct host {
+    struct world *world;
+    const char *name;
+    const char *resources; /* as --resources has them */
+    int64_t resized_ms;
+    unsigned boots;
+    struct list processes; /* supervisor.c */
+
+    struct node *core; /* NULL while the agent is down */
+    struct disk disk;
+    struct dialer dialer;
+    struct timer timer; /* to settle, or to restart */
+    unsigned statuses_sent;
+    unsigned acks_received;
+};
+
+struct host *host_create(struct world *world, const char *resources);
+void host_destroy(struct host *host);
+
+/* The core, for an input: it is settled soon after. */
+struct node *host_feed(struct host *host);
+
+/* Of the agent alone. Each of the next three includes it. */
+void host_crash(struct host *host, int64_t down_ms);
+void host_resize(struct host *host, const char *resources, int64_t down_ms);
+/* The agent loses its database, and perhaps the run files, but keeps its key. */
+void host_wipe(struct host *host, bool run_files_too, int64_t down_ms);
+void host_reboot(struct host *host, int64_t down_ms);

@@ -1,0 +1,243 @@
+#include "tests/sim/invariants.h"
+
+#include <check.h>
+#include <sys/wait.h>
+
+#include "common/base/text.h"
+
+struct resources bag_of(struct resource_list list)
+{
+    struct resources bag = { 0 };
+    struct error err;
+    if (resources_from_list(&bag, list, &err) < 0)
+        ck_abort_msg("malformed resources: %s", err.text);
+    return bag;
+}
+
+struct resources bag_from_text(const char *text)
+{
+    struct resources bag = { 0 };
+    struct error err;
+    if (resources_parse(&bag, text, &err) < 0)
+        ck_abort_msg("malformed resources: %s", err.text);
+    return bag;
+}
+
+/* Adding merges ranges, so a port that is in both would otherwise go unnoticed. */
+static void add_disjoint(const struct world *world, struct resources *sum,
+                         const struct resources *part, const char *hostname)
+{
+    int64_t ports = resources_amount(sum, "ports") + resources_amount(part, "ports");
+    resources_add(sum, part);
+    REQUIRE(world, resources_amount(sum, "ports") == ports,
+            "a port of %s is given out twice, among %s", hostname, resources_format(part));
+}
+
+static void add_listed(const struct world *world, struct resources *sum, struct resource_list list,
+                       const char *hostname)
+{
+    AUTO_RESOURCES struct resources part = bag_of(list);
+    add_disjoint(world, sum, &part, hostname);
+}
+
+/* `claim` must fit into what the host's real processes leave of `total`. */
+static void check_room(const struct host *host, const struct resources *total,
+                       const struct resources *claim, const char *what)
+{
+    AUTO_RESOURCES struct resources room = resources_copy(total);
+    LIST_EACH (process, &host->processes, struct process, link) {
+        if (process->state == PROCESS_RUNNING && !process->orphan)
+            resources_subtract(&room, &process->resources);
+    }
+    REQUIRE(host->world, resources_contain(&room, claim),
+            "%s holds %s, but the processes on %s leave only %s", what, resources_format(claim),
+            host->name, resources_format(&room));
+}
+
+void check_process_start(const struct process *process)
+{
+    const struct host *host = process->host;
+    REQUIRE(host->world, !process->job->started, "%s runs twice", process->job->id);
+    REQUIRE(host->world, !process->job->invalid, "%s runs though it is invalid", process->job->id);
+    AUTO_RESOURCES struct resources total = bag_from_text(host->resources);
+    /* What was launched before the host shrank is kept, whether or not it still fits. */
+    if (!process->orphan && process->job->launched_ms > host->resized_ms)
+        check_room(host, &total, &process->resources, process->job->id);
+}
+
+static void check_outcome(const struct world *world, const struct job *job, TaskState state,
+                          const Outcome *outcome)
+{
+    const struct run_end *end = &job->true_end;
+    int status = W_EXITCODE(outcome->exit_code, outcome->signal);
+    TaskState fitting = end->killed ? TASK_KILLED : end->status ? TASK_FAILED : TASK_FINISHED;
+    REQUIRE(world, job->started && !job->running && end->ending == RUN_EXITED,
+            "%s is said to have exited, but has not", job->id);
+    REQUIRE(world, status == end->status && state == fitting,
+            "%s is said to be %s with the wait status %#x, but is %s with %#x", job->id,
+            task_state_name(state), (unsigned)status, task_state_name(fitting),
+            (unsigned)end->status);
+}
+
+void check_update(const struct world *world, const struct job *job, const TaskStatus *status,
+                  const Outcome *outcome)
+{
+    TaskState state = status->state;
+    bool has_status = outcome->has_exit_code || outcome->has_signal;
+    if (has_status)
+        check_outcome(world, job, state, outcome);
+    REQUIRE(world,
+            has_status || (state != TASK_FINISHED && (state != TASK_FAILED || job->cannot_start)),
+            "%s is said to be %s, without an exit status", job->id, task_state_name(state));
+    REQUIRE(world, state != TASK_RUNNING || job->started, "%s is said to run, but never has",
+            job->id);
+    if (job->phase != JOB_LAUNCHED)
+        return;
+    REQUIRE(world, !outcome->never_started || !job->started,
+            "%s is said never to have started, but it has", job->id);
+    REQUIRE(world, state != TASK_ERROR || job->invalid, "%s is valid, but was rejected: %s",
+            job->id, status->message);
+}
+
+static const struct host *host_of(const struct world *world, const AgentView *agent)
+{
+    for (size_t i = 0; i < world->host_count; i++) {
+        if (text_equal(world->hosts[i].name, agent->hostname))
+            return &world->hosts[i];
+    }
+    world_fail(world, "the master lists an agent on %s, which does not exist", agent->hostname);
+}
+
+static void check_sum(const struct world *world, const AgentView *agent,
+                      const struct resources *total, const struct resources *used)
+{
+    AUTO_RESOURCES struct resources sum = resources_copy(used);
+    add_listed(world, &sum, RESOURCES_OF(agent, offered), agent->hostname);
+    add_listed(world, &sum, RESOURCES_OF(agent, free), agent->hostname);
+    AUTO_RESOURCES struct resources excess = resources_copy(used);
+    resources_subtract(&excess, total);
+    if (host_of(world, agent)->resized_ms >= 0)
+        resources_subtract(&sum, &excess);
+    REQUIRE(world, resources_equal(&sum, total), "on %s, used + offered + free is %s, not %s",
+            agent->hostname, resources_format(&sum), resources_format(total));
+}
+
+static void check_offered(const struct world *world, const AgentView *agent,
+                          const struct resources *total, const Listing *listing)
+{
+    AUTO_RESOURCES struct resources offered = bag_of(RESOURCES_OF(agent, offered));
+    AUTO_RESOURCES struct resources sum = { 0 };
+    for (size_t i = 0; i < listing->n_offers; i++) {
+        if (text_equal(listing->offers[i]->agent_id, agent->id))
+            add_listed(world, &sum, RESOURCES_OF(listing->offers[i], resources), agent->hostname);
+    }
+    REQUIRE(world, resources_equal(&sum, &offered), "the offers of %s hold %s, not %s",
+            agent->hostname, resources_format(&sum), resources_format(&offered));
+    REQUIRE(world, !sum.count || !agent->n_holds, "%s is offered though it is %s", agent->hostname,
+            agent->holds[0]);
+    check_room(host_of(world, agent), total, &sum, "what is offered");
+}
+
+static void check_used(const struct world *world, const AgentView *agent,
+                       const struct resources *used, const Listing *listing)
+{
+    AUTO_RESOURCES struct resources sum = { 0 };
+    size_t count = 0;
+    for (size_t i = 0; !text_equal(agent->state, "unreachable") && i < listing->n_tasks; i++) {
+        if (!text_equal(listing->tasks[i]->agent_id, agent->id))
+            continue;
+        add_listed(world, &sum, RESOURCES_OF(listing->tasks[i], resources), agent->hostname);
+        count++;
+    }
+    /* A task that was given up is listed as ended, yet holds its resources until it is killed. */
+    bool some_given_up = agent->tasks > count;
+    REQUIRE(world,
+            agent->tasks >= count && resources_contain(used, &sum) &&
+                resources_equal(used, &sum) != some_given_up,
+            "%zu unfinished tasks on %s hold %s, but %u tasks are charged %s", count,
+            agent->hostname, resources_format(&sum), agent->tasks, resources_format(used));
+}
+
+void check_after_step(struct world *world)
+{
+    struct leader *leader = &world->leader;
+    if (!leader->unchecked || !leader_is_awake(leader))
+        return;
+    leader->unchecked = false;
+    AUTO_ARENA struct arena arena = { 0 };
+    const Listing *agents = leader_list(leader, LIST_REQUEST_KIND_AGENTS, true, &arena);
+    const Listing *offers = leader_list(leader, LIST_REQUEST_KIND_OFFERS, true, &arena);
+    const Listing *tasks = leader_list(leader, LIST_REQUEST_KIND_TASKS, true, &arena);
+    for (size_t i = 0; i < agents->n_agents; i++) {
+        const AgentView *agent = agents->agents[i];
+        AUTO_RESOURCES struct resources total = bag_of(RESOURCES_OF(agent, resources));
+        AUTO_RESOURCES struct resources used = bag_of(RESOURCES_OF(agent, used));
+        check_sum(world, agent, &total, &used);
+        check_offered(world, agent, &total, offers);
+        check_used(world, agent, &used, tasks);
+    }
+}
+
+static int check_scheduler_at_rest(const struct scheduler *scheduler, struct error *err)
+{
+    LIST_EACH (job, &scheduler->jobs, struct job, link) {
+        if (!scheduler->gone && job->phase == JOB_WAITING)
+            return error_set(err, "%s never got an offer that fits", job->id);
+        if (!scheduler->gone && job->phase == JOB_LAUNCHED)
+            return error_set(err, "the end of %s never reached its framework, which last heard %s",
+                             job->id, task_state_name(job->told));
+    }
+    return 0;
+}
+
+static int check_host_at_rest(const struct host *host, struct error *err)
+{
+    LIST_EACH (process, &host->processes, struct process, link) {
+        if (process->has_run_file)
+            return error_set(err, "%s still has the %s of %s", host->name,
+                             process->state == PROCESS_ENDED ? "run file" : "process",
+                             process->job->id);
+    }
+    if (disk_count(&host->disk, "runs") || disk_count(&host->disk, "progress"))
+        return error_set(err, "%s still stores a run", host->name);
+    return 0;
+}
+
+static int check_master_at_rest(struct world *world, struct error *err)
+{
+    if (!leader_is_awake(&world->leader))
+        return error_set(err, "the master is down");
+    AUTO_ARENA struct arena arena = { 0 };
+    const Listing *listing = leader_list(&world->leader, LIST_REQUEST_KIND_AGENTS, true, &arena);
+    if (listing->n_agents != world->host_count)
+        return error_set(err, "the master lists %zu agents", listing->n_agents);
+    for (size_t i = 0; i < listing->n_agents; i++) {
+        const AgentView *agent = listing->agents[i];
+        AUTO_RESOURCES struct resources listed = bag_of(RESOURCES_OF(agent, resources));
+        AUTO_RESOURCES struct resources real = bag_from_text(host_of(world, agent)->resources);
+        if (agent->n_holds || agent->n_used || !resources_equal(&listed, &real))
+            return error_set(err, "%s is held, in use or of the wrong size", agent->hostname);
+    }
+    listing = leader_list(&world->leader, LIST_REQUEST_KIND_TASKS, true, &arena);
+    if (listing->n_tasks)
+        return error_set(err, "the master still lists %s", listing->tasks[0]->id);
+    listing = leader_list(&world->leader, LIST_REQUEST_KIND_FRAMEWORKS, false, &arena);
+    for (size_t i = 0; i < listing->n_frameworks; i++) {
+        if (listing->frameworks[i]->n_used)
+            return error_set(err, "%s is still charged", listing->frameworks[i]->name);
+    }
+    return 0;
+}
+
+int check_at_rest(struct world *world, struct error *err)
+{
+    for (size_t i = 0; i < world->scheduler_count; i++) {
+        if (check_scheduler_at_rest(&world->schedulers[i], err) < 0)
+            return -1;
+    }
+    for (size_t i = 0; i < world->host_count; i++) {
+        if (check_host_at_rest(&world->hosts[i], err) < 0)
+            return -1;
+    }
+    return check_master_at_rest(world, err);
+}

@@ -1,0 +1,20 @@
+/* What must always hold. The master's lists are checked against each other and, like what the
+ * frameworks are told, against the processes that really run. */
+#pragma once
+
+#include "tests/sim/supervisor.h"
+#include "tests/sim/world.h"
+
+void check_after_step(struct world *world);
+/* Just before the process runs. */
+void check_process_start(const struct process *process);
+/* Just before the framework takes note of it. */
+void check_update(const struct world *world, const struct job *job, const TaskStatus *status,
+                  const Outcome *outcome);
+
+/* Returns -1, and names one, while anything is left of any task anywhere. */
+int check_at_rest(struct world *world, struct error *err);
+
+/* For resources that must be well formed. The caller frees the result. */
+struct resources bag_of(struct resource_list list);
+struct resources bag_from_text(const char *text);

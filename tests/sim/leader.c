@@ -1,0 +1,166 @@
+#include "tests/sim/leader.h"
+
+#include "tests/sim/world.h"
+
+static void settle(void *core, struct timer *timer)
+{
+    struct world *world = core;
+    struct leader *leader = &world->leader;
+    int64_t deadline_ms = leader->paused_until_ms;
+    if (leader_is_awake(leader))
+        deadline_ms = master_settle(leader->core, world_now(world));
+    leader->unchecked = true;
+    if (deadline_ms != NEVER)
+        timer_start(&world->clock, timer, deadline_ms - world_ms(world), settle);
+}
+
+/* For an input. Others of the same instant may come before the core is settled. */
+static struct master *feed(struct leader *leader)
+{
+    leader->unchecked = true;
+    timer_start(&leader->world->clock, &leader->timer, 0, settle);
+    return leader->core;
+}
+
+static void send_frame(void *connection, const Frame *frame)
+{
+    struct socket *socket = connection;
+    struct leader *leader = &socket->world->leader;
+    if (socket->other)
+        socket_send(socket, frame);
+    else
+        leader->answer = pb_clone(frame->listing, leader->answer_arena);
+}
+
+static void close_connection(void *connection, const Refusal *refusal)
+{
+    if (refusal)
+        socket_send(connection, FRAME(REFUSAL, .refusal = BORROW(refusal)));
+    socket_close(connection);
+}
+
+static void on_frame(struct socket *socket, const Frame *frame)
+{
+    master_receive(feed(&socket->world->leader), socket->owner, frame, world_now(socket->world));
+}
+
+static void on_end(struct socket *socket)
+{
+    master_disconnect(feed(&socket->world->leader), socket->owner, false, world_now(socket->world));
+}
+
+static void on_committed(void *owner, uint64_t batch)
+{
+    struct leader *leader = owner;
+    master_committed(feed(leader), batch, world_now(leader->world));
+}
+
+static struct socket *admit(struct leader *leader, const struct identity *identity)
+{
+    static const struct socket_handlers handlers = { on_frame, on_end };
+    struct socket *socket = socket_create(leader->world, "master", &handlers, NULL);
+    struct error err;
+    socket->asleep_until_ms = &leader->paused_until_ms;
+    socket->owner = master_connect(feed(leader), identity, socket, world_now(leader->world), &err);
+    REQUIRE(leader->world, socket->owner, "%s cannot connect: %s", identity->name, err.text);
+    return socket;
+}
+
+void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity)
+{
+    struct socket *socket = admit(leader, identity);
+    socket_pair(socket, caller);
+    list_append(&leader->sockets, &socket->link);
+}
+
+static int restore(void *master, const void *record, struct error *err)
+{
+    return master_restore(master, record, err);
+}
+
+static void start(void *core, struct timer *timer UNUSED)
+{
+    struct world *world = core;
+    struct leader *leader = &world->leader;
+    struct master_config config = {
+        .seed = rng_next(&world->rng),
+        .hostname = "master",
+        .ip = "10.0.0.1",
+        .port = 5050,
+        .min_allocatable_resources = "cpus:0.01|mem:32",
+        .offer_timeout_ms = 10 * SECOND_MS,
+        .agent_ping_timeout_ms = 15 * SECOND_MS,
+        .max_agent_ping_timeouts = 5,
+        .agent_reregister_timeout_ms = 2 * MINUTE_MS,
+        .registry_max_agent_age_ms = 5 * MINUTE_MS,
+        .max_completed_frameworks = 50,
+        .max_completed_tasks = leader->history_size,
+    };
+    struct master_io io = { send_frame, close_connection, disk_sink(&leader->disk) };
+    struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
+    struct error err;
+    trace(world, "master starts");
+    leader->core = master_create(&config, &io, world_now(world), &err);
+    REQUIRE(world, leader->core, "the master cannot start: %s", err.text);
+    disk_load(&leader->disk, MasterRecord_DESCRIPTOR, restore, leader->core);
+    leader->operator_peer = admit(leader, &inspector)->owner;
+}
+
+void leader_create(struct world *world)
+{
+    static const int64_t history_sizes[] = { 1, 5, 400 };
+    world->leader = (struct leader){ world, .disk = { world, on_committed, &world->leader },
+                                     .history_size = WORLD_PICK(world, history_sizes) };
+    start(world, NULL);
+}
+
+static void stop(struct leader *leader)
+{
+    master_destroy(leader->core);
+    leader->core = NULL;
+    leader->paused_until_ms = 0;
+    LIST_DRAIN (socket, &leader->sockets, struct socket, link)
+        socket_close(socket);
+}
+
+void leader_destroy(struct leader *leader)
+{
+    stop(leader);
+    disk_wipe(&leader->disk);
+}
+
+bool leader_is_awake(const struct leader *leader)
+{
+    return leader->core && leader->paused_until_ms <= world_ms(leader->world);
+}
+
+const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool current_only,
+                           struct arena *arena)
+{
+    leader->answer = NULL;
+    leader->answer_arena = arena;
+    master_receive(
+        leader->core, leader->operator_peer,
+        FRAME(LIST, .list = MSG(ListRequest, .kind = kind, SET(current_only, current_only))),
+        world_now(leader->world));
+    REQUIRE(leader->world, leader->answer && !leader->answer->has_next,
+            "a list was refused, or is longer than a page");
+    return leader->answer;
+}
+
+void leader_crash(struct leader *leader, int64_t down_ms)
+{
+    trace(leader->world, "FAULT master crashes for %d ms", (int)down_ms);
+    stop(leader);
+    disk_crash(&leader->disk);
+    timer_start(&leader->world->clock, &leader->timer, down_ms, start);
+}
+
+void leader_pause(struct leader *leader, int64_t pause_ms)
+{
+    if (!leader_is_awake(leader))
+        return;
+    trace(leader->world, "FAULT master is paused for %d ms", (int)pause_ms);
+    leader->paused_until_ms = world_ms(leader->world) + pause_ms;
+    leader->disk.stalled_until_ms = MAX(leader->disk.stalled_until_ms, leader->paused_until_ms);
+}

@@ -1,0 +1,34 @@
+/* The master's process: it drives the real core as master/api does. */
+#pragma once
+
+#include "master/core/master.h"
+#include "tests/sim/disk.h"
+#include "tests/sim/network.h"
+
+struct leader {
+    struct world *world;
+    struct master *core; /* NULL while it is down */
+    struct disk disk;
+    struct list sockets;
+    struct timer timer; /* to settle, or to restart */
+    int64_t history_size;
+    int64_t paused_until_ms;
+    bool unchecked; /* it has had an input since the invariants were checked */
+
+    /* An operator whom no network stands between. */
+    struct peer *operator_peer;
+    struct arena *answer_arena;
+    const Listing *answer;
+};
+
+void leader_create(struct world *world);
+void leader_destroy(struct leader *leader);
+
+bool leader_is_awake(const struct leader *leader);
+void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity);
+const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool current_only,
+                           struct arena *arena);
+
+void leader_crash(struct leader *leader, int64_t down_ms);
+/* As SIGSTOP does. */
+void leader_pause(struct leader *leader, int64_t pause_ms);

@@ -1,0 +1,47 @@
+/* The simulator.
+ *
+ *   MEZZO_SIM_SEEDS=COUNT  run the seeds from 1 to COUNT
+ *   MEZZO_SIM_SEED=N       run only that seed, with a trace and the cores' log on stderr
+ */
+#include <limits.h>
+
+#include "common/base/log.h"
+#include "tests/sim/suites.h"
+#include "tests/sim/world.h"
+
+enum { DEFAULT_SEEDS = 100, EXIT_USAGE = 2 };
+
+static int number_from(const char *variable, int fallback)
+{
+    const char *text = getenv(variable);
+    if (!text)
+        return fallback;
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (*end || number < 1 || number >= INT_MAX) {
+        say("%s must be a number from 1 to %d, not '%s'", variable, INT_MAX - 1, text);
+        exit(EXIT_USAGE);
+    }
+    return (int)number;
+}
+
+int main(void)
+{
+    int only_seed = number_from("MEZZO_SIM_SEED", 0);
+    Suite *suite = suite_create("sim");
+    log_set_level(LOG_LEVEL_NONE);
+    if (only_seed) {
+        world_enable_tracing();
+        suite_add_tcase(suite, chaos_tests(only_seed, 1));
+    } else {
+        suite_add_tcase(suite, offer_scenarios());
+        suite_add_tcase(suite, outage_scenarios());
+        suite_add_tcase(suite, replay_tests());
+        suite_add_tcase(suite, chaos_tests(1, number_from("MEZZO_SIM_SEEDS", DEFAULT_SEEDS)));
+    }
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,230 @@
+#include "tests/sim/scheduler.h"
+
+#include "common/base/text.h"
+#include "tests/sim/invariants.h"
+
+enum { SILENCE_MS = 45 * SECOND_MS, MAX_THINKING_MS = 50 };
+
+static void drop_offer(struct held_offer *held)
+{
+    list_remove(&held->link);
+    pb_free(held->offer);
+    free(held);
+}
+
+static void drop_offers(struct scheduler *scheduler)
+{
+    LIST_DRAIN (held, &scheduler->offers, struct held_offer, link)
+        drop_offer(held);
+}
+
+static void on_offers(struct scheduler *scheduler, const SchedulerEventOffers *event)
+{
+    for (size_t i = 0; i < event->n_offers; i++) {
+        struct held_offer *held = NEW(struct held_offer, pb_clone(event->offers[i], NULL));
+        list_append(&scheduler->offers, &held->link);
+    }
+}
+
+static void on_rescind(struct scheduler *scheduler, const OfferID *id)
+{
+    scheduler->rescinds++;
+    LIST_EACH (held, &scheduler->offers, struct held_offer, link) {
+        if (text_equal(held->offer->id->value, id->value))
+            drop_offer(held);
+    }
+}
+
+static void on_update(struct scheduler *scheduler, const TaskStatus *status, const Outcome *outcome)
+{
+    struct job *job = map_get(&scheduler->world->jobs, status->task_id->value);
+    bool never_started = outcome && outcome->never_started;
+    trace(scheduler->world, "%s hears that %s is %s%s", scheduler->name, job->id,
+          task_state_name(status->state), never_started ? ", never started" : "");
+    check_update(scheduler->world, job, status, outcome ? outcome : MSG(Outcome));
+    if (job->phase != JOB_LAUNCHED)
+        return;
+    job->told = status->state;
+    /* UNKNOWN is all that can be said once the task's agent has been removed. */
+    if (task_state_is_terminal(status->state) || status->state == TASK_UNKNOWN)
+        job->phase = never_started ? JOB_WAITING : JOB_ENDED;
+}
+
+static void exit_process(struct scheduler *scheduler)
+{
+    scheduler->gone = true;
+    dialer_stop(&scheduler->dialer);
+    timer_stop(&scheduler->world->clock, &scheduler->thought);
+    drop_offers(scheduler);
+}
+
+static void on_error(struct scheduler *scheduler, const char *message)
+{
+    struct world *world = scheduler->world;
+    REQUIRE(world,
+            text_equal(message, "Framework has been removed") &&
+                (double)world_ms(world) >= scheduler->failover_s * SECOND_MS,
+            "%s was ended: %s", scheduler->name, message);
+    exit_process(scheduler);
+}
+
+static void deliver(void *context, const SchedulerEvent *event, const Outcome *outcome)
+{
+    struct scheduler *scheduler = context;
+    struct world *world = scheduler->world;
+    if (scheduler->think)
+        timer_start(&world->clock, &scheduler->thought, world_between(world, 0, MAX_THINKING_MS),
+                    scheduler->think);
+    if (event->subscribed)
+        drop_offers(scheduler);
+    else if (event->offers)
+        on_offers(scheduler, event->offers);
+    else if (event->rescind)
+        on_rescind(scheduler, event->rescind->offer_id);
+    else if (event->update)
+        on_update(scheduler, event->update->status, outcome);
+    else if (event->error)
+        on_error(scheduler, event->error->message);
+}
+
+static void send_frame(void *context, const Frame *frame)
+{
+    struct scheduler *scheduler = context;
+    dialer_send(&scheduler->dialer, frame);
+}
+
+static void on_up(void *owner)
+{
+    struct scheduler *scheduler = owner;
+    driver_connected(scheduler->driver);
+}
+
+static void on_frame(void *owner, const Frame *frame)
+{
+    struct scheduler *scheduler = owner;
+    if (frame->body_case == FRAME_BODY_EVENT)
+        driver_receive(scheduler->driver, frame->event);
+}
+
+static void on_down(void *owner)
+{
+    struct scheduler *scheduler = owner;
+    driver_disconnected(scheduler->driver);
+}
+
+static struct driver *create_driver(struct scheduler *scheduler, const FrameworkID *id)
+{
+    FrameworkInfoCapability *capabilities[] = {
+        MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_PARTITION_AWARE)),
+        MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_TASK_KILLING_STATE)),
+    };
+    const FrameworkInfo *info =
+        MSG(FrameworkInfo, .user = scheduler->name, .name = scheduler->name, .id = BORROW(id),
+            SET(failover_timeout, scheduler->failover_s), .capabilities = capabilities,
+            .n_capabilities = scheduler->awareness == PARTITION_AWARE ? COUNT_OF(capabilities) : 0);
+    rng_uuid_text(&scheduler->world->rng, scheduler->instance);
+    return driver_create(info, scheduler->instance,
+                         (struct driver_io){ scheduler, send_frame, deliver });
+}
+
+struct scheduler *scheduler_create(struct world *world, enum awareness awareness, double failover_s)
+{
+    static const struct dialer_handlers handlers = { on_up, on_frame, on_down };
+    const char *name = arena_printf(&world->arena, "user%zu", world->scheduler_count);
+    struct scheduler *scheduler = &world->schedulers[world->scheduler_count++];
+    *scheduler = (struct scheduler){
+        .world = world,
+        .name = name,
+        .dialer = { world, identity_of(IDENTITY_USER, name), &handlers, scheduler, SILENCE_MS },
+        .awareness = awareness,
+        .failover_s = failover_s,
+    };
+    scheduler->driver = create_driver(scheduler, NULL);
+    dialer_start(&scheduler->dialer);
+    return scheduler;
+}
+
+void scheduler_fail_over(struct scheduler *scheduler)
+{
+    struct driver *successor = create_driver(scheduler, driver_framework_id(scheduler->driver));
+    driver_destroy(scheduler->driver);
+    scheduler->driver = successor;
+    dialer_stop(&scheduler->dialer);
+    dialer_start(&scheduler->dialer);
+}
+
+void scheduler_destroy(struct scheduler *scheduler)
+{
+    exit_process(scheduler);
+    driver_destroy(scheduler->driver);
+}
+
+void scheduler_leave(struct scheduler *scheduler, const Frame *last_word)
+{
+    trace(scheduler->world, "%s leaves", scheduler->name);
+    if (driver_is_subscribed(scheduler->driver))
+        dialer_send(&scheduler->dialer, last_word);
+    exit_process(scheduler);
+}
+
+struct job *scheduler_add_job(struct scheduler *scheduler, const char *resources,
+                              int64_t duration_ms)
+{
+    struct arena *arena = &scheduler->world->arena;
+    const char *id = arena_printf(arena, "%s.%zu", scheduler->name, scheduler->jobs.count);
+    struct job *job = arena_copy(arena, &(struct job){ id, resources, duration_ms }, sizeof(*job));
+    list_append(&scheduler->jobs, &job->link);
+    map_put(&scheduler->world->jobs, id, job);
+    return job;
+}
+
+void scheduler_kill(struct scheduler *scheduler, const struct job *job)
+{
+    trace(scheduler->world, "%s kills %s", scheduler->name, job->id);
+    driver_call(
+        scheduler->driver,
+        CALL(KILL, .kill = MSG(SchedulerCallKill, .task_id = MSG(TaskID, .value = job->id))));
+}
+
+#define FILTERS(refuse_s) ((refuse_s) < 0 ? NULL : MSG(Filters, SET(refuse_seconds, refuse_s)))
+
+bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s)
+{
+    struct held_offer *held = LIST_HEAD_OF(&scheduler->offers, struct held_offer, link);
+    REQUIRE(scheduler->world, held, "%s has no offer to launch on", scheduler->name);
+    AUTO_RESOURCES struct resources offered = bag_of(RESOURCES_OF(held->offer, resources));
+    AUTO_RESOURCES struct resources wanted = bag_from_text(job->resources);
+    AUTO_RESOURCES struct resources taken = { 0 };
+    if (!resources_take(&offered, &wanted, &taken))
+        return false;
+    if (job->invalid)
+        resources_put_scalar(&taken, "cpus", resources_amount(&offered, "cpus") + 1);
+    job->phase = JOB_LAUNCHED;
+    job->told = TASK_STAGING;
+    job->launched_ms = world_ms(scheduler->world);
+
+    AUTO_ARENA struct arena arena = { 0 };
+    struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, &arena);
+    TaskInfo *task = MSG(TaskInfo, .name = job->id, .task_id = MSG(TaskID, .value = job->id),
+                         .agent_id = held->offer->agent_id, LIST(resources, list),
+                         .command = MSG(CommandInfo, .value = "work"));
+    OfferOperation *launch =
+        MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
+            .launch = MSG(OfferOperationLaunch, .task_infos = &task, .n_task_infos = 1));
+    driver_call(scheduler->driver,
+                CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &held->offer->id,
+                                           .n_offer_ids = 1, .operations = &launch,
+                                           .n_operations = 1, .filters = FILTERS(refuse_s))));
+    drop_offer(held);
+    return true;
+}
+
+void scheduler_decline(struct scheduler *scheduler, double refuse_s)
+{
+    struct held_offer *held = LIST_HEAD_OF(&scheduler->offers, struct held_offer, link);
+    REQUIRE(scheduler->world, held, "%s has no offer to decline", scheduler->name);
+    driver_call(scheduler->driver,
+                CALL(DECLINE, .decline = MSG(SchedulerCallDecline, .offer_ids = &held->offer->id,
+                                             .n_offer_ids = 1, .filters = FILTERS(refuse_s))));
+    drop_offer(held);
+}

@@ -1,0 +1,75 @@
+/* A framework on the real logic of libmezzo. It keeps its offers and hears of its jobs; what it
+ * does about them is up to `think`, or to a scenario. */
+#pragma once
+
+#include "agent/core/run_end.h"
+#include "common/base/rng.h"
+#include "common/client/driver.h"
+#include "tests/sim/dialer.h"
+
+enum job_phase { JOB_WAITING, JOB_LAUNCHED, JOB_ENDED };
+
+/* One task id. It is launched again whenever it is said never to have started. */
+struct job {
+    const char *id;
+    const char *resources; /* amounts: "cpus:1;ports:2" */
+    int64_t duration_ms;
+    int exit_code;
+    bool ignores_sigterm;
+    bool cannot_start;
+    struct link link;
+
+    /* What its framework knows. */
+    enum job_phase phase;
+    TaskState told;
+    int64_t launched_ms;
+    bool invalid; /* this launch is, on purpose */
+
+    /* What really happened. (supervisor.c) */
+    bool started;
+    bool running;
+    struct run_end true_end;
+};
+
+struct held_offer {
+    Offer *offer;
+    struct link link;
+};
+
+enum awareness { PLAIN, PARTITION_AWARE };
+
+struct scheduler {
+    struct world *world;
+    const char *name;
+    char instance[UUID_TEXT_SIZE];
+    struct driver *driver;
+    struct dialer dialer;
+    enum awareness awareness;
+    double failover_s;
+    bool gone;
+    struct list offers; /* oldest first */
+    struct list jobs;
+    unsigned rescinds;
+
+    /* Fired soon after each event, unless NULL. */
+    timer_fn *think;
+    struct timer thought;
+    bool suppressed;
+};
+
+struct scheduler *scheduler_create(struct world *world, enum awareness awareness,
+                                   double failover_s);
+void scheduler_destroy(struct scheduler *scheduler);
+/* A new process takes over the framework, with a libmezzo that knows none of its tasks. */
+void scheduler_fail_over(struct scheduler *scheduler);
+/* Sends a last frame and exits. */
+void scheduler_leave(struct scheduler *scheduler, const Frame *last_word);
+
+struct job *scheduler_add_job(struct scheduler *scheduler, const char *resources,
+                              int64_t duration_ms);
+void scheduler_kill(struct scheduler *scheduler, const struct job *job);
+
+/* These answer the oldest offer. A negative `refuse_s` leaves out the filter. A launch does nothing
+ * and returns false if the job does not fit. */
+bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s);
+void scheduler_decline(struct scheduler *scheduler, double refuse_s);

@@ -1,0 +1,177 @@
+#include "tests/sim/supervisor.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "common/base/text.h"
+#include "tests/sim/invariants.h"
+
+static const struct run_end UNSEEN = { RUN_LOST, .message = "its start was interrupted" };
+
+static void after_delay(struct world *world, struct timer *timer, timer_fn *fire)
+{
+    timer_start(&world->clock, timer, world_between(world, 0, world->supervisor_delay_ms), fire);
+}
+
+static void report(void *core, struct timer *timer)
+{
+    struct world *world = core;
+    const struct process *process = CONTAINER_OF(timer, struct process, news);
+    struct host *host = process->host;
+    if (!host->core || !process->has_run_file || process->state == PROCESS_STARTING)
+        return;
+    if (world->supervisor_delay_ms && world_one_in(world, 5))
+        after_delay(world, timer, report);
+    /* Copies, because the core may release the process. */
+    AUTO_FREE char *run_id = xstrdup(process->run_id);
+    struct run_end end = process->end;
+    if (process->state == PROCESS_RUNNING)
+        node_run_started(host_feed(host), run_id, process->pid, world_now(world));
+    else
+        node_run_ended(host_feed(host), run_id, process->pid, &end, world_now(world));
+}
+
+static void destroy(struct process *process)
+{
+    timer_stop(&process->host->world->clock, &process->change);
+    timer_stop(&process->host->world->clock, &process->news);
+    list_remove(&process->link);
+    resources_free(&process->resources);
+    free(process->run_id);
+    free(process);
+}
+
+static void remove_run_file(struct process *process)
+{
+    process->has_run_file = false;
+    if (process->state == PROCESS_ENDED)
+        destroy(process);
+}
+
+static void finish(struct process *process, struct run_end end)
+{
+    struct world *world = process->host->world;
+    trace(world, "%s: %s ends, ending=%d status=%#x", process->host->name, process->job->id,
+          end.ending, (unsigned)end.status);
+    timer_stop(&world->clock, &process->change);
+    if (process->state == PROCESS_RUNNING) {
+        process->job->running = false;
+        process->job->true_end = end;
+    }
+    process->state = PROCESS_ENDED;
+    process->end = end;
+    after_delay(world, &process->news, report);
+    if (!process->has_run_file)
+        destroy(process);
+}
+
+static void on_exit_due(void *world UNUSED, struct timer *timer)
+{
+    struct process *process = CONTAINER_OF(timer, struct process, change);
+    finish(process, process->end);
+}
+
+static void execute(void *core, struct timer *timer)
+{
+    struct world *world = core;
+    struct process *process = CONTAINER_OF(timer, struct process, change);
+    struct job *job = process->job;
+    if (job->cannot_start) {
+        finish(process, (struct run_end){ RUN_NOT_STARTED, .message = "no such user" });
+        return;
+    }
+    trace(world, "%s: %s starts as %s", process->host->name, job->id, process->run_id);
+    check_process_start(process);
+    job->started = job->running = true;
+    process->state = PROCESS_RUNNING;
+    process->pid = (uint32_t)world_between(world, 2, INT16_MAX);
+    process->end = (struct run_end){ RUN_EXITED, W_EXITCODE(job->exit_code, 0) };
+    timer_start(&world->clock, timer, job->duration_ms, on_exit_due);
+    after_delay(world, &process->news, report);
+}
+
+static struct process *find(const struct host *host, const char *run_id)
+{
+    LIST_EACH (process, &host->processes, struct process, link) {
+        if (process->has_run_file && text_equal(process->run_id, run_id))
+            return process;
+    }
+    return NULL;
+}
+
+void supervisor_watch(void *context, const RunLaunch *launch, bool may_start)
+{
+    struct host *host = context;
+    struct process *process = find(host, launch->run_id);
+    if (process) {
+        after_delay(host->world, &process->news, report);
+        return;
+    }
+    process = NEW(struct process, host, map_get(&host->world->jobs, launch->task->task_id->value),
+                  xstrdup(launch->run_id), bag_of(RESOURCES_OF(launch->task, resources)),
+                  .has_run_file = true);
+    list_append(&host->processes, &process->link);
+    if (may_start)
+        after_delay(host->world, &process->change, execute);
+    else
+        finish(process, UNSEEN);
+}
+
+void supervisor_kill(void *context, const char *run_id, int64_t grace_ms)
+{
+    struct host *host = context;
+    struct process *process = find(host, run_id);
+    if (!process || process->state != PROCESS_RUNNING)
+        return;
+    bool stubborn = process->job->ignores_sigterm;
+    int64_t delay_ms = stubborn ? grace_ms : 0;
+    process->end.killed = true;
+    if (world_ms(host->world) + delay_ms >= process->change.due_ms)
+        return;
+    process->end.status = W_EXITCODE(0, stubborn ? SIGKILL : SIGTERM);
+    timer_start(&host->world->clock, &process->change, delay_ms, on_exit_due);
+}
+
+void supervisor_release(void *context, const char *run_id)
+{
+    struct host *host = context;
+    struct process *process = find(host, run_id);
+    if (!process)
+        return;
+    REQUIRE(host->world, process->state == PROCESS_ENDED, "%s was released before it had ended",
+            process->job->id);
+    remove_run_file(process);
+}
+
+void supervisor_report_all(struct host *host)
+{
+    LIST_EACH (process, &host->processes, struct process, link)
+        after_delay(host->world, &process->news, report);
+}
+
+void supervisor_orphan_all(struct host *host, bool remove_run_files)
+{
+    LIST_EACH (process, &host->processes, struct process, link) {
+        process->orphan = true;
+        if (remove_run_files)
+            remove_run_file(process);
+    }
+}
+
+void supervisor_reboot(struct host *host)
+{
+    LIST_EACH (process, &host->processes, struct process, link) {
+        if (process->state != PROCESS_ENDED)
+            finish(process, UNSEEN);
+    }
+    LIST_EACH (process, &host->processes, struct process, link) {
+        if (world_one_in(host->world, 2))
+            remove_run_file(process);
+    }
+}
+
+void supervisor_destroy(struct host *host)
+{
+    LIST_DRAIN (process, &host->processes, struct process, link)
+        destroy(process);
+}

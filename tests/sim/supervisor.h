@@ -1,0 +1,35 @@
+/* The processes of a host and their run files, which behave as agent/shim makes them: both outlive
+ * the agent, and a run file keeps its run from being started again. This is the ground truth. */
+#pragma once
+
+#include "tests/sim/host.h"
+
+enum process_state { PROCESS_STARTING, PROCESS_RUNNING, PROCESS_ENDED };
+
+/* Listed for as long as it lives or has a run file. */
+struct process {
+    struct host *host;
+    struct job *job;
+    char *run_id;
+    struct resources resources;
+    enum process_state state;
+    uint32_t pid; /* 0 unless it has started */
+    struct run_end end;
+    bool has_run_file;
+    bool orphan; /* its agent was wiped, and cannot account for it */
+    struct timer change;
+    struct timer news;
+    struct link link;
+};
+
+/* For `struct node_io`. */
+void supervisor_watch(void *host, const RunLaunch *launch, bool may_start);
+void supervisor_kill(void *host, const char *run_id, int64_t grace_ms);
+void supervisor_release(void *host, const char *run_id);
+
+/* As a new launcher does. */
+void supervisor_report_all(struct host *host);
+void supervisor_orphan_all(struct host *host, bool remove_run_files);
+/* Every process dies unseen. Run files are never synced, so each may be lost. */
+void supervisor_reboot(struct host *host);
+void supervisor_destroy(struct host *host);
