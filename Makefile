@@ -160,4 +160,4 @@ $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy
 	@clang-tidy --quiet $*.c -- $(LANGUAGE) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
-$(call objects,docs/example): $(BUILD)/include/mezzo.h
+$(call objects,docs/example tests/cluster): $(BUILD)/include/mezzo.h

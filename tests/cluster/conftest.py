@@ -1,0 +1,108 @@
+"""Fixtures for the tests that drive real daemons.
+
+As root, each test process moves into mount and network namespaces of its own, where it has test
+users and an empty /run. Nothing of that is visible outside.
+"""
+import atexit
+import ctypes
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = SOURCE / os.environ.get("MEZZO_TEST_BUILD", "build")
+CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
+
+PASSWD = """alice:x:61001:61001::/home/alice:/bin/sh
+bob:x:61002:61002::/home/bob:/bin/sh
+olga:x:61003:61003::/home/olga:/bin/sh
+toor:x:0:0::/root:/bin/sh
+"""
+GROUP = """alice:x:61001:
+bob:x:61002:
+olga:x:61003:
+red:x:61101:alice
+green:x:61102:alice,bob
+blue:x:61103:alice
+ops:x:61104:olga
+"""
+
+# Other users must be able to reach everything that they run.
+SCRATCH = Path(tempfile.mkdtemp(prefix="mezzo-test-"))
+SCRATCH.chmod(0o755)
+atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
+for part in ("bin", "libexec"):
+    shutil.copytree(BUILD / part, SCRATCH / part)
+subprocess.run(["chmod", "-R", "a+rX", SCRATCH], check=True)
+subprocess.run(["protoc", f"-I{SOURCE}/proto", f"--python_out={SCRATCH}",
+                *SOURCE.glob("proto/*.proto")], check=True)
+sys.path.insert(0, str(SCRATCH))
+for name in [name for name in os.environ if name.startswith(("MEZZO_", "MESOS_", "XDG_"))]:
+    del os.environ[name]
+os.environ["PATH"] = f"{SCRATCH}/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
+
+
+def add_accounts(path, lines):
+    """Leaves out real accounts of the same names."""
+    names = {line.split(":")[0] for line in lines.splitlines()}
+    kept = [line for line in Path(path).read_text().splitlines() if line.split(":")[0] not in names]
+    copy = SCRATCH / Path(path).name
+    copy.write_text("\n".join(kept) + "\n" + lines)
+    copy.chmod(0o644)
+    subprocess.run(["mount", "--bind", copy, path], check=True)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def is_private():
+    if os.geteuid() != 0 or ctypes.CDLL(None).unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
+        return False
+    subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "mode=755", "run", "/run"], check=True)
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    add_accounts("/etc/passwd", PASSWD)
+    add_accounts("/etc/group", GROUP)
+    return True
+
+
+@pytest.fixture
+def private_machine(is_private):
+    """For a test that needs other users, mounts or network namespaces."""
+    if not is_private:
+        reason = "needs root, to make users and namespaces of its own: try `sudo make check`"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture
+def scratch(monkeypatch):
+    """A directory that every user can write to. Sanitizers report there, from any process."""
+    path = Path(tempfile.mkdtemp(dir=SCRATCH))
+    path.chmod(0o1777)
+    for variable in ("HOME", "TMPDIR"):
+        monkeypatch.setenv(variable, str(path))
+    for variable in ("ASAN_OPTIONS", "UBSAN_OPTIONS"):
+        monkeypatch.setenv(variable, f"log_path={path}/sanitizer")
+    yield path
+    reports = "".join(report.read_text() for report in path.glob("sanitizer.*"))
+    shutil.rmtree(path, ignore_errors=True)
+    assert not reports, reports
+
+
+@pytest.fixture
+def bare(scratch):
+    """A cluster in which nothing has been started."""
+    from harness import Cluster
+    with Cluster(scratch) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def cluster(bare):
+    """A master and one agent, node1."""
+    bare.start_master()
+    bare.start_agent()
+    return bare

@@ -1,0 +1,121 @@
+"""What `make` gives a newcomer: packages, the demo, the installed tree, libmezzo and the manual."""
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+
+from conftest import BUILD, SCRATCH, SOURCE
+from harness import ME, is_alive, wait_for
+
+SANITIZED = b"__asan_init" in (BUILD / "bin/masterctl").read_bytes()
+
+
+def output_of(*argv, **options):
+    return subprocess.run(argv, check=True, text=True, stdout=subprocess.PIPE, **options).stdout
+
+
+@pytest.fixture(scope="module")
+def prefix():
+    """Installed under DESTDIR, and then moved to its PREFIX, as a package would be."""
+    prefix, stage = SCRATCH / "installed", SCRATCH / "stage"
+    output_of("make", "-C", SOURCE, "--old-file=all", "install", f"BUILD={BUILD}",
+              f"PREFIX={prefix}", f"DESTDIR={stage}", env={"PATH": os.environ["PATH"]})
+    assert not prefix.exists()
+    return (stage / prefix.relative_to("/")).rename(prefix)
+
+
+def build_against(prefix, source):
+    flags = output_of("pkg-config", "--cflags", "--libs", "mezzo",
+                      env={**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}).split()
+    program = prefix / source.stem
+    output_of("cc", "-Wall", "-Wextra", "-Werror", *(["-fsanitize=address"] if SANITIZED else []),
+              "-o", program, source, "-pthread", *flags)
+    return program
+
+
+def test_the_example_framework_builds_and_runs(cluster, prefix, monkeypatch):
+    program = build_against(prefix, SOURCE / "docs/example/squares.c")
+    monkeypatch.setenv("MEZZO_CLIENT_FILE", str(cluster.issue(ME)))
+    cluster.master.kill()
+    run = cluster.spawn(program).says("cannot reach the master")
+    cluster.master.start()
+    assert run.wait() == 0
+    assert sorted(run.stdout.splitlines()) == [f"square-{n}: {n * n}" for n in range(5)]
+    assert cluster.list("frameworks") == []
+
+
+@pytest.mark.parametrize("ending, survives", [("exit", False), ("failover", True)])
+def test_a_framework_can_call_from_another_thread(cluster, prefix, monkeypatch, ending, survives):
+    program = build_against(prefix, SOURCE / "tests/cluster/threaded_framework.c")
+    monkeypatch.setenv("MEZZO_CLIENT_FILE", str(cluster.issue(ME)))
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ["ASAN_OPTIONS"] + ":detect_leaks=0")
+    hold = cluster.hold()
+    run = cluster.spawn(program, hold.script, ending)
+    assert run.wait() == 0, run.stderr
+    assert "needs has_type" in run.stdout
+    if survives:
+        assert is_alive(hold.pid) and cluster.list("frameworks")[0]["state"] == "disconnected"
+    else:
+        wait_for(lambda: cluster.list("frameworks") == [])
+        assert "left, and has no failover timeout" in cluster.list("tasks")[0]["message"]
+
+
+def test_the_library_exports_its_header_and_nothing_else(prefix):
+    symbols = output_of("nm", "-D", "--defined-only", prefix / "lib/libmezzo.so")
+    exported = set(re.findall(r" [TDRB] (\w+)", symbols))
+    declared = set(re.findall(r"(mezzo_\w+)(?<!_fn)\(", (prefix / "include/mezzo.h").read_text()))
+    assert {name for name in exported if not name.startswith("mesos__v1__")} == declared
+    manual = (prefix / "share/man/man3/libmezzo.3").read_text()
+    assert [name for name in declared if name not in manual] == []
+
+
+def test_the_installed_programs_find_each_other(bare, prefix):
+    local = bare.spawn(prefix / "bin/mezzo-local", f"--work_dir={bare.path}", "--port=0")
+    local.says("Ready")
+    assert bare.ok("run", "--", "echo", "installed") == "installed\n"
+    assert local.send(signal.SIGTERM).wait() == 0
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers bring libraries of their own")
+def test_the_shim_needs_only_libc():
+    needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", BUILD / "libexec/mezzo/mezzo-shim"))
+    assert needed == ["libc.so.6"]
+
+
+def test_the_demo_runs_tasks_on_three_agents_and_stops(bare):
+    demo = bare.spawn(SOURCE / "tools/local/demo", SCRATCH / "bin")
+    assert demo.wait() == 0, demo.stderr
+    assert len(set(re.findall(r"^task \d got port \d+ on (\S+)", demo.stdout, re.M))) == 3
+    assert demo.stdout.count("FINISHED") == 7 and not list(bare.path.glob("tmp.*"))
+
+
+@pytest.mark.parametrize("program", ["masterctl", "mezzo-local", "mezzo-master", "mezzo-agent"])
+def test_every_flag_is_in_the_manual(program):
+    text = output_of(program, "--help")
+    if program == "masterctl":
+        commands = re.findall(r"^  (\w+(?: \w+)?)  ", text, re.M)
+        text = "".join(output_of(program, *command.split(), "--help") for command in commands)
+    names = set(re.findall(r"^  (?:-\w, )?--(\w+)", text, re.M))
+    manual = next(SOURCE.glob(f"man/{program}.*")).read_text()
+    assert len(names) > 5 and [name for name in names if f"Fl -{name}" not in manual] == []
+
+
+@pytest.mark.parametrize("action, lacking, installs, said", [
+    ("require", True, False, "Missing: libjansson-dev"),
+    ("install", True, True, "Installing: libjansson-dev"),
+    ("install", False, False, "installing nothing"),
+])
+def test_only_missing_packages_are_installed(scratch, action, lacking, installs, said):
+    stand_ins = {"apt-get": f'echo "$@" >>{scratch}/apt', "sudo": 'exec "$@"',
+                 "picky-cc": "! grep -q jansson" if lacking else "true"}
+    for name, script in stand_ins.items():
+        (scratch / name).write_text(f"#!/bin/sh\n{script}\n")
+        (scratch / name).chmod(0o755)
+    result = subprocess.run([SOURCE / "etc/packages", action, "build"], text=True,
+                            stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                            env={"PATH": f"{scratch}:{os.environ['PATH']}", "CC": "picky-cc"})
+    assert said in result.stdout and result.returncode == (action == "require")
+    assert (scratch / "apt").exists() == installs
+    assert not installs or (scratch / "apt").read_text().endswith("recommends libjansson-dev\n")
