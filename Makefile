@@ -85,7 +85,7 @@ $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(HELPERS): $(call objects,agent/shim) $(COMMON)
 $(BENCH): $(call objects,tools/bench) $(COMMON)
-$(BUILD)/tests/unit: $(call objects,tests/unit) $(CORES) $(COMMON)
+$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(CORES) $(COMMON)
 
 # The shim is copied for every task, so it must stay small: it may use libc alone.

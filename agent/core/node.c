@@ -108,11 +108,11 @@ void node_disconnected(struct node *node)
 
 static void send_health(struct node *node)
 {
+    bool leaving = node->phase != NODE_WORKING;
+    const char *trouble = leaving ? "is shutting down" : node->store_trouble;
     if (node->registered)
-        send_frame(node,
-                   FRAME(HEALTH, .health = MSG(AgentHealth, .trouble = node->phase == NODE_WORKING
-                                                                           ? node->store_trouble
-                                                                           : "is shutting down")));
+        send_frame(node, FRAME(HEALTH, .health = MSG(AgentHealth, .trouble = trouble,
+                                                     SET(planned, leaving))));
 }
 
 static void on_registered(struct node *node, const Registered *registered)

@@ -301,7 +301,9 @@ void on_agent_health(const struct request *request)
     struct agent *agent = request->peer->agent;
     AUTO_FREE char *trouble = text_shorten(request->frame->health->trouble, MAX_NAME_LENGTH);
     if (trouble)
-        log_warn("agent in trouble agent=%s host=%s reason=%s", agent->id, agent->address, trouble);
+        log_write(request->frame->health->planned ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+                  "agent held back agent=%s host=%s reason=it %s", agent->id, agent->address,
+                  trouble);
     else
         log_info("agent recovered agent=%s host=%s", agent->id, agent->address);
     allocator_set_hold(request->master, agent, HOLD_TROUBLE, trouble);

@@ -79,7 +79,7 @@ def test_users_text_stays_text(cluster):
     name = "evil\x1b[2J\nFORGED '; DROP TABLE tasks; --\u202e"
     framework = Framework(cluster, name=name)
     offer = framework.offer()
-    framework.launch(offer, make_task(offer, "t", f"true # {name}"[:17]))
+    framework.launch(offer, make_task(offer, "t", f"true # {name[:9]}"))
     framework.until("t", "TASK_FINISHED")
     for text in (cluster.ok("frameworks"), cluster.ok("tasks"), cluster.master.process.stderr):
         assert "evil\\x1b[2J\\n" in text and "\x1b" not in text and "\u202e" not in text

@@ -108,8 +108,8 @@ def test_seeded_garbage_harms_nobody(cluster):
                      socket.create_connection(("127.0.0.1", cluster.port), PATIENCE)):
             lead = rng.choice([b"", b"\x16\x03\x01", framed(HELLO.SerializeToString()), b"\0\0\0"])
             sock.sendall(lead + rng.randbytes(rng.randrange(1, 300)))
-            sock.shutdown(socket.SHUT_WR)
-            with suppress(ConnectionResetError):
+            with suppress(OSError):  # the master may have hung up already
+                sock.shutdown(socket.SHUT_WR)
                 read_all(sock)
     cluster.ok("run", "--", "true")
 

@@ -10,6 +10,7 @@ import scheduler_pb2 as scheduler
 from harness import PATIENCE
 
 Call, Event, Frame, Refusal = scheduler.Call, scheduler.Event, mezzo.Frame, mezzo.Refusal
+UNDER_WAY = (mesos.TASK_STARTING, mesos.TASK_RUNNING, mesos.TASK_KILLING)
 HELLO = Frame(hello={"min_version": 1, "max_version": 1, "software": "tests"})
 
 
@@ -102,8 +103,8 @@ def amounts(offer):
     return {item.name: item.scalar.value for item in offer.resources if item.HasField("scalar")}
 
 
-def make_task(offer, task_id, script="true", cpus=1, mem=32, **more):
-    fields = {"name": task_id, "task_id": {"value": task_id}, "agent_id": offer.agent_id,
+def make_task(offer, name, script="true", cpus=1, mem=32, **more):
+    fields = {"name": name, "task_id": {"value": name}, "agent_id": offer.agent_id,
               "resources": [scalar("cpus", cpus), scalar("mem", mem)],
               "command": {"value": script}}
     return mesos.TaskInfo(**{**fields, **more})
@@ -172,7 +173,7 @@ class Framework(Connection):
             status = self.update(task_id)
             if status.state == mesos.TaskState.Value(state):
                 return status
-            assert status.state in (mesos.TASK_STARTING, mesos.TASK_RUNNING, mesos.TASK_KILLING)
+            assert status.state in UNDER_WAY, status
 
     def run_held(self, hold, task_id="held", prelude="", refuse=0, **more):
         offer = self.offer()
