@@ -145,7 +145,8 @@ bench:
 
 lint:
 	@etc/packages install build check lint
-	clang-format --dry-run --Werror $(C_FILES)
+	@echo "clang-format"
+	@clang-format --dry-run --Werror $(C_FILES)
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
 	shellcheck .ci/run etc/packages tools/local/demo

@@ -30,5 +30,5 @@ void server_settle_soon(struct server *server);
 
 /* For the gate, and for the database. Their context is the server. */
 void server_on_arrival(void *server, struct caller *caller);
-void server_on_committed(void *server, uint64_t batch);
-void server_on_store_trouble(void *server, const char *trouble);
+void server_on_committed(void *context, uint64_t batch);
+void server_on_store_trouble(void *context, const char *trouble);

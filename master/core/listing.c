@@ -136,6 +136,10 @@ void on_list(const struct request *request)
                                              add_certificate },
     };
     const ListRequest *list = request->frame->list;
+    if ((size_t)list->kind >= COUNT_OF(kinds) || !kinds[list->kind].add) {
+        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no such list");
+        return;
+    }
     const struct roster *roster =
         (const void *)((const char *)request->master + kinds[list->kind].roster);
     AUTO_ARENA struct arena arena = { 0 };

@@ -80,8 +80,8 @@ def test_the_installed_programs_find_each_other(bare, prefix):
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers bring libraries of their own")
 def test_the_shim_needs_only_libc():
-    needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", BUILD / "libexec/mezzo/mezzo-shim"))
-    assert needed == ["libc.so.6"]
+    headers = output_of("objdump", "-p", BUILD / "libexec/mezzo/mezzo-shim")
+    assert re.findall(r"NEEDED +(\S+)", headers) == ["libc.so.6"]
 
 
 def test_the_demo_runs_tasks_on_three_agents_and_stops(bare):

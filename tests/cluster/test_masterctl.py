@@ -12,7 +12,8 @@ from wire import Framework, make_task
 def test_an_agents_resources_are_listed_and_kept_in_sqlite(bare):
     bare.start_master()
     bare.start_agent(attributes="rack:a;level:2", resources=(
-        "cpus:8;mem:16384;disk:500;gpus:2;ports:[31000-31009, 40000-40001];licences:1.5;tags:{b,a}"))
+        "cpus:8;mem:16384;disk:500;gpus:2;ports:[31000-31009, 40000-40001];"
+        "licences:1.5;tags:{b,a}"))
     [agent] = bare.list("agents")
     assert agent["resources"] == {
         "cpus": 8, "mem": 16384, "disk": 500, "gpus": 2, "ports": "[31000-31009,40000-40001]",

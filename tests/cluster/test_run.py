@@ -187,7 +187,8 @@ def test_a_wait_is_explained(cluster):
     _, hold = cluster.run_held("--cpus=4")
     cluster.start_agent(resources="cpus:1;mem:1024")
     run = cluster.start_ctl("run", "--cpus=2", "--", "echo", "at last")
-    run.says("waiting for 2 cpus, 128M mem: of 2 agents, 1 is busy with other tasks, 1 is too small")
+    run.says("waiting for 2 cpus, 128M mem: of 2 agents, 1 is busy with other tasks, "
+             "1 is too small")
     hold.release()
     assert (run.wait(), run.stdout) == (0, "at last\n")
 

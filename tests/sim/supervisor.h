@@ -23,9 +23,9 @@ struct process {
 };
 
 /* For `struct node_io`. */
-void supervisor_watch(void *host, const RunLaunch *launch, bool may_start);
-void supervisor_kill(void *host, const char *run_id, int64_t grace_ms);
-void supervisor_release(void *host, const char *run_id);
+void supervisor_watch(void *context, const RunLaunch *launch, bool may_start);
+void supervisor_kill(void *context, const char *run_id, int64_t grace_ms);
+void supervisor_release(void *context, const char *run_id);
 
 /* As a new launcher does. */
 void supervisor_report_all(struct host *host);

@@ -41,7 +41,7 @@ struct batch {
 /* For mezzo_create and mezzo_set_notice_handler; their context is the batch. */
 void batch_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *batch);
 void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
-                     void *batch);
+                     void *argument);
 
 /* Launches no more, and kills what runs. The batch still waits for those tasks to end. */
 void batch_cancel(struct batch *batch, int exit_code);
