@@ -141,12 +141,15 @@ class Hold:
 
     def __init__(self, stem):
         self.notes, self.fifo = Path(f"{stem}.pids"), Path(f"{stem}.fifo")
+        self.code = Path(f"{stem}.code")
         self.notes.touch()
+        self.code.touch()
         os.mkfifo(self.fifo)
-        for path in (self.notes, self.fifo):
+        for path in (self.notes, self.fifo, self.code):
             path.chmod(0o666)
         self.fd = os.open(self.fifo, os.O_RDWR)
-        self.script = f"echo $$ >>{self.notes}; read code <{self.fifo}; echo released; exit $code"
+        self.script = (f"echo $$ >>{self.notes}; read go <{self.fifo}; read code <{self.code}; "
+                       "echo released; exit $code")
 
     @property
     def pids(self):
@@ -157,7 +160,10 @@ class Hold:
         return wait_for(lambda: self.pids, "the task to start")[0]
 
     def release(self, code=0):
-        os.write(self.fd, f"{code}\n".encode())
+        """One byte wakes one script. Shells read a byte at a time, so two would share a line."""
+        with self.code.open("r+") as file:
+            file.write(f"{code:<3}\n")
+        os.write(self.fd, b"\n")
 
 
 class Cluster:
