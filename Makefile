@@ -1,6 +1,7 @@
 # make          build into build/; names missing packages but never installs them
 # make demo     install what is missing, build, and run tasks on a small local cluster
 # make check    install what is missing, build, and run the tests
+# make compat   install what is missing, build, and run real Mesos frameworks
 # make bench    install what is missing, build, and measure this machine
 # make lint     install what is missing, and run the formatters, linters and a strict compile
 # make install  copy to $(DESTDIR)$(PREFIX)
@@ -11,6 +12,7 @@ PREFIX  ?= /usr/local
 BUILD   ?= build$(if $(SANITIZE),/sanitize)
 CFLAGS  ?= -O2 -g
 PYTHON  ?= /usr/bin/python3
+COMPAT_CACHE ?= /var/tmp/mezzo-compat-$(shell id -u)
 JOBS    := $(shell nproc)
 VERSION := $(shell sed -n 's/^\#define MEZZO_VERSION "\(.*\)"/\1/p' common/base/version.h)
 
@@ -24,7 +26,7 @@ GUARDS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 endif
 COMPILE = $(CC) $(LANGUAGE) $(GUARDS) -fPIC -fno-semantic-interposition -ffunction-sections -fdata-sections -MD -MP $(CPPFLAGS) $(CFLAGS)
 LINK    = $(CC) $(GUARDS) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed,-z,relro,-z,now -o $@
-LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lm -pthread
+LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lhttp_parser -lz -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:=/*.c)))
 
@@ -34,13 +36,15 @@ PUBLIC    := $(BUILD)/obj/proto/mesos.o $(BUILD)/obj/proto/scheduler.o
 COMMON    := $(BUILD)/obj/common.a
 CORES     := $(call objects,master/core agent/core)
 PROGRAMS  := $(addprefix $(BUILD)/bin/,mezzo-master mezzo-agent mezzo-local masterctl)
-HELPERS   := $(BUILD)/libexec/mezzo/mezzo-shim
+SHIM      := $(BUILD)/libexec/mezzo/mezzo-shim
+FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
+HELPERS   := $(SHIM) $(FETCHER)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
 TESTS     := $(BUILD)/tests/unit $(BUILD)/tests/sim
 BENCH     := $(BUILD)/bench/mezzo-bench
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check bench lint install clean packages test-programs strict tidy
+.PHONY: all demo check compat bench lint install clean packages test-programs strict tidy
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -83,13 +87,15 @@ $(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
 $(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
-$(HELPERS): $(call objects,agent/shim) $(COMMON)
+$(SHIM): $(call objects,agent/shim) $(COMMON)
+$(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(BENCH): $(call objects,tools/bench) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(CORES) $(COMMON)
 
 # The shim is copied for every task, so it must stay small: it may use libc alone.
-$(HELPERS): LIBS :=
+$(SHIM): LIBS :=
+$(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
 $(TESTS): LIBS += $(shell pkg-config --libs check 2>/dev/null)
 
 $(PROGRAMS) $(HELPERS) $(BENCH) $(TESTS):
@@ -138,6 +144,12 @@ check:
 	$(BUILD)/tests/sim
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini tests/cluster
 
+compat:
+	@etc/packages install build check compat
+	@+$(SUBMAKE) all
+	tests/compat/install $(COMPAT_CACHE)
+	MEZZO_TEST_BUILD=$(BUILD) COMPAT_CACHE=$(COMPAT_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/compat
+
 bench:
 	@etc/packages install build
 	@+$(SUBMAKE) all $(BENCH)
@@ -149,7 +161,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
-	shellcheck .ci/run etc/packages tools/local/demo
+	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))

@@ -34,11 +34,10 @@ static void on_reload(CALLBACK_OF(argument))
     node_driver_reload(daemon->driver);
 }
 
-/* The port is held because it is half of the agent's name. */
-static void on_arrival(void *context UNUSED, struct caller *caller)
+static void on_arrival(void *argument, struct caller *caller)
 {
-    caller_refuse(caller, REFUSAL_CODE_UNSUPPORTED,
-                  "this is a Mezzo agent, which takes no calls; ask the master");
+    struct daemon *daemon = argument;
+    node_driver_serve(daemon->driver, caller);
 }
 
 static int start(struct daemon *daemon, struct error *err)
@@ -52,7 +51,7 @@ static int start(struct daemon *daemon, struct error *err)
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
     if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
         return -1;
-    daemon->gate = gate_create(daemon->base, &options->limits, on_arrival, NULL);
+    daemon->gate = gate_create(daemon->base, &options->limits, on_arrival, daemon);
     options->port = gate_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
     if (options->port < 0)
         return -1;
@@ -63,11 +62,15 @@ static int start(struct daemon *daemon, struct error *err)
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)
                   : NULL,
+        .limits = &options->limits,
         .membership = options->membership,
-        .launch = { .work_dir = options->daemon.work_dir,
-                    .root_submissions = options->daemon.root_submissions,
-                    .open_files = (int64_t)files.rlim_cur },
+        .launch = options->launch,
     };
+    settings.launch.work_dir = options->daemon.work_dir;
+    settings.launch.root_submissions = options->daemon.root_submissions;
+    settings.launch.open_files = (int64_t)files.rlim_cur;
+    settings.launch.port = (uint16_t)options->port;
+    settings.launch.fetcher.cache_generation = random_seed();
     settings.membership.work_dir = options->daemon.work_dir;
     settings.membership.hostname = options->daemon.hostname;
     settings.membership.port = (uint16_t)options->port;
@@ -91,8 +94,8 @@ int main(int argc, char **argv)
         event_base_dispatch(daemon.base);
         failed = node_driver_has_failed(daemon.driver);
     }
-    node_driver_destroy(daemon.driver);
     gate_destroy(daemon.gate);
+    node_driver_destroy(daemon.driver);
     signal_handlers_free(&daemon.signals);
     event_base_free(daemon.base);
     flags_free(&daemon.options.flags);

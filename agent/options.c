@@ -1,5 +1,6 @@
 #include "agent/options.h"
 
+#include <jansson.h>
 #include <unistd.h>
 
 #include "agent/launch/detect.h"
@@ -26,6 +27,30 @@ static const struct flag agent_flags[] = {
       "Run each task as its own user. It cannot be turned off." },
     { "max_reconnect_backoff", FLAG_DURATION, OPTION(membership.max_backoff_ms), "5s",
       "The longest pause between attempts to reach the master.", .minimum = 20 },
+    { "executor_environment_variables", FLAG_TEXT, OPTION(executor_environment_variables), NULL,
+      "A JSON object of variables for every task and executor, such as '{\"PATH\": \"/bin\"}'." },
+    { "executor_registration_timeout", FLAG_DURATION,
+      OPTION(launch.executor_timeouts.registration_ms), "1mins",
+      "How long a custom executor has to subscribe, once it has started.", .minimum = 1 },
+    { "executor_reregistration_timeout", FLAG_DURATION,
+      OPTION(launch.executor_timeouts.reregistration_ms), "30s",
+      "How long it has to subscribe again, after the agent's restart or the loss of its stream.",
+      .minimum = 1 },
+    { "executor_shutdown_grace_period", FLAG_DURATION,
+      OPTION(launch.executor_timeouts.shutdown_grace_ms), "5s",
+      "How long it has to exit after SHUTDOWN, unless it names a period of its own." },
+    { "recovery_timeout", FLAG_DURATION, OPTION(launch.recovery_timeout_ms), "15mins",
+      "How long the executors of checkpointing frameworks are told to wait for this agent." },
+    { "fetcher_stall_timeout", FLAG_DURATION, OPTION(launch.fetcher.stall_timeout_ms), "1mins",
+      "Fail a task when fetching a URI makes no progress for this long.", .minimum = SECOND_MS },
+    { "fetcher_cache_size", FLAG_SIZE, OPTION(launch.fetcher.cache_size), "2G",
+      "The most that is cached for each user. 0 turns the cache off." },
+    { "fetcher_cache_dir", FLAG_PATH, OPTION(launch.fetcher.cache_dir), NULL,
+      "Where that is kept. By default `cache` in the work directory." },
+    { "frameworks_home", FLAG_PATH, OPTION(launch.fetcher.frameworks_home), NULL,
+      "The directory that relative URIs are fetched from." },
+    { "hadoop_home", FLAG_PATH, OPTION(launch.fetcher.hadoop_home), NULL,
+      "Has bin/hadoop, which fetches hdfs:// and other schemes. By default HADOOP_HOME, or PATH." },
     { 0 },
 };
 
@@ -47,17 +72,8 @@ static const char *const ignored_flags[] = {
     "docker_socket",
     "docker_stop_timeout",
     "docker_store_dir",
-    "executor_environment_variables",
-    "executor_registration_timeout",
-    "executor_reregistration_timeout",
-    "executor_shutdown_grace_period",
-    "fetcher_cache_dir",
-    "fetcher_cache_size",
-    "fetcher_stall_timeout",
-    "frameworks_home",
     "gc_delay",
     "gc_disk_headroom",
-    "hadoop_home",
     "http_command_executor",
     "http_credentials",
     "http_executor_domain_sockets",
@@ -71,7 +87,6 @@ static const char *const ignored_flags[] = {
     "network_cni_plugins_dir",
     "reconfiguration_policy",
     "recover",
-    "recovery_timeout",
     "registration_backoff_factor",
     "runtime_dir",
     "sandbox_directory",
@@ -103,6 +118,45 @@ static int check_isolation(const char *isolation, struct error *err)
     return 0;
 }
 
+static int add_variables(struct agent_options *options, json_t *object, struct error *err)
+{
+    struct flag_list *list = &options->launch.environment;
+    struct arena *arena = &options->flags.arena;
+    if (!json_is_object(object))
+        return error_set(err, "expected a JSON object, such as {\"PATH\": \"/bin\"}");
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *name = json_object_iter_key(at);
+        const char *value = json_string_value(json_object_iter_value(at));
+        if (!*name || strchr(name, '='))
+            return error_set(err, "'%s' is not the name of a variable", name);
+        if (!value)
+            return error_set(err, "the value of %s must be a string, in quotes", name);
+        ARENA_APPEND(arena, list->items, list->count, arena_printf(arena, "%s=%s", name, value));
+    }
+    return 0;
+}
+
+static int read_variables(struct agent_options *options, struct error *err)
+{
+    json_error_t problem;
+    json_t *object = json_loads(text_or(options->executor_environment_variables, "{}"),
+                                JSON_REJECT_DUPLICATES, &problem);
+    if (!object)
+        return error_set(err, "not a JSON object: at line %d, column %d: %s", problem.line,
+                         problem.column, problem.text);
+    int result = add_variables(options, object, err);
+    json_decref(object);
+    return result;
+}
+
+/* The fetcher runs in a sandbox, where a relative path would mean something else. */
+static void make_absolute(const char **path, struct arena *arena)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    if (*path && **path != '/' && here)
+        *path = arena_printf(arena, "%s/%s", here, *path);
+}
+
 static int check_options(struct agent_options *options, struct error *err)
 {
     AUTO_RESOURCES struct resources resources = { 0 };
@@ -119,6 +173,11 @@ static int check_options(struct agent_options *options, struct error *err)
     if (attributes_parse(&attributes, text_or(options->attributes, ""), &options->flags.arena,
                          err) < 0)
         return error_wrap(err, "--attributes");
+    if (read_variables(options, err) < 0)
+        return error_wrap(err, "--executor_environment_variables");
+    make_absolute(&options->launch.fetcher.cache_dir, &options->flags.arena);
+    make_absolute(&options->launch.fetcher.frameworks_home, &options->flags.arena);
+    make_absolute(&options->launch.fetcher.hadoop_home, &options->flags.arena);
     return check_isolation(options->isolation, err);
 }
 

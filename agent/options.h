@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/api/membership.h"
+#include "agent/launch/spec.h"
 #include "common/net/daemon.h"
 #include "common/net/gate.h"
 
@@ -10,7 +11,9 @@ struct agent_options {
     struct daemon_options daemon;
     struct gate_limits limits;
     struct membership_settings membership;
+    struct launch_settings launch; /* the members that have flags */
     int64_t port;
+    const char *executor_environment_variables;
     const char *resources;
     const char *attributes;
     const char *default_role;

@@ -9,7 +9,6 @@
 #include "common/base/version.h"
 #include "common/client/destination.h"
 #include "common/net/worker.h"
-#include "master/api/native.h"
 #include "master/options.h"
 #include "master/store/schema.h"
 
@@ -63,6 +62,33 @@ static void on_keys_loaded(struct job *job)
                   reload->err.text);
 }
 
+struct password_reload {
+    struct job job;
+    struct daemon *daemon;
+    struct passwords *passwords;
+    struct error err;
+};
+
+static void load_passwords(struct job *job)
+{
+    struct password_reload *reload = CONTAINER_OF(job, struct password_reload, job);
+    reload->passwords = passwords_load(reload->daemon->options.credentials, &reload->err);
+}
+
+static void on_passwords_loaded(struct job *job)
+{
+    AUTO_FREE struct password_reload *reload = CONTAINER_OF(job, struct password_reload, job);
+    struct server *server = &reload->daemon->server;
+    if (!reload->passwords) {
+        log_error("credentials not reloaded reason=%s effect=the earlier ones stay in use",
+                  reload->err.text);
+        return;
+    }
+    passwords_destroy(server->passwords);
+    server->passwords = reload->passwords;
+    log_info("credentials reloaded path=%s", reload->daemon->options.credentials);
+}
+
 static void on_reload(CALLBACK_OF(argument))
 {
     struct daemon *daemon = argument;
@@ -70,6 +96,12 @@ static void on_reload(CALLBACK_OF(argument))
         daemon->server.lookups,
         &NEW(struct reload, .job = { .run = load_keys, .done = on_keys_loaded }, .daemon = daemon)
              ->job);
+    if (daemon->options.credentials)
+        worker_submit(daemon->server.lookups,
+                      &NEW(struct password_reload,
+                           .job = { .run = load_passwords, .done = on_passwords_loaded },
+                           .daemon = daemon)
+                           ->job);
     event_after(daemon->daily_reload, DAY_MS);
 }
 
@@ -122,7 +154,7 @@ static int start_core(struct daemon *daemon, struct error *err)
     config->port = (uint16_t)options->port;
     config->root_submissions = options->daemon.root_submissions;
 
-    struct master_io io = { native_send, native_close, db_sink(daemon->db),
+    struct master_io io = { server_send, server_close, db_sink(daemon->db),
                             keyring_authority(&daemon->keyring) };
     daemon->server.master = master_create(config, &io, clock_now(), err);
     if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0)
@@ -139,8 +171,11 @@ static int start(struct daemon *daemon, struct error *err)
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
     daemon->daily_reload = evtimer_new(daemon->base, on_reload, daemon);
     event_after(daemon->daily_reload, DAY_MS);
-    server_init(&daemon->server, daemon->base, &options->server);
-    if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
+    server_init(&daemon->server, daemon->base, &options->server, &options->limits);
+    if (options->credentials)
+        daemon->server.passwords = passwords_load(options->credentials, err);
+    if ((options->credentials && !daemon->server.passwords) ||
+        daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
         return -1;
 
     AUTO_FREE char *path = xasprintf("%s/master.db", options->daemon.work_dir);

@@ -1,5 +1,7 @@
 #include "master/options.h"
 
+#include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/destination.h"
 
@@ -13,7 +15,11 @@ static const struct flag master_flags[] = {
     { "operator_group", FLAG_TEXT, OPTION(server.operator_group), NULL,
       "Members of this Unix group are operators on the socket." },
     { "private", FLAG_BOOL, OPTION(server.private_cluster), NULL,
-      "On the socket, admit only the user that the master runs as." },
+      "Of this host's users, admit only the one that the master runs as." },
+    { "credentials", FLAG_PATH, OPTION(credentials), NULL,
+      "A file of principals and secrets, with which HTTP frameworks can authenticate." },
+    { "plain_http_from", FLAG_TEXT, OPTION(plain_http_from), NULL,
+      "Networks, as CIDR,CIDR..., from which anyone may run a framework as any ordinary user." },
     { "ca_file", FLAG_PATH, OPTION(files.ca_file), NULL,
       "Use this CA certificate rather than make one." },
     { "ca_key_file", FLAG_PATH, OPTION(files.ca_key_file), NULL,
@@ -43,7 +49,8 @@ static const struct flag master_flags[] = {
     { "max_completed_tasks", FLAG_INTEGER, OPTION(core.max_completed_tasks), "10000",
       "How many finished tasks are remembered, over all frameworks.", .minimum = 1 },
     { "max_frame_size", FLAG_SIZE, OPTION(server.max_frame_size), "128M",
-      "The largest frame taken from an authenticated caller.", .minimum = MIB },
+      "The largest frame taken from an authenticated caller.",
+      .minimum = 2 * MAX_EXECUTOR_PAYLOAD },
     { 0 },
 };
 
@@ -86,8 +93,7 @@ static const char *const ignored_flags[] = {
     NULL,
 };
 
-static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "credentials", "roles",
-                                            "whitelist",         "zk",          NULL };
+static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "roles", "whitelist", "zk", NULL };
 
 void master_options_parse(struct master_options *options, int argc, char **argv)
 {
@@ -102,4 +108,10 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
         .config_file = "/etc/mezzo/master.conf",
     };
     daemon_parse_flags(&options->flags, &options->daemon, argc, argv);
+    struct error err;
+    if (networks_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
+                       &options->flags.arena, &err) < 0) {
+        say("--plain_http_from: %s", err.text);
+        exit(EXIT_USAGE);
+    }
 }

@@ -14,6 +14,8 @@ struct master_options {
     struct master_config core;
     int64_t port;
     const char *socket;
+    const char *credentials;
+    const char *plain_http_from;
 };
 
 /* Exits if the command line is wrong, or asks only for help. */

@@ -1,5 +1,6 @@
 #include "agent/api/driver.h"
 
+#include "agent/api/executor_api.h"
 #include "agent/api/output.h"
 #include "agent/core/node.h"
 #include "agent/launch/detect.h"
@@ -16,6 +17,7 @@ struct node_driver {
     struct launcher *launcher;
     struct membership *membership;
     struct output_server *output;
+    struct executor_api *api;
     struct event *settle;
     bool failed;
 };
@@ -58,6 +60,12 @@ static void send_frame(void *argument, const Frame *frame)
 {
     struct node_driver *driver = argument;
     membership_send(driver->membership, frame);
+}
+
+static bool is_congested(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return membership_backlog(driver->membership) > 4 * (size_t)MAX_EXECUTOR_PAYLOAD;
 }
 
 static void on_up(void *argument, const struct address *local)
@@ -118,6 +126,11 @@ static void on_started(void *argument, const char *run_id, uint32_t pid)
     output_run_changed(driver->output, run_id);
 }
 
+static void on_busy(void *driver, const char *run_id, const Activity *activity)
+{
+    node_run_busy(feed(driver), run_id, activity);
+}
+
 static void on_ended(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
 {
     struct node_driver *driver = argument;
@@ -132,9 +145,11 @@ static void on_restarted(void *driver)
 
 /* ---- The database */
 
-static void on_committed(void *driver, uint64_t batch)
+static void on_committed(void *argument, uint64_t batch)
 {
+    struct node_driver *driver = argument;
     node_committed(feed(driver), batch, clock_now());
+    executor_api_committed(driver->api);
 }
 
 static void on_store_trouble(void *driver, const char *trouble)
@@ -151,8 +166,8 @@ static int start(struct node_driver *driver, struct error *err)
 {
     static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
                                                                     on_fatal };
-    static const struct launcher_handlers launcher_handlers = { on_started, on_ended, on_restarted,
-                                                                on_fatal };
+    static const struct launcher_handlers launcher_handlers = { on_busy, on_started, on_ended,
+                                                                on_restarted, on_fatal };
     static const struct output_handlers output_handlers = { send_frame, is_live };
     const struct node_driver_settings *settings = &driver->settings;
     AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
@@ -162,10 +177,11 @@ static int start(struct node_driver *driver, struct error *err)
                          (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
     if (!driver->db)
         return -1;
-    driver->node = node_create(
-        settings->info, boot_id,
-        &(struct node_io){ driver, send_frame, supervise, kill_run, release, db_sink(driver->db) },
-        clock_now());
+    driver->node = node_create(settings->info, boot_id, settings->launch.executor_timeouts,
+                               &(struct node_io){ driver, send_frame, supervise, kill_run, release,
+                                                  db_sink(driver->db), executor_api_send_event,
+                                                  executor_api_end_stream },
+                               clock_now());
     if (db_load(driver->db, restore, driver->node, err) < 0)
         return -1;
     driver->output =
@@ -185,6 +201,9 @@ struct node_driver *node_driver_create(struct event_base *base,
 {
     struct node_driver *driver = NEW(struct node_driver, .base = base, .settings = *settings);
     driver->settle = evtimer_new(base, settle, driver);
+    driver->api = executor_api_create(
+        base, settings->limits,
+        (struct executor_api_owner){ driver, feed, is_congested, settings->info });
     set_endpoint(driver, settings->ip ? settings->ip : "127.0.0.1");
     if (start(driver, err) == 0)
         return driver;
@@ -196,6 +215,7 @@ void node_driver_destroy(struct node_driver *driver)
 {
     if (!driver)
         return;
+    executor_api_destroy(driver->api);
     output_server_destroy(driver->output);
     membership_destroy(driver->membership);
     launcher_destroy(driver->launcher);
@@ -204,6 +224,11 @@ void node_driver_destroy(struct node_driver *driver)
     event_free(driver->settle);
     free(driver->endpoint);
     free(driver);
+}
+
+void node_driver_serve(struct node_driver *driver, struct caller *caller)
+{
+    executor_api_serve(driver->api, caller);
 }
 
 void node_driver_reload(struct node_driver *driver)

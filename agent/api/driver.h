@@ -1,15 +1,17 @@
 /* Drives the agent's core from the event loop: it joins the core to the master, the launcher, the
- * database and the readers of output. */
+ * database, executors and the readers of output. */
 #pragma once
 
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
+#include "common/net/gate.h"
 
 struct node_driver;
 
 struct node_driver_settings {
     const AgentInfo *info;
     const char *ip; /* to advertise; NULL for the one that the master is reached from */
+    const struct gate_limits *limits;
     struct membership_settings membership;
     struct launch_settings launch; /* without `endpoint` */
 };
@@ -18,8 +20,10 @@ struct node_driver_settings {
 struct node_driver *node_driver_create(struct event_base *base,
                                        const struct node_driver_settings *settings,
                                        struct error *err);
-void node_driver_destroy(struct node_driver *driver); /* tasks run on; accepts NULL */
+void node_driver_destroy(
+    struct node_driver *driver); /* after the gate; tasks run on; accepts NULL */
 
+void node_driver_serve(struct node_driver *driver, struct caller *caller);
 void node_driver_reload(struct node_driver *driver);
 void node_driver_shut_down(struct node_driver *driver);
 bool node_driver_has_failed(const struct node_driver *driver);

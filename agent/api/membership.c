@@ -329,3 +329,8 @@ void membership_send(struct membership *membership, const Frame *frame)
 {
     uplink_send(membership->uplink, frame);
 }
+
+size_t membership_backlog(const struct membership *membership)
+{
+    return membership->uplink ? uplink_backlog(membership->uplink) : 0;
+}

@@ -1,6 +1,8 @@
 /* The core's inputs, and its standing with the master. */
 #include <strings.h>
 
+#include "agent/core/executors.h"
+#include "agent/core/outbox.h"
 #include "agent/core/records.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
@@ -13,11 +15,13 @@ static void send_frame(struct node *node, const Frame *frame)
     node->io.send(node->io.context, frame);
 }
 
-struct node *node_create(const AgentInfo *info, const char *boot_id, const struct node_io *io,
+struct node *node_create(const AgentInfo *info, const char *boot_id,
+                         struct executor_timeouts timeouts, const struct node_io *io,
                          struct instant now)
 {
-    struct node *node = NEW(struct node, .io = *io, .info = pb_clone(info, NULL),
-                            .boot_id = xstrdup(boot_id), .journal = { .sink = io->store });
+    struct node *node =
+        NEW(struct node, .io = *io, .timeouts = timeouts, .info = pb_clone(info, NULL),
+            .boot_id = xstrdup(boot_id), .journal = { .sink = io->store });
     timers_advance(&node->timers, now);
     return node;
 }
@@ -26,6 +30,7 @@ void node_destroy(struct node *node)
 {
     if (!node)
         return;
+    executors_forget(node);
     LIST_DRAIN (run, &node->runs, struct run, link)
         run_destroy(node, run);
     map_free(&node->runs_by_id);
@@ -54,8 +59,10 @@ int node_start(struct node *node, struct error *err)
                              node->info->hostname, node->stored_hostname);
         node_store_id(node, NULL);
     }
-    LIST_EACH (run, &node->runs, struct run, link)
+    LIST_EACH (run, &node->runs, struct run, link) {
+        executors_take(node, run);
         run_proceed(node, run);
+    }
     return 0;
 }
 
@@ -69,7 +76,8 @@ static RunReport *report_run(const struct run *run, struct arena *arena)
                      .task_id = launch->task->task_id->value, .name = arena_strdup(arena, name),
                      .user = launch->user, .command = arena_strdup(arena, command),
                      .resources = launch->task->resources, .n_resources = launch->task->n_resources,
-                     .latest = statuses_stored_state(run, ARENA_MSG(arena, RunState)));
+                     .latest = statuses_stored_state(run, ARENA_MSG(arena, RunState)),
+                     .executor_digest = launch->executor_digest, .runs_in = launch->runs_in);
 }
 
 void node_connected(struct node *node, const char *ip)
@@ -124,8 +132,10 @@ static void on_registered(struct node *node, const Registered *registered)
     node->registered = true;
     if (node->store_trouble || node->phase != NODE_WORKING)
         send_health(node);
-    LIST_EACH (run, &node->runs, struct run, link)
+    LIST_EACH (run, &node->runs, struct run, link) {
         statuses_send(node, run);
+        statuses_repeat_activity(node, run);
+    }
 }
 
 static void on_launch(struct node *node, const RunLaunch *launch)
@@ -138,7 +148,11 @@ static void on_launch(struct node *node, const RunLaunch *launch)
     }
     if (map_get(&node->runs_by_id, launch->run_id) || node->phase > NODE_DRAINING)
         return;
-    run_launch(node, launch);
+    RunLaunch alone = *launch;
+    alone.new_executor = NULL;
+    if (launch->new_executor)
+        on_launch(node, launch->new_executor);
+    run_launch(node, &alone);
     if (node->phase == NODE_DRAINING)
         run_kill(node, map_get(&node->runs_by_id, launch->run_id), SHUTDOWN_CAUSE, -1);
 }
@@ -178,6 +192,8 @@ void node_receive(struct node *node, const Frame *frame, struct instant now)
         on_launch(node, frame->launch);
     else if (frame->body_case == FRAME_BODY_KILL_RUN)
         on_kill(node, frame->kill_run);
+    else if (frame->body_case == FRAME_BODY_RUN_MESSAGE)
+        executor_pass_on_message(node, frame->run_message);
     else if (frame->body_case == FRAME_BODY_ACK)
         on_ack(node, frame->ack);
     else if (frame->body_case == FRAME_BODY_DONE && node->phase == NODE_LEAVING)
@@ -198,6 +214,13 @@ void node_run_started(struct node *node, const char *run_id, uint32_t pid, struc
     }
     log_warn("killing a task that the database does not know run=%s pid=%u", run_id, pid);
     node->io.kill(node->io.context, run_id, DEFAULT_GRACE_MS);
+}
+
+void node_run_busy(struct node *node, const char *run_id, const Activity *activity)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    if (run)
+        run_busy(node, run, activity);
 }
 
 void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const struct run_end *end,
@@ -272,9 +295,20 @@ int64_t node_settle(struct node *node, struct instant now)
     timers_run(&node->timers, node);
     if (node->phase == NODE_DRAINING)
         leave_when_drained(node);
+    outboxes_send(node);
     runs_save(node);
     journal_end_batch(&node->journal);
     return timers_deadline(&node->timers);
+}
+
+const struct journal *node_journal(const struct node *node)
+{
+    return &node->journal;
+}
+
+const char *node_id(const struct node *node)
+{
+    return node->id;
 }
 
 bool node_has_shut_down(const struct node *node)

@@ -11,6 +11,13 @@
 #include "common/wire/vocabulary.h"
 
 struct node;
+struct executor;
+
+struct executor_timeouts {
+    int64_t registration_ms;   /* from its start */
+    int64_t reregistration_ms; /* from the loss of its stream, or the agent's start */
+    int64_t shutdown_grace_ms; /* unless it names its own */
+};
 
 struct node_io {
     void *context;
@@ -22,10 +29,14 @@ struct node_io {
     /* Its end is stored, so the supervisor's own record of it can go. */
     void (*release)(void *context, const char *run_id);
     struct journal_sink store;
+    /* To an executor's stream. After it has returned false, wait for node_executor_has_room. */
+    bool (*send_event)(void *stream, const ExecutorEvent *event);
+    void (*end_stream)(void *stream);
 };
 
 /* `info` has no id. `boot_id` changes when the machine restarts. Copies both. */
-struct node *node_create(const AgentInfo *info, const char *boot_id, const struct node_io *io,
+struct node *node_create(const AgentInfo *info, const char *boot_id,
+                         struct executor_timeouts timeouts, const struct node_io *io,
                          struct instant now);
 void node_destroy(struct node *node); /* accepts NULL */
 /* Each stored record, in the order of records.proto; then node_start. */
@@ -41,8 +52,28 @@ void node_receive(struct node *node, const Frame *frame, struct instant now);
 void node_run_started(struct node *node, const char *run_id, uint32_t pid, struct instant now);
 void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const struct run_end *end,
                     struct instant now);
+/* What it is doing before it can start. */
+void node_run_busy(struct node *node, const char *run_id, const Activity *activity);
 /* The supervisor has forgotten what it was asked to watch. */
 void node_supervisor_restarted(struct node *node);
+
+/* ---- Custom executors. A pointer is good until the next input or, with a stream, until its end.
+ */
+
+struct executor *node_find_executor(const struct node *node,
+                                    const ExecutorCall *call); /* or NULL */
+const char *node_executor_user(const struct executor *executor);
+int node_check_executor_call(const ExecutorCall *call, struct error *err);
+/* For a call that has passed the check. `stream` is for SUBSCRIBE, which always succeeds. Returns 0
+ * or why not. An UPDATE may be answered once the ticket, taken afterwards, is committed. */
+RefusalCode node_executor_call(struct node *node, struct executor *executor,
+                               const ExecutorCall *call, void *stream, struct instant now,
+                               struct error *err);
+void node_executor_has_room(struct node *node, struct executor *executor);
+void node_executor_left(struct node *node, struct executor *executor, struct instant now);
+
+const struct journal *node_journal(const struct node *node);
+const char *node_id(const struct node *node); /* NULL until it has registered once */
 
 void node_committed(struct node *node, uint64_t batch, struct instant now);
 /* Why writes cannot be committed, or NULL when they can again. */

@@ -32,6 +32,8 @@ void run_destroy(struct node *node, struct run *run)
         pb_free(run->statuses[i]);
     pb_free(run->launch);
     pb_free(run->latest);
+    pb_free(run->activity);
+    buf_free(&run->recent_uuids);
     free(run->statuses);
     free(run->boot_id);
     free(run->kill_cause);
@@ -63,7 +65,8 @@ void runs_save(struct node *node)
                                .unacknowledged = MSG(ProgressRowStatuses, .statuses = run->statuses,
                                                      .n_statuses = run->status_count),
                                .kill_cause = run->kill_cause,
-                               MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms));
+                               MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms),
+                               .recent_uuids = run->recent_uuids.data);
         journal_write(&node->journal, RECORD(PROGRESS, false, .progress = row));
         list_remove(&run->unsaved_link);
     }
@@ -107,6 +110,8 @@ static int restore_progress(struct node *node, const ProgressRow *row, struct er
     run->acknowledged = row->acknowledged;
     run->kill_cause = xstrdup(row->kill_cause);
     run->kill_grace_ms = row->kill_grace_ms;
+    if (row->recent_uuids)
+        buf_puts(&run->recent_uuids, row->recent_uuids);
     for (size_t i = 0; i < row->unacknowledged->n_statuses; i++)
         run_queue_status(run, row->unacknowledged->statuses[i]);
     run_note_stored(run);

@@ -10,6 +10,11 @@ void run_launch(struct node *node, const RunLaunch *launch);
 /* `grace_ms` is -1 for the task's own. */
 void run_kill(struct node *node, struct run *run, const char *cause, int64_t grace_ms);
 void run_started(struct node *node, struct run *run, uint32_t pid);
+void run_busy(struct node *node, struct run *run, const Activity *activity);
+/* From the executor that the task runs in. */
+void run_take_status(struct node *node, struct run *task, const TaskStatus *status);
+/* On the agent's own word. */
+void run_finish(struct node *node, struct run *run, const RunState *end, TaskStatusSource source);
 void run_ended(struct node *node, struct run *run, const struct run_end *end);
 /* Does whatever the run's stored state now allows. */
 void run_proceed(struct node *node, struct run *run);

@@ -7,6 +7,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 
+/* A command task, a custom executor, or a task in one. Only the first two have processes. */
 struct run {
     RunLaunch *launch;
     char *boot_id; /* when it was received */
@@ -14,12 +15,13 @@ struct run {
 
     /* Its progress, which is stored. */
     RunState *latest;
-    bool started;
+    bool started; /* for a task in an executor: it has been, or is about to be, handed over */
     char *kill_cause;
     int64_t kill_grace_ms;
     uint32_t acknowledged;
     TaskStatus **statuses; /* not yet acknowledged, oldest first */
     size_t status_count;
+    struct buf recent_uuids;
     struct link unsaved_link;
 
     /* Nothing is done or said on the strength of a write until it is committed. */
@@ -28,6 +30,12 @@ struct run {
     TaskState stored_state;
     uint32_t stored_sequence;
 
+    /* Until it has ended: the executor that this is, or that it runs in. (executors.c) */
+    struct executor *executor;
+    struct link executor_link;
+    struct letter *launch_letter; /* while its LAUNCH waits in the outbox (outbox.c) */
+
+    Activity *activity;
     uint32_t pid;
     bool never_supervised; /* by this or any earlier life of the agent */
     bool supervised;       /* by this one */
@@ -39,10 +47,31 @@ struct run {
     int64_t resend_ms;
 };
 
+struct executor {
+    struct run *run;
+    char *key;         /* in node.executors */
+    struct list tasks; /* that have not ended */
+    struct map tasks_by_id;
+    bool has_had_task;
+    struct timer timer; /* to subscribe or, once told to shut down, to exit */
+    bool told_to_shut_down;
+    bool out_of_time;
+    bool timed_out; /* it is being killed for not subscribing */
+    TaskStatusReason missed;
+
+    /* outbox.c */
+    void *stream; /* NULL while it is not subscribed */
+    bool stream_is_full;
+    struct list outbox;
+    size_t outbox_bytes;
+    struct link sending_link;
+};
+
 enum node_phase { NODE_WORKING, NODE_DRAINING, NODE_LEAVING, NODE_GONE };
 
 struct node {
     struct node_io io;
+    struct executor_timeouts timeouts;
     AgentInfo *info;
     char *boot_id;
     char *id;
@@ -58,4 +87,6 @@ struct node {
     struct list runs;
     struct list unsaved_runs;
     struct list waiting_runs; /* for a commit, in the order of their tickets */
+    struct map executors;
+    struct list sending_executors; /* with something in the outbox */
 };

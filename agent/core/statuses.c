@@ -5,6 +5,51 @@
 
 enum { FIRST_RESEND_MS = 10 * SECOND_MS, MAX_RESEND_MS = 10 * MINUTE_MS };
 
+static ContainerStatus *container_status(const struct node *node, const struct run *run,
+                                         struct arena *arena)
+{
+    const ExecutorName *host = run->launch->runs_in;
+    const struct run *owner = host ? map_get(&node->runs_by_id, host->run_id) : run;
+    uint32_t pid = owner ? owner->pid : 0;
+    NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
+    if (node->ip)
+        PB_APPEND(arena, network, ip_addresses,
+                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = node->ip));
+    ContainerStatus *container =
+        ARENA_MSG(arena, ContainerStatus, MAYBE(executor_pid, pid != 0, pid),
+                  .container_id = ARENA_MSG(arena, ContainerID,
+                                            .value = host ? host->run_id : run->launch->run_id));
+    PB_APPEND(arena, container, network_infos, network);
+    return container;
+}
+
+void statuses_add_given(struct node *node, struct run *run, const RunState *state,
+                        const TaskStatus *given)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const RunLaunch *launch = run->launch;
+    TaskStatus status = *given;
+    status.agent_id = launch->task->agent_id;
+    status.executor_id = MSG(ExecutorID, .value = launch->runs_in ? launch->runs_in->executor_id
+                                                                  : launch->task->task_id->value);
+    status.container_status = container_status(node, run, &arena);
+    if (given->container_status && given->container_status->n_network_infos) {
+        status.container_status->network_infos = given->container_status->network_infos;
+        status.container_status->n_network_infos = given->container_status->n_network_infos;
+    }
+    if (!status.has_timestamp)
+        status.timestamp = (double)node->timers.wall_ms / SECOND_MS;
+    status.has_timestamp = true;
+    run_queue_status(run, &status);
+    pb_free(run->latest);
+    run->latest = pb_clone(state, NULL);
+    pb_free(run->activity);
+    run->activity = NULL;
+    run_mark_unsaved(node, run);
+    run->ticket = journal_ticket(&node->journal);
+    list_append(&node->waiting_runs, &run->waiting_link);
+}
+
 void statuses_add(struct node *node, struct run *run, const RunState *state,
                   TaskStatusSource source)
 {
@@ -12,26 +57,10 @@ void statuses_add(struct node *node, struct run *run, const RunState *state,
     uint8_t uuid[UUID_SIZE];
     rng_uuid(&(struct rng){ hash_text(launch->run_id, run->acknowledged + run->status_count + 1) },
              uuid);
-    NetworkInfoIPAddress *address = MSG(NetworkInfoIPAddress, .ip_address = node->ip);
-    NetworkInfo *network =
-        MSG(NetworkInfo, .ip_addresses = &address, .n_ip_addresses = node->ip != NULL);
-    ContainerStatus *container =
-        MSG(ContainerStatus, .container_id = MSG(ContainerID, .value = launch->run_id),
-            .network_infos = &network, .n_network_infos = 1,
-            MAYBE(executor_pid, run->pid != 0, run->pid));
-    const TaskStatus *status =
-        MSG(TaskStatus, .task_id = launch->task->task_id, .state = state->state,
-            .message = state->message, SET(source, source), COPY(reason, state),
-            .agent_id = launch->task->agent_id,
-            .executor_id = MSG(ExecutorID, .value = launch->task->task_id->value),
-            SET(timestamp, (double)node->timers.wall_ms / SECOND_MS), .has_uuid = true,
-            .uuid = { sizeof(uuid), uuid }, .container_status = container);
-    run_queue_status(run, status);
-    pb_free(run->latest);
-    run->latest = pb_clone(state, NULL);
-    run_mark_unsaved(node, run);
-    run->ticket = journal_ticket(&node->journal);
-    list_append(&node->waiting_runs, &run->waiting_link);
+    statuses_add_given(node, run, state,
+                       MSG(TaskStatus, .task_id = launch->task->task_id, .state = state->state,
+                           .message = state->message, SET(source, source), COPY(reason, state),
+                           .has_uuid = true, .uuid = { sizeof(uuid), uuid }));
 }
 
 RunState *statuses_stored_state(const struct run *run, RunState *space)
@@ -48,7 +77,21 @@ static void send_update(struct node *node, struct run *run, TaskStatus *status)
         node->io.context,
         FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->launch->run_id,
                                     .latest = statuses_stored_state(run, &space), .status = status,
-                                    MAYBE(sequence, status != NULL, run->sent_sequence))));
+                                    MAYBE(sequence, status != NULL, run->sent_sequence),
+                                    .activity = run->activity)));
+}
+
+void statuses_set_activity(struct node *node, struct run *run, const Activity *activity)
+{
+    pb_free(run->activity);
+    run->activity = pb_clone(activity, NULL);
+    statuses_repeat_activity(node, run);
+}
+
+void statuses_repeat_activity(struct node *node, struct run *run)
+{
+    if (node->registered && run->activity)
+        send_update(node, run, NULL);
 }
 
 static void on_resend(void *core, struct timer *timer)

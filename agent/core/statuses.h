@@ -7,6 +7,12 @@
 /* Makes `state` the run's latest, and queues the status that says so. */
 void statuses_add(struct node *node, struct run *run, const RunState *state,
                   TaskStatusSource source);
+/* The same with a status that an executor wrote, to which it adds what only the agent knows. */
+void statuses_add_given(struct node *node, struct run *run, const RunState *state,
+                        const TaskStatus *given);
+/* Not stored, and good until the next status. */
+void statuses_set_activity(struct node *node, struct run *run, const Activity *activity);
+void statuses_repeat_activity(struct node *node, struct run *run);
 /* Sends whatever is stored and has not been sent on this connection. */
 void statuses_send(struct node *node, struct run *run);
 /* May destroy the run. */

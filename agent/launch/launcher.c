@@ -47,6 +47,10 @@ static void hear(struct launcher *launcher, const struct packet *packet)
     if (text_equal(packet->verb, "started"))
         launcher->handlers->on_started(launcher->context, packet->run_id,
                                        (uint32_t)packet_number(packet, "pid"));
+    else if (text_equal(packet->verb, "busy"))
+        launcher->handlers->on_busy(
+            launcher->context, packet->run_id,
+            MSG(Activity, .message = message, SET(stalled, packet_number(packet, "stalled") != 0)));
     else if (text_equal(packet->verb, "ended"))
         hear_end(launcher, packet, message);
     else

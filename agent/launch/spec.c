@@ -3,8 +3,11 @@
 #include <inttypes.h>
 
 #include "agent/shim/packet.h"
+#include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/resources/convert.h"
+#include "common/wire/uri.h"
 
 enum { MAX_PORT_VARIABLES = 1024 };
 
@@ -38,6 +41,18 @@ static void add_ports(struct buf *packet, const TaskInfo *task)
     }
 }
 
+/* Executors read only Mesos's units, and some only whole numbers. */
+static struct short_text mesos_duration(int64_t ms)
+{
+    int64_t unit = ms && ms % MINUTE_MS == 0 ? MINUTE_MS : ms % SECOND_MS == 0 ? SECOND_MS : 1;
+    struct short_text out;
+    snprintf(out.text, sizeof(out.text), "%" PRId64 "%s", ms / unit,
+             unit == MINUTE_MS   ? "mins"
+             : unit == SECOND_MS ? "secs"
+                                 : "ms");
+    return out;
+}
+
 static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
                                    const struct launch_settings *settings)
 {
@@ -47,24 +62,31 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
         task->n_resources ? task->resources[0]->allocation_info : NULL;
     AUTO_FREE char *sandbox =
         xasprintf("%s/%s/%s", settings->work_dir, SANDBOXES_DIRECTORY, launch->run_id);
-    AUTO_FREE char *agent_pid = xasprintf("slave(1)@%s", settings->endpoint);
+    /* The advertised address may lead out of the host, where nobody could tell who is calling. */
+    AUTO_FREE char *endpoint =
+        launch->executor ? xasprintf("127.0.0.1:%u", settings->port) : xstrdup(settings->endpoint);
+    AUTO_FREE char *agent_pid = xasprintf("slave(1)@%s", endpoint);
+    const DurationInfo *own_grace =
+        launch->executor ? launch->executor->shutdown_grace_period : NULL;
+    struct short_text grace = mesos_duration(
+        own_grace ? duration_to_ms(own_grace) : settings->executor_timeouts.shutdown_grace_ms);
+    struct short_text recovery = mesos_duration(settings->recovery_timeout_ms);
     const char *const variables[][2] = {
-        { "PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin" },
-        { "MEZZO_TASK_ID", task->task_id->value },
+        { "MEZZO_TASK_ID", launch->executor ? NULL : task->task_id->value },
         { RUN_ID_VARIABLE, launch->run_id },
         { "MESOS_FRAMEWORK_ID", framework->id->value },
         { "MESOS_EXECUTOR_ID", task->task_id->value },
         { "MESOS_SLAVE_ID", task->agent_id->value },
-        { "MESOS_AGENT_ENDPOINT", settings->endpoint },
+        { "MESOS_AGENT_ENDPOINT", endpoint },
         { "MESOS_SLAVE_PID", agent_pid },
         { "MESOS_DIRECTORY", sandbox },
         { "MESOS_SANDBOX", sandbox },
         { "MESOS_ALLOCATION_ROLE", allocation ? allocation->role : NULL },
         { "MESOS_CHECKPOINT", framework->checkpoint ? "1" : "0" },
-        { "MESOS_RECOVERY_TIMEOUT", framework->checkpoint ? "15mins" : NULL },
+        { "MESOS_RECOVERY_TIMEOUT", framework->checkpoint ? recovery.text : NULL },
         { "MESOS_SUBSCRIPTION_BACKOFF_MAX", framework->checkpoint ? "2secs" : NULL },
         { "MESOS_HTTP_COMMAND_EXECUTOR", "0" },
-        { "MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD", "5secs" },
+        { "MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD", grace.text },
         { "LIBPROCESS_PORT", "0" },
     };
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
@@ -86,6 +108,50 @@ static void add_own_variables(struct buf *packet, const Environment *environment
     }
 }
 
+/* What the site has set up for reaching its files. The fetcher runs as the user, who can see them.
+ */
+static void add_fetcher_variables(struct buf *packet)
+{
+    static const char *const names[] = {
+        "PATH",         "http_proxy",     "https_proxy", "HTTPS_PROXY",     "ftp_proxy",
+        "all_proxy",    "ALL_PROXY",      "no_proxy",    "NO_PROXY",        "SSL_CERT_FILE",
+        "SSL_CERT_DIR", "CURL_CA_BUNDLE", "JAVA_HOME",   "HADOOP_CONF_DIR",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = getenv(names[i]);
+        if (value)
+            packet_add(packet, "fetcher_env", "%s=%s", names[i], value);
+    }
+}
+
+static void add_uris(struct buf *packet, const CommandInfo *command,
+                     const struct launch_settings *settings)
+{
+    const struct fetcher_settings *fetcher = &settings->fetcher;
+    const char *hadoop_home = text_or(fetcher->hadoop_home, text_or(getenv("HADOOP_HOME"), ""));
+    AUTO_FREE char *program = path_beside_program("../libexec/mezzo/mezzo-fetch");
+    AUTO_FREE char *usual_cache = xasprintf("%s/cache", settings->work_dir);
+    bool wants_cache = false;
+    for (size_t i = 0; i < command->n_uris; i++) {
+        const CommandInfoURI *uri = command->uris[i];
+        packet_add(packet, "uri", "%s", uri->value);
+        packet_add(packet, "file", "%s", uri_destination(uri));
+        packet_add(packet, "how", "%s%s%s", uri->executable ? "x" : "", uri->extract ? "e" : "",
+                   uri->cache ? "c" : "");
+        wants_cache |= uri->cache;
+    }
+    packet_add(packet, "fetcher", "%s", program);
+    packet_add(packet, "stall_timeout_ms", "%" PRId64, fetcher->stall_timeout_ms);
+    packet_add(packet, "frameworks_home", "%s", text_or(fetcher->frameworks_home, ""));
+    packet_add(packet, "hadoop", "%s%shadoop", hadoop_home, *hadoop_home ? "/bin/" : "");
+    add_fetcher_variables(packet);
+    if (!wants_cache || !fetcher->cache_size)
+        return;
+    packet_add(packet, "cache", "%s", text_or(fetcher->cache_dir, usual_cache));
+    packet_add(packet, "cache_size", "%" PRId64, fetcher->cache_size);
+    packet_add(packet, "cache_generation", "%016" PRIx64, fetcher->cache_generation);
+}
+
 void spec_describe(struct buf *packet, const RunLaunch *launch,
                    const struct launch_settings *settings)
 {
@@ -97,7 +163,14 @@ void spec_describe(struct buf *packet, const RunLaunch *launch,
                : !settings->root_submissions ? "agent"
                                              : "allowed");
     packet_add(packet, "open_files", "%" PRId64, settings->open_files);
+    packet_add(packet, "no_system_account", "%d", launch->no_system_account);
+    packet_add(packet, "sandbox_first", "%d", launch->executor != NULL);
     add_command(packet, command);
+    if (command && command->n_uris)
+        add_uris(packet, command, settings);
+    packet_add(packet, "env", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    for (size_t i = 0; i < settings->environment.count; i++)
+        packet_add(packet, "env", "%s", settings->environment.items[i]);
     add_standard_variables(packet, launch, settings);
     add_ports(packet, launch->task);
     add_own_variables(packet, command ? command->environment : NULL);

@@ -1,13 +1,29 @@
-/* Turns a launch into what the shim needs: the user, the program, its arguments and environment. */
+/* Turns a launch into what the shim needs: the user, the program, its arguments and environment,
+ * and what to fetch. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "agent/core/node.h"
+#include "common/base/flags.h"
+
+struct fetcher_settings {
+    int64_t stall_timeout_ms;
+    int64_t cache_size;
+    const char *cache_dir;     /* the three paths may be NULL */
+    uint64_t cache_generation; /* differs at each start of the agent, which empties the cache */
+    const char *frameworks_home;
+    const char *hadoop_home;
+};
 
 struct launch_settings {
     const char *work_dir;
     const char *endpoint; /* the agent's, as ip:port */
+    uint16_t port;
     bool root_submissions;
-    int64_t open_files; /* the soft limit that the agent was started with */
+    int64_t open_files;           /* the soft limit that the agent was started with */
+    struct flag_list environment; /* NAME=value */
+    struct executor_timeouts executor_timeouts;
+    int64_t recovery_timeout_ms;
+    struct fetcher_settings fetcher;
 };
 
 /* Adds to a "start" packet. */

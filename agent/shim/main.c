@@ -43,6 +43,18 @@ static void tell_ended(const char *run_id, pid_t started_pid, const struct run_e
     tell_agent(&packet);
 }
 
+static void tell_note(const char *run_id)
+{
+    struct run_note note;
+    if (!run_note_read(run_id, &note))
+        return;
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "busy", run_id);
+    packet_add(&packet, "message", "%s", note.message);
+    packet_add(&packet, "stalled", "%d", note.stalled);
+    tell_agent(&packet);
+}
+
 /* Returns whether that settles the matter: the run has ended, or a shim has it. */
 static bool tell_facts(const char *run_id, const struct run_facts *facts)
 {
@@ -53,6 +65,8 @@ static bool tell_facts(const char *run_id, const struct run_facts *facts)
         packet_begin(&packet, "started", run_id);
         packet_add(&packet, "pid", "%d", facts->task);
         tell_agent(&packet);
+    } else if (facts->shim) {
+        tell_note(run_id);
     }
     return facts->ended || facts->shim;
 }
@@ -148,7 +162,11 @@ static void read_changes(void)
         /* The agent starts a new launcher, and asks it about every run. */
         if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED))
             _exit(EXIT_FAILURE);
-        inspect(event->name, event->mask & IN_CLOSE_WRITE);
+        bool was_closed = event->mask & IN_CLOSE_WRITE;
+        if (event->name[0] != NOTE_PREFIX)
+            inspect(event->name, was_closed);
+        else if (was_closed)
+            inspect(event->name + 1, false);
         at += (ssize_t)(sizeof(*event) + event->len);
     }
 }
@@ -160,7 +178,7 @@ static void inspect_all(void)
     if (!runs)
         return;
     for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
-        if (entry->d_name[0] != '.')
+        if (entry->d_name[0] != NOTE_PREFIX)
             inspect(entry->d_name, false);
     }
     closedir(runs);

@@ -2,11 +2,12 @@
  * NUL-terminated strings: a verb, a run id, and any number of "key=value". Both ends come from the
  * same build, so this is not a stable format.
  *
- *   agent to launcher   start    user, program, arg..., env..., root, open_files
+ *   agent to launcher   start    user, program, arg..., env..., and the rest of agent/launch/spec.c
  *                       watch    as start, but never runs anything
  *                       kill     grace_ms
  *                       release
- *   launcher to agent   started  pid
+ *   launcher to agent   busy     message, stalled
+ *                       started  pid
  *                       ended    ending, status, killed, output_bytes, message; pid if it started
  *                       fatal    message */
 #pragma once

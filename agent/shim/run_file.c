@@ -17,6 +17,11 @@ static char *path_of(const char *run_id)
     return xasprintf("%s/%s", RUNS_DIRECTORY, run_id);
 }
 
+static char *note_path_of(const char *run_id)
+{
+    return xasprintf("%s/%c%s", RUNS_DIRECTORY, NOTE_PREFIX, run_id);
+}
+
 int run_file_open(const char *run_id)
 {
     AUTO_FREE char *path = path_of(run_id);
@@ -72,6 +77,8 @@ int run_file_read(const char *run_id, struct run_facts *facts)
 void run_file_remove(const char *run_id)
 {
     AUTO_FREE char *path = path_of(run_id);
+    AUTO_FREE char *note_path = note_path_of(run_id);
+    unlink(note_path);
     unlink(path);
 }
 
@@ -101,4 +108,22 @@ void run_file_note_ended(int fd, const struct run_end *end)
         *c = (char)(*c == '\n' ? ' ' : *c);
     while (write_all(fd, line, strlen(line)) < 0)
         sleep(1);
+}
+
+void run_note_write(const char *run_id, const struct run_note *note)
+{
+    AUTO_FREE char *path = note_path_of(run_id);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        write_all(fd, note, sizeof(*note));
+}
+
+bool run_note_read(const char *run_id, struct run_note *note)
+{
+    AUTO_FREE char *path = note_path_of(run_id);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, note, sizeof(*note)) != (ssize_t)sizeof(*note))
+        return false;
+    note->message[sizeof(note->message) - 1] = '\0';
+    return true;
 }

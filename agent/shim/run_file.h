@@ -37,3 +37,14 @@ int run_file_note_spawned(int fd, pid_t pid);
 void run_file_note_started(int fd);
 /* Keeps trying until the disk takes it. */
 void run_file_note_ended(int fd, const struct run_end *end);
+
+/* runs/.ID: what a run that has not started yet is busy with. Each note replaces the last. */
+#define NOTE_PREFIX '.'
+
+struct run_note {
+    bool stalled;
+    char message[1023];
+};
+
+void run_note_write(const char *run_id, const struct run_note *note);
+bool run_note_read(const char *run_id, struct run_note *note);

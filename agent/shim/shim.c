@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -10,14 +11,22 @@
 #include <unistd.h>
 
 #include "agent/shim/process_tree.h"
+#include "agent/shim/report.h"
 #include "agent/shim/run_file.h"
 #include "agent/shim/task.h"
 #include "common/base/system.h"
+#include "common/base/units.h"
 
 /* A process can fork between being found and being killed, so killing is repeated. */
 enum { FIRST_SWEEP_MS = 5, MAX_SWEEP_MS = SECOND_MS };
 
+/* A fetch that has been silent for this long, or for half of its timeout, is shown as stalled. */
+enum { STALL_NOTICE_MS = 5 * SECOND_MS };
+/* More than a pipe holds. */
+enum { MAX_LAST_REPORTS = 1024 };
+
 struct shim {
+    const char *run_id;
     int run_fd;
     int signals;
     int report; /* until the child has executed or failed */
@@ -26,7 +35,12 @@ struct shim {
     int64_t kill_at_ms; /* when to send SIGKILL next */
     int64_t sweep_ms;
     struct run_end end;
-    struct setup_failure failure;
+    struct error failure;
+
+    bool fetching;
+    struct run_note note;
+    int64_t stall_timeout_ms;
+    int64_t progress_ms; /* when the fetcher last made any */
 };
 
 static void signal_task(const struct shim *shim, int signal)
@@ -38,14 +52,77 @@ static void signal_task(const struct shim *shim, int signal)
         kill(-shim->task, signal);
 }
 
+/* The first failure is the cause of any other. */
+static void fail_start(struct shim *shim, int exit_code, const char *message)
+{
+    shim->fetching = false;
+    if (shim->end.ending == RUN_NOT_STARTED)
+        return;
+    error_set(&shim->failure, "%s", message);
+    shim->end = (struct run_end){ RUN_NOT_STARTED, exit_code, shim->end.killed,
+                                  .message = shim->failure.text };
+}
+
+static void note_progress(struct shim *shim, const char *message)
+{
+    shim->fetching = true;
+    shim->progress_ms = clock_monotonic_ms();
+    shim->note.stalled = false;
+    snprintf(shim->note.message, sizeof(shim->note.message), "%s", message);
+    run_note_write(shim->run_id, &shim->note);
+}
+
 static void read_report(struct shim *shim)
 {
-    if (read(shim->report, &shim->failure, sizeof(shim->failure)) == (ssize_t)sizeof(shim->failure))
-        shim->end = (struct run_end){ RUN_NOT_STARTED, shim->failure.exit_code,
-                                      .message = shim->failure.error.text };
-    else
-        run_file_note_started(shim->run_fd);
-    close_if_open(&shim->report);
+    struct report report;
+    ssize_t got = read(shim->report, &report, sizeof(report));
+    report.message.text[sizeof(report.message.text) - 1] = '\0';
+    if (got < 0 && !shim->task_reaped)
+        return;
+    if (got != (ssize_t)sizeof(report)) {
+        AUTO_FREE char *message = xasprintf("it was killed while %s", shim->note.message);
+        if (shim->fetching)
+            fail_start(shim, 0, message);
+        if (shim->end.ending == RUN_EXITED)
+            run_file_note_started(shim->run_fd);
+        close_if_open(&shim->report);
+    } else if (report.kind == REPORT_FAILED) {
+        fail_start(shim, report.exit_code, report.message.text);
+    } else if (report.kind == REPORT_FETCHING && shim->end.ending == RUN_EXITED) {
+        note_progress(shim, report.message.text);
+    } else {
+        shim->fetching = false;
+    }
+}
+
+static int64_t stall_deadline(const struct shim *shim)
+{
+    if (!shim->fetching)
+        return NEVER;
+    return shim->progress_ms + (shim->note.stalled
+                                    ? shim->stall_timeout_ms
+                                    : MIN(shim->stall_timeout_ms / 2, (int64_t)STALL_NOTICE_MS));
+}
+
+/* Watched from here, so that a hung file server or hadoop client counts as well. */
+static void watch_fetch(struct shim *shim)
+{
+    if (clock_monotonic_ms() < stall_deadline(shim))
+        return;
+    struct short_text timeout = format_duration(shim->stall_timeout_ms);
+    if (shim->note.stalled) {
+        AUTO_FREE char *message = xasprintf("%.900s: no progress for %s (--fetcher_stall_timeout)",
+                                            shim->note.message, timeout.text);
+        fail_start(shim, 0, message);
+        shim->kill_at_ms = 0;
+        return;
+    }
+    struct run_note stalled = { .stalled = true };
+    snprintf(stalled.message, sizeof(stalled.message),
+             "%.900s: stalled, and will fail after %s without progress", shim->note.message,
+             timeout.text);
+    shim->note.stalled = true;
+    run_note_write(shim->run_id, &stalled);
 }
 
 /* Returns whether any process is left. */
@@ -56,11 +133,11 @@ static bool reap(struct shim *shim)
     while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
         if (pid != shim->task || shim->task_reaped)
             continue;
-        if (shim->report >= 0)
+        shim->task_reaped = true;
+        for (int i = 0; i < MAX_LAST_REPORTS && shim->report >= 0; i++)
             read_report(shim);
         if (shim->end.ending == RUN_EXITED)
             shim->end.status = status;
-        shim->task_reaped = true;
         /* What it leaves behind goes at once, unless a kill has granted them all a grace period. */
         if (!shim->end.killed)
             shim->kill_at_ms = 0;
@@ -82,11 +159,11 @@ static void begin_kill(struct shim *shim, int grace_ms)
 static void wait_for_news(struct shim *shim)
 {
     struct pollfd sources[] = { { shim->signals, POLLIN, 0 }, { shim->report, POLLIN, 0 } };
-    int64_t wait_ms =
-        shim->kill_at_ms == NEVER ? -1 : MAX(shim->kill_at_ms - clock_monotonic_ms(), 0);
-    poll(sources, COUNT_OF(sources), (int)wait_ms);
+    int64_t wait_ms = MIN(shim->kill_at_ms, stall_deadline(shim)) - clock_monotonic_ms();
+    poll(sources, COUNT_OF(sources), (int)MIN(MAX(wait_ms, 0), INT32_MAX));
     if (sources[1].revents)
         read_report(shim);
+    watch_fetch(shim);
     struct signalfd_siginfo signal;
     /* A task that had ended before the request came was not killed by it. */
     if (sources[0].revents && read(shim->signals, &signal, sizeof(signal)) > 0 &&
@@ -117,11 +194,12 @@ static int spawn(struct shim *shim, const struct packet *start)
     pid_t self = getpid();
     if (shim->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(report, O_CLOEXEC) < 0 ||
         (shim->task = fork()) < 0)
-        return error_sys(&shim->failure.error, errno, "create a process");
+        return error_sys(&shim->failure, errno, "create a process");
     if (shim->task == 0)
         task_become(start, self, shim->run_fd, report[1]);
     close(report[1]);
     shim->report = report[0];
+    fcntl(shim->report, F_SETFL, O_NONBLOCK);
     return 0;
 }
 
@@ -147,11 +225,14 @@ void shim_run(const struct packet *start, int run_fd)
     claim(run_fd, &facts);
     if (facts.task)
         shim_clean_up(start->run_id, run_fd, false);
-    struct shim shim = { .run_fd = run_fd, .kill_at_ms = NEVER };
+    struct shim shim = { .run_id = start->run_id,
+                         .run_fd = run_fd,
+                         .kill_at_ms = NEVER,
+                         .stall_timeout_ms = packet_number(start, "stall_timeout_ms") };
     if (spawn(&shim, start) == 0)
         supervise(&shim);
     else
-        shim.end = (struct run_end){ RUN_NOT_STARTED, .message = shim.failure.error.text };
+        shim.end = (struct run_end){ RUN_NOT_STARTED, .message = shim.failure.text };
     shim.end.output_bytes =
         size_of_output(start->run_id, "stdout") + size_of_output(start->run_id, "stderr");
     run_file_note_ended(run_fd, &shim.end);

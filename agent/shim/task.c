@@ -10,9 +10,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/shim/fetching.h"
+#include "agent/shim/report.h"
 #include "agent/shim/run_file.h"
 #include "common/base/arena.h"
 #include "common/base/file.h"
+#include "common/base/system.h"
 #include "common/base/text.h"
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
@@ -40,6 +43,11 @@ static const struct passwd *find_user(const struct packet *start, struct error *
         error_set(err,
                   "the user '%s' has uid 0, and the %s was not started with --root_submissions",
                   name, root);
+    else if (packet_number(start, "no_system_account") && uid_is_system_account(user->pw_uid))
+        error_set(err,
+                  "the user '%s' is a system account there, which an anonymous framework, or a "
+                  "principal without a `user` in --credentials, may not run as",
+                  name);
     else if (geteuid() != 0 && user->pw_uid != geteuid())
         error_set(err, "the agent runs as uid %u, not as root, so it cannot run tasks as '%s'",
                   geteuid(), name);
@@ -101,7 +109,8 @@ static int set_environment(const struct packet *start, const struct passwd *user
     return failed ? error_sys(err, errno, "set the environment") : 0;
 }
 
-static int prepare(const struct packet *start, pid_t shim, int run_fd, struct error *err)
+static int prepare(const struct packet *start, pid_t shim, int run_fd, struct fetching *fetching,
+                   struct error *err)
 {
     reset_signals();
     umask(022);
@@ -109,8 +118,9 @@ static int prepare(const struct packet *start, pid_t shim, int run_fd, struct er
         return error_sys(err, errno, "record the start");
     close(run_fd);
     const struct passwd *user = find_user(start, err);
-    if (!user || enter_sandbox(start->run_id, user, err) < 0 ||
-        set_environment(start, user, err) < 0 || become_user(user, err) < 0)
+    if (!user || fetching_prepare(fetching, start, user, err) < 0 ||
+        enter_sandbox(start->run_id, user, err) < 0 || set_environment(start, user, err) < 0 ||
+        become_user(user, err) < 0)
         return -1;
 
     /* The agent raised this for itself, and some programs cannot bear it. */
@@ -139,19 +149,27 @@ static int execute(const struct packet *start, struct error *err)
         error_set(err, "its command has no `value`");
         return 0;
     }
+    struct stat status;
+    if (packet_number(start, "sandbox_first") && !strchr(program, '/') &&
+        stat(program, &status) == 0 && S_ISREG(status.st_mode))
+        program = arena_printf(&arena, "./%s", program);
     execvp(program, (char *const *)arguments);
     int problem = errno;
     bool relative = *program != '/' && strchr(program, '/');
     error_sys(err, problem, "execute '%s'%s", program,
-              relative ? ", relative to the task's empty sandbox" : "");
+              !relative                         ? ""
+              : packet_next(start, "uri", NULL) ? ", relative to the task's sandbox"
+                                                : ", relative to the task's empty sandbox");
     return problem == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
 }
 
 void task_become(const struct packet *start, pid_t shim, int run_fd, int report_fd)
 {
-    struct setup_failure failure = { 0 };
-    if (prepare(start, shim, run_fd, &failure.error) == 0)
-        failure.exit_code = execute(start, &failure.error);
+    struct report failure = { REPORT_FAILED };
+    struct fetching fetching = { -1, -1 };
+    if (prepare(start, shim, run_fd, &fetching, &failure.message) == 0 &&
+        fetching_run(&fetching, start, report_fd, &failure.message) == 0)
+        failure.exit_code = execute(start, &failure.message);
     write_all(report_fd, &failure, sizeof(failure));
     _exit(EXIT_FAILURE);
 }

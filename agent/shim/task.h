@@ -4,12 +4,6 @@
 #include <sys/types.h>
 
 #include "agent/shim/packet.h"
-#include "common/base/error.h"
 
-/* Written to `report_fd` if any step fails. A successful exec just closes it. */
-struct setup_failure {
-    int exit_code; /* as a shell would give it, or 0 */
-    struct error error;
-};
-
+/* See report.h for what is written to `report_fd`. */
 _Noreturn void task_become(const struct packet *start, pid_t shim, int run_fd, int report_fd);

@@ -45,14 +45,18 @@ void rng_uuid_text(struct rng *rng, char text[UUID_TEXT_SIZE])
     }
 }
 
-uint64_t hash_text(const char *text, uint64_t seed)
+uint64_t hash_bytes(const void *data, size_t length, uint64_t seed)
 {
-    size_t length = strlen(text);
     uint64_t hash = mix(seed ^ length);
     for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
         uint64_t word = 0;
-        memcpy(&word, text + at, MIN(sizeof(word), length - at));
+        memcpy(&word, (const char *)data + at, MIN(sizeof(word), length - at));
         hash = mix(hash ^ le64toh(word));
     }
     return hash;
+}
+
+uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return hash_bytes(text, strlen(text), seed);
 }

@@ -9,6 +9,11 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+enum { USUAL_UID_MIN = 1000 };
+
 /* Room for the largest entries that directory services return: groups with many members. */
 enum { USER_ENTRY_SIZE = 16 << 10, GROUP_ENTRY_SIZE = 4 << 20 };
 
@@ -60,6 +65,31 @@ char *user_name_of(uid_t uid)
     struct passwd *found = NULL;
     getpwuid_r(uid, &entry, space, sizeof(space), &found);
     return found ? xstrdup(found->pw_name) : NULL;
+}
+
+bool user_id_of(const char *name, uid_t *uid)
+{
+    char space[USER_ENTRY_SIZE];
+    struct passwd entry;
+    struct passwd *found = NULL;
+    getpwnam_r(name, &entry, space, sizeof(space), &found);
+    if (found)
+        *uid = found->pw_uid;
+    return found != NULL;
+}
+
+bool uid_is_system_account(uid_t uid)
+{
+    static const char SETTING[] = "UID_MIN";
+    unsigned long first_person = USUAL_UID_MIN;
+    struct error ignored;
+    AUTO_FREE char *settings = file_read_text("/etc/login.defs", &ignored);
+    for (char *rest = settings; rest;) {
+        const char *line = text_trim(strsep(&rest, "\n"));
+        if (text_starts_with(line, SETTING))
+            first_person = strtoul(line + strlen(SETTING), NULL, 0);
+    }
+    return uid == 0 || uid < first_person;
 }
 
 bool user_is_in_group(const char *user, const char *group)

@@ -14,6 +14,9 @@ void random_bytes(void *out, size_t length); /* good for secrets */
 uint64_t random_seed(void);
 
 /* These may block on a directory service or on DNS. The caller frees the result. */
-char *user_name_of(uid_t uid); /* NULL if there is no such user */
+char *user_name_of(uid_t uid);                 /* NULL if there is no such user */
+bool user_id_of(const char *name, uid_t *uid); /* false if there is no such user */
+/* Below UID_MIN of /etc/login.defs. */
+bool uid_is_system_account(uid_t uid);
 bool user_is_in_group(const char *user, const char *group);
 char *host_name(bool fully_qualified);

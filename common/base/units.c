@@ -140,7 +140,9 @@ static struct short_text format_quantity(int64_t value, const struct unit *unit,
 {
     while (--count && (double)value >= unit[1].factor)
         unit++;
-    struct short_text out = format_milli(llround((double)value / unit->factor * 10) * 100);
+    /* Not llround: the shim uses this, and may link only libc. */
+    int64_t tenths = (int64_t)((double)value / unit->factor * 10 + (value < 0 ? -0.5 : 0.5));
+    struct short_text out = format_milli(tenths * 100);
     size_t length = strlen(out.text);
     snprintf(out.text + length, sizeof(out.text) - length, "%s", unit->names[0]);
     return out;

@@ -1,21 +1,14 @@
 #include "common/client/uplink.h"
 
-#include <unistd.h>
-
 #include "common/base/rng.h"
 #include "common/base/roster.h"
 #include "common/base/units.h"
 #include "common/base/version.h"
-#include "common/net/worker.h"
+#include "common/client/connector.h"
 
-enum {
-    FIRST_BACKOFF_MS = 20,
-    STABLE_MS = 2 * SECOND_MS,
-    DIAL_TIMEOUT_MS = 10 * SECOND_MS,
-    MAX_ADDRESSES = 8
-};
+enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS };
 
-enum phase { WAITING, RESOLVING, CONNECTING, GREETING, UP };
+enum phase { WAITING, CONNECTING, GREETING, UP };
 
 struct request {
     uplink_answer_fn *on_answer;
@@ -28,8 +21,8 @@ struct uplink {
     const struct uplink_handlers *handlers;
     void *context;
     enum phase phase;
-    struct event *timer; /* the back-off, the time allowed for dialling, or the silence */
-    struct event *connecting;
+    struct event *timer; /* the back-off, the time allowed for greeting, or the silence */
+    struct connector *connector;
     struct stream *stream;
     struct roster requests;
 
@@ -38,14 +31,6 @@ struct uplink {
     int64_t max_backoff_ms;
     int64_t up_since_ms;
     int64_t silence_ms;
-
-    /* The resolver's while RESOLVING. */
-    struct worker *resolver;
-    struct job lookup;
-    struct address addresses[MAX_ADDRESSES];
-    int address_count;
-    int next_address;
-    struct error lookup_problem;
 };
 
 bool refusal_is_final(RefusalCode code)
@@ -53,19 +38,8 @@ bool refusal_is_final(RefusalCode code)
     return code && code != REFUSAL_CODE_UNAVAILABLE && code != REFUSAL_CODE_LIMIT;
 }
 
-static void stop_connecting(struct uplink *uplink)
-{
-    if (!uplink->connecting)
-        return;
-    int fd = event_get_fd(uplink->connecting);
-    event_free(uplink->connecting);
-    uplink->connecting = NULL;
-    close(fd);
-}
-
 static void hang_up(struct uplink *uplink, bool tell_askers)
 {
-    stop_connecting(uplink);
     stream_destroy(uplink->stream);
     uplink->stream = NULL;
     uplink->phase = WAITING;
@@ -122,8 +96,10 @@ static void on_secure(void *argument)
 {
     struct uplink *uplink = argument;
     struct error err;
-    if (tls_check_master(stream_tls(uplink->stream), uplink->destination->host,
-                         uplink->destination->pin, &err) < 0)
+    SSL *tls = stream_tls(uplink->stream);
+    error_set(&err, "the server there is not a Mezzo master");
+    if (!tls_chose_frames(tls) ||
+        tls_check_master(tls, uplink->destination->host, uplink->destination->pin, &err) < 0)
         go_down(uplink, (struct uplink_failure){ .untrusted = true }, err.text);
     else
         greet(uplink);
@@ -189,87 +165,23 @@ static void on_end(void *argument, const char *trouble)
     fail(uplink, cause);
 }
 
-static void open_stream(struct uplink *uplink, int fd, SSL *tls)
+static void on_connected(void *argument, int fd, const char *trouble)
 {
     static const struct stream_handlers handlers = { .on_secure = on_secure,
                                                      .on_input = on_input,
                                                      .on_end = on_end };
+    struct uplink *uplink = argument;
+    if (fd < 0) {
+        fail(uplink, trouble);
+        return;
+    }
+    SSL *tls =
+        uplink->destination->socket_path ? NULL : tls_call(uplink->destination->tls, FRAMES_ALPN);
     uplink->stream = stream_create(uplink->base, fd, tls, &handlers, uplink);
     uplink->phase = GREETING;
     event_after(uplink->timer, DIAL_TIMEOUT_MS);
-}
-
-static void try_next_address(struct uplink *uplink, const char *last_trouble);
-
-static void on_connected(evutil_socket_t fd, short what UNUSED, void *argument)
-{
-    struct uplink *uplink = argument;
-    int problem = 0;
-    getsockopt(fd, SOL_SOCKET, SO_ERROR, &problem, &(socklen_t){ sizeof(problem) });
-    SSL *tls = problem ? NULL : SSL_new(uplink->destination->tls);
-    if (!tls) {
-        try_next_address(uplink, problem ? strerror(problem) : "TLS could not be started");
-        return;
-    }
-    event_free(uplink->connecting);
-    uplink->connecting = NULL;
-    SSL_set_connect_state(tls);
-    open_stream(uplink, fd, tls);
-}
-
-static void try_next_address(struct uplink *uplink, const char *last_trouble)
-{
-    struct error err;
-    stop_connecting(uplink);
-    uplink->phase = CONNECTING;
-    while (uplink->next_address < uplink->address_count) {
-        int fd = connect_tcp(&uplink->addresses[uplink->next_address++], &err);
-        if (fd >= 0) {
-            uplink->connecting = event_new(uplink->base, fd, EV_WRITE, on_connected, uplink);
-            event_add(uplink->connecting, NULL);
-            event_after(uplink->timer, DIAL_TIMEOUT_MS);
-            return;
-        }
-        last_trouble = strerror(err.sys);
-    }
-    fail(uplink, last_trouble);
-}
-
-static void look_up(struct job *job)
-{
-    struct uplink *uplink = CONTAINER_OF(job, struct uplink, lookup);
-    uplink->address_count =
-        address_resolve(uplink->destination->host, uplink->destination->port, uplink->addresses,
-                        MAX_ADDRESSES, &uplink->lookup_problem);
-}
-
-static void on_looked_up(struct job *job)
-{
-    struct uplink *uplink = CONTAINER_OF(job, struct uplink, lookup);
-    if (uplink->phase == RESOLVING)
-        try_next_address(uplink, uplink->lookup_problem.text);
-}
-
-static void dial(struct uplink *uplink)
-{
-    const struct destination *destination = uplink->destination;
-    struct error err;
-    uplink->next_address = 0;
-    if (destination->socket_path) {
-        int fd = connect_unix(destination->socket_path, &err);
-        if (fd < 0) {
-            fail(uplink, strerror(err.sys));
-            return;
-        }
-        open_stream(uplink, fd, NULL);
+    if (!tls)
         greet(uplink);
-    } else if (address_from_ip(&uplink->addresses[0], destination->host, destination->port)) {
-        uplink->address_count = 1;
-        try_next_address(uplink, "");
-    } else {
-        uplink->phase = RESOLVING;
-        worker_submit(uplink->resolver, &uplink->lookup);
-    }
 }
 
 static void on_timer(CALLBACK_OF(argument))
@@ -278,12 +190,12 @@ static void on_timer(CALLBACK_OF(argument))
     struct error why;
     error_set(&why, "no answer for %s",
               format_duration(uplink->phase == UP ? uplink->silence_ms : DIAL_TIMEOUT_MS).text);
-    if (uplink->phase == WAITING)
-        dial(uplink);
-    else if (uplink->phase == CONNECTING)
-        try_next_address(uplink, why.text);
-    else
+    if (uplink->phase != WAITING) {
         fail(uplink, why.text);
+        return;
+    }
+    uplink->phase = CONNECTING;
+    connector_start(uplink->connector);
 }
 
 struct uplink *uplink_create(struct event_base *base, const struct destination *destination,
@@ -292,8 +204,8 @@ struct uplink *uplink_create(struct event_base *base, const struct destination *
 {
     struct uplink *uplink =
         NEW(struct uplink, .base = base, .destination = destination, .handlers = handlers,
-            .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms,
-            .resolver = worker_create(base), .lookup = { .run = look_up, .done = on_looked_up });
+            .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms);
+    uplink->connector = connector_create(base, destination, on_connected, uplink);
     uplink->timer = evtimer_new(base, on_timer, uplink);
     event_soon(uplink->timer);
     return uplink;
@@ -304,7 +216,7 @@ void uplink_destroy(struct uplink *uplink)
     if (!uplink)
         return;
     hang_up(uplink, false);
-    worker_destroy(uplink->resolver);
+    connector_destroy(uplink->connector);
     event_free(uplink->timer);
     roster_free(&uplink->requests);
     free(uplink);
@@ -330,6 +242,11 @@ void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn 
     uplink_send(uplink, &numbered);
 }
 
+size_t uplink_backlog(const struct uplink *uplink)
+{
+    return uplink->stream ? stream_backlog(uplink->stream) : 0;
+}
+
 void uplink_flush(struct uplink *uplink)
 {
     if (uplink_is_up(uplink))
@@ -348,7 +265,7 @@ void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms)
 
 void uplink_redial(struct uplink *uplink)
 {
-    if (uplink->phase == RESOLVING)
+    if (uplink->phase == CONNECTING)
         return;
     hang_up(uplink, true);
     event_del(uplink->timer);

@@ -36,6 +36,7 @@ bool uplink_is_up(const struct uplink *uplink);
 void uplink_send(struct uplink *uplink, const Frame *frame); /* dropped unless it is up */
 void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer,
                     void *context); /* only while up */
+size_t uplink_backlog(const struct uplink *uplink);
 void uplink_flush(struct uplink *uplink);
 /* Gives this connection up if the master is silent for so long. 0 waits for ever. */
 void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms);

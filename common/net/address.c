@@ -89,15 +89,31 @@ struct address address_of_socket(int fd)
     return address;
 }
 
+struct address address_of_peer(int fd)
+{
+    struct address address = { .length = sizeof(address.v6) };
+    getpeername(fd, &address.any, &address.length);
+    return address;
+}
+
+struct address address_unmapped(struct address address)
+{
+    if (address.any.sa_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&address.v6.sin6_addr))
+        return address;
+    struct address plain = { sizeof(plain.v4),
+                             .v4 = { .sin_family = AF_INET, .sin_port = address.v6.sin6_port } };
+    memcpy(&plain.v4.sin_addr, &address.v6.sin6_addr.s6_addr[12], sizeof(plain.v4.sin_addr));
+    return plain;
+}
+
 struct ip_text address_ip(const struct address *address)
 {
     struct ip_text out = { "" };
-    if (address->any.sa_family == AF_INET)
-        inet_ntop(AF_INET, &address->v4.sin_addr, out.text, sizeof(out.text));
-    else if (address->any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&address->v6.sin6_addr))
-        inet_ntop(AF_INET, &address->v6.sin6_addr.s6_addr[12], out.text, sizeof(out.text));
-    else if (address->any.sa_family == AF_INET6)
-        inet_ntop(AF_INET6, &address->v6.sin6_addr, out.text, sizeof(out.text));
+    struct address plain = address_unmapped(*address);
+    if (plain.any.sa_family == AF_INET)
+        inet_ntop(AF_INET, &plain.v4.sin_addr, out.text, sizeof(out.text));
+    else if (plain.any.sa_family == AF_INET6)
+        inet_ntop(AF_INET6, &plain.v6.sin6_addr, out.text, sizeof(out.text));
     return out;
 }
 

@@ -30,6 +30,8 @@ int address_split(const char *text, uint16_t default_port, char **host, uint16_t
 /* This machine's first IPv4 address that is not loopback, or else 127.0.0.1. Asks no DNS. */
 struct address address_of_machine(void);
 struct address address_of_socket(int fd);
+struct address address_of_peer(int fd);
+struct address address_unmapped(struct address address);  /* an IPv4-mapped one as IPv4 */
 struct ip_text address_ip(const struct address *address); /* an IPv4-mapped one as IPv4 */
 uint16_t address_port(const struct address *address);
 bool address_is_wildcard(const struct address *address);

@@ -27,6 +27,7 @@ struct caller {
     bool paused;
     bool yielding;
     bool backed_up;
+    bool may_stall;
     bool closing;
 };
 
@@ -107,12 +108,17 @@ void caller_close(struct caller *caller)
     event_after(caller->deadline, LINGER_MS);
 }
 
+void caller_log_refusal(struct caller *caller, const char *reason)
+{
+    gate_log_refusal(caller->gate, caller->facts.source, reason);
+}
+
 void caller_refuse(struct caller *caller, RefusalCode code, const char *message)
 {
     AUTO_BUF struct buf answer = { 0 };
     refusal_encode(&answer, caller->facts.protocol, code, message);
     evbuffer_add(stream_output(caller->facts.stream), answer.data, answer.length);
-    gate_log_refusal(caller->gate, caller->facts.source, message);
+    caller_log_refusal(caller, message);
     caller_close(caller);
 }
 
@@ -134,17 +140,24 @@ static void on_deadline(CALLBACK_OF(argument))
         error_set(&why, "the caller did not authenticate within %s (--handshake_timeout)",
                   format_duration(limits->handshake_timeout_ms).text);
     if (caller->facts.protocol == CALLER_UNKNOWN) {
-        gate_log_refusal(caller->gate, caller->facts.source, why.text);
+        caller_log_refusal(caller, why.text);
         destroy(caller, CALLER_DROPPED);
-        return;
+    } else if (caller->handlers && caller->handlers->on_dropping) {
+        caller->handlers->on_dropping(caller->context, why.text);
+    } else {
+        detach(caller, CALLER_DROPPED);
+        caller_refuse(caller, REFUSAL_CODE_LIMIT, why.text);
     }
-    detach(caller, CALLER_DROPPED);
-    caller_refuse(caller, REFUSAL_CODE_LIMIT, why.text);
 }
 
 bool caller_may_read(const struct caller *caller)
 {
     return !caller->paused && !caller->yielding && !caller->backed_up && !caller->closing;
+}
+
+bool caller_is_backed_up(const struct caller *caller)
+{
+    return caller->backed_up;
 }
 
 static void update_reading(struct caller *caller)
@@ -156,6 +169,8 @@ static void update_reading(struct caller *caller)
 
 void caller_set_paused(struct caller *caller, bool paused)
 {
+    if (caller->paused == paused)
+        return;
     caller->paused = paused;
     update_reading(caller);
 }
@@ -167,30 +182,43 @@ void caller_yield(struct caller *caller)
     event_after(caller->resume, 0);
 }
 
+void caller_allow_stalls(struct caller *caller)
+{
+    caller->may_stall = true;
+}
+
+static bool is_past_limit(const struct caller *caller)
+{
+    return !caller->may_stall &&
+           stream_backlog(caller->facts.stream) > (size_t)caller->gate->limits.max_backlog;
+}
+
+static void await_progress(struct caller *caller)
+{
+    if (!caller->pending && !caller->may_stall)
+        event_after(caller->deadline, caller->gate->limits.stall_timeout_ms);
+}
+
 void caller_wrote(struct caller *caller)
 {
-    size_t backlog = stream_backlog(caller->facts.stream);
-    if (backlog > BACKLOG_HIGH && !caller->backed_up) {
+    if (stream_backlog(caller->facts.stream) > BACKLOG_HIGH && !caller->backed_up) {
         caller->backed_up = true;
         update_reading(caller);
-        if (!caller->pending)
-            event_after(caller->deadline, caller->gate->limits.stall_timeout_ms);
+        await_progress(caller);
     }
-    if (backlog > (size_t)caller->gate->limits.max_backlog)
+    if (is_past_limit(caller))
         event_soon(caller->deadline);
 }
 
 static void on_sent(void *argument)
 {
     struct caller *caller = argument;
-    size_t backlog = stream_backlog(caller->facts.stream);
-    if (!caller->backed_up || caller->closing || caller->pending ||
-        backlog > (size_t)caller->gate->limits.max_backlog)
+    if (!caller->backed_up || caller->closing || caller->pending || is_past_limit(caller))
         return;
     event_del(caller->deadline);
-    caller->backed_up = backlog > BACKLOG_LOW;
+    caller->backed_up = stream_backlog(caller->facts.stream) > BACKLOG_LOW;
     if (caller->backed_up)
-        event_after(caller->deadline, caller->gate->limits.stall_timeout_ms);
+        await_progress(caller);
     else
         update_reading(caller);
 }
@@ -215,7 +243,7 @@ static void on_end(void *argument, const char *trouble)
 {
     struct caller *caller = argument;
     if (trouble && caller->facts.protocol == CALLER_UNKNOWN && !caller->closing)
-        gate_log_refusal(caller->gate, caller->facts.source, trouble);
+        caller_log_refusal(caller, trouble);
     destroy(caller, CALLER_LEFT);
 }
 

@@ -27,8 +27,20 @@ const struct flag gate_flags[] = {
       "Disconnect a caller that has a backlog and reads nothing for this long.", .minimum = 1 },
     { "max_backlog", FLAG_SIZE, LIMIT(max_backlog), "256M",
       "Disconnect a caller at once when this much is waiting for it.", .minimum = MIB },
+    { "max_request_size", FLAG_SIZE, LIMIT(max_request_size), "256M",
+      "The largest HTTP request body taken from an authenticated caller.", .minimum = MIB },
     { 0 },
 };
+
+struct gate_limits gate_default_limits(void)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct gate_limits limits = { 0 };
+    struct error impossible;
+    for (const struct flag *flag = gate_flags; flag->name; flag++)
+        flag_assign(flag, &limits, flag->fallback, &arena, &impossible);
+    return limits;
+}
 
 static int64_t count_event(struct rate *rate)
 {

@@ -18,9 +18,11 @@ struct gate_limits {
     int64_t handshake_timeout_ms;
     int64_t stall_timeout_ms;
     int64_t max_backlog;
+    int64_t max_request_size;
 };
 
 extern const struct flag gate_flags[];
+struct gate_limits gate_default_limits(void);
 
 enum caller_protocol { CALLER_UNKNOWN, CALLER_FRAMES, CALLER_HTTP };
 
@@ -42,6 +44,8 @@ struct caller_handlers {
     /* Also called when the caller may be read again. Read only while caller_may_read. */
     void (*on_input)(void *context);
     void (*on_gone)(void *context, enum departure how); /* the last call */
+    /* Optional, in place of on_gone for a caller that has passed a limit: says so, and closes. */
+    void (*on_dropping)(void *context, const char *why);
 };
 
 /* Must either attach to the caller or refuse it. */
@@ -62,11 +66,16 @@ void caller_attach(struct caller *caller, const struct caller_handlers *handlers
 /* The caller is known: the handshake timeout no longer applies. */
 void caller_admit(struct caller *caller);
 bool caller_may_read(const struct caller *caller);
+bool caller_is_backed_up(const struct caller *caller); /* much is waiting for it */
 void caller_set_paused(struct caller *caller, bool paused);
 /* Lets the loop serve the others, and then calls on_input again. */
 void caller_yield(struct caller *caller);
 /* Call after adding to the stream's output. */
 void caller_wrote(struct caller *caller);
+/* For an owner that writes only while caller_may_read: the caller may take as long as it likes. */
+void caller_allow_stalls(struct caller *caller);
+/* Within the gate's limit on log lines. */
+void caller_log_refusal(struct caller *caller, const char *reason);
 
 /* After either of these, no handler is called and the caller must not be used. */
 void caller_close(struct caller *caller);

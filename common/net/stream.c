@@ -133,6 +133,8 @@ static void continue_handshake(struct stream *stream)
     stream->handlers->on_secure(stream->context);
 }
 
+static bool send_some(struct stream *stream);
+
 static void on_readable(CALLBACK_OF(argument))
 {
     struct stream *stream = argument;
@@ -153,6 +155,9 @@ static void on_readable(CALLBACK_OF(argument))
             break;
     }
     if (stream->ended && !got_input) {
+        /* The peer may have closed only its own half, and be waiting for our answer. */
+        if (!stream->trouble)
+            send_some(stream);
         report_end(stream);
         return;
     }

@@ -9,8 +9,7 @@
 
 enum { MAX_CHAIN_BYTES = 32 << 10 };
 
-static const unsigned char OFFERED[] = "\7" FRAMES_ALPN;
-static const unsigned char SERVED[] = "\7" FRAMES_ALPN "\10http/1.1";
+static const unsigned char SERVED[] = "\7" FRAMES_ALPN "\10" HTTP_ALPN;
 
 static int judge_later(X509_STORE_CTX *chain UNUSED, void *context UNUSED)
 {
@@ -73,10 +72,18 @@ SSL_CTX *tls_server_context(const struct credential *credential, struct error *e
 
 SSL_CTX *tls_client_context(const struct credential *credential, struct error *err)
 {
-    SSL_CTX *context = create_context(TLS_client_method(), credential, err);
-    if (context)
-        SSL_CTX_set_alpn_protos(context, OFFERED, sizeof(OFFERED) - 1);
-    return context;
+    return create_context(TLS_client_method(), credential, err);
+}
+
+SSL *tls_call(SSL_CTX *context, const char *protocol)
+{
+    AUTO_FREE char *offer = xasprintf("%c%s", (char)strlen(protocol), protocol);
+    SSL *tls = SSL_new(context);
+    if (!tls ||
+        SSL_set_alpn_protos(tls, (const unsigned char *)offer, (unsigned)strlen(offer)) != 0)
+        abort(); /* out of memory */
+    SSL_set_connect_state(tls);
+    return tls;
 }
 
 bool tls_chose_frames(const SSL *tls)
@@ -168,7 +175,7 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
 {
     X509 *certificate = SSL_get0_peer_certificate(tls);
     struct identity identity;
-    if (!certificate || !tls_chose_frames(tls))
+    if (!certificate)
         return error_set(err, "the server there is not a Mezzo master");
     if ((*pin ? verify_by_pin(tls, certificate, pin, err)
               : verify(trusted_by(tls), certificate, "ssl_server", err)) < 0)

@@ -9,12 +9,17 @@
 
 #include "common/net/certificate.h"
 
+#define HTTP_ALPN "http/1.1"
+
 SSL_CTX *tls_server_context(const struct credential *credential, struct error *err);
 /* With a NULL credential the client shows no certificate, and needs a pin to check the master. */
 SSL_CTX *tls_client_context(const struct credential *credential, struct error *err);
 
+/* The client's end of a new connection, for FRAMES_ALPN or HTTP_ALPN. */
+SSL *tls_call(SSL_CTX *context, const char *protocol);
+
 bool tls_chose_frames(const SSL *tls);
-/* A client without a certificate is anonymous. */
+/* A client without a certificate is a stranger. */
 int tls_identify_client(SSL *tls, struct identity *identity, struct error *err);
 /* The master must be certified by the context's CA or, if `pin` is not empty, by the CA with that
  * digest; and either as a Mezzo master or, like any web server, for `host`. */

@@ -4,8 +4,8 @@
 
 const char *identity_kind_name(enum identity_kind kind)
 {
-    static const char *const names[IDENTITY_KINDS] = { "anonymous", "user", "operator", "agent",
-                                                       "master" };
+    static const char *const names[IDENTITY_KINDS] = { "stranger", "anonymous", "user",
+                                                       "operator", "agent",     "master" };
     return names[kind];
 }
 

@@ -4,7 +4,8 @@
 #include "common/wire/vocabulary.h"
 
 enum identity_kind {
-    IDENTITY_ANONYMOUS,
+    IDENTITY_STRANGER,  /* has shown nothing, and may only ask to join */
+    IDENTITY_ANONYMOUS, /* has shown nothing, but calls from a network in --plain_http_from */
     IDENTITY_USER,
     IDENTITY_OPERATOR,
     IDENTITY_AGENT,
@@ -15,9 +16,13 @@ enum identity_kind {
 /* Hexadecimal, with the NUL: a SHA-256, and a serial number of up to 20 bytes. */
 enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };
 
+/* What stands for every anonymous caller where a user's name is wanted. */
+#define ANONYMOUS_NAME "(anonymous)"
+
 struct identity {
     enum identity_kind kind;
     char name[MAX_NAME_LENGTH + 1]; /* a user's name or an agent's hostname */
+    bool no_system_account;         /* its tasks may not run as one */
 
     /* The rest describes the certificate, and is empty without one. */
     char serial[SERIAL_TEXT_SIZE];

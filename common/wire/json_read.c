@@ -234,9 +234,36 @@ static json_t *load(const char *text, size_t length, json_error_t *problem)
     return json_loadb(quoted.data, quoted.length, JSON_DECODE_ANY, problem);
 }
 
+/* jansson builds a tree many times the size of its input, so that is measured first. */
+static int check_shape(const char *text, size_t length, struct error *err)
+{
+    enum { MAX_NESTING = 2 * PB_MAX_DEPTH }; /* a list and an object for each level */
+    int64_t nesting = 0;
+    size_t values = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < length; i++) {
+        char c = text[i];
+        in_string ^= c == '"';
+        if (in_string) {
+            i += c == '\\';
+            continue;
+        }
+        nesting += (c == '[' || c == '{') - (c == ']' || c == '}');
+        values += c == '[' || c == '{' || c == ',';
+        if (nesting > MAX_NESTING)
+            return error_set(err, "the JSON is nested too deeply: more than %d levels",
+                             MAX_NESTING);
+        if (values > PB_MAX_FIELDS)
+            return error_set(err, "the JSON has more than %d values", PB_MAX_FIELDS);
+    }
+    return 0;
+}
+
 void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                         struct arena *arena, struct error *err)
 {
+    if (check_shape(text, length, err) < 0)
+        return NULL;
     json_error_t problem;
     json_t *json = load(text, length, &problem);
     if (!json) {

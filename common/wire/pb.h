@@ -4,6 +4,7 @@
 #include "common/base/arena.h"
 #include "common/base/buf.h"
 #include "common/base/error.h"
+#include "mezzo/executor.pb-c.h"
 #include "mezzo/records.pb-c.h"
 /* After the generated headers. */
 #include "mezzo/short_names.h"
@@ -47,7 +48,7 @@ void pb_free_strings(void *message);
 void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                 size_t max_fields, struct arena *arena, struct error *err);
 
-enum { PB_MAX_DEPTH = 32 };
+enum { PB_MAX_DEPTH = 32, PB_MAX_FIELDS = 1000000 };
 /* No message in the schemas may declare more. A unit test holds them to it. */
 enum { PB_MAX_DECLARED_FIELDS = 128 };
 

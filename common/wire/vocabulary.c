@@ -49,10 +49,17 @@ bool framework_has_capability(const FrameworkInfo *framework, FrameworkInfoCapab
     return false;
 }
 
+bool framework_sets_role(const FrameworkInfo *framework)
+{
+    return framework->role && framework->role != mesos__v1__framework_info__role__default_value;
+}
+
 struct role_names framework_roles(const FrameworkInfo *framework)
 {
     static const char *const any_role = "*";
-    if (HAS_CAPABILITY(framework, MULTI_ROLE))
+    /* mesoshttp can declare MULTI_ROLE, but has no means of setting `roles`. */
+    if (HAS_CAPABILITY(framework, MULTI_ROLE) &&
+        (framework->n_roles || !framework_sets_role(framework)))
         return (struct role_names){ framework->roles, framework->n_roles };
     return (struct role_names){ framework->role ? &framework->role : &any_role, 1 };
 }

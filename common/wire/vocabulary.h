@@ -4,9 +4,13 @@
 #include "common/wire/pb.h"
 
 enum { MAX_NAME_LENGTH = 255 };
+/* The largest status or message from an executor. Any master takes a frame that holds one. */
+enum { MAX_EXECUTOR_PAYLOAD = 16 << 20 };
 
 #define CALL(kind, ...) MSG(SchedulerCall, SET(type, SCHEDULER_CALL_TYPE_##kind), __VA_ARGS__)
 #define EVENT(kind, ...) MSG(SchedulerEvent, SET(type, SCHEDULER_EVENT_TYPE_##kind), __VA_ARGS__)
+#define EXECUTOR_EVENT(kind, ...) \
+    MSG(ExecutorEvent, SET(type, EXECUTOR_EVENT_TYPE_##kind), __VA_ARGS__)
 
 bool task_state_is_terminal(TaskState state);
 const char *task_state_name(TaskState state);
@@ -27,7 +31,8 @@ struct role_names {
     ((message) ? (struct role_names){ (message)->roles, (message)->n_roles } \
                : (struct role_names){ 0 })
 
-/* From `roles` or from `role`, according to MULTI_ROLE. */
+bool framework_sets_role(const FrameworkInfo *framework);
+/* From `roles` with MULTI_ROLE, unless it sets only `role`. */
 struct role_names framework_roles(const FrameworkInfo *framework);
 bool roles_include(struct role_names roles, const char *role);
 

@@ -7,9 +7,10 @@
 #include "common/net/worker.h"
 #include "master/api/local_users.h"
 
-enum { STRANGER_FRAME_SIZE = 16 * KIB, MAX_FIELDS = 1000000, TURN_MS = 5 };
+enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 
 struct connection {
+    struct transport transport;
     struct server *server;
     struct caller *caller; /* NULL once closed */
     struct peer *peer;     /* once it has been welcomed */
@@ -42,16 +43,16 @@ void native_free_closed(struct server *server)
     }
 }
 
-void native_send(void *argument, const Frame *frame)
+static void send_frame(struct transport *transport, const Frame *frame)
 {
-    struct connection *connection = argument;
+    struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
     frame_send(caller_facts(connection->caller)->stream, frame);
     caller_wrote(connection->caller);
 }
 
-void native_close(void *argument, const Refusal *refusal)
+static void close_connection(struct transport *transport, const Refusal *refusal)
 {
-    struct connection *connection = argument;
+    struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
     if (refusal)
         caller_refuse(connection->caller, refusal->code, refusal->message);
     else
@@ -86,28 +87,29 @@ static void greet(struct connection *connection, const Frame *frame)
         refuse(connection, REFUSAL_CODE_VERSION, err.text);
         return;
     }
-    connection->peer = master_connect(master, &connection->identity, connection, clock_now(), &err);
+    connection->peer =
+        master_connect(master, &connection->identity, &connection->transport, clock_now(), &err);
     if (!connection->peer) {
         refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, err.text);
         return;
     }
     /* A stranger stays under the handshake's limits: all that it may do is join. */
-    if (connection->identity.kind != IDENTITY_ANONYMOUS)
+    if (connection->identity.kind != IDENTITY_STRANGER)
         caller_admit(connection->caller);
-    native_send(connection,
-                FRAME(WELCOME, COPY(request, frame),
-                      .welcome = MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
-                                     .caller = text_or(connection->identity.name, NULL),
-                                     .master = BORROW(master_info(master)))));
+    send_frame(&connection->transport,
+               FRAME(WELCOME, COPY(request, frame),
+                     .welcome = MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
+                                    .caller = text_or(connection->identity.name, NULL),
+                                    .master = BORROW(master_info(master)))));
 }
 
 static bool serve_one_frame(struct connection *connection, struct instant now)
 {
     struct server *server = connection->server;
-    bool known = connection->peer && connection->identity.kind != IDENTITY_ANONYMOUS;
+    bool known = connection->peer && connection->identity.kind != IDENTITY_STRANGER;
     struct frame_limits limits = { known ? (size_t)server->options.max_frame_size
                                          : STRANGER_FRAME_SIZE,
-                                   MAX_FIELDS };
+                                   PB_MAX_FIELDS };
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
@@ -173,7 +175,8 @@ void native_serve(struct server *server, struct caller *caller)
     static const struct caller_handlers handlers = { on_input, on_gone };
     const struct caller_facts *facts = caller_facts(caller);
     struct connection *connection =
-        NEW(struct connection, .server = server, .caller = caller, .uid = facts->uid,
+        NEW(struct connection, .transport = { send_frame, close_connection }, .server = server,
+            .caller = caller, .uid = facts->uid,
             .lookup = { .run = look_up_user, .done = on_user_known });
     struct error err;
     caller_attach(caller, &handlers, connection);

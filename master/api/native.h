@@ -6,7 +6,3 @@
 
 void native_serve(struct server *server, struct caller *caller);
 void native_free_closed(struct server *server);
-
-/* For `struct master_io`. */
-void native_send(void *argument, const Frame *frame);
-void native_close(void *argument, const Refusal *refusal);

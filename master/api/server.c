@@ -1,13 +1,26 @@
 #include "master/api/server.h"
 
 #include "common/net/worker.h"
+#include "master/api/http_identity.h"
 #include "master/api/native.h"
+#include "master/api/scheduler_api.h"
+
+static const struct http_route routes[] = {
+    { "/api/v1/scheduler", "POST", scheduler_api_serve },
+    { "/version", NULL, http_get_version, .is_public = true },
+    { "/health", NULL, http_get_health, .is_public = true },
+    { 0 },
+};
+
+static const struct http_service service = { "/master", routes, http_identify_local,
+                                             http_authenticate };
 
 static void settle(CALLBACK_OF(argument))
 {
     struct server *server = argument;
     event_at(server->settle, master_settle(server->master, clock_now()));
     native_free_closed(server);
+    scheduler_api_settle(server);
 }
 
 void server_settle_soon(struct server *server)
@@ -16,26 +29,42 @@ void server_settle_soon(struct server *server)
 }
 
 void server_init(struct server *server, struct event_base *base,
-                 const struct server_options *options)
+                 const struct server_options *options, const struct gate_limits *limits)
 {
     *server = (struct server){ .base = base, .options = *options, .lookups = worker_create(base) };
     server->settle = evtimer_new(base, settle, server);
+    server->http = http_server_create(base, limits, &service, server);
 }
 
 void server_free(struct server *server)
 {
     worker_destroy(server->lookups);
+    http_server_destroy(server->http);
     native_free_closed(server);
+    scheduler_api_free(server);
+    passwords_destroy(server->passwords);
     event_destroy(server->settle);
 }
 
-void server_on_arrival(void *server, struct caller *caller)
+void server_send(void *connection, const Frame *frame)
 {
+    struct transport *transport = connection;
+    transport->send(transport, frame);
+}
+
+void server_close(void *connection, const Refusal *refusal)
+{
+    struct transport *transport = connection;
+    transport->close(transport, refusal);
+}
+
+void server_on_arrival(void *context, struct caller *caller)
+{
+    struct server *server = context;
     if (caller_facts(caller)->protocol == CALLER_FRAMES)
         native_serve(server, caller);
     else
-        caller_refuse(caller, REFUSAL_CODE_UNSUPPORTED,
-                      "this Mezzo master does not speak HTTP; use masterctl or libmezzo");
+        http_serve(server->http, caller);
 }
 
 void server_on_committed(void *context, uint64_t batch)

@@ -2,13 +2,22 @@
 #pragma once
 
 #include "common/base/list.h"
-#include "common/net/gate.h"
+#include "common/net/http.h"
+#include "common/net/networks.h"
+#include "master/api/passwords.h"
 #include "master/core/master.h"
 
 struct server_options {
     const char *operator_group;
     bool private_cluster;
     int64_t max_frame_size;
+    struct networks plain_http_from;
+};
+
+/* What the core knows as a connection: a member of each transport's own struct. */
+struct transport {
+    void (*send)(struct transport *transport, const Frame *frame);
+    void (*close)(struct transport *transport, const Refusal *refusal);
 };
 
 struct server {
@@ -17,18 +26,27 @@ struct server {
     struct master *master;
     struct worker *lookups;
     struct event *settle;
-    struct list closed_connections;
+    struct passwords *passwords; /* NULL without --credentials */
+    struct http_server *http;
+
+    struct list closed_connections; /* native.c */
+    struct list subscriptions;      /* scheduler_api.c */
+    struct list unsettled_subscriptions;
 };
 
 /* `master` is set afterwards, because creating it needs the port. */
 void server_init(struct server *server, struct event_base *base,
-                 const struct server_options *options);
+                 const struct server_options *options, const struct gate_limits *limits);
 void server_free(struct server *server); /* after the gate is destroyed */
 
 /* Call after any input to the core. */
 void server_settle_soon(struct server *server);
 
+/* For `struct master_io`. */
+void server_send(void *connection, const Frame *frame);
+void server_close(void *connection, const Refusal *refusal);
+
 /* For the gate, and for the database. Their context is the server. */
-void server_on_arrival(void *server, struct caller *caller);
+void server_on_arrival(void *context, struct caller *caller);
 void server_on_committed(void *context, uint64_t batch);
 void server_on_store_trouble(void *context, const char *trouble);

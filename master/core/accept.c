@@ -1,14 +1,14 @@
 #include "master/core/accept.h"
 
+#include "master/core/executors.h"
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
+#include "master/core/launch.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
 #include "master/core/subscribe.h"
-#include "master/core/tasks.h"
 #include "master/core/updates.h"
-#include "master/core/validate.h"
 
 /* The offers of one ACCEPT, taken together. */
 struct pool {
@@ -72,54 +72,49 @@ static void reject_all(const struct pool *pool, const OfferOperation *operation,
 
 static void launch(struct pool *pool, const struct candidate *candidate, const char *user)
 {
-    struct master *master = pool->request->master;
-    struct framework *framework = pool->claimant->framework;
-    char run_id[UUID_TEXT_SIZE];
-    rng_uuid_text(&master->rng, run_id);
-    AUTO_FREE char *command = command_summary(candidate->task->command);
-    const TaskRow *row = MSG(TaskRow, .run_id = run_id, .task_id = candidate->task->task_id->value,
-                             .framework_id = framework->id, .name = candidate->task->name,
-                             .user = user, .owner = framework->owner, .command = command);
-    bool reuses_id = task_newest_run(master, framework, row->task_id) != NULL;
-    task_create(master, row, &candidate->resources, pool->agent, framework);
+    const struct task *executor = candidate->executor;
+    if (executor && executor->row.kill_cause) {
+        AUTO_FREE char *message = xasprintf("Executor terminating: '%s' is being shut down %s",
+                                            executor->row.task_id, executor->row.kill_cause);
+        reject(pool, candidate->task, TASK_DROPPED, REASON_EXECUTOR_TERMINATED, message);
+        return;
+    }
+    launch_task(pool->request, candidate, pool->agent, user);
     resources_subtract(&pool->available, &candidate->resources);
+    if (!executor)
+        resources_subtract(&pool->available, &candidate->executor_resources);
     pool->launched = true;
-    log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
-              framework->id, run_id, pool->agent->info->hostname, user);
-
-    AUTO_ARENA struct arena arena = { 0 };
-    struct resource_list resources = resources_to_list(
-        &candidate->resources, (struct resource_format){ true, pool->claimant->role }, &arena);
-    TaskInfo task = *candidate->task;
-    task.resources = resources.items;
-    task.n_resources = resources.count;
-    const Frame *frame =
-        FRAME(LAUNCH, .launch = MSG(RunLaunch, .run_id = run_id,
-                                    .framework = MSG(FrameworkReport, .info = framework->info,
-                                                     .owner = framework->owner),
-                                    .task = &task, .user = user,
-                                    SET(root_allowed, master->config.root_submissions)));
-    /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
-     * a master that restarted knowing only the earlier run would give its end as that of this one.
-     */
-    if (reuses_id)
-        peer_confirm(master, pool->agent->peer, frame, (struct confirmation){ 0 });
-    else
-        peer_send(master, pool->agent->peer, frame);
 }
 
 static void consider(struct pool *pool, struct candidate *candidate)
 {
     const TaskInfo *task = candidate->task;
-    const CommandInfo *command = task->executor ? task->executor->command : task->command;
+    const CommandInfo *command = task_command(task);
     const char *user = text_or(command ? command->user : NULL, candidate->framework->info->user);
     struct error err;
+    if (task->executor && command) {
+        candidate->executor_digest =
+            executor_digest(task->executor, &candidate->executor_resources);
+        candidate->executor =
+            executor_find(pool->agent, candidate->framework, task->executor->executor_id->value);
+    }
     if (check_run_as(pool->request->master, pool->request->peer, user, &err) < 0)
         reject(pool, task, TASK_ERROR, REASON_TASK_UNAUTHORIZED, err.text);
     else if (validate_task(candidate, &err) < 0)
         reject(pool, task, TASK_ERROR, REASON_TASK_INVALID, err.text);
     else
         launch(pool, candidate, user);
+}
+
+static int read_resources(struct candidate *candidate, struct error *err)
+{
+    const TaskInfo *task = candidate->task;
+    if (resources_from_list(&candidate->resources, RESOURCES_OF(task, resources), err) < 0)
+        return -1;
+    if (task->executor && resources_from_list(&candidate->executor_resources,
+                                              RESOURCES_OF(task->executor, resources), err) < 0)
+        return error_wrap(err, "its executor");
+    return 0;
 }
 
 static int read_candidates(const struct pool *pool, const OfferOperation *operation,
@@ -132,8 +127,7 @@ static int read_candidates(const struct pool *pool, const OfferOperation *operat
         candidates[i] =
             (struct candidate){ tasks.items[i], pool->claimant->framework, pool->agent,
                                 .available = &pool->available, .role = pool->claimant->role };
-        if (resources_from_list(&candidates[i].resources, RESOURCES_OF(tasks.items[i], resources),
-                                err) < 0)
+        if (read_resources(&candidates[i], err) < 0)
             return error_wrap(err, "the task '%.255s' of this launch",
                               tasks.items[i]->task_id->value);
     }
@@ -152,6 +146,8 @@ static void apply_launch(struct pool *pool, const OfferOperation *operation)
         if (readable)
             consider(pool, &candidates[i]);
         resources_free(&candidates[i].resources);
+        resources_free(&candidates[i].executor_resources);
+        free(candidates[i].executor_digest);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "master/core/agents.h"
 #include "master/core/credentials.h"
+#include "master/core/executors.h"
 #include "master/core/explain.h"
 #include "master/core/framework_calls.h"
 #include "master/core/frameworks.h"
@@ -14,7 +15,8 @@
 
 /* A frame without a row, or a caller without a bit in it, is refused. */
 enum {
-    STRANGERS = 1 << IDENTITY_ANONYMOUS,
+    STRANGERS = 1 << IDENTITY_STRANGER,
+    ANONYMOUS = 1 << IDENTITY_ANONYMOUS,
     OPERATORS = 1 << IDENTITY_OPERATOR,
     USERS = 1 << IDENTITY_USER | OPERATORS,
     AGENTS = 1 << IDENTITY_AGENT,
@@ -49,12 +51,13 @@ static const struct frame_spec frames[] = {
     ROW(REGISTRATION, AGENTS, on_registration),
     ROW(RENEWAL, REGISTERED_AGENTS, on_renewal),
     ROW(UPDATE, REGISTERED_AGENTS, on_run_update),
+    ROW(RUN_MESSAGE, REGISTERED_AGENTS, on_executor_message),
     ROW(HEALTH, REGISTERED_AGENTS, on_agent_health),
     ROW(OUTPUT, REGISTERED_AGENTS, on_relayed_answer),
     ROW(REFUSAL, REGISTERED_AGENTS, on_relayed_answer),
     ROW(UNREGISTER, REGISTERED_AGENTS, on_unregister),
 
-    ROW(CALL, USERS, on_framework_call),
+    ROW(CALL, USERS | ANONYMOUS, on_framework_call),
     ROW(LIST, USERS, on_list),
     ROW(EXPLAIN, USERS, on_explain),
     ROW(KILL_TASK, USERS, on_kill_task),
@@ -80,7 +83,7 @@ static const char *audience(unsigned allowed)
 static void refuse_caller(const struct request *request, const char *name, unsigned allowed)
 {
     const struct identity *caller = &request->peer->identity;
-    if (caller->kind != IDENTITY_ANONYMOUS) {
+    if (caller->kind != IDENTITY_STRANGER) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN,
                        "the %s %s may not send `%s`, which is for %s",
                        identity_kind_name(caller->kind), caller->name, name, audience(allowed));

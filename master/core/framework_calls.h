@@ -4,3 +4,5 @@
 #include "master/core/state.h"
 
 void on_framework_call(const struct request *request);
+/* Whether it has the members that its type needs. */
+int framework_call_check(const SchedulerCall *call, struct error *err);

@@ -17,6 +17,7 @@
 
 enum {
     HEARTBEAT_MS = 15 * SECOND_MS,
+    HTTP_HEARTBEAT_MS = 5 * SECOND_MS, /* some clients give up after 10 s of silence */
     RECONNECT_GRACE_MS = 10 * SECOND_MS,
     RESTART_GRACE_MS = 10 * MINUTE_MS,
     MAX_ROLES = 1000,
@@ -26,8 +27,8 @@ enum {
 static int check_roles(const FrameworkInfo *info, struct error *err)
 {
     bool multi_role = HAS_CAPABILITY(info, MULTI_ROLE);
-    if (multi_role && info->role != mesos__v1__framework_info__role__default_value)
-        return error_set(err, "a MULTI_ROLE framework sets `roles`, not `role`");
+    if (multi_role && info->n_roles && framework_sets_role(info))
+        return error_set(err, "a MULTI_ROLE framework sets `roles`, not `role` as well");
     if (!multi_role && info->n_roles)
         return error_set(err, "`roles` needs the MULTI_ROLE capability");
     struct role_names roles = framework_roles(info);
@@ -213,11 +214,17 @@ void framework_send(struct master *master, const struct framework *framework,
               FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))));
 }
 
+static int64_t heartbeat_ms(const struct framework *framework)
+{
+    return framework->peer->over_http ? HTTP_HEARTBEAT_MS : HEARTBEAT_MS;
+}
+
 static void send_heartbeat(void *core, struct timer *timer)
 {
     struct master *master = core;
-    framework_send(master, CONTAINER_OF(timer, struct framework, timer), EVENT(HEARTBEAT));
-    timer_start(&master->timers, timer, HEARTBEAT_MS, send_heartbeat);
+    const struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
+    framework_send(master, framework, EVENT(HEARTBEAT));
+    timer_start(&master->timers, timer, heartbeat_ms(framework), send_heartbeat);
 }
 
 void framework_connect(struct master *master, struct framework *framework, struct peer *peer)
@@ -226,7 +233,7 @@ void framework_connect(struct master *master, struct framework *framework, struc
     peer->framework = framework;
     SchedulerEventSubscribed *subscribed =
         MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
-            SET(heartbeat_interval_seconds, (double)HEARTBEAT_MS / SECOND_MS),
+            SET(heartbeat_interval_seconds, (double)heartbeat_ms(framework) / SECOND_MS),
             .master_info = master->info);
     peer_confirm(master, peer,
                  FRAME(EVENT, .event = MSG(FrameworkEvent,

@@ -47,7 +47,7 @@ static void add_agent(const struct page *page, const void *item)
             PB_APPEND(page->arena, view, holds, agent->holds[i]);
     }
     LIST_EACH (task, &agent->tasks, struct task, agent_link)
-        view->tasks += task->charged;
+        view->tasks += task->charged && !task_is_executor(task);
     PB_APPEND(page->arena, page->listing, agents, view);
 }
 
@@ -76,27 +76,51 @@ static void add_framework(const struct page *page, const void *item)
         .share = fairness_share(page->request->master, framework), LIST(used, used),
         LIST(offered, offered), .registered_time = seconds(framework->registered_ms));
     LIST_EACH (task, &framework->tasks, struct task, framework_link)
-        view->tasks += task->charged;
+        view->tasks += task->charged && !task_is_executor(task);
     PB_APPEND(page->arena, page->listing, frameworks, view);
+}
+
+static const char *activity_of(const struct master *master, const struct task *task)
+{
+    const struct task *executor =
+        map_get(&master->tasks_by_run, text_or(task->row.executor_run_id, ""));
+    if (task->row.state != TASK_STAGING && task->row.state != TASK_STARTING)
+        return NULL;
+    return executor ? executor->activity : task->activity;
+}
+
+static TaskView *view_task(const struct page *page, const struct task *task)
+{
+    const TaskRow *row = &task->row;
+    bool own = task_belongs_to(task, page->request->peer);
+    struct resource_list resources = shown(page, &task->resources);
+    return ARENA_MSG(page->arena, TaskView, .id = row->task_id, .name = row->name,
+                     .run_id = row->run_id, .framework_id = row->framework_id,
+                     .agent_id = row->agent_id, .hostname = row->hostname, .user = row->user,
+                     .state = row->state, LIST(resources, resources),
+                     .command = own ? row->command : NULL, .message = own ? row->message : NULL,
+                     COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
+                     .launched_time = seconds(row->launched_ms),
+                     MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms)),
+                     .executor_id = row->executor_id,
+                     .activity = own ? activity_of(page->request->master, task) : NULL);
+}
+
+static bool is_wanted(const struct page *page, const struct task *task)
+{
+    return !page->current_only || !task_state_is_terminal(task->row.state);
 }
 
 static void add_task(const struct page *page, const void *item)
 {
-    const struct task *task = item;
-    const TaskRow *row = &task->row;
-    if (page->current_only && task_state_is_terminal(row->state))
-        return;
-    bool own = task_belongs_to(task, page->request->peer);
-    struct resource_list resources = shown(page, &task->resources);
-    PB_APPEND(page->arena, page->listing, tasks,
-              ARENA_MSG(page->arena, TaskView, .id = row->task_id, .name = row->name,
-                        .run_id = row->run_id, .framework_id = row->framework_id,
-                        .agent_id = row->agent_id, .hostname = row->hostname, .user = row->user,
-                        .state = row->state, LIST(resources, resources),
-                        .command = own ? row->command : NULL, .message = own ? row->message : NULL,
-                        COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
-                        .launched_time = seconds(row->launched_ms),
-                        MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms))));
+    if (!task_is_executor(item) && is_wanted(page, item))
+        PB_APPEND(page->arena, page->listing, tasks, view_task(page, item));
+}
+
+static void add_executor(const struct page *page, const void *item)
+{
+    if (task_is_executor(item) && is_wanted(page, item))
+        PB_APPEND(page->arena, page->listing, executors, view_task(page, item));
 }
 
 static void add_offer(const struct page *page, const void *item)
@@ -131,6 +155,7 @@ void on_list(const struct request *request)
         [LIST_REQUEST_KIND_AGENTS] = { offsetof(struct master, agents), add_agent },
         [LIST_REQUEST_KIND_FRAMEWORKS] = { offsetof(struct master, frameworks), add_framework },
         [LIST_REQUEST_KIND_TASKS] = { offsetof(struct master, tasks), add_task },
+        [LIST_REQUEST_KIND_EXECUTORS] = { offsetof(struct master, tasks), add_executor },
         [LIST_REQUEST_KIND_OFFERS] = { offsetof(struct master, offers), add_offer },
         [LIST_REQUEST_KIND_CERTIFICATES] = { offsetof(struct master, certificate_roster),
                                              add_certificate },

@@ -1,4 +1,4 @@
-/* What `masterctl agents`, `frameworks`, `tasks`, `offers` and `cert list` show. Each answer is one
+/* What `masterctl agents`, `frameworks`, `tasks` and the other lists show. Each answer is one
  * page, so that no list can hold up the loop. */
 #pragma once
 

@@ -5,6 +5,7 @@
 #include "master/core/allocator.h"
 #include "master/core/credentials.h"
 #include "master/core/dispatch.h"
+#include "master/core/framework_calls.h"
 #include "master/core/frameworks.h"
 #include "master/core/minimums.h"
 #include "master/core/peers.h"
@@ -98,6 +99,39 @@ struct peer *master_connect(struct master *master, const struct identity *identi
     advance(master, now);
     return credentials_check(master, identity, err) < 0 ? NULL
                                                         : peer_create(master, identity, connection);
+}
+
+struct peer *master_connect_http(struct master *master, const struct identity *identity,
+                                 void *connection, struct instant now, struct error *err)
+{
+    struct peer *peer = master_connect(master, identity, connection, now, err);
+    if (peer)
+        peer->over_http = true;
+    return peer;
+}
+
+int master_check_identity(struct master *master, const struct identity *identity,
+                          struct instant now, struct error *err)
+{
+    advance(master, now);
+    return identity_check_expiry(master, identity, err) < 0
+               ? -1
+               : credentials_check(master, identity, err);
+}
+
+int master_check_call(const SchedulerCall *call, struct error *err)
+{
+    return framework_call_check(call, err);
+}
+
+const FrameworkInfo *master_find_framework(const struct master *master, const char *id,
+                                           void **stream)
+{
+    const struct framework *framework = map_get(&master->frameworks_by_id, id);
+    if (!framework || framework->removed_ms)
+        return NULL;
+    *stream = framework->peer && framework->peer->over_http ? framework->peer->connection : NULL;
+    return framework->info;
 }
 
 void master_receive(struct master *master, struct peer *peer, const Frame *frame,

@@ -63,6 +63,10 @@ const MasterInfo *master_info(const struct master *master);
 /* NULL if the identity's certificate is revoked. */
 struct peer *master_connect(struct master *master, const struct identity *identity,
                             void *connection, struct instant now, struct error *err);
+/* The same for a scheduler's HTTP stream. Its answers travel apart from its events, so they may
+ * overtake them; and it has no time to reconnect beyond its failover timeout. */
+struct peer *master_connect_http(struct master *master, const struct identity *identity,
+                                 void *connection, struct instant now, struct error *err);
 void master_receive(struct master *master, struct peer *peer, const Frame *frame,
                     struct instant now);
 /* `deliberate`: the peer's process is known to have left, rather than its connection broken. */
@@ -71,6 +75,14 @@ void master_disconnect(struct master *master, struct peer *peer, bool deliberate
 void master_committed(struct master *master, uint64_t batch, struct instant now);
 /* Why writes cannot be committed, or NULL when they can again. */
 void master_set_store_trouble(struct master *master, const char *trouble);
+
+/* For a transport that must find the peer that a call belongs to. */
+int master_check_identity(struct master *master, const struct identity *identity,
+                          struct instant now, struct error *err);
+int master_check_call(const SchedulerCall *call, struct error *err);
+/* NULL if it is unknown or removed. *stream is the connection of its HTTP peer, or NULL. */
+const FrameworkInfo *master_find_framework(const struct master *master, const char *id,
+                                           void **stream);
 
 /* Returns when to call it next at the latest, on the monotonic clock; or NEVER. */
 int64_t master_settle(struct master *master, struct instant now);

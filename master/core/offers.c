@@ -48,7 +48,7 @@ static Offer *to_message(const struct offer *offer, struct arena *arena)
         (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
     Address *address = ARENA_MSG(arena, Address, .hostname = agent->info->hostname, .ip = agent->ip,
                                  .port = agent->info->port);
-    return ARENA_MSG(
+    Offer *message = ARENA_MSG(
         arena, Offer, .id = ARENA_MSG(arena, OfferID, .value = offer->id),
         .framework_id = framework->id, .agent_id = agent->info->id,
         .hostname = agent->info->hostname,
@@ -56,6 +56,12 @@ static Offer *to_message(const struct offer *offer, struct arena *arena)
         .domain = agent->info->domain, LIST(resources, resources),
         LIST(attributes, ATTRIBUTES_OF(agent->info)),
         .allocation_info = role ? ARENA_MSG(arena, ResourceAllocationInfo, .role = role) : NULL);
+    LIST_EACH (executor, &agent->executors, struct task, executor_link) {
+        if (executor->framework == offer->claimant->framework && !executor->row.vacated)
+            PB_APPEND(arena, message, executor_ids,
+                      ARENA_MSG(arena, ExecutorID, .value = executor->row.task_id));
+    }
+    return message;
 }
 
 void offers_send(struct master *master)

@@ -11,19 +11,25 @@ struct held_frame {
     struct link link;
 };
 
+int identity_check_expiry(const struct master *master, const struct identity *identity,
+                          struct error *err)
+{
+    if (!identity->expires_ms || identity->expires_ms > master->timers.wall_ms)
+        return 0;
+    return error_set(err, "the certificate of %s expired at %s", identity->name,
+                     format_time(identity->expires_ms).text);
+}
+
 static void watch_expiry(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct peer *peer = CONTAINER_OF(timer, struct peer, expiry);
-    int64_t left_ms = peer->identity.expires_ms - master->timers.wall_ms;
-    if (left_ms > 0) {
-        timer_start(&master->timers, timer, left_ms, watch_expiry);
-        return;
-    }
     struct error why;
-    error_set(&why, "the certificate of %s expired at %s", peer->identity.name,
-              format_time(peer->identity.expires_ms).text);
-    peer_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
+    if (identity_check_expiry(master, &peer->identity, &why) < 0)
+        peer_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
+    else
+        timer_start(&master->timers, timer, peer->identity.expires_ms - master->timers.wall_ms,
+                    watch_expiry);
 }
 
 void peer_set_identity(struct master *master, struct peer *peer, const struct identity *identity)
@@ -101,8 +107,9 @@ bool peer_is_operator(const struct peer *peer)
 
 bool peer_may_act_for(const struct peer *peer, const char *user)
 {
-    return peer_is_operator(peer) ||
-           (peer->identity.kind == IDENTITY_USER && text_equal(peer->identity.name, user));
+    enum identity_kind kind = peer->identity.kind;
+    return kind == IDENTITY_OPERATOR || ((kind == IDENTITY_USER || kind == IDENTITY_ANONYMOUS) &&
+                                         text_equal(peer->identity.name, user));
 }
 
 void peer_send_now(struct master *master, struct peer *peer, const Frame *frame)
@@ -201,7 +208,7 @@ static Frame numbered(const struct request *request, const Frame *answer)
 void request_answer(const struct request *request, const Frame *answer)
 {
     Frame frame = numbered(request, answer);
-    peer_send(request->master, request->peer, &frame);
+    (request->peer->over_http ? peer_send_now : peer_send)(request->master, request->peer, &frame);
 }
 
 void request_confirm(const struct request *request, const Frame *answer)
@@ -212,8 +219,10 @@ void request_confirm(const struct request *request, const Frame *answer)
 
 void request_done(const struct request *request)
 {
+    /* Among frames, `done` also shows that every earlier event has been sent. */
+    bool at_once = request->stores_nothing && request->peer->over_http;
     if (request->frame->has_request)
-        request_confirm(request, FRAME(DONE, .done = MSG(Empty)));
+        (at_once ? request_answer : request_confirm)(request, FRAME(DONE, .done = MSG(Empty)));
 }
 
 void request_refuse(const struct request *request, RefusalCode code, const char *format, ...)

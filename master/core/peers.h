@@ -6,6 +6,8 @@
 struct peer *peer_create(struct master *master, const struct identity *identity, void *connection);
 /* After a renewal. A peer is closed when its certificate expires. */
 void peer_set_identity(struct master *master, struct peer *peer, const struct identity *identity);
+int identity_check_expiry(const struct master *master, const struct identity *identity,
+                          struct error *err);
 /* Ends the connection, with `refusal` as the last word if it is not NULL. */
 void peer_close(struct master *master, struct peer *peer, const Refusal *refusal);
 /* The connection has ended. The struct stays valid until peers_free_closed. */

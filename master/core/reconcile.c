@@ -137,7 +137,7 @@ void questions_drop(struct framework *framework)
 static void answer_for_all_tasks(struct master *master, const struct framework *framework)
 {
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {
-        if (!task->row.written_off && task->told != TASK_UNREACHABLE)
+        if (!task_is_executor(task) && !task->row.written_off && task->told != TASK_UNREACHABLE)
             answer_known(master, task);
     }
 }
@@ -176,7 +176,7 @@ void on_kill(const struct request *request, const SchedulerCall *call)
     if (!task || task->row.written_off) {
         ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true);
     } else if (kill->agent_id && !text_equal(kill->agent_id->value, task->row.agent_id)) {
-        request_refuse(request, REFUSAL_CODE_INVALID,
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "kill: the task '%s' is on the agent %s, not on %.255s", task->row.task_id,
                        task->row.agent_id, kill->agent_id->value);
         return;

@@ -25,6 +25,10 @@ static int check_reports(const Registration *registration, struct error *err)
             check_id("task id", report->task_id, err) < 0 ||
             check_id("framework id", report->framework_id, err) < 0 ||
             check_user_name(report->user, err) < 0 ||
+            (report->runs_in && (check_id("run id", report->runs_in->run_id, err) < 0 ||
+                                 check_id("executor id", report->runs_in->executor_id, err) < 0)) ||
+            (report->executor_digest &&
+             check_id("executor digest", report->executor_digest, err) < 0) ||
             resources_from_list(&resources, RESOURCES_OF(report, resources), err) < 0)
             return error_wrap(err, "runs[%zu]", i);
     }
@@ -125,16 +129,20 @@ static void adopt_frameworks(struct master *master, const Registration *registra
 static struct task *adopt_task(struct master *master, struct agent *agent, const RunReport *report)
 {
     struct framework *framework = map_get(&master->frameworks_by_id, report->framework_id);
-    const char *cause = !framework || framework->removed_ms ? "because the framework was removed"
-                        : map_get(&framework->tasks_by_id, report->task_id) ? LOST_CAUSE
-                                                                            : NULL;
+    const char *cause =
+        !framework || framework->removed_ms ? "because the framework was removed"
+        : !report->executor_digest && map_get(&framework->tasks_by_id, report->task_id) ? LOST_CAUSE
+                                                                                        : NULL;
     AUTO_RESOURCES struct resources resources = { 0 };
     struct error checked_before;
     resources_from_list(&resources, RESOURCES_OF(report, resources), &checked_before);
     const TaskRow *row =
         MSG(TaskRow, .run_id = report->run_id, .task_id = report->task_id,
             .framework_id = report->framework_id, .name = report->name, .user = report->user,
-            .owner = framework ? framework->owner : report->user, .command = report->command);
+            .owner = framework ? framework->owner : report->user, .command = report->command,
+            .executor_digest = report->executor_digest,
+            .executor_id = report->runs_in ? report->runs_in->executor_id : NULL,
+            .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL);
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
     if (cause)
         task_abandon(master, task, cause);

@@ -52,13 +52,13 @@ void on_read_output(const struct request *request)
     } else {
         struct relay *relay = NEW(struct relay, .asker = request->peer,
                                   .asker_request = request->frame->request, .agent = agent);
+        const char *sandbox = text_or(task->row.executor_run_id, task->row.run_id);
         relay->serial = roster_add(&master->relays, relay);
         list_append(&request->peer->relays, &relay->asker_link);
         list_append(&agent->relays, &relay->agent_link);
-        peer_send(
-            master, agent->peer,
-            FRAME(READ_RUN, SET(request, relay->serial),
-                  .read_run = MSG(ReadRun, .run_id = task->row.run_id, .range = read->range)));
+        peer_send(master, agent->peer,
+                  FRAME(READ_RUN, SET(request, relay->serial),
+                        .read_run = MSG(ReadRun, .run_id = sandbox, .range = read->range)));
     }
 }
 

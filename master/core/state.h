@@ -17,6 +17,7 @@ struct peer {
     struct identity identity;
     void *connection; /* NULL once closed */
     uint64_t serial;
+    bool over_http;
     struct agent *agent;         /* once it has registered */
     struct framework *framework; /* once it has subscribed */
     struct list held;            /* frames that wait for a commit */
@@ -58,7 +59,8 @@ struct agent {
 
     struct list offers;    /* offers.c; oldest first */
     struct list filters;   /* filters.c */
-    struct list tasks;     /* tasks.c */
+    struct list tasks;     /* tasks.c; executors too */
+    struct list executors; /* tasks.c; those among them that may still be alive */
     struct list questions; /* reconcile.c */
     struct list relays;    /* relay.c */
 };
@@ -105,7 +107,7 @@ struct framework {
 
     /* tasks.c */
     struct map tasks_by_id;
-    struct list tasks;
+    struct list tasks; /* executors too */
 
     struct map questions_by_task; /* reconcile.c */
     struct list questions;
@@ -124,7 +126,10 @@ struct offer {
     struct link overdue_link;
 };
 
-/* One run of a task, from its launch until it drops out of the history. (tasks.c) */
+/* One run of a task, from its launch until it drops out of the history. (tasks.c)
+ *
+ * A custom executor holds resources, is killed and is lost just as a task is, so it is one of these
+ * too. Its framework cannot name it as a task, and hears only of its end, as a FAILURE. */
 struct task {
     /* What is stored, with strings of its own. `state` is the newest known. The flags:
      *   vacated      its processes are gone, so its resources are free
@@ -142,6 +147,7 @@ struct task {
     struct link agent_link;
     struct link framework_link;
     struct link id_link;
+    struct link executor_link;
     struct link history_link;
     struct link unsaved_link;
 
@@ -150,6 +156,7 @@ struct task {
     RunUpdate *pending;    /* awaiting the framework's acknowledgement */
     uint32_t acknowledged; /* the sequence number of the last one that it did acknowledge */
     int64_t kill_grace_ms; /* -1 for the task's own */
+    char *activity;        /* see Activity in mezzo.proto */
 };
 
 struct master {
@@ -218,4 +225,5 @@ struct request {
     struct master *master;
     struct peer *peer;
     const Frame *frame;
+    bool stores_nothing; /* so `done` has no commit to wait for */
 };

@@ -10,7 +10,11 @@ int check_run_as(const struct master *master, const struct peer *peer, const cha
 {
     if (check_user_name(user, err) < 0)
         return -1;
-    if (!peer_may_act_for(peer, user))
+    bool is_anonymous = peer->identity.kind == IDENTITY_ANONYMOUS;
+    if (is_anonymous && (text_equal(user, ANONYMOUS_NAME) || text_equal(user, "root")))
+        return error_set(err, "an anonymous framework must name the user that its tasks run as, "
+                              "and that cannot be root or another system account");
+    if (!is_anonymous && !peer_may_act_for(peer, user))
         return error_set(err, "%s may not run tasks as %s: only an operator may name another user",
                          peer->identity.name, user);
     if (text_equal(user, "root") && !master->config.root_submissions)

@@ -14,6 +14,11 @@ static void set_text(const char **slot, const char *text)
     *slot = copy;
 }
 
+bool task_is_executor(const struct task *task)
+{
+    return task->row.executor_digest != NULL;
+}
+
 static void set_charged(struct master *master, struct task *task, bool charged)
 {
     if (task->charged == charged)
@@ -42,22 +47,32 @@ void tasks_recount_used(struct agent *agent)
     }
 }
 
+static void join_agent(struct task *task, struct agent *agent)
+{
+    task->agent = agent;
+    list_append(&agent->tasks, &task->agent_link);
+    if (task_is_executor(task))
+        list_append(&agent->executors, &task->executor_link);
+}
+
 static struct task *add(struct master *master, const TaskRow *row, struct agent *agent,
                         struct framework *framework)
 {
-    struct task *task = NEW(struct task, .row = *row, .agent = agent, .framework = framework,
-                            .told = TASK_STAGING, .kill_grace_ms = -1);
+    struct task *task = NEW(struct task, .row = *row, .framework = framework, .told = TASK_STAGING,
+                            .kill_grace_ms = -1);
     task->row.resources = NULL; /* written from task->resources */
     pb_own_strings(&task->row);
     task->serial = roster_add(&master->tasks, task);
     map_put(&master->tasks_by_run, task->row.run_id, task);
-    groups_add(&master->tasks_by_id, task->row.task_id, &task->id_link);
     if (agent)
-        list_append(&agent->tasks, &task->agent_link);
-    if (framework) {
+        join_agent(task, agent);
+    if (framework)
         list_append(&framework->tasks, &task->framework_link);
+    if (task_is_executor(task))
+        return task;
+    groups_add(&master->tasks_by_id, task->row.task_id, &task->id_link);
+    if (framework)
         map_put(&framework->tasks_by_id, task->row.task_id, task);
-    }
     return task;
 }
 
@@ -87,8 +102,10 @@ static TaskState surely_told(const TaskRow *row)
 {
     if (!task_state_is_terminal(row->state) || row->written_off)
         return row->state;
-    bool has_run = (row->has_exit_code || row->has_signal) &&
-                   !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
+    bool has_run = row->executor_run_id
+                       ? !row->has_reason
+                       : (row->has_exit_code || row->has_signal) &&
+                             !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
     return has_run ? TASK_RUNNING : TASK_STAGING;
 }
 
@@ -102,7 +119,8 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
                               : map_get(&master->agents_by_id, row->agent_id);
     struct framework *framework =
         row->completed ? NULL : map_get(&master->frameworks_by_id, row->framework_id);
-    if (framework && (framework->removed_ms || map_get(&framework->tasks_by_id, row->task_id)))
+    if (framework && (framework->removed_ms ||
+                      (!row->executor_digest && map_get(&framework->tasks_by_id, row->task_id))))
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
     task->told = surely_told(row);
@@ -120,7 +138,8 @@ static void leave_framework(struct master *master, struct task *task)
         return;
     if (task->charged)
         fairness_charge(master, task->framework, &task->framework->used, &task->resources, RELEASE);
-    map_remove(&task->framework->tasks_by_id, task->row.task_id);
+    if (!task_is_executor(task))
+        map_remove(&task->framework->tasks_by_id, task->row.task_id);
     list_remove(&task->framework_link);
     task->framework = NULL;
     task->row.untold = false;
@@ -131,6 +150,7 @@ void task_leave_agent(struct master *master, struct task *task)
     if (task->agent)
         set_charged(master, task, false);
     list_remove(&task->agent_link);
+    list_remove(&task->executor_link);
     task->agent = NULL;
     task->row.vacated = true;
 }
@@ -164,6 +184,7 @@ void task_changed(struct master *master, struct task *task)
 static void record_end(struct master *master, struct task *task, const RunState *end)
 {
     TaskRow *row = &task->row;
+    const char *noun = task_is_executor(task) ? "executor" : "task";
     const Outcome *outcome = end->outcome ? end->outcome : MSG(Outcome);
     row->state = end->state;
     row->has_reason = end->has_reason;
@@ -177,7 +198,7 @@ static void record_end(struct master *master, struct task *task, const RunState 
     row->ended_ms = master->timers.wall_ms;
     set_text(&row->message, end->message);
     log_write(end->state == TASK_FINISHED ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
-              "task ended task=%s framework=%s host=%s state=%s message=%s", row->task_id,
+              "%s ended %s=%s framework=%s host=%s state=%s message=%s", noun, noun, row->task_id,
               row->framework_id, row->hostname, task_state_name(row->state),
               text_or(row->message, ""));
 }
@@ -193,7 +214,11 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         task->row.state = latest->state;
     else if (!task->row.written_off)
         record_end(master, task, latest);
-    task_changed(master, task);
+    /* Nobody acknowledges an executor's end, so the master's word is the last. */
+    if (has_ended && task_is_executor(task))
+        task_write_off(master, task, (struct verdict){ 0 });
+    else
+        task_changed(master, task);
 }
 
 void task_resend_kill(struct master *master, const struct task *task)
@@ -239,7 +264,9 @@ static void write_off(struct master *master, struct task *task, struct verdict v
 void task_write_off(struct master *master, struct task *task, struct verdict verdict)
 {
     if (!task->row.written_off) {
-        task->row.untold = task->framework != NULL;
+        /* The loss of an agent is one FAILURE, which stands for all of its executors. */
+        bool goes_without_saying = task_is_executor(task) && verdict.reason == REASON_AGENT_REMOVED;
+        task->row.untold = task->framework && !goes_without_saying;
         write_off(master, task, verdict, LOST_CAUSE);
         updates_tell_end(master, task);
     }
@@ -257,10 +284,9 @@ void task_abandon(struct master *master, struct task *task, const char *cause)
 
 void task_readmit(struct master *master, struct task *task, struct agent *agent)
 {
-    task->agent = agent;
+    join_agent(task, agent);
     task->row.written_off = true;
     task->row.vacated = task->row.completed = false;
-    list_append(&agent->tasks, &task->agent_link);
     list_remove(&task->history_link);
     task_changed(master, task);
     task_kill(master, task, LOST_CAUSE, -1);
@@ -326,6 +352,7 @@ static void write_record(struct master *master, TaskRow *row, bool erasing)
 static void destroy(struct master *master, struct task *task)
 {
     list_remove(&task->agent_link);
+    list_remove(&task->executor_link);
     list_remove(&task->framework_link);
     list_remove(&task->history_link);
     list_remove(&task->unsaved_link);
@@ -335,6 +362,7 @@ static void destroy(struct master *master, struct task *task)
     pb_free_strings(&task->row);
     resources_free(&task->resources);
     pb_free(task->pending);
+    free(task->activity);
     free(task);
 }
 

@@ -3,11 +3,12 @@
 
 #include "master/core/state.h"
 
-/* Takes the ids, name, user, owner and command from `row`, and copies `resources`.
+/* Takes the ids, name, user, owner, command and executor from `row`, and copies `resources`.
  * `framework` is NULL for a task that no framework is waiting for. */
 struct task *task_create(struct master *master, const TaskRow *row,
                          const struct resources *resources, struct agent *agent,
                          struct framework *framework);
+bool task_is_executor(const struct task *task);
 int task_restore(struct master *master, const TaskRow *row, struct error *err);
 /* Call after changing the row, or the state of the task's agent. It stores the task, settles what
  * it is charged for, and moves it to the history if nothing is left to do. */

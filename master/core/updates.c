@@ -1,7 +1,10 @@
 #include "master/core/updates.h"
 
+#include "master/core/executors.h"
 #include "master/core/peers.h"
 #include "master/core/tasks.h"
+
+enum { MAX_ACTIVITY_LENGTH = 1000 };
 
 #define UPDATE_FRAME(status_, outcome_)                                                   \
     FRAME(EVENT, .event = MSG(FrameworkEvent,                                             \
@@ -47,6 +50,8 @@ static TaskStatus *status_about(const struct task *task, TaskState state, const 
 void updates_send_about(struct master *master, const struct task *task, TaskState state,
                         TaskStatusReason reason, const char *message)
 {
+    if (task_is_executor(task))
+        return;
     AUTO_ARENA struct arena arena = { 0 };
     TaskStatus *status = status_about(task, state, message, &arena);
     status->has_reason = true;
@@ -83,9 +88,13 @@ static void on_end_told(struct master *master, uint64_t serial)
 
 void updates_tell_end(struct master *master, struct task *task)
 {
-    if (task->row.untold && task->framework)
-        send_end(master, task->framework, task, false,
-                 (struct confirmation){ .on_sent = on_end_told, .tag = task->serial });
+    struct confirmation how = { .on_sent = on_end_told, .tag = task->serial };
+    if (!task->row.untold || !task->framework)
+        return;
+    if (task_is_executor(task))
+        executor_send_failure(master, task, how);
+    else
+        send_end(master, task->framework, task, false, how);
 }
 
 void updates_repeat_end(struct master *master, const struct framework *framework,
@@ -153,6 +162,15 @@ static int check_update(const struct agent *agent, const struct task *task, cons
     return check_uuid(status->uuid, err);
 }
 
+static void note_activity(struct master *master, struct task *task, const Activity *activity)
+{
+    free(task->activity);
+    task->activity = activity ? text_shorten(activity->message, MAX_ACTIVITY_LENGTH) : NULL;
+    if (activity && activity->stalled && task->framework)
+        peer_notify(master, task->framework->peer, "%s on %s is held up %s", task->row.task_id,
+                    task->row.hostname, task->activity);
+}
+
 void on_run_update(const struct request *request)
 {
     struct master *master = request->master;
@@ -163,11 +181,13 @@ void on_run_update(const struct request *request)
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
         return;
     }
-    if (task)
+    if (task) {
+        note_activity(master, task, update->activity);
         task_set_latest(master, task, update->latest);
+    }
     if (!update->status)
         return;
-    if (!task || !task->framework || task->row.written_off ||
+    if (!task || !task->framework || task->row.written_off || task_is_executor(task) ||
         update->sequence <= task->acknowledged) {
         acknowledge(master, request->peer, update, true);
         return;
@@ -181,11 +201,6 @@ void on_acknowledge(const struct request *request, const SchedulerCall *call)
 {
     struct master *master = request->master;
     const SchedulerCallAcknowledge *ack = call->acknowledge;
-    struct error err;
-    if (check_uuid(ack->uuid, &err) < 0) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "acknowledge: %s", err.text);
-        return;
-    }
     struct task *task = map_get(&request->peer->framework->tasks_by_id, ack->task_id->value);
     RunUpdate *update = task ? task->pending : NULL;
     if (update && memcmp(update->status->uuid.data, ack->uuid.data, ack->uuid.len) == 0) {

@@ -2,6 +2,14 @@
 
 #include <math.h>
 
+#include "common/wire/uri.h"
+#include "master/core/executors.h"
+
+const CommandInfo *task_command(const TaskInfo *task)
+{
+    return task->executor ? task->executor->command : task->command;
+}
+
 static int check_task_id(const struct candidate *candidate, struct error *err)
 {
     const char *id = candidate->task->task_id->value;
@@ -38,19 +46,23 @@ static int check_times(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_resources(const struct candidate *candidate, struct error *err)
+static int check_allocation(struct resource_list list, const char *role, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
-    if (!task->n_resources)
-        return error_set(err, "the task asks for no resources");
-    for (size_t i = 0; i < task->n_resources; i++) {
-        const ResourceAllocationInfo *allocation = task->resources[i]->allocation_info;
-        if (allocation && allocation->role && !text_equal(allocation->role, candidate->role))
+    for (size_t i = 0; i < list.count; i++) {
+        const ResourceAllocationInfo *allocation = list.items[i]->allocation_info;
+        if (allocation && allocation->role && !text_equal(allocation->role, role))
             return error_set(
                 err, "resource '%s' is allocated to the role '%.255s', but the offer to '%s'",
-                task->resources[i]->name, allocation->role, candidate->role);
+                list.items[i]->name, allocation->role, role);
     }
     return 0;
+}
+
+static int check_resources(const struct candidate *candidate, struct error *err)
+{
+    if (!candidate->task->n_resources)
+        return error_set(err, "the task asks for no resources");
+    return check_allocation(RESOURCES_OF(candidate->task, resources), candidate->role, err);
 }
 
 static int check_variable(const EnvironmentVariable *variable, struct error *err)
@@ -76,12 +88,16 @@ static int check_variable(const EnvironmentVariable *variable, struct error *err
 
 static int check_command(const struct candidate *candidate, struct error *err)
 {
-    const CommandInfo *command = candidate->task->command;
+    const CommandInfo *command = task_command(candidate->task);
     const Environment *environment = command ? command->environment : NULL;
     for (size_t i = 0; environment && i < environment->n_variables; i++) {
         if (check_variable(environment->variables[i], err) < 0)
             return error_wrap(err, "environment variable '%.255s'",
                               environment->variables[i]->name);
+    }
+    for (size_t i = 0; command && i < command->n_uris; i++) {
+        if (uri_check(command->uris[i], err) < 0)
+            return error_wrap(err, "uris[%zu]", i);
     }
     return 0;
 }
@@ -127,29 +143,71 @@ static int check_shape(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_fit(const struct candidate *candidate, struct error *err)
+static int check_executor(const struct candidate *candidate, struct error *err)
 {
-    if (resources_contain(candidate->available, &candidate->resources))
+    const ExecutorInfo *info = candidate->task->executor;
+    if (!info)
         return 0;
-    AUTO_FREE char *wanted = resources_format(&candidate->resources);
-    AUTO_FREE char *available = resources_format(candidate->available);
-    return error_set(err,
-                     "the task asks for more than its offer holds: it wants %.400s, and what is "
-                     "left of the offer is %s",
-                     wanted, text_or(available, "nothing"));
+    if (check_id("executor id", info->executor_id->value, err) < 0)
+        return -1;
+    if (info->shutdown_grace_period && info->shutdown_grace_period->nanoseconds < 0)
+        return error_set(err, "executor.shutdown_grace_period is negative");
+    if (info->framework_id && !text_equal(info->framework_id->value, candidate->framework->id))
+        return error_set(err, "executor.framework_id is %.255s, but the framework is %s",
+                         info->framework_id->value, candidate->framework->id);
+    if (info->type == EXECUTOR_INFO_TYPE_DEFAULT)
+        return error_set(err, "an executor of type DEFAULT is only for task groups");
+    if (!info->command)
+        return error_set(err, "the executor has no `command`");
+    return check_allocation(RESOURCES_OF(info, resources), candidate->role, err);
 }
 
+static int check_same_executor(const struct candidate *candidate, struct error *err)
+{
+    const struct task *running = candidate->executor;
+    const char *field =
+        running ? executor_difference(running->row.executor_digest, candidate->executor_digest)
+                : NULL;
+    return field
+               ? error_set(err,
+                           "the executor '%s' is running on %s with a different `%s`; describe it "
+                           "in the same way, or give this one another id",
+                           running->row.task_id, running->row.hostname, field)
+               : 0;
+}
+
+static int check_fit(const struct candidate *candidate, struct error *err)
+{
+    bool with_executor = !candidate->executor && candidate->executor_resources.count;
+    if (resources_contain(candidate->available, &candidate->resources)) {
+        if (!with_executor)
+            return 0;
+        AUTO_RESOURCES struct resources left = resources_copy(candidate->available);
+        resources_subtract(&left, &candidate->resources);
+        if (resources_contain(&left, &candidate->executor_resources))
+            return 0;
+    }
+    AUTO_FREE char *wanted = resources_format(&candidate->resources);
+    AUTO_FREE char *for_executor = resources_format(&candidate->executor_resources);
+    AUTO_FREE char *available = resources_format(candidate->available);
+    return error_set(err,
+                     "the task asks for more than its offer holds: it wants %.300s%s%.300s, and "
+                     "what is left of the offer is %s",
+                     wanted, with_executor ? ", its new executor " : "",
+                     with_executor ? for_executor : "", text_or(available, "nothing"));
+}
+
+/* What a task asks of a custom executor is that executor's business. */
 static const char *unsupported_feature(const TaskInfo *task)
 {
-    const ContainerInfo *container = task->container ? task->container : MSG(ContainerInfo);
+    const ContainerInfo *given = task->executor ? task->executor->container : task->container;
+    const ContainerInfo *container = given ? given : MSG(ContainerInfo);
     const struct {
         bool asked_for;
         const char *feature;
     } features[] = {
-        { task->executor != NULL, "custom executors" },
-        { task->command && task->command->n_uris, "fetching URIs" },
-        { task->health_check || task->check, "checks and health checks" },
-        { task->max_completion_time != NULL, "max_completion_time" },
+        { task->command && (task->health_check || task->check), "checks and health checks" },
+        { task->command && task->max_completion_time, "max_completion_time" },
         { container->docker || (container->mesos && container->mesos->image), "container images" },
         { container->n_volumes > 0, "volumes" },
         { container->n_network_infos || container->hostname, "container networks" },
@@ -173,8 +231,9 @@ static int check_supported(const struct candidate *candidate, struct error *err)
 int validate_task(const struct candidate *candidate, struct error *err)
 {
     static int (*const checks[])(const struct candidate *, struct error *) = {
-        check_task_id,   check_agent,  check_times, check_resources, check_command,
-        check_container, check_limits, check_shape, check_fit,       check_supported,
+        check_task_id,  check_agent,         check_times,  check_resources,
+        check_command,  check_container,     check_limits, check_shape,
+        check_executor, check_same_executor, check_fit,    check_supported,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i](candidate, err) < 0)

@@ -61,6 +61,10 @@ def children_of(pid):
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
+def ip(*words):
+    subprocess.run(["ip", *words], check=True)
+
+
 def flags(options):
     return [f"--{name}={value}" for name, value in options.items() if value is not None]
 
@@ -96,8 +100,8 @@ class Process:
         self.popen.send_signal(number)
         return self
 
-    def wait(self):
-        return self.popen.wait(PATIENCE)
+    def wait(self, patience=PATIENCE):
+        return self.popen.wait(patience)
 
 
 class Daemon:
@@ -174,6 +178,8 @@ class Cluster:
         self.agents = []
         self.processes = []
         self.holds = []
+        self.host = "127.0.0.1"
+        self.namespace = None
 
     def __enter__(self):
         return self
@@ -190,6 +196,9 @@ class Cluster:
                 print(f"--- {process.popen.args}\n{process.stderr[-4000:]}")
             for hold in self.holds:
                 os.close(hold.fd)
+            if self.namespace:
+                ip("link", "delete", "near")
+                ip("netns", "delete", self.namespace)
 
     def spawn(self, *argv, **options):
         stem = self.path / f"process{len(self.processes)}"
@@ -208,6 +217,27 @@ class Cluster:
     def start_master(self, **options):
         return self.new_master(**options).start()
 
+    def start_remote_master(self, **options):
+        """In a network namespace of its own, which the test reaches from 10.99.0.1."""
+        self.namespace, self.host = "far", "10.99.0.2"
+        ip("netns", "add", "far")
+        ip("link", "add", "near", "type", "veth", "peer", "eth0", "netns", "far")
+        for inside, device, address in (((), "near", 1), (("-n", "far"), "eth0", 2)):
+            ip(*inside, "address", "add", f"10.99.0.{address}/24", "dev", device)
+            ip(*inside, "link", "set", device, "up")
+        ip("-n", "far", "link", "set", "lo", "up")
+        self.new_master(hostname=self.host, ip=self.host, **options)
+        self.master.prefix = ["nsenter", "--net=/run/netns/far"]
+        return self.master.start()
+
+    def start_proxy(self, user):
+        """`masterctl proxy` with that user's certificate. The result also has `port`."""
+        pem, port = self.issue(user), free_port()
+        os.chown(pem, pwd.getpwnam(user).pw_uid, -1)
+        proxy = self.start_ctl("proxy", f"--port={port}", client_file=pem, user=user)
+        proxy.port = port
+        return proxy.says("can use 127.0.0.1")
+
     @property
     def port(self):
         return self.master.options["port"]
@@ -219,7 +249,7 @@ class Cluster:
         name = f"node{len(self.agents) + 1}"
         if "join_token" not in options:
             options["join_token"] = self.token()
-        options = {"master": f"127.0.0.1:{self.port}", "hostname": name, "resources": RESOURCES,
+        options = {"master": f"{self.host}:{self.port}", "hostname": name, "resources": RESOURCES,
                    "isolation": "none", "max_reconnect_backoff": "100ms", **options}
         self.agents.append(Daemon(self, "mezzo-agent", name, options, prefix))
         return self.agents[-1]

@@ -265,7 +265,8 @@ def test_a_broken_connection_does_not_end_a_framework_but_goodbye_does(cluster):
 
 @pytest.mark.parametrize("info, cause", [
     ({"roles": ["a"]}, "needs the MULTI_ROLE"),
-    ({"role": "a", "capabilities": [{"type": "MULTI_ROLE"}]}, "sets `roles`, not `role`"),
+    ({"role": "a", "roles": ["b"], "capabilities": [{"type": "MULTI_ROLE"}]},
+     "sets `roles`, not `role`"),
     ({"roles": ["a", "a"], "capabilities": [{"type": "MULTI_ROLE"}]}, "listed twice"),
     ({"role": "a//b"}, "malformed"),
     ({"suppressed_roles": ["other"]}, "not one of the framework's"),

@@ -90,7 +90,8 @@ static void start(void *core, struct timer *timer)
                           disk_sink(&host->disk) };
     host->core = node_create(
         MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
-        arena_printf(&arena, "boot-%u", host->boots), &io, world_now(world));
+        arena_printf(&arena, "boot-%u", host->boots), (struct executor_timeouts){ 0 }, &io,
+        world_now(world));
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
     supervisor_report_all(host);
     REQUIRE(world, node_start(host_feed(host), &err) == 0, "%s cannot start: %s", host->name,

@@ -63,7 +63,7 @@ TEST(a_certificate_without_our_uri_names_nobody)
     struct identity identity;
     struct error err;
     REQUIRE(certificate_identity(ca.certificate, &identity, &err) < 0);
-    REQUIRE(identity.kind == IDENTITY_ANONYMOUS);
+    REQUIRE(identity.kind == IDENTITY_STRANGER);
 }
 
 TEST(a_public_key_keeps_its_digest_through_der)

@@ -78,7 +78,7 @@ TEST(deep_json_is_refused)
         arena_printf(&scratch, "%snull%s", repeated("{\"value\":\"x\",\"parent\":", PB_MAX_DEPTH),
                      repeated("}", PB_MAX_DEPTH));
     expect_outcome("ids", reread(ContainerID_DESCRIPTOR, text), "!is nested too deeply");
-    expect_outcome("lists", reread(TaskID_DESCRIPTOR, repeated("[", 100000)), "!not valid JSON");
+    expect_outcome("lists", reread(TaskID_DESCRIPTOR, repeated("[", 100000)), "!nested too deeply");
 }
 
 TEST(a_syntax_error_does_not_quote_the_input)

@@ -1,4 +1,4 @@
-/* masterctl agents, frameworks, tasks, offers and cert list. */
+/* masterctl agents, frameworks, tasks, executors, offers and cert list. */
 #include "tools/masterctl/ctl.h"
 #include "tools/masterctl/plain_json.h"
 #include "tools/masterctl/table.h"
@@ -22,7 +22,8 @@ struct list_kind {
     void (*add_row)(struct table *table, const void *view);
     /* The help for --all, if the list has finished things to leave out. */
     const char *all_help;
-    void (*shorten)(struct views *views); /* if NULL, the master leaves them out */
+    /* "task", for a list of TaskView that keeps the newest. If NULL, the master leaves all out. */
+    const char *recent_noun;
 };
 
 static struct resources bag_of(struct resource_list list)
@@ -118,7 +119,16 @@ static void add_task(struct table *table, const void *view)
     resources_cell(table, RESOURCES_OF(task, resources));
     span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : now());
     short_cell(table, task->command, COMMAND_WIDTH);
-    table_cell(table, "%s", task->state == TASK_FINISHED ? "" : text_or(task->message, ""));
+    table_cell(table, "%s",
+               task->state == TASK_FINISHED ? ""
+                                            : text_or(task->message, text_or(task->activity, "")));
+}
+
+static void add_executor(struct table *table, const void *view)
+{
+    const TaskView *executor = view;
+    table_cell(table, "%s", executor->run_id);
+    add_task(table, executor);
 }
 
 static void add_offer(struct table *table, const void *view)
@@ -142,15 +152,15 @@ static void add_certificate(struct table *table, const void *view)
     table_cell(table, "%s", text_or(certificate->revoked, ""));
 }
 
-static void keep_recent_tasks(struct views *views)
+static void keep_recent(struct views *views, const char *noun)
 {
     size_t finished = 0;
     for (size_t i = 0; i < views->count; i++)
         finished += task_state_is_terminal(((const TaskView *)views->items[i])->state);
     size_t hidden = finished - MIN(finished, (size_t)FINISHED_TASKS_SHOWN);
     if (hidden)
-        say("%zu older finished task%s not shown; --all shows every task", hidden,
-            hidden == 1 ? " is" : "s are");
+        say("%zu older finished %s%s not shown; --all shows every %s", hidden, noun,
+            hidden == 1 ? " is" : "s are", noun);
     size_t kept = 0;
     for (size_t i = 0; i < views->count; i++) {
         if (hidden && task_state_is_terminal(((const TaskView *)views->items[i])->state))
@@ -207,14 +217,14 @@ static int list(struct ctl *ctl, const struct list_kind *kind)
     struct list_options options = { 0 };
     struct views views = { 0 };
     ctl_parse(ctl, flags, &options, 0);
-    if (!fetch(ctl, kind, !options.all && !kind->shorten, &views))
+    if (!fetch(ctl, kind, !options.all && !kind->recent_noun, &views))
         return EXIT_FAILURE;
     if (options.json) {
         print_json(&views);
         return EXIT_SUCCESS;
     }
-    if (!options.all && kind->shorten)
-        kind->shorten(&views);
+    if (!options.all && kind->recent_noun)
+        keep_recent(&views, kind->recent_noun);
     struct table table = { 0 };
     table_start(&table, kind->headings);
     for (size_t i = 0; i < views.count; i++)
@@ -245,7 +255,17 @@ int command_tasks(struct ctl *ctl)
                          LIST_REQUEST_KIND_TASKS, "tasks",
                          "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_task,
                          "Every finished task that the master remembers, as --json always gives.",
-                         keep_recent_tasks });
+                         "task" });
+}
+
+int command_executors(struct ctl *ctl)
+{
+    return list(ctl,
+                &(struct list_kind){
+                    LIST_REQUEST_KIND_EXECUTORS, "executors",
+                    "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_executor,
+                    "Every finished executor that the master remembers, as --json always gives.",
+                    "executor" });
 }
 
 int command_offers(struct ctl *ctl)

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/wire/uri.h"
 #include "tools/masterctl/batch.h"
 #include "tools/masterctl/ctl.h"
 
@@ -14,6 +15,7 @@ struct options {
     const char *user;
     const char *name;
     struct flag_list env;
+    struct flag_list uris;
     int64_t grace_ms;
     bool quiet;
 };
@@ -28,6 +30,9 @@ static const struct flag run_flags[] = {
       "Run as this user. Only an operator may name another." },
     { "env", FLAG_LIST, OPTION(env), NULL,
       "Set NAME=VALUE for the task; just NAME passes on the value here. May be repeated." },
+    { "uri", FLAG_LIST, OPTION(uris), NULL,
+      "Fetch URI[,executable][,cache][,no-extract][,as=NAME] into the sandbox first, and unpack it "
+      "if it is an archive. A path is read on the agent. May be repeated." },
     { "name", FLAG_TEXT, OPTION(name), NULL,
       "The task's name, with which its id begins. By default the program's." },
     { "grace", FLAG_DURATION, OPTION(grace_ms), "3s",
@@ -72,6 +77,39 @@ static Environment *describe_environment(struct ctl *ctl, const struct options *
     return environment;
 }
 
+static bool take_uri_option(CommandInfoURI *uri, const char *word)
+{
+    if (text_equal(word, "executable"))
+        uri->has_executable = uri->executable = true;
+    else if (text_equal(word, "cache"))
+        uri->has_cache = uri->cache = true;
+    else if (text_equal(word, "no-extract") || text_equal(word, "no_extract"))
+        uri->extract = false;
+    else if (text_starts_with(word, "as="))
+        uri->output_file = word + strlen("as=");
+    else
+        return false;
+    return true;
+}
+
+/* Options are taken from the end, since a URI may hold commas too. */
+static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
+{
+    struct arena *arena = &ctl->flags.arena;
+    char *text = arena_strdup(arena, given);
+    CommandInfoURI *uri = ARENA_MSG(arena, CommandInfoURI, .value = text, SET(extract, true));
+    for (char *comma; (comma = strrchr(text, ',')) != NULL && take_uri_option(uri, comma + 1);)
+        *comma = '\0';
+    /* For a file system that this machine shares with the agents. */
+    AUTO_FREE char *here = *text != '/' && access(text, F_OK) == 0 ? getcwd(NULL, 0) : NULL;
+    if (here)
+        uri->value = checked_text(ctl, arena_printf(arena, "%s/%s", here, text));
+    struct error err;
+    if (uri_check(uri, &err) < 0)
+        ctl_usage_error(ctl, "--uri: %s", err.text);
+    return uri;
+}
+
 static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
 {
     struct arena *arena = &ctl->flags.arena;
@@ -82,6 +120,8 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
     CommandInfo *command = ARENA_MSG(
         arena, CommandInfo, SET(shell, false), .value = words->items[0], .arguments = words->items,
         .n_arguments = words->count, .environment = describe_environment(ctl, options));
+    for (size_t i = 0; i < options->uris.count; i++)
+        PB_APPEND(arena, command, uris, describe_uri(ctl, options->uris.items[i]));
     DurationInfo *grace = ARENA_MSG(
         arena, DurationInfo, .nanoseconds = MIN(options->grace_ms, 365LL * DAY_MS) * 1000000);
     return ARENA_MSG(arena, TaskInfo,

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-SOURCE = Path(__file__).resolve().parents[2]
+SOURCE = Path(__file__).resolve().parents[1]
 BUILD = SOURCE / os.environ.get("MEZZO_TEST_BUILD", "build")
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 

@@ -1,0 +1,240 @@
+#include "agent/api/executor_api.h"
+
+#include "common/base/list.h"
+#include "common/base/text.h"
+#include "common/base/version.h"
+#include "common/net/browsers.h"
+#include "common/net/mesos_api.h"
+#include "common/wire/json.h"
+
+struct executor_api {
+    struct executor_api_owner owner;
+    struct http_server *http;
+    struct list unstored_updates; /* in the order of their tickets */
+};
+
+struct event_stream {
+    struct executor_api *api;
+    struct http_request *request;
+    struct executor *executor;
+    enum api_format format;
+};
+
+struct unstored_update {
+    struct http_request *request;
+    uint64_t ticket;
+    struct link link;
+};
+
+static struct node *feed(const struct executor_api *api)
+{
+    return api->owner.feed(api->owner.context);
+}
+
+bool executor_api_send_event(void *argument, const ExecutorEvent *event)
+{
+    const struct event_stream *stream = argument;
+    api_send_event(stream->request, stream->format, event);
+    return http_stream_has_room(stream->request);
+}
+
+void executor_api_end_stream(void *argument)
+{
+    AUTO_FREE struct event_stream *stream = argument;
+    http_stream_end(stream->request);
+}
+
+static void on_stream_gone(void *argument, enum departure how UNUSED)
+{
+    AUTO_FREE struct event_stream *stream = argument;
+    node_executor_left(feed(stream->api), stream->executor, clock_now());
+}
+
+static void on_room(void *argument)
+{
+    const struct event_stream *stream = argument;
+    node_executor_has_room(feed(stream->api), stream->executor);
+}
+
+/* NULL if it has refused the request. */
+static struct event_stream *open_stream(struct http_request *request, struct executor *executor)
+{
+    static const struct http_watcher watcher = { on_stream_gone, .on_room = on_room };
+    enum api_format format;
+    if (!api_choose_format(request, &format))
+        return NULL;
+    struct event_stream *stream =
+        NEW(struct event_stream, request->context, request, executor, format);
+    http_watch(request, &watcher, stream);
+    api_begin_events(request, format);
+    return stream;
+}
+
+static void forget_update(void *argument, enum departure how UNUSED)
+{
+    struct unstored_update *update = argument;
+    list_remove(&update->link);
+}
+
+void executor_api_committed(struct executor_api *api)
+{
+    LIST_DRAIN (update, &api->unstored_updates, struct unstored_update, link) {
+        if (!journal_is_committed(node_journal(feed(api)), update->ticket))
+            return;
+        list_remove(&update->link);
+        http_respond(update->request, HTTP_ACCEPTED, NULL, NULL);
+    }
+}
+
+/* Some executors never send an update again once they have had their 202. */
+static void accept_when_stored(struct http_request *request)
+{
+    static const struct http_watcher watcher = { forget_update };
+    struct executor_api *api = request->context;
+    struct unstored_update *update = arena_alloc(&request->arena, sizeof(*update));
+    *update = (struct unstored_update){ request, journal_ticket(node_journal(feed(api))) };
+    list_append(&api->unstored_updates, &update->link);
+    http_watch(request, &watcher, update);
+    executor_api_committed(api);
+}
+
+static void carry_out(struct http_request *request, struct executor *executor,
+                      const ExecutorCall *call)
+{
+    struct executor_api *api = request->context;
+    struct event_stream *stream = NULL;
+    struct error err;
+    if (call->type == EXECUTOR_CALL_TYPE_SUBSCRIBE) {
+        stream = open_stream(request, executor);
+        if (!stream)
+            return;
+    } else if (call->type == EXECUTOR_CALL_TYPE_MESSAGE &&
+               api->owner.is_congested(api->owner.context)) {
+        http_refuse(request, HTTP_UNAVAILABLE,
+                    "the master has yet to take earlier messages; send this one again later");
+        return;
+    }
+    RefusalCode code = node_executor_call(feed(api), executor, call, stream, clock_now(), &err);
+    if (code)
+        http_refuse(request, api_status_of(code), "%s", err.text);
+    else if (call->type == EXECUTOR_CALL_TYPE_UPDATE)
+        accept_when_stored(request);
+    else if (!stream)
+        http_respond(request, HTTP_ACCEPTED, NULL, NULL);
+}
+
+/* One uid can have several names, so a caller by another name may still be the executor's user. */
+struct claim {
+    struct http_request *request;
+    const ExecutorCall *call;
+    const char *user; /* whose uid was looked up */
+    bool is_true;
+};
+
+static void look_up_user(void *state)
+{
+    struct claim *claim = state;
+    uid_t uid;
+    claim->is_true = user_id_of(claim->user, &uid) && uid == claim->request->client->uid;
+}
+
+static void judge(void *state)
+{
+    struct claim *claim = state;
+    struct http_request *request = claim->request;
+    const ExecutorCall *call = claim->call;
+    struct executor *executor = node_find_executor(feed(request->context), call);
+    const char *user = executor ? node_executor_user(executor) : NULL;
+    if (!executor) {
+        http_refuse(request, HTTP_BAD_REQUEST,
+                    "no executor '%.255s' of the framework %.255s is running on this agent",
+                    call->executor_id->value, call->framework_id->value);
+    } else if (text_equal(user, request->client->identity.name) ||
+               (claim->is_true && text_equal(user, claim->user))) {
+        carry_out(request, executor, call);
+    } else if (!claim->user) {
+        claim->user = arena_strdup(&request->arena, user);
+        http_offload(request, HTTP_LOOKUP, look_up_user, judge, claim);
+    } else {
+        http_refuse(request, HTTP_FORBIDDEN,
+                    "the executor '%s' runs as %s, but the caller has uid %u",
+                    call->executor_id->value, user, request->client->uid);
+    }
+}
+
+static void on_call(struct http_request *request, void *call)
+{
+    struct error err;
+    if (node_check_executor_call(call, &err) < 0)
+        http_refuse(request, HTTP_BAD_REQUEST, "%s", err.text);
+    else
+        judge(arena_copy(&request->arena, &(struct claim){ request, call }, sizeof(struct claim)));
+}
+
+static void post_call(struct http_request *request)
+{
+    api_read_call(request, ExecutorCall_DESCRIPTOR, on_call);
+}
+
+static void get_state(struct http_request *request)
+{
+    const struct executor_api *api = request->context;
+    AUTO_BUF struct buf body = { 0 };
+    buf_puts(&body, "{\"version\":\"" MESOS_API_VERSION "\",\"mezzo_version\":\"" MEZZO_VERSION
+                    "\",\"id\":");
+    json_write_string(&body, text_or(node_id(feed(api)), ""));
+    buf_puts(&body, ",\"hostname\":");
+    json_write_string(&body, api->owner.info->hostname);
+    buf_printf(&body, ",\"port\":%d}", api->owner.info->port);
+    http_respond(request, HTTP_OK, "application/json", &body);
+}
+
+static int identify_local(void *context UNUSED, const struct http_client *client,
+                          struct identity *identity, struct error *err UNUSED)
+{
+    AUTO_FREE char *name = user_name_of(client->uid);
+    if (name && strlen(name) <= MAX_NAME_LENGTH)
+        *identity = identity_of(IDENTITY_USER, name);
+    return 0;
+}
+
+static bool authenticate(struct http_request *request)
+{
+    const struct executor_api *api = request->context;
+    struct error err;
+    if (!request->client->is_local)
+        error_set(&err, "a Mezzo agent answers only processes on its own host; ask the master");
+    else if (browser_check_host(request->head, api->owner.info->hostname, &err) == 0)
+        return true;
+    http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
+    return false;
+}
+
+struct executor_api *executor_api_create(struct event_base *base, const struct gate_limits *limits,
+                                         struct executor_api_owner owner)
+{
+    static const struct http_route routes[] = {
+        { "/api/v1/executor", "POST", post_call },
+        { "/state", NULL, get_state },
+        { "/version", NULL, http_get_version, .is_public = true },
+        { "/health", NULL, http_get_health, .is_public = true },
+        { 0 },
+    };
+    static const struct http_service service = { "/slave(1)", routes, identify_local,
+                                                 authenticate };
+    struct executor_api *api = NEW(struct executor_api, .owner = owner);
+    api->http = http_server_create(base, limits, &service, api);
+    return api;
+}
+
+void executor_api_destroy(struct executor_api *api)
+{
+    if (api)
+        http_server_destroy(api->http);
+    free(api);
+}
+
+void executor_api_serve(struct executor_api *api, struct caller *caller)
+{
+    http_serve(api->http, caller);
+}

@@ -1,0 +1,238 @@
+#include "agent/core/executors.h"
+
+#include "agent/core/outbox.h"
+#include "agent/core/runs.h"
+#include "agent/core/statuses.h"
+#include "common/base/units.h"
+
+static char *key_of(const char *framework_id, const char *id)
+{
+    return xasprintf("%s/%s", framework_id, id);
+}
+
+static const char *id_of(const struct executor *executor)
+{
+    return executor->run->launch->task->task_id->value;
+}
+
+struct executor *executors_find(const struct node *node, const char *framework_id, const char *id)
+{
+    AUTO_FREE char *key = key_of(framework_id, id);
+    return map_get(&node->executors, key);
+}
+
+bool executor_has_subscribed(const struct executor *executor)
+{
+    return executor->run->latest->state == TASK_RUNNING;
+}
+
+int64_t executor_grace_ms(const struct node *node, const ExecutorInfo *info)
+{
+    return info->shutdown_grace_period ? duration_to_ms(info->shutdown_grace_period)
+                                       : node->timeouts.shutdown_grace_ms;
+}
+
+static void create(struct node *node, struct run *run)
+{
+    const RunLaunch *launch = run->launch;
+    run->executor =
+        NEW(struct executor, .run = run,
+            .key = key_of(launch->framework->info->id->value, launch->task->task_id->value));
+    run->executor->has_had_task = executor_has_subscribed(run->executor);
+    map_put(&node->executors, run->executor->key, run->executor);
+}
+
+static void join(struct node *node, struct run *task)
+{
+    const ExecutorName *name = task->launch->runs_in;
+    const struct run *host = map_get(&node->runs_by_id, name->run_id);
+    bool is_alive = host && host->executor && host->executor->run == host;
+    if (is_alive && (!host->kill_cause || task->started)) {
+        task->executor = host->executor;
+        list_append(&task->executor->tasks, &task->executor_link);
+        map_put(&task->executor->tasks_by_id, task->launch->task->task_id->value, task);
+        if (!task->started)
+            outbox_add_launch(node, task);
+        return;
+    }
+    AUTO_FREE char *message =
+        xasprintf("Executor terminating: '%s' on %s %s before the task reached it",
+                  name->executor_id, node->info->hostname, is_alive ? "was shut down" : "ended");
+    run_finish(node, task,
+               MSG(RunState, .state = TASK_DROPPED, SET(reason, REASON_EXECUTOR_TERMINATED),
+                   .message = message, .outcome = MSG(Outcome, SET(never_started, !task->started))),
+               SOURCE_AGENT);
+}
+
+void executors_take(struct node *node, struct run *run)
+{
+    if (run_has_ended(run))
+        return;
+    if (run->launch->executor)
+        create(node, run);
+    else if (run->launch->runs_in)
+        join(node, run);
+}
+
+static void unlink_task(struct node *node, struct run *task)
+{
+    outbox_withdraw_launch(node, task);
+    map_remove(&task->executor->tasks_by_id, task->launch->task->task_id->value);
+    list_remove(&task->executor_link);
+    task->executor = NULL;
+}
+
+static void destroy(struct node *node, struct executor *executor)
+{
+    outbox_close(node, executor);
+    LIST_DRAIN (task, &executor->tasks, struct run, executor_link)
+        unlink_task(node, task);
+    timer_stop(&node->timers, &executor->timer);
+    if (map_get(&node->executors, executor->key) == executor)
+        map_remove(&node->executors, executor->key);
+    map_free(&executor->tasks_by_id);
+    executor->run->executor = NULL;
+    free(executor->key);
+    free(executor);
+}
+
+void executors_forget(struct node *node)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (run->executor && run->executor->run == run)
+            destroy(node, run->executor);
+    }
+    map_free(&node->executors);
+}
+
+static void end_tasks(struct node *node, struct executor *executor, const RunState *end)
+{
+    bool has_own_reason = end->has_reason && end->reason != REASON_TASK_KILLED_DURING_LAUNCH;
+    TaskStatusReason reason = executor->timed_out ? executor->missed
+                              : has_own_reason    ? end->reason
+                                                  : REASON_EXECUTOR_TERMINATED;
+    bool is_gone = end->state == TASK_GONE || reason == REASON_EXECUTOR_REREGISTRATION_TIMEOUT;
+    AUTO_FREE char *message =
+        xasprintf("%s%s", has_own_reason ? "" : "Executor terminated: ", end->message);
+    LIST_DRAIN (task, &executor->tasks, struct run, executor_link) {
+        unlink_task(node, task);
+        run_finish(node, task,
+                   MSG(RunState, .state = is_gone ? TASK_GONE : TASK_FAILED, SET(reason, reason),
+                       .message = message),
+                   SOURCE_AGENT);
+    }
+}
+
+void executors_release(struct node *node, struct run *run, const RunState *end)
+{
+    struct executor *executor = run->executor;
+    if (executor && executor->run == run) {
+        end_tasks(node, executor, end);
+        if (executor->stream)
+            node->io.end_stream(executor->stream);
+        destroy(node, executor);
+    } else if (executor) {
+        unlink_task(node, run);
+        /* Many executors exit after their task, and would wait for ever for the first. */
+        if (!executor->has_had_task && !executor->tasks.count)
+            run_kill(node, executor->run, "because its only task ended before reaching it", -1);
+    }
+}
+
+static void on_not_subscribed(void *core, struct timer *timer)
+{
+    struct node *node = core;
+    struct executor *executor = CONTAINER_OF(timer, struct executor, timer);
+    bool again = executor_has_subscribed(executor);
+    AUTO_FREE char *cause =
+        again ? xasprintf("because it did not subscribe again within %s of losing its agent "
+                          "(--executor_reregistration_timeout)",
+                          format_duration(node->timeouts.reregistration_ms).text)
+              : xasprintf("because it did not subscribe to the v1 executor API within %s "
+                          "(--executor_registration_timeout); `masterctl logs %s` shows its output",
+                          format_duration(node->timeouts.registration_ms).text,
+                          executor->run->launch->run_id);
+    executor->timed_out = executor->out_of_time = true;
+    executor->missed =
+        again ? REASON_EXECUTOR_REREGISTRATION_TIMEOUT : REASON_EXECUTOR_REGISTRATION_TIMEOUT;
+    run_kill(node, executor->run, cause, 0);
+}
+
+void executor_await(struct node *node, struct executor *executor)
+{
+    bool again = executor_has_subscribed(executor);
+    if (executor->stream || executor->run->kill_cause || timer_is_running(&executor->timer))
+        return;
+    timer_start(&node->timers, &executor->timer,
+                again ? node->timeouts.reregistration_ms : node->timeouts.registration_ms,
+                on_not_subscribed);
+    if (!again)
+        statuses_set_activity(node, executor->run,
+                              MSG(Activity, .message = "waiting for the executor to subscribe"));
+}
+
+static void on_grace_over(void *node, struct timer *timer)
+{
+    struct executor *executor = CONTAINER_OF(timer, struct executor, timer);
+    executor->out_of_time = true;
+    executor_enforce_kill(node, executor);
+}
+
+void executor_enforce_kill(struct node *node, struct executor *executor)
+{
+    const struct run *run = executor->run;
+    if (executor->out_of_time || !executor_has_subscribed(executor)) {
+        timer_stop(&node->timers, &executor->timer);
+        node->io.kill(node->io.context, run->launch->run_id,
+                      executor->out_of_time ? 0 : run->kill_grace_ms);
+    } else if (!executor->told_to_shut_down) {
+        executor->told_to_shut_down = true;
+        outbox_add(node, executor, EXECUTOR_EVENT(SHUTDOWN));
+        timer_start(&node->timers, &executor->timer, run->kill_grace_ms, on_grace_over);
+    }
+}
+
+void executor_subscribe(struct node *node, struct executor *executor, void *stream)
+{
+    struct run *run = executor->run;
+    if (executor->stream)
+        node->io.end_stream(executor->stream);
+    outbox_close(node, executor);
+    outbox_open(node, executor, stream);
+    if (run->kill_cause) {
+        outbox_add(node, executor, EXECUTOR_EVENT(SHUTDOWN));
+        return;
+    }
+    timer_stop(&node->timers, &executor->timer);
+    log_debug("executor subscribed executor=%s run=%s", id_of(executor), run->launch->run_id);
+    if (executor_has_subscribed(executor))
+        return;
+    run->started = true;
+    statuses_add(node, run, MSG(RunState, .state = TASK_RUNNING), SOURCE_EXECUTOR);
+}
+
+void executor_pass_on_kill(struct node *node, const struct run *task)
+{
+    enum { NANOSECONDS_PER_MS = 1000000 };
+    int64_t grace_ms = MIN(task->kill_grace_ms, INT64_MAX / NANOSECONDS_PER_MS);
+    KillPolicy *policy =
+        MSG(KillPolicy,
+            .grace_period = MSG(DurationInfo, .nanoseconds = grace_ms * NANOSECONDS_PER_MS));
+    if (task->executor->run->kill_cause)
+        return;
+    outbox_add(
+        node, task->executor,
+        EXECUTOR_EVENT(KILL, .kill = MSG(ExecutorEventKill, .task_id = task->launch->task->task_id,
+                                         .kill_policy = grace_ms >= 0 ? policy : NULL)));
+}
+
+void executor_pass_on_message(struct node *node, const RunMessage *message)
+{
+    const struct run *run = map_get(&node->runs_by_id, message->run_id);
+    struct executor *executor = run ? run->executor : NULL;
+    const ExecutorEvent *event =
+        EXECUTOR_EVENT(MESSAGE, .message = MSG(ExecutorEventMessage, .data = message->data));
+    if (executor && !outbox_offer(node, executor, event))
+        log_info("framework message dropped executor=%s run=%s reason=it is not %s",
+                 id_of(executor), message->run_id, executor->stream ? "reading" : "subscribed");
+}

@@ -1,0 +1,56 @@
+#include "agent/fetch/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/fetch/progress.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+enum { COPY_STEP = 256 * KIB };
+
+int sandbox_create(const char *path, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    AUTO_CLOSE int directory = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    char *rest = copy;
+    while (strchr(rest, '/')) {
+        const char *part = text_or(strsep(&rest, "/"), ".");
+        if (text_equal(part, ".."))
+            return error_set(err, "%s is outside the sandbox", path);
+        mkdirat(directory, part, 0755);
+        int next = openat(directory, part, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (next < 0)
+            return error_sys(err, errno, "enter '%s' on the way to %s", part, path);
+        close(directory);
+        directory = next;
+    }
+    unlinkat(directory, rest, 0);
+    int fd = openat(directory, rest, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    return fd < 0 ? error_sys(err, errno, "create %s in the sandbox", path) : fd;
+}
+
+int copy_file(int from, int to, struct error *err)
+{
+    struct stat status;
+    AUTO_FREE char *chunk = xmalloc(COPY_STEP);
+    if (fstat(from, &status) < 0)
+        return error_sys(err, errno, "read it");
+    lseek(from, 0, SEEK_SET);
+    for (int64_t done = 0;;) {
+        ssize_t got = read(from, chunk, COPY_STEP);
+        if (got < 0)
+            return error_sys(err, errno, "read it");
+        if (got == 0)
+            return fchmod(to, (status.st_mode & 0755) | S_IRUSR | S_IWUSR) < 0
+                       ? error_sys(err, errno, "set the copy's permissions")
+                       : 0;
+        if (write_all(to, chunk, (size_t)got) < 0)
+            return error_sys(err, errno, "write the copy");
+        done += got;
+        progress_update(done, status.st_size);
+    }
+}

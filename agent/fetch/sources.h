@@ -1,0 +1,15 @@
+/* Gets a URI's bytes: from a path, by libcurl, or through the hadoop client. */
+#pragma once
+
+#include "common/base/error.h"
+
+struct sources {
+    const char *frameworks_home; /* may be empty */
+    const char *hadoop;          /* the program */
+};
+
+int source_read(const struct sources *sources, const char *uri, int out, struct error *err);
+
+/* Shared by the parts of the implementation. */
+int download(const char *url, int out, struct error *err);
+int hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err);

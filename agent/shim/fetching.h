@@ -1,0 +1,18 @@
+/* Runs mezzo-fetch for the shim's child, in two steps: before and after that becomes the user. */
+#pragma once
+
+#include <pwd.h>
+
+#include "agent/shim/packet.h"
+#include "common/base/error.h"
+
+/* Descriptors, because the user may not be able to reach these by their paths. */
+struct fetching {
+    int program; /* -1 if there is nothing to fetch */
+    int cache;   /* the user's own; -1 if there is none */
+};
+
+int fetching_prepare(struct fetching *fetching, const struct packet *start,
+                     const struct passwd *user, struct error *err);
+int fetching_run(const struct fetching *fetching, const struct packet *start, int report_fd,
+                 struct error *err);

@@ -1,0 +1,38 @@
+#include "common/net/browsers.h"
+
+#include <strings.h>
+
+#include "common/base/system.h"
+#include "common/net/address.h"
+
+int browser_check_origin(const struct http_head *head, struct error *err)
+{
+    const char *origin = http_header(head, "Origin");
+    const char *host = http_header(head, "Host");
+    const char *after_scheme = origin ? strstr(origin, "://") : NULL;
+    if (!origin || (after_scheme && host && strcasecmp(after_scheme + strlen("://"), host) == 0))
+        return 0;
+    return error_set(err, "the request was made by a web page from elsewhere (Origin: %.200s)",
+                     origin);
+}
+
+static bool is_own_name(const char *name, const char *own_name)
+{
+    struct address address;
+    AUTO_FREE char *machine = host_name(false);
+    return address_from_ip(&address, name, 0) || strcasecmp(name, "localhost") == 0 ||
+           strcasecmp(name, machine) == 0 || (own_name && strcasecmp(name, own_name) == 0);
+}
+
+int browser_check_host(const struct http_head *head, const char *own_name, struct error *err)
+{
+    const char *host = http_header(head, "Host");
+    AUTO_FREE char *name = NULL;
+    uint16_t port;
+    if (!host || (address_split(host, 1, &name, &port, err) == 0 && is_own_name(name, own_name)))
+        return 0;
+    return error_set(err,
+                     "the request is addressed to '%.200s', which is not a name of this host, so "
+                     "it may come from a web page; address it to 127.0.0.1%s%s",
+                     host, own_name ? " or " : "", own_name ? own_name : "");
+}

@@ -1,0 +1,55 @@
+/* Shared by http.c, which reads requests, http_routes.c, and http_answers.c. */
+#pragma once
+
+#include "common/net/http.h"
+#include "common/net/worker.h"
+
+struct http_server {
+    struct event_base *base;
+    const struct gate_limits *limits;
+    const struct http_service *service;
+    void *context;
+    struct worker *workers[HTTP_WORK_KINDS];
+    struct list connections;
+    size_t large_body_bytes; /* over all connections */
+};
+
+enum http_state {
+    HTTP_IDLE,
+    HTTP_IN_HEAD,
+    HTTP_IN_BODY,
+    HTTP_HANDLING,
+    HTTP_ANSWERED,
+    HTTP_STREAMING
+};
+
+struct http_connection {
+    struct http_request request;
+    struct http_server *server;
+    struct caller *caller; /* NULL once closed */
+    struct http_client client;
+    struct http_reader *reader;
+    struct event *timer; /* for a request that is slow to arrive; once closed, to free this */
+    struct link link;
+    bool admitted;
+
+    enum http_state state;
+    const struct http_route *route;
+    size_t timed_bytes;   /* of the body, when the timer was last started */
+    size_t counted_bytes; /* in large_body_bytes */
+    struct buf headers;   /* for the answer */
+    const struct http_watcher *watcher;
+    void *watcher_context;
+
+    struct job job;
+    void (*run)(void *state); /* set while the job is under way */
+    void (*done)(void *state);
+    void *job_state;
+};
+
+#define CONNECTION_OF(request_) CONTAINER_OF(request_, struct http_connection, request)
+
+void http_close(struct http_connection *connection);
+/* NULL if it has refused the request. */
+const struct http_route *http_find_route(struct http_request *request,
+                                         const struct http_service *service);

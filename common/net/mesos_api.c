@@ -1,0 +1,179 @@
+#include "common/net/mesos_api.h"
+
+#include <stdio.h>
+#include <strings.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/wire/json.h"
+
+/* A larger body is decoded off the loop. */
+enum { MAX_BODY_ON_LOOP = 256 * KIB, INFLATE_STEP = 256 * KIB, GZIP_WINDOW = MAX_WBITS + 16 };
+
+static const char *const media_types[] = {
+    [API_JSON] = "application/json",
+    [API_PROTOBUF] = "application/x-protobuf",
+};
+
+struct decoding {
+    struct http_request *request;
+    const ProtobufCMessageDescriptor *type;
+    api_call_fn *on_call;
+    enum api_format format;
+    bool gzipped;
+    void *call;
+    enum http_status status;
+    struct error err;
+};
+
+/* Whether `text` is that media type, with or without parameters. */
+static bool names_type(const char *text, const char *type)
+{
+    size_t length = strcspn(text, "; \t");
+    return length == strlen(type) && strncasecmp(text, type, length) == 0;
+}
+
+static int gunzip(struct decoding *decoding)
+{
+    struct http_request *request = decoding->request;
+    AUTO_BUF struct buf packed = request->body;
+    request->body = (struct buf){ 0 };
+    z_stream z = { .next_in = (const Bytef *)packed.data, .avail_in = (uInt)packed.length };
+    int result = inflateInit2(&z, GZIP_WINDOW);
+    while (result == Z_OK && request->body.length <= request->max_body) {
+        z.next_out = buf_extend(&request->body, INFLATE_STEP);
+        z.avail_out = INFLATE_STEP;
+        result = inflate(&z, Z_NO_FLUSH);
+        buf_truncate(&request->body, request->body.length - z.avail_out);
+    }
+    inflateEnd(&z);
+    if (request->body.length <= request->max_body)
+        return result == Z_STREAM_END ? 0 : error_set(&decoding->err, "it is not valid gzip");
+    decoding->status = HTTP_CONTENT_TOO_LARGE;
+    return error_set(&decoding->err, "it unpacks to more than %s (--max_request_size)",
+                     format_size((int64_t)request->max_body).text);
+}
+
+static void decode(void *state)
+{
+    struct decoding *decoding = state;
+    struct http_request *request = decoding->request;
+    struct buf *body = &request->body;
+    if (decoding->gzipped && gunzip(decoding) < 0)
+        return;
+    decoding->call = decoding->format == API_JSON
+                         ? json_read_message(decoding->type, buf_text(body), body->length,
+                                             &request->arena, &decoding->err)
+                         : pb_decode(decoding->type, body->data, body->length, PB_MAX_FIELDS,
+                                     &request->arena, &decoding->err);
+    buf_free(body);
+}
+
+static void on_decoded(void *state)
+{
+    struct decoding *decoding = state;
+    if (decoding->call)
+        decoding->on_call(decoding->request, decoding->call);
+    else
+        http_refuse(decoding->request, decoding->status, "cannot read the call: %s",
+                    decoding->err.text);
+}
+
+void api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
+                   api_call_fn *on_call)
+{
+    const char *content_type = http_header(request->head, "Content-Type");
+    const char *encoding = text_or(http_header(request->head, "Content-Encoding"), "identity");
+    bool is_json = content_type && names_type(content_type, media_types[API_JSON]);
+    bool gzipped = names_type(encoding, "gzip");
+    if (!is_json && !(content_type && names_type(content_type, media_types[API_PROTOBUF]))) {
+        http_refuse(request, content_type ? HTTP_UNSUPPORTED_MEDIA_TYPE : HTTP_BAD_REQUEST,
+                    "Content-Type must be %s or %s, but is %.200s", media_types[API_JSON],
+                    media_types[API_PROTOBUF], text_or(content_type, "missing"));
+        return;
+    }
+    if (!gzipped && !names_type(encoding, "identity")) {
+        http_refuse(request, HTTP_UNSUPPORTED_MEDIA_TYPE,
+                    "Content-Encoding may only be gzip, but is %.200s", encoding);
+        return;
+    }
+    struct decoding decoding = { request, type,
+                                 on_call, is_json ? API_JSON : API_PROTOBUF,
+                                 gzipped, .status = HTTP_BAD_REQUEST };
+    if (gzipped || request->body.length > MAX_BODY_ON_LOOP) {
+        http_offload(request, HTTP_DECODING, decode, on_decoded,
+                     arena_copy(&request->arena, &decoding, sizeof(decoding)));
+        return;
+    }
+    decode(&decoding);
+    on_decoded(&decoding);
+}
+
+static bool has_no_quality(const char *range)
+{
+    const char *quality = strcasestr(range, "q=");
+    double value;
+    return quality && scan_number(quality + strlen("q="), &value) && value == 0;
+}
+
+/* The most specific range that matches decides. */
+static bool accepts(const char *header, const char *type)
+{
+    const char *const patterns[] = { type, "application/*", "*/*" };
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        AUTO_FREE char *copy = xstrdup(header);
+        for (char *rest = copy; rest;) {
+            const char *range = text_trim(strsep(&rest, ","));
+            if (names_type(range, patterns[i]))
+                return !has_no_quality(range);
+        }
+    }
+    return false;
+}
+
+bool api_choose_format(struct http_request *request, enum api_format *format)
+{
+    const char *accept = text_or(http_header(request->head, "Accept"), "*/*");
+    *format = accepts(accept, media_types[API_JSON]) ? API_JSON : API_PROTOBUF;
+    if (accepts(accept, media_types[*format]))
+        return true;
+    http_refuse(request, HTTP_NOT_ACCEPTABLE, "Accept must allow %s or %s, but is %.200s",
+                media_types[API_JSON], media_types[API_PROTOBUF], accept);
+    return false;
+}
+
+void api_begin_events(struct http_request *request, enum api_format format)
+{
+    http_stream_begin(request, media_types[format]);
+}
+
+/* Some clients take each chunk for one record, so records are never merged or split. */
+void api_send_event(struct http_request *request, enum api_format format, const void *event)
+{
+    AUTO_BUF struct buf record = { 0 };
+    if (format == API_JSON)
+        json_write_message(&record, event, NULL);
+    else
+        pb_pack(event, &record);
+    char length[sizeof("18446744073709551615\n")];
+    snprintf(length, sizeof(length), "%zu\n", record.length);
+    http_stream_write(request, length, &record);
+}
+
+enum http_status api_status_of(RefusalCode code)
+{
+    switch (code) {
+    case REFUSAL_CODE_UNAUTHENTICATED:
+    case REFUSAL_CODE_FORBIDDEN:
+        return HTTP_FORBIDDEN;
+    case REFUSAL_CODE_UNSUPPORTED:
+        return HTTP_NOT_IMPLEMENTED;
+    case REFUSAL_CODE_UNAVAILABLE:
+    case REFUSAL_CODE_LIMIT:
+        return HTTP_UNAVAILABLE;
+    default:
+        return HTTP_BAD_REQUEST;
+    }
+}

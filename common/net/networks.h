@@ -1,0 +1,15 @@
+/* A list of IP networks. A zeroed struct is empty. */
+#pragma once
+
+#include "common/base/arena.h"
+#include "common/net/address.h"
+
+struct networks {
+    struct network *items;
+    size_t count;
+};
+
+/* "10.0.0.0/8, fd00::/8, 192.0.2.7", separated by commas or white space. */
+int networks_parse(struct networks *networks, const char *text, struct arena *arena,
+                   struct error *err);
+bool networks_contain(const struct networks *networks, const struct address *address);

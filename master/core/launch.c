@@ -1,0 +1,101 @@
+#include "master/core/launch.h"
+
+#include "master/core/peers.h"
+#include "master/core/tasks.h"
+
+struct launching {
+    const struct request *request;
+    const struct candidate *candidate;
+    struct agent *agent;
+    const char *user;
+    struct arena arena;
+};
+
+/* `executor` holds the members of the row that concern executors. */
+static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
+                             const struct resources *resources, TaskRow executor)
+{
+    struct master *master = launching->request->master;
+    const struct peer *peer = launching->request->peer;
+    struct framework *framework = peer->framework;
+    struct arena *arena = &launching->arena;
+    char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
+    rng_uuid_text(&master->rng, run_id);
+    AUTO_FREE char *command = command_summary(task->command);
+    const TaskRow *row = MSG(
+        TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
+        .name = task->name, .user = launching->user, .owner = framework->owner, .command = command,
+        .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
+        .executor_run_id = executor.executor_run_id);
+    task_create(master, row, resources, launching->agent, framework);
+    log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
+              framework->id, run_id, launching->agent->info->hostname, launching->user);
+
+    struct resource_list list = resources_to_list(
+        resources, (struct resource_format){ true, launching->candidate->role }, arena);
+    TaskInfo *sent = arena_copy(arena, task, sizeof(*task));
+    sent->resources = list.items;
+    sent->n_resources = list.count;
+    sent->executor = NULL;
+    return ARENA_MSG(arena, RunLaunch, .run_id = run_id,
+                     .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
+                                            .owner = framework->owner),
+                     .task = sent, .user = launching->user,
+                     SET(root_allowed, master->config.root_submissions),
+                     MAYBE(no_system_account, peer->identity.no_system_account, true));
+}
+
+static RunLaunch *create_executor(struct launching *launching)
+{
+    const struct candidate *candidate = launching->candidate;
+    struct arena *arena = &launching->arena;
+    ExecutorInfo *info = arena_copy(arena, candidate->task->executor, sizeof(*info));
+    const char *id = info->executor_id->value;
+    const TaskInfo *as_task = MSG(TaskInfo, .name = text_or(info->name, id),
+                                  .task_id = ARENA_MSG(arena, TaskID, .value = id),
+                                  .agent_id = candidate->task->agent_id, .command = info->command);
+    RunLaunch *launch = create_run(launching, as_task, &candidate->executor_resources,
+                                   (TaskRow){ .executor_digest = candidate->executor_digest });
+    info->framework_id = candidate->framework->info->id;
+    info->resources = launch->task->resources;
+    info->n_resources = launch->task->n_resources;
+    launch->executor = info;
+    launch->executor_digest = candidate->executor_digest;
+    return launch;
+}
+
+static RunLaunch *create_task(struct launching *launching)
+{
+    const struct candidate *candidate = launching->candidate;
+    if (!candidate->task->executor)
+        return create_run(launching, candidate->task, &candidate->resources, (TaskRow){ 0 });
+    RunLaunch *new_executor = candidate->executor ? NULL : create_executor(launching);
+    ExecutorName *name =
+        ARENA_MSG(&launching->arena, ExecutorName,
+                  .run_id = new_executor ? new_executor->run_id : candidate->executor->row.run_id,
+                  .executor_id = candidate->task->executor->executor_id->value);
+    RunLaunch *launch =
+        create_run(launching, candidate->task, &candidate->resources,
+                   (TaskRow){ .executor_id = name->executor_id, .executor_run_id = name->run_id });
+    launch->runs_in = name;
+    launch->new_executor = new_executor;
+    return launch;
+}
+
+void launch_task(const struct request *request, const struct candidate *candidate,
+                 struct agent *agent, const char *user)
+{
+    struct master *master = request->master;
+    struct launching launching = { request, candidate, agent, user };
+    bool reuses_id =
+        task_newest_run(master, candidate->framework, candidate->task->task_id->value) != NULL;
+    const Frame *frame = FRAME(LAUNCH, .launch = create_task(&launching));
+    /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
+     * a master that restarted knowing only the earlier run would give its end as that of this one.
+     */
+    if (reuses_id)
+        peer_confirm(master, agent->peer, frame, (struct confirmation){ 0 });
+    else
+        peer_send(master, agent->peer, frame);
+    arena_free(&launching.arena);
+}

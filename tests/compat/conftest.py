@@ -1,0 +1,55 @@
+"""Fixtures for running real Mesos clients, unmodified, as the user alice."""
+import ctypes
+import json
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import pytest
+
+CLIENTS = Path(os.environ["COMPAT_CACHE"])
+RESOURCES = "cpus:2;mem:4096;disk:4096;ports:[31000-31009]"
+CLONE_NEWUTS = 0x4000000
+
+
+class Stage:
+    """A cluster of two agents, and the means to run a client against it."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.clients = CLIENTS
+        self.jobs = shutil.copytree(Path(__file__).parent / "jobs", cluster.path / "jobs")
+        for path in (self.jobs, *self.jobs.iterdir()):
+            path.chmod(0o755)
+
+    def start(self, remote=False, master=None, path=None, **agent):
+        master = {"root_submissions": "false", **(master or {})}
+        (self.cluster.start_remote_master if remote else self.cluster.start_master)(**master)
+        if path:
+            agent["executor_environment_variables"] = json.dumps({"PATH": f"{path}:/usr/bin:/bin"})
+        # Frameworks bind to the hostname in an offer, and dial it.
+        for hostname in ("localhost", "127.0.0.2"):
+            self.cluster.start_agent(**{"hostname": hostname, "resources": RESOURCES, **agent})
+        return self.cluster
+
+    def spawn(self, *argv, **variables):
+        environment = {"PATH": "/usr/bin:/bin", "HOME": self.cluster.path, "USER": "alice",
+                       "TMPDIR": self.cluster.path, "PYTHONUNBUFFERED": "1", **variables}
+        return self.cluster.spawn(*argv, user="alice",
+                                  env={name: str(value) for name, value in environment.items()})
+
+    def run(self, *argv, **variables):
+        process = self.spawn(*argv, **variables)
+        assert process.wait(120) == 0, process.stderr
+        return process
+
+
+@pytest.fixture
+def stage(private_machine, bare):
+    # Clients look up the machine's own name, whose address is not in the private network.
+    assert ctypes.CDLL(None).unshare(CLONE_NEWUTS) == 0
+    socket.sethostname("localhost")
+    yield Stage(bare)
+    for output in bare.path.glob("node*/sandboxes/*/stderr"):
+        print(f"--- {output}\n{output.read_text(errors='replace')[-3000:]}")
