@@ -40,7 +40,7 @@ SHIM      := $(BUILD)/libexec/mezzo/mezzo-shim
 FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
 HELPERS   := $(SHIM) $(FETCHER)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
-TESTS     := $(BUILD)/tests/unit $(BUILD)/tests/sim
+TESTS     := $(addprefix $(BUILD)/tests/,unit sim codec)
 BENCH     := $(BUILD)/bench/mezzo-bench
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
@@ -92,6 +92,7 @@ $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMO
 $(BENCH): $(call objects,tools/bench) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(CORES) $(COMMON)
+$(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 
 # The shim is copied for every task, so it must stay small: it may use libc alone.
 $(SHIM): LIBS :=

@@ -47,7 +47,8 @@ static char *basic_pair(struct http_request *request)
         return NULL;
     const char *encoded = header + strlen(SCHEME);
     char *pair = arena_alloc(&request->arena, strlen(encoded) + 1);
-    pair[MAX(base64_decode((uint8_t *)pair, encoded, strlen(encoded)), 0)] = '\0';
+    ptrdiff_t length = base64_decode((uint8_t *)pair, encoded, strlen(encoded));
+    pair[MAX(length, 0)] = '\0';
     text_repair(pair);
     return text_equal(pair, ":") ? NULL : pair;
 }

@@ -96,6 +96,11 @@ class Process:
         wait_for(said, repr(text))
         return self
 
+    @property
+    def peak_memory(self):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024
+
     def send(self, number):
         self.popen.send_signal(number)
         return self

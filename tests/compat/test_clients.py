@@ -28,7 +28,12 @@ def leaves_nothing_behind(cluster):
 
 @pytest.mark.parametrize("way", ["directly", "through the proxy"])
 def test_dpark_counts_words(stage, way):
-    cluster = stage.start(remote=way != "directly")
+    # DPark's executors lock one work directory, so each agent needs its own, as on separate hosts.
+    work = stage.cluster.path / "dpark"
+    work.mkdir()
+    work.chmod(0o1777)
+    own_disk = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs work {work} && exec "$@"', "sh"]
+    cluster = stage.start(remote=way != "directly", prefix=own_disk)
     port = cluster.port if way == "directly" else cluster.start_proxy("alice").port
     chance = random.Random(1)
     lines = [[f"w{chance.randrange(50)}" for _ in range(10)] for _ in range(400)]
@@ -36,7 +41,7 @@ def test_dpark_counts_words(stage, way):
     words.write_text("".join(" ".join(line) + "\n" for line in lines))
     words.chmod(0o644)
     conf = cluster.path / "dpark.conf"
-    conf.write_text(f"DPARK_WORK_DIR = '{cluster.path}/dpark'\n")
+    conf.write_text(f"DPARK_WORK_DIR = '{work}'\n")
     conf.chmod(0o644)
 
     job = stage.run(stage.clients / "dpark/bin/python", stage.jobs / "dpark_words.py",
@@ -92,7 +97,7 @@ def test_toil_fans_out_and_joins(stage):
     job = stage.run(programs / "python", stage.jobs / "toil_flow.py", f"file:{cluster.path}/store",
                     "--batchSystem=mesos", f"--mesosEndpoint=127.0.0.1:{cluster.port}",
                     f"--workDir={cluster.path}", "--retryCount=0", "--mesosRole=flows",
-                    "--defaultMemory=200M", "--defaultDisk=10M", "--defaultCores=0.5",
+                    "--defaultMemory=200M", "--defaultDisk=10M",
                     PATH=f"{programs}:/usr/bin:/bin")
     assert job.stdout == f"{sum(n * n for n in range(101))}\n"
     assert len(finished(cluster)) >= 6

@@ -8,7 +8,7 @@ const scheduler = new Scheduler({
     port: process.argv[2],
     user: "alice",
     frameworkName: "multiply",
-    logging: { path: process.env.HOME + "/logs" },
+    logging: { path: process.env.HOME, fileName: "framework.log" },
     tasks: {
         multiply: {
             instances: 3,

@@ -1,0 +1,307 @@
+"""The fetcher, through `masterctl run --uri`."""
+import gzip
+import io
+import os
+import ssl
+import tarfile
+import threading
+import zipfile
+from collections import Counter
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from harness import PATIENCE, free_port, wait_for
+from web import Executor, Scheduler, executor_info
+from wire import Event, mesos
+
+LIST = ("--", "sh", "-c", "find . ! -type d ! -name 'std*' | sort; cat data 2>/dev/null; :")
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        site, name = self.server, self.path[1:].partition("?")[0]
+        site.hits[name] += 1
+        body = site.files.get(name)
+        self.send_response(302 if isinstance(body, str) else 404 if body is None else 200)
+        if isinstance(body, str):
+            self.send_header("Location", body)
+        data = body if isinstance(body, bytes) else b""
+        self.send_header("Content-Length", str(len(data) + (name == "cut")))
+        self.end_headers()
+        with suppress(OSError):
+            self.wfile.write(data[:1])
+            if name.startswith("slow"):
+                site.go_on.wait(PATIENCE)
+            for index in range(1, len(data) if name == "drip" else 0):
+                site.go_on.wait(0.1)
+                self.wfile.write(data[index:index + 1])
+            self.wfile.write(b"" if name == "drip" else data[1:])
+
+    def log_message(self, *words):
+        pass
+
+
+class Site(ThreadingHTTPServer):
+    def __init__(self, context=None):
+        super().__init__(("127.0.0.1", 0), Handler)
+        if context:
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.files, self.hits, self.go_on = {}, Counter(), threading.Event()
+        self.url = f"{'https' if context else 'http'}://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *failure):
+        self.go_on.set()
+        self.shutdown()
+        self.server_close()
+
+    def put(self, name, body):
+        self.files[name] = body
+        return f"{self.url}/{name}"
+
+
+@pytest.fixture
+def site(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    with Site() as site:
+        yield site
+
+
+@pytest.fixture
+def cluster(site, cluster):
+    return cluster
+
+
+def tar(*entries, mode="w"):
+    """Each entry is a name, and then the content or the TarInfo fields."""
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode=mode) as archive:
+        for name, content in entries:
+            entry, data = tarfile.TarInfo(name), content if isinstance(content, bytes) else b""
+            entry.size = len(data)
+            for field, value in content.items() if isinstance(content, dict) else ():
+                setattr(entry, field, value)
+            archive.addfile(entry, io.BytesIO(data))
+    return out.getvalue()
+
+
+def zipped(name, data):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, data)
+    return out.getvalue()
+
+
+def fetch(cluster, *uris, **how):
+    return cluster.ok("run", *(f"--uri={uri}" for uri in uris), *LIST, **how).split()
+
+
+def failure(cluster, *uris, **how):
+    return cluster.fails("run", *(f"--uri={uri}" for uri in uris), "--", "true", **how)
+
+
+def test_paths_and_urls_arrive(bare, site):
+    home = bare.path / "home"
+    home.mkdir()
+    (home / "it's here, data").write_text("local")
+    bare.start_master()
+    bare.start_agent(frameworks_home=home)
+    for uri in (home / "it's here, data", f"file://{home}/it's here, data", "it's here, data"):
+        assert fetch(bare, f"{uri},as=data") == ["./data", "local"]
+    assert bare.ok("run", "--uri=it's here, data", "--", "sh", "-c", "cat it*", cwd=home) == "local"
+    site.put("data", b"remote")
+    assert fetch(bare, site.put("moved", "/data") + ",as=data", f"{site.url}/data?v=1",
+                 f"{site.url}/data,as=in/a/directory") == [
+        "./data", "./data?v=1", "./in/a/directory", "remote"]
+
+
+def test_https_checks_the_certificate(cluster):
+    keys = cluster.master.work_dir / "tls"
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(keys / "master.pem", keys / "master.key")
+    with Site(context) as site:
+        url = site.put("data", b"secure")
+        assert "certificate" in failure(cluster, url)
+        assert cluster.ok("run", f"--uri={url}", f"--env=CURL_CA_BUNDLE={keys}/ca.pem", "--",
+                          "cat", "data") == "secure"
+
+
+def test_archives_are_unpacked_by_their_endings(cluster, site):
+    entries = [("./", {"type": tarfile.DIRTYPE, "mode": 0o777}), ("d/é", b""), ("data", b"in")]
+    for ending, packing in [("tar", ""), ("tgz", "gz"), ("tar.gz", "gz"), ("tbz2", "bz2"),
+                            ("tar.bz2", "bz2"), ("txz", "xz"), ("tar.xz", "xz")]:
+        url = site.put(f"a.{ending}", tar(*entries, mode=f"w:{packing}"))
+        assert fetch(cluster, url) == [f"./a.{ending}", "./d/é", "./data", "in"]
+    assert cluster.ok("run", f"--uri={url}", "--", "stat", "-c%a", ".") == "750\n"
+    assert fetch(cluster, f"{url},no-extract") == fetch(cluster, f"{url},executable") == [
+        "./a.tar.xz"]
+    assert fetch(cluster, site.put("a.zip", zipped("data", "in"))) == ["./a.zip", "./data", "in"]
+    assert fetch(cluster, site.put("a.jar", zipped("data", "in"))) == ["./a.jar"]
+    assert fetch(cluster, site.put("data.gz", gzip.compress(b"in"))) == ["./data", "./data.gz", "in"]
+    assert fetch(cluster, site.put("data.gz", gzip.compress(b""))) == ["./data", "./data.gz"]
+
+
+def test_programs_can_be_run(cluster, site):
+    script = b"#!/bin/sh\necho ran\n"
+    assert cluster.ok("run", f"--uri={site.put('tool', script)},executable", "--", "./tool") == "ran\n"
+    assert "Permission denied" in cluster.fails("run", f"--uri={site.url}/tool", "--", "./tool",
+                                                code=126)
+    packed = site.put("a.tar", tar(("tool", {"mode": 0o6755})))
+    assert cluster.ok("run", f"--uri={packed}", "--", "stat", "-c%a", "tool") == "755\n"
+
+
+def test_an_archive_cannot_write_outside_the_sandbox(cluster, site):
+    outside = cluster.path / "outside"
+    outside.mkdir()
+    (outside / "kept").write_text("kept")
+    link = ("link", {"type": tarfile.SYMTYPE, "linkname": str(outside)})
+    for entries in [[(f"{outside}/new", b"x")], [("../../../outside/new", b"x")],
+                    [link, ("link/new", b"x")], [("null", {"type": tarfile.CHRTYPE})],
+                    [("h", {"type": tarfile.LNKTYPE, "linkname": f"{outside}/kept"}), ("h", b"x")],
+                    [link, ("h", {"type": tarfile.LNKTYPE, "linkname": "link/kept"})]]:
+        url = site.put("a.tar", tar(*entries))
+        assert f"unpack {url}: the entry" in failure(cluster, url)
+    assert "the entry" in failure(cluster, site.put("a.zip", zipped("../../../outside/new", "x")))
+    links = site.put("a.tar", tar(link, ("data", {"type": tarfile.SYMTYPE,
+                                                  "linkname": f"{outside}/kept"})))
+    assert "on the way to link/new" in failure(cluster, links, site.put("data", b"x") + ",as=link/new")
+    assert fetch(cluster, links, f"{site.url}/data")[-1] == "x"
+    assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("kept", "kept")]
+
+
+def test_a_failure_names_the_uri_and_the_cause(cluster, site):
+    for uri, cause in [
+        (f"{site.url}/none", "status 404"), (f"http://127.0.0.1:{free_port()}/x", "connect"),
+        (site.put("cut", b"abc"), "remaining"), (site.put("trap", "file:///etc/passwd"), "file"),
+        (site.put("loop", "/loop"), "redirects"), ("/no/such/file", "No such file"),
+        ("/etc", "Is a directory"), ("no/home", "--frameworks_home"), ("file://a/b", "absolute"),
+        ("s3://bucket/key", "--hadoop_home"), (site.put("a.tgz", b"junk" * 200), "format"),
+        (site.put("b.tgz", tar(("a", os.urandom(99999)), mode="w:gz")[:50000]), "runcated"),
+        (site.put("a.gz", b"junk"), "not in gzip format"),
+    ]:
+        said = failure(cluster, uri)
+        assert f"{uri}: " in said and cause in said.partition(f"{uri}: ")[2], said
+    said = failure(cluster, site.url.replace("//", "//me:hunter2@") + "/none?key=hunter2,as=x")
+    assert "//...@127.0.0.1" in said
+    assert "hunter2" not in said + cluster.master.process.stderr + cluster.agents[0].process.stderr
+
+
+@pytest.mark.parametrize("uri, words", [
+    ("http://host", "has no path"), ("http://host/a/", "does not end in a file name"),
+    ("/a,as=../b", "within the sandbox"), ("/a,as=/b", "within the sandbox"), ("", "file name")])
+def test_a_bad_uri_is_refused_before_the_launch(cluster, uri, words):
+    assert words in cluster.fails("run", f"--uri={uri}", "--", "true", code=2)
+    value, _, name = uri.partition(",as=")
+    uris = [{"value": value, "output_file": name or None}]
+    status = Scheduler(cluster).run("", command={"value": "true", "uris": uris})
+    assert status.state == mesos.TASK_ERROR and words in status.message
+
+
+def test_fetching_has_only_the_rights_of_the_user(private_machine, cluster, site):
+    secret = cluster.path / "secret"
+    secret.write_text("x")
+    secret.chmod(0o600)
+    assert "open it as alice: Permission denied" in failure(cluster, secret, user="alice")
+    url = site.put("a.tar", tar(("data", {"uid": 0})))
+    for user in ("alice", "bob", "alice"):
+        assert cluster.ok("run", f"--uri={url},cache", "--", "stat", "-c%U", "data",
+                          user=user) == f"{user}\n"
+    assert site.hits["a.tar"] == 2
+    assert {(path.owner(), path.stat().st_mode & 0o777)
+            for path in (cluster.agents[0].work_dir / "cache").iterdir()} == {("alice", 0o700),
+                                                                              ("bob", 0o700)}
+
+
+def test_the_cache_is_bounded_and_emptied_by_a_restart(bare, site):
+    bare.start_master()
+    agent = bare.start_agent(fetcher_cache_size="250K")
+    for name, size in (("a", 100), ("b", 100), ("c", 100), ("huge", 300)):
+        site.put(name, name.encode().ljust(size << 10))
+
+    def use(*names):
+        for name in names:
+            assert fetch(bare, f"{site.url}/{name},cache,as=data") == ["./data", name]
+        return sum(path.stat().st_size for path in agent.work_dir.glob("cache/*/*"))
+    assert use("a", "b", "a", "c", "a", "huge", "huge", "b") == 200 << 10
+    assert site.hits == {"a": 1, "b": 2, "c": 1, "huge": 2}
+    agent.stop()
+    agent.start()
+    assert use("a") == 100 << 10 and site.hits["a"] == 2
+
+
+def test_tasks_that_want_one_uri_share_one_download(cluster, site):
+    url = site.put("slow.tar", tar(("data", b"x\n")))
+    run = cluster.start_ctl("run", "-q", "-n4", f"--uri={url},cache", *LIST)
+    wait_for(lambda: cluster.ok("tasks").count("waiting for another task") == 3, "three to wait")
+    site.go_on.set()
+    assert run.wait() == 0 and site.hits["slow.tar"] == 1
+    assert run.stdout.count("./data") == 4 and "slow.tar" not in run.stdout
+
+
+def test_a_stalled_fetch_is_shown_and_times_out_but_a_slow_one_goes_on(bare, site):
+    bare.start_master()
+    bare.start_agent(fetcher_stall_timeout="2s")
+    fifo = bare.path / "fifo"
+    os.mkfifo(fifo)
+    uris = (site.put("slow", b"abc"), fifo, site.put("drip", b"x" * 30))
+    *stalled, slow = [bare.start_ctl("run", f"--uri={uri}", "--", "true") for uri in uris]
+    for uri, run in zip(uris, stalled):
+        assert run.wait() == 1
+        assert f"held up fetching {uri}" in run.stderr and "no progress for 2s" in run.stderr
+    assert slow.wait() == 0
+
+
+def test_a_fetch_survives_the_daemons_and_can_be_killed(cluster, site):
+    url = site.put("slow", b"abc")
+    runs = [cluster.start_ctl("run", f"--uri={url}", "--", "cat", "slow") for _ in range(2)]
+
+    def fetching():
+        tasks = [task for task in cluster.list("tasks") if url in task.get("activity", "")]
+        return tasks if len(tasks) == 2 else None
+    wait_for(fetching, "both to be fetching")
+    for daemon in (cluster.agents[0], cluster.master):
+        daemon.kill()
+        daemon.start()
+    cluster.ok("kill", wait_for(fetching, "both to be fetching still")[0]["id"])
+    wait_for(lambda: "before it started" in cluster.ok("tasks"), "the kill")
+    site.go_on.set()
+    assert sorted((run.wait() == 0, run.stdout) for run in runs) == [(False, ""), (True, "abc")]
+    assert site.hits["slow"] == 2
+
+
+def test_other_schemes_go_through_the_hadoop_client(bare):
+    client = bare.path / "hadoop/bin/hadoop"
+    client.parent.mkdir(parents=True)
+    client.write_text('#!/bin/sh\ncase $3 in *none) echo "$3: no such thing" >&2; exit 1;; esac\n'
+                      'echo "$1 $2 $3" >"$4"\n')
+    client.chmod(0o755)
+    bare.start_master()
+    bare.start_agent(hadoop_home=client.parents[1])
+    assert fetch(bare, "hdfs://nn/$(x);/data") == ["./data", "fs", "-copyToLocal",
+                                                   "hdfs://nn/$(x);/data"]
+    assert "failed: s3a://b/none: no such thing" in failure(bare, "s3a://b/none")
+
+
+def test_an_executor_is_fetched_and_its_time_to_subscribe_starts_afterwards(bare, site):
+    bare.start_master()
+    bare.start_agent(executor_registration_timeout="2s")
+    scheduler, hold = Scheduler(bare), bare.hold()
+
+    def launch(task, name):
+        uris = [{"value": f"{site.url}/{name}", "executable": True}]
+        scheduler.launch_in(executor_info("", task, command={"value": name, "shell": False,
+                                                             "uris": uris}), task)
+    site.put("slow", f"#!/bin/sh\n{hold.script}".encode())
+    launch("a", "slow")
+    wait_for(lambda: f"fetching {site.url}/slow" in bare.ok("tasks"), "the fetch")
+    launch("b", "none")
+    assert "status 404" in scheduler.until("b", "TASK_FAILED").message
+    assert scheduler.event(Event.FAILURE).failure.status == -1
+    scheduler.launch_in(executor_info("exec sleep 60", "clock"), "c", cpus=0.1)
+    scheduler.until("c", "TASK_FAILED")
+    site.go_on.set()
+    assert hold.pid and Executor(scheduler, "a").next("LAUNCH")
+    hold.release()
