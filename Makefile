@@ -162,6 +162,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
+	NODE_PATH=/usr/share/nodejs eslint --format unix tests
 	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install
 	mandoc -Tlint -Wwarning man/*.[1-8]
 

@@ -25,6 +25,8 @@ struct passwords {
 static Passwords *parse_lines(char *text, struct arena *arena, struct error *err)
 {
     Passwords *file = ARENA_MSG(arena, Passwords);
+    for (char *at = text; (at = strstr(at, NO_BREAK_SPACE)) != NULL;)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
     for (size_t number = 1; text; number++) {
         char *line = text_trim(strsep(&text, "\n"));
         if (!*line || *line == '#')
@@ -35,7 +37,7 @@ static Passwords *parse_lines(char *text, struct arena *arena, struct error *err
         entry->secret = strtok_r(NULL, " \t", &rest);
         entry->user = strtok_r(NULL, " \t", &rest);
         if (!entry->secret || strtok_r(NULL, " \t", &rest) ||
-            strstr(entry->secret, NO_BREAK_SPACE) || (entry->user && *entry->user == '#')) {
+            (entry->user && *entry->user == '#')) {
             error_set(err, "line %zu is not 'principal secret' or 'principal secret user'", number);
             return NULL;
         }

@@ -98,8 +98,10 @@ def test_an_executor_runs_as_its_user_with_the_environment_of_mesos(private_mach
                     recovery_timeout="90s", advertise_ip="192.0.2.1")
     port = cluster.agents[0].options["port"]
     hold = cluster.hold()
-    scheduler = Scheduler(cluster, connect=lambda: dial(cluster.port, user="alice"), checkpoint=True)
-    command = {"value": hold.script, "environment": {"variables": [{"name": "OWN", "value": "mine"}]}}
+    scheduler = Scheduler(cluster, connect=lambda: dial(cluster.port, user="alice"),
+                          checkpoint=True)
+    command = {"value": hold.script,
+               "environment": {"variables": [{"name": "OWN", "value": "mine"}]}}
     scheduler.launch_in(executor_info("", command=command,
                                       shutdown_grace_period={"nanoseconds": 1500 * 10 ** 6}), "a")
     pid = hold.pid
@@ -108,7 +110,8 @@ def test_an_executor_runs_as_its_user_with_the_environment_of_mesos(private_mach
     wanted = {**variables, "OWN": "mine", "USER": "alice", "MESOS_EXECUTOR_ID": "worker",
               "MESOS_FRAMEWORK_ID": scheduler.id.value, "MESOS_CHECKPOINT": "1",
               "MESOS_SANDBOX": os.readlink(f"/proc/{pid}/cwd"), "MESOS_RECOVERY_TIMEOUT": "90secs",
-              "MESOS_AGENT_ENDPOINT": f"127.0.0.1:{port}", "MESOS_SUBSCRIPTION_BACKOFF_MAX": "2secs",
+              "MESOS_AGENT_ENDPOINT": f"127.0.0.1:{port}",
+              "MESOS_SUBSCRIPTION_BACKOFF_MAX": "2secs",
               "MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD": "1500ms"}
     assert {name: environment[name] for name in wanted} == wanted
     assert os.stat(f"/proc/{pid}").st_uid == 61001 and os.getsid(pid) == pid
@@ -217,7 +220,8 @@ def test_bad_calls_are_refused(cluster):
 
 @pytest.mark.parametrize("changes, words", [
     ({"executor_id": {"value": "a/b"}}, "may not hold '/'"), ({"command": None}, "no `command`"),
-    ({"framework_id": {"value": "other"}}, "framework_id is other"), ({"type": "DEFAULT"}, "groups"),
+    ({"framework_id": {"value": "other"}}, "framework_id is other"),
+    ({"type": "DEFAULT"}, "groups"),
     ({"shutdown_grace_period": {"nanoseconds": -1}}, "negative"),
     ({"resources": [scalar("cpus", -1)]}, "its executor"),
     ({"resources": [scalar("cpus", 3.5)]}, "its new executor cpus:3.5"),
@@ -315,7 +319,8 @@ def test_shutdown_gives_the_executor_its_grace_period(cluster, obeys):
         job.scheduler.until("a", "TASK_KILLED")
         assert job.failure() == 0
     else:
-        assert "killed by its framework" in job.ends("a", "TASK_FAILED", "REASON_EXECUTOR_TERMINATED")
+        message = job.ends("a", "TASK_FAILED", "REASON_EXECUTOR_TERMINATED")
+        assert "killed by its framework" in message
         assert job.failure() in (signal.SIGTERM, signal.SIGKILL)
     cluster.wait_until_idle()
 

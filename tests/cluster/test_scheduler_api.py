@@ -16,7 +16,8 @@ def capabilities(*names):
 @pytest.mark.parametrize("media", [JSON, PROTOBUF])
 @pytest.mark.parametrize("way", ["tcp", "tls", "socket"])
 def test_a_command_runs(cluster, media, way):
-    connect = on_socket(cluster) if way == "socket" else lambda: dial(cluster.port, tls=way == "tls")
+    connect = (on_socket(cluster) if way == "socket" else
+               lambda: dial(cluster.port, tls=way == "tls"))
     scheduler = Scheduler(cluster, media, connect, name="naïve / [x] 😀")
     assert uuid.UUID(scheduler.stream.headers["Mesos-Stream-Id"]).version == 4
     assert scheduler.first.subscribed.master_info.version == "1.11.0"
@@ -72,7 +73,8 @@ def test_json_is_read_as_leniently_as_real_clients_write_it(cluster):
         "type": "ACCEPT", "framework_id": {"value": scheduler.id.value},
         "accept": {"offer_ids": {"value": offer.id.value},
                    "filters": {"refuse_seconds": 4294967295},
-                   "operations": [{"type": "LAUNCH", "launch": {"task_infos": task}}]}}).status == 202
+                   "operations": [{"type": "LAUNCH", "launch": {"task_infos": task}}]},
+    }).status == 202
     scheduler.until("t", "TASK_FINISHED")
     assert cluster.ok("logs", "t") == "31001\n"
 

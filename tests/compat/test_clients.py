@@ -75,9 +75,10 @@ def test_pymesos_executors_survive(stage, victims):
 
 def test_mesoshttp_takes_a_gpu_and_ports_over_tls(stage):
     credentials = stage.cluster.path / "credentials"
-    credentials.write_text('{"credentials": [{"principal": "ml", "secret": "s3", "user": "alice"}]}')
+    credentials.write_text("ml s3 alice\n")
+    ports = "[31000-31001,31500-31509,32000-32005]"
     cluster = stage.start(remote=True, master={"credentials": credentials},
-                          resources="cpus:2;mem:1024;gpus:2;ports:[31000-31001,31500-31509,32000-32005]")
+                          resources=f"cpus:2;mem:1024;gpus:2;ports:{ports}")
     ca = shutil.copy(cluster.master.work_dir / "tls/ca.pem", cluster.path)
 
     job = stage.run(stage.clients / "pymesos/bin/python", stage.jobs / "mesoshttp_scheduler.py",
