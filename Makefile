@@ -91,11 +91,12 @@ $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(BENCH): $(call objects,tools/bench) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(CORES) $(COMMON)
-$(BUILD)/tests/sim: $(call objects,tests/sim) $(CORES) $(COMMON)
+$(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 
 # The shim is copied for every task, so it must stay small: it may use libc alone.
-$(SHIM): LIBS :=
+# The sanitizers keep functions that it never calls, and some of those need libm.
+$(SHIM): LIBS := $(if $(SANITIZE),-lm)
 $(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
 $(TESTS): LIBS += $(shell pkg-config --libs check 2>/dev/null)
 

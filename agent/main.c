@@ -15,10 +15,12 @@ struct daemon {
     struct node_driver *driver;
 };
 
-static void on_stop(CALLBACK_OF(base))
+static void on_stop(CALLBACK_OF(argument))
 {
+    struct daemon *daemon = argument;
     log_info("agent stopping effect=tasks keep running");
-    event_base_loopbreak(base);
+    node_driver_announce_stop(daemon->driver);
+    event_base_loopbreak(daemon->base);
 }
 
 static void on_shut_down(CALLBACK_OF(argument))
@@ -45,8 +47,8 @@ static int start(struct daemon *daemon, struct error *err)
     struct agent_options *options = &daemon->options;
     struct rlimit files = { 0 };
     getrlimit(RLIMIT_NOFILE, &files);
-    signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon->base);
-    signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon->base);
+    signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon);
+    signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon);
     signal_handle(&daemon->signals, daemon->base, SIGUSR1, on_shut_down, daemon);
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
     if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
@@ -64,8 +66,10 @@ static int start(struct daemon *daemon, struct error *err)
                   : NULL,
         .limits = &options->limits,
         .membership = options->membership,
+        .checks = options->checks,
         .launch = options->launch,
     };
+    settings.checks.work_dir = options->daemon.work_dir;
     settings.launch.work_dir = options->daemon.work_dir;
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;

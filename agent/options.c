@@ -1,5 +1,6 @@
 #include "agent/options.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <unistd.h>
 
@@ -27,6 +28,14 @@ static const struct flag agent_flags[] = {
       "Run each task as its own user. It cannot be turned off." },
     { "max_reconnect_backoff", FLAG_DURATION, OPTION(membership.max_backoff_ms), "5s",
       "The longest pause between attempts to reach the master.", .minimum = 20 },
+    { "health_check_program", FLAG_PATH, OPTION(checks.program), NULL,
+      "Run this from time to time. While it fails, the master keeps this host on its blacklist." },
+    { "host_check_interval", FLAG_DURATION, OPTION(checks.interval_ms), "10s",
+      "The pause between its runs, and between checks of the disk.", .minimum = 10 },
+    { "host_check_timeout", FLAG_DURATION, OPTION(checks.timeout_ms), "30s",
+      "How long it may take. A write to the disk may take four times as long.", .minimum = 10 },
+    { "min_free_disk", FLAG_SIZE, OPTION(checks.min_free_disk), "16M",
+      "Offers pause while the work directory has less than this free." },
     { "executor_environment_variables", FLAG_TEXT, OPTION(executor_environment_variables), NULL,
       "A JSON object of variables for every task and executor, such as '{\"PATH\": \"/bin\"}'." },
     { "executor_registration_timeout", FLAG_DURATION,
@@ -175,6 +184,8 @@ static int check_options(struct agent_options *options, struct error *err)
         return error_wrap(err, "--attributes");
     if (read_variables(options, err) < 0)
         return error_wrap(err, "--executor_environment_variables");
+    if (options->checks.program && access(options->checks.program, X_OK) < 0)
+        return error_sys(err, errno, "--health_check_program: %s", options->checks.program);
     make_absolute(&options->launch.fetcher.cache_dir, &options->flags.arena);
     make_absolute(&options->launch.fetcher.frameworks_home, &options->flags.arena);
     make_absolute(&options->launch.fetcher.hadoop_home, &options->flags.arena);

@@ -1,6 +1,7 @@
 /* The agent's flags. */
 #pragma once
 
+#include "agent/api/host_checks.h"
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
 #include "common/net/daemon.h"
@@ -11,6 +12,7 @@ struct agent_options {
     struct daemon_options daemon;
     struct gate_limits limits;
     struct membership_settings membership;
+    struct host_check_settings checks;
     struct launch_settings launch; /* the members that have flags */
     int64_t port;
     const char *executor_environment_variables;

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/destination.h"
+#include "master/blacklist_flags.h"
 
 #define OPTION(member) offsetof(struct master_options, member)
 
@@ -95,6 +96,19 @@ static const char *const ignored_flags[] = {
 
 static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "roles", "whitelist", "zk", NULL };
 
+static int check_options(struct master_options *options, struct error *err)
+{
+    const struct blacklist_policy *policy = &options->core.blacklist;
+    if (networks_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
+                       &options->flags.arena, err) < 0)
+        return error_wrap(err, "--plain_http_from");
+    if (policy->max_percent > 100)
+        return error_set(err, "--blacklist_max_percent cannot be more than 100");
+    if (policy->max_timeout_ms < policy->timeout_ms)
+        return error_set(err, "--blacklist_max_timeout cannot be less than --blacklist_timeout");
+    return 0;
+}
+
 void master_options_parse(struct master_options *options, int argc, char **argv)
 {
     options->flags = (struct flag_set){
@@ -103,15 +117,15 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
                  "mezzo-master(8).",
         .groups = { { daemon_flags, &options->daemon },
                     { master_flags, options },
+                    { blacklist_flags, &options->core.blacklist },
                     { gate_flags, &options->limits } },
         .foreign = { ignored_flags, unsafe_flags },
         .config_file = "/etc/mezzo/master.conf",
     };
     daemon_parse_flags(&options->flags, &options->daemon, argc, argv);
     struct error err;
-    if (networks_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
-                       &options->flags.arena, &err) < 0) {
-        say("--plain_http_from: %s", err.text);
+    if (check_options(options, &err) < 0) {
+        say("%s", err.text);
         exit(EXIT_USAGE);
     }
 }

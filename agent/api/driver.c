@@ -18,6 +18,7 @@ struct node_driver {
     struct membership *membership;
     struct output_server *output;
     struct executor_api *api;
+    struct host_checks *checks;
     struct event *settle;
     bool failed;
 };
@@ -135,6 +136,8 @@ static void on_ended(void *argument, const char *run_id, uint32_t pid, const str
 {
     struct node_driver *driver = argument;
     node_run_ended(feed(driver), run_id, pid, end, clock_now());
+    if (end->ending == RUN_NOT_STARTED)
+        host_checks_look_at_disk(driver->checks);
     output_run_changed(driver->output, run_id);
 }
 
@@ -152,9 +155,16 @@ static void on_committed(void *argument, uint64_t batch)
     executor_api_committed(driver->api);
 }
 
-static void on_store_trouble(void *driver, const char *trouble)
+static void on_store_trouble(void *argument, const char *trouble)
 {
+    struct node_driver *driver = argument;
     node_set_store_trouble(feed(driver), trouble);
+    host_checks_look_at_disk(driver->checks);
+}
+
+static void on_host_health(void *driver, const char *trouble, const char *fault)
+{
+    node_set_host_health(feed(driver), trouble, fault);
 }
 
 static int restore(void *node, const void *record, struct error *err)
@@ -184,6 +194,7 @@ static int start(struct node_driver *driver, struct error *err)
                                clock_now());
     if (db_load(driver->db, restore, driver->node, err) < 0)
         return -1;
+    driver->checks = host_checks_create(driver->base, &settings->checks, on_host_health, driver);
     driver->output =
         output_server_create(driver->base, settings->launch.work_dir, &output_handlers, driver);
     driver->launcher =
@@ -216,6 +227,7 @@ void node_driver_destroy(struct node_driver *driver)
     if (!driver)
         return;
     executor_api_destroy(driver->api);
+    host_checks_destroy(driver->checks);
     output_server_destroy(driver->output);
     membership_destroy(driver->membership);
     launcher_destroy(driver->launcher);
@@ -234,6 +246,12 @@ void node_driver_serve(struct node_driver *driver, struct caller *caller)
 void node_driver_reload(struct node_driver *driver)
 {
     membership_reload(driver->membership);
+}
+
+void node_driver_announce_stop(struct node_driver *driver)
+{
+    node_announce_stop(driver->node);
+    membership_flush(driver->membership);
 }
 
 void node_driver_shut_down(struct node_driver *driver)

@@ -2,6 +2,7 @@
  * database, executors and the readers of output. */
 #pragma once
 
+#include "agent/api/host_checks.h"
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
 #include "common/net/gate.h"
@@ -13,6 +14,7 @@ struct node_driver_settings {
     const char *ip; /* to advertise; NULL for the one that the master is reached from */
     const struct gate_limits *limits;
     struct membership_settings membership;
+    struct host_check_settings checks;
     struct launch_settings launch; /* without `endpoint` */
 };
 
@@ -25,5 +27,7 @@ void node_driver_destroy(
 
 void node_driver_serve(struct node_driver *driver, struct caller *caller);
 void node_driver_reload(struct node_driver *driver);
+/* For an agent that is about to exit, and leaves its tasks running. */
+void node_driver_announce_stop(struct node_driver *driver);
 void node_driver_shut_down(struct node_driver *driver);
 bool node_driver_has_failed(const struct node_driver *driver);

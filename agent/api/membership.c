@@ -334,3 +334,8 @@ size_t membership_backlog(const struct membership *membership)
 {
     return membership->uplink ? uplink_backlog(membership->uplink) : 0;
 }
+
+void membership_flush(struct membership *membership)
+{
+    uplink_flush(membership->uplink);
+}

@@ -33,5 +33,6 @@ void membership_destroy(struct membership *membership); /* accepts NULL */
 
 void membership_send(struct membership *membership, const Frame *frame);
 /* Reads agent.pem again, and reconnects if it has changed. */
+void membership_flush(struct membership *membership);
 size_t membership_backlog(const struct membership *membership); /* bytes not yet sent */
 void membership_reload(struct membership *membership);

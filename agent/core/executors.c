@@ -115,10 +115,10 @@ static void end_tasks(struct node *node, struct executor *executor, const RunSta
     AUTO_FREE char *message =
         xasprintf("%s%s", has_own_reason ? "" : "Executor terminated: ", end->message);
     LIST_DRAIN (task, &executor->tasks, struct run, executor_link) {
+        TaskState state = is_gone ? TASK_GONE : task->has_kill_reason ? TASK_KILLED : TASK_FAILED;
         unlink_task(node, task);
         run_finish(node, task,
-                   MSG(RunState, .state = is_gone ? TASK_GONE : TASK_FAILED, SET(reason, reason),
-                       .message = message),
+                   MSG(RunState, .state = state, SET(reason, reason), .message = message),
                    SOURCE_AGENT);
     }
 }

@@ -41,6 +41,8 @@ void node_destroy(struct node *node)
     free(node->stored_hostname);
     free(node->ip);
     free(node->store_trouble);
+    free(node->host_trouble);
+    free(node->host_fault);
     free(node);
 }
 
@@ -80,14 +82,24 @@ static RunReport *report_run(const struct run *run, struct arena *arena)
                      .executor_digest = launch->executor_digest, .runs_in = launch->runs_in);
 }
 
+static AgentHealth health_of(const struct node *node)
+{
+    bool leaving = node->phase != NODE_WORKING;
+    return *MSG(AgentHealth,
+                .trouble =
+                    leaving ? "is shutting down" : text_or(node->store_trouble, node->host_trouble),
+                SET(planned, leaving), .fault = node->host_fault);
+}
+
 void node_connected(struct node *node, const char *ip)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AgentInfo info = *node->info;
     info.id = node->id ? ARENA_MSG(&arena, AgentID, .value = node->id) : NULL;
     replace_string(&node->ip, ip);
+    AgentHealth health = health_of(node);
     Registration *registration =
-        MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE);
+        MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE, .health = &health);
     struct map frameworks = { 0 };
     LIST_EACH (run, &node->runs, struct run, link) {
         FrameworkReport *framework = run->launch->framework;
@@ -116,11 +128,9 @@ void node_disconnected(struct node *node)
 
 static void send_health(struct node *node)
 {
-    bool leaving = node->phase != NODE_WORKING;
-    const char *trouble = leaving ? "is shutting down" : node->store_trouble;
+    AgentHealth health = health_of(node);
     if (node->registered)
-        send_frame(node, FRAME(HEALTH, .health = MSG(AgentHealth, .trouble = trouble,
-                                                     SET(planned, leaving))));
+        send_frame(node, FRAME(HEALTH, .health = &health));
 }
 
 static void on_registered(struct node *node, const Registered *registered)
@@ -130,8 +140,8 @@ static void on_registered(struct node *node, const Registered *registered)
     if (!text_equal(node->id, registered->agent_id))
         node_store_id(node, registered->agent_id);
     node->registered = true;
-    if (node->store_trouble || node->phase != NODE_WORKING)
-        send_health(node);
+    /* It may have changed since the registration was sent. */
+    send_health(node);
     LIST_EACH (run, &node->runs, struct run, link) {
         statuses_send(node, run);
         statuses_repeat_activity(node, run);
@@ -160,6 +170,10 @@ static void on_launch(struct node *node, const RunLaunch *launch)
 static void on_kill(struct node *node, const RunKill *kill)
 {
     struct run *run = map_get(&node->runs_by_id, kill->run_id);
+    if (run && !run->kill_cause) {
+        run->has_kill_reason = kill->has_reason;
+        run->kill_reason = kill->reason;
+    }
     if (run)
         run_kill(node, run, kill->cause,
                  kill->has_grace_ms ? (int64_t)MIN(kill->grace_ms, (uint64_t)INT64_MAX) : -1);
@@ -181,6 +195,25 @@ static void on_unregistered(struct node *node)
     node->phase = NODE_GONE;
 }
 
+static void drain(struct node *node, const char *cause)
+{
+    node->phase = NODE_DRAINING;
+    send_health(node);
+    LIST_EACH (run, &node->runs, struct run, link)
+        run_kill(node, run, cause, -1);
+}
+
+static void on_dismissal(struct node *node, const Dismissal *dismissal)
+{
+    AUTO_FREE char *cause = xasprintf("because its agent %s", dismissal->message);
+    log_warn("agent dismissed reason=it %s effect=its tasks are killed and it exits; if it is "
+             "started again, it joins as a new agent",
+             dismissal->message);
+    node->dismissed = true;
+    end_registration(node);
+    drain(node, cause);
+}
+
 void node_receive(struct node *node, const Frame *frame, struct instant now)
 {
     timers_advance(&node->timers, now);
@@ -198,6 +231,8 @@ void node_receive(struct node *node, const Frame *frame, struct instant now)
         on_ack(node, frame->ack);
     else if (frame->body_case == FRAME_BODY_DONE && node->phase == NODE_LEAVING)
         on_unregistered(node);
+    else if (frame->body_case == FRAME_BODY_DISMISSAL)
+        on_dismissal(node, frame->dismissal);
     else if (frame->body_case == FRAME_BODY_NOTICE)
         log_warn("notice from the master message=%s", frame->notice->message);
     else if (frame->body_case == FRAME_BODY_REFUSAL && node->phase == NODE_WORKING)
@@ -262,15 +297,31 @@ void node_set_store_trouble(struct node *node, const char *trouble)
     send_health(node);
 }
 
+void node_set_host_health(struct node *node, const char *trouble, const char *fault)
+{
+    if (text_equal(node->host_trouble, trouble) && text_equal(node->host_fault, fault))
+        return;
+    if (trouble || fault)
+        log_warn("host is unwell reason=this agent %s", text_or(fault, trouble));
+    else
+        log_info("host is well");
+    replace_string(&node->host_trouble, trouble);
+    replace_string(&node->host_fault, fault);
+    send_health(node);
+}
+
+void node_announce_stop(struct node *node)
+{
+    if (node->registered)
+        send_frame(node, FRAME(HEALTH, .health = MSG(AgentHealth, .trouble = "was stopped",
+                                                     SET(planned, true))));
+}
+
 void node_shut_down(struct node *node, struct instant now)
 {
     timers_advance(&node->timers, now);
-    if (node->phase != NODE_WORKING)
-        return;
-    node->phase = NODE_DRAINING;
-    send_health(node);
-    LIST_EACH (run, &node->runs, struct run, link)
-        run_kill(node, run, SHUTDOWN_CAUSE, -1);
+    if (node->phase == NODE_WORKING)
+        drain(node, SHUTDOWN_CAUSE);
 }
 
 static void leave_when_drained(struct node *node)
@@ -279,6 +330,8 @@ static void leave_when_drained(struct node *node)
         if (!task_state_is_terminal(run->stored_state))
             return;
     }
+    if (node->dismissed)
+        on_unregistered(node);
     if (!node->registered) {
         node->phase = NODE_GONE;
         return;

@@ -78,6 +78,11 @@ const char *node_id(const struct node *node); /* NULL until it has registered on
 void node_committed(struct node *node, uint64_t batch, struct instant now);
 /* Why writes cannot be committed, or NULL when they can again. */
 void node_set_store_trouble(struct node *node, const char *trouble);
+/* What the checks of the host find: `trouble` pauses offers, and `fault` is for the blacklist.
+ * Either may be NULL. */
+void node_set_host_health(struct node *node, const char *trouble, const char *fault);
+/* Tells the master that the connection is about to end on purpose. */
+void node_announce_stop(struct node *node);
 /* Kills every task and then leaves the cluster. */
 void node_shut_down(struct node *node, struct instant now);
 

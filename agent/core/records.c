@@ -66,7 +66,7 @@ void runs_save(struct node *node)
                                                      .n_statuses = run->status_count),
                                .kill_cause = run->kill_cause,
                                MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms),
-                               .recent_uuids = run->recent_uuids.data);
+                               .recent_uuids = run->recent_uuids.data, COPY(kill_reason, run));
         journal_write(&node->journal, RECORD(PROGRESS, false, .progress = row));
         list_remove(&run->unsaved_link);
     }
@@ -110,6 +110,8 @@ static int restore_progress(struct node *node, const ProgressRow *row, struct er
     run->acknowledged = row->acknowledged;
     run->kill_cause = xstrdup(row->kill_cause);
     run->kill_grace_ms = row->kill_grace_ms;
+    run->has_kill_reason = row->has_kill_reason;
+    run->kill_reason = row->kill_reason;
     if (row->recent_uuids)
         buf_puts(&run->recent_uuids, row->recent_uuids);
     for (size_t i = 0; i < row->unacknowledged->n_statuses; i++)

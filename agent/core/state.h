@@ -18,6 +18,8 @@ struct run {
     bool started; /* for a task in an executor: it has been, or is about to be, handed over */
     char *kill_cause;
     int64_t kill_grace_ms;
+    bool has_kill_reason;
+    TaskStatusReason kill_reason;
     uint32_t acknowledged;
     TaskStatus **statuses; /* not yet acknowledged, oldest first */
     size_t status_count;
@@ -78,6 +80,9 @@ struct node {
     char *stored_hostname;
     char *ip;
     char *store_trouble;
+    char *host_trouble;
+    char *host_fault;
+    bool dismissed;
     bool registered;
     enum node_phase phase;
     struct timers timers;

@@ -40,9 +40,14 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
     if (!status.has_timestamp)
         status.timestamp = (double)node->timers.wall_ms / SECOND_MS;
     status.has_timestamp = true;
+    RunState latest = *state;
+    if (status.state == TASK_KILLED && run->has_kill_reason) {
+        status.has_reason = latest.has_reason = true;
+        status.reason = latest.reason = run->kill_reason;
+    }
     run_queue_status(run, &status);
     pb_free(run->latest);
-    run->latest = pb_clone(state, NULL);
+    run->latest = pb_clone(&latest, NULL);
     pb_free(run->activity);
     run->activity = NULL;
     run_mark_unsaved(node, run);

@@ -7,7 +7,8 @@ static const char *const migrations[] = {
     "  launch BLOB);"
     "CREATE TABLE progress ("
     "  run_id TEXT PRIMARY KEY NOT NULL, latest BLOB, started INTEGER, acknowledged INTEGER,"
-    "  unacknowledged BLOB, kill_cause TEXT, kill_grace_ms INTEGER, recent_uuids TEXT)",
+    "  unacknowledged BLOB, kill_cause TEXT, kill_grace_ms INTEGER, recent_uuids TEXT,"
+    "  kill_reason TEXT)",
 };
 
 const struct db_schema agent_schema = {

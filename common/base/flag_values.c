@@ -90,6 +90,15 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
     }
 }
 
+void flags_set_defaults(const struct flag *flags, void *target, struct arena *arena)
+{
+    struct error impossible;
+    for (const struct flag *flag = flags; flag->name; flag++) {
+        if (flag->fallback)
+            flag_assign(flag, target, flag->fallback, arena, &impossible);
+    }
+}
+
 static void print_flag(const struct flag *flag, FILE *out)
 {
     static const char *const placeholders[] = {

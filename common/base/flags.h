@@ -54,7 +54,7 @@ struct foreign_flags {
 struct flag_set {
     const char *usage;
     const char *about;
-    struct flag_group groups[3];
+    struct flag_group groups[4];
     struct foreign_flags foreign;
     const char *config_file; /* read if it exists, unless --config names another */
     bool stop_at_operand;    /* whatever follows the first operand is an operand too */
@@ -71,6 +71,8 @@ enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *con
 /* The same, but answers --help and --version and reports mistakes, and then exits. */
 void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *argv);
 void flags_print_help(const struct flag_set *set, FILE *out);
+/* Gives each member its default, for a table that no command line is parsed with. */
+void flags_set_defaults(const struct flag *flags, void *target, struct arena *arena);
 void flags_free(struct flag_set *set);
 
 /* Shared by the two halves of the implementation. */

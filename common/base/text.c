@@ -155,3 +155,11 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate)
         suggestion->distance = distance;
     }
 }
+
+char *text_lower(const char *text)
+{
+    char *lower = xstrdup(text);
+    for (char *c = lower; *c; c++)
+        *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
+    return lower;
+}

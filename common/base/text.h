@@ -23,7 +23,8 @@ bool text_equal(const char *a, const char *b); /* either may be NULL */
 bool text_starts_with(const char *text, const char *prefix);
 bool text_is_set(const char *text); /* neither NULL nor empty */
 const char *text_or(const char *text, const char *fallback);
-char *text_trim(char *text); /* in place */
+char *text_lower(const char *text); /* of ASCII letters; the caller frees it */
+char *text_trim(char *text);        /* in place */
 const char *plural(size_t count);
 void text_hex(char *out, const void *data, size_t length); /* writes 2 * length + 1 bytes */
 

@@ -1,4 +1,6 @@
 /* The parts of libmezzo that only build a call or read an event. */
+#include <math.h>
+
 #include "common/base/version.h"
 #include "common/client/internal.h"
 #include "common/resources/convert.h"
@@ -72,6 +74,25 @@ int mezzo_suppress(struct mezzo *mezzo)
 int mezzo_revive(struct mezzo *mezzo)
 {
     return mezzo_call(mezzo, CALL(REVIVE));
+}
+
+int mezzo_blacklist(struct mezzo *mezzo, const char *hostname, double seconds, const char *reason)
+{
+    const double max_seconds = 3650.0 * DAY_MS / SECOND_MS;
+    if (check_hostname(hostname, mezzo_thread_error()) < 0)
+        return -1;
+    if (!(seconds >= 0 && (seconds <= max_seconds || isinf(seconds))))
+        return error_set(mezzo_thread_error(), "an entry lasts up to 3650 days, or for INFINITY");
+    if (seconds == 0)
+        return mezzo_queue_listing(
+            mezzo, FRAME(BLACKLIST_REMOVE,
+                         .blacklist_remove = MSG(BlacklistRemove, .hostname = hostname)));
+    uint64_t duration_ms = (uint64_t)ceil(MIN(seconds, max_seconds) * SECOND_MS);
+    return mezzo_queue_listing(
+        mezzo,
+        FRAME(BLACKLIST_ADD, .blacklist_add = MSG(BlacklistAdd, .hostname = hostname,
+                                                  .reason = reason, SET(duration_ms, duration_ms),
+                                                  SET(forever, isinf(seconds) != 0))));
 }
 
 int mezzo_acknowledge(struct mezzo *mezzo, const TaskStatus *status)

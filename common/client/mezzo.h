@@ -82,6 +82,9 @@ int mezzo_decline(struct mezzo *mezzo, const Mesos__V1__Offer *offer, double ref
 int mezzo_kill(struct mezzo *mezzo, const char *task_id);
 int mezzo_suppress(struct mezzo *mezzo);
 int mezzo_revive(struct mezzo *mezzo);
+/* Keeps this framework's work off a host for `seconds`, which may be INFINITY. With 0, it lifts the
+ * framework's own and any automatic entry for that host. `reason` may be NULL. */
+int mezzo_blacklist(struct mezzo *mezzo, const char *hostname, double seconds, const char *reason);
 /* Only with explicit acknowledgements. Does nothing for a status that needs none. */
 int mezzo_acknowledge(struct mezzo *mezzo, const Mesos__V1__TaskStatus *status);
 

@@ -16,7 +16,9 @@ enum { MAX_BACKOFF_MS = SECOND_MS, STOP_TIMEOUT_MS = 5 * SECOND_MS, MISSED_HEART
 
 struct queued_call {
     struct arena arena;
-    SchedulerCall *call;
+    SchedulerCall *call; /* one or the other */
+    Frame *listing;
+    struct mezzo *mezzo;
     struct link link;
 };
 
@@ -35,6 +37,7 @@ struct mezzo {
     const Outcome *outcome;
     char *outage; /* why the master is away, as last reported */
     char *last_notice;
+    struct list listings; /* changes to the blacklist that the master has yet to confirm */
     bool stopping;
     bool failed;
     struct error failure;
@@ -116,6 +119,30 @@ static void free_call(struct queued_call *queued)
     free(queued);
 }
 
+static void on_listing_answered(void *argument, const Frame *answer)
+{
+    struct queued_call *queued = argument;
+    struct mezzo *mezzo = queued->mezzo;
+    if (!answer)
+        return;
+    if (answer->body_case == FRAME_BODY_REFUSAL && !mezzo->stopping)
+        mezzo->on_notice(mezzo, MEZZO_REFUSED, answer->refusal->message, mezzo->context);
+    free_call(queued);
+}
+
+static void send_listing(struct mezzo *mezzo, struct queued_call *queued)
+{
+    Frame *frame = queued->listing;
+    if (!driver_is_subscribed(mezzo->driver))
+        return;
+    const char *id = arena_strdup(&queued->arena, driver_framework_id(mezzo->driver)->value);
+    if (frame->body_case == FRAME_BODY_BLACKLIST_ADD)
+        frame->blacklist_add->framework_id = id;
+    else
+        frame->blacklist_remove->framework_id = id;
+    uplink_request(mezzo->uplink, frame, on_listing_answered, queued);
+}
+
 static void on_wake(evutil_socket_t fd, short what, void *argument)
 {
     struct mezzo *mezzo = argument;
@@ -129,6 +156,11 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
     list_append_all(&calls, &mezzo->calls);
     pthread_mutex_unlock(&mezzo->lock);
     LIST_DRAIN (queued, &calls, struct queued_call, link) {
+        if (queued->listing && !mezzo->stopping) {
+            list_append(&mezzo->listings, &queued->link);
+            send_listing(mezzo, queued);
+            continue;
+        }
         if (!mezzo->stopping)
             driver_call(mezzo->driver, queued->call);
         free_call(queued);
@@ -154,6 +186,8 @@ static void note_subscribed(struct mezzo *mezzo, const SchedulerEventSubscribed 
     if (!mezzo->destination.socket_path)
         uplink_expect_traffic(mezzo->uplink, (int64_t)(subscribed->heartbeat_interval_seconds *
                                                        MISSED_HEARTBEATS * SECOND_MS));
+    LIST_EACH (queued, &mezzo->listings, struct queued_call, link)
+        send_listing(mezzo, queued);
     if (mezzo->outage) {
         AUTO_FREE char *message =
             xasprintf("connected to the master at %s", mezzo->destination.name);
@@ -271,16 +305,9 @@ static void *checked_copy(const void *message, struct arena *arena)
                      SIZE_MAX, arena, mezzo_thread_error());
 }
 
-int mezzo_call(struct mezzo *mezzo, const SchedulerCall *call)
+static int enqueue(struct mezzo *mezzo, struct queued_call *queued)
 {
-    if (!call->has_type || call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE ||
-        call->type == SCHEDULER_CALL_TYPE_TEARDOWN)
-        return error_set(mezzo_thread_error(),
-                         "the call needs has_type and a type, and subscribing and tearing down are "
-                         "left to mezzo_run and mezzo_stop");
-    struct queued_call *queued = xcalloc(1, sizeof(*queued));
-    queued->call = checked_copy(call, &queued->arena);
-    if (!queued->call) {
+    if (!queued->call && !queued->listing) {
         free_call(queued);
         return -1;
     }
@@ -292,6 +319,25 @@ int mezzo_call(struct mezzo *mezzo, const SchedulerCall *call)
     else
         eventfd_write(mezzo->wake_fd, 1);
     return 0;
+}
+
+int mezzo_call(struct mezzo *mezzo, const SchedulerCall *call)
+{
+    if (!call->has_type || call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE ||
+        call->type == SCHEDULER_CALL_TYPE_TEARDOWN)
+        return error_set(mezzo_thread_error(),
+                         "the call needs has_type and a type, and subscribing and tearing down are "
+                         "left to mezzo_run and mezzo_stop");
+    struct queued_call *queued = NEW(struct queued_call, .mezzo = mezzo);
+    queued->call = checked_copy(call, &queued->arena);
+    return enqueue(mezzo, queued);
+}
+
+int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame)
+{
+    struct queued_call *queued = NEW(struct queued_call, .mezzo = mezzo);
+    queued->listing = checked_copy(frame, &queued->arena);
+    return enqueue(mezzo, queued);
 }
 
 struct mezzo *mezzo_create(const FrameworkInfo *info, mezzo_event_fn *on_event, void *context)
@@ -327,6 +373,7 @@ void mezzo_destroy(struct mezzo *mezzo)
     uplink_destroy(mezzo->uplink);
     destination_free(&mezzo->destination);
     driver_destroy(mezzo->driver);
+    list_append_all(&mezzo->calls, &mezzo->listings);
     LIST_DRAIN (queued, &mezzo->calls, struct queued_call, link)
         free_call(queued);
     event_free(mezzo->wake);

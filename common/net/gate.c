@@ -32,16 +32,6 @@ const struct flag gate_flags[] = {
     { 0 },
 };
 
-struct gate_limits gate_default_limits(void)
-{
-    AUTO_ARENA struct arena arena = { 0 };
-    struct gate_limits limits = { 0 };
-    struct error impossible;
-    for (const struct flag *flag = gate_flags; flag->name; flag++)
-        flag_assign(flag, &limits, flag->fallback, &arena, &impossible);
-    return limits;
-}
-
 static int64_t count_event(struct rate *rate)
 {
     int64_t second = clock_monotonic_ms() / SECOND_MS;

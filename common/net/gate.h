@@ -22,7 +22,6 @@ struct gate_limits {
 };
 
 extern const struct flag gate_flags[];
-struct gate_limits gate_default_limits(void);
 
 enum caller_protocol { CALLER_UNKNOWN, CALLER_FRAMES, CALLER_HTTP };
 

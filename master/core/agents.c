@@ -1,24 +1,24 @@
 #include "master/core/agents.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
+#include "master/core/inverse_offers.h"
+#include "master/core/machines.h"
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
 #include "master/core/relay.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
+#include "master/core/verdicts.h"
 
 char *agent_address(const char *hostname, int64_t port)
 {
-    char *address = xasprintf("%s:%" PRId64, hostname, port);
-    for (char *c = address; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return address;
+    AUTO_FREE char *address = xasprintf("%s:%" PRId64, hostname, port);
+    return text_lower(address);
 }
 
 static void set_state(struct master *master, struct agent *agent, enum agent_state state)
@@ -26,9 +26,11 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
     static const char *const holds[] = {
         [AGENT_DISCONNECTED] = "disconnected", [AGENT_UNREACHABLE] = "unreachable"
     };
-    if ((agent->state == AGENT_UNREACHABLE) != (state == AGENT_UNREACHABLE))
-        fairness_change_capacity(master, &agent->total,
-                                 state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE);
+    if ((agent->state == AGENT_UNREACHABLE) != (state == AGENT_UNREACHABLE)) {
+        enum direction direction = state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE;
+        fairness_change_capacity(master, &agent->total, direction);
+        machine_count_presence(master, agent->machine, direction);
+    }
     agent->state = state;
     agent->unreachable_ms = state == AGENT_UNREACHABLE ? master->timers.wall_ms : 0;
     allocator_set_hold(master, agent, HOLD_AWAY, holds[state]);
@@ -36,8 +38,8 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
 
 struct agent *agent_create(struct master *master, const char *id)
 {
-    struct agent *agent =
-        NEW(struct agent, .id = xstrdup(id), .registered_ms = master->timers.wall_ms);
+    struct agent *agent = NEW(struct agent, .id = xstrdup(id),
+                              .registered_ms = master->timers.wall_ms, .may_leave = true);
     agent->serial = roster_add(&master->agents, agent);
     map_put(&master->agents_by_id, agent->id, agent);
     set_state(master, agent, AGENT_DISCONNECTED);
@@ -58,6 +60,8 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
     free(agent->address);
     agent->address = agent_address(info->hostname, info->port);
     map_put(&master->agents_by_address, agent->address, agent);
+    if (!agent->machine)
+        machine_add_agent(master, agent);
 
     if (agent->state != AGENT_UNREACHABLE) {
         fairness_change_capacity(master, &agent->total, RELEASE);
@@ -118,7 +122,7 @@ static void announce_failure(struct master *master, const struct agent *agent)
 
 static void on_too_old(void *master, struct timer *timer)
 {
-    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness),
+    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness), TASK_LOST,
                  "was unreachable for longer than --registry_max_agent_age");
 }
 
@@ -226,7 +230,7 @@ void agent_connect(struct master *master, struct agent *agent, struct peer *peer
     peer->agent = agent;
     agent->missed_pings = 0;
     set_state(master, agent, AGENT_CONNECTED);
-    allocator_set_hold(master, agent, HOLD_TROUBLE, NULL);
+    verdicts_note_connection(master, agent);
     timer_start(&master->timers, &agent->liveness, master->config.agent_ping_timeout_ms,
                 on_ping_due);
 }
@@ -246,6 +250,8 @@ static void destroy(struct master *master, struct agent *agent)
     timer_stop(&master->timers, &agent->liveness);
     timer_stop(&master->timers, &agent->gathering);
     filters_clear_agent(master, agent);
+    inverse_offers_drop_agent(master, agent);
+    machine_remove_agent(master, agent);
     list_remove(&agent->allocation_link);
     map_remove(&master->agents_by_id, agent->id);
     map_remove(&master->agents_by_address, agent->address);
@@ -259,12 +265,13 @@ static void destroy(struct master *master, struct agent *agent)
     free(agent->id);
     free(agent->address);
     free(agent->ip);
+    free(agent->fault);
     free(agent->software);
     free(agent->key_digest);
     free(agent);
 }
 
-void agent_remove(struct master *master, struct agent *agent, const char *why)
+void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why)
 {
     AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
     log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address,
@@ -275,9 +282,12 @@ void agent_remove(struct master *master, struct agent *agent, const char *why)
     set_state(master, agent, AGENT_UNREACHABLE);
     write_record(master, MSG(AgentRow, .id = agent->id), true);
     LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {
+        bool names_operator = state == TASK_GONE_BY_OPERATOR && task->framework &&
+                              HAS_CAPABILITY(task->framework->info, PARTITION_AWARE);
+        TaskStatusReason reason =
+            names_operator ? REASON_AGENT_REMOVED_BY_OPERATOR : REASON_AGENT_REMOVED;
         task_leave_agent(master, task);
-        task_write_off(master, task,
-                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+        task_write_off(master, task, (struct verdict){ state, reason, message, false });
     }
     if (!announced)
         announce_failure(master, agent);
@@ -296,27 +306,34 @@ void agents_destroy(struct master *master)
     map_free(&master->agents_by_address);
 }
 
-void on_agent_health(const struct request *request)
+void agent_set_health(struct master *master, struct agent *agent, const AgentHealth *health)
 {
-    struct agent *agent = request->peer->agent;
-    AUTO_FREE char *trouble = text_shorten(request->frame->health->trouble, MAX_NAME_LENGTH);
+    AUTO_FREE char *trouble = text_shorten(health->trouble, MAX_NAME_LENGTH);
+    verdicts_note_health(master, agent, health);
+    if (text_equal(trouble, agent->holds[HOLD_TROUBLE]))
+        return;
     if (trouble)
-        log_write(request->frame->health->planned ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+        log_write(health->planned ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
                   "agent held back agent=%s host=%s reason=it %s", agent->id, agent->address,
                   trouble);
     else
         log_info("agent recovered agent=%s host=%s", agent->id, agent->address);
-    allocator_set_hold(request->master, agent, HOLD_TROUBLE, trouble);
+    allocator_set_hold(master, agent, HOLD_TROUBLE, trouble);
     LIST_EACH (task, &agent->tasks, struct task, agent_link) {
-        if (trouble && task->framework && !task->row.written_off)
-            peer_notify(request->master, task->framework->peer,
+        if (trouble && !health->planned && task->framework && !task->row.written_off)
+            peer_notify(master, task->framework->peer,
                         "tasks on %s are held up, because its agent %s", agent->info->hostname,
                         trouble);
     }
 }
 
+void on_agent_health(const struct request *request)
+{
+    agent_set_health(request->master, request->peer->agent, request->frame->health);
+}
+
 void on_unregister(const struct request *request)
 {
-    agent_remove(request->master, request->peer->agent, "was shut down");
+    agent_remove(request->master, request->peer->agent, TASK_LOST, "was shut down");
     request_confirm(request, FRAME(DONE, .done = MSG(Empty)));
 }

@@ -18,8 +18,9 @@ void agent_connect(struct master *master, struct agent *agent, struct peer *peer
 void agent_disconnect(struct master *master, struct agent *agent);
 /* It has told this master what it runs, or has been given up. */
 void agent_mark_reported(struct master *master, struct agent *agent);
-/* Its tasks are lost. `why` completes "The agent on HOST ...". */
-void agent_remove(struct master *master, struct agent *agent, const char *why);
+void agent_set_health(struct master *master, struct agent *agent, const AgentHealth *health);
+/* Its tasks end in `state`. `why` completes "The agent on HOST ...". */
+void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why);
 void agents_destroy(struct master *master);
 
 void on_pong(const struct request *request);

@@ -2,8 +2,11 @@
 
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
+#include "master/core/inverse_offers.h"
 #include "master/core/minimums.h"
 #include "master/core/offers.h"
+#include "master/core/probation.h"
+#include "master/core/standings.h"
 
 enum { GATHER_MS = 100, AGENTS_PER_RUN = 1000 };
 
@@ -73,6 +76,8 @@ static struct claimant *first_taker(struct master *master, const struct agent *a
     if (!available->count || !master->ranked_count)
         return NULL;
     filters_mark_blocked(master, agent, available);
+    if (!standings_mark_blocked(master, agent))
+        return NULL;
     for (size_t i = 0; i < master->ranked_count; i++) {
         const struct framework *framework = master->ranking[i];
         for (size_t j = 0; framework != except && j < framework->claimant_count; j++) {
@@ -130,6 +135,7 @@ static void visit(struct master *master, struct agent *agent)
             reclaim_if_wanted(master, offer);
     }
     list_remove(&agent->allocation_link);
+    inverse_offers_make(master, agent);
     if (agent_first_hold(agent))
         return;
     AUTO_RESOURCES struct resources available = agent_free_resources(agent);
@@ -138,6 +144,7 @@ static void visit(struct master *master, struct agent *agent)
     struct resources part = { 0 };
     for (struct claimant *taker;
          (taker = first_taker(master, agent, &available, NULL, &part)) != NULL;) {
+        probation_trim_offer(master, taker, agent, &part);
         resources_subtract(&available, &part);
         offer_create(master, taker, agent, part);
     }

@@ -1,13 +1,16 @@
 #include "master/core/dispatch.h"
 
 #include "master/core/agents.h"
+#include "master/core/blacklist_requests.h"
 #include "master/core/credentials.h"
 #include "master/core/executors.h"
 #include "master/core/explain.h"
 #include "master/core/framework_calls.h"
 #include "master/core/frameworks.h"
+#include "master/core/gone.h"
 #include "master/core/listing.h"
 #include "master/core/peers.h"
+#include "master/core/plans.h"
 #include "master/core/reconcile.h"
 #include "master/core/registration.h"
 #include "master/core/relay.h"
@@ -62,7 +65,12 @@ static const struct frame_spec frames[] = {
     ROW(EXPLAIN, USERS, on_explain),
     ROW(KILL_TASK, USERS, on_kill_task),
     ROW(READ_OUTPUT, USERS, on_read_output),
+    ROW(BLACKLIST_ADD, USERS, on_blacklist_add),
+    ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove),
 
+    ROW(DRAIN, OPERATORS, on_drain),
+    ROW(MARK_GONE, OPERATORS, on_mark_gone),
+    ROW(MAINTENANCE, OPERATORS, on_maintenance),
     ROW(CREATE_TOKEN, OPERATORS, on_create_token),
     ROW(ISSUE_CERTIFICATE, OPERATORS, on_issue_certificate),
     ROW(REVOKE_CERTIFICATE, OPERATORS, on_revoke_certificate),

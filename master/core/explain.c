@@ -3,15 +3,30 @@
 #include <math.h>
 
 #include "master/core/allocator.h"
+#include "master/core/blacklist.h"
 #include "master/core/minimums.h"
 #include "master/core/peers.h"
+#include "master/core/probation.h"
+#include "master/core/standings.h"
 
-enum cause { TOO_SMALL, RESERVED, HELD, BUSY, OFFERED, BELOW_MINIMUM, HAS_ROOM, CAUSES };
+enum cause {
+    TOO_SMALL,
+    RESERVED,
+    HELD,
+    LISTED,
+    DOUBTED,
+    BUSY,
+    OFFERED,
+    BELOW_MINIMUM,
+    HAS_ROOM,
+    CAUSES
+};
 
 struct survey {
     const struct master *master;
     const struct resources *wanted;
     const char *role;
+    const struct framework *framework; /* the asker, if it is one */
     size_t counts[CAUSES];
     const struct agent *examples[CAUSES];
     const struct agent *largest;
@@ -23,14 +38,35 @@ static bool fits(const struct survey *survey, const struct resources *resources)
     return resources_cover(&usable, survey->wanted);
 }
 
+static const struct entry *entry_against(const struct survey *survey, const struct agent *agent)
+{
+    const struct entry *entry = standing_entry(agent->machine->with_cluster);
+    return entry ? entry : standing_entry(standing_find(agent->machine, survey->framework));
+}
+
+static bool is_doubted(const struct survey *survey, const struct agent *agent)
+{
+    LIST_EACH (standing, &agent->machine->restrictions, struct standing, restriction_link) {
+        if ((!standing->framework || standing->framework == survey->framework) &&
+            (timer_is_running(&standing->hold) ||
+             !probation_allows_offer(survey->master, standing, agent)))
+            return true;
+    }
+    return false;
+}
+
 static enum cause judge(const struct survey *survey, const struct agent *agent)
 {
     if (!resources_cover(&agent->total, survey->wanted))
         return TOO_SMALL;
     if (!fits(survey, &agent->total))
         return RESERVED;
+    if (entry_against(survey, agent))
+        return LISTED;
     if (agent_first_hold(agent))
         return HELD;
+    if (is_doubted(survey, agent))
+        return DOUBTED;
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
     if (fits(survey, &unused))
         return minimums_are_met(survey->master->minimums, &unused) ? HAS_ROOM : BELOW_MINIMUM;
@@ -78,8 +114,10 @@ static void describe_example(const struct survey *survey, enum cause cause, stru
     const struct agent *agent = survey->examples[cause];
     const struct offer *offer = LIST_HEAD_OF(&agent->offers, struct offer, agent_link);
     const char *lead = survey->counts[cause] > 1 ? "such as " : "";
-    if (cause == HELD)
-        buf_printf(out, " (%s%s: %s)", lead, agent->info->hostname, agent_first_hold(agent));
+    AUTO_FREE char *entry = cause == LISTED ? entry_describe(entry_against(survey, agent)) : NULL;
+    if (cause == HELD || entry)
+        buf_printf(out, " (%s%s: %s)", lead, agent->info->hostname,
+                   text_or(entry, agent_first_hold(agent)));
     else if (cause == OFFERED && offer)
         buf_printf(out, " (%s%s of %s)", lead, offer->claimant->framework->id,
                    offer->claimant->framework->owner);
@@ -91,6 +129,8 @@ static void describe_wait(const struct survey *survey, const char *wanted, struc
         [TOO_SMALL] = "too small",
         [RESERVED] = "reserved for other roles",
         [HELD] = "held back",
+        [LISTED] = "on the blacklist",
+        [DOUBTED] = "given little work after failures",
         [BUSY] = "busy with other tasks",
         [OFFERED] = "on offer to a framework that has not answered",
         [BELOW_MINIMUM] = "left with less than --min_allocatable_resources",
@@ -119,7 +159,10 @@ void on_explain(const struct request *request)
         return;
     }
     AUTO_RESOURCES struct resources wanted = resources_quantities(&asked);
-    struct survey survey = { .master = request->master, .wanted = &wanted, .role = role };
+    struct survey survey = { .master = request->master,
+                             .wanted = &wanted,
+                             .role = role,
+                             .framework = request->peer->framework };
     ROSTER_EACH (agent, &request->master->agents, struct agent) {
         enum cause cause = judge(&survey, agent);
         survey.counts[cause]++;

@@ -36,7 +36,7 @@ static void on_expiry(void *master, struct timer *timer)
         destroy(master, filter);
 }
 
-static int64_t refusal_ms(const Filters *filters)
+int64_t filters_duration_ms(const Filters *filters)
 {
     double seconds =
         filters && filters->has_refuse_seconds ? filters->refuse_seconds : DEFAULT_REFUSAL_S;
@@ -71,7 +71,7 @@ static int64_t prune(struct master *master, const struct claimant *claimant, str
 void filters_refuse(struct master *master, struct claimant *claimant, struct agent *agent,
                     const struct resources *resources, const Filters *filters, bool pause)
 {
-    int64_t duration_ms = refusal_ms(filters);
+    int64_t duration_ms = filters_duration_ms(filters);
     int64_t pause_ms =
         prune(master, claimant, agent, resources, master->timers.now_ms + duration_ms);
     bool is_pause = pause && !duration_ms;

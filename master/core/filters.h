@@ -8,6 +8,7 @@
  * then the same resources come back after a pause that doubles each time. */
 void filters_refuse(struct master *master, struct claimant *claimant, struct agent *agent,
                     const struct resources *resources, const Filters *filters, bool pause);
+int64_t filters_duration_ms(const Filters *filters);
 void filters_clear_claimant(struct master *master, struct claimant *claimant);
 void filters_clear_agent(struct master *master, struct agent *agent);
 

@@ -5,6 +5,7 @@
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
+#include "master/core/inverse_offers.h"
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
 #include "master/core/subscribe.h"
@@ -34,8 +35,10 @@ static void set_suppressed(const struct request *request, struct role_names role
         if (!suppressed)
             filters_clear_claimant(request->master, claimant);
     }
-    if (!suppressed)
+    if (!suppressed) {
         fairness_forgive_declines(request->master, framework);
+        inverse_offers_renew(request->master, framework);
+    }
     framework_update_demand(request->master, framework);
     request_done(request);
 }
@@ -96,8 +99,8 @@ static const struct call_spec calls[] = {
     ROW(RECONCILE_OPERATIONS, "reconcile_operations", on_reconcile_operations),
     ROW(MESSAGE, "message", on_framework_message),
     ROW(REQUEST, "request", accept_and_ignore),
-    ROW(ACCEPT_INVERSE_OFFERS, "accept_inverse_offers", accept_and_ignore),
-    ROW(DECLINE_INVERSE_OFFERS, "decline_inverse_offers", accept_and_ignore),
+    ROW(ACCEPT_INVERSE_OFFERS, "accept_inverse_offers", on_inverse_offer_answer),
+    ROW(DECLINE_INVERSE_OFFERS, "decline_inverse_offers", on_inverse_offer_answer),
     ROW(ACKNOWLEDGE_OPERATION_STATUS, "acknowledge_operation_status", accept_and_ignore),
 };
 

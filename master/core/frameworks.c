@@ -5,10 +5,12 @@
 #include "master/core/allocator.h"
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
+#include "master/core/inverse_offers.h"
 #include "master/core/minimums.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
+#include "master/core/standings.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 
@@ -241,6 +243,7 @@ void framework_connect(struct master *master, struct framework *framework, struc
                  (struct confirmation){ 0 });
     send_heartbeat(master, &framework->timer);
     updates_replay(master, framework);
+    inverse_offers_renew(master, framework);
     fairness_forgive_declines(master, framework);
     framework_update_demand(master, framework);
 }
@@ -254,6 +257,7 @@ void framework_deactivate(struct master *master, struct framework *framework)
     framework_update_demand(master, framework);
     LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
         offer_remove(master, offer);
+    inverse_offers_drop_framework(master, framework);
     for (size_t i = 0; i < framework->claimant_count; i++)
         filters_clear_claimant(master, framework->claimants[i]);
 }
@@ -277,6 +281,7 @@ void framework_remove(struct master *master, struct framework *framework, const 
              framework->tasks.count, why);
     framework_deactivate(master, framework);
     questions_drop(framework);
+    standings_drop_framework(master, framework);
     framework->removed_ms = master->timers.wall_ms;
     list_append(&master->removed_frameworks, &framework->removed_link);
     framework_save(master, framework);

@@ -1,6 +1,7 @@
 #include "master/core/launch.h"
 
 #include "master/core/peers.h"
+#include "master/core/probation.h"
 #include "master/core/tasks.h"
 
 struct launching {
@@ -27,7 +28,9 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
         .name = task->name, .user = launching->user, .owner = framework->owner, .command = command,
         .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
         .executor_run_id = executor.executor_run_id);
-    task_create(master, row, resources, launching->agent, framework);
+    const struct task *created = task_create(master, row, resources, launching->agent, framework);
+    if (!task_is_executor(created))
+        probation_note_launch(master, created);
     log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
               framework->id, run_id, launching->agent->info->hostname, launching->user);
 

@@ -1,10 +1,14 @@
 #include "master/core/listing.h"
 
 #include "master/core/allocator.h"
+#include "master/core/blacklist.h"
 #include "master/core/credentials.h"
 #include "master/core/fairness.h"
 #include "master/core/peers.h"
+#include "master/core/plans.h"
+#include "master/core/standings.h"
 #include "master/core/tasks.h"
+#include "master/core/verdicts.h"
 
 enum { PAGE_SIZE = 500 };
 
@@ -23,6 +27,39 @@ static double seconds(int64_t ms)
 static struct resource_list shown(const struct page *page, const struct resources *resources)
 {
     return resources_to_list(resources, (struct resource_format){ .refined = true }, page->arena);
+}
+
+static void add_standing(AgentView *view, const struct standing *standing, struct arena *arena)
+{
+    const char *whom = standing->framework ? " the framework " : " everyone";
+    const char *id = standing->framework ? standing->framework->id : "";
+    /* Entries for the whole cluster are holds. */
+    for (size_t i = 0; standing->framework && i < ORIGINS; i++) {
+        AUTO_FREE char *text = standing->entries[i] ? entry_describe(standing->entries[i]) : NULL;
+        if (text)
+            PB_APPEND(arena, view, restrictions, arena_strdup(arena, text));
+    }
+    if (standing->on_probation)
+        PB_APPEND(arena, view, restrictions,
+                  arena_printf(arena, "on probation with%s%s", whom, id));
+    if (timer_is_running(&standing->hold))
+        PB_APPEND(arena, view, restrictions,
+                  arena_printf(arena, "held back for a moment from%s%s", whom, id));
+}
+
+static void add_restrictions(AgentView *view, const struct agent *agent, struct arena *arena)
+{
+    const struct machine *machine = agent->machine;
+    const Unavailability *window = machine_unavailability(machine);
+    LIST_EACH (standing, &machine->restrictions, struct standing, restriction_link)
+        add_standing(view, standing, arena);
+    if (agent->fault && !machine->holds[HOLD_LISTED_AUTOMATICALLY])
+        PB_APPEND(arena, view, restrictions,
+                  arena_printf(arena, "not blacklisted, though it %s", agent->fault));
+    if (window && !machine->holds[HOLD_DOWN])
+        PB_APPEND(arena, view, restrictions,
+                  arena_printf(arena, "due for maintenance at %s",
+                               format_time(window->start->nanoseconds / 1000000).text));
 }
 
 static void add_agent(const struct page *page, const void *item)
@@ -48,6 +85,7 @@ static void add_agent(const struct page *page, const void *item)
     }
     LIST_EACH (task, &agent->tasks, struct task, agent_link)
         view->tasks += task->charged && !task_is_executor(task);
+    add_restrictions(view, agent, page->arena);
     PB_APPEND(page->arena, page->listing, agents, view);
 }
 
@@ -146,6 +184,20 @@ static void add_certificate(const struct page *page, const void *item)
                   certificate_view(certificate, page->arena));
 }
 
+static void add_entry(const struct page *page, const void *item)
+{
+    const struct entry *entry = item;
+    if (entry->standing || !page->current_only)
+        PB_APPEND(page->arena, page->listing, blacklist,
+                  entry_view(entry, page->request->peer, page->arena));
+}
+
+static void add_maintenance(const struct page *page, const void *item)
+{
+    if (machine_unavailability(item))
+        PB_APPEND(page->arena, page->listing, maintenance, maintenance_view(item, page->arena));
+}
+
 void on_list(const struct request *request)
 {
     static const struct {
@@ -156,6 +208,8 @@ void on_list(const struct request *request)
         [LIST_REQUEST_KIND_FRAMEWORKS] = { offsetof(struct master, frameworks), add_framework },
         [LIST_REQUEST_KIND_TASKS] = { offsetof(struct master, tasks), add_task },
         [LIST_REQUEST_KIND_EXECUTORS] = { offsetof(struct master, tasks), add_executor },
+        [LIST_REQUEST_KIND_BLACKLIST] = { offsetof(struct master, entries), add_entry },
+        [LIST_REQUEST_KIND_MAINTENANCE] = { offsetof(struct master, machines), add_maintenance },
         [LIST_REQUEST_KIND_OFFERS] = { offsetof(struct master, offers), add_offer },
         [LIST_REQUEST_KIND_CERTIFICATES] = { offsetof(struct master, certificate_roster),
                                              add_certificate },
@@ -174,5 +228,7 @@ void on_list(const struct request *request)
          count < PAGE_SIZE && (item = roster_next(roster, &page.listing->next)) != NULL; count++)
         kinds[list->kind].add(&page, item);
     page.listing->has_next = count == PAGE_SIZE;
+    if (list->kind == LIST_REQUEST_KIND_BLACKLIST && !page.listing->has_next)
+        page.listing->warning = verdicts_limit_warning(request->master);
     request_answer(request, FRAME(LISTING, .listing = page.listing));
 }

@@ -3,12 +3,17 @@
 #include "common/base/version.h"
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
+#include "master/core/blacklist.h"
 #include "master/core/credentials.h"
 #include "master/core/dispatch.h"
 #include "master/core/framework_calls.h"
 #include "master/core/frameworks.h"
+#include "master/core/gone.h"
+#include "master/core/machines.h"
 #include "master/core/minimums.h"
 #include "master/core/peers.h"
+#include "master/core/plans.h"
+#include "master/core/standings.h"
 #include "master/core/tasks.h"
 
 static MasterInfo *describe(const struct master *master)
@@ -55,18 +60,24 @@ void master_destroy(struct master *master)
         return;
     peers_destroy(master);
     tasks_destroy(master);
+    blacklist_destroy(master);
+    standings_destroy(master);
     frameworks_destroy(master);
     agents_destroy(master);
+    machines_destroy(master);
+    gone_destroy(master);
     credentials_destroy(master);
     roster_free(&master->offers);
     roster_free(&master->relays);
     map_free(&master->offers_by_id);
+    map_free(&master->inverse_offers_by_id);
     resources_free(&master->capacity);
     minimums_destroy(master->minimums);
     timers_free(&master->timers);
     pb_free(master->info);
     free(master->ranking);
     free(master->store_trouble);
+    free(master->limit_warning);
     free(master);
 }
 
@@ -83,6 +94,12 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
         return token_restore(master, record->tokens, err);
     case MASTER_RECORD_ROW_CERTIFICATES:
         return certificate_restore(master, record->certificates, err);
+    case MASTER_RECORD_ROW_BLACKLIST:
+        return blacklist_restore(master, record->blacklist, err);
+    case MASTER_RECORD_ROW_PLANNED_WORK:
+        return plan_restore(master, record->planned_work, err);
+    case MASTER_RECORD_ROW_GONE_AGENTS:
+        return gone_restore(master, record->gone_agents, err);
     default:
         return error_set(err, "the record is of an unknown kind");
     }
@@ -168,6 +185,8 @@ int64_t master_settle(struct master *master, struct instant now)
     bool more_to_offer = allocator_run(master);
     tasks_save(master);
     frameworks_trim_history(master);
+    blacklist_trim_history(master);
+    machines_free_unused(master);
     peers_free_closed(master);
     journal_end_batch(&master->journal);
     return more_to_offer ? now.monotonic_ms : timers_deadline(&master->timers);

@@ -13,6 +13,22 @@
 struct master;
 struct peer;
 
+/* docs/blacklist.md says what each of these does. */
+struct blacklist_policy {
+    bool automatic;
+    int64_t hold_failures;
+    int64_t hold_ms;
+    int64_t failures;
+    int64_t running_ms;
+    int64_t users;
+    int64_t flaps;
+    int64_t window_ms;
+    int64_t timeout_ms;
+    int64_t max_timeout_ms;
+    int64_t max_percent;
+    int64_t max_history;
+};
+
 struct master_config {
     uint64_t seed; /* must differ at each start: every id derives from it */
     const char *hostname;
@@ -30,6 +46,7 @@ struct master_config {
     int64_t agent_certificate_lifetime_ms;
     int64_t max_completed_frameworks;
     int64_t max_completed_tasks;
+    struct blacklist_policy blacklist;
 };
 
 /* The cryptography that the core needs done. Results go into `arena`. */

@@ -3,9 +3,11 @@
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
+#include "master/core/evidence.h"
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
+#include "master/core/plans.h"
 
 static void on_timeout(void *core, struct timer *timer)
 {
@@ -38,6 +40,13 @@ void offer_create(struct master *master, struct claimant *claimant, struct agent
     fairness_charge(master, framework, &framework->offered, &resources, ACQUIRE);
 }
 
+URL *offer_url(const struct agent *agent, struct arena *arena)
+{
+    Address *address = ARENA_MSG(arena, Address, .hostname = agent->info->hostname, .ip = agent->ip,
+                                 .port = agent->info->port);
+    return ARENA_MSG(arena, URL, .scheme = "http", .address = address, .path = "/slave(1)");
+}
+
 static Offer *to_message(const struct offer *offer, struct arena *arena)
 {
     const struct agent *agent = offer->agent;
@@ -46,15 +55,12 @@ static Offer *to_message(const struct offer *offer, struct arena *arena)
     struct resource_list resources = resources_to_list(
         &offer->resources,
         (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
-    Address *address = ARENA_MSG(arena, Address, .hostname = agent->info->hostname, .ip = agent->ip,
-                                 .port = agent->info->port);
     Offer *message = ARENA_MSG(
         arena, Offer, .id = ARENA_MSG(arena, OfferID, .value = offer->id),
         .framework_id = framework->id, .agent_id = agent->info->id,
-        .hostname = agent->info->hostname,
-        .url = ARENA_MSG(arena, URL, .scheme = "http", .address = address, .path = "/slave(1)"),
-        .domain = agent->info->domain, LIST(resources, resources),
-        LIST(attributes, ATTRIBUTES_OF(agent->info)),
+        .hostname = agent->info->hostname, .url = offer_url(agent, arena),
+        .unavailability = machine_unavailability(agent->machine), .domain = agent->info->domain,
+        LIST(resources, resources), LIST(attributes, ATTRIBUTES_OF(agent->info)),
         .allocation_info = role ? ARENA_MSG(arena, ResourceAllocationInfo, .role = role) : NULL);
     LIST_EACH (executor, &agent->executors, struct task, executor_link) {
         if (executor->framework == offer->claimant->framework && !executor->row.vacated)
@@ -64,11 +70,23 @@ static Offer *to_message(const struct offer *offer, struct arena *arena)
     return message;
 }
 
+/* Most frameworks take the first offer that fits. */
+static void put_doubtful_last(struct framework *framework)
+{
+    struct list doubtful = { 0 };
+    LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
+        if (evidence_is_against(framework, offer->agent->machine))
+            list_append(&doubtful, &offer->framework_link);
+    }
+    list_append_all(&framework->unsent_offers, &doubtful);
+}
+
 void offers_send(struct master *master)
 {
     LIST_DRAIN (framework, &master->frameworks_with_unsent_offers, struct framework, unsent_link) {
         AUTO_ARENA struct arena arena = { 0 };
         SchedulerEventOffers *event = MSG(SchedulerEventOffers);
+        put_doubtful_last(framework);
         LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link)
             PB_APPEND(&arena, event, offers, to_message(offer, &arena));
         list_append_all(&framework->offers, &framework->unsent_offers);

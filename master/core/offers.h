@@ -15,5 +15,6 @@ void offer_remove(struct master *master, struct offer *offer);
 void offer_decline(struct master *master, struct offer *offer, const Filters *filters);
 void offer_rescind(struct master *master, struct offer *offer);
 
+URL *offer_url(const struct agent *agent, struct arena *arena);
 /* Unanswered for longer than the offer timeout. */
 bool offer_is_overdue(const struct offer *offer);

@@ -1,5 +1,6 @@
 #include "master/core/reconcile.h"
 
+#include "master/core/gone.h"
 #include "master/core/peers.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
@@ -37,6 +38,9 @@ static void answer_unknown(struct master *master, const struct framework *framew
     } else if (agent) {
         status->state = TASK_GONE;
         status->message = "Reconciliation: Task is unknown to the agent";
+    } else if (agent_id && gone_by_operator(master, agent_id)) {
+        status->state = TASK_GONE_BY_OPERATOR;
+        status->message = "Reconciliation: Task is gone";
     }
     bool never_started = status->state == TASK_GONE && !past;
     updates_send_own(master, framework, status,

@@ -6,7 +6,9 @@
 #include "master/core/agents.h"
 #include "master/core/credentials.h"
 #include "master/core/frameworks.h"
+#include "master/core/gone.h"
 #include "master/core/peers.h"
+#include "master/core/plans.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 
@@ -89,7 +91,7 @@ static struct agent *admit(struct master *master, const struct identity *caller,
     const Refusal *superseded = REFUSAL(UNAVAILABLE, "the same agent has connected again");
     if (occupant && occupant != known) {
         peer_close(master, occupant->peer, superseded);
-        agent_remove(master, occupant, "was replaced by one that has none of its tasks");
+        agent_remove(master, occupant, TASK_LOST, "was replaced by one that has none of its tasks");
     }
     if (known) {
         peer_close(master, known->peer, superseded);
@@ -239,7 +241,9 @@ static void register_agent(const struct request *request, struct agent *agent,
     request_confirm(request,
                     FRAME(REGISTERED, .registered = MSG(Registered, .agent_id = agent->id,
                                                         .silence_ms = (uint64_t)silence_ms)));
+    agent_set_health(master, agent, registration->health ? registration->health : MSG(AgentHealth));
     take_reports(master, agent, registration, was_given_up);
+    plans_enforce(master, agent);
 }
 
 void on_registration(const struct request *request)
@@ -257,6 +261,8 @@ void on_registration(const struct request *request)
         peer_close(master, request->peer, REFUSAL(INVALID, err.text));
     } else if (credentials_check(master, &request->peer->identity, &err) < 0) {
         peer_close(master, request->peer, REFUSAL(UNAUTHENTICATED, err.text));
+    } else if (info->id && gone_turn_away(master, request->peer, info->id->value)) {
+        log_info("agent told to shut down agent=%s host=%s", info->id->value, address);
     } else if (check_right_to_register(request, known, occupant, &err) < 0) {
         peer_close(master, request->peer, REFUSAL(FORBIDDEN, err.text));
     } else {

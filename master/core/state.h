@@ -30,7 +30,90 @@ struct peer {
 enum agent_state { AGENT_CONNECTED, AGENT_DISCONNECTED, AGENT_UNREACHABLE };
 
 /* The reasons why an agent's resources are not offered. Each is set and lifted on its own. */
-enum hold { HOLD_AWAY, HOLD_TROUBLE, HOLD_KINDS };
+enum hold {
+    /* Set on a machine, for every agent that it has or will have. */
+    HOLD_LISTED_BY_HAND,
+    HOLD_LISTED_AUTOMATICALLY,
+    HOLD_DRAINED,
+    HOLD_DOWN,
+    /* Set on one agent. */
+    HOLD_AWAY,
+    HOLD_TROUBLE,
+    HOLD_KINDS
+};
+
+enum { MACHINE_HOLD_KINDS = HOLD_AWAY };
+
+/* A hostname: whatever is to outlast an agent, or to cover several. (machines.c) */
+struct machine {
+    char *name; /* in lower case, without a final dot */
+    uint64_t serial;
+    struct list agents;
+    size_t present_agents; /* that are not unreachable */
+    char *holds[MACHINE_HOLD_KINDS];
+    struct link unused_link;
+
+    /* standings.c */
+    struct list standings;
+    struct standing *with_cluster; /* may be NULL */
+    struct list restrictions;      /* the standings that an offer must be checked against */
+
+    size_t automatic_entries; /* blacklist.c */
+    struct link faulty_link;  /* verdicts.c */
+
+    PlanRow *plan; /* plans.c; NULL if it is neither drained nor scheduled */
+    struct link scheduled_link;
+};
+
+enum origin { ORIGIN_OPERATOR, ORIGIN_FRAMEWORK, ORIGIN_AUTOMATIC, ORIGINS };
+
+/* On the blacklist, or in its history. (blacklist.c) */
+struct entry {
+    EntryRow row; /* with strings of its own */
+    enum origin origin;
+    uint64_t serial;
+    struct standing *standing; /* NULL once it has ended */
+    struct timer expiry;
+    struct link link; /* in master.automatic_entries or master.ended_entries */
+};
+
+/* How a machine stands with one framework, or with the whole cluster. (standings.c) */
+struct standing {
+    struct machine *machine;
+    struct framework *framework; /* NULL for the cluster */
+    struct link machine_link;
+    struct link framework_link;
+    struct link restriction_link;
+    int64_t keep_until_ms;
+    struct timer ageing;
+
+    struct entry *entries[ORIGINS]; /* blacklist.c */
+
+    /* verdicts.c */
+    int64_t last_timeout_ms;
+    int64_t returned_ms;     /* from that entry, on the wall clock */
+    struct list accusations; /* with the cluster only */
+
+    /* probation.c */
+    bool on_probation;
+    uint64_t expired_entry; /* the serial of the entry that remembers this */
+    bool was_offered_little;
+    uint64_t trial; /* the serial of the task that is being watched */
+    struct timer trial_timer;
+
+    /* evidence.c; with a framework only */
+    int64_t streak; /* of failures */
+    int64_t first_failure_ms;
+    int64_t last_failure_ms;
+    int64_t longest_failure_ms; /* how long any of them ran */
+    char *last_failure;
+    uint64_t failed_executor;     /* the serial of the last one that took tasks with it */
+    struct resources failed_size; /* of the last failure, with its executor */
+    unsigned holds;               /* in this streak */
+    struct timer hold;
+    int64_t success_ms;
+    struct link record_link; /* in the framework's `good_machines` or `failing_machines` */
+};
 
 struct agent {
     /* agents.c */
@@ -48,6 +131,18 @@ struct agent {
     int64_t unreachable_ms;
     int64_t missed_pings;
     struct timer liveness;
+
+    struct machine *machine; /* machines.c */
+    struct link machine_link;
+
+    /* verdicts.c */
+    char *fault;
+    bool may_leave;           /* its next reconnection is planned, or its first to this master */
+    int64_t paused_before_ms; /* timers.paused_ms when it last connected */
+    int64_t flaps;
+    int64_t first_flap_ms;
+
+    struct list inverse_offers; /* inverse_offers.c */
 
     /* allocator.c */
     struct resources total;
@@ -109,6 +204,15 @@ struct framework {
     struct map tasks_by_id;
     struct list tasks; /* executors too */
 
+    struct map standings_by_name; /* standings.c */
+    struct list standings;
+    size_t automatic_entries;  /* blacklist.c */
+    struct list good_machines; /* evidence.c; by the time of the last success there */
+    struct list failing_machines;
+    bool has_accused; /* verdicts.c */
+
+    struct list inverse_offers; /* inverse_offers.c */
+
     struct map questions_by_task; /* reconcile.c */
     struct list questions;
 };
@@ -144,6 +248,7 @@ struct task {
     struct framework *framework; /* NULL once completed, or if the framework no longer knows it */
     bool charged;                /* counted in `used` of both */
     uint64_t ticket;             /* of its last write */
+    int64_t running_since_ms;    /* on the wall clock; 0 if it has not been seen to run */
     struct link agent_link;
     struct link framework_link;
     struct link id_link;
@@ -178,6 +283,29 @@ struct master {
     struct map agents_by_address;
     size_t unreported_agents; /* known from the store, and neither back nor unreachable yet */
     uint64_t agents_made;
+
+    struct roster machines;
+    struct map machines_by_name;
+    size_t present_machines; /* with an agent that is not unreachable */
+    struct list unused_machines;
+    struct list scheduled_machines;
+    struct map inverse_offers_by_id;
+    uint64_t inverse_offers_made;
+    struct map gone_by_id;
+    struct list gone;
+
+    /* blacklist.c */
+    struct roster entries;
+    struct list automatic_entries; /* oldest first, as is the next */
+    struct list ended_entries;
+    size_t covered_machines; /* by automatic entries */
+
+    /* verdicts.c */
+    struct list faulty_machines;
+    struct timer review;
+    char *limit_warning;
+    int64_t limit_met_ms;
+    int64_t limit_logged_ms;
 
     struct roster frameworks;
     struct map frameworks_by_id;

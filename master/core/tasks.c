@@ -1,6 +1,7 @@
 #include "master/core/tasks.h"
 
 #include "master/core/allocator.h"
+#include "master/core/evidence.h"
 #include "master/core/fairness.h"
 #include "master/core/peers.h"
 #include "master/core/updates.h"
@@ -124,6 +125,7 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
     task->told = surely_told(row);
+    task->running_since_ms = row->state == TASK_RUNNING ? row->launched_ms : 0;
     if (row->completed || (!agent && !row->untold))
         list_append(&master->history, &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
@@ -210,10 +212,14 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         (!has_ended && (task->row.written_off || task->row.state == latest->state)))
         return;
     task->row.vacated = has_ended;
-    if (!has_ended)
+    if (latest->state == TASK_RUNNING && !task->running_since_ms)
+        task->running_since_ms = master->timers.wall_ms;
+    if (!has_ended) {
         task->row.state = latest->state;
-    else if (!task->row.written_off)
+    } else if (!task->row.written_off) {
         record_end(master, task, latest);
+        evidence_note_end(master, task);
+    }
     /* Nobody acknowledges an executor's end, so the master's word is the last. */
     if (has_ended && task_is_executor(task))
         task_write_off(master, task, (struct verdict){ 0 });
@@ -226,7 +232,8 @@ void task_resend_kill(struct master *master, const struct task *task)
     if (!task->row.kill_cause || task->row.vacated || !task->agent)
         return;
     RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause,
-                        MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms));
+                        MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms),
+                        MAYBE(reason, task->row.has_kill_reason, task->row.kill_reason));
     /* A task that is written off but not yet stored as such would come back as its framework's. */
     if (task->row.written_off)
         peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill),
@@ -265,7 +272,9 @@ void task_write_off(struct master *master, struct task *task, struct verdict ver
 {
     if (!task->row.written_off) {
         /* The loss of an agent is one FAILURE, which stands for all of its executors. */
-        bool goes_without_saying = task_is_executor(task) && verdict.reason == REASON_AGENT_REMOVED;
+        bool goes_without_saying =
+            task_is_executor(task) && (verdict.reason == REASON_AGENT_REMOVED ||
+                                       verdict.reason == REASON_AGENT_REMOVED_BY_OPERATOR);
         task->row.untold = task->framework && !goes_without_saying;
         write_off(master, task, verdict, LOST_CAUSE);
         updates_tell_end(master, task);

@@ -14,13 +14,22 @@ static const char *const migrations[] = {
     "  state TEXT, reason TEXT, message TEXT, exit_code INTEGER, signal INTEGER,"
     "  never_started INTEGER, launched_ms INTEGER, ended_ms INTEGER, kill_cause TEXT,"
     "  vacated INTEGER, written_off INTEGER, untold INTEGER, completed INTEGER,"
-    "  executor_digest TEXT, executor_id TEXT, executor_run_id TEXT);"
+    "  executor_digest TEXT, executor_id TEXT, executor_run_id TEXT, kill_reason TEXT);"
     "CREATE TABLE tokens ("
     "  digest TEXT PRIMARY KEY NOT NULL, hostname TEXT, creator TEXT,"
     "  created_ms INTEGER, expires_ms INTEGER);"
     "CREATE TABLE certificates ("
     "  serial TEXT PRIMARY KEY NOT NULL, kind TEXT, name TEXT, port INTEGER, key_digest TEXT,"
-    "  expires_ms INTEGER, revoked TEXT, barred_ms INTEGER)",
+    "  expires_ms INTEGER, revoked TEXT, barred_ms INTEGER);"
+    "CREATE TABLE blacklist ("
+    "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, framework_id TEXT, framework_owner TEXT,"
+    "  origin TEXT, added_by TEXT, reason TEXT, evidence TEXT, listed_ms INTEGER,"
+    "  expires_ms INTEGER, ended_ms INTEGER, ending TEXT, on_probation INTEGER);"
+    "CREATE TABLE planned_work ("
+    "  hostname TEXT PRIMARY KEY NOT NULL, drained_by TEXT, drain_reason TEXT,"
+    "  drain_grace_ms INTEGER, maintenance BLOB, taken_down_by TEXT);"
+    "CREATE TABLE gone_agents ("
+    "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, why TEXT, gone_ms INTEGER, state TEXT)",
 };
 
 const struct db_schema master_schema = {

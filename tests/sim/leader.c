@@ -1,5 +1,6 @@
 #include "tests/sim/leader.h"
 
+#include "master/blacklist_flags.h"
 #include "tests/sim/world.h"
 
 static void settle(void *core, struct timer *timer)
@@ -95,6 +96,7 @@ static void start(void *core, struct timer *timer UNUSED)
         .registry_max_agent_age_ms = 5 * MINUTE_MS,
         .max_completed_frameworks = 50,
         .max_completed_tasks = leader->history_size,
+        .blacklist = leader->policy,
     };
     struct master_io io = { send_frame, close_connection, disk_sink(&leader->disk) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
@@ -111,6 +113,7 @@ void leader_create(struct world *world)
     static const int64_t history_sizes[] = { 1, 5, 400 };
     world->leader = (struct leader){ world, .disk = { world, on_committed, &world->leader },
                                      .history_size = WORLD_PICK(world, history_sizes) };
+    flags_set_defaults(blacklist_flags, &world->leader.policy, &world->arena);
     start(world, NULL);
 }
 

@@ -10,7 +10,8 @@ struct leader {
     struct master *core; /* NULL while it is down */
     struct disk disk;
     struct list sockets;
-    struct timer timer; /* to settle, or to restart */
+    struct timer timer;             /* to settle, or to restart */
+    struct blacklist_policy policy; /* from the next start */
     int64_t history_size;
     int64_t paused_until_ms;
     bool unchecked; /* it has had an input since the invariants were checked */

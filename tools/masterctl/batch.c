@@ -15,6 +15,9 @@ enum {
     ASK_WHY_MS = SECOND_MS,
     MAX_PER_OFFER = 1000,
     MAX_DRAINING = 1000,
+    /* How long a retry waits for a host where it has not failed, if it knows of one and if not. */
+    AVOID_MS = 10 * SECOND_MS,
+    AVOID_ONLY_HOST_MS = SECOND_MS,
     SIGNAL_EXIT_BASE = 128
 };
 
@@ -22,6 +25,9 @@ struct batch_task {
     struct batch *batch;
     uint64_t index;
     unsigned attempt;
+    int64_t failures;
+    struct buf failed_on; /* hostnames, each between two spaces */
+    int64_t failed_ms;
     char *id;
     char *host;
     bool is_running;
@@ -62,6 +68,7 @@ static void destroy_task(struct batch_task *task)
     free(task->id);
     free(task->host);
     free(task->failure);
+    buf_free(&task->failed_on);
     free(task);
 }
 
@@ -119,16 +126,42 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
         batch->exit_code = exit_status > 0 ? exit_status : EXIT_FAILURE;
 }
 
-/* Under a new id, so that no late word about this attempt can be taken for the next. */
+/* Under a new id, so that no late word about one attempt can be taken for the next. */
 static void launch_again(struct batch_task *task)
 {
     struct batch *batch = task->batch;
-    map_remove(&batch->tasks, task->id);
     task->attempt++;
     list_append(&batch->again, &task->link);
     batch->suppressed = true; /* so that filters are cleared in any case */
     set_suppressed(batch, !has_waiting(batch));
     stop_if_done(batch);
+}
+
+/* Not one that somebody meant to end, or that would end in the same way anywhere. */
+static bool deserves_retry(const struct batch_task *task, const TaskStatus *status)
+{
+    bool has_reason = status->has_reason;
+    if (task->failures >= task->batch->retries || task->batch->stopped_launching)
+        return false;
+    if (status->state == TASK_KILLED)
+        return has_reason && status->reason == REASON_AGENT_DRAINING;
+    return status->state != TASK_FINISHED && status->state != TASK_ERROR &&
+           !(has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY);
+}
+
+/* As a task of its own, because the output of this attempt may still be on its way. */
+static void retry(const struct batch_task *task, const TaskStatus *status)
+{
+    struct batch *batch = task->batch;
+    struct batch_task *next = NEW(struct batch_task, batch, task->index, task->attempt,
+                                  task->failures + 1, .failed_ms = clock_monotonic_ms());
+    buf_printf(&next->failed_on, "%s %s ", buf_text(&task->failed_on), task->host);
+    batch->report.retried++;
+    if (!is_array(batch))
+        report_note(&batch->report, "%s failed on %s: %s; retry %" PRId64 " of %" PRId64, task->id,
+                    task->host, text_or(status->message, task_state_name(status->state)),
+                    next->failures, batch->retries);
+    launch_again(next);
 }
 
 static void end_task(struct batch_task *task, const TaskStatus *status)
@@ -137,12 +170,16 @@ static void end_task(struct batch_task *task, const TaskStatus *status)
     const Outcome *outcome = mezzo_outcome(batch->mezzo);
     batch->report.running--;
     if (mezzo_never_started(batch->mezzo) && status->state != TASK_ERROR && !task->is_running) {
+        map_remove(&batch->tasks, task->id);
         launch_again(task);
         return;
     }
     task->has_ended = true;
     batch->draining++;
-    record_end(task, status);
+    if (deserves_retry(task, status))
+        retry(task, status);
+    else
+        record_end(task, status);
     /* The next would be as invalid as this one. */
     batch->stopped_launching |= status->state == TASK_ERROR;
     bool may_have_output =
@@ -172,11 +209,24 @@ static void on_update(struct batch *batch, const TaskStatus *status)
 
 /* ---- Launching */
 
-static struct batch_task *next_task(struct batch *batch, const Offer *offer)
+/* NULL if all that wait would rather go elsewhere. */
+static struct batch_task *choose_task(struct batch *batch, const Offer *offer)
 {
-    struct batch_task *task = LIST_HEAD_OF(&batch->again, struct batch_task, link);
-    if (!task)
-        task = NEW(struct batch_task, .batch = batch, .index = batch->next_index++);
+    AUTO_FREE char *host = batch->again.count ? xasprintf(" %s ", offer->hostname) : NULL;
+    int64_t patience_ms = batch->has_seen_others ? AVOID_MS : AVOID_ONLY_HOST_MS;
+    LIST_EACH (task, &batch->again, struct batch_task, link) {
+        if (!strstr(buf_text(&task->failed_on), host) ||
+            clock_monotonic_ms() - task->failed_ms >= patience_ms)
+            return task;
+    }
+    return batch->next_index < batch->report.total
+               ? NEW(struct batch_task, .batch = batch, .index = batch->next_index++)
+               : NULL;
+}
+
+static struct batch_task *assign(struct batch_task *task, const Offer *offer)
+{
+    struct batch *batch = task->batch;
     struct buf id = { 0 };
     buf_puts(&id, batch->id_prefix);
     if (is_array(batch))
@@ -213,12 +263,17 @@ static void on_offer(struct batch *batch, const Offer *offer)
     TaskInfo **infos = NULL;
     size_t count = 0;
     resources_from_list(&left, RESOURCES_OF(offer, resources), &checked_by_master);
-    while (has_waiting(batch) && count < MAX_PER_OFFER && batch->draining < MAX_DRAINING) {
+    if (!batch->first_host)
+        batch->first_host = xstrdup(offer->hostname);
+    batch->has_seen_others |= !text_equal(batch->first_host, offer->hostname);
+    while (has_waiting(batch) && count < MAX_PER_OFFER && batch->draining < MAX_DRAINING &&
+           resources_cover(&left, &batch->size)) {
         AUTO_RESOURCES struct resources taken = { 0 };
-        if (!resources_take(&left, &batch->size, &taken))
+        struct batch_task *task = choose_task(batch, offer);
+        if (!task)
             break;
-        ARENA_APPEND(&arena, infos, count,
-                     describe(next_task(batch, offer), offer, &taken, &arena));
+        resources_take(&left, &batch->size, &taken);
+        ARENA_APPEND(&arena, infos, count, describe(assign(task, offer), offer, &taken, &arena));
     }
     double refuse_s = resources_cover(&left, &batch->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
     set_suppressed(batch, !has_waiting(batch));
@@ -367,5 +422,6 @@ void batch_free(struct batch *batch)
     map_free(&batch->tasks);
     resources_free(&batch->size);
     free(batch->framework_id);
+    free(batch->first_host);
     free(batch->last_reason);
 }

@@ -15,11 +15,14 @@ struct batch {
     const char *id_prefix;
     struct resources size;
     const char *role;
+    int64_t retries;
     struct report report;
 
     char *framework_id;
     uint64_t next_index;
-    struct list again; /* tasks that were dropped on the way, to be launched again */
+    struct list again; /* tasks that failed or were dropped on the way, to be launched again */
+    char *first_host;  /* that was offered */
+    bool has_seen_others;
     struct map tasks;
     struct list unwatched; /* launched; their output is not being copied yet */
     struct list watched;

@@ -31,9 +31,9 @@ void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int ope
     set->about = command->about;
     set->groups[1] = (struct flag_group){ flags, options, .command_line_only = true };
     set->groups[2] = (struct flag_group){ connection_flags, ctl };
-    set->stop_at_operand = operands < 0;
+    set->stop_at_operand = operands == CTL_COMMAND_LINE;
     flags_parse_or_exit(set, ctl->words.count, ctl->words.items);
-    if (set->operands.count < (size_t)abs(operands))
+    if (set->operands.count < (operands < 0 ? 1 : (size_t)operands))
         ctl_usage_error(ctl, "%s needs %s", command->name,
                         command->operands + strspn(command->operands, "- "));
     if (operands >= 0 && set->operands.count > (size_t)operands)
@@ -111,6 +111,16 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
                   ? answer->refusal->message
                   : "the master's answer is not of the expected kind");
     return NULL;
+}
+
+bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
+{
+    do {
+        struct timeval duration = timeval_from_ms(duration_ms);
+        event_base_loopexit(ctl->base, &duration);
+        event_base_dispatch(ctl->base);
+    } while (!ctl->failed && !uplink_is_up(ctl->uplink));
+    return !ctl->failed;
 }
 
 void ctl_free(struct ctl *ctl)

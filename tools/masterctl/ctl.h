@@ -36,7 +36,8 @@ struct command {
 };
 
 /* Reads the command's own flags into `options`. Exits on a mistake, on --help, or if the number of
- * operands is not `operands`; -1 asks for a command line of one word or more. */
+ * operands is not `operands`, which may also be one of these. */
+enum { CTL_COMMAND_LINE = -1, CTL_ONE_OR_MORE = -2 };
 void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands);
 _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);
 
@@ -44,6 +45,8 @@ _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) P
 bool ctl_connect(struct ctl *ctl);
 /* Waits for the answer, which must be of the kind `expected`, and lives as long as `ctl`. */
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected);
+/* For that long, and then until the master is connected. */
+bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
 void ctl_free(struct ctl *ctl);
 
 /* The size of a task, for `run` and `why`. */
@@ -76,3 +79,14 @@ int command_token_create(struct ctl *ctl);
 int command_cert_issue(struct ctl *ctl);
 int command_cert_revoke(struct ctl *ctl);
 int command_cert_list(struct ctl *ctl);
+int command_blacklist_add(struct ctl *ctl);
+int command_blacklist_remove(struct ctl *ctl);
+int command_blacklist_clear(struct ctl *ctl);
+int command_blacklist_list(struct ctl *ctl);
+int command_blacklist_history(struct ctl *ctl);
+int command_drain(struct ctl *ctl);
+int command_undrain(struct ctl *ctl);
+int command_agent_gone(struct ctl *ctl);
+int command_maintenance_schedule(struct ctl *ctl);
+int command_maintenance_step(struct ctl *ctl);
+int command_maintenance_list(struct ctl *ctl);

@@ -1,4 +1,4 @@
-/* masterctl agents, frameworks, tasks, executors, offers and cert list. */
+/* The commands of masterctl that print a list. */
 #include "tools/masterctl/ctl.h"
 #include "tools/masterctl/plain_json.h"
 #include "tools/masterctl/table.h"
@@ -24,6 +24,7 @@ struct list_kind {
     const char *all_help;
     /* "task", for a list of TaskView that keeps the newest. If NULL, the master leaves all out. */
     const char *recent_noun;
+    bool is_history;
 };
 
 static struct resources bag_of(struct resource_list list)
@@ -72,6 +73,23 @@ static struct short_text amount(const struct resources *bag, const char *name)
     return is_size ? format_size((int64_t)((double)milli / 1000 * MIB)) : format_milli(milli);
 }
 
+static void state_cell(struct table *table, const AgentView *agent)
+{
+    bool is_held = agent->n_holds && text_equal(agent->state, "connected");
+    table_cell(table, "%s", is_held ? "held" : agent->state);
+}
+
+static void reasons_cell(struct table *table, const AgentView *agent)
+{
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t i = 0; i < agent->n_holds + agent->n_restrictions; i++) {
+        buf_separate(&text, "; ");
+        buf_puts(&text,
+                 i < agent->n_holds ? agent->holds[i] : agent->restrictions[i - agent->n_holds]);
+    }
+    table_cell(table, "%s", buf_text(&text));
+}
+
 static void add_agent(struct table *table, const void *view)
 {
     static const char *const usual[] = { "cpus", "mem", "disk", "gpus", "ports" };
@@ -82,7 +100,7 @@ static void add_agent(struct table *table, const void *view)
     AUTO_BUF struct buf other_text = { 0 };
     AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent));
     table_cell(table, "%s:%u", agent->hostname, agent->port);
-    joined_cell(table, agent->n_holds ? agent->holds : &agent->state, MAX(agent->n_holds, 1));
+    state_cell(table, agent);
     table_cell(table, "%u", agent->tasks);
     for (size_t i = 0; i < COUNT_OF(usual); i++)
         table_cell(table, "%s/%s", amount(&used, usual[i]).text, amount(&total, usual[i]).text);
@@ -94,6 +112,7 @@ static void add_agent(struct table *table, const void *view)
     }
     table_cell(table, "%s", buf_text(&other_text));
     table_cell(table, "%s", attributes);
+    reasons_cell(table, agent);
 }
 
 static void add_framework(struct table *table, const void *view)
@@ -152,6 +171,57 @@ static void add_certificate(struct table *table, const void *view)
     table_cell(table, "%s", text_or(certificate->revoked, ""));
 }
 
+static void time_cell(struct table *table, bool is_set, double time, const char *otherwise)
+{
+    table_cell(table, "%s", is_set ? format_time((int64_t)(time * SECOND_MS)).text : otherwise);
+}
+
+static void add_entry_start(struct table *table, const EntryView *entry)
+{
+    table_cell(table, "%s", entry->hostname);
+    table_cell(table, "%s", text_or(entry->framework_id, entry->scope));
+    table_cell(table, "%s%s%s", entry->origin, entry->added_by ? " " : "",
+               text_or(entry->added_by, ""));
+}
+
+static void add_entry(struct table *table, const void *view)
+{
+    const EntryView *entry = view;
+    add_entry_start(table, entry);
+    time_cell(table, entry->has_expires_time, entry->expires_time, "forever");
+    if (entry->has_expires_time)
+        span_cell(table, now(), entry->expires_time);
+    else
+        table_cell(table, "%s", "");
+    table_cell(table, "%s", entry->reason);
+    table_cell(table, "%s", text_or(entry->evidence, ""));
+}
+
+static void add_past_entry(struct table *table, const void *view)
+{
+    const EntryView *entry = view;
+    add_entry_start(table, entry);
+    time_cell(table, true, entry->listed_time, "");
+    span_cell(table, entry->listed_time, entry->has_ended_time ? entry->ended_time : now());
+    table_cell(table, "%s", text_or(entry->ending, "in force"));
+    table_cell(table, "%s", entry->reason);
+    table_cell(table, "%s", text_or(entry->evidence, ""));
+}
+
+static void add_maintenance(struct table *table, const void *view)
+{
+    const MaintenanceView *host = view;
+    AUTO_BUF struct buf answers = { 0 };
+    for (size_t i = 0; i < host->n_answers; i++)
+        buf_printf(&answers, "%s%s %s", i ? ", " : "", host->answers[i]->framework_id,
+                   host->answers[i]->answer);
+    table_cell(table, "%s", host->hostname);
+    table_cell(table, "%s", host->state);
+    time_cell(table, true, host->start_time, "");
+    time_cell(table, host->has_end_time, host->end_time, "");
+    table_cell(table, "%s", buf_text(&answers));
+}
+
 static void keep_recent(struct views *views, const char *noun)
 {
     size_t finished = 0;
@@ -188,6 +258,8 @@ static bool fetch(struct ctl *ctl, const struct list_kind *kind, bool current_on
         for (size_t i = 0; i < pb_count(&page->base, field); i++)
             ARENA_APPEND(&ctl->flags.arena, views->items, views->count,
                          *(void **)pb_value(&page->base, field, i));
+        if (page->warning)
+            say("warning: %s", page->warning);
         if (!page->has_next)
             return true;
         cursor = page->next;
@@ -217,7 +289,7 @@ static int list(struct ctl *ctl, const struct list_kind *kind)
     struct list_options options = { 0 };
     struct views views = { 0 };
     ctl_parse(ctl, flags, &options, 0);
-    if (!fetch(ctl, kind, !options.all && !kind->recent_noun, &views))
+    if (!fetch(ctl, kind, !options.all && !kind->recent_noun && !kind->is_history, &views))
         return EXIT_FAILURE;
     if (options.json) {
         print_json(&views);
@@ -235,10 +307,10 @@ static int list(struct ctl *ctl, const struct list_kind *kind)
 
 int command_agents(struct ctl *ctl)
 {
-    return list(ctl,
-                &(struct list_kind){ LIST_REQUEST_KIND_AGENTS, "agents",
-                                     "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES",
-                                     add_agent });
+    return list(ctl, &(struct list_kind){
+                         LIST_REQUEST_KIND_AGENTS, "agents",
+                         "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
+                         add_agent });
 }
 
 int command_frameworks(struct ctl *ctl)
@@ -278,4 +350,24 @@ int command_cert_list(struct ctl *ctl)
 {
     return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
                                           "SERIAL,KIND,NAME,EXPIRES,REVOKED", add_certificate });
+}
+
+int command_blacklist_list(struct ctl *ctl)
+{
+    return list(ctl,
+                &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
+                                     "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE", add_entry });
+}
+
+int command_blacklist_history(struct ctl *ctl)
+{
+    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
+                                          "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
+                                          add_past_entry, .is_history = true });
+}
+
+int command_maintenance_list(struct ctl *ctl)
+{
+    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
+                                          "HOST,STATE,START,END,ANSWERS", add_maintenance });
 }

@@ -17,6 +17,24 @@ static const struct command commands[] = {
     { "offers", "", "List the offers that frameworks have yet to answer.", command_offers },
     { "proxy", "", "Let your Mesos frameworks on this host reach the master, as you.",
       command_proxy },
+    { "blacklist add", "HOST", "Keep new work off a host for a while.", command_blacklist_add },
+    { "blacklist remove", "HOST", "Let a host back now.", command_blacklist_remove },
+    { "blacklist clear", "", "With --automatic: remove every entry that the master made.",
+      command_blacklist_clear },
+    { "blacklist list", "", "List the entries in force.", command_blacklist_list },
+    { "blacklist history", "", "List past and present entries, with their evidence.",
+      command_blacklist_history },
+    { "drain", "HOST", "Kill a host's tasks, and give it no more.", command_drain },
+    { "undrain", "HOST", "End a drain.", command_undrain },
+    { "agent gone", "AGENT", "Give up an agent and its tasks for good.", command_agent_gone },
+    { "maintenance schedule", "HOST...", "Tell frameworks when hosts will be away.",
+      command_maintenance_schedule },
+    { "maintenance cancel", "HOST...", "Withdraw that.", command_maintenance_step },
+    { "maintenance down", "HOST...", "Begin the maintenance: their agents are shut down.",
+      command_maintenance_step },
+    { "maintenance up", "HOST...", "End it.", command_maintenance_step },
+    { "maintenance list", "", "List maintenance windows, and frameworks' answers.",
+      command_maintenance_list },
     { "token create", "", "Print a token with which agents can join.", command_token_create },
     { "cert issue", "USER", "Make the client file that a user on another machine needs.",
       command_cert_issue },
@@ -31,7 +49,7 @@ static void print_commands(FILE *out, const char *group)
           out);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_starts_with(commands[i].name, group))
-            fprintf(out, "  %-13s %s\n", commands[i].name, commands[i].about);
+            fprintf(out, "  %-20s %s\n", commands[i].name, commands[i].about);
     }
     fputs("\n`masterctl COMMAND --help` lists a command's options. See masterctl(1).\n", out);
 }

@@ -239,7 +239,8 @@ static void on_stop(CALLBACK_OF(base))
 
 static int serve(struct ctl *ctl, uint16_t wanted_port)
 {
-    struct gate_limits limits = gate_default_limits();
+    struct gate_limits limits = { 0 };
+    flags_set_defaults(gate_flags, &limits, &ctl->flags.arena);
     struct proxy proxy = { ctl };
     struct signal_handlers signals = { 0 };
     struct gate *gate = gate_create(ctl->base, &limits, on_arrival, &proxy);

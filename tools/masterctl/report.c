@@ -109,6 +109,9 @@ static void print_totals(struct report *report)
     AUTO_BUF struct buf line = { 0 };
     buf_printf(&line, "%" PRIu64 " of %" PRIu64 " tasks finished in %s", report->finished,
                report->total, format_duration(clock_monotonic_ms() - report->started_ms).text);
+    if (report->retried)
+        buf_printf(&line, ", after %" PRIu64 " retr%s", report->retried,
+                   report->retried == 1 ? "y" : "ies");
     if (not_started(report))
         buf_printf(&line, "; %" PRIu64 " never started", not_started(report));
     if (report->failed)

@@ -11,6 +11,7 @@ struct report {
     uint64_t running;
     uint64_t finished;
     uint64_t failed;
+    uint64_t retried;
 
     int64_t started_ms;
     int64_t printed_ms;

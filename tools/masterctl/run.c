@@ -12,6 +12,7 @@ enum { SIGNAL_EXIT_BASE = 128, MAX_NAME = 64 };
 
 struct options {
     int64_t count;
+    int64_t retries;
     const char *user;
     const char *name;
     struct flag_list env;
@@ -26,6 +27,8 @@ static const struct flag run_flags[] = {
     { "count", FLAG_INTEGER, OPTION(count), "1",
       "Run this many tasks. Each finds its index, from 0, in MEZZO_TASK_INDEX.", .minimum = 1,
       .alias = "n" },
+    { "retries", FLAG_INTEGER, OPTION(retries), "0",
+      "Run a task again up to this many times if it fails, on another host if there is one." },
     { "user", FLAG_TEXT, OPTION(user), NULL,
       "Run as this user. Only an operator may name another." },
     { "env", FLAG_LIST, OPTION(env), NULL,
@@ -183,12 +186,13 @@ int command_run(struct ctl *ctl)
     struct shape shape = { 0 };
     struct options options = { 0 };
     ctl->flags.groups[0] = (struct flag_group){ shape_flags, &shape, .command_line_only = true };
-    ctl_parse(ctl, run_flags, &options, -1);
+    ctl_parse(ctl, run_flags, &options, CTL_COMMAND_LINE);
     const TaskInfo *task = describe_task(ctl, &options);
     struct batch batch = { .task = task,
                            .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
                            .size = shape_resources(ctl, &shape),
                            .role = shape.role,
+                           .retries = options.retries,
                            .report = { .total = (uint64_t)options.count, .quiet = options.quiet } };
 
     FrameworkInfoCapability *gpus =

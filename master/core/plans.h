@@ -1,0 +1,14 @@
+/* Planned work on a host: a drain, and a maintenance window. Each is one more hold. */
+#pragma once
+
+#include "master/core/state.h"
+
+void on_drain(const struct request *request);
+void on_maintenance(const struct request *request);
+
+/* Call when an agent has reported its tasks: on a drained host they are killed. */
+void plans_enforce(struct master *master, const struct agent *agent);
+int plan_restore(struct master *master, const PlanRow *row, struct error *err);
+
+Unavailability *machine_unavailability(const struct machine *machine); /* or NULL */
+MaintenanceView *maintenance_view(const struct machine *machine, struct arena *arena);
