@@ -154,7 +154,7 @@ static int start_core(struct daemon *daemon, struct error *err)
     config->port = (uint16_t)options->port;
     config->root_submissions = options->daemon.root_submissions;
 
-    struct master_io io = { server_send, server_close, db_sink(daemon->db),
+    struct master_io io = { server_send, server_close, server_backlog, db_sink(daemon->db),
                             keyring_authority(&daemon->keyring) };
     daemon->server.master = master_create(config, &io, clock_now(), err);
     if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0)

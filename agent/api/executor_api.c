@@ -202,9 +202,10 @@ static bool authenticate(struct http_request *request)
 {
     const struct executor_api *api = request->context;
     struct error err;
+    request->identity = request->client->identity;
     if (!request->client->is_local)
         error_set(&err, "a Mezzo agent answers only processes on its own host; ask the master");
-    else if (browser_check_host(request->head, api->owner.info->hostname, &err) == 0)
+    else if (check_loopback_request(request->head, api->owner.info->hostname, &err) == 0)
         return true;
     http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
     return false;

@@ -6,6 +6,7 @@
 #include "common/base/rng.h"
 #include "common/base/units.h"
 
+enum { LOGGED_STRAY_UPDATES = 10 }; /* of each executor */
 enum { REMEMBERED_UUIDS = 64, MAX_QUEUED_STATUSES = 1000, MAX_QUEUED_BYTES = 64 * MIB };
 
 struct executor *node_find_executor(const struct node *node, const ExecutorCall *call)
@@ -30,8 +31,9 @@ static int check_status(const ExecutorCall *call, const TaskStatus *status, stru
 {
     if (!status->has_source || status->source != SOURCE_EXECUTOR)
         return error_set(err, "its source must be SOURCE_EXECUTOR");
-    if (status->state == TASK_STAGING)
-        return error_set(err, "an executor cannot report TASK_STAGING");
+    if (status->state == TASK_STAGING || status->state == TASK_UNREACHABLE ||
+        status->state == TASK_UNKNOWN)
+        return error_set(err, "an executor cannot report %s", task_state_name(status->state));
     if (status->executor_id && !text_equal(status->executor_id->value, call->executor_id->value))
         return error_set(err, "it names another executor, '%.255s'", status->executor_id->value);
     return check_uuid(status->uuid, err) < 0 ? -1 : check_size(status, "status", err);
@@ -91,6 +93,11 @@ static int take_update(struct node *node, struct executor *executor, const TaskS
                          task->status_count, status->task_id->value);
     if (task && note_uuid(task, status->uuid))
         run_take_status(node, task, status);
+    if (!task && executor->stray_updates++ < LOGGED_STRAY_UPDATES)
+        log_info("executor's update ignored executor=%s task=%.255s state=%s reason=it has no "
+                 "unfinished task of that id",
+                 executor->run->launch->task->task_id->value, status->task_id->value,
+                 task_state_name(status->state));
     ExecutorEventAcknowledged *acknowledged =
         MSG(ExecutorEventAcknowledged, .task_id = status->task_id, .uuid = status->uuid);
     outbox_offer(node, executor, EXECUTOR_EVENT(ACKNOWLEDGED, .acknowledged = acknowledged));

@@ -49,8 +49,9 @@ void node_destroy(struct node *node)
 int node_start(struct node *node, struct error *err)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
-        if (!run->latest)
-            return error_set(err, "the stored run %s has no progress", run->launch->run_id);
+        if (!run_is_whole(run))
+            return error_set(err, "the stored run %s has no progress, or lacks a status",
+                             run->launch->run_id);
     }
     if (node->stored_hostname && strcasecmp(node->stored_hostname, node->info->hostname) != 0) {
         if (node->runs.count)

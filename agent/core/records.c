@@ -15,10 +15,45 @@ struct run *run_create(struct node *node, const RunLaunch *launch, const char *b
     return run;
 }
 
-void run_queue_status(struct run *run, const TaskStatus *status)
+/* The status at `index` of the queue. */
+static void write_status(struct node *node, const struct run *run, size_t index, bool erase)
+{
+    uint32_t sequence = run->acknowledged + 1 + (uint32_t)index;
+    AUTO_FREE char *id = xasprintf("%s/%u", run->launch->run_id, sequence);
+    journal_write(&node->journal,
+                  RECORD(STATUSES, erase,
+                         .statuses = MSG(StatusRow, .id = id, .run_id = run->launch->run_id,
+                                         SET(sequence, sequence),
+                                         .status = erase ? NULL : run->statuses[index])));
+}
+
+void run_queue_status(struct node *node, struct run *run, const TaskStatus *status)
 {
     run->statuses = xreallocarray(run->statuses, run->status_count + 1, sizeof(TaskStatus *));
-    run->statuses[run->status_count++] = pb_clone(status, NULL);
+    run->statuses[run->status_count] = pb_clone(status, NULL);
+    write_status(node, run, run->status_count++, false);
+}
+
+void run_drop_statuses(struct node *node, struct run *run, size_t count)
+{
+    if (!count)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        write_status(node, run, i, true);
+        pb_free(run->statuses[i]);
+    }
+    run->status_count -= count;
+    run->acknowledged += (uint32_t)count;
+    memmove(run->statuses, run->statuses + count, run->status_count * sizeof(TaskStatus *));
+}
+
+bool run_is_whole(const struct run *run)
+{
+    for (size_t i = 0; i < run->status_count; i++) {
+        if (!run->statuses[i])
+            return false;
+    }
+    return run->latest != NULL;
 }
 
 void run_destroy(struct node *node, struct run *run)
@@ -60,13 +95,12 @@ void run_mark_unsaved(struct node *node, struct run *run)
 void runs_save(struct node *node)
 {
     LIST_DRAIN (run, &node->unsaved_runs, struct run, unsaved_link) {
-        ProgressRow *row = MSG(ProgressRow, .run_id = run->launch->run_id, .latest = run->latest,
-                               SET(started, run->started), SET(acknowledged, run->acknowledged),
-                               .unacknowledged = MSG(ProgressRowStatuses, .statuses = run->statuses,
-                                                     .n_statuses = run->status_count),
-                               .kill_cause = run->kill_cause,
-                               MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms),
-                               .recent_uuids = run->recent_uuids.data, COPY(kill_reason, run));
+        ProgressRow *row =
+            MSG(ProgressRow, .run_id = run->launch->run_id, .latest = run->latest,
+                SET(started, run->started), SET(acknowledged, run->acknowledged),
+                SET(unacknowledged, (uint32_t)run->status_count), .kill_cause = run->kill_cause,
+                MAYBE(kill_grace_ms, run->kill_cause != NULL, run->kill_grace_ms),
+                .recent_uuids = run->recent_uuids.data, COPY(kill_reason, run));
         journal_write(&node->journal, RECORD(PROGRESS, false, .progress = row));
         list_remove(&run->unsaved_link);
     }
@@ -81,6 +115,7 @@ void run_note_stored(struct run *run)
 
 void run_erase(struct node *node, struct run *run)
 {
+    run_drop_statuses(node, run, run->status_count);
     journal_write(&node->journal,
                   RECORD(RUNS, true, .runs = MSG(RunRow, .run_id = run->launch->run_id)));
     journal_write(
@@ -103,8 +138,8 @@ void node_store_id(struct node *node, const char *id)
 static int restore_progress(struct node *node, const ProgressRow *row, struct error *err)
 {
     struct run *run = map_get(&node->runs_by_id, row->run_id);
-    if (!run || !row->latest || !row->unacknowledged)
-        return error_set(err, "its launch, state or statuses are missing");
+    if (!run || !row->latest || row->unacknowledged > UINT16_MAX)
+        return error_set(err, "its launch or state is missing or damaged");
     run->latest = pb_clone(row->latest, NULL);
     run->started = row->started;
     run->acknowledged = row->acknowledged;
@@ -114,9 +149,19 @@ static int restore_progress(struct node *node, const ProgressRow *row, struct er
     run->kill_reason = row->kill_reason;
     if (row->recent_uuids)
         buf_puts(&run->recent_uuids, row->recent_uuids);
-    for (size_t i = 0; i < row->unacknowledged->n_statuses; i++)
-        run_queue_status(run, row->unacknowledged->statuses[i]);
+    run->status_count = row->unacknowledged;
+    run->statuses = xcalloc(run->status_count, sizeof(TaskStatus *));
     run_note_stored(run);
+    return 0;
+}
+
+static int restore_status(struct node *node, const StatusRow *row, struct error *err)
+{
+    struct run *run = map_get(&node->runs_by_id, text_or(row->run_id, ""));
+    size_t index = run ? row->sequence - run->acknowledged - 1 : 0;
+    if (!run || index >= run->status_count || run->statuses[index])
+        return error_set(err, "no stored run is waiting for this status");
+    run->statuses[index] = pb_clone(row->status, NULL);
     return 0;
 }
 
@@ -135,6 +180,8 @@ int node_restore(struct node *node, const AgentRecord *record, struct error *err
         return restore_launch(node, record->runs, err);
     if (record->row_case == AGENT_RECORD_ROW_PROGRESS)
         return restore_progress(node, record->progress, err);
+    if (record->row_case == AGENT_RECORD_ROW_STATUSES)
+        return restore_status(node, record->statuses, err);
     if (text_equal(record->settings->name, ID_SETTING))
         replace_string(&node->id, record->settings->value);
     else if (text_equal(record->settings->name, HOSTNAME_SETTING))

@@ -55,6 +55,7 @@ struct executor {
     struct list tasks; /* that have not ended */
     struct map tasks_by_id;
     bool has_had_task;
+    uint64_t stray_updates;
     struct timer timer; /* to subscribe or, once told to shut down, to exit */
     bool told_to_shut_down;
     bool out_of_time;

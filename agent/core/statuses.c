@@ -45,7 +45,7 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
         status.has_reason = latest.has_reason = true;
         status.reason = latest.reason = run->kill_reason;
     }
-    run_queue_status(run, &status);
+    run_queue_status(node, run, &status);
     pb_free(run->latest);
     run->latest = pb_clone(&latest, NULL);
     pb_free(run->activity);
@@ -128,12 +128,7 @@ void statuses_acknowledge(struct node *node, struct run *run, uint32_t sequence)
 {
     if (sequence <= run->acknowledged || sequence > run->stored_sequence)
         return;
-    size_t done = sequence - run->acknowledged;
-    for (size_t i = 0; i < done; i++)
-        pb_free(run->statuses[i]);
-    run->status_count -= done;
-    memmove(run->statuses, run->statuses + done, run->status_count * sizeof(TaskStatus *));
-    run->acknowledged = sequence;
+    run_drop_statuses(node, run, sequence - run->acknowledged);
     timer_stop(&node->timers, &run->resend);
     if (!run->status_count && task_state_is_terminal(run->stored_state)) {
         run_erase(node, run);

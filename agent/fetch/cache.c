@@ -35,7 +35,7 @@ bool cache_is_usable(const struct cache *cache)
 }
 
 /* The holder touches the file as it makes progress, and that counts as ours. */
-static int take_lock(const struct cache *cache, const char *name)
+static int take_lock(const struct cache *cache, const char *name, bool *waited)
 {
     int fd = openat(cache->directory, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     struct timespec touched = { 0 };
@@ -45,6 +45,7 @@ static int take_lock(const struct cache *cache, const char *name)
             touched = status.st_mtim;
             progress_wait();
         }
+        *waited = true;
         poll(NULL, 0, LOOK_MS);
     }
     return fd;
@@ -67,9 +68,11 @@ struct cache_turn cache_begin(const struct cache *cache, const char *uri)
     if (turn.found >= 0)
         return turn;
     AUTO_FREE char *lock_name = xasprintf(".%s", turn.name);
-    turn.lock = take_lock(cache, lock_name);
+    bool waited = false;
+    turn.lock = take_lock(cache, lock_name, &waited);
     turn.found = open_entry(&turn);
-    if (turn.found >= 0)
+    /* What the first could not store, the others are unlikely to: they need not take turns. */
+    if (turn.found >= 0 || waited)
         close_if_open(&turn.lock);
     progress_share(turn.lock);
     return turn;
@@ -156,7 +159,7 @@ int cache_offer(const struct cache_turn *turn, int fd, struct error *err)
     struct stat status;
     if (fstat(fd, &status) < 0 || status.st_size > turn->cache->size)
         return error_set(err, "it is larger than the agent's --fetcher_cache_size");
-    AUTO_CLOSE int lock = take_lock(turn->cache, STORE_LOCK);
+    AUTO_CLOSE int lock = take_lock(turn->cache, STORE_LOCK, &(bool){ false });
     if (lock < 0)
         return error_sys(err, errno, "lock the cache");
     progress_share(lock);

@@ -9,11 +9,14 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/wire/uri.h"
 
 enum { COPY_STEP = 256 * KIB };
 
 int sandbox_create(const char *path, struct error *err)
 {
+    if (is_output_file(path))
+        return error_set(err, "%s is where the task's output goes", path);
     AUTO_FREE char *copy = xstrdup(path);
     AUTO_CLOSE int directory = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);
     char *rest = copy;
@@ -30,7 +33,12 @@ int sandbox_create(const char *path, struct error *err)
     }
     unlinkat(directory, rest, 0);
     int fd = openat(directory, rest, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
-    return fd < 0 ? error_sys(err, errno, "create %s in the sandbox", path) : fd;
+    if (fd >= 0)
+        return fd;
+    /* As in Mesos, a name that comes from a URL keeps the query, which may be a secret. */
+    return error_sys(err, errno, "create %.*s%s in the sandbox%s", (int)strcspn(path, "?"), path,
+                     strchr(path, '?') ? "?..." : "",
+                     errno == ENAMETOOLONG ? " (an output_file, or as=NAME, would name it)" : "");
 }
 
 int copy_file(int from, int to, struct error *err)

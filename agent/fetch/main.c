@@ -59,7 +59,7 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
     if (out < 0 || fill(sources, item, &turn, out, err) < 0)
         return error_wrap(err, "fetch %s", item->shown);
     if (item->executable && fchmod(out, 0755) < 0)
-        return error_sys(err, errno, "make %s executable", item->file);
+        return error_sys(err, errno, "make %s executable", item->shown);
     /* So that the sandbox is the same whether or not the cache had the archive. */
     if (item->unpacks && item->cache)
         unlink(item->file);

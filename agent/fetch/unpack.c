@@ -8,8 +8,10 @@
 #include "agent/fetch/files.h"
 #include "agent/fetch/progress.h"
 #include "common/base/file.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/wire/uri.h"
 
 enum {
     BLOCK_SIZE = 64 * KIB,
@@ -58,6 +60,10 @@ static int extract_entry(struct archive *archive, struct archive_entry *entry, s
     /* An entry for "." would change the permissions of the sandbox itself. */
     if (*path && type == AE_IFDIR && !path[strspn(path, "./")] && !strstr(path, ".."))
         return 0;
+    if (is_output_file(path)) {
+        say("the archive's %s is left out: that is where the task's output goes", path);
+        return 0;
+    }
     if (type == AE_IFCHR || type == AE_IFBLK)
         error_set(err, "it is a device");
     else if (archive_read_extract(archive, entry, SAFE_EXTRACTION) != ARCHIVE_OK)

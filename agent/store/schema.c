@@ -7,8 +7,10 @@ static const char *const migrations[] = {
     "  launch BLOB);"
     "CREATE TABLE progress ("
     "  run_id TEXT PRIMARY KEY NOT NULL, latest BLOB, started INTEGER, acknowledged INTEGER,"
-    "  unacknowledged BLOB, kill_cause TEXT, kill_grace_ms INTEGER, recent_uuids TEXT,"
-    "  kill_reason TEXT)",
+    "  unacknowledged INTEGER, kill_cause TEXT, kill_grace_ms INTEGER, recent_uuids TEXT,"
+    "  kill_reason TEXT);"
+    "CREATE TABLE statuses ("
+    "  id TEXT PRIMARY KEY NOT NULL, run_id TEXT, sequence INTEGER, status BLOB)",
 };
 
 const struct db_schema agent_schema = {

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/net/gate_internal.h"
+#include "common/net/socket_owner.h"
 #include "common/net/tls.h"
 
 enum { TLS_HANDSHAKE_BYTE = 0x16, LINGER_MS = 10 * SECOND_MS };
@@ -70,6 +71,20 @@ static void stop_counting_as_pending(struct caller *caller)
     caller->pending = false;
 }
 
+static void start_handshake(struct caller *caller)
+{
+    caller->pending = true;
+    caller->source->pending++;
+    event_after(caller->deadline, caller->gate->limits.handshake_timeout_ms);
+}
+
+/* Mesos's libraries open a connection for calls long before they have one to make. */
+static bool may_stay_silent(const struct caller *caller)
+{
+    uid_t owner;
+    return caller->first_byte && socket_owner(event_get_fd(caller->first_byte), &owner);
+}
+
 static void detach(struct caller *caller, enum departure how)
 {
     const struct caller_handlers *handlers = caller->handlers;
@@ -129,6 +144,10 @@ static void on_deadline(CALLBACK_OF(argument))
     struct error why;
     if (caller->closing) {
         destroy(caller, CALLER_LEFT);
+        return;
+    }
+    if (may_stay_silent(caller)) {
+        stop_counting_as_pending(caller);
         return;
     }
     if (caller->backed_up)
@@ -282,6 +301,8 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
         destroy(caller, CALLER_LEFT);
         return;
     }
+    if (!caller->pending)
+        start_handshake(caller);
     bool secure = first == TLS_HANDSHAKE_BYTE && caller->gate->tls && !caller->facts.on_unix_socket;
     open_stream(caller, fd, secure);
     if (secure)
@@ -305,15 +326,13 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
 
 void caller_start(struct gate *gate, int fd, struct source *source, struct caller_facts facts)
 {
-    struct caller *caller =
-        NEW(struct caller, .facts = facts, .gate = gate, .source = source, .pending = true);
-    source->pending++;
+    struct caller *caller = NEW(struct caller, .facts = facts, .gate = gate, .source = source);
     list_append(&gate->callers, &caller->link);
     caller->first_byte = event_new(gate->base, fd, EV_READ | EV_PERSIST, on_first_byte, caller);
     caller->deadline = evtimer_new(gate->base, on_deadline, caller);
     caller->resume = evtimer_new(gate->base, on_resume, caller);
     event_add(caller->first_byte, NULL);
-    event_after(caller->deadline, gate->limits.handshake_timeout_ms);
+    start_handshake(caller);
 }
 
 const struct caller_facts *caller_facts(const struct caller *caller)

@@ -10,8 +10,6 @@
 
 enum {
     MAX_PUBLIC_BODY = 16 * KIB,
-    LARGE_BODY = MIB,          /* smaller ones are taken whatever others are sending */
-    LARGE_BODY_BUDGET = 2,     /* times --max_request_size */
     LEAST_PROGRESS = 64 * KIB, /* of a body, within each --stall_timeout */
     STEPS_PER_TURN = 64
 };
@@ -19,8 +17,8 @@ enum {
 static void release_request(struct http_connection *connection)
 {
     struct http_server *server = connection->server;
-    server->large_body_bytes -= connection->counted_bytes;
-    connection->counted_bytes = connection->timed_bytes = 0;
+    http_release(connection);
+    connection->timed_bytes = 0;
     buf_free(&connection->request.body);
     arena_free(&connection->request.arena);
     connection->request = (struct http_request){ server->context, &connection->client,
@@ -130,15 +128,7 @@ static bool take_body_so_far(struct http_connection *connection)
         connection->timed_bytes = size;
         event_after(connection->timer, server->limits->stall_timeout_ms);
     }
-    if (size <= LARGE_BODY)
-        return true;
-    server->large_body_bytes += size - connection->counted_bytes;
-    connection->counted_bytes = size;
-    if (server->large_body_bytes <= LARGE_BODY_BUDGET * (size_t)server->limits->max_request_size)
-        return true;
-    http_refuse(&connection->request, HTTP_UNAVAILABLE,
-                "too many large requests are arriving at once (--max_request_size); try again");
-    return false;
+    return http_reserve(&connection->request, size);
 }
 
 static void take_end(struct http_connection *connection)
@@ -339,5 +329,6 @@ void http_server_destroy(struct http_server *server)
         worker_destroy(server->workers[i]);
     LIST_DRAIN (connection, &server->connections, struct http_connection, link)
         destroy(connection);
+    map_free(&server->accounts);
     free(server);
 }

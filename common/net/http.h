@@ -85,9 +85,18 @@ void http_serve(struct http_server *server, struct caller *caller);
 void http_get_version(struct http_request *request);
 void http_get_health(struct http_request *request);
 
+/* ---- Memory */
+
+enum { HTTP_SMALL_BODY = 256 << 10 }; /* taken whatever else is arriving */
+
+/* For a body that will grow to `size`. Returns false if it has refused the request. */
+bool http_reserve(struct http_request *request, size_t size);
+/* False for a caller who is sending so much that others should not wait behind it. */
+bool http_is_within_allowance(const struct http_request *request);
+
 /* ---- Answering later */
 
-enum http_work { HTTP_LOOKUP, HTTP_DECODING, HTTP_WORK_KINDS };
+enum http_work { HTTP_LOOKUP, HTTP_DECODING, HTTP_BULK_DECODING, HTTP_WORK_KINDS };
 
 /* Calls `run` on the thread for that kind of work, and then `done` on the loop unless the caller
  * has left. `run` may use the request, but not answer it. Allocate `state` in the request's arena.

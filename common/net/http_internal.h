@@ -1,6 +1,7 @@
-/* Shared by http.c, which reads requests, http_routes.c, and http_answers.c. */
+/* Shared by http.c, which reads requests, http_routes.c, http_budget.c and http_answers.c. */
 #pragma once
 
+#include "common/base/map.h"
 #include "common/net/http.h"
 #include "common/net/worker.h"
 
@@ -11,7 +12,8 @@ struct http_server {
     void *context;
     struct worker *workers[HTTP_WORK_KINDS];
     struct list connections;
-    size_t large_body_bytes; /* over all connections */
+    struct map accounts; /* by the name of a caller who has reserved memory */
+    size_t reserved_bytes;
 };
 
 enum http_state {
@@ -35,9 +37,10 @@ struct http_connection {
 
     enum http_state state;
     const struct http_route *route;
-    size_t timed_bytes;   /* of the body, when the timer was last started */
-    size_t counted_bytes; /* in large_body_bytes */
-    struct buf headers;   /* for the answer */
+    size_t timed_bytes; /* of the body, when the timer was last started */
+    struct account *account;
+    size_t reserved_bytes;
+    struct buf headers; /* for the answer */
     const struct http_watcher *watcher;
     void *watcher_context;
 
@@ -50,6 +53,7 @@ struct http_connection {
 #define CONNECTION_OF(request_) CONTAINER_OF(request_, struct http_connection, request)
 
 void http_close(struct http_connection *connection);
+void http_release(struct http_connection *connection); /* what http_reserve took */
 /* NULL if it has refused the request. */
 const struct http_route *http_find_route(struct http_request *request,
                                          const struct http_service *service);

@@ -1,5 +1,6 @@
 #include "common/net/mesos_api.h"
 
+#include <endian.h>
 #include <stdio.h>
 #include <strings.h>
 #define ZLIB_CONST
@@ -9,8 +10,7 @@
 #include "common/base/units.h"
 #include "common/wire/json.h"
 
-/* A larger body is decoded off the loop. */
-enum { MAX_BODY_ON_LOOP = 256 * KIB, INFLATE_STEP = 256 * KIB, GZIP_WINDOW = MAX_WBITS + 16 };
+enum { GZIP_WINDOW = MAX_WBITS + 16 };
 
 static const char *const media_types[] = {
     [API_JSON] = "application/json",
@@ -23,8 +23,8 @@ struct decoding {
     api_call_fn *on_call;
     enum api_format format;
     bool gzipped;
+    size_t size; /* once unpacked */
     void *call;
-    enum http_status status;
     struct error err;
 };
 
@@ -35,25 +35,28 @@ static bool names_type(const char *text, const char *type)
     return length == strlen(type) && strncasecmp(text, type, length) == 0;
 }
 
+/* A gzip file ends with the size of its content. Unpacking holds it to that. */
+static size_t unpacked_size(const struct buf *body)
+{
+    uint32_t size = 0;
+    if (body->length > sizeof(size) && memcmp(body->data, "\x1f\x8b", 2) == 0)
+        memcpy(&size, body->data + body->length - sizeof(size), sizeof(size));
+    return le32toh(size);
+}
+
 static int gunzip(struct decoding *decoding)
 {
-    struct http_request *request = decoding->request;
-    AUTO_BUF struct buf packed = request->body;
-    request->body = (struct buf){ 0 };
-    z_stream z = { .next_in = (const Bytef *)packed.data, .avail_in = (uInt)packed.length };
-    int result = inflateInit2(&z, GZIP_WINDOW);
-    while (result == Z_OK && request->body.length <= request->max_body) {
-        z.next_out = buf_extend(&request->body, INFLATE_STEP);
-        z.avail_out = INFLATE_STEP;
-        result = inflate(&z, Z_NO_FLUSH);
-        buf_truncate(&request->body, request->body.length - z.avail_out);
-    }
+    struct buf *body = &decoding->request->body;
+    AUTO_BUF struct buf packed = *body;
+    *body = (struct buf){ 0 };
+    z_stream z = { .next_in = (const Bytef *)packed.data,
+                   .avail_in = (uInt)packed.length,
+                   .next_out = buf_extend(body, decoding->size + 1),
+                   .avail_out = (uInt)decoding->size };
+    int result = inflateInit2(&z, GZIP_WINDOW) == Z_OK ? inflate(&z, Z_FINISH) : Z_MEM_ERROR;
     inflateEnd(&z);
-    if (request->body.length <= request->max_body)
-        return result == Z_STREAM_END ? 0 : error_set(&decoding->err, "it is not valid gzip");
-    decoding->status = HTTP_CONTENT_TOO_LARGE;
-    return error_set(&decoding->err, "it unpacks to more than %s (--max_request_size)",
-                     format_size((int64_t)request->max_body).text);
+    buf_truncate(body, z.total_out);
+    return result == Z_STREAM_END ? 0 : error_set(&decoding->err, "it is not valid gzip");
 }
 
 static void decode(void *state)
@@ -77,8 +80,26 @@ static void on_decoded(void *state)
     if (decoding->call)
         decoding->on_call(decoding->request, decoding->call);
     else
-        http_refuse(decoding->request, decoding->status, "cannot read the call: %s",
+        http_refuse(decoding->request, HTTP_BAD_REQUEST, "cannot read the call: %s",
                     decoding->err.text);
+}
+
+static void start_decoding(struct decoding *decoding)
+{
+    struct http_request *request = decoding->request;
+    decoding->size = decoding->gzipped ? unpacked_size(&request->body) : request->body.length;
+    if (decoding->size > request->max_body) {
+        http_refuse(request, HTTP_CONTENT_TOO_LARGE,
+                    "the body is not valid gzip, or unpacks to more than %s (--max_request_size)",
+                    format_size((int64_t)request->max_body).text);
+    } else if (MAX(decoding->size, request->body.length) <= HTTP_SMALL_BODY) {
+        decode(decoding);
+        on_decoded(decoding);
+    } else if (http_reserve(request, decoding->size)) {
+        http_offload(request,
+                     http_is_within_allowance(request) ? HTTP_DECODING : HTTP_BULK_DECODING, decode,
+                     on_decoded, arena_copy(&request->arena, decoding, sizeof(*decoding)));
+    }
 }
 
 void api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
@@ -99,16 +120,8 @@ void api_read_call(struct http_request *request, const ProtobufCMessageDescripto
                     "Content-Encoding may only be gzip, but is %.200s", encoding);
         return;
     }
-    struct decoding decoding = { request, type,
-                                 on_call, is_json ? API_JSON : API_PROTOBUF,
-                                 gzipped, .status = HTTP_BAD_REQUEST };
-    if (gzipped || request->body.length > MAX_BODY_ON_LOOP) {
-        http_offload(request, HTTP_DECODING, decode, on_decoded,
-                     arena_copy(&request->arena, &decoding, sizeof(decoding)));
-        return;
-    }
-    decode(&decoding);
-    on_decoded(&decoding);
+    start_decoding(
+        &(struct decoding){ request, type, on_call, is_json ? API_JSON : API_PROTOBUF, gzipped });
 }
 
 static bool has_no_quality(const char *range)

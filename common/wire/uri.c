@@ -38,12 +38,22 @@ static bool stays_beneath(const char *path)
     return *path != '/' && *part && !text_equal(part, ".");
 }
 
+bool is_output_file(const char *path)
+{
+    while (text_starts_with(path, "./"))
+        path += 1 + strspn(path + 1, "/");
+    return text_equal(path, "stdout") || text_equal(path, "stderr");
+}
+
 int uri_check(const CommandInfoURI *uri, struct error *err)
 {
     AUTO_FREE char *shown = uri_for_display(uri->value);
     const char *separator = strstr(uri->value, SEPARATOR);
     if (separator && !strchr(separator + strlen(SEPARATOR), '/'))
         return error_set(err, "the URL '%s' has no path", shown);
+    if (is_output_file(uri_destination(uri)))
+        return error_set(
+            err, "'%s' would replace the task's own output; give it another output_file", shown);
     if (stays_beneath(uri_destination(uri)))
         return 0;
     if (uri->output_file)

@@ -10,3 +10,5 @@ const char *uri_destination(const CommandInfoURI *uri);
 /* For messages and logs: without the password or the query, which may be a signature, and of a
  * bounded length. The caller frees it. */
 char *uri_for_display(const char *uri);
+/* Whether that path in a sandbox is where the task's own output goes. */
+bool is_output_file(const char *path);

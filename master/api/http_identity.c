@@ -92,6 +92,9 @@ static bool accept_shown_identity(struct http_request *request)
         return forbid(request, "an agent's certificate is not for the HTTP APIs; an operator makes "
                                "one for a user with `masterctl cert issue`");
     request->identity = client->identity;
+    /* masterctl proxy takes calls on loopback, which must not lend out an operator's rights. */
+    if (forwarding_header(request->head))
+        request->identity.kind = IDENTITY_USER;
     return true;
 }
 
@@ -99,7 +102,7 @@ static bool accept_socket_owner(struct http_request *request)
 {
     const struct server *server = request->context;
     struct error err;
-    if (browser_check_host(request->head, master_info(server->master)->hostname, &err) < 0)
+    if (check_loopback_request(request->head, master_info(server->master)->hostname, &err) < 0)
         return forbid(request, err.text);
     return accept_shown_identity(request);
 }

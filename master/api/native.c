@@ -8,6 +8,8 @@
 #include "master/api/local_users.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
+/* An agent wraps what executors send, and its registration adds up all that it runs. */
+enum { AGENT_FRAME_FIELDS = 16 * PB_MAX_FIELDS };
 
 struct connection {
     struct transport transport;
@@ -48,6 +50,12 @@ static void send_frame(struct transport *transport, const Frame *frame)
     struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
     frame_send(caller_facts(connection->caller)->stream, frame);
     caller_wrote(connection->caller);
+}
+
+static size_t backlog(struct transport *transport)
+{
+    struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
+    return stream_backlog(caller_facts(connection->caller)->stream);
 }
 
 static void close_connection(struct transport *transport, const Refusal *refusal)
@@ -96,6 +104,9 @@ static void greet(struct connection *connection, const Frame *frame)
     /* A stranger stays under the handshake's limits: all that it may do is join. */
     if (connection->identity.kind != IDENTITY_STRANGER)
         caller_admit(connection->caller);
+    /* Many users share an agent. The core bounds what waits for it, and pings find a dead one. */
+    if (connection->identity.kind == IDENTITY_AGENT)
+        caller_allow_stalls(connection->caller);
     send_frame(&connection->transport,
                FRAME(WELCOME, COPY(request, frame),
                      .welcome = MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
@@ -107,9 +118,10 @@ static bool serve_one_frame(struct connection *connection, struct instant now)
 {
     struct server *server = connection->server;
     bool known = connection->peer && connection->identity.kind != IDENTITY_STRANGER;
+    bool is_agent = known && connection->identity.kind == IDENTITY_AGENT;
     struct frame_limits limits = { known ? (size_t)server->options.max_frame_size
                                          : STRANGER_FRAME_SIZE,
-                                   PB_MAX_FIELDS };
+                                   is_agent ? AGENT_FRAME_FIELDS : PB_MAX_FIELDS };
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
@@ -120,7 +132,8 @@ static bool serve_one_frame(struct connection *connection, struct instant now)
     else if (result == FRAME_READY)
         greet(connection, frame);
     else if (result != FRAME_INCOMPLETE)
-        refuse(connection, REFUSAL_CODE_MALFORMED, err.text);
+        /* An agent tries again after LIMIT; any other code would stop it. */
+        refuse(connection, is_agent ? REFUSAL_CODE_LIMIT : REFUSAL_CODE_MALFORMED, err.text);
     return result == FRAME_READY;
 }
 
@@ -175,8 +188,8 @@ void native_serve(struct server *server, struct caller *caller)
     static const struct caller_handlers handlers = { on_input, on_gone };
     const struct caller_facts *facts = caller_facts(caller);
     struct connection *connection =
-        NEW(struct connection, .transport = { send_frame, close_connection }, .server = server,
-            .caller = caller, .uid = facts->uid,
+        NEW(struct connection, .transport = { send_frame, close_connection, backlog },
+            .server = server, .caller = caller, .uid = facts->uid,
             .lookup = { .run = look_up_user, .done = on_user_known });
     struct error err;
     caller_attach(caller, &handlers, connection);

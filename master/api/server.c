@@ -58,6 +58,12 @@ void server_close(void *connection, const Refusal *refusal)
     transport->close(transport, refusal);
 }
 
+size_t server_backlog(void *connection)
+{
+    struct transport *transport = connection;
+    return transport->backlog(transport);
+}
+
 void server_on_arrival(void *context, struct caller *caller)
 {
     struct server *server = context;

@@ -18,6 +18,7 @@ struct server_options {
 struct transport {
     void (*send)(struct transport *transport, const Frame *frame);
     void (*close)(struct transport *transport, const Refusal *refusal);
+    size_t (*backlog)(struct transport *transport); /* only where agents connect */
 };
 
 struct server {
@@ -45,6 +46,7 @@ void server_settle_soon(struct server *server);
 /* For `struct master_io`. */
 void server_send(void *connection, const Frame *frame);
 void server_close(void *connection, const Refusal *refusal);
+size_t server_backlog(void *connection);
 
 /* For the gate, and for the database. Their context is the server. */
 void server_on_arrival(void *context, struct caller *caller);

@@ -16,8 +16,11 @@ struct pool {
     struct claimant *claimant;
     struct agent *agent;
     struct resources available;
+    bool agent_is_swamped; /* before this ACCEPT, which may be as large as a call can be */
     bool launched;
 };
+
+enum { SMALL_TASK = 64 * KIB };
 
 static struct offer *own_offer(const struct request *request, const OfferID *id)
 {
@@ -42,6 +45,7 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
             result = error_set(
                 err, "offers that are accepted together must be for one agent and one role");
         pool->agent = offer->agent;
+        pool->agent_is_swamped = peer_is_swamped(pool->request->master, offer->agent->peer);
         pool->claimant = offer->claimant;
         resources_add(&pool->available, &offer->resources);
         offer_remove(pool->request->master, offer);
@@ -77,6 +81,13 @@ static void launch(struct pool *pool, const struct candidate *candidate, const c
         AUTO_FREE char *message = xasprintf("Executor terminating: '%s' is being shut down %s",
                                             executor->row.task_id, executor->row.kill_cause);
         reject(pool, candidate->task, TASK_DROPPED, REASON_EXECUTOR_TERMINATED, message);
+        return;
+    }
+    if (pool->agent_is_swamped &&
+        protobuf_c_message_get_packed_size(&candidate->task->base) > SMALL_TASK) {
+        reject(pool, candidate->task, TASK_DROPPED, REASON_AGENT_DISCONNECTED,
+               "The task is large, and the agent has yet to take much that was sent earlier; "
+               "launch it again");
         return;
     }
     launch_task(pool->request, candidate, pool->agent, user);

@@ -121,13 +121,21 @@ void on_framework_message(const struct request *request, const SchedulerCall *ca
     const struct task *executor = find_or_refuse(request, message->agent_id, message->executor_id);
     if (!executor)
         return;
-    if (!executor->agent->peer)
+    struct peer *agent = executor->agent->peer;
+    if (message->data.len > MAX_EXECUTOR_PAYLOAD) {
+        request_refuse(request, REFUSAL_CODE_MALFORMED, "the message is larger than %s",
+                       format_size(MAX_EXECUTOR_PAYLOAD).text);
+        return;
+    }
+    if (!agent || peer_is_swamped(request->master, agent))
         peer_notify(request->master, request->peer,
-                    "a message for the executor '%s' is lost: the agent on %s is not connected",
-                    executor->row.task_id, executor->row.hostname);
-    peer_send(request->master, executor->agent->peer,
-              FRAME(RUN_MESSAGE, .run_message = MSG(RunMessage, .run_id = executor->row.run_id,
-                                                    .data = message->data)));
+                    "a message for the executor '%s' is lost: the agent on %s %s",
+                    executor->row.task_id, executor->row.hostname,
+                    agent ? "has yet to take much that was sent earlier" : "is not connected");
+    else
+        peer_send(request->master, agent,
+                  FRAME(RUN_MESSAGE, .run_message = MSG(RunMessage, .run_id = executor->row.run_id,
+                                                        .data = message->data)));
     request_done(request);
 }
 

@@ -23,7 +23,7 @@ enum {
     RECONNECT_GRACE_MS = 10 * SECOND_MS,
     RESTART_GRACE_MS = 10 * MINUTE_MS,
     MAX_ROLES = 1000,
-    MAX_INFO_BYTES = MIB
+    MAX_INFO_BYTES = 64 * KIB /* an agent reports every one of its frameworks in one frame */
 };
 
 static int check_roles(const FrameworkInfo *info, struct error *err)

@@ -112,6 +112,12 @@ bool peer_may_act_for(const struct peer *peer, const char *user)
                                          text_equal(peer->identity.name, user));
 }
 
+bool peer_is_swamped(const struct master *master, const struct peer *peer)
+{
+    enum { MAX_AGENT_BACKLOG = 128 * MIB };
+    return peer && peer->connection && master->io.backlog(peer->connection) > MAX_AGENT_BACKLOG;
+}
+
 void peer_send_now(struct master *master, struct peer *peer, const Frame *frame)
 {
     if (peer && peer->connection)

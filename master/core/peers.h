@@ -19,6 +19,9 @@ bool peer_is_operator(const struct peer *peer);
 /* An operator, or that very user. */
 bool peer_may_act_for(const struct peer *peer, const char *user);
 
+/* An agent with so much waiting for it that nothing large should be added. */
+bool peer_is_swamped(const struct master *master, const struct peer *peer);
+
 void peer_send(struct master *master, struct peer *peer, const Frame *frame);
 /* Ahead of whatever is held for the peer. */
 void peer_send_now(struct master *master, struct peer *peer, const Frame *frame);

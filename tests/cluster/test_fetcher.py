@@ -187,10 +187,24 @@ def test_a_failure_names_the_uri_and_the_cause(cluster, site):
         assert f"{uri}: " in said and cause in said.partition(f"{uri}: ")[2], said
     said = failure(cluster, site.url.replace("//", "//me:hunter2@") + "/none?key=hunter2,as=x")
     assert "//...@127.0.0.1" in said
+    said += failure(cluster, f"{site.url}/signed?key=hunter2" + "a" * 300)
+    assert "as=NAME" in said
     assert "hunter2" not in said + cluster.master.process.stderr + cluster.agents[0].process.stderr
 
 
+def test_an_archive_cannot_replace_the_task_s_output(cluster, site):
+    uri = site.put("a.tar", tar(("./stdout", b"theirs")))
+    run = cluster.ctl("run", f"--uri={uri}", "--", "echo", "ours")
+    assert run.stdout == "ours\n" and "./stdout is left out" in run.stderr
+
+
+def test_a_mistyped_option_or_file_is_pointed_out(cluster):
+    assert "'cahce' is taken as part of the path" in failure(cluster, "/a.tgz,cahce")
+    assert "there is no a.tgz here" in failure(cluster, "a.tgz")
+
+
 @pytest.mark.parametrize("uri, words", [
+    ("/a/stderr", "own output"),
     ("http://host", "has no path"), ("http://host/a/", "does not end in a file name"),
     ("/a,as=../b", "within the sandbox"), ("/a,as=/b", "within the sandbox"), ("", "file name")])
 def test_a_bad_uri_is_refused_before_the_launch(cluster, uri, words):

@@ -133,7 +133,10 @@ BAD_REQUESTS = {
     "no type": (call(b"{}", Content_Type=None), 400, "Content-Type"),
     "text": (call(b"{}", Content_Type="text/plain"), 415, "but is text/plain"),
     "brotli": (call(b"{}", Content_Encoding="br"), 415, "only be gzip"),
-    "bad gzip": (call(gzip.compress(SUBSCRIBE)[:-9], Content_Encoding="gzip"), 400, "valid gzip"),
+    "bad gzip": (call(gzip.compress(SUBSCRIBE)[:-9] + b"cut!", Content_Encoding="gzip"), 413, "valid gzip"),
+    "no gzip": (call(SUBSCRIBE, Content_Encoding="gzip"), 400, "valid gzip"),
+    "gzip that lies": (call(gzip.compress(bytes(40 * MIB))[:-4] + bytes([9, 0, 0, 0]),
+                            Content_Encoding="gzip"), 400, "valid gzip"),
     "gzip bomb": (call(gzip.compress(bytes(40 * MIB)), Content_Encoding="gzip"), 413, "than 4M"),
     "empty": (call(b""), 400, "not valid JSON"),
     "cut JSON": (call(SUBSCRIBE[:-1]), 400, "not valid JSON at line 1"),
@@ -189,6 +192,16 @@ def test_large_bodies_share_one_budget(bare):
     for hog in hogs:
         hog.sock.sendall(b" " * MIB)
     assert sorted(Response(hog.reader).status for hog in hogs) == [400, 400, 503]
+
+
+def test_one_user_cannot_use_up_another_s_allowance(private_machine, bare):
+    bare.start_master(max_request_size="8M")
+    hogs = [Http(dial(bare.port, user="bob")) for _ in range(2)]
+    for hog in hogs:
+        hog.sock.sendall(call(b" " * (8 * MIB - 1), Content_Length=8 * MIB))
+    packed = call(gzip.compress(b" " * MIB), Content_Encoding="gzip")
+    wait_for(lambda: Http(dial(bare.port, user="bob")).exchange(packed).status == 503)
+    assert "not valid JSON" in Http(dial(bare.port, user="alice")).exchange(packed).text
 
 
 def test_a_subscriber_that_never_reads_is_dropped(master):

@@ -112,6 +112,7 @@ def test_a_stranger_is_told_every_way_in(remote, tls):
 
 def test_a_stranger_has_little_time_and_no_room(bare):
     bare.start_remote_master(handshake_timeout="300ms")
+    assert Http(dial(bare.port, bare.host)).is_closed()
     assert Http(dial(bare.port, bare.host)).exchange(b"POST / HT").status == 408
     head = request_bytes(SCHEDULER, headers={"Content-Length": 1 << 20})
     assert Http(dial(bare.port, bare.host)).exchange(head).status == 401
@@ -201,6 +202,19 @@ def test_the_proxy_carries_its_own_user_and_nobody_else(remote):
     scheduler.close()
     wait_for(lambda: remote.list("frameworks") == [], "the stream's end to reach the master")
     assert proxy.send(signal.SIGTERM).wait() == 0
+
+
+def test_the_proxy_lends_no_operator_s_rights(private_machine, cluster):
+    port = free_port()
+    cluster.start_ctl("proxy", f"--port={port}").says("can use")
+    assert "alice" in Scheduler(cluster, connect=lambda: dial(port), user="alice").error
+    assert Scheduler(cluster, connect=lambda: dial(port)).error == ""
+
+
+@pytest.mark.parametrize("header", ["Via", "Forwarded", "X-Forwarded-For", "X-Real-IP"])
+def test_a_forwarder_on_the_master_s_host_is_not_taken_for_the_caller(cluster, header):
+    refused = Scheduler(cluster, headers={header: "192.0.2.1"}).stream
+    assert refused.status == 403 and f"a {header} header" in refused.text
 
 
 def test_the_proxy_explains_an_outage_and_outlives_it(remote):

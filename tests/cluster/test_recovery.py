@@ -219,7 +219,7 @@ def test_a_full_disk_is_explained_and_outlasted(bare, private_machine):
     bare.start_master()
     agent = bare.new_agent()
     agent.work_dir.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "small", agent.work_dir], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "small", agent.work_dir], check=True)
     try:
         agent.start()
         run, hold = bare.run_held()

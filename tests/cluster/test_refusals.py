@@ -137,11 +137,16 @@ def test_a_peer_that_reads_late_gets_everything(cluster):
 def test_a_handshake_has_a_deadline(bare):
     bare.start_master(handshake_timeout="1s")
     mute = socket.create_connection(("127.0.0.1", bare.port), PATIENCE)
+    early = socket.create_connection(("127.0.0.1", bare.port), PATIENCE)
+    mute.sendall(b"\x16")
     stranger = Connection(dial_tls(bare.port))
     known = Connection(dial_unix(bare.socket))
     assert read_all(mute) == b""
     assert "did not authenticate within 1s" in stranger.last_words().message
     assert known.ask(ping={}).HasField("pong")
+    # A local caller's time starts only when it speaks.
+    early.sendall(b"GET / HT")
+    assert b" 408 " in read_all(early)
 
 
 @pytest.mark.parametrize("flag", [

@@ -198,7 +198,8 @@ static int check_host_at_rest(const struct host *host, struct error *err)
                              process->state == PROCESS_ENDED ? "run file" : "process",
                              process->job->id);
     }
-    if (disk_count(&host->disk, "runs") || disk_count(&host->disk, "progress"))
+    if (disk_count(&host->disk, "runs") || disk_count(&host->disk, "progress") ||
+        disk_count(&host->disk, "statuses"))
         return error_set(err, "%s still stores a run", host->name);
     return 0;
 }

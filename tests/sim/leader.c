@@ -40,6 +40,11 @@ static void close_connection(void *connection, const Refusal *refusal)
     socket_close(connection);
 }
 
+static size_t backlog(void *connection UNUSED)
+{
+    return 0; /* the simulated network has no buffers */
+}
+
 static void on_frame(struct socket *socket, const Frame *frame)
 {
     master_receive(feed(&socket->world->leader), socket->owner, frame, world_now(socket->world));
@@ -98,7 +103,7 @@ static void start(void *core, struct timer *timer UNUSED)
         .max_completed_tasks = leader->history_size,
         .blacklist = leader->policy,
     };
-    struct master_io io = { send_frame, close_connection, disk_sink(&leader->disk) };
+    struct master_io io = { send_frame, close_connection, backlog, disk_sink(&leader->disk) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
     struct error err;
     trace(world, "master starts");

@@ -1,5 +1,5 @@
 /* masterctl proxy: carries this user's plain HTTP to the master, over mutual TLS. Each caller gets
- * a connection of its own, and its bytes pass unchanged. */
+ * a connection of its own, and its bytes pass unchanged but for a Via header. */
 #include <signal.h>
 #include <unistd.h>
 
@@ -84,7 +84,13 @@ static void on_timer(CALLBACK_OF(argument))
 
 static void send_head(struct tunnel *tunnel)
 {
-    evbuffer_add(stream_output(tunnel->master), tunnel->head.data, tunnel->head.length);
+    struct evbuffer *output = stream_output(tunnel->master);
+    const char *head = buf_text(&tunnel->head);
+    size_t first_line = strspn(head, "\r\n");
+    first_line = MIN(first_line + strcspn(head + first_line, "\n") + 1, tunnel->head.length);
+    evbuffer_add(output, head, first_line);
+    evbuffer_add_printf(output, "Via: 1.1 masterctl\r\n");
+    evbuffer_add(output, head + first_line, tunnel->head.length - first_line);
     buf_free(&tunnel->head);
 }
 
@@ -162,7 +168,7 @@ static void take_head(struct tunnel *tunnel)
     const struct http_head *head = http_reader_head(tunnel->reader);
     struct error err;
     tunnel->in_body = true;
-    if (browser_check_origin(head, &err) < 0 || browser_check_host(head, NULL, &err) < 0) {
+    if (browser_check_origin(head, &err) < 0 || check_loopback_request(head, NULL, &err) < 0) {
         refuse(tunnel, REFUSAL_CODE_FORBIDDEN, err.text);
     } else if (tunnel->is_open) {
         send_head(tunnel);

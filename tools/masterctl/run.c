@@ -107,6 +107,12 @@ static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
     AUTO_FREE char *here = *text != '/' && access(text, F_OK) == 0 ? getcwd(NULL, 0) : NULL;
     if (here)
         uri->value = checked_text(ctl, arena_printf(arena, "%s/%s", here, text));
+    else if (!strstr(text, "://") && strchr(text, ',') && access(text, F_OK) < 0)
+        say("--uri: '%s' is taken as part of the path; the options are executable, cache, "
+            "no-extract and as=NAME",
+            strrchr(text, ',') + 1);
+    else if (*text && *text != '/' && !strstr(text, "://"))
+        say("--uri: there is no %s here, so the agent will look in its --frameworks_home", text);
     struct error err;
     if (uri_check(uri, &err) < 0)
         ctl_usage_error(ctl, "--uri: %s", err.text);
