@@ -216,7 +216,10 @@ static void note_failure(struct master *master, struct standing *standing, const
         standing->failed_executor = executor->serial;
     }
     remember_failure(master, standing, task, executor);
-    if (standing->streak >= MIN(policy->hold_failures, policy->failures))
+    /* Each further try would cost the whole timeout again. */
+    bool was_slow =
+        task->row.has_reason && task->row.reason == REASON_EXECUTOR_REGISTRATION_TIMEOUT;
+    if (was_slow || standing->streak >= MIN(policy->hold_failures, policy->failures))
         suspect(master, standing);
 }
 
@@ -224,7 +227,10 @@ static void note_success(struct master *master, struct standing *standing)
 {
     evidence_forget(master, standing);
     standing->success_ms = master->timers.now_ms;
-    list_append(&standing->framework->good_machines, &standing->record_link);
+    /* A listed host gets no new work, so it would stand as a witness whatever became of the work.
+     */
+    if (!standing_entry(standing))
+        list_append(&standing->framework->good_machines, &standing->record_link);
     probation_end(master, standing, "a task succeeded there");
     probation_end(master, standing->machine->with_cluster, "a task succeeded there");
 }

@@ -62,6 +62,15 @@ def test_a_framework_can_call_from_another_thread(cluster, prefix, monkeypatch, 
         assert "left, and has no failover timeout" in cluster.list("tasks")[0]["message"]
 
 
+def test_a_framework_can_list_a_host_for_itself(cluster, prefix, monkeypatch):
+    monkeypatch.setenv("MEZZO_CLIENT_FILE", str(cluster.issue(ME)))
+    run = cluster.spawn(build_against(prefix, SOURCE / "tests/cluster/picky_framework.c"))
+    assert run.wait() == 0 and "up to 3650 days" in run.stdout
+    [entry] = cluster.list("blacklist", "history")
+    assert (entry["origin"], entry["reason"]) == ("framework", "too slow")
+    assert "expires_time" not in entry and entry["ending"] == f"removed by {ME}"
+
+
 def test_the_library_exports_its_header_and_nothing_else(prefix):
     symbols = output_of("nm", "-D", "--defined-only", prefix / "lib/libmezzo.so")
     exported = set(re.findall(r" [TDRB] (\w+)", symbols))

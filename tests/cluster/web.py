@@ -216,9 +216,9 @@ def status_of(task_id, state, **more):
 class Executor(Subscriber):
     """The test speaks for an executor whose own process merely waits."""
 
-    def __init__(self, scheduler, name="worker", media=JSON, user=None, **subscribe):
+    def __init__(self, scheduler, name="worker", media=JSON, user=None, agent=None, **subscribe):
         self.ids = {"framework_id": scheduler.id, "executor_id": {"value": name}}
-        port = scheduler.cluster.agents[0].options["port"]
+        port = (agent or scheduler.cluster.agents[0]).options["port"]
         super().__init__(lambda: dial(port, user=user), EXECUTOR, executor.Event,
                          executor.Call(type="SUBSCRIBE", subscribe=subscribe, **self.ids), media)
 

@@ -5,7 +5,7 @@
 #include "tests/sim/workload.h"
 
 /* A framework that left unheard keeps its tasks for its whole failover timeout. */
-enum { FAULTY_MS = 5 * MINUTE_MS, MAX_RECOVERY_MS = HOUR_MS };
+enum { FAULTY_MS = 5 * MINUTE_MS, MAX_RECOVERY_MS = HOUR_MS, MOST_HOSTS = 4 };
 
 static struct world *populate(uint64_t seed)
 {
@@ -14,7 +14,7 @@ static struct world *populate(uint64_t seed)
     world->network_delay_ms = WORLD_PICK(world, delays_ms);
     world->disk_delay_ms = 3 * WORLD_PICK(world, delays_ms);
     world->supervisor_delay_ms = WORLD_PICK(world, delays_ms);
-    for (int64_t left = world_between(world, 1, MAX_HOSTS); left > 0; left--)
+    for (int64_t left = world_between(world, 1, MOST_HOSTS); left > 0; left--)
         host_create(world, random_host_resources(world));
     for (int64_t left = world_between(world, 1, MAX_SCHEDULERS); left > 0; left--)
         workload_add_framework(world);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "tests/sim/supervisor.h"
+#include "tests/sim/worker.h"
 #include "tests/sim/world.h"
 
 enum { SILENCE_MS = 75 * SECOND_MS, RETURN_AFTER_SHUTDOWN_MS = 5 * SECOND_MS };
@@ -87,10 +88,13 @@ static void start(void *core, struct timer *timer)
                           supervisor_watch,
                           supervisor_kill,
                           supervisor_release,
-                          disk_sink(&host->disk) };
+                          disk_sink(&host->disk),
+                          worker_send_event,
+                          worker_end_stream };
     host->core = node_create(
         MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
-        arena_printf(&arena, "boot-%u", host->boots), (struct executor_timeouts){ 0 }, &io,
+        arena_printf(&arena, "boot-%u", host->boots),
+        (struct executor_timeouts){ MINUTE_MS, 30 * SECOND_MS, 5 * SECOND_MS }, &io,
         world_now(world));
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
     supervisor_report_all(host);
@@ -122,6 +126,7 @@ void host_destroy(struct host *host)
     stop(host, 0);
     disk_wipe(&host->disk);
     supervisor_destroy(host);
+    workers_destroy(host);
 }
 
 void host_crash(struct host *host, int64_t down_ms)

@@ -6,13 +6,21 @@
 #include "tests/sim/dialer.h"
 #include "tests/sim/disk.h"
 
+enum flaw { SOUND, FAILS_TASKS, EXECUTORS_EXIT, EXECUTORS_HANG };
+
+enum { FLAWED_RUN_MS = 10 }; /* until whatever fails there has failed */
+
 struct host {
     struct world *world;
     const char *name;
     const char *resources; /* as --resources has them */
     int64_t resized_ms;
     unsigned boots;
+    enum flaw flaw;
     struct list processes; /* supervisor.c */
+    struct list workers;   /* worker.c */
+    unsigned started_tasks;
+    int64_t busy_ms; /* over all tasks that have started, to their planned ends */
 
     struct node *core; /* NULL while the agent is down */
     struct disk disk;

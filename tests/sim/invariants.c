@@ -82,6 +82,8 @@ static void check_outcome(const struct world *world, const struct job *job, Task
 void check_update(const struct world *world, const struct job *job, const TaskStatus *status,
                   const Outcome *outcome)
 {
+    if (world->skips_invariants)
+        return;
     TaskState state = status->state;
     bool has_status = outcome->has_exit_code || outcome->has_signal;
     if (has_status)
@@ -99,15 +101,6 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
             job->id, status->message);
 }
 
-static const struct host *host_of(const struct world *world, const AgentView *agent)
-{
-    for (size_t i = 0; i < world->host_count; i++) {
-        if (text_equal(world->hosts[i].name, agent->hostname))
-            return &world->hosts[i];
-    }
-    world_fail(world, "the master lists an agent on %s, which does not exist", agent->hostname);
-}
-
 static void check_sum(const struct world *world, const AgentView *agent,
                       const struct resources *total, const struct resources *used)
 {
@@ -116,7 +109,7 @@ static void check_sum(const struct world *world, const AgentView *agent,
     add_listed(world, &sum, RESOURCES_OF(agent, free), agent->hostname);
     AUTO_RESOURCES struct resources excess = resources_copy(used);
     resources_subtract(&excess, total);
-    if (host_of(world, agent)->resized_ms >= 0)
+    if (world_host(world, agent->hostname)->resized_ms >= 0)
         resources_subtract(&sum, &excess);
     REQUIRE(world, resources_equal(&sum, total), "on %s, used + offered + free is %s, not %s",
             agent->hostname, resources_format(&sum), resources_format(total));
@@ -135,7 +128,7 @@ static void check_offered(const struct world *world, const AgentView *agent,
             agent->hostname, resources_format(&sum), resources_format(&offered));
     REQUIRE(world, !sum.count || !agent->n_holds, "%s is offered though it is %s", agent->hostname,
             agent->holds[0]);
-    check_room(host_of(world, agent), total, &sum, "what is offered");
+    check_room(world_host(world, agent->hostname), total, &sum, "what is offered");
 }
 
 static void check_used(const struct world *world, const AgentView *agent,
@@ -161,7 +154,7 @@ static void check_used(const struct world *world, const AgentView *agent,
 void check_after_step(struct world *world)
 {
     struct leader *leader = &world->leader;
-    if (!leader->unchecked || !leader_is_awake(leader))
+    if (world->skips_invariants || !leader->unchecked || !leader_is_awake(leader))
         return;
     leader->unchecked = false;
     AUTO_ARENA struct arena arena = { 0 };
@@ -215,7 +208,8 @@ static int check_master_at_rest(struct world *world, struct error *err)
     for (size_t i = 0; i < listing->n_agents; i++) {
         const AgentView *agent = listing->agents[i];
         AUTO_RESOURCES struct resources listed = bag_of(RESOURCES_OF(agent, resources));
-        AUTO_RESOURCES struct resources real = bag_from_text(host_of(world, agent)->resources);
+        AUTO_RESOURCES struct resources real =
+            bag_from_text(world_host(world, agent->hostname)->resources);
         if (agent->n_holds || agent->n_used || !resources_equal(&listed, &real))
             return error_set(err, "%s is held, in use or of the wrong size", agent->hostname);
     }

@@ -95,7 +95,7 @@ static void start(void *core, struct timer *timer UNUSED)
         .port = 5050,
         .min_allocatable_resources = "cpus:0.01|mem:32",
         .offer_timeout_ms = 10 * SECOND_MS,
-        .agent_ping_timeout_ms = 15 * SECOND_MS,
+        .agent_ping_timeout_ms = leader->ping_ms,
         .max_agent_ping_timeouts = 5,
         .agent_reregister_timeout_ms = 2 * MINUTE_MS,
         .registry_max_agent_age_ms = 5 * MINUTE_MS,
@@ -117,6 +117,7 @@ void leader_create(struct world *world)
 {
     static const int64_t history_sizes[] = { 1, 5, 400 };
     world->leader = (struct leader){ world, .disk = { world, on_committed, &world->leader },
+                                     .ping_ms = 15 * SECOND_MS,
                                      .history_size = WORLD_PICK(world, history_sizes) };
     flags_set_defaults(blacklist_flags, &world->leader.policy, &world->arena);
     start(world, NULL);

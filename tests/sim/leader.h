@@ -12,6 +12,7 @@ struct leader {
     struct list sockets;
     struct timer timer;             /* to settle, or to restart */
     struct blacklist_policy policy; /* from the next start */
+    int64_t ping_ms;                /* likewise */
     int64_t history_size;
     int64_t paused_until_ms;
     bool unchecked; /* it has had an input since the invariants were checked */

@@ -36,6 +36,7 @@ int main(void)
     } else {
         suite_add_tcase(suite, offer_scenarios());
         suite_add_tcase(suite, outage_scenarios());
+        suite_add_tcase(suite, blacklist_scenarios());
         suite_add_tcase(suite, replay_tests());
         suite_add_tcase(suite, chaos_tests(1, number_from("MEZZO_SIM_SEEDS", DEFAULT_SEEDS)));
     }

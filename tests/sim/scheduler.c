@@ -1,6 +1,7 @@
 #include "tests/sim/scheduler.h"
 
 #include "common/base/text.h"
+#include "tests/sim/array.h"
 #include "tests/sim/invariants.h"
 
 enum { SILENCE_MS = 45 * SECOND_MS, MAX_THINKING_MS = 50 };
@@ -48,6 +49,8 @@ static void on_update(struct scheduler *scheduler, const TaskStatus *status, con
     /* UNKNOWN is all that can be said once the task's agent has been removed. */
     if (task_state_is_terminal(status->state) || status->state == TASK_UNKNOWN)
         job->phase = never_started ? JOB_WAITING : JOB_ENDED;
+    if (scheduler->array && job->phase != JOB_LAUNCHED)
+        array_note_end(scheduler->array, job);
 }
 
 static void exit_process(struct scheduler *scheduler)
@@ -73,7 +76,8 @@ static void deliver(void *context, const SchedulerEvent *event, const Outcome *o
     struct scheduler *scheduler = context;
     struct world *world = scheduler->world;
     if (scheduler->think)
-        timer_start(&world->clock, &scheduler->thought, world_between(world, 0, MAX_THINKING_MS),
+        timer_start(&world->clock, &scheduler->thought,
+                    scheduler->array ? 0 : world_between(world, 0, MAX_THINKING_MS),
                     scheduler->think);
     if (event->subscribed)
         drop_offers(scheduler);
@@ -118,9 +122,11 @@ static struct driver *create_driver(struct scheduler *scheduler, const Framework
         MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_PARTITION_AWARE)),
         MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_TASK_KILLING_STATE)),
     };
+    const struct identity *caller = &scheduler->dialer.identity;
     const FrameworkInfo *info =
-        MSG(FrameworkInfo, .user = scheduler->name, .name = scheduler->name, .id = BORROW(id),
-            SET(failover_timeout, scheduler->failover_s), .capabilities = capabilities,
+        MSG(FrameworkInfo, .user = caller->kind == IDENTITY_USER ? caller->name : scheduler->name,
+            .name = scheduler->name, .id = BORROW(id), SET(failover_timeout, scheduler->failover_s),
+            .capabilities = capabilities,
             .n_capabilities = scheduler->awareness == PARTITION_AWARE ? COUNT_OF(capabilities) : 0);
     rng_uuid_text(&scheduler->world->rng, scheduler->instance);
     return driver_create(info, scheduler->instance,
@@ -142,6 +148,13 @@ struct scheduler *scheduler_create(struct world *world, enum awareness awareness
     scheduler->driver = create_driver(scheduler, NULL);
     dialer_start(&scheduler->dialer);
     return scheduler;
+}
+
+void scheduler_set_owner(struct scheduler *scheduler, struct identity owner)
+{
+    scheduler->dialer.identity = owner;
+    driver_destroy(scheduler->driver);
+    scheduler->driver = create_driver(scheduler, NULL);
 }
 
 void scheduler_fail_over(struct scheduler *scheduler)
@@ -188,29 +201,53 @@ void scheduler_kill(struct scheduler *scheduler, const struct job *job)
 
 #define FILTERS(refuse_s) ((refuse_s) < 0 ? NULL : MSG(Filters, SET(refuse_seconds, refuse_s)))
 
+/* NULL if it does not fit into `offered`. */
+static TaskInfo *describe_task(const struct job *job, const Offer *offer, struct resources *offered,
+                               struct arena *arena)
+{
+    AUTO_RESOURCES struct resources wanted = bag_from_text(job->resources);
+    AUTO_RESOURCES struct resources taken = { 0 };
+    if (!resources_take(offered, &wanted, &taken))
+        return NULL;
+    if (job->invalid)
+        resources_put_scalar(&taken, "cpus", resources_amount(offered, "cpus") + 1);
+    struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, arena);
+    CommandInfo *command = ARENA_MSG(arena, CommandInfo, .value = "work");
+    ExecutorInfo *executor =
+        ARENA_MSG(arena, ExecutorInfo, .command = command,
+                  .executor_id = ARENA_MSG(arena, ExecutorID, .value = "worker"));
+    return ARENA_MSG(arena, TaskInfo, .name = job->id,
+                     .task_id = ARENA_MSG(arena, TaskID, .value = job->id),
+                     .agent_id = offer->agent_id, LIST(resources, list),
+                     .command = job->in_executor ? NULL : command,
+                     .executor = job->in_executor ? executor : NULL);
+}
+
 bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s)
+{
+    return scheduler_launch_all(scheduler, &job, 1, refuse_s);
+}
+
+bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t count,
+                          double refuse_s)
 {
     struct held_offer *held = LIST_HEAD_OF(&scheduler->offers, struct held_offer, link);
     REQUIRE(scheduler->world, held, "%s has no offer to launch on", scheduler->name);
     AUTO_RESOURCES struct resources offered = bag_of(RESOURCES_OF(held->offer, resources));
-    AUTO_RESOURCES struct resources wanted = bag_from_text(job->resources);
-    AUTO_RESOURCES struct resources taken = { 0 };
-    if (!resources_take(&offered, &wanted, &taken))
-        return false;
-    if (job->invalid)
-        resources_put_scalar(&taken, "cpus", resources_amount(&offered, "cpus") + 1);
-    job->phase = JOB_LAUNCHED;
-    job->told = TASK_STAGING;
-    job->launched_ms = world_ms(scheduler->world);
-
     AUTO_ARENA struct arena arena = { 0 };
-    struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, &arena);
-    TaskInfo *task = MSG(TaskInfo, .name = job->id, .task_id = MSG(TaskID, .value = job->id),
-                         .agent_id = held->offer->agent_id, LIST(resources, list),
-                         .command = MSG(CommandInfo, .value = "work"));
-    OfferOperation *launch =
-        MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
-            .launch = MSG(OfferOperationLaunch, .task_infos = &task, .n_task_infos = 1));
+    OfferOperation *launch = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
+                                 .launch = MSG(OfferOperationLaunch));
+    for (size_t i = 0; i < count; i++) {
+        TaskInfo *task = describe_task(jobs[i], held->offer, &offered, &arena);
+        if (!task)
+            return false;
+        PB_APPEND(&arena, launch->launch, task_infos, task);
+    }
+    for (size_t i = 0; i < count; i++) {
+        jobs[i]->phase = JOB_LAUNCHED;
+        jobs[i]->told = TASK_STAGING;
+        jobs[i]->launched_ms = world_ms(scheduler->world);
+    }
     driver_call(scheduler->driver,
                 CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &held->offer->id,
                                            .n_offer_ids = 1, .operations = &launch,

@@ -17,6 +17,7 @@ struct job {
     int exit_code;
     bool ignores_sigterm;
     bool cannot_start;
+    bool in_executor;
     struct link link;
 
     /* What its framework knows. */
@@ -55,10 +56,13 @@ struct scheduler {
     timer_fn *think;
     struct timer thought;
     bool suppressed;
+    struct array *array; /* which it then runs, thinking at once (array.c) */
 };
 
 struct scheduler *scheduler_create(struct world *world, enum awareness awareness,
                                    double failover_s);
+/* Before it has connected. */
+void scheduler_set_owner(struct scheduler *scheduler, struct identity owner);
 void scheduler_destroy(struct scheduler *scheduler);
 /* A new process takes over the framework, with a libmezzo that knows none of its tasks. */
 void scheduler_fail_over(struct scheduler *scheduler);
@@ -72,4 +76,7 @@ void scheduler_kill(struct scheduler *scheduler, const struct job *job);
 /* These answer the oldest offer. A negative `refuse_s` leaves out the filter. A launch does nothing
  * and returns false if the job does not fit. */
 bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s);
+/* All on one offer, or none. */
+bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t count,
+                          double refuse_s);
 void scheduler_decline(struct scheduler *scheduler, double refuse_s);

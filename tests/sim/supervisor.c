@@ -5,6 +5,7 @@
 
 #include "common/base/text.h"
 #include "tests/sim/invariants.h"
+#include "tests/sim/worker.h"
 
 static const struct run_end UNSEEN = { RUN_LOST, .message = "its start was interrupted" };
 
@@ -71,6 +72,17 @@ static void on_exit_due(void *world UNUSED, struct timer *timer)
     finish(process, process->end);
 }
 
+void job_begin(struct job *job, struct host *host)
+{
+    job->started = true;
+    if (host->flaw == FAILS_TASKS) {
+        job->duration_ms = FLAWED_RUN_MS;
+        job->exit_code = 1;
+    }
+    host->started_tasks++;
+    host->busy_ms += job->duration_ms;
+}
+
 static void execute(void *core, struct timer *timer)
 {
     struct world *world = core;
@@ -82,7 +94,8 @@ static void execute(void *core, struct timer *timer)
     }
     trace(world, "%s: %s starts as %s", process->host->name, job->id, process->run_id);
     check_process_start(process);
-    job->started = job->running = true;
+    job_begin(job, process->host);
+    job->running = true;
     process->state = PROCESS_RUNNING;
     process->pid = (uint32_t)world_between(world, 2, INT16_MAX);
     process->end = (struct run_end){ RUN_EXITED, W_EXITCODE(job->exit_code, 0) };
@@ -103,6 +116,10 @@ void supervisor_watch(void *context, const RunLaunch *launch, bool may_start)
 {
     struct host *host = context;
     struct process *process = find(host, launch->run_id);
+    if (launch->executor) {
+        worker_start(host, launch);
+        return;
+    }
     if (process) {
         after_delay(host->world, &process->news, report);
         return;
@@ -121,6 +138,7 @@ void supervisor_kill(void *context, const char *run_id, int64_t grace_ms)
 {
     struct host *host = context;
     struct process *process = find(host, run_id);
+    worker_kill(host, run_id);
     if (!process || process->state != PROCESS_RUNNING)
         return;
     bool stubborn = process->job->ignores_sigterm;

@@ -22,6 +22,9 @@ struct process {
     struct link link;
 };
 
+/* Settles how it will end, now that its host is known. */
+void job_begin(struct job *job, struct host *host);
+
 /* For `struct node_io`. */
 void supervisor_watch(void *context, const RunLaunch *launch, bool may_start);
 void supervisor_kill(void *context, const char *run_id, int64_t grace_ms);

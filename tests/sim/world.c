@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/wire/json.h"
 #include "tests/sim/invariants.h"
 
@@ -54,6 +55,15 @@ void world_run(struct world *world, int64_t duration_ms)
         check_after_step(world);
     }
     clock->now_ms = end_ms;
+}
+
+struct host *world_host(const struct world *world, const char *hostname)
+{
+    for (size_t i = 0; i < world->host_count; i++) {
+        if (text_equal(world->hosts[i].name, hostname))
+            return BORROW(&world->hosts[i]);
+    }
+    world_fail(world, "the master speaks of %s, which does not exist", hostname);
 }
 
 int64_t world_ms(const struct world *world)

@@ -7,7 +7,7 @@
 #include "tests/sim/leader.h"
 #include "tests/sim/scheduler.h"
 
-enum { MAX_HOSTS = 4, MAX_SCHEDULERS = 4 };
+enum { MAX_HOSTS = 10, MAX_SCHEDULERS = 4 };
 
 /* Random runs count from 1. */
 enum { SCENARIO_SEED = 0 };
@@ -23,6 +23,8 @@ struct world {
     int64_t network_delay_ms;
     int64_t disk_delay_ms;
     int64_t supervisor_delay_ms;
+
+    bool skips_invariants; /* they cost too much for a month, and know nothing of executors */
 
     struct leader leader;
     struct host hosts[MAX_HOSTS];
@@ -42,6 +44,7 @@ void world_destroy(struct world *world);
 /* Checks the invariants after every step. */
 void world_run(struct world *world, int64_t duration_ms);
 
+struct host *world_host(const struct world *world, const char *hostname);
 int64_t world_ms(const struct world *world);
 struct instant world_now(const struct world *world);
 /* Both ends are included. */

@@ -1,0 +1,30 @@
+/* A framework that wants so many tasks to succeed. It is as greedy and forgetful as a real one can
+ * be: it fills every offer in the order given, and retries wherever it can. */
+#pragma once
+
+#include "tests/sim/host.h"
+#include "tests/sim/scheduler.h"
+
+#define SLOT "cpus:1;mem:1024"
+
+enum { ENDLESS = INT32_MAX };
+
+struct array {
+    size_t wanted;
+    int64_t duration_ms; /* of each; or, with `varies`, on average */
+    bool varies;
+    int64_t failing_percent; /* wherever they run */
+    bool in_executors;
+    enum flaw first_host_s_flaw; /* given to whichever host it is offered first */
+    double refuse_s;             /* for what it has no use for */
+
+    struct scheduler *scheduler;
+    size_t running;
+    size_t succeeded;
+    size_t failed;
+    int64_t finished_ms; /* the latest success */
+};
+
+/* As a new user. */
+struct array *array_start(struct world *world, struct array settings);
+void array_note_end(struct array *array, const struct job *job);

@@ -1,0 +1,447 @@
+/* Bad hosts and bad work, under the default policy. Ten hosts have four slots each. */
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "tests/sim/array.h"
+#include "tests/sim/scenario.h"
+
+enum { HOSTS = 10, SLOTS = 4, TASKS = 1000, TASK_MS = 500, MOST_FAILURES = 25 };
+
+static void build(size_t host_count)
+{
+    scene = (struct scene){ world_create(SCENARIO_SEED) };
+    for (size_t i = 0; i < host_count; i++)
+        host_create(scene.world, HOST_SIZE);
+    scene.host = scene.world->hosts;
+    pass(0);
+}
+
+/* For what is too long to be checked step by step. */
+static void build_unchecked(size_t host_count)
+{
+    build(host_count);
+    scene.world->skips_invariants = true;
+}
+
+static void restart_master(void)
+{
+    leader_crash(&scene.world->leader, 0);
+    pass(2 * SECOND_MS);
+}
+
+static struct array *start(struct array settings)
+{
+    settings.duration_ms = settings.duration_ms ? settings.duration_ms : TASK_MS;
+    return array_start(scene.world, settings);
+}
+
+static const Listing *entries(bool current_only)
+{
+    return leader_list(&scene.world->leader, LIST_REQUEST_KIND_BLACKLIST, current_only,
+                       &scene.world->arena);
+}
+
+static size_t listed(void)
+{
+    return entries(true)->n_blacklist;
+}
+
+static size_t ever_listed(void)
+{
+    return entries(false)->n_blacklist;
+}
+
+static size_t listed_for_everyone(void)
+{
+    const Listing *listing = entries(false);
+    size_t count = 0;
+    for (size_t i = 0; i < listing->n_blacklist; i++)
+        count += text_equal(listing->blacklist[i]->scope, "cluster");
+    return count;
+}
+
+static size_t running_on(const struct host *host)
+{
+    return host->processes.count;
+}
+
+/* A framework that holds every offer sees how much can be had. */
+static void require_whole_capacity(void)
+{
+    for (size_t i = 0; i < scene.world->scheduler_count; i++) {
+        struct array *array = scene.world->schedulers[i].array;
+        array->wanted = array->succeeded + array->running;
+        array->failing_percent = 0;
+        array->refuse_s = DAY_MS / (double)SECOND_MS;
+    }
+    pass(HOUR_MS);
+    struct array *filler = start((struct array){ HOSTS * SLOTS, .duration_ms = ENDLESS_MS });
+    pass(SECOND_MS);
+    ck_assert_uint_eq(filler->running, HOSTS * SLOTS);
+    ck_assert_uint_eq(listed(), 0);
+}
+
+static struct array *run_beside_a_black_hole(enum flaw flaw, bool automatic)
+{
+    build_unchecked(HOSTS);
+    scene.world->leader.policy.automatic = automatic;
+    restart_master();
+    scene.host->flaw = flaw;
+    int64_t began_ms = world_ms(scene.world);
+    struct array *array = start((struct array){ TASKS, .in_executors = flaw != FAILS_TASKS });
+    pass(flaw == EXECUTORS_HANG ? 2 * MINUTE_MS : MINUTE_MS);
+    printf("1 of %d hosts %s, blacklist %s: %zu failures; %zu of %d done after %.1f s\n", HOSTS,
+           flaw == FAILS_TASKS      ? "fails every task"
+           : flaw == EXECUTORS_EXIT ? "has executors that exit"
+                                    : "has executors that hang",
+           automatic ? "on" : "off", array->failed, array->succeeded, TASKS,
+           (double)(array->finished_ms - began_ms) / SECOND_MS);
+    return array;
+}
+
+static const enum flaw quick_flaws[] = { FAILS_TASKS, EXECUTORS_EXIT };
+
+START_TEST(a_black_hole_is_listed_and_returns_once_repaired)
+{
+    struct array *array = run_beside_a_black_hole(quick_flaws[_i], true);
+    ck_assert_uint_eq(array->succeeded, TASKS);
+    ck_assert_uint_le(array->failed, MOST_FAILURES);
+    ck_assert_uint_eq(ever_listed(), 1);
+    const EntryView *entry = entries(true)->blacklist[0];
+    ck_assert_str_eq(entry->hostname, scene.host->name);
+    ck_assert_str_eq(entry->scope, "framework");
+    ck_assert_ptr_nonnull(strstr(entry->evidence, "a task succeeded on"));
+
+    scene.host->flaw = SOUND;
+    size_t failed = array->failed;
+    array->wanted = ENDLESS;
+    pass(10 * SECOND_MS);
+    unsigned started = scene.host->started_tasks;
+    pass(10 * TASK_MS);
+    ck_assert_uint_eq(scene.host->started_tasks - started, 10 * SLOTS);
+    ck_assert_uint_eq(array->failed, failed);
+}
+END_TEST
+
+START_TEST(without_the_blacklist_a_black_hole_swallows_the_queue)
+{
+    ck_assert_uint_gt(run_beside_a_black_hole(quick_flaws[_i], false)->failed, TASKS);
+    ck_assert_uint_eq(ever_listed(), 0);
+}
+END_TEST
+
+START_TEST(executors_that_hang_cost_few_tasks)
+{
+    const struct array *array = run_beside_a_black_hole(EXECUTORS_HANG, true);
+    ck_assert_uint_eq(array->succeeded, TASKS);
+    ck_assert_uint_le(array->failed, MOST_FAILURES);
+}
+END_TEST
+
+static const struct {
+    enum flaw flaw;
+    int64_t within_ms;
+} lone_executors[] = {
+    { FAILS_TASKS, 100 },
+    { EXECUTORS_EXIT, 100 },
+    { EXECUTORS_HANG, MINUTE_MS + 100 },
+};
+
+/* Like Spark, it refuses for two minutes whatever it has no use for. */
+START_TEST(a_lone_executor_soon_runs_on_another_host)
+{
+    build_unchecked(HOSTS);
+    struct array *array =
+        start((struct array){ 1, ENDLESS_MS, .in_executors = true, .refuse_s = 120,
+                              .first_host_s_flaw = lone_executors[_i].flaw });
+    pass(lone_executors[_i].within_ms);
+    ck_assert_uint_ge(array->failed, 1);
+    ck_assert_uint_le(array->failed, 3);
+    unsigned elsewhere = 0;
+    for (size_t i = 0; i < HOSTS; i++)
+        elsewhere += scene.world->hosts[i].flaw ? 0 : scene.world->hosts[i].started_tasks;
+    ck_assert_uint_eq(elsewhere, 1);
+}
+END_TEST
+
+START_TEST(work_that_fails_everywhere_lists_nothing)
+{
+    build_unchecked(HOSTS);
+    struct array *broken = start((struct array){ ENDLESS, FLAWED_RUN_MS, .failing_percent = 100 });
+    pass(SECOND_MS);
+    struct array *sound = start((struct array){ TASKS });
+    pass(MINUTE_MS);
+    ck_assert_uint_eq(sound->succeeded, TASKS);
+    ck_assert_uint_eq(sound->scheduler->rescinds, 0);
+    ck_assert_uint_eq(ever_listed(), 0);
+    /* Its holds stay short: every host is tried again within half a second. */
+    size_t failed = broken->failed;
+    pass(500);
+    ck_assert_uint_ge(broken->failed - failed, HOSTS * SLOTS);
+}
+END_TEST
+
+START_TEST(work_that_begins_to_fail_everywhere_leaves_nothing_listed)
+{
+    build_unchecked(HOSTS);
+    struct array *array = start((struct array){ ENDLESS, .varies = true });
+    pass(5 * SECOND_MS);
+    array->failing_percent = 100;
+    array->duration_ms = FLAWED_RUN_MS;
+    pass(5 * SECOND_MS);
+    ck_assert_uint_eq(listed(), 0);
+}
+END_TEST
+
+/* Of the slots' time. The framework always has work, and nothing else takes any time. */
+static double lost_share(int64_t duration_ms, int64_t task_ms)
+{
+    int64_t busy_ms = 0;
+    struct array *array =
+        start((struct array){ ENDLESS, task_ms, .varies = true, .failing_percent = 5 });
+    pass(duration_ms);
+    for (size_t i = 0; i < HOSTS; i++)
+        busy_ms += scene.world->hosts[i].busy_ms;
+    LIST_EACH (job, &array->scheduler->jobs, struct job, link)
+        busy_ms -= MAX(job->launched_ms + job->duration_ms - world_ms(scene.world), 0);
+    double lost = 1 - (double)busy_ms / ((double)duration_ms * HOSTS * SLOTS);
+    printf(
+        "%s with 5%% of tasks failing: %zu of %zu failed, %zu entries, %.4f%% of host time lost\n",
+        format_duration(duration_ms).text, array->failed, array->scheduler->jobs.count,
+        ever_listed(), 100 * lost);
+    return lost;
+}
+
+static const struct {
+    int64_t duration_ms;
+    int64_t task_ms;
+} random_failures[] = { { 30LL * DAY_MS, 20 * MINUTE_MS }, { 10 * MINUTE_MS, TASK_MS } };
+
+START_TEST(random_failures_cost_next_to_nothing)
+{
+    build_unchecked(HOSTS);
+    /* A month of pings would be most of the work, and they decide nothing here. */
+    scene.world->leader.ping_ms = HOUR_MS;
+    for (size_t i = 0; i < HOSTS; i++)
+        scene.world->hosts[i].dialer.silence_ms = DAY_MS;
+    restart_master();
+    ck_assert_double_lt(lost_share(random_failures[_i].duration_ms, random_failures[_i].task_ms),
+                        0.001);
+    require_whole_capacity();
+}
+END_TEST
+
+START_TEST(a_hasty_policy_would_cost_much)
+{
+    build_unchecked(HOSTS);
+    scene.world->leader.policy.failures = 2;
+    restart_master();
+    ck_assert_double_gt(lost_share(MINUTE_MS, TASK_MS), 0.01);
+}
+END_TEST
+
+START_TEST(the_cap_holds_when_half_the_hosts_go_bad)
+{
+    build_unchecked(HOSTS);
+    struct array *array = start((struct array){ ENDLESS });
+    start((struct array){ ENDLESS });
+    start((struct array){ ENDLESS });
+    pass(SECOND_MS);
+    for (size_t i = 0; i < HOSTS / 2; i++)
+        scene.world->hosts[i].flaw = FAILS_TASKS;
+    size_t most = 0;
+    for (int step = 0; step < 300; step++) {
+        pass(TASK_MS);
+        struct map hosts = { 0 };
+        const Listing *listing = entries(true);
+        for (size_t i = 0; i < listing->n_blacklist; i++)
+            map_put(&hosts, listing->blacklist[i]->hostname, listing->blacklist[i]);
+        most = MAX(most, hosts.count);
+        map_free(&hosts);
+    }
+    ck_assert_uint_eq(most, HOSTS / 5);
+    ck_assert_ptr_nonnull(strstr(entries(true)->warning, "cover 2 of 10 hosts"));
+    ck_assert_uint_gt(array->succeeded, TASKS);
+}
+END_TEST
+
+START_TEST(timeouts_double_up_to_an_hour_and_each_return_costs_few_tasks)
+{
+    static const int minutes[] = { 1, 2, 4, 8, 16, 32, 60, 60 };
+    build_unchecked(2);
+    scene.host->flaw = FAILS_TASKS;
+    struct array *array = start((struct array){ ENDLESS, 5 * SECOND_MS });
+    pass(30 * SECOND_MS);
+    size_t failed = array->failed;
+    restart_master();
+    pass(3 * HOUR_MS);
+    const Listing *history = entries(false);
+    ck_assert_uint_eq(history->n_blacklist, COUNT_OF(minutes));
+    for (size_t i = 0; i < COUNT_OF(minutes); i++) {
+        const EntryView *entry = history->blacklist[i];
+        ck_assert_double_eq_tol(entry->expires_time - entry->listed_time, minutes[i] * 60, 0.01);
+    }
+    ck_assert_uint_le(array->failed - failed, 5 * COUNT_OF(minutes));
+}
+END_TEST
+
+START_TEST(a_returning_host_gets_one_task_until_one_succeeds)
+{
+    build(2);
+    scene.host->flaw = FAILS_TASKS;
+    start((struct array){ ENDLESS, 3 * SECOND_MS });
+    while (!listed())
+        pass(100);
+    scene.host->flaw = SOUND;
+    pass(MINUTE_MS + SECOND_MS);
+    ck_assert_uint_eq(running_on(scene.host), 1);
+    pass(3 * SECOND_MS);
+    ck_assert_uint_eq(running_on(scene.host), SLOTS);
+}
+END_TEST
+
+START_TEST(work_that_keeps_running_elsewhere_is_evidence_too)
+{
+    build_unchecked(2);
+    scene.host->flaw = FAILS_TASKS;
+    start((struct array){ 2 * SLOTS, ENDLESS_MS });
+    pass(9 * SECOND_MS);
+    ck_assert_uint_eq(listed(), 0);
+    pass(4 * SECOND_MS);
+    ck_assert_uint_eq(listed(), 1);
+    ck_assert_ptr_nonnull(strstr(entries(true)->blacklist[0]->evidence, "a task has run for"));
+}
+END_TEST
+
+START_TEST(failures_age_out)
+{
+    build_unchecked(2);
+    scene.world->leader.policy.window_ms = _i ? 5 * SECOND_MS : 10 * MINUTE_MS;
+    restart_master();
+    scene.first = join();
+    ck_assert(
+        scheduler_launch(scene.first, scheduler_add_job(scene.first, HOST_SIZE, ENDLESS_MS), 0));
+    pass(MINUTE_MS);
+    scene.world->hosts[0].flaw = scene.world->hosts[1].flaw = FAILS_TASKS;
+    for (int failures = 0; failures < 5; failures++) {
+        time_to_offers(scene.first, 1);
+        ck_assert(scheduler_launch(scene.first, scheduler_add_job(scene.first, HOST_SIZE, 1), 0));
+        pass(6 * SECOND_MS);
+    }
+    ck_assert_uint_eq(ever_listed(), _i ? 0 : 1);
+}
+END_TEST
+
+static const struct {
+    enum identity_kind kind;
+    const char *owners[MAX_SCHEDULERS];
+    bool takes_it_from_everyone;
+} accusers[] = {
+    { IDENTITY_USER, { "ann", "ben", "cat" }, true },
+    { IDENTITY_USER, { "ann", "ben", "ann", "ben" }, false },
+    { IDENTITY_ANONYMOUS, { ANONYMOUS_NAME, ANONYMOUS_NAME, ANONYMOUS_NAME }, false },
+};
+
+START_TEST(only_several_users_take_a_host_from_everyone)
+{
+    build_unchecked(HOSTS);
+    scene.host->flaw = FAILS_TASKS;
+    size_t count = 0;
+    for (; count < MAX_SCHEDULERS && accusers[_i].owners[count]; count++)
+        scheduler_set_owner(start((struct array){ ENDLESS })->scheduler,
+                            identity_of(accusers[_i].kind, accusers[_i].owners[count]));
+    pass(30 * SECOND_MS);
+    ck_assert_uint_eq(listed_for_everyone(), accusers[_i].takes_it_from_everyone);
+    ck_assert_uint_eq(listed(), count + accusers[_i].takes_it_from_everyone);
+}
+END_TEST
+
+START_TEST(a_fault_lists_a_host_for_as_long_as_it_is_reported)
+{
+    build(2);
+    scene.first = join();
+    node_set_host_health(host_feed(scene.host), NULL, "has a read-only disk");
+    pass(0);
+    ck_assert_uint_eq(scene.first->offers.count, 1);
+    pass(2 * MINUTE_MS);
+    ck_assert_uint_eq(listed_for_everyone(), 2);
+    node_set_host_health(host_feed(scene.host), NULL, NULL);
+    pass(MINUTE_MS);
+    ck_assert_uint_eq(listed(), 0);
+    ck_assert_uint_ge(scene.first->offers.count, 2);
+}
+END_TEST
+
+START_TEST(the_last_host_is_never_listed)
+{
+    build(2);
+    for (size_t i = 0; i < 2; i++)
+        node_set_host_health(host_feed(&scene.world->hosts[i]), NULL, "has a read-only disk");
+    pass(SECOND_MS);
+    ck_assert_uint_eq(listed(), 1);
+    ck_assert_ptr_nonnull(strstr(entries(true)->warning, "the last host"));
+    /* Nor does an entry outlast the other hosts. */
+    host_crash(&scene.world->hosts[1], HOUR_MS);
+    pass(3 * MINUTE_MS);
+    ck_assert_uint_eq(listed(), 0);
+}
+END_TEST
+
+static void flap_agent(void)
+{
+    host_crash(scene.host, SECOND_MS);
+}
+
+static void stop_agent(void)
+{
+    node_announce_stop(host_feed(scene.host));
+    pass(0);
+    host_crash(scene.host, SECOND_MS);
+}
+
+static void pause_master(void)
+{
+    leader_pause(&scene.world->leader, 80 * SECOND_MS);
+}
+
+static void (*const disturbances[])(void) = { flap_agent, stop_agent, restart_master,
+                                              pause_master };
+
+START_TEST(only_the_agent_s_own_flapping_counts)
+{
+    build(2);
+    for (int round = 0; round < 6; round++) {
+        disturbances[_i]();
+        pass(85 * SECOND_MS);
+    }
+    ck_assert_int_eq(listed_for_everyone() > 0, disturbances[_i] == flap_agent);
+}
+END_TEST
+
+TCase *blacklist_scenarios(void)
+{
+    TCase *tests = scenario_tcase("blacklist");
+    tcase_set_timeout(tests, 5 * TEST_TIMEOUT_S);
+    tcase_add_loop_test(tests, a_black_hole_is_listed_and_returns_once_repaired, 0,
+                        COUNT_OF(quick_flaws));
+    tcase_add_loop_test(tests, without_the_blacklist_a_black_hole_swallows_the_queue, 0,
+                        COUNT_OF(quick_flaws));
+    tcase_add_test(tests, executors_that_hang_cost_few_tasks);
+    tcase_add_loop_test(tests, a_lone_executor_soon_runs_on_another_host, 0,
+                        COUNT_OF(lone_executors));
+    tcase_add_test(tests, work_that_fails_everywhere_lists_nothing);
+    tcase_add_test(tests, work_that_begins_to_fail_everywhere_leaves_nothing_listed);
+    tcase_add_loop_test(tests, random_failures_cost_next_to_nothing, 0, COUNT_OF(random_failures));
+    tcase_add_test(tests, a_hasty_policy_would_cost_much);
+    tcase_add_test(tests, the_cap_holds_when_half_the_hosts_go_bad);
+    tcase_add_test(tests, timeouts_double_up_to_an_hour_and_each_return_costs_few_tasks);
+    tcase_add_test(tests, a_returning_host_gets_one_task_until_one_succeeds);
+    tcase_add_test(tests, work_that_keeps_running_elsewhere_is_evidence_too);
+    tcase_add_loop_test(tests, failures_age_out, 0, 2);
+    tcase_add_loop_test(tests, only_several_users_take_a_host_from_everyone, 0, COUNT_OF(accusers));
+    tcase_add_test(tests, a_fault_lists_a_host_for_as_long_as_it_is_reported);
+    tcase_add_test(tests, the_last_host_is_never_listed);
+    tcase_add_loop_test(tests, only_the_agent_s_own_flapping_counts, 0, COUNT_OF(disturbances));
+    return tests;
+}
