@@ -79,12 +79,17 @@ static void set_slot(struct master *master, struct standing *standing, enum orig
     verdicts_review_soon(master);
 }
 
+static struct list *history_for(struct master *master, const struct entry *entry)
+{
+    return &master->ended_entries[entry->origin == ORIGIN_FRAMEWORK];
+}
+
 static void end(struct master *master, struct entry *entry, const char *ending)
 {
     EntryRow *row = &entry->row;
     set_slot(master, entry->standing, entry->origin, NULL);
     timer_stop(&master->timers, &entry->expiry);
-    list_append(&master->ended_entries, &entry->link);
+    list_append(history_for(master, entry), &entry->link);
     entry->standing = NULL;
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
@@ -179,7 +184,7 @@ int blacklist_restore(struct master *master, const EntryRow *row, struct error *
                 standing_of(master, machine_named(master, row->hostname), framework));
         return 0;
     }
-    list_append(&master->ended_entries, &entry->link);
+    list_append(history_for(master, entry), &entry->link);
     if (has_scope && row->has_on_probation)
         verdicts_recall_expiry(
             master, standing_of(master, machine_named(master, row->hostname), framework), entry);
@@ -213,10 +218,13 @@ static void destroy(struct master *master, struct entry *entry)
 
 void blacklist_trim_history(struct master *master)
 {
-    while ((int64_t)master->ended_entries.count > master->config.blacklist.max_history) {
-        struct entry *oldest = LIST_HEAD_OF(&master->ended_entries, struct entry, link);
-        write_record(master, MSG(EntryRow, .id = oldest->row.id), true);
-        destroy(master, oldest);
+    for (size_t i = 0; i < COUNT_OF(master->ended_entries); i++) {
+        struct list *history = &master->ended_entries[i];
+        while ((int64_t)history->count > master->config.blacklist.max_history) {
+            struct entry *oldest = LIST_HEAD_OF(history, struct entry, link);
+            write_record(master, MSG(EntryRow, .id = oldest->row.id), true);
+            destroy(master, oldest);
+        }
     }
 }
 

@@ -30,16 +30,17 @@ static bool find_scope(const struct request *request, const char *id, struct fra
     return false;
 }
 
-static char *warn_about_listing(const struct master *master, const struct machine *machine,
-                                const struct framework *framework)
+static char *warn_about_listing(const struct master *master, const struct standing *standing)
 {
+    const struct machine *machine = standing->machine;
     if (!machine->agents.count) {
         AUTO_FREE char *unknown = machine_describe_unknown(master, machine->name);
         return xasprintf("%s; the entry will apply to any that joins", unknown);
     }
-    return verdicts_has_other_machine(master, machine, framework)
+    return verdicts_has_other_machine(master, standing)
                ? NULL
-               : xasprintf("no other host is left for %s", framework ? "that framework" : "anyone");
+               : xasprintf("no other host is left for %s",
+                           standing->framework ? "that framework" : "anyone");
 }
 
 static bool is_acceptable(const struct request *request, const struct framework *framework)
@@ -81,7 +82,7 @@ void on_blacklist_add(const struct request *request)
     const struct entry *entry =
         blacklist_add(master, standing_of(master, machine, framework), order);
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO_FREE char *warning = warn_about_listing(master, machine, framework);
+    AUTO_FREE char *warning = warn_about_listing(master, entry->standing);
     Listing *listing = MSG(Listing, .warning = warning);
     PB_APPEND(&arena, listing, blacklist, entry_view(entry, request->peer, &arena));
     request_confirm(request, FRAME(LISTING, .listing = listing));

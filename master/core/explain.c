@@ -6,6 +6,7 @@
 #include "master/core/blacklist.h"
 #include "master/core/minimums.h"
 #include "master/core/peers.h"
+#include "master/core/plans.h"
 #include "master/core/probation.h"
 #include "master/core/standings.h"
 
@@ -175,12 +176,18 @@ void on_explain(const struct request *request)
     AUTO_BUF struct buf message = { 0 };
     bool never_fits = survey.largest && survey.counts[TOO_SMALL] + survey.counts[RESERVED] ==
                                             request->master->agents.count;
+    /* The size of a host that is down is not known, so it may well be large enough. */
+    AUTO_FREE char *down = plans_name_absent(request->master, HOLD_DOWN);
+    never_fits &= !down;
     if (!survey.largest)
-        buf_printf(&message, "%s: no agent has joined this master yet", size);
+        buf_printf(&message, "%s: %s", size,
+                   down ? "there is no agent" : "no agent has joined this master yet");
     else if (never_fits)
         describe_never(&survey, size, &message);
     else
         describe_wait(&survey, size, &message);
+    if (down)
+        buf_printf(&message, "; down for maintenance: %s", down);
     request_answer(request,
                    FRAME(EXPLANATION, .explanation = MSG(Explanation, .message = message.data,
                                                          SET(never_fits, never_fits))));

@@ -230,5 +230,10 @@ void on_list(const struct request *request)
     page.listing->has_next = count == PAGE_SIZE;
     if (list->kind == LIST_REQUEST_KIND_BLACKLIST && !page.listing->has_next)
         page.listing->warning = verdicts_limit_warning(request->master);
+    AUTO_FREE char *drained = list->kind == LIST_REQUEST_KIND_AGENTS && !page.listing->has_next
+                                  ? plans_name_absent(request->master, HOLD_DRAINED)
+                                  : NULL;
+    if (drained)
+        page.listing->warning = arena_printf(&arena, "drained, and without an agent: %s", drained);
     request_answer(request, FRAME(LISTING, .listing = page.listing));
 }

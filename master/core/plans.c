@@ -61,6 +61,22 @@ int plan_restore(struct master *master, const PlanRow *row, struct error *err UN
     return 0;
 }
 
+char *plans_name_absent(const struct master *master, enum hold hold)
+{
+    enum { MOST_NAMED = 5 };
+    struct buf names = { 0 };
+    size_t count = 0;
+    ROSTER_EACH (machine, &master->machines, const struct machine) {
+        if (!machine->holds[hold] || machine->agents.count || count++ >= MOST_NAMED)
+            continue;
+        buf_separate(&names, ", ");
+        buf_puts(&names, machine->name);
+    }
+    if (count > MOST_NAMED)
+        buf_printf(&names, " and %zu more", count - MOST_NAMED);
+    return names.data;
+}
+
 /* ---- Draining */
 
 void plans_enforce(struct master *master, const struct agent *agent)

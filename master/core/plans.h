@@ -3,6 +3,9 @@
 
 #include "master/core/state.h"
 
+/* The hosts under that hold that have no agent, for a sentence; or NULL. The caller frees it. */
+char *plans_name_absent(const struct master *master, enum hold hold);
+
 void on_drain(const struct request *request);
 void on_maintenance(const struct request *request);
 

@@ -12,7 +12,7 @@ void probation_begin(struct master *master, struct standing *standing, const str
 {
     standing->on_probation = true;
     standing->expired_entry = entry->serial;
-    standing->was_offered_little = false;
+    standing->round = ++master->probation_rounds;
     standing->trial = 0;
     standing_changed(master, standing);
 }
@@ -71,17 +71,20 @@ static struct standing *on_probation_with(const struct agent *agent,
     return standing && standing->on_probation ? standing : NULL;
 }
 
-void probation_trim_offer(const struct master *master, const struct claimant *claimant,
+void probation_trim_offer(struct master *master, const struct claimant *claimant,
                           const struct agent *agent, struct resources *offer)
 {
     if (!agent->machine->restrictions.count)
         return;
     struct standing *standing = on_probation_with(agent, claimant->framework);
     standing = standing ? standing : on_probation_with(agent, NULL);
-    /* If that went unused it may have been too small for any task, so the next is whole. */
-    if (!standing || standing->was_offered_little)
+    if (!standing)
         return;
-    standing->was_offered_little = true;
+    /* If that went unused it may have been too small for any task, so the next is whole. */
+    struct standing *own = standing_of(master, agent->machine, claimant->framework);
+    if (own->trimmed_round == standing->round)
+        return;
+    own->trimmed_round = standing->round;
     AUTO_RESOURCES struct resources little = trimmed(standing, agent, offer);
     if (!minimums_are_met(claimant->minimums ? claimant->minimums : master->minimums, &little))
         return;
@@ -109,7 +112,7 @@ static void begin_trial(struct master *master, struct standing *standing, const 
     if (!standing)
         return;
     standing->trial = task->serial;
-    standing->was_offered_little = false;
+    standing->round = ++master->probation_rounds;
     timer_start(&master->timers, &standing->trial_timer, evidence_proving_time_ms(master, standing),
                 on_trial_over);
 }

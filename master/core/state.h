@@ -97,8 +97,9 @@ struct standing {
     /* probation.c */
     bool on_probation;
     uint64_t expired_entry; /* the serial of the entry that remembers this */
-    bool was_offered_little;
-    uint64_t trial; /* the serial of the task that is being watched */
+    uint64_t round;         /* of probation: each trial begins another */
+    uint64_t trimmed_round; /* in which this framework had its small offer */
+    uint64_t trial;         /* the serial of the task that is being watched */
     struct timer trial_timer;
 
     /* evidence.c; with a framework only */
@@ -297,7 +298,8 @@ struct master {
     /* blacklist.c */
     struct roster entries;
     struct list automatic_entries; /* oldest first, as is the next */
-    struct list ended_entries;
+    struct list ended_entries[2];  /* apart, so that those of frameworks cannot push out the rest */
+    uint64_t probation_rounds;
     size_t covered_machines; /* by automatic entries */
 
     /* verdicts.c */

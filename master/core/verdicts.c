@@ -25,25 +25,56 @@ static size_t most_covered(const struct master *master)
     return MAX(master->present_machines * (size_t)master->config.blacklist.max_percent / 100, 1);
 }
 
-bool verdicts_has_other_machine(const struct master *master, const struct machine *machine,
-                                const struct framework *framework)
+/* One that is away counts until it is unreachable: after a restart of the master, all are away. */
+static bool could_take(const struct machine *machine, const struct resources *size)
 {
+    LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
+        if (agent->state != AGENT_UNREACHABLE && !agent->holds[HOLD_TROUBLE] &&
+            resources_cover(&agent->total, size))
+            return true;
+    }
+    return false;
+}
+
+bool verdicts_has_other_machine(const struct master *master, const struct standing *standing)
+{
+    const struct framework *framework = standing->framework;
     ROSTER_EACH (other, &master->machines, const struct machine) {
-        if (other != machine && machine_is_usable(other) &&
+        if (other != standing->machine && machine_is_usable(other) &&
+            could_take(other, &standing->failed_size) &&
             !(framework && standing_entry(standing_find(other, framework))))
             return true;
     }
     return false;
 }
 
-/* So that one framework cannot use up the allowance: it yields to the cluster, and to a framework
- * that has fewer entries by two. */
-static bool yields_to(const struct entry *entry, const struct standing *claim)
+/* Among the oldest entries, which are the ones that may have to yield. */
+static size_t entries_of(const struct master *master, const char *owner)
+{
+    size_t seen = 0;
+    size_t count = 0;
+    LIST_EACH (entry, &master->automatic_entries, struct entry, link) {
+        count += text_equal(entry->row.framework_owner, owner);
+        if (++seen == MAX_RIVALS_SEEN)
+            break;
+    }
+    return count;
+}
+
+/* So that one user cannot use up the allowance: an entry yields to the cluster, and to a user who
+ * has fewer by two. Between one user's frameworks the same holds. */
+static bool yields_to(const struct master *master, const struct entry *entry,
+                      const struct standing *claim)
 {
     const struct framework *holder = entry->standing->framework;
-    return holder && (!claim->framework ||
-                      (entry->standing->machine->automatic_entries == 1 &&
-                       holder->automatic_entries > claim->framework->automatic_entries + 1));
+    const struct framework *claimant = claim->framework;
+    if (!holder || !claimant)
+        return holder != NULL;
+    if (entry->standing->machine->automatic_entries > 1)
+        return false;
+    return text_equal(holder->owner, claimant->owner)
+               ? holder->automatic_entries > claimant->automatic_entries + 1
+               : entries_of(master, holder->owner) > entries_of(master, claimant->owner) + 1;
 }
 
 static void end_automatic_entries(struct master *master, const struct machine *machine,
@@ -64,7 +95,7 @@ static bool make_room(struct master *master, const struct standing *claim)
         const struct machine *rival = entry->standing->machine;
         if (seen++ == MAX_RIVALS_SEEN)
             break;
-        if (yields_to(entry, claim) && !rival->holds[HOLD_LISTED_AUTOMATICALLY]) {
+        if (yields_to(master, entry, claim) && !rival->holds[HOLD_LISTED_AUTOMATICALLY]) {
             end_automatic_entries(master, rival, "another host needed its place under the limit");
             break;
         }
@@ -93,14 +124,16 @@ const char *verdicts_limit_warning(const struct master *master)
 {
     bool is_recent =
         master->timers.now_ms - master->limit_met_ms < master->config.blacklist.window_ms;
+    LIST_EACH (machine, &master->faulty_machines, struct machine, faulty_link)
+        is_recent |= !machine->holds[HOLD_LISTED_AUTOMATICALLY];
     return is_recent ? master->limit_warning : NULL;
 }
 
 static bool limits_allow(struct master *master, const struct standing *standing, const char *reason)
 {
     struct error limit;
-    if (!verdicts_has_other_machine(master, standing->machine, standing->framework))
-        error_set(&limit, "it is the last host that is left");
+    if (!verdicts_has_other_machine(master, standing))
+        error_set(&limit, "it is the last host that is left for that work");
     else if (!make_room(master, standing))
         error_set(&limit,
                   "automatic entries cover %zu of %zu hosts already, which is the limit "
@@ -237,6 +270,7 @@ void verdicts_note_health(struct master *master, struct agent *agent, const Agen
     agent->fault = text_shorten(health->fault, MAX_FAULT_LENGTH);
     agent->may_leave = health->planned;
     judge_faults(master, agent->machine);
+    verdicts_review_soon(master);
 }
 
 void verdicts_note_connection(struct master *master, struct agent *agent)
@@ -272,15 +306,16 @@ void verdicts_recall_expiry(struct master *master, struct standing *standing,
     standing->last_timeout_ms = entry->row.expires_ms - entry->row.listed_ms;
     standing->returned_ms = entry->row.ended_ms;
     standing_keep(master, standing, left_ms);
-    if (entry->row.on_probation)
-        probation_begin(master, standing, entry);
+    if (!entry->row.on_probation)
+        return;
+    probation_begin(master, standing, entry);
+    evidence_note_return(master, standing);
 }
 
 void verdicts_note_expiry(struct master *master, struct standing *standing,
                           const struct entry *entry)
 {
     verdicts_recall_expiry(master, standing, entry);
-    evidence_note_return(master, standing);
     if (!standing->framework)
         judge_faults(master, standing->machine);
 }
@@ -294,7 +329,7 @@ static void review(void *core, struct timer *timer UNUSED)
             continue;
         if (master->covered_machines > most_covered(master))
             blacklist_end(master, entry, "too few hosts are left for so many to be listed");
-        else if (!verdicts_has_other_machine(master, standing->machine, standing->framework))
+        else if (!verdicts_has_other_machine(master, standing))
             blacklist_end(master, entry, "it is the last host that is left");
     }
     struct list faulty = { 0 };

@@ -22,9 +22,8 @@ void verdicts_note_health(struct master *master, struct agent *agent, const Agen
 
 /* Call when hosts come, go or are held: the limits may then allow less, or more. */
 void verdicts_review_soon(struct master *master);
-/* `framework` may be NULL. */
-bool verdicts_has_other_machine(const struct master *master, const struct machine *machine,
-                                const struct framework *framework);
+/* Whether its framework's work, or anyone's, has somewhere else to go. */
+bool verdicts_has_other_machine(const struct master *master, const struct standing *standing);
 /* If a limit has lately kept a bad host off the list; otherwise NULL. */
 const char *verdicts_limit_warning(const struct master *master);
 

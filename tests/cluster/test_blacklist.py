@@ -101,6 +101,17 @@ def test_mistakes_are_named(cluster, words, code, said):
     assert entries(cluster, "history") == []
 
 
+def test_a_framework_cannot_push_an_operator_s_entries_out_of_the_history(bare):
+    start(bare, 1, max_blacklist_history=2)
+    bare.ok("blacklist", "add", "node1")
+    bare.ok("blacklist", "remove", "node1")
+    framework = Framework(bare)
+    for _ in range(9):
+        framework.ask(blacklist_add={"hostname": "node1", "framework_id": framework.id.value})
+    origins = [entry["origin"] for entry in entries(bare, "history")]
+    assert origins == ["operator"] + 3 * ["framework"]
+
+
 def test_a_user_lists_hosts_only_for_their_own_framework(private_machine, cluster):
     alice, bob = cluster.issue("alice"), cluster.issue("bob")
     hers = Framework(cluster, alice)
@@ -313,9 +324,10 @@ def test_kills_and_invalid_tasks_are_never_counted(bare):
 
 def test_a_retry_prefers_another_host(bare):
     start(bare, 2, auto_blacklist="false")
-    run = bare.ctl("run", "--retries=1", "--", "sh", "-c", "exit 7")
-    assert run.code == 7
-    assert sorted(task["hostname"] for task in bare.list("tasks", "--all")) == ["node1", "node2"]
+    run = bare.ctl("run", "--retries=2", "--", "sh", "-c", "exit 7")
+    first, second, third = bare.list("tasks")
+    assert run.code == 7 and first["hostname"] != second["hostname"]
+    assert third["launched_time"] - second["ended_time"] < 9, "it waited for a third host"
 
 
 def test_a_retry_settles_for_the_only_host(cluster):

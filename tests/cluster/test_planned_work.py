@@ -40,6 +40,12 @@ def test_lifting_one_hold_leaves_the_others(cluster):
     assert "is still drained" in cluster.ctl("blacklist", "remove", "node1").stderr
 
 
+def test_a_drained_host_is_mentioned_though_its_agent_is_gone(cluster):
+    cluster.ok("drain", "node1")
+    cluster.ok("agent", "gone", "node1")
+    assert "drained, and without an agent: node1" in cluster.ctl("agents").stderr
+
+
 def test_a_drain_waits_for_an_agent_that_is_away(cluster):
     run, hold = cluster.run_held()
     cluster.agents[0].kill()
@@ -117,8 +123,9 @@ def test_a_host_that_is_down_has_no_tasks_and_gets_none_until_it_is_up(cluster):
     assert not is_alive(hold.pid)
     cluster.master.process.send(signal.SIGKILL).wait()
     cluster.master.start()
+    run = cluster.start_ctl("run", "--", "true").says("down for maintenance: node1")
     cluster.agents[0].start()
-    run = cluster.start_ctl("run", "--", "true").says("down for maintenance")
+    run.says("down for maintenance by operator")
     cluster.ok("maintenance", "up", "node1")
     assert run.wait() == 0 and cluster.list("maintenance", "list") == []
 

@@ -301,6 +301,61 @@ START_TEST(a_returning_host_gets_one_task_until_one_succeeds)
 }
 END_TEST
 
+START_TEST(a_bystander_s_decline_does_not_end_the_small_offers)
+{
+    build(2);
+    start((struct array){ 0, .refuse_s = 3600 });
+    node_set_host_health(host_feed(scene.host), NULL, "has a read-only disk");
+    pass(SECOND_MS);
+    node_set_host_health(host_feed(scene.host), NULL, NULL);
+    start((struct array){ 0, .refuse_s = 3600 });
+    pass(MINUTE_MS);
+    start((struct array){ ENDLESS, 3 * SECOND_MS });
+    pass(SECOND_MS);
+    ck_assert_uint_eq(running_on(scene.host), 1);
+}
+END_TEST
+
+START_TEST(probation_survives_a_restart)
+{
+    build_unchecked(2);
+    scene.host->flaw = FAILS_TASKS;
+    struct array *array = start((struct array){ ENDLESS, 100 });
+    pass(10 * SECOND_MS);
+    array->wanted = array->succeeded + array->running;
+    pass(MINUTE_MS);
+    restart_master();
+    size_t failed = array->failed;
+    array->wanted = ENDLESS;
+    pass(10 * SECOND_MS);
+    ck_assert_uint_eq(listed(), 1);
+    ck_assert_uint_le(array->failed - failed, SLOTS); /* one offer */
+}
+END_TEST
+
+START_TEST(a_host_is_not_listed_if_no_other_could_take_the_work)
+{
+    build_unchecked(1);
+    struct host *other = host_create(scene.world, _i ? HOST_SIZE : "cpus:1;mem:1024");
+    scene.first = join();
+    pass(SECOND_MS);
+    while (!text_equal(LIST_HEAD_OF(&scene.first->offers, struct held_offer, link)->offer->hostname,
+                       other->name))
+        decline(scene.first, 0);
+    launch(scene.first, SLOT, ENDLESS_MS);
+    node_set_host_health(host_feed(other), _i ? "has a full disk" : NULL, NULL);
+    scene.host->flaw = FAILS_TASKS;
+    pass(MINUTE_MS);
+    for (int failures = 0; failures < 9; failures++) {
+        time_to_offers(scene.first, 1);
+        ck_assert(scheduler_launch(scene.first, scheduler_add_job(scene.first, HOST_SIZE, 1), 0));
+        pass(3 * SECOND_MS);
+    }
+    ck_assert_uint_eq(ever_listed(), 0);
+    ck_assert_ptr_nonnull(strstr(entries(true)->warning, "the last host"));
+}
+END_TEST
+
 START_TEST(work_that_keeps_running_elsewhere_is_evidence_too)
 {
     build_unchecked(2);
@@ -437,6 +492,9 @@ TCase *blacklist_scenarios(void)
     tcase_add_test(tests, the_cap_holds_when_half_the_hosts_go_bad);
     tcase_add_test(tests, timeouts_double_up_to_an_hour_and_each_return_costs_few_tasks);
     tcase_add_test(tests, a_returning_host_gets_one_task_until_one_succeeds);
+    tcase_add_test(tests, a_bystander_s_decline_does_not_end_the_small_offers);
+    tcase_add_test(tests, probation_survives_a_restart);
+    tcase_add_loop_test(tests, a_host_is_not_listed_if_no_other_could_take_the_work, 0, 2);
     tcase_add_test(tests, work_that_keeps_running_elsewhere_is_evidence_too);
     tcase_add_loop_test(tests, failures_age_out, 0, 2);
     tcase_add_loop_test(tests, only_several_users_take_a_host_from_everyone, 0, COUNT_OF(accusers));

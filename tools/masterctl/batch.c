@@ -17,7 +17,7 @@ enum {
     MAX_DRAINING = 1000,
     /* How long a retry waits for a host where it has not failed, if it knows of one and if not. */
     AVOID_MS = 10 * SECOND_MS,
-    AVOID_ONLY_HOST_MS = SECOND_MS,
+    AVOID_LAST_HOST_MS = SECOND_MS,
     SIGNAL_EXIT_BASE = 128
 };
 
@@ -27,6 +27,7 @@ struct batch_task {
     unsigned attempt;
     int64_t failures;
     struct buf failed_on; /* hostnames, each between two spaces */
+    size_t failed_hosts;
     int64_t failed_ms;
     char *id;
     char *host;
@@ -149,6 +150,12 @@ static bool deserves_retry(const struct batch_task *task, const TaskStatus *stat
            !(has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY);
 }
 
+static bool has_failed_on(const struct batch_task *task, const char *hostname)
+{
+    AUTO_FREE char *word = xasprintf(" %s ", hostname);
+    return strstr(buf_text(&task->failed_on), word) != NULL;
+}
+
 /* As a task of its own, because the output of this attempt may still be on its way. */
 static void retry(const struct batch_task *task, const TaskStatus *status)
 {
@@ -156,6 +163,7 @@ static void retry(const struct batch_task *task, const TaskStatus *status)
     struct batch_task *next = NEW(struct batch_task, batch, task->index, task->attempt,
                                   task->failures + 1, .failed_ms = clock_monotonic_ms());
     buf_printf(&next->failed_on, "%s %s ", buf_text(&task->failed_on), task->host);
+    next->failed_hosts = task->failed_hosts + !has_failed_on(task, task->host);
     batch->report.retried++;
     if (!is_array(batch))
         report_note(&batch->report, "%s failed on %s: %s; retry %" PRId64 " of %" PRId64, task->id,
@@ -209,14 +217,22 @@ static void on_update(struct batch *batch, const TaskStatus *status)
 
 /* ---- Launching */
 
+static void note_host(struct batch *batch, const char *hostname)
+{
+    if (!batch->retries || map_get(&batch->hosts, hostname))
+        return;
+    char *copy = arena_strdup(&batch->host_names, hostname);
+    map_put(&batch->hosts, copy, copy);
+}
+
 /* NULL if all that wait would rather go elsewhere. */
 static struct batch_task *choose_task(struct batch *batch, const Offer *offer)
 {
-    AUTO_FREE char *host = batch->again.count ? xasprintf(" %s ", offer->hostname) : NULL;
-    int64_t patience_ms = batch->has_seen_others ? AVOID_MS : AVOID_ONLY_HOST_MS;
     LIST_EACH (task, &batch->again, struct batch_task, link) {
-        if (!strstr(buf_text(&task->failed_on), host) ||
-            clock_monotonic_ms() - task->failed_ms >= patience_ms)
+        bool has_untried_host = task->failed_hosts < batch->hosts.count;
+        if (!has_failed_on(task, offer->hostname) ||
+            clock_monotonic_ms() - task->failed_ms >=
+                (has_untried_host ? AVOID_MS : AVOID_LAST_HOST_MS))
             return task;
     }
     return batch->next_index < batch->report.total
@@ -263,9 +279,7 @@ static void on_offer(struct batch *batch, const Offer *offer)
     TaskInfo **infos = NULL;
     size_t count = 0;
     resources_from_list(&left, RESOURCES_OF(offer, resources), &checked_by_master);
-    if (!batch->first_host)
-        batch->first_host = xstrdup(offer->hostname);
-    batch->has_seen_others |= !text_equal(batch->first_host, offer->hostname);
+    note_host(batch, offer->hostname);
     while (has_waiting(batch) && count < MAX_PER_OFFER && batch->draining < MAX_DRAINING &&
            resources_cover(&left, &batch->size)) {
         AUTO_RESOURCES struct resources taken = { 0 };
@@ -306,7 +320,9 @@ static void on_explanation(void *argument, const Frame *answer)
         stop_if_done(batch);
     } else if (is_stalled && is_news) {
         replace_string(&batch->last_reason, reason);
-        report_note(&batch->report, "waiting for %s", reason);
+        const struct batch_task *next = LIST_HEAD_OF(&batch->again, struct batch_task, link);
+        report_note(&batch->report, "waiting for %s%s",
+                    next && next->failures ? "a host where it has not failed, with " : "", reason);
     }
 }
 
@@ -422,6 +438,7 @@ void batch_free(struct batch *batch)
     map_free(&batch->tasks);
     resources_free(&batch->size);
     free(batch->framework_id);
-    free(batch->first_host);
+    map_free(&batch->hosts);
+    arena_free(&batch->host_names);
     free(batch->last_reason);
 }

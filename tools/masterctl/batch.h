@@ -21,8 +21,8 @@ struct batch {
     char *framework_id;
     uint64_t next_index;
     struct list again; /* tasks that failed or were dropped on the way, to be launched again */
-    char *first_host;  /* that was offered */
-    bool has_seen_others;
+    struct map hosts;  /* that have been offered, if there are retries */
+    struct arena host_names;
     struct map tasks;
     struct list unwatched; /* launched; their output is not being copied yet */
     struct list watched;
