@@ -2,6 +2,8 @@
 # make demo     install what is missing, build, and run tasks on a small local cluster
 # make check    install what is missing, build, and run the tests
 # make compat   install what is missing, build, and run real Mesos frameworks
+# make check-vm install what is missing, and try the package in a Debian guest with systemd
+# make deb      install what is missing, and build build/mezzo.deb
 # make bench    install what is missing, build, and measure this machine
 # make lint     install what is missing, and run the formatters, linters and a strict compile
 # make install  copy to $(DESTDIR)$(PREFIX)
@@ -13,6 +15,7 @@ BUILD   ?= build$(if $(SANITIZE),/sanitize)
 CFLAGS  ?= -O2 -g
 PYTHON  ?= /usr/bin/python3
 COMPAT_CACHE ?= /var/tmp/mezzo-compat-$(shell id -u)
+VM_CACHE ?= /var/tmp/mezzo-vm-$(shell id -u)
 JOBS    := $(shell nproc)
 VERSION := $(shell sed -n 's/^\#define MEZZO_VERSION "\(.*\)"/\1/p' common/base/version.h)
 
@@ -38,13 +41,14 @@ CORES     := $(call objects,master/core agent/core)
 PROGRAMS  := $(addprefix $(BUILD)/bin/,mezzo-master mezzo-agent mezzo-local masterctl)
 SHIM      := $(BUILD)/libexec/mezzo/mezzo-shim
 FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
-HELPERS   := $(SHIM) $(FETCHER)
+PROBE     := $(BUILD)/libexec/mezzo/mezzo-probe
+HELPERS   := $(SHIM) $(FETCHER) $(PROBE)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
 TESTS     := $(addprefix $(BUILD)/tests/,unit sim codec)
 BENCH     := $(BUILD)/bench/mezzo-bench
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check compat bench lint install clean packages test-programs strict tidy
+.PHONY: all demo check check-vm compat deb bench lint install clean packages test-programs strict tidy
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -84,11 +88,13 @@ $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
 	@$(AR) qcs $@ $^
 
 $(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
-$(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
+$(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) \
+	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,packet cgroup owner process_tree run_file) $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
+$(PROBE): $(call objects,agent/probe)
 $(BENCH): $(call objects,tools/bench) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
@@ -98,6 +104,7 @@ $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 # The sanitizers keep functions that it never calls, and some of those need libm.
 $(SHIM): LIBS := $(if $(SANITIZE),-lm)
 $(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
+$(PROBE): LIBS := -lcurl
 $(TESTS): LIBS += $(shell pkg-config --libs check 2>/dev/null)
 
 $(PROGRAMS) $(HELPERS) $(BENCH) $(TESTS):
@@ -123,6 +130,9 @@ install: all
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/mezzo/proto $(filter-out %/records.proto,$(wildcard proto/*.proto))
 	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
 	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' common/client/mezzo.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/mezzo.pc
+	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
+	for unit in etc/systemd/*; do sed 's|/usr/bin/mezzo|$(PREFIX)/bin/mezzo|' $$unit > $(DESTDIR)$(PREFIX)/lib/systemd/system/$${unit##*/} || exit; done
+	for name in $(notdir $(PROGRAMS)); do install -D -m 644 etc/completion.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/$$name || exit; done
 	for page in man/*.[1-8]; do install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$${page##*.} $$page || exit; done
 
 clean:
@@ -152,6 +162,16 @@ compat:
 	tests/compat/install $(COMPAT_CACHE)
 	MEZZO_TEST_BUILD=$(BUILD) COMPAT_CACHE=$(COMPAT_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/compat
 
+deb:
+	@etc/packages install build deb
+	@rm -rf $(BUILD)/stage
+	@+$(SUBMAKE) --silent install DESTDIR=$(BUILD)/stage PREFIX=/usr
+	@etc/debian/build $(BUILD)/stage $(VERSION) $(BUILD)/mezzo.deb
+
+check-vm: deb
+	@etc/packages install vm
+	tests/vm/run $(BUILD)/mezzo.deb $(VM_CACHE)
+
 bench:
 	@etc/packages install build
 	@+$(SUBMAKE) all $(BENCH)
@@ -164,7 +184,8 @@ lint:
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests
-	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install
+	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash \
+		$(addprefix etc/debian/,build postinst prerm postrm) tests/vm/run tests/vm/guest
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))

@@ -3,9 +3,10 @@
 #include <sys/resource.h>
 
 #include "agent/api/driver.h"
-#include "agent/options.h"
+#include "agent/survey.h"
 #include "common/base/log.h"
 #include "common/base/version.h"
+#include "common/net/service.h"
 
 struct daemon {
     struct agent_options options;
@@ -59,8 +60,10 @@ static int start(struct daemon *daemon, struct error *err)
         return -1;
 
     struct address address;
+    const AgentInfo *info = survey_machine(options, err);
     struct node_driver_settings settings = {
-        .info = agent_options_describe(options, err),
+        .info = info,
+        .janitor = options->janitor,
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)
                   : NULL,
@@ -70,6 +73,8 @@ static int start(struct daemon *daemon, struct error *err)
         .launch = options->launch,
     };
     settings.checks.work_dir = options->daemon.work_dir;
+    settings.checks.cgroups = &options->launch.confinement.roots;
+    settings.janitor.work_dir = options->daemon.work_dir;
     settings.launch.work_dir = options->daemon.work_dir;
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;
@@ -95,11 +100,12 @@ int main(int argc, char **argv)
         log_info("agent started host=%s port=%d master=%s version=%s",
                  daemon.options.daemon.hostname, (int)daemon.options.port,
                  daemon.options.membership.master, MEZZO_VERSION);
-        event_base_dispatch(daemon.base);
+        service_run(daemon.base);
         failed = node_driver_has_failed(daemon.driver);
     }
     gate_destroy(daemon.gate);
     node_driver_destroy(daemon.driver);
+    cgroup_roots_tidy(&daemon.options.launch.confinement.roots);
     signal_handlers_free(&daemon.signals);
     event_base_free(daemon.base);
     flags_free(&daemon.options.flags);

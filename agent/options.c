@@ -4,9 +4,13 @@
 #include <jansson.h>
 #include <unistd.h>
 
-#include "agent/launch/detect.h"
+#include "agent/shim/capture.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/resources/convert.h"
+
+enum { MAX_PIDS = 4194304 }; /* the kernel's own limit */
 
 #define OPTION(member) offsetof(struct agent_options, member)
 
@@ -17,13 +21,39 @@ static const struct flag agent_flags[] = {
     { "port", FLAG_PORT, OPTION(port), "5051",
       "The TCP port. With the hostname, it names this agent. 0 picks a free one." },
     { "resources", FLAG_TEXT, OPTION(resources), NULL,
-      "Such as 'cpus:8;mem:16384;gpus:2;ports:[31000-32000]'. Whichever of cpus, mem, disk and "
-      "ports it leaves out is detected." },
+      "Such as 'cpus:8;mem:16384;gpus:2;ports:[31000-32000]'. Whichever of cpus, mem, disk, "
+      "gpus and ports it leaves out is detected." },
     { "attributes", FLAG_TEXT, OPTION(attributes), NULL, "Such as 'rack:a;level:2'." },
     { "default_role", FLAG_TEXT, OPTION(default_role), "*",
       "Reserve for this role the resources that name none." },
     { "isolation", FLAG_TEXT, OPTION(isolation), NULL,
-      "Only 'none', or Mesos's 'posix/cpu,posix/mem': limits are not enforced." },
+      "By default limits are enforced if cgroups can be used. 'none' turns that off, and "
+      "'cgroups/all' insists on it." },
+    { "cgroups_root", FLAG_TEXT, OPTION(cgroups_root), NULL,
+      "Make tasks' cgroups beneath this one, rather than beneath the agent's own." },
+    { "cgroups_enable_cfs", FLAG_BOOL, OPTION(launch.confinement.caps_cpus), NULL,
+      "Cap every task at its cpus, even while others are idle." },
+    { "cgroups_limit_swap", FLAG_BOOL, OPTION(launch.confinement.limits_swap), "true",
+      "Count swap towards a task's memory limit." },
+    { "max_task_processes", FLAG_INTEGER, OPTION(launch.confinement.max_processes), "4096",
+      "The most processes and threads of one task or executor.", .minimum = 1 },
+    { "gpu_devices", FLAG_TEXT, OPTION(gpu_devices), NULL,
+      "The GPUs to offer: indexes, UUIDs, device paths or ID=PATH, separated by commas.",
+      .alias = "nvidia_gpu_devices" },
+    { "max_output_size", FLAG_SIZE, OPTION(launch.output_size), "100M",
+      "A task's stdout or stderr is rotated at this size.", .minimum = KIB },
+    { "max_output_files", FLAG_INTEGER, OPTION(launch.output_files), "4",
+      "How many rotated files of each are kept.", .minimum = 1 },
+    { "gc_delay", FLAG_DURATION, OPTION(janitor.gc_delay_ms), "1weeks",
+      "The longest that the sandbox of a finished task is kept. A fuller disk shortens it." },
+    { "gc_disk_headroom", FLAG_NUMBER, OPTION(janitor.headroom), "0.1",
+      "Old sandboxes are removed until this share of the disk is free." },
+    { "disk_watch_interval", FLAG_DURATION, OPTION(janitor.gc_interval_ms), "1mins",
+      "The pause between looks for sandboxes to remove.", .minimum = 10 },
+    { "enforce_container_disk_quota", FLAG_BOOL, OPTION(janitor.enforces_disk), NULL,
+      "Kill a task whose sandbox holds more than the disk that it asked for." },
+    { "container_disk_watch_interval", FLAG_DURATION, OPTION(janitor.measure_interval_ms), "15secs",
+      "The pause between measurements for that.", .minimum = 10 },
     { "switch_user", FLAG_BOOL, OPTION(switch_user), "true",
       "Run each task as its own user. It cannot be turned off." },
     { "max_reconnect_backoff", FLAG_DURATION, OPTION(membership.max_backoff_ms), "5s",
@@ -67,12 +97,9 @@ static const char *const ignored_flags[] = {
     COMMON_IGNORED_FLAGS,
     "authenticate_http_executors",
     "cgroups_hierarchy",
-    "cgroups_root",
-    "container_disk_watch_interval",
     "container_logger",
     "containerizers",
     "credential",
-    "disk_watch_interval",
     "docker",
     "docker_config",
     "docker_kill_orphans",
@@ -81,8 +108,6 @@ static const char *const ignored_flags[] = {
     "docker_socket",
     "docker_stop_timeout",
     "docker_store_dir",
-    "gc_delay",
-    "gc_disk_headroom",
     "http_command_executor",
     "http_credentials",
     "http_executor_domain_sockets",
@@ -104,24 +129,24 @@ static const char *const ignored_flags[] = {
     NULL,
 };
 
-static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS,
-                                            "cgroups_enable_cfs",
-                                            "cgroups_limit_swap",
-                                            "default_container_info",
-                                            "enforce_container_disk_quota",
-                                            "nvidia_gpu_devices",
-                                            NULL };
+static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "default_container_info", NULL };
 
-static int check_isolation(const char *isolation, struct error *err)
+static int read_isolation(struct agent_options *options, struct error *err)
 {
-    AUTO_FREE char *copy = xstrdup(isolation);
+    static const char *const enforcing[] = { "cgroups/all",  "cgroups/cpu",     "cgroups/mem",
+                                             "cgroups/pids", "cgroups/devices", "gpu/nvidia" };
+    static const char *const others[] = { "none", "posix/cpu", "posix/mem", "filesystem/posix",
+                                          "disk/du" };
+    AUTO_FREE char *copy = xstrdup(options->isolation);
+    options->enforcement = copy ? ENFORCE_NEVER : ENFORCE_IF_POSSIBLE;
     for (char *rest = copy; rest;) {
         const char *name = text_trim(strsep(&rest, ","));
-        if (!text_equal(name, "none") && !text_equal(name, "posix/cpu") &&
-            !text_equal(name, "posix/mem") && !text_equal(name, "filesystem/posix"))
+        if (roles_include((struct role_names){ enforcing, COUNT_OF(enforcing) }, name))
+            options->enforcement = ENFORCE_ALWAYS;
+        else if (!roles_include((struct role_names){ others, COUNT_OF(others) }, name))
             return error_set(err,
-                             "--isolation: '%s' promises limits that Mezzo does not enforce; use "
-                             "--isolation=none",
+                             "--isolation: '%s' promises what Mezzo does not give; leave the "
+                             "flag out, or use 'cgroups/all' or 'none'",
                              name);
     }
     return 0;
@@ -189,7 +214,13 @@ static int check_options(struct agent_options *options, struct error *err)
     make_absolute(&options->launch.fetcher.cache_dir, &options->flags.arena);
     make_absolute(&options->launch.fetcher.frameworks_home, &options->flags.arena);
     make_absolute(&options->launch.fetcher.hadoop_home, &options->flags.arena);
-    return check_isolation(options->isolation, err);
+    if (options->janitor.headroom > 1)
+        return error_set(err, "--gc_disk_headroom is a share of the disk, from 0 to 1");
+    if (options->launch.output_files > MAX_OUTPUT_FILES)
+        return error_set(err, "--max_output_files can be at most %d", MAX_OUTPUT_FILES);
+    if (options->launch.confinement.max_processes > MAX_PIDS)
+        return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);
+    return read_isolation(options, err);
 }
 
 void agent_options_parse(struct agent_options *options, int argc, char **argv)
@@ -210,29 +241,6 @@ void agent_options_parse(struct agent_options *options, int argc, char **argv)
         say("%s", err.text);
         exit(EXIT_USAGE);
     }
-    if (!options->isolation)
-        log_warn("limits are not enforced effect=a task can use more than it asked for; "
-                 "--isolation=none silences this");
     if (geteuid() != 0)
         log_info("not running as root effect=only tasks of this same user can run here");
-}
-
-AgentInfo *agent_options_describe(struct agent_options *options, struct error *err)
-{
-    struct arena *arena = &options->flags.arena;
-    struct resource_list listed = { 0 };
-    struct attribute_list attributes = { 0 };
-    AUTO_RESOURCES struct resources total = { 0 };
-    if (resource_list_parse(&listed, text_or(options->resources, ""), options->default_role, arena,
-                            err) < 0 ||
-        attributes_parse(&attributes, text_or(options->attributes, ""), arena, err) < 0)
-        return NULL;
-    detect_resources(&listed, options->daemon.work_dir, options->default_role, arena);
-    if (resources_from_list(&total, listed, err) < 0)
-        return NULL;
-    struct resource_list resources =
-        resources_to_list(&total, (struct resource_format){ .refined = true }, arena);
-    return ARENA_MSG(arena, AgentInfo, .hostname = options->daemon.hostname,
-                     SET(port, (int32_t)options->port), LIST(resources, resources),
-                     LIST(attributes, attributes));
 }

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "agent/api/host_checks.h"
+#include "agent/api/janitor.h"
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
 #include "common/net/daemon.h"
 #include "common/net/gate.h"
+
+enum enforcement { ENFORCE_IF_POSSIBLE, ENFORCE_NEVER, ENFORCE_ALWAYS };
 
 struct agent_options {
     struct flag_set flags;
@@ -13,6 +16,7 @@ struct agent_options {
     struct gate_limits limits;
     struct membership_settings membership;
     struct host_check_settings checks;
+    struct janitor_settings janitor;
     struct launch_settings launch; /* the members that have flags */
     int64_t port;
     const char *executor_environment_variables;
@@ -20,10 +24,11 @@ struct agent_options {
     const char *attributes;
     const char *default_role;
     const char *isolation;
+    enum enforcement enforcement; /* what that comes to */
+    const char *cgroups_root;
+    const char *gpu_devices;
     bool switch_user;
 };
 
 /* Exits if the command line is wrong, or asks only for help. */
 void agent_options_parse(struct agent_options *options, int argc, char **argv);
-/* The agent as the master will see it, with whatever --resources leaves out detected. */
-AgentInfo *agent_options_describe(struct agent_options *options, struct error *err);

@@ -8,6 +8,7 @@
 #include "common/base/units.h"
 #include "common/base/version.h"
 #include "common/client/destination.h"
+#include "common/net/service.h"
 #include "common/net/worker.h"
 #include "master/options.h"
 #include "master/store/schema.h"
@@ -220,7 +221,7 @@ int main(int argc, char **argv)
         log_info("master started id=%s port=%d socket=%s version=%s",
                  master_info(daemon.server.master)->id, (int)daemon.options.port,
                  daemon.options.socket, MEZZO_VERSION);
-        event_base_dispatch(daemon.base);
+        service_run(daemon.base);
         log_info("master stopping effect=tasks keep running");
     } else {
         log_error("master cannot start reason=%s", err.text);

@@ -106,3 +106,14 @@ def cluster(bare):
     bare.start_master()
     bare.start_agent()
     return bare
+
+
+@pytest.fixture
+def confined(bare):
+    """A master, and the promise that `start_agent(isolation=None)` can enforce limits."""
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    if not os.access(f"/sys/fs/cgroup/memory{own.get('memory', '/none')}", os.W_OK):
+        reason = "needs to write to its own version 1 cgroups; `make check-vm` tries version 2"
+        (pytest.fail if os.environ.get("CI") and "memory" in own else pytest.skip)(reason)
+    bare.start_master()
+    return bare

@@ -2,6 +2,7 @@
 
 #include "agent/api/executor_api.h"
 #include "agent/api/output.h"
+#include "agent/api/usage.h"
 #include "agent/core/node.h"
 #include "agent/launch/detect.h"
 #include "agent/launch/launcher.h"
@@ -19,6 +20,8 @@ struct node_driver {
     struct output_server *output;
     struct executor_api *api;
     struct host_checks *checks;
+    struct usage_server *usage;
+    struct janitor *janitor;
     struct event *settle;
     bool failed;
 };
@@ -83,6 +86,8 @@ static void on_frame(void *argument, const Frame *frame)
     struct node_driver *driver = argument;
     if (frame->body_case == FRAME_BODY_READ_RUN)
         output_serve(driver->output, frame);
+    else if (frame->body_case == FRAME_BODY_READ_USAGE)
+        usage_serve(driver->usage, frame->request);
     else
         node_receive(feed(driver), frame, clock_now());
 }
@@ -91,6 +96,7 @@ static void on_down(void *argument)
 {
     struct node_driver *driver = argument;
     output_drop_requests(driver->output);
+    usage_drop_requests(driver->usage);
     node_disconnected(feed(driver));
 }
 
@@ -102,10 +108,24 @@ static bool is_live(void *argument, const char *run_id)
 
 /* ---- The launcher */
 
-static void supervise(void *argument, const RunLaunch *launch, bool may_start)
+static void supervise(void *argument, const RunLaunch *launch, const struct limits *limits,
+                      bool may_start)
 {
     struct node_driver *driver = argument;
-    launcher_supervise(driver->launcher, launch, may_start);
+    launcher_supervise(driver->launcher, launch, limits, may_start);
+}
+
+static void resize(void *argument, const char *run_id, const struct limits *limits)
+{
+    struct node_driver *driver = argument;
+    launcher_resize(driver->launcher, run_id, limits);
+}
+
+static void probe(void *argument, const RunLaunch *launch, const struct limits *limits,
+                  enum probe_kind kind)
+{
+    struct node_driver *driver = argument;
+    launcher_probe(driver->launcher, launch, limits, kind);
 }
 
 static void kill_run(void *argument, const char *run_id, int64_t grace_ms)
@@ -141,6 +161,17 @@ static void on_ended(void *argument, const char *run_id, uint32_t pid, const str
     output_run_changed(driver->output, run_id);
 }
 
+static void on_resized(void *driver, const char *run_id)
+{
+    node_run_resized(feed(driver), run_id);
+}
+
+static void on_probed(void *driver, const char *run_id, enum probe_kind kind,
+                      const struct probe_result *result)
+{
+    node_run_probed(feed(driver), run_id, kind, result, clock_now());
+}
+
 static void on_restarted(void *driver)
 {
     node_supervisor_restarted(feed(driver));
@@ -162,8 +193,11 @@ static void on_store_trouble(void *argument, const char *trouble)
     host_checks_look_at_disk(driver->checks);
 }
 
-static void on_host_health(void *driver, const char *trouble, const char *fault)
+static void on_host_health(void *argument, const char *trouble, const char *fault)
 {
+    struct node_driver *driver = argument;
+    if (trouble)
+        janitor_hurry(driver->janitor);
     node_set_host_health(feed(driver), trouble, fault);
 }
 
@@ -176,10 +210,12 @@ static int start(struct node_driver *driver, struct error *err)
 {
     static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
                                                                     on_fatal };
-    static const struct launcher_handlers launcher_handlers = { on_busy, on_started, on_ended,
-                                                                on_restarted, on_fatal };
+    static const struct launcher_handlers launcher_handlers = {
+        on_busy, on_started, on_ended, on_resized, on_probed, on_restarted, on_fatal
+    };
     static const struct output_handlers output_handlers = { send_frame, is_live };
     const struct node_driver_settings *settings = &driver->settings;
+    const struct confinement *confinement = &settings->launch.confinement;
     AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
     AUTO_FREE char *boot_id = detect_boot_id();
 
@@ -187,16 +223,21 @@ static int start(struct node_driver *driver, struct error *err)
                          (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
     if (!driver->db)
         return -1;
-    driver->node = node_create(settings->info, boot_id, settings->launch.executor_timeouts,
-                               &(struct node_io){ driver, send_frame, supervise, kill_run, release,
-                                                  db_sink(driver->db), executor_api_send_event,
-                                                  executor_api_end_stream },
-                               clock_now());
+    driver->node = node_create(
+        settings->info, boot_id, settings->launch.executor_timeouts,
+        &(struct node_io){ driver, send_frame, supervise, kill_run, release, db_sink(driver->db),
+                           executor_api_send_event, executor_api_end_stream,
+                           cgroup_exists(&confinement->roots.tasks) ? resize : NULL, probe },
+        clock_now());
+    node_set_gpus(driver->node, confinement->gpus.offered_ids, confinement->gpus.offered);
     if (db_load(driver->db, restore, driver->node, err) < 0)
         return -1;
     driver->checks = host_checks_create(driver->base, &settings->checks, on_host_health, driver);
     driver->output =
         output_server_create(driver->base, settings->launch.work_dir, &output_handlers, driver);
+    driver->usage =
+        usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
+    driver->janitor = janitor_create(driver->base, &settings->janitor, feed, driver);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)
@@ -228,6 +269,8 @@ void node_driver_destroy(struct node_driver *driver)
         return;
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
+    janitor_destroy(driver->janitor);
+    usage_server_destroy(driver->usage);
     output_server_destroy(driver->output);
     membership_destroy(driver->membership);
     launcher_destroy(driver->launcher);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/api/host_checks.h"
+#include "agent/api/janitor.h"
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
 #include "common/net/gate.h"
@@ -15,6 +16,7 @@ struct node_driver_settings {
     const struct gate_limits *limits;
     struct membership_settings membership;
     struct host_check_settings checks;
+    struct janitor_settings janitor;
     struct launch_settings launch; /* without `endpoint` */
 };
 

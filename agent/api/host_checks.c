@@ -47,7 +47,7 @@ struct host_checks {
     atomic_bool stopping;
 };
 
-/* ---- The disk */
+/* ---- The disk and the cgroups */
 
 static int write_probe(const char *work_dir)
 {
@@ -68,7 +68,10 @@ static void look_at_disk(struct host_checks *checks, struct finding *finding)
     /* Tasks can fill a disk, and use up descriptors or memory. */
     if (problem == EMFILE || problem == ENFILE || problem == ENOMEM)
         return;
-    if (problem && problem != ENOSPC && problem != EDQUOT)
+    struct error err;
+    if (cgroup_roots_check(settings->cgroups, &err) < 0)
+        finding->fault = xasprintf("has broken cgroups: %s", err.text);
+    else if (problem && problem != ENOSPC && problem != EDQUOT)
         finding->fault = xasprintf("cannot write to %s: %s", settings->work_dir, strerror(problem));
     else if (problem || is_low)
         finding->trouble = xasprintf("has a full disk under %s (--min_free_disk=%s)",

@@ -2,10 +2,12 @@
  * runs the operator's health-check program. Each check has a thread, so a hung one is noticed. */
 #pragma once
 
+#include "agent/launch/cgroup_roots.h"
 #include "common/net/loop.h"
 
 struct host_check_settings {
     const char *work_dir;
+    const struct cgroup_roots *cgroups;
     const char *program; /* may be NULL */
     int64_t interval_ms;
     int64_t timeout_ms;

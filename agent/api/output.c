@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdalign.h>
 #include <sys/inotify.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/api/sandbox.h"
@@ -130,16 +129,9 @@ static void on_changes(evutil_socket_t fd, short what UNUSED, void *argument)
 static int watch(const struct output_server *server, int fd)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-    return server->changes && fd >= 0
-               ? inotify_add_watch(event_get_fd(server->changes), path, IN_MODIFY | IN_ONESHOT)
-               : 0;
-}
-
-static bool has_grown(const struct output_piece *piece)
-{
-    struct stat status;
-    return piece->fd >= 0 && fstat(piece->fd, &status) == 0 &&
-           (uint64_t)status.st_size != piece->offset;
+    return server->changes && fd >= 0 ? inotify_add_watch(event_get_fd(server->changes), path,
+                                                          IN_MODIFY | IN_MOVE_SELF | IN_ONESHOT)
+                                      : 0;
 }
 
 static void wait_for_more(struct reader *reader)
@@ -149,7 +141,7 @@ static void wait_for_more(struct reader *reader)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         reader->watches[i] = watch(reader->server, reader->pieces[i].fd);
         watched &= reader->watches[i] > 0;
-        missed_news |= has_grown(&reader->pieces[i]);
+        missed_news |= output_piece_is_stale(&reader->pieces[i]);
     }
     close_files(reader);
     list_append(&reader->server->waiting, &reader->link);
@@ -176,7 +168,9 @@ static void answer(const struct reader *reader)
                          .has_stderr_data = err->data.length > 0,
                          .stderr_data = { err->data.length, (uint8_t *)err->data.data },
                          .stdout_offset = out->offset, .stderr_offset = err->offset,
-                         SET(more, out->more || err->more), SET(ended, !reader->was_live));
+                         SET(more, out->more || err->more), SET(ended, !reader->was_live),
+                         MAYBE(stdout_skipped, out->skipped > 0, out->skipped),
+                         MAYBE(stderr_skipped, err->skipped > 0, err->skipped));
     server->handlers->send(server->context,
                            FRAME(OUTPUT, SET(request, reader->request), .output = output));
 }

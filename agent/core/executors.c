@@ -1,6 +1,8 @@
 #include "agent/core/executors.h"
 
+#include "agent/core/limits.h"
 #include "agent/core/outbox.h"
+#include "agent/core/pods.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 #include "common/base/units.h"
@@ -45,8 +47,15 @@ static void create(struct node *node, struct run *run)
 static void join(struct node *node, struct run *task)
 {
     const ExecutorName *name = task->launch->runs_in;
-    const struct run *host = map_get(&node->runs_by_id, name->run_id);
-    bool is_alive = host && host->executor && host->executor->run == host;
+    struct run *host = map_get(&node->runs_by_id, name->run_id);
+    bool is_alive = host && (name->is_default ? run_is_pod(host) && !run_has_ended(host)
+                                              : host->executor && host->executor->run == host);
+    /* A pod's task that was restored may have processes, so it must end by them. */
+    if (name->is_default && (!task->never_supervised || (is_alive && !host->kill_cause))) {
+        if (is_alive)
+            pod_add(host, task);
+        return;
+    }
     if (is_alive && (!host->kill_cause || task->started)) {
         task->executor = host->executor;
         list_append(&task->executor->tasks, &task->executor_link);
@@ -68,7 +77,9 @@ void executors_take(struct node *node, struct run *run)
 {
     if (run_has_ended(run))
         return;
-    if (run->launch->executor)
+    if (run_is_pod(run))
+        pod_open(node, run);
+    else if (run->launch->executor)
         create(node, run);
     else if (run->launch->runs_in)
         join(node, run);
@@ -88,6 +99,7 @@ static void destroy(struct node *node, struct executor *executor)
     LIST_DRAIN (task, &executor->tasks, struct run, executor_link)
         unlink_task(node, task);
     timer_stop(&node->timers, &executor->timer);
+    limits_forget(node, executor);
     if (map_get(&node->executors, executor->key) == executor)
         map_remove(&node->executors, executor->key);
     map_free(&executor->tasks_by_id);
@@ -132,10 +144,15 @@ void executors_release(struct node *node, struct run *run, const RunState *end)
             node->io.end_stream(executor->stream);
         destroy(node, executor);
     } else if (executor) {
+        struct run *host = executor->run; /* which outlasts `executor`, should that end here */
         unlink_task(node, run);
+        limits_shrink_soon(node, executor);
+        /* Once a group has been handed over, its fate is the executor's business. */
+        if (!run->started)
+            group_fall(node, &executor->tasks, run, end);
         /* Many executors exit after their task, and would wait for ever for the first. */
-        if (!executor->has_had_task && !executor->tasks.count)
-            run_kill(node, executor->run, "because its only task ended before reaching it", -1);
+        if (host->executor && !executor->has_had_task && !executor->tasks.count)
+            run_kill(node, host, "because its only task ended before reaching it", -1);
     }
 }
 

@@ -1,11 +1,14 @@
 /* The core's inputs, and its standing with the master. */
 #include <strings.h>
 
+#include "agent/core/checks.h"
 #include "agent/core/executors.h"
+#include "agent/core/limits.h"
 #include "agent/core/outbox.h"
 #include "agent/core/records.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
+#include "common/base/units.h"
 #include "common/base/version.h"
 
 static const char SHUTDOWN_CAUSE[] = "because its agent was shut down";
@@ -46,12 +49,17 @@ void node_destroy(struct node *node)
     free(node);
 }
 
+void node_set_gpus(struct node *node, const char *const *ids, size_t count)
+{
+    node->gpus = ids;
+    node->gpu_count = count;
+}
+
 int node_start(struct node *node, struct error *err)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
         if (!run_is_whole(run))
-            return error_set(err, "the stored run %s has no progress, or lacks a status",
-                             run->launch->run_id);
+            statuses_salvage(node, run);
     }
     if (node->stored_hostname && strcasecmp(node->stored_hostname, node->info->hostname) != 0) {
         if (node->runs.count)
@@ -62,10 +70,11 @@ int node_start(struct node *node, struct error *err)
                              node->info->hostname, node->stored_hostname);
         node_store_id(node, NULL);
     }
-    LIST_EACH (run, &node->runs, struct run, link) {
+    /* An executor's limits are those of all its tasks, so every run is linked up first. */
+    LIST_EACH (run, &node->runs, struct run, link)
         executors_take(node, run);
+    LIST_EACH (run, &node->runs, struct run, link)
         run_proceed(node, run);
-    }
     return 0;
 }
 
@@ -161,23 +170,24 @@ static void on_launch(struct node *node, const RunLaunch *launch)
         return;
     RunLaunch alone = *launch;
     alone.new_executor = NULL;
+    alone.n_rest_of_group = 0;
     if (launch->new_executor)
         on_launch(node, launch->new_executor);
     run_launch(node, &alone);
     if (node->phase == NODE_DRAINING)
         run_kill(node, map_get(&node->runs_by_id, launch->run_id), SHUTDOWN_CAUSE, -1);
+    for (size_t i = 0; i < launch->n_rest_of_group; i++)
+        on_launch(node, launch->rest_of_group[i]);
 }
 
 static void on_kill(struct node *node, const RunKill *kill)
 {
     struct run *run = map_get(&node->runs_by_id, kill->run_id);
-    if (run && !run->kill_cause) {
-        run->has_kill_reason = kill->has_reason;
-        run->kill_reason = kill->reason;
-    }
-    if (run)
-        run_kill(node, run, kill->cause,
-                 kill->has_grace_ms ? (int64_t)MIN(kill->grace_ms, (uint64_t)INT64_MAX) : -1);
+    int64_t grace_ms = kill->has_grace_ms ? (int64_t)MIN(kill->grace_ms, (uint64_t)INT64_MAX) : -1;
+    if (run && kill->has_reason)
+        run_kill_for(node, run, kill->reason, kill->cause, grace_ms);
+    else if (run)
+        run_kill(node, run, kill->cause, grace_ms);
 }
 
 static void on_ack(struct node *node, const RunAck *ack)
@@ -272,10 +282,60 @@ void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const s
         node->io.release(node->io.context, run_id);
 }
 
+void node_run_resized(struct node *node, const char *run_id)
+{
+    const struct run *run = map_get(&node->runs_by_id, run_id);
+    if (run && run->executor)
+        run->executor->is_resizing = false;
+}
+
+void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind,
+                     const struct probe_result *result, struct instant now)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    timers_advance(&node->timers, now);
+    if (run)
+        checks_take_result(node, run, kind, result);
+}
+
+static int64_t disk_limit(const struct run *run)
+{
+    if (run_has_ended(run) || !run_has_processes(run))
+        return 0;
+    AUTO_LIMITS struct limits limits = limits_of(run);
+    return limits.disk;
+}
+
+void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    int64_t limit = run ? disk_limit(run) : 0;
+    timers_advance(&node->timers, now);
+    if (!limit || used <= limit)
+        return;
+    AUTO_FREE char *cause =
+        xasprintf("because its sandbox holds %s, and it asked for %s of disk; ask for more",
+                  format_size(used).text, format_size(limit).text);
+    run_kill_for(node, run, REASON_CONTAINER_LIMITATION_DISK, cause, 0);
+}
+
+void node_visit_runs(const struct node *node,
+                     void (*visit)(void *context, const char *run_id, bool has_disk_limit),
+                     void *context)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (!run_has_ended(run))
+            visit(context, run->launch->run_id, disk_limit(run) > 0);
+    }
+}
+
 void node_supervisor_restarted(struct node *node)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
         run->supervised = false;
+        checks_stop(node, run);
+        if (run->executor)
+            limits_forget(node, run->executor);
         run_proceed(node, run);
     }
 }

@@ -19,12 +19,24 @@ struct executor_timeouts {
     int64_t shutdown_grace_ms; /* unless it names its own */
 };
 
+/* What a run's processes may use. Cpus are in thousandths, and sizes in bytes. */
+struct limits {
+    int64_t cpus;
+    int64_t cpu_cap;       /* INT64_MAX for none */
+    bool asks_for_cpu_cap; /* otherwise that is just what was asked for */
+    int64_t mem;
+    int64_t mem_cap; /* likewise */
+    int64_t disk;    /* 0 for no limit */
+    char *gpus;      /* separated by commas; may be NULL */
+};
+
 struct node_io {
     void *context;
     void (*send)(void *context, const Frame *frame);
     /* Watch this run until it ends. Start it if `may_start` and it has never been started: asking
      * twice, even from two lives of the agent, must not run it twice. */
-    void (*supervise)(void *context, const RunLaunch *launch, bool may_start);
+    void (*supervise)(void *context, const RunLaunch *launch, const struct limits *limits,
+                      bool may_start);
     void (*kill)(void *context, const char *run_id, int64_t grace_ms);
     /* Its end is stored, so the supervisor's own record of it can go. */
     void (*release)(void *context, const char *run_id);
@@ -32,6 +44,11 @@ struct node_io {
     /* To an executor's stream. After it has returned false, wait for node_executor_has_room. */
     bool (*send_event)(void *stream, const ExecutorEvent *event);
     void (*end_stream)(void *stream);
+    /* Answered by node_run_resized. NULL where limits are not enforced. */
+    void (*resize)(void *context, const char *run_id, const struct limits *limits);
+    /* Answered by node_run_probed. */
+    void (*probe)(void *context, const RunLaunch *launch, const struct limits *limits,
+                  enum probe_kind kind);
 };
 
 /* `info` has no id. `boot_id` changes when the machine restarts. Copies both. */
@@ -39,6 +56,8 @@ struct node *node_create(const AgentInfo *info, const char *boot_id,
                          struct executor_timeouts timeouts, const struct node_io *io,
                          struct instant now);
 void node_destroy(struct node *node); /* accepts NULL */
+/* The devices that `gpus` stands for. Borrows them. */
+void node_set_gpus(struct node *node, const char *const *ids, size_t count);
 /* Each stored record, in the order of records.proto; then node_start. */
 int node_restore(struct node *node, const AgentRecord *record, struct error *err);
 int node_start(struct node *node, struct error *err);
@@ -54,6 +73,11 @@ void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const s
                     struct instant now);
 /* What it is doing before it can start. */
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity);
+void node_run_resized(struct node *node, const char *run_id);
+void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind,
+                     const struct probe_result *result, struct instant now);
+/* Its sandbox has been found to hold so many bytes. */
+void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now);
 /* The supervisor has forgotten what it was asked to watch. */
 void node_supervisor_restarted(struct node *node);
 
@@ -91,3 +115,8 @@ int64_t node_settle(struct node *node, struct instant now);
 
 bool node_has_shut_down(const struct node *node);
 bool node_run_is_live(const struct node *node, const char *run_id);
+/* Every run that has not ended. One that has may go before its end is stored, which on a full disk
+ * is the only way to store it. */
+void node_visit_runs(const struct node *node,
+                     void (*visit)(void *context, const char *run_id, bool has_disk_limit),
+                     void *context);

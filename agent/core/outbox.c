@@ -1,5 +1,6 @@
 #include "agent/core/outbox.h"
 
+#include "agent/core/limits.h"
 #include "agent/core/records.h"
 
 enum { MAX_OUTBOX_BYTES = 4 * MAX_EXECUTOR_PAYLOAD, LETTER_OVERHEAD = 256 };
@@ -98,14 +99,31 @@ void outbox_resume(struct node *node, struct executor *executor)
     list_append(&node->sending_executors, &executor->sending_link);
 }
 
-static bool send_launch(struct node *node, struct executor *executor, const struct run *run)
+/* Takes the letters of the rest of the task's group along. They were posted with it. */
+static bool send_launch(struct node *node, struct executor *executor, const struct run *first)
 {
-    TaskInfo task = *run->launch->task;
-    task.executor = executor->run->launch->executor;
+    AUTO_ARENA struct arena arena = { 0 };
+    TaskGroupInfo *group = MSG(TaskGroupInfo);
+    for (const struct link *at = &first->launch_letter->link; at;) {
+        struct letter *letter = CONTAINER_OF(at, struct letter, link);
+        const struct run *run = letter->task;
+        if (run != first &&
+            !(run && first->launch->group && text_equal(run->launch->group, first->launch->group)))
+            break;
+        TaskInfo *task = arena_copy(&arena, run->launch->task, sizeof(*task));
+        task->executor = executor->run->launch->executor;
+        PB_APPEND(&arena, group, tasks, task);
+        at = at->next;
+        if (run != first)
+            discard(executor, letter);
+    }
     executor->has_had_task = true;
     return node->io.send_event(
         executor->stream,
-        EXECUTOR_EVENT(LAUNCH, .launch = MSG(ExecutorEventLaunch, .task = &task)));
+        first->launch->group
+            ? EXECUTOR_EVENT(LAUNCH_GROUP,
+                             .launch_group = MSG(ExecutorEventLaunchGroup, .task_group = group))
+            : EXECUTOR_EVENT(LAUNCH, .launch = MSG(ExecutorEventLaunch, .task = group->tasks[0])));
 }
 
 static void send_letters(struct node *node, struct executor *executor)
@@ -113,7 +131,8 @@ static void send_letters(struct node *node, struct executor *executor)
     LIST_DRAIN (letter, &executor->outbox, struct letter, link) {
         if (executor->stream_is_full)
             break;
-        if (!journal_is_committed(&node->journal, letter->ticket))
+        if (!journal_is_committed(&node->journal, letter->ticket) ||
+            (letter->task && !limits_are_in_force(node, executor)))
             return;
         executor->stream_is_full = letter->task
                                        ? !send_launch(node, executor, letter->task)

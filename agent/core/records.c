@@ -1,5 +1,7 @@
 #include "agent/core/records.h"
 
+#include "agent/core/checks.h"
+
 static const char ID_SETTING[] = "agent_id";
 static const char HOSTNAME_SETTING[] = "hostname";
 
@@ -62,6 +64,13 @@ void run_destroy(struct node *node, struct run *run)
     list_remove(&run->link);
     list_remove(&run->unsaved_link);
     list_remove(&run->waiting_link);
+    list_remove(&run->executor_link);
+    LIST_DRAIN (member, &run->members, struct run, executor_link) {
+        list_remove(&member->executor_link);
+        member->pod = NULL;
+    }
+    checks_stop(node, run);
+    timer_stop(&node->timers, &run->review);
     timer_stop(&node->timers, &run->resend);
     for (size_t i = 0; i < run->status_count; i++)
         pb_free(run->statuses[i]);
@@ -71,6 +80,7 @@ void run_destroy(struct node *node, struct run *run)
     buf_free(&run->recent_uuids);
     free(run->statuses);
     free(run->boot_id);
+    free(run->gpus);
     free(run->kill_cause);
     free(run);
 }
@@ -78,12 +88,13 @@ void run_destroy(struct node *node, struct run *run)
 void run_store_launch(struct node *node, const struct run *run)
 {
     RunLaunch *launch = run->launch;
-    journal_write(&node->journal,
-                  RECORD(RUNS, false,
-                         .runs = MSG(RunRow, .run_id = launch->run_id,
-                                     .framework_id = launch->framework->info->id->value,
-                                     .task_id = launch->task->task_id->value,
-                                     .boot_id = run->boot_id, .launch = launch)));
+    journal_write(
+        &node->journal,
+        RECORD(RUNS, false,
+               .runs = MSG(RunRow, .run_id = launch->run_id,
+                           .framework_id = launch->framework->info->id->value,
+                           .task_id = launch->task->task_id->value, .boot_id = run->boot_id,
+                           .launch = launch, .gpus = run->gpus)));
 }
 
 void run_mark_unsaved(struct node *node, struct run *run)
@@ -159,7 +170,7 @@ static int restore_status(struct node *node, const StatusRow *row, struct error 
 {
     struct run *run = map_get(&node->runs_by_id, text_or(row->run_id, ""));
     size_t index = run ? row->sequence - run->acknowledged - 1 : 0;
-    if (!run || index >= run->status_count || run->statuses[index])
+    if (!run || !row->status || index >= run->status_count || run->statuses[index])
         return error_set(err, "no stored run is waiting for this status");
     run->statuses[index] = pb_clone(row->status, NULL);
     return 0;
@@ -170,7 +181,7 @@ static int restore_launch(struct node *node, const RunRow *row, struct error *er
     if (!row->launch || !row->launch->framework->info->id ||
         !text_equal(row->launch->run_id, row->run_id))
         return error_set(err, "its launch is missing or damaged");
-    run_create(node, row->launch, row->boot_id);
+    run_create(node, row->launch, row->boot_id)->gpus = xstrdup(row->gpus);
     return 0;
 }
 

@@ -11,11 +11,32 @@ enum run_ending {
     RUN_LOST = 2,        /* nobody saw how it ended */
 };
 
+/* Why it failed, whatever its exit status says. Stored too. */
+enum run_verdict {
+    VERDICT_NONE = 0,
+    VERDICT_MEMORY = 1,
+    VERDICT_HOST_MEMORY = 2,
+    VERDICT_TIME = 3,
+};
+
 /* Reported only once every process of the run is gone. */
 struct run_end {
     enum run_ending ending;
     int status;
     bool killed; /* a kill had begun */
     uint64_t output_bytes;
-    const char *message; /* unless it exited */
+    const char *message; /* if it exited: the verdict's explanation, a remark, or empty */
+    enum run_verdict verdict;
+    int64_t peak_memory;
+    int64_t cpu_ms;
+};
+
+enum probe_kind { PROBE_HEALTH, PROBE_CHECK, PROBE_KINDS };
+
+/* One try of a task's health check or check. */
+struct probe_result {
+    bool has_answer;
+    bool timed_out;      /* or could not be started */
+    int code;            /* a wait status, an HTTP status, or 0 for a TCP connection */
+    const char *message; /* why there is no answer, or the first line of a command's output */
 };

@@ -2,8 +2,11 @@
 
 #include <sys/wait.h>
 
+#include "agent/core/checks.h"
 #include "agent/core/executors.h"
+#include "agent/core/limits.h"
 #include "agent/core/outbox.h"
+#include "agent/core/pods.h"
 #include "agent/core/records.h"
 #include "agent/core/statuses.h"
 
@@ -19,19 +22,45 @@ bool run_has_ended(const struct run *run)
     return task_state_is_terminal(run->latest->state);
 }
 
+static bool is_guest(const struct run *run)
+{
+    return run->launch->runs_in && !run->launch->runs_in->is_default;
+}
+
+bool run_has_processes(const struct run *run)
+{
+    return !is_guest(run) && !run_is_pod(run);
+}
+
+static void drop_for_want_of_gpus(struct node *node, struct run *run)
+{
+    AUTO_FREE char *message = xasprintf(
+        "Too few GPUs are free on %s: tasks from before its --gpu_devices changed hold the rest",
+        node->info->hostname);
+    run_finish(node, run,
+               MSG(RunState, .state = TASK_DROPPED, SET(reason, REASON_RESOURCES_UNKNOWN),
+                   .message = message, .outcome = MSG(Outcome, SET(never_started, true))),
+               SOURCE_AGENT);
+}
+
 void run_launch(struct node *node, const RunLaunch *launch)
 {
     struct run *run = run_create(node, launch, node->boot_id);
+    bool has_gpus = limits_assign_gpus(node, run);
     run->never_supervised = true;
     run_store_launch(node, run);
     /* Only its executor may say that a task is starting. */
-    if (launch->runs_in) {
+    if (is_guest(run)) {
         run->latest = pb_clone(MSG(RunState, .state = TASK_STAGING), NULL);
         run_mark_unsaved(node, run);
     } else {
-        statuses_add(node, run, MSG(RunState, .state = TASK_STARTING), SOURCE_EXECUTOR);
+        statuses_add(node, run,
+                     MSG(RunState, .state = run_is_pod(run) ? TASK_RUNNING : TASK_STARTING),
+                     SOURCE_EXECUTOR);
     }
     executors_take(node, run);
+    if (!has_gpus && !run_has_ended(run))
+        drop_for_want_of_gpus(node, run);
 }
 
 static void signal_supervisor(struct node *node, const struct run *run)
@@ -52,16 +81,17 @@ static void look_after_processes(struct node *node, struct run *run)
         /* After a reboot the supervisor's record may be lost, and with it the proof of a start. */
         bool may_start =
             !run->started && !run->kill_cause && text_equal(run->boot_id, node->boot_id);
+        AUTO_LIMITS struct limits limits = limits_of(run);
         run->supervised = true;
         run->never_supervised = false;
-        node->io.supervise(node->io.context, run->launch, may_start);
+        node->io.supervise(node->io.context, run->launch, &limits, may_start);
         signal_supervisor(node, run);
     }
 }
 
 void run_proceed(struct node *node, struct run *run)
 {
-    if (!run->launch->runs_in)
+    if (run_has_processes(run))
         look_after_processes(node, run);
     statuses_send(node, run);
 }
@@ -72,6 +102,10 @@ static void note_end(struct node *node, struct run *run, const RunState *end)
               "%s ended %s=%s run=%s state=%s message=%s", noun(run), noun(run),
               run->launch->task->task_id->value, run->launch->run_id, task_state_name(end->state),
               text_or(end->message, ""));
+    checks_stop(node, run);
+    timer_stop(&node->timers, &run->review);
+    if (run->pod)
+        pod_release(node, run, end);
     executors_release(node, run, end);
 }
 
@@ -85,7 +119,8 @@ void run_take_status(struct node *node, struct run *task, const TaskStatus *stat
 {
     AUTO_FREE char *message = text_shorten(status->message, MAX_STATE_MESSAGE);
     const RunState *state =
-        MSG(RunState, .state = status->state, COPY(reason, status), .message = message);
+        MSG(RunState, .state = status->state, COPY(reason, status), .message = message,
+            COPY(healthy, status), .check_status = status->check_status);
     if (task_state_is_terminal(status->state))
         note_end(node, task, state);
     statuses_add_given(node, task, state, status);
@@ -107,9 +142,14 @@ static int64_t own_grace_ms(const struct node *node, const RunLaunch *launch)
     const KillPolicy *policy = launch->task->kill_policy;
     if (launch->executor)
         return executor_grace_ms(node, launch->executor);
-    if (launch->runs_in)
+    if (launch->runs_in && !launch->runs_in->is_default)
         return -1;
     return policy && policy->grace_period ? duration_to_ms(policy->grace_period) : DEFAULT_GRACE_MS;
+}
+
+static bool is_over_disk(const struct run *run)
+{
+    return run->has_kill_reason && run->kill_reason == REASON_CONTAINER_LIMITATION_DISK;
 }
 
 void run_kill(struct node *node, struct run *run, const char *cause, int64_t grace_ms)
@@ -117,25 +157,40 @@ void run_kill(struct node *node, struct run *run, const char *cause, int64_t gra
     if (run_has_ended(run))
         return;
     bool is_first = !run->kill_cause;
-    bool is_guest = run->launch->runs_in != NULL;
     grace_ms = grace_ms >= 0 ? grace_ms : own_grace_ms(node, run->launch);
     if (is_first)
         run->kill_cause = xstrdup(cause);
-    if (is_first || is_guest || grace_ms < run->kill_grace_ms)
+    if (is_first || is_guest(run) || grace_ms < run->kill_grace_ms)
         run->kill_grace_ms = grace_ms;
     outbox_withdraw_launch(node, run);
-    if (is_guest ? !run->started : run->never_supervised) {
+    checks_stop(node, run);
+    if (run_is_pod(run)) {
+        run_mark_unsaved(node, run);
+        pod_kill(node, run);
+        return;
+    }
+    if (is_guest(run) ? !run->started : run->never_supervised) {
         kill_before_start(node, run);
         return;
     }
     run_mark_unsaved(node, run);
-    if (is_guest)
+    if (is_guest(run))
         executor_pass_on_kill(node, run);
     else
         signal_supervisor(node, run);
-    if (is_first && !run->executor &&
+    if (is_first && !run->executor && !is_over_disk(run) &&
         HAS_CAPABILITY(run->launch->framework->info, TASK_KILLING_STATE))
         statuses_add(node, run, MSG(RunState, .state = TASK_KILLING), SOURCE_EXECUTOR);
+}
+
+void run_kill_for(struct node *node, struct run *run, TaskStatusReason reason, const char *cause,
+                  int64_t grace_ms)
+{
+    if (!run->kill_cause) {
+        run->has_kill_reason = true;
+        run->kill_reason = reason;
+    }
+    run_kill(node, run, cause, grace_ms);
 }
 
 void run_busy(struct node *node, struct run *run, const Activity *activity)
@@ -155,12 +210,29 @@ void run_started(struct node *node, struct run *run, uint32_t pid)
     signal_supervisor(node, run);
     if (run->executor)
         executor_await(node, run->executor);
+    checks_start(node, run);
     if (run->started)
         return;
     run->started = true;
     run_mark_unsaved(node, run);
     if (run->latest->state == TASK_STARTING && !run->executor)
         statuses_add(node, run, MSG(RunState, .state = TASK_RUNNING), SOURCE_EXECUTOR);
+}
+
+static void describe_exit(struct buf *message, const struct run *run, const struct run_end *end,
+                          bool killed)
+{
+    int status = end->status;
+    if (WIFSIGNALED(status))
+        buf_printf(message, "Command terminated with signal %s%s",
+                   text_or(sigdescr_np(WTERMSIG(status)), "of an unknown kind"),
+                   WCOREDUMP(status) ? " (core dumped)" : "");
+    else
+        buf_printf(message, "Command exited with status %d", WEXITSTATUS(status));
+    if (killed)
+        buf_printf(message, "; killed %s", text_or(run->kill_cause, "on request"));
+    if (text_is_set(end->message))
+        buf_printf(message, "; %s", end->message);
 }
 
 static void exited(struct node *node, struct run *run, const struct run_end *end)
@@ -170,24 +242,28 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
     /* An executor that is told to shut down ends itself. */
     bool killed = end->killed || (run->executor && run->kill_cause);
     AUTO_BUF struct buf message = { 0 };
-    if (signalled)
-        buf_printf(&message, "Command terminated with signal %s%s",
-                   text_or(sigdescr_np(WTERMSIG(status)), "of an unknown kind"),
-                   WCOREDUMP(status) ? " (core dumped)" : "");
-    else
-        buf_printf(&message, "Command exited with status %d", WEXITSTATUS(status));
-    if (killed)
-        buf_printf(&message, "; killed %s", text_or(run->kill_cause, "on request"));
-    Outcome *outcome =
-        MSG(Outcome, MAYBE(exit_code, !signalled, WEXITSTATUS(status)),
-            MAYBE(signal, signalled, WTERMSIG(status)), SET(output_bytes, end->output_bytes));
-    run_finish(node, run,
-               MSG(RunState,
-                   .state = killed        ? TASK_KILLED
-                            : status == 0 ? TASK_FINISHED
-                                          : TASK_FAILED,
-                   .message = message.data, .outcome = outcome),
-               SOURCE_EXECUTOR);
+    RunState *state = MSG(RunState, .state = TASK_FAILED,
+                          .outcome = MSG(Outcome, MAYBE(exit_code, !signalled, WEXITSTATUS(status)),
+                                         MAYBE(signal, signalled, WTERMSIG(status)),
+                                         SET(output_bytes, end->output_bytes),
+                                         SET(peak_memory_bytes, (uint64_t)end->peak_memory),
+                                         SET(cpu_ms, (uint64_t)end->cpu_ms)));
+    if (end->verdict) {
+        buf_puts(&message, end->message);
+        state->has_reason = end->verdict != VERDICT_HOST_MEMORY;
+        state->reason = end->verdict == VERDICT_TIME ? REASON_MAX_COMPLETION_TIME_REACHED
+                                                     : REASON_CONTAINER_LIMITATION_MEMORY;
+    } else if (killed && is_over_disk(run)) {
+        buf_printf(&message, "Disk limit exceeded: killed %s", run->kill_cause);
+        state->has_reason = true;
+        state->reason = run->kill_reason;
+    } else {
+        describe_exit(&message, run, end, killed);
+        state->state = killed ? TASK_KILLED : status == 0 ? TASK_FINISHED : TASK_FAILED;
+    }
+    state->message = message.data;
+    bool is_limitation = state->has_reason && end->verdict != VERDICT_TIME;
+    run_finish(node, run, state, is_limitation ? SOURCE_AGENT : SOURCE_EXECUTOR);
 }
 
 static void failed_to_start(struct node *node, struct run *run, const struct run_end *end)

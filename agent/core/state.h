@@ -7,10 +7,12 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 
-/* A command task, a custom executor, or a task in one. Only the first two have processes. */
+/* A task or an executor. A task in a custom executor has no processes of its own, and nor has the
+ * default executor, which is called a pod here. */
 struct run {
     RunLaunch *launch;
     char *boot_id; /* when it was received */
+    char *gpus;    /* its own; NULL if none */
     struct link link;
 
     /* Its progress, which is stored. */
@@ -37,6 +39,15 @@ struct run {
     struct link executor_link;
     struct letter *launch_letter; /* while its LAUNCH waits in the outbox (outbox.c) */
 
+    /* Until it has ended: the pod that it runs in, by `executor_link`; or a pod's tasks. (pods.c)
+     */
+    struct run *pod;
+    struct list members;
+    struct timer review;
+    bool falls_with_group;
+
+    struct checking *checking; /* NULL until it runs, and if it has no checks (checks.c) */
+
     Activity *activity;
     uint32_t pid;
     bool never_supervised; /* by this or any earlier life of the agent */
@@ -62,6 +73,11 @@ struct executor {
     bool timed_out; /* it is being killed for not subscribing */
     TaskStatusReason missed;
 
+    /* limits.c */
+    struct limits applied;
+    bool is_resizing;
+    struct timer shrinking;
+
     /* outbox.c */
     void *stream; /* NULL while it is not subscribed */
     bool stream_is_full;
@@ -76,6 +92,8 @@ struct node {
     struct node_io io;
     struct executor_timeouts timeouts;
     AgentInfo *info;
+    const char *const *gpus;
+    size_t gpu_count;
     char *boot_id;
     char *id;
     char *stored_hostname;

@@ -1,5 +1,6 @@
 #include "agent/core/statuses.h"
 
+#include "agent/core/checks.h"
 #include "agent/core/records.h"
 #include "common/base/rng.h"
 
@@ -9,7 +10,8 @@ static ContainerStatus *container_status(const struct node *node, const struct r
                                          struct arena *arena)
 {
     const ExecutorName *host = run->launch->runs_in;
-    const struct run *owner = host ? map_get(&node->runs_by_id, host->run_id) : run;
+    const struct run *owner =
+        host && !host->is_default ? map_get(&node->runs_by_id, host->run_id) : run;
     uint32_t pid = owner ? owner->pid : 0;
     NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
     if (node->ip)
@@ -19,8 +21,37 @@ static ContainerStatus *container_status(const struct node *node, const struct r
         ARENA_MSG(arena, ContainerStatus, MAYBE(executor_pid, pid != 0, pid),
                   .container_id = ARENA_MSG(arena, ContainerID,
                                             .value = host ? host->run_id : run->launch->run_id));
+    if (host && host->is_default)
+        container->container_id = ARENA_MSG(arena, ContainerID, .value = run->launch->run_id,
+                                            .parent = container->container_id);
     PB_APPEND(arena, container, network_infos, network);
     return container;
+}
+
+static TaskResourceLimitation *limitation(const TaskInfo *task, TaskStatusReason reason,
+                                          struct arena *arena)
+{
+    const char *name = reason == REASON_CONTAINER_LIMITATION_MEMORY ? "mem"
+                       : reason == REASON_CONTAINER_LIMITATION_DISK ? "disk"
+                                                                    : NULL;
+    TaskResourceLimitation *found = name ? ARENA_MSG(arena, TaskResourceLimitation) : NULL;
+    for (size_t i = 0; name && i < task->n_resources; i++) {
+        if (text_equal(task->resources[i]->name, name))
+            PB_APPEND(arena, found, resources, task->resources[i]);
+    }
+    return found;
+}
+
+static void mark_kill(const struct run *run, TaskStatus *status, RunState *latest)
+{
+    /* Mesos tells of this one without a reason. */
+    if (run->kill_reason == REASON_TASK_HEALTH_CHECK_STATUS_UPDATED) {
+        status->has_healthy = latest->has_healthy = true;
+        status->healthy = latest->healthy = false;
+    } else {
+        status->has_reason = latest->has_reason = true;
+        status->reason = latest->reason = run->kill_reason;
+    }
 }
 
 void statuses_add_given(struct node *node, struct run *run, const RunState *state,
@@ -41,13 +72,12 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
         status.timestamp = (double)node->timers.wall_ms / SECOND_MS;
     status.has_timestamp = true;
     RunState latest = *state;
-    if (status.state == TASK_KILLED && run->has_kill_reason) {
-        status.has_reason = latest.has_reason = true;
-        status.reason = latest.reason = run->kill_reason;
-    }
+    if (status.state == TASK_KILLED && run->has_kill_reason)
+        mark_kill(run, &status, &latest);
     run_queue_status(node, run, &status);
-    pb_free(run->latest);
+    RunState *earlier = run->latest;
     run->latest = pb_clone(&latest, NULL);
+    pb_free(earlier);
     pb_free(run->activity);
     run->activity = NULL;
     run_mark_unsaved(node, run);
@@ -62,15 +92,37 @@ void statuses_add(struct node *node, struct run *run, const RunState *state,
     uint8_t uuid[UUID_SIZE];
     rng_uuid(&(struct rng){ hash_text(launch->run_id, run->acknowledged + run->status_count + 1) },
              uuid);
-    statuses_add_given(node, run, state,
+    AUTO_ARENA struct arena arena = { 0 };
+    RunState checked = *state;
+    checked.check_status = state->check_status ? state->check_status : checks_status(run, &arena);
+    statuses_add_given(node, run, &checked,
                        MSG(TaskStatus, .task_id = launch->task->task_id, .state = state->state,
                            .message = state->message, SET(source, source), COPY(reason, state),
+                           COPY(healthy, state), .check_status = checked.check_status,
+                           .limitation = state->has_reason
+                                             ? limitation(launch->task, state->reason, &arena)
+                                             : NULL,
                            .has_uuid = true, .uuid = { sizeof(uuid), uuid }));
+}
+
+/* What is known of it is set out anew. It may have been started, so it never will be again. */
+void statuses_salvage(struct node *node, struct run *run)
+{
+    /* The master takes a lower number for a status that it has dealt with. */
+    enum { SKIPPED_SEQUENCES = 1 << 24 };
+    log_error("damaged task salvaged task=%s run=%s effect=some of its updates are lost",
+              run->launch->task->task_id->value, run->launch->run_id);
+    run_drop_statuses(node, run, run->status_count);
+    run->acknowledged += SKIPPED_SEQUENCES;
+    run->started = true;
+    statuses_add(node, run, run->latest ? run->latest : MSG(RunState, .state = TASK_RUNNING),
+                 SOURCE_AGENT);
 }
 
 RunState *statuses_stored_state(const struct run *run, RunState *space)
 {
-    *space = *MSG(RunState, .state = run->stored_state);
+    *space = *MSG(RunState, .state = run->stored_state, COPY(healthy, run->latest),
+                  .check_status = run->latest->check_status);
     return task_state_is_terminal(run->stored_state) ? run->latest : space;
 }
 

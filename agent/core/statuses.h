@@ -21,3 +21,5 @@ void statuses_forget_connection(struct node *node, struct run *run);
 
 /* The newest state that may be told. `space` is used if the latest is not stored yet. */
 RunState *statuses_stored_state(const struct run *run, RunState *space);
+/* For a restored run that lacks some of its records. */
+void statuses_salvage(struct node *node, struct run *run);

@@ -5,6 +5,8 @@
 
 /* Adds cpus, mem, disk and ports, each unless the list names it already, even as 0. */
 void detect_resources(struct resource_list *list, const char *work_dir, const char *role,
-                      struct arena *arena);
+                      size_t gpus, struct arena *arena);
 /* Changes each time that the machine starts. The caller frees it. */
 char *detect_boot_id(void);
+/* Warns if the kernel may give one of the ports in `total` to an outgoing connection. */
+void detect_port_overlap(const struct resources *total);

@@ -35,9 +35,29 @@ static void hear_end(struct launcher *launcher, const struct packet *packet, con
         .killed = packet_number(packet, "killed"),
         .output_bytes = (uint64_t)packet_number(packet, "output_bytes"),
         .message = message,
+        .verdict = (enum run_verdict)packet_number(packet, "verdict"),
+        .peak_memory = packet_number(packet, "peak_memory"),
+        .cpu_ms = packet_number(packet, "cpu_ms"),
     };
     launcher->handlers->on_ended(launcher->context, packet->run_id,
                                  (uint32_t)packet_number(packet, "pid"), &end);
+}
+
+static void hear_probed(struct launcher *launcher, const struct packet *packet, const char *message)
+{
+    struct probe_result result = { packet_next(packet, "code", NULL) != NULL,
+                                   packet_number(packet, "timed_out"),
+                                   (int)packet_number(packet, "code"), message };
+    launcher->handlers->on_probed(launcher->context, packet->run_id,
+                                  packet_number(packet, "kind") ? PROBE_CHECK : PROBE_HEALTH,
+                                  &result);
+}
+
+static void hear_resized(struct launcher *launcher, const char *run_id, const char *problem)
+{
+    if (*problem)
+        log_error("limits not changed run=%s reason=%s", run_id, problem);
+    launcher->handlers->on_resized(launcher->context, run_id);
 }
 
 static void hear(struct launcher *launcher, const struct packet *packet)
@@ -53,6 +73,10 @@ static void hear(struct launcher *launcher, const struct packet *packet)
             MSG(Activity, .message = message, SET(stalled, packet_number(packet, "stalled") != 0)));
     else if (text_equal(packet->verb, "ended"))
         hear_end(launcher, packet, message);
+    else if (text_equal(packet->verb, "probed"))
+        hear_probed(launcher, packet, message);
+    else if (text_equal(packet->verb, "resized"))
+        hear_resized(launcher, packet->run_id, message);
     else
         launcher->handlers->on_fatal(launcher->context, message);
 }
@@ -101,7 +125,8 @@ static int spawn(struct launcher *launcher, int input)
     posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    const char *arguments[] = { "mezzo-shim", launcher->settings->work_dir, NULL };
+    const char *arguments[] = { "mezzo-shim", launcher->settings->work_dir,
+                                launcher->settings->confinement.roots.daemons, NULL };
     int problem = posix_spawn(&launcher->pid, launcher->program, &actions, &attributes,
                               (char *const *)arguments, environ);
     posix_spawnattr_destroy(&attributes);
@@ -165,12 +190,30 @@ static void tell(struct launcher *launcher, const struct buf *packet)
         evbuffer_add(stream_output(launcher->stream), packet->data, packet->length);
 }
 
-void launcher_supervise(struct launcher *launcher, const RunLaunch *launch, bool may_start)
+void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
+                        const struct limits *limits, bool may_start)
 {
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, may_start ? "start" : "watch", launch->run_id);
     if (may_start)
-        spec_describe(&packet, launch, launcher->settings);
+        spec_describe(&packet, launch, limits, launcher->settings);
+    tell(launcher, &packet);
+}
+
+void launcher_resize(struct launcher *launcher, const char *run_id, const struct limits *limits)
+{
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "resize", run_id);
+    confinement_add_limits(&packet, limits, &launcher->settings->confinement);
+    tell(launcher, &packet);
+}
+
+void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const struct limits *limits,
+                    enum probe_kind kind)
+{
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "probe", launch->run_id);
+    spec_describe_probe(&packet, launch, limits, kind, launcher->settings);
     tell(launcher, &packet);
 }
 

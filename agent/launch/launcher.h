@@ -12,6 +12,9 @@ struct launcher_handlers {
     void (*on_started)(void *context, const char *run_id, uint32_t pid);
     /* `pid` is 0 if it never started. If it did, on_started may have been skipped. */
     void (*on_ended)(void *context, const char *run_id, uint32_t pid, const struct run_end *end);
+    void (*on_resized)(void *context, const char *run_id);
+    void (*on_probed)(void *context, const char *run_id, enum probe_kind kind,
+                      const struct probe_result *result);
     void (*on_restarted)(void *context); /* every run must be asked about again */
     void (*on_fatal)(void *context, const char *message);
 };
@@ -22,6 +25,10 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
                                  struct error *err);
 void launcher_destroy(struct launcher *launcher); /* tasks run on; accepts NULL */
 
-void launcher_supervise(struct launcher *launcher, const RunLaunch *launch, bool may_start);
+void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
+                        const struct limits *limits, bool may_start);
+void launcher_resize(struct launcher *launcher, const char *run_id, const struct limits *limits);
+void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const struct limits *limits,
+                    enum probe_kind kind);
 void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms);
 void launcher_release(struct launcher *launcher, const char *run_id);

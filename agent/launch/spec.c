@@ -10,6 +10,8 @@
 #include "common/wire/uri.h"
 
 enum { MAX_PORT_VARIABLES = 1024 };
+/* When the host runs out of memory, a task that may use more than it asked for goes first. */
+enum { BURSTING_OOM_SCORE = 500 };
 
 static void add_command(struct buf *packet, const CommandInfo *command)
 {
@@ -65,6 +67,7 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
     /* The advertised address may lead out of the host, where nobody could tell who is calling. */
     AUTO_FREE char *endpoint =
         launch->executor ? xasprintf("127.0.0.1:%u", settings->port) : xstrdup(settings->endpoint);
+    AUTO_FREE char *ip = xstrndup(endpoint, strcspn(endpoint, ":"));
     AUTO_FREE char *agent_pid = xasprintf("slave(1)@%s", endpoint);
     const DurationInfo *own_grace =
         launch->executor ? launch->executor->shutdown_grace_period : NULL;
@@ -75,7 +78,9 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
         { "MEZZO_TASK_ID", launch->executor ? NULL : task->task_id->value },
         { RUN_ID_VARIABLE, launch->run_id },
         { "MESOS_FRAMEWORK_ID", framework->id->value },
-        { "MESOS_EXECUTOR_ID", task->task_id->value },
+        { "MESOS_EXECUTOR_ID",
+          launch->runs_in ? launch->runs_in->executor_id : task->task_id->value },
+        { "MESOS_CONTAINER_IP", launch->runs_in ? ip : NULL },
         { "MESOS_SLAVE_ID", task->agent_id->value },
         { "MESOS_AGENT_ENDPOINT", endpoint },
         { "MESOS_SLAVE_PID", agent_pid },
@@ -152,8 +157,9 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     packet_add(packet, "cache_generation", "%016" PRIx64, fetcher->cache_generation);
 }
 
-void spec_describe(struct buf *packet, const RunLaunch *launch,
-                   const struct launch_settings *settings)
+/* Who it runs as, and what it finds around it. */
+static void add_surroundings(struct buf *packet, const RunLaunch *launch,
+                             const struct limits *limits, const struct launch_settings *settings)
 {
     const CommandInfo *command = launch->task->command;
     packet_add(packet, "user", "%s", launch->user);
@@ -164,14 +170,103 @@ void spec_describe(struct buf *packet, const RunLaunch *launch,
                                              : "allowed");
     packet_add(packet, "open_files", "%" PRId64, settings->open_files);
     packet_add(packet, "no_system_account", "%d", launch->no_system_account);
-    packet_add(packet, "sandbox_first", "%d", launch->executor != NULL);
-    add_command(packet, command);
-    if (command && command->n_uris)
-        add_uris(packet, command, settings);
+    packet_add(packet, "oom_score", "%d", limits->mem_cap > limits->mem ? BURSTING_OOM_SCORE : 0);
     packet_add(packet, "env", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     for (size_t i = 0; i < settings->environment.count; i++)
         packet_add(packet, "env", "%s", settings->environment.items[i]);
     add_standard_variables(packet, launch, settings);
+    packet_add(packet, "env", "CUDA_VISIBLE_DEVICES=%s", text_or(limits->gpus, ""));
     add_ports(packet, launch->task);
     add_own_variables(packet, command ? command->environment : NULL);
+}
+
+static void add_group(struct buf *packet, const RunLaunch *launch, const char *work_dir)
+{
+    const ContainerInfo *container = launch->task->container;
+    packet_add(packet, "group_sandbox", "%s/%s/%s", work_dir, SANDBOXES_DIRECTORY,
+               launch->runs_in->run_id);
+    packet_add(packet, "task_id", "%s", launch->task->task_id->value);
+    for (size_t i = 0; container && i < container->n_volumes; i++) {
+        const Volume *volume = container->volumes[i];
+        if (!volume->source || !volume->source->sandbox_path)
+            continue;
+        packet_add(packet, "volume", "%s", volume->container_path);
+        packet_add(packet, "source", "%s", volume->source->sandbox_path->path);
+    }
+}
+
+void spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
+                   const struct launch_settings *settings)
+{
+    const TaskInfo *task = launch->task;
+    add_surroundings(packet, launch, limits, settings);
+    packet_add(packet, "sandbox_first", "%d", launch->executor != NULL);
+    packet_add(packet, "output_size", "%" PRId64, settings->output_size);
+    packet_add(packet, "output_files", "%" PRId64, settings->output_files);
+    if (task->max_completion_time)
+        packet_add(packet, "time_limit_ms", "%" PRId64, duration_to_ms(task->max_completion_time));
+    add_command(packet, task->command);
+    if (task->command && task->command->n_uris)
+        add_uris(packet, task->command, settings);
+    if (launch->runs_in)
+        add_group(packet, launch, settings->work_dir);
+    confinement_add_cgroup(packet, launch, &settings->confinement);
+    confinement_add_limits(packet, limits, &settings->confinement);
+}
+
+/* Health checks and checks say the same in different messages. */
+struct probe {
+    const CommandInfo *command;
+    const char *scheme; /* NULL for TCP */
+    bool is_ipv6;
+    uint32_t port;
+    const char *path;
+};
+
+static struct probe health_probe(const HealthCheck *health)
+{
+    HealthCheckType type = health_check_type(health);
+    if (type == HEALTH_CHECK_TYPE_COMMAND)
+        return (struct probe){ health->command };
+    if (type == HEALTH_CHECK_TYPE_TCP)
+        return (struct probe){ .is_ipv6 = health->tcp->protocol == NETWORK_INFO_PROTOCOL_IPv6,
+                               .port = health->tcp->port };
+    return (struct probe){ NULL, text_or(health->http->scheme, "http"),
+                           health->http->protocol == NETWORK_INFO_PROTOCOL_IPv6, health->http->port,
+                           health->http->path };
+}
+
+static struct probe check_probe(const CheckInfo *check)
+{
+    if (check->type == CHECK_INFO_TYPE_COMMAND)
+        return (struct probe){ check->command->command };
+    return check->type == CHECK_INFO_TYPE_TCP ? (struct probe){ .port = check->tcp->port }
+                                              : (struct probe){ .scheme = "http",
+                                                                .port = check->http->port,
+                                                                .path = check->http->path };
+}
+
+void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
+                         enum probe_kind kind, const struct launch_settings *settings)
+{
+    const TaskInfo *task = launch->task;
+    bool is_health = kind == PROBE_HEALTH;
+    struct probe probe = is_health ? health_probe(task->health_check) : check_probe(task->check);
+    packet_add(packet, "kind", "%d", kind);
+    packet_add(packet, "timeout_ms", "%" PRId64,
+               seconds_to_ms(is_health ? task->health_check->timeout_seconds
+                                       : task->check->timeout_seconds));
+    add_surroundings(packet, launch, limits, settings);
+    if (probe.command) {
+        add_command(packet, probe.command);
+        add_own_variables(packet, probe.command->environment);
+        return;
+    }
+    AUTO_FREE char *helper = path_beside_program("../libexec/mezzo/mezzo-probe");
+    packet_add(packet, "is_helper", "1");
+    packet_add(packet, "program", "%s", helper);
+    packet_add(packet, "arg", "mezzo-probe");
+    packet_add(packet, "arg", "%s", probe.scheme ? "http" : "tcp");
+    packet_add(packet, "arg", "%s://%s:%u%s", text_or(probe.scheme, "http"),
+               probe.is_ipv6 ? "[::1]" : "127.0.0.1", probe.port, text_or(probe.path, "/"));
 }

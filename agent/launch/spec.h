@@ -2,7 +2,7 @@
  * and what to fetch. */
 #pragma once
 
-#include "agent/core/node.h"
+#include "agent/launch/confinement.h"
 #include "common/base/flags.h"
 
 struct fetcher_settings {
@@ -24,8 +24,14 @@ struct launch_settings {
     struct executor_timeouts executor_timeouts;
     int64_t recovery_timeout_ms;
     struct fetcher_settings fetcher;
+    struct confinement confinement;
+    int64_t output_size;
+    int64_t output_files;
 };
 
 /* Adds to a "start" packet. */
-void spec_describe(struct buf *packet, const RunLaunch *launch,
+void spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
                    const struct launch_settings *settings);
+/* Adds to a "probe" packet. */
+void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
+                         enum probe_kind kind, const struct launch_settings *settings);

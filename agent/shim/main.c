@@ -1,4 +1,4 @@
-/* mezzo-shim WORK_DIR: the agent's launcher, which forks one shim for each run.
+/* mezzo-shim WORK_DIR [CGROUP]: the agent's launcher, which forks one shim for each run.
  *
  * The agent starts it once, with a socket as standard input. It does the disk work and the forking
  * that would otherwise hold up the agent's loop, and is so small that each shim costs only a few
@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/shim/probe.h"
 #include "agent/shim/run_file.h"
 #include "agent/shim/shim.h"
 #include "common/base/file.h"
@@ -23,6 +24,7 @@
 enum { AGENT_FD = STDIN_FILENO };
 
 static int changes_fd = -1;
+static int probe_results[2]; /* a pipe, so that only this process writes to the agent */
 
 static void tell_agent(const struct buf *packet)
 {
@@ -40,6 +42,9 @@ static void tell_ended(const char *run_id, pid_t started_pid, const struct run_e
     packet_add(&packet, "killed", "%d", end->killed);
     packet_add(&packet, "output_bytes", "%" PRIu64, end->output_bytes);
     packet_add(&packet, "message", "%s", end->message);
+    packet_add(&packet, "verdict", "%d", end->verdict);
+    packet_add(&packet, "peak_memory", "%" PRId64, end->peak_memory);
+    packet_add(&packet, "cpu_ms", "%" PRId64, end->cpu_ms);
     tell_agent(&packet);
 }
 
@@ -76,6 +81,7 @@ static bool tell_facts(const char *run_id, const struct run_facts *facts)
 static void become_shim(void)
 {
     close(changes_fd);
+    close(probe_results[0]);
     int null = open("/dev/null", O_RDWR);
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
@@ -101,46 +107,103 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
     if (pid != 0)
         return;
     become_shim();
+    close(probe_results[1]);
     if (start)
         shim_run(start, run_fd);
     shim_clean_up(run_id, run_fd, just_died);
 }
 
-static void obey(const struct packet *packet)
+static void on_start_or_watch(const struct packet *packet)
 {
     struct run_facts facts = { 0 };
-    if (text_equal(packet->verb, "release")) {
-        run_file_remove(packet->run_id);
-        return;
-    }
     run_file_read(packet->run_id, &facts);
-    if (!text_equal(packet->verb, "kill")) {
-        if (!tell_facts(packet->run_id, &facts))
-            fork_shim(packet->run_id, text_equal(packet->verb, "start") ? packet : NULL, false);
-    } else if (facts.shim > 0) {
-        sigqueue(
-            facts.shim, SHIM_KILL_SIGNAL,
-            (union sigval){ .sival_int = (int)MIN(packet_number(packet, "grace_ms"), INT32_MAX) });
+    if (!tell_facts(packet->run_id, &facts))
+        fork_shim(packet->run_id, text_equal(packet->verb, "start") ? packet : NULL, false);
+}
+
+static void on_kill(const struct packet *packet)
+{
+    struct run_facts facts;
+    int grace_ms = (int)MIN(packet_number(packet, "grace_ms"), INT32_MAX);
+    if (run_file_read(packet->run_id, &facts) == 0 && facts.shim > 0)
+        sigqueue(facts.shim, SHIM_KILL_SIGNAL, (union sigval){ .sival_int = grace_ms });
+}
+
+static void on_release(const struct packet *packet)
+{
+    run_file_remove(packet->run_id);
+}
+
+static void on_resize(const struct packet *packet)
+{
+    struct run_facts facts;
+    struct error err;
+    AUTO_BUF struct buf answer = { 0 };
+    packet_begin(&answer, "resized", packet->run_id);
+    if (run_file_read(packet->run_id, &facts) == 0 && !facts.ended &&
+        cgroup_set_limits(&facts.cgroup, packet, false, &err) < 0 && err.sys != ENOENT)
+        packet_add(&answer, "message", "%s", err.text);
+    tell_agent(&answer);
+}
+
+static void on_probe(const struct packet *packet)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        become_shim();
+        probe_run(packet, probe_results[1]);
+    }
+    if (pid > 0)
+        return;
+    AUTO_BUF struct buf result = { 0 };
+    probe_give_up(&result, packet, "the agent cannot create a process");
+    tell_agent(&result);
+}
+
+static void obey(const struct packet *packet)
+{
+    static const struct {
+        const char *verb;
+        void (*handle)(const struct packet *packet);
+    } verbs[] = {
+        { "start", on_start_or_watch }, { "watch", on_start_or_watch }, { "kill", on_kill },
+        { "release", on_release },      { "resize", on_resize },        { "probe", on_probe }
+    };
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        if (text_equal(packet->verb, verbs[i].verb))
+            verbs[i].handle(packet);
     }
 }
 
-static void read_exactly(struct buf *into, size_t length)
+static void read_exactly(int fd, struct buf *into, size_t length)
 {
     char *space = buf_extend(into, length);
     for (size_t done = 0; done < length;) {
-        ssize_t got = read(AGENT_FD, space + done, length - done);
+        ssize_t got = read(fd, space + done, length - done);
         if (got <= 0)
             _exit(EXIT_SUCCESS);
         done += (size_t)got;
     }
 }
 
+static void read_packet(int fd, struct buf *data)
+{
+    read_exactly(fd, data, sizeof(uint32_t));
+    read_exactly(fd, data, packet_size(data->data, data->length) - data->length);
+}
+
+static void pass_on_result(void)
+{
+    AUTO_BUF struct buf data = { 0 };
+    read_packet(probe_results[0], &data);
+    tell_agent(&data);
+}
+
 /* One at a time, so that no shim inherits another task's environment. */
 static void read_command(void)
 {
     AUTO_BUF struct buf data = { 0 };
-    read_exactly(&data, sizeof(uint32_t));
-    read_exactly(&data, packet_size(data.data, data.length) - data.length);
+    read_packet(AGENT_FD, &data);
     struct packet packet = packet_open(data.data);
     obey(&packet);
     explicit_bzero(data.data, data.length);
@@ -184,7 +247,8 @@ static void inspect_all(void)
     closedir(runs);
 }
 
-static int set_up(const char *work_dir, struct error *err)
+/* In `cgroup`, which may be NULL, the shims are safe from whatever stops the agent's service. */
+static int set_up(const char *work_dir, const char *cgroup, struct error *err)
 {
     sigset_t all;
     sigfillset(&all);
@@ -192,6 +256,10 @@ static int set_up(const char *work_dir, struct error *err)
     signal(SIGCHLD, SIG_IGN);
     closefrom(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, "mezzo-launcher");
+    if (cgroup && knob_write(cgroup, "cgroup.procs", "0") < 0)
+        return error_sys(err, errno, "enter the cgroup %s", cgroup);
+    if (pipe2(probe_results, O_CLOEXEC) < 0)
+        return error_sys(err, errno, "create a pipe");
     if (chdir(work_dir) < 0)
         return error_sys(err, errno, "enter %s", work_dir);
     if (make_directories(RUNS_DIRECTORY, 0700, err) < 0 ||
@@ -208,11 +276,11 @@ static int set_up(const char *work_dir, struct error *err)
 int main(int argc, char **argv)
 {
     struct error err;
-    if (argc != 2) {
+    if (argc < 2 || argc > 3) {
         fputs("mezzo-shim is started by mezzo-agent, and is of no use by itself\n", stderr);
         return EXIT_FAILURE;
     }
-    if (set_up(argv[1], &err) < 0) {
+    if (set_up(argv[1], argv[2], &err) < 0) {
         AUTO_BUF struct buf packet = { 0 };
         packet_begin(&packet, "fatal", "");
         packet_add(&packet, "message", "%s", err.text);
@@ -221,10 +289,14 @@ int main(int argc, char **argv)
     }
     inspect_all();
     for (;;) {
-        struct pollfd sources[] = { { AGENT_FD, POLLIN, 0 }, { changes_fd, POLLIN, 0 } };
+        struct pollfd sources[] = { { AGENT_FD, POLLIN, 0 },
+                                    { changes_fd, POLLIN, 0 },
+                                    { probe_results[0], POLLIN, 0 } };
         poll(sources, COUNT_OF(sources), -1);
         if (sources[1].revents)
             read_changes();
+        if (sources[2].revents)
+            pass_on_result();
         if (sources[0].revents)
             read_command();
     }

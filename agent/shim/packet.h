@@ -6,9 +6,13 @@
  *                       watch    as start, but never runs anything
  *                       kill     grace_ms
  *                       release
+ *                       resize   the limits, as in start
+ *                       probe    kind, timeout_ms, is_helper; the user and command, as in start
  *   launcher to agent   busy     message, stalled
  *                       started  pid
- *                       ended    ending, status, killed, output_bytes, message; pid if it started
+ *                       ended    the members of `struct run_end`; pid if it started
+ *                       resized  message, if that failed
+ *                       probed   kind, message; code if there was an answer
  *                       fatal    message */
 #pragma once
 

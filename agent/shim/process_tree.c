@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "agent/shim/packet.h"
@@ -54,16 +55,72 @@ static pid_t take_pid(const struct buf *pids, size_t *at)
     return pid;
 }
 
+static bool list_descendants(struct buf *pids, pid_t ancestor)
+{
+    if (!list_children(pids, ancestor))
+        return false;
+    size_t at = 0;
+    for (pid_t pid; (pid = take_pid(pids, &at)) > 0;)
+        list_children(pids, pid);
+    return true;
+}
+
+/* See proc(5) for the numbers. */
+static bool describe(pid_t pid, struct process *process)
+{
+    enum { FLAGS = 9, USER_TIME = 14, CHILDREN_S_SYSTEM_TIME = 17, RESIDENT = 24, EXITING = 4 };
+    AUTO_BUF struct buf stat = { 0 };
+    read_proc(&stat, pid, "stat");
+    const char *name = strchr(buf_text(&stat), '(');
+    char *rest = strrchr(buf_text(&stat), ')');
+    if (!name || !rest || strlen(rest) < strlen(") S "))
+        return false;
+    *process = (struct process){ pid };
+    snprintf(process->name, sizeof(process->name), "%.*s", (int)(rest - name - 1), name + 1);
+    rest += strlen(") S ");
+    for (int field = 4; field <= RESIDENT; field++) {
+        int64_t value = strtoll(rest, &rest, 10);
+        process->is_dying |= field == FLAGS && value & EXITING;
+        if (field >= USER_TIME && field <= CHILDREN_S_SYSTEM_TIME)
+            process->cpu_ms += value * 1000 / sysconf(_SC_CLK_TCK);
+        process->memory = value;
+    }
+    process->memory *= sysconf(_SC_PAGESIZE);
+    return true;
+}
+
+static int largest_first(const void *a, const void *b)
+{
+    int64_t x = ((const struct process *)a)->memory;
+    int64_t y = ((const struct process *)b)->memory;
+    return (x < y) - (x > y);
+}
+
+struct process_list process_list_of(pid_t ancestor)
+{
+    AUTO_BUF struct buf pids = { 0 };
+    list_descendants(&pids, ancestor);
+    struct process_list list = { xcalloc(pids.length / 2 + 1, sizeof(struct process)) };
+    size_t at = 0;
+    for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;)
+        list.count += describe(pid, &list.items[list.count]);
+    qsort(list.items, list.count, sizeof(struct process), largest_first);
+    return list;
+}
+
+void process_list_free(struct process_list *list)
+{
+    free(list->items);
+    *list = (struct process_list){ 0 };
+}
+
 bool signal_descendants(int signal, pid_t except_group)
 {
     /* All are found before any is signalled, since a death moves its children. */
     AUTO_BUF struct buf pids = { 0 };
-    if (!list_children(&pids, getpid()))
+    if (!list_descendants(&pids, getpid()))
         return false;
     size_t at = 0;
-    for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;)
-        list_children(&pids, pid);
-    at = 0;
     for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;) {
         if (getpgid(pid) != except_group)
             kill(pid, signal);

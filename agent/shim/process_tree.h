@@ -2,7 +2,25 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+struct process {
+    pid_t pid;
+    char name[32];
+    int64_t memory; /* resident bytes */
+    int64_t cpu_ms; /* with that of the children that it has reaped */
+    bool is_dying;
+};
+
+struct process_list {
+    struct process *items;
+    size_t count;
+};
+
+/* The descendants of `ancestor`, largest first. */
+struct process_list process_list_of(pid_t ancestor);
+void process_list_free(struct process_list *list);
 
 /* Each of this process's descendants, once. As a subreaper it keeps even those that daemonise.
  * Returns false if the kernel does not list children. */

@@ -10,6 +10,8 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 
+enum { MAX_MESSAGE = 1000 };
+
 static const char HEADER[] = "mezzo-run 1\n";
 
 static char *path_of(const char *run_id)
@@ -45,18 +47,46 @@ static void parse_end(char *rest, struct run_facts *facts)
     facts->end.message = text_trim(rest);
 }
 
+static void parse_result(char *rest, struct run_end *end)
+{
+    end->verdict = (enum run_verdict)strtol(rest, &rest, 10);
+    end->peak_memory = strtoll(rest, &rest, 10);
+    end->cpu_ms = strtoll(rest, &rest, 10);
+}
+
+static void parse_cgroup(char *rest, struct cgroup *cgroup)
+{
+    const char *name = strsep(&rest, " ");
+    for (size_t i = 0; i < HIERARCHIES; i++) {
+        if (text_equal(name, hierarchy_names[i]))
+            cgroup->paths[i] = rest;
+    }
+}
+
 void run_file_parse(int fd, struct run_facts *facts)
 {
     /* The lock first: if the shim is gone by then, all that it wrote is there to be read. */
     struct flock lock = { .l_type = F_WRLCK };
     bool held = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     *facts = (struct run_facts){ .shim = held ? lock.l_pid : 0 };
-    if (pread(fd, facts->text, sizeof(facts->text) - 1, 0) < 0)
-        return;
+    /* Whatever damage has put before it, an end that was added must be found. */
+    struct stat status;
+    off_t room = sizeof(facts->text) - 1;
+    ssize_t got = fstat(fd, &status) < 0
+                      ? -1
+                      : pread(fd, facts->text, (size_t)room, MAX(status.st_size - room, 0));
+    for (ssize_t i = 0; i < got; i++)
+        facts->text[i] = (char)(facts->text[i] ? facts->text[i] : '\n');
     for (char *rest = facts->text; rest && strchr(rest, '\n');) {
         char *line = strsep(&rest, "\n");
         if (text_starts_with(line, "spawned "))
             facts->task = (pid_t)strtol(line + strlen("spawned "), NULL, 10);
+        else if (text_starts_with(line, "cgroup "))
+            parse_cgroup(line + strlen("cgroup "), &facts->cgroup);
+        else if (text_equal(line, "shares-limits"))
+            facts->cgroup.shares_limits = true;
+        else if (text_starts_with(line, "result ") && !facts->ended)
+            parse_result(line + strlen("result "), &facts->end);
         else if (text_equal(line, "started"))
             facts->started = true;
         else if (text_starts_with(line, "ended ") && !facts->ended)
@@ -87,6 +117,17 @@ bool run_file_lock(int fd)
     return fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0;
 }
 
+int run_file_note_cgroup(int fd, const struct cgroup *cgroup)
+{
+    AUTO_BUF struct buf lines = { 0 };
+    for (size_t i = 0; i < HIERARCHIES; i++) {
+        if (cgroup->paths[i])
+            buf_printf(&lines, "cgroup %s %s\n", hierarchy_names[i], cgroup->paths[i]);
+    }
+    buf_puts(&lines, cgroup->shares_limits ? "shares-limits\n" : "");
+    return write_all(fd, lines.data, lines.length);
+}
+
 int run_file_note_spawned(int fd, pid_t pid)
 {
     AUTO_FREE char *line = xasprintf("spawned %d\n", pid);
@@ -100,12 +141,14 @@ void run_file_note_started(int fd)
 
 void run_file_note_ended(int fd, const struct run_end *end)
 {
+    AUTO_FREE char *message = text_shorten(text_or(end->message, ""), MAX_MESSAGE);
+    for (char *c = message; *c; c++)
+        *c = (char)(*c == '\n' ? ' ' : *c);
     /* It begins with a newline as well, in case a crash of the machine left half a line. */
     AUTO_FREE char *line =
-        xasprintf("\nended %d %d %d %" PRIu64 " %.1000s\n", end->ending, end->status, end->killed,
-                  end->output_bytes, text_or(end->message, ""));
-    for (char *c = line + 1; c[1]; c++)
-        *c = (char)(*c == '\n' ? ' ' : *c);
+        xasprintf("\nresult %d %" PRId64 " %" PRId64 "\nended %d %d %d %" PRIu64 " %s\n",
+                  end->verdict, end->peak_memory, end->cpu_ms, end->ending, end->status,
+                  end->killed, end->output_bytes, message);
     while (write_all(fd, line, strlen(line)) < 0)
         sleep(1);
 }

@@ -1,8 +1,11 @@
 /* runs/ID: what is known of one run, outside the agent. Lines are only ever added:
  *
  *   mezzo-run 1
+ *   cgroup HIERARCHY PATH     for each of them
+ *   shares-limits
  *   spawned PID
  *   started
+ *   result VERDICT PEAK_MEMORY CPU_MS
  *   ended ENDING STATUS KILLED OUTPUT_BYTES MESSAGE
  *
  * Each is one write, and one without its newline does not count, so the end appears atomically.
@@ -15,6 +18,7 @@
 #include <sys/types.h>
 
 #include "agent/core/run_end.h"
+#include "agent/shim/cgroup.h"
 
 struct run_facts {
     pid_t shim; /* 0 if none is alive */
@@ -22,7 +26,8 @@ struct run_facts {
     bool started;
     bool ended;
     struct run_end end;
-    char text[2048]; /* holds end.message */
+    struct cgroup cgroup;
+    char text[4096]; /* holds end.message and the paths */
 };
 
 /* Opens for adding, and creates it if need be. Returns -1 with errno set. */
@@ -33,6 +38,7 @@ void run_file_parse(int fd, struct run_facts *facts);
 void run_file_remove(const char *run_id);
 
 bool run_file_lock(int fd);
+int run_file_note_cgroup(int fd, const struct cgroup *cgroup);
 int run_file_note_spawned(int fd, pid_t pid);
 void run_file_note_started(int fd);
 /* Keeps trying until the disk takes it. */

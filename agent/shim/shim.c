@@ -2,45 +2,43 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <stdio.h>
+#include <inttypes.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/shim/process_tree.h"
-#include "agent/shim/report.h"
-#include "agent/shim/run_file.h"
+#include "agent/shim/capture.h"
+#include "agent/shim/memory.h"
+#include "agent/shim/startup.h"
 #include "agent/shim/task.h"
 #include "common/base/system.h"
 #include "common/base/units.h"
 
 /* A process can fork between being found and being killed, so killing is repeated. */
 enum { FIRST_SWEEP_MS = 5, MAX_SWEEP_MS = SECOND_MS };
-
-/* A fetch that has been silent for this long, or for half of its timeout, is shown as stalled. */
-enum { STALL_NOTICE_MS = 5 * SECOND_MS };
-/* More than a pipe holds. */
-enum { MAX_LAST_REPORTS = 1024 };
+/* More reports, or pieces of output, than a pipe holds. */
+enum { MAX_LAST_READS = 1024 };
 
 struct shim {
-    const char *run_id;
+    const struct packet *start;
     int run_fd;
     int signals;
-    int report; /* until the child has executed or failed */
+    struct cgroup cgroup;
+    struct startup startup;
+    struct capture outputs[2];
+    struct memory_watch memory;
+    int64_t process_limit;
+
     pid_t task;
     bool task_reaped;
+    int64_t time_is_up_ms;
     int64_t kill_at_ms; /* when to send SIGKILL next */
-    int64_t sweep_ms;
+    int64_t sweep_ms;   /* 0 until the first */
+    bool was_killed_unasked;
     struct run_end end;
-    struct error failure;
-
-    bool fetching;
-    struct run_note note;
-    int64_t stall_timeout_ms;
-    int64_t progress_ms; /* when the fetcher last made any */
 };
 
 static void signal_task(const struct shim *shim, int signal)
@@ -48,81 +46,19 @@ static void signal_task(const struct shim *shim, int signal)
     /* The group as a whole cannot be outrun by forking, but its number is ours only until the
      * reaping. */
     pid_t group = shim->task_reaped ? 0 : shim->task;
+    if (signal == SIGKILL)
+        cgroup_kill(&shim->cgroup);
     if (!signal_descendants(signal, group) || group)
         kill(-shim->task, signal);
 }
 
-/* The first failure is the cause of any other. */
-static void fail_start(struct shim *shim, int exit_code, const char *message)
-{
-    shim->fetching = false;
-    if (shim->end.ending == RUN_NOT_STARTED)
-        return;
-    error_set(&shim->failure, "%s", message);
-    shim->end = (struct run_end){ RUN_NOT_STARTED, exit_code, shim->end.killed,
-                                  .message = shim->failure.text };
-}
-
-static void note_progress(struct shim *shim, const char *message)
-{
-    shim->fetching = true;
-    shim->progress_ms = clock_monotonic_ms();
-    shim->note.stalled = false;
-    snprintf(shim->note.message, sizeof(shim->note.message), "%s", message);
-    run_note_write(shim->run_id, &shim->note);
-}
-
 static void read_report(struct shim *shim)
 {
-    struct report report;
-    ssize_t got = read(shim->report, &report, sizeof(report));
-    report.message.text[sizeof(report.message.text) - 1] = '\0';
-    if (got < 0 && !shim->task_reaped)
+    if (!startup_read(&shim->startup, shim->task_reaped))
         return;
-    if (got != (ssize_t)sizeof(report)) {
-        AUTO_FREE char *message = xasprintf("it was killed while %s", shim->note.message);
-        if (shim->fetching)
-            fail_start(shim, 0, message);
-        if (shim->end.ending == RUN_EXITED)
-            run_file_note_started(shim->run_fd);
-        close_if_open(&shim->report);
-    } else if (report.kind == REPORT_FAILED) {
-        fail_start(shim, report.exit_code, report.message.text);
-    } else if (report.kind == REPORT_FETCHING && shim->end.ending == RUN_EXITED) {
-        note_progress(shim, report.message.text);
-    } else {
-        shim->fetching = false;
-    }
-}
-
-static int64_t stall_deadline(const struct shim *shim)
-{
-    if (!shim->fetching)
-        return NEVER;
-    return shim->progress_ms + (shim->note.stalled
-                                    ? shim->stall_timeout_ms
-                                    : MIN(shim->stall_timeout_ms / 2, (int64_t)STALL_NOTICE_MS));
-}
-
-/* Watched from here, so that a hung file server or hadoop client counts as well. */
-static void watch_fetch(struct shim *shim)
-{
-    if (clock_monotonic_ms() < stall_deadline(shim))
-        return;
-    struct short_text timeout = format_duration(shim->stall_timeout_ms);
-    if (shim->note.stalled) {
-        AUTO_FREE char *message = xasprintf("%.900s: no progress for %s (--fetcher_stall_timeout)",
-                                            shim->note.message, timeout.text);
-        fail_start(shim, 0, message);
-        shim->kill_at_ms = 0;
-        return;
-    }
-    struct run_note stalled = { .stalled = true };
-    snprintf(stalled.message, sizeof(stalled.message),
-             "%.900s: stalled, and will fail after %s without progress", shim->note.message,
-             timeout.text);
-    shim->note.stalled = true;
-    run_note_write(shim->run_id, &stalled);
+    run_file_note_started(shim->run_fd);
+    if (packet_next(shim->start, "time_limit_ms", NULL))
+        shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, "time_limit_ms");
 }
 
 /* Returns whether any process is left. */
@@ -134,10 +70,12 @@ static bool reap(struct shim *shim)
         if (pid != shim->task || shim->task_reaped)
             continue;
         shim->task_reaped = true;
-        for (int i = 0; i < MAX_LAST_REPORTS && shim->report >= 0; i++)
+        for (int i = 0; i < MAX_LAST_READS && shim->startup.report >= 0; i++)
             read_report(shim);
-        if (shim->end.ending == RUN_EXITED)
-            shim->end.status = status;
+        shim->end.status = status;
+        shim->was_killed_unasked =
+            !shim->sweep_ms && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+        shim->time_is_up_ms = NEVER;
         /* What it leaves behind goes at once, unless a kill has granted them all a grace period. */
         if (!shim->end.killed)
             shim->kill_at_ms = 0;
@@ -148,7 +86,7 @@ static bool reap(struct shim *shim)
 /* A later request can only shorten the grace period. */
 static void begin_kill(struct shim *shim, int grace_ms)
 {
-    if (!shim->end.killed && !shim->task_reaped) {
+    if (!shim->end.killed && !shim->task_reaped && !shim->sweep_ms) {
         shim->end.killed = true;
         signal_task(shim, SIGTERM);
         signal_task(shim, SIGCONT);
@@ -156,17 +94,41 @@ static void begin_kill(struct shim *shim, int grace_ms)
     shim->kill_at_ms = MIN(shim->kill_at_ms, clock_monotonic_ms() + grace_ms);
 }
 
+static void enforce_limits(struct shim *shim)
+{
+    bool time_is_up = clock_monotonic_ms() >= shim->time_is_up_ms;
+    if (time_is_up) {
+        shim->time_is_up_ms = NEVER;
+        shim->end.verdict = shim->end.killed ? VERDICT_NONE : VERDICT_TIME;
+    }
+    /* A task that has lost one process to the kernel cannot be trusted to notice. */
+    if (memory_watch_look(&shim->memory) || startup_watch(&shim->startup) || time_is_up)
+        shim->kill_at_ms = 0;
+}
+
 static void wait_for_news(struct shim *shim)
 {
-    struct pollfd sources[] = { { shim->signals, POLLIN, 0 }, { shim->report, POLLIN, 0 } };
-    int64_t wait_ms = MIN(shim->kill_at_ms, stall_deadline(shim)) - clock_monotonic_ms();
+    enum { SIGNALS, REPORT, OUT, ERR, ALARM };
+    struct pollfd sources[] = { [SIGNALS] = { shim->signals, POLLIN },
+                                [REPORT] = { shim->startup.report, POLLIN },
+                                [OUT] = { shim->outputs[0].pipe[0], POLLIN },
+                                [ERR] = { shim->outputs[1].pipe[0], POLLIN },
+                                [ALARM] = shim->memory.alarm };
+    int64_t wait_ms = MIN(MIN(shim->kill_at_ms, startup_deadline(&shim->startup)),
+                          MIN(shim->time_is_up_ms, shim->memory.next_look_ms)) -
+                      clock_monotonic_ms();
     poll(sources, COUNT_OF(sources), (int)MIN(MAX(wait_ms, 0), INT32_MAX));
-    if (sources[1].revents)
+    shim->memory.alarm = sources[ALARM];
+    if (sources[REPORT].revents)
         read_report(shim);
-    watch_fetch(shim);
+    enforce_limits(shim);
+    for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
+        if (sources[OUT + i].revents)
+            capture_pump(&shim->outputs[i]);
+    }
     struct signalfd_siginfo signal;
     /* A task that had ended before the request came was not killed by it. */
-    if (sources[0].revents && read(shim->signals, &signal, sizeof(signal)) > 0 &&
+    if (sources[SIGNALS].revents && read(shim->signals, &signal, sizeof(signal)) > 0 &&
         signal.ssi_signo != SIGCHLD && reap(shim))
         begin_kill(shim, signal.ssi_int);
 }
@@ -175,15 +137,33 @@ static void supervise(struct shim *shim)
 {
     while (reap(shim)) {
         if (clock_monotonic_ms() >= shim->kill_at_ms) {
+            /* Killing makes forks fail too, which is not the task's doing. */
+            if (!shim->sweep_ms && cgroup_figure(&shim->cgroup, REFUSED_FORKS) <= 0)
+                shim->process_limit = 0;
             signal_task(shim, SIGKILL);
             shim->sweep_ms = MIN(MAX(2 * shim->sweep_ms, FIRST_SWEEP_MS), MAX_SWEEP_MS);
             shim->kill_at_ms = clock_monotonic_ms() + shim->sweep_ms;
         }
         wait_for_news(shim);
     }
+    for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
+        for (int reads = 0; reads < MAX_LAST_READS && capture_pump(&shim->outputs[i]);)
+            reads++;
+    }
 }
 
-static int spawn(struct shim *shim, const struct packet *start)
+static int confine(struct shim *shim, struct error *err)
+{
+    if (run_file_note_cgroup(shim->run_fd, &shim->cgroup) < 0)
+        return error_sys(err, errno, "record the start");
+    if (cgroup_create(&shim->cgroup, err) < 0 ||
+        cgroup_set_limits(&shim->cgroup, shim->start, true, err) < 0)
+        return -1;
+    memory_watch_start(&shim->memory, &shim->cgroup);
+    return 0;
+}
+
+static int spawn(struct shim *shim, struct error *err)
 {
     sigset_t wanted;
     sigemptyset(&wanted);
@@ -193,21 +173,82 @@ static int spawn(struct shim *shim, const struct packet *start)
     int report[2];
     pid_t self = getpid();
     if (shim->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(report, O_CLOEXEC) < 0 ||
-        (shim->task = fork()) < 0)
-        return error_sys(&shim->failure, errno, "create a process");
+        capture_open(&shim->outputs[0], "stdout", shim->start) < 0 ||
+        capture_open(&shim->outputs[1], "stderr", shim->start) < 0 || (shim->task = fork()) < 0)
+        return error_sys(err, errno, "create a process");
     if (shim->task == 0)
-        task_become(start, self, shim->run_fd, report[1]);
+        task_become(shim->start,
+                    &(struct task_links){ self,
+                                          shim->run_fd,
+                                          report[1],
+                                          &shim->cgroup,
+                                          { shim->outputs[0].pipe[1], shim->outputs[1].pipe[1] } });
     close(report[1]);
-    shim->report = report[0];
-    fcntl(shim->report, F_SETFL, O_NONBLOCK);
+    close(shim->outputs[0].pipe[1]);
+    close(shim->outputs[1].pipe[1]);
+    shim->startup.report = report[0];
+    fcntl(report[0], F_SETFL, O_NONBLOCK);
     return 0;
 }
 
-static uint64_t size_of_output(const char *run_id, const char *name)
+/* Without a cgroup, the peak is that of the largest single process. */
+static void measure(struct shim *shim)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s/%s", SANDBOXES_DIRECTORY, run_id, name);
-    struct stat status;
-    return lstat(path, &status) == 0 ? (uint64_t)status.st_size : 0;
+    struct rusage usage = { 0 };
+    getrusage(RUSAGE_CHILDREN, &usage);
+    int64_t peak = cgroup_figure(&shim->cgroup, MEMORY_PEAK);
+    int64_t cpu_ms = cgroup_figure(&shim->cgroup, CPU_MS);
+    shim->end.peak_memory = peak >= 0 ? peak : usage.ru_maxrss * KIB;
+    shim->end.cpu_ms = cpu_ms >= 0 ? cpu_ms
+                                   : (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND_MS +
+                                         (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
+}
+
+static void add_remarks(const struct shim *shim, struct buf *message)
+{
+    const struct capture *out = &shim->outputs[0];
+    const struct capture *err = &shim->outputs[1];
+    sigset_t pending;
+    if (shim->end.status && shim->process_limit && cgroup_figure(&shim->cgroup, REFUSED_FORKS) > 0)
+        buf_printf(message,
+                   "it reached its limit of %" PRId64 " processes and threads (the "
+                   "agent's --max_task_processes)",
+                   shim->process_limit);
+    if (out->lost || err->lost) {
+        buf_separate(message, "; ");
+        buf_printf(message, "%s of its output could not be written: %s",
+                   format_size((int64_t)(out->lost + err->lost)).text,
+                   strerror(out->lost ? out->problem : err->problem));
+    }
+    if (shim->end.status && sigpending(&pending) == 0 && sigismember(&pending, SIGTERM)) {
+        buf_separate(message, "; ");
+        buf_puts(message, "its shim got SIGTERM, as when the machine or mezzo-tasks.service stops");
+    }
+}
+
+static void conclude(struct shim *shim, struct buf *message)
+{
+    struct run_end *end = &shim->end;
+    measure(shim);
+    if (end->verdict == VERDICT_TIME)
+        buf_printf(message, "Killed because it ran for its max_completion_time of %s",
+                   format_duration(packet_number(shim->start, "time_limit_ms")).text);
+    else if (!end->killed)
+        end->verdict = memory_explain(&shim->memory, shim->start->run_id,
+                                      shim->was_killed_unasked ? shim->task : 0, message);
+    if (end->verdict)
+        capture_remark(&shim->outputs[1], message->data);
+    else
+        add_remarks(shim, message);
+    end->message = message->data;
+    end->output_bytes = shim->outputs[0].written + shim->outputs[1].written;
+}
+
+/* A sandbox is collected by the time since it last changed. */
+static void touch_sandbox(const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
 static void claim(int run_fd, struct run_facts *facts)
@@ -225,16 +266,27 @@ void shim_run(const struct packet *start, int run_fd)
     claim(run_fd, &facts);
     if (facts.task)
         shim_clean_up(start->run_id, run_fd, false);
-    struct shim shim = { .run_id = start->run_id,
-                         .run_fd = run_fd,
-                         .kill_at_ms = NEVER,
-                         .stall_timeout_ms = packet_number(start, "stall_timeout_ms") };
-    if (spawn(&shim, start) == 0)
+    struct shim shim = { start,
+                         run_fd,
+                         .cgroup = cgroup_from_packet(start),
+                         .startup = { start->run_id, .stall_timeout_ms =
+                                                         packet_number(start, "stall_timeout_ms") },
+                         .process_limit = packet_number(start, "processes"),
+                         .time_is_up_ms = NEVER,
+                         .kill_at_ms = NEVER };
+    struct startup *startup = &shim.startup;
+    struct buf message = { 0 };
+    startup->has_failed =
+        confine(&shim, &startup->failure) < 0 || spawn(&shim, &startup->failure) < 0;
+    if (!startup->has_failed) {
         supervise(&shim);
-    else
-        shim.end = (struct run_end){ RUN_NOT_STARTED, .message = shim.failure.text };
-    shim.end.output_bytes =
-        size_of_output(start->run_id, "stdout") + size_of_output(start->run_id, "stderr");
+        conclude(&shim, &message);
+    }
+    if (startup->has_failed)
+        shim.end = (struct run_end){ RUN_NOT_STARTED, startup->exit_code, shim.end.killed,
+                                     shim.end.output_bytes, startup->failure.text };
+    cgroup_remove(&shim.cgroup);
+    touch_sandbox(start->run_id);
     run_file_note_ended(run_fd, &shim.end);
     _exit(EXIT_SUCCESS);
 }
@@ -247,6 +299,8 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
          facts.task && kill_strays(run_id, just_now ? facts.task : 0);
          pause_ms = MIN(2 * pause_ms, MAX_SWEEP_MS))
         poll(NULL, 0, pause_ms);
+    cgroup_remove(&facts.cgroup);
+    touch_sandbox(run_id);
     run_file_note_ended(
         run_fd,
         &(struct run_end){

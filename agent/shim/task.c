@@ -27,6 +27,7 @@ static void reset_signals(void)
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    umask(022);
 }
 
 static const struct passwd *find_user(const struct packet *start, struct error *err)
@@ -61,11 +62,60 @@ static int give_to(int fd, const struct passwd *user)
     return geteuid() == 0 ? fchown(fd, user->pw_uid, user->pw_gid) : 0;
 }
 
-static int redirect(int target, const char *name, const struct passwd *user, struct error *err)
+/* The shim writes to it. It is made now for those who wait for output. */
+static int create_output(const char *name, const struct passwd *user, struct error *err)
 {
-    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0640);
-    if (fd < 0 || give_to(fd, user) < 0 || dup2(fd, target) < 0)
-        return error_sys(err, errno, "create the sandbox's %s", name);
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    return fd < 0 || give_to(fd, user) < 0 ? error_sys(err, errno, "create the sandbox's %s", name)
+                                           : 0;
+}
+
+/* The pipes become the user's, or opening /dev/stdout would be refused. */
+static int redirect(const struct task_links *links, const struct passwd *user, struct error *err)
+{
+    for (int i = 0; i < 2; i++) {
+        if (give_to(links->outputs[i], user) < 0 || dup2(links->outputs[i], STDOUT_FILENO + i) < 0)
+            return error_sys(err, errno, "redirect its output");
+    }
+    return 0;
+}
+
+/* Whichever task of the group comes first makes it. The others must not take it over. */
+static int create_group_sandbox(const struct packet *start, const struct passwd *user,
+                                struct error *err)
+{
+    const char *path = packet_next(start, "group_sandbox", NULL);
+    AUTO_CLOSE int fd = path && (mkdir(path, 0750) == 0 || errno == EEXIST)
+                            ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                            : -1;
+    struct stat status;
+    if (path && (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid == 0 && give_to(fd, user) < 0)))
+        return error_sys(err, errno, "create the group's sandbox %s", path);
+    return 0;
+}
+
+/* As the user. With no mount namespace, a volume that the group shares is a link. */
+static int link_to_group(const struct packet *start, struct error *err)
+{
+    const char *group = packet_next(start, "group_sandbox", NULL);
+    if (!group)
+        return 0;
+    AUTO_FREE char *tasks = xasprintf("%s/tasks", group);
+    AUTO_FREE char *entry = xasprintf("%s/%s", tasks, packet_text(start, "task_id"));
+    AUTO_FREE char *target = xasprintf("../../%s", start->run_id);
+    mkdir(tasks, 0755);
+    unlink(entry);
+    if (symlink(target, entry) < 0 && errno != EACCES && errno != ENOENT)
+        return error_sys(err, errno, "create the link %s", entry);
+    for (const char *path = NULL; (path = packet_next(start, "volume", path)) != NULL;) {
+        AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, "source", path));
+        AUTO_FREE char *place = xasprintf("./%s", path);
+        AUTO_FREE char *above = parent_of(place);
+        if (make_directories(source, 0755, err) < 0 || make_directories(above, 0755, err) < 0)
+            return -1;
+        if (symlink(source, place) < 0)
+            return error_sys(err, errno, "link the volume %s", path);
+    }
     return 0;
 }
 
@@ -78,8 +128,7 @@ static int enter_sandbox(const char *run_id, const struct passwd *user, struct e
         mkdir(path, 0750) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (fd < 0 || fchdir(fd) < 0)
         return error_sys(err, errno, "create the sandbox %s", path);
-    if (redirect(STDOUT_FILENO, "stdout", user, err) < 0 ||
-        redirect(STDERR_FILENO, "stderr", user, err) < 0)
+    if (create_output("stdout", user, err) < 0 || create_output("stderr", user, err) < 0)
         return -1;
     return give_to(fd, user) < 0 ? error_sys(err, errno, "give the sandbox to '%s'", user->pw_name)
                                  : 0;
@@ -109,17 +158,12 @@ static int set_environment(const struct packet *start, const struct passwd *user
     return failed ? error_sys(err, errno, "set the environment") : 0;
 }
 
-static int prepare(const struct packet *start, pid_t shim, int run_fd, struct fetching *fetching,
-                   struct error *err)
+static int assume_user(const struct packet *start, const struct task_links *links,
+                       const struct passwd *user, struct error *err)
 {
-    reset_signals();
-    umask(022);
-    if (setsid() < 0 || run_file_note_spawned(run_fd, getpid()) < 0)
-        return error_sys(err, errno, "record the start");
-    close(run_fd);
-    const struct passwd *user = find_user(start, err);
-    if (!user || fetching_prepare(fetching, start, user, err) < 0 ||
-        enter_sandbox(start->run_id, user, err) < 0 || set_environment(start, user, err) < 0 ||
+    /* The daemons may be shielded from the kernel's killer, and a task must not be. */
+    knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
+    if (redirect(links, user, err) < 0 || set_environment(start, user, err) < 0 ||
         become_user(user, err) < 0)
         return -1;
 
@@ -131,12 +175,33 @@ static int prepare(const struct packet *start, pid_t shim, int run_fd, struct fe
     /* Ours are marked already, but those of the libraries behind getpwnam may not be. */
     close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     /* Only now, because changing the uid clears it. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != shim)
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != links->parent)
         return error_set(err, "its shim is gone");
     return 0;
 }
 
-static int execute(const struct packet *start, struct error *err)
+/* The fetcher stays outside the cgroup: a hadoop client would not fit into a small task. */
+static int prepare(const struct packet *start, const struct task_links *links, struct error *err)
+{
+    struct fetching fetching;
+    struct cgroup_door door;
+    if (setsid() < 0 || run_file_note_spawned(links->run_fd, getpid()) < 0)
+        return error_sys(err, errno, "record the start");
+    close(links->run_fd);
+    const struct passwd *user = find_user(start, err);
+    if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
+        cgroup_open_door(links->cgroup, &door, err) < 0 ||
+        (fetching.program < 0 && cgroup_enter(&door, err) < 0) ||
+        create_group_sandbox(start, user, err) < 0 || enter_sandbox(start->run_id, user, err) < 0)
+        return -1;
+    if (assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0 ||
+        fetching_run(&fetching, start, links->report_fd, err) < 0)
+        return -1;
+    return cgroup_enter(&door, err);
+}
+
+/* `helper` is the program, opened while that was allowed; or -1. */
+static int execute(const struct packet *start, int helper, struct error *err)
 {
     struct arena arena = { 0 };
     const char *program = packet_text(start, "program");
@@ -153,7 +218,10 @@ static int execute(const struct packet *start, struct error *err)
     if (packet_number(start, "sandbox_first") && !strchr(program, '/') &&
         stat(program, &status) == 0 && S_ISREG(status.st_mode))
         program = arena_printf(&arena, "./%s", program);
-    execvp(program, (char *const *)arguments);
+    if (helper >= 0)
+        fexecve(helper, (char *const *)arguments, (char *const[]){ NULL });
+    else
+        execvp(program, (char *const *)arguments);
     int problem = errno;
     bool relative = *program != '/' && strchr(program, '/');
     error_sys(err, problem, "execute '%s'%s", program,
@@ -163,13 +231,37 @@ static int execute(const struct packet *start, struct error *err)
     return problem == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
 }
 
-void task_become(const struct packet *start, pid_t shim, int run_fd, int report_fd)
+void task_become(const struct packet *start, const struct task_links *links)
 {
     struct report failure = { REPORT_FAILED };
-    struct fetching fetching = { -1, -1 };
-    if (prepare(start, shim, run_fd, &fetching, &failure.message) == 0 &&
-        fetching_run(&fetching, start, report_fd, &failure.message) == 0)
-        failure.exit_code = execute(start, &failure.message);
-    write_all(report_fd, &failure, sizeof(failure));
+    reset_signals();
+    if (prepare(start, links, &failure.message) == 0)
+        failure.exit_code = execute(start, -1, &failure.message);
+    write_all(links->report_fd, &failure, sizeof(failure));
     _exit(EXIT_FAILURE);
+}
+
+static int prepare_probe(const struct packet *probe, const struct task_links *links,
+                         struct error *err)
+{
+    AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, probe->run_id);
+    struct cgroup_door door;
+    const struct passwd *user = find_user(probe, err);
+    if (!user || cgroup_open_door(links->cgroup, &door, err) < 0 || cgroup_enter(&door, err) < 0)
+        return -1;
+    if (setsid() < 0 || chdir(sandbox) < 0)
+        return error_sys(err, errno, "enter the sandbox");
+    return assume_user(probe, links, user, err);
+}
+
+void task_become_probe(const struct packet *probe, const struct task_links *links)
+{
+    struct error err;
+    reset_signals();
+    int helper = packet_number(probe, "is_helper")
+                     ? open(packet_text(probe, "program"), O_PATH | O_CLOEXEC)
+                     : -1;
+    int code = prepare_probe(probe, links, &err) == 0 ? execute(probe, helper, &err) : 0;
+    write_all(links->outputs[1], err.text, strlen(err.text));
+    _exit(code ? code : CANNOT_EXECUTE);
 }

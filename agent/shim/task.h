@@ -1,9 +1,19 @@
-/* The shim's child, from the fork until it has become the task. */
+/* The shim's child, from the fork until it has become the task; and likewise a probe's. */
 #pragma once
 
 #include <sys/types.h>
 
-#include "agent/shim/packet.h"
+#include "agent/shim/cgroup.h"
 
-/* See report.h for what is written to `report_fd`. */
-_Noreturn void task_become(const struct packet *start, pid_t shim, int run_fd, int report_fd);
+struct task_links {
+    pid_t parent;
+    int run_fd;
+    int report_fd; /* see report.h */
+    const struct cgroup *cgroup;
+    int outputs[2]; /* pipes */
+};
+
+_Noreturn void task_become(const struct packet *start, const struct task_links *links);
+/* In the sandbox of a task that is running. A failure goes to the output, with status 126 or 127.
+ */
+_Noreturn void task_become_probe(const struct packet *probe, const struct task_links *links);

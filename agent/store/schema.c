@@ -4,7 +4,7 @@ static const char *const migrations[] = {
     "CREATE TABLE settings (name TEXT PRIMARY KEY NOT NULL, value TEXT);"
     "CREATE TABLE runs ("
     "  run_id TEXT PRIMARY KEY NOT NULL, framework_id TEXT, task_id TEXT, boot_id TEXT,"
-    "  launch BLOB);"
+    "  launch BLOB, gpus TEXT);"
     "CREATE TABLE progress ("
     "  run_id TEXT PRIMARY KEY NOT NULL, latest BLOB, started INTEGER, acknowledged INTEGER,"
     "  unacknowledged INTEGER, kill_cause TEXT, kill_grace_ms INTEGER, recent_uuids TEXT,"
@@ -19,4 +19,5 @@ const struct db_schema agent_schema = {
     .record = AgentRecord_DESCRIPTOR,
     .migrations = migrations,
     .migration_count = COUNT_OF(migrations),
+    .sets_damage_aside = true,
 };

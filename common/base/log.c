@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <syslog.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -10,6 +12,17 @@
 
 static const char *const level_names[] = { "DEBUG", "INFO", "WARNING", "ERROR" };
 static enum log_level threshold = LOG_LEVEL_INFO;
+
+static bool goes_to_journal;
+
+void log_adapt_to_journal(void)
+{
+    struct stat status;
+    if (fstat(STDERR_FILENO, &status) < 0)
+        return;
+    AUTO_FREE char *ours = xasprintf("%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    goes_to_journal = text_equal(getenv("JOURNAL_STREAM"), ours);
+}
 
 void log_set_level(enum log_level level)
 {
@@ -49,7 +62,11 @@ void log_write(enum log_level level, const char *format, ...)
     strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&now.tv_sec, &parts));
 
     AUTO_BUF struct buf line = { 0 };
-    buf_printf(&line, "%s.%03ldZ %s ", stamp, now.tv_nsec / 1000000, level_names[level]);
+    static const int priorities[] = { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERR };
+    if (goes_to_journal)
+        buf_printf(&line, "<%d>", priorities[level]);
+    else
+        buf_printf(&line, "%s.%03ldZ %s ", stamp, now.tv_nsec / 1000000, level_names[level]);
     va_list args;
     va_start(args, format);
     finish_line(&line, format, args);

@@ -17,6 +17,8 @@ enum log_level {
 #define log_warn(...) log_write(LOG_LEVEL_WARNING, __VA_ARGS__)
 #define log_error(...) log_write(LOG_LEVEL_ERROR, __VA_ARGS__)
 
+/* If stderr is systemd's journal, lines get a priority in place of the time and the level. */
+void log_adapt_to_journal(void);
 void log_set_level(enum log_level level);
 bool log_parse_level(const char *name, enum log_level *level);
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);

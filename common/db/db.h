@@ -18,6 +18,8 @@ struct db_schema {
     /* SQL. The nth takes user_version from n - 1 to n. Never change one that was released. */
     const char *const *migrations;
     size_t migration_count;
+    /* A row that cannot be restored is moved to damaged_TABLE and logged, rather than refused. */
+    bool sets_damage_aside;
 };
 
 struct db_handlers {

@@ -1,5 +1,10 @@
 #include "common/db/tables.h"
 
+#include <inttypes.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+
 #include "common/base/text.h"
 
 struct table {
@@ -51,7 +56,7 @@ static bool prepare_table(sqlite3 *sqlite, struct table *table)
                              columns.data, values.data, key, updates.data)) &&
            prepare(sqlite, &table->erase, xasprintf("DELETE FROM %s WHERE %s=?1", name, key)) &&
            prepare(sqlite, &table->select,
-                   xasprintf("SELECT %s FROM %s ORDER BY rowid", columns.data, name));
+                   xasprintf("SELECT %s,rowid FROM %s ORDER BY rowid", columns.data, name));
 }
 
 struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor *record,
@@ -193,15 +198,35 @@ static int read_row(const struct tables *tables, const struct table *table, db_r
     return restore(context, record, err);
 }
 
-int tables_read(struct tables *tables, db_record_fn *restore, void *context, struct error *err)
+/* If the disk is full it stays where it is, and is skipped again at the next start. */
+static void set_aside(sqlite3 *sqlite, const struct table *table, const char *reason)
+{
+    const char *name = table->member->name;
+    const char *key = (const char *)sqlite3_column_text(table->select, 0);
+    int64_t rowid = sqlite3_column_int64(table->select, (int)table->row->n_fields);
+    log_error("damaged record set aside table=%s row=%s now_in=damaged_%s reason=%s", name,
+              text_or(key, "?"), name, reason);
+    AUTO_FREE char *sql =
+        xasprintf("CREATE TABLE IF NOT EXISTS damaged_%s AS SELECT * FROM %s WHERE 0;"
+                  "INSERT INTO damaged_%s SELECT * FROM %s WHERE rowid=%" PRId64 ";"
+                  "DELETE FROM %s WHERE rowid=%" PRId64,
+                  name, name, name, name, rowid, name, rowid);
+    sqlite3_exec(sqlite, sql, NULL, NULL, NULL);
+}
+
+int tables_read(struct tables *tables, bool sets_damage_aside, db_record_fn *restore, void *context,
+                struct error *err)
 {
     for (size_t i = 0; i < tables->count; i++) {
         const struct table *table = &tables->items[i];
         int step;
         while ((step = sqlite3_step(table->select)) == SQLITE_ROW) {
-            if (read_row(tables, table, restore, context, err) < 0)
+            if (read_row(tables, table, restore, context, err) == 0)
+                continue;
+            if (!sets_damage_aside)
                 return error_wrap(err, "table %s, row '%s'", table->member->name,
                                   sqlite3_column_text(table->select, 0));
+            set_aside(tables->sqlite, table, err->text);
         }
         if (step != SQLITE_DONE)
             return error_sqlite(err, tables->sqlite);

@@ -5,6 +5,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/net/loop.h"
+#include "common/net/service.h"
 #include "common/wire/vocabulary.h"
 
 #define OPTION(member) offsetof(struct daemon_options, member)
@@ -58,6 +59,8 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
     struct error err;
     enum log_level level = LOG_LEVEL_INFO;
     process_prepare();
+    service_prepare();
+    log_adapt_to_journal();
     flags_parse_or_exit(flags, (size_t)argc - 1, (const char *const *)argv + 1);
     if (check_options(flags, options, &level, &err) < 0) {
         say("%s", err.text);

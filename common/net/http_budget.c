@@ -41,6 +41,8 @@ bool http_reserve(struct http_request *request, size_t size)
     if (http_is_within_allowance(request) ||
         server->reserved_bytes <= REQUESTS_IN_THE_BUDGET * (size_t)server->limits->max_request_size)
         return true;
+    /* At once, or the next to arrive in this turn of the loop would be refused as well. */
+    http_release(connection);
     http_refuse(request, HTTP_UNAVAILABLE,
                 "too many large requests are arriving at once (--max_request_size); try again");
     return false;

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <strings.h>
 
 #include "common/base/text.h"
 #include "common/resources/convert.h"
@@ -88,6 +89,10 @@ static int check_name(const char *name, struct error *err)
         return error_set(err, "the name is empty, or longer than %d bytes", MAX_NAME_LENGTH);
     if (*name == '#' || strpbrk(name, ";:()[]{} \t\n\r\v\f") || strstr(name, NO_BREAK_SPACE))
         return error_set(err, "the name begins with '#', or holds a space, a bracket, ';' or ':'");
+    /* As a custom resource it would count, but hand out no device. */
+    if ((strcasecmp(name, "gpu") == 0 || strcasecmp(name, "gpus") == 0) &&
+        !text_equal(name, "gpus"))
+        return error_set(err, "GPUs are called 'gpus'");
     return 0;
 }
 

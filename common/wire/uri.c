@@ -26,7 +26,7 @@ char *uri_for_display(const char *uri)
     return text_shorten(shown, MAX_DISPLAY_LENGTH);
 }
 
-static bool stays_beneath(const char *path)
+bool stays_beneath(const char *path)
 {
     AUTO_FREE char *copy = xstrdup(path);
     const char *part = "";

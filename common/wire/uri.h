@@ -12,3 +12,5 @@ const char *uri_destination(const CommandInfoURI *uri);
 char *uri_for_display(const char *uri);
 /* Whether that path in a sandbox is where the task's own output goes. */
 bool is_output_file(const char *path);
+/* Whether it is relative, ends in a name, and has no "..". */
+bool stays_beneath(const char *path);

@@ -1,6 +1,7 @@
 #include "common/wire/vocabulary.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #include "common/base/text.h"
 
@@ -177,4 +178,27 @@ char *command_summary(const CommandInfo *command)
 int64_t duration_to_ms(const DurationInfo *duration)
 {
     return duration->nanoseconds / 1000000;
+}
+
+bool executor_is_default(const ExecutorInfo *executor)
+{
+    return executor && executor->type == EXECUTOR_INFO_TYPE_DEFAULT;
+}
+
+bool task_shares_limits(const TaskInfo *task)
+{
+    const LinuxInfo *linux_info = task->container ? task->container->linux_info : NULL;
+    return !linux_info || !linux_info->has_share_cgroups || linux_info->share_cgroups;
+}
+
+HealthCheckType health_check_type(const HealthCheck *check)
+{
+    if (check->has_type || !check->command == !check->http)
+        return check->type;
+    return check->command ? HEALTH_CHECK_TYPE_COMMAND : HEALTH_CHECK_TYPE_HTTP;
+}
+
+int64_t seconds_to_ms(double seconds)
+{
+    return seconds > 0 ? (int64_t)ceil(MIN(seconds, 1e9) * 1000) : 0;
 }

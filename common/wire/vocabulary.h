@@ -44,6 +44,12 @@ struct task_infos {
 /* The tasks of a LAUNCH or a LAUNCH_GROUP; none for any other operation. */
 struct task_infos operation_tasks(const OfferOperation *operation);
 
+bool executor_is_default(const ExecutorInfo *executor); /* accepts NULL */
+/* Whether a task of a group shares its executor's limits. */
+bool task_shares_limits(const TaskInfo *task);
+/* Mesos lets `type` be left out where there is just a command or just HTTP. */
+HealthCheckType health_check_type(const HealthCheck *check);
+
 /* In each check, `what` names the thing for the message: "task id". */
 int check_id(const char *what, const char *id, struct error *err);
 int check_role(const char *role, struct error *err);
@@ -56,3 +62,5 @@ bool role_is_within(const char *role, const char *ancestor);
 /* The command on one line, cut to a length fit for a list. The caller frees it. */
 char *command_summary(const CommandInfo *command);
 int64_t duration_to_ms(const DurationInfo *duration);
+/* Rounds up, so that only 0 gives 0. Capped at some years. */
+int64_t seconds_to_ms(double seconds);

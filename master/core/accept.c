@@ -9,6 +9,7 @@
 #include "master/core/peers.h"
 #include "master/core/subscribe.h"
 #include "master/core/updates.h"
+#include "master/core/validate_groups.h"
 
 /* The offers of one ACCEPT, taken together. */
 struct pool {
@@ -66,99 +67,145 @@ static void reject(const struct pool *pool, const TaskInfo *task, TaskState stat
                      MSG(Outcome, SET(never_started, !id_is_in_use)));
 }
 
-static void reject_all(const struct pool *pool, const OfferOperation *operation, TaskState state,
+static void reject_all(const struct pool *pool, struct task_infos tasks, TaskState state,
                        TaskStatusReason reason, const char *message)
 {
-    struct task_infos tasks = operation_tasks(operation);
     for (size_t i = 0; i < tasks.count; i++)
         reject(pool, tasks.items[i], state, reason, message);
 }
 
-static void launch(struct pool *pool, const struct candidate *candidate, const char *user)
+/* One task, or the tasks of a group: they are launched together or not at all. */
+struct launch_unit {
+    struct task_infos tasks;
+    struct candidate *candidates;
+};
+
+static void launch(struct pool *pool, struct launch_unit unit)
 {
-    const struct task *executor = candidate->executor;
+    const struct task *executor = unit.candidates->executor;
+    size_t size = 0;
+    for (size_t i = 0; pool->agent_is_swamped && i < unit.tasks.count; i++)
+        size += protobuf_c_message_get_packed_size(&unit.tasks.items[i]->base);
     if (executor && executor->row.kill_cause) {
         AUTO_FREE char *message = xasprintf("Executor terminating: '%s' is being shut down %s",
                                             executor->row.task_id, executor->row.kill_cause);
-        reject(pool, candidate->task, TASK_DROPPED, REASON_EXECUTOR_TERMINATED, message);
+        reject_all(pool, unit.tasks, TASK_DROPPED, REASON_EXECUTOR_TERMINATED, message);
         return;
     }
-    if (pool->agent_is_swamped &&
-        protobuf_c_message_get_packed_size(&candidate->task->base) > SMALL_TASK) {
-        reject(pool, candidate->task, TASK_DROPPED, REASON_AGENT_DISCONNECTED,
-               "The task is large, and the agent has yet to take much that was sent earlier; "
-               "launch it again");
+    if (size > SMALL_TASK) {
+        reject_all(pool, unit.tasks, TASK_DROPPED, REASON_AGENT_DISCONNECTED,
+                   "The task is large, and the agent has yet to take much that was sent earlier; "
+                   "launch it again");
         return;
     }
-    launch_task(pool->request, candidate, pool->agent, user);
-    resources_subtract(&pool->available, &candidate->resources);
+    launch_tasks(pool->request, unit.candidates, unit.tasks.count, pool->agent);
+    for (size_t i = 0; i < unit.tasks.count; i++)
+        resources_subtract(&pool->available, &unit.candidates[i].resources);
     if (!executor)
-        resources_subtract(&pool->available, &candidate->executor_resources);
+        resources_subtract(&pool->available, &unit.candidates->executor_resources);
     pool->launched = true;
 }
 
-static void consider(struct pool *pool, struct candidate *candidate)
+static int authorize(const struct pool *pool, struct launch_unit unit, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
-    const CommandInfo *command = task_command(task);
-    const char *user = text_or(command ? command->user : NULL, candidate->framework->info->user);
-    struct error err;
-    if (task->executor && command) {
-        candidate->executor_digest =
-            executor_digest(task->executor, &candidate->executor_resources);
-        candidate->executor =
-            executor_find(pool->agent, candidate->framework, task->executor->executor_id->value);
+    for (size_t i = 0; i < unit.tasks.count; i++) {
+        if (check_run_as(pool->request->master, pool->request->peer,
+                         candidate_user(&unit.candidates[i]), err) < 0)
+            return -1;
     }
-    if (check_run_as(pool->request->master, pool->request->peer, user, &err) < 0)
-        reject(pool, task, TASK_ERROR, REASON_TASK_UNAUTHORIZED, err.text);
-    else if (validate_task(candidate, &err) < 0)
-        reject(pool, task, TASK_ERROR, REASON_TASK_INVALID, err.text);
+    return 0;
+}
+
+/* Each task of a group must fit beside the earlier ones. */
+static int validate(const struct pool *pool, struct launch_unit unit, struct error *err)
+{
+    if (!unit.candidates->is_in_group)
+        return validate_task(unit.candidates, err);
+    AUTO_RESOURCES struct resources left = resources_copy(&pool->available);
+    for (size_t i = 0; i < unit.tasks.count; i++) {
+        struct candidate member = unit.candidates[i];
+        member.available = &left;
+        if (validate_task(&member, err) < 0)
+            return error_wrap(err, "the task '%.255s' of this group", member.task->task_id->value);
+        resources_subtract(&left, &member.resources);
+    }
+    return check_group(unit.candidates, unit.tasks.count, err);
+}
+
+static void consider(struct pool *pool, struct launch_unit unit)
+{
+    const struct candidate *first = unit.candidates;
+    const ExecutorInfo *info = first->executor_info;
+    AUTO_FREE char *digest = info ? executor_digest(info, &first->executor_resources) : NULL;
+    struct error err;
+    for (size_t i = 0; info && i < unit.tasks.count; i++) {
+        unit.candidates[i].executor_digest = digest;
+        unit.candidates[i].executor =
+            executor_find(pool->agent, first->framework, info->executor_id->value);
+    }
+    if (authorize(pool, unit, &err) < 0)
+        reject_all(pool, unit.tasks, TASK_ERROR,
+                   first->is_in_group ? REASON_TASK_GROUP_UNAUTHORIZED : REASON_TASK_UNAUTHORIZED,
+                   err.text);
+    else if (validate(pool, unit, &err) < 0)
+        reject_all(pool, unit.tasks, TASK_ERROR,
+                   first->is_in_group ? REASON_TASK_GROUP_INVALID : REASON_TASK_INVALID, err.text);
     else
-        launch(pool, candidate, user);
+        launch(pool, unit);
 }
 
 static int read_resources(struct candidate *candidate, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
-    if (resources_from_list(&candidate->resources, RESOURCES_OF(task, resources), err) < 0)
+    const ExecutorInfo *executor = candidate->executor_info;
+    if (resources_from_list(&candidate->resources, RESOURCES_OF(candidate->task, resources), err) <
+        0)
         return -1;
-    if (task->executor && resources_from_list(&candidate->executor_resources,
-                                              RESOURCES_OF(task->executor, resources), err) < 0)
+    if (executor && resources_from_list(&candidate->executor_resources,
+                                        RESOURCES_OF(executor, resources), err) < 0)
         return error_wrap(err, "its executor");
     return 0;
 }
 
 static int read_candidates(const struct pool *pool, const OfferOperation *operation,
-                           struct candidate *candidates, struct error *err)
+                           struct launch_unit all, struct error *err)
 {
-    struct task_infos tasks = operation_tasks(operation);
+    bool is_group = operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP;
     if (operation->id)
-        return error_set(err, "a LAUNCH cannot have an operation id");
-    for (size_t i = 0; i < tasks.count; i++) {
-        candidates[i] =
-            (struct candidate){ tasks.items[i], pool->claimant->framework, pool->agent,
-                                .available = &pool->available, .role = pool->claimant->role };
-        if (read_resources(&candidates[i], err) < 0)
-            return error_wrap(err, "the task '%.255s' of this launch",
-                              tasks.items[i]->task_id->value);
+        return error_set(err, "a launch cannot have an operation id");
+    for (size_t i = 0; i < all.tasks.count; i++) {
+        const TaskInfo *task = all.tasks.items[i];
+        all.candidates[i] =
+            (struct candidate){ task,
+                                pool->claimant->framework,
+                                pool->agent,
+                                .available = &pool->available,
+                                .role = pool->claimant->role,
+                                .is_in_group = is_group,
+                                .executor_info =
+                                    is_group ? operation->launch_group->executor : task->executor };
+        if (read_resources(&all.candidates[i], err) < 0)
+            return error_wrap(err, "the task '%.255s' of this launch", task->task_id->value);
     }
     return 0;
 }
 
 static void apply_launch(struct pool *pool, const OfferOperation *operation)
 {
-    size_t count = operation_tasks(operation).count;
-    AUTO_FREE struct candidate *candidates = xcalloc(count, sizeof(*candidates));
+    struct task_infos tasks = operation_tasks(operation);
+    bool is_group = operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP;
+    size_t step = is_group ? tasks.count : 1;
+    AUTO_FREE struct candidate *candidates = xcalloc(tasks.count, sizeof(*candidates));
     struct error err;
-    bool readable = read_candidates(pool, operation, candidates, &err) == 0;
+    bool readable =
+        read_candidates(pool, operation, (struct launch_unit){ tasks, candidates }, &err) == 0;
     if (!readable)
-        reject_all(pool, operation, TASK_ERROR, REASON_TASK_INVALID, err.text);
-    for (size_t i = 0; i < count; i++) {
-        if (readable)
-            consider(pool, &candidates[i]);
+        reject_all(pool, tasks, TASK_ERROR,
+                   is_group ? REASON_TASK_GROUP_INVALID : REASON_TASK_INVALID, err.text);
+    for (size_t i = 0; readable && i < tasks.count; i += step)
+        consider(pool, (struct launch_unit){ { tasks.items + i, step }, candidates + i });
+    for (size_t i = 0; i < tasks.count; i++) {
         resources_free(&candidates[i].resources);
         resources_free(&candidates[i].executor_resources);
-        free(candidates[i].executor_digest);
     }
 }
 
@@ -181,11 +228,9 @@ static void refuse_operation(const struct pool *pool, const OfferOperation *oper
 static void apply(struct pool *pool, const OfferOperation *operation)
 {
     struct error why;
-    if (operation->type == OFFER_OPERATION_TYPE_LAUNCH) {
+    if (operation->type == OFFER_OPERATION_TYPE_LAUNCH ||
+        operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP) {
         apply_launch(pool, operation);
-    } else if (operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP) {
-        reject_all(pool, operation, TASK_ERROR, REASON_TASK_GROUP_INVALID,
-                   "Mezzo does not support task groups");
     } else {
         error_set(
             &why, "Mezzo does not support the operation %s",
@@ -198,7 +243,7 @@ static void drop(const struct pool *pool, const OfferOperation *operation, const
 {
     AUTO_FREE char *message = xasprintf("Task launched with invalid offers: %s", cause);
     if (operation_tasks(operation).count)
-        reject_all(pool, operation, TASK_DROPPED, REASON_INVALID_OFFERS, message);
+        reject_all(pool, operation_tasks(operation), TASK_DROPPED, REASON_INVALID_OFFERS, message);
     else if (operation->id)
         refuse_operation(pool, operation, cause);
 }

@@ -57,6 +57,7 @@ static const struct frame_spec frames[] = {
     ROW(RUN_MESSAGE, REGISTERED_AGENTS, on_executor_message),
     ROW(HEALTH, REGISTERED_AGENTS, on_agent_health),
     ROW(OUTPUT, REGISTERED_AGENTS, on_relayed_answer),
+    ROW(USAGE, REGISTERED_AGENTS, on_relayed_answer),
     ROW(REFUSAL, REGISTERED_AGENTS, on_relayed_answer),
     ROW(UNREGISTER, REGISTERED_AGENTS, on_unregister),
 
@@ -65,6 +66,8 @@ static const struct frame_spec frames[] = {
     ROW(EXPLAIN, USERS, on_explain),
     ROW(KILL_TASK, USERS, on_kill_task),
     ROW(READ_OUTPUT, USERS, on_read_output),
+    ROW(READ_USAGE, USERS, on_read_usage),
+    ROW(SHOW_TASK, USERS, on_show_task),
     ROW(BLACKLIST_ADD, USERS, on_blacklist_add),
     ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove),
 

@@ -72,7 +72,7 @@ static char *describe_survivor(const struct master *master, const struct standin
     LIST_EACH (task, &suspect->framework->tasks, struct task, framework_link) {
         if (task_is_executor(task) || !task->agent || task->agent->machine == suspect->machine)
             continue;
-        int64_t ran_ms = master->timers.wall_ms - task->running_since_ms;
+        int64_t ran_ms = master->timers.wall_ms - task->row.started_ms;
         if (task->row.state == TASK_RUNNING &&
             ran_ms >= evidence_proving_time_ms(master, suspect) &&
             !evidence_is_against(suspect->framework, task->agent->machine))
@@ -193,9 +193,9 @@ static void remember_failure(struct master *master, struct standing *standing,
     if (!standing->streak++)
         standing->first_failure_ms = now_ms;
     standing->last_failure_ms = now_ms;
-    if (task->running_since_ms)
+    if (task->row.started_ms)
         standing->longest_failure_ms =
-            MAX(standing->longest_failure_ms, master->timers.wall_ms - task->running_since_ms);
+            MAX(standing->longest_failure_ms, master->timers.wall_ms - task->row.started_ms);
     free(standing->last_failure);
     standing->last_failure =
         text_shorten(text_or(task->row.message, "no message"), MAX_QUOTE_LENGTH);

@@ -50,7 +50,7 @@ char *executor_digest(const ExecutorInfo *info, const struct resources *resource
     const uint64_t hashes[COUNT_OF(compared_fields)] = {
         hash_bytes(info->data.data, info->data.len, 0),
         hash_text(resources_text, 0),
-        hash_command(info->command),
+        info->command ? hash_command(info->command) : 0,
         hash_text(text_or(info->name, ""), 0),
         hash_text(text_or(info->source, ""), 0),
         hash_message(info->container),

@@ -8,7 +8,7 @@ struct launching {
     const struct request *request;
     const struct candidate *candidate;
     struct agent *agent;
-    const char *user;
+    ExecutorName *runs_in; /* once its executor is known or made */
     struct arena arena;
 };
 
@@ -19,20 +19,21 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     struct master *master = launching->request->master;
     const struct peer *peer = launching->request->peer;
     struct framework *framework = peer->framework;
+    const char *user = candidate_user(launching->candidate);
     struct arena *arena = &launching->arena;
     char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
     rng_uuid_text(&master->rng, run_id);
     AUTO_FREE char *command = command_summary(task->command);
     const TaskRow *row = MSG(
         TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
-        .name = task->name, .user = launching->user, .owner = framework->owner, .command = command,
+        .name = task->name, .user = user, .owner = framework->owner, .command = command,
         .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
-        .executor_run_id = executor.executor_run_id);
+        .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
     if (!task_is_executor(created))
         probation_note_launch(master, created);
     log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
-              framework->id, run_id, launching->agent->info->hostname, launching->user);
+              framework->id, run_id, launching->agent->info->hostname, user);
 
     struct resource_list list = resources_to_list(
         resources, (struct resource_format){ true, launching->candidate->role }, arena);
@@ -43,8 +44,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     return ARENA_MSG(arena, RunLaunch, .run_id = run_id,
                      .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
                                             .owner = framework->owner),
-                     .task = sent, .user = launching->user,
-                     SET(root_allowed, master->config.root_submissions),
+                     .task = sent, .user = user, SET(root_allowed, master->config.root_submissions),
                      MAYBE(no_system_account, peer->identity.no_system_account, true));
 }
 
@@ -52,7 +52,7 @@ static RunLaunch *create_executor(struct launching *launching)
 {
     const struct candidate *candidate = launching->candidate;
     struct arena *arena = &launching->arena;
-    ExecutorInfo *info = arena_copy(arena, candidate->task->executor, sizeof(*info));
+    ExecutorInfo *info = arena_copy(arena, candidate->executor_info, sizeof(*info));
     const char *id = info->executor_id->value;
     const TaskInfo *as_task = MSG(TaskInfo, .name = text_or(info->name, id),
                                   .task_id = ARENA_MSG(arena, TaskID, .value = id),
@@ -70,35 +70,52 @@ static RunLaunch *create_executor(struct launching *launching)
 static RunLaunch *create_task(struct launching *launching)
 {
     const struct candidate *candidate = launching->candidate;
-    if (!candidate->task->executor)
+    const ExecutorInfo *info = candidate->executor_info;
+    if (!info)
         return create_run(launching, candidate->task, &candidate->resources, (TaskRow){ 0 });
-    RunLaunch *new_executor = candidate->executor ? NULL : create_executor(launching);
-    ExecutorName *name =
-        ARENA_MSG(&launching->arena, ExecutorName,
-                  .run_id = new_executor ? new_executor->run_id : candidate->executor->row.run_id,
-                  .executor_id = candidate->task->executor->executor_id->value);
-    RunLaunch *launch =
-        create_run(launching, candidate->task, &candidate->resources,
-                   (TaskRow){ .executor_id = name->executor_id, .executor_run_id = name->run_id });
+    RunLaunch *new_executor =
+        candidate->executor || launching->runs_in ? NULL : create_executor(launching);
+    if (!launching->runs_in)
+        launching->runs_in = ARENA_MSG(
+            &launching->arena, ExecutorName,
+            .run_id = new_executor ? new_executor->run_id : candidate->executor->row.run_id,
+            .executor_id = info->executor_id->value,
+            MAYBE(is_default, executor_is_default(info), executor_is_default(info)));
+    ExecutorName *name = launching->runs_in;
+    RunLaunch *launch = create_run(launching, candidate->task, &candidate->resources,
+                                   (TaskRow){ .executor_id = name->executor_id,
+                                              .executor_run_id = name->run_id,
+                                              SET(in_default_executor, name->is_default) });
     launch->runs_in = name;
     launch->new_executor = new_executor;
     return launch;
 }
 
-void launch_task(const struct request *request, const struct candidate *candidate,
-                 struct agent *agent, const char *user)
+void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
+                  struct agent *agent)
 {
     struct master *master = request->master;
-    struct launching launching = { request, candidate, agent, user };
-    bool reuses_id =
-        task_newest_run(master, candidate->framework, candidate->task->task_id->value) != NULL;
-    const Frame *frame = FRAME(LAUNCH, .launch = create_task(&launching));
+    struct launching launching = { request, .agent = agent };
+    RunLaunch *first = NULL;
+    bool reuses_id = false;
+    for (size_t i = 0; i < count; i++) {
+        launching.candidate = &candidates[i];
+        reuses_id |= task_newest_run(master, candidates[i].framework,
+                                     candidates[i].task->task_id->value) != NULL;
+        RunLaunch *launch = create_task(&launching);
+        if (first)
+            PB_APPEND(&launching.arena, first, rest_of_group, launch);
+        else
+            first = launch;
+        launch->group = candidates[i].is_in_group ? first->run_id : NULL;
+    }
     /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
      * a master that restarted knowing only the earlier run would give its end as that of this one.
      */
     if (reuses_id)
-        peer_confirm(master, agent->peer, frame, (struct confirmation){ 0 });
+        peer_confirm(master, agent->peer, FRAME(LAUNCH, .launch = first),
+                     (struct confirmation){ 0 });
     else
-        peer_send(master, agent->peer, frame);
+        peer_send(master, agent->peer, FRAME(LAUNCH, .launch = first));
     arena_free(&launching.arena);
 }

@@ -3,5 +3,6 @@
 
 #include "master/core/validate.h"
 
-void launch_task(const struct request *request, const struct candidate *candidate,
-                 struct agent *agent, const char *user);
+/* One task, or the tasks of one group. */
+void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
+                  struct agent *agent);

@@ -121,7 +121,7 @@ static void add_framework(const struct page *page, const void *item)
 static const char *activity_of(const struct master *master, const struct task *task)
 {
     const struct task *executor =
-        map_get(&master->tasks_by_run, text_or(task->row.executor_run_id, ""));
+        map_get(&master->tasks_by_run, text_or(task_host_run(&task->row), ""));
     if (task->row.state != TASK_STAGING && task->row.state != TASK_STARTING)
         return NULL;
     return executor ? executor->activity : task->activity;
@@ -140,7 +140,12 @@ static TaskView *view_task(const struct page *page, const struct task *task)
                      COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
                      .launched_time = seconds(row->launched_ms),
                      MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms)),
-                     .executor_id = row->executor_id,
+                     .executor_id = row->executor_id, .hosting_run_id = task_host_run(row),
+                     MAYBE(started_time, row->has_started_ms, seconds(row->started_ms)),
+                     MAYBE(kill_time, row->has_kill_ms, seconds(row->kill_ms)),
+                     .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
+                     MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
+                     MAYBE(cpu_seconds, row->has_cpu_ms, seconds(row->cpu_ms)),
                      .activity = own ? activity_of(page->request->master, task) : NULL);
 }
 
@@ -196,6 +201,17 @@ static void add_maintenance(const struct page *page, const void *item)
 {
     if (machine_unavailability(item))
         PB_APPEND(page->arena, page->listing, maintenance, maintenance_view(item, page->arena));
+}
+
+void on_show_task(const struct request *request)
+{
+    const struct task *task = task_find(request, request->frame->show_task);
+    if (!task)
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct page page = { request, MSG(Listing), &arena };
+    (task_is_executor(task) ? add_executor : add_task)(&page, task);
+    request_answer(request, FRAME(LISTING, .listing = page.listing));
 }
 
 void on_list(const struct request *request)

@@ -5,3 +5,4 @@
 #include "master/core/state.h"
 
 void on_list(const struct request *request);
+void on_show_task(const struct request *request);

@@ -144,7 +144,8 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
             .owner = framework ? framework->owner : report->user, .command = report->command,
             .executor_digest = report->executor_digest,
             .executor_id = report->runs_in ? report->runs_in->executor_id : NULL,
-            .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL);
+            .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL,
+            SET(in_default_executor, report->runs_in && report->runs_in->is_default));
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
     if (cause)
         task_abandon(master, task, cause);

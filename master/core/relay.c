@@ -31,35 +31,54 @@ static void answer(struct master *master, struct relay *relay, const Frame *fram
     destroy(master, relay);
 }
 
-void on_read_output(const struct request *request)
+static void start(const struct request *request, struct agent *agent, Frame *question)
 {
     struct master *master = request->master;
+    if (!agent->peer) {
+        request_refuse(request, REFUSAL_CODE_UNAVAILABLE, "the agent on %s is not connected",
+                       agent->info->hostname);
+        return;
+    }
+    if (request->peer->relays.count >= MAX_RELAYS_PER_ASKER) {
+        request_refuse(request, REFUSAL_CODE_LIMIT,
+                       "a connection may wait for at most %d answers from agents",
+                       MAX_RELAYS_PER_ASKER);
+        return;
+    }
+    struct relay *relay = NEW(struct relay, .asker = request->peer,
+                              .asker_request = request->frame->request, .agent = agent);
+    relay->serial = roster_add(&master->relays, relay);
+    list_append(&request->peer->relays, &relay->asker_link);
+    list_append(&agent->relays, &relay->agent_link);
+    question->has_request = true;
+    question->request = relay->serial;
+    peer_send(master, agent->peer, question);
+}
+
+void on_read_output(const struct request *request)
+{
     const ReadOutput *read = request->frame->read_output;
     const struct task *task = task_find(request, read->name);
     if (!task)
         return;
-    struct agent *agent = map_get(&master->agents_by_id, task->row.agent_id);
-    if (!agent || agent->state == AGENT_UNREACHABLE) {
+    struct agent *agent = map_get(&request->master->agents_by_id, task->row.agent_id);
+    const char *sandbox = text_or(task_host_run(&task->row), task->row.run_id);
+    if (!agent || agent->state == AGENT_UNREACHABLE)
         request_refuse(request, REFUSAL_CODE_NOT_FOUND, "the output is on %s, whose agent is %s",
                        task->row.hostname, agent ? "unreachable" : "gone");
-    } else if (!agent->peer) {
-        request_refuse(request, REFUSAL_CODE_UNAVAILABLE, "the agent on %s is not connected",
-                       task->row.hostname);
-    } else if (request->peer->relays.count >= MAX_RELAYS_PER_ASKER) {
-        request_refuse(request, REFUSAL_CODE_LIMIT,
-                       "a connection may wait for at most %d pieces of output",
-                       MAX_RELAYS_PER_ASKER);
-    } else {
-        struct relay *relay = NEW(struct relay, .asker = request->peer,
-                                  .asker_request = request->frame->request, .agent = agent);
-        const char *sandbox = text_or(task->row.executor_run_id, task->row.run_id);
-        relay->serial = roster_add(&master->relays, relay);
-        list_append(&request->peer->relays, &relay->asker_link);
-        list_append(&agent->relays, &relay->agent_link);
-        peer_send(master, agent->peer,
-                  FRAME(READ_RUN, SET(request, relay->serial),
-                        .read_run = MSG(ReadRun, .run_id = sandbox, .range = read->range)));
-    }
+    else
+        start(request, agent,
+              FRAME(READ_RUN, .read_run = MSG(ReadRun, .run_id = sandbox, .range = read->range)));
+}
+
+void on_read_usage(const struct request *request)
+{
+    ReadUsage *read = request->frame->read_usage;
+    struct agent *agent = map_get(&request->master->agents_by_id, read->agent_id);
+    if (agent)
+        start(request, agent, FRAME(READ_USAGE, .read_usage = read));
+    else
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no agent %.255s", read->agent_id);
 }
 
 void on_relayed_answer(const struct request *request)

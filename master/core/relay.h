@@ -5,6 +5,7 @@
 #include "master/core/state.h"
 
 void on_read_output(const struct request *request);
+void on_read_usage(const struct request *request);
 /* An agent's Output or Refusal. */
 void on_relayed_answer(const struct request *request);
 

@@ -245,11 +245,11 @@ struct task {
     TaskRow row;
     struct resources resources;
     uint64_t serial;
-    struct agent *agent;         /* NULL once completed, or if the agent was removed */
-    struct framework *framework; /* NULL once completed, or if the framework no longer knows it */
-    bool charged;                /* counted in `used` of both */
-    uint64_t ticket;             /* of its last write */
-    int64_t running_since_ms;    /* on the wall clock; 0 if it has not been seen to run */
+    struct agent *agent;           /* NULL once completed, or if the agent was removed */
+    struct framework *framework;   /* NULL once completed, or if the framework no longer knows it */
+    bool charged;                  /* counted in `used` of both */
+    uint64_t ticket;               /* of its last write */
+    CheckStatusInfo *check_status; /* the newest; NULL if it has no check */
     struct link agent_link;
     struct link framework_link;
     struct link id_link;

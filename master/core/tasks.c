@@ -20,6 +20,11 @@ bool task_is_executor(const struct task *task)
     return task->row.executor_digest != NULL;
 }
 
+const char *task_host_run(const TaskRow *row)
+{
+    return row->in_default_executor ? NULL : row->executor_run_id;
+}
+
 static void set_charged(struct master *master, struct task *task, bool charged)
 {
     if (task->charged == charged)
@@ -103,7 +108,7 @@ static TaskState surely_told(const TaskRow *row)
 {
     if (!task_state_is_terminal(row->state) || row->written_off)
         return row->state;
-    bool has_run = row->executor_run_id
+    bool has_run = task_host_run(row)
                        ? !row->has_reason
                        : (row->has_exit_code || row->has_signal) &&
                              !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
@@ -125,7 +130,6 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
     task->told = surely_told(row);
-    task->running_since_ms = row->state == TASK_RUNNING ? row->launched_ms : 0;
     if (row->completed || (!agent && !row->untold))
         list_append(&master->history, &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
@@ -196,6 +200,10 @@ static void record_end(struct master *master, struct task *task, const RunState 
     row->has_signal = outcome->has_signal;
     row->signal = outcome->signal;
     row->has_never_started = row->never_started = outcome->never_started;
+    row->has_peak_memory = outcome->has_peak_memory_bytes;
+    row->peak_memory = (int64_t)outcome->peak_memory_bytes;
+    row->has_cpu_ms = outcome->has_cpu_ms;
+    row->cpu_ms = (int64_t)outcome->cpu_ms;
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
     set_text(&row->message, end->message);
@@ -205,15 +213,30 @@ static void record_end(struct master *master, struct task *task, const RunState 
               text_or(row->message, ""));
 }
 
+static void note_checks(struct master *master, struct task *task, const RunState *latest)
+{
+    pb_free(task->check_status);
+    task->check_status = pb_clone(latest->check_status, NULL);
+    if (!latest->has_healthy || (task->row.has_healthy && task->row.healthy == latest->healthy))
+        return;
+    task->row.has_healthy = true;
+    task->row.healthy = latest->healthy;
+    mark_unsaved(master, task);
+}
+
 void task_set_latest(struct master *master, struct task *task, const RunState *latest)
 {
     bool has_ended = task_state_is_terminal(latest->state);
+    if (!task->row.vacated)
+        note_checks(master, task, latest);
     if (task->row.vacated ||
         (!has_ended && (task->row.written_off || task->row.state == latest->state)))
         return;
     task->row.vacated = has_ended;
-    if (latest->state == TASK_RUNNING && !task->running_since_ms)
-        task->running_since_ms = master->timers.wall_ms;
+    if (latest->state == TASK_RUNNING && !task->row.has_started_ms) {
+        task->row.has_started_ms = true;
+        task->row.started_ms = master->timers.wall_ms;
+    }
     if (!has_ended) {
         task->row.state = latest->state;
     } else if (!task->row.written_off) {
@@ -246,8 +269,11 @@ void task_kill(struct master *master, struct task *task, const char *cause, int6
 {
     if (task->row.vacated)
         return;
-    if (!task->row.kill_cause)
+    if (!task->row.kill_cause) {
         set_text(&task->row.kill_cause, cause);
+        task->row.has_kill_ms = true;
+        task->row.kill_ms = master->timers.wall_ms;
+    }
     if (grace_ms >= 0 && (task->kill_grace_ms < 0 || grace_ms < task->kill_grace_ms))
         task->kill_grace_ms = grace_ms;
     mark_unsaved(master, task);
@@ -371,6 +397,7 @@ static void destroy(struct master *master, struct task *task)
     pb_free_strings(&task->row);
     resources_free(&task->resources);
     pb_free(task->pending);
+    pb_free(task->check_status);
     free(task->activity);
     free(task);
 }

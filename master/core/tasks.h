@@ -9,6 +9,8 @@ struct task *task_create(struct master *master, const TaskRow *row,
                          const struct resources *resources, struct agent *agent,
                          struct framework *framework);
 bool task_is_executor(const struct task *task);
+/* The run of the custom executor whose processes and sandbox it shares; or NULL. */
+const char *task_host_run(const TaskRow *row);
 int task_restore(struct master *master, const TaskRow *row, struct error *err);
 /* Call after changing the row, or the state of the task's agent. It stores the task, settles what
  * it is charged for, and moves it to the history if nothing is left to do. */

@@ -40,7 +40,7 @@ static TaskStatus *status_about(const struct task *task, TaskState state, const 
     return ARENA_MSG(
         arena, TaskStatus, .task_id = ARENA_MSG(arena, TaskID, .value = task->row.task_id),
         .agent_id = ARENA_MSG(arena, AgentID, .value = task->row.agent_id), .state = state,
-        .message = message,
+        .message = message, COPY(healthy, &task->row), .check_status = task->check_status,
         .unreachable_time =
             unreachable
                 ? ARENA_MSG(arena, TimeInfo, .nanoseconds = task->agent->unreachable_ms * 1000000)

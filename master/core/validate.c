@@ -4,10 +4,24 @@
 
 #include "common/wire/uri.h"
 #include "master/core/executors.h"
+#include "master/core/validate_checks.h"
+#include "master/core/validate_groups.h"
 
-const CommandInfo *task_command(const TaskInfo *task)
+static bool has_custom_executor(const struct candidate *candidate)
 {
-    return task->executor ? task->executor->command : task->command;
+    return candidate->executor_info && !executor_is_default(candidate->executor_info);
+}
+
+const CommandInfo *candidate_command(const struct candidate *candidate)
+{
+    return has_custom_executor(candidate) ? candidate->executor_info->command
+                                          : candidate->task->command;
+}
+
+const char *candidate_user(const struct candidate *candidate)
+{
+    const CommandInfo *command = candidate_command(candidate);
+    return text_or(command ? command->user : NULL, candidate->framework->info->user);
 }
 
 static int check_task_id(const struct candidate *candidate, struct error *err)
@@ -86,15 +100,22 @@ static int check_variable(const EnvironmentVariable *variable, struct error *err
     return 0;
 }
 
-static int check_command(const struct candidate *candidate, struct error *err)
+int check_environment(const CommandInfo *command, struct error *err)
 {
-    const CommandInfo *command = task_command(candidate->task);
     const Environment *environment = command ? command->environment : NULL;
     for (size_t i = 0; environment && i < environment->n_variables; i++) {
         if (check_variable(environment->variables[i], err) < 0)
             return error_wrap(err, "environment variable '%.255s'",
                               environment->variables[i]->name);
     }
+    return 0;
+}
+
+static int check_command(const struct candidate *candidate, struct error *err)
+{
+    const CommandInfo *command = candidate_command(candidate);
+    if (check_environment(command, err) < 0)
+        return -1;
     for (size_t i = 0; command && i < command->n_uris; i++) {
         if (uri_check(command->uris[i], err) < 0)
             return error_wrap(err, "uris[%zu]", i);
@@ -135,17 +156,18 @@ static int check_limits(const struct candidate *candidate, struct error *err)
 static int check_shape(const struct candidate *candidate, struct error *err)
 {
     const TaskInfo *task = candidate->task;
+    if (candidate->is_in_group)
+        return check_group_member(candidate, err);
     if (!task->command == !task->executor)
         return error_set(err, "a task needs exactly one of `command` and `executor`");
-    const LinuxInfo *linux_info = task->container ? task->container->linux_info : NULL;
-    if (linux_info && !linux_info->share_cgroups)
+    if (!task_shares_limits(task))
         return error_set(err, "share_cgroups can be false only in a task group");
     return 0;
 }
 
 static int check_executor(const struct candidate *candidate, struct error *err)
 {
-    const ExecutorInfo *info = candidate->task->executor;
+    const ExecutorInfo *info = candidate->executor_info;
     if (!info)
         return 0;
     if (check_id("executor id", info->executor_id->value, err) < 0)
@@ -155,9 +177,9 @@ static int check_executor(const struct candidate *candidate, struct error *err)
     if (info->framework_id && !text_equal(info->framework_id->value, candidate->framework->id))
         return error_set(err, "executor.framework_id is %.255s, but the framework is %s",
                          info->framework_id->value, candidate->framework->id);
-    if (info->type == EXECUTOR_INFO_TYPE_DEFAULT)
+    if (executor_is_default(info) && !candidate->is_in_group)
         return error_set(err, "an executor of type DEFAULT is only for task groups");
-    if (!info->command)
+    if (!info->command && !executor_is_default(info))
         return error_set(err, "the executor has no `command`");
     return check_allocation(RESOURCES_OF(info, resources), candidate->role, err);
 }
@@ -197,21 +219,40 @@ static int check_fit(const struct candidate *candidate, struct error *err)
                      with_executor ? for_executor : "", text_or(available, "nothing"));
 }
 
-/* What a task asks of a custom executor is that executor's business. */
-static const char *unsupported_feature(const TaskInfo *task)
+/* A directory of the group's sandbox, linked into the task's. */
+static bool is_group_volume(const Volume *volume)
 {
-    const ContainerInfo *given = task->executor ? task->executor->container : task->container;
-    const ContainerInfo *container = given ? given : MSG(ContainerInfo);
+    const VolumeSourceSandboxPath *source = volume->source ? volume->source->sandbox_path : NULL;
+    return source && source->type == VOLUME_SOURCE_SANDBOX_PATH_TYPE_PARENT &&
+           volume->mode == VOLUME_MODE_RW && stays_beneath(source->path) &&
+           stays_beneath(volume->container_path);
+}
+
+static bool asks_for_linux_features(const LinuxInfo *info)
+{
+    return info &&
+           (info->capability_info || info->bounding_capabilities || info->effective_capabilities ||
+            info->seccomp || info->has_ipc_mode || info->has_shm_size ||
+            (info->has_share_pid_namespace && !info->share_pid_namespace));
+}
+
+static const char *unsupported_feature(const ContainerInfo *container, bool has_group_sandbox)
+{
+    bool has_other_volumes = false;
+    if (!container)
+        return NULL;
+    for (size_t i = 0; i < container->n_volumes; i++)
+        has_other_volumes |= !has_group_sandbox || !is_group_volume(container->volumes[i]);
     const struct {
         bool asked_for;
         const char *feature;
     } features[] = {
-        { task->command && (task->health_check || task->check), "checks and health checks" },
-        { task->command && task->max_completion_time, "max_completion_time" },
         { container->docker || (container->mesos && container->mesos->image), "container images" },
-        { container->n_volumes > 0, "volumes" },
+        { has_other_volumes,
+          "volumes, except a group's own: SANDBOX_PATH, PARENT, RW and relative" },
         { container->n_network_infos || container->hostname, "container networks" },
-        { container->linux_info || container->rlimit_info || container->tty_info,
+        { asks_for_linux_features(container->linux_info) || container->rlimit_info ||
+              container->tty_info,
           "linux_info, rlimit_info and tty_info" },
     };
     for (size_t i = 0; i < COUNT_OF(features); i++) {
@@ -224,16 +265,20 @@ static const char *unsupported_feature(const TaskInfo *task)
 /* Running a task without something that it asked for would fail later, and more obscurely. */
 static int check_supported(const struct candidate *candidate, struct error *err)
 {
-    const char *feature = unsupported_feature(candidate->task);
+    const ExecutorInfo *executor = candidate->executor_info;
+    const char *feature = executor ? unsupported_feature(executor->container, false) : NULL;
+    /* What a task asks of a custom executor is that executor's business. */
+    if (!feature && !has_custom_executor(candidate))
+        feature = unsupported_feature(candidate->task->container, executor != NULL);
     return feature ? error_set(err, "Mezzo does not support %s", feature) : 0;
 }
 
 int validate_task(const struct candidate *candidate, struct error *err)
 {
     static int (*const checks[])(const struct candidate *, struct error *) = {
-        check_task_id,  check_agent,         check_times,  check_resources,
-        check_command,  check_container,     check_limits, check_shape,
-        check_executor, check_same_executor, check_fit,    check_supported,
+        check_task_id,       check_agent,     check_times,     check_checks, check_resources,
+        check_command,       check_container, check_limits,    check_shape,  check_executor,
+        check_same_executor, check_fit,       check_supported,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i](candidate, err) < 0)

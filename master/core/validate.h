@@ -11,13 +11,19 @@ struct candidate {
     const struct resources *available; /* what is left of the offers */
     const char *role;                  /* the offers' */
 
-    /* If it has a custom executor. */
+    bool is_in_group;
+
+    /* If it has an executor: its own, or its group's. */
+    const ExecutorInfo *executor_info;
     struct resources executor_resources;
-    char *executor_digest;       /* unless the executor has no command */
+    const char *executor_digest;
     const struct task *executor; /* NULL if it is not running there yet */
 };
 
 /* The one that is run: the executor's, or the task's own. May be NULL. */
-const CommandInfo *task_command(const TaskInfo *task);
+const CommandInfo *candidate_command(const struct candidate *candidate);
 
+const char *candidate_user(const struct candidate *candidate);
+
+int check_environment(const CommandInfo *command, struct error *err); /* accepts NULL */
 int validate_task(const struct candidate *candidate, struct error *err);

@@ -195,13 +195,20 @@ def test_large_bodies_share_one_budget(bare):
     assert sorted(Response(hog.reader).status for hog in hogs) == [400, 400, 503]
 
 
+def bytes_in_flight(port):
+    with open("/proc/net/tcp") as table:
+        rows = [line.split() for line in table if f":{port:04X} " in line]
+    return sum(int(queue, 16) for row in rows for queue in row[4].split(":"))
+
+
 def test_one_user_cannot_use_up_another_s_allowance(private_machine, bare):
     bare.start_master(max_request_size="8M")
     hogs = [Http(dial(bare.port, user="bob")) for _ in range(2)]
     for hog in hogs:
         hog.sock.sendall(call(b" " * (8 * MIB - 1), Content_Length=8 * MIB))
     packed = call(gzip.compress(b" " * MIB), Content_Encoding="gzip")
-    wait_for(lambda: Http(dial(bare.port, user="bob")).exchange(packed).status == 503)
+    wait_for(lambda: not bytes_in_flight(bare.port), "the master to read them")
+    assert Http(dial(bare.port, user="bob")).exchange(packed).status == 503
     assert "not valid JSON" in Http(dial(bare.port, user="alice")).exchange(packed).text
 
 

@@ -71,6 +71,26 @@ def test_a_framework_can_list_a_host_for_itself(cluster, prefix, monkeypatch):
     assert "expires_time" not in entry and entry["ending"] == f"removed by {ME}"
 
 
+@pytest.mark.parametrize("line, wanted", [
+    ("masterctl dr", "drain"), ("masterctl blacklist h", "history"),
+    ("masterctl run --mem_", "--mem_limit="), ("masterctl cert issue --op", "--operator"),
+    ("masterctl blacklist add no", "node1"), ("mezzo-agent --gpu", "--gpu_devices=")])
+def test_bash_completes_commands_flags_and_hosts(cluster, prefix, line, wanted):
+    program = line.split()[0]
+    script = (f". {prefix}/share/bash-completion/completions/{program}; COMP_WORDS=({line}); "
+              f"COMP_CWORD={len(line.split()) - 1}; set -- $(complete -p {program}); "
+              f'${{@: -2:1}} {program}; echo "${{COMPREPLY[@]}}"')
+    environment = {**os.environ, "MEZZO_MASTER": str(cluster.socket)}
+    assert output_of("bash", "-c", script, env=environment) == wanted + "\n"
+
+
+def test_the_sample_configuration_names_real_flags():
+    for name, program in (("master", "mezzo-master"), ("agent", "mezzo-agent")):
+        settings = re.findall(r"^#?(\w+) = ", (SOURCE / f"etc/{name}.conf").read_text(), re.M)
+        help_text = output_of(program, "--help")
+        assert len(settings) > 5 and [s for s in settings if f"--{s}" not in help_text] == []
+
+
 def test_the_library_exports_its_header_and_nothing_else(prefix):
     symbols = output_of("nm", "-D", "--defined-only", prefix / "lib/libmezzo.so")
     exported = set(re.findall(r" [TDRB] (\w+)", symbols))

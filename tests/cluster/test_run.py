@@ -66,7 +66,8 @@ def test_the_environment_is_clean(bare, monkeypatch):
     lines = bare.ok("run", "--ports=2", "--env=A=b=c", "--env", "PASSED", "--", "env")
     env = dict(line.split("=", 1) for line in lines.splitlines())
     own = {name for name in env if not name.startswith(("MESOS_", "MEZZO_", "LIBPROCESS_"))}
-    assert own == {"HOME", "USER", "LOGNAME", "PATH", "PORT0", "PORT1", "A", "PASSED"}
+    assert own == {"HOME", "USER", "LOGNAME", "PATH", "PORT0", "PORT1", "A", "PASSED",
+                   "CUDA_VISIBLE_DEVICES"}
     assert (env["USER"], env["A"], env["PASSED"]) == (ME, "b=c", "on")
     assert (env["PORT0"], env["PORT1"]) == ("31000", "31001")
     assert env["MEZZO_TASK_ID"] == bare.list("tasks")[0]["id"]

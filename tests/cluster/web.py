@@ -5,6 +5,7 @@ import os
 import pwd
 import socket
 import ssl
+import time
 import uuid
 
 import executor_pb2 as executor
@@ -134,7 +135,9 @@ class Subscriber:
     def take(self, wanted):
         """The first event that is `wanted`. The others are kept."""
         assert self.stream.status == 200, self.stream
+        deadline = time.monotonic() + PATIENCE
         for index in range(10 ** 6):
+            assert time.monotonic() < deadline, f"gave up after {self.unread[-3:]}"
             if index == len(self.unread):
                 self.unread.append(self.stream.event(self.kind))
             assert self.unread[index] is not None, f"closed after {self.unread[-3:]}"

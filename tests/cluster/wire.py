@@ -2,6 +2,7 @@
 import socket
 import ssl
 import struct
+import time
 
 import mesos_pb2 as mesos
 import mezzo_pb2 as mezzo
@@ -71,7 +72,9 @@ class Connection:
 
     def take(self, wanted):
         """The first frame that is `wanted`. The others are kept."""
+        deadline = time.monotonic() + PATIENCE
         for index in range(10 ** 6):
+            assert time.monotonic() < deadline, f"gave up after {self.unread[-3:]}"
             if index == len(self.unread):
                 self.unread.append(self.receive())
             assert self.unread[index] is not None, f"closed after {self.unread[-3:]}"

@@ -115,6 +115,15 @@ def test_msh_runs_a_command_and_reports_its_failure(stage):
     leaves_nothing_behind(cluster)
 
 
+def test_msh_runs_a_command_in_a_pod(stage):
+    cluster = stage.start()
+    stage.run(stage.clients / "go/msh", "-master", f"127.0.0.1:{cluster.port}", "-user", "alice",
+              "-pod", "--", "/usr/bin/expr", "6", "*", "7")
+    (task,) = finished(cluster)
+    assert task["executor_id"] and cluster.ok("logs", task["run_id"]) == "42\n"
+    leaves_nothing_behind(cluster)
+
+
 @pytest.mark.parametrize("codec", ["protobuf", "json"])
 def test_mesos_go_example_fetches_its_executor(stage, codec):
     cluster = stage.start()

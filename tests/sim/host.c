@@ -96,6 +96,8 @@ static void start(void *core, struct timer *timer)
         arena_printf(&arena, "boot-%u", host->boots),
         (struct executor_timeouts){ MINUTE_MS, 30 * SECOND_MS, 5 * SECOND_MS }, &io,
         world_now(world));
+    static const char *const gpus[] = { "0", "1" };
+    node_set_gpus(host->core, gpus, COUNT_OF(gpus));
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
     supervisor_report_all(host);
     REQUIRE(world, node_start(host_feed(host), &err) == 0, "%s cannot start: %s", host->name,

@@ -112,7 +112,8 @@ static struct process *find(const struct host *host, const char *run_id)
     return NULL;
 }
 
-void supervisor_watch(void *context, const RunLaunch *launch, bool may_start)
+void supervisor_watch(void *context, const RunLaunch *launch, const struct limits *limits UNUSED,
+                      bool may_start)
 {
     struct host *host = context;
     struct process *process = find(host, launch->run_id);

@@ -26,7 +26,8 @@ struct process {
 void job_begin(struct job *job, struct host *host);
 
 /* For `struct node_io`. */
-void supervisor_watch(void *context, const RunLaunch *launch, bool may_start);
+void supervisor_watch(void *context, const RunLaunch *launch, const struct limits *limits,
+                      bool may_start);
 void supervisor_kill(void *context, const char *run_id, int64_t grace_ms);
 void supervisor_release(void *context, const char *run_id);
 

@@ -231,7 +231,12 @@ TEST(a_damaged_row_is_named)
 {
     create_with_setting_a();
     sqlite3_close(connect_and_run("INSERT INTO runs(run_id, launch) VALUES('r1', x'ff')"));
-    expect_outcome("ff", contents(&agent_schema), "!table runs, row 'r1': column launch");
+    struct db_schema strict = agent_schema;
+    strict.sets_damage_aside = false;
+    expect_outcome("ff", contents(&strict), "!table runs, row 'r1': column launch");
+    /* Once it has been set aside, nothing is left to refuse. */
+    expect_outcome("lenient", contents(&agent_schema), "{\"settings\":{\"name\":\"a\"}}\n");
+    expect_outcome("again", contents(&strict), "{\"settings\":{\"name\":\"a\"}}\n");
 }
 
 TEST(a_failed_commit_confirms_nothing_and_goes_through_later)

@@ -36,8 +36,9 @@ static pid_t start_cluster(const char *directory)
     AUTO_FREE char *master = xasprintf("unix:%s/master.sock", directory);
     if (pipe2(ready, O_CLOEXEC) < 0)
         die("pipe: %s", strerror(errno));
-    pid_t cluster =
-        spawn((const char *[]){ "mezzo-local", work_dir, resources, "--port=0", NULL }, ready[1]);
+    pid_t cluster = spawn((const char *[]){ "mezzo-local", work_dir, resources, "--port=0",
+                                            "--isolation=none", NULL },
+                          ready[1]);
     close(ready[1]);
     if (read(ready[0], said, sizeof(said)) <= 0)
         die("the cluster did not start");

@@ -106,7 +106,8 @@ pid_t start_agent(const struct local_options *options, int64_t index, int64_t ma
     add(&line, "--hostname=%s", index ? ip : "localhost");
     add(&line, "--port=%" PRId64, options->port ? options->port + 1 + index : 0);
     add(&line, "--attributes=%s", text_or(options->attributes, ""));
-    add(&line, "--isolation=none");
+    if (options->isolation)
+        add(&line, "--isolation=%s", options->isolation);
     add_resources(&line, options, index);
     return spawn(&line, SIGUSR1, err);
 }

@@ -11,6 +11,7 @@ struct local_options {
     int64_t agents;
     const char *resources;
     const char *attributes;
+    const char *isolation;
     const char *logging_level;
 };
 

@@ -27,6 +27,8 @@ static const struct flag local_flags[] = {
       "Each agent's resources, such as 'cpus:4;mem:4096'. By default the whole machine's." },
     { "attributes", FLAG_TEXT, OPTION(attributes), NULL,
       "Each agent's attributes, such as 'rack:a'." },
+    { "isolation", FLAG_TEXT, OPTION(isolation), NULL,
+      "For the agents. 'none' lets tasks use more than they ask for." },
     { "logging_level", FLAG_TEXT, OPTION(logging_level), "WARNING",
       "For the daemons: DEBUG, INFO, WARNING or ERROR." },
     { 0 },

@@ -112,7 +112,10 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
     const char *message = text_or(status->message, task_state_name(status->state));
     const Outcome *outcome = mezzo_outcome(batch->mezzo);
     int exit_status = mezzo_exit_status(batch->mezzo);
+    bool has_remark = strstr(message, "; ") != NULL;
     if (status->state == TASK_FINISHED) {
+        if (has_remark)
+            report_note(&batch->report, "%s on %s: %s", task->id, task->host, message);
         batch->report.finished++;
         return;
     }
@@ -120,7 +123,8 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
     if (is_array(batch))
         return;
     /* A command that merely exits with a code speaks for itself, as it would in a shell. */
-    if (status->state != TASK_FAILED || status->has_reason || !outcome || !outcome->has_exit_code)
+    if (status->state != TASK_FAILED || status->has_reason || has_remark || !outcome ||
+        !outcome->has_exit_code)
         task->failure = xasprintf("%s on %s ended as %s: %s", task->id, task->host,
                                   task_state_name(status->state), message);
     if (exit_status > 0 || !batch->exit_code)

@@ -49,6 +49,18 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
 bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
 void ctl_free(struct ctl *ctl);
 
+/* Messages of the listing's `field`, from every page. They live as long as `ctl`. */
+struct views {
+    const void **items;
+    size_t count;
+};
+
+bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
+              struct views *views);
+void print_json(const struct views *views);
+/* Of a list that the master has checked. The caller frees it. */
+struct resources bag_of(struct resource_list list);
+
 /* The size of a task, for `run` and `why`. */
 struct shape {
     double cpus;
@@ -69,6 +81,8 @@ int command_run(struct ctl *ctl);
 int command_why(struct ctl *ctl);
 int command_kill(struct ctl *ctl);
 int command_logs(struct ctl *ctl);
+int command_task(struct ctl *ctl);
+int command_top(struct ctl *ctl);
 int command_agents(struct ctl *ctl);
 int command_frameworks(struct ctl *ctl);
 int command_tasks(struct ctl *ctl);

@@ -166,6 +166,12 @@ static void pass_on(struct tail *tail)
 
 static void take_output(struct tail *tail, const Output *output)
 {
+    uint64_t skipped = output->stdout_skipped + output->stderr_skipped;
+    if (skipped && tail->follower->handlers->before_write)
+        tail->follower->handlers->before_write(tail->follower->context);
+    if (skipped)
+        say("%s of the output of %s was rotated away unread (the agent's --max_output_files)",
+            format_size((int64_t)skipped).text, tail->name->task);
     buf_add(&tail->held[0], output->stdout_data.data, output->stdout_data.len);
     buf_add(&tail->held[1], output->stderr_data.data, output->stderr_data.len);
     tail->offsets[0] = output->stdout_offset;

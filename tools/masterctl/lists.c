@@ -10,11 +10,6 @@ struct list_options {
     bool all;
 };
 
-struct views {
-    const void **items;
-    size_t count;
-};
-
 struct list_kind {
     ListRequestKind kind;
     const char *field; /* of Listing */
@@ -27,7 +22,7 @@ struct list_kind {
     bool is_history;
 };
 
-static struct resources bag_of(struct resource_list list)
+struct resources bag_of(struct resource_list list)
 {
     struct resources bag = { 0 };
     struct error checked_by_master;
@@ -241,23 +236,23 @@ static void keep_recent(struct views *views, const char *noun)
     views->count = kept;
 }
 
-static bool fetch(struct ctl *ctl, const struct list_kind *kind, bool current_only,
-                  struct views *views)
+bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
+              struct views *views)
 {
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, kind->field);
+    const ProtobufCFieldDescriptor *member =
+        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, field);
     for (uint64_t cursor = 0;;) {
         const Frame *answer =
             ctl_ask(ctl,
-                    FRAME(LIST, .list = MSG(ListRequest, .kind = kind->kind, SET(cursor, cursor),
+                    FRAME(LIST, .list = MSG(ListRequest, .kind = kind, SET(cursor, cursor),
                                             SET(current_only, current_only))),
                     FRAME_BODY_LISTING);
         if (!answer)
             return false;
         const Listing *page = answer->listing;
-        for (size_t i = 0; i < pb_count(&page->base, field); i++)
+        for (size_t i = 0; i < pb_count(&page->base, member); i++)
             ARENA_APPEND(&ctl->flags.arena, views->items, views->count,
-                         *(void **)pb_value(&page->base, field, i));
+                         *(void **)pb_value(&page->base, member, i));
         if (page->warning)
             say("warning: %s", page->warning);
         if (!page->has_next)
@@ -266,7 +261,7 @@ static bool fetch(struct ctl *ctl, const struct list_kind *kind, bool current_on
     }
 }
 
-static void print_json(const struct views *views)
+void print_json(const struct views *views)
 {
     fputs("[", stdout);
     for (size_t i = 0; i < views->count; i++) {
@@ -289,7 +284,8 @@ static int list(struct ctl *ctl, const struct list_kind *kind)
     struct list_options options = { 0 };
     struct views views = { 0 };
     ctl_parse(ctl, flags, &options, 0);
-    if (!fetch(ctl, kind, !options.all && !kind->recent_noun && !kind->is_history, &views))
+    if (!ctl_list(ctl, kind->kind, kind->field,
+                  !options.all && !kind->recent_noun && !kind->is_history, &views))
         return EXIT_FAILURE;
     if (options.json) {
         print_json(&views);

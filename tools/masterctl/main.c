@@ -10,6 +10,8 @@ static const struct command commands[] = {
     { "why", "", "Say what a task of some size would be waiting for.", command_why },
     { "kill", "TASK", "Kill a task: SIGTERM, then SIGKILL after its grace period.", command_kill },
     { "logs", "TASK", "Show a task's stdout and stderr.", command_logs },
+    { "task", "TASK", "Show one task: its timeline, its end, and what it used.", command_task },
+    { "top", "", "Show what running tasks use, against what they asked for.", command_top },
     { "tasks", "", "List running and recently finished tasks.", command_tasks },
     { "executors", "", "List frameworks' custom executors.", command_executors },
     { "agents", "", "List agents, with what is used of what they have.", command_agents },

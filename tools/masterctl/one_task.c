@@ -1,4 +1,4 @@
-/* masterctl kill and logs. */
+/* masterctl kill, logs and task. */
 #include <errno.h>
 
 #include "tools/masterctl/ctl.h"
@@ -7,6 +7,7 @@
 struct options {
     const char *framework;
     bool follow;
+    bool json;
 };
 
 #define FRAMEWORK_FLAG                                                     \
@@ -67,4 +68,93 @@ int command_logs(struct ctl *ctl)
     event_base_dispatch(ctl->base);
     follower_destroy(follower);
     return ctl->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void show(const char *label, const char *text)
+{
+    AUTO_BUF struct buf line = { 0 };
+    if (!text_is_set(text))
+        return;
+    text_escape(&line, text, strlen(text));
+    printf("%-12s %s\n", label, buf_text(&line));
+}
+
+static void show_moment(const TaskView *task, const char *label, double time, const char *more)
+{
+    AUTO_FREE char *text =
+        xasprintf("%s  +%s%s%s", format_time((int64_t)(time * SECOND_MS)).text,
+                  format_duration((int64_t)((time - task->launched_time) * SECOND_MS)).text,
+                  more ? "  " : "", text_or(more, ""));
+    show(label, text);
+}
+
+static void show_timeline(const TaskView *task)
+{
+    show("Launched", format_time((int64_t)(task->launched_time * SECOND_MS)).text);
+    if (task->has_started_time)
+        show_moment(task, "Started", task->started_time, NULL);
+    if (task->has_kill_time)
+        show_moment(task, "Killed", task->kill_time, task->kill_cause);
+    if (task->has_ended_time)
+        show_moment(task, "Ended", task->ended_time, NULL);
+}
+
+static void show_use(const TaskView *task)
+{
+    AUTO_FREE char *hint = xasprintf("counted with its executor: masterctl task %s",
+                                     text_or(task->hosting_run_id, ""));
+    if (task->has_peak_memory_bytes)
+        show("Peak memory", format_size((int64_t)task->peak_memory_bytes).text);
+    if (task->has_cpu_seconds)
+        show("CPU time", format_duration((int64_t)(task->cpu_seconds * SECOND_MS)).text);
+    if (task->hosting_run_id)
+        show("Use", hint);
+    else if (!task_state_is_terminal(task->state))
+        show("Use", "known at its end; `masterctl top` shows it now");
+}
+
+static void show_task(const TaskView *task)
+{
+    AUTO_RESOURCES struct resources size = bag_of(RESOURCES_OF(task, resources));
+    AUTO_FREE char *asked = resources_describe(&size);
+    show("Id", task->id);
+    show("Run", task->run_id);
+    show("Framework", task->framework_id);
+    show("Executor", task->executor_id);
+    show("Host", task->hostname);
+    show("User", task->user);
+    show("Command", task->command);
+    show("Asked for", size.count ? asked : NULL);
+    show("State", task_state_name(task->state));
+    show("Health", !task->has_healthy ? NULL : task->healthy ? "healthy" : "unhealthy");
+    show("Reason", task->has_reason ? pb_enum_name(&mesos__v1__task_status__reason__descriptor,
+                                                   (int)task->reason)
+                                    : NULL);
+    show("Message", text_or(task->message, task->activity));
+    show_timeline(task);
+    show_use(task);
+}
+
+int command_task(struct ctl *ctl)
+{
+    static const struct flag flags[] = {
+        { "json", FLAG_BOOL, offsetof(struct options, json), NULL,
+          "Print a JSON array of one object." },
+        FRAMEWORK_FLAG,
+        { 0 },
+    };
+    struct options options = { 0 };
+    ctl_parse(ctl, flags, &options, 1);
+    TaskName *name =
+        MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
+    const Frame *answer = ctl_ask(ctl, FRAME(SHOW_TASK, .show_task = name), FRAME_BODY_LISTING);
+    const Listing *listing = answer ? answer->listing : MSG(Listing);
+    const void *task = listing->n_tasks       ? listing->tasks[0]
+                       : listing->n_executors ? listing->executors[0]
+                                              : NULL;
+    if (task && options.json)
+        print_json(&(struct views){ &task, 1 });
+    else if (task)
+        show_task(task);
+    return task ? EXIT_SUCCESS : EXIT_FAILURE;
 }

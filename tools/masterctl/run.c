@@ -18,6 +18,9 @@ struct options {
     struct flag_list env;
     struct flag_list uris;
     int64_t grace_ms;
+    int64_t time_limit_ms;
+    double cpu_limit;
+    int64_t mem_limit;
     bool quiet;
 };
 
@@ -40,6 +43,12 @@ static const struct flag run_flags[] = {
       "The task's name, with which its id begins. By default the program's." },
     { "grace", FLAG_DURATION, OPTION(grace_ms), "3s",
       "When it is killed, the time between SIGTERM and SIGKILL." },
+    { "time_limit", FLAG_DURATION, OPTION(time_limit_ms), NULL,
+      "Kill a task that runs for this long.", .minimum = 1 },
+    { "cpu_limit", FLAG_NUMBER, OPTION(cpu_limit), NULL,
+      "Cap each task at so many processors. Otherwise it may use any that are idle." },
+    { "mem_limit", FLAG_MEGABYTES, OPTION(mem_limit), NULL,
+      "Let each task use up to this much, rather than just --mem, at its own risk.", .minimum = 1 },
     { "quiet", FLAG_BOOL, OPTION(quiet), NULL,
       "Show the tasks' output and any failures, but no progress or notes.", .alias = "q" },
     { 0 },
@@ -119,6 +128,19 @@ static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
     return uri;
 }
 
+static DurationInfo *describe_duration(int64_t ms, struct arena *arena)
+{
+    return ARENA_MSG(arena, DurationInfo, .nanoseconds = MIN(ms, 3650LL * DAY_MS) * 1000000);
+}
+
+static void add_limit(TaskInfo *task, const char *name, double value, struct arena *arena)
+{
+    if (value > 0)
+        PB_APPEND(arena, task, limits,
+                  ARENA_MSG(arena, TaskInfoLimitsEntry, .key = name,
+                            .value = ARENA_MSG(arena, ValueScalar, .value = value)));
+}
+
 static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
 {
     struct arena *arena = &ctl->flags.arena;
@@ -131,13 +153,17 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
         .n_arguments = words->count, .environment = describe_environment(ctl, options));
     for (size_t i = 0; i < options->uris.count; i++)
         PB_APPEND(arena, command, uris, describe_uri(ctl, options->uris.items[i]));
-    DurationInfo *grace = ARENA_MSG(
-        arena, DurationInfo, .nanoseconds = MIN(options->grace_ms, 365LL * DAY_MS) * 1000000);
-    return ARENA_MSG(arena, TaskInfo,
-                     .name = text_or(options->name, slash ? slash + 1 : words->items[0]),
-                     .task_id = ARENA_MSG(arena, TaskID, .value = ""),
-                     .agent_id = ARENA_MSG(arena, AgentID, .value = ""), .command = command,
-                     .kill_policy = ARENA_MSG(arena, KillPolicy, .grace_period = grace));
+    TaskInfo *task = ARENA_MSG(
+        arena, TaskInfo, .name = text_or(options->name, slash ? slash + 1 : words->items[0]),
+        .task_id = ARENA_MSG(arena, TaskID, .value = ""),
+        .agent_id = ARENA_MSG(arena, AgentID, .value = ""), .command = command,
+        .kill_policy = ARENA_MSG(arena, KillPolicy,
+                                 .grace_period = describe_duration(options->grace_ms, arena)),
+        .max_completion_time =
+            options->time_limit_ms ? describe_duration(options->time_limit_ms, arena) : NULL);
+    add_limit(task, "cpus", options->cpu_limit, arena);
+    add_limit(task, "mem", (double)options->mem_limit / MIB, arena);
+    return task;
 }
 
 /* Unique in the whole cluster, and safe to paste into a shell. */

@@ -1,0 +1,166 @@
+#include "agent/core/limits.h"
+
+#include <math.h>
+
+#include "agent/core/runs.h"
+#include "common/base/units.h"
+
+enum { ONE = 1000, SHRINK_DELAY_MS = SECOND_MS };
+
+/* Beyond any machine, and small enough to be summed. */
+#define LARGEST_AMOUNT 1e12
+
+/* In thousandths. */
+static int64_t requested(const struct run *run, const char *name)
+{
+    const TaskInfo *task = run->launch->task;
+    double sum = 0;
+    for (size_t i = 0; i < task->n_resources; i++) {
+        if (task->resources[i]->scalar && text_equal(task->resources[i]->name, name))
+            sum += task->resources[i]->scalar->value;
+    }
+    return llround(MIN(sum * ONE, LARGEST_AMOUNT));
+}
+
+static bool holds_gpu(const struct run *run, const char *id)
+{
+    for (const char *at = run->gpus; at && *at; at += strspn(at, ",")) {
+        size_t length = strcspn(at, ",");
+        if (length == strlen(id) && strncmp(at, id, length) == 0)
+            return true;
+        at += length;
+    }
+    return false;
+}
+
+static bool is_free(const struct node *node, const char *id)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (holds_gpu(run, id) && !run_has_ended(run))
+            return false;
+    }
+    return true;
+}
+
+bool limits_assign_gpus(const struct node *node, struct run *run)
+{
+    AUTO_BUF struct buf chosen = { 0 };
+    int64_t wanted = requested(run, "gpus") / ONE;
+    for (size_t i = 0; wanted && i < node->gpu_count; i++) {
+        if (!is_free(node, node->gpus[i]))
+            continue;
+        buf_separate(&chosen, ",");
+        buf_puts(&chosen, node->gpus[i]);
+        wanted--;
+    }
+    run->gpus = wanted ? NULL : xstrdup(chosen.data);
+    return !wanted;
+}
+
+/* In thousandths; INT64_MAX for none, and -1 if the task names no limit. */
+static int64_t named_limit(const TaskInfo *task, const char *name)
+{
+    for (size_t i = 0; i < task->n_limits; i++) {
+        const TaskInfoLimitsEntry *limit = task->limits[i];
+        if (limit->value && text_equal(limit->key, name))
+            return limit->value->value * ONE < LARGEST_AMOUNT ? llround(limit->value->value * ONE)
+                                                              : INT64_MAX;
+    }
+    return -1;
+}
+
+static int64_t sum(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
+static int64_t bytes(int64_t thousandths)
+{
+    return thousandths == INT64_MAX ? thousandths : thousandths * MIB / ONE;
+}
+
+static void add_amounts(struct limits *limits, const struct run *run)
+{
+    int64_t cpu_cap = named_limit(run->launch->task, "cpus");
+    int64_t mem_cap = named_limit(run->launch->task, "mem");
+    limits->cpus += requested(run, "cpus");
+    limits->cpu_cap = sum(limits->cpu_cap, cpu_cap < 0 ? requested(run, "cpus") : cpu_cap);
+    limits->asks_for_cpu_cap |= cpu_cap >= 0;
+    limits->mem = sum(limits->mem, bytes(requested(run, "mem")));
+    limits->mem_cap = sum(limits->mem_cap, bytes(mem_cap < 0 ? requested(run, "mem") : mem_cap));
+}
+
+static void add_belongings(struct limits *limits, struct buf *gpus, const struct run *run)
+{
+    limits->disk = sum(limits->disk, bytes(requested(run, "disk")));
+    if (!run->gpus)
+        return;
+    buf_separate(gpus, ",");
+    buf_puts(gpus, run->gpus);
+}
+
+struct limits limits_of(const struct run *run)
+{
+    struct limits limits = { 0 };
+    struct buf gpus = { 0 };
+    const struct run *pod = task_shares_limits(run->launch->task) ? run->pod : NULL;
+    add_amounts(&limits, pod ? pod : run);
+    add_belongings(&limits, &gpus, run);
+    LIST_EACH (member, pod ? &pod->members : &(struct list){ 0 }, struct run, executor_link)
+        add_amounts(&limits, member);
+    if (run->executor && run->executor->run == run) {
+        LIST_EACH (task, &run->executor->tasks, struct run, executor_link) {
+            add_amounts(&limits, task);
+            add_belongings(&limits, &gpus, task);
+        }
+    }
+    limits.gpus = gpus.data;
+    return limits;
+}
+
+void limits_free(struct limits *limits)
+{
+    free(limits->gpus);
+    *limits = (struct limits){ 0 };
+}
+
+static bool are_equal(const struct limits *a, const struct limits *b)
+{
+    return a->cpus == b->cpus && a->cpu_cap == b->cpu_cap &&
+           a->asks_for_cpu_cap == b->asks_for_cpu_cap && a->mem == b->mem &&
+           a->mem_cap == b->mem_cap && text_equal(a->gpus, b->gpus);
+}
+
+bool limits_are_in_force(struct node *node, struct executor *executor)
+{
+    if (!node->io.resize || executor->is_resizing)
+        return !executor->is_resizing;
+    struct limits wanted = limits_of(executor->run);
+    executor->is_resizing = !are_equal(&wanted, &executor->applied);
+    limits_free(&executor->applied);
+    executor->applied = wanted;
+    if (executor->is_resizing)
+        node->io.resize(node->io.context, executor->run->launch->run_id, &wanted);
+    return !executor->is_resizing;
+}
+
+static void on_shrink_due(void *node, struct timer *timer)
+{
+    struct executor *executor = CONTAINER_OF(timer, struct executor, shrinking);
+    /* Until it has subscribed it may have no cgroup, and its first task will see to its limits. */
+    if (executor->run->latest->state == TASK_RUNNING && !limits_are_in_force(node, executor))
+        limits_shrink_soon(node, executor);
+}
+
+void limits_shrink_soon(struct node *node, struct executor *executor)
+{
+    if (node->io.resize && !timer_is_running(&executor->shrinking))
+        timer_start(&node->timers, &executor->shrinking, SHRINK_DELAY_MS, on_shrink_due);
+}
+
+void limits_forget(struct node *node, struct executor *executor)
+{
+    timer_stop(&node->timers, &executor->shrinking);
+    limits_free(&executor->applied);
+    executor->is_resizing = false;
+}

@@ -1,0 +1,18 @@
+/* What each run may use: its GPUs, and limits that follow an executor's tasks. */
+#pragma once
+
+#include "agent/core/state.h"
+
+#define AUTO_LIMITS AUTO(limits_free)
+
+/* For a new run. Returns false if too few are free. */
+bool limits_assign_gpus(const struct node *node, struct run *run);
+struct limits limits_of(const struct run *run);
+void limits_free(struct limits *limits);
+
+/* Whether the executor's limits cover its tasks. If not, they are on their way. */
+bool limits_are_in_force(struct node *node, struct executor *executor);
+/* Not at once, since the next task usually follows. */
+void limits_shrink_soon(struct node *node, struct executor *executor);
+/* They are no longer known to be in force. */
+void limits_forget(struct node *node, struct executor *executor);

@@ -1,0 +1,22 @@
+/* Turns a run's limits into what the shim enforces: its cgroup, and the devices that it may open.
+ */
+#pragma once
+
+#include "agent/core/node.h"
+#include "agent/launch/cgroup_roots.h"
+#include "agent/launch/gpus.h"
+
+struct confinement {
+    struct cgroup_roots roots;
+    struct gpus gpus;
+    bool caps_cpus; /* for every task, and not only those that ask */
+    bool limits_swap;
+    int64_t max_processes;
+};
+
+/* For a "start" packet. */
+void confinement_add_cgroup(struct buf *packet, const RunLaunch *launch,
+                            const struct confinement *confinement);
+/* For that, and for "resize". */
+void confinement_add_limits(struct buf *packet, const struct limits *limits,
+                            const struct confinement *confinement);
