@@ -117,6 +117,12 @@ static void come_up(struct uplink *uplink, const Frame *frame)
     uplink->handlers->on_up(uplink->context, frame->welcome);
 }
 
+/* The master numbers its own questions, so the number of one may be that of a request of ours. */
+static bool is_question(const Frame *frame)
+{
+    return frame->body_case == FRAME_BODY_READ_RUN || frame->body_case == FRAME_BODY_READ_USAGE;
+}
+
 static void dispatch(struct uplink *uplink, const Frame *frame)
 {
     struct request *request = roster_get(&uplink->requests, frame->request);
@@ -124,7 +130,7 @@ static void dispatch(struct uplink *uplink, const Frame *frame)
         uplink_fail(uplink, frame->refusal);
     } else if (uplink->phase != UP) {
         come_up(uplink, frame);
-    } else if (request && frame->body_case != FRAME_BODY_READ_RUN) {
+    } else if (request && !is_question(frame)) {
         roster_remove(&uplink->requests, frame->request);
         request->on_answer(request->context, frame);
         free(request);
