@@ -19,9 +19,11 @@ VM_CACHE ?= /var/tmp/mezzo-vm-$(shell id -u)
 JOBS    := $(shell nproc)
 VERSION := $(shell sed -n 's/^\#define MEZZO_VERSION "\(.*\)"/\1/p' common/base/version.h)
 
+JNI_HEADER := $(firstword $(wildcard $(JAVA_HOME)/include/jni.h /usr/lib/jvm/default-java/include/jni.h /usr/lib/jvm/*/include/jni.h))
+
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
 	-Wvla -Wwrite-strings -Wconversion -Wimplicit-fallthrough -Wno-missing-field-initializers
-LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD)/include
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD)/include $(if $(JNI_HEADER),-isystem $(dir $(JNI_HEADER)) -isystem $(dir $(JNI_HEADER))linux)
 ifdef SANITIZE
 GUARDS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
@@ -44,6 +46,7 @@ FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
 PROBE     := $(BUILD)/libexec/mezzo/mezzo-probe
 HELPERS   := $(SHIM) $(FETCHER) $(PROBE)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
+LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
 TESTS     := $(addprefix $(BUILD)/tests/,unit sim codec)
 BENCH     := $(BUILD)/bench/mezzo-bench
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
@@ -52,7 +55,8 @@ C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | 
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(PROGRAMS) $(HELPERS) $(LIBRARY) $(BUILD)/include/mezzo.h
+all: $(PROGRAMS) $(HELPERS) $(LIBRARY) $(LIBMESOS) $(BUILD)/include/mezzo.h
+	$(if $(LIBMESOS),,@echo "Skipped libmesos.so, which JVM frameworks need: there is no jni.h. Install default-jdk-headless, or set JAVA_HOME.")
 
 packages:
 	@etc/packages require build
@@ -96,7 +100,7 @@ $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(PROBE): $(call objects,agent/probe)
 $(BENCH): $(call objects,tools/bench) $(COMMON)
-$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(CORES) $(COMMON)
+$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 
@@ -118,12 +122,19 @@ $(LIBRARY): $(call objects,common/client) $(PUBLIC) $(COMMON) common/client/libm
 	@$(LINK).1 -shared -Wl,-soname,libmezzo.so.1,--version-script=$(filter %.map,$^),-z,nodelete $(filter-out %.map,$^) $(LIBS)
 	@ln -sf libmezzo.so.1 $@
 
+# With its own copy of libmezzo, so that the one file is all that a JVM needs to be pointed at.
+$(BUILD)/lib/libmesos.so: $(call objects,tools/libmesos) $(COMMON) tools/libmesos/libmesos.map
+	@mkdir -p $(@D)
+	@echo "LD $@"
+	@$(LINK) -shared -Wl,--version-script=$(filter %.map,$^),-z,nodelete $(filter-out %.map,$^) $(LIBS)
+
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
 
 install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS)
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/mezzo $(HELPERS)
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(LIBRARY).1
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(LIBRARY).1 $(LIBMESOS)
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/mezzo etc/make-spark-home
 	ln -sf libmezzo.so.1 $(DESTDIR)$(PREFIX)/lib/libmezzo.so
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include $(BUILD)/include/mezzo.h
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/mezzo $(BUILD)/include/mezzo/mesos.pb-c.h $(BUILD)/include/mezzo/scheduler.pb-c.h
@@ -157,13 +168,13 @@ check:
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini tests/cluster
 
 compat:
-	@etc/packages install build check compat
+	@etc/packages install build check java compat
 	@+$(SUBMAKE) all
 	tests/compat/install $(COMPAT_CACHE)
 	MEZZO_TEST_BUILD=$(BUILD) COMPAT_CACHE=$(COMPAT_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/compat
 
 deb:
-	@etc/packages install build deb
+	@etc/packages install build java deb
 	@rm -rf $(BUILD)/stage
 	@+$(SUBMAKE) --silent install DESTDIR=$(BUILD)/stage PREFIX=/usr
 	@etc/debian/build $(BUILD)/stage $(VERSION) $(BUILD)/mezzo.deb
@@ -178,14 +189,15 @@ bench:
 	@$(BENCH)
 
 lint:
-	@etc/packages install build check lint
+	@etc/packages install build check java lint
 	@echo "clang-format"
 	@clang-format --dry-run --Werror $(C_FILES)
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests
-	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash \
+	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
 		$(addprefix etc/debian/,build postinst prerm postrm) tests/vm/run tests/vm/guest
+	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))

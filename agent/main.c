@@ -78,6 +78,7 @@ static int start(struct daemon *daemon, struct error *err)
     settings.launch.work_dir = options->daemon.work_dir;
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;
+    settings.launch.master = options->membership.master;
     settings.launch.port = (uint16_t)options->port;
     settings.launch.fetcher.cache_generation = random_seed();
     settings.membership.work_dir = options->daemon.work_dir;

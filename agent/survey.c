@@ -1,6 +1,7 @@
 #include "agent/survey.h"
 
 #include "agent/launch/detect.h"
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
@@ -77,6 +78,9 @@ AgentInfo *survey_machine(struct agent_options *options, struct error *err)
     if (resources_from_list(&total, listed, err) < 0)
         return NULL;
     detect_port_overlap(&total);
+    AUTO_FREE char *beside = path_beside_program("../lib/libmesos.so");
+    AUTO_FREE char *library = realpath(beside, NULL);
+    options->launch.java_library = library ? arena_strdup(arena, library) : NULL;
     struct resource_list resources =
         resources_to_list(&total, (struct resource_format){ .refined = true }, arena);
     return ARENA_MSG(arena, AgentInfo, .hostname = options->daemon.hostname,

@@ -3,6 +3,6 @@
 
 #include "agent/options.h"
 
-/* Fills in options->launch.confinement, and returns the agent as the master will see it, with
- * whatever --resources leaves out detected. */
+/* Fills in what options->launch lacks of that, and returns the agent as the master will see it,
+ * with whatever --resources leaves out detected. */
 AgentInfo *survey_machine(struct agent_options *options, struct error *err);

@@ -115,9 +115,11 @@ static int listen_on_socket(struct daemon *daemon, const char *path, struct erro
 {
     AUTO_FREE char *copy = xstrdup(path);
     daemon->options.socket = path;
-    return make_directories(dirname(copy), 0755, err) < 0
-               ? -1
-               : gate_listen_unix(daemon->gate, path, err);
+    if (make_directories(dirname(copy), 0755, err) < 0 ||
+        gate_listen_unix(daemon->gate, path, err) < 0)
+        return -1;
+    daemon->server.socket_path = realpath(path, NULL);
+    return 0;
 }
 
 static int start_listening(struct daemon *daemon, struct error *err)

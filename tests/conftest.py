@@ -36,7 +36,7 @@ ops:x:61104:olga
 SCRATCH = Path(tempfile.mkdtemp(prefix="mezzo-test-"))
 SCRATCH.chmod(0o755)
 atexit.register(shutil.rmtree, SCRATCH, ignore_errors=True)
-for part in ("bin", "libexec"):
+for part in ("bin", "libexec", "lib"):
     shutil.copytree(BUILD / part, SCRATCH / part)
 subprocess.run(["chmod", "-R", "a+rX", SCRATCH], check=True)
 subprocess.run(["protoc", f"-I{SOURCE}/proto", f"--python_out={SCRATCH}",

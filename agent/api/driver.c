@@ -161,9 +161,10 @@ static void on_ended(void *argument, const char *run_id, uint32_t pid, const str
     output_run_changed(driver->output, run_id);
 }
 
-static void on_resized(void *driver, const char *run_id)
+static void on_resized(void *driver, const char *run_id, enum resize_result result,
+                       const char *problem)
 {
-    node_run_resized(feed(driver), run_id);
+    node_run_resized(feed(driver), run_id, result, problem, clock_now());
 }
 
 static void on_probed(void *driver, const char *run_id, enum probe_kind kind,
@@ -223,12 +224,11 @@ static int start(struct node_driver *driver, struct error *err)
                          (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
     if (!driver->db)
         return -1;
-    driver->node = node_create(
-        settings->info, boot_id, settings->launch.executor_timeouts,
-        &(struct node_io){ driver, send_frame, supervise, kill_run, release, db_sink(driver->db),
-                           executor_api_send_event, executor_api_end_stream,
-                           cgroup_exists(&confinement->roots.tasks) ? resize : NULL, probe },
-        clock_now());
+    driver->node = node_create(settings->info, boot_id, settings->launch.executor_timeouts,
+                               &(struct node_io){ driver, send_frame, supervise, kill_run, release,
+                                                  db_sink(driver->db), executor_api_send_event,
+                                                  executor_api_end_stream, resize, probe },
+                               clock_now());
     node_set_gpus(driver->node, confinement->gpus.offered_ids, confinement->gpus.offered);
     if (db_load(driver->db, restore, driver->node, err) < 0)
         return -1;

@@ -129,9 +129,10 @@ static void on_changes(evutil_socket_t fd, short what UNUSED, void *argument)
 static int watch(const struct output_server *server, int fd)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-    return server->changes && fd >= 0 ? inotify_add_watch(event_get_fd(server->changes), path,
-                                                          IN_MODIFY | IN_MOVE_SELF | IN_ONESHOT)
-                                      : 0;
+    return server->changes && fd >= 0
+               ? inotify_add_watch(event_get_fd(server->changes), path,
+                                   IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_ONESHOT)
+               : 0;
 }
 
 static void wait_for_more(struct reader *reader)

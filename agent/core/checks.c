@@ -7,7 +7,7 @@
 #include "agent/core/statuses.h"
 
 enum {
-    LEAST_INTERVAL_MS = 10,
+    LEAST_INTERVAL_MS = 100,   /* each try costs processes that the task is not charged for */
     LOST_PROBE_MS = MINUTE_MS, /* after its timeout */
     MAX_UNACKNOWLEDGED = 100,
     FIRST_GOOD_STATUS = 200,

@@ -5,7 +5,7 @@
 #include "agent/core/runs.h"
 #include "common/base/units.h"
 
-enum { ONE = 1000, SHRINK_DELAY_MS = SECOND_MS };
+enum { ONE = 1000 };
 
 /* Beyond any machine, and small enough to be summed. */
 #define LARGEST_AMOUNT 1e12
@@ -22,13 +22,29 @@ static int64_t requested(const struct run *run, const char *name)
     return llround(MIN(sum * ONE, LARGEST_AMOUNT));
 }
 
-static bool holds_gpu(const struct run *run, const char *id)
+static bool is_offered(const struct node *node, const char *id)
 {
-    for (const char *at = run->gpus; at && *at; at += strspn(at, ",")) {
-        size_t length = strcspn(at, ",");
-        if (length == strlen(id) && strncmp(at, id, length) == 0)
+    for (size_t i = 0; i < node->gpu_count; i++) {
+        if (text_equal(node->gpus[i], id))
             return true;
-        at += length;
+    }
+    return false;
+}
+
+static bool is_number(const char *id)
+{
+    return !id[strspn(id, "0123456789")];
+}
+
+/* A GPU goes by its UUID while NVML works and by a number otherwise, and an earlier life of the
+ * agent may have known it by the other. */
+static bool may_hold_gpu(const struct node *node, const struct run *run, const char *id)
+{
+    AUTO_FREE char *all = xstrdup(run->gpus);
+    for (char *rest = all; rest;) {
+        const char *held = strsep(&rest, ",");
+        if (text_equal(held, id) || (is_number(held) != is_number(id) && !is_offered(node, held)))
+            return true;
     }
     return false;
 }
@@ -36,7 +52,7 @@ static bool holds_gpu(const struct run *run, const char *id)
 static bool is_free(const struct node *node, const char *id)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
-        if (holds_gpu(run, id) && !run_has_ended(run))
+        if (may_hold_gpu(node, run, id) && !run_has_ended(run))
             return false;
     }
     return true;
@@ -133,7 +149,7 @@ static bool are_equal(const struct limits *a, const struct limits *b)
 
 bool limits_are_in_force(struct node *node, struct executor *executor)
 {
-    if (!node->io.resize || executor->is_resizing)
+    if (!node->io.resize || executor->is_unconfined || executor->is_resizing)
         return !executor->is_resizing;
     struct limits wanted = limits_of(executor->run);
     executor->is_resizing = !are_equal(&wanted, &executor->applied);
@@ -147,6 +163,8 @@ bool limits_are_in_force(struct node *node, struct executor *executor)
 static void on_shrink_due(void *node, struct timer *timer)
 {
     struct executor *executor = CONTAINER_OF(timer, struct executor, shrinking);
+    if (executor->is_oversized && !executor->is_resizing)
+        limits_free(&executor->applied);
     /* Until it has subscribed it may have no cgroup, and its first task will see to its limits. */
     if (executor->run->latest->state == TASK_RUNNING && !limits_are_in_force(node, executor))
         limits_shrink_soon(node, executor);
@@ -154,7 +172,7 @@ static void on_shrink_due(void *node, struct timer *timer)
 
 void limits_shrink_soon(struct node *node, struct executor *executor)
 {
-    if (node->io.resize && !timer_is_running(&executor->shrinking))
+    if (node->io.resize && !executor->is_unconfined && !timer_is_running(&executor->shrinking))
         timer_start(&node->timers, &executor->shrinking, SHRINK_DELAY_MS, on_shrink_due);
 }
 
@@ -163,4 +181,58 @@ void limits_forget(struct node *node, struct executor *executor)
     timer_stop(&node->timers, &executor->shrinking);
     limits_free(&executor->applied);
     executor->is_resizing = false;
+}
+
+static struct run *first_waiting_task(const struct run *host)
+{
+    LIST_EACH (task, host->executor ? &host->executor->tasks : &(struct list){ 0 }, struct run,
+               executor_link) {
+        if (task->launch_letter)
+            return task;
+    }
+    return NULL;
+}
+
+void limits_note_resized(struct node *node, struct run *host, enum resize_result result,
+                         const char *problem)
+{
+    struct executor *executor = host->executor;
+    executor->is_resizing = false;
+    executor->is_unconfined = result == RESIZE_NEEDLESS;
+    executor->is_oversized = result == RESIZED_PARTLY;
+    if (executor->is_oversized)
+        limits_shrink_soon(node, executor);
+    if (result != RESIZE_FAILED)
+        return;
+    limits_free(&executor->applied);
+    AUTO_FREE char *message =
+        xasprintf("Its executor's limits on %s could not be raised for it: %s",
+                  node->info->hostname, problem);
+    for (struct run *task; (task = first_waiting_task(host)) != NULL;)
+        run_finish(node, task,
+                   MSG(RunState, .state = TASK_FAILED, SET(reason, REASON_CONTAINER_UPDATE_FAILED),
+                       .message = message),
+                   SOURCE_AGENT);
+}
+
+int64_t limits_disk(const struct run *run)
+{
+    if (run_has_ended(run) || !(run_has_processes(run) || run->members.count))
+        return 0;
+    AUTO_LIMITS struct limits limits = limits_of(run);
+    LIST_EACH (member, &run->members, struct run, executor_link)
+        limits.disk = sum(limits.disk, bytes(requested(member, "disk")));
+    return limits.disk;
+}
+
+void limits_enforce_disk(struct node *node, struct run *run, int64_t used)
+{
+    int64_t limit = limits_disk(run);
+    if (!limit || used <= limit)
+        return;
+    AUTO_FREE char *cause =
+        xasprintf("because its %s holds %s, and it asked for %s of disk; ask for more",
+                  run->members.count ? "group's shared sandbox" : "sandbox", format_size(used).text,
+                  format_size(limit).text);
+    run_kill_for(node, run, REASON_CONTAINER_LIMITATION_DISK, cause, 0);
 }

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "agent/core/state.h"
+#include "common/base/units.h"
 
 #define AUTO_LIMITS AUTO(limits_free)
+
+enum { SHRINK_DELAY_MS = SECOND_MS };
 
 /* For a new run. Returns false if too few are free. */
 bool limits_assign_gpus(const struct node *node, struct run *run);
@@ -16,3 +19,9 @@ bool limits_are_in_force(struct node *node, struct executor *executor);
 void limits_shrink_soon(struct node *node, struct executor *executor);
 /* They are no longer known to be in force. */
 void limits_forget(struct node *node, struct executor *executor);
+void limits_note_resized(struct node *node, struct run *host, enum resize_result result,
+                         const char *problem);
+
+/* What its sandbox may hold, or 0 for any amount. A pod's holds its group's shared volumes. */
+int64_t limits_disk(const struct run *run);
+void limits_enforce_disk(struct node *node, struct run *run, int64_t used);

@@ -5,6 +5,7 @@
 #include "agent/core/executors.h"
 #include "agent/core/limits.h"
 #include "agent/core/outbox.h"
+#include "agent/core/pods.h"
 #include "agent/core/records.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
@@ -282,11 +283,17 @@ void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const s
         node->io.release(node->io.context, run_id);
 }
 
-void node_run_resized(struct node *node, const char *run_id)
+void node_run_resized(struct node *node, const char *run_id, enum resize_result result,
+                      const char *problem, struct instant now)
 {
-    const struct run *run = map_get(&node->runs_by_id, run_id);
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    timers_advance(&node->timers, now);
+    if (result == RESIZE_FAILED)
+        log_error("limits not changed run=%s reason=%s", run_id, problem);
     if (run && run->executor)
-        run->executor->is_resizing = false;
+        limits_note_resized(node, run, result, problem);
+    else if (run && run->pod && result == RESIZED_PARTLY)
+        pod_shrink_later(node, run->pod);
 }
 
 void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind,
@@ -298,25 +305,12 @@ void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind
         checks_take_result(node, run, kind, result);
 }
 
-static int64_t disk_limit(const struct run *run)
-{
-    if (run_has_ended(run) || !run_has_processes(run))
-        return 0;
-    AUTO_LIMITS struct limits limits = limits_of(run);
-    return limits.disk;
-}
-
 void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
-    int64_t limit = run ? disk_limit(run) : 0;
     timers_advance(&node->timers, now);
-    if (!limit || used <= limit)
-        return;
-    AUTO_FREE char *cause =
-        xasprintf("because its sandbox holds %s, and it asked for %s of disk; ask for more",
-                  format_size(used).text, format_size(limit).text);
-    run_kill_for(node, run, REASON_CONTAINER_LIMITATION_DISK, cause, 0);
+    if (run)
+        limits_enforce_disk(node, run, used);
 }
 
 void node_visit_runs(const struct node *node,
@@ -325,7 +319,7 @@ void node_visit_runs(const struct node *node,
 {
     LIST_EACH (run, &node->runs, struct run, link) {
         if (!run_has_ended(run))
-            visit(context, run->launch->run_id, disk_limit(run) > 0);
+            visit(context, run->launch->run_id, limits_disk(run) > 0);
     }
 }
 

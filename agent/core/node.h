@@ -44,7 +44,7 @@ struct node_io {
     /* To an executor's stream. After it has returned false, wait for node_executor_has_room. */
     bool (*send_event)(void *stream, const ExecutorEvent *event);
     void (*end_stream)(void *stream);
-    /* Answered by node_run_resized. NULL where limits are not enforced. */
+    /* Answered by node_run_resized. NULL if runs cannot have limits. */
     void (*resize)(void *context, const char *run_id, const struct limits *limits);
     /* Answered by node_run_probed. */
     void (*probe)(void *context, const RunLaunch *launch, const struct limits *limits,
@@ -73,7 +73,8 @@ void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const s
                     struct instant now);
 /* What it is doing before it can start. */
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity);
-void node_run_resized(struct node *node, const char *run_id);
+void node_run_resized(struct node *node, const char *run_id, enum resize_result result,
+                      const char *problem, struct instant now);
 void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind,
                      const struct probe_result *result, struct instant now);
 /* Its sandbox has been found to hold so many bytes. */

@@ -104,6 +104,7 @@ static bool send_launch(struct node *node, struct executor *executor, const stru
 {
     AUTO_ARENA struct arena arena = { 0 };
     TaskGroupInfo *group = MSG(TaskGroupInfo);
+    TaskInfo *lone = NULL;
     for (const struct link *at = &first->launch_letter->link; at;) {
         struct letter *letter = CONTAINER_OF(at, struct letter, link);
         const struct run *run = letter->task;
@@ -113,6 +114,7 @@ static bool send_launch(struct node *node, struct executor *executor, const stru
         TaskInfo *task = arena_copy(&arena, run->launch->task, sizeof(*task));
         task->executor = executor->run->launch->executor;
         PB_APPEND(&arena, group, tasks, task);
+        lone = task;
         at = at->next;
         if (run != first)
             discard(executor, letter);
@@ -123,7 +125,7 @@ static bool send_launch(struct node *node, struct executor *executor, const stru
         first->launch->group
             ? EXECUTOR_EVENT(LAUNCH_GROUP,
                              .launch_group = MSG(ExecutorEventLaunchGroup, .task_group = group))
-            : EXECUTOR_EVENT(LAUNCH, .launch = MSG(ExecutorEventLaunch, .task = group->tasks[0])));
+            : EXECUTOR_EVENT(LAUNCH, .launch = MSG(ExecutorEventLaunch, .task = lone)));
 }
 
 static void send_letters(struct node *node, struct executor *executor)

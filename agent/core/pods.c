@@ -38,6 +38,12 @@ void pod_open(struct node *node, struct run *pod)
     timer_start(&node->timers, &pod->review, 0, review);
 }
 
+void pod_shrink_later(struct node *node, struct run *pod)
+{
+    if (!timer_is_running(&pod->review))
+        timer_start(&node->timers, &pod->review, SHRINK_DELAY_MS, review);
+}
+
 void pod_add(struct run *pod, struct run *task)
 {
     task->pod = pod;
@@ -84,5 +90,11 @@ void pod_release(struct node *node, struct run *task, const RunState *end)
 
 void pod_kill(struct node *node, struct run *pod)
 {
+    LIST_EACH (task, &pod->members, struct run, executor_link) {
+        if (task->kill_cause || !pod->has_kill_reason)
+            continue;
+        task->has_kill_reason = true;
+        task->kill_reason = pod->kill_reason;
+    }
     kill_each(node, &pod->members, NULL, pod->kill_cause);
 }

@@ -8,6 +8,8 @@ bool run_is_pod(const struct run *run);
 
 /* For a new or a restored run that is a pod, or whose `pod` is alive and takes it. */
 void pod_open(struct node *node, struct run *pod);
+/* Its tasks use more memory than they are left with. */
+void pod_shrink_later(struct node *node, struct run *pod);
 void pod_add(struct run *pod, struct run *task);
 /* Call before `end` becomes the state of a task that has a pod. */
 void pod_release(struct node *node, struct run *task, const RunState *end);

@@ -40,3 +40,10 @@ struct probe_result {
     int code;            /* a wait status, an HTTP status, or 0 for a TCP connection */
     const char *message; /* why there is no answer, or the first line of a command's output */
 };
+
+enum resize_result {
+    RESIZED,
+    RESIZED_PARTLY, /* more memory is in use than the new limit */
+    RESIZE_FAILED,
+    RESIZE_NEEDLESS /* the run has no cgroup */
+};

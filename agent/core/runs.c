@@ -35,7 +35,8 @@ bool run_has_processes(const struct run *run)
 static void drop_for_want_of_gpus(struct node *node, struct run *run)
 {
     AUTO_FREE char *message = xasprintf(
-        "Too few GPUs are free on %s: tasks from before its --gpu_devices changed hold the rest",
+        "Too few GPUs are known to be free on %s: its --gpu_devices, or what NVML finds, changed "
+        "while tasks held some. They are free again when those tasks end",
         node->info->hostname);
     run_finish(node, run,
                MSG(RunState, .state = TASK_DROPPED, SET(reason, REASON_RESOURCES_UNKNOWN),

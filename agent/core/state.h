@@ -76,6 +76,8 @@ struct executor {
     /* limits.c */
     struct limits applied;
     bool is_resizing;
+    bool is_oversized; /* it still uses memory that its tasks have given back */
+    bool is_unconfined;
     struct timer shrinking;
 
     /* outbox.c */

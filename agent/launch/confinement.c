@@ -39,8 +39,6 @@ static void add_devices(struct buf *packet, const char *own, const struct gpus *
 void confinement_add_limits(struct buf *packet, const struct limits *limits,
                             const struct confinement *confinement)
 {
-    if (!cgroup_exists(&confinement->roots.tasks))
-        return;
     bool is_capped = limits->asks_for_cpu_cap || confinement->caps_cpus;
     packet_add(packet, "cpus", "%" PRId64, limits->cpus);
     packet_add(packet, "cpu_cap", "%" PRId64, is_capped ? limits->cpu_cap : INT64_MAX);

@@ -81,7 +81,7 @@ static void ask_nvml(struct gpus *gpus, struct arena *arena)
 
 static bool is_index(const char *word)
 {
-    return *word && !word[strspn(word, "0123456789")];
+    return word && *word && !word[strspn(word, "0123456789")];
 }
 
 static int node_of(const char *path, dev_t *device, struct error *err)

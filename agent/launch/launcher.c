@@ -53,13 +53,6 @@ static void hear_probed(struct launcher *launcher, const struct packet *packet, 
                                   &result);
 }
 
-static void hear_resized(struct launcher *launcher, const char *run_id, const char *problem)
-{
-    if (*problem)
-        log_error("limits not changed run=%s reason=%s", run_id, problem);
-    launcher->handlers->on_resized(launcher->context, run_id);
-}
-
 static void hear(struct launcher *launcher, const struct packet *packet)
 {
     AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
@@ -76,7 +69,9 @@ static void hear(struct launcher *launcher, const struct packet *packet)
     else if (text_equal(packet->verb, "probed"))
         hear_probed(launcher, packet, message);
     else if (text_equal(packet->verb, "resized"))
-        hear_resized(launcher, packet->run_id, message);
+        launcher->handlers->on_resized(launcher->context, packet->run_id,
+                                       (enum resize_result)packet_number(packet, "result"),
+                                       message);
     else
         launcher->handlers->on_fatal(launcher->context, message);
 }

@@ -12,7 +12,8 @@ struct launcher_handlers {
     void (*on_started)(void *context, const char *run_id, uint32_t pid);
     /* `pid` is 0 if it never started. If it did, on_started may have been skipped. */
     void (*on_ended)(void *context, const char *run_id, uint32_t pid, const struct run_end *end);
-    void (*on_resized)(void *context, const char *run_id);
+    void (*on_resized)(void *context, const char *run_id, enum resize_result result,
+                       const char *problem);
     void (*on_probed)(void *context, const char *run_id, enum probe_kind kind,
                       const struct probe_result *result);
     void (*on_restarted)(void *context); /* every run must be asked about again */

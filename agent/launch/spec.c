@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/resources/convert.h"
+#include "common/wire/identity.h"
 #include "common/wire/uri.h"
 
 enum { MAX_PORT_VARIABLES = 1024 };
@@ -172,9 +173,14 @@ static void add_surroundings(struct buf *packet, const RunLaunch *launch,
     packet_add(packet, "no_system_account", "%d", launch->no_system_account);
     packet_add(packet, "oom_score", "%d", limits->mem_cap > limits->mem ? BURSTING_OOM_SCORE : 0);
     packet_add(packet, "env", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    if (settings->java_library)
+        packet_add(packet, "env", "MESOS_NATIVE_JAVA_LIBRARY=%s", settings->java_library);
     for (size_t i = 0; i < settings->environment.count; i++)
         packet_add(packet, "env", "%s", settings->environment.items[i]);
     add_standard_variables(packet, launch, settings);
+    if (text_is_set(launch->secret))
+        packet_add(packet, "env", TASK_CREDENTIAL_VARIABLE "=%s:%s@%s", launch->run_id,
+                   launch->secret, settings->master);
     packet_add(packet, "env", "CUDA_VISIBLE_DEVICES=%s", text_or(limits->gpus, ""));
     add_ports(packet, launch->task);
     add_own_variables(packet, command ? command->environment : NULL);
@@ -211,7 +217,8 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
     if (launch->runs_in)
         add_group(packet, launch, settings->work_dir);
     confinement_add_cgroup(packet, launch, &settings->confinement);
-    confinement_add_limits(packet, limits, &settings->confinement);
+    if (cgroup_exists(&settings->confinement.roots.tasks))
+        confinement_add_limits(packet, limits, &settings->confinement);
 }
 
 /* Health checks and checks say the same in different messages. */

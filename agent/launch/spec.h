@@ -17,6 +17,8 @@ struct fetcher_settings {
 struct launch_settings {
     const char *work_dir;
     const char *endpoint; /* the agent's, as ip:port */
+    const char *master;
+    const char *java_library; /* NULL if it was not built */
     uint16_t port;
     bool root_submissions;
     int64_t open_files;           /* the soft limit that the agent was started with */

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/shim/owner.h"
@@ -45,21 +47,55 @@ static uint64_t room(const struct capture *capture)
     return (capture->rotations + 1) * capture->file_size - capture->written;
 }
 
-static int open_next(struct capture *capture)
+static int visit(const struct capture *capture)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, capture->run_id);
-    AUTO_LEAVE int sandbox = sandbox_visit(path);
+    return sandbox_visit(path);
+}
+
+static int open_next(struct capture *capture)
+{
+    AUTO_LEAVE int sandbox = visit(capture);
     close_if_open(&capture->file);
     if (sandbox >= 0 && (room(capture) || rotate(capture, sandbox) == 0))
-        capture->file = sandbox_open(sandbox, capture->name, O_WRONLY | O_CREAT | O_APPEND);
+        capture->file = sandbox_open(sandbox, capture->name, O_RDWR | O_CREAT | O_APPEND);
     return capture->file;
+}
+
+/* Under another name first, so that no reader sees it half made. A file that the task has put in
+ * its place stays. */
+static int put_back(const struct capture *capture)
+{
+    AUTO_LEAVE int sandbox = visit(capture);
+    AUTO_FREE char *draft = xasprintf(".%s.restored", capture->name);
+    if (sandbox < 0 || faccessat(sandbox, capture->name, F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
+        errno = sandbox < 0 ? errno : EEXIST;
+        return -1;
+    }
+    AUTO_CLOSE int copy = sandbox_open(sandbox, draft, O_WRONLY | O_CREAT | O_TRUNC);
+    ssize_t sent = copy;
+    for (off_t at = 0; sent >= 0 && (sent = sendfile(copy, capture->file, &at, INT32_MAX)) > 0;)
+        continue;
+    return sent < 0 ? -1 : renameat(sandbox, draft, sandbox, capture->name);
+}
+
+int capture_keep(struct capture *capture)
+{
+    struct stat status;
+    if (capture->file < 0 || fstat(capture->file, &status) < 0 || status.st_nlink)
+        return 0;
+    if (put_back(capture) < 0)
+        return -1;
+    close_if_open(&capture->file);
+    return 0;
 }
 
 /* What cannot be written is dropped, so that a full disk does not stop the task. */
 static void store(struct capture *capture, const char *data, size_t length)
 {
     while (length) {
-        bool is_ready = (capture->file >= 0 && room(capture)) || open_next(capture) >= 0;
+        bool is_ready = capture_keep(capture) == 0 &&
+                        ((capture->file >= 0 && room(capture)) || open_next(capture) >= 0);
         ssize_t put = is_ready ? write(capture->file, data, MIN(length, room(capture))) : -1;
         if (put <= 0) {
             capture->lost += length;

@@ -30,5 +30,7 @@ struct capture {
 int capture_open(struct capture *capture, const char *name, const struct packet *start);
 /* Copies what is there, up to one piece. Returns whether there was any. */
 bool capture_pump(struct capture *capture);
+/* Puts the file back if the task has removed it, as `rm *` does. Returns -1 with errno set. */
+int capture_keep(struct capture *capture);
 /* Adds lines of Mezzo's own. */
 void capture_remark(struct capture *capture, const char *lines);

@@ -176,6 +176,7 @@ static const struct {
     struct source version[2];
 } figures[] = {
     [MEMORY_LIMIT] = { MEMORY, { { "memory.limit_in_bytes" }, { "memory.max" } } },
+    [LIMIT_OOMS] = { MEMORY, { { "memory.events", "oom" }, { "memory.events", "oom" } } },
     [LIMITED_PEAK] = { MEMORY, { { "memory.max_usage_in_bytes" }, { "memory.peak" } } },
     [MEMORY_PEAK] = { MEMORY, { { "memory.max_usage_in_bytes" }, { "memory.peak" } } },
     [OOM_KILLS] = { MEMORY,

@@ -39,7 +39,8 @@ void cgroup_kill(const struct cgroup *cgroup);
 void cgroup_remove(const struct cgroup *cgroup);
 
 enum cgroup_figure {
-    MEMORY_LIMIT, /* these two are the parent's if it shares limits */
+    MEMORY_LIMIT, /* these three are the parent's if it shares limits */
+    LIMIT_OOMS,   /* how often that limit called the kernel's killer; version 2 only */
     LIMITED_PEAK,
     MEMORY_PEAK,
     OOM_KILLS,

@@ -134,15 +134,27 @@ static void on_release(const struct packet *packet)
     run_file_remove(packet->run_id);
 }
 
-static void on_resize(const struct packet *packet)
+static enum resize_result resize(const struct packet *packet, struct error *err)
 {
     struct run_facts facts;
-    struct error err;
+    if (run_file_read(packet->run_id, &facts) < 0 || facts.ended)
+        return RESIZED;
+    if (!cgroup_exists(&facts.cgroup))
+        return facts.task ? RESIZE_NEEDLESS : RESIZED;
+    if (cgroup_set_limits(&facts.cgroup, packet, false, err) < 0)
+        return err->sys == ENOENT ? RESIZED : RESIZE_FAILED;
+    return cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, "mem_cap")
+               ? RESIZED_PARTLY
+               : RESIZED;
+}
+
+static void on_resize(const struct packet *packet)
+{
+    struct error err = { 0 };
     AUTO_BUF struct buf answer = { 0 };
     packet_begin(&answer, "resized", packet->run_id);
-    if (run_file_read(packet->run_id, &facts) == 0 && !facts.ended &&
-        cgroup_set_limits(&facts.cgroup, packet, false, &err) < 0 && err.sys != ENOENT)
-        packet_add(&answer, "message", "%s", err.text);
+    packet_add(&answer, "result", "%d", resize(packet, &err));
+    packet_add(&answer, "message", "%s", err.text);
     tell_agent(&answer);
 }
 

@@ -92,10 +92,26 @@ static struct process parse_victim(const char *record, pid_t pid)
     return victim;
 }
 
+enum culprit { NOT_KNOWN, OWN_LIMIT, OUTSIDE };
+
+/* "oom-kill:...,oom_memcg=/a/b,task_memcg=/a/b/RUN,...", or with global_oom for the first. */
+static enum culprit parse_culprit(const char *record, const struct cgroup *cgroup)
+{
+    const char *limited = strstr(record, "oom_memcg=");
+    const char *own = strstr(record, ",task_memcg=");
+    if (!limited || !own || own < limited)
+        return OUTSIDE;
+    size_t levels_above = 0;
+    for (const char *at = own + strlen(",task_memcg=") + (own - limited) - strlen("oom_memcg=");
+         at < record + strlen(record) && *at != ','; at++)
+        levels_above += *at == '/';
+    return levels_above <= (size_t)cgroup->shares_limits ? OWN_LIMIT : OUTSIDE;
+}
+
 /* The victim is often reaped before anyone can look at it, so the kernel's log is the one sure
  * witness. Under a flood of kills it leaves out the line that names the cgroup. */
 static struct process read_kernel_log(const struct memory_watch *watch, const char *run_id,
-                                      pid_t presumed)
+                                      pid_t presumed, enum culprit *culprit)
 {
     AUTO_CLOSE int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     AUTO_FREE char *record = xmalloc(LOG_RECORD_SIZE);
@@ -104,8 +120,10 @@ static struct process read_kernel_log(const struct memory_watch *watch, const ch
     for (ssize_t got;
          log >= 0 && ((got = read(log, record, LOG_RECORD_SIZE - 1)) > 0 || errno == EPIPE);) {
         record[MAX(got, 0)] = '\0';
-        if (!named && strstr(record, "oom-kill:") && strstr(record, run_id))
+        if (!named && strstr(record, "oom-kill:") && strstr(record, run_id)) {
             named = (pid_t)number_after(record, ",pid=");
+            *culprit = parse_culprit(record, watch->cgroup);
+        }
         pid_t pid = (pid_t)number_after(record, "Killed process ");
         if (pid && (named ? pid == named : pid == presumed || find_suspect(&watch->suspects, pid)))
             victim = parse_victim(strstr(record, "Killed process "), pid);
@@ -114,10 +132,10 @@ static struct process read_kernel_log(const struct memory_watch *watch, const ch
 }
 
 static struct process find_victim(const struct memory_watch *watch, const char *run_id,
-                                  pid_t presumed)
+                                  pid_t presumed, enum culprit *culprit)
 {
     for (int tries = 0; tries < LOG_TRIES; tries++) {
-        struct process victim = read_kernel_log(watch, run_id, presumed);
+        struct process victim = read_kernel_log(watch, run_id, presumed, culprit);
         if (victim.pid)
             return victim;
         poll(NULL, 0, LOOK_MS);
@@ -167,15 +185,20 @@ enum run_verdict memory_explain(struct memory_watch *watch, const char *run_id, 
     int64_t limit = cgroup_figure(watch->cgroup, MEMORY_LIMIT);
     int64_t peak = cgroup_figure(watch->cgroup, LIMITED_PEAK);
     peak = peak < 0 ? limit : peak;
-    bool is_own = limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT;
+    enum culprit culprit = NOT_KNOWN;
+    struct process killed = find_victim(watch, run_id, victim, &culprit);
+    /* The peak is the last resort, since file cache alone can bring it to the limit. */
+    bool is_own = culprit ? culprit == OWN_LIMIT
+                          : limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT &&
+                                cgroup_figure(watch->cgroup, LIMIT_OOMS) != 0;
     if (is_own)
         buf_printf(lines, "Memory limit exceeded: the %slimit is %s, and the peak was %s.\n",
                    watch->cgroup->shares_limits ? "task group's " : "", format_size(limit).text,
                    format_size(peak).text);
     else
-        buf_printf(lines, "The host ran out of memory, though this used only %s at its peak.\n",
+        buf_printf(lines,
+                   "The host ran out of memory. This kept within its limit, with a peak of %s.\n",
                    format_size(peak).text);
-    struct process killed = find_victim(watch, run_id, victim);
     add_processes(lines, &killed, &watch->suspects);
     if (!is_own) {
         buf_puts(lines, "The agent offers more memory than is free for tasks; tell its operator.");

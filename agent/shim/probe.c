@@ -54,7 +54,8 @@ static void listen_to_child(struct attempt *attempt)
 static bool task_lives(const char *run_id)
 {
     struct run_facts facts;
-    return run_file_read(run_id, &facts) == 0 && facts.shim && !facts.ended;
+    return run_file_read(run_id, &facts) == 0 && facts.shim && !facts.ended &&
+           (kill(facts.task, 0) == 0 || errno != ESRCH);
 }
 
 /* Returns whether the child ended in time. */
@@ -141,7 +142,9 @@ void probe_run(const struct packet *probe, int results)
         probe_give_up(&result, probe, err.text);
     }
     kill_leftovers();
-    /* It is small enough to be written whole, among those of other probes. */
-    write_all(results, result.data, result.length);
+    /* A try that the task's end cut short says nothing of its health. The result is small enough to
+     * be written whole, among those of other probes. */
+    if (task_lives(probe->run_id))
+        write_all(results, result.data, result.length);
     _exit(EXIT_SUCCESS);
 }

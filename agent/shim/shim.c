@@ -149,6 +149,7 @@ static void supervise(struct shim *shim)
     for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
         for (int reads = 0; reads < MAX_LAST_READS && capture_pump(&shim->outputs[i]);)
             reads++;
+        capture_keep(&shim->outputs[i]);
     }
 }
 
@@ -215,10 +216,11 @@ static void add_remarks(const struct shim *shim, struct buf *message)
                    "agent's --max_task_processes)",
                    shim->process_limit);
     if (out->lost || err->lost) {
+        int problem = out->lost ? out->problem : err->problem;
         buf_separate(message, "; ");
         buf_printf(message, "%s of its output could not be written: %s",
                    format_size((int64_t)(out->lost + err->lost)).text,
-                   strerror(out->lost ? out->problem : err->problem));
+                   problem == EEXIST ? "it replaced the file" : strerror(problem));
     }
     if (shim->end.status && sigpending(&pending) == 0 && sigismember(&pending, SIGTERM)) {
         buf_separate(message, "; ");
@@ -233,13 +235,16 @@ static void conclude(struct shim *shim, struct buf *message)
     if (end->verdict == VERDICT_TIME)
         buf_printf(message, "Killed because it ran for its max_completion_time of %s",
                    format_duration(packet_number(shim->start, "time_limit_ms")).text);
-    else if (!end->killed)
+    else
         end->verdict = memory_explain(&shim->memory, shim->start->run_id,
                                       shim->was_killed_unasked ? shim->task : 0, message);
     if (end->verdict)
         capture_remark(&shim->outputs[1], message->data);
     else
         add_remarks(shim, message);
+    /* A kill that had begun stays the cause, though memory cut its grace period short. */
+    if (end->killed)
+        end->verdict = VERDICT_NONE;
     end->message = message->data;
     end->output_bytes = shim->outputs[0].written + shim->outputs[1].written;
 }
@@ -287,6 +292,7 @@ void shim_run(const struct packet *start, int run_fd)
                                      shim.end.output_bytes, startup->failure.text };
     cgroup_remove(&shim.cgroup);
     touch_sandbox(start->run_id);
+    utimensat(AT_FDCWD, packet_text(start, "group_sandbox"), NULL, AT_SYMLINK_NOFOLLOW);
     run_file_note_ended(run_fd, &shim.end);
     _exit(EXIT_SUCCESS);
 }

@@ -34,6 +34,8 @@ void destination_free(struct destination *destination)
     free(destination->name);
     free(destination->socket_path);
     free(destination->host);
+    free(destination->principal);
+    free(destination->run_id);
     if (destination->tls)
         SSL_CTX_free(destination->tls);
     *destination = (struct destination){ 0 };
@@ -59,7 +61,7 @@ char *client_file_text(const char *master, const struct credential *credential)
         master, pem);
 }
 
-static char *default_client_file(void)
+char *default_client_file(void)
 {
     const char *config = getenv("XDG_CONFIG_HOME");
     if (text_is_set(config))
@@ -106,6 +108,41 @@ static bool someone_listens(const char *path)
     return fd >= 0 || err.sys == EAGAIN;
 }
 
+/* The address in the credential of the task that this process belongs to; or NULL. */
+static const char *master_of_task(void)
+{
+    const char *at = strchr(text_or(getenv(TASK_CREDENTIAL_VARIABLE), ""), '@');
+    return at ? at + 1 : NULL;
+}
+
+static int go_without_certificate(struct destination *destination, struct error *err)
+{
+    AUTO_FREE char *credential = xstrdup(getenv(TASK_CREDENTIAL_VARIABLE));
+    char *rest = credential;
+    const char *run_id = strsep(&rest, ":");
+    if (rest) {
+        destination->run_id = xstrdup(run_id);
+        digest_bytes(rest, strcspn(rest, "@"), destination->secret_digest);
+    }
+    destination->lacks_certificate = true;
+    destination->tls = tls_client_context(NULL, err);
+    return destination->tls ? 0 : -1;
+}
+
+void destination_set_credential(struct destination *destination, const char *principal,
+                                const char *secret)
+{
+    /* Spark passes a secret on as it finds it in a file, with the end of the line. */
+    size_t length = strlen(secret);
+    while (length && strchr("\r\n", secret[length - 1]))
+        length--;
+    if (!length)
+        return;
+    replace_string(&destination->run_id, NULL);
+    replace_string(&destination->principal, principal);
+    digest_bytes(secret, length, destination->secret_digest);
+}
+
 static int use_local_socket(struct destination *destination, const char *client_file,
                             struct error *err)
 {
@@ -115,6 +152,10 @@ static int use_local_socket(struct destination *destination, const char *client_
     AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
     if (directory_is_ours(directory) && someone_listens(own + strlen(UNIX_PREFIX)))
         return destination_parse(destination, own, err);
+    if (master_of_task())
+        return destination_parse(destination, master_of_task(), err) < 0
+                   ? -1
+                   : go_without_certificate(destination, err);
     return error_set(err,
                      "no master found: nothing listens on %s or %s, and there is no %s. Start a "
                      "cluster with `mezzo-local`, or name one with --master or MEZZO_MASTER",
@@ -133,11 +174,6 @@ int destination_locate(struct destination *destination, const char *master, cons
     AUTO_FREE char *usual = default_client_file();
     if (client_file || access(usual, F_OK) == 0)
         return use_client_file(destination, master, client_file ? client_file : usual, err);
-    if (!master)
-        return use_local_socket(destination, usual, err);
-    return error_set(err,
-                     "reaching %s over the network takes a client file. Have an operator run "
-                     "`masterctl cert issue YOUR_NAME`, and save the result as %s. On the master's "
-                     "own host, use --master=unix:%s",
-                     destination->name, usual, SYSTEM_SOCKET);
+    return master ? go_without_certificate(destination, err)
+                  : use_local_socket(destination, usual, err);
 }

@@ -15,17 +15,29 @@ struct destination {
     uint16_t port;
     SSL_CTX *tls;
     char pin[DIGEST_TEXT_SIZE]; /* see tls_check_master */
+
+    /* Without a client file, the master must show in another way that it is the one (login.c). */
+    bool lacks_certificate;
+    char *principal; /* one of these two, or neither */
+    char *run_id;
+    char secret_digest[DIGEST_TEXT_SIZE];
 };
 
 /* "unix:PATH", "HOST" or "HOST:PORT". Leaves `tls` for the caller to set. */
 int destination_parse(struct destination *destination, const char *text, struct error *err);
 
 /* As a user's program finds its master: `master`, MEZZO_MASTER, the client file, the system's
- * socket, and last the socket of the user's own mezzo-local. Either argument may be NULL. */
+ * socket, the socket of the user's own mezzo-local, and last the master of the task that it runs
+ * in. Either argument may be NULL. */
 int destination_locate(struct destination *destination, const char *master, const char *client_file,
                        struct error *err);
+/* After that, and of use only if it found no client file. */
+void destination_set_credential(struct destination *destination, const char *principal,
+                                const char *secret);
 void destination_free(struct destination *destination);
 
+/* Where the user's client file would be. The caller frees it. */
+char *default_client_file(void);
 /* The work directory of this user's mezzo-local. The caller frees it. */
 char *local_cluster_directory(void);
 /* Whether `path` is a real directory that only this user can change. It may be under /tmp. */

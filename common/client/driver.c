@@ -2,11 +2,11 @@
 
 #include "common/base/list.h"
 #include "common/base/map.h"
-#include "common/base/rng.h"
 #include "common/base/text.h"
+#include "common/client/repeats.h"
 #include "common/wire/vocabulary.h"
 
-enum { REMEMBERED_UPDATES = 16384, TASKS_PER_RECONCILE = 10000 };
+enum { TASKS_PER_RECONCILE = 10000 };
 
 struct entry {
     char *task_id;
@@ -15,11 +15,6 @@ struct entry {
     SchedulerCallKill *kill; /* if it asked for one */
     bool asked;              /* our own reconciliation is unanswered */
     bool launched_here;      /* on this connection */
-    struct link link;
-};
-
-struct seen_update {
-    char uuid[2 * UUID_SIZE + 1];
     struct link link;
 };
 
@@ -33,8 +28,7 @@ struct driver {
     bool ever_subscribed;
     struct map entries;
     struct list ledger;
-    struct map seen;
-    struct list seen_order;
+    struct repeats repeats;
 };
 
 static void send_call(struct driver *driver, const SchedulerCall *call)
@@ -85,30 +79,6 @@ static struct entry *remember(struct driver *driver, const char *task_id, const 
     return entry;
 }
 
-static void forget_oldest_update(struct driver *driver)
-{
-    struct seen_update *oldest = LIST_HEAD_OF(&driver->seen_order, struct seen_update, link);
-    map_remove(&driver->seen, oldest->uuid);
-    list_remove(&oldest->link);
-    free(oldest);
-}
-
-static bool is_repeat(struct driver *driver, const TaskStatus *status)
-{
-    if (driver->explicit_acknowledgements || status->uuid.len != UUID_SIZE)
-        return false;
-    struct seen_update update = { 0 };
-    text_hex(update.uuid, status->uuid.data, UUID_SIZE);
-    if (map_get(&driver->seen, update.uuid))
-        return true;
-    struct seen_update *kept = xmemdup(&update, sizeof(update));
-    map_put(&driver->seen, kept->uuid, kept);
-    list_append(&driver->seen_order, &kept->link);
-    if (driver->seen.count > REMEMBERED_UPDATES)
-        forget_oldest_update(driver);
-    return false;
-}
-
 static bool is_last_word(TaskState state)
 {
     return task_state_is_terminal(state) || state == TASK_UNKNOWN;
@@ -148,7 +118,8 @@ static bool record_update(struct driver *driver, const TaskStatus *status)
 static void receive_update(struct driver *driver, const FrameworkEvent *event)
 {
     const TaskStatus *status = event->event->update->status;
-    if (!is_repeat(driver, status) && record_update(driver, status))
+    bool is_repeat = !driver->explicit_acknowledgements && repeats_note(&driver->repeats, status);
+    if (!is_repeat && record_update(driver, status))
         driver->io.deliver(driver->io.context, event->event, event->outcome);
     if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
         send_call(driver,
@@ -331,10 +302,8 @@ void driver_destroy(struct driver *driver)
         return;
     LIST_DRAIN (entry, &driver->ledger, struct entry, link)
         forget(driver, entry);
-    while (driver->seen.count)
-        forget_oldest_update(driver);
     map_free(&driver->entries);
-    map_free(&driver->seen);
+    repeats_free(&driver->repeats);
     pb_free(driver->subscription);
     free(driver->instance);
     free(driver);

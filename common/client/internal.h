@@ -8,6 +8,8 @@
 struct error *mezzo_thread_error(void);
 /* A BLACKLIST_ADD or BLACKLIST_REMOVE, from any thread. The framework id is filled in. */
 int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame);
+/* Before mezzo_run. Used if there is no client file. */
+void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char *secret);
 /* For requests beside the framework's calls. Set once mezzo_run has begun. */
 struct uplink *mezzo_uplink(struct mezzo *mezzo);
 /* Of the UPDATE that is being handled, or NULL. */

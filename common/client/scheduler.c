@@ -28,6 +28,8 @@ struct mezzo {
     void *context;
     char *master;
     char *client_file;
+    char *principal;
+    char *secret;
 
     struct event_base *base;
     struct destination destination;
@@ -277,6 +279,8 @@ int mezzo_run(struct mezzo *mezzo)
         destination_free(&mezzo->destination);
         return -1;
     }
+    if (mezzo->secret)
+        destination_set_credential(&mezzo->destination, mezzo->principal, mezzo->secret);
     if (mezzo->destination.tls)
         pthread_once(&once, register_exit_handler);
     mezzo->uplink =
@@ -383,6 +387,8 @@ void mezzo_destroy(struct mezzo *mezzo)
     pthread_mutex_destroy(&mezzo->lock);
     free(mezzo->master);
     free(mezzo->client_file);
+    free(mezzo->principal);
+    free(mezzo->secret);
     free(mezzo->outage);
     free(mezzo->last_notice);
     free(mezzo);
@@ -396,6 +402,12 @@ void mezzo_set_master(struct mezzo *mezzo, const char *master)
 void mezzo_set_client_file(struct mezzo *mezzo, const char *path)
 {
     replace_string(&mezzo->client_file, path);
+}
+
+void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char *secret)
+{
+    replace_string(&mezzo->principal, principal);
+    replace_string(&mezzo->secret, secret);
 }
 
 void mezzo_set_notice_handler(struct mezzo *mezzo, mezzo_notice_fn *on_notice)

@@ -5,6 +5,7 @@
 #include "common/base/units.h"
 #include "common/base/version.h"
 #include "common/client/connector.h"
+#include "common/client/login.h"
 
 enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS };
 
@@ -17,7 +18,7 @@ struct request {
 
 struct uplink {
     struct event_base *base;
-    const struct destination *destination;
+    struct destination *destination;
     const struct uplink_handlers *handlers;
     void *context;
     enum phase phase;
@@ -87,8 +88,10 @@ void uplink_fail(struct uplink *uplink, const Refusal *refusal)
 
 static void greet(struct uplink *uplink)
 {
+    AUTO_ARENA struct arena arena = { 0 };
+    Login *login = login_describe(uplink->destination, stream_tls(uplink->stream), &arena);
     frame_send(uplink->stream,
-               FRAME(HELLO, .hello = MSG(Hello, .min_version = PROTOCOL_MIN,
+               FRAME(HELLO, .hello = MSG(Hello, .login = login, .min_version = PROTOCOL_MIN,
                                          .max_version = PROTOCOL_MAX, .software = MEZZO_SOFTWARE)));
 }
 
@@ -99,7 +102,8 @@ static void on_secure(void *argument)
     SSL *tls = stream_tls(uplink->stream);
     error_set(&err, "the server there is not a Mezzo master");
     if (!tls_chose_frames(tls) ||
-        tls_check_master(tls, uplink->destination->host, uplink->destination->pin, &err) < 0)
+        (!uplink->destination->lacks_certificate &&
+         tls_check_master(tls, uplink->destination->host, uplink->destination->pin, &err) < 0))
         go_down(uplink, (struct uplink_failure){ .untrusted = true }, err.text);
     else
         greet(uplink);
@@ -111,6 +115,17 @@ static void come_up(struct uplink *uplink, const Frame *frame)
         fail(uplink, "it did not answer the greeting");
         return;
     }
+    struct error err;
+    enum login_result login =
+        uplink->destination->lacks_certificate
+            ? login_conclude(uplink->destination, uplink->stream, frame->welcome, &err)
+            : LOGIN_DONE;
+    if (login == LOGIN_FAILED)
+        go_down(uplink, (struct uplink_failure){ .untrusted = true }, err.text);
+    if (login == LOGIN_MOVED)
+        uplink_redial(uplink);
+    if (login != LOGIN_DONE)
+        return;
     uplink->phase = UP;
     uplink->up_since_ms = clock_monotonic_ms();
     event_del(uplink->timer);
@@ -204,7 +219,7 @@ static void on_timer(CALLBACK_OF(argument))
     connector_start(uplink->connector);
 }
 
-struct uplink *uplink_create(struct event_base *base, const struct destination *destination,
+struct uplink *uplink_create(struct event_base *base, struct destination *destination,
                              int64_t max_backoff_ms, const struct uplink_handlers *handlers,
                              void *context)
 {

@@ -26,8 +26,9 @@ struct uplink_handlers {
 /* `answer` may be a Refusal. It is NULL if the connection was lost first; on_down follows. */
 typedef void uplink_answer_fn(void *context, const Frame *answer);
 
-/* Borrows `destination`, and reads it again at each attempt. Starts with the loop. */
-struct uplink *uplink_create(struct event_base *base, const struct destination *destination,
+/* Borrows `destination`, and reads it again at each attempt. A login may change it. Starts with the
+ * loop. */
+struct uplink *uplink_create(struct event_base *base, struct destination *destination,
                              int64_t max_backoff_ms, const struct uplink_handlers *handlers,
                              void *context);
 void uplink_destroy(struct uplink *uplink); /* accepts NULL */

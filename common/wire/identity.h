@@ -1,6 +1,7 @@
 /* Who is at the other end of a connection, as established by the transport. */
 #pragma once
 
+#include "common/base/rng.h"
 #include "common/wire/vocabulary.h"
 
 enum identity_kind {
@@ -16,6 +17,9 @@ enum identity_kind {
 /* Hexadecimal, with the NUL: a SHA-256, and a serial number of up to 20 bytes. */
 enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };
 
+/* In every task's environment: "RUN_ID:SECRET@MASTER". */
+#define TASK_CREDENTIAL_VARIABLE "MEZZO_TASK_CREDENTIAL"
+
 /* What stands for every anonymous caller where a user's name is wanted. */
 #define ANONYMOUS_NAME "(anonymous)"
 
@@ -23,6 +27,8 @@ struct identity {
     enum identity_kind kind;
     char name[MAX_NAME_LENGTH + 1]; /* a user's name or an agent's hostname */
     bool no_system_account;         /* its tasks may not run as one */
+
+    char run_id[UUID_TEXT_SIZE]; /* if it is a process of that run, and known only as that */
 
     /* The rest describes the certificate, and is empty without one. */
     char serial[SERIAL_TEXT_SIZE];

@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
+#include "common/net/proof.h"
 #include "common/net/token.h"
 
 #define CA_LIFETIME_MS (20 * 365LL * DAY_MS)
@@ -107,6 +108,8 @@ int keyring_load(struct keyring *keyring, const struct keyring_files *files, str
         return -1;
     if (tls_check_own_certificate(&keyring->own, err) < 0)
         return error_wrap(err, "agents would not trust the master's certificate");
+    AUTO_FREE char *pem = credential_to_pem(&(struct credential){ .key = keyring->ca.key });
+    keyed_digest("the secrets of runs", pem, strlen(pem), keyring->run_key);
     return 0;
 }
 
@@ -145,7 +148,13 @@ static Certificate *issue(void *context, ProtobufCBinaryData public_key, struct 
                      .serial = arena_strdup(arena, subject->serial));
 }
 
+static void run_secret(void *context, const char *run_id, char secret[DIGEST_TEXT_SIZE])
+{
+    const struct keyring *keyring = context;
+    keyed_digest(keyring->run_key, run_id, strlen(run_id), secret);
+}
+
 struct authority keyring_authority(struct keyring *keyring)
 {
-    return (struct authority){ keyring, create_token, digest_token, issue };
+    return (struct authority){ keyring, create_token, digest_token, issue, run_secret };
 }

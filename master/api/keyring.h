@@ -19,6 +19,7 @@ struct keyring_files {
 struct keyring {
     struct credential ca; /* its `certificate` is the CA's own */
     struct credential own;
+    char run_key[DIGEST_TEXT_SIZE]; /* from the CA's key */
 };
 
 /* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent. */

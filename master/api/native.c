@@ -3,9 +3,11 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/version.h"
+#include "common/net/socket_owner.h"
 #include "common/net/tls.h"
 #include "common/net/worker.h"
 #include "master/api/local_users.h"
+#include "master/api/logins.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */
@@ -76,9 +78,46 @@ static void refuse(struct connection *connection, RefusalCode code, const char *
     retire(connection);
 }
 
+static void welcome(struct connection *connection, const Frame *hello, uint32_t version)
+{
+    struct server *server = connection->server;
+    struct identity *identity = &connection->identity;
+    struct stream *stream = caller_facts(connection->caller)->stream;
+    char proof[DIGEST_TEXT_SIZE] = "";
+    struct error err;
+    uid_t owner;
+    RefusalCode code =
+        hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream)
+            ? login_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
+            : 0;
+    connection->peer =
+        code ? NULL
+             : master_connect(server->master, identity, &connection->transport, clock_now(), &err);
+    if (!connection->peer) {
+        refuse(connection, code ? code : REFUSAL_CODE_UNAUTHENTICATED, err.text);
+        return;
+    }
+    /* A stranger stays under the handshake's limits: all that it may do is join. */
+    bool is_stranger = identity->kind == IDENTITY_STRANGER;
+    if (!is_stranger)
+        caller_admit(connection->caller);
+    /* Many users share an agent. The core bounds what waits for it, and pings find a dead one. */
+    if (identity->kind == IDENTITY_AGENT)
+        caller_allow_stalls(connection->caller);
+    send_frame(
+        &connection->transport,
+        FRAME(WELCOME, COPY(request, hello),
+              .welcome =
+                  MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
+                      .caller = text_or(identity->name, NULL),
+                      .master = BORROW(master_info(server->master)), .proof = text_or(proof, NULL),
+                      .socket_path = is_stranger && socket_owner(stream_fd(stream), &owner)
+                                         ? server->socket_path
+                                         : NULL)));
+}
+
 static void greet(struct connection *connection, const Frame *frame)
 {
-    struct master *master = connection->server->master;
     struct error err;
     if (frame->body_case != FRAME_BODY_HELLO) {
         refuse(connection, REFUSAL_CODE_MALFORMED, "the first frame must be `hello`");
@@ -95,23 +134,7 @@ static void greet(struct connection *connection, const Frame *frame)
         refuse(connection, REFUSAL_CODE_VERSION, err.text);
         return;
     }
-    connection->peer =
-        master_connect(master, &connection->identity, &connection->transport, clock_now(), &err);
-    if (!connection->peer) {
-        refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, err.text);
-        return;
-    }
-    /* A stranger stays under the handshake's limits: all that it may do is join. */
-    if (connection->identity.kind != IDENTITY_STRANGER)
-        caller_admit(connection->caller);
-    /* Many users share an agent. The core bounds what waits for it, and pings find a dead one. */
-    if (connection->identity.kind == IDENTITY_AGENT)
-        caller_allow_stalls(connection->caller);
-    send_frame(&connection->transport,
-               FRAME(WELCOME, COPY(request, frame),
-                     .welcome = MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
-                                    .caller = text_or(connection->identity.name, NULL),
-                                    .master = BORROW(master_info(master)))));
+    welcome(connection, frame, version);
 }
 
 static bool serve_one_frame(struct connection *connection, struct instant now)

@@ -127,8 +127,22 @@ enum password_verdict passwords_check(const struct passwords *passwords, const c
 {
     char digest[DIGEST_TEXT_SIZE];
     digest_bytes(secret, strlen(secret), digest);
+    return passwords_check_digest(passwords, principal, digest, identity);
+}
+
+const char *passwords_digest(const struct passwords *passwords, const char *principal)
+{
     const struct password *password = map_get(&passwords->by_principal, principal);
-    if (!password || CRYPTO_memcmp(digest, password->digest, sizeof(digest)) != 0)
+    return password ? password->digest : NULL;
+}
+
+enum password_verdict passwords_check_digest(const struct passwords *passwords,
+                                             const char *principal,
+                                             const char digest[DIGEST_TEXT_SIZE],
+                                             struct identity *identity)
+{
+    const struct password *password = map_get(&passwords->by_principal, principal);
+    if (!password || CRYPTO_memcmp(digest, password->digest, DIGEST_TEXT_SIZE) != 0)
         return PASSWORD_WRONG;
     if (password->is_system_account)
         return PASSWORD_OF_SYSTEM_ACCOUNT;

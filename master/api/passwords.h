@@ -14,3 +14,9 @@ enum password_verdict { PASSWORD_RIGHT, PASSWORD_WRONG, PASSWORD_OF_SYSTEM_ACCOU
 
 enum password_verdict passwords_check(const struct passwords *passwords, const char *principal,
                                       const char *secret, struct identity *identity);
+/* Of the principal's secret, as digest_bytes gives it; NULL if there is no such principal. */
+const char *passwords_digest(const struct passwords *passwords, const char *principal);
+enum password_verdict passwords_check_digest(const struct passwords *passwords,
+                                             const char *principal,
+                                             const char digest[DIGEST_TEXT_SIZE],
+                                             struct identity *identity);

@@ -44,6 +44,7 @@ void server_free(struct server *server)
     scheduler_api_free(server);
     passwords_destroy(server->passwords);
     event_destroy(server->settle);
+    free(server->socket_path);
 }
 
 void server_send(void *connection, const Frame *frame)

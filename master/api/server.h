@@ -29,6 +29,7 @@ struct server {
     struct event *settle;
     struct passwords *passwords; /* NULL without --credentials */
     struct http_server *http;
+    char *socket_path; /* absolute */
 
     struct list closed_connections; /* native.c */
     struct list subscriptions;      /* scheduler_api.c */

@@ -48,7 +48,7 @@ struct frame_spec {
 static const struct frame_spec frames[] = {
     ROW(PING, USERS | AGENTS, on_ping),
     ROW(PONG, USERS | AGENTS, on_pong),
-    ROW(GOODBYE, USERS, on_goodbye),
+    ROW(GOODBYE, USERS | ANONYMOUS, on_goodbye),
 
     ROW(JOIN, STRANGERS, on_join),
     ROW(REGISTRATION, AGENTS, on_registration),

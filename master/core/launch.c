@@ -41,10 +41,13 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     sent->resources = list.items;
     sent->n_resources = list.count;
     sent->executor = NULL;
+    char *secret = arena_alloc(arena, DIGEST_TEXT_SIZE);
+    master_run_secret(master, run_id, secret);
     return ARENA_MSG(arena, RunLaunch, .run_id = run_id,
                      .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
                                             .owner = framework->owner),
-                     .task = sent, .user = user, SET(root_allowed, master->config.root_submissions),
+                     .task = sent, .secret = secret, .user = user,
+                     SET(root_allowed, master->config.root_submissions),
                      MAYBE(no_system_account, peer->identity.no_system_account, true));
 }
 

@@ -57,6 +57,8 @@ struct authority {
     /* For the kind, name and expiry in `subject`, whose other members it fills in. */
     Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
                           struct arena *arena, struct error *err);
+    /* The same for as long as the CA is, so that it need not be stored. May be NULL. */
+    void (*run_secret)(void *context, const char *run_id, char secret[DIGEST_TEXT_SIZE]);
 };
 
 struct master_io {
@@ -97,6 +99,11 @@ void master_set_store_trouble(struct master *master, const char *trouble);
 /* For a transport that must find the peer that a call belongs to. */
 int master_check_identity(struct master *master, const struct identity *identity,
                           struct instant now, struct error *err);
+void master_run_secret(const struct master *master, const char *run_id,
+                       char secret[DIGEST_TEXT_SIZE]);
+/* Whom a process that has shown that secret is taken for. Returns 0, or why it is refused. */
+RefusalCode master_identify_run(const struct master *master, const char *run_id,
+                                struct identity *identity, struct error *err);
 int master_check_call(const SchedulerCall *call, struct error *err);
 /* NULL if it is unknown or removed. *stream is the connection of its HTTP peer, or NULL. */
 const FrameworkInfo *master_find_framework(const struct master *master, const char *id,

@@ -45,6 +45,8 @@ struct peer *peer_create(struct master *master, const struct identity *identity,
     struct peer *peer = NEW(struct peer, .connection = connection);
     peer->serial = roster_add(&master->peers, peer);
     peer_set_identity(master, peer, identity);
+    if (*identity->run_id)
+        groups_add(&master->peers_by_run, identity->run_id, &peer->run_link);
     return peer;
 }
 
@@ -63,6 +65,7 @@ static void retire(struct master *master, struct peer *peer)
         drop_held(peer, held);
     timer_stop(&master->timers, &peer->expiry);
     roster_remove(&master->peers, peer->serial);
+    groups_remove(&master->peers_by_run, &peer->run_link);
     list_append(&master->closed_peers, &peer->link);
     relays_drop_asker(master, peer);
 }
@@ -98,6 +101,7 @@ void peers_destroy(struct master *master)
         retire(master, peer);
     peers_free_closed(master);
     roster_free(&master->peers);
+    groups_free(&master->peers_by_run);
 }
 
 bool peer_is_operator(const struct peer *peer)

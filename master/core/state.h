@@ -24,7 +24,8 @@ struct peer {
     size_t barriers;             /* those among them that nothing may overtake */
     struct link link;            /* in master.holding_peers or master.closed_peers */
     struct timer expiry;
-    struct list relays; /* (relay.c) */
+    struct link run_link; /* in master.peers_by_run, if it logged in as one */
+    struct list relays;   /* (relay.c) */
 };
 
 enum agent_state { AGENT_CONNECTED, AGENT_DISCONNECTED, AGENT_UNREACHABLE };
@@ -276,6 +277,7 @@ struct master {
     char *store_trouble;
 
     struct roster peers;
+    struct groups peers_by_run;
     struct list holding_peers;
     struct list closed_peers;
 

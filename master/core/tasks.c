@@ -4,6 +4,7 @@
 #include "master/core/evidence.h"
 #include "master/core/fairness.h"
 #include "master/core/peers.h"
+#include "master/core/run_logins.h"
 #include "master/core/updates.h"
 
 enum { MAX_MESSAGE_LENGTH = 2000 };
@@ -428,6 +429,7 @@ void tasks_save(struct master *master)
         write_record(master, &row, false);
         task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
+        run_logins_review(master, task);
     }
     trim_history(master);
 }

@@ -183,6 +183,7 @@ class Cluster:
         self.agents = []
         self.processes = []
         self.holds = []
+        self.frameworks = []  # so that garbage collection does not disconnect them
         self.host = "127.0.0.1"
         self.namespace = None
 

@@ -156,3 +156,16 @@ def test_invalid_checks_are_named(cluster):
         offer = scheduler.offer()
         scheduler.launch(offer, make_task(offer, "bad", **{member: check}))
         assert said in scheduler.until("bad", "TASK_ERROR").message
+
+
+def test_a_try_that_the_task_s_end_cuts_short_is_no_failure(confined):
+    confined.start_agent(isolation=None)
+    scheduler = Scheduler(confined)
+    for number in range(10):
+        offer = scheduler.offer()
+        scheduler.launch(offer, make_task(
+            offer, f"t{number}", "until [ -e tried ]; do sleep 0.01; done", health_check={
+                "type": "COMMAND", "command": {"value": "touch tried; exec sleep 99"},
+                "delay_seconds": 0, "grace_period_seconds": 0}))
+        while (status := scheduler.update(f"t{number}")).state != mesos.TASK_FINISHED:
+            assert not status.HasField("healthy"), status.message

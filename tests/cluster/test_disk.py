@@ -140,3 +140,21 @@ def test_a_damaged_run_file_ends_only_its_task(cluster):
     record.write_bytes(bytes(range(256)) * 40)
     agent.start()
     assert "was lost" in framework.until("held", "TASK_FAILED").message
+
+
+def test_output_survives_a_task_that_tidies_its_sandbox(cluster):
+    first, second = cluster.hold(), cluster.hold()
+    script = f"echo a; ({first.script}); rm ./*; echo b; echo e >&2; ({second.script}); rm ./*"
+    run = cluster.start_ctl("run", "--", "sh", "-c", script).says("a\n")
+    first.release()
+    run.says("b\n")
+    second.release()
+    assert (run.wait(), run.stdout, run.stderr) == (0, "a\nreleased\nb\nreleased\n", "e\n")
+    assert cluster.ok("logs", cluster.list("tasks")[0]["id"]) == run.stdout
+
+
+def test_a_task_that_replaces_its_output_is_told_what_is_lost(cluster):
+    script = "echo a; until [ -s stdout ]; do :; done; echo own >x; mv x stdout; echo b"
+    assert "2B of its output could not be written: it replaced" in Scheduler(cluster).run(
+        script).message
+    assert cluster.ok("logs", "task") == "own\n"

@@ -125,3 +125,18 @@ def test_an_executor_may_open_the_gpus_of_its_tasks(nvml, confined, nodes):
     line = next(line for line in open(f"/proc/{job.hold.pid}/cgroup") if ":devices:" in line)
     joined = f"echo $$ >/sys/fs/cgroup/devices{line.strip().split(':')[2]}/tasks; {denied(nodes)}"
     assert subprocess.run(["sh", "-c", joined], capture_output=True).stdout == b"2\n"
+
+
+@pytest.mark.parametrize("before, after", [("", "init"), ("init", "")])
+def test_no_gpu_is_given_twice_when_nvml_comes_or_goes(nvml, bare, monkeypatch, before, after):
+    bare.start_master()
+    monkeypatch.setenv("NVML_FAILS", before)
+    agent = bare.start_agent(resources=f"{SMALL};gpus:3")
+    run, hold = bare.run_held("--gpus=1")
+    agent.kill()
+    monkeypatch.setenv("NVML_FAILS", after)
+    agent.start()
+    assert "Too few GPUs are known to be free" in bare.fails("run", "--gpus=1", "--", "true")
+    hold.release()
+    assert run.wait() == 0
+    bare.ok("run", "--gpus=3", "--", "true")

@@ -67,11 +67,6 @@ def test_one_copied_file_is_all_that_a_remote_user_needs(cluster):
     assert (run.wait(), run.stdout) == (0, f"{ME}\n")
 
 
-def test_without_a_client_file_the_remedy_is_named(cluster):
-    result = cluster.spawn("masterctl", f"--master=localhost:{cluster.port}", "agents")
-    assert result.wait() == 1 and "masterctl cert issue" in result.stderr
-
-
 def test_only_an_operators_certificate_makes_an_operator(cluster):
     cluster.ok("token", "create", client_file=cluster.issue("olga", "--operator"))
     user = cluster.issue("root")

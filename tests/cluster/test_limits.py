@@ -9,7 +9,7 @@ import pytest
 
 from harness import is_alive, parent_of, wait_for
 from test_executors import MIB, Job
-from web import Scheduler
+from web import Executor, Scheduler, executor_info
 from wire import Framework, make_task, mesos, scalar
 
 Status = mesos.TaskStatus
@@ -31,6 +31,12 @@ def cgroup_of(pid, controller="memory"):
 
 def knob(pid, name):
     return int((cgroup_of(pid, name.partition(".")[0]) / name).read_text())
+
+
+def holding(megabytes, ready):
+    """A command that takes memory, writes its pid to `ready`, and waits."""
+    return (f"/usr/bin/python3 -c \"import os, signal; x = bytearray({megabytes} << 20); "
+            f"open('{ready}', 'w').write(str(os.getpid())); signal.pause()\"")
 
 
 def limits(**values):
@@ -227,3 +233,76 @@ def test_ports_in_the_ephemeral_range_draw_a_warning(cluster):
     risky = cluster.start_agent(resources=f"ports:[{first - 5}-{first}]")
     safe = cluster.start_agent(resources=f"ports:[{first - 5}-{first - 1}]")
     assert "ephemeral" in risky.process.stderr and "ephemeral" not in safe.process.stderr
+
+
+def test_an_executor_s_limit_shrinks_once_its_memory_is_free(node):
+    scheduler, hold, ready = Scheduler(node), node.hold(), node.path / "ready"
+    scheduler.launch_in(executor_info(f"({hold.script}); {holding(200, ready)}; sleep 99"), "a",
+                        mem=500)
+    assert hold.pid
+    executor = Executor(scheduler)
+    executor.next("LAUNCH")
+    hold.release()
+    user = int(wait_for(lambda: ready.exists() and ready.read_text()))
+    executor.report("a", "TASK_FINISHED")
+    wait_for(lambda: 200 * MIB < knob(hold.pid, "memory.limit_in_bytes") < 400 * MIB)
+    os.kill(user, signal.SIGTERM)
+    wait_for(lambda: knob(hold.pid, "memory.limit_in_bytes") == 64 * MIB)
+
+
+def test_an_executor_that_has_limits_still_grows_once_they_are_turned_off(node):
+    job = Job(node, "a").running("a")
+    node.agents[0].kill()
+    node.agents[0].start(isolation="none")
+    job.subscribe()
+    job.scheduler.offers.clear()
+    job.scheduler.unread.clear()
+    job.scheduler.launch_in(job.info, "b", mem=500)
+    job.executor.next("LAUNCH")
+    assert knob(job.hold.pid, "memory.limit_in_bytes") == (64 + 32 + 500) * MIB
+    node.agents[0].kill()
+    node.agents[0].start(isolation=None)
+
+
+def test_a_task_whose_executor_cannot_grow_fails_with_the_cause(private_machine, node):
+    job = Job(node, "a").running("a")
+    cgroup = cgroup_of(job.hold.pid)
+    subprocess.run(["mount", "--bind", "-o", "ro", cgroup, cgroup], check=True)
+    try:
+        job.scheduler.launch_in(job.info, "b", mem=500)
+        status = job.scheduler.until("b", "TASK_FAILED")
+    finally:
+        subprocess.run(["umount", cgroup], check=True)
+    assert status.reason == Status.REASON_CONTAINER_UPDATE_FAILED and "Read-only" in status.message
+    assert is_alive(job.hold.pid)
+
+
+def test_a_kill_from_a_limit_above_the_task_s_is_not_blamed_on_it(confined):
+    above = cgroup_of(os.getpid()) / f"above-{os.getpid()}"
+    above.mkdir()
+    try:
+        agent = confined.start_agent(isolation=None, prefix=[
+            "sh", "-c", f'echo $$ >{above}/cgroup.procs; exec "$@"', "-"])
+        hold = confined.hold()
+        script = (f"head -c 150M /dev/zero >f; sync f; rm f; ({hold.script}); "
+                  "/usr/bin/python3 -c 'x = bytearray(110 << 20)'")
+        run = confined.start_ctl("run", "--mem=128M", "--", "sh", "-c", script)
+        assert hold.pid
+        (above / "memory.limit_in_bytes").write_text(str(100 * MIB))
+        hold.release()
+        assert run.wait() != 0 and "The host ran out of memory" in run.stderr
+        agent.stop(signal.SIGUSR1)
+    finally:
+        wait_for(lambda: subprocess.run(["find", above, "-type", "d", "-delete"]).returncode == 0)
+
+
+def test_a_memory_kill_in_the_grace_period_is_explained(node):
+    scheduler, hold = Scheduler(node), node.hold()
+    offer = scheduler.offer()
+    script = f'trap "{HOG}; sleep 99" TERM; ({hold.script}) & wait'
+    scheduler.launch(offer, make_task(offer, "a", script,
+                                      kill_policy={"grace_period": {"nanoseconds": 10 ** 11}}))
+    assert hold.pid
+    scheduler.call("KILL", kill={"task_id": {"value": "a"}})
+    assert "killed by its framework; Memory limit exceeded" in scheduler.until(
+        "a", "TASK_KILLED").message

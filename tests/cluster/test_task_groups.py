@@ -1,8 +1,11 @@
 """LAUNCH_GROUP, with the default executor and with a custom one."""
+import os
+import signal
+
 import pytest
 
 from harness import is_alive, wait_for
-from test_limits import HOG, MIB, cgroup_of, knob, limits
+from test_limits import HOG, MIB, cgroup_of, holding, knob, limits
 from web import Executor, Scheduler, executor_info
 from wire import Event, amounts, make_task, mesos, scalar
 
@@ -134,3 +137,40 @@ def test_an_invalid_group_is_refused_whole(cluster):
                                                      Status.REASON_TASK_GROUP_INVALID)
             assert said in status.message
     assert cluster.list("tasks") == cluster.list("executors") == []
+
+
+def test_a_shared_volume_counts_against_the_group_s_disk(bare):
+    bare.start_master()
+    bare.start_agent(enforce_container_disk_quota="true", container_disk_watch_interval="20ms")
+    scheduler = Scheduler(bare)
+    launch_group(scheduler, {"a": "head -c 20M /dev/zero >in/common/f; sleep 99"},
+                 container=SHARED)
+    status = scheduler.until("a", "TASK_FAILED")
+    assert status.reason == Status.REASON_CONTAINER_LIMITATION_DISK
+    assert "group's shared sandbox holds" in status.message
+
+
+def test_a_group_s_sandbox_ages_from_the_group_s_end(cluster):
+    scheduler, hold = Scheduler(cluster), cluster.hold()
+    launch_group(scheduler, {"a": hold.script}, container=SHARED)
+    ids = scheduler.until("a", "TASK_RUNNING").container_status.container_id
+    hold.release()
+    scheduler.until("a", "TASK_FINISHED")
+    own, shared = ((cluster.agents[0].work_dir / "sandboxes" / name).stat().st_ctime_ns
+                   for name in (ids.value, ids.parent.value))
+    assert shared >= own
+
+
+def test_a_group_s_limit_shrinks_once_its_memory_is_free(confined):
+    confined.start_agent(isolation=None)
+    scheduler, big, small = Scheduler(confined), confined.hold(), confined.hold()
+    ready = confined.path / "ready"
+    launch_group(scheduler, {"big": {"script": big.script, "mem": 500},
+                             "small": f"({small.script}); {holding(200, ready)}; sleep 99"})
+    limit = cgroup_of(small.pid).parent / "memory.limit_in_bytes"
+    small.release()
+    user = int(wait_for(lambda: ready.exists() and ready.read_text()))
+    big.release()
+    wait_for(lambda: 200 * MIB < int(limit.read_text()) < 400 * MIB)
+    os.kill(user, signal.SIGTERM)
+    wait_for(lambda: int(limit.read_text()) == 64 * MIB)

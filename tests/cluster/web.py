@@ -162,6 +162,7 @@ class Scheduler(Subscriber):
                     subscribe={"framework_info": info})
         super().__init__(connect or (lambda: dial(cluster.port, cluster.host)), SCHEDULER, Event,
                          call, media, headers)
+        cluster.frameworks.append(self)
         self.cluster, self.info, self.offers, self.error = cluster, info, [], self.stream.text
         if self.stream.status == 200:
             self.first = self.event(Event.SUBSCRIBED, Event.ERROR)

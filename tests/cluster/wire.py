@@ -118,6 +118,7 @@ class Framework(Connection):
 
     def __init__(self, cluster, pem=None, suppressed_roles=(), **info):
         super().__init__(dial_tls(cluster.port, pem) if pem else dial_unix(cluster.socket))
+        cluster.frameworks.append(self)
         info = mesos.FrameworkInfo(**{"user": "", "name": "test", **info})
         self.id = info.id if info.HasField("id") else None
         self.send(Frame(call={"call": Call(

@@ -73,7 +73,7 @@ int command_logs(struct ctl *ctl)
 static void show(const char *label, const char *text)
 {
     AUTO_BUF struct buf line = { 0 };
-    if (!text_is_set(text))
+    if (!text || !*text)
         return;
     text_escape(&line, text, strlen(text));
     printf("%-12s %s\n", label, buf_text(&line));

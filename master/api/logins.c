@@ -1,0 +1,51 @@
+#include "master/api/logins.h"
+
+#include "common/net/certificate.h"
+#include "common/net/proof.h"
+
+static RefusalCode check_principal(const struct server *server, SSL *tls, const Login *login,
+                                   struct identity *identity, char proof[DIGEST_TEXT_SIZE],
+                                   struct error *err)
+{
+    const char *digest = passwords_digest(server->passwords, login->principal);
+    if (!digest || !proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof)) {
+        error_set(
+            err,
+            "the principal '%.255s' is not in the master's --credentials, or its secret is wrong",
+            login->principal);
+        return REFUSAL_CODE_UNAUTHENTICATED;
+    }
+    if (passwords_check_digest(server->passwords, login->principal, digest, identity) !=
+        PASSWORD_RIGHT) {
+        error_set(err,
+                  "the principal '%.255s' has the name of a system account; its entry in the "
+                  "master's --credentials must name the `user` to run as",
+                  login->principal);
+        return REFUSAL_CODE_FORBIDDEN;
+    }
+    proof_make(tls, digest, PROOF_OF_MASTER, proof);
+    return 0;
+}
+
+/* A wrong one is most likely for another cluster, whose task this caller happens to be. */
+static RefusalCode check_run(const struct server *server, SSL *tls, const Login *login,
+                             struct identity *identity, char proof[DIGEST_TEXT_SIZE],
+                             struct error *err)
+{
+    char secret[DIGEST_TEXT_SIZE];
+    char digest[DIGEST_TEXT_SIZE];
+    master_run_secret(server->master, login->run_id, secret);
+    digest_bytes(secret, strlen(secret), digest);
+    if (!proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
+        return 0;
+    proof_make(tls, digest, PROOF_OF_MASTER, proof);
+    return master_identify_run(server->master, login->run_id, identity, err);
+}
+
+RefusalCode login_check(const struct server *server, SSL *tls, const Login *login,
+                        struct identity *identity, char proof[DIGEST_TEXT_SIZE], struct error *err)
+{
+    if (login->principal && server->passwords)
+        return check_principal(server, tls, login, identity, proof, err);
+    return login->run_id ? check_run(server, tls, login, identity, proof, err) : 0;
+}

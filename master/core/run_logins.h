@@ -1,0 +1,7 @@
+/* A task's processes may call the master as the task's user, for as long as it runs. */
+#pragma once
+
+#include "master/core/state.h"
+
+/* Call when the task may have ended. Those who logged in as it are cut off soon after. */
+void run_logins_review(struct master *master, const struct task *task);

@@ -1,0 +1,228 @@
+#include "tools/libmesos/bridge.h"
+
+#include <signal.h>
+
+enum { LOCAL_REFERENCES = 64, FLUSH_S = 6, ERROR_PATIENCE_S = 2 };
+
+static void unlock(struct bridge **bridge)
+{
+    pthread_cond_broadcast(&(*bridge)->changed);
+    pthread_mutex_unlock(&(*bridge)->lock);
+}
+
+/* To the end of the block, when whoever waits for a change is woken. */
+#define LOCK(bridge_)                     \
+    pthread_mutex_lock(&(bridge_)->lock); \
+    AUTO(unlock) struct bridge *locked UNUSED = (bridge_)
+
+static void free_news(struct news *news)
+{
+    list_remove(&news->link);
+    pb_free(news->event);
+    free(news->text);
+    free(news);
+}
+
+static struct news *take_news(struct bridge *bridge)
+{
+    LOCK(bridge);
+    while (!bridge->inbox.count && !bridge->is_closing)
+        pthread_cond_wait(&bridge->changed, &bridge->lock);
+    struct news *news = bridge->is_closing ? NULL : LIST_HEAD_OF(&bridge->inbox, struct news, link);
+    if (news)
+        list_remove(&news->link);
+    return news;
+}
+
+static void count_errors(struct bridge *bridge, int change)
+{
+    LOCK(bridge);
+    bridge->undelivered_errors += (unsigned)change;
+}
+
+static void deliver(struct bridge *bridge, JNIEnv *env, const struct news *news)
+{
+    bool is_error = news->kind == NEWS_ERROR;
+    enum driver_state state = bridge_state(bridge);
+    if ((is_error ? state == DRIVER_STOPPED : state != DRIVER_RUNNING) ||
+        (*env)->PushLocalFrame(env, LOCAL_REFERENCES) < 0)
+        return;
+    count_errors(bridge, is_error);
+    if (is_error)
+        bridge_abort(bridge);
+    jobject driver = (*env)->NewLocalRef(env, bridge->driver);
+    if (driver)
+        bridge->hooks->call_back(bridge, env, driver, news);
+    count_errors(bridge, -is_error);
+    /* Spark would go on waiting after a bare abort, so an error follows. */
+    if (java_failed(env) && state == DRIVER_RUNNING) {
+        (*env)->ExceptionDescribe(env);
+        bridge_abort(bridge);
+        if (!is_error)
+            bridge_post_error(bridge,
+                              "the driver was aborted, because a callback threw an exception");
+    }
+    (*env)->ExceptionClear(env);
+    (*env)->PopLocalFrame(env, NULL);
+}
+
+static void *make_callbacks(void *argument)
+{
+    struct bridge *bridge = argument;
+    JNIEnv *env = java_attach("mezzo-callbacks");
+    if (!env)
+        return NULL;
+    for (struct news *news; (news = take_news(bridge)) != NULL; free_news(news))
+        deliver(bridge, env, news);
+    java_detach();
+    return NULL;
+}
+
+static void *run_network(void *argument)
+{
+    struct bridge *bridge = argument;
+    /* Signals are the JVM's business, and SIGPIPE nobody's. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, NULL);
+    bridge->hooks->run_network(bridge);
+    LOCK(bridge);
+    bridge->network_is_done = true;
+    return NULL;
+}
+
+void bridge_init(struct bridge *bridge, const struct bridge_hooks *hooks, JNIEnv *env,
+                 jobject driver)
+{
+    *bridge = (struct bridge){ hooks, (*env)->NewWeakGlobalRef(env, driver),
+                               .state = DRIVER_NOT_STARTED };
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&bridge->changed, &monotonic);
+    pthread_mutex_init(&bridge->lock, NULL);
+}
+
+static void close_inbox(struct bridge *bridge)
+{
+    LOCK(bridge);
+    bridge->is_closing = true;
+}
+
+void bridge_free(struct bridge *bridge, JNIEnv *env)
+{
+    close_inbox(bridge);
+    if (bridge->has_threads) {
+        pthread_join(bridge->caller, NULL);
+        pthread_join(bridge->network, NULL);
+    }
+    LIST_DRAIN (news, &bridge->inbox, struct news, link)
+        free_news(news);
+    (*env)->DeleteWeakGlobalRef(env, bridge->driver);
+    pthread_cond_destroy(&bridge->changed);
+    pthread_mutex_destroy(&bridge->lock);
+}
+
+enum driver_state bridge_start(struct bridge *bridge)
+{
+    LOCK(bridge);
+    if (bridge->state != DRIVER_NOT_STARTED)
+        return bridge->state;
+    bool has_caller = pthread_create(&bridge->caller, NULL, make_callbacks, bridge) == 0;
+    bridge->has_threads =
+        has_caller && pthread_create(&bridge->network, NULL, run_network, bridge) == 0;
+    bridge->state = bridge->has_threads ? DRIVER_RUNNING : DRIVER_ABORTED;
+    if (bridge->has_threads)
+        return bridge->state;
+    tell_user("the driver cannot start: no more threads can be created");
+    bridge->is_closing = true;
+    if (has_caller)
+        pthread_detach(bridge->caller);
+    return bridge->state;
+}
+
+enum driver_state bridge_state(struct bridge *bridge)
+{
+    pthread_mutex_lock(&bridge->lock);
+    enum driver_state state = bridge->state;
+    pthread_mutex_unlock(&bridge->lock);
+    return state;
+}
+
+/* Returns the earlier state. */
+static enum driver_state move_on(struct bridge *bridge, enum driver_state next)
+{
+    LOCK(bridge);
+    enum driver_state state = bridge->state;
+    if (state != DRIVER_NOT_STARTED && state < next)
+        bridge->state = next;
+    return state;
+}
+
+enum driver_state bridge_abort(struct bridge *bridge)
+{
+    enum driver_state state = move_on(bridge, DRIVER_ABORTED);
+    if (state == DRIVER_RUNNING && bridge->hooks->on_abort)
+        bridge->hooks->on_abort(bridge);
+    return state == DRIVER_RUNNING ? DRIVER_ABORTED : state;
+}
+
+enum driver_state bridge_stop(struct bridge *bridge)
+{
+    return move_on(bridge, DRIVER_STOPPED);
+}
+
+static struct timespec seconds_from_now(int seconds)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    time.tv_sec += seconds;
+    return time;
+}
+
+static enum driver_state await_end(struct bridge *bridge)
+{
+    LOCK(bridge);
+    while (bridge->state == DRIVER_RUNNING)
+        pthread_cond_wait(&bridge->changed, &bridge->lock);
+    enum driver_state state = bridge->state;
+    /* The caller is likely to exit, and the framework should first have had its `error`. */
+    struct timespec deadline = seconds_from_now(ERROR_PATIENCE_S);
+    while (bridge->undelivered_errors &&
+           pthread_cond_timedwait(&bridge->changed, &bridge->lock, &deadline) == 0)
+        continue;
+    return state;
+}
+
+void bridge_await_network(struct bridge *bridge)
+{
+    struct timespec deadline = seconds_from_now(FLUSH_S);
+    LOCK(bridge);
+    while (bridge->has_threads && !bridge->network_is_done &&
+           pthread_cond_timedwait(&bridge->changed, &bridge->lock, &deadline) == 0)
+        continue;
+}
+
+enum driver_state bridge_join(struct bridge *bridge)
+{
+    enum driver_state state = await_end(bridge);
+    if (state == DRIVER_STOPPED)
+        bridge_await_network(bridge);
+    return state;
+}
+
+static void post(struct bridge *bridge, struct news *news)
+{
+    LOCK(bridge);
+    list_append(&bridge->inbox, &news->link);
+}
+
+void bridge_post(struct bridge *bridge, enum news_kind kind, const void *event)
+{
+    post(bridge, NEW(struct news, kind, pb_clone(event, NULL)));
+}
+
+void bridge_post_error(struct bridge *bridge, const char *text)
+{
+    post(bridge, NEW(struct news, NEWS_ERROR, .text = xstrdup(text)));
+}

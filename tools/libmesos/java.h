@@ -1,0 +1,63 @@
+/* JNI without its ceremony. Messages cross as protobuf bytes, so one library serves every jar,
+ * shaded or not. Once an exception is pending, each of these does nothing and returns NULL. */
+#pragma once
+
+#include <jni.h>
+
+#include "common/wire/vocabulary.h"
+
+#define MESOS "org/apache/mesos/"
+/* For signatures. */
+#define PROTO(name) "L" MESOS "Protos$" name ";"
+#define STRING "Ljava/lang/String;"
+#define COLLECTION "Ljava/util/Collection;"
+
+/* Declares and defines a native method. */
+#define NATIVE(type, class, method, ...)                                                       \
+    JNIEXPORT type JNICALL Java_org_apache_mesos_##class##_##method(JNIEnv *env, __VA_ARGS__); \
+    JNIEXPORT type JNICALL Java_org_apache_mesos_##class##_##method(JNIEnv *env, __VA_ARGS__)
+
+/* For a thread of ours. As a daemon, or it would keep the JVM alive. NULL if the JVM is ending. */
+JNIEnv *java_attach(const char *name);
+void java_detach(void);
+
+bool java_failed(JNIEnv *env);
+void java_throw(JNIEnv *env, const char *message); /* an IllegalArgumentException */
+
+jobject java_call(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
+void java_call_void(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
+/* NULL too if this jar has no such field. */
+jobject java_field(JNIEnv *env, jobject object, const char *name, const char *signature);
+bool java_flag(JNIEnv *env, jobject object, const char *name);
+/* A pointer of ours, kept in a long field. */
+void *java_pointer(JNIEnv *env, jobject object, const char *name);
+void java_set_pointer(JNIEnv *env, jobject object, const char *name, void *pointer);
+const char *java_class_name(JNIEnv *env, jobject object, struct arena *arena);
+
+/* ---- To Java. `class_name` is as Class.forName takes it. */
+
+#define V0(name) "org.apache.mesos.Protos$" name
+
+jobject java_message(JNIEnv *env, const char *class_name, const void *message);
+jobject java_message_list(JNIEnv *env, const char *class_name, void *const *messages, size_t count);
+jobject java_string(JNIEnv *env, const char *text);
+jobject java_bytes(JNIEnv *env, ProtobufCBinaryData data);
+jobject java_status(JNIEnv *env, int number);
+
+/* ---- From Java, into `arena`. A null gives NULL, or nothing. */
+
+struct java_items {
+    void *items;
+    size_t count;
+};
+
+void *message_from(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor *type,
+                   struct arena *arena);
+const char *string_from(JNIEnv *env, jobject string, struct arena *arena);
+ProtobufCBinaryData bytes_from(JNIEnv *env, jobject array, struct arena *arena);
+/* Of strings, if `type` is NULL. */
+struct java_items items_from(JNIEnv *env, jobject collection,
+                             const ProtobufCMessageDescriptor *type, struct arena *arena);
+
+/* A line on the process's stderr, for the person who is running it. */
+void tell_user(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,16 @@
+/* An event loop that other threads can send messages to. */
+#pragma once
+
+#include "common/net/loop.h"
+
+struct mailbox;
+
+/* `on_mail` is called on the loop, in order, and takes over the message, which may be NULL. Returns
+ * NULL if no more files can be opened. */
+struct mailbox *mailbox_create(void (*on_mail)(void *context, int kind, void *message),
+                               void *context);
+void mailbox_destroy(struct mailbox *mailbox); /* accepts NULL */
+
+struct event_base *mailbox_base(const struct mailbox *mailbox);
+/* From any thread. Copies `message`. */
+void mailbox_send(struct mailbox *mailbox, int kind, const void *message);

@@ -1,0 +1,27 @@
+/* MesosSchedulerDriver on libmezzo. scheduler.c has its life and its callbacks, and
+ * scheduler_calls.c the methods that only send something. */
+#pragma once
+
+#include "common/client/internal.h"
+#include "common/client/repeats.h"
+#include "tools/libmesos/bridge.h"
+#include "tools/libmesos/settings.h"
+
+struct scheduler {
+    struct bridge bridge;
+    struct settings settings;
+    struct mezzo *mezzo;
+    bool acknowledges_itself;
+
+    /* The network thread's. */
+    struct event *first_connection;
+    char *last_failure;
+    bool is_subscribed;
+
+    /* The callback thread's. */
+    char *master_id; /* of the last subscription */
+    struct repeats repeats;
+    struct spark *spark; /* NULL for any other framework */
+};
+
+struct scheduler *scheduler_of(JNIEnv *env, jobject driver); /* NULL once it is finalized */

@@ -1,0 +1,18 @@
+/* What both kinds of scheduler take from their Java object and from the environment. */
+#pragma once
+
+#include "tools/libmesos/java.h"
+
+struct settings {
+    struct arena arena;
+    const char *master; /* NULL to find it as masterctl does */
+    const Credential *credential;
+    int64_t patience_ms; /* for the first connection; NEVER for no limit */
+    char *problem;       /* to be reported through `error`, once the driver is started */
+};
+
+void settings_read(struct settings *settings, JNIEnv *env, jobject driver,
+                   const char *credential_signature);
+void settings_free(struct settings *settings);
+/* For when the patience has run out. The caller frees it. */
+char *settings_describe_timeout(const struct settings *settings, const char *last_failure);

@@ -1,0 +1,170 @@
+#include "tools/libmesos/spark.h"
+
+#include "common/base/list.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/base/timers.h"
+
+enum {
+    STARTED_MS = MINUTE_MS, /* an executor that lived for this long had started */
+    PAUSE_MS = SECOND_MS,   /* for a host where two in a row have not */
+    LEAST_FAILURES = 6,
+    LEAST_STREAK_MS = 10 * SECOND_MS,
+    UNTRIED_HOSTS_MS = 2 * MINUTE_MS /* the wait for a host that was offered but has not failed */
+};
+
+struct host {
+    const char *name;
+    unsigned failures; /* in this streak */
+    int64_t failed_ms;
+    struct link link;
+};
+
+struct executor {
+    char *id;
+    int64_t began_ms;
+    bool has_run;
+    struct link link;
+};
+
+struct spark {
+    struct arena arena;
+    struct map hosts_by_agent;
+    struct list hosts;
+    struct map executors_by_id;
+    struct list executors; /* alive, oldest first */
+
+    unsigned failures; /* since an executor last showed that it can start */
+    int64_t first_failure_ms;
+    int64_t longest_life_ms;
+    char *verdict;
+};
+
+struct spark *spark_create(void)
+{
+    return xcalloc(1, sizeof(struct spark));
+}
+
+static void forget(struct spark *spark, struct executor *executor)
+{
+    map_remove(&spark->executors_by_id, executor->id);
+    list_remove(&executor->link);
+    free(executor->id);
+    free(executor);
+}
+
+void spark_destroy(struct spark *spark)
+{
+    if (!spark)
+        return;
+    LIST_DRAIN (executor, &spark->executors, struct executor, link)
+        forget(spark, executor);
+    map_free(&spark->executors_by_id);
+    map_free(&spark->hosts_by_agent);
+    arena_free(&spark->arena);
+    free(spark->verdict);
+    free(spark);
+}
+
+int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms)
+{
+    struct host *host = map_get(&spark->hosts_by_agent, offer->agent_id->value);
+    if (!host) {
+        host = arena_copy(&spark->arena,
+                          &(struct host){ arena_strdup(&spark->arena, offer->hostname) },
+                          sizeof(*host));
+        map_put(&spark->hosts_by_agent, arena_strdup(&spark->arena, offer->agent_id->value), host);
+        list_append(&spark->hosts, &host->link);
+    }
+    return host->failures > 1 ? MAX(host->failed_ms + PAUSE_MS - now_ms, 0) : 0;
+}
+
+static void end_streak(struct spark *spark)
+{
+    LIST_EACH (host, &spark->hosts, struct host, link)
+        host->failures = 0;
+    spark->failures = 0;
+    spark->longest_life_ms = 0;
+}
+
+/* Returns how long it has lived. */
+static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_ms)
+{
+    struct executor *executor = map_get(&spark->executors_by_id, status->task_id->value);
+    if (!executor) {
+        executor = NEW(struct executor, xstrdup(status->task_id->value), now_ms);
+        map_put(&spark->executors_by_id, executor->id, executor);
+        list_append(&spark->executors, &executor->link);
+    }
+    executor->has_run |= status->state == TASK_RUNNING;
+    int64_t life_ms = now_ms - executor->began_ms;
+    if (status->state == TASK_FINISHED || (executor->has_run && life_ms >= STARTED_MS))
+        end_streak(spark);
+    if (task_state_is_terminal(status->state))
+        forget(spark, executor);
+    return life_ms;
+}
+
+static bool is_hopeless(const struct spark *spark, int64_t now_ms)
+{
+    const struct executor *oldest = LIST_HEAD_OF(&spark->executors, struct executor, link);
+    int64_t streak_ms = now_ms - spark->first_failure_ms;
+    if (spark->failures < LEAST_FAILURES ||
+        streak_ms < MAX(LEAST_STREAK_MS, 3 * spark->longest_life_ms) ||
+        (oldest && now_ms - oldest->began_ms > 2 * spark->longest_life_ms + SECOND_MS))
+        return false;
+    LIST_EACH (host, &spark->hosts, struct host, link) {
+        if (!host->failures && streak_ms < UNTRIED_HOSTS_MS)
+            return false;
+    }
+    return true;
+}
+
+static void count_failure(struct spark *spark, struct host *host, int64_t life_ms, int64_t now_ms,
+                          const char *cause)
+{
+    if (!spark->failures++)
+        spark->first_failure_ms = now_ms;
+    spark->longest_life_ms = MAX(spark->longest_life_ms, MIN(life_ms, (int64_t)STARTED_MS));
+    if (host) {
+        host->failures++;
+        host->failed_ms = now_ms;
+    }
+    if (!spark->verdict && is_hopeless(spark, now_ms))
+        spark->verdict =
+            xasprintf("Spark's executors start nowhere: the last %u have failed. The latest: %s",
+                      spark->failures, cause);
+}
+
+const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
+                            struct arena *arena)
+{
+    TaskState state = status->state;
+    const char *id = status->task_id->value;
+    int64_t life_ms = track(spark, status, now_ms);
+    bool is_spark_s_own_kill =
+        state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
+    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_spark_s_own_kill)
+        return NULL;
+    struct host *host =
+        status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
+    bool lacked_memory = status->has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY;
+    status->state = TASK_KILLED;
+    status->message = arena_printf(
+        arena, "executor %s on %s ended as %s: %s%s", id, host ? host->name : "its host",
+        task_state_name(state), text_or(status->message, "no cause was given"),
+        lacked_memory
+            ? " In Spark, raise spark.mesos.executor.memoryOverhead (in MB): Python workers "
+              "and all else outside the heap must fit into that."
+        : state == TASK_FAILED ? arena_printf(arena, " (see `masterctl logs %s`)", id)
+                               : "");
+    /* A lost agent, or an offer that was rescinded, says nothing about whether executors start. */
+    if (state == TASK_FAILED || state == TASK_ERROR)
+        count_failure(spark, host, life_ms, now_ms, status->message);
+    return status->message;
+}
+
+const char *spark_verdict(const struct spark *spark)
+{
+    return spark->verdict;
+}

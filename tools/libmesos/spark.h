@@ -1,0 +1,22 @@
+/* Spark's coarse-grained backend shuns an agent for good after two failures, but does not count
+ * TASK_KILLED. So it is told that instead, and the master's blacklist, which knows the true state
+ * and has timeouts, decides. Having taken away Spark's own brake, this also supplies one. No I/O
+ * here. */
+#pragma once
+
+#include "common/wire/vocabulary.h"
+
+#define SPARK_BACKEND "org.apache.spark.scheduler.cluster.mesos.MesosCoarseGrainedSchedulerBackend"
+
+struct spark;
+
+struct spark *spark_create(void);
+void spark_destroy(struct spark *spark); /* accepts NULL */
+
+/* Returns 0 if Spark may have the offer, and otherwise for how long it is to be refused. */
+int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms);
+/* May change `status`, with strings in `arena`. Returns what the user is to be told, or NULL. */
+const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
+                            struct arena *arena);
+/* Why the application must fail, once its executors start nowhere; until then NULL. */
+const char *spark_verdict(const struct spark *spark);
