@@ -32,15 +32,15 @@ bool run_has_processes(const struct run *run)
     return !is_guest(run) && !run_is_pod(run);
 }
 
-static void drop_for_want_of_gpus(struct node *node, struct run *run)
+static void fail_for_want_of_gpus(struct node *node, struct run *run)
 {
     AUTO_FREE char *message = xasprintf(
         "Too few GPUs are known to be free on %s: its --gpu_devices, or what NVML finds, changed "
         "while tasks held some. They are free again when those tasks end",
         node->info->hostname);
     run_finish(node, run,
-               MSG(RunState, .state = TASK_DROPPED, SET(reason, REASON_RESOURCES_UNKNOWN),
-                   .message = message, .outcome = MSG(Outcome, SET(never_started, true))),
+               MSG(RunState, .state = TASK_FAILED, SET(reason, REASON_CONTAINER_LAUNCH_FAILED),
+                   .message = message, .outcome = MSG(Outcome, SET(output_bytes, 0))),
                SOURCE_AGENT);
 }
 
@@ -61,7 +61,7 @@ void run_launch(struct node *node, const RunLaunch *launch)
     }
     executors_take(node, run);
     if (!has_gpus && !run_has_ended(run))
-        drop_for_want_of_gpus(node, run);
+        fail_for_want_of_gpus(node, run);
 }
 
 static void signal_supervisor(struct node *node, const struct run *run)

@@ -58,14 +58,17 @@ static const char *libprocess_sender(const struct http_head *head)
 static void refuse_libprocess(struct http_request *request, const char *path, const char *sender)
 {
     bool is_agent = text_starts_with(sender, "slave(") || strstr(path, "egisterSlave");
-    http_refuse(request, HTTP_NOT_IMPLEMENTED,
-                "%.200s sent %.200s as a libprocess message, the protocol of %s, which Mezzo does "
-                "not speak; %s",
-                sender, text_or(strrchr(path, '/'), "/") + 1,
-                is_agent ? "Mesos's own agents" : "Mesos 0.x clients and of Mesos's libmesos",
-                is_agent ? "run mezzo-agent on that host instead"
-                         : "move it to a client of the v1 HTTP API, such as pymesos 0.3 for Python "
-                           "(DPark 0.5 uses that)");
+    http_refuse(
+        request, HTTP_NOT_IMPLEMENTED,
+        "%.200s sent %.200s as a libprocess message, the protocol of %s, which Mezzo does "
+        "not speak; %s",
+        sender, text_or(strrchr(path, '/'), "/") + 1,
+        is_agent ? "Mesos's own agents" : "Mesos 0.x clients and of Mesos's libmesos",
+        is_agent
+            ? "run mezzo-agent on that host instead"
+            : "for a JVM, point MESOS_NATIVE_JAVA_LIBRARY at Mezzo's libmesos.so; "
+              "otherwise move it to a client of the v1 HTTP API, such as pymesos 0.3 for Python "
+              "(DPark 0.5 uses that)");
 }
 
 const struct http_route *http_find_route(struct http_request *request,

@@ -193,6 +193,9 @@ static void remember_failure(struct master *master, struct standing *standing,
     if (!standing->streak++)
         standing->first_failure_ms = now_ms;
     standing->last_failure_ms = now_ms;
+    /* The first may have run well for days before the host went bad. */
+    if (standing->streak == 2)
+        standing->longest_failure_ms = 0;
     if (task->row.started_ms)
         standing->longest_failure_ms =
             MAX(standing->longest_failure_ms, master->timers.wall_ms - task->row.started_ms);

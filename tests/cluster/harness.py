@@ -16,9 +16,9 @@ ME = pwd.getpwuid(os.geteuid()).pw_name
 RESOURCES = "cpus:4;mem:1024;disk:1000;ports:[31000-31009]"
 
 
-def wait_for(probe, what="a condition"):
+def wait_for(probe, what="a condition", patience=PATIENCE):
     """Returns the first true result of `probe`."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + patience
     while not (result := probe()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)
@@ -87,13 +87,13 @@ class Process:
     def stderr(self):
         return self.err_path.read_text(errors="replace")
 
-    def says(self, text, times=1):
+    def says(self, text, times=1, patience=PATIENCE):
         def said():
             ended = self.popen.poll() is not None
             found = (self.stdout + self.stderr).count(text) >= times
             assert found or not ended, f"ended without saying {text!r}: {self.stderr}"
             return found
-        wait_for(said, repr(text))
+        wait_for(said, repr(text), patience)
         return self
 
     @property

@@ -276,6 +276,9 @@ class Greedy:
                     self.scheduler.decline(offer, 120)
             if event.HasField("update"):
                 self.ends.append(event.update.status.state)
+                # A launch on a rescinded offer frees nothing, so no new offer would follow.
+                if event.update.status.state == mesos.TASK_LOST:
+                    self.scheduler.call("REVIVE")
                 if event.update.status.uuid:
                     self.scheduler.acknowledge(event.update.status)
         return self

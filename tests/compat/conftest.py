@@ -2,6 +2,7 @@
 import ctypes
 import json
 import os
+import re
 import shutil
 import socket
 from pathlib import Path
@@ -19,6 +20,7 @@ class Stage:
     def __init__(self, cluster):
         self.cluster = cluster
         self.clients = CLIENTS
+        self.libmesos = Path(shutil.which("masterctl")).parents[1] / "lib/libmesos.so"
         self.jobs = shutil.copytree(Path(__file__).parent / "jobs", cluster.path / "jobs")
         for path in (self.jobs, *self.jobs.iterdir()):
             path.chmod(0o755)
@@ -30,7 +32,9 @@ class Stage:
             agent["executor_environment_variables"] = json.dumps({"PATH": f"{path}:/usr/bin:/bin"})
         # Frameworks bind to the hostname in an offer, and dial it.
         for hostname in ("localhost", "127.0.0.2"):
-            self.cluster.start_agent(**{"hostname": hostname, "resources": RESOURCES, **agent})
+            own = {name: value(hostname) if callable(value) else value
+                   for name, value in agent.items()}
+            self.cluster.start_agent(**{"hostname": hostname, "resources": RESOURCES, **own})
         return self.cluster
 
     def spawn(self, *argv, **variables):
@@ -52,4 +56,5 @@ def stage(private_machine, bare):
     socket.sethostname("localhost")
     yield Stage(bare)
     for output in bare.path.glob("node*/sandboxes/*/stderr"):
-        print(f"--- {output}\n{output.read_text(errors='replace')[-3000:]}")
+        text = re.sub(r"\n\tat .*", "", output.read_text(errors="replace"))
+        print(f"--- {output}\n{text[-3000:]}")

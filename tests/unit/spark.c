@@ -1,0 +1,88 @@
+#include "tools/libmesos/spark.h"
+#include "common/base/timers.h"
+#include "tests/unit/unit.h"
+
+static int64_t offer(struct spark *spark, const char *host, int64_t now_ms)
+{
+    return spark_note_offer(
+        spark, MSG(Offer, .agent_id = MSG(AgentID, .value = host), .hostname = host), now_ms);
+}
+
+static TaskStatus update(struct spark *spark, const char *host, int64_t id, TaskState state,
+                         const char *message, int64_t now_ms)
+{
+    TaskStatus *status =
+        MSG(TaskStatus, .task_id = MSG(TaskID, .value = arena_printf(&scratch, "%d", (int)id)),
+            .agent_id = MSG(AgentID, .value = host), .state = state, .message = message);
+    spark_translate(spark, status, now_ms, &scratch);
+    return *status;
+}
+
+static const struct {
+    TaskState given;
+    const char *message;
+    TaskState told;
+    const char *told_message;
+} states[] = {
+    { TASK_RUNNING, "x", TASK_RUNNING, "x" },
+    { TASK_FINISHED, "x", TASK_FINISHED, "x" },
+    { TASK_KILLED, "killed by its framework", TASK_KILLED, "killed by its framework" },
+    { TASK_KILLED, "a drain", TASK_KILLED, "executor 7 on a ended as TASK_KILLED: a drain" },
+    { TASK_LOST, "gone", TASK_KILLED, "executor 7 on a ended as TASK_LOST: gone" },
+    { TASK_ERROR, NULL, TASK_KILLED, "executor 7 on a ended as TASK_ERROR: no cause was given" },
+    { TASK_FAILED, "status 1", TASK_KILLED,
+      "executor 7 on a ended as TASK_FAILED: status 1 (see `masterctl logs 7`)" },
+};
+
+TEST_ROWS(no_end_counts_against_an_agent, states)
+{
+    struct spark *spark = spark_create();
+    offer(spark, "a", 0);
+    TaskStatus told = update(spark, "a", 7, states[_i].given, states[_i].message, 0);
+    ck_assert_int_eq(told.state, states[_i].told);
+    ck_assert_str_eq(told.message, states[_i].told_message);
+    spark_destroy(spark);
+}
+
+enum other_host { NONE, DECLINED, WORKING };
+
+/* On host a, one executor a second ends in this way. */
+static const struct {
+    TaskState end;
+    enum other_host other;
+    int64_t verdict_s; /* 0 for never */
+} streaks[] = {
+    { TASK_FAILED, NONE, 11 },
+    { TASK_FAILED, DECLINED, 121 },
+    { TASK_FAILED, WORKING, 0 },
+    { TASK_LOST, NONE, 0 },
+};
+
+TEST_ROWS(an_application_fails_only_if_its_executors_start_nowhere, streaks)
+{
+    struct spark *spark = spark_create();
+    if (streaks[_i].other != NONE)
+        offer(spark, "b", 0);
+    if (streaks[_i].other == WORKING)
+        update(spark, "b", 0, TASK_RUNNING, NULL, 0);
+    int64_t second = 0;
+    while (!spark_verdict(spark) && ++second < 600) {
+        ck_assert_int_eq(offer(spark, "a", second * SECOND_MS), 0);
+        update(spark, "a", second, streaks[_i].end, "no java", second * SECOND_MS);
+    }
+    ck_assert_int_eq(second % 600, streaks[_i].verdict_s);
+    REQUIRE(!spark_verdict(spark) || strstr(spark_verdict(spark), "no java"));
+    spark_destroy(spark);
+}
+
+TEST(a_host_that_fails_twice_is_not_tried_at_once)
+{
+    struct spark *spark = spark_create();
+    offer(spark, "a", 0);
+    update(spark, "a", 1, TASK_FAILED, NULL, 0);
+    ck_assert_int_eq(offer(spark, "a", 0), 0);
+    update(spark, "a", 2, TASK_FAILED, NULL, 0);
+    ck_assert_int_eq(offer(spark, "a", 300), 700);
+    ck_assert_int_eq(offer(spark, "b", 300), 0);
+    spark_destroy(spark);
+}
