@@ -19,18 +19,16 @@ static TaskStatus update(struct spark *spark, const char *host, int64_t id, Task
 }
 
 static const struct {
-    TaskState given;
-    const char *message;
-    TaskState told;
-    const char *told_message;
+    TaskState given, told;
+    const char *message, *told_message;
 } states[] = {
-    { TASK_RUNNING, "x", TASK_RUNNING, "x" },
-    { TASK_FINISHED, "x", TASK_FINISHED, "x" },
-    { TASK_KILLED, "killed by its framework", TASK_KILLED, "killed by its framework" },
-    { TASK_KILLED, "a drain", TASK_KILLED, "executor 7 on a ended as TASK_KILLED: a drain" },
-    { TASK_LOST, "gone", TASK_KILLED, "executor 7 on a ended as TASK_LOST: gone" },
-    { TASK_ERROR, NULL, TASK_KILLED, "executor 7 on a ended as TASK_ERROR: no cause was given" },
-    { TASK_FAILED, "status 1", TASK_KILLED,
+    { TASK_RUNNING, TASK_RUNNING, "x", "x" },
+    { TASK_FINISHED, TASK_FINISHED, "x", "x" },
+    { TASK_KILLED, TASK_KILLED, "killed by its framework", "killed by its framework" },
+    { TASK_KILLED, TASK_KILLED, "a drain", "executor 7 on a ended as TASK_KILLED: a drain" },
+    { TASK_LOST, TASK_KILLED, "gone", "executor 7 on a ended as TASK_LOST: gone" },
+    { TASK_ERROR, TASK_KILLED, NULL, "executor 7 on a ended as TASK_ERROR: no cause was given" },
+    { TASK_FAILED, TASK_KILLED, "status 1",
       "executor 7 on a ended as TASK_FAILED: status 1 (see `masterctl logs 7`)" },
 };
 
