@@ -201,10 +201,13 @@ METHOD(stop, jobject driver)
 
 static jobject send_call(JNIEnv *env, jobject driver, ExecutorCall *call)
 {
+    /* Required of a whole message. The link fills in the true ones. */
+    static FrameworkID no_framework = { .base.descriptor = FrameworkID_DESCRIPTOR, .value = "" };
+    static ExecutorID no_executor = { .base.descriptor = ExecutorID_DESCRIPTOR, .value = "" };
     struct executor *executor = executor_of(env, driver);
     enum driver_state state = executor ? bridge_state(&executor->bridge) : DRIVER_STOPPED;
-    call->framework_id = MSG(FrameworkID, .value = "");
-    call->executor_id = MSG(ExecutorID, .value = "");
+    call->framework_id = &no_framework;
+    call->executor_id = &no_executor;
     if (state == DRIVER_RUNNING)
         mailbox_send(executor->mailbox, MAIL_CALL, call);
     return java_status(env, (int)state);
