@@ -31,7 +31,7 @@ GUARDS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 endif
 COMPILE = $(CC) $(LANGUAGE) $(GUARDS) -fPIC -fno-semantic-interposition -ffunction-sections -fdata-sections -MD -MP $(CPPFLAGS) $(CFLAGS)
 LINK    = $(CC) $(GUARDS) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed,-z,relro,-z,now -o $@
-LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lhttp_parser -lz -lm -pthread
+LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lhttp_parser -lpcre2-8 -lz -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:=/*.c)))
 
@@ -93,14 +93,14 @@ $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
 
 $(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
 $(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) \
-	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,packet cgroup owner process_tree run_file) $(COMMON)
+	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,packet cgroup owner process_tree run_file volumes) $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(PROBE): $(call objects,agent/probe)
-$(BENCH): $(call objects,tools/bench) $(COMMON)
-$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(CORES) $(COMMON)
+$(BENCH): $(call objects,tools/bench master/core) $(COMMON)
+$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 

@@ -129,7 +129,8 @@ static const char *const ignored_flags[] = {
     NULL,
 };
 
-static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "default_container_info", NULL };
+static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "acls", "default_container_info",
+                                            NULL };
 
 static int read_isolation(struct agent_options *options, struct error *err)
 {

@@ -75,7 +75,7 @@ AgentInfo *survey_machine(struct agent_options *options, struct error *err)
     detect_resources(&listed, options->daemon.work_dir, options->default_role, gpus->offered,
                      arena);
     add_model(&attributes, gpus_model(gpus, arena), arena);
-    if (resources_from_list(&total, listed, err) < 0)
+    if (resources_of_agent(&total, listed, err) < 0)
         return NULL;
     detect_port_overlap(&total);
     AUTO_FREE char *beside = path_beside_program("../lib/libmesos.so");
@@ -85,5 +85,5 @@ AgentInfo *survey_machine(struct agent_options *options, struct error *err)
         resources_to_list(&total, (struct resource_format){ .refined = true }, arena);
     return ARENA_MSG(arena, AgentInfo, .hostname = options->daemon.hostname,
                      SET(port, (int32_t)options->port), LIST(resources, resources),
-                     LIST(attributes, attributes));
+                     LIST(attributes, attributes), .domain = options->daemon.domain);
 }

@@ -40,7 +40,9 @@ _masterctl() {
     else
         case $command in
         kill | logs | task) _mezzo_offer "$(_mezzo_values "$1" tasks id)" ;;
-        *drain | "agent gone" | blacklist* | maintenance*)
+        why | teardown) _mezzo_offer "$(_mezzo_values "$1" frameworks id)" ;;
+        weight | quota*) _mezzo_offer "$(_mezzo_values "$1" roles name)" ;;
+        *drain | "agent gone" | *reserve | volume* | blacklist* | maintenance*)
             _mezzo_offer "$(_mezzo_values "$1" agents hostname)" ;;
         esac
     fi

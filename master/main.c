@@ -106,6 +106,15 @@ static void on_reload(CALLBACK_OF(argument))
     event_after(daemon->daily_reload, DAY_MS);
 }
 
+static void on_hangup(evutil_socket_t number, short what, void *argument)
+{
+    const struct daemon *daemon = argument;
+    if (daemon->options.acls)
+        log_warn("ACLs not reloaded reason=--acls is read at the start remedy=restart the master; "
+                 "tasks keep running");
+    on_reload(number, what, argument);
+}
+
 static void on_stop(CALLBACK_OF(base))
 {
     event_base_loopbreak(base);
@@ -159,8 +168,11 @@ static int start_core(struct daemon *daemon, struct error *err)
 
     struct master_io io = { server_send, server_close, server_backlog, db_sink(daemon->db),
                             keyring_authority(&daemon->keyring) };
+    if (!options->task_credentials)
+        io.authority.run_secret = NULL;
     daemon->server.master = master_create(config, &io, clock_now(), err);
-    if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0)
+    if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0 ||
+        master_finish_restore(daemon->server.master, err) < 0)
         return -1;
     server_settle_soon(&daemon->server);
     return 0;
@@ -171,7 +183,7 @@ static int start(struct daemon *daemon, struct error *err)
     struct master_options *options = &daemon->options;
     signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon->base);
     signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon->base);
-    signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
+    signal_handle(&daemon->signals, daemon->base, SIGHUP, on_hangup, daemon);
     daemon->daily_reload = evtimer_new(daemon->base, on_reload, daemon);
     event_after(daemon->daily_reload, DAY_MS);
     server_init(&daemon->server, daemon->base, &options->server, &options->limits);
@@ -209,7 +221,7 @@ static void stop(struct daemon *daemon)
     event_free(daemon->daily_reload);
     signal_handlers_free(&daemon->signals);
     event_base_free(daemon->base);
-    flags_free(&daemon->options.flags);
+    master_options_free(&daemon->options);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 #include "master/options.h"
 
+#include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -35,6 +36,19 @@ static const struct flag master_flags[] = {
       "Rescind an offer that is this old, if another framework could use it. 0 is never." },
     { "min_allocatable_resources", FLAG_TEXT, OPTION(core.min_allocatable_resources),
       "cpus:0.01|mem:32", "The least that is offered: ';' means and, '|' means or." },
+    { "roles", FLAG_TEXT, OPTION(core.roles), NULL,
+      "The roles that may be used beside '*', separated by commas. By default any." },
+    { "weights", FLAG_TEXT, OPTION(core.weights), NULL,
+      "The first weights, as ROLE=WEIGHT,... Once any is stored, use `masterctl weight`." },
+    { "acls", FLAG_TEXT, OPTION(acls_text), NULL,
+      "Mesos's access rules, as JSON or file://PATH. They are read at the start.", .minimum = 1 },
+    { "filter_gpu_resources", FLAG_BOOL, OPTION(core.keeps_gpu_agents), "true",
+      "While there are agents without GPUs, keep those with GPUs for frameworks that declare "
+      "GPU_RESOURCES." },
+    { "fair_sharing_excluded_resource_names", FLAG_TEXT, OPTION(core.unshared_resources), NULL,
+      "Resources that count for nobody's share, separated by commas." },
+    { "task_credentials", FLAG_BOOL, OPTION(task_credentials), "true",
+      "Let a task's processes call the master as its user, until it ends." },
     { "agent_ping_timeout", FLAG_DURATION, OPTION(core.agent_ping_timeout_ms), "15s",
       "The time between pings to an agent.", .minimum = 100, .alias = "slave_ping_timeout" },
     { "max_agent_ping_timeouts", FLAG_INTEGER, OPTION(core.max_agent_ping_timeouts), "5",
@@ -67,8 +81,6 @@ static const char *const ignored_flags[] = {
     "authenticate_http_frameworks",
     "authenticate_slaves",
     "cluster",
-    "fair_sharing_excluded_resource_names",
-    "filter_gpu_resources",
     "framework_sorter",
     "http_framework_authenticators",
     "log_auto_initialize",
@@ -90,11 +102,20 @@ static const char *const ignored_flags[] = {
     "slave_removal_rate_limit",
     "user_sorter",
     "webui_dir",
-    "weights",
     NULL,
 };
 
-static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "roles", "whitelist", "zk", NULL };
+static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "whitelist", "zk", NULL };
+
+/* As in Mesos, a bare path names a file too. */
+static int read_acls(struct master_options *options, struct error *err)
+{
+    bool is_path = *options->acls_text == '/';
+    AUTO_FREE char *text =
+        is_path ? file_read_text(options->acls_text, err) : xstrdup(options->acls_text);
+    options->core.acls = options->acls = text ? acls_parse(text, err) : NULL;
+    return options->acls ? 0 : error_wrap(err, "--acls");
+}
 
 static int check_options(struct master_options *options, struct error *err)
 {
@@ -106,7 +127,8 @@ static int check_options(struct master_options *options, struct error *err)
         return error_set(err, "--blacklist_max_percent cannot be more than 100");
     if (policy->max_timeout_ms < policy->timeout_ms)
         return error_set(err, "--blacklist_max_timeout cannot be less than --blacklist_timeout");
-    return 0;
+    options->core.domain = options->daemon.domain;
+    return options->acls_text ? read_acls(options, err) : 0;
 }
 
 void master_options_parse(struct master_options *options, int argc, char **argv)
@@ -128,4 +150,10 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
         say("%s", err.text);
         exit(EXIT_USAGE);
     }
+}
+
+void master_options_free(struct master_options *options)
+{
+    acls_destroy(options->acls);
+    flags_free(&options->flags);
 }

@@ -4,6 +4,7 @@
 #include "common/net/daemon.h"
 #include "master/api/keyring.h"
 #include "master/api/server.h"
+#include "master/core/acls.h"
 
 struct master_options {
     struct flag_set flags;
@@ -16,7 +17,11 @@ struct master_options {
     const char *socket;
     const char *credentials;
     const char *plain_http_from;
+    const char *acls_text;
+    struct acls *acls;
+    bool task_credentials;
 };
 
 /* Exits if the command line is wrong, or asks only for help. */
 void master_options_parse(struct master_options *options, int argc, char **argv);
+void master_options_free(struct master_options *options);

@@ -3,6 +3,7 @@
 #include "agent/api/executor_api.h"
 #include "agent/api/output.h"
 #include "agent/api/usage.h"
+#include "agent/api/wiper.h"
 #include "agent/core/node.h"
 #include "agent/launch/detect.h"
 #include "agent/launch/launcher.h"
@@ -22,6 +23,7 @@ struct node_driver {
     struct host_checks *checks;
     struct usage_server *usage;
     struct janitor *janitor;
+    struct wiper *wiper;
     struct event *settle;
     bool failed;
 };
@@ -88,6 +90,8 @@ static void on_frame(void *argument, const Frame *frame)
         output_serve(driver->output, frame);
     else if (frame->body_case == FRAME_BODY_READ_USAGE)
         usage_serve(driver->usage, frame->request);
+    else if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
+        wiper_serve(driver->wiper, frame->wipe_volume);
     else
         node_receive(feed(driver), frame, clock_now());
 }
@@ -238,6 +242,8 @@ static int start(struct node_driver *driver, struct error *err)
     driver->usage =
         usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
     driver->janitor = janitor_create(driver->base, &settings->janitor, feed, driver);
+    driver->wiper =
+        wiper_create(driver->base, settings->info, settings->launch.work_dir, send_frame, driver);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)
@@ -270,6 +276,7 @@ void node_driver_destroy(struct node_driver *driver)
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
     janitor_destroy(driver->janitor);
+    wiper_destroy(driver->wiper);
     usage_server_destroy(driver->usage);
     output_server_destroy(driver->output);
     membership_destroy(driver->membership);

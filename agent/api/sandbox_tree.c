@@ -18,6 +18,7 @@ struct walk {
     dev_t device;
     const atomic_bool *stop;
     bool removes;
+    const char *kept; /* at the top; may be NULL */
     int64_t bytes;
     bool has_moved;
     int problem;
@@ -44,6 +45,7 @@ static void visit(struct walk *walk, int parent, const char *name, int depth)
 {
     struct stat status;
     if (text_equal(name, ".") || text_equal(name, "..") ||
+        (!depth && text_equal(name, walk->kept)) ||
         fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
     bool is_directory = S_ISDIR(status.st_mode);
@@ -70,19 +72,24 @@ static void walk_directory(struct walk *walk, int parent, const char *name, int 
     closedir(directory);
 }
 
-static void walk_sandbox(struct walk *walk, const char *path)
+static void walk_tree(struct walk *walk, int top)
 {
-    AUTO_LEAVE int sandbox = sandbox_visit(path);
     struct stat status;
-    if (sandbox < 0 || fstat(sandbox, &status) < 0)
+    if (top < 0 || fstat(top, &status) < 0)
         return;
-    walk->top = sandbox;
+    walk->top = top;
     walk->device = status.st_dev;
     do {
         walk->has_moved = false;
         walk->problem = 0;
-        walk_directory(walk, sandbox, ".", 0);
+        walk_directory(walk, top, ".", 0);
     } while (walk->has_moved && !*walk->stop);
+}
+
+static void walk_sandbox(struct walk *walk, const char *path)
+{
+    AUTO_LEAVE int sandbox = sandbox_visit(path);
+    walk_tree(walk, sandbox);
 }
 
 int64_t sandbox_measure(const char *path, const atomic_bool *stop)
@@ -104,4 +111,12 @@ int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err)
     return remove(path) == 0 || errno == ENOENT
                ? 0
                : error_sys(err, walk.problem ? walk.problem : errno, "remove %s", path);
+}
+
+int tree_empty(int top, const char *kept, const atomic_bool *stop)
+{
+    struct walk walk = { .stop = stop, .removes = true, .kept = kept };
+    walk_tree(&walk, top);
+    errno = *stop ? EINTR : walk.problem;
+    return errno ? -1 : 0;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "agent/core/runs.h"
+#include "agent/core/volumes.h"
 #include "common/base/units.h"
 
 enum { ONE = 1000 };
@@ -10,13 +11,14 @@ enum { ONE = 1000 };
 /* Beyond any machine, and small enough to be summed. */
 #define LARGEST_AMOUNT 1e12
 
-/* In thousandths. */
+/* In thousandths. Volumes and other disks hold nothing of the sandbox. */
 static int64_t requested(const struct run *run, const char *name)
 {
     const TaskInfo *task = run->launch->task;
     double sum = 0;
     for (size_t i = 0; i < task->n_resources; i++) {
-        if (task->resources[i]->scalar && text_equal(task->resources[i]->name, name))
+        if (task->resources[i]->scalar && !task->resources[i]->disk &&
+            text_equal(task->resources[i]->name, name))
             sum += task->resources[i]->scalar->value;
     }
     return llround(MIN(sum * ONE, LARGEST_AMOUNT));
@@ -119,24 +121,34 @@ struct limits limits_of(const struct run *run)
 {
     struct limits limits = { 0 };
     struct buf gpus = { 0 };
+    struct buf volumes = { 0 };
+    struct buf group_volumes = { 0 };
     const struct run *pod = task_shares_limits(run->launch->task) ? run->pod : NULL;
     add_amounts(&limits, pod ? pod : run);
     add_belongings(&limits, &gpus, run);
+    volumes_describe(&volumes, run->launch->task);
+    if (run->pod)
+        volumes_describe(&group_volumes, run->pod->launch->task);
     LIST_EACH (member, pod ? &pod->members : &(struct list){ 0 }, struct run, executor_link)
         add_amounts(&limits, member);
     if (run->executor && run->executor->run == run) {
         LIST_EACH (task, &run->executor->tasks, struct run, executor_link) {
             add_amounts(&limits, task);
             add_belongings(&limits, &gpus, task);
+            volumes_describe(&volumes, task->launch->task);
         }
     }
     limits.gpus = gpus.data;
+    limits.volumes = volumes.data;
+    limits.group_volumes = group_volumes.data;
     return limits;
 }
 
 void limits_free(struct limits *limits)
 {
     free(limits->gpus);
+    free(limits->volumes);
+    free(limits->group_volumes);
     *limits = (struct limits){ 0 };
 }
 
@@ -149,10 +161,11 @@ static bool are_equal(const struct limits *a, const struct limits *b)
 
 bool limits_are_in_force(struct node *node, struct executor *executor)
 {
-    if (!node->io.resize || executor->is_unconfined || executor->is_resizing)
+    if (!node->io.resize || executor->is_resizing)
         return !executor->is_resizing;
     struct limits wanted = limits_of(executor->run);
-    executor->is_resizing = !are_equal(&wanted, &executor->applied);
+    executor->is_resizing = !text_equal(wanted.volumes, executor->applied.volumes) ||
+                            (!executor->is_unconfined && !are_equal(&wanted, &executor->applied));
     limits_free(&executor->applied);
     executor->applied = wanted;
     if (executor->is_resizing)
@@ -206,7 +219,7 @@ void limits_note_resized(struct node *node, struct run *host, enum resize_result
         return;
     limits_free(&executor->applied);
     AUTO_FREE char *message =
-        xasprintf("Its executor's limits on %s could not be raised for it: %s",
+        xasprintf("Its executor on %s could not be given what it asked for: %s",
                   node->info->hostname, problem);
     for (struct run *task; (task = first_waiting_task(host)) != NULL;)
         run_finish(node, task,

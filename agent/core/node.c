@@ -90,7 +90,8 @@ static RunReport *report_run(const struct run *run, struct arena *arena)
                      .user = launch->user, .command = arena_strdup(arena, command),
                      .resources = launch->task->resources, .n_resources = launch->task->n_resources,
                      .latest = statuses_stored_state(run, ARENA_MSG(arena, RunState)),
-                     .executor_digest = launch->executor_digest, .runs_in = launch->runs_in);
+                     .executor_digest = launch->executor_digest, .runs_in = launch->runs_in,
+                     COPY(no_system_account, launch));
 }
 
 static AgentHealth health_of(const struct node *node)

@@ -28,6 +28,9 @@ struct limits {
     int64_t mem_cap; /* likewise */
     int64_t disk;    /* 0 for no limit */
     char *gpus;      /* separated by commas; may be NULL */
+    /* In its sandbox and in its group's, as agent/shim/volumes.h has them; may be NULL. */
+    char *volumes;
+    char *group_volumes;
 };
 
 struct node_io {

@@ -9,6 +9,7 @@
 #include "agent/core/pods.h"
 #include "agent/core/records.h"
 #include "agent/core/statuses.h"
+#include "agent/core/volumes.h"
 
 enum { MAX_STATE_MESSAGE = 2000 };
 
@@ -44,8 +45,19 @@ static void fail_for_want_of_gpus(struct node *node, struct run *run)
                SOURCE_AGENT);
 }
 
+static void drop_for_want_of_disk(struct node *node, struct run *run, const char *problem)
+{
+    AUTO_FREE char *message =
+        xasprintf("Its volume cannot be used on %s: %s", node->info->hostname, problem);
+    run_finish(node, run,
+               MSG(RunState, .state = TASK_DROPPED, SET(reason, REASON_RESOURCES_UNKNOWN),
+                   .message = message, .outcome = MSG(Outcome, SET(output_bytes, 0))),
+               SOURCE_AGENT);
+}
+
 void run_launch(struct node *node, const RunLaunch *launch)
 {
+    struct error err;
     struct run *run = run_create(node, launch, node->boot_id);
     bool has_gpus = limits_assign_gpus(node, run);
     run->never_supervised = true;
@@ -59,6 +71,8 @@ void run_launch(struct node *node, const RunLaunch *launch)
                      MSG(RunState, .state = run_is_pod(run) ? TASK_RUNNING : TASK_STARTING),
                      SOURCE_EXECUTOR);
     }
+    if (volumes_check(node->info, launch, &err) < 0)
+        drop_for_want_of_disk(node, run, err.text);
     executors_take(node, run);
     if (!has_gpus && !run_has_ended(run))
         fail_for_want_of_gpus(node, run);
@@ -80,8 +94,8 @@ static void look_after_processes(struct node *node, struct run *run)
         node->io.release(node->io.context, run->launch->run_id);
     } else if (!run->supervised && run->stored_state != TASK_STAGING && !run_has_ended(run)) {
         /* After a reboot the supervisor's record may be lost, and with it the proof of a start. */
-        bool may_start =
-            !run->started && !run->kill_cause && text_equal(run->boot_id, node->boot_id);
+        bool may_start = (run->never_supervised || !run->started) && !run->kill_cause &&
+                         text_equal(run->boot_id, node->boot_id);
         AUTO_LIMITS struct limits limits = limits_of(run);
         run->supervised = true;
         run->never_supervised = false;

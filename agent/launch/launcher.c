@@ -200,6 +200,7 @@ void launcher_resize(struct launcher *launcher, const char *run_id, const struct
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "resize", run_id);
     confinement_add_limits(&packet, limits, &launcher->settings->confinement);
+    spec_describe_volumes(&packet, limits, launcher->settings);
     tell(launcher, &packet);
 }
 

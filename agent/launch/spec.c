@@ -33,9 +33,7 @@ static void add_command(struct buf *packet, const CommandInfo *command)
 
 static void add_ports(struct buf *packet, const TaskInfo *task)
 {
-    AUTO_RESOURCES struct resources resources = { 0 };
-    struct error checked_by_master;
-    resources_from_list(&resources, RESOURCES_OF(task, resources), &checked_by_master);
+    AUTO_RESOURCES struct resources resources = resources_of_list(RESOURCES_OF(task, resources));
     AUTO(ranges_free) struct ranges all = resources_ranges(&resources, "ports");
     AUTO(ranges_free) struct ranges ports = ranges_lowest(&all, MAX_PORT_VARIABLES);
     for (size_t i = 0, index = 0; i < ports.count; i++) {
@@ -201,6 +199,14 @@ static void add_group(struct buf *packet, const RunLaunch *launch, const char *w
     }
 }
 
+void spec_describe_volumes(struct buf *packet, const struct limits *limits,
+                           const struct launch_settings *settings)
+{
+    packet_add(packet, "work_dir", "%s", settings->work_dir);
+    packet_add(packet, "volumes", "%s", text_or(limits->volumes, ""));
+    packet_add(packet, "group_volumes", "%s", text_or(limits->group_volumes, ""));
+}
+
 void spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
                    const struct launch_settings *settings)
 {
@@ -216,6 +222,7 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
         add_uris(packet, task->command, settings);
     if (launch->runs_in)
         add_group(packet, launch, settings->work_dir);
+    spec_describe_volumes(packet, limits, settings);
     confinement_add_cgroup(packet, launch, &settings->confinement);
     if (cgroup_exists(&settings->confinement.roots.tasks))
         confinement_add_limits(packet, limits, &settings->confinement);

@@ -37,3 +37,6 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
 /* Adds to a "probe" packet. */
 void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
                          enum probe_kind kind, const struct launch_settings *settings);
+/* Adds to a "start" or a "resize" packet. */
+void spec_describe_volumes(struct buf *packet, const struct limits *limits,
+                           const struct launch_settings *settings);

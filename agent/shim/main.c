@@ -18,6 +18,7 @@
 #include "agent/shim/probe.h"
 #include "agent/shim/run_file.h"
 #include "agent/shim/shim.h"
+#include "agent/shim/volumes.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
@@ -139,6 +140,10 @@ static enum resize_result resize(const struct packet *packet, struct error *err)
     struct run_facts facts;
     if (run_file_read(packet->run_id, &facts) < 0 || facts.ended)
         return RESIZED;
+    AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, packet->run_id);
+    if (volumes_attach(packet_text(packet, "volumes"), packet_text(packet, "work_dir"), sandbox,
+                       err) < 0)
+        return RESIZE_FAILED;
     if (!cgroup_exists(&facts.cgroup))
         return facts.task ? RESIZE_NEEDLESS : RESIZED;
     if (cgroup_set_limits(&facts.cgroup, packet, false, err) < 0)

@@ -6,7 +6,7 @@
  *                       watch    as start, but never runs anything
  *                       kill     grace_ms
  *                       release
- *                       resize   the limits, as in start
+ *                       resize   the limits and the volumes, as in start
  *                       probe    kind, timeout_ms, is_helper; the user and command, as in start
  *   launcher to agent   busy     message, stalled
  *                       started  pid

@@ -13,6 +13,7 @@
 #include "agent/shim/fetching.h"
 #include "agent/shim/report.h"
 #include "agent/shim/run_file.h"
+#include "agent/shim/volumes.h"
 #include "common/base/arena.h"
 #include "common/base/file.h"
 #include "common/base/system.h"
@@ -134,6 +135,15 @@ static int enter_sandbox(const char *run_id, const struct passwd *user, struct e
                                  : 0;
 }
 
+static int attach_volumes(const struct packet *start, struct error *err)
+{
+    const char *work_dir = packet_text(start, "work_dir");
+    return volumes_attach(packet_text(start, "volumes"), work_dir, ".", err) < 0
+               ? -1
+               : volumes_attach(packet_text(start, "group_volumes"), work_dir,
+                                packet_text(start, "group_sandbox"), err);
+}
+
 static int become_user(const struct passwd *user, struct error *err)
 {
     if (geteuid() != 0)
@@ -192,7 +202,8 @@ static int prepare(const struct packet *start, const struct task_links *links, s
     if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
         cgroup_open_door(links->cgroup, &door, err) < 0 ||
         (fetching.program < 0 && cgroup_enter(&door, err) < 0) ||
-        create_group_sandbox(start, user, err) < 0 || enter_sandbox(start->run_id, user, err) < 0)
+        create_group_sandbox(start, user, err) < 0 || enter_sandbox(start->run_id, user, err) < 0 ||
+        attach_volumes(start, err) < 0)
         return -1;
     if (assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0 ||
         fetching_run(&fetching, start, links->report_fd, err) < 0)

@@ -77,7 +77,7 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
     case FLAG_TEXT:
     case FLAG_PATH:
         *(const char **)member = *value ? value : flag->fallback;
-        return 0;
+        return !*value && flag->minimum ? error_set(err, "it is empty") : 0;
     case FLAG_LIST:
         ARENA_APPEND(arena, list->items, list->count, value);
         return 0;

@@ -34,7 +34,7 @@ struct flag {
     size_t offset;
     const char *fallback; /* parsed like any other value; NULL leaves the member as it is */
     const char *help;
-    int64_t minimum;
+    int64_t minimum;   /* 1 for a text that may not be empty */
     const char *alias; /* one letter, or the name that Mesos also had */
 };
 

@@ -90,6 +90,18 @@ bool text_starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool text_lists(const char *list, const char *word)
+{
+    static const char SEPARATORS[] = ", \t\n";
+    for (const char *at = list; at && *(at += strspn(at, SEPARATORS));) {
+        size_t length = strcspn(at, SEPARATORS);
+        if (strncmp(at, word, length) == 0 && !word[length])
+            return true;
+        at += length;
+    }
+    return false;
+}
+
 bool text_is_set(const char *text)
 {
     return text && *text;

@@ -21,6 +21,8 @@ char *text_shorten(const char *text, size_t limit);
 
 bool text_equal(const char *a, const char *b); /* either may be NULL */
 bool text_starts_with(const char *text, const char *prefix);
+/* Whether `word` is among those of `list`, which commas or spaces separate and may be NULL. */
+bool text_lists(const char *list, const char *word);
 bool text_is_set(const char *text); /* neither NULL nor empty */
 const char *text_or(const char *text, const char *fallback);
 char *text_lower(const char *text); /* of ASCII letters; the caller frees it */

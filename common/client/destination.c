@@ -36,6 +36,7 @@ void destination_free(struct destination *destination)
     free(destination->host);
     free(destination->principal);
     free(destination->run_id);
+    free(destination->expected_master);
     if (destination->tls)
         SSL_CTX_free(destination->tls);
     *destination = (struct destination){ 0 };

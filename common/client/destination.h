@@ -21,6 +21,7 @@ struct destination {
     char *principal; /* one of these two, or neither */
     char *run_id;
     char secret_digest[DIGEST_TEXT_SIZE];
+    char *expected_master; /* the id of the one that named this socket, until it has been reached */
 };
 
 /* "unix:PATH", "HOST" or "HOST:PORT". Leaves `tls` for the caller to set. */

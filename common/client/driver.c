@@ -4,6 +4,7 @@
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/client/repeats.h"
+#include "common/resources/convert.h"
 #include "common/wire/vocabulary.h"
 
 enum { TASKS_PER_RECONCILE = 10000 };
@@ -23,6 +24,9 @@ struct driver {
     char *instance;
     SchedulerCallSubscribe *subscription; /* what to say next time: it follows the calls */
     bool subscription_changed;            /* since it was last sent */
+    Demand *demand;                       /* less what has been launched since; may be NULL */
+    bool demand_changed;
+    bool strict_constraints;
     bool explicit_acknowledgements;
     bool subscribed;
     bool ever_subscribed;
@@ -40,6 +44,12 @@ static void send_call(struct driver *driver, const SchedulerCall *call)
         body->instance = driver->instance;
         body->has_resume = body->resume = driver->ever_subscribed;
     }
+    if (call->subscribe || call->request) {
+        body->demand = driver->demand;
+        driver->demand_changed = false;
+    }
+    body->has_strict_constraints = body->strict_constraints =
+        driver->strict_constraints && (call->subscribe || call->update_framework);
     driver->io.send(driver->io.context, FRAME(CALL, .call = body));
 }
 
@@ -151,6 +161,25 @@ static void catch_up(struct driver *driver)
     }
 }
 
+void driver_set_demand(struct driver *driver, const Demand *demand)
+{
+    pb_free(driver->demand);
+    driver->demand = pb_clone(demand, NULL);
+    driver->demand_changed = true;
+    if (driver->subscribed)
+        send_call(driver, CALL(REQUEST, .request = MSG(SchedulerCallRequest)));
+}
+
+static void receive_operation_status(struct driver *driver, const OperationStatus *status)
+{
+    if (status->uuid && status->operation_id && !driver->explicit_acknowledgements)
+        send_call(driver, CALL(ACKNOWLEDGE_OPERATION_STATUS,
+                               .acknowledge_operation_status =
+                                   MSG(SchedulerCallAcknowledgeOperationStatus,
+                                       .agent_id = status->agent_id, .uuid = status->uuid->value,
+                                       .operation_id = status->operation_id)));
+}
+
 static void receive_subscribed(struct driver *driver, const SchedulerEventSubscribed *subscribed)
 {
     set_subscription(driver, driver->subscription, subscribed->framework_id);
@@ -164,6 +193,8 @@ static void receive_subscribed(struct driver *driver, const SchedulerEventSubscr
                                    .suppressed_roles = driver->subscription->suppressed_roles,
                                    .n_suppressed_roles = driver->subscription->n_suppressed_roles,
                                    .offer_constraints = driver->subscription->offer_constraints)));
+    if (driver->demand_changed)
+        send_call(driver, CALL(REQUEST, .request = MSG(SchedulerCallRequest)));
     catch_up(driver);
 }
 
@@ -177,10 +208,33 @@ void driver_receive(struct driver *driver, const FrameworkEvent *event)
     if (inner->type == SCHEDULER_EVENT_TYPE_SUBSCRIBED && inner->subscribed)
         receive_subscribed(driver, inner->subscribed);
     driver->io.deliver(driver->io.context, inner, NULL);
+    if (inner->update_operation_status)
+        receive_operation_status(driver, inner->update_operation_status->status);
+}
+
+/* Against a wish of that very size if there is one, as the master does. */
+static void count_launch(struct driver *driver, const TaskInfo *task)
+{
+    AUTO_RESOURCES struct resources size = resources_of_list(RESOURCES_OF(task, resources));
+    DemandWish *best = NULL;
+    int best_match = -1;
+    for (size_t i = 0; i < driver->demand->n_wishes; i++) {
+        DemandWish *wish = driver->demand->wishes[i];
+        AUTO_RESOURCES struct resources wished = resources_of_list(RESOURCES_OF(wish, resources));
+        int match = resources_cover(&wished, &size) + resources_cover(&size, &wished);
+        if (wish->tasks && match > best_match) {
+            best = wish;
+            best_match = match;
+        }
+    }
+    if (best)
+        best->tasks--;
 }
 
 static void launch(struct driver *driver, const TaskInfo *task)
 {
+    if (driver->demand)
+        count_launch(driver, task);
     if (driver->subscribed) {
         remember(driver, task->task_id->value, task->agent_id)->launched_here = true;
         return;
@@ -204,17 +258,21 @@ static void note_accept(struct driver *driver, const SchedulerCallAccept *accept
     }
 }
 
-static void note_kill(struct driver *driver, const SchedulerCallKill *kill)
+/* With the agent, which lets the master tell a task that is unreachable from one that is unknown.
+ */
+static void kill_task(struct driver *driver, const SchedulerCallKill *kill)
 {
     struct entry *entry = map_get(&driver->entries, kill->task_id->value);
     if (!entry && !driver->subscribed)
         entry = remember(driver, kill->task_id->value, kill->agent_id);
+    SchedulerCallKill aimed = *kill;
+    AgentID *agent_id = MSG(AgentID, .value = entry ? entry->agent_id : NULL);
+    if (!aimed.agent_id && agent_id->value)
+        aimed.agent_id = agent_id;
+    if (driver->subscribed)
+        send_call(driver, CALL(KILL, .kill = &aimed));
     if (!entry)
         return;
-    SchedulerCallKill aimed = *kill;
-    AgentID *agent_id = MSG(AgentID, .value = entry->agent_id);
-    if (!aimed.agent_id && entry->agent_id)
-        aimed.agent_id = agent_id;
     pb_free(entry->kill);
     entry->kill = pb_clone(&aimed, NULL);
 }
@@ -255,12 +313,10 @@ static void note_update(struct driver *driver, const SchedulerCallUpdateFramewor
     driver->subscription_changed = true;
 }
 
-void driver_call(struct driver *driver, const SchedulerCall *call)
+static void pass_on(struct driver *driver, const SchedulerCall *call)
 {
     if (call->type == SCHEDULER_CALL_TYPE_ACCEPT && call->accept)
         note_accept(driver, call->accept);
-    else if (call->type == SCHEDULER_CALL_TYPE_KILL && call->kill)
-        note_kill(driver, call->kill);
     else if (call->type == SCHEDULER_CALL_TYPE_RECONCILE && call->reconcile)
         note_reconcile(driver, call->reconcile);
     else if (call->type == SCHEDULER_CALL_TYPE_SUPPRESS)
@@ -271,6 +327,17 @@ void driver_call(struct driver *driver, const SchedulerCall *call)
         note_update(driver, call->update_framework);
     if (driver->subscribed)
         send_call(driver, call);
+}
+
+void driver_call(struct driver *driver, const SchedulerCall *call)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    if (call->type == SCHEDULER_CALL_TYPE_REQUEST && call->request)
+        driver_set_demand(driver, demand_of_requests(call->request, &arena));
+    else if (call->type == SCHEDULER_CALL_TYPE_KILL && call->kill)
+        kill_task(driver, call->kill);
+    else
+        pass_on(driver, call);
 }
 
 void driver_connected(struct driver *driver)
@@ -305,6 +372,7 @@ void driver_destroy(struct driver *driver)
     map_free(&driver->entries);
     repeats_free(&driver->repeats);
     pb_free(driver->subscription);
+    pb_free(driver->demand);
     free(driver->instance);
     free(driver);
 }
@@ -312,6 +380,14 @@ void driver_destroy(struct driver *driver)
 void driver_use_explicit_acknowledgements(struct driver *driver)
 {
     driver->explicit_acknowledgements = true;
+}
+
+void driver_use_constraints(struct driver *driver, const SchedulerOfferConstraints *constraints)
+{
+    SchedulerCallSubscribe next = *driver->subscription;
+    next.offer_constraints = BORROW(constraints);
+    set_subscription(driver, &next, driver_framework_id(driver));
+    driver->strict_constraints = true;
 }
 
 bool driver_is_subscribed(const struct driver *driver)

@@ -19,12 +19,16 @@ struct driver_io {
 struct driver *driver_create(const FrameworkInfo *info, const char *instance, struct driver_io io);
 void driver_destroy(struct driver *driver); /* accepts NULL */
 void driver_use_explicit_acknowledgements(struct driver *driver);
+/* Before the first connection. They are strict. */
+void driver_use_constraints(struct driver *driver, const SchedulerOfferConstraints *constraints);
 
 void driver_connected(struct driver *driver);
 void driver_disconnected(struct driver *driver);
 void driver_receive(struct driver *driver, const FrameworkEvent *event);
 /* Any call but SUBSCRIBE. The framework id is filled in. */
 void driver_call(struct driver *driver, const SchedulerCall *call);
+/* What is left of it is stated again on each connection. */
+void driver_set_demand(struct driver *driver, const Demand *demand);
 
 bool driver_is_subscribed(const struct driver *driver);
 const FrameworkID *driver_framework_id(const struct driver *driver); /* NULL until it has one */

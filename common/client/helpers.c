@@ -41,7 +41,7 @@ int mezzo_launch_command(struct mezzo *mezzo, const Offer *offer, const char *ta
     if (resources_parse(&wanted, resources, err) < 0 ||
         resources_from_list(&offered, RESOURCES_OF(offer, resources), err) < 0)
         return -1;
-    if (!resources_take(&offered, &wanted, &taken))
+    if (!resources_take(&offered, &wanted, 1, &taken))
         return error_set(err, "the offer does not hold %s", resources);
     AUTO_ARENA struct arena arena = { 0 };
     struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, &arena);
@@ -49,6 +49,14 @@ int mezzo_launch_command(struct mezzo *mezzo, const Offer *offer, const char *ta
                          .agent_id = offer->agent_id, LIST(resources, list),
                          .command = MSG(CommandInfo, .value = command));
     return mezzo_launch(mezzo, offer, &task, 1, 0);
+}
+
+int mezzo_request(struct mezzo *mezzo, const char *resources, size_t tasks)
+{
+    AUTO_RESOURCES struct resources size = { 0 };
+    return resources_parse(&size, resources, mezzo_thread_error()) < 0
+               ? -1
+               : mezzo_queue_demand(mezzo, &size, tasks);
 }
 
 int mezzo_decline(struct mezzo *mezzo, const Offer *offer, double refuse_seconds)

@@ -3,11 +3,16 @@
 
 #include "common/client/mezzo.h"
 #include "common/client/uplink.h"
+#include "common/resources/convert.h"
 
 /* The calling thread's error, which mezzo_error shows. */
 struct error *mezzo_thread_error(void);
 /* A BLACKLIST_ADD or BLACKLIST_REMOVE, from any thread. The framework id is filled in. */
 int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame);
+/* As mezzo_request. */
+int mezzo_queue_demand(struct mezzo *mezzo, const struct resources *size, uint64_t tasks);
+/* Before mezzo_run. They are strict. */
+void mezzo_use_constraints(struct mezzo *mezzo, const SchedulerOfferConstraints *constraints);
 /* Before mezzo_run. Used if there is no client file. */
 void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char *secret);
 /* For requests beside the framework's calls. Set once mezzo_run has begun. */

@@ -27,18 +27,43 @@ static int check_listener(struct stream *stream, struct error *err)
                : error_set(err, "the master on this host is run by another user, uid %u", owner);
 }
 
+static int follow_to_socket(struct destination *destination, struct stream *stream,
+                            const Welcome *welcome, struct error *err)
+{
+    const char *path = welcome->socket_path;
+    if (check_listener(stream, err) < 0)
+        return -1;
+    if (!path || *path != '/' || !welcome->master)
+        return error_set(err, "the master names no socket");
+    if (access(path, F_OK) < 0)
+        return error_set(err, "the master's socket is not here, as behind a tunnel");
+    destination_free(destination);
+    destination->expected_master = xstrdup(welcome->master->id);
+    return destination_parse(destination, path, err);
+}
+
+static int check_same_master(struct destination *destination, const Welcome *welcome,
+                             struct error *err)
+{
+    if (!welcome->master || !text_equal(welcome->master->id, destination->expected_master))
+        return error_set(err, "this is not the master that was dialled, which is behind a tunnel");
+    replace_string(&destination->expected_master, NULL);
+    return 0;
+}
+
 enum login_result login_conclude(struct destination *destination, struct stream *stream,
                                  const Welcome *welcome, struct error *err)
 {
-    if (*destination->secret_digest &&
-        proof_is_right(stream_tls(stream), destination->secret_digest, PROOF_OF_MASTER,
-                       welcome->proof))
-        return LOGIN_DONE;
     struct error why;
-    error_set(&why, "the master names no socket");
-    if (check_listener(stream, &why) == 0 && welcome->socket_path && *welcome->socket_path == '/') {
-        destination_free(destination);
-        destination_parse(destination, welcome->socket_path, err);
+    if (destination->expected_master) {
+        if (check_same_master(destination, welcome, &why) == 0)
+            return LOGIN_DONE;
+    } else if (!destination->lacks_certificate ||
+               (*destination->secret_digest &&
+                proof_is_right(stream_tls(stream), destination->secret_digest, PROOF_OF_MASTER,
+                               welcome->proof))) {
+        return LOGIN_DONE;
+    } else if (follow_to_socket(destination, stream, welcome, &why) == 0) {
         return LOGIN_MOVED;
     }
     AUTO_FREE char *usual = default_client_file();

@@ -78,6 +78,9 @@ int mezzo_launch(struct mezzo *mezzo, const Mesos__V1__Offer *offer,
  * The rest is offered again. Fails, leaving the offer unanswered, if the offer is too small. */
 int mezzo_launch_command(struct mezzo *mezzo, const Mesos__V1__Offer *offer, const char *task_id,
                          const char *command, const char *resources);
+/* Says that so many tasks of that size are waiting, in the framework's first role. Until they are
+ * launched, offers hold just what they need. Each call replaces the last. */
+int mezzo_request(struct mezzo *mezzo, const char *resources, size_t tasks);
 int mezzo_decline(struct mezzo *mezzo, const Mesos__V1__Offer *offer, double refuse_seconds);
 int mezzo_kill(struct mezzo *mezzo, const char *task_id);
 int mezzo_suppress(struct mezzo *mezzo);

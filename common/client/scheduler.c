@@ -16,7 +16,8 @@ enum { MAX_BACKOFF_MS = SECOND_MS, STOP_TIMEOUT_MS = 5 * SECOND_MS, MISSED_HEART
 
 struct queued_call {
     struct arena arena;
-    SchedulerCall *call; /* one or the other */
+    SchedulerCall *call; /* one of these three */
+    Demand *demand;
     Frame *listing;
     struct mezzo *mezzo;
     struct link link;
@@ -163,7 +164,9 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
             send_listing(mezzo, queued);
             continue;
         }
-        if (!mezzo->stopping)
+        if (!mezzo->stopping && queued->demand)
+            driver_set_demand(mezzo->driver, queued->demand);
+        else if (!mezzo->stopping)
             driver_call(mezzo->driver, queued->call);
         free_call(queued);
     }
@@ -311,7 +314,7 @@ static void *checked_copy(const void *message, struct arena *arena)
 
 static int enqueue(struct mezzo *mezzo, struct queued_call *queued)
 {
-    if (!queued->call && !queued->listing) {
+    if (!queued->call && !queued->demand && !queued->listing) {
         free_call(queued);
         return -1;
     }
@@ -341,6 +344,16 @@ int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame)
 {
     struct queued_call *queued = NEW(struct queued_call, .mezzo = mezzo);
     queued->listing = checked_copy(frame, &queued->arena);
+    return enqueue(mezzo, queued);
+}
+
+int mezzo_queue_demand(struct mezzo *mezzo, const struct resources *size, uint64_t tasks)
+{
+    struct queued_call *queued = NEW(struct queued_call, .mezzo = mezzo);
+    struct resource_list list = resources_to_list(size, REFINED, &queued->arena);
+    queued->demand = ARENA_MSG(&queued->arena, Demand);
+    PB_APPEND(&queued->arena, queued->demand, wishes,
+              ARENA_MSG(&queued->arena, DemandWish, LIST(resources, list), .tasks = tasks));
     return enqueue(mezzo, queued);
 }
 
@@ -408,6 +421,11 @@ void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char
 {
     replace_string(&mezzo->principal, principal);
     replace_string(&mezzo->secret, secret);
+}
+
+void mezzo_use_constraints(struct mezzo *mezzo, const SchedulerOfferConstraints *constraints)
+{
+    driver_use_constraints(mezzo->driver, constraints);
 }
 
 void mezzo_set_notice_handler(struct mezzo *mezzo, mezzo_notice_fn *on_notice)

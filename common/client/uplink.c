@@ -117,9 +117,7 @@ static void come_up(struct uplink *uplink, const Frame *frame)
     }
     struct error err;
     enum login_result login =
-        uplink->destination->lacks_certificate
-            ? login_conclude(uplink->destination, uplink->stream, frame->welcome, &err)
-            : LOGIN_DONE;
+        login_conclude(uplink->destination, uplink->stream, frame->welcome, &err);
     if (login == LOGIN_FAILED)
         go_down(uplink, (struct uplink_failure){ .untrusted = true }, err.text);
     if (login == LOGIN_MOVED)

@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/net/loop.h"
 #include "common/net/service.h"
+#include "common/wire/json.h"
 #include "common/wire/vocabulary.h"
 
 #define OPTION(member) offsetof(struct daemon_options, member)
@@ -19,6 +20,8 @@ const struct flag daemon_flags[] = {
       "The name that others are told. It need not resolve." },
     { "hostname_lookup", FLAG_BOOL, OPTION(hostname_lookup), "true",
       "Without --hostname, use the machine's full name. If false, use its address." },
+    { "domain", FLAG_TEXT, OPTION(domain_text), NULL,
+      "The fault domain, as Mesos's JSON: its region and its zone." },
     { "root_submissions", FLAG_BOOL, OPTION(root_submissions), NULL,
       "Allow tasks to run as uid 0. Master and agent must both allow it." },
     { "logging_level", FLAG_TEXT, OPTION(logging_level), "INFO",
@@ -53,6 +56,20 @@ static int check_options(const struct flag_set *flags, const struct daemon_optio
                : check_ip("advertise_ip", options->advertise_ip, err);
 }
 
+static int read_domain(struct daemon_options *options, struct arena *arena, struct error *err)
+{
+    const char *text = options->domain_text;
+    if (!text)
+        return 0;
+    options->domain = json_read_message(DomainInfo_DESCRIPTOR, text, strlen(text), arena, err);
+    if (!options->domain)
+        return error_wrap(err, "--domain");
+    return options->domain->fault_domain
+               ? 0
+               : error_set(err, "--domain: expected {\"fault_domain\": {\"region\": {\"name\": "
+                                "...}, \"zone\": {\"name\": ...}}}");
+}
+
 void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, int argc,
                         char **argv)
 {
@@ -62,7 +79,8 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
     service_prepare();
     log_adapt_to_journal();
     flags_parse_or_exit(flags, (size_t)argc - 1, (const char *const *)argv + 1);
-    if (check_options(flags, options, &level, &err) < 0) {
+    if (check_options(flags, options, &level, &err) < 0 ||
+        read_domain(options, &flags->arena, &err) < 0) {
         say("%s", err.text);
         exit(EXIT_USAGE);
     }

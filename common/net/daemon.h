@@ -4,6 +4,7 @@
 
 #include "common/base/flags.h"
 #include "common/net/address.h"
+#include "common/wire/pb.h"
 
 struct daemon_options {
     const char *work_dir;
@@ -14,16 +15,18 @@ struct daemon_options {
     bool root_submissions;
     const char *logging_level;
     bool quiet;
+    const char *domain_text;
+    DomainInfo *domain; /* may be NULL */
 };
 
 extern const struct flag daemon_flags[];
 
 /* Mesos flags of both daemons, to begin the lists of `struct foreign_flags` with. */
-#define COMMON_IGNORED_FLAGS                                                                 \
-    "advertise_port", "ip_discovery_command", "log_dir", "logbufsecs", "external_log_file",  \
-        "zk_session_timeout", "domain", "http_authenticators", "authenticate_http_readonly", \
+#define COMMON_IGNORED_FLAGS                                                                \
+    "advertise_port", "ip_discovery_command", "log_dir", "logbufsecs", "external_log_file", \
+        "zk_session_timeout", "http_authenticators", "authenticate_http_readonly",          \
         "authenticate_http_readwrite"
-#define COMMON_UNSAFE_FLAGS "acls", "firewall_rules", "modules", "modules_dir", "hooks"
+#define COMMON_UNSAFE_FLAGS "firewall_rules", "modules", "modules_dir", "hooks"
 
 /* Parses the command line, and exits if it is wrong or asks only for help. */
 void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, int argc,

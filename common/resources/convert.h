@@ -33,15 +33,34 @@ struct resource_format {
 
 /* Adds to `bag`, after checking. Either format is taken. */
 int resources_from_list(struct resources *bag, struct resource_list list, struct error *err);
+/* The same, for what an agent says that it has. */
+int resources_of_agent(struct resources *bag, struct resource_list list, struct error *err);
+/* Of what has been checked before. The caller frees them. */
+struct resources resources_of_list(struct resource_list list);
+struct resources resources_of_message(const Resource *message);
+
+#define REFINED ((struct resource_format){ .refined = true })
+Resource *resource_to_message(const struct resource *resource, struct resource_format format,
+                              struct arena *arena);
 struct resource_list resources_to_list(const struct resources *bag, struct resource_format format,
                                        struct arena *arena);
+
+const char *resource_role(const Resource *message);  /* "*" if it is unreserved */
+bool disk_is_mount(const ResourceDiskInfo *disk);    /* these two accept NULL */
+const char *disk_root(const ResourceDiskInfo *disk); /* NULL for the agent's own disk */
+/* These are for messages that have been checked, in the refined format. */
+bool resource_is_reserved_dynamically(const Resource *message);
+Resource *resource_without_volume(const Resource *message, struct arena *arena);
+Resource *resource_origin(const Resource *message, struct arena *arena); /* as its agent has it */
+char *volume_directory(const Resource *volume, const char *work_dir);    /* the caller frees it */
 
 /* Text or a JSON array. Entries of value 0 are kept. Those without a role get `default_role`. */
 int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
                         struct arena *arena, struct error *err);
 int resources_parse(struct resources *bag, const char *text, struct error *err);
 /* The caller frees each of these. */
-char *resources_format(const struct resources *bag);   /* what resources_parse reads back */
+char *resources_format(const struct resources *bag); /* the text form, with any details in brief */
+char *resources_store(const struct resources *bag);  /* what resources_parse reads back */
 char *resources_describe(const struct resources *bag); /* for a sentence: "2 cpus, 4G mem" */
 void resource_format_value(const struct resource *resource, struct buf *out);
 

@@ -2,48 +2,12 @@
 #include <strings.h>
 
 #include "common/base/text.h"
-#include "common/resources/convert.h"
+#include "common/resources/details.h"
 #include "common/wire/vocabulary.h"
 
 /* Sums over a large cluster stay exact, and the quadratic parts of the arithmetic stay cheap. */
 #define MAX_SCALAR 1e11
 enum { MAX_ENTRIES = 1000 };
-
-static int check_plain(const Resource *message, struct error *err)
-{
-    const ResourceReservationInfo *reservation =
-        message->n_reservations ? message->reservations[0] : NULL;
-    if (message->disk && !text_equal(message->name, "disk"))
-        return error_set(err, "only 'disk' may have disk info");
-    if (message->shared && !(message->disk && message->disk->persistence))
-        return error_set(err, "only a persistent volume may be shared");
-    const char *feature = message->disk          ? "persistent volumes and disk sources"
-                          : message->revocable   ? "revocable resources"
-                          : message->provider_id ? "resource providers"
-                                                 : NULL;
-    if (message->reservation || message->n_reservations > 1 ||
-        (reservation && reservation->type != RESOURCE_RESERVATION_INFO_TYPE_STATIC))
-        feature = "dynamic reservations";
-    return feature ? error_set(err, "Mezzo does not support %s", feature) : 0;
-}
-
-static int find_role(const Resource *message, const char **role, struct error *err)
-{
-    *role = message->role;
-    if (message->n_reservations) {
-        const char *reserved = message->reservations[0]->role;
-        if (!reserved || text_equal(reserved, "*"))
-            return error_set(err, "a reservation needs a role other than '*'");
-        if (*role && *role != mesos__v1__resource__role__default_value &&
-            !text_equal(*role, reserved))
-            return error_set(err, "`role` and `reservations` disagree");
-        *role = reserved;
-    }
-    if (*role && (strpbrk(*role, ";:()") || strstr(*role, NO_BREAK_SPACE)))
-        return error_set(err, "the role '%s' of a reservation may not hold a space or ; : ( )",
-                         *role);
-    return *role ? check_role(*role, err) : 0;
-}
 
 static int read_scalar(const Resource *message, int64_t *milli, struct error *err)
 {
@@ -98,14 +62,13 @@ static int check_name(const char *name, struct error *err)
 
 static int add_message(struct resources *bag, const Resource *message, struct error *err)
 {
-    const char *role;
-    if (check_name(message->name, err) < 0 || check_type(message, err) < 0 ||
-        check_plain(message, err) < 0 || find_role(message, &role, err) < 0)
-        return -1;
     enum resource_type type = message->scalar   ? RESOURCE_SCALAR
                               : message->ranges ? RESOURCE_RANGES
                                                 : RESOURCE_SET;
-    struct resource resource = resource_create(message->name, role, type);
+    struct resource resource;
+    if (check_name(message->name, err) < 0 || check_type(message, err) < 0 ||
+        details_read(&resource, message, type, err) < 0)
+        return -1;
     int result = message->scalar ? read_scalar(message, &resource.milli, err)
                  : message->ranges
                      ? read_ranges(message->ranges, &resource.ranges, err)
@@ -114,12 +77,36 @@ static int add_message(struct resources *bag, const Resource *message, struct er
     return result;
 }
 
+static bool is_repeated_whole(struct resource_list list, size_t index)
+{
+    const Resource *item = list.items[index];
+    const ResourceDiskInfo *disk = item->disk;
+    for (size_t i = 0; disk && i < index; i++) {
+        const Resource *other = list.items[i];
+        if (disk_is_mount(disk)
+                ? text_equal(disk_root(disk), disk_root(other->disk))
+                : disk->persistence && other->disk && other->disk->persistence &&
+                      text_equal(disk->persistence->id, other->disk->persistence->id) &&
+                      text_equal(resource_role(item), resource_role(other)))
+            return true;
+    }
+    return false;
+}
+
+const char *resource_role(const Resource *message)
+{
+    return message->n_reservations ? message->reservations[message->n_reservations - 1]->role
+                                   : text_or(message->role, "*");
+}
+
 int resources_from_list(struct resources *bag, struct resource_list list, struct error *err)
 {
     if (list.count > MAX_ENTRIES)
         return error_set(err, "a list may hold at most %d resources, not %zu", MAX_ENTRIES,
                          list.count);
     for (size_t i = 0; i < list.count; i++) {
+        if (is_repeated_whole(list, i))
+            return error_set(err, "a volume or a MOUNT disk is listed twice");
         if (add_message(bag, list.items[i], err) < 0)
             return error_wrap(err, "resource '%.80s'", list.items[i]->name);
     }
@@ -156,20 +143,14 @@ static void write_value(Resource *message, const struct resource *resource, stru
     }
 }
 
-static Resource *to_message(const struct resource *resource, struct resource_format format,
-                            struct arena *arena)
+Resource *resource_to_message(const struct resource *resource, struct resource_format format,
+                              struct arena *arena)
 {
     const struct resource_kind *kind = resource->kind;
     Resource *message = ARENA_MSG(
         arena, Resource, .name = kind->references ? arena_strdup(arena, kind->name) : kind->name);
-    const char *role = arena_strdup(arena, kind->role);
     write_value(message, resource, arena);
-    if (!format.refined)
-        message->role = text_or(role, "*");
-    else if (role)
-        PB_APPEND(arena, message, reservations,
-                  ARENA_MSG(arena, ResourceReservationInfo,
-                            SET(type, RESOURCE_RESERVATION_INFO_TYPE_STATIC), .role = role));
+    details_write(message, kind, format.refined, arena);
     if (format.allocation_role)
         message->allocation_info =
             ARENA_MSG(arena, ResourceAllocationInfo, .role = format.allocation_role);
@@ -181,6 +162,32 @@ struct resource_list resources_to_list(const struct resources *bag, struct resou
 {
     struct resource_list list = { 0 };
     for (size_t i = 0; i < bag->count; i++)
-        ARENA_APPEND(arena, list.items, list.count, to_message(&bag->items[i], format, arena));
+        ARENA_APPEND(arena, list.items, list.count,
+                     resource_to_message(&bag->items[i], format, arena));
     return list;
+}
+
+struct resources resources_of_message(const Resource *message)
+{
+    return resources_of_list((struct resource_list){ (Resource **)&message, 1 });
+}
+
+struct resources resources_of_list(struct resource_list list)
+{
+    struct resources bag = { 0 };
+    struct error checked_before;
+    resources_from_list(&bag, list, &checked_before);
+    return bag;
+}
+
+int resources_of_agent(struct resources *bag, struct resource_list list, struct error *err)
+{
+    if (resources_from_list(bag, list, err) < 0)
+        return -1;
+    for (size_t i = 0; i < bag->count; i++) {
+        if (kind_is_dynamic(bag->items[i].kind))
+            return error_set(err, "an agent cannot declare dynamic reservations or volumes; make "
+                                  "them with `masterctl reserve` and `masterctl volume create`");
+    }
+    return 0;
 }

@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/resources/convert.h"
+#include "common/resources/details.h"
 #include "common/wire/json.h"
 
 const char *next_entry(char **rest)
@@ -158,8 +158,7 @@ void resource_format_value(const struct resource *resource, struct buf *out)
 static void format_kind(const struct resource_kind *kind, struct buf *out)
 {
     buf_puts(out, kind->name);
-    if (kind->role)
-        buf_printf(out, "(%s)", kind->role);
+    details_describe(kind, out);
 }
 
 char *resources_format(const struct resources *bag)
@@ -171,6 +170,23 @@ char *resources_format(const struct resources *bag)
         buf_putc(&out, ':');
         resource_format_value(&bag->items[i], &out);
     }
+    return buf_take(&out);
+}
+
+char *resources_store(const struct resources *bag)
+{
+    bool has_details = false;
+    for (size_t i = 0; i < bag->count; i++)
+        has_details |= bag->items[i].kind->details != NULL;
+    if (!has_details)
+        return resources_format(bag);
+    AUTO_ARENA struct arena arena = { 0 };
+    struct buf out = { 0 };
+    for (size_t i = 0; i < bag->count; i++) {
+        buf_putc(&out, i ? ',' : '[');
+        json_write_message(&out, resource_to_message(&bag->items[i], REFINED, &arena), NULL);
+    }
+    buf_putc(&out, ']');
     return buf_take(&out);
 }
 

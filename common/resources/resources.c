@@ -29,6 +29,8 @@ static int kind_compare(const struct resource_kind *a, const struct resource_kin
     int order = strcmp(a->name, b->name);
     if (!order)
         order = strcmp(text_or(a->role, ""), text_or(b->role, ""));
+    if (!order && (a->key || b->key))
+        order = strcmp(text_or(a->key, ""), text_or(b->key, ""));
     return order ? order : (int)a->type - (int)b->type;
 }
 
@@ -56,6 +58,8 @@ static void resource_free(struct resource *resource)
     if (kind->references && --kind->references == 0) {
         free((char *)kind->name);
         free((char *)kind->role);
+        pb_free(kind->details);
+        free(kind->key);
         free(kind);
     }
 }
@@ -123,7 +127,7 @@ static struct resource *find(const struct resources *bag, const struct resource_
     return at < bag->count && kind_compare(bag->items[at].kind, kind) == 0 ? &bag->items[at] : NULL;
 }
 
-static void add_one(struct resources *bag, const struct resource *resource)
+void resources_add_one(struct resources *bag, const struct resource *resource)
 {
     if (is_empty(resource))
         return;
@@ -152,7 +156,7 @@ static void drop_empty(struct resources *bag)
 
 void resources_put(struct resources *bag, struct resource resource)
 {
-    add_one(bag, &resource);
+    resources_add_one(bag, &resource);
     resource_free(&resource);
 }
 
@@ -166,15 +170,57 @@ void resources_put_scalar(struct resources *bag, const char *name, int64_t milli
 void resources_add(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++)
-        add_one(bag, &other->items[i]);
+        resources_add_one(bag, &other->items[i]);
+}
+
+void resources_add_exclusive(struct resources *bag, const struct resources *other)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        if (!kind_is_shared(other->items[i].kind))
+            resources_add_one(bag, &other->items[i]);
+    }
+}
+
+void resources_merge(struct resources *bag, const struct resources *other)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        if (!kind_is_shared(other->items[i].kind) || !find(bag, other->items[i].kind))
+            resources_add_one(bag, &other->items[i]);
+    }
+}
+
+void resources_adjust(struct resources *bag, const char *name, int64_t milli)
+{
+    for (size_t i = 0; i < bag->count; i++) {
+        struct resource *entry = &bag->items[i];
+        if (entry->kind->name != name && !text_equal(entry->kind->name, name))
+            continue;
+        entry->milli = milli < 0 ? MAX(entry->milli + milli, 0) : add_capped(entry->milli, milli);
+        if (!entry->milli)
+            drop_empty(bag);
+        return;
+    }
+    if (milli > 0)
+        resources_put_scalar(bag, name, milli);
+}
+
+static void adjust_scalars(struct resources *bag, const struct resources *other, int sign)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        const struct resource *item = &other->items[i];
+        if (item->kind->type == RESOURCE_SCALAR && !kind_is_shared(item->kind))
+            resources_adjust(bag, item->kind->name, sign * item->milli);
+    }
 }
 
 void resources_add_scalars(struct resources *bag, const struct resources *other)
 {
-    for (size_t i = 0; i < other->count; i++) {
-        if (other->items[i].kind->type == RESOURCE_SCALAR)
-            add_one(bag, &other->items[i]);
-    }
+    adjust_scalars(bag, other, 1);
+}
+
+void resources_subtract_scalars(struct resources *bag, const struct resources *other)
+{
+    adjust_scalars(bag, other, -1);
 }
 
 void resources_subtract(struct resources *bag, const struct resources *other)
@@ -187,13 +233,21 @@ void resources_subtract(struct resources *bag, const struct resources *other)
     drop_empty(bag);
 }
 
+void resources_subtract_exclusive(struct resources *bag, const struct resources *other)
+{
+    for (size_t i = 0; i < other->count; i++) {
+        if (!kind_is_shared(other->items[i].kind))
+            resources_subtract(bag, &(struct resources){ &other->items[i], 1 });
+    }
+}
+
 void resources_subtract_by_name(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
         struct resource owed = other->items[i];
         for (size_t j = 0; j < bag->count; j++) {
             struct resource *entry = &bag->items[j];
-            if (entry->kind->type != owed.kind->type ||
+            if (entry->kind->type != owed.kind->type || kind_disk(entry->kind) ||
                 !text_equal(entry->kind->name, owed.kind->name))
                 continue;
             int64_t before = amount_of(entry);
@@ -221,7 +275,7 @@ struct resources resources_usable_by(const struct resources *bag, const char *ro
     for (size_t i = 0; i < bag->count; i++) {
         const char *owner = bag->items[i].kind->role;
         if (!owner || role_is_within(role, owner))
-            add_one(&usable, &bag->items[i]);
+            resources_add_one(&usable, &bag->items[i]);
     }
     return usable;
 }
@@ -248,25 +302,81 @@ static int64_t add_part(struct resources *part, const struct resource *source, i
         lowest = ranges_lowest(&source->ranges, count);
         piece.ranges = lowest;
     }
-    add_one(part, &piece);
+    resources_add_one(part, &piece);
     return amount_of(&piece);
 }
 
-bool resources_take(struct resources *bag, const struct resources *wanted, struct resources *taken)
+static bool is_spelt_out(const struct resource *wanted)
 {
-    if (!resources_cover(bag, wanted))
+    return wanted->kind->type != RESOURCE_SCALAR || kind_disk(wanted->kind);
+}
+
+static bool can_supply(const struct resource *entry, const struct resource *wanted)
+{
+    if (kind_disk(entry->kind) || kind_disk(wanted->kind))
+        return kind_compare(entry->kind, wanted->kind) == 0;
+    return text_equal(entry->kind->name, wanted->kind->name) &&
+           (wanted->kind->type == RESOURCE_SCALAR || wanted->kind->type == entry->kind->type);
+}
+
+/* Adds what `entry` and `wanted` both hold to `part`, and returns how much that was. */
+static int64_t add_overlap(struct resources *part, const struct resource *entry,
+                           const struct resource *wanted)
+{
+    struct resource overlap = { kind_share(entry->kind), .ranges = { 0 } };
+    struct resource rest = { kind_share(entry->kind), .ranges = { 0 } };
+    value_add(&overlap, entry);
+    value_add(&rest, entry);
+    value_subtract(&rest, wanted);
+    value_subtract(&overlap, &rest);
+    resource_free(&rest);
+    int64_t amount = amount_of(&overlap);
+    resources_put(part, overlap);
+    return amount;
+}
+
+static uint64_t fit_one(const struct resources *bag, const struct resource *wanted)
+{
+    AUTO_RESOURCES struct resources overlap = { 0 };
+    int64_t there = 0;
+    for (size_t i = 0; i < bag->count; i++) {
+        const struct resource *entry = &bag->items[i];
+        if (can_supply(entry, wanted))
+            there = add_capped(there, is_spelt_out(wanted) ? add_overlap(&overlap, entry, wanted)
+                                                           : amount_of(entry));
+    }
+    uint64_t times = (uint64_t)(there / MAX(amount_of(wanted), 1));
+    return times && kind_is_shared(wanted->kind) ? UINT64_MAX : times;
+}
+
+uint64_t resources_fit(const struct resources *bag, const struct resources *wanted)
+{
+    uint64_t times = UINT64_MAX;
+    for (size_t i = 0; i < wanted->count && times; i++) {
+        uint64_t fit = fit_one(bag, &wanted->items[i]);
+        times = MIN(times, fit);
+    }
+    return times;
+}
+
+bool resources_take(struct resources *bag, const struct resources *wanted, uint64_t times,
+                    struct resources *taken)
+{
+    if (resources_fit(bag, wanted) < times)
         return false;
     AUTO_RESOURCES struct resources part = { 0 };
     for (size_t i = 0; i < wanted->count; i++) {
-        int64_t missing = amount_of(&wanted->items[i]);
+        const struct resource *item = &wanted->items[i];
+        int64_t missing = amount_of(item) * (is_spelt_out(item) ? 1 : (int64_t)times);
         /* Under one name, the reserved kinds sort last. */
         for (size_t j = bag->count; j-- > 0 && missing > 0;) {
-            if (text_equal(bag->items[j].kind->name, wanted->items[i].kind->name))
-                missing -= add_part(&part, &bag->items[j], missing);
+            if (can_supply(&bag->items[j], item))
+                missing -= is_spelt_out(item) ? add_overlap(&part, &bag->items[j], item)
+                                              : add_part(&part, &bag->items[j], missing);
         }
     }
-    resources_subtract(bag, &part);
     resources_add(taken, &part);
+    resources_subtract_exclusive(bag, &part);
     return true;
 }
 
@@ -292,15 +402,6 @@ bool resources_cover(const struct resources *bag, const struct resources *wanted
             return false;
     }
     return true;
-}
-
-bool resources_any_reserved(const struct resources *bag)
-{
-    for (size_t i = 0; i < bag->count; i++) {
-        if (bag->items[i].kind->role)
-            return true;
-    }
-    return false;
 }
 
 int64_t resources_amount(const struct resources *bag, const char *name)

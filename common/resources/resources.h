@@ -5,15 +5,21 @@
 
 #include "common/resources/names.h"
 #include "common/resources/ranges.h"
+#include "common/wire/pb.h"
 
 enum resource_type { RESOURCE_SCALAR, RESOURCE_RANGES, RESOURCE_SET };
 
 /* All that must agree for two resources to be interchangeable. Immutable and shared. */
 struct resource_kind {
     const char *name;
-    const char *role; /* statically reserved for; NULL if unreserved */
+    const char *role; /* of the reservation in force; NULL if unreserved */
     enum resource_type type;
     size_t references; /* 0 for the built-in kinds, which are never freed */
+
+    /* NULL unless there is more to say than that: the whole stack of reservations, the disk's
+     * source, the volume. `key` holds what of it must agree. (details.c) */
+    Resource *details;
+    char *key;
 };
 
 struct resource {
@@ -34,32 +40,55 @@ struct resources {
 
 /* An empty resource of that kind. Give it a value, then hand it to resources_put. */
 struct resource resource_create(const char *name, const char *role, enum resource_type type);
+/* Where the kind has them; or NULL. */
+const ResourceDiskInfo *kind_disk(const struct resource_kind *kind);
+const ResourceDiskInfoPersistence *kind_volume(const struct resource_kind *kind);
+bool kind_is_shared(const struct resource_kind *kind);
+bool kind_is_refined(const struct resource_kind *kind);
+/* A volume or a MOUNT disk. Its size is part of its kind, so no piece of it matches it. */
+bool kind_is_whole(const struct resource_kind *kind);
+/* Made by an operation: a dynamic reservation or a volume. */
+bool kind_is_dynamic(const struct resource_kind *kind);
+
 /* Adds `resource` to the bag and releases it. */
 void resources_put(struct resources *bag, struct resource resource);
 void resources_put_scalar(struct resources *bag, const char *name, int64_t milli);
 
 void resources_add(struct resources *bag, const struct resources *other);
+void resources_add_one(struct resources *bag, const struct resource *resource);
+/* These leave out shared volumes, which are never used up. */
+void resources_add_exclusive(struct resources *bag, const struct resources *other);
+void resources_subtract_exclusive(struct resources *bag, const struct resources *other);
+/* Adds, but keeps a shared volume only once. */
+void resources_merge(struct resources *bag, const struct resources *other);
+/* In a bag of plain amounts: changes one by `milli`, to no less than 0. */
+void resources_adjust(struct resources *bag, const char *name, int64_t milli);
 /* Takes away as much of `other` as is there. */
 void resources_subtract(struct resources *bag, const struct resources *other);
 /* The same, whoever the two sides are reserved for. */
 void resources_subtract_by_name(struct resources *bag, const struct resources *other);
-/* Leaves out ranges and sets, which cannot be summed over several agents. */
+/* By name alone. Leaves out ranges and sets, which cannot be summed over several agents, and shared
+ * volumes. */
 void resources_add_scalars(struct resources *bag, const struct resources *other);
+void resources_subtract_scalars(struct resources *bag, const struct resources *other);
 
 struct resources resources_copy(const struct resources *bag);
 /* What `role` may use: the unreserved, and what is reserved for it or for an ancestor. */
 struct resources resources_usable_by(const struct resources *bag, const char *role);
 /* Every resource as an unreserved scalar: ranges and sets are counted. */
 struct resources resources_quantities(const struct resources *bag);
-/* Moves the amounts in `wanted` (see resources_quantities) from `bag` to `taken`, reserved ones
- * first. Changes nothing and returns false if they are not all there. */
-bool resources_take(struct resources *bag, const struct resources *wanted, struct resources *taken);
+/* Moves `times` the amounts in `wanted` from `bag` to `taken`, reserved ones first, and never from
+ * a volume or an extra disk. Ranges, sets and disks that `wanted` spells out are taken as they are.
+ * Changes nothing and returns false if not all is there. */
+bool resources_take(struct resources *bag, const struct resources *wanted, uint64_t times,
+                    struct resources *taken);
+/* How many times it could be taken. */
+uint64_t resources_fit(const struct resources *bag, const struct resources *wanted);
 
 bool resources_contain(const struct resources *bag, const struct resources *other);
 bool resources_equal(const struct resources *a, const struct resources *b);
 /* Whether there is enough of each name in `wanted`, whoever it is reserved for. */
 bool resources_cover(const struct resources *bag, const struct resources *wanted);
-bool resources_any_reserved(const struct resources *bag);
 /* The amount under a name, over all reservations, in thousandths. */
 int64_t resources_amount(const struct resources *bag, const char *name);
 /* The ranges under a name, over all reservations. The caller frees them. */

@@ -25,8 +25,9 @@ enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };
 
 struct identity {
     enum identity_kind kind;
-    char name[MAX_NAME_LENGTH + 1]; /* a user's name or an agent's hostname */
-    bool no_system_account;         /* its tasks may not run as one */
+    char name[MAX_NAME_LENGTH + 1];      /* a user's name or an agent's hostname */
+    char principal[MAX_NAME_LENGTH + 1]; /* of --credentials, if it showed that secret */
+    bool no_system_account;              /* its tasks may not run as one */
 
     char run_id[UUID_TEXT_SIZE]; /* if it is a process of that run, and known only as that */
 

@@ -180,6 +180,27 @@ int64_t duration_to_ms(const DurationInfo *duration)
     return duration->nanoseconds / 1000000;
 }
 
+Demand *demand_of_requests(const SchedulerCallRequest *call, struct arena *arena)
+{
+    Demand *demand = ARENA_MSG(arena, Demand);
+    AUTO_BUF struct buf previous = { 0 };
+    for (size_t i = 0; i < call->n_requests; i++) {
+        const Request *request = call->requests[i];
+        struct buf packed = { 0 };
+        pb_pack(request, &packed);
+        if (!i || packed.length != previous.length ||
+            memcmp(buf_text(&packed), buf_text(&previous), packed.length) != 0)
+            PB_APPEND(arena, demand, wishes,
+                      ARENA_MSG(arena, DemandWish, .resources = request->resources,
+                                .n_resources = request->n_resources,
+                                .agent_id = request->agent_id ? request->agent_id->value : NULL));
+        demand->wishes[demand->n_wishes - 1]->tasks++;
+        buf_free(&previous);
+        previous = packed;
+    }
+    return demand;
+}
+
 bool executor_is_default(const ExecutorInfo *executor)
 {
     return executor && executor->type == EXECUTOR_INFO_TYPE_DEFAULT;

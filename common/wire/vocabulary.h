@@ -44,6 +44,9 @@ struct task_infos {
 /* The tasks of a LAUNCH or a LAUNCH_GROUP; none for any other operation. */
 struct task_infos operation_tasks(const OfferOperation *operation);
 
+/* Each request stands for one task. */
+Demand *demand_of_requests(const SchedulerCallRequest *call, struct arena *arena);
+
 bool executor_is_default(const ExecutorInfo *executor); /* accepts NULL */
 /* Whether a task of a group shares its executor's limits. */
 bool task_shares_limits(const TaskInfo *task);

@@ -148,10 +148,10 @@ static Certificate *issue(void *context, ProtobufCBinaryData public_key, struct 
                      .serial = arena_strdup(arena, subject->serial));
 }
 
-static void run_secret(void *context, const char *run_id, char secret[DIGEST_TEXT_SIZE])
+static void run_secret(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE])
 {
     const struct keyring *keyring = context;
-    keyed_digest(keyring->run_key, run_id, strlen(run_id), secret);
+    keyed_digest(keyring->run_key, subject, strlen(subject), secret);
 }
 
 struct authority keyring_authority(struct keyring *keyring)

@@ -34,9 +34,12 @@ static RefusalCode check_run(const struct server *server, SSL *tls, const Login 
 {
     char secret[DIGEST_TEXT_SIZE];
     char digest[DIGEST_TEXT_SIZE];
-    master_run_secret(server->master, login->run_id, secret);
+    if (!master_run_secret(server->master, login->run_id, secret)) {
+        error_set(err, "the agent of the task whose credential this is has yet to report it");
+        return REFUSAL_CODE_UNAVAILABLE;
+    }
     digest_bytes(secret, strlen(secret), digest);
-    if (!proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
+    if (!*secret || !proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
         return 0;
     proof_make(tls, digest, PROOF_OF_MASTER, proof);
     return master_identify_run(server->master, login->run_id, identity, err);

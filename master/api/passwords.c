@@ -51,6 +51,8 @@ static int check_entry(const struct passwords *passwords, const PasswordsEntry *
 {
     if (!*entry->principal || strchr(entry->principal, ':'))
         return error_set(err, "a principal cannot be empty or hold ':'");
+    if (strlen(entry->principal) > MAX_NAME_LENGTH)
+        return error_set(err, "it is longer than %d bytes", MAX_NAME_LENGTH);
     if (!*entry->secret)
         return error_set(err, "its secret is empty");
     if (map_get(&passwords->by_principal, entry->principal))
@@ -64,6 +66,8 @@ static void add(struct passwords *passwords, const PasswordsEntry *entry)
                                      IDENTITY_USER, entry->user ? entry->user : entry->principal) };
     uid_t uid;
     digest_bytes(entry->secret, strlen(entry->secret), password.digest);
+    snprintf(password.identity.principal, sizeof(password.identity.principal), "%s",
+             entry->principal);
     /* A principal called "backup" or "mail" was not meant to become that account. */
     password.identity.no_system_account = !entry->user;
     password.is_system_account =

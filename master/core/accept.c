@@ -1,11 +1,14 @@
 #include "master/core/accept.h"
 
+#include "master/core/claimants.h"
+#include "master/core/demand.h"
 #include "master/core/executors.h"
-#include "master/core/fairness.h"
+#include "master/core/feedback.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/launch.h"
 #include "master/core/offers.h"
+#include "master/core/operations.h"
 #include "master/core/peers.h"
 #include "master/core/subscribe.h"
 #include "master/core/updates.h"
@@ -17,7 +20,8 @@ struct pool {
     struct claimant *claimant;
     struct agent *agent;
     struct resources available;
-    bool agent_is_swamped; /* before this ACCEPT, which may be as large as a call can be */
+    struct resources converted; /* by its operations, and so not refused */
+    bool agent_is_swamped;      /* before this ACCEPT, which may be as large as a call can be */
     bool launched;
 };
 
@@ -48,7 +52,7 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
         pool->agent = offer->agent;
         pool->agent_is_swamped = peer_is_swamped(pool->request->master, offer->agent->peer);
         pool->claimant = offer->claimant;
-        resources_add(&pool->available, &offer->resources);
+        resources_merge(&pool->available, &offer->resources);
         offer_remove(pool->request->master, offer);
     }
     return result;
@@ -99,8 +103,10 @@ static void launch(struct pool *pool, struct launch_unit unit)
         return;
     }
     launch_tasks(pool->request, unit.candidates, unit.tasks.count, pool->agent);
-    for (size_t i = 0; i < unit.tasks.count; i++)
-        resources_subtract(&pool->available, &unit.candidates[i].resources);
+    for (size_t i = 0; i < unit.tasks.count; i++) {
+        resources_subtract_exclusive(&pool->available, &unit.candidates[i].resources);
+        demand_note_launch(pool->request->master, pool->claimant, &unit.candidates[i].resources);
+    }
     if (!executor)
         resources_subtract(&pool->available, &unit.candidates->executor_resources);
     pool->launched = true;
@@ -127,7 +133,7 @@ static int validate(const struct pool *pool, struct launch_unit unit, struct err
         member.available = &left;
         if (validate_task(&member, err) < 0)
             return error_wrap(err, "the task '%.255s' of this group", member.task->task_id->value);
-        resources_subtract(&left, &member.resources);
+        resources_subtract_exclusive(&left, &member.resources);
     }
     return check_group(unit.candidates, unit.tasks.count, err);
 }
@@ -179,7 +185,7 @@ static int read_candidates(const struct pool *pool, const OfferOperation *operat
                                 pool->claimant->framework,
                                 pool->agent,
                                 .available = &pool->available,
-                                .role = pool->claimant->role,
+                                .role = pool->claimant->seat.role->name,
                                 .is_in_group = is_group,
                                 .executor_info =
                                     is_group ? operation->launch_group->executor : task->executor };
@@ -209,34 +215,37 @@ static void apply_launch(struct pool *pool, const OfferOperation *operation)
     }
 }
 
-static void refuse_operation(const struct pool *pool, const OfferOperation *operation,
-                             const char *message)
+static void convert(struct pool *pool, const OfferOperation *asked)
 {
-    const struct request *request = pool->request;
-    if (!operation->id) {
-        peer_notify(request->master, request->peer, "%s", message);
-        return;
+    struct master *master = pool->request->master;
+    struct framework *framework = pool->claimant->framework;
+    struct operation operation = { master, pool->request->peer, pool->agent, pool->claimant,
+                                   &pool->available };
+    struct error err;
+    if ((asked->id && feedback_check_id(framework, asked->id, &err) < 0) ||
+        operation_apply(&operation, asked, &err) < 0) {
+        feedback_error(master, framework, asked->id, err.text);
+    } else {
+        bool resizes = asked->type == OFFER_OPERATION_TYPE_GROW_VOLUME ||
+                       asked->type == OFFER_OPERATION_TYPE_SHRINK_VOLUME;
+        resources_subtract(&pool->available, &operation.consumed);
+        /* As in Mesos, the result of a resizing cannot be used until it is offered. */
+        if (!resizes)
+            resources_add(&pool->available, &operation.produced);
+        resources_add(&pool->converted, &operation.produced);
+        if (asked->id)
+            feedback_finished(master, pool->claimant, pool->agent, asked->id, &operation.produced);
     }
-    OperationStatus *status = MSG(OperationStatus, .operation_id = operation->id,
-                                  .state = OPERATION_STATE_OPERATION_ERROR, .message = message);
-    framework_send(request->master, request->peer->framework,
-                   EVENT(UPDATE_OPERATION_STATUS,
-                         .update_operation_status =
-                             MSG(SchedulerEventUpdateOperationStatus, .status = status)));
+    operation_free(&operation);
 }
 
 static void apply(struct pool *pool, const OfferOperation *operation)
 {
-    struct error why;
     if (operation->type == OFFER_OPERATION_TYPE_LAUNCH ||
-        operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP) {
+        operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP)
         apply_launch(pool, operation);
-    } else {
-        error_set(
-            &why, "Mezzo does not support the operation %s",
-            pb_enum_name(&mesos__v1__offer__operation__type__descriptor, (int)operation->type));
-        refuse_operation(pool, operation, why.text);
-    }
+    else
+        convert(pool, operation);
 }
 
 static void drop(const struct pool *pool, const OfferOperation *operation, const char *cause)
@@ -244,13 +253,26 @@ static void drop(const struct pool *pool, const OfferOperation *operation, const
     AUTO_FREE char *message = xasprintf("Task launched with invalid offers: %s", cause);
     if (operation_tasks(operation).count)
         reject_all(pool, operation_tasks(operation), TASK_DROPPED, REASON_INVALID_OFFERS, message);
-    else if (operation->id)
-        refuse_operation(pool, operation, cause);
+    else if (operation->type != OFFER_OPERATION_TYPE_LAUNCH)
+        feedback_error(pool->request->master, pool->request->peer->framework, operation->id, cause);
+}
+
+static void return_rest(struct pool *pool, const Filters *filters)
+{
+    struct master *master = pool->request->master;
+    bool was_used = pool->launched || pool->converted.count;
+    resources_subtract(&pool->available, &pool->converted);
+    filters_refuse(master, pool->claimant, pool->agent, &pool->available, filters, !was_used);
+    claimants_note_answer(master, pool->claimant->framework,
+                          was_used ? ANSWER_USED : ANSWER_DECLINED);
+    if (was_used)
+        pool->agent->declined_since_ms = 0;
+    else
+        offer_note_decline(master, pool->agent);
 }
 
 void on_accept(const struct request *request, const SchedulerCall *call)
 {
-    struct master *master = request->master;
     const SchedulerCallAccept *accept = call->accept;
     struct pool pool = { .request = request };
     struct error err;
@@ -261,12 +283,9 @@ void on_accept(const struct request *request, const SchedulerCall *call)
         else
             drop(&pool, accept->operations[i], err.text);
     }
-    if (valid) {
-        filters_refuse(master, pool.claimant, pool.agent, &pool.available, accept->filters,
-                       !pool.launched);
-        (pool.launched ? fairness_forgive_declines
-                       : fairness_note_decline)(master, request->peer->framework);
-    }
+    if (valid)
+        return_rest(&pool, accept->filters);
+    resources_free(&pool.converted);
     resources_free(&pool.available);
     request_done(request);
 }
@@ -281,6 +300,6 @@ void on_decline(const struct request *request, const SchedulerCall *call)
             offer_decline(request->master, offer, call->decline->filters);
     }
     if (declined)
-        fairness_note_decline(request->master, request->peer->framework);
+        claimants_note_answer(request->master, request->peer->framework, ANSWER_DECLINED);
     request_done(request);
 }

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
-#include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/inverse_offers.h"
@@ -11,9 +10,12 @@
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
 #include "master/core/relay.h"
+#include "master/core/reservations.h"
+#include "master/core/saving.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 #include "master/core/verdicts.h"
+#include "master/core/volumes.h"
 
 char *agent_address(const char *hostname, int64_t port)
 {
@@ -28,7 +30,7 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
     };
     if ((agent->state == AGENT_UNREACHABLE) != (state == AGENT_UNREACHABLE)) {
         enum direction direction = state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE;
-        fairness_change_capacity(master, &agent->total, direction);
+        reservations_count_agent(master, agent, direction);
         machine_count_presence(master, agent->machine, direction);
     }
     agent->state = state;
@@ -63,12 +65,7 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
     if (!agent->machine)
         machine_add_agent(master, agent);
 
-    if (agent->state != AGENT_UNREACHABLE) {
-        fairness_change_capacity(master, &agent->total, RELEASE);
-        fairness_change_capacity(master, &total, ACQUIRE);
-    }
-    resources_free(&agent->total);
-    agent->total = total;
+    reservations_set_base(master, agent, total);
     /* What frameworks refused, they refused of the agent as it was. */
     filters_clear_agent(master, agent);
 }
@@ -89,7 +86,8 @@ void agent_save(struct master *master, const struct agent *agent)
     AUTO(ranges_free) struct ranges ports = resources_ranges(&agent->total, "ports");
     AUTO_BUF struct buf ports_text = { 0 };
     ranges_format(&ports, &ports_text);
-    AUTO_FREE char *resources = resources_format(&agent->total);
+    AUTO_RESOURCES struct resources base = resources_of_list(RESOURCES_OF(agent->info, resources));
+    AUTO_FREE char *resources = resources_format(&base);
     AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent->info));
     AgentRow *row = MSG(
         AgentRow, .id = agent->id, .hostname = agent->info->hostname,
@@ -202,7 +200,7 @@ int agent_restore(struct master *master, const AgentRow *row, struct error *err)
     struct resources total = { 0 };
     if (!row->info)
         return error_set(err, "its info is missing");
-    if (resources_from_list(&total, RESOURCES_OF(row->info, resources), err) < 0) {
+    if (resources_of_agent(&total, RESOURCES_OF(row->info, resources), err) < 0) {
         resources_free(&total);
         return -1;
     }
@@ -250,6 +248,10 @@ static void destroy(struct master *master, struct agent *agent)
     timer_stop(&master->timers, &agent->liveness);
     timer_stop(&master->timers, &agent->gathering);
     filters_clear_agent(master, agent);
+    savings_drop_agent(master, agent);
+    volumes_drop_agent(master, agent, false);
+    if (agent->state != AGENT_UNREACHABLE)
+        reservations_count_agent(master, agent, RELEASE);
     inverse_offers_drop_agent(master, agent);
     machine_remove_agent(master, agent);
     list_remove(&agent->allocation_link);
@@ -259,6 +261,8 @@ static void destroy(struct master *master, struct agent *agent)
     for (size_t i = 0; i < HOLD_KINDS; i++)
         free(agent->holds[i]);
     resources_free(&agent->total);
+    resources_free(&agent->converted);
+    resources_free(&agent->spare);
     resources_free(&agent->used);
     resources_free(&agent->offered);
     pb_free(agent->info);
@@ -281,6 +285,8 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
         agent_disconnect(master, agent);
     set_state(master, agent, AGENT_UNREACHABLE);
     write_record(master, MSG(AgentRow, .id = agent->id), true);
+    reservations_erase(master, agent);
+    volumes_drop_agent(master, agent, true);
     LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {
         bool names_operator = state == TASK_GONE_BY_OPERATOR && task->framework &&
                               HAS_CAPABILITY(task->framework->info, PARTITION_AWARE);
@@ -325,6 +331,24 @@ void agent_set_health(struct master *master, struct agent *agent, const AgentHea
                         "tasks on %s are held up, because its agent %s", agent->info->hostname,
                         trouble);
     }
+}
+
+struct agent *agent_find_or_refuse(const struct request *request, const char *name)
+{
+    const struct master *master = request->master;
+    AUTO_FREE char *address = text_lower(name);
+    struct agent *agent = map_get(&master->agents_by_id, name);
+    const struct machine *machine = machine_find(master, name);
+    agent = agent ? agent : map_get(&master->agents_by_address, address);
+    if (agent || (machine && machine->agents.count == 1))
+        return agent ? agent : LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
+    if (machine && machine->agents.count)
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s has %zu agents; name one as HOST:PORT",
+                       machine->name, machine->agents.count);
+    else
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "there is no agent '%.255s'; `masterctl agents` lists them", name);
+    return NULL;
 }
 
 void on_agent_health(const struct request *request)

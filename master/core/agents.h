@@ -23,6 +23,9 @@ void agent_set_health(struct master *master, struct agent *agent, const AgentHea
 void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why);
 void agents_destroy(struct master *master);
 
+/* By id, HOST:PORT, or the name of a host with one agent. */
+struct agent *agent_find_or_refuse(const struct request *request, const char *name);
+
 void on_pong(const struct request *request);
 void on_agent_health(const struct request *request);
 void on_unregister(const struct request *request);

@@ -1,24 +1,42 @@
 #include "master/core/allocator.h"
 
+#include "master/core/claimants.h"
+#include "master/core/demand.h"
+#include "master/core/eligibility.h"
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/inverse_offers.h"
-#include "master/core/minimums.h"
 #include "master/core/offers.h"
 #include "master/core/probation.h"
-#include "master/core/standings.h"
+#include "master/core/quota.h"
+#include "master/core/saving.h"
+#include "master/core/volumes.h"
 
-enum { GATHER_MS = 100, AGENTS_PER_RUN = 1000 };
+enum { GATHER_MS = 100, PASSED_AROUND_MS = 250, AGENTS_PER_RUN = 1000 };
 
 void allocator_agent_changed(struct master *master, struct agent *agent)
 {
     if (agent->allocation_link.list != &master->changed_agents)
         list_append(&master->changed_agents, &agent->allocation_link);
+    quota_recount_spare(master, agent);
 }
 
-void allocator_demand_grew(struct master *master)
+void allocator_note_release(struct master *master, struct agent *agent)
 {
-    master->demand_grew = true;
+    agent->freed_in_turn = master->turns;
+    agent->declined_since_ms = 0;
+    allocator_agent_changed(master, agent);
+}
+
+void allocator_search_for(struct master *master, struct claimant *claimant)
+{
+    claimant->search_end = master->idle_looks + master->idle_agents.count;
+    list_append(&master->searchers, &claimant->search_link);
+}
+
+void allocator_search_for_all(struct master *master)
+{
+    list_append_all(&master->changed_agents, &master->idle_agents);
 }
 
 void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
@@ -52,43 +70,89 @@ struct resources agent_free_resources(const struct agent *agent)
         resources_subtract_by_name(&free, &excess);
     }
     resources_subtract(&free, &agent->offered);
+    volumes_withhold_unwiped(agent, &free);
     return free;
 }
 
-/* If so, *part is what it would be offered. */
-static bool would_take(const struct master *master, const struct claimant *claimant,
-                       const struct resources *available, struct resources *part)
+/* ---- One agent */
+
+struct visit {
+    struct master *master;
+    struct agent *agent;
+    struct resources available;
+    enum { FOR_GUARANTEES, FOR_THE_HUNGRY, FOR_ALL } round;
+    const struct offer *overdue; /* if this is only to ask who would want it */
+    struct portion portion;
+};
+
+static bool takes(void *context, struct claimant *claimant)
 {
-    if (claimant->suppressed || claimant->blocked_in_visit == master->visits)
+    struct visit *visit = context;
+    struct master *master = visit->master;
+    if (claimant->passed_in_turn == master->turns ||
+        (visit->round == FOR_THE_HUNGRY && !claimant->framework->is_hungry) ||
+        (visit->overdue && visit->overdue->claimant->framework == claimant->framework))
         return false;
-    *part = resources_usable_by(available, claimant->role);
-    if (minimums_are_met(claimant->minimums ? claimant->minimums : master->minimums, part))
+    visit->portion = (struct portion){ 0 };
+    enum obstacle obstacle = eligibility_of_agent(master, claimant, visit->agent);
+    if (!obstacle)
+        obstacle = eligibility_carve(
+            master, claimant,
+            (struct stock){ visit->agent, &visit->available, visit->round == FOR_GUARANTEES },
+            &visit->portion);
+    if (visit->portion.was_cut)
+        list_append(&master->quota_waiters, &claimant->quota_link);
+    if (!obstacle)
         return true;
-    resources_free(part);
+    /* What is available only shrinks, so it need not be asked again. */
+    claimant->passed_in_turn = master->turns;
+    if (obstacle != OBSTACLE_BUSY || !claimant->wish_count || visit->round == FOR_GUARANTEES)
+        return false;
+    if (visit->overdue)
+        return saving_wish_for(master, claimant, visit->agent) != NULL;
+    saving_set_aside(master, claimant, visit->agent, &visit->available);
     return false;
 }
 
-/* The first in the ranking who would take any of `available`, leaving out `except`. */
-static struct claimant *first_taker(struct master *master, const struct agent *agent,
-                                    const struct resources *available,
-                                    const struct framework *except, struct resources *part)
+static struct claimant *first_taker(struct visit *visit)
 {
-    if (!available->count || !master->ranked_count)
-        return NULL;
-    filters_mark_blocked(master, agent, available);
-    if (!standings_mark_blocked(master, agent))
-        return NULL;
-    for (size_t i = 0; i < master->ranked_count; i++) {
-        const struct framework *framework = master->ranking[i];
-        for (size_t j = 0; framework != except && j < framework->claimant_count; j++) {
-            /* Its roles take turns at coming first. */
-            struct claimant *claimant =
-                framework->claimants[(framework->allocations + j) % framework->claimant_count];
-            if (would_take(master, claimant, available, part))
-                return claimant;
-        }
+    struct fairness_search search = { visit->round == FOR_GUARANTEES ? quota_is_owed : NULL, takes,
+                                      visit };
+    return visit->available.count ? fairness_first(visit->master, &search) : NULL;
+}
+
+static void hand_out(struct visit *visit)
+{
+    struct master *master = visit->master;
+    struct portion *portion = &visit->portion;
+    for (struct claimant *taker; (taker = first_taker(visit)) != NULL;) {
+        if (!portion->wish)
+            probation_trim_offer(master, taker, visit->agent, &portion->resources);
+        resources_subtract_exclusive(&visit->available, &portion->resources);
+        struct offer *offer = offer_add(master, taker, visit->agent, &portion->resources);
+        resources_free(&portion->resources);
+        if (!portion->wish)
+            continue;
+        demand_note_offer(offer, portion->wish, portion->tasks);
+        saving_end(master, taker);
     }
-    return NULL;
+}
+
+static const struct role *top_of(const struct role *role)
+{
+    return role->parent ? top_of(role->parent) : role;
+}
+
+/* What it holds here may be what keeps another from an offer anywhere. */
+static bool takes_up_quota(const struct master *master, const struct claimant *holder)
+{
+    LIST_EACH (waiter, &master->quota_waiters, struct claimant, quota_link) {
+        if (waiter->framework != holder->framework && waiter->framework->peer &&
+            !waiter->suppressed &&
+            (master->owed.count || top_of(waiter->seat.role) == top_of(holder->seat.role)))
+            return true;
+    }
+    return false;
 }
 
 /* An overdue offer is left alone for as long as nobody else has a use for it. */
@@ -96,18 +160,22 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
 {
     struct claimant *holder = offer->claimant;
     struct agent *agent = offer->agent;
-    AUTO_RESOURCES struct resources available = agent_free_resources(agent);
-    AUTO_RESOURCES struct resources part = { 0 };
-    resources_add(&available, &offer->resources);
-    if (!first_taker(master, agent, &available, holder->framework, &part))
-        return;
-    log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait",
-             offer->id, holder->framework->id,
-             format_duration(master->timers.now_ms - offer->made_ms).text);
-    offer_rescind(master, offer);
-    /* Long enough for the others to have their turn. */
-    filters_refuse(master, holder, agent, &available, MSG(Filters, SET(refuse_seconds, 1)), false);
-    fairness_note_decline(master, holder->framework);
+    struct visit trial = { master, agent, agent_free_resources(agent), FOR_ALL, offer };
+    resources_add_exclusive(&trial.available, &offer->resources);
+    filters_visit(master, agent);
+    master->turns++;
+    if (first_taker(&trial) || takes_up_quota(master, holder)) {
+        log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait",
+                 offer->id, holder->framework->id,
+                 format_duration(master->timers.now_ms - offer->made_ms).text);
+        offer_rescind(master, offer);
+        /* Long enough for the others to have their turn. */
+        filters_refuse(master, holder, agent, &trial.available,
+                       MSG(Filters, SET(refuse_seconds, 1)), false);
+        claimants_note_answer(master, holder->framework, ANSWER_NONE);
+    }
+    resources_free(&trial.available);
+    resources_free(&trial.portion.resources);
 }
 
 static void on_gathered(void *master, struct timer *timer)
@@ -128,7 +196,24 @@ static bool keep_gathering(struct master *master, struct agent *agent)
     return left_ms > 0;
 }
 
-static void visit(struct master *master, struct agent *agent)
+static void offer_what_is_free(struct visit *visit)
+{
+    struct master *master = visit->master;
+    int64_t declined_ms = visit->agent->declined_since_ms;
+    filters_visit(master, visit->agent);
+    master->turns++;
+    if (master->owed.count)
+        hand_out(visit);
+    master->turns++;
+    /* However many frameworks have no use for it, one that has need not wait for them all. */
+    visit->round = FOR_THE_HUNGRY;
+    if (declined_ms && master->timers.now_ms - declined_ms >= PASSED_AROUND_MS)
+        hand_out(visit);
+    visit->round = FOR_ALL;
+    hand_out(visit);
+}
+
+static void visit_agent(struct master *master, struct agent *agent)
 {
     LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         if (offer_is_overdue(offer))
@@ -138,31 +223,106 @@ static void visit(struct master *master, struct agent *agent)
     inverse_offers_make(master, agent);
     if (agent_first_hold(agent))
         return;
-    AUTO_RESOURCES struct resources available = agent_free_resources(agent);
-    if (!available.count || keep_gathering(master, agent))
-        return;
-    struct resources part = { 0 };
-    for (struct claimant *taker;
-         (taker = first_taker(master, agent, &available, NULL, &part)) != NULL;) {
-        probation_trim_offer(master, taker, agent, &part);
-        resources_subtract(&available, &part);
-        offer_create(master, taker, agent, part);
+    struct visit visit = { master, agent, agent_free_resources(agent) };
+    if (visit.available.count && !keep_gathering(master, agent)) {
+        offer_what_is_free(&visit);
+        if (visit.available.count || agent->savers.count)
+            list_append(&master->idle_agents, &agent->allocation_link);
     }
-    if (available.count)
-        list_append(&master->idle_agents, &agent->allocation_link);
+    resources_free(&visit.available);
+}
+
+/* ---- Which agents */
+
+static bool has_room_for(const struct master *master, const struct role *role,
+                         const struct resources *size)
+{
+    for (size_t i = 0; i < size->count; i++) {
+        const struct resource *item = &size->items[i];
+        if (item->kind->type == RESOURCE_SCALAR && !item->kind->role &&
+            quota_room(master, role, item->kind->name) < item->milli)
+            return false;
+    }
+    return true;
+}
+
+enum appetite { NO_APPETITE, APPETITE_BUT_NO_QUOTA, APPETITE };
+
+/* On any agent at all. */
+static enum appetite appetite_of(const struct master *master, const struct claimant *claimant)
+{
+    const struct framework *framework = claimant->framework;
+    const struct role *role = claimant->seat.role;
+    bool has_reservations = top_of(role)->reserved.count > 0;
+    if (!framework->peer || claimant->suppressed ||
+        (framework->unanswered && (framework->offers.count || framework->unsent_offers.count)))
+        return NO_APPETITE;
+    if (!claimant->wish_count)
+        return has_reservations || claimant->minimums ||
+                       (quota_room(master, role, "cpus") && quota_room(master, role, "mem"))
+                   ? APPETITE
+                   : APPETITE_BUT_NO_QUOTA;
+    enum appetite appetite = NO_APPETITE;
+    for (size_t i = 0; i < claimant->wish_count && appetite != APPETITE; i++) {
+        const struct wish *wish = &claimant->wishes[i];
+        if (wish->offered < wish->tasks)
+            appetite = has_reservations || has_room_for(master, role, &wish->size)
+                           ? APPETITE
+                           : APPETITE_BUT_NO_QUOTA;
+    }
+    return appetite;
+}
+
+static void wake_quota_waiters(struct master *master)
+{
+    master->quota_eased = false;
+    LIST_EACH (claimant, &master->quota_waiters, struct claimant, quota_link) {
+        if (appetite_of(master, claimant) == APPETITE_BUT_NO_QUOTA)
+            continue;
+        list_remove(&claimant->quota_link);
+        allocator_search_for(master, claimant);
+    }
+}
+
+/* Each look moves an idle agent to the end of the list, so a search has seen all after as many
+ * looks as there were idle agents, whoever they were for. */
+static bool is_searching(struct master *master)
+{
+    LIST_DRAIN (claimant, &master->searchers, struct claimant, search_link) {
+        enum appetite appetite = appetite_of(master, claimant);
+        if (appetite == APPETITE && claimant->search_end > master->idle_looks &&
+            master->idle_agents.count)
+            return true;
+        list_remove(&claimant->search_link);
+        if (appetite == APPETITE_BUT_NO_QUOTA)
+            list_append(&master->quota_waiters, &claimant->quota_link);
+    }
+    return false;
+}
+
+static struct agent *next_agent(struct master *master)
+{
+    if (master->changed_agents.count)
+        return LIST_HEAD_OF(&master->changed_agents, struct agent, allocation_link);
+    if (master->quota_eased)
+        wake_quota_waiters(master);
+    if (!is_searching(master))
+        return NULL;
+    master->idle_looks++;
+    return LIST_HEAD_OF(&master->idle_agents, struct agent, allocation_link);
 }
 
 bool allocator_run(struct master *master)
 {
-    if (master->demand_grew) {
-        master->demand_grew = false;
-        list_append_all(&master->changed_agents, &master->idle_agents);
-        LIST_EACH (offer, &master->overdue_offers, struct offer, overdue_link)
-            allocator_agent_changed(master, offer->agent);
-    }
+    LIST_EACH (offer, master->overdue_needs_look ? &master->overdue_offers : &(struct list){ 0 },
+               struct offer, overdue_link)
+        allocator_agent_changed(master, offer->agent);
+    master->overdue_needs_look = false;
     fairness_refresh(master);
-    for (size_t visited = 0; visited < AGENTS_PER_RUN && master->changed_agents.count; visited++)
-        visit(master, LIST_HEAD_OF(&master->changed_agents, struct agent, allocation_link));
+    size_t visited = 0;
+    for (struct agent *agent; visited < AGENTS_PER_RUN && (agent = next_agent(master)) != NULL;
+         visited++)
+        visit_agent(master, agent);
     offers_send(master);
-    return master->changed_agents.count > 0;
+    return visited == AGENTS_PER_RUN;
 }

@@ -5,6 +5,7 @@
 
 #include "master/core/agents.h"
 #include "master/core/peers.h"
+#include "master/core/run_logins.h"
 
 #define MAX_LIFETIME_MS (3650LL * DAY_MS)
 
@@ -339,6 +340,8 @@ void on_revoke_certificate(const struct request *request)
         certificate->row.has_barred_ms = text_equal(certificate->row.kind, AGENT_KIND);
         certificate->row.barred_ms = certificate->row.has_barred_ms ? master->timers.wall_ms : 0;
         revoke(master, certificate, arena_printf(&arena, "by %s", request->peer->identity.name));
+        if (!certificate->row.has_barred_ms)
+            run_logins_revoke(master, certificate->row.name);
         log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial,
                  certificate->row.kind, certificate->row.name, request->peer->identity.name);
         PB_APPEND(&arena, revoked, certificates, certificate_view(certificate, &arena));

@@ -9,12 +9,15 @@
 #include "master/core/frameworks.h"
 #include "master/core/gone.h"
 #include "master/core/listing.h"
+#include "master/core/operations.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
 #include "master/core/reconcile.h"
 #include "master/core/registration.h"
 #include "master/core/relay.h"
+#include "master/core/role_settings.h"
 #include "master/core/updates.h"
+#include "master/core/volumes.h"
 
 /* A frame without a row, or a caller without a bit in it, is refused. */
 enum {
@@ -59,6 +62,7 @@ static const struct frame_spec frames[] = {
     ROW(OUTPUT, REGISTERED_AGENTS, on_relayed_answer),
     ROW(USAGE, REGISTERED_AGENTS, on_relayed_answer),
     ROW(REFUSAL, REGISTERED_AGENTS, on_relayed_answer),
+    ROW(VOLUME_WIPED, REGISTERED_AGENTS, on_volume_wiped),
     ROW(UNREGISTER, REGISTERED_AGENTS, on_unregister),
 
     ROW(CALL, USERS | ANONYMOUS, on_framework_call),
@@ -70,6 +74,11 @@ static const struct frame_spec frames[] = {
     ROW(SHOW_TASK, USERS, on_show_task),
     ROW(BLACKLIST_ADD, USERS, on_blacklist_add),
     ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove),
+
+    /* For operators and owners, unless --acls says otherwise. */
+    ROW(SET_ROLES, USERS, on_set_roles),
+    ROW(OPERATE, USERS, on_operate),
+    ROW(TEARDOWN, USERS, on_teardown_request),
 
     ROW(DRAIN, OPERATORS, on_drain),
     ROW(MARK_GONE, OPERATORS, on_mark_gone),

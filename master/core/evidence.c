@@ -102,9 +102,10 @@ bool evidence_is_against(const struct framework *framework, const struct machine
 /* Offers that it declined while this host seemed fine are now its best chance. */
 static void offer_others(struct master *master, const struct framework *framework)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++)
+    for (size_t i = 0; i < framework->claimant_count; i++) {
         filters_clear_claimant(master, framework->claimants[i]);
-    allocator_demand_grew(master);
+        allocator_search_for(master, framework->claimants[i]);
+    }
 }
 
 /* Returns whether the host is listed. */

@@ -4,85 +4,130 @@
 
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"
-#include "master/core/minimums.h"
+#include "master/core/constraints.h"
+#include "master/core/eligibility.h"
+#include "master/core/filters.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
-#include "master/core/probation.h"
-#include "master/core/standings.h"
+#include "master/core/quota.h"
+#include "master/core/roles.h"
+#include "master/core/saving.h"
 
-enum cause {
-    TOO_SMALL,
-    RESERVED,
-    HELD,
-    LISTED,
-    DOUBTED,
-    BUSY,
-    OFFERED,
-    BELOW_MINIMUM,
-    HAS_ROOM,
-    CAUSES
+/* Each costs a look at every agent. */
+enum { MAX_SURVEYS = 20 };
+
+#define CAUSE(name, ...) [OBSTACLE_##name] = { __VA_ARGS__ }
+
+static const struct {
+    const char *name;
+    const char *description; /* follows "3 are" */
+    const char *remedy;
+} causes[OBSTACLES] = {
+    [NO_OBSTACLE] = { "free", "able to take it now" },
+    CAUSE(TOO_SMALL, "too_small", "too small", "ask for less"),
+    CAUSE(RESERVED, "reserved", "reserved for other roles",
+          "use such a role; `masterctl reservations` lists them"),
+    CAUSE(CONSTRAINT, "constraint", "ruled out by its constraints",
+          "loosen those; `masterctl agents` shows the attributes"),
+    CAUSE(GPU_AGENT, "gpu_agent", "kept for work that needs GPUs",
+          "ask for a GPU, or declare the GPU_RESOURCES capability"),
+    CAUSE(REGION, "region", "in another region", "declare the REGION_AWARE capability"),
+    CAUSE(LISTED, "blacklisted", "on the blacklist", "wait, or `masterctl blacklist remove HOST`"),
+    CAUSE(DRAINING, "draining", "drained", "an operator can `masterctl undrain HOST`"),
+    CAUSE(HELD, "held", "held back", "`masterctl agents` says why"),
+    CAUSE(DOUBTED, "doubted", "given little work after failures", "that passes by itself"),
+    CAUSE(DISCONNECTED, "disconnected", "not offered while it is disconnected",
+          "start its scheduler"),
+    CAUSE(SUPPRESSED, "suppressed", "not offered because it has suppressed offers",
+          "it must send REVIVE, if it has work"),
+    CAUSE(UNANSWERED, "unanswered", "not offered until it answers the offer that it has",
+          "its scheduler may be stuck"),
+    CAUSE(SATISFIED, "satisfied", "not needed, as it has offers for all that it asked for",
+          "it must answer those"),
+    CAUSE(BUSY, "busy", "busy with other tasks", "wait for tasks to end, or ask for less"),
+    CAUSE(BELOW_MINIMUM, "below_minimum", "left with less than --min_allocatable_resources",
+          "wait for tasks to end"),
+    CAUSE(LIMIT, "quota_limit", "beyond the role's quota",
+          "wait for its tasks to end, or have an operator raise it with `masterctl quota set`"),
+    CAUSE(GUARANTEES, "guaranteed", "kept free for other roles' guarantees",
+          "`masterctl roles` shows them; an operator can guarantee this role some too"),
+    CAUSE(FILTER, "filtered", "declined by the framework itself",
+          "it can send REVIVE; its own log may say what it missed"),
+    CAUSE(OFFERED, "offered", "on offer to a framework that has not answered",
+          "such an offer is taken back after --offer_timeout"),
+    CAUSE(SAVED, "saved", "being freed for a larger task whose turn it is",
+          "wait for that to start"),
 };
 
+/* Of every agent, for one claimant and one size. */
 struct survey {
-    const struct master *master;
-    const struct resources *wanted;
-    const char *role;
-    const struct framework *framework; /* the asker, if it is one */
-    size_t counts[CAUSES];
-    const struct agent *examples[CAUSES];
+    struct master *master;
+    const struct claimant *claimant;
+    struct wish *wish; /* NULL for any offer */
+    const char *wanted;
+    size_t counts[OBSTACLES];
+    const struct agent *examples[OBSTACLES];
     const struct agent *largest;
 };
 
-static bool fits(const struct survey *survey, const struct resources *resources)
+/* ---- Judging */
+
+static enum obstacle try_with(const struct survey *survey, const struct agent *agent,
+                              const struct resources *available)
 {
-    AUTO_RESOURCES struct resources usable = resources_usable_by(resources, survey->role);
-    return resources_cover(&usable, survey->wanted);
+    struct portion portion = { 0 };
+    struct stock stock = { agent, available };
+    enum obstacle obstacle =
+        survey->wish ? eligibility_carve_wish(survey->master, survey->claimant, survey->wish, stock,
+                                              &portion)
+                     : eligibility_carve(survey->master, survey->claimant, stock, &portion);
+    resources_free(&portion.resources);
+    return obstacle;
 }
 
-static const struct entry *entry_against(const struct survey *survey, const struct agent *agent)
+static void take_out_savings(const struct survey *survey, const struct agent *agent,
+                             struct resources *available)
 {
-    const struct entry *entry = standing_entry(agent->machine->with_cluster);
-    return entry ? entry : standing_entry(standing_find(agent->machine, survey->framework));
-}
-
-static bool is_doubted(const struct survey *survey, const struct agent *agent)
-{
-    LIST_EACH (standing, &agent->machine->restrictions, struct standing, restriction_link) {
-        if ((!standing->framework || standing->framework == survey->framework) &&
-            (timer_is_running(&standing->hold) ||
-             !probation_allows_offer(survey->master, standing, agent)))
-            return true;
+    LIST_EACH (saver, &agent->savers, struct claimant, saver_link) {
+        const struct wish *wish =
+            saver == survey->claimant ? NULL : saving_wish_for(survey->master, saver, agent);
+        if (!wish)
+            continue;
+        AUTO_RESOURCES struct resources part = saving_part(survey->master, saver, wish, available);
+        resources_subtract_exclusive(available, &part);
     }
-    return false;
 }
 
-static enum cause judge(const struct survey *survey, const struct agent *agent)
+static enum obstacle judge(const struct survey *survey, const struct agent *agent)
 {
-    if (!resources_cover(&agent->total, survey->wanted))
-        return TOO_SMALL;
-    if (!fits(survey, &agent->total))
-        return RESERVED;
-    if (entry_against(survey, agent))
-        return LISTED;
-    if (agent_first_hold(agent))
-        return HELD;
-    if (is_doubted(survey, agent))
-        return DOUBTED;
+    enum obstacle obstacle = eligibility_by_size(survey->claimant, survey->wish, agent);
+    obstacle = obstacle ? obstacle : eligibility_of_agent(survey->master, survey->claimant, agent);
+    if (obstacle)
+        return obstacle;
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
-    if (fits(survey, &unused))
-        return minimums_are_met(survey->master->minimums, &unused) ? HAS_ROOM : BELOW_MINIMUM;
+    filters_visit(survey->master, agent);
+    obstacle = try_with(survey, agent, &unused);
+    if (!obstacle) {
+        take_out_savings(survey, agent, &unused);
+        return try_with(survey, agent, &unused) ? OBSTACLE_SAVED : NO_OBSTACLE;
+    }
+    if (obstacle != OBSTACLE_BUSY && obstacle != OBSTACLE_BELOW_MINIMUM)
+        return obstacle;
     resources_add(&unused, &agent->offered);
-    return fits(survey, &unused) ? OFFERED : BUSY;
+    enum obstacle once_declined = try_with(survey, agent, &unused);
+    return once_declined == OBSTACLE_BUSY || once_declined == OBSTACLE_BELOW_MINIMUM
+               ? obstacle
+               : OBSTACLE_OFFERED;
 }
 
 /* The fraction that the agent has of the resource that it is shortest of. */
 static double closeness(const struct survey *survey, const struct agent *agent)
 {
     double least = INFINITY;
-    for (size_t i = 0; i < survey->wanted->count; i++) {
-        const struct resource *wanted = &survey->wanted->items[i];
-        least = MIN(least, (double)resources_amount(&agent->total, wanted->kind->name) /
-                               (double)wanted->milli);
+    for (size_t i = 0; survey->wish && i < survey->wish->size.count; i++) {
+        const char *name = survey->wish->size.items[i].kind->name;
+        least = MIN(least, (double)resources_amount(&agent->total, name) /
+                               (double)resources_amount(&survey->wish->size, name));
     }
     return least;
 }
@@ -96,99 +141,234 @@ static bool is_larger(const struct survey *survey, const struct agent *agent,
     return resources_amount(&agent->total, "cpus") > resources_amount(&other->total, "cpus");
 }
 
-static void describe_never(const struct survey *survey, const char *wanted, struct buf *out)
+/* ---- Saying it */
+
+/* The nearest limit that leaves no room for what is wanted; or NULL. With `if_empty`, only one that
+ * never would. */
+static const char *describe_limit(const struct survey *survey, bool if_empty, struct arena *arena)
 {
-    AUTO_RESOURCES struct resources sizes = resources_quantities(&survey->largest->total);
-    AUTO_FREE char *largest = resources_describe(&sizes);
-    if (survey->counts[RESERVED])
-        buf_printf(out,
-                   "no agent could ever fit %s in the role '%s': %s is large enough, but is "
-                   "reserved for other roles",
-                   wanted, survey->role, survey->examples[RESERVED]->info->hostname);
-    else
-        buf_printf(out, "no agent could ever fit %s: the largest is %s, with %s", wanted,
-                   survey->largest->info->hostname, largest);
+    for (const struct role *role = survey->claimant->seat.role; role; role = role->parent) {
+        for (size_t i = 0; role->quota && i < role->quota->n_limits; i++) {
+            const char *name = role->quota->limits[i]->name;
+            int64_t wanted = survey->wish ? resources_amount(&survey->wish->size, name) : 1;
+            int64_t consumed = resources_amount(&role->consumed, name);
+            int64_t limit = quota_limit(role, name);
+            if (wanted && (if_empty ? wanted > limit + resources_amount(&role->reserved, name)
+                                    : wanted > limit - consumed))
+                return arena_printf(arena, "'%s' has %s of its limit of %s %s", role->name,
+                                    format_milli(consumed).text, format_milli(limit).text, name);
+        }
+    }
+    return NULL;
 }
 
-static void describe_example(const struct survey *survey, enum cause cause, struct buf *out)
+static const char *describe_framework(const struct framework *framework, struct arena *arena)
+{
+    return arena_printf(arena, "%s of %s", framework->id, framework->owner);
+}
+
+static const char *describe_filter(const struct survey *survey, const struct agent *agent,
+                                   struct arena *arena)
+{
+    filters_visit(survey->master, agent);
+    int64_t left_ms = filters_blocking(survey->master, survey->claimant, &(struct resources){ 0 });
+    return arena_printf(arena, "for another %s", format_duration(left_ms).text);
+}
+
+static const char *describe_example(const struct survey *survey, enum obstacle cause,
+                                    struct arena *arena)
 {
     const struct agent *agent = survey->examples[cause];
     const struct offer *offer = LIST_HEAD_OF(&agent->offers, struct offer, agent_link);
-    const char *lead = survey->counts[cause] > 1 ? "such as " : "";
-    AUTO_FREE char *entry = cause == LISTED ? entry_describe(entry_against(survey, agent)) : NULL;
-    if (cause == HELD || entry)
-        buf_printf(out, " (%s%s: %s)", lead, agent->info->hostname,
-                   text_or(entry, agent_first_hold(agent)));
-    else if (cause == OFFERED && offer)
-        buf_printf(out, " (%s%s of %s)", lead, offer->claimant->framework->id,
-                   offer->claimant->framework->owner);
+    const struct claimant *saver = LIST_HEAD_OF(&agent->savers, struct claimant, saver_link);
+    AUTO_FREE char *text = NULL;
+    switch (cause) {
+    case OBSTACLE_LISTED:
+        text = entry_describe(entry_against(survey->claimant, agent));
+        return arena_strdup(arena, text);
+    case OBSTACLE_DRAINING:
+        return agent->holds[HOLD_DRAINED];
+    case OBSTACLE_HELD:
+        return agent_first_hold(agent);
+    case OBSTACLE_OFFERED:
+        return describe_framework(offer->claimant->framework, arena);
+    case OBSTACLE_SAVED:
+        return describe_framework(saver->framework, arena);
+    case OBSTACLE_FILTER:
+        return describe_filter(survey, agent, arena);
+    case OBSTACLE_LIMIT:
+        return describe_limit(survey, false, arena);
+    case OBSTACLE_GUARANTEES:
+        text = resources_describe(&survey->master->owed);
+        return arena_printf(arena, "%s in all", text);
+    default:
+        return NULL;
+    }
 }
 
-static void describe_wait(const struct survey *survey, const char *wanted, struct buf *out)
+static void describe_wait(const struct survey *survey, Explanation *answer, struct buf *line,
+                          struct arena *arena)
 {
-    static const char *const phrases[CAUSES] = {
-        [TOO_SMALL] = "too small",
-        [RESERVED] = "reserved for other roles",
-        [HELD] = "held back",
-        [LISTED] = "on the blacklist",
-        [DOUBTED] = "given little work after failures",
-        [BUSY] = "busy with other tasks",
-        [OFFERED] = "on offer to a framework that has not answered",
-        [BELOW_MINIMUM] = "left with less than --min_allocatable_resources",
-        [HAS_ROOM] = "able to take it now",
-    };
     size_t agents = survey->master->agents.count;
-    buf_printf(out, "%s: of %zu agent%s", wanted, agents, plural(agents));
-    for (enum cause cause = CAUSES; cause-- > 0;) {
-        if (!survey->counts[cause])
+    buf_printf(line, "%s: of %zu agent%s", survey->wanted, agents, plural(agents));
+    for (size_t step = OBSTACLES; step > 0; step--) {
+        enum obstacle cause = (enum obstacle)(step % OBSTACLES);
+        size_t count = survey->counts[cause];
+        if (!count)
             continue;
-        buf_printf(out, ", %zu %s %s", survey->counts[cause],
-                   survey->counts[cause] == 1 ? "is" : "are", phrases[cause]);
-        describe_example(survey, cause, out);
+        CauseView *view = ARENA_MSG(
+            arena, CauseView, .role = survey->claimant->seat.role->name, .wanted = survey->wanted,
+            .cause = causes[cause].name, .agents = (uint32_t)count,
+            .description = causes[cause].description,
+            .example_hostname = survey->examples[cause]->info->hostname,
+            .example = describe_example(survey, cause, arena), .remedy = causes[cause].remedy);
+        PB_APPEND(arena, answer, causes, view);
+        buf_printf(line, ", %zu %s %s", count, count == 1 ? "is" : "are", view->description);
+        if (view->example)
+            buf_printf(line, " (%s%s: %s)", count > 1 ? "such as " : "", view->example_hostname,
+                       view->example);
     }
 }
 
-void on_explain(const struct request *request)
+/* Why waiting cannot help; or NULL. */
+static const char *describe_never(const struct survey *survey, struct arena *arena)
 {
-    const Explain *explain = request->frame->explain;
-    const char *role = text_or(explain->role, "*");
-    AUTO_RESOURCES struct resources asked = { 0 };
-    struct error err;
-    if (resources_from_list(&asked, RESOURCES_OF(explain, resources), &err) < 0 ||
-        check_role(role, &err) < 0) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    const size_t *counts = survey->counts;
+    const char *limit = survey->wish ? describe_limit(survey, true, arena) : NULL;
+    if (limit)
+        return arena_printf(arena, "%s is beyond the quota: %s", survey->wanted, limit);
+    if (!survey->wish ||
+        counts[OBSTACLE_TOO_SMALL] + counts[OBSTACLE_RESERVED] + counts[OBSTACLE_CONSTRAINT] <
+            survey->master->agents.count)
+        return NULL;
+    if (counts[OBSTACLE_CONSTRAINT])
+        return arena_printf(arena, "no agent that is large enough for %s meets the constraints",
+                            survey->wanted);
+    if (counts[OBSTACLE_RESERVED])
+        return arena_printf(
+            arena,
+            "no agent could ever fit %s in the role '%s': %s is large enough, but is "
+            "reserved for other roles",
+            survey->wanted, survey->claimant->seat.role->name,
+            survey->examples[OBSTACLE_RESERVED]->info->hostname);
+    AUTO_RESOURCES struct resources sizes = resources_quantities(&survey->largest->total);
+    AUTO_FREE char *largest = resources_describe(&sizes);
+    return arena_printf(arena, "no agent could ever fit %s: the largest is %s, with %s",
+                        survey->wanted, survey->largest->info->hostname, largest);
+}
+
+struct inquiry {
+    struct master *master;
+    const char *hosts_down;
+    size_t surveys;
+    size_t hopeless;
+    Explanation *answer;
+    struct buf message;
+    struct arena arena;
+};
+
+static void inquire(struct inquiry *inquiry, const struct claimant *claimant, struct wish *wish)
+{
+    struct arena *arena = &inquiry->arena;
+    if (inquiry->surveys == MAX_SURVEYS)
         return;
-    }
-    AUTO_RESOURCES struct resources wanted = resources_quantities(&asked);
-    struct survey survey = { .master = request->master,
-                             .wanted = &wanted,
-                             .role = role,
-                             .framework = request->peer->framework };
-    ROSTER_EACH (agent, &request->master->agents, struct agent) {
-        enum cause cause = judge(&survey, agent);
+    inquiry->surveys++;
+    AUTO_FREE char *size = wish ? resources_describe(&wish->size) : NULL;
+    struct survey survey = { inquiry->master, claimant, wish,
+                             wish ? arena_strdup(arena, size)
+                                  : arena_printf(arena, "an offer in the role '%s'",
+                                                 claimant->seat.role->name) };
+    ROSTER_EACH (agent, &inquiry->master->agents, struct agent) {
+        enum obstacle cause = judge(&survey, agent);
         survey.counts[cause]++;
         survey.examples[cause] = agent;
         if (!survey.largest || is_larger(&survey, agent, survey.largest))
             survey.largest = agent;
     }
-
-    AUTO_FREE char *size = resources_describe(&wanted);
-    AUTO_BUF struct buf message = { 0 };
-    bool never_fits = survey.largest && survey.counts[TOO_SMALL] + survey.counts[RESERVED] ==
-                                            request->master->agents.count;
+    buf_separate(&inquiry->message, "; ");
+    if (!survey.largest) {
+        buf_printf(&inquiry->message, "%s: %s", survey.wanted,
+                   inquiry->hosts_down ? "there is no agent"
+                                       : "no agent has joined this master yet");
+        return;
+    }
+    AUTO_BUF struct buf line = { 0 };
+    describe_wait(&survey, inquiry->answer, &line, arena);
     /* The size of a host that is down is not known, so it may well be large enough. */
+    const char *never = inquiry->hosts_down ? NULL : describe_never(&survey, arena);
+    inquiry->hopeless += never != NULL;
+    buf_puts(&inquiry->message, text_or(never, line.data));
+}
+
+/* `size` is empty unless one was asked about. */
+static void inquire_about(struct inquiry *inquiry, const struct claimant *claimant,
+                          const struct resources *size)
+{
+    if (size->count || !claimant->wish_count)
+        inquire(inquiry, claimant, size->count ? &(struct wish){ *size, .tasks = 1 } : NULL);
+    for (size_t i = 0; !size->count && i < claimant->wish_count; i++) {
+        if (claimant->wishes[i].tasks)
+            inquire(inquiry, claimant, &claimant->wishes[i]);
+    }
+}
+
+/* As `masterctl run` would be. */
+static int inquire_about_newcomer(struct inquiry *inquiry, const Explain *explain,
+                                  const struct resources *size, struct error *err)
+{
+    const char *role = text_or(explain->role, "*");
+    struct claimant newcomer = { .takes_gpus = resources_amount(size, "gpus") > 0,
+                                 .takes_refined = true };
+    if (role_check_allowed(inquiry->master, role, err) < 0)
+        return -1;
+    if (explain->constraints) {
+        newcomer.constraints = constraints_compile(explain->constraints, true, err);
+        if (!newcomer.constraints)
+            return -1;
+    }
+    newcomer.seat.role = role_acquire(inquiry->master, role);
+    inquire_about(inquiry, &newcomer, size);
+    for (size_t i = 0; i < inquiry->answer->n_causes; i++)
+        inquiry->answer->causes[i]->role = role;
+    role_release(inquiry->master, newcomer.seat.role);
+    constraints_destroy(newcomer.constraints);
+    return 0;
+}
+
+static int inquire_as_asked(struct inquiry *inquiry, const Explain *explain, struct error *err)
+{
+    AUTO_RESOURCES struct resources size = { 0 };
+    if (resources_from_list(&size, RESOURCES_OF(explain, resources), err) < 0)
+        return -1;
+    if (!explain->framework_id)
+        return inquire_about_newcomer(inquiry, explain, &size, err);
+    const struct framework *framework =
+        map_get(&inquiry->master->frameworks_by_id, explain->framework_id);
+    if (!framework || framework->removed_ms)
+        return error_set(err, "there is no framework '%.255s'; `masterctl frameworks` lists them",
+                         explain->framework_id);
+    for (size_t i = 0; i < framework->claimant_count; i++)
+        inquire_about(inquiry, framework->claimants[i], &size);
+    if (!inquiry->surveys)
+        buf_puts(&inquiry->message, "the framework has no role, and so gets no offers");
+    return 0;
+}
+
+void on_explain(const struct request *request)
+{
     AUTO_FREE char *down = plans_name_absent(request->master, HOLD_DOWN);
-    never_fits &= !down;
-    if (!survey.largest)
-        buf_printf(&message, "%s: %s", size,
-                   down ? "there is no agent" : "no agent has joined this master yet");
-    else if (never_fits)
-        describe_never(&survey, size, &message);
-    else
-        describe_wait(&survey, size, &message);
-    if (down)
-        buf_printf(&message, "; down for maintenance: %s", down);
-    request_answer(request,
-                   FRAME(EXPLANATION, .explanation = MSG(Explanation, .message = message.data,
-                                                         SET(never_fits, never_fits))));
+    struct inquiry inquiry = { request->master, down, .answer = MSG(Explanation) };
+    struct error err;
+    if (inquire_as_asked(&inquiry, request->frame->explain, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    } else {
+        if (down)
+            buf_printf(&inquiry.message, "; down for maintenance: %s", down);
+        inquiry.answer->message = buf_text(&inquiry.message);
+        inquiry.answer->has_never_fits = true;
+        inquiry.answer->never_fits = inquiry.surveys && inquiry.hopeless == inquiry.surveys;
+        request_answer(request, FRAME(EXPLANATION, .explanation = inquiry.answer));
+    }
+    buf_free(&inquiry.message);
+    arena_free(&inquiry.arena);
 }

@@ -1,23 +1,38 @@
-/* Dominant resource fairness: the order in which frameworks that want offers get them.
+/* Hierarchical dominant resource fairness: the order in which claimants that want offers get them.
  *
- * A framework's share is the largest fraction that it uses or is offered of any scalar resource.
- * The smallest share goes first; then the one with fewer offers so far; then the lower id. One that
- * keeps declining goes after all others, until it launches or revives. */
+ * The tree is roles, then users, then frameworks. The users of a role compete with the roles
+ * beneath it as one more child, called ".". A share is the largest fraction that a subtree uses or
+ * is offered of any scalar resource, divided by its weight. Among siblings the smallest share goes
+ * first; then the one that was served less often; then the lower name. */
 #pragma once
 
 #include "master/core/state.h"
 
-enum direction { RELEASE = -1, ACQUIRE = 1 };
+/* Finds or makes the child. It holds its parent, and goes with its last reference. */
+struct sharer *sharer_acquire(struct master *master, struct sharer *parent, const char *name);
+void sharer_release(struct master *master, struct sharer *sharer);
 
+void fairness_set_weight(struct master *master, struct sharer *sharer, double weight);
 void fairness_change_capacity(struct master *master, const struct resources *resources,
                               enum direction direction);
-/* `account` is the framework's `used` or `offered`. */
-void fairness_charge(struct master *master, struct framework *framework, struct resources *account,
-                     const struct resources *resources, enum direction direction);
-void fairness_set_ranked(struct master *master, struct framework *framework, bool ranked);
-void fairness_note_decline(struct master *master, struct framework *framework);
-void fairness_forgive_declines(struct master *master, struct framework *framework);
+void fairness_charge(struct master *master, struct sharer *leaf, const struct resources *resources,
+                     enum direction direction);
+void fairness_count_allocation(struct sharer *leaf);
+/* For a new leaf: on a tie it comes after those that were waiting before it. */
+void fairness_join_queue(struct sharer *leaf);
+/* TIERS for a leaf that wants no offers. */
+void fairness_set_tier(struct master *master, struct sharer *leaf, enum tier tier);
 
-/* Brings master.ranking up to date with the capacity. */
+/* Brings the order up to date with the capacity and the weights. */
 void fairness_refresh(struct master *master);
-double fairness_share(const struct master *master, const struct framework *framework);
+double fairness_share(const struct master *master, const struct resources *amounts);
+
+struct fairness_search {
+    bool (*enters)(const struct role *role); /* NULL for all */
+    bool (*takes)(void *context, struct claimant *claimant);
+    void *context;
+};
+
+/* The first that `takes`, which may not charge anything; or NULL. */
+struct claimant *fairness_first(const struct master *master, const struct fairness_search *search);
+void fairness_destroy(struct master *master);

@@ -17,6 +17,7 @@ struct filter {
     int64_t pause_ms;    /* not 0 for a pause, which is kept afterwards to size the next one */
     struct link claimant_link;
     struct link agent_link;
+    struct filter *next_in_visit; /* of the same claimant */
 };
 
 static void destroy(struct master *master, struct filter *filter)
@@ -96,18 +97,28 @@ void filters_clear_agent(struct master *master, struct agent *agent)
         destroy(master, filter);
 }
 
-void filters_mark_blocked(struct master *master, const struct agent *agent,
-                          const struct resources *resources)
+void filters_visit(struct master *master, const struct agent *agent)
 {
-    bool any_reserved = resources_any_reserved(resources);
     master->visits++;
     LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
+        struct claimant *claimant = filter->claimant;
         if (!timer_is_running(&filter->expiry))
             continue;
-        AUTO_RESOURCES struct resources usable = { 0 };
-        if (any_reserved)
-            usable = resources_usable_by(resources, filter->claimant->role);
-        if (resources_contain(&filter->resources, any_reserved ? &usable : resources))
-            filter->claimant->blocked_in_visit = master->visits;
+        filter->next_in_visit =
+            claimant->filters_visit == master->visits ? claimant->visit_filters : NULL;
+        claimant->visit_filters = filter;
+        claimant->filters_visit = master->visits;
     }
+}
+
+int64_t filters_blocking(const struct master *master, const struct claimant *claimant,
+                         const struct resources *resources)
+{
+    for (const struct filter *filter =
+             claimant->filters_visit == master->visits ? claimant->visit_filters : NULL;
+         filter; filter = filter->next_in_visit) {
+        if (resources_contain(&filter->resources, resources))
+            return MAX(filter->expiry.due_ms - master->timers.now_ms, 1);
+    }
+    return 0;
 }

@@ -12,7 +12,8 @@ int64_t filters_duration_ms(const Filters *filters);
 void filters_clear_claimant(struct master *master, struct claimant *claimant);
 void filters_clear_agent(struct master *master, struct agent *agent);
 
-/* Begins a new visit, and sets `blocked_in_visit` for each claimant that refuses its part of
- * `resources`. One walk over the agent's filters then answers for all claimants. */
-void filters_mark_blocked(struct master *master, const struct agent *agent,
-                          const struct resources *resources);
+/* One walk over the agent's filters, which then answers for all claimants until a filter goes. */
+void filters_visit(struct master *master, const struct agent *agent);
+/* For how much longer the claimant refuses `resources` on that agent; or 0. */
+int64_t filters_blocking(const struct master *master, const struct claimant *claimant,
+                         const struct resources *resources);

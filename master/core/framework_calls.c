@@ -1,8 +1,11 @@
 #include "master/core/framework_calls.h"
 
 #include "master/core/accept.h"
+#include "master/core/acls.h"
+#include "master/core/claimants.h"
+#include "master/core/demand.h"
 #include "master/core/executors.h"
-#include "master/core/fairness.h"
+#include "master/core/feedback.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/inverse_offers.h"
@@ -29,17 +32,17 @@ static void set_suppressed(const struct request *request, struct role_names role
     }
     for (size_t i = 0; i < framework->claimant_count; i++) {
         struct claimant *claimant = framework->claimants[i];
-        if (roles.count && !roles_include(roles, claimant->role))
+        if (roles.count && !roles_include(roles, claimant->seat.role->name))
             continue;
         claimant->suppressed = suppressed;
         if (!suppressed)
             filters_clear_claimant(request->master, claimant);
     }
     if (!suppressed) {
-        fairness_forgive_declines(request->master, framework);
+        claimants_note_answer(request->master, framework, ANSWER_USED);
         inverse_offers_renew(request->master, framework);
     }
-    framework_update_demand(request->master, framework);
+    claimants_want_offers(request->master, framework);
     request_done(request);
 }
 
@@ -51,29 +54,6 @@ static void on_suppress(const struct request *request, const SchedulerCall *call
 static void on_revive(const struct request *request, const SchedulerCall *call)
 {
     set_suppressed(request, ROLES_OF(call->revive), false);
-}
-
-/* As in Mesos, for a call that names nothing that exists. */
-static void accept_and_ignore(const struct request *request, const SchedulerCall *call UNUSED)
-{
-    request_done(request);
-}
-
-/* No operation that Mezzo carries out has an id. */
-static void on_reconcile_operations(const struct request *request, const SchedulerCall *call)
-{
-    for (size_t i = 0; i < call->reconcile_operations->n_operations; i++) {
-        const SchedulerCallReconcileOperationsOperation *asked =
-            call->reconcile_operations->operations[i];
-        OperationStatus *status =
-            MSG(OperationStatus, .operation_id = asked->operation_id, .agent_id = asked->agent_id,
-                .state = OPERATION_STATE_OPERATION_UNKNOWN, .message = "Operation is unknown");
-        framework_send(request->master, request->peer->framework,
-                       EVENT(UPDATE_OPERATION_STATUS,
-                             .update_operation_status =
-                                 MSG(SchedulerEventUpdateOperationStatus, .status = status)));
-    }
-    request_done(request);
 }
 
 struct call_spec {
@@ -98,10 +78,10 @@ static const struct call_spec calls[] = {
     ROW(RECONCILE, "reconcile", on_reconcile),
     ROW(RECONCILE_OPERATIONS, "reconcile_operations", on_reconcile_operations),
     ROW(MESSAGE, "message", on_framework_message),
-    ROW(REQUEST, "request", accept_and_ignore),
+    ROW(REQUEST, "request", on_request),
     ROW(ACCEPT_INVERSE_OFFERS, "accept_inverse_offers", on_inverse_offer_answer),
     ROW(DECLINE_INVERSE_OFFERS, "decline_inverse_offers", on_inverse_offer_answer),
-    ROW(ACKNOWLEDGE_OPERATION_STATUS, "acknowledge_operation_status", accept_and_ignore),
+    ROW(ACKNOWLEDGE_OPERATION_STATUS, "acknowledge_operation_status", on_acknowledge_operation),
 };
 
 static const struct call_spec *spec_of(const SchedulerCall *call)
@@ -167,4 +147,27 @@ void on_framework_call(const struct request *request)
         spec->handle(
             &(struct request){ request->master, request->peer, request->frame, !spec->is_stored },
             call);
+}
+
+void on_teardown_request(const struct request *request)
+{
+    const char *id = request->frame->teardown->framework_id;
+    struct framework *framework = map_get(&request->master->frameworks_by_id, id);
+    struct error err;
+    if (!framework || framework->removed_ms) {
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "there is no framework '%.255s'; `masterctl frameworks` lists them", id);
+    } else if (acls_check(asker_of(request->master, request->peer), ACL_TEARDOWN_FRAMEWORKS,
+                          text_or(framework->principal, framework->owner),
+                          peer_may_act_for(request->peer, framework->owner), &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
+    } else {
+        AUTO_FREE char *why = xasprintf("was torn down by %s", request->peer->identity.name);
+        AUTO_FREE char *message = xasprintf("Framework has been removed: it %s", why);
+        struct peer *scheduler = framework->peer;
+        framework_remove(request->master, framework, why);
+        request_done(request);
+        if (scheduler && scheduler != request->peer)
+            end_with_error(request->master, scheduler, message);
+    }
 }

@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-#include "master/core/allocator.h"
-#include "master/core/fairness.h"
+#include "master/core/claimants.h"
+#include "master/core/demand.h"
+#include "master/core/feedback.h"
 #include "master/core/filters.h"
 #include "master/core/inverse_offers.h"
 #include "master/core/minimums.h"
@@ -71,80 +72,13 @@ int framework_info_check(const FrameworkInfo *info, struct error *err)
     return check_roles(info, err) < 0 ? -1 : check_offer_filters(info, err);
 }
 
-static struct minimums *minimums_for(const FrameworkInfo *info, const char *role)
-{
-    for (size_t i = 0; i < info->n_offer_filters; i++) {
-        const FrameworkInfoOfferFiltersEntry *entry = info->offer_filters[i];
-        struct error impossible;
-        if (text_equal(entry->key, role) && entry->value && entry->value->min_allocatable_resources)
-            return minimums_from_message(entry->value->min_allocatable_resources, &impossible);
-    }
-    return NULL;
-}
-
-static void destroy_claimant(struct master *master, struct claimant *claimant)
-{
-    LIST_EACH (offer, &claimant->framework->offers, struct offer, framework_link) {
-        if (offer->claimant == claimant)
-            offer_rescind(master, offer);
-    }
-    filters_clear_claimant(master, claimant);
-    minimums_destroy(claimant->minimums);
-    free(claimant->role);
-    free(claimant);
-}
-
-struct claimant *framework_claimant(const struct framework *framework, const char *role)
-{
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        if (text_equal(framework->claimants[i]->role, role))
-            return framework->claimants[i];
-    }
-    return NULL;
-}
-
-static void set_roles(struct master *master, struct framework *framework, struct role_names roles)
-{
-    struct claimant **claimants = xcalloc(roles.count, sizeof(struct claimant *));
-    for (size_t i = 0; i < roles.count; i++) {
-        claimants[i] = framework_claimant(framework, roles.items[i]);
-        if (!claimants[i])
-            claimants[i] =
-                NEW(struct claimant, .framework = framework, .role = xstrdup(roles.items[i]));
-    }
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        if (!roles_include(roles, framework->claimants[i]->role))
-            destroy_claimant(master, framework->claimants[i]);
-    }
-    free(framework->claimants);
-    framework->claimants = claimants;
-    framework->claimant_count = roles.count;
-}
-
 void framework_set_info(struct master *master, struct framework *framework,
                         const FrameworkInfo *info, struct role_names suppressed)
 {
     FrameworkInfo *copy = pb_clone(info, NULL);
     pb_free(framework->info);
     framework->info = copy;
-    set_roles(master, framework, framework_roles(copy));
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        struct claimant *claimant = framework->claimants[i];
-        claimant->suppressed = roles_include(suppressed, claimant->role);
-        minimums_destroy(claimant->minimums);
-        claimant->minimums = minimums_for(copy, claimant->role);
-    }
-    framework_update_demand(master, framework);
-}
-
-void framework_update_demand(struct master *master, struct framework *framework)
-{
-    bool wants_offers = false;
-    for (size_t i = 0; framework->peer && i < framework->claimant_count; i++)
-        wants_offers |= !framework->claimants[i]->suppressed;
-    fairness_set_ranked(master, framework, wants_offers);
-    if (wants_offers)
-        allocator_demand_grew(master);
+    claimants_update(master, framework, suppressed);
 }
 
 struct framework *framework_create(struct master *master, const FrameworkInfo *info,
@@ -166,7 +100,7 @@ static void write_record(struct master *master, const struct framework *framewor
             .user = framework->info->user, .owner = framework->owner,
             .instance = framework->instance, SET(registered_ms, framework->registered_ms),
             MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
-            .info = framework->info);
+            .info = framework->info, .principal = framework->principal);
     journal_write(&master->journal,
                   MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_FRAMEWORKS,
                       .frameworks = row));
@@ -200,12 +134,15 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
         return error_set(err, "its info or owner is missing");
     struct framework *framework = framework_create(master, row->info, row->owner);
     framework->instance = xstrdup(row->instance);
+    framework->principal = xstrdup(row->principal);
     framework->registered_ms = row->registered_ms;
     framework->removed_ms = row->removed_ms;
-    if (framework->removed_ms)
-        list_append(&master->removed_frameworks, &framework->removed_link);
-    else
+    if (!framework->removed_ms) {
         framework_await_return(master, framework);
+        return 0;
+    }
+    claimants_destroy(master, framework);
+    list_append(&master->removed_frameworks, &framework->removed_link);
     return 0;
 }
 
@@ -214,6 +151,14 @@ void framework_send(struct master *master, const struct framework *framework,
 {
     peer_send(master, framework->peer,
               FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))));
+}
+
+void framework_confirm(struct master *master, const struct framework *framework,
+                       const SchedulerEvent *event)
+{
+    peer_confirm(master, framework->peer,
+                 FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))),
+                 (struct confirmation){ 0 });
 }
 
 static int64_t heartbeat_ms(const struct framework *framework)
@@ -237,15 +182,13 @@ void framework_connect(struct master *master, struct framework *framework, struc
         MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
             SET(heartbeat_interval_seconds, (double)heartbeat_ms(framework) / SECOND_MS),
             .master_info = master->info);
-    peer_confirm(master, peer,
-                 FRAME(EVENT, .event = MSG(FrameworkEvent,
-                                           .event = EVENT(SUBSCRIBED, .subscribed = subscribed))),
-                 (struct confirmation){ 0 });
+    framework_confirm(master, framework, EVENT(SUBSCRIBED, .subscribed = subscribed));
     send_heartbeat(master, &framework->timer);
     updates_replay(master, framework);
     inverse_offers_renew(master, framework);
-    fairness_forgive_declines(master, framework);
-    framework_update_demand(master, framework);
+    feedback_replay(master, framework);
+    claimants_note_answer(master, framework, ANSWER_NEW);
+    claimants_want_offers(master, framework);
 }
 
 void framework_deactivate(struct master *master, struct framework *framework)
@@ -254,7 +197,7 @@ void framework_deactivate(struct master *master, struct framework *framework)
         framework->peer->framework = NULL;
     framework->peer = NULL;
     timer_stop(&master->timers, &framework->timer);
-    framework_update_demand(master, framework);
+    demand_set(master, framework, NULL);
     LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
         offer_remove(master, offer);
     inverse_offers_drop_framework(master, framework);
@@ -280,6 +223,8 @@ void framework_remove(struct master *master, struct framework *framework, const 
     log_info("framework removed framework=%s tasks=%zu reason=it %s", framework->id,
              framework->tasks.count, why);
     framework_deactivate(master, framework);
+    claimants_destroy(master, framework);
+    feedback_drop(master, framework, true);
     questions_drop(framework);
     standings_drop_framework(master, framework);
     framework->removed_ms = master->timers.wall_ms;
@@ -293,7 +238,8 @@ void framework_remove(struct master *master, struct framework *framework, const 
 static void destroy(struct master *master, struct framework *framework)
 {
     timer_stop(&master->timers, &framework->timer);
-    set_roles(master, framework, (struct role_names){ 0 });
+    claimants_destroy(master, framework);
+    feedback_drop(master, framework, false);
     questions_drop(framework);
     list_remove(&framework->removed_link);
     map_remove(&master->frameworks_by_id, framework->id);
@@ -305,6 +251,7 @@ static void destroy(struct master *master, struct framework *framework)
     free(framework->claimants);
     free(framework->id);
     free(framework->owner);
+    free(framework->principal);
     free(framework->instance);
     free(framework);
 }

@@ -16,10 +16,6 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
 /* For a framework that this master has not met: it gets at least ten minutes to subscribe. */
 void framework_await_return(struct master *master, struct framework *framework);
 
-struct claimant *framework_claimant(const struct framework *framework, const char *role);
-/* Call after changing which of its claimants are suppressed. */
-void framework_update_demand(struct master *master, struct framework *framework);
-
 void framework_connect(struct master *master, struct framework *framework, struct peer *peer);
 /* Parts it from its peer, drops its offers and filters, and starts no timeout. */
 void framework_deactivate(struct master *master, struct framework *framework);
@@ -27,6 +23,9 @@ void framework_disconnect(struct master *master, struct framework *framework, bo
 /* Its tasks are killed. `why` completes "Killed because the framework ...". */
 void framework_remove(struct master *master, struct framework *framework, const char *why);
 
+/* Once all that is written so far is committed. */
+void framework_confirm(struct master *master, const struct framework *framework,
+                       const SchedulerEvent *event);
 void framework_send(struct master *master, const struct framework *framework,
                     const SchedulerEvent *event);
 

@@ -73,29 +73,11 @@ void gone_dismiss(struct master *master, struct agent *agent, TaskState state, c
     agent_remove(master, agent, state, why);
 }
 
-static struct agent *find_or_refuse(const struct request *request, const char *name)
-{
-    const struct master *master = request->master;
-    AUTO_FREE char *address = text_lower(name);
-    struct agent *agent = map_get(&master->agents_by_id, name);
-    const struct machine *machine = machine_find(master, name);
-    agent = agent ? agent : map_get(&master->agents_by_address, address);
-    if (agent || (machine && machine->agents.count == 1))
-        return agent ? agent : LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
-    if (machine && machine->agents.count)
-        request_refuse(request, REFUSAL_CODE_INVALID, "%s has %zu agents; name one as HOST:PORT",
-                       machine->name, machine->agents.count);
-    else
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "there is no agent '%.255s'; `masterctl agents` lists them", name);
-    return NULL;
-}
-
 void on_mark_gone(const struct request *request)
 {
     const char *name = request->frame->mark_gone->agent;
     if (!map_get(&request->master->gone_by_id, name)) {
-        struct agent *agent = find_or_refuse(request, name);
+        struct agent *agent = agent_find_or_refuse(request, name);
         if (!agent)
             return;
         AUTO_FREE char *why =

@@ -24,11 +24,13 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
     rng_uuid_text(&master->rng, run_id);
     AUTO_FREE char *command = command_summary(task->command);
-    const TaskRow *row = MSG(
-        TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
-        .name = task->name, .user = user, .owner = framework->owner, .command = command,
-        .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
-        .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
+    const TaskRow *row =
+        MSG(TaskRow, .run_id = run_id, .task_id = task->task_id->value,
+            .framework_id = framework->id, .name = task->name, .user = user,
+            .owner = framework->owner, .command = command, .role = launching->candidate->role,
+            MAYBE(no_system_account, peer->identity.no_system_account, true),
+            .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
+            .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
     if (!task_is_executor(created))
         probation_note_launch(master, created);
@@ -114,8 +116,8 @@ void launch_tasks(const struct request *request, const struct candidate *candida
     }
     /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
      * a master that restarted knowing only the earlier run would give its end as that of this one.
-     */
-    if (reuses_id)
+     * Nor may a task use a reservation or a volume that a restart would undo. */
+    if (reuses_id || !journal_is_committed(&master->journal, agent->conversion_ticket))
         peer_confirm(master, agent->peer, FRAME(LAUNCH, .launch = first),
                      (struct confirmation){ 0 });
     else

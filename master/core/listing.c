@@ -1,11 +1,15 @@
 #include "master/core/listing.h"
 
+#include "master/core/agents.h"
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"
+#include "master/core/claimants.h"
 #include "master/core/credentials.h"
+#include "master/core/demand.h"
 #include "master/core/fairness.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
+#include "master/core/sharing_views.h"
 #include "master/core/standings.h"
 #include "master/core/tasks.h"
 #include "master/core/verdicts.h"
@@ -26,7 +30,7 @@ static double seconds(int64_t ms)
 
 static struct resource_list shown(const struct page *page, const struct resources *resources)
 {
-    return resources_to_list(resources, (struct resource_format){ .refined = true }, page->arena);
+    return resources_to_list(resources, REFINED, page->arena);
 }
 
 static void add_standing(AgentView *view, const struct standing *standing, struct arena *arena)
@@ -95,7 +99,7 @@ static const char *framework_state(const struct framework *framework)
         return "removed";
     if (!framework->peer)
         return "disconnected";
-    return framework->ranked ? "connected" : "suppressed";
+    return framework_wants_offers(framework) ? "connected" : "suppressed";
 }
 
 static void add_framework(const struct page *page, const void *item)
@@ -107,11 +111,15 @@ static void add_framework(const struct page *page, const void *item)
     struct role_names roles = framework_roles(framework->info);
     struct resource_list used = shown(page, &framework->used);
     struct resource_list offered = shown(page, &framework->offered);
+    AUTO_RESOURCES struct resources held = resources_copy(&framework->used);
+    resources_add(&held, &framework->offered);
     FrameworkView *view = ARENA_MSG(
         page->arena, FrameworkView, .id = framework->id, .name = arena_strdup(page->arena, name),
         .user = framework->info->user, .owner = framework->owner, .roles = BORROW(roles.items),
         .n_roles = roles.count, .state = framework_state(framework),
-        .share = fairness_share(page->request->master, framework), LIST(used, used),
+        .share = fairness_share(page->request->master, &held),
+        SET(unanswered_offers, framework->unanswered),
+        SET(waiting_tasks, demand_waiting_tasks(framework)), LIST(used, used),
         LIST(offered, offered), .registered_time = seconds(framework->registered_ms));
     LIST_EACH (task, &framework->tasks, struct task, framework_link)
         view->tasks += task->charged && !task_is_executor(task);
@@ -132,21 +140,21 @@ static TaskView *view_task(const struct page *page, const struct task *task)
     const TaskRow *row = &task->row;
     bool own = task_belongs_to(task, page->request->peer);
     struct resource_list resources = shown(page, &task->resources);
-    return ARENA_MSG(page->arena, TaskView, .id = row->task_id, .name = row->name,
-                     .run_id = row->run_id, .framework_id = row->framework_id,
-                     .agent_id = row->agent_id, .hostname = row->hostname, .user = row->user,
-                     .state = row->state, LIST(resources, resources),
-                     .command = own ? row->command : NULL, .message = own ? row->message : NULL,
-                     COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
-                     .launched_time = seconds(row->launched_ms),
-                     MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms)),
-                     .executor_id = row->executor_id, .hosting_run_id = task_host_run(row),
-                     MAYBE(started_time, row->has_started_ms, seconds(row->started_ms)),
-                     MAYBE(kill_time, row->has_kill_ms, seconds(row->kill_ms)),
-                     .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
-                     MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
-                     MAYBE(cpu_seconds, row->has_cpu_ms, seconds(row->cpu_ms)),
-                     .activity = own ? activity_of(page->request->master, task) : NULL);
+    return ARENA_MSG(
+        page->arena, TaskView, .id = row->task_id, .name = row->name, .run_id = row->run_id,
+        .framework_id = row->framework_id, .agent_id = row->agent_id, .hostname = row->hostname,
+        .user = row->user, .state = row->state, LIST(resources, resources),
+        .command = own ? row->command : NULL, .message = own ? row->message : NULL,
+        COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
+        .launched_time = seconds(row->launched_ms),
+        MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms)), .role = row->role,
+        .executor_id = row->executor_id, .hosting_run_id = task_host_run(row),
+        MAYBE(started_time, row->has_started_ms, seconds(row->started_ms)),
+        MAYBE(kill_time, row->has_kill_ms, seconds(row->kill_ms)),
+        .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
+        MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
+        MAYBE(cpu_seconds, row->has_cpu_ms, seconds(row->cpu_ms)),
+        .activity = own ? activity_of(page->request->master, task) : NULL);
 }
 
 static bool is_wanted(const struct page *page, const struct task *task)
@@ -174,8 +182,8 @@ static void add_offer(const struct page *page, const void *item)
         page->arena, page->listing, offers,
         ARENA_MSG(page->arena, OfferView, .id = offer->id,
                   .framework_id = offer->claimant->framework->id, .agent_id = offer->agent->id,
-                  .hostname = offer->agent->info->hostname, .role = offer->claimant->role,
-                  LIST(resources, resources),
+                  .hostname = offer->agent->info->hostname,
+                  .role = offer->claimant->seat.role->name, LIST(resources, resources),
                   .age_seconds = seconds(page->request->master->timers.now_ms - offer->made_ms)));
 }
 
@@ -203,6 +211,22 @@ static void add_maintenance(const struct page *page, const void *item)
         PB_APPEND(page->arena, page->listing, maintenance, maintenance_view(item, page->arena));
 }
 
+static void add_role(const struct page *page, const void *item)
+{
+    PB_APPEND(page->arena, page->listing, roles,
+              role_view(page->request->master, item, page->arena));
+}
+
+static void add_reservations(const struct page *page, const void *item)
+{
+    add_reservation_views(page->listing, item, page->arena);
+}
+
+static void add_volume(const struct page *page, const void *item)
+{
+    PB_APPEND(page->arena, page->listing, volumes, volume_view(item, page->arena));
+}
+
 void on_show_task(const struct request *request)
 {
     const struct task *task = task_find(request, request->frame->show_task);
@@ -214,7 +238,18 @@ void on_show_task(const struct request *request)
     request_answer(request, FRAME(LISTING, .listing = page.listing));
 }
 
-void on_list(const struct request *request)
+static void show_agent(const struct request *request)
+{
+    const struct agent *agent = agent_find_or_refuse(request, request->frame->list->agent);
+    if (!agent)
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct page page = { request, MSG(Listing), &arena };
+    add_agent(&page, agent);
+    request_answer(request, FRAME(LISTING, .listing = page.listing));
+}
+
+static void list_page(const struct request *request)
 {
     static const struct {
         size_t roster;
@@ -226,6 +261,9 @@ void on_list(const struct request *request)
         [LIST_REQUEST_KIND_EXECUTORS] = { offsetof(struct master, tasks), add_executor },
         [LIST_REQUEST_KIND_BLACKLIST] = { offsetof(struct master, entries), add_entry },
         [LIST_REQUEST_KIND_MAINTENANCE] = { offsetof(struct master, machines), add_maintenance },
+        [LIST_REQUEST_KIND_ROLES] = { offsetof(struct master, roles), add_role },
+        [LIST_REQUEST_KIND_RESERVATIONS] = { offsetof(struct master, agents), add_reservations },
+        [LIST_REQUEST_KIND_VOLUMES] = { offsetof(struct master, volumes), add_volume },
         [LIST_REQUEST_KIND_OFFERS] = { offsetof(struct master, offers), add_offer },
         [LIST_REQUEST_KIND_CERTIFICATES] = { offsetof(struct master, certificate_roster),
                                              add_certificate },
@@ -252,4 +290,10 @@ void on_list(const struct request *request)
     if (drained)
         page.listing->warning = arena_printf(&arena, "drained, and without an agent: %s", drained);
     request_answer(request, FRAME(LISTING, .listing = page.listing));
+}
+
+void on_list(const struct request *request)
+{
+    const ListRequest *list = request->frame->list;
+    (list->kind == LIST_REQUEST_KIND_AGENTS && list->agent ? show_agent : list_page)(request);
 }

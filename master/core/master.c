@@ -6,6 +6,8 @@
 #include "master/core/blacklist.h"
 #include "master/core/credentials.h"
 #include "master/core/dispatch.h"
+#include "master/core/fairness.h"
+#include "master/core/feedback.h"
 #include "master/core/framework_calls.h"
 #include "master/core/frameworks.h"
 #include "master/core/gone.h"
@@ -13,8 +15,11 @@
 #include "master/core/minimums.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
+#include "master/core/reservations.h"
+#include "master/core/role_settings.h"
 #include "master/core/standings.h"
 #include "master/core/tasks.h"
+#include "master/core/volumes.h"
 
 static MasterInfo *describe(const struct master *master)
 {
@@ -23,7 +28,8 @@ static MasterInfo *describe(const struct master *master)
     return pb_clone(MSG(MasterInfo, .id = master->id, .ip = config->ip_number, .port = config->port,
                         .pid = pid, .hostname = config->hostname, .version = MESOS_API_VERSION,
                         .address = MSG(Address, .hostname = config->hostname, .ip = config->ip,
-                                       .port = config->port)),
+                                       .port = config->port),
+                        .domain = BORROW(config->domain)),
                     NULL);
 }
 
@@ -71,11 +77,12 @@ void master_destroy(struct master *master)
     roster_free(&master->relays);
     map_free(&master->offers_by_id);
     map_free(&master->inverse_offers_by_id);
-    resources_free(&master->capacity);
+    roster_free(&master->volumes);
+    roles_destroy(master);
+    fairness_destroy(master);
     minimums_destroy(master->minimums);
     timers_free(&master->timers);
     pb_free(master->info);
-    free(master->ranking);
     free(master->store_trouble);
     free(master->limit_warning);
     free(master);
@@ -100,9 +107,22 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
         return plan_restore(master, record->planned_work, err);
     case MASTER_RECORD_ROW_GONE_AGENTS:
         return gone_restore(master, record->gone_agents, err);
+    case MASTER_RECORD_ROW_ROLES:
+        return role_restore(master, record->roles, err);
+    case MASTER_RECORD_ROW_RESERVATIONS:
+        return reservations_restore(master, record->reservations, err);
+    case MASTER_RECORD_ROW_VOLUMES:
+        return volume_restore(master, record->volumes, err);
+    case MASTER_RECORD_ROW_OPERATIONS:
+        return feedback_restore(master, record->operations, err);
     default:
         return error_set(err, "the record is of an unknown kind");
     }
+}
+
+int master_finish_restore(struct master *master, struct error *err)
+{
+    return roles_apply_flags(master, err);
 }
 
 const MasterInfo *master_info(const struct master *master)

@@ -12,6 +12,7 @@
 
 struct master;
 struct peer;
+struct acls;
 
 /* docs/blacklist.md says what each of these does. */
 struct blacklist_policy {
@@ -38,6 +39,12 @@ struct master_config {
 
     bool root_submissions;
     const char *min_allocatable_resources;
+    const char *roles;              /* separated by commas; NULL for any */
+    const char *weights;            /* "a=2,b=3", for as long as none is stored */
+    const char *unshared_resources; /* names that count for no share, separated by commas */
+    const struct acls *acls;        /* NULL for none */
+    const DomainInfo *domain;       /* may be NULL */
+    bool keeps_gpu_agents;
     int64_t offer_timeout_ms; /* 0: never */
     int64_t agent_ping_timeout_ms;
     int64_t max_agent_ping_timeouts;
@@ -58,7 +65,7 @@ struct authority {
     Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
                           struct arena *arena, struct error *err);
     /* The same for as long as the CA is, so that it need not be stored. May be NULL. */
-    void (*run_secret)(void *context, const char *run_id, char secret[DIGEST_TEXT_SIZE]);
+    void (*run_secret)(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE]);
 };
 
 struct master_io {
@@ -77,6 +84,7 @@ void master_destroy(struct master *master); /* accepts NULL */
 
 /* Before any other input: each stored record, in the order of records.proto. */
 int master_restore(struct master *master, const MasterRecord *record, struct error *err);
+int master_finish_restore(struct master *master, struct error *err);
 
 const MasterInfo *master_info(const struct master *master);
 
@@ -99,7 +107,9 @@ void master_set_store_trouble(struct master *master, const char *trouble);
 /* For a transport that must find the peer that a call belongs to. */
 int master_check_identity(struct master *master, const struct identity *identity,
                           struct instant now, struct error *err);
-void master_run_secret(const struct master *master, const char *run_id,
+/* Empty if there is no such run, or tasks have no credentials. Returns false if that may change,
+ * as agents have yet to report what they run. */
+bool master_run_secret(const struct master *master, const char *run_id,
                        char secret[DIGEST_TEXT_SIZE]);
 /* Whom a process that has shown that secret is taken for. Returns 0, or why it is refused. */
 RefusalCode master_identify_run(const struct master *master, const char *run_id,

@@ -3,11 +3,17 @@
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
+#include "master/core/demand.h"
 #include "master/core/evidence.h"
 #include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/plans.h"
+#include "master/core/quota.h"
+#include "master/core/roles.h"
+
+/* A framework that lets its offers run out has this fraction of the time for the next. */
+enum { SILENT_TIMEOUT_FRACTION = 10 };
 
 static void on_timeout(void *core, struct timer *timer)
 {
@@ -22,22 +28,42 @@ bool offer_is_overdue(const struct offer *offer)
     return offer->overdue_link.list != NULL;
 }
 
-void offer_create(struct master *master, struct claimant *claimant, struct agent *agent,
-                  struct resources resources)
+static struct offer *create(struct master *master, struct claimant *claimant, struct agent *agent)
 {
     struct framework *framework = claimant->framework;
-    struct offer *offer = NEW(struct offer, .claimant = claimant, .agent = agent,
-                              .resources = resources, .made_ms = master->timers.now_ms);
+    struct offer *offer =
+        NEW(struct offer, .claimant = claimant, .agent = agent, .made_ms = master->timers.now_ms);
     offer->serial = roster_add(&master->offers, offer);
     offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
     map_put(&master->offers_by_id, offer->id, offer);
     list_append(&agent->offers, &offer->agent_link);
     list_append(&framework->unsent_offers, &offer->framework_link);
     list_append(&master->frameworks_with_unsent_offers, &framework->unsent_link);
-    if (master->config.offer_timeout_ms)
-        timer_start(&master->timers, &offer->timeout, master->config.offer_timeout_ms, on_timeout);
-    resources_add(&agent->offered, &resources);
-    fairness_charge(master, framework, &framework->offered, &resources, ACQUIRE);
+    int64_t timeout_ms = master->config.offer_timeout_ms;
+    if (timeout_ms)
+        timer_start(&master->timers, &offer->timeout,
+                    framework->unanswered ? timeout_ms / SILENT_TIMEOUT_FRACTION : timeout_ms,
+                    on_timeout);
+    return offer;
+}
+
+struct offer *offer_add(struct master *master, struct claimant *claimant, struct agent *agent,
+                        const struct resources *resources)
+{
+    struct framework *framework = claimant->framework;
+    struct offer *offer = NULL;
+    LIST_EACH (other, &agent->offers, struct offer, agent_link) {
+        if (other->claimant == claimant && other->framework_link.list == &framework->unsent_offers)
+            offer = other;
+    }
+    offer = offer ? offer : create(master, claimant, agent);
+    resources_merge(&offer->resources, resources);
+    resources_add_exclusive(&agent->offered, resources);
+    resources_add_scalars(&framework->offered, resources);
+    seat_charge(master, claimant->seat, resources, ACQUIRE);
+    fairness_count_allocation(claimant->seat.leaf);
+    quota_recount_spare(master, agent);
+    return offer;
 }
 
 URL *offer_url(const struct agent *agent, struct arena *arena)
@@ -51,7 +77,8 @@ static Offer *to_message(const struct offer *offer, struct arena *arena)
 {
     const struct agent *agent = offer->agent;
     const FrameworkInfo *framework = offer->claimant->framework->info;
-    const char *role = HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->claimant->role : NULL;
+    const char *role =
+        HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->claimant->seat.role->name : NULL;
     struct resource_list resources = resources_to_list(
         &offer->resources,
         (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
@@ -87,18 +114,25 @@ void offers_send(struct master *master)
         AUTO_ARENA struct arena arena = { 0 };
         SchedulerEventOffers *event = MSG(SchedulerEventOffers);
         put_doubtful_last(framework);
-        LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link)
+        bool is_stored = true;
+        LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
             PB_APPEND(&arena, event, offers, to_message(offer, &arena));
+            is_stored &= journal_is_committed(&master->journal, offer->agent->conversion_ticket);
+        }
         list_append_all(&framework->offers, &framework->unsent_offers);
         list_remove(&framework->unsent_link);
-        framework_send(master, framework, EVENT(OFFERS, .offers = event));
+        /* An offer is how most frameworks learn that their reservation was made. */
+        (is_stored ? framework_send : framework_confirm)(master, framework,
+                                                         EVENT(OFFERS, .offers = event));
     }
 }
 
 void offer_remove(struct master *master, struct offer *offer)
 {
     struct framework *framework = offer->claimant->framework;
-    fairness_charge(master, framework, &framework->offered, &offer->resources, RELEASE);
+    resources_subtract_scalars(&framework->offered, &offer->resources);
+    seat_charge(master, offer->claimant->seat, &offer->resources, RELEASE);
+    demand_note_offer_gone(master, offer);
     resources_subtract(&offer->agent->offered, &offer->resources);
     allocator_agent_changed(master, offer->agent);
     timer_stop(&master->timers, &offer->timeout);
@@ -112,9 +146,16 @@ void offer_remove(struct master *master, struct offer *offer)
     free(offer);
 }
 
+void offer_note_decline(const struct master *master, struct agent *agent)
+{
+    if (!agent->declined_since_ms)
+        agent->declined_since_ms = MAX(master->timers.now_ms, 1);
+}
+
 void offer_decline(struct master *master, struct offer *offer, const Filters *filters)
 {
     filters_refuse(master, offer->claimant, offer->agent, &offer->resources, filters, true);
+    offer_note_decline(master, offer->agent);
     offer_remove(master, offer);
 }
 

@@ -4,9 +4,10 @@
 
 #include "master/core/state.h"
 
-/* Takes over `resources`. The framework hears of it in offers_send. */
-void offer_create(struct master *master, struct claimant *claimant, struct agent *agent,
-                  struct resources resources);
+/* Adds to the claimant's offer on that agent from this pass, which is made if need be. The
+ * framework hears of it in offers_send. */
+struct offer *offer_add(struct master *master, struct claimant *claimant, struct agent *agent,
+                        const struct resources *resources);
 /* One OFFERS event for each framework that has new ones. */
 void offers_send(struct master *master);
 
@@ -14,6 +15,8 @@ void offers_send(struct master *master);
 void offer_remove(struct master *master, struct offer *offer);
 void offer_decline(struct master *master, struct offer *offer, const Filters *filters);
 void offer_rescind(struct master *master, struct offer *offer);
+
+void offer_note_decline(const struct master *master, struct agent *agent);
 
 URL *offer_url(const struct agent *agent, struct arena *arena);
 /* Unanswered for longer than the offer timeout. */

@@ -71,6 +71,12 @@ static struct standing *on_probation_with(const struct agent *agent,
     return standing && standing->on_probation ? standing : NULL;
 }
 
+bool probation_applies(const struct agent *agent, const struct framework *framework)
+{
+    return agent->machine->restrictions.count &&
+           (on_probation_with(agent, framework) || on_probation_with(agent, NULL));
+}
+
 void probation_trim_offer(struct master *master, const struct claimant *claimant,
                           const struct agent *agent, struct resources *offer)
 {

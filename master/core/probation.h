@@ -12,6 +12,7 @@ void probation_end(struct master *master, struct standing *standing, const char 
 
 bool probation_allows_offer(const struct master *master, const struct standing *standing,
                             const struct agent *agent);
+bool probation_applies(const struct agent *agent, const struct framework *framework);
 /* Cuts down what the claimant is about to be offered, if the agent is on probation with it. */
 void probation_trim_offer(struct master *master, const struct claimant *claimant,
                           const struct agent *agent, struct resources *offer);

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "master/core/agents.h"
+#include "master/core/allocator.h"
 #include "master/core/credentials.h"
 #include "master/core/frameworks.h"
 #include "master/core/gone.h"
@@ -11,6 +12,14 @@
 #include "master/core/plans.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
+#include "master/core/volumes.h"
+
+static const char *role_of(const RunReport *report)
+{
+    const ResourceAllocationInfo *allocation =
+        report->n_resources ? report->resources[0]->allocation_info : NULL;
+    return text_or(allocation ? allocation->role : NULL, "*");
+}
 
 static int check_reports(const Registration *registration, struct error *err)
 {
@@ -26,7 +35,7 @@ static int check_reports(const Registration *registration, struct error *err)
         if (check_id("run id", report->run_id, err) < 0 ||
             check_id("task id", report->task_id, err) < 0 ||
             check_id("framework id", report->framework_id, err) < 0 ||
-            check_user_name(report->user, err) < 0 ||
+            check_user_name(report->user, err) < 0 || check_role(role_of(report), err) < 0 ||
             (report->runs_in && (check_id("run id", report->runs_in->run_id, err) < 0 ||
                                  check_id("executor id", report->runs_in->executor_id, err) < 0)) ||
             (report->executor_digest &&
@@ -47,7 +56,7 @@ static int check_content(const Registration *registration, struct resources *tot
         (registration->ip && check_hostname(registration->ip, err) < 0) ||
         (info->id && check_id("agent id", info->id->value, err) < 0))
         return -1;
-    if (resources_from_list(total, RESOURCES_OF(info, resources), err) < 0 ||
+    if (resources_of_agent(total, RESOURCES_OF(info, resources), err) < 0 ||
         attributes_check(ATTRIBUTES_OF(info), err) < 0)
         return -1;
     return check_reports(registration, err);
@@ -135,14 +144,13 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
         !framework || framework->removed_ms ? "because the framework was removed"
         : !report->executor_digest && map_get(&framework->tasks_by_id, report->task_id) ? LOST_CAUSE
                                                                                         : NULL;
-    AUTO_RESOURCES struct resources resources = { 0 };
-    struct error checked_before;
-    resources_from_list(&resources, RESOURCES_OF(report, resources), &checked_before);
+    AUTO_RESOURCES struct resources resources = resources_of_list(RESOURCES_OF(report, resources));
     const TaskRow *row =
         MSG(TaskRow, .run_id = report->run_id, .task_id = report->task_id,
             .framework_id = report->framework_id, .name = report->name, .user = report->user,
             .owner = framework ? framework->owner : report->user, .command = report->command,
-            .executor_digest = report->executor_digest,
+            .executor_digest = report->executor_digest, .role = role_of(report),
+            SET(no_system_account, report->no_system_account),
             .executor_id = report->runs_in ? report->runs_in->executor_id : NULL,
             .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL,
             SET(in_default_executor, report->runs_in && report->runs_in->is_default));
@@ -218,6 +226,7 @@ static void take_reports(struct master *master, struct agent *agent,
     LIST_DRAIN (task, &unreported, struct task, agent_link)
         lose_unreported(master, task);
     tasks_recount_used(agent);
+    allocator_agent_changed(master, agent);
     agent_mark_reported(master, agent);
 }
 
@@ -245,6 +254,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     agent_set_health(master, agent, registration->health ? registration->health : MSG(AgentHealth));
     take_reports(master, agent, registration, was_given_up);
     plans_enforce(master, agent);
+    volumes_wipe_destroyed(master, agent);
 }
 
 void on_registration(const struct request *request)

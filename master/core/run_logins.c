@@ -3,39 +3,49 @@
 #include <stdio.h>
 
 #include "master/core/peers.h"
+#include "master/core/tasks.h"
 
-static bool is_over(const struct task *task)
+/* What has ended the task's credential; or NULL. */
+static const char *ending_of(const struct task *task)
 {
-    return task->row.vacated || task->row.written_off;
+    if (task->row.vacated || task->row.written_off)
+        return "has ended";
+    return task->row.login_revoked ? "was launched before its user's certificate was revoked"
+                                   : NULL;
 }
 
-void master_run_secret(const struct master *master, const char *run_id,
+bool master_run_secret(const struct master *master, const char *run_id,
                        char secret[DIGEST_TEXT_SIZE])
 {
     const struct authority *authority = &master->io.authority;
+    const struct task *task = map_get(&master->tasks_by_run, run_id);
     *secret = '\0';
-    if (authority->run_secret)
-        authority->run_secret(authority->context, run_id, secret);
+    if (!task || !authority->run_secret)
+        return !authority->run_secret || !master->unreported_agents;
+    /* Or else an agent could report a run whose secret it has as another user's. */
+    AUTO_FREE char *subject = xasprintf("%s\n%s\n%s", run_id, task->row.user, task->row.owner);
+    authority->run_secret(authority->context, subject, secret);
+    return true;
 }
 
 RefusalCode master_identify_run(const struct master *master, const char *run_id,
                                 struct identity *identity, struct error *err)
 {
     const struct task *task = map_get(&master->tasks_by_run, run_id);
-    if (!task) {
-        error_set(err,
-                  "the task whose credential this is has ended, or its agent has yet to report it");
-        return REFUSAL_CODE_UNAVAILABLE;
-    }
-    if (is_over(task)) {
-        error_set(err, "the task %s, whose credential this is, has ended", task->row.task_id);
+    if (ending_of(task)) {
+        error_set(err, "the task %s, whose credential this is, %s", task->row.task_id,
+                  ending_of(task));
         return REFUSAL_CODE_UNAUTHENTICATED;
     }
     /* Or else an anonymous caller could pass for as many users as it liked. */
     bool is_anonymous = text_equal(task->row.owner, ANONYMOUS_NAME);
     *identity = identity_of(is_anonymous ? IDENTITY_ANONYMOUS : IDENTITY_USER,
                             is_anonymous ? ANONYMOUS_NAME : task->row.user);
-    identity->no_system_account = is_anonymous;
+    /* It must not escape what binds the framework that launched it. */
+    identity->no_system_account = is_anonymous || task->row.no_system_account;
+    if (task->framework && text_equal(task->row.user, task->row.owner))
+        snprintf(identity->principal, sizeof(identity->principal), "%s",
+                 text_or(task->framework->principal, ""));
     snprintf(identity->run_id, sizeof(identity->run_id), "%s", run_id);
     return 0;
 }
@@ -43,13 +53,25 @@ RefusalCode master_identify_run(const struct master *master, const char *run_id,
 static void cut_off(void *master, struct timer *timer)
 {
     peer_close(master, CONTAINER_OF(timer, struct peer, expiry),
-               REFUSAL(UNAUTHENTICATED, "the task whose credential this is has ended"));
+               REFUSAL(UNAUTHENTICATED, "the task whose credential this is has ended, or its "
+                                        "user's certificate was revoked"));
 }
 
 void run_logins_review(struct master *master, const struct task *task)
 {
-    if (!is_over(task))
+    if (!ending_of(task))
         return;
     LIST_EACH (peer, groups_get(&master->peers_by_run, task->row.run_id), struct peer, run_link)
         timer_start(&master->timers, &peer->expiry, 0, cut_off);
+}
+
+void run_logins_revoke(struct master *master, const char *user)
+{
+    ROSTER_EACH (task, &master->tasks, struct task) {
+        if (ending_of(task) ||
+            !(text_equal(task->row.owner, user) || text_equal(task->row.user, user)))
+            continue;
+        task->row.has_login_revoked = task->row.login_revoked = true;
+        task_changed(master, task);
+    }
 }

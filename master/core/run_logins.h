@@ -5,3 +5,5 @@
 
 /* Call when the task may have ended. Those who logged in as it are cut off soon after. */
 void run_logins_review(struct master *master, const struct task *task);
+/* Or else whoever has stolen a certificate could stay for ever, each task launching the next. */
+void run_logins_revoke(struct master *master, const char *user);

@@ -95,20 +95,6 @@ void standing_changed(struct master *master, struct standing *standing)
     machine_changed(master, standing->machine);
 }
 
-bool standings_mark_blocked(const struct master *master, const struct agent *agent)
-{
-    LIST_EACH (standing, &agent->machine->restrictions, struct standing, restriction_link) {
-        const struct framework *framework = standing->framework;
-        if (!bars(standing) && probation_allows_offer(master, standing, agent))
-            continue;
-        if (!framework)
-            return false;
-        for (size_t i = 0; i < framework->claimant_count; i++)
-            framework->claimants[i]->blocked_in_visit = master->visits;
-    }
-    return true;
-}
-
 void standings_drop_framework(struct master *master, struct framework *framework)
 {
     LIST_DRAIN (standing, &framework->standings, struct standing, framework_link) {

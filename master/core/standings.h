@@ -15,8 +15,5 @@ void standing_changed(struct master *master, struct standing *standing);
 /* An entry of its own, if there is one. Accepts NULL. */
 const struct entry *standing_entry(const struct standing *standing);
 
-/* Call after filters_mark_blocked, to which it adds. Returns false if nobody may have the agent. */
-bool standings_mark_blocked(const struct master *master, const struct agent *agent);
-
 void standings_drop_framework(struct master *master, struct framework *framework);
 void standings_destroy(struct master *master); /* after the entries */

@@ -147,12 +147,21 @@ struct agent {
     struct list inverse_offers; /* inverse_offers.c */
 
     /* allocator.c */
-    struct resources total;
-    struct resources used;
+    struct resources used; /* neither of these holds shared volumes */
     struct resources offered;
     char *holds[HOLD_KINDS];
     struct link allocation_link; /* in master.changed_agents or master.idle_agents */
     struct timer gathering;
+    int64_t declined_since_ms; /* 0 if nothing was since a task last began or ended here */
+    uint64_t freed_in_turn;    /* master.turns when one last ended */
+
+    /* reservations.c */
+    struct resources total;     /* what the agent says it has, after operations */
+    struct resources converted; /* what those have made, whether or not it still has room for it */
+    uint64_t conversion_ticket;
+    struct list volumes;    /* volumes.c */
+    struct resources spare; /* quota.c */
+    struct list savers;     /* saving.c */
 
     struct list offers;    /* offers.c; oldest first */
     struct list filters;   /* filters.c */
@@ -162,22 +171,119 @@ struct agent {
     struct list relays;    /* relay.c */
 };
 
-/* A framework in one of its roles: what the allocator makes offers to. (frameworks.c) */
+enum direction { RELEASE = -1, ACQUIRE = 1 };
+
+static inline void amounts_change(struct resources *amounts, const struct resources *resources,
+                                  enum direction direction)
+{
+    (direction == ACQUIRE ? resources_add_scalars : resources_subtract_scalars)(amounts, resources);
+}
+
+/* Each is served only after all of the one before. */
+enum tier { TIER_EAGER, TIER_DECLINING, TIER_SILENT, TIERS };
+
+/* A node of the tree in which siblings share fairly. (fairness.c) */
+struct sharer {
+    char *name;
+    struct sharer *parent;
+    struct map children;
+    size_t references;
+    struct link link; /* in master.sharers */
+
+    double weight;
+    struct resources held; /* amounts that it and all beneath it use or are offered */
+    double share;          /* weighted; up to date while it is ranked */
+    uint64_t allocations;
+    uint64_t latest_allocations; /* the most that a child had when it was served */
+
+    /* The children with someone beneath them who wants offers, best first. */
+    struct ranking {
+        struct sharer **items;
+        size_t count;
+    } rankings[TIERS];
+    bool is_ranked[TIERS];
+
+    struct role *role;         /* if it is one */
+    struct claimant *claimant; /* if it is one */
+};
+
+/* It exists while anything refers to it, or to a role beneath it. (roles.c) */
+struct role {
+    char *name;
+    struct role *parent; /* NULL at the top */
+    struct sharer *sharer;
+    uint64_t serial;
+    size_t references;
+    size_t frameworks;
+
+    /* What an operator has set. A limit may be 0, which a bag cannot hold. */
+    bool has_weight;
+    bool is_stored;
+    struct resources guarantees;
+    SetRolesQuota *quota; /* NULL if it has none */
+
+    /* quota.c; amounts, of this role and all beneath it */
+    struct resources reserved;
+    struct resources consumed;
+    struct resources owed_below; /* what it would take to meet the guarantees beneath it */
+    struct resources owed;       /* and how much more for its own */
+};
+
+/* Where something is accounted. A zeroed struct is nowhere. (roles.c) */
+struct seat {
+    struct role *role;
+    struct sharer *leaf;
+};
+
+/* So many tasks of one size that a framework is waiting to launch. (demand.c) */
+struct wish {
+    struct resources size;
+    char *agent_id; /* NULL for any */
+    uint64_t tasks;
+    uint64_t offered;
+};
+
+/* A framework in one of its roles: what the allocator makes offers to. (claimants.c) */
 struct claimant {
-    struct framework *framework;
-    char *role;
+    struct framework *framework; /* NULL for one that `masterctl why` has made up */
+    struct seat seat;
     bool suppressed;
-    struct minimums *minimums; /* NULL for the master's */
+    struct minimums *minimums;       /* NULL for the master's */
+    struct constraints *constraints; /* NULL for none */
+    bool takes_gpus;
+    bool takes_refined;
+    bool takes_shared;
+    bool knows_regions;
+
+    /* demand.c */
+    struct wish *wishes;
+    size_t wish_count; /* 0 if it has stated no demand */
 
     /* filters.c */
     struct list filters;
-    uint64_t blocked_in_visit;
+    struct filter *visit_filters;
+    uint64_t filters_visit; /* which those are for */
+
+    /* allocator.c */
+    uint64_t passed_in_turn;
+    uint64_t search_end; /* in master.idle_looks */
+    struct link search_link;
+    struct link quota_link; /* in master.quota_waiters */
+
+    /* saving.c */
+    struct agent *saving_on;
+    struct link saver_link;
+    double saved_part;
+    uint64_t gave_up_in_turn;
+    int64_t patience_ms;
+    struct timer patience;
 };
 
 struct framework {
     /* frameworks.c */
     char *id;
     char *owner;
+    char *principal; /* that its scheduler had the secret of; or NULL */
     char *instance;
     FrameworkInfo *info;
     uint64_t serial;
@@ -189,13 +295,16 @@ struct framework {
     struct timer timer; /* heartbeats while connected, otherwise the failover timeout */
     struct link removed_link;
 
-    /* fairness.c */
-    struct resources used; /* scalars only, as is `offered` */
+    struct resources used; /* amounts, as is `offered` */
     struct resources offered;
-    double share;
-    uint64_t allocations;
-    unsigned declines; /* in a row */
-    bool ranked;
+
+    /* claimants.c */
+    unsigned declines;   /* in a row */
+    unsigned unanswered; /* likewise */
+    bool is_hungry;      /* the last that it did was to launch, or to ask for offers */
+
+    struct map operations_by_id; /* feedback.c */
+    struct list operations;
 
     /* offers.c */
     struct list offers;
@@ -225,6 +334,7 @@ struct offer {
     struct claimant *claimant;
     struct agent *agent;
     struct resources resources;
+    uint64_t *wished; /* for how many tasks of each of the claimant's wishes; or NULL */
     int64_t made_ms;
     struct timer timeout;
     struct link framework_link;
@@ -249,6 +359,7 @@ struct task {
     struct agent *agent;           /* NULL once completed, or if the agent was removed */
     struct framework *framework;   /* NULL once completed, or if the framework no longer knows it */
     bool charged;                  /* counted in `used` of both */
+    struct seat seat;              /* while it is */
     uint64_t ticket;               /* of its last write */
     CheckStatusInfo *check_status; /* the newest; NULL if it has no check */
     struct link agent_link;
@@ -330,15 +441,35 @@ struct master {
     /* allocator.c */
     struct list changed_agents; /* to be looked at */
     struct list idle_agents;    /* with free resources that no framework wanted */
-    bool demand_grew;
+    struct list searchers;      /* claimants for which idle agents are being looked at */
+    struct list quota_waiters;  /* claimants that quota has kept from something */
+    uint64_t idle_looks;
+    uint64_t turns;
+    bool overdue_needs_look;
+    bool quota_eased;
     struct minimums *minimums;
-    uint64_t visits;
+    uint64_t visits; /* filters.c */
 
     /* fairness.c */
-    struct resources capacity; /* of the agents that are not unreachable; scalars only */
-    struct framework **ranking;
-    size_t ranked_count;
+    struct resources capacity; /* amounts, of the agents that are not unreachable */
+    struct sharer root;
+    struct list sharers;
+    size_t ranked_claimants;
     bool ranking_stale;
+
+    size_t agents_without_gpus; /* reservations.c; that are not unreachable */
+
+    struct roster roles;
+    struct map roles_by_name;
+    bool has_stored_weights;
+
+    /* quota.c */
+    size_t roles_with_guarantees;
+    struct resources owed; /* to all of them */
+    struct resources
+        spare; /* free, unreserved and not held back; counted only while there are any */
+
+    struct roster volumes;
 
     struct list homeless_questions; /* reconcile.c: those that name no agent */
     struct roster relays;

@@ -2,8 +2,12 @@
 
 #include <inttypes.h>
 
+#include "master/core/acls.h"
+#include "master/core/claimants.h"
+#include "master/core/demand.h"
 #include "master/core/frameworks.h"
 #include "master/core/peers.h"
+#include "master/core/roles.h"
 
 int check_run_as(const struct master *master, const struct peer *peer, const char *user,
                  struct error *err)
@@ -14,16 +18,16 @@ int check_run_as(const struct master *master, const struct peer *peer, const cha
     if (is_anonymous && (text_equal(user, ANONYMOUS_NAME) || text_equal(user, "root")))
         return error_set(err, "an anonymous framework must name the user that its tasks run as, "
                               "and that cannot be root or another system account");
-    if (!is_anonymous && !peer_may_act_for(peer, user))
-        return error_set(err, "%s may not run tasks as %s: only an operator may name another user",
-                         peer->identity.name, user);
+    if (acls_check(asker_of(master, peer), ACL_RUN_TASKS, user,
+                   is_anonymous || peer_may_act_for(peer, user), err) < 0)
+        return -1;
     if (text_equal(user, "root") && !master->config.root_submissions)
         return error_set(err, "tasks may not run as root unless the master and the agent are "
                               "started with --root_submissions; name another user instead");
     return 0;
 }
 
-static void end_with_error(struct master *master, struct peer *peer, const char *message)
+void end_with_error(struct master *master, struct peer *peer, const char *message)
 {
     peer_send_now(
         master, peer,
@@ -31,6 +35,20 @@ static void end_with_error(struct master *master, struct peer *peer, const char 
                                   .event = EVENT(ERROR, .error = MSG(SchedulerEventError,
                                                                      .message = message)))));
     peer_close(master, peer, NULL);
+}
+
+static int check_right_to_roles(const struct request *request, const FrameworkInfo *info,
+                                struct error *err)
+{
+    struct role_names roles = framework_roles(info);
+    struct asker asker = asker_of(request->master, request->peer);
+    asker.label = info->principal;
+    for (size_t i = 0; i < roles.count; i++) {
+        if (role_check_allowed(request->master, roles.items[i], err) < 0 ||
+            acls_check(asker, ACL_REGISTER_FRAMEWORKS, roles.items[i], true, err) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static int check_description(const FrameworkInfo *info, struct role_names suppressed,
@@ -43,10 +61,7 @@ static int check_description(const FrameworkInfo *info, struct role_names suppre
             return error_set(err, "the suppressed role '%s' is not one of the framework's",
                              suppressed.items[i]);
     }
-    if (constraints && constraints->n_role_constraints)
-        return error_set(err, "Mezzo does not support offer constraints; decline the offers that "
-                              "do not suit instead");
-    return 0;
+    return claimants_check_constraints(info, constraints, err);
 }
 
 static int check_returning(const struct request *request, const struct framework *framework,
@@ -91,8 +106,11 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
 {
     struct master *master = request->master;
     struct role_names suppressed = { call->suppressed_roles, call->n_suppressed_roles };
+    const FrameworkCall *native = request->frame->call;
     FrameworkInfo info = *call->framework_info;
-    if (check_description(&info, suppressed, call->offer_constraints, err) < 0)
+    if (check_description(&info, suppressed, call->offer_constraints, err) < 0 ||
+        check_right_to_roles(request, &info, err) < 0 ||
+        demand_check(native->demand, &info, err) < 0)
         return -1;
     struct framework *framework =
         info.id ? map_get(&master->frameworks_by_id, info.id->value) : NULL;
@@ -109,16 +127,19 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     if (framework) {
         info.has_checkpoint = framework->info->has_checkpoint;
         info.checkpoint = framework->info->checkpoint;
-        displace(master, framework, request->frame->call->instance);
+        displace(master, framework, native->instance);
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
     }
     framework_set_info(master, framework, &info, suppressed);
-    replace_string(&framework->instance, request->frame->call->instance);
+    claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);
+    replace_string(&framework->instance, native->instance);
+    replace_string(&framework->principal, text_or(request->peer->identity.principal, NULL));
     framework_save(master, framework);
     log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id,
              framework->info->user, request->peer->identity.name, framework->info->name);
     framework_connect(master, framework, request->peer);
+    demand_set(master, framework, native->demand);
     return 0;
 }
 
@@ -171,8 +192,12 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
     } else if (check_description(&info, suppressed, update->offer_constraints, &err) < 0 ||
                check_unchanged(framework->info, &info, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    } else if (check_right_to_roles(request, &info, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
     } else {
         framework_set_info(request->master, framework, &info, suppressed);
+        claimants_set_constraints(framework, update->offer_constraints,
+                                  request->frame->call->strict_constraints);
         framework_save(request->master, framework);
         request_done(request);
     }

@@ -2,8 +2,9 @@
 
 #include "master/core/allocator.h"
 #include "master/core/evidence.h"
-#include "master/core/fairness.h"
 #include "master/core/peers.h"
+#include "master/core/quota.h"
+#include "master/core/roles.h"
 #include "master/core/run_logins.h"
 #include "master/core/updates.h"
 
@@ -31,12 +32,22 @@ static void set_charged(struct master *master, struct task *task, bool charged)
     if (task->charged == charged)
         return;
     task->charged = charged;
-    (charged ? resources_add : resources_subtract)(&task->agent->used, &task->resources);
+    enum direction direction = charged ? ACQUIRE : RELEASE;
+    (charged ? resources_add_exclusive : resources_subtract)(&task->agent->used, &task->resources);
     if (task->framework)
-        fairness_charge(master, task->framework, &task->framework->used, &task->resources,
-                        charged ? ACQUIRE : RELEASE);
-    if (!charged)
-        allocator_agent_changed(master, task->agent);
+        amounts_change(&task->framework->used, &task->resources, direction);
+    if (charged)
+        task->seat =
+            seat_take(master, text_or(task->row.role, "*"),
+                      task->framework ? framework_sharing_user(task->framework) : task->row.user,
+                      task->row.framework_id);
+    seat_charge(master, task->seat, &task->resources, direction);
+    if (charged) {
+        quota_recount_spare(master, task->agent);
+    } else {
+        seat_leave(master, &task->seat);
+        allocator_note_release(master, task->agent);
+    }
 }
 
 static void settle_charge(struct master *master, struct task *task)
@@ -50,7 +61,7 @@ void tasks_recount_used(struct agent *agent)
     resources_free(&agent->used);
     LIST_EACH (task, &agent->tasks, struct task, agent_link) {
         if (task->charged)
-            resources_add(&agent->used, &task->resources);
+            resources_add_exclusive(&agent->used, &task->resources);
     }
 }
 
@@ -139,12 +150,12 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     return 0;
 }
 
-static void leave_framework(struct master *master, struct task *task)
+static void leave_framework(struct task *task)
 {
     if (!task->framework)
         return;
     if (task->charged)
-        fairness_charge(master, task->framework, &task->framework->used, &task->resources, RELEASE);
+        resources_subtract_scalars(&task->framework->used, &task->resources);
     if (!task_is_executor(task))
         map_remove(&task->framework->tasks_by_id, task->row.task_id);
     list_remove(&task->framework_link);
@@ -172,7 +183,7 @@ static void mark_unsaved(struct master *master, struct task *task)
 void task_complete(struct master *master, struct task *task)
 {
     task_leave_agent(master, task);
-    leave_framework(master, task);
+    leave_framework(task);
     pb_free(task->pending);
     task->pending = NULL;
     task->row.completed = true;
@@ -312,7 +323,7 @@ void task_write_off(struct master *master, struct task *task, struct verdict ver
 void task_abandon(struct master *master, struct task *task, const char *cause)
 {
     AUTO_FREE char *message = xasprintf("Killed %s", cause);
-    leave_framework(master, task);
+    leave_framework(task);
     write_off(master, task,
               (struct verdict){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false }, cause);
     task_changed(master, task);
@@ -392,6 +403,7 @@ static void destroy(struct master *master, struct task *task)
     list_remove(&task->framework_link);
     list_remove(&task->history_link);
     list_remove(&task->unsaved_link);
+    seat_leave(master, &task->seat);
     groups_remove(&master->tasks_by_id, &task->id_link);
     map_remove(&master->tasks_by_run, task->row.run_id);
     roster_remove(&master->tasks, task->serial);
@@ -423,7 +435,7 @@ static void trim_history(struct master *master)
 void tasks_save(struct master *master)
 {
     LIST_DRAIN (task, &master->unsaved_tasks, struct task, unsaved_link) {
-        AUTO_FREE char *resources = resources_format(&task->resources);
+        AUTO_FREE char *resources = resources_store(&task->resources);
         TaskRow row = task->row;
         row.resources = resources;
         write_record(master, &row, false);

@@ -79,6 +79,31 @@ static int check_resources(const struct candidate *candidate, struct error *err)
     return check_allocation(RESOURCES_OF(candidate->task, resources), candidate->role, err);
 }
 
+/* A volume appears in the sandbox as a link, which cannot be made read-only from outside. */
+static int check_volumes(const struct candidate *candidate, struct error *err)
+{
+    const struct resources *bags[] = { &candidate->resources, &candidate->executor_resources };
+    for (size_t which = 0; which < COUNT_OF(bags); which++) {
+        for (size_t i = 0; i < bags[which]->count; i++) {
+            const struct resource_kind *kind = bags[which]->items[i].kind;
+            const Volume *volume = kind_volume(kind) ? kind_disk(kind)->volume : NULL;
+            if (!volume)
+                continue;
+            if (which && kind_is_shared(kind))
+                return error_set(err, "an executor cannot have a shared volume of its own");
+            if (!stays_beneath(volume->container_path) || is_output_file(volume->container_path))
+                return error_set(err,
+                                 "the volume '%s' needs a container_path within the sandbox, "
+                                 "other than the task's output",
+                                 kind_volume(kind)->id);
+            if (volume->mode != VOLUME_MODE_RW && has_custom_executor(candidate))
+                return error_set(err,
+                                 "Mezzo does not support read-only volumes with a custom executor");
+        }
+    }
+    return 0;
+}
+
 static int check_variable(const EnvironmentVariable *variable, struct error *err)
 {
     if (!*variable->name || strchr(variable->name, '='))
@@ -205,7 +230,7 @@ static int check_fit(const struct candidate *candidate, struct error *err)
         if (!with_executor)
             return 0;
         AUTO_RESOURCES struct resources left = resources_copy(candidate->available);
-        resources_subtract(&left, &candidate->resources);
+        resources_subtract_exclusive(&left, &candidate->resources);
         if (resources_contain(&left, &candidate->executor_resources))
             return 0;
     }
@@ -276,9 +301,9 @@ static int check_supported(const struct candidate *candidate, struct error *err)
 int validate_task(const struct candidate *candidate, struct error *err)
 {
     static int (*const checks[])(const struct candidate *, struct error *) = {
-        check_task_id,       check_agent,     check_times,     check_checks, check_resources,
-        check_command,       check_container, check_limits,    check_shape,  check_executor,
-        check_same_executor, check_fit,       check_supported,
+        check_task_id,  check_agent,         check_times,     check_checks,    check_resources,
+        check_volumes,  check_command,       check_container, check_limits,    check_shape,
+        check_executor, check_same_executor, check_fit,       check_supported,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i](candidate, err) < 0)

@@ -7,7 +7,7 @@ static const char *const migrations[] = {
     "  software TEXT, key_digest TEXT, registered_ms INTEGER, unreachable_ms INTEGER, info BLOB);"
     "CREATE TABLE frameworks ("
     "  id TEXT PRIMARY KEY NOT NULL, name TEXT, user TEXT, owner TEXT, instance TEXT,"
-    "  registered_ms INTEGER, removed_ms INTEGER, info BLOB);"
+    "  registered_ms INTEGER, removed_ms INTEGER, info BLOB, principal TEXT);"
     "CREATE TABLE tasks ("
     "  run_id TEXT PRIMARY KEY NOT NULL, task_id TEXT, framework_id TEXT, agent_id TEXT,"
     "  hostname TEXT, name TEXT, user TEXT, owner TEXT, command TEXT, resources TEXT,"
@@ -16,7 +16,8 @@ static const char *const migrations[] = {
     "  vacated INTEGER, written_off INTEGER, untold INTEGER, completed INTEGER,"
     "  executor_digest TEXT, executor_id TEXT, executor_run_id TEXT, kill_reason TEXT,"
     "  in_default_executor INTEGER, started_ms INTEGER, kill_ms INTEGER, healthy INTEGER,"
-    "  peak_memory INTEGER, cpu_ms INTEGER);"
+    "  peak_memory INTEGER, cpu_ms INTEGER, role TEXT, no_system_account INTEGER,"
+    "  login_revoked INTEGER);"
     "CREATE TABLE tokens ("
     "  digest TEXT PRIMARY KEY NOT NULL, hostname TEXT, creator TEXT,"
     "  created_ms INTEGER, expires_ms INTEGER);"
@@ -31,7 +32,13 @@ static const char *const migrations[] = {
     "  hostname TEXT PRIMARY KEY NOT NULL, drained_by TEXT, drain_reason TEXT,"
     "  drain_grace_ms INTEGER, maintenance BLOB, taken_down_by TEXT);"
     "CREATE TABLE gone_agents ("
-    "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, why TEXT, gone_ms INTEGER, state TEXT)",
+    "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, why TEXT, gone_ms INTEGER, state TEXT);"
+    "CREATE TABLE roles (name TEXT PRIMARY KEY NOT NULL, weight REAL, guarantees TEXT, limits "
+    "TEXT);"
+    "CREATE TABLE reservations (agent_id TEXT PRIMARY KEY NOT NULL, hostname TEXT, resources TEXT);"
+    "CREATE TABLE volumes ("
+    "  id TEXT PRIMARY KEY NOT NULL, agent_id TEXT, owner TEXT, volume BLOB, destroyed INTEGER);"
+    "CREATE TABLE operations (id TEXT PRIMARY KEY NOT NULL, framework_id TEXT, status BLOB)",
 };
 
 const struct db_schema master_schema = {

@@ -67,3 +67,22 @@ def test_a_task_s_credential_ends_with_it_and_outlasts_the_master(remote):
     assert late.wait() == 1 and "has ended" in late.stderr
     secret = credential.partition(":")[2].partition("@")[0]
     assert all(secret not in daemon.process.stderr for daemon in (remote.master, *remote.agents))
+
+
+def test_revoking_a_user_ends_the_credentials_of_her_tasks(remote):
+    pem = remote.issue("alice")
+    _, hold = remote.run_held(client_file=pem)
+    credential = next(v for v in open(f"/proc/{hold.pid}/environ").read().split("\0")
+                      if v.startswith("MEZZO_TASK_CREDENTIAL="))
+    assert remote.spawn("env", credential, "masterctl", "agents", user="bob").wait() == 0
+    remote.ok("cert", "revoke", "alice")
+    remote.master.kill()
+    remote.master.start()
+    late = remote.spawn("env", credential, "masterctl", "agents", user="bob")
+    assert late.wait() == 1 and "was revoked" in late.stderr
+
+
+def test_task_credentials_can_be_turned_off(bare):
+    bare.start_master(task_credentials="false")
+    bare.start_agent()
+    assert "CREDENTIAL" not in bare.ok("run", "--", "env")

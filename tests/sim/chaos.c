@@ -1,6 +1,7 @@
 /* Random runs: some minutes of work under faults, and then as long as it takes to come to rest. */
 #include "tests/sim/faults.h"
 #include "tests/sim/invariants.h"
+#include "tests/sim/sharing.h"
 #include "tests/sim/suites.h"
 #include "tests/sim/workload.h"
 
@@ -32,8 +33,10 @@ static uint64_t run_seed(uint64_t seed)
     }
     faults_stop(world);
     workload_wind_down(world);
-    for (struct error left; check_at_rest(world, &left) < 0; world_run(world, 10 * SECOND_MS))
+    for (struct error left; check_at_rest(world, &left) < 0; world_run(world, 10 * SECOND_MS)) {
         REQUIRE(world, world_ms(world) < FAULTY_MS + MAX_RECOVERY_MS, "%s", left.text);
+        sharing_wind_down(world);
+    }
     uint64_t digest = world->digest;
     world_destroy(world);
     return digest;

@@ -1,12 +1,13 @@
 #include "tests/sim/faults.h"
 
+#include "tests/sim/sharing.h"
 #include "tests/sim/supervisor.h"
 
 const char *random_host_resources(struct world *world)
 {
     static const char *const sizes[] = {
         "cpus:2;mem:1024;ports:[31000-31003]",
-        "cpus:4;mem:2048;ports:[31002-31009]",
+        "cpus:3;cpus(tin):1;mem:2048;ports:[31002-31009]",
         "cpus:6.5;mem:1500;gpus:2;ports:[31000-31001,31005-31007]",
     };
     return WORLD_PICK(world, sizes);
@@ -140,7 +141,8 @@ static const struct fault {
     { 6, crash_master },       { 1, pause_master },        { 5, crash_agent },
     { 3, crash_both },         { 3, stall_disk },          { 2, resize_agent },
     { 1, wipe_agent },         { 2, reboot_host },         { 1, shut_down_agent },
-    { 1, restart_supervisor }, { 1, tear_down_framework },
+    { 1, restart_supervisor }, { 1, tear_down_framework }, { 8, sharing_set_quota },
+    { 8, sharing_reserve },    { 2, sharing_unreserve },
 };
 
 static const struct fault *choose(struct world *world)
@@ -164,7 +166,7 @@ static void strike(void *world, struct timer *timer UNUSED)
 void faults_start(struct world *world)
 {
     /* They come in bursts, so that recovery is hit too. */
-    int64_t limit_ms = world_one_in(world, 3) ? 2 * SECOND_MS : 40 * SECOND_MS;
+    int64_t limit_ms = world_one_in(world, 3) ? 2 * SECOND_MS : 30 * SECOND_MS;
     timer_start(&world->clock, &world->next_fault, world_between(world, 0, limit_ms), strike);
 }
 

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 #include "common/base/text.h"
+#include "tests/sim/sharing.h"
 
 struct resources bag_of(struct resource_list list)
 {
@@ -44,12 +45,15 @@ static void add_listed(const struct world *world, struct resources *sum, struct 
 static void check_room(const struct host *host, const struct resources *total,
                        const struct resources *claim, const char *what)
 {
-    AUTO_RESOURCES struct resources room = resources_copy(total);
+    AUTO_RESOURCES struct resources room = origins_of(total);
+    AUTO_RESOURCES struct resources claimed = origins_of(claim);
     LIST_EACH (process, &host->processes, struct process, link) {
-        if (process->state == PROCESS_RUNNING && !process->orphan)
-            resources_subtract(&room, &process->resources);
+        if (process->state != PROCESS_RUNNING || process->orphan)
+            continue;
+        AUTO_RESOURCES struct resources held = origins_of(&process->resources);
+        resources_subtract(&room, &held);
     }
-    REQUIRE(host->world, resources_contain(&room, claim),
+    REQUIRE(host->world, resources_contain(&room, &claimed),
             "%s holds %s, but the processes on %s leave only %s", what, resources_format(claim),
             host->name, resources_format(&room));
 }
@@ -107,12 +111,22 @@ static void check_sum(const struct world *world, const AgentView *agent,
     AUTO_RESOURCES struct resources sum = resources_copy(used);
     add_listed(world, &sum, RESOURCES_OF(agent, offered), agent->hostname);
     add_listed(world, &sum, RESOURCES_OF(agent, free), agent->hostname);
-    AUTO_RESOURCES struct resources excess = resources_copy(used);
-    resources_subtract(&excess, total);
-    if (world_host(world, agent->hostname)->resized_ms >= 0)
-        resources_subtract(&sum, &excess);
-    REQUIRE(world, resources_equal(&sum, total), "on %s, used + offered + free is %s, not %s",
-            agent->hostname, resources_format(&sum), resources_format(total));
+    if (resources_contain(total, used)) {
+        REQUIRE(world, resources_equal(&sum, total), "on %s, used + offered + free is %s, not %s",
+                agent->hostname, resources_format(&sum), resources_format(total));
+        return;
+    }
+    /* Tasks have outlasted their host's size, or their reservation. */
+    AUTO_RESOURCES struct resources whole = origins_of(total);
+    AUTO_RESOURCES struct resources taken = origins_of(used);
+    REQUIRE(world,
+            world_host(world, agent->hostname)->resized_ms >= 0 ||
+                resources_contain(&whole, &taken),
+            "%s uses %s of %s", agent->hostname, resources_format(used), resources_format(total));
+    REQUIRE(world,
+            resources_amount(&sum, "cpus") ==
+                MAX(resources_amount(total, "cpus"), resources_amount(used, "cpus")),
+            "on %s, used + offered + free is %s", agent->hostname, resources_format(&sum));
 }
 
 static void check_offered(const struct world *world, const AgentView *agent,
@@ -169,6 +183,7 @@ void check_after_step(struct world *world)
         check_offered(world, agent, &total, offers);
         check_used(world, agent, &used, tasks);
     }
+    check_sharing(world, (struct listings){ agents, offers, tasks });
 }
 
 static int check_scheduler_at_rest(const struct scheduler *scheduler, struct error *err)

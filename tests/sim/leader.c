@@ -29,7 +29,7 @@ static void send_frame(void *connection, const Frame *frame)
     struct leader *leader = &socket->world->leader;
     if (socket->other)
         socket_send(socket, frame);
-    else
+    else if (frame->body_case == FRAME_BODY_LISTING)
         leader->answer = pb_clone(frame->listing, leader->answer_arena);
 }
 
@@ -110,6 +110,7 @@ static void start(void *core, struct timer *timer UNUSED)
     leader->core = master_create(&config, &io, world_now(world), &err);
     REQUIRE(world, leader->core, "the master cannot start: %s", err.text);
     disk_load(&leader->disk, MasterRecord_DESCRIPTOR, restore, leader->core);
+    REQUIRE(world, master_finish_restore(leader->core, &err) == 0, "%s", err.text);
     leader->operator_peer = admit(leader, &inspector)->owner;
 }
 
@@ -155,6 +156,12 @@ const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool cur
     REQUIRE(leader->world, leader->answer && !leader->answer->has_next,
             "a list was refused, or is longer than a page");
     return leader->answer;
+}
+
+void leader_order(struct leader *leader, const Frame *frame)
+{
+    if (leader_is_awake(leader))
+        master_receive(feed(leader), leader->operator_peer, frame, world_now(leader->world));
 }
 
 void leader_crash(struct leader *leader, int64_t down_ms)

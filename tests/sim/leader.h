@@ -30,6 +30,8 @@ bool leader_is_awake(const struct leader *leader);
 void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity);
 const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool current_only,
                            struct arena *arena);
+/* From that operator, who does not wait to hear what comes of it. */
+void leader_order(struct leader *leader, const Frame *frame);
 
 void leader_crash(struct leader *leader, int64_t down_ms);
 /* As SIGSTOP does. */

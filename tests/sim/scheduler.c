@@ -125,8 +125,8 @@ static struct driver *create_driver(struct scheduler *scheduler, const Framework
     const struct identity *caller = &scheduler->dialer.identity;
     const FrameworkInfo *info =
         MSG(FrameworkInfo, .user = caller->kind == IDENTITY_USER ? caller->name : scheduler->name,
-            .name = scheduler->name, .id = BORROW(id), SET(failover_timeout, scheduler->failover_s),
-            .capabilities = capabilities,
+            .role = scheduler->role, .name = scheduler->name, .id = BORROW(id),
+            SET(failover_timeout, scheduler->failover_s), .capabilities = capabilities,
             .n_capabilities = scheduler->awareness == PARTITION_AWARE ? COUNT_OF(capabilities) : 0);
     rng_uuid_text(&scheduler->world->rng, scheduler->instance);
     return driver_create(info, scheduler->instance,
@@ -148,6 +148,12 @@ struct scheduler *scheduler_create(struct world *world, enum awareness awareness
     scheduler->driver = create_driver(scheduler, NULL);
     dialer_start(&scheduler->dialer);
     return scheduler;
+}
+
+void scheduler_set_role(struct scheduler *scheduler, const char *role)
+{
+    scheduler->role = role;
+    scheduler_set_owner(scheduler, scheduler->dialer.identity);
 }
 
 void scheduler_set_owner(struct scheduler *scheduler, struct identity owner)
@@ -207,7 +213,7 @@ static TaskInfo *describe_task(const struct job *job, const Offer *offer, struct
 {
     AUTO_RESOURCES struct resources wanted = bag_from_text(job->resources);
     AUTO_RESOURCES struct resources taken = { 0 };
-    if (!resources_take(offered, &wanted, &taken))
+    if (!resources_take(offered, &wanted, 1, &taken))
         return NULL;
     if (job->invalid)
         resources_put_scalar(&taken, "cpus", resources_amount(offered, "cpus") + 1);

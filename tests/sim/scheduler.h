@@ -42,6 +42,7 @@ enum awareness { PLAIN, PARTITION_AWARE };
 struct scheduler {
     struct world *world;
     const char *name;
+    const char *role; /* may be NULL */
     char instance[UUID_TEXT_SIZE];
     struct driver *driver;
     struct dialer dialer;
@@ -56,12 +57,15 @@ struct scheduler {
     timer_fn *think;
     struct timer thought;
     bool suppressed;
+    bool states_demand;
+    const struct job *demanded;
     struct array *array; /* which it then runs, thinking at once (array.c) */
 };
 
 struct scheduler *scheduler_create(struct world *world, enum awareness awareness,
                                    double failover_s);
-/* Before it has connected. */
+/* These two before it has connected. */
+void scheduler_set_role(struct scheduler *scheduler, const char *role);
 void scheduler_set_owner(struct scheduler *scheduler, struct identity owner);
 void scheduler_destroy(struct scheduler *scheduler);
 /* A new process takes over the framework, with a libmezzo that knows none of its tasks. */

@@ -1,6 +1,8 @@
 #include "tests/sim/workload.h"
 
 #include "tests/sim/faults.h"
+#include "tests/sim/invariants.h"
+#include "tests/sim/sharing.h"
 
 enum { ENDLESS_MS = DAY_MS, MAX_WAITING_JOBS = 3 };
 
@@ -32,6 +34,21 @@ static void answer_offer(struct scheduler *scheduler)
         scheduler_decline(scheduler, refuse_s);
 }
 
+/* For one job at a time. */
+static void state_demand(struct scheduler *scheduler)
+{
+    const struct job *job = first_waiting(scheduler);
+    bool is_news = job && job != scheduler->demanded;
+    scheduler->demanded = job;
+    if (!is_news || !scheduler->states_demand)
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_RESOURCES struct resources size = bag_from_text(job->resources);
+    struct resource_list list = resources_to_list(&size, REFINED, &arena);
+    DemandWish *wish = MSG(DemandWish, LIST(resources, list), .tasks = 1);
+    driver_set_demand(scheduler->driver, MSG(Demand, .wishes = &wish, .n_wishes = 1));
+}
+
 static void think(void *core, struct timer *timer)
 {
     struct world *world = core;
@@ -41,6 +58,7 @@ static void think(void *core, struct timer *timer)
         answer_offer(scheduler);
     if (scheduler->offers.count && world_one_in(world, 4))
         answer_offer(scheduler);
+    state_demand(scheduler);
     if (!first_waiting(scheduler) && !scheduler->suppressed && world_one_in(world, 4)) {
         scheduler->suppressed = true;
         driver_call(scheduler->driver, CALL(SUPPRESS));
@@ -54,7 +72,11 @@ void workload_add_framework(struct world *world)
 {
     static const double failovers_s[] = { 0, 120, 1800, 1800, 1800 };
     enum awareness awareness = world_one_in(world, 2) ? PARTITION_AWARE : PLAIN;
-    scheduler_create(world, awareness, WORLD_PICK(world, failovers_s))->think = think;
+    struct scheduler *scheduler =
+        scheduler_create(world, awareness, WORLD_PICK(world, failovers_s));
+    scheduler->think = think;
+    scheduler->states_demand = world_one_in(world, 2);
+    scheduler_set_role(scheduler, random_role(world));
 }
 
 static void add_job(struct scheduler *scheduler)

@@ -32,6 +32,7 @@ struct world {
     struct scheduler schedulers[MAX_SCHEDULERS];
     size_t scheduler_count;
     struct map jobs;
+    struct map checked_offers;
     struct timer next_fault;
 };
 

@@ -2,6 +2,8 @@
 #include "tests/unit/unit.h"
 
 #define JSON(fields) "[{" fields "}]"
+#define VOLUME(id, path) \
+    "'disk':{'persistence':{'id':'" id "'},'volume':{'mode':'RW','container_path':'" path "'}}"
 #define ONE(name) "'name':'" name "','type':'SCALAR','scalar':{'value':1}"
 
 static struct resources bag_of(const char *text)
@@ -63,9 +65,21 @@ static const char *const spellings[][2] = {
     { JSON(ONE("disk") ",'shared':{}"), "!only a persistent volume" },
     { JSON(ONE("cpus") ",'reservations':[{'type':'STATIC','role':'*'}]"), "!other than '*'" },
     { JSON(ONE("cpus") ",'role':'a','reservations':[{'type':'STATIC','role':'b'}]"), "!disagree" },
-    { JSON(ONE("cpus") ",'role':'a','reservation':{}"), "!dynamic reservations" },
+    { JSON(ONE("cpus") ",'role':'a','reservation':{}"), "cpus(a, dynamic):1" },
     { JSON(ONE("cpus") ",'revocable':{}"), "!revocable resources" },
-    { JSON(ONE("disk") ",'disk':{'source':{'type':'MOUNT'}}"), "!disk sources" },
+    { JSON(ONE("disk") ",'disk':{'source':{'type':'MOUNT'}}"), "!needs an absolute `root`" },
+    { JSON(ONE("disk") ",'disk':{'source':{'type':'RAW'}}"), "!other than PATH and MOUNT" },
+    { JSON(ONE("disk") ",'disk':{'source':{'type':'PATH','path':{'root':'/d'}}}"),
+      "disk[PATH /d]:1" },
+    { JSON(ONE("disk") ",'disk':{'source':{'type':'PATH','path':{'root':'/d/..'}}}"), "!absolute" },
+    { JSON(ONE(
+          "cpus") ",'reservations':[{'type':'STATIC','role':'a'},{'type':'DYNAMIC','role':'b'}]"),
+      "!cannot refine" },
+    { JSON(ONE("disk") ",'role':'a'," VOLUME("v", "data")), "disk(a)[volume v]:1" },
+    { JSON(ONE("disk") "," VOLUME("v", "data")), "!needs reserved disk" },
+    { JSON(ONE("disk") ",'role':'a'," VOLUME("..", "data")), "!volume id" },
+    { JSON(ONE("disk") ",'role':'a'," VOLUME("a/b", "data")), "!volume id" },
+    { JSON(ONE("disk") ",'role':'a'," VOLUME("v", "a/../../b")), "!container_path" },
 
     /* The text form, in which bags are stored, would lose or change these. */
     { JSON(ONE("a;b")), "!the name" },
@@ -189,7 +203,7 @@ TEST_ROWS(taking_is_all_or_nothing_and_reserved_first, takings)
     AUTO_RESOURCES struct resources bag = bag_of(takings[_i].bag);
     AUTO_RESOURCES struct resources wanted = bag_of(takings[_i].wanted);
     AUTO_RESOURCES struct resources taken = { 0 };
-    REQUIRE(resources_take(&bag, &wanted, &taken) == text_is_set(takings[_i].taken));
+    REQUIRE(resources_take(&bag, &wanted, 1, &taken) == text_is_set(takings[_i].taken));
     ck_assert_str_eq(text_of(&taken), takings[_i].taken);
     ck_assert_str_eq(text_of(&bag), takings[_i].left);
 }

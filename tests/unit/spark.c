@@ -4,8 +4,10 @@
 
 static int64_t offer(struct spark *spark, const char *host, int64_t now_ms)
 {
-    return spark_note_offer(
-        spark, MSG(Offer, .agent_id = MSG(AgentID, .value = host), .hostname = host), now_ms);
+    return spark_note_offer(spark,
+                            MSG(Offer, .agent_id = MSG(AgentID, .value = host), .hostname = host,
+                                .framework_id = MSG(FrameworkID, .value = "f")),
+                            now_ms);
 }
 
 static TaskStatus update(struct spark *spark, const char *host, int64_t id, TaskState state,
@@ -29,7 +31,7 @@ static const struct {
     { TASK_LOST, TASK_KILLED, "gone", "executor 7 on a ended as TASK_LOST: gone" },
     { TASK_ERROR, TASK_KILLED, NULL, "executor 7 on a ended as TASK_ERROR: no cause was given" },
     { TASK_FAILED, TASK_KILLED, "status 1",
-      "executor 7 on a ended as TASK_FAILED: status 1 (see `masterctl logs 7`)" },
+      "executor 7 on a ended as TASK_FAILED: status 1 (see `masterctl logs --framework=f 7`)" },
 };
 
 TEST_ROWS(no_end_counts_against_an_agent, states)
@@ -82,5 +84,36 @@ TEST(a_host_that_fails_twice_is_not_tried_at_once)
     update(spark, "a", 2, TASK_FAILED, NULL, 0);
     ck_assert_int_eq(offer(spark, "a", 300), 700);
     ck_assert_int_eq(offer(spark, "b", 300), 0);
+    spark_destroy(spark);
+}
+
+/* One after another, executors run for so long, fail, and are followed by a pause. */
+static const struct {
+    int64_t life_s, pause_s;
+    bool another_is_let_go;
+    bool is_hopeless;
+} lives[] = {
+    { 130, 0, false, true },
+    { 1000, 0, false, false },
+    { 5, 1000, false, false },
+    { 5, 0, true, false },
+};
+
+TEST_ROWS(slow_failures_count_and_stray_ones_do_not, lives)
+{
+    struct spark *spark = spark_create();
+    int64_t now_ms = 0;
+    offer(spark, "a", 0);
+    for (int64_t id = 0; id < 20; id++) {
+        update(spark, "a", id, TASK_RUNNING, NULL, now_ms);
+        now_ms += lives[_i].life_s * SECOND_MS;
+        update(spark, "a", id, TASK_FAILED, NULL, now_ms);
+        now_ms += lives[_i].pause_s * SECOND_MS;
+        if (!lives[_i].another_is_let_go)
+            continue;
+        update(spark, "a", 100 + id, TASK_RUNNING, NULL, now_ms);
+        update(spark, "a", 100 + id, TASK_KILLED, "killed by its framework", now_ms);
+    }
+    ck_assert_int_eq(spark_verdict(spark) != NULL, lives[_i].is_hopeless);
     spark_destroy(spark);
 }

@@ -9,23 +9,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/log.h"
 #include "common/base/text.h"
+#include "tools/bench/allocation.h"
 #include "tools/bench/measure.h"
 
 enum { ROUNDS = 3, ARRAY_TASKS = 2000, LATENCY_RUNS = 101, SLOTS = 64, PATIENCE_S = 60 };
-
-static int compare(const void *left, const void *right)
-{
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof(*values), compare);
-    return values[count / 2];
-}
 
 static pid_t start_cluster(const char *directory)
 {
@@ -132,6 +121,8 @@ int main(void)
     report_throughput(directory);
     kill(cluster, SIGTERM);
     await_success(cluster);
+    log_set_level(LOG_LEVEL_NONE);
+    report_allocation();
     return nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0 ? EXIT_SUCCESS
                                                                         : EXIT_FAILURE;
 }

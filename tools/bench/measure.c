@@ -148,3 +148,16 @@ struct footprint measure_footprint(pid_t root)
     add_tree(root, &footprint);
     return footprint;
 }
+
+static int compare(const void *left, const void *right)
+{
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+double median(double *values, size_t count)
+{
+    qsort(values, count, sizeof(*values), compare);
+    return values[count / 2];
+}

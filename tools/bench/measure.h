@@ -7,6 +7,7 @@
 
 _Noreturn void die(const char *format, ...) PRINTF_LIKE(1, 2);
 double seconds_now(void);
+double median(double *values, size_t count); /* sorts them */
 
 /* Starts a program that lies beside or near this one. `output` is its stdout, or -1 for ours. */
 pid_t spawn(const char *const *argv, int output);

@@ -47,20 +47,18 @@ static void deliver(struct bridge *bridge, JNIEnv *env, const struct news *news)
     if ((is_error ? state == DRIVER_STOPPED : state != DRIVER_RUNNING) ||
         (*env)->PushLocalFrame(env, LOCAL_REFERENCES) < 0)
         return;
-    count_errors(bridge, is_error);
     if (is_error)
         bridge_abort(bridge);
     jobject driver = (*env)->NewLocalRef(env, bridge->driver);
     if (driver)
         bridge->hooks->call_back(bridge, env, driver, news);
-    count_errors(bridge, -is_error);
     /* Spark would go on waiting after a bare abort, so an error follows. */
     if (java_failed(env) && state == DRIVER_RUNNING) {
         (*env)->ExceptionDescribe(env);
-        bridge_abort(bridge);
         if (!is_error)
             bridge_post_error(bridge,
                               "the driver was aborted, because a callback threw an exception");
+        bridge_abort(bridge);
     }
     (*env)->ExceptionClear(env);
     (*env)->PopLocalFrame(env, NULL);
@@ -72,8 +70,10 @@ static void *make_callbacks(void *argument)
     JNIEnv *env = java_attach("mezzo-callbacks");
     if (!env)
         return NULL;
-    for (struct news *news; (news = take_news(bridge)) != NULL; free_news(news))
+    for (struct news *news; (news = take_news(bridge)) != NULL; free_news(news)) {
         deliver(bridge, env, news);
+        count_errors(bridge, -(news->kind == NEWS_ERROR));
+    }
     java_detach();
     return NULL;
 }
@@ -224,5 +224,6 @@ void bridge_post(struct bridge *bridge, enum news_kind kind, const void *event)
 
 void bridge_post_error(struct bridge *bridge, const char *text)
 {
+    count_errors(bridge, 1);
     post(bridge, NEW(struct news, NEWS_ERROR, .text = xstrdup(text)));
 }

@@ -8,7 +8,7 @@
 #define DRIVER "L" MESOS "SchedulerDriver;"
 #define SCHEDULER_OF(bridge_) CONTAINER_OF(bridge_, struct scheduler, bridge)
 
-enum { REPEAT_ERROR_MS = 500 };
+enum { FIRST_REPEAT_MS = 500, LONGEST_REPEAT_MS = 5 * SECOND_MS };
 
 struct scheduler *scheduler_of(JNIEnv *env, jobject driver)
 {
@@ -170,10 +170,11 @@ static void tell_error(const struct callback *to, const char *text)
 {
     CALL_BACK(to, "error", STRING, java_string(to->env, text));
     /* Spark fails only the jobs that are running, and any later one would wait for ever. */
-    if (!to->scheduler->spark || !to->scheduler->master_id)
+    if (!to->scheduler->repeat_error_ms || !to->scheduler->master_id)
         return;
     (*to->env)->ExceptionClear(to->env);
-    poll(NULL, 0, REPEAT_ERROR_MS);
+    poll(NULL, 0, to->scheduler->repeat_error_ms);
+    to->scheduler->repeat_error_ms = MIN(2 * to->scheduler->repeat_error_ms, LONGEST_REPEAT_MS);
     bridge_post_error(&to->scheduler->bridge, text);
 }
 
@@ -196,11 +197,15 @@ static void on_abort(struct bridge *bridge)
     mezzo_suppress(SCHEDULER_OF(bridge)->mezzo);
 }
 
-static bool wants_translation(JNIEnv *env, jobject driver, struct arena *arena)
+static void recognize_spark(struct scheduler *scheduler, JNIEnv *env, jobject driver)
 {
     jobject target = java_field(env, driver, "scheduler", "L" MESOS "Scheduler;");
-    return text_equal(java_class_name(env, target, arena), SPARK_BACKEND) &&
-           text_equal(text_or(getenv("MEZZO_SPARK_TRUE_STATES"), "0"), "0");
+    const char *class = java_class_name(env, target, &scheduler->settings.arena);
+    if (text_equal(class, SPARK_BACKEND) || text_equal(class, SPARK_FINE_BACKEND))
+        scheduler->repeat_error_ms = FIRST_REPEAT_MS;
+    if (text_equal(class, SPARK_BACKEND) &&
+        text_equal(text_or(getenv("MEZZO_SPARK_TRUE_STATES"), "0"), "0"))
+        scheduler->spark = spark_create();
 }
 
 static void configure(struct scheduler *scheduler, JNIEnv *env, jobject driver)
@@ -209,7 +214,7 @@ static void configure(struct scheduler *scheduler, JNIEnv *env, jobject driver)
     struct java_items roles = items_from(
         env, java_field(env, driver, "suppressedRoles", COLLECTION), NULL, &settings->arena);
     scheduler->acknowledges_itself = !java_flag(env, driver, "implicitAcknowledgements");
-    scheduler->spark = wants_translation(env, driver, &settings->arena) ? spark_create() : NULL;
+    recognize_spark(scheduler, env, driver);
     mezzo_set_master(scheduler->mezzo, settings->master);
     mezzo_set_notice_handler(scheduler->mezzo, on_notice);
     /* An update is acknowledged only once the callback, on another thread, has returned. */

@@ -22,6 +22,7 @@ struct scheduler {
     char *master_id; /* of the last subscription */
     struct repeats repeats;
     struct spark *spark; /* NULL for any other framework */
+    int repeat_error_ms; /* 0 for never */
 };
 
 struct scheduler *scheduler_of(JNIEnv *env, jobject driver); /* NULL once it is finalized */

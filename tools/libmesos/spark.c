@@ -6,8 +6,11 @@
 #include "common/base/timers.h"
 
 enum {
-    STARTED_MS = MINUTE_MS, /* an executor that lived for this long had started */
-    PAUSE_MS = SECOND_MS,   /* for a host where two in a row have not */
+    /* An executor that lived for this long had started. One that cannot reach its driver takes
+     * minutes to give up. */
+    STARTED_MS = 15 * MINUTE_MS,
+    PAUSE_MS = SECOND_MS, /* for a host where two in a row have not */
+    WORKED_MS = MINUTE_MS,
     LEAST_FAILURES = 6,
     LEAST_STREAK_MS = 10 * SECOND_MS,
     UNTRIED_HOSTS_MS = 2 * MINUTE_MS /* the wait for a host that was offered but has not failed */
@@ -29,6 +32,7 @@ struct executor {
 
 struct spark {
     struct arena arena;
+    const char *framework_id;
     struct map hosts_by_agent;
     struct list hosts;
     struct map executors_by_id;
@@ -36,6 +40,7 @@ struct spark {
 
     unsigned failures; /* since an executor last showed that it can start */
     int64_t first_failure_ms;
+    int64_t last_failure_ms;
     int64_t longest_life_ms;
     char *verdict;
 };
@@ -70,6 +75,7 @@ int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms
 {
     struct host *host = map_get(&spark->hosts_by_agent, offer->agent_id->value);
     if (!host) {
+        spark->framework_id = arena_strdup(&spark->arena, offer->framework_id->value);
         host = arena_copy(&spark->arena,
                           &(struct host){ arena_strdup(&spark->arena, offer->hostname) },
                           sizeof(*host));
@@ -87,6 +93,11 @@ static void end_streak(struct spark *spark)
     spark->longest_life_ms = 0;
 }
 
+static bool is_spark_s_own_kill(const TaskStatus *status)
+{
+    return status->state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
+}
+
 /* Returns how long it has lived. */
 static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_ms)
 {
@@ -98,7 +109,8 @@ static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_
     }
     executor->has_run |= status->state == TASK_RUNNING;
     int64_t life_ms = now_ms - executor->began_ms;
-    if (status->state == TASK_FINISHED || (executor->has_run && life_ms >= STARTED_MS))
+    if (status->state == TASK_FINISHED ||
+        (executor->has_run && (life_ms >= STARTED_MS || is_spark_s_own_kill(status))))
         end_streak(spark);
     if (task_state_is_terminal(status->state))
         forget(spark, executor);
@@ -123,6 +135,9 @@ static bool is_hopeless(const struct spark *spark, int64_t now_ms)
 static void count_failure(struct spark *spark, struct host *host, int64_t life_ms, int64_t now_ms,
                           const char *cause)
 {
+    if (now_ms - life_ms - spark->last_failure_ms >= STARTED_MS)
+        end_streak(spark);
+    spark->last_failure_ms = now_ms;
     if (!spark->failures++)
         spark->first_failure_ms = now_ms;
     spark->longest_life_ms = MAX(spark->longest_life_ms, MIN(life_ms, (int64_t)STARTED_MS));
@@ -142,9 +157,7 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     TaskState state = status->state;
     const char *id = status->task_id->value;
     int64_t life_ms = track(spark, status, now_ms);
-    bool is_spark_s_own_kill =
-        state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
-    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_spark_s_own_kill)
+    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_spark_s_own_kill(status))
         return NULL;
     struct host *host =
         status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
@@ -156,10 +169,12 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
         lacked_memory
             ? " In Spark, raise spark.mesos.executor.memoryOverhead (in MB): Python workers "
               "and all else outside the heap must fit into that."
-        : state == TASK_FAILED ? arena_printf(arena, " (see `masterctl logs %s`)", id)
+        : state == TASK_FAILED ? arena_printf(arena, " (see `masterctl logs --framework=%s %s`)",
+                                              text_or(spark->framework_id, "ID"), id)
                                : "");
-    /* A lost agent, or an offer that was rescinded, says nothing about whether executors start. */
-    if (state == TASK_FAILED || state == TASK_ERROR)
+    /* A lost agent or a rescinded offer says nothing about whether executors start, and nor does
+     * one that ran out of memory at work: Spark's own count of task failures deals with that. */
+    if ((state == TASK_FAILED && !(lacked_memory && life_ms >= WORKED_MS)) || state == TASK_ERROR)
         count_failure(spark, host, life_ms, now_ms, status->message);
     return status->message;
 }

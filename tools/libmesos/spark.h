@@ -6,7 +6,9 @@
 
 #include "common/wire/vocabulary.h"
 
-#define SPARK_BACKEND "org.apache.spark.scheduler.cluster.mesos.MesosCoarseGrainedSchedulerBackend"
+#define SPARK_PACKAGE "org.apache.spark.scheduler.cluster.mesos."
+#define SPARK_FINE_BACKEND SPARK_PACKAGE "MesosFineGrainedSchedulerBackend"
+#define SPARK_BACKEND SPARK_PACKAGE "MesosCoarseGrainedSchedulerBackend"
 
 struct spark;
 

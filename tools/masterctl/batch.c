@@ -50,6 +50,13 @@ static bool has_waiting(const struct batch *batch)
            (batch->again.count || batch->next_index < batch->report.total);
 }
 
+/* So that offers hold just what is needed. */
+static void state_demand(struct batch *batch)
+{
+    uint64_t waiting = batch->again.count + batch->report.total - batch->next_index;
+    mezzo_queue_demand(batch->mezzo, &batch->size, batch->stopped_launching ? 0 : waiting);
+}
+
 static void stop_if_done(struct batch *batch)
 {
     if (!has_waiting(batch) && !batch->tasks.count)
@@ -61,6 +68,13 @@ static void set_suppressed(struct batch *batch, bool suppressed)
     if (batch->suppressed != suppressed)
         (suppressed ? mezzo_suppress : mezzo_revive)(batch->mezzo);
     batch->suppressed = suppressed;
+}
+
+static void stop_launching(struct batch *batch)
+{
+    batch->stopped_launching = true;
+    set_suppressed(batch, true);
+    state_demand(batch);
 }
 
 static void destroy_task(struct batch_task *task)
@@ -137,7 +151,8 @@ static void launch_again(struct batch_task *task)
     struct batch *batch = task->batch;
     task->attempt++;
     list_append(&batch->again, &task->link);
-    batch->suppressed = true; /* so that filters are cleared in any case */
+    state_demand(batch);
+    batch->suppressed = has_waiting(batch); /* so that filters are cleared in any case */
     set_suppressed(batch, !has_waiting(batch));
     stop_if_done(batch);
 }
@@ -193,7 +208,8 @@ static void end_task(struct batch_task *task, const TaskStatus *status)
     else
         record_end(task, status);
     /* The next would be as invalid as this one. */
-    batch->stopped_launching |= status->state == TASK_ERROR;
+    if (status->state == TASK_ERROR)
+        stop_launching(batch);
     bool may_have_output =
         outcome && outcome->has_output_bytes ? outcome->output_bytes > 0 : task->is_running;
     if (task->tail)
@@ -262,11 +278,25 @@ static struct batch_task *assign(struct batch_task *task, const Offer *offer)
     return task;
 }
 
+/* An offered volume still has the path and the mode that it was created with. */
+static void place_volumes(struct resource_list list, const struct resources *wanted)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        ResourceDiskInfo *disk = list.items[i]->disk;
+        for (size_t j = 0; disk && disk->persistence && j < wanted->count; j++) {
+            const struct resource_kind *kind = wanted->items[j].kind;
+            if (kind_volume(kind) && text_equal(kind_volume(kind)->id, disk->persistence->id))
+                disk->volume = kind_disk(kind)->volume;
+        }
+    }
+}
+
 static TaskInfo *describe(const struct batch_task *task, const Offer *offer,
                           const struct resources *resources, struct arena *arena)
 {
     TaskInfo *info = pb_clone(task->batch->task, arena);
-    struct resource_list list = resources_to_list(resources, (struct resource_format){ 0 }, arena);
+    struct resource_list list = resources_to_list(resources, REFINED, arena);
+    place_volumes(list, &task->batch->size);
     info->task_id->value = task->id;
     info->agent_id = offer->agent_id;
     info->resources = list.items;
@@ -278,22 +308,20 @@ static TaskInfo *describe(const struct batch_task *task, const Offer *offer,
 static void on_offer(struct batch *batch, const Offer *offer)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO_RESOURCES struct resources left = { 0 };
-    struct error checked_by_master;
+    AUTO_RESOURCES struct resources left = resources_of_list(RESOURCES_OF(offer, resources));
     TaskInfo **infos = NULL;
     size_t count = 0;
-    resources_from_list(&left, RESOURCES_OF(offer, resources), &checked_by_master);
     note_host(batch, offer->hostname);
     while (has_waiting(batch) && count < MAX_PER_OFFER && batch->draining < MAX_DRAINING &&
-           resources_cover(&left, &batch->size)) {
+           resources_fit(&left, &batch->size)) {
         AUTO_RESOURCES struct resources taken = { 0 };
         struct batch_task *task = choose_task(batch, offer);
         if (!task)
             break;
-        resources_take(&left, &batch->size, &taken);
+        resources_take(&left, &batch->size, 1, &taken);
         ARENA_APPEND(&arena, infos, count, describe(assign(task, offer), offer, &taken, &arena));
     }
-    double refuse_s = resources_cover(&left, &batch->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
+    double refuse_s = resources_fit(&left, &batch->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
     set_suppressed(batch, !has_waiting(batch));
     if (count)
         batch->last_launch_ms = clock_monotonic_ms();
@@ -320,7 +348,7 @@ static void on_explanation(void *argument, const Frame *answer)
     if (answer->explanation->never_fits) {
         report_error(&batch->report, "%s", reason);
         batch->exit_code = EXIT_FAILURE;
-        batch->stopped_launching = true;
+        stop_launching(batch);
         stop_if_done(batch);
     } else if (is_stalled && is_news) {
         replace_string(&batch->last_reason, reason);
@@ -332,14 +360,14 @@ static void on_explanation(void *argument, const Frame *answer)
 
 static void ask_why(struct batch *batch)
 {
-    AUTO_ARENA struct arena arena = { 0 };
     struct uplink *uplink = mezzo_uplink(batch->mezzo);
     if (batch->is_asking_why || !has_waiting(batch) || !uplink_is_up(uplink))
         return;
     batch->is_asking_why = true;
     batch->last_asked_ms = clock_monotonic_ms();
-    uplink_request(uplink, shape_question(&batch->size, batch->role, &arena), on_explanation,
-                   batch);
+    uplink_request(uplink,
+                   FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = batch->framework_id)),
+                   on_explanation, batch);
 }
 
 static void on_tick(CALLBACK_OF(argument))
@@ -390,6 +418,11 @@ static void on_subscribed(struct batch *batch, const SchedulerEventSubscribed *s
     ask_why(batch);
 }
 
+void batch_start(struct batch *batch)
+{
+    state_demand(batch);
+}
+
 void batch_on_event(struct mezzo *mezzo UNUSED, const SchedulerEvent *event, void *batch)
 {
     if (event->subscribed)
@@ -419,7 +452,8 @@ void batch_cancel(struct batch *batch, int exit_code)
 {
     if (batch->is_cancelled)
         return;
-    batch->is_cancelled = batch->stopped_launching = true;
+    batch->is_cancelled = true;
+    stop_launching(batch);
     batch->exit_code = exit_code;
     const struct list *lists[] = { &batch->unwatched, &batch->watched };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {

@@ -14,7 +14,6 @@ struct batch {
     const TaskInfo *task;
     const char *id_prefix;
     struct resources size;
-    const char *role;
     int64_t retries;
     struct report report;
 
@@ -40,6 +39,8 @@ struct batch {
 
     int exit_code; /* of the one task, or of whatever ended the batch early */
 };
+
+void batch_start(struct batch *batch); /* before mezzo_run */
 
 /* For mezzo_create and mezzo_set_notice_handler; their context is the batch. */
 void batch_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *batch);

@@ -36,8 +36,9 @@ void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int ope
     if (set->operands.count < (operands < 0 ? 1 : (size_t)operands))
         ctl_usage_error(ctl, "%s needs %s", command->name,
                         command->operands + strspn(command->operands, "- "));
-    if (operands >= 0 && set->operands.count > (size_t)operands)
-        ctl_usage_error(ctl, "unexpected argument '%s'", set->operands.items[operands]);
+    size_t most = (size_t)operands + (strchr(command->operands, '[') != NULL);
+    if (operands >= 0 && set->operands.count > most)
+        ctl_usage_error(ctl, "unexpected argument '%s'", set->operands.items[most]);
 }
 
 static void on_up(void *argument, const Welcome *welcome)
@@ -111,6 +112,11 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
                   ? answer->refusal->message
                   : "the master's answer is not of the expected kind");
     return NULL;
+}
+
+int ctl_order(struct ctl *ctl, const Frame *request)
+{
+    return ctl_ask(ctl, request, FRAME_BODY_DONE) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 bool ctl_pause(struct ctl *ctl, int64_t duration_ms)

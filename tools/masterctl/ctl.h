@@ -36,7 +36,8 @@ struct command {
 };
 
 /* Reads the command's own flags into `options`. Exits on a mistake, on --help, or if the number of
- * operands is not `operands`, which may also be one of these. */
+ * operands is not `operands`, which may also be one of these. A last one in brackets is not
+ * counted. */
 enum { CTL_COMMAND_LINE = -1, CTL_ONE_OR_MORE = -2 };
 void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands);
 _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -47,6 +48,8 @@ bool ctl_connect(struct ctl *ctl);
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected);
 /* For that long, and then until the master is connected. */
 bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
+/* For a request that is answered by Done. Returns the exit code. */
+int ctl_order(struct ctl *ctl, const Frame *request);
 void ctl_free(struct ctl *ctl);
 
 /* Messages of the listing's `field`, from every page. They live as long as `ctl`. */
@@ -58,8 +61,6 @@ struct views {
 bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
               struct views *views);
 void print_json(const struct views *views);
-/* Of a list that the master has checked. The caller frees it. */
-struct resources bag_of(struct resource_list list);
 
 /* The size of a task, for `run` and `why`. */
 struct shape {
@@ -70,12 +71,19 @@ struct shape {
     int64_t ports;
     const char *other;
     const char *role;
+    struct flag_list constraints;
 };
 
 extern const struct flag shape_flags[];
 /* Exits if the shape is impossible. */
 struct resources shape_resources(const struct ctl *ctl, const struct shape *shape);
-Frame *shape_question(const struct resources *size, const char *role, struct arena *arena);
+/* NULL if it has none. Exits if one is malformed. */
+SchedulerOfferConstraintsRoleConstraints *shape_constraints(struct ctl *ctl,
+                                                            const struct shape *shape);
+
+/* The volume that `name` stands for, as ID[:PATH[:ro]], with that path and mode. Reports a failure.
+ */
+bool volume_add_to(struct ctl *ctl, const char *role, const char *name, struct resources *size);
 
 int command_run(struct ctl *ctl);
 int command_why(struct ctl *ctl);
@@ -104,3 +112,15 @@ int command_agent_gone(struct ctl *ctl);
 int command_maintenance_schedule(struct ctl *ctl);
 int command_maintenance_step(struct ctl *ctl);
 int command_maintenance_list(struct ctl *ctl);
+int command_teardown(struct ctl *ctl);
+int command_roles(struct ctl *ctl);
+int command_weight(struct ctl *ctl);
+int command_quota_set(struct ctl *ctl);
+int command_quota_clear(struct ctl *ctl);
+int command_reserve(struct ctl *ctl);
+int command_unreserve(struct ctl *ctl);
+int command_reservations(struct ctl *ctl);
+int command_volume_create(struct ctl *ctl);
+int command_volume_destroy(struct ctl *ctl);
+int command_volume_resize(struct ctl *ctl);
+int command_volume_list(struct ctl *ctl);

@@ -1,7 +1,9 @@
 /* The commands of masterctl that print a list. */
-#include "tools/masterctl/ctl.h"
+#include "tools/masterctl/lists.h"
+
+#include <inttypes.h>
+
 #include "tools/masterctl/plain_json.h"
-#include "tools/masterctl/table.h"
 
 enum { FINISHED_TASKS_SHOWN = 20, COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
 
@@ -10,29 +12,9 @@ struct list_options {
     bool all;
 };
 
-struct list_kind {
-    ListRequestKind kind;
-    const char *field; /* of Listing */
-    const char *headings;
-    void (*add_row)(struct table *table, const void *view);
-    /* The help for --all, if the list has finished things to leave out. */
-    const char *all_help;
-    /* "task", for a list of TaskView that keeps the newest. If NULL, the master leaves all out. */
-    const char *recent_noun;
-    bool is_history;
-};
-
-struct resources bag_of(struct resource_list list)
+void resources_cell(struct table *table, struct resource_list list)
 {
-    struct resources bag = { 0 };
-    struct error checked_by_master;
-    resources_from_list(&bag, list, &checked_by_master);
-    return bag;
-}
-
-static void resources_cell(struct table *table, struct resource_list list)
-{
-    AUTO_RESOURCES struct resources bag = bag_of(list);
+    AUTO_RESOURCES struct resources bag = resources_of_list(list);
     AUTO_FREE char *text = resources_describe(&bag);
     table_cell(table, "%s", bag.count ? text : "");
 }
@@ -89,8 +71,8 @@ static void add_agent(struct table *table, const void *view)
 {
     static const char *const usual[] = { "cpus", "mem", "disk", "gpus", "ports" };
     const AgentView *agent = view;
-    AUTO_RESOURCES struct resources total = bag_of(RESOURCES_OF(agent, resources));
-    AUTO_RESOURCES struct resources used = bag_of(RESOURCES_OF(agent, used));
+    AUTO_RESOURCES struct resources total = resources_of_list(RESOURCES_OF(agent, resources));
+    AUTO_RESOURCES struct resources used = resources_of_list(RESOURCES_OF(agent, used));
     AUTO_RESOURCES struct resources others = resources_quantities(&total);
     AUTO_BUF struct buf other_text = { 0 };
     AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent));
@@ -121,6 +103,11 @@ static void add_framework(struct table *table, const void *view)
     table_cell(table, "%u", framework->tasks);
     table_cell(table, "%.0f%%", framework->share * 100);
     resources_cell(table, RESOURCES_OF(framework, used));
+    table_cell(table, "%.0" PRIu64, framework->waiting_tasks);
+    AUTO_FREE char *trouble =
+        xasprintf("left %u offer%s unanswered, and is offered less", framework->unanswered_offers,
+                  plural(framework->unanswered_offers));
+    table_cell(table, "%s", framework->unanswered_offers ? trouble : "");
 }
 
 static void add_task(struct table *table, const void *view)
@@ -272,7 +259,7 @@ void print_json(const struct views *views)
     puts(views->count ? "\n]" : "]");
 }
 
-static int list(struct ctl *ctl, const struct list_kind *kind)
+int print_list(struct ctl *ctl, const struct list_kind *kind)
 {
     const struct flag flags[] = {
         { "json", FLAG_BOOL, offsetof(struct list_options, json), NULL,
@@ -287,6 +274,8 @@ static int list(struct ctl *ctl, const struct list_kind *kind)
     if (!ctl_list(ctl, kind->kind, kind->field,
                   !options.all && !kind->recent_noun && !kind->is_history, &views))
         return EXIT_FAILURE;
+    if (kind->order && views.count)
+        qsort(views.items, views.count, sizeof(*views.items), kind->order);
     if (options.json) {
         print_json(&views);
         return EXIT_SUCCESS;
@@ -303,67 +292,73 @@ static int list(struct ctl *ctl, const struct list_kind *kind)
 
 int command_agents(struct ctl *ctl)
 {
-    return list(ctl, &(struct list_kind){
-                         LIST_REQUEST_KIND_AGENTS, "agents",
-                         "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
-                         add_agent });
+    return print_list(ctl,
+                      &(struct list_kind){
+                          LIST_REQUEST_KIND_AGENTS, "agents",
+                          "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
+                          add_agent });
 }
 
 int command_frameworks(struct ctl *ctl)
 {
-    return list(ctl,
-                &(struct list_kind){ LIST_REQUEST_KIND_FRAMEWORKS, "frameworks",
-                                     "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED", add_framework,
-                                     "Also the removed frameworks that the master remembers." });
+    return print_list(
+        ctl, &(struct list_kind){ LIST_REQUEST_KIND_FRAMEWORKS, "frameworks",
+                                  "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED,WAITING,TROUBLE",
+                                  add_framework,
+                                  "Also the removed frameworks that the master remembers." });
 }
 
 int command_tasks(struct ctl *ctl)
 {
-    return list(ctl, &(struct list_kind){
-                         LIST_REQUEST_KIND_TASKS, "tasks",
-                         "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_task,
-                         "Every finished task that the master remembers, as --json always gives.",
-                         "task" });
+    return print_list(ctl,
+                      &(struct list_kind){
+                          LIST_REQUEST_KIND_TASKS, "tasks",
+                          "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_task,
+                          "Every finished task that the master remembers, as --json always gives.",
+                          "task" });
 }
 
 int command_executors(struct ctl *ctl)
 {
-    return list(ctl,
-                &(struct list_kind){
-                    LIST_REQUEST_KIND_EXECUTORS, "executors",
-                    "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_executor,
-                    "Every finished executor that the master remembers, as --json always gives.",
-                    "executor" });
+    return print_list(
+        ctl, &(struct list_kind){
+                 LIST_REQUEST_KIND_EXECUTORS, "executors",
+                 "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_executor,
+                 "Every finished executor that the master remembers, as --json always gives.",
+                 "executor" });
 }
 
 int command_offers(struct ctl *ctl)
 {
-    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
-                                          "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES", add_offer });
+    return print_list(ctl,
+                      &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
+                                           "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES", add_offer });
 }
 
 int command_cert_list(struct ctl *ctl)
 {
-    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
-                                          "SERIAL,KIND,NAME,EXPIRES,REVOKED", add_certificate });
+    return print_list(ctl,
+                      &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
+                                           "SERIAL,KIND,NAME,EXPIRES,REVOKED", add_certificate });
 }
 
 int command_blacklist_list(struct ctl *ctl)
 {
-    return list(ctl,
-                &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                     "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE", add_entry });
+    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
+                                                "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
+                                                add_entry });
 }
 
 int command_blacklist_history(struct ctl *ctl)
 {
-    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                          "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
-                                          add_past_entry, .is_history = true });
+    return print_list(ctl,
+                      &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
+                                           "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
+                                           add_past_entry, .is_history = true });
 }
 
 int command_maintenance_list(struct ctl *ctl)
 {
-    return list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
-                                          "HOST,STATE,START,END,ANSWERS", add_maintenance });
+    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
+                                                "HOST,STATE,START,END,ANSWERS", add_maintenance });
 }

@@ -23,8 +23,7 @@ int command_kill(struct ctl *ctl)
     ctl_parse(ctl, flags, &options, 1);
     TaskName *name =
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
-    return ctl_ask(ctl, FRAME(KILL_TASK, .kill_task = name), FRAME_BODY_DONE) ? EXIT_SUCCESS
-                                                                              : EXIT_FAILURE;
+    return ctl_order(ctl, FRAME(KILL_TASK, .kill_task = name));
 }
 
 static void on_done(void *argument, const char *trouble)
@@ -115,7 +114,7 @@ static void show_use(const TaskView *task)
 
 static void show_task(const TaskView *task)
 {
-    AUTO_RESOURCES struct resources size = bag_of(RESOURCES_OF(task, resources));
+    AUTO_RESOURCES struct resources size = resources_of_list(RESOURCES_OF(task, resources));
     AUTO_FREE char *asked = resources_describe(&size);
     show("Id", task->id);
     show("Run", task->run_id);
@@ -123,6 +122,7 @@ static void show_task(const TaskView *task)
     show("Executor", task->executor_id);
     show("Host", task->hostname);
     show("User", task->user);
+    show("Role", task->role);
     show("Command", task->command);
     show("Asked for", size.count ? asked : NULL);
     show("State", task_state_name(task->state));

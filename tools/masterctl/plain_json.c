@@ -1,6 +1,7 @@
 #include "tools/masterctl/plain_json.h"
 
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/resources/convert.h"
 
 static void write_member(struct buf *out, const char *name, const struct buf *value, bool is_number)
@@ -21,11 +22,12 @@ static void write_resources(struct buf *out, struct resource_list list)
     static const char *const usual[] = { "cpus", "mem", "disk", "gpus" };
     AUTO_RESOURCES struct resources sum = { 0 };
     for (size_t i = 0; i < list.count; i++) {
-        Resource *unreserved = &(Resource){ 0 };
-        struct error checked_by_master;
-        *unreserved = *list.items[i];
-        unreserved->n_reservations = 0;
-        resources_from_list(&sum, (struct resource_list){ &unreserved, 1 }, &checked_by_master);
+        Resource plain = *list.items[i];
+        plain.n_reservations = 0;
+        plain.disk = NULL;
+        plain.shared = NULL;
+        AUTO_RESOURCES struct resources one = resources_of_message(&plain);
+        resources_add(&sum, &one);
     }
     for (size_t i = 0; i < sum.count; i++) {
         AUTO_BUF struct buf value = { 0 };
@@ -36,6 +38,17 @@ static void write_resources(struct buf *out, struct resource_list list)
     for (size_t i = 0; i < COUNT_OF(usual); i++) {
         if (!resources_amount(&sum, usual[i]))
             buf_printf(out, "%s\"%s\":0", out->data[out->length - 1] == '{' ? "" : ",", usual[i]);
+    }
+}
+
+/* A limit of 0 is not the same as none. */
+static void write_limits(struct buf *out, struct resource_list list)
+{
+    for (size_t i = 0; i < list.count; i++) {
+        AUTO_RESOURCES struct resources one = resources_of_message(list.items[i]);
+        AUTO_BUF struct buf value = { 0 };
+        buf_puts(&value, format_milli(resources_amount(&one, list.items[i]->name)).text);
+        write_member(out, list.items[i]->name, &value, true);
     }
 }
 
@@ -56,7 +69,9 @@ static bool write_field(struct buf *out, const ProtobufCMessage *message,
     size_t count = pb_count(message, field);
     void *items = count ? pb_value(message, field, 0) : NULL;
     buf_putc(out, '{');
-    if (field->descriptor == Resource_DESCRIPTOR)
+    if (text_equal(field->name, "limits"))
+        write_limits(out, (struct resource_list){ items, count });
+    else if (field->descriptor == Resource_DESCRIPTOR)
         write_resources(out, (struct resource_list){ items, count });
     else
         write_attributes(out, (struct attribute_list){ items, count });

@@ -17,6 +17,7 @@ struct options {
     const char *name;
     struct flag_list env;
     struct flag_list uris;
+    struct flag_list volumes;
     int64_t grace_ms;
     int64_t time_limit_ms;
     double cpu_limit;
@@ -39,6 +40,9 @@ static const struct flag run_flags[] = {
     { "uri", FLAG_LIST, OPTION(uris), NULL,
       "Fetch URI[,executable][,cache][,no-extract][,as=NAME] into the sandbox first, and unpack it "
       "if it is an archive. A path is read on the agent. May be repeated." },
+    { "volume", FLAG_LIST, OPTION(volumes), NULL,
+      "Use a persistent volume of the role, as ID[:PATH[:ro]]. PATH is within the sandbox, and by "
+      "default the id. May be repeated." },
     { "name", FLAG_TEXT, OPTION(name), NULL,
       "The task's name, with which its id begins. By default the program's." },
     { "grace", FLAG_DURATION, OPTION(grace_ms), "3s",
@@ -203,6 +207,7 @@ static int see_through(struct batch *batch)
     signal_handle(&signals, base, SIGTERM, on_signal, batch);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* under nohup it stays ignored */
         signal_handle(&signals, base, SIGHUP, on_signal, batch);
+    batch_start(batch);
     if (mezzo_run(batch->mezzo) < 0) {
         report_error(&batch->report, "%s", mezzo_error());
         batch->exit_code = EXIT_FAILURE;
@@ -213,6 +218,36 @@ static int see_through(struct batch *batch)
     return batch->report.finished == batch->report.total ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static struct mezzo *create_framework(struct batch *batch, const char *user, const char *role)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const FrameworkInfoCapabilityType capabilities[] = {
+        FRAMEWORK_INFO_CAPABILITY_TYPE_RESERVATION_REFINEMENT,
+        FRAMEWORK_INFO_CAPABILITY_TYPE_SHARED_RESOURCES,
+        FRAMEWORK_INFO_CAPABILITY_TYPE_GPU_RESOURCES,
+    };
+    bool needs_gpus = resources_amount(&batch->size, "gpus") > 0;
+    FrameworkInfo *info = MSG(FrameworkInfo, .user = text_or(user, ""), .role = role,
+                              .name = arena_printf(&arena, "masterctl run %s", batch->id_prefix));
+    for (size_t i = 0; i < COUNT_OF(capabilities) - !needs_gpus; i++)
+        PB_APPEND(&arena, info, capabilities,
+                  ARENA_MSG(&arena, FrameworkInfoCapability, SET(type, capabilities[i])));
+    struct mezzo *mezzo = mezzo_create(info, batch_on_event, batch);
+    if (!mezzo)
+        say("%s", mezzo_error());
+    return mezzo;
+}
+
+static void constrain(struct mezzo *mezzo, const char *role,
+                      SchedulerOfferConstraintsRoleConstraints *constraints)
+{
+    SchedulerOfferConstraintsRoleConstraintsEntry *entry =
+        MSG(SchedulerOfferConstraintsRoleConstraintsEntry, .key = role, .value = constraints);
+    if (constraints)
+        mezzo_use_constraints(mezzo, MSG(SchedulerOfferConstraints, .role_constraints = &entry,
+                                         .n_role_constraints = 1));
+}
+
 int command_run(struct ctl *ctl)
 {
     struct shape shape = { 0 };
@@ -220,28 +255,23 @@ int command_run(struct ctl *ctl)
     ctl->flags.groups[0] = (struct flag_group){ shape_flags, &shape, .command_line_only = true };
     ctl_parse(ctl, run_flags, &options, CTL_COMMAND_LINE);
     const TaskInfo *task = describe_task(ctl, &options);
+    SchedulerOfferConstraintsRoleConstraints *constraints = shape_constraints(ctl, &shape);
     struct batch batch = { .task = task,
                            .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
                            .size = shape_resources(ctl, &shape),
-                           .role = shape.role,
                            .retries = options.retries,
                            .report = { .total = (uint64_t)options.count, .quiet = options.quiet } };
-
-    FrameworkInfoCapability *gpus =
-        MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_GPU_RESOURCES));
-    AUTO_FREE char *name = xasprintf("masterctl run %s", batch.id_prefix);
-    batch.mezzo = mezzo_create(MSG(FrameworkInfo, .user = text_or(options.user, ""), .name = name,
-                                   .role = shape.role, .capabilities = &gpus,
-                                   .n_capabilities = shape.gpus > 0),
-                               batch_on_event, &batch);
+    bool has_volumes = true;
+    for (size_t i = 0; has_volumes && i < options.volumes.count; i++)
+        has_volumes = volume_add_to(ctl, shape.role, options.volumes.items[i], &batch.size);
+    batch.mezzo = has_volumes ? create_framework(&batch, options.user, shape.role) : NULL;
     int exit_code = EXIT_FAILURE;
     if (batch.mezzo) {
         mezzo_set_master(batch.mezzo, ctl->master);
         mezzo_set_client_file(batch.mezzo, ctl->client_file);
         mezzo_set_notice_handler(batch.mezzo, batch_on_notice);
+        constrain(batch.mezzo, shape.role, constraints);
         exit_code = see_through(&batch);
-    } else {
-        say("%s", mezzo_error());
     }
     batch_free(&batch);
     report_finish(&batch.report);

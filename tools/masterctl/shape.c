@@ -1,4 +1,4 @@
-/* The size of a task as flags, and `masterctl why`. */
+/* The size and place of a task as flags. */
 #include <inttypes.h>
 
 #include "tools/masterctl/ctl.h"
@@ -15,6 +15,9 @@ const struct flag shape_flags[] = {
     { "resources", FLAG_TEXT, SHAPE(other), NULL,
       "Amounts of other resources, such as 'licences:1;fpgas:2'." },
     { "role", FLAG_TEXT, SHAPE(role), "*", "The role to run in." },
+    { "constraint", FLAG_LIST, SHAPE(constraints), NULL,
+      "Only on agents whose attribute or hostname is so: NAME=TEXT, NAME!=TEXT, "
+      "NAME~REGEX, NAME!~REGEX, NAME or !NAME. May be repeated." },
     { 0 },
 };
 
@@ -53,25 +56,76 @@ struct resources shape_resources(const struct ctl *ctl, const struct shape *shap
     ctl_usage_error(ctl, "%s", result < 0 ? err.text : "a task must ask for some resource");
 }
 
-Frame *shape_question(const struct resources *size, const char *role, struct arena *arena)
+#define SELECTOR(name) SCHEDULER_ATTRIBUTE_CONSTRAINT_SELECTOR_##name
+#define PREDICATE(arena, kind, member, type, ...)                                          \
+    ARENA_MSG(arena, SchedulerAttributeConstraintPredicate,                                \
+              .predicate_case = SCHEDULER_ATTRIBUTE_CONSTRAINT_PREDICATE_PREDICATE_##kind, \
+              .member =                                                                    \
+                  ARENA_MSG(arena, SchedulerAttributeConstraintPredicate##type, __VA_ARGS__))
+
+static SchedulerAttributeConstraintSelector *selector_for(const char *name, struct arena *arena)
 {
-    struct resource_list list =
-        resources_to_list(size, (struct resource_format){ .refined = true }, arena);
-    return ARENA_MSG(arena, Frame, .body_case = FRAME_BODY_EXPLAIN,
-                     .explain = ARENA_MSG(arena, Explain, LIST(resources, list), .role = role));
+    static const char *const built_in[] = { [SELECTOR(PSEUDOATTRIBUTE_TYPE_HOSTNAME)] = "hostname",
+                                            [SELECTOR(PSEUDOATTRIBUTE_TYPE_REGION)] = "@region",
+                                            [SELECTOR(PSEUDOATTRIBUTE_TYPE_ZONE)] = "@zone" };
+    for (size_t i = 0; i < COUNT_OF(built_in); i++) {
+        if (text_equal(name, built_in[i]))
+            return ARENA_MSG(arena, SchedulerAttributeConstraintSelector,
+                             .selector_case = SELECTOR(SELECTOR_PSEUDOATTRIBUTE_TYPE),
+                             .pseudoattribute_type =
+                                 (SchedulerAttributeConstraintSelectorPseudoattributeType)i);
+    }
+    return ARENA_MSG(arena, SchedulerAttributeConstraintSelector,
+                     .selector_case = SELECTOR(SELECTOR_ATTRIBUTE_NAME), .attribute_name = name);
 }
 
-int command_why(struct ctl *ctl)
+/* `test` is what follows the name and any '!'. */
+static SchedulerAttributeConstraintPredicate *predicate_for(const char *test, bool is_negated,
+                                                            struct arena *arena)
 {
-    struct shape shape = { 0 };
-    ctl_parse(ctl, shape_flags, &shape, 0);
-    AUTO_RESOURCES struct resources size = shape_resources(ctl, &shape);
-    const Frame *answer =
-        ctl_ask(ctl, shape_question(&size, shape.role, &ctl->flags.arena), FRAME_BODY_EXPLANATION);
-    if (!answer)
-        return EXIT_FAILURE;
-    AUTO_BUF struct buf line = { 0 };
-    text_escape(&line, answer->explanation->message, strlen(answer->explanation->message));
-    puts(buf_text(&line));
-    return EXIT_SUCCESS;
+    if (*test == '=')
+        return is_negated
+                   ? PREDICATE(arena, TEXT_NOT_EQUALS, text_not_equals, TextNotEquals,
+                               .value = test + 1)
+                   : PREDICATE(arena, TEXT_EQUALS, text_equals, TextEquals, .value = test + 1);
+    if (*test == '~')
+        return is_negated
+                   ? PREDICATE(arena, TEXT_NOT_MATCHES, text_not_matches, TextNotMatches,
+                               .regex = test + 1)
+                   : PREDICATE(arena, TEXT_MATCHES, text_matches, TextMatches, .regex = test + 1);
+    return is_negated ? PREDICATE(arena, NOT_EXISTS, not_exists, NotExists)
+                      : PREDICATE(arena, EXISTS, exists, Exists);
+}
+
+static SchedulerAttributeConstraint *parse_constraint(struct ctl *ctl, const char *text)
+{
+    struct arena *arena = &ctl->flags.arena;
+    bool must_lack = *text == '!';
+    char *name = arena_strdup(arena, text + must_lack);
+    size_t length = strcspn(name, "=~!:<> ");
+    bool is_negated = name[length] == '!';
+    const char *test = text + must_lack + length + is_negated;
+    if (!length || !text_is_valid(text, strlen(text)) ||
+        (name[length] &&
+         (must_lack || !*test || !strchr("=~", *test) || !test[1] || test[1] == '=')))
+        ctl_usage_error(ctl,
+                        "--constraint: '%s' is not NAME=TEXT, NAME!=TEXT, NAME~REGEX, NAME!~REGEX, "
+                        "NAME or !NAME",
+                        text);
+    name[length] = '\0';
+    return ARENA_MSG(arena, SchedulerAttributeConstraint, .selector = selector_for(name, arena),
+                     .predicate = predicate_for(test, must_lack || is_negated, arena));
+}
+
+SchedulerOfferConstraintsRoleConstraints *shape_constraints(struct ctl *ctl,
+                                                            const struct shape *shape)
+{
+    struct arena *arena = &ctl->flags.arena;
+    SchedulerOfferConstraintsRoleConstraints *any =
+        ARENA_MSG(arena, SchedulerOfferConstraintsRoleConstraints);
+    PB_APPEND(arena, any, groups, ARENA_MSG(arena, SchedulerOfferConstraintsRoleConstraintsGroup));
+    for (size_t i = 0; i < shape->constraints.count; i++)
+        PB_APPEND(arena, any->groups[0], attribute_constraints,
+                  parse_constraint(ctl, shape->constraints.items[i]));
+    return shape->constraints.count ? any : NULL;
 }

@@ -46,7 +46,7 @@ static void add_row(struct top *top, const TaskView *task)
         (top->options.host && strcasecmp(top->options.host, task->hostname) != 0))
         return;
     struct row *host = map_get(&top->rows_by_run, text_or(task->hosting_run_id, ""));
-    AUTO_RESOURCES struct resources asked = bag_of(RESOURCES_OF(task, resources));
+    AUTO_RESOURCES struct resources asked = resources_of_list(RESOURCES_OF(task, resources));
     if (host)
         resources_add(&host->asked, &asked);
     if (task->hosting_run_id)
@@ -142,7 +142,7 @@ static int busiest_first(const void *a, const void *b)
 
 static void add_cells(struct table *table, const UsageView *view)
 {
-    AUTO_RESOURCES struct resources asked = bag_of(RESOURCES_OF(view, resources));
+    AUTO_RESOURCES struct resources asked = resources_of_list(RESOURCES_OF(view, resources));
     table_cell(table, "%s", view->id);
     table_cell(table, "%s", view->user);
     table_cell(table, "%s", view->hostname);

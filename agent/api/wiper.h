@@ -1,0 +1,13 @@
+/* Deletes the data of destroyed volumes, one at a time and in the order asked. */
+#pragma once
+
+#include "common/wire/pb.h"
+
+struct event_base;
+struct wiper;
+
+/* Borrows `agent` and `work_dir`. */
+struct wiper *wiper_create(struct event_base *base, const AgentInfo *agent, const char *work_dir,
+                           void (*send)(void *context, const Frame *frame), void *context);
+void wiper_destroy(struct wiper *wiper); /* accepts NULL */
+void wiper_serve(struct wiper *wiper, const VolumeWipe *request);

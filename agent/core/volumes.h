@@ -1,0 +1,12 @@
+/* The persistent volumes among a run's resources. */
+#pragma once
+
+#include "common/resources/convert.h"
+
+/* Whether `resource` is well formed, and on a disk that this agent was told to offer. A master
+ * that may not run tasks as root must not be able to name any other directory. */
+int volume_check(const AgentInfo *agent, const Resource *resource, struct error *err);
+int volumes_check(const AgentInfo *agent, const RunLaunch *launch, struct error *err);
+/* Adds the lines that agent/shim/volumes.h describes. */
+void volume_describe(struct buf *out, const Resource *volume);
+void volumes_describe(struct buf *out, const TaskInfo *task);

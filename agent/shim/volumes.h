@@ -1,0 +1,25 @@
+/* Persistent volumes on disk. Each appears in a sandbox as a link to its directory.
+ *
+ * A list has four lines for each: the root of its disk, empty for the work directory; its
+ * directory beneath that, empty for a MOUNT disk; its place in the sandbox; and "rw" or "ro". */
+#pragma once
+
+#include "common/base/error.h"
+
+/* Which mkfs makes, and which is no volume's content. */
+#define LOST_AND_FOUND "lost+found"
+
+struct volume_place {
+    const char *root;
+    const char *beneath;
+    const char *link;
+    bool is_read_only;
+};
+
+/* Cuts the next off *list, and returns false if there is none. */
+bool volume_next(char **list, const char *work_dir, struct volume_place *volume);
+/* Through no link, and no directory that a user could have put there. Fails with err->sys ==
+ * ENOENT if it is not there and is not to be created. */
+int volume_open(const struct volume_place *volume, bool create, struct error *err);
+/* A read-only one takes the calling process into a mount namespace of its own. */
+int volumes_attach(const char *list, const char *work_dir, const char *sandbox, struct error *err);

@@ -1,0 +1,230 @@
+#include "master/core/acls.h"
+
+#include <jansson.h>
+
+#include "master/core/state.h"
+
+static const struct {
+    const char *name;
+    const char *object; /* the key of a rule's second side */
+    const char *deed;
+    const char *who_may; /* without a rule */
+} actions[ACL_ACTIONS] = {
+    [ACL_REGISTER_FRAMEWORKS] = { "register_frameworks", "roles", "use the role" },
+    [ACL_RUN_TASKS] = { "run_tasks", "users", "run tasks as",
+                        "only an operator may name another user" },
+    [ACL_TEARDOWN_FRAMEWORKS] = { "teardown_frameworks", "framework_principals",
+                                  "tear down a framework of", "only its owner or an operator may" },
+    [ACL_RESERVE_RESOURCES] = { "reserve_resources", "roles", "reserve resources for",
+                                "that is for operators" },
+    [ACL_UNRESERVE_RESOURCES] = { "unreserve_resources", "reserver_principals",
+                                  "undo a reservation by", "that is for operators" },
+    [ACL_CREATE_VOLUMES] = { "create_volumes", "roles", "create volumes for",
+                             "that is for operators" },
+    [ACL_DESTROY_VOLUMES] = { "destroy_volumes", "creator_principals", "destroy a volume of",
+                              "only its owner or an operator may" },
+    [ACL_RESIZE_VOLUMES] = { "resize_volumes", "roles", "resize this volume of the role",
+                             "only its owner or an operator may" },
+    [ACL_UPDATE_WEIGHTS] = { "update_weights", "roles", "set the weight of",
+                             "that is for operators" },
+    [ACL_UPDATE_QUOTAS] = { "update_quotas", "roles", "set the quota of", "that is for operators" },
+};
+
+struct entity {
+    enum { SOME, ANY, NONE } type;
+    const char **values;
+    size_t count;
+};
+
+struct rule {
+    struct entity principals;
+    struct entity objects;
+};
+
+struct acls {
+    struct arena arena;
+    bool is_permissive;
+    struct rule *rules[ACL_ACTIONS];
+    size_t counts[ACL_ACTIONS];
+};
+
+/* ---- Reading. The generic JSON reader skips what it does not know, which here must not happen. */
+
+static int read_values(struct entity *entity, const json_t *values, bool are_roles,
+                       struct arena *arena, struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(values); i++) {
+        const char *value = json_string_value(json_array_get(values, i));
+        if (!text_is_set(value))
+            return error_set(err, "values[%zu] is not a name in quotes", i);
+        size_t length = strlen(value);
+        bool is_prefix = length > 2 && text_equal(value + length - 2, "/%");
+        if (strchr(value, '%') &&
+            !(are_roles && is_prefix && strchr(value, '%') == value + length - 1))
+            return error_set(err, "'%s': %% can only end a role, as in 'eng/%%'", value);
+        if (are_roles && check_role(value, err) < 0)
+            return -1;
+        ARENA_APPEND(arena, entity->values, entity->count, arena_strdup(arena, value));
+    }
+    return 0;
+}
+
+static int read_entity(struct entity *entity, const json_t *rule, const char *key,
+                       struct arena *arena, struct error *err)
+{
+    const json_t *json = json_object_get(rule, key);
+    const json_t *values = json_object_get(json, "values");
+    const char *type = json_string_value(json_object_get(json, "type"));
+    entity->type = text_equal(type, "ANY") ? ANY : text_equal(type, "NONE") ? NONE : SOME;
+    size_t keys = (size_t)(values != NULL) + (entity->type != SOME || text_equal(type, "SOME"));
+    if (json_object_size(json) != keys ||
+        (entity->type == SOME ? !json_array_size(values) : values != NULL))
+        return error_set(err,
+                         "`%s` must be {\"values\": [NAME, ...]}, {\"type\": \"ANY\"} or "
+                         "{\"type\": \"NONE\"}",
+                         key);
+    return read_values(entity, values, text_equal(key, "roles"), arena, err) < 0
+               ? error_wrap(err, "%s", key)
+               : 0;
+}
+
+static int read_rules(struct acls *acls, enum acl_action action, const json_t *list,
+                      struct error *err)
+{
+    if (!json_is_array(list))
+        return error_set(err, "`%s` must be a list of rules", actions[action].name);
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *json = json_array_get(list, i);
+        struct rule rule = { 0 };
+        if (read_entity(&rule.principals, json, "principals", &acls->arena, err) < 0 ||
+            read_entity(&rule.objects, json, actions[action].object, &acls->arena, err) < 0 ||
+            (json_object_size(json) != 2 &&
+             error_set(err, "it may have only `principals` and `%s`", actions[action].object) < 0))
+            return error_wrap(err, "%s[%zu]", actions[action].name, i);
+        ARENA_APPEND(&acls->arena, acls->rules[action], acls->counts[action], rule);
+    }
+    return 0;
+}
+
+static int read_member(struct acls *acls, const char *key, const json_t *value, struct error *err)
+{
+    if (text_equal(key, "permissive")) {
+        acls->is_permissive = json_is_true(value);
+        return json_is_boolean(value) ? 0 : error_set(err, "`permissive` must be true or false");
+    }
+    AUTO_BUF struct buf known = { 0 };
+    for (enum acl_action action = 0; action < ACL_ACTIONS; action++) {
+        if (text_equal(key, actions[action].name))
+            return read_rules(acls, action, value, err);
+        buf_separate(&known, ", ");
+        buf_puts(&known, actions[action].name);
+    }
+    return error_set(
+        err,
+        "Mezzo would not enforce `%.100s`; remove it, and see what mezzo-master(8) lets "
+        "users do. It enforces %s",
+        key, known.data);
+}
+
+static int read_file(struct acls *acls, json_t *root, struct error *err)
+{
+    if (!json_is_object(root))
+        return error_set(err, "expected a JSON object");
+    for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at)) {
+        if (read_member(acls, json_object_iter_key(at), json_object_iter_value(at), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+struct acls *acls_parse(const char *json, struct error *err)
+{
+    json_error_t problem;
+    json_t *root = json_loads(json, JSON_REJECT_DUPLICATES, &problem);
+    struct acls *acls = NEW(struct acls, .is_permissive = true);
+    int result = root ? read_file(acls, root, err)
+                      : error_set(err, "line %d: %s", problem.line, problem.text);
+    json_decref(root);
+    if (result < 0) {
+        acls_destroy(acls);
+        return NULL;
+    }
+    if (!acls->is_permissive)
+        log_warn(
+            "ACLs are not permissive effect=that denies only the actions that a rule can name; "
+            "who may look at what, and manage agents, is as mezzo-master(8) says");
+    return acls;
+}
+
+void acls_destroy(struct acls *acls)
+{
+    if (!acls)
+        return;
+    arena_free(&acls->arena);
+    free(acls);
+}
+
+/* ---- Deciding */
+
+static bool matches(const struct entity *entity, const char *name)
+{
+    for (size_t i = 0; name && i < entity->count; i++) {
+        const char *value = entity->values[i];
+        size_t length = strlen(value);
+        if (value[length - 1] == '%' ? strncmp(value, name, length - 1) == 0
+                                     : text_equal(value, name))
+            return true;
+    }
+    return entity->type != SOME;
+}
+
+static const struct rule *first_match(const struct acls *acls, enum acl_action action,
+                                      const char *principal, const char *object)
+{
+    for (size_t i = 0; acls && i < acls->counts[action]; i++) {
+        const struct rule *rule = &acls->rules[action][i];
+        if (matches(&rule->principals, principal) && matches(&rule->objects, object))
+            return rule;
+    }
+    return NULL;
+}
+
+static bool denies(const struct rule *rule)
+{
+    return rule && (rule->principals.type == NONE || rule->objects.type == NONE);
+}
+
+struct asker asker_of(const struct master *master, const struct peer *peer)
+{
+    const struct identity *identity = &peer->identity;
+    return (struct asker){ master->config.acls,
+                           identity->kind == IDENTITY_ANONYMOUS
+                               ? NULL
+                               : text_or(identity->principal, identity->name),
+                           peer->framework ? peer->framework->info->principal : NULL };
+}
+
+int acls_check(struct asker asker, enum acl_action action, const char *object, bool by_default,
+               struct error *err)
+{
+    const char *who = text_or(asker.principal, "an anonymous caller");
+    const struct rule *rule = first_match(asker.acls, action, asker.principal, object);
+    /* A label proves nothing, so it can gain nothing. But a rule against it by name was meant. */
+    const struct rule *against = first_match(asker.acls, action, asker.label, object);
+    if (!denies(rule) && denies(against) && against->principals.type == SOME) {
+        rule = against;
+        who = asker.label;
+    }
+    if (rule ? !denies(rule) : by_default && (!asker.acls || asker.acls->is_permissive))
+        return 0;
+    error_set(err, "%.255s may not %s %.255s", who, actions[action].deed,
+              text_or(object, "no principal"));
+    struct error denial = *err;
+    if (rule)
+        return error_set(err, "%s: %s[%td] of the master's --acls denies it", denial.text,
+                         actions[action].name, rule - asker.acls->rules[action]);
+    if (!by_default)
+        return error_set(err, "%s: %s", denial.text, actions[action].who_may);
+    return error_set(err, "%s: the master's --acls are not permissive, and no rule in %s allows it",
+                     denial.text, actions[action].name);
+}

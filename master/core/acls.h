@@ -1,0 +1,39 @@
+/* Mesos's --acls file. A rule can deny what Mezzo would allow, and grant what it would not. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/wire/identity.h"
+
+struct acls;
+struct master;
+struct peer;
+
+enum acl_action {
+    ACL_REGISTER_FRAMEWORKS,
+    ACL_RUN_TASKS,
+    ACL_TEARDOWN_FRAMEWORKS,
+    ACL_RESERVE_RESOURCES,
+    ACL_UNRESERVE_RESOURCES,
+    ACL_CREATE_VOLUMES,
+    ACL_DESTROY_VOLUMES,
+    ACL_RESIZE_VOLUMES,
+    ACL_UPDATE_WEIGHTS,
+    ACL_UPDATE_QUOTAS,
+    ACL_ACTIONS
+};
+
+/* Refuses whatever it would not enforce. */
+struct acls *acls_parse(const char *json, struct error *err);
+void acls_destroy(struct acls *acls); /* accepts NULL */
+
+struct asker {
+    const struct acls *acls;
+    const char
+        *principal;    /* what it has proved: a secret's principal, or its user; NULL if nothing */
+    const char *label; /* what its FrameworkInfo says; may be NULL */
+};
+
+struct asker asker_of(const struct master *master, const struct peer *peer);
+/* `object` may be NULL. `by_default` is the answer where no rule gives one. */
+int acls_check(struct asker asker, enum acl_action action, const char *object, bool by_default,
+               struct error *err);

@@ -1,0 +1,116 @@
+#include "master/core/reservations.h"
+
+#include "master/core/allocator.h"
+#include "master/core/fairness.h"
+#include "master/core/quota.h"
+
+void reservations_count_agent(struct master *master, const struct agent *agent,
+                              enum direction direction)
+{
+    fairness_change_capacity(master, &agent->total, direction);
+    quota_change_reservations(master, &agent->total, direction);
+    if (!agent->total.count || resources_amount(&agent->total, "gpus"))
+        return;
+    if (direction == ACQUIRE)
+        master->agents_without_gpus++;
+    else if (--master->agents_without_gpus == 0)
+        allocator_search_for_all(master);
+}
+
+/* Moves as much as there is of its origin in `total` over to `made`'s kind. */
+static void convert_origin(struct resources *total, const struct resource *made)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    Resource *message = resource_to_message(made, REFINED, &arena);
+    AUTO_RESOURCES struct resources origin = resources_of_message(resource_origin(message, &arena));
+    AUTO_RESOURCES struct resources lacking = resources_copy(&origin);
+    resources_subtract(&lacking, total);
+    if (lacking.count && kind_is_whole(made->kind))
+        return;
+    resources_subtract(total, &origin);
+    resources_add_one(total, made);
+    if (!lacking.count)
+        return;
+    struct resource excess = lacking.items[0];
+    excess.kind = made->kind;
+    resources_subtract(total, &(struct resources){ &excess, 1 });
+}
+
+void reservations_set_base(struct master *master, struct agent *agent, struct resources base)
+{
+    /* Volumes first, since they hold data. */
+    for (int volumes = 1; volumes >= 0; volumes--) {
+        for (size_t i = 0; i < agent->converted.count; i++) {
+            if ((kind_volume(agent->converted.items[i].kind) != NULL) == volumes)
+                convert_origin(&base, &agent->converted.items[i]);
+        }
+    }
+    /* Counted before the old is taken out, so that its roles and counts do not pass through zero.
+     */
+    struct agent before = { .total = agent->total };
+    agent->total = base;
+    if (agent->state != AGENT_UNREACHABLE) {
+        reservations_count_agent(master, agent, ACQUIRE);
+        reservations_count_agent(master, &before, RELEASE);
+    }
+    resources_free(&before.total);
+    allocator_agent_changed(master, agent);
+}
+
+static void write_record(struct master *master, const struct agent *agent, bool erase)
+{
+    AUTO_FREE char *resources = resources_store(&agent->converted);
+    journal_write(
+        &master->journal,
+        MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_RESERVATIONS,
+            .reservations = MSG(ReservationRow, .agent_id = agent->id,
+                                .hostname = agent->info->hostname, .resources = resources)));
+}
+
+static void recount(struct master *master, struct agent *agent)
+{
+    reservations_set_base(master, agent, resources_of_list(RESOURCES_OF(agent->info, resources)));
+}
+
+void reservations_convert(struct master *master, struct agent *agent,
+                          const struct resources *consumed, const struct resources *produced)
+{
+    resources_subtract(&agent->converted, consumed);
+    for (size_t i = 0; i < produced->count; i++) {
+        if (kind_is_dynamic(produced->items[i].kind))
+            resources_add_one(&agent->converted, &produced->items[i]);
+    }
+    recount(master, agent);
+    write_record(master, agent, !agent->converted.count);
+    agent->conversion_ticket = journal_ticket(&master->journal);
+}
+
+struct resources reservations_missing(const struct agent *agent)
+{
+    struct resources missing = resources_copy(&agent->converted);
+    resources_subtract(&missing, &agent->total);
+    return missing;
+}
+
+int reservations_restore(struct master *master, const ReservationRow *row, struct error *err)
+{
+    struct agent *agent = map_get(&master->agents_by_id, row->agent_id);
+    if (!agent)
+        return error_set(err, "its agent is not stored");
+    if (resources_parse(&agent->converted, text_or(row->resources, ""), err) < 0)
+        return -1;
+    recount(master, agent);
+    return 0;
+}
+
+void reservations_erase(struct master *master, const struct agent *agent)
+{
+    if (!agent->converted.count)
+        return;
+    AUTO_FREE char *resources = resources_format(&agent->converted);
+    log_warn(
+        "reservations forgotten agent=%s host=%s resources=%s effect=the data of volumes stays "
+        "on the host, and is found by volumes of the same role and id",
+        agent->id, agent->address, resources);
+    write_record(master, agent, true);
+}

@@ -1,0 +1,19 @@
+/* An agent's total: what it says it has, with the dynamic reservations and volumes made of that.
+ * The master alone stores those. They are kept even while the agent has too little for them. */
+#pragma once
+
+#include "master/core/state.h"
+
+/* Takes over `base`. */
+void reservations_set_base(struct master *master, struct agent *agent, struct resources base);
+/* Adds its total to the cluster's, or takes it out. */
+void reservations_count_agent(struct master *master, const struct agent *agent,
+                              enum direction direction);
+/* No task uses `consumed`, and no offer holds it. */
+void reservations_convert(struct master *master, struct agent *agent,
+                          const struct resources *consumed, const struct resources *produced);
+/* What the agent has no room for at present. The caller frees them. */
+struct resources reservations_missing(const struct agent *agent);
+
+int reservations_restore(struct master *master, const ReservationRow *row, struct error *err);
+void reservations_erase(struct master *master, const struct agent *agent);

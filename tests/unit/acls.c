@@ -1,0 +1,65 @@
+#include "master/core/acls.h"
+#include "tests/unit/unit.h"
+
+#define RULE(who, what) "{'principals':" who ",'roles':" what "}"
+#define ROLES(rules) "'register_frameworks':[" rules "]"
+#define ANY "{'type':'ANY'}"
+#define NONE "{'type':'NONE'}"
+#define ONLY(name) "{'values':['" name "']}"
+
+static const char *const files[][2] = {
+    { "{}", "read" },
+    { "{'permissive':false," ROLES(RULE(ANY, ONLY("a/%"))) "}", "read" },
+    { "", "!line 1" },
+    { "[]", "!expected a JSON object" },
+    { "{'permissive':'false'}", "!true or false" },
+    { "{'view_tasks':[]}", "!would not enforce `view_tasks`" },
+    { "{'register_framework':[]}", "!would not enforce" },
+    { "{" ROLES("") "," ROLES("") "}", "!duplicate" },
+    { "{'run_tasks':{}}", "!must be a list" },
+    { "{'run_tasks':[" RULE(ANY, ANY) "]}", "!run_tasks[0]: `users` must be" },
+    { "{" ROLES(RULE("{}", ANY)) "}", "!`principals` must be" },
+    { "{" ROLES(RULE("{'type':'ALL'}", ANY)) "}", "!`principals` must be" },
+    { "{" ROLES(RULE("{'type':'NONE','values':['a']}", ANY)) "}", "!`principals` must be" },
+    { "{" ROLES(RULE("{'values':'a'}", ANY)) "}", "!`principals` must be" },
+    { "{" ROLES(RULE(ONLY("a%"), ANY)) "}", "!can only end a role" },
+    { "{" ROLES(RULE(ANY, ONLY("a b"))) "}", "!role" },
+    { "{" ROLES("{'principals':" ANY ",'roles':" ANY ",'users':" ANY "}") "}", "!may have only" },
+};
+
+TEST_ROWS(nothing_in_a_file_is_skipped, files)
+{
+    struct error err;
+    struct acls *acls = acls_parse(with_double_quotes(files[_i][0]), &err);
+    expect_outcome(files[_i][0], acls ? "read" : failure(&err), files[_i][1]);
+    acls_destroy(acls);
+}
+
+#define FOR_ANN ROLES(RULE(ONLY("ann"), ONLY("a/%")) "," RULE(NONE, ONLY("a/%")))
+
+/* The rules, the principal, its label, the role, and the result. */
+static const char *const questions[][5] = {
+    { FOR_ANN, "ann", NULL, "a/b", "allowed" },
+    { FOR_ANN, "bob", NULL, "a/b", "!bob may not use the role a/b: register_frameworks[1]" },
+    { FOR_ANN, "bob", "ann", "a/b", "!bob may not" },
+    { FOR_ANN, NULL, "ann", "a/b", "!an anonymous caller may not" },
+    { FOR_ANN, "bob", NULL, "a", "allowed" },
+    { FOR_ANN, "bob", NULL, "ab", "allowed" },
+    { "'permissive':false," FOR_ANN, "ann", NULL, "b", "!not permissive" },
+    { ROLES(RULE(ONLY("ann"), NONE)), "ann", NULL, "*", "!ann may not" },
+    { ROLES(RULE(ONLY("ann"), NONE)), "bob", "ann", "*", "!ann may not" },
+    { ROLES(RULE(ANY, ANY) "," RULE(NONE, ANY)), "bob", NULL, "b", "allowed" },
+};
+
+TEST_ROWS(the_first_rule_that_matches_decides, questions)
+{
+    const char *const *row = questions[_i];
+    struct error err;
+    struct acls *acls =
+        acls_parse(with_double_quotes(arena_printf(&scratch, "{%s}", row[0])), &err);
+    REQUIRE_OK(acls, err);
+    int result = acls_check((struct asker){ acls, row[1], row[2] }, ACL_REGISTER_FRAMEWORKS, row[3],
+                            true, &err);
+    expect_outcome(row[0], result == 0 ? "allowed" : failure(&err), row[4]);
+    acls_destroy(acls);
+}

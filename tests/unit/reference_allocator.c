@@ -1,0 +1,294 @@
+/* Random histories, in which every offer must be the one that a slow and plain allocator would
+ * make, and none that it would make may be missing. That one keeps no accounts: it adds everything
+ * up again for each decision. Where shares are equal, it allows either. */
+#include "tests/unit/unit.h"
+#include "tools/bench/fleet.h"
+
+enum { CPUS, MEM, NAMES };
+enum { MOST_AGENTS = 6, MOST_FRAMEWORKS = 10, STEPS = 300, NO_LIMIT = 1 << 30 };
+
+static const char *const names[NAMES] = { "cpus", "mem" };
+static const int64_t units[NAMES] = { 1000, 256000 };
+static const char *const roles[] = { "*", "a", "a/x", "a/y", "a/y/z", "b", "b/x" };
+
+enum { ROLES = COUNT_OF(roles) };
+
+static struct model {
+    struct rng rng;
+    struct fleet *fleet;
+    double weights[ROLES];
+    int64_t limits[ROLES][NAMES];
+    struct {
+        struct puppet *puppet;
+        struct resources total;
+    } agents[MOST_AGENTS];
+    size_t agent_count;
+    struct claim {
+        struct puppet *puppet;
+        const char *path; /* ROLE/./USER/FRAMEWORK/ */
+        bool suppressed;
+    } claims[MOST_FRAMEWORKS];
+    size_t claim_count;
+    uint64_t next_offer; /* those from this serial on are not accounted yet */
+} model;
+
+/* ---- The reference */
+
+/* What the frameworks beneath `path` hold, on one agent or on all. */
+static struct resources held(const char *path, const struct puppet *agent)
+{
+    struct resources sum = { 0 };
+    for (size_t i = 0; i < model.claim_count; i++) {
+        const struct puppet *framework = model.claims[i].puppet;
+        if (!text_starts_with(model.claims[i].path, path))
+            continue;
+        LIST_EACH (run, &framework->runs, struct puppet_run, link) {
+            if (!agent || run->agent == agent)
+                resources_add(&sum, &run->resources);
+        }
+        LIST_EACH (offer, &framework->offers, struct puppet_offer, link) {
+            if (offer->serial < model.next_offer && (!agent || offer->agent == agent))
+                resources_add(&sum, &offer->resources);
+        }
+    }
+    return sum;
+}
+
+static struct resources capacity(void)
+{
+    struct resources sum = { 0 };
+    for (size_t i = 0; i < model.agent_count; i++)
+        resources_add(&sum, &model.agents[i].total);
+    return sum;
+}
+
+static const char *path_of(size_t role)
+{
+    return arena_printf(&scratch, "%s/", roles[role]);
+}
+
+static double weighted_share(const char *path)
+{
+    AUTO_RESOURCES struct resources part = held(path, NULL);
+    AUTO_RESOURCES struct resources whole = capacity();
+    double share = 0;
+    for (size_t name = 0; name < NAMES; name++)
+        share = MAX(share, (double)resources_amount(&part, names[name]) /
+                               (double)resources_amount(&whole, names[name]));
+    for (size_t role = 0; role < ROLES; role++)
+        share /= text_equal(path, path_of(role)) ? model.weights[role] : 1;
+    return share;
+}
+
+static int64_t reserved_for(const struct resources *bag, const char *role, size_t name)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < bag->count; i++) {
+        const struct resource_kind *kind = bag->items[i].kind;
+        if (text_equal(kind->name, names[name]) && text_equal(kind->role, role))
+            sum += bag->items[i].milli;
+    }
+    return sum;
+}
+
+/* Only the role a has reservations. It consumes them whether or not they are used. */
+static int64_t room_under_limit(size_t role, size_t name)
+{
+    AUTO_RESOURCES struct resources part = held(path_of(role), NULL);
+    AUTO_RESOURCES struct resources whole = capacity();
+    int64_t consumed = reserved_for(&part, NULL, name) +
+                       reserved_for(text_equal(roles[role], "a") ? &whole : &part, "a", name);
+    return MAX(model.limits[role][name] - consumed, 0);
+}
+
+/* Everything free there that it may use, within its limits. Empty if that is not worth an offer. */
+static struct resources portion(const struct claim *claim, size_t agent)
+{
+    AUTO_RESOURCES struct resources unused = resources_copy(&model.agents[agent].total);
+    AUTO_RESOURCES struct resources taken = held("", model.agents[agent].puppet);
+    AUTO_BUF struct buf text = { 0 };
+    resources_subtract(&unused, &taken);
+    for (size_t name = 0; name < NAMES; name++) {
+        int64_t reserved =
+            text_starts_with(claim->path, "a/") ? reserved_for(&unused, "a", name) : 0;
+        int64_t plain = reserved_for(&unused, NULL, name);
+        int64_t room = NO_LIMIT;
+        for (size_t role = 0; role < ROLES; role++) {
+            if (text_starts_with(claim->path, path_of(role)) && !text_equal(roles[role], "a"))
+                reserved = MIN(reserved, room_under_limit(role, name));
+        }
+        for (size_t role = 0; role < ROLES; role++) {
+            if (text_starts_with(claim->path, path_of(role)))
+                room = MIN(room, room_under_limit(role, name) -
+                                     (text_equal(roles[role], "a") ? 0 : reserved));
+        }
+        plain = MIN(plain, room);
+        if (claim->suppressed || !(reserved + room))
+            return (struct resources){ 0 };
+        buf_printf(&text, "%s(a):%d;%s:%d;", names[name], (int)(reserved / 1000), names[name],
+                   (int)(plain / 1000));
+    }
+    return fleet_resources(text.data);
+}
+
+static bool could_take(const struct claim *claim, size_t agent)
+{
+    AUTO_RESOURCES struct resources part = portion(claim, agent);
+    return part.count > 0;
+}
+
+/* Two frameworks are compared where their paths part. */
+static bool comes_before(const struct claim *a, const struct claim *b)
+{
+    size_t common = 0;
+    while (a->path[common] && a->path[common] == b->path[common])
+        common++;
+    AUTO_FREE char *first = xstrndup(a->path, common + strcspn(a->path + common, "/") + 1);
+    AUTO_FREE char *second = xstrndup(b->path, common + strcspn(b->path + common, "/") + 1);
+    return weighted_share(first) < weighted_share(second) - 1e-9;
+}
+
+/* ---- The comparison */
+
+static void check_offer(const struct puppet_offer *offer)
+{
+    const struct claim *chosen = model.claims;
+    size_t agent = 0;
+    while (chosen->puppet != offer->framework)
+        chosen++;
+    while (model.agents[agent].puppet != offer->agent)
+        agent++;
+    AUTO_RESOURCES struct resources expected = portion(chosen, agent);
+    if (!resources_equal(&expected, &offer->resources))
+        ck_abort_msg("%s is offered %s, not %s", chosen->path, resources_format(&offer->resources),
+                     resources_format(&expected));
+    for (const struct claim *rival = model.claims; rival < model.claims + model.claim_count;
+         rival++) {
+        if (rival != chosen && comes_before(rival, chosen) && could_take(rival, agent))
+            ck_abort_msg("%s is offered what %s should be", chosen->path, rival->path);
+    }
+}
+
+static struct puppet_offer *first_unchecked(void)
+{
+    struct puppet_offer *first = NULL;
+    LIST_EACH (offer, &model.fleet->offers, struct puppet_offer, fleet_link) {
+        if (offer->serial >= model.next_offer && (!first || offer->serial < first->serial))
+            first = offer;
+    }
+    return first;
+}
+
+static void launch_some(struct puppet_offer *offer)
+{
+    AUTO_RESOURCES struct resources size = { 0 };
+    for (size_t name = 0; name < NAMES; name++) {
+        uint64_t there = (uint64_t)(resources_amount(&offer->resources, names[name]) / units[name]);
+        if (there)
+            resources_put_scalar(&size, names[name],
+                                 (int64_t)(1 + rng_below(&model.rng, MIN(there, 3))) * units[name]);
+    }
+    puppet_launch(offer, &size, 1, 0);
+}
+
+/* Every offer is used, so that no framework is ever put last for declining. */
+static void check_until_quiet(void)
+{
+    for (fleet_settle(model.fleet); model.fleet->offers.count; fleet_settle(model.fleet)) {
+        for (const struct puppet_offer *offer; (offer = first_unchecked()) != NULL;) {
+            check_offer(offer);
+            model.next_offer = offer->serial + 1;
+        }
+        LIST_DRAIN (offer, &model.fleet->offers, struct puppet_offer, fleet_link)
+            launch_some(offer);
+    }
+    for (size_t i = 0; i < model.agent_count * model.claim_count; i++) {
+        if (could_take(&model.claims[i % model.claim_count], i / model.claim_count))
+            ck_abort_msg("%s is offered nothing", model.claims[i % model.claim_count].path);
+    }
+}
+
+/* ---- The history */
+
+static int pick(size_t count)
+{
+    return (int)rng_below(&model.rng, count);
+}
+
+static void add_agent(void)
+{
+    int reserves = pick(3) == 0;
+    int cpus = 1 + pick(8);
+    const char *size = arena_printf(&scratch, "cpus:%d;mem:%d;cpus(a):%d;mem(a):%d", cpus,
+                                    256 * (1 + pick(8)), 2 * reserves, 512 * reserves);
+    model.agents[model.agent_count].total = fleet_resources(size);
+    model.agents[model.agent_count].puppet = fleet_add_agent(model.fleet, size);
+    model.agent_count++;
+}
+
+static void add_framework(void)
+{
+    const char *role = roles[pick(ROLES)];
+    const char *user = arena_printf(&scratch, "user%d", pick(3));
+    struct puppet *puppet = fleet_add_framework(model.fleet, user, role);
+    model.claims[model.claim_count++] =
+        (struct claim){ puppet, arena_printf(&scratch, "%s/./%s/%s/", role, user, puppet->id) };
+}
+
+static void change_role(size_t role)
+{
+    SetRolesSetting *setting = MSG(SetRolesSetting, .role = roles[role],
+                                   .quota = MSG(SetRolesQuota), SET(weight, 1 + pick(4)));
+    model.weights[role] = setting->weight;
+    for (size_t name = 0; name < NAMES; name++) {
+        model.limits[role][name] = pick(3) ? NO_LIMIT : pick(12) * units[name];
+        if (model.limits[role][name] != NO_LIMIT)
+            PB_APPEND(
+                &scratch, setting->quota, limits,
+                ARENA_MSG(&scratch, Resource, .name = names[name], .type = VALUE_TYPE_SCALAR,
+                          .scalar = ARENA_MSG(&scratch, ValueScalar,
+                                              .value = (double)model.limits[role][name] / 1000)));
+    }
+    SetRoles *change = MSG(SetRoles, .settings = &setting, .n_settings = 1, SET(force, true));
+    REQUIRE(fleet_ask(model.fleet, FRAME(SET_ROLES, .set_roles = change))->body_case ==
+            FRAME_BODY_DONE);
+}
+
+static void take_step(void)
+{
+    struct claim *claim = &model.claims[pick(model.claim_count)];
+    int what = pick(20);
+    if (what == 0 && model.agent_count < MOST_AGENTS) {
+        add_agent();
+    } else if (what == 1 && model.claim_count < MOST_FRAMEWORKS) {
+        add_framework();
+    } else if (what == 2) {
+        change_role((size_t)pick(ROLES));
+    } else if (what == 3) {
+        claim->suppressed = !claim->suppressed;
+        puppet_call(claim->puppet, claim->suppressed ? CALL(SUPPRESS) : CALL(REVIVE));
+    } else {
+        for (int count = 1 + pick(3); count && claim->puppet->runs.count; count--)
+            puppet_finish(OLDEST_RUN(claim->puppet));
+    }
+}
+
+TEST_TIMES(every_offer_is_the_reference_s, 40)
+{
+    model = (struct model){ SEEDED, fleet_create() };
+    for (size_t role = 0; role < ROLES; role++) {
+        model.weights[role] = 1;
+        model.limits[role][CPUS] = model.limits[role][MEM] = NO_LIMIT;
+    }
+    for (int i = 0; i < 3; i++)
+        add_framework();
+    add_agent();
+    for (int step = 0; step < STEPS; step++) {
+        check_until_quiet();
+        take_step();
+    }
+    ck_assert_uint_gt(model.next_offer, 20);
+    fleet_destroy(model.fleet);
+    for (size_t i = 0; i < model.agent_count; i++)
+        resources_free(&model.agents[i].total);
+}

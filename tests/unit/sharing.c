@@ -1,0 +1,315 @@
+/* Who gets what: the master's core with puppets around it. */
+#include <math.h>
+
+#include "tests/unit/unit.h"
+#include "tools/bench/fleet.h"
+
+#define SLOT "cpus:1;mem:1024"
+
+enum { DEFAULT_FILTER = -1, MOST_FRAMEWORKS = 8 };
+
+static struct fleet *fleet;
+
+/* The size of the tasks that a framework launches, one on each offer that has room for one. */
+static struct map appetites;
+
+static void begin(void)
+{
+    fleet = fleet_create();
+}
+
+static void end(void)
+{
+    fleet_destroy(fleet);
+    map_free(&appetites);
+}
+
+static struct puppet *join(const char *user, const char *role, const char *size)
+{
+    struct puppet *framework = fleet_add_framework(fleet, user, role);
+    map_put(&appetites, framework->id, BORROW(size));
+    return framework;
+}
+
+static void add_agents(size_t count, const char *size)
+{
+    while (count--)
+        fleet_add_agent(fleet, size);
+}
+
+/* A framework without an appetite never answers; one with an empty one declines. */
+static bool answer(struct puppet_offer *offer)
+{
+    const char *appetite = map_get(&appetites, offer->framework->id);
+    if (!appetite)
+        return false;
+    AUTO_RESOURCES struct resources size = fleet_resources(appetite);
+    bool fits = size.count && resources_fit(&offer->resources, &size);
+    puppet_launch(offer, &size, fits, fits ? 0 : DEFAULT_FILTER);
+    return true;
+}
+
+static bool answer_all(void)
+{
+    bool answered = false;
+    LIST_EACH (offer, &fleet->offers, struct puppet_offer, fleet_link)
+        answered |= answer(offer);
+    fleet_settle(fleet);
+    return answered;
+}
+
+static void come_to_rest(void)
+{
+    for (fleet_settle(fleet); answer_all();)
+        continue;
+}
+
+/* Each answer takes `answer_ms`. */
+static void run(int64_t duration_ms, int64_t answer_ms)
+{
+    for (; duration_ms > 0; duration_ms -= answer_ms) {
+        fleet_pass(fleet, answer_ms);
+        answer_all();
+    }
+}
+
+static const char *change(SetRolesSetting *setting)
+{
+    const Frame *done = fleet_ask(
+        fleet, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting, .n_settings = 1)));
+    return done->body_case == FRAME_BODY_DONE
+               ? "done"
+               : arena_printf(&scratch, "!%s", done->refusal->message);
+}
+
+static const char *set_quota(const char *role, const char *guarantee, const char *limit)
+{
+    struct resource_list guarantees = { 0 };
+    struct resource_list limits = { 0 };
+    struct error err;
+    REQUIRE_OK(resource_list_parse(&guarantees, guarantee, NULL, &scratch, &err) == 0, err);
+    REQUIRE_OK(resource_list_parse(&limits, limit, NULL, &scratch, &err) == 0, err);
+    return change(
+        MSG(SetRolesSetting, .role = role,
+            .quota = MSG(SetRolesQuota, LIST(guarantees, guarantees), LIST(limits, limits))));
+}
+
+static const char *first_cause(const struct puppet *framework)
+{
+    const Explanation *why =
+        fleet_ask(fleet, FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = framework->id)))
+            ->explanation;
+    return why->causes[0]->cause;
+}
+
+TEST_TIMES(the_example_of_the_drf_paper_settles_at_three_and_two, 2)
+{
+    begin();
+    struct puppet *a = join("a", "*", "cpus:1;mem:4096");
+    struct puppet *b = join("b", "*", "cpus:3;mem:1024");
+    if (_i) {
+        puppet_demand(a, "cpus:1;mem:4096", 100);
+        puppet_demand(b, "cpus:3;mem:1024", 100);
+    }
+    add_agents(1, "cpus:9;mem:18432");
+    come_to_rest();
+    ck_assert_uint_eq(a->runs.count, 3);
+    ck_assert_uint_eq(b->runs.count, 2);
+    end();
+}
+
+/* On 100 agents of 12 slots. */
+static const struct {
+    struct {
+        const char *user, *role;
+        double weight;
+        size_t slots;
+    } frameworks[MOST_FRAMEWORKS];
+    const char *quota[3][3]; /* role, guarantee, limit */
+} divisions[] = {
+    { { { "a", "x", 1, 200 }, { "b", "y", 2, 400 }, { "c", "z", 3, 600 } } },
+    /* A role is one competitor, however many are beneath it. */
+    { { { "a", "x", 1, 600 },
+        { "b", "y/p", 1, 150 },
+        { "c", "y/q", 2, 300 },
+        { "d", "y", 1, 150 } } },
+    /* And so is a user. */
+    { { { "a", "*", 1, 600 }, { "b", "*", 1, 200 }, { "b", "*", 1, 200 }, { "b", "*", 1, 200 } } },
+    { { { "a", "x", 1, 100 }, { "b", "y", 1, 1100 } }, { { "x", "", "cpus:100" } } },
+    { { { "a", "x", 1, 900 }, { "b", "y", 1, 300 } }, { { "x", "cpus:900", "" } } },
+    /* A guarantee is kept free even for a role without frameworks. */
+    { { { "b", "y", 1, 700 } }, { { "x", "cpus:500", "" } } },
+    { { { "a", "x/p", 1, 50 }, { "b", "x/q", 1, 250 }, { "c", "y", 1, 900 } },
+      { { "x", "", "mem:300G" }, { "x/p", "", "cpus:50" } } },
+    { { { "a", "x/p", 1, 700 }, { "b", "x/q", 1, 300 }, { "c", "y", 1, 200 } },
+      { { "x", "cpus:1000", "" }, { "x/p", "cpus:700", "" } } },
+};
+
+/* They begin far from it: the first framework has all that it can get before the others come. */
+static void settle_division(size_t row, bool states_demand)
+{
+    struct puppet *frameworks[MOST_FRAMEWORKS];
+    size_t count = 0;
+    begin();
+    add_agents(100, "cpus:12;mem:12288");
+    for (size_t i = 0; divisions[row].quota[i][0]; i++)
+        ck_assert_str_eq(set_quota(divisions[row].quota[i][0], divisions[row].quota[i][1],
+                                   divisions[row].quota[i][2]),
+                         "done");
+    for (; divisions[row].frameworks[count].user; count++) {
+        const char *role = divisions[row].frameworks[count].role;
+        change(MSG(SetRolesSetting, .role = role,
+                   SET(weight, divisions[row].frameworks[count].weight)));
+        frameworks[count] = join(divisions[row].frameworks[count].user, role, SLOT);
+        if (states_demand)
+            puppet_demand(frameworks[count], SLOT, UINT32_MAX);
+        come_to_rest();
+    }
+    for (size_t turn = 0; turn < 1200 * count; turn++) {
+        if (frameworks[turn % count]->runs.count)
+            puppet_finish(OLDEST_RUN(frameworks[turn % count]));
+        come_to_rest();
+    }
+    for (size_t i = 0; i < count; i++) {
+        double wanted = (double)divisions[row].frameworks[i].slots;
+        ck_assert_msg(fabs((double)frameworks[i]->runs.count - wanted) <= 0.02 * wanted,
+                      "framework %zu has %zu slots, not %.0f", i, frameworks[i]->runs.count,
+                      wanted);
+    }
+    end();
+}
+
+TEST_ROWS(shares_settle_within_two_percent, divisions)
+{
+    settle_division((size_t)_i, false);
+}
+
+TEST_ROWS(and_so_they_do_with_stated_demand, divisions)
+{
+    settle_division((size_t)_i, true);
+}
+
+/* After x is guaranteed 4 of the cluster's 10 cpus, and limited to 6. */
+static const char *const quota_changes[][4] = {
+    { "y", "cpus:6", "", "done" },
+    { "y", "cpus:7", "", "!11 cpus would be guaranteed in all, and the cluster has 10" },
+    { "y", "cpus:2", "cpus:1", "!whose limit is 1" },
+    { "x/p", "cpus:4", "", "done" },
+    { "x/p", "cpus:5", "", "!beneath 'x' would be guaranteed 5 cpus, but it only 4" },
+    { "y", "ports:[1-2]", "", "!must be a plain amount" },
+    { "y", "", "cpus:1;cpus:2", "!twice" },
+    { "y/../z", "cpus:1", "", "!role" },
+};
+
+TEST_ROWS(quota_that_cannot_hold_is_refused, quota_changes)
+{
+    const char *const *row = quota_changes[_i];
+    begin();
+    add_agents(1, "cpus:10;mem:1024");
+    set_quota("x", "cpus:4", "cpus:6");
+    expect_outcome(row[1], set_quota(row[0], row[1], row[2]), row[3]);
+    end();
+}
+
+/* Before and after they have each declined something. */
+TEST_TIMES(two_hundred_idle_frameworks_do_not_keep_work_waiting, 2)
+{
+    begin();
+    add_agents(1, "cpus:2;mem:2048");
+    struct puppet *busy = join("busy", "*", SLOT);
+    come_to_rest();
+    for (int i = 0; i < 200; i++)
+        join(arena_printf(&scratch, "idle%d", i), "*", "");
+    for (int round = 0; round <= 10 * _i; round++) {
+        puppet_finish(OLDEST_RUN(busy));
+        run(SECOND_MS, 50);
+        ck_assert_uint_eq(busy->runs.count, 2);
+    }
+    end();
+}
+
+TEST(a_framework_that_never_answers_loses_its_offers_and_is_offered_less)
+{
+    begin();
+    struct puppet *silent = join("silent", "*", NULL);
+    add_agents(10, SLOT);
+    run(MINUTE_MS, SECOND_MS);
+    ck_assert_uint_eq(silent->offers.count, 10); /* nobody else wants them */
+    struct puppet *worker = join("worker", "*", SLOT);
+    run(SECOND_MS, 10);
+    ck_assert_uint_eq(worker->runs.count, 10);
+    puppet_finish(OLDEST_RUN(worker));
+    come_to_rest();
+    ck_assert_uint_eq(worker->runs.count, 10);
+
+    puppet_call(worker, CALL(SUPPRESS));
+    while (worker->runs.count)
+        puppet_finish(OLDEST_RUN(worker));
+    run(5 * SECOND_MS, 100);
+    ck_assert_uint_eq(silent->offers.count, 1);
+    ck_assert_str_eq(first_cause(silent), "unanswered");
+    const Frame *listed = fleet_ask(
+        fleet, FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_FRAMEWORKS)));
+    ck_assert_uint_eq(listed->listing->frameworks[0]->unanswered_offers, 10);
+    puppet_launch(OLDEST_OFFER(silent), NULL, 0, 60);
+    fleet_settle(fleet);
+    ck_assert_uint_eq(silent->offers.count, 9);
+    end();
+}
+
+TEST(stated_demand_is_offered_just_what_fits_and_is_needed)
+{
+    begin();
+    struct puppet *framework = join("a", "*", NULL);
+    puppet_demand(framework, "cpus:2;mem:100;ports:1", 3);
+    add_agents(1, "cpus:1;mem:1000;ports:[1-9]");
+    add_agents(3, "cpus:5;mem:1000;disk:50;ports:[1-9]");
+    ck_assert_uint_eq(framework->offers.count, 2);
+    AUTO_FREE char *first = resources_format(&OLDEST_OFFER(framework)->resources);
+    AUTO_RESOURCES struct resources size = fleet_resources("cpus:2;mem:100;ports:1");
+    ck_assert_str_eq(first, "cpus:4;mem:200;ports:[1-2]");
+    puppet_launch(OLDEST_OFFER(framework), &size, 2, 0);
+    fleet_pass(fleet, SECOND_MS);
+    AUTO_FREE char *second = resources_format(&OLDEST_OFFER(framework)->resources);
+    ck_assert_str_eq(second, "cpus:2;mem:100;ports:[1-1]");
+    ck_assert_uint_eq(framework->offers.count, 1);
+    end();
+}
+
+/* The small tasks end one at a time, in an order that never empties an agent by itself. */
+static const int64_t gaps_ms[] = { 100, SECOND_MS, MINUTE_MS };
+
+TEST_ROWS(a_large_task_is_not_starved_by_a_stream_of_small_ones, gaps_ms)
+{
+    enum { AGENTS = 4, SLOTS = 8 };
+    begin();
+    add_agents(AGENTS, "cpus:8;mem:8192");
+    struct puppet *small = join("small", "*", SLOT);
+    come_to_rest();
+    struct puppet *large = join("large", "*", "cpus:8;mem:1024");
+    puppet_demand(large, "cpus:8;mem:1024", 1);
+    for (int ended = 0; !large->runs.count; ended++) {
+        ck_assert_int_lt(ended, 4 * AGENTS * SLOTS);
+        ck_assert_uint_gt(small->runs.count, (AGENTS - 1) * SLOTS); /* only one agent is held */
+        puppet_finish(OLDEST_RUN(small));
+        come_to_rest();
+        run(gaps_ms[_i], 100);
+    }
+    end();
+}
+
+TEST(gathering_is_given_up_where_tasks_never_end)
+{
+    begin();
+    add_agents(1, "cpus:4;mem:4096");
+    struct puppet *small = join("small", "*", SLOT);
+    come_to_rest();
+    puppet_demand(join("large", "*", "cpus:4"), "cpus:4", 1);
+    puppet_demand(small, SLOT, 100);
+    puppet_finish(OLDEST_RUN(small));
+    come_to_rest();
+    ck_assert_str_eq(first_cause(small), "saved");
+    run(11 * SECOND_MS, 100);
+    ck_assert_uint_eq(small->runs.count, 4);
+    end();
+}

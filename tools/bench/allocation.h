@@ -1,0 +1,4 @@
+/* The allocator by itself, in one process. */
+#pragma once
+
+void report_allocation(void);

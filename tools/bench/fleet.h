@@ -1,0 +1,80 @@
+/* The master's core with puppets for agents and frameworks: no network, disk or clock, and no
+ * delay. For measuring the allocator, and for testing it at sizes that the simulator cannot reach.
+ */
+#pragma once
+
+#include "common/base/list.h"
+#include "common/base/map.h"
+#include "common/resources/convert.h"
+#include "master/core/master.h"
+
+struct puppet {
+    struct fleet *fleet;
+    struct peer *peer;
+    const char *name;
+    const char *id;
+
+    /* Of a framework. */
+    FrameworkInfo *info;
+    struct list offers; /* oldest first, as is the next */
+    struct list runs;
+};
+
+struct puppet_offer {
+    struct puppet *framework;
+    struct puppet *agent;
+    Offer *message;
+    uint64_t serial; /* in the order of their making */
+    struct resources resources;
+    struct link link;
+    struct link fleet_link;
+};
+
+struct puppet_run {
+    struct puppet *framework;
+    struct puppet *agent;
+    char *run_id;
+    char *task_id;
+    struct resources resources;
+    struct link link;
+};
+
+struct fleet {
+    struct master *master;
+    struct instant now;
+    int64_t deadline_ms;
+    struct puppet *inspector; /* an operator */
+    struct list offers;       /* that are unanswered */
+    Frame *answer;            /* the last that anyone was given, a refusal included */
+
+    struct arena arena;
+    struct list puppets;
+    struct map by_id; /* and agents by their names */
+    struct list letters;
+    uint64_t batch;
+    uint64_t names;
+};
+
+struct fleet *fleet_create(void);
+void fleet_destroy(struct fleet *fleet);
+/* Until the master has nothing more to do at this instant. */
+void fleet_settle(struct fleet *fleet);
+void fleet_pass(struct fleet *fleet, int64_t duration_ms);
+
+/* These settle, and exit the program if they are refused. */
+struct puppet *fleet_add_agent(struct fleet *fleet, const char *resources);
+struct puppet *fleet_add_framework(struct fleet *fleet, const char *user, const char *role);
+/* As the operator. Returns the answer, which lives until the next. */
+const Frame *fleet_ask(struct fleet *fleet, const Frame *request);
+
+/* These do not settle. */
+void puppet_call(struct puppet *framework, SchedulerCall *call);
+void puppet_demand(struct puppet *framework, const char *size, uint64_t tasks);
+/* So many tasks, which may be none. A negative `refuse_s` leaves out the filter. */
+void puppet_launch(struct puppet_offer *offer, const struct resources *size, uint64_t tasks,
+                   double refuse_s);
+void puppet_finish(struct puppet_run *run);
+
+struct resources fleet_resources(const char *text); /* the caller frees them */
+#define OLDEST_OFFER(framework) LIST_HEAD_OF(&(framework)->offers, struct puppet_offer, link)
+#define OLDEST_RUN(framework) LIST_HEAD_OF(&(framework)->runs, struct puppet_run, link)

@@ -1,0 +1,22 @@
+/* What the commands that print a list share. */
+#pragma once
+
+#include "tools/masterctl/ctl.h"
+#include "tools/masterctl/table.h"
+
+struct list_kind {
+    ListRequestKind kind;
+    const char *field; /* of Listing */
+    const char *headings;
+    void (*add_row)(struct table *table, const void *view);
+    /* The help for --all, if the list has finished things to leave out. */
+    const char *all_help;
+    /* "task", for a list of TaskView that keeps the newest. If NULL, the master leaves all out. */
+    const char *recent_noun;
+    bool is_history;
+    int (*order)(const void *a, const void *b); /* NULL for oldest first */
+};
+
+/* The whole command. */
+int print_list(struct ctl *ctl, const struct list_kind *kind);
+void resources_cell(struct table *table, struct resource_list list);
