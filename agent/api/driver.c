@@ -1,5 +1,6 @@
 #include "agent/api/driver.h"
 
+#include "agent/api/examiner.h"
 #include "agent/api/executor_api.h"
 #include "agent/api/output.h"
 #include "agent/api/usage.h"
@@ -24,6 +25,7 @@ struct node_driver {
     struct usage_server *usage;
     struct janitor *janitor;
     struct wiper *wiper;
+    struct examiner *examiner;
     struct event *settle;
     bool failed;
 };
@@ -90,6 +92,8 @@ static void on_frame(void *argument, const Frame *frame)
         output_serve(driver->output, frame);
     else if (frame->body_case == FRAME_BODY_READ_USAGE)
         usage_serve(driver->usage, frame->request);
+    else if (frame->body_case == FRAME_BODY_EXAMINE)
+        examiner_serve(driver->examiner, frame);
     else if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
         wiper_serve(driver->wiper, frame->wipe_volume);
     else
@@ -101,6 +105,7 @@ static void on_down(void *argument)
     struct node_driver *driver = argument;
     output_drop_requests(driver->output);
     usage_drop_requests(driver->usage);
+    examiner_drop_requests(driver->examiner);
     node_disconnected(feed(driver));
 }
 
@@ -244,6 +249,7 @@ static int start(struct node_driver *driver, struct error *err)
     driver->janitor = janitor_create(driver->base, &settings->janitor, feed, driver);
     driver->wiper =
         wiper_create(driver->base, settings->info, settings->launch.work_dir, send_frame, driver);
+    driver->examiner = examiner_create(driver->base, send_frame, driver);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)
@@ -276,6 +282,7 @@ void node_driver_destroy(struct node_driver *driver)
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
     janitor_destroy(driver->janitor);
+    examiner_destroy(driver->examiner);
     wiper_destroy(driver->wiper);
     usage_server_destroy(driver->usage);
     output_server_destroy(driver->output);

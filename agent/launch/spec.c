@@ -42,18 +42,6 @@ static void add_ports(struct buf *packet, const TaskInfo *task)
     }
 }
 
-/* Executors read only Mesos's units, and some only whole numbers. */
-static struct short_text mesos_duration(int64_t ms)
-{
-    int64_t unit = ms && ms % MINUTE_MS == 0 ? MINUTE_MS : ms % SECOND_MS == 0 ? SECOND_MS : 1;
-    struct short_text out;
-    snprintf(out.text, sizeof(out.text), "%" PRId64 "%s", ms / unit,
-             unit == MINUTE_MS   ? "mins"
-             : unit == SECOND_MS ? "secs"
-                                 : "ms");
-    return out;
-}
-
 static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
                                    const struct launch_settings *settings)
 {
@@ -70,9 +58,9 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
     AUTO_FREE char *agent_pid = xasprintf("slave(1)@%s", endpoint);
     const DurationInfo *own_grace =
         launch->executor ? launch->executor->shutdown_grace_period : NULL;
-    struct short_text grace = mesos_duration(
+    struct short_text grace = format_mesos_duration(
         own_grace ? duration_to_ms(own_grace) : settings->executor_timeouts.shutdown_grace_ms);
-    struct short_text recovery = mesos_duration(settings->recovery_timeout_ms);
+    struct short_text recovery = format_mesos_duration(settings->recovery_timeout_ms);
     const char *const variables[][2] = {
         { "MEZZO_TASK_ID", launch->executor ? NULL : task->task_id->value },
         { RUN_ID_VARIABLE, launch->run_id },

@@ -99,6 +99,29 @@ void flags_set_defaults(const struct flag *flags, void *target, struct arena *ar
     }
 }
 
+const char *flag_format(const struct flag *flag, const void *target, struct arena *arena)
+{
+    const void *member = (const char *)target + flag->offset;
+    if (flag->is_secret)
+        return NULL;
+    switch (flag->type) {
+    case FLAG_TEXT:
+    case FLAG_PATH:
+        return *(const char *const *)member;
+    case FLAG_LIST:
+        return NULL;
+    case FLAG_BOOL:
+        return *(const bool *)member ? "true" : "false";
+    case FLAG_NUMBER:
+        return arena_printf(arena, "%g", *(const double *)member);
+    case FLAG_DURATION:
+        return arena_strdup(arena, format_mesos_duration(*(const int64_t *)member).text);
+    default:
+        return arena_printf(arena, "%" PRId64 "%s", *(const int64_t *)member,
+                            flag->type == FLAG_SIZE || flag->type == FLAG_MEGABYTES ? "B" : "");
+    }
+}
+
 static void print_flag(const struct flag *flag, FILE *out)
 {
     static const char *const placeholders[] = {

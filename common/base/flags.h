@@ -36,6 +36,7 @@ struct flag {
     const char *help;
     int64_t minimum;   /* 1 for a text that may not be empty */
     const char *alias; /* one letter, or the name that Mesos also had */
+    bool is_secret;
 };
 
 /* Flags that set the members of one struct. The table ends with a zeroed row. */
@@ -73,6 +74,8 @@ void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *a
 void flags_print_help(const struct flag_set *set, FILE *out);
 /* Gives each member its default, for a table that no command line is parsed with. */
 void flags_set_defaults(const struct flag *flags, void *target, struct arena *arena);
+/* As it could be given again, in `arena`. NULL if it is not set, or is a secret. */
+const char *flag_format(const struct flag *flag, const void *target, struct arena *arena);
 void flags_free(struct flag_set *set);
 
 /* Shared by the two halves of the implementation. */

@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/system.h"
 #include "common/base/text.h"
 
 static const char *const level_names[] = { "DEBUG", "INFO", "WARNING", "ERROR" };
 static enum log_level threshold = LOG_LEVEL_INFO;
 
+static _Atomic int64_t debug_until_ms;
 static bool goes_to_journal;
 
 void log_adapt_to_journal(void)
@@ -27,6 +29,17 @@ void log_adapt_to_journal(void)
 void log_set_level(enum log_level level)
 {
     threshold = level;
+}
+
+void log_debug_for(int64_t duration_ms)
+{
+    debug_until_ms = duration_ms ? clock_monotonic_ms() + duration_ms : 0;
+}
+
+bool log_is_debugging(void)
+{
+    return threshold == LOG_LEVEL_DEBUG ||
+           (debug_until_ms && clock_monotonic_ms() < debug_until_ms);
 }
 
 bool log_parse_level(const char *name, enum log_level *level)
@@ -53,7 +66,7 @@ static void finish_line(struct buf *line, const char *format, va_list args)
 
 void log_write(enum log_level level, const char *format, ...)
 {
-    if (level < threshold)
+    if (level < threshold && !log_is_debugging())
         return;
     struct timespec now;
     struct tm parts;

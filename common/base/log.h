@@ -20,6 +20,8 @@ enum log_level {
 /* If stderr is systemd's journal, lines get a priority in place of the time and the level. */
 void log_adapt_to_journal(void);
 void log_set_level(enum log_level level);
+void log_debug_for(int64_t duration_ms); /* whatever the level; 0 ends that */
+bool log_is_debugging(void);
 bool log_parse_level(const char *name, enum log_level *level);
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 

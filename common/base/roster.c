@@ -82,3 +82,14 @@ void roster_free(struct roster *roster)
     free(roster->entries);
     *roster = (struct roster){ 0 };
 }
+
+void *roster_previous(const struct roster *roster, uint64_t *cursor)
+{
+    for (size_t at = *cursor ? first_at_or_after(roster, *cursor) : roster->length; at-- > 0;) {
+        if (roster->entries[at].item) {
+            *cursor = roster->entries[at].serial;
+            return roster->entries[at].item;
+        }
+    }
+    return NULL;
+}

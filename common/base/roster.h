@@ -18,6 +18,7 @@ void *roster_get(const struct roster *roster, uint64_t serial);
 void roster_remove(struct roster *roster, uint64_t serial);
 /* The first item after *cursor, which is moved to it; NULL at the end. Start from 0. */
 void *roster_next(const struct roster *roster, uint64_t *cursor);
+void *roster_previous(const struct roster *roster, uint64_t *cursor); /* likewise, backwards */
 void roster_free(struct roster *roster);
 
 /* The body may add and remove anything. It must not use `break`. */

@@ -167,3 +167,14 @@ struct short_text format_time(int64_t wall_ms)
         strftime(out.text, sizeof(out.text), "%FT%TZ", &parts);
     return out;
 }
+
+struct short_text format_mesos_duration(int64_t ms)
+{
+    int64_t unit = ms && ms % MINUTE_MS == 0 ? MINUTE_MS : ms % SECOND_MS == 0 ? SECOND_MS : 1;
+    struct short_text out;
+    snprintf(out.text, sizeof(out.text), "%" PRId64 "%s", ms / unit,
+             unit == MINUTE_MS   ? "mins"
+             : unit == SECOND_MS ? "secs"
+                                 : "ms");
+    return out;
+}

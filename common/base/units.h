@@ -24,3 +24,5 @@ struct short_text format_milli(int64_t thousandths); /* 1500 as "1.5" */
 struct short_text format_duration(int64_t ms);       /* "250ms", "1.5s", "3d" */
 struct short_text format_size(int64_t bytes);        /* "128M", "1.5G" */
 struct short_text format_time(int64_t wall_ms);      /* "2031-01-02T03:04:05Z" */
+/* "90secs". Mesos's clients read only its own units, and some only whole numbers. */
+struct short_text format_mesos_duration(int64_t ms);

@@ -133,7 +133,8 @@ static void come_up(struct uplink *uplink, const Frame *frame)
 /* The master numbers its own questions, so the number of one may be that of a request of ours. */
 static bool is_question(const Frame *frame)
 {
-    return frame->body_case == FRAME_BODY_READ_RUN || frame->body_case == FRAME_BODY_READ_USAGE;
+    return frame->body_case == FRAME_BODY_READ_RUN || frame->body_case == FRAME_BODY_READ_USAGE ||
+           frame->body_case == FRAME_BODY_EXAMINE;
 }
 
 static void dispatch(struct uplink *uplink, const Frame *frame)

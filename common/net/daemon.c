@@ -4,6 +4,7 @@
 
 #include "common/base/file.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/net/loop.h"
 #include "common/net/service.h"
 #include "common/wire/json.h"
@@ -120,4 +121,28 @@ int daemon_prepare(struct daemon_options *options, struct arena *arena, struct e
     return check_hostname(hostname, err) < 0
                ? error_wrap(err, "this machine's name will not do, so pass --hostname")
                : 0;
+}
+
+struct flag_values daemon_flag_values(const struct flag_set *flags, struct arena *arena)
+{
+    struct flag_values values = { 0 };
+    for (size_t i = 0; i < COUNT_OF(flags->groups); i++) {
+        for (const struct flag *flag = flags->groups[i].flags; flag && flag->name; flag++) {
+            char *value = arena_strdup(arena, flag_format(flag, flags->groups[i].target, arena));
+            if (!value)
+                continue;
+            text_repair(value);
+            ARENA_APPEND(arena, values.items, values.count,
+                         ARENA_MSG(arena, Flag, .name = flag->name, .value = value));
+        }
+    }
+    return values;
+}
+
+void flag_values_write_json(struct flag_values flags, struct buf *out)
+{
+    json_raw(out, "flags", "{");
+    for (size_t i = 0; i < flags.count; i++)
+        json_text(out, flags.items[i]->name, flags.items[i]->value);
+    buf_putc(out, '}');
 }

@@ -36,3 +36,12 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
 int daemon_prepare(struct daemon_options *options, struct arena *arena, struct error *err);
 /* The address that others are told, if the flags settle it. */
 bool daemon_advertised_address(const struct daemon_options *options, struct address *address);
+
+struct flag_values {
+    Flag **items;
+    size_t count;
+};
+
+/* Those that are set and are no secret, for /flags. */
+struct flag_values daemon_flag_values(const struct flag_set *flags, struct arena *arena);
+void flag_values_write_json(struct flag_values flags, struct buf *out); /* as the member `flags` */

@@ -85,7 +85,7 @@ static bool check_size(struct http_connection *connection, uint64_t size)
     if (size > request->max_body)
         http_refuse(request, HTTP_CONTENT_TOO_LARGE, "the request's body is larger than %s%s",
                     format_size((int64_t)request->max_body).text,
-                    connection->route->is_public ? "" : " (--max_request_size)");
+                    connection->request.route->is_public ? "" : " (--max_request_size)");
     return size <= request->max_body;
 }
 
@@ -96,11 +96,11 @@ static void take_head(struct http_connection *connection)
     struct error err;
     event_del(connection->timer);
     connection->state = HTTP_IN_BODY;
-    connection->route = http_find_route(request, server->service);
-    if (!connection->route)
+    connection->request.route = http_find_route(request, server->service);
+    if (!connection->request.route)
         return;
     request->max_body = MAX_PUBLIC_BODY;
-    if (!connection->route->is_public) {
+    if (!connection->request.route->is_public) {
         if (browser_check_origin(request->head, &err) < 0) {
             http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
             return;
@@ -142,7 +142,7 @@ static void take_end(struct http_connection *connection)
         return;
     event_del(connection->timer);
     connection->state = HTTP_HANDLING;
-    connection->route->handle(&connection->request);
+    connection->request.route->handle(&connection->request);
     if (connection->caller && connection->state == HTTP_HANDLING)
         caller_set_paused(connection->caller, true);
 }

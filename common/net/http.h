@@ -13,6 +13,7 @@
 enum http_status {
     HTTP_OK = 200,
     HTTP_ACCEPTED = 202,
+    HTTP_TEMPORARY_REDIRECT = 307,
     HTTP_BAD_REQUEST = 400,
     HTTP_UNAUTHORIZED = 401,
     HTTP_FORBIDDEN = 403,
@@ -20,6 +21,7 @@ enum http_status {
     HTTP_METHOD_NOT_ALLOWED = 405,
     HTTP_NOT_ACCEPTABLE = 406,
     HTTP_REQUEST_TIMEOUT = 408,
+    HTTP_CONFLICT = 409,
     HTTP_CONTENT_TOO_LARGE = 413,
     HTTP_UNSUPPORTED_MEDIA_TYPE = 415,
     HTTP_HEADERS_TOO_LARGE = 431,
@@ -45,6 +47,8 @@ struct http_request {
     void *context; /* the service's */
     const struct http_client *client;
     const struct http_head *head;
+    const char *path; /* decoded, without the query or the prefix */
+    const struct http_route *route;
     struct buf body;
     size_t max_body;
     struct arena arena; /* lasts as long as the request */
@@ -57,10 +61,11 @@ struct http_request {
 typedef void http_handler_fn(struct http_request *request);
 
 struct http_route {
-    const char *path;   /* also serves the paths beneath it that have no route of their own */
-    const char *method; /* NULL for any */
+    const char *path;    /* also serves the paths beneath it that have no route of their own */
+    const char *methods; /* "GET, PUT"; NULL for any */
     http_handler_fn *handle;
-    bool is_public; /* needs no authentication, and takes only a small body */
+    bool is_public;     /* needs no authentication, and takes only a small body */
+    const void *detail; /* for the handler */
 };
 
 struct http_service {
@@ -80,6 +85,12 @@ struct http_server *http_server_create(struct event_base *base, const struct gat
                                        const struct http_service *service, void *context);
 void http_server_destroy(struct http_server *server); /* after the gate; accepts NULL */
 void http_serve(struct http_server *server, struct caller *caller);
+
+/* For a route that only reads. Some clients POST to those. */
+#define HTTP_READING "GET, HEAD, POST"
+
+/* From the query, or else from a body that is a form; or NULL. It is valid UTF-8. */
+const char *http_parameter(struct http_request *request, const char *name);
 
 /* Routes that both daemons have. */
 void http_get_version(struct http_request *request);
@@ -122,6 +133,9 @@ void http_watch(struct http_request *request, const struct http_watcher *watcher
 void http_add_header(struct http_request *request, const char *name, const char *value);
 void http_respond(struct http_request *request, enum http_status status, const char *content_type,
                   const struct buf *body); /* the last two may be NULL */
+/* The function that ?jsonp= names, or "" for none. NULL if it has refused the request. */
+const char *http_jsonp_callback(struct http_request *request);
+void http_respond_json(struct http_request *request, const struct buf *body); /* heeds that */
 /* In plain text, and in the log. */
 void http_refuse(struct http_request *request, enum http_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
@@ -131,3 +145,5 @@ void http_stream_begin(struct http_request *request, const char *content_type);
 void http_stream_write(struct http_request *request, const char *prefix, const struct buf *data);
 bool http_stream_has_room(struct http_request *request);
 void http_stream_end(struct http_request *request);
+/* So that the caller can tell that the answer is incomplete. */
+void http_stream_abort(struct http_request *request, const char *why);

@@ -10,6 +10,7 @@ static const char *reason_phrase(enum http_status status)
     } phrases[] = {
         { HTTP_OK, "OK" },
         { HTTP_ACCEPTED, "Accepted" },
+        { HTTP_TEMPORARY_REDIRECT, "Temporary Redirect" },
         { HTTP_BAD_REQUEST, "Bad Request" },
         { HTTP_UNAUTHORIZED, "Unauthorized" },
         { HTTP_FORBIDDEN, "Forbidden" },
@@ -17,6 +18,7 @@ static const char *reason_phrase(enum http_status status)
         { HTTP_METHOD_NOT_ALLOWED, "Method Not Allowed" },
         { HTTP_NOT_ACCEPTABLE, "Not Acceptable" },
         { HTTP_REQUEST_TIMEOUT, "Request Timeout" },
+        { HTTP_CONFLICT, "Conflict" },
         { HTTP_CONTENT_TOO_LARGE, "Content Too Large" },
         { HTTP_UNSUPPORTED_MEDIA_TYPE, "Unsupported Media Type" },
         { HTTP_HEADERS_TOO_LARGE, "Request Header Fields Too Large" },
@@ -43,8 +45,10 @@ void http_add_header(struct http_request *request, const char *name, const char 
 static void write_head(struct http_connection *connection, enum http_status status,
                        const char *content_type)
 {
-    if (content_type)
+    if (content_type) {
         http_add_header(&connection->request, "Content-Type", content_type);
+        http_add_header(&connection->request, "X-Content-Type-Options", "nosniff");
+    }
     evbuffer_add_printf(output_of(connection), "HTTP/1.1 %d %s\r\n%s\r\n", status,
                         reason_phrase(status), buf_text(&connection->headers));
     buf_free(&connection->headers);
@@ -81,6 +85,32 @@ void http_respond(struct http_request *request, enum http_status status, const c
     caller_set_paused(connection->caller, false);
 }
 
+const char *http_jsonp_callback(struct http_request *request)
+{
+    const char *name = text_or(http_parameter(request, "jsonp"), "");
+    if (name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.$")])
+        http_refuse(request, HTTP_BAD_REQUEST, "jsonp must be the name of a function");
+    else if (*name && request->identity.kind != IDENTITY_ANONYMOUS)
+        http_refuse(request, HTTP_FORBIDDEN,
+                    "jsonp would let any web page read this with your rights, so it is only for "
+                    "callers from --plain_http_from");
+    else
+        return name;
+    return NULL;
+}
+
+void http_respond_json(struct http_request *request, const struct buf *body)
+{
+    const char *callback = http_jsonp_callback(request);
+    AUTO_BUF struct buf wrapped = { 0 };
+    if (!callback)
+        return;
+    if (*callback)
+        buf_printf(&wrapped, "%s(%s)", callback, buf_text(body));
+    http_respond(request, HTTP_OK, *callback ? "text/javascript" : "application/json",
+                 *callback ? &wrapped : body);
+}
+
 void http_refuse(struct http_request *request, enum http_status status, const char *format, ...)
 {
     va_list args;
@@ -95,7 +125,6 @@ void http_refuse(struct http_request *request, enum http_status status, const ch
     AUTO_BUF struct buf body = { 0 };
     text_escape(&body, message, strlen(message));
     buf_putc(&body, '\n');
-    http_add_header(request, "X-Content-Type-Options", "nosniff");
     http_respond(request, status, "text/plain; charset=utf-8", &body);
 }
 
@@ -134,6 +163,15 @@ void http_stream_end(struct http_request *request)
     struct http_connection *connection = CONNECTION_OF(request);
     if (!request->head->is_1_0)
         evbuffer_add_printf(output_of(connection), "0\r\n\r\n");
+    connection->watcher = NULL;
+    connection->state = HTTP_ANSWERED;
+    http_close(connection);
+}
+
+void http_stream_abort(struct http_request *request, const char *why)
+{
+    struct http_connection *connection = CONNECTION_OF(request);
+    caller_log_refusal(connection->caller, why);
     connection->watcher = NULL;
     connection->state = HTTP_ANSWERED;
     http_close(connection);

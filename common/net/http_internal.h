@@ -36,7 +36,6 @@ struct http_connection {
     bool admitted;
 
     enum http_state state;
-    const struct http_route *route;
     size_t timed_bytes; /* of the body, when the timer was last started */
     struct account *account;
     size_t reserved_bytes;

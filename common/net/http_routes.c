@@ -2,8 +2,24 @@
 #include <ctype.h>
 
 #include "common/base/text.h"
-#include "common/base/version.h"
 #include "common/net/http_internal.h"
+#include "common/resources/old_json.h"
+
+/* In place. */
+static char *unescape(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        bool escaped =
+            *in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]);
+        char c = (char)(escaped ? strtol((char[]){ in[1], in[2], '\0' }, NULL, 16) : *in);
+        in += escaped ? 2 : 0;
+        *out++ = (char)(c ? c : '?');
+    }
+    *out = '\0';
+    text_repair(text);
+    return text;
+}
 
 static char *decoded_path(const char *target, struct arena *arena)
 {
@@ -13,17 +29,35 @@ static char *decoded_path(const char *target, struct arena *arena)
         target = text_or(strchr(authority + strlen("://"), '/'), "/");
     char *path = arena_strdup(arena, target);
     path[strcspn(path, "?#")] = '\0';
-    char *out = path;
+    char *out = unescape(path);
     for (const char *in = path; *in; in++) {
-        bool escaped =
-            *in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]);
-        char c = (char)(escaped ? strtol((char[]){ in[1], in[2], '\0' }, NULL, 16) : *in);
-        in += escaped ? 2 : 0;
-        if (c != '/' || out == path || out[-1] != '/')
-            *out++ = (char)(c ? c : '?');
+        if (*in != '/' || out == path || out[-1] != '/')
+            *out++ = *in;
     }
     *out = '\0';
     return path;
+}
+
+static const char *find_parameter(const char *pairs, const char *name, struct arena *arena)
+{
+    for (char *rest = arena_strdup(arena, pairs); rest;) {
+        char *value = strsep(&rest, "&");
+        if (!text_equal(strsep(&value, "="), name) || !value)
+            continue;
+        for (char *plus = value; (plus = strchr(plus, '+')) != NULL;)
+            *plus = ' ';
+        return unescape(value);
+    }
+    return NULL;
+}
+
+const char *http_parameter(struct http_request *request, const char *name)
+{
+    const char *query = strchr(request->head->target, '?');
+    const char *value = query ? find_parameter(query + 1, name, &request->arena) : NULL;
+    return value || request->body.length > HTTP_SMALL_BODY
+               ? value
+               : find_parameter(buf_text(&request->body), name, &request->arena);
 }
 
 static bool is_at_or_beneath(const char *path, const char *parent)
@@ -37,8 +71,6 @@ static const struct http_route *nearest_route(const struct http_service *service
     const struct http_route *best = NULL;
     if (strstr(path, "/.."))
         return NULL;
-    if (is_at_or_beneath(path, service->prefix))
-        path += strlen(service->prefix);
     for (const struct http_route *route = service->routes; route->path; route++) {
         if (is_at_or_beneath(path, route->path) &&
             (!best || strlen(route->path) > strlen(best->path)))
@@ -76,7 +108,8 @@ const struct http_route *http_find_route(struct http_request *request,
 {
     const char *path = decoded_path(request->head->target, &request->arena);
     const char *sender = libprocess_sender(request->head);
-    const struct http_route *route = nearest_route(service, path);
+    request->path = path + (is_at_or_beneath(path, service->prefix) ? strlen(service->prefix) : 0);
+    const struct http_route *route = nearest_route(service, request->path);
     if (sender && !route) {
         refuse_libprocess(request, path, sender);
     } else if (!route) {
@@ -88,10 +121,10 @@ const struct http_route *http_find_route(struct http_request *request,
         http_refuse(request, HTTP_NOT_FOUND,
                     "this Mezzo daemon has nothing at %.200s; it serves %s", path,
                     buf_text(&known));
-    } else if (route->method && !text_equal(route->method, request->head->method)) {
-        http_add_header(request, "Allow", route->method);
+    } else if (route->methods && !text_lists(route->methods, request->head->method)) {
+        http_add_header(request, "Allow", route->methods);
         http_refuse(request, HTTP_METHOD_NOT_ALLOWED, "%s takes %s, not %s", route->path,
-                    route->method, request->head->method);
+                    route->methods, request->head->method);
     } else {
         return route;
     }
@@ -101,8 +134,9 @@ const struct http_route *http_find_route(struct http_request *request,
 void http_get_version(struct http_request *request)
 {
     AUTO_BUF struct buf body = { 0 };
-    buf_puts(&body,
-             "{\"version\":\"" MESOS_API_VERSION "\",\"mezzo_version\":\"" MEZZO_VERSION "\"}");
+    buf_putc(&body, '{');
+    old_json_version(&body);
+    buf_putc(&body, '}');
     http_respond(request, HTTP_OK, "application/json", &body);
 }
 

@@ -162,14 +162,31 @@ void api_begin_events(struct http_request *request, enum api_format format)
     http_stream_begin(request, media_types[format]);
 }
 
+const char *api_media_type(enum api_format format)
+{
+    return media_types[format];
+}
+
+void api_encode(struct buf *out, enum api_format format, const void *message)
+{
+    if (format == API_JSON)
+        json_write_message(out, message, NULL);
+    else
+        pb_pack(message, out);
+}
+
+void api_respond(struct http_request *request, enum api_format format, const void *response)
+{
+    AUTO_BUF struct buf body = { 0 };
+    api_encode(&body, format, response);
+    http_respond(request, HTTP_OK, media_types[format], &body);
+}
+
 /* Some clients take each chunk for one record, so records are never merged or split. */
 void api_send_event(struct http_request *request, enum api_format format, const void *event)
 {
     AUTO_BUF struct buf record = { 0 };
-    if (format == API_JSON)
-        json_write_message(&record, event, NULL);
-    else
-        pb_pack(event, &record);
+    api_encode(&record, format, event);
     char length[sizeof("18446744073709551615\n")];
     snprintf(length, sizeof(length), "%zu\n", record.length);
     http_stream_write(request, length, &record);
@@ -181,6 +198,8 @@ enum http_status api_status_of(RefusalCode code)
     case REFUSAL_CODE_UNAUTHENTICATED:
     case REFUSAL_CODE_FORBIDDEN:
         return HTTP_FORBIDDEN;
+    case REFUSAL_CODE_CONFLICT:
+        return HTTP_CONFLICT;
     case REFUSAL_CODE_UNSUPPORTED:
         return HTTP_NOT_IMPLEMENTED;
     case REFUSAL_CODE_UNAVAILABLE:

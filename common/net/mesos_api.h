@@ -15,6 +15,10 @@ void api_read_call(struct http_request *request, const ProtobufCMessageDescripto
 /* From the Accept header. Returns false if it has refused the request. */
 bool api_choose_format(struct http_request *request, enum api_format *format);
 
+const char *api_media_type(enum api_format format);
+void api_encode(struct buf *out, enum api_format format, const void *message);
+void api_respond(struct http_request *request, enum api_format format, const void *response);
+
 void api_begin_events(struct http_request *request, enum api_format format);
 void api_send_event(struct http_request *request, enum api_format format, const void *event);
 

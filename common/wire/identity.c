@@ -15,3 +15,10 @@ struct identity identity_of(enum identity_kind kind, const char *name)
     snprintf(identity.name, sizeof(identity.name), "%s", name);
     return identity;
 }
+
+bool identity_may_act_for(const struct identity *identity, const char *user)
+{
+    enum identity_kind kind = identity->kind;
+    return kind == IDENTITY_OPERATOR || ((kind == IDENTITY_USER || kind == IDENTITY_ANONYMOUS) &&
+                                         user && strcmp(identity->name, user) == 0);
+}

@@ -39,3 +39,5 @@ struct identity {
 
 const char *identity_kind_name(enum identity_kind kind);
 struct identity identity_of(enum identity_kind kind, const char *name);
+/* An operator, or that very user. */
+bool identity_may_act_for(const struct identity *identity, const char *user);

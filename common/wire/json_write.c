@@ -20,25 +20,54 @@ static void write_escaped(struct buf *out, uint32_t code)
         buf_printf(out, "\\u%04x\\u%04x", 0xd7c0 + (code >> 10), 0xdc00 + (code & 0x3ff));
 }
 
+static bool is_plain(char c)
+{
+    return c >= ' ' && c < 0x7f && c != '"' && c != '\\';
+}
+
 void json_write_string(struct buf *out, const char *text)
 {
     buf_putc(out, '"');
-    for (size_t at = 0, length = strlen(text); at < length;) {
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t size = 0;
         uint32_t code;
-        size_t size = utf8_decode(text + at, length - at, &code);
-        if (size == 1 && code >= ' ' && code < 0x7f && code != '"' && code != '\\')
-            buf_putc(out, (char)code);
-        else
+        while (is_plain(text[size]))
+            size++;
+        if (size) {
+            buf_add(out, text, size);
+        } else {
+            size = utf8_decode(text, (size_t)(end - text), &code);
             write_escaped(out, size ? code : REPLACEMENT_CHARACTER);
-        at += MAX(size, 1);
+        }
+        text += MAX(size, 1);
     }
     buf_putc(out, '"');
+}
+
+/* Nearly all of ours are whole thousandths, and printf is slow. */
+static void write_thousandths(struct buf *out, uint64_t count)
+{
+    char text[sizeof("18446744073709551.615")];
+    char *end = text + sizeof(text);
+    char *at = end;
+    for (int digits = 0; count || digits < 4; digits++, count /= 10) {
+        if (digits == 3)
+            *--at = '.';
+        *--at = (char)('0' + count % 10);
+    }
+    while (end[-1] == '0' && end[-2] != '.')
+        end--;
+    buf_add(out, at, (size_t)(end - at));
 }
 
 static void write_double(struct buf *out, double value)
 {
     if (!isfinite(value)) {
         buf_puts(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+        return;
+    }
+    if (!signbit(value) && value < 1e12 && round(value * 1000) / 1000 == value) {
+        write_thousandths(out, (uint64_t)llround(value * 1000));
         return;
     }
     /* The fewest digits that read back as the same number. */
@@ -175,4 +204,53 @@ void json_write_message(struct buf *out, const void *message, const struct json_
         separator = ",\"";
     }
     buf_putc(out, '}');
+}
+
+void json_key(struct buf *out, const char *key)
+{
+    if (out->length && !strchr("{[(:", out->data[out->length - 1]))
+        buf_putc(out, ',');
+    if (!key)
+        return;
+    json_write_string(out, key);
+    buf_putc(out, ':');
+}
+
+void json_raw(struct buf *out, const char *key, const char *json)
+{
+    json_key(out, key);
+    buf_puts(out, json);
+}
+
+void json_text(struct buf *out, const char *key, const char *text)
+{
+    if (!text)
+        return;
+    json_key(out, key);
+    json_write_string(out, text);
+}
+
+void json_number(struct buf *out, const char *key, double number)
+{
+    json_key(out, key);
+    write_double(out, number);
+}
+
+void json_whole(struct buf *out, const char *key, int64_t number)
+{
+    json_key(out, key);
+    buf_printf(out, "%" PRId64, number);
+}
+
+void json_flag(struct buf *out, const char *key, bool flag)
+{
+    json_raw(out, key, flag ? "true" : "false");
+}
+
+void json_message(struct buf *out, const char *key, const void *message)
+{
+    if (!message)
+        return;
+    json_key(out, key);
+    json_write_message(out, message, NULL);
 }

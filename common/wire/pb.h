@@ -4,7 +4,9 @@
 #include "common/base/arena.h"
 #include "common/base/buf.h"
 #include "common/base/error.h"
+#include "mezzo/agent.pb-c.h"
 #include "mezzo/executor.pb-c.h"
+#include "mezzo/master.pb-c.h"
 #include "mezzo/records.pb-c.h"
 /* After the generated headers. */
 #include "mezzo/short_names.h"

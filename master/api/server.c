@@ -1,12 +1,17 @@
 #include "master/api/server.h"
 
 #include "common/net/worker.h"
+#include "master/api/errands.h"
 #include "master/api/http_identity.h"
 #include "master/api/native.h"
 #include "master/api/scheduler_api.h"
+#include "master/ui/page.h"
 
 static const struct http_route routes[] = {
     { "/api/v1/scheduler", "POST", scheduler_api_serve },
+    { "/api/mezzo", "POST", errands_serve_frame },
+    { "/", "GET, HEAD", page_serve },
+    { "/ui", "GET, HEAD", page_serve },
     { "/version", NULL, http_get_version, .is_public = true },
     { "/health", NULL, http_get_health, .is_public = true },
     { 0 },
@@ -18,6 +23,7 @@ static const struct http_service service = { "/master", routes, http_identify_lo
 static void settle(CALLBACK_OF(argument))
 {
     struct server *server = argument;
+    errands_free_finished(server);
     event_at(server->settle, master_settle(server->master, clock_now()));
     native_free_closed(server);
     scheduler_api_settle(server);
@@ -41,6 +47,7 @@ void server_free(struct server *server)
     worker_destroy(server->lookups);
     http_server_destroy(server->http);
     native_free_closed(server);
+    errands_free_finished(server);
     scheduler_api_free(server);
     passwords_destroy(server->passwords);
     event_destroy(server->settle);

@@ -11,6 +11,7 @@ struct server_options {
     const char *operator_group;
     bool private_cluster;
     int64_t max_frame_size;
+    int64_t max_subscribers;
     struct networks plain_http_from;
 };
 
@@ -32,6 +33,7 @@ struct server {
     char *socket_path; /* absolute */
 
     struct list closed_connections; /* native.c */
+    struct list finished_errands;   /* errands.c */
     struct list subscriptions;      /* scheduler_api.c */
     struct list unsettled_subscriptions;
 };

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
+#include "master/core/changes.h"
+#include "master/core/events.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/inverse_offers.h"
@@ -153,6 +155,9 @@ static void mark_unreachable(struct master *master, struct agent *agent, const c
         xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
     log_warn("agent unreachable agent=%s host=%s tasks=%zu reason=%s", agent->id, agent->address,
              agent->tasks.count, why);
+    events_note(master, "agent_unreachable", agent->info->hostname, why);
+    master->figures.agents_lost++;
+    changes_note_agent(master, agent, false);
     peer_close(master, agent->peer, REFUSAL(UNAVAILABLE, message));
     set_state(master, agent, AGENT_UNREACHABLE);
     agent_save(master, agent);
@@ -211,6 +216,7 @@ int agent_restore(struct master *master, const AgentRow *row, struct error *err)
     agent->key_digest = xstrdup(row->key_digest);
     agent->registered_ms = row->registered_ms;
     if (!row->has_unreachable_ms) {
+        agent->is_announced = true;
         timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms,
                     on_not_back);
         return 0;
@@ -280,6 +286,9 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
     AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
     log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address,
              agent->tasks.count, why);
+    events_note(master, "agent_removed", agent->info->hostname, message);
+    master->figures.agents_removed++;
+    changes_note_agent(master, agent, false);
     bool announced = agent->state == AGENT_UNREACHABLE;
     if (agent->peer)
         agent_disconnect(master, agent);

@@ -25,6 +25,7 @@ void allocator_note_release(struct master *master, struct agent *agent)
 {
     agent->freed_in_turn = master->turns;
     agent->declined_since_ms = 0;
+    agent->freed_ms = agent->freed_ms ? agent->freed_ms : master->timers.now_ms;
     allocator_agent_changed(master, agent);
 }
 
@@ -221,11 +222,17 @@ static void visit_agent(struct master *master, struct agent *agent)
     }
     list_remove(&agent->allocation_link);
     inverse_offers_make(master, agent);
-    if (agent_first_hold(agent))
+    if (agent_first_hold(agent)) {
+        agent->freed_ms = 0;
         return;
+    }
     struct visit visit = { master, agent, agent_free_resources(agent) };
     if (visit.available.count && !keep_gathering(master, agent)) {
+        uint64_t offers = master->offers.last_serial;
         offer_what_is_free(&visit);
+        if (agent->freed_ms && master->offers.last_serial > offers)
+            histogram_add(&master->figures.offer_latency, master->timers.now_ms - agent->freed_ms);
+        agent->freed_ms = 0;
         if (visit.available.count || agent->savers.count)
             list_append(&master->idle_agents, &agent->allocation_link);
     }
@@ -324,5 +331,6 @@ bool allocator_run(struct master *master)
          visited++)
         visit_agent(master, agent);
     offers_send(master);
+    master->figures.allocation_runs += visited > 0;
     return visited == AGENTS_PER_RUN;
 }

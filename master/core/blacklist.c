@@ -1,5 +1,6 @@
 #include "master/core/blacklist.h"
 
+#include "master/core/events.h"
 #include "master/core/machines.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
@@ -161,6 +162,8 @@ struct entry *blacklist_add(struct master *master, struct standing *standing,
     struct entry *entry = create(master, row, order.origin);
     enforce(master, entry, standing);
     blacklist_save(master, entry);
+    if (!order.added_by && !row->framework_id)
+        events_note(master, "host_blacklisted", row->hostname, reason);
     log_write(order.added_by ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
               "host blacklisted host=%s scope=%s origin=%s by=%s until=%s reason=%s evidence=%s",
               row->hostname, text_or(row->framework_id, "cluster"), row->origin,

@@ -3,6 +3,7 @@
 #include "master/core/agents.h"
 #include "master/core/blacklist_requests.h"
 #include "master/core/credentials.h"
+#include "master/core/events.h"
 #include "master/core/executors.h"
 #include "master/core/explain.h"
 #include "master/core/framework_calls.h"
@@ -16,6 +17,7 @@
 #include "master/core/registration.h"
 #include "master/core/relay.h"
 #include "master/core/role_settings.h"
+#include "master/core/status.h"
 #include "master/core/updates.h"
 #include "master/core/volumes.h"
 
@@ -25,6 +27,7 @@ enum {
     ANONYMOUS = 1 << IDENTITY_ANONYMOUS,
     OPERATORS = 1 << IDENTITY_OPERATOR,
     USERS = 1 << IDENTITY_USER | OPERATORS,
+    CLIENTS = USERS | ANONYMOUS,
     AGENTS = 1 << IDENTITY_AGENT,
     REGISTERED_AGENTS = 1 << IDENTITY_KINDS,
 };
@@ -41,17 +44,34 @@ static void on_goodbye(const struct request *request)
     request_done(request);
 }
 
+static void on_backup(const struct request *request)
+{
+    const struct master_io *io = &request->master->io;
+    if (io->back_up)
+        io->back_up(io->context, request->peer->serial, request->frame);
+    else
+        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no database");
+}
+
+enum audit {
+    NOT_AUDITED,
+    AUDITED,
+    AUDITED_FOR_OPERATORS, /* what users do with their own is their business */
+    AUDITED_IN_PRIVATE     /* only operators see it */
+};
+
 struct frame_spec {
     unsigned allowed;
     void (*handle)(const struct request *request);
+    enum audit audit;
 };
 
-#define ROW(body, allowed, handle) [FRAME_BODY_##body] = { allowed, handle }
+#define ROW(body, ...) [FRAME_BODY_##body] = { __VA_ARGS__ }
 
 static const struct frame_spec frames[] = {
     ROW(PING, USERS | AGENTS, on_ping),
     ROW(PONG, USERS | AGENTS, on_pong),
-    ROW(GOODBYE, USERS | ANONYMOUS, on_goodbye),
+    ROW(GOODBYE, CLIENTS, on_goodbye),
 
     ROW(JOIN, STRANGERS, on_join),
     ROW(REGISTRATION, AGENTS, on_registration),
@@ -61,32 +81,61 @@ static const struct frame_spec frames[] = {
     ROW(HEALTH, REGISTERED_AGENTS, on_agent_health),
     ROW(OUTPUT, REGISTERED_AGENTS, on_relayed_answer),
     ROW(USAGE, REGISTERED_AGENTS, on_relayed_answer),
+    ROW(EXAMINATION, REGISTERED_AGENTS, on_relayed_answer),
     ROW(REFUSAL, REGISTERED_AGENTS, on_relayed_answer),
     ROW(VOLUME_WIPED, REGISTERED_AGENTS, on_volume_wiped),
     ROW(UNREGISTER, REGISTERED_AGENTS, on_unregister),
 
-    ROW(CALL, USERS | ANONYMOUS, on_framework_call),
-    ROW(LIST, USERS, on_list),
-    ROW(EXPLAIN, USERS, on_explain),
-    ROW(KILL_TASK, USERS, on_kill_task),
+    ROW(CALL, CLIENTS, on_framework_call),
+    ROW(LIST, CLIENTS, on_list),
+    ROW(READ_STATUS, CLIENTS, on_read_status),
+    ROW(EXPLAIN, CLIENTS, on_explain),
+    ROW(SHOW_TASK, CLIENTS, on_show_task),
+    ROW(KILL_TASK, USERS, on_kill_task, AUDITED_FOR_OPERATORS),
     ROW(READ_OUTPUT, USERS, on_read_output),
     ROW(READ_USAGE, USERS, on_read_usage),
-    ROW(SHOW_TASK, USERS, on_show_task),
-    ROW(BLACKLIST_ADD, USERS, on_blacklist_add),
-    ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove),
+    ROW(EXAMINE, USERS, on_examine),
+    ROW(BLACKLIST_ADD, USERS, on_blacklist_add, AUDITED_FOR_OPERATORS),
+    ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove, AUDITED_FOR_OPERATORS),
 
     /* For operators and owners, unless --acls says otherwise. */
-    ROW(SET_ROLES, USERS, on_set_roles),
-    ROW(OPERATE, USERS, on_operate),
-    ROW(TEARDOWN, USERS, on_teardown_request),
+    ROW(SET_ROLES, CLIENTS, on_set_roles, AUDITED),
+    ROW(OPERATE, CLIENTS, on_operate, AUDITED),
+    ROW(TEARDOWN, CLIENTS, on_teardown_request, AUDITED),
 
-    ROW(DRAIN, OPERATORS, on_drain),
-    ROW(MARK_GONE, OPERATORS, on_mark_gone),
-    ROW(MAINTENANCE, OPERATORS, on_maintenance),
-    ROW(CREATE_TOKEN, OPERATORS, on_create_token),
-    ROW(ISSUE_CERTIFICATE, OPERATORS, on_issue_certificate),
-    ROW(REVOKE_CERTIFICATE, OPERATORS, on_revoke_certificate),
+    ROW(DRAIN, OPERATORS, on_drain, AUDITED),
+    ROW(MARK_GONE, OPERATORS, on_mark_gone, AUDITED),
+    ROW(MAINTENANCE, OPERATORS, on_maintenance, AUDITED),
+    ROW(BACKUP, OPERATORS, on_backup, AUDITED_IN_PRIVATE),
+    ROW(CREATE_TOKEN, OPERATORS, on_create_token, AUDITED_IN_PRIVATE),
+    ROW(ISSUE_CERTIFICATE, OPERATORS, on_issue_certificate, AUDITED_IN_PRIVATE),
+    ROW(REVOKE_CERTIFICATE, OPERATORS, on_revoke_certificate, AUDITED_IN_PRIVATE),
 };
+
+/* It only follows up what an earlier request began. */
+static bool is_sequel(const Frame *frame)
+{
+    return (frame->body_case == FRAME_BODY_DRAIN && frame->drain->action == DRAIN_ACTION_CHECK) ||
+           (frame->body_case == FRAME_BODY_BACKUP && frame->backup->has_id);
+}
+
+static void handle(const struct request *request, const struct frame_spec *spec)
+{
+    struct master *master = request->master;
+    const Frame *frame = request->frame;
+    uint64_t refusals = master->figures.refusals;
+    bool is_audited = spec->audit && !is_sequel(frame) &&
+                      (spec->audit != AUDITED_FOR_OPERATORS || peer_is_operator(request->peer));
+    master->figures.frames[frame->body_case]++;
+    if (frame->body_case == FRAME_BODY_CALL && (size_t)frame->call->call->type < CALL_TYPES)
+        master->figures.calls[frame->call->call->type]++;
+    /* So that the answer waits for the entry too. */
+    if (is_audited)
+        journal_open_batch(&master->journal);
+    spec->handle(request);
+    if (is_audited && master->figures.refusals == refusals)
+        events_audit_request(request, spec->audit == AUDITED_IN_PRIVATE);
+}
 
 static const char *audience(unsigned allowed)
 {
@@ -133,5 +182,5 @@ void dispatch(const struct request *request)
     else if (!(spec->allowed & standing))
         refuse_caller(request, field->name, spec->allowed);
     else
-        spec->handle(request);
+        handle(request, spec);
 }

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "master/core/changes.h"
 #include "master/core/claimants.h"
 #include "master/core/demand.h"
 #include "master/core/feedback.h"
@@ -106,8 +107,9 @@ static void write_record(struct master *master, const struct framework *framewor
                       .frameworks = row));
 }
 
-void framework_save(struct master *master, const struct framework *framework)
+void framework_save(struct master *master, struct framework *framework)
 {
+    changes_note_framework(master, framework);
     write_record(master, framework, false);
 }
 
@@ -136,6 +138,7 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
     framework->instance = xstrdup(row->instance);
     framework->principal = xstrdup(row->principal);
     framework->registered_ms = row->registered_ms;
+    framework->is_announced = true;
     framework->removed_ms = row->removed_ms;
     if (!framework->removed_ms) {
         framework_await_return(master, framework);
@@ -196,6 +199,7 @@ void framework_deactivate(struct master *master, struct framework *framework)
     if (framework->peer)
         framework->peer->framework = NULL;
     framework->peer = NULL;
+    changes_note_framework(master, framework);
     timer_stop(&master->timers, &framework->timer);
     demand_set(master, framework, NULL);
     LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
@@ -242,6 +246,7 @@ static void destroy(struct master *master, struct framework *framework)
     feedback_drop(master, framework, false);
     questions_drop(framework);
     list_remove(&framework->removed_link);
+    list_remove(&framework->change_link);
     map_remove(&master->frameworks_by_id, framework->id);
     roster_remove(&master->frameworks, framework->serial);
     map_free(&framework->tasks_by_id);

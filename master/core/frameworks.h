@@ -11,7 +11,7 @@ struct framework *framework_create(struct master *master, const FrameworkInfo *i
 /* Offers for roles that it drops are rescinded. */
 void framework_set_info(struct master *master, struct framework *framework,
                         const FrameworkInfo *info, struct role_names suppressed);
-void framework_save(struct master *master, const struct framework *framework);
+void framework_save(struct master *master, struct framework *framework);
 int framework_restore(struct master *master, const FrameworkRow *row, struct error *err);
 /* For a framework that this master has not met: it gets at least ten minutes to subscribe. */
 void framework_await_return(struct master *master, struct framework *framework);

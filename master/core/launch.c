@@ -4,6 +4,8 @@
 #include "master/core/probation.h"
 #include "master/core/tasks.h"
 
+enum { MAX_EXTRAS_SIZE = 64 * KIB };
+
 struct launching {
     const struct request *request;
     const struct candidate *candidate;
@@ -11,6 +13,20 @@ struct launching {
     ExecutorName *runs_in; /* once its executor is known or made */
     struct arena arena;
 };
+
+/* NULL if it has none, or they are so large that the master should not carry them. */
+static TaskExtras *extras_of(const TaskInfo *task, struct arena *arena)
+{
+    TaskExtras *extras =
+        ARENA_MSG(arena, TaskExtras, .labels = task->labels, .discovery = task->discovery,
+                  .container = task->container, .health_check = task->health_check);
+    for (size_t i = 0; i < task->n_limits; i++)
+        PB_APPEND(arena, extras, limits,
+                  ARENA_MSG(arena, TaskExtrasLimitsEntry, .key = task->limits[i]->key,
+                            .value = task->limits[i]->value));
+    size_t size = protobuf_c_message_get_packed_size(&extras->base);
+    return size && size <= MAX_EXTRAS_SIZE ? extras : NULL;
+}
 
 /* `executor` holds the members of the row that concern executors. */
 static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
@@ -24,13 +40,13 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
     rng_uuid_text(&master->rng, run_id);
     AUTO_FREE char *command = command_summary(task->command);
-    const TaskRow *row =
-        MSG(TaskRow, .run_id = run_id, .task_id = task->task_id->value,
-            .framework_id = framework->id, .name = task->name, .user = user,
-            .owner = framework->owner, .command = command, .role = launching->candidate->role,
-            MAYBE(no_system_account, peer->identity.no_system_account, true),
-            .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
-            .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
+    const TaskRow *row = MSG(
+        TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
+        .name = task->name, .user = user, .owner = framework->owner, .command = command,
+        .extras = extras_of(task, arena), .role = launching->candidate->role,
+        MAYBE(no_system_account, peer->identity.no_system_account, true),
+        .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
+        .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
     if (!task_is_executor(created))
         probation_note_launch(master, created);

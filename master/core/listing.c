@@ -3,18 +3,21 @@
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"
-#include "master/core/claimants.h"
 #include "master/core/credentials.h"
 #include "master/core/demand.h"
+#include "master/core/events.h"
 #include "master/core/fairness.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
 #include "master/core/sharing_views.h"
+#include "master/core/sieve.h"
 #include "master/core/standings.h"
+#include "master/core/status.h"
 #include "master/core/tasks.h"
 #include "master/core/verdicts.h"
 
-enum { PAGE_SIZE = 500 };
+/* How many are answered, and how many may be looked at for that. */
+enum { PAGE_SIZE = 500, LONG_PAGE_SIZE = 4000 };
 
 struct page {
     const struct request *request;
@@ -93,15 +96,6 @@ static void add_agent(const struct page *page, const void *item)
     PB_APPEND(page->arena, page->listing, agents, view);
 }
 
-static const char *framework_state(const struct framework *framework)
-{
-    if (framework->removed_ms)
-        return "removed";
-    if (!framework->peer)
-        return "disconnected";
-    return framework_wants_offers(framework) ? "connected" : "suppressed";
-}
-
 static void add_framework(const struct page *page, const void *item)
 {
     const struct framework *framework = item;
@@ -116,7 +110,7 @@ static void add_framework(const struct page *page, const void *item)
     FrameworkView *view = ARENA_MSG(
         page->arena, FrameworkView, .id = framework->id, .name = arena_strdup(page->arena, name),
         .user = framework->info->user, .owner = framework->owner, .roles = BORROW(roles.items),
-        .n_roles = roles.count, .state = framework_state(framework),
+        .n_roles = roles.count, .state = framework_state_names[framework_state_of(framework)],
         .share = fairness_share(page->request->master, &held),
         SET(unanswered_offers, framework->unanswered),
         SET(waiting_tasks, demand_waiting_tasks(framework)), LIST(used, used),
@@ -227,6 +221,18 @@ static void add_volume(const struct page *page, const void *item)
     PB_APPEND(page->arena, page->listing, volumes, volume_view(item, page->arena));
 }
 
+static void add_event(const struct page *page, const void *item)
+{
+    EventView *view = event_view(item, page->request->peer, page->arena);
+    if (view)
+        PB_APPEND(page->arena, page->listing, events, view);
+}
+
+static void add_node(const struct page *page, const void *item)
+{
+    PB_APPEND(page->arena, page->listing, nodes, node_view(item, page->arena));
+}
+
 void on_show_task(const struct request *request)
 {
     const struct task *task = task_find(request, request->frame->show_task);
@@ -249,39 +255,72 @@ static void show_agent(const struct request *request)
     request_answer(request, FRAME(LISTING, .listing = page.listing));
 }
 
+#define KIND(name, field, roster, add) \
+    [LIST_REQUEST_KIND_##name] = { field, offsetof(struct master, roster), add }
+
+static const struct kind {
+    const char *field; /* of Listing */
+    size_t roster;
+    void (*add)(const struct page *page, const void *item);
+} kinds[] = {
+    KIND(AGENTS, "agents", agents, add_agent),
+    KIND(NODES, "nodes", agents, add_node),
+    KIND(FRAMEWORKS, "frameworks", frameworks, add_framework),
+    KIND(TASKS, "tasks", tasks, add_task),
+    KIND(EXECUTORS, "executors", tasks, add_executor),
+    KIND(BLACKLIST, "blacklist", entries, add_entry),
+    KIND(MAINTENANCE, "maintenance", machines, add_maintenance),
+    KIND(ROLES, "roles", roles, add_role),
+    KIND(RESERVATIONS, "reservations", agents, add_reservations),
+    KIND(VOLUMES, "volumes", volumes, add_volume),
+    KIND(OFFERS, "offers", offers, add_offer),
+    KIND(CERTIFICATES, "certificates", certificate_roster, add_certificate),
+    KIND(EVENTS, "events", events, add_event),
+};
+
+static int fill_page(const struct page *page, const struct kind *kind, struct error *err)
+{
+    const ListRequest *list = page->request->frame->list;
+    const struct roster *roster =
+        (const void *)((const char *)page->request->master + kind->roster);
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, kind->field);
+    size_t most = kind->add == add_node ? LONG_PAGE_SIZE : PAGE_SIZE;
+    Listing *listing = page->listing;
+    if (sieve_check(list, field->descriptor, err) < 0)
+        return -1;
+    most = list->limit ? MIN(most, list->limit) : most;
+    for (size_t seen = 0; seen < LONG_PAGE_SIZE && pb_count(&listing->base, field) < most; seen++) {
+        const void *item =
+            (list->newest_first ? roster_previous : roster_next)(roster, &listing->next);
+        if (!item)
+            return 0;
+        struct page one = { page->request, MSG(Listing), page->arena, page->current_only };
+        kind->add(&one, item);
+        for (size_t i = 0; i < pb_count(&one.listing->base, field); i++) {
+            void *view = *(void **)pb_value(&one.listing->base, field, i);
+            if (sieve_passes(list, view))
+                *(void **)pb_add(&listing->base, field, page->arena) = view;
+        }
+    }
+    listing->has_next = true;
+    return 0;
+}
+
 static void list_page(const struct request *request)
 {
-    static const struct {
-        size_t roster;
-        void (*add)(const struct page *page, const void *item);
-    } kinds[] = {
-        [LIST_REQUEST_KIND_AGENTS] = { offsetof(struct master, agents), add_agent },
-        [LIST_REQUEST_KIND_FRAMEWORKS] = { offsetof(struct master, frameworks), add_framework },
-        [LIST_REQUEST_KIND_TASKS] = { offsetof(struct master, tasks), add_task },
-        [LIST_REQUEST_KIND_EXECUTORS] = { offsetof(struct master, tasks), add_executor },
-        [LIST_REQUEST_KIND_BLACKLIST] = { offsetof(struct master, entries), add_entry },
-        [LIST_REQUEST_KIND_MAINTENANCE] = { offsetof(struct master, machines), add_maintenance },
-        [LIST_REQUEST_KIND_ROLES] = { offsetof(struct master, roles), add_role },
-        [LIST_REQUEST_KIND_RESERVATIONS] = { offsetof(struct master, agents), add_reservations },
-        [LIST_REQUEST_KIND_VOLUMES] = { offsetof(struct master, volumes), add_volume },
-        [LIST_REQUEST_KIND_OFFERS] = { offsetof(struct master, offers), add_offer },
-        [LIST_REQUEST_KIND_CERTIFICATES] = { offsetof(struct master, certificate_roster),
-                                             add_certificate },
-    };
     const ListRequest *list = request->frame->list;
     if ((size_t)list->kind >= COUNT_OF(kinds) || !kinds[list->kind].add) {
         request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no such list");
         return;
     }
-    const struct roster *roster =
-        (const void *)((const char *)request->master + kinds[list->kind].roster);
     AUTO_ARENA struct arena arena = { 0 };
     struct page page = { request, MSG(Listing, .next = list->cursor), &arena, list->current_only };
-    size_t count = 0;
-    for (const void *item;
-         count < PAGE_SIZE && (item = roster_next(roster, &page.listing->next)) != NULL; count++)
-        kinds[list->kind].add(&page, item);
-    page.listing->has_next = count == PAGE_SIZE;
+    struct error err;
+    if (fill_page(&page, &kinds[list->kind], &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+        return;
+    }
     if (list->kind == LIST_REQUEST_KIND_BLACKLIST && !page.listing->has_next)
         page.listing->warning = verdicts_limit_warning(request->master);
     AUTO_FREE char *drained = list->kind == LIST_REQUEST_KIND_AGENTS && !page.listing->has_next

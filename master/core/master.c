@@ -4,8 +4,10 @@
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"
+#include "master/core/changes.h"
 #include "master/core/credentials.h"
 #include "master/core/dispatch.h"
+#include "master/core/events.h"
 #include "master/core/fairness.h"
 #include "master/core/feedback.h"
 #include "master/core/framework_calls.h"
@@ -18,6 +20,7 @@
 #include "master/core/reservations.h"
 #include "master/core/role_settings.h"
 #include "master/core/standings.h"
+#include "master/core/status.h"
 #include "master/core/tasks.h"
 #include "master/core/volumes.h"
 
@@ -52,7 +55,7 @@ struct master *master_create(const struct master_config *config, const struct ma
     }
     struct master *master =
         NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store },
-            .rng = { config->seed }, .minimums = minimums);
+            .rng = { config->seed }, .minimums = minimums, .figures.started_ms = now.wall_ms);
     rng_uuid_text(&master->rng, master->id);
     master->info = describe(master);
     advance(master, now);
@@ -72,6 +75,7 @@ void master_destroy(struct master *master)
     agents_destroy(master);
     machines_destroy(master);
     gone_destroy(master);
+    events_destroy(master);
     credentials_destroy(master);
     roster_free(&master->offers);
     roster_free(&master->relays);
@@ -83,6 +87,8 @@ void master_destroy(struct master *master)
     minimums_destroy(master->minimums);
     timers_free(&master->timers);
     pb_free(master->info);
+    resources_free(&master->used);
+    free(master->samples);
     free(master->store_trouble);
     free(master->limit_warning);
     free(master);
@@ -115,6 +121,8 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
         return volume_restore(master, record->volumes, err);
     case MASTER_RECORD_ROW_OPERATIONS:
         return feedback_restore(master, record->operations, err);
+    case MASTER_RECORD_ROW_EVENTS:
+        return event_restore(master, record->events, err);
     default:
         return error_set(err, "the record is of an unknown kind");
     }
@@ -122,6 +130,7 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
 
 int master_finish_restore(struct master *master, struct error *err)
 {
+    events_note(master, "master_started", master->config.hostname, MEZZO_SOFTWARE);
     return roles_apply_flags(master, err);
 }
 
@@ -189,6 +198,9 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
 {
     advance(master, now);
     master->journal.committed = batch;
+    histogram_add(&master->figures.commit_time,
+                  now.monotonic_ms - master->figures.committing_since_ms);
+    master->figures.committing_since_ms = now.monotonic_ms;
     peers_release_committed(master);
 }
 
@@ -198,16 +210,40 @@ void master_set_store_trouble(struct master *master, const char *trouble)
     peers_explain_store_trouble(master);
 }
 
+void master_answer(struct master *master, uint64_t peer, const Frame *answer)
+{
+    peer_send(master, roster_get(&master->peers, peer), answer);
+}
+
+void master_audit(struct master *master, const char *user, const char *action, const char *detail)
+{
+    events_audit(master, user, action, detail, false);
+}
+
+void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
+                       struct instant now)
+{
+    advance(master, now);
+    histogram_add(&master->figures.loop_lag, lag_ms);
+    master->figures.certificate_expires_ms = certificate_expires_ms;
+    status_sample(master);
+}
+
 int64_t master_settle(struct master *master, struct instant now)
 {
     advance(master, now);
     timers_run(&master->timers, master);
+    plans_dismiss_drained(master);
     bool more_to_offer = allocator_run(master);
+    changes_announce_frameworks(master, false);
     tasks_save(master);
+    changes_announce_frameworks(master, true);
     frameworks_trim_history(master);
     blacklist_trim_history(master);
     machines_free_unused(master);
     peers_free_closed(master);
+    if (master->journal.committed == master->journal.ended)
+        master->figures.committing_since_ms = now.monotonic_ms;
     journal_end_batch(&master->journal);
     return more_to_offer ? now.monotonic_ms : timers_deadline(&master->timers);
 }

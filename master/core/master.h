@@ -36,6 +36,7 @@ struct master_config {
     const char *ip;
     uint32_t ip_number; /* as MasterInfo has it */
     uint16_t port;
+    const char *cluster; /* its name; may be NULL */
 
     bool root_submissions;
     const char *min_allocatable_resources;
@@ -53,6 +54,7 @@ struct master_config {
     int64_t agent_certificate_lifetime_ms;
     int64_t max_completed_frameworks;
     int64_t max_completed_tasks;
+    int64_t max_events;
     struct blacklist_policy blacklist;
 };
 
@@ -75,6 +77,12 @@ struct master_io {
     size_t (*backlog)(void *connection); /* of an agent: bytes that it has yet to take */
     struct journal_sink store;
     struct authority authority;
+
+    void *context; /* for these two, which may be NULL */
+    /* `subject` is for view_event. */
+    void (*announce)(void *context, MasterEventType type, const void *subject);
+    /* To be answered through master_answer. */
+    void (*back_up)(void *context, uint64_t peer, const Frame *request);
 };
 
 /* Borrows the strings in `config`. */
@@ -103,6 +111,14 @@ void master_disconnect(struct master *master, struct peer *peer, bool deliberate
 void master_committed(struct master *master, uint64_t batch, struct instant now);
 /* Why writes cannot be committed, or NULL when they can again. */
 void master_set_store_trouble(struct master *master, const char *trouble);
+
+/* Does nothing if that peer has left. */
+void master_answer(struct master *master, uint64_t peer, const Frame *answer);
+/* For an operator's action that does not pass through the core. */
+void master_audit(struct master *master, const char *user, const char *action, const char *detail);
+/* About once a second: how late the driver's timer was, and until when its certificate is good. */
+void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
+                       struct instant now);
 
 /* For a transport that must find the peer that a call belongs to. */
 int master_check_identity(struct master *master, const struct identity *identity,

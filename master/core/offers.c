@@ -73,7 +73,7 @@ URL *offer_url(const struct agent *agent, struct arena *arena)
     return ARENA_MSG(arena, URL, .scheme = "http", .address = address, .path = "/slave(1)");
 }
 
-static Offer *to_message(const struct offer *offer, struct arena *arena)
+Offer *offer_to_message(const struct offer *offer, struct arena *arena)
 {
     const struct agent *agent = offer->agent;
     const FrameworkInfo *framework = offer->claimant->framework->info;
@@ -116,7 +116,7 @@ void offers_send(struct master *master)
         put_doubtful_last(framework);
         bool is_stored = true;
         LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
-            PB_APPEND(&arena, event, offers, to_message(offer, &arena));
+            PB_APPEND(&arena, event, offers, offer_to_message(offer, &arena));
             is_stored &= journal_is_committed(&master->journal, offer->agent->conversion_ticket);
         }
         list_append_all(&framework->offers, &framework->unsent_offers);

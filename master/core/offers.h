@@ -21,3 +21,4 @@ void offer_note_decline(const struct master *master, struct agent *agent);
 URL *offer_url(const struct agent *agent, struct arena *arena);
 /* Unanswered for longer than the offer timeout. */
 bool offer_is_overdue(const struct offer *offer);
+Offer *offer_to_message(const struct offer *offer, struct arena *arena);

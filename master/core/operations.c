@@ -17,9 +17,11 @@ enum { MAX_CONVERTED_KINDS = 500 };
 static int authorize(struct operation *operation, enum acl_action action, const char *object,
                      bool by_default, struct error *err)
 {
-    operation->is_forbidden = acls_check(asker_of(operation->master, operation->peer), action,
-                                         object, by_default, err) < 0;
-    return operation->is_forbidden ? -1 : 0;
+    if (acls_check(asker_of(operation->master, operation->peer), action, object, by_default, err) ==
+        0)
+        return 0;
+    operation->refusal = REFUSAL_CODE_FORBIDDEN;
+    return -1;
 }
 
 static bool is_framework_or_operator(const struct operation *operation)
@@ -241,7 +243,7 @@ static int plan(struct operation *operation, const OfferOperation *asked, struct
                : error_set(err, "it cannot be done here, or lacks its `type` or the body for that");
 }
 
-static int check_room(const struct operation *operation, struct error *err)
+static int check_room(struct operation *operation, struct error *err)
 {
     if (operation->agent->converted.count + operation->produced.count >
         MAX_CONVERTED_KINDS + operation->consumed.count)
@@ -249,6 +251,7 @@ static int check_room(const struct operation *operation, struct error *err)
                          MAX_CONVERTED_KINDS);
     if (resources_contain(operation->available, &operation->consumed))
         return 0;
+    operation->refusal = REFUSAL_CODE_CONFLICT;
     AUTO_FREE char *wanted = resources_format(&operation->consumed);
     AUTO_FREE char *there = resources_format(operation->available);
     return error_set(err, "it needs %.400s, and %s is %s", wanted,
@@ -332,8 +335,7 @@ void on_operate(const struct request *request)
     struct operation operation = { request->master, request->peer, agent, .available = &unused };
     struct error err;
     if (operation_apply(&operation, operate->operation, &err) < 0)
-        request_refuse(request,
-                       operation.is_forbidden ? REFUSAL_CODE_FORBIDDEN : REFUSAL_CODE_INVALID, "%s",
+        request_refuse(request, operation.refusal ? operation.refusal : REFUSAL_CODE_INVALID, "%s",
                        err.text);
     else
         request_done(request);

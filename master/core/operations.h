@@ -13,7 +13,7 @@ struct operation {
 
     struct resources consumed;
     struct resources produced;
-    bool is_forbidden;
+    RefusalCode refusal; /* if it is refused, and not as invalid */
     struct arena arena;
 };
 

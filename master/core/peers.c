@@ -111,9 +111,7 @@ bool peer_is_operator(const struct peer *peer)
 
 bool peer_may_act_for(const struct peer *peer, const char *user)
 {
-    enum identity_kind kind = peer->identity.kind;
-    return kind == IDENTITY_OPERATOR || ((kind == IDENTITY_USER || kind == IDENTITY_ANONYMOUS) &&
-                                         text_equal(peer->identity.name, user));
+    return identity_may_act_for(&peer->identity, user);
 }
 
 bool peer_is_swamped(const struct master *master, const struct peer *peer)
@@ -242,6 +240,7 @@ void request_refuse(const struct request *request, RefusalCode code, const char 
     AUTO_FREE char *message = xvasprintf(format, args);
     va_end(args);
     text_repair(message);
+    request->master->figures.refusals++;
     const struct identity *caller = &request->peer->identity;
     bool of_note = code == REFUSAL_CODE_FORBIDDEN || code == REFUSAL_CODE_UNAUTHENTICATED;
     log_write(of_note ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s",

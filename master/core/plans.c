@@ -44,6 +44,10 @@ static void adopt(struct master *master, struct machine *machine, const PlanRow 
         list_append(&master->scheduled_machines, &machine->scheduled_link);
     else
         list_remove(&machine->scheduled_link);
+    if (copy && copy->drain_marks_gone)
+        list_append(&master->leaving_machines, &machine->leaving_link);
+    else
+        list_remove(&machine->leaving_link);
     machine_release(master, machine);
 }
 
@@ -82,7 +86,7 @@ char *plans_name_absent(const struct master *master, enum hold hold)
 void plans_enforce(struct master *master, const struct agent *agent)
 {
     const PlanRow *plan = agent->machine->plan;
-    if (!plan || !plan->drained_by)
+    if (!plan || !plan->drained_by || plan->drain_keeps_tasks)
         return;
     AUTO_FREE char *drained = describe_drain(plan);
     AUTO_FREE char *cause = xasprintf("because its host was %s", drained);
@@ -126,6 +130,10 @@ static void start_drain(const struct request *request, struct machine *machine)
     const Drain *drain = request->frame->drain;
     AUTO_FREE char *reason = text_shorten(drain->reason, MAX_REASON_LENGTH);
     PlanRow plan = plan_of(machine);
+    plan.has_drained_ms = plan.has_drain_keeps_tasks = plan.has_drain_marks_gone = true;
+    plan.drained_ms = request->master->timers.wall_ms;
+    plan.drain_keeps_tasks = drain->keep_tasks && (!plan.drained_by || plan.drain_keeps_tasks);
+    plan.drain_marks_gone = drain->mark_gone;
     plan.drained_by = request->peer->identity.name;
     plan.drain_reason = reason;
     plan.has_drain_grace_ms = drain->has_grace_ms;
@@ -137,13 +145,26 @@ static void start_drain(const struct request *request, struct machine *machine)
         plans_enforce(request->master, agent);
 }
 
-static void stop_drain(const struct request *request, struct machine *machine)
+static void stop_drain(struct master *master, struct machine *machine, const char *by)
 {
     PlanRow plan = plan_of(machine);
-    plan.drained_by = plan.drain_reason = NULL;
-    plan.has_drain_grace_ms = false;
-    log_info("host undrained host=%s by=%s", machine->name, request->peer->identity.name);
-    set_plan(request->master, machine, plan);
+    log_info("host undrained host=%s by=%s", machine->name, by);
+    set_plan(master, machine,
+             *MSG(PlanRow, .hostname = plan.hostname, .maintenance = plan.maintenance,
+                  .taken_down_by = plan.taken_down_by));
+}
+
+void plans_dismiss_drained(struct master *master)
+{
+    LIST_EACH (machine, &master->leaving_machines, struct machine, leaving_link) {
+        LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
+            if (agent->reported && !agent->tasks.count)
+                gone_dismiss(master, agent, TASK_GONE_BY_OPERATOR,
+                             "was drained, to be marked gone");
+        }
+        if (!machine->agents.count)
+            stop_drain(master, machine, "master");
+    }
 }
 
 void on_drain(const struct request *request)
@@ -165,7 +186,7 @@ void on_drain(const struct request *request)
     if (drain->action == DRAIN_ACTION_START)
         start_drain(request, machine);
     else if (drain->action == DRAIN_ACTION_STOP)
-        stop_drain(request, machine);
+        stop_drain(request->master, machine, request->peer->identity.name);
     answer_with_drain_progress(request, machine);
 }
 
@@ -207,10 +228,10 @@ static int check_step(const Maintenance *request, const char *hostname,
                    : 0;
 }
 
-static void take_step(const struct request *request, struct machine *machine)
+static void take_step(const struct request *request, const Maintenance *step,
+                      struct machine *machine)
 {
     struct master *master = request->master;
-    const Maintenance *step = request->frame->maintenance;
     const char *by = request->peer->identity.name;
     PlanRow plan = plan_of(machine);
     if (step->action == MAINTENANCE_ACTION_DOWN) {
@@ -234,7 +255,62 @@ static void take_step(const struct request *request, struct machine *machine)
     }
 }
 
-void on_maintenance(const struct request *request)
+/* Fills in `named`, by the names of machines. */
+static int check_plans(struct master *master, const Maintenance *all, struct map *named,
+                       struct error *err)
+{
+    for (size_t i = 0; i < all->n_plans; i++) {
+        MaintenancePlan *plan = all->plans[i];
+        if (check_step(
+                MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = plan->window),
+                plan->hostname, NULL, err) < 0)
+            return -1;
+        struct machine *machine = machine_named(master, plan->hostname);
+        machine_release(master, machine);
+        if (map_get(named, machine->name))
+            return error_set(err, "%s is in the schedule twice", machine->name);
+        map_put(named, machine->name, plan);
+    }
+    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
+        if (machine->holds[HOLD_DOWN] && !map_get(named, machine->name))
+            return error_set(err, "%s is down, so it must stay in the schedule", machine->name);
+    }
+    return 0;
+}
+
+bool windows_are_equal(const Unavailability *a, const Unavailability *b)
+{
+    return a && b && a->start->nanoseconds == b->start->nanoseconds &&
+           !a->duration == !b->duration &&
+           (!a->duration || a->duration->nanoseconds == b->duration->nanoseconds);
+}
+
+static void replace_schedule(const struct request *request)
+{
+    struct master *master = request->master;
+    const Maintenance *all = request->frame->maintenance;
+    AUTO(map_free) struct map named = { 0 };
+    struct error err;
+    if (check_plans(master, all, &named, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+        return;
+    }
+    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
+        if (!map_get(&named, machine->name))
+            take_step(request, MSG(Maintenance, .action = MAINTENANCE_ACTION_CANCEL), machine);
+    }
+    for (size_t i = 0; i < all->n_plans; i++) {
+        struct machine *machine = machine_named(master, all->plans[i]->hostname);
+        Unavailability *window = all->plans[i]->window;
+        if (!windows_are_equal(window, machine_unavailability(machine)))
+            take_step(request,
+                      MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = window),
+                      machine);
+    }
+    request_confirm(request, FRAME(LISTING, .listing = MSG(Listing)));
+}
+
+static void step_hosts(const struct request *request)
 {
     struct master *master = request->master;
     const Maintenance *step = request->frame->maintenance;
@@ -253,9 +329,15 @@ void on_maintenance(const struct request *request)
         struct machine *machine = machine_named(master, step->hostnames[i]);
         if (!unknown && !machine->agents.count && step->action == MAINTENANCE_ACTION_SCHEDULE)
             listing->warning = unknown = machine_describe_unknown(master, machine->name);
-        take_step(request, machine);
+        take_step(request, step, machine);
         if (machine_unavailability(machine))
             PB_APPEND(&arena, listing, maintenance, maintenance_view(machine, &arena));
     }
     request_confirm(request, FRAME(LISTING, .listing = listing));
+}
+
+void on_maintenance(const struct request *request)
+{
+    bool is_whole = request->frame->maintenance->action == MAINTENANCE_ACTION_REPLACE;
+    (is_whole ? replace_schedule : step_hosts)(request);
 }

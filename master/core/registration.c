@@ -5,7 +5,9 @@
 
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
+#include "master/core/changes.h"
 #include "master/core/credentials.h"
+#include "master/core/events.h"
 #include "master/core/frameworks.h"
 #include "master/core/gone.h"
 #include "master/core/peers.h"
@@ -236,6 +238,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     struct master *master = request->master;
     const Registration *registration = request->frame->registration;
     AUTO_FREE char *software = text_shorten(registration->software, MAX_NAME_LENGTH);
+    bool is_new = !agent->info;
     agent_set_info(master, agent, registration->agent, total);
     replace_string(&agent->ip, registration->ip);
     replace_string(&agent->software, software);
@@ -246,6 +249,11 @@ static void register_agent(const struct request *request, struct agent *agent,
     AUTO_FREE char *resources = resources_format(&agent->total);
     log_info("agent registered agent=%s host=%s tasks=%zu resources=%s", agent->id, agent->address,
              registration->n_runs, resources);
+    if (is_new || was_given_up)
+        events_note(master, is_new ? "agent_joined" : "agent_returned", agent->info->hostname,
+                    resources);
+    master->figures.agents_joined += is_new;
+    changes_note_agent(master, agent, true);
     int64_t silence_ms =
         master->config.agent_ping_timeout_ms * MAX(master->config.max_agent_ping_timeouts, 2);
     request_confirm(request,

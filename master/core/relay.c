@@ -71,14 +71,32 @@ void on_read_output(const struct request *request)
               FRAME(READ_RUN, .read_run = MSG(ReadRun, .run_id = sandbox, .range = read->range)));
 }
 
+static void pass_on(const struct request *request, const char *agent_id)
+{
+    struct agent *agent = map_get(&request->master->agents_by_id, agent_id);
+    Frame question = *request->frame;
+    if (agent)
+        start(request, agent, &question);
+    else
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no agent %.255s", agent_id);
+}
+
 void on_read_usage(const struct request *request)
 {
-    ReadUsage *read = request->frame->read_usage;
-    struct agent *agent = map_get(&request->master->agents_by_id, read->agent_id);
-    if (agent)
-        start(request, agent, FRAME(READ_USAGE, .read_usage = read));
+    pass_on(request, request->frame->read_usage->agent_id);
+}
+
+void on_examine(const struct request *request)
+{
+    const Examine *examine = request->frame->examine;
+    struct error err;
+    if (examine->user && check_user_name(examine->user, &err) < 0)
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    else if (examine->user && !peer_may_act_for(request->peer, examine->user))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "only an operator may ask about another user");
     else
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no agent %.255s", read->agent_id);
+        pass_on(request, examine->agent_id);
 }
 
 void on_relayed_answer(const struct request *request)

@@ -7,6 +7,7 @@
 void on_read_output(const struct request *request);
 void on_read_usage(const struct request *request);
 /* An agent's Output or Refusal. */
+void on_examine(const struct request *request);
 void on_relayed_answer(const struct request *request);
 
 void relays_fail(struct master *master, struct agent *agent);

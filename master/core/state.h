@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/groups.h"
+#include "common/base/histogram.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/rng.h"
@@ -64,6 +65,7 @@ struct machine {
 
     PlanRow *plan; /* plans.c; NULL if it is neither drained nor scheduled */
     struct link scheduled_link;
+    struct link leaving_link;
 };
 
 enum origin { ORIGIN_OPERATOR, ORIGIN_FRAMEWORK, ORIGIN_AUTOMATIC, ORIGINS };
@@ -134,6 +136,8 @@ struct agent {
     int64_t missed_pings;
     struct timer liveness;
 
+    bool is_announced; /* changes.c */
+
     struct machine *machine; /* machines.c */
     struct link machine_link;
 
@@ -153,6 +157,7 @@ struct agent {
     struct link allocation_link; /* in master.changed_agents or master.idle_agents */
     struct timer gathering;
     int64_t declined_since_ms; /* 0 if nothing was since a task last began or ended here */
+    int64_t freed_ms;          /* of what has been freed and not yet looked at; or 0 */
     uint64_t freed_in_turn;    /* master.turns when one last ended */
 
     /* reservations.c */
@@ -303,6 +308,9 @@ struct framework {
     unsigned unanswered; /* likewise */
     bool is_hungry;      /* the last that it did was to launch, or to ask for offers */
 
+    bool is_announced; /* changes.c */
+    struct link change_link;
+
     struct map operations_by_id; /* feedback.c */
     struct list operations;
 
@@ -362,6 +370,9 @@ struct task {
     struct seat seat;              /* while it is */
     uint64_t ticket;               /* of its last write */
     CheckStatusInfo *check_status; /* the newest; NULL if it has no check */
+    TaskExtras *extras;            /* may be NULL */
+    bool is_announced;             /* changes.c */
+    TaskState announced;
     struct link agent_link;
     struct link framework_link;
     struct link id_link;
@@ -375,6 +386,29 @@ struct task {
     uint32_t acknowledged; /* the sequence number of the last one that it did acknowledge */
     int64_t kill_grace_ms; /* -1 for the task's own */
     char *activity;        /* see Activity in mezzo.proto */
+};
+
+/* More than there are of each in the schemas. */
+enum { TASK_STATES = 16, TASK_REASONS = 48, FRAME_BODIES = 128, CALL_TYPES = 32 };
+
+/* Since the master started. */
+struct figures {
+    int64_t started_ms; /* on the wall clock, as is the next */
+    int64_t certificate_expires_ms;
+    uint64_t tasks[TASK_STATES]; /* that are in that state or, if it is terminal, have reached it */
+    uint64_t ends[TASK_STATES][TASK_REASONS]; /* by 1 + the reason, or 0 for none */
+    uint64_t frames[FRAME_BODIES];
+    uint64_t calls[CALL_TYPES];
+    uint64_t refusals;
+    uint64_t agents_joined;
+    uint64_t agents_removed;
+    uint64_t agents_lost;
+    uint64_t allocation_runs;
+    struct histogram offer_latency;
+    struct histogram launch_latency;
+    struct histogram loop_lag;
+    struct histogram commit_time;
+    int64_t committing_since_ms;
 };
 
 struct master {
@@ -403,6 +437,7 @@ struct master {
     size_t present_machines; /* with an agent that is not unreachable */
     struct list unused_machines;
     struct list scheduled_machines;
+    struct list leaving_machines; /* whose agents are given up once they are drained */
     struct map inverse_offers_by_id;
     uint64_t inverse_offers_made;
     struct map gone_by_id;
@@ -473,6 +508,14 @@ struct master {
 
     struct list homeless_questions; /* reconcile.c: those that name no agent */
     struct roster relays;
+
+    struct resources used; /* tasks.c; amounts */
+    struct figures figures;
+    struct list changed_frameworks; /* changes.c */
+    struct roster events;           /* events.c */
+    struct list events_by_kind[2];
+    struct sample *samples; /* status.c */
+    uint64_t samples_taken;
 
     /* credentials.c */
     struct map tokens;

@@ -1,6 +1,7 @@
 #include "master/core/tasks.h"
 
 #include "master/core/allocator.h"
+#include "master/core/changes.h"
 #include "master/core/evidence.h"
 #include "master/core/peers.h"
 #include "master/core/quota.h"
@@ -36,6 +37,7 @@ static void set_charged(struct master *master, struct task *task, bool charged)
     (charged ? resources_add_exclusive : resources_subtract)(&task->agent->used, &task->resources);
     if (task->framework)
         amounts_change(&task->framework->used, &task->resources, direction);
+    amounts_change(&master->used, &task->resources, direction);
     if (charged)
         task->seat =
             seat_take(master, text_or(task->row.role, "*"),
@@ -78,7 +80,9 @@ static struct task *add(struct master *master, const TaskRow *row, struct agent 
 {
     struct task *task = NEW(struct task, .row = *row, .framework = framework, .told = TASK_STAGING,
                             .kill_grace_ms = -1);
-    task->row.resources = NULL; /* written from task->resources */
+    task->row.resources = NULL; /* these two are written from the task's own members */
+    task->row.extras = NULL;
+    task->extras = pb_clone(row->extras, NULL);
     pb_own_strings(&task->row);
     task->serial = roster_add(&master->tasks, task);
     map_put(&master->tasks_by_run, task->row.run_id, task);
@@ -147,6 +151,7 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
         return -1;
     settle_charge(master, task);
+    changes_note_task(master, task, false);
     return 0;
 }
 
@@ -248,6 +253,8 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
     if (latest->state == TASK_RUNNING && !task->row.has_started_ms) {
         task->row.has_started_ms = true;
         task->row.started_ms = master->timers.wall_ms;
+        histogram_add(&master->figures.launch_latency,
+                      task->row.started_ms - task->row.launched_ms);
     }
     if (!has_ended) {
         task->row.state = latest->state;
@@ -411,6 +418,8 @@ static void destroy(struct master *master, struct task *task)
     resources_free(&task->resources);
     pb_free(task->pending);
     pb_free(task->check_status);
+    pb_free(task->extras);
+    changes_forget_task(master, task);
     free(task->activity);
     free(task);
 }
@@ -438,10 +447,12 @@ void tasks_save(struct master *master)
         AUTO_FREE char *resources = resources_store(&task->resources);
         TaskRow row = task->row;
         row.resources = resources;
+        row.extras = task->extras;
         write_record(master, &row, false);
         task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
         run_logins_review(master, task);
+        changes_note_task(master, task, true);
     }
     trim_history(master);
 }

@@ -5,6 +5,7 @@ import math
 import random
 import struct
 import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,9 @@ def nested(messages):
         yield from nested(message.nested_types)
 
 
-FILES = [module.DESCRIPTOR for module in (mesos, scheduler, executor)]
+OPERATOR = [f"{name}_pb2" for name in ("master", "agent", "quota", "maintenance", "allocator")]
+FILES = [module.DESCRIPTOR
+         for module in (mesos, scheduler, executor, *map(import_module, OPERATOR))]
 MESSAGES = [message for file in FILES for message in nested(file.message_types_by_name.values())]
 ENUMS = [enum for owner in (*FILES, *MESSAGES) for enum in owner.enum_types_by_name.values()]
 

@@ -96,6 +96,7 @@ int command_frameworks(struct ctl *ctl);
 int command_tasks(struct ctl *ctl);
 int command_executors(struct ctl *ctl);
 int command_proxy(struct ctl *ctl);
+int command_ui(struct ctl *ctl);
 int command_offers(struct ctl *ctl);
 int command_token_create(struct ctl *ctl);
 int command_cert_issue(struct ctl *ctl);

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "tools/masterctl/plain_json.h"
+#include "common/resources/plain_json.h"
 
 enum { FINISHED_TASKS_SHOWN = 20, COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
 

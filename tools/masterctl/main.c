@@ -35,6 +35,7 @@ static const struct command commands[] = {
     { "volume list", "", "List persistent volumes.", command_volume_list },
     { "proxy", "", "Let your Mesos frameworks on this host reach the master, as you.",
       command_proxy },
+    { "ui", "", "Open the master's web page, from any machine.", command_ui },
     { "blacklist add", "HOST", "Keep new work off a host for a while.", command_blacklist_add },
     { "blacklist remove", "HOST", "Let a host back now.", command_blacklist_remove },
     { "blacklist clear", "", "With --automatic: remove every entry that the master made.",

@@ -284,3 +284,8 @@ int command_proxy(struct ctl *ctl)
     ctl->uplink = NULL;
     return serve(ctl, (uint16_t)port);
 }
+
+int command_ui(struct ctl *ctl)
+{
+    return command_proxy(ctl);
+}

@@ -1,4 +1,4 @@
-#include "tools/masterctl/plain_json.h"
+#include "common/resources/plain_json.h"
 
 #include "common/base/text.h"
 #include "common/base/units.h"

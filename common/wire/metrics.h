@@ -1,0 +1,17 @@
+/* Mesos's metrics: a flat list of names and numbers. */
+#pragma once
+
+#include "common/resources/resources.h"
+
+struct metrics {
+    struct arena *arena;
+    Metric **items;
+    size_t count;
+};
+
+void metric(struct metrics *metrics, double value, const char *name_format, ...) PRINTF_LIKE(3, 4);
+/* PREFIX/cpus_total and so on. */
+void metrics_add_resources(struct metrics *metrics, const char *prefix,
+                           const struct resources *total, const struct resources *used);
+void metrics_add_system(struct metrics *metrics); /* of this machine */
+void metrics_write_json(const struct metrics *metrics, struct buf *out);

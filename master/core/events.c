@@ -1,0 +1,120 @@
+#include "master/core/events.h"
+
+#include "common/resources/plain_json.h"
+#include "master/core/peers.h"
+
+enum { MAX_DETAIL_LENGTH = 2000 };
+
+struct event {
+    EventRow row; /* with strings of its own */
+    struct link link;
+};
+
+static void write_record(struct master *master, struct event *event, bool erase)
+{
+    journal_write(&master->journal,
+                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_EVENTS,
+                      .events = &event->row));
+}
+
+static void destroy(struct master *master, struct event *event)
+{
+    roster_remove(&master->events, (uint64_t)event->row.id);
+    list_remove(&event->link);
+    pb_free_strings(&event->row);
+    free(event);
+}
+
+static struct event *add(struct master *master, const EventRow *row)
+{
+    struct event *event = NEW(struct event, *row);
+    pb_own_strings(&event->row);
+    event->row.id = (int64_t)roster_add(&master->events, event);
+    list_append(&master->events_by_kind[row->user != NULL], &event->link);
+    return event;
+}
+
+static void record(struct master *master, EventRow *row)
+{
+    AUTO_FREE char *detail = text_shorten(row->detail, MAX_DETAIL_LENGTH);
+    struct list *kind = &master->events_by_kind[row->user != NULL];
+    if (!master->config.max_events)
+        return;
+    row->detail = detail;
+    row->has_time_ms = true;
+    row->time_ms = master->timers.wall_ms;
+    write_record(master, add(master, row), false);
+    while ((int64_t)kind->count > master->config.max_events) {
+        struct event *oldest = LIST_HEAD_OF(kind, struct event, link);
+        write_record(master, oldest, true);
+        destroy(master, oldest);
+    }
+}
+
+void events_audit(struct master *master, const char *user, const char *action, const char *detail,
+                  bool for_operators)
+{
+    record(master, MSG(EventRow, .action = action, .user = user, .detail = detail,
+                       SET(for_operators, for_operators)));
+}
+
+/* Keys say nothing to a reader. Resources are given in brief, with their reservations. */
+static bool write_field(struct buf *out, const ProtobufCMessage *message,
+                        const ProtobufCFieldDescriptor *field)
+{
+    if (field->type == PROTOBUF_C_TYPE_BYTES) {
+        json_write_string(out, "...");
+        return true;
+    }
+    if (field->descriptor != Resource_DESCRIPTOR || text_equal(field->name, "limits"))
+        return plain_json.write_field(out, message, field);
+    AUTO_RESOURCES struct resources bag = resources_of_list(
+        (struct resource_list){ pb_value(message, field, 0), pb_count(message, field) });
+    AUTO_FREE char *text = resources_format(&bag);
+    json_write_string(out, text);
+    return true;
+}
+
+void events_audit_request(const struct request *request, bool for_operators)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, request->frame->body_case);
+    AUTO_BUF struct buf detail = { 0 };
+    json_write_message(&detail, *(void **)pb_value(&request->frame->base, field, 0),
+                       &(struct json_style){ .write_field = write_field });
+    events_audit(request->master, request->peer->identity.name, field->name, detail.data,
+                 for_operators);
+}
+
+void events_note(struct master *master, const char *action, const char *hostname,
+                 const char *detail)
+{
+    record(master, MSG(EventRow, .action = action, .hostname = hostname, .detail = detail));
+}
+
+EventView *event_view(const void *item, const struct peer *peer, struct arena *arena)
+{
+    const EventRow *row = &((const struct event *)item)->row;
+    if (row->for_operators && !peer_is_operator(peer))
+        return NULL;
+    return ARENA_MSG(arena, EventView, .id = (uint64_t)row->id,
+                     .time = (double)row->time_ms / SECOND_MS,
+                     .kind = row->user ? "audit" : "cluster", .action = row->action,
+                     .user = row->user, .hostname = row->hostname, .detail = row->detail);
+}
+
+int event_restore(struct master *master, const EventRow *row, struct error *err)
+{
+    if (!row->action || row->id <= (int64_t)master->events.last_serial)
+        return error_set(err, "its action is missing, or its id is out of order");
+    master->events.last_serial = (uint64_t)row->id - 1;
+    add(master, row);
+    return 0;
+}
+
+void events_destroy(struct master *master)
+{
+    ROSTER_EACH (event, &master->events, struct event)
+        destroy(master, event);
+    roster_free(&master->events);
+}

@@ -1,0 +1,18 @@
+/* The audit trail, and what has befallen the cluster. Each has its own cap, so that neither can
+ * push the other out. */
+#pragma once
+
+#include "master/core/state.h"
+
+void events_audit(struct master *master, const char *user, const char *action, const char *detail,
+                  bool for_operators);
+/* The request has been granted. */
+void events_audit_request(const struct request *request, bool for_operators);
+/* `hostname` and `detail` may be NULL. */
+void events_note(struct master *master, const char *action, const char *hostname,
+                 const char *detail);
+
+/* Of an item of master.events. NULL if it is not for that peer. */
+EventView *event_view(const void *item, const struct peer *peer, struct arena *arena);
+int event_restore(struct master *master, const EventRow *row, struct error *err);
+void events_destroy(struct master *master);

@@ -1,0 +1,7 @@
+/* The web page, which is compiled in. It reads the cluster through /api/mezzo. */
+#pragma once
+
+#include "common/net/http.h"
+
+/* For the routes "/" and "/ui". */
+void page_serve(struct http_request *request);
