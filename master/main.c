@@ -50,8 +50,11 @@ static int install_keys(struct reload *reload)
     keyring_free(&daemon->keyring);
     daemon->keyring = reload->keyring;
     gate_set_tls(daemon->gate, reload->tls);
+    daemon->server.certificate_expires_ms =
+        MIN(certificate_expiry_ms(daemon->keyring.own.certificate),
+            certificate_expiry_ms(daemon->keyring.ca.certificate));
     log_info("certificates loaded expires=%s",
-             format_time(certificate_expiry_ms(daemon->keyring.own.certificate)).text);
+             format_time(daemon->server.certificate_expires_ms).text);
     return 0;
 }
 
@@ -174,7 +177,7 @@ static int start_core(struct daemon *daemon, struct error *err)
     if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0 ||
         master_finish_restore(daemon->server.master, err) < 0)
         return -1;
-    server_settle_soon(&daemon->server);
+    server_start(&daemon->server);
     return 0;
 }
 

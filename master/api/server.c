@@ -29,6 +29,21 @@ static void settle(CALLBACK_OF(argument))
     scheduler_api_settle(server);
 }
 
+static void await_pulse(struct server *server, int64_t delay_ms)
+{
+    server->pulse_due_ms = clock_monotonic_ms() + delay_ms;
+    event_after(server->pulse, delay_ms);
+}
+
+static void on_pulse(CALLBACK_OF(argument))
+{
+    struct server *server = argument;
+    struct instant now = clock_now();
+    master_take_pulse(server->master, now.monotonic_ms - server->pulse_due_ms,
+                      server->certificate_expires_ms, now);
+    await_pulse(server, SECOND_MS);
+}
+
 void server_settle_soon(struct server *server)
 {
     event_soon(server->settle);
@@ -39,7 +54,14 @@ void server_init(struct server *server, struct event_base *base,
 {
     *server = (struct server){ .base = base, .options = *options, .lookups = worker_create(base) };
     server->settle = evtimer_new(base, settle, server);
+    server->pulse = evtimer_new(base, on_pulse, server);
     server->http = http_server_create(base, limits, &service, server);
+}
+
+void server_start(struct server *server)
+{
+    await_pulse(server, 0);
+    server_settle_soon(server);
 }
 
 void server_free(struct server *server)
@@ -51,6 +73,7 @@ void server_free(struct server *server)
     scheduler_api_free(server);
     passwords_destroy(server->passwords);
     event_destroy(server->settle);
+    event_destroy(server->pulse);
     free(server->socket_path);
 }
 

@@ -31,6 +31,9 @@ struct server {
     struct passwords *passwords; /* NULL without --credentials */
     struct http_server *http;
     char *socket_path; /* absolute */
+    struct event *pulse;
+    int64_t pulse_due_ms;
+    int64_t certificate_expires_ms;
 
     struct list closed_connections; /* native.c */
     struct list finished_errands;   /* errands.c */
@@ -41,7 +44,8 @@ struct server {
 /* `master` is set afterwards, because creating it needs the port. */
 void server_init(struct server *server, struct event_base *base,
                  const struct server_options *options, const struct gate_limits *limits);
-void server_free(struct server *server); /* after the gate is destroyed */
+void server_start(struct server *server); /* once it is */
+void server_free(struct server *server);  /* after the gate is destroyed */
 
 /* Call after any input to the core. */
 void server_settle_soon(struct server *server);
