@@ -10,6 +10,8 @@
 #include "common/client/destination.h"
 #include "common/net/service.h"
 #include "common/net/worker.h"
+#include "master/api/backups.h"
+#include "master/api/subscribers.h"
 #include "master/options.h"
 #include "master/store/schema.h"
 
@@ -169,15 +171,21 @@ static int start_core(struct daemon *daemon, struct error *err)
     config->port = (uint16_t)options->port;
     config->root_submissions = options->daemon.root_submissions;
 
-    struct master_io io = { server_send, server_close, server_backlog, db_sink(daemon->db),
-                            keyring_authority(&daemon->keyring) };
+    struct master_io io = { server_send,
+                            server_close,
+                            server_backlog,
+                            db_sink(daemon->db),
+                            keyring_authority(&daemon->keyring),
+                            &daemon->server,
+                            subscribers_announce,
+                            backups_serve };
     if (!options->task_credentials)
         io.authority.run_secret = NULL;
     daemon->server.master = master_create(config, &io, clock_now(), err);
     if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0 ||
         master_finish_restore(daemon->server.master, err) < 0)
         return -1;
-    server_start(&daemon->server);
+    server_start(&daemon->server, daemon_flag_values(&options->flags, &options->flags.arena));
     return 0;
 }
 
@@ -196,9 +204,9 @@ static int start(struct daemon *daemon, struct error *err)
         daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
         return -1;
 
-    AUTO_FREE char *path = xasprintf("%s/master.db", options->daemon.work_dir);
+    daemon->server.database_path = xasprintf("%s/master.db", options->daemon.work_dir);
     daemon->db = db_open(
-        daemon->base, path, &master_schema,
+        daemon->base, daemon->server.database_path, &master_schema,
         (struct db_handlers){ server_on_committed, server_on_store_trouble, &daemon->server }, err);
     if (!daemon->db)
         return -1;

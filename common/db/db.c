@@ -257,3 +257,16 @@ void db_close(struct db *db)
     free(db->path);
     free(db);
 }
+
+int db_copy(const char *path, const char *copy, struct error *err)
+{
+    sqlite3 *sqlite = NULL;
+    char *sql = sqlite3_mprintf("VACUUM INTO %Q", copy);
+    int result = sqlite3_open_v2(path, &sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK
+                     ? sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS)
+                     : error_sqlite(err, sqlite);
+    result = result < 0 ? result : execute(sqlite, sql, err);
+    sqlite3_free(sql);
+    sqlite3_close(sqlite);
+    return result < 0 ? error_wrap(err, "copy %s", path) : 0;
+}

@@ -11,6 +11,8 @@
 struct event_base;
 struct db;
 
+enum { MASTER_APPLICATION_ID = 0x4d5a4d41 }; /* "MZMA" */
+
 struct db_schema {
     const char *description;                  /* "a Mezzo master's database" */
     int application_id;                       /* so that no other file is mistaken for it */
@@ -39,3 +41,7 @@ int db_load(struct db *db, db_record_fn *restore, void *context, struct error *e
 struct journal_sink db_sink(struct db *db);
 /* Commits what is left, without calling the handlers. Accepts NULL. */
 void db_close(struct db *db);
+
+/* What is committed in the file at `path`, into the empty file `copy`, while others may write. It
+ * blocks. */
+int db_copy(const char *path, const char *copy, struct error *err);

@@ -183,13 +183,18 @@ void api_respond(struct http_request *request, enum api_format format, const voi
 }
 
 /* Some clients take each chunk for one record, so records are never merged or split. */
+void api_send_record(struct http_request *request, const struct buf *record)
+{
+    char length[sizeof("18446744073709551615\n")];
+    snprintf(length, sizeof(length), "%zu\n", record->length);
+    http_stream_write(request, length, record);
+}
+
 void api_send_event(struct http_request *request, enum api_format format, const void *event)
 {
     AUTO_BUF struct buf record = { 0 };
     api_encode(&record, format, event);
-    char length[sizeof("18446744073709551615\n")];
-    snprintf(length, sizeof(length), "%zu\n", record.length);
-    http_stream_write(request, length, &record);
+    api_send_record(request, &record);
 }
 
 enum http_status api_status_of(RefusalCode code)

@@ -20,6 +20,7 @@ void api_encode(struct buf *out, enum api_format format, const void *message);
 void api_respond(struct http_request *request, enum api_format format, const void *response);
 
 void api_begin_events(struct http_request *request, enum api_format format);
+void api_send_record(struct http_request *request, const struct buf *record);
 void api_send_event(struct http_request *request, enum api_format format, const void *event);
 
 enum http_status api_status_of(RefusalCode code);

@@ -1,23 +1,15 @@
 #include "master/api/server.h"
 
 #include "common/net/worker.h"
+#include "master/api/backups.h"
+#include "master/api/endpoints.h"
 #include "master/api/errands.h"
 #include "master/api/http_identity.h"
 #include "master/api/native.h"
 #include "master/api/scheduler_api.h"
-#include "master/ui/page.h"
+#include "master/api/snapshots.h"
 
-static const struct http_route routes[] = {
-    { "/api/v1/scheduler", "POST", scheduler_api_serve },
-    { "/api/mezzo", "POST", errands_serve_frame },
-    { "/", "GET, HEAD", page_serve },
-    { "/ui", "GET, HEAD", page_serve },
-    { "/version", NULL, http_get_version, .is_public = true },
-    { "/health", NULL, http_get_health, .is_public = true },
-    { 0 },
-};
-
-static const struct http_service service = { "/master", routes, http_identify_local,
+static const struct http_service service = { "/master", master_routes, http_identify_local,
                                              http_authenticate };
 
 static void settle(CALLBACK_OF(argument))
@@ -26,6 +18,7 @@ static void settle(CALLBACK_OF(argument))
     errands_free_finished(server);
     event_at(server->settle, master_settle(server->master, clock_now()));
     native_free_closed(server);
+    snapshots_take(server);
     scheduler_api_settle(server);
 }
 
@@ -52,14 +45,20 @@ void server_settle_soon(struct server *server)
 void server_init(struct server *server, struct event_base *base,
                  const struct server_options *options, const struct gate_limits *limits)
 {
-    *server = (struct server){ .base = base, .options = *options, .lookups = worker_create(base) };
+    *server = (struct server){
+        .base = base, .options = *options, .limits = limits, .lookups = worker_create(base)
+    };
     server->settle = evtimer_new(base, settle, server);
     server->pulse = evtimer_new(base, on_pulse, server);
     server->http = http_server_create(base, limits, &service, server);
 }
 
-void server_start(struct server *server)
+void server_start(struct server *server, struct flag_values flags)
 {
+    struct buf json = { 0 };
+    flag_values_write_json(flags, &json);
+    server->flags = flags;
+    server->flags_json = json.data;
     await_pulse(server, 0);
     server_settle_soon(server);
 }
@@ -70,11 +69,15 @@ void server_free(struct server *server)
     http_server_destroy(server->http);
     native_free_closed(server);
     errands_free_finished(server);
+    snapshots_free(server);
+    backups_free(server);
     scheduler_api_free(server);
     passwords_destroy(server->passwords);
     event_destroy(server->settle);
     event_destroy(server->pulse);
     free(server->socket_path);
+    free(server->database_path);
+    free(server->flags_json);
 }
 
 void server_send(void *connection, const Frame *frame)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/list.h"
+#include "common/net/daemon.h"
 #include "common/net/http.h"
 #include "common/net/networks.h"
 #include "master/api/passwords.h"
@@ -25,12 +26,16 @@ struct transport {
 struct server {
     struct event_base *base;
     struct server_options options;
+    const struct gate_limits *limits;
+    struct flag_values flags;
+    char *flags_json; /* as a member of an object */
     struct master *master;
     struct worker *lookups;
     struct event *settle;
     struct passwords *passwords; /* NULL without --credentials */
     struct http_server *http;
     char *socket_path; /* absolute */
+    char *database_path;
     struct event *pulse;
     int64_t pulse_due_ms;
     int64_t certificate_expires_ms;
@@ -39,13 +44,24 @@ struct server {
     struct list finished_errands;   /* errands.c */
     struct list subscriptions;      /* scheduler_api.c */
     struct list unsettled_subscriptions;
+    struct list subscribers; /* subscribers.c */
+
+    /* snapshots.c */
+    struct list waiting_snapshots;
+    struct list forked_snapshots;
+    struct event *child_ended;
+
+    /* backups.c */
+    struct list backups;
+    uint64_t backups_made;
+    struct worker *backup_worker;
 };
 
 /* `master` is set afterwards, because creating it needs the port. */
 void server_init(struct server *server, struct event_base *base,
                  const struct server_options *options, const struct gate_limits *limits);
-void server_start(struct server *server); /* once it is */
-void server_free(struct server *server);  /* after the gate is destroyed */
+void server_start(struct server *server, struct flag_values flags); /* once it is */
+void server_free(struct server *server); /* after the gate is destroyed */
 
 /* Call after any input to the core. */
 void server_settle_soon(struct server *server);

@@ -116,21 +116,19 @@ static int check_against_use(const struct master *master, const struct role *rol
 }
 
 /* `before` is what was guaranteed in all. */
-static int check_whole(const struct master *master, const SetRoles *change,
-                       const struct resources *before, struct error *err)
+static int check_against_cluster(const struct master *master, const SetRoles *change,
+                                 const struct resources *before, const struct resources *all,
+                                 struct error *err)
 {
-    AUTO_RESOURCES struct resources all = { 0 };
-    if (sum_guarantees(master, NULL, &all, err) < 0)
-        return -1;
-    for (size_t i = 0; !change->force && i < all.count; i++) {
-        const char *name = all.items[i].kind->name;
+    for (size_t i = 0; !change->force && i < all->count; i++) {
+        const char *name = all->items[i].kind->name;
         int64_t capacity = resources_amount(&master->capacity, name);
-        if (all.items[i].milli > MAX(capacity, resources_amount(before, name)))
+        if (all->items[i].milli > MAX(capacity, resources_amount(before, name)))
             return error_set(
                 err,
                 "%s %s would be guaranteed in all, and the cluster has %s. With --force "
                 "that is set all the same, and other roles get none",
-                format_milli(all.items[i].milli).text, name, format_milli(capacity).text);
+                format_milli(all->items[i].milli).text, name, format_milli(capacity).text);
     }
     for (size_t i = 0; !change->force && i < change->n_settings; i++) {
         const struct role *role = map_get(&master->roles_by_name, change->settings[i]->role);
@@ -196,8 +194,8 @@ int role_restore(struct master *master, const RoleRow *row, struct error *err)
 
 /* ---- Changing */
 
-static int try_change(struct master *master, const SetRoles *change, struct role **roles,
-                      struct error *err)
+static RefusalCode try_change(struct master *master, const SetRoles *change, struct role **roles,
+                              struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources before = { 0 };
@@ -207,20 +205,22 @@ static int try_change(struct master *master, const SetRoles *change, struct role
         earlier[i] = pb_clone(roles[i]->quota, &arena);
         apply(master, roles[i], MSG(SetRolesSetting, .quota = change->settings[i]->quota));
     }
-    if (check_whole(master, change, &before, err) == 0)
+    AUTO_RESOURCES struct resources all = { 0 };
+    bool is_coherent = sum_guarantees(master, NULL, &all, err) == 0;
+    if (is_coherent && check_against_cluster(master, change, &before, &all, err) == 0)
         return 0;
     for (size_t i = change->n_settings; i-- > 0;)
         quota_set(master, roles[i], earlier[i]);
-    return -1;
+    return is_coherent ? REFUSAL_CODE_CONFLICT : REFUSAL_CODE_INVALID;
 }
 
-static int change_roles(struct master *master, const SetRoles *change, const char *by,
-                        struct error *err)
+static RefusalCode change_roles(struct master *master, const SetRoles *change, const char *by,
+                                struct error *err)
 {
     AUTO_FREE struct role **roles = xcalloc(change->n_settings, sizeof(struct role *));
     for (size_t i = 0; i < change->n_settings; i++)
         roles[i] = role_acquire(master, change->settings[i]->role);
-    int result = try_change(master, change, roles, err);
+    RefusalCode result = try_change(master, change, roles, err);
     for (size_t i = 0; result == 0 && i < change->n_settings; i++) {
         apply(master, roles[i], change->settings[i]);
         save(master, roles[i]);
@@ -229,8 +229,8 @@ static int change_roles(struct master *master, const SetRoles *change, const cha
     }
     for (size_t i = 0; i < change->n_settings; i++)
         role_release(master, roles[i]);
-    if (result < 0)
-        return -1;
+    if (result)
+        return result;
     /* They were made under the old rules. */
     ROSTER_EACH (offer, &master->offers, struct offer)
         offer_rescind(master, offer);
@@ -266,9 +266,11 @@ void on_set_roles(const struct request *request)
 {
     struct error err;
     RefusalCode code = check_change(request, &err);
-    if (code || change_roles(request->master, request->frame->set_roles,
-                             request->peer->identity.name, &err) < 0)
-        request_refuse(request, code ? code : REFUSAL_CODE_INVALID, "%s", err.text);
+    if (!code)
+        code = change_roles(request->master, request->frame->set_roles,
+                            request->peer->identity.name, &err);
+    if (code)
+        request_refuse(request, code, "%s", err.text);
     else
         request_done(request);
 }
@@ -306,7 +308,7 @@ int roles_apply_flags(struct master *master, struct error *err)
     if (!change->n_settings)
         return 0;
     if (!master->has_stored_weights)
-        return change_roles(master, change, "--weights", err);
+        return change_roles(master, change, "--weights", err) ? -1 : 0;
     log_warn("flag ignored flag=--weights reason=there are stored weights remedy=masterctl weight");
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The master's model of the cluster, shared by the files of the core and by nothing else.
+/* The master's model of the cluster, shared by the files of the core, and read by the views.
  * Each group of members is written by the file named beside it, and read by any. */
 #pragma once
 

@@ -202,7 +202,8 @@ void on_read_status(const struct request *request)
             .started_time = (double)master->figures.started_ms / SECOND_MS,
             MAYBE(certificate_expires_time, expires_ms != 0, (double)expires_ms / SECOND_MS),
             LIST(capacity, capacity), LIST(used, used), LIST(offered, offered),
-            .waiting_tasks = census.waiting_tasks, .caller = request->peer->identity.name);
+            .waiting_tasks = census.waiting_tasks, .store_trouble = master->store_trouble,
+            .caller = request->peer->identity.name);
     add_counts(status, master, &census, &arena);
     add_troubles(status, master, &census, &arena);
     add_history(status, master, request->frame->read_status->history_seconds, &arena);

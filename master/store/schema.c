@@ -47,7 +47,7 @@ static const char *const migrations[] = {
 
 const struct db_schema master_schema = {
     .description = "a Mezzo master's database",
-    .application_id = 0x4d5a4d41, /* "MZMA" */
+    .application_id = MASTER_APPLICATION_ID,
     .record = MasterRecord_DESCRIPTOR,
     .migrations = migrations,
     .migration_count = COUNT_OF(migrations),

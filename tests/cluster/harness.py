@@ -236,9 +236,9 @@ class Cluster:
         self.master.prefix = ["nsenter", "--net=/run/netns/far"]
         return self.master.start()
 
-    def start_proxy(self, user):
+    def start_proxy(self, user, *options):
         """`masterctl proxy` with that user's certificate. The result also has `port`."""
-        pem, port = self.issue(user), free_port()
+        pem, port = self.issue(user, *options), free_port()
         os.chown(pem, pwd.getpwnam(user).pw_uid, -1)
         proxy = self.start_ctl("proxy", f"--port={port}", client_file=pem, user=user)
         proxy.port = port

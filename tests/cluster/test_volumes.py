@@ -61,7 +61,8 @@ def test_a_reservation_is_for_its_role_and_outlasts_both_daemons(cluster):
     cluster.agents[0].start()
     assert {row["role"]: row["resources"]["cpus"] for row in cluster.list("reservations")} == {
         "eng": 1, "eng/web": 2}
-    assert "reserved for other roles" in cluster.fails("run", "--role=eng", "--cpus=3", "--", "true")
+    assert "reserved for other roles" in cluster.fails("run", "--role=eng", "--cpus=3", "--",
+                                                       "true")
     run, hold = cluster.run_held("--role=eng/web", "--cpus=4")
     assert "what no task uses" in cluster.fails("unreserve", "node1", "eng/web")
     hold.release()
@@ -177,7 +178,8 @@ def test_a_framework_reserves_creates_and_launches_in_one_call(cluster):
 def test_a_custom_executor_gets_the_volumes_of_its_tasks(stocked):
     assert use(stocked, "echo hello >data/file").code == 0
     scheduler = Scheduler(stocked, **CAPABLE)
-    scheduler.launch_in(executor_info("exec sleep 1000"), "t", resources=[scalar("cpus", 1), volume()])
+    scheduler.launch_in(executor_info("exec sleep 1000"), "t",
+                        resources=[scalar("cpus", 1), volume()])
     wait_for(lambda: "subscribe" in stocked.list("executors")[0].get("activity", ""))
     Executor(scheduler).next("LAUNCH")
     run_id = stocked.list("executors")[0]["run_id"]
@@ -192,8 +194,10 @@ def test_a_group_s_tasks_reach_its_executor_s_volume(stocked):
     shared = {"type": "MESOS", "volumes": [{"mode": "RW", "container_path": "mine", "source": {
         "type": "SANDBOX_PATH", "sandbox_path": {"type": "PARENT", "path": "data"}}}]}
     operate(scheduler, {"type": "LAUNCH_GROUP", "launch_group": {
-        "executor": {"type": "DEFAULT", "executor_id": {"value": "pod"}, "framework_id": scheduler.id,
-                     "resources": [scalar("cpus", 1), scalar("mem", 32), scalar("disk", 1), volume()]},
+        "executor": {"type": "DEFAULT", "executor_id": {"value": "pod"},
+                     "framework_id": scheduler.id,
+                     "resources": [scalar("cpus", 1), scalar("mem", 32), scalar("disk", 1),
+                                   volume()]},
         "task_group": {"tasks": [make_task(offer, "t", "echo hi >mine/file", container=shared)]}}})
     scheduler.until("t", "TASK_FINISHED")
     assert (stocked.agents[0].work_dir / "volumes/roles/db/v/file").read_text() == "hi\n"

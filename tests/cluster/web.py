@@ -64,10 +64,24 @@ class Response:
         while line := reader.readline().decode().rstrip("\r\n"):
             name, _, value = line.partition(": ")
             self.headers[name] = value
-        self.text = reader.read(int(self.headers.get("Content-Length", 0))).decode()
+        self.data = reader.read(int(self.headers.get("Content-Length", 0)))
+        self.text = self.data.decode(errors="replace")
 
     def __repr__(self):
         return f"<{self.status} {self.text}>"
+
+    def body(self):
+        """The whole of it, in whichever way it comes."""
+        if "Content-Length" in self.headers:
+            return self.data
+        chunks = []
+        while size := int(self.reader.readline(), 16):
+            chunks.append(self.reader.read(size + 2)[:-2])
+        return b"".join(chunks)
+
+    def json(self):
+        assert self.status == 200, self
+        return json.loads(self.body())
 
     def record(self):
         """Exactly one to a chunk. None at the end of the stream."""

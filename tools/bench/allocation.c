@@ -1,7 +1,7 @@
-#include "tools/bench/allocation.h"
-
+/* The cost of one event in the core alone, at two sizes of cluster. */
 #include <stdio.h>
 
+#include "tools/bench/benchmarks.h"
 #include "tools/bench/fleet.h"
 #include "tools/bench/measure.h"
 
@@ -62,7 +62,7 @@ static double seconds_per_release(struct bed *bed)
     return (seconds_now() - start) / RELEASES;
 }
 
-void report_allocation(void)
+void bench_allocation(const char *directory UNUSED)
 {
     struct bed beds[2];
     double times[2][ROUNDS];

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -34,22 +35,41 @@ double seconds_now(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-static pid_t fork_or_die(void)
+static int remove_entry(const char *path, const struct stat *status UNUSED, int kind UNUSED,
+                        struct FTW *place UNUSED)
+{
+    return remove(path);
+}
+
+void remove_tree(const char *directory)
+{
+    if (nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS) < 0)
+        die("remove %s: %s", directory, strerror(errno));
+}
+
+pid_t fork_or_die(void)
 {
     pid_t pid = fork();
     if (pid < 0)
         die("fork: %s", strerror(errno));
+    if (pid == 0)
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
     return pid;
 }
 
 pid_t spawn(const char *const *argv, int output)
 {
+    return spawn_with(argv, output, -1);
+}
+
+pid_t spawn_with(const char *const *argv, int output, int errors)
+{
     AUTO_FREE char *relative = xasprintf("../bin/%s", argv[0]);
     AUTO_FREE char *path = path_beside_program(relative);
     pid_t pid = fork_or_die();
     if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-        if (output < 0 || dup2(output, STDOUT_FILENO) >= 0)
+        if ((output < 0 || dup2(output, STDOUT_FILENO) >= 0) &&
+            (errors < 0 || dup2(errors, STDERR_FILENO) >= 0))
             execv(path, (char *const *)argv);
         say("%s: %s", path, strerror(errno));
         _exit(EXIT_FAILURE);

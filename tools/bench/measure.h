@@ -11,6 +11,9 @@ double median(double *values, size_t count); /* sorts them */
 
 /* Starts a program that lies beside or near this one. `output` is its stdout, or -1 for ours. */
 pid_t spawn(const char *const *argv, int output);
+pid_t spawn_with(const char *const *argv, int output, int errors); /* and its stderr */
+pid_t fork_or_die(void);                                           /* the child ends when we do */
+void remove_tree(const char *directory);
 void await_success(pid_t pid);
 
 /* Processes a second, on every core, with nothing in the way: make a sandbox, spawn `sh -c true`.

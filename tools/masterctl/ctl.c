@@ -93,7 +93,7 @@ struct question {
 static void on_answer(void *argument, const Frame *answer)
 {
     struct question *question = argument;
-    question->answer = pb_clone(answer, &question->ctl->flags.arena);
+    question->answer = pb_clone(answer, &question->ctl->answers);
     event_base_loopbreak(question->ctl->base);
 }
 
@@ -129,11 +129,23 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
     return !ctl->failed;
 }
 
+void print_line(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    AUTO_BUF struct buf line = { 0 };
+    text_escape(&line, text, strlen(text));
+    puts(buf_text(&line));
+}
+
 void ctl_free(struct ctl *ctl)
 {
     uplink_destroy(ctl->uplink);
     destination_free(&ctl->destination);
     if (ctl->base)
         event_base_free(ctl->base);
+    arena_free(&ctl->answers);
     flags_free(&ctl->flags);
 }

@@ -23,6 +23,7 @@ struct ctl {
     struct destination destination;
     struct uplink *uplink;
     MasterInfo *master_info;
+    struct arena answers;   /* a command that asks again and again frees it in between */
     bool rides_out_outages; /* once it has been connected */
     bool failed;
     bool in_outage;
@@ -44,7 +45,7 @@ _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) P
 
 /* These report their own failures, and then return false or NULL. */
 bool ctl_connect(struct ctl *ctl);
-/* Waits for the answer, which must be of the kind `expected`, and lives as long as `ctl`. */
+/* Waits for the answer, which must be of the kind `expected`, and lives in `answers`. */
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected);
 /* For that long, and then until the master is connected. */
 bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
@@ -52,7 +53,7 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
 int ctl_order(struct ctl *ctl, const Frame *request);
 void ctl_free(struct ctl *ctl);
 
-/* Messages of the listing's `field`, from every page. They live as long as `ctl`. */
+/* Messages of the listing's `field`, from every page. They live in `answers`. */
 struct views {
     const void **items;
     size_t count;
@@ -60,6 +61,8 @@ struct views {
 
 bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
               struct views *views);
+/* One line on stdout, in which other people's text stays text. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_json(const struct views *views);
 
 /* The size of a task, for `run` and `why`. */
@@ -87,6 +90,11 @@ bool volume_add_to(struct ctl *ctl, const char *role, const char *name, struct r
 
 int command_run(struct ctl *ctl);
 int command_why(struct ctl *ctl);
+int command_status(struct ctl *ctl);
+int command_doctor(struct ctl *ctl);
+int command_events(struct ctl *ctl);
+int command_backup(struct ctl *ctl);
+int command_restore(struct ctl *ctl);
 int command_kill(struct ctl *ctl);
 int command_logs(struct ctl *ctl);
 int command_task(struct ctl *ctl);

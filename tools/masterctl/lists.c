@@ -3,14 +3,7 @@
 
 #include <inttypes.h>
 
-#include "common/resources/plain_json.h"
-
-enum { FINISHED_TASKS_SHOWN = 20, COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
-
-struct list_options {
-    bool json;
-    bool all;
-};
+enum { COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
 
 void resources_cell(struct table *table, struct resource_list list)
 {
@@ -43,7 +36,7 @@ static double now(void)
     return (double)clock_now().wall_ms / SECOND_MS;
 }
 
-static struct short_text amount(const struct resources *bag, const char *name)
+struct short_text format_amount(const struct resources *bag, const char *name)
 {
     int64_t milli = resources_amount(bag, name);
     bool is_size = milli && (text_equal(name, "mem") || text_equal(name, "disk"));
@@ -80,12 +73,13 @@ static void add_agent(struct table *table, const void *view)
     state_cell(table, agent);
     table_cell(table, "%u", agent->tasks);
     for (size_t i = 0; i < COUNT_OF(usual); i++)
-        table_cell(table, "%s/%s", amount(&used, usual[i]).text, amount(&total, usual[i]).text);
+        table_cell(table, "%s/%s", format_amount(&used, usual[i]).text,
+                   format_amount(&total, usual[i]).text);
     for (size_t i = 0; i < others.count; i++) {
         const char *name = others.items[i].kind->name;
         if (!roles_include((struct role_names){ usual, COUNT_OF(usual) }, name))
             buf_printf(&other_text, "%s%s:%s/%s", other_text.length ? ";" : "", name,
-                       amount(&used, name).text, amount(&total, name).text);
+                       format_amount(&used, name).text, format_amount(&total, name).text);
     }
     table_cell(table, "%s", buf_text(&other_text));
     table_cell(table, "%s", attributes);
@@ -202,92 +196,6 @@ static void add_maintenance(struct table *table, const void *view)
     time_cell(table, true, host->start_time, "");
     time_cell(table, host->has_end_time, host->end_time, "");
     table_cell(table, "%s", buf_text(&answers));
-}
-
-static void keep_recent(struct views *views, const char *noun)
-{
-    size_t finished = 0;
-    for (size_t i = 0; i < views->count; i++)
-        finished += task_state_is_terminal(((const TaskView *)views->items[i])->state);
-    size_t hidden = finished - MIN(finished, (size_t)FINISHED_TASKS_SHOWN);
-    if (hidden)
-        say("%zu older finished %s%s not shown; --all shows every %s", hidden, noun,
-            hidden == 1 ? " is" : "s are", noun);
-    size_t kept = 0;
-    for (size_t i = 0; i < views->count; i++) {
-        if (hidden && task_state_is_terminal(((const TaskView *)views->items[i])->state))
-            hidden--;
-        else
-            views->items[kept++] = views->items[i];
-    }
-    views->count = kept;
-}
-
-bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
-              struct views *views)
-{
-    const ProtobufCFieldDescriptor *member =
-        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, field);
-    for (uint64_t cursor = 0;;) {
-        const Frame *answer =
-            ctl_ask(ctl,
-                    FRAME(LIST, .list = MSG(ListRequest, .kind = kind, SET(cursor, cursor),
-                                            SET(current_only, current_only))),
-                    FRAME_BODY_LISTING);
-        if (!answer)
-            return false;
-        const Listing *page = answer->listing;
-        for (size_t i = 0; i < pb_count(&page->base, member); i++)
-            ARENA_APPEND(&ctl->flags.arena, views->items, views->count,
-                         *(void **)pb_value(&page->base, member, i));
-        if (page->warning)
-            say("warning: %s", page->warning);
-        if (!page->has_next)
-            return true;
-        cursor = page->next;
-    }
-}
-
-void print_json(const struct views *views)
-{
-    fputs("[", stdout);
-    for (size_t i = 0; i < views->count; i++) {
-        AUTO_BUF struct buf object = { 0 };
-        json_write_message(&object, views->items[i], &plain_json);
-        printf("%s\n%s", i ? "," : "", object.data);
-    }
-    puts(views->count ? "\n]" : "]");
-}
-
-int print_list(struct ctl *ctl, const struct list_kind *kind)
-{
-    const struct flag flags[] = {
-        { "json", FLAG_BOOL, offsetof(struct list_options, json), NULL,
-          "Print one JSON array of objects." },
-        { kind->all_help ? "all" : NULL, FLAG_BOOL, offsetof(struct list_options, all), NULL,
-          kind->all_help },
-        { 0 },
-    };
-    struct list_options options = { 0 };
-    struct views views = { 0 };
-    ctl_parse(ctl, flags, &options, 0);
-    if (!ctl_list(ctl, kind->kind, kind->field,
-                  !options.all && !kind->recent_noun && !kind->is_history, &views))
-        return EXIT_FAILURE;
-    if (kind->order && views.count)
-        qsort(views.items, views.count, sizeof(*views.items), kind->order);
-    if (options.json) {
-        print_json(&views);
-        return EXIT_SUCCESS;
-    }
-    if (!options.all && kind->recent_noun)
-        keep_recent(&views, kind->recent_noun);
-    struct table table = { 0 };
-    table_start(&table, kind->headings);
-    for (size_t i = 0; i < views.count; i++)
-        kind->add_row(&table, views.items[i]);
-    table_finish(&table);
-    return EXIT_SUCCESS;
 }
 
 int command_agents(struct ctl *ctl)

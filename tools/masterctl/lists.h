@@ -19,4 +19,18 @@ struct list_kind {
 
 /* The whole command. */
 int print_list(struct ctl *ctl, const struct list_kind *kind);
+/* A flag for each field that the kind's views have, and --search, --limit and --page. */
+struct list_filter {
+    const char *values[5];
+    const char *search;
+    int64_t limit;
+    int64_t page;
+};
+
+const struct flag *list_filter_flags(struct ctl *ctl, const char *field);
+/* Every page that the filter wants, oldest first. */
+bool list_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
+                const struct list_filter *filter, struct views *views);
+
+struct short_text format_amount(const struct resources *bag, const char *name);
 void resources_cell(struct table *table, struct resource_list list);

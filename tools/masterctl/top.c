@@ -218,17 +218,13 @@ int command_top(struct ctl *ctl)
     ctl_parse(ctl, flags, &top.options, 0);
     bool repeats = isatty(STDOUT_FILENO) && !top.options.once && !top.options.json;
     bool works = ctl_connect(ctl);
-    /* Answers are kept in this arena, so each round gets a fresh one. */
-    struct arena lasting = ctl->flags.arena;
     for (bool first = true; works && (first || repeats); first = false) {
-        ctl->flags.arena = (struct arena){ 0 };
         works = list_runs(&top) && ask_agents(&top) && ctl_pause(ctl, top.options.interval_ms) &&
                 ask_agents(&top);
         if (works)
             show(&top, repeats);
         end_round(&top);
-        arena_free(&ctl->flags.arena);
-        ctl->flags.arena = lasting;
+        arena_free(&ctl->answers);
     }
     return works ? EXIT_SUCCESS : EXIT_FAILURE;
 }

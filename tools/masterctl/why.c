@@ -64,9 +64,7 @@ int command_why(struct ctl *ctl)
         print_json(&(struct views){ BORROW(explanation->causes), explanation->n_causes });
         return EXIT_SUCCESS;
     }
-    AUTO_BUF struct buf line = { 0 };
-    text_escape(&line, explanation->message, strlen(explanation->message));
-    puts(buf_text(&line));
+    print_line("%s", explanation->message);
     print_remedies(explanation);
     return EXIT_SUCCESS;
 }

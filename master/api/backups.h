@@ -1,0 +1,9 @@
+/* Copies of the live database, which masterctl reads in parts. Each is made and read on a thread
+ * of its own, into a file that has no name once it is whole. */
+#pragma once
+
+#include "master/api/server.h"
+
+/* For `struct master_io`. */
+void backups_serve(void *server, uint64_t peer, const Frame *request);
+void backups_free(struct server *server);

@@ -1,0 +1,10 @@
+/* POST /api/v1: Mesos's operator API. */
+#pragma once
+
+#include "common/wire/metrics.h"
+#include "master/api/server.h"
+
+void operator_api_serve(struct http_request *request);
+struct metrics operator_api_metrics(struct http_request *request); /* in its arena */
+/* The master has no sandboxes, and its log is not served. */
+void operator_api_refuse_files(struct http_request *request);

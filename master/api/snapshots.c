@@ -1,0 +1,308 @@
+#include "master/api/snapshots.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/net/mesos_api.h"
+#include "master/views/views.h"
+
+enum {
+    MOST_WRITTEN_AT_ONCE = 500, /* by view_size: a millisecond or two */
+    /* Each child can come to hold a copy of all that changes while it lives. */
+    MAX_CHILDREN = 16,
+    MAX_CHILDREN_OF_READER = 8,
+    STALLS_PER_ANSWER = 20,
+    PIPE_SIZE = MIB,
+    SLICE_SIZE = 256 * KIB,
+    OUTLET = 3,
+    CHILD_NICENESS = 10
+};
+
+struct snapshot {
+    struct server *server;
+    struct http_request *request; /* NULL once it is over */
+    view_fn *view;
+    struct sheet sheet;
+    char *callback; /* of jsonp, or "" */
+    struct sequel *sequel;
+    struct link link; /* in server.waiting_snapshots or server.forked_snapshots */
+
+    pid_t child; /* 0 once reaped */
+    bool child_succeeded;
+    int pipe; /* -1 once read to its end */
+    struct event *readable;
+    struct event *stall;
+    int64_t deadline_ms;
+};
+
+static const char *media_type(const struct snapshot *snapshot)
+{
+    return *snapshot->callback
+               ? "text/javascript"
+               : api_media_type(snapshot->sheet.is_protobuf ? API_PROTOBUF : API_JSON);
+}
+
+static void close_pipe(struct snapshot *snapshot)
+{
+    event_destroy(snapshot->readable);
+    snapshot->readable = NULL;
+    close_if_open(&snapshot->pipe);
+}
+
+/* The struct stays until the child is reaped. */
+static void let_go(struct snapshot *snapshot)
+{
+    snapshot->request = NULL;
+    if (snapshot->sequel)
+        snapshot->sequel->on_gone(snapshot->sequel);
+    snapshot->sequel = NULL;
+    close_pipe(snapshot);
+    event_destroy(snapshot->stall);
+    snapshot->stall = NULL;
+    if (snapshot->child) {
+        kill(snapshot->child, SIGKILL);
+        return;
+    }
+    server_settle_soon(snapshot->server);
+    list_remove(&snapshot->link);
+    buf_free(&snapshot->sheet.out);
+    free(snapshot->callback);
+    free(snapshot);
+}
+
+static void pass_to_sequel(struct snapshot *snapshot)
+{
+    struct sequel *sequel = snapshot->sequel;
+    snapshot->sequel = NULL;
+    sequel->on_sent(sequel);
+}
+
+/* Leaves in the sheet what has not been spilled, and in `prefix` what goes before that. */
+static void write_view(struct snapshot *snapshot, char prefix[static sizeof(struct short_text)])
+{
+    struct sheet *sheet = &snapshot->sheet;
+    if (*snapshot->callback)
+        buf_printf(&sheet->out, "%s(", snapshot->callback);
+    snapshot->view(sheet);
+    buf_puts(&sheet->out, *snapshot->callback ? ")" : "");
+    snprintf(prefix, sizeof(struct short_text), "%zu\n", sheet->out.length);
+    if (!snapshot->sequel)
+        *prefix = '\0';
+}
+
+static void answer_at_once(struct snapshot *snapshot)
+{
+    struct short_text prefix;
+    write_view(snapshot, prefix.text);
+    if (snapshot->sequel) {
+        http_stream_begin(snapshot->request, media_type(snapshot));
+        http_stream_write(snapshot->request, prefix.text, &snapshot->sheet.out);
+        snapshot->sequel->on_taken(snapshot->sequel);
+        pass_to_sequel(snapshot);
+    } else {
+        http_respond(snapshot->request, HTTP_OK, media_type(snapshot), &snapshot->sheet.out);
+    }
+    let_go(snapshot);
+}
+
+/* It has only this thread, so it may take no lock that another might have held: it does not log. */
+_Noreturn static void be_child(struct snapshot *snapshot, int outlet)
+{
+    struct short_text prefix;
+    const struct buf *out = &snapshot->sheet.out;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "mezzo-view");
+    if (dup2(outlet, OUTLET) < 0)
+        _exit(EXIT_FAILURE);
+    closefrom(OUTLET + 1);
+    setpriority(PRIO_PROCESS, 0, CHILD_NICENESS);
+    snapshot->sheet.outlet = snapshot->sequel ? 0 : OUTLET;
+    write_view(snapshot, prefix.text);
+    _exit(write_all(OUTLET, prefix.text, strlen(prefix.text)) < 0 ||
+          write_all(OUTLET, out->data, out->length) < 0);
+}
+
+static void finish_if_due(struct snapshot *snapshot)
+{
+    if (snapshot->child || snapshot->pipe >= 0)
+        return;
+    if (snapshot->request && !snapshot->child_succeeded)
+        http_stream_abort(snapshot->request, "the process that wrote the answer was killed");
+    else if (snapshot->request && snapshot->sequel)
+        pass_to_sequel(snapshot);
+    else if (snapshot->request)
+        http_stream_end(snapshot->request);
+    let_go(snapshot);
+}
+
+static void on_child_ended(CALLBACK_OF(argument))
+{
+    struct server *server = argument;
+    LIST_EACH (snapshot, &server->forked_snapshots, struct snapshot, link) {
+        int status;
+        if (!snapshot->child || waitpid(snapshot->child, &status, WNOHANG) <= 0)
+            continue;
+        snapshot->child = 0;
+        snapshot->child_succeeded = status == 0;
+        finish_if_due(snapshot);
+    }
+}
+
+static void await_child(struct snapshot *snapshot)
+{
+    event_add(snapshot->readable, NULL);
+    event_at(snapshot->stall, snapshot->deadline_ms);
+}
+
+static void await_reader(struct snapshot *snapshot)
+{
+    event_del(snapshot->readable);
+    event_at(snapshot->stall, MIN(clock_monotonic_ms() + snapshot->server->limits->stall_timeout_ms,
+                                  snapshot->deadline_ms));
+}
+
+static void on_readable(CALLBACK_OF(argument))
+{
+    static char bytes[SLICE_SIZE];
+    struct snapshot *snapshot = argument;
+    ssize_t length = read(snapshot->pipe, bytes, sizeof(bytes));
+    if (length < 0)
+        return;
+    if (length == 0) {
+        close_pipe(snapshot);
+        finish_if_due(snapshot);
+        return;
+    }
+    http_stream_write(snapshot->request, "", &(struct buf){ bytes, (size_t)length });
+    if (!http_stream_has_room(snapshot->request))
+        await_reader(snapshot);
+}
+
+static void on_room(void *argument)
+{
+    struct snapshot *snapshot = argument;
+    if (snapshot->readable)
+        await_child(snapshot);
+}
+
+static void on_stall(CALLBACK_OF(argument))
+{
+    struct snapshot *snapshot = argument;
+    http_stream_abort(snapshot->request,
+                      "the caller is too slow in reading a large answer (--stall_timeout)");
+    let_go(snapshot);
+}
+
+static void on_gone(void *snapshot, enum departure how UNUSED)
+{
+    let_go(snapshot);
+}
+
+static int fork_child(struct snapshot *snapshot)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    AUTO_CLOSE int outlet = ends[1];
+    snapshot->pipe = ends[0];
+    fcntl(outlet, F_SETPIPE_SZ, PIPE_SIZE);
+    fcntl(snapshot->pipe, F_SETFL, O_NONBLOCK);
+    pid_t child = fork();
+    if (child == 0)
+        be_child(snapshot, outlet);
+    snapshot->child = MAX(child, 0);
+    return child;
+}
+
+static void answer_through_child(struct snapshot *snapshot)
+{
+    struct server *server = snapshot->server;
+    if (!server->child_ended) {
+        server->child_ended = evsignal_new(server->base, SIGCHLD, on_child_ended, server);
+        event_add(server->child_ended, NULL);
+    }
+    if (fork_child(snapshot) < 0) {
+        http_refuse(snapshot->request, HTTP_UNAVAILABLE,
+                    "the master cannot start a process to write so large an answer: %s",
+                    strerror(errno));
+        let_go(snapshot);
+        return;
+    }
+    list_append(&server->forked_snapshots, &snapshot->link);
+    snapshot->readable =
+        event_new(server->base, snapshot->pipe, EV_READ | EV_PERSIST, on_readable, snapshot);
+    snapshot->stall = evtimer_new(server->base, on_stall, snapshot);
+    snapshot->deadline_ms =
+        clock_monotonic_ms() + STALLS_PER_ANSWER * server->limits->stall_timeout_ms;
+    await_child(snapshot);
+    if (snapshot->sequel)
+        snapshot->sequel->on_taken(snapshot->sequel);
+    else
+        http_add_header(snapshot->request, "Connection", "close");
+    http_stream_begin(snapshot->request, media_type(snapshot));
+}
+
+static bool reader_has_room(const struct server *server, const struct identity *reader)
+{
+    size_t count = 0;
+    LIST_EACH (other, &server->forked_snapshots, struct snapshot, link)
+        count += text_equal(other->sheet.reader.name, reader->name);
+    return count < MAX_CHILDREN_OF_READER;
+}
+
+/* One in each turn of the loop, so that frameworks are served in between. */
+void snapshots_take(struct server *server)
+{
+    bool is_small = view_size(server->master) <= MOST_WRITTEN_AT_ONCE;
+    if (!is_small && server->forked_snapshots.count >= MAX_CHILDREN)
+        return;
+    LIST_EACH (snapshot, &server->waiting_snapshots, struct snapshot, link) {
+        if (!is_small && !reader_has_room(server, &snapshot->sheet.reader))
+            continue;
+        (is_small ? answer_at_once : answer_through_child)(snapshot);
+        if (server->waiting_snapshots.count)
+            event_after(server->settle, 0);
+        return;
+    }
+}
+
+void snapshot_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
+                    struct sequel *sequel)
+{
+    static const struct http_watcher watcher = { on_gone, .on_room = on_room };
+    struct server *server = request->context;
+    const char *callback = sheet->is_protobuf || sequel ? "" : http_jsonp_callback(request);
+    if (!callback)
+        return;
+    if (text_equal(request->head->method, "HEAD")) {
+        http_respond(request, HTTP_OK, api_media_type(API_JSON), NULL);
+        return;
+    }
+    struct snapshot *snapshot =
+        NEW(struct snapshot, server, request, view, *sheet, xstrdup(callback), sequel, .pipe = -1);
+    snapshot->sheet.master = server->master;
+    snapshot->sheet.reader = request->identity;
+    snapshot->sheet.flags_json = server->flags_json;
+    list_append(&server->waiting_snapshots, &snapshot->link);
+    http_watch(request, &watcher, snapshot);
+    server_settle_soon(server);
+}
+
+void snapshots_free(struct server *server)
+{
+    event_destroy(server->child_ended);
+    LIST_EACH (snapshot, &server->forked_snapshots, struct snapshot, link) {
+        waitpid(snapshot->child, NULL, 0);
+        snapshot->child = 0;
+        let_go(snapshot);
+    }
+}

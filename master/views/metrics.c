@@ -1,0 +1,147 @@
+/* /metrics/snapshot: those of Mesos's keys that mean something here. */
+#include "master/core/status.h"
+#include "master/views/messages.h"
+
+static void add_agents_and_frameworks(struct metrics *metrics, const struct master *master,
+                                      const struct census *census)
+{
+    const struct figures *figures = &master->figures;
+    double away = (double)census->nodes[NODE_DISCONNECTED];
+    double unreachable = (double)census->nodes[NODE_UNREACHABLE];
+    double connected = (double)master->agents.count - away - unreachable;
+    double subscribed = (double)(census->frameworks[FRAMEWORK_CONNECTED] +
+                                 census->frameworks[FRAMEWORK_SUPPRESSED]);
+    double unsubscribed = (double)census->frameworks[FRAMEWORK_DISCONNECTED];
+    const struct {
+        const char *name;
+        double value;
+    } rows[] = {
+        { "elected", 1 },
+        { "uptime_secs", in_seconds(master->timers.wall_ms - figures->started_ms) },
+        { "outstanding_offers", (double)master->offers.count },
+        { "slaves_connected", connected },
+        { "slaves_active", connected },
+        { "slaves_disconnected", away },
+        { "slaves_inactive", away },
+        { "slaves_unreachable", unreachable },
+        { "frameworks_connected", subscribed },
+        { "frameworks_active", subscribed },
+        { "frameworks_disconnected", unsubscribed },
+        { "frameworks_inactive", unsubscribed },
+        { "slave_registrations", (double)figures->agents_joined },
+        { "slave_reregistrations",
+          (double)(figures->frames[FRAME_BODY_REGISTRATION] - figures->agents_joined) },
+        { "slave_removals", (double)(figures->agents_removed + figures->agents_lost) },
+        { "slave_removals/reason_unhealthy", (double)figures->agents_lost },
+        { "slave_removals/reason_unregistered", (double)figures->agents_removed },
+        { "slave_unreachable_completed", (double)figures->agents_lost },
+        { "messages_register_slave", (double)figures->frames[FRAME_BODY_REGISTRATION] },
+        { "messages_unregister_slave", (double)figures->frames[FRAME_BODY_UNREGISTER] },
+        { "messages_status_update", (double)figures->frames[FRAME_BODY_UPDATE] },
+        { "messages_executor_to_framework", (double)figures->frames[FRAME_BODY_RUN_MESSAGE] },
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        metric(metrics, rows[i].value, "master/%s", rows[i].name);
+}
+
+static void add_calls(struct metrics *metrics, const struct figures *figures)
+{
+    static const char *const names[CALL_TYPES] = {
+        [SCHEDULER_CALL_TYPE_SUBSCRIBE] = "register_framework",
+        [SCHEDULER_CALL_TYPE_TEARDOWN] = "unregister_framework",
+        [SCHEDULER_CALL_TYPE_ACCEPT] = "launch_tasks",
+        [SCHEDULER_CALL_TYPE_KILL] = "kill_task",
+        [SCHEDULER_CALL_TYPE_DECLINE] = "decline_offers",
+        [SCHEDULER_CALL_TYPE_REVIVE] = "revive_offers",
+        [SCHEDULER_CALL_TYPE_SUPPRESS] = "suppress_offers",
+        [SCHEDULER_CALL_TYPE_RECONCILE] = "reconcile_tasks",
+        [SCHEDULER_CALL_TYPE_RECONCILE_OPERATIONS] = "reconcile_operations",
+        [SCHEDULER_CALL_TYPE_REQUEST] = "resource_request",
+        [SCHEDULER_CALL_TYPE_ACKNOWLEDGE] = "status_update_acknowledgement",
+        [SCHEDULER_CALL_TYPE_ACKNOWLEDGE_OPERATION_STATUS] =
+            "operation_status_update_acknowledgement",
+        [SCHEDULER_CALL_TYPE_MESSAGE] = "framework_to_executor",
+    };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (names[i])
+            metric(metrics, (double)figures->calls[i], "master/messages_%s", names[i]);
+    }
+}
+
+/* In lower case, with v0's word for an agent. */
+static char *old_name(const char *name)
+{
+    char *lower = text_lower(name);
+    char *agent = strstr(lower, "agent");
+    for (size_t i = 0; agent && i < strlen("slave"); i++)
+        agent[i] = "slave"[i];
+    return lower;
+}
+
+/* The source is not kept with a task's end, but follows from the reason. */
+static const char *source_of(TaskState state, const char *reason)
+{
+    bool is_masters = state == TASK_ERROR || text_starts_with(reason, "reason_slave_") ||
+                      strstr(reason, "offers") || strstr(reason, "reconciliation");
+    return is_masters ? "master" : strstr(reason, "command_executor") ? "executor" : "slave";
+}
+
+static void add_tasks(struct metrics *metrics, const struct figures *figures)
+{
+    const ProtobufCEnumDescriptor *states = &mesos__v1__task_state__descriptor;
+    for (size_t i = 0; i < states->n_values; i++) {
+        TaskState state = states->values[i].value;
+        AUTO_FREE char *name = old_name(states->values[i].name);
+        metric(metrics, (double)figures->tasks[state], "master/tasks_%s", name + strlen("task_"));
+        for (int reason = 1; reason < TASK_REASONS; reason++) {
+            if (!figures->ends[state][reason])
+                continue;
+            AUTO_FREE char *cause =
+                old_name(pb_enum_name(&mesos__v1__task_status__reason__descriptor, reason - 1));
+            metric(metrics, (double)figures->ends[state][reason], "master/%s/source_%s/%s", name,
+                   source_of(state, cause), cause);
+        }
+    }
+}
+
+static void add_amounts(struct metrics *metrics, const struct resources *bag, const char *family,
+                        const char *figure)
+{
+    for (size_t i = 0; i < bag->count; i++)
+        metric(metrics, (double)bag->items[i].milli / 1000, "allocator/mesos/%sresources/%s/%s",
+               family, bag->items[i].kind->name, figure);
+}
+
+static void add_allocator(struct metrics *metrics, const struct master *master,
+                          const struct census *census)
+{
+    AUTO_RESOURCES struct resources held = resources_copy(&census->used);
+    resources_add(&held, &census->offered);
+    metric(metrics, (double)master->figures.allocation_runs, "allocator/mesos/allocation_runs");
+    metric(metrics, (double)master->figures.offer_latency.last_ms,
+           "allocator/mesos/allocation_run_latency_ms");
+    add_amounts(metrics, &master->capacity, "", "total");
+    add_amounts(metrics, &held, "", "offered_or_allocated");
+    ROSTER_EACH (role, &master->roles, const struct role) {
+        if (!role->quota)
+            continue;
+        AUTO_FREE char *family = xasprintf("quota/roles/%s/", role->name);
+        add_amounts(metrics, &role->guarantees, family, "guarantee");
+        add_amounts(metrics, &role->consumed, family, "offered_or_allocated");
+    }
+}
+
+void view_metrics(const struct master *master, struct metrics *metrics)
+{
+    AUTO(census_free) struct census census = census_take(master);
+    add_agents_and_frameworks(metrics, master, &census);
+    metrics_add_resources(metrics, "master", &master->capacity, &census.used);
+    add_tasks(metrics, &master->figures);
+    add_calls(metrics, &master->figures);
+    add_allocator(metrics, master, &census);
+    metric(metrics, (double)(master->journal.ended - master->journal.committed),
+           "registrar/queued_operations");
+    metric(metrics, (double)master->figures.commit_time.last_ms, "registrar/state_store_ms");
+    metric(metrics, (double)master->figures.commit_time.count, "registrar/state_store_ms/count");
+    metrics_add_system(metrics);
+}

@@ -1,0 +1,349 @@
+/* /state, and the endpoints that are parts of it. */
+#include "master/core/changes.h"
+#include "master/core/status.h"
+#include "master/core/tasks.h"
+#include "master/views/messages.h"
+
+enum detail { SUMMARY, WHOLE, WITH_FULL_RESOURCES };
+
+struct task_list {
+    const struct task **items;
+    size_t count;
+};
+
+/* Every task that is remembered, under the id of its framework or of its agent. */
+struct task_index {
+    struct map lists;
+    struct arena arena;
+};
+
+#define AUTO_INDEX AUTO(index_free)
+
+static void index_free(struct task_index *index)
+{
+    map_free(&index->lists);
+    arena_free(&index->arena);
+}
+
+static struct task_index index_tasks(const struct master *master, bool by_agent)
+{
+    struct task_index index = { 0 };
+    ROSTER_EACH (task, &master->tasks, const struct task) {
+        const char *id = by_agent ? task->row.agent_id : task->row.framework_id;
+        struct task_list *list = map_get(&index.lists, id);
+        if (!list) {
+            list = arena_copy(&index.arena, &(struct task_list){ 0 }, sizeof(*list));
+            map_put(&index.lists, id, list);
+        }
+        list->items = arena_grow(&index.arena, list->items, list->count, sizeof(struct task *));
+        list->items[list->count++] = task;
+    }
+    return index;
+}
+
+static struct task_list tasks_under(const struct task_index *index, const char *id)
+{
+    const struct task_list *list = map_get(&index->lists, id);
+    return list ? *list : (struct task_list){ 0 };
+}
+
+static bool is_asked_for(const char *wanted, const char *id)
+{
+    return !*wanted || text_equal(wanted, id);
+}
+
+static void write_task(struct sheet *sheet, const struct task *task)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    if (task_is_executor(task))
+        old_json_executor(&sheet->out, executor_message(task, &sheet->reader, &arena),
+                          task->row.agent_id, &task->resources, task->row.role);
+    else
+        old_json_task(&sheet->out, task_message(sheet->master, task, &sheet->reader, &arena),
+                      &task->resources, task->row.role);
+    sheet_spill(sheet);
+}
+
+static void write_group(struct sheet *sheet, const char *key, struct task_list tasks,
+                        enum task_group group)
+{
+    json_raw(&sheet->out, key, "[");
+    for (size_t i = 0; i < tasks.count; i++) {
+        if (task_group_of(tasks.items[i]) == group)
+            write_task(sheet, tasks.items[i]);
+    }
+    buf_putc(&sheet->out, ']');
+}
+
+/* The counts by state, and the ids at the other end of the tasks that have not ended. */
+static void write_tally(struct buf *out, struct task_list tasks, bool of_agent)
+{
+    static const TaskState states[] = { TASK_STAGING,  TASK_STARTING,   TASK_RUNNING, TASK_KILLING,
+                                        TASK_FINISHED, TASK_KILLED,     TASK_FAILED,  TASK_LOST,
+                                        TASK_ERROR,    TASK_UNREACHABLE };
+    int64_t counts[TASK_STATES] = { 0 };
+    AUTO(map_free) struct map seen = { 0 };
+    json_raw(out, of_agent ? "framework_ids" : "slave_ids", "[");
+    for (size_t i = 0; i < tasks.count; i++) {
+        const struct task *task = tasks.items[i];
+        const char *id = of_agent ? task->row.framework_id : task->row.agent_id;
+        counts[task_shown_state(task)] += !task_is_executor(task);
+        if (task_state_is_terminal(task->row.state) || map_get(&seen, id))
+            continue;
+        map_put(&seen, id, &seen);
+        json_text(out, NULL, id);
+    }
+    buf_putc(out, ']');
+    for (size_t i = 0; i < COUNT_OF(states); i++)
+        json_whole(out, task_state_name(states[i]), counts[states[i]]);
+}
+
+/* ---- Agents */
+
+static void write_agent_info(struct buf *out, const AgentInfo *info)
+{
+    json_text(out, "id", info->id->value);
+    json_text(out, "hostname", info->hostname);
+    json_whole(out, "port", info->port);
+    old_json_attributes(out, info);
+    json_message(out, "domain", info->domain);
+}
+
+static void write_agent(struct buf *out, const struct agent *agent, enum detail detail)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const MasterResponseGetAgentsAgent *message = agent_message(agent, &arena);
+    write_agent_info(out, agent->info);
+    json_text(out, "pid", message->pid);
+    json_number(out, "registered_time", in_seconds(agent->registered_ms));
+    old_json_resources(out, "resources", &agent->total);
+    old_json_resources(out, "used_resources", &agent->used);
+    old_json_resources(out, "offered_resources", &agent->offered);
+    old_json_by_reservation(out, "", &agent->total, old_json_resources);
+    json_flag(out, "active", message->active);
+    json_flag(out, "deactivated", message->deactivated);
+    json_text(out, "version", message->version);
+    json_raw(out, "capabilities", "[");
+    for (size_t i = 0; i < message->n_capabilities; i++)
+        json_text(out, NULL,
+                  pb_enum_name(&mesos__v1__agent_info__capability__type__descriptor,
+                               (int)message->capabilities[i]->type));
+    buf_putc(out, ']');
+    json_message(out, "drain_info", message->drain_info);
+    if (message->drain_info)
+        json_number(out, "estimated_drain_start_time_seconds",
+                    in_seconds(agent->machine->plan->drained_ms));
+    if (detail != WITH_FULL_RESOURCES)
+        return;
+    old_json_by_reservation(out, "_full", &agent->total, old_json_full_resources);
+    old_json_full_resources(out, "used_resources_full", &agent->used);
+    old_json_full_resources(out, "offered_resources_full", &agent->offered);
+}
+
+static void write_agents(struct sheet *sheet, enum detail detail)
+{
+    struct buf *out = &sheet->out;
+    AUTO_INDEX struct task_index index =
+        detail == SUMMARY ? index_tasks(sheet->master, true) : (struct task_index){ 0 };
+    json_raw(out, "slaves", "[");
+    ROSTER_EACH (agent, &sheet->master->agents, const struct agent) {
+        if (!agent_is_listed(agent) || !is_asked_for(sheet->query.agent_id, agent->id))
+            continue;
+        json_raw(out, NULL, "{");
+        write_agent(out, agent, detail);
+        if (detail == SUMMARY)
+            write_tally(out, tasks_under(&index, agent->id), true);
+        buf_putc(out, '}');
+        sheet_spill(sheet);
+    }
+    buf_putc(out, ']');
+}
+
+static void write_recovered_agents(struct sheet *sheet)
+{
+    json_raw(&sheet->out, "recovered_slaves", "[");
+    ROSTER_EACH (agent, &sheet->master->agents, const struct agent) {
+        if (!agent_is_recovered(agent) || !is_asked_for(sheet->query.agent_id, agent->id))
+            continue;
+        json_raw(&sheet->out, NULL, "{");
+        write_agent_info(&sheet->out, agent->info);
+        buf_putc(&sheet->out, '}');
+        sheet_spill(sheet);
+    }
+    buf_putc(&sheet->out, ']');
+}
+
+/* ---- Frameworks */
+
+static void write_framework_summary(struct buf *out, const struct framework *framework)
+{
+    const FrameworkInfo *info = framework->info;
+    json_text(out, "id", framework->id);
+    json_text(out, "name", info->name);
+    old_json_resources(out, "used_resources", &framework->used);
+    old_json_resources(out, "offered_resources", &framework->offered);
+    json_raw(out, "capabilities", "[");
+    for (size_t i = 0; i < info->n_capabilities; i++)
+        json_text(out, NULL,
+                  pb_enum_name(&mesos__v1__framework_info__capability__type__descriptor,
+                               (int)info->capabilities[i]->type));
+    buf_putc(out, ']');
+    json_text(out, "hostname", text_or(info->hostname, ""));
+    json_text(out, "webui_url", text_or(info->webui_url, ""));
+    json_flag(out, "active", framework->peer != NULL);
+    json_flag(out, "connected", framework->peer != NULL);
+    json_flag(out, "recovered", false);
+}
+
+static void write_offers(struct sheet *sheet, const struct framework *framework)
+{
+    struct buf *out = &sheet->out;
+    json_raw(out, "offers", "[");
+    LIST_EACH (offer, &framework->offers, struct offer, framework_link) {
+        json_raw(out, NULL, "{");
+        json_text(out, "id", offer->id);
+        json_text(out, "framework_id", framework->id);
+        json_message(out, "allocation_info",
+                     MSG(ResourceAllocationInfo, .role = offer->claimant->seat.role->name));
+        json_text(out, "slave_id", offer->agent->id);
+        old_json_resources(out, "resources", &offer->resources);
+        buf_putc(out, '}');
+        sheet_spill(sheet);
+    }
+    buf_putc(out, ']');
+}
+
+static void write_framework_rest(struct sheet *sheet, const struct framework *framework,
+                                 struct task_list tasks)
+{
+    struct buf *out = &sheet->out;
+    const FrameworkInfo *info = framework->info;
+    AUTO_RESOURCES struct resources held = resources_copy(&framework->used);
+    resources_add(&held, &framework->offered);
+    json_text(out, "user", info->user);
+    json_number(out, "failover_timeout", info->failover_timeout);
+    json_flag(out, "checkpoint", info->checkpoint);
+    json_number(out, "registered_time", in_seconds(framework->registered_ms));
+    json_number(out, "unregistered_time", in_seconds(framework->removed_ms));
+    json_text(out, "principal", info->principal);
+    old_json_resources(out, "resources", &held);
+    old_json_roles(out, info);
+    old_json_labels(out, info->labels);
+    json_raw(out, "offer_constraints", "{}");
+    for (enum task_group group = 0; group < TASK_GROUPS; group++)
+        write_group(sheet, task_group_names[group], tasks, group);
+    write_offers(sheet, framework);
+    write_group(sheet, "executors", tasks, LIVE_EXECUTORS);
+}
+
+static void write_frameworks(struct sheet *sheet, enum detail detail)
+{
+    struct buf *out = &sheet->out;
+    AUTO_INDEX struct task_index index = index_tasks(sheet->master, false);
+    for (int removed = 0; removed <= (detail != SUMMARY); removed++) {
+        json_raw(out, removed ? "completed_frameworks" : "frameworks", "[");
+        ROSTER_EACH (framework, &sheet->master->frameworks, const struct framework) {
+            if ((framework->removed_ms != 0) != removed ||
+                !is_asked_for(sheet->query.framework_id, framework->id))
+                continue;
+            json_raw(out, NULL, "{");
+            write_framework_summary(out, framework);
+            if (detail == SUMMARY)
+                write_tally(out, tasks_under(&index, framework->id), false);
+            else
+                write_framework_rest(sheet, framework, tasks_under(&index, framework->id));
+            buf_putc(out, '}');
+        }
+        buf_putc(out, ']');
+    }
+    if (detail != SUMMARY)
+        json_raw(out, "unregistered_frameworks", "[]");
+}
+
+/* ---- The endpoints */
+
+static void write_leader(struct buf *out, const char *key, const MasterInfo *info)
+{
+    if (key)
+        json_raw(out, key, "{");
+    json_text(out, "id", info->id);
+    json_text(out, "pid", info->pid);
+    json_whole(out, "port", info->port);
+    json_text(out, "hostname", info->hostname);
+    json_message(out, "domain", info->domain);
+    buf_puts(out, key ? "}" : "");
+}
+
+void view_state(struct sheet *sheet)
+{
+    const struct master *master = sheet->master;
+    struct buf *out = &sheet->out;
+    int64_t active = 0;
+    int64_t listed = 0;
+    int64_t unreachable = 0;
+    ROSTER_EACH (agent, &master->agents, const struct agent) {
+        active += agent_is_active(agent);
+        listed += agent_is_listed(agent);
+        unreachable += agent->state == AGENT_UNREACHABLE;
+    }
+    json_raw(out, NULL, "{");
+    old_json_version(out);
+    json_number(out, "start_time", in_seconds(master->figures.started_ms));
+    json_number(out, "elected_time", in_seconds(master->figures.started_ms));
+    write_leader(out, NULL, master->info);
+    json_raw(out, "capabilities", "[\"AGENT_UPDATE\",\"AGENT_DRAINING\",\"QUOTA_V2\"]");
+    json_whole(out, "activated_slaves", active);
+    json_whole(out, "deactivated_slaves", listed - active);
+    json_whole(out, "unreachable_slaves", unreachable);
+    json_text(out, "leader", master->info->pid);
+    write_leader(out, "leader_info", master->info);
+    json_text(out, "cluster", master->config.cluster);
+    json_raw(out, NULL, sheet->flags_json);
+    write_agents(sheet, WHOLE);
+    write_recovered_agents(sheet);
+    write_frameworks(sheet, WHOLE);
+    json_raw(out, "orphan_tasks", "[]}");
+}
+
+void view_state_summary(struct sheet *sheet)
+{
+    json_raw(&sheet->out, NULL, "{");
+    json_text(&sheet->out, "hostname", sheet->master->info->hostname);
+    json_text(&sheet->out, "cluster", sheet->master->config.cluster);
+    write_agents(sheet, SUMMARY);
+    write_frameworks(sheet, SUMMARY);
+    buf_putc(&sheet->out, '}');
+}
+
+void view_slaves(struct sheet *sheet)
+{
+    json_raw(&sheet->out, NULL, "{");
+    write_agents(sheet, WITH_FULL_RESOURCES);
+    write_recovered_agents(sheet);
+    buf_putc(&sheet->out, '}');
+}
+
+void view_frameworks(struct sheet *sheet)
+{
+    json_raw(&sheet->out, NULL, "{");
+    write_frameworks(sheet, WHOLE);
+    buf_putc(&sheet->out, '}');
+}
+
+void view_tasks(struct sheet *sheet)
+{
+    int64_t seen = 0;
+    uint64_t cursor = 0;
+    json_raw(&sheet->out, NULL, "{\"tasks\":[");
+    while (seen - sheet->query.offset < sheet->query.limit) {
+        const struct task *task = (sheet->query.oldest_first ? roster_next : roster_previous)(
+            &sheet->master->tasks, &cursor);
+        if (!task)
+            break;
+        if (!task_is_executor(task) && is_asked_for(sheet->query.task_id, task->row.task_id) &&
+            is_asked_for(sheet->query.framework_id, task->row.framework_id) &&
+            seen++ >= sheet->query.offset)
+            write_task(sheet, task);
+    }
+    buf_puts(&sheet->out, "]}");
+}

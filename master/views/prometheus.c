@@ -1,0 +1,120 @@
+/* /metrics. No label holds a hostname or an id, so its size does not grow with the cluster. */
+#include "common/wire/prometheus.h"
+
+#include "common/base/version.h"
+#include "master/core/fairness.h"
+#include "master/core/status.h"
+#include "master/views/messages.h"
+
+static void write_resources(struct prometheus *page, const struct master *master, const char *name,
+                            const char *help, const struct resources *amounts)
+{
+    prometheus_family(page, name, help);
+    for (size_t i = 0; i < master->capacity.count; i++) {
+        const char *resource = master->capacity.items[i].kind->name;
+        prometheus_sample(page, LABELS("resource", resource),
+                          (double)resources_amount(amounts, resource) / 1000);
+    }
+}
+
+static void write_census(struct prometheus *page, const struct master *master,
+                         const struct census *census)
+{
+    write_resources(page, master, "mezzo_resources_capacity",
+                    "Of the agents that are not unreachable; mem and disk in MiB.",
+                    &master->capacity);
+    write_resources(page, master, "mezzo_resources_used", "By tasks and executors.", &census->used);
+    write_resources(page, master, "mezzo_resources_offered", "In offers not yet answered.",
+                    &census->offered);
+    prometheus_family(page, "mezzo_agents", "By the first state that applies.");
+    for (size_t i = 0; i < NODE_STATES; i++)
+        prometheus_sample(page, LABELS("state", node_state_names[i]), (double)census->nodes[i]);
+    prometheus_family(page, "mezzo_frameworks", "By state.");
+    for (size_t i = 0; i < FRAMEWORK_REMOVED; i++)
+        prometheus_sample(page, LABELS("state", framework_state_names[i]),
+                          (double)census->frameworks[i]);
+    prometheus_single(page, "mezzo_tasks_waiting", "That frameworks have said they want to launch.",
+                      (double)census->waiting_tasks);
+    prometheus_family(page, "mezzo_role_share_ratio", "The dominant share, before the weight.");
+    ROSTER_EACH (role, &master->roles, const struct role)
+        prometheus_sample(page, LABELS("role", role->name),
+                          fairness_share(master, &role->sharer->held));
+}
+
+static void write_tasks(struct prometheus *page, const struct figures *figures)
+{
+    const ProtobufCEnumDescriptor *states = &mesos__v1__task_state__descriptor;
+    prometheus_family(page, "mezzo_tasks", "That have not ended, by state.");
+    for (size_t i = 0; i < states->n_values; i++) {
+        if (!task_state_is_terminal(states->values[i].value))
+            prometheus_sample(page, LABELS("state", states->values[i].name),
+                              (double)figures->tasks[states->values[i].value]);
+    }
+    prometheus_family(page, "mezzo_task_outcomes_total", "Tasks that have ended.");
+    for (size_t i = 0; i < states->n_values; i++) {
+        TaskState state = states->values[i].value;
+        for (int reason = 0; task_state_is_terminal(state) && reason < TASK_REASONS; reason++) {
+            const char *name =
+                reason ? pb_enum_name(&mesos__v1__task_status__reason__descriptor, reason - 1)
+                       : "none";
+            if (!reason || figures->ends[state][reason])
+                prometheus_sample(page, LABELS("state", states->values[i].name, "reason", name),
+                                  (double)figures->ends[state][reason]);
+        }
+    }
+}
+
+static void write_blacklist(struct prometheus *page, const struct master *master)
+{
+    static const char *const origins[ORIGINS] = { "operator", "framework", "automatic" };
+    static const char *const scopes[] = { "cluster", "framework" };
+    size_t counts[COUNT_OF(scopes)][ORIGINS] = { 0 };
+    ROSTER_EACH (entry, &master->entries, const struct entry) {
+        if (entry->standing)
+            counts[entry->standing->framework != NULL][entry->origin]++;
+    }
+    prometheus_family(page, "mezzo_blacklist_entries", "In force.");
+    for (size_t scope = 0; scope < COUNT_OF(scopes); scope++) {
+        for (size_t origin = 0; origin < ORIGINS; origin++)
+            prometheus_sample(page, LABELS("scope", scopes[scope], "origin", origins[origin]),
+                              (double)counts[scope][origin]);
+    }
+}
+
+static void write_health(struct prometheus *page, const struct master *master,
+                         const struct census *census)
+{
+    const struct figures *figures = &master->figures;
+    prometheus_histogram(page, "mezzo_offer_latency_seconds",
+                         "From resources coming free to their offer.", &figures->offer_latency);
+    prometheus_histogram(page, "mezzo_launch_latency_seconds",
+                         "From a task's launch to its running.", &figures->launch_latency);
+    prometheus_histogram(page, "mezzo_loop_lag_seconds", "How late a timer fires, once a second.",
+                         &figures->loop_lag);
+    prometheus_histogram(page, "mezzo_commit_duration_seconds",
+                         "How long the database takes to commit.", &figures->commit_time);
+    prometheus_single(page, "mezzo_database_failing", "1 while the master cannot write.",
+                      master->store_trouble != NULL);
+    prometheus_family(page, "mezzo_certificate_expiry_timestamp_seconds",
+                      "Of the master or its CA, and of the connected agent that is next.");
+    if (figures->certificate_expires_ms)
+        prometheus_sample(page, LABELS("holder", "master"),
+                          in_seconds(figures->certificate_expires_ms));
+    if (census->expiring)
+        prometheus_sample(page, LABELS("holder", "agent"),
+                          in_seconds(census->expiring->peer->identity.expires_ms));
+}
+
+void view_prometheus(const struct master *master, struct buf *out)
+{
+    struct prometheus page = { out };
+    AUTO(census_free) struct census census = census_take(master);
+    prometheus_family(&page, "mezzo_build_info", "Always 1.");
+    prometheus_sample(&page, LABELS("version", MEZZO_VERSION), 1);
+    prometheus_single(&page, "mezzo_start_time_seconds", "When the master started.",
+                      in_seconds(master->figures.started_ms));
+    write_census(&page, master, &census);
+    write_tasks(&page, &master->figures);
+    write_blacklist(&page, master);
+    write_health(&page, master, &census);
+}

@@ -1,0 +1,216 @@
+/* The operator API's accounts of tasks, frameworks and agents, and its events. */
+#include "master/core/changes.h"
+#include "master/core/offers.h"
+#include "master/views/messages.h"
+
+#define RESPONSE(kind) MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_##kind))
+
+enum { HEARTBEAT_SECONDS = EVENT_HEARTBEAT_MS / SECOND_MS };
+
+static Task *whole_task(const struct master *master, const struct task *task,
+                        const struct identity *reader, struct arena *arena)
+{
+    Task *message = task_message(master, task, reader, arena);
+    struct resource_list resources = task_resource_list(task, arena);
+    message->resources = resources.items;
+    message->n_resources = resources.count;
+    return message;
+}
+
+#define PUT_RESOURCES(message, field, bag)                                   \
+    do {                                                                     \
+        struct resource_list list_ = resources_to_list(bag, REFINED, arena); \
+        (message)->field = list_.items;                                      \
+        (message)->n_##field = list_.count;                                  \
+    } while (0)
+
+static MasterResponseGetAgentsAgent *whole_agent(const struct agent *agent, struct arena *arena)
+{
+    MasterResponseGetAgentsAgent *message = agent_message(agent, arena);
+    PUT_RESOURCES(message, total_resources, &agent->total);
+    PUT_RESOURCES(message, allocated_resources, &agent->used);
+    PUT_RESOURCES(message, offered_resources, &agent->offered);
+    return message;
+}
+
+const MasterResponseGetAgentsAgent *view_agent(const struct master *master, const char *id,
+                                               struct arena *arena)
+{
+    const struct agent *agent = map_get(&master->agents_by_id, id);
+    return agent ? agent_message(agent, arena) : NULL;
+}
+
+static MasterResponseGetFrameworksFramework *framework_message(const struct framework *framework,
+                                                               struct arena *arena)
+{
+    MasterResponseGetFrameworksFramework *message =
+        ARENA_MSG(arena, MasterResponseGetFrameworksFramework, .framework_info = framework->info,
+                  .active = framework->peer != NULL, .connected = framework->peer != NULL,
+                  .registered_time = time_message(framework->registered_ms, arena),
+                  .unregistered_time =
+                      framework->removed_ms ? time_message(framework->removed_ms, arena) : NULL);
+    PUT_RESOURCES(message, allocated_resources, &framework->used);
+    PUT_RESOURCES(message, offered_resources, &framework->offered);
+    return message;
+}
+
+static void write_tasks(struct sheet_part *parent)
+{
+    const struct sheet *sheet = parent->sheet;
+    struct sheet_part part = sheet_open(parent, "get_tasks", MSG(MasterResponseGetTasks));
+    for (enum task_group group = 0; group < TASK_GROUPS; group++) {
+        ROSTER_EACH (task, &sheet->master->tasks, const struct task) {
+            AUTO_ARENA struct arena arena = { 0 };
+            if (task_group_of(task) == group)
+                sheet_add(&part, task_group_names[group],
+                          whole_task(sheet->master, task, &sheet->reader, &arena));
+        }
+    }
+    sheet_close(&part);
+}
+
+static void write_executors(struct sheet_part *parent)
+{
+    const struct sheet *sheet = parent->sheet;
+    struct sheet_part part = sheet_open(parent, "get_executors", MSG(MasterResponseGetExecutors));
+    ROSTER_EACH (task, &sheet->master->tasks, const struct task) {
+        if (task_group_of(task) != LIVE_EXECUTORS)
+            continue;
+        AUTO_ARENA struct arena arena = { 0 };
+        ExecutorInfo *info = executor_message(task, &sheet->reader, &arena);
+        struct resource_list resources = task_resource_list(task, &arena);
+        info->resources = resources.items;
+        info->n_resources = resources.count;
+        sheet_add(&part, "executors",
+                  MSG(MasterResponseGetExecutorsExecutor, .executor_info = info,
+                      .agent_id = MSG(AgentID, .value = task->row.agent_id)));
+    }
+    sheet_close(&part);
+}
+
+static void write_framework(struct sheet_part *part, const struct framework *framework)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    MasterResponseGetFrameworksFramework *message = framework_message(framework, &arena);
+    LIST_EACH (offer, &framework->offers, struct offer, framework_link)
+        PB_APPEND(&arena, message, offers, offer_to_message(offer, &arena));
+    sheet_add(part, framework->removed_ms ? "completed_frameworks" : "frameworks", message);
+}
+
+static void write_frameworks(struct sheet_part *parent)
+{
+    struct sheet_part part = sheet_open(parent, "get_frameworks", MSG(MasterResponseGetFrameworks));
+    for (int removed = 0; removed <= 1; removed++) {
+        ROSTER_EACH (framework, &parent->sheet->master->frameworks, const struct framework) {
+            if ((framework->removed_ms != 0) == removed)
+                write_framework(&part, framework);
+        }
+    }
+    sheet_close(&part);
+}
+
+static void write_agents(struct sheet_part *parent)
+{
+    const struct roster *agents = &parent->sheet->master->agents;
+    struct sheet_part part = sheet_open(parent, "get_agents", MSG(MasterResponseGetAgents));
+    ROSTER_EACH (agent, agents, const struct agent) {
+        AUTO_ARENA struct arena arena = { 0 };
+        if (agent_is_listed(agent))
+            sheet_add(&part, "agents", whole_agent(agent, &arena));
+    }
+    ROSTER_EACH (agent, agents, const struct agent) {
+        if (agent_is_recovered(agent))
+            sheet_add(&part, "recovered_agents", agent->info);
+    }
+    sheet_close(&part);
+}
+
+static void write_state(struct sheet_part *parent)
+{
+    struct sheet_part part = sheet_open(parent, "get_state", MSG(MasterResponseGetState));
+    write_tasks(&part);
+    write_executors(&part);
+    write_frameworks(&part);
+    write_agents(&part);
+    sheet_close(&part);
+}
+
+static void respond(struct sheet *sheet, const MasterResponse *head,
+                    void (*write)(struct sheet_part *parent))
+{
+    struct sheet_part response = sheet_begin(sheet, head);
+    write(&response);
+    sheet_close(&response);
+}
+
+void view_get_state(struct sheet *sheet)
+{
+    respond(sheet, RESPONSE(GET_STATE), write_state);
+}
+
+void view_get_agents(struct sheet *sheet)
+{
+    respond(sheet, RESPONSE(GET_AGENTS), write_agents);
+}
+
+void view_get_frameworks(struct sheet *sheet)
+{
+    respond(sheet, RESPONSE(GET_FRAMEWORKS), write_frameworks);
+}
+
+void view_get_executors(struct sheet *sheet)
+{
+    respond(sheet, RESPONSE(GET_EXECUTORS), write_executors);
+}
+
+void view_get_tasks(struct sheet *sheet)
+{
+    respond(sheet, RESPONSE(GET_TASKS), write_tasks);
+}
+
+void view_subscribed(struct sheet *sheet)
+{
+    struct sheet_part event =
+        sheet_begin(sheet, MSG(MasterEvent, SET(type, MASTER_EVENT_TYPE_SUBSCRIBED)));
+    struct sheet_part subscribed =
+        sheet_open(&event, "subscribed",
+                   MSG(MasterEventSubscribed, SET(heartbeat_interval_seconds, HEARTBEAT_SECONDS)));
+    write_state(&subscribed);
+    sheet_close(&subscribed);
+    sheet_close(&event);
+}
+
+MasterResponseGetMaster *view_master(const struct master *master, struct arena *arena)
+{
+    double started = in_seconds(master->figures.started_ms);
+    return ARENA_MSG(arena, MasterResponseGetMaster, .master_info = master->info,
+                     SET(start_time, started), SET(elected_time, started));
+}
+
+#define BODY(field, type, ...) event->field = ARENA_MSG(arena, MasterEvent##type, __VA_ARGS__)
+
+MasterEvent *view_event(const struct master *master, MasterEventType type, const void *subject,
+                        const struct identity *reader, struct arena *arena)
+{
+    const struct task *task = subject;
+    const struct agent *agent = subject;
+    const struct framework *framework = subject;
+    MasterEvent *event = ARENA_MSG(arena, MasterEvent, SET(type, type));
+    if (type == MASTER_EVENT_TYPE_TASK_ADDED)
+        BODY(task_added, TaskAdded, .task = whole_task(master, task, reader, arena));
+    else if (type == MASTER_EVENT_TYPE_TASK_UPDATED)
+        BODY(task_updated, TaskUpdated, .state = task_shown_state(task),
+             .framework_id = ARENA_MSG(arena, FrameworkID, .value = task->row.framework_id),
+             .status = task_latest_status(master, task, reader, arena));
+    else if (type == MASTER_EVENT_TYPE_AGENT_ADDED)
+        BODY(agent_added, AgentAdded, .agent = whole_agent(agent, arena));
+    else if (type == MASTER_EVENT_TYPE_AGENT_REMOVED)
+        BODY(agent_removed, AgentRemoved, .agent_id = agent->info->id);
+    else if (type == MASTER_EVENT_TYPE_FRAMEWORK_ADDED)
+        BODY(framework_added, FrameworkAdded, .framework = framework_message(framework, arena));
+    else if (type == MASTER_EVENT_TYPE_FRAMEWORK_UPDATED)
+        BODY(framework_updated, FrameworkUpdated, .framework = framework_message(framework, arena));
+    else if (type == MASTER_EVENT_TYPE_FRAMEWORK_REMOVED)
+        BODY(framework_removed, FrameworkRemoved, .framework_info = framework->info);
+    return event;
+}

@@ -1,0 +1,196 @@
+/* Roles, weights, quota and maintenance. */
+#include "master/core/plans.h"
+#include "master/views/messages.h"
+
+static void add_frameworks(const struct master *master, const struct role *role, Role *message,
+                           struct arena *arena)
+{
+    for (uint64_t cursor = 0; message->n_frameworks < role->frameworks;) {
+        const struct framework *framework = roster_next(&master->frameworks, &cursor);
+        if (!framework)
+            return;
+        for (size_t i = 0; i < framework->claimant_count; i++) {
+            if (framework->claimants[i]->seat.role == role)
+                PB_APPEND(arena, message, frameworks, framework->info->id);
+        }
+    }
+}
+
+static Role *role_message(const struct master *master, const struct role *role, struct arena *arena)
+{
+    struct resource_list held = resources_to_list(&role->sharer->held, REFINED, arena);
+    Role *message = ARENA_MSG(arena, Role, .name = role->name, .weight = role->sharer->weight,
+                              LIST(resources, held));
+    add_frameworks(master, role, message, arena);
+    return message;
+}
+
+MasterResponseGetRoles *view_roles(const struct master *master, struct arena *arena)
+{
+    MasterResponseGetRoles *roles = ARENA_MSG(arena, MasterResponseGetRoles);
+    ROSTER_EACH (role, &master->roles, const struct role)
+        PB_APPEND(arena, roles, roles, role_message(master, role, arena));
+    return roles;
+}
+
+static void write_amounts(struct buf *out, const char *key, struct resource_list amounts)
+{
+    json_raw(out, key, "{");
+    for (size_t i = 0; i < amounts.count; i++)
+        json_number(out, amounts.items[i]->name, amounts.items[i]->scalar->value);
+    buf_putc(out, '}');
+}
+
+static void write_role(struct sheet *sheet, const struct role *role)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_RESOURCES struct resources offered = { 0 };
+    AUTO_RESOURCES struct resources used = resources_copy(&role->sharer->held);
+    struct buf *out = &sheet->out;
+    const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
+    const Role *message = role_message(sheet->master, role, &arena);
+    ROSTER_EACH (offer, &sheet->master->offers, const struct offer) {
+        if (role_is_within(offer->claimant->seat.role->name, role->name))
+            resources_add_scalars(&offered, &offer->resources);
+    }
+    resources_subtract(&used, &offered);
+    json_raw(out, NULL, "{");
+    json_text(out, "name", role->name);
+    json_number(out, "weight", message->weight);
+    json_raw(out, "quota", "{");
+    json_text(out, "role", role->name);
+    write_amounts(out, "guarantee", RESOURCES_OF(quota, guarantees));
+    write_amounts(out, "limit", RESOURCES_OF(quota, limits));
+    write_amounts(out, "consumed", resources_to_list(&role->consumed, REFINED, &arena));
+    buf_putc(out, '}');
+    old_json_resources(out, "resources", &role->sharer->held);
+    write_amounts(out, "allocated", resources_to_list(&used, REFINED, &arena));
+    write_amounts(out, "offered", resources_to_list(&offered, REFINED, &arena));
+    write_amounts(out, "reserved", resources_to_list(&role->reserved, REFINED, &arena));
+    json_raw(out, "frameworks", "[");
+    for (size_t i = 0; i < message->n_frameworks; i++)
+        json_text(out, NULL, message->frameworks[i]->value);
+    buf_puts(out, "]}");
+}
+
+void view_old_roles(struct sheet *sheet)
+{
+    json_raw(&sheet->out, NULL, "{\"roles\":[");
+    ROSTER_EACH (role, &sheet->master->roles, const struct role)
+        write_role(sheet, role);
+    buf_puts(&sheet->out, "]}");
+}
+
+MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena)
+{
+    MasterResponseGetWeights *weights = ARENA_MSG(arena, MasterResponseGetWeights);
+    ROSTER_EACH (role, &master->roles, const struct role) {
+        if (role->has_weight)
+            PB_APPEND(
+                arena, weights, weight_infos,
+                ARENA_MSG(arena, WeightInfo, .role = role->name, .weight = role->sharer->weight));
+    }
+    return weights;
+}
+
+static void add_quota(QuotaQuotaStatus *status, const struct role *role, struct arena *arena)
+{
+    const SetRolesQuota *quota = role->quota;
+    QuotaQuotaConfig *config = ARENA_MSG(arena, QuotaQuotaConfig, .role = role->name);
+    for (size_t i = 0; i < quota->n_guarantees; i++)
+        PB_APPEND(arena, config, guarantees,
+                  ARENA_MSG(arena, QuotaQuotaConfigGuaranteesEntry,
+                            .key = quota->guarantees[i]->name,
+                            .value = quota->guarantees[i]->scalar));
+    for (size_t i = 0; i < quota->n_limits; i++)
+        PB_APPEND(arena, config, limits,
+                  ARENA_MSG(arena, QuotaQuotaConfigLimitsEntry, .key = quota->limits[i]->name,
+                            .value = quota->limits[i]->scalar));
+    PB_APPEND(arena, status, configs, config);
+    PB_APPEND(arena, status, infos,
+              ARENA_MSG(arena, QuotaQuotaInfo, .role = role->name,
+                        LIST(guarantee, RESOURCES_OF(quota, guarantees))));
+}
+
+QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena)
+{
+    QuotaQuotaStatus *status = ARENA_MSG(arena, QuotaQuotaStatus);
+    ROSTER_EACH (role, &master->roles, const struct role) {
+        if (role->quota)
+            add_quota(status, role, arena);
+    }
+    return status;
+}
+
+bool view_has_quota(const struct master *master, const char *role)
+{
+    const struct role *found = map_get(&master->roles_by_name, role);
+    return found && found->quota;
+}
+
+static MachineID *machine_id(const struct machine *machine, struct arena *arena)
+{
+    const struct agent *agent = LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
+    return ARENA_MSG(arena, MachineID, .hostname = machine->name, .ip = agent ? agent->ip : NULL);
+}
+
+const char *view_machine_name(const struct master *master, const MachineID *machine)
+{
+    if (text_is_set(machine->hostname))
+        return machine->hostname;
+    ROSTER_EACH (agent, &master->agents, const struct agent) {
+        if (machine->ip && text_equal(agent->ip, machine->ip))
+            return agent->info->hostname;
+    }
+    return text_or(machine->ip, "");
+}
+
+/* Hosts that were scheduled together share a window. */
+MaintenanceSchedule *view_schedule(const struct master *master, struct arena *arena)
+{
+    MaintenanceSchedule *schedule = ARENA_MSG(arena, MaintenanceSchedule);
+    MaintenanceWindow *window = NULL;
+    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
+        Unavailability *period = machine_unavailability(machine);
+        if (!window || !windows_are_equal(window->unavailability, period)) {
+            window = ARENA_MSG(arena, MaintenanceWindow, .unavailability = period);
+            PB_APPEND(arena, schedule, windows, window);
+        }
+        PB_APPEND(arena, window, machine_ids, machine_id(machine, arena));
+    }
+    return schedule;
+}
+
+static MaintenanceClusterStatusDrainingMachine *
+draining_machine(const struct master *master, const struct machine *machine, struct arena *arena)
+{
+    const MaintenanceView *view = maintenance_view(machine, arena);
+    MaintenanceClusterStatusDrainingMachine *draining =
+        ARENA_MSG(arena, MaintenanceClusterStatusDrainingMachine, .id = machine_id(machine, arena));
+    for (size_t i = 0; i < view->n_answers; i++) {
+        const MaintenanceViewAnswer *answer = view->answers[i];
+        AllocatorInverseOfferStatusStatus status =
+            text_equal(answer->answer, "accepted") ? ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_ACCEPT
+            : text_equal(answer->answer, "declined")
+                ? ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_DECLINE
+                : ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_UNKNOWN;
+        PB_APPEND(
+            arena, draining, statuses,
+            ARENA_MSG(arena, AllocatorInverseOfferStatus, .status = status,
+                      .framework_id = ARENA_MSG(arena, FrameworkID, .value = answer->framework_id),
+                      .timestamp = time_message(master->timers.wall_ms, arena)));
+    }
+    return draining;
+}
+
+MaintenanceClusterStatus *view_maintenance(const struct master *master, struct arena *arena)
+{
+    MaintenanceClusterStatus *status = ARENA_MSG(arena, MaintenanceClusterStatus);
+    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
+        if (machine->holds[HOLD_DOWN])
+            PB_APPEND(arena, status, down_machines, machine_id(machine, arena));
+        else
+            PB_APPEND(arena, status, draining_machines, draining_machine(master, machine, arena));
+    }
+    return status;
+}

@@ -1,0 +1,44 @@
+/* The core's state in the shapes that Mesos's endpoints and operator API give. Views only read,
+ * and show a task's command, container, checks and messages to its user and to operators alone. */
+#pragma once
+
+#include "common/wire/metrics.h"
+#include "master/views/sheet.h"
+
+/* Agents, frameworks, tasks and offers: what a view's cost grows with. */
+size_t view_size(const struct master *master);
+
+/* ---- The older endpoints (old_state.c) */
+
+view_fn view_state, view_state_summary, view_slaves, view_frameworks, view_tasks;
+
+/* ---- The operator API (responses.c) */
+
+enum { EVENT_HEARTBEAT_MS = 15000 };
+
+view_fn view_get_state, view_get_agents, view_get_frameworks, view_get_executors, view_get_tasks,
+    view_subscribed;
+/* For what the core announces. */
+MasterEvent *view_event(const struct master *master, MasterEventType type, const void *subject,
+                        const struct identity *reader, struct arena *arena);
+/* NULL if it is unknown. */
+const MasterResponseGetAgentsAgent *view_agent(const struct master *master, const char *id,
+                                               struct arena *arena);
+MasterResponseGetMaster *view_master(const struct master *master, struct arena *arena);
+
+/* ---- What operators have set (settings.c) */
+
+view_fn view_old_roles;
+MasterResponseGetRoles *view_roles(const struct master *master, struct arena *arena);
+MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena);
+QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena);
+bool view_has_quota(const struct master *master, const char *role);
+MaintenanceSchedule *view_schedule(const struct master *master, struct arena *arena);
+MaintenanceClusterStatus *view_maintenance(const struct master *master, struct arena *arena);
+/* Its hostname, or else that of an agent at its address, or else that address. */
+const char *view_machine_name(const struct master *master, const MachineID *machine);
+
+/* ---- Figures (metrics.c, prometheus.c) */
+
+void view_metrics(const struct master *master, struct metrics *metrics);
+void view_prometheus(const struct master *master, struct buf *out);
