@@ -67,7 +67,9 @@ static int start(struct daemon *daemon, struct error *err)
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)
                   : NULL,
+        .gate = daemon->gate,
         .limits = &options->limits,
+        .flags = daemon_flag_values(&options->flags, &options->flags.arena),
         .membership = options->membership,
         .checks = options->checks,
         .launch = options->launch,

@@ -4,12 +4,14 @@
 #include "agent/api/executor_api.h"
 #include "agent/api/output.h"
 #include "agent/api/usage.h"
+#include "agent/api/web.h"
 #include "agent/api/wiper.h"
 #include "agent/core/node.h"
 #include "agent/launch/detect.h"
 #include "agent/launch/launcher.h"
 #include "agent/store/schema.h"
 #include "common/base/log.h"
+#include "common/net/tls.h"
 
 struct node_driver {
     struct event_base *base;
@@ -21,12 +23,15 @@ struct node_driver {
     struct membership *membership;
     struct output_server *output;
     struct executor_api *api;
+    struct web *web;
     struct host_checks *checks;
     struct usage_server *usage;
     struct janitor *janitor;
     struct wiper *wiper;
     struct examiner *examiner;
     struct event *settle;
+    int64_t certificate_expiry_ms;
+    int64_t recovery_ms;
     bool failed;
 };
 
@@ -109,6 +114,18 @@ static void on_down(void *argument)
     node_disconnected(feed(driver));
 }
 
+static void on_credential(void *argument, const struct credential *credential)
+{
+    struct node_driver *driver = argument;
+    struct error err;
+    SSL_CTX *tls = tls_server_context(credential, &err);
+    driver->certificate_expiry_ms = certificate_expiry_ms(credential->certificate);
+    if (tls)
+        gate_set_tls(driver->settings.gate, tls);
+    else
+        log_error("certificate not used for HTTPS reason=%s", err.text);
+}
+
 static bool is_live(void *argument, const char *run_id)
 {
     const struct node_driver *driver = argument;
@@ -187,6 +204,31 @@ static void on_restarted(void *driver)
     node_supervisor_restarted(feed(driver));
 }
 
+/* ---- Readers over HTTP */
+
+static struct node *node_to_read(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return driver->node;
+}
+
+static struct web_readings take_readings(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return (struct web_readings){ driver->certificate_expiry_ms, driver->recovery_ms,
+                                  janitor_counts(driver->janitor) };
+}
+
+static struct web *create_web(struct node_driver *driver)
+{
+    const struct node_driver_settings *settings = &driver->settings;
+    return web_create(driver->base,
+                      &(struct web_settings){ driver, node_to_read, take_readings, driver->api,
+                                              settings->limits, &settings->janitor, settings->info,
+                                              settings->launch.work_dir,
+                                              settings->membership.master, settings->flags });
+}
+
 /* ---- The database */
 
 static void on_committed(void *argument, uint64_t batch)
@@ -219,7 +261,7 @@ static int restore(void *node, const void *record, struct error *err)
 static int start(struct node_driver *driver, struct error *err)
 {
     static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
-                                                                    on_fatal };
+                                                                    on_fatal, on_credential };
     static const struct launcher_handlers launcher_handlers = {
         on_busy, on_started, on_ended, on_resized, on_probed, on_restarted, on_fatal
     };
@@ -265,11 +307,13 @@ struct node_driver *node_driver_create(struct event_base *base,
 {
     struct node_driver *driver = NEW(struct node_driver, .base = base, .settings = *settings);
     driver->settle = evtimer_new(base, settle, driver);
-    driver->api = executor_api_create(
-        base, settings->limits,
-        (struct executor_api_owner){ driver, feed, is_congested, settings->info });
+    driver->api = executor_api_create((struct executor_api_owner){ driver, feed, is_congested });
+    driver->web = create_web(driver);
     set_endpoint(driver, settings->ip ? settings->ip : "127.0.0.1");
-    if (start(driver, err) == 0)
+    int64_t began_ms = clock_monotonic_ms();
+    int result = start(driver, err);
+    driver->recovery_ms = clock_monotonic_ms() - began_ms;
+    if (result == 0)
         return driver;
     node_driver_destroy(driver);
     return NULL;
@@ -279,6 +323,7 @@ void node_driver_destroy(struct node_driver *driver)
 {
     if (!driver)
         return;
+    web_destroy(driver->web);
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
     janitor_destroy(driver->janitor);
@@ -297,7 +342,7 @@ void node_driver_destroy(struct node_driver *driver)
 
 void node_driver_serve(struct node_driver *driver, struct caller *caller)
 {
-    executor_api_serve(driver->api, caller);
+    web_serve(driver->web, caller);
 }
 
 void node_driver_reload(struct node_driver *driver)

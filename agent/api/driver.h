@@ -1,19 +1,22 @@
 /* Drives the agent's core from the event loop: it joins the core to the master, the launcher, the
- * database, executors and the readers of output. */
+ * database, executors and those who read over HTTP or through the master. */
 #pragma once
 
 #include "agent/api/host_checks.h"
 #include "agent/api/janitor.h"
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
+#include "common/net/daemon.h"
 #include "common/net/gate.h"
 
 struct node_driver;
 
 struct node_driver_settings {
     const AgentInfo *info;
-    const char *ip; /* to advertise; NULL for the one that the master is reached from */
+    const char *ip;    /* to advertise; NULL for the one that the master is reached from */
+    struct gate *gate; /* is given the agent's certificate */
     const struct gate_limits *limits;
+    struct flag_values flags;
     struct membership_settings membership;
     struct host_check_settings checks;
     struct janitor_settings janitor;

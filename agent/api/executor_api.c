@@ -1,15 +1,12 @@
 #include "agent/api/executor_api.h"
 
+#include "agent/api/web.h"
 #include "common/base/list.h"
 #include "common/base/text.h"
-#include "common/base/version.h"
-#include "common/net/browsers.h"
 #include "common/net/mesos_api.h"
-#include "common/wire/json.h"
 
 struct executor_api {
     struct executor_api_owner owner;
-    struct http_server *http;
     struct list unstored_updates; /* in the order of their tickets */
 };
 
@@ -25,6 +22,12 @@ struct unstored_update {
     uint64_t ticket;
     struct link link;
 };
+
+static struct executor_api *api_of(const struct http_request *request)
+{
+    const struct web *web = request->context;
+    return web->settings.executors;
+}
 
 static struct node *feed(const struct executor_api *api)
 {
@@ -64,7 +67,7 @@ static struct event_stream *open_stream(struct http_request *request, struct exe
     if (!api_choose_format(request, &format))
         return NULL;
     struct event_stream *stream =
-        NEW(struct event_stream, request->context, request, executor, format);
+        NEW(struct event_stream, api_of(request), request, executor, format);
     http_watch(request, &watcher, stream);
     api_begin_events(request, format);
     return stream;
@@ -90,7 +93,7 @@ void executor_api_committed(struct executor_api *api)
 static void accept_when_stored(struct http_request *request)
 {
     static const struct http_watcher watcher = { forget_update };
-    struct executor_api *api = request->context;
+    struct executor_api *api = api_of(request);
     struct unstored_update *update = arena_alloc(&request->arena, sizeof(*update));
     *update = (struct unstored_update){ request, journal_ticket(node_journal(feed(api))) };
     list_append(&api->unstored_updates, &update->link);
@@ -101,7 +104,7 @@ static void accept_when_stored(struct http_request *request)
 static void carry_out(struct http_request *request, struct executor *executor,
                       const ExecutorCall *call)
 {
-    struct executor_api *api = request->context;
+    struct executor_api *api = api_of(request);
     struct event_stream *stream = NULL;
     struct error err;
     if (call->type == EXECUTOR_CALL_TYPE_SUBSCRIBE) {
@@ -143,7 +146,7 @@ static void judge(void *state)
     struct claim *claim = state;
     struct http_request *request = claim->request;
     const ExecutorCall *call = claim->call;
-    struct executor *executor = node_find_executor(feed(request->context), call);
+    struct executor *executor = node_find_executor(feed(api_of(request)), call);
     const char *user = executor ? node_executor_user(executor) : NULL;
     if (!executor) {
         http_refuse(request, HTTP_BAD_REQUEST,
@@ -171,71 +174,17 @@ static void on_call(struct http_request *request, void *call)
         judge(arena_copy(&request->arena, &(struct claim){ request, call }, sizeof(struct claim)));
 }
 
-static void post_call(struct http_request *request)
+void executor_api_post(struct http_request *request)
 {
     api_read_call(request, ExecutorCall_DESCRIPTOR, on_call);
 }
 
-static void get_state(struct http_request *request)
+struct executor_api *executor_api_create(struct executor_api_owner owner)
 {
-    const struct executor_api *api = request->context;
-    AUTO_BUF struct buf body = { 0 };
-    buf_puts(&body, "{\"version\":\"" MESOS_API_VERSION "\",\"mezzo_version\":\"" MEZZO_VERSION
-                    "\",\"id\":");
-    json_write_string(&body, text_or(node_id(feed(api)), ""));
-    buf_puts(&body, ",\"hostname\":");
-    json_write_string(&body, api->owner.info->hostname);
-    buf_printf(&body, ",\"port\":%d}", api->owner.info->port);
-    http_respond(request, HTTP_OK, "application/json", &body);
-}
-
-static int identify_local(void *context UNUSED, const struct http_client *client,
-                          struct identity *identity, struct error *err UNUSED)
-{
-    AUTO_FREE char *name = user_name_of(client->uid);
-    if (name && strlen(name) <= MAX_NAME_LENGTH)
-        *identity = identity_of(IDENTITY_USER, name);
-    return 0;
-}
-
-static bool authenticate(struct http_request *request)
-{
-    const struct executor_api *api = request->context;
-    struct error err;
-    request->identity = request->client->identity;
-    if (!request->client->is_local)
-        error_set(&err, "a Mezzo agent answers only processes on its own host; ask the master");
-    else if (check_loopback_request(request->head, api->owner.info->hostname, &err) == 0)
-        return true;
-    http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
-    return false;
-}
-
-struct executor_api *executor_api_create(struct event_base *base, const struct gate_limits *limits,
-                                         struct executor_api_owner owner)
-{
-    static const struct http_route routes[] = {
-        { "/api/v1/executor", "POST", post_call },
-        { "/state", NULL, get_state },
-        { "/version", NULL, http_get_version, .is_public = true },
-        { "/health", NULL, http_get_health, .is_public = true },
-        { 0 },
-    };
-    static const struct http_service service = { "/slave(1)", routes, identify_local,
-                                                 authenticate };
-    struct executor_api *api = NEW(struct executor_api, .owner = owner);
-    api->http = http_server_create(base, limits, &service, api);
-    return api;
+    return NEW(struct executor_api, .owner = owner);
 }
 
 void executor_api_destroy(struct executor_api *api)
 {
-    if (api)
-        http_server_destroy(api->http);
     free(api);
-}
-
-void executor_api_serve(struct executor_api *api, struct caller *caller)
-{
-    http_serve(api->http, caller);
 }

@@ -1,9 +1,9 @@
-/* The agent's HTTP routes, of which the main one is the Mesos v1 executor API. Only processes on
- * this host may use that, and only as the user that their executor runs as. */
+/* The Mesos v1 executor API. Only processes on this host may use it, and only as the user that
+ * their executor runs as. */
 #pragma once
 
 #include "agent/core/node.h"
-#include "common/net/gate.h"
+#include "common/net/http.h"
 
 struct executor_api;
 
@@ -13,13 +13,11 @@ struct executor_api_owner {
     struct node *(*feed)(void *context);
     /* Whether the master is too far behind to be sent yet another message. */
     bool (*is_congested)(void *context);
-    const AgentInfo *info;
 };
 
-struct executor_api *executor_api_create(struct event_base *base, const struct gate_limits *limits,
-                                         struct executor_api_owner owner);
+struct executor_api *executor_api_create(struct executor_api_owner owner);
 void executor_api_destroy(struct executor_api *api); /* after the gate; accepts NULL */
-void executor_api_serve(struct executor_api *api, struct caller *caller);
+void executor_api_post(struct http_request *request);
 /* Call after node_committed. */
 void executor_api_committed(struct executor_api *api);
 

@@ -46,6 +46,8 @@ struct janitor {
     struct chore collecting;
     struct chore measuring;
     atomic_bool stopping;
+    _Atomic uint64_t removals;
+    _Atomic uint64_t failures;
 };
 
 static char *path_of(const struct chore *chore, const char *directory, const char *run_id)
@@ -67,7 +69,7 @@ static double used_share(const char *path)
 }
 
 /* As in Mesos, the fuller the disk, the shorter. The least lets a waiting user read the output. */
-static int64_t longest_life_ms(const struct janitor_settings *settings)
+int64_t sandbox_lifetime_ms(const struct janitor_settings *settings)
 {
     double share = MAX(1 - settings->headroom - used_share(settings->work_dir), 0.0);
     return MAX((int64_t)(share * (double)settings->gc_delay_ms),
@@ -116,13 +118,13 @@ static bool has_shim(const struct chore *chore, const char *run_id)
 static void collect(struct job *job)
 {
     struct chore *chore = CONTAINER_OF(job, struct chore, job);
-    const struct janitor *janitor = chore->janitor;
+    struct janitor *janitor = chore->janitor;
     size_t removed = 0;
     size_t failed = 0;
     list_unused(chore);
     for (size_t i = 0; i < chore->count && !janitor->stopping; i++) {
         const struct sandbox *sandbox = &chore->sandboxes[i];
-        if (chore->began_ms - sandbox->amount <= longest_life_ms(janitor->settings))
+        if (chore->began_ms - sandbox->amount <= sandbox_lifetime_ms(janitor->settings))
             break;
         AUTO_FREE char *path = path_of(chore, SANDBOXES_DIRECTORY, sandbox->run_id);
         struct error err;
@@ -133,9 +135,11 @@ static void collect(struct job *job)
         else if (!janitor->stopping && failed++ < LOGGED_FAILURES)
             log_warn("sandbox not removed reason=%s", err.text);
     }
+    janitor->removals += removed;
+    janitor->failures += failed;
     if (removed)
         log_info("old sandboxes removed count=%zu kept_for=%s", removed,
-                 format_duration(longest_life_ms(janitor->settings)).text);
+                 format_duration(sandbox_lifetime_ms(janitor->settings)).text);
 }
 
 /* ---- Measuring */
@@ -216,6 +220,11 @@ void janitor_destroy(struct janitor *janitor)
     event_destroy(janitor->collecting.timer);
     event_destroy(janitor->measuring.timer);
     free(janitor);
+}
+
+struct janitor_counts janitor_counts(const struct janitor *janitor)
+{
+    return (struct janitor_counts){ janitor->removals, janitor->failures };
 }
 
 void janitor_hurry(struct janitor *janitor)

@@ -78,6 +78,7 @@ static int adopt(struct membership *membership, const char *pem, struct error *e
     credential = (struct credential){ 0 };
     log_info("certificate in use certificate=%s expires=%s", identity.serial,
              format_time(identity.expires_ms).text);
+    membership->handlers->on_credential(membership->context, &membership->credential);
     return 0;
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/client/uplink.h"
+#include "common/net/certificate.h"
 
 struct membership;
 
@@ -22,6 +23,8 @@ struct membership_handlers {
     void (*on_down)(void *context);
     /* The master will not have this agent, however often it asks. */
     void (*on_fatal)(void *context, const char *message);
+    /* The first, and each that follows it. May come before membership_create has returned. */
+    void (*on_credential)(void *context, const struct credential *credential);
 };
 
 /* Borrows the strings in `settings`, and `handlers`. */

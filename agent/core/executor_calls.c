@@ -93,6 +93,7 @@ static int take_update(struct node *node, struct executor *executor, const TaskS
                          task->status_count, status->task_id->value);
     if (task && note_uuid(task, status->uuid))
         run_take_status(node, task, status);
+    node->counts.stray_updates += !task;
     if (!task && executor->stray_updates++ < LOGGED_STRAY_UPDATES)
         log_info("executor's update ignored executor=%s task=%.255s state=%s reason=it has no "
                  "unfinished task of that id",

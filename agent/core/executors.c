@@ -249,7 +249,10 @@ void executor_pass_on_message(struct node *node, const RunMessage *message)
     struct executor *executor = run ? run->executor : NULL;
     const ExecutorEvent *event =
         EXECUTOR_EVENT(MESSAGE, .message = MSG(ExecutorEventMessage, .data = message->data));
-    if (executor && !outbox_offer(node, executor, event))
+    bool is_passed_on = executor && outbox_offer(node, executor, event);
+    node->counts.framework_messages += is_passed_on;
+    node->counts.dropped_framework_messages += !is_passed_on;
+    if (executor && !is_passed_on)
         log_info("framework message dropped executor=%s run=%s reason=it is not %s",
                  id_of(executor), message->run_id, executor->stream ? "reading" : "subscribed");
 }

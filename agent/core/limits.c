@@ -97,7 +97,7 @@ static int64_t bytes(int64_t thousandths)
     return thousandths == INT64_MAX ? thousandths : thousandths * MIB / ONE;
 }
 
-static void add_amounts(struct limits *limits, const struct run *run)
+void limits_add_amounts(struct limits *limits, const struct run *run)
 {
     int64_t cpu_cap = named_limit(run->launch->task, "cpus");
     int64_t mem_cap = named_limit(run->launch->task, "mem");
@@ -124,16 +124,16 @@ struct limits limits_of(const struct run *run)
     struct buf volumes = { 0 };
     struct buf group_volumes = { 0 };
     const struct run *pod = task_shares_limits(run->launch->task) ? run->pod : NULL;
-    add_amounts(&limits, pod ? pod : run);
+    limits_add_amounts(&limits, pod ? pod : run);
     add_belongings(&limits, &gpus, run);
     volumes_describe(&volumes, run->launch->task);
     if (run->pod)
         volumes_describe(&group_volumes, run->pod->launch->task);
     LIST_EACH (member, pod ? &pod->members : &(struct list){ 0 }, struct run, executor_link)
-        add_amounts(&limits, member);
+        limits_add_amounts(&limits, member);
     if (run->executor && run->executor->run == run) {
         LIST_EACH (task, &run->executor->tasks, struct run, executor_link) {
-            add_amounts(&limits, task);
+            limits_add_amounts(&limits, task);
             add_belongings(&limits, &gpus, task);
             volumes_describe(&volumes, task->launch->task);
         }

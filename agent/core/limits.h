@@ -11,6 +11,8 @@ enum { SHRINK_DELAY_MS = SECOND_MS };
 /* For a new run. Returns false if too few are free. */
 bool limits_assign_gpus(const struct node *node, struct run *run);
 struct limits limits_of(const struct run *run);
+/* The cpus and memory of that run alone. */
+void limits_add_amounts(struct limits *limits, const struct run *run);
 void limits_free(struct limits *limits);
 
 /* Whether the executor's limits cover its tasks. If not, they are on their way. */

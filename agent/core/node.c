@@ -3,6 +3,7 @@
 
 #include "agent/core/checks.h"
 #include "agent/core/executors.h"
+#include "agent/core/history.h"
 #include "agent/core/limits.h"
 #include "agent/core/outbox.h"
 #include "agent/core/pods.h"
@@ -37,6 +38,7 @@ void node_destroy(struct node *node)
     executors_forget(node);
     LIST_DRAIN (run, &node->runs, struct run, link)
         run_destroy(node, run);
+    history_free(node);
     map_free(&node->runs_by_id);
     timers_free(&node->timers);
     pb_free(node->info);

@@ -1,6 +1,7 @@
 #include "agent/core/records.h"
 
 #include "agent/core/checks.h"
+#include "agent/core/history.h"
 
 static const char ID_SETTING[] = "agent_id";
 static const char HOSTNAME_SETTING[] = "hostname";
@@ -74,6 +75,7 @@ void run_destroy(struct node *node, struct run *run)
     timer_stop(&node->timers, &run->resend);
     for (size_t i = 0; i < run->status_count; i++)
         pb_free(run->statuses[i]);
+    description_release(run->description);
     pb_free(run->launch);
     pb_free(run->latest);
     pb_free(run->activity);

@@ -4,6 +4,7 @@
 
 #include "agent/core/checks.h"
 #include "agent/core/executors.h"
+#include "agent/core/history.h"
 #include "agent/core/limits.h"
 #include "agent/core/outbox.h"
 #include "agent/core/pods.h"
@@ -117,6 +118,7 @@ static void note_end(struct node *node, struct run *run, const RunState *end)
               "%s ended %s=%s run=%s state=%s message=%s", noun(run), noun(run),
               run->launch->task->task_id->value, run->launch->run_id, task_state_name(end->state),
               text_or(end->message, ""));
+    history_note_end(node, run, end);
     checks_stop(node, run);
     timer_stop(&node->timers, &run->review);
     if (run->pod)

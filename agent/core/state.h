@@ -1,7 +1,7 @@
 /* The agent's model, shared by the files of the core and by nothing else. */
 #pragma once
 
-#include "agent/core/node.h"
+#include "agent/core/view.h"
 #include "common/base/list.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
@@ -47,6 +47,10 @@ struct run {
     bool falls_with_group;
 
     struct checking *checking; /* NULL until it runs, and if it has no checks (checks.c) */
+
+    /* history.c */
+    struct run_description *description; /* NULL until it is first needed */
+    struct milestones milestones;
 
     Activity *activity;
     uint32_t pid;
@@ -115,4 +119,9 @@ struct node {
     struct list waiting_runs; /* for a commit, in the order of their tickets */
     struct map executors;
     struct list sending_executors; /* with something in the outbox */
+
+    /* history.c */
+    struct node_counts counts;
+    struct run_view completed[MAX_COMPLETED_RUNS]; /* a ring */
+    size_t completed_count;
 };

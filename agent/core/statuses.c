@@ -1,6 +1,7 @@
 #include "agent/core/statuses.h"
 
 #include "agent/core/checks.h"
+#include "agent/core/history.h"
 #include "agent/core/records.h"
 #include "common/base/rng.h"
 
@@ -75,6 +76,7 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
     if (status.state == TASK_KILLED && run->has_kill_reason)
         mark_kill(run, &status, &latest);
     run_queue_status(node, run, &status);
+    history_note_status(node, run, &status);
     RunState *earlier = run->latest;
     run->latest = pb_clone(&latest, NULL);
     pb_free(earlier);
@@ -183,6 +185,7 @@ void statuses_acknowledge(struct node *node, struct run *run, uint32_t sequence)
     run_drop_statuses(node, run, sequence - run->acknowledged);
     timer_stop(&node->timers, &run->resend);
     if (!run->status_count && task_state_is_terminal(run->stored_state)) {
+        history_note_completed(node, run);
         run_erase(node, run);
         return;
     }

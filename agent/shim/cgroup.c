@@ -185,6 +185,13 @@ static const struct {
     [REFUSED_FORKS] = { PIDS, { { "pids.events", "max" }, { "pids.events", "max" } } },
     [CPU_MS] = { CPUACCT,
                  { { "cpuacct.usage", NULL, 1000000 }, { "cpu.stat", "usage_usec", 1000 } } },
+    [USER_CPU_MS] = { CPUACCT,
+                      { { "cpuacct.usage_user", NULL, 1000000 },
+                        { "cpu.stat", "user_usec", 1000 } } },
+    [SYSTEM_CPU_MS] = { CPUACCT,
+                        { { "cpuacct.usage_sys", NULL, 1000000 },
+                          { "cpu.stat", "system_usec", 1000 } } },
+    [ANONYMOUS_MEMORY] = { MEMORY, { { "memory.stat", "total_rss" }, { "memory.stat", "anon" } } },
     [WORKING_SET] = { MEMORY, { { "memory.usage_in_bytes" }, { "memory.current" } } },
 };
 

@@ -47,6 +47,9 @@ enum cgroup_figure {
     PROCESS_LIMIT,
     REFUSED_FORKS,
     CPU_MS,
+    USER_CPU_MS,
+    SYSTEM_CPU_MS,
+    ANONYMOUS_MEMORY,
     WORKING_SET /* memory in use, less the cache that has not been touched lately */
 };
 

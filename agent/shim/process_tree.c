@@ -68,7 +68,8 @@ static bool list_descendants(struct buf *pids, pid_t ancestor)
 /* See proc(5) for the numbers. */
 static bool describe(pid_t pid, struct process *process)
 {
-    enum { FLAGS = 9, USER_TIME = 14, CHILDREN_S_SYSTEM_TIME = 17, RESIDENT = 24, EXITING = 4 };
+    enum { FLAGS = 9, USER_TIME = 14, SYSTEM_TIME, CHILDREN_S_SYSTEM_TIME = 17, RESIDENT = 24 };
+    enum { EXITING = 4 };
     AUTO_BUF struct buf stat = { 0 };
     read_proc(&stat, pid, "stat");
     const char *name = strchr(buf_text(&stat), '(');
@@ -83,6 +84,8 @@ static bool describe(pid_t pid, struct process *process)
         process->is_dying |= field == FLAGS && value & EXITING;
         if (field >= USER_TIME && field <= CHILDREN_S_SYSTEM_TIME)
             process->cpu_ms += value * 1000 / sysconf(_SC_CLK_TCK);
+        if (field == SYSTEM_TIME || field == CHILDREN_S_SYSTEM_TIME)
+            process->system_ms += value * 1000 / sysconf(_SC_CLK_TCK);
         process->memory = value;
     }
     process->memory *= sysconf(_SC_PAGESIZE);

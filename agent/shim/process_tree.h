@@ -8,8 +8,9 @@
 struct process {
     pid_t pid;
     char name[32];
-    int64_t memory; /* resident bytes */
-    int64_t cpu_ms; /* with that of the children that it has reaped */
+    int64_t memory;    /* resident bytes */
+    int64_t cpu_ms;    /* with that of the children that it has reaped */
+    int64_t system_ms; /* the part of that in the kernel */
     bool is_dying;
 };
 

@@ -259,6 +259,6 @@ def test_a_libprocess_client_is_told_what_to_do(master, header, message, advice)
 
 def test_the_agent_answers_what_it_lacks_at_once(cluster):
     http = Http(dial(cluster.agents[0].options["port"]))
-    assert http.get("/files/debug").status == 404
+    assert http.get("/browse").status == 404
     assert http.get(f"/slave(1){EXECUTOR}").status == 405
     assert "executor_id is required" in http.post(EXECUTOR, {}).text

@@ -1,0 +1,8 @@
+/* Sends an open file, reading off the loop and only as fast as the caller takes it. */
+#pragma once
+
+#include "common/net/http.h"
+
+/* The first `size` bytes, so that a file that keeps growing has an end. Takes over `fd`.
+ * `disposition` becomes a header. */
+void download_start(struct http_request *request, int fd, uint64_t size, const char *disposition);

@@ -1,0 +1,11 @@
+/* /files, LIST_FILES and READ_FILE. */
+#pragma once
+
+#include "agent/api/inquiry.h"
+
+void files_browse(struct http_request *request);
+void files_read(struct http_request *request);
+void files_download(struct http_request *request);
+void files_debug(struct http_request *request);
+response_fn files_fill_listing;
+response_fn files_fill_content;

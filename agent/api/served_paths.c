@@ -1,0 +1,183 @@
+#include "agent/api/served_paths.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "agent/api/census.h"
+#include "agent/shim/owner.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+
+struct naming {
+    struct arena *arena;
+    struct served_paths paths;
+    struct map seen;
+};
+
+static void add_name(struct naming *naming, const struct run_view *view, const char *name)
+{
+    if (map_get(&naming->seen, name))
+        return;
+    map_put(&naming->seen, name, BORROW(view));
+    ARENA_APPEND(naming->arena, naming->paths.items, naming->paths.count,
+                 ((struct served_path){ name, view }));
+}
+
+static void add_names(struct naming *naming, struct inquiry *inquiry, const struct run_view *view)
+{
+    const struct run_description *run = view->description;
+    const char *latest = arena_printf(naming->arena, "/frameworks/%s/executors/%s/runs/latest",
+                                      run->framework_id, run->executor_id);
+    add_name(naming, view, inquiry_sandbox(inquiry, run->run_id));
+    if (!run->host_run_id) {
+        add_name(naming, view, latest);
+        return;
+    }
+    add_name(naming, view, arena_printf(naming->arena, "%s/tasks/%s", latest, run->id));
+    add_name(naming, view,
+             arena_printf(naming->arena, "%s/tasks/%s", inquiry_sandbox(inquiry, run->host_run_id),
+                          run->id));
+}
+
+/* A name goes to a run that is alive, or else to the newest. */
+struct served_paths served_paths(struct inquiry *inquiry)
+{
+    struct naming naming = { &inquiry->arena };
+    for (int live = 1; live >= 0; live--) {
+        for (size_t i = inquiry->node.run_count; i-- > 0;) {
+            const struct run_view *view = &inquiry->node.runs[i];
+            if (view->has_sandbox && view_is_live(view) == live)
+                add_names(&naming, inquiry, view);
+        }
+    }
+    map_free(&naming.seen);
+    return naming.paths;
+}
+
+/* Without empty parts or ".", and with a slash before each. NULL if it has "..". */
+static const char *normalise(const char *path, struct arena *arena)
+{
+    AUTO_BUF struct buf normal = { 0 };
+    for (char *rest = arena_strdup(arena, path); rest;) {
+        const char *part = strsep(&rest, "/");
+        if (text_equal(part, ".."))
+            return NULL;
+        if (*part && !text_equal(part, "."))
+            buf_printf(&normal, "/%s", part);
+    }
+    return arena_strdup(arena, buf_text(&normal));
+}
+
+static const struct served_path *longest_match(struct served_paths paths, const char *path)
+{
+    const struct served_path *best = NULL;
+    for (size_t i = 0; i < paths.count; i++) {
+        size_t length = strlen(paths.items[i].name);
+        if (text_starts_with(path, paths.items[i].name) && strchr("/", path[length]) &&
+            (!best || length > strlen(best->name)))
+            best = &paths.items[i];
+    }
+    return best;
+}
+
+/* A sandbox outlasts the memory of its run, and one uid can have several names. */
+static bool is_caller_s(const struct inquiry *inquiry, const char *sandbox)
+{
+    struct stat status;
+    uid_t uid;
+    return lstat(sandbox, &status) == 0 && user_id_of(inquiry->caller.name, &uid) &&
+           uid == status.st_uid;
+}
+
+/* NULL if it has refused the inquiry. */
+static const char *find_sandbox(struct inquiry *inquiry, const char *path, const char **beneath)
+{
+    const struct served_path *known = longest_match(served_paths(inquiry), path);
+    const char *top = inquiry_sandbox(inquiry, "");
+    if (!known && !text_starts_with(path, top)) {
+        inquiry_refuse(inquiry, HTTP_NOT_FOUND,
+                       "%.500s is in no sandbox; /files/debug lists the paths that are served",
+                       path);
+        return NULL;
+    }
+    *beneath = known ? path + strlen(known->name) : strchrnul(path + strlen(top), '/');
+    const char *sandbox = known
+                              ? inquiry_sandbox(inquiry, known->view->description->run_id)
+                              : arena_printf(&inquiry->arena, "%.*s", (int)(*beneath - path), path);
+    if (inquiry->caller.kind == IDENTITY_OPERATOR ||
+        (known && inquiry_may_read(inquiry, known->view->description)) ||
+        is_caller_s(inquiry, sandbox))
+        return sandbox;
+    struct stat status;
+    if (known || lstat(sandbox, &status) == 0)
+        inquiry_refuse(inquiry, HTTP_FORBIDDEN,
+                       "%s may not read that sandbox; only its user, whoever submitted the task "
+                       "and an operator with a certificate may",
+                       inquiry->caller.name);
+    else
+        inquiry_refuse(inquiry, HTTP_NOT_FOUND, "there is no sandbox %.500s", sandbox);
+    return NULL;
+}
+
+int served_path_visit(struct inquiry *inquiry, const char **beneath)
+{
+    if (strlen(inquiry->path) >= PATH_MAX)
+        return served_path_fail(inquiry, ENAMETOOLONG);
+    const char *path = normalise(inquiry->path, &inquiry->arena);
+    if (!path)
+        return inquiry_refuse(inquiry, HTTP_BAD_REQUEST, "the path may not contain '..'");
+    inquiry->path = path;
+    const char *sandbox = find_sandbox(inquiry, path, beneath);
+    int fd = sandbox ? sandbox_visit(sandbox) : -1;
+    if (sandbox && fd < 0 && errno == ENOENT)
+        return inquiry_refuse(inquiry, HTTP_NOT_FOUND,
+                              "the task has no sandbox: it has not started, or it was deleted");
+    return sandbox && fd < 0 ? served_path_fail(inquiry, errno) : fd;
+}
+
+int served_path_fail(struct inquiry *inquiry, int problem)
+{
+    bool is_missing = problem == ENOENT || problem == ENOTDIR || problem == ENAMETOOLONG;
+    inquiry->status = is_missing          ? HTTP_NOT_FOUND
+                      : problem == EACCES ? HTTP_FORBIDDEN
+                                          : HTTP_UNAVAILABLE;
+    return error_sys(&inquiry->refusal, problem, "read %.500s as its task's user", inquiry->path);
+}
+
+/* O_PATH, so that nothing is opened before its kind is known, and a link is not followed. */
+static int step(struct inquiry *inquiry, int directory, const char *name, struct stat *status)
+{
+    int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, status) < 0)
+        served_path_fail(inquiry, errno);
+    else if (S_ISLNK(status->st_mode))
+        inquiry_refuse(inquiry, HTTP_FORBIDDEN, "%s is a symbolic link, and those are not followed",
+                       name);
+    else if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
+        inquiry_refuse(inquiry, HTTP_BAD_REQUEST, "%s is neither a plain file nor a directory",
+                       name);
+    if (inquiry->status != HTTP_OK)
+        close_if_open(&fd);
+    return fd;
+}
+
+int served_path_open(struct inquiry *inquiry, int sandbox, const char *beneath, struct stat *status)
+{
+    AUTO_CLOSE int parent = -1;
+    AUTO_CLOSE int found = step(inquiry, sandbox, ".", status);
+    const char *name = ".";
+    for (char *rest = *beneath ? arena_strdup(&inquiry->arena, beneath + 1) : NULL;
+         rest && found >= 0;) {
+        close_if_open(&parent);
+        parent = found;
+        name = strsep(&rest, "/");
+        found = step(inquiry, parent, name, status);
+    }
+    if (found < 0)
+        return -1;
+    /* If the user has swapped the file meanwhile, sandbox_open still takes only a plain one. */
+    int fd = S_ISDIR(status->st_mode) ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+                                      : sandbox_open(parent, name, O_RDONLY);
+    return fd < 0 ? served_path_fail(inquiry, errno) : fd;
+}

@@ -1,0 +1,170 @@
+#include "agent/api/statistics.h"
+
+#include <fcntl.h>
+
+#include "agent/api/census.h"
+#include "agent/shim/process_tree.h"
+#include "agent/shim/run_file.h"
+#include "common/base/text.h"
+#include "common/wire/json.h"
+
+struct tally {
+    struct limits limits;
+    int64_t user_ms;
+    int64_t system_ms;
+    int64_t resident;
+    uint32_t processes;
+};
+
+static int64_t sum_of_caps(int64_t a, int64_t b)
+{
+    return a > INT64_MAX - b ? INT64_MAX : a + b;
+}
+
+static void add_limits(struct limits *sum, const struct limits *more)
+{
+    sum->cpus += more->cpus;
+    sum->mem += more->mem;
+    sum->cpu_cap = sum_of_caps(sum->cpu_cap, more->cpu_cap);
+    sum->mem_cap = sum_of_caps(sum->mem_cap, more->mem_cap);
+}
+
+static int64_t figure_or(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t fallback)
+{
+    int64_t value = cgroup_figure(cgroup, figure);
+    return value < 0 ? fallback : value;
+}
+
+static void add_use(struct tally *tally, const char *work_dir, const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s/%s", work_dir, RUNS_DIRECTORY, run_id);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct run_facts facts = { 0 };
+    if (fd >= 0)
+        run_file_parse(fd, &facts);
+    if (!facts.shim || facts.ended)
+        return;
+    AUTO(process_list_free) struct process_list processes = process_list_of(facts.shim);
+    struct process all = { 0 };
+    for (size_t i = 0; i < processes.count; i++) {
+        all.cpu_ms += processes.items[i].cpu_ms;
+        all.system_ms += processes.items[i].system_ms;
+        all.memory += processes.items[i].memory;
+    }
+    tally->user_ms += figure_or(&facts.cgroup, USER_CPU_MS, all.cpu_ms - all.system_ms);
+    tally->system_ms += figure_or(&facts.cgroup, SYSTEM_CPU_MS, all.system_ms);
+    tally->resident += figure_or(&facts.cgroup, ANONYMOUS_MEMORY, all.memory);
+    tally->processes += (uint32_t)processes.count;
+}
+
+static void add_run(struct tally *tally, const struct inquiry *inquiry, const struct run_view *view)
+{
+    add_limits(&tally->limits, &view->limits);
+    if (view->has_processes)
+        add_use(tally, inquiry->web->settings.work_dir, view->description->run_id);
+}
+
+/* Of one run, and of those among `tasks` that are others and have not ended. */
+static ResourceStatistics *measure(struct inquiry *inquiry, const struct run_view *view,
+                                   const struct census_task *tasks, size_t task_count)
+{
+    struct tally tally = { 0 };
+    const struct limits *limits = &tally.limits;
+    add_run(&tally, inquiry, view);
+    for (size_t i = 0; i < task_count; i++) {
+        if (tasks[i].view != view && view_is_live(tasks[i].view))
+            add_run(&tally, inquiry, tasks[i].view);
+    }
+    return ARENA_MSG(
+        &inquiry->arena, ResourceStatistics, .timestamp = (double)clock_now().wall_ms / SECOND_MS,
+        SET(processes, tally.processes),
+        SET(cpus_user_time_secs, (double)tally.user_ms / SECOND_MS),
+        SET(cpus_system_time_secs, (double)tally.system_ms / SECOND_MS),
+        SET(cpus_soft_limit, (double)limits->cpus / 1000),
+        MAYBE(cpus_limit, limits->cpu_cap != INT64_MAX, (double)limits->cpu_cap / 1000),
+        SET(mem_rss_bytes, (uint64_t)tally.resident),
+        SET(mem_soft_limit_bytes, (uint64_t)limits->mem),
+        MAYBE(mem_limit_bytes, limits->mem_cap != INT64_MAX, (uint64_t)limits->mem_cap));
+}
+
+static void write_executors(struct inquiry *inquiry, bool as_containers)
+{
+    struct buf *out = &inquiry->body;
+    struct census census = census_take(inquiry);
+    buf_putc(out, '[');
+    for (size_t i = 0; i < census.executor_count && !inquiry->is_abandoned; i++) {
+        const struct census_executor *executor = census.executors[i];
+        const ExecutorInfo *info = executor->info;
+        if (!view_is_live(executor->view) ||
+            (inquiry->container_id && !text_equal(inquiry->container_id, executor->run_id)))
+            continue;
+        json_raw(out, NULL, "{");
+        json_text(out, "framework_id", executor->view->description->framework_id);
+        json_text(out, "executor_id", info->executor_id->value);
+        json_text(out, "executor_name", text_or(info->name, ""));
+        json_text(out, "source", text_or(info->source, ""));
+        json_message(out, "statistics",
+                     measure(inquiry, executor->view, executor->tasks, executor->task_count));
+        if (as_containers) {
+            json_text(out, "container_id", executor->run_id);
+            json_message(out, "status", view_container(inquiry, executor->view));
+        }
+        buf_putc(out, '}');
+    }
+    buf_putc(out, ']');
+}
+
+static void write_statistics(struct inquiry *inquiry)
+{
+    write_executors(inquiry, false);
+}
+
+static void write_containers(struct inquiry *inquiry)
+{
+    write_executors(inquiry, true);
+}
+
+void statistics_get(struct http_request *request)
+{
+    inquiry_submit(inquiry_create(request), DESK_MEASURING, write_statistics);
+}
+
+void statistics_get_containers(struct http_request *request)
+{
+    struct inquiry *inquiry = inquiry_create(request);
+    inquiry->container_id = arena_strdup(&inquiry->arena, http_parameter(request, "container_id"));
+    inquiry_submit(inquiry, DESK_MEASURING, write_containers);
+}
+
+static AgentResponseGetContainersContainer *container_of(struct inquiry *inquiry,
+                                                         const struct census_executor *executor,
+                                                         const struct run_view *view)
+{
+    ContainerStatus *status = view_container(inquiry, view);
+    return ARENA_MSG(
+        &inquiry->arena, AgentResponseGetContainersContainer,
+        .framework_id = executor->info->framework_id, .executor_id = executor->info->executor_id,
+        .executor_name = executor->info->name, .container_id = status->container_id,
+        .container_status = status,
+        .resource_statistics = measure(inquiry, view, executor->tasks,
+                                       view == executor->view ? executor->task_count : 0));
+}
+
+void statistics_fill_containers(struct inquiry *inquiry, AgentResponse *response)
+{
+    struct arena *arena = &inquiry->arena;
+    struct census census = census_take(inquiry);
+    AgentResponseGetContainers *all = ARENA_MSG(arena, AgentResponseGetContainers);
+    response->get_containers = all;
+    for (size_t i = 0; i < census.executor_count && !inquiry->is_abandoned; i++) {
+        const struct census_executor *executor = census.executors[i];
+        if (!view_is_live(executor->view))
+            continue;
+        PB_APPEND(arena, all, containers, container_of(inquiry, executor, executor->view));
+        for (size_t j = 0; inquiry->shows_nested && j < executor->task_count; j++) {
+            const struct run_view *task = executor->tasks[j].view;
+            if (task != executor->view && task->has_processes && view_is_live(task))
+                PB_APPEND(arena, all, containers, container_of(inquiry, executor, task));
+        }
+    }
+}

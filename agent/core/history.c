@@ -1,0 +1,183 @@
+#include "agent/core/history.h"
+
+#include "agent/core/limits.h"
+#include "agent/core/pods.h"
+#include "agent/core/runs.h"
+
+/* Labels and commands can be of any size, and the history must stay small. */
+enum { LARGEST_REMEMBERED_LAUNCH = 64 * KIB };
+
+static CommandInfo *without_environment(const CommandInfo *command, struct arena *arena)
+{
+    CommandInfo *copy = command ? arena_copy(arena, command, sizeof(*copy)) : NULL;
+    if (copy)
+        copy->environment = NULL;
+    return copy;
+}
+
+/* Each names what it keeps, so that a field that is added later is not shown by accident. */
+static TaskInfo *shown_task(const TaskInfo *task, struct arena *arena)
+{
+    HealthCheck *check =
+        task->health_check ? arena_copy(arena, task->health_check, sizeof(*check)) : NULL;
+    if (check)
+        check->command = without_environment(check->command, arena);
+    return ARENA_MSG(
+        arena, TaskInfo, .name = task->name, .task_id = task->task_id, .agent_id = task->agent_id,
+        .resources = task->resources, .n_resources = task->n_resources, .limits = task->limits,
+        .n_limits = task->n_limits, .labels = task->labels, .discovery = task->discovery,
+        .kill_policy = task->kill_policy, .command = without_environment(task->command, arena),
+        .container = task->container, .health_check = check);
+}
+
+static ExecutorInfo *shown_executor(const ExecutorInfo *info, struct arena *arena)
+{
+    return ARENA_MSG(
+        arena, ExecutorInfo, COPY(type, info), .executor_id = info->executor_id,
+        .framework_id = info->framework_id, .name = info->name, .source = info->source,
+        .resources = info->resources, .n_resources = info->n_resources, .labels = info->labels,
+        .discovery = info->discovery, .shutdown_grace_period = info->shutdown_grace_period,
+        .command = without_environment(info->command, arena), .container = info->container);
+}
+
+static struct run_description *describe(const RunLaunch *launch)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const ExecutorName *host = launch->runs_in;
+    const char *id = launch->task->task_id->value;
+    struct run_description *description =
+        NEW(struct run_description, .references = 1, .run_id = xstrdup(launch->run_id),
+            .framework_id = xstrdup(launch->framework->info->id->value), .id = xstrdup(id),
+            .executor_id = xstrdup(host ? host->executor_id : id),
+            .host_run_id = host ? xstrdup(host->run_id) : NULL, .user = xstrdup(launch->user),
+            .owner = xstrdup(launch->framework->owner));
+    pb_pack(MSG(RunLaunch, .run_id = launch->run_id, .framework = launch->framework,
+                .user = launch->user, .runs_in = launch->runs_in,
+                .task = shown_task(launch->task, &arena),
+                .executor = launch->executor ? shown_executor(launch->executor, &arena) : NULL),
+            &description->launch);
+    return description;
+}
+
+void description_release(struct run_description *description)
+{
+    if (!description || --description->references)
+        return;
+    free(description->run_id);
+    free(description->framework_id);
+    free(description->id);
+    free(description->executor_id);
+    free(description->host_run_id);
+    free(description->user);
+    free(description->owner);
+    buf_free(&description->launch);
+    free(description);
+}
+
+static struct run_view view_run(struct run *run)
+{
+    if (!run->description)
+        run->description = describe(run->launch);
+    run->description->references++;
+    struct run_view view = {
+        .description = run->description,
+        .milestones = run->milestones,
+        .state = run->latest->state,
+        .pid = run->pid,
+        .has_sandbox = run_has_processes(run) || run_is_pod(run),
+        .has_processes = run_has_processes(run),
+        .is_being_killed = run->kill_cause != NULL,
+    };
+    view.is_queued = !view.has_sandbox && !run->started && !run_has_ended(run);
+    limits_add_amounts(&view.limits, run);
+    return view;
+}
+
+struct node_view node_take_view(struct node *node)
+{
+    size_t completed = MIN(node->completed_count, (size_t)MAX_COMPLETED_RUNS);
+    struct node_view view = {
+        .id = xstrdup(node->id),
+        .ip = xstrdup(node->ip),
+        .is_registered = node->registered,
+        .counts = node->counts,
+        .runs = xcalloc(completed + node->runs.count, sizeof(struct run_view)),
+    };
+    for (size_t i = node->completed_count - completed; i < node->completed_count; i++) {
+        view.runs[view.run_count] = node->completed[i % MAX_COMPLETED_RUNS];
+        view.runs[view.run_count++].description->references++;
+    }
+    LIST_EACH (run, &node->runs, struct run, link)
+        view.runs[view.run_count++] = view_run(run);
+    return view;
+}
+
+void node_view_free(struct node_view *view)
+{
+    for (size_t i = 0; i < view->run_count; i++)
+        description_release(view->runs[i].description);
+    free(view->runs);
+    free(view->id);
+    free(view->ip);
+    *view = (struct node_view){ 0 };
+}
+
+void history_note_status(struct node *node, struct run *run, const TaskStatus *status)
+{
+    struct milestones *past = &run->milestones;
+    if (past->count == MAX_MILESTONES ||
+        (past->count && past->items[past->count - 1].state == status->state))
+        past->count--;
+    past->items[past->count++] = (struct milestone){ status->state, status->timestamp,
+                                                     status->has_healthy, status->healthy };
+    node->counts.status_updates += !run->launch->executor;
+}
+
+static void count_outcome(struct node_counts *counts, struct outcome_count outcome)
+{
+    for (size_t i = 0; i < counts->outcome_count; i++) {
+        struct outcome_count *seen = &counts->outcomes[i];
+        if (seen->state == outcome.state && seen->has_reason == outcome.has_reason &&
+            (!seen->has_reason || seen->reason == outcome.reason)) {
+            seen->tasks++;
+            return;
+        }
+    }
+    /* An executor can give any reason. The last places are kept for one of each state. */
+    if (outcome.has_reason &&
+        counts->outcome_count >= MAX_OUTCOMES - mesos__v1__task_state__descriptor.n_values)
+        count_outcome(counts, (struct outcome_count){ outcome.state, .tasks = 1 });
+    else
+        counts->outcomes[counts->outcome_count++] = outcome;
+}
+
+void history_note_end(struct node *node, const struct run *run, const RunState *end)
+{
+    bool has_kill_reason = end->state == TASK_KILLED && run->has_kill_reason;
+    node->counts.ended_executors += !run->launch->runs_in;
+    node->counts.launch_errors +=
+        run_has_processes(run) && end->has_reason && end->reason == REASON_CONTAINER_LAUNCH_FAILED;
+    if (!run->launch->executor)
+        count_outcome(&node->counts, (struct outcome_count){
+                                         end->state, has_kill_reason || end->has_reason,
+                                         has_kill_reason ? run->kill_reason : end->reason, 1 });
+}
+
+void history_note_completed(struct node *node, struct run *run)
+{
+    struct run_view view = view_run(run);
+    view.is_completed = true;
+    if (view.description->launch.length > LARGEST_REMEMBERED_LAUNCH) {
+        description_release(view.description);
+        return;
+    }
+    struct run_view *place = &node->completed[node->completed_count++ % MAX_COMPLETED_RUNS];
+    description_release(place->description);
+    *place = view;
+}
+
+void history_free(struct node *node)
+{
+    for (size_t i = 0; i < MAX_COMPLETED_RUNS; i++)
+        description_release(node->completed[i].description);
+}
