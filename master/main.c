@@ -169,6 +169,7 @@ static int start_core(struct daemon *daemon, struct error *err)
     config->ip = arena_strdup(&options->flags.arena, address_ip(&address).text);
     config->ip_number = address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : 0;
     config->port = (uint16_t)options->port;
+    config->is_private = options->server.private_cluster;
     config->root_submissions = options->daemon.root_submissions;
 
     struct master_io io = { server_send,

@@ -99,6 +99,8 @@ static void on_frame(void *argument, const Frame *frame)
         usage_serve(driver->usage, frame->request);
     else if (frame->body_case == FRAME_BODY_EXAMINE)
         examiner_serve(driver->examiner, frame);
+    else if (frame->body_case == FRAME_BODY_ACCESS)
+        web_set_access(driver->web, frame->access);
     else if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
         wiper_serve(driver->wiper, frame->wipe_volume);
     else

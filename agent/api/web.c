@@ -1,5 +1,7 @@
 #include "agent/api/web.h"
 
+#include <unistd.h>
+
 #include "agent/api/figures.h"
 #include "agent/api/files.h"
 #include "agent/api/operator_api.h"
@@ -20,6 +22,7 @@ static int identify_local(void *context UNUSED, const struct http_client *client
 static int check_certificate(struct http_request *request, struct error *err)
 {
     const struct http_client *client = request->client;
+    const Access *access = ((const struct web *)request->context)->access;
     if (client->objection)
         return error_set(err, "%s", client->objection);
     if (client->identity.kind == IDENTITY_AGENT)
@@ -29,6 +32,12 @@ static int check_certificate(struct http_request *request, struct error *err)
     if (client->identity.expires_ms <= clock_now().wall_ms)
         return error_set(err, "the certificate expired at %s",
                          format_time(client->identity.expires_ms).text);
+    if (!access)
+        return error_set(err, "this agent has yet to hear from a master which certificates are "
+                              "revoked; try again once it has registered");
+    if (roles_include((struct role_names){ access->revoked_serials, access->n_revoked_serials },
+                      client->identity.serial))
+        return error_set(err, "the certificate %s was revoked", client->identity.serial);
     /* A proxy must not lend out an operator's rights. */
     if (forwarding_header(request->head))
         request->identity.kind = IDENTITY_USER;
@@ -49,6 +58,8 @@ static int check_caller(struct http_request *request, struct error *err)
         return error_set(err, "this Mezzo agent cannot tell who is calling. Call it from its own "
                               "host, or over https:// with a certificate that an operator makes "
                               "with `masterctl cert issue`; or ask the master");
+    if (web->access && web->access->is_private && client->uid != geteuid() && !is_executor)
+        return error_set(err, "this cluster admits only the user who started it");
     if (!client->identity.kind && !is_executor)
         return error_set(err,
                          "the caller's uid %u has no name on this host; give it an account, or "
@@ -109,7 +120,14 @@ void web_destroy(struct web *web)
     for (size_t i = 0; i < DESKS; i++)
         worker_destroy(web->desks[i]);
     http_server_destroy(web->http);
+    pb_free(web->access);
     free(web);
+}
+
+void web_set_access(struct web *web, const Access *access)
+{
+    pb_free(web->access);
+    web->access = pb_clone(access, NULL);
 }
 
 void web_serve(struct web *web, struct caller *caller)

@@ -37,8 +37,10 @@ struct web {
     struct http_server *http;
     struct worker *desks[DESKS];
     struct list downloads;
+    Access *access; /* NULL until a master has sent it */
 };
 
 struct web *web_create(struct event_base *base, const struct web_settings *settings);
 void web_destroy(struct web *web); /* after the gate; accepts NULL */
+void web_set_access(struct web *web, const Access *access);
 void web_serve(struct web *web, struct caller *caller);

@@ -319,7 +319,7 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
     } else {
         caller_refuse(caller, REFUSAL_CODE_MALFORMED,
                       first == TLS_HANDSHAKE_BYTE
-                          ? "this is a Mezzo agent's port, which does not speak TLS"
+                          ? "this is a Mezzo agent, which speaks TLS only once it has joined"
                           : "this is a Mezzo daemon, and that was neither TLS nor HTTP");
     }
 }

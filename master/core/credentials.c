@@ -36,6 +36,21 @@ int token_restore(struct master *master, const TokenRow *row, struct error *err 
     return 0;
 }
 
+static void note_if_revoked(struct master *master, struct certificate *certificate)
+{
+    if (certificate->row.revoked && !text_equal(certificate->row.kind, AGENT_KIND))
+        list_append(&master->revoked_certificates, &certificate->revoked_link);
+}
+
+void credentials_brief_agent(struct master *master, const struct agent *agent)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    Access *access = MSG(Access, SET(is_private, master->config.is_private));
+    LIST_EACH (certificate, &master->revoked_certificates, struct certificate, revoked_link)
+        PB_APPEND(&arena, access, revoked_serials, certificate->row.serial);
+    peer_send(master, agent->peer, FRAME(ACCESS, .access = access));
+}
+
 int certificate_restore(struct master *master, const CertificateRow *row, struct error *err)
 {
     if (!row->kind || !row->name || !row->key_digest)
@@ -45,6 +60,7 @@ int certificate_restore(struct master *master, const CertificateRow *row, struct
     certificate->serial = roster_add(&master->certificate_roster, certificate);
     map_put(&master->certificates, certificate->row.serial, certificate);
     groups_add(&master->certificates_by_name, row->name, &certificate->name_link);
+    note_if_revoked(master, certificate);
     return 0;
 }
 
@@ -53,6 +69,7 @@ static void destroy_certificate(struct master *master, struct certificate *certi
     map_remove(&master->certificates, certificate->row.serial);
     roster_remove(&master->certificate_roster, certificate->serial);
     groups_remove(&master->certificates_by_name, &certificate->name_link);
+    list_remove(&certificate->revoked_link);
     pb_free_strings(&certificate->row);
     free(certificate);
 }
@@ -139,6 +156,7 @@ static void revoke(struct master *master, struct certificate *certificate, const
     if (!certificate->row.revoked)
         certificate->row.revoked =
             xasprintf("%s at %s", how, format_time(master->timers.wall_ms).text);
+    note_if_revoked(master, certificate);
     write_certificate(master, &certificate->row, false);
 }
 
@@ -355,4 +373,8 @@ void on_revoke_certificate(const struct request *request)
     }
     request_confirm(request, FRAME(LISTING, .listing = revoked));
     disconnect_revoked(request);
+    if (text_equal(revoked->certificates[0]->kind, AGENT_KIND) && revoked->n_certificates == 1)
+        return;
+    ROSTER_EACH (agent, &master->agents, const struct agent)
+        credentials_brief_agent(master, agent);
 }

@@ -8,6 +8,7 @@ struct certificate {
     CertificateRow row; /* with strings of its own */
     uint64_t serial;    /* in the roster */
     struct link name_link;
+    struct link revoked_link;
 };
 
 void on_create_token(const struct request *request);
@@ -24,6 +25,8 @@ bool credentials_issued_for_port(const struct master *master, const struct ident
                                  int64_t port);
 /* Revokes the certificates of a key that another has replaced. */
 void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
+/* Which certificates it must refuse. */
+void credentials_brief_agent(struct master *master, const struct agent *agent);
 
 CertificateView *certificate_view(const struct certificate *certificate, struct arena *arena);
 

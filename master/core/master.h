@@ -39,6 +39,7 @@ struct master_config {
     const char *cluster; /* its name; may be NULL */
 
     bool root_submissions;
+    bool is_private;
     const char *min_allocatable_resources;
     const char *roles;              /* separated by commas; NULL for any */
     const char *weights;            /* "a=2,b=3", for as long as none is stored */

@@ -254,6 +254,7 @@ static void register_agent(const struct request *request, struct agent *agent,
                     resources);
     master->figures.agents_joined += is_new;
     changes_note_agent(master, agent, true);
+    credentials_brief_agent(master, agent);
     int64_t silence_ms =
         master->config.agent_ping_timeout_ms * MAX(master->config.max_agent_ping_timeouts, 2);
     request_confirm(request,

@@ -523,6 +523,7 @@ struct master {
     struct map certificates;
     struct roster certificate_roster;
     struct groups certificates_by_name;
+    struct list revoked_certificates; /* but for agents' */
     struct timer credential_sweep;
 };
 

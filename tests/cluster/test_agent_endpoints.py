@@ -540,3 +540,20 @@ def test_a_download_goes_at_its_readers_pace(cluster):
     wait_for(lambda: reader.get("/files/download", path=path.parent / "stdout").status == 200)
     agent.stop()
     agent.start()
+
+
+def test_an_agent_refuses_a_revoked_certificate(cluster):
+    agent = cluster.agents[0]
+    reader = Reader(agent, pem=cluster.issue("alice", "--operator"))
+    assert reader.get("/state").status == 200
+    cluster.ok("cert", "revoke", "alice")
+    wait_for(lambda: "was revoked" in reader.get("/state").body.decode())
+    agent.kill()
+    agent.start()
+    assert reader.get("/state").status == 403
+
+
+def test_the_agents_of_a_private_cluster_are_private(private_machine, bare):
+    bare.start_master(private="true")
+    agent = bare.start_agent()
+    assert [Reader(agent, user=user).get("/state").status for user in (None, "bob")] == [200, 403]

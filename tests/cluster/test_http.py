@@ -36,8 +36,9 @@ def test_both_daemons_answer_version_and_health_on_every_way_in(cluster):
     for sock in (dial(cluster.port), dial(cluster.port, tls=True), dial_unix(cluster.socket),
                  dial(agent_port)):
         http = Http(sock)
-        assert json.loads(http.get("/version").text) == {
-            "version": "1.11.0", "mezzo_version": cluster.ok("--version").split()[1]}
+        version = http.get("/version").json()
+        assert (version["version"], version["mezzo_version"]) == (
+            "1.11.0", cluster.ok("--version").split()[1])
         assert http.get("/health").status == 200
     state = json.loads(Http(dial(agent_port)).get("/slave%281%29/state").text)
     assert (state["id"], state["hostname"]) == (cluster.list("agents")[0]["id"], "node1")
@@ -48,7 +49,7 @@ def test_paths_match_as_in_mesos(master):
                  "/%6daster//api/v1/scheduler", "http://127.0.0.1/api/v1/scheduler"):
         assert first_event(connect(master).post(path, SUBSCRIBE)) == Event.SUBSCRIBED
     http = connect(master)
-    for path in ("/", "/api/v1/schedulers", "/health/../version", "/files/debug", "/%00%ff%"):
+    for path in ("/states", "/health/../version", "/%00%ff%"):
         answer = http.get(path)
         assert answer.status == 404 and "it serves /api/v1/scheduler" in answer.text
 

@@ -82,7 +82,12 @@ static ProtobufCMessage *random_record(const ProtobufCMessageDescriptor *type, s
 {
     ProtobufCMessage *record = pb_create(type, &scratch);
     ProtobufCMessage *row = random_message(type->fields[table].descriptor, rng, 3);
-    *(char **)pb_value(row, &row->descriptor->fields[0], 0) = arena_printf(&scratch, "%03d", key);
+    void *place = pb_value(row, &row->descriptor->fields[0], 0);
+    /* A table with a number for its key is read in that order, and keys are written downwards. */
+    if (row->descriptor->fields[0].type == PROTOBUF_C_TYPE_STRING)
+        *(char **)place = arena_printf(&scratch, "%03d", key);
+    else
+        *(int64_t *)place = 1000 - key;
     *(ProtobufCMessage **)pb_add(record, &type->fields[table], &scratch) = row;
     return record;
 }
