@@ -42,8 +42,10 @@ subprocess.run(["chmod", "-R", "a+rX", SCRATCH], check=True)
 subprocess.run(["protoc", f"-I{SOURCE}/proto", f"--python_out={SCRATCH}",
                 *SOURCE.glob("proto/*.proto")], check=True)
 sys.path.insert(0, str(SCRATCH))
+# The processes that share the tests inherit this environment, and must find the same build.
 for name in [name for name in os.environ if name.startswith(("MEZZO_", "MESOS_", "XDG_"))]:
-    del os.environ[name]
+    if name != "MEZZO_TEST_BUILD":
+        del os.environ[name]
 os.environ["PATH"] = f"{SCRATCH}/bin:{os.environ['PATH']}:/usr/sbin:/sbin"
 
 
