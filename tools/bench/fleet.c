@@ -112,7 +112,13 @@ static void hear_launch(struct puppet *agent, const RunLaunch *launch)
 static void hear(void *connection, const Frame *frame)
 {
     struct puppet *puppet = connection;
-    if (frame->body_case == FRAME_BODY_EVENT) {
+    if (puppet->fleet->is_deaf) {
+        AUTO_BUF struct buf packed = { 0 };
+        const SchedulerEventOffers *offers =
+            frame->body_case == FRAME_BODY_EVENT ? frame->event->event->offers : NULL;
+        pb_pack(frame, &packed);
+        puppet->fleet->unheard_offers += offers ? offers->n_offers : 0;
+    } else if (frame->body_case == FRAME_BODY_EVENT) {
         hear_event(puppet, frame->event->event);
     } else if (frame->body_case == FRAME_BODY_LAUNCH) {
         hear_launch(puppet, frame->launch);
@@ -324,7 +330,8 @@ struct fleet *fleet_create(void)
 
 void fleet_destroy(struct fleet *fleet)
 {
-    fleet_settle(fleet);
+    if (fleet->master)
+        fleet_settle(fleet);
     master_destroy(fleet->master);
     LIST_DRAIN (offer, &fleet->offers, struct puppet_offer, fleet_link)
         drop_offer(offer);

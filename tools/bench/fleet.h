@@ -45,7 +45,9 @@ struct fleet {
     int64_t deadline_ms;
     struct puppet *inspector; /* an operator */
     struct list offers;       /* that are unanswered */
-    Frame *answer;            /* the last that anyone was given, a refusal included */
+    bool is_deaf; /* frames are only packed, as for the network, and their offers counted */
+    size_t unheard_offers;
+    Frame *answer; /* the last that anyone was given, a refusal included */
 
     struct arena arena;
     struct list puppets;

@@ -1,5 +1,6 @@
 #include "tools/bench/measure.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -145,6 +146,37 @@ static char *read_proc(pid_t pid, const char *name)
     AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/%s", pid, pid, name);
     char *text = file_read_text(path, &gone);
     return text ? text : xstrdup("");
+}
+
+double measure_resident_mib(pid_t pid)
+{
+    AUTO_FREE char *status = read_proc(pid, "status");
+    const char *line = strstr(status, "\nVmRSS:");
+    if (!line)
+        die("cannot read the memory of process %d", pid);
+    return strtod(line + strlen("\nVmRSS:"), NULL) / 1024;
+}
+
+double measure_cpu_seconds(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+        die("cannot read the processor time of process %d", pid);
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+size_t measure_descriptors(pid_t pid)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd", pid);
+    DIR *directory = opendir(path);
+    size_t count = 0;
+    if (!directory)
+        die("%s: %s", path, strerror(errno));
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
+        count += *entry->d_name != '.';
+    closedir(directory);
+    return count;
 }
 
 static void add_tree(pid_t parent, struct footprint *footprint)

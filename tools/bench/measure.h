@@ -20,6 +20,11 @@ void await_success(pid_t pid);
  */
 double measure_spawn_floor(const char *directory);
 
+/* Of one process. */
+double measure_resident_mib(pid_t pid);
+double measure_cpu_seconds(pid_t pid);
+size_t measure_descriptors(pid_t pid);
+
 /* Of every process beneath `root`: master, agent, launcher, shims and tasks. */
 struct footprint {
     double mib; /* proportional set size */

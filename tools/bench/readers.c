@@ -1,4 +1,4 @@
-/* Offers while /state is polled. */
+/* /state: how long it takes, and what it costs everyone else. */
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -13,7 +13,8 @@
 #include "tools/bench/measure.h"
 #include "tools/bench/swarm.h"
 
-enum { AGENTS = 1000, SLOTS = 50, POLLERS = 10, PROBES = 2000, PROBE_PAUSE_MS = 5 };
+enum { AGENTS = 1000, SLOTS = 50, POLLERS = 10 };
+enum { STATE_AGENTS = 20000, STATE_SLOTS = 20, WAVE = 10000, ROUNDS = 5 };
 
 static int ask_for_state(const struct rig *rig)
 {
@@ -56,18 +57,6 @@ static pid_t start_poller(const struct rig *rig, uint64_t *answers)
     _exit(EXIT_FAILURE);
 }
 
-static void report_offers(struct swarm *swarm, const char *label)
-{
-    static double times[PROBES];
-    for (size_t i = 0; i < PROBES; i++) {
-        times[i] = 1000 * swarm_time_offer(swarm, i % swarm->count);
-        poll(NULL, 0, PROBE_PAUSE_MS);
-    }
-    double middle = median(times, PROBES);
-    printf("%-24s %7.2f ms median, %.2f at the 99th percentile, %.1f at most\n", label, middle,
-           times[PROBES * 99 / 100], times[PROBES - 1]);
-}
-
 void bench_readers(const char *directory)
 {
     struct swarm swarm;
@@ -78,12 +67,12 @@ void bench_readers(const char *directory)
     swarm_fill(&swarm);
     printf("Freed to offered, with %d emulated agents and %d running tasks\n", AGENTS,
            AGENTS * SLOTS);
-    report_offers(&swarm, "no readers");
+    swarm_report_offers(&swarm, "no readers");
     AUTO_CLOSE int stalled = ask_for_state(&swarm.rig);
     for (size_t i = 0; i < POLLERS; i++)
         pollers[i] = start_poller(&swarm.rig, answers);
     double start = seconds_now();
-    report_offers(&swarm, "10 pollers, 1 stalled");
+    swarm_report_offers(&swarm, "10 pollers, 1 stalled");
     double rate = (double)*answers / (seconds_now() - start);
     for (size_t i = 0; i < POLLERS; i++) {
         kill(pollers[i], SIGKILL);
@@ -92,5 +81,68 @@ void bench_readers(const char *directory)
     printf("/state meanwhile         %7.1f answers/s of %s\n", rate,
            format_size((int64_t)read_state(&swarm.rig)).text);
     munmap(answers, sizeof(*answers));
+    swarm_stop(&swarm);
+}
+
+struct pinger {
+    struct wire wire;
+    double sent_at;
+    double longest;
+};
+
+static void ping(struct wire *wire)
+{
+    CONTAINER_OF(wire, struct pinger, wire)->sent_at = seconds_now();
+    wire_send(wire, FRAME(PING, SET(request, 1), .ping = MSG(Empty)));
+}
+
+static void on_pong(struct wire *wire, const Frame *frame UNUSED)
+{
+    struct pinger *pinger = CONTAINER_OF(wire, struct pinger, wire);
+    pinger->longest = MAX(pinger->longest, seconds_now() - pinger->sent_at);
+    poll(NULL, 0, 1);
+    ping(wire);
+}
+
+static double time_state(struct rig *rig)
+{
+    int status = 0;
+    double since = seconds_now();
+    pid_t reader = fork_or_die();
+    if (!reader)
+        _exit(read_state(rig) == 0);
+    RIG_AWAIT(rig, waitpid(reader, &status, WNOHANG) > 0);
+    if (status)
+        die("the reader of /state failed");
+    return seconds_now() - since;
+}
+
+void bench_state(const char *directory)
+{
+    static const struct wire_handlers handlers = { ping, on_pong };
+    struct swarm swarm;
+    struct pinger pinger = { 0 };
+    double times[ROUNDS];
+    swarm_start(&swarm, directory, STATE_AGENTS, STATE_SLOTS,
+                (const char *[]){ "--agent_ping_timeout=15mins", NULL });
+    swarm_launch(&swarm, (uint64_t)STATE_AGENTS * STATE_SLOTS);
+    /* A process has too few descriptors for all at once. An agent that is away is still listed. */
+    for (size_t first = 0; first < STATE_AGENTS; first += WAVE) {
+        swarm_hang_up(&swarm, 0, first);
+        swarm_dial(&swarm, first, WAVE);
+        RIG_AWAIT(&swarm.rig, swarm.started == (first + WAVE) * STATE_SLOTS);
+    }
+    printf("%d emulated agents, %d of them connected, and %d running tasks\n", STATE_AGENTS, WAVE,
+           STATE_AGENTS * STATE_SLOTS);
+    size_t size = read_state(&swarm.rig);
+    wire_init(&pinger.wire, &swarm.rig, IDENTITY_USER, "bench", &handlers);
+    wire_dial(&pinger.wire);
+    RIG_AWAIT(&swarm.rig, pinger.longest > 0);
+    for (size_t i = 0; i < ROUNDS; i++)
+        times[i] = time_state(&swarm.rig);
+    printf("/state                   %7.2f s for %s\n", median(times, ROUNDS),
+           format_size((int64_t)size).text);
+    printf("longest ping meanwhile   %7.1f ms\n", 1000 * pinger.longest);
+    wire_free(&pinger.wire);
     swarm_stop(&swarm);
 }

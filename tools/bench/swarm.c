@@ -1,6 +1,7 @@
 #include "tools/bench/swarm.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "common/base/version.h"
@@ -8,7 +9,7 @@
 #include "common/wire/vocabulary.h"
 #include "tools/bench/measure.h"
 
-enum { MAX_DIALLING = 256, TASK_MEM = 128, AGENT_PORT = 5051, FAILOVER_S = 3600 };
+enum { TASK_MEM = 128, AGENT_PORT = 5051, FAILOVER_S = 3600, PROBES = 2000, PROBE_PAUSE_MS = 5 };
 
 static const TaskState states[] = { TASK_STARTING, TASK_RUNNING, TASK_FINISHED };
 
@@ -291,7 +292,7 @@ void swarm_fill(struct swarm *swarm)
     RIG_AWAIT(&swarm->rig, swarm->started == swarm->count * swarm->slots);
 }
 
-double swarm_time_offer(struct swarm *swarm, size_t agent)
+static double time_offer(struct swarm *swarm, size_t agent)
 {
     uint64_t offers = swarm->offers;
     double start = seconds_now();
@@ -301,6 +302,25 @@ double swarm_time_offer(struct swarm *swarm, size_t agent)
     double taken = seconds_now() - start;
     RIG_AWAIT(&swarm->rig, swarm->started == swarm->launched);
     return taken;
+}
+
+void swarm_report_offers(struct swarm *swarm, const char *label)
+{
+    static double times[PROBES];
+    for (size_t i = 0; i < PROBES; i++) {
+        times[i] = 1000 * time_offer(swarm, i % swarm->count);
+        poll(NULL, 0, PROBE_PAUSE_MS);
+    }
+    double middle = median(times, PROBES);
+    printf("%-24s %7.2f ms median, %.2f at the 99th percentile, %.1f at most\n", label, middle,
+           times[PROBES * 99 / 100], times[PROBES - 1]);
+}
+
+void swarm_redial(struct swarm *swarm)
+{
+    if (!swarm->scheduler.stream)
+        wire_dial(&swarm->scheduler);
+    dial_more(swarm);
 }
 
 void swarm_stop(struct swarm *swarm)

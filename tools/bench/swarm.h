@@ -6,6 +6,8 @@
 #include "common/base/map.h"
 #include "tools/bench/wire.h"
 
+enum { MAX_DIALLING = 256 };
+
 struct drone {
     struct wire wire;
     struct swarm *swarm;
@@ -48,6 +50,7 @@ void swarm_hang_up(struct swarm *swarm, size_t first, size_t count);
 void swarm_launch(struct swarm *swarm, uint64_t tasks);
 /* Connects every agent, and returns once every slot has a running task. */
 void swarm_fill(struct swarm *swarm);
-/* Ends a task of that agent, and fills its slot again. Returns the time until it was offered. */
-double swarm_time_offer(struct swarm *swarm, size_t agent);
+/* Ends one task at a time, and fills its slot again. Prints the times until each was offered. */
+void swarm_report_offers(struct swarm *swarm, const char *label);
+void swarm_redial(struct swarm *swarm); /* whoever is down, if it `reconnects` */
 void swarm_stop(struct swarm *swarm);

@@ -35,6 +35,7 @@ static void spawn_master(struct rig *rig)
         "--config=/dev/null",
         "--ip=127.0.0.1",
         "--hostname=localhost",
+        "--max_connection_rate=1000000", /* all call from one address */
         arena_printf(&arena, "--port=%u", rig->port),
         arena_printf(&arena, "--work_dir=%s", rig->directory),
         arena_printf(&arena, "--socket=%s/master.sock", rig->directory),
