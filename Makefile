@@ -1,6 +1,7 @@
 # make          build into build/; names missing packages but never installs them
 # make demo     install what is missing, build, and run tasks on a small local cluster
 # make check    install what is missing, build, and run the tests
+# make check-ui install what is missing, build, and test the web page in Chromium
 # make compat   install what is missing, build, and run real Mesos frameworks
 # make check-vm install what is missing, and try the package in a Debian guest with systemd
 # make deb      install what is missing, and build build/mezzo.deb
@@ -47,11 +48,12 @@ PROBE     := $(BUILD)/libexec/mezzo/mezzo-probe
 HELPERS   := $(SHIM) $(FETCHER) $(PROBE)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
 LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
+PAGE      := $(sort $(wildcard $(addprefix master/ui/*.,html css js svg)))
 TESTS     := $(addprefix $(BUILD)/tests/,unit sim codec)
 BENCH     := $(BUILD)/bench/mezzo-bench
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check check-vm compat deb bench lint install clean packages test-programs strict tidy
+.PHONY: all demo check check-ui check-vm screenshot compat deb bench lint install clean packages test-programs strict tidy
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -71,6 +73,14 @@ $(BUILD)/include/mezzo/%.pb-c.h $(BUILD)/include/mezzo/%.pb-c.c: proto/%.proto |
 
 $(BUILD)/include/mezzo/short_names.h: common/wire/short_names.awk $(filter %.pb-c.h,$(GENERATED))
 	awk -f $^ > $@
+
+# The web page, as rows of a table in page.c. The directory changes when a file is removed.
+$(BUILD)/include/mezzo/page_files.inc: $(PAGE) master/ui
+	@mkdir -p $(@D)
+	@echo "EMBED master/ui"
+	@for file in $(PAGE); do echo "{ \"$${file#master}\","; od -An -v -tx1 $$file | sed 's/ /\\x/g; s/.*/"&"/'; echo "},"; done > $@
+
+$(BUILD)/obj/master/ui/page.o: $(BUILD)/include/mezzo/page_files.inc
 
 $(BUILD)/include/mezzo.h: common/client/mezzo.h
 	install -D -m 644 $< $@
@@ -167,6 +177,13 @@ check:
 	$(BUILD)/tests/sim
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini tests/cluster
 
+check-ui: UI_TESTS := -n 2 tests/ui
+screenshot: UI_TESTS := -n 0 tests/ui/screenshot.py
+check-ui screenshot:
+	@etc/packages install build check ui
+	@+$(SUBMAKE) all
+	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini $(UI_TESTS)
+
 compat:
 	@etc/packages install build check java compat
 	@+$(SUBMAKE) all
@@ -194,7 +211,8 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
-	NODE_PATH=/usr/share/nodejs eslint --format unix tests
+	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
+	NODE_PATH=/usr/share/nodejs tsc --project master/ui
 	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
 		$(addprefix etc/debian/,build postinst prerm postrm) tests/vm/run tests/vm/guest
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs

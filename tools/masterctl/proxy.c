@@ -1,5 +1,7 @@
 /* masterctl proxy: carries this user's plain HTTP to the master, over mutual TLS. Each caller gets
  * a connection of its own, and its bytes pass unchanged but for a Via header. */
+#include "tools/masterctl/proxy.h"
+
 #include <signal.h>
 #include <unistd.h>
 
@@ -8,7 +10,6 @@
 #include "common/net/browsers.h"
 #include "common/net/gate.h"
 #include "common/net/socket_owner.h"
-#include "tools/masterctl/ctl.h"
 
 /* Some clients try again the moment that they are told of an outage. */
 enum { OUTAGE_PAUSE_MS = 500, MAX_UNSENT = MIB };
@@ -243,7 +244,7 @@ static void on_stop(CALLBACK_OF(base))
     event_base_loopbreak(base);
 }
 
-static int serve(struct ctl *ctl, uint16_t wanted_port)
+static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, void *context)
 {
     struct gate_limits limits = { 0 };
     flags_set_defaults(gate_flags, &limits, &ctl->flags.arena);
@@ -257,8 +258,7 @@ static int serve(struct ctl *ctl, uint16_t wanted_port)
     if (port < 0) {
         say("%s; choose another with --port", err.text);
     } else {
-        say("your frameworks can use 127.0.0.1:%d as their master; it leads to %s", port,
-            ctl->destination.name);
+        on_ready(ctl, port, context);
         event_base_dispatch(ctl->base);
     }
     gate_destroy(gate);
@@ -266,6 +266,22 @@ static int serve(struct ctl *ctl, uint16_t wanted_port)
         destroy(tunnel);
     signal_handlers_free(&signals);
     return port < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int proxy_run(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, void *context)
+{
+    /* A wrong address or certificate is best heard of now, rather than from a client. */
+    if (!ctl_connect(ctl))
+        return EXIT_FAILURE;
+    uplink_destroy(ctl->uplink);
+    ctl->uplink = NULL;
+    return serve(ctl, wanted_port, on_ready, context);
+}
+
+static void announce(struct ctl *ctl, int port, void *context UNUSED)
+{
+    say("your frameworks can use 127.0.0.1:%d as their master; it leads to %s", port,
+        ctl->destination.name);
 }
 
 int command_proxy(struct ctl *ctl)
@@ -277,15 +293,5 @@ int command_proxy(struct ctl *ctl)
     };
     int64_t port = 0;
     ctl_parse(ctl, flags, &port, 0);
-    /* A wrong address or certificate is best heard of now, rather than from a framework. */
-    if (!ctl_connect(ctl))
-        return EXIT_FAILURE;
-    uplink_destroy(ctl->uplink);
-    ctl->uplink = NULL;
-    return serve(ctl, (uint16_t)port);
-}
-
-int command_ui(struct ctl *ctl)
-{
-    return command_proxy(ctl);
+    return proxy_run(ctl, (uint16_t)port, announce, NULL);
 }
