@@ -54,12 +54,18 @@ export async function list(kind, request, signal, most = Infinity) {
     }
 }
 
-/** For a ListRequest. Empty values set no condition. @param {Record<string, string | null>} values */
+/**
+ * For a ListRequest. Empty values set no condition.
+ * @param {Record<string, string | null>} values
+ */
 export function where(values) {
     return Object.entries(values).filter(([, value]) => value).map(([field, value]) => ({ field, value }));
 }
 
-/** Ends early if aborted. @param {number} ms @param {AbortSignal} signal @returns {Promise<void>} */
+/**
+ * Ends early if aborted.
+ * @param {number} ms @param {AbortSignal} signal @returns {Promise<void>}
+ */
 export function sleep(ms, signal) {
     return new Promise(resolve => {
         const timer = setTimeout(wake, signal.aborted ? 0 : ms);

@@ -11,7 +11,10 @@ export class Chart {
         this.name = name;
         /** @type {Sample[]} */
         this.samples = [];
-        /** The time that the reader points at. @type {number | undefined} */
+        /**
+         * The time that the reader points at.
+         * @type {number | undefined}
+         */
         this.pointed = undefined;
         this.element = h("section.card.chart", { tabindex: 0, "aria-label": `${resourceName(name)} over time` });
         this.element.addEventListener("pointermove", event => this.onPointer(event));

@@ -19,7 +19,10 @@ function bind(visit, name, element, usual) {
     return element;
 }
 
-/** Sets the parameter "search". @param {Visit} visit @param {string} label */
+/**
+ * Sets the parameter "search".
+ * @param {Visit} visit @param {string} label
+ */
 export function searchBox(visit, label) {
     const attributes = { type: "search", placeholder: label, "aria-label": label, maxlength: MAX_SEARCH_LENGTH };
     return bind(visit, "search", h("input", { ...attributes, spellcheck: "false" }), "");

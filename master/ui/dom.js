@@ -44,12 +44,18 @@ export function h(selector, attributes = {}, ...children) {
     return /** @type {HTMLElement} */ (element);
 }
 
-/** An element of index.html. @param {string} selector */
+/**
+ * An element of index.html.
+ * @param {string} selector
+ */
 export function find(selector) {
     return /** @type {HTMLElement} */ (document.querySelector(selector));
 }
 
-/** Siblings with the same data-key are the same thing; the others go by position. @param {Element} parent */
+/**
+ * Siblings with the same data-key are the same thing; the others go by position.
+ * @param {Element} parent
+ */
 function childrenByKey(parent) {
     return new Map([...parent.childNodes].map((node, index) => {
         const key = node instanceof Element ? node.getAttribute("data-key") : null;

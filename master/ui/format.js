@@ -25,7 +25,10 @@ export function bytes(count) {
     return `${coarse.format(count / 1024 ** power)} ${units[power]}`;
 }
 
-/** In its two largest units. @param {number} seconds */
+/**
+ * In its two largest units.
+ * @param {number} seconds
+ */
 export function duration(seconds) {
     if (seconds < 0.9995)
         return `${Math.round(Math.max(0, seconds) * 1000)} ms`;
@@ -44,7 +47,10 @@ export const clock = time => new Date(time * 1000).toLocaleTimeString("en-GB");
 /** @param {number} time */
 export const date = time => `${new Date(time * 1000).toLocaleDateString("sv")} ${clock(time)}`;
 
-/** "TASK_GONE_BY_OPERATOR" is "gone by operator". @param {string} constant */
+/**
+ * "TASK_GONE_BY_OPERATOR" is "gone by operator".
+ * @param {string} constant
+ */
 export const words = constant => constant.replace(/^(TASK|REASON)_/, "").replace(/_/g, " ").toLowerCase();
 
 /** @param {string} name */
@@ -56,13 +62,19 @@ export const scalar = (resources, name) => Number(resources[name]) || 0;
 /** @param {string} name @param {number} value */
 export const amount = (name, value) => name === "mem" || name === "disk" ? bytes(value * MIB) : number(value);
 
-/** The scalars that there is some of, the usual ones first. @param {Resources} resources */
+/**
+ * The scalars that there is some of, the usual ones first.
+ * @param {Resources} resources
+ */
 export function scalarNames(resources) {
     return [...new Set([...USUAL.keys(), ...Object.keys(resources)])]
         .filter(name => typeof resources[name] === "number" && scalar(resources, name) > 0);
 }
 
-/** "2 cpus, 4 GiB mem" @param {Resources} resources */
+/**
+ * "2 cpus, 4 GiB mem"
+ * @param {Resources} resources
+ */
 export function resourceList(resources, names = scalarNames(resources)) {
     return names.map(name => `${amount(name, scalar(resources, name))} ${name}`).join(", ");
 }

@@ -64,7 +64,10 @@ export function frameworks(visit) {
     return { element, refresh };
 }
 
-/** A refusal, as for another user's framework, is shown in its place. @param {string} id @param {AbortSignal} signal */
+/**
+ * A refusal, as for another user's framework, is shown in its place.
+ * @param {string} id @param {AbortSignal} signal
+ */
 async function explain(id, signal) {
     try {
         const { message, causes } = (await ask({ explain: { framework_id: id } }, signal)).explanation;

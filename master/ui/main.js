@@ -16,7 +16,10 @@ const VIEWS = new Map(Object.entries({ overview, nodes, node, frameworks, framew
 const updater = new Updater();
 let stay = new AbortController();
 
-/** "task" belongs under "tasks". @param {string} name */
+/**
+ * "task" belongs under "tasks".
+ * @param {string} name
+ */
 function markTab(name) {
     for (const tab of document.querySelectorAll("nav a"))
         tab.setAttribute("aria-current", (tab.getAttribute("href") || "").startsWith(address(name)) ? "page" : "false");
@@ -47,7 +50,10 @@ function onNavigation() {
     scrollTo(0, 0);
 }
 
-/** At once, unlike setting location.hash, so that the next key lands in the new view. @param {string} target */
+/**
+ * At once, unlike setting location.hash, so that the next key lands in the new view.
+ * @param {string} target
+ */
 function go(target) {
     history.pushState(null, "", target);
     onNavigation();

@@ -15,7 +15,10 @@ export const nodeKey = node => `${node.hostname}:${node.port}`;
 /** @type {Map<string, number>} */
 let ranks = new Map();
 
-/** By name, with node9 before node10. Collating is slow, so it is done only for new names. @param {NodeView[]} nodes */
+/**
+ * By name, with node9 before node10. Collating is slow, so it is done only for new names.
+ * @param {NodeView[]} nodes
+ */
 export function inOrder(nodes) {
     const keys = nodes.map(nodeKey);
     if (keys.some(key => !ranks.has(key)))
@@ -24,12 +27,18 @@ export function inOrder(nodes) {
         .sort((a, b) => a.rank - b.rank).map(({ node }) => node);
 }
 
-/** The class of its swatch in the legend. @param {NodeView} node */
+/**
+ * The class of its swatch in the legend.
+ * @param {NodeView} node
+ */
 function shadeOf(node) {
     return node.state === "ready" ? `load${Math.ceil(node.load * LOAD_STEPS / 100)}` : node.state;
 }
 
-/** The largest cells with which `count` fit. @param {number} count @param {number} width @param {number} height */
+/**
+ * The largest cells with which `count` fit.
+ * @param {number} count @param {number} width @param {number} height
+ */
 function gridFor(count, width, height) {
     for (let wanted = CELL.widest; ; wanted--) {
         const columns = Math.max(1, Math.floor(width / wanted));
@@ -114,7 +123,10 @@ export class NodeMap {
             this.point(Math.max(0, target));
     }
 
-    /** Where that cell is, on whole pixels. @param {number} index */
+    /**
+     * Where that cell is, on whole pixels.
+     * @param {number} index
+     */
     box(index) {
         const { columns, across, down, gap } = this.grid;
         const column = index % columns;
@@ -161,7 +173,10 @@ export class NodeMap {
     }
 }
 
-/** The end of a long name is what tells it from its neighbours. @param {string} hostname @param {number} room */
+/**
+ * The end of a long name is what tells it from its neighbours.
+ * @param {string} hostname @param {number} room
+ */
 function shortName(hostname, room) {
     const name = printable(/^[\d.]+$/.test(hostname) ? hostname : hostname.split(".")[0]);
     return name.length > room ? `…${name.slice(1 - room)}` : name;

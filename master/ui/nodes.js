@@ -9,7 +9,10 @@ import { TaskList } from "./tasks.js";
 
 const MAP_HEIGHT = 400;
 
-/** The worst state first, then the busiest. @param {NodeView} a @param {NodeView} b */
+/**
+ * The worst state first, then the busiest.
+ * @param {NodeView} a @param {NodeView} b
+ */
 const byConcern = (a, b) => NODE_STATES.indexOf(b.state) - NODE_STATES.indexOf(a.state) || b.load - a.load;
 
 /** @param {NodeView[]} nodes */
@@ -29,13 +32,15 @@ export function nodes(visit) {
     const pager = new Pager(visit);
     const states = [["", "Any state"], ...NODE_STATES.map(state => [state, state])];
     const element = h("div.view", {},
-        h("div.bar", {}, h("h1", {}, "Nodes"), searchBox(visit, "Search by name"), chooser(visit, "state", "State", states)),
+        h("div.bar", {}, h("h1", {}, "Nodes"), searchBox(visit, "Search by name"),
+            chooser(visit, "state", "State", states)),
         card("Map", count, map.element),
         card("Trouble first, then the busiest", false, rows, pager.button));
 
     /** @type {View["refresh"]} */
     async function refresh(_, signal) {
-        const request = { search: visit.params.get("search") || "", where: where({ state: visit.params.get("state") }) };
+        const request = { search: visit.params.get("search") || "",
+            where: where({ state: visit.params.get("state") }) };
         const found = inOrder((await list("nodes", request, signal)).items);
         show(count, plural(found.length, "node"));
         map.update(found);
@@ -49,7 +54,8 @@ function resourceFacts({ resources, used }) {
     return facts([
         ...scalarNames(resources).map(/** @returns {[string, Child]} */ name => {
             const [part, whole] = [scalar(used, name), scalar(resources, name)];
-            return [resourceName(name), meter(fraction(part, whole), `${amount(name, part)} of ${amount(name, whole)}`)];
+            const label = `${amount(name, part)} of ${amount(name, whole)}`;
+            return [resourceName(name), meter(fraction(part, whole), label)];
         }),
         ...Object.entries(resources).filter(([, value]) => typeof value === "string"),
     ]);

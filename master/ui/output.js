@@ -15,11 +15,14 @@ export class OutputPane {
     constructor() {
         this.state = h("span.dim", { role: "status" });
         this.dropped = h("p.note", { hidden: "" }, "Only the end is shown here; `masterctl logs` prints all of it.");
-        this.text = h("pre.output", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "stdout and stderr" });
+        this.text = h("pre.output", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Output" });
         this.element = card("Output", this.state, this.dropped, this.text);
         // A character may be split between two answers.
         this.decoders = { stdout: new TextDecoder(), stderr: new TextDecoder() };
-        /** What has been read and is not shown yet. @type {{kind: string, text: string}[]} */
+        /**
+         * What has been read and is not shown yet.
+         * @type {{kind: string, text: string}[]}
+         */
         this.unshown = [];
         this.length = 0;
     }
@@ -63,15 +66,18 @@ export class OutputPane {
             pane.scrollTop = pane.scrollHeight;
     }
 
-    /** Until the task has ended, or the master refuses for good. @param {object} name @param {AbortSignal} signal */
+    /**
+     * Until the task has ended, or the master refuses for good.
+     * @param {object} name @param {AbortSignal} signal
+     */
     async follow(name, signal) {
-        const range = { stdout_offset: 0, stderr_offset: 0, wait: false };
+        let range = { stdout_offset: 0, stderr_offset: 0, wait: false };
         let flushed = performance.now();
         while (!signal.aborted) {
             try {
                 const { output } = await ask({ read_output: { name, range } }, signal);
                 const ended = output.ended && !output.more;
-                Object.assign(range, { stdout_offset: output.stdout_offset, stderr_offset: output.stderr_offset, wait: true });
+                range = { stdout_offset: output.stdout_offset, stderr_offset: output.stderr_offset, wait: true };
                 this.take(output);
                 // Laying out text is the slow part of catching up with a long log.
                 if (!output.more || performance.now() - flushed > RETRY_MS) {

@@ -64,7 +64,8 @@ function eventsTable(events, now) {
 
 /** @param {Visit} visit @returns {View} */
 export function overview(visit) {
-    const [figures, troubles, shares, failures, events] = [h("div.figures"), h("ul.troubles"), h("div"), h("div"), h("div")];
+    const [figures, troubles] = [h("div.figures"), h("ul.troubles")];
+    const [shares, failures, events] = [h("div"), h("div"), h("div")];
     const usage = new Usage();
     const map = new NodeMap(MAP_HEIGHT, visit.signal);
     const historySeconds = () => Number(visit.params.get("range")) || Number(HOUR);

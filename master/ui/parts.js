@@ -43,7 +43,10 @@ export function card(title, aside, ...content) {
 /** @param {string} text */
 export const note = text => h("p.note", {}, text);
 
-/** Rows without a value are left out. @param {[string, Child][]} rows */
+/**
+ * Rows without a value are left out.
+ * @param {[string, Child][]} rows
+ */
 export function facts(rows) {
     return h("dl.facts", {}, rows.filter(([, value]) => value)
         .map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));

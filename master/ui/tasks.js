@@ -11,7 +11,10 @@ const STATES = ["staging", "starting", "running", "killing", "finished", "failed
 /** @param {TaskView} task */
 export const taskLink = task => link("task", { run: task.run_id }, task.name || task.id);
 
-/** Why it ended as it did, or what it is busy with. Others' messages are withheld. @param {TaskView} task */
+/**
+ * Why it ended as it did, or what it is busy with. Others' messages are withheld.
+ * @param {TaskView} task
+ */
 export function outcome(task) {
     if (task.state === "TASK_FINISHED")
         return "";

@@ -7,7 +7,10 @@ const root = document.documentElement;
 /** Tells what is drawn on a canvas. */
 const announce = () => window.dispatchEvent(new Event("themechange"));
 
-/** A browser may refuse storage; the choice then lasts as long as the page. @param {(storage: Storage) => void} use */
+/**
+ * A browser may refuse storage; the choice then lasts as long as the page.
+ * @param {(storage: Storage) => void} use
+ */
 function withStorage(use) {
     try {
         use(localStorage);

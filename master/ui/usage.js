@@ -5,7 +5,10 @@ import { scalarNames } from "./format.js";
 
 const MAX_OWN_SAMPLES = 600;
 
-/** What the page has seen itself. It is finer than the master's history, and has every scalar. @type {Sample[]} */
+/**
+ * What the page has seen itself. It is finer than the master's history, and has every scalar.
+ * @type {Sample[]}
+ */
 const seen = [];
 
 /** @param {ClusterStatus} status */
