@@ -1,5 +1,8 @@
 // Asks the master, in the frames of proto/mezzo.proto.
 
+export const FORBIDDEN = 403;
+export const UNAVAILABLE = 503;
+
 /** The master answered, and said no. */
 export class Refusal extends Error {
     /** @param {number} status @param {string} message */

@@ -12,7 +12,9 @@ const keyOf = entry => [entry.hostname, entry.framework_id, entry.origin, entry.
 function timeLeft({ listed_time, expires_time }, now) {
     if (expires_time === undefined)
         return meter(1, "forever");
-    return meter(fraction(expires_time - now, expires_time - listed_time), duration(Math.ceil(expires_time - now)));
+    // The entry may be newer than `now`.
+    const left = expires_time - Math.max(now, listed_time);
+    return meter(fraction(left, expires_time - listed_time), duration(Math.round(left)));
 }
 
 /** @type {import("./parts.js").Column<EntryView>[]} */

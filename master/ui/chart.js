@@ -25,7 +25,8 @@ export class Chart {
 
     /** @param {Sample[]} samples oldest first; the last is the present */
     update(samples) {
-        this.samples = samples.filter(sample => this.name in sample.capacity);
+        const first = samples.findIndex(sample => scalar(sample.capacity, this.name) > 0);
+        this.samples = samples.slice(first).filter(sample => this.name in sample.capacity);
         this.draw();
     }
 

@@ -2,7 +2,7 @@
 import { ask, causeOf, list, Refusal, where } from "./api.js";
 import { chooser, Pager, searchBox } from "./controls.js";
 import { h, show } from "./dom.js";
-import { date, number, resourceList } from "./format.js";
+import { date, number, plural, resourceList } from "./format.js";
 import { badge, card, facts, link, meter, note, table } from "./parts.js";
 import { TaskList } from "./tasks.js";
 
@@ -64,6 +64,13 @@ export function frameworks(visit) {
     return { element, refresh };
 }
 
+/** @param {CauseView} cause */
+function describeCause({ agents, description, wanted, role, example_hostname, example, remedy }) {
+    return h("li", {}, h("b", {}, plural(agents, "agent")), `: ${description}`,
+        h("p.dim", {}, `For ${wanted} in the role ${role}. For one, ${example_hostname}`, example && `: ${example}`,
+            remedy && `. Remedy: ${remedy}`, "."));
+}
+
 /**
  * A refusal, as for another user's framework, is shown in its place.
  * @param {string} id @param {AbortSignal} signal
@@ -71,8 +78,7 @@ export function frameworks(visit) {
 async function explain(id, signal) {
     try {
         const { message, causes } = (await ask({ explain: { framework_id: id } }, signal)).explanation;
-        return [h("p", {}, message), h("ul.causes", {}, causes.filter(cause => cause.remedy)
-            .map(cause => h("li", {}, h("b", {}, cause.description), `: ${cause.remedy}`)))];
+        return causes.length ? h("ul.causes", {}, causes.map(describeCause)) : h("p", {}, message);
     } catch (error) {
         if (error instanceof Refusal)
             return note(causeOf(error));
@@ -95,7 +101,7 @@ function describe(framework, explanation) {
                 ["Is offered", resourceList(framework.offered)],
                 ["Waiting tasks", framework.waiting_tasks],
             ])),
-            card("What it can get", false, explanation)),
+            card("Why it does not get more", false, explanation)),
     ];
 }
 

@@ -1,5 +1,5 @@
 // Keeps the open view up to date, and says so when it cannot.
-import { ask, causeOf, Refusal, sleep } from "./api.js";
+import { ask, causeOf, Refusal, sleep, UNAVAILABLE } from "./api.js";
 import { find, printable, show } from "./dom.js";
 import { duration } from "./format.js";
 import { noteUsage } from "./usage.js";
@@ -7,7 +7,6 @@ import { noteUsage } from "./usage.js";
 // The pause is a multiple of the time that a refresh took, so a busy master is asked less often.
 const PAUSE = { leastMs: 1000, mostMs: 10000, factor: 4 };
 const PATIENCE_MS = 5000;
-const UNAVAILABLE = 503;
 
 /** @param {"Live" | "Paused" | "Offline"} state */
 function showPulse(state, problem = "") {
@@ -15,6 +14,7 @@ function showPulse(state, problem = "") {
     show(find("#pulse"), state);
     show(find("#problem"), problem);
     find("#problem").hidden = !problem;
+    find("main").removeAttribute("aria-busy");
 }
 
 /** @param {ClusterStatus} status */

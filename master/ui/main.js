@@ -41,6 +41,7 @@ function openView() {
     });
     markTab(name);
     find("main").replaceChildren(view.element);
+    find("main").setAttribute("aria-busy", "true");
     updater.restart(view);
 }
 

@@ -1,12 +1,12 @@
 // The map of the nodes: a cell for each, on one canvas, so that 50,000 cost no more elements than 5.
-import { find, h, printable, show } from "./dom.js";
+import { h, printable, show } from "./dom.js";
 import { number, plural } from "./format.js";
 import { address } from "./parts.js";
 
 export const NODE_STATES = ["ready", "held", "blacklisted", "drained", "down", "disconnected", "unreachable"];
 
 const LOAD_STEPS = 5;
-const CELL = { widest: 132, narrowest: 2, labelled: 60, marked: 12, tallest: 56 };
+const CELL = { widest: 132, narrowest: 2, labelled: 60, marked: 12, tallest: 46 };
 const collator = new Intl.Collator("en", { numeric: true });
 
 /** @param {NodeView} node */
@@ -163,7 +163,7 @@ export class NodeMap {
         const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
         const palette = this.palette();
         pen.scale(devicePixelRatio, devicePixelRatio);
-        pen.font = `500 11px ${getComputedStyle(find("body")).fontFamily}`;
+        pen.font = `500 11px ${getComputedStyle(canvas).fontFamily}`;
         nodes.forEach((node, index) => {
             const shade = palette.get(shadeOf(node));
             if (shade)
@@ -200,8 +200,8 @@ function drawCell(pen, node, { x, y, width, height }, shade) {
     pen.fillStyle = shade.ink;
     if (width >= CELL.labelled) {
         const room = width - 2 * inset;
-        pen.fillText(shortName(node.hostname, Math.floor(room / 6)), x + inset, y + 18, room);
-        pen.fillText(isReady ? `${node.load}%` : node.state, x + inset, y + height - 10, room);
+        pen.fillText(shortName(node.hostname, Math.floor(room / 6)), x + inset, y + 17, room);
+        pen.fillText(isReady ? `${node.load}%` : node.state, x + inset, y + height - 9, room);
     } else if (!isReady) {
         // So that trouble does not show by its colour alone.
         pen.textAlign = "center";

@@ -1,5 +1,5 @@
 // Follows a task's stdout and stderr. The master holds each request until there is more.
-import { ask, causeOf, Refusal, sleep } from "./api.js";
+import { ask, causeOf, Refusal, sleep, UNAVAILABLE } from "./api.js";
 import { h, show } from "./dom.js";
 import { bytes } from "./format.js";
 import { card } from "./parts.js";
@@ -8,13 +8,12 @@ const KEPT = { characters: 200000, pieces: 2000 };
 const RETRY_MS = 2000;
 // So that a task that prints all the time is read in batches.
 const GATHER_MS = 100;
-const UNAVAILABLE = 503;
 const STREAMS = /** @type {const} */ (["stdout", "stderr"]);
 
 export class OutputPane {
     constructor() {
         this.state = h("span.dim", { role: "status" });
-        this.dropped = h("p.note", { hidden: "" }, "Only the end is shown here; `masterctl logs` prints all of it.");
+        this.dropped = h("p.note", { hidden: "" }, "Only the end is shown; masterctl logs prints all of it.");
         this.text = h("pre.output", { tabindex: 0, role: "log", "aria-live": "off", "aria-label": "Output" });
         this.element = card("Output", this.state, this.dropped, this.text);
         // A character may be split between two answers.

@@ -2,7 +2,7 @@
 import { list } from "./api.js";
 import { chooser } from "./controls.js";
 import { h, show } from "./dom.js";
-import { ago, number, plural, words } from "./format.js";
+import { ago, duration, number, plural, words } from "./format.js";
 import { byShare, frameworkLink } from "./frameworks.js";
 import { inOrder, NodeMap } from "./map.js";
 import { address, card, link, meter, table } from "./parts.js";
@@ -53,11 +53,36 @@ function failuresTable(tasks, now) {
     ], tasks, task => task.run_id, "No task has failed.");
 }
 
+/** @param {unknown} value @returns {string} */
+function flatten(value) {
+    if (Array.isArray(value))
+        return value.map(flatten).join("; ");
+    if (typeof value !== "object" || value === null)
+        return String(value);
+    return Object.entries(value).filter(([, member]) => member !== false && flatten(member))
+        .map(([name, member]) => name.endsWith("_ms") ? `${words(name.slice(0, -3))} ${duration(member / 1000)}`
+            : `${words(name)} ${flatten(member)}`).join(", ");
+}
+
+/**
+ * That of an operator's action is the request as JSON, unless it was cut short.
+ * @param {EventView} event
+ */
+function eventDetail({ user, hostname, detail = "" }) {
+    const subject = user || hostname;
+    try {
+        detail = user ? flatten(JSON.parse(detail)) : detail;
+    } catch (error) {
+        // It is shown as it is.
+    }
+    return [subject, detail].filter(Boolean).join(": ");
+}
+
 /** @param {EventView[]} events @param {number} now */
 function eventsTable(events, now) {
     return table([
         ["Event", "brief", event => words(event.action)],
-        ["Detail", "prose", event => [event.hostname, event.detail].filter(Boolean).join(": ")],
+        ["Detail", "prose", eventDetail],
         ["When", "number", event => ago(event.time, now)],
     ], events, event => String(event.id), "Nothing has happened yet.");
 }

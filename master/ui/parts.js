@@ -4,8 +4,8 @@ import { percent, words } from "./format.js";
 
 const TONES = {
     good: ["ready", "connected", "running", "healthy"],
-    busy: ["staging", "starting", "killing", "drained"],
-    warn: ["held", "disconnected", "killed", "dropped", "unknown"],
+    busy: ["staging", "starting", "killing"],
+    warn: ["held", "drained", "disconnected", "killed", "dropped", "unknown"],
     bad: ["failed", "lost", "error", "gone", "gone by operator", "unreachable", "unhealthy"],
     barred: ["blacklisted"],
 };

@@ -1,5 +1,5 @@
 // One task: what happened to it and when, and its output.
-import { ask } from "./api.js";
+import { ask, FORBIDDEN, list, Refusal, where } from "./api.js";
 import { h, show } from "./dom.js";
 import { bytes, date, duration, resourceList, words } from "./format.js";
 import { OutputPane } from "./output.js";
@@ -22,14 +22,14 @@ function timeline(task, now) {
             detail && h("p", {}, detail))));
 }
 
-/** @param {TaskView} task */
-function taskFacts(task) {
+/** @param {TaskView} task @param {string} frameworkName */
+function taskFacts(task, frameworkName) {
     return facts([
         ["Command", task.command && h("code", {}, task.command)],
         ["User", task.user],
         ["Role", task.role],
         ["Node", link("node", { agent: task.agent_id }, task.hostname)],
-        ["Framework", link("framework", { id: task.framework_id }, task.framework_id)],
+        ["Framework", link("framework", { id: task.framework_id }, frameworkName)],
         ["Executor", task.executor_id],
         ["Task id", h("code", {}, task.id)],
         ["Resources", resourceList(task.resources)],
@@ -43,22 +43,48 @@ function taskFacts(task) {
     ]);
 }
 
+/**
+ * Another user's task is refused by name, but is in the list, without what is private.
+ * @param {string} run @param {AbortSignal} signal
+ */
+async function findTask(run, signal) {
+    try {
+        const { listing } = await ask({ show_task: { task: run } }, signal);
+        return [...listing.tasks, ...listing.executors][0];
+    } catch (error) {
+        if (!(error instanceof Refusal && error.status === FORBIDDEN))
+            throw error;
+        const [listed] = (await list("tasks", { newest_first: true, where: where({ run_id: run }) }, signal)).items;
+        if (!listed)
+            throw error;
+        return listed;
+    }
+}
+
+/** @param {string} id @param {AbortSignal} signal */
+async function nameOfFramework(id, signal) {
+    const [framework] = (await list("frameworks", { where: where({ id }) }, signal)).items;
+    return (framework && framework.name) || id;
+}
+
 /** @param {Visit} visit @returns {View} */
 export function task(visit) {
     const name = { task: visit.params.get("run") || "" };
     const details = h("div.view");
     const output = new OutputPane();
+    const names = new Map();
     output.follow(name, visit.signal);
 
     /** @type {View["refresh"]} */
     async function refresh(status, signal) {
-        const { listing } = await ask({ show_task: name }, signal);
-        const [itself] = [...listing.tasks, ...listing.executors];
+        const itself = await findTask(name.task, signal);
+        if (!names.has(itself.framework_id))
+            names.set(itself.framework_id, await nameOfFramework(itself.framework_id, signal));
         show(details,
             h("div.bar", {}, h("h1", {}, itself.name || itself.id, " ", badge(itself.state))),
             h("div.columns", {},
                 card("Timeline", false, timeline(itself, status.time)),
-                card("Task", false, taskFacts(itself))));
+                card("Task", false, taskFacts(itself, names.get(itself.framework_id)))));
     }
     return { element: h("div.view", {}, details, output.element), refresh };
 }

@@ -27,6 +27,15 @@ export function outcome(task) {
     ].filter(Boolean).join(", ");
 }
 
+/**
+ * A short task may end before the master hears that it has started.
+ * @param {TaskView} task @param {number} now
+ */
+function runningTime(task, now) {
+    const began = task.started_time || (task.cpu_seconds !== undefined && task.launched_time);
+    return began && duration((task.ended_time || now) - began);
+}
+
 /** @param {TaskView[]} tasks @param {number} now */
 function tasksTable(tasks, now) {
     return table([
@@ -36,7 +45,7 @@ function tasksTable(tasks, now) {
         ["Node", "name", task => link("node", { agent: task.agent_id }, task.hostname)],
         ["Reason", "prose", outcome],
         ["Launched", "number", task => ago(task.launched_time, now)],
-        ["Ran for", "number", task => task.started_time && duration((task.ended_time || now) - task.started_time)],
+        ["Ran for", "number", task => runningTime(task, now)],
     ], tasks, task => task.run_id, "No task matches.");
 }
 

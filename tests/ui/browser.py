@@ -47,17 +47,30 @@ class Page:
         return self.visit(f"http://127.0.0.1:{cluster.port}/", view)
 
     def visit(self, url, view=""):
-        self.origins.add(url)
+        self.origins.add("/".join(url.split("/")[:3]) + "/")
         self.driver.get(url + (view and f"#/{view}"))
-        self.shows("Live", "#pulse")
+        return self.settle()
+
+    def go(self, view):
+        """As by a link, without loading the page again."""
+        self.driver.execute_async_script("""addEventListener("hashchange", () => arguments[1]());
+                                            location.hash = arguments[0]""", f"#/{view}")
+        return self.settle()
+
+    def reload(self):
+        self.driver.refresh()
+        return self.settle()
+
+    def settle(self):
+        self.shows("Live", "body:not(:has([aria-busy])) #pulse")
         return self
 
     def js(self, script, *arguments):
         return self.driver.execute_script(script, *arguments)
 
     def each(self, selector, expression="e.innerText"):
-        return self.js(f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})",
-                       selector)
+        return self.js("return [...document.querySelectorAll(arguments[0])]"
+                       f".map(e => {expression})", selector)
 
     def text(self, selector="main"):
         return "\n".join(self.each(selector))
@@ -85,6 +98,12 @@ class Page:
         wait_for(lambda: self.each(selector), selector)
         self.driver.find_element("css selector", selector).click()
 
+    def point_at_map(self, x, y):
+        [box] = self.each("canvas", "e.getBoundingClientRect()")
+        chain = ActionChains(self.driver, duration=0)
+        chain.w3c_actions.pointer_action.move_to_location(int(box["x"] + x), int(box["y"] + y))
+        return chain
+
     @property
     def focus(self):
         return self.js("const e = document.activeElement; return e.ariaLabel || e.innerText")
@@ -92,7 +111,7 @@ class Page:
     def map_colours(self):
         """Along the middle of the map's first row, in order and without repeats."""
         pixels = self.js("""const canvas = document.querySelector("canvas");
-            return [...canvas.getContext("2d").getImageData(0, 27, canvas.width, 1).data]""")
+            return [...canvas.getContext("2d").getImageData(0, 21, canvas.width, 1).data]""")
         found = [tuple(pixels[i:i + 3]) for i in range(0, len(pixels), 4) if pixels[i + 3] == 255]
         return [f"rgb{colour}" for colour in dict.fromkeys(found)]
 
