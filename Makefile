@@ -9,6 +9,7 @@
 # make lint     install what is missing, and run the formatters, linters and a strict compile
 # make install  copy to $(DESTDIR)$(PREFIX)
 #
+# `make screenshot` regenerates docs/web-page.png.
 # SANITIZE=1 does any of these under ASan and UBSan, in build/sanitize.
 
 PREFIX  ?= /usr/local

@@ -65,10 +65,16 @@ export function frameworks(visit) {
 }
 
 /** @param {CauseView} cause */
-function describeCause({ agents, description, wanted, role, example_hostname, example, remedy }) {
+function describeCause({ agents, description, example_hostname, example, remedy }) {
     return h("li", {}, h("b", {}, plural(agents, "agent")), `: ${description}`,
-        h("p.dim", {}, `For ${wanted} in the role ${role}. For one, ${example_hostname}`, example && `: ${example}`,
+        h("p.dim", {}, agents > 1 && "Such as ", example_hostname, example && `: ${example}`,
             remedy && `. Remedy: ${remedy}`, "."));
+}
+
+/** @param {CauseView[]} causes */
+function describeCauses(causes) {
+    return [...new Set(causes.map(cause => cause.wanted))].map(wanted => h("ul.causes", {},
+        h("li.dim", {}, `For ${wanted}:`), causes.filter(cause => cause.wanted === wanted).map(describeCause)));
 }
 
 /**
@@ -78,7 +84,7 @@ function describeCause({ agents, description, wanted, role, example_hostname, ex
 async function explain(id, signal) {
     try {
         const { message, causes } = (await ask({ explain: { framework_id: id } }, signal)).explanation;
-        return causes.length ? h("ul.causes", {}, causes.map(describeCause)) : h("p", {}, message);
+        return causes.length ? describeCauses(causes) : h("p", {}, message);
     } catch (error) {
         if (error instanceof Refusal)
             return note(causeOf(error));

@@ -2,6 +2,7 @@
 import { h } from "./dom.js";
 import { percent, words } from "./format.js";
 
+const ALWAYS_FITS = 24;
 const TONES = {
     good: ["ready", "connected", "running", "healthy"],
     busy: ["staging", "starting", "killing"],
@@ -53,6 +54,18 @@ export function facts(rows) {
 }
 
 /**
+ * A long text may be cut short by its column, so it is the tooltip too.
+ * @param {string} kind @param {Child} content
+ */
+function tableCell(kind, content) {
+    const cell = h(`td.${kind}`, {}, content);
+    const text = cell.textContent || "";
+    if (text.length > ALWAYS_FITS)
+        cell.title = text;
+    return cell;
+}
+
+/**
  * @template Item
  * @typedef {[heading: string, kind: "name" | "number" | "prose" | "brief", cell: (item: Item) => Child]} Column
  */
@@ -67,6 +80,6 @@ export function table(columns, items, keyOf, ifEmpty) {
         return note(ifEmpty);
     const headings = columns.map(([heading, kind]) => h(`th.${kind}`, { scope: "col" }, heading));
     const rows = items.map(item => h("tr", { "data-key": keyOf(item) },
-        columns.map(([, kind, cell]) => h(`td.${kind}`, {}, cell(item)))));
+        columns.map(([, kind, cell]) => tableCell(kind, cell(item)))));
     return h("div.rows", {}, h("table", {}, h("thead", {}, h("tr", {}, headings)), h("tbody", {}, rows)));
 }

@@ -64,7 +64,7 @@ interface Output {
 }
 
 interface CauseView {
-    wanted: string; role: string; agents: number; description: string;
+    wanted: string; agents: number; description: string;
     example_hostname: string; example?: string; remedy?: string;
 }
 
