@@ -146,6 +146,7 @@ install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/mezzo $(HELPERS)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(LIBRARY).1 $(LIBMESOS)
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/mezzo etc/make-spark-home
+	install -m 644 -t $(DESTDIR)$(PREFIX)/share/mezzo etc/alerts.yml
 	ln -sf libmezzo.so.1 $(DESTDIR)$(PREFIX)/lib/libmezzo.so
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include $(BUILD)/include/mezzo.h
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/mezzo $(BUILD)/include/mezzo/mesos.pb-c.h $(BUILD)/include/mezzo/scheduler.pb-c.h
