@@ -4,11 +4,16 @@
 #include <jansson.h>
 #include <unistd.h>
 
+#include "agent/check_config.h"
+#include "agent/isolation.h"
+#include "agent/mesos_flags.h"
 #include "agent/shim/capture.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/client/destination.h"
 #include "common/resources/convert.h"
+#include "common/wire/json_settings.h"
 
 enum { MAX_PIDS = 4194304 }; /* the kernel's own limit */
 
@@ -23,8 +28,10 @@ static const struct flag agent_flags[] = {
       "The TCP port. With the hostname, it names this agent. 0 picks a free one." },
     { "resources", FLAG_TEXT, OPTION(resources), NULL,
       "Such as 'cpus:8;mem:16384;gpus:2;ports:[31000-32000]'. Whichever of cpus, mem, disk, "
-      "gpus and ports it leaves out is detected." },
-    { "attributes", FLAG_TEXT, OPTION(attributes), NULL, "Such as 'rack:a;level:2'." },
+      "gpus and ports it leaves out is detected.",
+      .has_entries = true },
+    { "attributes", FLAG_TEXT, OPTION(attributes), NULL, "Such as 'rack:a;level:2'.",
+      .has_entries = true },
     { "default_role", FLAG_TEXT, OPTION(default_role), "*",
       "Reserve for this role the resources that name none." },
     { "isolation", FLAG_TEXT, OPTION(isolation), NULL,
@@ -69,7 +76,7 @@ static const struct flag agent_flags[] = {
       "Offers pause while the work directory has less than this free." },
     { "executor_environment_variables", FLAG_TEXT, OPTION(executor_environment_variables), NULL,
       "A JSON object of variables for every task and executor, such as '{\"PATH\": \"/bin\"}'.",
-      .is_secret = true },
+      .is_secret = true, .is_json = true },
     { "executor_registration_timeout", FLAG_DURATION,
       OPTION(launch.executor_timeouts.registration_ms), "1mins",
       "How long a custom executor has to subscribe, once it has started.", .minimum = 1 },
@@ -95,64 +102,13 @@ static const struct flag agent_flags[] = {
     { 0 },
 };
 
-static const char *const ignored_flags[] = {
-    COMMON_IGNORED_FLAGS,
-    "authenticate_http_executors",
-    "cgroups_hierarchy",
-    "container_logger",
-    "containerizers",
-    "credential",
-    "docker",
-    "docker_config",
-    "docker_kill_orphans",
-    "docker_registry",
-    "docker_remove_delay",
-    "docker_socket",
-    "docker_stop_timeout",
-    "docker_store_dir",
-    "http_command_executor",
-    "http_credentials",
-    "http_executor_domain_sockets",
-    "image_providers",
-    "image_provisioner_backend",
-    "jwt_secret_key",
-    "launcher",
-    "launcher_dir",
-    "max_completed_executors_per_framework",
-    "network_cni_config_dir",
-    "network_cni_plugins_dir",
-    "reconfiguration_policy",
-    "recover",
-    "registration_backoff_factor",
-    "runtime_dir",
-    "sandbox_directory",
-    "strict",
-    "systemd_enable_support",
-    NULL,
-};
-
-static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "acls", "default_container_info",
-                                            NULL };
-
-static int read_isolation(struct agent_options *options, struct error *err)
+/* A name with '=' is not quoted, since the rest of it is a value, which may be a secret. */
+static int check_variable(const char *name, const char *value, struct error *err)
 {
-    static const char *const enforcing[] = { "cgroups/all",  "cgroups/cpu",     "cgroups/mem",
-                                             "cgroups/pids", "cgroups/devices", "gpu/nvidia" };
-    static const char *const others[] = { "none", "posix/cpu", "posix/mem", "filesystem/posix",
-                                          "disk/du" };
-    AUTO_FREE char *copy = xstrdup(options->isolation);
-    options->enforcement = copy ? ENFORCE_NEVER : ENFORCE_IF_POSSIBLE;
-    for (char *rest = copy; rest;) {
-        const char *name = text_trim(strsep(&rest, ","));
-        if (roles_include((struct role_names){ enforcing, COUNT_OF(enforcing) }, name))
-            options->enforcement = ENFORCE_ALWAYS;
-        else if (!roles_include((struct role_names){ others, COUNT_OF(others) }, name))
-            return error_set(err,
-                             "--isolation: '%s' promises what Mezzo does not give; leave the "
-                             "flag out, or use 'cgroups/all' or 'none'",
-                             name);
-    }
-    return 0;
+    if (!*name || strchr(name, '='))
+        return error_set(err, "'%.*s%s' is not the name of a variable", (int)strcspn(name, "="),
+                         name, *name ? "=..." : "");
+    return value ? 0 : error_set(err, "the value of %s must be a string, in quotes", name);
 }
 
 static int add_variables(struct agent_options *options, json_t *object, struct error *err)
@@ -164,10 +120,8 @@ static int add_variables(struct agent_options *options, json_t *object, struct e
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
         const char *name = json_object_iter_key(at);
         const char *value = json_string_value(json_object_iter_value(at));
-        if (!*name || strchr(name, '='))
-            return error_set(err, "'%s' is not the name of a variable", name);
-        if (!value)
-            return error_set(err, "the value of %s must be a string, in quotes", name);
+        if (check_variable(name, value, err) < 0)
+            return json_settings_blame(options->executor_environment_variables, name, err);
         ARENA_APPEND(arena, list->items, list->count, arena_printf(arena, "%s=%s", name, value));
     }
     return 0;
@@ -175,15 +129,31 @@ static int add_variables(struct agent_options *options, json_t *object, struct e
 
 static int read_variables(struct agent_options *options, struct error *err)
 {
-    json_error_t problem;
-    json_t *object = json_loads(text_or(options->executor_environment_variables, "{}"),
-                                JSON_REJECT_DUPLICATES, &problem);
+    json_t *object =
+        json_settings_load(text_or(options->executor_environment_variables, "{}"), err);
     if (!object)
-        return error_set(err, "not a JSON object: at line %d, column %d: %s", problem.line,
-                         problem.column, problem.text);
+        return -1;
     int result = add_variables(options, object, err);
     json_decref(object);
     return result;
+}
+
+static int check_master(const char *master, struct error *err)
+{
+    AUTO(destination_free) struct destination destination = { 0 };
+    if (!master)
+        return error_set(err, "--master is required: it names the master as HOST:PORT");
+    if (text_starts_with(master, "zk://"))
+        return error_set(err, "--master: finding the master through ZooKeeper is not supported "
+                              "yet; give it as HOST:PORT");
+    if (strchr(master, '@') && !text_starts_with(master, "master@"))
+        return error_set(err, "--master takes no password: it is HOST:PORT, and the agent proves "
+                              "itself with --join_token");
+    if (destination_parse(&destination, master, err) < 0)
+        return error_wrap(err, "--master");
+    return destination.socket_path
+               ? error_set(err, "--master must be HOST:PORT: an agent reaches its master over TCP")
+               : 0;
 }
 
 /* The fetcher runs in a sandbox, where a relative path would mean something else. */
@@ -196,16 +166,15 @@ static void make_absolute(const char **path, struct arena *arena)
 
 static int check_options(struct agent_options *options, struct error *err)
 {
-    AUTO_RESOURCES struct resources resources = { 0 };
     struct attribute_list attributes = { 0 };
-    if (!options->membership.master)
-        return error_set(err, "--master is required: it names the master as HOST:PORT");
+    if (check_master(options->membership.master, err) < 0)
+        return -1;
     if (!options->switch_user)
-        return error_set(err, "--no-switch_user would run every task with the agent's own rights; "
-                              "Mezzo always runs a task as its user");
+        return error_set(err, "--switch_user: false would run every task with the agent's own "
+                              "rights; Mezzo always runs a task as its user");
     if (check_role(options->default_role, err) < 0)
         return error_wrap(err, "--default_role");
-    if (resources_parse(&resources, text_or(options->resources, ""), err) < 0)
+    if (resources_check_declared(text_or(options->resources, ""), err) < 0)
         return error_wrap(err, "--resources");
     if (attributes_parse(&attributes, text_or(options->attributes, ""), &options->flags.arena,
                          err) < 0)
@@ -223,7 +192,7 @@ static int check_options(struct agent_options *options, struct error *err)
         return error_set(err, "--max_output_files can be at most %d", MAX_OUTPUT_FILES);
     if (options->launch.confinement.max_processes > MAX_PIDS)
         return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);
-    return read_isolation(options, err);
+    return isolation_read(options, err) < 0 ? error_wrap(err, "--isolation") : 0;
 }
 
 void agent_options_parse(struct agent_options *options, int argc, char **argv)
@@ -236,13 +205,18 @@ void agent_options_parse(struct agent_options *options, int argc, char **argv)
         .groups = { { daemon_flags, &options->daemon },
                     { agent_flags, options },
                     { gate_flags, &options->limits } },
-        .foreign = { ignored_flags, unsafe_flags },
+        .foreign = { mesos_agent_flags },
         .config_file = "/etc/mezzo/agent.conf",
+        .packaged = { { "/etc/mesos-agent", "/etc/mesos-slave" }, "master" },
     };
     daemon_parse_flags(&options->flags, &options->daemon, argc, argv);
-    if (check_options(options, &err) < 0) {
-        say("%s", err.text);
-        exit(EXIT_USAGE);
+    if (check_options(options, &err) < 0)
+        daemon_refuse(&options->flags, &err);
+    daemon_start_log(&options->flags, &options->daemon);
+    if (options->daemon.check_config) {
+        if (agent_check_config(options, &err) < 0)
+            daemon_refuse(&options->flags, &err);
+        daemon_pass_check();
     }
     if (geteuid() != 0)
         log_info("not running as root effect=only tasks of this same user can run here");

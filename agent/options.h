@@ -30,5 +30,5 @@ struct agent_options {
     bool switch_user;
 };
 
-/* Exits if the command line is wrong, or asks only for help. */
+/* Exits if the settings are wrong, or ask only for help or for --check_config. */
 void agent_options_parse(struct agent_options *options, int argc, char **argv);

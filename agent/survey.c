@@ -12,13 +12,20 @@ static int find_cgroups(struct agent_options *options, struct error *err)
     struct cgroup_roots *roots = &options->launch.confinement.roots;
     if (options->enforcement == ENFORCE_NEVER)
         return 0;
+    bool insists = options->enforcement == ENFORCE_ALWAYS || options->launch.confinement.caps_cpus;
+    if (options->daemon.check_config) {
+        if (insists)
+            log_warn("cgroups not checked reason=only making one would tell effect=the agent does "
+                     "not start if it cannot");
+        return 0;
+    }
     if (cgroup_roots_find(roots, options->cgroups_root, options->daemon.work_dir,
                           &options->flags.arena, err) == 0) {
         log_info("limits are enforced cgroup_version=%d path=%s",
                  roots->tasks.paths[UNIFIED] ? 2 : 1, cgroup_path(&roots->tasks, MEMORY));
         return 0;
     }
-    if (options->enforcement == ENFORCE_ALWAYS || options->launch.confinement.caps_cpus)
+    if (insists)
         return error_wrap(err, "the flags ask for cgroups, which cannot be used");
     log_warn("limits are not enforced reason=%s effect=a task can use more than it asked for; "
              "--isolation=none silences this",

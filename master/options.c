@@ -1,11 +1,15 @@
 #include "master/options.h"
 
-#include "common/base/file.h"
+#include <unistd.h>
+
 #include "common/base/log.h"
+#include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/destination.h"
 #include "master/blacklist_flags.h"
+#include "master/check_config.h"
+#include "master/mesos_flags.h"
 
 #define OPTION(member) offsetof(struct master_options, member)
 
@@ -43,7 +47,8 @@ static const struct flag master_flags[] = {
     { "weights", FLAG_TEXT, OPTION(core.weights), NULL,
       "The first weights, as ROLE=WEIGHT,... Once any is stored, use `masterctl weight`." },
     { "acls", FLAG_TEXT, OPTION(acls_text), NULL,
-      "Mesos's access rules, as JSON or file://PATH. They are read at the start.", .minimum = 1 },
+      "Mesos's access rules, as JSON or file://PATH. They are read at the start.", .minimum = 1,
+      .is_json = true },
     { "filter_gpu_resources", FLAG_BOOL, OPTION(core.keeps_gpu_agents), "true",
       "While there are agents without GPUs, keep those with GPUs for frameworks that declare "
       "GPU_RESOURCES." },
@@ -75,64 +80,57 @@ static const struct flag master_flags[] = {
     { 0 },
 };
 
-static const char *const ignored_flags[] = {
-    COMMON_IGNORED_FLAGS,
-    "agent_removal_rate_limit",
-    "allocation_interval",
-    "allocator_agent_recovery_factor",
-    "allocator_recovery_timeout",
-    "authenticate",
-    "authenticate_agents",
-    "authenticate_frameworks",
-    "authenticate_http_frameworks",
-    "authenticate_slaves",
-    "framework_sorter",
-    "http_framework_authenticators",
-    "log_auto_initialize",
-    "max_completed_tasks_per_framework",
-    "max_unreachable_tasks_per_framework",
-    "publish_per_framework_metrics",
-    "quorum",
-    "rate_limits",
-    "recovery_agent_removal_limit",
-    "recovery_slave_removal_limit",
-    "registry",
-    "registry_fetch_timeout",
-    "registry_gc_interval",
-    "registry_max_agent_count",
-    "registry_store_timeout",
-    "require_agent_domain",
-    "role_sorter",
-    "slave_removal_rate_limit",
-    "user_sorter",
-    "webui_dir",
-    NULL,
-};
-
-static const char *const unsafe_flags[] = { COMMON_UNSAFE_FLAGS, "whitelist", "zk", NULL };
-
-/* As in Mesos, a bare path names a file too. */
 static int read_acls(struct master_options *options, struct error *err)
 {
-    bool is_path = *options->acls_text == '/';
-    AUTO_FREE char *text =
-        is_path ? file_read_text(options->acls_text, err) : xstrdup(options->acls_text);
-    options->core.acls = options->acls = text ? acls_parse(text, err) : NULL;
+    options->core.acls = options->acls = acls_parse(options->acls_text, err);
     return options->acls ? 0 : error_wrap(err, "--acls");
+}
+
+static void discard(void *context UNUSED, const void *record UNUSED)
+{
+}
+
+/* Roles, weights and minimums are the core's to judge, so one is started and thrown away. */
+static int try_core(struct master_config config, struct error *err)
+{
+    config.hostname = config.ip = "127.0.0.1";
+    struct master_io io = { .store.write = discard };
+    struct master *master = master_create(&config, &io, clock_now(), err);
+    int result = master ? master_finish_restore(master, err) : -1;
+    master_destroy(master);
+    return result;
+}
+
+static int check_access(struct master_options *options, struct error *err)
+{
+    const struct keyring_files *files = &options->files;
+    if (networks_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
+                       &options->flags.arena, err) < 0)
+        return error_wrap(err, "--plain_http_from");
+    if (options->plain_http_from && options->flags.bars_strangers)
+        return error_set(err,
+                         "--plain_http_from admits anonymous callers in clear text, which %s "
+                         "promises not to; remove one of the two",
+                         options->flags.bars_strangers);
+    if (!files->ca_file != !files->ca_key_file || !files->cert_file != !files->key_file)
+        return error_set(err, "--ca_file goes with --ca_key_file, and --cert_file with --key_file");
+    /* It may be "principal secret", so it must not be shown as a path that cannot be opened. */
+    if (options->credentials && strpbrk(options->credentials, " \t") &&
+        access(options->credentials, F_OK) < 0)
+        return error_set(err, "--credentials: there is no such file; expected its path, not its "
+                              "content");
+    return options->acls_text ? read_acls(options, err) : 0;
 }
 
 static int check_options(struct master_options *options, struct error *err)
 {
     const struct blacklist_policy *policy = &options->core.blacklist;
-    if (networks_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
-                       &options->flags.arena, err) < 0)
-        return error_wrap(err, "--plain_http_from");
     if (policy->max_percent > 100)
         return error_set(err, "--blacklist_max_percent cannot be more than 100");
     if (policy->max_timeout_ms < policy->timeout_ms)
         return error_set(err, "--blacklist_max_timeout cannot be less than --blacklist_timeout");
     options->core.domain = options->daemon.domain;
-    return options->acls_text ? read_acls(options, err) : 0;
+    return check_access(options, err) < 0 ? -1 : try_core(options->core, err);
 }
 
 void master_options_parse(struct master_options *options, int argc, char **argv)
@@ -145,15 +143,24 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
                     { master_flags, options },
                     { blacklist_flags, &options->core.blacklist },
                     { gate_flags, &options->limits } },
-        .foreign = { ignored_flags, unsafe_flags },
+        .foreign = { mesos_master_flags },
         .config_file = "/etc/mezzo/master.conf",
+        .packaged = { { "/etc/mesos-master" }, "zk" },
     };
     daemon_parse_flags(&options->flags, &options->daemon, argc, argv);
     struct error err;
-    if (check_options(options, &err) < 0) {
-        say("%s", err.text);
-        exit(EXIT_USAGE);
-    }
+    if (check_options(options, &err) < 0)
+        daemon_refuse(&options->flags, &err);
+    daemon_start_log(&options->flags, &options->daemon);
+    if (options->acls && !acls_are_permissive(options->acls))
+        log_warn(
+            "ACLs are not permissive effect=that denies only the actions that a rule can name; "
+            "who may look at what, and manage agents, is as mezzo-master(8) says");
+    if (!options->daemon.check_config)
+        return;
+    if (master_check_config(options, &err) < 0)
+        daemon_refuse(&options->flags, &err);
+    daemon_pass_check();
 }
 
 void master_options_free(struct master_options *options)

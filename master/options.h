@@ -22,6 +22,6 @@ struct master_options {
     bool task_credentials;
 };
 
-/* Exits if the command line is wrong, or asks only for help. */
+/* Exits if the settings are wrong, or ask only for help or for --check_config. */
 void master_options_parse(struct master_options *options, int argc, char **argv);
 void master_options_free(struct master_options *options);

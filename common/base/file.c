@@ -136,6 +136,19 @@ int make_directories(const char *path, mode_t mode, struct error *err)
     return 0;
 }
 
+int check_directory_usable(const char *path, struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno == ENOENT && !text_equal(path, ".")
+                   ? check_directory_usable(dirname(copy), err)
+                   : error_sys(err, errno, "use the directory %s", path);
+    if (!S_ISDIR(status.st_mode))
+        return error_sys(err, ENOTDIR, "use the directory %s", path);
+    return access(path, W_OK | X_OK) < 0 ? error_sys(err, errno, "write to %s", path) : 0;
+}
+
 int lock_directory(const char *directory, struct error *err)
 {
     /* A file that only we can open: anyone may lock a directory that they can read. */

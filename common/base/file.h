@@ -17,6 +17,8 @@ int file_replace(const char *path, const char *text, mode_t mode, struct error *
 
 /* Like mkdir -p. `mode` is for the last part, and is applied whatever the umask. */
 int make_directories(const char *path, mode_t mode, struct error *err);
+/* Whether this user could make the directory if need be, and write to it. Changes nothing. */
+int check_directory_usable(const char *path, struct error *err);
 
 /* Locks `directory` for as long as the returned descriptor is open. */
 int lock_directory(const char *directory, struct error *err);

@@ -2,12 +2,10 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "common/base/file.h"
-#include "common/base/flags.h"
+#include "common/base/flags_internal.h"
+#include "common/base/lines.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-
-static const char FILE_PREFIX[] = "file://";
 
 int flag_parse_bool(const char *text, bool *value, struct error *err)
 {
@@ -51,16 +49,12 @@ static int assign_whole(const struct flag *flag, const char *text, int64_t *valu
     return error_set(err, "%s is too small: the least is %s", text, least.text);
 }
 
-static const char *resolve_file(const struct flag *flag, const char *value, struct arena *arena,
-                                struct error *err)
+/* Otherwise the failure to open it would show the credentials or the key that it holds. */
+static int check_path(const char *value, struct error *err)
 {
-    if (flag->type == FLAG_LIST || !text_starts_with(value, FILE_PREFIX))
-        return arena_strdup(arena, value);
-    const char *path = value + strlen(FILE_PREFIX);
-    if (flag->type == FLAG_PATH)
-        return arena_strdup(arena, path);
-    AUTO_FREE char *content = file_read_text(path, err);
-    return content ? arena_strdup(arena, text_trim(content)) : NULL;
+    return *value == '{' || strchr(value, '\n') || text_starts_with(value, "-----")
+               ? error_set(err, "expected the path of a file, not its content")
+               : 0;
 }
 
 int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
@@ -68,11 +62,9 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
 {
     void *member = (char *)target + flag->offset;
     struct flag_list *list = member;
-    value = resolve_file(flag, value, arena, err);
-    if (!value)
+    if ((flag->type == FLAG_PATH ? check_path : lines_check_utf8)(value, err) < 0)
         return -1;
-    if (flag->type != FLAG_PATH && !text_is_valid(value, strlen(value)))
-        return error_set(err, "the value is not valid UTF-8");
+    value = arena_strdup(arena, value);
     switch (flag->type) {
     case FLAG_TEXT:
     case FLAG_PATH:
@@ -147,7 +139,9 @@ void flags_print_help(const struct flag_set *set, FILE *out)
             print_flag(flag, out);
     }
     if (set->config_file)
-        fprintf(out, "  --config=PATH  (default %s)\n        A file of 'name = value' lines.\n",
-                set->config_file);
+        fprintf(out,
+                "  --config=PATH  (default %s)\n        A file of 'name = value' lines.\n"
+                "  --config_dir=PATH\n        A directory with a file for each flag, such as %s.\n",
+                set->config_file, set->packaged.directories[0]);
     fputs("  --help, --version\n", out);
 }

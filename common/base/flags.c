@@ -1,156 +1,157 @@
 /* Gathers settings from each source, strongest first. A flag takes its value from the first source
  * that names it. */
-#include "common/base/flags.h"
-
 #include <ctype.h>
-#include <errno.h>
 
-#include "common/base/file.h"
+#include "common/base/flags_internal.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
 
-enum source { FROM_NOWHERE, FROM_COMMAND_LINE, FROM_ENVIRONMENT, FROM_FILE };
+static const char FILE_PREFIX[] = "file://";
 
-struct slot {
-    const struct flag *flag;
-    const struct flag_group *group;
-    enum source source;
-};
-
-struct parser {
-    struct flag_set *set;
-    struct slot *slots;
-    size_t count;
-    const char *config;
-    struct error *err;
-};
-
-static const struct flag config_flag[] = {
-    { .name = "config", .type = FLAG_PATH, .offset = offsetof(struct parser, config) },
+static const struct flag own_flags[] = {
+    { "config", FLAG_PATH, offsetof(struct flag_set, config) },
+    { "config_dir", FLAG_PATH, offsetof(struct flag_set, config_dir) },
     { 0 },
 };
 
-static void add_slots(struct parser *parser, const struct flag_group *group)
+static void add_slots(struct flag_set *set, const struct flag_group *group)
 {
     for (const struct flag *flag = group->flags; flag && flag->name; flag++)
-        ARENA_APPEND(&parser->set->arena, parser->slots, parser->count,
-                     ((struct slot){ flag, group, FROM_NOWHERE }));
+        ARENA_APPEND(&set->arena, set->slots, set->slot_count,
+                     ((struct flag_slot){ flag->name, flag, group }));
 }
 
-static char *normal_name(struct parser *parser, const char *name, size_t length)
+const char *flag_normal_name(struct flag_set *set, const char *name, size_t length)
 {
-    char *normal = arena_printf(&parser->set->arena, "%.*s", (int)length, name);
+    char *normal = arena_printf(&set->arena, "%.*s", (int)length, name);
     for (char *c = normal; *c; c++)
         *c = (char)(*c == '-' ? '_' : tolower((unsigned char)*c));
     return normal;
 }
 
-static struct slot *find_slot(const struct parser *parser, const char *name)
+struct flag_slot *flag_find(const struct flag_set *set, const char *name)
 {
-    for (size_t i = 0; i < parser->count; i++) {
-        const struct flag *flag = parser->slots[i].flag;
-        if (text_equal(flag->name, name) || text_equal(flag->alias, name))
-            return &parser->slots[i];
+    for (size_t i = 0; i < set->slot_count; i++) {
+        struct flag_slot *slot = &set->slots[i];
+        if (text_equal(slot->name, name) || (slot->flag && text_equal(slot->flag->alias, name)))
+            return slot;
     }
     return NULL;
 }
 
-static bool is_listed(const char *const *names, const char *name)
-{
-    while (names && *names && !text_equal(*names, name))
-        names++;
-    return names && *names;
-}
+/* ---- One setting, from any source */
 
-static bool is_foreign(const struct parser *parser, const char *name)
+static int report_unknown(const struct flag_set *set, const char *name, struct error *err)
 {
-    return is_listed(parser->set->foreign.ignored, name) ||
-           is_listed(parser->set->foreign.unsafe, name);
-}
-
-static int report_unknown(const struct parser *parser, const char *name)
-{
-    struct suggestion suggestion = { .typed = name };
-    for (size_t i = 0; i < parser->count; i++)
-        suggestion_consider(&suggestion, parser->slots[i].flag->name);
+    /* What follows a space may be the value, and that may be a secret. */
+    AUTO_FREE char *shown = xstrndup(name, strcspn(name, " \t\n:"));
+    struct suggestion suggestion = { .typed = shown };
+    if (flag_find(set, shown))
+        return error_set(err, "expected '=' after --%s", shown);
+    for (size_t i = 0; i < set->slot_count; i++)
+        suggestion_consider(&suggestion, set->slots[i].name);
     if (suggestion.best)
-        return error_set(parser->err, "unknown flag --%s; did you mean --%s?", name,
-                         suggestion.best);
-    return error_set(parser->err, "unknown flag --%s; --help lists them", name);
+        return error_set(err, "unknown flag --%s; did you mean --%s?", shown, suggestion.best);
+    return error_set(err, "unknown flag --%s; --help lists them", shown);
 }
 
-static int set_foreign(const struct parser *parser, const char *name, const char *value)
+static bool may_stand_alone(const struct flag_slot *slot)
 {
-    bool enabled = *value != '\0';
-    struct error ignored;
-    flag_parse_bool(value, &enabled, &ignored);
-    if (enabled && is_listed(parser->set->foreign.unsafe, name))
-        return error_set(parser->err,
-                         "--%s is a Mesos flag whose promise Mezzo would not keep; remove it, and "
-                         "see the manual page for what Mezzo does instead",
-                         name);
-    log_warn("Mesos flag ignored flag=--%s reason=it has no effect in Mezzo", name);
+    return slot->foreign || slot->flag->type == FLAG_BOOL;
+}
+
+static struct flag_slot *find_negated(const struct flag_set *set, const char *name)
+{
+    struct flag_slot *slot = text_starts_with(name, "no_") ? flag_find(set, name + 3) : NULL;
+    return slot && may_stand_alone(slot) ? slot : NULL;
+}
+
+/* Follows file://, and notes that in `origin`. */
+static int assign(struct flag_set *set, const struct flag_slot *slot, const char *value,
+                  struct flag_origin *origin, struct error *err)
+{
+    const struct flag *flag = slot->flag;
+    const char *path = text_starts_with(value, FILE_PREFIX) ? value + strlen(FILE_PREFIX)
+                       : flag->is_json && *value == '/'     ? value
+                                                            : NULL;
+    if (path && flag->type != FLAG_LIST)
+        value = flag->type == FLAG_PATH ? path : flag_read_value(path, origin, &set->arena, err);
+    if (!value || flag_assign(flag, slot->group->target, value, &set->arena, err) < 0)
+        return error_wrap(err, "--%s", flag->name);
+    if (path && !*value)
+        flags_warn(set, "file is empty flag=--%s path=%s effect=the flag has its default",
+                   flag->name, path);
     return 0;
 }
 
-static int set_flag(struct parser *parser, const char *name, const char *value, enum source source)
+static int check_source(const struct flag_slot *slot, enum flag_source source, struct error *err)
 {
-    struct slot *slot = find_slot(parser, name);
+    bool is_in_files = source == FROM_FILE || source == FROM_DIRECTORY;
+    if (is_in_files && slot->flag &&
+        (slot->group->command_line_only || slot->flag == &own_flags[0]))
+        return error_set(err, "--%s can be given only on the command line", slot->name);
+    if (slot->origin.source == source && slot->flag && slot->flag->type != FLAG_LIST)
+        return error_set(err, "--%s is given twice", slot->name);
+    return 0;
+}
+
+static int give(struct flag_set *set, const char *name, const char *value,
+                struct flag_origin *origin, struct error *err)
+{
+    struct flag_slot *negated = find_negated(set, name);
+    struct flag_slot *slot = negated ? negated : flag_find(set, name);
     if (!slot)
-        return is_foreign(parser, name) ? set_foreign(parser, name, value)
-                                        : report_unknown(parser, name);
-    if (slot->source == source && slot->flag->type != FLAG_LIST)
-        return error_set(parser->err, "--%s is given twice", slot->flag->name);
-    if (slot->source && slot->source != source)
+        return report_unknown(set, name, err);
+    if (negated && value)
+        return error_set(err, "--no-%s takes no value", slot->name);
+    if (!value && !may_stand_alone(slot))
+        return error_set(err, "--%s needs a value", slot->name);
+    if (check_source(slot, origin->source, err) < 0)
+        return -1;
+    if (slot->origin.source && slot->origin.source != origin->source)
         return 0;
-    slot->source = source;
-    if (flag_assign(slot->flag, slot->group->target, value, &parser->set->arena, parser->err) < 0)
-        return error_wrap(parser->err, "--%s", slot->flag->name);
-    return 0;
+    value = value ? value : negated ? "false" : "true";
+    AUTO_FREE char *spelling = xasprintf("--%s", slot->name);
+    int result = slot->foreign ? flag_explain(set, slot->foreign, spelling, value, err)
+                               : assign(set, slot, value, origin, err);
+    slot->origin = *origin;
+    return result;
 }
 
-static bool is_negation(const struct parser *parser, const char *name)
+int flag_give(struct flag_set *set, const char *name, const char *value, struct flag_origin origin,
+              struct error *err)
 {
-    if (!text_starts_with(name, "no_"))
-        return false;
-    const struct slot *slot = find_slot(parser, name + 3);
-    return slot ? slot->flag->type == FLAG_BOOL : is_foreign(parser, name + 3);
+    return give(set, name, value, &origin, err) < 0 ? flag_blame(&origin, err) : 0;
 }
+
+/* ---- The command line */
 
 /* Returns how many words it used. `next` is the following word, or NULL. */
-static int read_option(struct parser *parser, const char *word, const char *next)
+static int read_option(struct flag_set *set, const char *word, const char *next, struct error *err)
 {
     bool is_long = word[1] == '-';
     const char *start = word + 1 + is_long;
     size_t length = is_long ? strcspn(start, "=") : 1;
-    const char *name = normal_name(parser, start, length);
+    const char *name = flag_normal_name(set, start, length);
     const char *value = start[length] ? start + length + (start[length] == '=') : NULL;
-    const struct slot *slot = find_slot(parser, name);
+    const struct flag_slot *slot = flag_find(set, name);
     if (!is_long && !slot)
-        return error_set(parser->err,
-                         "unknown option %s; flags begin with two dashes, and --help lists them",
-                         word);
+        return error_set(err,
+                         "unknown option %.*s; flags begin with two dashes, and --help lists them",
+                         (int)strcspn(word, "= "), word);
 
-    int used = 1;
-    if (is_negation(parser, name)) {
-        if (value)
-            return error_set(parser->err, "--no-%s takes no value", name + 3);
-        name += 3;
-        value = "false";
-    } else if (!value && (slot ? slot->flag->type != FLAG_BOOL : next && *next != '-')) {
-        if (!next || text_starts_with(next, "--"))
-            return error_set(parser->err, "%s needs a value", word);
-        value = next;
-        used = 2;
-    }
-    return set_flag(parser, name, value ? value : "true", FROM_COMMAND_LINE) < 0 ? -1 : used;
+    bool takes_next =
+        !value && slot && (slot->foreign ? next && *next != '-' : slot->flag->type != FLAG_BOOL);
+    if (takes_next && (!next || text_starts_with(next, "--")))
+        return error_set(err, "%s needs a value", word);
+    struct flag_origin origin = { FROM_COMMAND_LINE };
+    return flag_give(set, name, takes_next ? next : value, origin, err) < 0 ? -1 : 1 + takes_next;
 }
 
-static enum flags_result read_command_line(struct parser *parser, size_t argc,
-                                           const char *const *argv)
+static enum flags_result read_command_line(struct flag_set *set, size_t argc,
+                                           const char *const *argv, struct error *err)
 {
-    struct flag_set *set = parser->set;
     bool options_ended = false;
     for (size_t at = 0; at < argc; at++) {
         const char *word = argv[at];
@@ -164,7 +165,7 @@ static enum flags_result read_command_line(struct parser *parser, size_t argc,
         } else if (text_equal(word, "--version")) {
             return FLAGS_WANT_VERSION;
         } else {
-            int used = read_option(parser, word, at + 1 < argc ? argv[at + 1] : NULL);
+            int used = read_option(set, word, at + 1 < argc ? argv[at + 1] : NULL, err);
             if (used < 0)
                 return FLAGS_FAILED;
             at += (size_t)used - 1;
@@ -173,13 +174,16 @@ static enum flags_result read_command_line(struct parser *parser, size_t argc,
     return FLAGS_PARSED;
 }
 
-static int read_variable(struct parser *parser, const char *name, const char *alias)
+/* ---- The environment, and the whole */
+
+static int read_variable(struct flag_set *set, const struct flag_slot *slot, struct error *err)
 {
-    const char *old_name = alias && alias[1] ? alias : name;
+    const char *alias = slot->flag ? slot->flag->alias : NULL;
+    const char *old_name = alias && alias[1] ? alias : slot->name;
     const char *const spellings[][2] = {
-        { "MEZZO_", name },
+        { "MEZZO_", slot->name },
         { "MEZZO_", old_name },
-        { "MESOS_", name },
+        { "MESOS_", slot->name },
         { "MESOS_", old_name },
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
@@ -189,92 +193,30 @@ static int read_variable(struct parser *parser, const char *name, const char *al
         const char *value = getenv(variable);
         if (!text_is_set(value))
             continue;
-        if (set_flag(parser, name, value, FROM_ENVIRONMENT) < 0)
-            return error_wrap(parser->err, "the environment variable %s", variable);
-        break;
+        const char *place = arena_printf(&set->arena, "the environment variable %s", variable);
+        return flag_give(set, slot->name, value, (struct flag_origin){ FROM_ENVIRONMENT, place },
+                         err);
     }
     return 0;
 }
 
-static int read_environment(struct parser *parser)
+static int read_environment(struct flag_set *set, struct error *err)
 {
-    for (size_t i = 0; i < parser->count; i++) {
-        const struct slot *slot = &parser->slots[i];
-        if (!slot->group->command_line_only &&
-            read_variable(parser, slot->flag->name, slot->flag->alias) < 0)
+    for (size_t i = 0; i < set->slot_count; i++) {
+        const struct flag_slot *slot = &set->slots[i];
+        if ((slot->foreign || !slot->group->command_line_only) && read_variable(set, slot, err) < 0)
             return -1;
     }
-    const char *const *lists[] = { parser->set->foreign.unsafe, parser->set->foreign.ignored };
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        for (const char *const *name = lists[i]; name && *name; name++) {
-            if (read_variable(parser, *name, NULL) < 0)
-                return -1;
-        }
-    }
-    return 0;
+    return flags_explain_variables(set, err);
 }
 
-/* Strips quotes, or else a comment: a '#' that follows a space. */
-static const char *bare_value(char *value)
+static int apply_fallbacks(struct flag_set *set, struct error *err)
 {
-    value = text_trim(value);
-    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
-    const char *rest = closing ? closing + 1 + strspn(closing + 1, " \t") : NULL;
-    if (rest && (!*rest || *rest == '#')) {
-        *closing = '\0';
-        return value + 1;
-    }
-    for (char *c = value; *c; c++) {
-        if (*c == '#' && (c == value || isspace((unsigned char)c[-1]))) {
-            *c = '\0';
-            break;
-        }
-    }
-    return text_trim(value);
-}
-
-static int read_line(struct parser *parser, char *line)
-{
-    /* Text pasted from a web page has no-break spaces. */
-    for (char *space; (space = strstr(line, NO_BREAK_SPACE)) != NULL;)
-        space[0] = space[1] = ' ';
-    line = text_trim(line);
-    if (!*line || *line == '#')
-        return 0;
-    char *value = strchr(line, '=');
-    if (!value)
-        return error_set(parser->err, "expected 'name = value'");
-    *value++ = '\0';
-    const char *name = text_trim(line + strspn(line, "-"));
-    name = normal_name(parser, name, strlen(name));
-    const struct slot *slot = find_slot(parser, name);
-    if (slot && slot->group->command_line_only)
-        return error_set(parser->err, "--%s can be given only on the command line", name);
-    return set_flag(parser, name, bare_value(value), FROM_FILE);
-}
-
-static int read_file(struct parser *parser)
-{
-    const char *path = parser->config ? parser->config : parser->set->config_file;
-    if (!path)
-        return 0;
-    AUTO_FREE char *text = file_read_text(path, parser->err);
-    if (!text)
-        return !parser->config && parser->err->sys == ENOENT ? 0 : -1;
-    char *rest = text;
-    for (unsigned number = 1; rest; number++) {
-        if (read_line(parser, strsep(&rest, "\n")) < 0)
-            return error_wrap(parser->err, "%s:%u", path, number);
-    }
-    return 0;
-}
-
-static int apply_fallbacks(struct parser *parser)
-{
-    for (size_t i = 0; i < parser->count; i++) {
-        const struct slot *slot = &parser->slots[i];
-        if (!slot->source && slot->flag->fallback &&
-            set_flag(parser, slot->flag->name, slot->flag->fallback, FROM_FILE) < 0)
+    for (size_t i = 0; i < set->slot_count; i++) {
+        const struct flag *flag = set->slots[i].flag;
+        if (!set->slots[i].origin.source && flag && flag->fallback &&
+            flag_give(set, flag->name, flag->fallback, (struct flag_origin){ FROM_DEFAULTS }, err) <
+                0)
             return -1;
     }
     return 0;
@@ -283,17 +225,21 @@ static int apply_fallbacks(struct parser *parser)
 enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *const *argv,
                               struct error *err)
 {
-    struct parser parser = { .set = set, .err = err };
-    struct flag_group own = { .flags = config_flag, .target = &parser };
+    set->slots = NULL;
+    set->slot_count = 0;
     for (size_t i = 0; i < COUNT_OF(set->groups); i++)
-        add_slots(&parser, &set->groups[i]);
+        add_slots(set, &set->groups[i]);
     if (set->config_file)
-        add_slots(&parser, &own);
+        add_slots(set, arena_copy(&set->arena, &(struct flag_group){ own_flags, set },
+                                  sizeof(struct flag_group)));
+    for (size_t i = 0; i < COUNT_OF(set->foreign); i++)
+        flags_add_foreign_slots(set, set->foreign[i]);
 
-    enum flags_result result = read_command_line(&parser, argc, argv);
+    enum flags_result result = read_command_line(set, argc, argv, err);
     if (result != FLAGS_PARSED)
         return result;
-    if (read_environment(&parser) < 0 || read_file(&parser) < 0 || apply_fallbacks(&parser) < 0)
+    if (read_environment(set, err) < 0 || flags_read_file(set, err) < 0 ||
+        flags_read_directory(set, err) < 0 || apply_fallbacks(set, err) < 0)
         return FLAGS_FAILED;
     return FLAGS_PARSED;
 }
@@ -314,6 +260,16 @@ void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *a
         say("%s", err.text);
         exit(EXIT_USAGE);
     }
+}
+
+void flags_warn(struct flag_set *set, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    ARENA_APPEND(&set->arena, set->warnings.items, set->warnings.count,
+                 arena_strdup(&set->arena, text));
 }
 
 void flags_free(struct flag_set *set)

@@ -1,5 +1,6 @@
 /* One table per program drives the command line, the environment, the configuration file and
- * --help. The command line wins, then MEZZO_NAME, then MESOS_NAME, then the file. */
+ * --help. The command line wins, then MEZZO_NAME, then MESOS_NAME, then the file, then the
+ * directory of one file for each flag. */
 #pragma once
 
 #include <stdio.h>
@@ -37,6 +38,8 @@ struct flag {
     int64_t minimum;   /* 1 for a text that may not be empty */
     const char *alias; /* one letter, or the name that Mesos also had */
     bool is_secret;
+    bool is_json;     /* as in Mesos, a bare absolute path then names a file too */
+    bool has_entries; /* NAME:VALUE, each of which can be a file in a directory */
 };
 
 /* Flags that set the members of one struct. The table ends with a zeroed row. */
@@ -46,22 +49,47 @@ struct flag_group {
     bool command_line_only;
 };
 
-/* Names of Mesos flags that Mezzo does not act on, each list ending with NULL. */
-struct foreign_flags {
-    const char *const *ignored; /* draw a warning */
-    const char *const *unsafe;  /* promise something that would not be given: stop start-up */
+/* What a Mesos flag promises about security, unless its value is empty or false. */
+enum foreign_promise {
+    PROMISE_NONE,
+    PROMISE_NO_STRANGERS, /* kept, unless the program is told to admit anonymous callers */
+    PROMISE_BROKEN,       /* stops start-up */
+};
+
+/* Mesos flags that Mezzo does not act on. The table ends with a zeroed row. */
+struct foreign_flag {
+    const char *names; /* separated by spaces */
+    const char *reason;
+    const char *remedy;
+    enum foreign_promise promise;
+};
+
+/* Mesos's packages had a file for each flag, which --config_dir reads. */
+struct packaged_layout {
+    const char *directories[2]; /* the usual ones, which draw a hint */
+    const char *zk_flag;        /* what mesos/zk sets */
 };
 
 struct flag_set {
     const char *usage;
     const char *about;
-    struct flag_group groups[4];
-    struct foreign_flags foreign;
-    const char *config_file; /* read if it exists, unless --config names another */
-    bool stop_at_operand;    /* whatever follows the first operand is an operand too */
+    struct flag_group groups[5];
+    const struct foreign_flag *foreign[2];
+    const struct foreign_flag *foreign_variables; /* the first match counts; "A*" is a prefix */
+    const char *config_file;         /* read if it exists, unless --config names another */
+    struct packaged_layout packaged; /* needed with `config_file` */
+    bool stop_at_operand;            /* whatever follows the first operand is an operand too */
 
     struct flag_list operands;
-    struct arena arena; /* holds every string that was parsed */
+    struct flag_list warnings;  /* for the caller to log, once it knows where */
+    const char *bars_strangers; /* a flag or variable that makes PROMISE_NO_STRANGERS, or NULL */
+    struct arena arena;         /* holds every string that was parsed */
+
+    /* Private. */
+    const char *config;
+    const char *config_dir;
+    struct flag_slot *slots;
+    size_t slot_count;
 };
 
 enum flags_result { FLAGS_FAILED = -1, FLAGS_PARSED, FLAGS_WANT_HELP, FLAGS_WANT_VERSION };
@@ -71,14 +99,14 @@ enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *con
                               struct error *err);
 /* The same, but answers --help and --version and reports mistakes, and then exits. */
 void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *argv);
+/* If the error begins with "--NAME", adds the variable, or the file and line, that gave that flag
+ * its value. Returns -1. */
+int flags_locate(const struct flag_set *set, struct error *err);
+/* Adds to `warnings`. */
+void flags_warn(struct flag_set *set, const char *format, ...) PRINTF_LIKE(2, 3);
 void flags_print_help(const struct flag_set *set, FILE *out);
 /* Gives each member its default, for a table that no command line is parsed with. */
 void flags_set_defaults(const struct flag *flags, void *target, struct arena *arena);
 /* As it could be given again, in `arena`. NULL if it is not set, or is a secret. */
 const char *flag_format(const struct flag *flag, const void *target, struct arena *arena);
 void flags_free(struct flag_set *set);
-
-/* Shared by the two halves of the implementation. */
-int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
-                struct error *err);
-int flag_parse_bool(const char *text, bool *value, struct error *err);

@@ -1,6 +1,7 @@
 #include "common/base/log.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <strings.h>
 #include <sys/stat.h>
 #include <syslog.h>
@@ -16,6 +17,28 @@ static enum log_level threshold = LOG_LEVEL_INFO;
 
 static _Atomic int64_t debug_until_ms;
 static bool goes_to_journal;
+static bool is_quiet;
+static const char *file_path;
+
+/* Anew for each line, so that rotating the file needs no signal and threads need no lock. */
+static int open_file(const char *path)
+{
+    return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0640);
+}
+
+int log_add_file(const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open_file(path);
+    if (fd < 0)
+        return error_sys(err, errno, "open %s", path);
+    file_path = path;
+    return 0;
+}
+
+void log_set_quiet(bool quiet)
+{
+    is_quiet = quiet;
+}
 
 void log_adapt_to_journal(void)
 {
@@ -36,10 +59,14 @@ void log_debug_for(int64_t duration_ms)
     debug_until_ms = duration_ms ? clock_monotonic_ms() + duration_ms : 0;
 }
 
+static bool is_debugging_for_now(void)
+{
+    return debug_until_ms && clock_monotonic_ms() < debug_until_ms;
+}
+
 bool log_is_debugging(void)
 {
-    return threshold == LOG_LEVEL_DEBUG ||
-           (debug_until_ms && clock_monotonic_ms() < debug_until_ms);
+    return threshold == LOG_LEVEL_DEBUG || is_debugging_for_now();
 }
 
 bool log_parse_level(const char *name, enum log_level *level)
@@ -53,15 +80,14 @@ bool log_parse_level(const char *name, enum log_level *level)
     return false;
 }
 
-static void finish_line(struct buf *line, const char *format, va_list args) PRINTF_LIKE(2, 0);
-
 /* One write, so that the lines of threads and processes do not mix. */
-static void finish_line(struct buf *line, const char *format, va_list args)
+static void write_line(int fd, const char *prefix, const char *text)
 {
-    AUTO_FREE char *text = xvasprintf(format, args);
-    text_escape(line, text, strlen(text));
-    buf_putc(line, '\n');
-    write_all(STDERR_FILENO, line->data, line->length);
+    AUTO_BUF struct buf line = { 0 };
+    buf_puts(&line, prefix);
+    text_escape(&line, text, strlen(text));
+    buf_putc(&line, '\n');
+    write_all(fd, line.data, line.length);
 }
 
 void log_write(enum log_level level, const char *format, ...)
@@ -74,24 +100,27 @@ void log_write(enum log_level level, const char *format, ...)
     clock_gettime(CLOCK_REALTIME, &now);
     strftime(stamp, sizeof(stamp), "%FT%T", gmtime_r(&now.tv_sec, &parts));
 
-    AUTO_BUF struct buf line = { 0 };
-    static const int priorities[] = { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERR };
-    if (goes_to_journal)
-        buf_printf(&line, "<%d>", priorities[level]);
-    else
-        buf_printf(&line, "%s.%03ldZ %s ", stamp, now.tv_nsec / 1000000, level_names[level]);
     va_list args;
     va_start(args, format);
-    finish_line(&line, format, args);
+    AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
+    static const int priorities[] = { LOG_DEBUG, LOG_INFO, LOG_WARNING, LOG_ERR };
+    AUTO_FREE char *prefix =
+        xasprintf("%s.%03ldZ %s ", stamp, now.tv_nsec / 1000000, level_names[level]);
+    AUTO_FREE char *priority = goes_to_journal ? xasprintf("<%d>", priorities[level]) : NULL;
+    AUTO_CLOSE int fd = file_path ? open_file(file_path) : -1;
+    if (fd >= 0)
+        write_line(fd, prefix, text);
+    if (!is_quiet || level == LOG_LEVEL_ERROR || (fd < 0 && is_debugging_for_now()))
+        write_line(STDERR_FILENO, priority ? priority : prefix, text);
 }
 
 void say(const char *format, ...)
 {
-    AUTO_BUF struct buf line = { 0 };
-    buf_printf(&line, "%s: ", program_invocation_short_name);
     va_list args;
     va_start(args, format);
-    finish_line(&line, format, args);
+    AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
+    AUTO_FREE char *prefix = xasprintf("%s: ", program_invocation_short_name);
+    write_line(STDERR_FILENO, prefix, text);
 }

@@ -2,7 +2,7 @@
  * characters are escaped here, so a peer's text can be passed as it is. Never pass a secret. */
 #pragma once
 
-#include "common/base/alloc.h"
+#include "common/base/error.h"
 
 enum log_level {
     LOG_LEVEL_DEBUG,
@@ -19,7 +19,10 @@ enum log_level {
 
 /* If stderr is systemd's journal, lines get a priority in place of the time and the level. */
 void log_adapt_to_journal(void);
+/* Lines then go to that file as well, which may be moved away at any time. Borrows `path`. */
+int log_add_file(const char *path, struct error *err);
 void log_set_level(enum log_level level);
+void log_set_quiet(bool quiet);          /* stderr then gets only errors */
 void log_debug_for(int64_t duration_ms); /* whatever the level; 0 ends that */
 bool log_is_debugging(void);
 bool log_parse_level(const char *name, enum log_level *level);

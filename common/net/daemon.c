@@ -6,8 +6,10 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/net/loop.h"
+#include "common/net/mesos_flags.h"
 #include "common/net/service.h"
 #include "common/wire/json.h"
+#include "common/wire/json_settings.h"
 #include "common/wire/vocabulary.h"
 
 #define OPTION(member) offsetof(struct daemon_options, member)
@@ -22,12 +24,21 @@ const struct flag daemon_flags[] = {
     { "hostname_lookup", FLAG_BOOL, OPTION(hostname_lookup), "true",
       "Without --hostname, use the machine's full name. If false, use its address." },
     { "domain", FLAG_TEXT, OPTION(domain_text), NULL,
-      "The fault domain, as Mesos's JSON: its region and its zone." },
+      "The fault domain, as Mesos's JSON: its region and its zone.", .is_json = true },
     { "root_submissions", FLAG_BOOL, OPTION(root_submissions), NULL,
       "Allow tasks to run as uid 0. Master and agent must both allow it." },
     { "logging_level", FLAG_TEXT, OPTION(logging_level), "INFO",
       "DEBUG, INFO, WARNING or ERROR. The log goes to stderr." },
-    { "quiet", FLAG_BOOL, OPTION(quiet), NULL, "Log only errors." },
+    { "log_dir", FLAG_PATH, OPTION(log_dir), NULL,
+      "Also append the log to a file in this directory, named after the program." },
+    { "quiet", FLAG_BOOL, OPTION(quiet), NULL, "Log only errors to stderr." },
+    { 0 },
+};
+
+/* For the command line alone: in a file it would end every start at once, and with success. */
+static const struct flag check_flags[] = {
+    { "check_config", FLAG_BOOL, OPTION(check_config), NULL,
+      "Check the settings and the files that they name, change nothing, and exit." },
     { 0 },
 };
 
@@ -39,15 +50,23 @@ static int check_ip(const char *flag, const char *ip, struct error *err)
                : error_set(err, "--%s: '%s' is not an IP address", flag, ip);
 }
 
-static int check_options(const struct flag_set *flags, const struct daemon_options *options,
-                         enum log_level *level, struct error *err)
+/* By its place, not its text: a stray space may have cut it off a secret's flag. */
+static int check_operands(const struct flag_set *flags, char **argv, struct error *err)
 {
-    if (flags->operands.count)
-        return error_set(err, "unexpected argument '%s'; flags look like --name=value",
-                         flags->operands.items[0]);
+    for (int i = 1; flags->operands.count && argv[i]; i++) {
+        if (argv[i] == flags->operands.items[0])
+            return error_set(err, "unexpected argument in place %d; flags look like --name=value",
+                             i);
+    }
+    return 0;
+}
+
+static int check_options(const struct daemon_options *options, struct error *err)
+{
+    enum log_level level;
     if (!options->work_dir)
         return error_set(err, "--work_dir is required: it names the directory where state is kept");
-    if (!log_parse_level(options->logging_level, level))
+    if (!log_parse_level(options->logging_level, &level))
         return error_set(err, "--logging_level: '%s' is not DEBUG, INFO, WARNING or ERROR",
                          options->logging_level);
     if (options->hostname && check_hostname(options->hostname, err) < 0)
@@ -62,7 +81,7 @@ static int read_domain(struct daemon_options *options, struct arena *arena, stru
     const char *text = options->domain_text;
     if (!text)
         return 0;
-    options->domain = json_read_message(DomainInfo_DESCRIPTOR, text, strlen(text), arena, err);
+    options->domain = json_settings_read(DomainInfo_DESCRIPTOR, NULL, text, arena, err);
     if (!options->domain)
         return error_wrap(err, "--domain");
     return options->domain->fault_domain
@@ -75,17 +94,63 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
                         char **argv)
 {
     struct error err;
-    enum log_level level = LOG_LEVEL_INFO;
     process_prepare();
     service_prepare();
     log_adapt_to_journal();
+    log_set_level(LOG_LEVEL_NONE);
+    flags->groups[COUNT_OF(flags->groups) - 1] = (struct flag_group){ check_flags, options, true };
+    flags->foreign[COUNT_OF(flags->foreign) - 1] = mesos_daemon_flags;
+    flags->foreign_variables = libprocess_variables;
     flags_parse_or_exit(flags, (size_t)argc - 1, (const char *const *)argv + 1);
-    if (check_options(flags, options, &level, &err) < 0 ||
-        read_domain(options, &flags->arena, &err) < 0) {
-        say("%s", err.text);
-        exit(EXIT_USAGE);
+    if (check_operands(flags, argv, &err) < 0 || check_options(options, &err) < 0 ||
+        read_domain(options, &flags->arena, &err) < 0)
+        daemon_refuse(flags, &err);
+}
+
+/* Whatever --logging_level and --quiet will say. */
+static void log_warnings(const struct flag_set *flags)
+{
+    log_set_level(LOG_LEVEL_WARNING);
+    for (size_t i = 0; i < flags->warnings.count; i++)
+        log_warn("%s", flags->warnings.items[i]);
+}
+
+void daemon_refuse(const struct flag_set *flags, struct error *err)
+{
+    log_warnings(flags);
+    flags_locate(flags, err);
+    say("%s", err->text);
+    exit(EXIT_USAGE);
+}
+
+static int open_log_file(const struct daemon_options *options, struct error *err)
+{
+    static char *path; /* outlives the flags, since the log does */
+    if (options->check_config)
+        return check_directory_usable(options->log_dir, err);
+    path = xasprintf("%s/%s.log", options->log_dir, program_invocation_short_name);
+    return make_directories(options->log_dir, 0755, err) < 0 ? -1 : log_add_file(path, err);
+}
+
+void daemon_start_log(struct flag_set *flags, const struct daemon_options *options)
+{
+    struct error err;
+    enum log_level level = LOG_LEVEL_INFO;
+    if (options->log_dir && open_log_file(options, &err) < 0) {
+        error_wrap(&err, "--log_dir");
+        daemon_refuse(flags, &err);
     }
-    log_set_level(options->quiet ? LOG_LEVEL_ERROR : level);
+    log_warnings(flags);
+    flags->warnings = (struct flag_list){ 0 };
+    log_parse_level(options->logging_level, &level);
+    log_set_level(options->check_config ? LOG_LEVEL_WARNING : level);
+    log_set_quiet(options->quiet && !options->check_config);
+}
+
+void daemon_pass_check(void)
+{
+    printf("%s: the configuration is valid\n", program_invocation_short_name);
+    exit(EXIT_SUCCESS);
 }
 
 bool daemon_advertised_address(const struct daemon_options *options, struct address *address)
@@ -104,6 +169,37 @@ static char *default_hostname(const struct daemon_options *options)
     return xstrdup(address_ip(&address).text);
 }
 
+static int settle_hostname(struct daemon_options *options, struct arena *arena, struct error *err)
+{
+    if (options->hostname)
+        return 0;
+    AUTO_FREE char *hostname = default_hostname(options);
+    options->hostname = arena_strdup(arena, hostname);
+    return check_hostname(hostname, err) < 0
+               ? error_wrap(err, "this machine's name will not do, so pass --hostname")
+               : 0;
+}
+
+/* Without the port, which a running daemon has. */
+static int check_own_address(const char *ip, struct error *err)
+{
+    struct address address;
+    address_from_ip(&address, ip, 0);
+    AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return fd < 0 || bind(fd, &address.any, address.length) < 0
+               ? error_sys(err, errno, "--ip: listen on %s", ip)
+               : 0;
+}
+
+int daemon_check_machine(struct daemon_options *options, struct arena *arena, struct error *err)
+{
+    if (check_directory_usable(options->work_dir, err) < 0)
+        return error_wrap(err, "--work_dir");
+    return options->ip && check_own_address(options->ip, err) < 0
+               ? -1
+               : settle_hostname(options, arena, err);
+}
+
 int daemon_prepare(struct daemon_options *options, struct arena *arena, struct error *err)
 {
     /* Users must be able to pass through it, to a sandbox or to the socket. */
@@ -114,13 +210,7 @@ int daemon_prepare(struct daemon_options *options, struct arena *arena, struct e
     if (!absolute)
         return error_sys(err, errno, "resolve %s", options->work_dir);
     options->work_dir = arena_strdup(arena, absolute);
-    if (options->hostname)
-        return 0;
-    AUTO_FREE char *hostname = default_hostname(options);
-    options->hostname = arena_strdup(arena, hostname);
-    return check_hostname(hostname, err) < 0
-               ? error_wrap(err, "this machine's name will not do, so pass --hostname")
-               : 0;
+    return settle_hostname(options, arena, err);
 }
 
 struct flag_values daemon_flag_values(const struct flag_set *flags, struct arena *arena)
@@ -129,7 +219,7 @@ struct flag_values daemon_flag_values(const struct flag_set *flags, struct arena
     for (size_t i = 0; i < COUNT_OF(flags->groups); i++) {
         for (const struct flag *flag = flags->groups[i].flags; flag && flag->name; flag++) {
             char *value = arena_strdup(arena, flag_format(flag, flags->groups[i].target, arena));
-            if (!value)
+            if (!value || flags->groups[i].command_line_only)
                 continue;
             text_repair(value);
             ARENA_APPEND(arena, values.items, values.count,

@@ -14,23 +14,27 @@ struct daemon_options {
     bool hostname_lookup;
     bool root_submissions;
     const char *logging_level;
+    const char *log_dir;
     bool quiet;
+    bool check_config;
     const char *domain_text;
     DomainInfo *domain; /* may be NULL */
 };
 
 extern const struct flag daemon_flags[];
 
-/* Mesos flags of both daemons, to begin the lists of `struct foreign_flags` with. */
-#define COMMON_IGNORED_FLAGS                                                                \
-    "advertise_port", "ip_discovery_command", "log_dir", "logbufsecs", "external_log_file", \
-        "zk_session_timeout", "http_authenticators", "authenticate_http_readonly",          \
-        "authenticate_http_readwrite"
-#define COMMON_UNSAFE_FLAGS "firewall_rules", "modules", "modules_dir", "hooks"
-
-/* Parses the command line, and exits if it is wrong or asks only for help. */
+/* Adds --check_config and what both of Mesos's daemons took to `flags`, which leaves the last group
+ * and the last foreign table free, and parses the command line. Exits if that is wrong or asks only
+ * for help. Nothing is logged from then until daemon_start_log. */
 void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, int argc,
                         char **argv);
+/* Says what is wrong and where it was set. */
+_Noreturn void daemon_refuse(const struct flag_set *flags, struct error *err);
+/* Opens the log, and explains the flags that have no effect. */
+void daemon_start_log(struct flag_set *flags, const struct daemon_options *options);
+/* For --check_config: what daemon_prepare and listening would refuse. Fills in `hostname`. */
+int daemon_check_machine(struct daemon_options *options, struct arena *arena, struct error *err);
+_Noreturn void daemon_pass_check(void);
 /* Creates and locks the work directory for the life of the process. Makes `work_dir` absolute and
  * fills in `hostname`, with strings in `arena`. */
 int daemon_prepare(struct daemon_options *options, struct arena *arena, struct error *err);

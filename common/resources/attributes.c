@@ -32,22 +32,30 @@ static int parse_value(Attribute *attribute, const char *text, struct arena *are
     return 0;
 }
 
+static int add_entry(struct attribute_list *list, char *entry, struct arena *arena,
+                     struct error *err)
+{
+    char *value = strchr(entry, ':');
+    if (!value || value == entry)
+        return error_set(err, "attribute '%.80s': expected name:value, with ';' between entries",
+                         entry);
+    *value++ = '\0';
+    Attribute *attribute = ARENA_MSG(arena, Attribute, .name = entry);
+    if (parse_value(attribute, value, arena, err) < 0)
+        return error_wrap(err, "attribute '%.80s'", entry);
+    ARENA_APPEND(arena, list->items, list->count, attribute);
+    return 0;
+}
+
 int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena,
                      struct error *err)
 {
-    for (char *rest = arena_strdup(arena, text); rest;) {
-        char *entry = text_without_spaces(next_entry(&rest), arena);
-        char *value = strchr(entry, ':');
-        if (!*entry)
-            continue;
-        if (!value || value == entry)
-            return error_set(
-                err, "attribute '%.80s': expected name:value, with ';' between entries", entry);
-        *value++ = '\0';
-        Attribute *attribute = ARENA_MSG(arena, Attribute, .name = entry);
-        if (parse_value(attribute, value, arena, err) < 0)
-            return error_wrap(err, "attribute '%.80s'", entry);
-        ARENA_APPEND(arena, list->items, list->count, attribute);
+    char *copy = arena_strdup(arena, text);
+    for (char *rest = copy; rest;) {
+        const char *original = next_entry(&rest);
+        char *entry = text_without_spaces(original, arena);
+        if (*entry && add_entry(list, entry, arena, err) < 0)
+            return blame_entry(text, (size_t)(original - copy), err);
     }
     return attributes_check(*list, err);
 }

@@ -58,6 +58,8 @@ char *volume_directory(const Resource *volume, const char *work_dir);    /* the 
 int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
                         struct arena *arena, struct error *err);
 int resources_parse(struct resources *bag, const char *text, struct error *err);
+/* As an agent's --resources. An error has the line of the entry. */
+int resources_check_declared(const char *text, struct error *err);
 /* The caller frees each of these. */
 char *resources_format(const struct resources *bag); /* the text form, with any details in brief */
 char *resources_store(const struct resources *bag);  /* what resources_parse reads back */
@@ -73,6 +75,8 @@ void attribute_format_value(const Attribute *attribute, struct buf *out);
 /* Shared by the parts of the implementation. */
 ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena);
 /* Cuts the next entry off *rest, which becomes NULL after the last. Entries end at ';' or at the
- * end of a line. One that begins with '#' is a comment to the end of its line, and comes as "". */
+ * end of a line. A '#' at the start of one, or after a space, begins a comment to the line's end.
+ */
 const char *next_entry(char **rest);
+int blame_entry(const char *text, size_t offset, struct error *err); /* if `text` has lines */
 char *text_without_spaces(const char *text, struct arena *arena);

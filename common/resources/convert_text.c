@@ -1,15 +1,33 @@
 #include <ctype.h>
 
+#include "common/base/lines.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/resources/details.h"
 #include "common/wire/json.h"
+#include "common/wire/json_settings.h"
+
+/* A '#' within a word is part of it. */
+static bool begins_comment(const char *entry, const char *at)
+{
+    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t' ||
+                          (at - entry > 1 && text_starts_with(at - 2, NO_BREAK_SPACE)));
+}
 
 const char *next_entry(char **rest)
 {
-    bool is_comment = (*rest)[strspn(*rest, " \t" NO_BREAK_SPACE)] == '#';
-    char *entry = strsep(rest, is_comment ? "\n" : ";\n");
-    return is_comment ? "" : text_trim(entry);
+    char *entry = *rest;
+    size_t length = 0;
+    while (!strchr(";\n", entry[length]) && !begins_comment(entry, entry + length))
+        length++;
+    strsep(rest, entry[length] == '#' ? "\n" : ";\n");
+    entry[length] = '\0';
+    return text_trim(entry);
+}
+
+int blame_entry(const char *text, size_t offset, struct error *err)
+{
+    return strchr(text, '\n') ? line_blame(err, line_at(text, offset)) : -1;
 }
 
 char *text_without_spaces(const char *text, struct arena *arena)
@@ -89,40 +107,70 @@ static int parse_entry(Resource *message, char *entry, struct arena *arena, stru
     return parse_value(message, value + 1, arena, err);
 }
 
-static int parse_entries(struct resource_list *list, const char *text, struct arena *arena,
-                         struct error *err)
+/* Judges one entry, while its line is still known. */
+typedef int entry_check_fn(Resource *message, struct error *err);
+
+static int parse_entries(struct resource_list *list, const char *text, entry_check_fn *check,
+                         struct arena *arena, struct error *err)
 {
-    for (char *rest = arena_strdup(arena, text); rest;) {
+    char *copy = arena_strdup(arena, text);
+    for (char *rest = copy; rest;) {
         const char *original = next_entry(&rest);
         char *entry = text_without_spaces(original, arena);
         if (!*entry)
             continue;
         Resource *message = ARENA_MSG(arena, Resource);
-        if (parse_entry(message, entry, arena, err) < 0)
-            return error_wrap(err, "resource '%.80s'", original);
+        bool parsed = parse_entry(message, entry, arena, err) == 0;
+        if (!parsed)
+            error_wrap(err, "resource '%.80s'", original);
+        if (!parsed || (check && check(message, err) < 0))
+            return blame_entry(text, (size_t)(original - copy), err);
         ARENA_APPEND(arena, list->items, list->count, message);
     }
     return 0;
 }
 
-static int parse_json(struct resource_list *list, const char *text, struct arena *arena,
-                      struct error *err)
+static int parse_json(struct resource_list *list, const char *text, entry_check_fn *check,
+                      struct arena *arena, struct error *err)
 {
-    AUTO_FREE char *wrapped = xasprintf("{\"resources\":%s}", text);
-    const Request *holder =
-        json_read_message(Request_DESCRIPTOR, wrapped, strlen(wrapped), arena, err);
+    const Request *holder = json_settings_read(Request_DESCRIPTOR, "resources", text, arena, err);
     if (!holder)
         return -1;
-    for (size_t i = 0; i < holder->n_resources; i++)
+    for (size_t i = 0; i < holder->n_resources; i++) {
+        if (check && check(holder->resources[i], err) < 0)
+            return json_settings_blame(text, arena_printf(arena, "[%zu]", i), err);
         ARENA_APPEND(arena, list->items, list->count, holder->resources[i]);
+    }
     return 0;
+}
+
+static int parse_either(struct resource_list *list, const char *text, entry_check_fn *check,
+                        struct arena *arena, struct error *err)
+{
+    bool is_json = text[strspn(text, " \t\n")] == '[';
+    return (is_json ? parse_json : parse_entries)(list, text, check, arena, err);
+}
+
+static int check_for_agent(Resource *message, struct error *err)
+{
+    AUTO_RESOURCES struct resources bag = { 0 };
+    return resources_of_agent(&bag, (struct resource_list){ &message, 1 }, err);
+}
+
+int resources_check_declared(const char *text, struct error *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_RESOURCES struct resources bag = { 0 };
+    struct resource_list list = { 0 };
+    return parse_either(&list, text, check_for_agent, &arena, err) < 0
+               ? -1
+               : resources_of_agent(&bag, list, err);
 }
 
 int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
                         struct arena *arena, struct error *err)
 {
-    bool is_json = text[strspn(text, " \t\n")] == '[';
-    if ((is_json ? parse_json : parse_entries)(list, text, arena, err) < 0)
+    if (parse_either(list, text, NULL, arena, err) < 0)
         return -1;
     for (size_t i = 0; default_role && i < list->count; i++) {
         Resource *message = list->items[i];

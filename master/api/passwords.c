@@ -4,12 +4,13 @@
 #include <sys/stat.h>
 
 #include "common/base/file.h"
+#include "common/base/lines.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/net/certificate.h"
-#include "common/wire/json.h"
+#include "common/wire/json_settings.h"
 
 struct password {
     char digest[DIGEST_TEXT_SIZE]; /* of the secret, so that comparing takes a fixed time */
@@ -19,45 +20,29 @@ struct password {
 
 struct passwords {
     struct map by_principal;
+    size_t count;
     struct arena arena;
 };
 
-static Passwords *parse_lines(char *text, struct arena *arena, struct error *err)
-{
-    Passwords *file = ARENA_MSG(arena, Passwords);
-    for (char *at = text; (at = strstr(at, NO_BREAK_SPACE)) != NULL;)
-        memset(at, ' ', strlen(NO_BREAK_SPACE));
-    for (size_t number = 1; text; number++) {
-        char *line = text_trim(strsep(&text, "\n"));
-        if (!*line || *line == '#')
-            continue;
-        char *rest = NULL;
-        PasswordsEntry *entry = ARENA_MSG(arena, PasswordsEntry);
-        entry->principal = strtok_r(line, " \t", &rest);
-        entry->secret = strtok_r(NULL, " \t", &rest);
-        entry->user = strtok_r(NULL, " \t", &rest);
-        if (!entry->secret || strtok_r(NULL, " \t", &rest) ||
-            (entry->user && *entry->user == '#')) {
-            error_set(err, "line %zu is not 'principal secret' or 'principal secret user'", number);
-            return NULL;
-        }
-        PB_APPEND(arena, file, credentials, entry);
-    }
-    return file;
-}
-
+/* No field is quoted: one that is in the wrong place may be the secret. */
 static int check_entry(const struct passwords *passwords, const PasswordsEntry *entry,
                        struct error *err)
 {
     if (!*entry->principal || strchr(entry->principal, ':'))
         return error_set(err, "a principal cannot be empty or hold ':'");
     if (strlen(entry->principal) > MAX_NAME_LENGTH)
-        return error_set(err, "it is longer than %d bytes", MAX_NAME_LENGTH);
+        return error_set(err, "the principal is longer than %d bytes", MAX_NAME_LENGTH);
+    if (*entry->principal == ' ' || entry->principal[strlen(entry->principal) - 1] == ' ')
+        return error_set(err, "the principal has a stray space");
     if (!*entry->secret)
-        return error_set(err, "its secret is empty");
+        return error_set(err, "the secret is empty");
     if (map_get(&passwords->by_principal, entry->principal))
-        return error_set(err, "it is listed twice");
-    return check_user_name(entry->user ? entry->user : entry->principal, err);
+        return error_set(err, "the principal is listed twice");
+    if (check_user_name(entry->user ? entry->user : entry->principal, err) == 0)
+        return 0;
+    return error_set(err, entry->user ? "the user is not a possible name of a Unix user"
+                                      : "the principal is not a possible name of a Unix user, so "
+                                        "the entry needs a user");
 }
 
 static void add(struct passwords *passwords, const PasswordsEntry *entry)
@@ -78,28 +63,73 @@ static void add(struct passwords *passwords, const PasswordsEntry *entry)
                  entry->principal);
     map_put(&passwords->by_principal, arena_strdup(&passwords->arena, entry->principal),
             arena_copy(&passwords->arena, &password, sizeof(password)));
+    passwords->count++;
+}
+
+static int read_line(struct passwords *passwords, char *line, struct error *err)
+{
+    for (char *at = line; (at = strstr(at, NO_BREAK_SPACE)) != NULL;)
+        memset(at, ' ', strlen(NO_BREAK_SPACE));
+    line = text_trim(line);
+    if (!*line || *line == '#')
+        return 0;
+    if (lines_check_utf8(line, err) < 0)
+        return -1;
+    char *rest = NULL;
+    PasswordsEntry *entry = MSG(PasswordsEntry, .principal = strtok_r(line, " \t", &rest));
+    entry->secret = strtok_r(NULL, " \t", &rest);
+    entry->user = strtok_r(NULL, " \t", &rest);
+    const char *extra = strtok_r(NULL, " \t", &rest);
+    /* Only a lone '#' begins a comment here: "#word" may be the rest of a secret with a space. */
+    if (text_equal(entry->user, "#"))
+        entry->user = extra = NULL;
+    if (!entry->secret || text_equal(entry->secret, "#") || (entry->user && *entry->user == '#') ||
+        (extra && *extra != '#'))
+        return error_set(err, "expected 'principal secret' or 'principal secret user'");
+    if (check_entry(passwords, entry, err) < 0)
+        return -1;
+    add(passwords, entry);
+    return 0;
+}
+
+static int read_lines(struct passwords *passwords, char *text, struct error *err)
+{
+    for (unsigned number = 1; text; number++) {
+        if (read_line(passwords, strsep(&text, "\n"), err) < 0)
+            return line_blame(err, number);
+    }
+    return 0;
+}
+
+static int read_json(struct passwords *passwords, const char *text, struct error *err)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    if (lines_check_utf8(text, err) < 0)
+        return -1;
+    const Passwords *file = json_settings_read(Passwords_DESCRIPTOR, NULL, text, &arena, err);
+    for (size_t i = 0; file && i < file->n_credentials; i++) {
+        if (check_entry(passwords, file->credentials[i], err) < 0)
+            return json_settings_blame(text, arena_printf(&arena, "credentials[%zu]", i), err);
+        add(passwords, file->credentials[i]);
+    }
+    return file ? 0 : -1;
+}
+
+/* JSON beneath a comment counts, to be refused as such rather than misread as columns. */
+static bool is_json(const char *text)
+{
+    while (*(text += strspn(text, " \t\n" NO_BREAK_SPACE)) == '#' || text_starts_with(text, "//"))
+        text += strcspn(text, "\n");
+    return *text == '{' || *text == '[';
 }
 
 static int fill(struct passwords *passwords, char *text, struct error *err)
 {
-    AUTO_ARENA struct arena arena = { 0 };
-    if (!text_is_valid(text, strlen(text)))
-        return error_set(err, "it is not valid UTF-8");
-    const Passwords *file =
-        strchr("{[", text[strspn(text, " \t\n")]) && text[strspn(text, " \t\n")]
-            ? json_read_message(Passwords_DESCRIPTOR, text, strlen(text), &arena, err)
-            : parse_lines(text, &arena, err);
-    if (!file)
+    if ((is_json(text) ? read_json(passwords, text, err) : read_lines(passwords, text, err)) < 0)
         return -1;
-    if (!file->n_credentials)
-        return error_set(err, "it has no credentials; expected {\"credentials\": [{\"principal\": "
-                              "..., \"secret\": ...}]}");
-    for (size_t i = 0; i < file->n_credentials; i++) {
-        if (check_entry(passwords, file->credentials[i], err) < 0)
-            return error_wrap(err, "the principal '%.255s'", file->credentials[i]->principal);
-        add(passwords, file->credentials[i]);
-    }
-    return 0;
+    return passwords->count ? 0
+                            : error_set(err, "it has no credentials; expected {\"credentials\": "
+                                             "[{\"principal\": ..., \"secret\": ...}]}");
 }
 
 struct passwords *passwords_load(const char *path, struct error *err)
@@ -108,7 +138,9 @@ struct passwords *passwords_load(const char *path, struct error *err)
     struct passwords *passwords = xcalloc(1, sizeof(*passwords));
     struct stat status;
     if (!text || fill(passwords, text, err) < 0) {
-        error_wrap(err, "--credentials%s%s", text ? ": " : "", text ? path : "");
+        if (text)
+            line_blame_file(err, path);
+        error_wrap(err, "--credentials");
         passwords_destroy(passwords);
         return NULL;
     }

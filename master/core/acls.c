@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 
+#include "common/wire/json_settings.h"
 #include "master/core/state.h"
 
 static const struct {
@@ -50,28 +51,50 @@ struct acls {
 
 /* ---- Reading. The generic JSON reader skips what it does not know, which here must not happen. */
 
-static int read_values(struct entity *entity, const json_t *values, bool are_roles,
-                       struct arena *arena, struct error *err)
+struct reader {
+    struct acls *acls;
+    struct buf path; /* of what is being read, and so of the mistake once there is one */
+    struct error *err;
+};
+
+static int check_value(const char *value, bool is_role, struct error *err)
 {
+    size_t length = strlen(value);
+    bool is_prefix = length > 2 && text_equal(value + length - 2, "/%");
+    if (strchr(value, '%') && !(is_role && is_prefix && strchr(value, '%') == value + length - 1))
+        return error_set(err, "'%s': %% can only end a role, as in 'eng/%%'", value);
+    if (is_role)
+        return check_role(value, err);
+    /* A rule that denies such a name would never match. */
+    return *value == ' ' || value[length - 1] == ' ' || strstr(value, NO_BREAK_SPACE)
+               ? error_set(err, "'%s' has a stray space", value)
+               : 0;
+}
+
+static int read_values(struct reader *reader, struct entity *entity, const json_t *values,
+                       bool are_roles)
+{
+    struct arena *arena = &reader->acls->arena;
+    size_t mark = reader->path.length;
     for (size_t i = 0; i < json_array_size(values); i++) {
         const char *value = json_string_value(json_array_get(values, i));
+        buf_truncate(&reader->path, mark);
+        buf_printf(&reader->path, ".values[%zu]", i);
         if (!text_is_set(value))
-            return error_set(err, "values[%zu] is not a name in quotes", i);
-        size_t length = strlen(value);
-        bool is_prefix = length > 2 && text_equal(value + length - 2, "/%");
-        if (strchr(value, '%') &&
-            !(are_roles && is_prefix && strchr(value, '%') == value + length - 1))
-            return error_set(err, "'%s': %% can only end a role, as in 'eng/%%'", value);
-        if (are_roles && check_role(value, err) < 0)
+            return error_set(reader->err, "values[%zu] is not a name in quotes", i);
+        if (check_value(value, are_roles, reader->err) < 0)
             return -1;
         ARENA_APPEND(arena, entity->values, entity->count, arena_strdup(arena, value));
     }
     return 0;
 }
 
-static int read_entity(struct entity *entity, const json_t *rule, const char *key,
-                       struct arena *arena, struct error *err)
+static int read_entity(struct reader *reader, struct entity *entity, const json_t *rule,
+                       const char *key)
 {
+    struct error *err = reader->err;
+    size_t mark = reader->path.length;
+    buf_printf(&reader->path, ".%s", key);
     const json_t *json = json_object_get(rule, key);
     const json_t *values = json_object_get(json, "values");
     const char *type = json_string_value(json_object_get(json, "type"));
@@ -83,21 +106,25 @@ static int read_entity(struct entity *entity, const json_t *rule, const char *ke
                          "`%s` must be {\"values\": [NAME, ...]}, {\"type\": \"ANY\"} or "
                          "{\"type\": \"NONE\"}",
                          key);
-    return read_values(entity, values, text_equal(key, "roles"), arena, err) < 0
-               ? error_wrap(err, "%s", key)
-               : 0;
+    if (read_values(reader, entity, values, text_equal(key, "roles")) < 0)
+        return error_wrap(err, "%s", key);
+    buf_truncate(&reader->path, mark);
+    return 0;
 }
 
-static int read_rules(struct acls *acls, enum acl_action action, const json_t *list,
-                      struct error *err)
+static int read_rules(struct reader *reader, enum acl_action action, const json_t *list)
 {
+    struct acls *acls = reader->acls;
+    struct error *err = reader->err;
     if (!json_is_array(list))
         return error_set(err, "`%s` must be a list of rules", actions[action].name);
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *json = json_array_get(list, i);
         struct rule rule = { 0 };
-        if (read_entity(&rule.principals, json, "principals", &acls->arena, err) < 0 ||
-            read_entity(&rule.objects, json, actions[action].object, &acls->arena, err) < 0 ||
+        buf_truncate(&reader->path, strlen(actions[action].name));
+        buf_printf(&reader->path, "[%zu]", i);
+        if (read_entity(reader, &rule.principals, json, "principals") < 0 ||
+            read_entity(reader, &rule.objects, json, actions[action].object) < 0 ||
             (json_object_size(json) != 2 &&
              error_set(err, "it may have only `principals` and `%s`", actions[action].object) < 0))
             return error_wrap(err, "%s[%zu]", actions[action].name, i);
@@ -106,16 +133,19 @@ static int read_rules(struct acls *acls, enum acl_action action, const json_t *l
     return 0;
 }
 
-static int read_member(struct acls *acls, const char *key, const json_t *value, struct error *err)
+static int read_member(struct reader *reader, const char *key, const json_t *value)
 {
+    struct error *err = reader->err;
+    buf_truncate(&reader->path, 0);
+    buf_puts(&reader->path, key);
     if (text_equal(key, "permissive")) {
-        acls->is_permissive = json_is_true(value);
+        reader->acls->is_permissive = json_is_true(value);
         return json_is_boolean(value) ? 0 : error_set(err, "`permissive` must be true or false");
     }
     AUTO_BUF struct buf known = { 0 };
     for (enum acl_action action = 0; action < ACL_ACTIONS; action++) {
         if (text_equal(key, actions[action].name))
-            return read_rules(acls, action, value, err);
+            return read_rules(reader, action, value);
         buf_separate(&known, ", ");
         buf_puts(&known, actions[action].name);
     }
@@ -126,12 +156,12 @@ static int read_member(struct acls *acls, const char *key, const json_t *value, 
         key, known.data);
 }
 
-static int read_file(struct acls *acls, json_t *root, struct error *err)
+static int read_file(struct reader *reader, json_t *root)
 {
     if (!json_is_object(root))
-        return error_set(err, "expected a JSON object");
+        return error_set(reader->err, "expected a JSON object");
     for (void *at = json_object_iter(root); at; at = json_object_iter_next(root, at)) {
-        if (read_member(acls, json_object_iter_key(at), json_object_iter_value(at), err) < 0)
+        if (read_member(reader, json_object_iter_key(at), json_object_iter_value(at)) < 0)
             return -1;
     }
     return 0;
@@ -139,21 +169,23 @@ static int read_file(struct acls *acls, json_t *root, struct error *err)
 
 struct acls *acls_parse(const char *json, struct error *err)
 {
-    json_error_t problem;
-    json_t *root = json_loads(json, JSON_REJECT_DUPLICATES, &problem);
-    struct acls *acls = NEW(struct acls, .is_permissive = true);
-    int result = root ? read_file(acls, root, err)
-                      : error_set(err, "line %d: %s", problem.line, problem.text);
-    json_decref(root);
-    if (result < 0) {
-        acls_destroy(acls);
+    json_t *root = json_settings_load(json, err);
+    if (!root)
         return NULL;
+    struct reader reader = { NEW(struct acls, .is_permissive = true), .err = err };
+    if (read_file(&reader, root) < 0) {
+        json_settings_blame(json, buf_text(&reader.path), err);
+        acls_destroy(reader.acls);
+        reader.acls = NULL;
     }
-    if (!acls->is_permissive)
-        log_warn(
-            "ACLs are not permissive effect=that denies only the actions that a rule can name; "
-            "who may look at what, and manage agents, is as mezzo-master(8) says");
-    return acls;
+    json_decref(root);
+    buf_free(&reader.path);
+    return reader.acls;
+}
+
+bool acls_are_permissive(const struct acls *acls)
+{
+    return acls->is_permissive;
 }
 
 void acls_destroy(struct acls *acls)

@@ -24,6 +24,7 @@ enum acl_action {
 
 /* Refuses whatever it would not enforce. */
 struct acls *acls_parse(const char *json, struct error *err);
+bool acls_are_permissive(const struct acls *acls);
 void acls_destroy(struct acls *acls); /* accepts NULL */
 
 struct asker {

@@ -19,11 +19,11 @@ from harness import is_alive, wait_for
     ({"acls": '{"view_tasks": []}'}, 2, "would not enforce `view_tasks`"),
     ({"acls": ""}, 2, "--acls"),
     ({"acls": "/nowhere"}, 2, "/nowhere"),
-    ({"weights": "a=0"}, 1, "--weights"),
-    ({"roles": "a,.."}, 1, "--roles"),
+    ({"weights": "a=0"}, 2, "--weights"),
+    ({"roles": "a,.."}, 2, "--roles"),
     ({"domain": "{}"}, 2, "fault_domain"),
-    ({"min_allocatable_resources": "cpus"}, 1, "expected name:value"),
-    ({"ca_file": "/no/such"}, 1, "--ca_file goes with --ca_key_file"),
+    ({"min_allocatable_resources": "cpus"}, 2, "expected name:value"),
+    ({"ca_file": "/no/such"}, 2, "--ca_file goes with --ca_key_file"),
     ({"work_dir": "/dev/null/x"}, 1, "Not a directory"),
 ])
 def test_a_master_names_what_is_wrong(bare, options, code, cause):
@@ -37,7 +37,7 @@ def test_a_master_names_what_is_wrong(bare, options, code, cause):
     ({"attributes": "rack"}, 2, "expected name:value"),
     ({"switch_user": "false"}, 2, "always runs a task as its user"),
     ({"master": None}, 2, "--master is required"),
-    ({"master": "http://master:5050"}, 1, "not HOST or HOST:PORT"),
+    ({"master": "http://master:5050"}, 2, "not HOST or HOST:PORT"),
 ])
 def test_an_agent_names_what_is_wrong(bare, options, code, cause):
     bare.start_master()

@@ -161,7 +161,7 @@ def test_credentials_are_reloaded_and_a_bad_file_changes_nothing(bare):
 
 
 @pytest.mark.parametrize("options, text, words", [
-    ({}, b"lonely\n", "line 1 is not"), ({}, b"a b\na c\n", "listed twice"),
+    ({}, b"lonely\n", ":1: expected 'principal secret'"), ({}, b"a b\na c\n", "listed twice"),
     ({}, b'{"credentials": [{"principal": "a"}]}', "credentials[0].secret is required"),
     ({}, b'{"credentails": []}', "has no credentials"),
     ({"plain_http_from": "10.0.0.0/33"}, b"a b", "is not a network"),

@@ -1,0 +1,45 @@
+#include "agent/check_config.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "agent/survey.h"
+#include "common/net/certificate.h"
+#include "common/net/token.h"
+
+static int check_certificate(const char *path, const char *hostname, struct error *err)
+{
+    AUTO_CREDENTIAL struct credential credential = { 0 };
+    struct identity identity;
+    if (credential_read_file(&credential, path, err) < 0 ||
+        credential_check(&credential, err) < 0 ||
+        certificate_identity(credential.certificate, &identity, err) < 0)
+        return -1;
+    return identity.kind == IDENTITY_AGENT && strcasecmp(identity.name, hostname) == 0
+               ? 0
+               : error_set(err, "%s is for %s, not for the agent %s", path, identity.name,
+                           hostname);
+}
+
+static int check_membership(const struct agent_options *options, struct error *err)
+{
+    const char *token = options->membership.join_token;
+    char pin[DIGEST_TEXT_SIZE];
+    if (token)
+        return token_read_pin(token, pin, err) < 0 ? error_wrap(err, "--join_token") : 0;
+    AUTO_FREE char *path = xasprintf("%s/tls/agent.pem", options->daemon.work_dir);
+    if (check_certificate(path, options->daemon.hostname, err) == 0)
+        return 0;
+    return err->sys == ENOENT
+               ? error_set(err, "this agent has not joined a cluster yet, so it needs a "
+                                "--join_token from `masterctl token create`")
+               : error_wrap(err, "without a --join_token, the agent needs its certificate");
+}
+
+int agent_check_config(struct agent_options *options, struct error *err)
+{
+    if (daemon_check_machine(&options->daemon, &options->flags.arena, err) < 0 ||
+        !survey_machine(options, err))
+        return -1;
+    return check_membership(options, err);
+}
