@@ -24,6 +24,11 @@ struct passwords {
     struct arena arena;
 };
 
+static bool has_stray_space(const char *name)
+{
+    return text_is_set(name) && (*name == ' ' || name[strlen(name) - 1] == ' ');
+}
+
 /* No field is quoted: one that is in the wrong place may be the secret. */
 static int check_entry(const struct passwords *passwords, const PasswordsEntry *entry,
                        struct error *err)
@@ -32,8 +37,8 @@ static int check_entry(const struct passwords *passwords, const PasswordsEntry *
         return error_set(err, "a principal cannot be empty or hold ':'");
     if (strlen(entry->principal) > MAX_NAME_LENGTH)
         return error_set(err, "the principal is longer than %d bytes", MAX_NAME_LENGTH);
-    if (*entry->principal == ' ' || entry->principal[strlen(entry->principal) - 1] == ' ')
-        return error_set(err, "the principal has a stray space");
+    if (has_stray_space(entry->principal) || has_stray_space(entry->user))
+        return error_set(err, "the principal or the user has a stray space");
     if (!*entry->secret)
         return error_set(err, "the secret is empty");
     if (map_get(&passwords->by_principal, entry->principal))

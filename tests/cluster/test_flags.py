@@ -319,6 +319,7 @@ ANY = '"principals": {"type": "ANY"}'
     ("master", "credentials", f'{{"credentials": [{{\n"secret": {SECRET}}}]}}', 2, "valid JSON"),
     ("master", "credentials", '{"credentials": [\n{"principal": "a ", "secret": "s"}]}',
      2, "stray space"),
+    ("master", "credentials", f'{{"credentials": [{ENTRY[:-1]}, "user": " b"}}]}}', 1, "stray"),
     ("master", "credentials", f'{{"credentials": [{ENTRY[:-1]},\n"usr": "b"}}]}}', 2,
      "credentials[0].usr is unknown; did you mean user?"),
     ("master", "credentials", '{"credentials": [\n{"principal": "a"}]}', 2, "secret is required"),
