@@ -51,7 +51,7 @@ int flags_explain_variables(struct flag_set *set, struct error *err)
         const struct foreign_flag *row = set->foreign_variables;
         while (row->names && !covers(row, name))
             row++;
-        if (row->names && text_is_set(value) && flag_explain(set, row, name, value, err) < 0)
+        if (row->names && value && *value && flag_explain(set, row, name, value, err) < 0)
             return -1;
     }
     return 0;

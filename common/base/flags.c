@@ -58,7 +58,7 @@ static int report_unknown(const struct flag_set *set, const char *name, struct e
 
 static bool may_stand_alone(const struct flag_slot *slot)
 {
-    return slot->foreign || slot->flag->type == FLAG_BOOL;
+    return !slot->flag || slot->flag->type == FLAG_BOOL;
 }
 
 static struct flag_slot *find_negated(const struct flag_set *set, const char *name)
@@ -113,8 +113,8 @@ static int give(struct flag_set *set, const char *name, const char *value,
         return 0;
     value = value ? value : negated ? "false" : "true";
     AUTO_FREE char *spelling = xasprintf("--%s", slot->name);
-    int result = slot->foreign ? flag_explain(set, slot->foreign, spelling, value, err)
-                               : assign(set, slot, value, origin, err);
+    int result = slot->flag ? assign(set, slot, value, origin, err)
+                            : flag_explain(set, slot->foreign, spelling, value, err);
     slot->origin = *origin;
     return result;
 }
@@ -142,7 +142,7 @@ static int read_option(struct flag_set *set, const char *word, const char *next,
                          (int)strcspn(word, "= "), word);
 
     bool takes_next =
-        !value && slot && (slot->foreign ? next && *next != '-' : slot->flag->type != FLAG_BOOL);
+        !value && slot && (slot->flag ? slot->flag->type != FLAG_BOOL : next && *next != '-');
     if (takes_next && (!next || text_starts_with(next, "--")))
         return error_set(err, "%s needs a value", word);
     struct flag_origin origin = { FROM_COMMAND_LINE };

@@ -32,7 +32,7 @@ struct flag_list {
 struct flag {
     const char *name;
     enum flag_type type;
-    size_t offset;
+    unsigned offset;
     const char *fallback; /* parsed like any other value; NULL leaves the member as it is */
     const char *help;
     int64_t minimum;   /* 1 for a text that may not be empty */
