@@ -8,18 +8,6 @@
 #include "common/base/units.h"
 #include "master/api/passwords.h"
 
-static int read_pair(struct credential *pair, const char *certificate, const char *key,
-                     struct error *err)
-{
-    if (credential_read_file(pair, certificate, err) < 0 ||
-        credential_read_file(pair, key, err) < 0)
-        return -1;
-    return credential_check(&(struct credential){ pair->key, pair->certificate, pair->certificate },
-                            err) < 0
-               ? error_wrap(err, "%s and %s", certificate, key)
-               : 0;
-}
-
 /* Leaves `ca` empty if the start would make one. */
 static int read_ca(struct credential *ca, const struct master_options *options, struct error *err)
 {
@@ -27,10 +15,10 @@ static int read_ca(struct credential *ca, const struct master_options *options, 
     AUTO_FREE char *certificate = xasprintf("%s/tls/ca.pem", options->daemon.work_dir);
     AUTO_FREE char *key = xasprintf("%s/tls/ca.key", options->daemon.work_dir);
     if (files->ca_file)
-        return read_pair(ca, files->ca_file, files->ca_key_file, err) < 0
+        return keyring_read_pair(ca, files->ca_file, files->ca_key_file, err) < 0
                    ? error_wrap(err, "--ca_file")
                    : 0;
-    return access(certificate, F_OK) == 0 ? read_pair(ca, certificate, key, err) : 0;
+    return access(certificate, F_OK) == 0 ? keyring_read_pair(ca, certificate, key, err) : 0;
 }
 
 /* The site's, or else one that is issued as at the start, and thrown away. */
@@ -39,7 +27,7 @@ static int get_own(struct credential *own, const struct credential *ca,
 {
     const struct keyring_files *files = &options->files;
     if (files->cert_file)
-        return read_pair(own, files->cert_file, files->key_file, err) < 0
+        return keyring_read_pair(own, files->cert_file, files->key_file, err) < 0
                    ? error_wrap(err, "--cert_file")
                    : 0;
     struct identity subject = identity_of(IDENTITY_MASTER, options->daemon.hostname);

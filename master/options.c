@@ -71,7 +71,7 @@ static const struct flag master_flags[] = {
     { "max_completed_tasks", FLAG_INTEGER, OPTION(core.max_completed_tasks), "10000",
       "How many finished tasks are remembered, over all frameworks.", .minimum = 1 },
     { "max_events", FLAG_INTEGER, OPTION(core.max_events), "10000",
-      "How many entries of the audit trail are kept, and as many other events.", .minimum = 1 },
+      "How many events are kept: of operators, of other users, and of the cluster.", .minimum = 1 },
     { "max_operator_event_stream_subscribers", FLAG_INTEGER, OPTION(server.max_subscribers), "1000",
       "Streams of the operator API's events at one time." },
     { "max_frame_size", FLAG_SIZE, OPTION(server.max_frame_size), "128M",

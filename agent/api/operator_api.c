@@ -246,8 +246,14 @@ static void on_call(struct http_request *request, void *decoded)
 void operator_api_post(struct http_request *request)
 {
     const char *content_type = text_or(http_header(request->head, "Content-Type"), "");
+    if (text_starts_with(request->path, "/api/v1/resource_provider"))
+        http_refuse(request, HTTP_NOT_IMPLEMENTED, "Mezzo does not support resource providers");
+    else if (strlen(request->path) > strlen("/api/v1/"))
+        http_refuse(request, HTTP_NOT_FOUND,
+                    "the agent has nothing at %.200s; its APIs are /api/v1 and /api/v1/executor",
+                    request->path);
     /* Only ATTACH_CONTAINER_INPUT comes as a stream. */
-    if (text_starts_with(content_type, "application/recordio"))
+    else if (text_starts_with(content_type, "application/recordio"))
         http_refuse(request, HTTP_NOT_IMPLEMENTED, "Mezzo does not support %s", ATTACHING);
     else
         api_read_call(request, AgentCall_DESCRIPTOR, on_call);

@@ -114,13 +114,21 @@ void caller_destroy_all(struct gate *gate)
         destroy(caller, CALLER_SHUT_OUT);
 }
 
+/* One that is known may take the rest at its own pace. */
+static void linger(struct caller *caller)
+{
+    bool is_patient = !caller->pending && stream_backlog(caller->facts.stream);
+    event_del(caller->deadline);
+    event_after(caller->deadline,
+                is_patient ? MAX(caller->gate->limits.stall_timeout_ms, LINGER_MS) : LINGER_MS);
+}
+
 void caller_close(struct caller *caller)
 {
     caller->handlers = NULL;
     caller->closing = true;
     stream_close_gently(caller->facts.stream);
-    event_del(caller->deadline);
-    event_after(caller->deadline, LINGER_MS);
+    linger(caller);
 }
 
 void caller_log_refusal(struct caller *caller, const char *reason)
@@ -143,6 +151,9 @@ static void on_deadline(CALLBACK_OF(argument))
     const struct gate_limits *limits = &caller->gate->limits;
     struct error why;
     if (caller->closing) {
+        if (stream_backlog(caller->facts.stream))
+            caller_log_refusal(caller,
+                               "the caller did not read the end of its answer (--stall_timeout)");
         destroy(caller, CALLER_LEFT);
         return;
     }
@@ -232,6 +243,8 @@ void caller_wrote(struct caller *caller)
 static void on_sent(void *argument)
 {
     struct caller *caller = argument;
+    if (caller->closing && !caller->pending)
+        linger(caller);
     if (!caller->backed_up || caller->closing || caller->pending || is_past_limit(caller))
         return;
     event_del(caller->deadline);

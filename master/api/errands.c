@@ -26,8 +26,18 @@ static void finish(struct errand *errand, const Frame *answer)
 
 static void on_frame(struct transport *transport, const Frame *frame)
 {
-    if (frame->request == REQUEST_NUMBER && frame->body_case != FRAME_BODY_NOTICE)
-        finish(CONTAINER_OF(transport, struct errand, transport), frame);
+    struct errand *errand = CONTAINER_OF(transport, struct errand, transport);
+    if (frame->body_case != FRAME_BODY_NOTICE) {
+        if (frame->request == REQUEST_NUMBER)
+            finish(errand, frame);
+        return;
+    }
+    /* HTTP cannot say why it waits, and go on waiting. */
+    AUTO_FREE char *why = xasprintf("%s. The change is in force, but is lost if the master stops "
+                                    "before it can write",
+                                    frame->notice->message);
+    finish(errand, FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE),
+                                                 .message = why)));
 }
 
 static void on_close(struct transport *transport, const Refusal *refusal)

@@ -12,8 +12,8 @@
 #define CA_LIFETIME_MS (20 * 365LL * DAY_MS)
 #define OWN_LIFETIME_MS (365LL * DAY_MS)
 
-static int read_pair(struct credential *credential, const char *certificate, const char *key,
-                     struct error *err)
+int keyring_read_pair(struct credential *credential, const char *certificate, const char *key,
+                      struct error *err)
 {
     if (credential_read_file(credential, certificate, err) < 0 ||
         credential_read_file(credential, key, err) < 0)
@@ -44,7 +44,7 @@ static int load_ca(struct credential *ca, const struct keyring_files *files, str
     AUTO_FREE char *key =
         files->ca_file ? xstrdup(files->ca_key_file) : xasprintf("%s/tls/ca.key", files->work_dir);
     if (files->ca_file || access(certificate, F_OK) == 0)
-        return read_pair(ca, certificate, key, err);
+        return keyring_read_pair(ca, certificate, key, err);
     ca->key = key_generate();
     ca->certificate = certificate_make_ca(ca->key, clock_now().wall_ms + CA_LIFETIME_MS);
     log_info("certificate authority created path=%s", certificate);
@@ -73,7 +73,7 @@ static int load_or_issue_own(struct keyring *keyring, const struct keyring_files
     struct credential *own = &keyring->own;
     AUTO_FREE char *certificate = xasprintf("%s/tls/master.pem", files->work_dir);
     AUTO_FREE char *key = xasprintf("%s/tls/master.key", files->work_dir);
-    bool found = read_pair(own, certificate, key, err) == 0;
+    bool found = keyring_read_pair(own, certificate, key, err) == 0;
     if (found)
         set_issuer(own, &keyring->ca);
     if (found && is_still_good(own, files->hostname))
@@ -92,7 +92,7 @@ static int load_own(struct keyring *keyring, const struct keyring_files *files, 
 {
     if (!files->cert_file)
         return load_or_issue_own(keyring, files, err);
-    if (read_pair(&keyring->own, files->cert_file, files->key_file, err) < 0)
+    if (keyring_read_pair(&keyring->own, files->cert_file, files->key_file, err) < 0)
         return -1;
     set_issuer(&keyring->own, &keyring->ca);
     return 0;

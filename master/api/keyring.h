@@ -24,6 +24,8 @@ struct keyring {
 
 /* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent. */
 int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err);
+int keyring_read_pair(struct credential *credential, const char *certificate, const char *key,
+                      struct error *err);
 void keyring_free(struct keyring *keyring);
 
 /* Borrows `keyring`, whose content may be replaced later. */

@@ -64,11 +64,6 @@ static void *get_metrics(struct http_request *request)
     return ARENA_MSG(&request->arena, MasterResponseGetMetrics, LIST(metrics, metrics));
 }
 
-static void *get_roles(struct http_request *request)
-{
-    return view_roles(((struct server *)request->context)->master, &request->arena);
-}
-
 static void *get_weights(struct http_request *request)
 {
     return view_weights(((struct server *)request->context)->master, &request->arena);
@@ -93,7 +88,6 @@ static const struct call_spec {
     ROW(GET_METRICS, .read = get_metrics),
     ROW(GET_LOGGING_LEVEL, .read = get_logging_level),
     ROW(GET_OPERATIONS, .read = get_operations),
-    ROW(GET_ROLES, .read = get_roles),
     ROW(GET_WEIGHTS, .read = get_weights),
     ROW(GET_MASTER, .read = get_master),
     ROW(GET_QUOTA, .read = get_quota),
@@ -104,6 +98,7 @@ static const struct call_spec {
     ROW(GET_AGENTS, .view = view_get_agents),
     ROW(GET_FRAMEWORKS, .view = view_get_frameworks),
     ROW(GET_EXECUTORS, .view = view_get_executors),
+    ROW(GET_ROLES, .view = view_get_roles),
     ROW(GET_TASKS, .view = view_get_tasks),
 
     ROW(SUBSCRIBE, subscribe),

@@ -132,6 +132,8 @@ static void replace_quota(struct http_request *request, const QuotaQuotaRequest 
     if (view_has_quota(master_of(request), role) != had)
         http_refuse(request, HTTP_BAD_REQUEST, "the role '%.255s' has %s", role,
                     had ? "no quota" : "a quota already; remove it first, or use UPDATE_QUOTA");
+    else if (!had && !amounts.count)
+        http_refuse(request, HTTP_BAD_REQUEST, "the request has no `guarantee`");
     else
         errand_run(request,
                    FRAME(SET_ROLES, .set_roles = MSG(SetRoles, COPY(force, asked),
@@ -265,7 +267,7 @@ void order_logging_level(struct http_request *request, const MasterCall *call)
     if (!check_operator(request))
         return;
     log_debug_for(duration_ms);
-    master_audit(server->master, request->identity.name, "set_logging_level",
+    master_audit(server->master, &request->identity, "set_logging_level",
                  arena_printf(&request->arena, "level %u for %s", asked->level,
                               format_duration(duration_ms).text));
     server_settle_soon(server);

@@ -16,10 +16,11 @@
 #include "master/views/views.h"
 
 enum {
-    MOST_WRITTEN_AT_ONCE = 500, /* by view_size: a millisecond or two */
     /* Each child can come to hold a copy of all that changes while it lives. */
     MAX_CHILDREN = 16,
     MAX_CHILDREN_OF_READER = 8,
+    CHILDREN_FOR_OPERATORS = 4, /* beyond both */
+    MAX_WAIT_MS = 10 * SECOND_MS,
     STALLS_PER_ANSWER = 20,
     PIPE_SIZE = MIB,
     SLICE_SIZE = 256 * KIB,
@@ -197,8 +198,14 @@ static void on_room(void *argument)
 static void on_stall(CALLBACK_OF(argument))
 {
     struct snapshot *snapshot = argument;
-    http_stream_abort(snapshot->request,
-                      "the caller is too slow in reading a large answer (--stall_timeout)");
+    if (snapshot->link.list == &snapshot->server->waiting_snapshots)
+        http_refuse(snapshot->request, HTTP_UNAVAILABLE,
+                    "the master is writing as many large answers as it will (%d, and %d for one "
+                    "user), and none has ended in %s; ask again",
+                    MAX_CHILDREN, MAX_CHILDREN_OF_READER, format_duration(MAX_WAIT_MS).text);
+    else
+        http_stream_abort(snapshot->request,
+                          "the caller is too slow in reading a large answer (--stall_timeout)");
     let_go(snapshot);
 }
 
@@ -240,7 +247,6 @@ static void answer_through_child(struct snapshot *snapshot)
     list_append(&server->forked_snapshots, &snapshot->link);
     snapshot->readable =
         event_new(server->base, snapshot->pipe, EV_READ | EV_PERSIST, on_readable, snapshot);
-    snapshot->stall = evtimer_new(server->base, on_stall, snapshot);
     snapshot->deadline_ms =
         clock_monotonic_ms() + STALLS_PER_ANSWER * server->limits->stall_timeout_ms;
     await_child(snapshot);
@@ -256,15 +262,15 @@ static bool reader_has_room(const struct server *server, const struct identity *
     size_t count = 0;
     LIST_EACH (other, &server->forked_snapshots, struct snapshot, link)
         count += text_equal(other->sheet.reader.name, reader->name);
-    return count < MAX_CHILDREN_OF_READER;
+    size_t extra = reader->kind == IDENTITY_OPERATOR ? CHILDREN_FOR_OPERATORS : 0;
+    return count < MAX_CHILDREN_OF_READER + extra &&
+           server->forked_snapshots.count < MAX_CHILDREN + extra;
 }
 
 /* One in each turn of the loop, so that frameworks are served in between. */
 void snapshots_take(struct server *server)
 {
-    bool is_small = view_size(server->master) <= MOST_WRITTEN_AT_ONCE;
-    if (!is_small && server->forked_snapshots.count >= MAX_CHILDREN)
-        return;
+    bool is_small = server->waiting_snapshots.count && view_is_small(server->master);
     LIST_EACH (snapshot, &server->waiting_snapshots, struct snapshot, link) {
         if (!is_small && !reader_has_room(server, &snapshot->sheet.reader))
             continue;
@@ -292,6 +298,8 @@ void snapshot_serve(struct http_request *request, view_fn *view, const struct sh
     snapshot->sheet.master = server->master;
     snapshot->sheet.reader = request->identity;
     snapshot->sheet.flags_json = server->flags_json;
+    snapshot->stall = evtimer_new(server->base, on_stall, snapshot);
+    event_after(snapshot->stall, MAX_WAIT_MS);
     list_append(&server->waiting_snapshots, &snapshot->link);
     http_watch(request, &watcher, snapshot);
     server_settle_soon(server);

@@ -1,7 +1,21 @@
 #include "master/api/subscribers.h"
 
+#include "common/base/text.h"
 #include "master/api/snapshots.h"
 #include "master/views/views.h"
+
+enum { MAX_OF_ONE_USER = 16 };
+
+/* One encoding of an event, shared by all who have yet to be sent it. */
+struct record {
+    struct buf bytes;
+    size_t references;
+};
+
+struct parcel {
+    struct record *record;
+    struct link link;
+};
 
 struct subscriber {
     struct sequel sequel;
@@ -10,79 +24,112 @@ struct subscriber {
     struct identity reader;
     enum api_format format;
     enum { AWAITS_STATE, GETS_STATE, LIVE } phase;
-    struct buf unsent; /* records, each after its size as a size_t */
-    size_t sent;
-    const char *trouble; /* for which it is to be dropped */
+    struct list unsent;
+    size_t unsent_bytes;
+    int64_t moved_ms; /* when it last took something, or had nothing waiting */
     struct event *timer;
     struct link link;
 };
 
+static void drop_parcel(struct subscriber *subscriber, struct parcel *parcel)
+{
+    struct record *record = parcel->record;
+    subscriber->unsent_bytes -= record->bytes.length;
+    list_remove(&parcel->link);
+    free(parcel);
+    if (--record->references)
+        return;
+    buf_free(&record->bytes);
+    free(record);
+}
+
 static void destroy(struct subscriber *subscriber)
 {
+    LIST_DRAIN (parcel, &subscriber->unsent, struct parcel, link)
+        drop_parcel(subscriber, parcel);
     list_remove(&subscriber->link);
     event_free(subscriber->timer);
-    buf_free(&subscriber->unsent);
     free(subscriber);
 }
 
 static void send_unsent(void *argument)
 {
     struct subscriber *subscriber = argument;
-    struct buf *unsent = &subscriber->unsent;
-    while (subscriber->sent < unsent->length && http_stream_has_room(subscriber->request)) {
-        struct buf record = { unsent->data + subscriber->sent + sizeof(size_t) };
-        memcpy(&record.length, unsent->data + subscriber->sent, sizeof(size_t));
-        api_send_record(subscriber->request, &record);
-        subscriber->sent += sizeof(size_t) + record.length;
+    LIST_DRAIN (parcel, &subscriber->unsent, struct parcel, link) {
+        if (!http_stream_has_room(subscriber->request))
+            return;
+        api_send_record(subscriber->request, &parcel->record->bytes);
+        drop_parcel(subscriber, parcel);
+        subscriber->moved_ms = clock_monotonic_ms();
     }
-    if (2 * subscriber->sent < unsent->length)
-        return;
-    buf_drop_front(unsent, subscriber->sent);
-    subscriber->sent = 0;
 }
 
-static void queue_event(struct subscriber *subscriber, const MasterEvent *event)
+static bool is_too_far_behind(const struct subscriber *subscriber)
 {
-    AUTO_BUF struct buf record = { 0 };
-    if (subscriber->trouble)
-        return;
-    api_encode(&record, subscriber->format, event);
-    buf_add(&subscriber->unsent, &record.length, sizeof(size_t));
-    buf_add(&subscriber->unsent, record.data, record.length);
-    if (subscriber->unsent.length - subscriber->sent >
-        (size_t)subscriber->server->limits->max_backlog)
-        subscriber->trouble = "the subscriber has fallen too far behind (--max_backlog)";
-    if (subscriber->phase == LIVE && subscriber->trouble)
-        event_soon(subscriber->timer);
-    else if (subscriber->phase == LIVE)
-        send_unsent(subscriber);
+    return subscriber->unsent_bytes > (size_t)subscriber->server->limits->max_backlog;
 }
 
-void subscribers_announce(void *server, MasterEventType type, const void *subject)
+/* `*shared` is the event in this subscriber's format, or is made so. */
+static void queue_event(struct subscriber *subscriber, struct record **shared,
+                        const MasterEvent *event)
 {
-    const struct server *self = server;
-    LIST_EACH (subscriber, &self->subscribers, struct subscriber, link) {
-        AUTO_ARENA struct arena arena = { 0 };
-        if (subscriber->phase != AWAITS_STATE)
-            queue_event(subscriber,
-                        view_event(self->master, type, subject, &subscriber->reader, &arena));
+    if (!*shared) {
+        *shared = NEW(struct record, .references = 0);
+        api_encode(&(*shared)->bytes, subscriber->format, event);
     }
+    if (!subscriber->unsent.count)
+        subscriber->moved_ms = clock_monotonic_ms();
+    (*shared)->references++;
+    subscriber->unsent_bytes += (*shared)->bytes.length;
+    list_append(&subscriber->unsent, &NEW(struct parcel, *shared)->link);
+}
+
+void subscribers_announce(void *context, MasterEventType type, const void *subject)
+{
+    const struct server *server = context;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct record *shared[2][2] = { 0 };
+    LIST_EACH (subscriber, &server->subscribers, struct subscriber, link) {
+        if (subscriber->phase == AWAITS_STATE || is_too_far_behind(subscriber))
+            continue;
+        struct record **record =
+            &shared[subscriber->format][view_event_is_whole(type, subject, &subscriber->reader)];
+        queue_event(subscriber, record,
+                    *record
+                        ? NULL
+                        : view_event(server->master, type, subject, &subscriber->reader, &arena));
+    }
+    LIST_EACH (subscriber, &server->subscribers, struct subscriber, link) {
+        if (subscriber->phase == LIVE && is_too_far_behind(subscriber))
+            event_soon(subscriber->timer);
+        else if (subscriber->phase == LIVE)
+            send_unsent(subscriber);
+    }
+}
+
+static int check_subscriber(const struct subscriber *subscriber, struct error *err)
+{
+    struct server *server = subscriber->server;
+    if (is_too_far_behind(subscriber) ||
+        (subscriber->unsent.count &&
+         clock_monotonic_ms() - subscriber->moved_ms > server->limits->stall_timeout_ms))
+        return error_set(err, "the subscriber is not reading (--stall_timeout, --max_backlog)");
+    return master_check_identity(server->master, &subscriber->reader, clock_now(), err);
 }
 
 static void on_timer(CALLBACK_OF(argument))
 {
     struct subscriber *subscriber = argument;
     struct error err;
-    if (master_check_identity(subscriber->server->master, &subscriber->reader, clock_now(), &err) <
-        0)
-        subscriber->trouble = err.text;
-    if (subscriber->trouble) {
-        http_stream_abort(subscriber->request, subscriber->trouble);
+    struct record *heartbeat = NULL;
+    if (check_subscriber(subscriber, &err) < 0) {
+        http_stream_abort(subscriber->request, err.text);
         destroy(subscriber);
         return;
     }
     event_after(subscriber->timer, EVENT_HEARTBEAT_MS);
-    queue_event(subscriber, MSG(MasterEvent, SET(type, MASTER_EVENT_TYPE_HEARTBEAT)));
+    queue_event(subscriber, &heartbeat, MSG(MasterEvent, SET(type, MASTER_EVENT_TYPE_HEARTBEAT)));
+    send_unsent(subscriber);
 }
 
 static void on_stream_gone(void *subscriber, enum departure how UNUSED)
@@ -100,6 +147,7 @@ static void on_state_sent(struct sequel *sequel)
     static const struct http_watcher watcher = { on_stream_gone, .on_room = send_unsent };
     struct subscriber *subscriber = CONTAINER_OF(sequel, struct subscriber, sequel);
     subscriber->phase = LIVE;
+    subscriber->moved_ms = clock_monotonic_ms();
     http_watch(subscriber->request, &watcher, subscriber);
     event_soon(subscriber->timer);
 }
@@ -112,10 +160,15 @@ static void on_state_lost(struct sequel *sequel)
 void subscribers_add(struct http_request *request, enum api_format format)
 {
     struct server *server = request->context;
-    if (server->subscribers.count >= (size_t)server->options.max_subscribers) {
+    size_t own = 0;
+    LIST_EACH (other, &server->subscribers, struct subscriber, link)
+        own += text_equal(other->reader.name, request->identity.name);
+    if (server->subscribers.count >= (size_t)server->options.max_subscribers ||
+        own >= MAX_OF_ONE_USER) {
         http_refuse(request, HTTP_UNAVAILABLE,
-                    "there are %zu subscribers already (--max_operator_event_stream_subscribers)",
-                    server->subscribers.count);
+                    "there are %zu subscribers already (--max_operator_event_stream_subscribers), "
+                    "and you have %zu of your %d",
+                    server->subscribers.count, own, MAX_OF_ONE_USER);
         return;
     }
     struct subscriber *subscriber =

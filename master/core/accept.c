@@ -1,5 +1,6 @@
 #include "master/core/accept.h"
 
+#include "master/core/changes.h"
 #include "master/core/claimants.h"
 #include "master/core/demand.h"
 #include "master/core/executors.h"
@@ -74,6 +75,8 @@ static void reject(const struct pool *pool, const TaskInfo *task, TaskState stat
 static void reject_all(const struct pool *pool, struct task_infos tasks, TaskState state,
                        TaskStatusReason reason, const char *message)
 {
+    for (size_t i = 0; i < tasks.count; i++)
+        changes_count_end(pool->request->master, state, true, reason);
     for (size_t i = 0; i < tasks.count; i++)
         reject(pool, tasks.items[i], state, reason, message);
 }

@@ -283,6 +283,8 @@ static void destroy(struct master *master, struct agent *agent)
 
 void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why)
 {
+    if (agent->peer)
+        agent->peer->was_removed = true;
     AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
     log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address,
              agent->tasks.count, why);

@@ -21,6 +21,13 @@ void changes_forget_task(struct master *master, struct task *task)
         master->figures.tasks[task->announced]--;
 }
 
+void changes_count_end(struct master *master, TaskState state, bool has_reason,
+                       TaskStatusReason reason)
+{
+    master->figures.tasks[state]++;
+    master->figures.ends[state][has_reason ? reason + 1 : 0]++;
+}
+
 void changes_note_task(struct master *master, struct task *task, bool is_news)
 {
     const TaskRow *row = &task->row;
@@ -31,11 +38,11 @@ void changes_note_task(struct master *master, struct task *task, bool is_news)
     changes_forget_task(master, task);
     task->is_announced = true;
     task->announced = state;
-    master->figures.tasks[state] += is_news || !task_state_is_terminal(state);
+    master->figures.tasks[state] += !task_state_is_terminal(state);
     if (!is_news)
         return;
     if (task_state_is_terminal(state))
-        master->figures.ends[state][row->has_reason ? row->reason + 1 : 0]++;
+        changes_count_end(master, state, row->has_reason, row->reason);
     if (is_new)
         announce(master, MASTER_EVENT_TYPE_TASK_ADDED, task);
     if (!is_new || state != TASK_STAGING)

@@ -7,6 +7,9 @@
 TaskState task_shown_state(const struct task *task);
 /* Once it is settled. A task that was restored is no news. */
 void changes_note_task(struct master *master, struct task *task, bool is_news);
+/* For one that is rejected too. */
+void changes_count_end(struct master *master, TaskState state, bool has_reason,
+                       TaskStatusReason reason);
 void changes_forget_task(struct master *master, struct task *task);
 void changes_note_agent(struct master *master, struct agent *agent, bool is_present);
 void changes_note_framework(struct master *master, struct framework *framework);

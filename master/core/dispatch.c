@@ -172,6 +172,9 @@ void dispatch(const struct request *request)
     const struct frame_spec *spec = body < COUNT_OF(frames) ? &frames[body] : NULL;
     unsigned standing =
         1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
+    /* What an agent had sent before it heard of its removal is no mistake. */
+    if (request->peer->was_removed && spec && spec->allowed == REGISTERED_AGENTS)
+        return;
     if (!field)
         request_refuse(
             request, REFUSAL_CODE_UNSUPPORTED,

@@ -3,7 +3,7 @@
 #include "common/resources/plain_json.h"
 #include "master/core/peers.h"
 
-enum { MAX_DETAIL_LENGTH = 2000 };
+enum { MAX_DETAIL_LENGTH = 8000 };
 
 struct event {
     EventRow row; /* with strings of its own */
@@ -25,19 +25,24 @@ static void destroy(struct master *master, struct event *event)
     free(event);
 }
 
+static struct list *kind_of(struct master *master, const EventRow *row)
+{
+    return &master->events_by_kind[!row->user ? 0 : row->by_operator ? 1 : 2];
+}
+
 static struct event *add(struct master *master, const EventRow *row)
 {
     struct event *event = NEW(struct event, *row);
     pb_own_strings(&event->row);
     event->row.id = (int64_t)roster_add(&master->events, event);
-    list_append(&master->events_by_kind[row->user != NULL], &event->link);
+    list_append(kind_of(master, row), &event->link);
     return event;
 }
 
 static void record(struct master *master, EventRow *row)
 {
     AUTO_FREE char *detail = text_shorten(row->detail, MAX_DETAIL_LENGTH);
-    struct list *kind = &master->events_by_kind[row->user != NULL];
+    struct list *kind = kind_of(master, row);
     if (!master->config.max_events)
         return;
     row->detail = detail;
@@ -51,10 +56,11 @@ static void record(struct master *master, EventRow *row)
     }
 }
 
-void events_audit(struct master *master, const char *user, const char *action, const char *detail,
-                  bool for_operators)
+void events_audit(struct master *master, const struct identity *caller, const char *action,
+                  const char *detail, bool for_operators)
 {
-    record(master, MSG(EventRow, .action = action, .user = user, .detail = detail,
+    record(master, MSG(EventRow, .action = action, .user = caller->name, .detail = detail,
+                       SET(by_operator, caller->kind == IDENTITY_OPERATOR),
                        SET(for_operators, for_operators)));
 }
 
@@ -82,7 +88,7 @@ void events_audit_request(const struct request *request, bool for_operators)
     AUTO_BUF struct buf detail = { 0 };
     json_write_message(&detail, *(void **)pb_value(&request->frame->base, field, 0),
                        &(struct json_style){ .write_field = write_field });
-    events_audit(request->master, request->peer->identity.name, field->name, detail.data,
+    events_audit(request->master, &request->peer->identity, field->name, detail.data,
                  for_operators);
 }
 

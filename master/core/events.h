@@ -1,11 +1,11 @@
-/* The audit trail, and what has befallen the cluster. Each has its own cap, so that neither can
- * push the other out. */
+/* The audit trail, and what has befallen the cluster. What operators did, what others did and what
+ * happened each have their own cap, so that none can push another out. */
 #pragma once
 
 #include "master/core/state.h"
 
-void events_audit(struct master *master, const char *user, const char *action, const char *detail,
-                  bool for_operators);
+void events_audit(struct master *master, const struct identity *caller, const char *action,
+                  const char *detail, bool for_operators);
 /* The request has been granted. */
 void events_audit_request(const struct request *request, bool for_operators);
 /* `hostname` and `detail` may be NULL. */

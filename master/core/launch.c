@@ -14,12 +14,20 @@ struct launching {
     struct arena arena;
 };
 
+static HealthCheck *without_environment(const HealthCheck *check, struct arena *arena)
+{
+    HealthCheck *copy = pb_clone(check, arena);
+    if (copy && copy->command)
+        copy->command->environment = NULL;
+    return copy;
+}
+
 /* NULL if it has none, or they are so large that the master should not carry them. */
 static TaskExtras *extras_of(const TaskInfo *task, struct arena *arena)
 {
-    TaskExtras *extras =
-        ARENA_MSG(arena, TaskExtras, .labels = task->labels, .discovery = task->discovery,
-                  .container = task->container, .health_check = task->health_check);
+    TaskExtras *extras = ARENA_MSG(arena, TaskExtras, .labels = task->labels,
+                                   .discovery = task->discovery, .container = task->container,
+                                   .health_check = without_environment(task->health_check, arena));
     for (size_t i = 0; i < task->n_limits; i++)
         PB_APPEND(arena, extras, limits,
                   ARENA_MSG(arena, TaskExtrasLimitsEntry, .key = task->limits[i]->key,

@@ -215,9 +215,10 @@ void master_answer(struct master *master, uint64_t peer, const Frame *answer)
     peer_send(master, roster_get(&master->peers, peer), answer);
 }
 
-void master_audit(struct master *master, const char *user, const char *action, const char *detail)
+void master_audit(struct master *master, const struct identity *caller, const char *action,
+                  const char *detail)
 {
-    events_audit(master, user, action, detail, false);
+    events_audit(master, caller, action, detail, false);
 }
 
 void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,

@@ -116,7 +116,8 @@ void master_set_store_trouble(struct master *master, const char *trouble);
 /* Does nothing if that peer has left. */
 void master_answer(struct master *master, uint64_t peer, const Frame *answer);
 /* For an operator's action that does not pass through the core. */
-void master_audit(struct master *master, const char *user, const char *action, const char *detail);
+void master_audit(struct master *master, const struct identity *caller, const char *action,
+                  const char *detail);
 /* About once a second: how late the driver's timer was, and until when its certificate is good. */
 void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
                        struct instant now);

@@ -130,9 +130,11 @@ static void start_drain(const struct request *request, struct machine *machine)
     const Drain *drain = request->frame->drain;
     AUTO_FREE char *reason = text_shorten(drain->reason, MAX_REASON_LENGTH);
     PlanRow plan = plan_of(machine);
+    if (drain->keep_tasks && plan.drained_by)
+        return;
     plan.has_drained_ms = plan.has_drain_keeps_tasks = plan.has_drain_marks_gone = true;
     plan.drained_ms = request->master->timers.wall_ms;
-    plan.drain_keeps_tasks = drain->keep_tasks && (!plan.drained_by || plan.drain_keeps_tasks);
+    plan.drain_keeps_tasks = drain->keep_tasks;
     plan.drain_marks_gone = drain->mark_gone;
     plan.drained_by = request->peer->identity.name;
     plan.drain_reason = reason;

@@ -19,6 +19,7 @@ struct peer {
     void *connection; /* NULL once closed */
     uint64_t serial;
     bool over_http;
+    bool was_removed;            /* its agent was */
     struct agent *agent;         /* once it has registered */
     struct framework *framework; /* once it has subscribed */
     struct list held;            /* frames that wait for a commit */
@@ -513,7 +514,7 @@ struct master {
     struct figures figures;
     struct list changed_frameworks; /* changes.c */
     struct roster events;           /* events.c */
-    struct list events_by_kind[2];
+    struct list events_by_kind[3];
     struct sample *samples; /* status.c */
     uint64_t samples_taken;
 

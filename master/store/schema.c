@@ -36,7 +36,7 @@ static const char *const migrations[] = {
     "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, why TEXT, gone_ms INTEGER, state TEXT);"
     "CREATE TABLE events ("
     "  id INTEGER PRIMARY KEY NOT NULL, time_ms INTEGER, action TEXT, user TEXT, hostname TEXT,"
-    "  detail TEXT, for_operators INTEGER);"
+    "  detail TEXT, for_operators INTEGER, by_operator INTEGER);"
     "CREATE TABLE roles ("
     "  name TEXT PRIMARY KEY NOT NULL, weight REAL, guarantees TEXT, limits TEXT);"
     "CREATE TABLE reservations (agent_id TEXT PRIMARY KEY NOT NULL, hostname TEXT, resources TEXT);"

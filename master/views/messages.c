@@ -4,15 +4,27 @@
 #include "master/core/changes.h"
 #include "master/core/tasks.h"
 
-enum { NANOSECONDS_PER_MS = 1000000 };
+enum { NANOSECONDS_PER_MS = 1000000, MOST_SMALL_ITEMS = 500, BYTES_PER_ITEM = 500 };
 
 const char *const task_group_names[TASK_GROUPS] = { "tasks", "unreachable_tasks",
                                                     "completed_tasks" };
 
-size_t view_size(const struct master *master)
+static size_t weight_of(const void *message)
 {
-    return master->agents.count + master->frameworks.count + master->tasks.count +
-           master->offers.count;
+    return message ? protobuf_c_message_get_packed_size(message) / BYTES_PER_ITEM : 0;
+}
+
+bool view_is_small(const struct master *master)
+{
+    size_t items = master->agents.count + master->frameworks.count + master->tasks.count +
+                   master->offers.count + master->roles.count;
+    if (items > MOST_SMALL_ITEMS)
+        return false;
+    ROSTER_EACH (task, &master->tasks, const struct task)
+        items += weight_of(task->extras);
+    ROSTER_EACH (framework, &master->frameworks, const struct framework)
+        items += weight_of(framework->info);
+    return items <= MOST_SMALL_ITEMS;
 }
 
 double in_seconds(int64_t ms)
@@ -35,7 +47,7 @@ enum task_group task_group_of(const struct task *task)
     return state == TASK_UNREACHABLE ? TASKS_UNREACHABLE : TASKS_LIVE;
 }
 
-static bool is_own(const struct task *task, const struct identity *reader)
+bool task_is_shown_whole(const struct task *task, const struct identity *reader)
 {
     return identity_may_act_for(reader, task->row.owner) ||
            identity_may_act_for(reader, task->row.user);
@@ -93,7 +105,7 @@ TaskStatus *task_latest_status(const struct master *master, const struct task *t
     TaskStatus *status = status_at(master, task, state, entered_state_ms(task, state), arena);
     status->has_reason = task->row.has_reason;
     status->reason = task->row.reason;
-    status->message = is_own(task, reader) ? task->row.message : NULL;
+    status->message = task_is_shown_whole(task, reader) ? task->row.message : NULL;
     return status;
 }
 
@@ -127,7 +139,7 @@ Task *task_message(const struct master *master, const struct task *task,
     if (message->state != TASK_STAGING)
         PB_APPEND(arena, message, statuses, task_latest_status(master, task, reader, arena));
     if (task->extras)
-        add_extras(message, task->extras, is_own(task, reader), arena);
+        add_extras(message, task->extras, task_is_shown_whole(task, reader), arena);
     return message;
 }
 
@@ -135,11 +147,12 @@ ExecutorInfo *executor_message(const struct task *executor, const struct identit
                                struct arena *arena)
 {
     const TaskRow *row = &executor->row;
-    return ARENA_MSG(arena, ExecutorInfo, .name = row->name,
-                     .executor_id = ARENA_MSG(arena, ExecutorID, .value = row->task_id),
-                     .framework_id = ARENA_MSG(arena, FrameworkID, .value = row->framework_id),
-                     .command = ARENA_MSG(arena, CommandInfo,
-                                          .value = is_own(executor, reader) ? row->command : NULL));
+    return ARENA_MSG(
+        arena, ExecutorInfo, .name = row->name,
+        .executor_id = ARENA_MSG(arena, ExecutorID, .value = row->task_id),
+        .framework_id = ARENA_MSG(arena, FrameworkID, .value = row->framework_id),
+        .command = ARENA_MSG(arena, CommandInfo,
+                             .value = task_is_shown_whole(executor, reader) ? row->command : NULL));
 }
 
 struct resource_list task_resource_list(const struct task *task, struct arena *arena)

@@ -16,6 +16,7 @@ enum task_group {
 /* What both generations call the lists of tasks. */
 extern const char *const task_group_names[TASK_GROUPS];
 
+bool task_is_shown_whole(const struct task *task, const struct identity *reader);
 enum task_group task_group_of(const struct task *task);
 
 /* These two leave out the resources, which the older endpoints write from the bag. */

@@ -187,6 +187,12 @@ MasterResponseGetMaster *view_master(const struct master *master, struct arena *
                      SET(start_time, started), SET(elected_time, started));
 }
 
+bool view_event_is_whole(MasterEventType type, const void *subject, const struct identity *reader)
+{
+    bool is_task = type == MASTER_EVENT_TYPE_TASK_ADDED || type == MASTER_EVENT_TYPE_TASK_UPDATED;
+    return !is_task || task_is_shown_whole(subject, reader);
+}
+
 #define BODY(field, type, ...) event->field = ARENA_MSG(arena, MasterEvent##type, __VA_ARGS__)
 
 MasterEvent *view_event(const struct master *master, MasterEventType type, const void *subject,

@@ -25,12 +25,15 @@ static Role *role_message(const struct master *master, const struct role *role, 
     return message;
 }
 
-MasterResponseGetRoles *view_roles(const struct master *master, struct arena *arena)
+void view_get_roles(struct sheet *sheet)
 {
-    MasterResponseGetRoles *roles = ARENA_MSG(arena, MasterResponseGetRoles);
-    ROSTER_EACH (role, &master->roles, const struct role)
-        PB_APPEND(arena, roles, roles, role_message(master, role, arena));
-    return roles;
+    AUTO_ARENA struct arena arena = { 0 };
+    MasterResponseGetRoles *roles = MSG(MasterResponseGetRoles);
+    ROSTER_EACH (role, &sheet->master->roles, const struct role)
+        PB_APPEND(&arena, roles, roles, role_message(sheet->master, role, &arena));
+    struct sheet_part response = sheet_begin(
+        sheet, MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_GET_ROLES), .get_roles = roles));
+    sheet_close(&response);
 }
 
 static void write_amounts(struct buf *out, const char *key, struct resource_list amounts)

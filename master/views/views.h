@@ -5,8 +5,8 @@
 #include "common/wire/metrics.h"
 #include "master/views/sheet.h"
 
-/* Agents, frameworks, tasks and offers: what a view's cost grows with. */
-size_t view_size(const struct master *master);
+/* Whether every view would take no more than a millisecond or two. */
+bool view_is_small(const struct master *master);
 
 /* ---- The older endpoints (old_state.c) */
 
@@ -19,6 +19,7 @@ enum { EVENT_HEARTBEAT_MS = 15000 };
 view_fn view_get_state, view_get_agents, view_get_frameworks, view_get_executors, view_get_tasks,
     view_subscribed;
 /* For what the core announces. */
+bool view_event_is_whole(MasterEventType type, const void *subject, const struct identity *reader);
 MasterEvent *view_event(const struct master *master, MasterEventType type, const void *subject,
                         const struct identity *reader, struct arena *arena);
 /* NULL if it is unknown. */
@@ -28,8 +29,7 @@ MasterResponseGetMaster *view_master(const struct master *master, struct arena *
 
 /* ---- What operators have set (settings.c) */
 
-view_fn view_old_roles;
-MasterResponseGetRoles *view_roles(const struct master *master, struct arena *arena);
+view_fn view_old_roles, view_get_roles;
 MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena);
 QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena);
 bool view_has_quota(const struct master *master, const char *role);

@@ -6,7 +6,7 @@ import pytest
 
 from harness import ME, children_of, wait_for
 from operators import Api, EventStream, decode, master, reserved, seed_tasks
-from web import JSON, PROTOBUF, Scheduler, executor_info, on_socket
+from web import JSON, PROTOBUF, Scheduler, dial, executor_info, on_socket
 from wire import Framework, amounts, make_task, mesos, ports, scalar
 
 BOTH = pytest.mark.parametrize("media", [JSON, PROTOBUF])
@@ -96,6 +96,7 @@ def test_tasks_are_paged(api, busy, query, ids):
     ("PUT", "/weights", b"", 400, "needs JSON"),
     ("PUT", "/weights", [{"role": "a", "weight": 0}], 400, "weight of 'a'"),
     ("DELETE", "/quota/eng", b"", 400, "no quota"),
+    ("POST", "/quota", {"role": "eng"}, 400, "`guarantee`"),
     ("POST", "/machine/down", [], 400, "empty"),
     ("POST", "/machine/down", [{"hostname": "node1"}], 400, "no maintenance window"),
     ("POST", "/api/v1", {}, 400, "`type`"),
@@ -138,6 +139,33 @@ def test_every_read_of_the_operator_api(cluster, api, busy, media):
     assert mesos.Flag(name="hostname", value="localhost") in got["GET_FLAGS"].flags
     assert mesos.Metric(name="master/elected", value=1) in got["GET_METRICS"].metrics
     assert "web" in [role.name for role in got["GET_ROLES"].roles]
+
+
+def test_a_rejected_launch_is_counted(cluster, api):
+    assert Scheduler(cluster).run("true", cpus=1000).state == mesos.TASK_ERROR
+    assert api.get("/metrics/snapshot")["master/task_error/source_master/reason_task_invalid"] == 1
+
+
+def test_large_labels_make_an_answer_large_and_an_environment_is_in_none(cluster, api):
+    framework = Framework(cluster)
+    offer = framework.offer()
+    check = {"type": "COMMAND", "command": {
+        "value": "probe", "environment": {"variables": [{"name": "KEY", "value": "hush"}]}}}
+    framework.launch(offer, *(
+        make_task(offer, f"t{i}", cpus=0.1, health_check=check,
+                  labels={"labels": [{"key": "k", "value": "v" * 60000}]}) for i in range(5)))
+    answer = api.send("GET", "/state")
+    assert answer.headers["Transfer-Encoding"] == "chunked"
+    assert b"probe" in (body := answer.body()) and b"hush" not in body
+
+
+def test_users_cannot_push_operators_out_of_the_audit_trail(bare):
+    bare.start_master(max_events=2)
+    bare.ok("weight", "eng", "2")
+    for _ in range(3):
+        Api(bare, lambda: dial(bare.port)).form("/teardown", frameworkId=Scheduler(bare).id.value)
+    assert [event["action"] for event in bare.list("events", "--audit")] == [
+        "set_roles", "teardown", "teardown"]
 
 
 def test_metrics_count_what_has_happened(api, busy):
@@ -223,6 +251,7 @@ def test_deactivating_keeps_tasks_and_draining_does_not(cluster, api, busy):
     cluster.agents[0].process.send(signal.SIGSTOP)
     assert api.call("DRAIN_AGENT", max_grace_period={"seconds": 3}, mark_gone=True,
                     **agent).status == 200
+    assert api.call("DEACTIVATE_AGENT", **agent).status == 200
     assert api.get("/slaves")["slaves"][0]["drain_info"] == {
         "state": "DRAINING",
         "config": {"max_grace_period": {"nanoseconds": 3 * 10 ** 9}, "mark_gone": True}}
@@ -275,6 +304,11 @@ def test_subscribers_are_limited(bare):
     assert first.next().type == master.Event.HEARTBEAT
 
 
+def test_one_user_cannot_take_every_stream(cluster, api):
+    streams = [api.call("SUBSCRIBE") for _ in range(17)]
+    assert [stream.status for stream in streams] == [200] * 16 + [503]
+
+
 def test_a_large_answer_is_of_one_instant_and_holds_nobody_up(cluster):
     seed_tasks(cluster, 20000)
     api = Api(cluster)
@@ -292,8 +326,8 @@ def test_a_large_answer_is_of_one_instant_and_holds_nobody_up(cluster):
 
 def test_stalled_readers_are_dropped_and_others_wait_their_turn(cluster):
     cluster.master.options["stall_timeout"] = "2s"
-    seed_tasks(cluster, 10000)
-    api = Api(cluster)
+    seed_tasks(cluster, 20000)
+    api = Api(cluster, lambda: dial(cluster.port))
     stalled = [api.send("GET", "/state") for _ in range(9)]
     cluster.master.process.says("too slow in reading", times=9)
     with pytest.raises(ValueError):

@@ -1,6 +1,7 @@
 /* Random runs: some minutes of work under faults, and then as long as it takes to come to rest. */
 #include "tests/sim/faults.h"
 #include "tests/sim/invariants.h"
+#include "tests/sim/planning.h"
 #include "tests/sim/sharing.h"
 #include "tests/sim/suites.h"
 #include "tests/sim/workload.h"
@@ -15,6 +16,7 @@ static struct world *populate(uint64_t seed)
     world->network_delay_ms = WORLD_PICK(world, delays_ms);
     world->disk_delay_ms = 3 * WORLD_PICK(world, delays_ms);
     world->supervisor_delay_ms = WORLD_PICK(world, delays_ms);
+    world->has_executors = world_one_in(world, 2);
     for (int64_t left = world_between(world, 1, MOST_HOSTS); left > 0; left--)
         host_create(world, random_host_resources(world));
     for (int64_t left = world_between(world, 1, MAX_SCHEDULERS); left > 0; left--)
@@ -36,6 +38,7 @@ static uint64_t run_seed(uint64_t seed)
     for (struct error left; check_at_rest(world, &left) < 0; world_run(world, 10 * SECOND_MS)) {
         REQUIRE(world, world_ms(world) < FAULTY_MS + MAX_RECOVERY_MS, "%s", left.text);
         sharing_wind_down(world);
+        planning_wind_down(world);
     }
     uint64_t digest = world->digest;
     world_destroy(world);

@@ -21,9 +21,11 @@ static void start_over(struct dialer *dialer)
     dialer->handlers->on_down(dialer->owner);
 }
 
-static void on_silence(void *world UNUSED, struct timer *timer)
+static void on_silence(void *world, struct timer *timer)
 {
-    start_over(CONTAINER_OF(timer, struct dialer, timer));
+    struct dialer *dialer = CONTAINER_OF(timer, struct dialer, timer);
+    if (!world_postpone(world, timer, dialer->paused_until_ms))
+        start_over(dialer);
 }
 
 static void expect_traffic(struct dialer *dialer)
@@ -54,11 +56,14 @@ static void dial(void *core, struct timer *timer)
     static const struct socket_handlers handlers = { on_frame, on_end };
     struct world *world = core;
     struct dialer *dialer = CONTAINER_OF(timer, struct dialer, timer);
+    if (world_postpone(world, timer, dialer->paused_until_ms))
+        return;
     if (world_ms(world) < dialer->cut_off_until_ms || !leader_is_awake(&world->leader)) {
         back_off(dialer);
         return;
     }
     dialer->socket = socket_create(world, dialer->identity.name, &handlers, dialer);
+    dialer->socket->asleep_until_ms = &dialer->paused_until_ms;
     leader_accept(&world->leader, dialer->socket, &dialer->identity);
     expect_traffic(dialer);
     dialer->handlers->on_up(dialer->owner);
@@ -90,4 +95,14 @@ void dialer_cut_off(struct dialer *dialer, int64_t outage_ms, int64_t notice_ms,
     dialer->cut_off_until_ms = world_ms(dialer->world) + outage_ms;
     if (dialer->socket)
         socket_break(dialer->socket, notice_ms, master_notice_ms);
+}
+
+void dialer_block(struct dialer *dialer, bool to_master, int64_t outage_ms)
+{
+    trace(dialer->world, "FAULT nothing gets through %s %s for %d ms", to_master ? "from" : "to",
+          dialer->identity.name, (int)outage_ms);
+    dialer->cut_off_until_ms = world_ms(dialer->world) + outage_ms;
+    if (dialer->socket)
+        (to_master ? dialer->socket->other : dialer->socket)->deaf_until_ms =
+            dialer->cut_off_until_ms;
 }

@@ -24,9 +24,11 @@ static void write_record(void *context, const void *message)
     while (!pb_count(record, table))
         table++;
     const ProtobufCMessage *columns = value_of(record, table);
-    const char *key = value_of(columns, &columns->descriptor->fields[0]);
-    struct row *row =
-        NEW(struct row, record, table->name, xasprintf("%s/%s", table->name, key), disk->ended + 1);
+    const ProtobufCFieldDescriptor *first = &columns->descriptor->fields[0];
+    char *key = first->type == PROTOBUF_C_TYPE_STRING
+                    ? xasprintf("%s/%s", table->name, (const char *)value_of(columns, first))
+                    : xasprintf("%s/%d", table->name, (int)*(int64_t *)pb_value(columns, first, 0));
+    struct row *row = NEW(struct row, record, table->name, key, disk->ended + 1);
     list_append(&disk->writes, &row->link);
 }
 
@@ -83,10 +85,14 @@ static void finish_commit(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct disk *disk = CONTAINER_OF(timer, struct disk, commit);
-    if (disk->stalled_until_ms > world_ms(world)) {
-        timer_start(&world->clock, timer, disk->stalled_until_ms - world_ms(world), finish_commit);
+    if (world_postpone(world, timer, disk->stalled_until_ms))
         return;
-    }
+    bool is_full = world_postpone(world, timer, disk->full_until_ms);
+    if (is_full != disk->in_trouble)
+        disk->on_trouble(disk->owner, is_full ? "cannot write: the disk is full" : NULL);
+    disk->in_trouble = is_full;
+    if (is_full)
+        return;
     commit_up_to(disk, disk->committing);
     begin_commit(disk);
     disk->on_committed(disk->owner, disk->committed);
@@ -126,16 +132,17 @@ static void stop(struct disk *disk, uint64_t last_durable)
     timer_stop(&disk->world->clock, &disk->commit);
     disk->ended = disk->committed = 0;
     disk->stalled_until_ms = 0;
+    disk->in_trouble = false;
 }
 
 void disk_close(struct disk *disk)
 {
-    stop(disk, disk->ended);
+    stop(disk, disk->full_until_ms > world_ms(disk->world) ? disk->committed : disk->ended);
 }
 
 void disk_crash(struct disk *disk)
 {
-    bool may_survive = disk->stalled_until_ms <= world_ms(disk->world);
+    bool may_survive = MAX(disk->stalled_until_ms, disk->full_until_ms) <= world_ms(disk->world);
     uint64_t last = may_survive && world_one_in(disk->world, 3) ? disk->ended : disk->committed;
     stop(disk, (uint64_t)world_between(disk->world, (int64_t)disk->committed, (int64_t)last));
 }

@@ -12,8 +12,11 @@ struct world;
 struct disk {
     struct world *world;
     void (*on_committed)(void *owner, uint64_t batch);
+    void (*on_trouble)(void *owner, const char *trouble);
     void *owner;
     int64_t stalled_until_ms;
+    int64_t full_until_ms; /* commits fail, which its daemon is told; a restart does not help */
+    bool in_trouble;
 
     struct list rows; /* in the order of their first insertion */
     struct map rows_by_key;

@@ -1,14 +1,15 @@
 #include "tests/sim/faults.h"
 
+#include "tests/sim/planning.h"
 #include "tests/sim/sharing.h"
 #include "tests/sim/supervisor.h"
 
 const char *random_host_resources(struct world *world)
 {
     static const char *const sizes[] = {
-        "cpus:2;mem:1024;ports:[31000-31003]",
-        "cpus:3;cpus(tin):1;mem:2048;ports:[31002-31009]",
-        "cpus:6.5;mem:1500;gpus:2;ports:[31000-31001,31005-31007]",
+        "cpus:2;mem:1024;disk:100;ports:[31000-31003]",
+        "cpus:3;cpus(tin):1;mem:2048;disk:100;ports:[31002-31009]",
+        "cpus:6.5;mem:1500;gpus:2;disk:100;ports:[31000-31001,31005-31007]",
     };
     return WORLD_PICK(world, sizes);
 }
@@ -21,11 +22,6 @@ static int64_t some_time(struct world *world)
     };
     int64_t limit_ms = WORLD_PICK(world, limits);
     return world_between(world, 0, world_one_in(world, 40) ? 10 * MINUTE_MS : limit_ms);
-}
-
-static struct host *some_host(struct world *world)
-{
-    return &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
 }
 
 static struct scheduler *some_scheduler(struct world *world)
@@ -41,12 +37,12 @@ static void cut_off(struct world *world, struct dialer *dialer, int64_t outage_m
 
 static void drop_agent(struct world *world)
 {
-    cut_off(world, &some_host(world)->dialer, 0);
+    cut_off(world, &world_some_host(world)->dialer, 0);
 }
 
 static void isolate_agent(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     cut_off(world, &host->dialer, world_between(world, MINUTE_MS, 3 * MINUTE_MS));
 }
 
@@ -68,7 +64,7 @@ static void pause_master(struct world *world)
 
 static void crash_agent(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     host_crash(host, some_time(world));
 }
 
@@ -78,9 +74,55 @@ static void crash_both(struct world *world)
     crash_agent(world);
 }
 
+static void block_one_way(struct world *world)
+{
+    struct dialer *dialer =
+        world_one_in(world, 3) ? &some_scheduler(world)->dialer : &world_some_host(world)->dialer;
+    bool to_master = world_one_in(world, 2);
+    dialer_block(dialer, to_master, some_time(world));
+}
+
+static void pause_agent(struct world *world)
+{
+    struct host *host = world_some_host(world);
+    host_pause(host, some_time(world));
+}
+
+static void jump_clock(struct world *world)
+{
+    static const int64_t jumps_ms[] = { -30LL * DAY_MS, -HOUR_MS, -SECOND_MS, MINUTE_MS,
+                                        30LL * DAY_MS };
+    int64_t *skew_ms =
+        world_one_in(world, 3) ? &world_some_host(world)->skew_ms : &world->leader.skew_ms;
+    *skew_ms += WORLD_PICK(world, jumps_ms);
+    trace(world, "FAULT %s clock is now %d s ahead",
+          skew_ms == &world->leader.skew_ms ? "the master's" : "an agent's",
+          (int)(*skew_ms / SECOND_MS));
+}
+
+static struct disk *some_disk(struct world *world)
+{
+    return world_one_in(world, 2) ? &world->leader.disk : &world_some_host(world)->disk;
+}
+
+static void fill_disk(struct world *world)
+{
+    struct disk *disk = some_disk(world);
+    disk->full_until_ms = world_ms(world) + some_time(world);
+    trace(world, "FAULT the disk of %s is full until %d ms",
+          disk == &world->leader.disk ? "the master" : ((struct host *)disk->owner)->name,
+          (int)disk->full_until_ms);
+}
+
+static void fail_disk(struct world *world)
+{
+    struct host *host = world_some_host(world);
+    host_fail_checks(host, some_time(world));
+}
+
 static void stall_disk(struct world *world)
 {
-    struct disk *disk = world_one_in(world, 2) ? &world->leader.disk : &some_host(world)->disk;
+    struct disk *disk = some_disk(world);
     int64_t until_ms = world_ms(world) + world_between(world, 0, 30 * SECOND_MS);
     trace(world, "FAULT a disk stalls until %d ms", (int)until_ms);
     disk->stalled_until_ms = MAX(disk->stalled_until_ms, until_ms);
@@ -88,38 +130,38 @@ static void stall_disk(struct world *world)
 
 static void resize_agent(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     const char *resources = random_host_resources(world);
     host_resize(host, resources, some_time(world));
 }
 
 static void wipe_agent(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     bool run_files_too = world_one_in(world, 2);
     host_wipe(host, run_files_too, some_time(world));
 }
 
 static void reboot_host(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     host_reboot(host, some_time(world));
 }
 
 static void shut_down_agent(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     trace(world, "FAULT %s is told to shut down", host->name);
-    if (host->core)
-        node_shut_down(host_feed(host), world_now(world));
+    if (host_is_awake(host))
+        node_shut_down(host_feed(host), host_now(host));
 }
 
 static void restart_supervisor(struct world *world)
 {
-    struct host *host = some_host(world);
+    struct host *host = world_some_host(world);
     trace(world, "FAULT the supervisor on %s restarts", host->name);
     supervisor_report_all(host);
-    if (host->core)
+    if (host_is_awake(host))
         node_supervisor_restarted(host_feed(host));
 }
 
@@ -142,7 +184,11 @@ static const struct fault {
     { 3, crash_both },         { 3, stall_disk },          { 2, resize_agent },
     { 1, wipe_agent },         { 2, reboot_host },         { 1, shut_down_agent },
     { 1, restart_supervisor }, { 1, tear_down_framework }, { 8, sharing_set_quota },
-    { 8, sharing_reserve },    { 2, sharing_unreserve },
+    { 8, sharing_reserve },    { 2, sharing_unreserve },   { 4, sharing_make_volume },
+    { 2, sharing_set_weight }, { 5, block_one_way },       { 3, pause_agent },
+    { 3, jump_clock },         { 3, fill_disk },           { 1, fail_disk },
+    { 2, planning_blacklist }, { 2, planning_drain },      { 1, planning_maintain },
+    { 1, planning_mark_gone }, { 8, planning_wind_down },
 };
 
 static const struct fault *choose(struct world *world)

@@ -10,8 +10,26 @@ enum { SILENCE_MS = 75 * SECOND_MS, RETURN_AFTER_SHUTDOWN_MS = 5 * SECOND_MS };
 
 static void start(void *core, struct timer *timer);
 
+struct instant host_now(const struct host *host)
+{
+    return world_now(host->world, host->skew_ms);
+}
+
+bool host_is_awake(const struct host *host)
+{
+    return host->core && host->dialer.paused_until_ms <= world_ms(host->world);
+}
+
+bool host_is_paused(const struct host *host, struct timer *timer)
+{
+    return world_postpone(host->world, timer, host->dialer.paused_until_ms);
+}
+
 static void stop(struct host *host, int64_t down_ms)
 {
+    host->lives++;
+    host->dialer.paused_until_ms = 0;
+    workers_lose_agent(host);
     node_destroy(host->core);
     host->core = NULL;
     dialer_stop(&host->dialer);
@@ -22,7 +40,9 @@ static void settle(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct host *host = CONTAINER_OF(timer, struct host, timer);
-    int64_t deadline_ms = node_settle(host->core, world_now(world));
+    if (host_is_paused(host, timer))
+        return;
+    int64_t deadline_ms = node_settle(host->core, host_now(host));
     if (node_has_shut_down(host->core)) {
         trace(world, "%s has shut down", host->name);
         stop(host, RETURN_AFTER_SHUTDOWN_MS);
@@ -54,7 +74,11 @@ static void on_frame(void *owner, const Frame *frame)
 {
     struct host *host = owner;
     host->acks_received += frame->body_case == FRAME_BODY_ACK;
-    node_receive(host_feed(host), frame, world_now(host->world));
+    if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
+        send_frame(host,
+                   FRAME(VOLUME_WIPED,
+                         .volume_wiped = MSG(VolumeWiped, .attempt = frame->wipe_volume->attempt)));
+    node_receive(host_feed(host), frame, host_now(host));
 }
 
 static void on_down(void *host)
@@ -65,7 +89,12 @@ static void on_down(void *host)
 static void on_committed(void *owner, uint64_t batch)
 {
     struct host *host = owner;
-    node_committed(host_feed(host), batch, world_now(host->world));
+    node_committed(host_feed(host), batch, host_now(host));
+}
+
+static void on_trouble(void *host, const char *trouble)
+{
+    node_set_store_trouble(host_feed(host), trouble);
 }
 
 static int restore(void *node, const void *record, struct error *err)
@@ -90,12 +119,13 @@ static void start(void *core, struct timer *timer)
                           supervisor_release,
                           disk_sink(&host->disk),
                           worker_send_event,
-                          worker_end_stream };
+                          worker_end_stream,
+                          .probe = supervisor_probe };
     host->core = node_create(
         MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
         arena_printf(&arena, "boot-%u", host->boots),
         (struct executor_timeouts){ MINUTE_MS, 30 * SECOND_MS, 5 * SECOND_MS }, &io,
-        world_now(world));
+        host_now(host));
     static const char *const gpus[] = { "0", "1" };
     node_set_gpus(host->core, gpus, COUNT_OF(gpus));
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
@@ -115,7 +145,7 @@ struct host *host_create(struct world *world, const char *resources)
         name,
         resources,
         .resized_ms = -1,
-        .disk = { world, on_committed, host },
+        .disk = { world, on_committed, on_trouble, host },
         .dialer = { world, identity_of(IDENTITY_AGENT, name), &handlers, host, SILENCE_MS },
     };
     snprintf(host->dialer.identity.key_digest, DIGEST_TEXT_SIZE, "key of %s", name);
@@ -128,7 +158,34 @@ void host_destroy(struct host *host)
     stop(host, 0);
     disk_wipe(&host->disk);
     supervisor_destroy(host);
-    workers_destroy(host);
+    timer_stop(&host->world->clock, &host->fault_ends);
+}
+
+void host_pause(struct host *host, int64_t pause_ms)
+{
+    if (!host->core)
+        return;
+    trace(host->world, "FAULT the agent on %s is paused for %d ms", host->name, (int)pause_ms);
+    int64_t until_ms = MAX(host->dialer.paused_until_ms, world_ms(host->world) + pause_ms);
+    host->dialer.paused_until_ms = until_ms;
+    host->disk.stalled_until_ms = MAX(host->disk.stalled_until_ms, until_ms);
+}
+
+static void pass_checks(void *world UNUSED, struct timer *timer)
+{
+    struct host *host = CONTAINER_OF(timer, struct host, fault_ends);
+    if (host->core && !host_is_paused(host, timer))
+        node_set_host_health(host_feed(host), NULL, NULL);
+}
+
+void host_fail_checks(struct host *host, int64_t duration_ms)
+{
+    if (!host_is_awake(host))
+        return;
+    trace(host->world, "FAULT the disk of %s fails for %d ms", host->name, (int)duration_ms);
+    node_set_host_health(host_feed(host), NULL, "has a disk that is read-only");
+    host->disk.full_until_ms = world_ms(host->world) + duration_ms;
+    timer_start(&host->world->clock, &host->fault_ends, duration_ms, pass_checks);
 }
 
 void host_crash(struct host *host, int64_t down_ms)

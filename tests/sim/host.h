@@ -18,7 +18,9 @@ struct host {
     unsigned boots;
     enum flaw flaw;
     struct list processes; /* supervisor.c */
-    struct list workers;   /* worker.c */
+    int64_t skew_ms;       /* of its wall clock */
+    unsigned lives;        /* of the agent */
+    struct timer fault_ends;
     unsigned started_tasks;
     int64_t busy_ms; /* over all tasks that have started, to their planned ends */
 
@@ -35,6 +37,14 @@ void host_destroy(struct host *host);
 
 /* The core, for an input: it is settled soon after. */
 struct node *host_feed(struct host *host);
+
+struct instant host_now(const struct host *host);
+bool host_is_awake(const struct host *host);
+/* From a timer that has news for the agent: it fires again when the agent is no longer paused. */
+bool host_is_paused(const struct host *host, struct timer *timer);
+
+void host_pause(struct host *host, int64_t pause_ms);          /* the agent, as SIGSTOP does */
+void host_fail_checks(struct host *host, int64_t duration_ms); /* as for a failing disk */
 
 /* Of the agent alone. Each of the next three includes it. */
 void host_crash(struct host *host, int64_t down_ms);

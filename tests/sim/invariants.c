@@ -63,6 +63,16 @@ void check_process_start(const struct process *process)
     const struct host *host = process->host;
     REQUIRE(host->world, !process->job->started, "%s runs twice", process->job->id);
     REQUIRE(host->world, !process->job->invalid, "%s runs though it is invalid", process->job->id);
+    LIST_EACH (other, &host->processes, struct process, link) {
+        for (size_t i = 0; other->state == PROCESS_RUNNING && !other->orphan && !process->orphan &&
+                           i < other->resources.count;
+             i++)
+            REQUIRE(host->world,
+                    !kind_volume(other->resources.items[i].kind) ||
+                        !resources_contain(&process->resources,
+                                           &(struct resources){ &other->resources.items[i], 1 }),
+                    "%s and %s use one volume", process->job->id, other->job->id);
+    }
     AUTO_RESOURCES struct resources total = bag_from_text(host->resources);
     /* What was launched before the host shrank is kept, whether or not it still fits. */
     if (!process->orphan && process->job->launched_ms > host->resized_ms)
@@ -90,10 +100,13 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
         return;
     TaskState state = status->state;
     bool has_status = outcome->has_exit_code || outcome->has_signal;
-    if (has_status)
+    if (has_status && !job->in_executor)
         check_outcome(world, job, state, outcome);
+    REQUIRE(world, state != TASK_FINISHED || (job->started && !job->running),
+            "%s is said to have finished, but has not", job->id);
     REQUIRE(world,
-            has_status || (state != TASK_FINISHED && (state != TASK_FAILED || job->cannot_start)),
+            has_status || job->in_executor ||
+                (state != TASK_FINISHED && (state != TASK_FAILED || job->cannot_start)),
             "%s is said to be %s, without an exit status", job->id, task_state_name(state));
     REQUIRE(world, state != TASK_RUNNING || job->started, "%s is said to run, but never has",
             job->id);
@@ -160,7 +173,7 @@ static void check_used(const struct world *world, const AgentView *agent,
     bool some_given_up = agent->tasks > count;
     REQUIRE(world,
             agent->tasks >= count && resources_contain(used, &sum) &&
-                resources_equal(used, &sum) != some_given_up,
+                (world->has_executors || resources_equal(used, &sum) != some_given_up),
             "%zu unfinished tasks on %s hold %s, but %u tasks are charged %s", count,
             agent->hostname, resources_format(&sum), agent->tasks, resources_format(used));
 }
@@ -168,9 +181,11 @@ static void check_used(const struct world *world, const AgentView *agent,
 void check_after_step(struct world *world)
 {
     struct leader *leader = &world->leader;
-    if (world->skips_invariants || !leader->unchecked || !leader_is_awake(leader))
+    if (world->skips_invariants || !leader_is_awake(leader) ||
+        (!leader->unchecked && leader->checked_batch == leader->disk.ended))
         return;
     leader->unchecked = false;
+    leader->checked_batch = leader->disk.ended;
     AUTO_ARENA struct arena arena = { 0 };
     const Listing *agents = leader_list(leader, LIST_REQUEST_KIND_AGENTS, true, &arena);
     const Listing *offers = leader_list(leader, LIST_REQUEST_KIND_OFFERS, true, &arena);
@@ -231,6 +246,9 @@ static int check_master_at_rest(struct world *world, struct error *err)
     listing = leader_list(&world->leader, LIST_REQUEST_KIND_TASKS, true, &arena);
     if (listing->n_tasks)
         return error_set(err, "the master still lists %s", listing->tasks[0]->id);
+    if (leader_list(&world->leader, LIST_REQUEST_KIND_EXECUTORS, true, &arena)->n_executors ||
+        leader_list(&world->leader, LIST_REQUEST_KIND_VOLUMES, true, &arena)->n_volumes)
+        return error_set(err, "the master still lists an executor or a volume");
     listing = leader_list(&world->leader, LIST_REQUEST_KIND_FRAMEWORKS, false, &arena);
     for (size_t i = 0; i < listing->n_frameworks; i++) {
         if (listing->frameworks[i]->n_used)

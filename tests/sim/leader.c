@@ -3,14 +3,18 @@
 #include "master/blacklist_flags.h"
 #include "tests/sim/world.h"
 
+static struct instant leader_now(const struct world *world)
+{
+    return world_now(world, world->leader.skew_ms);
+}
+
 static void settle(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct leader *leader = &world->leader;
     int64_t deadline_ms = leader->paused_until_ms;
     if (leader_is_awake(leader))
-        deadline_ms = master_settle(leader->core, world_now(world));
-    leader->unchecked = true;
+        deadline_ms = master_settle(leader->core, leader_now(world));
     if (deadline_ms != NEVER)
         timer_start(&world->clock, timer, deadline_ms - world_ms(world), settle);
 }
@@ -18,7 +22,6 @@ static void settle(void *core, struct timer *timer)
 /* For an input. Others of the same instant may come before the core is settled. */
 static struct master *feed(struct leader *leader)
 {
-    leader->unchecked = true;
     timer_start(&leader->world->clock, &leader->timer, 0, settle);
     return leader->core;
 }
@@ -27,9 +30,12 @@ static void send_frame(void *connection, const Frame *frame)
 {
     struct socket *socket = connection;
     struct leader *leader = &socket->world->leader;
+    const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
+    leader->unchecked |= socket->other && frame->body_case != FRAME_BODY_PING &&
+                         !(event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
     if (socket->other)
         socket_send(socket, frame);
-    else if (frame->body_case == FRAME_BODY_LISTING)
+    else if (frame->body_case == FRAME_BODY_LISTING && leader->answer_arena)
         leader->answer = pb_clone(frame->listing, leader->answer_arena);
 }
 
@@ -47,18 +53,24 @@ static size_t backlog(void *connection UNUSED)
 
 static void on_frame(struct socket *socket, const Frame *frame)
 {
-    master_receive(feed(&socket->world->leader), socket->owner, frame, world_now(socket->world));
+    master_receive(feed(&socket->world->leader), socket->owner, frame, leader_now(socket->world));
 }
 
 static void on_end(struct socket *socket)
 {
-    master_disconnect(feed(&socket->world->leader), socket->owner, false, world_now(socket->world));
+    master_disconnect(feed(&socket->world->leader), socket->owner, false,
+                      leader_now(socket->world));
 }
 
 static void on_committed(void *owner, uint64_t batch)
 {
     struct leader *leader = owner;
-    master_committed(feed(leader), batch, world_now(leader->world));
+    master_committed(feed(leader), batch, leader_now(leader->world));
+}
+
+static void on_trouble(void *leader, const char *trouble)
+{
+    master_set_store_trouble(feed(leader), trouble);
 }
 
 static struct socket *admit(struct leader *leader, const struct identity *identity)
@@ -67,7 +79,7 @@ static struct socket *admit(struct leader *leader, const struct identity *identi
     struct socket *socket = socket_create(leader->world, "master", &handlers, NULL);
     struct error err;
     socket->asleep_until_ms = &leader->paused_until_ms;
-    socket->owner = master_connect(feed(leader), identity, socket, world_now(leader->world), &err);
+    socket->owner = master_connect(feed(leader), identity, socket, leader_now(leader->world), &err);
     REQUIRE(leader->world, socket->owner, "%s cannot connect: %s", identity->name, err.text);
     return socket;
 }
@@ -101,25 +113,28 @@ static void start(void *core, struct timer *timer UNUSED)
         .registry_max_agent_age_ms = 5 * MINUTE_MS,
         .max_completed_frameworks = 50,
         .max_completed_tasks = leader->history_size,
+        .max_events = 5,
         .blacklist = leader->policy,
     };
     struct master_io io = { send_frame, close_connection, backlog, disk_sink(&leader->disk) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
     struct error err;
     trace(world, "master starts");
-    leader->core = master_create(&config, &io, world_now(world), &err);
+    leader->core = master_create(&config, &io, leader_now(world), &err);
     REQUIRE(world, leader->core, "the master cannot start: %s", err.text);
     disk_load(&leader->disk, MasterRecord_DESCRIPTOR, restore, leader->core);
     REQUIRE(world, master_finish_restore(leader->core, &err) == 0, "%s", err.text);
+    leader->inspector_peer = admit(leader, &inspector)->owner;
     leader->operator_peer = admit(leader, &inspector)->owner;
 }
 
 void leader_create(struct world *world)
 {
     static const int64_t history_sizes[] = { 1, 5, 400 };
-    world->leader = (struct leader){ world, .disk = { world, on_committed, &world->leader },
-                                     .ping_ms = 15 * SECOND_MS,
-                                     .history_size = WORLD_PICK(world, history_sizes) };
+    world->leader =
+        (struct leader){ world, .disk = { world, on_committed, on_trouble, &world->leader },
+                         .ping_ms = 15 * SECOND_MS,
+                         .history_size = WORLD_PICK(world, history_sizes) };
     flags_set_defaults(blacklist_flags, &world->leader.policy, &world->arena);
     start(world, NULL);
 }
@@ -150,9 +165,10 @@ const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool cur
     leader->answer = NULL;
     leader->answer_arena = arena;
     master_receive(
-        leader->core, leader->operator_peer,
+        leader->core, leader->inspector_peer,
         FRAME(LIST, .list = MSG(ListRequest, .kind = kind, SET(current_only, current_only))),
-        world_now(leader->world));
+        leader_now(leader->world));
+    leader->answer_arena = NULL;
     REQUIRE(leader->world, leader->answer && !leader->answer->has_next,
             "a list was refused, or is longer than a page");
     return leader->answer;
@@ -160,8 +176,9 @@ const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool cur
 
 void leader_order(struct leader *leader, const Frame *frame)
 {
+    leader->unchecked = true;
     if (leader_is_awake(leader))
-        master_receive(feed(leader), leader->operator_peer, frame, world_now(leader->world));
+        master_receive(feed(leader), leader->operator_peer, frame, leader_now(leader->world));
 }
 
 void leader_crash(struct leader *leader, int64_t down_ms)

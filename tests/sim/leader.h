@@ -15,9 +15,13 @@ struct leader {
     int64_t ping_ms;                /* likewise */
     int64_t history_size;
     int64_t paused_until_ms;
-    bool unchecked; /* it has had an input since the invariants were checked */
+    int64_t skew_ms; /* of its wall clock */
+    /* Since the invariants were checked: it has sent more than signs of life; the last batch. */
+    bool unchecked;
+    uint64_t checked_batch;
 
-    /* An operator whom no network stands between. */
+    /* Operators whom no network stands between. Lists would wait behind an order's answer. */
+    struct peer *inspector_peer;
     struct peer *operator_peer;
     struct arena *answer_arena;
     const Listing *answer;

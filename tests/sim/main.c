@@ -1,6 +1,7 @@
 /* The simulator.
  *
- *   MEZZO_SIM_SEEDS=COUNT  run the seeds from 1 to COUNT
+ *   MEZZO_SIM_SEEDS=COUNT  run so many seeds
+ *   MEZZO_SIM_FROM=N       begin at that seed, and leave out the scenarios
  *   MEZZO_SIM_SEED=N       run only that seed, with a trace and the cores' log on stderr
  */
 #include <limits.h>
@@ -28,17 +29,20 @@ static int number_from(const char *variable, int fallback)
 int main(void)
 {
     int only_seed = number_from("MEZZO_SIM_SEED", 0);
+    int seeds = number_from("MEZZO_SIM_SEEDS", DEFAULT_SEEDS);
     Suite *suite = suite_create("sim");
     log_set_level(LOG_LEVEL_NONE);
     if (only_seed) {
         world_enable_tracing();
         suite_add_tcase(suite, chaos_tests(only_seed, 1));
+    } else if (getenv("MEZZO_SIM_FROM")) {
+        suite_add_tcase(suite, chaos_tests(number_from("MEZZO_SIM_FROM", 1), seeds));
     } else {
         suite_add_tcase(suite, offer_scenarios());
         suite_add_tcase(suite, outage_scenarios());
         suite_add_tcase(suite, blacklist_scenarios());
         suite_add_tcase(suite, replay_tests());
-        suite_add_tcase(suite, chaos_tests(1, number_from("MEZZO_SIM_SEEDS", DEFAULT_SEEDS)));
+        suite_add_tcase(suite, chaos_tests(1, seeds));
     }
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);

@@ -75,10 +75,9 @@ static void deliver(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct socket *socket = CONTAINER_OF(timer, struct socket, delivery);
-    if (socket->asleep_until_ms && *socket->asleep_until_ms > world_ms(world)) {
-        timer_start(&world->clock, timer, *socket->asleep_until_ms - world_ms(world), deliver);
+    if (world_postpone(world, timer, socket->deaf_until_ms) ||
+        (socket->asleep_until_ms && world_postpone(world, timer, *socket->asleep_until_ms)))
         return;
-    }
     struct parcel *parcel = LIST_HEAD_OF(&socket->inbox, struct parcel, link);
     if (parcel->is_end) {
         trace(world, "%s sees its connection to %s end", socket->name, socket->other->name);

@@ -26,6 +26,7 @@ struct socket {
     struct list inbox;
     struct timer delivery;
     const int64_t *asleep_until_ms; /* its process reads nothing before then; may be NULL */
+    int64_t deaf_until_ms;          /* nothing gets through to this end before then */
     struct link link;
 };
 

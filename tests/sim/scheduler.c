@@ -207,26 +207,87 @@ void scheduler_kill(struct scheduler *scheduler, const struct job *job)
 
 #define FILTERS(refuse_s) ((refuse_s) < 0 ? NULL : MSG(Filters, SET(refuse_seconds, refuse_s)))
 
+/* Returns false if they do not fit into `offered`. */
+static bool take(struct resources *offered, const char *amounts, struct resources *taken)
+{
+    AUTO_RESOURCES struct resources wanted = bag_from_text(amounts);
+    return resources_take(offered, &wanted, 1, taken);
+}
+
+static void take_volume(struct resources *offered, struct resources *taken)
+{
+    for (size_t i = 0; i < offered->count; i++) {
+        if (!kind_volume(offered->items[i].kind))
+            continue;
+        resources_add_one(taken, &offered->items[i]);
+        resources_subtract(offered, &(struct resources){ &offered->items[i], 1 });
+        return;
+    }
+}
+
+/* Room is left for it even if it runs already, since it may just have ended. Its resources must be
+ * the same each time, so they are unreserved. */
+static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const struct job *job,
+                                       struct resources *offered, struct arena *arena)
+{
+    AUTO_RESOURCES struct resources size = bag_from_text(scheduler->array ? "" : EXECUTOR_SIZE);
+    if (!resources_contain(offered, &size))
+        return NULL;
+    resources_subtract(offered, &size);
+    struct resource_list list = resources_to_list(&size, (struct resource_format){ 0 }, arena);
+    return ARENA_MSG(
+        arena, ExecutorInfo, LIST(resources, list),
+        .framework_id = BORROW(driver_framework_id(scheduler->driver)),
+        SET(type, job->in_group ? EXECUTOR_INFO_TYPE_DEFAULT : EXECUTOR_INFO_TYPE_CUSTOM),
+        .command = job->in_group ? NULL : ARENA_MSG(arena, CommandInfo, .value = "work"),
+        .executor_id = ARENA_MSG(arena, ExecutorID, .value = job->in_group ? "pod" : "worker"));
+}
+
 /* NULL if it does not fit into `offered`. */
 static TaskInfo *describe_task(const struct job *job, const Offer *offer, struct resources *offered,
                                struct arena *arena)
 {
-    AUTO_RESOURCES struct resources wanted = bag_from_text(job->resources);
     AUTO_RESOURCES struct resources taken = { 0 };
-    if (!resources_take(offered, &wanted, 1, &taken))
+    if (!take(offered, job->resources, &taken))
         return NULL;
+    if (job->takes_volume)
+        take_volume(offered, &taken);
     if (job->invalid)
-        resources_put_scalar(&taken, "cpus", resources_amount(offered, "cpus") + 1);
+        resources_put_scalar(&taken, "cpus", resources_amount(offered, "cpus") + 1000);
     struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, arena);
     CommandInfo *command = ARENA_MSG(arena, CommandInfo, .value = "work");
-    ExecutorInfo *executor =
-        ARENA_MSG(arena, ExecutorInfo, .command = command,
-                  .executor_id = ARENA_MSG(arena, ExecutorID, .value = "worker"));
+    HealthCheck *check = ARENA_MSG(arena, HealthCheck, .command = command, SET(delay_seconds, 1),
+                                   SET(grace_period_seconds, 0), SET(consecutive_failures, 2));
     return ARENA_MSG(arena, TaskInfo, .name = job->id,
                      .task_id = ARENA_MSG(arena, TaskID, .value = job->id),
                      .agent_id = offer->agent_id, LIST(resources, list),
                      .command = job->in_executor ? NULL : command,
-                     .executor = job->in_executor ? executor : NULL);
+                     .health_check = job->is_checked ? check : NULL);
+}
+
+/* The first job decides the form. */
+static OfferOperation *describe_launch(const struct scheduler *scheduler, const Offer *offer,
+                                       struct job **jobs, size_t count, struct arena *arena)
+{
+    AUTO_RESOURCES struct resources offered = bag_of(RESOURCES_OF(offer, resources));
+    bool has_executor = jobs[0]->in_executor || jobs[0]->in_group;
+    ExecutorInfo *executor =
+        has_executor ? describe_executor(scheduler, jobs[0], &offered, arena) : NULL;
+    TaskGroupInfo *group = ARENA_MSG(arena, TaskGroupInfo);
+    for (size_t i = 0; i < count; i++) {
+        TaskInfo *task = describe_task(jobs[i], offer, &offered, arena);
+        if (!task || (has_executor && !executor))
+            return NULL;
+        task->executor = jobs[0]->in_executor ? executor : NULL;
+        PB_APPEND(arena, group, tasks, task);
+    }
+    if (jobs[0]->in_group)
+        return ARENA_MSG(arena, OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH_GROUP),
+                         .launch_group = ARENA_MSG(arena, OfferOperationLaunchGroup,
+                                                   .executor = executor, .task_group = group));
+    return ARENA_MSG(arena, OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
+                     .launch = ARENA_MSG(arena, OfferOperationLaunch, .task_infos = group->tasks,
+                                         .n_task_infos = group->n_tasks));
 }
 
 bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s)
@@ -239,16 +300,10 @@ bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t
 {
     struct held_offer *held = LIST_HEAD_OF(&scheduler->offers, struct held_offer, link);
     REQUIRE(scheduler->world, held, "%s has no offer to launch on", scheduler->name);
-    AUTO_RESOURCES struct resources offered = bag_of(RESOURCES_OF(held->offer, resources));
     AUTO_ARENA struct arena arena = { 0 };
-    OfferOperation *launch = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
-                                 .launch = MSG(OfferOperationLaunch));
-    for (size_t i = 0; i < count; i++) {
-        TaskInfo *task = describe_task(jobs[i], held->offer, &offered, &arena);
-        if (!task)
-            return false;
-        PB_APPEND(&arena, launch->launch, task_infos, task);
-    }
+    OfferOperation *launch = describe_launch(scheduler, held->offer, jobs, count, &arena);
+    if (!launch)
+        return false;
     for (size_t i = 0; i < count; i++) {
         jobs[i]->phase = JOB_LAUNCHED;
         jobs[i]->told = TASK_STAGING;

@@ -7,6 +7,8 @@
 #include "common/client/driver.h"
 #include "tests/sim/dialer.h"
 
+#define EXECUTOR_SIZE "cpus:0.1;mem:32;disk:1"
+
 enum job_phase { JOB_WAITING, JOB_LAUNCHED, JOB_ENDED };
 
 /* One task id. It is launched again whenever it is said never to have started. */
@@ -18,6 +20,10 @@ struct job {
     bool ignores_sigterm;
     bool cannot_start;
     bool in_executor;
+    bool in_group;
+    bool is_checked;
+    bool is_unhealthy;
+    bool takes_volume; /* if there is one in the offer */
     struct link link;
 
     /* What its framework knows. */

@@ -51,6 +51,15 @@ void sharing_set_quota(struct world *world)
     set_quota(world, role, guarantees ? amount : "", guarantees ? "" : amount);
 }
 
+void sharing_set_weight(struct world *world)
+{
+    SetRolesSetting *setting = MSG(SetRolesSetting, .role = random_role(world));
+    setting->has_weight = true;
+    setting->weight = (double)world_between(world, 1, 4);
+    leader_order(&world->leader, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                                   .n_settings = 1)));
+}
+
 static void operate(struct world *world, const char *agent, OfferOperation *operation)
 {
     leader_order(&world->leader,
@@ -60,8 +69,7 @@ static void operate(struct world *world, const char *agent, OfferOperation *oper
 void sharing_reserve(struct world *world)
 {
     static const char *const sizes[] = { "cpus:1;mem:256", "cpus:0.5", "ports:[31002-31002]" };
-    const struct host *host =
-        &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
+    const struct host *host = world_some_host(world);
     struct resource_list list = list_from_text(world, WORLD_PICK(world, sizes));
     ResourceReservationInfo *reservation =
         MSG(ResourceReservationInfo, SET(type, RESOURCE_RESERVATION_INFO_TYPE_DYNAMIC),
@@ -74,11 +82,42 @@ void sharing_reserve(struct world *world)
                 .reserve = MSG(OfferOperationReserve, LIST(resources, list))));
 }
 
+void sharing_make_volume(struct world *world)
+{
+    const char *hostname = world_some_host(world)->name;
+    struct resource_list list = list_from_text(world, "disk:10");
+    PB_APPEND(&world->arena, list.items[0], reservations,
+              ARENA_MSG(&world->arena, ResourceReservationInfo,
+                        SET(type, RESOURCE_RESERVATION_INFO_TYPE_DYNAMIC),
+                        .role = random_role(world)));
+    trace(world, "a volume is made on %s", hostname);
+    operate(world, hostname,
+            MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_RESERVE),
+                .reserve = MSG(OfferOperationReserve, LIST(resources, list))));
+    list.items[0]->disk =
+        MSG(ResourceDiskInfo, .persistence = MSG(ResourceDiskInfoPersistence, .id = "data"),
+            .volume = MSG(Volume, .mode = VOLUME_MODE_RW, .container_path = "data"));
+    operate(world, hostname,
+            MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_CREATE),
+                .create = MSG(OfferOperationCreate, LIST(volumes, list))));
+}
+
+static void destroy_volumes(struct world *world, struct arena *arena)
+{
+    const Listing *listing = leader_list(&world->leader, LIST_REQUEST_KIND_VOLUMES, true, arena);
+    for (size_t i = 0; i < listing->n_volumes; i++)
+        operate(world, listing->volumes[i]->agent_id,
+                MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_DESTROY),
+                    .destroy = MSG(OfferOperationDestroy,
+                                   LIST(volumes, RESOURCES_OF(listing->volumes[i], resources)))));
+}
+
 void sharing_unreserve(struct world *world)
 {
     if (!leader_is_awake(&world->leader))
         return;
     AUTO_ARENA struct arena arena = { 0 };
+    destroy_volumes(world, &arena);
     const Listing *listing =
         leader_list(&world->leader, LIST_REQUEST_KIND_RESERVATIONS, true, &arena);
     for (size_t i = 0; i < listing->n_reservations; i++) {
@@ -201,7 +240,7 @@ void check_sharing(struct world *world, struct listings lists)
         const RoleView *role = listing->roles[i];
         int64_t counted = cpus_unreserved(RESOURCES_OF(role, consumed));
         int64_t sum = 0;
-        bool is_complete = add_up(lists, role->name, &sum);
+        bool is_complete = add_up(lists, role->name, &sum) && !world->has_executors;
         REQUIRE(world, is_complete ? counted == sum : counted >= sum,
                 "%s is charged %d thousandths of a cpu, but has %d", role->name, (int)counted,
                 (int)sum);

@@ -6,6 +6,8 @@
 const char *random_role(struct world *world);
 void sharing_set_quota(struct world *world);
 void sharing_reserve(struct world *world);
+void sharing_set_weight(struct world *world);
+void sharing_make_volume(struct world *world);
 void sharing_unreserve(struct world *world);
 /* Takes away what could keep a job waiting for ever. To be repeated, as it may be lost. */
 void sharing_wind_down(struct world *world);

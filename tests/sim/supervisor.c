@@ -19,7 +19,8 @@ static void report(void *core, struct timer *timer)
     struct world *world = core;
     const struct process *process = CONTAINER_OF(timer, struct process, news);
     struct host *host = process->host;
-    if (!host->core || !process->has_run_file || process->state == PROCESS_STARTING)
+    if (!host->core || !process->has_run_file || process->state == PROCESS_STARTING ||
+        host_is_paused(host, timer))
         return;
     if (world->supervisor_delay_ms && world_one_in(world, 5))
         after_delay(world, timer, report);
@@ -27,13 +28,14 @@ static void report(void *core, struct timer *timer)
     AUTO_FREE char *run_id = xstrdup(process->run_id);
     struct run_end end = process->end;
     if (process->state == PROCESS_RUNNING)
-        node_run_started(host_feed(host), run_id, process->pid, world_now(world));
+        node_run_started(host_feed(host), run_id, process->pid, host_now(host));
     else
-        node_run_ended(host_feed(host), run_id, process->pid, &end, world_now(world));
+        node_run_ended(host_feed(host), run_id, process->pid, &end, host_now(host));
 }
 
 static void destroy(struct process *process)
 {
+    worker_end(process->worker);
     timer_stop(&process->host->world->clock, &process->change);
     timer_stop(&process->host->world->clock, &process->news);
     list_remove(&process->link);
@@ -59,6 +61,7 @@ static void finish(struct process *process, struct run_end end)
         process->job->running = false;
         process->job->true_end = end;
     }
+    worker_end(process->worker);
     process->state = PROCESS_ENDED;
     process->end = end;
     after_delay(world, &process->news, report);
@@ -70,6 +73,15 @@ static void on_exit_due(void *world UNUSED, struct timer *timer)
 {
     struct process *process = CONTAINER_OF(timer, struct process, change);
     finish(process, process->end);
+}
+
+void process_exit_after(struct process *process, int64_t delay_ms, int status)
+{
+    struct world *world = process->host->world;
+    if (world_ms(world) + delay_ms >= process->change.due_ms)
+        return;
+    process->end.status = status;
+    timer_start(&world->clock, &process->change, delay_ms, on_exit_due);
 }
 
 void job_begin(struct job *job, struct host *host)
@@ -94,13 +106,16 @@ static void execute(void *core, struct timer *timer)
     }
     trace(world, "%s: %s starts as %s", process->host->name, job->id, process->run_id);
     check_process_start(process);
-    job_begin(job, process->host);
+    if (!process->worker)
+        job_begin(job, process->host);
     job->running = true;
     process->state = PROCESS_RUNNING;
     process->pid = (uint32_t)world_between(world, 2, INT16_MAX);
     process->end = (struct run_end){ RUN_EXITED, W_EXITCODE(job->exit_code, 0) };
     timer_start(&world->clock, timer, job->duration_ms, on_exit_due);
     after_delay(world, &process->news, report);
+    if (process->worker)
+        worker_begin(process->worker);
 }
 
 static struct process *find(const struct host *host, const char *run_id)
@@ -117,18 +132,16 @@ void supervisor_watch(void *context, const RunLaunch *launch, const struct limit
 {
     struct host *host = context;
     struct process *process = find(host, launch->run_id);
-    if (launch->executor) {
-        worker_start(host, launch);
-        return;
-    }
     if (process) {
         after_delay(host->world, &process->news, report);
         return;
     }
     process = NEW(struct process, host, map_get(&host->world->jobs, launch->task->task_id->value),
-                  xstrdup(launch->run_id), bag_of(RESOURCES_OF(launch->task, resources)),
+                  NULL, xstrdup(launch->run_id), bag_of(RESOURCES_OF(launch->task, resources)),
                   .has_run_file = true);
     list_append(&host->processes, &process->link);
+    if (launch->executor)
+        worker_create(process, launch);
     if (may_start)
         after_delay(host->world, &process->change, execute);
     else
@@ -139,16 +152,41 @@ void supervisor_kill(void *context, const char *run_id, int64_t grace_ms)
 {
     struct host *host = context;
     struct process *process = find(host, run_id);
-    worker_kill(host, run_id);
     if (!process || process->state != PROCESS_RUNNING)
         return;
     bool stubborn = process->job->ignores_sigterm;
-    int64_t delay_ms = stubborn ? grace_ms : 0;
     process->end.killed = true;
-    if (world_ms(host->world) + delay_ms >= process->change.due_ms)
-        return;
-    process->end.status = W_EXITCODE(0, stubborn ? SIGKILL : SIGTERM);
-    timer_start(&host->world->clock, &process->change, delay_ms, on_exit_due);
+    process_exit_after(process, stubborn ? grace_ms : 0,
+                       W_EXITCODE(0, stubborn ? SIGKILL : SIGTERM));
+}
+
+struct probe {
+    struct host *host;
+    unsigned life;
+    const char *run_id;
+    const struct job *job;
+    struct timer answer;
+};
+
+static void answer_probe(void *world UNUSED, struct timer *timer)
+{
+    const struct probe *probe = CONTAINER_OF(timer, struct probe, answer);
+    struct host *host = probe->host;
+    struct probe_result result = { true, .code = W_EXITCODE(probe->job->is_unhealthy, 0),
+                                   .message = "" };
+    if (host->lives == probe->life && !host_is_paused(host, timer))
+        node_run_probed(host_feed(host), probe->run_id, PROBE_HEALTH, &result, host_now(host));
+}
+
+void supervisor_probe(void *context, const RunLaunch *launch, const struct limits *limits UNUSED,
+                      enum probe_kind kind UNUSED)
+{
+    struct host *host = context;
+    struct world *world = host->world;
+    struct probe *probe = arena_alloc(&world->arena, sizeof(*probe));
+    *probe = (struct probe){ host, host->lives, arena_strdup(&world->arena, launch->run_id),
+                             map_get(&world->jobs, launch->task->task_id->value) };
+    after_delay(world, &probe->answer, answer_probe);
 }
 
 void supervisor_release(void *context, const char *run_id)

@@ -9,7 +9,8 @@ enum process_state { PROCESS_STARTING, PROCESS_RUNNING, PROCESS_ENDED };
 /* Listed for as long as it lives or has a run file. */
 struct process {
     struct host *host;
-    struct job *job;
+    struct job *job;       /* made up, for an executor */
+    struct worker *worker; /* if it is one */
     char *run_id;
     struct resources resources;
     enum process_state state;
@@ -24,11 +25,15 @@ struct process {
 
 /* Settles how it will end, now that its host is known. */
 void job_begin(struct job *job, struct host *host);
+/* Unless it ends sooner anyway. */
+void process_exit_after(struct process *process, int64_t delay_ms, int status);
 
 /* For `struct node_io`. */
 void supervisor_watch(void *context, const RunLaunch *launch, const struct limits *limits,
                       bool may_start);
 void supervisor_kill(void *context, const char *run_id, int64_t grace_ms);
+void supervisor_probe(void *context, const RunLaunch *launch, const struct limits *limits,
+                      enum probe_kind kind);
 void supervisor_release(void *context, const char *run_id);
 
 /* As a new launcher does. */

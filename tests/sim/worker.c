@@ -1,134 +1,235 @@
 #include "tests/sim/worker.h"
 
-#include <signal.h>
 #include <sys/wait.h>
 
 #include "common/base/text.h"
-#include "tests/sim/supervisor.h"
-#include "tests/sim/world.h"
+#include "tests/sim/invariants.h"
 
-enum { WORKER_PID = 2, COMMAND_NOT_FOUND = 127 };
+enum { COMMAND_NOT_FOUND = 127, REDIAL_MS = 2 * SECOND_MS, IDLE_MS = 40 * SECOND_MS };
 
+/* These three live in the world's arena. */
 struct worker {
-    struct host *host;
+    struct process *process; /* NULL once it has ended */
+    struct world *world;
     RunLaunch *launch;
-    struct run_end end;
-    bool has_ended;
-    struct timer change;
-    struct link link;
+    bool has_stream;
+    struct list errands;
+    struct list unacknowledged;
+    struct timer dial;
+    struct timer idleness;
 };
 
 struct errand {
     struct worker *worker;
     struct job *job;
+    TaskInfo *task;
+    bool has_arrived;
     struct timer change;
+    struct link link;
 };
 
-static void call(struct worker *worker, ExecutorCall *message)
+struct letter {
+    TaskStatus *status;
+    struct link link;
+};
+
+#define IN_ARENA(world, type, ...) arena_copy(&(world)->arena, &(type){ __VA_ARGS__ }, sizeof(type))
+
+/* Returns false if the agent knows no such executor. */
+static bool call(struct worker *worker, ExecutorCall *message)
 {
-    struct node *node = host_feed(worker->host);
+    struct host *host = worker->process->host;
     struct error err;
     message->framework_id = worker->launch->framework->info->id;
     message->executor_id = worker->launch->executor->executor_id;
-    RefusalCode code = node_executor_call(node, node_find_executor(node, message), message, worker,
-                                          world_now(worker->host->world), &err);
-    REQUIRE(worker->host->world, !code, "an executor was refused: %s", err.text);
+    struct executor *executor = node_find_executor(host->core, message);
+    if (!executor || worker->process->orphan)
+        return false;
+    RefusalCode code =
+        node_executor_call(host_feed(host), executor, message, worker, host_now(host), &err);
+    REQUIRE(host->world, !code, "an executor was refused: %s", err.text);
+    return true;
 }
 
-static void report(void *world, struct timer *timer)
+static void subscribe(void *world, struct timer *timer)
+{
+    struct worker *worker = CONTAINER_OF(timer, struct worker, dial);
+    AUTO_ARENA struct arena arena = { 0 };
+    ExecutorCallSubscribe *known = MSG(ExecutorCallSubscribe);
+    if (!host_is_awake(worker->process->host)) {
+        timer_start(&((struct world *)world)->clock, timer, REDIAL_MS, subscribe);
+        return;
+    }
+    LIST_EACH (letter, &worker->unacknowledged, struct letter, link)
+        PB_APPEND(&arena, known, unacknowledged_updates,
+                  ARENA_MSG(&arena, ExecutorCallUpdate, .status = letter->status));
+    LIST_EACH (errand, &worker->errands, struct errand, link)
+        PB_APPEND(&arena, known, unacknowledged_tasks, errand->task);
+    worker->has_stream = true;
+    if (!call(worker,
+              MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_SUBSCRIBE), .subscribe = known))) {
+        worker->has_stream = false;
+        process_exit_after(worker->process, 0, W_EXITCODE(1, 0));
+    }
+}
+
+static void report(struct errand *errand, TaskState state)
+{
+    struct worker *worker = errand->worker;
+    struct world *world = worker->world;
+    uint8_t uuid[UUID_SIZE];
+    rng_uuid(&world->rng, uuid);
+    TaskStatus *status = pb_clone(MSG(TaskStatus, .task_id = errand->task->task_id, .state = state,
+                                      SET(source, SOURCE_EXECUTOR), .has_uuid = true,
+                                      .uuid = { sizeof(uuid), uuid }),
+                                  &world->arena);
+    struct letter *letter = IN_ARENA(world, struct letter, status);
+    list_append(&worker->unacknowledged, &letter->link);
+    if (worker->has_stream)
+        call(worker, MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_UPDATE),
+                         .update = MSG(ExecutorCallUpdate, .status = status)));
+}
+
+static void on_idle(void *world, struct timer *timer)
+{
+    struct worker *worker = CONTAINER_OF(timer, struct worker, idleness);
+    if (worker->unacknowledged.count || worker->errands.count)
+        timer_start(&((struct world *)world)->clock, timer, IDLE_MS, on_idle);
+    else
+        process_exit_after(worker->process, 0, 0);
+}
+
+static void drop_errand(struct errand *errand)
+{
+    AUTO_RESOURCES struct resources held = bag_of(RESOURCES_OF(errand->task, resources));
+    if (errand->has_arrived) {
+        errand->job->running = false;
+        resources_subtract(&errand->worker->process->resources, &held);
+    }
+    timer_stop(&errand->worker->world->clock, &errand->change);
+    list_remove(&errand->link);
+}
+
+static void on_errand_done(void *world, struct timer *timer)
 {
     struct errand *errand = CONTAINER_OF(timer, struct errand, change);
-    struct host *host = errand->worker->host;
+    struct worker *worker = errand->worker;
+    const struct job *job = errand->job;
+    if (worker->has_stream && host_is_paused(worker->process->host, timer))
+        return;
+    drop_errand(errand);
+    timer_start(&((struct world *)world)->clock, &worker->idleness, IDLE_MS, on_idle);
+    report(errand, job->true_end.killed ? TASK_KILLED
+                   : job->exit_code     ? TASK_FAILED
+                                        : TASK_FINISHED);
+}
+
+static void on_errand_arrived(void *world, struct timer *timer)
+{
+    struct errand *errand = CONTAINER_OF(timer, struct errand, change);
+    struct process *process = errand->worker->process;
     struct job *job = errand->job;
-    if (errand->worker->has_ended)
+    if (host_is_paused(process->host, timer))
         return;
-    TaskState state = !job->started ? TASK_RUNNING : job->exit_code ? TASK_FAILED : TASK_FINISHED;
-    if (!job->started) {
-        job_begin(job, host);
-        timer_start(&host->world->clock, timer, job->duration_ms, report);
-    }
-    uint8_t uuid[UUID_SIZE];
-    rng_uuid(&((struct world *)world)->rng, uuid);
-    TaskStatus *status =
-        MSG(TaskStatus, .task_id = MSG(TaskID, .value = job->id), .state = state,
-            SET(source, SOURCE_EXECUTOR), .has_uuid = true, .uuid = { sizeof(uuid), uuid });
-    call(errand->worker, MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_UPDATE),
-                             .update = MSG(ExecutorCallUpdate, .status = status)));
+    AUTO_RESOURCES struct resources held = bag_of(RESOURCES_OF(errand->task, resources));
+    check_process_start(
+        &(struct process){ process->host, job, .resources = held, .orphan = process->orphan });
+    job_begin(job, process->host);
+    errand->has_arrived = job->running = true;
+    resources_add(&process->resources, &held);
+    timer_start(&((struct world *)world)->clock, timer, job->true_end.killed ? 0 : job->duration_ms,
+                on_errand_done);
+    report(errand, TASK_RUNNING);
 }
 
-static void on_exit_due(void *world, struct timer *timer)
+static void take_launch(struct worker *worker, const TaskInfo *task)
 {
-    struct worker *worker = CONTAINER_OF(timer, struct worker, change);
-    worker->has_ended = true;
-    node_run_ended(host_feed(worker->host), worker->launch->run_id, WORKER_PID, &worker->end,
-                   world_now(world));
+    struct world *world = worker->world;
+    struct errand *errand =
+        IN_ARENA(world, struct errand, worker, map_get(&world->jobs, task->task_id->value),
+                 pb_clone(task, &world->arena));
+    list_append(&worker->errands, &errand->link);
+    timer_start(&world->clock, &errand->change, world->supervisor_delay_ms, on_errand_arrived);
 }
 
-static void exit_after(struct worker *worker, int64_t delay_ms, struct run_end end)
+static void take_kill(struct worker *worker, const TaskID *id)
 {
-    worker->end = end;
-    timer_start(&worker->host->world->clock, &worker->change, delay_ms, on_exit_due);
-}
-
-static void on_started(void *world, struct timer *timer)
-{
-    struct worker *worker = CONTAINER_OF(timer, struct worker, change);
-    struct host *host = worker->host;
-    node_run_started(host_feed(host), worker->launch->run_id, WORKER_PID, world_now(world));
-    if (host->flaw == EXECUTORS_EXIT)
-        exit_after(worker, FLAWED_RUN_MS,
-                   (struct run_end){ RUN_EXITED, W_EXITCODE(COMMAND_NOT_FOUND, 0) });
-    else if (host->flaw != EXECUTORS_HANG)
-        call(worker, MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_SUBSCRIBE)));
-}
-
-static struct worker *find(const struct host *host, const char *run_id)
-{
-    LIST_EACH (worker, &host->workers, struct worker, link) {
-        if (text_equal(worker->launch->run_id, run_id))
-            return worker;
-    }
-    return NULL;
-}
-
-void worker_start(struct host *host, const RunLaunch *launch)
-{
-    if (find(host, launch->run_id))
-        return;
-    struct worker *worker = NEW(struct worker, host, pb_clone(launch, &host->world->arena));
-    list_append(&host->workers, &worker->link);
-    timer_start(&host->world->clock, &worker->change, 0, on_started);
-}
-
-void worker_kill(struct host *host, const char *run_id)
-{
-    struct worker *worker = find(host, run_id);
-    if (worker && !worker->has_ended)
-        exit_after(worker, 0,
-                   (struct run_end){ RUN_EXITED, W_EXITCODE(0, SIGTERM), .killed = true });
-}
-
-void workers_destroy(struct host *host)
-{
-    LIST_DRAIN (worker, &host->workers, struct worker, link) {
-        timer_stop(&host->world->clock, &worker->change);
-        list_remove(&worker->link);
-        free(worker);
+    LIST_EACH (errand, &worker->errands, struct errand, link) {
+        if (!text_equal(errand->job->id, id->value))
+            continue;
+        errand->job->true_end.killed = true;
+        if (errand->has_arrived)
+            timer_start(&worker->world->clock, &errand->change, 0, on_errand_done);
     }
 }
 
 bool worker_send_event(void *stream, const ExecutorEvent *event)
 {
     struct worker *worker = stream;
-    struct world *world = worker->host->world;
-    if (!event->launch)
+    if (!worker->process)
         return true;
-    struct errand *errand = arena_alloc(&world->arena, sizeof(*errand));
-    *errand = (struct errand){ worker, map_get(&world->jobs, event->launch->task->task_id->value) };
-    timer_start(&world->clock, &errand->change, 0, report);
+    if (event->launch)
+        take_launch(worker, event->launch->task);
+    if (event->kill)
+        take_kill(worker, event->kill->task_id);
+    if (event->type == EXECUTOR_EVENT_TYPE_SHUTDOWN)
+        process_exit_after(worker->process, worker->world->supervisor_delay_ms, 0);
+    LIST_EACH (letter, &worker->unacknowledged, struct letter, link) {
+        if (event->acknowledged &&
+            memcmp(event->acknowledged->uuid.data, letter->status->uuid.data, UUID_SIZE) == 0)
+            list_remove(&letter->link);
+    }
     return true;
 }
 
-void worker_end_stream(void *stream UNUSED)
+/* What was on its way is lost. */
+void worker_end_stream(void *stream)
 {
+    struct worker *worker = stream;
+    if (!worker->process || !worker->has_stream)
+        return;
+    worker->has_stream = false;
+    LIST_EACH (errand, &worker->errands, struct errand, link) {
+        if (!errand->has_arrived)
+            drop_errand(errand);
+    }
+    timer_start(&worker->world->clock, &worker->dial, REDIAL_MS, subscribe);
+}
+
+void workers_lose_agent(struct host *host)
+{
+    LIST_EACH (process, &host->processes, struct process, link) {
+        if (process->worker)
+            worker_end_stream(process->worker);
+    }
+}
+
+void worker_create(struct process *process, const RunLaunch *launch)
+{
+    struct world *world = process->host->world;
+    RunLaunch *copy = pb_clone(launch, &world->arena);
+    process->job = IN_ARENA(world, struct job, copy->run_id, .duration_ms = 100LL * DAY_MS);
+    process->worker = IN_ARENA(world, struct worker, process, world, copy);
+}
+
+void worker_begin(struct worker *worker)
+{
+    enum flaw flaw = worker->process->host->flaw;
+    if (flaw == EXECUTORS_EXIT)
+        process_exit_after(worker->process, FLAWED_RUN_MS, W_EXITCODE(COMMAND_NOT_FOUND, 0));
+    if (flaw == EXECUTORS_EXIT || flaw == EXECUTORS_HANG)
+        return;
+    timer_start(&worker->world->clock, &worker->dial, 0, subscribe);
+    timer_start(&worker->world->clock, &worker->idleness, IDLE_MS, on_idle);
+}
+
+void worker_end(struct worker *worker)
+{
+    if (!worker || !worker->process)
+        return;
+    LIST_DRAIN (errand, &worker->errands, struct errand, link)
+        drop_errand(errand);
+    timer_stop(&worker->world->clock, &worker->dial);
+    timer_stop(&worker->world->clock, &worker->idleness);
+    worker->process = NULL;
 }

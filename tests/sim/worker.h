@@ -1,12 +1,13 @@
-/* A custom executor's process: it subscribes, and runs the jobs that it is handed. It is for worlds
- * whose agents do not crash. */
+/* Custom executors that keep to the protocol, unless their host is flawed. Each outlives its agent,
+ * subscribes again with what is unacknowledged, and exits when it has long been idle. */
 #pragma once
 
-#include "tests/sim/host.h"
+#include "tests/sim/supervisor.h"
 
-void worker_start(struct host *host, const RunLaunch *launch);
-void worker_kill(struct host *host, const char *run_id); /* if that is a worker's */
-void workers_destroy(struct host *host);
+void worker_create(struct process *process, const RunLaunch *launch);
+void worker_begin(struct worker *worker);
+void worker_end(struct worker *worker); /* and its tasks with it; accepts NULL */
+void workers_lose_agent(struct host *host);
 
 /* For `struct node_io`. */
 bool worker_send_event(void *stream, const ExecutorEvent *event);

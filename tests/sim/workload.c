@@ -17,6 +17,18 @@ static struct job *first_waiting(const struct scheduler *scheduler)
     return NULL;
 }
 
+/* With the next job too, if both are for a group. */
+static bool launch(struct scheduler *scheduler, struct job *job, double refuse_s)
+{
+    struct job *jobs[] = { job, LINK_OWNER(job->link.next, struct job, link) };
+    bool are_two = job->in_group && !job->invalid && jobs[1] && jobs[1]->in_group &&
+                   jobs[1]->phase == JOB_WAITING;
+    if (are_two)
+        jobs[1]->invalid = false;
+    return (are_two && scheduler_launch_all(scheduler, jobs, COUNT_OF(jobs), refuse_s)) ||
+           scheduler_launch(scheduler, job, refuse_s);
+}
+
 static void answer_offer(struct scheduler *scheduler)
 {
     struct world *world = scheduler->world;
@@ -28,7 +40,7 @@ static void answer_offer(struct scheduler *scheduler)
         if (!unruly)
             job->duration_ms = MIN(job->duration_ms, (int64_t)MINUTE_MS);
     }
-    if (job && !(unruly && world_one_in(world, 8)) && scheduler_launch(scheduler, job, refuse_s))
+    if (job && !(unruly && world_one_in(world, 8)) && launch(scheduler, job, refuse_s))
         faults_tempt(world);
     else
         scheduler_decline(scheduler, refuse_s);
@@ -44,6 +56,9 @@ static void state_demand(struct scheduler *scheduler)
         return;
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources size = bag_from_text(job->resources);
+    AUTO_RESOURCES struct resources executor = bag_from_text(EXECUTOR_SIZE);
+    if (job->in_executor || job->in_group)
+        resources_add(&size, &executor);
     struct resource_list list = resources_to_list(&size, REFINED, &arena);
     DemandWish *wish = MSG(DemandWish, LIST(resources, list), .tasks = 1);
     driver_set_demand(scheduler->driver, MSG(Demand, .wishes = &wish, .n_wishes = 1));
@@ -91,7 +106,14 @@ static void add_job(struct scheduler *scheduler)
         job->duration_ms = ENDLESS_MS;
     job->exit_code = world_one_in(world, 2) ? 0 : (int)world_between(world, 1, 255);
     job->ignores_sigterm = world_one_in(world, 3);
-    job->cannot_start = world_one_in(world, 20);
+    job->in_executor = world->has_executors && world_one_in(world, 3);
+    job->in_group = world->has_executors && !job->in_executor && world_one_in(world, 2);
+    if (job->in_executor || job->in_group)
+        job->resources = sizes[world_between(world, 0, 2)];
+    job->cannot_start = !job->in_executor && world_one_in(world, 20);
+    job->is_checked = !job->in_executor && world_one_in(world, 6);
+    job->is_unhealthy = world_one_in(world, 2);
+    job->takes_volume = !job->in_executor && !job->in_group && world_one_in(world, 2);
 }
 
 static void stir(struct scheduler *scheduler)

@@ -67,14 +67,26 @@ struct host *world_host(const struct world *world, const char *hostname)
     world_fail(world, "the master speaks of %s, which does not exist", hostname);
 }
 
+struct host *world_some_host(struct world *world)
+{
+    return &world->hosts[world_between(world, 0, (int64_t)world->host_count - 1)];
+}
+
 int64_t world_ms(const struct world *world)
 {
     return world->clock.now_ms;
 }
 
-struct instant world_now(const struct world *world)
+struct instant world_now(const struct world *world, int64_t skew_ms)
 {
-    return (struct instant){ world_ms(world), WALL_START_MS + world_ms(world) };
+    return (struct instant){ world_ms(world), WALL_START_MS + world_ms(world) + skew_ms };
+}
+
+bool world_postpone(struct world *world, struct timer *timer, int64_t until_ms)
+{
+    if (until_ms > world_ms(world))
+        timer_start(&world->clock, timer, until_ms - world_ms(world), timer->fire);
+    return until_ms > world_ms(world);
 }
 
 int64_t world_between(struct world *world, int64_t least, int64_t most)

@@ -24,7 +24,8 @@ struct world {
     int64_t disk_delay_ms;
     int64_t supervisor_delay_ms;
 
-    bool skips_invariants; /* they cost too much for a month, and know nothing of executors */
+    bool skips_invariants; /* they cost too much for a month */
+    bool has_executors;    /* one that was given up holds resources that no list shows */
 
     struct leader leader;
     struct host hosts[MAX_HOSTS];
@@ -46,8 +47,12 @@ void world_destroy(struct world *world);
 void world_run(struct world *world, int64_t duration_ms);
 
 struct host *world_host(const struct world *world, const char *hostname);
+struct host *world_some_host(struct world *world);
 int64_t world_ms(const struct world *world);
-struct instant world_now(const struct world *world);
+/* For a machine whose wall clock is that far ahead. */
+struct instant world_now(const struct world *world, int64_t skew_ms);
+/* From a timer that has fired: if it is not yet that time, it will fire again then. */
+bool world_postpone(struct world *world, struct timer *timer, int64_t until_ms);
 /* Both ends are included. */
 int64_t world_between(struct world *world, int64_t least, int64_t most);
 bool world_one_in(struct world *world, int64_t count);

@@ -1,5 +1,7 @@
 #include "tools/masterctl/ctl.h"
 
+#include <unistd.h>
+
 enum { MAX_BACKOFF_MS = SECOND_MS, ANSWER_TIMEOUT_MS = MINUTE_MS };
 
 static const struct flag connection_flags[] = {
@@ -19,7 +21,8 @@ void ctl_usage_error(const struct ctl *ctl, const char *format, ...)
     va_end(args);
     say("%s", problem);
     fprintf(stderr, "Usage: %s\n", ctl->flags.usage);
-    exit(EXIT_USAGE);
+    /* Callers are in the middle of things, which a leak checker would count at exit. */
+    _exit(EXIT_USAGE);
 }
 
 void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands)
