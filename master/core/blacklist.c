@@ -107,11 +107,23 @@ void blacklist_end(struct master *master, struct entry *entry, const char *endin
              text_or(row->evidence, "none"));
 }
 
+/* A clock that was days ahead, and is put right, must not keep a host out for those days. */
+static void follow_clock_back(struct master *master, struct entry *entry)
+{
+    int64_t step_ms = entry->row.listed_ms - master->timers.wall_ms;
+    if (step_ms <= 0)
+        return;
+    entry->row.listed_ms -= step_ms;
+    entry->row.expires_ms -= step_ms;
+    blacklist_save(master, entry);
+}
+
 static void watch_expiry(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct entry *entry = CONTAINER_OF(timer, struct entry, expiry);
     struct standing *standing = entry->standing;
+    follow_clock_back(master, entry);
     int64_t left_ms = entry->row.expires_ms - master->timers.wall_ms;
     if (left_ms > 0) {
         timer_start(&master->timers, timer, MIN(left_ms, (int64_t)LOOK_AT_CLOCK_MS), watch_expiry);

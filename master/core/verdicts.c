@@ -299,8 +299,8 @@ void verdicts_note_connection(struct master *master, struct agent *agent)
 void verdicts_recall_expiry(struct master *master, struct standing *standing,
                             const struct entry *entry)
 {
-    int64_t left_ms =
-        entry->row.ended_ms + master->config.blacklist.max_timeout_ms - master->timers.wall_ms;
+    int64_t left_ms = MIN(entry->row.ended_ms - master->timers.wall_ms, 0) +
+                      master->config.blacklist.max_timeout_ms;
     if (left_ms <= 0)
         return;
     standing->last_timeout_ms = entry->row.expires_ms - entry->row.listed_ms;

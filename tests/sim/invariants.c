@@ -6,6 +6,8 @@
 #include "common/base/text.h"
 #include "tests/sim/sharing.h"
 
+unsigned check_every = 1;
+
 struct resources bag_of(struct resource_list list)
 {
     struct resources bag = { 0 };
@@ -186,6 +188,8 @@ void check_after_step(struct world *world)
         return;
     leader->unchecked = false;
     leader->checked_batch = leader->disk.ended;
+    if (world->changes++ % check_every)
+        return;
     AUTO_ARENA struct arena arena = { 0 };
     const Listing *agents = leader_list(leader, LIST_REQUEST_KIND_AGENTS, true, &arena);
     const Listing *offers = leader_list(leader, LIST_REQUEST_KIND_OFFERS, true, &arena);

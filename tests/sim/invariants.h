@@ -16,5 +16,8 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
 int check_at_rest(struct world *world, struct error *err);
 
 /* For resources that must be well formed. The caller frees the result. */
+/* The master's accounts are checked after so many changes. What really happens always is. */
+extern unsigned check_every;
+
 struct resources bag_of(struct resource_list list);
 struct resources bag_from_text(const char *text);

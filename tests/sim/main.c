@@ -2,11 +2,13 @@
  *
  *   MEZZO_SIM_SEEDS=COUNT  run so many seeds
  *   MEZZO_SIM_FROM=N       begin at that seed, and leave out the scenarios
+ *   MEZZO_SIM_EVERY=N      check the master's accounts after only every Nth change, for speed
  *   MEZZO_SIM_SEED=N       run only that seed, with a trace and the cores' log on stderr
  */
 #include <limits.h>
 
 #include "common/base/log.h"
+#include "tests/sim/invariants.h"
 #include "tests/sim/suites.h"
 #include "tests/sim/world.h"
 
@@ -30,6 +32,7 @@ int main(void)
 {
     int only_seed = number_from("MEZZO_SIM_SEED", 0);
     int seeds = number_from("MEZZO_SIM_SEEDS", DEFAULT_SEEDS);
+    check_every = (unsigned)number_from("MEZZO_SIM_EVERY", 1);
     Suite *suite = suite_create("sim");
     log_set_level(LOG_LEVEL_NONE);
     if (only_seed) {

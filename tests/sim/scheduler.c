@@ -230,7 +230,8 @@ static void take_volume(struct resources *offered, struct resources *taken)
 static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const struct job *job,
                                        struct resources *offered, struct arena *arena)
 {
-    AUTO_RESOURCES struct resources size = bag_from_text(scheduler->array ? "" : EXECUTOR_SIZE);
+    AUTO_RESOURCES struct resources size =
+        bag_from_text(scheduler->array ? "" : "cpus:0.1;mem:32;disk:1");
     if (!resources_contain(offered, &size))
         return NULL;
     resources_subtract(offered, &size);

@@ -7,8 +7,6 @@
 #include "common/client/driver.h"
 #include "tests/sim/dialer.h"
 
-#define EXECUTOR_SIZE "cpus:0.1;mem:32;disk:1"
-
 enum job_phase { JOB_WAITING, JOB_LAUNCHED, JOB_ENDED };
 
 /* One task id. It is launched again whenever it is said never to have started. */

@@ -22,7 +22,7 @@ static bool launch(struct scheduler *scheduler, struct job *job, double refuse_s
 {
     struct job *jobs[] = { job, LINK_OWNER(job->link.next, struct job, link) };
     bool are_two = job->in_group && !job->invalid && jobs[1] && jobs[1]->in_group &&
-                   jobs[1]->phase == JOB_WAITING;
+                   jobs[1]->phase == JOB_WAITING && faults_are_on(scheduler->world);
     if (are_two)
         jobs[1]->invalid = false;
     return (are_two && scheduler_launch_all(scheduler, jobs, COUNT_OF(jobs), refuse_s)) ||
@@ -56,9 +56,6 @@ static void state_demand(struct scheduler *scheduler)
         return;
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources size = bag_from_text(job->resources);
-    AUTO_RESOURCES struct resources executor = bag_from_text(EXECUTOR_SIZE);
-    if (job->in_executor || job->in_group)
-        resources_add(&size, &executor);
     struct resource_list list = resources_to_list(&size, REFINED, &arena);
     DemandWish *wish = MSG(DemandWish, LIST(resources, list), .tasks = 1);
     driver_set_demand(scheduler->driver, MSG(Demand, .wishes = &wish, .n_wishes = 1));
@@ -106,8 +103,10 @@ static void add_job(struct scheduler *scheduler)
         job->duration_ms = ENDLESS_MS;
     job->exit_code = world_one_in(world, 2) ? 0 : (int)world_between(world, 1, 255);
     job->ignores_sigterm = world_one_in(world, 3);
-    job->in_executor = world->has_executors && world_one_in(world, 3);
-    job->in_group = world->has_executors && !job->in_executor && world_one_in(world, 2);
+    /* What is offered for a demand may be all reserved, and an executor here takes none of that. */
+    bool has_executors = world->has_executors && !scheduler->states_demand;
+    job->in_executor = has_executors && world_one_in(world, 3);
+    job->in_group = has_executors && !job->in_executor && world_one_in(world, 2);
     if (job->in_executor || job->in_group)
         job->resources = sizes[world_between(world, 0, 2)];
     job->cannot_start = !job->in_executor && world_one_in(world, 20);

@@ -33,6 +33,7 @@ struct world {
     struct scheduler schedulers[MAX_SCHEDULERS];
     size_t scheduler_count;
     struct map jobs;
+    uint64_t changes; /* of the master */
     struct map checked_offers;
     struct timer next_fault;
 };
