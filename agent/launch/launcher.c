@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/launch/accounts.h"
 #include "agent/shim/packet.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -25,6 +26,7 @@ struct launcher {
     pid_t pid;
     struct stream *stream; /* NULL between a death and the restart */
     struct event *restart;
+    struct accounts *accounts;
 };
 
 static void hear_end(struct launcher *launcher, const struct packet *packet, const char *message)
@@ -162,6 +164,7 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
 {
     struct launcher *launcher = NEW(struct launcher, base, settings, handlers, context,
                                     path_beside_program("../libexec/mezzo/mezzo-shim"));
+    launcher->accounts = accounts_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
     if (start(launcher, err) == 0)
         return launcher;
@@ -175,6 +178,7 @@ void launcher_destroy(struct launcher *launcher)
         return;
     stop(launcher);
     event_free(launcher->restart);
+    accounts_destroy(launcher->accounts);
     free(launcher->program);
     free(launcher);
 }
@@ -190,8 +194,10 @@ void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
 {
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, may_start ? "start" : "watch", launch->run_id);
-    if (may_start)
+    if (may_start) {
         spec_describe(&packet, launch, limits, launcher->settings);
+        accounts_describe(launcher->accounts, launch->user, &packet);
+    }
     tell(launcher, &packet);
 }
 

@@ -270,7 +270,8 @@ static int set_up(const char *work_dir, const char *cgroup, struct error *err)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    signal(SIGCHLD, SIG_IGN);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGCHLD ? SIG_IGN : SIG_DFL);
     closefrom(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, "mezzo-launcher");
     if (cgroup && knob_write(cgroup, "cgroup.procs", "0") < 0)

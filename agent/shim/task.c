@@ -21,14 +21,25 @@
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
+/* The launcher has given each its default action already. */
 static void reset_signals(void)
 {
     sigset_t none;
     sigemptyset(&none);
-    for (int number = 1; number < NSIG; number++)
-        signal(number, SIG_DFL);
     sigprocmask(SIG_SETMASK, &none, NULL);
     umask(022);
+}
+
+static const struct passwd *account_of(const struct packet *start, const char *name)
+{
+    static struct passwd told;
+    if (!packet_next(start, "home", NULL))
+        return getpwnam(name);
+    told = (struct passwd){ .pw_name = (char *)name,
+                            .pw_dir = (char *)packet_text(start, "home"),
+                            .pw_uid = (uid_t)packet_number(start, "uid"),
+                            .pw_gid = (gid_t)packet_number(start, "gid") };
+    return &told;
 }
 
 static const struct passwd *find_user(const struct packet *start, struct error *err)
@@ -36,7 +47,7 @@ static const struct passwd *find_user(const struct packet *start, struct error *
     const char *name = packet_text(start, "user");
     const char *root = packet_text(start, "root");
     errno = 0;
-    const struct passwd *user = getpwnam(name);
+    const struct passwd *user = account_of(start, name);
     if (!user && errno && errno != ENOENT && errno != ESRCH)
         error_sys(err, errno, "look up the user '%s'", name);
     else if (!user)
@@ -144,11 +155,21 @@ static int attach_volumes(const struct packet *start, struct error *err)
                                 packet_text(start, "group_sandbox"), err);
 }
 
-static int become_user(const struct passwd *user, struct error *err)
+static int set_groups(const struct packet *start, const struct passwd *user)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    gid_t *groups = NULL;
+    size_t count = 0;
+    for (const char *group = NULL; (group = packet_next(start, "member_of", group)) != NULL;)
+        ARENA_APPEND(&arena, groups, count, (gid_t)strtoul(group, NULL, 10));
+    return count ? setgroups(count, groups) : initgroups(user->pw_name, user->pw_gid);
+}
+
+static int become_user(const struct packet *start, const struct passwd *user, struct error *err)
 {
     if (geteuid() != 0)
         return 0;
-    if (initgroups(user->pw_name, user->pw_gid) < 0)
+    if (set_groups(start, user) < 0)
         return error_sys(err, errno, "set the groups of '%s'", user->pw_name);
     if (setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
         setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0)
@@ -174,7 +195,7 @@ static int assume_user(const struct packet *start, const struct task_links *link
     /* The daemons may be shielded from the kernel's killer, and a task must not be. */
     knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
     if (redirect(links, user, err) < 0 || set_environment(start, user, err) < 0 ||
-        become_user(user, err) < 0)
+        become_user(start, user, err) < 0)
         return -1;
 
     /* The agent raised this for itself, and some programs cannot bear it. */

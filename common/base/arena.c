@@ -7,7 +7,8 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
-enum { BLOCK_SIZE = 4000, FIRST_CAPACITY = 4 };
+/* A block is as large as what glibc hands out from its per-thread cache. */
+enum { BLOCK_SIZE = 1008, FIRST_CAPACITY = 4 };
 
 static char *add_block(struct arena *arena, size_t size)
 {
@@ -20,7 +21,7 @@ static char *add_block(struct arena *arena, size_t size)
 void *arena_alloc(struct arena *arena, size_t size)
 {
     size = (MAX(size, 1) + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (size > BLOCK_SIZE / 4)
+    if (size > BLOCK_SIZE / 2)
         return add_block(arena, size);
     if (size > arena->left) {
         arena->next = add_block(arena, BLOCK_SIZE);

@@ -22,9 +22,18 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
 }
 
+/* Without a NUL. Nearly all text is that, and needs no decoding. */
+static size_t ascii_prefix(const char *text, size_t length)
+{
+    size_t count = 0;
+    while (count < length && (signed char)text[count] > 0)
+        count++;
+    return count;
+}
+
 bool text_is_valid(const char *text, size_t length)
 {
-    for (size_t at = 0; at < length;) {
+    for (size_t at = ascii_prefix(text, length); at < length;) {
         uint32_t code;
         size_t size = utf8_decode(text + at, length - at, &code);
         if (!size || !code)
@@ -36,7 +45,7 @@ bool text_is_valid(const char *text, size_t length)
 
 void text_repair(char *text)
 {
-    for (size_t at = 0, length = strlen(text); at < length;) {
+    for (size_t length = strlen(text), at = ascii_prefix(text, length); at < length;) {
         uint32_t code;
         size_t size = utf8_decode(text + at, length - at, &code);
         if (!size)

@@ -117,6 +117,12 @@ static void report_end(struct stream *stream)
     stream->handlers->on_end(stream->context, trouble);
 }
 
+/* TLS may have read more than it has given us, and then the socket will not say so. */
+static bool has_unread(const struct stream *stream)
+{
+    return stream->tls && !stream->closing && SSL_has_pending(stream->tls);
+}
+
 static void continue_handshake(struct stream *stream)
 {
     ERR_clear_error();
@@ -130,6 +136,8 @@ static void continue_handshake(struct stream *stream)
         return;
     }
     stream->handshaking = false;
+    if (has_unread(stream))
+        event_active(stream->readable, EV_READ, 0);
     stream->handlers->on_secure(stream->context);
 }
 
@@ -143,15 +151,16 @@ static void on_readable(CALLBACK_OF(argument))
         return;
     }
     bool got_input = false;
+    ssize_t got = 0;
     for (int i = 0; i < CHUNKS_PER_TURN && !stream->ended; i++) {
         char chunk[CHUNK];
-        ssize_t got = receive(stream, chunk, sizeof(chunk));
+        got = receive(stream, chunk, sizeof(chunk));
         stream->ended = got == 0 || got == FAILED;
         if (got > 0 && !stream->closing) {
             evbuffer_add(stream->input, chunk, (size_t)got);
             got_input = true;
         }
-        if (got == WOULD_BLOCK || (!stream->tls && got < CHUNK))
+        if (got == WOULD_BLOCK || (got < CHUNK && !has_unread(stream)))
             break;
     }
     if (stream->ended && !got_input) {
@@ -161,7 +170,7 @@ static void on_readable(CALLBACK_OF(argument))
         report_end(stream);
         return;
     }
-    if (stream->ended)
+    if (stream->ended || (got > 0 && has_unread(stream)))
         event_active(stream->readable, EV_READ, 0);
     if (got_input)
         stream->handlers->on_input(stream->context);
@@ -267,11 +276,12 @@ void stream_flush(struct stream *stream)
 
 void stream_set_reading(struct stream *stream, bool reading)
 {
+    bool was_reading = event_pending(stream->readable, EV_READ, NULL);
     if (reading)
         event_add(stream->readable, NULL);
     else
         event_del(stream->readable);
-    if (reading && stream->ended)
+    if (reading && (stream->ended || (!was_reading && !stream->handshaking && has_unread(stream))))
         event_active(stream->readable, EV_READ, 0);
 }
 

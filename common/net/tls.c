@@ -44,6 +44,7 @@ static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential
                                       SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
         /* Frames and HTTP carry their own lengths, so truncation is noticed there. */
         SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+        SSL_CTX_set_read_ahead(context, 1); /* or each record costs two reads */
         SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
         SSL_CTX_set_num_tickets(context, 0);
         SSL_CTX_set_max_cert_list(context, MAX_CHAIN_BYTES);

@@ -33,6 +33,26 @@ void *pb_clone(const void *message, struct arena *arena)
                      arena);
 }
 
+struct pb_packed {
+    const ProtobufCMessageDescriptor *type;
+    size_t length;
+    uint8_t bytes[];
+};
+
+struct pb_packed *pb_keep(const void *message)
+{
+    struct pb_packed *packed =
+        xmalloc(sizeof(*packed) + protobuf_c_message_get_packed_size(message));
+    packed->type = ((const ProtobufCMessage *)message)->descriptor;
+    packed->length = protobuf_c_message_pack(message, packed->bytes);
+    return packed;
+}
+
+void *pb_open(const struct pb_packed *packed, struct arena *arena)
+{
+    return pb_unpack(packed->type, packed->bytes, packed->length, arena);
+}
+
 void pb_free(void *message)
 {
     if (message)

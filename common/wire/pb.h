@@ -36,6 +36,10 @@ void pb_pack(const void *message, struct buf *out);
 /* For bytes that this process packed or has checked. With a NULL arena, pb_free the result. */
 void *pb_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                 struct arena *arena);
+/* A message kept for later, in one allocation that the caller frees. Cheaper than a clone where it
+ * is seldom looked into. */
+struct pb_packed *pb_keep(const void *message);
+void *pb_open(const struct pb_packed *packed, struct arena *arena);
 void *pb_clone(const void *message, struct arena *arena); /* NULL for NULL */
 void pb_free(void *message);                              /* accepts NULL */
 

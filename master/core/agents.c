@@ -142,8 +142,7 @@ static void lose_sight_of(struct master *master, struct task *task, const char *
                        (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
         return;
     }
-    pb_free(task->pending);
-    task->pending = NULL;
+    updates_forget_pending(task);
     task->told = task->row.state = TASK_UNREACHABLE;
     task_changed(master, task);
     updates_send_about(master, task, TASK_UNREACHABLE, REASON_AGENT_REMOVED, message);

@@ -5,7 +5,7 @@
 #include "master/core/relay.h"
 
 struct held_frame {
-    Frame *frame;
+    struct pb_packed *frame;
     uint64_t ticket;
     struct confirmation how;
     struct link link;
@@ -54,7 +54,7 @@ static void drop_held(struct peer *peer, struct held_frame *held)
 {
     peer->barriers -= !held->how.may_be_overtaken;
     list_remove(&held->link);
-    pb_free(held->frame);
+    free(held->frame);
     free(held);
 }
 
@@ -148,7 +148,7 @@ static void hold(struct master *master, struct peer *peer, const Frame *frame, u
         explain_wait(master, peer);
     }
     struct held_frame *held =
-        NEW(struct held_frame, .frame = pb_clone(frame, NULL), .ticket = ticket, .how = how);
+        NEW(struct held_frame, .frame = pb_keep(frame), .ticket = ticket, .how = how);
     list_append(&peer->held, &held->link);
     peer->barriers += !how.may_be_overtaken;
 }
@@ -185,7 +185,8 @@ void peers_release_committed(struct master *master)
             if (!journal_is_committed(&master->journal, held->ticket))
                 break;
             struct confirmation how = held->how;
-            master->io.send(peer->connection, held->frame);
+            AUTO_ARENA struct arena arena = { 0 };
+            master->io.send(peer->connection, pb_open(held->frame, &arena));
             drop_held(peer, held);
             if (how.on_sent)
                 how.on_sent(master, how.tag);

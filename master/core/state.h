@@ -382,8 +382,8 @@ struct task {
     struct link unsaved_link;
 
     /* updates.c */
-    TaskState told;        /* the state last forwarded to the framework */
-    RunUpdate *pending;    /* awaiting the framework's acknowledgement */
+    TaskState told;                 /* the state last forwarded to the framework */
+    struct pending_update *pending; /* awaiting the framework's acknowledgement; or NULL */
     uint32_t acknowledged; /* the sequence number of the last one that it did acknowledge */
     int64_t kill_grace_ms; /* -1 for the task's own */
     char *activity;        /* see Activity in mezzo.proto */

@@ -189,8 +189,7 @@ void task_complete(struct master *master, struct task *task)
 {
     task_leave_agent(master, task);
     leave_framework(task);
-    pb_free(task->pending);
-    task->pending = NULL;
+    updates_forget_pending(task);
     task->row.completed = true;
     list_append(&master->history, &task->history_link);
     mark_unsaved(master, task);
@@ -416,7 +415,7 @@ static void destroy(struct master *master, struct task *task)
     roster_remove(&master->tasks, task->serial);
     pb_free_strings(&task->row);
     resources_free(&task->resources);
-    pb_free(task->pending);
+    updates_forget_pending(task);
     pb_free(task->check_status);
     pb_free(task->extras);
     changes_forget_task(master, task);

@@ -6,6 +6,13 @@
 
 enum { MAX_ACTIVITY_LENGTH = 1000 };
 
+struct pending_update {
+    uint32_t sequence;
+    bool is_end;
+    uint8_t uuid[UUID_SIZE];
+    struct pb_packed *update;
+};
+
 #define UPDATE_FRAME(status_, outcome_)                                                   \
     FRAME(EVENT, .event = MSG(FrameworkEvent,                                             \
                               .event = EVENT(UPDATE, .update = MSG(SchedulerEventUpdate,  \
@@ -104,29 +111,42 @@ void updates_repeat_end(struct master *master, const struct framework *framework
 }
 
 /* The agent forgets a run once its end is acknowledged, so that must first be safe with us. */
-static void acknowledge(struct master *master, struct peer *agent, const RunUpdate *update,
-                        bool on_our_word)
+static void acknowledge(struct master *master, struct peer *agent, const char *run_id,
+                        uint32_t sequence, bool rests_on_a_write)
 {
-    const Frame *frame =
-        FRAME(ACK, .ack = MSG(RunAck, .run_id = update->run_id, .sequence = update->sequence));
-    if (on_our_word || task_state_is_terminal(update->status->state))
+    const Frame *frame = FRAME(ACK, .ack = MSG(RunAck, .run_id = run_id, .sequence = sequence));
+    if (rests_on_a_write)
         peer_confirm(master, agent, frame, (struct confirmation){ .may_be_overtaken = true });
     else
         peer_send(master, agent, frame);
 }
 
-void updates_release_pending(struct master *master, struct task *task)
+void updates_forget_pending(struct task *task)
 {
-    if (task->pending && task->agent)
-        acknowledge(master, task->agent->peer, task->pending, true);
-    pb_free(task->pending);
+    if (task->pending)
+        free(task->pending->update);
+    free(task->pending);
     task->pending = NULL;
 }
 
-static void forward(struct master *master, struct task *task)
+static void keep_pending(struct task *task, const RunUpdate *update)
 {
-    const RunUpdate *update = task->pending;
-    if (!update || !task->framework->peer)
+    updates_forget_pending(task);
+    task->pending = NEW(struct pending_update, update->sequence,
+                        task_state_is_terminal(update->status->state), .update = pb_keep(update));
+    memcpy(task->pending->uuid, update->status->uuid.data, UUID_SIZE);
+}
+
+void updates_release_pending(struct master *master, struct task *task)
+{
+    if (task->pending && task->agent)
+        acknowledge(master, task->agent->peer, task->row.run_id, task->pending->sequence, true);
+    updates_forget_pending(task);
+}
+
+static void forward(struct master *master, struct task *task, const RunUpdate *update)
+{
+    if (!task->framework->peer)
         return;
     TaskStatus status = *update->status;
     task->told = status.state;
@@ -139,7 +159,9 @@ static void forward(struct master *master, struct task *task)
 void updates_replay(struct master *master, struct framework *framework)
 {
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {
-        forward(master, task);
+        AUTO_ARENA struct arena arena = { 0 };
+        if (task->pending)
+            forward(master, task, pb_open(task->pending->update, &arena));
         updates_tell_end(master, task);
     }
 }
@@ -189,12 +211,11 @@ void on_run_update(const struct request *request)
         return;
     if (!task || !task->framework || task->row.written_off || task_is_executor(task) ||
         update->sequence <= task->acknowledged) {
-        acknowledge(master, request->peer, update, true);
+        acknowledge(master, request->peer, update->run_id, update->sequence, true);
         return;
     }
-    pb_free(task->pending);
-    task->pending = pb_clone(update, NULL);
-    forward(master, task);
+    keep_pending(task, update);
+    forward(master, task, update);
 }
 
 void on_acknowledge(const struct request *request, const SchedulerCall *call)
@@ -202,15 +223,14 @@ void on_acknowledge(const struct request *request, const SchedulerCall *call)
     struct master *master = request->master;
     const SchedulerCallAcknowledge *ack = call->acknowledge;
     struct task *task = map_get(&request->peer->framework->tasks_by_id, ack->task_id->value);
-    RunUpdate *update = task ? task->pending : NULL;
-    if (update && memcmp(update->status->uuid.data, ack->uuid.data, ack->uuid.len) == 0) {
+    if (task && task->pending && memcmp(task->pending->uuid, ack->uuid.data, UUID_SIZE) == 0) {
         struct peer *agent = task->agent->peer;
-        task->pending = NULL;
-        task->acknowledged = update->sequence;
-        if (task_state_is_terminal(update->status->state))
+        bool is_end = task->pending->is_end;
+        task->acknowledged = task->pending->sequence;
+        updates_forget_pending(task);
+        if (is_end)
             task_complete(master, task);
-        acknowledge(master, agent, update, false);
-        pb_free(update);
+        acknowledge(master, agent, task->row.run_id, task->acknowledged, is_end);
     }
     request_done(request);
 }

@@ -23,3 +23,5 @@ void updates_repeat_end(struct master *master, const struct framework *framework
 void updates_release_pending(struct master *master, struct task *task);
 /* To a framework that has returned: everything that it has yet to hear or to acknowledge. */
 void updates_replay(struct master *master, struct framework *framework);
+/* The agent still has it, and will send it again. */
+void updates_forget_pending(struct task *task);

@@ -41,9 +41,10 @@ static void on_frame(struct socket *socket, const Frame *frame)
         dialer->handlers->on_frame(dialer->owner, frame);
         return;
     }
-    /* Every caller here keeps to the protocol. */
-    REQUIRE(dialer->world, frame->refusal->code == REFUSAL_CODE_UNAVAILABLE, "%s was refused: %s",
-            socket->name, frame->refusal->message);
+    /* Every caller here keeps to the protocol, though a kill may name a launch that was lost. */
+    RefusalCode code = frame->refusal->code;
+    REQUIRE(dialer->world, code == REFUSAL_CODE_UNAVAILABLE || code == REFUSAL_CODE_NOT_FOUND,
+            "%s was refused: %s", socket->name, frame->refusal->message);
 }
 
 static void on_end(struct socket *socket)

@@ -43,6 +43,10 @@ static void on_update(struct scheduler *scheduler, const TaskStatus *status, con
     trace(scheduler->world, "%s hears that %s is %s%s", scheduler->name, job->id,
           task_state_name(status->state), never_started ? ", never started" : "");
     check_update(scheduler->world, job, status, outcome ? outcome : MSG(Outcome));
+    /* Its agent was forgotten, and has returned all the same. */
+    if (job->phase == JOB_ENDED && status->has_reason &&
+        status->reason == REASON_AGENT_REREGISTERED)
+        scheduler_kill(scheduler, job);
     if (job->phase != JOB_LAUNCHED)
         return;
     job->told = status->state;

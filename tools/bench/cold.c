@@ -7,13 +7,7 @@
 #include "tools/bench/fleet.h"
 #include "tools/bench/measure.h"
 
-enum {
-    AGENTS_PER_FRAMEWORK = 50,
-    TASKS_PER_AGENT = 10,
-    ROLES = 10,
-    ROUNDS = 3,
-    FOR_EVER_S = 86400
-};
+enum { AGENTS_PER_FRAMEWORK = 50, TASKS_PER_AGENT = 10, ROLES = 10, ROUNDS = 7 };
 
 static const size_t sizes[] = { 5000, 50000 };
 
@@ -23,36 +17,61 @@ struct bed {
     size_t count;
 };
 
+#define TASK "cpus:1;mem:1024;disk:10000"
+
+static void call_all(const struct bed *bed, SchedulerCall *call)
+{
+    for (size_t i = 0; i < bed->count; i++)
+        puppet_call(bed->frameworks[i], call);
+}
+
+/* The tasks take all of an agent's disk, and half of its cpus and memory. */
 static struct bed fill(size_t agents)
 {
     size_t count = agents / AGENTS_PER_FRAMEWORK;
     struct bed bed = { fleet_create(), xcalloc(count, sizeof(struct puppet *)), count };
-    AUTO_RESOURCES struct resources task = fleet_resources("cpus:1;mem:1024");
+    AUTO_RESOURCES struct resources task = fleet_resources(TASK);
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *user = xasprintf("user%zu", i / 2);
         AUTO_FREE char *role = xasprintf("role%zu", i / 2 % ROLES);
         bed.frameworks[i] = fleet_add_framework(bed.fleet, user, role);
-        for (size_t j = 0; j < AGENTS_PER_FRAMEWORK; j++) {
-            puppet_demand(bed.frameworks[i], "cpus:1;mem:1024", TASKS_PER_AGENT);
-            fleet_add_agent(bed.fleet, "cpus:20;mem:20480;disk:100000;ports:[31000-32000]");
-            LIST_DRAIN (offer, &bed.fleet->offers, struct puppet_offer, fleet_link)
-                puppet_launch(offer, &task, TASKS_PER_AGENT, FOR_EVER_S);
-        }
-        puppet_call(bed.frameworks[i], CALL(REQUEST, .request = MSG(SchedulerCallRequest)));
-        puppet_call(bed.frameworks[i], CALL(SUPPRESS));
     }
+    call_all(&bed, CALL(SUPPRESS));
+    for (size_t i = 0; i < agents; i++)
+        fleet_add_agent(bed.fleet, "cpus:20;mem:20480;disk:100000;ports:[31000-32000]");
+    for (size_t i = 0; i < count; i++)
+        puppet_demand(bed.frameworks[i], TASK, (uint64_t)AGENTS_PER_FRAMEWORK * TASKS_PER_AGENT);
+    call_all(&bed, CALL(REVIVE));
     fleet_settle(bed.fleet);
+    uint64_t tasks = 0;
+    LIST_DRAIN (offer, &bed.fleet->offers, struct puppet_offer, fleet_link) {
+        uint64_t room = resources_fit(&offer->resources, &task);
+        tasks += room;
+        puppet_launch(offer, &task, room, 0);
+    }
+    if (tasks != agents * TASKS_PER_AGENT)
+        die("only %zu tasks were launched", (size_t)tasks);
+    call_all(&bed, CALL(REQUEST, .request = MSG(SchedulerCallRequest)));
     bed.fleet->is_deaf = true;
     return bed;
+}
+
+/* A change of weight rescinds every offer. */
+static void cool_down(const struct bed *bed)
+{
+    SetRolesSetting *setting = MSG(SetRolesSetting, .role = "role0", SET(weight, 1));
+    call_all(bed, CALL(SUPPRESS));
+    fleet_ask(bed->fleet,
+              FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting, .n_settings = 1)));
 }
 
 /* Every framework revives at once. */
 static double seconds_to_offer(const struct bed *bed)
 {
+    cool_down(bed);
     double since = seconds_now();
     bed->fleet->unheard_offers = 0;
-    for (size_t i = 0; i < bed->count; i++)
-        puppet_call(bed->frameworks[i], CALL(REVIVE));
+    call_all(bed, CALL(REVIVE));
     fleet_settle(bed->fleet);
     double taken = seconds_now() - since;
     if (bed->fleet->unheard_offers != bed->count * AGENTS_PER_FRAMEWORK)
@@ -82,14 +101,14 @@ void bench_cold(const char *directory UNUSED)
     double times[COUNT_OF(sizes)][ROUNDS];
     double mib[COUNT_OF(sizes)];
     double ratios[ROUNDS];
+    struct bed beds[] = { fill(sizes[0]), fill(sizes[1]) };
     for (size_t round = 0; round < ROUNDS; round++) {
-        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-            struct bed bed = fill(sizes[i]);
-            times[i][round] = seconds_to_offer(&bed);
-            mib[i] = destroy_and_weigh(&bed);
-        }
+        for (size_t i = 0; i < COUNT_OF(sizes); i++)
+            times[i][round] = seconds_to_offer(&beds[i]);
         ratios[round] = times[1][round] / times[0][round];
     }
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        mib[i] = destroy_and_weigh(&beds[i]);
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         printf("%5zu agents, %4zu frameworks, %6zu tasks: offered in %5.1f ms; %5.1f MiB\n",
                sizes[i], sizes[i] / AGENTS_PER_FRAMEWORK, sizes[i] * TASKS_PER_AGENT,
