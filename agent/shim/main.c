@@ -62,7 +62,7 @@ static void tell_note(const char *run_id)
 }
 
 /* Returns whether that settles the matter: the run has ended, or a shim has it. */
-static bool tell_facts(const char *run_id, const struct run_facts *facts)
+static bool tell_facts(const char *run_id, const struct run_facts *facts, bool may_have_note)
 {
     if (facts->ended) {
         tell_ended(run_id, facts->started ? facts->task : 0, &facts->end);
@@ -71,7 +71,7 @@ static bool tell_facts(const char *run_id, const struct run_facts *facts)
         packet_begin(&packet, "started", run_id);
         packet_add(&packet, "pid", "%d", facts->task);
         tell_agent(&packet);
-    } else if (facts->shim) {
+    } else if (facts->shim && may_have_note) {
         tell_note(run_id);
     }
     return facts->ended || facts->shim;
@@ -87,7 +87,6 @@ static void become_shim(void)
     for (int fd = 0; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
     close(null);
-    setsid();
     signal(SIGCHLD, SIG_DFL);
     prctl(PR_SET_NAME, "mezzo-shim");
 }
@@ -118,7 +117,7 @@ static void on_start_or_watch(const struct packet *packet)
 {
     struct run_facts facts = { 0 };
     run_file_read(packet->run_id, &facts);
-    if (!tell_facts(packet->run_id, &facts))
+    if (!tell_facts(packet->run_id, &facts, true))
         fork_shim(packet->run_id, text_equal(packet->verb, "start") ? packet : NULL, false);
 }
 
@@ -226,10 +225,13 @@ static void read_command(void)
     explicit_bzero(data.data, data.length);
 }
 
-static void inspect(const char *run_id, bool was_closed)
+enum news { WRITTEN, CLOSED, NOTED };
+
+static void inspect(const char *run_id, enum news news)
 {
     struct run_facts facts;
-    if (run_file_read(run_id, &facts) == 0 && !tell_facts(run_id, &facts) && was_closed)
+    if (run_file_read(run_id, &facts) == 0 && !tell_facts(run_id, &facts, news == NOTED) &&
+        news == CLOSED)
         fork_shim(run_id, NULL, true);
 }
 
@@ -244,9 +246,9 @@ static void read_changes(void)
             _exit(EXIT_FAILURE);
         bool was_closed = event->mask & IN_CLOSE_WRITE;
         if (event->name[0] != NOTE_PREFIX)
-            inspect(event->name, was_closed);
+            inspect(event->name, was_closed ? CLOSED : WRITTEN);
         else if (was_closed)
-            inspect(event->name + 1, false);
+            inspect(event->name + 1, NOTED);
         at += (ssize_t)(sizeof(*event) + event->len);
     }
 }
@@ -259,7 +261,7 @@ static void inspect_all(void)
         return;
     for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
         if (entry->d_name[0] != NOTE_PREFIX)
-            inspect(entry->d_name, false);
+            inspect(entry->d_name, NOTED);
     }
     closedir(runs);
 }

@@ -19,7 +19,14 @@ void *xmalloc(size_t size)
 
 void *xcalloc(size_t count, size_t size)
 {
-    return checked(calloc(count ? count : 1, size));
+    /* glibc's calloc passes its per-thread cache by. The barrier keeps the compiler from calling
+     * it. */
+    enum { SMALL = 1024 };
+    if (count > SMALL || size > SMALL || count * size > SMALL)
+        return checked(calloc(count ? count : 1, size));
+    void *memory = xmalloc(count * size);
+    __asm__("" : "+r"(memory));
+    return memset(memory, 0, count * size);
 }
 
 void *xreallocarray(void *memory, size_t count, size_t size)

@@ -7,8 +7,8 @@ struct arena_block {
     alignas(max_align_t) char data[];
 };
 
-/* A block is as large as what glibc hands out from its per-thread cache. */
-enum { BLOCK_SIZE = 1008, FIRST_CAPACITY = 4 };
+/* The first blocks are of a size and number that glibc keeps in its per-thread cache. */
+enum { BLOCK_SIZE = 1008, SMALL_BLOCKS = 6, LARGE_BLOCK_SIZE = 32000, FIRST_CAPACITY = 4 };
 
 static char *add_block(struct arena *arena, size_t size)
 {
@@ -24,8 +24,8 @@ void *arena_alloc(struct arena *arena, size_t size)
     if (size > BLOCK_SIZE / 2)
         return add_block(arena, size);
     if (size > arena->left) {
-        arena->next = add_block(arena, BLOCK_SIZE);
-        arena->left = BLOCK_SIZE;
+        arena->left = arena->refills++ < SMALL_BLOCKS ? BLOCK_SIZE : LARGE_BLOCK_SIZE;
+        arena->next = add_block(arena, arena->left);
     }
     void *memory = arena->next;
     arena->next += size;

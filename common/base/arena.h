@@ -8,6 +8,7 @@ struct arena {
     struct arena_block *blocks;
     char *next;
     size_t left;
+    size_t refills;
 };
 
 #define AUTO_ARENA AUTO(arena_free)

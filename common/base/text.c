@@ -89,11 +89,6 @@ char *text_shorten(const char *text, size_t limit)
     return xasprintf("%.*s...", (int)cut, text);
 }
 
-bool text_equal(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

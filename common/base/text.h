@@ -19,7 +19,12 @@ void text_escape(struct buf *out, const char *text, size_t length);
 /* A copy of at most `limit` bytes, ending in "..." if it was cut. NULL for NULL. */
 char *text_shorten(const char *text, size_t limit);
 
-bool text_equal(const char *a, const char *b); /* either may be NULL */
+/* Either may be NULL. Inline, since most pairs are the same pointer or differ at once. */
+static inline bool text_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && *a == *b && strcmp(a, b) == 0);
+}
+
 bool text_starts_with(const char *text, const char *prefix);
 /* Whether `word` is among those of `list`, which commas or spaces separate and may be NULL. */
 bool text_lists(const char *list, const char *word);

@@ -134,7 +134,7 @@ void resources_add_one(struct resources *bag, const struct resource *resource)
     struct resource *entry = find(bag, resource->kind);
     if (!entry) {
         size_t at = position_of(bag, resource->kind);
-        bag->items = xreallocarray(bag->items, bag->count + 1, sizeof(*entry));
+        bag->items = xreallocarray(bag->items, (bag->count | 1) + 1, sizeof(*entry));
         entry = &bag->items[at];
         memmove(entry + 1, entry, (bag->count++ - at) * sizeof(*entry));
         *entry = (struct resource){ .kind = kind_share(resource->kind), .ranges = { 0 } };
@@ -193,7 +193,7 @@ void resources_adjust(struct resources *bag, const char *name, int64_t milli)
 {
     for (size_t i = 0; i < bag->count; i++) {
         struct resource *entry = &bag->items[i];
-        if (entry->kind->name != name && !text_equal(entry->kind->name, name))
+        if (!text_equal(entry->kind->name, name))
             continue;
         entry->milli = milli < 0 ? MAX(entry->milli + milli, 0) : add_capped(entry->milli, milli);
         if (!entry->milli)
@@ -408,7 +408,7 @@ int64_t resources_amount(const struct resources *bag, const char *name)
 {
     int64_t amount = 0;
     for (size_t i = 0; i < bag->count; i++) {
-        if (bag->items[i].kind->name == name || text_equal(bag->items[i].kind->name, name))
+        if (text_equal(bag->items[i].kind->name, name))
             amount = add_capped(amount, amount_of(&bag->items[i]));
     }
     return amount;

@@ -167,6 +167,19 @@ static void mark_unreachable(struct master *master, struct agent *agent, const c
     await_old_age(master, agent);
 }
 
+static void on_ping_due(void *core, struct timer *timer);
+
+/* On a coarse grid, so that in a large cluster many pings share one turn of the loop. */
+static void await_ping(struct master *master, struct agent *agent)
+{
+    enum { STEPS = 100 };
+    int64_t period_ms = master->config.agent_ping_timeout_ms;
+    int64_t step_ms = MAX(period_ms / STEPS, 1);
+    int64_t beyond_ms = (master->timers.now_ms + period_ms) % step_ms;
+    timer_start(&master->timers, &agent->liveness, period_ms + (step_ms - beyond_ms) % step_ms,
+                on_ping_due);
+}
+
 /* Misses are counted rather than time, and go on being counted after the connection has closed. */
 static void on_ping_due(void *core, struct timer *timer)
 {
@@ -181,7 +194,7 @@ static void on_ping_due(void *core, struct timer *timer)
     }
     agent->missed_pings++;
     peer_send_now(master, agent->peer, FRAME(PING, .ping = MSG(Empty)));
-    timer_start(&master->timers, timer, master->config.agent_ping_timeout_ms, on_ping_due);
+    await_ping(master, agent);
 }
 
 void on_pong(const struct request *request)
@@ -234,8 +247,7 @@ void agent_connect(struct master *master, struct agent *agent, struct peer *peer
     agent->missed_pings = 0;
     set_state(master, agent, AGENT_CONNECTED);
     verdicts_note_connection(master, agent);
-    timer_start(&master->timers, &agent->liveness, master->config.agent_ping_timeout_ms,
-                on_ping_due);
+    await_ping(master, agent);
 }
 
 void agent_disconnect(struct master *master, struct agent *agent)

@@ -94,11 +94,12 @@ void sharer_release(struct master *master, struct sharer *sharer)
 
 double fairness_share(const struct master *master, const struct resources *amounts)
 {
+    const char *unshared = master->config.unshared_resources;
     double share = 0;
     for (size_t i = 0; i < amounts->count; i++) {
         const char *name = amounts->items[i].kind->name;
         int64_t total = resources_amount(&master->capacity, name);
-        if (total && !text_lists(master->config.unshared_resources, name))
+        if (total && !(unshared && text_lists(unshared, name)))
             share = MAX(share, (double)amounts->items[i].milli / (double)total);
     }
     return share;
@@ -117,26 +118,30 @@ void fairness_change_capacity(struct master *master, const struct resources *res
     master->ranking_stale = true;
 }
 
-void fairness_charge(struct master *master, struct sharer *leaf, const struct resources *resources,
-                     enum direction direction)
+static void change(struct master *master, struct sharer *leaf, const struct resources *resources,
+                   enum direction direction, bool is_allocation)
 {
     for (struct sharer *sharer = leaf; sharer->parent; sharer = sharer->parent) {
         take_out(sharer);
         amounts_change(&sharer->held, resources, direction);
         sharer->share = fairness_share(master, &sharer->held) / sharer->weight;
+        sharer->allocations += is_allocation;
+        if (is_allocation)
+            sharer->parent->latest_allocations =
+                MAX(sharer->parent->latest_allocations, sharer->allocations);
         put_back(sharer);
     }
 }
 
-void fairness_count_allocation(struct sharer *leaf)
+void fairness_charge(struct master *master, struct sharer *leaf, const struct resources *resources,
+                     enum direction direction)
 {
-    for (struct sharer *sharer = leaf; sharer->parent; sharer = sharer->parent) {
-        take_out(sharer);
-        sharer->allocations++;
-        sharer->parent->latest_allocations =
-            MAX(sharer->parent->latest_allocations, sharer->allocations);
-        put_back(sharer);
-    }
+    change(master, leaf, resources, direction, false);
+}
+
+void fairness_allocate(struct master *master, struct sharer *leaf, const struct resources *offered)
+{
+    change(master, leaf, offered, ACQUIRE, true);
 }
 
 void fairness_join_queue(struct sharer *leaf)

@@ -17,7 +17,8 @@ void fairness_change_capacity(struct master *master, const struct resources *res
                               enum direction direction);
 void fairness_charge(struct master *master, struct sharer *leaf, const struct resources *resources,
                      enum direction direction);
-void fairness_count_allocation(struct sharer *leaf);
+/* A charge that also counts as a turn. */
+void fairness_allocate(struct master *master, struct sharer *leaf, const struct resources *offered);
 /* For a new leaf: on a tie it comes after those that were waiting before it. */
 void fairness_join_queue(struct sharer *leaf);
 /* TIERS for a leaf that wants no offers. */

@@ -60,8 +60,8 @@ struct offer *offer_add(struct master *master, struct claimant *claimant, struct
     resources_merge(&offer->resources, resources);
     resources_add_exclusive(&agent->offered, resources);
     resources_add_scalars(&framework->offered, resources);
-    seat_charge(master, claimant->seat, resources, ACQUIRE);
-    fairness_count_allocation(claimant->seat.leaf);
+    fairness_allocate(master, claimant->seat.leaf, resources);
+    quota_charge(master, claimant->seat.role, resources, ACQUIRE);
     quota_recount_spare(master, agent);
     return offer;
 }

@@ -39,15 +39,15 @@ static struct bed fill(size_t agents)
     call_all(&bed, CALL(SUPPRESS));
     for (size_t i = 0; i < agents; i++)
         fleet_add_agent(bed.fleet, "cpus:20;mem:20480;disk:100000;ports:[31000-32000]");
-    for (size_t i = 0; i < count; i++)
-        puppet_demand(bed.frameworks[i], TASK, (uint64_t)AGENTS_PER_FRAMEWORK * TASKS_PER_AGENT);
-    call_all(&bed, CALL(REVIVE));
-    fleet_settle(bed.fleet);
     uint64_t tasks = 0;
-    LIST_DRAIN (offer, &bed.fleet->offers, struct puppet_offer, fleet_link) {
-        uint64_t room = resources_fit(&offer->resources, &task);
-        tasks += room;
-        puppet_launch(offer, &task, room, 0);
+    for (size_t i = 0; i < count; i++) {
+        puppet_demand(bed.frameworks[i], TASK, (uint64_t)AGENTS_PER_FRAMEWORK * TASKS_PER_AGENT);
+        puppet_call(bed.frameworks[i], CALL(REVIVE));
+        fleet_settle(bed.fleet);
+        tasks += bed.fleet->offers.count * TASKS_PER_AGENT;
+        LIST_DRAIN (offer, &bed.fleet->offers, struct puppet_offer, fleet_link)
+            puppet_launch(offer, &task, TASKS_PER_AGENT, 0);
+        puppet_call(bed.frameworks[i], CALL(SUPPRESS));
     }
     if (tasks != agents * TASKS_PER_AGENT)
         die("only %zu tasks were launched", (size_t)tasks);
