@@ -125,6 +125,27 @@ static bool record_update(struct driver *driver, const TaskStatus *status)
     return is_news;
 }
 
+static SchedulerCallReconcileTask *ask_about(struct entry *entry, struct arena *arena)
+{
+    entry->asked = true;
+    return ARENA_MSG(
+        arena, SchedulerCallReconcileTask,
+        .task_id = ARENA_MSG(arena, TaskID, .value = entry->task_id),
+        .agent_id = entry->agent_id ? ARENA_MSG(arena, AgentID, .value = entry->agent_id) : NULL);
+}
+
+/* The end of an earlier launch under this id has hidden the fate of the present one. */
+static void ask_again(struct driver *driver, const TaskID *task_id)
+{
+    struct entry *entry = map_get(&driver->entries, task_id->value);
+    if (!entry || entry->launched_here)
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    SchedulerCallReconcileTask *task = ask_about(entry, &arena);
+    send_call(driver, CALL(RECONCILE,
+                           .reconcile = MSG(SchedulerCallReconcile, .tasks = &task, .n_tasks = 1)));
+}
+
 static void receive_update(struct driver *driver, const FrameworkEvent *event)
 {
     const TaskStatus *status = event->event->update->status;
@@ -136,6 +157,8 @@ static void receive_update(struct driver *driver, const FrameworkEvent *event)
                   CALL(ACKNOWLEDGE,
                        .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
                                           .task_id = status->task_id, .uuid = status->uuid)));
+    if (is_repeat && task_state_is_terminal(status->state))
+        ask_again(driver, status->task_id);
 }
 
 static void catch_up(struct driver *driver)
@@ -143,13 +166,7 @@ static void catch_up(struct driver *driver)
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallReconcile *reconcile = MSG(SchedulerCallReconcile);
     LIST_EACH (entry, &driver->ledger, struct entry, link) {
-        entry->asked = true;
-        PB_APPEND(&arena, reconcile, tasks,
-                  ARENA_MSG(&arena, SchedulerCallReconcileTask,
-                            .task_id = ARENA_MSG(&arena, TaskID, .value = entry->task_id),
-                            .agent_id = entry->agent_id
-                                            ? ARENA_MSG(&arena, AgentID, .value = entry->agent_id)
-                                            : NULL));
+        PB_APPEND(&arena, reconcile, tasks, ask_about(entry, &arena));
         if (reconcile->n_tasks == TASKS_PER_RECONCILE || !entry->link.next) {
             send_call(driver, CALL(RECONCILE, .reconcile = reconcile));
             reconcile->n_tasks = 0;

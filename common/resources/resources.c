@@ -241,20 +241,29 @@ void resources_subtract_exclusive(struct resources *bag, const struct resources 
     }
 }
 
+static void pay_from(struct resources *bag, struct resource *owed, bool static_reservations)
+{
+    for (size_t i = 0; i < bag->count; i++) {
+        struct resource *entry = &bag->items[i];
+        const struct resource_kind *kind = entry->kind;
+        if (kind->type != owed->kind->type || kind_disk(kind) ||
+            !text_equal(kind->name, owed->kind->name) ||
+            (kind->role && !kind_is_dynamic(kind)) != static_reservations)
+            continue;
+        int64_t before = amount_of(entry);
+        value_subtract(entry, owed);
+        if (kind->type == RESOURCE_SCALAR)
+            owed->milli -= before - entry->milli;
+    }
+}
+
 void resources_subtract_by_name(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
         struct resource owed = other->items[i];
-        for (size_t j = 0; j < bag->count; j++) {
-            struct resource *entry = &bag->items[j];
-            if (entry->kind->type != owed.kind->type || kind_disk(entry->kind) ||
-                !text_equal(entry->kind->name, owed.kind->name))
-                continue;
-            int64_t before = amount_of(entry);
-            value_subtract(entry, &owed);
-            if (owed.kind->type == RESOURCE_SCALAR)
-                owed.milli -= before - entry->milli;
-        }
+        /* What the operator set aside for a role goes last. */
+        pay_from(bag, &owed, false);
+        pay_from(bag, &owed, true);
     }
     drop_empty(bag);
 }

@@ -101,7 +101,8 @@ static void write_record(struct master *master, const struct framework *framewor
             .user = framework->info->user, .owner = framework->owner,
             .instance = framework->instance, SET(registered_ms, framework->registered_ms),
             MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
-            .info = framework->info, .principal = framework->principal);
+            .info = framework->info, .principal = framework->principal,
+            SET(lost_track, framework->lost_track));
     journal_write(&master->journal,
                   MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_FRAMEWORKS,
                       .frameworks = row));
@@ -137,6 +138,7 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
     struct framework *framework = framework_create(master, row->info, row->owner);
     framework->instance = xstrdup(row->instance);
     framework->principal = xstrdup(row->principal);
+    framework->lost_track = row->lost_track;
     framework->registered_ms = row->registered_ms;
     framework->is_announced = true;
     framework->removed_ms = row->removed_ms;

@@ -42,7 +42,7 @@ static void answer_unknown(struct master *master, const struct framework *framew
         status->state = TASK_GONE_BY_OPERATOR;
         status->message = "Reconciliation: Task is gone";
     }
-    bool never_started = status->state == TASK_GONE && !past;
+    bool never_started = status->state == TASK_GONE && !past && !framework->lost_track;
     updates_send_own(master, framework, status,
                      never_started ? MSG(Outcome, SET(never_started, true)) : NULL);
 }

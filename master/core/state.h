@@ -298,6 +298,7 @@ struct framework {
     size_t claimant_count;
     int64_t registered_ms;
     int64_t removed_ms; /* 0 while it lives */
+    bool lost_track;    /* see FrameworkRow */
     struct timer timer; /* heartbeats while connected, otherwise the failover timeout */
     struct link removed_link;
 

@@ -3,6 +3,7 @@
 #include "master/core/allocator.h"
 #include "master/core/changes.h"
 #include "master/core/evidence.h"
+#include "master/core/frameworks.h"
 #include "master/core/peers.h"
 #include "master/core/quota.h"
 #include "master/core/roles.h"
@@ -429,6 +430,16 @@ static void erase(struct master *master, struct task *task)
     destroy(master, task);
 }
 
+/* From now on, having no record of a task does not prove that it never started. */
+static void note_lost_track(struct master *master, const struct task *task)
+{
+    struct framework *framework = map_get(&master->frameworks_by_id, task->row.framework_id);
+    if (!framework || framework->lost_track || !task->row.written_off || task->row.never_started)
+        return;
+    framework->lost_track = true;
+    framework_save(master, framework);
+}
+
 /* A task that a restart would bring back as unfinished must not be forgotten yet. */
 static void trim_history(struct master *master)
 {
@@ -436,6 +447,7 @@ static void trim_history(struct master *master)
         if ((int64_t)master->history.count <= master->config.max_completed_tasks ||
             !journal_is_committed(&master->journal, task->ticket))
             return;
+        note_lost_track(master, task);
         erase(master, task);
     }
 }

@@ -7,7 +7,7 @@ static const char *const migrations[] = {
     "  software TEXT, key_digest TEXT, registered_ms INTEGER, unreachable_ms INTEGER, info BLOB);"
     "CREATE TABLE frameworks ("
     "  id TEXT PRIMARY KEY NOT NULL, name TEXT, user TEXT, owner TEXT, instance TEXT,"
-    "  registered_ms INTEGER, removed_ms INTEGER, info BLOB, principal TEXT);"
+    "  registered_ms INTEGER, removed_ms INTEGER, info BLOB, principal TEXT, lost_track INTEGER);"
     "CREATE TABLE tasks ("
     "  run_id TEXT PRIMARY KEY NOT NULL, task_id TEXT, framework_id TEXT, agent_id TEXT,"
     "  hostname TEXT, name TEXT, user TEXT, owner TEXT, command TEXT, resources TEXT,"

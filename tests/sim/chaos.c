@@ -51,6 +51,15 @@ START_TEST(seed)
 }
 END_TEST
 
+/* Each of these once found a fault. They stop doing so when the simulator's choices change. */
+static const uint64_t PAST_FINDS[] = { 1776, 1868, 5100, 5893 };
+
+START_TEST(a_past_find)
+{
+    run_seed(PAST_FINDS[_i]);
+}
+END_TEST
+
 START_TEST(a_seed_decides_the_whole_run)
 {
     uint64_t digest = run_seed(1);
@@ -72,5 +81,6 @@ TCase *replay_tests(void)
     TCase *tests = tcase_create("replay");
     tcase_set_timeout(tests, TEST_TIMEOUT_S);
     tcase_add_test(tests, a_seed_decides_the_whole_run);
+    tcase_add_loop_test(tests, a_past_find, 0, COUNT_OF(PAST_FINDS));
     return tests;
 }

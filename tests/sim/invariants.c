@@ -116,8 +116,10 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
         return;
     REQUIRE(world, !outcome->never_started || !job->started,
             "%s is said never to have started, but it has", job->id);
-    REQUIRE(world, state != TASK_ERROR || job->invalid, "%s is valid, but was rejected: %s",
-            job->id, status->message);
+    /* An id is in use until the master has heard that its last end was acknowledged. */
+    bool is_too_soon = job->launches > 1 && strstr(status->message ?: "", "in use");
+    REQUIRE(world, state != TASK_ERROR || job->invalid || is_too_soon,
+            "%s is valid, but was rejected: %s", job->id, status->message);
 }
 
 static void check_sum(const struct world *world, const AgentView *agent,

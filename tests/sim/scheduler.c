@@ -312,6 +312,7 @@ bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t
     for (size_t i = 0; i < count; i++) {
         jobs[i]->phase = JOB_LAUNCHED;
         jobs[i]->told = TASK_STAGING;
+        jobs[i]->launches++;
         jobs[i]->launched_ms = world_ms(scheduler->world);
     }
     driver_call(scheduler->driver,

@@ -28,6 +28,7 @@ struct job {
     enum job_phase phase;
     TaskState told;
     int64_t launched_ms;
+    unsigned launches;
     bool invalid; /* this launch is, on purpose */
 
     /* What really happened. (supervisor.c) */
