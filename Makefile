@@ -4,8 +4,12 @@
 # make check-ui install what is missing, build, and test the web page in Chromium
 # make compat   install what is missing, build, and run real Mesos frameworks
 # make check-vm install what is missing, and try the package in a Debian guest with systemd
+# make chaos    install what is missing, build, and run CHAOS_TASKS tasks under real faults
+# make check-sim   the same, and see the simulator catch planted bugs
+# make fuzz     install what is missing, and fuzz each of FUZZ_TARGETS for FUZZ_SECONDS
 # make deb      install what is missing, and build build/mezzo.deb
 # make bench    install what is missing, build, and measure this machine
+# make bench-peers   the same, beside Slurm and Nomad
 # make lint     install what is missing, and run the formatters, linters and a strict compile
 # make install  copy to $(DESTDIR)$(PREFIX)
 #
@@ -18,6 +22,9 @@ CFLAGS  ?= -O2 -g
 PYTHON  ?= /usr/bin/python3
 COMPAT_CACHE ?= /var/tmp/mezzo-compat-$(shell id -u)
 VM_CACHE ?= /var/tmp/mezzo-vm-$(shell id -u)
+CHAOS_TASKS ?= 10000
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= $(notdir $(wildcard tests/fuzz/inputs/*))
 JOBS    := $(shell nproc)
 VERSION := $(shell sed -n 's/^\#define MEZZO_VERSION "\(.*\)"/\1/p' common/base/version.h)
 
@@ -52,9 +59,12 @@ LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
 PAGE      := $(sort $(wildcard $(addprefix master/ui/*.,html css js svg)))
 TESTS     := $(addprefix $(BUILD)/tests/,unit sim codec)
 BENCH     := $(BUILD)/bench/mezzo-bench
+FUZZED    := $(filter-out %/entry.o,$(call objects,tests/fuzz)) $(BUILD)/obj/master/blacklist_flags.o
+FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check check-ui check-vm screenshot compat deb bench lint install clean packages test-programs strict tidy
+.PHONY: all demo check check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
+	install clean packages test-programs tidy
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -111,18 +121,20 @@ $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(PROBE): $(call objects,agent/probe)
 $(BENCH): $(call objects,tools/bench master/core) $(COMMON)
-$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(CORES) $(COMMON)
+$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
+$(FUZZER): $(BUILD)/obj/tests/fuzz/entry.o $(FUZZED) $(call objects,master/core) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 
 # The shim is copied for every task, so it must stay small: it may use libc alone.
 # The sanitizers keep functions that it never calls, and some of those need libm.
 $(SHIM): LIBS := $(if $(SANITIZE),-lm)
 $(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
+$(FUZZER): LIBS += -fsanitize=fuzzer
 $(PROBE): LIBS := -lcurl
 $(TESTS): LIBS += $(shell pkg-config --libs check 2>/dev/null)
 
-$(PROGRAMS) $(HELPERS) $(BENCH) $(TESTS):
+$(PROGRAMS) $(HELPERS) $(BENCH) $(TESTS) $(FUZZER):
 	@mkdir -p $(@D)
 	@echo "LD $@"
 	@$(LINK) $^ $(LIBS)
@@ -186,6 +198,21 @@ check-ui screenshot:
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini $(UI_TESTS)
 
+check-sim:
+	@etc/packages install build check
+	@+$(SUBMAKE) all $(BUILD)/tests/sim
+	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n $(JOBS) tests/sim
+
+chaos:
+	@etc/packages install build check chaos
+	@+$(SUBMAKE) all
+	MEZZO_TEST_BUILD=$(BUILD) CHAOS_TASKS=$(CHAOS_TASKS) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/chaos
+
+fuzz:
+	@etc/packages install build fuzz
+	@+$(SUBMAKE) BUILD=build/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' WARNINGS=-w build/fuzz/tests/fuzzer
+	@printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
+
 compat:
 	@etc/packages install build check java compat
 	@+$(SUBMAKE) all
@@ -207,6 +234,11 @@ bench:
 	@+$(SUBMAKE) all $(BENCH)
 	@$(BENCH)
 
+bench-peers:
+	@etc/packages install build peers
+	@+$(SUBMAKE) all
+	$(PYTHON) -B tests/peers/compare.py $(BUILD)
+
 lint:
 	@etc/packages install build check java lint
 	@echo "clang-format"
@@ -216,7 +248,7 @@ lint:
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui
 	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
-		$(addprefix etc/debian/,build postinst prerm postrm) tests/vm/run tests/vm/guest
+		$(addprefix etc/debian/,build postinst prerm postrm) tests/vm/run tests/vm/guest tests/fuzz/run
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]
 

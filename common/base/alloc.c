@@ -25,7 +25,7 @@ void *xcalloc(size_t count, size_t size)
     if (count > SMALL || size > SMALL || count * size > SMALL)
         return checked(calloc(count ? count : 1, size));
     void *memory = xmalloc(count * size);
-    __asm__("" : "+r"(memory));
+    __asm__ volatile("" : : "r"(memory) : "memory");
     return memset(memory, 0, count * size);
 }
 

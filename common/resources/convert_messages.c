@@ -13,7 +13,8 @@ static int read_scalar(const Resource *message, int64_t *milli, struct error *er
 {
     double value = message->scalar->value;
     if (!(value >= 0 && value <= MAX_SCALAR))
-        return error_set(err, "%g is negative or too large", value);
+        return error_set(err, "%g is negative or too large: the most is %g", value,
+                         (double)MAX_SCALAR);
     *milli = llround(value * 1000);
     if (value > 0 && *milli == 0)
         return error_set(err, "%g is too small: the least is 0.001", value);

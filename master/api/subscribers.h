@@ -6,4 +6,4 @@
 
 void subscribers_add(struct http_request *request, enum api_format format);
 /* For `struct master_io`. */
-void subscribers_announce(void *server, MasterEventType type, const void *subject);
+void subscribers_announce(void *context, MasterEventType type, const void *subject);

@@ -61,12 +61,12 @@ enum audit {
 };
 
 struct frame_spec {
-    unsigned allowed;
     void (*handle)(const struct request *request);
+    unsigned allowed;
     enum audit audit;
 };
 
-#define ROW(body, ...) [FRAME_BODY_##body] = { __VA_ARGS__ }
+#define ROW(body, allowed, handle, ...) [FRAME_BODY_##body] = { handle, allowed, __VA_ARGS__ }
 
 static const struct frame_spec frames[] = {
     ROW(PING, USERS | AGENTS, on_ping),

@@ -1,0 +1,167 @@
+"""`make chaos`: real daemons, each in a network namespace and on a small disk of its own, run tasks
+while they are killed, stopped, cut off and left without room. The test restarts a killed daemon,
+as systemd would, and does nothing else to help.
+
+CHAOS_TASKS is how many tasks, and CHAOS_SEED repeats a choice of faults.
+"""
+import os
+import random
+import signal
+import subprocess
+import time
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from harness import ME, children_of, ip, is_alive, wait_for
+
+TASKS = int(os.environ.get("CHAOS_TASKS", 10000))
+SEED = int(os.environ.get("CHAOS_SEED", random.SystemRandom().randrange(1 << 30)))
+AGENTS, TASKS_PER_FAULT, LONGEST_FAULT = 3, 100, 2.0
+
+
+def inside(daemon):
+    return ["nsenter", f"--net=/run/netns/{daemon.work_dir.name}"]
+
+
+def give_machine(daemon, number, undo):
+    name = daemon.work_dir.name
+    ip("netns", "add", name)
+    undo.callback(ip, "netns", "delete", name)
+    ip("link", "add", name, "master", "lan", "up", "type", "veth", "peer", "eth0", "netns", name)
+    undo.callback(ip, "link", "delete", name)
+    ip("-n", name, "address", "add", f"10.98.0.{number}/24", "dev", "eth0")
+    for device in ("lo", "eth0"):
+        ip("-n", name, "link", "set", device, "up")
+    daemon.work_dir.mkdir()
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=755", name, daemon.work_dir],
+                   check=True)
+    undo.callback(subprocess.run, ["umount", "--lazy", daemon.work_dir], check=True)
+    daemon.prefix = inside(daemon)
+    return daemon
+
+
+@pytest.fixture
+def undo(scratch):
+    """Outlasts the cluster."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def machines(private_machine, undo, bare):
+    ip("link", "add", "lan", "up", "type", "bridge")
+    undo.callback(ip, "link", "delete", "lan")
+    ip("address", "add", "10.98.0.1/24", "dev", "lan")
+    bare.host = "10.98.0.2"
+
+    def start(**options):
+        master = bare.new_master(hostname=bare.host, ip=bare.host, **options)
+        give_machine(master, 2, undo).start()
+        for number in range(AGENTS):
+            give_machine(bare.new_agent(resources="cpus:8;mem:1024"), 10 + number, undo).start()
+        return bare
+    return start
+
+
+@contextmanager
+def killed(daemon, rng):
+    daemon.kill()
+    yield
+    daemon.launch()
+    if daemon.program == "mezzo-master":
+        daemon.process.says("master started")
+
+
+@contextmanager
+def stopped(daemon, rng):
+    daemon.process.send(signal.SIGSTOP)
+    yield
+    daemon.process.send(signal.SIGCONT)
+
+
+@contextmanager
+def cut_off(daemon, rng):
+    chains = {"in": 'chain in { type filter hook input priority 0; iifname "eth0" drop; }',
+              "out": 'chain out { type filter hook output priority 0; oifname "eth0" drop; }'}
+    rules = "\n".join(chains[way] for way in rng.choice([["in"], ["out"], ["in", "out"]]))
+    nft = [*inside(daemon), "nft"]
+    subprocess.run([*nft, "-f", "-"], input=f"table inet cut {{\n{rules}\n}}\n", text=True,
+                   check=True)
+    yield
+    subprocess.run([*nft, "delete", "table", "inet", "cut"], check=True)
+
+
+@contextmanager
+def disk_full(daemon, rng):
+    filler = daemon.work_dir / "filler"
+    copy = subprocess.run(["cp", "/dev/zero", filler], capture_output=True, text=True)
+    assert copy.returncode != 0
+    yield
+    filler.unlink()
+
+
+def rounds_of_faults(daemons, rng):
+    """Every fault meets the master and an agent before any pair is repeated."""
+    master, *agents = daemons
+    while True:
+        pairs = [(fault, victim) for fault in (killed, stopped, cut_off, disk_full)
+                 for victim in (master, rng.choice(agents))]
+        for fault, victim in rng.sample(pairs, len(pairs)):
+            other = rng.choice([daemon for daemon in daemons if daemon is not victim])
+            yield [(fault, victim), (rng.choice(pairs)[0], other)][:rng.randint(1, 2)]
+
+
+def strays(agent):
+    """The processes of its machine, other than itself and its launcher."""
+    listing = subprocess.check_output(["ip", "netns", "pids", agent.work_dir.name], text=True)
+    return set(map(int, listing.split())) - {agent.process.pid, *children_of(agent.process.pid)}
+
+
+def test_every_task_runs_once_whatever_happens(machines):
+    print(f"CHAOS_SEED={SEED}")
+    rng = random.Random(SEED)
+    cluster = machines(max_completed_tasks=5 * TASKS)
+    notes = cluster.path / "notes"
+    notes.touch()
+    # A task that a full disk kept from starting is tried again. One that ran must not be.
+    run = cluster.start_ctl(
+        "run", "-n", TASKS, "--retries=20", "--", "sh", "-c",
+        f"echo $MEZZO_TASK_INDEX $MEZZO_TASK_ID >>{notes}; sleep 0.$((MEZZO_TASK_INDEX % 2))",
+        client_file=cluster.issue(ME))
+
+    def executions():
+        return [line.split() for line in notes.read_text().splitlines()]
+
+    faults = rounds_of_faults([cluster.master, *cluster.agents], rng)
+    for progress in range(TASKS_PER_FAULT // 2, TASKS, TASKS_PER_FAULT):
+        wait_for(lambda: notes.read_bytes().count(b"\n") >= progress, "work to resume", 120)
+        with ExitStack() as stack:
+            for fault, victim in next(faults):
+                print(f"after {progress} tasks: {victim.work_dir.name} {fault.__name__}")
+                stack.enter_context(fault(victim, rng))
+            time.sleep(rng.uniform(0, LONGEST_FAULT))
+
+    assert run.wait(120) == 0, run.stderr
+    assert Counter(int(index) for index, _ in executions()) == Counter(range(TASKS))
+    finished = "SELECT task_id FROM tasks WHERE state = 'TASK_FINISHED'"
+    wait_for(lambda: {row[0] for row in cluster.master.query(finished)} ==
+             {task for _, task in executions()}, "every result to be stored")
+    cluster.wait_until_idle()
+    for agent in cluster.agents:
+        wait_for(lambda: not (strays(agent) or agent.query("SELECT * FROM runs") or
+                              any((agent.work_dir / "runs").iterdir())), "nothing to be left")
+    cluster.ok("run", "--", "true")
+
+
+def test_a_master_paused_beyond_the_agent_timeout_loses_no_agent(machines):
+    cluster = machines(agent_ping_timeout="1s", max_agent_ping_timeouts=3)
+    run, hold = cluster.run_held()
+    with stopped(cluster.master, None):
+        time.sleep(6)
+    cluster.ok("run", "--", "true")
+    assert is_alive(hold.pid)
+    hold.release()
+    assert run.wait() == 0
+    assert "unreachable" not in cluster.master.process.stderr

@@ -1,0 +1,148 @@
+"""The limits of mezzo-master(8), exceeded while the master may have only so much memory."""
+import struct
+import threading
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from resource import RLIMIT_DATA, prlimit
+
+import pytest
+import scheduler_pb2 as scheduler
+
+from harness import wait_for
+from web import SCHEDULER, Http, dial, request_bytes
+from wire import (Call, Connection, Event, Frame, Framework, dial_tls, dial_unix, framed,
+                  make_task, scalar)
+
+KIB, MIB = 1 << 10, 1 << 20
+MEMORY_CAP = 256 * MIB
+
+
+@pytest.fixture
+def capped(bare):
+    pid = bare.start_master().process.pid
+    # ASan maps terabytes for its own use.
+    if "libasan" not in Path(f"/proc/{pid}/maps").read_text():
+        prlimit(pid, RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    bare.start_agent()
+    yield bare
+    assert bare.ok("run", "--", "echo", "still here") == "still here\n"
+
+
+def raw(data, stranger=False):
+    def attempt(cluster):
+        caller = Connection(dial_tls(cluster.port) if stranger else dial_unix(cluster.socket))
+        caller.sock.sendall(data)
+        return caller.last_words().message
+    return attempt
+
+
+def http(body=b"", **headers):
+    def attempt(cluster):
+        answer = Http(dial(cluster.port)).exchange(request_bytes(SCHEDULER, body, headers=headers))
+        assert answer.status >= 400
+        return answer.text
+    return attempt
+
+
+def subscription(subscribe=(), demand=None, **info):
+    def attempt(cluster):
+        caller = Connection(dial_unix(cluster.socket))
+        call = Call(type="SUBSCRIBE", subscribe={
+            "framework_info": {"user": "", "name": "big", **info}, **dict(subscribe)})
+        caller.send(Frame(request=1, call={"call": call, "demand": demand}))
+        frame = caller.take(lambda frame: frame.HasField("refusal") or frame.HasField("event"))
+        return frame.refusal.message or frame.event.event.error.message
+    return attempt
+
+
+def launch(task_id="t", **fields):
+    def attempt(cluster):
+        framework = Framework(cluster)
+        offer = framework.offer()
+        answer = framework.call("ACCEPT", accept={"offer_ids": [offer.id], "operations": [{
+            "type": "LAUNCH", "launch": {"task_infos": [make_task(offer, task_id, **fields)]}}]})
+        words = answer.refusal.message or framework.update().message
+        framework.call("TEARDOWN")
+        return words
+    return attempt
+
+
+def request(**body):
+    return lambda cluster: Connection(dial_unix(cluster.socket)).ask(**body).refusal.message
+
+
+CONSTRAINT = {"selector": {"attribute_name": "a"}, "predicate": {"exists": {}}}
+EXCESSES = {
+    "a stranger's frame": (raw(struct.pack(">I", 16 * KIB + 1), stranger=True), "16K"),
+    "a frame": (raw(struct.pack(">I", (1 << 32) - 1)), "128M"),
+    "fields": (raw(framed(b"\x08\x01" * 5_000_000)), "1000000 fields"),
+    "an HTTP head": (http(Long="x" * 32 * KIB), "32"),
+    "HTTP headers": (http(**{f"h{i}": "x" for i in range(101)}), "100"),
+    "an HTTP body": (http(**{"Content-Length": 1 << 40}), "--max_request_size"),
+    "JSON nesting": (http(b"[" * MIB), "64 levels"),
+    "JSON values": (http(b'{"reconcile":{"tasks":[' + b"{}," * 5_000_000 + b"{}]}}"), "1000000"),
+    "a FrameworkInfo": (subscription(webui_url="x" * 64 * KIB), "64"),
+    "a role's name": (subscription(role="r" * 256), "255"),
+    "roles": (subscription(roles=[f"r{i}" for i in range(1001)],
+                           capabilities=[{"type": "MULTI_ROLE"}]), "1000"),
+    "constraints": (subscription({"offer_constraints": {"role_constraints": {
+        "*": scheduler.OfferConstraints.RoleConstraints(
+            groups=[{"attribute_constraints": [CONSTRAINT] * 1001}])}}}), "1000"),
+    "sizes in a demand": (subscription(demand={"wishes": [
+        {"resources": [scalar("cpus", 1 + i)], "tasks": 1} for i in range(101)]}), "100"),
+    "an id": (launch("t" * 256), "255"),
+    "resources": (launch(resources=[scalar(f"r{i}", 1) for i in range(1001)]), "1000"),
+    "a scalar": (launch(cpus=1.1e11), "1e+11"),
+    "a token's lifetime": (request(create_token={"lifetime_ms": 1 << 62}), "3650d"),
+}
+
+
+def test_each_excess_is_refused_with_its_limit(capped):
+    answers = {name: attempt(capped) for name, (attempt, _) in EXCESSES.items()}
+    assert {name: words for name, words in answers.items() if EXCESSES[name][1] not in words} == {}
+
+
+@contextmanager
+def flooding(sock, data):
+    """Sends as fast as the master takes it, and reads every answer so as never to be held back."""
+    received = []
+
+    def send():
+        with suppress(OSError):
+            while True:
+                sock.sendall(data)
+
+    def read():
+        with suppress(OSError):
+            while piece := sock.recv(MIB):
+                received.append(len(piece))
+
+    threads = [threading.Thread(target=work) for work in (send, read)]
+    for thread in threads:
+        thread.start()
+    try:
+        wait_for(lambda: received, "the flood to begin")
+        yield
+        answered = len(received)
+        wait_for(lambda: len(received) > answered, "the flood to be still going")
+    finally:
+        sock.shutdown(2)
+        for thread in threads:
+            thread.join()
+
+
+@pytest.mark.parametrize("kind", ["frames", "http", "reconciliation"])
+def test_a_flooding_client_starves_nobody(capped, kind):
+    if kind == "frames":
+        sock = Connection(dial_unix(capped.socket)).sock
+        data = framed(Frame(list={"kind": "AGENTS"}).SerializeToString())
+    elif kind == "http":
+        sock, data = dial(capped.port), request_bytes("/metrics/snapshot", method="GET")
+    else:
+        framework = Framework(capped, suppressed_roles=["*"])
+        tasks = [{"task_id": {"value": f"t{i}"}} for i in range(100)]
+        call = Call(type="RECONCILE", framework_id=framework.id, reconcile={"tasks": tasks})
+        sock, data = framework.sock, framed(Frame(call={"call": call}).SerializeToString())
+        assert not framework.pending(Event.OFFERS)
+    with flooding(sock, data * 1000):
+        assert capped.ok("run", "-n", 8, "--", "echo", "x") == "x\n" * 8

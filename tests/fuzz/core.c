@@ -1,0 +1,362 @@
+/* Sequences of well-formed frames to the master's core, from agents, frameworks and an operator.
+ * Whatever they say, the master must settle, and send and store only what can be read back. */
+#include "common/base/text.h"
+#include "common/resources/convert.h"
+#include "master/blacklist_flags.h"
+#include "master/core/master.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/invent.h"
+
+enum { AGENTS = 2, FRAMEWORKS = 2, CALLERS = AGENTS + FRAMEWORKS + 1, MAX_TURNS = 1000 };
+
+static const char *const NAMES[CALLERS] = { "host0", "host1", "alice", "bob", "olga" };
+
+struct caller {
+    struct session *session;
+    struct peer *peer; /* NULL while it is not connected */
+    FrameworkID *id;
+    Offer *offer;
+};
+
+struct session {
+    struct inventor inventor;
+    struct master *master;
+    struct instant now;
+    uint64_t batch;
+    struct caller callers[CALLERS];
+};
+
+#define NEW_MSG(session, ...) ARENA_MSG(&(session)->inventor.arena, __VA_ARGS__)
+
+/* ---- Listening */
+
+static void *decoded(struct session *session, const void *message, struct error *err)
+{
+    AUTO_BUF struct buf packed = { 0 };
+    pb_pack(message, &packed);
+    return pb_decode(((const ProtobufCMessage *)message)->descriptor, packed.data, packed.length,
+                     PB_MAX_FIELDS, &session->inventor.arena, err);
+}
+
+static void *well_formed(struct session *session, const void *message)
+{
+    struct error err;
+    void *copy = decoded(session, message, &err);
+    EXPECT(copy, "from the master: %s", err.text);
+    return copy;
+}
+
+static void hear(void *connection, const Frame *sent)
+{
+    struct caller *caller = connection;
+    const Frame *frame = well_formed(caller->session, sent);
+    const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
+    overhear(&caller->session->inventor, frame);
+    if (event && event->subscribed)
+        caller->id = event->subscribed->framework_id;
+    if (event && event->offers && event->offers->n_offers)
+        caller->offer = event->offers->offers[0];
+}
+
+static void hang_up(void *connection, const Refusal *refusal)
+{
+    struct caller *caller = connection;
+    caller->peer = NULL;
+    if (refusal)
+        well_formed(caller->session, refusal);
+}
+
+static size_t backlog(void *connection UNUSED)
+{
+    return 0;
+}
+
+static void store(void *session, const void *record)
+{
+    well_formed(session, record);
+}
+
+static void end_batch(void *context, uint64_t batch)
+{
+    struct session *session = context;
+    session->batch = batch;
+}
+
+static char *create_token(void *context UNUSED, struct arena *arena)
+{
+    return arena_strdup(arena, "token");
+}
+
+static void digest_token(const char *token, char digest[DIGEST_TEXT_SIZE])
+{
+    text_hex(digest, &(uint64_t){ hash_text(token, 0) }, sizeof(uint64_t));
+}
+
+static Certificate *issue(void *context UNUSED, ProtobufCBinaryData public_key UNUSED,
+                          struct identity *subject UNUSED, struct arena *arena UNUSED,
+                          struct error *err)
+{
+    error_set(err, "there is no CA");
+    return NULL;
+}
+
+/* ---- Speaking */
+
+static void tell(struct caller *caller, const Frame *frame)
+{
+    struct session *session = caller->session;
+    struct error err;
+    const Frame *guarded = caller->peer ? decoded(session, frame, &err) : NULL;
+    if (!guarded)
+        return;
+    overhear(&session->inventor, guarded);
+    master_receive(session->master, caller->peer, guarded, session->now);
+}
+
+static void call(struct caller *caller, SchedulerCall *body)
+{
+    FrameworkCall *wrapped = MSG(FrameworkCall, .call = body);
+    body->framework_id = caller->id;
+    embellish(&caller->session->inventor, wrapped);
+    tell(caller, FRAME(CALL, .call = wrapped));
+}
+
+static struct resource_list parsed(struct session *session, const char *text)
+{
+    struct resource_list list = { 0 };
+    struct error err;
+    EXPECT(resource_list_parse(&list, text, "*", &session->inventor.arena, &err) == 0, "%s",
+           err.text);
+    return list;
+}
+
+static void register_agent(struct caller *caller, const char *hostname)
+{
+    static const char *const sizes[] = { "cpus:4;mem:512;disk:256;ports:[31000-31003];cpus(a):1",
+                                         "cpus:1;mem:128;gpus:1" };
+    struct inventor *inventor = &caller->session->inventor;
+    struct resource_list list = parsed(caller->session, PICK(inventor, sizes));
+    AgentInfo *info = MSG(AgentInfo, .hostname = hostname, SET(port, 5051), LIST(resources, list));
+    Registration *registration = MSG(Registration, .agent = info);
+    embellish(inventor, info);
+    embellish(inventor, registration);
+    tell(caller, FRAME(REGISTRATION, .registration = registration));
+}
+
+static void subscribe(struct caller *caller, const char *user)
+{
+    static const char *const roles[] = { "a", "*", "a/b" };
+    struct inventor *inventor = &caller->session->inventor;
+    if (choose(inventor, 4) == 3)
+        caller->id = NULL;
+    FrameworkInfo *info = MSG(FrameworkInfo, .user = user, .name = user, .id = caller->id,
+                              .role = PICK(inventor, roles));
+    embellish(inventor, info);
+    call(caller, CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe, .framework_info = info)));
+}
+
+static void connect_caller(struct session *session, size_t index)
+{
+    struct caller *caller = &session->callers[index];
+    enum identity_kind kind = index < AGENTS        ? IDENTITY_AGENT
+                              : index < CALLERS - 1 ? IDENTITY_USER
+                                                    : IDENTITY_OPERATOR;
+    struct identity identity = identity_of(kind, NAMES[index]);
+    struct error err;
+    caller->session = session;
+    caller->peer = master_connect(session->master, &identity, caller, session->now, &err);
+    if (kind == IDENTITY_AGENT)
+        register_agent(caller, NAMES[index]);
+    else if (kind == IDENTITY_USER)
+        subscribe(caller, NAMES[index]);
+}
+
+/* ---- Moves */
+
+static struct caller *some_framework(struct session *session)
+{
+    return &session->callers[AGENTS + choose(&session->inventor, FRAMEWORKS)];
+}
+
+static void reconnect(struct session *session)
+{
+    size_t index = choose(&session->inventor, CALLERS);
+    struct caller *caller = &session->callers[index];
+    if (caller->peer)
+        master_disconnect(session->master, caller->peer, choose(&session->inventor, 2),
+                          session->now);
+    caller->peer = NULL;
+    if (choose(&session->inventor, 4) < 3)
+        connect_caller(session, index);
+}
+
+static void send_any_frame(struct session *session)
+{
+    const ProtobufCMessageDescriptor *type = Frame_DESCRIPTOR;
+    struct caller *caller = &session->callers[choose(&session->inventor, CALLERS)];
+    Frame *frame = MSG(Frame, SET(request, 1));
+    invent_field(&session->inventor, frame,
+                 &type->fields[choose(&session->inventor, type->n_fields)]);
+    tell(caller, frame);
+}
+
+/* Sets `type`, and the field that goes with it: `decline` for DECLINE. */
+static void invent_typed(struct inventor *inventor, ProtobufCMessage *message)
+{
+    const ProtobufCMessageDescriptor *type = message->descriptor;
+    const ProtobufCFieldDescriptor *kind =
+        protobuf_c_message_descriptor_get_field_by_name(type, "type");
+    invent_field(inventor, message, kind);
+    const char *name = pb_enum_name(kind->descriptor, *(int *)pb_value(message, kind, 0));
+    for (size_t i = 0; i < type->n_fields; i++) {
+        if (strcasecmp(type->fields[i].name, name) == 0)
+            invent_field(inventor, message, &type->fields[i]);
+    }
+}
+
+static void send_any_call(struct session *session)
+{
+    SchedulerCall *body = MSG(SchedulerCall);
+    invent_typed(&session->inventor, &body->base);
+    call(some_framework(session), body);
+}
+
+/* A piece of one of the offer's resources, perhaps with more said about it. */
+static Resource *piece_of(struct session *session, const Offer *offer)
+{
+    struct inventor *inventor = &session->inventor;
+    Resource *piece = arena_copy(
+        &inventor->arena, offer->resources[choose(inventor, offer->n_resources)], sizeof(*piece));
+    if (piece->scalar && choose(inventor, 4) < 3)
+        piece->scalar = NEW_MSG(session, ValueScalar, .value = piece->scalar->value / 4);
+    size_t change = choose(inventor, 4);
+    if (change == 1) {
+        piece->role = "a";
+        piece->reservation = NEW_MSG(session, ResourceReservationInfo);
+    } else if (change == 2) {
+        piece->disk = NEW_MSG(
+            session, ResourceDiskInfo,
+            .persistence = NEW_MSG(session, ResourceDiskInfoPersistence, .id = "volume"),
+            .volume = NEW_MSG(session, Volume, .container_path = "data", .mode = VOLUME_MODE_RW));
+    } else if (change == 3) {
+        embellish(inventor, piece);
+    }
+    return piece;
+}
+
+static void accept_offer(struct session *session)
+{
+    struct inventor *inventor = &session->inventor;
+    struct caller *caller = some_framework(session);
+    Offer *offer = caller->offer;
+    if (!offer || !offer->n_resources)
+        return;
+    TaskInfo *task = NEW_MSG(session, TaskInfo, .name = "task", .agent_id = offer->agent_id,
+                             .task_id = NEW_MSG(session, TaskID, .value = PICK(inventor, NAMES)));
+    for (size_t left = 1 + choose(inventor, 2); left > 0; left--)
+        PB_APPEND(&inventor->arena, task, resources, piece_of(session, offer));
+    CommandInfo *command = NEW_MSG(session, CommandInfo, .value = "true");
+    ExecutorInfo *executor = NEW_MSG(session, ExecutorInfo, .command = command,
+                                     .executor_id = NEW_MSG(session, ExecutorID, .value = "e"));
+    task->command = choose(inventor, 2) ? NULL : command;
+    task->executor = task->command ? NULL : executor;
+    embellish(inventor, task);
+    overhear(inventor, task);
+    OfferOperation *operation = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH));
+    OfferOperationLaunch *launch =
+        MSG(OfferOperationLaunch, .task_infos = &task, .n_task_infos = 1);
+    if (choose(inventor, 2))
+        invent_typed(inventor, &operation->base);
+    else
+        operation->launch = launch;
+    embellish(inventor, operation);
+    SchedulerCallAccept *accept =
+        MSG(SchedulerCallAccept, .offer_ids = &offer->id, .n_offer_ids = 1,
+            .operations = &operation, .n_operations = 1);
+    embellish(inventor, accept);
+    call(caller, CALL(ACCEPT, .accept = accept));
+}
+
+static void report_status(struct session *session)
+{
+    static const TaskState states[] = { TASK_RUNNING,  TASK_FINISHED, TASK_FAILED, TASK_KILLED,
+                                        TASK_STARTING, TASK_LOST,     TASK_UNKNOWN };
+    static uint8_t uuid[UUID_SIZE];
+    struct inventor *inventor = &session->inventor;
+    const RunLaunch *launch = recall(inventor, RunLaunch_DESCRIPTOR);
+    if (!launch)
+        return;
+    TaskState state = PICK(inventor, states);
+    RunUpdate *update =
+        MSG(RunUpdate, .run_id = launch->run_id, .latest = MSG(RunState, .state = state),
+            .status = MSG(TaskStatus, .task_id = launch->task->task_id, .state = state,
+                          .agent_id = launch->task->agent_id, .has_uuid = true,
+                          .uuid = { sizeof(uuid), uuid }),
+            SET(sequence, (uint32_t)(1 + choose(inventor, 3))));
+    embellish(inventor, update->latest);
+    embellish(inventor, update);
+    tell(&session->callers[choose(inventor, AGENTS)], FRAME(UPDATE, .update = update));
+}
+
+static int64_t settle(struct session *session)
+{
+    for (int turn = 0;; turn++) {
+        uint64_t batch = session->batch;
+        int64_t deadline_ms = master_settle(session->master, session->now);
+        if (session->batch != batch)
+            master_committed(session->master, session->batch, session->now);
+        else if (deadline_ms > session->now.monotonic_ms)
+            return deadline_ms;
+        EXPECT(turn < MAX_TURNS, "the master spins");
+    }
+}
+
+static void pass_time(struct session *session)
+{
+    for (size_t left = 1 + choose(&session->inventor, 8); left > 0; left--) {
+        int64_t step_ms = MIN(settle(session) - session->now.monotonic_ms, (int64_t)HOUR_MS);
+        session->now.monotonic_ms += step_ms;
+        session->now.wall_ms += step_ms;
+    }
+}
+
+void fuzz_core(const uint8_t *data, size_t size)
+{
+    static void (*const moves[])(struct session *) = { accept_offer,   report_status, send_any_call,
+                                                       send_any_frame, reconnect,     pass_time };
+    struct master_config config = {
+        .hostname = "master",
+        .ip = "10.0.0.1",
+        .min_allocatable_resources = "cpus:0.01|mem:32",
+        .offer_timeout_ms = 10 * SECOND_MS,
+        .agent_ping_timeout_ms = 15 * SECOND_MS,
+        .max_agent_ping_timeouts = 5,
+        .registry_max_agent_age_ms = 5 * MINUTE_MS,
+        .max_completed_frameworks = 2,
+        .max_completed_tasks = 2,
+        .max_events = 2,
+    };
+    AUTO_FREE struct session *session = NEW(struct session, .now = { .wall_ms = DAY_MS });
+    struct master_io io = { hear,
+                            hang_up,
+                            backlog,
+                            { session, store, end_batch },
+                            { NULL, create_token, digest_token, issue } };
+    struct error err;
+    flags_set_defaults(blacklist_flags, &config.blacklist, &session->inventor.arena);
+    session->master = master_create(&config, &io, session->now, &err);
+    EXPECT(session->master, "%s", err.text);
+    for (size_t i = 0; i < CALLERS; i++)
+        connect_caller(session, i);
+    settle(session);
+    session->inventor.data = data;
+    session->inventor.left = size;
+    while (session->inventor.left) {
+        PICK(&session->inventor, moves)(session);
+        if (choose(&session->inventor, 4) < 3)
+            settle(session);
+    }
+    settle(session);
+    master_destroy(session->master);
+    arena_free(&session->inventor.arena);
+}
