@@ -29,8 +29,9 @@ def give_machine(daemon, number, undo):
     name = daemon.work_dir.name
     ip("netns", "add", name)
     undo.callback(ip, "netns", "delete", name)
-    ip("link", "add", name, "master", "lan", "up", "type", "veth", "peer", "eth0", "netns", name)
-    undo.callback(ip, "link", "delete", name)
+    cable = f"cable{number}"
+    ip("link", "add", cable, "master", "lan", "up", "type", "veth", "peer", "eth0", "netns", name)
+    undo.callback(ip, "link", "delete", cable)
     ip("-n", name, "address", "add", f"10.98.0.{number}/24", "dev", "eth0")
     for device in ("lo", "eth0"):
         ip("-n", name, "link", "set", device, "up")

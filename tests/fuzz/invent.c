@@ -50,8 +50,8 @@ void overhear(struct inventor *inventor, const void *message)
 {
     const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)message)->descriptor;
     remember(inventor, type, false, message);
-    for (const ProtobufCFieldDescriptor *field = type->fields;
-         field < type->fields + type->n_fields; field++) {
+    for (size_t index = 0; index < type->n_fields; index++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[index];
         for (size_t i = 0; i < pb_count(message, field); i++) {
             void **place = pb_value(message, field, i);
             if (field->type == PROTOBUF_C_TYPE_MESSAGE)
@@ -142,8 +142,8 @@ static void add_value(struct inventor *inventor, ProtobufCMessage *message,
 static void fill(struct inventor *inventor, ProtobufCMessage *message, int depth)
 {
     const ProtobufCMessageDescriptor *type = message->descriptor;
-    for (const ProtobufCFieldDescriptor *field = type->fields;
-         field < type->fields + type->n_fields; field++) {
+    for (size_t index = 0; index < type->n_fields; index++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[index];
         size_t wanted = 0;
         if (field->label == PROTOBUF_C_LABEL_REQUIRED) {
             bool is_pointer =

@@ -1,4 +1,5 @@
 """compare.py BUILD [NAME...]: the same work on Mezzo, Slurm and Nomad, one after the other.
+The figures are printed, and drawn in BUILD/benchmarks.svg.
 
 It needs root, and micromamba for Nomad. Nothing is installed: the peers are unpacked into a
 temporary directory. Each runs as `nobody` in namespaces that have only loopback and an empty /run,
@@ -14,6 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from chart import draw
 from managers import MANAGERS, SYSTEM_PATH, output_of
 from workload import FIGURES, measure
 
@@ -70,6 +72,7 @@ def compare(build, names):
     print(f"{'':36}" + "".join(f"{name:>10}" for name in names))
     for figure in FIGURES:
         print(f"{figure:36}" + "".join(f"{results[name][figure]:10.2f}" for name in names))
+    (build / "benchmarks.svg").write_text(draw(FIGURES[:-1], results))
 
 
 def main(first=None, *rest):

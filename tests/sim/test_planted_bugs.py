@@ -25,8 +25,8 @@ BUGS = {
         "list_append(&node->waiting_runs, &run->waiting_link);",
         "run_note_stored(run); run_proceed(node, run);"),
     "a task of an unreachable agent is called unstarted": (
-        "master/core/registration.c",
-        "REASON_AGENT_REMOVED, lost, false }", "REASON_AGENT_REMOVED, lost, true }"),
+        "master/core/agents.c",
+        "REASON_AGENT_REMOVED, message, false }", "REASON_AGENT_REMOVED, message, true }"),
     "libmezzo does not reconcile": (
         "common/client/driver.c", "    catch_up(driver);", ""),
 }
@@ -45,7 +45,7 @@ def first_failure(sim):
 @pytest.mark.parametrize("file, right, wrong", BUGS.values(), ids=BUGS)
 def test_a_planted_bug_is_caught(tmp_path, file, right, wrong):
     (tmp_path / BUILD).mkdir(parents=True)
-    parts = "Makefile proto common master agent tools tests etc".split()
+    parts = "Makefile proto common master agent tools tests etc docs".split()
     subprocess.run(["cp", "-a", "--parents", *parts, f"{BUILD}/obj", f"{BUILD}/include", tmp_path],
                    cwd=SOURCE, check=True)
     text = (tmp_path / file).read_text()

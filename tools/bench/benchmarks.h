@@ -2,6 +2,8 @@
 #pragma once
 
 void bench_node(const char *directory);
+void bench_confined(const char *directory);
+void bench_crowded(const char *directory);
 void bench_allocation(const char *directory);
 void bench_cold(const char *directory);
 void bench_lives(const char *directory);

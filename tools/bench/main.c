@@ -13,9 +13,11 @@ static const struct benchmark {
     const char *name;
     void (*run)(const char *directory);
 } benchmarks[] = {
-    { "node", bench_node },       { "allocation", bench_allocation }, { "cold", bench_cold },
-    { "lives", bench_lives },     { "endurance", bench_endurance },   { "large", bench_large },
-    { "readers", bench_readers }, { "state", bench_state },
+    { "node", bench_node },           { "confined", bench_confined },
+    { "crowded", bench_crowded },     { "allocation", bench_allocation },
+    { "cold", bench_cold },           { "lives", bench_lives },
+    { "endurance", bench_endurance }, { "large", bench_large },
+    { "readers", bench_readers },     { "state", bench_state },
 };
 
 static const struct benchmark *find(const char *name)

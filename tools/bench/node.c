@@ -14,18 +14,19 @@
 #include "tools/bench/measure.h"
 
 enum { ROUNDS = 3, ARRAY_TASKS = 2000, LATENCY_RUNS = 101, SLOTS = 64, PATIENCE_S = 60 };
+enum { CROWD = 1000 };
 
-static pid_t start_cluster(const char *directory)
+static pid_t start_cluster(const char *directory, int slots, bool with_cgroups)
 {
     int ready[2];
     char said[4096];
     AUTO_FREE char *work_dir = xasprintf("--work_dir=%s", directory);
-    AUTO_FREE char *resources = xasprintf("--resources=cpus:%d;mem:%d", SLOTS, SLOTS * 128);
+    AUTO_FREE char *resources = xasprintf("--resources=cpus:%d;mem:%d", slots, slots * 128);
     AUTO_FREE char *master = xasprintf("unix:%s/master.sock", directory);
     if (pipe2(ready, O_CLOEXEC) < 0)
         die("pipe: %s", strerror(errno));
     pid_t cluster = spawn((const char *[]){ "mezzo-local", work_dir, resources, "--port=0",
-                                            "--isolation=none", NULL },
+                                            with_cgroups ? NULL : "--isolation=none", NULL },
                           ready[1]);
     close(ready[1]);
     if (read(ready[0], said, sizeof(said)) <= 0)
@@ -73,7 +74,7 @@ static void report_latency(void)
     printf("one task, start to exit  %7.1f ms\n", 1000 * median(times, LATENCY_RUNS));
 }
 
-static void report_memory(pid_t cluster, const char *directory)
+static void report_memory(pid_t cluster, const char *directory, int tasks)
 {
     /* Each task reads this FIFO until we close it. */
     AUTO_FREE char *fifo = xasprintf("%s/hold", directory);
@@ -82,9 +83,9 @@ static void report_memory(pid_t cluster, const char *directory)
     if (hold < 0)
         die("%s: %s", fifo, strerror(errno));
     struct footprint idle = measure_footprint(cluster);
-    pid_t run = start_run(SLOTS, script);
+    pid_t run = start_run(tasks, script);
     double deadline = seconds_now() + PATIENCE_S;
-    while (measure_footprint(cluster).tasks < SLOTS) {
+    while (measure_footprint(cluster).tasks < (size_t)tasks) {
         if (seconds_now() > deadline)
             die("the tasks did not start");
         poll(NULL, 0, 50);
@@ -96,16 +97,40 @@ static void report_memory(pid_t cluster, const char *directory)
     await_success(run);
     printf("idle master and agent    %7.1f MiB proportional\n", idle.mib);
     printf("each running task        %7.2f MiB proportional, its own `cat` included\n",
-           (busy.mib - idle.mib) / SLOTS);
+           (busy.mib - idle.mib) / tasks);
+}
+
+static void stop_cluster(pid_t cluster)
+{
+    kill(cluster, SIGTERM);
+    await_success(cluster);
+}
+
+static void measure_node(const char *directory, bool with_cgroups)
+{
+    printf("One agent with %d slots and %s\n", SLOTS,
+           with_cgroups ? "cgroups, unless it says that it can use none" : "--isolation=none");
+    pid_t cluster = start_cluster(directory, SLOTS, with_cgroups);
+    report_memory(cluster, directory, SLOTS);
+    report_latency();
+    report_throughput(directory);
+    stop_cluster(cluster);
 }
 
 void bench_node(const char *directory)
 {
-    printf("One agent with %d slots and --isolation=none\n", SLOTS);
-    pid_t cluster = start_cluster(directory);
-    report_memory(cluster, directory);
-    report_latency();
-    report_throughput(directory);
-    kill(cluster, SIGTERM);
-    await_success(cluster);
+    measure_node(directory, false);
+}
+
+void bench_confined(const char *directory)
+{
+    measure_node(directory, true);
+}
+
+void bench_crowded(const char *directory)
+{
+    printf("One agent with %d running tasks and --isolation=none\n", CROWD);
+    pid_t cluster = start_cluster(directory, CROWD, false);
+    report_memory(cluster, directory, CROWD);
+    stop_cluster(cluster);
 }
