@@ -5,11 +5,11 @@
 # make compat   install what is missing, build, and run real Mesos frameworks
 # make check-vm install what is missing, and try the package in a Debian guest with systemd
 # make chaos    install what is missing, build, and run CHAOS_TASKS tasks under real faults
-# make check-sim   the same, and see the simulator catch planted bugs
+# make check-sim  install what is missing, build, and see the simulator catch planted bugs
 # make fuzz     install what is missing, and fuzz each of FUZZ_TARGETS for FUZZ_SECONDS
 # make deb      install what is missing, and build build/mezzo.deb
 # make bench    install what is missing, build, and measure this machine
-# make bench-peers   the same, beside Slurm and Nomad
+# make bench-peers  install what is missing, build, and measure beside Slurm and Nomad
 # make lint     install what is missing, and run the formatters, linters and a strict compile
 # make install  copy to $(DESTDIR)$(PREFIX)
 #
@@ -18,7 +18,7 @@
 
 PREFIX  ?= /usr/local
 BUILD   ?= build$(if $(SANITIZE),/sanitize)
-CFLAGS  ?= -O2 -g
+CFLAGS  ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PYTHON  ?= /usr/bin/python3
 COMPAT_CACHE ?= /var/tmp/mezzo-compat-$(shell id -u)
 VM_CACHE ?= /var/tmp/mezzo-vm-$(shell id -u)
@@ -64,7 +64,7 @@ FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
 .PHONY: all demo check check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
-	install clean packages test-programs tidy
+	install clean packages test-programs tidy compat-clients run-unit run-seeds run-scenarios run-long-scenarios
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -187,9 +187,18 @@ test-programs: all $(TESTS) $(BENCH)
 check:
 	@etc/packages install build check
 	@+$(SUBMAKE) test-programs
-	$(BUILD)/tests/unit
-	$(BUILD)/tests/sim
+	@+$(SUBMAKE) --output-sync run-seeds $(if $(SANITIZE),,run-long-scenarios) run-scenarios run-unit
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini tests/cluster
+
+# Each takes one core. The sanitizers make the simulator several times slower, so it does less there.
+run-unit:
+	$(BUILD)/tests/unit
+run-seeds:
+	$(if $(SANITIZE),MEZZO_SIM_EVERY=16 MEZZO_SIM_SEEDS=100) CK_INCLUDE_TAGS=seeds $(BUILD)/tests/sim
+run-scenarios:
+	$(if $(SANITIZE),MEZZO_SIM_EVERY=16) CK_EXCLUDE_TAGS='seeds long' $(BUILD)/tests/sim
+run-long-scenarios:
+	CK_INCLUDE_TAGS=long $(BUILD)/tests/sim
 
 check-ui: UI_TESTS := -n 2 tests/ui
 screenshot: UI_TESTS := -n 0 tests/ui/screenshot.py
@@ -213,10 +222,12 @@ fuzz:
 	@+$(SUBMAKE) BUILD=build/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' WARNINGS=-w build/fuzz/tests/fuzzer
 	@printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
 
-compat:
+compat-clients:
 	@etc/packages install build check java compat
-	@+$(SUBMAKE) all
 	tests/compat/install $(COMPAT_CACHE)
+
+compat: compat-clients
+	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) COMPAT_CACHE=$(COMPAT_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/compat
 
 deb:
@@ -254,11 +265,12 @@ lint:
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
-# Through the object file, so that a change to any header that it includes counts.
+# Through the object file, so that a change to any header that it includes counts. The limit on
+# the paths that are followed through one function is a third of the default, for speed.
 $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy
 	@mkdir -p $(@D)
 	@echo "TIDY $*.c"
-	@clang-tidy --quiet $*.c -- $(LANGUAGE) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=75000 > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 $(call objects,docs/example tests/cluster): $(BUILD)/include/mezzo.h

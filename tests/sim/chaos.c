@@ -71,6 +71,7 @@ END_TEST
 TCase *chaos_tests(int first_seed, int count)
 {
     TCase *tests = tcase_create("chaos");
+    tcase_set_tags(tests, "seeds");
     tcase_set_timeout(tests, TEST_TIMEOUT_S);
     tcase_add_loop_test(tests, seed, first_seed, first_seed + count);
     return tests;

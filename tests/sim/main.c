@@ -12,7 +12,7 @@
 #include "tests/sim/suites.h"
 #include "tests/sim/world.h"
 
-enum { DEFAULT_SEEDS = 100, EXIT_USAGE = 2 };
+enum { DEFAULT_SEEDS = 300, EXIT_USAGE = 2 };
 
 static int number_from(const char *variable, int fallback)
 {
@@ -44,6 +44,7 @@ int main(void)
         suite_add_tcase(suite, offer_scenarios());
         suite_add_tcase(suite, outage_scenarios());
         suite_add_tcase(suite, blacklist_scenarios());
+        suite_add_tcase(suite, long_scenarios());
         suite_add_tcase(suite, replay_tests());
         suite_add_tcase(suite, chaos_tests(1, seeds));
     }

@@ -474,6 +474,15 @@ START_TEST(only_the_agent_s_own_flapping_counts)
 }
 END_TEST
 
+TCase *long_scenarios(void)
+{
+    TCase *tests = scenario_tcase("long");
+    tcase_set_tags(tests, "long");
+    tcase_set_timeout(tests, 5 * TEST_TIMEOUT_S);
+    tcase_add_loop_test(tests, random_failures_cost_next_to_nothing, 0, COUNT_OF(random_failures));
+    return tests;
+}
+
 TCase *blacklist_scenarios(void)
 {
     TCase *tests = scenario_tcase("blacklist");
@@ -487,7 +496,6 @@ TCase *blacklist_scenarios(void)
                         COUNT_OF(lone_executors));
     tcase_add_test(tests, work_that_fails_everywhere_lists_nothing);
     tcase_add_test(tests, work_that_begins_to_fail_everywhere_leaves_nothing_listed);
-    tcase_add_loop_test(tests, random_failures_cost_next_to_nothing, 0, COUNT_OF(random_failures));
     tcase_add_test(tests, a_hasty_policy_would_cost_much);
     tcase_add_test(tests, the_cap_holds_when_half_the_hosts_go_bad);
     tcase_add_test(tests, timeouts_double_up_to_an_hour_and_each_return_costs_few_tasks);

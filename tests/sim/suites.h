@@ -9,5 +9,6 @@ enum { TEST_TIMEOUT_S = 60 };
 TCase *chaos_tests(int first_seed, int count);
 TCase *replay_tests(void);
 TCase *blacklist_scenarios(void);
+TCase *long_scenarios(void);
 TCase *offer_scenarios(void);
 TCase *outage_scenarios(void);
