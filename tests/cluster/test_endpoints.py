@@ -215,8 +215,8 @@ def test_weights_and_quota(cluster, api):
         {"role": "eng", "guarantees": {"cpus": {"value": 5}}, "limits": {"cpus": {"value": 5}}}]
     assert api.send("DELETE", "/quota/eng").status == 200
     for amount, status in ((9, 400), (2, 200)):
-        assert api.call("UPDATE_QUOTA", quota_configs=[
-            {"role": "ops", "guarantees": {"cpus": mesos.Value.Scalar(value=amount)}}]).status == status
+        quota = {"role": "ops", "guarantees": {"cpus": mesos.Value.Scalar(value=amount)}}
+        assert api.call("UPDATE_QUOTA", quota_configs=[quota]).status == status
     assert [(role["name"], role["guarantees"].get("cpus", 0), role["weight"])
             for role in cluster.list("roles")] == [("eng", 0, 2.5), ("ops", 2, 1)]
 

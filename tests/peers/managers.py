@@ -186,7 +186,8 @@ class Nomad(Manager):
         start_daemon(name, "nomad", "agent", "-config", f"{name}.json")
 
     def start(self):
-        os.environ.update(PATH=f"{self.programs}/env/bin:{SYSTEM_PATH}", CHECKPOINT_DISABLE="1")
+        os.environ.update(PATH=f"{self.programs}/env/bin:{SYSTEM_PATH}", CHECKPOINT_DISABLE="1",
+                          NOMAD_CLI_SHOW_HINTS="false")
         self.start_agent("server", self.SERVER)
         wait_for_port(4646)
         # A client that comes before the keys are made backs off for a long time.

@@ -10,12 +10,12 @@ from managers import listening, wait_for
 
 SLEEPERS, SINGLE_TASKS, SETTLING_TIME = 50, 15, 3
 FIGURES = ["idle daemons, MiB proportional", "each running task, MiB proportional",
-           "one task, start to exit, ms", "tasks per second", "cpu taken by anything else, %"]
+           "one task, start to exit, ms", "tasks per second", "the machine's load at the start, %"]
 
 
-def of_each_process(file, harness=False):
+def of_each_process(file):
     for path in Path("/proc").glob(f"[0-9]*/{file}"):
-        if harness or int(path.parent.name) not in (1, os.getpid()):
+        if int(path.parent.name) not in (1, os.getpid()):
             with suppress(OSError):
                 yield path.read_text()
 
@@ -29,12 +29,14 @@ def sleepers():
     return list(of_each_process("comm")).count("sleep\n")
 
 
-def ticks():
-    """Those that the machine has spent on other things than this namespace, and all."""
-    machine = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
-    ours = sum(int(word) for text in of_each_process("stat", harness=True)
-               for word in text.rpartition(")")[2].split()[11:15])
-    return sum(machine) - sum(machine[3:5]) - ours, sum(machine)
+def busy_percent(duration):
+    def ticks():
+        counts = [int(word) for word in Path("/proc/stat").read_text().split()[1:9]]
+        return sum(counts[3:5]), sum(counts)
+    before = ticks()
+    time.sleep(duration)
+    idle, total = (now - then for then, now in zip(before, ticks()))
+    return 100 - 100 * idle / total
 
 
 def seconds(action, *arguments):
@@ -50,10 +52,9 @@ def one_task_ms(manager):
 
 
 def measure(manager):
-    before = ticks()
     manager.start()
     assert all(address.startswith("0100007F:") for address in listening()), listening()
-    time.sleep(SETTLING_TIME)
+    busy = busy_percent(SETTLING_TIME)
     idle = proportional_mib()
     cancel = manager.start_sleepers(SLEEPERS)
     wait_for(lambda: sleepers() == SLEEPERS, "the tasks to start", 0.2)
@@ -63,5 +64,4 @@ def measure(manager):
     wait_for(lambda: not sleepers(), "the tasks to end", 0.2)
     latency = statistics.median(one_task_ms(manager) for _ in range(SINGLE_TASKS))
     rate = manager.ARRAY / seconds(manager.run_array, manager.ARRAY)
-    others, total = (now - then for then, now in zip(before, ticks()))
-    return dict(zip(FIGURES, [idle, per_task, latency, rate, max(100 * others / total, 0)]))
+    return dict(zip(FIGURES, [idle, per_task, latency, rate, busy]))
