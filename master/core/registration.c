@@ -174,8 +174,8 @@ static void welcome_back(struct master *master, struct task *task)
                        (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
     } else if (!task->row.vacated) {
         task->told = task->row.state;
-        updates_send_about(master, task, task->told, REASON_AGENT_REREGISTERED,
-                           "The agent is reachable again");
+        task->is_back_untold = true;
+        updates_tell_return(master, task);
     }
 }
 

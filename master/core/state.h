@@ -384,6 +384,7 @@ struct task {
 
     /* updates.c */
     TaskState told;                 /* the state last forwarded to the framework */
+    bool is_back_untold;            /* it has returned while its framework was away */
     struct pending_update *pending; /* awaiting the framework's acknowledgement; or NULL */
     uint32_t acknowledged; /* the sequence number of the last one that it did acknowledge */
     int64_t kill_grace_ms; /* -1 for the task's own */

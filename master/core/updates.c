@@ -156,10 +156,23 @@ static void forward(struct master *master, struct task *task, const RunUpdate *u
                            task_state_is_terminal(status.state) ? update->latest->outcome : NULL));
 }
 
+void updates_tell_return(struct master *master, struct task *task)
+{
+    if (!task->is_back_untold || !task->framework->peer)
+        return;
+    task->is_back_untold = false;
+    if (task->row.vacated || task->row.written_off || task->row.state == TASK_UNREACHABLE)
+        return;
+    task->told = task->row.state;
+    updates_send_about(master, task, task->told, REASON_AGENT_REREGISTERED,
+                       "The agent is reachable again");
+}
+
 void updates_replay(struct master *master, struct framework *framework)
 {
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {
         AUTO_ARENA struct arena arena = { 0 };
+        updates_tell_return(master, task);
         if (task->pending)
             forward(master, task, pb_open(task->pending->update, &arena));
         updates_tell_end(master, task);

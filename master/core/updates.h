@@ -16,6 +16,8 @@ void updates_send_about(struct master *master, const struct task *task, TaskStat
 
 /* Tells the end of a written-off task, once that is stored and the framework is connected. */
 void updates_tell_end(struct master *master, struct task *task);
+/* Likewise, that a task which was given up is back. */
+void updates_tell_return(struct master *master, struct task *task);
 /* Answers a question about a written-off task, which may be history by now. */
 void updates_repeat_end(struct master *master, const struct framework *framework,
                         const struct task *task);
