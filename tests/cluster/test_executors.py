@@ -420,7 +420,12 @@ def test_a_restarted_master_knows_the_executor(cluster, database):
     assert amounts(offer)["cpus"] == 2.5 and len(offer.executor_ids) == 1
     assert job.executor.next("LAUNCH").launch.task.task_id.value == "b"
     job.scheduler.call("RECONCILE", reconcile={})
-    assert {job.scheduler.update().task_id.value for _ in range(2)} == {"a", "b"}
+    assert job.scheduler.update("b").reason == Status.REASON_RECONCILIATION
+    reasons = [job.scheduler.update("a").reason]
+    while reasons[-1] != Status.REASON_RECONCILIATION:
+        reasons.append(job.scheduler.update("a").reason)
+    # The agent returned before the framework did.
+    assert (Status.REASON_AGENT_REREGISTERED in reasons) == (database == "lost")
     job.hold.release()
 
 
