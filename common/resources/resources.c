@@ -134,6 +134,7 @@ void resources_add_one(struct resources *bag, const struct resource *resource)
     struct resource *entry = find(bag, resource->kind);
     if (!entry) {
         size_t at = position_of(bag, resource->kind);
+        /* Rounded up to an even number, so that every other call has nothing to move. */
         bag->items = xreallocarray(bag->items, (bag->count | 1) + 1, sizeof(*entry));
         entry = &bag->items[at];
         memmove(entry + 1, entry, (bag->count++ - at) * sizeof(*entry));

@@ -75,10 +75,10 @@ static void reject(const struct pool *pool, const TaskInfo *task, TaskState stat
 static void reject_all(const struct pool *pool, struct task_infos tasks, TaskState state,
                        TaskStatusReason reason, const char *message)
 {
-    for (size_t i = 0; i < tasks.count; i++)
+    for (size_t i = 0; i < tasks.count; i++) {
         changes_count_end(pool->request->master, state, true, reason);
-    for (size_t i = 0; i < tasks.count; i++)
         reject(pool, tasks.items[i], state, reason, message);
+    }
 }
 
 /* One task, or the tasks of a group: they are launched together or not at all. */

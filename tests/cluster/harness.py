@@ -101,6 +101,10 @@ class Process:
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
+    @property
+    def is_sanitized(self):
+        return "libasan" in Path(f"/proc/{self.pid}/maps").read_text()
+
     def send(self, number):
         self.popen.send_signal(number)
         return self

@@ -180,7 +180,7 @@ def test_a_body_without_end_is_cut_off_and_not_kept(master):
         http.sock.sendall(b"%x\r\n%s\r\n" % (MIB, bytes(MIB)))
     assert Response(http.reader).status == 413 and http.is_closed()
     # Under ASan, freed memory is held back for a while.
-    if "libasan" not in open(f"/proc/{master.master.process.pid}/maps").read():
+    if not master.master.process.is_sanitized:
         assert master.master.process.peak_memory - before < 30 * MIB
 
 

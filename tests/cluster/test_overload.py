@@ -2,7 +2,6 @@
 import struct
 import threading
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from resource import RLIMIT_DATA, prlimit
 
 import pytest
@@ -19,10 +18,10 @@ MEMORY_CAP = 256 * MIB
 
 @pytest.fixture
 def capped(bare):
-    pid = bare.start_master().process.pid
+    master = bare.start_master().process
     # ASan maps terabytes for its own use.
-    if "libasan" not in Path(f"/proc/{pid}/maps").read_text():
-        prlimit(pid, RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    if not master.is_sanitized:
+        prlimit(master.pid, RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     bare.start_agent()
     yield bare
     assert bare.ok("run", "--", "echo", "still here") == "still here\n"
