@@ -163,7 +163,8 @@ static void on_input(void *argument)
         AUTO_ARENA struct arena arena = { 0 };
         struct error err;
         Frame *frame = NULL;
-        enum frame_result result = frame_receive(uplink->stream, limits, &arena, &frame, &err);
+        enum frame_result result =
+            frame_receive(stream_input(uplink->stream), limits, &arena, &frame, &err);
         if (result == FRAME_INCOMPLETE)
             return;
         if (result == FRAME_READY)

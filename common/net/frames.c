@@ -20,10 +20,9 @@ void frame_send(struct stream *stream, const Frame *frame)
     evbuffer_commit_space(output, &space, 1);
 }
 
-enum frame_result frame_receive(struct stream *stream, struct frame_limits limits,
+enum frame_result frame_receive(struct evbuffer *input, struct frame_limits limits,
                                 struct arena *arena, Frame **frame, struct error *err)
 {
-    struct evbuffer *input = stream_input(stream);
     uint32_t header;
     if (evbuffer_copyout(input, &header, HEADER_SIZE) < HEADER_SIZE)
         return FRAME_INCOMPLETE;

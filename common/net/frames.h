@@ -14,6 +14,6 @@ struct frame_limits {
 enum frame_result { FRAME_TOO_LARGE = -2, FRAME_MALFORMED = -1, FRAME_INCOMPLETE, FRAME_READY };
 
 void frame_send(struct stream *stream, const Frame *frame);
-/* Takes one frame from the input. A length over the limit is refused before its bytes arrive. */
-enum frame_result frame_receive(struct stream *stream, struct frame_limits limits,
+/* Takes one frame from the front. A length over the limit is refused before its bytes arrive. */
+enum frame_result frame_receive(struct evbuffer *input, struct frame_limits limits,
                                 struct arena *arena, Frame **frame, struct error *err);

@@ -148,8 +148,8 @@ static bool serve_one_frame(struct connection *connection, struct instant now)
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
-    enum frame_result result =
-        frame_receive(caller_facts(connection->caller)->stream, limits, &arena, &frame, &err);
+    enum frame_result result = frame_receive(stream_input(caller_facts(connection->caller)->stream),
+                                             limits, &arena, &frame, &err);
     if (result == FRAME_READY && connection->peer)
         master_receive(server->master, connection->peer, frame, now);
     else if (result == FRAME_READY)

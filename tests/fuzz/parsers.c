@@ -1,10 +1,12 @@
 /* One target for each parser. Beyond not crashing, what it accepts must survive a round trip. */
+#include <arpa/inet.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/base/flags.h"
 #include "common/base/text.h"
+#include "common/net/frames.h"
 #include "common/net/http_parse.h"
 #include "common/net/networks.h"
 #include "common/net/token.h"
@@ -46,19 +48,47 @@ static void check_round_trips(const ProtobufCMessage *message, struct arena *are
     EXPECT(text_equal(json.data, again.data), "%s became %s", json.data, again.data);
 }
 
-static void fuzz_frames(const uint8_t *data, size_t size)
+static enum frame_result take_frame(struct evbuffer *input)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUF struct buf packed = { 0 };
     AUTO_BUF struct buf json = { 0 };
+    struct frame_limits limits = { 1 << 20, PB_MAX_FIELDS };
     struct error err;
-    Frame *frame = pb_decode(Frame_DESCRIPTOR, data, size, PB_MAX_FIELDS, &arena, &err);
-    if (!frame)
-        return;
+    Frame *frame;
+    enum frame_result result = frame_receive(input, limits, &arena, &frame, &err);
+    if (result != FRAME_READY)
+        return result;
     json_write_message(&json, frame, NULL);
     pb_pack(frame, &packed);
     EXPECT(pb_decode(Frame_DESCRIPTOR, packed.data, packed.length, PB_MAX_FIELDS, &arena, &err),
            "%s", err.text);
+    return result;
+}
+
+/* Returns how many there were before the first that was refused. */
+static size_t count_frames(const uint8_t *data, size_t size, size_t piece)
+{
+    struct evbuffer *input = evbuffer_new();
+    enum frame_result result = FRAME_INCOMPLETE;
+    size_t count = 0;
+    for (size_t at = 0; at < size && result == FRAME_INCOMPLETE; at += piece) {
+        evbuffer_add(input, data + at, MIN(piece, size - at));
+        while ((result = take_frame(input)) == FRAME_READY)
+            count++;
+    }
+    evbuffer_free(input);
+    return count;
+}
+
+/* As a stream, and then as the body of one frame, since few inputs get their lengths right. */
+static void fuzz_frames(const uint8_t *data, size_t size)
+{
+    EXPECT(count_frames(data, size, size) == count_frames(data, size, 3), "the pieces matter");
+    AUTO_BUF struct buf framed = { 0 };
+    buf_add(&framed, &(uint32_t){ htonl((uint32_t)size) }, sizeof(uint32_t));
+    buf_add(&framed, data, size);
+    count_frames((const uint8_t *)framed.data, framed.length, framed.length);
 }
 
 static void fuzz_json(const uint8_t *data, size_t size)

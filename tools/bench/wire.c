@@ -132,7 +132,8 @@ static void on_input(void *argument)
         AUTO_ARENA struct arena arena = { 0 };
         Frame *frame = NULL;
         struct error err;
-        enum frame_result result = frame_receive(wire->stream, limits, &arena, &frame, &err);
+        enum frame_result result =
+            frame_receive(stream_input(wire->stream), limits, &arena, &frame, &err);
         if (result == FRAME_INCOMPLETE)
             return;
         if (result != FRAME_READY || frame->body_case == FRAME_BODY_REFUSAL)
