@@ -151,8 +151,9 @@ static int check_required(struct guard *guard, const ProtobufCMessageDescriptor 
 static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
                          struct bytes in)
 {
+    _Static_assert(PB_MAX_DEPTH == 32, "the message below says so");
     if (guard->depth == PB_MAX_DEPTH)
-        return refuse(guard, "is nested too deeply");
+        return refuse(guard, "is nested too deeply: more than 32 levels");
     uint32_t seen[PB_MAX_DECLARED_FIELDS];
     memset(seen, 0, type->n_fields * sizeof(*seen));
     while (in.at < in.end) {

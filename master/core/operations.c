@@ -245,8 +245,9 @@ static int plan(struct operation *operation, const OfferOperation *asked, struct
 
 static int check_room(struct operation *operation, struct error *err)
 {
-    if (operation->agent->converted.count + operation->produced.count >
-        MAX_CONVERTED_KINDS + operation->consumed.count)
+    AUTO_RESOURCES struct resources after =
+        reservations_after(operation->agent, &operation->consumed, &operation->produced);
+    if (after.count > MAX_CONVERTED_KINDS)
         return error_set(err, "an agent can have at most %d reservations and volumes",
                          MAX_CONVERTED_KINDS);
     if (resources_contain(operation->available, &operation->consumed))

@@ -72,14 +72,24 @@ static void recount(struct master *master, struct agent *agent)
     reservations_set_base(master, agent, resources_of_list(RESOURCES_OF(agent->info, resources)));
 }
 
+struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
+                                    const struct resources *produced)
+{
+    struct resources converted = resources_copy(&agent->converted);
+    resources_subtract(&converted, consumed);
+    for (size_t i = 0; i < produced->count; i++) {
+        if (kind_is_dynamic(produced->items[i].kind))
+            resources_add_one(&converted, &produced->items[i]);
+    }
+    return converted;
+}
+
 void reservations_convert(struct master *master, struct agent *agent,
                           const struct resources *consumed, const struct resources *produced)
 {
-    resources_subtract(&agent->converted, consumed);
-    for (size_t i = 0; i < produced->count; i++) {
-        if (kind_is_dynamic(produced->items[i].kind))
-            resources_add_one(&agent->converted, &produced->items[i]);
-    }
+    struct resources converted = reservations_after(agent, consumed, produced);
+    resources_free(&agent->converted);
+    agent->converted = converted;
     recount(master, agent);
     write_record(master, agent, !agent->converted.count);
     agent->conversion_ticket = journal_ticket(&master->journal);

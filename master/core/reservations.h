@@ -17,3 +17,6 @@ struct resources reservations_missing(const struct agent *agent);
 
 int reservations_restore(struct master *master, const ReservationRow *row, struct error *err);
 void reservations_erase(struct master *master, const struct agent *agent);
+/* What the agent's `converted` would be after that conversion. */
+struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
+                                    const struct resources *produced);

@@ -2,15 +2,17 @@
 import struct
 import threading
 from contextlib import contextmanager, suppress
+from functools import reduce
 from resource import RLIMIT_DATA, prlimit
 
+import mesos_pb2 as mesos
 import pytest
 import scheduler_pb2 as scheduler
 
 from harness import wait_for
 from web import SCHEDULER, Http, dial, request_bytes
 from wire import (Call, Connection, Event, Frame, Framework, dial_tls, dial_unix, framed,
-                  make_task, scalar)
+                  make_task, nest, scalar)
 
 KIB, MIB = 1 << 10, 1 << 20
 MEMORY_CAP = 256 * MIB
@@ -70,6 +72,72 @@ def request(**body):
     return lambda cluster: Connection(dial_unix(cluster.socket)).ask(**body).refusal.message
 
 
+def as_agent(act):
+    def attempt(cluster):
+        pem = cluster.agents[0].work_dir / "tls/agent.pem"
+        agent = Connection(dial_tls(cluster.port, pem))
+        act(agent)
+        return agent.last_words().message
+    return attempt
+
+
+def long_chain(cluster):
+    own = cluster.issue("someone").read_text()
+    ca = (cluster.master.work_dir / "tls/ca.pem").read_text()
+    (cluster.path / "long.pem").write_text(own + ca * 100)
+    with pytest.raises(OSError) as failure:
+        Connection(dial_tls(cluster.port, cluster.path / "long.pem"))
+    assert not isinstance(failure.value, TimeoutError)
+    return cluster.master.process.says("excessive message size").stderr
+
+
+def reservation(label):
+    return scalar("mem", 1, reservations=[{
+        "type": "DYNAMIC", "role": "r", "labels": {"labels": [{"key": str(label)}]}}])
+
+
+def unacknowledged_operations(cluster):
+    framework = Framework(cluster, role="r", capabilities=[{"type": "RESERVATION_REFINEMENT"}])
+    operations = [{"type": verb.upper(), verb: {"resources": [reservation(0)]},
+                   "id": {"value": f"{verb}{i}"}}
+                  for i in range(5001) for verb in ("reserve", "unreserve")]
+    framework.call("ACCEPT", accept={"offer_ids": [framework.offer().id], "operations": operations})
+    statuses = [event.update_operation_status.status
+                for event in framework.pending(Event.UPDATE_OPERATION_STATUS)]
+    framework.call("TEARDOWN")
+    return statuses[-1].message
+
+
+def message_to_executor(cluster):
+    framework = Framework(cluster)
+    offer = framework.offer()
+    executor = {"executor_id": {"value": "e"}, "command": {"value": cluster.hold().script}}
+    framework.launch(offer, make_task(offer, "t", command=None, executor=executor))
+    answer = framework.call("MESSAGE", message={
+        "agent_id": offer.agent_id, "executor_id": {"value": "e"}, "data": bytes(16 * MIB + 1)})
+    framework.call("TEARDOWN")
+    return answer.refusal.message
+
+
+def unanswered_reads(cluster):
+    run, hold = cluster.run_held()
+    reader = Connection(dial_unix(cluster.socket))
+    read = Frame(request=1, read_output={"name": {"task": hold.task["id"]}, "range": {"wait": True}})
+    reader.sock.sendall(framed(read.SerializeToString()) * 10001)
+    words = reader.receive().refusal.message
+    reader.close()
+    hold.release()
+    assert run.wait() == 0
+    return words
+
+
+def nest_executor(launch, _):
+    return nest(10, launch)
+
+
+ATTRIBUTES = [{"name": f"a{i}", "type": "TEXT", "text": {"value": "x"}} for i in range(1001)]
+MINIMUMS = {"min_allocatable_resources": {"quantities": [
+    {"quantities": {"cpus": mesos.Value.Scalar(value=1 + i)}} for i in range(101)]}}
 CONSTRAINT = {"selector": {"attribute_name": "a"}, "predicate": {"exists": {}}}
 EXCESSES = {
     "a stranger's frame": (raw(struct.pack(">I", 16 * KIB + 1), stranger=True), "16K"),
@@ -92,6 +160,18 @@ EXCESSES = {
     "an id": (launch("t" * 256), "255"),
     "resources": (launch(resources=[scalar(f"r{i}", 1) for i in range(1001)]), "1000"),
     "a scalar": (launch(cpus=1.1e11), "1e+11"),
+    "a certificate chain": (long_chain, "excessive message size"),
+    "nesting in a frame": (raw(framed(nest(12, reduce(nest_executor, range(40), b"")))), "32"),
+    "an agent's fields": (as_agent(lambda agent: agent.sock.sendall(
+        framed(b"\x08\x01" * 16_000_001))), "16000000 fields"),
+    "attributes": (as_agent(lambda agent: agent.send(Frame(registration={
+        "agent": {"hostname": "node1", "port": 1, "attributes": ATTRIBUTES}}))), "1000"),
+    "alternatives": (subscription(offer_filters={"*": mesos.OfferFilters(**MINIMUMS)}), "100"),
+    "reservations": (request(operate={"agent": "node1", "operation": {
+        "type": "RESERVE", "reserve": {"resources": list(map(reservation, range(501)))}}}), "500"),
+    "operations": (unacknowledged_operations, "10000"),
+    "a message": (message_to_executor, "16M"),
+    "reads of output": (unanswered_reads, "10000"),
     "a token's lifetime": (request(create_token={"lifetime_ms": 1 << 62}), "3650d"),
 }
 
@@ -99,6 +179,13 @@ EXCESSES = {
 def test_each_excess_is_refused_with_its_limit(capped):
     answers = {name: attempt(capped) for name, (attempt, _) in EXCESSES.items()}
     assert {name: words for name, words in answers.items() if EXCESSES[name][1] not in words} == {}
+
+
+@pytest.mark.parametrize("value", [b"{}", b"[]", b'""', b'{"task_id":{}}'])
+def test_json_just_within_its_limits_fits_too(capped, value):
+    count = 999_990 // (1 + value.count(b"{") + value.count(b"["))
+    body = b'{"type":"RECONCILE","reconcile":{"tasks":[' + b",".join([value] * count) + b"]}}"
+    assert "reconcile.tasks[0]" in http(body)(capped)
 
 
 @contextmanager

@@ -112,10 +112,12 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
             "%s is said to be %s, without an exit status", job->id, task_state_name(state));
     REQUIRE(world, state != TASK_RUNNING || job->started, "%s is said to run, but never has",
             job->id);
+    /* Once a later launch has ended, this may be a repeat about an earlier one. */
+    bool is_about_this_launch = job->phase == JOB_LAUNCHED || job->launches == 1;
+    REQUIRE(world, !is_about_this_launch || !outcome->never_started || !job->started,
+            "%s is said never to have started, but it has", job->id);
     if (job->phase != JOB_LAUNCHED)
         return;
-    REQUIRE(world, !outcome->never_started || !job->started,
-            "%s is said never to have started, but it has", job->id);
     /* An id is in use until the master has heard that its last end was acknowledged. */
     bool is_too_soon = job->launches > 1 && strstr(status->message ?: "", "in use");
     REQUIRE(world, state != TASK_ERROR || job->invalid || is_too_soon,
