@@ -434,7 +434,8 @@ static void erase(struct master *master, struct task *task)
 static void note_lost_track(struct master *master, const struct task *task)
 {
     struct framework *framework = map_get(&master->frameworks_by_id, task->row.framework_id);
-    if (!framework || framework->lost_track || !task->row.written_off || task->row.never_started)
+    if (!framework || framework->removed_ms || framework->lost_track || !task->row.written_off ||
+        task->row.never_started)
         return;
     framework->lost_track = true;
     framework_save(master, framework);

@@ -296,6 +296,22 @@ def test_the_event_stream_goes_on_from_its_state(cluster, media, history):
     assert (added.hostname, events.until("AGENT_REMOVED").agent_id) == ("node2", added.id)
 
 
+def test_a_framework_is_removed_once_though_its_tasks_leave_the_history_later(bare):
+    bare.start_master(max_completed_tasks=1)
+    bare.start_agent()
+    events = EventStream(Api(bare))
+    framework = Framework(bare)
+    framework.run_held(bare.hold())
+    framework.call("TEARDOWN")
+    bare.wait_until_idle()
+    bare.ok("run", "--", "true")
+    wait_for(lambda: not bare.master.query("SELECT 1 FROM tasks WHERE task_id = 'held'"))
+    Framework(bare, name="last")
+    events.until("FRAMEWORK_ADDED", lambda added: added.framework.framework_info.name == "last")
+    assert sum(event.framework_removed.framework_info.id == framework.id
+               for event in events.seen) == 1
+
+
 def test_subscribers_are_limited(bare):
     api = Api(bare.start_master(max_operator_event_stream_subscribers=1).cluster)
     first = EventStream(api)
