@@ -24,20 +24,27 @@ static void finish(struct errand *errand, const Frame *answer)
     server_settle_soon(errand->server);
 }
 
-static void on_frame(struct transport *transport, const Frame *frame)
+static void on_notice(struct errand *errand, const char *message)
 {
-    struct errand *errand = CONTAINER_OF(transport, struct errand, transport);
-    if (frame->body_case != FRAME_BODY_NOTICE) {
-        if (frame->request == REQUEST_NUMBER)
-            finish(errand, frame);
+    if (!errand->server->store_is_failing) {
+        if (errand->request)
+            http_add_header(errand->request, "Mezzo-Notice", message);
         return;
     }
     /* HTTP cannot say why it waits, and go on waiting. */
-    AUTO_FREE char *why = xasprintf("%s. The change is in force, but is lost if the master stops "
-                                    "before it can write",
-                                    frame->notice->message);
+    AUTO_FREE char *why = xasprintf(
+        "%s. The change is in force, but is lost if the master stops before it can write", message);
     finish(errand, FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE),
                                                  .message = why)));
+}
+
+static void on_frame(struct transport *transport, const Frame *frame)
+{
+    struct errand *errand = CONTAINER_OF(transport, struct errand, transport);
+    if (frame->body_case == FRAME_BODY_NOTICE)
+        on_notice(errand, frame->notice->message);
+    else if (frame->request == REQUEST_NUMBER)
+        finish(errand, frame);
 }
 
 static void on_close(struct transport *transport, const Refusal *refusal)

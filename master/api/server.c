@@ -117,5 +117,6 @@ void server_on_committed(void *context, uint64_t batch)
 void server_on_store_trouble(void *context, const char *trouble)
 {
     struct server *server = context;
+    server->store_is_failing = trouble != NULL;
     master_set_store_trouble(server->master, trouble);
 }

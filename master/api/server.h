@@ -36,6 +36,7 @@ struct server {
     struct http_server *http;
     char *socket_path; /* absolute */
     char *database_path;
+    bool store_is_failing;
     struct event *pulse;
     int64_t pulse_due_ms;
     int64_t certificate_expires_ms;

@@ -263,6 +263,17 @@ def test_deactivating_keeps_tasks_and_draining_does_not(cluster, api, busy):
     cluster.agents[0].process.wait()
 
 
+def test_a_kill_over_http_is_granted_while_the_agent_is_away(cluster, api, busy):
+    cluster.agents[0].kill()
+    cluster.master.process.says("agent disconnected")
+    answer = api.send("POST", "/api/mezzo", {"kill_task": {"task": "good"}},
+                      **{"Content-Type": JSON})
+    assert answer.status == 200, answer
+    assert "will be killed when it returns" in answer.headers["Mezzo-Notice"]
+    cluster.agents[0].start()
+    busy.until("good", "TASK_KILLED")
+
+
 def test_changes_over_http_are_audited(cluster, api, busy):
     assert api.call("SET_LOGGING_LEVEL", level=1, duration={"nanoseconds": 10 ** 11}).status == 200
     assert api.read("GET_LOGGING_LEVEL").level == 1
