@@ -77,12 +77,6 @@ static double amount(const struct agent *agent, const char *name)
     return (double)resources_amount(&agent->total, name) / 1000;
 }
 
-static void write_record(struct master *master, AgentRow *row, bool erase)
-{
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase),
-                                        .row_case = MASTER_RECORD_ROW_AGENTS, .agents = row));
-}
-
 void agent_save(struct master *master, const struct agent *agent)
 {
     AUTO(ranges_free) struct ranges ports = resources_ranges(&agent->total, "ports");
@@ -100,7 +94,7 @@ void agent_save(struct master *master, const struct agent *agent)
         SET(registered_ms, agent->registered_ms),
         MAYBE(unreachable_ms, agent->state == AGENT_UNREACHABLE, agent->unreachable_ms),
         .info = agent->info);
-    write_record(master, row, false);
+    JOURNAL_ROW(master, AGENTS, false, .agents = row);
 }
 
 void agent_mark_reported(struct master *master, struct agent *agent)
@@ -306,7 +300,7 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
     if (agent->peer)
         agent_disconnect(master, agent);
     set_state(master, agent, AGENT_UNREACHABLE);
-    write_record(master, MSG(AgentRow, .id = agent->id), true);
+    JOURNAL_ROW(master, AGENTS, true, .agents = MSG(AgentRow, .id = agent->id));
     reservations_erase(master, agent);
     volumes_drop_agent(master, agent, true);
     LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {

@@ -33,9 +33,7 @@ char *entry_describe(const struct entry *entry)
 
 static void write_record(struct master *master, const EntryRow *row, bool erase)
 {
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_BLACKLIST,
-                      .blacklist = BORROW(row)));
+    JOURNAL_ROW(master, BLACKLIST, erase, .blacklist = BORROW(row));
 }
 
 void blacklist_save(struct master *master, const struct entry *entry)

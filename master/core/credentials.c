@@ -16,16 +16,12 @@ static const char AGENT_KIND[] = "agent";
 
 static void write_token(struct master *master, const TokenRow *row, bool erase)
 {
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_TOKENS,
-                      .tokens = BORROW(row)));
+    JOURNAL_ROW(master, TOKENS, erase, .tokens = BORROW(row));
 }
 
 static void write_certificate(struct master *master, const CertificateRow *row, bool erase)
 {
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_CERTIFICATES,
-                      .certificates = BORROW(row)));
+    JOURNAL_ROW(master, CERTIFICATES, erase, .certificates = BORROW(row));
 }
 
 int token_restore(struct master *master, const TokenRow *row, struct error *err UNUSED)

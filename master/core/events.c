@@ -12,9 +12,7 @@ struct event {
 
 static void write_record(struct master *master, struct event *event, bool erase)
 {
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_EVENTS,
-                      .events = &event->row));
+    JOURNAL_ROW(master, EVENTS, erase, .events = &event->row);
 }
 
 static void destroy(struct master *master, struct event *event)

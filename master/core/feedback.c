@@ -45,11 +45,9 @@ static void write_record(struct master *master, const struct feedback *feedback,
 {
     AUTO_FREE char *id =
         xasprintf("%s/%s", feedback->framework->id, feedback->status->operation_id->value);
-    journal_write(
-        &master->journal,
-        MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_OPERATIONS,
-            .operations = MSG(OperationRow, .id = id, .framework_id = feedback->framework->id,
-                              .status = feedback->status)));
+    JOURNAL_ROW(master, OPERATIONS, erase,
+                .operations = MSG(OperationRow, .id = id, .framework_id = feedback->framework->id,
+                                  .status = feedback->status));
 }
 
 static struct feedback *add(struct framework *framework, const OperationStatus *status)

@@ -103,9 +103,7 @@ static void write_record(struct master *master, const struct framework *framewor
             MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
             .info = framework->info, .principal = framework->principal,
             SET(lost_track, framework->lost_track));
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_FRAMEWORKS,
-                      .frameworks = row));
+    JOURNAL_ROW(master, FRAMEWORKS, erase, .frameworks = row);
 }
 
 void framework_save(struct master *master, struct framework *framework)

@@ -10,13 +10,6 @@ struct gone_agent {
     struct link link;
 };
 
-static void write_record(struct master *master, GoneRow *row, bool erase)
-{
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_GONE_AGENTS,
-                      .gone_agents = row));
-}
-
 static void destroy(struct master *master, struct gone_agent *gone)
 {
     timer_stop(&master->timers, &gone->old_age);
@@ -26,10 +19,11 @@ static void destroy(struct master *master, struct gone_agent *gone)
     free(gone);
 }
 
-static void on_too_old(void *master, struct timer *timer)
+static void on_too_old(void *core, struct timer *timer)
 {
+    struct master *master = core;
     struct gone_agent *gone = CONTAINER_OF(timer, struct gone_agent, old_age);
-    write_record(master, gone->row, true);
+    JOURNAL_ROW(master, GONE_AGENTS, true, .gone_agents = gone->row);
     destroy(master, gone);
 }
 
@@ -67,7 +61,7 @@ void gone_dismiss(struct master *master, struct agent *agent, TaskState state, c
     GoneRow *row = MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname, .why = why,
                        SET(gone_ms, master->timers.wall_ms), SET(state, state));
     struct error impossible;
-    write_record(master, row, false);
+    JOURNAL_ROW(master, GONE_AGENTS, false, .gone_agents = row);
     gone_restore(master, row, &impossible);
     gone_turn_away(master, agent->peer, agent->id);
     agent_remove(master, agent, state, why);

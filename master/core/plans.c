@@ -53,9 +53,7 @@ static void adopt(struct master *master, struct machine *machine, const PlanRow 
 
 static void set_plan(struct master *master, struct machine *machine, PlanRow plan)
 {
-    journal_write(&master->journal,
-                  MSG(MasterRecord, SET(erase, !plan.drained_by && !plan.maintenance),
-                      .row_case = MASTER_RECORD_ROW_PLANNED_WORK, .planned_work = &plan));
+    JOURNAL_ROW(master, PLANNED_WORK, !plan.drained_by && !plan.maintenance, .planned_work = &plan);
     adopt(master, machine, &plan);
 }
 

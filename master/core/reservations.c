@@ -60,11 +60,9 @@ void reservations_set_base(struct master *master, struct agent *agent, struct re
 static void write_record(struct master *master, const struct agent *agent, bool erase)
 {
     AUTO_FREE char *resources = resources_store(&agent->converted);
-    journal_write(
-        &master->journal,
-        MSG(MasterRecord, SET(erase, erase), .row_case = MASTER_RECORD_ROW_RESERVATIONS,
-            .reservations = MSG(ReservationRow, .agent_id = agent->id,
-                                .hostname = agent->info->hostname, .resources = resources)));
+    JOURNAL_ROW(master, RESERVATIONS, erase,
+                .reservations = MSG(ReservationRow, .agent_id = agent->id,
+                                    .hostname = agent->info->hostname, .resources = resources));
 }
 
 static void recount(struct master *master, struct agent *agent)

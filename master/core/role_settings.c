@@ -168,8 +168,7 @@ static void save(struct master *master, struct role *role)
             .guarantees = format_amounts(RESOURCES_OF(quota, guarantees), &arena),
             .limits = format_amounts(RESOURCES_OF(quota, limits), &arena));
     keep_if_set(master, role);
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, !role->is_stored),
-                                        .row_case = MASTER_RECORD_ROW_ROLES, .roles = row));
+    JOURNAL_ROW(master, ROLES, !role->is_stored, .roles = row);
 }
 
 int role_restore(struct master *master, const RoleRow *row, struct error *err)

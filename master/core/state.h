@@ -530,6 +530,11 @@ struct master {
     struct timer credential_sweep;
 };
 
+/* Writes or erases one row: JOURNAL_ROW(master, AGENTS, false, .agents = row). */
+#define JOURNAL_ROW(master, table, erases, ...)                             \
+    journal_write(&(master)->journal, MSG(MasterRecord, SET(erase, erases), \
+                                          .row_case = MASTER_RECORD_ROW_##table, __VA_ARGS__))
+
 /* A frame that has passed the checks of the dispatch table. */
 struct request {
     struct master *master;

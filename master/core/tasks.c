@@ -397,12 +397,6 @@ struct task *task_find(const struct request *request, const TaskName *name)
     return NULL;
 }
 
-static void write_record(struct master *master, TaskRow *row, bool erasing)
-{
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erasing),
-                                        .row_case = MASTER_RECORD_ROW_TASKS, .tasks = row));
-}
-
 static void destroy(struct master *master, struct task *task)
 {
     list_remove(&task->agent_link);
@@ -426,7 +420,7 @@ static void destroy(struct master *master, struct task *task)
 
 static void erase(struct master *master, struct task *task)
 {
-    write_record(master, MSG(TaskRow, .run_id = task->row.run_id), true);
+    JOURNAL_ROW(master, TASKS, true, .tasks = MSG(TaskRow, .run_id = task->row.run_id));
     destroy(master, task);
 }
 
@@ -460,7 +454,7 @@ void tasks_save(struct master *master)
         TaskRow row = task->row;
         row.resources = resources;
         row.extras = task->extras;
-        write_record(master, &row, false);
+        JOURNAL_ROW(master, TASKS, false, .tasks = &row);
         task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
         run_logins_review(master, task);

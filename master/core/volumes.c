@@ -28,8 +28,7 @@ static void write_record(struct master *master, const struct volume *volume, boo
     VolumeRow *row =
         MSG(VolumeRow, .id = volume->id, .agent_id = volume->agent->id, .owner = volume->owner,
             .volume = volume->resource, SET(destroyed, volume->is_destroyed));
-    journal_write(&master->journal, MSG(MasterRecord, SET(erase, erase),
-                                        .row_case = MASTER_RECORD_ROW_VOLUMES, .volumes = row));
+    JOURNAL_ROW(master, VOLUMES, erase, .volumes = row);
 }
 
 static struct volume *add(struct master *master, struct agent *agent, const Resource *resource,
