@@ -34,8 +34,7 @@ static void on_notice(struct errand *errand, const char *message)
     /* HTTP cannot say why it waits, and go on waiting. */
     AUTO_FREE char *why = xasprintf(
         "%s. The change is in force, but is lost if the master stops before it can write", message);
-    finish(errand, FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE),
-                                                 .message = why)));
+    finish(errand, FRAME(REFUSAL, .refusal = REFUSAL(UNAVAILABLE, why)));
 }
 
 static void on_frame(struct transport *transport, const Frame *frame)
@@ -50,8 +49,8 @@ static void on_frame(struct transport *transport, const Frame *frame)
 static void on_close(struct transport *transport, const Refusal *refusal)
 {
     struct errand *errand = CONTAINER_OF(transport, struct errand, transport);
-    Refusal *unconfirmed = MSG(Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE),
-                               .message = "the master let go of the request before it was done");
+    Refusal *unconfirmed =
+        REFUSAL(UNAVAILABLE, "the master let go of the request before it was done");
     errand->peer = NULL;
     finish(errand, FRAME(REFUSAL, .refusal = refusal ? BORROW(refusal) : unconfirmed));
 }
@@ -80,8 +79,7 @@ void errand_run(struct http_request *request, const Frame *frame, errand_answer_
     if (errand->peer)
         master_receive(server->master, errand->peer, &numbered, clock_now());
     else
-        on_close(&errand->transport,
-                 MSG(Refusal, SET(code, REFUSAL_CODE_UNAUTHENTICATED), .message = err.text));
+        on_close(&errand->transport, REFUSAL(UNAUTHENTICATED, err.text));
     server_settle_soon(server);
 }
 

@@ -137,8 +137,7 @@ static void on_close(struct transport *transport, const Refusal *refusal)
 {
     struct subscription *subscription = CONTAINER_OF(transport, struct subscription, transport);
     const Refusal *unconfirmed =
-        MSG(Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE),
-            .message = "the subscription ended before the call was stored");
+        REFUSAL(UNAVAILABLE, "the subscription ended before the call was stored");
     subscription->peer = NULL;
     end_stream(subscription, refusal);
     ROSTER_EACH (call, &subscription->calls, struct pending_call)
@@ -245,8 +244,7 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
     if (subscription->peer)
         pass_to_core(subscription, call, 0);
     else
-        end_stream(subscription,
-                   MSG(Refusal, SET(code, REFUSAL_CODE_UNAUTHENTICATED), .message = err.text));
+        end_stream(subscription, REFUSAL(UNAUTHENTICATED, err.text));
 }
 
 /* A call acts with the rights of the stream, so its caller must have at least those. */

@@ -106,12 +106,9 @@ void agent_mark_reported(struct master *master, struct agent *agent)
 
 static void announce_failure(struct master *master, const struct agent *agent)
 {
-    const Frame *frame = FRAME(
-        EVENT, .event = MSG(FrameworkEvent,
-                            .event = EVENT(FAILURE, .failure = MSG(SchedulerEventFailure,
-                                                                   .agent_id = agent->info->id))));
+    SchedulerEventFailure *failure = MSG(SchedulerEventFailure, .agent_id = agent->info->id);
     ROSTER_EACH (framework, &master->frameworks, struct framework)
-        peer_confirm(master, framework->peer, frame, (struct confirmation){ 0 });
+        framework_confirm(master, framework, EVENT(FAILURE, .failure = failure));
 }
 
 static void on_too_old(void *master, struct timer *timer)

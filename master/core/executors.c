@@ -81,10 +81,8 @@ void executor_send_failure(struct master *master, const struct task *executor,
     SchedulerEventFailure *failure =
         MSG(SchedulerEventFailure, .agent_id = MSG(AgentID, .value = row->agent_id),
             .executor_id = MSG(ExecutorID, .value = row->task_id), SET(status, status));
-    peer_confirm(
-        master, executor->framework->peer,
-        FRAME(EVENT, .event = MSG(FrameworkEvent, .event = EVENT(FAILURE, .failure = failure))),
-        how);
+    peer_confirm(master, executor->framework->peer, EVENT_FRAME(EVENT(FAILURE, .failure = failure)),
+                 how);
 }
 
 static struct task *find_or_refuse(const struct request *request, const AgentID *agent_id,

@@ -152,16 +152,13 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
 void framework_send(struct master *master, const struct framework *framework,
                     const SchedulerEvent *event)
 {
-    peer_send(master, framework->peer,
-              FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))));
+    peer_send(master, framework->peer, EVENT_FRAME(BORROW(event)));
 }
 
 void framework_confirm(struct master *master, const struct framework *framework,
                        const SchedulerEvent *event)
 {
-    peer_confirm(master, framework->peer,
-                 FRAME(EVENT, .event = MSG(FrameworkEvent, .event = BORROW(event))),
-                 (struct confirmation){ 0 });
+    peer_confirm(master, framework->peer, EVENT_FRAME(BORROW(event)), (struct confirmation){ 0 });
 }
 
 static int64_t heartbeat_ms(const struct framework *framework)

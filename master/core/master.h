@@ -71,6 +71,8 @@ struct authority {
     void (*run_secret)(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE]);
 };
 
+#define REFUSAL(kind, text) MSG(Refusal, SET(code, REFUSAL_CODE_##kind), .message = (text))
+
 struct master_io {
     void (*send)(void *connection, const Frame *frame);
     /* The peer is gone once this is called. `refusal` is the last word to it, or NULL. */

@@ -41,7 +41,9 @@ void peers_explain_store_trouble(struct master *master);
 void peer_notify(struct master *master, struct peer *peer, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-#define REFUSAL(kind, text) MSG(Refusal, SET(code, REFUSAL_CODE_##kind), .message = (text))
+/* `event_` is the scheduler's; other members of FrameworkEvent may follow. */
+#define EVENT_FRAME(event_, ...) \
+    FRAME(EVENT, .event = MSG(FrameworkEvent, .event = (event_), __VA_ARGS__))
 
 void request_answer(const struct request *request, const Frame *answer);
 void request_confirm(const struct request *request, const Frame *answer);

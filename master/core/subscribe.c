@@ -29,11 +29,8 @@ int check_run_as(const struct master *master, const struct peer *peer, const cha
 
 void end_with_error(struct master *master, struct peer *peer, const char *message)
 {
-    peer_send_now(
-        master, peer,
-        FRAME(EVENT, .event = MSG(FrameworkEvent,
-                                  .event = EVENT(ERROR, .error = MSG(SchedulerEventError,
-                                                                     .message = message)))));
+    peer_send_now(master, peer,
+                  EVENT_FRAME(EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message))));
     peer_close(master, peer, NULL);
 }
 

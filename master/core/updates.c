@@ -13,11 +13,9 @@ struct pending_update {
     struct pb_packed *update;
 };
 
-#define UPDATE_FRAME(status_, outcome_)                                                   \
-    FRAME(EVENT, .event = MSG(FrameworkEvent,                                             \
-                              .event = EVENT(UPDATE, .update = MSG(SchedulerEventUpdate,  \
-                                                                   .status = (status_))), \
-                              .outcome = BORROW(outcome_)))
+#define UPDATE_FRAME(status_, outcome_)                                                  \
+    EVENT_FRAME(EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = (status_))), \
+                .outcome = BORROW(outcome_))
 
 static void sign(const struct master *master, const struct framework *framework, TaskStatus *status)
 {
