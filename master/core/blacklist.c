@@ -1,6 +1,7 @@
 #include "master/core/blacklist.h"
 
 #include "master/core/events.h"
+#include "master/core/frameworks.h"
 #include "master/core/machines.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
@@ -189,9 +190,8 @@ int blacklist_restore(struct master *master, const EntryRow *row, struct error *
     if (origin == ORIGINS || !row->hostname || !row->reason)
         return error_set(err, "its origin, hostname or reason is missing");
     struct entry *entry = create(master, row, origin);
-    struct framework *framework =
-        map_get(&master->frameworks_by_id, text_or(row->framework_id, ""));
-    bool has_scope = !row->framework_id || (framework && !framework->removed_ms);
+    struct framework *framework = framework_find(master, text_or(row->framework_id, ""));
+    bool has_scope = !row->framework_id || framework;
     if (has_scope && !row->has_ended_ms) {
         enforce(master, entry,
                 standing_of(master, machine_named(master, row->hostname), framework));

@@ -1,6 +1,7 @@
 #include "master/core/blacklist_requests.h"
 
 #include "master/core/blacklist.h"
+#include "master/core/frameworks.h"
 #include "master/core/machines.h"
 #include "master/core/peers.h"
 #include "master/core/standings.h"
@@ -14,14 +15,14 @@ enum { MAX_SPARE_STANDINGS = 1000 };
 /* *framework is NULL for the cluster. Returns false if it has refused the request. */
 static bool find_scope(const struct request *request, const char *id, struct framework **framework)
 {
-    *framework = id ? map_get(&request->master->frameworks_by_id, id) : NULL;
+    struct error err;
+    *framework = id ? framework_find_or_fail(request->master, id, &err) : NULL;
     if (!id && !peer_is_operator(request->peer))
         request_refuse(request, REFUSAL_CODE_FORBIDDEN,
                        "only an operator may change the blacklist of the whole cluster; name a "
                        "framework of your own with --framework");
-    else if (id && (!*framework || (*framework)->removed_ms))
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "there is no framework '%.255s'; `masterctl frameworks` lists them", id);
+    else if (id && !*framework)
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "%s", err.text);
     else if (id && !peer_may_act_for(request->peer, (*framework)->owner))
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the framework %s belongs to %s", id,
                        (*framework)->owner);

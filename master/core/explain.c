@@ -7,6 +7,7 @@
 #include "master/core/constraints.h"
 #include "master/core/eligibility.h"
 #include "master/core/filters.h"
+#include "master/core/frameworks.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
 #include "master/core/quota.h"
@@ -343,10 +344,9 @@ static int inquire_as_asked(struct inquiry *inquiry, const Explain *explain, str
     if (!explain->framework_id)
         return inquire_about_newcomer(inquiry, explain, &size, err);
     const struct framework *framework =
-        map_get(&inquiry->master->frameworks_by_id, explain->framework_id);
-    if (!framework || framework->removed_ms)
-        return error_set(err, "there is no framework '%.255s'; `masterctl frameworks` lists them",
-                         explain->framework_id);
+        framework_find_or_fail(inquiry->master, explain->framework_id, err);
+    if (!framework)
+        return -1;
     for (size_t i = 0; i < framework->claimant_count; i++)
         inquire_about(inquiry, framework->claimants[i], &size);
     if (!inquiry->surveys)

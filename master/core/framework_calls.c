@@ -151,12 +151,11 @@ void on_framework_call(const struct request *request)
 
 void on_teardown_request(const struct request *request)
 {
-    const char *id = request->frame->teardown->framework_id;
-    struct framework *framework = map_get(&request->master->frameworks_by_id, id);
     struct error err;
-    if (!framework || framework->removed_ms) {
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "there is no framework '%.255s'; `masterctl frameworks` lists them", id);
+    struct framework *framework =
+        framework_find_or_fail(request->master, request->frame->teardown->framework_id, &err);
+    if (!framework) {
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "%s", err.text);
     } else if (acls_check(asker_of(request->master, request->peer), ACL_TEARDOWN_FRAMEWORKS,
                           text_or(framework->principal, framework->owner),
                           peer_may_act_for(request->peer, framework->owner), &err) < 0) {

@@ -73,6 +73,21 @@ int framework_info_check(const FrameworkInfo *info, struct error *err)
     return check_roles(info, err) < 0 ? -1 : check_offer_filters(info, err);
 }
 
+struct framework *framework_find(const struct master *master, const char *id)
+{
+    struct framework *framework = map_get(&master->frameworks_by_id, id);
+    return framework && !framework->removed_ms ? framework : NULL;
+}
+
+struct framework *framework_find_or_fail(const struct master *master, const char *id,
+                                         struct error *err)
+{
+    struct framework *framework = framework_find(master, id);
+    if (!framework)
+        error_set(err, "there is no framework '%.255s'; `masterctl frameworks` lists them", id);
+    return framework;
+}
+
 void framework_set_info(struct master *master, struct framework *framework,
                         const FrameworkInfo *info, struct role_names suppressed)
 {

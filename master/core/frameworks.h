@@ -5,6 +5,12 @@
 
 int framework_info_check(const FrameworkInfo *info, struct error *err);
 
+/* NULL if it is unknown or removed. */
+struct framework *framework_find(const struct master *master, const char *id);
+/* The same for an id that a person gave, who is told so through `err`. */
+struct framework *framework_find_or_fail(const struct master *master, const char *id,
+                                         struct error *err);
+
 /* `info` has passed the check, and has an id. The framework starts disconnected. */
 struct framework *framework_create(struct master *master, const FrameworkInfo *info,
                                    const char *owner);

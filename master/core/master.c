@@ -173,8 +173,8 @@ int master_check_call(const SchedulerCall *call, struct error *err)
 const FrameworkInfo *master_find_framework(const struct master *master, const char *id,
                                            void **stream)
 {
-    const struct framework *framework = map_get(&master->frameworks_by_id, id);
-    if (!framework || framework->removed_ms)
+    const struct framework *framework = framework_find(master, id);
+    if (!framework)
         return NULL;
     *stream = framework->peer && framework->peer->over_http ? framework->peer->connection : NULL;
     return framework->info;

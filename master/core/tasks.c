@@ -140,10 +140,8 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     struct agent *agent = row->completed || (row->vacated && row->written_off)
                               ? NULL
                               : map_get(&master->agents_by_id, row->agent_id);
-    struct framework *framework =
-        row->completed ? NULL : map_get(&master->frameworks_by_id, row->framework_id);
-    if (framework && (framework->removed_ms ||
-                      (!row->executor_digest && map_get(&framework->tasks_by_id, row->task_id))))
+    struct framework *framework = row->completed ? NULL : framework_find(master, row->framework_id);
+    if (framework && !row->executor_digest && map_get(&framework->tasks_by_id, row->task_id))
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
     task->told = surely_told(row);
@@ -427,9 +425,8 @@ static void erase(struct master *master, struct task *task)
 /* From now on, having no record of a task does not prove that it never started. */
 static void note_lost_track(struct master *master, const struct task *task)
 {
-    struct framework *framework = map_get(&master->frameworks_by_id, task->row.framework_id);
-    if (!framework || framework->removed_ms || framework->lost_track || !task->row.written_off ||
-        task->row.never_started)
+    struct framework *framework = framework_find(master, task->row.framework_id);
+    if (!framework || framework->lost_track || !task->row.written_off || task->row.never_started)
         return;
     framework->lost_track = true;
     framework_save(master, framework);
