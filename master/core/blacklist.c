@@ -11,7 +11,7 @@
 /* An expiry is on the wall clock, which may be set, and goes on while the master is paused. */
 enum { LOOK_AT_CLOCK_MS = 10 * SECOND_MS, MAX_TEXT_LENGTH = 1000 };
 
-static const char *const origin_names[ORIGINS] = { "operator", "framework", "automatic" };
+const char *const origin_names[ORIGINS] = { "operator", "framework", "automatic" };
 
 static struct short_text until(const EntryRow *row)
 {
@@ -209,15 +209,13 @@ EntryView *entry_view(const struct entry *entry, const struct peer *reader, stru
     const EntryRow *row = &entry->row;
     /* It quotes a task's message, which is for the task's owner alone. */
     bool may_read = !row->framework_owner || peer_may_act_for(reader, row->framework_owner);
-    return ARENA_MSG(arena, EntryView, .hostname = row->hostname,
-                     .scope = row->framework_id ? "framework" : "cluster",
-                     .framework_id = row->framework_id, .origin = row->origin,
-                     .added_by = row->added_by, .reason = row->reason,
-                     .evidence = may_read ? row->evidence : NULL,
-                     .listed_time = (double)row->listed_ms / SECOND_MS,
-                     MAYBE(expires_time, row->has_expires_ms, (double)row->expires_ms / SECOND_MS),
-                     MAYBE(ended_time, row->has_ended_ms, (double)row->ended_ms / SECOND_MS),
-                     .ending = row->ending);
+    return ARENA_MSG(
+        arena, EntryView, .hostname = row->hostname,
+        .scope = row->framework_id ? "framework" : "cluster", .framework_id = row->framework_id,
+        .origin = row->origin, .added_by = row->added_by, .reason = row->reason,
+        .evidence = may_read ? row->evidence : NULL, .listed_time = in_seconds(row->listed_ms),
+        MAYBE(expires_time, row->has_expires_ms, in_seconds(row->expires_ms)),
+        MAYBE(ended_time, row->has_ended_ms, in_seconds(row->ended_ms)), .ending = row->ending);
 }
 
 static void destroy(struct master *master, struct entry *entry)

@@ -3,6 +3,8 @@
 
 #include "master/core/state.h"
 
+extern const char *const origin_names[ORIGINS];
+
 struct listing_order {
     enum origin origin;
     const char *added_by; /* NULL if automatic */

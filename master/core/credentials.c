@@ -1,6 +1,5 @@
 #include "master/core/credentials.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "master/core/agents.h"
@@ -169,7 +168,7 @@ CertificateView *certificate_view(const struct certificate *certificate, struct 
 {
     const CertificateRow *row = &certificate->row;
     return ARENA_MSG(arena, CertificateView, .serial = row->serial, .kind = row->kind,
-                     .name = row->name, .expires_time = (double)row->expires_ms / SECOND_MS,
+                     .name = row->name, .expires_time = in_seconds(row->expires_ms),
                      .revoked = row->revoked);
 }
 
@@ -231,10 +230,8 @@ static void hand_over(const struct request *request, Certificate *certificate,
 
 static struct identity agent_identity(const char *hostname)
 {
-    struct identity identity = identity_of(IDENTITY_AGENT, hostname);
-    for (char *c = identity.name; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
-    return identity;
+    AUTO_FREE char *name = text_lower(hostname);
+    return identity_of(IDENTITY_AGENT, name);
 }
 
 static int check_token(const struct master *master, const Join *join, struct error *err)

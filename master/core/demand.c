@@ -1,5 +1,7 @@
 #include "master/core/demand.h"
 
+#include <math.h>
+
 #include "master/core/allocator.h"
 #include "master/core/claimants.h"
 #include "master/core/fairness.h"
@@ -166,4 +168,15 @@ uint64_t demand_waiting_tasks(const struct framework *framework)
             sum += framework->claimants[i]->wishes[j].tasks;
     }
     return sum;
+}
+
+double wish_coverage(const struct wish *wish, const struct resources *there)
+{
+    double least = INFINITY;
+    for (size_t i = 0; i < wish->size.count; i++) {
+        const char *name = wish->size.items[i].kind->name;
+        least = MIN(least, (double)resources_amount(there, name) /
+                               (double)resources_amount(&wish->size, name));
+    }
+    return least;
 }

@@ -15,3 +15,5 @@ void demand_note_offer_gone(struct master *master, struct offer *offer);
 void demand_note_launch(struct master *master, struct claimant *claimant,
                         const struct resources *resources);
 uint64_t demand_waiting_tasks(const struct framework *framework);
+/* Of the resource that is scarcest for one such task, how much there is: 1 for just enough. */
+double wish_coverage(const struct wish *wish, const struct resources *there);

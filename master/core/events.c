@@ -101,8 +101,7 @@ EventView *event_view(const void *item, const struct peer *peer, struct arena *a
     const EventRow *row = &((const struct event *)item)->row;
     if (row->for_operators && !peer_is_operator(peer))
         return NULL;
-    return ARENA_MSG(arena, EventView, .id = (uint64_t)row->id,
-                     .time = (double)row->time_ms / SECOND_MS,
+    return ARENA_MSG(arena, EventView, .id = (uint64_t)row->id, .time = in_seconds(row->time_ms),
                      .kind = row->user ? "audit" : "cluster", .action = row->action,
                      .user = row->user, .hostname = row->hostname, .detail = row->detail);
 }

@@ -109,7 +109,7 @@ void on_shutdown(const struct request *request, const SchedulerCall *call)
         task = find_or_refuse(request, shutdown->agent_id, shutdown->executor_id);
     if (!task)
         return;
-    task_kill(request->master, task, "by its framework", -1);
+    task_kill(request->master, task, FRAMEWORK_CAUSE, -1);
     request_done(request);
 }
 

@@ -1,10 +1,9 @@
 #include "master/core/explain.h"
 
-#include <math.h>
-
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"
 #include "master/core/constraints.h"
+#include "master/core/demand.h"
 #include "master/core/eligibility.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
@@ -121,22 +120,12 @@ static enum obstacle judge(const struct survey *survey, const struct agent *agen
                : OBSTACLE_OFFERED;
 }
 
-/* The fraction that the agent has of the resource that it is shortest of. */
-static double closeness(const struct survey *survey, const struct agent *agent)
-{
-    double least = INFINITY;
-    for (size_t i = 0; survey->wish && i < survey->wish->size.count; i++) {
-        const char *name = survey->wish->size.items[i].kind->name;
-        least = MIN(least, (double)resources_amount(&agent->total, name) /
-                               (double)resources_amount(&survey->wish->size, name));
-    }
-    return least;
-}
-
 static bool is_larger(const struct survey *survey, const struct agent *agent,
                       const struct agent *other)
 {
-    double difference = closeness(survey, agent) - closeness(survey, other);
+    const struct wish *wish = survey->wish;
+    double difference =
+        wish ? wish_coverage(wish, &agent->total) - wish_coverage(wish, &other->total) : 0;
     if (difference > 0 || difference < 0)
         return difference > 0;
     return resources_amount(&agent->total, "cpus") > resources_amount(&other->total, "cpus");

@@ -195,7 +195,7 @@ void framework_connect(struct master *master, struct framework *framework, struc
     peer->framework = framework;
     SchedulerEventSubscribed *subscribed =
         MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
-            SET(heartbeat_interval_seconds, (double)heartbeat_ms(framework) / SECOND_MS),
+            SET(heartbeat_interval_seconds, in_seconds(heartbeat_ms(framework))),
             .master_info = master->info);
     framework_confirm(master, framework, EVENT(SUBSCRIBED, .subscribed = subscribed));
     send_heartbeat(master, &framework->timer);

@@ -26,11 +26,6 @@ struct page {
     bool current_only;
 };
 
-static double seconds(int64_t ms)
-{
-    return (double)ms / SECOND_MS;
-}
-
 static struct resource_list shown(const struct page *page, const struct resources *resources)
 {
     return resources_to_list(resources, REFINED, page->arena);
@@ -85,7 +80,7 @@ static void add_agent(const struct page *page, const void *item)
                   .port = (uint32_t)agent->info->port, .state = states[agent->state],
                   LIST(resources, total), LIST(used, used), LIST(offered, offered),
                   LIST(free, unused), LIST(attributes, ATTRIBUTES_OF(agent->info)),
-                  .software = agent->software, .registered_time = seconds(agent->registered_ms));
+                  .software = agent->software, .registered_time = in_seconds(agent->registered_ms));
     for (size_t i = 0; i < HOLD_KINDS; i++) {
         if (agent->holds[i])
             PB_APPEND(page->arena, view, holds, agent->holds[i]);
@@ -114,7 +109,7 @@ static void add_framework(const struct page *page, const void *item)
         .share = fairness_share(page->request->master, &held),
         SET(unanswered_offers, framework->unanswered),
         SET(waiting_tasks, demand_waiting_tasks(framework)), LIST(used, used),
-        LIST(offered, offered), .registered_time = seconds(framework->registered_ms));
+        LIST(offered, offered), .registered_time = in_seconds(framework->registered_ms));
     LIST_EACH (task, &framework->tasks, struct task, framework_link)
         view->tasks += task->charged && !task_is_executor(task);
     PB_APPEND(page->arena, page->listing, frameworks, view);
@@ -132,7 +127,7 @@ static const char *activity_of(const struct master *master, const struct task *t
 static TaskView *view_task(const struct page *page, const struct task *task)
 {
     const TaskRow *row = &task->row;
-    bool own = task_belongs_to(task, page->request->peer);
+    bool own = task_belongs_to(task, &page->request->peer->identity);
     struct resource_list resources = shown(page, &task->resources);
     return ARENA_MSG(
         page->arena, TaskView, .id = row->task_id, .name = row->name, .run_id = row->run_id,
@@ -140,14 +135,14 @@ static TaskView *view_task(const struct page *page, const struct task *task)
         .user = row->user, .state = row->state, LIST(resources, resources),
         .command = own ? row->command : NULL, .message = own ? row->message : NULL,
         COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
-        .launched_time = seconds(row->launched_ms),
-        MAYBE(ended_time, row->has_ended_ms, seconds(row->ended_ms)), .role = row->role,
+        .launched_time = in_seconds(row->launched_ms),
+        MAYBE(ended_time, row->has_ended_ms, in_seconds(row->ended_ms)), .role = row->role,
         .executor_id = row->executor_id, .hosting_run_id = task_host_run(row),
-        MAYBE(started_time, row->has_started_ms, seconds(row->started_ms)),
-        MAYBE(kill_time, row->has_kill_ms, seconds(row->kill_ms)),
+        MAYBE(started_time, row->has_started_ms, in_seconds(row->started_ms)),
+        MAYBE(kill_time, row->has_kill_ms, in_seconds(row->kill_ms)),
         .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
         MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
-        MAYBE(cpu_seconds, row->has_cpu_ms, seconds(row->cpu_ms)),
+        MAYBE(cpu_seconds, row->has_cpu_ms, in_seconds(row->cpu_ms)),
         .activity = own ? activity_of(page->request->master, task) : NULL);
 }
 
@@ -172,13 +167,13 @@ static void add_offer(const struct page *page, const void *item)
 {
     const struct offer *offer = item;
     struct resource_list resources = shown(page, &offer->resources);
-    PB_APPEND(
-        page->arena, page->listing, offers,
-        ARENA_MSG(page->arena, OfferView, .id = offer->id,
-                  .framework_id = offer->claimant->framework->id, .agent_id = offer->agent->id,
-                  .hostname = offer->agent->info->hostname,
-                  .role = offer->claimant->seat.role->name, LIST(resources, resources),
-                  .age_seconds = seconds(page->request->master->timers.now_ms - offer->made_ms)));
+    PB_APPEND(page->arena, page->listing, offers,
+              ARENA_MSG(page->arena, OfferView, .id = offer->id,
+                        .framework_id = offer->claimant->framework->id,
+                        .agent_id = offer->agent->id, .hostname = offer->agent->info->hostname,
+                        .role = offer->claimant->seat.role->name, LIST(resources, resources),
+                        .age_seconds =
+                            in_seconds(page->request->master->timers.now_ms - offer->made_ms)));
 }
 
 static void add_certificate(const struct page *page, const void *item)

@@ -5,8 +5,6 @@
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 
-static const char KILL_CAUSE[] = "by its framework";
-
 struct question {
     struct framework *framework;
     char *task_id;
@@ -118,7 +116,7 @@ static void answer_all(struct master *master, struct list *waiting, const struct
         else
             answer_unknown(master, question->framework, question->task_id, question->agent_id);
         if (task && question->kill)
-            task_kill(master, task, KILL_CAUSE, -1);
+            task_kill(master, task, FRAMEWORK_CAUSE, -1);
         if (task || !stays_open(question->framework, agent))
             destroy(question);
     }
@@ -185,7 +183,8 @@ void on_kill(const struct request *request, const SchedulerCall *call)
                        task->row.agent_id, kill->agent_id->value);
         return;
     } else {
-        task_kill(request->master, task, KILL_CAUSE, grace ? MAX(duration_to_ms(grace), 0) : -1);
+        task_kill(request->master, task, FRAMEWORK_CAUSE,
+                  grace ? MAX(duration_to_ms(grace), 0) : -1);
         explain_late_kill(request, task);
     }
     request_done(request);

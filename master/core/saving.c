@@ -1,6 +1,9 @@
 #include "master/core/saving.h"
 
+#include <math.h>
+
 #include "master/core/allocator.h"
+#include "master/core/demand.h"
 #include "master/core/eligibility.h"
 #include "master/core/quota.h"
 
@@ -39,16 +42,9 @@ struct resources saving_part(const struct master *master, const struct claimant 
     return part;
 }
 
-/* The fraction that there is of the resource that the wish is shortest of. */
 static double progress(const struct wish *wish, const struct resources *there)
 {
-    double least = 1;
-    for (size_t i = 0; i < wish->size.count; i++) {
-        const char *name = wish->size.items[i].kind->name;
-        least = MIN(least, (double)resources_amount(there, name) /
-                               (double)resources_amount(&wish->size, name));
-    }
-    return least;
+    return fmin(wish_coverage(wish, there), 1);
 }
 
 static void leave_agent(struct master *master, struct claimant *claimant)

@@ -185,6 +185,12 @@ static inline void amounts_change(struct resources *amounts, const struct resour
     (direction == ACQUIRE ? resources_add_scalars : resources_subtract_scalars)(amounts, resources);
 }
 
+/* As messages and views give times. */
+static inline double in_seconds(int64_t ms)
+{
+    return (double)ms / SECOND_MS;
+}
+
 /* Each is served only after all of the one before. */
 enum tier { TIER_EAGER, TIER_DECLINING, TIER_SILENT, TIERS };
 

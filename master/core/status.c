@@ -135,7 +135,7 @@ static void add_history(ClusterStatus *status, const struct master *master, uint
         struct resource_list capacity = amounts_list(sample->capacity, arena);
         struct resource_list used = amounts_list(sample->used, arena);
         PB_APPEND(arena, status, history,
-                  ARENA_MSG(arena, ClusterStatusSample, .time = (double)sample->wall_ms / SECOND_MS,
+                  ARENA_MSG(arena, ClusterStatusSample, .time = in_seconds(sample->wall_ms),
                             LIST(capacity, capacity), LIST(used, used)));
     }
 }
@@ -198,9 +198,9 @@ void on_read_status(const struct request *request)
     int64_t expires_ms = master->figures.certificate_expires_ms;
     ClusterStatus *status =
         MSG(ClusterStatus, .cluster = master->config.cluster, .hostname = master->config.hostname,
-            .software = MEZZO_SOFTWARE, .time = (double)master->timers.wall_ms / SECOND_MS,
-            .started_time = (double)master->figures.started_ms / SECOND_MS,
-            MAYBE(certificate_expires_time, expires_ms != 0, (double)expires_ms / SECOND_MS),
+            .software = MEZZO_SOFTWARE, .time = in_seconds(master->timers.wall_ms),
+            .started_time = in_seconds(master->figures.started_ms),
+            MAYBE(certificate_expires_time, expires_ms != 0, in_seconds(expires_ms)),
             LIST(capacity, capacity), LIST(used, used), LIST(offered, offered),
             .waiting_tasks = census.waiting_tasks, .store_trouble = master->store_trouble,
             .caller = request->peer->identity.name);

@@ -355,14 +355,15 @@ const struct task *task_newest_run(const struct master *master, const struct fra
     return found;
 }
 
-bool task_belongs_to(const struct task *task, const struct peer *peer)
+bool task_belongs_to(const struct task *task, const struct identity *caller)
 {
-    return peer_may_act_for(peer, task->row.owner) || peer_may_act_for(peer, task->row.user);
+    return identity_may_act_for(caller, task->row.owner) ||
+           identity_may_act_for(caller, task->row.user);
 }
 
 static int preference(const struct task *task, const struct peer *peer)
 {
-    return 2 * task_belongs_to(task, peer) + !task_state_is_terminal(task->row.state);
+    return 2 * task_belongs_to(task, &peer->identity) + !task_state_is_terminal(task->row.state);
 }
 
 struct task *task_find(const struct request *request, const TaskName *name)
@@ -382,7 +383,7 @@ struct task *task_find(const struct request *request, const TaskName *name)
     if (!best)
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
-    else if (!task_belongs_to(best, request->peer))
+    else if (!task_belongs_to(best, &request->peer->identity))
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s",
                        best->row.task_id, best->row.user);
     else if (rival)

@@ -27,6 +27,7 @@ void task_complete(struct master *master, struct task *task);
 void task_kill(struct master *master, struct task *task, const char *cause, int64_t grace_ms);
 void task_resend_kill(struct master *master, const struct task *task);
 
+#define FRAMEWORK_CAUSE "by its framework"
 #define LOST_CAUSE "because it had been reported lost"
 
 struct verdict {
@@ -51,7 +52,8 @@ const struct task *task_newest_run(const struct master *master, const struct fra
                                    const char *task_id);
 /* By task id or run id, preferring one that the peer may control and that has not ended. */
 struct task *task_find(const struct request *request, const TaskName *name);
-bool task_belongs_to(const struct task *task, const struct peer *peer);
+/* Whether the caller may control it, and see its command and messages. */
+bool task_belongs_to(const struct task *task, const struct identity *caller);
 
 /* Writes what has changed, and trims the history. */
 void tasks_save(struct master *master);

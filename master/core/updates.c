@@ -22,7 +22,7 @@ static void sign(const struct master *master, const struct framework *framework,
     status->state = task_state_for(framework->info, status->state);
     status->has_source = status->has_timestamp = true;
     status->source = SOURCE_MASTER;
-    status->timestamp = (double)master->timers.wall_ms / SECOND_MS;
+    status->timestamp = in_seconds(master->timers.wall_ms);
 }
 
 void updates_send_own(struct master *master, const struct framework *framework, TaskStatus *status,

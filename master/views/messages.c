@@ -27,11 +27,6 @@ bool view_is_small(const struct master *master)
     return items <= MOST_SMALL_ITEMS;
 }
 
-double in_seconds(int64_t ms)
-{
-    return (double)ms / SECOND_MS;
-}
-
 TimeInfo *time_message(int64_t ms, struct arena *arena)
 {
     return ARENA_MSG(arena, TimeInfo, .nanoseconds = ms * NANOSECONDS_PER_MS);
@@ -45,12 +40,6 @@ enum task_group task_group_of(const struct task *task)
     if (task_state_is_terminal(state))
         return TASKS_COMPLETED;
     return state == TASK_UNREACHABLE ? TASKS_UNREACHABLE : TASKS_LIVE;
-}
-
-bool task_is_shown_whole(const struct task *task, const struct identity *reader)
-{
-    return identity_may_act_for(reader, task->row.owner) ||
-           identity_may_act_for(reader, task->row.user);
 }
 
 static const struct agent *agent_of(const struct master *master, const struct task *task)
@@ -105,7 +94,7 @@ TaskStatus *task_latest_status(const struct master *master, const struct task *t
     TaskStatus *status = status_at(master, task, state, entered_state_ms(task, state), arena);
     status->has_reason = task->row.has_reason;
     status->reason = task->row.reason;
-    status->message = task_is_shown_whole(task, reader) ? task->row.message : NULL;
+    status->message = task_belongs_to(task, reader) ? task->row.message : NULL;
     return status;
 }
 
@@ -139,7 +128,7 @@ Task *task_message(const struct master *master, const struct task *task,
     if (message->state != TASK_STAGING)
         PB_APPEND(arena, message, statuses, task_latest_status(master, task, reader, arena));
     if (task->extras)
-        add_extras(message, task->extras, task_is_shown_whole(task, reader), arena);
+        add_extras(message, task->extras, task_belongs_to(task, reader), arena);
     return message;
 }
 
@@ -152,7 +141,7 @@ ExecutorInfo *executor_message(const struct task *executor, const struct identit
         .executor_id = ARENA_MSG(arena, ExecutorID, .value = row->task_id),
         .framework_id = ARENA_MSG(arena, FrameworkID, .value = row->framework_id),
         .command = ARENA_MSG(arena, CommandInfo,
-                             .value = task_is_shown_whole(executor, reader) ? row->command : NULL));
+                             .value = task_belongs_to(executor, reader) ? row->command : NULL));
 }
 
 struct resource_list task_resource_list(const struct task *task, struct arena *arena)

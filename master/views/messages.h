@@ -16,7 +16,6 @@ enum task_group {
 /* What both generations call the lists of tasks. */
 extern const char *const task_group_names[TASK_GROUPS];
 
-bool task_is_shown_whole(const struct task *task, const struct identity *reader);
 enum task_group task_group_of(const struct task *task);
 
 /* These two leave out the resources, which the older endpoints write from the bag. */
@@ -36,4 +35,3 @@ bool agent_is_active(const struct agent *agent);
 MasterResponseGetAgentsAgent *agent_message(const struct agent *agent, struct arena *arena);
 
 TimeInfo *time_message(int64_t ms, struct arena *arena);
-double in_seconds(int64_t ms);

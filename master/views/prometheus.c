@@ -2,6 +2,7 @@
 #include "common/wire/prometheus.h"
 
 #include "common/base/version.h"
+#include "master/core/blacklist.h"
 #include "master/core/fairness.h"
 #include "master/core/status.h"
 #include "master/views/messages.h"
@@ -66,7 +67,6 @@ static void write_tasks(struct prometheus *page, const struct figures *figures)
 
 static void write_blacklist(struct prometheus *page, const struct master *master)
 {
-    static const char *const origins[ORIGINS] = { "operator", "framework", "automatic" };
     static const char *const scopes[] = { "cluster", "framework" };
     size_t counts[COUNT_OF(scopes)][ORIGINS] = { 0 };
     ROSTER_EACH (entry, &master->entries, const struct entry) {
@@ -76,7 +76,7 @@ static void write_blacklist(struct prometheus *page, const struct master *master
     prometheus_family(page, "mezzo_blacklist_entries", "In force.");
     for (size_t scope = 0; scope < COUNT_OF(scopes); scope++) {
         for (size_t origin = 0; origin < ORIGINS; origin++)
-            prometheus_sample(page, LABELS("scope", scopes[scope], "origin", origins[origin]),
+            prometheus_sample(page, LABELS("scope", scopes[scope], "origin", origin_names[origin]),
                               (double)counts[scope][origin]);
     }
 }

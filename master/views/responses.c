@@ -1,6 +1,7 @@
 /* The operator API's accounts of tasks, frameworks and agents, and its events. */
 #include "master/core/changes.h"
 #include "master/core/offers.h"
+#include "master/core/tasks.h"
 #include "master/views/messages.h"
 
 #define RESPONSE(kind) MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_##kind))
@@ -190,7 +191,7 @@ MasterResponseGetMaster *view_master(const struct master *master, struct arena *
 bool view_event_is_whole(MasterEventType type, const void *subject, const struct identity *reader)
 {
     bool is_task = type == MASTER_EVENT_TYPE_TASK_ADDED || type == MASTER_EVENT_TYPE_TASK_UPDATED;
-    return !is_task || task_is_shown_whole(subject, reader);
+    return !is_task || task_belongs_to(subject, reader);
 }
 
 #define BODY(field, type, ...) event->field = ARENA_MSG(arena, MasterEvent##type, __VA_ARGS__)
