@@ -60,23 +60,15 @@ static bool accept_password(struct http_request *request, char *pair)
     if (!client->is_secure && !client->is_local && !is_from_listed_network(request))
         return challenge(request, "a secret is not taken in clear text from that network; use "
                                   "https://, or have the network listed in --plain_http_from");
-    const char *principal = strsep(&pair, ":");
-    enum password_verdict verdict =
-        passwords_check(server->passwords, principal, text_or(pair, ""), &request->identity);
+    /* Without a colon, the whole of it may be the secret, which a refusal must not quote. */
+    const char *principal = strchr(pair, ':') ? strsep(&pair, ":") : "";
     struct error why;
-    if (verdict == PASSWORD_RIGHT) {
-        request->principal = principal;
-        return true;
-    }
-    /* Without a colon, the whole of it may be the secret. */
-    error_set(&why,
-              verdict == PASSWORD_WRONG
-                  ? "the principal '%.255s' is not in the master's --credentials, or its secret is "
-                    "wrong"
-                  : "the principal '%.255s' has the name of a system account; its entry in the "
-                    "master's --credentials must name the `user` to run as",
-              pair ? principal : "");
-    return (verdict == PASSWORD_WRONG ? challenge : forbid)(request, why.text);
+    RefusalCode code =
+        passwords_check(server->passwords, principal, pair, &request->identity, &why);
+    if (code)
+        return (code == REFUSAL_CODE_FORBIDDEN ? forbid : challenge)(request, why.text);
+    request->principal = principal;
+    return true;
 }
 
 static bool accept_shown_identity(struct http_request *request)

@@ -8,23 +8,12 @@ static RefusalCode check_principal(const struct server *server, SSL *tls, const 
                                    struct error *err)
 {
     const char *digest = passwords_digest(server->passwords, login->principal);
-    if (!digest || !proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof)) {
-        error_set(
-            err,
-            "the principal '%.255s' is not in the master's --credentials, or its secret is wrong",
-            login->principal);
-        return REFUSAL_CODE_UNAUTHENTICATED;
-    }
-    if (passwords_check_digest(server->passwords, login->principal, digest, identity) !=
-        PASSWORD_RIGHT) {
-        error_set(err,
-                  "the principal '%.255s' has the name of a system account; its entry in the "
-                  "master's --credentials must name the `user` to run as",
-                  login->principal);
-        return REFUSAL_CODE_FORBIDDEN;
-    }
-    proof_make(tls, digest, PROOF_OF_MASTER, proof);
-    return 0;
+    bool knows_secret = digest && proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof);
+    RefusalCode code =
+        passwords_admit(server->passwords, login->principal, knows_secret, identity, err);
+    if (!code)
+        proof_make(tls, digest, PROOF_OF_MASTER, proof);
+    return code;
 }
 
 /* A wrong one is most likely for another cluster, whose task this caller happens to be. */

@@ -163,30 +163,40 @@ void passwords_destroy(struct passwords *passwords)
     free(passwords);
 }
 
-enum password_verdict passwords_check(const struct passwords *passwords, const char *principal,
-                                      const char *secret, struct identity *identity)
-{
-    char digest[DIGEST_TEXT_SIZE];
-    digest_bytes(secret, strlen(secret), digest);
-    return passwords_check_digest(passwords, principal, digest, identity);
-}
-
 const char *passwords_digest(const struct passwords *passwords, const char *principal)
 {
     const struct password *password = map_get(&passwords->by_principal, principal);
     return password ? password->digest : NULL;
 }
 
-enum password_verdict passwords_check_digest(const struct passwords *passwords,
-                                             const char *principal,
-                                             const char digest[DIGEST_TEXT_SIZE],
-                                             struct identity *identity)
+RefusalCode passwords_check(const struct passwords *passwords, const char *principal,
+                            const char *secret, struct identity *identity, struct error *err)
+{
+    const char *wanted = passwords_digest(passwords, principal);
+    char digest[DIGEST_TEXT_SIZE];
+    digest_bytes(secret, strlen(secret), digest);
+    bool knows_secret = wanted && CRYPTO_memcmp(digest, wanted, DIGEST_TEXT_SIZE) == 0;
+    return passwords_admit(passwords, principal, knows_secret, identity, err);
+}
+
+RefusalCode passwords_admit(const struct passwords *passwords, const char *principal,
+                            bool knows_secret, struct identity *identity, struct error *err)
 {
     const struct password *password = map_get(&passwords->by_principal, principal);
-    if (!password || CRYPTO_memcmp(digest, password->digest, DIGEST_TEXT_SIZE) != 0)
-        return PASSWORD_WRONG;
-    if (password->is_system_account)
-        return PASSWORD_OF_SYSTEM_ACCOUNT;
+    if (!password || !knows_secret) {
+        error_set(
+            err,
+            "the principal '%.255s' is not in the master's --credentials, or its secret is wrong",
+            principal);
+        return REFUSAL_CODE_UNAUTHENTICATED;
+    }
+    if (password->is_system_account) {
+        error_set(err,
+                  "the principal '%.255s' has the name of a system account; its entry in the "
+                  "master's --credentials must name the `user` to run as",
+                  principal);
+        return REFUSAL_CODE_FORBIDDEN;
+    }
     *identity = password->identity;
-    return PASSWORD_RIGHT;
+    return 0;
 }

@@ -10,13 +10,12 @@ struct passwords;
 struct passwords *passwords_load(const char *path, struct error *err);
 void passwords_destroy(struct passwords *passwords); /* accepts NULL */
 
-enum password_verdict { PASSWORD_RIGHT, PASSWORD_WRONG, PASSWORD_OF_SYSTEM_ACCOUNT };
-
-enum password_verdict passwords_check(const struct passwords *passwords, const char *principal,
-                                      const char *secret, struct identity *identity);
 /* Of the principal's secret, as digest_bytes gives it; NULL if there is no such principal. */
 const char *passwords_digest(const struct passwords *passwords, const char *principal);
-enum password_verdict passwords_check_digest(const struct passwords *passwords,
-                                             const char *principal,
-                                             const char digest[DIGEST_TEXT_SIZE],
-                                             struct identity *identity);
+
+/* Each returns 0 and fills in `identity`, or says why the caller is refused. */
+RefusalCode passwords_check(const struct passwords *passwords, const char *principal,
+                            const char *secret, struct identity *identity, struct error *err);
+/* For a caller who has proved in another way that it knows the secret, or has failed to. */
+RefusalCode passwords_admit(const struct passwords *passwords, const char *principal,
+                            bool knows_secret, struct identity *identity, struct error *err);
