@@ -101,8 +101,6 @@ static int load_own(struct keyring *keyring, const struct keyring_files *files, 
 int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err)
 {
     AUTO_FREE char *directory = xasprintf("%s/tls", files->work_dir);
-    if (!files->ca_file != !files->ca_key_file || !files->cert_file != !files->key_file)
-        return error_set(err, "--ca_file goes with --ca_key_file, and --cert_file with --key_file");
     if (make_directories(directory, 0755, err) < 0 || load_ca(&keyring->ca, files, err) < 0 ||
         load_own(keyring, files, err) < 0)
         return -1;

@@ -164,13 +164,13 @@ void on_blacklist_remove(const struct request *request)
          !machine_check_name(request, text_or(remove->hostname, ""))))
         return;
     struct removal removal = { request, framework, MSG(Listing) };
-    const struct machine *machine = machine_find(request->master, text_or(remove->hostname, ""));
-    if (machine)
-        remove_from(&removal, machine);
-    LIST_EACH (entry, &request->master->automatic_entries, struct entry, link) {
-        if (remove->hostname)
-            break;
-        remove_if_meant(&removal, entry);
+    if (remove->hostname) {
+        const struct machine *machine = machine_find(request->master, remove->hostname);
+        if (machine)
+            remove_from(&removal, machine);
+    } else {
+        LIST_EACH (entry, &request->master->automatic_entries, struct entry, link)
+            remove_if_meant(&removal, entry);
     }
     request_confirm(request, FRAME(LISTING, .listing = removal.removed));
     arena_free(&removal.arena);

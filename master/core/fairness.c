@@ -94,12 +94,11 @@ void sharer_release(struct master *master, struct sharer *sharer)
 
 double fairness_share(const struct master *master, const struct resources *amounts)
 {
-    const char *unshared = master->config.unshared_resources;
     double share = 0;
     for (size_t i = 0; i < amounts->count; i++) {
         const char *name = amounts->items[i].kind->name;
         int64_t total = resources_amount(&master->capacity, name);
-        if (total && !(unshared && text_lists(unshared, name)))
+        if (total && !text_lists(master->config.unshared_resources, name))
             share = MAX(share, (double)amounts->items[i].milli / (double)total);
     }
     return share;

@@ -143,9 +143,10 @@ void on_reconcile_operations(const struct request *request, const SchedulerCall 
 {
     const SchedulerCallReconcileOperations *reconcile = call->reconcile_operations;
     struct framework *framework = request->peer->framework;
-    LIST_EACH (feedback, reconcile->n_operations ? &(struct list){ 0 } : &framework->operations,
-               struct feedback, link)
-        send_latest(request->master, feedback);
+    if (!reconcile->n_operations) {
+        LIST_EACH (feedback, &framework->operations, struct feedback, link)
+            send_latest(request->master, feedback);
+    }
     for (size_t i = 0; i < reconcile->n_operations; i++) {
         const SchedulerCallReconcileOperationsOperation *asked = reconcile->operations[i];
         const struct feedback *feedback =

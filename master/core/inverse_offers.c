@@ -93,11 +93,10 @@ void inverse_offers_renew(struct master *master, struct framework *framework)
 {
     LIST_EACH (offer, &framework->inverse_offers, struct inverse_offer, framework_link)
         timer_stop(&master->timers, &offer->filter);
-    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
-        if (!framework->tasks.count)
-            break;
+    if (!framework->tasks.count)
+        return;
+    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link)
         machine_changed(master, machine);
-    }
 }
 
 static void on_filter_over(void *master, struct timer *timer)

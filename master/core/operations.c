@@ -297,9 +297,11 @@ int operation_apply(struct operation *operation, const OfferOperation *asked, st
     struct agent *agent = operation->agent;
     if (plan(operation, asked, err) < 0 || check_room(operation, err) < 0)
         return error_wrap(err, "%s on %s", name, agent->info->hostname);
-    LIST_EACH (offer, operation->claimant ? &(struct list){ 0 } : &agent->offers, struct offer,
-               agent_link)
-        offer_rescind(operation->master, offer);
+    /* An operator's operation may take what is on offer. */
+    if (!operation->claimant) {
+        LIST_DRAIN (offer, &agent->offers, struct offer, agent_link)
+            offer_rescind(operation->master, offer);
+    }
     record_volumes(operation, asked->type);
     reservations_convert(operation->master, agent, &operation->consumed, &operation->produced);
     AUTO_FREE char *result = resources_format(&operation->produced);

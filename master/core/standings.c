@@ -80,14 +80,9 @@ struct standing *standing_of(struct master *master, struct machine *machine,
     return standing;
 }
 
-static bool bars(const struct standing *standing)
-{
-    return standing_entry(standing) || timer_is_running(&standing->hold);
-}
-
 void standing_changed(struct master *master, struct standing *standing)
 {
-    if (bars(standing) || standing->on_probation)
+    if (standing_entry(standing) || timer_is_running(&standing->hold) || standing->on_probation)
         list_append(&standing->machine->restrictions, &standing->restriction_link);
     else
         list_remove(&standing->restriction_link);

@@ -81,13 +81,11 @@ struct census census_take(const struct master *master)
         census.waiting_tasks += demand_waiting_tasks(framework);
         resources_add(&census.offered, &framework->offered);
     }
-    census.used = resources_copy(&master->used);
     return census;
 }
 
 void census_free(struct census *census)
 {
-    resources_free(&census->used);
     resources_free(&census->offered);
 }
 
@@ -193,7 +191,7 @@ void on_read_status(const struct request *request)
     AUTO_ARENA struct arena arena = { 0 };
     AUTO(census_free) struct census census = census_take(master);
     struct resource_list capacity = resources_to_list(&master->capacity, REFINED, &arena);
-    struct resource_list used = resources_to_list(&census.used, REFINED, &arena);
+    struct resource_list used = resources_to_list(&master->used, REFINED, &arena);
     struct resource_list offered = resources_to_list(&census.offered, REFINED, &arena);
     int64_t expires_ms = master->figures.certificate_expires_ms;
     ClusterStatus *status =

@@ -37,7 +37,6 @@ struct census {
     const struct framework *silent; /* one that leaves offers unanswered */
     const struct agent *expiring;   /* the connected one whose certificate ends first */
     uint64_t waiting_tasks;
-    struct resources used;
     struct resources offered;
 };
 

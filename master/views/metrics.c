@@ -115,7 +115,7 @@ static void add_amounts(struct metrics *metrics, const struct resources *bag, co
 static void add_allocator(struct metrics *metrics, const struct master *master,
                           const struct census *census)
 {
-    AUTO_RESOURCES struct resources held = resources_copy(&census->used);
+    AUTO_RESOURCES struct resources held = resources_copy(&master->used);
     resources_add(&held, &census->offered);
     metric(metrics, (double)master->figures.allocation_runs, "allocator/mesos/allocation_runs");
     metric(metrics, (double)master->figures.offer_latency.last_ms,
@@ -135,7 +135,7 @@ void view_metrics(const struct master *master, struct metrics *metrics)
 {
     AUTO(census_free) struct census census = census_take(master);
     add_agents_and_frameworks(metrics, master, &census);
-    metrics_add_resources(metrics, "master", &master->capacity, &census.used);
+    metrics_add_resources(metrics, "master", &master->capacity, &master->used);
     add_tasks(metrics, &master->figures);
     add_calls(metrics, &master->figures);
     add_allocator(metrics, master, &census);

@@ -24,7 +24,7 @@ static void write_census(struct prometheus *page, const struct master *master,
     write_resources(page, master, "mezzo_resources_capacity",
                     "Of the agents that are not unreachable; mem and disk in MiB.",
                     &master->capacity);
-    write_resources(page, master, "mezzo_resources_used", "By tasks and executors.", &census->used);
+    write_resources(page, master, "mezzo_resources_used", "By tasks and executors.", &master->used);
     write_resources(page, master, "mezzo_resources_offered", "In offers not yet answered.",
                     &census->offered);
     prometheus_family(page, "mezzo_agents", "By the first state that applies.");
