@@ -25,7 +25,7 @@ static const struct flag master_flags[] = {
     { "private", FLAG_BOOL, OPTION(server.private_cluster), NULL,
       "Of this host's users, admit only the one that the master runs as." },
     { "credentials", FLAG_PATH, OPTION(credentials), NULL,
-      "A file of principals and secrets, with which HTTP frameworks can authenticate." },
+      "A file of principals and secrets, with which frameworks can authenticate." },
     { "plain_http_from", FLAG_TEXT, OPTION(plain_http_from), NULL,
       "Networks, as CIDR,CIDR..., from which anyone may run a framework as any ordinary user." },
     { "ca_file", FLAG_PATH, OPTION(files.ca_file), NULL,

@@ -1,5 +1,5 @@
-/* Copies of the live database, which masterctl reads in parts. Each is made and read on a thread
- * of its own, into a file that has no name once it is whole. */
+/* Copies of the live database, which masterctl reads in parts. They are made and read on a thread
+ * that does nothing else, each into a file that has no name once it is whole. */
 #pragma once
 
 #include "master/api/server.h"

@@ -29,9 +29,8 @@ void acls_destroy(struct acls *acls); /* accepts NULL */
 
 struct asker {
     const struct acls *acls;
-    const char
-        *principal;    /* what it has proved: a secret's principal, or its user; NULL if nothing */
-    const char *label; /* what its FrameworkInfo says; may be NULL */
+    const char *principal; /* as proved: that of its secret, or its user; NULL if anonymous */
+    const char *label;     /* what its FrameworkInfo says; may be NULL */
 };
 
 struct asker asker_of(const struct master *master, const struct peer *peer);

@@ -170,7 +170,7 @@ void dispatch(const struct request *request)
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, (unsigned)body);
     const struct frame_spec *spec = body < COUNT_OF(frames) ? &frames[body] : NULL;
-    unsigned standing =
+    unsigned rights =
         1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
     /* What an agent had sent before it heard of its removal is no mistake. */
     if (request->peer->was_removed && spec && spec->allowed == REGISTERED_AGENTS)
@@ -182,7 +182,7 @@ void dispatch(const struct request *request)
     else if (!spec || !spec->handle)
         request_refuse(request, REFUSAL_CODE_UNSUPPORTED,
                        "a master does not take `%s` at this point", field->name);
-    else if (!(spec->allowed & standing))
+    else if (!(spec->allowed & rights))
         refuse_caller(request, field->name, spec->allowed);
     else
         handle(request, spec);

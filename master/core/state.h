@@ -157,9 +157,9 @@ struct agent {
     char *holds[HOLD_KINDS];
     struct link allocation_link; /* in master.changed_agents or master.idle_agents */
     struct timer gathering;
-    int64_t declined_since_ms; /* 0 if nothing was since a task last began or ended here */
-    int64_t freed_ms;          /* of what has been freed and not yet looked at; or 0 */
-    uint64_t freed_in_turn;    /* master.turns when one last ended */
+    int64_t declined_since_ms; /* the first decline since a task began or ended here; or 0 */
+    int64_t freed_ms;          /* when something was freed that is yet to be looked at; or 0 */
+    uint64_t freed_in_turn;    /* master.turns when a task last ended here */
 
     /* reservations.c */
     struct resources total;     /* what the agent says it has, after operations */
@@ -509,9 +509,8 @@ struct master {
 
     /* quota.c */
     size_t roles_with_guarantees;
-    struct resources owed; /* to all of them */
-    struct resources
-        spare; /* free, unreserved and not held back; counted only while there are any */
+    struct resources owed;  /* to all of them */
+    struct resources spare; /* free, unreserved, not held back; empty without guarantees */
 
     struct roster volumes;
 

@@ -31,7 +31,7 @@ TaskStatus *task_latest_status(const struct master *master, const struct task *t
 bool agent_is_recovered(const struct agent *agent);
 bool agent_is_listed(const struct agent *agent); /* neither that nor unreachable */
 bool agent_is_active(const struct agent *agent);
-/* Likewise without its three lists of resources. */
+/* Without its three lists of resources. */
 MasterResponseGetAgentsAgent *agent_message(const struct agent *agent, struct arena *arena);
 
 TimeInfo *time_message(int64_t ms, struct arena *arena);
