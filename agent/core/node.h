@@ -101,7 +101,6 @@ void node_executor_has_room(struct node *node, struct executor *executor);
 void node_executor_left(struct node *node, struct executor *executor, struct instant now);
 
 const struct journal *node_journal(const struct node *node);
-const char *node_id(const struct node *node); /* NULL until it has registered once */
 
 void node_committed(struct node *node, uint64_t batch, struct instant now);
 /* Why writes cannot be committed, or NULL when they can again. */
