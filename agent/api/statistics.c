@@ -16,19 +16,6 @@ struct tally {
     uint32_t processes;
 };
 
-static int64_t sum_of_caps(int64_t a, int64_t b)
-{
-    return a > INT64_MAX - b ? INT64_MAX : a + b;
-}
-
-static void add_limits(struct limits *sum, const struct limits *more)
-{
-    sum->cpus += more->cpus;
-    sum->mem += more->mem;
-    sum->cpu_cap = sum_of_caps(sum->cpu_cap, more->cpu_cap);
-    sum->mem_cap = sum_of_caps(sum->mem_cap, more->mem_cap);
-}
-
 static int64_t figure_or(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t fallback)
 {
     int64_t value = cgroup_figure(cgroup, figure);
@@ -59,7 +46,7 @@ static void add_use(struct tally *tally, const char *work_dir, const char *run_i
 
 static void add_run(struct tally *tally, const struct inquiry *inquiry, const struct run_view *view)
 {
-    add_limits(&tally->limits, &view->limits);
+    limits_add(&tally->limits, &view->limits);
     if (view->has_processes)
         add_use(tally, inquiry->web->settings.work_dir, view->description->run_id);
 }

@@ -23,6 +23,11 @@ struct executor *executors_find(const struct node *node, const char *framework_i
     return map_get(&node->executors, key);
 }
 
+bool run_is_live_executor(const struct run *run)
+{
+    return run->executor && run->executor->run == run;
+}
+
 bool executor_has_subscribed(const struct executor *executor)
 {
     return executor->run->latest->state == TASK_RUNNING;
@@ -49,7 +54,7 @@ static void join(struct node *node, struct run *task)
     const ExecutorName *name = task->launch->runs_in;
     struct run *host = map_get(&node->runs_by_id, name->run_id);
     bool is_alive = host && (name->is_default ? run_is_pod(host) && !run_has_ended(host)
-                                              : host->executor && host->executor->run == host);
+                                              : run_is_live_executor(host));
     /* A pod's task that was restored may have processes, so it must end by them. */
     if (name->is_default && (!task->never_supervised || (is_alive && !host->kill_cause))) {
         if (is_alive)
@@ -111,7 +116,7 @@ static void destroy(struct node *node, struct executor *executor)
 void executors_forget(struct node *node)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
-        if (run->executor && run->executor->run == run)
+        if (run_is_live_executor(run))
             destroy(node, run->executor);
     }
     map_free(&node->executors);
@@ -138,7 +143,7 @@ static void end_tasks(struct node *node, struct executor *executor, const RunSta
 void executors_release(struct node *node, struct run *run, const RunState *end)
 {
     struct executor *executor = run->executor;
-    if (executor && executor->run == run) {
+    if (run_is_live_executor(run)) {
         end_tasks(node, executor, end);
         if (executor->stream)
             node->io.end_stream(executor->stream);

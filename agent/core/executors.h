@@ -12,6 +12,7 @@ void executors_release(struct node *node, struct run *run, const RunState *end);
 void executors_forget(struct node *node);
 
 struct executor *executors_find(const struct node *node, const char *framework_id, const char *id);
+bool run_is_live_executor(const struct run *run); /* a custom one, rather than a task in it */
 bool executor_has_subscribed(const struct executor *executor); /* at any time */
 int64_t executor_grace_ms(const struct node *node, const ExecutorInfo *info);
 

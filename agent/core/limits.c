@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "agent/core/executors.h"
 #include "agent/core/runs.h"
 #include "agent/core/volumes.h"
 #include "common/base/units.h"
@@ -97,15 +98,29 @@ static int64_t bytes(int64_t thousandths)
     return thousandths == INT64_MAX ? thousandths : thousandths * MIB / ONE;
 }
 
+void limits_add(struct limits *limits, const struct limits *more)
+{
+    limits->cpus += more->cpus;
+    limits->cpu_cap = sum(limits->cpu_cap, more->cpu_cap);
+    limits->asks_for_cpu_cap |= more->asks_for_cpu_cap;
+    limits->mem = sum(limits->mem, more->mem);
+    limits->mem_cap = sum(limits->mem_cap, more->mem_cap);
+}
+
 void limits_add_amounts(struct limits *limits, const struct run *run)
 {
+    int64_t cpus = requested(run, "cpus");
+    int64_t mem = requested(run, "mem");
     int64_t cpu_cap = named_limit(run->launch->task, "cpus");
     int64_t mem_cap = named_limit(run->launch->task, "mem");
-    limits->cpus += requested(run, "cpus");
-    limits->cpu_cap = sum(limits->cpu_cap, cpu_cap < 0 ? requested(run, "cpus") : cpu_cap);
-    limits->asks_for_cpu_cap |= cpu_cap >= 0;
-    limits->mem = sum(limits->mem, bytes(requested(run, "mem")));
-    limits->mem_cap = sum(limits->mem_cap, bytes(mem_cap < 0 ? requested(run, "mem") : mem_cap));
+    struct limits own = {
+        .cpus = cpus,
+        .cpu_cap = cpu_cap < 0 ? cpus : cpu_cap,
+        .asks_for_cpu_cap = cpu_cap >= 0,
+        .mem = bytes(mem),
+        .mem_cap = bytes(mem_cap < 0 ? mem : mem_cap),
+    };
+    limits_add(limits, &own);
 }
 
 static void add_belongings(struct limits *limits, struct buf *gpus, const struct run *run)
@@ -131,7 +146,7 @@ struct limits limits_of(const struct run *run)
         volumes_describe(&group_volumes, run->pod->launch->task);
     LIST_EACH (member, pod ? &pod->members : &(struct list){ 0 }, struct run, executor_link)
         limits_add_amounts(&limits, member);
-    if (run->executor && run->executor->run == run) {
+    if (run_is_live_executor(run)) {
         LIST_EACH (task, &run->executor->tasks, struct run, executor_link) {
             limits_add_amounts(&limits, task);
             add_belongings(&limits, &gpus, task);

@@ -33,6 +33,9 @@ struct limits {
     char *group_volumes;
 };
 
+/* Just the cpus and memory. If either has no cap, nor has the sum. */
+void limits_add(struct limits *limits, const struct limits *more);
+
 struct node_io {
     void *context;
     void (*send)(void *context, const Frame *frame);

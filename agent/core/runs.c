@@ -24,6 +24,7 @@ bool run_has_ended(const struct run *run)
     return task_state_is_terminal(run->latest->state);
 }
 
+/* A task in a custom executor. */
 static bool is_guest(const struct run *run)
 {
     return run->launch->runs_in && !run->launch->runs_in->is_default;
@@ -34,26 +35,29 @@ bool run_has_processes(const struct run *run)
     return !is_guest(run) && !run_is_pod(run);
 }
 
+static void finish_unstarted(struct node *node, struct run *run, TaskState state,
+                             TaskStatusReason reason, const char *message)
+{
+    run_finish(node, run,
+               MSG(RunState, .state = state, SET(reason, reason), .message = message,
+                   .outcome = MSG(Outcome, SET(output_bytes, 0))),
+               SOURCE_AGENT);
+}
+
 static void fail_for_want_of_gpus(struct node *node, struct run *run)
 {
     AUTO_FREE char *message = xasprintf(
         "Too few GPUs are known to be free on %s: its --gpu_devices, or what NVML finds, changed "
         "while tasks held some. They are free again when those tasks end",
         node->info->hostname);
-    run_finish(node, run,
-               MSG(RunState, .state = TASK_FAILED, SET(reason, REASON_CONTAINER_LAUNCH_FAILED),
-                   .message = message, .outcome = MSG(Outcome, SET(output_bytes, 0))),
-               SOURCE_AGENT);
+    finish_unstarted(node, run, TASK_FAILED, REASON_CONTAINER_LAUNCH_FAILED, message);
 }
 
 static void drop_for_want_of_disk(struct node *node, struct run *run, const char *problem)
 {
     AUTO_FREE char *message =
         xasprintf("Its volume cannot be used on %s: %s", node->info->hostname, problem);
-    run_finish(node, run,
-               MSG(RunState, .state = TASK_DROPPED, SET(reason, REASON_RESOURCES_UNKNOWN),
-                   .message = message, .outcome = MSG(Outcome, SET(output_bytes, 0))),
-               SOURCE_AGENT);
+    finish_unstarted(node, run, TASK_DROPPED, REASON_RESOURCES_UNKNOWN, message);
 }
 
 void run_launch(struct node *node, const RunLaunch *launch)
@@ -147,19 +151,17 @@ static void kill_before_start(struct node *node, struct run *run)
 {
     AUTO_FREE char *message =
         xasprintf("Killed %s before it started", text_or(run->kill_cause, "on request"));
-    run_finish(node, run,
-               MSG(RunState, .state = TASK_KILLED, SET(reason, REASON_TASK_KILLED_DURING_LAUNCH),
-                   .message = message, .outcome = MSG(Outcome, SET(output_bytes, 0))),
-               SOURCE_AGENT);
+    finish_unstarted(node, run, TASK_KILLED, REASON_TASK_KILLED_DURING_LAUNCH, message);
 }
 
 /* -1 where that is up to an executor. */
-static int64_t own_grace_ms(const struct node *node, const RunLaunch *launch)
+static int64_t own_grace_ms(const struct node *node, const struct run *run)
 {
+    const RunLaunch *launch = run->launch;
     const KillPolicy *policy = launch->task->kill_policy;
     if (launch->executor)
         return executor_grace_ms(node, launch->executor);
-    if (launch->runs_in && !launch->runs_in->is_default)
+    if (is_guest(run))
         return -1;
     return policy && policy->grace_period ? duration_to_ms(policy->grace_period) : DEFAULT_GRACE_MS;
 }
@@ -174,7 +176,7 @@ void run_kill(struct node *node, struct run *run, const char *cause, int64_t gra
     if (run_has_ended(run))
         return;
     bool is_first = !run->kill_cause;
-    grace_ms = grace_ms >= 0 ? grace_ms : own_grace_ms(node, run->launch);
+    grace_ms = grace_ms >= 0 ? grace_ms : own_grace_ms(node, run);
     if (is_first)
         run->kill_cause = xstrdup(cause);
     if (is_first || is_guest(run) || grace_ms < run->kill_grace_ms)
