@@ -6,8 +6,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "agent/api/live_run.h"
 #include "agent/api/sandbox_tree.h"
-#include "agent/shim/run_file.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -50,9 +50,9 @@ struct janitor {
     _Atomic uint64_t failures;
 };
 
-static char *path_of(const struct chore *chore, const char *directory, const char *run_id)
+static char *sandbox_path(const struct chore *chore, const char *run_id)
 {
-    return xasprintf("%s/%s/%s", chore->janitor->settings->work_dir, directory, run_id);
+    return xasprintf("%s/%s/%s", chore->janitor->settings->work_dir, SANDBOXES_DIRECTORY, run_id);
 }
 
 /* ---- Collecting */
@@ -86,7 +86,7 @@ static int oldest_first(const void *a, const void *b)
 /* By the time of the last change, which unlike the others its user cannot set. */
 static void list_unused(struct chore *chore)
 {
-    AUTO_FREE char *path = path_of(chore, SANDBOXES_DIRECTORY, "");
+    AUTO_FREE char *path = sandbox_path(chore, "");
     DIR *directory = opendir(path);
     if (!directory)
         return;
@@ -107,12 +107,8 @@ static void list_unused(struct chore *chore)
 /* A run that the database has lost is still being killed. */
 static bool has_shim(const struct chore *chore, const char *run_id)
 {
-    AUTO_FREE char *path = path_of(chore, RUNS_DIRECTORY, run_id);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct run_facts facts = { 0 };
-    if (fd >= 0)
-        run_file_parse(fd, &facts);
-    return facts.shim && !facts.ended;
+    struct run_facts facts;
+    return live_run_read(chore->janitor->settings->work_dir, run_id, &facts);
 }
 
 static void collect(struct job *job)
@@ -126,7 +122,7 @@ static void collect(struct job *job)
         const struct sandbox *sandbox = &chore->sandboxes[i];
         if (chore->began_ms - sandbox->amount <= sandbox_lifetime_ms(janitor->settings))
             break;
-        AUTO_FREE char *path = path_of(chore, SANDBOXES_DIRECTORY, sandbox->run_id);
+        AUTO_FREE char *path = sandbox_path(chore, sandbox->run_id);
         struct error err;
         if (has_shim(chore, sandbox->run_id))
             continue;
@@ -148,7 +144,7 @@ static void measure(struct job *job)
 {
     struct chore *chore = CONTAINER_OF(job, struct chore, job);
     for (size_t i = 0; i < chore->count; i++) {
-        AUTO_FREE char *path = path_of(chore, SANDBOXES_DIRECTORY, chore->sandboxes[i].run_id);
+        AUTO_FREE char *path = sandbox_path(chore, chore->sandboxes[i].run_id);
         chore->sandboxes[i].amount = sandbox_measure(path, &chore->janitor->stopping);
     }
 }

@@ -1,10 +1,7 @@
 #include "agent/api/statistics.h"
 
-#include <fcntl.h>
-
 #include "agent/api/census.h"
-#include "agent/shim/process_tree.h"
-#include "agent/shim/run_file.h"
+#include "agent/api/live_run.h"
 #include "common/base/text.h"
 #include "common/wire/json.h"
 
@@ -16,32 +13,17 @@ struct tally {
     uint32_t processes;
 };
 
-static int64_t figure_or(const struct cgroup *cgroup, enum cgroup_figure figure, int64_t fallback)
-{
-    int64_t value = cgroup_figure(cgroup, figure);
-    return value < 0 ? fallback : value;
-}
-
 static void add_use(struct tally *tally, const char *work_dir, const char *run_id)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s/%s", work_dir, RUNS_DIRECTORY, run_id);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    struct run_facts facts = { 0 };
-    if (fd >= 0)
-        run_file_parse(fd, &facts);
-    if (!facts.shim || facts.ended)
+    struct run_facts facts;
+    if (!live_run_read(work_dir, run_id, &facts))
         return;
-    AUTO(process_list_free) struct process_list processes = process_list_of(facts.shim);
-    struct process all = { 0 };
-    for (size_t i = 0; i < processes.count; i++) {
-        all.cpu_ms += processes.items[i].cpu_ms;
-        all.system_ms += processes.items[i].system_ms;
-        all.memory += processes.items[i].memory;
-    }
-    tally->user_ms += figure_or(&facts.cgroup, USER_CPU_MS, all.cpu_ms - all.system_ms);
-    tally->system_ms += figure_or(&facts.cgroup, SYSTEM_CPU_MS, all.system_ms);
-    tally->resident += figure_or(&facts.cgroup, ANONYMOUS_MEMORY, all.memory);
-    tally->processes += (uint32_t)processes.count;
+    uint32_t processes;
+    struct process sum = live_run_sum(&facts, &processes);
+    tally->user_ms += live_run_figure(&facts, USER_CPU_MS, sum.cpu_ms - sum.system_ms);
+    tally->system_ms += live_run_figure(&facts, SYSTEM_CPU_MS, sum.system_ms);
+    tally->resident += live_run_figure(&facts, ANONYMOUS_MEMORY, sum.memory);
+    tally->processes += processes;
 }
 
 static void add_run(struct tally *tally, const struct inquiry *inquiry, const struct run_view *view)

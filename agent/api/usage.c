@@ -1,10 +1,8 @@
 #include "agent/api/usage.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 
-#include "agent/shim/process_tree.h"
-#include "agent/shim/run_file.h"
+#include "agent/api/live_run.h"
 #include "common/base/system.h"
 #include "common/net/worker.h"
 
@@ -24,17 +22,11 @@ struct usage_server {
 
 static UsageRun *measure_run(const struct run_facts *facts, struct arena *arena)
 {
-    AUTO(process_list_free) struct process_list processes = process_list_of(facts->shim);
-    int64_t memory = cgroup_figure(&facts->cgroup, WORKING_SET);
-    int64_t cpu_ms = cgroup_figure(&facts->cgroup, CPU_MS);
-    UsageRun *run =
-        ARENA_MSG(arena, UsageRun, .memory_bytes = (uint64_t)MAX(memory, 0),
-                  .cpu_ms = (uint64_t)MAX(cpu_ms, 0), .processes = (uint32_t)processes.count);
-    for (size_t i = 0; i < processes.count; i++) {
-        run->memory_bytes += memory < 0 ? (uint64_t)processes.items[i].memory : 0;
-        run->cpu_ms += cpu_ms < 0 ? (uint64_t)processes.items[i].cpu_ms : 0;
-    }
-    return run;
+    uint32_t processes;
+    struct process sum = live_run_sum(facts, &processes);
+    return ARENA_MSG(
+        arena, UsageRun, .memory_bytes = (uint64_t)live_run_figure(facts, WORKING_SET, sum.memory),
+        .cpu_ms = (uint64_t)live_run_figure(facts, CPU_MS, sum.cpu_ms), .processes = processes);
 }
 
 static void measure(struct job *job)
@@ -46,13 +38,9 @@ static void measure(struct job *job)
     if (!runs)
         return;
     for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
-        AUTO_CLOSE int fd = *entry->d_name == NOTE_PREFIX
-                                ? -1
-                                : openat(dirfd(runs), entry->d_name, O_RDONLY | O_CLOEXEC);
-        struct run_facts facts = { 0 };
-        if (fd >= 0)
-            run_file_parse(fd, &facts);
-        if (!facts.shim || facts.ended)
+        struct run_facts facts;
+        if (*entry->d_name == NOTE_PREFIX ||
+            !live_run_read(server->work_dir, entry->d_name, &facts))
             continue;
         UsageRun *run = measure_run(&facts, &server->arena);
         run->run_id = arena_strdup(&server->arena, entry->d_name);
