@@ -1,7 +1,6 @@
 #include "agent/check_config.h"
 
 #include <errno.h>
-#include <strings.h>
 
 #include "agent/survey.h"
 #include "common/net/certificate.h"
@@ -11,14 +10,11 @@ static int check_certificate(const char *path, const char *hostname, struct erro
 {
     AUTO_CREDENTIAL struct credential credential = { 0 };
     struct identity identity;
-    if (credential_read_file(&credential, path, err) < 0 ||
-        credential_check(&credential, err) < 0 ||
-        certificate_identity(credential.certificate, &identity, err) < 0)
+    if (credential_read_file(&credential, path, err) < 0)
         return -1;
-    return identity.kind == IDENTITY_AGENT && strcasecmp(identity.name, hostname) == 0
-               ? 0
-               : error_set(err, "%s is for %s, not for the agent %s", path, identity.name,
-                           hostname);
+    return membership_check_credential(&credential, hostname, &identity, err) < 0
+               ? error_wrap(err, "%s", path)
+               : 0;
 }
 
 static int check_membership(const struct agent_options *options, struct error *err)
@@ -27,7 +23,7 @@ static int check_membership(const struct agent_options *options, struct error *e
     char pin[DIGEST_TEXT_SIZE];
     if (token)
         return token_read_pin(token, pin, err) < 0 ? error_wrap(err, "--join_token") : 0;
-    AUTO_FREE char *path = xasprintf("%s/tls/agent.pem", options->daemon.work_dir);
+    AUTO_FREE char *path = membership_credential_path(options->daemon.work_dir);
     if (check_certificate(path, options->daemon.hostname, err) == 0)
         return 0;
     return err->sys == ENOENT

@@ -58,20 +58,31 @@ static int dial_with(struct membership *membership, const struct credential *cre
     return 0;
 }
 
+char *membership_credential_path(const char *work_dir)
+{
+    return xasprintf("%s/tls/agent.pem", work_dir);
+}
+
+int membership_check_credential(const struct credential *credential, const char *hostname,
+                                struct identity *identity, struct error *err)
+{
+    if (credential_check(credential, err) < 0 ||
+        certificate_identity(credential->certificate, identity, err) < 0)
+        return -1;
+    if (identity->kind != IDENTITY_AGENT || strcasecmp(identity->name, hostname) != 0)
+        return error_set(err, "it is for the %s %s, not for the agent %s",
+                         identity_kind_name(identity->kind), identity->name, hostname);
+    return 0;
+}
+
 static int adopt(struct membership *membership, const char *pem, struct error *err)
 {
     AUTO_CREDENTIAL struct credential credential = { 0 };
     struct identity identity;
     credential_read(&credential, pem);
-    if (credential_check(&credential, err) < 0 ||
-        certificate_identity(credential.certificate, &identity, err) < 0)
-        return -1;
-    if (identity.kind != IDENTITY_AGENT ||
-        strcasecmp(identity.name, membership->settings.hostname) != 0)
-        return error_set(err, "it is for the %s %s, not for the agent %s",
-                         identity_kind_name(identity.kind), identity.name,
-                         membership->settings.hostname);
-    if (dial_with(membership, &credential, err) < 0)
+    if (membership_check_credential(&credential, membership->settings.hostname, &identity, err) <
+            0 ||
+        dial_with(membership, &credential, err) < 0)
         return -1;
     credential_free(&membership->credential);
     membership->credential = credential;
@@ -295,13 +306,10 @@ struct membership *membership_create(struct event_base *base,
     static const struct uplink_handlers uplink_handlers = { on_up, on_frame, on_down };
     struct membership *membership =
         NEW(struct membership, .settings = *settings, .handlers = handlers, .context = context,
-            .path = xasprintf("%s/tls/agent.pem", settings->work_dir), .disk = worker_create(base));
+            .path = membership_credential_path(settings->work_dir), .disk = worker_create(base));
     membership->renewal = evtimer_new(base, on_renewal_due, membership);
-    int result = destination_parse(&membership->destination, settings->master, err);
-    if (result == 0 && membership->destination.socket_path)
-        result =
-            error_set(err, "an agent reaches its master over TCP, so --master must be HOST:PORT");
-    if (result < 0 || choose_first_credential(membership, err) < 0) {
+    if (destination_parse(&membership->destination, settings->master, err) < 0 ||
+        choose_first_credential(membership, err) < 0) {
         membership_destroy(membership);
         return NULL;
     }

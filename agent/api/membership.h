@@ -8,7 +8,7 @@
 struct membership;
 
 struct membership_settings {
-    const char *master;
+    const char *master;     /* never a Unix socket */
     const char *join_token; /* may be NULL */
     const char *work_dir;
     const char *hostname;
@@ -35,7 +35,12 @@ struct membership *membership_create(struct event_base *base,
 void membership_destroy(struct membership *membership); /* accepts NULL */
 
 void membership_send(struct membership *membership, const Frame *frame);
-/* Reads agent.pem again, and reconnects if it has changed. */
 void membership_flush(struct membership *membership);
 size_t membership_backlog(const struct membership *membership); /* bytes not yet sent */
+/* Reads agent.pem again, and reconnects if it has changed. */
 void membership_reload(struct membership *membership);
+
+char *membership_credential_path(const char *work_dir); /* the caller frees it */
+/* Whether it is whole, and for the agent on `hostname`. */
+int membership_check_credential(const struct credential *credential, const char *hostname,
+                                struct identity *identity, struct error *err);

@@ -207,7 +207,7 @@ def test_checking_works_beside_the_running_daemons(cluster):
         result = check(cluster, name, **{**daemon.options, **more})
         assert result.code == 0, result.stderr
     renamed = check(cluster, "agent", work_dir=cluster.agents[0].work_dir, join_token=None)
-    assert renamed.code == 2 and "is for node1, not for the agent h" in renamed.stderr
+    assert renamed.code == 2 and "the agent node1, not for the agent h" in renamed.stderr
     cluster.ok("run", "--", "true")
 
 
