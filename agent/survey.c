@@ -88,8 +88,7 @@ AgentInfo *survey_machine(struct agent_options *options, struct error *err)
     AUTO_FREE char *beside = path_beside_program("../lib/libmesos.so");
     AUTO_FREE char *library = realpath(beside, NULL);
     options->launch.java_library = library ? arena_strdup(arena, library) : NULL;
-    struct resource_list resources =
-        resources_to_list(&total, (struct resource_format){ .refined = true }, arena);
+    struct resource_list resources = resources_to_list(&total, REFINED, arena);
     return ARENA_MSG(arena, AgentInfo, .hostname = options->daemon.hostname,
                      SET(port, (int32_t)options->port), LIST(resources, resources),
                      LIST(attributes, attributes), .domain = options->daemon.domain);

@@ -27,8 +27,8 @@ struct node_driver_settings {
 struct node_driver *node_driver_create(struct event_base *base,
                                        const struct node_driver_settings *settings,
                                        struct error *err);
-void node_driver_destroy(
-    struct node_driver *driver); /* after the gate; tasks run on; accepts NULL */
+/* After the gate. Tasks run on. Accepts NULL. */
+void node_driver_destroy(struct node_driver *driver);
 
 void node_driver_serve(struct node_driver *driver, struct caller *caller);
 void node_driver_reload(struct node_driver *driver);

@@ -82,7 +82,7 @@ static const struct served_path *longest_match(struct served_paths paths, const 
 }
 
 /* A sandbox outlasts the memory of its run, and one uid can have several names. */
-static bool is_caller_s(const struct inquiry *inquiry, const char *sandbox)
+static bool belongs_to_caller(const struct inquiry *inquiry, const char *sandbox)
 {
     struct stat status;
     uid_t uid;
@@ -107,7 +107,7 @@ static const char *find_sandbox(struct inquiry *inquiry, const char *path, const
                               : arena_printf(&inquiry->arena, "%.*s", (int)(*beneath - path), path);
     if (inquiry->caller.kind == IDENTITY_OPERATOR ||
         (known && inquiry_may_read(inquiry, known->view->description)) ||
-        is_caller_s(inquiry, sandbox))
+        belongs_to_caller(inquiry, sandbox))
         return sandbox;
     struct stat status;
     if (known || lstat(sandbox, &status) == 0)

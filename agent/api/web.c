@@ -7,6 +7,7 @@
 #include "agent/api/operator_api.h"
 #include "agent/api/state_json.h"
 #include "agent/api/statistics.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/net/browsers.h"
 
@@ -17,6 +18,15 @@ static int identify_local(void *context UNUSED, const struct http_client *client
     if (name && strlen(name) <= MAX_NAME_LENGTH)
         *identity = identity_of(IDENTITY_USER, name);
     return 0;
+}
+
+static bool is_revoked(const Access *access, const char *serial)
+{
+    for (size_t i = 0; i < access->n_revoked_serials; i++) {
+        if (text_equal(access->revoked_serials[i], serial))
+            return true;
+    }
+    return false;
 }
 
 static int check_certificate(struct http_request *request, struct error *err)
@@ -35,8 +45,7 @@ static int check_certificate(struct http_request *request, struct error *err)
     if (!access)
         return error_set(err, "this agent has yet to hear from a master which certificates are "
                               "revoked; try again once it has registered");
-    if (roles_include((struct role_names){ access->revoked_serials, access->n_revoked_serials },
-                      client->identity.serial))
+    if (is_revoked(access, client->identity.serial))
         return error_set(err, "the certificate %s was revoked", client->identity.serial);
     /* A proxy must not lend out an operator's rights. */
     if (forwarding_header(request->head))

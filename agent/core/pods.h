@@ -6,7 +6,7 @@
 
 bool run_is_pod(const struct run *run);
 
-/* For a new or a restored run that is a pod, or whose `pod` is alive and takes it. */
+/* For a new or a restored pod. It ends unless it has a task by the end of the turn. */
 void pod_open(struct node *node, struct run *pod);
 /* Its tasks use more memory than they are left with. */
 void pod_shrink_later(struct node *node, struct run *pod);

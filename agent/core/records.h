@@ -3,11 +3,12 @@
 
 #include "agent/core/state.h"
 
+/* Copies `launch`. */
 struct run *run_create(struct node *node, const RunLaunch *launch, const char *boot_id);
 /* Each status is written once and erased once, however long the queue grows. */
 void run_queue_status(struct node *node, struct run *run, const TaskStatus *status);
-void run_drop_statuses(struct node *node, struct run *run, size_t count);     /* the oldest */
-bool run_is_whole(const struct run *run); /* once every record is restored */ /* copies it */
+void run_drop_statuses(struct node *node, struct run *run, size_t count); /* the oldest */
+bool run_is_whole(const struct run *run); /* once every record is restored */
 void run_destroy(struct node *node, struct run *run);
 
 void run_store_launch(struct node *node, const struct run *run);

@@ -13,7 +13,7 @@
 
 enum { COPY_STEP = 256 * KIB };
 
-int sandbox_create(const char *path, struct error *err)
+int sandbox_create_file(const char *path, struct error *err)
 {
     if (is_output_file(path))
         return error_set(err, "%s is where the task's output goes", path);

@@ -55,7 +55,7 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
         item->cache ? cache_begin(item->cache, item->uri) : (struct cache_turn){ 0 };
     if (item->cache && turn.found >= 0 && item->unpacks)
         return unpack_item(item, turn.found, err);
-    AUTO_CLOSE int out = sandbox_create(item->file, err);
+    AUTO_CLOSE int out = sandbox_create_file(item->file, err);
     if (out < 0 || fill(sources, item, &turn, out, err) < 0)
         return error_wrap(err, "fetch %s", item->shown);
     if (item->executable && fchmod(out, 0755) < 0)

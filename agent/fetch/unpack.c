@@ -100,7 +100,7 @@ static int decompress(struct archive *archive, const char *name, struct error *e
         return error_set(err, "it is not in gzip format");
     AUTO_FREE char *plain_name = xstrndup(name, strlen(name) - strlen(GZIP_ENDING));
     AUTO_FREE char *chunk = xmalloc(BLOCK_SIZE);
-    AUTO_CLOSE int out = sandbox_create(plain_name, err);
+    AUTO_CLOSE int out = sandbox_create_file(plain_name, err);
     while (out >= 0 && result != ARCHIVE_EOF) {
         ssize_t got = archive_read_data(archive, chunk, BLOCK_SIZE);
         if (got <= 0)

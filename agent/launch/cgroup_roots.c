@@ -12,13 +12,6 @@
 
 #define DAEMONS "/mezzo-daemons"
 
-static bool lists(const char *list, const char *word)
-{
-    AUTO_FREE char *padded = xasprintf(",%s,", list);
-    AUTO_FREE char *wanted = xasprintf(",%s,", word);
-    return strstr(padded, wanted) != NULL;
-}
-
 /* This process's cgroup in that hierarchy, from lines such as "4:cpu,cpuacct:/a" and "0::/a". */
 static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
 {
@@ -28,7 +21,8 @@ static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
         char *line = strsep(&rest, "\n");
         strsep(&line, ":");
         const char *controllers = strsep(&line, ":");
-        if (line && lists(controllers, hierarchy == UNIFIED ? "" : hierarchy_names[hierarchy]))
+        if (line && (hierarchy == UNIFIED ? !*controllers
+                                          : text_lists(controllers, hierarchy_names[hierarchy])))
             return arena_strdup(arena, line);
     }
     return NULL;
@@ -40,7 +34,7 @@ static const char *base_in_mount(char *line, enum hierarchy hierarchy, const cha
 {
     const char *kind = strstr(line, hierarchy == UNIFIED ? " - cgroup2 " : " - cgroup ");
     if (!kind ||
-        (hierarchy != UNIFIED && !lists(strrchr(kind, ' ') + 1, hierarchy_names[hierarchy])))
+        (hierarchy != UNIFIED && !text_lists(strrchr(kind, ' ') + 1, hierarchy_names[hierarchy])))
         return NULL;
     for (int skipped = 0; skipped < 3; skipped++)
         strsep(&line, " ");
@@ -137,7 +131,8 @@ static int find_separate(struct cgroup_roots *roots, const char *given, const ch
     for (enum hierarchy hierarchy = MEMORY; hierarchy < HIERARCHIES; hierarchy++) {
         const char *base = find_base(hierarchy, given, arena);
         const char *path = base ? arena_printf(arena, "%s/%s", base, name) : NULL;
-        if (path ? prepare(path, hierarchy, err) == 0 : error_set(err, "it is not mounted") == 0)
+        int result = path ? prepare(path, hierarchy, err) : error_set(err, "it is not mounted");
+        if (result == 0)
             roots->tasks.paths[hierarchy] = path;
         else if (hierarchy == MEMORY)
             return -1;

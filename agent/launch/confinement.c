@@ -25,13 +25,11 @@ void confinement_add_cgroup(struct buf *packet, const RunLaunch *launch,
 
 static void add_devices(struct buf *packet, const char *own, const struct gpus *gpus)
 {
-    AUTO_FREE char *padded = xasprintf(",%s,", text_or(own, ""));
     for (size_t i = 0; i < gpus->count; i++) {
         const struct gpu *gpu = &gpus->items[i];
         if (!gpu->device)
             continue;
-        AUTO_FREE char *word = xasprintf(",%s,", gpu->id);
-        packet_add(packet, strstr(padded, word) ? "allow" : "deny", "%u:%u", major(gpu->device),
+        packet_add(packet, text_lists(own, gpu->id) ? "allow" : "deny", "%u:%u", major(gpu->device),
                    minor(gpu->device));
     }
 }

@@ -3,7 +3,7 @@
 
 #include "common/resources/convert.h"
 
-/* Adds cpus, mem, disk and ports, each unless the list names it already, even as 0. */
+/* Adds cpus, mem, disk, ports and gpus, each unless the list names it already, even as 0. */
 void detect_resources(struct resource_list *list, const char *work_dir, const char *role,
                       size_t gpus, struct arena *arena);
 /* Changes each time that the machine starts. The caller frees it. */
