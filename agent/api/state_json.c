@@ -2,6 +2,7 @@
 
 #include "agent/api/census.h"
 #include "common/base/text.h"
+#include "common/client/destination.h"
 #include "common/resources/old_json.h"
 
 static const char CAPABILITIES[] =
@@ -105,8 +106,7 @@ static void write_state(struct inquiry *inquiry)
     const char *ip = text_or(inquiry->node.ip, "127.0.0.1");
     struct buf *out = &inquiry->body;
     struct census census = census_take(inquiry);
-    AUTO_FREE char *master = NULL;
-    uint16_t port;
+    AUTO(destination_free) struct destination master = { 0 };
     struct error err;
     buf_putc(out, '{');
     old_json_version(out);
@@ -121,8 +121,8 @@ static void write_state(struct inquiry *inquiry)
     json_message(out, "domain", info->domain);
     write_resources(out, info, &census);
     old_json_attributes(out, info);
-    if (address_split(settings->master, 1, &master, &port, &err) == 0)
-        json_text(out, "master_hostname", master);
+    if (destination_parse(&master, settings->master, &err) == 0)
+        json_text(out, "master_hostname", master.host);
     flag_values_write_json(settings->flags, out);
     write_frameworks(inquiry, "frameworks", &census, true);
     write_frameworks(inquiry, "completed_frameworks", &census, false);

@@ -283,6 +283,12 @@ def test_an_operator_turns_debugging_on_for_a_while(cluster):
 
 # ---- Shapes
 
+def test_state_names_the_host_of_a_master_given_as_a_mesos_pid(bare):
+    bare.start_master()
+    agent = bare.start_agent(master=f"master@127.0.0.1:{bare.port}")
+    assert Reader(agent).json("/state")["master_hostname"] == "127.0.0.1"
+
+
 def test_state_has_the_shape_that_exporters_and_log_viewers_read(bare):
     bare.start_master()
     agent = bare.start_agent(resources="cpus:4;cpus(web):2;mem:1024;disk:9;ports:[31000-31009]",
