@@ -101,20 +101,38 @@ static void sync_parent(const char *path)
         fsync(fd);
 }
 
-int file_replace(const char *path, const char *text, mode_t mode, struct error *err)
+int file_draft_begin(struct file_draft *draft, const char *path, struct error *err)
 {
-    AUTO_FREE char *draft = xasprintf("%s.XXXXXX", path);
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0)
-        return error_sys(err, errno, "create %s", path);
-    if (fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0 || fsync(fd) < 0 ||
-        rename(draft, path) < 0) {
-        error_sys(err, errno, "write %s", path);
-        unlink(draft);
-        return -1;
-    }
+    draft->path = xasprintf("%s.XXXXXX", path);
+    draft->fd = mkostemp(draft->path, O_CLOEXEC);
+    return draft->fd < 0 ? error_sys(err, errno, "create %s", path) : 0;
+}
+
+int file_draft_finish(struct file_draft *draft, const char *path, struct error *err)
+{
+    if (fsync(draft->fd) < 0 || rename(draft->path, path) < 0)
+        return error_sys(err, errno, "write %s", path);
+    close_if_open(&draft->fd);
     sync_parent(path);
     return 0;
+}
+
+void file_draft_discard(struct file_draft *draft)
+{
+    if (draft->fd >= 0)
+        unlink(draft->path);
+    close_if_open(&draft->fd);
+    free(draft->path);
+}
+
+int file_replace(const char *path, const char *text, mode_t mode, struct error *err)
+{
+    AUTO_DRAFT struct file_draft draft = { .fd = -1 };
+    if (file_draft_begin(&draft, path, err) < 0)
+        return -1;
+    if (fchmod(draft.fd, mode) < 0 || write_all(draft.fd, text, strlen(text)) < 0)
+        return error_sys(err, errno, "write %s", path);
+    return file_draft_finish(&draft, path, err);
 }
 
 int make_directories(const char *path, mode_t mode, struct error *err)

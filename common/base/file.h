@@ -12,7 +12,20 @@ int write_all(int fd, const void *data, size_t length);
  * byte-order mark, as UTF-16, or with CRLF or CR. The caller frees it. NULL on failure. */
 char *file_read_text(const char *path, struct error *err);
 
-/* After a crash the file has either its old content or all of the new. */
+/* A file that takes its name only once it is whole: after a crash, the name has either its old
+ * content or all of the new. Start with `fd` at -1. */
+struct file_draft {
+    char *path;
+    int fd; /* for the caller to write to; the mode is 0600 */
+};
+
+#define AUTO_DRAFT AUTO(file_draft_discard)
+
+int file_draft_begin(struct file_draft *draft, const char *path, struct error *err);
+int file_draft_finish(struct file_draft *draft, const char *path, struct error *err);
+void file_draft_discard(struct file_draft *draft); /* removes the file, unless it was finished */
+
+/* Through a draft. */
 int file_replace(const char *path, const char *text, mode_t mode, struct error *err);
 
 /* Like mkdir -p. `mode` is for the last part, and is applied whatever the umask. */

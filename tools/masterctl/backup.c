@@ -10,35 +10,6 @@
 #include "common/db/db.h"
 #include "tools/masterctl/ctl.h"
 
-/* A file that takes its name only once it is whole. */
-struct draft {
-    char *path;
-    int fd;
-};
-
-static void draft_discard(struct draft *draft)
-{
-    if (draft->fd >= 0)
-        unlink(draft->path);
-    close_if_open(&draft->fd);
-    free(draft->path);
-}
-
-static int draft_begin(struct draft *draft, const char *path, struct error *err)
-{
-    draft->path = xasprintf("%s.XXXXXX", path);
-    draft->fd = mkostemp(draft->path, O_CLOEXEC);
-    return draft->fd < 0 ? error_sys(err, errno, "create a file beside %s", path) : 0;
-}
-
-static int draft_finish(struct draft *draft, const char *path, struct error *err)
-{
-    if (fsync(draft->fd) < 0 || rename(draft->path, path) < 0)
-        return error_sys(err, errno, "write %s", path);
-    close_if_open(&draft->fd);
-    return 0;
-}
-
 static int exit_code_of(int result, const struct error *err)
 {
     if (result < 0 && *err->text)
@@ -70,10 +41,9 @@ static int fetch_database(struct ctl *ctl, int fd, const char *path, struct erro
 
 int command_backup(struct ctl *ctl)
 {
-    static const struct flag no_flags[] = { { 0 } };
-    ctl_parse(ctl, no_flags, NULL, 1);
+    ctl_parse(ctl, NULL, NULL, 1);
     const char *path = ctl->flags.operands.items[0];
-    AUTO(draft_discard) struct draft draft = { .fd = -1 };
+    AUTO_DRAFT struct file_draft draft = { .fd = -1 };
     struct error err = { 0 };
     struct stat facts;
     if (text_equal(path, "-") && isatty(STDOUT_FILENO))
@@ -82,9 +52,9 @@ int command_backup(struct ctl *ctl)
         return exit_code_of(fetch_database(ctl, STDOUT_FILENO, "stdout", &err), &err);
     if (lstat(path, &facts) == 0)
         ctl_usage_error(ctl, "%s exists; remove it, or name another file", path);
-    bool failed = draft_begin(&draft, path, &err) < 0 ||
+    bool failed = file_draft_begin(&draft, path, &err) < 0 ||
                   fetch_database(ctl, draft.fd, path, &err) < 0 ||
-                  draft_finish(&draft, path, &err) < 0;
+                  file_draft_finish(&draft, path, &err) < 0;
     return exit_code_of(failed ? -1 : 0, &err);
 }
 
@@ -128,7 +98,7 @@ static int set_aside(const char *database, struct error *err)
 static int restore(const char *path, const char *work_dir, struct error *err)
 {
     AUTO_FREE char *database = xasprintf("%s/master.db", work_dir);
-    AUTO(draft_discard) struct draft draft = { .fd = -1 };
+    AUTO_DRAFT struct file_draft draft = { .fd = -1 };
     AUTO_CLOSE int source = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int lock = -1;
     struct stat directory;
@@ -140,7 +110,7 @@ static int restore(const char *path, const char *work_dir, struct error *err)
     lock = lock_directory(work_dir, err);
     if (lock < 0)
         return error_wrap(err, "stop the master first");
-    if (draft_begin(&draft, database, err) < 0)
+    if (file_draft_begin(&draft, database, err) < 0)
         return -1;
     for (off_t at = 0; at < size;) {
         if (sendfile(draft.fd, source, &at, (size_t)(size - at)) <= 0)
@@ -149,7 +119,7 @@ static int restore(const char *path, const char *work_dir, struct error *err)
     if (geteuid() == 0 && (fchown(draft.fd, directory.st_uid, directory.st_gid) < 0 ||
                            fchown(lock, directory.st_uid, directory.st_gid) < 0))
         return error_sys(err, errno, "give the copy to the owner of %s", work_dir);
-    return set_aside(database, err) < 0 ? -1 : draft_finish(&draft, database, err);
+    return set_aside(database, err) < 0 ? -1 : file_draft_finish(&draft, database, err);
 }
 
 int command_restore(struct ctl *ctl)
