@@ -1,6 +1,5 @@
 #include "common/client/destination.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,13 +101,6 @@ static int use_client_file(struct destination *destination, const char *master, 
     return destination->tls ? 0 : -1;
 }
 
-static bool someone_listens(const char *path)
-{
-    struct error err;
-    AUTO_CLOSE int fd = connect_unix(path, &err);
-    return fd >= 0 || err.sys == EAGAIN;
-}
-
 /* The address in the credential of the task that this process belongs to; or NULL. */
 static const char *master_of_task(void)
 {
@@ -147,11 +139,11 @@ void destination_set_credential(struct destination *destination, const char *pri
 static int use_local_socket(struct destination *destination, const char *client_file,
                             struct error *err)
 {
-    if (someone_listens(SYSTEM_SOCKET))
+    if (unix_socket_is_served(SYSTEM_SOCKET))
         return destination_parse(destination, SYSTEM_SOCKET, err);
     AUTO_FREE char *directory = local_cluster_directory();
     AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
-    if (directory_is_ours(directory) && someone_listens(own + strlen(UNIX_PREFIX)))
+    if (directory_is_ours(directory) && unix_socket_is_served(own + strlen(UNIX_PREFIX)))
         return destination_parse(destination, own, err);
     if (master_of_task())
         return destination_parse(destination, master_of_task(), err) < 0

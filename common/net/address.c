@@ -205,6 +205,14 @@ int connect_unix(const char *path, struct error *err)
     return release(&fd);
 }
 
+/* EAGAIN is from a listener whose queue is full. */
+bool unix_socket_is_served(const char *path)
+{
+    struct error err;
+    AUTO_CLOSE int fd = connect_unix(path, &err);
+    return fd >= 0 || err.sys == EAGAIN;
+}
+
 static int remove_stale_socket(const char *path, struct error *err)
 {
     struct stat status;
@@ -212,8 +220,7 @@ static int remove_stale_socket(const char *path, struct error *err)
         return 0;
     if (!S_ISSOCK(status.st_mode))
         return error_set(err, "%s exists and is not a socket", path);
-    AUTO_CLOSE int probe = connect_unix(path, err);
-    if (probe >= 0)
+    if (unix_socket_is_served(path))
         return error_set(err, "another master listens on %s", path);
     return unlink(path) < 0 ? error_sys(err, errno, "remove the old socket %s", path) : 0;
 }

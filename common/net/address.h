@@ -42,6 +42,7 @@ int connect_tcp(const struct address *address, struct error *err);
 /* Takes the place of a socket file that nobody listens on. Anyone may connect. */
 int listen_unix(const char *path, struct error *err);
 int connect_unix(const char *path, struct error *err);
+bool unix_socket_is_served(const char *path);
 
 /* No delay for small writes, and keep-alive to notice a host that has vanished. */
 void tune_tcp(int fd);

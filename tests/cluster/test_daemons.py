@@ -1,6 +1,7 @@
 """Starting the daemons: flags, files, ports and networks."""
 import re
 import signal
+import socket
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -66,6 +67,15 @@ def test_two_daemons_share_no_directory_port_or_socket(cluster):
         assert process.wait() == 1 and cause in process.stderr
     cluster.master = first
     cluster.ok("run", "--", "true")
+
+
+def test_the_socket_of_a_master_that_is_not_accepting_is_left_alone(bare):
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as waiting:
+        listener.bind(str(bare.socket))
+        listener.listen(0)
+        waiting.connect(str(bare.socket))
+        process = bare.new_master().launch()
+        assert process.wait() == 1 and "another master listens on" in process.stderr
 
 
 def test_a_newer_database_is_refused_untouched(bare):
