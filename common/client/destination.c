@@ -23,8 +23,7 @@ int destination_parse(struct destination *destination, const char *text, struct 
         text += strlen("master@");
     if (address_split(text, MASTER_PORT, &destination->host, &destination->port, err) < 0)
         return error_wrap(err, "the master's address");
-    destination->name = xasprintf(strchr(destination->host, ':') ? "[%s]:%u" : "%s:%u",
-                                  destination->host, destination->port);
+    destination->name = address_join(destination->host, destination->port);
     return 0;
 }
 
@@ -69,9 +68,9 @@ char *default_client_file(void)
     return xasprintf("%s/.config/mezzo/client.pem", text_or(getenv("HOME"), ""));
 }
 
-static char *master_named_in(const char *client_file_text)
+static char *master_named_in(const char *text)
 {
-    AUTO_FREE char *copy = xstrdup(client_file_text);
+    AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy; rest;) {
         char *value = strsep(&rest, "\n");
         if (text_equal(text_trim(strsep(&value, "=")), "master") && value)

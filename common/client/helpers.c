@@ -6,8 +6,6 @@
 #include "common/resources/convert.h"
 #include "common/wire/vocabulary.h"
 
-enum { SIGNAL_EXIT_BASE = 128 };
-
 const char *mezzo_error(void)
 {
     return mezzo_thread_error()->text;

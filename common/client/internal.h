@@ -5,6 +5,8 @@
 #include "common/client/uplink.h"
 #include "common/resources/convert.h"
 
+enum { SIGNAL_EXIT_BASE = 128 }; /* as in a shell */
+
 /* The calling thread's error, which mezzo_error shows. */
 struct error *mezzo_thread_error(void);
 /* A BLACKLIST_ADD or BLACKLIST_REMOVE, from any thread. The framework id is filled in. */

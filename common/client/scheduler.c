@@ -12,7 +12,7 @@
 #include "common/client/internal.h"
 #include "common/wire/vocabulary.h"
 
-enum { MAX_BACKOFF_MS = SECOND_MS, STOP_TIMEOUT_MS = 5 * SECOND_MS, MISSED_HEARTBEATS = 3 };
+enum { MAX_BACKOFF_MS = SECOND_MS, STOP_TIMEOUT_MS = 5 * SECOND_MS };
 
 struct queued_call {
     struct arena arena;
@@ -187,10 +187,7 @@ static bool is_ending(const struct mezzo *mezzo)
 
 static void note_subscribed(struct mezzo *mezzo, const SchedulerEventSubscribed *subscribed)
 {
-    /* A Unix socket cannot break in silence, and closing it would tell the master that we left. */
-    if (!mezzo->destination.socket_path)
-        uplink_expect_traffic(mezzo->uplink, (int64_t)(subscribed->heartbeat_interval_seconds *
-                                                       MISSED_HEARTBEATS * SECOND_MS));
+    uplink_expect_heartbeats(mezzo->uplink, subscribed);
     LIST_EACH (queued, &mezzo->listings, struct queued_call, link)
         send_listing(mezzo, queued);
     if (mezzo->outage) {
@@ -246,7 +243,7 @@ static void on_down(void *argument, const struct uplink_failure *failure)
     driver_disconnected(mezzo->driver);
     if (is_ending(mezzo)) {
         finish(mezzo);
-    } else if (failure->untrusted || refusal_is_final(failure->code)) {
+    } else if (uplink_failure_is_final(failure)) {
         deliver(mezzo, EVENT(ERROR, .error = MSG(SchedulerEventError, .message = failure->message)),
                 NULL);
     } else if (!text_equal(mezzo->outage, failure->message)) {

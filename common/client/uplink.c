@@ -7,7 +7,7 @@
 #include "common/client/connector.h"
 #include "common/client/login.h"
 
-enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS };
+enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS, MISSED_HEARTBEATS = 3 };
 
 enum phase { WAITING, CONNECTING, GREETING, UP };
 
@@ -37,6 +37,11 @@ struct uplink {
 bool refusal_is_final(RefusalCode code)
 {
     return code && code != REFUSAL_CODE_UNAVAILABLE && code != REFUSAL_CODE_LIMIT;
+}
+
+bool uplink_failure_is_final(const struct uplink_failure *failure)
+{
+    return failure->untrusted || refusal_is_final(failure->code);
 }
 
 static void hang_up(struct uplink *uplink, bool tell_askers)
@@ -282,6 +287,14 @@ void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms)
     event_del(uplink->timer);
     if (silence_ms)
         event_after(uplink->timer, silence_ms);
+}
+
+/* A Unix socket cannot break in silence, and closing it would tell the master that we left. */
+void uplink_expect_heartbeats(struct uplink *uplink, const SchedulerEventSubscribed *subscribed)
+{
+    if (!uplink->destination->socket_path)
+        uplink_expect_traffic(
+            uplink, seconds_to_ms(subscribed->heartbeat_interval_seconds * MISSED_HEARTBEATS));
 }
 
 void uplink_redial(struct uplink *uplink)

@@ -41,6 +41,8 @@ size_t uplink_backlog(const struct uplink *uplink);
 void uplink_flush(struct uplink *uplink);
 /* Gives this connection up if the master is silent for so long. 0 waits for ever. */
 void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms);
+/* The same for a framework, which may miss a few heartbeats. */
+void uplink_expect_heartbeats(struct uplink *uplink, const SchedulerEventSubscribed *subscribed);
 /* Closes and dials again at once. No handler is told. */
 void uplink_redial(struct uplink *uplink);
 /* Closes as if the master had refused the connection with `refusal`. */
@@ -49,3 +51,4 @@ struct address uplink_local_address(const struct uplink *uplink);
 
 /* Whether trying again unchanged would meet the same refusal. */
 bool refusal_is_final(RefusalCode code);
+bool uplink_failure_is_final(const struct uplink_failure *failure);

@@ -64,6 +64,11 @@ int address_split(const char *text, uint16_t default_port, char **host, uint16_t
     return 0;
 }
 
+char *address_join(const char *host, uint16_t port)
+{
+    return xasprintf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
+}
+
 struct address address_of_machine(void)
 {
     struct address address;

@@ -27,6 +27,7 @@ int address_resolve(const char *host, uint16_t port, struct address *found, size
 /* "host", "host:port" or "[v6]:port". The caller frees *host. */
 int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port,
                   struct error *err);
+char *address_join(const char *host, uint16_t port); /* the reverse; the caller frees it */
 /* This machine's first IPv4 address that is not loopback, or else 127.0.0.1. Asks no DNS. */
 struct address address_of_machine(void);
 struct address address_of_socket(int fd);

@@ -8,7 +8,7 @@
 
 #define V1 "L" MESOS "v1/scheduler/"
 
-enum { MAX_BACKOFF_MS = SECOND_MS, MISSED_HEARTBEATS = 3 };
+enum { MAX_BACKOFF_MS = SECOND_MS };
 enum { MAIL_CALL, MAIL_RECONNECT, MAIL_END };
 
 struct connection {
@@ -50,10 +50,8 @@ static void on_frame(void *context, const Frame *frame)
 {
     struct connection *connection = context;
     const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
-    if (event && event->subscribed && !connection->destination.socket_path)
-        uplink_expect_traffic(
-            connection->uplink,
-            seconds_to_ms(event->subscribed->heartbeat_interval_seconds * MISSED_HEARTBEATS));
+    if (event && event->subscribed)
+        uplink_expect_heartbeats(connection->uplink, event->subscribed);
     if (event)
         bridge_post(&connection->bridge, NEWS_EVENT, event);
     else if (frame->body_case == FRAME_BODY_REFUSAL)
@@ -73,7 +71,7 @@ static void on_down(void *context, const struct uplink_failure *failure)
 {
     struct connection *connection = context;
     note_down(connection);
-    if (failure->untrusted || refusal_is_final(failure->code))
+    if (uplink_failure_is_final(failure))
         give_up(connection, failure->message);
     else if (!text_equal(connection->last_failure, failure->message))
         tell_user("%s; trying again", failure->message);

@@ -17,8 +17,7 @@ enum {
     MAX_DRAINING = 1000,
     /* How long a retry waits for a host where it has not failed, if it knows of one and if not. */
     AVOID_MS = 10 * SECOND_MS,
-    AVOID_LAST_HOST_MS = SECOND_MS,
-    SIGNAL_EXIT_BASE = 128
+    AVOID_LAST_HOST_MS = SECOND_MS
 };
 
 struct batch_task {

@@ -43,9 +43,9 @@ static const char *address_for_others(struct ctl *ctl)
     const MasterInfo *info = ctl->master_info;
     if (!ctl->destination.socket_path)
         return ctl->destination.name;
-    return arena_printf(&ctl->flags.arena,
-                        strchr(text_or(info->hostname, ""), ':') ? "[%s]:%u" : "%s:%u",
-                        text_or(info->hostname, "localhost"), info->port);
+    AUTO_FREE char *address =
+        address_join(text_or(info->hostname, "localhost"), (uint16_t)info->port);
+    return arena_strdup(&ctl->flags.arena, address);
 }
 
 static int write_client_file(const char *path, const char *text, struct error *err)

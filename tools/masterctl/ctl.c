@@ -63,8 +63,7 @@ static void on_frame(void *context UNUSED, const Frame *frame)
 static void on_down(void *argument, const struct uplink_failure *failure)
 {
     struct ctl *ctl = argument;
-    ctl->failed = !ctl->master_info || !ctl->rides_out_outages || failure->untrusted ||
-                  refusal_is_final(failure->code);
+    ctl->failed = !ctl->master_info || !ctl->rides_out_outages || uplink_failure_is_final(failure);
     if (ctl->failed || !ctl->in_outage)
         say("%s%s", failure->message, ctl->failed ? "" : "; trying again");
     ctl->in_outage = true;

@@ -8,7 +8,7 @@
 #include "tools/masterctl/batch.h"
 #include "tools/masterctl/ctl.h"
 
-enum { SIGNAL_EXIT_BASE = 128, MAX_NAME = 64 };
+enum { MAX_NAME = 64 };
 
 struct options {
     int64_t count;
