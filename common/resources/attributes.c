@@ -3,7 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/resources/convert.h"
+#include "common/resources/entries.h"
 
 enum { MAX_ATTRIBUTES = 1000 };
 
@@ -20,11 +20,10 @@ static int parse_value(Attribute *attribute, const char *text, struct arena *are
         attribute->type = VALUE_TYPE_SCALAR;
         attribute->scalar = ARENA_MSG(arena, ValueScalar, .value = *text == '-' ? -number : number);
     } else if (*text == '[') {
-        AUTO(ranges_free) struct ranges ranges = { 0 };
-        if (ranges_parse(&ranges, text, err) < 0)
-            return -1;
         attribute->type = VALUE_TYPE_RANGES;
-        attribute->ranges = ranges_to_message(&ranges, arena);
+        attribute->ranges = entry_parse_ranges(text, arena, err);
+        if (!attribute->ranges)
+            return -1;
     } else {
         attribute->type = VALUE_TYPE_TEXT;
         attribute->text = ARENA_MSG(arena, ValueText, .value = text);
@@ -50,12 +49,10 @@ static int add_entry(struct attribute_list *list, char *entry, struct arena *are
 int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena,
                      struct error *err)
 {
-    char *copy = arena_strdup(arena, text);
-    for (char *rest = copy; rest;) {
-        const char *original = next_entry(&rest);
-        char *entry = text_without_spaces(original, arena);
-        if (*entry && add_entry(list, entry, arena, err) < 0)
-            return blame_entry(text, (size_t)(original - copy), err);
+    struct entries entries = entries_of(text, arena);
+    for (char *entry; (entry = entries_next(&entries)) != NULL;) {
+        if (add_entry(list, entry, arena, err) < 0)
+            return entries_blame(&entries, err);
     }
     return attributes_check(*list, err);
 }

@@ -45,6 +45,7 @@ Resource *resource_to_message(const struct resource *resource, struct resource_f
 struct resource_list resources_to_list(const struct resources *bag, struct resource_format format,
                                        struct arena *arena);
 
+ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena);
 const char *resource_role(const Resource *message);  /* "*" if it is unreserved */
 bool disk_is_mount(const ResourceDiskInfo *disk);    /* these two accept NULL */
 const char *disk_root(const ResourceDiskInfo *disk); /* NULL for the agent's own disk */
@@ -71,12 +72,3 @@ int attributes_parse(struct attribute_list *list, const char *text, struct arena
 int attributes_check(struct attribute_list list, struct error *err);
 char *attributes_format(struct attribute_list list);
 void attribute_format_value(const Attribute *attribute, struct buf *out);
-
-/* Shared by the parts of the implementation. */
-ValueRanges *ranges_to_message(const struct ranges *ranges, struct arena *arena);
-/* Cuts the next entry off *rest, which becomes NULL after the last. Entries end at ';' or at the
- * end of a line. A '#' at the start of one, or after a space, begins a comment to the line's end.
- */
-const char *next_entry(char **rest);
-int blame_entry(const char *text, size_t offset, struct error *err); /* if `text` has lines */
-char *text_without_spaces(const char *text, struct arena *arena);

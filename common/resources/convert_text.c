@@ -1,48 +1,9 @@
-#include <ctype.h>
-
-#include "common/base/lines.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/resources/details.h"
+#include "common/resources/entries.h"
 #include "common/wire/json.h"
 #include "common/wire/json_settings.h"
-
-/* A '#' within a word is part of it. */
-static bool begins_comment(const char *entry, const char *at)
-{
-    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t' ||
-                          (at - entry > 1 && text_starts_with(at - 2, NO_BREAK_SPACE)));
-}
-
-const char *next_entry(char **rest)
-{
-    char *entry = *rest;
-    size_t length = 0;
-    while (!strchr(";\n", entry[length]) && !begins_comment(entry, entry + length))
-        length++;
-    strsep(rest, entry[length] == '#' ? "\n" : ";\n");
-    entry[length] = '\0';
-    return text_trim(entry);
-}
-
-int blame_entry(const char *text, size_t offset, struct error *err)
-{
-    return strchr(text, '\n') ? line_blame(err, line_at(text, offset)) : -1;
-}
-
-char *text_without_spaces(const char *text, struct arena *arena)
-{
-    char *copy = arena_strdup(arena, text);
-    char *out = copy;
-    for (; *text; text++) {
-        if (text_starts_with(text, NO_BREAK_SPACE))
-            text++;
-        else if (!isspace((unsigned char)*text))
-            *out++ = *text;
-    }
-    *out = '\0';
-    return copy;
-}
 
 static bool counts_megabytes(const char *name)
 {
@@ -82,12 +43,9 @@ static int parse_value(Resource *message, char *text, struct arena *arena, struc
         return parse_set(message, text, arena, err);
     if (*text != '[')
         return parse_scalar(message, text, arena, err);
-    AUTO(ranges_free) struct ranges ranges = { 0 };
-    if (ranges_parse(&ranges, text, err) < 0)
-        return -1;
     message->type = VALUE_TYPE_RANGES;
-    message->ranges = ranges_to_message(&ranges, arena);
-    return 0;
+    message->ranges = entry_parse_ranges(text, arena, err);
+    return message->ranges ? 0 : -1;
 }
 
 static int parse_entry(Resource *message, char *entry, struct arena *arena, struct error *err)
@@ -113,18 +71,14 @@ typedef int entry_check_fn(Resource *message, struct error *err);
 static int parse_entries(struct resource_list *list, const char *text, entry_check_fn *check,
                          struct arena *arena, struct error *err)
 {
-    char *copy = arena_strdup(arena, text);
-    for (char *rest = copy; rest;) {
-        const char *original = next_entry(&rest);
-        char *entry = text_without_spaces(original, arena);
-        if (!*entry)
-            continue;
+    struct entries entries = entries_of(text, arena);
+    for (char *entry; (entry = entries_next(&entries)) != NULL;) {
         Resource *message = ARENA_MSG(arena, Resource);
         bool parsed = parse_entry(message, entry, arena, err) == 0;
         if (!parsed)
-            error_wrap(err, "resource '%.80s'", original);
+            error_wrap(err, "resource '%.80s'", entries.written);
         if (!parsed || (check && check(message, err) < 0))
-            return blame_entry(text, (size_t)(original - copy), err);
+            return entries_blame(&entries, err);
         ARENA_APPEND(arena, list->items, list->count, message);
     }
     return 0;

@@ -6,14 +6,7 @@
 
 static void write_member(struct buf *out, const char *name, const struct buf *value, bool is_number)
 {
-    if (out->data[out->length - 1] != '{')
-        buf_putc(out, ',');
-    json_write_string(out, name);
-    buf_putc(out, ':');
-    if (is_number)
-        buf_puts(out, buf_text(value));
-    else
-        json_write_string(out, buf_text(value));
+    (is_number ? json_raw : json_text)(out, name, buf_text(value));
 }
 
 /* Summed over reservations. The four usual scalars are there even when they are 0. */
@@ -37,7 +30,7 @@ static void write_resources(struct buf *out, struct resource_list list)
     }
     for (size_t i = 0; i < COUNT_OF(usual); i++) {
         if (!resources_amount(&sum, usual[i]))
-            buf_printf(out, "%s\"%s\":0", out->data[out->length - 1] == '{' ? "" : ",", usual[i]);
+            json_whole(out, usual[i], 0);
     }
 }
 
@@ -46,9 +39,8 @@ static void write_limits(struct buf *out, struct resource_list list)
 {
     for (size_t i = 0; i < list.count; i++) {
         AUTO_RESOURCES struct resources one = resources_of_message(list.items[i]);
-        AUTO_BUF struct buf value = { 0 };
-        buf_puts(&value, format_milli(resources_amount(&one, list.items[i]->name)).text);
-        write_member(out, list.items[i]->name, &value, true);
+        const char *name = list.items[i]->name;
+        json_raw(out, name, format_milli(resources_amount(&one, name)).text);
     }
 }
 
