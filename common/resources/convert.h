@@ -55,6 +55,7 @@ Resource *resource_without_volume(const Resource *message, struct arena *arena);
 Resource *resource_origin(const Resource *message, struct arena *arena); /* as its agent has it */
 char *volume_directory(const Resource *volume, const char *work_dir);    /* the caller frees it */
 
+bool resource_text_is_json(const char *text);
 /* Text or a JSON array. Entries of value 0 are kept. Those without a role get `default_role`. */
 int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
                         struct arena *arena, struct error *err);

@@ -98,11 +98,16 @@ static int parse_json(struct resource_list *list, const char *text, entry_check_
     return 0;
 }
 
+bool resource_text_is_json(const char *text)
+{
+    return text[strspn(text, " \t\n")] == '[';
+}
+
 static int parse_either(struct resource_list *list, const char *text, entry_check_fn *check,
                         struct arena *arena, struct error *err)
 {
-    bool is_json = text[strspn(text, " \t\n")] == '[';
-    return (is_json ? parse_json : parse_entries)(list, text, check, arena, err);
+    return (resource_text_is_json(text) ? parse_json : parse_entries)(list, text, check, arena,
+                                                                      err);
 }
 
 static int check_for_agent(Resource *message, struct error *err)

@@ -159,6 +159,16 @@ def test_mezzo_local_needs_no_options_and_cleans_up(bare, is_private):
     assert gone.wait() == 1 and "Start a cluster with `mezzo-local`" in gone.stderr
 
 
+def test_mezzo_local_takes_resources_as_indented_json(bare):
+    resources = '\n  [{"name": "cpus", "type": "SCALAR", "scalar": {"value": 3}}]'
+    work_dir = bare.path / "local"
+    local = bare.spawn("mezzo-local", f"--work_dir={work_dir}", "--port=0",
+                       f"--resources={resources}").says("Ready")
+    bare.socket = work_dir / "master.sock"
+    assert [agent["resources"]["cpus"] for agent in bare.list("agents")] == [3]
+    assert local.send(signal.SIGTERM).wait() == 0
+
+
 def test_mezzo_local_admits_only_its_own_user(bare, private_machine):
     work_dir = bare.path / "alices"
     local = bare.spawn("mezzo-local", f"--work_dir={work_dir}", user="alice").says("Ready")

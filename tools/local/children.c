@@ -79,10 +79,10 @@ static void add_resources(struct command_line *line, const struct local_options 
                           int64_t index)
 {
     struct resource_list listed = { 0 };
-    struct error left_to_the_agent;
+    struct error checked_before;
     const char *text = text_or(options->resources, "");
-    bool leave_alone = *text == '[' || resource_list_parse(&listed, text, NULL, &line->arena,
-                                                           &left_to_the_agent) < 0;
+    bool leave_alone = resource_text_is_json(text);
+    resource_list_parse(&listed, text, NULL, &line->arena, &checked_before);
     for (size_t i = 0; i < listed.count; i++)
         leave_alone |= text_equal(listed.items[i]->name, "ports");
     int64_t share = TASK_PORTS / options->agents;
