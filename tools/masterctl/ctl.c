@@ -107,6 +107,7 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
     uplink_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
     uplink_request(ctl->uplink, request, on_answer, &question);
     event_base_dispatch(ctl->base);
+    uplink_expect_traffic(ctl->uplink, 0); /* the master says nothing between questions */
     const Frame *answer = question.answer;
     if (!answer || answer->body_case == expected)
         return answer;
