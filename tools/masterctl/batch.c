@@ -6,8 +6,8 @@
 
 #include "tools/masterctl/ctl.h"
 
-#define REFUSE_UNFIT_S \
-    3600.0 /* what does not fit now never will; more is offered again by itself */
+/* What does not fit now never will; more is offered again by itself. */
+#define REFUSE_UNFIT_S 3600.0
 #define REFUSE_BRIEFLY_S 0.1
 
 enum {

@@ -143,6 +143,21 @@ void print_line(const char *format, ...)
     puts(buf_text(&line));
 }
 
+double wall_seconds(void)
+{
+    return (double)clock_now().wall_ms / SECOND_MS;
+}
+
+struct short_text format_moment(double seconds)
+{
+    return format_time((int64_t)(seconds * SECOND_MS));
+}
+
+struct short_text format_seconds(double seconds)
+{
+    return format_duration((int64_t)(seconds * SECOND_MS));
+}
+
 void ctl_free(struct ctl *ctl)
 {
     uplink_destroy(ctl->uplink);

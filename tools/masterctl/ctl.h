@@ -64,6 +64,12 @@ bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool cur
 /* One line on stdout, in which other people's text stays text. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_json(const struct views *views);
+void print_json_object(const void *message); /* on one line */
+
+/* Views give times and durations in seconds. */
+double wall_seconds(void);
+struct short_text format_moment(double seconds);
+struct short_text format_seconds(double seconds);
 
 /* The size of a task, for `run` and `why`. */
 struct shape {

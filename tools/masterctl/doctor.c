@@ -59,17 +59,8 @@ struct visit {
     bool is_answered;
 };
 
-static double now(void)
-{
-    return (double)clock_now().wall_ms / SECOND_MS;
-}
-
-static struct short_text span(double seconds)
-{
-    return format_duration((int64_t)(fabs(seconds) * SECOND_MS));
-}
-
-PRINTF_LIKE(3, 4) static void find(struct doctor *doctor, enum check check, const char *format, ...)
+PRINTF_LIKE(3, 4)
+static void note_problem(struct doctor *doctor, enum check check, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -83,30 +74,31 @@ PRINTF_LIKE(3, 4) static void find(struct doctor *doctor, enum check check, cons
 
 static void check_expiry(struct doctor *doctor, const char *whose, double expires)
 {
-    if ((expires - now()) * SECOND_MS < CERTIFICATE_WARNING_MS)
-        find(doctor, CERTIFICATES, "that of %s expires at %s", whose,
-             format_time((int64_t)(expires * SECOND_MS)).text);
+    if ((expires - wall_seconds()) * SECOND_MS < CERTIFICATE_WARNING_MS)
+        note_problem(doctor, CERTIFICATES, "that of %s expires at %s", whose,
+                     format_moment(expires).text);
 }
 
 static const ClusterStatus *examine_master(struct doctor *doctor)
 {
     struct ctl *ctl = doctor->ctl;
-    double before = now();
+    double before = wall_seconds();
     const Frame *answer =
         ctl_ask(ctl, FRAME(READ_STATUS, .read_status = MSG(ReadStatus)), FRAME_BODY_STATUS);
     if (!answer)
         return NULL;
     const ClusterStatus *status = answer->status;
-    doctor->master_slack = (now() - before) / 2;
+    doctor->master_slack = (wall_seconds() - before) / 2;
     doctor->master_ahead = status->time - before - doctor->master_slack;
     if (fabs(doctor->master_ahead) > SKEW_SECONDS + doctor->master_slack)
-        find(doctor, CLOCKS, "this host is %s %s", span(doctor->master_ahead).text,
-             doctor->master_ahead > 0 ? "behind" : "ahead");
+        note_problem(doctor, CLOCKS, "this host is %s %s",
+                     format_seconds(fabs(doctor->master_ahead)).text,
+                     doctor->master_ahead > 0 ? "behind" : "ahead");
     if (!text_equal(status->software, MEZZO_SOFTWARE))
-        find(doctor, VERSIONS, "the master is %s, and this is %s", status->software,
-             MEZZO_SOFTWARE);
+        note_problem(doctor, VERSIONS, "the master is %s, and this is %s", status->software,
+                     MEZZO_SOFTWARE);
     if (status->store_trouble)
-        find(doctor, MASTER, "it cannot write its database: %s", status->store_trouble);
+        note_problem(doctor, MASTER, "it cannot write its database: %s", status->store_trouble);
     if (status->has_certificate_expires_time)
         check_expiry(doctor, "the master or its CA", status->certificate_expires_time);
     X509 *own = ctl->destination.tls ? SSL_CTX_get0_certificate(ctl->destination.tls) : NULL;
@@ -138,13 +130,13 @@ static bool examine_certificates(struct doctor *doctor)
 static void judge(struct visit *visit, const Examination *result)
 {
     struct doctor *doctor = visit->doctor;
-    double slack = (now() - visit->asked_at) / 2;
+    double slack = (wall_seconds() - visit->asked_at) / 2;
     double ahead = result->time - visit->asked_at - slack - doctor->master_ahead;
     if (fabs(ahead) > SKEW_SECONDS + slack + doctor->master_slack)
-        find(doctor, CLOCKS, "%s is %s %s", visit->agent->hostname, span(ahead).text,
-             ahead > 0 ? "ahead" : "behind");
+        note_problem(doctor, CLOCKS, "%s is %s %s", visit->agent->hostname,
+                     format_seconds(fabs(ahead)).text, ahead > 0 ? "ahead" : "behind");
     if (result->has_knows_user && !result->knows_user)
-        find(doctor, USER, "%s has no user %s", visit->agent->hostname, doctor->user);
+        note_problem(doctor, USER, "%s has no user %s", visit->agent->hostname, doctor->user);
 }
 
 static void on_examined(void *argument, const Frame *answer)
@@ -157,9 +149,10 @@ static void on_examined(void *argument, const Frame *answer)
     if (answer && answer->body_case == FRAME_BODY_EXAMINATION)
         judge(visit, answer->examination);
     else
-        find(doctor, AGENTS, "%s was not examined: %s", visit->agent->hostname,
-             answer && answer->body_case == FRAME_BODY_REFUSAL ? answer->refusal->message
-                                                               : "the master did not answer");
+        note_problem(doctor, AGENTS, "%s was not examined: %s", visit->agent->hostname,
+                     answer && answer->body_case == FRAME_BODY_REFUSAL
+                         ? answer->refusal->message
+                         : "the master did not answer");
     doctor->open_questions--;
     event_base_loopbreak(doctor->ctl->base);
 }
@@ -177,7 +170,7 @@ static void ask(struct visit *visit)
     const AgentView *agent = visit->agent;
     visit->is_answered = !text_equal(agent->state, "connected");
     if (visit->is_answered) {
-        find(doctor, AGENTS, "%s:%u is %s", agent->hostname, agent->port, agent->state);
+        note_problem(doctor, AGENTS, "%s:%u is %s", agent->hostname, agent->port, agent->state);
         return;
     }
     doctor->open_questions++;
@@ -193,12 +186,12 @@ static void examine_agents(struct doctor *doctor)
     struct visit *visits = arena_alloc(&ctl->answers, doctor->agents.count * sizeof(*visits));
     struct event *impatience = evtimer_new(ctl->base, on_impatience, doctor);
     if (!doctor->agents.count)
-        find(doctor, AGENTS, "there is none");
+        note_problem(doctor, AGENTS, "there is none");
     do {
         for (; doctor->asked < doctor->agents.count && doctor->open_questions < MAX_OPEN_QUESTIONS;
              doctor->asked++) {
             visits[doctor->asked] =
-                (struct visit){ doctor, doctor->agents.items[doctor->asked], now() };
+                (struct visit){ doctor, doctor->agents.items[doctor->asked], wall_seconds() };
             ask(&visits[doctor->asked]);
         }
         event_after(impatience, PATIENCE_MS);
@@ -208,9 +201,19 @@ static void examine_agents(struct doctor *doctor)
     event_free(impatience);
     for (size_t i = 0; i < doctor->agents.count; i++) {
         if (i >= doctor->asked || !visits[i].is_answered)
-            find(doctor, AGENTS, "%s did not answer in %s",
-                 ((const AgentView *)doctor->agents.items[i])->hostname,
-                 format_duration(PATIENCE_MS).text);
+            note_problem(doctor, AGENTS, "%s did not answer in %s",
+                         ((const AgentView *)doctor->agents.items[i])->hostname,
+                         format_duration(PATIENCE_MS).text);
+    }
+}
+
+static void examine_versions(struct doctor *doctor, const ClusterStatus *master)
+{
+    for (size_t i = 0; i < doctor->agents.count; i++) {
+        const AgentView *agent = doctor->agents.items[i];
+        if (!text_equal(agent->software, master->software))
+            note_problem(doctor, VERSIONS, "%s is %s", agent->hostname,
+                         text_or(agent->software, "unnamed"));
     }
 }
 
@@ -235,7 +238,7 @@ static void on_resolved(struct job *job)
 {
     AUTO_FREE struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
     if (!lookup->resolves)
-        find(lookup->doctor, HOSTNAMES, "%s does not resolve", lookup->hostname);
+        note_problem(lookup->doctor, HOSTNAMES, "%s does not resolve", lookup->hostname);
 }
 
 static void examine_names(struct doctor *doctor, const ClusterStatus *master)
@@ -247,8 +250,6 @@ static void examine_names(struct doctor *doctor, const ClusterStatus *master)
     for (size_t i = 0; i <= doctor->agents.count; i++) {
         const AgentView *agent = i ? doctor->agents.items[i - 1] : NULL;
         const char *hostname = agent ? agent->hostname : master->hostname;
-        if (agent && !text_equal(agent->software, master->software))
-            find(doctor, VERSIONS, "%s is %s", hostname, text_or(agent->software, "unnamed"));
         if (map_get(&seen, hostname))
             continue;
         map_put(&seen, hostname, &seen);
@@ -301,6 +302,7 @@ int command_doctor(struct ctl *ctl)
         return EXIT_FAILURE;
     doctor.user = text_or(doctor.user, master->caller);
     examine_agents(&doctor);
+    examine_versions(&doctor, master);
     examine_names(&doctor, master);
     AUTO_BUF struct buf json = { 0 };
     size_t problems = 0;

@@ -1,5 +1,4 @@
 /* masterctl events: the audit trail, and what has befallen the cluster. */
-#include "common/resources/plain_json.h"
 #include "tools/masterctl/lists.h"
 
 enum { SHOWN_BY_DEFAULT = 50, FOLLOW_PAUSE_MS = 250 };
@@ -14,14 +13,12 @@ struct options {
 /* No table, since it may never end. */
 static void print_event(const EventView *event, bool json)
 {
-    AUTO_BUF struct buf object = { 0 };
     if (json) {
-        json_write_message(&object, event, &plain_json);
-        puts(object.data);
+        print_json_object(event);
         return;
     }
-    print_line("%s  %-10s %-18s %s%s%s", format_time((int64_t)(event->time * SECOND_MS)).text,
-               text_or(event->user, "-"), event->action, text_or(event->hostname, ""),
+    print_line("%s  %-10s %-18s %s%s%s", format_moment(event->time).text, text_or(event->user, "-"),
+               event->action, text_or(event->hostname, ""),
                event->hostname && event->detail ? ": " : "", text_or(event->detail, ""));
 }
 

@@ -68,8 +68,7 @@ int command_blacklist_add(struct ctl *ctl)
         const EntryView *entry = listing->blacklist[i];
         AUTO_FREE char *what =
             xasprintf("is blacklisted until %s",
-                      ms == NEVER ? "it is removed"
-                                  : format_time((int64_t)entry->expires_time * SECOND_MS).text);
+                      ms == NEVER ? "it is removed" : format_moment(entry->expires_time).text);
         say_entry(entry, what);
     }
     return listing ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -132,12 +131,13 @@ static const DrainProgress *ask_drain(struct ctl *ctl, Drain *drain)
 /* The drain is stored by now, so an outage of the master is only more waiting. */
 static int wait_until_empty(struct ctl *ctl, const char *host, const DrainProgress *state)
 {
-    const char *told = NULL;
+    AUTO_FREE char *told = NULL;
     ctl->rides_out_outages = true;
     while (!state || state->left || state->obstacle) {
         if (state && state->obstacle && !text_equal(told, state->obstacle))
             say("waiting: %s; `masterctl agent gone` gives it up", state->obstacle);
-        told = state ? state->obstacle : told;
+        replace_string(&told, state ? state->obstacle : told);
+        arena_free(&ctl->answers);
         if (!ctl_pause(ctl, ASK_AGAIN_MS))
             return EXIT_FAILURE;
         state = ask_drain(ctl, MSG(Drain, .action = DRAIN_ACTION_CHECK, .hostname = host));
@@ -198,7 +198,7 @@ static int take_step(struct ctl *ctl, MaintenanceAction action, Unavailability *
                                       .n_hostnames = hosts->count, .window = window)));
     for (size_t i = 0; listing && window && i < listing->n_maintenance; i++)
         say("%s is due for maintenance at %s", listing->maintenance[i]->hostname,
-            format_time((int64_t)listing->maintenance[i]->start_time * SECOND_MS).text);
+            format_moment(listing->maintenance[i]->start_time).text);
     return listing ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -148,6 +148,13 @@ void print_json(const struct views *views)
     puts(views->count ? "\n]" : "]");
 }
 
+void print_json_object(const void *message)
+{
+    AUTO_BUF struct buf object = { 0 };
+    json_write_message(&object, message, &plain_json);
+    puts(object.data);
+}
+
 struct list_options {
     bool json;
     bool all;

@@ -28,12 +28,7 @@ static void joined_cell(struct table *table, const char *const *items, size_t co
 
 static void span_cell(struct table *table, double from, double to)
 {
-    table_cell(table, "%s", format_duration((int64_t)(MAX(to - from, 0.0) * SECOND_MS)).text);
-}
-
-static double now(void)
-{
-    return (double)clock_now().wall_ms / SECOND_MS;
+    table_cell(table, "%s", format_seconds(MAX(to - from, 0.0)).text);
 }
 
 struct short_text format_amount(const struct resources *bag, const char *name)
@@ -97,7 +92,7 @@ static void add_framework(struct table *table, const void *view)
     table_cell(table, "%u", framework->tasks);
     table_cell(table, "%.0f%%", framework->share * 100);
     resources_cell(table, RESOURCES_OF(framework, used));
-    table_cell(table, "%.0" PRIu64, framework->waiting_tasks);
+    table_cell(table, "%.0" PRIu64, framework->waiting_tasks); /* nothing for 0 */
     AUTO_FREE char *trouble =
         xasprintf("left %u offer%s unanswered, and is offered less", framework->unanswered_offers,
                   plural(framework->unanswered_offers));
@@ -112,7 +107,7 @@ static void add_task(struct table *table, const void *view)
     table_cell(table, "%s", task->user);
     table_cell(table, "%s", task->hostname);
     resources_cell(table, RESOURCES_OF(task, resources));
-    span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : now());
+    span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : wall_seconds());
     short_cell(table, task->command, COMMAND_WIDTH);
     table_cell(table, "%s",
                task->state == TASK_FINISHED ? ""
@@ -143,13 +138,13 @@ static void add_certificate(struct table *table, const void *view)
     table_cell(table, "%s", certificate->serial);
     table_cell(table, "%s", certificate->kind);
     table_cell(table, "%s", certificate->name);
-    table_cell(table, "%s", format_time((int64_t)(certificate->expires_time * SECOND_MS)).text);
+    table_cell(table, "%s", format_moment(certificate->expires_time).text);
     table_cell(table, "%s", text_or(certificate->revoked, ""));
 }
 
 static void time_cell(struct table *table, bool is_set, double time, const char *otherwise)
 {
-    table_cell(table, "%s", is_set ? format_time((int64_t)(time * SECOND_MS)).text : otherwise);
+    table_cell(table, "%s", is_set ? format_moment(time).text : otherwise);
 }
 
 static void add_entry_start(struct table *table, const EntryView *entry)
@@ -166,7 +161,7 @@ static void add_entry(struct table *table, const void *view)
     add_entry_start(table, entry);
     time_cell(table, entry->has_expires_time, entry->expires_time, "forever");
     if (entry->has_expires_time)
-        span_cell(table, now(), entry->expires_time);
+        span_cell(table, wall_seconds(), entry->expires_time);
     else
         table_cell(table, "%s", "");
     table_cell(table, "%s", entry->reason);
@@ -178,7 +173,8 @@ static void add_past_entry(struct table *table, const void *view)
     const EntryView *entry = view;
     add_entry_start(table, entry);
     time_cell(table, true, entry->listed_time, "");
-    span_cell(table, entry->listed_time, entry->has_ended_time ? entry->ended_time : now());
+    span_cell(table, entry->listed_time,
+              entry->has_ended_time ? entry->ended_time : wall_seconds());
     table_cell(table, "%s", text_or(entry->ending, "in force"));
     table_cell(table, "%s", entry->reason);
     table_cell(table, "%s", text_or(entry->evidence, ""));

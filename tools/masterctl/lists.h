@@ -1,4 +1,5 @@
-/* What the commands that print a list share. */
+/* What the commands that print a list share. listing.c fetches and prints any list; lists.c has the
+ * columns of most. */
 #pragma once
 
 #include "tools/masterctl/ctl.h"

@@ -71,25 +71,21 @@ int command_logs(struct ctl *ctl)
 
 static void show(const char *label, const char *text)
 {
-    AUTO_BUF struct buf line = { 0 };
-    if (!text || !*text)
-        return;
-    text_escape(&line, text, strlen(text));
-    printf("%-12s %s\n", label, buf_text(&line));
+    if (text_is_set(text))
+        print_line("%-12s %s", label, text);
 }
 
 static void show_moment(const TaskView *task, const char *label, double time, const char *more)
 {
-    AUTO_FREE char *text =
-        xasprintf("%s  +%s%s%s", format_time((int64_t)(time * SECOND_MS)).text,
-                  format_duration((int64_t)((time - task->launched_time) * SECOND_MS)).text,
-                  more ? "  " : "", text_or(more, ""));
+    AUTO_FREE char *text = xasprintf("%s  +%s%s%s", format_moment(time).text,
+                                     format_seconds(time - task->launched_time).text,
+                                     more ? "  " : "", text_or(more, ""));
     show(label, text);
 }
 
 static void show_timeline(const TaskView *task)
 {
-    show("Launched", format_time((int64_t)(task->launched_time * SECOND_MS)).text);
+    show("Launched", format_moment(task->launched_time).text);
     if (task->has_started_time)
         show_moment(task, "Started", task->started_time, NULL);
     if (task->has_kill_time)
@@ -105,7 +101,7 @@ static void show_use(const TaskView *task)
     if (task->has_peak_memory_bytes)
         show("Peak memory", format_size((int64_t)task->peak_memory_bytes).text);
     if (task->has_cpu_seconds)
-        show("CPU time", format_duration((int64_t)(task->cpu_seconds * SECOND_MS)).text);
+        show("CPU time", format_seconds(task->cpu_seconds).text);
     if (task->hosting_run_id)
         show("Use", hint);
     else if (!task_state_is_terminal(task->state))

@@ -1,7 +1,6 @@
 /* masterctl status: the cluster on one screen. */
 #include <inttypes.h>
 
-#include "common/resources/plain_json.h"
 #include "tools/masterctl/lists.h"
 
 enum { BAR_WIDTH = 20 };
@@ -86,10 +85,8 @@ int command_status(struct ctl *ctl)
         ctl_ask(ctl, FRAME(READ_STATUS, .read_status = MSG(ReadStatus)), FRAME_BODY_STATUS);
     if (!answer)
         return EXIT_FAILURE;
-    AUTO_BUF struct buf object = { 0 };
-    json_write_message(&object, answer->status, &plain_json);
     if (json)
-        puts(object.data);
+        print_json_object(answer->status);
     else
         print_status(answer->status);
     return EXIT_SUCCESS;

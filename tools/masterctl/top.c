@@ -151,7 +151,7 @@ static void add_cells(struct table *table, const UsageView *view)
     table_cell(table, "%s/%s", format_size((int64_t)view->memory_bytes).text,
                format_size(resources_amount(&asked, "mem") * MIB / 1000).text);
     table_cell(table, "%u", view->processes);
-    table_cell(table, "%s", format_duration((int64_t)(view->cpu_seconds * SECOND_MS)).text);
+    table_cell(table, "%s", format_seconds(view->cpu_seconds).text);
 }
 
 static size_t terminal_rows(void)
@@ -165,8 +165,7 @@ static void show(struct top *top, bool repeats)
     struct views views = { 0 };
     for (size_t i = 0; i < top->row_count; i++) {
         struct row *row = top->rows[i];
-        struct resource_list asked = resources_to_list(
-            &row->asked, (struct resource_format){ .refined = true }, &top->arena);
+        struct resource_list asked = resources_to_list(&row->asked, REFINED, &top->arena);
         row->view->resources = asked.items;
         row->view->n_resources = asked.count;
         if (row->clock_ms)

@@ -73,8 +73,7 @@ int command_ui(struct ctl *ctl)
           "Start $BROWSER, or else xdg-open. With --no-open, only print the address." },
         { 0 },
     };
-    const char *browser = getenv("BROWSER");
-    struct ui ui = { .browser = text_is_set(browser) ? browser : "xdg-open" };
+    struct ui ui = { .browser = text_or(getenv("BROWSER"), "xdg-open") };
     ctl_parse(ctl, flags, &ui, 0);
     int code = proxy_run(ctl, (uint16_t)ui.port, on_ready, &ui);
     signal_handlers_free(&ui.signals);
