@@ -21,7 +21,7 @@ void *roster_next(const struct roster *roster, uint64_t *cursor);
 void *roster_previous(const struct roster *roster, uint64_t *cursor); /* likewise, backwards */
 void roster_free(struct roster *roster);
 
-/* The body may add and remove anything. It must not use `break`. */
+/* The body may add and remove anything. */
 #define ROSTER_EACH(item, roster, type)                                             \
     for (uint64_t item##_cursor = 0, item##_once = 1; item##_once; item##_once = 0) \
         for (type * item; (item = roster_next(roster, &item##_cursor)) != NULL;)

@@ -62,7 +62,7 @@ void java_call_void(JNIEnv *env, jobject object, const char *method, const char 
     if (id)
         (*env)->CallVoidMethodV(env, object, id, args);
     va_end(args);
-    java_failed(env);
+    java_failed(env); /* -Xcheck:jni wants a check after every call */
 }
 
 /* Calls a static method or, for "<init>", a constructor. Releases `class`. */
@@ -226,8 +226,10 @@ void *message_from(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor
     struct error err;
     release(env, array);
     void *message = pb_decode(type, packed.data, packed.len, SIZE_MAX, arena, &err);
-    if (!message && error_wrap(&err, "the %s", type->short_name) < 0)
+    if (!message) {
+        error_wrap(&err, "the %s", type->short_name);
         java_throw(env, err.text);
+    }
     return message;
 }
 
