@@ -46,6 +46,8 @@ static const char *base_in_mount(char *line, enum hierarchy hierarchy, const cha
     if (!own || !text_starts_with(own, root))
         return NULL;
     own += strlen(root);
+    if (*own && *own != '/' && own[-1] != '/')
+        return NULL;
     return *own ? arena_printf(arena, "%s/%s", point, own + (*own == '/'))
                 : arena_strdup(arena, point);
 }

@@ -11,7 +11,7 @@
  *   launcher to agent   busy     message, stalled
  *                       started  pid
  *                       ended    the members of `struct run_end`; pid if it started
- *                       resized  message, if that failed
+ *                       resized  result; message, if that failed
  *                       probed   kind, message; code if there was an answer
  *                       fatal    message */
 #pragma once

@@ -11,7 +11,6 @@
 enum { RETRY_MS = 500, BUSY_TIMEOUT_MS = 500 };
 
 struct db {
-    bool sets_damage_aside;
     char *path;
     const struct db_schema *schema;
     struct db_handlers handlers;
@@ -218,9 +217,8 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
                    struct db_handlers handlers, struct error *err)
 {
     struct db *db =
-        NEW(struct db, .sets_damage_aside = schema->sets_damage_aside, .path = xstrdup(path),
-            .schema = schema, .handlers = handlers, .worker = worker_create(base),
-            .job = { .run = commit, .done = on_commit_done });
+        NEW(struct db, .path = xstrdup(path), .schema = schema, .handlers = handlers,
+            .worker = worker_create(base), .job = { .run = commit, .done = on_commit_done });
     db->retry = evtimer_new(base, on_retry, db);
     if (connect_sqlite(db, err) == 0)
         return db;
@@ -231,7 +229,7 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err)
 {
-    return tables_read(db->tables, db->sets_damage_aside, restore, context, err) < 0
+    return tables_read(db->tables, db->schema->sets_damage_aside, restore, context, err) < 0
                ? error_wrap(err, "read %s", db->path)
                : 0;
 }

@@ -5,8 +5,6 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-#include "common/base/text.h"
-
 struct table {
     const ProtobufCFieldDescriptor *member;
     const ProtobufCMessageDescriptor *row;

@@ -25,7 +25,7 @@ static bool is_plain(char c)
     return c >= ' ' && c < 0x7f && c != '"' && c != '\\';
 }
 
-void json_write_string(struct buf *out, const char *text)
+static void write_escaped_string(struct buf *out, const char *text)
 {
     buf_putc(out, '"');
     for (const char *end = text + strlen(text); text < end;) {
@@ -42,6 +42,29 @@ void json_write_string(struct buf *out, const char *text)
         text += MAX(size, 1);
     }
     buf_putc(out, '"');
+}
+
+/* Nearly all need no escape, and /state has tens of millions. `after` may be NUL. */
+static void write_string(struct buf *out, const char *text, char after)
+{
+    size_t length = 0;
+    while (is_plain(text[length]))
+        length++;
+    if (text[length]) {
+        write_escaped_string(out, text);
+        buf_add(out, &after, after != '\0');
+        return;
+    }
+    char *at = buf_extend(out, length + 2 + (after != '\0'));
+    *at++ = '"';
+    at = mempcpy(at, text, length);
+    *at++ = '"';
+    *at = after;
+}
+
+void json_write_string(struct buf *out, const char *text)
+{
+    write_string(out, text, '\0');
 }
 
 /* Nearly all of ours are whole thousandths, and printf is slow. */
@@ -208,12 +231,11 @@ void json_write_message(struct buf *out, const void *message, const struct json_
 
 void json_key(struct buf *out, const char *key)
 {
-    if (out->length && !strchr("{[(:", out->data[out->length - 1]))
+    char last = (char)(out->length ? out->data[out->length - 1] : '{');
+    if (last != '{' && last != '[' && last != '(' && last != ':')
         buf_putc(out, ',');
-    if (!key)
-        return;
-    json_write_string(out, key);
-    buf_putc(out, ':');
+    if (key)
+        write_string(out, key, ':');
 }
 
 void json_raw(struct buf *out, const char *key, const char *json)

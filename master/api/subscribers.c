@@ -26,7 +26,8 @@ struct subscriber {
     enum { AWAITS_STATE, GETS_STATE, LIVE } phase;
     struct list unsent;
     size_t unsent_bytes;
-    int64_t moved_ms; /* when it last took something, or had nothing waiting */
+    bool has_missed_one; /* so it is dropped even if it catches up */
+    int64_t moved_ms;    /* when it last took something, or had nothing waiting */
     struct event *timer;
     struct link link;
 };
@@ -66,7 +67,8 @@ static void send_unsent(void *argument)
 
 static bool is_too_far_behind(const struct subscriber *subscriber)
 {
-    return subscriber->unsent_bytes > (size_t)subscriber->server->limits->max_backlog;
+    return subscriber->has_missed_one ||
+           subscriber->unsent_bytes > (size_t)subscriber->server->limits->max_backlog;
 }
 
 /* `*shared` is the event in this subscriber's format, or is made so. */
@@ -90,7 +92,8 @@ void subscribers_announce(void *context, MasterEventType type, const void *subje
     AUTO_ARENA struct arena arena = { 0 };
     struct record *shared[2][2] = { 0 };
     LIST_EACH (subscriber, &server->subscribers, struct subscriber, link) {
-        if (subscriber->phase == AWAITS_STATE || is_too_far_behind(subscriber))
+        subscriber->has_missed_one = is_too_far_behind(subscriber);
+        if (subscriber->phase == AWAITS_STATE || subscriber->has_missed_one)
             continue;
         struct record **record =
             &shared[subscriber->format][view_event_is_whole(type, subject, &subscriber->reader)];

@@ -44,8 +44,8 @@ void allocator_set_hold(struct master *master, struct agent *agent, enum hold ho
                         const char *reason)
 {
     replace_string(&agent->holds[hold], reason);
-    LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
-        if (reason)
+    if (reason) {
+        LIST_EACH (offer, &agent->offers, struct offer, agent_link)
             offer_rescind(master, offer);
     }
     allocator_agent_changed(master, agent);
@@ -321,9 +321,10 @@ static struct agent *next_agent(struct master *master)
 
 bool allocator_run(struct master *master)
 {
-    LIST_EACH (offer, master->overdue_needs_look ? &master->overdue_offers : &(struct list){ 0 },
-               struct offer, overdue_link)
-        allocator_agent_changed(master, offer->agent);
+    if (master->overdue_needs_look) {
+        LIST_EACH (offer, &master->overdue_offers, struct offer, overdue_link)
+            allocator_agent_changed(master, offer->agent);
+    }
     master->overdue_needs_look = false;
     fairness_refresh(master);
     size_t visited = 0;

@@ -60,6 +60,7 @@ struct offer *offer_add(struct master *master, struct claimant *claimant, struct
     resources_merge(&offer->resources, resources);
     resources_add_exclusive(&agent->offered, resources);
     resources_add_scalars(&framework->offered, resources);
+    /* As seat_charge, but it also counts as a turn, which breaks ties. */
     fairness_allocate(master, claimant->seat.leaf, resources);
     quota_charge(master, claimant->seat.role, resources, ACQUIRE);
     quota_recount_spare(master, agent);

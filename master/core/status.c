@@ -148,7 +148,7 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
     int64_t expires_ms = master->figures.certificate_expires_ms;
     const char *warning = verdicts_limit_warning(master);
     if (master->store_trouble)
-        TROUBLE("The master cannot write its database: %s", master->store_trouble);
+        TROUBLE("The master confirms no change, because it %s", master->store_trouble);
     if (!master->agents.count)
         TROUBLE("There is no agent; `masterctl token create` lets one join");
     for (size_t state = NODE_STATES; state-- > NODE_HELD;) {

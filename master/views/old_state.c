@@ -7,7 +7,10 @@
 enum detail { SUMMARY, WHOLE, WITH_FULL_RESOURCES };
 
 struct task_list {
-    const struct task **items;
+    struct listed_task {
+        const struct task *task;
+        enum task_group group; /* here, so that passing a task over costs no cache miss */
+    } * items;
     size_t count;
 };
 
@@ -35,8 +38,8 @@ static struct task_index index_tasks(const struct master *master, bool by_agent)
             list = arena_copy(&index.arena, &(struct task_list){ 0 }, sizeof(*list));
             map_put(&index.lists, id, list);
         }
-        list->items = arena_grow(&index.arena, list->items, list->count, sizeof(struct task *));
-        list->items[list->count++] = task;
+        list->items = arena_grow(&index.arena, list->items, list->count, sizeof(*list->items));
+        list->items[list->count++] = (struct listed_task){ task, task_group_of(task) };
     }
     return index;
 }
@@ -69,8 +72,8 @@ static void write_group(struct sheet *sheet, const char *key, struct task_list t
 {
     json_raw(&sheet->out, key, "[");
     for (size_t i = 0; i < tasks.count; i++) {
-        if (task_group_of(tasks.items[i]) == group)
-            write_task(sheet, tasks.items[i]);
+        if (tasks.items[i].group == group)
+            write_task(sheet, tasks.items[i].task);
     }
     buf_putc(&sheet->out, ']');
 }
@@ -85,7 +88,7 @@ static void write_tally(struct buf *out, struct task_list tasks, bool of_agent)
     AUTO(map_free) struct map seen = { 0 };
     json_raw(out, of_agent ? "framework_ids" : "slave_ids", "[");
     for (size_t i = 0; i < tasks.count; i++) {
-        const struct task *task = tasks.items[i];
+        const struct task *task = tasks.items[i].task;
         const char *id = of_agent ? task->row.framework_id : task->row.agent_id;
         counts[task_shown_state(task)] += !task_is_executor(task);
         if (task_state_is_terminal(task->row.state) || map_get(&seen, id))

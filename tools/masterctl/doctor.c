@@ -98,7 +98,7 @@ static const ClusterStatus *examine_master(struct doctor *doctor)
         note_problem(doctor, VERSIONS, "the master is %s, and this is %s", status->software,
                      MEZZO_SOFTWARE);
     if (status->store_trouble)
-        note_problem(doctor, MASTER, "it cannot write its database: %s", status->store_trouble);
+        note_problem(doctor, MASTER, "it confirms no change, because it %s", status->store_trouble);
     if (status->has_certificate_expires_time)
         check_expiry(doctor, "the master or its CA", status->certificate_expires_time);
     X509 *own = ctl->destination.tls ? SSL_CTX_get0_certificate(ctl->destination.tls) : NULL;
