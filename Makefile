@@ -53,7 +53,8 @@ PROGRAMS  := $(addprefix $(BUILD)/bin/,mezzo-master mezzo-agent mezzo-local mast
 SHIM      := $(BUILD)/libexec/mezzo/mezzo-shim
 FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
 PROBE     := $(BUILD)/libexec/mezzo/mezzo-probe
-HELPERS   := $(SHIM) $(FETCHER) $(PROBE)
+ACCOUNT   := $(BUILD)/libexec/mezzo/mezzo-account
+HELPERS   := $(ACCOUNT) $(SHIM) $(FETCHER) $(PROBE)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
 LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
 PAGE      := $(sort $(wildcard $(addprefix master/ui/*.,html css js svg)))
@@ -114,21 +115,23 @@ $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
 
 $(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
 $(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) \
-	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,packet cgroup owner process_tree run_file volumes) $(COMMON)
+	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner process_tree run_file volumes) $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(PROBE): $(call objects,agent/probe)
+$(ACCOUNT): $(call objects,agent/account) $(BUILD)/obj/agent/shim/account.o $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(BENCH): $(call objects,tools/bench master/core) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
 $(FUZZER): $(BUILD)/obj/tests/fuzz/entry.o $(FUZZED) $(call objects,master/core) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 
-# The shim is copied for every task, so it must stay small: it may use libc alone.
-# The sanitizers keep functions that it never calls, and some of those need libm.
-$(SHIM): LIBS := $(if $(SANITIZE),-lm)
+# The shim is forked twice for every task, so it may use libc alone, and is static: that leaves a
+# third of the mappings to copy. The sanitizers cannot be, and keep functions that need libm.
+$(SHIM): LIBS := $(if $(SANITIZE),-lm,-static-pie)
+$(ACCOUNT): LIBS := -lm
 $(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
 $(FUZZER): LIBS += -fsanitize=fuzzer
 $(PROBE): LIBS := -lcurl

@@ -1,6 +1,7 @@
 #include "agent/api/examiner.h"
 
 #include "common/base/system.h"
+#include "common/base/users.h"
 #include "common/net/worker.h"
 
 struct examiner {

@@ -3,6 +3,7 @@
 #include "agent/api/web.h"
 #include "common/base/list.h"
 #include "common/base/text.h"
+#include "common/base/users.h"
 #include "common/net/mesos_api.h"
 
 struct executor_api {

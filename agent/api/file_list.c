@@ -9,6 +9,7 @@
 #include "agent/shim/owner.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/base/users.h"
 
 enum { MAX_ENTRIES = 20000, MAX_PATH_BYTES = 4 * MIB, NANOSECONDS = 1000000000 };
 

@@ -8,6 +8,7 @@
 #include "agent/shim/owner.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/base/users.h"
 
 struct naming {
     struct arena *arena;

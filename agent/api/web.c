@@ -9,6 +9,7 @@
 #include "agent/api/statistics.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/base/users.h"
 #include "common/net/browsers.h"
 
 static int identify_local(void *context UNUSED, const struct http_client *client,

@@ -1,23 +1,15 @@
 #include "agent/launch/accounts.h"
 
-#include <grp.h>
-#include <pwd.h>
-
-#include "agent/shim/packet.h"
+#include "agent/shim/account.h"
 #include "common/base/map.h"
 #include "common/base/system.h"
-#include "common/base/units.h"
 #include "common/net/worker.h"
 
-enum { FRESH_MS = SECOND_MS, MAX_ACCOUNTS = 1000, MAX_GROUPS = 1024, ENTRY_SIZE = 16 * KIB };
+enum { FRESH_MS = SECOND_MS, MAX_ACCOUNTS = 1000 };
 
 struct facts {
     int64_t asked_ms;
-    char *home; /* NULL if the look-up failed */
-    uid_t uid;
-    gid_t gid;
-    gid_t *groups;
-    int group_count;
+    struct user_account user; /* zeroed if the look-up failed */
 };
 
 struct account {
@@ -35,36 +27,17 @@ struct accounts {
     struct list all;
 };
 
-static void forget(struct facts *facts)
-{
-    free(facts->home);
-    free(facts->groups);
-    *facts = (struct facts){ 0 };
-}
-
 static void look_up(struct job *job)
 {
     struct account *account = CONTAINER_OF(job, struct account, job);
-    struct facts *facts = &account->found;
-    char space[ENTRY_SIZE];
-    gid_t groups[MAX_GROUPS];
-    struct passwd entry;
-    struct passwd *user = NULL;
-    facts->group_count = MAX_GROUPS;
-    getpwnam_r(account->name, &entry, space, sizeof(space), &user);
-    if (!user || strcmp(user->pw_name, account->name) != 0 ||
-        getgrouplist(user->pw_name, user->pw_gid, groups, &facts->group_count) < 0)
-        return;
-    facts->home = xstrdup(user->pw_dir);
-    facts->uid = user->pw_uid;
-    facts->gid = user->pw_gid;
-    facts->groups = xmemdup(groups, (size_t)facts->group_count * sizeof(*groups));
+    struct error left_to_the_shim;
+    user_look_up(account->name, &account->found.user, &left_to_the_shim);
 }
 
 static void on_looked_up(struct job *job)
 {
     struct account *account = CONTAINER_OF(job, struct account, job);
-    forget(&account->known);
+    user_account_free(&account->known.user);
     account->known = account->found;
     account->found = (struct facts){ 0 };
     account->is_asking = false;
@@ -93,13 +66,8 @@ void accounts_describe(struct accounts *accounts, const char *user, struct buf *
         account->found.asked_ms = now_ms;
         worker_submit(accounts->worker, &account->job);
     }
-    if (!facts->home || now_ms - facts->asked_ms > FRESH_MS)
-        return;
-    packet_add(packet, "home", "%s", facts->home);
-    packet_add(packet, "uid", "%u", facts->uid);
-    packet_add(packet, "gid", "%u", facts->gid);
-    for (int i = 0; i < facts->group_count; i++)
-        packet_add(packet, "member_of", "%u", facts->groups[i]);
+    if (facts->user.name && now_ms - facts->asked_ms <= FRESH_MS)
+        account_describe(&facts->user, packet);
 }
 
 struct accounts *accounts_create(struct event_base *base)
@@ -112,7 +80,7 @@ void accounts_destroy(struct accounts *accounts)
     worker_destroy(accounts->worker);
     LIST_DRAIN (account, &accounts->all, struct account, link) {
         list_remove(&account->link);
-        forget(&account->known);
+        user_account_free(&account->known.user);
         free(account->name);
         free(account);
     }

@@ -1,5 +1,5 @@
 /* Users' accounts, remembered for a moment, so that a burst of tasks does not ask the directory
- * service once for each. Nothing waits for this: a shim that is told nothing looks for itself. */
+ * service once for each. Nothing waits for this: a shim that is told nothing asks for itself. */
 #pragma once
 
 #include "common/base/buf.h"

@@ -216,6 +216,7 @@ void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const st
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "probe", launch->run_id);
     spec_describe_probe(&packet, launch, limits, kind, launcher->settings);
+    accounts_describe(launcher->accounts, launch->user, &packet);
     tell(launcher, &packet);
 }
 

@@ -16,10 +16,10 @@
 enum { FIRST_SPARE_FD = FETCHER_CACHE_FD + 1 };
 
 /* A cache that cannot be had is no reason to fail a task: the fetcher says so, and does without. */
-static int open_cache(const char *parent, const struct passwd *user)
+static int open_cache(const char *parent, const struct user_account *user)
 {
     struct error ignored;
-    AUTO_FREE char *path = xasprintf("%s/%u", parent, user->pw_uid);
+    AUTO_FREE char *path = xasprintf("%s/%u", parent, user->uid);
     if (!*parent || make_directories(parent, 0711, &ignored) < 0)
         return -1;
     mkdir(path, 0700);
@@ -28,13 +28,13 @@ static int open_cache(const char *parent, const struct passwd *user)
      */
     struct stat above;
     if (fd >= 0 && geteuid() == 0 && fstatat(fd, "..", &above, 0) == 0 && above.st_uid == 0 &&
-        !(above.st_mode & (S_IWGRP | S_IWOTH)) && fchown(fd, user->pw_uid, user->pw_gid) < 0)
+        !(above.st_mode & (S_IWGRP | S_IWOTH)) && fchown(fd, user->uid, user->gid) < 0)
         close_if_open(&fd);
     return fd;
 }
 
 int fetching_prepare(struct fetching *fetching, const struct packet *start,
-                     const struct passwd *user, struct error *err)
+                     const struct user_account *user, struct error *err)
 {
     const char *program = packet_text(start, "fetcher");
     *fetching = (struct fetching){ -1, -1 };

@@ -1,9 +1,7 @@
 /* Runs mezzo-fetch for the shim's child, in two steps: before and after that becomes the user. */
 #pragma once
 
-#include <pwd.h>
-
-#include "agent/shim/packet.h"
+#include "agent/shim/account.h"
 #include "common/base/error.h"
 
 /* Descriptors, because the user may not be able to reach these by their paths. */
@@ -13,6 +11,6 @@ struct fetching {
 };
 
 int fetching_prepare(struct fetching *fetching, const struct packet *start,
-                     const struct passwd *user, struct error *err);
+                     const struct user_account *user, struct error *err);
 int fetching_run(const struct fetching *fetching, const struct packet *start, int report_fd,
                  struct error *err);

@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/shim/account.h"
 #include "agent/shim/fetching.h"
 #include "agent/shim/report.h"
 #include "agent/shim/run_file.h"
@@ -30,38 +30,24 @@ static void reset_signals(void)
     umask(022);
 }
 
-static const struct passwd *account_of(const struct packet *start, const char *name)
+static const struct user_account *find_user(const struct packet *start, struct error *err)
 {
-    static struct passwd told;
-    if (!packet_next(start, "home", NULL))
-        return getpwnam(name);
-    told = (struct passwd){ .pw_name = (char *)name,
-                            .pw_dir = (char *)packet_text(start, "home"),
-                            .pw_uid = (uid_t)packet_number(start, "uid"),
-                            .pw_gid = (gid_t)packet_number(start, "gid") };
-    return &told;
-}
-
-static const struct passwd *find_user(const struct packet *start, struct error *err)
-{
+    static struct user_account account;
+    const struct user_account *user = &account;
     const char *name = packet_text(start, "user");
     const char *root = packet_text(start, "root");
-    errno = 0;
-    const struct passwd *user = account_of(start, name);
-    if (!user && errno && errno != ENOENT && errno != ESRCH)
-        error_sys(err, errno, "look up the user '%s'", name);
-    else if (!user)
-        error_set(err, "the user '%s' does not exist on that host", name);
-    else if (user->pw_uid == 0 && !text_equal(root, "allowed"))
+    if (account_find(start, &account, err) < 0)
+        return NULL;
+    if (user->uid == 0 && !text_equal(root, "allowed"))
         error_set(err,
                   "the user '%s' has uid 0, and the %s was not started with --root_submissions",
                   name, root);
-    else if (packet_number(start, "no_system_account") && uid_is_system_account(user->pw_uid))
+    else if (packet_number(start, "no_system_account") && uid_is_system_account(user->uid))
         error_set(err,
                   "the user '%s' is a system account there, which an anonymous framework, or a "
                   "principal without a `user` in --credentials, may not run as",
                   name);
-    else if (geteuid() != 0 && user->pw_uid != geteuid())
+    else if (geteuid() != 0 && user->uid != geteuid())
         error_set(err, "the agent runs as uid %u, not as root, so it cannot run tasks as '%s'",
                   geteuid(), name);
     else
@@ -69,13 +55,13 @@ static const struct passwd *find_user(const struct packet *start, struct error *
     return NULL;
 }
 
-static int give_to(int fd, const struct passwd *user)
+static int give_to(int fd, const struct user_account *user)
 {
-    return geteuid() == 0 ? fchown(fd, user->pw_uid, user->pw_gid) : 0;
+    return geteuid() == 0 ? fchown(fd, user->uid, user->gid) : 0;
 }
 
 /* The shim writes to it. It is made now for those who wait for output. */
-static int create_output(const char *name, const struct passwd *user, struct error *err)
+static int create_output(const char *name, const struct user_account *user, struct error *err)
 {
     AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     return fd < 0 || give_to(fd, user) < 0 ? error_sys(err, errno, "create the sandbox's %s", name)
@@ -83,7 +69,8 @@ static int create_output(const char *name, const struct passwd *user, struct err
 }
 
 /* The pipes become the user's, or opening /dev/stdout would be refused. */
-static int redirect(const struct task_links *links, const struct passwd *user, struct error *err)
+static int redirect(const struct task_links *links, const struct user_account *user,
+                    struct error *err)
 {
     for (int i = 0; i < 2; i++) {
         if (give_to(links->outputs[i], user) < 0 || dup2(links->outputs[i], STDOUT_FILENO + i) < 0)
@@ -93,7 +80,7 @@ static int redirect(const struct task_links *links, const struct passwd *user, s
 }
 
 /* Whichever task of the group comes first makes it. The others must not take it over. */
-static int create_group_sandbox(const struct packet *start, const struct passwd *user,
+static int create_group_sandbox(const struct packet *start, const struct user_account *user,
                                 struct error *err)
 {
     const char *path = packet_next(start, "group_sandbox", NULL);
@@ -133,7 +120,7 @@ static int link_to_group(const struct packet *start, struct error *err)
 
 /* The directory must be new, which is a second guard against running a task twice. It becomes the
  * user's only when we are done in it. */
-static int enter_sandbox(const char *run_id, const struct passwd *user, struct error *err)
+static int enter_sandbox(const char *run_id, const struct user_account *user, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
     AUTO_CLOSE int fd =
@@ -142,7 +129,7 @@ static int enter_sandbox(const char *run_id, const struct passwd *user, struct e
         return error_sys(err, errno, "create the sandbox %s", path);
     if (create_output("stdout", user, err) < 0 || create_output("stderr", user, err) < 0)
         return -1;
-    return give_to(fd, user) < 0 ? error_sys(err, errno, "give the sandbox to '%s'", user->pw_name)
+    return give_to(fd, user) < 0 ? error_sys(err, errno, "give the sandbox to '%s'", user->name)
                                  : 0;
 }
 
@@ -155,33 +142,24 @@ static int attach_volumes(const struct packet *start, struct error *err)
                                 packet_text(start, "group_sandbox"), err);
 }
 
-static int set_groups(const struct packet *start, const struct passwd *user)
-{
-    AUTO_ARENA struct arena arena = { 0 };
-    gid_t *groups = NULL;
-    size_t count = 0;
-    for (const char *group = NULL; (group = packet_next(start, "member_of", group)) != NULL;)
-        ARENA_APPEND(&arena, groups, count, (gid_t)strtoul(group, NULL, 10));
-    return count ? setgroups(count, groups) : initgroups(user->pw_name, user->pw_gid);
-}
-
-static int become_user(const struct packet *start, const struct passwd *user, struct error *err)
+static int become_user(const struct user_account *user, struct error *err)
 {
     if (geteuid() != 0)
         return 0;
-    if (set_groups(start, user) < 0)
-        return error_sys(err, errno, "set the groups of '%s'", user->pw_name);
-    if (setresgid(user->pw_gid, user->pw_gid, user->pw_gid) < 0 ||
-        setresuid(user->pw_uid, user->pw_uid, user->pw_uid) < 0)
-        return error_sys(err, errno, "become the user '%s'", user->pw_name);
+    if (setgroups(user->group_count, user->groups) < 0)
+        return error_sys(err, errno, "set the groups of '%s'", user->name);
+    if (setresgid(user->gid, user->gid, user->gid) < 0 ||
+        setresuid(user->uid, user->uid, user->uid) < 0)
+        return error_sys(err, errno, "become the user '%s'", user->name);
     return 0;
 }
 
-static int set_environment(const struct packet *start, const struct passwd *user, struct error *err)
+static int set_environment(const struct packet *start, const struct user_account *user,
+                           struct error *err)
 {
     clearenv();
-    bool failed = setenv("HOME", user->pw_dir, 1) < 0 || setenv("USER", user->pw_name, 1) < 0 ||
-                  setenv("LOGNAME", user->pw_name, 1) < 0;
+    bool failed = setenv("HOME", user->home, 1) < 0 || setenv("USER", user->name, 1) < 0 ||
+                  setenv("LOGNAME", user->name, 1) < 0;
     /* In order, so that a later one replaces an earlier. */
     for (const char *variable = NULL;
          !failed && (variable = packet_next(start, "env", variable)) != NULL;)
@@ -190,12 +168,12 @@ static int set_environment(const struct packet *start, const struct passwd *user
 }
 
 static int assume_user(const struct packet *start, const struct task_links *links,
-                       const struct passwd *user, struct error *err)
+                       const struct user_account *user, struct error *err)
 {
     /* The daemons may be shielded from the kernel's killer, and a task must not be. */
     knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
     if (redirect(links, user, err) < 0 || set_environment(start, user, err) < 0 ||
-        become_user(start, user, err) < 0)
+        become_user(user, err) < 0)
         return -1;
 
     /* The agent raised this for itself, and some programs cannot bear it. */
@@ -203,8 +181,6 @@ static int assume_user(const struct packet *start, const struct task_links *link
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE,
                   &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
-    /* Ours are marked already, but those of the libraries behind getpwnam may not be. */
-    close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
     /* Only now, because changing the uid clears it. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != links->parent)
         return error_set(err, "its shim is gone");
@@ -219,7 +195,7 @@ static int prepare(const struct packet *start, const struct task_links *links, s
     if (setsid() < 0 || run_file_note_spawned(links->run_fd, getpid()) < 0)
         return error_sys(err, errno, "record the start");
     close(links->run_fd);
-    const struct passwd *user = find_user(start, err);
+    const struct user_account *user = find_user(start, err);
     if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
         cgroup_open_door(links->cgroup, &door, err) < 0 ||
         (fetching.program < 0 && cgroup_enter(&door, err) < 0) ||
@@ -278,7 +254,7 @@ static int prepare_probe(const struct packet *probe, const struct task_links *li
 {
     AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, probe->run_id);
     struct cgroup_door door;
-    const struct passwd *user = find_user(probe, err);
+    const struct user_account *user = find_user(probe, err);
     if (!user || cgroup_open_door(links->cgroup, &door, err) < 0 || cgroup_enter(&door, err) < 0)
         return -1;
     if (setsid() < 0 || chdir(sandbox) < 0)

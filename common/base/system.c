@@ -1,10 +1,6 @@
 #include "common/base/system.h"
 
 #include <errno.h>
-#include <grp.h>
-#include <limits.h>
-#include <netdb.h>
-#include <pwd.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -13,9 +9,6 @@
 #include "common/base/text.h"
 
 enum { USUAL_UID_MIN = 1000 };
-
-/* Room for the largest entries that directory services return: groups with many members. */
-enum { USER_ENTRY_SIZE = 16 << 10, GROUP_ENTRY_SIZE = 4 << 20 };
 
 static int64_t read_ms(clockid_t clock)
 {
@@ -58,26 +51,6 @@ uint64_t random_seed(void)
     return seed;
 }
 
-char *user_name_of(uid_t uid)
-{
-    char space[USER_ENTRY_SIZE];
-    struct passwd entry;
-    struct passwd *found = NULL;
-    getpwuid_r(uid, &entry, space, sizeof(space), &found);
-    return found ? xstrdup(found->pw_name) : NULL;
-}
-
-bool user_id_of(const char *name, uid_t *uid)
-{
-    char space[USER_ENTRY_SIZE];
-    struct passwd entry;
-    struct passwd *found = NULL;
-    getpwnam_r(name, &entry, space, sizeof(space), &found);
-    if (found)
-        *uid = found->pw_uid;
-    return found != NULL;
-}
-
 bool uid_is_system_account(uid_t uid)
 {
     static const char SETTING[] = "UID_MIN";
@@ -90,44 +63,4 @@ bool uid_is_system_account(uid_t uid)
             first_person = strtoul(line + strlen(SETTING), NULL, 0);
     }
     return uid == 0 || uid < first_person;
-}
-
-bool user_is_in_group(const char *user, const char *group)
-{
-    char user_space[USER_ENTRY_SIZE];
-    struct passwd user_entry;
-    struct passwd *found_user = NULL;
-    getpwnam_r(user, &user_entry, user_space, sizeof(user_space), &found_user);
-
-    AUTO_FREE char *group_space = xmalloc(GROUP_ENTRY_SIZE);
-    struct group group_entry;
-    struct group *found_group = NULL;
-    getgrnam_r(group, &group_entry, group_space, GROUP_ENTRY_SIZE, &found_group);
-    if (!found_user || !found_group)
-        return false;
-
-    int count = NGROUPS_MAX;
-    AUTO_FREE gid_t *groups = xreallocarray(NULL, NGROUPS_MAX, sizeof(*groups));
-    if (getgrouplist(user, found_user->pw_gid, groups, &count) < 0)
-        return false;
-    while (count-- > 0) {
-        if (groups[count] == found_group->gr_gid)
-            return true;
-    }
-    return false;
-}
-
-char *host_name(bool fully_qualified)
-{
-    char name[HOST_NAME_MAX + 1] = "localhost";
-    gethostname(name, sizeof(name) - 1);
-    struct addrinfo *found = NULL;
-    if (!fully_qualified ||
-        getaddrinfo(name, NULL, &(struct addrinfo){ .ai_flags = AI_CANONNAME }, &found) != 0)
-        return xstrdup(name);
-    /* Some hosts files put the machine's name on the line of "localhost". */
-    bool better = found->ai_canonname && strncmp(found->ai_canonname, name, strlen(name)) == 0;
-    char *full = xstrdup(better ? found->ai_canonname : name);
-    freeaddrinfo(found);
-    return full;
 }

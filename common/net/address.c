@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
+#include <limits.h>
 #include <net/if.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
@@ -242,4 +243,19 @@ int listen_unix(const char *path, struct error *err)
         listen(fd, BACKLOG) < 0)
         return error_sys(err, errno, "listen on %s", path);
     return release(&fd);
+}
+
+char *host_name(bool fully_qualified)
+{
+    char name[HOST_NAME_MAX + 1] = "localhost";
+    gethostname(name, sizeof(name) - 1);
+    struct addrinfo *found = NULL;
+    if (!fully_qualified ||
+        getaddrinfo(name, NULL, &(struct addrinfo){ .ai_flags = AI_CANONNAME }, &found) != 0)
+        return xstrdup(name);
+    /* Some hosts files put the machine's name on the line of "localhost". */
+    bool better = found->ai_canonname && strncmp(found->ai_canonname, name, strlen(name)) == 0;
+    char *full = xstrdup(better ? found->ai_canonname : name);
+    freeaddrinfo(found);
+    return full;
 }

@@ -30,6 +30,8 @@ int address_split(const char *text, uint16_t default_port, char **host, uint16_t
 char *address_join(const char *host, uint16_t port); /* the reverse; the caller frees it */
 /* This machine's first IPv4 address that is not loopback, or else 127.0.0.1. Asks no DNS. */
 struct address address_of_machine(void);
+/* With `fully_qualified` it asks DNS, and so blocks. The caller frees it. */
+char *host_name(bool fully_qualified);
 struct address address_of_socket(int fd);
 struct address address_of_peer(int fd);
 struct address address_unmapped(struct address address);  /* an IPv4-mapped one as IPv4 */

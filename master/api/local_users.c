@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/base/users.h"
 
 int identify_local_user(const struct server_options *options, uid_t uid, struct identity *identity,
                         struct error *err)

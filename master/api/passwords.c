@@ -9,6 +9,7 @@
 #include "common/base/map.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
+#include "common/base/users.h"
 #include "common/net/certificate.h"
 #include "common/wire/json_settings.h"
 

@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "common/base/text.h"
+#include "common/net/address.h"
 #include "tools/libmesos/spark.h"
 
 #define DRIVER "L" MESOS "SchedulerDriver;"
