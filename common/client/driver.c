@@ -138,7 +138,7 @@ static SchedulerCallReconcileTask *ask_about(struct entry *entry, struct arena *
 static void ask_again(struct driver *driver, const TaskID *task_id)
 {
     struct entry *entry = map_get(&driver->entries, task_id->value);
-    if (!entry || entry->launched_here)
+    if (!entry || entry->launched_here || task_state_is_terminal(entry->state))
         return;
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallReconcileTask *task = ask_about(entry, &arena);

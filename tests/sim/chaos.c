@@ -52,7 +52,7 @@ START_TEST(seed)
 END_TEST
 
 /* Each of these once found a fault. They stop doing so when the simulator's choices change. */
-static const uint64_t PAST_FINDS[] = { 1776, 1868, 5100, 5893, 11112 };
+static const uint64_t PAST_FINDS[] = { 1776, 1868, 3125, 5100, 5893, 11112 };
 
 START_TEST(a_past_find)
 {
