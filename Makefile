@@ -5,6 +5,7 @@
 # make compat   install what is missing, build, and run real Mesos frameworks
 # make check-vm install what is missing, and try the package in a Debian guest with systemd
 # make chaos    install what is missing, build, and run CHAOS_TASKS tasks under real faults
+# make check-failover  install what is missing, build, and test masters with ZooKeeper
 # make check-sim  install what is missing, build, and see the simulator catch planted bugs
 # make fuzz     install what is missing, and fuzz each of FUZZ_TARGETS for FUZZ_SECONDS
 # make deb      install what is missing, and build build/mezzo.deb
@@ -40,7 +41,7 @@ GUARDS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 endif
 COMPILE = $(CC) $(LANGUAGE) $(GUARDS) -fPIC -fno-semantic-interposition -ffunction-sections -fdata-sections -MD -MP $(CPPFLAGS) $(CFLAGS)
 LINK    = $(CC) $(GUARDS) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed,-z,relro,-z,now -o $@
-LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lhttp_parser -lpcre2-8 -lz -lm -pthread
+LIBS   := -levent_extra -levent_core -lssl -lcrypto -lprotobuf-c -lsqlite3 -ljansson -lhttp_parser -lzookeeper_st -lpcre2-8 -lz -lm -pthread
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:=/*.c)))
 
@@ -64,7 +65,7 @@ FUZZED    := $(filter-out %/entry.o,$(call objects,tests/fuzz)) $(BUILD)/obj/mas
 FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
+.PHONY: all demo check check-failover check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
 	install clean packages test-programs tidy compat-clients run-unit run-seeds run-scenarios run-long-scenarios
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -215,6 +216,11 @@ check-sim:
 	@+$(SUBMAKE) all $(BUILD)/tests/sim
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n $(JOBS) tests/sim
 
+check-failover:
+	@etc/packages install build check chaos zk
+	@+$(SUBMAKE) all
+	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 3 tests/failover
+
 chaos:
 	@etc/packages install build check chaos
 	@+$(SUBMAKE) all
@@ -226,7 +232,7 @@ fuzz:
 	@printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
 
 compat-clients:
-	@etc/packages install build check java compat
+	@etc/packages install build check java compat zk
 	tests/compat/install $(COMPAT_CACHE)
 
 compat: compat-clients

@@ -43,6 +43,12 @@ static void on_arrival(void *argument, struct caller *caller)
     node_driver_serve(daemon->driver, caller);
 }
 
+/* Finding the leader takes no password, so tasks are not given one. */
+static const char *shown_master(struct agent_options *options)
+{
+    return zk_url_without_password(options->membership.master, &options->flags.arena);
+}
+
 static int start(struct daemon *daemon, struct error *err)
 {
     struct agent_options *options = &daemon->options;
@@ -80,7 +86,7 @@ static int start(struct daemon *daemon, struct error *err)
     settings.launch.work_dir = options->daemon.work_dir;
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;
-    settings.launch.master = options->membership.master;
+    settings.launch.master = shown_master(options);
     settings.launch.port = (uint16_t)options->port;
     settings.launch.fetcher.cache_generation = random_seed();
     settings.membership.work_dir = options->daemon.work_dir;
@@ -102,7 +108,7 @@ int main(int argc, char **argv)
     } else {
         log_info("agent started host=%s port=%d master=%s version=%s",
                  daemon.options.daemon.hostname, (int)daemon.options.port,
-                 daemon.options.membership.master, MEZZO_VERSION);
+                 shown_master(&daemon.options), MEZZO_VERSION);
         service_run(daemon.base);
         failed = node_driver_has_failed(daemon.driver);
     }

@@ -3,6 +3,8 @@
 #define NO_IMAGES "ship a task's files as URIs; a task that names an image gets TASK_ERROR"
 
 const struct foreign_flag mesos_agent_flags[] = {
+    { "zk_session_timeout", "an agent only reads from ZooKeeper, and keeps nothing in its session",
+      "remove it" },
     { "containerizers",
       "tasks run as processes on the host, and the docker containerizer is not supported yet",
       NO_IMAGES },

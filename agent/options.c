@@ -20,7 +20,8 @@ enum { MAX_PIDS = 4194304 }; /* the kernel's own limit */
 #define OPTION(member) offsetof(struct agent_options, member)
 
 static const struct flag agent_flags[] = {
-    { "master", FLAG_TEXT, OPTION(membership.master), NULL, "The master, as HOST:PORT. Required." },
+    { "master", FLAG_TEXT, OPTION(membership.master), NULL,
+      "The master as HOST:PORT, several separated by commas, or zk://SERVERS/PATH. Required." },
     { "join_token", FLAG_TEXT, OPTION(membership.join_token), NULL,
       "From `masterctl token create`; best given as file://PATH. Needed only to join.",
       .is_secret = true },
@@ -143,10 +144,7 @@ static int check_master(const char *master, struct error *err)
     AUTO(destination_free) struct destination destination = { 0 };
     if (!master)
         return error_set(err, "--master is required: it names the master as HOST:PORT");
-    if (text_starts_with(master, "zk://"))
-        return error_set(err, "--master: finding the master through ZooKeeper is not supported "
-                              "yet; give it as HOST:PORT");
-    if (strchr(master, '@') && !text_starts_with(master, "master@"))
+    if (strchr(master, '@') && !text_starts_with(master, "master@") && !zk_is_url(master))
         return error_set(err, "--master takes no password: it is HOST:PORT, and the agent proves "
                               "itself with --join_token");
     if (destination_parse(&destination, master, err) < 0)

@@ -10,9 +10,8 @@
 #include "common/client/destination.h"
 #include "common/net/service.h"
 #include "common/net/worker.h"
-#include "master/api/backups.h"
-#include "master/api/subscribers.h"
-#include "master/options.h"
+#include "master/cores.h"
+#include "master/failover/import.h"
 #include "master/store/schema.h"
 
 struct daemon {
@@ -23,6 +22,7 @@ struct daemon {
     struct gate *gate;
     struct db *db;
     struct keyring keyring;
+    struct cores cores;
     struct event *daily_reload;
 };
 
@@ -120,9 +120,10 @@ static void on_hangup(evutil_socket_t number, short what, void *argument)
     on_reload(number, what, argument);
 }
 
-static void on_stop(CALLBACK_OF(base))
+static void on_stop(CALLBACK_OF(argument))
 {
-    event_base_loopbreak(base);
+    struct daemon *daemon = argument;
+    cores_retire(&daemon->cores);
 }
 
 static int listen_on_socket(struct daemon *daemon, const char *path, struct error *err)
@@ -152,49 +153,11 @@ static int start_listening(struct daemon *daemon, struct error *err)
     return listen_on_socket(daemon, fallback, err);
 }
 
-static int restore(void *master, const void *record, struct error *err)
-{
-    return master_restore(master, record, err);
-}
-
-static int start_core(struct daemon *daemon, struct error *err)
+static int prepare(struct daemon *daemon, struct error *err)
 {
     struct master_options *options = &daemon->options;
-    struct address address;
-    if (!daemon_advertised_address(&options->daemon, &address))
-        address = address_of_machine();
-    struct master_config *config = &options->core;
-    config->seed = random_seed();
-    config->hostname = options->daemon.hostname;
-    config->ip = arena_strdup(&options->flags.arena, address_ip(&address).text);
-    config->ip_number = address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : 0;
-    config->port = (uint16_t)options->port;
-    config->is_private = options->server.private_cluster;
-    config->root_submissions = options->daemon.root_submissions;
-
-    struct master_io io = { server_send,
-                            server_close,
-                            server_backlog,
-                            db_sink(daemon->db),
-                            keyring_authority(&daemon->keyring),
-                            &daemon->server,
-                            subscribers_announce,
-                            backups_serve };
-    if (!options->task_credentials)
-        io.authority.run_secret = NULL;
-    daemon->server.master = master_create(config, &io, clock_now(), err);
-    if (!daemon->server.master || db_load(daemon->db, restore, daemon->server.master, err) < 0 ||
-        master_finish_restore(daemon->server.master, err) < 0)
-        return -1;
-    server_start(&daemon->server, daemon_flag_values(&options->flags, &options->flags.arena));
-    return 0;
-}
-
-static int start(struct daemon *daemon, struct error *err)
-{
-    struct master_options *options = &daemon->options;
-    signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon->base);
-    signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon->base);
+    signal_handle(&daemon->signals, daemon->base, SIGTERM, on_stop, daemon);
+    signal_handle(&daemon->signals, daemon->base, SIGINT, on_stop, daemon);
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_hangup, daemon);
     daemon->daily_reload = evtimer_new(daemon->base, on_reload, daemon);
     event_after(daemon->daily_reload, DAY_MS);
@@ -206,9 +169,8 @@ static int start(struct daemon *daemon, struct error *err)
         return -1;
 
     daemon->server.database_path = xasprintf("%s/master.db", options->daemon.work_dir);
-    daemon->db = db_open(
-        daemon->base, daemon->server.database_path, &master_schema,
-        (struct db_handlers){ server_on_committed, server_on_store_trouble, &daemon->server }, err);
+    daemon->db = db_open(daemon->base, daemon->server.database_path, &master_schema,
+                         cores_db_handlers(&daemon->server), err);
     if (!daemon->db)
         return -1;
 
@@ -219,11 +181,35 @@ static int start(struct daemon *daemon, struct error *err)
     load_keys(&first.job);
     if (install_keys(&first) < 0)
         return error_set(err, "%s", first.err.text);
-    return start_listening(daemon, err) < 0 ? -1 : start_core(daemon, err);
+    daemon->server.keyring = &daemon->keyring;
+    daemon->cores =
+        (struct cores){ options, &daemon->server, daemon->gate, daemon->db, &daemon->keyring };
+    return 0;
+}
+
+static int serve(struct daemon *daemon, struct error *err)
+{
+    struct master_options *options = &daemon->options;
+    if (start_listening(daemon, err) < 0 || cores_start(&daemon->cores, err) < 0)
+        return -1;
+    server_start(&daemon->server, daemon_flag_values(&options->flags, &options->flags.arena));
+    log_info("master started id=%s port=%d socket=%s version=%s",
+             master_info(daemon->server.master)->id, (int)options->port, options->socket,
+             MEZZO_VERSION);
+    service_run(daemon->base);
+    log_info("master stopping effect=tasks keep running");
+    return 0;
+}
+
+static int import(struct daemon *daemon, struct error *err)
+{
+    struct election_settings settings = cores_election_settings(&daemon->cores);
+    return import_state(daemon->base, &settings, err);
 }
 
 static void stop(struct daemon *daemon)
 {
+    election_destroy(daemon->server.election);
     gate_destroy(daemon->gate);
     daemon->gate = NULL;
     server_free(&daemon->server);
@@ -242,16 +228,10 @@ int main(int argc, char **argv)
     struct error err;
     master_options_parse(&daemon.options, argc, argv);
     daemon.base = loop_create();
-    int result = start(&daemon, &err);
-    if (result == 0) {
-        log_info("master started id=%s port=%d socket=%s version=%s",
-                 master_info(daemon.server.master)->id, (int)daemon.options.port,
-                 daemon.options.socket, MEZZO_VERSION);
-        service_run(daemon.base);
-        log_info("master stopping effect=tasks keep running");
-    } else {
-        log_error("master cannot start reason=%s", err.text);
-    }
+    bool imports = daemon.options.zk_import;
+    int result = prepare(&daemon, &err) < 0 ? -1 : (imports ? import : serve)(&daemon, &err);
+    if (result < 0)
+        log_error("%s reason=%s", imports ? "state not imported" : "master cannot start", err.text);
     stop(&daemon);
     return result == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

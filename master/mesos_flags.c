@@ -1,11 +1,9 @@
 #include "master/mesos_flags.h"
 
 const struct foreign_flag mesos_master_flags[] = {
-    { "zk", "ZooKeeper is not supported yet, so every master would lead",
-      "remove it or set it empty, run one master, and give agents its HOST:PORT", PROMISE_BROKEN },
-    { "quorum", "there is one master, and no replicated log",
-      "remove it, and back up master.db in the work directory" },
-    { "registry", "state is always kept in master.db in the work directory",
+    { "quorum", "there is no replicated log: with --zk, ZooKeeper holds the state", "remove it" },
+    { "registry",
+      "state is always kept: in master.db in the work directory or, with --zk, in ZooKeeper",
       "for a cluster that leaves nothing behind, use a temporary --work_dir" },
     { "registry_store_timeout",
       "a slow disk never ends the master: what needs a write waits, and the log says so",

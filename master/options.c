@@ -20,6 +20,14 @@ static const struct flag master_flags[] = {
       " in the work directory." },
     { "cluster", FLAG_TEXT, OPTION(core.cluster), NULL,
       "A name for people to know the cluster by." },
+    { "zk", FLAG_TEXT, OPTION(zk_text), NULL,
+      "Elect a leader among several masters, through zk://[USER:PASSWORD@]HOST[:PORT],.../PATH." },
+    { "zk_session_timeout", FLAG_DURATION, OPTION(zk_timeout_ms), "10s",
+      "A leader that is silent for this long is replaced.", .minimum = SECOND_MS },
+    { "zk_import", FLAG_BOOL, OPTION(zk_import), NULL,
+      "Move the state in master.db into ZooKeeper, and exit." },
+    { "zk_detach", FLAG_BOOL, OPTION(zk_detach), NULL,
+      "Go on as a single master, from this master's copy of the state in ZooKeeper." },
     { "operator_group", FLAG_TEXT, OPTION(server.operator_group), NULL,
       "Members of this Unix group are operators on the socket." },
     { "private", FLAG_BOOL, OPTION(server.private_cluster), NULL,
@@ -122,6 +130,22 @@ static int check_access(struct master_options *options, struct error *err)
     return options->acls_text ? read_acls(options, err) : 0;
 }
 
+static int check_zookeeper(struct master_options *options, struct error *err)
+{
+    if (!text_is_set(options->zk_text))
+        return options->zk_import ? error_set(err, "--zk_import needs --zk") : 0;
+    if (options->zk_detach)
+        return error_set(err, "--zk_detach is for a master without --zk");
+    if (options->zk_timeout_ms > HOUR_MS)
+        return error_set(err, "--zk_session_timeout cannot be more than an hour");
+    if (zk_url_parse(&options->zk, options->zk_text, err) < 0)
+        return error_wrap(err, "--zk");
+    AUTO_FREE char *database = xasprintf("%s/master.db", options->daemon.work_dir);
+    return options->zk_import && access(database, F_OK) < 0
+               ? error_set(err, "--zk_import: there is no %s to import", database)
+               : 0;
+}
+
 static int check_options(struct master_options *options, struct error *err)
 {
     const struct blacklist_policy *policy = &options->core.blacklist;
@@ -130,7 +154,9 @@ static int check_options(struct master_options *options, struct error *err)
     if (policy->max_timeout_ms < policy->timeout_ms)
         return error_set(err, "--blacklist_max_timeout cannot be less than --blacklist_timeout");
     options->core.domain = options->daemon.domain;
-    return check_access(options, err) < 0 ? -1 : try_core(options->core, err);
+    return check_access(options, err) < 0 || check_zookeeper(options, err) < 0
+               ? -1
+               : try_core(options->core, err);
 }
 
 void master_options_parse(struct master_options *options, int argc, char **argv)
@@ -166,5 +192,6 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
 void master_options_free(struct master_options *options)
 {
     acls_destroy(options->acls);
+    zk_url_free(&options->zk);
     flags_free(&options->flags);
 }

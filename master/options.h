@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/net/daemon.h"
+#include "common/zk/url.h"
 #include "master/api/keyring.h"
 #include "master/api/server.h"
 #include "master/core/acls.h"
@@ -20,6 +21,11 @@ struct master_options {
     const char *acls_text;
     struct acls *acls;
     bool task_credentials;
+    const char *zk_text;
+    struct zk_url zk; /* empty for a single master */
+    int64_t zk_timeout_ms;
+    bool zk_import;
+    bool zk_detach;
 };
 
 /* Exits if the settings are wrong, or ask only for help or for --check_config. */

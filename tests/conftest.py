@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,14 @@ def scratch(monkeypatch):
 
 
 @pytest.fixture
-def bare(scratch):
+def undo(scratch):
+    """Outlasts the cluster."""
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def bare(scratch, undo):
     """A cluster in which nothing has been started."""
     from harness import Cluster
     with Cluster(scratch) as cluster:
@@ -119,3 +127,10 @@ def confined(bare):
         (pytest.fail if os.environ.get("CI") and "memory" in own else pytest.skip)(reason)
     bare.start_master()
     return bare
+
+
+@pytest.fixture
+def trio(private_machine, undo, bare):
+    """ZooKeeper, and three masters on machines of their own that have not been started."""
+    from trio import Trio
+    return Trio(bare, undo)

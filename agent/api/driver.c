@@ -81,13 +81,13 @@ static bool is_congested(void *argument)
     return membership_backlog(driver->membership) > 4 * (size_t)MAX_EXECUTOR_PAYLOAD;
 }
 
-static void on_up(void *argument, const struct address *local)
+static int on_up(void *argument, const struct address *local, uint64_t epoch, struct error *err)
 {
     struct node_driver *driver = argument;
     struct ip_text seen = address_ip(local);
     const char *ip = driver->settings.ip ? driver->settings.ip : seen.text;
     set_endpoint(driver, ip);
-    node_connected(feed(driver), ip);
+    return node_connected(feed(driver), ip, epoch, err);
 }
 
 static void on_frame(void *argument, const Frame *frame)

@@ -206,12 +206,13 @@ static void on_renewal_due(CALLBACK_OF(argument))
     event_after(membership->renewal, RETRY_RENEWAL_MS);
 }
 
-static void on_up(void *argument, const Welcome *welcome UNUSED)
+static void on_up(void *argument, const Welcome *welcome)
 {
     struct membership *membership = argument;
     const struct membership_settings *settings = &membership->settings;
     AUTO_ARENA struct arena arena = { 0 };
     struct address local = uplink_local_address(membership->uplink);
+    struct error err;
     /* Until the master says how long it may be silent. */
     uplink_expect_traffic(membership->uplink, MINUTE_MS);
     if (membership->new_key)
@@ -221,8 +222,9 @@ static void on_up(void *argument, const Welcome *welcome UNUSED)
                                     .hostname = settings->hostname, .port = settings->port,
                                     .public_key = key_to_public_der(membership->new_key, &arena))),
             on_certificate, membership);
-    else
-        membership->handlers->on_up(membership->context, &local);
+    else if (membership->handlers->on_up(membership->context, &local,
+                                         welcome->term ? welcome->term->epoch : 0, &err) < 0)
+        uplink_shun(membership->uplink, err.text);
 }
 
 static void on_frame(void *argument, const Frame *frame)

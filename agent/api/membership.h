@@ -18,7 +18,8 @@ struct membership_settings {
 
 /* These concern only connections made with a certificate. */
 struct membership_handlers {
-    void (*on_up)(void *context, const struct address *local);
+    /* Fails if that master is not to be followed. */
+    int (*on_up)(void *context, const struct address *local, uint64_t epoch, struct error *err);
     void (*on_frame)(void *context, const Frame *frame);
     void (*on_down)(void *context);
     /* The master will not have this agent, however often it asks. */

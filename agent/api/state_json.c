@@ -122,7 +122,8 @@ static void write_state(struct inquiry *inquiry)
     write_resources(out, info, &census);
     old_json_attributes(out, info);
     if (destination_parse(&master, settings->master, &err) == 0)
-        json_text(out, "master_hostname", master.host);
+        json_text(out, "master_hostname",
+                  master.masters.count == 1 ? master.masters.items[0].host : NULL);
     flag_values_write_json(settings->flags, out);
     write_frameworks(inquiry, "frameworks", &census, true);
     write_frameworks(inquiry, "completed_frameworks", &census, false);

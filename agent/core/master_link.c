@@ -1,5 +1,7 @@
 #include "agent/core/master_link.h"
 
+#include <inttypes.h>
+
 #include "agent/core/executors.h"
 #include "agent/core/records.h"
 #include "agent/core/runs.h"
@@ -25,7 +27,8 @@ static RunReport *report_run(const struct run *run, struct arena *arena)
                      .resources = launch->task->resources, .n_resources = launch->task->n_resources,
                      .latest = statuses_stored_state(run, ARENA_MSG(arena, RunState)),
                      .executor_digest = launch->executor_digest, .runs_in = launch->runs_in,
-                     COPY(no_system_account, launch));
+                     COPY(no_system_account, launch), COPY(epoch, launch),
+                     COPY(launched_ms, launch), .extras = task_extras(launch->task, arena));
 }
 
 static AgentHealth health_of(const struct node *node)
@@ -37,7 +40,7 @@ static AgentHealth health_of(const struct node *node)
                 SET(planned, leaving), .fault = node->host_fault);
 }
 
-void node_connected(struct node *node, const char *ip)
+static void send_registration(struct node *node, const char *ip)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AgentInfo info = *node->info;
@@ -56,6 +59,17 @@ void node_connected(struct node *node, const char *ip)
     }
     map_free(&frameworks);
     send_frame(node, FRAME(REGISTRATION, .registration = registration));
+}
+
+int node_connected(struct node *node, const char *ip, uint64_t epoch, struct error *err)
+{
+    if (epoch && epoch < node->epoch)
+        return error_set(err, "it leads in the epoch %" PRIu64 ", and another has led in %" PRIu64,
+                         epoch, node->epoch);
+    if (epoch > node->epoch)
+        node_store_epoch(node, epoch);
+    send_registration(node, ip);
+    return 0;
 }
 
 static void end_registration(struct node *node)

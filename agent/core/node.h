@@ -68,7 +68,9 @@ void node_set_gpus(struct node *node, const char *const *ids, size_t count);
 int node_restore(struct node *node, const AgentRecord *record, struct error *err);
 int node_start(struct node *node, struct error *err);
 
-void node_connected(struct node *node, const char *ip);
+/* Fails, doing nothing, if a later leader than that of `epoch` has been heard from. A master that
+ * was not elected has the epoch 0. */
+int node_connected(struct node *node, const char *ip, uint64_t epoch, struct error *err);
 void node_disconnected(struct node *node);
 void node_receive(struct node *node, const Frame *frame, struct instant now);
 

@@ -1,10 +1,13 @@
 #include "agent/core/records.h"
 
+#include <inttypes.h>
+
 #include "agent/core/checks.h"
 #include "agent/core/history.h"
 
 static const char ID_SETTING[] = "agent_id";
 static const char HOSTNAME_SETTING[] = "hostname";
+static const char EPOCH_SETTING[] = "epoch";
 
 #define RECORD(table, erasing, ...) \
     MSG(AgentRecord, SET(erase, erasing), .row_case = AGENT_RECORD_ROW_##table, __VA_ARGS__)
@@ -148,6 +151,15 @@ void node_store_id(struct node *node, const char *id)
                                                          .value = node->info->hostname)));
 }
 
+void node_store_epoch(struct node *node, uint64_t epoch)
+{
+    AUTO_FREE char *text = xasprintf("%" PRIu64, epoch);
+    node->epoch = epoch;
+    journal_write(
+        &node->journal,
+        RECORD(SETTINGS, false, .settings = MSG(SettingRow, .name = EPOCH_SETTING, .value = text)));
+}
+
 static int restore_progress(struct node *node, const ProgressRow *row, struct error *err)
 {
     struct run *run = map_get(&node->runs_by_id, row->run_id);
@@ -199,5 +211,7 @@ int node_restore(struct node *node, const AgentRecord *record, struct error *err
         replace_string(&node->id, record->settings->value);
     else if (text_equal(record->settings->name, HOSTNAME_SETTING))
         replace_string(&node->stored_hostname, record->settings->value);
+    else if (text_equal(record->settings->name, EPOCH_SETTING))
+        node->epoch = strtoull(text_or(record->settings->value, "0"), NULL, 10);
     return 0;
 }

@@ -102,6 +102,7 @@ struct node {
     size_t gpu_count;
     char *boot_id;
     char *id;
+    uint64_t epoch; /* of the latest leader */
     char *stored_hostname;
     char *ip;
     char *store_trouble;

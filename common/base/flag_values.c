@@ -6,6 +6,7 @@
 #include "common/base/lines.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/zk/url.h"
 
 int flag_parse_bool(const char *text, bool *value, struct error *err)
 {
@@ -98,6 +99,7 @@ const char *flag_format(const struct flag *flag, const void *target, struct aren
         return NULL;
     switch (flag->type) {
     case FLAG_TEXT:
+        return zk_url_without_password(*(const char *const *)member, arena);
     case FLAG_PATH:
         return *(const char *const *)member;
     case FLAG_LIST:

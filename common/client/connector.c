@@ -6,22 +6,29 @@
 #include "common/net/address.h"
 #include "common/net/worker.h"
 
-enum { MAX_ADDRESSES = 8 };
+enum { MAX_ADDRESSES = 8, SHORT_TIMEOUT_MS = 2 * SECOND_MS };
+
+struct lookup {
+    struct job job;
+    struct connector *connector; /* NULL once it is no longer wanted */
+    char *host;
+    uint16_t port;
+    struct address addresses[MAX_ADDRESSES];
+    int count;
+    struct error problem;
+};
 
 struct connector {
     struct event_base *base;
-    const struct destination *destination;
-    connector_fn *on_done; /* NULL once it is being destroyed */
+    connector_fn *on_done;
     void *context;
-    struct event *connecting;
-
-    /* The resolver's during a look-up. */
     struct worker *resolver;
-    struct job lookup;
+    struct lookup *lookup;
+    struct event *connecting;
+    int64_t timeout_ms;
     struct address addresses[MAX_ADDRESSES];
     int address_count;
     int next_address;
-    struct error lookup_problem;
 };
 
 static int stop_waiting(struct connector *connector)
@@ -45,7 +52,8 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
         return;
     }
     close(fd);
-    AUTO_FREE char *silence = xasprintf("no answer for %s", format_duration(DIAL_TIMEOUT_MS).text);
+    AUTO_FREE char *silence =
+        xasprintf("no answer for %s", format_duration(connector->timeout_ms).text);
     try_next_address(connector, problem ? strerror(problem) : silence);
 }
 
@@ -57,7 +65,7 @@ static void try_next_address(struct connector *connector, const char *last_troub
         if (fd >= 0) {
             connector->connecting =
                 event_new(connector->base, fd, EV_WRITE, on_connected, connector);
-            event_after(connector->connecting, DIAL_TIMEOUT_MS);
+            event_after(connector->connecting, connector->timeout_ms);
             return;
         }
         last_trouble = strerror(err.sys);
@@ -67,49 +75,62 @@ static void try_next_address(struct connector *connector, const char *last_troub
 
 static void look_up(struct job *job)
 {
-    struct connector *connector = CONTAINER_OF(job, struct connector, lookup);
-    connector->address_count =
-        address_resolve(connector->destination->host, connector->destination->port,
-                        connector->addresses, MAX_ADDRESSES, &connector->lookup_problem);
+    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    lookup->count = address_resolve(lookup->host, lookup->port, lookup->addresses, MAX_ADDRESSES,
+                                    &lookup->problem);
 }
 
 static void on_looked_up(struct job *job)
 {
-    struct connector *connector = CONTAINER_OF(job, struct connector, lookup);
-    if (connector->on_done)
-        try_next_address(connector, connector->lookup_problem.text);
+    AUTO_FREE struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    struct connector *connector = lookup->connector;
+    free(lookup->host);
+    if (!connector)
+        return;
+    connector->lookup = NULL;
+    connector->address_count = lookup->count;
+    memcpy(connector->addresses, lookup->addresses, sizeof(lookup->addresses));
+    try_next_address(connector, lookup->problem.text);
 }
 
-void connector_start(struct connector *connector)
+void connector_stop(struct connector *connector)
 {
-    const struct destination *destination = connector->destination;
+    int fd = stop_waiting(connector);
+    close_if_open(&fd);
+    if (connector->lookup)
+        connector->lookup->connector = NULL;
+    connector->lookup = NULL;
+}
+
+void connector_start(struct connector *connector, const struct target *target)
+{
     struct error err;
+    connector_stop(connector);
     connector->next_address = 0;
-    if (destination->socket_path) {
-        int fd = connect_unix(destination->socket_path, &err);
+    connector->timeout_ms = target->is_one_of_several ? SHORT_TIMEOUT_MS : DIAL_TIMEOUT_MS;
+    if (target->socket_path) {
+        int fd = connect_unix(target->socket_path, &err);
         connector->on_done(connector->context, fd, fd < 0 ? strerror(err.sys) : NULL);
-    } else if (address_from_ip(&connector->addresses[0], destination->host, destination->port)) {
+    } else if (address_from_ip(&connector->addresses[0], target->host, target->port)) {
         connector->address_count = 1;
         try_next_address(connector, "");
     } else {
-        worker_submit(connector->resolver, &connector->lookup);
+        connector->lookup = NEW(struct lookup, { look_up, on_looked_up }, connector,
+                                xstrdup(target->host), target->port);
+        worker_submit(connector->resolver, &connector->lookup->job);
     }
 }
 
-struct connector *connector_create(struct event_base *base, const struct destination *destination,
-                                   connector_fn *on_done, void *context)
+struct connector *connector_create(struct event_base *base, connector_fn *on_done, void *context)
 {
-    return NEW(struct connector, base, destination, on_done, context,
-               .resolver = worker_create(base), .lookup = { .run = look_up, .done = on_looked_up });
+    return NEW(struct connector, base, on_done, context, worker_create(base));
 }
 
 void connector_destroy(struct connector *connector)
 {
     if (!connector)
         return;
-    int fd = stop_waiting(connector);
-    close_if_open(&fd);
-    connector->on_done = NULL;
+    connector_stop(connector);
     worker_destroy(connector->resolver);
     free(connector);
 }

@@ -1,10 +1,17 @@
-/* Gets a connected socket to a destination: looks its name up, and tries each address in turn. */
+/* Gets a connected socket to one master: looks its name up, and tries each address in turn. */
 #pragma once
 
-#include "common/client/destination.h"
 #include "common/net/loop.h"
 
 enum { DIAL_TIMEOUT_MS = 10 * SECOND_MS };
+
+struct target {
+    const char *socket_path; /* or else the rest */
+    const char *host;
+    uint16_t port;
+    const char *name;       /* see tls_check_master */
+    bool is_one_of_several; /* and so not worth a long wait */
+};
 
 struct connector;
 
@@ -13,9 +20,8 @@ struct connector;
  */
 typedef void connector_fn(void *context, int fd, const char *trouble);
 
-/* Borrows `destination`, and reads it again at each attempt. */
-struct connector *connector_create(struct event_base *base, const struct destination *destination,
-                                   connector_fn *on_done, void *context);
+struct connector *connector_create(struct event_base *base, connector_fn *on_done, void *context);
 void connector_destroy(struct connector *connector); /* accepts NULL */
-/* One attempt at a time. The handler may be called before this returns. */
-void connector_start(struct connector *connector);
+/* In place of any attempt that is under way. The handler may be called before this returns. */
+void connector_start(struct connector *connector, const struct target *target);
+void connector_stop(struct connector *connector);

@@ -16,14 +16,24 @@ int destination_parse(struct destination *destination, const char *text, struct 
         destination->name = xasprintf("%s%s", UNIX_PREFIX, destination->socket_path);
         return 0;
     }
-    if (text_starts_with(text, "zk://"))
-        return error_set(
-            err, "Mezzo cannot find a master through ZooKeeper; give the master as HOST:PORT");
+    if (zk_is_url(text)) {
+        if (zk_url_parse(&destination->zk, text, err) < 0)
+            return error_wrap(err, "the URL of ZooKeeper");
+        destination->name = xstrdup(destination->zk.shown);
+        return 0;
+    }
     if (text_starts_with(text, "master@"))
         text += strlen("master@");
-    if (address_split(text, MASTER_PORT, &destination->host, &destination->port, err) < 0)
+    const struct endpoints *masters = &destination->masters;
+    if (endpoints_parse(&destination->masters, text, MASTER_PORT, err) < 0)
         return error_wrap(err, "the master's address");
-    destination->name = address_join(destination->host, destination->port);
+    struct buf name = { 0 };
+    for (size_t i = 0; i < masters->count; i++) {
+        AUTO_FREE char *one = address_join(masters->items[i].host, masters->items[i].port);
+        buf_separate(&name, ",");
+        buf_puts(&name, one);
+    }
+    destination->name = buf_take(&name);
     return 0;
 }
 
@@ -31,9 +41,11 @@ void destination_free(struct destination *destination)
 {
     free(destination->name);
     free(destination->socket_path);
-    free(destination->host);
+    endpoints_free(&destination->masters);
+    zk_url_free(&destination->zk);
     free(destination->principal);
     free(destination->run_id);
+    free(destination->next_socket);
     free(destination->expected_master);
     if (destination->tls)
         SSL_CTX_free(destination->tls);

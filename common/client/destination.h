@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/net/tls.h"
+#include "common/zk/url.h"
 
 #define SYSTEM_SOCKET "/run/mezzo/master.sock"
 #define SOCKET_NAME "master.sock"
@@ -9,10 +10,12 @@
 enum { MASTER_PORT = 5050 };
 
 struct destination {
-    char *name;        /* for messages: "unix:PATH" or "HOST:PORT" */
-    char *socket_path; /* if it is a Unix socket; otherwise the rest is set */
-    char *host;
-    uint16_t port;
+    char *name; /* for messages: as it was given, but with ports and without a password */
+    /* One of these three. */
+    char *socket_path;
+    struct endpoints masters;
+    struct zk_url zk;
+
     SSL_CTX *tls;
     char pin[DIGEST_TEXT_SIZE]; /* see tls_check_master */
 
@@ -21,10 +24,12 @@ struct destination {
     char *principal; /* one of these two, or neither */
     char *run_id;
     char secret_digest[DIGEST_TEXT_SIZE];
+    char *next_socket;
     char *expected_master; /* the id of the one that named this socket, until it has been reached */
 };
 
-/* "unix:PATH", "HOST" or "HOST:PORT". Leaves `tls` for the caller to set. */
+/* "unix:PATH", a zk:// URL, or "HOST[:PORT]", of which commas may separate several. Leaves `tls`
+ * for the caller to set. */
 int destination_parse(struct destination *destination, const char *text, struct error *err);
 
 /* As a user's program finds its master: `master`, MEZZO_MASTER, the client file, the system's

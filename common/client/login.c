@@ -27,19 +27,34 @@ static int check_listener(struct stream *stream, struct error *err)
                : error_set(err, "the master on this host is run by another user, uid %u", owner);
 }
 
-static int follow_to_socket(struct destination *destination, struct stream *stream,
-                            const Welcome *welcome, struct error *err)
+static int note_socket(struct destination *destination, struct stream *stream, const char *path,
+                       const MasterInfo *master, struct error *err)
 {
-    const char *path = welcome->socket_path;
     if (check_listener(stream, err) < 0)
         return -1;
-    if (!path || *path != '/' || !welcome->master)
+    if (!path || *path != '/' || !master)
         return error_set(err, "the master names no socket");
     if (access(path, F_OK) < 0)
         return error_set(err, "the master's socket is not here, as behind a tunnel");
+    replace_string(&destination->next_socket, path);
+    replace_string(&destination->expected_master, master->id);
+    return 0;
+}
+
+bool login_may_move(struct destination *destination, struct stream *stream, const Refusal *refusal)
+{
+    struct error why_not;
+    return destination->lacks_certificate && !*destination->secret_digest &&
+           note_socket(destination, stream, refusal->socket_path, refusal->leader, &why_not) == 0;
+}
+
+void login_move(struct destination *destination)
+{
+    struct destination moved = { .expected_master = xstrdup(destination->expected_master) };
+    struct error impossible;
+    destination_parse(&moved, destination->next_socket, &impossible);
     destination_free(destination);
-    destination->expected_master = xstrdup(welcome->master->id);
-    return destination_parse(destination, path, err);
+    *destination = moved;
 }
 
 static int check_same_master(struct destination *destination, const Welcome *welcome,
@@ -63,7 +78,7 @@ enum login_result login_conclude(struct destination *destination, struct stream 
                 proof_is_right(stream_tls(stream), destination->secret_digest, PROOF_OF_MASTER,
                                welcome->proof))) {
         return LOGIN_DONE;
-    } else if (follow_to_socket(destination, stream, welcome, &why) == 0) {
+    } else if (note_socket(destination, stream, welcome->socket_path, welcome->master, &why) == 0) {
         return LOGIN_MOVED;
     }
     AUTO_FREE char *usual = default_client_file();

@@ -1,10 +1,11 @@
-/* A connection to the master that keeps itself up: it dials, checks the master's certificate,
- * agrees on a version, matches answers to requests, and after any failure dials again with
- * jittered back-off. Agents, libmezzo and masterctl all use it.
+/* A connection to the master that keeps itself up: it finds the leader, dials, checks the master's
+ * certificate, agrees on a version, matches answers to requests, and after any failure dials again
+ * with jittered back-off. Agents, libmezzo and masterctl all use it.
  *
  * Handlers are called only from the loop. They may do anything but destroy the uplink. */
 #pragma once
 
+#include "common/client/connector.h"
 #include "common/client/destination.h"
 #include "common/net/address.h"
 #include "common/net/frames.h"
@@ -47,6 +48,9 @@ void uplink_expect_heartbeats(struct uplink *uplink, const SchedulerEventSubscri
 void uplink_redial(struct uplink *uplink);
 /* Closes as if the master had refused the connection with `refusal`. */
 void uplink_fail(struct uplink *uplink, const Refusal *refusal);
+/* While it is up: closes, and tries the other masters first. */
+void uplink_shun(struct uplink *uplink, const char *why);
+const struct target *uplink_target(const struct uplink *uplink); /* while it is up */
 struct address uplink_local_address(const struct uplink *uplink);
 
 /* Whether trying again unchanged would meet the same refusal. */

@@ -229,9 +229,24 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err)
 {
-    return tables_read(db->tables, db->schema->sets_damage_aside, restore, context, err) < 0
+    return tables_read(db->tables, NULL, db->schema->sets_damage_aside, restore, context, err) < 0
                ? error_wrap(err, "read %s", db->path)
                : 0;
+}
+
+int db_load_table(const struct db *db, const char *table, db_record_fn *restore, void *context,
+                  struct error *err)
+{
+    sqlite3 *sqlite = NULL;
+    struct tables *tables = NULL;
+    if (sqlite3_open_v2(db->path, &sqlite, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
+        error_sqlite(err, sqlite);
+    else if (sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS) == SQLITE_OK)
+        tables = tables_prepare(sqlite, db->schema->record, err);
+    int result = tables ? tables_read(tables, table, false, restore, context, err) : -1;
+    tables_destroy(tables);
+    sqlite3_close(sqlite);
+    return result < 0 ? error_wrap(err, "read %s", db->path) : 0;
 }
 
 void db_close(struct db *db)

@@ -38,6 +38,9 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
                    struct db_handlers handlers, struct error *err);
 /* Reads every row, table by table, oldest first. Call it before anything is written. */
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err);
+/* Just the committed rows of one table, at any time. It blocks. */
+int db_load_table(const struct db *db, const char *table, db_record_fn *restore, void *context,
+                  struct error *err);
 struct journal_sink db_sink(struct db *db);
 /* Commits what is left, without calling the handlers. Accepts NULL. */
 void db_close(struct db *db);

@@ -212,12 +212,14 @@ static void set_aside(sqlite3 *sqlite, const struct table *table, const char *re
     sqlite3_exec(sqlite, sql, NULL, NULL, NULL);
 }
 
-int tables_read(struct tables *tables, bool sets_damage_aside, db_record_fn *restore, void *context,
-                struct error *err)
+int tables_read(struct tables *tables, const char *only, bool sets_damage_aside,
+                db_record_fn *restore, void *context, struct error *err)
 {
     for (size_t i = 0; i < tables->count; i++) {
         const struct table *table = &tables->items[i];
         int step;
+        if (only && !text_equal(only, table->member->name))
+            continue;
         while ((step = sqlite3_step(table->select)) == SQLITE_ROW) {
             if (read_row(tables, table, restore, context, err) == 0)
                 continue;

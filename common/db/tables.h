@@ -11,8 +11,9 @@ struct tables;
 struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor *record,
                               struct error *err);
 int tables_write(struct tables *tables, const ProtobufCMessage *record, struct error *err);
-int tables_read(struct tables *tables, bool sets_damage_aside, db_record_fn *restore, void *context,
-                struct error *err);
+/* `only` names a table, or is NULL for all. */
+int tables_read(struct tables *tables, const char *only, bool sets_damage_aside,
+                db_record_fn *restore, void *context, struct error *err);
 void tables_destroy(struct tables *tables); /* accepts NULL */
 
 /* The connection's last failure, with the system's reason where there is one. */

@@ -13,6 +13,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "common/base/text.h"
 #include "common/base/units.h"
 
 enum { SOCKET_FLAGS = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, BACKLOG = 65535 };
@@ -68,6 +69,29 @@ int address_split(const char *text, uint16_t default_port, char **host, uint16_t
 char *address_join(const char *host, uint16_t port)
 {
     return xasprintf(strchr(host, ':') ? "[%s]:%u" : "%s:%u", host, port);
+}
+
+int endpoints_parse(struct endpoints *endpoints, const char *text, uint16_t default_port,
+                    struct error *err)
+{
+    AUTO_FREE char *copy = xstrdup(text);
+    for (char *rest = copy; rest;) {
+        struct endpoint one;
+        if (address_split(text_trim(strsep(&rest, ",")), default_port, &one.host, &one.port, err) <
+            0)
+            return -1;
+        endpoints->items = xreallocarray(endpoints->items, endpoints->count + 1, sizeof(one));
+        endpoints->items[endpoints->count++] = one;
+    }
+    return 0;
+}
+
+void endpoints_free(struct endpoints *endpoints)
+{
+    for (size_t i = 0; i < endpoints->count; i++)
+        free(endpoints->items[i].host);
+    free(endpoints->items);
+    *endpoints = (struct endpoints){ 0 };
 }
 
 struct address address_of_machine(void)

@@ -28,6 +28,20 @@ int address_resolve(const char *host, uint16_t port, struct address *found, size
 int address_split(const char *text, uint16_t default_port, char **host, uint16_t *port,
                   struct error *err);
 char *address_join(const char *host, uint16_t port); /* the reverse; the caller frees it */
+
+struct endpoints {
+    struct endpoint {
+        char *host;
+        uint16_t port;
+    } * items;
+    size_t count;
+};
+
+/* One or more of those, separated by commas. Free the result even after a failure. */
+int endpoints_parse(struct endpoints *endpoints, const char *text, uint16_t default_port,
+                    struct error *err);
+void endpoints_free(struct endpoints *endpoints);
+
 /* This machine's first IPv4 address that is not loopback, or else 127.0.0.1. Asks no DNS. */
 struct address address_of_machine(void);
 /* With `fully_qualified` it asks DNS, and so blocks. The caller frees it. */

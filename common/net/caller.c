@@ -131,6 +131,26 @@ void caller_close(struct caller *caller)
     linger(caller);
 }
 
+void gate_shut_out(struct gate *gate, const char *why)
+{
+    AUTO_BUF struct buf refusal = { 0 };
+    refusal_encode(&refusal, CALLER_FRAMES, REFUSAL_CODE_UNAVAILABLE, why);
+    LIST_EACH (caller, &gate->callers, struct caller, link) {
+        struct stream *stream = caller->facts.stream;
+        if (!caller->handlers)
+            continue;
+        /* What has not left yet might be an offer or a launch. */
+        if (stream_backlog(stream)) {
+            destroy(caller, CALLER_SHUT_OUT);
+            continue;
+        }
+        detach(caller, CALLER_SHUT_OUT);
+        if (caller->facts.protocol == CALLER_FRAMES)
+            evbuffer_add(stream_output(stream), refusal.data, refusal.length);
+        caller_close(caller);
+    }
+}
+
 void caller_log_refusal(struct caller *caller, const char *reason)
 {
     gate_log_refusal(caller->gate, caller->facts.source, reason);

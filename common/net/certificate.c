@@ -13,6 +13,8 @@
 /* Certificates start an hour early, for machines whose clocks are behind. */
 enum { BACKDATE_MS = HOUR_MS, SERIAL_BYTES = 12, MAX_COMMON_NAME = 64, LEAST_SECURITY_BITS = 112 };
 
+static const char VOUCHED_URI[] = "mezzo:vouched";
+
 static int no_password(char *space UNUSED, int size UNUSED, int writing UNUSED,
                        void *context UNUSED)
 {
@@ -190,6 +192,8 @@ static void add_names(X509 *certificate, const struct identity *subject)
     AUTO_FREE char *uri =
         xasprintf("mezzo:%s:%s", identity_kind_name(subject->kind), subject->name);
     add_name(names, GEN_URI, uri);
+    if (subject->is_vouched_for)
+        add_name(names, GEN_URI, VOUCHED_URI);
     const char *const hosts[] = { subject->name, "localhost", "127.0.0.1", "::1" };
     for (size_t i = 0; subject->kind == IDENTITY_MASTER && i < COUNT_OF(hosts); i++) {
         struct address address;
@@ -220,32 +224,36 @@ X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
     return NULL;
 }
 
-static bool read_uri(const ASN1_STRING *uri, struct identity *identity)
+static void read_uri(const ASN1_STRING *uri, struct identity *identity)
 {
     const char *text = (const char *)ASN1_STRING_get0_data(uri);
     if (!text_is_valid(text, (size_t)ASN1_STRING_length(uri)))
-        return false;
+        return;
     for (enum identity_kind kind = IDENTITY_USER; kind < IDENTITY_KINDS; kind++) {
         AUTO_FREE char *prefix = xasprintf("mezzo:%s:", identity_kind_name(kind));
         const char *name = text_starts_with(text, prefix) ? text + strlen(prefix) : "";
-        if (*name && strlen(name) < sizeof(identity->name)) {
+        if (*name && strlen(name) < sizeof(identity->name))
             *identity = identity_of(kind, name);
-            return true;
-        }
     }
-    return false;
 }
 
 int certificate_identity(X509 *certificate, struct identity *identity, struct error *err)
 {
     *identity = (struct identity){ 0 };
     GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
+    bool is_vouched_for = false;
     for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
         const GENERAL_NAME *name = sk_GENERAL_NAME_value(names, i);
-        if (name->type == GEN_URI && read_uri(name->d.uniformResourceIdentifier, identity))
-            break;
+        const ASN1_STRING *uri = name->type == GEN_URI ? name->d.uniformResourceIdentifier : NULL;
+        if (uri && !identity->kind)
+            read_uri(uri, identity);
+        is_vouched_for |= uri && text_equal((const char *)ASN1_STRING_get0_data(uri), VOUCHED_URI);
     }
     GENERAL_NAMES_free(names);
+    /* It was made for one connection, so there is nothing to record, revoke or renew. */
+    identity->is_vouched_for = is_vouched_for;
+    if (identity->kind && is_vouched_for)
+        return 0;
 
     const ASN1_INTEGER *serial = X509_get0_serialNumber(certificate);
     text_hex(identity->serial, ASN1_STRING_get0_data(serial),

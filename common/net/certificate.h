@@ -1,5 +1,6 @@
 /* Keys and certificates. Whom a certificate names is said by one subjectAltName URI:
  * mezzo:agent:HOSTNAME, mezzo:user:NAME, mezzo:operator:NAME or mezzo:master:HOSTNAME.
+ * A second URI, mezzo:vouched, marks one that a standby has made for a user on its socket.
  * So whatever else a site's CA has signed means nothing here. */
 #pragma once
 

@@ -36,7 +36,7 @@ struct caller_facts {
 enum departure {
     CALLER_LEFT,
     CALLER_DROPPED,  /* for passing a limit */
-    CALLER_SHUT_OUT, /* the daemon is stopping */
+    CALLER_SHUT_OUT, /* the daemon is stopping, or no longer leads */
 };
 
 struct caller_handlers {
@@ -53,6 +53,9 @@ typedef void gate_arrival_fn(void *context, struct caller *caller);
 struct gate *gate_create(struct event_base *base, const struct gate_limits *limits,
                          gate_arrival_fn *on_arrival, void *context);
 void gate_destroy(struct gate *gate); /* tells every attached caller's on_gone; accepts NULL */
+/* Tells every attached caller's on_gone, and closes them, saying why where their protocol allows.
+ */
+void gate_shut_out(struct gate *gate, const char *why);
 /* On `ip` and on loopback; on every address if `ip` is NULL. Returns the port, which matters
  * when 0 was asked for. */
 int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err);

@@ -97,7 +97,8 @@ static void take_head(struct http_connection *connection)
     event_del(connection->timer);
     connection->state = HTTP_IN_BODY;
     connection->request.route = http_find_route(request, server->service);
-    if (!connection->request.route)
+    if (!request->route || (!request->route->is_about_self && server->service->diverts &&
+                            server->service->diverts(request)))
         return;
     request->max_body = MAX_PUBLIC_BODY;
     if (!connection->request.route->is_public) {

@@ -66,6 +66,7 @@ struct http_route {
     http_handler_fn *handle;
     bool is_public;     /* needs no authentication, and takes only a small body */
     const void *detail; /* for the handler */
+    bool is_about_self; /* and so never diverted */
 };
 
 struct http_service {
@@ -76,6 +77,9 @@ struct http_service {
                           struct identity *identity, struct error *err);
     /* Before the body is read. Returns false if it has refused the request. */
     bool (*authenticate)(struct http_request *request);
+    /* Before that; may be NULL. Returns true if it has answered that another daemon is to be asked.
+     */
+    bool (*diverts)(struct http_request *request);
 };
 
 struct http_server;

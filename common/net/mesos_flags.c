@@ -8,7 +8,6 @@ const struct foreign_flag mesos_daemon_flags[] = {
     { "logbufsecs", "log lines are never buffered", "remove it" },
     { "external_log_file", "a log that another program keeps is not served",
       "read it where it is, or use --log_dir" },
-    { "zk_session_timeout", "ZooKeeper is not supported yet", "remove it" },
     { "http_authenticators", "the ways to authenticate are built in",
       "use certificates, or the master's --credentials for Basic authentication" },
     { "authenticate_http_readonly",

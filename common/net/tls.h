@@ -22,7 +22,7 @@ bool tls_chose_frames(const SSL *tls);
 /* A client without a certificate is a stranger. */
 int tls_identify_client(SSL *tls, struct identity *identity, struct error *err);
 /* The master must be certified by the context's CA or, if `pin` is not empty, by the CA with that
- * digest; and either as a Mezzo master or, like any web server, for `host`. */
+ * digest; and either as a Mezzo master or, like any web server, for `host`, which may be NULL. */
 int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *err);
 /* Whether the credential's CA vouches for its certificate as a server's, today. */
 int tls_check_own_certificate(const struct credential *credential, struct error *err);

@@ -31,6 +31,8 @@ struct identity {
 
     char run_id[UUID_TEXT_SIZE]; /* if it is a process of that run, and known only as that */
 
+    bool is_vouched_for; /* by a standby, on whose socket it is a local user */
+
     /* The rest describes the certificate, and is empty without one. */
     char serial[SERIAL_TEXT_SIZE];
     char key_digest[DIGEST_TEXT_SIZE];

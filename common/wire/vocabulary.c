@@ -223,3 +223,25 @@ int64_t seconds_to_ms(double seconds)
 {
     return seconds > 0 ? (int64_t)ceil(MIN(seconds, 1e9) * 1000) : 0;
 }
+
+static HealthCheck *without_environment(const HealthCheck *check, struct arena *arena)
+{
+    HealthCheck *copy = pb_clone(check, arena);
+    if (copy && copy->command)
+        copy->command->environment = NULL;
+    return copy;
+}
+
+TaskExtras *task_extras(const TaskInfo *task, struct arena *arena)
+{
+    enum { MAX_EXTRAS_SIZE = 64 << 10 };
+    TaskExtras *extras = ARENA_MSG(arena, TaskExtras, .labels = task->labels,
+                                   .discovery = task->discovery, .container = task->container,
+                                   .health_check = without_environment(task->health_check, arena));
+    for (size_t i = 0; i < task->n_limits; i++)
+        PB_APPEND(arena, extras, limits,
+                  ARENA_MSG(arena, TaskExtrasLimitsEntry, .key = task->limits[i]->key,
+                            .value = task->limits[i]->value));
+    size_t size = protobuf_c_message_get_packed_size(&extras->base);
+    return size && size <= MAX_EXTRAS_SIZE ? extras : NULL;
+}

@@ -6,6 +6,8 @@
 enum { MAX_NAME_LENGTH = 255 };
 /* The largest status or message from an executor. Any master takes a frame that holds one. */
 enum { MAX_EXECUTOR_PAYLOAD = 16 << 20 };
+/* Of an agent's description, and of its reservations. Each must fit into a node of ZooKeeper. */
+enum { MAX_STORED_DESCRIPTION = 256 << 10 };
 
 #define CALL(kind, ...) MSG(SchedulerCall, SET(type, SCHEDULER_CALL_TYPE_##kind), __VA_ARGS__)
 #define EVENT(kind, ...) MSG(SchedulerEvent, SET(type, SCHEDULER_EVENT_TYPE_##kind), __VA_ARGS__)
@@ -35,6 +37,9 @@ bool framework_sets_role(const FrameworkInfo *framework);
 /* From `roles` with MULTI_ROLE, unless it sets only `role`. */
 struct role_names framework_roles(const FrameworkInfo *framework);
 bool roles_include(struct role_names roles, const char *role);
+
+/* NULL if it has none, or they are so large that the master should not carry them. */
+TaskExtras *task_extras(const TaskInfo *task, struct arena *arena);
 
 struct task_infos {
     TaskInfo *const *items;

@@ -276,8 +276,8 @@ const struct http_route master_routes[] = {
     { "/", "GET, HEAD", page_serve },
     { "/ui", "GET, HEAD", page_serve },
 
-    { "/version", NULL, http_get_version, .is_public = true },
-    { "/health", NULL, http_get_health, .is_public = true },
+    { "/version", NULL, http_get_version, .is_public = true, .is_about_self = true },
+    { "/health", NULL, http_get_health, .is_public = true, .is_about_self = true },
     { "/redirect", NULL, get_redirect, .is_public = true },
 
     VIEW("/state", view_state),
@@ -287,12 +287,12 @@ const struct http_route master_routes[] = {
     VIEW("/frameworks", view_frameworks, true),
     VIEW("/tasks", view_tasks, true),
     VIEW("/roles", view_old_roles),
-    { "/flags", HTTP_READING, get_flags },
-    { "/metrics/snapshot", HTTP_READING, get_snapshot },
-    { "/metrics", "GET, HEAD", get_prometheus },
+    { "/flags", HTTP_READING, get_flags, .is_about_self = true },
+    { "/metrics/snapshot", HTTP_READING, get_snapshot, .is_about_self = true },
+    { "/metrics", "GET, HEAD", get_prometheus, .is_about_self = true },
     { "/maintenance/status", HTTP_READING, get_maintenance_status },
-    { "/files/debug", HTTP_READING, get_files_debug },
-    { "/files", HTTP_READING, operator_api_refuse_files },
+    { "/files/debug", HTTP_READING, get_files_debug, .is_about_self = true },
+    { "/files", HTTP_READING, operator_api_refuse_files, .is_about_self = true },
 
     { "/weights", "GET, HEAD, PUT", serve_weights },
     { "/quota", "GET, HEAD, POST, DELETE", serve_quota },

@@ -6,6 +6,7 @@
 #include "common/net/browsers.h"
 #include "common/wire/base64.h"
 #include "master/api/local_users.h"
+#include "master/failover/election.h"
 
 int http_identify_local(void *context, const struct http_client *client, struct identity *identity,
                         struct error *err)
@@ -80,6 +81,8 @@ static bool accept_shown_identity(struct http_request *request)
         return forbid(request, client->objection);
     if (master_check_identity(server->master, &client->identity, clock_now(), &err) < 0)
         return forbid(request, err.text);
+    if (server->election && election_knows_revoked(server->election, client->identity.serial))
+        return forbid(request, "the certificate has been revoked");
     if (client->identity.kind == IDENTITY_AGENT)
         return forbid(request, "an agent's certificate is not for the HTTP APIs; an operator makes "
                                "one for a user with `masterctl cert issue`");

@@ -108,6 +108,7 @@ int keyring_load(struct keyring *keyring, const struct keyring_files *files, str
         return error_wrap(err, "agents would not trust the master's certificate");
     AUTO_FREE char *pem = credential_to_pem(&(struct credential){ .key = keyring->ca.key });
     keyed_digest("the secrets of runs", pem, strlen(pem), keyring->run_key);
+    keyed_digest("the state in ZooKeeper", pem, strlen(pem), keyring->shared_state_key);
     return 0;
 }
 

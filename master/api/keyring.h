@@ -19,7 +19,9 @@ struct keyring_files {
 struct keyring {
     struct credential ca; /* its `certificate` is the CA's own */
     struct credential own;
-    char run_key[DIGEST_TEXT_SIZE]; /* from the CA's key */
+    /* Both from the CA's key. */
+    char run_key[DIGEST_TEXT_SIZE];
+    char shared_state_key[DIGEST_TEXT_SIZE];
 };
 
 /* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent. */

@@ -8,6 +8,7 @@
 #include "common/net/worker.h"
 #include "master/api/local_users.h"
 #include "master/api/logins.h"
+#include "master/api/standby.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */
@@ -19,6 +20,8 @@ struct connection {
     struct caller *caller; /* NULL once closed */
     struct peer *peer;     /* once it has been welcomed */
     struct link closed_link;
+    struct waiter waiter; /* for a leader, with the next */
+    Frame *hello;
 
     /* The worker's while `identifying`. */
     bool identifying;
@@ -34,6 +37,7 @@ static void retire(struct connection *connection)
 {
     connection->caller = NULL;
     connection->peer = NULL;
+    standby_end_wait(&connection->waiter);
     if (!connection->identifying)
         list_append(&connection->server->closed_connections, &connection->closed_link);
     server_settle_soon(connection->server);
@@ -43,6 +47,7 @@ void native_free_closed(struct server *server)
 {
     LIST_DRAIN (connection, &server->closed_connections, struct connection, closed_link) {
         list_remove(&connection->closed_link);
+        pb_free(connection->hello);
         free(connection);
     }
 }
@@ -78,14 +83,28 @@ static void refuse(struct connection *connection, RefusalCode code, const char *
     retire(connection);
 }
 
-static void welcome(struct connection *connection, const Frame *hello, uint32_t version)
+static uint32_t version_for(const Hello *hello)
+{
+    return MIN(hello->max_version, (uint32_t)PROTOCOL_MAX);
+}
+
+/* For a caller on this host that has shown nothing; otherwise NULL. */
+static const char *socket_for(const struct connection *connection)
+{
+    uid_t owner;
+    return connection->identity.kind == IDENTITY_STRANGER &&
+                   socket_owner(stream_fd(caller_facts(connection->caller)->stream), &owner)
+               ? connection->server->socket_path
+               : NULL;
+}
+
+static void welcome(struct connection *connection, const Frame *hello)
 {
     struct server *server = connection->server;
     struct identity *identity = &connection->identity;
     struct stream *stream = caller_facts(connection->caller)->stream;
     char proof[DIGEST_TEXT_SIZE] = "";
     struct error err;
-    uid_t owner;
     RefusalCode code =
         hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream)
             ? login_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
@@ -107,13 +126,35 @@ static void welcome(struct connection *connection, const Frame *hello, uint32_t 
     send_frame(
         &connection->transport,
         FRAME(WELCOME, COPY(request, hello),
-              .welcome =
-                  MSG(Welcome, .version = version, .software = MEZZO_SOFTWARE,
-                      .caller = text_or(identity->name, NULL),
-                      .master = BORROW(master_info(server->master)), .proof = text_or(proof, NULL),
-                      .socket_path = is_stranger && socket_owner(stream_fd(stream), &owner)
-                                         ? server->socket_path
-                                         : NULL)));
+              .welcome = MSG(Welcome, .version = version_for(hello->hello),
+                             .software = MEZZO_SOFTWARE, .caller = text_or(identity->name, NULL),
+                             .master = BORROW(master_info(server->master)),
+                             .proof = text_or(proof, NULL), .socket_path = socket_for(connection),
+                             .term = BORROW(master_term(server->master)))));
+}
+
+static void turn_away(struct connection *connection)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    Refusal *refusal = standby_refusal(connection->server, &arena);
+    refusal->socket_path = socket_for(connection);
+    send_frame(&connection->transport, FRAME(REFUSAL, .refusal = refusal));
+    close_connection(&connection->transport, NULL);
+}
+
+static void on_leader_news(struct waiter *waiter, bool is_last)
+{
+    struct connection *connection = CONTAINER_OF(waiter, struct connection, waiter);
+    if (server_leads(connection->server)) {
+        standby_end_wait(waiter);
+        caller_set_paused(connection->caller, false);
+        welcome(connection, connection->hello);
+    } else if (!is_last && standby_is_worth_a_wait(connection->server,
+                                                   connection->hello->hello->unreachable_leader)) {
+        standby_wait(connection->server, waiter);
+    } else {
+        turn_away(connection);
+    }
 }
 
 static void greet(struct connection *connection, const Frame *frame)
@@ -124,7 +165,7 @@ static void greet(struct connection *connection, const Frame *frame)
         return;
     }
     const Hello *hello = frame->hello;
-    uint32_t version = MIN(hello->max_version, (uint32_t)PROTOCOL_MAX);
+    uint32_t version = version_for(hello);
     if (version < PROTOCOL_MIN || version < hello->min_version) {
         error_set(&err,
                   "no protocol version in common: the caller (%.100s) speaks %u to %u, and the "
@@ -134,7 +175,14 @@ static void greet(struct connection *connection, const Frame *frame)
         refuse(connection, REFUSAL_CODE_VERSION, err.text);
         return;
     }
-    welcome(connection, frame, version);
+    if (server_leads(connection->server)) {
+        welcome(connection, frame);
+        return;
+    }
+    connection->hello = pb_clone(frame, NULL);
+    connection->waiter.on_news = on_leader_news;
+    caller_set_paused(connection->caller, true);
+    on_leader_news(&connection->waiter, false);
 }
 
 static bool serve_one_frame(struct connection *connection, struct instant now)

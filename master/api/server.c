@@ -8,9 +8,11 @@
 #include "master/api/native.h"
 #include "master/api/scheduler_api.h"
 #include "master/api/snapshots.h"
+#include "master/api/standby.h"
+#include "master/api/vouching.h"
 
 static const struct http_service service = { "/master", master_routes, http_identify_local,
-                                             http_authenticate };
+                                             http_authenticate, standby_diverts };
 
 static void settle(CALLBACK_OF(argument))
 {
@@ -63,6 +65,21 @@ void server_start(struct server *server, struct flag_values flags)
     server_settle_soon(server);
 }
 
+void server_drop_core(struct server *server, struct gate *gate, const char *why)
+{
+    master_set_lease(server->master, 0);
+    gate_shut_out(gate, why);
+    errands_free_finished(server);
+    scheduler_api_settle(server);
+    backups_free(server);
+    server->store_is_failing = false;
+}
+
+bool server_leads(const struct server *server)
+{
+    return master_may_act(server->master, clock_now());
+}
+
 void server_free(struct server *server)
 {
     worker_destroy(server->lookups);
@@ -71,6 +88,8 @@ void server_free(struct server *server)
     errands_free_finished(server);
     snapshots_free(server);
     backups_free(server);
+    vouching_free(server);
+    standby_free(server);
     scheduler_api_free(server);
     passwords_destroy(server->passwords);
     event_destroy(server->settle);
@@ -101,7 +120,9 @@ size_t server_backlog(void *connection)
 void server_on_arrival(void *context, struct caller *caller)
 {
     struct server *server = context;
-    if (caller_facts(caller)->protocol == CALLER_FRAMES)
+    if (caller_facts(caller)->on_unix_socket && !server_leads(server))
+        vouching_serve(server, caller);
+    else if (caller_facts(caller)->protocol == CALLER_FRAMES)
         native_serve(server, caller);
     else
         http_serve(server->http, caller);

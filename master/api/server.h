@@ -5,6 +5,7 @@
 #include "common/net/daemon.h"
 #include "common/net/http.h"
 #include "common/net/networks.h"
+#include "master/api/keyring.h"
 #include "master/api/passwords.h"
 #include "master/core/master.h"
 
@@ -30,6 +31,8 @@ struct server {
     struct flag_values flags;
     char *flags_json; /* as a member of an object */
     struct master *master;
+    const struct keyring *keyring;
+    struct election *election; /* NULL for a single master */
     struct worker *lookups;
     struct event *settle;
     struct passwords *passwords; /* NULL without --credentials */
@@ -47,6 +50,13 @@ struct server {
     struct list unsettled_subscriptions;
     struct list subscribers; /* subscribers.c */
 
+    /* standby.c */
+    MasterInfo *leader; /* another master; or NULL */
+    char *vacancy;      /* why there is none */
+    bool vacancy_is_passing;
+    struct list waiters;
+    struct list tunnels; /* vouching.c */
+
     /* snapshots.c */
     struct list waiting_snapshots;
     struct list forked_snapshots;
@@ -63,6 +73,10 @@ void server_init(struct server *server, struct event_base *base,
                  const struct server_options *options, const struct gate_limits *limits);
 void server_start(struct server *server, struct flag_values flags); /* once it is */
 void server_free(struct server *server); /* after the gate is destroyed */
+
+/* Ends every connection to the core, which the caller then destroys. */
+void server_drop_core(struct server *server, struct gate *gate, const char *why);
+bool server_leads(const struct server *server);
 
 /* Call after any input to the core. */
 void server_settle_soon(struct server *server);

@@ -14,6 +14,7 @@
 #include "master/core/relay.h"
 #include "master/core/reservations.h"
 #include "master/core/saving.h"
+#include "master/core/succession.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 #include "master/core/verdicts.h"
@@ -93,7 +94,7 @@ void agent_save(struct master *master, const struct agent *agent)
         .attributes = attributes, .software = agent->software, .key_digest = agent->key_digest,
         SET(registered_ms, agent->registered_ms),
         MAYBE(unreachable_ms, agent->state == AGENT_UNREACHABLE, agent->unreachable_ms),
-        .info = agent->info);
+        .info = agent->info, .lost_runs = agent->lost_runs);
     JOURNAL_ROW(master, AGENTS, false, .agents = row);
 }
 
@@ -102,6 +103,7 @@ void agent_mark_reported(struct master *master, struct agent *agent)
     master->unreported_agents -= !agent->reported;
     agent->reported = true;
     questions_answer_for(master, agent);
+    succession_note_report(master);
 }
 
 static void announce_failure(struct master *master, const struct agent *agent)
@@ -217,6 +219,7 @@ int agent_restore(struct master *master, const AgentRow *row, struct error *err)
     agent->ip = xstrdup(row->ip);
     agent->software = xstrdup(row->software);
     agent->key_digest = xstrdup(row->key_digest);
+    agent->lost_runs = xstrdup(row->lost_runs);
     agent->registered_ms = row->registered_ms;
     if (!row->has_unreachable_ms) {
         agent->is_announced = true;
@@ -280,6 +283,7 @@ static void destroy(struct master *master, struct agent *agent)
     free(agent->fault);
     free(agent->software);
     free(agent->key_digest);
+    free(agent->lost_runs);
     free(agent);
 }
 

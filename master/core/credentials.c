@@ -151,6 +151,8 @@ static void revoke(struct master *master, struct certificate *certificate, const
     if (!certificate->row.revoked)
         certificate->row.revoked =
             xasprintf("%s at %s", how, format_time(master->timers.wall_ms).text);
+    certificate->row.has_revoked_ms = true;
+    certificate->row.revoked_ms = master->timers.wall_ms;
     note_if_revoked(master, certificate);
     write_certificate(master, &certificate->row, false);
 }

@@ -69,7 +69,7 @@ struct frame_spec {
 #define ROW(body, allowed, handle, ...) [FRAME_BODY_##body] = { handle, allowed, __VA_ARGS__ }
 
 static const struct frame_spec frames[] = {
-    ROW(PING, USERS | AGENTS, on_ping),
+    ROW(PING, CLIENTS | AGENTS, on_ping),
     ROW(PONG, USERS | AGENTS, on_pong),
     ROW(GOODBYE, CLIENTS, on_goodbye),
 

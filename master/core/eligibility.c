@@ -7,6 +7,7 @@
 #include "master/core/probation.h"
 #include "master/core/quota.h"
 #include "master/core/standings.h"
+#include "master/core/succession.h"
 
 /* Where there are rivals, an agent is handed out in about so many turns, to keep the shares level.
  */
@@ -103,6 +104,8 @@ enum obstacle eligibility_of_agent(const struct master *master, const struct cla
     if (!claimant->knows_regions && is_remote(master, agent))
         return OBSTACLE_REGION;
     enum obstacle obstacle = judge_host(master, claimant, agent);
+    if (!obstacle && succession_withholds(master, claimant->seat.role))
+        return OBSTACLE_LEARNING;
     if (obstacle || !framework)
         return obstacle;
     if (!framework->peer || claimant->suppressed)

@@ -4,8 +4,6 @@
 #include "master/core/probation.h"
 #include "master/core/tasks.h"
 
-enum { MAX_EXTRAS_SIZE = 64 * KIB };
-
 struct launching {
     const struct request *request;
     const struct candidate *candidate;
@@ -13,28 +11,6 @@ struct launching {
     ExecutorName *runs_in; /* once its executor is known or made */
     struct arena arena;
 };
-
-static HealthCheck *without_environment(const HealthCheck *check, struct arena *arena)
-{
-    HealthCheck *copy = pb_clone(check, arena);
-    if (copy && copy->command)
-        copy->command->environment = NULL;
-    return copy;
-}
-
-/* NULL if it has none, or they are so large that the master should not carry them. */
-static TaskExtras *extras_of(const TaskInfo *task, struct arena *arena)
-{
-    TaskExtras *extras = ARENA_MSG(arena, TaskExtras, .labels = task->labels,
-                                   .discovery = task->discovery, .container = task->container,
-                                   .health_check = without_environment(task->health_check, arena));
-    for (size_t i = 0; i < task->n_limits; i++)
-        PB_APPEND(arena, extras, limits,
-                  ARENA_MSG(arena, TaskExtrasLimitsEntry, .key = task->limits[i]->key,
-                            .value = task->limits[i]->value));
-    size_t size = protobuf_c_message_get_packed_size(&extras->base);
-    return size && size <= MAX_EXTRAS_SIZE ? extras : NULL;
-}
 
 /* `executor` holds the members of the row that concern executors. */
 static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
@@ -51,7 +27,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     const TaskRow *row = MSG(
         TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
         .name = task->name, .user = user, .owner = framework->owner, .command = command,
-        .extras = extras_of(task, arena), .role = launching->candidate->role,
+        .extras = task_extras(task, arena), .role = launching->candidate->role,
         MAYBE(no_system_account, peer->identity.no_system_account, true),
         .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
         .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
@@ -73,6 +49,8 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
                      .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
                                             .owner = framework->owner),
                      .task = sent, .secret = secret, .user = user,
+                     MAYBE(epoch, master->config.epoch != 0, master->config.epoch),
+                     SET(launched_ms, created->row.launched_ms),
                      SET(root_allowed, master->config.root_submissions),
                      MAYBE(no_system_account, peer->identity.no_system_account, true));
 }

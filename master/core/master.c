@@ -21,6 +21,7 @@
 #include "master/core/role_settings.h"
 #include "master/core/standings.h"
 #include "master/core/status.h"
+#include "master/core/succession.h"
 #include "master/core/tasks.h"
 #include "master/core/volumes.h"
 
@@ -39,7 +40,7 @@ static MasterInfo *describe(const struct master *master)
 static void advance(struct master *master, struct instant now)
 {
     int64_t paused_ms = timers_advance(&master->timers, now);
-    if (paused_ms)
+    if (paused_ms && master_may_act(master, now))
         log_warn("master was paused or starved for=%s effect=that time counts against no agent or "
                  "framework",
                  format_duration(paused_ms).text);
@@ -55,11 +56,13 @@ struct master *master_create(const struct master_config *config, const struct ma
     }
     struct master *master =
         NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store },
-            .rng = { config->seed }, .minimums = minimums, .figures.started_ms = now.wall_ms);
+            .rng = { config->seed }, .minimums = minimums, .lease_ends_ms = NEVER,
+            .figures.started_ms = now.wall_ms);
     rng_uuid_text(&master->rng, master->id);
     master->info = describe(master);
     advance(master, now);
-    credentials_start(master);
+    if (!config->is_standby)
+        credentials_start(master);
     return master;
 }
 
@@ -87,6 +90,7 @@ void master_destroy(struct master *master)
     minimums_destroy(master->minimums);
     timers_free(&master->timers);
     pb_free(master->info);
+    pb_free(master->term);
     resources_free(&master->used);
     free(master->samples);
     free(master->store_trouble);
@@ -96,6 +100,8 @@ void master_destroy(struct master *master)
 
 int master_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    if (succession_discards(master, record))
+        return 0;
     switch (record->row_case) {
     case MASTER_RECORD_ROW_AGENTS:
         return agent_restore(master, record->agents, err);
@@ -130,7 +136,9 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
 
 int master_finish_restore(struct master *master, struct error *err)
 {
-    events_note(master, "master_started", master->config.hostname, MEZZO_SOFTWARE);
+    events_note(master, master->config.epoch ? "master_elected" : "master_started",
+                master->config.hostname, MEZZO_SOFTWARE);
+    succession_begin(master);
     return roles_apply_flags(master, err);
 }
 
@@ -184,7 +192,8 @@ void master_receive(struct master *master, struct peer *peer, const Frame *frame
                     struct instant now)
 {
     advance(master, now);
-    dispatch(&(struct request){ master, peer, frame });
+    if (master_may_act(master, now))
+        dispatch(&(struct request){ master, peer, frame });
 }
 
 void master_disconnect(struct master *master, struct peer *peer, bool deliberate,
@@ -197,6 +206,8 @@ void master_disconnect(struct master *master, struct peer *peer, bool deliberate
 void master_committed(struct master *master, uint64_t batch, struct instant now)
 {
     advance(master, now);
+    if (!master_may_act(master, now))
+        return;
     master->journal.committed = batch;
     histogram_add(&master->figures.commit_time,
                   now.monotonic_ms - master->figures.committing_since_ms);
@@ -233,6 +244,8 @@ void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificat
 int64_t master_settle(struct master *master, struct instant now)
 {
     advance(master, now);
+    if (!master_may_act(master, now))
+        return NEVER;
     timers_run(&master->timers, master);
     plans_dismiss_drained(master);
     bool more_to_offer = allocator_run(master);

@@ -38,6 +38,12 @@ struct master_config {
     uint16_t port;
     const char *cluster; /* its name; may be NULL */
 
+    uint64_t epoch; /* 0 unless it was elected */
+    /* Another master has had the tasks. Stored ones are history at most, and agents tell the rest.
+     */
+    bool learns_tasks;
+    bool is_standby; /* it is given no state and no peers, and only describes itself */
+
     bool root_submissions;
     bool is_private;
     const char *min_allocatable_resources;
@@ -96,6 +102,14 @@ void master_destroy(struct master *master); /* accepts NULL */
 /* Before any other input: each stored record, in the order of records.proto. */
 int master_restore(struct master *master, const MasterRecord *record, struct error *err);
 int master_finish_restore(struct master *master, struct error *err);
+
+/* Once an input's time has reached this one, on the monotonic clock, another master may lead. This
+ * one then heeds no frame, makes no offer and confirms nothing, for good. At first there is none.
+ */
+void master_set_lease(struct master *master, int64_t until_ms);
+bool master_may_act(struct master *master, struct instant now);
+void master_set_term(struct master *master, const Term *term); /* copies it, to be shown */
+const Term *master_term(const struct master *master);          /* NULL unless that was called */
 
 const MasterInfo *master_info(const struct master *master);
 

@@ -250,6 +250,10 @@ static int check_room(struct operation *operation, struct error *err)
     if (after.count > MAX_CONVERTED_KINDS)
         return error_set(err, "an agent can have at most %d reservations and volumes",
                          MAX_CONVERTED_KINDS);
+    AUTO_FREE char *stored = resources_store(&after);
+    if (strlen(stored) > MAX_STORED_DESCRIPTION)
+        return error_set(err, "an agent's reservations and volumes may take at most %s to describe",
+                         format_size(MAX_STORED_DESCRIPTION).text);
     if (resources_contain(operation->available, &operation->consumed))
         return 0;
     operation->refusal = REFUSAL_CODE_CONFLICT;

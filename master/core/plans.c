@@ -112,7 +112,7 @@ static void answer_with_drain_progress(const struct request *request, const stru
             left += !task->row.vacated;
         state->left += left;
         /* One that has not reported to this master may have tasks that it never heard of. */
-        if (!agent->peer && (left || !agent->reported))
+        if (!agent->peer && (left || !agent->reported || agent->has_unknown_tasks))
             state->obstacle = arena_printf(&arena, "the agent at %s is %s", agent->address,
                                            agent->holds[HOLD_AWAY]);
     }

@@ -144,6 +144,13 @@ static void answer_for_all_tasks(struct master *master, const struct framework *
     }
 }
 
+void questions_answer_late(struct master *master, const struct task *task)
+{
+    const struct framework *framework = task->framework;
+    if (framework && framework->has_asked_for_all && !task->row.written_off)
+        answer_known(master, task);
+}
+
 void on_reconcile(const struct request *request, const SchedulerCall *call)
 {
     struct framework *framework = request->peer->framework;
@@ -154,11 +161,12 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
                            reconcile->tasks[i]->agent_id, false);
     if (unanswered)
         peer_notify(request->master, request->peer,
-                    "the master has restarted, and will know about %zu task%s once the agents have "
+                    "the master is new, and will know about %zu task%s once the agents have "
                     "reconnected",
                     unanswered, plural(unanswered));
     if (!reconcile->n_tasks)
         answer_for_all_tasks(request->master, framework);
+    framework->has_asked_for_all |= !reconcile->n_tasks && request->master->unreported_agents;
     request_done(request);
 }
 

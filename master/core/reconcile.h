@@ -14,3 +14,5 @@ void on_kill_task(const struct request *request);
 /* The agent has reported, or never will: answers what was waiting for it. */
 void questions_answer_for(struct master *master, struct agent *agent);
 void questions_drop(struct framework *framework);
+/* For a task that an agent has just made known, in case its framework has asked about all. */
+void questions_answer_late(struct master *master, const struct task *task);

@@ -12,6 +12,9 @@
 #include "master/core/gone.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
+#include "master/core/reconcile.h"
+#include "master/core/run_logins.h"
+#include "master/core/succession.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 #include "master/core/volumes.h"
@@ -54,6 +57,9 @@ static int check_content(const Registration *registration, struct resources *tot
     const AgentInfo *info = registration->agent;
     if (info->port < 1 || info->port > UINT16_MAX)
         return error_set(err, "%d is not a port", info->port);
+    if (protobuf_c_message_get_packed_size(&info->base) > MAX_STORED_DESCRIPTION / 2)
+        return error_set(err, "its resources and attributes take more than %s",
+                         format_size(MAX_STORED_DESCRIPTION / 2).text);
     if (check_hostname(info->hostname, err) < 0 ||
         (registration->ip && check_hostname(registration->ip, err) < 0) ||
         (info->id && check_id("agent id", info->id->value, err) < 0))
@@ -142,21 +148,21 @@ static void adopt_frameworks(struct master *master, const Registration *registra
 static struct task *adopt_task(struct master *master, struct agent *agent, const RunReport *report)
 {
     struct framework *framework = map_get(&master->frameworks_by_id, report->framework_id);
-    const char *cause =
-        !framework || framework->removed_ms ? "because the framework was removed"
-        : !report->executor_digest && map_get(&framework->tasks_by_id, report->task_id) ? LOST_CAUSE
-                                                                                        : NULL;
+    const char *cause = succession_judge_run(master, agent, report);
     AUTO_RESOURCES struct resources resources = resources_of_list(RESOURCES_OF(report, resources));
     const TaskRow *row =
         MSG(TaskRow, .run_id = report->run_id, .task_id = report->task_id,
             .framework_id = report->framework_id, .name = report->name, .user = report->user,
             .owner = framework ? framework->owner : report->user, .command = report->command,
             .executor_digest = report->executor_digest, .role = role_of(report),
-            SET(no_system_account, report->no_system_account),
+            SET(no_system_account, report->no_system_account), COPY(launched_ms, report),
+            .extras = report->extras,
             .executor_id = report->runs_in ? report->runs_in->executor_id : NULL,
             .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL,
             SET(in_default_executor, report->runs_in && report->runs_in->is_default));
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
+    task->epoch = report->epoch;
+    task->row.has_login_revoked = task->row.login_revoked = run_login_was_revoked(master, task);
     if (cause)
         task_abandon(master, task, cause);
     return task;
@@ -191,16 +197,22 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
         task_readmit(master, task, agent);
         return;
     }
-    if (task) {
+    bool is_known = task != NULL;
+    if (is_known) {
         list_append(&agent->tasks, &task->agent_link);
         task_resend_kill(master, task);
     } else {
         task = adopt_task(master, agent, report);
     }
-    task_set_latest(master, task, report->latest);
+    if (is_known)
+        task_set_latest(master, task, report->latest);
+    else
+        task_catch_up(master, task, report->latest);
     if (was_given_up && !task->row.completed) {
         task_changed(master, task);
         welcome_back(master, task);
+    } else if (!is_known) {
+        questions_answer_late(master, task);
     }
 }
 
@@ -228,6 +240,8 @@ static void take_reports(struct master *master, struct agent *agent,
     LIST_DRAIN (task, &unreported, struct task, agent_link)
         lose_unreported(master, task);
     tasks_recount_used(agent);
+    succession_note_lost_runs(master, agent, registration);
+    agent_save(master, agent);
     allocator_agent_changed(master, agent);
     agent_mark_reported(master, agent);
 }
@@ -244,7 +258,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     replace_string(&agent->software, software);
     replace_string(&agent->key_digest, request->peer->identity.key_digest);
     agent_connect(master, agent, request->peer);
-    agent_save(master, agent);
+    journal_open_batch(&master->journal); /* it is saved with its reports */
 
     AUTO_FREE char *resources = resources_format(&agent->total);
     log_info("agent registered agent=%s host=%s tasks=%zu resources=%s", agent->id, agent->address,

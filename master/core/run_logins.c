@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "master/core/credentials.h"
 #include "master/core/peers.h"
 #include "master/core/tasks.h"
 
@@ -74,4 +75,20 @@ void run_logins_revoke(struct master *master, const char *user)
         task->row.has_login_revoked = task->row.login_revoked = true;
         task_changed(master, task);
     }
+}
+
+static bool was_revoked_since(const struct master *master, const char *user, int64_t since_ms)
+{
+    LIST_EACH (certificate, groups_get(&master->certificates_by_name, user), struct certificate,
+               name_link) {
+        if (certificate->revoked_link.list && certificate->row.revoked_ms >= since_ms)
+            return true;
+    }
+    return false;
+}
+
+bool run_login_was_revoked(const struct master *master, const struct task *task)
+{
+    return was_revoked_since(master, task->row.owner, task->row.launched_ms) ||
+           was_revoked_since(master, task->row.user, task->row.launched_ms);
 }

@@ -137,6 +137,10 @@ struct agent {
     int64_t missed_pings;
     struct timer liveness;
 
+    /* succession.c */
+    bool has_unknown_tasks; /* it has not reported to this leader, even if it was given up */
+    char *lost_runs;        /* see AgentRow */
+
     bool is_announced; /* changes.c */
 
     struct machine *machine; /* machines.c */
@@ -342,6 +346,7 @@ struct framework {
 
     struct map questions_by_task; /* reconcile.c */
     struct list questions;
+    bool has_asked_for_all; /* while agents had yet to report */
 };
 
 struct offer {
@@ -377,6 +382,7 @@ struct task {
     bool charged;                  /* counted in `used` of both */
     struct seat seat;              /* while it is */
     uint64_t ticket;               /* of its last write */
+    uint64_t epoch;                /* of its launch; not stored */
     CheckStatusInfo *check_status; /* the newest; NULL if it has no check */
     TaskExtras *extras;            /* may be NULL */
     bool is_announced;             /* changes.c */
@@ -429,6 +435,13 @@ struct master {
     char id[UUID_TEXT_SIZE];
     MasterInfo *info;
     char *store_trouble;
+
+    /* succession.c */
+    int64_t lease_ends_ms;
+    bool is_deposed;
+    Term *term;
+    uint64_t inherited_tasks; /* the last serial of the history that an earlier term left */
+    struct timer learning;    /* runs while what each role uses is not known yet */
 
     struct roster peers;
     struct groups peers_by_run;

@@ -149,6 +149,8 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
     const char *warning = verdicts_limit_warning(master);
     if (master->store_trouble)
         TROUBLE("The master confirms no change, because it %s", master->store_trouble);
+    if (master->term && !master->term->n_standbys)
+        TROUBLE("No other master is ready to take over; their logs say why");
     if (!master->agents.count)
         TROUBLE("There is no agent; `masterctl token create` lets one join");
     for (size_t state = NODE_STATES; state-- > NODE_HELD;) {
@@ -201,7 +203,7 @@ void on_read_status(const struct request *request)
             MAYBE(certificate_expires_time, expires_ms != 0, in_seconds(expires_ms)),
             LIST(capacity, capacity), LIST(used, used), LIST(offered, offered),
             .waiting_tasks = census.waiting_tasks, .store_trouble = master->store_trouble,
-            .caller = request->peer->identity.name);
+            .term = master->term, .caller = request->peer->identity.name);
     add_counts(status, master, &census, &arena);
     add_troubles(status, master, &census, &arena);
     add_history(status, master, request->frame->read_status->history_seconds, &arena);

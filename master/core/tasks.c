@@ -111,11 +111,12 @@ struct task *task_create(struct master *master, const TaskRow *row,
     fresh.agent_id = agent->id;
     fresh.hostname = agent->info->hostname;
     fresh.state = TASK_STAGING;
-    fresh.launched_ms = master->timers.wall_ms;
+    fresh.launched_ms = row->has_launched_ms ? row->launched_ms : master->timers.wall_ms;
     fresh.has_state = fresh.has_launched_ms = true;
     fresh.has_vacated = fresh.has_written_off = fresh.has_untold = fresh.has_completed = true;
     struct task *task = add(master, &fresh, agent, framework);
     task->resources = resources_copy(resources);
+    task->epoch = master->config.epoch;
     task_changed(master, task);
     return task;
 }
@@ -267,6 +268,15 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         task_changed(master, task);
 }
 
+void task_catch_up(struct master *master, struct task *task, const RunState *latest)
+{
+    /* When it really started is not reported, and is no measure of this master's speed. */
+    task->row.has_started_ms = latest->state == TASK_RUNNING || latest->state == TASK_KILLING;
+    task->row.started_ms = task->row.launched_ms;
+    task_set_latest(master, task, latest);
+    task->told = surely_told(&task->row);
+}
+
 void task_resend_kill(struct master *master, const struct task *task)
 {
     if (!task->row.kill_cause || task->row.vacated || !task->agent)
@@ -349,7 +359,9 @@ const struct task *task_newest_run(const struct master *master, const struct fra
 {
     const struct task *found = NULL;
     LIST_EACH (task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
-        if (text_equal(task->row.framework_id, framework->id))
+        /* Under another leader, the id may have been used again. */
+        if (text_equal(task->row.framework_id, framework->id) &&
+            task->serial > master->inherited_tasks)
             found = task;
     }
     return found;
@@ -453,6 +465,8 @@ void tasks_save(struct master *master)
         row.resources = resources;
         row.extras = task->extras;
         JOURNAL_ROW(master, TASKS, false, .tasks = &row);
+        if (master->config.epoch)
+            note_lost_track(master, task); /* the next leader will not have this row */
         task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
         run_logins_review(master, task);

@@ -17,6 +17,8 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err);
 void task_changed(struct master *master, struct task *task);
 /* The agent's word on the task. A terminal state frees its resources. */
 void task_set_latest(struct master *master, struct task *task, const RunState *latest);
+/* The same, for a task that was launched by another master. */
+void task_catch_up(struct master *master, struct task *task, const RunState *latest);
 /* After taking an agent's reports. A run that has ended may have had the same ports as one that has
  * not, and releasing the one then frees what the other holds. */
 void tasks_recount_used(struct agent *agent);

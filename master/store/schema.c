@@ -4,7 +4,8 @@ static const char *const migrations[] = {
     "CREATE TABLE agents ("
     "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, port INTEGER, ip TEXT,"
     "  cpus REAL, mem REAL, disk REAL, gpus REAL, ports TEXT, resources TEXT, attributes TEXT,"
-    "  software TEXT, key_digest TEXT, registered_ms INTEGER, unreachable_ms INTEGER, info BLOB);"
+    "  software TEXT, key_digest TEXT, registered_ms INTEGER, unreachable_ms INTEGER, info BLOB,"
+    "  lost_runs TEXT);"
     "CREATE TABLE frameworks ("
     "  id TEXT PRIMARY KEY NOT NULL, name TEXT, user TEXT, owner TEXT, instance TEXT,"
     "  registered_ms INTEGER, removed_ms INTEGER, info BLOB, principal TEXT, lost_track INTEGER);"
@@ -23,7 +24,7 @@ static const char *const migrations[] = {
     "  created_ms INTEGER, expires_ms INTEGER);"
     "CREATE TABLE certificates ("
     "  serial TEXT PRIMARY KEY NOT NULL, kind TEXT, name TEXT, port INTEGER, key_digest TEXT,"
-    "  expires_ms INTEGER, revoked TEXT, barred_ms INTEGER);"
+    "  expires_ms INTEGER, revoked TEXT, barred_ms INTEGER, revoked_ms INTEGER);"
     "CREATE TABLE blacklist ("
     "  id TEXT PRIMARY KEY NOT NULL, hostname TEXT, framework_id TEXT, framework_owner TEXT,"
     "  origin TEXT, added_by TEXT, reason TEXT, evidence TEXT, listed_ms INTEGER,"
@@ -42,7 +43,8 @@ static const char *const migrations[] = {
     "CREATE TABLE reservations (agent_id TEXT PRIMARY KEY NOT NULL, hostname TEXT, resources TEXT);"
     "CREATE TABLE volumes ("
     "  id TEXT PRIMARY KEY NOT NULL, agent_id TEXT, owner TEXT, volume BLOB, destroyed INTEGER);"
-    "CREATE TABLE operations (id TEXT PRIMARY KEY NOT NULL, framework_id TEXT, status BLOB)",
+    "CREATE TABLE operations (id TEXT PRIMARY KEY NOT NULL, framework_id TEXT, status BLOB);"
+    "CREATE TABLE zookeeper (origin TEXT PRIMARY KEY NOT NULL, epoch INTEGER, sequence INTEGER)",
 };
 
 const struct db_schema master_schema = {

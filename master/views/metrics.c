@@ -16,7 +16,7 @@ static void add_agents_and_frameworks(struct metrics *metrics, const struct mast
         const char *name;
         double value;
     } rows[] = {
-        { "elected", 1 },
+        { "elected", !master->config.is_standby },
         { "uptime_secs", in_seconds(master->timers.wall_ms - figures->started_ms) },
         { "outstanding_offers", (double)master->offers.count },
         { "slaves_connected", connected },

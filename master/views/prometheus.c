@@ -21,6 +21,8 @@ static void write_resources(struct prometheus *page, const struct master *master
 static void write_census(struct prometheus *page, const struct master *master,
                          const struct census *census)
 {
+    prometheus_single(page, "mezzo_leader", "0 on a standby, whose other figures are all empty.",
+                      !master->config.is_standby);
     write_resources(page, master, "mezzo_resources_capacity",
                     "Of the agents that are not unreachable; mem and disk in MiB.",
                     &master->capacity);

@@ -14,54 +14,25 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from harness import ME, children_of, ip, is_alive, wait_for
+from harness import ME, children_of, is_alive, wait_for
+from lan import dropping, full_disk, give_machine, give_small_disk, make_lan
 
 TASKS = int(os.environ.get("CHAOS_TASKS", 10000))
 SEED = int(os.environ.get("CHAOS_SEED", random.SystemRandom().randrange(1 << 30)))
 AGENTS, TASKS_PER_FAULT, LONGEST_FAULT = 3, 100, 2.0
 
 
-def inside(daemon):
-    return ["nsenter", f"--net=/run/netns/{daemon.work_dir.name}"]
-
-
-def give_machine(daemon, number, undo):
-    name = daemon.work_dir.name
-    ip("netns", "add", name)
-    undo.callback(ip, "netns", "delete", name)
-    cable = f"cable{number}"
-    ip("link", "add", cable, "master", "lan", "up", "type", "veth", "peer", "eth0", "netns", name)
-    undo.callback(ip, "link", "delete", cable)
-    ip("-n", name, "address", "add", f"10.98.0.{number}/24", "dev", "eth0")
-    for device in ("lo", "eth0"):
-        ip("-n", name, "link", "set", device, "up")
-    daemon.work_dir.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=755", name, daemon.work_dir],
-                   check=True)
-    undo.callback(subprocess.run, ["umount", "--lazy", daemon.work_dir], check=True)
-    daemon.prefix = inside(daemon)
-    return daemon
-
-
-@pytest.fixture
-def undo(scratch):
-    """Outlasts the cluster."""
-    with ExitStack() as stack:
-        yield stack
-
-
 @pytest.fixture
 def machines(private_machine, undo, bare):
-    ip("link", "add", "lan", "up", "type", "bridge")
-    undo.callback(ip, "link", "delete", "lan")
-    ip("address", "add", "10.98.0.1/24", "dev", "lan")
+    make_lan(undo)
     bare.host = "10.98.0.2"
 
     def start(**options):
         master = bare.new_master(hostname=bare.host, ip=bare.host, **options)
-        give_machine(master, 2, undo).start()
+        give_small_disk(give_machine(master, 2, undo), undo).start()
         for number in range(AGENTS):
-            give_machine(bare.new_agent(resources="cpus:8;mem:1024"), 10 + number, undo).start()
+            agent = bare.new_agent(resources="cpus:8;mem:1024")
+            give_small_disk(give_machine(agent, 10 + number, undo), undo).start()
         return bare
     return start
 
@@ -82,25 +53,13 @@ def stopped(daemon, rng):
     daemon.process.send(signal.SIGCONT)
 
 
-@contextmanager
 def cut_off(daemon, rng):
-    chains = {"in": 'chain in { type filter hook input priority 0; iifname "eth0" drop; }',
-              "out": 'chain out { type filter hook output priority 0; oifname "eth0" drop; }'}
-    rules = "\n".join(chains[way] for way in rng.choice([["in"], ["out"], ["in", "out"]]))
-    nft = [*inside(daemon), "nft"]
-    subprocess.run([*nft, "-f", "-"], input=f"table inet cut {{\n{rules}\n}}\n", text=True,
-                   check=True)
-    yield
-    subprocess.run([*nft, "delete", "table", "inet", "cut"], check=True)
+    ways = rng.choice([["in"], ["out"], ["in", "out"]])
+    return dropping(daemon, "in" in ways and 'iifname "eth0"', "out" in ways and 'oifname "eth0"')
 
 
-@contextmanager
 def disk_full(daemon, rng):
-    filler = daemon.work_dir / "filler"
-    copy = subprocess.run(["cp", "/dev/zero", filler], capture_output=True, text=True)
-    assert copy.returncode != 0
-    yield
-    filler.unlink()
+    return full_disk(daemon)
 
 
 def rounds_of_faults(daemons, rng):

@@ -143,9 +143,9 @@ class Daemon:
     def is_running(self):
         return self.process is not None and self.process.popen.poll() is None
 
-    def query(self, sql):
+    def query(self, sql, mode="ro"):
         path = next(self.work_dir.glob("*.db"))
-        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True, timeout=PATIENCE)) as db:
+        with closing(sqlite3.connect(f"file:{path}?mode={mode}", PATIENCE, uri=True)) as db, db:
             return db.execute(sql).fetchall()
 
 
@@ -184,6 +184,7 @@ class Cluster:
         self.path = path
         self.socket = path / "master.sock"
         self.master = None
+        self.masters = []  # that take part in an election
         self.agents = []
         self.processes = []
         self.holds = []
@@ -196,10 +197,10 @@ class Cluster:
 
     def __exit__(self, *failure):
         try:
-            for daemon in (*self.agents, self.master):
+            for daemon in (*self.agents, self.master, *self.masters):
                 if daemon and daemon.is_running:
                     daemon.process.send(signal.SIGCONT)
-                    daemon.stop(signal.SIGTERM if daemon is self.master else signal.SIGUSR1)
+                    daemon.stop(signal.SIGUSR1 if daemon in self.agents else signal.SIGTERM)
         finally:
             for process in self.processes:
                 process.send(signal.SIGKILL).wait()
@@ -259,7 +260,8 @@ class Cluster:
         name = f"node{len(self.agents) + 1}"
         if "join_token" not in options:
             options["join_token"] = self.token()
-        options = {"master": f"{self.host}:{self.port}", "hostname": name, "resources": RESOURCES,
+        master = options.pop("master", None) or f"{self.host}:{self.port}"
+        options = {"master": master, "hostname": name, "resources": RESOURCES,
                    "isolation": "none", "max_reconnect_backoff": "100ms", **options}
         self.agents.append(Daemon(self, "mezzo-agent", name, options, prefix))
         return self.agents[-1]

@@ -67,7 +67,8 @@ static void send_frame(void *context, const Frame *frame)
 
 static void on_up(void *host)
 {
-    node_connected(host_feed(host), "10.0.0.2");
+    struct error err;
+    node_connected(host_feed(host), "10.0.0.2", 0, &err);
 }
 
 static void on_frame(void *owner, const Frame *frame)

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/timers.h"
 #include "common/base/units.h"
+#include "common/zk/url.h"
 
 #define PATIENCE_VARIABLE "MEZZO_CONNECT_TIMEOUT"
 
@@ -49,9 +50,10 @@ void settings_free(struct settings *settings)
 
 char *settings_describe_timeout(const struct settings *settings, const char *last_failure)
 {
+    AUTO_ARENA struct arena arena = { 0 };
     return xasprintf("gave up after %s (" PATIENCE_VARIABLE "): %s. Check the address, and that "
                      "mezzo-master runs there; `masterctl --master=%s agents` should work",
                      format_duration(settings->patience_ms).text,
                      text_or(last_failure, "the master has not answered"),
-                     text_or(settings->master, "ADDRESS"));
+                     text_or(zk_url_without_password(settings->master, &arena), "ADDRESS"));
 }

@@ -45,7 +45,10 @@ static const char *address_for_others(struct ctl *ctl)
         return ctl->destination.name;
     AUTO_FREE char *address =
         address_join(text_or(info->hostname, "localhost"), (uint16_t)info->port);
-    return arena_strdup(&ctl->flags.arena, address);
+    const char *all = arena_strdup(&ctl->flags.arena, address);
+    for (size_t i = 0; ctl->term && i < ctl->term->n_standbys; i++)
+        all = arena_printf(&ctl->flags.arena, "%s,%s", all, ctl->term->standbys[i]);
+    return all;
 }
 
 static int write_client_file(const char *path, const char *text, struct error *err)

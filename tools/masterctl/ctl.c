@@ -6,8 +6,8 @@ enum { MAX_BACKOFF_MS = SECOND_MS, ANSWER_TIMEOUT_MS = MINUTE_MS };
 
 static const struct flag connection_flags[] = {
     { "master", FLAG_TEXT, offsetof(struct ctl, master), NULL,
-      "The master, as unix:SOCKET or HOST:PORT. Found by itself if it is local, or named in the "
-      "client file." },
+      "The master, as unix:SOCKET, HOST:PORT[,HOST:PORT...] or zk://SERVERS/PATH. Found by itself "
+      "if it is local, or named in the client file." },
     { "client_file", FLAG_PATH, offsetof(struct ctl, client_file), NULL,
       "From `masterctl cert issue`. By default ~/.config/mezzo/client.pem." },
     { 0 },
@@ -51,7 +51,8 @@ static void on_up(void *argument, const Welcome *welcome)
         event_base_loopbreak(ctl->base);
     ctl->master_info =
         pb_clone(welcome->master ? welcome->master : MSG(MasterInfo), &ctl->flags.arena);
-    ctl->in_outage = false;
+    ctl->term = pb_clone(welcome->term, &ctl->flags.arena);
+    replace_string(&ctl->outage, NULL);
 }
 
 static void on_frame(void *context UNUSED, const Frame *frame)
@@ -64,9 +65,11 @@ static void on_down(void *argument, const struct uplink_failure *failure)
 {
     struct ctl *ctl = argument;
     ctl->failed = !ctl->master_info || !ctl->rides_out_outages || uplink_failure_is_final(failure);
-    if (ctl->failed || !ctl->in_outage)
+    if (ctl->failed || !ctl->outage)
         say("%s%s", failure->message, ctl->failed ? "" : "; trying again");
-    ctl->in_outage = true;
+    replace_string(&ctl->outage, failure->message);
+    if (ctl->on_outage)
+        ctl->on_outage(ctl->outage_context);
     if (ctl->failed)
         event_base_loopbreak(ctl->base);
 }
@@ -164,6 +167,7 @@ void ctl_free(struct ctl *ctl)
     destination_free(&ctl->destination);
     if (ctl->base)
         event_base_free(ctl->base);
+    free(ctl->outage);
     arena_free(&ctl->answers);
     flags_free(&ctl->flags);
 }

@@ -23,10 +23,13 @@ struct ctl {
     struct destination destination;
     struct uplink *uplink;
     MasterInfo *master_info;
+    Term *term;             /* NULL unless the master was elected */
     struct arena answers;   /* a command that asks again and again frees it in between */
     bool rides_out_outages; /* once it has been connected */
     bool failed;
-    bool in_outage;
+    char *outage;                     /* why the master is away, while it is */
+    void (*on_outage)(void *context); /* may be NULL */
+    void *outage_context;
 };
 
 struct command {

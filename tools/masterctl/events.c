@@ -37,7 +37,7 @@ static int follow(struct ctl *ctl, ListRequest *list, struct list_filter *filter
         views = (struct views){ 0 };
         arena_free(&ctl->answers);
         if (fflush(stdout) != 0 || !ctl_pause(ctl, FOLLOW_PAUSE_MS) ||
-            (!list_fetch(ctl, list, "events", filter, &views) && !ctl->in_outage))
+            (!list_fetch(ctl, list, "events", filter, &views) && !ctl->outage))
             return EXIT_FAILURE;
     }
 }

@@ -141,7 +141,7 @@ static int wait_until_empty(struct ctl *ctl, const char *host, const DrainProgre
         if (!ctl_pause(ctl, ASK_AGAIN_MS))
             return EXIT_FAILURE;
         state = ask_drain(ctl, MSG(Drain, .action = DRAIN_ACTION_CHECK, .hostname = host));
-        if (!state && !ctl->in_outage)
+        if (!state && !ctl->outage)
             return EXIT_FAILURE;
     }
     say("%s is drained", host);

@@ -17,6 +17,7 @@ enum { OUTAGE_PAUSE_MS = 500, MAX_UNSENT = MIB };
 struct proxy {
     struct ctl *ctl;
     struct list tunnels;
+    bool follows_leader; /* ctl's uplink is kept up, to know which master that is */
 };
 
 struct tunnel {
@@ -26,6 +27,7 @@ struct tunnel {
     struct buf head; /* held back until it has been checked */
     bool in_body;
     struct connector *connector;
+    char *master_name;
     struct stream *master;
     bool is_open;  /* the master has been recognised */
     bool answered; /* and has sent something */
@@ -43,6 +45,7 @@ static void destroy(struct tunnel *tunnel)
     event_free(tunnel->timer);
     buf_free(&tunnel->head);
     free(tunnel->trouble);
+    free(tunnel->master_name);
     free(tunnel);
 }
 
@@ -62,14 +65,21 @@ static void refuse(struct tunnel *tunnel, RefusalCode code, const char *message)
     retire(tunnel);
 }
 
-static void fail(struct tunnel *tunnel, const char *cause)
+static void refuse_soon(struct tunnel *tunnel, char *trouble)
 {
+    connector_stop(tunnel->connector);
     stream_destroy(tunnel->master);
     tunnel->master = NULL;
-    tunnel->trouble = xasprintf("masterctl proxy cannot reach the master at %s: %s",
-                                tunnel->proxy->ctl->destination.name, cause);
+    free(tunnel->trouble);
+    tunnel->trouble = trouble;
     caller_set_paused(tunnel->caller, true);
     event_after(tunnel->timer, OUTAGE_PAUSE_MS);
+}
+
+static void fail(struct tunnel *tunnel, const char *cause)
+{
+    refuse_soon(tunnel, xasprintf("masterctl proxy cannot reach the master at %s: %s",
+                                  tunnel->proxy->ctl->destination.name, cause));
 }
 
 static void on_timer(CALLBACK_OF(argument))
@@ -108,7 +118,8 @@ static void on_master_secure(void *argument)
     struct tunnel *tunnel = argument;
     const struct destination *destination = &tunnel->proxy->ctl->destination;
     struct error err;
-    if (tls_check_master(stream_tls(tunnel->master), destination->host, destination->pin, &err) < 0)
+    if (tls_check_master(stream_tls(tunnel->master), tunnel->master_name, destination->pin, &err) <
+        0)
         fail(tunnel, err.text);
     else
         open_tunnel(tunnel);
@@ -164,6 +175,28 @@ static void on_connected(void *argument, int fd, const char *trouble)
     }
 }
 
+static void dial(struct tunnel *tunnel)
+{
+    const struct ctl *ctl = tunnel->proxy->ctl;
+    const struct target *target = uplink_target(ctl->uplink);
+    if (tunnel->proxy->follows_leader && !uplink_is_up(ctl->uplink)) {
+        refuse_soon(tunnel, xasprintf("masterctl proxy: %s", ctl->outage));
+        return;
+    }
+    replace_string(&tunnel->master_name, target->name);
+    connector_start(tunnel->connector, target);
+}
+
+/* A leader that has been replaced may never close its end. */
+static void on_outage(void *argument)
+{
+    const struct proxy *proxy = argument;
+    LIST_EACH (tunnel, &proxy->tunnels, struct tunnel, link) {
+        if (tunnel->caller && tunnel->master)
+            on_master_end(tunnel, proxy->ctl->outage);
+    }
+}
+
 static void take_head(struct tunnel *tunnel)
 {
     const struct http_head *head = http_reader_head(tunnel->reader);
@@ -176,7 +209,7 @@ static void take_head(struct tunnel *tunnel)
     } else {
         caller_admit(tunnel->caller);
         caller_set_paused(tunnel->caller, true);
-        connector_start(tunnel->connector);
+        dial(tunnel);
     }
 }
 
@@ -230,8 +263,7 @@ static void on_arrival(void *context, struct caller *caller)
     }
     struct tunnel *tunnel =
         NEW(struct tunnel, .proxy = proxy, .caller = caller, .reader = http_reader_create());
-    tunnel->connector =
-        connector_create(proxy->ctl->base, &proxy->ctl->destination, on_connected, tunnel);
+    tunnel->connector = connector_create(proxy->ctl->base, on_connected, tunnel);
     tunnel->timer = evtimer_new(proxy->ctl->base, on_timer, tunnel);
     list_append(&proxy->tunnels, &tunnel->link);
     caller_attach(caller, &handlers, tunnel);
@@ -248,7 +280,10 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
 {
     struct gate_limits limits = { 0 };
     flags_set_defaults(gate_flags, &limits, &ctl->flags.arena);
-    struct proxy proxy = { ctl };
+    struct proxy proxy = { ctl, .follows_leader = ctl->term && !ctl->destination.socket_path };
+    ctl->rides_out_outages = true;
+    ctl->on_outage = proxy.follows_leader ? on_outage : NULL;
+    ctl->outage_context = &proxy;
     struct signal_handlers signals = { 0 };
     struct gate *gate = gate_create(ctl->base, &limits, on_arrival, &proxy);
     struct error err;
@@ -265,7 +300,8 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
     LIST_DRAIN (tunnel, &proxy.tunnels, struct tunnel, link)
         destroy(tunnel);
     signal_handlers_free(&signals);
-    return port < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    ctl->on_outage = NULL;
+    return port < 0 || ctl->failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int proxy_run(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, void *context)
@@ -273,8 +309,10 @@ int proxy_run(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, v
     /* A wrong address or certificate is best heard of now, rather than from a client. */
     if (!ctl_connect(ctl))
         return EXIT_FAILURE;
-    uplink_destroy(ctl->uplink);
-    ctl->uplink = NULL;
+    if (ctl->destination.lacks_certificate) {
+        say("the proxy needs a client file, which `masterctl cert issue` makes");
+        return EXIT_FAILURE;
+    }
     return serve(ctl, wanted_port, on_ready, context);
 }
 

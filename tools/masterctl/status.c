@@ -51,6 +51,16 @@ static void print_counts(const char *heading, ClusterStatusCount *const *counts,
     print_line("%-12s%s", heading, text_or(buf_text(&text), "none"));
 }
 
+static void print_standbys(const Term *term)
+{
+    AUTO_BUF struct buf text = { 0 };
+    for (size_t i = 0; i < term->n_standbys; i++) {
+        buf_separate(&text, ", ");
+        buf_puts(&text, term->standbys[i]);
+    }
+    print_line("%-12s%s", "Standbys", text_or(buf_text(&text), "none"));
+}
+
 static void print_status(const ClusterStatus *status)
 {
     print_line("%s%s%s on %s, up for %s", text_or(status->cluster, ""), status->cluster ? ": " : "",
@@ -61,6 +71,8 @@ static void print_status(const ClusterStatus *status)
         print_resources(status);
         putchar('\n');
     }
+    if (status->term)
+        print_standbys(status->term);
     print_counts("Agents", status->agents, status->n_agents, ALL);
     print_counts("Frameworks", status->frameworks, status->n_frameworks, ALL);
     print_counts("Tasks", status->tasks, status->n_tasks, LIVE);

@@ -1,0 +1,149 @@
+#include "common/zk/session_internal.h"
+
+enum { OPERATION_OVERHEAD = 100 }; /* its header, lengths and ACL */
+
+struct call {
+    struct zk *zk;
+    zk_reply_fn *on_reply;
+    void *context;
+    char *path;
+    zoo_op_result_t *results;
+};
+
+static struct call *begin(struct zk *zk, const char *path, zk_reply_fn *on_reply, void *context)
+{
+    event_soon(zk->pump);
+    return NEW(struct call, zk, on_reply, context, xstrdup(path));
+}
+
+static void finish(const void *argument, struct zk_reply reply)
+{
+    struct call *call = (struct call *)argument;
+    struct zk *zk = call->zk;
+    reply.path = call->path;
+    /* The library fails what is under way just before it counts the connection as lost. */
+    bool is_cut_off = reply.code == ZCONNECTIONLOSS || reply.code == ZOPERATIONTIMEOUT ||
+                      reply.code == ZRUNTIMEINCONSISTENCY || !zk->is_connected ||
+                      zoo_state(zk->handle) != ZOO_CONNECTED_STATE;
+    if (call->on_reply && !is_cut_off)
+        call->on_reply(call->context, &reply);
+    free(call->path);
+    free(call->results);
+    free(call);
+}
+
+/* For want of memory, or for a name that is not a path. */
+static void check_sent(struct call *call, int code)
+{
+    if (code != ZOK)
+        finish(call, (struct zk_reply){ code });
+}
+
+static void on_watch(zhandle_t *handle UNUSED, int type, int state UNUSED, const char *path UNUSED,
+                     void *watch)
+{
+    if (type != ZOO_SESSION_EVENT)
+        event_soon(watch);
+}
+
+static void on_data(int code, const char *data, int length, const struct Stat *stat,
+                    const void *call)
+{
+    finish(call, (struct zk_reply){ code, .data = data ? data : "", (size_t)MAX(length, 0),
+                                    stat ? stat->version : 0 });
+}
+
+void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
+            void *context)
+{
+    struct call *call = begin(zk, path, on_reply, context);
+    check_sent(call, zoo_awget(zk->handle, path, watch ? on_watch : NULL, watch, on_data, call));
+}
+
+static void on_children(int code, const struct String_vector *children, const void *call)
+{
+    static const struct String_vector none;
+    finish(call, (struct zk_reply){ code, .children = children ? children : &none });
+}
+
+void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
+             void *context)
+{
+    struct call *call = begin(zk, path, on_reply, context);
+    check_sent(call, zoo_awget_children(zk->handle, path, watch ? on_watch : NULL, watch,
+                                        on_children, call));
+}
+
+/* ---- Batches */
+
+static zoo_op_t *add(struct zk_batch *batch, const char **path, size_t length)
+{
+    *path = arena_strdup(&batch->arena, *path);
+    batch->size += OPERATION_OVERHEAD + strlen(*path) + length;
+    ARENA_APPEND(&batch->arena, batch->operations, batch->count, (zoo_op_t){ 0 });
+    return &batch->operations[batch->count - 1];
+}
+
+static const struct ACL_vector *rights_for(const struct zk *zk, enum zk_node_kind kind,
+                                           struct arena *arena)
+{
+    if (!zk->url->credentials)
+        return &ZOO_OPEN_ACL_UNSAFE;
+    struct ACL rights[] = { { ZOO_PERM_ALL, ZOO_AUTH_IDS },
+                            { ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE } };
+    struct ACL_vector list = { kind == ZK_PRIVATE ? 1 : 2,
+                               arena_copy(arena, rights, sizeof(rights)) };
+    return arena_copy(arena, &list, sizeof(list));
+}
+
+void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *path,
+                     const void *data, size_t length, enum zk_node_kind kind)
+{
+    zoo_op_t *operation = add(batch, &path, length);
+    zoo_create_op_init(operation, path, arena_copy(&batch->arena, data, length), (int)length,
+                       rights_for(zk, kind, &batch->arena),
+                       kind == ZK_CONTENDER ? ZOO_EPHEMERAL_SEQUENTIAL : ZOO_PERSISTENT, NULL, 0);
+}
+
+void zk_batch_set(struct zk_batch *batch, const char *path, const void *data, size_t length,
+                  int32_t version)
+{
+    zoo_op_t *operation = add(batch, &path, length);
+    zoo_set_op_init(operation, path, arena_copy(&batch->arena, data, length), (int)length, version,
+                    NULL);
+}
+
+void zk_batch_check(struct zk_batch *batch, const char *path, int32_t version)
+{
+    zoo_op_t *operation = add(batch, &path, 0);
+    zoo_check_op_init(operation, path, version);
+}
+
+void zk_batch_delete(struct zk_batch *batch, const char *path)
+{
+    zoo_op_t *operation = add(batch, &path, 0);
+    zoo_delete_op_init(operation, path, ZK_ANY_VERSION);
+}
+
+static void on_committed(int code, const void *call)
+{
+    finish(call, (struct zk_reply){ code });
+}
+
+void zk_commit(struct zk *zk, struct zk_batch *batch, zk_reply_fn *on_reply, void *context)
+{
+    struct call *call = begin(zk, NULL, on_reply, context);
+    call->results = xcalloc(batch->count, sizeof(*call->results));
+    int code = zoo_amulti(zk->handle, (int)batch->count, batch->operations, call->results,
+                          on_committed, call);
+    arena_free(&batch->arena);
+    *batch = (struct zk_batch){ 0 };
+    check_sent(call, code);
+}
+
+int zk_explain(const struct zk *zk, int code, const char *action, struct error *err)
+{
+    return error_set(err, "cannot %s in ZooKeeper at %s: %s", action, zk->url->shown,
+                     code == ZNOAUTH ? "it is not allowed; check USER:PASSWORD in the URL"
+                                     : zerror(code));
+}

@@ -1,0 +1,178 @@
+#include <fcntl.h>
+#include <pthread.h>
+
+#include "common/base/text.h"
+#include "common/zk/session_internal.h"
+
+enum { PATIENCE_MS = 2 * SECOND_MS, MAX_ADDRESSES = 8, REPLIES_PER_TURN = 500 };
+
+/* The library would look names up itself, on the loop and at every turn, so it is given numbers. */
+static void look_up(struct job *job)
+{
+    struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
+    const struct endpoints *servers = &zk->url->servers;
+    buf_truncate(&zk->addresses, 0);
+    for (size_t i = 0; i < servers->count; i++) {
+        struct address found[MAX_ADDRESSES];
+        int count = address_resolve(servers->items[i].host, servers->items[i].port, found,
+                                    MAX_ADDRESSES, &zk->lookup_problem);
+        for (int j = 0; j < count; j++) {
+            buf_separate(&zk->addresses, ",");
+            buf_printf(&zk->addresses, "%s:%u", address_ip(&found[j]).text, servers->items[i].port);
+        }
+    }
+}
+
+static void tell_lost(struct zk *zk, const char *cause)
+{
+    AUTO_FREE char *why = xasprintf("cannot reach ZooKeeper at %s%s%s", zk->url->shown,
+                                    cause ? ": " : "", text_or(cause, ""));
+    zk->handlers->on_lost(zk->context, why);
+}
+
+static void on_looked_up(struct job *job)
+{
+    struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
+    const char *credentials = zk->url->credentials;
+    zk->is_looking_up = false;
+    if (!zk->handlers) /* it is being destroyed */
+        return;
+    if (!zk->addresses.length) {
+        tell_lost(zk, zk->lookup_problem.text);
+        return;
+    }
+    zk->handle = zookeeper_init(zk->addresses.data, NULL, (int)zk->timeout_ms, NULL, zk, 0);
+    if (!zk->handle)
+        return;
+    zoo_set_servers_resolution_delay(zk->handle, -1);
+    if (credentials)
+        zoo_add_auth(zk->handle, "digest", credentials, (int)strlen(credentials), NULL, NULL);
+    event_soon(zk->pump);
+}
+
+static void close_handle(struct zk *zk)
+{
+    zk->is_connected = false;
+    event_del(zk->pump);
+    if (zk->handle)
+        zookeeper_close(zk->handle);
+    zk->handle = NULL;
+}
+
+static void begin_anew(struct zk *zk)
+{
+    close_handle(zk);
+    zk->started_ms = clock_monotonic_ms();
+    event_after(zk->patience, PATIENCE_MS);
+    if (!zk->is_looking_up)
+        worker_submit(zk->resolver, &zk->lookup);
+    zk->is_looking_up = true;
+}
+
+/* The library never gives a session up by itself. But the servers may have moved, or have lost
+ * their data, and then they refuse for ever a client that has seen more than they have. */
+static void on_patience_over(CALLBACK_OF(argument))
+{
+    struct zk *zk = argument;
+    bool has_servers = zk->handle || zk->is_looking_up;
+    event_after(zk->patience, PATIENCE_MS);
+    if (!has_servers || clock_monotonic_ms() - zk->started_ms > 2 * zk->timeout_ms)
+        begin_anew(zk);
+    if (has_servers)
+        tell_lost(zk, NULL);
+}
+
+static void note_state(struct zk *zk)
+{
+    bool was_connected = zk->is_connected;
+    zk->is_connected = zoo_state(zk->handle) == ZOO_CONNECTED_STATE;
+    if (zk->is_connected == was_connected)
+        return;
+    zk->started_ms = clock_monotonic_ms();
+    if (zk->is_connected) {
+        event_del(zk->patience);
+        zk->handlers->on_connected(zk->context);
+    } else {
+        event_after(zk->patience, PATIENCE_MS);
+        tell_lost(zk, NULL);
+    }
+}
+
+/* The library reads one reply in each call. */
+static void process(struct zk *zk, short what)
+{
+    int events = (what & EV_READ ? ZOOKEEPER_READ : 0) | (what & EV_WRITE ? ZOOKEEPER_WRITE : 0);
+    for (int replies = 0; events && replies < REPLIES_PER_TURN; replies++) {
+        bool may_have_more = zookeeper_process(zk->handle, events) == ZOK;
+        note_state(zk);
+        events = may_have_more && zk->is_connected ? events & ZOOKEEPER_READ : 0;
+    }
+}
+
+static void on_pump(evutil_socket_t unused UNUSED, short what, void *argument)
+{
+    struct zk *zk = argument;
+    int fd = -1;
+    int interest = 0;
+    struct timeval wait = { 0 };
+    process(zk, what);
+    event_del(zk->pump);
+    int code = zookeeper_interest(zk->handle, &fd, &interest, &wait);
+    note_state(zk);
+    if (is_unrecoverable(zk->handle)) {
+        begin_anew(zk);
+        return;
+    }
+    if (code != ZOK)
+        fd = -1;
+    if (fd >= 0 && !zk->is_connected)
+        fcntl(fd, F_SETFD, FD_CLOEXEC);
+    int events =
+        (interest & ZOOKEEPER_READ ? EV_READ : 0) | (interest & ZOOKEEPER_WRITE ? EV_WRITE : 0);
+    /* A handler may have made a request since the library was asked. */
+    bool is_due = event_pending(zk->pump, EV_TIMEOUT, NULL);
+    event_del(zk->pump);
+    event_assign(zk->pump, zk->base, fd, (short)(fd < 0 ? 0 : events), on_pump, zk);
+    event_add(zk->pump, is_due ? &(struct timeval){ 0 } : &wait);
+}
+
+static void silence_library(void)
+{
+    zoo_set_debug_level(0);
+}
+
+struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t timeout_ms,
+                     const struct zk_handlers *handlers, void *context)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, silence_library);
+    struct zk *zk = NEW(struct zk, base, url, timeout_ms, handlers, context,
+                        .resolver = worker_create(base), .lookup = { look_up, on_looked_up });
+    zk->pump = evtimer_new(base, on_pump, zk);
+    zk->patience = evtimer_new(base, on_patience_over, zk);
+    begin_anew(zk);
+    return zk;
+}
+
+void zk_destroy(struct zk *zk)
+{
+    if (!zk)
+        return;
+    zk->handlers = NULL;
+    worker_destroy(zk->resolver);
+    close_handle(zk);
+    event_free(zk->pump);
+    event_free(zk->patience);
+    buf_free(&zk->addresses);
+    free(zk);
+}
+
+bool zk_is_connected(const struct zk *zk)
+{
+    return zk->is_connected;
+}
+
+int64_t zk_timeout_ms(const struct zk *zk)
+{
+    return zk->handle ? zoo_recv_timeout(zk->handle) : zk->timeout_ms;
+}

@@ -1,0 +1,73 @@
+/* A session with ZooKeeper, on the loop, that renews itself for as long as it is kept.
+ *
+ * A request is made only while connected. If the connection is lost first, it is never answered and
+ * may or may not have taken effect: the owner hears on_lost, and starts afresh at on_connected.
+ * No callback may destroy the session. */
+#pragma once
+
+#include <zookeeper/zookeeper.h>
+
+#include "common/net/loop.h"
+#include "common/zk/url.h"
+
+struct zk;
+
+struct zk_handlers {
+    void (*on_connected)(void *context);
+    /* Also when it could not connect at all. `why` completes "The master ...". May be repeated. */
+    void (*on_lost)(void *context, const char *why);
+};
+
+/* Borrows `url` and `handlers`. Starts with the loop. */
+struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t timeout_ms,
+                     const struct zk_handlers *handlers, void *context);
+/* Ends the session, which removes its ephemeral nodes. Accepts NULL. */
+void zk_destroy(struct zk *zk);
+
+bool zk_is_connected(const struct zk *zk);
+int64_t zk_timeout_ms(const struct zk *zk); /* as the server has granted it */
+
+struct zk_reply {
+    int code; /* ZOK, ZNONODE... */
+    const char *path;
+    const char *data; /* of zk_get, with the next two */
+    size_t length;
+    int32_t version;
+    const struct String_vector *children; /* of zk_list */
+};
+
+typedef void zk_reply_fn(void *context, const struct zk_reply *reply);
+
+/* `watch` may be NULL. It is activated once, when what was read changes, and must outlive `zk`. */
+void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
+            void *context);
+void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
+             void *context);
+
+/* Changes that are made all together, or not at all. A zeroed struct is empty. */
+struct zk_batch {
+    zoo_op_t *operations;
+    size_t count;
+    size_t size; /* of the request, or a little more */
+    struct arena arena;
+};
+
+/* ZooKeeper drops a connection whose request has 1 MiB. */
+enum { ZK_MAX_BATCH_SIZE = 1000 << 10, ZK_ANY_VERSION = -1 };
+
+/* With credentials, only they can change a node, and unless it is public, read it. Without them,
+ * anyone can do both. A contender is public, ephemeral and sequential. */
+enum zk_node_kind { ZK_PRIVATE, ZK_PUBLIC, ZK_CONTENDER };
+
+/* These copy their arguments. */
+void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *path,
+                     const void *data, size_t length, enum zk_node_kind kind);
+void zk_batch_set(struct zk_batch *batch, const char *path, const void *data, size_t length,
+                  int32_t version);
+void zk_batch_check(struct zk_batch *batch, const char *path, int32_t version);
+void zk_batch_delete(struct zk_batch *batch, const char *path);
+/* Empties `batch`. `on_reply` may be NULL. */
+void zk_commit(struct zk *zk, struct zk_batch *batch, zk_reply_fn *on_reply, void *context);
+
+/* Of a code other than ZOK, with its remedy. It completes "The master ...". Returns -1. */
+int zk_explain(const struct zk *zk, int code, const char *action, struct error *err);

@@ -1,0 +1,27 @@
+/* Shared by session.c, which keeps the connection, and requests.c, which uses it. */
+#pragma once
+
+#include "common/base/buf.h"
+#include "common/net/worker.h"
+#include "common/zk/session.h"
+
+struct zk {
+    struct event_base *base;
+    const struct zk_url *url;
+    int64_t timeout_ms;
+    const struct zk_handlers *handlers;
+    void *context;
+
+    zhandle_t *handle; /* NULL while the servers are being looked up */
+    bool is_connected;
+    struct event *pump;     /* what zookeeper_interest asks for */
+    struct event *patience; /* while it is not connected */
+    int64_t started_ms;     /* when it was last connected, or began anew */
+
+    /* The resolver's during a look-up. */
+    struct worker *resolver;
+    struct job lookup;
+    bool is_looking_up;
+    struct buf addresses;
+    struct error lookup_problem;
+};

@@ -1,0 +1,19 @@
+/* zk://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]...]/PATH */
+#pragma once
+
+#include "common/base/arena.h"
+#include "common/net/address.h"
+
+struct zk_url {
+    struct endpoints servers;
+    char *path;
+    char *credentials; /* "user:password", or NULL */
+    char *shown;       /* the whole, without those */
+};
+
+bool zk_is_url(const char *text);
+/* No error quotes the password. */
+int zk_url_parse(struct zk_url *url, const char *text, struct error *err);
+void zk_url_free(struct zk_url *url);
+/* Any other text, and NULL, come back as they are. */
+const char *zk_url_without_password(const char *text, struct arena *arena);

@@ -1,0 +1,107 @@
+#include "master/api/standby.h"
+
+#include "common/base/text.h"
+#include "master/api/vouching.h"
+
+enum { MAX_WAIT_MS = 3 * SECOND_MS };
+
+void standby_set_leadership(struct server *server, const struct leadership *news)
+{
+    const char *before = server->leader ? server->leader->id : NULL;
+    bool is_news = news->term || !text_equal(before, news->leader ? news->leader->id : NULL) ||
+                   server->vacancy_is_passing != news->is_passing;
+    pb_free(server->leader);
+    server->leader = pb_clone(news->leader, NULL);
+    server->vacancy_is_passing = news->is_passing;
+    replace_string(&server->vacancy, news->trouble);
+    if (!is_news)
+        return;
+    vouching_note_leader(server);
+    struct list waiters = { 0 };
+    list_append_all(&waiters, &server->waiters);
+    LIST_DRAIN (waiter, &waiters, struct waiter, link) {
+        list_remove(&waiter->link);
+        waiter->on_news(waiter, false);
+    }
+}
+
+void standby_free(struct server *server)
+{
+    pb_free(server->leader);
+    free(server->vacancy);
+}
+
+bool standby_is_worth_a_wait(const struct server *server, const char *unreachable_leader)
+{
+    return server->leader ? text_equal(server->leader->id, unreachable_leader)
+                          : server->vacancy_is_passing || !server->vacancy;
+}
+
+static void on_waited(CALLBACK_OF(argument))
+{
+    struct waiter *waiter = argument;
+    list_remove(&waiter->link);
+    waiter->on_news(waiter, true);
+}
+
+void standby_wait(struct server *server, struct waiter *waiter)
+{
+    list_append(&server->waiters, &waiter->link);
+    if (waiter->timer)
+        return;
+    waiter->timer = evtimer_new(server->base, on_waited, waiter);
+    event_after(waiter->timer, MAX_WAIT_MS);
+}
+
+void standby_end_wait(struct waiter *waiter)
+{
+    list_remove(&waiter->link);
+    event_destroy(waiter->timer);
+    waiter->timer = NULL;
+}
+
+Refusal *standby_refusal(const struct server *server, struct arena *arena)
+{
+    const MasterInfo *leader = server->leader;
+    const char *message =
+        leader ? arena_printf(arena, "this master stands by, and %s:%u leads", leader->hostname,
+                              leader->port)
+               : arena_printf(arena, "there is no leader: this master %s",
+                              text_or(server->vacancy, "has just lost its lease in ZooKeeper"));
+    return ARENA_MSG(arena, Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE), .message = message,
+                     SET(closing, true), .leader = server->leader);
+}
+
+/* As Mesos does, beneath /master. The page is asked for where its own links expect it. */
+static const char *target_at_leader(struct http_request *request)
+{
+    const char *route = request->route->path;
+    const char *target = request->head->target;
+    bool is_page = text_equal(route, "/") || text_equal(route, "/ui");
+    if (text_equal(route, "/redirect"))
+        return "";
+    for (const char *c = target; *c; c++) {
+        if (*target != '/' || *c <= ' ' || *c > '~')
+            return arena_printf(&request->arena, "/master%s", route);
+    }
+    return is_page || text_starts_with(target, "/master/")
+               ? target
+               : arena_printf(&request->arena, "/master%s", target);
+}
+
+bool standby_diverts(struct http_request *request)
+{
+    const struct server *server = request->context;
+    if (server_leads(server))
+        return false;
+    if (!server->leader) {
+        http_refuse(request, HTTP_UNAVAILABLE, "%s",
+                    standby_refusal(server, &request->arena)->message);
+        return true;
+    }
+    AUTO_FREE char *leader = address_join(server->leader->hostname, (uint16_t)server->leader->port);
+    http_add_header(request, "Location",
+                    arena_printf(&request->arena, "//%s%s", leader, target_at_leader(request)));
+    http_respond(request, HTTP_TEMPORARY_REDIRECT, NULL, NULL);
+    return true;
+}

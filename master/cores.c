@@ -1,0 +1,189 @@
+#include "master/cores.h"
+
+#include "common/base/log.h"
+#include "master/api/backups.h"
+#include "master/api/standby.h"
+#include "master/api/subscribers.h"
+
+static int restore(void *master, const void *record, struct error *err)
+{
+    return master_restore(master, record, err);
+}
+
+static int replace_core(struct cores *cores, struct master_config config, struct journal_sink store,
+                        struct error *err)
+{
+    struct server *server = cores->server;
+    struct master_io io = {
+        server_send, server_close,         server_backlog, store, keyring_authority(cores->keyring),
+        server,      subscribers_announce, backups_serve
+    };
+    if (!cores->options->task_credentials)
+        io.authority.run_secret = NULL;
+    config.seed = cores->seed;
+    struct master *master = master_create(&config, &io, clock_now(), err);
+    if (!master)
+        return -1;
+    master_destroy(server->master);
+    server->master = master;
+    server_settle_soon(server);
+    return 0;
+}
+
+/* ---- A single master */
+
+static int find_copy_row(void *origin, const void *record, struct error *err UNUSED)
+{
+    replace_string(origin, ((const MasterRecord *)record)->zookeeper->origin);
+    return 0;
+}
+
+static int start_alone(struct cores *cores, struct error *err)
+{
+    struct master_config config = cores->options->core;
+    AUTO_FREE char *origin = NULL;
+    if (db_load_table(cores->db, "zookeeper", find_copy_row, &origin, err) < 0)
+        return -1;
+    if (origin && !cores->options->zk_detach)
+        return error_set(err,
+                         "master.db is a copy of state in ZooKeeper, where another master may "
+                         "lead. Pass --zk; or, if every other master is stopped for good, start "
+                         "once with --zk_detach");
+    config.learns_tasks = origin != NULL;
+    return replace_core(cores, config, db_sink(cores->db), err) < 0 ||
+                   db_load(cores->db, restore, cores->server->master, err) < 0
+               ? -1
+               : master_finish_restore(cores->server->master, err);
+}
+
+/* ---- One of several */
+
+static void discard(void *context UNUSED, const void *record UNUSED)
+{
+}
+
+static const MasterInfo *stand_by(void *argument, const char *why)
+{
+    struct cores *cores = argument;
+    struct master_config config = cores->options->core;
+    struct error checked_at_the_start;
+    if (why) {
+        AUTO_FREE char *message = xasprintf("this master no longer leads, because it %s", why);
+        server_drop_core(cores->server, cores->gate, message);
+    }
+    /* The core of its next term gets the same seed, and so the id that it stands under. */
+    cores->seed = random_seed();
+    config.is_standby = true;
+    replace_core(cores, config, (struct journal_sink){ .write = discard }, &checked_at_the_start);
+    return master_info(cores->server->master);
+}
+
+static int lead(void *argument, uint64_t epoch, struct error *err)
+{
+    struct cores *cores = argument;
+    struct server *server = cores->server;
+    struct master_config config = cores->options->core;
+    struct error unread;
+    config.epoch = epoch;
+    config.learns_tasks = true;
+    if (replace_core(cores, config, election_sink(server->election), err) < 0 ||
+        election_load(server->election, restore, server->master, err) < 0)
+        return -1;
+    if (db_load_table(cores->db, "tasks", restore, server->master, &unread) < 0)
+        log_warn("history not loaded reason=%s", unread.text);
+    return master_finish_restore(server->master, err);
+}
+
+static void on_lease(void *argument, int64_t until_ms)
+{
+    const struct cores *cores = argument;
+    master_set_lease(cores->server->master, until_ms);
+}
+
+static void on_news(void *argument, const struct leadership *news)
+{
+    const struct cores *cores = argument;
+    master_set_term(cores->server->master, news->term);
+    standby_set_leadership(cores->server, news);
+}
+
+static void on_committed(void *argument, uint64_t batch)
+{
+    const struct cores *cores = argument;
+    server_on_committed(cores->server, batch);
+}
+
+static void on_trouble(void *argument, const char *trouble)
+{
+    const struct cores *cores = argument;
+    server_on_store_trouble(cores->server, trouble);
+}
+
+struct election_settings cores_election_settings(const struct cores *cores)
+{
+    return (struct election_settings){ &cores->options->zk, cores->options->zk_timeout_ms,
+                                       cores->keyring->shared_state_key, cores->db };
+}
+
+/* ---- Either */
+
+static void on_file_committed(void *argument, uint64_t batch)
+{
+    struct server *server = argument;
+    if (server->master && !server->election)
+        server_on_committed(server, batch);
+}
+
+static void on_file_trouble(void *argument, const char *trouble)
+{
+    struct server *server = argument;
+    if (server->election)
+        election_set_copy_trouble(server->election, trouble);
+    else if (server->master)
+        server_on_store_trouble(server, trouble);
+}
+
+struct db_handlers cores_db_handlers(struct server *server)
+{
+    return (struct db_handlers){ on_file_committed, on_file_trouble, server };
+}
+
+static void describe_self(struct master_options *options)
+{
+    struct address address;
+    if (!daemon_advertised_address(&options->daemon, &address))
+        address = address_of_machine();
+    struct master_config *config = &options->core;
+    config->hostname = options->daemon.hostname;
+    config->ip = arena_strdup(&options->flags.arena, address_ip(&address).text);
+    config->ip_number = address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : 0;
+    config->port = (uint16_t)options->port;
+    config->is_private = options->server.private_cluster;
+    config->root_submissions = options->daemon.root_submissions;
+}
+
+int cores_start(struct cores *cores, struct error *err)
+{
+    describe_self(cores->options);
+    cores->seed = random_seed();
+    if (!cores->options->zk.path)
+        return start_alone(cores, err);
+    struct election_settings settings = cores_election_settings(cores);
+    struct election_handlers handlers = {
+        stand_by, lead, on_lease, on_news, { on_committed, on_trouble, cores }
+    };
+    cores->server->election = election_create(cores->server->base, &settings, &handlers, err);
+    return cores->server->election ? 0 : -1;
+}
+
+void cores_retire(struct cores *cores)
+{
+    struct server *server = cores->server;
+    if (!server->election) {
+        event_base_loopbreak(server->base);
+        return;
+    }
+    server_drop_core(server, cores->gate, "this master is stopping");
+    standby_set_leadership(server, &(struct leadership){ .trouble = "is stopping" });
+    election_retire(server->election);
+}

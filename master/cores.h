@@ -1,0 +1,23 @@
+/* Gives the server its core: a single master has one for life, and one that takes part in an
+ * election gets a new one whenever it begins or ceases to lead. */
+#pragma once
+
+#include "master/failover/election.h"
+#include "master/options.h"
+
+struct cores {
+    struct master_options *options;
+    struct server *server;
+    struct gate *gate;
+    struct db *db;
+    struct keyring *keyring;
+    uint64_t seed;
+};
+
+/* Once the members above `seed` are set, and the port is known. */
+int cores_start(struct cores *cores, struct error *err);
+/* Breaks the loop, when a leader has handed over. */
+void cores_retire(struct cores *cores);
+struct election_settings cores_election_settings(const struct cores *cores);
+/* For db_open. */
+struct db_handlers cores_db_handlers(struct server *server);

@@ -1,0 +1,495 @@
+#include "master/failover/election.h"
+
+#include <inttypes.h>
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/zk/contest.h"
+#include "master/failover/follower.h"
+#include "master/failover/scribe.h"
+
+/* The library takes two thirds of the timeout to give up on a silent server, and the lease leaves
+ * time to reach another. */
+enum {
+    LEASE_PERCENT = 80,
+    RETRY_MS = SECOND_MS,
+    DISGRACE_MS = 5 * SECOND_MS,
+    RETIRING_MS = SECOND_MS
+};
+
+enum role { FOLLOWING, CLAIMING, LEADING, RETIRING };
+
+struct election {
+    struct election_handlers handlers;
+    struct replica replica;
+    struct contest *contest;
+    struct follower *follower;
+    struct scribe *scribe;
+    enum role role;
+    struct event *review;
+    int64_t next_review_ms;
+    int64_t connected_ms;
+    char *outage;
+    char *trouble;   /* as last told */
+    char *leader_id; /* likewise */
+
+    MasterInfo *self;
+    struct map former_ids; /* under which this process has stood before */
+    struct arena arena;    /* of those */
+    bool has_caught_up;
+    bool is_asking;     /* for its node, or another's removal, or a first state */
+    int64_t may_ask_ms; /* after a failure */
+    int64_t may_claim_ms;
+    char *failure;
+
+    int64_t lease_ends_ms;
+    uint64_t committed;
+    struct event *confirm;
+    bool is_copy_failing;
+};
+
+static void *context_of(const struct election *election)
+{
+    return election->handlers.store.context;
+}
+
+static void review_soon(void *argument)
+{
+    const struct election *election = argument;
+    event_soon(election->review);
+}
+
+/* Returns whether that time is still to come. */
+static bool wait_until(struct election *election, int64_t due_ms)
+{
+    bool waits = due_ms > clock_monotonic_ms();
+    if (waits)
+        election->next_review_ms = MIN(election->next_review_ms, due_ms);
+    return waits;
+}
+
+/* ---- Leading */
+
+static void stand_by(struct election *election, const char *why)
+{
+    if (election->self) {
+        char *id = arena_strdup(&election->arena, election->self->id);
+        map_put(&election->former_ids, id, id);
+        log_warn("no longer the leader reason=this master %s effect=tasks keep running", why);
+    }
+    election->role = FOLLOWING;
+    scribe_abandon(election->scribe);
+    event_del(election->confirm);
+    pb_free(election->self);
+    election->self = pb_clone(election->handlers.stand_by(context_of(election), why), NULL);
+    follower_start(election->follower);
+    review_soon(election);
+}
+
+static void note_failure(struct election *election, const char *why, int64_t pause_ms)
+{
+    replace_string(&election->failure, why);
+    election->may_ask_ms = clock_monotonic_ms() + pause_ms;
+}
+
+static bool has_lease(struct election *election)
+{
+    if (wait_until(election, election->lease_ends_ms))
+        return true;
+    AUTO_FREE char *late = xasprintf("could not renew its lease in ZooKeeper within %s",
+                                     format_duration(election->replica.head->lease_ms).text);
+    stand_by(election, text_or(election->outage, late));
+    return false;
+}
+
+static bool take_office(struct election *election)
+{
+    struct error err;
+    election->role = LEADING;
+    election->committed = 0;
+    if (election->handlers.lead(context_of(election), election->replica.head->epoch, &err) < 0) {
+        error_wrap(&err, "cannot use the state in ZooKeeper");
+        note_failure(election, err.text, DISGRACE_MS);
+        stand_by(election, err.text);
+        return false;
+    }
+    log_info("elected the leader id=%s epoch=%" PRIu64, election->self->id,
+             election->replica.head->epoch);
+    review_soon(election);
+    return true;
+}
+
+static void on_confirm(CALLBACK_OF(argument))
+{
+    struct election *election = argument;
+    election->handlers.store.on_committed(context_of(election), election->committed);
+}
+
+static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
+{
+    struct election *election = argument;
+    if (election->role == RETIRING ||
+        (election->role == LEADING ? !has_lease(election) : !take_office(election)))
+        return;
+    election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
+    election->handlers.on_lease(context_of(election), election->lease_ends_ms);
+    if (batch > election->committed) {
+        election->committed = batch;
+        event_soon(election->confirm);
+    }
+}
+
+static void on_scribe_end(void *argument, const char *why)
+{
+    struct election *election = argument;
+    if (election->role == RETIRING) {
+        event_base_loopbreak(election->replica.base);
+    } else if (election->role == LEADING) {
+        stand_by(election, why);
+    } else {
+        log_info("not elected yet reason=this master %s", why);
+        election->may_claim_ms = clock_monotonic_ms() + RETRY_MS / 10;
+        election->role = FOLLOWING;
+        follower_start(election->follower);
+    }
+}
+
+static void write_record(void *argument, const void *record)
+{
+    struct election *election = argument;
+    /* Tasks are only history here, which a full disk must not keep in memory for ever. */
+    if (record_is_shared(record))
+        scribe_write(election->scribe, record);
+    else if (!election->is_copy_failing)
+        journal_write(&election->replica.copy, record);
+}
+
+static void end_batch(void *argument, uint64_t batch)
+{
+    struct election *election = argument;
+    journal_end_batch(&election->replica.copy);
+    if (scribe_has_unwritten(election->scribe)) {
+        scribe_end_batch(election->scribe, batch);
+    } else {
+        election->committed = batch;
+        event_soon(election->confirm);
+    }
+}
+
+/* ---- Standing by */
+
+static void on_answer(void *argument, const struct zk_reply *reply)
+{
+    struct election *election = argument;
+    struct error err;
+    bool is_outdone =
+        reply->code == ZNODEEXISTS || reply->code == ZNONODE || reply->code == ZBADVERSION;
+    zk_explain(election->replica.zk, reply->code, "take part in the election", &err);
+    election->is_asking = false;
+    /* Even after a success, a short pause lets it see the effect before it judges again. */
+    bool has_failed = reply->code != ZOK && !is_outdone;
+    note_failure(election, has_failed ? err.text : NULL, has_failed ? RETRY_MS : RETRY_MS / 10);
+    if (follower_state(election->follower) == FOLLOWING_NOTHING)
+        follower_start(election->follower);
+    review_soon(election);
+}
+
+static bool may_ask(struct election *election)
+{
+    if (election->is_asking || wait_until(election, election->may_ask_ms))
+        return false;
+    election->is_asking = true;
+    return true;
+}
+
+/* With `is_fenced`, only if the head is still as it was last read. */
+static void remove_node(struct election *election, const char *node, bool is_fenced)
+{
+    struct replica *replica = &election->replica;
+    AUTO_FREE char *path = xasprintf("%s/%s", replica->url->path, node);
+    struct zk_batch batch = { 0 };
+    if (is_fenced)
+        zk_batch_check(&batch, replica->mirror.path, replica->head_version);
+    zk_batch_delete(&batch, path);
+    zk_commit(replica->zk, &batch, NULL, NULL);
+}
+
+static bool was_self(const struct election *election, const MasterInfo *info)
+{
+    return info && map_get(&election->former_ids, info->id);
+}
+
+/* Returns its place, or the number of contenders if it has none. Removes nodes that it has no more
+ * use for: those of earlier terms, or that a lost reply has made it ask for twice. */
+static size_t find_own_place(struct election *election, const struct contenders *all,
+                             bool withdraws)
+{
+    size_t place = all->count;
+    for (size_t i = 0; i < all->count; i++) {
+        const MasterInfo *info = all->items[i].info;
+        bool is_own = info && text_equal(info->id, election->self->id);
+        if (is_own && place == all->count && !withdraws)
+            place = i;
+        else if (is_own || was_self(election, info))
+            remove_node(election, all->items[i].node, false);
+    }
+    return place;
+}
+
+static void claim(struct election *election, const char *node)
+{
+    struct replica *replica = &election->replica;
+    const SharedHead *last = replica->head;
+    int64_t timeout_ms = zk_timeout_ms(replica->zk);
+    bool may_act = last->leader && !was_self(election, last->leader) &&
+                   !text_equal(last->leader->id, election->self->id);
+    if ((may_act && wait_until(election, replica->head_changed_ms + last->lease_ms)) ||
+        wait_until(election, election->may_claim_ms))
+        return;
+    if (!scribe_is_idle(election->scribe)) {
+        wait_until(election, clock_monotonic_ms() + RETRY_MS / 10);
+        return;
+    }
+    election->role = CLAIMING;
+    follower_stop(election->follower);
+    scribe_begin(election->scribe,
+                 MSG(SharedHead, .origin = last->origin, .epoch = replica_next_epoch(replica),
+                     .sequence = last->sequence, .leader = election->self, .node = node,
+                     SET(lease_ms, timeout_ms * LEASE_PERCENT / 100), SET(timeout_ms, timeout_ms)));
+}
+
+/* ZooKeeper would end a dead leader's session too, but up to one of its ticks later. */
+static void remove_if_dead(struct election *election, const char *node)
+{
+    const struct replica *replica = &election->replica;
+    int64_t heard_ms = MAX(replica->head_changed_ms, election->connected_ms);
+    if (text_equal(replica->head->node, node) &&
+        !wait_until(election, heard_ms + replica->head->timeout_ms))
+        remove_node(election, node, true);
+}
+
+static void take_part(struct election *election, const struct contenders *all)
+{
+    enum following state = follower_state(election->follower);
+    bool has_state = state == FOLLOWING_BEHIND || state == FOLLOWING_CURRENT;
+    size_t place = find_own_place(election, all, !has_state && state != FOLLOWING_UNSURE);
+    election->has_caught_up = (election->has_caught_up && has_state) || state == FOLLOWING_CURRENT;
+    struct zk_batch batch = { 0 };
+    if (state == FOLLOWING_NOTHING && !election->replica.copied && may_ask(election)) {
+        replica_found(&election->replica, false, on_answer, election);
+    } else if (place == all->count && election->has_caught_up && may_ask(election)) {
+        contest_enter(election->contest, election->self, &batch);
+        zk_commit(election->replica.zk, &batch, on_answer, election);
+    } else if (place == 0 && all->count && state == FOLLOWING_CURRENT) {
+        claim(election, all->items[0].node);
+    } else if (place == 1 && all->count > 1 && has_state) {
+        remove_if_dead(election, all->items[0].node);
+    }
+}
+
+/* ---- Telling */
+
+static void describe_vacancy(struct election *election, const struct contenders *all,
+                             struct leadership *news, struct arena *arena)
+{
+    const struct replica *replica = &election->replica;
+    const SharedHead *head = replica->head;
+    const char *url = replica->url->shown;
+    enum following state = follower_state(election->follower);
+    if (election->outage || election->failure || (all && all->trouble))
+        news->trouble =
+            text_or(election->outage, text_or(election->failure, all ? all->trouble : NULL));
+    else if (state == FOLLOWING_REFUSED)
+        news->trouble = follower_trouble(election->follower);
+    else if (state == FOLLOWING_NOTHING && replica->copied)
+        news->trouble = arena_printf(arena,
+                                     "finds no state in ZooKeeper at %s, though master.db is a "
+                                     "copy of one; see --zk_import in mezzo-master(8)",
+                                     url);
+    else if (all && all->count && !all->items[0].info)
+        news->trouble = arena_printf(arena,
+                                     "cannot be elected in ZooKeeper at %s, where %s comes "
+                                     "first and is not a Mezzo master",
+                                     url, all->items[0].node);
+    else if (all && all->count && head && text_equal(head->node, all->items[0].node) &&
+             !was_self(election, head->leader) &&
+             !text_equal(head->leader->id, election->self->id) &&
+             wait_until(election, replica->head_changed_ms + head->lease_ms))
+        news->leader = head->leader;
+    else
+        *news = (struct leadership){
+            NULL, arena_printf(arena, "is waiting for an election in ZooKeeper at %s", url), true
+        };
+}
+
+static Term *describe_term(const struct election *election, const struct contenders *all,
+                           struct arena *arena)
+{
+    const SharedHead *head = election->replica.head;
+    Term *term =
+        ARENA_MSG(arena, Term, .epoch = head->epoch, .timeout_ms = (uint64_t)head->timeout_ms);
+    for (size_t i = 1; all && i < all->count; i++) {
+        const MasterInfo *info = all->items[i].info;
+        struct error foreign;
+        if (!info || check_hostname(info->hostname, &foreign) < 0)
+            continue;
+        AUTO_FREE char *address = address_join(info->hostname, (uint16_t)info->port);
+        PB_APPEND(arena, term, standbys, arena_strdup(arena, address));
+    }
+    return term;
+}
+
+static void tell_news(struct election *election, const struct contenders *all)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct leadership news = { 0 };
+    if (election->role == LEADING)
+        news.term = describe_term(election, all, &arena);
+    else
+        describe_vacancy(election, all, &news, &arena);
+    if (news.leader && !text_equal(news.leader->id, election->leader_id))
+        log_info("standing by leader=%s:%u id=%s", news.leader->hostname, news.leader->port,
+                 news.leader->id);
+    if (news.trouble && !text_equal(news.trouble, election->trouble))
+        log_write(news.is_passing ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR,
+                  "no leader reason=this master %s", news.trouble);
+    replace_string(&election->leader_id, news.leader ? news.leader->id : NULL);
+    replace_string(&election->trouble, news.trouble);
+    election->handlers.on_news(context_of(election), &news);
+}
+
+static void on_review(CALLBACK_OF(argument))
+{
+    struct election *election = argument;
+    bool is_connected = zk_is_connected(election->replica.zk);
+    const struct contenders *all = contest_contenders(election->contest);
+    if (election->role == RETIRING) {
+        event_base_loopbreak(election->replica.base);
+        return;
+    }
+    event_del(election->review);
+    election->next_review_ms = NEVER;
+    if (election->role == LEADING && has_lease(election) && all && !all->trouble &&
+        (!all->count || !text_equal(all->items[0].node, election->replica.head->node)))
+        stand_by(election, "is no longer the first in ZooKeeper's election");
+    if (election->role == FOLLOWING && is_connected && all)
+        take_part(election, all);
+    tell_news(election, all);
+    if (!event_pending(election->review, EV_TIMEOUT, NULL)) /* as after stand_by */
+        event_at(election->review, election->next_review_ms);
+}
+
+/* ---- The session */
+
+static void set_outage(struct election *election, const char *why)
+{
+    bool is_news = !text_equal(election->outage, why);
+    replace_string(&election->outage, why);
+    if (is_news && election->role == LEADING)
+        election->handlers.store.on_trouble(context_of(election), why);
+    if (election->role != RETIRING)
+        review_soon(election);
+}
+
+static void on_connected(void *argument)
+{
+    struct election *election = argument;
+    log_info("connected to ZooKeeper url=%s timeout=%s", election->replica.url->shown,
+             format_duration(zk_timeout_ms(election->replica.zk)).text);
+    election->connected_ms = clock_monotonic_ms();
+    election->is_asking = false;
+    contest_start(election->contest);
+    scribe_reconnected(election->scribe);
+    if (election->role == FOLLOWING)
+        follower_start(election->follower);
+    set_outage(election, NULL);
+}
+
+static void on_lost(void *election, const char *why)
+{
+    set_outage(election, why);
+}
+
+static void on_change(void *argument)
+{
+    const struct election *election = argument;
+    if (election->role != RETIRING)
+        review_soon(argument);
+}
+
+struct election *election_create(struct event_base *base, const struct election_settings *settings,
+                                 const struct election_handlers *handlers, struct error *err)
+{
+    static const struct zk_handlers session = { on_connected, on_lost };
+    static const struct scribe_handlers writing = { on_written, on_scribe_end };
+    struct election *election = NEW(struct election, *handlers, { base, settings->url });
+    struct replica *replica = &election->replica;
+    election->review = evtimer_new(base, on_review, election);
+    election->confirm = evtimer_new(base, on_confirm, election);
+    if (replica_open(replica, settings->db, settings->key, FROM_ZOOKEEPER, err) < 0) {
+        election_destroy(election);
+        return NULL;
+    }
+    replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, election);
+    election->contest = contest_create(base, replica->zk, settings->url->path, on_change, election);
+    election->follower = follower_create(replica, on_change, election);
+    election->scribe = scribe_create(replica, &writing, election);
+    stand_by(election, NULL);
+    return election;
+}
+
+void election_destroy(struct election *election)
+{
+    if (!election)
+        return;
+    replica_close(&election->replica);
+    scribe_destroy(election->scribe);
+    follower_destroy(election->follower);
+    contest_destroy(election->contest);
+    event_free(election->review);
+    event_free(election->confirm);
+    pb_free(election->self);
+    map_free(&election->former_ids);
+    arena_free(&election->arena);
+    free(election->outage);
+    free(election->trouble);
+    free(election->leader_id);
+    free(election->failure);
+    free(election);
+}
+
+int election_load(struct election *election, db_record_fn *restore, void *context,
+                  struct error *err)
+{
+    return mirror_load(&election->replica.mirror, restore, context, err);
+}
+
+struct journal_sink election_sink(struct election *election)
+{
+    return (struct journal_sink){ election, write_record, end_batch };
+}
+
+void election_set_copy_trouble(struct election *election, const char *trouble)
+{
+    election->is_copy_failing = trouble != NULL;
+}
+
+bool election_knows_revoked(const struct election *election, const char *certificate_serial)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct stored *stored = mirror_find(
+        &election->replica.mirror, arena_printf(&arena, "certificates/%s", certificate_serial));
+    return stored && stored_open(stored, &arena)->certificates->revoked;
+}
+
+void election_retire(struct election *election)
+{
+    bool hands_over = election->role == LEADING && zk_is_connected(election->replica.zk);
+    election->role = RETIRING;
+    event_del(election->confirm);
+    event_del(election->review);
+    event_after(election->review, hands_over ? RETIRING_MS : 0);
+    if (hands_over)
+        scribe_finish(election->scribe);
+}

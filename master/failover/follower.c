@@ -1,0 +1,267 @@
+/* A round lists the buckets that differ from the head, fetches the nodes that are new, and reads
+ * the head again. A bucket is taken over only if its names then add up to a head's digest. */
+#include "master/failover/follower.h"
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+/* The pause lets one round take in many of a busy leader's writes. */
+enum { PAUSE_MS = 50, RETRY_MS = SECOND_MS, MAX_FETCHES_PER_ROUND = 20000 };
+
+struct listing {
+    bool is_wanted;
+    const char **names; /* of the nodes that a master has made */
+    size_t count;
+    struct list fetched;
+    bool is_whole;
+};
+
+struct follower {
+    struct replica *replica;
+    void (*on_change)(void *context);
+    void *context;
+    struct event *watch;
+    struct event *next_round;
+    bool is_stopped;
+    enum following state;
+    struct error trouble;
+
+    /* The round. */
+    size_t awaited;
+    size_t fetches;
+    bool has_news; /* since the head was asked for */
+    SharedHead *head;
+    int32_t version;
+    int code;
+    struct listing listings[BUCKETS];
+    struct arena arena;
+};
+
+static void clear_round(struct follower *follower)
+{
+    for (size_t i = 0; i < BUCKETS; i++) {
+        LIST_DRAIN (stored, &follower->listings[i].fetched, struct stored, link)
+            stored_free(stored);
+        follower->listings[i] = (struct listing){ 0 };
+    }
+    arena_free(&follower->arena);
+    pb_free(follower->head);
+    follower->head = NULL;
+    follower->awaited = follower->fetches = 0;
+}
+
+static bool head_has(const SharedHead *head, size_t bucket, const uint8_t *digest)
+{
+    return memcmp(head->digests.data + bucket * BUCKET_DIGEST_SIZE, digest, BUCKET_DIGEST_SIZE) ==
+           0;
+}
+
+static void take_over(struct mirror *mirror, size_t bucket, struct listing *listing)
+{
+    AUTO(map_free) struct map listed = { 0 };
+    for (size_t i = 0; i < listing->count; i++)
+        map_put(&listed, listing->names[i], &listed);
+    LIST_EACH (stored, &mirror->buckets[bucket].records, struct stored, link) {
+        if (!map_get(&listed, stored->name))
+            mirror_erase(mirror, stored);
+    }
+    LIST_DRAIN (stored, &listing->fetched, struct stored, link)
+        mirror_put(mirror, stored);
+    mirror->buckets[bucket].is_committed = true;
+}
+
+/* Returns false if it is not as the head says, though the leader has not touched it meanwhile. */
+static bool judge_listing(struct follower *follower, size_t bucket)
+{
+    struct replica *replica = follower->replica;
+    struct listing *listing = &follower->listings[bucket];
+    uint8_t digest[BUCKET_DIGEST_SIZE];
+    if (!listing->is_wanted || !listing->is_whole)
+        return true;
+    names_digest(listing->names, listing->count, digest);
+    if (!head_has(follower->head, bucket, digest) && !head_has(replica->head, bucket, digest))
+        return !head_has(follower->head, bucket,
+                         replica->head->digests.data + bucket * BUCKET_DIGEST_SIZE);
+    take_over(&replica->mirror, bucket, listing);
+    return true;
+}
+
+static enum following judge_buckets(struct follower *follower)
+{
+    struct replica *replica = follower->replica;
+    size_t altered = 0;
+    size_t behind = 0;
+    for (size_t i = 0; i < BUCKETS; i++) {
+        altered += !judge_listing(follower, i);
+        bool matches = head_has(follower->head, i, mirror_digest(&replica->mirror, i));
+        replica->mirror.buckets[i].is_committed |= matches;
+        behind += !matches;
+    }
+    replica_set_head(replica, follower->head, follower->version);
+    follower->head = NULL;
+    replica_save(replica);
+    if (!altered)
+        return behind ? FOLLOWING_BEHIND : FOLLOWING_CURRENT;
+    error_set(
+        &follower->trouble,
+        "will not use the state in ZooKeeper at %s, in which something other than a master has "
+        "changed records. A leader repairs that; if there is none, see --zk_import in "
+        "mezzo-master(8)",
+        replica->url->shown);
+    return FOLLOWING_REFUSED;
+}
+
+static enum following judge(struct follower *follower)
+{
+    struct replica *replica = follower->replica;
+    if (follower->code == ZNONODE)
+        return FOLLOWING_NOTHING;
+    if (follower->code != ZOK) {
+        zk_explain(replica->zk, follower->code, "read the state", &follower->trouble);
+        return FOLLOWING_REFUSED;
+    }
+    return replica_check_head(replica, follower->head, &follower->trouble) < 0
+               ? FOLLOWING_REFUSED
+               : judge_buckets(follower);
+}
+
+static void count_reply(struct follower *follower)
+{
+    if (--follower->awaited)
+        return;
+    bool was_sure = follower->state == FOLLOWING_BEHIND;
+    bool was_refused = follower->state == FOLLOWING_REFUSED;
+    follower->state = judge(follower);
+    clear_round(follower);
+    if (follower->state == FOLLOWING_BEHIND || follower->has_news)
+        event_after(follower->next_round, was_sure || was_refused ? PAUSE_MS : 0);
+    else if (follower->state != FOLLOWING_CURRENT)
+        event_after(follower->next_round, RETRY_MS);
+    follower->on_change(follower->context);
+}
+
+static void on_record(void *context, const struct zk_reply *reply)
+{
+    struct follower *follower = context;
+    struct replica *replica = follower->replica;
+    struct listing *listing = &follower->listings[mirror_bucket_of(&replica->mirror, reply->path)];
+    const char *name = strrchr(reply->path, '/') + 1;
+    struct stored *stored =
+        reply->code == ZOK ? stored_read(&replica->mirror, name, reply->data, reply->length) : NULL;
+    if (stored) {
+        list_append(&listing->fetched, &stored->link);
+        ARENA_APPEND(&follower->arena, listing->names, listing->count, stored->name);
+    } else if (reply->code == ZOK) {
+        /* If it was a record once, the leader then sees that it is missing. */
+        struct zk_batch batch = { 0 };
+        log_warn("forged node removed from ZooKeeper path=%s", reply->path);
+        zk_batch_delete(&batch, reply->path);
+        zk_commit(replica->zk, &batch, NULL, NULL);
+    }
+    /* One that has just been replaced proves nothing. */
+    listing->is_whole &= reply->code != ZNONODE;
+    count_reply(follower);
+}
+
+static void on_names(void *context, const struct zk_reply *reply)
+{
+    struct follower *follower = context;
+    struct replica *replica = follower->replica;
+    size_t bucket = mirror_bucket_of(&replica->mirror, reply->path);
+    struct listing *listing = &follower->listings[bucket];
+    listing->is_whole = follower->fetches < MAX_FETCHES_PER_ROUND;
+    for (int i = 0; listing->is_whole && i < reply->children->count; i++) {
+        const char *name = reply->children->data[i];
+        const struct stored *known = map_get(&replica->mirror.by_name, name);
+        if (known) {
+            ARENA_APPEND(&follower->arena, listing->names, listing->count,
+                         arena_strdup(&follower->arena, name));
+            continue;
+        }
+        AUTO_FREE char *path = mirror_path(&replica->mirror, bucket, name);
+        follower->awaited++;
+        follower->fetches++;
+        zk_get(replica->zk, path, NULL, on_record, follower);
+    }
+    count_reply(follower);
+}
+
+static void on_head(void *context, const struct zk_reply *reply)
+{
+    struct follower *follower = context;
+    follower->code = reply->code;
+    follower->version = reply->version;
+    follower->head = mirror_open_head(&follower->replica->mirror, reply->data, reply->length);
+    count_reply(follower);
+}
+
+static void begin_round(CALLBACK_OF(argument))
+{
+    struct follower *follower = argument;
+    struct replica *replica = follower->replica;
+    if (follower->is_stopped || follower->awaited || !zk_is_connected(replica->zk))
+        return;
+    follower->has_news = false;
+    follower->awaited = 1;
+    for (size_t i = 0; replica->head && i < BUCKETS; i++) {
+        AUTO_FREE char *path = mirror_path(&replica->mirror, i, NULL);
+        follower->listings[i].is_wanted =
+            !head_has(replica->head, i, mirror_digest(&replica->mirror, i));
+        follower->awaited += follower->listings[i].is_wanted;
+        if (follower->listings[i].is_wanted)
+            zk_list(replica->zk, path, NULL, on_names, follower);
+    }
+    zk_get(replica->zk, replica->mirror.path, follower->watch, on_head, follower);
+}
+
+static void on_watch(CALLBACK_OF(argument))
+{
+    struct follower *follower = argument;
+    follower->has_news = true;
+    if (!follower->awaited && !evtimer_pending(follower->next_round, NULL))
+        event_after(follower->next_round, PAUSE_MS);
+}
+
+void follower_start(struct follower *follower)
+{
+    clear_round(follower);
+    follower->is_stopped = false;
+    follower->state = FOLLOWING_UNSURE;
+    event_after(follower->next_round, 0);
+}
+
+void follower_stop(struct follower *follower)
+{
+    follower->is_stopped = true;
+}
+
+enum following follower_state(const struct follower *follower)
+{
+    /* What a round finds must not land in a mirror that a leader has begun to change. */
+    return follower->state == FOLLOWING_CURRENT && follower->awaited ? FOLLOWING_BEHIND
+                                                                     : follower->state;
+}
+
+const char *follower_trouble(const struct follower *follower)
+{
+    return follower->trouble.text;
+}
+
+struct follower *follower_create(struct replica *replica, void (*on_change)(void *context),
+                                 void *context)
+{
+    struct follower *follower = NEW(struct follower, replica, on_change, context);
+    follower->watch = evtimer_new(replica->base, on_watch, follower);
+    follower->next_round = evtimer_new(replica->base, begin_round, follower);
+    return follower;
+}
+
+void follower_destroy(struct follower *follower)
+{
+    if (!follower)
+        return;
+    clear_round(follower);
+    event_free(follower->watch);
+    event_free(follower->next_round);
+    free(follower);
+}

@@ -1,0 +1,27 @@
+/* Keeps a standby's replica up to date with what the leader writes. */
+#pragma once
+
+#include "master/failover/replica.h"
+
+enum following {
+    FOLLOWING_UNSURE,  /* it has yet to read the head */
+    FOLLOWING_NOTHING, /* ZooKeeper has no state */
+    FOLLOWING_REFUSED, /* see follower_trouble */
+    FOLLOWING_BEHIND,
+    FOLLOWING_CURRENT
+};
+
+struct follower;
+
+/* `on_change` is called after each look at the head. Destroy it after the replica. */
+struct follower *follower_create(struct replica *replica, void (*on_change)(void *context),
+                                 void *context);
+void follower_destroy(struct follower *follower); /* accepts NULL */
+
+/* Call at each connection, and after leading. */
+void follower_start(struct follower *follower);
+/* Only while it is current. */
+void follower_stop(struct follower *follower);
+
+enum following follower_state(const struct follower *follower);
+const char *follower_trouble(const struct follower *follower); /* completes "The master ..." */

@@ -1,0 +1,108 @@
+#include "master/failover/import.h"
+
+#include "common/base/log.h"
+#include "master/failover/scribe.h"
+
+struct import {
+    struct replica replica;
+    struct scribe *scribe;
+    int result;
+    struct error *err;
+};
+
+static void on_end(void *argument, const char *why)
+{
+    struct import *import = argument;
+    import->result = why ? error_set(import->err, "this master %s", why) : 0;
+    event_base_loopbreak(import->replica.base);
+}
+
+static void fail(struct import *import, int code, const char *action)
+{
+    struct error err;
+    zk_explain(import->replica.zk, code, action, &err);
+    on_end(import, err.text);
+}
+
+static void on_connected(void *argument);
+
+static void on_founded(void *import, const struct zk_reply *reply)
+{
+    if (reply->code == ZOK)
+        on_connected(import);
+    else
+        fail(import, reply->code, "make the state");
+}
+
+/* The head stays partial until the last write, so no master uses half of it. */
+static void on_head(void *argument, const struct zk_reply *reply)
+{
+    struct import *import = argument;
+    struct replica *replica = &import->replica;
+    SharedHead *head = mirror_open_head(&replica->mirror, reply->data, reply->length);
+    if (reply->code == ZNONODE) {
+        replica_found(replica, true, on_founded, import);
+    } else if (reply->code != ZOK) {
+        fail(import, reply->code, "read the state");
+    } else if (!head || !head->is_partial) {
+        AUTO_FREE char *why =
+            xasprintf("will not write over the state at %s. If that is to go, stop "
+                      "every master, and run `deleteall %s` in zkCli.sh",
+                      replica->url->shown, replica->mirror.path);
+        on_end(import, why);
+    } else {
+        replica->head_version = reply->version;
+        head->epoch = MAX(replica_next_epoch(replica), head->epoch + 1);
+        scribe_begin(import->scribe, head);
+    }
+    pb_free(head);
+}
+
+static void on_connected(void *argument)
+{
+    struct import *import = argument;
+    zk_get(import->replica.zk, import->replica.mirror.path, NULL, on_head, import);
+}
+
+static void on_written(void *context UNUSED, int64_t sent_ms UNUSED, uint64_t batch UNUSED)
+{
+}
+
+/* Tasks stay behind, and with them the proof that one which was written off had started. */
+static int note_lost_track(void *argument, const void *message, struct error *err UNUSED)
+{
+    struct mirror *mirror = argument;
+    const TaskRow *task = ((const MasterRecord *)message)->tasks;
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct stored *stored =
+        mirror_find(mirror, arena_printf(&arena, "frameworks/%s", task->framework_id));
+    if (!stored || !task->written_off || task->never_started)
+        return 0;
+    const MasterRecord *record = stored_open(stored, &arena);
+    record->frameworks->has_lost_track = record->frameworks->lost_track = true;
+    mirror_put(mirror, stored_make(mirror, record));
+    return 0;
+}
+
+int import_state(struct event_base *base, const struct election_settings *settings,
+                 struct error *err)
+{
+    static const struct zk_handlers session = { on_connected, on_end };
+    static const struct scribe_handlers writing = { on_written, on_end };
+    struct import import = { { base, settings->url }, .result = -1, .err = err };
+    struct replica *replica = &import.replica;
+    if (replica_open(replica, settings->db, settings->key, FROM_FILE, err) == 0 &&
+        db_load_table(settings->db, "tasks", note_lost_track, &replica->mirror, err) == 0) {
+        replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, &import);
+        import.scribe = scribe_create(replica, &writing, &import);
+        error_set(err, "it was stopped; run it again");
+        event_base_dispatch(base);
+    }
+    if (import.result == 0)
+        log_info(
+            "state imported url=%s records=%zu effect=the masters can now be started with --zk",
+            settings->url->shown, replica->mirror.by_name.count);
+    replica_close(replica);
+    scribe_destroy(import.scribe);
+    return import.result;
+}

@@ -1,0 +1,287 @@
+#include "master/failover/mirror.h"
+
+#include <inttypes.h>
+#include <openssl/crypto.h>
+#include <openssl/sha.h>
+
+#include "common/base/text.h"
+#include "common/net/proof.h"
+
+enum { NAME_DIGITS = 32, SEAL_SIZE = DIGEST_TEXT_SIZE - 1 };
+
+void mirror_init(struct mirror *mirror, const char *zk_path, const char *key)
+{
+    *mirror = (struct mirror){ .path = xasprintf("%s/state", zk_path) };
+    memcpy(mirror->key, key, sizeof(mirror->key));
+}
+
+char *mirror_path(const struct mirror *mirror, size_t bucket, const char *name)
+{
+    return xasprintf("%s/%02zx%s%s", mirror->path, bucket, name ? "/" : "", text_or(name, ""));
+}
+
+size_t mirror_bucket_of(const struct mirror *mirror, const char *path)
+{
+    return strtoul(path + strlen(mirror->path) + 1, NULL, 16);
+}
+
+/* For a purpose, so that a record cannot pass for a head. */
+static void seal(const struct mirror *mirror, const char *purpose, const void *data, size_t length,
+                 char digest[DIGEST_TEXT_SIZE])
+{
+    AUTO_FREE char *key = xasprintf("%s %s", purpose, mirror->key);
+    keyed_digest(key, data, length, digest);
+}
+
+/* ---- One record */
+
+bool record_is_shared(const MasterRecord *record)
+{
+    return record->row_case != MASTER_RECORD_ROW_TASKS &&
+           record->row_case != MASTER_RECORD_ROW_ZOOKEEPER;
+}
+
+/* NULL if it is of no table that this version has. */
+static struct stored *describe(const struct mirror *mirror, const MasterRecord *record)
+{
+    const ProtobufCFieldDescriptor *table =
+        protobuf_c_message_descriptor_get_field(MasterRecord_DESCRIPTOR, record->row_case);
+    if (!table)
+        return NULL;
+    const ProtobufCMessage *row = *(void **)pb_value(&record->base, table, 0);
+    const ProtobufCFieldDescriptor *first = &row->descriptor->fields[0];
+    const void *value = pb_value(row, first, 0);
+    char *key = first->type == PROTOBUF_C_TYPE_STRING
+                    ? xasprintf("%s/%s", table->name, *(const char *const *)value)
+                    : xasprintf("%s/%" PRId64, table->name, *(const int64_t *)value);
+    const struct stored *earlier = mirror_find(mirror, key);
+    return NEW(struct stored, .key = key, hash_text(key, 0) % BUCKETS, earlier ? earlier->order : 0,
+               (int)table->id);
+}
+
+static void give_name(const struct mirror *mirror, struct stored *stored)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    seal(mirror, "record", stored->bytes.data, stored->bytes.length, digest);
+    stored->name =
+        xasprintf("%.*s-%.*s", (int)strcspn(stored->key, "/"), stored->key, NAME_DIGITS, digest);
+}
+
+struct stored *stored_make(struct mirror *mirror, const MasterRecord *record)
+{
+    struct stored *stored = describe(mirror, record);
+    stored->order = stored->order ? stored->order : ++mirror->last_order;
+    MasterRecord plain = *record;
+    plain.has_erase = false;
+    pb_pack(MSG(SharedRecord, .order = stored->order, .record = &plain), &stored->bytes);
+    give_name(mirror, stored);
+    return stored;
+}
+
+struct stored *stored_read(const struct mirror *mirror, const char *name, const char *data,
+                           size_t length)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    char digest[DIGEST_TEXT_SIZE];
+    const char *claimed = text_or(strchr(name, '-'), "-") + 1;
+    seal(mirror, "record", data, length, digest);
+    if (strlen(claimed) != NAME_DIGITS || CRYPTO_memcmp(claimed, digest, NAME_DIGITS) != 0)
+        return NULL;
+    const SharedRecord *shared = pb_unpack(SharedRecord_DESCRIPTOR, data, length, &arena);
+    struct stored *stored = shared ? describe(mirror, shared->record) : NULL;
+    if (!stored)
+        return NULL;
+    stored->order = shared->order;
+    buf_add(&stored->bytes, data, length);
+    give_name(mirror, stored);
+    if (text_equal(stored->name, name))
+        return stored;
+    stored_free(stored);
+    return NULL;
+}
+
+void stored_free(struct stored *stored)
+{
+    list_remove(&stored->link);
+    list_remove(&stored->unsaved_link);
+    buf_free(&stored->bytes);
+    free(stored->name);
+    free(stored->key);
+    free(stored);
+}
+
+const MasterRecord *stored_open(const struct stored *stored, struct arena *arena)
+{
+    const SharedRecord *shared =
+        pb_unpack(SharedRecord_DESCRIPTOR, stored->bytes.data, stored->bytes.length, arena);
+    return shared->record;
+}
+
+/* ---- All of them */
+
+struct stored *mirror_find(const struct mirror *mirror, const char *key)
+{
+    struct stored *stored = map_get(&mirror->by_key, key);
+    return stored && !stored->is_erased ? stored : NULL;
+}
+
+static void note_change(struct mirror *mirror, struct stored *stored)
+{
+    mirror->buckets[stored->bucket].has_digest = false;
+    mirror->buckets[stored->bucket].is_committed = false;
+    list_append(&mirror->unsaved, &stored->unsaved_link);
+}
+
+void mirror_erase(struct mirror *mirror, struct stored *stored)
+{
+    stored->is_erased = true;
+    list_remove(&stored->link);
+    map_remove(&mirror->by_name, stored->name);
+    note_change(mirror, stored);
+}
+
+void mirror_put(struct mirror *mirror, struct stored *stored)
+{
+    struct stored *earlier = map_get(&mirror->by_key, stored->key);
+    map_put(&mirror->by_key, stored->key, stored);
+    if (earlier) {
+        map_remove(&mirror->by_name, earlier->name);
+        stored_free(earlier);
+    }
+    map_put(&mirror->by_name, stored->name, stored);
+    list_append(&mirror->buckets[stored->bucket].records, &stored->link);
+    mirror->last_order = MAX(mirror->last_order, stored->order);
+    note_change(mirror, stored);
+}
+
+static int by_text(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void names_digest(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE])
+{
+    AUTO_BUF struct buf all = { 0 };
+    uint8_t sum[SHA256_DIGEST_LENGTH];
+    if (count)
+        qsort(names, count, sizeof(*names), by_text);
+    for (size_t i = 0; i < count; i++)
+        buf_add(&all, names[i], strlen(names[i]) + 1);
+    SHA256((const uint8_t *)buf_text(&all), all.length, sum);
+    memcpy(digest, sum, BUCKET_DIGEST_SIZE);
+}
+
+const uint8_t *mirror_digest(struct mirror *mirror, size_t bucket)
+{
+    struct bucket *own = &mirror->buckets[bucket];
+    if (own->has_digest)
+        return own->digest;
+    AUTO_FREE const char **names = xcalloc(own->records.count, sizeof(*names));
+    size_t count = 0;
+    LIST_EACH (stored, &own->records, struct stored, link)
+        names[count++] = stored->name;
+    names_digest(names, count, own->digest);
+    own->has_digest = true;
+    return own->digest;
+}
+
+struct sequence {
+    struct stored **items;
+    size_t count;
+    struct arena arena;
+};
+
+static int by_order(const void *left, const void *right)
+{
+    const struct stored *a = *(struct stored *const *)left;
+    const struct stored *b = *(struct stored *const *)right;
+    return a->table != b->table ? a->table - b->table
+                                : (a->order > b->order) - (a->order < b->order);
+}
+
+static void sort(struct sequence *all)
+{
+    if (all->count)
+        qsort(all->items, all->count, sizeof(struct stored *), by_order);
+}
+
+int mirror_load(const struct mirror *mirror, db_record_fn *restore, void *context,
+                struct error *err)
+{
+    struct sequence all = { 0 };
+    for (size_t i = 0; i < BUCKETS; i++) {
+        LIST_EACH (stored, &mirror->buckets[i].records, struct stored, link)
+            ARENA_APPEND(&all.arena, all.items, all.count, stored);
+    }
+    sort(&all);
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < all.count; i++) {
+        AUTO_ARENA struct arena arena = { 0 };
+        if (restore(context, stored_open(all.items[i], &arena), err) < 0)
+            result = error_wrap(err, "the record %s", all.items[i]->key);
+    }
+    arena_free(&all.arena);
+    return result;
+}
+
+size_t mirror_save(struct mirror *mirror, struct journal *journal)
+{
+    struct sequence all = { 0 };
+    LIST_EACH (stored, &mirror->unsaved, struct stored, unsaved_link)
+        ARENA_APPEND(&all.arena, all.items, all.count, stored);
+    sort(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        AUTO_ARENA struct arena arena = { 0 };
+        struct stored *stored = all.items[i];
+        MasterRecord record = *stored_open(stored, &arena);
+        record.has_erase = record.erase = stored->is_erased;
+        journal_write(journal, &record);
+        list_remove(&stored->unsaved_link);
+        if (stored->is_erased) {
+            map_remove(&mirror->by_key, stored->key);
+            stored_free(stored);
+        }
+    }
+    arena_free(&all.arena);
+    return all.count;
+}
+
+void mirror_free(struct mirror *mirror)
+{
+    LIST_DRAIN (stored, &mirror->unsaved, struct stored, unsaved_link)
+        stored_free(stored);
+    for (size_t i = 0; i < BUCKETS; i++) {
+        LIST_DRAIN (stored, &mirror->buckets[i].records, struct stored, link)
+            stored_free(stored);
+    }
+    map_free(&mirror->by_name);
+    map_free(&mirror->by_key);
+    free(mirror->path);
+}
+
+/* ---- The head */
+
+void mirror_seal_head(struct mirror *mirror, SharedHead head, struct buf *out)
+{
+    uint8_t digests[BUCKETS][BUCKET_DIGEST_SIZE];
+    char digest[DIGEST_TEXT_SIZE];
+    for (size_t i = 0; i < BUCKETS; i++)
+        memcpy(digests[i], mirror_digest(mirror, i), BUCKET_DIGEST_SIZE);
+    head.format = SHARED_FORMAT;
+    head.digests = (ProtobufCBinaryData){ sizeof(digests), digests[0] };
+    pb_pack(&head, out);
+    seal(mirror, "head", out->data, out->length, digest);
+    buf_puts(out, digest);
+}
+
+SharedHead *mirror_open_head(const struct mirror *mirror, const char *data, size_t length)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    if (length < SEAL_SIZE)
+        return NULL;
+    length -= SEAL_SIZE;
+    seal(mirror, "head", data, length, digest);
+    return CRYPTO_memcmp(data + length, digest, SEAL_SIZE) == 0
+               ? pb_unpack(SharedHead_DESCRIPTOR, data, length, NULL)
+               : NULL;
+}

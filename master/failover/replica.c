@@ -1,0 +1,139 @@
+#include "master/failover/replica.h"
+
+#include "common/base/text.h"
+
+struct opening {
+    struct replica *replica;
+    enum replica_source source;
+    bool has_state;
+};
+
+static int take_row(void *context, const void *message, struct error *err UNUSED)
+{
+    struct opening *opening = context;
+    struct mirror *mirror = &opening->replica->mirror;
+    const MasterRecord *record = message;
+    if (record->row_case == MASTER_RECORD_ROW_ZOOKEEPER) {
+        pb_free(opening->replica->copied);
+        opening->replica->copied = pb_clone(record->zookeeper, NULL);
+    }
+    if (!record_is_shared(record))
+        return 0;
+    struct stored *stored = stored_make(mirror, record);
+    mirror_put(mirror, stored);
+    if (opening->source == FROM_ZOOKEEPER)
+        mirror_erase(mirror, stored);
+    opening->has_state |= record->row_case != MASTER_RECORD_ROW_EVENTS;
+    return 0;
+}
+
+int replica_open(struct replica *replica, struct db *db, const char *key,
+                 enum replica_source source, struct error *err)
+{
+    struct opening opening = { replica, source };
+    mirror_init(&replica->mirror, replica->url->path, key);
+    replica->copy.sink = db_sink(db);
+    if (db_load(db, take_row, &opening, err) < 0)
+        return -1;
+    if (source == FROM_ZOOKEEPER && opening.has_state && !replica->copied)
+        return error_set(err, "master.db holds a single master's state, which ZooKeeper's would "
+                              "replace. Move it there first, by running this command once with "
+                              "--zk_import; or move the file away");
+    return 0;
+}
+
+void replica_close(struct replica *replica)
+{
+    zk_destroy(replica->zk);
+    mirror_free(&replica->mirror);
+    pb_free(replica->head);
+    pb_free(replica->copied);
+}
+
+static bool is_before(const SharedHead *head, uint64_t epoch, uint64_t sequence)
+{
+    return head->epoch != epoch ? head->epoch < epoch : head->sequence < sequence;
+}
+
+int replica_check_head(const struct replica *replica, const SharedHead *head, struct error *err)
+{
+    const CopyRow *copied = replica->copied;
+    const SharedHead *seen = replica->head;
+    const char *problem = NULL;
+    if (!head)
+        problem = "was not written with this master's key: give every master the same CA";
+    else if (head->format > SHARED_FORMAT)
+        problem = "was written by a newer Mezzo: upgrade this master";
+    else if (head->is_partial)
+        problem = "is being imported; if that has stopped, run --zk_import again";
+    else if (copied && !text_equal(copied->origin, head->origin))
+        problem =
+            "is another cluster's than master.db is a copy of; to adopt it, move that file away";
+    else if ((copied && is_before(head, (uint64_t)copied->epoch, (uint64_t)copied->sequence)) ||
+             (seen && is_before(head, seen->epoch, seen->sequence)))
+        problem = "is older than what this master has seen; see --zk_import in mezzo-master(8)";
+    return problem ? error_set(err, "will not use the state in ZooKeeper at %s, which %s",
+                               replica->url->shown, problem)
+                   : 0;
+}
+
+void replica_set_head(struct replica *replica, SharedHead *head, int32_t version)
+{
+    if (!replica->head || is_before(replica->head, head->epoch, head->sequence))
+        replica->head_changed_ms = clock_monotonic_ms();
+    pb_free(replica->head);
+    replica->head = head;
+    replica->head_version = version;
+}
+
+uint64_t replica_next_epoch(const struct replica *replica)
+{
+    uint64_t last = MAX(replica->head ? replica->head->epoch : 0,
+                        replica->copied ? (uint64_t)replica->copied->epoch : 0);
+    return MAX(last + 1, (uint64_t)clock_now().wall_ms / SECOND_MS);
+}
+
+void replica_save(struct replica *replica)
+{
+    const SharedHead *head = replica->head;
+    for (size_t i = 0; i < BUCKETS; i++) {
+        if (!replica->mirror.buckets[i].is_committed)
+            return;
+    }
+    bool is_same_term = replica->copied && (uint64_t)replica->copied->epoch == head->epoch;
+    if (!mirror_save(&replica->mirror, &replica->copy) && is_same_term)
+        return;
+    pb_free(replica->copied);
+    replica->copied =
+        pb_clone(MSG(CopyRow, .origin = head->origin, SET(epoch, (int64_t)head->epoch),
+                     SET(sequence, (int64_t)head->sequence)),
+                 NULL);
+    journal_write(&replica->copy, MSG(MasterRecord, .row_case = MASTER_RECORD_ROW_ZOOKEEPER,
+                                      .zookeeper = replica->copied));
+    journal_end_batch(&replica->copy);
+}
+
+void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_reply, void *context)
+{
+    struct mirror *mirror = &replica->mirror;
+    struct zk_batch batch = { 0 };
+    /* One by one, since any of them may be there already. */
+    for (const char *slash = mirror->path; (slash = strchr(slash + 1, '/')) != NULL;) {
+        AUTO_FREE char *parent = xstrndup(mirror->path, (size_t)(slash - mirror->path));
+        zk_batch_create(&batch, replica->zk, parent, "", 0, ZK_PUBLIC);
+        zk_commit(replica->zk, &batch, NULL, NULL);
+    }
+    char origin[UUID_TEXT_SIZE];
+    rng_uuid_text(&(struct rng){ random_seed() }, origin);
+    AUTO_BUF struct buf head = { 0 };
+    mirror_seal_head(mirror,
+                     *MSG(SharedHead, .origin = replica->copied ? replica->copied->origin : origin,
+                          MAYBE(is_partial, is_partial, true)),
+                     &head);
+    zk_batch_create(&batch, replica->zk, mirror->path, head.data, head.length, ZK_PRIVATE);
+    for (size_t i = 0; i < BUCKETS; i++) {
+        AUTO_FREE char *path = mirror_path(mirror, i, NULL);
+        zk_batch_create(&batch, replica->zk, path, "", 0, ZK_PRIVATE);
+    }
+    zk_commit(replica->zk, &batch, on_reply, context);
+}

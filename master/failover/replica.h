@@ -1,0 +1,41 @@
+/* One master's hold on the shared state: the session, the records in memory, and their copy in
+ * master.db. The follower or the scribe keeps it up to date. */
+#pragma once
+
+#include "common/zk/session.h"
+#include "master/failover/mirror.h"
+
+struct replica {
+    struct event_base *base;
+    const struct zk_url *url;
+    struct zk *zk;
+    struct mirror mirror;
+
+    SharedHead *head; /* the newest that was read or written; NULL before the first */
+    int32_t head_version;
+    int64_t head_changed_ms; /* when this master saw that happen, on the monotonic clock */
+
+    struct journal copy;
+    CopyRow *copied; /* as the file has it; NULL if it is no copy yet */
+};
+
+enum replica_source {
+    FROM_ZOOKEEPER, /* the file's rows are to be replaced. A single master's file is refused. */
+    FROM_FILE
+};
+
+/* Leaves `zk` for the caller to set. */
+int replica_open(struct replica *replica, struct db *db, const char *key,
+                 enum replica_source source, struct error *err);
+void replica_close(struct replica *replica);
+
+/* Whether it is from this cluster, and no older than what was seen before. The error completes
+ * "The master ...". */
+int replica_check_head(const struct replica *replica, const SharedHead *head, struct error *err);
+void replica_set_head(struct replica *replica, SharedHead *head, int32_t version); /* takes it */
+/* Greater than any before, even if ZooKeeper's content was once lost. */
+uint64_t replica_next_epoch(const struct replica *replica);
+/* Brings the file up to date, unless the mirror holds what may never have been committed. */
+void replica_save(struct replica *replica);
+/* Makes the path, the buckets and the first head, or fails with ZNODEEXISTS. */
+void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_reply, void *context);

@@ -1,0 +1,118 @@
+"""Debian's ZooKeeper server, and three masters that elect a leader through it."""
+import shutil
+import socket
+import time
+from contextlib import contextmanager, suppress
+
+from harness import ME, Daemon, wait_for
+from lan import HERE, give_machine, make_lan
+
+TIMEOUT = 2
+ZK_PORT = 2181
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-Xmx256m"]
+
+
+class ZooKeeper:
+    """With the usual tick, by which it rounds every session's end up."""
+
+    def __init__(self, cluster):
+        self.cluster, self.data = cluster, cluster.path / "zookeeper"
+        self.config = cluster.path / "zoo.cfg"
+        self.config.write_text(
+            f"dataDir={self.data}\nclientPortAddress={HERE}\nclientPort={ZK_PORT}\ntickTime=2000\n"
+            "minSessionTimeout=1000\nadmin.enableServer=false\nmaxClientCnxns=0\n"
+            "preAllocSize=1024\n")
+
+    def start(self):
+        self.process = self.cluster.spawn(
+            "java", *QUICK_JVM, "-cp", "/usr/share/java/zookeeper.jar",
+            "org.apache.zookeeper.server.ZooKeeperServerMain", self.config)
+        wait_for(self.serves, "ZooKeeper")
+        return self
+
+    def serves(self):
+        with suppress(OSError), socket.create_connection((HERE, ZK_PORT), 1) as sock:
+            sock.sendall(b"srvr")
+            return b"Mode: standalone" in sock.makefile("rb").read()
+
+    def kill(self):
+        self.process.popen.kill()
+        self.process.wait()
+
+    @contextmanager
+    def client(self, credentials=None):
+        from kazoo.client import KazooClient
+        client = KazooClient(f"{HERE}:{ZK_PORT}",
+                             auth_data=[("digest", credentials)] if credentials else None)
+        client.start()
+        try:
+            yield client
+        finally:
+            client.stop()
+            client.close()
+
+
+class Trio:
+    def __init__(self, cluster, undo):
+        make_lan(undo)
+        self.cluster = cluster
+        self.zookeeper = ZooKeeper(cluster).start()
+        self.url = f"zk://{HERE}:{ZK_PORT}/site/mezzo"
+        self.masters = cluster.masters
+        for number in (11, 12, 13):
+            name, host = f"master{number}", f"10.98.0.{number}"
+            master = Daemon(cluster, "mezzo-master", name, {
+                "socket": cluster.path / f"{name}.sock", "hostname": host, "ip": host, "port": 5050,
+                "zk": self.url, "zk_session_timeout": f"{TIMEOUT}s"})
+            master.host, master.socket = host, master.options["socket"]
+            self.masters.append(give_machine(master, number, undo))
+        self.addresses = ",".join(master.host for master in self.masters)
+
+    def share_ca(self, master):
+        (master.work_dir / "tls").mkdir(parents=True, exist_ok=True)
+        for name in ("ca.pem", "ca.key"):
+            shutil.copy(self.ca / name, master.work_dir / "tls")
+
+    def start(self, **options):
+        """The first leads. `pem` is then an operator's client file, which lists all three."""
+        first, *others = self.masters
+        first.start(**options).process.says("elected the leader")
+        self.ca = shutil.copytree(first.work_dir / "tls", self.cluster.path / "ca")
+        for master in others:
+            self.share_ca(master)
+            master.start(**options)
+        self.cluster.socket = first.socket
+        self.settle()
+        self.pem = self.cluster.issue(ME, "--operator")
+        return self
+
+    def leads(self, master):
+        log = master.process.stderr
+        return master.is_running and log.count("elected the leader") > log.count("no longer the")
+
+    def leader(self, besides=None):
+        return wait_for(lambda: [master for master in self.masters
+                                 if master is not besides and self.leads(master)], "a leader")[0]
+
+    def standbys(self):
+        return [master for master in self.masters if master is not self.leader()]
+
+    def settle(self):
+        """Waits until one leads and two are ready to, and talks to the leader from then on."""
+        def is_settled():
+            self.cluster.socket = self.leader().socket
+            status = self.cluster.ctl("status")
+            return any(line.startswith("Standbys") and line.count(":5050") == 2
+                       for line in status.stdout.splitlines())
+        wait_for(is_settled, "two standbys")
+
+    def start_agents(self, **options):
+        """One finds the leader through ZooKeeper, and one from a list. Both are as patient as ever."""
+        return [self.cluster.start_agent(master=master, max_reconnect_backoff=None, **options)
+                for master in (self.url, self.addresses)]
+
+    def time_to(self, probe, action):
+        start = time.monotonic()
+        action()
+        wait_for(probe, "work to resume")
+        return time.monotonic() - start
