@@ -53,6 +53,7 @@ static void on_description(void *context, const struct zk_reply *reply)
                            : NULL;
     if (info && info->hostname && info->address && info->address->ip && info->port <= UINT16_MAX)
         contender->info = info;
+    contender->is_own = reply->is_own;
     contest->is_outdated |= reply->code == ZNONODE;
     if (contest->described == contest->next.contenders.count)
         finish(contest);

@@ -9,6 +9,7 @@ struct contender {
     const char *node;
     uint64_t number;
     MasterInfo *info; /* NULL unless it is described as a Mezzo master would be. Anyone's word. */
+    bool is_own;      /* this session has entered it */
 };
 
 struct contenders {

@@ -49,8 +49,10 @@ static void on_watch(zhandle_t *handle UNUSED, int type, int state UNUSED, const
 static void on_data(int code, const char *data, int length, const struct Stat *stat,
                     const void *call)
 {
+    zhandle_t *handle = ((const struct call *)call)->zk->handle;
+    bool is_own = stat && stat->ephemeralOwner == zoo_client_id(handle)->client_id;
     finish(call, (struct zk_reply){ code, .data = data ? data : "", (size_t)MAX(length, 0),
-                                    stat ? stat->version : 0 });
+                                    stat ? stat->version : 0, is_own });
 }
 
 void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,

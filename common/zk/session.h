@@ -30,9 +30,10 @@ int64_t zk_timeout_ms(const struct zk *zk); /* as the server has granted it */
 struct zk_reply {
     int code; /* ZOK, ZNONODE... */
     const char *path;
-    const char *data; /* of zk_get, with the next two */
+    const char *data; /* of zk_get, with the next three */
     size_t length;
     int32_t version;
+    bool is_own;                          /* it is an ephemeral node of this very session */
     const struct String_vector *children; /* of zk_list */
 };
 

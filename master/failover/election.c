@@ -190,8 +190,7 @@ static void on_answer(void *argument, const struct zk_reply *reply)
     /* Even after a success, a short pause lets it see the effect before it judges again. */
     bool has_failed = reply->code != ZOK && !is_outdone;
     note_failure(election, has_failed ? err.text : NULL, has_failed ? RETRY_MS : RETRY_MS / 10);
-    if (follower_state(election->follower) == FOLLOWING_NOTHING)
-        follower_start(election->follower);
+    follower_look_again(election->follower);
     review_soon(election);
 }
 
@@ -221,7 +220,7 @@ static bool was_self(const struct election *election, const MasterInfo *info)
 }
 
 /* Returns its place, or the number of contenders if it has none. Removes nodes that it has no more
- * use for: those of earlier terms, or that a lost reply has made it ask for twice. */
+ * use for: those of earlier terms or sessions, or that a lost reply has made it ask for twice. */
 static size_t find_own_place(struct election *election, const struct contenders *all,
                              bool withdraws)
 {
@@ -229,7 +228,7 @@ static size_t find_own_place(struct election *election, const struct contenders 
     for (size_t i = 0; i < all->count; i++) {
         const MasterInfo *info = all->items[i].info;
         bool is_own = info && text_equal(info->id, election->self->id);
-        if (is_own && place == all->count && !withdraws)
+        if (is_own && all->items[i].is_own && place == all->count && !withdraws)
             place = i;
         else if (is_own || was_self(election, info))
             remove_node(election, all->items[i].node, false);

@@ -230,6 +230,12 @@ void follower_start(struct follower *follower)
     event_after(follower->next_round, 0);
 }
 
+void follower_look_again(struct follower *follower)
+{
+    follower->has_news = true;
+    event_after(follower->next_round, 0);
+}
+
 void follower_stop(struct follower *follower)
 {
     follower->is_stopped = true;

@@ -20,6 +20,7 @@ void follower_destroy(struct follower *follower); /* accepts NULL */
 
 /* Call at each connection, and after leading. */
 void follower_start(struct follower *follower);
+void follower_look_again(struct follower *follower);
 /* Only while it is current. */
 void follower_stop(struct follower *follower);
 

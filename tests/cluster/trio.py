@@ -88,7 +88,7 @@ class Trio:
 
     def leads(self, master):
         log = master.process.stderr
-        return master.is_running and log.count("elected the leader") > log.count("no longer the")
+        return master.is_running and log.count("elected the leader") > log.count("no longer the leader")
 
     def leader(self, besides=None):
         return wait_for(lambda: [master for master in self.masters

@@ -109,7 +109,7 @@ def never_acted_together(old, new):
 
 def test_a_leader_that_wakes_up_replaced_does_nothing(busy):
     old, taken = replace_leader(busy, lambda leader: leader.process.send(signal.SIGSTOP))
-    old.process.send(signal.SIGCONT).says("could not renew its lease")
+    old.process.send(signal.SIGCONT).says("no longer the leader")
     busy.settle()
     busy.load.finish()
     assert taken < TIMEOUT + 1 and never_acted_together(old, busy.leader())

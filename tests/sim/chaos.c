@@ -3,6 +3,7 @@
 #include "tests/sim/invariants.h"
 #include "tests/sim/planning.h"
 #include "tests/sim/sharing.h"
+#include "tests/sim/succession.h"
 #include "tests/sim/suites.h"
 #include "tests/sim/workload.h"
 
@@ -13,6 +14,8 @@ static struct world *populate(uint64_t seed)
 {
     static const int64_t delays_ms[] = { 1, 20, 200, SECOND_MS };
     struct world *world = world_create(seed);
+    if (seed % 4 >= 2)
+        succession_enable(&world->leader);
     world->network_delay_ms = WORLD_PICK(world, delays_ms);
     world->disk_delay_ms = 3 * WORLD_PICK(world, delays_ms);
     world->supervisor_delay_ms = WORLD_PICK(world, delays_ms);

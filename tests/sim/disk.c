@@ -155,6 +155,16 @@ void disk_wipe(struct disk *disk)
     map_free(&disk->rows_by_key);
 }
 
+void disk_drop_table(struct disk *disk, const char *table)
+{
+    LIST_EACH (row, &disk->rows, struct row, link) {
+        if (!text_equal(row->table, table))
+            continue;
+        map_remove(&disk->rows_by_key, row->key);
+        free_row(row);
+    }
+}
+
 size_t disk_count(const struct disk *disk, const char *table)
 {
     size_t count = 0;

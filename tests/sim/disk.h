@@ -39,4 +39,5 @@ void disk_close(struct disk *disk);
 void disk_crash(struct disk *disk);
 /* Also releases its memory. */
 void disk_wipe(struct disk *disk);
+void disk_drop_table(struct disk *disk, const char *table);
 size_t disk_count(const struct disk *disk, const char *table);

@@ -2,6 +2,7 @@
 
 #include "tests/sim/planning.h"
 #include "tests/sim/sharing.h"
+#include "tests/sim/succession.h"
 #include "tests/sim/supervisor.h"
 
 const char *random_host_resources(struct world *world)
@@ -54,12 +55,17 @@ static void drop_framework(struct world *world)
 
 static void crash_master(struct world *world)
 {
-    leader_crash(&world->leader, some_time(world));
+    if (world->leader.epoch && world_one_in(world, 3))
+        succession_cut_off(&world->leader);
+    else
+        leader_crash(&world->leader, some_time(world));
 }
 
 static void pause_master(struct world *world)
 {
     leader_pause(&world->leader, some_time(world));
+    if (world->leader.epoch && world_one_in(world, 2))
+        succession_cut_off(&world->leader);
 }
 
 static void crash_agent(struct world *world)

@@ -65,10 +65,15 @@ static void send_frame(void *context, const Frame *frame)
     dialer_send(&host->dialer, frame);
 }
 
-static void on_up(void *host)
+static void on_up(void *owner)
 {
+    struct host *host = owner;
+    uint64_t epoch = host->world->leader.epoch;
     struct error err;
-    node_connected(host_feed(host), "10.0.0.2", 0, &err);
+    REQUIRE(host->world, node_connected(host_feed(host), "10.0.0.2", epoch, &err) == 0, "%s",
+            err.text);
+    REQUIRE(host->world, epoch < 2 || node_connected(host->core, "10.0.0.2", epoch - 1, &err) < 0,
+            "%s would follow an earlier leader", host->name);
 }
 
 static void on_frame(void *owner, const Frame *frame)

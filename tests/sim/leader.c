@@ -1,9 +1,10 @@
 #include "tests/sim/leader.h"
 
 #include "master/blacklist_flags.h"
+#include "tests/sim/succession.h"
 #include "tests/sim/world.h"
 
-static struct instant leader_now(const struct world *world)
+struct instant leader_now(const struct world *world)
 {
     return world_now(world, world->leader.skew_ms);
 }
@@ -31,6 +32,7 @@ static void send_frame(void *connection, const Frame *frame)
     struct socket *socket = connection;
     struct leader *leader = &socket->world->leader;
     const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
+    succession_check_frame(leader, frame);
     leader->unchecked |= socket->other && frame->body_case != FRAME_BODY_PING &&
                          !(event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
     if (socket->other)
@@ -100,7 +102,11 @@ static void start(void *core, struct timer *timer UNUSED)
 {
     struct world *world = core;
     struct leader *leader = &world->leader;
+    if (leader->epoch)
+        succession_elect(leader);
     struct master_config config = {
+        .epoch = leader->epoch,
+        .learns_tasks = leader->epoch != 0,
         .seed = rng_next(&world->rng),
         .hostname = "master",
         .ip = "10.0.0.1",
@@ -116,7 +122,7 @@ static void start(void *core, struct timer *timer UNUSED)
         .max_events = 5,
         .blacklist = leader->policy,
     };
-    struct master_io io = { send_frame, close_connection, backlog, disk_sink(&leader->disk) };
+    struct master_io io = { send_frame, close_connection, backlog, succession_sink(leader) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
     struct error err;
     trace(world, "master starts");
@@ -144,6 +150,7 @@ static void stop(struct leader *leader)
     master_destroy(leader->core);
     leader->core = NULL;
     leader->paused_until_ms = 0;
+    timer_stop(&leader->world->clock, &leader->deposition);
     LIST_DRAIN (socket, &leader->sockets, struct socket, link)
         socket_close(socket);
 }
@@ -151,6 +158,7 @@ static void stop(struct leader *leader)
 void leader_destroy(struct leader *leader)
 {
     stop(leader);
+    succession_bury(leader);
     disk_wipe(&leader->disk);
 }
 

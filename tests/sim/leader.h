@@ -20,6 +20,17 @@ struct leader {
     bool unchecked;
     uint64_t checked_batch;
 
+    /* succession.c. With an epoch, each start is that of a new leader. */
+    uint64_t epoch;
+    struct timer deposition;
+    struct predecessor {
+        struct master *core; /* NULL if none lingers */
+        struct list sockets;
+        int64_t lease_ends_ms;
+        struct timer end;
+        bool is_at_work;
+    } predecessor;
+
     /* Operators whom no network stands between. Lists would wait behind an order's answer. */
     struct peer *inspector_peer;
     struct peer *operator_peer;
@@ -30,6 +41,7 @@ struct leader {
 void leader_create(struct world *world);
 void leader_destroy(struct leader *leader);
 
+struct instant leader_now(const struct world *world);
 bool leader_is_awake(const struct leader *leader);
 void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity);
 const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool current_only,

@@ -27,6 +27,8 @@ BUGS = {
     "a task of an unreachable agent is called unstarted": (
         "master/core/agents.c",
         "REASON_AGENT_REMOVED, message, false }", "REASON_AGENT_REMOVED, message, true }"),
+    "a leader ignores its lease": (
+        "master/core/succession.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
     "libmezzo does not reconcile": (
         "common/client/driver.c", "    catch_up(driver);", ""),
 }
