@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: The master at {{ $labels.instance }} does not answer. Tasks run on, but none starts.
 
+      - alert: MezzoNoLeader
+        expr: max by (job) (mezzo_leader) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No master leads. Tasks run on, but none starts. `masterctl status` gives the cause.
+
       - alert: MezzoDatabaseFailing
         expr: mezzo_database_failing == 1
         for: 1m

@@ -97,12 +97,10 @@ def test_each_other_usual_flag_has_its_own_explanation(bare, daemon):
 
 
 @pytest.mark.parametrize("daemon, options, words", [
-    ("master", {"zk": f"zk://me:{SECRET}@127.0.0.1/mesos"}, "ZooKeeper is not supported yet"),
     ("master", {"whitelist": "/hosts"}, "masterctl blacklist add"),
     ("master", {"firewall_rules": "{}"}, "no endpoint can be turned off"),
     ("master", {"authenticate_http_readwrite": "true", "plain_http_from": "127.0.0.0/8"},
      "which --authenticate_http_readwrite promises not to"),
-    ("agent", {"master": f"zk://me:{SECRET}@127.0.0.1/mesos"}, "ZooKeeper is not supported yet"),
     ("agent", {"acls": "{}"}, "the agent enforces no ACLs"),
     ("agent", {"isolation": "cgroups/cpu,namespaces/pid"}, "tasks see the host's processes"),
 ])
@@ -183,11 +181,21 @@ def test_a_cluster_starts_from_the_packaged_layout(bare):
 
 
 @pytest.mark.parametrize("daemon, flag", [("master", "zk"), ("agent", "master")])
-def test_the_packaged_zookeeper_url_is_explained(bare, daemon, flag):
-    zk = write(bare.path, {f"mesos-{daemon}/port": "1", "mesos/zk": "zk://127.0.0.1:2181/mesos\n"})
+@pytest.mark.parametrize("url, words", [
+    (f"zk://me:{SECRET}@a,b:2182/x/mesos/", None),
+    (f"zk://me:{SECRET}@a", "needs a path"),
+    (f"zk://{SECRET}@a/mesos", "USER:PASSWORD"),
+    ("zk://a,,b/mesos", "is not HOST or HOST:PORT"),
+    ("zk://a/x/../mesos", "is not a path"),
+])
+def test_the_packaged_zookeeper_url_is_read(bare, daemon, flag, url, words):
+    zk = write(bare.path, {f"mesos-{daemon}/port": "1", "mesos/zk": f"{url}\r\n"})
     result = check(bare, daemon, config_dir=bare.path / f"mesos-{daemon}", master=None)
-    assert result.code == 2 and f"{zk}:1: --{flag}" in result.stderr
-    assert "ZooKeeper is not supported yet" in result.stderr
+    assert SECRET not in result.stderr
+    if words:
+        assert result.code == 2 and f"{zk}:1: --{flag}" in result.stderr and words in result.stderr
+    else:
+        assert result.code == 0, result.stderr
 
 
 # ---- --check_config

@@ -166,6 +166,11 @@ EXCESSES = {
         framed(b"\x08\x01" * 16_000_001))), "16000000 fields"),
     "attributes": (as_agent(lambda agent: agent.send(Frame(registration={
         "agent": {"hostname": "node1", "port": 1, "attributes": ATTRIBUTES}}))), "1000"),
+    "an agent's description": (as_agent(lambda agent: agent.send(Frame(registration={"agent": {
+        "hostname": "node1", "port": 1,
+        "attributes": [{**ATTRIBUTES[0], "text": {"value": "x" * MIB}}]}}))), "128K"),
+    "a reservation": (request(operate={"agent": "node1", "operation": {
+        "type": "RESERVE", "reserve": {"resources": [reservation("x" * MIB)]}}}), "256K"),
     "alternatives": (subscription(offer_filters={"*": mesos.OfferFilters(**MINIMUMS)}), "100"),
     "reservations": (request(operate={"agent": "node1", "operation": {
         "type": "RESERVE", "reserve": {"resources": list(map(reservation, range(501)))}}}), "500"),

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from harness import free_port, wait_for
+from lan import HERE
 
 ALICE = 61001
 
@@ -148,3 +149,18 @@ def test_the_npm_package_runs_commands_with_ports(stage):
         answer, port = cluster.ok("logs", task["run_id"]).split()
         assert answer == "42" and task["resources"]["ports"] == f"[{port}-{port}]"
     leaves_nothing_behind(cluster)
+
+
+def test_mesoshttp_finds_the_leader_in_zookeeper_again(stage, trio):
+    trio.url = f"zk://{HERE}:2181/mesos"  # it can read no other path
+    cluster = trio.start(zk=trio.url, plain_http_from=f"{HERE}/32").cluster
+    cluster.start_agent(master=trio.url)
+    hold = cluster.hold()
+    job = stage.spawn(stage.clients / "pymesos/bin/python", stage.jobs / "mesoshttp_failover.py",
+                      trio.url, hold.script)
+    assert hold.pid
+    trio.leader().kill()
+    hold.release()
+    assert job.wait(120) == 0, job.stderr
+    assert last_json(job) == {"first": "TASK_FINISHED", "second": "TASK_FINISHED"}
+    assert len(hold.pids) == 1

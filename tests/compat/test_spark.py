@@ -32,12 +32,13 @@ class Spark:
         self.fifo.chmod(0o644)
         self.questions, self.asked = open(os.open(self.fifo, os.O_RDWR), "w", buffering=1), 0
 
+    def environment(self, hostname):
+        return json.dumps({"PATH": "/usr/bin:/bin", "AGENT": hostname,
+                           "PYSPARK_PYTHON": str(self.variables["PYSPARK_PYTHON"])})
+
     def start_cluster(self, remote=False, master=None, **agents):
         """`agents` has options for each, or functions that give them for a hostname."""
-        def environment(hostname):
-            return json.dumps({"PATH": "/usr/bin:/bin", "AGENT": hostname,
-                               "PYSPARK_PYTHON": str(self.variables["PYSPARK_PYTHON"])})
-        self.stage.start(remote, master, executor_environment_variables=environment, **agents)
+        self.stage.start(remote, master, executor_environment_variables=self.environment, **agents)
         return self.cluster
 
     def command(self, *options, master=None, **settings):
@@ -224,3 +225,23 @@ def test_cluster_mode_from_another_host(spark):
     assert spark.driver.wait() == 0
     wait_for(lambda: {task["state"] for task in cluster.list("tasks")} == {"TASK_FINISHED"})
     assert [framework["name"] for framework in cluster.list("frameworks")] == ["Spark Cluster"]
+
+
+def test_a_job_outlives_the_leader(spark, trio):
+    cluster = trio.start(zk_session_timeout="4s").cluster
+    cluster.start_agent(master=trio.url, hostname="localhost", resources="cpus:2;mem:4096",
+                        executor_environment_variables=spark.environment("localhost"))
+    spark.variables["MEZZO_CLIENT_FILE"] = cluster.issue("alice")
+    os.chown(spark.variables["MEZZO_CLIENT_FILE"], ALICE, -1)
+    spark.submit(master=f"mesos://{trio.url}")
+    gate = cluster.path / "gate"
+    spark.ask(f"sums({str(gate)!r})")
+    wait_for(lambda: list(cluster.path.glob("gate.reached*")), patience=120)
+    before = spark.executors()["localhost"]["run_id"]
+    trio.leader().kill()
+    cluster.socket = trio.leader().socket
+    trio.leader().process.says("framework subscribed")
+    gate.touch()
+    assert spark.answer() == {"value": SUMS}
+    assert wait_for(spark.executors)["localhost"]["run_id"] == before
+    spark.stop()

@@ -72,8 +72,7 @@ static const struct command commands[] = {
 
 static void print_commands(FILE *out, const char *group)
 {
-    fputs("Usage: masterctl [--master=unix:SOCKET|HOST:PORT] COMMAND [options]\n\nCommands:\n",
-          out);
+    fputs("Usage: masterctl [--master=ADDRESS] COMMAND [options]\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (text_starts_with(commands[i].name, group))
             fprintf(out, "  %-20s %s\n", commands[i].name, commands[i].about);
