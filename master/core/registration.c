@@ -180,7 +180,7 @@ static void welcome_back(struct master *master, struct task *task)
                        (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
     } else if (!task->row.vacated) {
         task->told = task->row.state;
-        task->is_back_untold = true;
+        task->has_returned = true;
         updates_tell_return(master, task);
     }
 }

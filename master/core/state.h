@@ -395,8 +395,10 @@ struct task {
     struct link unsaved_link;
 
     /* updates.c */
-    TaskState told;                 /* the state last forwarded to the framework */
-    bool is_back_untold;            /* it has returned while its framework was away */
+    TaskState told;    /* the state last forwarded to the framework */
+    bool has_returned; /* after it was given up */
+    uint8_t
+        *end_uuid; /* of an end that was passed on, but written off before its acknowledgement */
     struct pending_update *pending; /* awaiting the framework's acknowledgement; or NULL */
     uint32_t acknowledged; /* the sequence number of the last one that it did acknowledge */
     int64_t kill_grace_ms; /* -1 for the task's own */

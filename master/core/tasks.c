@@ -426,6 +426,7 @@ static void destroy(struct master *master, struct task *task)
     pb_free(task->extras);
     changes_forget_task(master, task);
     free(task->activity);
+    free(task->end_uuid);
     free(task);
 }
 

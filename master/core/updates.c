@@ -17,6 +17,9 @@ struct pending_update {
     EVENT_FRAME(EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = (status_))), \
                 .outcome = BORROW(outcome_))
 
+#define OUTCOME_OF(row) \
+    MSG(Outcome, COPY(exit_code, row), COPY(signal, row), COPY(never_started, row))
+
 static void sign(const struct master *master, const struct framework *framework, TaskStatus *status)
 {
     status->state = task_state_for(framework->info, status->state);
@@ -61,7 +64,8 @@ void updates_send_about(struct master *master, const struct task *task, TaskStat
     TaskStatus *status = status_about(task, state, message, &arena);
     status->has_reason = true;
     status->reason = reason;
-    updates_send_own(master, task->framework, status, NULL);
+    updates_send_own(master, task->framework, status,
+                     task_state_is_terminal(state) ? OUTCOME_OF(&task->row) : NULL);
 }
 
 static void send_end(struct master *master, const struct framework *framework,
@@ -76,10 +80,10 @@ static void send_end(struct master *master, const struct framework *framework,
     /* As in Mesos, it is the agent that says it lacks a task. That sets it apart from an answer. */
     if (!as_answer && row->reason == REASON_RECONCILIATION)
         status->source = SOURCE_AGENT;
-    peer_confirm(master, framework->peer,
-                 UPDATE_FRAME(status, MSG(Outcome, COPY(exit_code, row), COPY(signal, row),
-                                          COPY(never_started, row))),
-                 how);
+    /* Or a framework that has heard it, and used the id again, would take it for the new task's. */
+    status->has_uuid = !as_answer && task->end_uuid;
+    status->uuid = (ProtobufCBinaryData){ UUID_SIZE, task->end_uuid };
+    peer_confirm(master, framework->peer, UPDATE_FRAME(status, OUTCOME_OF(row)), how);
 }
 
 static void on_end_told(struct master *master, uint64_t serial)
@@ -139,6 +143,8 @@ void updates_release_pending(struct master *master, struct task *task)
 {
     if (task->pending && task->agent)
         acknowledge(master, task->agent->peer, task->row.run_id, task->pending->sequence, true);
+    if (task->pending && task->pending->is_end && !task->end_uuid)
+        task->end_uuid = xmemdup(task->pending->uuid, UUID_SIZE);
     updates_forget_pending(task);
 }
 
@@ -154,11 +160,11 @@ static void forward(struct master *master, struct task *task, const RunUpdate *u
                            task_state_is_terminal(status.state) ? update->latest->outcome : NULL));
 }
 
+/* Nobody acknowledges this, so it is said again at each subscription. */
 void updates_tell_return(struct master *master, struct task *task)
 {
-    if (!task->is_back_untold || !task->framework->peer)
+    if (!task->has_returned || !task->framework->peer)
         return;
-    task->is_back_untold = false;
     if (task->row.vacated || task->row.written_off || task->row.state == TASK_UNREACHABLE)
         return;
     task->told = task->row.state;

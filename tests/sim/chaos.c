@@ -14,7 +14,7 @@ static struct world *populate(uint64_t seed)
 {
     static const int64_t delays_ms[] = { 1, 20, 200, SECOND_MS };
     struct world *world = world_create(seed);
-    if (seed % 4 >= 2)
+    if (seed % 5 == 2)
         succession_enable(&world->leader);
     world->network_delay_ms = WORLD_PICK(world, delays_ms);
     world->disk_delay_ms = 3 * WORLD_PICK(world, delays_ms);
@@ -55,7 +55,8 @@ START_TEST(seed)
 END_TEST
 
 /* Each of these once found a fault. They stop doing so when the simulator's choices change. */
-static const uint64_t PAST_FINDS[] = { 1776, 1868, 3125, 5100, 5893, 11112 };
+static const uint64_t PAST_FINDS[] = { 1776,  1868,  3125,  5100,  5893,
+                                       11112, 12423, 62894, 65811, 83714 };
 
 START_TEST(a_past_find)
 {
