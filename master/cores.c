@@ -4,6 +4,7 @@
 #include "master/api/backups.h"
 #include "master/api/standby.h"
 #include "master/api/subscribers.h"
+#include "master/failover/master_id.h"
 
 static int restore(void *master, const void *record, struct error *err)
 {
@@ -20,7 +21,8 @@ static int replace_core(struct cores *cores, struct master_config config, struct
     };
     if (!cores->options->task_credentials)
         io.authority.run_secret = NULL;
-    config.seed = cores->seed;
+    config.seed = random_seed();
+    config.id = cores->options->zk.path ? cores->id : NULL;
     struct master *master = master_create(&config, &io, clock_now(), err);
     if (!master)
         return -1;
@@ -71,8 +73,7 @@ static const MasterInfo *stand_by(void *argument, const char *why)
         AUTO_FREE char *message = xasprintf("this master no longer leads, because it %s", why);
         server_drop_core(cores->server, cores->gate, message);
     }
-    /* The core of its next term gets the same seed, and so the id that it stands under. */
-    cores->seed = random_seed();
+    master_id_make(cores->id, config.hostname, config.port, cores->keyring->shared_state_key);
     config.is_standby = true;
     replace_core(cores, config, (struct journal_sink){ .write = discard }, &checked_at_the_start);
     return master_info(cores->server->master);
@@ -165,7 +166,6 @@ static void describe_self(struct master_options *options)
 int cores_start(struct cores *cores, struct error *err)
 {
     describe_self(cores->options);
-    cores->seed = random_seed();
     if (!cores->options->zk.path)
         return start_alone(cores, err);
     struct election_settings settings = cores_election_settings(cores);

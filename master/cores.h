@@ -11,10 +11,10 @@ struct cores {
     struct gate *gate;
     struct db *db;
     struct keyring *keyring;
-    uint64_t seed;
+    char id[UUID_TEXT_SIZE]; /* under which it stands for election */
 };
 
-/* Once the members above `seed` are set, and the port is known. */
+/* Once the members above `id` are set, and the port is known. */
 int cores_start(struct cores *cores, struct error *err);
 /* Breaks the loop, when a leader has handed over. */
 void cores_retire(struct cores *cores);

@@ -109,7 +109,11 @@ static void go_down(struct uplink *uplink, struct uplink_failure failure, const 
 static void fail_attempt(struct uplink *uplink, struct uplink_failure failure, const char *cause,
                          const MasterInfo *leader)
 {
-    if (uplink->phase == UP || refusal_is_final(failure.code)) {
+    /* Whoever can write to ZooKeeper must not be able to end a program that is running. */
+    bool may_be_misled = uplink->destination->zk.path && uplink->master_id;
+    bool is_unproven = uplink->phase != UP && uplink->destination->lacks_certificate;
+    if (uplink->phase == UP ||
+        (refusal_is_final(failure.code) && !(may_be_misled && is_unproven))) {
         go_down(uplink, failure, cause);
         return;
     }
@@ -119,9 +123,7 @@ static void fail_attempt(struct uplink *uplink, struct uplink_failure failure, c
         dial_soon(uplink);
         return;
     }
-    /* Whoever can write to ZooKeeper must not be able to end a program that is running. */
-    failure.untrusted &=
-        uplink->was_distrusted && !(uplink->destination->zk.path && uplink->master_id);
+    failure.untrusted &= uplink->was_distrusted && !may_be_misled;
     if (seeker_target(uplink->seeker)->is_one_of_several)
         failure.code = 0;
     go_down(uplink, failure, seeker_failures(uplink->seeker));

@@ -7,13 +7,14 @@ struct call {
     zk_reply_fn *on_reply;
     void *context;
     char *path;
+    uint64_t connection;
     zoo_op_result_t *results;
 };
 
 static struct call *begin(struct zk *zk, const char *path, zk_reply_fn *on_reply, void *context)
 {
     event_soon(zk->pump);
-    return NEW(struct call, zk, on_reply, context, xstrdup(path));
+    return NEW(struct call, zk, on_reply, context, xstrdup(path), zk->connections);
 }
 
 static void finish(const void *argument, struct zk_reply reply)
@@ -21,9 +22,11 @@ static void finish(const void *argument, struct zk_reply reply)
     struct call *call = (struct call *)argument;
     struct zk *zk = call->zk;
     reply.path = call->path;
-    /* The library fails what is under way just before it counts the connection as lost. */
+    /* The library fails what is under way just before it counts the connection as lost. What it
+     * could not even send, it sends on the next. */
     bool is_cut_off = reply.code == ZCONNECTIONLOSS || reply.code == ZOPERATIONTIMEOUT ||
                       reply.code == ZRUNTIMEINCONSISTENCY || !zk->is_connected ||
+                      call->connection != zk->connections ||
                       zoo_state(zk->handle) != ZOO_CONNECTED_STATE;
     if (call->on_reply && !is_cut_off)
         call->on_reply(call->context, &reply);

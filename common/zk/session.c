@@ -11,15 +11,25 @@ static void look_up(struct job *job)
 {
     struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
     const struct endpoints *servers = &zk->url->servers;
+    size_t total = 0;
+    size_t last = 0;
     buf_truncate(&zk->addresses, 0);
     for (size_t i = 0; i < servers->count; i++) {
+        const struct endpoint *server = &servers->items[(zk->first_server + i) % servers->count];
         struct address found[MAX_ADDRESSES];
-        int count = address_resolve(servers->items[i].host, servers->items[i].port, found,
-                                    MAX_ADDRESSES, &zk->lookup_problem);
-        for (int j = 0; j < count; j++) {
+        int count =
+            address_resolve(server->host, server->port, found, MAX_ADDRESSES, &zk->lookup_problem);
+        for (int j = 0; j < count; j++, total++) {
             buf_separate(&zk->addresses, ",");
-            buf_printf(&zk->addresses, "%s:%u", address_ip(&found[j]).text, servers->items[i].port);
+            last = zk->addresses.length;
+            buf_printf(&zk->addresses, "%s:%u", address_ip(&found[j]).text, server->port);
         }
+    }
+    /* It moves on by two at each failure, and pauses only after the last. Of an even number it
+     * would try one half, without rest. */
+    if (total && total % 2 == 0) {
+        AUTO_FREE char *again = xstrdup(zk->addresses.data + last);
+        buf_printf(&zk->addresses, ",%s", again);
     }
 }
 
@@ -75,6 +85,13 @@ static void on_patience_over(CALLBACK_OF(argument))
 {
     struct zk *zk = argument;
     bool has_servers = zk->handle || zk->is_looking_up;
+    /* The library waits long for a silent server. With no session to lose, another goes first. */
+    if (zk->handle && !zoo_client_id(zk->handle)->client_id &&
+        ++zk->passed_servers < zk->url->servers.count) {
+        zk->first_server++;
+        begin_anew(zk);
+        return;
+    }
     event_after(zk->patience, PATIENCE_MS);
     if (!has_servers || clock_monotonic_ms() - zk->started_ms > 2 * zk->timeout_ms)
         begin_anew(zk);
@@ -90,6 +107,8 @@ static void note_state(struct zk *zk)
         return;
     zk->started_ms = clock_monotonic_ms();
     if (zk->is_connected) {
+        zk->connections++;
+        zk->passed_servers = 0;
         event_del(zk->patience);
         zk->handlers->on_connected(zk->context);
     } else {
@@ -136,8 +155,9 @@ static void on_pump(evutil_socket_t unused UNUSED, short what, void *argument)
     event_add(zk->pump, is_due ? &(struct timeval){ 0 } : &wait);
 }
 
-static void silence_library(void)
+static void set_library_up(void)
 {
+    zoo_deterministic_conn_order(true);
     zoo_set_debug_level(0);
 }
 
@@ -145,8 +165,9 @@ struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t 
                      const struct zk_handlers *handlers, void *context)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, silence_library);
+    pthread_once(&once, set_library_up);
     struct zk *zk = NEW(struct zk, base, url, timeout_ms, handlers, context,
+                        .first_server = random_seed() % url->servers.count,
                         .resolver = worker_create(base), .lookup = { look_up, on_looked_up });
     zk->pump = evtimer_new(base, on_pump, zk);
     zk->patience = evtimer_new(base, on_patience_over, zk);

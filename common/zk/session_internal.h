@@ -14,6 +14,9 @@ struct zk {
 
     zhandle_t *handle; /* NULL while the servers are being looked up */
     bool is_connected;
+    uint64_t connections;   /* that it has had */
+    size_t first_server;    /* that the library is to try */
+    size_t passed_servers;  /* without an answer, since it was last connected */
     struct event *pump;     /* what zookeeper_interest asks for */
     struct event *patience; /* while it is not connected */
     int64_t started_ms;     /* when it was last connected, or began anew */

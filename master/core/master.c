@@ -1,5 +1,7 @@
 #include "master/core/master.h"
 
+#include <stdio.h>
+
 #include "common/base/version.h"
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
@@ -59,6 +61,8 @@ struct master *master_create(const struct master_config *config, const struct ma
             .rng = { config->seed }, .minimums = minimums, .lease_ends_ms = NEVER,
             .figures.started_ms = now.wall_ms);
     rng_uuid_text(&master->rng, master->id);
+    if (config->id)
+        snprintf(master->id, sizeof(master->id), "%s", config->id);
     master->info = describe(master);
     advance(master, now);
     if (!config->is_standby)

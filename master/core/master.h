@@ -31,7 +31,8 @@ struct blacklist_policy {
 };
 
 struct master_config {
-    uint64_t seed; /* must differ at each start: every id derives from it */
+    uint64_t seed;  /* must differ at each start: every id derives from it */
+    const char *id; /* its own, if that is not to */
     const char *hostname;
     const char *ip;
     uint32_t ip_number; /* as MasterInfo has it */

@@ -191,6 +191,11 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
     struct task *task = map_get(&master->tasks_by_run, report->run_id);
     if (task && !text_equal(task->row.agent_id, agent->id))
         return;
+    /* What an earlier term made of it may rest on a decision that never reached ZooKeeper. */
+    if (task && !task->agent && task->serial <= master->inherited_tasks) {
+        task_erase(master, task);
+        task = NULL;
+    }
     if (task && !task->agent && task_state_is_terminal(report->latest->state))
         return;
     if (task && !task->agent) {

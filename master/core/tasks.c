@@ -430,7 +430,7 @@ static void destroy(struct master *master, struct task *task)
     free(task);
 }
 
-static void erase(struct master *master, struct task *task)
+void task_erase(struct master *master, struct task *task)
 {
     JOURNAL_ROW(master, TASKS, true, .tasks = MSG(TaskRow, .run_id = task->row.run_id));
     destroy(master, task);
@@ -454,7 +454,7 @@ static void trim_history(struct master *master)
             !journal_is_committed(&master->journal, task->ticket))
             return;
         note_lost_track(master, task);
-        erase(master, task);
+        task_erase(master, task);
     }
 }
 

@@ -46,6 +46,8 @@ void task_write_off(struct master *master, struct task *task, struct verdict ver
 void task_abandon(struct master *master, struct task *task, const char *cause);
 /* Its agent does not have it, or is being removed. */
 void task_leave_agent(struct master *master, struct task *task);
+/* Of one in the history. */
+void task_erase(struct master *master, struct task *task);
 /* It was given up for good, yet is still running: it holds resources until it has been killed. */
 void task_readmit(struct master *master, struct task *task, struct agent *agent);
 

@@ -7,6 +7,7 @@
 #include "common/base/units.h"
 #include "common/zk/contest.h"
 #include "master/failover/follower.h"
+#include "master/failover/master_id.h"
 #include "master/failover/scribe.h"
 
 /* The library takes two thirds of the timeout to give up on a silent server, and the lease leaves
@@ -126,14 +127,18 @@ static void on_confirm(CALLBACK_OF(argument))
     election->handlers.store.on_committed(context_of(election), election->committed);
 }
 
+static void tell_news(struct election *election, const struct contenders *all);
+
 static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
 {
     struct election *election = argument;
-    if (election->role == RETIRING ||
-        (election->role == LEADING ? !has_lease(election) : !take_office(election)))
+    bool is_first = election->role != LEADING;
+    if (election->role == RETIRING || !(is_first ? take_office(election) : has_lease(election)))
         return;
     election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
     election->handlers.on_lease(context_of(election), election->lease_ends_ms);
+    if (is_first) /* nobody must be welcomed without the term */
+        tell_news(election, contest_contenders(election->contest));
     if (batch > election->committed) {
         election->committed = batch;
         event_soon(election->confirm);
@@ -255,6 +260,7 @@ static void claim(struct election *election, const char *node)
     scribe_begin(election->scribe,
                  MSG(SharedHead, .origin = last->origin, .epoch = replica_next_epoch(replica),
                      .sequence = last->sequence, .leader = election->self, .node = node,
+                     SET(prior_epoch, last->epoch), SET(prior_sequence, last->sequence),
                      SET(lease_ms, timeout_ms * LEASE_PERCENT / 100), SET(timeout_ms, timeout_ms)));
 }
 
@@ -330,8 +336,7 @@ static Term *describe_term(const struct election *election, const struct contend
         ARENA_MSG(arena, Term, .epoch = head->epoch, .timeout_ms = (uint64_t)head->timeout_ms);
     for (size_t i = 1; all && i < all->count; i++) {
         const MasterInfo *info = all->items[i].info;
-        struct error foreign;
-        if (!info || check_hostname(info->hostname, &foreign) < 0)
+        if (!info || !master_id_is_sealed(info, election->replica.mirror.key))
             continue;
         AUTO_FREE char *address = address_join(info->hostname, (uint16_t)info->port);
         PB_APPEND(arena, term, standbys, arena_strdup(arena, address));
@@ -374,6 +379,8 @@ static void on_review(CALLBACK_OF(argument))
         stand_by(election, "is no longer the first in ZooKeeper's election");
     if (election->role == FOLLOWING && is_connected && all)
         take_part(election, all);
+    else if (election->role == LEADING && is_connected && all)
+        find_own_place(election, all, false);
     tell_news(election, all);
     if (!event_pending(election->review, EV_TIMEOUT, NULL)) /* as after stand_by */
         event_at(election->review, election->next_review_ms);

@@ -55,6 +55,14 @@ static bool is_before(const SharedHead *head, uint64_t epoch, uint64_t sequence)
     return head->epoch != epoch ? head->epoch < epoch : head->sequence < sequence;
 }
 
+/* A later term forgets a write too, if it began from a state before it. */
+static bool forgets(const SharedHead *head, uint64_t epoch, uint64_t sequence)
+{
+    const SharedHead *prior =
+        MSG(SharedHead, .epoch = head->prior_epoch, .sequence = head->prior_sequence);
+    return is_before(head->epoch > epoch && head->has_prior_epoch ? prior : head, epoch, sequence);
+}
+
 int replica_check_head(const struct replica *replica, const SharedHead *head, struct error *err)
 {
     const CopyRow *copied = replica->copied;
@@ -69,8 +77,8 @@ int replica_check_head(const struct replica *replica, const SharedHead *head, st
     else if (copied && !text_equal(copied->origin, head->origin))
         problem =
             "is another cluster's than master.db is a copy of; to adopt it, move that file away";
-    else if ((copied && is_before(head, (uint64_t)copied->epoch, (uint64_t)copied->sequence)) ||
-             (seen && is_before(head, seen->epoch, seen->sequence)))
+    else if ((copied && forgets(head, (uint64_t)copied->epoch, (uint64_t)copied->sequence)) ||
+             (seen && forgets(head, seen->epoch, seen->sequence)))
         problem = "is older than what this master has seen; see --zk_import in mezzo-master(8)";
     return problem ? error_set(err, "will not use the state in ZooKeeper at %s, which %s",
                                replica->url->shown, problem)

@@ -298,7 +298,8 @@ static void send_write(struct scribe *scribe)
     }
     if (scribe->is_finishing && !scribe->chores.count && !scribe->ended_batches) {
         scribe->head = pb_clone(MSG(SharedHead, .origin = head->origin, .epoch = head->epoch,
-                                    .sequence = head->sequence),
+                                    .sequence = head->sequence, COPY(prior_epoch, head),
+                                    COPY(prior_sequence, head)),
                                 NULL);
         pb_free(head);
     }

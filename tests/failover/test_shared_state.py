@@ -154,6 +154,35 @@ def test_an_old_state_or_another_key_is_refused(trio):
     assert [entry["hostname"] for entry in cluster.list("blacklist", "list")] == ["bad"]
 
 
+def test_a_term_that_begins_from_an_old_state_is_refused_by_those_who_know_better(trio):
+    cluster, (knowing, stale, other) = trio.start().cluster, trio.masters
+    stale.stop()
+    other.stop()
+    with trio.zookeeper.client() as zk:
+        head, before = zk.get(STATE)[0], records(zk)
+        cluster.ok("blacklist", "add", "bad")
+        wait_for(lambda: knowing.query("SELECT * FROM blacklist"))
+        knowing.stop()
+        for path in records(zk).keys() - before.keys():
+            zk.delete(path)
+        zk.set(STATE, head)
+    stale.start().process.says("elected the leader")
+    knowing.start().process.says("older than what this master has seen")
+    assert knowing.query("SELECT * FROM blacklist")
+
+
+def test_a_forged_standby_gets_into_no_client_file(trio):
+    cluster = trio.start().cluster
+    with trio.zookeeper.client() as zk:
+        genuine = zk.get("/site/mezzo/" + min(zk.get_children("/site/mezzo")))[0]
+        zk.create("/site/mezzo/json.info_", genuine.replace(b"10.98.0.11", b"10.98.0.99"),
+                  sequence=True, ephemeral=True)
+        trio.masters[2].stop()
+        trio.masters[2].start()
+        trio.settle()
+        assert "10.98.0.99" not in cluster.issue("bob").read_text()
+
+
 def test_a_single_master_moves_into_zookeeper_and_back(trio):
     cluster, single = trio.cluster, trio.masters[0]
     cluster.socket = single.socket

@@ -1,12 +1,17 @@
 """What the masters that do not lead say and do, and what a new leader knows."""
 import json
 import os
+import select
 import shutil
 import signal
+import socket
+from collections import Counter
 
 import pytest
 
 from harness import is_alive, wait_for
+from lan import HERE
+from trio import ZK_PORT
 from web import SCHEDULER, Http, dial, request_bytes
 from wire import HELLO, Connection, Event, Framework, dial_unix, make_task
 
@@ -173,3 +178,27 @@ def test_an_agent_refuses_an_older_epoch_than_it_has_seen(trio, ahead, is_follow
     agent.launch().says("registered with" if is_followed else "another has led in")
     hand_over(trio)
     agent.process.says("registered with")
+
+
+def test_a_client_passes_over_silent_zookeeper_servers(trio):
+    cluster = trio.start().cluster
+    with socket.create_server((HERE, 2182)), socket.create_server((HERE, 2183)):
+        url = f"zk://{HERE}:2182,{HERE}:2183,{HERE}:{ZK_PORT}/site/mezzo"
+        # Each begins with a server of its own choice.
+        clients = [cluster.start_ctl("agents", f"--master={url}", client_file=trio.pem)
+                   for _ in range(8)]
+        assert [client.wait() for client in clients] == [0] * 8
+
+
+def test_each_of_two_failing_zookeeper_servers_is_tried_and_not_hammered(trio):
+    cluster = trio.start().cluster
+    with socket.create_server((HERE, 2182)) as one, socket.create_server((HERE, 2183)) as two:
+        client = cluster.start_ctl("agents", f"--master=zk://{HERE}:2182,{HERE}:2183/m",
+                                   client_file=trio.pem)
+        calls = Counter()
+        while client.popen.poll() is None:
+            for server in select.select([one, two], [], [], 0.1)[0]:
+                server.accept()[0].close()
+                calls[server] += 1
+    assert "cannot reach ZooKeeper" in client.stderr
+    assert calls[one] and calls[two] and sum(calls.values()) < 100
