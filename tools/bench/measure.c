@@ -185,11 +185,12 @@ static void add_tree(pid_t parent, struct footprint *footprint)
     char *at = children;
     for (pid_t pid; (pid = (pid_t)strtol(at, &at, 10)) > 0;) {
         AUTO_FREE char *name = read_proc(pid, "comm");
-        footprint->tasks += !text_starts_with(name, "mezzo-");
         AUTO_FREE char *memory = read_proc(pid, "smaps_rollup");
         const char *line = strstr(memory, "\nPss:");
+        /* A helper may have ended since it was listed. */
         if (!line)
-            die("cannot read the memory of process %d", pid);
+            continue;
+        footprint->tasks += !text_starts_with(name, "mezzo-");
         footprint->mib += strtod(line + strlen("\nPss:"), NULL) / 1024;
         add_tree(pid, footprint);
     }
