@@ -34,10 +34,11 @@ JNI_HEADER := $(firstword $(wildcard $(JAVA_HOME)/include/jni.h /usr/lib/jvm/def
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wundef \
 	-Wvla -Wwrite-strings -Wconversion -Wimplicit-fallthrough -Wno-missing-field-initializers
 LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD)/include $(if $(JNI_HEADER),-isystem $(dir $(JNI_HEADER)) -isystem $(dir $(JNI_HEADER))linux)
+HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 ifdef SANITIZE
 GUARDS := -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
-GUARDS := -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+GUARDS := $(HARDENING)
 endif
 COMPILE = $(CC) $(LANGUAGE) $(GUARDS) -fPIC -fno-semantic-interposition -ffunction-sections -fdata-sections -MD -MP $(CPPFLAGS) $(CFLAGS)
 LINK    = $(CC) $(GUARDS) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed,-z,relro,-z,now -o $@
@@ -55,7 +56,9 @@ SHIM      := $(BUILD)/libexec/mezzo/mezzo-shim
 FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
 PROBE     := $(BUILD)/libexec/mezzo/mezzo-probe
 ACCOUNT   := $(BUILD)/libexec/mezzo/mezzo-account
-HELPERS   := $(ACCOUNT) $(SHIM) $(FETCHER) $(PROBE)
+CONTAINER := $(BUILD)/libexec/mezzo/mezzo-container
+INIT      := $(BUILD)/libexec/mezzo/mezzo-init
+HELPERS   := $(ACCOUNT) $(CONTAINER) $(INIT) $(SHIM) $(FETCHER) $(PROBE)
 LIBRARY   := $(BUILD)/lib/libmezzo.so
 LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
 PAGE      := $(sort $(wildcard $(addprefix master/ui/*.,html css js svg)))
@@ -110,6 +113,13 @@ $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	@echo "CC $<"
 	@$(COMPILE) $(WARNINGS) -c -o $@ $<
 
+# mezzo-init runs in images, which have none of our libraries, so it is never sanitized.
+$(INIT) $(BUILD)/obj/plain/%.o: private GUARDS := $(HARDENING)
+$(BUILD)/obj/plain/%.o: %.c | packages
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(COMPILE) $(WARNINGS) -c -o $@ $<
+
 $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
 	@rm -f $@
 	@$(AR) qcs $@ $^
@@ -122,6 +132,9 @@ $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(PROBE): $(call objects,agent/probe)
+$(CONTAINER): $(call objects,agent/container) $(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup run_file) $(COMMON)
+$(INIT): $(patsubst %,$(BUILD)/obj/plain/%.o,agent/init/main $(addprefix agent/shim/,packet program) \
+	$(addprefix common/base/,alloc arena buf error text))
 $(ACCOUNT): $(call objects,agent/account) $(BUILD)/obj/agent/shim/account.o $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(BENCH): $(call objects,tools/bench master/core) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
@@ -133,6 +146,8 @@ $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 # third of the mappings to copy. The sanitizers cannot be, and keep functions that need libm.
 $(SHIM): LIBS := $(if $(SANITIZE),-lm,-static-pie)
 $(ACCOUNT): LIBS := -lm
+$(CONTAINER): LIBS := -ljansson -lm
+$(INIT): LIBS := -static-pie
 $(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
 $(FUZZER): LIBS += -fsanitize=fuzzer
 $(PROBE): LIBS := -lcurl

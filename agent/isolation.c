@@ -12,10 +12,11 @@ static const struct isolator {
 } isolators[] = {
     { "cgroups/all cgroups/cpu cgroups/mem cgroups/pids cgroups/devices gpu/nvidia", ENFORCES },
     { "none posix/cpu posix/mem filesystem/posix disk/du", ASKS_NOTHING },
-    { "docker/runtime", IGNORED, "container images are not supported yet" },
-    { "filesystem/linux", REFUSED, "tasks see the host's file system, with their user's rights" },
-    { "namespaces/pid", REFUSED, "tasks see the host's processes" },
-    { "network/cni", REFUSED, "tasks share the host's network" },
+    { "docker/runtime", IGNORED, "images are run whenever podman is installed" },
+    { "filesystem/linux", REFUSED,
+      "tasks without an image see the host's file system, with their user's rights" },
+    { "namespaces/pid", REFUSED, "tasks without an image see the host's processes" },
+    { "network/cni", REFUSED, "tasks without an image share the host's network" },
     { NULL, REFUSED, "it has no such isolator" },
 };
 

@@ -83,6 +83,7 @@ static int start(struct daemon *daemon, struct error *err)
     settings.checks.work_dir = options->daemon.work_dir;
     settings.checks.cgroups = &options->launch.confinement.roots;
     settings.janitor.work_dir = options->daemon.work_dir;
+    settings.janitor.podman = options->launch.images.podman;
     settings.launch.work_dir = options->daemon.work_dir;
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;

@@ -7,6 +7,7 @@
 #include "agent/check_config.h"
 #include "agent/isolation.h"
 #include "agent/mesos_flags.h"
+#include "agent/podman.h"
 #include "agent/shim/capture.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -49,12 +50,19 @@ static const struct flag agent_flags[] = {
     { "gpu_devices", FLAG_TEXT, OPTION(gpu_devices), NULL,
       "The GPUs to offer: indexes, UUIDs, device paths or ID=PATH, separated by commas.",
       .alias = "nvidia_gpu_devices" },
+    { "podman", FLAG_PATH, OPTION(podman), NULL,
+      "The program that runs tasks in images. By default `podman`, if it is on the PATH. 'none' "
+      "turns images off." },
+    { "container_allow", FLAG_TEXT, OPTION(launch.images.allowed), NULL,
+      "What a container may ask for beyond its user's rights: 'privileged', and Docker parameters "
+      "as NAME or NAME=VALUE, separated by commas." },
     { "max_output_size", FLAG_SIZE, OPTION(launch.output_size), "100M",
       "A task's stdout or stderr is rotated at this size.", .minimum = KIB },
     { "max_output_files", FLAG_INTEGER, OPTION(launch.output_files), "4",
       "How many rotated files of each are kept.", .minimum = 1 },
     { "gc_delay", FLAG_DURATION, OPTION(janitor.gc_delay_ms), "1weeks",
-      "The longest that the sandbox of a finished task is kept. A fuller disk shortens it." },
+      "The longest that a finished task's sandbox, or an unused image, is kept. A fuller disk "
+      "shortens it." },
     { "gc_disk_headroom", FLAG_NUMBER, OPTION(janitor.headroom), "0.1",
       "Old sandboxes are removed until this share of the disk is free." },
     { "disk_watch_interval", FLAG_DURATION, OPTION(janitor.gc_interval_ms), "1mins",
@@ -91,7 +99,8 @@ static const struct flag agent_flags[] = {
     { "recovery_timeout", FLAG_DURATION, OPTION(launch.recovery_timeout_ms), "15mins",
       "How long the executors of checkpointing frameworks are told to wait for this agent." },
     { "fetcher_stall_timeout", FLAG_DURATION, OPTION(launch.fetcher.stall_timeout_ms), "1mins",
-      "Fail a task when fetching a URI makes no progress for this long.", .minimum = SECOND_MS },
+      "Fail a task when fetching a URI or an image makes no progress for this long.",
+      .minimum = SECOND_MS },
     { "fetcher_cache_size", FLAG_SIZE, OPTION(launch.fetcher.cache_size), "2G",
       "The most that is cached for each user. 0 turns the cache off." },
     { "fetcher_cache_dir", FLAG_PATH, OPTION(launch.fetcher.cache_dir), NULL,
@@ -184,6 +193,10 @@ static int check_options(struct agent_options *options, struct error *err)
     make_absolute(&options->launch.fetcher.cache_dir, &options->flags.arena);
     make_absolute(&options->launch.fetcher.frameworks_home, &options->flags.arena);
     make_absolute(&options->launch.fetcher.hadoop_home, &options->flags.arena);
+    if (podman_find(&options->launch.images, options->podman, &options->flags.arena, err) < 0)
+        return error_wrap(err, "--podman");
+    if (podman_check_allowed(options->launch.images.allowed, err) < 0)
+        return error_wrap(err, "--container_allow");
     if (options->janitor.headroom > 1)
         return error_set(err, "--gc_disk_headroom is a share of the disk, from 0 to 1");
     if (options->launch.output_files > MAX_OUTPUT_FILES)

@@ -27,6 +27,7 @@ struct agent_options {
     enum enforcement enforcement; /* what that comes to */
     const char *cgroups_root;
     const char *gpu_devices;
+    const char *podman;
     bool switch_user;
 };
 

@@ -4,6 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/wire/container.h"
 
 static const char MODEL_ATTRIBUTE[] = "gpu_model";
 
@@ -55,16 +56,28 @@ static int find_gpus(struct agent_options *options, struct resource_list listed,
     return 0;
 }
 
-static void add_model(struct attribute_list *attributes, const char *model, struct arena *arena)
+/* Unless the operator has set it. `value` may be NULL. */
+static void add_attribute(struct attribute_list *attributes, const char *name, const char *value,
+                          struct arena *arena)
 {
     for (size_t i = 0; i < attributes->count; i++) {
-        if (text_equal(attributes->items[i]->name, MODEL_ATTRIBUTE))
+        if (text_equal(attributes->items[i]->name, name))
             return;
     }
-    if (model)
+    if (value)
         ARENA_APPEND(arena, attributes->items, attributes->count,
-                     ARENA_MSG(arena, Attribute, .name = MODEL_ATTRIBUTE, .type = VALUE_TYPE_TEXT,
-                               .text = ARENA_MSG(arena, ValueText, .value = model)));
+                     ARENA_MSG(arena, Attribute, .name = name, .type = VALUE_TYPE_TEXT,
+                               .text = ARENA_MSG(arena, ValueText, .value = value)));
+}
+
+static const char *describe_images(const struct image_settings *images)
+{
+    if (images->podman)
+        log_info("images are run podman=%s allowed=%s", images->podman,
+                 text_or(images->allowed, "nothing more"));
+    else
+        log_info("images are not run reason=%s", images->why_not);
+    return images->podman ? "podman" : "none";
 }
 
 AgentInfo *survey_machine(struct agent_options *options, struct error *err)
@@ -81,7 +94,8 @@ AgentInfo *survey_machine(struct agent_options *options, struct error *err)
         return NULL;
     detect_resources(&listed, options->daemon.work_dir, options->default_role, gpus->offered,
                      arena);
-    add_model(&attributes, gpus_model(gpus, arena), arena);
+    add_attribute(&attributes, MODEL_ATTRIBUTE, gpus_model(gpus, arena), arena);
+    add_attribute(&attributes, IMAGES_ATTRIBUTE, describe_images(&options->launch.images), arena);
     if (resources_of_agent(&total, listed, err) < 0)
         return NULL;
     detect_port_overlap(&total);

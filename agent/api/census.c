@@ -33,9 +33,10 @@ ContainerStatus *view_container(struct inquiry *inquiry, const struct run_view *
         ARENA_MSG(arena, ContainerStatus, .container_id = view->has_sandbox ? own : host,
                   MAYBE(executor_pid, view->pid != 0, view->pid));
     NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
-    if (inquiry->node.ip)
+    const char *ip = *view->address ? view->address : inquiry->node.ip;
+    if (ip)
         PB_APPEND(arena, network, ip_addresses,
-                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = inquiry->node.ip));
+                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = ip));
     PB_APPEND(arena, status, network_infos, network);
     return status;
 }

@@ -175,6 +175,12 @@ static void on_started(void *argument, const char *run_id, uint32_t pid)
     output_run_changed(driver->output, run_id);
 }
 
+static void on_contained(void *driver, const char *run_id, const char *container_id,
+                         const char *address)
+{
+    node_run_contained(feed(driver), run_id, container_id, address);
+}
+
 static void on_busy(void *driver, const char *run_id, const Activity *activity)
 {
     node_run_busy(feed(driver), run_id, activity);
@@ -265,7 +271,7 @@ static int start(struct node_driver *driver, struct error *err)
     static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
                                                                     on_fatal, on_credential };
     static const struct launcher_handlers launcher_handlers = {
-        on_busy, on_started, on_ended, on_resized, on_probed, on_restarted, on_fatal
+        on_busy, on_contained, on_started, on_ended, on_resized, on_probed, on_restarted, on_fatal
     };
     static const struct output_handlers output_handlers = { send_frame, is_live };
     const struct node_driver_settings *settings = &driver->settings;

@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "agent/api/image_sweep.h"
 #include "agent/api/live_run.h"
 #include "agent/api/sandbox_tree.h"
 #include "common/base/log.h"
@@ -117,6 +118,9 @@ static void collect(struct job *job)
     struct janitor *janitor = chore->janitor;
     size_t removed = 0;
     size_t failed = 0;
+    /* Images go first: they can be pulled again, and a task's output cannot. */
+    sweep_containers(janitor->settings, &janitor->stopping);
+    sweep_images(janitor->settings, &janitor->stopping);
     list_unused(chore);
     for (size_t i = 0; i < chore->count && !janitor->stopping; i++) {
         const struct sandbox *sandbox = &chore->sandboxes[i];

@@ -1,5 +1,5 @@
-/* Looks after the disk under the sandboxes, off the loop: removes old ones, and measures those of
- * runs that have a limit. */
+/* Looks after the disk under the sandboxes, off the loop: removes old ones and unused images,
+ * and measures those of runs that have a limit. */
 #pragma once
 
 #include "agent/core/node.h"
@@ -9,6 +9,7 @@ struct janitor;
 
 struct janitor_settings {
     const char *work_dir;
+    const char *podman; /* NULL if there is none */
     int64_t gc_delay_ms;
     double headroom;
     int64_t gc_interval_ms;

@@ -14,7 +14,8 @@ bool live_run_read(const char *work_dir, const char *run_id, struct run_facts *f
 
 struct process live_run_sum(const struct run_facts *facts, uint32_t *processes)
 {
-    AUTO(process_list_free) struct process_list list = process_list_of(facts->shim);
+    AUTO(process_list_free)
+    struct process_list list = process_list_of(facts->init ? facts->init : facts->shim);
     struct process sum = { 0 };
     for (size_t i = 0; i < list.count; i++) {
         sum.cpu_ms += list.items[i].cpu_ms;

@@ -1,8 +1,12 @@
 #include "agent/core/history.h"
 
+#include <stdio.h>
+
 #include "agent/core/limits.h"
 #include "agent/core/pods.h"
 #include "agent/core/runs.h"
+#include "agent/core/statuses.h"
+#include "common/wire/container.h"
 
 /* Labels and commands can be of any size, and the history must stay small. */
 enum { LARGEST_REMEMBERED_LAUNCH = 64 * KIB };
@@ -27,17 +31,18 @@ static TaskInfo *shown_task(const TaskInfo *task, struct arena *arena)
         .resources = task->resources, .n_resources = task->n_resources, .limits = task->limits,
         .n_limits = task->n_limits, .labels = task->labels, .discovery = task->discovery,
         .kill_policy = task->kill_policy, .command = without_environment(task->command, arena),
-        .container = task->container, .health_check = check);
+        .container = container_without_secrets(task->container, arena), .health_check = check);
 }
 
 static ExecutorInfo *shown_executor(const ExecutorInfo *info, struct arena *arena)
 {
-    return ARENA_MSG(
-        arena, ExecutorInfo, COPY(type, info), .executor_id = info->executor_id,
-        .framework_id = info->framework_id, .name = info->name, .source = info->source,
-        .resources = info->resources, .n_resources = info->n_resources, .labels = info->labels,
-        .discovery = info->discovery, .shutdown_grace_period = info->shutdown_grace_period,
-        .command = without_environment(info->command, arena), .container = info->container);
+    return ARENA_MSG(arena, ExecutorInfo, COPY(type, info), .executor_id = info->executor_id,
+                     .framework_id = info->framework_id, .name = info->name, .source = info->source,
+                     .resources = info->resources, .n_resources = info->n_resources,
+                     .labels = info->labels, .discovery = info->discovery,
+                     .shutdown_grace_period = info->shutdown_grace_period,
+                     .command = without_environment(info->command, arena),
+                     .container = container_without_secrets(info->container, arena));
 }
 
 static struct run_description *describe(const RunLaunch *launch)
@@ -89,6 +94,7 @@ static struct run_view view_run(struct run *run)
         .is_being_killed = run->kill_cause != NULL,
     };
     view.is_queued = !view.has_sandbox && !run->started && !run_has_ended(run);
+    snprintf(view.address, sizeof(view.address), "%s", text_or(statuses_address(run), ""));
     limits_add_amounts(&view.limits, run);
     return view;
 }

@@ -85,6 +85,16 @@ void node_run_started(struct node *node, const char *run_id, uint32_t pid, struc
     node->io.kill(node->io.context, run_id, DEFAULT_GRACE_MS);
 }
 
+void node_run_contained(struct node *node, const char *run_id, const char *container_id,
+                        const char *address)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    if (!run)
+        return;
+    replace_string(&run->container_id, container_id);
+    replace_string(&run->address, *address ? address : NULL);
+}
+
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);

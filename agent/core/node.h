@@ -79,6 +79,9 @@ void node_receive(struct node *node, const Frame *frame, struct instant now);
 void node_run_started(struct node *node, const char *run_id, uint32_t pid, struct instant now);
 void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const struct run_end *end,
                     struct instant now);
+/* Before either of those, for a run in an image. `address` is empty unless it has its own. */
+void node_run_contained(struct node *node, const char *run_id, const char *container_id,
+                        const char *address);
 /* What it is doing before it can start. */
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity);
 void node_run_resized(struct node *node, const char *run_id, enum resize_result result,

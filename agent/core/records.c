@@ -86,6 +86,8 @@ void run_destroy(struct node *node, struct run *run)
     free(run->statuses);
     free(run->boot_id);
     free(run->gpus);
+    free(run->container_id);
+    free(run->address);
     free(run->kill_cause);
     free(run);
 }

@@ -17,6 +17,7 @@ enum run_verdict {
     VERDICT_MEMORY = 1,
     VERDICT_HOST_MEMORY = 2,
     VERDICT_TIME = 3,
+    VERDICT_INVALID = 4, /* it did not start because of what it asked for */
 };
 
 /* Reported only once every process of the run is gone. */

@@ -54,6 +54,8 @@ struct run {
 
     Activity *activity;
     uint32_t pid;
+    char *container_id; /* podman's; these two may be NULL */
+    char *address;
     bool never_supervised; /* by this or any earlier life of the agent */
     bool supervised;       /* by this one */
 

@@ -1,11 +1,17 @@
 #include "agent/core/statuses.h"
 
 #include "agent/core/checks.h"
+#include "agent/core/containers.h"
 #include "agent/core/history.h"
 #include "agent/core/records.h"
 #include "common/base/rng.h"
 
 enum { FIRST_RESEND_MS = 10 * SECOND_MS, MAX_RESEND_MS = 10 * MINUTE_MS };
+
+const char *statuses_address(const struct run *run)
+{
+    return text_or(run->address, run->latest ? run->latest->address : NULL);
+}
 
 static ContainerStatus *container_status(const struct node *node, const struct run *run,
                                          struct arena *arena)
@@ -15,9 +21,11 @@ static ContainerStatus *container_status(const struct node *node, const struct r
         host && !host->is_default ? map_get(&node->runs_by_id, host->run_id) : run;
     uint32_t pid = owner ? owner->pid : 0;
     NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
-    if (node->ip)
+    const char *ip = text_or(statuses_address(run), node->ip);
+    if (ip)
         PB_APPEND(arena, network, ip_addresses,
-                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = node->ip));
+                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = ip));
+    containers_describe_network(run, network, arena);
     ContainerStatus *container =
         ARENA_MSG(arena, ContainerStatus, MAYBE(executor_pid, pid != 0, pid),
                   .container_id = ARENA_MSG(arena, ContainerID,
@@ -72,7 +80,10 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
     if (!status.has_timestamp)
         status.timestamp = (double)node->timers.wall_ms / SECOND_MS;
     status.has_timestamp = true;
+    if (status.state == TASK_RUNNING && run->container_id)
+        containers_add_inspection(run, &status, &arena);
     RunState latest = *state;
+    latest.address = statuses_address(run);
     if (status.state == TASK_KILLED && run->has_kill_reason)
         mark_kill(run, &status, &latest);
     run_queue_status(node, run, &status);
@@ -124,7 +135,7 @@ void statuses_salvage(struct node *node, struct run *run)
 RunState *statuses_stored_state(const struct run *run, RunState *space)
 {
     *space = *MSG(RunState, .state = run->stored_state, COPY(healthy, run->latest),
-                  .check_status = run->latest->check_status);
+                  .check_status = run->latest->check_status, .address = run->latest->address);
     return task_state_is_terminal(run->stored_state) ? run->latest : space;
 }
 

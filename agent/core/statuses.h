@@ -23,3 +23,5 @@ void statuses_forget_connection(struct node *node, struct run *run);
 RunState *statuses_stored_state(const struct run *run, RunState *space);
 /* For a restored run that lacks some of its records. */
 void statuses_salvage(struct node *node, struct run *run);
+/* Of its container, if that has one of its own; otherwise NULL. */
+const char *statuses_address(const struct run *run);

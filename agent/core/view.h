@@ -4,7 +4,7 @@
 
 #include "agent/core/node.h"
 
-enum { MAX_MILESTONES = 6, MAX_COMPLETED_RUNS = 200, MAX_OUTCOMES = 64 };
+enum { MAX_MILESTONES = 6, MAX_COMPLETED_RUNS = 200, MAX_OUTCOMES = 64, ADDRESS_TEXT_SIZE = 46 };
 
 /* What never changes of a run. Its launch has no environment, `data` or secret. */
 struct run_description {
@@ -36,9 +36,10 @@ struct run_view {
     struct limits limits; /* just its own amounts of cpu and memory */
     TaskState state;
     uint32_t pid;
-    bool has_sandbox;   /* of its own */
-    bool has_processes; /* likewise */
-    bool is_queued;     /* for its executor */
+    char address[ADDRESS_TEXT_SIZE]; /* empty unless its container has its own */
+    bool has_sandbox;                /* of its own */
+    bool has_processes;              /* likewise */
+    bool is_queued;                  /* for its executor */
     bool is_being_killed;
     bool is_completed; /* its end has been acknowledged */
 };

@@ -135,7 +135,8 @@ static int offer_named(struct gpus *gpus, size_t detected, char *word, struct ar
         device = 0;
     id = id ? id : arena_printf(arena, "%zu", gpus->offered);
     if (!find(gpus, id, device))
-        ARENA_APPEND(arena, gpus->items, gpus->count, ((struct gpu){ id, .device = device }));
+        ARENA_APPEND(arena, gpus->items, gpus->count,
+                     ((struct gpu){ id, .device = device, .path = path }));
     return offer(gpus, find(gpus, id, device), arena, err);
 }
 

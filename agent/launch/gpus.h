@@ -9,7 +9,8 @@
 struct gpu {
     const char *id; /* for CUDA_VISIBLE_DEVICES: its UUID, where that is known */
     const char *model;
-    dev_t device; /* 0 if it has no known node */
+    dev_t device;     /* 0 if it has no known node */
+    const char *path; /* of that node, if --gpu_devices gave one */
     bool is_offered;
 };
 

@@ -59,6 +59,10 @@ static void hear(struct launcher *launcher, const struct packet *packet)
 {
     AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
     text_repair(message);
+    if (packet_next(packet, "container", NULL))
+        launcher->handlers->on_contained(launcher->context, packet->run_id,
+                                         packet_text(packet, "container"),
+                                         packet_text(packet, "address"));
     if (text_equal(packet->verb, "started"))
         launcher->handlers->on_started(launcher->context, packet->run_id,
                                        (uint32_t)packet_number(packet, "pid"));

@@ -9,6 +9,8 @@ struct launcher;
 
 struct launcher_handlers {
     void (*on_busy)(void *context, const char *run_id, const Activity *activity);
+    void (*on_contained)(void *context, const char *run_id, const char *container_id,
+                         const char *address);
     void (*on_started)(void *context, const char *run_id, uint32_t pid);
     /* `pid` is 0 if it never started. If it did, on_started may have been skipped. */
     void (*on_ended)(void *context, const char *run_id, uint32_t pid, const struct run_end *end);

@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 
+#include "agent/launch/image_spec.h"
 #include "agent/shim/packet.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/resources/convert.h"
+#include "common/wire/container.h"
 #include "common/wire/identity.h"
 #include "common/wire/uri.h"
 
@@ -51,6 +53,8 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
         task->n_resources ? task->resources[0]->allocation_info : NULL;
     AUTO_FREE char *sandbox =
         xasprintf("%s/%s/%s", settings->work_dir, SANDBOXES_DIRECTORY, launch->run_id);
+    const ContainerInfo *container = launch_container(launch);
+    AUTO_FREE char *container_name = xasprintf(CONTAINER_PREFIX "%s", launch->run_id);
     /* The advertised address may lead out of the host, where nobody could tell who is calling. */
     AUTO_FREE char *endpoint =
         launch->executor ? xasprintf("127.0.0.1:%u", settings->port) : xstrdup(settings->endpoint);
@@ -72,7 +76,8 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
         { "MESOS_AGENT_ENDPOINT", endpoint },
         { "MESOS_SLAVE_PID", agent_pid },
         { "MESOS_DIRECTORY", sandbox },
-        { "MESOS_SANDBOX", sandbox },
+        { "MESOS_SANDBOX", container ? CONTAINER_SANDBOX : sandbox },
+        { "MESOS_CONTAINER_NAME", container ? container_name : NULL },
         { "MESOS_ALLOCATION_ROLE", allocation ? allocation->role : NULL },
         { "MESOS_CHECKPOINT", framework->checkpoint ? "1" : "0" },
         { "MESOS_RECOVERY_TIMEOUT", framework->checkpoint ? recovery.text : NULL },
@@ -133,7 +138,6 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
         wants_cache |= uri->cache;
     }
     packet_add(packet, "fetcher", "%s", program);
-    packet_add(packet, "stall_timeout_ms", "%" PRId64, fetcher->stall_timeout_ms);
     packet_add(packet, "frameworks_home", "%s", text_or(fetcher->frameworks_home, ""));
     packet_add(packet, "hadoop", "%s%shadoop", hadoop_home, *hadoop_home ? "/bin/" : "");
     add_fetcher_variables(packet);
@@ -149,6 +153,7 @@ static void add_surroundings(struct buf *packet, const RunLaunch *launch,
                              const struct limits *limits, const struct launch_settings *settings)
 {
     const CommandInfo *command = launch->task->command;
+    bool has_image = launch_container(launch) != NULL;
     packet_add(packet, "user", "%s", launch->user);
     /* Or else who does not allow it. */
     packet_add(packet, "root", "%s",
@@ -159,15 +164,19 @@ static void add_surroundings(struct buf *packet, const RunLaunch *launch,
     packet_add(packet, "no_system_account", "%d", launch->no_system_account);
     packet_add(packet, "oom_score", "%d", limits->mem_cap > limits->mem ? BURSTING_OOM_SCORE : 0);
     packet_add(packet, "env", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
-    if (settings->java_library)
+    if (settings->java_library && !has_image)
         packet_add(packet, "env", "MESOS_NATIVE_JAVA_LIBRARY=%s", settings->java_library);
     for (size_t i = 0; i < settings->environment.count; i++)
         packet_add(packet, "env", "%s", settings->environment.items[i]);
+    if (has_image)
+        packet_add(packet, IMAGE_ENV_KEY, "here");
     add_standard_variables(packet, launch, settings);
     if (text_is_set(launch->secret))
         packet_add(packet, "env", TASK_CREDENTIAL_VARIABLE "=%s:%s@%s", launch->run_id,
                    launch->secret, settings->master);
-    packet_add(packet, "env", "CUDA_VISIBLE_DEVICES=%s", text_or(limits->gpus, ""));
+    AUTO_FREE char *renumbered = has_image ? image_spec_visible_gpus(limits->gpus) : NULL;
+    packet_add(packet, "env", "CUDA_VISIBLE_DEVICES=%s",
+               text_or(renumbered, text_or(limits->gpus, "")));
     add_ports(packet, launch->task);
     add_own_variables(packet, command ? command->environment : NULL);
 }
@@ -180,7 +189,7 @@ static void add_group(struct buf *packet, const RunLaunch *launch, const char *w
     packet_add(packet, "task_id", "%s", launch->task->task_id->value);
     for (size_t i = 0; container && i < container->n_volumes; i++) {
         const Volume *volume = container->volumes[i];
-        if (!volume->source || !volume->source->sandbox_path)
+        if (!volume->source || !volume->source->sandbox_path || volume_host_path(volume))
             continue;
         packet_add(packet, "volume", "%s", volume->container_path);
         packet_add(packet, "source", "%s", volume->source->sandbox_path->path);
@@ -205,7 +214,11 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
     packet_add(packet, "output_files", "%" PRId64, settings->output_files);
     if (task->max_completion_time)
         packet_add(packet, "time_limit_ms", "%" PRId64, duration_to_ms(task->max_completion_time));
-    add_command(packet, task->command);
+    packet_add(packet, "stall_timeout_ms", "%" PRId64, settings->fetcher.stall_timeout_ms);
+    if (launch_container(launch))
+        image_spec_describe(packet, launch, limits, settings);
+    if (!image_spec_completes_command(launch))
+        add_command(packet, task->command);
     if (task->command && task->command->n_uris)
         add_uris(packet, task->command, settings);
     if (launch->runs_in)

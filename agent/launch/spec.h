@@ -14,6 +14,12 @@ struct fetcher_settings {
     const char *hadoop_home;
 };
 
+struct image_settings {
+    const char *podman;  /* NULL if images cannot be run */
+    const char *why_not; /* in that case */
+    const char *allowed; /* --container_allow; may be NULL */
+};
+
 struct launch_settings {
     const char *work_dir;
     const char *endpoint; /* the agent's, as ip:port */
@@ -26,6 +32,7 @@ struct launch_settings {
     struct executor_timeouts executor_timeouts;
     int64_t recovery_timeout_ms;
     struct fetcher_settings fetcher;
+    struct image_settings images;
     struct confinement confinement;
     int64_t output_size;
     int64_t output_files;

@@ -130,6 +130,15 @@ int cgroup_enter(struct cgroup_door *door, struct error *err)
     return 0;
 }
 
+int cgroup_take(const struct cgroup *cgroup, pid_t pid, struct error *err)
+{
+    for (size_t i = 0; i < HIERARCHIES; i++) {
+        if (cgroup->paths[i] && knob_write(cgroup->paths[i], "cgroup.procs", "%d", pid) < 0)
+            return error_sys(err, errno, "move it to the cgroup %s", cgroup->paths[i]);
+    }
+    return 0;
+}
+
 void cgroup_kill(const struct cgroup *cgroup)
 {
     if (knob_write(cgroup->paths[UNIFIED], "cgroup.kill", "1") == 0)

@@ -2,6 +2,8 @@
  * the shim makes and removes the directories, and the run file remembers them. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "agent/shim/packet.h"
 #include "common/base/error.h"
 
@@ -32,6 +34,8 @@ struct cgroup_door {
 
 int cgroup_open_door(const struct cgroup *cgroup, struct cgroup_door *door, struct error *err);
 int cgroup_enter(struct cgroup_door *door, struct error *err); /* for a process of one thread */
+
+int cgroup_take(const struct cgroup *cgroup, pid_t pid, struct error *err);
 
 /* SIGKILL for everything in it, which no fork can outrun. */
 void cgroup_kill(const struct cgroup *cgroup);

@@ -60,11 +60,12 @@ static void adapt_environment(const struct packet *start)
     }
 }
 
-static int pass_packet(const struct packet *start)
+int pass_packet(const struct packet *start)
 {
-    const char *begin = start->verb - sizeof(uint32_t);
+    AUTO_BUF struct buf whole = { 0 };
     AUTO_CLOSE int fd = memfd_create("start", MFD_CLOEXEC);
-    return fd < 0 || write_all(fd, begin, (size_t)(start->end - begin)) < 0
+    packet_copy(&whole, start);
+    return fd < 0 || write_all(fd, whole.data, whole.length) < 0 || lseek(fd, 0, SEEK_SET) < 0
                ? -1
                : dup2(fd, STDIN_FILENO);
 }

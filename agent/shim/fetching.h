@@ -14,3 +14,5 @@ int fetching_prepare(struct fetching *fetching, const struct packet *start,
                      const struct user_account *user, struct error *err);
 int fetching_run(const struct fetching *fetching, const struct packet *start, int report_fd,
                  struct error *err);
+/* Makes it the standard input, for a helper that is about to be executed. Sets errno. */
+int pass_packet(const struct packet *start);

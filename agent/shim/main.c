@@ -33,11 +33,22 @@ static void tell_agent(const struct buf *packet)
         _exit(EXIT_SUCCESS);
 }
 
-static void tell_ended(const char *run_id, pid_t started_pid, const struct run_end *end)
+static void add_start(struct buf *packet, const struct run_facts *facts)
 {
+    packet_add(packet, "pid", "%d", facts->init ? facts->init : facts->task);
+    if (!facts->init)
+        return;
+    packet_add(packet, "container", "%s", facts->container_id);
+    packet_add(packet, "address", "%s", facts->address);
+}
+
+static void tell_ended(const char *run_id, const struct run_facts *facts)
+{
+    const struct run_end *end = &facts->end;
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "ended", run_id);
-    packet_add(&packet, "pid", "%d", started_pid);
+    if (facts->started)
+        add_start(&packet, facts);
     packet_add(&packet, "ending", "%d", end->ending);
     packet_add(&packet, "status", "%d", end->status);
     packet_add(&packet, "killed", "%d", end->killed);
@@ -65,11 +76,11 @@ static void tell_note(const char *run_id)
 static bool tell_facts(const char *run_id, const struct run_facts *facts, bool may_have_note)
 {
     if (facts->ended) {
-        tell_ended(run_id, facts->started ? facts->task : 0, &facts->end);
+        tell_ended(run_id, facts);
     } else if (facts->shim && facts->started) {
         AUTO_BUF struct buf packet = { 0 };
         packet_begin(&packet, "started", run_id);
-        packet_add(&packet, "pid", "%d", facts->task);
+        add_start(&packet, facts);
         tell_agent(&packet);
     } else if (facts->shim && may_have_note) {
         tell_note(run_id);
@@ -101,8 +112,8 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
         error_sys(&err, errno,
                   run_fd < 0 ? "write to the agent's work directory" : "create a process");
         run_file_remove(run_id);
-        tell_ended(run_id, 0,
-                   &(struct run_end){ start ? RUN_NOT_STARTED : RUN_LOST, .message = err.text });
+        tell_ended(run_id, &(struct run_facts){ .end = { start ? RUN_NOT_STARTED : RUN_LOST,
+                                                         .message = err.text } });
     }
     if (pid != 0)
         return;
@@ -140,8 +151,7 @@ static enum resize_result resize(const struct packet *packet, struct error *err)
     if (run_file_read(packet->run_id, &facts) < 0 || facts.ended)
         return RESIZED;
     AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, packet->run_id);
-    if (volumes_attach(packet_text(packet, "volumes"), packet_text(packet, "work_dir"), sandbox,
-                       err) < 0)
+    if (volumes_attach(packet, "volumes", sandbox, err) < 0)
         return RESIZE_FAILED;
     if (!cgroup_exists(&facts.cgroup))
         return facts.task ? RESIZE_NEEDLESS : RESIZED;
@@ -191,21 +201,10 @@ static void obey(const struct packet *packet)
     }
 }
 
-static void read_exactly(int fd, struct buf *into, size_t length)
-{
-    char *space = buf_extend(into, length);
-    for (size_t done = 0; done < length;) {
-        ssize_t got = read(fd, space + done, length - done);
-        if (got <= 0)
-            _exit(EXIT_SUCCESS);
-        done += (size_t)got;
-    }
-}
-
 static void read_packet(int fd, struct buf *data)
 {
-    read_exactly(fd, data, sizeof(uint32_t));
-    read_exactly(fd, data, packet_size(data->data, data->length) - data->length);
+    if (!packet_read(fd, data))
+        _exit(EXIT_SUCCESS);
 }
 
 static void pass_on_result(void)

@@ -24,7 +24,7 @@ static int open_alarm(const char *path, const char *name)
 void memory_watch_start(struct memory_watch *watch, const struct cgroup *cgroup)
 {
     const char *path = cgroup_path(cgroup, MEMORY);
-    *watch = (struct memory_watch){ cgroup, { -1 }, NEVER };
+    *watch = (struct memory_watch){ cgroup, { -1 }, NEVER, .ancestor = getpid() };
     if (cgroup->paths[UNIFIED]) {
         watch->alarm = (struct pollfd){ open_alarm(path, "memory.events"), POLLPRI };
     } else if (path) {
@@ -37,7 +37,7 @@ void memory_watch_start(struct memory_watch *watch, const struct cgroup *cgroup)
 static void take_suspects(struct memory_watch *watch)
 {
     process_list_free(&watch->suspects);
-    watch->suspects = process_list_of(getpid());
+    watch->suspects = process_list_of(watch->ancestor);
 }
 
 bool memory_watch_look(struct memory_watch *watch)

@@ -12,6 +12,7 @@ struct memory_watch {
     struct pollfd alarm;  /* its fd is -1 without a cgroup */
     int64_t next_look_ms; /* or NEVER */
     int looks_left;
+    pid_t ancestor; /* of the run's processes */
     bool has_killed;
     struct process_list suspects; /* as they were at the alarm */
 };

@@ -1,5 +1,7 @@
 #include "agent/shim/packet.h"
 
+#include <unistd.h>
+
 static void end_string(struct buf *out)
 {
     buf_putc(out, '\0');
@@ -45,6 +47,30 @@ struct packet packet_open(const void *data)
     const char *verb = (const char *)data + sizeof(uint32_t);
     return (struct packet){ verb, after(verb),
                             (const char *)data + packet_size(data, sizeof(uint32_t)) };
+}
+
+void packet_copy(struct buf *out, const struct packet *packet)
+{
+    const char *begin = packet->verb - sizeof(uint32_t);
+    buf_add(out, begin, (size_t)(packet->end - begin));
+}
+
+static bool read_exactly(int fd, struct buf *into, size_t length)
+{
+    char *space = buf_extend(into, length);
+    for (size_t done = 0; done < length;) {
+        ssize_t got = read(fd, space + done, length - done);
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+bool packet_read(int fd, struct buf *into)
+{
+    return read_exactly(fd, into, sizeof(uint32_t)) &&
+           read_exactly(fd, into, packet_size(into->data, into->length) - into->length);
 }
 
 const char *packet_next(const struct packet *packet, const char *key, const char *previous)

@@ -9,8 +9,8 @@
  *                       resize   the limits and the volumes, as in start
  *                       probe    kind, timeout_ms, is_helper; the user and command, as in start
  *   launcher to agent   busy     message, stalled
- *                       started  pid
- *                       ended    the members of `struct run_end`; pid if it started
+ *                       started  pid; container and address, for a run in an image
+ *                       ended    the members of `struct run_end`; the same, if it started
  *                       resized  result; message, if that failed
  *                       probed   kind, message; code if there was an answer
  *                       fatal    message */
@@ -21,6 +21,9 @@
 /* Under the agent's work directory. Each holds one entry per run, named by its id. */
 #define RUNS_DIRECTORY "runs"
 #define SANDBOXES_DIRECTORY "sandboxes"
+#define CONTAINERS_DIRECTORY "containers"
+/* Only for a run in an image. Its place among the `env` is that of the image's own variables. */
+#define IMAGE_ENV_KEY "image_env"
 /* In every task's environment. */
 #define RUN_ID_VARIABLE "MEZZO_RUN_ID"
 
@@ -37,6 +40,10 @@ void packet_add(struct buf *out, const char *key, const char *format, ...) PRINT
 /* The size of the packet at the start of `data`, once that much is known; otherwise 0. */
 size_t packet_size(const void *data, size_t length);
 struct packet packet_open(const void *data);
+/* Adds the whole of an open packet to an empty buffer. */
+void packet_copy(struct buf *out, const struct packet *packet);
+/* Into an empty buffer. Returns false if the descriptor ends first. */
+bool packet_read(int fd, struct buf *into);
 /* The next value for `key` after the value `previous`, or the first if that is NULL; or NULL. */
 const char *packet_next(const struct packet *packet, const char *key, const char *previous);
 const char *packet_text(const struct packet *packet, const char *key); /* "" if absent */

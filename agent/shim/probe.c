@@ -21,6 +21,8 @@ enum { KEPT_OUTPUT = 200, LOOK_AT_TASK_MS = SECOND_MS, SWEEP_MS = 5 };
 
 struct attempt {
     const struct packet *probe;
+    bool has_image;
+    struct visit visit;
     pid_t child;
     int signals;
     int output;
@@ -85,17 +87,21 @@ static bool await(struct attempt *attempt)
 static void kill_leftovers(void)
 {
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
-        if (pid == 0 && (!signal_descendants(SIGKILL, 0) || poll(NULL, 0, SWEEP_MS) < 0))
+        if (pid == 0 && (!signal_descendants(getpid(), SIGKILL, 0) || poll(NULL, 0, SWEEP_MS) < 0))
             return;
     }
 }
 
-static int start(struct attempt *attempt)
+static int start(struct attempt *attempt, struct error *err)
 {
-    /* Mezzo's own helper, for HTTP and TCP, is not charged to the task. */
+    bool is_helper = packet_number(attempt->probe, "is_helper");
     struct run_facts facts = { 0 };
-    if (!packet_number(attempt->probe, "is_helper"))
-        run_file_read(attempt->probe->run_id, &facts);
+    run_file_read(attempt->probe->run_id, &facts);
+    if (attempt->has_image && visit_begin(&attempt->visit, &facts, !is_helper, err) < 0)
+        return -1;
+    /* Mezzo's own helper, for HTTP and TCP, is not charged to the task. */
+    if (is_helper)
+        facts.cgroup = (struct cgroup){ 0 };
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
@@ -104,14 +110,16 @@ static int start(struct attempt *attempt)
     pid_t self = getpid();
     if (attempt->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
         pipe2(output, O_CLOEXEC) < 0 || (attempt->child = fork()) < 0)
-        return -1;
+        return error_sys(err, errno, "create a process");
     if (attempt->child == 0)
         task_become_probe(attempt->probe,
-                          &(struct task_links){ self, .cgroup = &facts.cgroup,
-                                                .outputs = { output[1], output[1] } });
+                          &(struct task_links){
+                              self, .cgroup = &facts.cgroup, .outputs = { output[1], output[1] },
+                              .visit = attempt->has_image ? &attempt->visit : NULL });
     close(output[1]);
     attempt->output = output[0];
-    return fcntl(attempt->output, F_SETFL, O_NONBLOCK);
+    fcntl(attempt->output, F_SETFL, O_NONBLOCK);
+    return 0;
 }
 
 /* The helper prints its answer, or fails and prints why there is none. */
@@ -127,12 +135,11 @@ static void describe(struct buf *result, struct attempt *attempt)
 
 void probe_run(const struct packet *probe, int results)
 {
-    struct attempt attempt = { probe };
+    struct attempt attempt = { probe, packet_next(probe, IMAGE_ENV_KEY, NULL) != NULL };
     struct buf result = { 0 };
     struct error err;
     prctl(PR_SET_NAME, "mezzo-probe");
-    if (start(&attempt) < 0) {
-        error_sys(&err, errno, "create a process");
+    if (start(&attempt, &err) < 0) {
         probe_give_up(&result, probe, err.text);
     } else if (await(&attempt)) {
         describe(&result, &attempt);
@@ -141,6 +148,9 @@ void probe_run(const struct packet *probe, int results)
                   format_duration(packet_number(probe, "timeout_ms")).text);
         probe_give_up(&result, probe, err.text);
     }
+    /* In a container, orphans go to its first process instead. */
+    if (attempt.has_image && attempt.child > 0)
+        kill(-attempt.child, SIGKILL);
     kill_leftovers();
     /* A try that the task's end cut short says nothing of its health. The result is small enough to
      * be written whole, among those of other probes. */

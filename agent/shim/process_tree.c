@@ -1,21 +1,16 @@
 #include "agent/shim/process_tree.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/shim/packet.h"
+#include "agent/shim/cgroup.h"
 
-static bool read_proc(struct buf *out, pid_t pid, const char *name)
+bool process_read(struct buf *out, pid_t pid, const char *name)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char chunk[1024];
-    for (ssize_t got; fd >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0;)
-        buf_add(out, chunk, (size_t)got);
-    return fd >= 0;
+    AUTO_FREE char *directory = xasprintf("/proc/%d", pid);
+    return knob_read(out, directory, name) == 0;
 }
 
 static pid_t next_pid(DIR *directory)
@@ -42,7 +37,7 @@ static bool list_children(struct buf *pids, pid_t parent)
     bool listed = false;
     for (pid_t thread; (thread = next_pid(threads)) != 0;) {
         AUTO_FREE char *name = xasprintf("task/%d/children", thread);
-        listed |= read_proc(pids, parent, name);
+        listed |= process_read(pids, parent, name);
     }
     return listed;
 }
@@ -71,7 +66,7 @@ static bool describe(pid_t pid, struct process *process)
     enum { FLAGS = 9, USER_TIME = 14, SYSTEM_TIME, CHILDREN_S_SYSTEM_TIME = 17, RESIDENT = 24 };
     enum { EXITING = 4 };
     AUTO_BUF struct buf stat = { 0 };
-    read_proc(&stat, pid, "stat");
+    process_read(&stat, pid, "stat");
     const char *name = strchr(buf_text(&stat), '(');
     char *rest = strrchr(buf_text(&stat), ')');
     if (!name || !rest || strlen(rest) < strlen(") S "))
@@ -117,11 +112,23 @@ void process_list_free(struct process_list *list)
     *list = (struct process_list){ 0 };
 }
 
-bool signal_descendants(int signal, pid_t except_group)
+bool process_descends_from(pid_t pid, pid_t ancestor)
+{
+    while (pid > 1 && pid != ancestor) {
+        AUTO_BUF struct buf stat = { 0 };
+        process_read(&stat, pid, "stat");
+        const char *rest = strrchr(buf_text(&stat), ')');
+        pid = rest && strlen(rest) > strlen(") S ") ? (pid_t)strtol(rest + strlen(") S "), NULL, 10)
+                                                    : 0;
+    }
+    return pid > 1;
+}
+
+bool signal_descendants(pid_t ancestor, int signal, pid_t except_group)
 {
     /* All are found before any is signalled, since a death moves its children. */
     AUTO_BUF struct buf pids = { 0 };
-    if (!list_descendants(&pids, getpid()))
+    if (!list_descendants(&pids, ancestor))
         return false;
     size_t at = 0;
     for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;) {
@@ -134,7 +141,7 @@ bool signal_descendants(int signal, pid_t except_group)
 static bool is_zombie(pid_t pid)
 {
     AUTO_BUF struct buf stat = { 0 };
-    read_proc(&stat, pid, "stat");
+    process_read(&stat, pid, "stat");
     const char *after_name = strrchr(buf_text(&stat), ')');
     return !after_name || strncmp(after_name, ") Z", 3) == 0;
 }
@@ -142,7 +149,7 @@ static bool is_zombie(pid_t pid)
 static bool has_variable(pid_t pid, const char *assignment)
 {
     AUTO_BUF struct buf environment = { 0 };
-    read_proc(&environment, pid, "environ");
+    process_read(&environment, pid, "environ");
     for (size_t at = 0; at < environment.length; at += strlen(environment.data + at) + 1) {
         if (strcmp(environment.data + at, assignment) == 0)
             return true;

@@ -1,9 +1,9 @@
 /* Finding and signalling all the processes of a task. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
 #include <sys/types.h>
+
+#include "common/base/buf.h"
 
 struct process {
     pid_t pid;
@@ -23,9 +23,12 @@ struct process_list {
 struct process_list process_list_of(pid_t ancestor);
 void process_list_free(struct process_list *list);
 
-/* Each of this process's descendants, once. As a subreaper it keeps even those that daemonise.
- * Returns false if the kernel does not list children. */
-bool signal_descendants(int signal, pid_t except_group);
+/* Each of its descendants, once. As a subreaper it keeps even those that daemonise. Returns false
+ * if the kernel does not list children. */
+bool signal_descendants(pid_t ancestor, int signal, pid_t except_group);
+bool process_descends_from(pid_t pid, pid_t ancestor);
+/* Adds the file /proc/PID/NAME. Returns false if it cannot be opened. */
+bool process_read(struct buf *out, pid_t pid, const char *name);
 
 /* For a run whose shim is dead: kills every process that has its id in the environment, or is in
  * `session` (0 for none). Returns whether there were any. */

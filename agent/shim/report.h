@@ -1,5 +1,6 @@
-/* What the shim's child, and the fetcher, tell the shim on the way to becoming the task. The pipe
- * is closed by a successful exec. The fetcher is the user's process, so the shim trusts none of it.
+/* What the shim's child, the fetcher and mezzo-container tell the shim on the way to the task. The
+ * pipe is closed when that has started. The fetcher is the user's process, so the shim trusts none
+ * of it.
  */
 #pragma once
 
@@ -18,5 +19,15 @@ struct report {
     struct error message;
 };
 
-/* Where the fetcher finds these. Its standard input is the "start" packet. */
+/* As a message's `sys`: the task has only itself to blame if this step fails, or has failed. */
+enum { OWN_FAULT = -1 };
+
+static inline int own_fault(struct error *err)
+{
+    err->sys = OWN_FAULT;
+    return -1;
+}
+
+/* Where the fetcher finds these, and mezzo-container the first. The standard input of each is the
+ * "start" packet. */
 enum { FETCHER_REPORT_FD = 3, FETCHER_CACHE_FD = 4 };

@@ -63,6 +63,13 @@ static void parse_cgroup(char *rest, struct cgroup *cgroup)
     }
 }
 
+static void parse_container(char *rest, struct run_facts *facts)
+{
+    facts->init = (pid_t)strtol(strsep(&rest, " "), NULL, 10);
+    facts->container_id = text_or(strsep(&rest, " "), "");
+    facts->address = text_or(rest, "");
+}
+
 void run_file_parse(int fd, struct run_facts *facts)
 {
     /* The lock first: if the shim is gone by then, all that it wrote is there to be read. */
@@ -83,6 +90,8 @@ void run_file_parse(int fd, struct run_facts *facts)
             facts->task = (pid_t)strtol(line + strlen("spawned "), NULL, 10);
         else if (text_starts_with(line, "cgroup "))
             parse_cgroup(line + strlen("cgroup "), &facts->cgroup);
+        else if (text_starts_with(line, "container "))
+            parse_container(line + strlen("container "), facts);
         else if (text_equal(line, "shares-limits"))
             facts->cgroup.shares_limits = true;
         else if (text_starts_with(line, "result ") && !facts->ended)
@@ -132,6 +141,18 @@ int run_file_note_spawned(int fd, pid_t pid)
 {
     AUTO_FREE char *line = xasprintf("spawned %d\n", pid);
     return write_all(fd, line, strlen(line));
+}
+
+int run_file_note_container(int fd, pid_t init, const char *id, const char *address)
+{
+    AUTO_FREE char *line = xasprintf("container %d %s %s\n", init, id, address);
+    return write_all(fd, line, strlen(line));
+}
+
+void run_file_note_usage(int fd, int64_t peak_memory, int64_t cpu_ms)
+{
+    AUTO_FREE char *line = xasprintf("result 0 %" PRId64 " %" PRId64 "\n", peak_memory, cpu_ms);
+    write_all(fd, line, strlen(line));
 }
 
 void run_file_note_started(int fd)

@@ -4,6 +4,7 @@
  *   cgroup HIERARCHY PATH     for each of them
  *   shares-limits
  *   spawned PID
+ *   container PID ID ADDRESS  for a run in an image; the address may be empty
  *   started
  *   result VERDICT PEAK_MEMORY CPU_MS
  *   ended ENDING STATUS KILLED OUTPUT_BYTES MESSAGE
@@ -23,11 +24,14 @@
 struct run_facts {
     pid_t shim; /* 0 if none is alive */
     pid_t task; /* 0 until it was spawned */
+    pid_t init; /* the first process of its container; 0 if there is none */
+    const char *container_id;
+    const char *address;
     bool started;
     bool ended;
     struct run_end end;
     struct cgroup cgroup;
-    char text[4096]; /* holds end.message and the paths */
+    char text[4096]; /* holds the texts and the paths */
 };
 
 /* Opens for adding, and creates it if need be. Returns -1 with errno set. */
@@ -40,7 +44,10 @@ void run_file_remove(const char *run_id);
 bool run_file_lock(int fd);
 int run_file_note_cgroup(int fd, const struct cgroup *cgroup);
 int run_file_note_spawned(int fd, pid_t pid);
+int run_file_note_container(int fd, pid_t init, const char *id, const char *address);
 void run_file_note_started(int fd);
+/* What a container's processes used, for a shim that has no cgroup to ask. */
+void run_file_note_usage(int fd, int64_t peak_memory, int64_t cpu_ms);
 /* Keeps trying until the disk takes it. */
 void run_file_note_ended(int fd, const struct run_end *end);
 

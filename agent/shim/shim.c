@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -12,6 +11,7 @@
 
 #include "agent/shim/capture.h"
 #include "agent/shim/memory.h"
+#include "agent/shim/program.h"
 #include "agent/shim/startup.h"
 #include "agent/shim/task.h"
 #include "common/base/system.h"
@@ -32,6 +32,7 @@ struct shim {
     struct memory_watch memory;
     int64_t process_limit;
 
+    bool has_image;
     pid_t task;
     bool task_reaped;
     int64_t time_is_up_ms;
@@ -41,6 +42,19 @@ struct shim {
     struct run_end end;
 };
 
+/* Podman is spared, so that it leaves nothing half made. */
+static void signal_container(const struct shim *shim, int signal)
+{
+    pid_t init = contained_init(shim->run_fd);
+    bool is_starting = shim->startup.report >= 0;
+    if (init)
+        signal_descendants(init, signal, 0);
+    if (init && signal == SIGKILL)
+        kill(init, SIGKILL);
+    if (!shim->task_reaped && (is_starting || shim->sweep_ms == MAX_SWEEP_MS))
+        kill(-shim->task, signal);
+}
+
 static void signal_task(const struct shim *shim, int signal)
 {
     /* The group as a whole cannot be outrun by forking, but its number is ours only until the
@@ -48,7 +62,9 @@ static void signal_task(const struct shim *shim, int signal)
     pid_t group = shim->task_reaped ? 0 : shim->task;
     if (signal == SIGKILL)
         cgroup_kill(&shim->cgroup);
-    if (!signal_descendants(signal, group) || group)
+    if (shim->has_image)
+        signal_container(shim, signal);
+    else if (!signal_descendants(getpid(), signal, group) || group)
         kill(-shim->task, signal);
 }
 
@@ -57,6 +73,8 @@ static void read_report(struct shim *shim)
     if (!startup_read(&shim->startup, shim->task_reaped))
         return;
     run_file_note_started(shim->run_fd);
+    if (shim->has_image)
+        shim->memory.ancestor = contained_init(shim->run_fd);
     if (packet_next(shim->start, "time_limit_ms", NULL))
         shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, "time_limit_ms");
 }
@@ -80,7 +98,8 @@ static bool reap(struct shim *shim)
         if (!shim->end.killed)
             shim->kill_at_ms = 0;
     }
-    return pid == 0;
+    /* Podman may leave a daemon here that serves other containers too. */
+    return pid == 0 && (!shim->has_image || !shim->task_reaped || contained_init(shim->run_fd));
 }
 
 /* A later request can only shorten the grace period. */
@@ -195,14 +214,15 @@ static int spawn(struct shim *shim, struct error *err)
 /* Without a cgroup, the peak is that of the largest single process. */
 static void measure(struct shim *shim)
 {
-    struct rusage usage = { 0 };
-    getrusage(RUSAGE_CHILDREN, &usage);
+    struct run_facts facts;
+    if (shim->has_image)
+        run_file_parse(shim->run_fd, &facts);
+    else
+        children_usage(&facts.end.peak_memory, &facts.end.cpu_ms);
     int64_t peak = cgroup_figure(&shim->cgroup, MEMORY_PEAK);
     int64_t cpu_ms = cgroup_figure(&shim->cgroup, CPU_MS);
-    shim->end.peak_memory = peak >= 0 ? peak : usage.ru_maxrss * KIB;
-    shim->end.cpu_ms = cpu_ms >= 0 ? cpu_ms
-                                   : (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND_MS +
-                                         (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1000;
+    shim->end.peak_memory = peak >= 0 ? peak : facts.end.peak_memory;
+    shim->end.cpu_ms = cpu_ms >= 0 ? cpu_ms : facts.end.cpu_ms;
 }
 
 static void add_remarks(const struct shim *shim, struct buf *message)
@@ -236,8 +256,9 @@ static void conclude(struct shim *shim, struct buf *message)
         buf_printf(message, "Killed because it ran for its max_completion_time of %s",
                    format_duration(packet_number(shim->start, "time_limit_ms")).text);
     else
-        end->verdict = memory_explain(&shim->memory, shim->start->run_id,
-                                      shim->was_killed_unasked ? shim->task : 0, message);
+        end->verdict =
+            memory_explain(&shim->memory, shim->start->run_id,
+                           shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
     if (end->verdict)
         capture_remark(&shim->outputs[1], message->data);
     else
@@ -254,6 +275,13 @@ static void touch_sandbox(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
+}
+
+static void end_strays(const char *run_id, pid_t session)
+{
+    for (int pause_ms = FIRST_SWEEP_MS; kill_strays(run_id, session);
+         pause_ms = MIN(2 * pause_ms, MAX_SWEEP_MS))
+        poll(NULL, 0, pause_ms);
 }
 
 static void claim(int run_fd, struct run_facts *facts)
@@ -277,6 +305,7 @@ void shim_run(const struct packet *start, int run_fd)
                          .startup = { start->run_id, .stall_timeout_ms =
                                                          packet_number(start, "stall_timeout_ms") },
                          .process_limit = packet_number(start, "processes"),
+                         .has_image = packet_next(start, "image", NULL) != NULL,
                          .time_is_up_ms = NEVER,
                          .kill_at_ms = NEVER };
     struct startup *startup = &shim.startup;
@@ -288,8 +317,15 @@ void shim_run(const struct packet *start, int run_fd)
         conclude(&shim, &message);
     }
     if (startup->has_failed)
-        shim.end = (struct run_end){ RUN_NOT_STARTED, startup->exit_code, shim.end.killed,
-                                     shim.end.output_bytes, startup->failure.text };
+        shim.end = (struct run_end){
+            RUN_NOT_STARTED,       startup->exit_code,
+            shim.end.killed,       shim.end.output_bytes,
+            startup->failure.text, startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE
+        };
+    if (shim.has_image) {
+        end_strays(start->run_id, 0);
+        contained_remove(start->run_id);
+    }
     cgroup_remove(&shim.cgroup);
     touch_sandbox(start->run_id);
     utimensat(AT_FDCWD, packet_text(start, "group_sandbox"), NULL, AT_SYMLINK_NOFOLLOW);
@@ -301,10 +337,9 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
 {
     struct run_facts facts;
     claim(run_fd, &facts);
-    for (int pause_ms = FIRST_SWEEP_MS;
-         facts.task && kill_strays(run_id, just_now ? facts.task : 0);
-         pause_ms = MIN(2 * pause_ms, MAX_SWEEP_MS))
-        poll(NULL, 0, pause_ms);
+    if (facts.task)
+        end_strays(run_id, just_now ? facts.task : 0);
+    contained_remove(run_id);
     cgroup_remove(&facts.cgroup);
     touch_sandbox(run_id);
     run_file_note_ended(

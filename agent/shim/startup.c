@@ -44,6 +44,8 @@ bool startup_read(struct startup *startup, bool child_is_dead)
         close_if_open(&startup->report);
         return !startup->has_failed;
     }
+    if (!startup->has_failed)
+        startup->is_own_fault = report.message.sys == OWN_FAULT;
     if (report.kind == REPORT_FAILED)
         fail(startup, report.exit_code, report.message.text);
     else if (report.kind == REPORT_FETCHING && !startup->has_failed)

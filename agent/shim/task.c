@@ -7,19 +7,18 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/shim/account.h"
 #include "agent/shim/fetching.h"
+#include "agent/shim/program.h"
 #include "agent/shim/report.h"
 #include "agent/shim/run_file.h"
 #include "agent/shim/volumes.h"
-#include "common/base/arena.h"
 #include "common/base/file.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
-
-enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
 /* The launcher has given each its default action already. */
 static void reset_signals(void)
@@ -135,11 +134,9 @@ static int enter_sandbox(const char *run_id, const struct user_account *user, st
 
 static int attach_volumes(const struct packet *start, struct error *err)
 {
-    const char *work_dir = packet_text(start, "work_dir");
-    return volumes_attach(packet_text(start, "volumes"), work_dir, ".", err) < 0
+    return volumes_attach(start, "volumes", ".", err) < 0
                ? -1
-               : volumes_attach(packet_text(start, "group_volumes"), work_dir,
-                                packet_text(start, "group_sandbox"), err);
+               : volumes_attach(start, "group_volumes", packet_text(start, "group_sandbox"), err);
 }
 
 static int become_user(const struct user_account *user, struct error *err)
@@ -154,17 +151,12 @@ static int become_user(const struct user_account *user, struct error *err)
     return 0;
 }
 
-static int set_environment(const struct packet *start, const struct user_account *user,
-                           struct error *err)
+/* Only after any change of the uid, which clears it. In a container, the parent has no pid. */
+static int die_with(pid_t parent, struct error *err)
 {
-    clearenv();
-    bool failed = setenv("HOME", user->home, 1) < 0 || setenv("USER", user->name, 1) < 0 ||
-                  setenv("LOGNAME", user->name, 1) < 0;
-    /* In order, so that a later one replaces an earlier. */
-    for (const char *variable = NULL;
-         !failed && (variable = packet_next(start, "env", variable)) != NULL;)
-        failed = putenv((char *)variable) != 0;
-    return failed ? error_sys(err, errno, "set the environment") : 0;
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || (getppid() != parent && getppid() != 0)
+               ? error_set(err, "its shim is gone")
+               : 0;
 }
 
 static int assume_user(const struct packet *start, const struct task_links *links,
@@ -172,7 +164,9 @@ static int assume_user(const struct packet *start, const struct task_links *link
 {
     /* The daemons may be shielded from the kernel's killer, and a task must not be. */
     knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
-    if (redirect(links, user, err) < 0 || set_environment(start, user, err) < 0 ||
+    clearenv();
+    if (redirect(links, user, err) < 0 || (links->visit && visit_enter(links->visit, err) < 0) ||
+        program_set_environment(start, user->name, user->home, err) < 0 ||
         become_user(user, err) < 0)
         return -1;
 
@@ -181,62 +175,72 @@ static int assume_user(const struct packet *start, const struct task_links *link
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE,
                   &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
-    /* Only now, because changing the uid clears it. */
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != links->parent)
-        return error_set(err, "its shim is gone");
-    return 0;
+    return die_with(links->parent, err);
 }
 
-/* The fetcher stays outside the cgroup: a hadoop client would not fit into a small task. */
+static int fill_sandbox(const struct packet *start, const struct task_links *links,
+                        const struct user_account *user, const struct fetching *fetching,
+                        struct error *err)
+{
+    return assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0
+               ? -1
+               : fetching_run(fetching, start, links->report_fd, err);
+}
+
+static _Noreturn void fail(const struct task_links *links, const struct report *failure)
+{
+    write_all(links->report_fd, failure, sizeof(*failure));
+    _exit(EXIT_FAILURE);
+}
+
+/* This process stays root for podman, so another does the user's part. Returns only on failure. */
+static int hand_to_container(const struct packet *start, const struct task_links *links,
+                             const struct user_account *user, const struct fetching *fetching,
+                             struct error *err)
+{
+    struct task_links own = *links;
+    own.parent = getpid();
+    if (die_with(links->parent, err) < 0)
+        return -1;
+    int status = 0;
+    pid_t pid = fork();
+    if (pid == 0) {
+        struct report failure = { REPORT_FAILED };
+        if (fill_sandbox(start, &own, user, fetching, &failure.message) < 0)
+            fail(links, &failure);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+        return error_sys(err, errno, "create a process");
+    if (status != 0)
+        return error_set(err, "it was killed while its sandbox was being filled");
+    return redirect(links, user, err) < 0 ? -1 : contained_hand_over(start, links->report_fd, err);
+}
+
+/* The fetcher stays outside the cgroup, since a hadoop client would not fit into a small task; and
+ * so does podman. */
 static int prepare(const struct packet *start, const struct task_links *links, struct error *err)
 {
     struct fetching fetching;
     struct cgroup_door door;
+    bool has_image = packet_next(start, "image", NULL) != NULL;
     if (setsid() < 0 || run_file_note_spawned(links->run_fd, getpid()) < 0)
         return error_sys(err, errno, "record the start");
     close(links->run_fd);
+    if (packet_next(start, "refusal", NULL)) {
+        error_set(err, "%s", packet_text(start, "refusal"));
+        return own_fault(err);
+    }
     const struct user_account *user = find_user(start, err);
     if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
         cgroup_open_door(links->cgroup, &door, err) < 0 ||
-        (fetching.program < 0 && cgroup_enter(&door, err) < 0) ||
+        (fetching.program < 0 && !has_image && cgroup_enter(&door, err) < 0) ||
         create_group_sandbox(start, user, err) < 0 || enter_sandbox(start->run_id, user, err) < 0 ||
         attach_volumes(start, err) < 0)
         return -1;
-    if (assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0 ||
-        fetching_run(&fetching, start, links->report_fd, err) < 0)
-        return -1;
-    return cgroup_enter(&door, err);
-}
-
-/* `helper` is the program, opened while that was allowed; or -1. */
-static int execute(const struct packet *start, int helper, struct error *err)
-{
-    struct arena arena = { 0 };
-    const char *program = packet_text(start, "program");
-    const char **arguments = NULL;
-    size_t count = 0;
-    for (const char *word = NULL; (word = packet_next(start, "arg", word)) != NULL;)
-        ARENA_APPEND(&arena, arguments, count, word);
-    ARENA_APPEND(&arena, arguments, count, NULL);
-    if (!*program) {
-        error_set(err, "its command has no `value`");
-        return 0;
-    }
-    struct stat status;
-    if (packet_number(start, "sandbox_first") && !strchr(program, '/') &&
-        stat(program, &status) == 0 && S_ISREG(status.st_mode))
-        program = arena_printf(&arena, "./%s", program);
-    if (helper >= 0)
-        fexecve(helper, (char *const *)arguments, (char *const[]){ NULL });
-    else
-        execvp(program, (char *const *)arguments);
-    int problem = errno;
-    bool relative = *program != '/' && strchr(program, '/');
-    error_sys(err, problem, "execute '%s'%s", program,
-              !relative                         ? ""
-              : packet_next(start, "uri", NULL) ? ", relative to the task's sandbox"
-                                                : ", relative to the task's empty sandbox");
-    return problem == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
+    if (has_image)
+        return hand_to_container(start, links, user, &fetching, err);
+    return fill_sandbox(start, links, user, &fetching, err) < 0 ? -1 : cgroup_enter(&door, err);
 }
 
 void task_become(const struct packet *start, const struct task_links *links)
@@ -244,9 +248,8 @@ void task_become(const struct packet *start, const struct task_links *links)
     struct report failure = { REPORT_FAILED };
     reset_signals();
     if (prepare(start, links, &failure.message) == 0)
-        failure.exit_code = execute(start, -1, &failure.message);
-    write_all(links->report_fd, &failure, sizeof(failure));
-    _exit(EXIT_FAILURE);
+        failure.exit_code = program_execute(start, -1, &failure.message);
+    fail(links, &failure);
 }
 
 static int prepare_probe(const struct packet *probe, const struct task_links *links,
@@ -259,7 +262,9 @@ static int prepare_probe(const struct packet *probe, const struct task_links *li
         return -1;
     if (setsid() < 0 || chdir(sandbox) < 0)
         return error_sys(err, errno, "enter the sandbox");
-    return assume_user(probe, links, user, err);
+    if (assume_user(probe, links, user, err) < 0)
+        return -1;
+    return links->visit ? visit_settle(links->visit, err) : 0;
 }
 
 void task_become_probe(const struct packet *probe, const struct task_links *links)
@@ -269,7 +274,7 @@ void task_become_probe(const struct packet *probe, const struct task_links *link
     int helper = packet_number(probe, "is_helper")
                      ? open(packet_text(probe, "program"), O_PATH | O_CLOEXEC)
                      : -1;
-    int code = prepare_probe(probe, links, &err) == 0 ? execute(probe, helper, &err) : 0;
+    int code = prepare_probe(probe, links, &err) == 0 ? program_execute(probe, helper, &err) : 0;
     write_all(links->outputs[1], err.text, strlen(err.text));
     _exit(code ? code : CANNOT_EXECUTE);
 }

@@ -4,13 +4,15 @@
 #include <sys/types.h>
 
 #include "agent/shim/cgroup.h"
+#include "agent/shim/contained.h"
 
 struct task_links {
     pid_t parent;
     int run_fd;
     int report_fd; /* see report.h */
     const struct cgroup *cgroup;
-    int outputs[2]; /* pipes */
+    int outputs[2];            /* pipes */
+    const struct visit *visit; /* for a probe of a task in an image; otherwise NULL */
 };
 
 _Noreturn void task_become(const struct packet *start, const struct task_links *links);

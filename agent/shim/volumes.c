@@ -134,16 +134,19 @@ static bool is_place_disputed(const struct volume_place *volume, const char *oth
     return false;
 }
 
-int volumes_attach(const char *list, const char *work_dir, const char *sandbox, struct error *err)
+int volumes_attach(const struct packet *packet, const char *key, const char *sandbox,
+                   struct error *err)
 {
-    AUTO_FREE char *copy = xstrdup(list);
+    const char *work_dir = packet_text(packet, "work_dir");
+    AUTO_FREE char *copy = xstrdup(packet_text(packet, key));
     struct volume_place volume;
     for (char *rest = copy; volume_next(&rest, work_dir, &volume);) {
         AUTO_FREE char *path = xasprintf("%s%s", volume.root, volume.beneath);
         if (is_place_disputed(&volume, rest, work_dir))
             return error_set(err, "two volumes have the container_path %s", volume.link);
         if (claim(&volume, sandbox, err) < 0 ||
-            (volume.is_read_only && make_read_only(path, err) < 0) ||
+            (volume.is_read_only && !packet_next(packet, "image", NULL) &&
+             make_read_only(path, err) < 0) ||
             link_into(sandbox, volume.link, path, err) < 0)
             return -1;
     }

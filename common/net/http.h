@@ -65,8 +65,8 @@ struct http_route {
     const char *methods; /* "GET, PUT"; NULL for any */
     http_handler_fn *handle;
     bool is_public;     /* needs no authentication, and takes only a small body */
-    const void *detail; /* for the handler */
     bool is_about_self; /* and so never diverted */
+    const void *detail; /* for the handler */
 };
 
 struct http_service {

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "common/base/text.h"
+#include "common/wire/container.h"
 
 enum { MAX_SUMMARY_LENGTH = 500 };
 
@@ -235,9 +236,10 @@ static HealthCheck *without_environment(const HealthCheck *check, struct arena *
 TaskExtras *task_extras(const TaskInfo *task, struct arena *arena)
 {
     enum { MAX_EXTRAS_SIZE = 64 << 10 };
-    TaskExtras *extras = ARENA_MSG(arena, TaskExtras, .labels = task->labels,
-                                   .discovery = task->discovery, .container = task->container,
-                                   .health_check = without_environment(task->health_check, arena));
+    TaskExtras *extras =
+        ARENA_MSG(arena, TaskExtras, .labels = task->labels, .discovery = task->discovery,
+                  .container = container_without_secrets(task->container, arena),
+                  .health_check = without_environment(task->health_check, arena));
     for (size_t i = 0; i < task->n_limits; i++)
         PB_APPEND(arena, extras, limits,
                   ARENA_MSG(arena, TaskExtrasLimitsEntry, .key = task->limits[i]->key,

@@ -1,5 +1,6 @@
 #include "master/core/listing.h"
 
+#include "common/wire/container.h"
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"
@@ -143,7 +144,8 @@ static TaskView *view_task(const struct page *page, const struct task *task)
         .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
         MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
         MAYBE(cpu_seconds, row->has_cpu_ms, in_seconds(row->cpu_ms)),
-        .activity = own ? activity_of(page->request->master, task) : NULL);
+        .activity = own ? activity_of(page->request->master, task) : NULL, .address = row->address,
+        .image = own && row->extras ? container_image(row->extras->container) : NULL);
 }
 
 static bool is_wanted(const struct page *page, const struct task *task)

@@ -240,9 +240,18 @@ static void note_checks(struct master *master, struct task *task, const RunState
     mark_unsaved(master, task);
 }
 
+static void note_address(struct master *master, struct task *task, const RunState *latest)
+{
+    if (!latest->address || task->row.address)
+        return;
+    set_text(&task->row.address, latest->address);
+    mark_unsaved(master, task);
+}
+
 void task_set_latest(struct master *master, struct task *task, const RunState *latest)
 {
     bool has_ended = task_state_is_terminal(latest->state);
+    note_address(master, task, latest);
     if (!task->row.vacated)
         note_checks(master, task, latest);
     if (task->row.vacated ||

@@ -5,9 +5,10 @@
 #include "common/wire/uri.h"
 #include "master/core/executors.h"
 #include "master/core/validate_checks.h"
+#include "master/core/validate_containers.h"
 #include "master/core/validate_groups.h"
 
-static bool has_custom_executor(const struct candidate *candidate)
+bool has_custom_executor(const struct candidate *candidate)
 {
     return candidate->executor_info && !executor_is_default(candidate->executor_info);
 }
@@ -148,20 +149,6 @@ static int check_command(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_container(const struct candidate *candidate, struct error *err)
-{
-    const ContainerInfo *container = candidate->task->container;
-    for (size_t i = 0; container && i < container->n_volumes; i++) {
-        const Volume *volume = container->volumes[i];
-        if ((volume->host_path != NULL) + (volume->image != NULL) + (volume->source != NULL) != 1)
-            return error_set(
-                err, "container.volumes[%zu] needs exactly one of host_path, image and source", i);
-    }
-    if (container && container->type == CONTAINER_INFO_TYPE_DOCKER && !container->docker)
-        return error_set(err, "a DOCKER container needs `docker`");
-    return 0;
-}
-
 static int check_limits(const struct candidate *candidate, struct error *err)
 {
     for (size_t i = 0; i < candidate->task->n_limits; i++) {
@@ -244,66 +231,13 @@ static int check_fit(const struct candidate *candidate, struct error *err)
                      with_executor ? for_executor : "", text_or(available, "nothing"));
 }
 
-/* A directory of the group's sandbox, linked into the task's. */
-static bool is_group_volume(const Volume *volume)
-{
-    const VolumeSourceSandboxPath *source = volume->source ? volume->source->sandbox_path : NULL;
-    return source && source->type == VOLUME_SOURCE_SANDBOX_PATH_TYPE_PARENT &&
-           volume->mode == VOLUME_MODE_RW && stays_beneath(source->path) &&
-           stays_beneath(volume->container_path);
-}
-
-static bool asks_for_linux_features(const LinuxInfo *info)
-{
-    return info &&
-           (info->capability_info || info->bounding_capabilities || info->effective_capabilities ||
-            info->seccomp || info->has_ipc_mode || info->has_shm_size ||
-            (info->has_share_pid_namespace && !info->share_pid_namespace));
-}
-
-static const char *unsupported_feature(const ContainerInfo *container, bool has_group_sandbox)
-{
-    bool has_other_volumes = false;
-    if (!container)
-        return NULL;
-    for (size_t i = 0; i < container->n_volumes; i++)
-        has_other_volumes |= !has_group_sandbox || !is_group_volume(container->volumes[i]);
-    const struct {
-        bool asked_for;
-        const char *feature;
-    } features[] = {
-        { container->docker || (container->mesos && container->mesos->image), "container images" },
-        { has_other_volumes,
-          "volumes, except a group's own: SANDBOX_PATH, PARENT, RW and relative" },
-        { container->n_network_infos || container->hostname, "container networks" },
-        { asks_for_linux_features(container->linux_info) || container->rlimit_info ||
-              container->tty_info,
-          "linux_info, rlimit_info and tty_info" },
-    };
-    for (size_t i = 0; i < COUNT_OF(features); i++) {
-        if (features[i].asked_for)
-            return features[i].feature;
-    }
-    return NULL;
-}
-
-/* Running a task without something that it asked for would fail later, and more obscurely. */
-static int check_supported(const struct candidate *candidate, struct error *err)
-{
-    const ExecutorInfo *executor = candidate->executor_info;
-    const char *feature = executor ? unsupported_feature(executor->container, false) : NULL;
-    /* What a task asks of a custom executor is that executor's business. */
-    if (!feature && !has_custom_executor(candidate))
-        feature = unsupported_feature(candidate->task->container, executor != NULL);
-    return feature ? error_set(err, "Mezzo does not support %s", feature) : 0;
-}
-
 int validate_task(const struct candidate *candidate, struct error *err)
 {
     static int (*const checks[])(const struct candidate *, struct error *) = {
-        check_task_id,  check_agent,         check_times,     check_checks,    check_resources,
-        check_volumes,  check_command,       check_container, check_limits,    check_shape,
-        check_executor, check_same_executor, check_fit,       check_supported,
+        check_task_id,   check_agent,         check_times,    check_checks,
+        check_resources, check_volumes,       check_command,  check_container_form,
+        check_limits,    check_shape,         check_executor, check_same_executor,
+        check_fit,       check_container_use,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         if (checks[i](candidate, err) < 0)

@@ -20,6 +20,7 @@ struct candidate {
     const struct task *executor; /* NULL if it is not running there yet */
 };
 
+bool has_custom_executor(const struct candidate *candidate);
 /* The one that is run: the executor's, or the task's own. May be NULL. */
 const CommandInfo *candidate_command(const struct candidate *candidate);
 

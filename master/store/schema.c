@@ -18,7 +18,7 @@ static const char *const migrations[] = {
     "  executor_digest TEXT, executor_id TEXT, executor_run_id TEXT, kill_reason TEXT,"
     "  in_default_executor INTEGER, started_ms INTEGER, kill_ms INTEGER, healthy INTEGER,"
     "  peak_memory INTEGER, cpu_ms INTEGER, role TEXT, no_system_account INTEGER,"
-    "  login_revoked INTEGER, extras BLOB);"
+    "  login_revoked INTEGER, extras BLOB, address TEXT);"
     "CREATE TABLE tokens ("
     "  digest TEXT PRIMARY KEY NOT NULL, hostname TEXT, creator TEXT,"
     "  created_ms INTEGER, expires_ms INTEGER);"

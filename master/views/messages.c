@@ -55,11 +55,12 @@ static ContainerStatus *container_status(const struct agent *agent, const struct
     ContainerStatus *status = ARENA_MSG(
         arena, ContainerStatus, .container_id = ARENA_MSG(arena, ContainerID, .value = run_id));
     NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
-    if (agent && agent->ip)
+    const char *ip = text_or(task->row.address, agent ? agent->ip : NULL);
+    if (ip)
         PB_APPEND(arena, network, ip_addresses,
-                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = agent->ip,
-                            SET(protocol, strchr(agent->ip, ':') ? NETWORK_INFO_PROTOCOL_IPv6
-                                                                 : NETWORK_INFO_PROTOCOL_IPv4)));
+                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = ip,
+                            SET(protocol, strchr(ip, ':') ? NETWORK_INFO_PROTOCOL_IPv6
+                                                          : NETWORK_INFO_PROTOCOL_IPv4)));
     PB_APPEND(arena, status, network_infos, network);
     return status;
 }

@@ -36,7 +36,7 @@ void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int ope
     set->groups[2] = (struct flag_group){ connection_flags, ctl };
     set->stop_at_operand = operands == CTL_COMMAND_LINE;
     flags_parse_or_exit(set, ctl->words.count, ctl->words.items);
-    if (set->operands.count < (operands < 0 ? 1 : (size_t)operands))
+    if (operands != CTL_COMMAND_LINE && set->operands.count < (operands < 0 ? 1 : (size_t)operands))
         ctl_usage_error(ctl, "%s needs %s", command->name,
                         command->operands + strspn(command->operands, "- "));
     size_t most = (size_t)operands + (strchr(command->operands, '[') != NULL);

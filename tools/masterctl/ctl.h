@@ -42,7 +42,7 @@ struct command {
 /* Reads the command's own flags into `options`. Exits on a mistake, on --help, or if the number of
  * operands is not `operands`, which may also be one of these. A last one in brackets is not
  * counted. */
-enum { CTL_COMMAND_LINE = -1, CTL_ONE_OR_MORE = -2 };
+enum { CTL_COMMAND_LINE = -1 /* of any length */, CTL_ONE_OR_MORE = -2 };
 void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands);
 _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);
 

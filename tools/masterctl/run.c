@@ -6,7 +6,7 @@
 
 #include "common/wire/uri.h"
 #include "tools/masterctl/batch.h"
-#include "tools/masterctl/ctl.h"
+#include "tools/masterctl/image.h"
 
 enum { MAX_NAME = 64 };
 
@@ -15,6 +15,8 @@ struct options {
     int64_t retries;
     const char *user;
     const char *name;
+    const char *image;
+    bool pull;
     struct flag_list env;
     struct flag_list uris;
     struct flag_list volumes;
@@ -40,9 +42,12 @@ static const struct flag run_flags[] = {
     { "uri", FLAG_LIST, OPTION(uris), NULL,
       "Fetch URI[,executable][,cache][,no-extract][,as=NAME] into the sandbox first, and unpack it "
       "if it is an archive. A path is read on the agent. May be repeated." },
+    { "image", FLAG_PATH, OPTION(image), NULL,
+      "Run in this container image. Without a COMMAND, the image's own is run." },
+    { "pull", FLAG_BOOL, OPTION(pull), NULL, "Pull the image even if the agent has it." },
     { "volume", FLAG_LIST, OPTION(volumes), NULL,
-      "Use a persistent volume of the role, as ID[:PATH[:ro]]. PATH is within the sandbox, and by "
-      "default the id. May be repeated." },
+      "With --image, mount a path of the agent's, as /HOST:CONTAINER[:ro]. Or use a persistent "
+      "volume of the role, as ID[:PATH[:ro]], where PATH is within the sandbox. May be repeated." },
     { "name", FLAG_TEXT, OPTION(name), NULL,
       "The task's name, with which its id begins. By default the program's." },
     { "grace", FLAG_DURATION, OPTION(grace_ms), "3s",
@@ -151,20 +156,31 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
     const struct flag_list *words = &ctl->flags.operands;
     for (size_t i = 0; i < words->count; i++)
         checked_text(ctl, words->items[i]);
-    const char *slash = strrchr(words->items[0], '/');
-    CommandInfo *command = ARENA_MSG(
-        arena, CommandInfo, SET(shell, false), .value = words->items[0], .arguments = words->items,
-        .n_arguments = words->count, .environment = describe_environment(ctl, options));
+    const char *program = words->count ? words->items[0] : options->image;
+    if (!program)
+        ctl_usage_error(ctl, "run needs COMMAND [ARG...]");
+    if (options->pull && !options->image)
+        ctl_usage_error(ctl, "--pull needs --image");
+    const char *slash = strrchr(program, '/');
+    CommandInfo *command =
+        ARENA_MSG(arena, CommandInfo, SET(shell, false), .value = words->count ? program : NULL,
+                  .arguments = words->items, .n_arguments = words->count,
+                  .environment = describe_environment(ctl, options));
     for (size_t i = 0; i < options->uris.count; i++)
         PB_APPEND(arena, command, uris, describe_uri(ctl, options->uris.items[i]));
     TaskInfo *task = ARENA_MSG(
-        arena, TaskInfo, .name = text_or(options->name, slash ? slash + 1 : words->items[0]),
+        arena, TaskInfo, .name = text_or(options->name, slash ? slash + 1 : program),
+        .container = options->image ? image_describe(ctl, options->image, options->pull) : NULL,
         .task_id = ARENA_MSG(arena, TaskID, .value = ""),
         .agent_id = ARENA_MSG(arena, AgentID, .value = ""), .command = command,
         .kill_policy = ARENA_MSG(arena, KillPolicy,
                                  .grace_period = describe_duration(options->grace_ms, arena)),
         .max_completion_time =
             options->time_limit_ms ? describe_duration(options->time_limit_ms, arena) : NULL);
+    for (size_t i = 0; i < options->volumes.count; i++) {
+        if (is_host_volume(options->volumes.items[i]))
+            image_add_volume(ctl, task->container, options->volumes.items[i]);
+    }
     add_limit(task, "cpus", options->cpu_limit, arena);
     add_limit(task, "mem", (double)options->mem_limit / MIB, arena);
     return task;
@@ -255,6 +271,8 @@ int command_run(struct ctl *ctl)
     ctl->flags.groups[0] = (struct flag_group){ shape_flags, &shape, .command_line_only = true };
     ctl_parse(ctl, run_flags, &options, CTL_COMMAND_LINE);
     const TaskInfo *task = describe_task(ctl, &options);
+    if (options.image && !image_constrain(ctl, &shape))
+        return EXIT_FAILURE;
     SchedulerOfferConstraintsRoleConstraints *constraints = shape_constraints(ctl, &shape);
     struct batch batch = { .task = task,
                            .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
@@ -263,7 +281,8 @@ int command_run(struct ctl *ctl)
                            .report = { .total = (uint64_t)options.count, .quiet = options.quiet } };
     bool has_volumes = true;
     for (size_t i = 0; has_volumes && i < options.volumes.count; i++)
-        has_volumes = volume_add_to(ctl, shape.role, options.volumes.items[i], &batch.size);
+        has_volumes = is_host_volume(options.volumes.items[i]) ||
+                      volume_add_to(ctl, shape.role, options.volumes.items[i], &batch.size);
     batch.mezzo = has_volumes ? create_framework(&batch, options.user, shape.role) : NULL;
     int exit_code = EXIT_FAILURE;
     if (batch.mezzo) {

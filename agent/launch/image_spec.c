@@ -1,0 +1,210 @@
+#include "agent/launch/image_spec.h"
+
+#include <sys/sysmacros.h>
+
+#include "agent/shim/packet.h"
+#include "agent/shim/volumes.h"
+#include "common/base/text.h"
+#include "common/wire/container.h"
+
+/* ---- What the operator must allow */
+
+struct request {
+    struct buf *packet;
+    const char *allowed;
+    struct buf refused;
+};
+
+/* `value` may be NULL. */
+static bool ask_for(struct request *request, const char *name, const char *value)
+{
+    AUTO_FREE char *whole = value ? xasprintf("%s=%s", name, value) : xstrdup(name);
+    if (text_lists(request->allowed, name) || text_lists(request->allowed, whole))
+        return true;
+    buf_separate(&request->refused, ", ");
+    buf_printf(&request->refused, "'%.100s'", whole);
+    return false;
+}
+
+static void add_parameter(struct request *request, const Parameter *parameter, const char *user)
+{
+    const char *key = parameter->key;
+    const char *value = parameter->value;
+    bool changes_nothing = (text_equal(key, "user") && text_equal(value, user)) ||
+                           (text_equal(key, "volume-driver") && text_equal(value, "local"));
+    if (changes_nothing || is_network_parameter(parameter) || !ask_for(request, key, value))
+        return;
+    if (text_equal(key, "entrypoint"))
+        packet_add(request->packet, "entrypoint", "%s", value);
+    else
+        packet_add(request->packet, "option", "--%s=%s", key, value);
+}
+
+static void add_docker(struct request *request, const ContainerInfoDockerInfo *docker,
+                       const char *user)
+{
+    if (docker->privileged && ask_for(request, "privileged", NULL))
+        packet_add(request->packet, "privileged", "1");
+    for (size_t i = 0; i < docker->n_parameters; i++)
+        add_parameter(request, docker->parameters[i], user);
+    packet_add(request->packet, "is_docker", "1");
+    packet_add(request->packet, "force_pull", "%d", docker->force_pull_image);
+}
+
+static void add_linux_info(struct request *request, const LinuxInfo *info)
+{
+    if (info->share_pid_namespace && ask_for(request, "pid", "host"))
+        packet_add(request->packet, "option", "--pid=host");
+    if (info->ipc_mode == LINUX_INFO_IPC_MODE_SHARE_PARENT && ask_for(request, "ipc", "host"))
+        packet_add(request->packet, "option", "--ipc=host");
+    else if (info->shm_size)
+        packet_add(request->packet, "option", "--shm-size=%um", info->shm_size);
+}
+
+static void add_network(struct request *request, const ContainerInfo *container)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const char *network = container_network(container);
+    struct port_mappings ports = container_ports(container, &arena);
+    if (!text_lists("host bridge none", network) && !ask_for(request, "network", network))
+        return;
+    packet_add(request->packet, "option", "--network=%s", network);
+    /* As Docker has it. No task has the capability that low ports would otherwise take. */
+    if (!text_equal(network, "host"))
+        packet_add(request->packet, "option", "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
+    if (container->hostname)
+        packet_add(request->packet, "option", "--hostname=%s", container->hostname);
+    for (size_t i = 0; i < ports.count; i++)
+        packet_add(request->packet, "option", "--publish=%u:%u/%s", ports.items[i]->host_port,
+                   ports.items[i]->container_port, ports.items[i]->protocol);
+}
+
+/* ---- The rest */
+
+static void add_login(struct buf *packet, const ImageDocker *image)
+{
+    const ProtobufCBinaryData *config = image->config ? &image->config->value->data : NULL;
+    if (config)
+        packet_add(packet, "registry_config", "%.*s", (int)config->len,
+                   config->len ? (const char *)config->data : "");
+    else if (image->credential)
+        packet_add(packet, "registry_login", "%s:%s", image->credential->principal,
+                   text_or(image->credential->secret, ""));
+}
+
+/* See agent/container/mounts.h. */
+static void add_mount(struct buf *packet, const char *from, const char *at, const char *how)
+{
+    packet_add(packet, "mount", "%s", from);
+    packet_add(packet, "mount_at", "%s%s", *at == '/' ? "" : CONTAINER_SANDBOX "/", at);
+    packet_add(packet, "mount_how", "%s", how);
+}
+
+static void add_volumes(struct buf *packet, const ContainerInfo *container)
+{
+    for (size_t i = 0; i < container->n_volumes; i++) {
+        const Volume *volume = container->volumes[i];
+        const char *path = volume_host_path(volume);
+        const char *name = volume_docker_name(volume);
+        bool is_writable = volume->mode == VOLUME_MODE_RW;
+        bool is_made = path && (*path != '/' || (is_writable && container_is_docker(container)));
+        AUTO_FREE char *how = xasprintf("%s%s", is_writable ? "" : "r",
+                                        name      ? "n"
+                                        : is_made ? "c"
+                                                  : "");
+        if (path || name)
+            add_mount(packet, text_or(name, path), volume->container_path, how);
+    }
+}
+
+/* Each at its path on the host, which is where its link in the sandbox leads. */
+static void add_persistent(struct buf *packet, const char *list, const char *work_dir)
+{
+    AUTO_FREE char *copy = xstrdup(text_or(list, ""));
+    struct volume_place volume;
+    for (char *rest = copy; volume_next(&rest, work_dir, &volume);) {
+        AUTO_FREE char *path = xasprintf("%s%s", volume.root, volume.beneath);
+        add_mount(packet, path, path, volume.is_read_only ? "r" : "");
+    }
+}
+
+static void add_gpus(struct buf *packet, const char *own, const struct gpus *gpus)
+{
+    for (size_t i = 0; i < gpus->count; i++) {
+        const struct gpu *gpu = &gpus->items[i];
+        if (!gpu->id || !text_lists(own, gpu->id))
+            continue;
+        packet_add(packet, "gpu", "%s", gpu->id);
+        if (gpu->path)
+            packet_add(packet, "gpu_node", "%s", gpu->path);
+        else if (gpu->device)
+            packet_add(packet, "gpu_node", "/dev/nvidia%u", minor(gpu->device));
+    }
+}
+
+char *image_spec_visible_gpus(const char *gpus)
+{
+    struct buf visible = { 0 };
+    AUTO_FREE char *copy = xstrdup(text_is_set(gpus) ? gpus : NULL);
+    size_t index = 0;
+    for (char *rest = copy; rest; index++) {
+        const char *id = strsep(&rest, ",");
+        buf_separate(&visible, ",");
+        if (id[strspn(id, "0123456789")])
+            buf_puts(&visible, id);
+        else
+            buf_printf(&visible, "%zu", index);
+    }
+    return visible.data;
+}
+
+/* Docker keeps the Entrypoint before the value. Mesos's own containerizer drops it. */
+bool image_spec_completes_command(const RunLaunch *launch)
+{
+    const ContainerInfo *container = launch_container(launch);
+    const CommandInfo *command = launch->task->command;
+    return container && command && !command->shell &&
+           (container_is_docker(container) || !command->value);
+}
+
+static void add_words(struct buf *packet, const CommandInfo *command)
+{
+    if (command->value)
+        packet_add(packet, "word", "%s", command->value);
+    for (size_t i = 0; i < command->n_arguments; i++)
+        packet_add(packet, "word", "%s", command->arguments[i]);
+}
+
+void image_spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
+                         const struct launch_settings *settings)
+{
+    const ContainerInfo *container = launch_container(launch);
+    struct request request = { packet, settings->images.allowed };
+    packet_add(packet, "image", "%s", container_image(container));
+    packet_add(packet, "podman", "%s", text_or(settings->images.podman, ""));
+    add_network(&request, container);
+    if (container->linux_info)
+        add_linux_info(&request, container->linux_info);
+    if (container_is_docker(container)) {
+        add_docker(&request, container->docker, launch->user);
+    } else {
+        const Image *image = container->mesos->image;
+        packet_add(packet, "force_pull", "%d", image->has_cached && !image->cached);
+        add_login(packet, image->docker);
+    }
+    if (!settings->images.podman)
+        packet_add(packet, "refusal", "this agent runs no images, because %s",
+                   settings->images.why_not);
+    else if (request.refused.length)
+        packet_add(packet, "refusal",
+                   "its container asks for %.800s, which the agent's "
+                   "--container_allow does not allow",
+                   request.refused.data);
+    buf_free(&request.refused);
+    add_volumes(packet, container);
+    add_persistent(packet, limits->volumes, settings->work_dir);
+    add_persistent(packet, limits->group_volumes, settings->work_dir);
+    add_gpus(packet, limits->gpus, &settings->confinement.gpus);
+    if (image_spec_completes_command(launch))
+        add_words(packet, launch->task->command);
+}

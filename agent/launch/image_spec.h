@@ -1,0 +1,14 @@
+/* The part of a "start" packet that is for mezzo-container: the image, what to mount, and podman's
+ * options. This is where a task's fields become options, each as one word after a name of ours or
+ * of the operator's. */
+#pragma once
+
+#include "agent/launch/spec.h"
+
+/* For a launch with an image. If this agent will not run it, adds a `refusal` instead. */
+void image_spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
+                         const struct launch_settings *settings);
+/* Whether the program comes from the image's Entrypoint or Cmd, rather than from the task alone. */
+bool image_spec_completes_command(const RunLaunch *launch);
+/* A container sees just its own GPUs, so their indexes start from 0. The caller frees it. */
+char *image_spec_visible_gpus(const char *gpus);
