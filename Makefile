@@ -6,6 +6,7 @@
 # make check-vm install what is missing, and try the package in a Debian guest with systemd
 # make chaos    install what is missing, build, and run CHAOS_TASKS tasks under real faults
 # make check-failover  install what is missing, build, and test masters with ZooKeeper
+# make check-images  install what is missing, build, and run tasks in images with podman
 # make check-sim  install what is missing, build, and see the simulator catch planted bugs
 # make fuzz     install what is missing, and fuzz each of FUZZ_TARGETS for FUZZ_SECONDS
 # make deb      install what is missing, and build build/mezzo.deb
@@ -68,7 +69,7 @@ FUZZED    := $(filter-out %/entry.o,$(call objects,tests/fuzz)) $(BUILD)/obj/mas
 FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check check-failover check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
+.PHONY: all demo check check-failover check-images check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
 	install clean packages test-programs tidy compat-clients run-unit run-seeds run-scenarios run-long-scenarios
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -236,6 +237,11 @@ check-failover:
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 3 tests/failover
 
+check-images:
+	@etc/packages install build check image
+	@+$(SUBMAKE) all
+	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 3 tests/images
+
 chaos:
 	@etc/packages install build check chaos
 	@+$(SUBMAKE) all
@@ -247,7 +253,7 @@ fuzz:
 	@printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
 
 compat-clients:
-	@etc/packages install build check java compat zk
+	@etc/packages install build check java compat zk image
 	tests/compat/install $(COMPAT_CACHE)
 
 compat: compat-clients

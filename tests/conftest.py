@@ -7,6 +7,7 @@ import atexit
 import ctypes
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -134,3 +135,34 @@ def trio(private_machine, undo, bare):
     """ZooKeeper, and three masters on machines of their own that have not been started."""
     from trio import Trio
     return Trio(bare, undo)
+
+
+@pytest.fixture(scope="session")
+def podman_directory(is_private):
+    from registry import make_podman_private
+    directory = Path(tempfile.mkdtemp(dir=SCRATCH))
+    if is_private:
+        make_podman_private(directory)
+    yield directory
+    if is_private:
+        subprocess.run(["umount", "--lazy", "/var/lib/containers"], check=True)
+
+
+@pytest.fixture
+def registry(private_machine, podman_directory, scratch, undo):
+    """One that anybody may pull from, and a podman for `start_agent(podman=None)` to find."""
+    from registry import Registry
+    server = Registry(scratch / "registry")
+    undo.callback(server.close)
+    return server
+
+
+@pytest.fixture
+def dock(registry, bare):
+    """Whatever a test does, it leaves nothing of a container behind."""
+    from dock import Dock
+    from registry import leftovers
+    dock = Dock(bare, registry)
+    yield dock
+    dock.agent.stop(signal.SIGUSR1)
+    assert leftovers(dock.agent) == []

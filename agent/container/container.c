@@ -13,14 +13,18 @@
 
 #include "agent/container/gpus.h"
 #include "agent/init/news.h"
+#include "agent/shim/cgroup.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/wire/container.h"
 
 enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500, OPEN_DIRECTORIES = 16 };
 
-/* In containers/RUN: a link to the program, from when podman may know of the container. */
+/* In containers/RUN, as links because those appear whole: the program, from when podman may know of
+ * the container; and then its id and its runtime. */
 #define PODMAN_LINK "podman"
+#define ID_LINK "id"
+#define RUNTIME_LINK "runtime"
 
 int container_begin(struct job *job, struct error *err)
 {
@@ -75,8 +79,9 @@ static void add_resource_limits(struct podman_call *call, const struct job *job)
     getrlimit(RLIMIT_NPROC, &processes);
     podman_add(call, "--ulimit=nofile=%" PRId64 ":%" PRId64,
                packet_number(&job->start, "open_files"), (int64_t)files.rlim_max);
-    podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)processes.rlim_cur,
-               (int64_t)processes.rlim_max);
+    /* Podman lowers its own to this as it starts. */
+    rlim_t most = MIN(processes.rlim_cur, (rlim_t)knob_number("/proc/sys/kernel", "pid_max", NULL));
+    podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
 }
 
 static int create(struct job *job, const struct image *image, struct error *err)
@@ -86,10 +91,16 @@ static int create(struct job *job, const struct image *image, struct error *err)
     add_user(&call, job);
     add_resource_limits(&call, job);
     gpus_add_options(&call, &job->start);
-    for (const char *option = NULL; (option = packet_next(&job->start, "option", option)) != NULL;)
+    bool shares_pids = false;
+    for (const char *option = NULL;
+         (option = packet_next(&job->start, "option", option)) != NULL;) {
         podman_add(&call, "%s", option);
+        shares_pids |= text_starts_with(option, "--pid=");
+    }
+    /* Podman then insists on a cgroup of its own, which the container leaves before it starts. */
+    podman_add(&call, "--cgroups=%s", shares_pids ? "no-conmon" : "disabled");
     /* The shim has the cgroup, the output and the checks. The image gets no say in the rest. */
-    podman_add_words(&call, "--cgroups=disabled --cgroupns=host --log-driver=none --no-healthcheck "
+    podman_add_words(&call, "--cgroupns=host --log-driver=none --no-healthcheck "
                             "--pull=never --image-volume=ignore --systemd=false --sdnotify=ignore "
                             "--http-proxy=false --security-opt=label=disable --stop-signal=TERM "
                             "--entrypoint=" INIT_PROGRAM);
@@ -143,6 +154,9 @@ int container_make(struct job *job, const struct image *image, struct container 
     container->facts = podman_inspect(&inspect, err);
     if (!container->facts)
         return error_wrap(err, "inspect its container");
+    if (symlinkat(inspected_text(container->facts, "Id", NULL), lock, ID_LINK) < 0 ||
+        symlinkat(inspected_text(container->facts, "OCIRuntime", NULL), lock, RUNTIME_LINK) < 0)
+        return error_sys(err, errno, "write to %s", job->directory);
     container->init = (pid_t)json_integer_value(
         json_object_get(json_object_get(container->facts, "State"), "Pid"));
     container->init_fd = (int)syscall(SYS_pidfd_open, container->init, 0);
@@ -177,6 +191,21 @@ static int remove_from_podman(const char *podman, const char *run_id, struct err
     return podman_run(&call, err);
 }
 
+/* Podman leaves the runtime's own record if its monitor has died. Usually there is none. */
+static void remove_from_runtime(int directory)
+{
+    char runtime[PATH_MAX] = "";
+    char id[NAME_MAX] = "";
+    struct error usual;
+    if (readlinkat(directory, RUNTIME_LINK, runtime, sizeof(runtime) - 1) <= 0 ||
+        readlinkat(directory, ID_LINK, id, sizeof(id) - 1) <= 0)
+        return;
+    AUTO_PODMAN struct podman_call call = { runtime, .must_finish = true };
+    podman_add_words(&call, "delete --force");
+    podman_add(&call, "%s", id);
+    podman_run(&call, &usual);
+}
+
 static int remove_entry(const char *path, const struct stat *status UNUSED, int kind UNUSED,
                         struct FTW *walk UNUSED)
 {
@@ -196,6 +225,7 @@ int container_remove(const char *run_id, struct error *err)
             return -1;
         poll(NULL, 0, REMOVAL_PAUSE_MS);
     }
+    remove_from_runtime(lock);
     return nftw(directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 &&
                    errno != ENOENT
                ? error_sys(err, errno, "remove %s", directory)

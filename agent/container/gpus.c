@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
+#include "common/base/text.h"
 
 #define CDI_KIND "nvidia.com/gpu"
 
@@ -32,8 +33,10 @@ void gpus_add_options(struct podman_call *call, const struct packet *start)
             podman_add(call, "--device=" CDI_KIND "=%s", id);
         return;
     }
+    /* Nowhere else in a container can a device be opened. */
     for (const char *node = NULL; (node = packet_next(start, "gpu_node", node)) != NULL;)
-        podman_add(call, "--device=%s", node);
+        podman_add(call, "--device=%s:%s%s", node, text_starts_with(node, "/dev/") ? "" : "/dev",
+                   text_starts_with(node, "/dev/") ? node : text_or(strrchr(node, '/'), "/gpu"));
     for (size_t i = 0; i < COUNT_OF(shared); i++) {
         if (access(shared[i], F_OK) == 0)
             podman_add(call, "--device=%s", shared[i]);

@@ -42,6 +42,7 @@ int job_in_child(struct job *job, int (*work)(struct job *job, void *argument, s
 /* To go on with the wrong rights would be worse than to fail without a word. */
 void job_act_as_user(const struct job *job)
 {
+    job_act_as_root();
     if (setgroups(job->user.group_count, job->user.groups) < 0 || setegid(job->user.gid) < 0 ||
         seteuid(job->user.uid) < 0)
         _exit(EXIT_FAILURE);

@@ -26,7 +26,7 @@ void podman_add(struct podman_call *call, const char *format, ...)
     AUTO_FREE char *word = xvasprintf(format, args);
     va_end(args);
     if (!call->count)
-        ARENA_APPEND(&call->arena, call->words, call->count, "podman");
+        ARENA_APPEND(&call->arena, call->words, call->count, call->program);
     ARENA_APPEND(&call->arena, call->words, call->count, arena_strdup(&call->arena, word));
 }
 
@@ -99,7 +99,7 @@ static _Noreturn void become_podman(struct podman_call *call, int output, int er
                    mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0;
     ARENA_APPEND(&call->arena, call->words, call->count, NULL);
     if (is_ready && chdir("/") == 0)
-        execve(call->program, (char *const *)call->words, make_environment(call));
+        execvpe(call->program, (char *const *)call->words, make_environment(call));
     dprintf(STDERR_FILENO, "execute %s: %s\n", call->program, strerror(errno));
     _exit(EXIT_FAILURE);
 }

@@ -145,7 +145,7 @@ static TaskView *view_task(const struct page *page, const struct task *task)
         MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
         MAYBE(cpu_seconds, row->has_cpu_ms, in_seconds(row->cpu_ms)),
         .activity = own ? activity_of(page->request->master, task) : NULL, .address = row->address,
-        .image = own && row->extras ? container_image(row->extras->container) : NULL);
+        .image = own && task->extras ? container_image(task->extras->container) : NULL);
 }
 
 static bool is_wanted(const struct page *page, const struct task *task)

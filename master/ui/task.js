@@ -26,6 +26,8 @@ function timeline(task, now) {
 function taskFacts(task, frameworkName) {
     return facts([
         ["Command", task.command && h("code", {}, task.command)],
+        ["Image", task.image && h("code", {}, task.image)],
+        ["Address", task.address],
         ["User", task.user],
         ["Role", task.role],
         ["Node", link("node", { agent: task.agent_id }, task.hostname)],

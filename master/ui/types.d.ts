@@ -38,7 +38,7 @@ interface TaskView {
     command?: string; executor_id?: string; activity?: string; healthy?: boolean;
     message?: string; reason?: string; exit_code?: number; signal?: number; kill_cause?: string;
     launched_time: number; started_time?: number; kill_time?: number; ended_time?: number;
-    peak_memory_bytes?: number; cpu_seconds?: number;
+    peak_memory_bytes?: number; cpu_seconds?: number; image?: string; address?: string;
 }
 
 interface EntryView {

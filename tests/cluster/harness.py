@@ -262,7 +262,8 @@ class Cluster:
             options["join_token"] = self.token()
         master = options.pop("master", None) or f"{self.host}:{self.port}"
         options = {"master": master, "hostname": name, "resources": RESOURCES,
-                   "isolation": "none", "max_reconnect_backoff": "100ms", **options}
+                   "isolation": "none", "podman": "none", "max_reconnect_backoff": "100ms",
+                   **options}
         self.agents.append(Daemon(self, "mezzo-agent", name, options, prefix))
         return self.agents[-1]
 

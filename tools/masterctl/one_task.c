@@ -120,6 +120,8 @@ static void show_task(const TaskView *task)
     show("User", task->user);
     show("Role", task->role);
     show("Command", task->command);
+    show("Image", task->image);
+    show("Address", task->address);
     show("Asked for", size.count ? asked : NULL);
     show("State", task_state_name(task->state));
     show("Health", !task->has_healthy ? NULL : task->healthy ? "healthy" : "unhealthy");
