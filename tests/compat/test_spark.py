@@ -42,7 +42,8 @@ class Spark:
         return self.cluster
 
     def command(self, *options, master=None, **settings):
-        settings = {**SETTINGS, **{name.replace("_", "."): v for name, v in settings.items()}}
+        settings = {**SETTINGS, **{name if "." in name else name.replace("_", "."): value
+                                   for name, value in settings.items()}}
         return [self.home / "bin/spark-submit", "--master",
                 master or f"mesos://{self.cluster.host}:{self.cluster.port}", *options,
                 *(f"--conf={name}={value}" for name, value in settings.items()),
@@ -245,3 +246,18 @@ def test_a_job_outlives_the_leader(spark, trio):
     assert spark.answer() == {"value": SUMS}
     assert wait_for(spark.executors)["localhost"]["run_id"] == before
     spark.stop()
+
+
+def test_executors_run_in_an_image(registry, spark):
+    """The image is bare, and borrows the host's JVM."""
+    spark.start_cluster(podman=None)
+    borrowed = [path for path in ("/usr", "/lib", "/lib64", "/etc", spark.stage.clients,
+                                  spark.stage.libmesos) if os.path.exists(path)]
+    spark.submit(**{"spark.mesos.executor.docker.image": registry.push("spark"),
+                    "spark.mesos.executor.docker.volumes": ",".join(
+                        f"{path}:{path}:ro" for path in borrowed),
+                    "spark.cores.max": 1,
+                    "spark.executorEnv.MESOS_NATIVE_JAVA_LIBRARY": spark.stage.libmesos})
+    assert spark.value("sc.range(100).sum()") == 4950
+    [executor] = spark.executors().values()
+    assert executor["image"].endswith("/spark")
