@@ -260,7 +260,7 @@ class Cluster:
         name = f"node{len(self.agents) + 1}"
         if "join_token" not in options:
             options["join_token"] = self.token()
-        master = options.pop("master", None) or f"{self.host}:{self.port}"
+        master = options.pop("master") if "master" in options else f"{self.host}:{self.port}"
         options = {"master": master, "hostname": name, "resources": RESOURCES,
                    "isolation": "none", "podman": "none", "max_reconnect_backoff": "100ms",
                    **options}

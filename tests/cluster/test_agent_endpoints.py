@@ -302,7 +302,7 @@ def test_state_has_the_shape_that_exporters_and_log_viewers_read(bare):
     assert state.items() >= {
         "id": bare.list("agents")[0]["id"], "hostname": "node1", "version": "1.11.0",
         "pid": f"slave(1)@127.0.0.1:{agent.options['port']}", "master_hostname": "127.0.0.1",
-        "attributes": {"rack": "a", "level": 2}, "resource_providers": [],
+        "attributes": {"rack": "a", "level": 2, "images": "none"}, "resource_providers": [],
         "resources": {"cpus": 6, "gpus": 0, "mem": 1024, "disk": 9, "ports": "[31000-31009]"},
         "unreserved_resources_allocated": held, "reserved_resources_allocated": {},
         "completed_frameworks": [], "flags": reader.json("/flags")["flags"]}.items()

@@ -53,7 +53,7 @@ def test_settings_come_from_a_file_and_the_environment(bare, monkeypatch):
     monkeypatch.setenv("MESOS_ATTRIBUTES", "a:environment")
     bare.start_agent(config=config, resources=None)
     [agent] = bare.list("agents")
-    assert (agent["resources"]["cpus"], agent["attributes"]) == (3, {"a": "environment"})
+    assert (agent["resources"]["cpus"], agent["attributes"]["a"]) == (3, "environment")
 
 
 def test_two_daemons_share_no_directory_port_or_socket(cluster):

@@ -226,7 +226,7 @@ def test_bad_calls_are_refused(cluster):
     ({"resources": [scalar("cpus", -1)]}, "its executor"),
     ({"resources": [scalar("cpus", 3.5)]}, "its new executor cpus:3.5"),
     ({"resources": [ports((31000, 31001))]}, "its new executor ports"),
-    ({"container": {"type": "DOCKER", "docker": {"image": "x"}}}, "container images")])
+    ({"container": {"type": "DOCKER", "docker": {"image": "-x"}}}, "not the name of an image")])
 def test_a_bad_executor_is_a_task_error(cluster, changes, words):
     scheduler = Scheduler(cluster)
     scheduler.launch_in(executor_info("true", **changes), "a",

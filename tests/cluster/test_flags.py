@@ -68,11 +68,11 @@ WORKING = {
 EXPLAINED = {
     "both": {"authenticate_http_readonly": "cert issue",
              "authenticate_http_readwrite": "--operator_group"},
-    "master": {"quorum": "one master", "registry": "master.db", "registry_store_timeout": "disk",
+    "master": {"quorum": "ZooKeeper holds", "registry": "master.db", "registry_store_timeout": "disk",
                "allocation_interval": "as soon as", "authenticate_frameworks": "--credentials",
                "authenticate_agents": "--join_token"},
-    "agent": {"containerizers": "not supported yet", "launcher": "--isolation",
-              "image_providers": "not supported yet", "docker_stop_timeout": "kill_policy",
+    "agent": {"containerizers": "podman", "launcher": "--isolation",
+              "docker_config": "of their own", "docker_stop_timeout": "kill_policy",
               "reconfiguration_policy": "keeps its tasks", "credential": "--join_token",
               "systemd_enable_support": "mezzo-tasks.service"},
 }
@@ -102,7 +102,7 @@ def test_each_other_usual_flag_has_its_own_explanation(bare, daemon):
     ("master", {"authenticate_http_readwrite": "true", "plain_http_from": "127.0.0.0/8"},
      "which --authenticate_http_readwrite promises not to"),
     ("agent", {"acls": "{}"}, "the agent enforces no ACLs"),
-    ("agent", {"isolation": "cgroups/cpu,namespaces/pid"}, "tasks see the host's processes"),
+    ("agent", {"isolation": "cgroups/cpu,namespaces/pid"}, "see the host's processes"),
 ])
 def test_a_promise_that_would_be_broken_stops_the_start(bare, daemon, options, words):
     new = launch(bare, daemon, options)
@@ -117,7 +117,7 @@ def test_a_promise_that_is_turned_off_stops_nothing(bare):
 
 def test_the_isolator_for_images_is_explained(bare):
     result = check(bare, "agent", isolation="docker/runtime,posix/cpu")
-    assert result.code == 0 and "name=docker/runtime reason=container images" in result.stderr
+    assert result.code == 0 and "name=docker/runtime reason=images are run" in result.stderr
 
 
 @pytest.mark.parametrize("name, value, code, words", [
@@ -176,7 +176,7 @@ def test_a_cluster_starts_from_the_packaged_layout(bare):
         "agent.conf": f"config_dir = {etc}/mesos-slave\ndefault_role = *\n"})
     bare.start_agent(config=config, master=None, resources=None, hostname=None)
     hostname, attributes, resources = stored(bare, "hostname, attributes, resources")
-    assert (hostname, attributes) == ("127.0.0.1", "rack:a")
+    assert (hostname, attributes) == ("127.0.0.1", "rack:a;images:none")
     assert {"cpus:3", "mem(web):64"} < set(resources.split(";"))
 
 
@@ -307,7 +307,7 @@ def test_files_read_the_same_however_they_were_saved(bare, form, credentials, re
     assert admits(bare, f"ci:{SECRET}") and admits(bare, "other:#pw") and not admits(bare, "ci:x")
     assert not Framework(bare, role="open").error and Framework(bare, role="shut").error
     bare.start_agent(config=at / "agent.conf", resources=None)
-    assert stored(bare, "cpus, attributes") == (3, "rack:a#1;level:2")
+    assert stored(bare, "cpus, attributes") == (3, "rack:a#1;level:2;images:none")
 
 
 ENTRY = f'{{"principal": "a", "secret": "{SECRET}"}}'

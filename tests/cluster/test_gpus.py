@@ -60,7 +60,7 @@ def test_nvml_finds_gpus_and_their_model(nvml, bare, monkeypatch, options, fails
     bare.start_master()
     bare.start_agent(**options)
     [agent] = bare.list("agents")
-    assert agent["attributes"] == {"gpu_model": "Fake-T1000--8GB-"}
+    assert agent["attributes"] == {"gpu_model": "Fake-T1000--8GB-", "images": "none"}
     assert bare.ok("run", f"--gpus={agent['resources']['gpus']}", "--",
                    "printenv", "CUDA_VISIBLE_DEVICES") == wanted + "\n"
 

@@ -108,9 +108,10 @@ def test_the_installed_programs_find_each_other(bare, prefix):
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizers bring libraries of their own")
-def test_the_shim_needs_only_libc():
-    headers = output_of("objdump", "-p", BUILD / "libexec/mezzo/mezzo-shim")
-    assert re.findall(r"NEEDED +(\S+)", headers) == ["libc.so.6"]
+@pytest.mark.parametrize("program", ["mezzo-shim", "mezzo-init"])
+def test_it_needs_no_library(program):
+    headers = output_of("objdump", "-p", BUILD / "libexec/mezzo" / program)
+    assert "Program Header" in headers and "NEEDED" not in headers
 
 
 def test_the_demo_runs_tasks_on_three_agents_and_stops(bare):

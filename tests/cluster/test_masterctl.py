@@ -18,10 +18,12 @@ def test_an_agents_resources_are_listed_and_kept_in_sqlite(bare):
     assert agent["resources"] == {
         "cpus": 8, "mem": 16384, "disk": 500, "gpus": 2, "ports": "[31000-31009,40000-40001]",
         "licences": 1.5, "tags": "{a,b}"}
-    assert (agent["attributes"], agent["holds"]) == ({"rack": "a", "level": 2}, [])
+    assert agent["attributes"] == {"rack": "a", "level": 2, "images": "none"}
+    assert agent["holds"] == []
     [row] = bare.master.query("SELECT hostname, cpus, mem, disk, gpus, ports, attributes, "
                               "resources FROM agents")
-    assert row[:7] == ("node1", 8, 16384, 500, 2, "[31000-31009,40000-40001]", "rack:a;level:2")
+    assert row[:7] == ("node1", 8, 16384, 500, 2, "[31000-31009,40000-40001]",
+                       "rack:a;level:2;images:none")
     assert row[7].endswith(";licences:1.5;tags:{a,b}")
     assert re.search(r"node1:\d+ +connected +0 +0/8 +0/16G +0/500M +0/2 +0/12 +licences:0/1.5",
                      bare.ok("agents"))

@@ -170,7 +170,7 @@ EXCESSES = {
         "hostname": "node1", "port": 1,
         "attributes": [{**ATTRIBUTES[0], "text": {"value": "x" * MIB}}]}}))), "128K"),
     "a reservation": (request(operate={"agent": "node1", "operation": {
-        "type": "RESERVE", "reserve": {"resources": [reservation("x" * MIB)]}}}), "256K"),
+        "type": "RESERVE", "reserve": {"resources": [reservation("x" * MIB)]}}}), "8192"),
     "alternatives": (subscription(offer_filters={"*": mesos.OfferFilters(**MINIMUMS)}), "100"),
     "reservations": (request(operate={"agent": "node1", "operation": {
         "type": "RESERVE", "reserve": {"resources": list(map(reservation, range(501)))}}}), "500"),

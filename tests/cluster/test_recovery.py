@@ -82,7 +82,7 @@ def test_an_agent_keeps_its_tasks_when_its_resources_change(cluster):
     agent.stop()
     agent.start(resources="cpus:2;mem:4096;gpus:1;ports:[31000-31001]", attributes="rack:b")
     [view] = cluster.list("agents")
-    assert (view["id"], view["attributes"], view["tasks"]) == (agent_id, {"rack": "b"}, 1)
+    assert (view["id"], view["attributes"]["rack"], view["tasks"]) == (agent_id, "b", 1)
     assert (view["resources"]["cpus"], view["used"]["cpus"], view["free"]["cpus"]) == (2, 3, 0)
     assert view["free"]["ports"] == "[31001-31001]"
     assert is_alive(hold.pid)

@@ -135,8 +135,8 @@ INVALID_TASKS = {
     "a variable without value": (variable(name="A"), "a VALUE needs `value`"),
     "a limit below the request": ({"limits": {"mem": mesos.Value.Scalar(value=1)}}, "below"),
     "docker without docker": ({"container": {"type": "DOCKER"}}, "needs `docker`"),
-    "an image": ({"container": {"type": "DOCKER", "docker": {"image": "x"}}},
-                 "does not support container images"),
+    "an image": ({"container": {"type": "DOCKER", "docker": {"image": "-x"}}},
+                 "not the name of an image"),
 }
 
 

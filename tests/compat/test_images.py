@@ -17,8 +17,8 @@ def test_mesoshttp_runs_a_task_shaped_as_godocker_s(registry, stage):
     home = cluster.path / "job"
     home.mkdir()
     shutil.chown(home, "alice")
-    (home / "cmd.sh").write_text('#!/bin/sh\nnc -l -p 22 -e sh -c "id -un; '
-                                 'printenv CUDA_VISIBLE_DEVICES" && echo ok >/mnt/go-docker/done\n')
+    (home / "cmd.sh").write_text('#!/bin/sh\nnc -l -p 22 -e sh -c "id -un; echo '
+                                 '$CUDA_VISIBLE_DEVICES" && echo ok >/mnt/go-docker/done\n')
     (home / "cmd.sh").chmod(0o755)
     job = stage.spawn(stage.clients / "pymesos/bin/python", stage.jobs / "mesoshttp_godocker.py",
                       f"http://127.0.0.1:{cluster.port}", registry.push("job"), home)
