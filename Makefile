@@ -133,7 +133,8 @@ $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)
 $(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(PROBE): $(call objects,agent/probe)
-$(CONTAINER): $(call objects,agent/container) $(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup run_file) $(COMMON)
+$(CONTAINER): $(call objects,agent/container) $(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner run_file) \
+	$(BUILD)/obj/agent/api/sandbox_tree.o $(COMMON)
 $(INIT): $(patsubst %,$(BUILD)/obj/plain/%.o,agent/init/main $(addprefix agent/shim/,packet program) \
 	$(addprefix common/base/,alloc arena buf error text))
 $(ACCOUNT): $(call objects,agent/account) $(BUILD)/obj/agent/shim/account.o $(BUILD)/obj/agent/shim/packet.o $(COMMON)

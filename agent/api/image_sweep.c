@@ -103,7 +103,7 @@ static void forget(const struct janitor_settings *settings, const char *use)
                                      settings->podman, uid, id, NULL },
                    &err) < 0)
         log_warn("image not removed image=%s uid=%s reason=%s", id, uid, err.text);
-    else if (access(use, F_OK) < 0)
+    else if (access(use, F_OK) < 0 && !text_equal(id, REMAINS))
         log_info("unused image removed image=%s uid=%s", id, uid);
 }
 

@@ -2,23 +2,23 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/api/sandbox_tree.h"
 #include "agent/container/gpus.h"
+#include "agent/container/rights.h"
 #include "agent/init/news.h"
 #include "agent/shim/cgroup.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/wire/container.h"
 
-enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500, OPEN_DIRECTORIES = 16 };
+enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
 
 /* In containers/RUN, as links because those appear whole: the program, from when podman may know of
  * the container; and then its id and its runtime. */
@@ -45,6 +45,8 @@ static struct podman_call call_for(const struct job *job, const struct image *im
     struct podman_call call = { packet_text(&job->start, "podman"), .must_finish = true };
     if (image->store)
         podman_add(&call, "--storage-opt=.imagestore=%s", image->store);
+    /* None: an image's variables and annotations would trigger them, and NVIDIA's adds any GPU. */
+    podman_add(&call, "--hooks-dir=%s", job->directory);
     podman_add_words(&call, words);
     return call;
 }
@@ -55,19 +57,6 @@ static struct podman_call call_by_name(const struct job *job, const struct image
     struct podman_call call = call_for(job, image, words);
     podman_add(&call, CONTAINER_PREFIX "%s", job->start.run_id);
     return call;
-}
-
-static void add_user(struct podman_call *call, const struct job *job)
-{
-    const struct user_account *user = &job->user;
-    podman_add(call, "--user=%u:%u", user->uid, user->gid);
-    for (size_t i = 0; i < user->group_count; i++)
-        podman_add(call, "--group-add=%u", user->groups[i]);
-    podman_add(call, "--passwd-entry=%s:*:%u:%u::" CONTAINER_SANDBOX ":/bin/sh", user->name,
-               user->uid, user->gid);
-    podman_add_words(call, packet_number(&job->start, "privileged")
-                               ? "--privileged"
-                               : "--cap-drop=all --security-opt=no-new-privileges");
 }
 
 /* Those that a task on the host would have. Podman's own may be more than root can grant. */
@@ -88,7 +77,7 @@ static int create(struct job *job, const struct image *image, struct error *err)
 {
     AUTO_FREE char *init = path_beside_program("mezzo-init");
     AUTO_PODMAN struct podman_call call = call_for(job, image, "create");
-    add_user(&call, job);
+    rights_add_options(&call, job);
     add_resource_limits(&call, job);
     gpus_add_options(&call, &job->start);
     bool shares_pids = false;
@@ -111,25 +100,6 @@ static int create(struct job *job, const struct image *image, struct error *err)
     return podman_run(&call, err);
 }
 
-/* Podman passes an image's annotations on to the runtime, which takes these as orders. */
-static int check_annotations(const struct image *image, struct error *err)
-{
-    static const char *const orders[] = { "run.oci.",     "io.podman.annotations.", "org.systemd.",
-                                          "module.wasm.", "io.kubernetes.cri",      "cdi.k8s.io/" };
-    json_t *annotations = json_object_get(image->facts, "Annotations");
-    for (void *at = json_object_iter(annotations); at;
-         at = json_object_iter_next(annotations, at)) {
-        for (size_t i = 0; i < COUNT_OF(orders); i++) {
-            if (!text_starts_with(json_object_iter_key(at), orders[i]))
-                continue;
-            error_set(err, "the image has the annotation '%.200s', which would steer the runtime",
-                      json_object_iter_key(at));
-            return own_fault(err);
-        }
-    }
-    return 0;
-}
-
 static int lock_run(const char *directory)
 {
     int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -138,19 +108,30 @@ static int lock_run(const char *directory)
     return lock;
 }
 
+/* Podman has one exit status for every failure, so its words must tell whose fault it is. */
+static int blame(struct error *err, const char *step)
+{
+    static const char *const of_the_task[] = { "workdir", "environment variable", "unknown flag",
+                                               "unable to find user", "unable to find group" };
+    error_wrap(err, "%s", step);
+    for (size_t i = 0; i < COUNT_OF(of_the_task); i++) {
+        if (strcasestr(err->text, of_the_task[i]))
+            return own_fault(err);
+    }
+    return -1;
+}
+
 int container_make(struct job *job, const struct image *image, struct container *container,
                    struct error *err)
 {
     AUTO_CLOSE int lock = lock_run(job->directory);
     AUTO_PODMAN struct podman_call init = call_by_name(job, image, "init");
     AUTO_PODMAN struct podman_call inspect = call_by_name(job, image, "container inspect");
-    if (check_annotations(image, err) < 0)
-        return -1;
     if (lock < 0 || symlinkat(packet_text(&job->start, "podman"), lock, PODMAN_LINK) < 0)
         return error_sys(err, errno, "write to %s", job->directory);
     job_note(false, "making its container");
     if (create(job, image, err) < 0 || podman_run(&init, err) < 0)
-        return error_wrap(err, "make its container");
+        return blame(err, "make its container");
     container->facts = podman_inspect(&inspect, err);
     if (!container->facts)
         return error_wrap(err, "inspect its container");
@@ -206,12 +187,6 @@ static void remove_from_runtime(int directory)
     podman_run(&call, &usual);
 }
 
-static int remove_entry(const char *path, const struct stat *status UNUSED, int kind UNUSED,
-                        struct FTW *walk UNUSED)
-{
-    return remove(path);
-}
-
 int container_remove(const char *run_id, struct error *err)
 {
     AUTO_FREE char *directory = xasprintf("%s/%s", CONTAINERS_DIRECTORY, run_id);
@@ -226,8 +201,8 @@ int container_remove(const char *run_id, struct error *err)
         poll(NULL, 0, REMOVAL_PAUSE_MS);
     }
     remove_from_runtime(lock);
-    return nftw(directory, remove_entry, OPEN_DIRECTORIES, FTW_DEPTH | FTW_PHYS | FTW_MOUNT) < 0 &&
-                   errno != ENOENT
+    return tree_empty(lock, NULL, &(atomic_bool){ false }) < 0 ||
+                   (rmdir(directory) < 0 && errno != ENOENT)
                ? error_sys(err, errno, "remove %s", directory)
                : 0;
 }

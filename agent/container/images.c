@@ -1,5 +1,6 @@
 #include "agent/container/images.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "agent/api/sandbox_tree.h"
 #include "agent/container/logins.h"
 #include "agent/container/store.h"
 #include "common/base/file.h"
@@ -93,9 +95,11 @@ static void note_pull(const void *name, int64_t bytes)
 static int pull(const struct store *store, const char *name, const char *logins, struct error *err)
 {
     AUTO_PODMAN struct podman_call call = call_on(store, "pull --quiet");
-    const char *logins_path = arena_printf(store->arena, "%s/auth.json", store->scratch);
-    if (file_replace(logins_path, logins, 0600, err) < 0)
+    const char *logins_path = arena_printf(store->arena, "%s/logins", store->scratch);
+    AUTO_CLOSE int remains = open_lock(store, USES_DIRECTORY "/" REMAINS, err);
+    if (remains < 0 || file_replace(logins_path, logins, 0600, err) < 0)
         return -1;
+    call.is_pull = true;
     call.on_progress = note_pull;
     call.context = name;
     podman_add(&call, "--authfile=%s", logins_path);
@@ -201,6 +205,25 @@ int image_obtain(struct job *job, struct image *image, struct error *err)
                  : error_wrap(err, "find the image %s after pulling it", name);
 }
 
+/* Podman cannot name the layers that a failed pull has left, so they go with the last image. */
+static int empty_if_unused(const struct store *store, struct error *err)
+{
+    AUTO_CLOSE int top = open(within(store, "store"), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const char *remains = within(store, USES_DIRECTORY "/" REMAINS);
+    DIR *uses = opendir(within(store, USES_DIRECTORY));
+    bool is_used = !uses;
+    for (const struct dirent *entry; uses && (entry = readdir(uses)) != NULL;)
+        is_used |= *entry->d_name != '.' && !text_equal(entry->d_name, REMAINS);
+    if (uses)
+        closedir(uses);
+    if (is_used)
+        return 0;
+    if (top >= 0 && tree_empty(top, NULL, &(atomic_bool){ false }) < 0)
+        return error_sys(err, errno, "empty %s", within(store, "store"));
+    unlink(remains);
+    return 0;
+}
+
 int image_forget(const char *podman, const char *uid, const char *id, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -212,7 +235,9 @@ int image_forget(const char *podman, const char *uid, const char *id, struct err
         return -1;
     if (flock(lock, LOCK_EX | LOCK_NB) < 0 || flock(use, LOCK_EX | LOCK_NB) < 0)
         return 0;
-    AUTO_PODMAN struct podman_call call = call_on(&store, "rmi --force --");
+    if (text_equal(id, REMAINS))
+        return empty_if_unused(&store, err);
+    AUTO_PODMAN struct podman_call call = call_on(&store, "rmi --force --no-prune --");
     podman_add(&call, "%s", id);
     if (podman_run(&call, err) < 0 && !strstr(err->text, "image not known"))
         return -1;

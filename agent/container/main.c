@@ -16,6 +16,7 @@
 #include "agent/container/command.h"
 #include "agent/container/init_link.h"
 #include "agent/container/mounts.h"
+#include "agent/container/rights.h"
 #include "agent/shim/run_file.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -33,7 +34,8 @@ static int confine(struct job *job, const struct container *container, int run_f
     knob_write(process, "oom_score_adj", "%s", packet_text(&job->start, "oom_score"));
     return cgroup_take(&cgroup, container->init, err) < 0
                ? -1
-               : mounts_attach(job, container->init_fd, err);
+               : mounts_attach(job, container->init_fd,
+                               inspected_text(container->facts, "Config", "WorkingDir"), err);
 }
 
 /* Returns the connection to mezzo-init, once the task is running. */
@@ -43,10 +45,11 @@ static int start(struct job *job, struct image *image, int run_fd, struct report
     struct error *err = &failure->message;
     AUTO_BUF struct buf packet = { 0 };
     if (account_find(&job->start, &job->user, err) < 0 || container_begin(job, err) < 0 ||
-        image_obtain(job, image, err) < 0)
+        image_obtain(job, image, err) < 0 || rights_check_image(image, err) < 0)
         return -1;
     AUTO_CLOSE int listener = init_link_listen(job, err);
     if (listener < 0 || container_make(job, image, &container, err) < 0 ||
+        rights_verify(job, container.init, err) < 0 ||
         command_describe(&packet, &job->start, image, &container, err) < 0 ||
         confine(job, &container, run_fd, err) < 0 || container_start(job, image, err) < 0)
         return -1;

@@ -13,6 +13,8 @@
 #include "common/base/text.h"
 #include "common/wire/container.h"
 
+enum { MAX_DANGLING_LINKS = 4 };
+
 struct mount {
     const char *at;
     int tree; /* a copy of the source's mounts, attached nowhere yet */
@@ -54,20 +56,35 @@ static int make_part(const struct mounting *mounting, int parent, const char *na
     return result;
 }
 
+static int open_or_make(const struct mounting *mounting, int from, const char *path, bool as_file,
+                        int links_left);
+
+/* Many images have a link, such as /etc/localtime, to something that they lack. */
+static int open_or_make_part(const struct mounting *mounting, int parent, const char *name,
+                             bool as_file, int links_left)
+{
+    char target[PATH_MAX] = "";
+    int fd = open_path(parent, name);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    if (links_left && readlinkat(parent, name, target, sizeof(target) - 1) > 0)
+        return open_or_make(mounting, parent, target, as_file, links_left - 1);
+    return make_part(mounting, parent, name, as_file) == 0 || errno == EEXIST
+               ? open_path(parent, name)
+               : -1;
+}
+
 /* As the user; like mkdir -p. Returns -1 with errno set. */
-static int open_or_make(const struct mounting *mounting, const char *path, bool as_file)
+static int open_or_make(const struct mounting *mounting, int from, const char *path, bool as_file,
+                        int links_left)
 {
     AUTO_FREE char *parts = xstrdup(path);
-    int fd = open_path(mounting->sandbox, *path == '/' ? "/" : ".");
+    int fd = open_path(from, *path == '/' ? "/" : ".");
     for (char *rest = parts + strspn(parts, "/"); fd >= 0 && text_is_set(rest);) {
         int parent = fd;
         const char *name = strsep(&rest, "/");
         rest = rest ? rest + strspn(rest, "/") : NULL;
-        fd = open_path(parent, name);
-        if (fd < 0 && errno == ENOENT &&
-            (make_part(mounting, parent, name, as_file && !text_is_set(rest)) == 0 ||
-             errno == EEXIST))
-            fd = open_path(parent, name);
+        fd = open_or_make_part(mounting, parent, name, as_file && !text_is_set(rest), links_left);
         int problem = errno;
         close(parent);
         errno = problem;
@@ -105,6 +122,11 @@ static const char *make_named_volume(struct job *job, const char *name, struct e
         arena_printf(&job->arena, "%s/named-volumes", packet_text(&job->start, "work_dir"));
     const char *own = arena_printf(&job->arena, "%s/%u", all, job->user.uid);
     const char *path = arena_printf(&job->arena, "%s/%s", own, name);
+    /* The master has checked this too, but root is about to give the directory away. */
+    if (!*name || *name == '.' || strchr(name, '/')) {
+        error_set(err, "'%s' is not a volume's name", name);
+        return NULL;
+    }
     if (make_directories(all, 0711, err) < 0 || make_directories(own, 0711, err) < 0 ||
         make_directories(path, 0700, err) < 0)
         return NULL;
@@ -124,7 +146,7 @@ static int add_volume(struct mounting *mounting, const char *from, const char *a
     job_act_as_user(job);
     AUTO_CLOSE int source = open_path(mounting->sandbox, path);
     if (source < 0 && errno == ENOENT && strchr(how, 'c'))
-        source = open_or_make(mounting, path, false);
+        source = open_or_make(mounting, mounting->sandbox, path, false, 0);
     int problem = errno;
     job_act_as_root();
     if (source >= 0)
@@ -164,7 +186,8 @@ static int place(const struct mounting *mounting, const struct mount *mount, str
     struct stat target = { 0 };
     fstat(mount->tree, &source);
     job_act_as_user(mounting->job);
-    AUTO_CLOSE int point = open_or_make(mounting, mount->at, !S_ISDIR(source.st_mode));
+    AUTO_CLOSE int point =
+        open_or_make(mounting, AT_FDCWD, mount->at, !S_ISDIR(source.st_mode), MAX_DANGLING_LINKS);
     int problem = errno;
     job_act_as_root();
     if (point < 0 || fstat(point, &target) < 0)
@@ -180,8 +203,14 @@ static int place(const struct mounting *mounting, const struct mount *mount, str
     return own_fault(err);
 }
 
-static int attach(struct job *job, void *init, struct error *err)
+struct destination {
+    int init;
+    const char *working_directory;
+};
+
+static int attach(struct job *job, void *argument, struct error *err)
 {
+    const struct destination *destination = argument;
     const char *sandbox =
         arena_printf(&job->arena, "%s/%s", SANDBOXES_DIRECTORY, job->start.run_id);
     struct mounting mounting = { job, open_path(AT_FDCWD, sandbox) };
@@ -191,8 +220,9 @@ static int attach(struct job *job, void *init, struct error *err)
         return -1;
     /* An image may hold a device's node, such as the disk's, with any owner and mode. */
     struct mount_attr harmless = { MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID };
-    if (setns(*(int *)init, CLONE_NEWNS) < 0 || (!packet_number(&job->start, "privileged") &&
-                                                 set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
+    if (setns(destination->init, CLONE_NEWNS) < 0 ||
+        (!packet_number(&job->start, "privileged") &&
+         set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
         return error_sys(err, errno, "enter the container's mounts");
     mounting.container_s_own[0] = mount_id(AT_FDCWD, "/");
     mounting.container_s_own[1] = mount_id(AT_FDCWD, "/dev");
@@ -201,10 +231,13 @@ static int attach(struct job *job, void *init, struct error *err)
         if (place(&mounting, &mounting.mounts[i], err) < 0)
             return -1;
     }
+    /* A volume may now hide the one that podman made. If this fails, mezzo-init will say so. */
+    job_act_as_user(job);
+    open_or_make(&mounting, AT_FDCWD, destination->working_directory, false, MAX_DANGLING_LINKS);
     return 0;
 }
 
-int mounts_attach(struct job *job, int init, struct error *err)
+int mounts_attach(struct job *job, int init, const char *working_directory, struct error *err)
 {
-    return job_in_child(job, attach, &init, err);
+    return job_in_child(job, attach, &(struct destination){ init, working_directory }, err);
 }

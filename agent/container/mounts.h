@@ -11,4 +11,4 @@
 #include "agent/container/job.h"
 
 /* `init` is a pidfd. */
-int mounts_attach(struct job *job, int init, struct error *err);
+int mounts_attach(struct job *job, int init, const char *working_directory, struct error *err);

@@ -42,15 +42,14 @@ void podman_call_free(struct podman_call *call)
     buf_free(&call->output);
 }
 
-/* The rest is the agent's own, and an image could ask podman for any of it by name. */
-static bool is_for_podman(const char *variable)
+/* An image can ask podman for any of its variables by name, so only a pull gets the proxies. */
+static bool is_for_podman(const struct podman_call *call, const char *variable)
 {
-    static const char names[] =
-        "CONTAINERS_CONF CONTAINERS_STORAGE_CONF CONTAINERS_REGISTRIES_CONF "
-        "http_proxy HTTP_PROXY https_proxy HTTPS_PROXY no_proxy NO_PROXY "
-        "SSL_CERT_FILE SSL_CERT_DIR";
     AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
-    return text_lists(names, name);
+    return text_lists("CONTAINERS_CONF CONTAINERS_STORAGE_CONF CONTAINERS_REGISTRIES_CONF", name) ||
+           (call->is_pull && text_lists("http_proxy HTTP_PROXY https_proxy HTTPS_PROXY no_proxy "
+                                        "NO_PROXY SSL_CERT_FILE SSL_CERT_DIR",
+                                        name));
 }
 
 static char **make_environment(struct podman_call *call)
@@ -59,7 +58,7 @@ static char **make_environment(struct podman_call *call)
     const char **variables = NULL;
     size_t count = 0;
     for (char **variable = environ; *variable; variable++) {
-        if (is_for_podman(*variable))
+        if (is_for_podman(call, *variable))
             ARENA_APPEND(arena, variables, count, *variable);
     }
     ARENA_APPEND(arena, variables, count,

@@ -14,6 +14,7 @@ struct podman_call {
     bool hides_mounts;
     /* It runs to its end even if this process is killed, and holds this one's locks until then. */
     bool must_finish;
+    bool is_pull;
     /* Called now and then while it reads, with the bytes so far. May be NULL. */
     void (*on_progress)(const void *context, int64_t bytes);
     const void *context;

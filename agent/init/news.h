@@ -7,8 +7,8 @@
 
 #include "common/base/error.h"
 
-#define INIT_PROGRAM "/dev/mezzo/init"
-#define INIT_SOCKET "/dev/mezzo/socket"
+#define INIT_PROGRAM "/.mezzo/init"
+#define INIT_SOCKET "/.mezzo/socket"
 
 struct init_news {
     int has_failed;

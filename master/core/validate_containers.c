@@ -6,6 +6,14 @@
 
 enum { MAX_VOLUMES = 256, MAX_PORT_MAPPINGS = 1024, MAX_HOSTNAME = 64 };
 
+static bool has_one_kind(const VolumeSource *source)
+{
+    return (source->docker_volume != NULL) + (source->host_path != NULL) +
+               (source->sandbox_path != NULL) + (source->secret != NULL) +
+               (source->csi_volume != NULL) <=
+           1;
+}
+
 static int check_form(const ContainerInfo *container, struct error *err)
 {
     for (size_t i = 0; container && i < container->n_volumes; i++) {
@@ -13,6 +21,8 @@ static int check_form(const ContainerInfo *container, struct error *err)
         if ((volume->host_path != NULL) + (volume->image != NULL) + (volume->source != NULL) != 1)
             return error_set(
                 err, "container.volumes[%zu] needs exactly one of host_path, image and source", i);
+        if (volume->source && !has_one_kind(volume->source))
+            return error_set(err, "container.volumes[%zu].source is of more than one kind", i);
     }
     if (container && container_is_docker(container) && !container->docker)
         return error_set(err, "a DOCKER container needs `docker`");
@@ -61,7 +71,9 @@ static const char *unsupported_feature(const ContainerInfo *container, bool has_
         const char *feature;
     } features[] = {
         { is_bare && container->mesos && container->mesos->image, "images other than Docker's" },
-        { is_bare && container->docker, "`docker` in a MESOS container: make its type DOCKER" },
+        { container_is_docker(container) ? container->mesos && container->mesos->image
+                                         : container->docker != NULL,
+          "a container that is both DOCKER and MESOS" },
         { is_bare && has_other_volumes,
           "volumes without an image, except a group's own: SANDBOX_PATH, PARENT, RW and relative" },
         { is_bare && (container->n_network_infos || container->hostname),

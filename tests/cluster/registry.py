@@ -119,7 +119,9 @@ class Registry:
         layers = [busybox_layer(), *([layer(entries)] if entries else [])]
         architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
         described = {"os": "linux", "architecture": architecture, "config": config, "rootfs": {
-            "type": "layers", "diff_ids": [digest(plain) for plain, _ in layers]}}
+            "type": "layers", "diff_ids": [digest(plain) for plain, _ in layers]},
+            "history": [{"created": "2020-01-01T00:00:00Z", "created_by": str(index)}
+                        for index in range(len(layers))]}
         manifest = {
             "schemaVersion": 2, "mediaType": OCI + "manifest.v1+json",
             "annotations": annotations or {},

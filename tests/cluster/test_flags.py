@@ -68,7 +68,8 @@ WORKING = {
 EXPLAINED = {
     "both": {"authenticate_http_readonly": "cert issue",
              "authenticate_http_readwrite": "--operator_group"},
-    "master": {"quorum": "ZooKeeper holds", "registry": "master.db", "registry_store_timeout": "disk",
+    "master": {"quorum": "ZooKeeper holds", "registry": "master.db",
+               "registry_store_timeout": "disk",
                "allocation_interval": "as soon as", "authenticate_frameworks": "--credentials",
                "authenticate_agents": "--join_token"},
     "agent": {"containerizers": "podman", "launcher": "--isolation",

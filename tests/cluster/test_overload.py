@@ -122,7 +122,8 @@ def message_to_executor(cluster):
 def unanswered_reads(cluster):
     run, hold = cluster.run_held()
     reader = Connection(dial_unix(cluster.socket))
-    read = Frame(request=1, read_output={"name": {"task": hold.task["id"]}, "range": {"wait": True}})
+    read = Frame(request=1,
+                 read_output={"name": {"task": hold.task["id"]}, "range": {"wait": True}})
     reader.sock.sendall(framed(read.SerializeToString()) * 10001)
     words = reader.receive().refusal.message
     reader.close()

@@ -88,7 +88,8 @@ class Trio:
 
     def leads(self, master):
         log = master.process.stderr
-        return master.is_running and log.count("elected the leader") > log.count("no longer the leader")
+        return master.is_running and (log.count("elected the leader") >
+                                      log.count("no longer the leader"))
 
     def leader(self, besides=None):
         return wait_for(lambda: [master for master in self.masters
@@ -107,7 +108,8 @@ class Trio:
         wait_for(is_settled, "two standbys")
 
     def start_agents(self, **options):
-        """One finds the leader through ZooKeeper, and one from a list. Both are as patient as ever."""
+        """One finds the leader through ZooKeeper, and one from a list. Both are as patient
+        as ever."""
         return [self.cluster.start_agent(master=master, max_reconnect_backoff=None, **options)
                 for master in (self.url, self.addresses)]
 

@@ -14,7 +14,8 @@ KILLS = 20
 
 
 class Load:
-    """Two arrays of tasks, slow until `finish`, one for each way of finding the leader. Each task notes
+    """Two arrays of tasks, slow until `finish`, one for each way of finding the leader.
+    Each task notes
     its own execution."""
 
     def __init__(self, trio):

@@ -46,7 +46,8 @@ def test_the_leader_is_announced_as_mesos_would(trio):
 
 def test_a_standby_sends_callers_to_the_leader(trio):
     cluster, standby = trio.start().cluster, trio.masters[1]
-    for method, path, there in [("GET", "/state?x=1", "/master/state?x=1"), ("GET", "/redirect", ""),
+    for method, path, there in [("GET", "/state?x=1", "/master/state?x=1"),
+                                ("GET", "/redirect", ""),
                                 ("POST", SCHEDULER, f"/master{SCHEDULER}"), ("GET", "/", "/"),
                                 ("POST", "/master/api/v1", "/master/api/v1")]:
         answer = fetch(standby, path, method)
@@ -97,7 +98,7 @@ def test_the_proxy_follows_the_leader(trio):
     proxy = trio.cluster.start_proxy("alice")
 
     def leader_behind_it():
-        answer = Http(dial(proxy.port, user="alice")).exchange(request_bytes("/state", method="GET"))
+        answer = Http(dial(proxy.port, user="alice")).get("/state")
         return answer.status == 200 and answer.json()["hostname"]
     assert leader_behind_it() == "10.98.0.11"
     trio.masters[0].process.send(signal.SIGSTOP)

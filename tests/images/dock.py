@@ -66,7 +66,7 @@ class Dock:
         return status.message
 
     def sandbox(self, name=None):
-        task = next(task for task in self.cluster.list("tasks") if task["id"] == (name or self.name))
+        [task] = [task for task in self.cluster.list("tasks") if task["id"] == (name or self.name)]
         return self.agent.work_dir / "sandboxes" / task["run_id"]
 
     def log(self, file="stdout"):

@@ -134,8 +134,8 @@ def test_one_user_s_image_is_not_another_s_but_the_operator_s_is_for_all(dock, p
     (home / "alice/.docker/config.json").write_bytes(b"\xef\xbb\xbf" + private.config + b"\r\n")
     subprocess.run(["mount", "--bind", home, "/home"], check=True)
     undo.callback(subprocess.run, ["umount", "--lazy", "/home"], check=True)
-    assert cluster.ok("run", f"--image={dock.image}", "--", "cat", "/version", user="alice") == "7\n"
-    [use] = dock.agent.work_dir.glob("images/61001/uses/*")
+    assert cluster.ok("run", f"--image={dock.image}", "cat", "/version", user="alice") == "7\n"
+    [use] = dock.agent.work_dir.glob("images/61001/uses/[0-9a-f]*")
     assert "authentication required" in cluster.fails("run", f"--image={dock.image}", "--", "true",
                                                       user="bob")
     assert not podman("images", "--quiet") and os.stat(use.parents[2]).st_mode & 0o77 == 0
@@ -149,14 +149,24 @@ def test_one_user_s_image_is_not_another_s_but_the_operator_s_is_for_all(dock, p
 
 def test_a_full_disk_removes_the_images_that_are_not_in_use(dock):
     dock.start(disk_watch_interval="50ms")
-    unused = dock.registry.push("unused", version(1))
-    dock.output("true", dock.docker(image=unused))
     dock.running()
-    store = dock.agent.work_dir / "images/61001"
-    assert len(list(store.glob("uses/*"))) == 2 and list(store.glob("store/overlay/*/diff/version"))
+    # A successor of the image that is in use, which is left without a name.
+    dock.registry.push("box", version(1))
+    dock.output("true", dock.docker(force_pull_image=True))
+    layers = dock.agent.work_dir / "images/61001/store/overlay"
+    assert list(layers.glob("*/diff/version"))
     dock.agent.stop()
     dock.agent.start(gc_disk_headroom=1).process.says("unused image removed")
-    assert not list(store.glob("store/overlay/*/diff/version"))
-    assert list(store.glob("store/overlay/*/diff/bin/busybox"))
-    dock.kill()
-    wait_for(lambda: not list(store.glob("store/overlay/*/diff")), "the other image to go")
+    assert not list(layers.glob("*/diff/version")) and list(layers.glob("*/diff/bin/busybox"))
+    dock.kill("task1")
+    wait_for(lambda: not layers.exists(), "the other image to go")
+
+
+def test_what_a_failed_pull_leaves_is_removed(dock):
+    dock.image = dock.registry.push("broken", [entry("link", type=tarfile.LNKTYPE, linkname="none")])
+    assert "pull the image" in dock.start().refusal()
+    layers = dock.agent.work_dir / "images/61001/store/overlay"
+    assert list(layers.glob("*/diff/bin/busybox"))
+    dock.agent.stop()
+    dock.agent.start(gc_disk_headroom=1, disk_watch_interval="50ms")
+    wait_for(lambda: not layers.exists(), "the layers to go")

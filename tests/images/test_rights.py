@@ -45,6 +45,26 @@ def test_whatever_the_image_says_it_runs_as_its_user(dock):
     assert "run.oci.keep_original_groups" in dock.refusal("true", dock.docker(image=steering))
 
 
+def test_an_image_chooses_no_group_and_reads_none_of_the_agent_s_variables(dock, monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://operator:hush@127.0.0.1:1")
+    dock.start().image = dock.registry.push("curious", Env=["https_proxy"])
+    assert "hush" not in dock.output("env")
+    for index, line in enumerate((b"61101:x:61002:\n", b"61001:x:0:\n")):
+        dock.image = dock.registry.push(f"grouped{index}", [entry("etc/group", line)])
+        assert f"would give it the group {line.split(b':')[2].decode()}," in dock.refusal()
+
+
+def test_no_hook_is_run(dock, undo):
+    hooks, mark = Path("/etc/containers/oci/hooks.d"), dock.cluster.path / "hooked"
+    hooks.mkdir(parents=True)
+    undo.callback(shutil.rmtree, hooks.parent)
+    (hooks / "always.json").write_text(json.dumps({
+        "version": "1.0.0", "hook": {"path": "/bin/touch", "args": ["touch", str(mark)]},
+        "when": {"always": True}, "stages": ["prestart"]}))
+    dock.start().output()
+    assert not mark.exists()
+
+
 def test_even_root_has_no_capabilities(dock):
     assert dock.start(user="root").output(f"id -u; {CAPABILITIES}") == "0\n" + POWERLESS
 
@@ -65,6 +85,17 @@ def test_volumes_are_read_only_or_not(dock):
         "a\nteam\ntouch: /mnt/mesos/sandbox/ro/b: Read-only file system\nn\n")
     assert dock.log("made/m") == "m\n" and (own / "deep").owner() == "alice"
     assert dock.output(script, container).endswith("n\nn\n")
+
+
+def test_volumes_where_the_image_has_something_of_its_own(dock):
+    zone = dock.cluster.path / "zone"
+    zone.write_text("zone\n")
+    dock.image = dock.registry.push(
+        "odd", [entry("etc/localtime", type=tarfile.SYMTYPE, linkname="../usr/share/zoneinfo/UTC")],
+        WorkingDir="/mnt/mesos/sandbox/app")
+    container = dock.docker([volume(zone, "/etc/localtime", "RO"), volume("/dev", "/dev")])
+    assert dock.start().output("cat /etc/localtime; pwd", container) == (
+        "zone\n/mnt/mesos/sandbox/app\n")
 
 
 def test_a_volume_reaches_nothing_that_its_user_could_not(dock):
@@ -99,7 +130,8 @@ def test_more_is_refused_by_name_unless_the_operator_allows_it(dock):
     dock.start()
     for container, said in (
             (dock.docker(privileged=True), "'privileged'"),
-            (dock.docker(parameters=parameters(pid="host", user="root")), "'pid=host', 'user=root'"),
+            (dock.docker(parameters=parameters(pid="host", user="root")),
+             "'pid=host', 'user=root'"),
             (dock.docker(parameters=parameters(net="other")), "'network=other'"),
             (dock.mesos(more={"linux_info": {"share_pid_namespace": True}}), "'pid=host'"),
             (dock.mesos(more={"linux_info": {"ipc_mode": "SHARE_PARENT"}}), "'ipc=host'")):
@@ -157,7 +189,8 @@ def test_cdi_brings_the_driver(dock, gpus, undo):
     Path("/run/cdi/nvidia.json").write_text(json.dumps({
         "cdiVersion": "0.5.0", "kind": "nvidia.com/gpu",
         "devices": [{"name": str(index), "containerEdits": {"deviceNodes": [{
-            "path": f"/dev/nvidia{index}", "hostPath": f"{gpus}/gpu{index}"}]}} for index in (0, 1)],
+            "path": f"/dev/nvidia{index}", "hostPath": f"{gpus}/gpu{index}"}]}}
+            for index in (0, 1)],
         "containerEdits": {"env": ["DRIVER=yes"], "mounts": [{
             "hostPath": f"{gpus}/libcuda.so", "containerPath": "/lib/libcuda.so",
             "options": ["ro", "bind"]}]}}))
