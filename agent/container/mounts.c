@@ -80,7 +80,7 @@ static int open_or_make(const struct mounting *mounting, int from, const char *p
 {
     AUTO_FREE char *parts = xstrdup(path);
     int fd = open_path(from, *path == '/' ? "/" : ".");
-    for (char *rest = parts + strspn(parts, "/"); fd >= 0 && text_is_set(rest);) {
+    for (char *rest = parts + strspn(parts, "/"); fd >= 0 && rest && *rest;) {
         int parent = fd;
         const char *name = strsep(&rest, "/");
         rest = rest ? rest + strspn(rest, "/") : NULL;
@@ -226,7 +226,8 @@ static int attach(struct job *job, void *argument, struct error *err)
         return error_sys(err, errno, "enter the container's mounts");
     mounting.container_s_own[0] = mount_id(AT_FDCWD, "/");
     mounting.container_s_own[1] = mount_id(AT_FDCWD, "/dev");
-    qsort(mounting.mounts, mounting.count, sizeof(struct mount), outermost_first);
+    if (mounting.count)
+        qsort(mounting.mounts, mounting.count, sizeof(struct mount), outermost_first);
     for (size_t i = 0; i < mounting.count; i++) {
         if (place(&mounting, &mounting.mounts[i], err) < 0)
             return -1;

@@ -53,9 +53,9 @@ struct run {
     struct milestones milestones;
 
     Activity *activity;
-    uint32_t pid;
     char *container_id; /* podman's; these two may be NULL */
     char *address;
+    uint32_t pid;
     bool never_supervised; /* by this or any earlier life of the agent */
     bool supervised;       /* by this one */
 

@@ -129,8 +129,8 @@ struct agent {
     char *key_digest;
     AgentInfo *info;
     uint64_t serial;
-    enum agent_state state;
     struct peer *peer;
+    enum agent_state state;
     bool reported; /* it has told this master what it runs, or has been given up */
     int64_t registered_ms;
     int64_t unreachable_ms;
@@ -138,8 +138,8 @@ struct agent {
     struct timer liveness;
 
     /* succession.c */
-    bool has_unknown_tasks; /* it has not reported to this leader, even if it was given up */
     char *lost_runs;        /* see AgentRow */
+    bool has_unknown_tasks; /* it has not reported to this leader, even if it was given up */
 
     bool is_announced; /* changes.c */
 
