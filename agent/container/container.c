@@ -189,6 +189,7 @@ static void remove_from_runtime(int directory)
 
 int container_remove(const char *run_id, struct error *err)
 {
+    static const atomic_bool never;
     AUTO_FREE char *directory = xasprintf("%s/%s", CONTAINERS_DIRECTORY, run_id);
     AUTO_CLOSE int lock = lock_run(directory);
     char podman[PATH_MAX] = "";
@@ -201,8 +202,7 @@ int container_remove(const char *run_id, struct error *err)
         poll(NULL, 0, REMOVAL_PAUSE_MS);
     }
     remove_from_runtime(lock);
-    return tree_empty(lock, NULL, &(atomic_bool){ false }) < 0 ||
-                   (rmdir(directory) < 0 && errno != ENOENT)
+    return tree_empty(lock, NULL, &never) < 0 || (rmdir(directory) < 0 && errno != ENOENT)
                ? error_sys(err, errno, "remove %s", directory)
                : 0;
 }

@@ -208,6 +208,7 @@ int image_obtain(struct job *job, struct image *image, struct error *err)
 /* Podman cannot name the layers that a failed pull has left, so they go with the last image. */
 static int empty_if_unused(const struct store *store, struct error *err)
 {
+    static const atomic_bool never;
     AUTO_CLOSE int top = open(within(store, "store"), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const char *remains = within(store, USES_DIRECTORY "/" REMAINS);
     DIR *uses = opendir(within(store, USES_DIRECTORY));
@@ -218,7 +219,7 @@ static int empty_if_unused(const struct store *store, struct error *err)
         closedir(uses);
     if (is_used)
         return 0;
-    if (top >= 0 && tree_empty(top, NULL, &(atomic_bool){ false }) < 0)
+    if (top >= 0 && tree_empty(top, NULL, &never) < 0)
         return error_sys(err, errno, "empty %s", within(store, "store"));
     unlink(remains);
     return 0;
