@@ -35,7 +35,8 @@ def test_a_missing_program_is_named(dock):
     assert "neither the task nor the image" in dock.refusal(command=words())
     assert "execute 'nope' in the image: No such file" in dock.refusal(command=words("nope"))
     assert dock.scheduler.outcome.exit_code == 127
-    for name, config in (("workdir", {"WorkingDir": "/bin/busybox"}), ("variable", {"Env": ["=x"]})):
+    for name, config in (("workdir", {"WorkingDir": "/bin/busybox"}),
+                         ("variable", {"Env": ["=x"]})):
         assert name in dock.refusal("true", dock.docker(image=dock.registry.push(name, **config)))
 
 

@@ -163,7 +163,7 @@ def test_a_full_disk_removes_the_images_that_are_not_in_use(dock):
 
 
 def test_what_a_failed_pull_leaves_is_removed(dock):
-    dock.image = dock.registry.push("broken", [entry("link", type=tarfile.LNKTYPE, linkname="none")])
+    dock.image = dock.registry.push("broken", [entry("a", type=tarfile.LNKTYPE, linkname="none")])
     assert "pull the image" in dock.start().refusal()
     layers = dock.agent.work_dir / "images/61001/store/overlay"
     assert list(layers.glob("*/diff/bin/busybox"))

@@ -54,10 +54,10 @@ def test_an_image_chooses_no_group_and_reads_none_of_the_agent_s_variables(dock,
         assert f"would give it the group {line.split(b':')[2].decode()}," in dock.refusal()
 
 
-def test_no_hook_is_run(dock, undo):
-    hooks, mark = Path("/etc/containers/oci/hooks.d"), dock.cluster.path / "hooked"
-    hooks.mkdir(parents=True)
-    undo.callback(shutil.rmtree, hooks.parent)
+def test_no_hook_is_run(dock, monkeypatch):
+    hooks, mark = directory(dock.cluster.path / "hooks"), dock.cluster.path / "hooked"
+    (hooks / "conf").write_text(f'[engine]\nhooks_dir = ["{hooks}"]\n')
+    monkeypatch.setenv("CONTAINERS_CONF", str(hooks / "conf"))
     (hooks / "always.json").write_text(json.dumps({
         "version": "1.0.0", "hook": {"path": "/bin/touch", "args": ["touch", str(mark)]},
         "when": {"always": True}, "stages": ["prestart"]}))
