@@ -290,7 +290,7 @@ lint:
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui
 	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
-		$(addprefix etc/debian/,build postinst prerm postrm) tests/vm/run tests/vm/guest tests/fuzz/run
+		$(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
