@@ -15,25 +15,32 @@ QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xshare:auto", "-Xm
 class ZooKeeper:
     """With the usual tick, by which it rounds every session's end up."""
 
-    def __init__(self, cluster):
-        self.cluster, self.data = cluster, cluster.path / "zookeeper"
-        self.config = cluster.path / "zoo.cfg"
+    def __init__(self, cluster, number=0, ensemble=()):
+        self.cluster, self.port = cluster, ZK_PORT + number
+        self.data = cluster.path / f"zookeeper{number}"
+        self.config = cluster.path / f"zoo{number}.cfg"
+        self.data.mkdir()
+        (self.data / "myid").write_text(str(number))
         self.config.write_text(
-            f"dataDir={self.data}\nclientPortAddress={HERE}\nclientPort={ZK_PORT}\ntickTime=2000\n"
-            "minSessionTimeout=1000\nadmin.enableServer=false\nmaxClientCnxns=0\n"
-            "preAllocSize=1024\n")
+            f"dataDir={self.data}\nclientPortAddress={HERE}\nclientPort={self.port}\n"
+            "tickTime=2000\ninitLimit=10\nsyncLimit=5\nminSessionTimeout=1000\n"
+            "admin.enableServer=false\nmaxClientCnxns=0\npreAllocSize=1024\n" +
+            "".join(f"server.{n}={HERE}:{2880 + n}:{3880 + n}\n" for n in ensemble))
 
-    def start(self):
+    def launch(self):
         self.process = self.cluster.spawn(
             "java", *QUICK_JVM, "-cp", "/usr/share/java/zookeeper.jar",
-            "org.apache.zookeeper.server.ZooKeeperServerMain", self.config)
-        wait_for(self.serves, "ZooKeeper")
+            "org.apache.zookeeper.server.quorum.QuorumPeerMain", self.config)
         return self
 
-    def serves(self):
-        with suppress(OSError), socket.create_connection((HERE, ZK_PORT), 1) as sock:
+    def start(self):
+        wait_for(self.launch().serves, "ZooKeeper")
+        return self
+
+    def serves(self, mode=""):
+        with suppress(OSError), socket.create_connection((HERE, self.port), 1) as sock:
             sock.sendall(b"srvr")
-            return b"Mode: standalone" in sock.makefile("rb").read()
+            return f"Mode: {mode}".encode() in sock.makefile("rb").read()
 
     def kill(self):
         self.process.popen.kill()
@@ -42,7 +49,7 @@ class ZooKeeper:
     @contextmanager
     def client(self, credentials=None):
         from kazoo.client import KazooClient
-        client = KazooClient(f"{HERE}:{ZK_PORT}",
+        client = KazooClient(f"{HERE}:{self.port}",
                              auth_data=[("digest", credentials)] if credentials else None)
         client.start()
         try:
@@ -67,6 +74,17 @@ class Trio:
             master.host, master.socket = host, master.options["socket"]
             self.masters.append(give_machine(master, number, undo))
         self.addresses = ",".join(master.host for master in self.masters)
+
+    def use_ensemble(self):
+        """Before `start`: returns three servers, which replace the single one."""
+        self.zookeeper.kill()
+        numbers = (1, 2, 3)
+        servers = [ZooKeeper(self.cluster, number, numbers).launch() for number in numbers]
+        wait_for(lambda: all(server.serves() for server in servers), "the ensemble")
+        self.url = "zk://" + ",".join(f"{HERE}:{server.port}" for server in servers) + "/mezzo"
+        for master in self.masters:
+            master.options["zk"] = self.url
+        return servers
 
     def share_ca(self, master):
         (master.work_dir / "tls").mkdir(parents=True, exist_ok=True)

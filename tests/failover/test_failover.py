@@ -15,8 +15,7 @@ KILLS = 20
 
 class Load:
     """Two arrays of tasks, slow until `finish`, one for each way of finding the leader.
-    Each task notes
-    its own execution."""
+    Each task notes its own execution."""
 
     def __init__(self, trio):
         self.cluster, self.gate = trio.cluster, trio.cluster.path / "gate"
@@ -173,6 +172,20 @@ def test_tasks_run_on_while_zookeeper_is_down(trio, outage):
     assert run.wait() == 0
     assert all(daemon.is_running for daemon in (*trio.masters, *cluster.agents))
     cluster.ok("run", "-n", 8, "--", "true")
+
+
+def test_an_ensemble_loses_its_own_leader_and_then_ours_is_lost(trio):
+    servers = trio.use_ensemble()
+    trio.start(logging_level="debug", zk_session_timeout="10s").start_agents()
+    load, leader = Load(trio).start(1000), trio.leader()
+    wait_for(lambda: has_launched(leader))
+    next(server for server in servers if server.serves("leader")).kill()
+    trio.cluster.ok("blacklist", "add", "bad")
+    assert "no longer the leader" not in leader.process.stderr
+    replace_leader(trio, lambda old: old.kill())[0].start()
+    trio.settle()
+    load.finish()
+    assert [entry["hostname"] for entry in trio.cluster.list("blacklist", "list")] == ["bad"]
 
 
 def test_a_leaders_full_disk_stops_nothing(trio, undo):
