@@ -157,7 +157,7 @@ void executors_release(struct node *node, struct run *run, const RunState *end)
             group_fall(node, &executor->tasks, run, end);
         /* Many executors exit after their task, and would wait for ever for the first. */
         if (host->executor && !executor->has_had_task && !executor->tasks.count)
-            run_kill(node, host, "because its only task ended before reaching it", -1);
+            run_kill(node, host, "because its only task ended", -1);
     }
 }
 

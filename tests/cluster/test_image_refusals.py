@@ -55,6 +55,11 @@ def test_what_no_agent_would_run_is_an_error(cluster):
     assert "make `shell` false" in scheduler.run("", container=docker(), command={}).message
 
 
+def test_an_unset_variable_does_not_run_the_task_on_the_host_or_as_the_caller(cluster):
+    for flag in ("--image", "--user"):
+        assert f"{flag}: it is empty" in cluster.fails("run", f"{flag}=", "--", "true", code=2)
+
+
 def test_an_agent_without_podman_says_so(bare):
     bare.start_master()
     agent = bare.new_agent(podman=None, prefix=["env", f"PATH={SCRATCH}/bin"]).start()
