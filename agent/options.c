@@ -8,7 +8,6 @@
 #include "agent/isolation.h"
 #include "agent/mesos_flags.h"
 #include "agent/podman.h"
-#include "agent/shim/capture.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -58,8 +57,9 @@ static const struct flag agent_flags[] = {
       "as NAME or NAME=VALUE, separated by commas." },
     { "max_output_size", FLAG_SIZE, OPTION(launch.output_size), "100M",
       "A task's stdout or stderr is rotated at this size.", .minimum = KIB },
-    { "max_output_files", FLAG_INTEGER, OPTION(launch.output_files), "4",
-      "How many rotated files of each are kept.", .minimum = 1 },
+    { "max_output_files", FLAG_INTEGER, OPTION(launch.output_files), NULL,
+      "Keep only so many rotated files of each. By default all are, until the disk needs the room.",
+      .minimum = 1 },
     { "gc_delay", FLAG_DURATION, OPTION(janitor.gc_delay_ms), "1weeks",
       "The longest that a finished task's sandbox, or an unused image, is kept. A fuller disk "
       "shortens it." },
@@ -199,8 +199,8 @@ static int check_options(struct agent_options *options, struct error *err)
         return error_wrap(err, "--container_allow");
     if (options->janitor.headroom > 1)
         return error_set(err, "--gc_disk_headroom is a share of the disk, from 0 to 1");
-    if (options->launch.output_files > MAX_OUTPUT_FILES)
-        return error_set(err, "--max_output_files can be at most %d", MAX_OUTPUT_FILES);
+    options->launch.disk_headroom = options->janitor.headroom;
+    options->launch.min_free_disk = options->checks.min_free_disk;
     if (options->launch.confinement.max_processes > MAX_PIDS)
         return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);
     return isolation_read(options, err) < 0 ? error_wrap(err, "--isolation") : 0;

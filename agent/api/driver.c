@@ -1,8 +1,10 @@
 #include "agent/api/driver.h"
 
+#include "agent/api/backpressure.h"
 #include "agent/api/examiner.h"
 #include "agent/api/executor_api.h"
-#include "agent/api/output.h"
+#include "agent/api/input.h"
+#include "agent/api/spool.h"
 #include "agent/api/usage.h"
 #include "agent/api/web.h"
 #include "agent/api/wiper.h"
@@ -22,6 +24,8 @@ struct node_driver {
     struct launcher *launcher;
     struct membership *membership;
     struct output_server *output;
+    struct input_server *input;
+    struct backpressure *backpressure;
     struct executor_api *api;
     struct web *web;
     struct host_checks *checks;
@@ -75,10 +79,15 @@ static void send_frame(void *argument, const Frame *frame)
     membership_send(driver->membership, frame);
 }
 
-static bool is_congested(void *argument)
+static size_t backlog(void *argument)
 {
     const struct node_driver *driver = argument;
-    return membership_backlog(driver->membership) > 4 * (size_t)MAX_EXECUTOR_PAYLOAD;
+    return membership_backlog(driver->membership);
+}
+
+static bool is_congested(void *driver)
+{
+    return backlog(driver) > 4 * (size_t)MAX_EXECUTOR_PAYLOAD;
 }
 
 static int on_up(void *argument, const struct address *local, uint64_t epoch, struct error *err)
@@ -93,7 +102,10 @@ static int on_up(void *argument, const struct address *local, uint64_t epoch, st
 static void on_frame(void *argument, const Frame *frame)
 {
     struct node_driver *driver = argument;
-    if (frame->body_case == FRAME_BODY_READ_RUN)
+    backpressure_hear_master(driver->backpressure);
+    if (frame->body_case == FRAME_BODY_READ_RUN && frame->read_run->input)
+        input_serve(driver->input, frame);
+    else if (frame->body_case == FRAME_BODY_READ_RUN)
         output_serve(driver->output, frame);
     else if (frame->body_case == FRAME_BODY_READ_USAGE)
         usage_serve(driver->usage, frame->request);
@@ -110,6 +122,8 @@ static void on_frame(void *argument, const Frame *frame)
 static void on_down(void *argument)
 {
     struct node_driver *driver = argument;
+    backpressure_lose_master(driver->backpressure);
+    input_drop_requests(driver->input);
     output_drop_requests(driver->output);
     usage_drop_requests(driver->usage);
     examiner_drop_requests(driver->examiner);
@@ -128,10 +142,42 @@ static void on_credential(void *argument, const struct credential *credential)
         log_error("certificate not used for HTTPS reason=%s", err.text);
 }
 
+/* ---- Channels */
+
 static bool is_live(void *argument, const char *run_id)
 {
     const struct node_driver *driver = argument;
     return node_run_is_live(driver->node, run_id);
+}
+
+static bool has_run(void *node, const char *run_id)
+{
+    return node_has_run(node, run_id);
+}
+
+static bool has_attached_runs(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return node_has_attached_runs(driver->node);
+}
+
+static void drop_spool(void *argument, const char *run_id)
+{
+    struct node_driver *driver = argument;
+    output_drop_spool(driver->output, run_id);
+}
+
+static int open_channels(struct node_driver *driver, struct error *err)
+{
+    static const struct channel_handlers handlers = { send_frame, backlog, is_live };
+    static const struct backpressure_handlers master_handlers = { send_frame, has_attached_runs };
+    const struct launch_settings *launch = &driver->settings.launch;
+    driver->output = output_server_create(driver->base, launch->work_dir, launch->min_free_disk,
+                                          &handlers, driver);
+    driver->input = input_server_create(driver->base, launch->work_dir, &handlers, driver);
+    driver->backpressure =
+        backpressure_create(driver->base, launch->work_dir, &master_handlers, driver);
+    return spools_prepare(launch->work_dir, has_run, driver->node, err);
 }
 
 /* ---- The launcher */
@@ -256,8 +302,10 @@ static void on_store_trouble(void *argument, const char *trouble)
 static void on_host_health(void *argument, const char *trouble, const char *fault)
 {
     struct node_driver *driver = argument;
-    if (trouble)
+    if (trouble) {
         janitor_hurry(driver->janitor);
+        output_wake_readers(driver->output);
+    }
     node_set_host_health(feed(driver), trouble, fault);
 }
 
@@ -273,7 +321,6 @@ static int start(struct node_driver *driver, struct error *err)
     static const struct launcher_handlers launcher_handlers = {
         on_busy, on_contained, on_started, on_ended, on_resized, on_probed, on_restarted, on_fatal
     };
-    static const struct output_handlers output_handlers = { send_frame, is_live };
     const struct node_driver_settings *settings = &driver->settings;
     const struct confinement *confinement = &settings->launch.confinement;
     AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
@@ -283,17 +330,16 @@ static int start(struct node_driver *driver, struct error *err)
                          (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
     if (!driver->db)
         return -1;
-    driver->node = node_create(settings->info, boot_id, settings->launch.executor_timeouts,
-                               &(struct node_io){ driver, send_frame, supervise, kill_run, release,
-                                                  db_sink(driver->db), executor_api_send_event,
-                                                  executor_api_end_stream, resize, probe },
-                               clock_now());
+    driver->node =
+        node_create(settings->info, boot_id, settings->launch.executor_timeouts,
+                    &(struct node_io){ driver, send_frame, supervise, kill_run, release,
+                                       db_sink(driver->db), executor_api_send_event,
+                                       executor_api_end_stream, resize, probe, drop_spool },
+                    clock_now());
     node_set_gpus(driver->node, confinement->gpus.offered_ids, confinement->gpus.offered);
-    if (db_load(driver->db, restore, driver->node, err) < 0)
+    if (db_load(driver->db, restore, driver->node, err) < 0 || open_channels(driver, err) < 0)
         return -1;
     driver->checks = host_checks_create(driver->base, &settings->checks, on_host_health, driver);
-    driver->output =
-        output_server_create(driver->base, settings->launch.work_dir, &output_handlers, driver);
     driver->usage =
         usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
     driver->janitor = janitor_create(driver->base, &settings->janitor, feed, driver);
@@ -338,6 +384,8 @@ void node_driver_destroy(struct node_driver *driver)
     examiner_destroy(driver->examiner);
     wiper_destroy(driver->wiper);
     usage_server_destroy(driver->usage);
+    backpressure_destroy(driver->backpressure);
+    input_server_destroy(driver->input);
     output_server_destroy(driver->output);
     membership_destroy(driver->membership);
     launcher_destroy(driver->launcher);

@@ -9,6 +9,7 @@
 #include "agent/api/image_sweep.h"
 #include "agent/api/live_run.h"
 #include "agent/api/sandbox_tree.h"
+#include "agent/core/disk.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"

@@ -5,7 +5,10 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "agent/api/sandbox.h"
+#include "agent/api/logs.h"
+#include "agent/api/spool.h"
+#include "agent/shim/packet.h"
+#include "common/base/disk.h"
 #include "common/base/groups.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -13,21 +16,24 @@
 #include "common/net/worker.h"
 #include "common/wire/vocabulary.h"
 
-/* The shorter wait is for when the files cannot be watched. */
 enum {
-    MAX_PIECE = 256 * KIB,
     WAIT_MS = 30 * SECOND_MS,
-    BLIND_WAIT_MS = 200,
-    MAX_READS_AT_ONCE = 16
+    BLIND_WAIT_MS = 200,      /* when the files cannot be watched */
+    FULL_WAIT_MS = SECOND_MS, /* before the reader is told of a full disk */
+    MAX_READS_AT_ONCE = 16,
+    MAX_BACKLOG = 2 * MIB,
+    BACKLOG_WAIT_MS = 5
 };
 
 struct output_server {
     struct event_base *base;
     const char *work_dir;
-    const struct output_handlers *handlers;
+    int64_t min_free_disk;
+    const struct channel_handlers *handlers;
     void *context;
     struct worker *worker;
     struct event *changes; /* inotify; NULL if there is none to be had */
+    struct event *resume;
     struct groups readers_by_run;
     struct list queued;
     struct list reading; /* the worker's */
@@ -39,6 +45,7 @@ struct reader {
     uint64_t request;
     char *run_id;
     size_t max_bytes;
+    bool consumes;
     bool may_wait;
     bool was_live;    /* when the read began */
     bool run_changed; /* since then */
@@ -50,6 +57,8 @@ struct reader {
 
     struct job job;
     struct output_piece pieces[OUTPUT_STREAMS];
+    bool is_spooled;
+    bool disk_is_full;
     int result;
     struct error err;
 };
@@ -88,12 +97,21 @@ static void destroy(struct reader *reader)
 static void start_reads(struct output_server *server)
 {
     while (server->queued.count && server->reading.count < MAX_READS_AT_ONCE) {
+        if (server->handlers->backlog(server->context) > MAX_BACKLOG) {
+            event_after(server->resume, BACKLOG_WAIT_MS);
+            return;
+        }
         struct reader *reader = LIST_HEAD_OF(&server->queued, struct reader, link);
         reader->was_live = server->handlers->is_live(server->context, reader->run_id);
         reader->run_changed = false;
         list_append(&server->reading, &reader->link);
         worker_submit(server->worker, &reader->job);
     }
+}
+
+static void on_resume(CALLBACK_OF(server))
+{
+    start_reads(server);
 }
 
 static void wake(struct reader *reader)
@@ -115,8 +133,9 @@ static void on_changes(evutil_socket_t fd, short what UNUSED, void *argument)
     struct output_server *server = argument;
     alignas(struct inotify_event) char events[4096];
     ssize_t length = read(fd, events, sizeof(events));
-    for (ssize_t at = 0; at < length; at += (ssize_t)sizeof(struct inotify_event)) {
+    for (ssize_t at = 0; at < length;) {
         const struct inotify_event *event = (const void *)(events + at);
+        at += (ssize_t)(sizeof(*event) + event->len);
         LIST_EACH (reader, &server->waiting, struct reader, link) {
             if (event->mask & IN_Q_OVERFLOW || reader->watches[0] == event->wd ||
                 reader->watches[1] == event->wd)
@@ -142,11 +161,14 @@ static void wait_for_more(struct reader *reader)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         reader->watches[i] = watch(reader->server, reader->pieces[i].fd);
         watched &= reader->watches[i] > 0;
-        missed_news |= output_piece_is_stale(&reader->pieces[i]);
+        missed_news |= reader->is_spooled
+                           ? spool_piece_is_stale(&reader->pieces[i], output_names[i])
+                           : logs_piece_is_stale(&reader->pieces[i]);
     }
     close_files(reader);
     list_append(&reader->server->waiting, &reader->link);
-    event_after(reader->timeout, watched ? WAIT_MS : BLIND_WAIT_MS);
+    int64_t wait_ms = reader->disk_is_full ? FULL_WAIT_MS : WAIT_MS;
+    event_after(reader->timeout, watched ? wait_ms : BLIND_WAIT_MS);
     if (missed_news)
         wake(reader);
 }
@@ -171,26 +193,44 @@ static void answer(const struct reader *reader)
                          .stdout_offset = out->offset, .stderr_offset = err->offset,
                          SET(more, out->more || err->more), SET(ended, !reader->was_live),
                          MAYBE(stdout_skipped, out->skipped > 0, out->skipped),
-                         MAYBE(stderr_skipped, err->skipped > 0, err->skipped));
+                         MAYBE(stderr_skipped, err->skipped > 0, err->skipped),
+                         MAYBE(incomplete, out->is_incomplete || err->is_incomplete, true),
+                         MAYBE(disk_is_full, reader->disk_is_full, true));
     server->handlers->send(server->context,
                            FRAME(OUTPUT, SET(request, reader->request), .output = output));
 }
 
+static bool has_news(const struct reader *reader)
+{
+    bool found = false;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
+        found |= reader->pieces[i].data.length || reader->pieces[i].more;
+    return found;
+}
+
+/* A run that has no spool is read from its logs, where the same bytes have the same offsets. */
 static void read_files(struct job *job)
 {
     struct reader *reader = CONTAINER_OF(job, struct reader, job);
-    reader->result = sandbox_read_output(reader->server->work_dir, reader->run_id,
-                                         reader->max_bytes, reader->pieces, &reader->err);
+    const char *work_dir = reader->server->work_dir;
+    AUTO_FREE char *sandbox = xasprintf("%s/%s/%s", work_dir, SANDBOXES_DIRECTORY, reader->run_id);
+    AUTO_CLOSE int spool = reader->consumes ? spool_open(work_dir, reader->run_id) : -1;
+    reader->is_spooled = spool >= 0;
+    if (reader->is_spooled)
+        reader->result = spool_consume(spool, reader->max_bytes, reader->pieces, &reader->err);
+    else
+        reader->result = logs_read(sandbox, reader->max_bytes, reader->pieces, &reader->err);
+    reader->disk_is_full = reader->was_live && !has_news(reader) &&
+                           disk_is_full(disk_space_of(work_dir), reader->server->min_free_disk);
 }
 
 static void on_read(struct job *job)
 {
     struct reader *reader = CONTAINER_OF(job, struct reader, job);
     struct output_server *server = reader->server;
-    bool no_sandbox = reader->result < 0 && reader->err.sys == ENOENT;
+    bool no_sandbox = reader->result < 0 && !reader->is_spooled && reader->err.sys == ENOENT;
     bool failed = reader->result < 0 && !(no_sandbox && reader->was_live);
-    bool is_empty = !reader->pieces[0].data.length && !reader->pieces[1].data.length;
-    if (!reader->dropped && !failed && is_empty && reader->may_wait && reader->was_live) {
+    if (!reader->dropped && !failed && !has_news(reader) && reader->may_wait && reader->was_live) {
         wait_for_more(reader);
     } else {
         if (!reader->dropped && failed)
@@ -217,8 +257,10 @@ void output_serve(struct output_server *server, const Frame *request)
     struct reader *reader =
         NEW(struct reader, .server = server, .request = request->request,
             .run_id = xstrdup(read->run_id),
-            .max_bytes = range->max_bytes ? MIN(range->max_bytes, (uint32_t)MAX_PIECE) : MAX_PIECE,
-            .may_wait = range->wait, .job = { .run = read_files, .done = on_read },
+            .max_bytes = range->max_bytes ? MIN(range->max_bytes, (uint32_t)MAX_OUTPUT_PIECE)
+                                          : MAX_OUTPUT_PIECE,
+            .consumes = range->consume, .may_wait = range->wait,
+            .job = { .run = read_files, .done = on_read },
             .pieces = { { .offset = range->stdout_offset, .fd = -1 },
                         { .offset = range->stderr_offset, .fd = -1 } });
     reader->timeout = evtimer_new(server->base, on_timeout, reader);
@@ -235,6 +277,39 @@ void output_run_changed(struct output_server *server, const char *run_id)
     }
 }
 
+void output_wake_readers(struct output_server *server)
+{
+    LIST_EACH (reader, &server->waiting, struct reader, link)
+        wake(reader);
+}
+
+struct removal {
+    struct job job;
+    const char *work_dir;
+    char *run_id;
+};
+
+static void remove_spool(struct job *job)
+{
+    const struct removal *removal = CONTAINER_OF(job, struct removal, job);
+    spool_remove(removal->work_dir, removal->run_id);
+}
+
+static void on_removed(struct job *job)
+{
+    struct removal *removal = CONTAINER_OF(job, struct removal, job);
+    free(removal->run_id);
+    free(removal);
+}
+
+void output_drop_spool(struct output_server *server, const char *run_id)
+{
+    struct removal *removal =
+        NEW(struct removal, .job = { .run = remove_spool, .done = on_removed },
+            .work_dir = server->work_dir, .run_id = xstrdup(run_id));
+    worker_submit(server->worker, &removal->job);
+}
+
 void output_drop_requests(struct output_server *server)
 {
     list_append_all(&server->queued, &server->waiting);
@@ -245,11 +320,13 @@ void output_drop_requests(struct output_server *server)
 }
 
 struct output_server *output_server_create(struct event_base *base, const char *work_dir,
-                                           const struct output_handlers *handlers, void *context)
+                                           int64_t min_free_disk,
+                                           const struct channel_handlers *handlers, void *context)
 {
     struct output_server *server =
         NEW(struct output_server, .base = base, .work_dir = work_dir, .handlers = handlers,
-            .context = context, .worker = worker_create(base));
+            .min_free_disk = min_free_disk, .context = context, .worker = worker_create(base));
+    server->resume = evtimer_new(base, on_resume, server);
     int fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
     if (fd >= 0) {
         server->changes = event_new(base, fd, EV_READ | EV_PERSIST, on_changes, server);
@@ -266,6 +343,7 @@ void output_server_destroy(struct output_server *server)
     worker_destroy(server->worker);
     AUTO_CLOSE int fd = server->changes ? event_get_fd(server->changes) : -1;
     event_destroy(server->changes);
+    event_free(server->resume);
     groups_free(&server->readers_by_run);
     free(server);
 }

@@ -7,18 +7,23 @@
 struct event_base;
 struct output_server;
 
-struct output_handlers {
+struct channel_handlers {
     void (*send)(void *context, const Frame *frame);
+    size_t (*backlog)(void *context); /* of what was sent */
     bool (*is_live)(void *context, const char *run_id);
 };
 
 /* Borrows `work_dir` and `handlers`. */
 struct output_server *output_server_create(struct event_base *base, const char *work_dir,
-                                           const struct output_handlers *handlers, void *context);
+                                           int64_t min_free_disk,
+                                           const struct channel_handlers *handlers, void *context);
 void output_server_destroy(struct output_server *server); /* accepts NULL */
 
 void output_serve(struct output_server *server, const Frame *request);
 /* The run has started or ended. */
 void output_run_changed(struct output_server *server, const char *run_id);
+void output_drop_spool(struct output_server *server, const char *run_id);
+/* The disk may be full, which those who wait should be told. */
+void output_wake_readers(struct output_server *server);
 /* The connection is gone, and with it whoever asked. */
 void output_drop_requests(struct output_server *server);

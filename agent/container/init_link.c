@@ -8,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "agent/shim/report.h"
 #include "common/base/file.h"
 
 /* By a relative path, to fit. Only root and the container can get at it, whatever its mode. */
@@ -25,30 +26,33 @@ int init_link_listen(const struct job *job, struct error *err)
     return -1;
 }
 
-static int send_outputs(int link)
+static int send_descriptors(const struct job *job, int link)
 {
-    int outputs[] = { STDOUT_FILENO, STDERR_FILENO };
+    int descriptors[] = { STDOUT_FILENO, STDERR_FILENO, CONTAINER_INPUT_FD };
+    size_t size = sizeof(descriptors) - (packet_number(&job->start, "has_input") ? 0 : sizeof(int));
     union {
         struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(outputs))];
-    } control = { .header = { CMSG_LEN(sizeof(outputs)), SOL_SOCKET, SCM_RIGHTS } };
+        char space[CMSG_SPACE(sizeof(descriptors))];
+    } control = { .header = { CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS } };
     char byte = 0;
-    memcpy(CMSG_DATA(&control.header), outputs, sizeof(outputs));
+    memcpy(CMSG_DATA(&control.header), descriptors, size);
     return (int)sendmsg(link,
                         &(struct msghdr){ .msg_iov = &(struct iovec){ &byte, 1 },
                                           .msg_iovlen = 1,
                                           .msg_control = &control,
-                                          .msg_controllen = sizeof(control) },
+                                          .msg_controllen = CMSG_SPACE(size) },
                         MSG_NOSIGNAL);
 }
 
-int init_link_open(int listener, int init, const struct buf *packet, struct error *err)
+int init_link_open(const struct job *job, int listener, int init, const struct buf *packet,
+                   struct error *err)
 {
     struct pollfd sources[] = { { listener, POLLIN }, { init, POLLIN } };
     if (poll(sources, COUNT_OF(sources), -1) < 0 || !sources[0].revents)
         return error_set(err, "its container's first process ended at once");
     int link = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (link >= 0 && send_outputs(link) >= 0 && write_all(link, packet->data, packet->length) == 0)
+    if (link >= 0 && send_descriptors(job, link) >= 0 &&
+        write_all(link, packet->data, packet->length) == 0)
         return link;
     error_sys(err, errno, "pass the command into its container");
     close_if_open(&link);

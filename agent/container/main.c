@@ -54,7 +54,7 @@ static int start(struct job *job, struct image *image, int run_fd, struct report
         confine(job, &container, run_fd, err) < 0 || container_start(job, image, err) < 0)
         return -1;
     struct init_news news;
-    int link = init_link_open(listener, container.init_fd, &packet, err);
+    int link = init_link_open(job, listener, container.init_fd, &packet, err);
     if (link < 0)
         return -1;
     if (!init_link_hear(link, &news))
@@ -88,6 +88,7 @@ static _Noreturn void run(const struct buf *packet)
     job.start = packet_open(packet->data);
     signal(SIGPIPE, SIG_IGN);
     fcntl(FETCHER_REPORT_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(CONTAINER_INPUT_FD, F_SETFD, FD_CLOEXEC);
     int run_fd = run_file_open(job.start.run_id);
     int link = run_fd < 0 ? error_sys(&report.message, errno, "open its run file")
                           : start(&job, &image, run_fd, &report);

@@ -137,24 +137,6 @@ void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind
         checks_take_result(node, run, kind, result);
 }
 
-void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now)
-{
-    struct run *run = map_get(&node->runs_by_id, run_id);
-    timers_advance(&node->timers, now);
-    if (run)
-        limits_enforce_disk(node, run, used);
-}
-
-void node_visit_runs(const struct node *node,
-                     void (*visit)(void *context, const char *run_id, bool has_disk_limit),
-                     void *context)
-{
-    LIST_EACH (run, &node->runs, struct run, link) {
-        if (!run_has_ended(run))
-            visit(context, run->launch->run_id, limits_disk(run) > 0);
-    }
-}
-
 void node_supervisor_restarted(struct node *node)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
@@ -197,6 +179,20 @@ const struct journal *node_journal(const struct node *node)
 bool node_has_shut_down(const struct node *node)
 {
     return node->phase == NODE_GONE;
+}
+
+bool node_has_run(const struct node *node, const char *run_id)
+{
+    return map_get(&node->runs_by_id, run_id) != NULL;
+}
+
+bool node_has_attached_runs(const struct node *node)
+{
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (run->launch->attachment && !run_has_ended(run))
+            return true;
+    }
+    return false;
 }
 
 bool node_run_is_live(const struct node *node, const char *run_id)

@@ -55,6 +55,8 @@ struct node_io {
     /* Answered by node_run_probed. */
     void (*probe)(void *context, const RunLaunch *launch, const struct limits *limits,
                   enum probe_kind kind);
+    /* Nobody is waiting for the output of this attached run any more. May be NULL. */
+    void (*drop_spool)(void *context, const char *run_id);
 };
 
 /* `info` has no id. `boot_id` changes when the machine restarts. Copies both. */
@@ -88,8 +90,6 @@ void node_run_resized(struct node *node, const char *run_id, enum resize_result 
                       const char *problem, struct instant now);
 void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind,
                      const struct probe_result *result, struct instant now);
-/* Its sandbox has been found to hold so many bytes. */
-void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now);
 /* The supervisor has forgotten what it was asked to watch. */
 void node_supervisor_restarted(struct node *node);
 
@@ -125,9 +125,7 @@ void node_shut_down(struct node *node, struct instant now);
 int64_t node_settle(struct node *node, struct instant now);
 
 bool node_has_shut_down(const struct node *node);
+/* From its launch until its end is acknowledged. */
+bool node_has_run(const struct node *node, const char *run_id);
+bool node_has_attached_runs(const struct node *node); /* that have not ended */
 bool node_run_is_live(const struct node *node, const char *run_id);
-/* Every run that has not ended. One that has may go before its end is stored, which on a full disk
- * is the only way to store it. */
-void node_visit_runs(const struct node *node,
-                     void (*visit)(void *context, const char *run_id, bool has_disk_limit),
-                     void *context);

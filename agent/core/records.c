@@ -133,6 +133,8 @@ void run_note_stored(struct run *run)
 
 void run_erase(struct node *node, struct run *run)
 {
+    if (run->launch->attachment && node->io.drop_spool)
+        node->io.drop_spool(node->io.context, run->launch->run_id);
     run_drop_statuses(node, run, run->status_count);
     journal_write(&node->journal,
                   RECORD(RUNS, true, .runs = MSG(RunRow, .run_id = run->launch->run_id)));

@@ -18,6 +18,7 @@ enum run_verdict {
     VERDICT_HOST_MEMORY = 2,
     VERDICT_TIME = 3,
     VERDICT_INVALID = 4, /* it did not start because of what it asked for */
+    VERDICT_OUTPUT = 5,  /* output that a client was waiting for could not be stored */
 };
 
 /* Reported only once every process of the run is gone. */
@@ -30,6 +31,8 @@ struct run_end {
     enum run_verdict verdict;
     int64_t peak_memory;
     int64_t cpu_ms;
+    bool had_input;
+    uint64_t input_bytes; /* that it read */
 };
 
 enum probe_kind { PROBE_HEALTH, PROBE_CHECK, PROBE_KINDS };

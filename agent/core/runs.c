@@ -266,10 +266,11 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
                                          MAYBE(signal, signalled, WTERMSIG(status)),
                                          SET(output_bytes, end->output_bytes),
                                          SET(peak_memory_bytes, (uint64_t)end->peak_memory),
-                                         SET(cpu_ms, (uint64_t)end->cpu_ms)));
+                                         SET(cpu_ms, (uint64_t)end->cpu_ms),
+                                         MAYBE(input_bytes, end->had_input, end->input_bytes)));
     if (end->verdict) {
         buf_puts(&message, end->message);
-        state->has_reason = end->verdict != VERDICT_HOST_MEMORY;
+        state->has_reason = end->verdict == VERDICT_TIME || end->verdict == VERDICT_MEMORY;
         state->reason = end->verdict == VERDICT_TIME ? REASON_MAX_COMPLETION_TIME_REACHED
                                                      : REASON_CONTAINER_LIMITATION_MEMORY;
     } else if (killed && is_over_disk(run)) {
@@ -289,8 +290,8 @@ static void failed_to_start(struct node *node, struct run *run, const struct run
 {
     AUTO_FREE char *message =
         xasprintf("Cannot start the %s on %s: %s", noun(run), node->info->hostname, end->message);
-    Outcome *outcome =
-        MSG(Outcome, MAYBE(exit_code, end->status != 0, end->status), SET(output_bytes, 0));
+    Outcome *outcome = MSG(Outcome, MAYBE(exit_code, end->status != 0, end->status),
+                           SET(output_bytes, 0), MAYBE(input_bytes, end->had_input, 0));
     TaskStatusReason reason =
         end->verdict == VERDICT_INVALID ? REASON_TASK_INVALID : REASON_CONTAINER_LAUNCH_FAILED;
     run_finish(node, run,

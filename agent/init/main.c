@@ -16,12 +16,14 @@
 #include "agent/init/news.h"
 #include "agent/shim/program.h"
 
-static int receive_outputs(int link)
+/* The two outputs, and the input if the task has any. */
+static int receive_descriptors(int link)
 {
-    int outputs[2];
+    static const int places[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
+    int descriptors[COUNT_OF(places)];
     union {
         struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(outputs))];
+        char space[CMSG_SPACE(sizeof(descriptors))];
     } control = { 0 };
     char byte;
     struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
@@ -29,10 +31,15 @@ static int receive_outputs(int link)
                               .msg_control = &control,
                               .msg_controllen = sizeof(control) };
     if (recvmsg(link, &message, MSG_CMSG_CLOEXEC) != 1 ||
-        control.header.cmsg_len != CMSG_LEN(sizeof(outputs)))
+        control.header.cmsg_len < CMSG_LEN(2 * sizeof(int)))
         return -1;
-    memcpy(outputs, CMSG_DATA(&control.header), sizeof(outputs));
-    return dup2(outputs[0], STDOUT_FILENO) < 0 ? -1 : dup2(outputs[1], STDERR_FILENO);
+    size_t size = MIN(control.header.cmsg_len - CMSG_LEN(0), sizeof(descriptors));
+    memcpy(descriptors, CMSG_DATA(&control.header), size);
+    for (size_t i = 0; i < size / sizeof(int); i++) {
+        if (dup2(descriptors[i], places[i]) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static void tell(int link, const struct init_news *news)
@@ -72,7 +79,7 @@ static pid_t spawn(const struct packet *start, struct init_news *news)
     return news->has_failed ? 0 : task;
 }
 
-/* What the task leaves behind is for the shim to kill, at once or after a grace period. */
+/* What the task leaves behind is for the shim to kill, once it has had its time. */
 static void supervise(pid_t task, int link)
 {
     sigset_t wanted;
@@ -98,7 +105,7 @@ int main(void)
     struct sockaddr_un address = { AF_UNIX, INIT_SOCKET };
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(link, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-        receive_outputs(link) < 0 || !packet_read(link, &packet)) {
+        receive_descriptors(link) < 0 || !packet_read(link, &packet)) {
         fputs("mezzo-init is started by mezzo-agent, and is of no use by itself\n", stderr);
         return EXIT_FAILURE;
     }

@@ -40,6 +40,8 @@ static void hear_end(struct launcher *launcher, const struct packet *packet, con
         .verdict = (enum run_verdict)packet_number(packet, "verdict"),
         .peak_memory = packet_number(packet, "peak_memory"),
         .cpu_ms = packet_number(packet, "cpu_ms"),
+        .had_input = packet_number(packet, "had_input"),
+        .input_bytes = (uint64_t)packet_number(packet, "input_bytes"),
     };
     launcher->handlers->on_ended(launcher->context, packet->run_id,
                                  (uint32_t)packet_number(packet, "pid"), &end);

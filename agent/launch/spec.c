@@ -196,6 +196,17 @@ static void add_group(struct buf *packet, const RunLaunch *launch, const char *w
     }
 }
 
+static void add_channel(struct buf *packet, const Attachment *attachment,
+                        const struct launch_settings *settings)
+{
+    packet_add(packet, "is_attached", "%d", attachment != NULL);
+    packet_add(packet, "has_input", "%d", attachment && attachment->has_input);
+    packet_add(packet, "output_size", "%" PRId64, settings->output_size);
+    packet_add(packet, "output_files", "%" PRId64, settings->output_files);
+    packet_add(packet, "min_free_disk", "%" PRId64, settings->min_free_disk);
+    packet_add(packet, "headroom_per_mille", "%.0f", settings->disk_headroom * 1000);
+}
+
 void spec_describe_volumes(struct buf *packet, const struct limits *limits,
                            const struct launch_settings *settings)
 {
@@ -210,8 +221,7 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
     const TaskInfo *task = launch->task;
     add_surroundings(packet, launch, limits, settings);
     packet_add(packet, "sandbox_first", "%d", launch->executor != NULL);
-    packet_add(packet, "output_size", "%" PRId64, settings->output_size);
-    packet_add(packet, "output_files", "%" PRId64, settings->output_files);
+    add_channel(packet, launch->attachment, settings);
     if (task->max_completion_time)
         packet_add(packet, "time_limit_ms", "%" PRId64, duration_to_ms(task->max_completion_time));
     packet_add(packet, "stall_timeout_ms", "%" PRId64, settings->fetcher.stall_timeout_ms);

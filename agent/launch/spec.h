@@ -35,7 +35,9 @@ struct launch_settings {
     struct image_settings images;
     struct confinement confinement;
     int64_t output_size;
-    int64_t output_files;
+    int64_t output_files; /* 0 for all */
+    int64_t min_free_disk;
+    double disk_headroom;
 };
 
 /* Adds to a "start" packet. */

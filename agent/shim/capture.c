@@ -2,127 +2,161 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/shim/owner.h"
-#include "common/base/file.h"
+#include "common/base/disk.h"
 
-enum { PIECE = 64 << 10 };
+enum { PIECE = 64 << 10, PER_MILLE = 1000 };
+/* The first bytes are stored without a look, so a task that says little never waits for others. */
+enum { BYTES_BETWEEN_LOOKS = 1 << 20 };
 
 int capture_open(struct capture *capture, const char *name, const struct packet *start)
 {
-    *capture = (struct capture){ name,
-                                 start->run_id,
-                                 (uint64_t)packet_number(start, "output_size"),
-                                 (uint64_t)packet_number(start, "output_files"),
-                                 { -1, -1 },
-                                 .file = -1,
-                                 .ends_line = true };
+    *capture = (struct capture){
+        .pipe = { -1, -1 },
+        .is_spooled = packet_number(start, "is_attached"),
+        .min_free_disk = packet_number(start, "min_free_disk"),
+        .headroom = (double)packet_number(start, "headroom_per_mille") / PER_MILLE,
+        .spool = { .run_id = start->run_id, .name = name, .segment = -1 },
+        .log = { .run_id = start->run_id,
+                 .name = name,
+                 .file_size = packet_number(start, "output_size"),
+                 .kept_files = (uint64_t)packet_number(start, "output_files"),
+                 .file = -1 },
+        .ends_line = true,
+    };
     return pipe2(capture->pipe, O_CLOEXEC) < 0 ? -1 : fcntl(capture->pipe[0], F_SETFL, O_NONBLOCK);
 }
 
-static int rotate(struct capture *capture, int sandbox)
+bool capture_is_holding(const struct capture *capture)
 {
-    uint64_t number = capture->rotations + 1;
-    AUTO_FREE char *newest = xasprintf("%s.%" PRIu64, capture->name, number);
-    AUTO_FREE char *oldest = xasprintf("%s.%" PRIu64, capture->name, number - capture->kept_files);
-    AUTO_FREE char *mark_name = xasprintf(ROTATION_MARK, capture->name);
-    if (renameat(sandbox, capture->name, sandbox, newest) < 0 && errno != ENOENT)
-        return -1;
-    capture->rotations = number;
-    AUTO_CLOSE int mark = sandbox_open(sandbox, mark_name, O_WRONLY | O_CREAT);
-    if (mark >= 0)
-        dprintf(mark, "%" PRIu64 "\n", number);
-    if (number > capture->kept_files)
-        unlinkat(sandbox, oldest, 0);
-    return 0;
+    return capture->logged < capture->length;
 }
 
-static uint64_t room(const struct capture *capture)
+static bool needs_room(const struct capture *capture, struct disk_space disk)
 {
-    return (capture->rotations + 1) * capture->file_size - capture->written;
+    return disk.used_share > 1 - capture->headroom || disk_is_full(disk, capture->min_free_disk);
 }
 
-static int visit(const struct capture *capture)
+/* The log of a spooled output is a second copy, so it gives way before the agent would take room
+ * from anything else. */
+static struct disk_space make_room(struct capture *capture)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, capture->run_id);
-    return sandbox_visit(path);
+    struct disk_space disk = disk_space_of(".");
+    while (capture->is_spooled && needs_room(capture, disk) &&
+           log_writer_remove_oldest(&capture->log))
+        disk = disk_space_of(".");
+    return disk;
 }
 
-static int open_next(struct capture *capture)
+static bool may_go_on(struct capture *capture, enum capture_patience patience)
 {
-    AUTO_LEAVE int sandbox = visit(capture);
-    close_if_open(&capture->file);
-    if (sandbox >= 0 && (room(capture) || rotate(capture, sandbox) == 0))
-        capture->file = sandbox_open(sandbox, capture->name, O_RDWR | O_CREAT | O_APPEND);
-    return capture->file;
+    if (capture->total - capture->checked_at < BYTES_BETWEEN_LOOKS || patience >= WAITS_FOR_DISK)
+        return true;
+    struct disk_space disk = make_room(capture);
+    if (disk_is_full(disk, capture->min_free_disk))
+        return false;
+    if (patience == WAITS_FOR_READER && spool_lacks_credit(&capture->spool) &&
+        (spool_can_get_credit() || needs_room(capture, disk)))
+        return false;
+    capture->checked_at = capture->total;
+    return true;
 }
 
-/* Under another name first, so that no reader sees it half made. A file that the task has put in
- * its place stays. */
-static int put_back(const struct capture *capture)
+/* After a failure, with errno set. */
+static bool is_worth_waiting(struct capture *capture, enum capture_patience patience)
 {
-    AUTO_LEAVE int sandbox = visit(capture);
-    AUTO_FREE char *draft = xasprintf(".%s.restored", capture->name);
-    if (sandbox < 0 || faccessat(sandbox, capture->name, F_OK, AT_SYMLINK_NOFOLLOW) == 0) {
-        errno = sandbox < 0 ? errno : EEXIST;
-        return -1;
+    int problem = errno;
+    bool may_pass =
+        problem == ENOSPC || problem == EDQUOT || problem == ENFILE || problem == ENOMEM;
+    if (may_pass && patience != WAITS_FOR_NOTHING) {
+        make_room(capture);
+        return true;
     }
-    AUTO_CLOSE int copy = sandbox_open(sandbox, draft, O_WRONLY | O_CREAT | O_TRUNC);
-    ssize_t sent = copy;
-    for (off_t at = 0; sent >= 0 && (sent = sendfile(copy, capture->file, &at, INT32_MAX)) > 0;)
-        continue;
-    return sent < 0 ? -1 : renameat(sandbox, draft, sandbox, capture->name);
+    if (!capture->unspooled)
+        capture->problem = problem;
+    return false;
 }
 
-int capture_keep(struct capture *capture)
+static bool store_in_spool(struct capture *capture, enum capture_patience patience)
 {
-    struct stat status;
-    if (capture->file < 0 || fstat(capture->file, &status) < 0 || status.st_nlink)
-        return 0;
-    if (put_back(capture) < 0)
-        return -1;
-    close_if_open(&capture->file);
-    return 0;
+    /* After a gap, nothing more would be at its right offset. */
+    while (capture->spooled < capture->length && !capture->unspooled) {
+        ssize_t put = spool_write(&capture->spool, capture->piece + capture->spooled,
+                                  capture->length - capture->spooled);
+        if (put < 0 && is_worth_waiting(capture, patience))
+            return false;
+        if (put < 0)
+            break;
+        capture->spooled += (size_t)put;
+    }
+    capture->unspooled += capture->length - capture->spooled;
+    capture->spooled = capture->length;
+    return true;
 }
 
-/* What cannot be written is dropped, so that a full disk does not stop the task. */
-static void store(struct capture *capture, const char *data, size_t length)
+static void store_in_log(struct capture *capture, enum capture_patience patience)
 {
-    while (length) {
-        bool is_ready = capture_keep(capture) == 0 &&
-                        ((capture->file >= 0 && room(capture)) || open_next(capture) >= 0);
-        ssize_t put = is_ready ? write(capture->file, data, MIN(length, room(capture))) : -1;
-        if (put <= 0) {
-            capture->lost += length;
-            capture->problem = errno;
+    while (capture->logged < capture->length) {
+        size_t left = capture->length - capture->logged;
+        ssize_t put = log_writer_add(&capture->log, capture->piece + capture->logged, left);
+        if (put < 0 && is_worth_waiting(capture, patience))
             return;
-        }
-        capture->ends_line = data[put - 1] == '\n';
-        capture->written += (uint64_t)put;
-        data += put;
-        length -= (size_t)put;
+        if (put < 0 && !capture->log.is_incomplete)
+            log_writer_mark_incomplete(&capture->log);
+        capture->unlogged += put < 0 ? left : 0;
+        capture->logged += put < 0 ? left : (size_t)put;
     }
 }
 
-bool capture_pump(struct capture *capture)
+/* Only a task that writes costs this memory. */
+static char *space_for_piece(struct capture *capture)
 {
-    /* Static, so that only the pages that output has reached cost memory. */
-    static char piece[PIECE];
-    ssize_t got = capture->pipe[0] < 0 ? -1 : read(capture->pipe[0], piece, sizeof(piece));
-    if (got == 0)
-        close_if_open(&capture->pipe[0]);
-    if (got > 0)
-        store(capture, piece, (size_t)got);
-    return got > 0;
+    if (!capture->piece)
+        capture->piece = xmalloc(PIECE);
+    return capture->piece;
+}
+
+static void hold(struct capture *capture, size_t length)
+{
+    capture->length = length;
+    capture->spooled = capture->is_spooled ? 0 : length;
+    capture->logged = 0;
+    capture->total += length;
+    capture->ends_line = capture->piece[length - 1] == '\n';
+}
+
+bool capture_pump(struct capture *capture, enum capture_patience patience)
+{
+    if (!capture_is_holding(capture)) {
+        ssize_t got =
+            capture->pipe[0] < 0 ? -1 : read(capture->pipe[0], space_for_piece(capture), PIECE);
+        if (got == 0)
+            close_if_open(&capture->pipe[0]);
+        if (got <= 0)
+            return false;
+        hold(capture, (size_t)got);
+    }
+    if (may_go_on(capture, patience) && store_in_spool(capture, patience))
+        store_in_log(capture, patience);
+    return true;
 }
 
 void capture_remark(struct capture *capture, const char *lines)
 {
-    AUTO_FREE char *text = xasprintf("%s%s\n", capture->ends_line ? "" : "\n", lines);
-    store(capture, text, strlen(text));
+    char *piece = space_for_piece(capture);
+    snprintf(piece, PIECE, "%s%s\n", capture->ends_line ? "" : "\n", lines);
+    hold(capture, strlen(piece));
+}
+
+bool capture_finish(struct capture *capture, enum capture_patience patience)
+{
+    bool has_failed = log_writer_repair(&capture->log) < 0;
+    if (has_failed && is_worth_waiting(capture, patience))
+        return false;
+    /* The task may have removed an earlier mark. */
+    if (has_failed || capture->log.is_incomplete)
+        log_writer_mark_incomplete(&capture->log);
+    return true;
 }

@@ -1,36 +1,48 @@
-/* Copies one of a task's two outputs from its pipe to the sandbox, and rotates it there.
- *
- * A file that is full becomes NAME.1, the next NAME.2, and so on; the oldest are removed. All have
- * the same size, so an offset into the whole output tells its file. .NAME.rotated holds the highest
- * number, and is written after the renaming and before the next NAME is made. agent/api/sandbox.c
- * reads all this. */
+/* Copies one of a task's two outputs from its pipe to its log and, if its scheduler is attached, to
+ * its spool. What cannot be stored yet is held, and the pipe is not read meanwhile, so the task
+ * waits as it would for any slow reader. */
 #pragma once
 
+#include "agent/shim/log_writer.h"
 #include "agent/shim/packet.h"
+#include "agent/shim/spool_writer.h"
 
-enum { MAX_OUTPUT_FILES = 1000 };
-
-#define ROTATION_MARK ".%s.rotated"
+/* What is reason enough to hold output. Each includes those after it. */
+enum capture_patience {
+    WAITS_FOR_READER,
+    WAITS_FOR_RESERVE, /* see disk_reserve */
+    WAITS_FOR_DISK,    /* when a write fails for want of room */
+    WAITS_FOR_NOTHING,
+};
 
 struct capture {
-    const char *name;
-    const char *run_id;
-    uint64_t file_size;
-    uint64_t kept_files;
     int pipe[2];
-    int file; /* -1 until there is something to write */
-    uint64_t written;
-    uint64_t rotations;
+    bool is_spooled;
+    int64_t min_free_disk;
+    double headroom;
+    struct spool_writer spool;
+    struct log_writer log;
+
+    char *piece; /* what was last read, of which `spooled` and `logged` bytes are dealt with */
+    size_t length;
+    size_t spooled;
+    size_t logged;
+    uint64_t total;      /* that was read, or added */
+    uint64_t checked_at; /* `total` when the disk last had room */
     bool ends_line;
-    uint64_t lost;
+
+    uint64_t unspooled; /* bytes that could not be stored */
+    uint64_t unlogged;
     int problem; /* why */
 };
 
 /* Returns -1 with errno set. */
 int capture_open(struct capture *capture, const char *name, const struct packet *start);
-/* Copies what is there, up to one piece. Returns whether there was any. */
-bool capture_pump(struct capture *capture);
-/* Puts the file back if the task has removed it, as `rm *` does. Returns -1 with errno set. */
-int capture_keep(struct capture *capture);
-/* Adds lines of Mezzo's own. */
+bool capture_is_holding(const struct capture *capture);
+/* Stores what it holds, or else reads up to one piece and stores that. Returns false if it neither
+ * held nor found anything. */
+bool capture_pump(struct capture *capture, enum capture_patience patience);
+/* Adds lines of Mezzo's own, when it holds nothing. They are stored by the next pump. */
 void capture_remark(struct capture *capture, const char *lines);
+/* Leaves the log in order. Returns false if that has to wait. */
+bool capture_finish(struct capture *capture, enum capture_patience patience);

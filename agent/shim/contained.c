@@ -22,8 +22,10 @@ int contained_hand_over(const struct packet *start, int report_fd, struct error 
     struct report report = { REPORT_FETCHING };
     error_set(&report.message, "looking for the image %s", packet_text(start, "image"));
     write_all(report_fd, &report, sizeof(report));
+    AUTO_CLOSE int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, CONTAINER_INPUT_FD + 1);
     if (chdir(packet_text(start, "work_dir")) == 0 && pass_packet(start) >= 0 &&
-        dup2(report_fd, FETCHER_REPORT_FD) >= 0 && fcntl(FETCHER_REPORT_FD, F_SETFD, 0) == 0)
+        dup2(report_fd, FETCHER_REPORT_FD) >= 0 && fcntl(FETCHER_REPORT_FD, F_SETFD, 0) == 0 &&
+        dup2(input, CONTAINER_INPUT_FD) >= 0)
         execl(program, HELPER, "run", NULL);
     return error_sys(err, errno, "execute %s", program);
 }

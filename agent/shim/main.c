@@ -57,6 +57,8 @@ static void tell_ended(const char *run_id, const struct run_facts *facts)
     packet_add(&packet, "verdict", "%d", end->verdict);
     packet_add(&packet, "peak_memory", "%" PRId64, end->peak_memory);
     packet_add(&packet, "cpu_ms", "%" PRId64, end->cpu_ms);
+    packet_add(&packet, "had_input", "%d", end->had_input);
+    packet_add(&packet, "input_bytes", "%" PRIu64, end->input_bytes);
     tell_agent(&packet);
 }
 

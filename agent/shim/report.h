@@ -31,3 +31,5 @@ static inline int own_fault(struct error *err)
 /* Where the fetcher finds these, and mezzo-container the first. The standard input of each is the
  * "start" packet. */
 enum { FETCHER_REPORT_FD = 3, FETCHER_CACHE_FD = 4 };
+/* Where mezzo-container finds the task's standard input. */
+enum { CONTAINER_INPUT_FD = 4 };

@@ -52,6 +52,8 @@ static void parse_result(char *rest, struct run_end *end)
     end->verdict = (enum run_verdict)strtol(rest, &rest, 10);
     end->peak_memory = strtoll(rest, &rest, 10);
     end->cpu_ms = strtoll(rest, &rest, 10);
+    end->had_input = strtol(rest, &rest, 10);
+    end->input_bytes = strtoull(rest, &rest, 10);
 }
 
 static void parse_cgroup(char *rest, struct cgroup *cgroup)
@@ -166,10 +168,10 @@ void run_file_note_ended(int fd, const struct run_end *end)
     for (char *c = message; *c; c++)
         *c = (char)(*c == '\n' ? ' ' : *c);
     /* It begins with a newline as well, in case a crash of the machine left half a line. */
-    AUTO_FREE char *line =
-        xasprintf("\nresult %d %" PRId64 " %" PRId64 "\nended %d %d %d %" PRIu64 " %s\n",
-                  end->verdict, end->peak_memory, end->cpu_ms, end->ending, end->status,
-                  end->killed, end->output_bytes, message);
+    AUTO_FREE char *line = xasprintf(
+        "\nresult %d %" PRId64 " %" PRId64 " %d %" PRIu64 "\nended %d %d %d %" PRIu64 " %s\n",
+        end->verdict, end->peak_memory, end->cpu_ms, end->had_input, end->input_bytes, end->ending,
+        end->status, end->killed, end->output_bytes, message);
     while (write_all(fd, line, strlen(line)) < 0)
         sleep(1);
 }

@@ -6,7 +6,7 @@
  *   spawned PID
  *   container PID ID ADDRESS  for a run in an image; the address may be empty
  *   started
- *   result VERDICT PEAK_MEMORY CPU_MS
+ *   result VERDICT PEAK_MEMORY CPU_MS [HAD_INPUT INPUT_BYTES]
  *   ended ENDING STATUS KILLED OUTPUT_BYTES MESSAGE
  *
  * Each is one write, and one without its newline does not count, so the end appears atomically.

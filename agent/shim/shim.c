@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/shim/capture.h"
+#include "agent/shim/input.h"
 #include "agent/shim/memory.h"
 #include "agent/shim/program.h"
 #include "agent/shim/startup.h"
@@ -21,6 +22,11 @@
 enum { FIRST_SWEEP_MS = 5, MAX_SWEEP_MS = SECOND_MS };
 /* More reports, or pieces of output, than a pipe holds. */
 enum { MAX_LAST_READS = 1024 };
+/* For the processes that a task leaves behind, which may be filters of its output; and for the last
+ * output of a task that was killed, if the disk is full. */
+enum { DRAIN_MS = 2 * SECOND_MS };
+/* Nothing tells the shim of room on the disk, of credit, or of a container's end. */
+enum { RETRY_MS = 20 };
 
 struct shim {
     const struct packet *start;
@@ -28,6 +34,7 @@ struct shim {
     int signals;
     struct cgroup cgroup;
     struct startup startup;
+    struct input input;
     struct capture outputs[2];
     struct memory_watch memory;
     int64_t process_limit;
@@ -36,9 +43,12 @@ struct shim {
     pid_t task;
     bool task_reaped;
     int64_t time_is_up_ms;
-    int64_t kill_at_ms; /* when to send SIGKILL next */
-    int64_t sweep_ms;   /* 0 until the first */
+    int64_t kill_at_ms;    /* when to send SIGKILL next */
+    int64_t sweep_ms;      /* 0 until the first */
+    int64_t drain_ends_ms; /* NEVER unless the task has ended by itself */
     bool was_killed_unasked;
+    bool was_asked_to_end;
+    bool killed_leftovers;
     struct run_end end;
 };
 
@@ -94,9 +104,11 @@ static bool reap(struct shim *shim)
         shim->was_killed_unasked =
             !shim->sweep_ms && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
         shim->time_is_up_ms = NEVER;
-        /* What it leaves behind goes at once, unless a kill has granted them all a grace period. */
-        if (!shim->end.killed)
+        /* A kill has granted all of its processes their time already. */
+        if (shim->startup.has_failed && !shim->end.killed)
             shim->kill_at_ms = 0;
+        else if (!shim->end.killed && !shim->sweep_ms)
+            shim->drain_ends_ms = clock_monotonic_ms() + DRAIN_MS;
     }
     /* Podman may leave a daemon here that serves other containers too. */
     return pid == 0 && (!shim->has_image || !shim->task_reaped || contained_init(shim->run_fd));
@@ -125,36 +137,115 @@ static void enforce_limits(struct shim *shim)
         shim->kill_at_ms = 0;
 }
 
+static bool is_holding_output(const struct shim *shim)
+{
+    return capture_is_holding(&shim->outputs[0]) || capture_is_holding(&shim->outputs[1]);
+}
+
+/* Time spent waiting for a full disk does not count against the processes that are left. */
+static void watch_drain(struct shim *shim, int64_t held_ms)
+{
+    if (shim->drain_ends_ms == NEVER)
+        return;
+    shim->drain_ends_ms += held_ms;
+    if (clock_monotonic_ms() >= shim->drain_ends_ms) {
+        shim->drain_ends_ms = NEVER;
+        shim->killed_leftovers = true;
+        shim->kill_at_ms = 0;
+    }
+}
+
+static int64_t next_deadline(const struct shim *shim)
+{
+    bool must_look = is_holding_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
+    const int64_t deadlines[] = { shim->kill_at_ms,
+                                  shim->drain_ends_ms,
+                                  shim->time_is_up_ms,
+                                  shim->memory.next_look_ms,
+                                  startup_deadline(&shim->startup),
+                                  must_look ? clock_monotonic_ms() + RETRY_MS : NEVER };
+    int64_t first = NEVER;
+    for (size_t i = 0; i < COUNT_OF(deadlines); i++)
+        first = MIN(first, deadlines[i]);
+    return first;
+}
+
+static struct pollfd output_source(const struct capture *capture)
+{
+    return (struct pollfd){ capture_is_holding(capture) ? -1 : capture->pipe[0], POLLIN };
+}
+
+/* Returns the grace period that was asked for, or -1 if the signal was no request to kill. */
+static int read_signal(struct shim *shim)
+{
+    struct signalfd_siginfo signal;
+    if (read(shim->signals, &signal, sizeof(signal)) <= 0 || signal.ssi_signo == SIGCHLD)
+        return -1;
+    shim->was_asked_to_end = true;
+    return MAX(signal.ssi_int, 0);
+}
+
 static void wait_for_news(struct shim *shim)
 {
-    enum { SIGNALS, REPORT, OUT, ERR, ALARM };
-    struct pollfd sources[] = { [SIGNALS] = { shim->signals, POLLIN },
-                                [REPORT] = { shim->startup.report, POLLIN },
-                                [OUT] = { shim->outputs[0].pipe[0], POLLIN },
-                                [ERR] = { shim->outputs[1].pipe[0], POLLIN },
-                                [ALARM] = shim->memory.alarm };
-    int64_t wait_ms = MIN(MIN(shim->kill_at_ms, startup_deadline(&shim->startup)),
-                          MIN(shim->time_is_up_ms, shim->memory.next_look_ms)) -
-                      clock_monotonic_ms();
+    enum { SIGNALS, REPORT, IN, OUT, ERR, ALARM };
+    struct pollfd sources[] = {
+        [SIGNALS] = { shim->signals, POLLIN },    [REPORT] = { shim->startup.report, POLLIN },
+        [IN] = input_awaits(&shim->input),        [OUT] = output_source(&shim->outputs[0]),
+        [ERR] = output_source(&shim->outputs[1]), [ALARM] = shim->memory.alarm
+    };
+    int64_t wait_ms = next_deadline(shim) - clock_monotonic_ms();
     poll(sources, COUNT_OF(sources), (int)MIN(MAX(wait_ms, 0), INT32_MAX));
     shim->memory.alarm = sources[ALARM];
     if (sources[REPORT].revents)
         read_report(shim);
     enforce_limits(shim);
+    if (sources[IN].revents)
+        input_step(&shim->input);
+    /* Processes whose time is running out must not spend it waiting for a slow reader. */
+    bool is_ending = shim->task_reaped || shim->end.killed;
     for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
-        if (sources[OUT + i].revents)
-            capture_pump(&shim->outputs[i]);
+        if (sources[OUT + i].revents || capture_is_holding(&shim->outputs[i]))
+            capture_pump(&shim->outputs[i], is_ending ? WAITS_FOR_RESERVE : WAITS_FOR_READER);
     }
-    struct signalfd_siginfo signal;
+    int grace_ms = sources[SIGNALS].revents ? read_signal(shim) : -1;
     /* A task that had ended before the request came was not killed by it. */
-    if (sources[SIGNALS].revents && read(shim->signals, &signal, sizeof(signal)) > 0 &&
-        signal.ssi_signo != SIGCHLD && reap(shim))
-        begin_kill(shim, signal.ssi_int);
+    if (grace_ms >= 0 && reap(shim))
+        begin_kill(shim, grace_ms);
+}
+
+/* Returns false if the disk has no room for it yet. */
+static bool store_rest(struct capture *capture, enum capture_patience patience)
+{
+    for (int reads = 0; reads < MAX_LAST_READS && capture_pump(capture, patience); reads++) {
+        if (capture_is_holding(capture))
+            return false;
+    }
+    return capture_finish(capture, patience);
+}
+
+/* Once every process is gone. Only a task that was to be ended gives up on a full disk. */
+static void store_last_output(struct shim *shim)
+{
+    int64_t give_up_ms = NEVER;
+    enum capture_patience patience = WAITS_FOR_DISK;
+    while (!store_rest(&shim->outputs[0], patience) || !store_rest(&shim->outputs[1], patience)) {
+        if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, RETRY_MS) > 0)
+            read_signal(shim);
+        if (shim->was_asked_to_end || shim->end.verdict)
+            give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);
+        if (clock_monotonic_ms() >= give_up_ms) {
+            patience = WAITS_FOR_NOTHING;
+            shim->end.killed |= !shim->end.verdict;
+        }
+    }
 }
 
 static void supervise(struct shim *shim)
 {
+    int64_t held_since_ms = 0;
     while (reap(shim)) {
+        watch_drain(shim, held_since_ms ? clock_monotonic_ms() - held_since_ms : 0);
+        held_since_ms = is_holding_output(shim) ? clock_monotonic_ms() : 0;
         if (clock_monotonic_ms() >= shim->kill_at_ms) {
             /* Killing makes forks fail too, which is not the task's doing. */
             if (!shim->sweep_ms && cgroup_figure(&shim->cgroup, REFUSED_FORKS) <= 0)
@@ -165,11 +256,17 @@ static void supervise(struct shim *shim)
         }
         wait_for_news(shim);
     }
-    for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
-        for (int reads = 0; reads < MAX_LAST_READS && capture_pump(&shim->outputs[i]);)
-            reads++;
-        capture_keep(&shim->outputs[i]);
-    }
+    store_last_output(shim);
+}
+
+static int open_channel(struct shim *shim, struct error *err)
+{
+    const struct packet *start = shim->start;
+    if (packet_number(start, "is_attached") && spool_create(start->run_id) < 0)
+        return error_sys(err, errno, "create the spool for its output");
+    if (packet_number(start, "has_input") && input_open(&shim->input, start->run_id) < 0)
+        return error_sys(err, errno, "create the socket for its input");
+    return 0;
 }
 
 static int confine(struct shim *shim, struct error *err)
@@ -197,12 +294,13 @@ static int spawn(struct shim *shim, struct error *err)
         capture_open(&shim->outputs[1], "stderr", shim->start) < 0 || (shim->task = fork()) < 0)
         return error_sys(err, errno, "create a process");
     if (shim->task == 0)
-        task_become(shim->start,
-                    &(struct task_links){ self,
-                                          shim->run_fd,
-                                          report[1],
-                                          &shim->cgroup,
-                                          { shim->outputs[0].pipe[1], shim->outputs[1].pipe[1] } });
+        task_become(shim->start, &(struct task_links){ .parent = self,
+                                                       .run_fd = shim->run_fd,
+                                                       .report_fd = report[1],
+                                                       .cgroup = &shim->cgroup,
+                                                       .outputs = { shim->outputs[0].pipe[1],
+                                                                    shim->outputs[1].pipe[1] },
+                                                       .input = shim->input.pipe[0] });
     close(report[1]);
     close(shim->outputs[0].pipe[1]);
     close(shim->outputs[1].pipe[1]);
@@ -225,22 +323,31 @@ static void measure(struct shim *shim)
     shim->end.cpu_ms = cpu_ms >= 0 ? cpu_ms : facts.end.cpu_ms;
 }
 
+static void remark_on_loss(const struct capture *capture, struct buf *message)
+{
+    uint64_t lost = capture->is_spooled ? capture->unspooled : capture->unlogged;
+    if (!lost)
+        return;
+    buf_separate(message, "; ");
+    buf_printf(message, "%s of its %s could not be written: %s", format_size((int64_t)lost).text,
+               capture->log.name,
+               capture->problem == EEXIST ? "it replaced the file" : strerror(capture->problem));
+}
+
 static void add_remarks(const struct shim *shim, struct buf *message)
 {
-    const struct capture *out = &shim->outputs[0];
-    const struct capture *err = &shim->outputs[1];
     sigset_t pending;
     if (shim->end.status && shim->process_limit && cgroup_figure(&shim->cgroup, REFUSED_FORKS) > 0)
         buf_printf(message,
                    "it reached its limit of %" PRId64 " processes and threads (the "
                    "agent's --max_task_processes)",
                    shim->process_limit);
-    if (out->lost || err->lost) {
-        int problem = out->lost ? out->problem : err->problem;
+    remark_on_loss(&shim->outputs[0], message);
+    remark_on_loss(&shim->outputs[1], message);
+    if (shim->killed_leftovers) {
         buf_separate(message, "; ");
-        buf_printf(message, "%s of its output could not be written: %s",
-                   format_size((int64_t)(out->lost + err->lost)).text,
-                   problem == EEXIST ? "it replaced the file" : strerror(problem));
+        buf_printf(message, "processes that it left behind were killed after %s",
+                   format_duration(DRAIN_MS).text);
     }
     if (shim->end.status && sigpending(&pending) == 0 && sigismember(&pending, SIGTERM)) {
         buf_separate(message, "; ");
@@ -259,15 +366,19 @@ static void conclude(struct shim *shim, struct buf *message)
         end->verdict =
             memory_explain(&shim->memory, shim->start->run_id,
                            shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
-    if (end->verdict)
+    if (end->verdict) {
         capture_remark(&shim->outputs[1], message->data);
-    else
+        store_last_output(shim);
+    } else {
         add_remarks(shim, message);
+    }
+    if (!end->verdict && (shim->outputs[0].unspooled || shim->outputs[1].unspooled))
+        end->verdict = VERDICT_OUTPUT;
     /* A kill that had begun stays the cause, though memory cut its grace period short. */
     if (end->killed)
         end->verdict = VERDICT_NONE;
     end->message = message->data;
-    end->output_bytes = shim->outputs[0].written + shim->outputs[1].written;
+    end->output_bytes = shim->outputs[0].total + shim->outputs[1].total;
 }
 
 /* A sandbox is collected by the time since it last changed. */
@@ -307,11 +418,14 @@ void shim_run(const struct packet *start, int run_fd)
                          .process_limit = packet_number(start, "processes"),
                          .has_image = packet_next(start, "image", NULL) != NULL,
                          .time_is_up_ms = NEVER,
-                         .kill_at_ms = NEVER };
+                         .kill_at_ms = NEVER,
+                         .drain_ends_ms = NEVER,
+                         .input = NO_INPUT };
     struct startup *startup = &shim.startup;
     struct buf message = { 0 };
-    startup->has_failed =
-        confine(&shim, &startup->failure) < 0 || spawn(&shim, &startup->failure) < 0;
+    startup->has_failed = open_channel(&shim, &startup->failure) < 0 ||
+                          confine(&shim, &startup->failure) < 0 ||
+                          spawn(&shim, &startup->failure) < 0;
     if (!startup->has_failed) {
         supervise(&shim);
         conclude(&shim, &message);
@@ -322,6 +436,8 @@ void shim_run(const struct packet *start, int run_fd)
             shim.end.killed,       shim.end.output_bytes,
             startup->failure.text, startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE
         };
+    shim.end.had_input = packet_number(start, "has_input");
+    shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {
         end_strays(start->run_id, 0);
         contained_remove(start->run_id);

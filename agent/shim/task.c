@@ -68,9 +68,12 @@ static int create_output(const char *name, const struct user_account *user, stru
 }
 
 /* The pipes become the user's, or opening /dev/stdout would be refused. */
-static int redirect(const struct task_links *links, const struct user_account *user,
-                    struct error *err)
+static int redirect(const struct packet *start, const struct task_links *links,
+                    const struct user_account *user, struct error *err)
 {
+    if (packet_number(start, "has_input") &&
+        (give_to(links->input, user) < 0 || dup2(links->input, STDIN_FILENO) < 0))
+        return error_sys(err, errno, "redirect its input");
     for (int i = 0; i < 2; i++) {
         if (give_to(links->outputs[i], user) < 0 || dup2(links->outputs[i], STDOUT_FILENO + i) < 0)
             return error_sys(err, errno, "redirect its output");
@@ -165,7 +168,8 @@ static int assume_user(const struct packet *start, const struct task_links *link
     /* The daemons may be shielded from the kernel's killer, and a task must not be. */
     knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
     clearenv();
-    if (redirect(links, user, err) < 0 || (links->visit && visit_enter(links->visit, err) < 0) ||
+    if (redirect(start, links, user, err) < 0 ||
+        (links->visit && visit_enter(links->visit, err) < 0) ||
         program_set_environment(start, user->name, user->home, err) < 0 ||
         become_user(user, err) < 0)
         return -1;
@@ -214,7 +218,9 @@ static int hand_to_container(const struct packet *start, const struct task_links
         return error_sys(err, errno, "create a process");
     if (status != 0)
         return error_set(err, "it was killed while its sandbox was being filled");
-    return redirect(links, user, err) < 0 ? -1 : contained_hand_over(start, links->report_fd, err);
+    return redirect(start, links, user, err) < 0
+               ? -1
+               : contained_hand_over(start, links->report_fd, err);
 }
 
 /* The fetcher stays outside the cgroup, since a hadoop client would not fit into a small task; and

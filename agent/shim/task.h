@@ -13,6 +13,7 @@ struct task_links {
     const struct cgroup *cgroup;
     int outputs[2];            /* pipes */
     const struct visit *visit; /* for a probe of a task in an image; otherwise NULL */
+    int input;                 /* a pipe, if the packet says `has_input` */
 };
 
 _Noreturn void task_become(const struct packet *start, const struct task_links *links);

@@ -26,6 +26,7 @@ struct driver {
     bool subscription_changed;            /* since it was last sent */
     Demand *demand;                       /* less what has been launched since; may be NULL */
     bool demand_changed;
+    Attachment *attachment; /* may be NULL */
     bool strict_constraints;
     bool explicit_acknowledgements;
     bool subscribed;
@@ -42,6 +43,7 @@ static void send_call(struct driver *driver, const SchedulerCall *call)
     FrameworkCall *body = MSG(FrameworkCall, .call = &addressed);
     if (call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE) {
         body->instance = driver->instance;
+        body->attachment = driver->attachment;
         body->has_resume = body->resume = driver->ever_subscribed;
     }
     if (call->subscribe || call->request) {
@@ -149,8 +151,10 @@ static void ask_again(struct driver *driver, const TaskID *task_id)
 static void receive_update(struct driver *driver, const FrameworkEvent *event)
 {
     const TaskStatus *status = event->event->update->status;
-    bool is_repeat = !driver->explicit_acknowledgements && repeats_note(&driver->repeats, status);
-    if (!is_repeat && record_update(driver, status))
+    bool is_repeat = repeats_note(&driver->repeats, status);
+    /* A repeat may be about an earlier launch under this id, so it never touches the ledger. But a
+     * framework that sends its own acknowledgements must see it, to send one again. */
+    if (is_repeat ? driver->explicit_acknowledgements : record_update(driver, status))
         driver->io.deliver(driver->io.context, event->event, event->outcome);
     if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
         send_call(driver,
@@ -390,6 +394,7 @@ void driver_destroy(struct driver *driver)
     repeats_free(&driver->repeats);
     pb_free(driver->subscription);
     pb_free(driver->demand);
+    pb_free(driver->attachment);
     free(driver->instance);
     free(driver);
 }
@@ -397,6 +402,12 @@ void driver_destroy(struct driver *driver)
 void driver_use_explicit_acknowledgements(struct driver *driver)
 {
     driver->explicit_acknowledgements = true;
+}
+
+void driver_attach(struct driver *driver, const Attachment *attachment)
+{
+    pb_free(driver->attachment);
+    driver->attachment = pb_clone(attachment, NULL);
 }
 
 void driver_use_constraints(struct driver *driver, const SchedulerOfferConstraints *constraints)

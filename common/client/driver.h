@@ -19,7 +19,8 @@ struct driver_io {
 struct driver *driver_create(const FrameworkInfo *info, const char *instance, struct driver_io io);
 void driver_destroy(struct driver *driver); /* accepts NULL */
 void driver_use_explicit_acknowledgements(struct driver *driver);
-/* Before the first connection. They are strict. */
+/* Both before the first connection. The constraints are strict. */
+void driver_attach(struct driver *driver, const Attachment *attachment);
 void driver_use_constraints(struct driver *driver, const SchedulerOfferConstraints *constraints);
 
 void driver_connected(struct driver *driver);

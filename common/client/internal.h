@@ -13,6 +13,8 @@ struct error *mezzo_thread_error(void);
 int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame);
 /* As mezzo_request. */
 int mezzo_queue_demand(struct mezzo *mezzo, const struct resources *size, uint64_t tasks);
+/* Before mezzo_run. Acknowledgements become explicit: that of a task's end releases its spool. */
+void mezzo_attach(struct mezzo *mezzo, const Attachment *attachment);
 /* Before mezzo_run. They are strict. */
 void mezzo_use_constraints(struct mezzo *mezzo, const SchedulerOfferConstraints *constraints);
 /* Before mezzo_run. Used if there is no client file. */

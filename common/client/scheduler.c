@@ -420,6 +420,12 @@ void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char
     replace_string(&mezzo->secret, secret);
 }
 
+void mezzo_attach(struct mezzo *mezzo, const Attachment *attachment)
+{
+    driver_attach(mezzo->driver, attachment);
+    driver_use_explicit_acknowledgements(mezzo->driver);
+}
+
 void mezzo_use_constraints(struct mezzo *mezzo, const SchedulerOfferConstraints *constraints)
 {
     driver_use_constraints(mezzo->driver, constraints);

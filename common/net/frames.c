@@ -6,11 +6,25 @@
 
 enum { HEADER_SIZE = 4 };
 
+static bool is_bulk(const Frame *frame)
+{
+    switch (frame->body_case) {
+    case FRAME_BODY_OUTPUT:
+        return frame->output->stdout_data.len || frame->output->stderr_data.len;
+    case FRAME_BODY_READ_OUTPUT:
+        return frame->read_output->input != NULL;
+    case FRAME_BODY_READ_RUN:
+        return frame->read_run->input != NULL;
+    default:
+        return false;
+    }
+}
+
 void frame_send(struct stream *stream, const Frame *frame)
 {
     size_t size = protobuf_c_message_get_packed_size(&frame->base);
     uint32_t header = htonl((uint32_t)size);
-    struct evbuffer *output = stream_output(stream);
+    struct evbuffer *output = is_bulk(frame) ? evbuffer_new() : stream_output(stream);
     struct evbuffer_iovec space;
     if (evbuffer_reserve_space(output, (ssize_t)(HEADER_SIZE + size), &space, 1) != 1)
         abort(); /* out of memory */
@@ -18,6 +32,8 @@ void frame_send(struct stream *stream, const Frame *frame)
     space.iov_len = HEADER_SIZE +
                     protobuf_c_message_pack(&frame->base, (uint8_t *)space.iov_base + HEADER_SIZE);
     evbuffer_commit_space(output, &space, 1);
+    if (is_bulk(frame))
+        stream_add_bulk(stream, output);
 }
 
 enum frame_result frame_receive(struct evbuffer *input, struct frame_limits limits,

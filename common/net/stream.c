@@ -1,6 +1,8 @@
 #include "common/net/stream.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <pthread.h>
@@ -8,10 +10,19 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
+#include "common/base/list.h"
 
 /* A turn of the loop moves at most this much for one stream, so that none can starve the rest. */
 enum { CHUNK = 16 << 10, CHUNKS_PER_TURN = 16 };
 enum { WOULD_BLOCK = -1, FAILED = -2 };
+
+/* The kernel would take megabytes of bulk data, which nothing could then overtake. */
+enum { MAX_UNSENT_IN_KERNEL = 128 << 10 };
+
+struct bulk_piece {
+    struct evbuffer *data;
+    struct link link;
+};
 
 struct stream {
     int fd;
@@ -20,6 +31,9 @@ struct stream {
     struct event *writable;
     struct evbuffer *input;
     struct evbuffer *output;
+    struct list bulk;
+    size_t bulk_bytes;
+    bool carries_bulk;
     const struct stream_handlers *handlers;
     void *context;
     char *trouble;
@@ -176,11 +190,31 @@ static void on_readable(CALLBACK_OF(argument))
         stream->handlers->on_input(stream->context);
 }
 
+/* Moves it to `into`, or drops it if that is NULL. */
+static void take_bulk_piece(struct stream *stream, struct evbuffer *into)
+{
+    struct bulk_piece *piece = LIST_HEAD_OF(&stream->bulk, struct bulk_piece, link);
+    stream->bulk_bytes -= evbuffer_get_length(piece->data);
+    if (into)
+        evbuffer_add_buffer(into, piece->data);
+    list_remove(&piece->link);
+    evbuffer_free(piece->data);
+    free(piece);
+}
+
+static void drop_bulk(struct stream *stream)
+{
+    while (stream->bulk.count)
+        take_bulk_piece(stream, NULL);
+}
+
 static bool send_some(struct stream *stream)
 {
     size_t before = stream_backlog(stream);
     for (int i = 0; i < CHUNKS_PER_TURN && stream_backlog(stream) && !stream->cannot_write; i++) {
-        size_t size = MIN(stream_backlog(stream), (size_t)CHUNK);
+        if (!evbuffer_get_length(stream->output))
+            take_bulk_piece(stream, stream->output);
+        size_t size = MIN(evbuffer_get_length(stream->output), (size_t)CHUNK);
         ssize_t sent = transmit(stream, evbuffer_pullup(stream->output, (ssize_t)size), size);
         if (sent == WOULD_BLOCK)
             break;
@@ -189,6 +223,7 @@ static bool send_some(struct stream *stream)
         stream->cannot_write = sent <= 0;
     }
     if (stream->cannot_write) {
+        drop_bulk(stream);
         evbuffer_drain(stream->output, stream_backlog(stream));
         stream_set_reading(stream, true);
     }
@@ -243,6 +278,7 @@ void stream_destroy(struct stream *stream)
         return;
     event_free(stream->readable);
     event_free(stream->writable);
+    drop_bulk(stream);
     evbuffer_free(stream->input);
     evbuffer_free(stream->output);
     SSL_free(stream->tls);
@@ -263,9 +299,20 @@ struct evbuffer *stream_output(struct stream *stream)
     return stream->output;
 }
 
+void stream_add_bulk(struct stream *stream, struct evbuffer *data)
+{
+    if (!stream->carries_bulk)
+        setsockopt(stream->fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &(int){ MAX_UNSENT_IN_KERNEL },
+                   sizeof(int));
+    stream->carries_bulk = true;
+    stream->bulk_bytes += evbuffer_get_length(data);
+    list_append(&stream->bulk, &NEW(struct bulk_piece, .data = data)->link);
+    stream_output(stream);
+}
+
 size_t stream_backlog(const struct stream *stream)
 {
-    return evbuffer_get_length(stream->output);
+    return evbuffer_get_length(stream->output) + stream->bulk_bytes;
 }
 
 void stream_flush(struct stream *stream)
@@ -288,6 +335,7 @@ void stream_set_reading(struct stream *stream, bool reading)
 void stream_close_gently(struct stream *stream)
 {
     stream->closing = true;
+    drop_bulk(stream);
     evbuffer_drain(stream->input, evbuffer_get_length(stream->input));
     stream_set_reading(stream, true);
     stream_output(stream);

@@ -27,7 +27,9 @@ void stream_destroy(struct stream *stream); /* accepts NULL */
 struct evbuffer *stream_input(struct stream *stream);
 /* Add to the result before returning to the loop. */
 struct evbuffer *stream_output(struct stream *stream);
-size_t stream_backlog(const struct stream *stream);
+/* Takes over `data`, which is not empty. It goes out in one piece, once all other output has. */
+void stream_add_bulk(struct stream *stream, struct evbuffer *data);
+size_t stream_backlog(const struct stream *stream); /* bulk data included */
 /* Sends what the socket takes right now, for a process that is about to exit. */
 void stream_flush(struct stream *stream);
 void stream_set_reading(struct stream *stream, bool reading);

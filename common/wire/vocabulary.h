@@ -6,6 +6,8 @@
 enum { MAX_NAME_LENGTH = 255 };
 /* The largest status or message from an executor. Any master takes a frame that holds one. */
 enum { MAX_EXECUTOR_PAYLOAD = 16 << 20 };
+/* The most that one exchange on a task's channel carries: of each output, and of input. */
+enum { MAX_OUTPUT_PIECE = 256 << 10, MAX_INPUT_PIECE = 128 << 10 };
 /* Of an agent's description, and of its reservations. Each must fit into a node of ZooKeeper. */
 enum { MAX_STORED_DESCRIPTION = 256 << 10 };
 

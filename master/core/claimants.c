@@ -150,7 +150,7 @@ static void rank(struct master *master, struct framework *framework)
 {
     for (size_t i = 0; i < framework->claimant_count; i++) {
         struct claimant *claimant = framework->claimants[i];
-        bool wants_offers = framework->peer && !claimant->suppressed;
+        bool wants_offers = framework->peer && !framework->is_stalled && !claimant->suppressed;
         fairness_set_tier(master, claimant->seat.leaf, wants_offers ? tier_of(framework) : TIERS);
         if (!wants_offers)
             saving_end(master, claimant);
@@ -168,7 +168,8 @@ void claimants_want_offers(struct master *master, struct framework *framework)
 bool framework_wants_offers(const struct framework *framework)
 {
     bool wants_offers = false;
-    for (size_t i = 0; framework->peer && i < framework->claimant_count; i++)
+    for (size_t i = 0; framework->peer && !framework->is_stalled && i < framework->claimant_count;
+         i++)
         wants_offers |= !framework->claimants[i]->suppressed;
     return wants_offers;
 }

@@ -23,7 +23,9 @@ enum {
     HEARTBEAT_MS = 15 * SECOND_MS,
     HTTP_HEARTBEAT_MS = 5 * SECOND_MS, /* some clients give up after 10 s of silence */
     RECONNECT_GRACE_MS = 10 * SECOND_MS,
+    ATTACHED_GRACE_MS = 10 * MINUTE_MS,
     RESTART_GRACE_MS = 10 * MINUTE_MS,
+    STALLED_BACKLOG = 4 * MIB,
     MAX_ROLES = 1000,
     MAX_INFO_BYTES = 64 * KIB /* an agent reports every one of its frameworks in one frame */
 };
@@ -160,7 +162,7 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
         return 0;
     }
     claimants_destroy(master, framework);
-    list_append(&master->removed_frameworks, &framework->removed_link);
+    user_history_add(&master->removed_frameworks, framework->info->user, &framework->removed_link);
     return 0;
 }
 
@@ -181,18 +183,28 @@ static int64_t heartbeat_ms(const struct framework *framework)
     return framework->peer->over_http ? HTTP_HEARTBEAT_MS : HEARTBEAT_MS;
 }
 
+/* A scheduler that is suspended keeps its connection, so what waits for it must stop growing. */
 static void send_heartbeat(void *core, struct timer *timer)
 {
     struct master *master = core;
-    const struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
-    framework_send(master, framework, EVENT(HEARTBEAT));
-    timer_start(&master->timers, timer, heartbeat_ms(framework), send_heartbeat);
+    struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
+    bool is_stalled =
+        framework->attachment && peer_backlog(master, framework->peer) > STALLED_BACKLOG;
+    if (is_stalled != framework->is_stalled) {
+        framework->is_stalled = is_stalled;
+        claimants_want_offers(master, framework);
+    }
+    if (!is_stalled)
+        framework_send(master, framework, EVENT(HEARTBEAT));
+    timer_start(&master->timers, timer, is_stalled ? SECOND_MS : heartbeat_ms(framework),
+                send_heartbeat);
 }
 
 void framework_connect(struct master *master, struct framework *framework, struct peer *peer)
 {
     framework->peer = peer;
     peer->framework = framework;
+    replace_string(&framework->host_run, text_or(peer->identity.run_id, NULL));
     SchedulerEventSubscribed *subscribed =
         MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
             SET(heartbeat_interval_seconds, in_seconds(heartbeat_ms(framework))),
@@ -221,9 +233,26 @@ void framework_deactivate(struct master *master, struct framework *framework)
         filters_clear_claimant(master, framework->claimants[i]);
 }
 
+/* A scheduler that was a process of a task cannot return once that task has ended. */
+static void await_attached(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
+    const struct task *host = map_get(&master->tasks_by_run, text_or(framework->host_run, ""));
+    int64_t left_ms = framework->return_by_ms - master->timers.now_ms;
+    if (framework->host_run && (!host || host->row.vacated))
+        framework_remove(master, framework, "was started by a task that has ended");
+    else if (left_ms <= 0)
+        framework_remove(master, framework, "lost its connection, and did not return in 10m");
+    else
+        timer_start(&master->timers, timer, MIN(left_ms, (int64_t)RECONNECT_GRACE_MS),
+                    await_attached);
+}
+
 void framework_disconnect(struct master *master, struct framework *framework, bool deliberate)
 {
-    int64_t timeout_ms = MAX(failover_ms(framework), deliberate ? 0 : (int64_t)RECONNECT_GRACE_MS);
+    int64_t grace_ms = framework->attachment ? ATTACHED_GRACE_MS : RECONNECT_GRACE_MS;
+    int64_t timeout_ms = MAX(failover_ms(framework), deliberate ? 0 : grace_ms);
     if (!timeout_ms) {
         framework_remove(master, framework, "left, and has no failover timeout");
         return;
@@ -231,7 +260,11 @@ void framework_disconnect(struct master *master, struct framework *framework, bo
     log_info("framework disconnected framework=%s removed_in=%s", framework->id,
              format_duration(timeout_ms).text);
     framework_deactivate(master, framework);
-    timer_start(&master->timers, &framework->timer, timeout_ms, on_failover_timeout);
+    framework->return_by_ms = master->timers.now_ms + timeout_ms;
+    if (framework->attachment && !failover_ms(framework))
+        timer_start(&master->timers, &framework->timer, RECONNECT_GRACE_MS, await_attached);
+    else
+        timer_start(&master->timers, &framework->timer, timeout_ms, on_failover_timeout);
 }
 
 void framework_remove(struct master *master, struct framework *framework, const char *why)
@@ -244,7 +277,7 @@ void framework_remove(struct master *master, struct framework *framework, const 
     questions_drop(framework);
     standings_drop_framework(master, framework);
     framework->removed_ms = master->timers.wall_ms;
-    list_append(&master->removed_frameworks, &framework->removed_link);
+    user_history_add(&master->removed_frameworks, framework->info->user, &framework->removed_link);
     framework_save(master, framework);
     AUTO_FREE char *cause = xasprintf("because the framework %s", why);
     LIST_DRAIN (task, &framework->tasks, struct task, framework_link)
@@ -257,7 +290,7 @@ static void destroy(struct master *master, struct framework *framework)
     claimants_destroy(master, framework);
     feedback_drop(master, framework, false);
     questions_drop(framework);
-    list_remove(&framework->removed_link);
+    user_history_remove(&master->removed_frameworks, &framework->removed_link);
     list_remove(&framework->change_link);
     map_remove(&master->frameworks_by_id, framework->id);
     roster_remove(&master->frameworks, framework->serial);
@@ -270,14 +303,16 @@ static void destroy(struct master *master, struct framework *framework)
     free(framework->owner);
     free(framework->principal);
     free(framework->instance);
+    free(framework->host_run);
+    pb_free(framework->attachment);
     free(framework);
 }
 
 void frameworks_trim_history(struct master *master)
 {
     while ((int64_t)master->removed_frameworks.count > master->config.max_completed_frameworks) {
-        struct framework *oldest =
-            LIST_HEAD_OF(&master->removed_frameworks, struct framework, removed_link);
+        struct framework *oldest = LIST_HEAD_OF(user_history_largest(&master->removed_frameworks),
+                                                struct framework, removed_link);
         write_record(master, oldest, true);
         destroy(master, oldest);
     }
@@ -290,6 +325,7 @@ void frameworks_destroy(struct master *master)
         framework_deactivate(master, framework);
         destroy(master, framework);
     }
+    user_history_free(&master->removed_frameworks);
     roster_free(&master->frameworks);
     map_free(&master->frameworks_by_id);
 }

@@ -78,8 +78,12 @@ static RunLaunch *create_task(struct launching *launching)
 {
     const struct candidate *candidate = launching->candidate;
     const ExecutorInfo *info = candidate->executor_info;
-    if (!info)
-        return create_run(launching, candidate->task, &candidate->resources, (TaskRow){ 0 });
+    if (!info) {
+        RunLaunch *launch =
+            create_run(launching, candidate->task, &candidate->resources, (TaskRow){ 0 });
+        launch->attachment = candidate->framework->attachment;
+        return launch;
+    }
     RunLaunch *new_executor =
         candidate->executor || launching->runs_in ? NULL : create_executor(launching);
     if (!launching->runs_in)

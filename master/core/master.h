@@ -84,7 +84,7 @@ struct master_io {
     void (*send)(void *connection, const Frame *frame);
     /* The peer is gone once this is called. `refusal` is the last word to it, or NULL. */
     void (*close)(void *connection, const Refusal *refusal);
-    size_t (*backlog)(void *connection); /* of an agent: bytes that it has yet to take */
+    size_t (*backlog)(void *connection); /* of a native peer: bytes that it has yet to take */
     struct journal_sink store;
     struct authority authority;
 

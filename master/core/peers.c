@@ -114,10 +114,15 @@ bool peer_may_act_for(const struct peer *peer, const char *user)
     return identity_may_act_for(&peer->identity, user);
 }
 
+size_t peer_backlog(const struct master *master, const struct peer *peer)
+{
+    return peer && peer->connection && !peer->over_http ? master->io.backlog(peer->connection) : 0;
+}
+
 bool peer_is_swamped(const struct master *master, const struct peer *peer)
 {
     enum { MAX_AGENT_BACKLOG = 128 * MIB };
-    return peer && peer->connection && master->io.backlog(peer->connection) > MAX_AGENT_BACKLOG;
+    return peer_backlog(master, peer) > MAX_AGENT_BACKLOG;
 }
 
 void peer_send_now(struct master *master, struct peer *peer, const Frame *frame)

@@ -19,6 +19,8 @@ bool peer_is_operator(const struct peer *peer);
 /* An operator, or that very user. */
 bool peer_may_act_for(const struct peer *peer, const char *user);
 
+/* The bytes that it has yet to take. 0 over HTTP. */
+size_t peer_backlog(const struct master *master, const struct peer *peer);
 /* An agent with so much waiting for it that nothing large should be added. */
 bool peer_is_swamped(const struct master *master, const struct peer *peer);
 

@@ -1,6 +1,6 @@
-/* Questions that only an agent can answer: a task's output, the use of resources, an examination.
- * Output is pulled one piece at a time, so a slow reader costs nothing, and after any break it goes
- * on from its own offsets. */
+/* Questions that only an agent can answer: an exchange on a task's channel, the use of resources,
+ * an examination. The master keeps nothing of a channel between exchanges, so after any break its
+ * client goes on from its own offsets. */
 #pragma once
 
 #include "master/core/state.h"
@@ -13,3 +13,6 @@ void on_relayed_answer(const struct request *request);
 
 void relays_fail(struct master *master, struct agent *agent);
 void relays_drop_asker(struct master *master, struct peer *peer);
+void relays_forget_task(struct task *task);
+/* Somebody has begun on its output, and has neither reached the end nor left. */
+bool task_is_being_read(const struct master *master, const struct task *task);

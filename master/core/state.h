@@ -12,6 +12,7 @@
 #include "common/base/units.h"
 #include "common/resources/convert.h"
 #include "master/core/master.h"
+#include "master/core/user_history.h"
 
 /* One authenticated connection. (peers.c) */
 struct peer {
@@ -27,7 +28,10 @@ struct peer {
     struct link link;            /* in master.holding_peers or master.closed_peers */
     struct timer expiry;
     struct link run_link; /* in master.peers_by_run, if it logged in as one */
-    struct list relays;   /* (relay.c) */
+
+    /* relay.c */
+    struct list relays;
+    struct link reader_link; /* in the `readers` of the task whose output it is part way through */
 };
 
 enum agent_state { AGENT_CONNECTED, AGENT_DISCONNECTED, AGENT_UNREACHABLE };
@@ -307,9 +311,13 @@ struct framework {
     struct claimant **claimants;
     size_t claimant_count;
     int64_t registered_ms;
-    int64_t removed_ms; /* 0 while it lives */
-    bool lost_track;    /* see FrameworkRow */
-    struct timer timer; /* heartbeats while connected, otherwise the failover timeout */
+    int64_t removed_ms;     /* 0 while it lives */
+    bool lost_track;        /* see FrameworkRow */
+    Attachment *attachment; /* of its last subscription; may be NULL */
+    char *host_run;         /* the run whose credential its scheduler last showed; may be NULL */
+    bool is_stalled;        /* its scheduler is connected, but has much to catch up on */
+    int64_t return_by_ms;   /* while it is disconnected, on the clock of the timers */
+    struct timer timer;     /* heartbeats while connected, otherwise the failover timeout */
     struct link removed_link;
 
     struct resources used; /* amounts, as is `offered` */
@@ -393,6 +401,10 @@ struct task {
     struct link executor_link;
     struct link history_link;
     struct link unsaved_link;
+
+    /* relay.c */
+    struct list readers;   /* the peers that are part way through its output */
+    int64_t read_until_ms; /* for readers that have no lasting connection, or follow many tasks */
 
     /* updates.c */
     TaskState told;    /* the state last forwarded to the framework */
@@ -483,13 +495,13 @@ struct master {
 
     struct roster frameworks;
     struct map frameworks_by_id;
-    struct list removed_frameworks; /* oldest first */
+    struct user_history removed_frameworks;
     uint64_t frameworks_made;
 
     struct roster tasks;
     struct map tasks_by_run;
     struct groups tasks_by_id; /* over all frameworks */
-    struct list history;       /* oldest first */
+    struct user_history history;
     struct list unsaved_tasks;
 
     struct roster offers;

@@ -130,6 +130,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     }
     framework_set_info(master, framework, &info, suppressed);
     claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);
+    pb_free(framework->attachment);
+    framework->attachment = pb_clone(native->attachment, NULL);
     replace_string(&framework->instance, native->instance);
     replace_string(&framework->principal, text_or(request->peer->identity.principal, NULL));
     framework_save(master, framework);

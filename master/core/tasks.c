@@ -6,6 +6,7 @@
 #include "master/core/frameworks.h"
 #include "master/core/peers.h"
 #include "master/core/quota.h"
+#include "master/core/relay.h"
 #include "master/core/roles.h"
 #include "master/core/run_logins.h"
 #include "master/core/updates.h"
@@ -147,7 +148,7 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     struct task *task = add(master, row, agent, framework);
     task->told = surely_told(row);
     if (row->completed || (!agent && !row->untold))
-        list_append(&master->history, &task->history_link);
+        user_history_add(&master->history, task->row.user, &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
         return -1;
     settle_charge(master, task);
@@ -191,7 +192,7 @@ void task_complete(struct master *master, struct task *task)
     leave_framework(task);
     updates_forget_pending(task);
     task->row.completed = true;
-    list_append(&master->history, &task->history_link);
+    user_history_add(&master->history, task->row.user, &task->history_link);
     mark_unsaved(master, task);
 }
 
@@ -358,7 +359,7 @@ void task_readmit(struct master *master, struct task *task, struct agent *agent)
     join_agent(task, agent);
     task->row.written_off = true;
     task->row.vacated = task->row.completed = false;
-    list_remove(&task->history_link);
+    user_history_remove(&master->history, &task->history_link);
     task_changed(master, task);
     task_kill(master, task, LOST_CAUSE, -1);
 }
@@ -401,7 +402,11 @@ struct task *task_find(const struct request *request, const TaskName *name)
             rival = order > 0 ? NULL : best;
         best = task;
     }
-    if (!best)
+    if (!best && request->peer->framework && request->master->unreported_agents)
+        request_refuse(request, REFUSAL_CODE_UNAVAILABLE,
+                       "the master knows no task '%.255s' yet, and waits for agents to return",
+                       name->task);
+    else if (!best)
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
     else if (!task_belongs_to(best, &request->peer->identity))
@@ -422,8 +427,9 @@ static void destroy(struct master *master, struct task *task)
     list_remove(&task->agent_link);
     list_remove(&task->executor_link);
     list_remove(&task->framework_link);
-    list_remove(&task->history_link);
+    user_history_remove(&master->history, &task->history_link);
     list_remove(&task->unsaved_link);
+    relays_forget_task(task);
     seat_leave(master, &task->seat);
     groups_remove(&master->tasks_by_id, &task->id_link);
     map_remove(&master->tasks_by_run, task->row.run_id);
@@ -455,12 +461,37 @@ static void note_lost_track(struct master *master, const struct task *task)
     framework_save(master, framework);
 }
 
-/* A task that a restart would bring back as unfinished must not be forgotten yet. */
+/* Runs under one id leave the history in order, or an earlier one would pass for the newest. */
+static struct task *oldest_namesake(const struct master *master, struct task *task)
+{
+    LIST_EACH (other, groups_get(&master->tasks_by_id, task->row.task_id), struct task, id_link) {
+        if (other == task || task_is_executor(task))
+            break;
+        if (other->history_link.list && text_equal(other->row.framework_id, task->row.framework_id))
+            return other;
+    }
+    return task;
+}
+
+/* NULL if the history must stay too long for now. */
+static struct task *next_to_forget(const struct master *master)
+{
+    LIST_EACH (entry, user_history_largest(&master->history), struct task, history_link) {
+        struct task *task = oldest_namesake(master, entry);
+        /* A restart would bring this one back as unfinished. */
+        if (!journal_is_committed(&master->journal, task->ticket))
+            return NULL;
+        if (!task_is_being_read(master, task))
+            return task;
+    }
+    return NULL;
+}
+
 static void trim_history(struct master *master)
 {
-    LIST_EACH (task, &master->history, struct task, history_link) {
-        if ((int64_t)master->history.count <= master->config.max_completed_tasks ||
-            !journal_is_committed(&master->journal, task->ticket))
+    while ((int64_t)master->history.count > master->config.max_completed_tasks) {
+        struct task *task = next_to_forget(master);
+        if (!task)
             return;
         note_lost_track(master, task);
         task_erase(master, task);
@@ -489,6 +520,7 @@ void tasks_destroy(struct master *master)
 {
     ROSTER_EACH (task, &master->tasks, struct task)
         destroy(master, task);
+    user_history_free(&master->history);
     roster_free(&master->tasks);
     map_free(&master->tasks_by_run);
     groups_free(&master->tasks_by_id);

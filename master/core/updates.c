@@ -231,8 +231,10 @@ void on_run_update(const struct request *request)
         acknowledge(master, request->peer, update->run_id, update->sequence, true);
         return;
     }
+    bool is_repeat = task->pending && task->pending->sequence == update->sequence;
     keep_pending(task, update);
-    forward(master, task, update);
+    if (!is_repeat || !task->framework->is_stalled)
+        forward(master, task, update);
 }
 
 void on_acknowledge(const struct request *request, const SchedulerCall *call)

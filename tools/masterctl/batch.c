@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "tools/masterctl/ctl.h"
+#include "tools/masterctl/own_input.h"
 
 /* What does not fit now never will; more is offered again by itself. */
 #define REFUSE_UNFIT_S 3600.0
@@ -14,7 +15,10 @@ enum {
     TICK_MS = 200,
     ASK_WHY_MS = SECOND_MS,
     MAX_PER_OFFER = 1000,
+    /* A slow reader slows the launches too, or ended tasks would fill their agents' disks. */
     MAX_DRAINING = 1000,
+    MAX_DRAINING_BYTES = 256 * MIB,
+    MOST_SPOOLED_BYTES = 32 * MIB, /* that one task is taken to have left there */
     /* How long a retry waits for a host where it has not failed, if it knows of one and if not. */
     AVOID_MS = 10 * SECOND_MS,
     AVOID_LAST_HOST_MS = SECOND_MS
@@ -32,9 +36,14 @@ struct batch_task {
     char *host;
     bool is_running;
     bool has_ended;
-    char *failure; /* for one task, said after its output */
+    bool is_retried;
+    TaskStatus *end; /* acknowledged after its output, which keeps that on the agent until then */
+    char *failure;   /* for one task, said after its output */
     struct tail *tail;
     bool output_done;
+    char *missing;         /* why some of its output is */
+    uint64_t output_bytes; /* that it is known to have written */
+    uint64_t copied_bytes;
     struct link link;
 };
 
@@ -82,39 +91,69 @@ static void destroy_task(struct batch_task *task)
     free(task->id);
     free(task->host);
     free(task->failure);
+    free(task->missing);
+    pb_free(task->end);
     buf_free(&task->failed_on);
     free(task);
 }
 
 /* ---- Ending */
 
+static uint64_t spooled_bytes(const struct batch_task *task)
+{
+    return MIN(task->output_bytes, (uint64_t)MOST_SPOOLED_BYTES);
+}
+
+/* An attempt that is replaced by another is not part of the result. */
+static void check_output(struct batch_task *task)
+{
+    struct batch *batch = task->batch;
+    if (!task->missing && task->copied_bytes < task->output_bytes && !batch->cannot_write)
+        task->missing =
+            xasprintf("%s of it did not reach us",
+                      format_size((int64_t)(task->output_bytes - task->copied_bytes)).text);
+    if (!task->missing)
+        return;
+    report_error(&batch->report, "some output of %s is missing: %s", task->id, task->missing);
+    batch->lacks_output |= !task->is_retried;
+}
+
 static void retire(struct batch_task *task)
 {
     struct batch *batch = task->batch;
     if (task->failure)
         report_error(&batch->report, "%s", task->failure);
+    check_output(task);
+    mezzo_acknowledge(batch->mezzo, task->end);
     batch->draining--;
+    batch->draining_bytes -= spooled_bytes(task);
     map_remove(&batch->tasks, task->id);
     destroy_task(task);
     stop_if_done(batch);
 }
 
+#define NAME_OF(of) MSG(TaskName, .task = (of)->id, .framework_id = (of)->batch->framework_id)
+
 static void watch(struct batch_task *task)
 {
     struct batch *batch = task->batch;
     list_append(&batch->watched, &task->link);
-    task->tail = tail_start(batch->follower,
-                            MSG(TaskName, .task = task->id, .framework_id = batch->framework_id),
+    task->tail = tail_start(batch->follower, NAME_OF(task),
                             task->has_ended ? TAIL_UNTIL_END : TAIL_PATIENT, task);
 }
 
-static void on_output_done(void *argument, const char *trouble)
+static void on_output_missing(void *argument, const char *why)
 {
     struct batch_task *task = argument;
-    if (trouble && !task->failure)
-        report_error(&task->batch->report, "some output of %s is missing: %s", task->id, trouble);
+    replace_string(&task->missing, why);
+}
+
+static void on_output_done(void *argument, uint64_t bytes)
+{
+    struct batch_task *task = argument;
     task->tail = NULL;
     task->output_done = true;
+    task->copied_bytes = bytes;
     if (task->has_ended)
         retire(task);
 }
@@ -190,27 +229,45 @@ static void retry(const struct batch_task *task, const TaskStatus *status)
     launch_again(next);
 }
 
+static void judge_end(struct batch_task *task, const TaskStatus *status)
+{
+    struct batch *batch = task->batch;
+    bool input_is_whole = !batch->feed || feed_stop(batch->feed, mezzo_outcome(batch->mezzo));
+    bool may_retry = deserves_retry(task, status);
+    task->is_retried = may_retry && input_is_whole;
+    if (task->is_retried)
+        retry(task, status);
+    else
+        record_end(task, status);
+    if (may_retry && !input_is_whole)
+        report_error(&batch->report,
+                     "%s is not retried, since it may have read some of the input already",
+                     task->id);
+    /* The next would be as invalid as this one. */
+    if (status->state == TASK_ERROR)
+        stop_launching(batch);
+}
+
 static void end_task(struct batch_task *task, const TaskStatus *status)
 {
     struct batch *batch = task->batch;
     const Outcome *outcome = mezzo_outcome(batch->mezzo);
     batch->report.running--;
     if (mezzo_never_started(batch->mezzo) && status->state != TASK_ERROR && !task->is_running) {
+        mezzo_acknowledge(batch->mezzo, status);
         map_remove(&batch->tasks, task->id);
         launch_again(task);
         return;
     }
     task->has_ended = true;
+    task->end = pb_clone(status, NULL);
+    task->output_bytes = outcome ? outcome->output_bytes : 0;
     batch->draining++;
-    if (deserves_retry(task, status))
-        retry(task, status);
-    else
-        record_end(task, status);
-    /* The next would be as invalid as this one. */
-    if (status->state == TASK_ERROR)
-        stop_launching(batch);
-    bool may_have_output =
-        outcome && outcome->has_output_bytes ? outcome->output_bytes > 0 : task->is_running;
+    batch->draining_bytes += spooled_bytes(task);
+    judge_end(task, status);
+    bool may_have_output = outcome && outcome->has_output_bytes
+                               ? outcome->output_bytes > 0
+                               : task->is_running || mezzo_exit_status(batch->mezzo) >= 0;
     if (task->tail)
         tail_set_mode(task->tail, TAIL_UNTIL_END);
     else if (may_have_output && !task->output_done)
@@ -219,18 +276,29 @@ static void end_task(struct batch_task *task, const TaskStatus *status)
         retire(task);
 }
 
+static void begin_task(struct batch_task *task)
+{
+    struct batch *batch = task->batch;
+    task->is_running = true;
+    /* An array's tasks wait for the next tick: most short ones then need one read, or none. */
+    if (!is_array(batch))
+        watch(task);
+    if (batch->feed)
+        feed_start(batch->feed, NAME_OF(task));
+}
+
 static void on_update(struct batch *batch, const TaskStatus *status)
 {
     struct batch_task *task = map_get(&batch->tasks, status->task_id->value);
-    if (!task || task->has_ended)
-        return;
-    if (task_state_is_terminal(status->state)) {
+    if (!task || !task_state_is_terminal(status->state)) {
+        mezzo_acknowledge(batch->mezzo, status);
+        if (task && !task->has_ended && status->state == TASK_RUNNING && !task->is_running)
+            begin_task(task);
+    } else if (!task->has_ended) {
         end_task(task, status);
-    } else if (status->state == TASK_RUNNING && !task->is_running) {
-        task->is_running = true;
-        /* An array's tasks wait for the next tick: most short ones then need one read, or none. */
-        if (!is_array(batch))
-            watch(task);
+    } else if (status->has_uuid) {
+        pb_free(task->end);
+        task->end = pb_clone(status, NULL);
     }
 }
 
@@ -304,6 +372,13 @@ static TaskInfo *describe(const struct batch_task *task, const Offer *offer,
     return info;
 }
 
+/* One task's attempts take turns, so that their outputs do not mix. */
+static bool may_launch(const struct batch *batch)
+{
+    return has_waiting(batch) && batch->draining < (is_array(batch) ? MAX_DRAINING : 1) &&
+           batch->draining_bytes < MAX_DRAINING_BYTES;
+}
+
 static void on_offer(struct batch *batch, const Offer *offer)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -311,8 +386,7 @@ static void on_offer(struct batch *batch, const Offer *offer)
     TaskInfo **infos = NULL;
     size_t count = 0;
     note_host(batch, offer->hostname);
-    while (has_waiting(batch) && count < MAX_PER_OFFER && batch->draining < MAX_DRAINING &&
-           resources_fit(&left, &batch->size)) {
+    while (may_launch(batch) && count < MAX_PER_OFFER && resources_fit(&left, &batch->size)) {
         AUTO_RESOURCES struct resources taken = { 0 };
         struct batch_task *task = choose_task(batch, offer);
         if (!task)
@@ -360,13 +434,22 @@ static void on_explanation(void *argument, const Frame *answer)
 static void ask_why(struct batch *batch)
 {
     struct uplink *uplink = mezzo_uplink(batch->mezzo);
-    if (batch->is_asking_why || !has_waiting(batch) || !uplink_is_up(uplink))
+    if (batch->is_asking_why || !may_launch(batch) || !uplink_is_up(uplink))
         return;
     batch->is_asking_why = true;
     batch->last_asked_ms = clock_monotonic_ms();
     uplink_request(uplink,
                    FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = batch->framework_id)),
                    on_explanation, batch);
+}
+
+void batch_look_for_input(struct batch *batch)
+{
+    if (!batch->ignores_input || !own_input_has_data())
+        return;
+    batch->ignores_input = false;
+    report_error(&batch->report, "input is waiting, but the tasks of an array get none; "
+                                 "--no-stdin says that this is meant");
 }
 
 static void on_tick(CALLBACK_OF(argument))
@@ -376,6 +459,7 @@ static void on_tick(CALLBACK_OF(argument))
         if (task->is_running)
             watch(task);
     }
+    batch_look_for_input(batch);
     /* Asking costs the master a look at every agent, so it becomes rarer as the wait goes on. */
     int64_t now_ms = clock_monotonic_ms();
     int64_t waited_ms = now_ms - batch->last_launch_ms;
@@ -393,25 +477,49 @@ static void clear_line(void *argument)
     report_clear_line(&batch->report);
 }
 
+static void on_delay(void *argument, const char *why)
+{
+    struct batch *batch = argument;
+    report_error(&batch->report, "waiting for output: %s", why);
+}
+
 static void on_write_failed(void *argument, int problem)
 {
     struct batch *batch = argument;
     if (problem != EPIPE && !batch->exit_code)
         report_error(&batch->report, "cannot write the output: %s", strerror(problem));
+    batch->cannot_write = true;
     batch_cancel(batch, problem == EPIPE ? SIGNAL_EXIT_BASE + SIGPIPE : EXIT_FAILURE);
+}
+
+static void on_input_failed(void *argument, const char *why)
+{
+    struct batch *batch = argument;
+    if (!batch->is_cancelled)
+        report_error(&batch->report, "%s", why);
+    batch_cancel(batch, EXIT_FAILURE);
 }
 
 static void on_subscribed(struct batch *batch, const SchedulerEventSubscribed *subscribed)
 {
-    static const struct follow_handlers handlers = { on_output_done, clear_line, on_write_failed };
+    static const struct follow_handlers handlers = { .on_missing = on_output_missing,
+                                                     .on_done = on_output_done,
+                                                     .on_delay = on_delay,
+                                                     .before_write = clear_line,
+                                                     .on_write_failed = on_write_failed };
     struct event_base *base = mezzo_event_base(batch->mezzo);
-    if (batch->framework_id)
+    if (batch->framework_id) {
+        follower_note_outage(batch->follower);
         return;
+    }
     batch->framework_id = xstrdup(subscribed->framework_id->value);
     batch->report.started_ms = batch->last_launch_ms = clock_monotonic_ms();
     batch->follower =
         follower_create(base, mezzo_uplink(batch->mezzo),
                         is_array(batch) ? FOLLOW_WHOLE_LINES : FOLLOW_RAW, &handlers, batch);
+    batch->report.follower = batch->follower;
+    if (batch->has_input)
+        batch->feed = feed_create(base, mezzo_uplink(batch->mezzo), on_input_failed, batch);
     batch->tick = evtimer_new(base, on_tick, batch);
     event_after(batch->tick, TICK_MS);
     ask_why(batch);
@@ -419,6 +527,7 @@ static void on_subscribed(struct batch *batch, const SchedulerEventSubscribed *s
 
 void batch_start(struct batch *batch)
 {
+    mezzo_attach(batch->mezzo, MSG(Attachment, SET(has_input, batch->has_input)));
     state_demand(batch);
 }
 
@@ -441,7 +550,10 @@ void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *
         batch->exit_code = EXIT_FAILURE;
         mezzo_stop(mezzo, MEZZO_TEARDOWN);
     } else if (notice == MEZZO_DISCONNECTED) {
-        report_note(&batch->report, "%s; tasks keep running, and so does this wait", message);
+        report_note(&batch->report,
+                    "%s; tasks keep running, and the master waits ten minutes for this connection "
+                    "to return",
+                    message);
     } else {
         (notice == MEZZO_REFUSED ? report_error : report_note)(&batch->report, "%s", message);
     }
@@ -467,6 +579,8 @@ void batch_cancel(struct batch *batch, int exit_code)
 void batch_free(struct batch *batch)
 {
     follower_destroy(batch->follower);
+    batch->report.follower = NULL;
+    feed_destroy(batch->feed);
     event_destroy(batch->tick);
     list_append_all(&batch->again, &batch->unwatched);
     list_append_all(&batch->again, &batch->watched);

@@ -4,6 +4,7 @@
 
 #include "common/client/internal.h"
 #include "common/resources/resources.h"
+#include "tools/masterctl/feed.h"
 #include "tools/masterctl/follow.h"
 #include "tools/masterctl/report.h"
 
@@ -15,6 +16,8 @@ struct batch {
     const char *id_prefix;
     struct resources size;
     int64_t retries;
+    bool has_input;     /* for its one task */
+    bool ignores_input; /* and has yet to say so */
     struct report report;
 
     char *framework_id;
@@ -26,12 +29,16 @@ struct batch {
     struct list unwatched; /* launched; their output is not being copied yet */
     struct list watched;
     size_t draining; /* ended, with output still to be copied */
+    uint64_t draining_bytes;
     struct follower *follower;
+    struct feed *feed; /* NULL without input */
     struct event *tick;
 
     bool suppressed;
     bool stopped_launching;
     bool is_cancelled;
+    bool cannot_write;
+    bool lacks_output;
     bool is_asking_why;
     int64_t last_launch_ms;
     int64_t last_asked_ms;
@@ -46,6 +53,9 @@ void batch_start(struct batch *batch); /* before mezzo_run */
 void batch_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *batch);
 void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
                      void *argument);
+
+/* Says once that an array is leaving input unread. */
+void batch_look_for_input(struct batch *batch);
 
 /* Launches no more, and kills what runs. The batch still waits for those tasks to end. */
 void batch_cancel(struct batch *batch, int exit_code);

@@ -1,5 +1,6 @@
 /* Copies tasks' stdout and stderr to our own, piece by piece. It goes on from the same offsets
- * after any outage. A thread does the writing, so a slow reader slows only the copying. */
+ * after any outage. A thread does the writing, and a task's next piece is asked for only once its
+ * last is written. */
 #pragma once
 
 #include "common/client/uplink.h"
@@ -8,14 +9,19 @@ struct follower;
 struct tail;
 
 enum follow_style {
+    /* These two are for the attached scheduler, and consume the spool. */
     FOLLOW_RAW,
     FOLLOW_WHOLE_LINES, /* so that several tasks' lines do not mix */
-    FOLLOW_DEFUSED,     /* see terminal.h; applies only where a terminal is at the other end */
+    /* This one reads the logs. See terminal.h; it applies only to a terminal. */
+    FOLLOW_DEFUSED,
 };
 
 struct follow_handlers {
-    /* The tail is gone. `trouble` is NULL if all of the output was copied. */
-    void (*on_done)(void *task, const char *trouble);
+    /* Some of that task's output cannot be copied. Called once at most; the copying may go on. */
+    void (*on_missing)(void *task, const char *why);
+    /* The tail is gone, having passed so many bytes of the two outputs. */
+    void (*on_done)(void *task, uint64_t bytes);
+    void (*on_delay)(void *context, const char *why);
     void (*before_write)(void *context); /* may be NULL */
     void (*on_write_failed)(void *context, int problem);
 };
@@ -26,6 +32,10 @@ struct follower *follower_create(struct event_base *base, struct uplink *uplink,
                                  void *context);
 void follower_destroy(struct follower *follower); /* accepts NULL */
 bool follower_is_writing(const struct follower *follower);
+/* The master is back, and may not know every task yet. */
+void follower_note_outage(struct follower *follower);
+/* As `say`, but never in the middle of a task's line. */
+void follower_say(struct follower *follower, const char *message);
 
 enum tail_mode {
     TAIL_SNAPSHOT,  /* what is there now */

@@ -26,26 +26,42 @@ int command_kill(struct ctl *ctl)
     return ctl_order(ctl, FRAME(KILL_TASK, .kill_task = name));
 }
 
-static void on_done(void *argument, const char *trouble)
+struct copying {
+    struct event_base *base;
+    bool is_incomplete;
+};
+
+static void on_missing(void *argument, const char *why)
 {
-    struct ctl *ctl = argument;
-    if (trouble)
-        say("%s", trouble);
-    ctl->failed |= trouble != NULL;
-    event_base_loopbreak(ctl->base);
+    struct copying *copying = argument;
+    say("cannot show all of the output: %s", why);
+    copying->is_incomplete = true;
+}
+
+static void on_done(void *argument, uint64_t bytes UNUSED)
+{
+    const struct copying *copying = argument;
+    event_base_loopbreak(copying->base);
+}
+
+static void on_delay(void *context UNUSED, const char *why)
+{
+    say("waiting for output: %s", why);
 }
 
 static void on_write_failed(void *argument, int problem)
 {
-    struct ctl *ctl = argument;
+    struct copying *copying = argument;
     if (problem != EPIPE)
         say("cannot write the output: %s", strerror(problem));
-    ctl->failed = true;
+    copying->is_incomplete = true;
 }
 
 int command_logs(struct ctl *ctl)
 {
-    static const struct follow_handlers handlers = { .on_done = on_done,
+    static const struct follow_handlers handlers = { .on_missing = on_missing,
+                                                     .on_done = on_done,
+                                                     .on_delay = on_delay,
                                                      .on_write_failed = on_write_failed };
     static const struct flag flags[] = {
         { "follow", FLAG_BOOL, offsetof(struct options, follow), NULL, "Go on until the task ends.",
@@ -58,15 +74,16 @@ int command_logs(struct ctl *ctl)
     ctl->rides_out_outages = options.follow;
     if (!ctl_connect(ctl))
         return EXIT_FAILURE;
+    struct copying copying = { .base = ctl->base };
     struct follower *follower =
-        follower_create(ctl->base, ctl->uplink, FOLLOW_DEFUSED, &handlers, ctl);
+        follower_create(ctl->base, ctl->uplink, FOLLOW_DEFUSED, &handlers, &copying);
     tail_start(
         follower,
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework),
-        options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, ctl);
+        options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
     event_base_dispatch(ctl->base);
     follower_destroy(follower);
-    return ctl->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    return ctl->failed || copying.is_incomplete ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static void show(const char *label, const char *text)

@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/resources/ranges.h"
+#include "tools/masterctl/follow.h"
 
 enum { LINE_EVERY_MS = 10 * SECOND_MS, KINDS_SHOWN = 10, RANGES_SHOWN = 8 };
 
@@ -33,7 +34,10 @@ static void tell(struct report *report, const char *format, va_list args)
 {
     AUTO_FREE char *text = xvasprintf(format, args);
     report_clear_line(report);
-    say("%s", text);
+    if (report->follower)
+        follower_say(report->follower, text);
+    else
+        say("%s", text);
 }
 
 void report_note(struct report *report, const char *format, ...)

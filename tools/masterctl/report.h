@@ -8,6 +8,7 @@
 struct report {
     uint64_t total;
     bool quiet;
+    struct follower *follower; /* while tasks' output is being copied; otherwise NULL */
     uint64_t running;
     uint64_t finished;
     uint64_t failed;

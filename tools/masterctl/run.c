@@ -7,6 +7,7 @@
 #include "common/wire/uri.h"
 #include "tools/masterctl/batch.h"
 #include "tools/masterctl/image.h"
+#include "tools/masterctl/own_input.h"
 
 enum { MAX_NAME = 64 };
 
@@ -24,6 +25,7 @@ struct options {
     int64_t time_limit_ms;
     double cpu_limit;
     int64_t mem_limit;
+    bool passes_input;
     bool quiet;
 };
 
@@ -58,6 +60,8 @@ static const struct flag run_flags[] = {
       "Cap each task at so many processors. Otherwise it may use any that are idle." },
     { "mem_limit", FLAG_MEGABYTES, OPTION(mem_limit), NULL,
       "Let each task use up to this much, rather than just --mem, at its own risk.", .minimum = 1 },
+    { "stdin", FLAG_BOOL, OPTION(passes_input), "true",
+      "Pass standard input on to the task, if there is just one. --no-stdin leaves it unread." },
     { "quiet", FLAG_BOOL, OPTION(quiet), NULL,
       "Show the tasks' output and any failures, but no progress or notes.", .alias = "q" },
     { 0 },
@@ -203,15 +207,17 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
 {
     struct batch *batch = argument;
     if (batch->is_cancelled) {
-        /* At once, even if stdout is stuck. The master kills a framework's tasks when it is gone.
-         */
+        /* At once, even if stdout is stuck. The master kills a framework's tasks when it leaves. */
+        uplink_send(mezzo_uplink(batch->mezzo), FRAME(GOODBYE, .goodbye = MSG(Empty)));
+        uplink_flush(mezzo_uplink(batch->mezzo));
         report_clear_line(&batch->report);
         _exit(SIGNAL_EXIT_BASE + number);
     }
-    if (batch->report.running)
-        report_note(&batch->report,
-                    "killing %" PRIu64 " task%s; press Ctrl-C again to leave without waiting",
-                    batch->report.running, plural(batch->report.running));
+    /* Not as a note, which would wait for a stdout that is stuck. */
+    report_clear_line(&batch->report);
+    if (batch->report.running && !batch->report.quiet)
+        say("killing %" PRIu64 " task%s; press Ctrl-C again to leave without waiting",
+            batch->report.running, plural(batch->report.running));
     batch_cancel(batch, SIGNAL_EXIT_BASE + number);
 }
 
@@ -229,9 +235,11 @@ static int see_through(struct batch *batch)
         batch->exit_code = EXIT_FAILURE;
     }
     signal_handlers_free(&signals);
+    batch_look_for_input(batch);
     if (batch->exit_code)
         return batch->exit_code;
-    return batch->report.finished == batch->report.total ? EXIT_SUCCESS : EXIT_FAILURE;
+    return batch->report.finished == batch->report.total && !batch->lacks_output ? EXIT_SUCCESS
+                                                                                 : EXIT_FAILURE;
 }
 
 static struct mezzo *create_framework(struct batch *batch, const char *user, const char *role)
@@ -274,7 +282,10 @@ int command_run(struct ctl *ctl)
     if (options.image && !image_constrain(ctl, &shape))
         return EXIT_FAILURE;
     SchedulerOfferConstraintsRoleConstraints *constraints = shape_constraints(ctl, &shape);
+    bool has_input = options.passes_input && own_input_exists();
     struct batch batch = { .task = task,
+                           .has_input = has_input && options.count == 1,
+                           .ignores_input = has_input && options.count > 1,
                            .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
                            .size = shape_resources(ctl, &shape),
                            .retries = options.retries,

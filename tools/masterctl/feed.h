@@ -1,0 +1,21 @@
+/* Sends our standard input to a task, a piece at a time, and no faster than the task takes it. It
+ * goes on from the same offset after any outage. */
+#pragma once
+
+#include "common/client/uplink.h"
+
+struct feed;
+
+/* The task cannot be given all of the input. */
+typedef void feed_failure_fn(void *context, const char *why);
+
+/* Destroy it after the loop has ended, and before the uplink runs again. */
+struct feed *feed_create(struct event_base *base, struct uplink *uplink,
+                         feed_failure_fn *on_failure, void *context);
+void feed_destroy(struct feed *feed); /* accepts NULL */
+
+/* From the beginning of the input, for a task that is running. */
+void feed_start(struct feed *feed, const TaskName *name);
+/* The task has ended, whether or not it was started on. `outcome` may be NULL. Returns whether the
+ * input is still whole, for another attempt. */
+bool feed_stop(struct feed *feed, const Outcome *outcome);
