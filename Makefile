@@ -6,6 +6,7 @@
 # make check-vm install what is missing, and try the package in a Debian guest with systemd
 # make chaos    install what is missing, build, and run CHAOS_TASKS tasks under real faults
 # make check-failover  install what is missing, build, and test masters with ZooKeeper
+# make check-upgrade  install what is missing, build, and upgrade a busy cluster from each release
 # make check-images  install what is missing, build, and run tasks in images with podman
 # make check-sim  install what is missing, build, and see the simulator catch planted bugs
 # make fuzz     install what is missing, and fuzz each of FUZZ_TARGETS for FUZZ_SECONDS
@@ -24,6 +25,7 @@ CFLAGS  ?= $(if $(SANITIZE),-O1 -g1,-O2 -g)
 PYTHON  ?= /usr/bin/python3
 COMPAT_CACHE ?= /var/tmp/mezzo-compat-$(shell id -u)
 VM_CACHE ?= /var/tmp/mezzo-vm-$(shell id -u)
+UPGRADE_CACHE ?= /var/tmp/mezzo-upgrade-$(shell id -u)
 CHAOS_TASKS ?= 10000
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= $(notdir $(wildcard tests/fuzz/inputs/*))
@@ -69,8 +71,8 @@ FUZZED    := $(filter-out %/entry.o,$(call objects,tests/fuzz)) $(BUILD)/obj/mas
 FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
-.PHONY: all demo check check-failover check-images check-sim check-ui check-vm chaos fuzz screenshot compat deb bench bench-peers lint \
-	install clean packages test-programs tidy compat-clients run-unit run-seeds run-scenarios run-long-scenarios
+.PHONY: all demo check check-failover check-images check-sim check-ui check-upgrade check-vm chaos fuzz screenshot compat deb bench \
+	bench-peers lint install clean packages test-programs tidy compat-clients run-unit run-seeds run-scenarios run-long-scenarios
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -127,7 +129,8 @@ $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
 
 $(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
 $(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) \
-	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner process_tree run_file volumes) $(COMMON)
+	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner process_tree run_file volumes) \
+	$(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard agent/shim/spool.c)) $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)
@@ -150,7 +153,7 @@ $(SHIM): LIBS := $(if $(SANITIZE),-lm,-static-pie)
 $(ACCOUNT): LIBS := -lm
 $(CONTAINER): LIBS := -ljansson -lm
 $(INIT): LIBS := -static-pie
-$(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lm
+$(FETCHER): LIBS := -lcurl -larchive -lssl -lcrypto -lz -lm
 $(FUZZER): LIBS += -fsanitize=fuzzer
 $(PROBE): LIBS := -lcurl
 $(TESTS): LIBS += $(shell pkg-config --libs check 2>/dev/null)
@@ -238,6 +241,12 @@ check-failover:
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 3 tests/failover
 
+check-upgrade:
+	@etc/packages install build check git zk
+	tests/upgrade/install $(UPGRADE_CACHE)
+	@+$(SUBMAKE) all
+	MEZZO_TEST_BUILD=$(BUILD) UPGRADE_CACHE=$(UPGRADE_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/upgrade
+
 check-images:
 	@etc/packages install build check image
 	@+$(SUBMAKE) all
@@ -290,7 +299,7 @@ lint:
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui
 	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
-		$(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run
+		$(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run tests/upgrade/install
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]
 
@@ -304,4 +313,4 @@ $(BUILD)/tidy/%.ok: $(BUILD)/obj/%.o .clang-tidy
 	@clang-tidy --quiet $*.c -- $(LANGUAGE) -Xclang -analyzer-config -Xclang max-nodes=75000 > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
-$(call objects,docs/example tests/cluster): $(BUILD)/include/mezzo.h
+$(call objects,docs/example tests/cluster tests/upgrade): $(BUILD)/include/mezzo.h

@@ -16,6 +16,9 @@ from pathlib import Path
 
 import pytest
 
+# These hold assertions, which pytest explains only in test modules unless it is told.
+pytest.register_assert_rewrite("scenarios_output", "scenarios_state", "scenarios_tasks")
+
 SOURCE = Path(__file__).resolve().parents[1]
 BUILD = SOURCE / os.environ.get("MEZZO_TEST_BUILD", "build")
 CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
