@@ -101,6 +101,7 @@ def logs_that_have_lost_their_start(upgrade):
             logs = upgrade.cluster.ctl("logs", "capped", **how)
             assert digest(logs.stdout.encode()) == digest(before.encode())
             assert "capped" in logs.stderr
+            assert how is upgrade.old or logs.code != 0
 
 
 def a_finished_sandbox(upgrade):
@@ -130,9 +131,24 @@ def new_runs_of_either_version(upgrade):
             assert cluster.ctl(*words, "--", "sh", "-c", "cat; exit 9", **how).code == 9
 
 
+def input_for_agents_of_either_version(upgrade):
+    def count_lines():
+        return upgrade.cluster.spawn("sh", "-c", 'seq 5 | "$0" "$@"', upgrade.new["executable"],
+                                     f"--master=unix:{upgrade.cluster.socket}", "run", "-q",
+                                     "--constraint=hostname=node2", "--", "wc", "-l")
+    yield Stage.MASTER_UPGRADED
+    # An agent of the first release cannot pass input on, and that must not look like success.
+    run = count_lines()
+    assert (run.wait(), run.stdout) == (0, "5\n") or (run.wait() != 0 and "input" in run.stderr)
+    yield Stage.AGENTS_UPGRADED
+    run = count_lines()
+    assert (run.wait(), run.stdout) == (0, "5\n"), run.stderr
+
+
 def scenarios(upgrade):
     return [a_run_that_prints_throughout(upgrade, "released"),
             a_run_that_prints_throughout(upgrade, "new", Stage.MASTER_UPGRADED),
             *(scenario(upgrade) for scenario in (
                 logs_that_were_rotated_by_default, logs_that_have_lost_their_start,
-                a_finished_sandbox, new_runs_of_either_version))]
+                a_finished_sandbox, new_runs_of_either_version,
+                input_for_agents_of_either_version))]
