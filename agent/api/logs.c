@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,10 +39,12 @@ static struct log read_mark(int sandbox, const char *name)
     char *rest = text;
     if (mark < 0 || read(mark, text, sizeof(text) - 1) <= 0)
         return log;
-    log.rotations = MIN(strtoull(rest, &rest, 10), (unsigned long long)INT64_MAX);
+    uint64_t rotations = strtoull(rest, &rest, 10);
+    log.rotations = MIN(rotations, (uint64_t)INT64_MAX);
     log.file_size = strtoull(rest, NULL, 10);
-    if (!log.file_size)
-        log.file_size = (uint64_t)MAX(size_of_rotated(&log, log.rotations), 0);
+    int64_t size = log.file_size ? 0 : size_of_rotated(&log, log.rotations);
+    if (size > 0)
+        log.file_size = (uint64_t)size;
     return log;
 }
 
@@ -120,11 +123,17 @@ static int read_piece(int sandbox, const char *name, size_t max_bytes, struct ou
         is_rotated = open_file(&log, piece);
         problem = piece->fd < 0 ? errno : 0;
         log = read_mark(sandbox, name);
-        if (is_rotated ? problem != ENOENT : log.rotations == rotations)
+        if (problem != ENOENT && (is_rotated || log.rotations == rotations))
             break;
+        /* The shim may be between renaming the file and making the next. */
+        if (problem == ENOENT && !is_rotated && size_of_rotated(&log, log.rotations + 1) < 0 &&
+            size_of_rotated(&log, log.rotations) < 0)
+            break;
+        sched_yield();
     }
     piece->is_incomplete = is_marked_incomplete(&log);
-    if (problem == ENOENT)
+    piece->is_absent = problem == ENOENT;
+    if (piece->is_absent)
         return 0;
     if (problem == ELOOP)
         return error_set(

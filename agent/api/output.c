@@ -46,7 +46,8 @@ struct reader {
     char *run_id;
     size_t max_bytes;
     bool consumes;
-    bool may_wait;
+    bool follows;
+    bool may_wait;    /* until it has */
     bool was_live;    /* when the read began */
     bool run_changed; /* since then */
     bool dropped;
@@ -186,6 +187,9 @@ static void answer(const struct reader *reader)
     const struct output_server *server = reader->server;
     const struct output_piece *out = &reader->pieces[0];
     const struct output_piece *err = &reader->pieces[1];
+    bool can_wait_for_file = reader->follows && reader->was_live;
+    bool is_incomplete = out->is_incomplete || err->is_incomplete ||
+                         ((out->is_absent || err->is_absent) && !can_wait_for_file);
     Output *output = MSG(Output, .has_stdout_data = out->data.length > 0,
                          .stdout_data = { out->data.length, (uint8_t *)out->data.data },
                          .has_stderr_data = err->data.length > 0,
@@ -194,7 +198,7 @@ static void answer(const struct reader *reader)
                          SET(more, out->more || err->more), SET(ended, !reader->was_live),
                          MAYBE(stdout_skipped, out->skipped > 0, out->skipped),
                          MAYBE(stderr_skipped, err->skipped > 0, err->skipped),
-                         MAYBE(incomplete, out->is_incomplete || err->is_incomplete, true),
+                         MAYBE(incomplete, is_incomplete, true),
                          MAYBE(disk_is_full, reader->disk_is_full, true));
     server->handlers->send(server->context,
                            FRAME(OUTPUT, SET(request, reader->request), .output = output));
@@ -259,7 +263,7 @@ void output_serve(struct output_server *server, const Frame *request)
             .run_id = xstrdup(read->run_id),
             .max_bytes = range->max_bytes ? MIN(range->max_bytes, (uint32_t)MAX_OUTPUT_PIECE)
                                           : MAX_OUTPUT_PIECE,
-            .consumes = range->consume, .may_wait = range->wait,
+            .consumes = range->consume, .follows = range->wait, .may_wait = range->wait,
             .job = { .run = read_files, .done = on_read },
             .pieces = { { .offset = range->stdout_offset, .fd = -1 },
                         { .offset = range->stderr_offset, .fd = -1 } });

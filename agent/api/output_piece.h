@@ -15,8 +15,9 @@ struct output_piece {
     struct buf data;
     bool more;
     bool is_incomplete;
-    int fd;        /* left open, to be watched for more; or -1 */
-    uint64_t base; /* the offset of the first byte of the file that was read */
+    bool is_absent; /* the log is not there, though the shim may yet put it back */
+    int fd;         /* left open, to be watched for more; or -1 */
+    uint64_t base;  /* the offset of the first byte of the file that was read */
 };
 
 /* From `file`, which begins at piece->base and has `size` bytes. Returns -1 with errno set. */

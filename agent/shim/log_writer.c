@@ -171,5 +171,9 @@ ssize_t log_writer_add(struct log_writer *log, const char *data, size_t length)
 
 int log_writer_repair(struct log_writer *log)
 {
-    return keep_file(log) < 0 ? -1 : keep_rotation_mark(log);
+    struct stat status;
+    if (keep_file(log) < 0 || keep_rotation_mark(log) < 0)
+        return -1;
+    /* An empty log is put back too, so that readers can take a missing one for a loss. */
+    return log->file < 0 && stat_in_sandbox(log, log->name, &status) < 0 ? open_file(log) : 0;
 }

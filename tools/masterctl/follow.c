@@ -110,8 +110,7 @@ static void ask(struct tail *tail)
     bool is_small = follower->style == FOLLOW_WHOLE_LINES && !tail->has_slot;
     OutputRange *range =
         MSG(OutputRange, SET(stdout_offset, tail->offsets[0]), SET(stderr_offset, tail->offsets[1]),
-            MAYBE(max_bytes, is_small, SMALL_PIECE),
-            SET(wait, tail->mode != TAIL_SNAPSHOT && !tail->has_more),
+            MAYBE(max_bytes, is_small, SMALL_PIECE), SET(wait, tail->mode != TAIL_SNAPSHOT),
             SET(consume, follower->style != FOLLOW_DEFUSED));
     list_append(&follower->asking, &tail->link);
     uplink_request(
@@ -272,7 +271,8 @@ static void look_for_gaps(struct tail *tail, const Output *output)
         note_missing(tail, why);
     } else if (output->incomplete || output->stdout_offset < tail->offsets[0] ||
                output->stderr_offset < tail->offsets[1]) {
-        note_missing(tail, "the task has cut or replaced its log, or that could not be written");
+        note_missing(tail,
+                     "the task has cut, removed or replaced its log, or that could not be written");
     }
 }
 
