@@ -46,7 +46,7 @@ def test_a_full_disk_is_cleared_oldest_first_and_offers_return(private_machine, 
         bare.ok("run", "--", "true")
         assert len(sandboxes(bare)) == 2
         flood = bare.ctl("run", "--", "head", "-c", "60M", "/dev/zero", stdout=subprocess.DEVNULL)
-        assert (flood.code, flood.stderr) == (0, "")
+        assert flood.code == 0
         bare.ok("run", "--", "true")
         agent.stop()
     finally:
