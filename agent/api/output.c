@@ -283,8 +283,10 @@ void output_run_changed(struct output_server *server, const char *run_id)
 
 void output_wake_readers(struct output_server *server)
 {
-    LIST_EACH (reader, &server->waiting, struct reader, link)
-        wake(reader);
+    LIST_EACH (reader, &server->waiting, struct reader, link) {
+        if (!reader->disk_is_full)
+            wake(reader);
+    }
 }
 
 struct removal {

@@ -1,15 +1,17 @@
 """`make chaos`: real daemons, each in a network namespace and on a small disk of its own, run tasks
 while they are killed, stopped, cut off and left without room. The test restarts a killed daemon,
-as systemd would, and does nothing else to help.
+as systemd would, and does nothing else to help. Input and output must be exact all the same.
 
 CHAOS_TASKS is how many tasks, and CHAOS_SEED repeats a choice of faults.
 """
+import hashlib
 import os
 import random
 import signal
 import subprocess
+import threading
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -19,7 +21,7 @@ from lan import dropping, full_disk, give_machine, give_small_disk, make_lan
 
 TASKS = int(os.environ.get("CHAOS_TASKS", 10000))
 SEED = int(os.environ.get("CHAOS_SEED", random.SystemRandom().randrange(1 << 30)))
-AGENTS, TASKS_PER_FAULT, LONGEST_FAULT = 3, 100, 2.0
+AGENTS, TASKS_PER_FAULT, LONGEST_FAULT, LINES = 3, 100, 2.0, 200
 
 
 @pytest.fixture
@@ -79,16 +81,53 @@ def strays(agent):
     return set(map(int, listing.split())) - {agent.process.pid, *children_of(agent.process.pid)}
 
 
+class Pipe:
+    """Random bytes flow through `masterctl run -- cat` for as long as the faults last."""
+
+    def __init__(self, cluster, rng):
+        self.run = cluster.start_ctl("run", "-q", "--", "cat", client_file=cluster.issue(ME),
+                                     stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.sent, self.received = hashlib.sha256(), hashlib.sha256()
+        self.length, self.is_over = 0, threading.Event()
+        self.threads = [threading.Thread(target=target, args=args, daemon=True) for target, args in
+                        ((self.send, [random.Random(rng.random())]), (self.receive, []))]
+        for thread in self.threads:
+            thread.start()
+        wait_for(lambda: self.length, "the pipe to flow")
+
+    def send(self, rng):
+        with self.run.popen.stdin as stdin:
+            while not self.is_over.wait(0.05):
+                data = rng.randbytes(rng.randrange(1, 200000))
+                self.sent.update(data)
+                stdin.write(data)
+
+    def receive(self):
+        while data := self.run.popen.stdout.read1():
+            self.received.update(data)
+            self.length += len(data)
+
+    def finish(self):
+        self.is_over.set()
+        assert self.run.wait(120) == 0, self.run.stderr
+        for thread in self.threads:
+            thread.join()
+        print(f"{self.length} bytes went through the pipe")
+        assert self.received.digest() == self.sent.digest()
+
+
 def test_every_task_runs_once_whatever_happens(machines):
     print(f"CHAOS_SEED={SEED}")
     rng = random.Random(SEED)
     cluster = machines(max_completed_tasks=5 * TASKS)
     notes = cluster.path / "notes"
     notes.touch()
+    pipe = Pipe(cluster, rng)
     # A task that a full disk kept from starting is tried again. One that ran must not be.
     run = cluster.start_ctl(
         "run", "-n", TASKS, "--retries=20", "--", "sh", "-c",
-        f"echo $MEZZO_TASK_INDEX $MEZZO_TASK_ID >>{notes}; sleep 0.$((MEZZO_TASK_INDEX % 2))",
+        f"echo $MEZZO_TASK_INDEX $MEZZO_TASK_ID >>{notes}; seq -f $MEZZO_TASK_INDEX:%g {LINES}; "
+        "sleep 0.$((MEZZO_TASK_INDEX % 2)); echo $MEZZO_TASK_INDEX:end",
         client_file=cluster.issue(ME))
 
     def executions():
@@ -103,15 +142,22 @@ def test_every_task_runs_once_whatever_happens(machines):
                 stack.enter_context(fault(victim, rng))
             time.sleep(rng.uniform(0, LONGEST_FAULT))
 
+    pipe.finish()
     assert run.wait(120) == 0, run.stderr
     assert Counter(int(index) for index, _ in executions()) == Counter(range(TASKS))
+    printed = defaultdict(list)
+    for line in run.stdout.splitlines():
+        index, text = line.split(":")
+        printed[int(index)].append(text)
+    assert printed == {index: [*map(str, range(1, LINES + 1)), "end"] for index in range(TASKS)}
     finished = "SELECT task_id FROM tasks WHERE state = 'TASK_FINISHED'"
     wait_for(lambda: {row[0] for row in cluster.master.query(finished)} ==
              {task for _, task in executions()}, "every result to be stored")
     cluster.wait_until_idle()
     for agent in cluster.agents:
         wait_for(lambda: not (strays(agent) or agent.query("SELECT * FROM runs") or
-                              any((agent.work_dir / "runs").iterdir())), "nothing to be left")
+                              any((agent.work_dir / "runs").iterdir()) or
+                              any((agent.work_dir / "spool").iterdir())), "nothing to be left")
     cluster.ok("run", "--", "true")
 
 

@@ -75,8 +75,9 @@ class Process:
     def __init__(self, stem, argv, user=None, **options):
         self.out_path, self.err_path = Path(f"{stem}.out"), Path(f"{stem}.err")
         with open(self.out_path, "w") as out, open(self.err_path, "w") as err:
-            options = {"stdout": out, "stderr": err, **options, **as_user(user)}
-            self.popen = subprocess.Popen(argv, stdin=subprocess.DEVNULL, **options)
+            options = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err, **options,
+                       **as_user(user)}
+            self.popen = subprocess.Popen(argv, **options)
         self.pid = self.popen.pid
 
     @property
@@ -273,6 +274,16 @@ class Cluster:
     def start_ctl(self, *words, client_file=None, **options):
         target = f"--client_file={client_file}" if client_file else f"--master=unix:{self.socket}"
         return self.spawn("masterctl", target, *words, **options)
+
+    def start_shell(self, script, **options):
+        """bash with pipefail, in which `masterctl` reaches this cluster."""
+        return self.spawn("env", f"MEZZO_MASTER=unix:{self.socket}", "bash", "-o", "pipefail", "-c",
+                          script, **options)
+
+    def shell(self, script, **options):
+        process = self.start_shell(script, **options)
+        process.code = process.wait()
+        return process
 
     def ctl(self, *words, **options):
         """Runs masterctl to its end. The result also has `code`."""

@@ -32,10 +32,10 @@ def give_machine(daemon, number, undo):
     return daemon
 
 
-def give_small_disk(daemon, undo):
+def give_small_disk(daemon, undo, size="96m"):
     daemon.work_dir.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m,mode=755", "disk", daemon.work_dir],
-                   check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size},mode=755", "disk",
+                    daemon.work_dir], check=True)
     undo.callback(subprocess.run, ["umount", "--lazy", daemon.work_dir], check=True)
     return daemon
 
@@ -57,5 +57,7 @@ def full_disk(daemon):
     filler = daemon.work_dir / "filler"
     copy = subprocess.run(["cp", "/dev/zero", filler], capture_output=True, text=True)
     assert copy.returncode != 0
-    yield
-    filler.unlink()
+    try:
+        yield
+    finally:
+        filler.unlink()

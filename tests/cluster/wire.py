@@ -116,12 +116,12 @@ def make_task(offer, name, script="true", cpus=1, mem=32, **more):
 class Framework(Connection):
     """Subscribes over TLS if given a client file, otherwise on the socket."""
 
-    def __init__(self, cluster, pem=None, suppressed_roles=(), **info):
+    def __init__(self, cluster, pem=None, suppressed_roles=(), attachment=None, **info):
         super().__init__(dial_tls(cluster.port, pem) if pem else dial_unix(cluster.socket))
         cluster.frameworks.append(self)
         info = mesos.FrameworkInfo(**{"user": "", "name": "test", **info})
         self.id = info.id if info.HasField("id") else None
-        self.send(Frame(call={"call": Call(
+        self.send(Frame(call={"attachment": attachment, "call": Call(
             type="SUBSCRIBE", framework_id=self.id,
             subscribe={"framework_info": info, "suppressed_roles": suppressed_roles})}))
         first = self.event(Event.SUBSCRIBED, Event.ERROR)

@@ -101,3 +101,11 @@ def test_the_tasks_of_a_group_can_each_have_an_image(dock):
     launch_group(scheduler, {"c": "true"},
                  executor={**POD, "executor_id": {"value": "x"}, "container": dock.mesos()})
     assert "no process to put in an image" in scheduler.until("c", "TASK_ERROR").message
+
+
+def test_input_reaches_an_image_and_a_filter_there_may_drain(dock):
+    dock.start()
+    script = "mkfifo f; (exec <f; sleep .3; wc -l) & cat >f"
+    result = dock.cluster.shell(f"seq 5 | masterctl run --image={dock.image} -- sh -c '{script}'",
+                                user="alice")
+    assert (result.code, result.stdout.strip()) == (0, "5") and "left behind" not in result.stderr
