@@ -24,6 +24,7 @@ export class OutputPane {
          */
         this.unshown = [];
         this.length = 0;
+        this.hasGaps = false;
     }
 
     /** @param {Output} output */
@@ -32,6 +33,7 @@ export class OutputPane {
             const skipped = output[`${stream}_skipped`];
             const data = Uint8Array.from(atob(output[`${stream}_data`] || ""), byte => byte.charCodeAt(0));
             const text = this.decoders[stream].decode(data, { stream: !output.ended || output.more });
+            this.hasGaps = this.hasGaps || Boolean(skipped);
             if (skipped)
                 this.unshown.push({ kind: "dim", text: `[${bytes(skipped)} of ${stream} was rotated away]\n` });
             if (text)
@@ -83,7 +85,8 @@ export class OutputPane {
                     this.flush();
                     flushed = performance.now();
                 }
-                show(this.state, ended ? "Complete" : output.more ? "Catching up" : "Following");
+                const verdict = output.incomplete || this.hasGaps ? "Some is missing" : "Complete";
+                show(this.state, ended ? verdict : output.more ? "Catching up" : "Following");
                 if (ended)
                     return;
                 await sleep(output.more ? 0 : GATHER_MS, signal);

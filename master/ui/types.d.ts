@@ -60,7 +60,7 @@ type Listing = { [Kind in keyof Views]: Views[Kind][] } & { next?: number; warni
 
 interface Output {
     stdout_data?: string; stderr_data?: string; stdout_offset: number; stderr_offset: number;
-    stdout_skipped?: number; stderr_skipped?: number; more?: boolean; ended?: boolean;
+    stdout_skipped?: number; stderr_skipped?: number; more?: boolean; ended?: boolean; incomplete?: boolean;
 }
 
 interface CauseView {

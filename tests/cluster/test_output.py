@@ -1,4 +1,5 @@
 """`masterctl run` as a pipe: every byte of output arrives once and in order, or it fails."""
+import random
 import shutil
 import signal
 import subprocess
@@ -61,7 +62,8 @@ def test_two_gigabytes_pass_through_a_disk_of_one(private_machine, bare, undo):
     give_small_disk(bare.new_agent(), undo, "1g").start()
     bare.ok("run", "--", "echo", "a small result")
     # The pattern's length is odd, so a piece that is lost, repeated or misplaced shows.
-    script = "yes $(seq -s x 250)x | head -c 2G"
+    (bare.path / "pattern").write_bytes(random.Random(1).randbytes(8 * MIB + 1))
+    script = "cat " + f"{bare.path}/pattern " * 256
     result = bare.start_shell(f"masterctl run -q -- sh -c '{script}' | cksum")
     assert (result.wait(200), result.stdout, result.stderr) == (0, digest_of(script), "")
     small, large = [bare.ctl("logs", task["id"], stdout=subprocess.DEVNULL)
@@ -99,7 +101,7 @@ def test_a_task_waits_for_a_full_disk(private_machine, bare, undo):
     wait_for(lambda: [task["state"] for task in bare.list("tasks")] == ["TASK_RUNNING"])
     with full_disk(agent):
         hold.release()
-        run.says("full disk, so the task waits")
+        run.says("disk is full, so the task waits")
         assert is_alive(hold.pid)
     assert (run.wait(), run.stdout) == (0, numbers(1, 200000))
     assert bare.ok("logs", bare.list("tasks")[0]["id"]) == run.stdout

@@ -280,7 +280,7 @@ static void take_output(struct tail *tail, const Output *output)
 {
     look_for_gaps(tail, output);
     if (output->disk_is_full)
-        note_delay(tail->follower, "a task's agent has a full disk, so the task waits to write");
+        note_delay(tail->follower, "an agent's disk is full, so the task waits to write");
     buf_add(&tail->fresh[0], output->stdout_data.data, output->stdout_data.len);
     buf_add(&tail->fresh[1], output->stderr_data.data, output->stderr_data.len);
     tail->offsets[0] = output->stdout_offset;
