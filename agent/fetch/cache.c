@@ -59,11 +59,22 @@ static int open_entry(const struct cache_turn *turn)
     return fd;
 }
 
-struct cache_turn cache_begin(const struct cache *cache, const char *uri)
+static char *entry_name(const struct cache *cache, const char *uri)
 {
     char digest[DIGEST_TEXT_SIZE];
     digest_bytes(uri, strlen(uri), digest);
-    struct cache_turn turn = { cache, xasprintf("%s-%s", cache->generation, digest), .lock = -1 };
+    return xasprintf("%s-%s", cache->generation, digest);
+}
+
+void cache_forget(const struct cache *cache, const char *uri)
+{
+    AUTO_FREE char *name = entry_name(cache, uri);
+    unlinkat(cache->directory, name, 0);
+}
+
+struct cache_turn cache_begin(const struct cache *cache, const char *uri)
+{
+    struct cache_turn turn = { cache, entry_name(cache, uri), .lock = -1 };
     turn.found = open_entry(&turn);
     if (turn.found >= 0)
         return turn;

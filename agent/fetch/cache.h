@@ -26,3 +26,5 @@ struct cache_turn cache_begin(const struct cache *cache, const char *uri);
 /* Keeps a copy if it fits. */
 int cache_offer(const struct cache_turn *turn, int fd, struct error *err);
 void cache_end(struct cache_turn *turn); /* accepts a zeroed struct */
+
+void cache_forget(const struct cache *cache, const char *uri);

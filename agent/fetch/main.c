@@ -31,7 +31,12 @@ struct item {
 static int unpack_item(const struct item *item, int fd, struct error *err)
 {
     progress_begin("unpacking", item->shown);
-    return unpack(fd, item->file, err) < 0 ? error_wrap(err, "unpack %s", item->shown) : 0;
+    if (unpack(fd, item->file, err) == 0)
+        return 0;
+    /* The source may be whole, or be mended, so the next task goes there. */
+    if (item->cache)
+        cache_forget(item->cache, item->uri);
+    return error_wrap(err, "unpack %s", item->shown);
 }
 
 static int fill(const struct sources *sources, const struct item *item, struct cache_turn *turn,

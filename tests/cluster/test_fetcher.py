@@ -1,7 +1,10 @@
 """The fetcher, through `masterctl run --uri`."""
+import bz2
 import gzip
 import io
+import lzma
 import os
+import random
 import ssl
 import tarfile
 import threading
@@ -142,6 +145,97 @@ def test_archives_are_unpacked_by_their_endings(cluster, site):
     assert fetch(cluster, site.put("a.jar", zipped("data", "in"))) == ["./a.jar"]
     assert fetch(cluster, site.put("data.gz", gzip.compress(b"in")))[1:] == ["./data.gz", "in"]
     assert fetch(cluster, site.put("data.gz", gzip.compress(b""))) == ["./data", "./data.gz"]
+
+
+CONTENT = random.Random(1).randbytes(600).hex().encode()
+LINK = {"type": tarfile.SYMTYPE, "linkname": "data"}
+TAR = tar(("data", CONTENT), ("link", LINK))
+SHOW = ("--", "sh", "-c", "ls -I 'std*' -I '*.*'; cat data link 2>&-; :")
+
+
+def in_two(compress, data, at):
+    return compress(data[:at]) + compress(data[at:])
+
+
+def gz(data, level=9):
+    return gzip.compress(data, level, mtime=0)
+
+
+def zip_with_link(method):
+    out = io.BytesIO()
+    link = zipfile.ZipInfo("link")
+    link.external_attr = 0o120777 << 16
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("data"), CONTENT, method)
+        archive.writestr(link, "data", method)
+    return out.getvalue()
+
+
+def unprotected_bytes(name, packed):
+    """No format has a check for these: an entry's type in a zip file, and the data in plain tar."""
+    if name.endswith(".zip"):
+        records = (packed.index(b"PK\1\2"), packed.rindex(b"PK\1\2"))
+        return {record + field for record in records for field in (5, 41)}
+    return set(range(512, 512 + len(CONTENT))) if name.endswith(".tar") else set()
+
+
+ARCHIVES = {
+    "one/data.gz": gz(CONTENT), "stored/data.gz": gz(CONTENT, 0),
+    "members/data.gz": in_two(gz, CONTENT, 700),
+    "a.tar": TAR[:3584], "a.tar.gz": gz(TAR), "members.tgz": in_two(gz, TAR, 2048),
+    "twice.tgz": gz(gz(TAR)), "padded.tgz": gz(TAR + bytes(300_000)) + bytes(9),
+    "a.tar.bz2": bz2.compress(TAR + bytes(300_000)), "members.tbz2": in_two(bz2.compress, TAR, 2048),
+    "a.tar.xz": lzma.compress(TAR + bytes(300_000)), "members.txz": in_two(lzma.compress, TAR, 2048),
+    "stored.zip": zip_with_link(zipfile.ZIP_STORED),
+    "deflated.zip": zip_with_link(zipfile.ZIP_DEFLATED),
+}
+
+
+def flipped(data, bit):
+    copy = bytearray(data)
+    copy[bit // 8] ^= 1 << bit % 8
+    return bytes(copy)
+
+
+def damaged_copies(name, packed):
+    """Flips at random, and where headers, links and checksums are; cuts at random, and in tar
+    between two entries."""
+    rng, unprotected = random.Random(name), unprotected_bytes(name, packed)
+    places = rng.sample(range(len(packed)), 6) + [len(packed) - 5, packed.rfind(b"link") + 4]
+    places += [packed.rfind(magic) for magic in (b"\x1f\x8b\x08", b"BZh9", b"\xfd7zXZ")]
+    places += [packed.find(b"data"), packed.find(b"linkdata") + 5]
+    copies = [flipped(packed, at * 8 + rng.randrange(8)) for at in sorted(set(places) - unprotected)
+              if at >= 0]
+    return copies + [packed[:at] for at in (rng.randrange(len(packed)), -4, 2048)]
+
+
+def test_a_damaged_archive_gives_the_right_data_or_a_failure(cluster, site):
+    wrong = []
+    for name, packed in ARCHIVES.items():
+        names = ["data"] if name.endswith("data.gz") else ["data", "link"]
+        right = "".join(f"{file}\n" for file in names) + CONTENT.decode() * len(names)
+        urls = [site.put(f"{index}/{name}", copy)
+                for index, copy in enumerate([packed, *damaged_copies(name, packed)])]
+        runs = [cluster.start_ctl("run", "--cpus=0.1", "--mem=32", f"--uri={url}", *SHOW)
+                for url in urls]
+        assert (runs[0].wait(), runs[0].stdout) == (0, right), runs[0].stderr
+        for url, run in zip(urls, runs):
+            if not (f"unpack {url}: " in run.stderr if run.wait() else run.stdout == right):
+                wrong.append(url)
+    assert wrong == []
+
+
+def test_a_damaged_archive_does_not_stay_in_the_cache(cluster, site):
+    packed = gz(CONTENT, 0)
+    uri = site.put("data.gz", flipped(packed, 800)) + ",cache"
+    assert "it is damaged: gzip: incorrect data check" in failure(cluster, uri)
+    site.put("data.gz", packed)
+    assert fetch(cluster, uri) == fetch(cluster, uri) == ["./data", CONTENT.decode()]
+    assert site.hits["data.gz"] == 2
+    [entry] = cluster.agents[0].work_dir.glob("cache/*/[!.]*")
+    entry.write_bytes(flipped(packed, 800))
+    assert "it is damaged" in failure(cluster, uri)
+    assert fetch(cluster, uri) == ["./data", CONTENT.decode()]
 
 
 def test_programs_can_be_run(cluster, site):

@@ -1,0 +1,25 @@
+/* A file's content with its gzip, bzip2 or xz compression taken off. The checksums come after the
+ * data, so nothing is known to be right until a read has returned 0. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/error.h"
+
+enum compression { UNCOMPRESSED, GZIP, BZIP2, XZ };
+
+struct reader;
+
+/* Borrows `fd`, and reads it from the start. */
+struct reader *reader_open(int fd);
+void reader_close(struct reader *reader); /* with those beneath it */
+/* By the first bytes. Call it before any read. */
+enum compression reader_compression(struct reader *reader);
+/* Takes off one layer of compression, which there must be. The result owns `source`. */
+struct reader *reader_decompress(struct reader *source);
+/* The length of the next block, which lasts until the next call; 0 at the end. A failure stays. */
+ssize_t reader_next(struct reader *reader, const void **block, struct error *err);
+
+struct archive;
+/* Has libarchive read from `reader`. Returns libarchive's result. */
+int reader_attach(struct reader *reader, struct archive *archive);
