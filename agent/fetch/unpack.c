@@ -138,12 +138,11 @@ static int extract_compressed(struct reader *reader, struct error *err)
     return copy_rest(reader, -1, err) < 0 ? -1 : result;
 }
 
-/* Read as a stream, a zip file that has lost its directory would lose its links and modes. */
 static int extract_uncompressed(int fd, struct error *err)
 {
     struct archive *archive = archive_read_new();
     archive_read_support_format_tar(archive);
-    archive_read_support_format_zip_seekable(archive);
+    archive_read_support_format_zip(archive);
     lseek(fd, 0, SEEK_SET);
     int result = archive_read_open_fd(archive, fd, BLOCK_SIZE) == ARCHIVE_OK
                      ? extract_all(archive, fd, err)
