@@ -15,7 +15,15 @@ static char *add_block(struct arena *arena, size_t size)
     struct arena_block *block = xmalloc(sizeof(*block) + size);
     block->next = arena->blocks;
     arena->blocks = block;
+    arena->size += size;
     return block->data;
+}
+
+static size_t next_block_size(struct arena *arena)
+{
+    if (arena->refills++ < SMALL_BLOCKS)
+        return BLOCK_SIZE;
+    return arena->size < ARENA_HUGE_BLOCK_SIZE ? LARGE_BLOCK_SIZE : ARENA_HUGE_BLOCK_SIZE;
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
@@ -24,7 +32,7 @@ void *arena_alloc(struct arena *arena, size_t size)
     if (size > BLOCK_SIZE / 2)
         return add_block(arena, size);
     if (size > arena->left) {
-        arena->left = arena->refills++ < SMALL_BLOCKS ? BLOCK_SIZE : LARGE_BLOCK_SIZE;
+        arena->left = next_block_size(arena);
         arena->next = add_block(arena, arena->left);
     }
     void *memory = arena->next;
@@ -61,6 +69,18 @@ void *arena_grow(struct arena *arena, void *array, size_t count, size_t size)
     if (count < FIRST_CAPACITY || (count & (count - 1)))
         return array;
     return memcpy(arena_alloc(arena, 2 * count * size), array, count * size);
+}
+
+void arena_absorb(struct arena *arena, struct arena *from)
+{
+    while (from->blocks) {
+        struct arena_block *block = from->blocks;
+        from->blocks = block->next;
+        block->next = arena->blocks;
+        arena->blocks = block;
+    }
+    arena->size += from->size;
+    *from = (struct arena){ 0 };
 }
 
 void arena_free(struct arena *arena)

@@ -9,7 +9,11 @@ struct arena {
     char *next;
     size_t left;
     size_t refills;
+    size_t size; /* of all its blocks */
 };
+
+/* An arena that has grown this large goes on in blocks of this size. */
+enum { ARENA_HUGE_BLOCK_SIZE = 1 << 20 };
 
 #define AUTO_ARENA AUTO(arena_free)
 
@@ -17,6 +21,8 @@ void *arena_alloc(struct arena *arena, size_t size); /* not zeroed */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_strdup(struct arena *arena, const char *text); /* NULL for NULL */
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Moves all that `from` holds into `arena`. */
+void arena_absorb(struct arena *arena, struct arena *from);
 void arena_free(struct arena *arena);
 
 /* Appends to an array that only this macro has grown, starting from NULL and 0. */

@@ -1,65 +1,92 @@
-/* The memory that request bodies may take. Each caller has an allowance that nobody else can use
- * up; beyond that, all draw on one budget. */
-#include "common/net/http_internal.h"
+#include "common/net/budget.h"
 
-enum { ALLOWANCES_IN_A_REQUEST = 8, REQUESTS_IN_THE_BUDGET = 2 }; /* of --max_request_size */
+#include "common/base/memory_limit.h"
+#include "common/base/units.h"
+
+enum {
+    ALWAYS_TAKEN = 16 * KIB, /* which is about what the connection itself costs */
+    ALLOWANCES_IN_THE_BUDGET = 16,
+    INPUTS_IN_THE_BUDGET = 2
+};
 
 struct account {
     char *name;
     size_t bytes;
 };
 
-static struct account *open_account(struct http_server *server, const char *name)
+static size_t budget_size(int64_t largest)
 {
-    struct account *account = map_get(&server->accounts, name);
+    size_t possible = memory_limit() / BODIES_IN_THE_MEMORY_LIMIT;
+    return MIN(INPUTS_IN_THE_BUDGET * (size_t)largest, possible);
+}
+
+int budget_check_size(size_t size, size_t parts, struct error *err)
+{
+    if (size <= ALWAYS_TAKEN || size <= memory_limit() / parts)
+        return 0;
+    return error_set(err,
+                     "it is larger than %s, which is 1/%zu of the memory that this daemon may use",
+                     format_size((int64_t)(memory_limit() / parts)).text, parts);
+}
+
+/* A decoded call, its strings included, gets three eighths of the memory. */
+size_t budget_room_for_overhead(size_t size)
+{
+    size_t room = memory_limit() / 8 * 3;
+    return room - MIN(size, room);
+}
+
+static struct account *open_account(struct budget *budget, const char *name)
+{
+    struct account *account = map_get(&budget->accounts, name);
     if (!account) {
         account = NEW(struct account, .name = xstrdup(name));
-        map_put(&server->accounts, account->name, account);
+        map_put(&budget->accounts, account->name, account);
     }
     return account;
 }
 
-bool http_is_within_allowance(const struct http_request *request)
+bool budget_is_within_allowance(const struct reservation *reservation, int64_t largest)
 {
-    const struct http_connection *connection = CONNECTION_OF(request);
-    size_t allowance =
-        (size_t)connection->server->limits->max_request_size / ALLOWANCES_IN_A_REQUEST;
-    return !connection->account || connection->account->bytes <= allowance;
+    return !reservation->account ||
+           reservation->account->bytes <= budget_size(largest) / ALLOWANCES_IN_THE_BUDGET;
 }
 
-bool http_reserve(struct http_request *request, size_t size)
+bool budget_reserve(struct budget *budget, struct reservation *reservation, const char *caller,
+                    size_t size, int64_t largest)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
-    struct http_server *server = connection->server;
-    if (size <= MAX(connection->reserved_bytes, (size_t)HTTP_SMALL_BODY))
+    if (size <= MAX(reservation->bytes, (size_t)ALWAYS_TAKEN))
         return true;
-    if (!connection->account)
-        connection->account = open_account(server, request->identity.name);
-    connection->account->bytes += size - connection->reserved_bytes;
-    server->reserved_bytes += size - connection->reserved_bytes;
-    connection->reserved_bytes = size;
-    if (http_is_within_allowance(request) ||
-        server->reserved_bytes <= REQUESTS_IN_THE_BUDGET * (size_t)server->limits->max_request_size)
+    if (!reservation->account)
+        reservation->account = open_account(budget, caller);
+    reservation->account->bytes += size - reservation->bytes;
+    budget->bytes += size - reservation->bytes;
+    reservation->bytes = size;
+    /* A call can be larger than the budget once it is decoded, and alone it is still taken. */
+    if (budget->bytes == size || budget_is_within_allowance(reservation, largest) ||
+        budget->bytes <= budget_size(largest))
         return true;
     /* At once, or the next to arrive in this turn of the loop would be refused as well. */
-    http_release(connection);
-    http_refuse(request, HTTP_UNAVAILABLE,
-                "too many large requests are arriving at once (--max_request_size); try again");
+    budget_release(budget, reservation);
     return false;
 }
 
-void http_release(struct http_connection *connection)
+void budget_release(struct budget *budget, struct reservation *reservation)
 {
-    struct account *account = connection->account;
+    struct account *account = reservation->account;
     if (!account)
         return;
-    connection->server->reserved_bytes -= connection->reserved_bytes;
-    account->bytes -= connection->reserved_bytes;
-    connection->reserved_bytes = 0;
-    connection->account = NULL;
+    budget->bytes -= reservation->bytes;
+    account->bytes -= reservation->bytes;
+    *reservation = (struct reservation){ 0 };
     if (account->bytes)
         return;
-    map_remove(&connection->server->accounts, account->name);
+    map_remove(&budget->accounts, account->name);
     free(account->name);
     free(account);
+}
+
+void budget_free(struct budget *budget)
+{
+    map_free(&budget->accounts);
 }

@@ -1,6 +1,7 @@
 #include "common/net/daemon.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -200,8 +201,17 @@ int daemon_check_machine(struct daemon_options *options, struct arena *arena, st
                : settle_hostname(options, arena, err);
 }
 
+/* Left to itself, glibc comes to keep blocks of up to 32 MiB in each thread's own heap, where they
+ * count against a limit on memory long after they were freed. */
+static void return_large_blocks_when_freed(void)
+{
+    mallopt(M_MMAP_THRESHOLD, ARENA_HUGE_BLOCK_SIZE);
+    mallopt(M_TRIM_THRESHOLD, 4 * ARENA_HUGE_BLOCK_SIZE);
+}
+
 int daemon_prepare(struct daemon_options *options, struct arena *arena, struct error *err)
 {
+    return_large_blocks_when_freed();
     /* Users must be able to pass through it, to a sandbox or to the socket. */
     if (make_directories(options->work_dir, 0755, err) < 0 ||
         lock_directory(options->work_dir, err) < 0)

@@ -17,7 +17,7 @@ enum {
 static void release_request(struct http_connection *connection)
 {
     struct http_server *server = connection->server;
-    http_release(connection);
+    budget_release(&server->budget, &connection->reservation);
     connection->timed_bytes = 0;
     buf_free(&connection->request.body);
     arena_free(&connection->request.arena);
@@ -79,16 +79,6 @@ static void on_timer(CALLBACK_OF(argument))
         destroy(connection);
 }
 
-static bool check_size(struct http_connection *connection, uint64_t size)
-{
-    struct http_request *request = &connection->request;
-    if (size > request->max_body)
-        http_refuse(request, HTTP_CONTENT_TOO_LARGE, "the request's body is larger than %s%s",
-                    format_size((int64_t)request->max_body).text,
-                    connection->request.route->is_public ? "" : " (--max_request_size)");
-    return size <= request->max_body;
-}
-
 static void take_head(struct http_connection *connection)
 {
     const struct http_server *server = connection->server;
@@ -111,7 +101,7 @@ static void take_head(struct http_connection *connection)
         admit(connection);
         request->max_body = (size_t)server->limits->max_request_size;
     }
-    if (!check_size(connection, request->head->content_length))
+    if (!http_check_size(request, request->head->content_length))
         return;
     if (strcasecmp(text_or(http_header(request->head, "Expect"), ""), "100-continue") == 0)
         evbuffer_add_printf(stream_output(caller_facts(connection->caller)->stream),
@@ -123,7 +113,7 @@ static bool take_body_so_far(struct http_connection *connection)
 {
     struct http_server *server = connection->server;
     size_t size = connection->request.body.length;
-    if (!check_size(connection, size))
+    if (!http_check_size(&connection->request, size))
         return false;
     if (size >= connection->timed_bytes + LEAST_PROGRESS) {
         connection->timed_bytes = size;
@@ -160,6 +150,8 @@ static bool read_some(struct http_connection *connection, struct evbuffer *input
         return false;
     struct error err;
     const char *data = (const char *)evbuffer_pullup(input, (ssize_t)length);
+    if (connection->state == HTTP_IN_BODY)
+        http_grow_body(&connection->request, length);
     enum http_step step =
         http_reader_read(connection->reader, data, &length, &connection->request.body, &err);
     /* Some clients end a body with a line break that belongs to nothing. */
@@ -235,11 +227,30 @@ static void run_job(struct job *job)
 static void finish_job(struct job *job)
 {
     struct http_connection *connection = CONTAINER_OF(job, struct http_connection, job);
+    struct http_queue *queue = connection->queue;
+    list_remove(&connection->queue_link);
+    queue->is_busy = false;
     connection->run = NULL;
     if (connection->caller)
         connection->done(connection->job_state);
     else
         retire(connection);
+    LIST_DRAIN (waiter, &queue->waiters, struct http_waiter, link) {
+        list_remove(&waiter->link);
+        caller_set_paused(waiter->caller, false);
+    }
+    event_after(queue->next_turn, 0);
+}
+
+static void start_next_job(CALLBACK_OF(argument))
+{
+    struct http_queue *queue = argument;
+    struct http_connection *next =
+        LIST_HEAD_OF(&queue->connections, struct http_connection, queue_link);
+    if (!next || queue->is_busy)
+        return;
+    queue->is_busy = true;
+    worker_submit(queue->worker, &next->job);
 }
 
 void http_offload(struct http_request *request, enum http_work kind, void (*run)(void *state),
@@ -251,7 +262,10 @@ void http_offload(struct http_request *request, enum http_work kind, void (*run)
     connection->done = done;
     connection->job_state = state;
     caller_set_paused(connection->caller, true);
-    worker_submit(connection->server->workers[kind], &connection->job);
+    connection->queue = &connection->server->queues[kind];
+    list_append(&connection->queue->connections, &connection->queue_link);
+    if (!evtimer_pending(connection->queue->next_turn, NULL))
+        start_next_job(-1, 0, connection->queue);
 }
 
 void http_watch(struct http_request *request, const struct http_watcher *watcher, void *context)
@@ -317,8 +331,10 @@ struct http_server *http_server_create(struct event_base *base, const struct gat
                                        const struct http_service *service, void *context)
 {
     struct http_server *server = NEW(struct http_server, base, limits, service, context);
-    for (size_t i = 0; i < HTTP_WORK_KINDS; i++)
-        server->workers[i] = worker_create(base);
+    for (size_t i = 0; i < HTTP_WORK_KINDS; i++) {
+        server->queues[i].worker = worker_create(base);
+        server->queues[i].next_turn = evtimer_new(base, start_next_job, &server->queues[i]);
+    }
     return server;
 }
 
@@ -326,10 +342,12 @@ void http_server_destroy(struct http_server *server)
 {
     if (!server)
         return;
-    for (size_t i = 0; i < HTTP_WORK_KINDS; i++)
-        worker_destroy(server->workers[i]);
+    for (size_t i = 0; i < HTTP_WORK_KINDS; i++) {
+        worker_destroy(server->queues[i].worker);
+        event_free(server->queues[i].next_turn);
+    }
     LIST_DRAIN (connection, &server->connections, struct http_connection, link)
         destroy(connection);
-    map_free(&server->accounts);
+    budget_free(&server->budget);
     free(server);
 }

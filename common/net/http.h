@@ -5,7 +5,9 @@
  * the answer complete. None of these functions calls a handler. */
 #pragma once
 
+#include "common/base/list.h"
 #include "common/net/address.h"
+#include "common/net/budget.h"
 #include "common/net/gate.h"
 #include "common/net/http_parse.h"
 #include "common/wire/identity.h"
@@ -102,9 +104,24 @@ void http_get_health(struct http_request *request);
 
 /* ---- Memory */
 
-enum { HTTP_SMALL_BODY = 256 << 10 }; /* taken whatever else is arriving */
+enum { HTTP_SMALL_BODY = 256 << 10 }; /* may be decoded on the loop */
+
+/* For other transports to share. */
+struct budget *http_budget(struct http_server *server);
+
+struct http_waiter {
+    struct caller *caller;
+    struct link link; /* to be removed if the caller leaves */
+};
+
+/* So that another transport decodes nothing large at the same time. Returns true if it has paused
+ * the caller, which is then resumed before the next body is begun. */
+bool http_wait_for_bulk_decoding(struct http_server *server, struct http_waiter *waiter);
 
 /* For a body that will grow to `size`. Returns false if it has refused the request. */
+bool http_check_size(struct http_request *request, uint64_t size);
+/* For a body, or what it is decoded to, of that size. Returns false if it has refused the request.
+ */
 bool http_reserve(struct http_request *request, size_t size);
 /* False for a caller who is sending so much that others should not wait behind it. */
 bool http_is_within_allowance(const struct http_request *request);

@@ -1,19 +1,27 @@
-/* Shared by http.c, which reads requests, http_routes.c, http_budget.c and http_answers.c. */
+/* Shared by http.c, which reads requests, http_routes.c and http_answers.c. */
 #pragma once
 
-#include "common/base/map.h"
 #include "common/net/http.h"
 #include "common/net/worker.h"
+
+/* The worker gets one job at a time, and the next in a later turn of the loop. By then the memory
+ * of the last result has been accounted for or freed. */
+struct http_queue {
+    struct worker *worker;
+    struct list connections;
+    bool is_busy; /* with the first of those */
+    struct event *next_turn;
+    struct list waiters;
+};
 
 struct http_server {
     struct event_base *base;
     const struct gate_limits *limits;
     const struct http_service *service;
     void *context;
-    struct worker *workers[HTTP_WORK_KINDS];
+    struct http_queue queues[HTTP_WORK_KINDS];
     struct list connections;
-    struct map accounts; /* by the name of a caller who has reserved memory */
-    size_t reserved_bytes;
+    struct budget budget;
 };
 
 enum http_state {
@@ -37,13 +45,14 @@ struct http_connection {
 
     enum http_state state;
     size_t timed_bytes; /* of the body, when the timer was last started */
-    struct account *account;
-    size_t reserved_bytes;
+    struct reservation reservation;
     struct buf headers; /* for the answer */
     const struct http_watcher *watcher;
     void *watcher_context;
 
     struct job job;
+    struct http_queue *queue;
+    struct link queue_link;
     void (*run)(void *state); /* set while the job is under way */
     void (*done)(void *state);
     void *job_state;
@@ -52,7 +61,8 @@ struct http_connection {
 #define CONNECTION_OF(request_) CONTAINER_OF(request_, struct http_connection, request)
 
 void http_close(struct http_connection *connection);
-void http_release(struct http_connection *connection); /* what http_reserve took */
+/* Makes room for `length` more. */
+void http_grow_body(struct http_request *request, size_t length);
 /* NULL if it has refused the request. */
 const struct http_route *http_find_route(struct http_request *request,
                                          const struct http_service *service);

@@ -1,6 +1,7 @@
 #include "common/net/mesos_api.h"
 
 #include <endian.h>
+#include <errno.h>
 #include <stdio.h>
 #include <strings.h>
 #define ZLIB_CONST
@@ -11,6 +12,8 @@
 #include "common/wire/json.h"
 
 enum { GZIP_WINDOW = MAX_WBITS + 16 };
+/* A call with more overhead than this is decoded again by the bulk worker, one at a time. */
+enum { LIGHT_OVERHEAD = 4 * MIB };
 
 static const char *const media_types[] = {
     [API_JSON] = "application/json",
@@ -24,6 +27,8 @@ struct decoding {
     enum api_format format;
     bool gzipped;
     size_t size; /* once unpacked */
+    size_t max_overhead;
+    bool is_bulk;
     void *call;
     struct error err;
 };
@@ -62,43 +67,69 @@ static int gunzip(struct decoding *decoding)
 static void decode(void *state)
 {
     struct decoding *decoding = state;
-    struct http_request *request = decoding->request;
-    struct buf *body = &request->body;
+    struct buf *body = &decoding->request->body;
     if (decoding->gzipped && gunzip(decoding) < 0)
         return;
-    decoding->call = decoding->format == API_JSON
-                         ? json_read_message(decoding->type, buf_text(body), body->length,
-                                             &request->arena, &decoding->err)
-                         : pb_decode(decoding->type, body->data, body->length, PB_MAX_FIELDS,
-                                     &request->arena, &decoding->err);
+    decoding->gzipped = false;
+    AUTO_ARENA struct arena arena = { 0 };
+    if (decoding->format == API_JSON)
+        decoding->call = json_read_within(decoding->type, body->data, body->length,
+                                          decoding->max_overhead, &arena, &decoding->err);
+    else
+        decoding->call = pb_decode_within(decoding->type, body->data, body->length,
+                                          decoding->max_overhead, &arena, &decoding->err);
+    if (!decoding->call)
+        return;
+    arena_absorb(&decoding->request->arena, &arena);
     buf_free(body);
+}
+
+static void on_decoded(void *state);
+
+static void offload(struct decoding *decoding, enum http_work kind)
+{
+    struct http_request *request = decoding->request;
+    if (kind == HTTP_BULK_DECODING) {
+        size_t room = budget_room_for_overhead(decoding->size);
+        decoding->max_overhead = MIN((size_t)PB_MAX_OVERHEAD, room);
+        decoding->is_bulk = true;
+    }
+    http_offload(request, kind, decode, on_decoded,
+                 arena_copy(&request->arena, decoding, sizeof(*decoding)));
 }
 
 static void on_decoded(void *state)
 {
     struct decoding *decoding = state;
-    if (decoding->call)
-        decoding->on_call(decoding->request, decoding->call);
-    else
-        http_refuse(decoding->request, HTTP_BAD_REQUEST, "cannot read the call: %s",
-                    decoding->err.text);
+    struct http_request *request = decoding->request;
+    if (decoding->call) {
+        if (http_reserve(request, request->arena.size))
+            decoding->on_call(request, decoding->call);
+    } else if (decoding->err.sys == ENOMEM && !decoding->is_bulk) {
+        offload(decoding, HTTP_BULK_DECODING);
+    } else {
+        http_refuse(request, HTTP_BAD_REQUEST, "cannot read the call: %s", decoding->err.text);
+    }
 }
 
 static void start_decoding(struct decoding *decoding)
 {
     struct http_request *request = decoding->request;
     decoding->size = decoding->gzipped ? unpacked_size(&request->body) : request->body.length;
+    decoding->max_overhead = LIGHT_OVERHEAD;
     if (decoding->size > request->max_body) {
         http_refuse(request, HTTP_CONTENT_TOO_LARGE,
                     "the body is not valid gzip, or unpacks to more than %s (--max_request_size)",
                     format_size((int64_t)request->max_body).text);
-    } else if (MAX(decoding->size, request->body.length) <= HTTP_SMALL_BODY) {
+        return;
+    }
+    if (!http_check_size(request, decoding->size) || !http_reserve(request, decoding->size))
+        return;
+    if (MAX(decoding->size, request->body.length) <= HTTP_SMALL_BODY) {
         decode(decoding);
         on_decoded(decoding);
-    } else if (http_reserve(request, decoding->size)) {
-        http_offload(request,
-                     http_is_within_allowance(request) ? HTTP_DECODING : HTTP_BULK_DECODING, decode,
-                     on_decoded, arena_copy(&request->arena, decoding, sizeof(*decoding)));
+    } else {
+        offload(decoding, http_is_within_allowance(request) ? HTTP_DECODING : HTTP_BULK_DECODING);
     }
 }
 

@@ -1,11 +1,18 @@
 /* The decode guard. protobuf-c recurses without limit, takes any bytes as a string, keeps unknown
  * enum numbers, and does not say what it disliked. So the bytes are walked once beforehand. */
+#include <errno.h>
+
+#include "common/base/memory_limit.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/wire/pb.h"
 
 enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_SIZED = 2, WIRE_FIXED32 = 5 };
 
 enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
+/* An arena rounds each allocation up to ALIGNMENT. protobuf-c notes each field of a message before
+ * it unpacks any: the first few on its stack, and the rest in tables that double in size. */
+enum { ALIGNMENT = 16, NOTE_SIZE = 32, NOTES_ON_THE_STACK = 16 };
 
 struct bytes {
     const uint8_t *at;
@@ -27,6 +34,8 @@ struct guard {
     size_t depth;
     size_t fields;
     size_t max_fields;
+    size_t overhead;
+    size_t max_overhead;
     bool saw_unknown_enum;
     struct error *err;
 };
@@ -114,6 +123,27 @@ static size_t count_values(const ProtobufCFieldDescriptor *field, const struct w
     return MAX(count, 1);
 }
 
+static size_t overhead_of_values(const ProtobufCFieldDescriptor *field, size_t count, bool is_first)
+{
+    if (!field)
+        return sizeof(ProtobufCMessageUnknownField) + ALIGNMENT + (is_first ? ALIGNMENT : 0);
+    size_t overhead = 0;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        overhead = count * pb_value_size(field->type) + (is_first ? ALIGNMENT : 0);
+    if (field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_BYTES)
+        overhead += ALIGNMENT;
+    return overhead;
+}
+
+static size_t overhead_of_message(const ProtobufCMessageDescriptor *type, size_t fields)
+{
+    size_t notes = 0;
+    for (size_t table = 2 * (size_t)NOTES_ON_THE_STACK; NOTES_ON_THE_STACK + notes < fields;
+         table *= 2)
+        notes += table;
+    return (type->sizeof_message + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + notes * NOTE_SIZE;
+}
+
 static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
                          struct bytes in);
 
@@ -156,18 +186,22 @@ static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *
         return refuse(guard, "is nested too deeply: more than 32 levels");
     uint32_t seen[PB_MAX_DECLARED_FIELDS];
     memset(seen, 0, type->n_fields * sizeof(*seen));
-    while (in.at < in.end) {
+    size_t fields = 0;
+    uint32_t unknown_fields = 0;
+    for (; in.at < in.end; fields++) {
         struct wire_field wire;
         if (!read_field(&in, &wire))
             return refuse(guard, "is not valid protobuf");
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(type, (unsigned)wire.number);
-        guard->fields += count_values(field, &wire);
+        size_t count = count_values(field, &wire);
+        guard->fields += count;
         if (guard->fields > guard->max_fields)
             return error_set(guard->err, "the message has more than %zu fields", guard->max_fields);
+        uint32_t index = field ? seen[field - type->fields]++ : unknown_fields++;
+        guard->overhead += overhead_of_values(field, count, index == 0);
         if (!field)
             continue;
-        uint32_t index = seen[field - type->fields]++;
         enter(guard, field, index);
         /* protobuf-c would merge the two, at a cost that grows with the square of their number. */
         if (index && field->type == PROTOBUF_C_TYPE_MESSAGE &&
@@ -177,6 +211,7 @@ static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *
             return -1;
         guard->depth--;
     }
+    guard->overhead += overhead_of_message(type, fields);
     return check_required(guard, type, seen);
 }
 
@@ -214,17 +249,51 @@ static void drop_unknown_enums(ProtobufCMessage *message)
     }
 }
 
+int pb_refuse_overhead(size_t max_overhead, struct error *err)
+{
+    error_set(err,
+              "the message has too many parts: beyond their text, they would take more than %s of "
+              "memory; send it in several calls",
+              format_size((int64_t)max_overhead).text);
+    err->sys = ENOMEM;
+    return -1;
+}
+
+static void *decode(struct guard *guard, const ProtobufCMessageDescriptor *type, const void *data,
+                    size_t length, struct arena *arena)
+{
+    const uint8_t *bytes = length ? data : "";
+    if (check_message(guard, type, (struct bytes){ bytes, bytes + length }) < 0)
+        return NULL;
+    /* Only now, since few messages are worth the system calls. */
+    if (guard->overhead > PB_MAX_OVERHEAD && guard->max_overhead != SIZE_MAX) {
+        size_t room = memory_limit() / 2;
+        guard->max_overhead = MIN(guard->max_overhead, room);
+    }
+    if (guard->overhead > guard->max_overhead) {
+        pb_refuse_overhead(guard->max_overhead, guard->err);
+        return NULL;
+    }
+    ProtobufCMessage *message = pb_unpack(type, bytes, length, arena);
+    if (!message)
+        error_set(guard->err, "the message is not valid protobuf");
+    else if (guard->saw_unknown_enum)
+        drop_unknown_enums(message);
+    return message;
+}
+
 void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                 size_t max_fields, struct arena *arena, struct error *err)
 {
-    struct guard guard = { .max_fields = max_fields, .err = err };
-    const uint8_t *bytes = length ? data : "";
-    if (check_message(&guard, type, (struct bytes){ bytes, bytes + length }) < 0)
-        return NULL;
-    ProtobufCMessage *message = pb_unpack(type, bytes, length, arena);
-    if (!message)
-        error_set(err, "the message is not valid protobuf");
-    else if (guard.saw_unknown_enum)
-        drop_unknown_enums(message);
-    return message;
+    struct guard guard = { .max_fields = max_fields, .max_overhead = SIZE_MAX, .err = err };
+    if (max_fields != SIZE_MAX)
+        guard.max_overhead = MAX(max_fields / PB_MAX_FIELDS, 1) * PB_MAX_OVERHEAD;
+    return decode(&guard, type, data, length, arena);
+}
+
+void *pb_decode_within(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                       size_t max_overhead, struct arena *arena, struct error *err)
+{
+    struct guard guard = { .max_fields = PB_MAX_FIELDS, .max_overhead = max_overhead, .err = err };
+    return decode(&guard, type, data, length, arena);
 }

@@ -31,6 +31,9 @@ void json_message(struct buf *out, const char *key, const void *message);
  * be quoted, and a lone value stands for a list of one. An error names the field by its path. */
 void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                         struct arena *arena, struct error *err);
+/* With another limit than PB_MAX_OVERHEAD. */
+void *json_read_within(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
+                       size_t max_overhead, struct arena *arena, struct error *err);
 
 /* Whether a repeated message field was declared as a map. */
 bool json_is_map(const ProtobufCFieldDescriptor *field);

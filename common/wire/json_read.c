@@ -1,15 +1,19 @@
 #include <errno.h>
-#include <jansson.h>
-#include <math.h>
 
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/wire/base64.h"
 #include "common/wire/json.h"
+#include "common/wire/json_text.h"
+
+enum { MAP_SLOT_COST = 64, LONGEST_SHORT_TEXT = 1024 };
 
 struct reader {
     struct arena *arena;
     struct buf path;
     size_t depth;
+    size_t max_overhead;
+    size_t max_arena_size; /* which each string raises by its length */
     struct error *err;
 };
 
@@ -19,44 +23,54 @@ static int refuse(const struct reader *reader, const char *problem)
                      problem);
 }
 
-static bool to_double(const json_t *json, double *value)
+static bool is_string(struct json_value json)
 {
-    const char *text = json_string_value(json);
-    if (!text) {
-        *value = json_number_value(json);
-        return json_is_number(json);
-    }
+    return *json.start == '"';
+}
+
+static bool is_null(struct json_value json)
+{
+    return !json.start || *json.start == 'n';
+}
+
+/* A name, number or boolean, without its quotes; "" for what is too long to be one. */
+static const char *short_text(struct json_value json, char space[LONGEST_SHORT_TEXT])
+{
+    if (json_length(json) >= LONGEST_SHORT_TEXT)
+        return "";
+    if (is_string(json))
+        json_unescape(json, space);
+    else
+        *(char *)mempcpy(space, json.start, json_length(json)) = '\0';
+    return space;
+}
+
+static bool to_double(const char *text, double *value)
+{
     char *end;
     *value = strtod(text, &end);
     return end != text && !*end;
 }
 
-/* Fractions are cut off. A quoted integer keeps all of its 64 bits. */
-static bool to_integer(const json_t *json, uint64_t *value)
+/* Fractions are cut off. An integer keeps all of its 64 bits. */
+static bool to_integer(const char *text, uint64_t *value)
 {
-    const char *text = json_string_value(json);
-    if (json_is_integer(json)) {
-        *value = (uint64_t)json_integer_value(json);
-        return true;
-    }
-    if (text && *text) {
-        char *end;
-        errno = 0;
-        *value = strtoull(text, &end, 10);
-        if (!*end)
-            return errno == 0;
-    }
+    char *end;
+    errno = 0;
+    *value = *text == '-' ? (uint64_t)strtoll(text, &end, 10) : strtoull(text, &end, 10);
+    if (*text && !*end)
+        return errno == 0;
     double real;
-    if (!to_double(json, &real) || !(real >= -0x1p63 && real < 0x1p64))
+    if (!to_double(text, &real) || !(real >= -0x1p63 && real < 0x1p64))
         return false;
     *value = real < 0 ? (uint64_t)(int64_t)real : (uint64_t)real;
     return true;
 }
 
-static int read_integer(struct reader *reader, ProtobufCType type, const json_t *json, void *place)
+static int read_integer(struct reader *reader, ProtobufCType type, const char *text, void *place)
 {
     uint64_t value;
-    if (!to_integer(json, &value))
+    if (!to_integer(text, &value))
         return refuse(reader, "must be a whole number");
     bool fits =
         type == PROTOBUF_C_TYPE_UINT32 ? value <= UINT32_MAX : (int64_t)value == (int32_t)value;
@@ -69,27 +83,44 @@ static int read_integer(struct reader *reader, ProtobufCType type, const json_t 
     return 0;
 }
 
-static int read_bool(struct reader *reader, const json_t *json, protobuf_c_boolean *place)
+static int read_scalar(struct reader *reader, ProtobufCType type, struct json_value json,
+                       void *place)
 {
-    const char *text = json_string_value(json);
-    *place = json_is_true(json) || text_equal(text, "true");
-    return *place || json_is_false(json) || text_equal(text, "false")
+    char space[LONGEST_SHORT_TEXT];
+    const char *text = short_text(json, space);
+    if (type == PROTOBUF_C_TYPE_DOUBLE)
+        return to_double(text, place) ? 0 : refuse(reader, "must be a number");
+    if (type != PROTOBUF_C_TYPE_BOOL)
+        return read_integer(reader, type, text, place);
+    *(protobuf_c_boolean *)place = text_equal(text, "true");
+    return text_equal(text, "true") || text_equal(text, "false")
                ? 0
                : refuse(reader, "must be true or false");
 }
 
-static int read_bytes(struct reader *reader, const json_t *json, ProtobufCBinaryData *place)
+static char *read_string(struct reader *reader, struct json_value json)
 {
-    place->data = arena_alloc(reader->arena, json_string_length(json));
-    ptrdiff_t length =
-        base64_decode(place->data, json_string_value(json), json_string_length(json));
+    char *text = arena_alloc(reader->arena, json_length(json) - 1);
+    json_unescape(json, text);
+    reader->max_arena_size += json_length(json);
+    return text;
+}
+
+/* Decoded in place, which saves a copy of what may be most of the body. */
+static int read_bytes(struct reader *reader, struct json_value json, ProtobufCBinaryData *place)
+{
+    char *text = read_string(reader, json);
+    place->data = (uint8_t *)text;
+    ptrdiff_t length = base64_decode(place->data, text, strlen(text));
     place->len = (size_t)length;
     return length < 0 ? refuse(reader, "is not valid base64") : 0;
 }
 
 static int read_enum(struct reader *reader, ProtobufCMessage *message,
-                     const ProtobufCFieldDescriptor *field, const char *name)
+                     const ProtobufCFieldDescriptor *field, struct json_value json)
 {
+    char space[LONGEST_SHORT_TEXT];
+    const char *name = short_text(json, space);
     const ProtobufCEnumValue *value =
         protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, name);
     if (value)
@@ -100,52 +131,58 @@ static int read_enum(struct reader *reader, ProtobufCMessage *message,
 }
 
 static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type,
-                                      json_t *json);
+                                      struct json_value json);
 
 static int read_value(struct reader *reader, ProtobufCMessage *message,
-                      const ProtobufCFieldDescriptor *field, json_t *json)
+                      const ProtobufCFieldDescriptor *field, struct json_value json)
 {
     bool wants_string = field->type == PROTOBUF_C_TYPE_STRING ||
                         field->type == PROTOBUF_C_TYPE_BYTES || field->type == PROTOBUF_C_TYPE_ENUM;
-    if (json_is_null(json))
+    if (is_null(json))
         return 0;
-    if (wants_string && !json_is_string(json))
+    if (reader->arena->size > reader->max_arena_size)
+        return pb_refuse_overhead(reader->max_overhead, reader->err);
+    if (wants_string && !is_string(json))
         return refuse(reader, "must be a string");
     if (field->type == PROTOBUF_C_TYPE_ENUM)
-        return read_enum(reader, message, field, json_string_value(json));
+        return read_enum(reader, message, field, json);
     void *place = pb_add(message, field, reader->arena);
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
         *(ProtobufCMessage **)place = read_message(reader, field->descriptor, json);
         return *(ProtobufCMessage **)place ? 0 : -1;
     case PROTOBUF_C_TYPE_STRING:
-        *(char **)place = arena_strdup(reader->arena, json_string_value(json));
+        *(char **)place = read_string(reader, json);
         return 0;
     case PROTOBUF_C_TYPE_BYTES:
         return read_bytes(reader, json, place);
-    case PROTOBUF_C_TYPE_BOOL:
-        return read_bool(reader, json, place);
-    case PROTOBUF_C_TYPE_DOUBLE:
-        return to_double(json, place) ? 0 : refuse(reader, "must be a number");
     default:
-        return read_integer(reader, field->type, json, place);
+        return read_scalar(reader, field->type, json, place);
     }
 }
 
+/* A key that is repeated keeps its first place and its last value. */
 static int read_map(struct reader *reader, ProtobufCMessage *message,
-                    const ProtobufCFieldDescriptor *field, json_t *json)
+                    const ProtobufCFieldDescriptor *field, struct json_value json)
 {
+    AUTO(map_free) struct map entries = { 0 };
     size_t mark = reader->path.length;
-    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
-        if (json_is_null(json_object_iter_value(at)))
+    for (struct json_value item = { 0 }; json_next(json, &item);) {
+        struct json_value name = item;
+        json_next(json, &item);
+        if (is_null(item))
             continue;
-        ProtobufCMessage *entry = pb_create(field->descriptor, reader->arena);
-        const ProtobufCFieldDescriptor *fields = entry->descriptor->fields;
-        *(ProtobufCMessage **)pb_add(message, field, reader->arena) = entry;
-        *(char **)pb_add(entry, &fields[0], reader->arena) =
-            arena_strdup(reader->arena, json_object_iter_key(at));
-        buf_printf(&reader->path, "[%.80s]", json_object_iter_key(at));
-        if (read_value(reader, entry, &fields[1], json_object_iter_value(at)) < 0)
+        char *key = read_string(reader, name);
+        ProtobufCMessage *entry = map_get(&entries, key);
+        if (!entry) {
+            entry = pb_create(field->descriptor, reader->arena);
+            *(ProtobufCMessage **)pb_add(message, field, reader->arena) = entry;
+            *(char **)pb_add(entry, &entry->descriptor->fields[0], reader->arena) = key;
+            map_put(&entries, key, entry);
+            reader->max_arena_size -= MAP_SLOT_COST;
+        }
+        buf_printf(&reader->path, "[%.80s]", key);
+        if (read_value(reader, entry, &entry->descriptor->fields[1], item) < 0)
             return -1;
         buf_truncate(&reader->path, mark);
     }
@@ -153,43 +190,61 @@ static int read_map(struct reader *reader, ProtobufCMessage *message,
 }
 
 static int read_field(struct reader *reader, ProtobufCMessage *message,
-                      const ProtobufCFieldDescriptor *field, json_t *json)
+                      const ProtobufCFieldDescriptor *field, struct json_value json)
 {
-    if (!json || json_is_null(json))
-        return field->label == PROTOBUF_C_LABEL_REQUIRED ? refuse(reader, "is required but missing")
-                                                         : 0;
-    if (json_is_object(json) && json_is_map(field))
+    if (is_null(json))
+        return refuse(reader, "is required but missing");
+    if (*json.start == '{' && json_is_map(field))
         return read_map(reader, message, field, json);
-    if (!json_is_array(json))
+    if (*json.start != '[')
         return read_value(reader, message, field, json);
     if (field->label != PROTOBUF_C_LABEL_REPEATED)
         return refuse(reader, "must be one value, not a list");
     size_t mark = reader->path.length;
-    for (size_t i = 0; i < json_array_size(json); i++) {
+    struct json_value item = { 0 };
+    for (size_t i = 0; json_next(json, &item); i++) {
         buf_printf(&reader->path, "[%zu]", i);
-        if (read_value(reader, message, field, json_array_get(json, i)) < 0)
+        if (read_value(reader, message, field, item) < 0)
             return -1;
         buf_truncate(&reader->path, mark);
     }
     return 0;
 }
 
+/* Gives each field the last member of its name. */
+static void find_members(const ProtobufCMessageDescriptor *type, struct json_value object,
+                         struct json_value *members)
+{
+    memset(members, 0, type->n_fields * sizeof(*members));
+    for (struct json_value item = { 0 }; json_next(object, &item);) {
+        char space[LONGEST_SHORT_TEXT];
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field_by_name(type, short_text(item, space));
+        json_next(object, &item);
+        if (field)
+            members[field - type->fields] = item;
+    }
+}
+
 static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type,
-                                      json_t *json)
+                                      struct json_value json)
 {
     /* Leaves room for the frame that may carry it on. */
-    if (!json_is_object(json) || reader->depth == PB_MAX_DEPTH - 4) {
-        refuse(reader, json_is_object(json) ? "is nested too deeply" : "must be an object");
+    if (*json.start != '{' || reader->depth == PB_MAX_DEPTH - 4) {
+        refuse(reader, *json.start == '{' ? "is nested too deeply" : "must be an object");
         return NULL;
     }
+    struct json_value members[PB_MAX_DECLARED_FIELDS];
+    find_members(type, json, members);
     ProtobufCMessage *message = pb_create(type, reader->arena);
     size_t mark = reader->path.length;
     reader->depth++;
     for (size_t i = 0; i < type->n_fields; i++) {
+        if (is_null(members[i]) && type->fields[i].label != PROTOBUF_C_LABEL_REQUIRED)
+            continue;
         buf_separate(&reader->path, ".");
         buf_puts(&reader->path, type->fields[i].name);
-        if (read_field(reader, message, &type->fields[i],
-                       json_object_get(json, type->fields[i].name)) < 0)
+        if (read_field(reader, message, &type->fields[i], members[i]) < 0)
             return NULL;
         buf_truncate(&reader->path, mark);
     }
@@ -197,87 +252,23 @@ static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMess
     return message;
 }
 
-/* The length of the string, number or other single byte at the start of NUL-terminated `text`. */
-static size_t token_length(const char *text)
+void *json_read_within(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
+                       size_t max_overhead, struct arena *arena, struct error *err)
 {
-    if (*text != '"')
-        return MAX(strspn(text, "0123456789+-.eE"), 1);
-    size_t length = 1;
-    while (text[length] && text[length] != '"')
-        length += text[length] == '\\' && text[length + 1] ? 2 : 1;
-    return length + (text[length] == '"');
-}
-
-static void quote_long_integers(const struct buf *text, struct buf *out)
-{
-    enum { INT64_DIGITS = 19 };
-    for (size_t at = 0, length; at < text->length; at += length) {
-        const char *token = text->data + at;
-        length = token_length(token);
-        if (length >= INT64_DIGITS && strspn(token, "0123456789") == length)
-            buf_printf(out, "\"%.*s\"", (int)length, token);
-        else
-            buf_add(out, token, length);
-    }
-}
-
-/* jansson stops at an integer above INT64_MAX, which a uint64 may hold: RLIM_INFINITY does. */
-static json_t *load(const char *text, size_t length, json_error_t *problem)
-{
-    json_t *json = json_loadb(text, length, JSON_DECODE_ANY, problem);
-    if (json || json_error_code(problem) != json_error_numeric_overflow)
-        return json;
-    AUTO_BUF struct buf original = { 0 };
-    AUTO_BUF struct buf quoted = { 0 };
-    buf_add(&original, text, length);
-    quote_long_integers(&original, &quoted);
-    return json_loadb(quoted.data, quoted.length, JSON_DECODE_ANY, problem);
-}
-
-/* jansson builds a tree many times the size of its input, so that is measured first. */
-static int check_shape(const char *text, size_t length, struct error *err)
-{
-    enum { MAX_NESTING = 2 * PB_MAX_DEPTH }; /* a list and an object for each level */
-    int64_t nesting = 0;
-    size_t values = 0;
-    bool in_string = false;
-    for (size_t i = 0; i < length; i++) {
-        char c = text[i];
-        in_string ^= c == '"';
-        if (in_string) {
-            i += c == '\\';
-            continue;
-        }
-        nesting += (c == '[' || c == '{') - (c == ']' || c == '}');
-        values += c == '[' || c == '{' || c == ',';
-        if (nesting > MAX_NESTING)
-            return error_set(err, "the JSON is nested too deeply: more than %d levels",
-                             MAX_NESTING);
-        if (values > PB_MAX_FIELDS)
-            return error_set(err, "the JSON has more than %d values", PB_MAX_FIELDS);
-    }
-    return 0;
+    struct json_value json;
+    if (json_check(text, length, &json, err) < 0)
+        return NULL;
+    struct reader reader = { .arena = arena,
+                             .max_overhead = max_overhead,
+                             .max_arena_size = arena->size + max_overhead,
+                             .err = err };
+    ProtobufCMessage *message = read_message(&reader, type, json);
+    buf_free(&reader.path);
+    return message;
 }
 
 void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                         struct arena *arena, struct error *err)
 {
-    if (check_shape(text, length, err) < 0)
-        return NULL;
-    json_error_t problem;
-    json_t *json = load(text, length, &problem);
-    if (!json) {
-        /* jansson goes on to quote the input, which may be a secret. */
-        char *quotation = strstr(problem.text, " near ");
-        if (quotation)
-            *quotation = '\0';
-        error_set(err, "not valid JSON at line %d, column %d: %s", problem.line, problem.column,
-                  problem.text);
-        return NULL;
-    }
-    struct reader reader = { .arena = arena, .err = err };
-    ProtobufCMessage *message = read_message(&reader, type, json);
-    buf_free(&reader.path);
-    json_decref(json);
-    return message;
+    return json_read_within(type, text, length, PB_MAX_OVERHEAD, arena, err);
 }

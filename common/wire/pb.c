@@ -92,7 +92,7 @@ void pb_free_strings(void *message)
     each_string(message, free_string);
 }
 
-static size_t value_size(ProtobufCType type)
+size_t pb_value_size(ProtobufCType type)
 {
     switch (type) {
     case PROTOBUF_C_TYPE_INT64:
@@ -129,7 +129,7 @@ void *pb_value(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *
     void *place = member(message, field->offset);
     if (field->label != PROTOBUF_C_LABEL_REPEATED)
         return place;
-    return *(char **)place + index * value_size(field->type);
+    return *(char **)place + index * pb_value_size(field->type);
 }
 
 void *pb_add(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, struct arena *arena)
@@ -138,7 +138,7 @@ void *pb_add(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, s
     if (field->label == PROTOBUF_C_LABEL_REPEATED) {
         size_t *count = quantifier;
         void **array = member(message, field->offset);
-        *array = arena_grow(arena, *array, *count, value_size(field->type));
+        *array = arena_grow(arena, *array, *count, pb_value_size(field->type));
         return pb_value(message, field, (*count)++);
     }
     if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)

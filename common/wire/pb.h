@@ -49,17 +49,27 @@ void pb_own_strings(void *message);
 void pb_free_strings(void *message);
 
 /* For bytes from outside. Refuses, naming the field by its path: a missing required field, bad
- * UTF-8 or a NUL in a string, nesting beyond PB_MAX_DEPTH, and more than `max_fields` fields in
- * all. An unknown enum number counts as an absent field. */
+ * UTF-8 or a NUL in a string, nesting beyond PB_MAX_DEPTH, more than `max_fields` fields in all,
+ * and too much overhead. An unknown enum number counts as an absent field.
+ *
+ * A message's overhead is the memory that it takes beyond the content of its strings and bytes. It
+ * may be PB_MAX_OVERHEAD for each PB_MAX_FIELDS of `max_fields`, as far as this process has room.
+ * A `max_fields` of SIZE_MAX, for a trusted source, lifts both limits. */
 void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                 size_t max_fields, struct arena *arena, struct error *err);
+/* With PB_MAX_FIELDS, and another limit than PB_MAX_OVERHEAD. */
+void *pb_decode_within(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                       size_t max_overhead, struct arena *arena, struct error *err);
+/* For every decoder's refusal of too much overhead. Its `sys` is ENOMEM. */
+int pb_refuse_overhead(size_t max_overhead, struct error *err);
 
-enum { PB_MAX_DEPTH = 32, PB_MAX_FIELDS = 1000000 };
+enum { PB_MAX_DEPTH = 32, PB_MAX_FIELDS = 1000000, PB_MAX_OVERHEAD = 64 << 20 };
 /* No message in the schemas may declare more. A unit test holds them to it. */
 enum { PB_MAX_DECLARED_FIELDS = 128 };
 
 /* ---- Reflection, for the generic codecs */
 
+size_t pb_value_size(ProtobufCType type); /* in a list */
 /* How many values the field has: 0 or 1 unless it is repeated. */
 size_t pb_count(const ProtobufCMessage *message, const ProtobufCFieldDescriptor *field);
 /* Where one of those values is stored. */

@@ -129,7 +129,7 @@ static void *read_json(struct http_request *request, const ProtobufCMessageDescr
     void *message = json_read_message(type, whole, strlen(whole), &request->arena, &err);
     if (!message)
         http_refuse(request, HTTP_BAD_REQUEST, "cannot read the request: %s", err.text);
-    return message;
+    return message && http_reserve(request, request->arena.size) ? message : NULL;
 }
 
 static const char *need_parameter(struct http_request *request, const char *name)

@@ -1,5 +1,7 @@
 #include "master/api/native.h"
 
+#include <arpa/inet.h>
+
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/version.h"
@@ -22,6 +24,8 @@ struct connection {
     struct link closed_link;
     struct waiter waiter; /* for a leader, with the next */
     Frame *hello;
+    struct reservation reservation; /* for a frame that has arrived in part */
+    struct http_waiter large_frame;
 
     /* The worker's while `identifying`. */
     bool identifying;
@@ -38,6 +42,8 @@ static void retire(struct connection *connection)
     connection->caller = NULL;
     connection->peer = NULL;
     standby_end_wait(&connection->waiter);
+    list_remove(&connection->large_frame.link);
+    budget_release(http_budget(connection->server->http), &connection->reservation);
     if (!connection->identifying)
         list_append(&connection->server->closed_connections, &connection->closed_link);
     server_settle_soon(connection->server);
@@ -185,6 +191,32 @@ static void greet(struct connection *connection, const Frame *frame)
     on_leader_news(&connection->waiter, false);
 }
 
+static void account_for_input(struct connection *connection, size_t size)
+{
+    const struct server *server = connection->server;
+    struct error err;
+    if (budget_check_size(size, FRAMES_IN_THE_MEMORY_LIMIT, &err) < 0) {
+        error_wrap(&err, "a frame is refused");
+        refuse(connection,
+               connection->identity.kind == IDENTITY_AGENT ? REFUSAL_CODE_LIMIT
+                                                           : REFUSAL_CODE_MALFORMED,
+               err.text);
+    } else if (!budget_reserve(http_budget(server->http), &connection->reservation,
+                               connection->identity.name, size, server->options.max_frame_size)) {
+        refuse(connection, REFUSAL_CODE_LIMIT,
+               "too many large frames are arriving at once (--max_frame_size); try again");
+    }
+}
+
+static bool holds_large_frame(struct evbuffer *input)
+{
+    uint32_t header;
+    return evbuffer_get_length(input) > HTTP_SMALL_BODY &&
+           evbuffer_copyout(input, &header, sizeof(header)) > 0 &&
+           ntohl(header) > HTTP_SMALL_BODY &&
+           evbuffer_get_length(input) >= sizeof(header) + ntohl(header);
+}
+
 static bool serve_one_frame(struct connection *connection, struct instant now)
 {
     struct server *server = connection->server;
@@ -196,13 +228,21 @@ static bool serve_one_frame(struct connection *connection, struct instant now)
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
-    enum frame_result result = frame_receive(stream_input(caller_facts(connection->caller)->stream),
-                                             limits, &arena, &frame, &err);
+    struct evbuffer *input = stream_input(caller_facts(connection->caller)->stream);
+    /* An agent never waits for what users send. */
+    if (known && !is_agent && holds_large_frame(input) &&
+        http_wait_for_bulk_decoding(server->http, &connection->large_frame))
+        return false;
+    enum frame_result result = frame_receive(input, limits, &arena, &frame, &err);
+    if (result == FRAME_READY)
+        budget_release(http_budget(server->http), &connection->reservation);
     if (result == FRAME_READY && connection->peer)
         master_receive(server->master, connection->peer, frame, now);
     else if (result == FRAME_READY)
         greet(connection, frame);
-    else if (result != FRAME_INCOMPLETE)
+    else if (result == FRAME_INCOMPLETE)
+        account_for_input(connection, evbuffer_get_length(input));
+    else
         /* An agent tries again after LIMIT; any other code would stop it. */
         refuse(connection, is_agent ? REFUSAL_CODE_LIMIT : REFUSAL_CODE_MALFORMED, err.text);
     return result == FRAME_READY;
@@ -260,7 +300,7 @@ void native_serve(struct server *server, struct caller *caller)
     const struct caller_facts *facts = caller_facts(caller);
     struct connection *connection =
         NEW(struct connection, .transport = { send_frame, close_connection, backlog },
-            .server = server, .caller = caller, .uid = facts->uid,
+            .server = server, .caller = caller, .large_frame.caller = caller, .uid = facts->uid,
             .lookup = { .run = look_up_user, .done = on_user_known });
     struct error err;
     caller_attach(caller, &handlers, connection);

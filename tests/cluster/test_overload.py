@@ -1,16 +1,20 @@
 """The limits of mezzo-master(8), exceeded while the master may have only so much memory."""
+import gzip
+import json
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import cache, reduce
 from resource import RLIMIT_DATA, prlimit
 
 import mesos_pb2 as mesos
 import pytest
 import scheduler_pb2 as scheduler
+from google.protobuf import json_format
 
 from harness import wait_for
-from web import SCHEDULER, Http, dial, request_bytes
+from web import EXECUTOR, JSON, PROTOBUF, SCHEDULER, Http, Scheduler, dial, executor_info, request_bytes
 from wire import (Call, Connection, Event, Frame, Framework, dial_tls, dial_unix, framed,
                   make_task, nest, scalar)
 
@@ -189,9 +193,130 @@ def test_each_excess_is_refused_with_its_limit(capped):
 
 @pytest.mark.parametrize("value", [b"{}", b"[]", b'""', b'{"task_id":{}}'])
 def test_json_just_within_its_limits_fits_too(capped, value):
-    count = 999_990 // (1 + value.count(b"{") + value.count(b"["))
+    count = 999_990 // (1 + value.count(b":"))
     body = b'{"type":"RECONCILE","reconcile":{"tasks":[' + b",".join([value] * count) + b"]}}"
     assert "reconcile.tasks[0]" in http(body)(capped)
+
+
+def field(message, name, body):
+    return nest(message.DESCRIPTOR.fields_by_name[name].number, body)
+
+
+def operations(count, padding=0):
+    """An empty operation is two bytes, and a large struct."""
+    accept = (field(Call.Accept, "operations", b"") * count +
+              field(Call.Accept, "offer_ids", nest(1, b"x" * padding)))
+    return field(Call, "accept", accept)
+
+
+def json_operations(count, padding=0):
+    return (b'{"accept":{"offer_ids":{"value":"%s"},"operations":[%s{}]}}' %
+            (b"x" * padding, b"{}," * count))
+
+
+def post(body, media=JSON, path=SCHEDULER, **headers):
+    data = request_bytes(path, body, headers={"Content-Type": media, **headers})
+    return lambda port: Http(dial(port)).exchange(data).text
+
+
+def in_frame(cluster, call):
+    data = framed(field(Frame, "call", nest(1, call)))
+
+    def attempt(port):
+        caller = Connection(dial_unix(cluster.socket))
+        caller.sock.sendall(data)
+        return caller.receive().refusal.message
+    return attempt
+
+
+@cache
+def labels():
+    return b'{"labels":[%s]}' % b",".join(
+        b'{"key":"key-%024d","value":"value-%024d"}' % (i, i) for i in range(330_000))
+
+
+def costly_inputs(cluster):
+    """Each with a part of its answer. Under the cap a frame may have 32 MiB, and a body 64."""
+    heaviest, longest = 340_000, 30 * MIB
+    subscribe = (b'{"type":"SUBSCRIBE","subscribe":{"framework_info":'
+                 b'{"user":"","name":"","labels":%s}}}')
+    keys = b",".join(b'"%d":{}' % i for i in range(999_000))
+    return {
+        "labels": (post(subscribe.replace(b"SUBSCRIBE", b"REVIVE") % labels()), "framework_id"),
+        "empty objects": (post(json_operations(999_000)), "more than 64M of memory"),
+        "empty messages": (post(operations(999_000), PROTOBUF), "more than 64M of memory"),
+        "the same in a frame": (in_frame(cluster, operations(999_000)), "more than 64M of memory"),
+        "a map": (post(subscribe.replace(b'"labels":%s', b'"offer_filters":{%s}') % keys), "64M"),
+        "skipped objects": (post(b'{"x":[%s0]}' % (b'{"a":[[{}]]},' * 240_000)), "no `type`"),
+        "skipped fields": (post(b"\xf8\x07\x00" * 999_000, PROTOBUF), "64M"),
+        "the heaviest JSON": (post(json_operations(heaviest, longest)), "no `type`"),
+        "the heaviest protobuf": (post(operations(heaviest, longest), PROTOBUF), "no `type`"),
+        "the heaviest frame": (in_frame(cluster, operations(heaviest, longest)), "no `type`"),
+        "the longest body": (post(operations(150_000, 63 * MIB), PROTOBUF), "no `type`"),
+        "small and heavy": (post(gzip.compress(operations(120_000)), PROTOBUF,
+                                 **{"Content-Encoding": "gzip"}), "no `type`"),
+    }
+
+
+def test_costly_input_fits_one_at_a_time_and_all_at_once(capped):
+    inputs = costly_inputs(capped)
+    for name, (attempt, words) in inputs.items():
+        assert words in attempt(capped.port), name
+    with ThreadPoolExecutor(4 * len(inputs)) as pool:
+        answers = [(name, pool.submit(inputs[name][0], capped.port)) for name in [*inputs] * 4]
+    for name, answer in answers:
+        assert inputs[name][1] in answer.result() or "at once" in answer.result(), name
+
+
+def test_a_task_with_330000_labels_runs(capped):
+    framework = Scheduler(capped)
+    offer = framework.offer()
+    task = json_format.MessageToDict(make_task(offer, "t"), preserving_proto_field_name=True)
+    body = json.dumps({"type": "ACCEPT", "framework_id": {"value": framework.id.value}, "accept": {
+        "offer_ids": [{"value": offer.id.value}], "operations": [
+            {"type": "LAUNCH", "launch": {"task_infos": [{**task, "labels": "LABELS"}]}}]}})
+    body = body.encode().replace(b'"LABELS"', labels())
+    assert len(body) > 25 * MIB
+    assert framework.calling.post(SCHEDULER, body).status == 202
+    framework.until("t", "TASK_FINISHED")
+    framework.call("TEARDOWN")
+
+
+def test_an_executor_of_50_mb_fits(capped):
+    framework = Scheduler(capped)
+    framework.launch_in(executor_info("true", data=bytes(50_000_000)), "t")
+    assert "Executor terminated" in framework.update().message
+    framework.call("TEARDOWN")
+
+
+def test_input_is_held_to_a_part_of_the_memory_limit(capped):
+    if capped.master.process.is_sanitized:
+        pytest.skip("a sanitized master cannot run under a limit on its memory")
+    for attempt, limit in [
+        (post(b"", **{"Content-Length": 200 * MIB}), "64M"),
+        (post(gzip.compress(bytes(65 * MIB), 1), **{"Content-Encoding": "gzip"}), "64M"),
+        (in_frame(capped, bytes(40 * MIB)), "32M"),
+    ]:
+        assert f"larger than {limit}, which is 1/" in attempt(capped.port)
+
+
+def test_unfinished_frames_share_one_budget(bare):
+    bare.start_master(max_frame_size="32M")
+    hogs = [Connection(dial_unix(bare.socket)) for _ in range(3)]
+    for hog in hogs:
+        hog.sock.sendall(struct.pack(">I", 32 * MIB) + bytes(30 * MIB))
+    assert "too many large frames" in hogs[2].last_words().message
+    bare.ok("agents")
+
+
+def test_an_agent_bounds_its_callers_too(cluster):
+    agent = cluster.agents[0]
+    if not agent.process.is_sanitized:
+        prlimit(agent.process.pid, RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
+    names = b'{"executor_id":{"value":"e"},"framework_id":{"value":"f"},'
+    status = b'"update":{"status":{"task_id":{"value":"t"},"state":"TASK_RUNNING","labels":%s}}}'
+    assert "`type`" in post(names + status % labels(), path=EXECUTOR)(agent.options["port"])
+    cluster.ok("run", "--", "true")
 
 
 @contextmanager

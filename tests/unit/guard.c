@@ -70,6 +70,31 @@ TEST(each_number_in_a_packed_list_counts_as_a_field)
     expect_outcome("2", decode(CapabilityInfo_DESCRIPTOR, two, strlen(two), 1), "!more than 1");
 }
 
+static const struct {
+    const char *name;
+    const ProtobufCMessageDescriptor *type;
+    const char *field;
+} costly[] = {
+    { "empty messages", SchedulerCallAccept_DESCRIPTOR, "\x12\x02\x08\x01" },
+    { "short strings", CommandInfo_DESCRIPTOR, "\x3a\x01x" },
+    { "unknown fields", CommandInfo_DESCRIPTOR, "\xf8\x07\x01" },
+    { "labels", Labels_DESCRIPTOR, "\x0a\x03\x0a\x01k" },
+};
+
+TEST_ROWS(the_limit_on_overhead_is_close_to_what_unpacking_takes, costly)
+{
+    const char *data = repeated(costly[_i].field, 70000);
+    AUTO_ARENA struct arena arena = { 0 };
+    struct error err;
+    REQUIRE_OK(pb_decode(costly[_i].type, data, strlen(data), PB_MAX_FIELDS, &arena, &err), err);
+    size_t taken = arena.size - arena.left;
+    REQUIRE(!pb_decode_within(costly[_i].type, data, strlen(data), taken / 100 * 97, &arena, &err));
+    REQUIRE(strstr(err.text, "too many parts") && arena.size - arena.left == taken);
+    REQUIRE_OK(
+        pb_decode_within(costly[_i].type, data, strlen(data), taken / 100 * 103, &arena, &err),
+        err);
+}
+
 TEST(nesting_is_limited)
 {
     ContainerID *id = NULL;

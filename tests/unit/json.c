@@ -1,5 +1,8 @@
-#include "common/wire/json.h"
+#include <jansson.h>
+
 #include "common/wire/base64.h"
+#include "common/wire/json.h"
+#include "common/wire/json_text.h"
 #include "tests/unit/unit.h"
 
 #define OF(type) type##_DESCRIPTOR
@@ -43,6 +46,14 @@ static const struct {
     { OF(TaskID), "{'value':'\xff'}", "!not valid JSON" },
     { OF(TaskID), "{'value':null}", "!value is required but missing" },
     { OF(TaskID), "{'value':['t']}", "!value must be one value" },
+    { OF(TaskID), "{'value':'a','\\u0076alue':'b\\\\'}", "{'value':'b\\\\'}" },
+    { OF(TaskID), "{'x':[{'value':']}'},-1e5,[]],'value':'\\ud83d\\ude00'}",
+      "{'value':'\\ud83d\\ude00'}" },
+    { OF(TaskID), "{'value':'\\ud83d'}", "!not valid JSON" },
+    { OF(TaskID), "{'value':'a'} x", "!line 1, column 15: more follows" },
+    { OF(TimeInfo), "{'nanoseconds':-9223372036854775809}", "!must be a whole number" },
+    { OF(OfferFiltersResourceQuantities), "{'quantities':{'a':{'value':1},'a':{'value':2}}}",
+      "{'quantities':{'a':{'value':2.0}}}" },
     { OF(TaskID), "[]", "!the message must be an object" },
     { OF(TaskID), "{\n'value'", "!not valid JSON at line 2" },
     { OF(CommandInfo), "{'value':null,'uris':[],'arguments':[null]}", "{'shell':true}" },
@@ -104,6 +115,56 @@ TEST_SEEDS(every_message_survives_json)
         REQUIRE_OK(read, err);
         ck_assert_msg(same_message(message, read), "%s: %.900s", types[i]->name, text);
     }
+}
+
+static void expect_same_values(struct json_value ours, json_t *theirs)
+{
+    struct json_value item = { 0 };
+    if (json_is_string(theirs)) {
+        AUTO_FREE char *text = xmalloc(json_length(ours));
+        json_unescape(ours, text);
+        REQUIRE(text_equal(text, json_string_value(theirs)));
+    } else if (json_is_array(theirs)) {
+        for (size_t i = 0; i < json_array_size(theirs); i++) {
+            REQUIRE(json_next(ours, &item));
+            expect_same_values(item, json_array_get(theirs, i));
+        }
+        REQUIRE(!json_next(ours, &item));
+    }
+}
+
+TEST_SEEDS(the_syntax_is_the_same_as_janssons)
+{
+    static const char *const pieces[] = {
+        "[",       "[",       "]",       "]",       "{",  "}",    ",",    ",",   ":",
+        "\"",      "\"",      "\"a\":",  "\"]\"",   "\\", "\\\\", "\\\"", "\\n", "\\u00e9",
+        "\\u20AC", "\\ud83d", "\\ude00", "\\u0000", "é",  "\xff", "0",    "1",   "-",
+        ".",       "e",       "+",       " ",       "\n", "true", "null", "fals"
+    };
+    static const char *const frames[][2] = {
+        { "", "" }, { "[", "]" }, { "[\"", "\"]" }, { "{\"a\":", "}" }
+    };
+    struct rng rng = SEEDED;
+    int valid = 0;
+    for (size_t round = 0; round < 40000; round++) {
+        AUTO_BUF struct buf text = { 0 };
+        buf_puts(&text, frames[round % COUNT_OF(frames)][0]);
+        for (uint64_t left = rng_below(&rng, 7); left; left--)
+            buf_puts(&text, pieces[rng_below(&rng, COUNT_OF(pieces))]);
+        buf_puts(&text, frames[round % COUNT_OF(frames)][1]);
+        AUTO_FREE char *exact =
+            xmemdup(text.data, text.length); /* so that a sanitizer sees an overrun */
+        struct json_value ours;
+        struct error err;
+        bool is_valid = json_check(exact, text.length, &ours, &err) == 0;
+        json_t *theirs = json_loadb(exact, text.length, JSON_DECODE_ANY, NULL);
+        if (is_valid != (theirs != NULL))
+            ck_abort_msg("they disagree on %s", buf_text(&text));
+        expect_same_values(ours, theirs);
+        json_decref(theirs);
+        valid += is_valid;
+    }
+    REQUIRE(valid > 4000);
 }
 
 /* From RFC 4648. */

@@ -1,0 +1,35 @@
+/* The memory that requests and frames take while they arrive, and until they are answered. Each
+ * caller has an allowance that nobody else can use up; beyond that, all draw on one budget.
+ * Zeroed structs are ready for use. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/map.h"
+
+struct budget {
+    struct map accounts; /* by the name of a caller who has reserved memory */
+    size_t bytes;
+};
+
+/* One connection's part. */
+struct reservation {
+    struct account *account;
+    size_t bytes;
+};
+
+/* How many of the largest inputs the daemon's memory limit must hold. The rest is for decoding,
+ * and for the core's copies. A frame is copied once more than a body is. */
+enum { BODIES_IN_THE_MEMORY_LIMIT = 4, FRAMES_IN_THE_MEMORY_LIMIT = 8 };
+
+/* Refuses an input that a daemon with a limit on its memory could not handle. `parts` is one of
+ * the two above. */
+int budget_check_size(size_t size, size_t parts, struct error *err);
+/* The overhead (see pb_decode) that there is room for beside an input of that size. */
+size_t budget_room_for_overhead(size_t size);
+/* Grows the reservation to `size` or, if there is no room, releases it and returns false.
+ * `largest` is the configured limit on one input, from which allowance and budget follow. */
+bool budget_reserve(struct budget *budget, struct reservation *reservation, const char *caller,
+                    size_t size, int64_t largest);
+bool budget_is_within_allowance(const struct reservation *reservation, int64_t largest);
+void budget_release(struct budget *budget, struct reservation *reservation);
+void budget_free(struct budget *budget); /* after every release */
