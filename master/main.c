@@ -39,6 +39,8 @@ static void load_keys(struct job *job)
     struct reload *reload = CONTAINER_OF(job, struct reload, job);
     if (keyring_load(&reload->keyring, &reload->daemon->options.files, &reload->err) == 0)
         reload->tls = tls_server_context(&reload->keyring.own, &reload->err);
+    if (reload->tls && reload->keyring.former_ca.certificate)
+        SSL_CTX_add1_chain_cert(reload->tls, reload->keyring.former_ca.certificate);
 }
 
 static int install_keys(struct reload *reload)
@@ -162,6 +164,7 @@ static int prepare(struct daemon *daemon, struct error *err)
     daemon->daily_reload = evtimer_new(daemon->base, on_reload, daemon);
     event_after(daemon->daily_reload, DAY_MS);
     server_init(&daemon->server, daemon->base, &options->server, &options->limits);
+    daemon->server.on_clock_step = daemon->daily_reload;
     if (options->credentials)
         daemon->server.passwords = passwords_load(options->credentials, err);
     if ((options->credentials && !daemon->server.passwords) ||

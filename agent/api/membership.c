@@ -144,6 +144,11 @@ static void on_saved(struct job *job)
     } else if (joining) {
         membership->just_joined = true;
         reconnect(membership);
+    } else if (clock_now().wall_ms >=
+               certificate_renewal_ms(membership->credential.certificate) + MINUTE_MS) {
+        log_warn("certificate is due for renewal already reason=this host's clock is far ahead of "
+                 "the master's, or the CA is about to expire");
+        event_after(membership->renewal, HOUR_MS);
     } else {
         plan_renewal(membership);
     }

@@ -10,9 +10,12 @@
 #include "common/base/text.h"
 #include "common/net/address.h"
 
-/* Certificates start an hour early, for machines whose clocks are behind. */
+/* A caller's certificate starts an hour early, for machines whose clocks are behind, and its start
+ * tells an agent when to renew. Those of CA and master start in 1970, so that they are good for
+ * everyone even if they were made while the clock was ahead. */
 enum { BACKDATE_MS = HOUR_MS, SERIAL_BYTES = 12, MAX_COMMON_NAME = 64, LEAST_SECURITY_BITS = 112 };
 
+static const char ORGANIZATION[] = "Mezzo";
 static const char VOUCHED_URI[] = "mezzo:vouched";
 
 static int no_password(char *space UNUSED, int size UNUSED, int writing UNUSED,
@@ -131,7 +134,7 @@ EVP_PKEY *key_from_public_der(ProtobufCBinaryData der, struct error *err)
     return NULL;
 }
 
-static X509 *start_certificate(EVP_PKEY *key, const char *unit, const char *name,
+static X509 *start_certificate(EVP_PKEY *key, const char *unit, const char *name, int64_t starts_ms,
                                int64_t expires_ms)
 {
     X509 *certificate = X509_new();
@@ -141,12 +144,11 @@ static X509 *start_certificate(EVP_PKEY *key, const char *unit, const char *name
     ASN1_STRING_set(X509_get_serialNumber(certificate), serial, sizeof(serial));
     X509_set_version(certificate, X509_VERSION_3);
     X509_set_pubkey(certificate, key);
-    ASN1_TIME_set(X509_getm_notBefore(certificate),
-                  (clock_now().wall_ms - BACKDATE_MS) / SECOND_MS);
+    ASN1_TIME_set(X509_getm_notBefore(certificate), starts_ms / SECOND_MS);
     ASN1_TIME_set(X509_getm_notAfter(certificate), expires_ms / SECOND_MS);
 
     AUTO_FREE char *common_name = text_shorten(name, MAX_COMMON_NAME);
-    const char *const parts[][2] = { { "O", "Mezzo" }, { "OU", unit }, { "CN", common_name } };
+    const char *const parts[][2] = { { "O", ORGANIZATION }, { "OU", unit }, { "CN", common_name } };
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         X509_NAME_add_entry_by_txt(X509_get_subject_name(certificate), parts[i][0], MBSTRING_UTF8,
                                    (const unsigned char *)parts[i][1], -1, -1, 0);
@@ -169,7 +171,7 @@ X509 *certificate_make_ca(EVP_PKEY *key, int64_t expires_ms)
     char digest[DIGEST_TEXT_SIZE];
     digest_key(key, digest);
     AUTO_FREE char *name = xasprintf("Mezzo cluster %.12s", digest);
-    X509 *ca = start_certificate(key, "CA", name, expires_ms);
+    X509 *ca = start_certificate(key, "CA", name, 0, expires_ms);
     X509_set_issuer_name(ca, X509_get_subject_name(ca));
     add_extension(ca, ca, NID_basic_constraints, "critical,CA:TRUE,pathlen:0");
     add_extension(ca, ca, NID_key_usage, "critical,keyCertSign,cRLSign");
@@ -207,8 +209,10 @@ X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
                         const struct identity *subject, struct error *err)
 {
     X509 *ca = issuer->certificate;
-    X509 *certificate = start_certificate(key, identity_kind_name(subject->kind), subject->name,
-                                          MIN(subject->expires_ms, certificate_expiry_ms(ca)));
+    int64_t starts_ms = subject->kind == IDENTITY_MASTER ? 0 : clock_now().wall_ms - BACKDATE_MS;
+    X509 *certificate =
+        start_certificate(key, identity_kind_name(subject->kind), subject->name, starts_ms,
+                          MIN(subject->expires_ms, certificate_expiry_ms(ca)));
     X509_set_issuer_name(certificate, X509_get_subject_name(ca));
     add_extension(certificate, ca, NID_basic_constraints, "critical,CA:FALSE");
     add_extension(certificate, ca, NID_key_usage, "critical,digitalSignature");
@@ -276,11 +280,23 @@ int64_t certificate_expiry_ms(const X509 *certificate)
     return to_ms(X509_get0_notAfter(certificate));
 }
 
+int64_t certificate_start_ms(const X509 *certificate)
+{
+    return to_ms(X509_get0_notBefore(certificate));
+}
+
 int64_t certificate_renewal_ms(const X509 *certificate)
 {
-    return (to_ms(X509_get0_notBefore(certificate)) + BACKDATE_MS +
-            certificate_expiry_ms(certificate)) /
+    return (certificate_start_ms(certificate) + BACKDATE_MS + certificate_expiry_ms(certificate)) /
            2;
+}
+
+bool certificate_is_made_by_mezzo(const X509 *certificate)
+{
+    char organization[MAX_COMMON_NAME] = "";
+    X509_NAME_get_text_by_NID(X509_get_subject_name(certificate), NID_organizationName,
+                              organization, sizeof(organization));
+    return text_equal(organization, ORGANIZATION);
 }
 
 void digest_bytes(const void *data, size_t length, char digest[DIGEST_TEXT_SIZE])

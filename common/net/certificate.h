@@ -38,8 +38,11 @@ X509 *certificate_issue(const struct credential *issuer, EVP_PKEY *key,
 /* Fills in the details even if it then finds that the certificate names nobody. */
 int certificate_identity(X509 *certificate, struct identity *identity, struct error *err);
 int64_t certificate_expiry_ms(const X509 *certificate);
-/* When half of its life is over. */
+int64_t certificate_start_ms(const X509 *certificate);
+/* When half of an agent's certificate's life is over. */
 int64_t certificate_renewal_ms(const X509 *certificate);
+/* Rather than by the site. It says nothing of whether the certificate is genuine. */
+bool certificate_is_made_by_mezzo(const X509 *certificate);
 
 void digest_bytes(const void *data, size_t length, char digest[DIGEST_TEXT_SIZE]);
 void digest_certificate(const X509 *certificate, char digest[DIGEST_TEXT_SIZE]);

@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
+#include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/net/frames.h"
@@ -99,8 +100,11 @@ static int explain(int problem, X509 *culprit, struct error *err)
 {
     switch (problem) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
-        return error_set(err, "%s expired at %s", X509_check_ca(culprit) ? "its CA" : "it",
-                         format_time(certificate_expiry_ms(culprit)).text);
+        return error_set(err,
+                         "%s expired at %s, and the clock of the host that checked it reads %s",
+                         X509_check_ca(culprit) ? "its CA" : "it",
+                         format_time(certificate_expiry_ms(culprit)).text,
+                         format_time(clock_now().wall_ms).text);
     case X509_V_ERR_CERT_NOT_YET_VALID:
         return error_set(err, "it is not valid yet; check the clocks of both machines");
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
@@ -113,13 +117,35 @@ static int explain(int problem, X509 *culprit, struct error *err)
     }
 }
 
+/* Mezzo never dates a certificate ahead on purpose, so such a date only shows that the clock was
+ * wrong when it was made. */
+static int excuse_early_use(int is_good, X509_STORE_CTX *chain)
+{
+    return is_good || (X509_STORE_CTX_get_error(chain) == X509_V_ERR_CERT_NOT_YET_VALID &&
+                       certificate_is_made_by_mezzo(X509_STORE_CTX_get_current_cert(chain)));
+}
+
+static int excuse_dates_of_agent(int is_good, X509_STORE_CTX *chain)
+{
+    X509 *certificate = X509_STORE_CTX_get_current_cert(chain);
+    struct identity identity;
+    struct error ignored;
+    return excuse_early_use(is_good, chain) ||
+           (X509_STORE_CTX_get_error(chain) == X509_V_ERR_CERT_HAS_EXPIRED &&
+            certificate_is_made_by_mezzo(certificate) &&
+            certificate_identity(certificate, &identity, &ignored) == 0 &&
+            identity.kind == IDENTITY_AGENT);
+}
+
 /* The CA must have signed the certificate itself, but may be an intermediate of the site's. */
-static int verify(X509_STORE *trusted, X509 *certificate, const char *purpose, struct error *err)
+static int verify(X509_STORE *trusted, X509 *certificate, const char *purpose,
+                  X509_STORE_CTX_verify_cb excuse, struct error *err)
 {
     X509_STORE_CTX *chain = X509_STORE_CTX_new();
     X509_STORE_CTX_init(chain, trusted, certificate, NULL);
     X509_STORE_CTX_set_default(chain, purpose);
     X509_STORE_CTX_set_flags(chain, X509_V_FLAG_PARTIAL_CHAIN);
+    X509_STORE_CTX_set_verify_cb(chain, excuse);
     int result = 0;
     if (X509_verify_cert(chain) != 1) {
         X509 *culprit = X509_STORE_CTX_get_current_cert(chain);
@@ -133,7 +159,7 @@ static int verify_server(X509 *ca, X509 *certificate, struct error *err)
 {
     X509_STORE *trusted = X509_STORE_new();
     X509_STORE_add_cert(trusted, ca);
-    int result = verify(trusted, certificate, "ssl_server", err);
+    int result = verify(trusted, certificate, "ssl_server", excuse_early_use, err);
     X509_STORE_free(trusted);
     return result;
 }
@@ -143,19 +169,30 @@ static X509_STORE *trusted_by(const SSL *tls)
     return SSL_CTX_get_cert_store(SSL_get_SSL_CTX(tls));
 }
 
-int tls_identify_client(SSL *tls, struct identity *identity, struct error *err)
+static int identify(SSL *tls, X509_STORE_CTX_verify_cb excuse, struct identity *identity,
+                    struct error *err)
 {
     X509 *certificate = SSL_get0_peer_certificate(tls);
     *identity = (struct identity){ 0 };
     if (!certificate)
         return 0;
-    if (verify(trusted_by(tls), certificate, "ssl_client", err) < 0)
+    if (verify(trusted_by(tls), certificate, "ssl_client", excuse, err) < 0)
         return error_wrap(err, "the certificate is refused");
     if (certificate_identity(certificate, identity, err) < 0)
         return -1;
     return identity->kind == IDENTITY_MASTER
                ? error_set(err, "a master's certificate cannot be used to call")
                : 0;
+}
+
+int tls_identify_client(SSL *tls, struct identity *identity, struct error *err)
+{
+    return identify(tls, excuse_early_use, identity, err);
+}
+
+int tls_identify_client_or_expired_agent(SSL *tls, struct identity *identity, struct error *err)
+{
+    return identify(tls, excuse_dates_of_agent, identity, err);
 }
 
 static int verify_by_pin(SSL *tls, X509 *certificate, const char *pin, struct error *err)
@@ -179,7 +216,7 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
     if (!certificate)
         return error_set(err, "the server there is not a Mezzo master");
     if ((*pin ? verify_by_pin(tls, certificate, pin, err)
-              : verify(trusted_by(tls), certificate, "ssl_server", err)) < 0)
+              : verify(trusted_by(tls), certificate, "ssl_server", excuse_early_use, err)) < 0)
         return error_wrap(err, "the master's certificate is not trusted");
     if (certificate_identity(certificate, &identity, err) == 0)
         return identity.kind == IDENTITY_MASTER

@@ -21,6 +21,8 @@ SSL *tls_call(SSL_CTX *context, const char *protocol);
 bool tls_chose_frames(const SSL *tls);
 /* A client without a certificate is a stranger. */
 int tls_identify_client(SSL *tls, struct identity *identity, struct error *err);
+/* The same, but it leaves the expiry of an agent's certificate for the caller to judge. */
+int tls_identify_client_or_expired_agent(SSL *tls, struct identity *identity, struct error *err);
 /* The master must be certified by the context's CA or, if `pin` is not empty, by the CA with that
  * digest; and either as a Mezzo master or, like any web server, for `host`, which may be NULL. */
 int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *err);

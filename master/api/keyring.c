@@ -25,30 +25,65 @@ int keyring_read_pair(struct credential *credential, const char *certificate, co
     return credential_check(&pair, err) < 0 ? error_wrap(err, "%s and %s", certificate, key) : 0;
 }
 
+static int write_certificate(X509 *certificate, const char *path, struct error *err)
+{
+    AUTO_FREE char *pem = credential_to_pem(&(struct credential){ .certificate = certificate });
+    return file_replace(path, pem, 0644, err);
+}
+
 /* The certificate last: a pair counts as made only once that file exists. */
 static int write_pair(const struct credential *credential, const char *certificate, const char *key,
                       struct error *err)
 {
     AUTO_FREE char *key_pem = credential_to_pem(&(struct credential){ .key = credential->key });
-    AUTO_FREE char *certificate_pem =
-        credential_to_pem(&(struct credential){ .certificate = credential->certificate });
     return file_replace(key, key_pem, 0600, err) < 0
                ? -1
-               : file_replace(certificate, certificate_pem, 0644, err);
+               : write_certificate(credential->certificate, certificate, err);
 }
 
-static int load_ca(struct credential *ca, const struct keyring_files *files, struct error *err)
+static bool is_valid_today(const X509 *certificate)
 {
-    AUTO_FREE char *certificate =
-        files->ca_file ? xstrdup(files->ca_file) : xasprintf("%s/tls/ca.pem", files->work_dir);
-    AUTO_FREE char *key =
-        files->ca_file ? xstrdup(files->ca_key_file) : xasprintf("%s/tls/ca.key", files->work_dir);
-    if (files->ca_file || access(certificate, F_OK) == 0)
-        return keyring_read_pair(ca, certificate, key, err);
-    ca->key = key_generate();
-    ca->certificate = certificate_make_ca(ca->key, clock_now().wall_ms + CA_LIFETIME_MS);
-    log_info("certificate authority created path=%s", certificate);
-    return write_pair(ca, certificate, key, err);
+    int64_t now_ms = clock_now().wall_ms;
+    return certificate_start_ms(certificate) <= now_ms &&
+           now_ms < certificate_expiry_ms(certificate);
+}
+
+/* With the same key and name, so that all that the CA has signed stays good. */
+static int redate_ca(struct credential *ca, const char *path, const char *former_path,
+                     struct error *err)
+{
+    if (write_certificate(ca->certificate, former_path, err) < 0)
+        return -1;
+    int64_t expires_ms = clock_now().wall_ms + CA_LIFETIME_MS;
+    expires_ms = MAX(expires_ms, certificate_expiry_ms(ca->certificate));
+    X509_free(ca->certificate);
+    ca->certificate = certificate_make_ca(ca->key, expires_ms);
+    log_warn("certificate authority signed again path=%s reason=it is not valid today, by this "
+             "host's clock",
+             path);
+    return write_certificate(ca->certificate, path, err);
+}
+
+static int load_ca(struct keyring *keyring, const struct keyring_files *files, struct error *err)
+{
+    struct credential *ca = &keyring->ca;
+    if (files->ca_file)
+        return keyring_read_pair(ca, files->ca_file, files->ca_key_file, err);
+    AUTO_FREE char *certificate = xasprintf("%s/tls/ca.pem", files->work_dir);
+    AUTO_FREE char *former = xasprintf("%s/tls/former-ca.pem", files->work_dir);
+    AUTO_FREE char *key = xasprintf("%s/tls/ca.key", files->work_dir);
+    if (access(certificate, F_OK) < 0) {
+        ca->key = key_generate();
+        ca->certificate = certificate_make_ca(ca->key, clock_now().wall_ms + CA_LIFETIME_MS);
+        log_info("certificate authority created path=%s", certificate);
+        return write_pair(ca, certificate, key, err);
+    }
+    if (keyring_read_pair(ca, certificate, key, err) < 0)
+        return -1;
+    if (certificate_is_made_by_mezzo(ca->certificate) && !is_valid_today(ca->certificate) &&
+        redate_ca(ca, certificate, former, err) < 0)
+        return -1;
+    return access(former, F_OK) == 0 ? credential_read_file(&keyring->former_ca, former, err) : 0;
 }
 
 static void set_issuer(struct credential *own, const struct credential *ca)
@@ -63,8 +98,8 @@ static bool is_still_good(const struct credential *own, const char *hostname)
     struct error ignored;
     return tls_check_own_certificate(own, &ignored) == 0 &&
            certificate_identity(own->certificate, &identity, &ignored) == 0 &&
-           text_equal(identity.name, hostname) &&
-           clock_now().wall_ms < certificate_renewal_ms(own->certificate);
+           text_equal(identity.name, hostname) && is_valid_today(own->certificate) &&
+           clock_now().wall_ms < certificate_expiry_ms(own->certificate) - OWN_LIFETIME_MS / 2;
 }
 
 static int load_or_issue_own(struct keyring *keyring, const struct keyring_files *files,
@@ -81,6 +116,9 @@ static int load_or_issue_own(struct keyring *keyring, const struct keyring_files
 
     struct identity subject = identity_of(IDENTITY_MASTER, files->hostname);
     subject.expires_ms = clock_now().wall_ms + OWN_LIFETIME_MS;
+    /* It may be now that the clock is wrong, and behind. */
+    if (found)
+        subject.expires_ms = MAX(subject.expires_ms, certificate_expiry_ms(own->certificate));
     credential_free(own);
     set_issuer(own, &keyring->ca);
     own->key = key_generate();
@@ -101,7 +139,7 @@ static int load_own(struct keyring *keyring, const struct keyring_files *files, 
 int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err)
 {
     AUTO_FREE char *directory = xasprintf("%s/tls", files->work_dir);
-    if (make_directories(directory, 0755, err) < 0 || load_ca(&keyring->ca, files, err) < 0 ||
+    if (make_directories(directory, 0755, err) < 0 || load_ca(keyring, files, err) < 0 ||
         load_own(keyring, files, err) < 0)
         return -1;
     if (tls_check_own_certificate(&keyring->own, err) < 0)
@@ -115,6 +153,7 @@ int keyring_load(struct keyring *keyring, const struct keyring_files *files, str
 void keyring_free(struct keyring *keyring)
 {
     credential_free(&keyring->ca);
+    credential_free(&keyring->former_ca);
     credential_free(&keyring->own);
 }
 

@@ -18,13 +18,17 @@ struct keyring_files {
 /* A zeroed struct is empty. */
 struct keyring {
     struct credential ca; /* its `certificate` is the CA's own */
+    /* The certificate that the CA had before it was signed again, if it was. Older join tokens
+     * name that one. */
+    struct credential former_ca;
     struct credential own;
     /* Both from the CA's key. */
     char run_key[DIGEST_TEXT_SIZE];
     char shared_state_key[DIGEST_TEXT_SIZE];
 };
 
-/* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent. */
+/* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent, and
+ * the CA's if Mezzo made it and it is not valid today. */
 int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err);
 int keyring_read_pair(struct credential *credential, const char *certificate, const char *key,
                       struct error *err);

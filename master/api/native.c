@@ -11,6 +11,7 @@
 #include "master/api/local_users.h"
 #include "master/api/logins.h"
 #include "master/api/standby.h"
+#include "master/core/expiry.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */
@@ -115,6 +116,9 @@ static void welcome(struct connection *connection, const Frame *hello)
         hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream)
             ? login_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
             : 0;
+    if (identity->kind == IDENTITY_AGENT &&
+        expiry_check_agent(server->master, identity, clock_now(), &err) < 0)
+        code = REFUSAL_CODE_UNAUTHENTICATED;
     connection->peer =
         code ? NULL
              : master_connect(server->master, identity, &connection->transport, clock_now(), &err);
@@ -309,7 +313,8 @@ void native_serve(struct server *server, struct caller *caller)
         connection->objection = xmalloc(sizeof(*connection->objection));
         caller_set_paused(caller, true);
         worker_submit(server->lookups, &connection->lookup);
-    } else if (tls_identify_client(stream_tls(facts->stream), &connection->identity, &err) < 0) {
+    } else if (tls_identify_client_or_expired_agent(stream_tls(facts->stream),
+                                                    &connection->identity, &err) < 0) {
         refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, err.text);
     }
 }

@@ -1,5 +1,7 @@
 #include "master/api/server.h"
 
+#include "common/base/log.h"
+#include "common/base/units.h"
 #include "common/net/worker.h"
 #include "master/api/backups.h"
 #include "master/api/endpoints.h"
@@ -30,10 +32,22 @@ static void await_pulse(struct server *server, int64_t delay_ms)
     event_after(server->pulse, delay_ms);
 }
 
+static void watch_clock(struct server *server, struct instant now)
+{
+    int64_t step_ms = now.wall_ms - now.monotonic_ms - server->clock_offset_ms;
+    server->clock_offset_ms += step_ms;
+    if (llabs(step_ms) < MINUTE_MS)
+        return;
+    log_warn("clock was set %s by=%s effect=the certificates are checked again",
+             step_ms > 0 ? "forward" : "back", format_duration(llabs(step_ms)).text);
+    event_soon(server->on_clock_step);
+}
+
 static void on_pulse(CALLBACK_OF(argument))
 {
     struct server *server = argument;
     struct instant now = clock_now();
+    watch_clock(server, now);
     master_take_pulse(server->master, now.monotonic_ms - server->pulse_due_ms,
                       server->certificate_expires_ms, now);
     await_pulse(server, SECOND_MS);
@@ -50,6 +64,8 @@ void server_init(struct server *server, struct event_base *base,
     *server = (struct server){
         .base = base, .options = *options, .limits = limits, .lookups = worker_create(base)
     };
+    struct instant now = clock_now();
+    server->clock_offset_ms = now.wall_ms - now.monotonic_ms;
     server->settle = evtimer_new(base, settle, server);
     server->pulse = evtimer_new(base, on_pulse, server);
     server->http = http_server_create(base, limits, &service, server);

@@ -43,6 +43,8 @@ struct server {
     struct event *pulse;
     int64_t pulse_due_ms;
     int64_t certificate_expires_ms;
+    int64_t clock_offset_ms;     /* of the wall clock from the monotonic one */
+    struct event *on_clock_step; /* borrowed; made active when that changes */
 
     struct list closed_connections; /* native.c */
     struct list finished_errands;   /* errands.c */

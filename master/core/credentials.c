@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "master/core/agents.h"
+#include "master/core/expiry.h"
 #include "master/core/peers.h"
 #include "master/core/run_logins.h"
 
@@ -12,6 +13,20 @@
 enum { SWEEP_MS = HOUR_MS, KEEP_EXPIRED_MS = 7 * DAY_MS };
 
 static const char AGENT_KIND[] = "agent";
+
+struct token {
+    TokenRow *row;
+    /* Both on the timers' clock: see expiry.h. */
+    int64_t good_until_ms;
+    int64_t kept_until_ms;
+};
+
+static int64_t kept_until(const struct master *master, int64_t expires_ms)
+{
+    int64_t if_doubtful_ms = KEEP_EXPIRED_MS + master->config.agent_certificate_lifetime_ms;
+    return master->timers.now_ms +
+           expiry_wait_ms(master, expires_ms + KEEP_EXPIRED_MS, if_doubtful_ms);
+}
 
 static void write_token(struct master *master, const TokenRow *row, bool erase)
 {
@@ -23,11 +38,26 @@ static void write_certificate(struct master *master, const CertificateRow *row, 
     JOURNAL_ROW(master, CERTIFICATES, erase, .certificates = BORROW(row));
 }
 
+static void add_token(struct master *master, const TokenRow *row, int64_t lifetime_ms)
+{
+    struct token *token = NEW(struct token, .row = pb_clone(row, NULL),
+                              .good_until_ms = master->timers.now_ms + lifetime_ms,
+                              .kept_until_ms = kept_until(master, row->expires_ms));
+    map_put(&master->tokens, token->row->digest, token);
+    roster_add(&master->token_roster, token);
+}
+
+static void free_token(struct token *token)
+{
+    pb_free(token->row);
+    free(token);
+}
+
 int token_restore(struct master *master, const TokenRow *row, struct error *err UNUSED)
 {
-    TokenRow *token = pb_clone(row, NULL);
-    map_put(&master->tokens, token->digest, token);
-    roster_add(&master->token_roster, token);
+    /* `created_ms` may have been moved past the expiry, to follow a revocation. */
+    int64_t lifetime_ms = row->expires_ms - row->created_ms;
+    add_token(master, row, lifetime_ms > 0 ? lifetime_ms : MAX_LIFETIME_MS);
     return 0;
 }
 
@@ -51,6 +81,11 @@ int certificate_restore(struct master *master, const CertificateRow *row, struct
     if (!row->kind || !row->name || !row->key_digest)
         return error_set(err, "its kind, name or key is missing");
     struct certificate *certificate = NEW(struct certificate, .row = *row);
+    /* An agent renews at half the lifetime, by its own clock. */
+    certificate->good_until_ms =
+        master->timers.now_ms + MAX(row->expires_ms - master->timers.wall_ms,
+                                    master->config.agent_certificate_lifetime_ms / 2);
+    certificate->kept_until_ms = kept_until(master, row->expires_ms);
     pb_own_strings(&certificate->row);
     certificate->serial = roster_add(&master->certificate_roster, certificate);
     map_put(&master->certificates, certificate->row.serial, certificate);
@@ -69,24 +104,27 @@ static void destroy_certificate(struct master *master, struct certificate *certi
     free(certificate);
 }
 
+static bool is_long_expired(const struct master *master, int64_t expires_ms, int64_t kept_until_ms)
+{
+    return expires_ms < master->timers.wall_ms - KEEP_EXPIRED_MS &&
+           kept_until_ms < master->timers.now_ms;
+}
+
+/* A revocation is kept for good, since no clock is certain enough to let its holder back in. */
 static void sweep(void *core, struct timer *timer)
 {
     struct master *master = core;
-    int64_t long_ago_ms = master->timers.wall_ms - KEEP_EXPIRED_MS;
-    int64_t oldest_token_ms = INT64_MAX;
-    ROSTER_EACH (token, &master->token_roster, TokenRow) {
-        if (token->expires_ms >= long_ago_ms) {
-            oldest_token_ms = MIN(oldest_token_ms, token->created_ms);
+    ROSTER_EACH (token, &master->token_roster, struct token) {
+        if (!is_long_expired(master, token->row->expires_ms, token->kept_until_ms))
             continue;
-        }
-        write_token(master, token, true);
-        map_remove(&master->tokens, token->digest);
+        write_token(master, token->row, true);
+        map_remove(&master->tokens, token->row->digest);
         roster_remove(&master->token_roster, token_cursor);
-        pb_free(token);
+        free_token(token);
     }
     ROSTER_EACH (certificate, &master->certificate_roster, struct certificate) {
-        if (certificate->row.expires_ms < long_ago_ms &&
-            certificate->row.barred_ms < oldest_token_ms) {
+        if (!certificate->row.revoked &&
+            is_long_expired(master, certificate->row.expires_ms, certificate->kept_until_ms)) {
             write_certificate(master, &certificate->row, true);
             destroy_certificate(master, certificate);
         }
@@ -101,8 +139,8 @@ void credentials_start(struct master *master)
 
 void credentials_destroy(struct master *master)
 {
-    ROSTER_EACH (token, &master->token_roster, TokenRow)
-        pb_free(token);
+    ROSTER_EACH (token, &master->token_roster, struct token)
+        free_token(token);
     ROSTER_EACH (certificate, &master->certificate_roster, struct certificate)
         destroy_certificate(master, certificate);
     map_free(&master->tokens);
@@ -182,6 +220,24 @@ static int check_lifetime(uint64_t lifetime_ms, struct error *err)
     return 0;
 }
 
+/* Whether a token or an agent's revocation came first is told by their times. So each gets a time
+ * after all of the other kind, even if the clock has been set back since. */
+static int64_t time_after_revocations(const struct master *master)
+{
+    int64_t time_ms = master->timers.wall_ms;
+    ROSTER_EACH (certificate, &master->certificate_roster, const struct certificate)
+        time_ms = MAX(time_ms, certificate->row.barred_ms + 1);
+    return time_ms;
+}
+
+static int64_t time_after_tokens(const struct master *master)
+{
+    int64_t time_ms = master->timers.wall_ms;
+    ROSTER_EACH (token, &master->token_roster, const struct token)
+        time_ms = MAX(time_ms, token->row->created_ms);
+    return time_ms;
+}
+
 void on_create_token(const struct request *request)
 {
     struct master *master = request->master;
@@ -196,11 +252,12 @@ void on_create_token(const struct request *request)
     const char *token = master->io.authority.create_token(master->io.authority.context, &arena);
     char digest[DIGEST_TEXT_SIZE];
     master->io.authority.digest_token(token, digest);
+    int64_t created_ms = time_after_revocations(master);
     const TokenRow *row =
         MSG(TokenRow, .digest = digest, .hostname = create->hostname,
-            .creator = request->peer->identity.name, SET(created_ms, master->timers.wall_ms),
+            .creator = request->peer->identity.name, SET(created_ms, created_ms),
             SET(expires_ms, master->timers.wall_ms + (int64_t)create->lifetime_ms));
-    token_restore(master, row, &err);
+    add_token(master, row, (int64_t)create->lifetime_ms);
     write_token(master, row, false);
     log_info("join token created by=%s for=%s expires=%s", row->creator,
              text_or(row->hostname, "any host"), format_time(row->expires_ms).text);
@@ -240,11 +297,16 @@ static int check_token(const struct master *master, const Join *join, struct err
 {
     char digest[DIGEST_TEXT_SIZE];
     master->io.authority.digest_token(join->token, digest);
-    const TokenRow *token = map_get(&master->tokens, digest);
-    if (!token)
+    const struct token *known = map_get(&master->tokens, digest);
+    if (!known)
         return error_set(err, "the join token is not known to this master");
+    const TokenRow *token = known->row;
     if (token->expires_ms <= master->timers.wall_ms)
-        return error_set(err, "the join token expired at %s", format_time(token->expires_ms).text);
+        return error_set(err, "the join token expired at %s, and the master's clock reads %s",
+                         format_time(token->expires_ms).text,
+                         format_time(master->timers.wall_ms).text);
+    if (known->good_until_ms <= master->timers.now_ms)
+        return error_set(err, "the join token expired; it was made while the clock was ahead");
     if (token->hostname && strcasecmp(token->hostname, join->hostname) != 0)
         return error_set(err, "the join token is for the host %s, not for %s", token->hostname,
                          join->hostname);
@@ -351,7 +413,7 @@ void on_revoke_certificate(const struct request *request)
         if (one && !text_equal(one->row.key_digest, certificate->row.key_digest))
             continue;
         certificate->row.has_barred_ms = text_equal(certificate->row.kind, AGENT_KIND);
-        certificate->row.barred_ms = certificate->row.has_barred_ms ? master->timers.wall_ms : 0;
+        certificate->row.barred_ms = certificate->row.has_barred_ms ? time_after_tokens(master) : 0;
         revoke(master, certificate, arena_printf(&arena, "by %s", request->peer->identity.name));
         if (!certificate->row.has_barred_ms)
             run_logins_revoke(master, certificate->row.name);

@@ -7,6 +7,9 @@
 struct certificate {
     CertificateRow row; /* with strings of its own */
     uint64_t serial;    /* in the roster */
+    /* Both on the timers' clock: see expiry.h. */
+    int64_t good_until_ms;
+    int64_t kept_until_ms;
     struct link name_link;
     struct link revoked_link;
 };

@@ -49,6 +49,9 @@ struct doctor {
     struct views agents;
     size_t asked;
     size_t open_questions;
+    size_t examined;
+    double least_ahead; /* of the agents' clocks, against the master's */
+    double most_ahead;
     bool gave_up;
 };
 
@@ -132,6 +135,9 @@ static void judge(struct visit *visit, const Examination *result)
     struct doctor *doctor = visit->doctor;
     double slack = (wall_seconds() - visit->asked_at) / 2;
     double ahead = result->time - visit->asked_at - slack - doctor->master_ahead;
+    doctor->least_ahead = doctor->examined ? MIN(doctor->least_ahead, ahead) : ahead;
+    doctor->most_ahead = doctor->examined ? MAX(doctor->most_ahead, ahead) : ahead;
+    doctor->examined++;
     if (fabs(ahead) > SKEW_SECONDS + slack + doctor->master_slack)
         note_problem(doctor, CLOCKS, "%s is %s %s", visit->agent->hostname,
                      format_seconds(fabs(ahead)).text, ahead > 0 ? "ahead" : "behind");
@@ -205,6 +211,18 @@ static void examine_agents(struct doctor *doctor)
                          ((const AgentView *)doctor->agents.items[i])->hostname,
                          format_duration(PATIENCE_MS).text);
     }
+}
+
+/* Where all agents agree against the master, its clock is the one to look at, so that comes first.
+ */
+static void examine_clock_of_master(struct doctor *doctor)
+{
+    double lead = doctor->most_ahead < 0 ? -doctor->most_ahead : MIN(-doctor->least_ahead, 0);
+    if (fabs(lead) * SECOND_MS < MINUTE_MS)
+        return;
+    AUTO_FREE char *others = buf_take(&doctor->findings[CLOCKS]);
+    buf_printf(&doctor->findings[CLOCKS], "the master is %s %s every agent that answered; %s",
+               format_seconds(fabs(lead)).text, lead > 0 ? "ahead of" : "behind", others);
 }
 
 static void examine_versions(struct doctor *doctor, const ClusterStatus *master)
@@ -302,6 +320,7 @@ int command_doctor(struct ctl *ctl)
         return EXIT_FAILURE;
     doctor.user = text_or(doctor.user, master->caller);
     examine_agents(&doctor);
+    examine_clock_of_master(&doctor);
     examine_versions(&doctor, master);
     examine_names(&doctor, master);
     AUTO_BUF struct buf json = { 0 };

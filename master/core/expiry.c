@@ -1,0 +1,38 @@
+#include "master/core/expiry.h"
+
+#include "master/core/credentials.h"
+#include "master/core/machines.h"
+
+int64_t expiry_wait_ms(const struct master *master, int64_t due_ms, int64_t if_doubtful_ms)
+{
+    int64_t wait_ms = due_ms - master->timers.wall_ms;
+    return wait_ms < -DAY_MS ? if_doubtful_ms : wait_ms;
+}
+
+static bool is_member(const struct master *master, const struct identity *identity)
+{
+    const struct machine *machine = machine_find(master, identity->name);
+    if (!machine)
+        return false;
+    LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
+        if (text_equal(agent->key_digest, identity->key_digest))
+            return true;
+    }
+    return false;
+}
+
+int expiry_check_agent(const struct master *master, struct identity *agent, struct instant now,
+                       struct error *err)
+{
+    const struct certificate *known = map_get(&master->certificates, agent->serial);
+    int64_t left_ms = known ? known->good_until_ms - master->timers.now_ms : 0;
+    /* The timers' time is that of the last input, which may be a second or two ago. */
+    if (left_ms > 0 && now.wall_ms + left_ms > agent->expires_ms + MINUTE_MS &&
+        is_member(master, agent))
+        agent->expires_ms = now.wall_ms + left_ms;
+    if (agent->expires_ms > now.wall_ms)
+        return 0;
+    return error_set(
+        err, "the certificate is refused: it expired at %s, and the master's clock reads %s",
+        format_time(agent->expires_ms).text, format_time(now.wall_ms).text);
+}
