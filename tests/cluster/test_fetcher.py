@@ -184,8 +184,10 @@ ARCHIVES = {
     "members/data.gz": in_two(gz, CONTENT, 700),
     "a.tar": TAR[:3584], "a.tar.gz": gz(TAR), "members.tgz": in_two(gz, TAR, 2048),
     "twice.tgz": gz(gz(TAR)), "padded.tgz": gz(TAR + bytes(300_000)) + bytes(9),
-    "a.tar.bz2": bz2.compress(TAR + bytes(300_000)), "members.tbz2": in_two(bz2.compress, TAR, 2048),
-    "a.tar.xz": lzma.compress(TAR + bytes(300_000)), "members.txz": in_two(lzma.compress, TAR, 2048),
+    "a.tar.bz2": bz2.compress(TAR + bytes(300_000)),
+    "members.tbz2": in_two(bz2.compress, TAR, 2048),
+    "a.tar.xz": lzma.compress(TAR + bytes(300_000)),
+    "members.txz": in_two(lzma.compress, TAR, 2048),
     "stored.zip": zip_with_link(zipfile.ZIP_STORED),
     "deflated.zip": zip_with_link(zipfile.ZIP_DEFLATED),
 }

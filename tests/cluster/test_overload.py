@@ -14,7 +14,8 @@ import scheduler_pb2 as scheduler
 from google.protobuf import json_format
 
 from harness import wait_for
-from web import EXECUTOR, JSON, PROTOBUF, SCHEDULER, Http, Scheduler, dial, executor_info, request_bytes
+from web import (EXECUTOR, JSON, PROTOBUF, SCHEDULER, Http, Scheduler, dial, executor_info,
+                 request_bytes)
 from wire import (Call, Connection, Event, Frame, Framework, dial_tls, dial_unix, framed,
                   make_task, nest, scalar)
 
