@@ -29,6 +29,7 @@ struct caller {
     bool yielding;
     bool backed_up;
     bool may_stall;
+    bool may_pause;
     bool closing;
 };
 
@@ -237,6 +238,11 @@ void caller_allow_stalls(struct caller *caller)
     caller->may_stall = true;
 }
 
+void caller_allow_pauses(struct caller *caller)
+{
+    caller->may_pause = true;
+}
+
 static bool is_past_limit(const struct caller *caller)
 {
     return !caller->may_stall &&
@@ -245,7 +251,7 @@ static bool is_past_limit(const struct caller *caller)
 
 static void await_progress(struct caller *caller)
 {
-    if (!caller->pending && !caller->may_stall)
+    if (!caller->pending && !caller->may_stall && !caller->may_pause)
         event_after(caller->deadline, caller->gate->limits.stall_timeout_ms);
 }
 

@@ -76,6 +76,8 @@ void caller_yield(struct caller *caller);
 void caller_wrote(struct caller *caller);
 /* For an owner that writes only while caller_may_read: the caller may take as long as it likes. */
 void caller_allow_stalls(struct caller *caller);
+/* The caller may read nothing for any time, but its backlog is still bounded. */
+void caller_allow_pauses(struct caller *caller);
 /* Within the gate's limit on log lines. */
 void caller_log_refusal(struct caller *caller, const char *reason);
 

@@ -240,6 +240,10 @@ static bool serve_one_frame(struct connection *connection, struct instant now)
     enum frame_result result = frame_receive(input, limits, &arena, &frame, &err);
     if (result == FRAME_READY)
         budget_release(http_budget(server->http), &connection->reservation);
+    /* The user of `masterctl run` may suspend it. */
+    if (result == FRAME_READY && known && frame->body_case == FRAME_BODY_CALL &&
+        frame->call->attachment)
+        caller_allow_pauses(connection->caller);
     if (result == FRAME_READY && connection->peer)
         master_receive(server->master, connection->peer, frame, now);
     else if (result == FRAME_READY)

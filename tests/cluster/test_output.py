@@ -1,4 +1,5 @@
 """`masterctl run` as a pipe: every byte of output arrives once and in order, or it fails."""
+import os
 import random
 import shutil
 import signal
@@ -218,6 +219,16 @@ def test_a_broken_connection_is_waited_for(cluster):
         wait_for(lambda: cluster.list("tasks")[0]["state"] == "TASK_FAILED")
         network.mend()
         assert (run.wait(), run.stdout) == (3, numbers(1, 100000) + "released\n")
+
+
+def test_a_run_that_dies_with_the_task_it_was_in_is_not_waited_for(cluster):
+    inner, client = cluster.hold(), cluster.hold()
+    outer = cluster.start_ctl(*sh(f'echo $$ >{client.notes}; exec "$@"'), "sh",
+                              shutil.which("masterctl"), *sh(inner.script))
+    assert inner.pid
+    os.kill(client.pid, signal.SIGKILL)
+    assert outer.wait() == 128 + signal.SIGKILL
+    wait_for(lambda: not is_alive(inner.pid))
 
 
 def test_a_suspended_run_is_never_cut_off(bare):

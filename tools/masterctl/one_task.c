@@ -28,13 +28,14 @@ int command_kill(struct ctl *ctl)
 
 struct copying {
     struct event_base *base;
+    const char *task;
     bool is_incomplete;
 };
 
 static void on_missing(void *argument, const char *why)
 {
     struct copying *copying = argument;
-    say("cannot show all of the output: %s", why);
+    say("cannot show all of the output of %s: %s", copying->task, why);
     copying->is_incomplete = true;
 }
 
@@ -74,13 +75,11 @@ int command_logs(struct ctl *ctl)
     ctl->rides_out_outages = options.follow;
     if (!ctl_connect(ctl))
         return EXIT_FAILURE;
-    struct copying copying = { .base = ctl->base };
+    struct copying copying = { .base = ctl->base, .task = ctl->flags.operands.items[0] };
     struct follower *follower =
         follower_create(ctl->base, ctl->uplink, FOLLOW_DEFUSED, &handlers, &copying);
-    tail_start(
-        follower,
-        MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework),
-        options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
+    tail_start(follower, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
+               options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
     event_base_dispatch(ctl->base);
     follower_destroy(follower);
     return ctl->failed || copying.is_incomplete ? EXIT_FAILURE : EXIT_SUCCESS;
