@@ -129,7 +129,7 @@ $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
 
 $(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
 $(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) \
-	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner process_tree run_file volumes) $(COMMON)
+	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner process_tree run_file volumes work_dir) $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
 $(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
 $(SHIM): $(call objects,agent/shim) $(COMMON)

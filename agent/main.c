@@ -5,6 +5,7 @@
 #include "agent/api/driver.h"
 #include "agent/survey.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/base/version.h"
 #include "common/net/service.h"
 
@@ -82,6 +83,11 @@ static int start(struct daemon *daemon, struct error *err)
     };
     settings.checks.work_dir = options->daemon.work_dir;
     settings.checks.cgroups = &options->launch.confinement.roots;
+    settings.launch.fetcher.cache_dir =
+        text_or(options->launch.fetcher.cache_dir,
+                arena_printf(&options->flags.arena, "%s/cache", options->daemon.work_dir));
+    settings.janitor.agent = info;
+    settings.janitor.cache_dir = settings.launch.fetcher.cache_dir;
     settings.janitor.work_dir = options->daemon.work_dir;
     settings.janitor.podman = options->launch.images.podman;
     settings.launch.work_dir = options->daemon.work_dir;

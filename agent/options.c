@@ -56,7 +56,8 @@ static const struct flag agent_flags[] = {
       "What a container may ask for beyond its user's rights: 'privileged', and Docker parameters "
       "as NAME or NAME=VALUE, separated by commas." },
     { "max_output_size", FLAG_SIZE, OPTION(launch.output_size), "100M",
-      "A task's stdout or stderr is rotated at this size.", .minimum = KIB },
+      "A task's stdout or stderr is rotated at this size, or at a sixteenth of the disk.",
+      .minimum = KIB },
     { "max_output_files", FLAG_INTEGER, OPTION(launch.output_files), NULL,
       "Keep only so many rotated files of each. By default all are, until the disk needs the room.",
       .minimum = 1 },
@@ -64,11 +65,13 @@ static const struct flag agent_flags[] = {
       "The longest that a finished task's sandbox, or an unused image, is kept. A fuller disk "
       "shortens it." },
     { "gc_disk_headroom", FLAG_NUMBER, OPTION(janitor.headroom), "0.1",
-      "Old sandboxes are removed until this share of the disk is free." },
+      "With less than this share of the disk free, caches, old sandboxes and then the largest user "
+      "give way." },
     { "disk_watch_interval", FLAG_DURATION, OPTION(janitor.gc_interval_ms), "1mins",
-      "The pause between looks for sandboxes to remove.", .minimum = 10 },
+      "The pause between looks for sandboxes that have outlived --gc_delay.", .minimum = 10 },
     { "enforce_container_disk_quota", FLAG_BOOL, OPTION(janitor.enforces_disk), NULL,
-      "Kill a task whose sandbox holds more than the disk that it asked for." },
+      "Kill a task whose sandbox holds more than the disk that it asked for, or that overfills a "
+      "volume." },
     { "container_disk_watch_interval", FLAG_DURATION, OPTION(janitor.measure_interval_ms), "15secs",
       "The pause between measurements for that.", .minimum = 10 },
     { "switch_user", FLAG_BOOL, OPTION(switch_user), "true",
@@ -82,7 +85,7 @@ static const struct flag agent_flags[] = {
     { "host_check_timeout", FLAG_DURATION, OPTION(checks.timeout_ms), "30s",
       "How long it may take. A write to the disk may take four times as long.", .minimum = 10 },
     { "min_free_disk", FLAG_SIZE, OPTION(checks.min_free_disk), "16M",
-      "Offers pause while the work directory has less than this free." },
+      "The disk is full with less free than this, or than 2% of it up to 1G. Offers then pause." },
     { "executor_environment_variables", FLAG_TEXT, OPTION(executor_environment_variables), NULL,
       "A JSON object of variables for every task and executor, such as '{\"PATH\": \"/bin\"}'.",
       .is_secret = true, .is_json = true },
@@ -200,6 +203,7 @@ static int check_options(struct agent_options *options, struct error *err)
     if (options->janitor.headroom > 1)
         return error_set(err, "--gc_disk_headroom is a share of the disk, from 0 to 1");
     options->launch.disk_headroom = options->janitor.headroom;
+    options->janitor.min_free_disk = options->checks.min_free_disk;
     options->launch.min_free_disk = options->checks.min_free_disk;
     if (options->launch.confinement.max_processes > MAX_PIDS)
         return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);

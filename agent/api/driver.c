@@ -1,6 +1,7 @@
 #include "agent/api/driver.h"
 
 #include "agent/api/backpressure.h"
+#include "agent/api/disk_quota.h"
 #include "agent/api/examiner.h"
 #include "agent/api/executor_api.h"
 #include "agent/api/input.h"
@@ -8,11 +9,12 @@
 #include "agent/api/usage.h"
 #include "agent/api/web.h"
 #include "agent/api/wiper.h"
-#include "agent/core/node.h"
+#include "agent/core/disk.h"
 #include "agent/launch/detect.h"
 #include "agent/launch/launcher.h"
 #include "agent/store/schema.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/net/tls.h"
 
 struct node_driver {
@@ -31,11 +33,14 @@ struct node_driver {
     struct host_checks *checks;
     struct usage_server *usage;
     struct janitor *janitor;
+    struct disk_quota *quota; /* NULL unless it is enforced */
     struct wiper *wiper;
     struct examiner *examiner;
     struct event *settle;
     int64_t certificate_expiry_ms;
     int64_t recovery_ms;
+    char *store_trouble;
+    char *host_trouble;
     bool failed;
 };
 
@@ -236,6 +241,7 @@ static void on_ended(void *argument, const char *run_id, uint32_t pid, const str
 {
     struct node_driver *driver = argument;
     node_run_ended(feed(driver), run_id, pid, end, clock_now());
+    janitor_note_end(driver->janitor, run_id, end->killed);
     if (end->ending == RUN_NOT_STARTED)
         host_checks_look_at_disk(driver->checks);
     output_run_changed(driver->output, run_id);
@@ -251,6 +257,11 @@ static void on_probed(void *driver, const char *run_id, enum probe_kind kind,
                       const struct probe_result *result)
 {
     node_run_probed(feed(driver), run_id, kind, result, clock_now());
+}
+
+static void on_retry(void *driver, const char *run_id)
+{
+    node_retry_start(feed(driver), run_id);
 }
 
 static void on_restarted(void *driver)
@@ -292,22 +303,72 @@ static void on_committed(void *argument, uint64_t batch)
     executor_api_committed(driver->api);
 }
 
+/* The core tells the master of the store alone if both are in trouble, but the host's is the cause.
+ */
+static void tell_store_trouble(struct node_driver *driver)
+{
+    AUTO_FREE char *both =
+        driver->store_trouble && driver->host_trouble
+            ? xasprintf("%s, and %s", driver->store_trouble, driver->host_trouble)
+            : NULL;
+    node_set_store_trouble(feed(driver), text_or(both, driver->store_trouble));
+}
+
 static void on_store_trouble(void *argument, const char *trouble)
 {
     struct node_driver *driver = argument;
-    node_set_store_trouble(feed(driver), trouble);
+    replace_string(&driver->store_trouble, trouble);
+    tell_store_trouble(driver);
     host_checks_look_at_disk(driver->checks);
 }
+
+/* ---- The host and its disk */
 
 static void on_host_health(void *argument, const char *trouble, const char *fault)
 {
     struct node_driver *driver = argument;
-    if (trouble) {
-        janitor_hurry(driver->janitor);
-        output_wake_readers(driver->output);
-    }
     node_set_host_health(feed(driver), trouble, fault);
+    if (text_equal(trouble, driver->host_trouble))
+        return;
+    replace_string(&driver->host_trouble, trouble);
+    if (trouble)
+        output_wake_readers(driver->output);
+    if (driver->store_trouble)
+        tell_store_trouble(driver);
 }
+
+static void on_space(void *argument, struct disk_space disk)
+{
+    struct node_driver *driver = argument;
+    janitor_note_space(driver->janitor, disk);
+}
+
+/* The master's next frame takes the lock again, on the new directory. */
+static void on_new_spool(void *argument)
+{
+    struct node_driver *driver = argument;
+    backpressure_lose_master(driver->backpressure);
+}
+
+static void on_holder(void *argument, const char *holder)
+{
+    struct node_driver *driver = argument;
+    host_checks_set_holder(driver->checks, holder);
+}
+
+static void watch_host(struct node_driver *driver)
+{
+    static const struct host_check_handlers check_handlers = { on_host_health, on_space,
+                                                               on_new_spool };
+    static const struct janitor_handlers janitor_handlers = { feed, on_holder };
+    const struct node_driver_settings *settings = &driver->settings;
+    driver->checks = host_checks_create(driver->base, &settings->checks, &check_handlers, driver);
+    driver->janitor = janitor_create(driver->base, &settings->janitor, &janitor_handlers, driver);
+    if (settings->janitor.enforces_disk)
+        driver->quota = disk_quota_create(driver->base, &settings->janitor, feed, driver);
+}
+
+/* ---- Start and end */
 
 static int restore(void *node, const void *record, struct error *err)
 {
@@ -318,9 +379,9 @@ static int start(struct node_driver *driver, struct error *err)
 {
     static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
                                                                     on_fatal, on_credential };
-    static const struct launcher_handlers launcher_handlers = {
-        on_busy, on_contained, on_started, on_ended, on_resized, on_probed, on_restarted, on_fatal
-    };
+    static const struct launcher_handlers launcher_handlers = { on_busy,  on_contained, on_started,
+                                                                on_ended, on_resized,   on_probed,
+                                                                on_retry, on_restarted, on_fatal };
     const struct node_driver_settings *settings = &driver->settings;
     const struct confinement *confinement = &settings->launch.confinement;
     AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
@@ -339,10 +400,9 @@ static int start(struct node_driver *driver, struct error *err)
     node_set_gpus(driver->node, confinement->gpus.offered_ids, confinement->gpus.offered);
     if (db_load(driver->db, restore, driver->node, err) < 0 || open_channels(driver, err) < 0)
         return -1;
-    driver->checks = host_checks_create(driver->base, &settings->checks, on_host_health, driver);
+    watch_host(driver);
     driver->usage =
         usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
-    driver->janitor = janitor_create(driver->base, &settings->janitor, feed, driver);
     driver->wiper =
         wiper_create(driver->base, settings->info, settings->launch.work_dir, send_frame, driver);
     driver->examiner = examiner_create(driver->base, send_frame, driver);
@@ -381,6 +441,7 @@ void node_driver_destroy(struct node_driver *driver)
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
     janitor_destroy(driver->janitor);
+    disk_quota_destroy(driver->quota);
     examiner_destroy(driver->examiner);
     wiper_destroy(driver->wiper);
     usage_server_destroy(driver->usage);
@@ -393,6 +454,8 @@ void node_driver_destroy(struct node_driver *driver)
     db_close(driver->db);
     event_free(driver->settle);
     free(driver->endpoint);
+    free(driver->store_trouble);
+    free(driver->host_trouble);
     free(driver);
 }
 

@@ -6,10 +6,10 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdatomic.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/api/upkeep.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -18,10 +18,15 @@
 enum { LOOK_MS = 20, KEPT_OUTPUT = 300, PROBE_SIZE = 4096 };
 /* On a disk that tasks keep busy, one small write can honestly take most of a minute. */
 enum { DISK_PATIENCE = 4 };
+/* Tasks wait while the disk is full, so its room is looked at more often then. */
+enum { SPACE_INTERVAL_MS = 250, FULL_INTERVAL_MS = 50 };
 
 struct finding {
     char *trouble;
     char *fault;
+    bool is_full;
+    struct disk_space disk;
+    bool has_new_spool;
 };
 
 struct check {
@@ -29,6 +34,7 @@ struct check {
     void (*look)(struct host_checks *checks, struct finding *finding);
     const char *silence; /* the fault that it is for `look` not to return */
     int64_t patience_ms;
+    int64_t interval_ms;
     struct worker *worker;
     struct event *timer; /* the next look or, during one, its deadline */
     struct job job;
@@ -37,12 +43,14 @@ struct check {
     struct finding last;
 };
 
-enum { DISK, PROGRAM, CHECKS };
+enum { DISK, SPACE, PROGRAM, CHECKS };
 
 struct host_checks {
     const struct host_check_settings *settings;
-    host_health_fn *on_health;
+    const struct host_check_handlers *handlers;
     void *context;
+    char *holder;
+    struct upkeep upkeep; /* for the thread of SPACE */
     struct check items[CHECKS];
     atomic_bool stopping;
 };
@@ -60,11 +68,7 @@ static int write_probe(const char *work_dir)
 static void look_at_disk(struct host_checks *checks, struct finding *finding)
 {
     const struct host_check_settings *settings = checks->settings;
-    struct statvfs disk;
     int problem = write_probe(settings->work_dir);
-    bool is_low = statvfs(settings->work_dir, &disk) == 0 && disk.f_blocks &&
-                  (disk.f_bavail * disk.f_frsize < (uint64_t)settings->min_free_disk ||
-                   (disk.f_files && !disk.f_favail));
     /* Tasks can fill a disk, and use up descriptors or memory. */
     if (problem == EMFILE || problem == ENFILE || problem == ENOMEM)
         return;
@@ -73,9 +77,20 @@ static void look_at_disk(struct host_checks *checks, struct finding *finding)
         finding->fault = xasprintf("has broken cgroups: %s", err.text);
     else if (problem && problem != ENOSPC && problem != EDQUOT)
         finding->fault = xasprintf("cannot write to %s: %s", settings->work_dir, strerror(problem));
-    else if (problem || is_low)
-        finding->trouble = xasprintf("has a full disk under %s (--min_free_disk=%s)",
-                                     settings->work_dir, format_size(settings->min_free_disk).text);
+    else
+        finding->is_full = problem != 0;
+}
+
+/* ---- The room and the layout */
+
+static void look_at_space(struct host_checks *checks, struct finding *finding)
+{
+    const char *work_dir = checks->settings->work_dir;
+    struct error err;
+    if (upkeep_repair(&checks->upkeep, &finding->has_new_spool, &err) < 0)
+        finding->trouble = xasprintf("cannot %s", err.text);
+    finding->disk = disk_space_of(work_dir);
+    finding->is_full = disk_is_full(finding->disk, checks->settings->min_free_disk);
 }
 
 /* ---- The operator's program */
@@ -160,7 +175,7 @@ static void run_program(struct host_checks *checks, struct finding *finding)
     }
 }
 
-/* ---- Both */
+/* ---- All of them */
 
 static void clear(struct finding *finding)
 {
@@ -168,12 +183,27 @@ static void clear(struct finding *finding)
     replace_string(&finding->fault, NULL);
 }
 
+/* The holder comes first, since the master cuts a long text short. */
+static char *describe_full_disk(const struct host_checks *checks)
+{
+    const struct host_check_settings *settings = checks->settings;
+    if (checks->holder)
+        return xasprintf("has a full disk, with most of it taken by %s, under %s", checks->holder,
+                         settings->work_dir);
+    return xasprintf("has a full disk under %s", settings->work_dir);
+}
+
 static void report(const struct host_checks *checks)
 {
-    const struct finding *disk = &checks->items[DISK].last;
-    const struct finding *program = &checks->items[PROGRAM].last;
-    checks->on_health(checks->context, text_or(disk->trouble, program->trouble),
-                      text_or(disk->fault, program->fault));
+    const char *trouble = NULL;
+    const char *fault = NULL;
+    AUTO_FREE char *full = describe_full_disk(checks);
+    for (size_t i = 0; i < CHECKS; i++) {
+        const struct finding *finding = &checks->items[i].last;
+        trouble = text_or(trouble, text_or(finding->trouble, finding->is_full ? full : NULL));
+        fault = text_or(fault, finding->fault);
+    }
+    checks->handlers->on_health(checks->context, trouble, fault);
 }
 
 static void look(struct job *job)
@@ -189,14 +219,20 @@ static void look(struct job *job)
 static void on_looked(struct job *job)
 {
     struct check *check = CONTAINER_OF(job, struct check, job);
+    struct host_checks *checks = check->checks;
     clear(&check->last);
     check->last = check->fresh;
     check->fresh = (struct finding){ 0 };
     check->is_looking = false;
-    if (check->checks->stopping)
+    if (checks->stopping)
         return;
-    event_after(check->timer, check->checks->settings->interval_ms);
-    report(check->checks);
+    event_after(check->timer, check->last.is_full ? MIN(check->interval_ms, FULL_INTERVAL_MS)
+                                                  : check->interval_ms);
+    report(checks);
+    if (check->last.has_new_spool)
+        checks->handlers->on_new_spool(checks->context);
+    if (check == &checks->items[SPACE])
+        checks->handlers->on_space(checks->context, check->last.disk);
 }
 
 static void on_timer(CALLBACK_OF(argument))
@@ -224,17 +260,22 @@ static void start(struct event_base *base, struct check *check, struct check des
 
 struct host_checks *host_checks_create(struct event_base *base,
                                        const struct host_check_settings *settings,
-                                       host_health_fn *on_health, void *context)
+                                       const struct host_check_handlers *handlers, void *context)
 {
-    struct host_checks *checks = NEW(struct host_checks, settings, on_health, context);
+    struct host_checks *checks =
+        NEW(struct host_checks, .settings = settings, .handlers = handlers, .context = context,
+            .upkeep = upkeep_begin(settings->work_dir));
     start(base, &checks->items[DISK],
           (struct check){ checks, look_at_disk, "has a disk that does not answer",
-                          DISK_PATIENCE * settings->timeout_ms });
+                          DISK_PATIENCE * settings->timeout_ms, settings->interval_ms });
+    start(base, &checks->items[SPACE],
+          (struct check){ checks, look_at_space, "has a disk that does not answer",
+                          DISK_PATIENCE * settings->timeout_ms, SPACE_INTERVAL_MS });
     if (!settings->program)
         return checks;
     start(base, &checks->items[PROGRAM],
           (struct check){ checks, run_program, "has a health check that hangs and cannot be killed",
-                          2 * settings->timeout_ms + SECOND_MS,
+                          2 * settings->timeout_ms + SECOND_MS, settings->interval_ms,
                           .last.trouble = xstrdup("is running its first health check") });
     report(checks);
     return checks;
@@ -250,11 +291,21 @@ void host_checks_destroy(struct host_checks *checks)
         event_destroy(checks->items[i].timer);
         clear(&checks->items[i].last);
     }
+    upkeep_free(&checks->upkeep);
+    free(checks->holder);
     free(checks);
+}
+
+void host_checks_set_holder(struct host_checks *checks, const char *holder)
+{
+    replace_string(&checks->holder, holder);
+    report(checks);
 }
 
 void host_checks_look_at_disk(struct host_checks *checks)
 {
-    if (!checks->items[DISK].is_looking)
-        event_soon(checks->items[DISK].timer);
+    for (size_t i = DISK; i <= SPACE; i++) {
+        if (!checks->items[i].is_looking)
+            event_soon(checks->items[i].timer);
+    }
 }

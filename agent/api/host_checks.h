@@ -1,8 +1,10 @@
 /* Looks for faults of the host that no task could have caused: it writes to the work directory, and
- * runs the operator's health-check program. Each check has a thread, so a hung one is noticed. */
+ * runs the operator's health-check program. It also watches the room in that directory, and repairs
+ * its layout. Each check has a thread, so a hung one is noticed. */
 #pragma once
 
 #include "agent/launch/cgroup_roots.h"
+#include "common/base/disk.h"
 #include "common/net/loop.h"
 
 struct host_check_settings {
@@ -14,15 +16,22 @@ struct host_check_settings {
     int64_t min_free_disk;
 };
 
-/* As for node_set_host_health. */
-typedef void host_health_fn(void *context, const char *trouble, const char *fault);
+struct host_check_handlers {
+    /* As for node_set_host_health. */
+    void (*on_health)(void *context, const char *trouble, const char *fault);
+    void (*on_space)(void *context, struct disk_space disk); /* several times a second */
+    void (*on_new_spool)(void *context); /* the directory of the spools has been replaced */
+};
 
 struct host_checks;
 
-/* Borrows `settings`. Until the program has answered once, that wait is reported as trouble. */
+/* Borrows `settings` and `handlers`. Until the program has answered once, that wait is reported as
+ * trouble. */
 struct host_checks *host_checks_create(struct event_base *base,
                                        const struct host_check_settings *settings,
-                                       host_health_fn *on_health, void *context);
+                                       const struct host_check_handlers *handlers, void *context);
 void host_checks_destroy(struct host_checks *checks); /* accepts NULL */
+/* Who or what holds a full disk, or NULL if that is not known. Copies it. */
+void host_checks_set_holder(struct host_checks *checks, const char *holder);
 /* Something has gone wrong that the disk may be to blame for. */
 void host_checks_look_at_disk(struct host_checks *checks);

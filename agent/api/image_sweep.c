@@ -18,6 +18,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+#define USES IMAGES_DIRECTORY "/*/" USES_DIRECTORY "/*"
+
 struct entry {
     char *path;
     int64_t changed_ms;
@@ -55,8 +57,7 @@ static struct entries list_entries(const char *work_dir, const char *pattern)
         if (lstat(found.gl_pathv[i], &status) < 0)
             continue;
         struct entry entry = { arena_strdup(&entries.arena, found.gl_pathv[i]),
-                               status.st_mtim.tv_sec * SECOND_MS +
-                                   status.st_mtim.tv_nsec / 1000000 };
+                               file_time_ms(status.st_mtim) };
         ARENA_APPEND(&entries.arena, entries.items, entries.count, entry);
     }
     globfree(&found);
@@ -93,7 +94,7 @@ static bool is_locked(const char *path)
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0;
 }
 
-static void forget(const struct janitor_settings *settings, const char *use)
+bool remove_image(const struct janitor_settings *settings, const char *use)
 {
     AUTO_FREE char *copy = xstrdup(use);
     const char *id = strrchr(use, '/') + 1;
@@ -105,6 +106,7 @@ static void forget(const struct janitor_settings *settings, const char *use)
         log_warn("image not removed image=%s uid=%s reason=%s", id, uid, err.text);
     else if (access(use, F_OK) < 0 && !text_equal(id, REMAINS))
         log_info("unused image removed image=%s uid=%s", id, uid);
+    return access(use, F_OK) < 0;
 }
 
 static bool is_stale(const struct janitor_settings *settings, const struct entry *entry)
@@ -116,18 +118,27 @@ static bool is_stale(const struct janitor_settings *settings, const struct entry
 void sweep_images(const struct janitor_settings *settings, const atomic_bool *stop)
 {
     AUTO(entries_free)
-    struct entries uses =
-        list_entries(settings->work_dir, IMAGES_DIRECTORY "/*/" USES_DIRECTORY "/*");
+    struct entries uses = list_entries(settings->work_dir, USES);
     AUTO(entries_free)
     struct entries pulls =
         list_entries(settings->work_dir, IMAGES_DIRECTORY "/*/" PULLS_DIRECTORY "/*");
     for (size_t i = 0; settings->podman && i < uses.count && !*stop; i++) {
         if (is_stale(settings, &uses.items[i]))
-            forget(settings, uses.items[i].path);
+            remove_image(settings, uses.items[i].path);
     }
     for (size_t i = 0; i < pulls.count; i++) {
         if (is_stale(settings, &pulls.items[i]))
             unlink(pulls.items[i].path);
+    }
+}
+
+void visit_unused_images(const struct janitor_settings *settings,
+                         void (*visit)(void *context, const char *use), void *context)
+{
+    AUTO(entries_free) struct entries uses = list_entries(settings->work_dir, USES);
+    for (size_t i = 0; settings->podman && i < uses.count; i++) {
+        if (!is_locked(uses.items[i].path))
+            visit(context, uses.items[i].path);
     }
 }
 

@@ -1,213 +1,190 @@
 #include "agent/api/janitor.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-#include <unistd.h>
-
-#include "agent/api/image_sweep.h"
-#include "agent/api/live_run.h"
-#include "agent/api/sandbox_tree.h"
-#include "agent/core/disk.h"
+#include "agent/api/clearing.h"
 #include "common/base/log.h"
-#include "common/base/map.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
 #include "common/net/loop.h"
 #include "common/net/worker.h"
 
-enum { LOGGED_FAILURES = 5 }; /* in one round */
+/* After a round that could do nothing, the next waits so many times as long as that one took. */
+enum { REST_FACTOR = 4 };
 
-struct sandbox {
-    const char *run_id;
-    int64_t amount; /* when it last changed, or its size */
-};
-
-/* One of the two jobs. They have a thread each, since removing can take long. */
-struct chore {
-    struct janitor *janitor;
-    int64_t interval_ms;
-    struct worker *worker;
-    struct event *timer;
-    struct job job;
-    bool is_busy;
-
-    /* The worker's while it is busy. */
-    int64_t began_ms;
-    struct arena arena;
-    struct map live_runs;
-    struct sandbox *sandboxes;
-    size_t count;
+/* A run that was killed to make room. */
+struct victim {
+    struct link link;
+    char *run_id;
+    bool has_ended; /* before the present round began */
 };
 
 struct janitor {
     const struct janitor_settings *settings;
-    struct node *(*feed)(void *context);
+    const struct janitor_handlers *handlers;
     void *context;
-    struct chore collecting;
-    struct chore measuring;
+    struct worker *worker;
+    struct event *timer;
+    struct job job;
     atomic_bool stopping;
-    _Atomic uint64_t removals;
-    _Atomic uint64_t failures;
+    struct janitor_counts counts;
+    struct list victims;
+
+    bool is_busy;
+    bool expiry_is_due;
+    bool has_news; /* which makes another round worth while, however little has been written */
+    int64_t began_ms;
+    int64_t rested_ms;
+    struct disk_space last_disk;
+
+    /* The worker's while it is busy. */
+    bool expires;
+    struct clearing clearing;
+    struct clearing_round round;
 };
 
-static char *sandbox_path(const struct chore *chore, const char *run_id)
-{
-    return xasprintf("%s/%s/%s", chore->janitor->settings->work_dir, SANDBOXES_DIRECTORY, run_id);
-}
-
-/* ---- Collecting */
-
-/* Of blocks or of inodes, whichever is the larger. */
-static double used_share(const char *path)
-{
-    struct statvfs disk;
-    if (statvfs(path, &disk) < 0 || !disk.f_blocks)
-        return 0;
-    double used = (double)(disk.f_blocks - disk.f_bfree);
-    return MAX(used / MAX(used + (double)disk.f_bavail, 1.0),
-               disk.f_files ? 1 - (double)disk.f_favail / (double)disk.f_files : 0);
-}
-
-/* As in Mesos, the fuller the disk, the shorter. The least lets a waiting user read the output. */
+/* As in Mesos, the fuller the disk, the shorter. What is fresh goes only when its room is needed.
+ */
 int64_t sandbox_lifetime_ms(const struct janitor_settings *settings)
 {
-    double share = MAX(1 - settings->headroom - used_share(settings->work_dir), 0.0);
+    double share = MAX(1 - settings->headroom - disk_space_of(settings->work_dir).used_share, 0.0);
     return MAX((int64_t)(share * (double)settings->gc_delay_ms),
-               MIN(settings->gc_delay_ms, settings->gc_interval_ms));
+               MIN(settings->gc_delay_ms, (int64_t)FRESH_MS));
 }
 
-static int oldest_first(const void *a, const void *b)
+static void forget_victim(struct victim *victim)
 {
-    int64_t x = ((const struct sandbox *)a)->amount;
-    int64_t y = ((const struct sandbox *)b)->amount;
-    return (x > y) - (x < y);
+    list_remove(&victim->link);
+    free(victim->run_id);
+    free(victim);
 }
 
-/* By the time of the last change, which unlike the others its user cannot set. */
-static void list_unused(struct chore *chore)
+static bool is_among(struct run_disks runs, const char *run_id)
 {
-    AUTO_FREE char *path = sandbox_path(chore, "");
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
-        struct stat status;
-        if (*entry->d_name == '.' || map_get(&chore->live_runs, entry->d_name) ||
-            fstatat(dirfd(directory), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+    for (size_t i = 0; i < runs.count; i++) {
+        if (text_equal(runs.items[i].run_id, run_id))
+            return true;
+    }
+    return false;
+}
+
+static void begin_round(struct janitor *janitor)
+{
+    struct clearing_round *round = &janitor->round;
+    round->runs = node_list_disks(janitor->handlers->feed(janitor->context),
+                                  janitor->settings->work_dir, clock_now(), &round->arena);
+    LIST_EACH (victim, &janitor->victims, struct victim, link) {
+        char *run_id = arena_strdup(&round->arena, victim->run_id);
+        map_put(&round->killed, run_id, run_id);
+        victim->has_ended = !is_among(round->runs, run_id);
+    }
+    janitor->expires = janitor->expiry_is_due;
+    janitor->expiry_is_due = false;
+    janitor->has_news = false;
+    janitor->is_busy = true;
+    janitor->began_ms = clock_monotonic_ms();
+    worker_submit(janitor->worker, &janitor->job);
+}
+
+static void work(struct job *job)
+{
+    struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
+    if (janitor->expires)
+        clearing_expire(&janitor->clearing, &janitor->round);
+    clearing_make_room(&janitor->clearing, &janitor->round);
+}
+
+static void report(struct janitor *janitor, const struct clearing_round *round)
+{
+    for (size_t i = 0; i < round->kill_count; i++) {
+        const struct disk_kill *kill = &round->kills[i];
+        struct node *node = janitor->handlers->feed(janitor->context);
+        if (!node_run_is_live(node, kill->run_id))
             continue;
-        int64_t changed_ms = status.st_ctim.tv_sec * SECOND_MS + status.st_ctim.tv_nsec / 1000000;
-        ARENA_APPEND(&chore->arena, chore->sandboxes, chore->count,
-                     ((struct sandbox){ arena_strdup(&chore->arena, entry->d_name), changed_ms }));
+        log_warn("task killed to make room run=%s reason=%s", kill->run_id, kill->cause);
+        list_append(&janitor->victims, &NEW(struct victim, .run_id = xstrdup(kill->run_id))->link);
+        node_kill_for_disk(node, kill->run_id, kill->cause, clock_now());
     }
-    closedir(directory);
-    if (chore->count)
-        qsort(chore->sandboxes, chore->count, sizeof(struct sandbox), oldest_first);
-}
-
-/* A run that the database has lost is still being killed. */
-static bool has_shim(const struct chore *chore, const char *run_id)
-{
-    struct run_facts facts;
-    return live_run_read(chore->janitor->settings->work_dir, run_id, &facts);
-}
-
-static void collect(struct job *job)
-{
-    struct chore *chore = CONTAINER_OF(job, struct chore, job);
-    struct janitor *janitor = chore->janitor;
-    size_t removed = 0;
-    size_t failed = 0;
-    /* Images go first: they can be pulled again, and a task's output cannot. */
-    sweep_containers(janitor->settings, &janitor->stopping);
-    sweep_images(janitor->settings, &janitor->stopping);
-    list_unused(chore);
-    for (size_t i = 0; i < chore->count && !janitor->stopping; i++) {
-        const struct sandbox *sandbox = &chore->sandboxes[i];
-        if (chore->began_ms - sandbox->amount <= sandbox_lifetime_ms(janitor->settings))
-            break;
-        AUTO_FREE char *path = sandbox_path(chore, sandbox->run_id);
-        struct error err;
-        if (has_shim(chore, sandbox->run_id))
-            continue;
-        if (sandbox_remove(path, &janitor->stopping, &err) == 0)
-            removed++;
-        else if (!janitor->stopping && failed++ < LOGGED_FAILURES)
-            log_warn("sandbox not removed reason=%s", err.text);
-    }
-    janitor->removals += removed;
-    janitor->failures += failed;
-    if (removed)
-        log_info("old sandboxes removed count=%zu kept_for=%s", removed,
-                 format_duration(sandbox_lifetime_ms(janitor->settings)).text);
-}
-
-/* ---- Measuring */
-
-static void measure(struct job *job)
-{
-    struct chore *chore = CONTAINER_OF(job, struct chore, job);
-    for (size_t i = 0; i < chore->count; i++) {
-        AUTO_FREE char *path = sandbox_path(chore, chore->sandboxes[i].run_id);
-        chore->sandboxes[i].amount = sandbox_measure(path, &chore->janitor->stopping);
-    }
-}
-
-/* ---- Both */
-
-static void note_run(void *argument, const char *run_id, bool has_disk_limit)
-{
-    struct chore *chore = argument;
-    char *copy = arena_strdup(&chore->arena, run_id);
-    if (chore == &chore->janitor->collecting)
-        map_put(&chore->live_runs, copy, copy);
-    else if (has_disk_limit)
-        ARENA_APPEND(&chore->arena, chore->sandboxes, chore->count, ((struct sandbox){ copy }));
-}
-
-static void on_due(CALLBACK_OF(argument))
-{
-    struct chore *chore = argument;
-    chore->is_busy = true;
-    chore->began_ms = clock_now().wall_ms;
-    node_visit_runs(chore->janitor->feed(chore->janitor->context), note_run, chore);
-    worker_submit(chore->worker, &chore->job);
+    janitor->handlers->on_holder(janitor->context, round->holder);
 }
 
 static void on_done(struct job *job)
 {
-    struct chore *chore = CONTAINER_OF(job, struct chore, job);
-    struct janitor *janitor = chore->janitor;
-    for (size_t i = 0; chore == &janitor->measuring && !janitor->stopping && i < chore->count; i++)
-        node_run_uses_disk(janitor->feed(janitor->context), chore->sandboxes[i].run_id,
-                           chore->sandboxes[i].amount, clock_now());
-    map_free(&chore->live_runs);
-    arena_free(&chore->arena);
-    chore->sandboxes = NULL;
-    chore->count = 0;
-    chore->is_busy = false;
-    event_after(chore->timer, chore->interval_ms);
+    struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
+    struct clearing_round *round = &janitor->round;
+    int64_t now_ms = clock_monotonic_ms();
+    LIST_EACH (victim, &janitor->victims, struct victim, link) {
+        if (victim->has_ended)
+            forget_victim(victim);
+    }
+    if (!janitor->stopping)
+        report(janitor, round);
+    janitor->counts.removals += round->counts.removals;
+    janitor->counts.failures += round->counts.failures;
+    janitor->has_news |= round->has_progressed || janitor->victims.count;
+    janitor->rested_ms =
+        round->has_progressed ? now_ms : now_ms + REST_FACTOR * (now_ms - janitor->began_ms);
+    janitor->last_disk = round->disk;
+    janitor->is_busy = false;
+    map_free(&round->killed);
+    arena_free(&round->arena);
+    *round = (struct clearing_round){ 0 };
+    if (janitor->expires)
+        event_after(janitor->timer, janitor->settings->gc_interval_ms);
+    else if (janitor->expiry_is_due)
+        event_after(janitor->timer, 0);
 }
 
-static void start(struct event_base *base, struct chore *chore, struct chore described)
+static void on_due(CALLBACK_OF(argument))
 {
-    *chore = described;
-    chore->job.done = on_done;
-    chore->worker = worker_create(base);
-    chore->timer = evtimer_new(base, on_due, chore);
-    event_after(chore->timer, chore->interval_ms);
+    struct janitor *janitor = argument;
+    janitor->expiry_is_due = true;
+    if (!janitor->is_busy)
+        begin_round(janitor);
+}
+
+/* Whether a real amount has been written since the last round. */
+static bool has_shrunk(const struct janitor *janitor, struct disk_space disk, enum disk_unit unit)
+{
+    struct room then = clearing_room(janitor->settings, janitor->last_disk, unit);
+    struct room now = clearing_room(janitor->settings, disk, unit);
+    return then.free - now.free >= reclaim_real_room(now);
+}
+
+void janitor_note_space(struct janitor *janitor, struct disk_space disk)
+{
+    const struct janitor_settings *settings = janitor->settings;
+    int64_t now_ms = clock_monotonic_ms();
+    if (janitor->is_busy)
+        return;
+    if (!clearing_is_needed(settings, disk) && !janitor->victims.count) {
+        janitor->has_news = true;
+        return;
+    }
+    bool is_full = disk_is_full(disk, settings->min_free_disk);
+    bool has_filled = is_full && !disk_is_full(janitor->last_disk, settings->min_free_disk);
+    bool is_worth_a_look = janitor->has_news || has_shrunk(janitor, disk, IN_BYTES) ||
+                           has_shrunk(janitor, disk, IN_INODES) ||
+                           (is_full && now_ms - janitor->began_ms >= SECOND_MS);
+    if (has_filled || (is_worth_a_look && now_ms >= janitor->rested_ms))
+        begin_round(janitor);
+}
+
+/* A task that ended by itself before the kill reached it has its results like any other. */
+void janitor_note_end(struct janitor *janitor, const char *run_id, bool was_killed)
+{
+    LIST_EACH (victim, &janitor->victims, struct victim, link) {
+        if (!was_killed && text_equal(victim->run_id, run_id))
+            forget_victim(victim);
+    }
 }
 
 struct janitor *janitor_create(struct event_base *base, const struct janitor_settings *settings,
-                               struct node *(*feed)(void *context), void *context)
+                               const struct janitor_handlers *handlers, void *context)
 {
-    struct janitor *janitor = NEW(struct janitor, settings, feed, context);
-    start(base, &janitor->collecting,
-          (struct chore){ janitor, settings->gc_interval_ms, .job.run = collect });
-    if (settings->enforces_disk)
-        start(base, &janitor->measuring,
-              (struct chore){ janitor, settings->measure_interval_ms, .job.run = measure });
+    struct janitor *janitor = NEW(struct janitor, .settings = settings, .handlers = handlers,
+                                  .context = context, .worker = worker_create(base),
+                                  .job = { .run = work, .done = on_done }, .has_news = true);
+    janitor->clearing = (struct clearing){ .settings = settings, .stop = &janitor->stopping };
+    janitor->timer = evtimer_new(base, on_due, janitor);
+    event_after(janitor->timer, settings->gc_interval_ms);
     return janitor;
 }
 
@@ -216,20 +193,15 @@ void janitor_destroy(struct janitor *janitor)
     if (!janitor)
         return;
     janitor->stopping = true;
-    worker_destroy(janitor->collecting.worker);
-    worker_destroy(janitor->measuring.worker);
-    event_destroy(janitor->collecting.timer);
-    event_destroy(janitor->measuring.timer);
+    worker_destroy(janitor->worker);
+    event_free(janitor->timer);
+    LIST_DRAIN (victim, &janitor->victims, struct victim, link)
+        forget_victim(victim);
+    clearing_free(&janitor->clearing);
     free(janitor);
 }
 
 struct janitor_counts janitor_counts(const struct janitor *janitor)
 {
-    return (struct janitor_counts){ janitor->removals, janitor->failures };
-}
-
-void janitor_hurry(struct janitor *janitor)
-{
-    if (janitor && !janitor->collecting.is_busy)
-        event_after(janitor->collecting.timer, 0);
+    return janitor->counts;
 }

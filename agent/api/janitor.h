@@ -1,20 +1,30 @@
-/* Looks after the disk under the sandboxes, off the loop: removes old ones and unused images,
- * and measures those of runs that have a limit. */
+/* Looks after the disk under the sandboxes, off the loop: removes old sandboxes and unused images,
+ * and makes room as agent/core/reclaim.h decides. */
 #pragma once
 
 #include "agent/core/node.h"
+#include "common/base/disk.h"
 
 struct event_base;
 struct janitor;
 
 struct janitor_settings {
+    const AgentInfo *agent;
     const char *work_dir;
+    const char *cache_dir;
     const char *podman; /* NULL if there is none */
     int64_t gc_delay_ms;
     double headroom;
+    int64_t min_free_disk;
     int64_t gc_interval_ms;
     bool enforces_disk;
     int64_t measure_interval_ms;
+};
+
+struct janitor_handlers {
+    struct node *(*feed)(void *context); /* gives the core, for an input */
+    /* Who or what holds a disk that stays full; NULL if it does not. */
+    void (*on_holder)(void *context, const char *holder);
 };
 
 /* Since the agent started. */
@@ -23,12 +33,14 @@ struct janitor_counts {
     uint64_t failures;
 };
 
-/* Borrows `settings`. `feed` gives the core, for an input. */
+/* Borrows `settings` and `handlers`. */
 struct janitor *janitor_create(struct event_base *base, const struct janitor_settings *settings,
-                               struct node *(*feed)(void *context), void *context);
+                               const struct janitor_handlers *handlers, void *context);
 void janitor_destroy(struct janitor *janitor); /* accepts NULL */
-/* The disk is full: collects now. */
-void janitor_hurry(struct janitor *janitor);
+/* Call it often. It starts to make room if that is needed, and could now succeed. */
+void janitor_note_space(struct janitor *janitor, struct disk_space disk);
+void janitor_note_end(struct janitor *janitor, const char *run_id, bool was_killed);
 struct janitor_counts janitor_counts(const struct janitor *janitor);
-/* How long an unused sandbox is kept, with the disk as full as it is. Blocks. */
+/* How long an unused sandbox is kept unless its room is needed, with the disk as full as it is.
+ * Blocks. */
 int64_t sandbox_lifetime_ms(const struct janitor_settings *settings);

@@ -11,15 +11,13 @@
 #include "common/base/text.h"
 
 /* Each level costs a descriptor. What lies deeper is moved to the top, and removed from there. */
-enum { MAX_DEPTH = 64, BLOCK_SIZE = 512 };
+enum { MAX_DEPTH = 64 };
 
 struct walk {
     int top;
     dev_t device;
     const atomic_bool *stop;
-    bool removes;
     const char *kept; /* at the top; may be NULL */
-    int64_t bytes;
     bool has_moved;
     int problem;
 };
@@ -30,12 +28,12 @@ static void enter(struct walk *walk, int parent, const char *name, const struct 
                   int depth)
 {
     /* Some tools leave directories that even their owner cannot write to. */
-    if (walk->removes && (status->st_mode & S_IRWXU) != S_IRWXU &&
+    if ((status->st_mode & S_IRWXU) != S_IRWXU &&
         fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW) < 0 && !walk->problem)
         walk->problem = errno;
     if (depth < MAX_DEPTH) {
         walk_directory(walk, parent, name, depth + 1);
-    } else if (walk->removes) {
+    } else {
         AUTO_FREE char *lifted = xasprintf(".deep-%ju", (uintmax_t)status->st_ino);
         walk->has_moved |= renameat(parent, name, walk->top, lifted) == 0;
     }
@@ -49,13 +47,10 @@ static void visit(struct walk *walk, int parent, const char *name, int depth)
         fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
     bool is_directory = S_ISDIR(status.st_mode);
-    /* A file with several names is counted once in all. */
-    walk->bytes +=
-        status.st_blocks * BLOCK_SIZE / (is_directory ? 1 : MAX((int64_t)status.st_nlink, 1));
     if (is_directory && status.st_dev == walk->device)
         enter(walk, parent, name, &status, depth);
-    if (walk->removes && unlinkat(parent, name, is_directory ? AT_REMOVEDIR : 0) < 0 &&
-        errno != ENOENT && !walk->problem)
+    if (unlinkat(parent, name, is_directory ? AT_REMOVEDIR : 0) < 0 && errno != ENOENT &&
+        !walk->problem)
         walk->problem = errno;
 }
 
@@ -88,25 +83,25 @@ static void walk_tree(struct walk *walk, int top)
 
 static void walk_sandbox(struct walk *walk, const char *path)
 {
+    struct stat status;
     AUTO_LEAVE int sandbox = sandbox_visit(path);
+    AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", sandbox);
+    if (sandbox >= 0 && fstat(sandbox, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+        chmod(self, S_IRWXU);
+    walk->problem = sandbox < 0 ? errno : 0;
     walk_tree(walk, sandbox);
 }
 
-int64_t sandbox_measure(const char *path, const atomic_bool *stop)
+bool sandbox_empty(const char *path, const atomic_bool *stop)
 {
     struct walk walk = { .stop = stop };
     walk_sandbox(&walk, path);
-    return walk.bytes;
+    return !walk.problem && !*stop;
 }
 
 int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err)
 {
-    struct walk walk = { .stop = stop, .removes = true };
-    struct stat status;
-    /* The entry itself is in a directory of ours. */
-    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
-        (status.st_mode & S_IRWXU) != S_IRWXU)
-        chmod(path, S_IRWXU);
+    struct walk walk = { .stop = stop };
     walk_sandbox(&walk, path);
     return remove(path) == 0 || errno == ENOENT
                ? 0
@@ -115,7 +110,7 @@ int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err)
 
 int tree_empty(int top, const char *kept, const atomic_bool *stop)
 {
-    struct walk walk = { .stop = stop, .removes = true, .kept = kept };
+    struct walk walk = { .stop = stop, .kept = kept };
     walk_tree(&walk, top);
     errno = *stop ? EINTR : walk.problem;
     return errno ? -1 : 0;

@@ -2,6 +2,55 @@
 
 #include "agent/core/limits.h"
 #include "agent/core/runs.h"
+#include "agent/core/volumes.h"
+
+/* Beyond any disk, and small enough to be summed. */
+#define LARGEST_MEGABYTES 1e9
+
+static void add_volumes(struct run_disk *disk, const TaskInfo *task, const char *work_dir,
+                        struct arena *arena)
+{
+    for (size_t i = 0; i < task->n_resources; i++) {
+        const Resource *resource = task->resources[i];
+        if (!resource_is_volume(resource))
+            continue;
+        AUTO_FREE char *path = volume_directory(resource, work_dir);
+        struct volume_use use = {
+            .id = arena_strdup(arena, resource->disk->persistence->id),
+            .path = arena_strdup(arena, path),
+            .size = (int64_t)(MIN(resource->scalar->value, LARGEST_MEGABYTES) * MIB),
+            .can_overfill =
+                resource->disk->volume->mode == VOLUME_MODE_RW && !disk_is_mount(resource->disk),
+        };
+        ARENA_APPEND(arena, disk->volumes, disk->volume_count, use);
+    }
+}
+
+/* The present stands in where a restart of the agent has lost that time. */
+static int64_t began_ms(const struct run *run, struct instant now)
+{
+    const struct milestones *past = &(run->executor ? run->executor->run : run)->milestones;
+    return past->count ? (int64_t)(past->items[0].timestamp * SECOND_MS) : now.wall_ms;
+}
+
+struct run_disks node_list_disks(const struct node *node, const char *work_dir, struct instant now,
+                                 struct arena *arena)
+{
+    struct run_disks disks = { .listed_ms = now.wall_ms };
+    LIST_EACH (run, &node->runs, struct run, link) {
+        if (run_has_ended(run))
+            continue;
+        AUTO_LIMITS struct limits limits = limits_of(run);
+        struct run_disk disk = { .run_id = arena_strdup(arena, run->launch->run_id),
+                                 .request = limits.disk,
+                                 .limit = limits_disk(run),
+                                 .began_ms = began_ms(run, now),
+                                 .is_attached = run->launch->attachment != NULL };
+        add_volumes(&disk, run->launch->task, work_dir, arena);
+        ARENA_APPEND(arena, disks.items, disks.count, disk);
+    }
+    return disks;
+}
 
 void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now)
 {
@@ -11,12 +60,21 @@ void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, str
         limits_enforce_disk(node, run, used);
 }
 
-void node_visit_runs(const struct node *node,
-                     void (*visit)(void *context, const char *run_id, bool has_disk_limit),
-                     void *context)
+void node_kill_for_disk(struct node *node, const char *run_id, const char *cause,
+                        struct instant now)
 {
-    LIST_EACH (run, &node->runs, struct run, link) {
-        if (!run_has_ended(run))
-            visit(context, run->launch->run_id, limits_disk(run) > 0);
-    }
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    timers_advance(&node->timers, now);
+    if (run && !run_has_ended(run))
+        run_kill_for(node, run->executor ? run->executor->run : run,
+                     REASON_CONTAINER_LIMITATION_DISK, cause, 0);
+}
+
+void node_retry_start(struct node *node, const char *run_id)
+{
+    struct run *run = map_get(&node->runs_by_id, run_id);
+    if (!run || run_has_ended(run))
+        return;
+    run->supervised = false;
+    run_proceed(node, run);
 }

@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/wire/vocabulary.h"
 
-static bool is_volume(const Resource *resource)
+bool resource_is_volume(const Resource *resource)
 {
     return resource->disk && resource->disk->persistence;
 }
@@ -13,7 +13,7 @@ int volume_check(const AgentInfo *agent, const Resource *resource, struct error 
     AUTO_RESOURCES struct resources checked = { 0 };
     if (resources_from_list(&checked, (struct resource_list){ BORROW(&resource), 1 }, err) < 0)
         return -1;
-    if (!is_volume(resource) || !resource->n_reservations)
+    if (!resource_is_volume(resource) || !resource->n_reservations)
         return error_set(err, "that is not a volume");
     const char *root = disk_root(resource->disk);
     for (size_t i = 0; root && i < agent->n_resources; i++) {
@@ -30,7 +30,7 @@ int volumes_check(const AgentInfo *agent, const RunLaunch *launch, struct error 
                                       : launch->runs_in && !launch->runs_in->is_default;
     for (size_t i = 0; i < launch->task->n_resources; i++) {
         const Resource *resource = launch->task->resources[i];
-        if (!is_volume(resource))
+        if (!resource_is_volume(resource))
             continue;
         if (volume_check(agent, resource, err) < 0)
             return -1;
@@ -52,7 +52,7 @@ void volume_describe(struct buf *out, const Resource *volume)
 void volumes_describe(struct buf *out, const TaskInfo *task)
 {
     for (size_t i = 0; i < task->n_resources; i++) {
-        if (is_volume(task->resources[i]))
+        if (resource_is_volume(task->resources[i]))
             volume_describe(out, task->resources[i]);
     }
 }

@@ -3,6 +3,7 @@
 
 #include "common/resources/convert.h"
 
+bool resource_is_volume(const Resource *resource);
 /* Whether `resource` is well formed, and on a disk that this agent was told to offer. A master
  * that may not run tasks as root must not be able to name any other directory. */
 int volume_check(const AgentInfo *agent, const Resource *resource, struct error *err);

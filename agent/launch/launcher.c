@@ -15,7 +15,7 @@
 #include "common/base/text.h"
 #include "common/net/stream.h"
 
-enum { RESTART_MS = 100 };
+enum { RESTART_MS = 100, RETRY_MS = 200 };
 
 struct launcher {
     struct event_base *base;
@@ -26,6 +26,8 @@ struct launcher {
     pid_t pid;
     struct stream *stream; /* NULL between a death and the restart */
     struct event *restart;
+    struct event *retry;
+    struct buf postponed; /* run ids, each with its NUL */
     struct accounts *accounts;
 };
 
@@ -57,6 +59,22 @@ static void hear_probed(struct launcher *launcher, const struct packet *packet, 
                                   &result);
 }
 
+static void hear_postponed(struct launcher *launcher, const char *run_id)
+{
+    if (!launcher->postponed.length)
+        event_after(launcher->retry, RETRY_MS);
+    buf_add(&launcher->postponed, run_id, strlen(run_id) + 1);
+}
+
+static void on_retry(CALLBACK_OF(argument))
+{
+    struct launcher *launcher = argument;
+    AUTO_BUF struct buf due = launcher->postponed;
+    launcher->postponed = (struct buf){ 0 };
+    for (size_t at = 0; at < due.length; at += strlen(due.data + at) + 1)
+        launcher->handlers->on_retry(launcher->context, due.data + at);
+}
+
 static void hear(struct launcher *launcher, const struct packet *packet)
 {
     AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
@@ -74,6 +92,8 @@ static void hear(struct launcher *launcher, const struct packet *packet)
             MSG(Activity, .message = message, SET(stalled, packet_number(packet, "stalled") != 0)));
     else if (text_equal(packet->verb, "ended"))
         hear_end(launcher, packet, message);
+    else if (text_equal(packet->verb, "postponed"))
+        hear_postponed(launcher, packet->run_id);
     else if (text_equal(packet->verb, "probed"))
         hear_probed(launcher, packet, message);
     else if (text_equal(packet->verb, "resized"))
@@ -172,6 +192,7 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
                                     path_beside_program("../libexec/mezzo/mezzo-shim"));
     launcher->accounts = accounts_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
+    launcher->retry = evtimer_new(base, on_retry, launcher);
     if (start(launcher, err) == 0)
         return launcher;
     launcher_destroy(launcher);
@@ -184,6 +205,8 @@ void launcher_destroy(struct launcher *launcher)
         return;
     stop(launcher);
     event_free(launcher->restart);
+    event_free(launcher->retry);
+    buf_free(&launcher->postponed);
     accounts_destroy(launcher->accounts);
     free(launcher->program);
     free(launcher);

@@ -18,6 +18,8 @@ struct launcher_handlers {
                        const char *problem);
     void (*on_probed)(void *context, const char *run_id, enum probe_kind kind,
                       const struct probe_result *result);
+    /* The run was not started, for want of a usable disk, and is to be asked about again now. */
+    void (*on_retry)(void *context, const char *run_id);
     void (*on_restarted)(void *context); /* every run must be asked about again */
     void (*on_fatal)(void *context, const char *message);
 };

@@ -127,7 +127,6 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     const struct fetcher_settings *fetcher = &settings->fetcher;
     const char *hadoop_home = text_or(fetcher->hadoop_home, text_or(getenv("HADOOP_HOME"), ""));
     AUTO_FREE char *program = path_beside_program("../libexec/mezzo/mezzo-fetch");
-    AUTO_FREE char *usual_cache = xasprintf("%s/cache", settings->work_dir);
     bool wants_cache = false;
     for (size_t i = 0; i < command->n_uris; i++) {
         const CommandInfoURI *uri = command->uris[i];
@@ -143,7 +142,7 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     add_fetcher_variables(packet);
     if (!wants_cache || !fetcher->cache_size)
         return;
-    packet_add(packet, "cache", "%s", text_or(fetcher->cache_dir, usual_cache));
+    packet_add(packet, "cache", "%s", fetcher->cache_dir);
     packet_add(packet, "cache_size", "%" PRId64, fetcher->cache_size);
     packet_add(packet, "cache_generation", "%016" PRIx64, fetcher->cache_generation);
 }

@@ -8,9 +8,9 @@
 struct fetcher_settings {
     int64_t stall_timeout_ms;
     int64_t cache_size;
-    const char *cache_dir;     /* the three paths may be NULL */
-    uint64_t cache_generation; /* differs at each start of the agent, which empties the cache */
-    const char *frameworks_home;
+    const char *cache_dir;
+    uint64_t cache_generation;   /* differs at each start of the agent, which empties the cache */
+    const char *frameworks_home; /* these two may be NULL */
     const char *hadoop_home;
 };
 

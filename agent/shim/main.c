@@ -17,14 +17,18 @@
 
 #include "agent/shim/probe.h"
 #include "agent/shim/run_file.h"
+#include "agent/shim/run_mirror.h"
 #include "agent/shim/shim.h"
 #include "agent/shim/volumes.h"
+#include "agent/shim/work_dir.h"
+#include "common/base/disk.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
 enum { AGENT_FD = STDIN_FILENO };
 
 static int changes_fd = -1;
+static bool watches_runs;
 static int probe_results[2]; /* a pipe, so that only this process writes to the agent */
 
 static void tell_agent(const struct buf *packet)
@@ -104,6 +108,16 @@ static void become_shim(void)
     prctl(PR_SET_NAME, "mezzo-shim");
 }
 
+/* By way of the note's name, so that a run file that is deleted under its own is another's doing.
+ */
+static void remove_run_file(const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", RUNS_DIRECTORY, run_id);
+    AUTO_FREE char *note = xasprintf("%s/%c%s", RUNS_DIRECTORY, NOTE_PREFIX, run_id);
+    rename(path, note);
+    run_file_remove(run_id);
+}
+
 /* `start` is NULL if the shim is only to clean up. */
 static void fork_shim(const char *run_id, const struct packet *start, bool just_died)
 {
@@ -113,7 +127,7 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
     if (pid < 0) {
         error_sys(&err, errno,
                   run_fd < 0 ? "write to the agent's work directory" : "create a process");
-        run_file_remove(run_id);
+        remove_run_file(run_id);
         tell_ended(run_id, &(struct run_facts){ .end = { start ? RUN_NOT_STARTED : RUN_LOST,
                                                          .message = err.text } });
     }
@@ -126,12 +140,38 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
     shim_clean_up(run_id, run_fd, just_died);
 }
 
+/* The agent's own checks tell the master what is in the way. */
+static bool can_start(void)
+{
+    struct error err;
+    if (work_dir_repair(".", &err) < 0 || disk_is_full(disk_space_of("."), 0))
+        return false;
+    /* The next launcher will find the directory that this one could not. */
+    if (!watches_runs)
+        _exit(EXIT_FAILURE);
+    return true;
+}
+
+static void read_changes(void);
+
 static void on_start_or_watch(const struct packet *packet)
 {
     struct run_facts facts = { 0 };
     run_file_read(packet->run_id, &facts);
-    if (!tell_facts(packet->run_id, &facts, true))
-        fork_shim(packet->run_id, text_equal(packet->verb, "start") ? packet : NULL, false);
+    if (tell_facts(packet->run_id, &facts, true))
+        return;
+    if (text_equal(packet->verb, "watch")) {
+        /* A run file that has only just been deleted is no sign of a lost run. */
+        while (poll(&(struct pollfd){ changes_fd, POLLIN, 0 }, 1, 0) > 0)
+            read_changes();
+        fork_shim(packet->run_id, NULL, false);
+    } else if (can_start()) {
+        fork_shim(packet->run_id, packet, false);
+    } else {
+        AUTO_BUF struct buf answer = { 0 };
+        packet_begin(&answer, "postponed", packet->run_id);
+        tell_agent(&answer);
+    }
 }
 
 static void on_kill(const struct packet *packet)
@@ -144,7 +184,7 @@ static void on_kill(const struct packet *packet)
 
 static void on_release(const struct packet *packet)
 {
-    run_file_remove(packet->run_id);
+    remove_run_file(packet->run_id);
 }
 
 static enum resize_result resize(const struct packet *packet, struct error *err)
@@ -243,7 +283,8 @@ static void read_changes(void)
     for (ssize_t at = 0; at < length;) {
         const struct inotify_event *event = (const void *)(events + at);
         /* The agent starts a new launcher, and asks it about every run. */
-        if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED))
+        if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED | IN_MOVE_SELF) ||
+            (event->mask & IN_DELETE && event->name[0] != NOTE_PREFIX))
             _exit(EXIT_FAILURE);
         bool was_closed = event->mask & IN_CLOSE_WRITE;
         if (event->name[0] != NOTE_PREFIX)
@@ -283,12 +324,12 @@ static int set_up(const char *work_dir, const char *cgroup, struct error *err)
         return error_sys(err, errno, "create a pipe");
     if (chdir(work_dir) < 0)
         return error_sys(err, errno, "enter %s", work_dir);
-    if (make_directories(RUNS_DIRECTORY, 0700, err) < 0 ||
-        make_directories(SANDBOXES_DIRECTORY, 0711, err) < 0)
-        return -1;
+    work_dir_repair(".", err);
     changes_fd = inotify_init1(IN_CLOEXEC);
-    if (changes_fd < 0 ||
-        inotify_add_watch(changes_fd, RUNS_DIRECTORY, IN_MODIFY | IN_CLOSE_WRITE) < 0)
+    watches_runs = changes_fd >= 0 && inotify_add_watch(changes_fd, RUNS_DIRECTORY,
+                                                        IN_MODIFY | IN_CLOSE_WRITE | IN_DELETE |
+                                                            IN_MOVE_SELF | IN_ONLYDIR) >= 0;
+    if (!watches_runs && errno != ENOENT && errno != ENOTDIR)
         return error_sys(err, errno, "watch %s/%s (see the sysctls under fs.inotify)", work_dir,
                          RUNS_DIRECTORY);
     return 0;
@@ -308,6 +349,7 @@ int main(int argc, char **argv)
         tell_agent(&packet);
         return EXIT_FAILURE;
     }
+    run_mirrors_start(become_shim);
     inspect_all();
     for (;;) {
         struct pollfd sources[] = { { AGENT_FD, POLLIN, 0 },

@@ -4,7 +4,7 @@
 
 #include "common/base/units.h"
 
-enum { RESERVED_PART = 50 };
+enum { RESERVED_PART = 50, MAX_RESERVED_INODES = 10000 };
 
 struct disk_space disk_space_of(const char *path)
 {
@@ -17,7 +17,8 @@ struct disk_space disk_space_of(const char *path)
         .size = (int64_t)(disk.f_blocks * disk.f_frsize),
         .free = (int64_t)(disk.f_bavail * disk.f_frsize),
         .used_share = MAX(used / MAX(used + (double)disk.f_bavail, 1.0), inode_share),
-        .lacks_inodes = disk.f_files && !disk.f_favail,
+        .inodes = (int64_t)MIN(disk.f_files, (fsfilcnt_t)INT64_MAX / 2),
+        .free_inodes = (int64_t)MIN(disk.f_favail, (fsfilcnt_t)INT64_MAX / 2),
     };
 }
 
@@ -26,7 +27,18 @@ int64_t disk_reserve(struct disk_space disk, int64_t min_free)
     return MAX(MIN(disk.size / RESERVED_PART, (int64_t)GIB), min_free);
 }
 
+int64_t disk_inode_reserve(struct disk_space disk)
+{
+    return MIN((disk.inodes + RESERVED_PART - 1) / RESERVED_PART, (int64_t)MAX_RESERVED_INODES);
+}
+
 bool disk_is_full(struct disk_space disk, int64_t min_free)
 {
-    return disk.size && (disk.free < disk_reserve(disk, min_free) || disk.lacks_inodes);
+    return disk.size && (disk.free < disk_reserve(disk, min_free) ||
+                         disk.free_inodes < disk_inode_reserve(disk));
+}
+
+int64_t file_time_ms(struct timespec time)
+{
+    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
 }

@@ -31,7 +31,7 @@ def test_old_sandboxes_go_whatever_they_hold_and_nothing_else_does(private_machi
     assert "deleted" in bare.fails("logs", bare.list("tasks")[1]["id"])
 
 
-def test_a_full_disk_is_cleared_oldest_first_and_offers_return(private_machine, bare):
+def test_a_full_disk_is_cleared_and_offers_return(private_machine, bare):
     bare.start_master()
     agent = bare.new_agent(disk_watch_interval="100ms", host_check_interval="50ms",
                            min_free_disk="8M", gc_disk_headroom=0.3)
@@ -62,6 +62,15 @@ def test_disk_is_enforced_on_request(bare):
                                              mesos.TaskStatus.REASON_CONTAINER_LIMITATION_DISK)
     assert "asked for 2M" in status.message and status.limitation.resources[0].name == "disk"
     assert is_alive(modest.pid)
+
+
+def test_an_agent_that_is_not_root_measures_locked_directories(private_machine, bare):
+    bare.start_master()
+    bare.start_agent(prefix=["setpriv", "--reuid=alice"], enforce_container_disk_quota="true",
+                     container_disk_watch_interval="20ms")
+    script = "mkdir d; exec 3>d/f; chmod 0 d; head -c 3M /dev/zero >&3; sleep 99"
+    assert "asked for 1M" in bare.ctl("run", "--disk=1M", "--", "sh", "-c", script,
+                                      user="alice").stderr
 
 
 @pytest.mark.parametrize("damage, survives", [

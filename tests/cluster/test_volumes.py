@@ -243,3 +243,21 @@ def test_a_framework_of_the_old_format_sees_no_refined_reservation(cluster):
     offer = Framework(cluster, role="eng/web").offer()
     assert {(r.role, r.HasField("reservation"), r.scalar.value) for r in offer.resources
             if r.name == "cpus"} == {("*", False, 1), ("eng", True, 2)}
+
+
+def test_an_overfilled_volume_kills_its_task_and_can_be_cleaned_up(bare):
+    bare.start_master()
+    bare.start_agent(enforce_container_disk_quota="true", container_disk_watch_interval="20ms")
+    bare.ok("reserve", "node1", "db", "disk:1")
+    bare.ok("volume", "create", "node1", "db", "v", "--size=1")
+    filler = use(bare, "fallocate -l 50M data/f; sleep 99")
+    assert filler.code != 0
+    assert "its volume 'v' has grown to 50M, and has a size of 1M" in filler.stderr
+    cleaner, hold = bare.run_held("--role=db", "--volume=v")
+    # The end of this one shows that the volume was measured under the cleaner.
+    assert "asked for 1M" in bare.ctl("run", "--disk=1M", "--", "sh", "-c",
+                                      "exec 3>f; rm f; head -c 2M /dev/zero >&3; sleep 99").stderr
+    hold.release()
+    assert cleaner.wait() == 0
+    assert "has grown" in use(bare, "head -c 1M /dev/zero >>data/f; sleep 99").stderr
+    assert use(bare, "rm data/f; echo small >data/f").code == 0
