@@ -11,6 +11,7 @@
  *   launcher to agent   busy     message, stalled
  *                       started  pid; container and address, for a run in an image
  *                       ended    the members of `struct run_end`; the same, if it started
+ *                       postponed  in answer to start, while the disk is full or unusable
  *                       resized  result; message, if that failed
  *                       probed   kind, message; code if there was an answer
  *                       fatal    message */
