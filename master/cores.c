@@ -1,5 +1,7 @@
 #include "master/cores.h"
 
+#include <unistd.h>
+
 #include "common/base/log.h"
 #include "master/api/backups.h"
 #include "master/api/standby.h"
@@ -40,6 +42,19 @@ static int find_copy_row(void *origin, const void *record, struct error *err UNU
     return 0;
 }
 
+static char *restored_mark_path(const struct server *server)
+{
+    const char *path = server->database_path;
+    return xasprintf("%.*s/" RESTORED_MARK, (int)(strrchr(path, '/') - path), path);
+}
+
+/* The first batch holds what the core has concluded from the mark. */
+static void remove_restored_mark(const struct server *server)
+{
+    AUTO_FREE char *mark = restored_mark_path(server);
+    unlink(mark);
+}
+
 static int start_alone(struct cores *cores, struct error *err)
 {
     struct master_config config = cores->options->core;
@@ -51,6 +66,8 @@ static int start_alone(struct cores *cores, struct error *err)
                          "master.db is a copy of state in ZooKeeper, where another master may "
                          "lead. Pass --zk; or, if every other master is stopped for good, start "
                          "once with --zk_detach");
+    AUTO_FREE char *mark = restored_mark_path(cores->server);
+    config.is_restored = access(mark, F_OK) == 0;
     config.learns_tasks = origin != NULL;
     return replace_core(cores, config, db_sink(cores->db), err) < 0 ||
                    db_load(cores->db, restore, cores->server->master, err) < 0
@@ -131,8 +148,11 @@ struct election_settings cores_election_settings(const struct cores *cores)
 static void on_file_committed(void *argument, uint64_t batch)
 {
     struct server *server = argument;
-    if (server->master && !server->election)
-        server_on_committed(server, batch);
+    if (!server->master || server->election)
+        return;
+    if (master_is_at_first_commit(server->master))
+        remove_restored_mark(server);
+    server_on_committed(server, batch);
 }
 
 static void on_file_trouble(void *argument, const char *trouble)

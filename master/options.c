@@ -72,6 +72,9 @@ static const struct flag master_flags[] = {
     { "agent_reregister_timeout", FLAG_DURATION, OPTION(core.agent_reregister_timeout_ms), "10mins",
       "How long agents have to return after the master starts.", .minimum = 100,
       .alias = "slave_reregister_timeout" },
+    { "agent_removal_rate_limit", FLAG_TEXT, OPTION(removal_rate), NULL,
+      "Give silent agents up no faster than AGENTS/DURATION, such as 1/10mins.",
+      .alias = "slave_removal_rate_limit" },
     { "registry_max_agent_age", FLAG_DURATION, OPTION(core.registry_max_agent_age_ms), "2weeks",
       "Forget an agent that has been unreachable for this long." },
     { "max_completed_frameworks", FLAG_INTEGER, OPTION(core.max_completed_frameworks), "1000",
@@ -146,6 +149,23 @@ static int check_zookeeper(struct master_options *options, struct error *err)
                : 0;
 }
 
+/* As in Mesos, removals are spread evenly: 10/1mins is one every 6 seconds. */
+static int parse_rate(const char *text, int64_t *interval_ms, struct error *err)
+{
+    const char *slash = strchr(text, '/');
+    AUTO_FREE char *count = slash ? xstrndup(text, (size_t)(slash - text)) : NULL;
+    int64_t agents = 0;
+    int64_t period_ms = 0;
+    if (!slash)
+        return error_set(err, "expected AGENTS/DURATION, such as 1/10mins, not '%s'", text);
+    if (parse_integer(count, &agents, err) < 0 || parse_duration(slash + 1, &period_ms, err) < 0)
+        return -1;
+    if (agents < 1 || period_ms < 1)
+        return error_set(err, "both parts of '%s' must be more than 0", text);
+    *interval_ms = (period_ms - 1) / agents + 1;
+    return 0;
+}
+
 static int check_options(struct master_options *options, struct error *err)
 {
     const struct blacklist_policy *policy = &options->core.blacklist;
@@ -153,6 +173,9 @@ static int check_options(struct master_options *options, struct error *err)
         return error_set(err, "--blacklist_max_percent cannot be more than 100");
     if (policy->max_timeout_ms < policy->timeout_ms)
         return error_set(err, "--blacklist_max_timeout cannot be less than --blacklist_timeout");
+    if (text_is_set(options->removal_rate) &&
+        parse_rate(options->removal_rate, &options->core.agent_removal_interval_ms, err) < 0)
+        return error_wrap(err, "--agent_removal_rate_limit");
     options->core.domain = options->daemon.domain;
     return check_access(options, err) < 0 || check_zookeeper(options, err) < 0
                ? -1

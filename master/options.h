@@ -19,6 +19,7 @@ struct master_options {
     const char *credentials;
     const char *plain_http_from;
     const char *acls_text;
+    const char *removal_rate;
     struct acls *acls;
     bool task_credentials;
     const char *zk_text;

@@ -48,7 +48,8 @@ static void send_registration(struct node *node, const char *ip)
     replace_string(&node->ip, ip);
     AgentHealth health = health_of(node);
     Registration *registration =
-        MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE, .health = &health);
+        MSG(Registration, .agent = &info, .ip = ip, .software = MEZZO_SOFTWARE, .health = &health,
+            MAYBE(stamp, node->id && node->stamp, node->stamp));
     struct map frameworks = { 0 };
     LIST_EACH (run, &node->runs, struct run, link) {
         FrameworkReport *framework = run->launch->framework;
@@ -99,10 +100,12 @@ static void on_registered(struct node *node, const Registered *registered)
              node->runs.count);
     if (!text_equal(node->id, registered->agent_id))
         node_store_id(node, registered->agent_id);
+    node_store_stamp(node, registered->stamp);
     node->registered = true;
     /* It may have changed since the registration was sent. */
     send_health(node);
     LIST_EACH (run, &node->runs, struct run, link) {
+        node_claim_run(node, run);
         statuses_send(node, run);
         statuses_repeat_activity(node, run);
     }
@@ -143,6 +146,7 @@ static void on_kill(struct node *node, const RunKill *kill)
 static void on_ack(struct node *node, const RunAck *ack)
 {
     struct run *run = map_get(&node->runs_by_id, ack->run_id);
+    node_store_stamp(node, MAX(node->stamp, ack->stamp));
     if (run)
         statuses_acknowledge(node, run, ack->sequence);
 }

@@ -55,6 +55,7 @@ int node_start(struct node *node, struct error *err)
     LIST_EACH (run, &node->runs, struct run, link) {
         if (!run_is_whole(run))
             statuses_salvage(node, run);
+        run->may_be_copy = true;
     }
     if (node->stored_hostname && strcasecmp(node->stored_hostname, node->info->hostname) != 0) {
         if (node->runs.count)
@@ -73,11 +74,20 @@ int node_start(struct node *node, struct error *err)
     return 0;
 }
 
+void node_claim_run(struct node *node, struct run *run)
+{
+    if (!run->may_be_copy)
+        return;
+    run->may_be_copy = false;
+    run_proceed(node, run);
+}
+
 void node_run_started(struct node *node, const char *run_id, uint32_t pid, struct instant now)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
     timers_advance(&node->timers, now);
     if (run) {
+        node_claim_run(node, run);
         run_started(node, run, pid);
         return;
     }
@@ -98,8 +108,10 @@ void node_run_contained(struct node *node, const char *run_id, const char *conta
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
-    if (run)
-        run_busy(node, run, activity);
+    if (!run)
+        return;
+    node_claim_run(node, run);
+    run_busy(node, run, activity);
 }
 
 void node_run_ended(struct node *node, const char *run_id, uint32_t pid, const struct run_end *end,

@@ -7,6 +7,7 @@
 
 static const char ID_SETTING[] = "agent_id";
 static const char HOSTNAME_SETTING[] = "hostname";
+static const char STAMP_SETTING[] = "stamp";
 static const char EPOCH_SETTING[] = "epoch";
 
 #define RECORD(table, erasing, ...) \
@@ -164,6 +165,17 @@ void node_store_epoch(struct node *node, uint64_t epoch)
         RECORD(SETTINGS, false, .settings = MSG(SettingRow, .name = EPOCH_SETTING, .value = text)));
 }
 
+void node_store_stamp(struct node *node, int64_t stamp)
+{
+    if (stamp == node->stamp)
+        return;
+    AUTO_FREE char *text = xasprintf("%" PRId64, stamp);
+    node->stamp = stamp;
+    journal_write(
+        &node->journal,
+        RECORD(SETTINGS, false, .settings = MSG(SettingRow, .name = STAMP_SETTING, .value = text)));
+}
+
 static int restore_progress(struct node *node, const ProgressRow *row, struct error *err)
 {
     struct run *run = map_get(&node->runs_by_id, row->run_id);
@@ -217,5 +229,7 @@ int node_restore(struct node *node, const AgentRecord *record, struct error *err
         replace_string(&node->stored_hostname, record->settings->value);
     else if (text_equal(record->settings->name, EPOCH_SETTING))
         node->epoch = strtoull(text_or(record->settings->value, "0"), NULL, 10);
+    else if (text_equal(record->settings->name, STAMP_SETTING))
+        node->stamp = strtoll(text_or(record->settings->value, "0"), NULL, 10);
     return 0;
 }

@@ -22,4 +22,5 @@ void run_erase(struct node *node, struct run *run);
 
 /* A NULL id erases it. */
 void node_store_id(struct node *node, const char *id);
+void node_store_stamp(struct node *node, int64_t stamp);
 void node_store_epoch(struct node *node, uint64_t epoch);

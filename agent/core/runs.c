@@ -97,7 +97,8 @@ static void look_after_processes(struct node *node, struct run *run)
 {
     if (task_state_is_terminal(run->stored_state)) {
         node->io.release(node->io.context, run->launch->run_id);
-    } else if (!run->supervised && run->stored_state != TASK_STAGING && !run_has_ended(run)) {
+    } else if (!run->supervised && !run->may_be_copy && run->stored_state != TASK_STAGING &&
+               !run_has_ended(run)) {
         /* After a reboot the supervisor's record may be lost, and with it the proof of a start. */
         bool may_start = (run->never_supervised || !run->started) && !run->kill_cause &&
                          text_equal(run->boot_id, node->boot_id);

@@ -58,6 +58,9 @@ struct run {
     uint32_t pid;
     bool never_supervised; /* by this or any earlier life of the agent */
     bool supervised;       /* by this one */
+    /* It is from the store, and neither a shim nor the master has shown that it is this agent's. In
+     * a copied work directory, cleaning up after a missing shim would kill the original's task. */
+    bool may_be_copy;
 
     /* What this connection has carried. */
     uint32_t sent_sequence;
@@ -105,6 +108,7 @@ struct node {
     char *boot_id;
     char *id;
     uint64_t epoch; /* of the latest leader */
+    int64_t stamp;  /* see Registered in mezzo.proto */
     char *stored_hostname;
     char *ip;
     char *store_trouble;
@@ -128,3 +132,6 @@ struct node {
     struct run_view completed[MAX_COMPLETED_RUNS]; /* a ring */
     size_t completed_count;
 };
+
+/* The run has turned out to be this agent's own. (node.c) */
+void node_claim_run(struct node *node, struct run *run);

@@ -15,6 +15,7 @@ struct entry {
     TaskState state;         /* the last that the framework was told */
     SchedulerCallKill *kill; /* if it asked for one */
     bool asked;              /* our own reconciliation is unanswered */
+    bool was_launched;       /* by this process, so `agent_id` is that of the latest launch */
     bool launched_here;      /* on this connection */
     struct link link;
 };
@@ -102,6 +103,12 @@ static bool is_answer(const TaskStatus *status)
            status->reason == REASON_RECONCILIATION;
 }
 
+static bool is_about_another_agent(const struct entry *entry, const TaskStatus *status)
+{
+    return entry->was_launched && !status->has_uuid && status->agent_id &&
+           !text_equal(status->agent_id->value, entry->agent_id);
+}
+
 /* Returns whether the framework should hear of it: an answer to our own question is passed on only
  * if it changes something. */
 static bool record_update(struct driver *driver, const TaskStatus *status)
@@ -112,6 +119,9 @@ static bool record_update(struct driver *driver, const TaskStatus *status)
     /* The master tells the end of such a task unasked. An answer may be about an earlier launch
      * under the same id, and taking it for this one could run the task twice. */
     if (entry && entry->launched_here && is_answer(status) && is_last_word(status->state))
+        return false;
+    /* A master with an old database may tell of an earlier launch, on another agent. */
+    if (entry && is_about_another_agent(entry, status) && is_last_word(status->state))
         return false;
     if (!entry)
         entry = remember(driver, status->task_id->value, status->agent_id);
@@ -257,7 +267,9 @@ static void launch(struct driver *driver, const TaskInfo *task)
     if (driver->demand)
         count_launch(driver, task);
     if (driver->subscribed) {
-        remember(driver, task->task_id->value, task->agent_id)->launched_here = true;
+        struct entry *entry = remember(driver, task->task_id->value, task->agent_id);
+        entry->launched_here = true;
+        entry->was_launched = text_equal(entry->agent_id, task->agent_id->value);
         return;
     }
     TaskStatus *status =

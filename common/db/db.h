@@ -13,6 +13,9 @@ struct db;
 
 enum { MASTER_APPLICATION_ID = 0x4d5a4d41 }; /* "MZMA" */
 
+/* The name of a file beside master.db, which says that the database is an old copy. */
+#define RESTORED_MARK "restored"
+
 struct db_schema {
     const char *description;                  /* "a Mezzo master's database" */
     int application_id;                       /* so that no other file is mistaken for it */

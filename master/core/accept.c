@@ -12,6 +12,7 @@
 #include "master/core/operations.h"
 #include "master/core/peers.h"
 #include "master/core/subscribe.h"
+#include "master/core/tasks.h"
 #include "master/core/updates.h"
 #include "master/core/validate_groups.h"
 
@@ -59,6 +60,25 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
     return result;
 }
 
+/* It is booked to the framework's user, since the one that the task names may be the reason. */
+static void record_rejection(const struct pool *pool, const TaskInfo *task,
+                             const TaskStatus *status)
+{
+    struct master *master = pool->request->master;
+    const struct framework *framework = pool->request->peer->framework;
+    const struct agent *agent = map_get(&master->agents_by_id, task->agent_id->value);
+    AUTO_FREE char *id = text_shorten(task->task_id->value, MAX_NAME_LENGTH);
+    AUTO_FREE char *command = command_summary(task->command);
+    char run_id[UUID_TEXT_SIZE];
+    rng_uuid_text(&master->rng, run_id);
+    task_note_rejection(
+        master, MSG(TaskRow, .run_id = run_id, .task_id = id, .framework_id = framework->id,
+                    .agent_id = agent ? agent->id : "",
+                    .hostname = agent ? agent->info->hostname : "", .name = task->name,
+                    .user = framework->info->user, .owner = framework->owner, .command = command,
+                    SET(state, status->state), COPY(reason, status), .message = status->message));
+}
+
 static void reject(const struct pool *pool, const TaskInfo *task, TaskState state,
                    TaskStatusReason reason, const char *message)
 {
@@ -66,9 +86,11 @@ static void reject(const struct pool *pool, const TaskInfo *task, TaskState stat
     log_info("task rejected task=%.255s framework=%s reason=%s", task->task_id->value,
              framework->id, message);
     bool id_is_in_use = map_get(&framework->tasks_by_id, task->task_id->value) != NULL;
-    updates_send_own(pool->request->master, framework,
-                     MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id,
-                         .state = state, SET(reason, reason), .message = message),
+    TaskStatus *status = MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id,
+                             .state = state, SET(reason, reason), .message = message);
+    if (!id_is_in_use)
+        record_rejection(pool, task, status);
+    updates_send_own(pool->request->master, framework, status,
                      MSG(Outcome, SET(never_started, !id_is_in_use)));
 }
 

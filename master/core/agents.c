@@ -4,16 +4,20 @@
 
 #include "master/core/allocator.h"
 #include "master/core/changes.h"
+#include "master/core/clones.h"
 #include "master/core/events.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
+#include "master/core/gone.h"
 #include "master/core/inverse_offers.h"
+#include "master/core/liveness.h"
 #include "master/core/machines.h"
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
 #include "master/core/relay.h"
 #include "master/core/reservations.h"
 #include "master/core/saving.h"
+#include "master/core/stamps.h"
 #include "master/core/succession.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
@@ -37,6 +41,10 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
         machine_count_presence(master, agent->machine, direction);
     }
     agent->state = state;
+    agent->was_stored_unreachable = false;
+    if (state == AGENT_UNREACHABLE)
+        replace_string(&agent->clone_address, NULL);
+    clones_review(master, agent);
     agent->unreachable_ms = state == AGENT_UNREACHABLE ? master->timers.wall_ms : 0;
     allocator_set_hold(master, agent, HOLD_AWAY, holds[state]);
 }
@@ -94,7 +102,7 @@ void agent_save(struct master *master, const struct agent *agent)
         .attributes = attributes, .software = agent->software, .key_digest = agent->key_digest,
         SET(registered_ms, agent->registered_ms),
         MAYBE(unreachable_ms, agent->state == AGENT_UNREACHABLE, agent->unreachable_ms),
-        .info = agent->info, .lost_runs = agent->lost_runs);
+        .info = agent->info, .lost_runs = agent->lost_runs, .returned_runs = agent->returned_runs);
     JOURNAL_ROW(master, AGENTS, false, .agents = row);
 }
 
@@ -102,6 +110,7 @@ void agent_mark_reported(struct master *master, struct agent *agent)
 {
     master->unreported_agents -= !agent->reported;
     agent->reported = true;
+    stamp_release_verdicts(master, agent);
     questions_answer_for(master, agent);
     succession_note_report(master);
 }
@@ -141,7 +150,7 @@ static void lose_sight_of(struct master *master, struct task *task, const char *
     updates_send_about(master, task, TASK_UNREACHABLE, REASON_AGENT_REMOVED, message);
 }
 
-static void mark_unreachable(struct master *master, struct agent *agent, const char *why)
+void agent_mark_unreachable(struct master *master, struct agent *agent, const char *why)
 {
     AUTO_FREE char *message =
         xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
@@ -160,51 +169,6 @@ static void mark_unreachable(struct master *master, struct agent *agent, const c
     await_old_age(master, agent);
 }
 
-static void on_ping_due(void *core, struct timer *timer);
-
-/* On a coarse grid, so that in a large cluster many pings share one turn of the loop. */
-static void await_ping(struct master *master, struct agent *agent)
-{
-    enum { STEPS = 100 };
-    int64_t period_ms = master->config.agent_ping_timeout_ms;
-    int64_t step_ms = MAX(period_ms / STEPS, 1);
-    int64_t beyond_ms = (master->timers.now_ms + period_ms) % step_ms;
-    timer_start(&master->timers, &agent->liveness, period_ms + (step_ms - beyond_ms) % step_ms,
-                on_ping_due);
-}
-
-/* Misses are counted rather than time, and go on being counted after the connection has closed. */
-static void on_ping_due(void *core, struct timer *timer)
-{
-    struct master *master = core;
-    struct agent *agent = CONTAINER_OF(timer, struct agent, liveness);
-    if (agent->missed_pings >= master->config.max_agent_ping_timeouts) {
-        AUTO_FREE char *why = xasprintf(
-            "it answered no ping for %s",
-            format_duration(agent->missed_pings * master->config.agent_ping_timeout_ms).text);
-        mark_unreachable(master, agent, why);
-        return;
-    }
-    agent->missed_pings++;
-    peer_send_now(master, agent->peer, FRAME(PING, .ping = MSG(Empty)));
-    await_ping(master, agent);
-}
-
-void on_pong(const struct request *request)
-{
-    if (request->peer->agent)
-        request->peer->agent->missed_pings = 0;
-}
-
-static void on_not_back(void *core, struct timer *timer)
-{
-    struct master *master = core;
-    AUTO_FREE char *why =
-        xasprintf("it did not return within %s of the master's start",
-                  format_duration(master->config.agent_reregister_timeout_ms).text);
-    mark_unreachable(master, CONTAINER_OF(timer, struct agent, liveness), why);
-}
-
 int agent_restore(struct master *master, const AgentRow *row, struct error *err)
 {
     struct resources total = { 0 };
@@ -220,15 +184,16 @@ int agent_restore(struct master *master, const AgentRow *row, struct error *err)
     agent->software = xstrdup(row->software);
     agent->key_digest = xstrdup(row->key_digest);
     agent->lost_runs = xstrdup(row->lost_runs);
+    agent->returned_runs = xstrdup(row->returned_runs);
     agent->registered_ms = row->registered_ms;
     if (!row->has_unreachable_ms) {
         agent->is_announced = true;
-        timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms,
-                    on_not_back);
+        liveness_await_return(master, agent);
         return 0;
     }
     set_state(master, agent, AGENT_UNREACHABLE);
     agent->unreachable_ms = row->unreachable_ms;
+    agent->was_stored_unreachable = true;
     agent_mark_reported(master, agent);
     await_old_age(master, agent);
     return 0;
@@ -238,10 +203,9 @@ void agent_connect(struct master *master, struct agent *agent, struct peer *peer
 {
     agent->peer = peer;
     peer->agent = agent;
-    agent->missed_pings = 0;
     set_state(master, agent, AGENT_CONNECTED);
     verdicts_note_connection(master, agent);
-    await_ping(master, agent);
+    liveness_start_pings(master, agent);
 }
 
 void agent_disconnect(struct master *master, struct agent *agent)
@@ -256,7 +220,7 @@ void agent_disconnect(struct master *master, struct agent *agent)
 
 static void destroy(struct master *master, struct agent *agent)
 {
-    timer_stop(&master->timers, &agent->liveness);
+    liveness_stop(master, agent);
     timer_stop(&master->timers, &agent->gathering);
     filters_clear_agent(master, agent);
     savings_drop_agent(master, agent);
@@ -284,6 +248,8 @@ static void destroy(struct master *master, struct agent *agent)
     free(agent->software);
     free(agent->key_digest);
     free(agent->lost_runs);
+    free(agent->returned_runs);
+    free(agent->clone_address);
     free(agent);
 }
 
@@ -302,6 +268,8 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
         agent_disconnect(master, agent);
     set_state(master, agent, AGENT_UNREACHABLE);
     JOURNAL_ROW(master, AGENTS, true, .agents = MSG(AgentRow, .id = agent->id));
+    gone_note_removal(master, agent, why);
+    stamp_erase(master, agent);
     reservations_erase(master, agent);
     volumes_drop_agent(master, agent, true);
     LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {

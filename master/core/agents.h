@@ -1,4 +1,4 @@
-/* The registry of agents, and the judgement of whether each is still there. */
+/* The registry of agents, and what becomes of the tasks of one that is given up. */
 #pragma once
 
 #include "master/core/state.h"
@@ -18,6 +18,7 @@ void agent_connect(struct master *master, struct agent *agent, struct peer *peer
 void agent_disconnect(struct master *master, struct agent *agent);
 /* It has told this master what it runs, or has been given up. */
 void agent_mark_reported(struct master *master, struct agent *agent);
+void agent_mark_unreachable(struct master *master, struct agent *agent, const char *why);
 void agent_set_health(struct master *master, struct agent *agent, const AgentHealth *health);
 /* Its tasks end in `state`. `why` completes "The agent on HOST ...". */
 void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why);
@@ -26,6 +27,5 @@ void agents_destroy(struct master *master);
 /* By id, HOST:PORT, or the name of a host with one agent. */
 struct agent *agent_find_or_refuse(const struct request *request, const char *name);
 
-void on_pong(const struct request *request);
 void on_agent_health(const struct request *request);
 void on_unregister(const struct request *request);

@@ -10,6 +10,7 @@
 #include "master/core/frameworks.h"
 #include "master/core/gone.h"
 #include "master/core/listing.h"
+#include "master/core/liveness.h"
 #include "master/core/operations.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"

@@ -8,6 +8,7 @@
 #include "master/core/feedback.h"
 #include "master/core/filters.h"
 #include "master/core/inverse_offers.h"
+#include "master/core/liveness.h"
 #include "master/core/minimums.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
@@ -119,7 +120,8 @@ static void write_record(struct master *master, const struct framework *framewor
             .instance = framework->instance, SET(registered_ms, framework->registered_ms),
             MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
             .info = framework->info, .principal = framework->principal,
-            SET(lost_track, framework->lost_track));
+            SET(lost_track, framework->lost_track),
+            MAYBE(told_lost_ms, framework->told_lost_ms != 0, framework->told_lost_ms));
     JOURNAL_ROW(master, FRAMEWORKS, erase, .frameworks = row);
 }
 
@@ -129,10 +131,22 @@ void framework_save(struct master *master, struct framework *framework)
     write_record(master, framework, false);
 }
 
+/* A master that is cut off from its agents is likely cut off from its schedulers too. */
+static void on_time_up(struct master *master, struct framework *framework, const char *why)
+{
+    bool gets_more_time = framework->may_be_cut_off &&
+                          (master->spared_agents.count || liveness_suspects_master(master));
+    framework->may_be_cut_off = false;
+    if (gets_more_time)
+        framework_await_return(master, framework);
+    else
+        framework_remove(master, framework, why);
+}
+
 static void on_failover_timeout(void *master, struct timer *timer)
 {
-    framework_remove(master, CONTAINER_OF(timer, struct framework, timer),
-                     "did not return within its failover timeout");
+    on_time_up(master, CONTAINER_OF(timer, struct framework, timer),
+               "did not return within its failover timeout");
 }
 
 static int64_t failover_ms(const struct framework *framework)
@@ -154,6 +168,8 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
     framework->instance = xstrdup(row->instance);
     framework->principal = xstrdup(row->principal);
     framework->lost_track = row->lost_track;
+    framework->told_lost_ms = row->told_lost_ms;
+    framework->predates_master = true;
     framework->registered_ms = row->registered_ms;
     framework->is_announced = true;
     framework->removed_ms = row->removed_ms;
@@ -243,7 +259,7 @@ static void await_attached(void *core, struct timer *timer)
     if (framework->host_run && (!host || host->row.vacated))
         framework_remove(master, framework, "was started by a task that has ended");
     else if (left_ms <= 0)
-        framework_remove(master, framework, "lost its connection, and did not return in 10m");
+        on_time_up(master, framework, "lost its connection, and did not return in 10m");
     else
         timer_start(&master->timers, timer, MIN(left_ms, (int64_t)RECONNECT_GRACE_MS),
                     await_attached);
@@ -260,6 +276,7 @@ void framework_disconnect(struct master *master, struct framework *framework, bo
     log_info("framework disconnected framework=%s removed_in=%s", framework->id,
              format_duration(timeout_ms).text);
     framework_deactivate(master, framework);
+    framework->may_be_cut_off = !deliberate;
     framework->return_by_ms = master->timers.now_ms + timeout_ms;
     if (framework->attachment && !failover_ms(framework))
         timer_start(&master->timers, &framework->timer, RECONNECT_GRACE_MS, await_attached);
@@ -274,7 +291,7 @@ void framework_remove(struct master *master, struct framework *framework, const 
     framework_deactivate(master, framework);
     claimants_destroy(master, framework);
     feedback_drop(master, framework, true);
-    questions_drop(framework);
+    questions_drop(master, framework);
     standings_drop_framework(master, framework);
     framework->removed_ms = master->timers.wall_ms;
     user_history_add(&master->removed_frameworks, framework->info->user, &framework->removed_link);
@@ -289,7 +306,7 @@ static void destroy(struct master *master, struct framework *framework)
     timer_stop(&master->timers, &framework->timer);
     claimants_destroy(master, framework);
     feedback_drop(master, framework, false);
-    questions_drop(framework);
+    questions_drop(master, framework);
     user_history_remove(&master->removed_frameworks, &framework->removed_link);
     list_remove(&framework->change_link);
     map_remove(&master->frameworks_by_id, framework->id);

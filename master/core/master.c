@@ -19,8 +19,10 @@
 #include "master/core/minimums.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
+#include "master/core/reconcile.h"
 #include "master/core/reservations.h"
 #include "master/core/role_settings.h"
+#include "master/core/stamps.h"
 #include "master/core/standings.h"
 #include "master/core/status.h"
 #include "master/core/succession.h"
@@ -65,6 +67,7 @@ struct master *master_create(const struct master_config *config, const struct ma
         snprintf(master->id, sizeof(master->id), "%s", config->id);
     master->info = describe(master);
     advance(master, now);
+    master->started_ms = master->timers.now_ms;
     if (!config->is_standby)
         credentials_start(master);
     return master;
@@ -79,6 +82,7 @@ void master_destroy(struct master *master)
     blacklist_destroy(master);
     standings_destroy(master);
     frameworks_destroy(master);
+    groups_free(&master->stranger_questions);
     agents_destroy(master);
     machines_destroy(master);
     gone_destroy(master);
@@ -133,6 +137,8 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
         return feedback_restore(master, record->operations, err);
     case MASTER_RECORD_ROW_EVENTS:
         return event_restore(master, record->events, err);
+    case MASTER_RECORD_ROW_STAMPS:
+        return stamp_restore(master, record->stamps, err);
     default:
         return error_set(err, "the record is of an unknown kind");
     }
@@ -143,6 +149,8 @@ int master_finish_restore(struct master *master, struct error *err)
     events_note(master, master->config.epoch ? "master_elected" : "master_started",
                 master->config.hostname, MEZZO_SOFTWARE);
     succession_begin(master);
+    stamps_begin(master);
+    questions_begin(master);
     return roles_apply_flags(master, err);
 }
 
@@ -217,6 +225,11 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
                   now.monotonic_ms - master->figures.committing_since_ms);
     master->figures.committing_since_ms = now.monotonic_ms;
     peers_release_committed(master);
+}
+
+bool master_is_at_first_commit(const struct master *master)
+{
+    return master->journal.committed == 0;
 }
 
 void master_set_store_trouble(struct master *master, const char *trouble)

@@ -43,7 +43,8 @@ struct master_config {
     /* Another master has had the tasks. Stored ones are history at most, and agents tell the rest.
      */
     bool learns_tasks;
-    bool is_standby; /* it is given no state and no peers, and only describes itself */
+    bool is_restored; /* its records are known to be from a backup */
+    bool is_standby;  /* it is given no state and no peers, and only describes itself */
 
     bool root_submissions;
     bool is_private;
@@ -58,6 +59,7 @@ struct master_config {
     int64_t agent_ping_timeout_ms;
     int64_t max_agent_ping_timeouts;
     int64_t agent_reregister_timeout_ms;
+    int64_t agent_removal_interval_ms; /* the least time between two that become unreachable */
     int64_t registry_max_agent_age_ms;
     int64_t agent_certificate_lifetime_ms;
     int64_t max_completed_frameworks;
@@ -127,6 +129,7 @@ void master_receive(struct master *master, struct peer *peer, const Frame *frame
 void master_disconnect(struct master *master, struct peer *peer, bool deliberate,
                        struct instant now);
 void master_committed(struct master *master, uint64_t batch, struct instant now);
+bool master_is_at_first_commit(const struct master *master); /* that has not been called yet */
 /* Why writes cannot be committed, or NULL when they can again. */
 void master_set_store_trouble(struct master *master, const char *trouble);
 

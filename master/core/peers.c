@@ -1,6 +1,7 @@
 #include "master/core/peers.h"
 
 #include "master/core/agents.h"
+#include "master/core/clones.h"
 #include "master/core/frameworks.h"
 #include "master/core/relay.h"
 
@@ -68,6 +69,7 @@ static void retire(struct master *master, struct peer *peer)
     groups_remove(&master->peers_by_run, &peer->run_link);
     list_append(&master->closed_peers, &peer->link);
     relays_drop_asker(master, peer);
+    clones_forget_peer(master, peer);
 }
 
 void peer_forget(struct master *master, struct peer *peer, bool deliberate)
@@ -129,6 +131,13 @@ void peer_send_now(struct master *master, struct peer *peer, const Frame *frame)
 {
     if (peer && peer->connection)
         master->io.send(peer->connection, frame);
+}
+
+void peer_ping(struct master *master, struct peer *peer)
+{
+    if (peer)
+        peer->pings++;
+    peer_send_now(master, peer, FRAME(PING, .ping = MSG(Empty)));
 }
 
 static void explain_wait(struct master *master, struct peer *peer)

@@ -27,6 +27,7 @@ bool peer_is_swamped(const struct master *master, const struct peer *peer);
 void peer_send(struct master *master, struct peer *peer, const Frame *frame);
 /* Ahead of whatever is held for the peer. */
 void peer_send_now(struct master *master, struct peer *peer, const Frame *frame);
+void peer_ping(struct master *master, struct peer *peer);
 
 /* What confirms a change is sent only once everything written so far is committed. */
 struct confirmation {

@@ -1,7 +1,9 @@
 #include "master/core/reconcile.h"
 
+#include "master/core/frameworks.h"
 #include "master/core/gone.h"
 #include "master/core/peers.h"
+#include "master/core/stamps.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 
@@ -10,6 +12,8 @@ struct question {
     char *task_id;
     char *agent_id; /* may be NULL */
     bool kill;
+    bool is_answered;    /* but not for good */
+    bool names_stranger; /* so it waits in master.stranger_questions */
     struct link framework_link;
     struct link waiting_link;
 };
@@ -55,25 +59,20 @@ static void answer_known(struct master *master, const struct task *task)
                                                           : "Reconciliation: Latest task state");
 }
 
-static void keep(struct framework *framework, const char *task_id, const char *agent_id, bool kill,
-                 struct list *waiting)
+static void unfile(struct master *master, struct question *question)
 {
-    struct question *question = map_get(&framework->questions_by_task, task_id);
-    if (!question) {
-        question = NEW(struct question, .framework = framework, .task_id = xstrdup(task_id));
-        map_put(&framework->questions_by_task, question->task_id, question);
-        list_append(&framework->questions, &question->framework_link);
-    }
-    replace_string(&question->agent_id, agent_id);
-    question->kill |= kill;
-    list_append(waiting, &question->waiting_link);
+    if (question->names_stranger)
+        groups_remove(&master->stranger_questions, &question->waiting_link);
+    else
+        list_remove(&question->waiting_link);
+    question->names_stranger = false;
 }
 
-static void destroy(struct question *question)
+static void destroy(struct master *master, struct question *question)
 {
     map_remove(&question->framework->questions_by_task, question->task_id);
     list_remove(&question->framework_link);
-    list_remove(&question->waiting_link);
+    unfile(master, question);
     free(question->task_id);
     free(question->agent_id);
     free(question);
@@ -87,52 +86,160 @@ static bool stays_open(const struct framework *framework, const struct agent *ag
            HAS_CAPABILITY(framework->info, PARTITION_AWARE);
 }
 
-/* Returns whether it could answer at once. */
+/* Whether only an old or lost database could be why the master expects nothing of that agent. */
+static bool may_be_overlooked(const struct master *master, const struct framework *framework,
+                              const char *task_id, const char *agent_id)
+{
+    const struct task *past = task_newest_run(master, framework, task_id);
+    if (!framework->predates_master ||
+        (past && (!agent_id || text_equal(agent_id, past->row.agent_id))))
+        return false;
+    if (!agent_id)
+        return master->is_outdated || framework->is_unverified;
+    const struct agent *agent = map_get(&master->agents_by_id, agent_id);
+    return agent ? agent->was_stored_unreachable && !master->config.learns_tasks
+                 : !gone_remembers(master, agent_id);
+}
+
+/* NULL also if the question is about a later launch than the one that the database has. */
+static struct task *find_task(const struct master *master, const struct question *question)
+{
+    struct task *task = map_get(&question->framework->tasks_by_id, question->task_id);
+    bool is_elsewhere = task && task->serial <= master->restored_tasks && question->agent_id &&
+                        !text_equal(question->agent_id, task->row.agent_id);
+    return is_elsewhere && (task->row.written_off || task->row.vacated) ? NULL : task;
+}
+
+static bool must_wait(const struct master *master, const struct question *question,
+                      const struct agent *agent)
+{
+    if (agent ? !agent->reported : !question->agent_id && master->unreported_agents)
+        return true;
+    return timer_is_running(&master->stranger_wait) &&
+           may_be_overlooked(master, question->framework, question->task_id, question->agent_id);
+}
+
+/* The task must be killed if it turns up after all, so the answer waits until this is stored. */
+static void note_told_lost(struct master *master, const struct question *question)
+{
+    struct framework *framework = question->framework;
+    if (framework->told_lost_ms >= master->timers.wall_ms ||
+        !may_be_overlooked(master, framework, question->task_id, question->agent_id))
+        return;
+    framework->told_lost_ms = master->timers.wall_ms;
+    framework_save(master, framework);
+}
+
+static void file(struct master *master, struct question *question, struct agent *agent)
+{
+    question->names_stranger = !agent && question->agent_id;
+    if (question->names_stranger)
+        groups_add(&master->stranger_questions, question->agent_id, &question->waiting_link);
+    else
+        list_append(agent ? &agent->questions : &master->homeless_questions,
+                    &question->waiting_link);
+}
+
+/* Answers it if it can, and keeps it for as long as more may be said. Returns whether it answered.
+ */
+static bool settle(struct master *master, struct question *question)
+{
+    struct agent *agent = map_get(&master->agents_by_id, text_or(question->agent_id, ""));
+    struct task *task = find_task(master, question);
+    unfile(master, question);
+    if (task) {
+        if (!task->row.untold || !stamp_holds_verdict(master, task))
+            answer_known(master, task);
+        if (question->kill)
+            task_kill(master, task, FRAMEWORK_CAUSE, -1);
+        destroy(master, question);
+        return true;
+    }
+    question->is_answered = !must_wait(master, question, agent);
+    if (!question->is_answered) {
+        file(master, question, agent);
+        return false;
+    }
+    note_told_lost(master, question);
+    answer_unknown(master, question->framework, question->task_id, question->agent_id);
+    if (stays_open(question->framework, agent))
+        file(master, question, agent);
+    else
+        destroy(master, question);
+    return true;
+}
+
 static bool ask(struct master *master, struct framework *framework, const TaskID *task_id,
                 const AgentID *agent_id, bool kill)
 {
-    const struct task *task = map_get(&framework->tasks_by_id, task_id->value);
-    struct agent *agent = agent_id ? map_get(&master->agents_by_id, agent_id->value) : NULL;
-    if (task) {
-        answer_known(master, task);
-        return true;
+    struct question *question = map_get(&framework->questions_by_task, task_id->value);
+    if (!question) {
+        question = NEW(struct question, .framework = framework, .task_id = xstrdup(task_id->value));
+        map_put(&framework->questions_by_task, question->task_id, question);
+        list_append(&framework->questions, &question->framework_link);
+    } else if (map_get(&framework->tasks_by_id, task_id->value)) {
+        question->kill = false; /* that was meant for an earlier launch */
     }
-    bool must_wait = agent ? !agent->reported : !agent_id && master->unreported_agents;
-    if (!must_wait)
-        answer_unknown(master, framework, task_id->value, agent_id ? agent_id->value : NULL);
-    if (must_wait || stays_open(framework, agent))
-        keep(framework, task_id->value, agent ? agent->id : NULL, kill,
-             agent ? &agent->questions : &master->homeless_questions);
-    return !must_wait;
+    replace_string(&question->agent_id, agent_id ? agent_id->value : NULL);
+    question->kill |= kill;
+    return settle(master, question);
 }
 
-/* `agent` is the one that the questions name, if it is still known. */
-static void answer_all(struct master *master, struct list *waiting, const struct agent *agent)
+static void settle_all(struct master *master, struct list *waiting)
 {
-    LIST_EACH (question, waiting, struct question, waiting_link) {
-        struct task *task = map_get(&question->framework->tasks_by_id, question->task_id);
-        if (task)
-            answer_known(master, task);
-        else
-            answer_unknown(master, question->framework, question->task_id, question->agent_id);
-        if (task && question->kill)
-            task_kill(master, task, FRAMEWORK_CAUSE, -1);
-        if (task || !stays_open(question->framework, agent))
-            destroy(question);
+    struct list taken = { 0 };
+    list_append_all(&taken, waiting);
+    LIST_DRAIN (question, &taken, struct question, waiting_link)
+        settle(master, question);
+}
+
+static void on_stranger_wait_over(void *core, struct timer *timer UNUSED)
+{
+    struct master *master = core;
+    ROSTER_EACH (framework, &master->frameworks, struct framework) {
+        LIST_EACH (question, &framework->questions, struct question, framework_link) {
+            if (!question->is_answered)
+                settle(master, question);
+        }
     }
+}
+
+void questions_begin(struct master *master)
+{
+    timer_start(&master->timers, &master->stranger_wait, master->config.agent_reregister_timeout_ms,
+                on_stranger_wait_over);
+}
+
+void questions_move_to(struct master *master, struct agent *agent)
+{
+    LIST_DRAIN (question, groups_get(&master->stranger_questions, agent->id), struct question,
+                waiting_link) {
+        unfile(master, question);
+        file(master, question, agent);
+    }
+}
+
+void questions_answer_about(struct master *master, const struct task *task)
+{
+    struct question *question =
+        task->framework && !task_is_executor(task)
+            ? map_get(&task->framework->questions_by_task, task->row.task_id)
+            : NULL;
+    if (question && !question->agent_id)
+        settle(master, question);
 }
 
 void questions_answer_for(struct master *master, struct agent *agent)
 {
-    answer_all(master, &agent->questions, map_get(&master->agents_by_id, agent->id));
+    settle_all(master, &agent->questions);
     if (!master->unreported_agents)
-        answer_all(master, &master->homeless_questions, NULL);
+        settle_all(master, &master->homeless_questions);
 }
 
-void questions_drop(struct framework *framework)
+void questions_drop(struct master *master, struct framework *framework)
 {
     LIST_DRAIN (question, &framework->questions, struct question, framework_link)
-        destroy(question);
+        destroy(master, question);
     map_free(&framework->questions_by_task);
 }
 
@@ -166,7 +273,10 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
                     unanswered, plural(unanswered));
     if (!reconcile->n_tasks)
         answer_for_all_tasks(request->master, framework);
-    framework->has_asked_for_all |= !reconcile->n_tasks && request->master->unreported_agents;
+    bool may_learn_more =
+        request->master->unreported_agents ||
+        (framework->predates_master && timer_is_running(&request->master->stranger_wait));
+    framework->has_asked_for_all |= !reconcile->n_tasks && may_learn_more;
     request_done(request);
 }
 

@@ -15,6 +15,13 @@ static const char *ending_of(const struct task *task)
                                    : NULL;
 }
 
+/* A master whose database is lost or old does not know of every agent that is yet to report. */
+static bool may_learn_of_runs(const struct master *master)
+{
+    return master->unreported_agents || (timer_is_running(&master->stranger_wait) &&
+                                         (master->is_outdated || !master->agents.count));
+}
+
 bool master_run_secret(const struct master *master, const char *run_id,
                        char secret[DIGEST_TEXT_SIZE])
 {
@@ -22,7 +29,7 @@ bool master_run_secret(const struct master *master, const char *run_id,
     const struct task *task = map_get(&master->tasks_by_run, run_id);
     *secret = '\0';
     if (!task || !authority->run_secret)
-        return !authority->run_secret || !master->unreported_agents;
+        return !authority->run_secret || !may_learn_of_runs(master);
     /* Or else an agent could report a run whose secret it has as another user's. */
     AUTO_FREE char *subject = xasprintf("%s\n%s\n%s", run_id, task->row.user, task->row.owner);
     authority->run_secret(authority->context, subject, secret);

@@ -29,6 +29,11 @@ struct peer {
     struct timer expiry;
     struct link run_link; /* in master.peers_by_run, if it logged in as one */
 
+    /* clones.c */
+    uint64_t pings; /* sent to its agent */
+    uint64_t pongs;
+    struct contender *contender; /* while its registration waits */
+
     /* relay.c */
     struct list relays;
     struct link reader_link; /* in the `readers` of the task whose output it is part way through */
@@ -138,11 +143,28 @@ struct agent {
     bool reported; /* it has told this master what it runs, or has been given up */
     int64_t registered_ms;
     int64_t unreachable_ms;
+    bool was_stored_unreachable; /* and has not been heard from since this master started */
+
+    /* liveness.c */
     int64_t missed_pings;
     struct timer liveness;
+    int64_t spared_until_ms; /* 0 unless it fell silent together with most others */
+    struct link spared_link;
+    struct link removal_link;
+
+    /* clones.c */
+    struct list contenders;
+    char *clone_address; /* of the copy that was last refused; or NULL */
+    int64_t clone_refused_ms;
+
+    /* stamps.c */
+    int64_t stamp;
+    uint64_t stamp_ticket;
+    struct list held_verdicts; /* tasks, by `agent_link` */
 
     /* succession.c */
-    char *lost_runs;        /* see AgentRow */
+    char *lost_runs; /* for these two, see AgentRow */
+    char *returned_runs;
     bool has_unknown_tasks; /* it has not reported to this leader, even if it was given up */
 
     bool is_announced; /* changes.c */
@@ -311,8 +333,12 @@ struct framework {
     struct claimant **claimants;
     size_t claimant_count;
     int64_t registered_ms;
-    int64_t removed_ms;     /* 0 while it lives */
-    bool lost_track;        /* see FrameworkRow */
+    int64_t removed_ms; /* 0 while it lives */
+    bool lost_track;    /* for these two, see FrameworkRow */
+    int64_t told_lost_ms;
+    bool predates_master;   /* its id is from before this master started */
+    bool is_unverified;     /* only its scheduler has said that the id is its own */
+    bool may_be_cut_off;    /* its connection broke, and it has had no extra time for that */
     Attachment *attachment; /* of its last subscription; may be NULL */
     char *host_run;         /* the run whose credential its scheduler last showed; may be NULL */
     bool is_stalled;        /* its scheduler is connected, but has much to catch up on */
@@ -478,6 +504,19 @@ struct master {
     uint64_t inverse_offers_made;
     struct map gone_by_id;
     struct list gone;
+    struct list forgotten_agents; /* those of `gone_by_id` that may return; oldest first */
+
+    /* liveness.c */
+    struct list spared_agents;
+    struct list removal_queue;
+    struct timer removal_pause;
+    int64_t silence_counted_ms;
+    bool most_are_silent; /* as of then */
+
+    /* stamps.c */
+    int64_t started_ms;      /* on the clock of the timers */
+    uint64_t restored_tasks; /* the last serial that came from the store */
+    bool is_outdated;        /* the store has turned out to be an old copy */
 
     /* blacklist.c */
     struct roster entries;
@@ -541,7 +580,11 @@ struct master {
 
     struct roster volumes;
 
-    struct list homeless_questions; /* reconcile.c: those that name no agent */
+    /* reconcile.c */
+    struct list homeless_questions;   /* that name no agent */
+    struct groups stranger_questions; /* by the unknown agent that they name */
+    struct timer stranger_wait;       /* runs while such an agent may yet return */
+
     struct roster relays;
 
     struct resources used; /* tasks.c; amounts */

@@ -3,7 +3,9 @@
 #include "common/base/version.h"
 #include "master/core/allocator.h"
 #include "master/core/claimants.h"
+#include "master/core/clones.h"
 #include "master/core/demand.h"
+#include "master/core/liveness.h"
 #include "master/core/peers.h"
 #include "master/core/verdicts.h"
 
@@ -11,6 +13,7 @@ enum {
     SAMPLE_MS = 10 * SECOND_MS,
     KEPT_SAMPLES = DAY_MS / SAMPLE_MS,
     SHOWN_SAMPLES = 360,
+    MAX_TROUBLES = 20, /* beyond which none is listed for single agents */
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
@@ -153,6 +156,13 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
         TROUBLE("No other master is ready to take over; their logs say why");
     if (!master->agents.count)
         TROUBLE("There is no agent; `masterctl token create` lets one join");
+    liveness_add_troubles(master, status, arena);
+    ROSTER_EACH (agent, &master->agents, const struct agent) {
+        char *clone =
+            status->n_troubles < MAX_TROUBLES ? clones_describe(master, agent, arena) : NULL;
+        if (clone)
+            PB_APPEND(arena, status, troubles, clone);
+    }
     for (size_t state = NODE_STATES; state-- > NODE_HELD;) {
         const struct agent *agent = census->examples[state];
         size_t count = census->nodes[state];

@@ -119,7 +119,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         return -1;
 
     AUTO_ARENA struct arena arena = { 0 };
-    if (!info.id || !*info.id->value)
+    bool brings_id = info.id && *info.id->value;
+    if (!brings_id)
         info.id = ARENA_MSG(&arena, FrameworkID, .value = new_framework_id(master, &arena));
     if (framework) {
         info.has_checkpoint = framework->info->has_checkpoint;
@@ -127,6 +128,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         displace(master, framework, native->instance);
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
+        /* The database may have lost it, and its tasks with it. */
+        framework->predates_master = framework->is_unverified = framework->lost_track = brings_id;
     }
     framework_set_info(master, framework, &info, suppressed);
     claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);

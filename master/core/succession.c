@@ -114,17 +114,27 @@ const char *succession_judge_run(struct master *master, const struct agent *agen
     return NULL;
 }
 
-void succession_note_lost_runs(struct master *master, struct agent *agent,
-                               const Registration *registration)
+static void list_run(struct buf *list, const struct task *task)
+{
+    if (list->length >= MAX_STORED_DESCRIPTION)
+        return;
+    buf_separate(list, ",");
+    buf_puts(list, task->row.run_id);
+}
+
+void succession_note_runs(struct master *master, struct agent *agent,
+                          const Registration *registration)
 {
     AUTO_BUF struct buf lost = { 0 };
-    for (size_t i = 0; i < registration->n_runs && lost.length < MAX_STORED_DESCRIPTION; i++) {
+    AUTO_BUF struct buf returned = { 0 };
+    for (size_t i = 0; i < registration->n_runs; i++) {
         const struct task *task = map_get(&master->tasks_by_run, registration->runs[i]->run_id);
-        if (!task || !task->row.written_off)
-            continue;
-        buf_separate(&lost, ",");
-        buf_puts(&lost, task->row.run_id);
+        if (task && task->row.written_off)
+            list_run(&lost, task);
+        else if (task && task->has_returned)
+            list_run(&returned, task);
     }
     replace_string(&agent->lost_runs, lost.data);
+    replace_string(&agent->returned_runs, returned.data);
     agent->has_unknown_tasks = false;
 }

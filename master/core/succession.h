@@ -15,6 +15,6 @@ bool succession_withholds(const struct master *master, const struct role *role);
  */
 const char *succession_judge_run(struct master *master, const struct agent *agent,
                                  const RunReport *report);
-/* After an agent's reports: leaves word for the next master of the runs that were reported lost. */
-void succession_note_lost_runs(struct master *master, struct agent *agent,
-                               const Registration *registration);
+/* After an agent's reports: stores which runs are back that were reported lost or unreachable. */
+void succession_note_runs(struct master *master, struct agent *agent,
+                          const Registration *registration);

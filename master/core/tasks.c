@@ -196,6 +196,26 @@ void task_complete(struct master *master, struct task *task)
     mark_unsaved(master, task);
 }
 
+void task_note_rejection(struct master *master, const TaskRow *row)
+{
+    AUTO_FREE char *name = text_shorten(row->name, MAX_NAME_LENGTH);
+    AUTO_FREE char *command = text_shorten(row->command, MAX_MESSAGE_LENGTH);
+    AUTO_FREE char *message = text_shorten(row->message, MAX_MESSAGE_LENGTH);
+    TaskRow ended = *row;
+    ended.name = name;
+    ended.command = command;
+    ended.message = message;
+    ended.launched_ms = ended.ended_ms = master->timers.wall_ms;
+    ended.has_launched_ms = ended.has_ended_ms = true;
+    ended.has_vacated = ended.has_written_off = ended.has_untold = ended.has_completed = true;
+    ended.has_rejected = ended.rejected = ended.has_never_started = ended.never_started = true;
+    struct task *task = add(master, &ended, NULL, NULL);
+    /* Its end is counted by the caller, and subscribers hear only of tasks that were launched. */
+    task->is_announced = true;
+    task->announced = ended.state;
+    task_complete(master, task);
+}
+
 void task_changed(struct master *master, struct task *task)
 {
     settle_charge(master, task);
@@ -370,7 +390,7 @@ const struct task *task_newest_run(const struct master *master, const struct fra
     const struct task *found = NULL;
     LIST_EACH (task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
         /* Under another leader, the id may have been used again. */
-        if (text_equal(task->row.framework_id, framework->id) &&
+        if (text_equal(task->row.framework_id, framework->id) && !task->row.rejected &&
             task->serial > master->inherited_tasks)
             found = task;
     }
@@ -385,7 +405,8 @@ bool task_belongs_to(const struct task *task, const struct identity *caller)
 
 static int preference(const struct task *task, const struct peer *peer)
 {
-    return 2 * task_belongs_to(task, &peer->identity) + !task_state_is_terminal(task->row.state);
+    return 4 * task_belongs_to(task, &peer->identity) +
+           2 * !task_state_is_terminal(task->row.state) + !task->row.rejected;
 }
 
 struct task *task_find(const struct request *request, const TaskName *name)
@@ -402,7 +423,10 @@ struct task *task_find(const struct request *request, const TaskName *name)
             rival = order > 0 ? NULL : best;
         best = task;
     }
-    if (!best && request->peer->framework && request->master->unreported_agents)
+    const struct framework *asker = request->peer->framework;
+    if (!best && asker &&
+        (request->master->unreported_agents ||
+         (asker->predates_master && timer_is_running(&request->master->stranger_wait))))
         request_refuse(request, REFUSAL_CODE_UNAVAILABLE,
                        "the master knows no task '%.255s' yet, and waits for agents to return",
                        name->task);
@@ -417,6 +441,10 @@ struct task *task_find(const struct request *request, const TaskName *name)
                        "several frameworks have a task '%s', among them %s and %s; choose one with "
                        "--framework",
                        best->row.task_id, rival->row.framework_id, best->row.framework_id);
+    else if (best->row.rejected && request->frame->body_case == FRAME_BODY_READ_OUTPUT)
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "the task '%s' has no output, because the master rejected it: %s",
+                       best->row.task_id, text_or(best->row.message, ""));
     else
         return best;
     return NULL;

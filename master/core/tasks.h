@@ -8,6 +8,8 @@
 struct task *task_create(struct master *master, const TaskRow *row,
                          const struct resources *resources, struct agent *agent,
                          struct framework *framework);
+/* Keeps a launch that was refused in the history, for people only. `row` has its end too. */
+void task_note_rejection(struct master *master, const TaskRow *row);
 bool task_is_executor(const struct task *task);
 /* The run of the custom executor whose processes and sandbox it shares; or NULL. */
 const char *task_host_run(const TaskRow *row);

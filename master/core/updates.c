@@ -2,6 +2,7 @@
 
 #include "master/core/executors.h"
 #include "master/core/peers.h"
+#include "master/core/stamps.h"
 #include "master/core/tasks.h"
 
 enum { MAX_ACTIVITY_LENGTH = 1000 };
@@ -98,7 +99,7 @@ static void on_end_told(struct master *master, uint64_t serial)
 void updates_tell_end(struct master *master, struct task *task)
 {
     struct confirmation how = { .on_sent = on_end_told, .tag = task->serial };
-    if (!task->row.untold || !task->framework)
+    if (!task->row.untold || !task->framework || stamp_holds_verdict(master, task))
         return;
     if (task_is_executor(task))
         executor_send_failure(master, task, how);
@@ -116,7 +117,10 @@ void updates_repeat_end(struct master *master, const struct framework *framework
 static void acknowledge(struct master *master, struct peer *agent, const char *run_id,
                         uint32_t sequence, bool rests_on_a_write)
 {
-    const Frame *frame = FRAME(ACK, .ack = MSG(RunAck, .run_id = run_id, .sequence = sequence));
+    int64_t stamp =
+        rests_on_a_write && agent && agent->agent ? stamp_next(master, agent->agent) : 0;
+    const Frame *frame = FRAME(ACK, .ack = MSG(RunAck, .run_id = run_id, .sequence = sequence,
+                                               MAYBE(stamp, stamp != 0, stamp)));
     if (rests_on_a_write)
         peer_confirm(master, agent, frame, (struct confirmation){ .may_be_overtaken = true });
     else

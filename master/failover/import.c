@@ -68,19 +68,15 @@ static void on_written(void *context UNUSED, int64_t sent_ms UNUSED, uint64_t ba
 {
 }
 
-/* Tasks stay behind, and with them the proof that one which was written off had started. */
-static int note_lost_track(void *argument, const void *message, struct error *err UNUSED)
+/* Tasks stay behind, and the file may be a backup. So the next leader cannot conclude from having
+ * no record of a task that it never started. */
+static int note_lost_track(void *mirror, const void *message, struct error *err UNUSED)
 {
-    struct mirror *mirror = argument;
-    const TaskRow *task = ((const MasterRecord *)message)->tasks;
-    AUTO_ARENA struct arena arena = { 0 };
-    const struct stored *stored =
-        mirror_find(mirror, arena_printf(&arena, "frameworks/%s", task->framework_id));
-    if (!stored || !task->written_off || task->never_started)
-        return 0;
-    const MasterRecord *record = stored_open(stored, &arena);
-    record->frameworks->has_lost_track = record->frameworks->lost_track = true;
-    mirror_put(mirror, stored_make(mirror, record));
+    MasterRecord record = *(const MasterRecord *)message;
+    FrameworkRow row = *record.frameworks;
+    row.has_lost_track = row.lost_track = true;
+    record.frameworks = &row;
+    mirror_put(mirror, stored_make(mirror, &record));
     return 0;
 }
 
@@ -92,7 +88,7 @@ int import_state(struct event_base *base, const struct election_settings *settin
     struct import import = { { base, settings->url }, .result = -1, .err = err };
     struct replica *replica = &import.replica;
     if (replica_open(replica, settings->db, settings->key, FROM_FILE, err) == 0 &&
-        db_load_table(settings->db, "tasks", note_lost_track, &replica->mirror, err) == 0) {
+        db_load_table(settings->db, "frameworks", note_lost_track, &replica->mirror, err) == 0) {
         replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, &import);
         import.scribe = scribe_create(replica, &writing, &import);
         error_set(err, "it was stopped; run it again");

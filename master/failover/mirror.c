@@ -38,6 +38,7 @@ static void seal(const struct mirror *mirror, const char *purpose, const void *d
 bool record_is_shared(const MasterRecord *record)
 {
     return record->row_case != MASTER_RECORD_ROW_TASKS &&
+           record->row_case != MASTER_RECORD_ROW_STAMPS &&
            record->row_case != MASTER_RECORD_ROW_ZOOKEEPER;
 }
 

@@ -45,6 +45,12 @@ static const char *const migrations[] = {
     "  id TEXT PRIMARY KEY NOT NULL, agent_id TEXT, owner TEXT, volume BLOB, destroyed INTEGER);"
     "CREATE TABLE operations (id TEXT PRIMARY KEY NOT NULL, framework_id TEXT, status BLOB);"
     "CREATE TABLE zookeeper (origin TEXT PRIMARY KEY NOT NULL, epoch INTEGER, sequence INTEGER)",
+
+    "ALTER TABLE agents ADD COLUMN returned_runs TEXT;"
+    "ALTER TABLE frameworks ADD COLUMN told_lost_ms INTEGER;"
+    "ALTER TABLE tasks ADD COLUMN rejected INTEGER;"
+    "ALTER TABLE gone_agents ADD COLUMN may_return INTEGER;"
+    "CREATE TABLE stamps (agent_id TEXT PRIMARY KEY NOT NULL, stamp INTEGER)",
 };
 
 const struct db_schema master_schema = {

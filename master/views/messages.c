@@ -35,6 +35,8 @@ TimeInfo *time_message(int64_t ms, struct arena *arena)
 enum task_group task_group_of(const struct task *task)
 {
     TaskState state = task_shown_state(task);
+    if (task->row.rejected)
+        return REJECTED_TASKS;
     if (task_is_executor(task))
         return task_state_is_terminal(state) ? ENDED_EXECUTORS : LIVE_EXECUTORS;
     if (task_state_is_terminal(state))

@@ -10,7 +10,8 @@ enum task_group {
     TASKS_COMPLETED,
     TASK_GROUPS,
     LIVE_EXECUTORS = TASK_GROUPS,
-    ENDED_EXECUTORS
+    ENDED_EXECUTORS,
+    REJECTED_TASKS /* which Mesos does not list */
 };
 
 /* What both generations call the lists of tasks. */

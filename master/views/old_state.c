@@ -343,7 +343,8 @@ void view_tasks(struct sheet *sheet)
             &sheet->master->tasks, &cursor);
         if (!task)
             break;
-        if (!task_is_executor(task) && is_asked_for(sheet->query.task_id, task->row.task_id) &&
+        if (!task_is_executor(task) && !task->row.rejected &&
+            is_asked_for(sheet->query.task_id, task->row.task_id) &&
             is_asked_for(sheet->query.framework_id, task->row.framework_id) &&
             seen++ >= sheet->query.offset)
             write_task(sheet, task);

@@ -95,6 +95,13 @@ static int set_aside(const char *database, struct error *err)
     return 0;
 }
 
+/* The master removes the file once it has stored what follows from it. */
+static int mark_restored(const char *work_dir, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/" RESTORED_MARK, work_dir);
+    return file_replace(path, "master.db was restored from a backup\n", 0644, err);
+}
+
 static int restore(const char *path, const char *work_dir, struct error *err)
 {
     AUTO_FREE char *database = xasprintf("%s/master.db", work_dir);
@@ -119,7 +126,9 @@ static int restore(const char *path, const char *work_dir, struct error *err)
     if (geteuid() == 0 && (fchown(draft.fd, directory.st_uid, directory.st_gid) < 0 ||
                            fchown(lock, directory.st_uid, directory.st_gid) < 0))
         return error_sys(err, errno, "give the copy to the owner of %s", work_dir);
-    return set_aside(database, err) < 0 ? -1 : file_draft_finish(&draft, database, err);
+    return mark_restored(work_dir, err) < 0 || set_aside(database, err) < 0
+               ? -1
+               : file_draft_finish(&draft, database, err);
 }
 
 int command_restore(struct ctl *ctl)
