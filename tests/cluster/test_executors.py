@@ -248,7 +248,8 @@ def test_a_task_must_describe_its_running_executor_in_the_same_way(cluster):
                          ("resources", info(variables, resources=[]))]:
         scheduler.launch_in(other, "c")
         assert f"a different `{field}`" in scheduler.until("c", "TASK_ERROR").message
-    assert [task["id"] for task in cluster.list("tasks")] == ["a", "b"]
+    assert [task["id"] for task in cluster.list("tasks")
+            if task["state"] != "TASK_ERROR"] == ["a", "b"]
 
 
 def test_the_tasks_of_an_executor_that_exits_fail_and_a_new_one_can_start(cluster):
@@ -407,9 +408,7 @@ def test_an_exit_while_everyone_is_away_is_still_reported(cluster):
 
 @pytest.mark.parametrize("database", ["kept", "lost"])
 def test_a_restarted_master_knows_the_executor(cluster, database):
-    # After the loss of the database, only such a framework keeps its tasks.
-    aware = {"capabilities": [{"type": "PARTITION_AWARE"}]}
-    job = Job(cluster, "a", framework={"failover_timeout": 600, **aware}).running("a")
+    job = Job(cluster, "a", framework={"failover_timeout": 600}).running("a")
     cluster.master.kill()
     for path in cluster.master.work_dir.glob("master.db*") if database == "lost" else ():
         path.unlink()
@@ -421,11 +420,9 @@ def test_a_restarted_master_knows_the_executor(cluster, database):
     assert job.executor.next("LAUNCH").launch.task.task_id.value == "b"
     job.scheduler.call("RECONCILE", reconcile={})
     assert job.scheduler.update("b").reason == Status.REASON_RECONCILIATION
-    reasons = [job.scheduler.update("a").reason]
-    while reasons[-1] != Status.REASON_RECONCILIATION:
-        reasons.append(job.scheduler.update("a").reason)
-    # The agent returned before the framework did.
-    assert (Status.REASON_AGENT_REREGISTERED in reasons) == (database == "lost")
+    while (status := job.scheduler.update("a")).reason != Status.REASON_RECONCILIATION:
+        assert status.state == mesos.TASK_RUNNING
+    assert status.state == mesos.TASK_RUNNING
     job.hold.release()
 
 

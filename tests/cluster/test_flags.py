@@ -59,6 +59,7 @@ WORKING = {
              "hostname_lookup": "false", "logging_level": "WARNING", "quiet": "true"},
     "master": {"acls": "{}", "cluster": "c", "slave_ping_timeout": "20secs",
                "max_agent_ping_timeouts": 9, "agent_reregister_timeout": "20mins",
+               "agent_removal_rate_limit": "1/10mins",
                "offer_timeout": "1mins", "roles": "a,b", "weights": "a=2"},
     "agent": {"resources": "cpus:1", "attributes": "a:b", "isolation": "posix/cpu,posix/mem,",
               "executor_registration_timeout": "5mins", "executor_shutdown_grace_period": "9secs",

@@ -151,7 +151,8 @@ def test_an_invalid_task_is_refused_and_nothing_leaks(cluster, fields, cause):
         mesos.TASK_ERROR, status.SOURCE_MASTER, status.REASON_TASK_INVALID, b"")
     assert cause in status.message
     assert framework.offer().resources == offer.resources
-    assert cluster.list("tasks") == [] and cluster.agents[0].query("SELECT * FROM runs") == []
+    assert [task["state"] for task in cluster.list("tasks")] == ["TASK_ERROR"]
+    assert cluster.agents[0].query("SELECT * FROM runs") == []
     assert not (cluster.path / "ran").exists()
 
 

@@ -136,7 +136,8 @@ def test_an_invalid_group_is_refused_whole(cluster):
             assert (status.state, status.reason) == (mesos.TASK_ERROR,
                                                      Status.REASON_TASK_GROUP_INVALID)
             assert said in status.message
-    assert cluster.list("tasks") == cluster.list("executors") == []
+    assert {task["state"] for task in cluster.list("tasks")} == {"TASK_ERROR"}
+    assert cluster.list("executors") == []
 
 
 def test_a_shared_volume_counts_against_the_group_s_disk(bare):

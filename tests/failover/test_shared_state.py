@@ -194,17 +194,21 @@ def test_a_single_master_moves_into_zookeeper_and_back(trio):
     assert all(before.values())
     assert single.launch(zk=trio.url).says("--zk_import").wait() == 1
     assert single.launch(zk_import="true").says("state imported").wait() == 0
+    assert single.query("SELECT lost_track FROM frameworks WHERE NOT lost_track") == []
+    after = rows(single)
+    assert {**after, "frameworks": len(after["frameworks"])} == {
+        **before, "frameworks": len(before["frameworks"])}
     assert single.launch().says("will not write over").wait() == 1
     assert single.launch(zk=None, zk_import=None).says("--zk_detach").wait() == 1
 
     trio.ca, heir = single.work_dir / "tls", trio.masters[1]
     trio.share_ca(heir)
     heir.start().process.says("registered agent=")
-    wait_for(lambda: rows(heir) == before)
+    wait_for(lambda: rows(heir) == after)
     heir.stop()
     heir.start(zk=None, zk_detach="true").process.says("registered agent=")
     heir.stop()
     heir.start(zk_detach=None)
-    assert rows(heir) == before and is_alive(hold.pid)
+    assert rows(heir) == after and is_alive(hold.pid)
     hold.release()
     assert run.wait() == 0

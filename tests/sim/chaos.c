@@ -16,6 +16,9 @@ static struct world *populate(uint64_t seed)
     struct world *world = world_create(seed);
     if (seed % 5 == 2)
         succession_enable(&world->leader);
+    world->loses_database = seed % 5 >= 3;
+    if (seed % 7 == 0)
+        world->leader.removal_interval_ms = 20LL * SECOND_MS;
     world->network_delay_ms = WORLD_PICK(world, delays_ms);
     world->disk_delay_ms = 3 * WORLD_PICK(world, delays_ms);
     world->supervisor_delay_ms = WORLD_PICK(world, delays_ms);
@@ -40,6 +43,8 @@ static uint64_t run_seed(uint64_t seed)
     workload_wind_down(world);
     for (struct error left; check_at_rest(world, &left) < 0; world_run(world, 10 * SECOND_MS)) {
         REQUIRE(world, world_ms(world) < FAULTY_MS + MAX_RECOVERY_MS, "%s", left.text);
+        if (world->leader.has_lost_state)
+            workload_wind_down(world);
         sharing_wind_down(world);
         planning_wind_down(world);
     }

@@ -155,6 +155,14 @@ void disk_wipe(struct disk *disk)
     map_free(&disk->rows_by_key);
 }
 
+void disk_copy(struct disk *to, const struct disk *from)
+{
+    disk_wipe(to);
+    LIST_EACH (row, &from->rows, struct row, link)
+        write_record(to, row->record);
+    stop(to, to->ended + 1);
+}
+
 void disk_drop_table(struct disk *disk, const char *table)
 {
     LIST_EACH (row, &disk->rows, struct row, link) {

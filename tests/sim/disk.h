@@ -39,5 +39,7 @@ void disk_close(struct disk *disk);
 void disk_crash(struct disk *disk);
 /* Also releases its memory. */
 void disk_wipe(struct disk *disk);
+/* Replaces what `to` holds with what is committed on `from`. */
+void disk_copy(struct disk *to, const struct disk *from);
 void disk_drop_table(struct disk *disk, const char *table);
 size_t disk_count(const struct disk *disk, const char *table);

@@ -68,6 +68,35 @@ static void pause_master(struct world *world)
         succession_cut_off(&world->leader);
 }
 
+static void back_up_master(struct world *world)
+{
+    leader_back_up(&world->leader);
+}
+
+static void set_master_back(struct world *world)
+{
+    enum setback setback = (enum setback)world_between(world, 0, SETBACKS - 1);
+    if (world->loses_database)
+        leader_set_back(&world->leader, setback, some_time(world));
+}
+
+static void isolate_master(struct world *world)
+{
+    int64_t outage_ms = world_between(world, MINUTE_MS, 4 * MINUTE_MS);
+    for (size_t i = 0; i < world->host_count; i++)
+        cut_off(world, &world->hosts[i].dialer, outage_ms);
+    for (size_t i = 0; i < world->scheduler_count; i++)
+        cut_off(world, &world->schedulers[i].dialer, outage_ms);
+}
+
+/* A copy cannot be told from a restart unless the first agent answers within a second. */
+static void clone_agent(struct world *world)
+{
+    struct host *host = world_some_host(world);
+    if (!world->clone.core && host_is_responsive(host))
+        clone_start(host);
+}
+
 static void crash_agent(struct world *world)
 {
     struct host *host = world_some_host(world);
@@ -158,6 +187,7 @@ static void shut_down_agent(struct world *world)
 {
     struct host *host = world_some_host(world);
     trace(world, "FAULT %s is told to shut down", host->name);
+    host->is_leaving |= host_is_awake(host);
     if (host_is_awake(host))
         node_shut_down(host_feed(host), host_now(host));
 }
@@ -194,7 +224,8 @@ static const struct fault {
     { 2, sharing_set_weight }, { 5, block_one_way },       { 3, pause_agent },
     { 3, jump_clock },         { 3, fill_disk },           { 1, fail_disk },
     { 2, planning_blacklist }, { 2, planning_drain },      { 1, planning_maintain },
-    { 1, planning_mark_gone }, { 8, planning_wind_down },
+    { 1, planning_mark_gone }, { 8, planning_wind_down },  { 6, back_up_master },
+    { 4, set_master_back },    { 1, isolate_master },      { 4, clone_agent },
 };
 
 static const struct fault *choose(struct world *world)
@@ -211,7 +242,9 @@ static const struct fault *choose(struct world *world)
 
 static void strike(void *world, struct timer *timer UNUSED)
 {
-    choose(world)->strike(world);
+    /* A fault could silence the agent that a copy is being compared with. */
+    if (!((struct world *)world)->clone.core)
+        choose(world)->strike(world);
     faults_start(world);
 }
 

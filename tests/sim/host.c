@@ -20,6 +20,17 @@ bool host_is_awake(const struct host *host)
     return host->core && host->dialer.paused_until_ms <= world_ms(host->world);
 }
 
+bool host_is_responsive(const struct host *host)
+{
+    const struct world *world = host->world;
+    const struct socket *socket = host->dialer.socket;
+    return host_is_awake(host) && leader_is_awake(&world->leader) && host->is_registered &&
+           !host->is_leaving && socket && !socket->broken && socket->other->open &&
+           world->network_delay_ms <= SECOND_MS / 5 &&
+           MAX(socket->deaf_until_ms, socket->other->deaf_until_ms) <= world_ms(world) &&
+           !timer_is_running(&world->leader.deposition) && !world->leader.predecessor.core;
+}
+
 bool host_is_paused(const struct host *host, struct timer *timer)
 {
     return world_postpone(host->world, timer, host->dialer.paused_until_ms);
@@ -28,6 +39,7 @@ bool host_is_paused(const struct host *host, struct timer *timer)
 static void stop(struct host *host, int64_t down_ms)
 {
     host->lives++;
+    host->is_leaving = false;
     host->dialer.paused_until_ms = 0;
     workers_lose_agent(host);
     node_destroy(host->core);
@@ -62,6 +74,8 @@ static void send_frame(void *context, const Frame *frame)
 {
     struct host *host = context;
     host->statuses_sent += frame->body_case == FRAME_BODY_UPDATE && frame->update->status;
+    if (host->hides_stamp && frame->body_case == FRAME_BODY_REGISTRATION)
+        frame->registration->has_stamp = false;
     dialer_send(&host->dialer, frame);
 }
 
@@ -69,16 +83,19 @@ static void on_up(void *owner)
 {
     struct host *host = owner;
     uint64_t epoch = host->world->leader.epoch;
+    host->is_registered = false;
     struct error err;
-    REQUIRE(host->world, node_connected(host_feed(host), "10.0.0.2", epoch, &err) == 0, "%s",
+    REQUIRE(host->world, node_connected(host_feed(host), host->ip, epoch, &err) == 0, "%s",
             err.text);
-    REQUIRE(host->world, epoch < 2 || node_connected(host->core, "10.0.0.2", epoch - 1, &err) < 0,
+    REQUIRE(host->world, epoch < 2 || node_connected(host->core, host->ip, epoch - 1, &err) < 0,
             "%s would follow an earlier leader", host->name);
 }
 
 static void on_frame(void *owner, const Frame *frame)
 {
     struct host *host = owner;
+    host->is_registered |= frame->body_case == FRAME_BODY_REGISTERED;
+    host->is_leaving |= frame->body_case == FRAME_BODY_DISMISSAL;
     host->acks_received += frame->body_case == FRAME_BODY_ACK;
     if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
         send_frame(host,
@@ -108,16 +125,28 @@ static int restore(void *node, const void *record, struct error *err)
     return node_restore(node, record, err);
 }
 
+struct node *host_create_core(const struct host *host, const struct node_io *io)
+{
+    static const char *const gpus[] = { "0", "1" };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct resource_list resources = { 0 };
+    struct error err;
+    REQUIRE(host->world, resource_list_parse(&resources, host->resources, NULL, &arena, &err) == 0,
+            "%s", err.text);
+    struct node *node = node_create(
+        MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
+        arena_printf(&arena, "boot-%u", host->boots),
+        (struct executor_timeouts){ MINUTE_MS, 30 * SECOND_MS, 5 * SECOND_MS }, io, host_now(host));
+    node_set_gpus(node, gpus, COUNT_OF(gpus));
+    return node;
+}
+
 static void start(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct host *host = CONTAINER_OF(timer, struct host, timer);
-    AUTO_ARENA struct arena arena = { 0 };
-    struct resource_list resources = { 0 };
     struct error err;
     trace(world, "%s starts with %s", host->name, host->resources);
-    REQUIRE(world, resource_list_parse(&resources, host->resources, NULL, &arena, &err) == 0, "%s",
-            err.text);
     struct node_io io = { host,
                           send_frame,
                           supervisor_watch,
@@ -127,13 +156,7 @@ static void start(void *core, struct timer *timer)
                           worker_send_event,
                           worker_end_stream,
                           .probe = supervisor_probe };
-    host->core = node_create(
-        MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
-        arena_printf(&arena, "boot-%u", host->boots),
-        (struct executor_timeouts){ MINUTE_MS, 30 * SECOND_MS, 5 * SECOND_MS }, &io,
-        host_now(host));
-    static const char *const gpus[] = { "0", "1" };
-    node_set_gpus(host->core, gpus, COUNT_OF(gpus));
+    host->core = host_create_core(host, &io);
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
     supervisor_report_all(host);
     REQUIRE(world, node_start(host_feed(host), &err) == 0, "%s cannot start: %s", host->name,
@@ -149,6 +172,7 @@ struct host *host_create(struct world *world, const char *resources)
     *host = (struct host){
         world,
         name,
+        "10.0.0.2",
         resources,
         .resized_ms = -1,
         .disk = { world, on_committed, on_trouble, host },

@@ -13,6 +13,7 @@ enum { FLAWED_RUN_MS = 10 }; /* until whatever fails there has failed */
 struct host {
     struct world *world;
     const char *name;
+    const char *ip;
     const char *resources; /* as --resources has them */
     int64_t resized_ms;
     unsigned boots;
@@ -30,16 +31,23 @@ struct host {
     struct timer timer; /* to settle, or to restart */
     unsigned statuses_sent;
     unsigned acks_received;
+    bool is_registered;
+    bool is_leaving;
+    bool hides_stamp; /* as a released agent, which has none */
 };
 
 struct host *host_create(struct world *world, const char *resources);
 void host_destroy(struct host *host);
 
+/* As its agent would make it, before anything is restored. */
+struct node *host_create_core(const struct host *host, const struct node_io *io);
 /* The core, for an input: it is settled soon after. */
 struct node *host_feed(struct host *host);
 
 struct instant host_now(const struct host *host);
 bool host_is_awake(const struct host *host);
+/* It is registered, and would answer a ping at once. */
+bool host_is_responsive(const struct host *host);
 /* From a timer that has news for the agent: it fires again when the agent is no longer paused. */
 bool host_is_paused(const struct host *host, struct timer *timer);
 

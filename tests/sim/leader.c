@@ -39,6 +39,8 @@ static void send_frame(void *connection, const Frame *frame)
         socket_send(socket, frame);
     else if (frame->body_case == FRAME_BODY_LISTING && leader->answer_arena)
         leader->answer = pb_clone(frame->listing, leader->answer_arena);
+    else if (frame->body_case == FRAME_BODY_STATUS)
+        leader->status = pb_clone(frame->status, &leader->world->arena);
 }
 
 static void close_connection(void *connection, const Refusal *refusal)
@@ -67,6 +69,7 @@ static void on_end(struct socket *socket)
 static void on_committed(void *owner, uint64_t batch)
 {
     struct leader *leader = owner;
+    leader->is_restored = false;
     master_committed(feed(leader), batch, leader_now(leader->world));
 }
 
@@ -107,6 +110,8 @@ static void start(void *core, struct timer *timer UNUSED)
     struct master_config config = {
         .epoch = leader->epoch,
         .learns_tasks = leader->epoch != 0,
+        .is_restored = leader->is_restored,
+        .agent_removal_interval_ms = leader->removal_interval_ms,
         .seed = rng_next(&world->rng),
         .hostname = "master",
         .ip = "10.0.0.1",
@@ -139,7 +144,7 @@ void leader_create(struct world *world)
     static const int64_t history_sizes[] = { 1, 5, 400 };
     world->leader =
         (struct leader){ world, .disk = { world, on_committed, on_trouble, &world->leader },
-                         .ping_ms = 15 * SECOND_MS,
+                         .backup = { .world = world }, .ping_ms = 15 * SECOND_MS,
                          .history_size = WORLD_PICK(world, history_sizes) };
     flags_set_defaults(blacklist_flags, &world->leader.policy, &world->arena);
     start(world, NULL);
@@ -160,6 +165,7 @@ void leader_destroy(struct leader *leader)
     stop(leader);
     succession_bury(leader);
     disk_wipe(&leader->disk);
+    disk_wipe(&leader->backup);
 }
 
 bool leader_is_awake(const struct leader *leader)
@@ -195,6 +201,35 @@ void leader_crash(struct leader *leader, int64_t down_ms)
     stop(leader);
     disk_crash(&leader->disk);
     timer_start(&leader->world->clock, &leader->timer, down_ms, start);
+}
+
+void leader_back_up(struct leader *leader)
+{
+    trace(leader->world, "the master is backed up");
+    disk_copy(&leader->backup, &leader->disk);
+}
+
+void leader_set_back(struct leader *leader, enum setback setback, int64_t down_ms)
+{
+    static const char *const names[] = { "deleted", "copied back", "restored" };
+    leader_crash(leader, down_ms);
+    trace(leader->world, "FAULT the master's database is %s", names[setback]);
+    if (setback == DELETED)
+        disk_wipe(&leader->disk);
+    else
+        disk_copy(&leader->disk, &leader->backup);
+    leader->is_restored = setback == RESTORED;
+    leader->has_lost_state = true;
+}
+
+const char *leader_troubles(struct leader *leader)
+{
+    AUTO_BUF struct buf text = { 0 };
+    master_receive(leader->core, leader->inspector_peer,
+                   FRAME(READ_STATUS, .read_status = MSG(ReadStatus)), leader_now(leader->world));
+    for (size_t i = 0; i < leader->status->n_troubles; i++)
+        buf_printf(&text, "%s\n", leader->status->troubles[i]);
+    return arena_strdup(&leader->world->arena, buf_text(&text));
 }
 
 void leader_pause(struct leader *leader, int64_t pause_ms)

@@ -9,10 +9,14 @@ struct leader {
     struct world *world;
     struct master *core; /* NULL while it is down */
     struct disk disk;
+    struct disk backup;
+    bool is_restored;    /* as `masterctl restore` marks it, until the first commit */
+    bool has_lost_state; /* ever */
     struct list sockets;
     struct timer timer;             /* to settle, or to restart */
     struct blacklist_policy policy; /* from the next start */
     int64_t ping_ms;                /* likewise */
+    int64_t removal_interval_ms;    /* likewise */
     int64_t history_size;
     int64_t paused_until_ms;
     int64_t skew_ms; /* of its wall clock */
@@ -36,6 +40,7 @@ struct leader {
     struct peer *operator_peer;
     struct arena *answer_arena;
     const Listing *answer;
+    const ClusterStatus *status;
 };
 
 void leader_create(struct world *world);
@@ -50,5 +55,13 @@ const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool cur
 void leader_order(struct leader *leader, const Frame *frame);
 
 void leader_crash(struct leader *leader, int64_t down_ms);
+void leader_back_up(struct leader *leader);
+
+enum setback { DELETED, COPIED_BACK, RESTORED, SETBACKS };
+
+/* A crash, after which the database is empty or is the last backup. */
+void leader_set_back(struct leader *leader, enum setback setback, int64_t down_ms);
+/* The troubles that `masterctl status` would print, one to a line. */
+const char *leader_troubles(struct leader *leader);
 /* As SIGSTOP does. */
 void leader_pause(struct leader *leader, int64_t pause_ms);

@@ -43,6 +43,8 @@ int main(void)
     } else {
         suite_add_tcase(suite, offer_scenarios());
         suite_add_tcase(suite, outage_scenarios());
+        suite_add_tcase(suite, adoption_scenarios());
+        suite_add_tcase(suite, silence_scenarios());
         suite_add_tcase(suite, blacklist_scenarios());
         suite_add_tcase(suite, long_scenarios());
         suite_add_tcase(suite, replay_tests());

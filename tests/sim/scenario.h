@@ -9,6 +9,9 @@
 
 enum { NO_FILTER_GIVEN = -1, ENDLESS_MS = DAY_MS };
 
+/* Long enough for anyone to dial again. */
+enum { REDIAL_MS = 2 * SECOND_MS };
+
 struct scene {
     struct world *world;
     struct host *host;       /* of HOST_SIZE; it registered at 0 ms */

@@ -1,8 +1,6 @@
 /* How long the master waits for those who are away, and what it does then. */
 #include "tests/sim/scenario.h"
-
-/* Long enough for anyone to dial again. */
-enum { REDIAL_MS = 2 * SECOND_MS };
+#include "tests/sim/succession.h"
 
 static void expect_removal_after(int64_t grace_ms, const struct job *job)
 {
@@ -47,6 +45,33 @@ START_TEST(goodbye_leaves_no_grace)
 {
     scene_begin(PLAIN, 0);
     const struct job *job = launch(scene.first, SMALL_TASK, ENDLESS_MS);
+    scheduler_leave(scene.first, FRAME(GOODBYE, .goodbye = MSG(Empty)));
+    pass(0);
+    ck_assert_str_eq(first_framework_state(), "removed");
+    ck_assert(!job->running);
+}
+END_TEST
+
+static const struct job *launch_attached(void)
+{
+    scene_begin(PLAIN, 0);
+    driver_attach(scene.first->driver, MSG(Attachment));
+    cut_off(&scene.first->dialer, 0);
+    pass(REDIAL_MS);
+    return launch(scene.first, SMALL_TASK, ENDLESS_MS);
+}
+
+START_TEST(a_broken_connection_leaves_an_attached_framework_10_minutes)
+{
+    const struct job *job = launch_attached();
+    cut_off(&scene.first->dialer, DAY_MS);
+    expect_removal_after(10 * MINUTE_MS, job);
+}
+END_TEST
+
+START_TEST(goodbye_leaves_an_attached_framework_no_grace)
+{
+    const struct job *job = launch_attached();
     scheduler_leave(scene.first, FRAME(GOODBYE, .goodbye = MSG(Empty)));
     pass(0);
     ck_assert_str_eq(first_framework_state(), "removed");
@@ -106,6 +131,26 @@ START_TEST(a_partition_aware_task_comes_back)
     pass(MINUTE_MS);
     ck_assert_int_eq(job->told, TASK_RUNNING);
     ck_assert(job->running);
+}
+END_TEST
+
+/* The next scheduler has no ledger, so it asks nothing. In the second round, another master leads.
+ */
+START_TEST(word_that_a_task_is_back_outlasts_the_master)
+{
+    const struct job *job = lose_agent_of_a_task(PARTITION_AWARE);
+    pass(40 * SECOND_MS);
+    cut_off(&scene.first->dialer, 9 * SECOND_MS);
+    pass(5 * SECOND_MS + REDIAL_MS);
+    ck_assert_str_eq(agent_state(), "connected");
+    if (_i)
+        succession_enable(&scene.world->leader);
+    else
+        leader_crash(&scene.world->leader, 0);
+    scheduler_fail_over(scene.first);
+    ck_assert_int_eq(job->told, TASK_UNREACHABLE);
+    pass(10 * SECOND_MS);
+    ck_assert_int_eq(job->told, TASK_RUNNING);
 }
 END_TEST
 
@@ -203,6 +248,9 @@ TCase *outage_scenarios(void)
     tcase_add_loop_test(tests, a_broken_connection_leaves_at_least_10_seconds, 0, COUNT_OF(graces));
     tcase_add_loop_test(tests, a_master_restart_leaves_at_least_10_minutes, 0, COUNT_OF(graces));
     tcase_add_test(tests, goodbye_leaves_no_grace);
+    tcase_add_test(tests, a_broken_connection_leaves_an_attached_framework_10_minutes);
+    tcase_add_test(tests, goodbye_leaves_an_attached_framework_no_grace);
+    tcase_add_loop_test(tests, word_that_a_task_is_back_outlasts_the_master, 0, 2);
     tcase_add_test(tests, a_late_subscription_of_its_own_does_not_end_a_scheduler);
     tcase_add_test(tests, a_lost_task_is_killed_when_its_agent_returns);
     tcase_add_test(tests, a_partition_aware_task_comes_back);

@@ -255,7 +255,8 @@ void check_sharing(struct world *world, struct listings lists)
             continue;
         map_put(&world->checked_offers, arena_strdup(&world->arena, offer->id), world);
         check_right(world, RESOURCES_OF(offer, resources), offer->role, offer->id);
-        for (size_t j = 0; check_every == 1 && j < listing->n_roles; j++)
+        /* One that waited behind a commit is first seen here when it is no longer new. */
+        for (size_t j = 0; check_every == 1 && offer->age_seconds == 0 && j < listing->n_roles; j++)
             check_quota(world, lists, offer, listing->roles[j]);
     }
 }

@@ -10,5 +10,7 @@ TCase *chaos_tests(int first_seed, int count);
 TCase *replay_tests(void);
 TCase *blacklist_scenarios(void);
 TCase *long_scenarios(void);
+TCase *adoption_scenarios(void);
 TCase *offer_scenarios(void);
+TCase *silence_scenarios(void);
 TCase *outage_scenarios(void);

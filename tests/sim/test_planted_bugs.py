@@ -29,6 +29,10 @@ BUGS = {
         "REASON_AGENT_REMOVED, message, false }", "REASON_AGENT_REMOVED, message, true }"),
     "a leader ignores its lease": (
         "master/core/succession.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
+    "an old database goes unnoticed": (
+        "master/core/stamps.c", "registration->stamp > agent->stamp", "false"),
+    "a copy of an agent is admitted": (
+        "master/core/clones.c", "agent->peer->pongs >= contender->ping", "false"),
     "libmezzo does not reconcile": (
         "common/client/driver.c", "    catch_up(driver);", ""),
 }

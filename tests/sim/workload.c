@@ -144,7 +144,10 @@ void workload_wind_down(struct world *world)
     for (size_t i = 0; i < world->scheduler_count; i++) {
         struct scheduler *scheduler = &world->schedulers[i];
         LIST_EACH (job, &scheduler->jobs, struct job, link) {
-            if (!scheduler->gone && job->phase == JOB_LAUNCHED && job->duration_ms == ENDLESS_MS)
+            /* A master that has lost its database cannot know that it reported a task lost. */
+            bool is_kept =
+                job->phase == JOB_LAUNCHED || (world->leader.has_lost_state && job->running);
+            if (!scheduler->gone && is_kept && job->duration_ms == ENDLESS_MS)
                 scheduler_kill(scheduler, job);
         }
     }

@@ -30,6 +30,7 @@ struct world *world_create(uint64_t seed)
 
 void world_destroy(struct world *world)
 {
+    clone_stop(&world->clone);
     for (size_t i = 0; i < world->scheduler_count; i++)
         scheduler_destroy(&world->schedulers[i]);
     for (size_t i = 0; i < world->host_count; i++)

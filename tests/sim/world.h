@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/rng.h"
+#include "tests/sim/clone.h"
 #include "tests/sim/host.h"
 #include "tests/sim/leader.h"
 #include "tests/sim/scheduler.h"
@@ -25,11 +26,13 @@ struct world {
     int64_t supervisor_delay_ms;
 
     bool skips_invariants; /* they cost too much for a month */
+    bool loses_database;   /* among its random faults */
     bool has_executors;    /* one that was given up holds resources that no list shows */
 
     struct leader leader;
     struct host hosts[MAX_HOSTS];
     size_t host_count;
+    struct clone clone;
     struct scheduler schedulers[MAX_SCHEDULERS];
     size_t scheduler_count;
     struct map jobs;

@@ -100,7 +100,7 @@ def logs_that_have_lost_their_start(upgrade):
         for how in (upgrade.old, upgrade.new):
             logs = upgrade.cluster.ctl("logs", "capped", **how)
             assert digest(logs.stdout.encode()) == digest(before.encode())
-            assert "capped" in logs.stderr
+            assert ("capped" if how is upgrade.old else "rotated away") in logs.stderr
             assert how is upgrade.old or logs.code != 0
 
 
