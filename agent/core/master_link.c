@@ -164,8 +164,10 @@ static void drain(struct node *node, const char *cause)
 {
     node->phase = NODE_DRAINING;
     send_health(node);
-    LIST_EACH (run, &node->runs, struct run, link)
+    LIST_EACH (run, &node->runs, struct run, link) {
         run_kill(node, run, cause, -1);
+        node_claim_run(node, run); /* no master will admit this agent now */
+    }
 }
 
 static void on_dismissal(struct node *node, const Dismissal *dismissal)

@@ -333,15 +333,15 @@ struct framework {
     struct claimant **claimants;
     size_t claimant_count;
     int64_t registered_ms;
-    int64_t removed_ms; /* 0 while it lives */
-    bool lost_track;    /* for these two, see FrameworkRow */
-    int64_t told_lost_ms;
+    int64_t removed_ms;   /* 0 while it lives */
+    int64_t told_lost_ms; /* for these two, see FrameworkRow */
+    bool lost_track;
     bool predates_master;   /* its id is from before this master started */
     bool is_unverified;     /* only its scheduler has said that the id is its own */
     bool may_be_cut_off;    /* its connection broke, and it has had no extra time for that */
+    bool is_stalled;        /* its scheduler is connected, but has much to catch up on */
     Attachment *attachment; /* of its last subscription; may be NULL */
     char *host_run;         /* the run whose credential its scheduler last showed; may be NULL */
-    bool is_stalled;        /* its scheduler is connected, but has much to catch up on */
     int64_t return_by_ms;   /* while it is disconnected, on the clock of the timers */
     struct timer timer;     /* heartbeats while connected, otherwise the failover timeout */
     struct link removed_link;
@@ -475,13 +475,24 @@ struct master {
     char id[UUID_TEXT_SIZE];
     MasterInfo *info;
     char *store_trouble;
+    int64_t started_ms;      /* on the clock of the timers */
+    uint64_t restored_tasks; /* the last serial that came from the store */
 
     /* succession.c */
     int64_t lease_ends_ms;
-    bool is_deposed;
     Term *term;
     uint64_t inherited_tasks; /* the last serial of the history that an earlier term left */
     struct timer learning;    /* runs while what each role uses is not known yet */
+    bool is_deposed;
+
+    bool is_outdated; /* stamps.c: the store has turned out to be an old copy */
+
+    /* liveness.c */
+    bool most_are_silent; /* as of the next */
+    int64_t silence_counted_ms;
+    struct list spared_agents;
+    struct list removal_queue;
+    struct timer removal_pause;
 
     struct roster peers;
     struct groups peers_by_run;
@@ -505,18 +516,6 @@ struct master {
     struct map gone_by_id;
     struct list gone;
     struct list forgotten_agents; /* those of `gone_by_id` that may return; oldest first */
-
-    /* liveness.c */
-    struct list spared_agents;
-    struct list removal_queue;
-    struct timer removal_pause;
-    int64_t silence_counted_ms;
-    bool most_are_silent; /* as of then */
-
-    /* stamps.c */
-    int64_t started_ms;      /* on the clock of the timers */
-    uint64_t restored_tasks; /* the last serial that came from the store */
-    bool is_outdated;        /* the store has turned out to be an old copy */
 
     /* blacklist.c */
     struct roster entries;

@@ -36,6 +36,11 @@ static void discard(void *context UNUSED, const void *record UNUSED)
 static void on_frame(struct socket *socket, const Frame *frame)
 {
     struct clone *clone = socket->owner;
+    /* The first agent has been removed too. */
+    if (frame->body_case == FRAME_BODY_DISMISSAL) {
+        clone_stop(clone);
+        return;
+    }
     REQUIRE(socket->world, frame->body_case == FRAME_BODY_REFUSAL, "the copy of %s is admitted",
             clone->host->name);
     clone->refusal = arena_strdup(&socket->world->arena, frame->refusal->message);

@@ -2,6 +2,7 @@
  * shows.
  */
 #include "tests/sim/scenario.h"
+#include "tests/sim/supervisor.h"
 
 /* From a cut at 0 ms until the master has counted five missed pings; and its wait after a restart.
  */
@@ -157,6 +158,20 @@ START_TEST(a_true_restart_gets_in_within_a_second)
 }
 END_TEST
 
+/* No shim vouches for its task, and no master admits it. */
+START_TEST(a_rebooted_agent_can_be_shut_down_without_a_master)
+{
+    fill_hosts(1);
+    leader_crash(&scene.world->leader, DAY_MS);
+    host_reboot(scene.host, 0);
+    supervisor_orphan_all(scene.host, true);
+    pass(0);
+    node_shut_down(host_feed(scene.host), host_now(scene.host));
+    pass(0);
+    ck_assert_ptr_null(scene.host->core);
+}
+END_TEST
+
 TCase *silence_scenarios(void)
 {
     TCase *tests = scenario_tcase("silence");
@@ -168,5 +183,6 @@ TCase *silence_scenarios(void)
     tcase_add_test(tests, a_copy_of_an_agent_is_refused_also_while_the_first_restarts);
     tcase_add_test(tests, a_copy_that_reaches_a_new_master_first_is_refused);
     tcase_add_loop_test(tests, a_true_restart_gets_in_within_a_second, 0, COUNT_OF(restarts));
+    tcase_add_test(tests, a_rebooted_agent_can_be_shut_down_without_a_master);
     return tests;
 }
