@@ -36,6 +36,8 @@ static void discard(void *context UNUSED, const void *record UNUSED)
 static void on_frame(struct socket *socket, const Frame *frame)
 {
     struct clone *clone = socket->owner;
+    if (frame->body_case == FRAME_BODY_NOTICE)
+        return;
     /* The first agent has been removed too. */
     if (frame->body_case == FRAME_BODY_DISMISSAL) {
         clone_stop(clone);
