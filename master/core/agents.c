@@ -6,6 +6,7 @@
 #include "master/core/changes.h"
 #include "master/core/clones.h"
 #include "master/core/events.h"
+#include "master/core/expiry.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/gone.h"
@@ -130,10 +131,9 @@ static void on_too_old(void *master, struct timer *timer)
 
 static void await_old_age(struct master *master, struct agent *agent)
 {
+    int64_t age_ms = master->config.registry_max_agent_age_ms;
     timer_start(&master->timers, &agent->liveness,
-                agent->unreachable_ms + master->config.registry_max_agent_age_ms -
-                    master->timers.wall_ms,
-                on_too_old);
+                expiry_wait_ms(master, agent->unreachable_ms + age_ms, age_ms), on_too_old);
 }
 
 static void lose_sight_of(struct master *master, struct task *task, const char *message)

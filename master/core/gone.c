@@ -1,6 +1,7 @@
 #include "master/core/gone.h"
 
 #include "master/core/agents.h"
+#include "master/core/expiry.h"
 #include "master/core/machines.h"
 #include "master/core/peers.h"
 
@@ -83,11 +84,10 @@ int gone_restore(struct master *master, const GoneRow *row, struct error *err)
     if (!row->why)
         return error_set(err, "its reason is missing");
     struct gone_agent *gone = add(master, row);
+    int64_t age_ms = master->config.registry_max_agent_age_ms;
     if (!row->may_return)
         timer_start(&master->timers, &gone->old_age,
-                    row->gone_ms + master->config.registry_max_agent_age_ms -
-                        master->timers.wall_ms,
-                    on_too_old);
+                    expiry_wait_ms(master, row->gone_ms + age_ms, age_ms), on_too_old);
     return 0;
 }
 

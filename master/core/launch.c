@@ -20,17 +20,18 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     const struct peer *peer = launching->request->peer;
     struct framework *framework = peer->framework;
     const char *user = candidate_user(launching->candidate);
+    bool is_limited = peer->identity.no_system_account;
     struct arena *arena = &launching->arena;
     char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
     rng_uuid_text(&master->rng, run_id);
     AUTO_FREE char *command = command_summary(task->command);
-    const TaskRow *row = MSG(
-        TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
-        .name = task->name, .user = user, .owner = framework->owner, .command = command,
-        .extras = task_extras(task, arena), .role = launching->candidate->role,
-        MAYBE(no_system_account, peer->identity.no_system_account, true),
-        .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
-        .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
+    const TaskRow *row =
+        MSG(TaskRow, .run_id = run_id, .task_id = task->task_id->value,
+            .framework_id = framework->id, .name = task->name, .user = user,
+            .owner = framework->owner, .command = command, .extras = task_extras(task, arena),
+            .role = launching->candidate->role, MAYBE(no_system_account, is_limited, is_limited),
+            .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
+            .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
     if (!task_is_executor(created))
         probation_note_launch(master, created);
@@ -52,7 +53,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
                      MAYBE(epoch, master->config.epoch != 0, master->config.epoch),
                      SET(launched_ms, created->row.launched_ms),
                      SET(root_allowed, master->config.root_submissions),
-                     MAYBE(no_system_account, peer->identity.no_system_account, true));
+                     MAYBE(no_system_account, is_limited, is_limited));
 }
 
 static RunLaunch *create_executor(struct launching *launching)

@@ -144,6 +144,21 @@ def test_a_token_made_meanwhile_lasts_only_its_lifetime(bare, clock):
              Connection(dial_tls(bare.port)).ask(join=join).refusal.message)
 
 
+def test_unreachable_and_gone_agents_are_not_forgotten(bare, clock):
+    bare.master.options.update(agent_ping_timeout="1s", max_agent_ping_timeouts=1)
+    clock.shift(0)
+    away, gone = bare.start_agent(), bare.start_agent()
+    away.kill()
+    gone.kill()
+    bare.master.process.says("agent unreachable", times=2)
+    bare.ok("agent", "gone", "node2")
+    clock.shift(400)
+    bare.token()  # which waits for a commit
+    assert [view["state"] for view in bare.list("agents")] == ["unreachable"]
+    assert bare.master.query("SELECT hostname FROM gone_agents") == [("node2",)]
+    away.start(join_token=None)
+
+
 def test_only_a_member_is_excused_an_expired_certificate(bare, clock):
     clock.shift(0)
     agent = bare.start_agent()
