@@ -75,7 +75,8 @@ static void require_whole_capacity(void)
         array->failing_percent = 0;
         array->refuse_s = DAY_MS / (double)SECOND_MS;
     }
-    pass(HOUR_MS);
+    /* The longest task may yet fail, and be followed by another as long. */
+    pass(2LL * HOUR_MS);
     struct array *filler = start((struct array){ HOSTS * SLOTS, .duration_ms = ENDLESS_MS });
     pass(SECOND_MS);
     ck_assert_uint_eq(filler->running, HOSTS * SLOTS);
