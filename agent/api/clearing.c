@@ -87,6 +87,7 @@ static struct holding holding_of(const struct clearing *clearing,
         .user = item->user,
         .amount = item->size.bytes,
         .logs = item->kind == ITEM_SANDBOX && !is_stuck ? item->size.log_bytes : 0,
+        .open_logs = item->kind == ITEM_SANDBOX ? item->size.open_log_bytes : 0,
         .request = item->request,
         .age_ms = clock_now().wall_ms - item->changed_ms,
         .logs_are_copies = item->is_attached,
@@ -105,7 +106,7 @@ static struct holding holding_of(const struct clearing *clearing,
     double share = MIN((double)item->request / (double)round->disk.size, 1.0);
     holding.request = (int64_t)(share * (double)round->disk.inodes);
     holding.amount = item->size.inodes;
-    holding.logs = 0;
+    holding.logs = holding.open_logs = 0;
     return holding;
 }
 

@@ -200,6 +200,9 @@ struct inventory inventory_take(const struct janitor_settings *settings, struct 
         /* A group's sandbox has no shim to vouch for it, and may be newer than the list of runs. */
         item->is_running |= item->kind == ITEM_SANDBOX && !before &&
                             item->changed_ms >= runs.listed_ms - FILE_CLOCK_LAG_MS;
+        /* A volume that has fallen idle keeps the size that it was last seen with. */
+        if (item->kind == ITEM_VOLUME && !item->request && before)
+            item->request = before->request;
         measure(item, before, settings->work_dir, stop);
     }
     return inventory;

@@ -36,6 +36,11 @@ struct walk {
     struct level *level;
 };
 
+static bool is_log(const char *name)
+{
+    return text_equal(name, output_names[0]) || text_equal(name, output_names[1]);
+}
+
 static bool is_rotated_log(int sandbox, const char *name)
 {
     const char *dot = strchr(name, '.');
@@ -44,8 +49,7 @@ static bool is_rotated_log(int sandbox, const char *name)
     AUTO_FREE char *log = xstrndup(name, (size_t)(dot - name));
     AUTO_FREE char *mark = xasprintf(ROTATION_MARK, log);
     struct stat status;
-    return (text_equal(log, output_names[0]) || text_equal(log, output_names[1])) &&
-           fstatat(sandbox, mark, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return is_log(log) && fstatat(sandbox, mark, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static void count_file(struct walk *walk, const char *name, const struct stat *status)
@@ -58,6 +62,8 @@ static void count_file(struct walk *walk, const char *name, const struct stat *s
         walk->size.changed_bytes += bytes;
     if (!walk->level->depth && is_rotated_log(walk->level->fd, name))
         walk->size.log_bytes += bytes;
+    if (!walk->level->depth && is_log(name))
+        walk->size.open_log_bytes += bytes;
 }
 
 static void read_level(struct walk *walk)

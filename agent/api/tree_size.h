@@ -10,8 +10,9 @@
 struct tree_size {
     int64_t bytes; /* on disk */
     int64_t inodes;
-    int64_t log_bytes;     /* in rotated logs at the top */
-    int64_t changed_bytes; /* in files that have changed since the given time */
+    int64_t log_bytes;      /* in rotated logs at the top */
+    int64_t open_log_bytes; /* in stdout and stderr there */
+    int64_t changed_bytes;  /* in files that have changed since the given time */
 };
 
 /* Follows no link, and enters no other file system. Gives up once *stop is set. */

@@ -23,6 +23,8 @@ struct account {
     uint32_t user;
     int64_t amount;
     int64_t request;
+    int64_t overfill;  /* of volumes, beyond their sizes */
+    int64_t open_logs; /* of its running tasks that are over their requests */
     struct queue queues[RANKS];
 };
 
@@ -81,9 +83,12 @@ static void add_sandbox(struct planner *planner, size_t index)
     if (holding->logs)
         enqueue(planner, holding->logs_are_copies ? COPIED_LOGS : logs_rank,
                 (struct candidate){ index, holding->logs, holding->logs });
-    if (rest > holding->request)
-        enqueue(planner, is_running ? RUNNING : FINISHED,
-                (struct candidate){ index, rest, rest - holding->request });
+    if (rest <= holding->request)
+        return;
+    enqueue(planner, is_running ? RUNNING : FINISHED,
+            (struct candidate){ index, rest, rest - holding->open_logs - holding->request });
+    if (is_running)
+        account_of(planner, holding->user)->open_logs += holding->open_logs;
 }
 
 static void add_holding(struct planner *planner, size_t index)
@@ -103,6 +108,7 @@ static void add_holding(struct planner *planner, size_t index)
     if (holding->kind == HOLDING_KEPT) {
         /* Room that is left in a volume is no allowance for sandboxes. */
         account->request += MIN(holding->request, holding->amount);
+        account->overfill += holding->request ? MAX(holding->amount - holding->request, 0) : 0;
     } else if (holding->kind == HOLDING_FINISHED && holding->was_killed) {
         enqueue(planner, KILLED, whole);
     } else if (holding->kind == HOLDING_FINISHED && holding->age_ms > FRESH_MS) {
@@ -151,6 +157,7 @@ static void take(struct planner *planner, struct queue *queue, enum rank rank, i
     planner->room.free += taken;
     account->amount -= rank == CACHE ? 0 : taken;
     account->request -= rank == RUNNING ? holding->request : 0;
+    account->open_logs -= rank == RUNNING ? holding->open_logs : 0;
     queue->amount -= taken;
     candidate->amount -= taken;
     queue->next += !candidate->amount;
@@ -170,6 +177,9 @@ static int64_t available(const struct planner *planner, const struct account *ac
         return amount;
     if (rank == RUNNING && excess(account) <= 0)
         return 0;
+    /* A task that only prints waits for the disk, unless its user holds enough to be the cause. */
+    if (rank == RUNNING && excess(account) < wanted_room(planner->room))
+        amount -= account->open_logs;
     return amount >= reclaim_real_room(planner->room) ? amount : 0;
 }
 
@@ -220,6 +230,9 @@ static bool take_from_user(struct planner *planner)
     struct account *account = all.furthest_able;
     bool is_full = room.free < room.reserve;
     if (!account || room.free + all.available < (is_full ? room.reserve : wanted_room(room)))
+        return false;
+    /* Whatever others gave up would go into that volume too. */
+    if (account != all.furthest && all.furthest->overfill >= wanted_room(room))
         return false;
     bool is_cause = has_caused_shortage(room, all);
     enum rank rank = FINISHED_LOGS;

@@ -22,7 +22,8 @@ struct holding {
     enum holding_kind kind;
     uint32_t user;
     int64_t amount;
-    int64_t logs; /* the part of the amount that is in rotated logs */
+    int64_t logs;      /* the part of the amount that is in rotated logs */
+    int64_t open_logs; /* and the part in stdout and stderr themselves */
     int64_t request;
     int64_t age_ms;
     bool logs_are_copies; /* a client receives the same output */

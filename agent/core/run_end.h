@@ -18,7 +18,7 @@ enum run_verdict {
     VERDICT_HOST_MEMORY = 2,
     VERDICT_TIME = 3,
     VERDICT_INVALID = 4, /* it did not start because of what it asked for */
-    VERDICT_OUTPUT = 5,  /* output that a client was waiting for could not be stored */
+    VERDICT_OUTPUT = 5,  /* output that a client was waiting for is missing */
 };
 
 /* Reported only once every process of the run is gone. */

@@ -57,8 +57,8 @@ static bool may_go_on(struct capture *capture, enum capture_patience patience)
     struct disk_space disk = make_room(capture);
     if (disk_is_full(disk, capture->min_free_disk))
         return false;
-    if (patience == WAITS_FOR_READER && spool_lacks_credit(&capture->spool) &&
-        (spool_can_get_credit() || needs_room(capture, disk)))
+    if (spool_lacks_credit(&capture->spool) &&
+        (needs_room(capture, disk) || (patience == WAITS_FOR_READER && spool_can_get_credit())))
         return false;
     capture->checked_at = capture->total;
     return true;

@@ -10,7 +10,7 @@
 /* What is reason enough to hold output. Each includes those after it. */
 enum capture_patience {
     WAITS_FOR_READER,
-    WAITS_FOR_RESERVE, /* see disk_reserve */
+    WAITS_FOR_RESERVE, /* see disk_reserve; and for the reader, if the disk is short of room */
     WAITS_FOR_DISK,    /* when a write fails for want of room */
     WAITS_FOR_NOTHING,
 };

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "agent/shim/capture.h"
+#include "agent/shim/filters.h"
 #include "agent/shim/input.h"
 #include "agent/shim/memory.h"
 #include "agent/shim/program.h"
@@ -49,6 +50,8 @@ struct shim {
     bool was_killed_unasked;
     bool was_asked_to_end;
     bool killed_leftovers;
+    bool killed_filter;
+    int64_t last_output_ms;
     struct run_end end;
 };
 
@@ -142,7 +145,7 @@ static bool is_holding_output(const struct shim *shim)
     return capture_is_holding(&shim->outputs[0]) || capture_is_holding(&shim->outputs[1]);
 }
 
-/* Time spent waiting for a full disk does not count against the processes that are left. */
+/* Time spent waiting for room on the disk does not count against the processes that are left. */
 static void watch_drain(struct shim *shim, int64_t held_ms)
 {
     if (shim->drain_ends_ms == NEVER)
@@ -151,6 +154,8 @@ static void watch_drain(struct shim *shim, int64_t held_ms)
     if (clock_monotonic_ms() >= shim->drain_ends_ms) {
         shim->drain_ends_ms = NEVER;
         shim->killed_leftovers = true;
+        shim->killed_filter = filter_is_unfinished(
+            shim->input.pipe[0], clock_monotonic_ms() - shim->last_output_ms < DRAIN_MS / 2);
         shim->kill_at_ms = 0;
     }
 }
@@ -204,8 +209,9 @@ static void wait_for_news(struct shim *shim)
     /* Processes whose time is running out must not spend it waiting for a slow reader. */
     bool is_ending = shim->task_reaped || shim->end.killed;
     for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
-        if (sources[OUT + i].revents || capture_is_holding(&shim->outputs[i]))
-            capture_pump(&shim->outputs[i], is_ending ? WAITS_FOR_RESERVE : WAITS_FOR_READER);
+        if ((sources[OUT + i].revents || capture_is_holding(&shim->outputs[i])) &&
+            capture_pump(&shim->outputs[i], is_ending ? WAITS_FOR_RESERVE : WAITS_FOR_READER))
+            shim->last_output_ms = clock_monotonic_ms();
     }
     int grace_ms = sources[SIGNALS].revents ? read_signal(shim) : -1;
     /* A task that had ended before the request came was not killed by it. */
@@ -346,8 +352,11 @@ static void add_remarks(const struct shim *shim, struct buf *message)
     remark_on_loss(&shim->outputs[1], message);
     if (shim->killed_leftovers) {
         buf_separate(message, "; ");
-        buf_printf(message, "processes that it left behind were killed after %s",
-                   format_duration(DRAIN_MS).text);
+        buf_printf(message, "processes that it left behind were killed after %s%s",
+                   format_duration(DRAIN_MS).text,
+                   shim->killed_filter ? ", among them a filter that had not finished, so output "
+                                         "is missing; have the command wait for it"
+                                       : "");
     }
     if (shim->end.status && sigpending(&pending) == 0 && sigismember(&pending, SIGTERM)) {
         buf_separate(message, "; ");
@@ -372,7 +381,9 @@ static void conclude(struct shim *shim, struct buf *message)
     } else {
         add_remarks(shim, message);
     }
-    if (!end->verdict && (shim->outputs[0].unspooled || shim->outputs[1].unspooled))
+    bool lacks_output = shim->outputs[0].unspooled || shim->outputs[1].unspooled ||
+                        (shim->killed_filter && shim->outputs[0].is_spooled);
+    if (!end->verdict && lacks_output)
         end->verdict = VERDICT_OUTPUT;
     /* A kill that had begun stays the cause, though memory cut its grace period short. */
     if (end->killed)

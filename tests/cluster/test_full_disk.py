@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from harness import is_alive, wait_for
+from test_output import is_held_up
 from web import Scheduler, dial
 from wire import make_task, mesos
 
@@ -126,6 +127,40 @@ def test_what_cannot_be_deleted_is_named_and_costs_small_users_nothing(disk, hol
     assert is_alive(small.hold.pid) and all(path.exists() for path in results)
     filler.unlink()
     assert (waiting.wait(5), waiting.stdout) == (0, "hello\n")
+
+
+def test_a_volume_that_grows_past_its_size_costs_others_nothing(disk):
+    cluster = disk.cluster
+    cluster.ok("reserve", "node1", "db", "disk:1")
+    cluster.ok("volume", "create", "node1", "db", "v", "--size=1")
+    result = disk.finish("bob", "fallocate -l 20M result")
+    bobs = disk.start("bob", "fallocate -l 20M f")
+    wait_for(lambda: disk.used() > 0.15)
+    disk.start("alice", "fallocate -l 204M v/f", "--role=db", "--volume=v")
+    disk.says("taken by the volume 'v' of alice")
+    assert result.exists() and is_alive(bobs.hold.pid)
+
+
+def test_a_task_that_has_only_printed_outlasts_a_full_disk(disk):
+    run = disk.start("bob", "head -c 12M /dev/zero", "-q")
+    wait_for(lambda: run.out_path.stat().st_size == 12 << 20)
+    free = os.statvfs(disk.path)
+    subprocess.run(["fallocate", "-l", str(free.f_bavail * free.f_frsize - (10 << 20)),
+                    disk.path / "foreign"], check=True)
+    disk.says("taken by files outside")
+    (disk.path / "foreign").unlink()
+    run.hold.release()
+    assert run.wait() == 0
+
+
+def test_what_a_task_leaves_behind_cannot_fill_the_disk_for_a_slow_reader(disk):
+    hold = disk.cluster.hold()
+    run = disk.cluster.start_ctl("run", "-q", "--", "sh", "-c", f"yes & echo $! >{hold.notes}",
+                                 user="alice", stdout=subprocess.PIPE)
+    wait_for(lambda: disk.used() > 0.8 or not is_alive(hold.pid))
+    wait_for(lambda: not is_alive(hold.pid) or is_held_up(hold.pid))
+    assert disk.used() < 0.93
+    run.popen.stdout.close()
 
 
 def test_a_task_that_arrives_on_a_full_disk_waits(disk):

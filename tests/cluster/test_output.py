@@ -174,6 +174,16 @@ def test_a_filter_drains_though_the_reader_is_slow(cluster):
     assert (run.popen.stdout.read().decode(), run.wait()) == (numbers(1, 4000000), 0)
 
 
+@pytest.mark.parametrize("script, is_cut", [
+    ("exec > >(while read l; do echo $l; sleep .01; done); seq 500", True),
+    ("exec > >(cat >/dev/null; while sleep .1; do echo more; done); echo", True),
+    ("while sleep .1; do echo tick; done | cat & :", False),
+])
+def test_a_filter_that_is_cut_off_fails_the_run(cluster, script, is_cut):
+    result = cluster.ctl("run", "-q", "--", "bash", "-c", script)
+    assert (result.code, "a filter that had not finished" in result.stderr) == (is_cut, is_cut)
+
+
 def test_what_is_still_there_after_two_seconds_is_killed_and_named(cluster):
     result = cluster.ctl(*sh("sleep 999 & echo $!"))
     assert result.code == 0 and "left behind were killed after 2s" in result.stderr
