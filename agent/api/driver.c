@@ -237,7 +237,7 @@ static void on_busy(void *driver, const char *run_id, const Activity *activity)
     node_run_busy(feed(driver), run_id, activity);
 }
 
-static void on_ended(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
+static void take_end(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
 {
     struct node_driver *driver = argument;
     node_run_ended(feed(driver), run_id, pid, end, clock_now());
@@ -245,6 +245,15 @@ static void on_ended(void *argument, const char *run_id, uint32_t pid, const str
     if (end->ending == RUN_NOT_STARTED)
         host_checks_look_at_disk(driver->checks);
     output_run_changed(driver->output, run_id);
+}
+
+static void on_ended(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
+{
+    struct node_driver *driver = argument;
+    if (driver->quota)
+        disk_quota_judge_end(driver->quota, run_id, pid, end, take_end);
+    else
+        take_end(driver, run_id, pid, end);
 }
 
 static void on_resized(void *driver, const char *run_id, enum resize_result result,

@@ -33,23 +33,36 @@ static int64_t began_ms(const struct run *run, struct instant now)
     return past->count ? (int64_t)(past->items[0].timestamp * SECOND_MS) : now.wall_ms;
 }
 
+static struct run_disk describe(const struct run *run, const char *work_dir, struct instant now,
+                                struct arena *arena)
+{
+    AUTO_LIMITS struct limits limits = limits_of(run);
+    struct run_disk disk = { .run_id = arena_strdup(arena, run->launch->run_id),
+                             .request = limits.disk,
+                             .limit = limits_disk(run),
+                             .began_ms = began_ms(run, now),
+                             .is_attached = run->launch->attachment != NULL };
+    add_volumes(&disk, run->launch->task, work_dir, arena);
+    return disk;
+}
+
 struct run_disks node_list_disks(const struct node *node, const char *work_dir, struct instant now,
                                  struct arena *arena)
 {
     struct run_disks disks = { .listed_ms = now.wall_ms };
     LIST_EACH (run, &node->runs, struct run, link) {
-        if (run_has_ended(run))
-            continue;
-        AUTO_LIMITS struct limits limits = limits_of(run);
-        struct run_disk disk = { .run_id = arena_strdup(arena, run->launch->run_id),
-                                 .request = limits.disk,
-                                 .limit = limits_disk(run),
-                                 .began_ms = began_ms(run, now),
-                                 .is_attached = run->launch->attachment != NULL };
-        add_volumes(&disk, run->launch->task, work_dir, arena);
-        ARENA_APPEND(arena, disks.items, disks.count, disk);
+        if (!run_has_ended(run))
+            ARENA_APPEND(arena, disks.items, disks.count, describe(run, work_dir, now, arena));
     }
     return disks;
+}
+
+struct run_disk node_disk_of_run(const struct node *node, const char *run_id, const char *work_dir,
+                                 struct instant now, struct arena *arena)
+{
+    const struct run *run = map_get(&node->runs_by_id, run_id);
+    return run && !run_has_ended(run) ? describe(run, work_dir, now, arena)
+                                      : (struct run_disk){ 0 };
 }
 
 void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now)

@@ -30,6 +30,9 @@ struct run_disks {
  * is the only way to store it. */
 struct run_disks node_list_disks(const struct node *node, const char *work_dir, struct instant now,
                                  struct arena *arena);
+/* Zeroed if it has ended. */
+struct run_disk node_disk_of_run(const struct node *node, const char *run_id, const char *work_dir,
+                                 struct instant now, struct arena *arena);
 /* Its sandbox has been found to hold so many bytes. */
 void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now);
 /* Kills it at once or, for a task in a custom executor, that. `cause` begins with "because". */

@@ -19,6 +19,7 @@ enum run_verdict {
     VERDICT_TIME = 3,
     VERDICT_INVALID = 4, /* it did not start because of what it asked for */
     VERDICT_OUTPUT = 5,  /* output that a client was waiting for is missing */
+    VERDICT_DISK = 6,    /* it has overfilled a volume, which the agent finds after the shim */
 };
 
 /* Reported only once every process of the run is gone. */

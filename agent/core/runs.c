@@ -269,11 +269,14 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
                                          SET(peak_memory_bytes, (uint64_t)end->peak_memory),
                                          SET(cpu_ms, (uint64_t)end->cpu_ms),
                                          MAYBE(input_bytes, end->had_input, end->input_bytes)));
-    if (end->verdict) {
+    if (end->verdict == VERDICT_OUTPUT) {
+        describe_exit(&message, run, end, false);
+    } else if (end->verdict) {
         buf_puts(&message, end->message);
-        state->has_reason = end->verdict == VERDICT_TIME || end->verdict == VERDICT_MEMORY;
-        state->reason = end->verdict == VERDICT_TIME ? REASON_MAX_COMPLETION_TIME_REACHED
-                                                     : REASON_CONTAINER_LIMITATION_MEMORY;
+        state->has_reason = end->verdict != VERDICT_HOST_MEMORY;
+        state->reason = end->verdict == VERDICT_TIME   ? REASON_MAX_COMPLETION_TIME_REACHED
+                        : end->verdict == VERDICT_DISK ? REASON_CONTAINER_LIMITATION_DISK
+                                                       : REASON_CONTAINER_LIMITATION_MEMORY;
     } else if (killed && is_over_disk(run)) {
         buf_printf(&message, "Disk limit exceeded: killed %s", run->kill_cause);
         state->has_reason = true;

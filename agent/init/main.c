@@ -20,7 +20,7 @@
 static int receive_descriptors(int link)
 {
     static const int places[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
-    int descriptors[COUNT_OF(places)];
+    int descriptors[COUNT_OF(places)] = { 0 };
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(descriptors))];
@@ -35,7 +35,7 @@ static int receive_descriptors(int link)
         return -1;
     size_t size = MIN(control.header.cmsg_len - CMSG_LEN(0), sizeof(descriptors));
     memcpy(descriptors, CMSG_DATA(&control.header), size);
-    for (size_t i = 0; i < size / sizeof(int); i++) {
+    for (size_t i = 0; i < COUNT_OF(places) && i < size / sizeof(int); i++) {
         if (dup2(descriptors[i], places[i]) < 0)
             return -1;
     }

@@ -7,7 +7,10 @@
 
 #include "common/base/disk.h"
 
-enum { PIECE = 64 << 10, PER_MILLE = 1000 };
+enum { PIECE = 64 << 10, PER_MILLE = 1000, CREDIT_SEGMENTS = 16 };
+/* Spools and their logs stop growing this part of the disk before the agent would take room from
+ * anyone. A log may then keep that part of what is still free. */
+enum { MARGIN_PART = 20, LOG_PART = 32 };
 /* The first bytes are stored without a look, so a task that says little never waits for others. */
 enum { BYTES_BETWEEN_LOOKS = 1 << 20 };
 
@@ -34,20 +37,37 @@ bool capture_is_holding(const struct capture *capture)
     return capture->logged < capture->length;
 }
 
-static bool needs_room(const struct capture *capture, struct disk_space disk)
+static int64_t spare_room(const struct capture *capture, struct disk_space disk)
 {
-    return disk.used_share > 1 - capture->headroom || disk_is_full(disk, capture->min_free_disk);
+    return disk.free - disk_reserve(disk, capture->min_free_disk);
 }
 
-/* The log of a spooled output is a second copy, so it gives way before the agent would take room
- * from anything else. */
+static bool is_short(const struct capture *capture, struct disk_space disk)
+{
+    return disk.size && (disk.used_share > 1 - capture->headroom - 1.0 / MARGIN_PART ||
+                         spare_room(capture, disk) < disk.size / MARGIN_PART);
+}
+
+/* The log of a spooled output is a second copy, so it is the first to give way. */
 static struct disk_space make_room(struct capture *capture)
 {
     struct disk_space disk = disk_space_of(".");
-    while (capture->is_spooled && needs_room(capture, disk) &&
-           log_writer_remove_oldest(&capture->log))
+    while (capture->is_spooled && is_short(capture, disk) &&
+           (log_writer_remove_oldest(&capture->log) ||
+            log_writer_empty_if_over(&capture->log, MAX(spare_room(capture, disk) / LOG_PART,
+                                                        (int64_t)BYTES_BETWEEN_LOOKS))))
         disk = disk_space_of(".");
     return disk;
+}
+
+/* On a disk that is short of room, a spool holds little more than what is being read. */
+static bool is_too_far_ahead(const struct capture *capture, struct disk_space disk,
+                             enum capture_patience patience)
+{
+    if (is_short(capture, disk))
+        return spool_is_ahead_by(&capture->spool, 1);
+    return patience == WAITS_FOR_READER && spool_is_ahead_by(&capture->spool, CREDIT_SEGMENTS) &&
+           spool_can_get_credit();
 }
 
 static bool may_go_on(struct capture *capture, enum capture_patience patience)
@@ -55,10 +75,7 @@ static bool may_go_on(struct capture *capture, enum capture_patience patience)
     if (capture->total - capture->checked_at < BYTES_BETWEEN_LOOKS || patience >= WAITS_FOR_DISK)
         return true;
     struct disk_space disk = make_room(capture);
-    if (disk_is_full(disk, capture->min_free_disk))
-        return false;
-    if (spool_lacks_credit(&capture->spool) &&
-        (needs_room(capture, disk) || (patience == WAITS_FOR_READER && spool_can_get_credit())))
+    if (disk_is_full(disk, capture->min_free_disk) || is_too_far_ahead(capture, disk, patience))
         return false;
     capture->checked_at = capture->total;
     return true;
@@ -85,6 +102,12 @@ static bool store_in_spool(struct capture *capture, enum capture_patience patien
     while (capture->spooled < capture->length && !capture->unspooled) {
         ssize_t put = spool_write(&capture->spool, capture->piece + capture->spooled,
                                   capture->length - capture->spooled);
+        /* If the spool has been deleted, the agent serves the log in its place. */
+        if (put < 0 && errno == ENOENT) {
+            capture->is_spooled = false;
+            capture->spooled = capture->length;
+            return true;
+        }
         if (put < 0 && is_worth_waiting(capture, patience))
             return false;
         if (put < 0)

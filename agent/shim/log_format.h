@@ -2,7 +2,7 @@
  * them.
  *
  * A file that is full becomes NAME.1, the next NAME.2, and so on. All have the same size, so an
- * offset into the whole output tells its file. Only the oldest are ever removed by Mezzo.
+ * offset into the whole output tells its file. Mezzo removes the oldest first.
  *
  * .NAME.rotated holds the highest number and that size, and is written after the renaming and
  * before the next NAME is made. Shims of version 1 left the size out. The empty file

@@ -115,6 +115,16 @@ bool log_writer_remove_oldest(struct log_writer *log)
     return true;
 }
 
+bool log_writer_empty_if_over(struct log_writer *log, int64_t size)
+{
+    if (log->length <= size || ftruncate(log->file, 0) < 0)
+        return false;
+    log->length = 0;
+    if (!log->is_incomplete)
+        log_writer_mark_incomplete(log);
+    return true;
+}
+
 static int rename_full_file(const struct log_writer *log)
 {
     AUTO_FREE char *newest = xasprintf(ROTATED_LOG, log->name, log->rotations + 1);

@@ -28,3 +28,5 @@ int log_writer_repair(struct log_writer *log);
 void log_writer_mark_incomplete(struct log_writer *log);
 /* Returns false if no rotated file is left. */
 bool log_writer_remove_oldest(struct log_writer *log);
+/* Drops what the current file holds, if that is more than `size`. Returns whether it did. */
+bool log_writer_empty_if_over(struct log_writer *log, int64_t size);

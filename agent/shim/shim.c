@@ -26,8 +26,9 @@ enum { MAX_LAST_READS = 1024 };
 /* For the processes that a task leaves behind, which may be filters of its output; and for the last
  * output of a task that was killed, if the disk is full. */
 enum { DRAIN_MS = 2 * SECOND_MS };
-/* Nothing tells the shim of room on the disk, of credit, or of a container's end. */
-enum { RETRY_MS = 20 };
+/* Nothing tells the shim of room on the disk, of credit, or of a container's end. So it looks
+ * again, after a pause that doubles up to this. */
+enum { MAX_RETRY_MS = 50 };
 
 struct shim {
     const struct packet *start;
@@ -52,6 +53,7 @@ struct shim {
     bool killed_leftovers;
     bool killed_filter;
     int64_t last_output_ms;
+    int64_t retry_ms; /* 0 unless it has to look again */
     struct run_end end;
 };
 
@@ -162,13 +164,12 @@ static void watch_drain(struct shim *shim, int64_t held_ms)
 
 static int64_t next_deadline(const struct shim *shim)
 {
-    bool must_look = is_holding_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
     const int64_t deadlines[] = { shim->kill_at_ms,
                                   shim->drain_ends_ms,
                                   shim->time_is_up_ms,
                                   shim->memory.next_look_ms,
                                   startup_deadline(&shim->startup),
-                                  must_look ? clock_monotonic_ms() + RETRY_MS : NEVER };
+                                  shim->retry_ms ? clock_monotonic_ms() + shim->retry_ms : NEVER };
     int64_t first = NEVER;
     for (size_t i = 0; i < COUNT_OF(deadlines); i++)
         first = MIN(first, deadlines[i]);
@@ -198,6 +199,8 @@ static void wait_for_news(struct shim *shim)
         [IN] = input_awaits(&shim->input),        [OUT] = output_source(&shim->outputs[0]),
         [ERR] = output_source(&shim->outputs[1]), [ALARM] = shim->memory.alarm
     };
+    bool must_look = is_holding_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
+    shim->retry_ms = must_look ? MIN(2 * shim->retry_ms + 1, (int64_t)MAX_RETRY_MS) : 0;
     int64_t wait_ms = next_deadline(shim) - clock_monotonic_ms();
     poll(sources, COUNT_OF(sources), (int)MIN(MAX(wait_ms, 0), INT32_MAX));
     shim->memory.alarm = sources[ALARM];
@@ -235,7 +238,7 @@ static void store_last_output(struct shim *shim)
     int64_t give_up_ms = NEVER;
     enum capture_patience patience = WAITS_FOR_DISK;
     while (!store_rest(&shim->outputs[0], patience) || !store_rest(&shim->outputs[1], patience)) {
-        if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, RETRY_MS) > 0)
+        if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, MAX_RETRY_MS) > 0)
             read_signal(shim);
         if (shim->was_asked_to_end || shim->end.verdict)
             give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);

@@ -7,8 +7,6 @@
 
 #include "common/base/alloc.h"
 
-enum { CREDIT_SEGMENTS = 16 };
-
 static char *segment_path(const struct spool_writer *spool, uint64_t number)
 {
     return xasprintf(SPOOL_DIRECTORY "/%s/" SPOOL_SEGMENT_NAME, spool->run_id, spool->name, number);
@@ -42,12 +40,12 @@ ssize_t spool_write(struct spool_writer *spool, const char *data, size_t length)
     return put;
 }
 
-bool spool_lacks_credit(const struct spool_writer *spool)
+bool spool_is_ahead_by(const struct spool_writer *spool, uint64_t segments)
 {
     uint64_t number = spool->written / SPOOL_SEGMENT;
-    if (number < CREDIT_SEGMENTS)
+    if (number < segments)
         return false;
-    AUTO_FREE char *path = segment_path(spool, number - CREDIT_SEGMENTS);
+    AUTO_FREE char *path = segment_path(spool, number - segments);
     return access(path, F_OK) == 0;
 }
 

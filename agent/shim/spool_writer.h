@@ -17,6 +17,6 @@ struct spool_writer {
 int spool_create(const char *run_id);
 /* As write(2). It stops at the end of a segment. */
 ssize_t spool_write(struct spool_writer *spool, const char *data, size_t length);
-/* The reader is as far behind as it may be. */
-bool spool_lacks_credit(const struct spool_writer *spool);
+/* Whether so many full segments are not consumed yet. */
+bool spool_is_ahead_by(const struct spool_writer *spool, uint64_t segments);
 bool spool_can_get_credit(void);

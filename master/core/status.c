@@ -166,10 +166,14 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
     for (size_t state = NODE_STATES; state-- > NODE_HELD;) {
         const struct agent *agent = census->examples[state];
         size_t count = census->nodes[state];
-        if (count)
-            TROUBLE("%zu agent%s %s: %s%s is %s", count, count == 1 ? " is" : "s are",
-                    node_state_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
-                    text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away")));
+        if (!count)
+            continue;
+        const char *hold =
+            text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away"));
+        /* An agent's own trouble has its verb already. */
+        TROUBLE("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
+                node_state_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
+                hold == agent->holds[HOLD_TROUBLE] ? "" : "is ", hold);
     }
     if (warning)
         TROUBLE("The blacklist: %s", warning);

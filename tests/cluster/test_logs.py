@@ -61,4 +61,4 @@ def test_a_task_that_replaces_its_output_is_told_what_is_lost(cluster):
     assert "2B of its stdout could not be written: it replaced" in Scheduler(cluster).run(
         script).message
     logs = cluster.ctl("logs", "task")
-    assert (logs.code, logs.stdout) == (1, "own\n") and "replaced its log" in logs.stderr
+    assert (logs.code, logs.stdout) == (1, "own\n") and "removed or replaced" in logs.stderr

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -35,13 +35,14 @@ def spooled(cluster):
     return int(listing.stdout.split()[0])
 
 
-def is_held_up(pid):
-    """Its pipe is full, and nothing has left that since it was last asked."""
-    def written():
-        return Path(f"/proc/{pid}/io").read_text()
-    before = written()
-    time.sleep(0.3)
-    return before == written() and "pipe_w" in Path(f"/proc/{pid}/wchan").read_text()
+def is_held_up(*pids):
+    """Their pipes are full, and nothing leaves those for a while."""
+    def look(name):
+        return [Path(f"/proc/{pid}/{name}").read_text() for pid in pids]
+    with suppress(FileNotFoundError, ProcessLookupError):
+        before = look("io")
+        time.sleep(0.3)
+        return before == look("io") and all("pipe_w" in place for place in look("wchan"))
 
 
 def start_writer(cluster, script, **options):
@@ -69,7 +70,42 @@ def test_two_gigabytes_pass_through_a_disk_of_one(private_machine, bare, undo):
     assert (result.wait(200), result.stdout, result.stderr) == (0, digest_of(script), "")
     small, large = [bare.ctl("logs", task["id"], stdout=subprocess.DEVNULL)
                     for task in bare.list("tasks")]
-    assert (small.code, large.code) == (0, 1) and "rotated away" in large.stderr
+    assert (small.code, large.code) == (0, 1) and "to make room on the disk" in large.stderr
+
+
+def test_an_array_waits_for_its_reader_rather_than_fill_the_disk(private_machine, bare, undo):
+    bare.start_master()
+    agent = give_small_disk(bare.new_agent(resources="cpus:16;mem:4096"), undo, "256m").start()
+    hold = bare.hold()
+    run = bare.start_ctl(*sh(f"echo $$ >>{hold.notes}; exec seq 2500000", "-q", "-n", 16),
+                         stdout=subprocess.PIPE)
+    wait_for(lambda: len(hold.pids) == 16 and is_held_up(*filter(is_alive, hold.pids)))
+    assert shutil.disk_usage(agent.work_dir).free > 16 * MIB
+    assert (run.popen.stdout.read().count(b"\n"), run.wait(), run.stderr) == (16 * 2500000, 0, "")
+
+
+def test_a_pipe_takes_no_room_from_another_user(private_machine, bare, undo):
+    bare.start_master()
+    agent = give_small_disk(bare.new_agent(), undo, "512m").start()
+    hold = bare.hold()
+    large = bare.start_ctl(*sh(f"fallocate -l 471M f; {hold.script}"), user="alice")
+    assert hold.pid
+    result = bare.shell("masterctl run -q -- head -c 100M /dev/zero | wc -c", user="bob")
+    assert (result.code, result.stdout) == (0, f"{100 * MIB}\n")
+    hold.release()
+    assert large.wait() == 0 and "full disk" not in agent.process.stderr
+
+
+def test_a_deleted_spool_is_replaced_by_the_log(cluster):
+    run, writer = start_writer(cluster, "seq 4000000")
+    wait_for(lambda: is_held_up(writer))
+    shutil.rmtree(spools(cluster)[0])
+    assert (run.popen.stdout.read().decode(), run.wait()) == (numbers(1, 4000000), 0)
+
+
+def test_a_reader_that_leaves_is_like_sigpipe(cluster):
+    result = cluster.shell("masterctl run -- yes | head -n 1")
+    assert (result.code, result.stdout, result.stderr) == (128 + signal.SIGPIPE, "y\n", "")
 
 
 def test_a_slow_reader_slows_the_task(cluster):

@@ -261,3 +261,14 @@ def test_an_overfilled_volume_kills_its_task_and_can_be_cleaned_up(bare):
     assert cleaner.wait() == 0
     assert "has grown" in use(bare, "head -c 1M /dev/zero >>data/f; sleep 99").stderr
     assert use(bare, "rm data/f; echo small >data/f").code == 0
+
+
+def test_a_task_that_overfills_a_volume_and_ends_at_once_fails(bare):
+    bare.start_master()
+    bare.start_agent(enforce_container_disk_quota="true")
+    bare.ok("reserve", "node1", "db", "disk:1")
+    bare.ok("volume", "create", "node1", "db", "v", "--size=1")
+    with_volume = ("run", "--role=db", "--volume=v", "--", "sh", "-c")
+    assert "'v' has grown to 50M" in bare.fails(*with_volume, "head -c 50M /dev/zero >v/x")
+    bare.ok(*with_volume, "truncate -s 2M v/x")
+    bare.ok(*with_volume, "rm v/x")

@@ -172,7 +172,8 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
         return;
     }
     report_failure(&batch->report, task->index, task->id, task->host, message);
-    if (is_array(batch))
+    /* Once the reader has left, the end that we brought about is no news. */
+    if (is_array(batch) || (batch->cannot_write && status->state == TASK_KILLED))
         return;
     /* A command that merely exits with a code speaks for itself, as it would in a shell. */
     if (status->state != TASK_FAILED || status->has_reason || has_remark || !outcome ||

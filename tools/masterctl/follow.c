@@ -271,8 +271,9 @@ static void look_for_gaps(struct tail *tail, const Output *output)
         note_missing(tail, why);
     } else if (output->incomplete || output->stdout_offset < tail->offsets[0] ||
                output->stderr_offset < tail->offsets[1]) {
-        note_missing(tail,
-                     "the task has cut, removed or replaced its log, or that could not be written");
+        note_missing(
+            tail,
+            "its log has been cut, removed or replaced: by the task, or to make room on the disk");
     }
 }
 

@@ -218,6 +218,8 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
     if (batch->report.running && !batch->report.quiet)
         say("killing %" PRIu64 " task%s; press Ctrl-C again to leave without waiting",
             batch->report.running, plural(batch->report.running));
+    else if (batch->draining && !batch->report.quiet)
+        say("copying the rest of the output; press Ctrl-C again to leave without it");
     batch_cancel(batch, SIGNAL_EXIT_BASE + number);
 }
 
