@@ -1,7 +1,4 @@
 """A task's logs: rotation, what the task may do to them, and `masterctl logs`."""
-import pytest
-
-from harness import wait_for
 from test_disk import sandboxes
 from test_executors import start
 from web import Scheduler

@@ -293,7 +293,8 @@ def test_a_suspended_run_is_never_cut_off(bare):
     run.send(signal.SIGCONT)
     assert (run.wait(), run.stderr) == (0, "")
     assert sorted(map(int, run.stdout.split())) == [
-        number for last in range(100000, 6000001, 100000) for number in range(last - 19999, last + 1)]
+        number for last in range(100000, 6000001, 100000)
+        for number in range(last - 19999, last + 1)]
 
 
 def test_an_attached_scheduler_may_stall_where_another_may_not(bare):
@@ -340,7 +341,8 @@ def test_a_reader_that_asks_and_does_not_read_costs_the_master_little(cluster):
     # The agent answers in order, so by now it has answered all of those.
     cluster.ok("logs", request["name"]["task"])
     answers = [reader.receive().output for _ in range(800)]
-    assert all(answer.more and answer.stdout_offset == len(answer.stdout_data) for answer in answers)
+    assert all(answer.more and answer.stdout_offset == len(answer.stdout_data)
+               for answer in answers)
     for daemon in (cluster.master, cluster.agents[0]):
         assert daemon.process.is_sanitized or daemon.process.peak_memory < before + 40 * MIB
 
