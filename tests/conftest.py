@@ -26,11 +26,16 @@ CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
 PASSWD = """alice:x:61001:61001::/home/alice:/bin/sh
 bob:x:61002:61002::/home/bob:/bin/sh
 olga:x:61003:61003::/home/olga:/bin/sh
+carol:x:61004:61100::/home/carol:/bin/sh
+dave:x:61005:61100::/home/dave:/bin/sh
+svc:x:961:961::/nonexistent:/usr/sbin/nologin
 toor:x:0:0::/root:/bin/sh
 """
 GROUP = """alice:x:61001:
 bob:x:61002:
 olga:x:61003:
+svc:x:961:
+lab:x:61100:
 red:x:61101:alice
 green:x:61102:alice,bob
 blue:x:61103:alice
