@@ -104,6 +104,8 @@ static const struct flag agent_flags[] = {
     { "fetcher_stall_timeout", FLAG_DURATION, OPTION(launch.fetcher.stall_timeout_ms), "1mins",
       "Fail a task when fetching a URI or an image makes no progress for this long.",
       .minimum = SECOND_MS },
+    { "fetcher_memory", FLAG_SIZE, OPTION(launch.fetcher.memory), "128M",
+      "How much memory fetching a task's URIs may take, beyond what the task asked for." },
     { "fetcher_cache_size", FLAG_SIZE, OPTION(launch.fetcher.cache_size), "2G",
       "The most that is cached for each user. 0 turns the cache off." },
     { "fetcher_cache_dir", FLAG_PATH, OPTION(launch.fetcher.cache_dir), NULL,

@@ -5,6 +5,7 @@
 #include "agent/api/image_sweep.h"
 #include "agent/api/logs.h"
 #include "agent/api/sandbox_tree.h"
+#include "agent/shim/work_dir.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/base/units.h"
@@ -60,6 +61,7 @@ void clearing_expire(struct clearing *clearing, struct clearing_round *round)
 {
     const struct janitor_settings *settings = clearing->settings;
     forget_stuck(clearing);
+    sandboxes_make_private(settings->work_dir);
     sweep_containers(settings, clearing->stop);
     sweep_images(settings, clearing->stop);
     AUTO(inventory_free) struct inventory all = inventory_of_sandboxes(settings, round->runs);

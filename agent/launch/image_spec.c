@@ -176,7 +176,7 @@ static void add_words(struct buf *packet, const CommandInfo *command)
 }
 
 void image_spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
-                         const struct launch_settings *settings)
+                         const char *credential, const struct launch_settings *settings)
 {
     const ContainerInfo *container = launch_container(launch);
     struct request request = { packet, settings->images.allowed };
@@ -201,6 +201,8 @@ void image_spec_describe(struct buf *packet, const RunLaunch *launch, const stru
                    "--container_allow does not allow",
                    request.refused.data);
     buf_free(&request.refused);
+    if (credential)
+        add_mount(packet, credential, CONTAINER_CREDENTIAL, "r");
     add_volumes(packet, container);
     add_persistent(packet, limits->volumes, settings->work_dir);
     add_persistent(packet, limits->group_volumes, settings->work_dir);

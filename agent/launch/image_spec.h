@@ -5,9 +5,10 @@
 
 #include "agent/launch/spec.h"
 
-/* For a launch with an image. If this agent will not run it, adds a `refusal` instead. */
+/* For a launch with an image. If this agent will not run it, adds a `refusal` instead.
+ * `credential` is a path on the host, or NULL. */
 void image_spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
-                         const struct launch_settings *settings);
+                         const char *credential, const struct launch_settings *settings);
 /* Whether the program comes from the image's Entrypoint or Cmd, rather than from the task alone. */
 bool image_spec_completes_command(const RunLaunch *launch);
 /* A container sees just its own GPUs, so their indexes start from 0. The caller frees it. */

@@ -10,6 +10,7 @@
 
 #include "agent/launch/accounts.h"
 #include "agent/shim/packet.h"
+#include "agent/shim/work_dir.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -190,6 +191,7 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
 {
     struct launcher *launcher = NEW(struct launcher, base, settings, handlers, context,
                                     path_beside_program("../libexec/mezzo/mezzo-shim"));
+    sandboxes_make_private(settings->work_dir);
     launcher->accounts = accounts_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
     launcher->retry = evtimer_new(base, on_retry, launcher);

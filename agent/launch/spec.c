@@ -137,6 +137,7 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
         wants_cache |= uri->cache;
     }
     packet_add(packet, "fetcher", "%s", program);
+    packet_add(packet, "fetcher_memory", "%" PRId64, fetcher->memory);
     packet_add(packet, "frameworks_home", "%s", text_or(fetcher->frameworks_home, ""));
     packet_add(packet, "hadoop", "%s%shadoop", hadoop_home, *hadoop_home ? "/bin/" : "");
     add_fetcher_variables(packet);
@@ -145,6 +146,14 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     packet_add(packet, "cache", "%s", fetcher->cache_dir);
     packet_add(packet, "cache_size", "%" PRId64, fetcher->cache_size);
     packet_add(packet, "cache_generation", "%016" PRIx64, fetcher->cache_generation);
+}
+
+/* On the host; NULL if it has none. */
+static char *credential_path(const RunLaunch *launch, const struct launch_settings *settings)
+{
+    return text_is_set(launch->secret)
+               ? xasprintf("%s/%s/%s", settings->work_dir, CREDENTIALS_DIRECTORY, launch->run_id)
+               : NULL;
 }
 
 /* Who it runs as, and what it finds around it. */
@@ -170,9 +179,10 @@ static void add_surroundings(struct buf *packet, const RunLaunch *launch,
     if (has_image)
         packet_add(packet, IMAGE_ENV_KEY, "here");
     add_standard_variables(packet, launch, settings);
-    if (text_is_set(launch->secret))
-        packet_add(packet, "env", TASK_CREDENTIAL_VARIABLE "=%s:%s@%s", launch->run_id,
-                   launch->secret, settings->master);
+    AUTO_FREE char *credential = credential_path(launch, settings);
+    if (credential)
+        packet_add(packet, "env", TASK_CREDENTIAL_VARIABLE "=%s",
+                   has_image ? CONTAINER_CREDENTIAL : credential);
     AUTO_FREE char *renumbered = has_image ? image_spec_visible_gpus(limits->gpus) : NULL;
     packet_add(packet, "env", "CUDA_VISIBLE_DEVICES=%s",
                text_or(renumbered, text_or(limits->gpus, "")));
@@ -224,8 +234,12 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
     if (task->max_completion_time)
         packet_add(packet, "time_limit_ms", "%" PRId64, duration_to_ms(task->max_completion_time));
     packet_add(packet, "stall_timeout_ms", "%" PRId64, settings->fetcher.stall_timeout_ms);
+    AUTO_FREE char *credential = credential_path(launch, settings);
+    if (credential)
+        packet_add(packet, "credential", "%s:%s@%s\n", launch->run_id, launch->secret,
+                   settings->master);
     if (launch_container(launch))
-        image_spec_describe(packet, launch, limits, settings);
+        image_spec_describe(packet, launch, limits, credential, settings);
     if (!image_spec_completes_command(launch))
         add_command(packet, task->command);
     if (task->command && task->command->n_uris)

@@ -7,6 +7,7 @@
 
 struct fetcher_settings {
     int64_t stall_timeout_ms;
+    int64_t memory; /* beyond the task's own */
     int64_t cache_size;
     const char *cache_dir;
     uint64_t cache_generation;   /* differs at each start of the agent, which empties the cache */

@@ -81,6 +81,19 @@ struct cgroup cgroup_from_packet(const struct packet *start)
     return cgroup;
 }
 
+struct cgroup cgroup_of_fetcher(const struct cgroup *cgroup, struct arena *arena)
+{
+    struct cgroup fetcher = { 0 };
+    for (size_t i = 0; i < HIERARCHIES; i++) {
+        const char *own = cgroup->paths[i];
+        AUTO_FREE char *parent = parent_of(own);
+        AUTO_FREE char *root = cgroup->shares_limits ? parent_of(parent) : xstrdup(parent);
+        if (own)
+            fetcher.paths[i] = arena_printf(arena, "%s%s.fetch", root, own + strlen(parent));
+    }
+    return fetcher;
+}
+
 /* A shared parent is made by the first of its tasks and removed by the last, in any order. */
 static int make_directory(const struct cgroup *cgroup, const char *path)
 {

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "agent/shim/packet.h"
+#include "common/base/arena.h"
 #include "common/base/error.h"
 
 enum hierarchy { UNIFIED, MEMORY, CPU, CPUACCT, PIDS, DEVICES, HIERARCHIES };
@@ -25,6 +26,9 @@ int cgroup_create(const struct cgroup *cgroup, struct error *err);
 /* From a "start" or a "resize" packet. Memory is never cut to less than is in use. */
 int cgroup_set_limits(const struct cgroup *cgroup, const struct packet *limits, bool is_new,
                       struct error *err);
+/* The cgroup of the run's fetcher. It lies beside the run's own or its group's, so that neither is
+ * charged for it. */
+struct cgroup cgroup_of_fetcher(const struct cgroup *cgroup, struct arena *arena);
 int cgroup_set_devices(const struct cgroup *cgroup, const struct packet *limits, struct error *err);
 
 /* Opened while the caller may, so that it can go in later with fewer rights. */

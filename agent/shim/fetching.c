@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,6 +13,7 @@
 #include "agent/shim/report.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
 enum { FIRST_SPARE_FD = FETCHER_CACHE_FD + 1 };
 
@@ -31,6 +33,38 @@ static int open_cache(const char *parent, const struct user_account *user)
         !(above.st_mode & (S_IWGRP | S_IWOTH)) && fchown(fd, user->uid, user->gid) < 0)
         close_if_open(&fd);
     return fd;
+}
+
+static int64_t memory_limit(const struct packet *start)
+{
+    int64_t own = packet_number(start, "mem_cap");
+    int64_t allowance = packet_number(start, "fetcher_memory");
+    return own > INT64_MAX - allowance ? INT64_MAX : own + allowance;
+}
+
+int fetching_confine(const struct cgroup *cgroup, const struct packet *start, struct error *err)
+{
+    if (!cgroup_exists(cgroup))
+        return 0;
+    /* The first value of a key is the one that counts. */
+    AUTO_BUF struct buf limits = { 0 };
+    packet_begin(&limits, start->verb, start->run_id);
+    packet_add(&limits, "mem_cap", "%" PRId64, memory_limit(start));
+    packet_add_all(&limits, start);
+    struct packet raised = packet_open(limits.data);
+    return cgroup_create(cgroup, err) < 0 ? -1 : cgroup_set_limits(cgroup, &raised, true, err);
+}
+
+bool fetching_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
+                                struct error *failure)
+{
+    if (cgroup_figure(cgroup, OOM_KILLS) <= 0)
+        return false;
+    error_set(failure,
+              "fetching its URIs took more than %s of memory, which is the task's own and the "
+              "agent's --fetcher_memory; ask for more",
+              format_size(memory_limit(start)).text);
+    return true;
 }
 
 int fetching_prepare(struct fetching *fetching, const struct packet *start,
@@ -73,6 +107,12 @@ int pass_packet(const struct packet *start)
 static _Noreturn void become_fetcher(const struct fetching *fetching, const struct packet *start,
                                      int report_fd)
 {
+    struct report failure = { REPORT_FAILED };
+    struct cgroup_door door = fetching->door;
+    if (cgroup_enter(&door, &failure.message) < 0) {
+        write_all(report_fd, &failure, sizeof(failure));
+        _exit(EXIT_FAILURE);
+    }
     /* Out of the way first, since any of them may hold a number that another is to have. */
     int program = fcntl(fetching->program, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
     int report = fcntl(report_fd, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
@@ -83,7 +123,6 @@ static _Noreturn void become_fetcher(const struct fetching *fetching, const stru
     if (dup2(report, FETCHER_REPORT_FD) >= 0 && (cache < 0 || dup2(cache, FETCHER_CACHE_FD) >= 0) &&
         pass_packet(start) >= 0)
         fexecve(program, (char *const[]){ (char *)"mezzo-fetch", NULL }, environ);
-    struct report failure = { REPORT_FAILED };
     error_sys(&failure.message, errno, "execute the fetcher %s", packet_text(start, "fetcher"));
     write_all(report, &failure, sizeof(failure));
     _exit(EXIT_FAILURE);

@@ -41,7 +41,7 @@ void sandbox_leave(int *sandbox)
 
 int sandbox_open(int sandbox, const char *name, int flags)
 {
-    int fd = openat(sandbox, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0640);
+    int fd = openat(sandbox, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     struct stat status;
     if (fd < 0 || (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)))
         return fd;

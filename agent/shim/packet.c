@@ -55,6 +55,14 @@ void packet_copy(struct buf *out, const struct packet *packet)
     buf_add(out, begin, (size_t)(packet->end - begin));
 }
 
+void packet_add_all(struct buf *out, const struct packet *packet)
+{
+    for (const char *entry = after(packet->run_id); entry < packet->end; entry = after(entry)) {
+        buf_puts(out, entry);
+        end_string(out);
+    }
+}
+
 static bool read_exactly(int fd, struct buf *into, size_t length)
 {
     char *space = buf_extend(into, length);

@@ -23,10 +23,13 @@
 #define RUNS_DIRECTORY "runs"
 #define SANDBOXES_DIRECTORY "sandboxes"
 #define CONTAINERS_DIRECTORY "containers"
+#define CREDENTIALS_DIRECTORY "credentials"
 /* Only for a run in an image. Its place among the `env` is that of the image's own variables. */
 #define IMAGE_ENV_KEY "image_env"
 /* In every task's environment. */
 #define RUN_ID_VARIABLE "MEZZO_RUN_ID"
+
+enum { SANDBOX_MODE = 0700 };
 
 struct packet {
     const char *verb;
@@ -43,6 +46,8 @@ size_t packet_size(const void *data, size_t length);
 struct packet packet_open(const void *data);
 /* Adds the whole of an open packet to an empty buffer. */
 void packet_copy(struct buf *out, const struct packet *packet);
+/* Adds each "key=value" of an open packet. */
+void packet_add_all(struct buf *out, const struct packet *packet);
 /* Into an empty buffer. Returns false if the descriptor ends first. */
 bool packet_read(int fd, struct buf *into);
 /* The next value for `key` after the value `previous`, or the first if that is NULL; or NULL. */

@@ -10,12 +10,14 @@
 #include <unistd.h>
 
 #include "agent/shim/capture.h"
+#include "agent/shim/fetching.h"
 #include "agent/shim/filters.h"
 #include "agent/shim/input.h"
 #include "agent/shim/memory.h"
 #include "agent/shim/program.h"
 #include "agent/shim/startup.h"
 #include "agent/shim/task.h"
+#include "agent/shim/work_dir.h"
 #include "common/base/system.h"
 #include "common/base/units.h"
 
@@ -35,6 +37,7 @@ struct shim {
     int run_fd;
     int signals;
     struct cgroup cgroup;
+    struct cgroup fetcher_cgroup; /* zeroed if it fetches nothing, and once it has */
     struct startup startup;
     struct input input;
     struct capture outputs[2];
@@ -87,6 +90,8 @@ static void read_report(struct shim *shim)
 {
     if (!startup_read(&shim->startup, shim->task_reaped))
         return;
+    cgroup_remove(&shim->fetcher_cgroup);
+    shim->fetcher_cgroup = (struct cgroup){ 0 };
     run_file_note_started(shim->run_fd);
     if (shim->has_image)
         shim->memory.ancestor = contained_init(shim->run_fd);
@@ -283,7 +288,8 @@ static int confine(struct shim *shim, struct error *err)
     if (run_file_note_cgroup(shim->run_fd, &shim->cgroup) < 0)
         return error_sys(err, errno, "record the start");
     if (cgroup_create(&shim->cgroup, err) < 0 ||
-        cgroup_set_limits(&shim->cgroup, shim->start, true, err) < 0)
+        cgroup_set_limits(&shim->cgroup, shim->start, true, err) < 0 ||
+        fetching_confine(&shim->fetcher_cgroup, shim->start, err) < 0)
         return -1;
     memory_watch_start(&shim->memory, &shim->cgroup);
     return 0;
@@ -307,6 +313,7 @@ static int spawn(struct shim *shim, struct error *err)
                                                        .run_fd = shim->run_fd,
                                                        .report_fd = report[1],
                                                        .cgroup = &shim->cgroup,
+                                                       .fetcher_cgroup = &shim->fetcher_cgroup,
                                                        .outputs = { shim->outputs[0].pipe[1],
                                                                     shim->outputs[1].pipe[1] },
                                                        .input = shim->input.pipe[0] });
@@ -396,9 +403,12 @@ static void conclude(struct shim *shim, struct buf *message)
 }
 
 /* A sandbox is collected by the time since it last changed. */
-static void touch_sandbox(const char *run_id)
+static void leave_sandbox(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    AUTO_FREE char *credential = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, run_id);
+    unlink(credential);
+    sandbox_make_private(AT_FDCWD, path);
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
@@ -437,6 +447,9 @@ void shim_run(const struct packet *start, int run_fd)
                          .input = NO_INPUT };
     struct startup *startup = &shim.startup;
     struct buf message = { 0 };
+    struct arena paths = { 0 };
+    if (packet_next(start, "fetcher", NULL))
+        shim.fetcher_cgroup = cgroup_of_fetcher(&shim.cgroup, &paths);
     startup->has_failed = open_channel(&shim, &startup->failure) < 0 ||
                           confine(&shim, &startup->failure) < 0 ||
                           spawn(&shim, &startup->failure) < 0;
@@ -444,6 +457,9 @@ void shim_run(const struct packet *start, int run_fd)
         supervise(&shim);
         conclude(&shim, &message);
     }
+    if (startup->has_failed &&
+        fetching_ran_out_of_memory(&shim.fetcher_cgroup, start, &startup->failure))
+        startup->is_own_fault = true;
     if (startup->has_failed)
         shim.end = (struct run_end){
             RUN_NOT_STARTED,       startup->exit_code,
@@ -456,8 +472,9 @@ void shim_run(const struct packet *start, int run_fd)
         end_strays(start->run_id, 0);
         contained_remove(start->run_id);
     }
+    cgroup_remove(&shim.fetcher_cgroup);
     cgroup_remove(&shim.cgroup);
-    touch_sandbox(start->run_id);
+    leave_sandbox(start->run_id);
     utimensat(AT_FDCWD, packet_text(start, "group_sandbox"), NULL, AT_SYMLINK_NOFOLLOW);
     run_file_note_ended(run_fd, &shim.end);
     _exit(EXIT_SUCCESS);
@@ -470,8 +487,10 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
     if (facts.task)
         end_strays(run_id, just_now ? facts.task : 0);
     contained_remove(run_id);
+    struct cgroup fetcher_cgroup = cgroup_of_fetcher(&facts.cgroup, &(struct arena){ 0 });
+    cgroup_remove(&fetcher_cgroup);
     cgroup_remove(&facts.cgroup);
-    touch_sandbox(run_id);
+    leave_sandbox(run_id);
     run_file_note_ended(
         run_fd,
         &(struct run_end){

@@ -62,7 +62,7 @@ static int give_to(int fd, const struct user_account *user)
 /* The shim writes to it. It is made now for those who wait for output. */
 static int create_output(const char *name, const struct user_account *user, struct error *err)
 {
-    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd < 0 || give_to(fd, user) < 0 ? error_sys(err, errno, "create the sandbox's %s", name)
                                            : 0;
 }
@@ -81,12 +81,26 @@ static int redirect(const struct packet *start, const struct task_links *links,
     return 0;
 }
 
+/* Outside the sandbox, so that it is in no copy of that. */
+static int create_credential(const struct packet *start, const struct user_account *user,
+                             struct error *err)
+{
+    const char *credential = packet_next(start, "credential", NULL);
+    if (!credential)
+        return 0;
+    AUTO_FREE char *path = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, start->run_id);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    if (fd < 0 || write_all(fd, credential, strlen(credential)) < 0 || give_to(fd, user) < 0)
+        return error_sys(err, errno, "create its credential %s", path);
+    return 0;
+}
+
 /* Whichever task of the group comes first makes it. The others must not take it over. */
 static int create_group_sandbox(const struct packet *start, const struct user_account *user,
                                 struct error *err)
 {
     const char *path = packet_next(start, "group_sandbox", NULL);
-    AUTO_CLOSE int fd = path && (mkdir(path, 0750) == 0 || errno == EEXIST)
+    AUTO_CLOSE int fd = path && (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
                             ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                             : -1;
     struct stat status;
@@ -126,7 +140,7 @@ static int enter_sandbox(const char *run_id, const struct user_account *user, st
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
     AUTO_CLOSE int fd =
-        mkdir(path, 0750) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+        mkdir(path, SANDBOX_MODE) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (fd < 0 || fchdir(fd) < 0)
         return error_sys(err, errno, "create the sandbox %s", path);
     if (create_output("stdout", user, err) < 0 || create_output("stderr", user, err) < 0)
@@ -223,8 +237,8 @@ static int hand_to_container(const struct packet *start, const struct task_links
                : contained_hand_over(start, links->report_fd, err);
 }
 
-/* The fetcher stays outside the cgroup, since a hadoop client would not fit into a small task; and
- * so does podman. */
+/* The fetcher has a cgroup of its own, since a hadoop client would not fit into a small task's.
+ * Podman stays outside both. */
 static int prepare(const struct packet *start, const struct task_links *links, struct error *err)
 {
     struct fetching fetching;
@@ -239,10 +253,11 @@ static int prepare(const struct packet *start, const struct task_links *links, s
     }
     const struct user_account *user = find_user(start, err);
     if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
+        cgroup_open_door(links->fetcher_cgroup, &fetching.door, err) < 0 ||
         cgroup_open_door(links->cgroup, &door, err) < 0 ||
         (fetching.program < 0 && !has_image && cgroup_enter(&door, err) < 0) ||
-        create_group_sandbox(start, user, err) < 0 || enter_sandbox(start->run_id, user, err) < 0 ||
-        attach_volumes(start, err) < 0)
+        create_credential(start, user, err) < 0 || create_group_sandbox(start, user, err) < 0 ||
+        enter_sandbox(start->run_id, user, err) < 0 || attach_volumes(start, err) < 0)
         return -1;
     if (has_image)
         return hand_to_container(start, links, user, &fetching, err);

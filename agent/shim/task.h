@@ -11,6 +11,7 @@ struct task_links {
     int run_fd;
     int report_fd; /* see report.h */
     const struct cgroup *cgroup;
+    const struct cgroup *fetcher_cgroup;
     int outputs[2];            /* pipes */
     const struct visit *visit; /* for a probe of a task in an image; otherwise NULL */
     int input;                 /* a pipe, if the packet says `has_input` */

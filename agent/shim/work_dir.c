@@ -1,5 +1,6 @@
 #include "agent/shim/work_dir.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,6 +21,7 @@ static const struct directory {
     { RUNS_DIRECTORY, PRIVATE, true },
     { SANDBOXES_DIRECTORY, PASSABLE, true },
     { SPOOL_DIRECTORY, PRIVATE, true },
+    { CREDENTIALS_DIRECTORY, PASSABLE, true },
     { "tls", PRIVATE, false },
     { CONTAINERS_DIRECTORY, PRIVATE, false },
     { IMAGES_DIRECTORY, PRIVATE, false },
@@ -68,4 +70,28 @@ int work_dir_repair(const char *work_dir, struct error *err)
         }
     }
     return result;
+}
+
+/* The entry is in a directory of ours, so its user cannot swap it for a link. */
+int sandbox_make_private(int directory, const char *path)
+{
+    struct stat status;
+    if (fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
+        return 0;
+    return status.st_mode & (S_IRWXG | S_IRWXO)
+               ? fchmodat(directory, path, status.st_mode & S_IRWXU, 0)
+               : 0;
+}
+
+void sandboxes_make_private(const char *work_dir)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", work_dir, SANDBOXES_DIRECTORY);
+    DIR *sandboxes = opendir(path);
+    if (!sandboxes)
+        return;
+    for (const struct dirent *entry; (entry = readdir(sandboxes)) != NULL;) {
+        if (*entry->d_name != '.')
+            sandbox_make_private(dirfd(sandboxes), entry->d_name);
+    }
+    closedir(sandboxes);
 }

@@ -7,3 +7,8 @@
 /* Makes those that every task needs, and corrects the owner and mode of all that are there. Fails
  * if no task could start, and not for a full disk. Blocks. */
 int work_dir_repair(const char *work_dir, struct error *err);
+
+/* Version 0.1.0 opened sandboxes to the user's group, and a task opens its own without meaning to
+ * when it unpacks an archive with an entry for ".". These block. */
+int sandbox_make_private(int directory, const char *path);
+void sandboxes_make_private(const char *work_dir);

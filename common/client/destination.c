@@ -6,6 +6,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/net/address.h"
+#include "common/wire/container.h"
 
 static const char UNIX_PREFIX[] = "unix:";
 
@@ -112,16 +113,18 @@ static int use_client_file(struct destination *destination, const char *master, 
     return destination->tls ? 0 : -1;
 }
 
-/* The address in the credential of the task that this process belongs to; or NULL. */
-static const char *master_of_task(void)
+/* "RUN_ID:SECRET@MASTER", of the task that this process belongs to; or NULL. A task that an agent
+ * of version 0.1.0 started has that text itself in the variable. */
+static char *task_credential(void)
 {
-    const char *at = strchr(text_or(getenv(TASK_CREDENTIAL_VARIABLE), ""), '@');
-    return at ? at + 1 : NULL;
+    const char *value = getenv(TASK_CREDENTIAL_VARIABLE);
+    struct error unread;
+    return value && *value == '/' ? file_read_text(value, &unread) : xstrdup(value);
 }
 
 static int go_without_certificate(struct destination *destination, struct error *err)
 {
-    AUTO_FREE char *credential = xstrdup(getenv(TASK_CREDENTIAL_VARIABLE));
+    AUTO_FREE char *credential = task_credential();
     char *rest = credential;
     const char *run_id = strsep(&rest, ":");
     if (rest) {
@@ -156,10 +159,20 @@ static int use_local_socket(struct destination *destination, const char *client_
     AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
     if (directory_is_ours(directory) && unix_socket_is_served(own + strlen(UNIX_PREFIX)))
         return destination_parse(destination, own, err);
-    if (master_of_task())
-        return destination_parse(destination, master_of_task(), err) < 0
+    AUTO_FREE char *credential = task_credential();
+    char *master_of_task = credential ? strchr(credential, '@') : NULL;
+    if (master_of_task)
+        return destination_parse(destination, text_trim(master_of_task + 1), err) < 0
                    ? -1
                    : go_without_certificate(destination, err);
+    if (getenv(TASK_CREDENTIAL_VARIABLE))
+        return error_set(err, "the credential in " TASK_CREDENTIAL_VARIABLE " cannot be read: its "
+                              "task has ended, or is another user's");
+    if (getenv("MESOS_CONTAINER_NAME"))
+        return error_set(err,
+                         "no master found: a task in an image has a credential only if it asks, "
+                         "by `masterctl run --credential`, the label " CREDENTIAL_LABEL
+                         "=true, or " CREDENTIAL_WANTED_VARIABLE "=1 in its environment");
     return error_set(err,
                      "no master found: nothing listens on %s or %s, and there is no %s. Start a "
                      "cluster with `mezzo-local`, or name one with --master or MEZZO_MASTER",

@@ -6,8 +6,12 @@
 #include "common/wire/pb.h"
 
 #define CONTAINER_SANDBOX "/mnt/mesos/sandbox"
+#define CONTAINER_CREDENTIAL "/.mezzo/credential"
 /* A container is called this, followed by its run's id. */
 #define CONTAINER_PREFIX "mezzo-"
+/* A task or executor in an image asks for a credential with either of these. */
+#define CREDENTIAL_LABEL "mezzo.credential"
+#define CREDENTIAL_WANTED_VARIABLE "MEZZO_WANTS_CREDENTIAL"
 /* Of an agent: "podman", or "none". */
 #define IMAGES_ATTRIBUTE "images"
 

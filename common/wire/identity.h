@@ -17,7 +17,7 @@ enum identity_kind {
 /* Hexadecimal, with the NUL: a SHA-256, and a serial number of up to 20 bytes. */
 enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };
 
-/* In every task's environment: "RUN_ID:SECRET@MASTER". */
+/* In a task's environment: the path of a file that holds "RUN_ID:SECRET@MASTER". */
 #define TASK_CREDENTIAL_VARIABLE "MEZZO_TASK_CREDENTIAL"
 
 /* What stands for every anonymous caller where a user's name is wanted. */

@@ -4,6 +4,7 @@
 #include "master/core/frameworks.h"
 #include "master/core/machines.h"
 #include "master/core/peers.h"
+#include "master/core/run_logins.h"
 #include "master/core/standings.h"
 #include "master/core/verdicts.h"
 
@@ -27,7 +28,7 @@ static bool find_scope(const struct request *request, const char *id, struct fra
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the framework %s belongs to %s", id,
                        (*framework)->owner);
     else
-        return true;
+        return run_login_admit(request, *framework);
     return false;
 }
 

@@ -11,6 +11,7 @@
 #include "master/core/inverse_offers.h"
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
+#include "master/core/run_logins.h"
 #include "master/core/subscribe.h"
 #include "master/core/updates.h"
 
@@ -160,7 +161,7 @@ void on_teardown_request(const struct request *request)
                           text_or(framework->principal, framework->owner),
                           peer_may_act_for(request->peer, framework->owner), &err) < 0) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
-    } else {
+    } else if (run_login_admit(request, framework)) {
         AUTO_FREE char *why = xasprintf("was torn down by %s", request->peer->identity.name);
         AUTO_FREE char *message = xasprintf("Framework has been removed: it %s", why);
         struct peer *scheduler = framework->peer;

@@ -120,7 +120,7 @@ static void write_record(struct master *master, const struct framework *framewor
             .instance = framework->instance, SET(registered_ms, framework->registered_ms),
             MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
             .info = framework->info, .principal = framework->principal,
-            SET(lost_track, framework->lost_track),
+            SET(lost_track, framework->lost_track), .access = framework->access,
             MAYBE(told_lost_ms, framework->told_lost_ms != 0, framework->told_lost_ms));
     JOURNAL_ROW(master, FRAMEWORKS, erase, .frameworks = row);
 }
@@ -169,6 +169,7 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
     framework->principal = xstrdup(row->principal);
     framework->lost_track = row->lost_track;
     framework->told_lost_ms = row->told_lost_ms;
+    framework->access = pb_clone(row->access, NULL);
     framework->predates_master = true;
     framework->registered_ms = row->registered_ms;
     framework->is_announced = true;
@@ -220,7 +221,6 @@ void framework_connect(struct master *master, struct framework *framework, struc
 {
     framework->peer = peer;
     peer->framework = framework;
-    replace_string(&framework->host_run, text_or(peer->identity.run_id, NULL));
     SchedulerEventSubscribed *subscribed =
         MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
             SET(heartbeat_interval_seconds, in_seconds(heartbeat_ms(framework))),
@@ -254,9 +254,10 @@ static void await_attached(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
-    const struct task *host = map_get(&master->tasks_by_run, text_or(framework->host_run, ""));
+    const struct task *host =
+        map_get(&master->tasks_by_run, text_or(framework->access->run_id, ""));
     int64_t left_ms = framework->return_by_ms - master->timers.now_ms;
-    if (framework->host_run && (!host || host->row.vacated))
+    if (framework->access->run_id && (!host || host->row.vacated))
         framework_remove(master, framework, "was started by a task that has ended");
     else if (left_ms <= 0)
         on_time_up(master, framework, "lost its connection, and did not return in 10m");
@@ -320,7 +321,7 @@ static void destroy(struct master *master, struct framework *framework)
     free(framework->owner);
     free(framework->principal);
     free(framework->instance);
-    free(framework->host_run);
+    pb_free(framework->access);
     pb_free(framework->attachment);
     free(framework);
 }

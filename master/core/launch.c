@@ -2,6 +2,7 @@
 
 #include "master/core/peers.h"
 #include "master/core/probation.h"
+#include "master/core/run_logins.h"
 #include "master/core/tasks.h"
 
 struct launching {
@@ -44,12 +45,10 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     sent->resources = list.items;
     sent->n_resources = list.count;
     sent->executor = NULL;
-    char *secret = arena_alloc(arena, DIGEST_TEXT_SIZE);
-    master_run_secret(master, run_id, secret);
     return ARENA_MSG(arena, RunLaunch, .run_id = run_id,
                      .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
-                                            .owner = framework->owner),
-                     .task = sent, .secret = secret, .user = user,
+                                            .owner = framework->owner, .access = framework->access),
+                     .task = sent, .user = user,
                      MAYBE(epoch, master->config.epoch != 0, master->config.epoch),
                      SET(launched_ms, created->row.launched_ms),
                      SET(root_allowed, master->config.root_submissions),
@@ -103,6 +102,15 @@ static RunLaunch *create_task(struct launching *launching)
     return launch;
 }
 
+static void add_secret(struct launching *launching, RunLaunch *launch)
+{
+    if (!launch || !run_gets_credential(launch))
+        return;
+    char *secret = arena_alloc(&launching->arena, DIGEST_TEXT_SIZE);
+    master_run_secret(launching->request->master, launch->run_id, secret);
+    launch->secret = secret;
+}
+
 void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
                   struct agent *agent)
 {
@@ -115,6 +123,8 @@ void launch_tasks(const struct request *request, const struct candidate *candida
         reuses_id |= task_newest_run(master, candidates[i].framework,
                                      candidates[i].task->task_id->value) != NULL;
         RunLaunch *launch = create_task(&launching);
+        add_secret(&launching, launch);
+        add_secret(&launching, launch->new_executor);
         if (first)
             PB_APPEND(&launching.arena, first, rest_of_group, launch);
         else

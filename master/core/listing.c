@@ -10,6 +10,7 @@
 #include "master/core/fairness.h"
 #include "master/core/peers.h"
 #include "master/core/plans.h"
+#include "master/core/run_logins.h"
 #include "master/core/sharing_views.h"
 #include "master/core/sieve.h"
 #include "master/core/standings.h"
@@ -128,7 +129,10 @@ static const char *activity_of(const struct master *master, const struct task *t
 static TaskView *view_task(const struct page *page, const struct task *task)
 {
     const TaskRow *row = &task->row;
-    bool own = task_belongs_to(task, &page->request->peer->identity);
+    const struct request *request = page->request;
+    bool own = task_belongs_to(task, &request->peer->identity) &&
+               run_login_covers(request->peer,
+                                map_get(&request->master->frameworks_by_id, row->framework_id));
     struct resource_list resources = shown(page, &task->resources);
     return ARENA_MSG(
         page->arena, TaskView, .id = row->task_id, .name = row->name, .run_id = row->run_id,

@@ -17,7 +17,8 @@ int identity_check_expiry(const struct master *master, const struct identity *id
 {
     if (!identity->expires_ms || identity->expires_ms > master->timers.wall_ms)
         return 0;
-    return error_set(err, "the certificate of %s expired at %s", identity->name,
+    return error_set(err, "the certificate of %s%s expired at %s", identity->name,
+                     *identity->run_id ? ", with which this task was launched," : "",
                      format_time(identity->expires_ms).text);
 }
 

@@ -61,6 +61,8 @@ static void verify_owner(struct master *master, struct framework *framework,
     replace_string(&framework->owner, report->owner);
     replace_string(&framework->instance, NULL);
     replace_string(&framework->principal, NULL);
+    pb_free(framework->access);
+    framework->access = pb_clone(report->access, NULL);
     framework_set_info(master, framework, report->info, (struct role_names){ 0 });
     framework_save(master, framework);
     framework_await_return(master, framework);
@@ -86,6 +88,7 @@ static void adopt_frameworks(struct master *master, const Registration *registra
             continue;
         framework = framework_create(master, report->info, report->owner);
         framework->predates_master = framework->lost_track = true;
+        framework->access = pb_clone(report->access, NULL);
         log_info("framework recovered from an agent framework=%s owner=%s", framework->id,
                  framework->owner);
         framework_save(master, framework);

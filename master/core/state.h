@@ -336,14 +336,14 @@ struct framework {
     int64_t removed_ms;   /* 0 while it lives */
     int64_t told_lost_ms; /* for these two, see FrameworkRow */
     bool lost_track;
-    bool predates_master;   /* its id is from before this master started */
-    bool is_unverified;     /* only its scheduler has said that the id is its own */
-    bool may_be_cut_off;    /* its connection broke, and it has had no extra time for that */
-    bool is_stalled;        /* its scheduler is connected, but has much to catch up on */
-    Attachment *attachment; /* of its last subscription; may be NULL */
-    char *host_run;         /* the run whose credential its scheduler last showed; may be NULL */
-    int64_t return_by_ms;   /* while it is disconnected, on the clock of the timers */
-    struct timer timer;     /* heartbeats while connected, otherwise the failover timeout */
+    bool predates_master;    /* its id is from before this master started */
+    bool is_unverified;      /* only its scheduler has said that the id is its own */
+    bool may_be_cut_off;     /* its connection broke, and it has had no extra time for that */
+    bool is_stalled;         /* its scheduler is connected, but has much to catch up on */
+    Attachment *attachment;  /* of its last subscription; may be NULL */
+    FrameworkAccess *access; /* NULL until its scheduler has come in under this version */
+    int64_t return_by_ms;    /* while it is disconnected, on the clock of the timers */
+    struct timer timer;      /* heartbeats while connected, otherwise the failover timeout */
     struct link removed_link;
 
     struct resources used; /* amounts, as is `offered` */

@@ -8,6 +8,7 @@
 #include "master/core/frameworks.h"
 #include "master/core/peers.h"
 #include "master/core/roles.h"
+#include "master/core/run_logins.h"
 
 int check_run_as(const struct master *master, const struct peer *peer, const char *user,
                  struct error *err)
@@ -67,6 +68,8 @@ static int check_returning(const struct request *request, const struct framework
     const FrameworkCall *call = request->frame->call;
     if (!peer_may_act_for(request->peer, framework->owner))
         return error_set(err, "the framework %s belongs to %s", framework->id, framework->owner);
+    if (run_login_check_return(request->master, request->peer, framework, call->instance, err) < 0)
+        return -1;
     if (framework->removed_ms)
         return error_set(err, "Framework has been removed");
     if (call->resume && framework->instance && !text_equal(framework->instance, call->instance))
@@ -133,6 +136,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     }
     framework_set_info(master, framework, &info, suppressed);
     claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);
+    run_logins_note_access(master, framework, request->peer);
     pb_free(framework->attachment);
     framework->attachment = pb_clone(native->attachment, NULL);
     replace_string(&framework->instance, native->instance);

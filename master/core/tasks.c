@@ -445,7 +445,8 @@ struct task *task_find(const struct request *request, const TaskName *name)
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "the task '%s' has no output, because the master rejected it: %s",
                        best->row.task_id, text_or(best->row.message, ""));
-    else
+    else if (run_login_admit(request,
+                             map_get(&request->master->frameworks_by_id, best->row.framework_id)))
         return best;
     return NULL;
 }

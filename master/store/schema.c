@@ -48,6 +48,7 @@ static const char *const migrations[] = {
 
     "ALTER TABLE agents ADD COLUMN returned_runs TEXT;"
     "ALTER TABLE frameworks ADD COLUMN told_lost_ms INTEGER;"
+    "ALTER TABLE frameworks ADD COLUMN access BLOB;"
     "ALTER TABLE tasks ADD COLUMN rejected INTEGER;"
     "ALTER TABLE gone_agents ADD COLUMN may_return INTEGER;"
     "CREATE TABLE stamps (agent_id TEXT PRIMARY KEY NOT NULL, stamp INTEGER)",

@@ -249,7 +249,7 @@ def test_secrets_reach_no_log_and_no_reply_and_commands_only_their_user(private_
     scheduler, waiting = scheduler_of(bare, "alice"), bare.hold()
     environment = {"variables": [{"name": "SECRET", "value": MARKER}]}
     hold = start_task(
-        scheduler, prelude=": own-words; echo $MEZZO_TASK_CREDENTIAL >note; ", data=MARKER.encode(),
+        scheduler, prelude=": own-words; cat $MEZZO_TASK_CREDENTIAL >note; ", data=MARKER.encode(),
         command={"environment": environment},
         health_check={"command": {"value": ": own-words", "environment": environment}})
     scheduler.launch_in(executor_info("", data=MARKER.encode(), command={

@@ -3,6 +3,8 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -19,7 +21,9 @@ def output_of(*argv, **options):
 @pytest.fixture(scope="module")
 def prefix():
     """Installed under DESTDIR, and then moved to its PREFIX, as a package would be."""
-    prefix, stage = SCRATCH / "installed", SCRATCH / "stage"
+    parent = Path(tempfile.mkdtemp(dir=SCRATCH))
+    parent.chmod(0o755)
+    prefix, stage = parent / "installed", parent / "stage"
     output_of("make", "-C", SOURCE, "--old-file=all", "install", f"BUILD={BUILD}",
               f"PREFIX={prefix}", f"DESTDIR={stage}", env={"PATH": os.environ["PATH"]})
     assert not prefix.exists()

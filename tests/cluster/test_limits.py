@@ -308,3 +308,21 @@ def test_a_memory_kill_in_the_grace_period_is_explained(node):
     scheduler.call("KILL", kill={"task_id": {"value": "a"}})
     assert "killed by its framework; Memory limit exceeded" in scheduler.until(
         "a", "TASK_KILLED").message
+
+
+@pytest.mark.parametrize("megabytes, fits", [(100, True), (200, False)])
+def test_the_fetcher_has_an_allowance_of_its_own(confined, megabytes, fits):
+    hadoop = confined.path / "bin/hadoop"
+    hadoop.parent.mkdir()
+    hadoop.write_text(f"#!/usr/bin/python3\nimport sys\nheld = b'x' * ({megabytes} << 20)\n"
+                      "open(sys.argv[-1], 'w').write(open('/proc/self/cgroup').read())\n")
+    hadoop.chmod(0o755)
+    confined.start_agent(isolation=None, hadoop_home=confined.path)
+    result = confined.ctl("run", "--mem=32M", "--uri=hdfs://store/data", "--", "cat", "data")
+    [task] = confined.list("tasks")
+    if fits:
+        assert result.code == 0 and f"{task['run_id']}.fetch" in result.stdout
+        assert task["peak_memory_bytes"] < 32 << 20
+    else:
+        assert result.code == 1 and "took more than 160M of memory" in result.stderr
+    assert not list(Path("/sys/fs/cgroup/memory").glob(f"**/{task['run_id']}*"))

@@ -197,3 +197,19 @@ def test_cdi_brings_the_driver(dock, gpus, undo):
     assert dock.output("ls /dev/nvidia*; cat /lib/libcuda.so; echo $DRIVER",
                        resources=ONE_GPU) == "/dev/nvidia0\ndriver\nyes\n"
     assert dock.end(dock.launch("ls /lib/libcuda.so")).state == mesos.TASK_FAILED
+
+
+def test_an_image_has_a_credential_only_if_it_asks(dock):
+    dock.start()
+    script = "cut -d: -f1 ${MEZZO_TASK_CREDENTIAL:-/dev/null}; echo $MEZZO_RUN_ID"
+
+    def variable(name, value):
+        return {"command": {"value": script,
+                            "environment": {"variables": [{"name": name, "value": value}]}}}
+    run = ("run", f"--image={dock.image}", "--credential", "--", "sh", "-c", script)
+    outputs = [dock.cluster.ok(*run, user="alice")] + [dock.output(script, **asking) for asking in (
+        {"labels": {"labels": [{"key": "mezzo.credential", "value": "true"}]}},
+        variable("MEZZO_WANTS_CREDENTIAL", "1"),
+        variable("SPARK_SUBMIT_OPTS", " -Dspark.mesos.driver.frameworkId=f-driver-1"))]
+    assert all(len(lines) == 2 and lines[0] == lines[1] for lines in map(str.split, outputs))
+    assert len(dock.output(script).split()) == 1

@@ -1,5 +1,6 @@
 """Output arrives byte for byte, whichever versions wrote it, carry it and read it."""
 import hashlib
+import os
 import subprocess
 
 from harness import wait_for
@@ -115,6 +116,7 @@ def a_finished_sandbox(upgrade):
         assert result.status == 200 and digest(result.body()) == seq(5000)
         for how in (upgrade.old, upgrade.new):
             assert printed(upgrade.cluster.start_ctl("logs", "results", **how)) == seq(100000)
+    assert os.stat(sandbox).st_mode & 0o777 == 0o700
 
 
 def new_runs_of_either_version(upgrade):

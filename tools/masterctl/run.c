@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "common/wire/container.h"
 #include "common/wire/uri.h"
 #include "tools/masterctl/batch.h"
 #include "tools/masterctl/image.h"
@@ -18,6 +19,7 @@ struct options {
     const char *name;
     const char *image;
     bool pull;
+    bool wants_credential;
     struct flag_list env;
     struct flag_list uris;
     struct flag_list volumes;
@@ -47,6 +49,8 @@ static const struct flag run_flags[] = {
     { "image", FLAG_TEXT, OPTION(image), NULL,
       "Run in this container image. Without a COMMAND, the image's own is run.", .minimum = 1 },
     { "pull", FLAG_BOOL, OPTION(pull), NULL, "Pull the image even if the agent has it." },
+    { "credential", FLAG_BOOL, OPTION(wants_credential), NULL,
+      "Let a task in an image call the master, as one on the host always may." },
     { "volume", FLAG_LIST, OPTION(volumes), NULL,
       "With --image, mount a path of the agent's, as /HOST:CONTAINER[:ro]. Or use a persistent "
       "volume of the role, as ID[:PATH[:ro]], where PATH is within the sandbox. May be repeated." },
@@ -89,6 +93,8 @@ static Environment *describe_environment(struct ctl *ctl, const struct options *
     add_variable(environment, "MEZZO_TASK_INDEX", "", arena);
     add_variable(environment, "MEZZO_TASK_COUNT", arena_printf(arena, "%" PRId64, options->count),
                  arena);
+    if (options->wants_credential)
+        add_variable(environment, CREDENTIAL_WANTED_VARIABLE, "1", arena);
     for (size_t i = 0; i < options->env.count; i++) {
         char *assigned = arena_strdup(arena, options->env.items[i]);
         const char *name = strsep(&assigned, "=");
