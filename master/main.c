@@ -10,6 +10,7 @@
 #include "common/client/destination.h"
 #include "common/net/service.h"
 #include "common/net/worker.h"
+#include "master/api/logins.h"
 #include "master/cores.h"
 #include "master/failover/import.h"
 #include "master/store/schema.h"
@@ -94,6 +95,7 @@ static void on_passwords_loaded(struct job *job)
     }
     passwords_destroy(server->passwords);
     server->passwords = reload->passwords;
+    logins_review(server);
     log_info("credentials reloaded path=%s", reload->daemon->options.credentials);
 }
 

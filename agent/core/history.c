@@ -11,6 +11,12 @@
 /* Labels and commands can be of any size, and the history must stay small. */
 enum { LARGEST_REMEMBERED_LAUNCH = 64 * KIB };
 
+struct completed_run {
+    struct run_view view;
+    struct link link;
+    struct link user_link;
+};
+
 static CommandInfo *without_environment(const CommandInfo *command, struct arena *arena)
 {
     CommandInfo *copy = command ? arena_copy(arena, command, sizeof(*copy)) : NULL;
@@ -101,16 +107,15 @@ static struct run_view view_run(struct run *run)
 
 struct node_view node_take_view(struct node *node)
 {
-    size_t completed = MIN(node->completed_count, (size_t)MAX_COMPLETED_RUNS);
     struct node_view view = {
         .id = xstrdup(node->id),
         .ip = xstrdup(node->ip),
         .is_registered = node->registered,
         .counts = node->counts,
-        .runs = xcalloc(completed + node->runs.count, sizeof(struct run_view)),
+        .runs = xcalloc(node->completed.count + node->runs.count, sizeof(struct run_view)),
     };
-    for (size_t i = node->completed_count - completed; i < node->completed_count; i++) {
-        view.runs[view.run_count] = node->completed[i % MAX_COMPLETED_RUNS];
+    LIST_EACH (completed, &node->completed, struct completed_run, link) {
+        view.runs[view.run_count] = completed->view;
         view.runs[view.run_count++].description->references++;
     }
     LIST_EACH (run, &node->runs, struct run, link)
@@ -169,6 +174,14 @@ void history_note_end(struct node *node, const struct run *run, const RunState *
                                          has_kill_reason ? run->kill_reason : end->reason, 1 });
 }
 
+static void forget(struct node *node, struct completed_run *completed)
+{
+    list_remove(&completed->link);
+    user_history_remove(&node->completed_by_user, &completed->user_link);
+    description_release(completed->view.description);
+    free(completed);
+}
+
 void history_note_completed(struct node *node, struct run *run)
 {
     struct run_view view = view_run(run);
@@ -177,13 +190,17 @@ void history_note_completed(struct node *node, struct run *run)
         description_release(view.description);
         return;
     }
-    struct run_view *place = &node->completed[node->completed_count++ % MAX_COMPLETED_RUNS];
-    description_release(place->description);
-    *place = view;
+    struct completed_run *completed = NEW(struct completed_run, .view = view);
+    list_append(&node->completed, &completed->link);
+    user_history_add(&node->completed_by_user, view.description->owner, &completed->user_link);
+    if (node->completed.count > MAX_COMPLETED_RUNS)
+        forget(node, LIST_HEAD_OF(user_history_largest(&node->completed_by_user),
+                                  struct completed_run, user_link));
 }
 
 void history_free(struct node *node)
 {
-    for (size_t i = 0; i < MAX_COMPLETED_RUNS; i++)
-        description_release(node->completed[i].description);
+    LIST_DRAIN (completed, &node->completed, struct completed_run, link)
+        forget(node, completed);
+    user_history_free(&node->completed_by_user);
 }

@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
+#include "common/base/user_history.h"
 
 /* A task or an executor. A task in a custom executor has no processes of its own, and nor has the
  * default executor, which is called a pod here. */
@@ -129,8 +130,8 @@ struct node {
 
     /* history.c */
     struct node_counts counts;
-    struct run_view completed[MAX_COMPLETED_RUNS]; /* a ring */
-    size_t completed_count;
+    struct list completed; /* older before newer */
+    struct user_history completed_by_user;
 };
 
 /* The run has turned out to be this agent's own. (node.c) */

@@ -16,6 +16,11 @@ static RefusalCode check_principal(const struct server *server, SSL *tls, const 
     return code;
 }
 
+static bool is_principal(const void *passwords, const char *name)
+{
+    return passwords && passwords_digest(passwords, name);
+}
+
 /* A wrong one is most likely for another cluster, whose task this caller happens to be. */
 static RefusalCode check_run(const struct server *server, SSL *tls, const Login *login,
                              struct identity *identity, char proof[DIGEST_TEXT_SIZE],
@@ -31,7 +36,20 @@ static RefusalCode check_run(const struct server *server, SSL *tls, const Login 
     if (!*secret || !proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
         return 0;
     proof_make(tls, digest, PROOF_OF_MASTER, proof);
-    return master_identify_run(server->master, login->run_id, identity, err);
+    RefusalCode code = master_identify_run(server->master, login->run_id, identity, err);
+    if (code || !*identity->principal || is_principal(server->passwords, identity->principal))
+        return code;
+    error_set(err,
+              "the task whose credential this is was launched by the principal '%s', which is "
+              "no longer in the master's --credentials",
+              identity->principal);
+    return REFUSAL_CODE_UNAUTHENTICATED;
+}
+
+void logins_review(const struct server *server)
+{
+    if (server->master)
+        master_review_principals(server->master, is_principal, server->passwords, clock_now());
 }
 
 RefusalCode login_check(const struct server *server, SSL *tls, const Login *login,

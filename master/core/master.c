@@ -215,6 +215,19 @@ void master_disconnect(struct master *master, struct peer *peer, bool deliberate
     peer_forget(master, peer, deliberate);
 }
 
+void master_review_principals(struct master *master,
+                              bool (*exists)(const void *context, const char *principal),
+                              const void *context, struct instant now)
+{
+    advance(master, now);
+    ROSTER_EACH (peer, &master->peers, struct peer) {
+        if (*peer->identity.principal && !exists(context, peer->identity.principal))
+            peer_close(master, peer,
+                       REFUSAL(UNAUTHENTICATED,
+                               "the principal is no longer in the master's --credentials"));
+    }
+}
+
 void master_committed(struct master *master, uint64_t batch, struct instant now)
 {
     advance(master, now);

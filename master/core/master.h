@@ -152,6 +152,10 @@ bool master_run_secret(const struct master *master, const char *run_id,
 /* Whom a process that has shown that secret is taken for. Returns 0, or why it is refused. */
 RefusalCode master_identify_run(const struct master *master, const char *run_id,
                                 struct identity *identity, struct error *err);
+/* Closes each peer that came in by a principal for which `exists` is now false. */
+void master_review_principals(struct master *master,
+                              bool (*exists)(const void *context, const char *principal),
+                              const void *context, struct instant now);
 int master_check_call(const SchedulerCall *call, struct error *err);
 /* NULL if it is unknown or removed. *stream is the connection of its HTTP peer, or NULL. */
 const FrameworkInfo *master_find_framework(const struct master *master, const char *id,

@@ -10,9 +10,9 @@
 #include "common/base/roster.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/base/user_history.h"
 #include "common/resources/convert.h"
 #include "master/core/master.h"
-#include "master/core/user_history.h"
 
 /* One authenticated connection. (peers.c) */
 struct peer {

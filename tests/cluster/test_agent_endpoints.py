@@ -420,12 +420,14 @@ def test_metrics_count_what_happened(cluster):
     wait_for(lambda: reader.json("/metrics/snapshot")["slave/registered"] == 0)
 
 
-def test_only_the_latest_completed_tasks_are_remembered(cluster):
-    cluster.ok("run", "-n", "230", "--cpus=0.1", "--mem=16", "--", "true")
+def test_the_user_with_the_most_completed_tasks_loses_the_oldest(private_machine, cluster):
+    cluster.ok("run", "--name=thesis", "--", "true", user="carol")
+    cluster.ok("run", "-n", "230", "--cpus=0.1", "--mem=16", "--", "true", user="dave")
     reader = Reader(cluster.agents[0])
     wait_for(lambda: not reader.call("GET_TASKS").terminated_tasks, "the acknowledgements")
-    assert len(reader.call("GET_TASKS").completed_tasks) == 200
-    assert reader.json("/metrics/snapshot")["slave/tasks_finished"] == 230
+    completed = reader.call("GET_TASKS").completed_tasks
+    assert len(completed) == 200 and "thesis" in [task.name for task in completed]
+    assert reader.json("/metrics/snapshot")["slave/tasks_finished"] == 231
 
 
 # ---- Files

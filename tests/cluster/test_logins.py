@@ -1,14 +1,17 @@
 """Native callers without a client file: on the master's host, with a secret, or inside a task."""
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from conftest import SOURCE
 from harness import ME, is_alive, wait_for
+from test_access import basic
 from test_installation import build_against, prefix  # noqa: F401
-from wire import Framework
+from web import Scheduler
+from wire import Framework, make_task
 
 REMEDY = "masterctl cert issue"
 VARIABLE = "MEZZO_TASK_CREDENTIAL"
@@ -175,6 +178,28 @@ def test_work_that_a_task_starts_inherits_the_expiry_of_its_access(remote):
             process = remote.spawn("env", credential, "masterctl", "agents", user="bob")
             return process.wait() == 1 and "access that expired" in process.stderr
         wait_for(is_refused)
+
+
+def test_removing_a_principal_ends_its_connections_and_its_tasks_credentials(bare):
+    path = bare.path / "credentials"
+    path.touch(0o600)
+    path.write_text("alice first-secret\ncarol second-secret\n")
+    bare.start_master(credentials=path)
+    bare.start_agent()
+    schedulers, holds = {}, {}
+    for pair in ("alice:first-secret", "carol:second-secret"):
+        name = pair.partition(":")[0]
+        schedulers[name] = Scheduler(bare, headers=basic(pair), failover_timeout=3600, name=name)
+        holds[name] = bare.hold()
+        offer = schedulers[name].offer()
+        schedulers[name].launch(offer, make_task(offer, name, holds[name].script), refuse=3600)
+        assert as_task(bare, holds[name], "agents").code == 0
+    path.write_text("carol second-secret\n")
+    bare.master.process.send(signal.SIGHUP)
+    wait_for(lambda: {each["name"]: each["state"] for each in bare.list("frameworks")}
+             ["alice"] == "disconnected")
+    assert "no longer in the master's --credentials" in as_task(bare, holds["alice"], "agents").stderr
+    assert as_task(bare, holds["carol"], "agents").code == 0 and is_alive(holds["alice"].pid)
 
 
 def test_task_credentials_can_be_turned_off(bare):

@@ -1,4 +1,4 @@
-#include "master/core/user_history.h"
+#include "common/base/user_history.h"
 
 struct history_user {
     char *name;
