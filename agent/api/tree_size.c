@@ -34,7 +34,18 @@ struct walk {
     int64_t since_ms;
     const atomic_bool *stop;
     struct level *level;
+    const uid_t *users;
+    size_t user_count;
+    bool has_other_user;
 };
+
+static void note_user(struct walk *walk, const struct stat *status)
+{
+    bool is_expected = S_ISDIR(status->st_mode) && status->st_uid == geteuid();
+    for (size_t i = 0; i < walk->user_count; i++)
+        is_expected |= status->st_uid == walk->users[i];
+    walk->has_other_user |= !is_expected;
+}
 
 static bool is_log(const char *name)
 {
@@ -56,6 +67,7 @@ static void count_file(struct walk *walk, const char *name, const struct stat *s
 {
     /* A file with several names is counted once in all. */
     int64_t bytes = status->st_blocks * BLOCK_SIZE / MAX((int64_t)status->st_nlink, 1);
+    note_user(walk, status);
     walk->size.bytes += bytes;
     walk->size.inodes++;
     if (file_time_ms(status->st_ctim) >= walk->since_ms)
@@ -97,6 +109,7 @@ static void descend(struct walk *walk, int parent_fd, const char *name)
     if (fstatat(parent_fd, name, &level.status, AT_SYMLINK_NOFOLLOW) < 0 ||
         !S_ISDIR(level.status.st_mode))
         return;
+    note_user(walk, &level.status);
     level.was_unlocked =
         geteuid() != 0 && (level.status.st_mode & LISTABLE) != LISTABLE &&
         fchmodat(parent_fd, name, level.status.st_mode | LISTABLE, AT_SYMLINK_NOFOLLOW) == 0;
@@ -131,21 +144,33 @@ static void ascend(struct walk *walk)
     walk->level = parent;
 }
 
-struct tree_size tree_measure(const char *path, int64_t since_ms, const atomic_bool *stop)
+static void walk_tree(struct walk *walk, const char *path)
 {
-    struct walk walk = { .since_ms = since_ms, .stop = stop };
-    descend(&walk, AT_FDCWD, path);
-    while (walk.level) {
-        struct level *level = walk.level;
-        if (level->fd < 0 || level->next == level->children.length || *stop) {
-            ascend(&walk);
+    descend(walk, AT_FDCWD, path);
+    while (walk->level) {
+        struct level *level = walk->level;
+        if (level->fd < 0 || level->next == level->children.length || *walk->stop) {
+            ascend(walk);
             continue;
         }
         const char *name = level->children.data + level->next;
         level->next += strlen(name) + 1;
-        descend(&walk, level->fd, name);
+        descend(walk, level->fd, name);
     }
+}
+
+struct tree_size tree_measure(const char *path, int64_t since_ms, const atomic_bool *stop)
+{
+    struct walk walk = { .since_ms = since_ms, .stop = stop };
+    walk_tree(&walk, path);
     return walk.size;
+}
+
+bool tree_belongs_to(const char *path, const uid_t *users, size_t count, const atomic_bool *stop)
+{
+    struct walk walk = { .stop = stop, .users = users, .user_count = count };
+    walk_tree(&walk, path);
+    return walk.size.inodes && !walk.has_other_user && !*stop;
 }
 
 /* ---- Files without a name */

@@ -17,6 +17,9 @@ struct tree_size {
 
 /* Follows no link, and enters no other file system. Gives up once *stop is set. */
 struct tree_size tree_measure(const char *path, int64_t since_ms, const atomic_bool *stop);
+/* Whether all in the tree belongs to one of `users`. A directory of the agent's own is nobody's,
+ * though what it holds may be. */
+bool tree_belongs_to(const char *path, const uid_t *users, size_t count, const atomic_bool *stop);
 /* Adds the files without a name that the run's processes have open or mapped on `device`. With
  * `only_sandbox`, just those that were in its sandbox. */
 void tree_add_unlinked(struct tree_size *size, const char *work_dir, const char *run_id,

@@ -1,4 +1,5 @@
-/* Deletes the data of destroyed volumes, one at a time and in the order asked. */
+/* Deletes the data of destroyed volumes, one at a time and in the order asked. Unless an operator
+ * asks, a volume that holds another user's data is left as it is. */
 #pragma once
 
 #include "common/wire/pb.h"

@@ -141,16 +141,16 @@ struct limits limits_of(const struct run *run)
     const struct run *pod = task_shares_limits(run->launch->task) ? run->pod : NULL;
     limits_add_amounts(&limits, pod ? pod : run);
     add_belongings(&limits, &gpus, run);
-    volumes_describe(&volumes, run->launch->task);
+    volumes_describe(&volumes, run->launch);
     if (run->pod)
-        volumes_describe(&group_volumes, run->pod->launch->task);
+        volumes_describe(&group_volumes, run->pod->launch);
     LIST_EACH (member, pod ? &pod->members : &(struct list){ 0 }, struct run, executor_link)
         limits_add_amounts(&limits, member);
     if (run_is_live_executor(run)) {
         LIST_EACH (task, &run->executor->tasks, struct run, executor_link) {
             limits_add_amounts(&limits, task);
             add_belongings(&limits, &gpus, task);
-            volumes_describe(&volumes, task->launch->task);
+            volumes_describe(&volumes, task->launch);
         }
     }
     limits.gpus = gpus.data;

@@ -40,19 +40,28 @@ int volumes_check(const AgentInfo *agent, const RunLaunch *launch, struct error 
     return 0;
 }
 
-void volume_describe(struct buf *out, const Resource *volume)
+void volume_describe(struct buf *out, const Resource *volume, bool may_claim)
 {
     const Volume *use = volume->disk->volume;
     const char *root = text_or(disk_root(volume->disk), "");
     AUTO_FREE char *directory = volume_directory(volume, "");
-    buf_printf(out, "%s\n%s\n%s\n%s\n", root, directory + strlen(root), use->container_path,
-               use->mode == VOLUME_MODE_RW ? "rw" : "ro");
+    buf_printf(out, "%s\n%s\n%s\n%s%s\n", root, directory + strlen(root), use->container_path,
+               use->mode == VOLUME_MODE_RW ? "rw" : "ro", may_claim ? "" : ",noclaim");
 }
 
-void volumes_describe(struct buf *out, const TaskInfo *task)
+static bool may_claim(const RunLaunch *launch, size_t place)
 {
-    for (size_t i = 0; i < task->n_resources; i++) {
-        if (resource_is_volume(task->resources[i]))
-            volume_describe(out, task->resources[i]);
+    for (size_t i = 0; i < launch->n_others_volumes; i++) {
+        if (launch->others_volumes[i] == place)
+            return false;
+    }
+    return true;
+}
+
+void volumes_describe(struct buf *out, const RunLaunch *launch)
+{
+    for (size_t i = 0; i < launch->task->n_resources; i++) {
+        if (resource_is_volume(launch->task->resources[i]))
+            volume_describe(out, launch->task->resources[i], may_claim(launch, i));
     }
 }

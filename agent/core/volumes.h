@@ -9,5 +9,5 @@ bool resource_is_volume(const Resource *resource);
 int volume_check(const AgentInfo *agent, const Resource *resource, struct error *err);
 int volumes_check(const AgentInfo *agent, const RunLaunch *launch, struct error *err);
 /* Adds the lines that agent/shim/volumes.h describes. */
-void volume_describe(struct buf *out, const Resource *volume);
-void volumes_describe(struct buf *out, const TaskInfo *task);
+void volume_describe(struct buf *out, const Resource *volume, bool may_claim);
+void volumes_describe(struct buf *out, const RunLaunch *launch);

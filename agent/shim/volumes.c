@@ -19,7 +19,9 @@ bool volume_next(char **list, const char *work_dir, struct volume_place *volume)
     volume->root = text_or(strsep(list, "\n"), work_dir);
     volume->beneath = strsep(list, "\n");
     volume->link = strsep(list, "\n");
-    volume->is_read_only = text_equal(strsep(list, "\n"), "ro");
+    const char *options = text_or(strsep(list, "\n"), "");
+    volume->is_read_only = text_lists(options, "ro");
+    volume->may_claim = !text_lists(options, "noclaim");
     return *list != NULL;
 }
 
@@ -69,7 +71,8 @@ static bool is_empty(int fd)
     return !entry;
 }
 
-/* It becomes its first user's. Any other gets in only as far as that one allows. */
+/* It becomes the first user's who may claim it. Any other gets in only as far as that one allows.
+ */
 static int claim(const struct volume_place *volume, const char *sandbox, struct error *err)
 {
     AUTO_CLOSE int fd = volume_open(volume, true, err);
@@ -81,7 +84,11 @@ static int claim(const struct volume_place *volume, const char *sandbox, struct 
         return error_sys(err, errno, "look at the volume for %s", volume->link);
     if (status.st_uid == user.st_uid || user.st_uid == 0)
         return 0;
-    if (status.st_uid == 0 && is_empty(fd))
+    bool is_unclaimed = status.st_uid == 0 && is_empty(fd);
+    if (is_unclaimed && !volume->may_claim)
+        return error_set(err, "the volume for %s is kept for its owner, who has not used it yet",
+                         volume->link);
+    if (is_unclaimed)
         return fchown(fd, user.st_uid, user.st_gid) < 0 || fchmod(fd, 0700) < 0
                    ? error_sys(err, errno, "hand over the volume for %s", volume->link)
                    : 0;

@@ -1,7 +1,8 @@
 /* Persistent volumes on disk. Each appears in a sandbox as a link to its directory.
  *
  * A list has four lines for each: the root of its disk, empty for the work directory; its
- * directory beneath that, empty for a MOUNT disk; its place in the sandbox; and "rw" or "ro". */
+ * directory beneath that, empty for a MOUNT disk; its place in the sandbox; and "rw" or "ro",
+ * with ",noclaim" if the directory is not to become this user's. */
 #pragma once
 
 #include "agent/shim/packet.h"
@@ -15,6 +16,7 @@ struct volume_place {
     const char *beneath;
     const char *link;
     bool is_read_only;
+    bool may_claim;
 };
 
 /* Cuts the next off *list, and returns false if there is none. */

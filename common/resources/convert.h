@@ -38,6 +38,7 @@ int resources_of_agent(struct resources *bag, struct resource_list list, struct 
 /* Of what has been checked before. The caller frees them. */
 struct resources resources_of_list(struct resource_list list);
 struct resources resources_of_message(const Resource *message);
+void resources_add_message(struct resources *bag, const Resource *message);
 
 #define REFINED ((struct resource_format){ .refined = true })
 Resource *resource_to_message(const struct resource *resource, struct resource_format format,

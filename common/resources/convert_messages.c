@@ -173,6 +173,12 @@ struct resources resources_of_message(const Resource *message)
     return resources_of_list((struct resource_list){ (Resource **)&message, 1 });
 }
 
+void resources_add_message(struct resources *bag, const Resource *message)
+{
+    AUTO_RESOURCES struct resources one = resources_of_message(message);
+    resources_add(bag, &one);
+}
+
 struct resources resources_of_list(struct resource_list list)
 {
     struct resources bag = { 0 };

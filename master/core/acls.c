@@ -19,7 +19,7 @@ static const struct {
     [ACL_RESERVE_RESOURCES] = { "reserve_resources", "roles", "reserve resources for",
                                 "that is for operators" },
     [ACL_UNRESERVE_RESOURCES] = { "unreserve_resources", "reserver_principals",
-                                  "undo a reservation by", "that is for operators" },
+                                  "undo a reservation by", "only its maker or an operator may" },
     [ACL_CREATE_VOLUMES] = { "create_volumes", "roles", "create volumes for",
                              "that is for operators" },
     [ACL_DESTROY_VOLUMES] = { "destroy_volumes", "creator_principals", "destroy a volume of",

@@ -16,6 +16,7 @@
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
 #include "master/core/relay.h"
+#include "master/core/reservation_sets.h"
 #include "master/core/reservations.h"
 #include "master/core/saving.h"
 #include "master/core/stamps.h"
@@ -23,7 +24,6 @@
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 #include "master/core/verdicts.h"
-#include "master/core/volumes.h"
 
 char *agent_address(const char *hostname, int64_t port)
 {
@@ -77,6 +77,7 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
     if (!agent->machine)
         machine_add_agent(master, agent);
 
+    reservation_set_follow(master, agent);
     reservations_set_base(master, agent, total);
     /* What frameworks refused, they refused of the agent as it was. */
     filters_clear_agent(master, agent);
@@ -224,10 +225,10 @@ static void destroy(struct master *master, struct agent *agent)
     timer_stop(&master->timers, &agent->gathering);
     filters_clear_agent(master, agent);
     savings_drop_agent(master, agent);
-    volumes_drop_agent(master, agent, false);
     if (agent->state != AGENT_UNREACHABLE)
         reservations_count_agent(master, agent, RELEASE);
     inverse_offers_drop_agent(master, agent);
+    reservation_set_destroy(master, agent->reservations);
     machine_remove_agent(master, agent);
     list_remove(&agent->allocation_link);
     map_remove(&master->agents_by_id, agent->id);
@@ -236,7 +237,6 @@ static void destroy(struct master *master, struct agent *agent)
     for (size_t i = 0; i < HOLD_KINDS; i++)
         free(agent->holds[i]);
     resources_free(&agent->total);
-    resources_free(&agent->converted);
     resources_free(&agent->spare);
     resources_free(&agent->used);
     resources_free(&agent->offered);
@@ -267,11 +267,10 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
     if (agent->peer)
         agent_disconnect(master, agent);
     set_state(master, agent, AGENT_UNREACHABLE);
+    reservation_set_leave(master, agent);
     JOURNAL_ROW(master, AGENTS, true, .agents = MSG(AgentRow, .id = agent->id));
     gone_note_removal(master, agent, why);
     stamp_erase(master, agent);
-    reservations_erase(master, agent);
-    volumes_drop_agent(master, agent, true);
     LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {
         bool names_operator = state == TASK_GONE_BY_OPERATOR && task->framework &&
                               HAS_CAPABILITY(task->framework->info, PARTITION_AWARE);
@@ -292,6 +291,7 @@ void agents_destroy(struct master *master)
 {
     ROSTER_EACH (agent, &master->agents, struct agent)
         destroy(master, agent);
+    reservation_sets_destroy(master);
     roster_free(&master->agents);
     map_free(&master->agents_by_id);
     map_free(&master->agents_by_address);

@@ -9,6 +9,7 @@
 #include "master/core/offers.h"
 #include "master/core/probation.h"
 #include "master/core/quota.h"
+#include "master/core/reservers.h"
 #include "master/core/saving.h"
 #include "master/core/volumes.h"
 
@@ -19,6 +20,7 @@ void allocator_agent_changed(struct master *master, struct agent *agent)
     if (agent->allocation_link.list != &master->changed_agents)
         list_append(&master->changed_agents, &agent->allocation_link);
     quota_recount_spare(master, agent);
+    reservers_charge(master, agent);
 }
 
 void allocator_note_release(struct master *master, struct agent *agent)

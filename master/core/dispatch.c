@@ -17,6 +17,7 @@
 #include "master/core/reconcile.h"
 #include "master/core/registration.h"
 #include "master/core/relay.h"
+#include "master/core/reservation_sets.h"
 #include "master/core/role_settings.h"
 #include "master/core/status.h"
 #include "master/core/updates.h"
@@ -106,6 +107,7 @@ static const struct frame_spec frames[] = {
 
     ROW(DRAIN, OPERATORS, on_drain, AUDITED),
     ROW(MARK_GONE, OPERATORS, on_mark_gone, AUDITED),
+    ROW(FORGET_AGENT, OPERATORS, on_forget_agent, AUDITED),
     ROW(MAINTENANCE, OPERATORS, on_maintenance, AUDITED),
     ROW(BACKUP, OPERATORS, on_backup, AUDITED_IN_PRIVATE),
     ROW(CREATE_TOKEN, OPERATORS, on_create_token, AUDITED_IN_PRIVATE),

@@ -4,6 +4,7 @@
 #include "master/core/probation.h"
 #include "master/core/run_logins.h"
 #include "master/core/tasks.h"
+#include "master/core/volumes.h"
 
 struct launching {
     const struct request *request;
@@ -45,14 +46,16 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     sent->resources = list.items;
     sent->n_resources = list.count;
     sent->executor = NULL;
-    return ARENA_MSG(arena, RunLaunch, .run_id = run_id,
-                     .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
-                                            .owner = framework->owner, .access = framework->access),
-                     .task = sent, .user = user,
-                     MAYBE(epoch, master->config.epoch != 0, master->config.epoch),
-                     SET(launched_ms, created->row.launched_ms),
-                     SET(root_allowed, master->config.root_submissions),
-                     MAYBE(no_system_account, is_limited, is_limited));
+    RunLaunch *launch = ARENA_MSG(
+        arena, RunLaunch, .run_id = run_id,
+        .framework = ARENA_MSG(arena, FrameworkReport, .info = framework->info,
+                               .owner = framework->owner, .access = framework->access),
+        .task = sent, .user = user, MAYBE(epoch, master->config.epoch != 0, master->config.epoch),
+        SET(launched_ms, created->row.launched_ms),
+        SET(root_allowed, master->config.root_submissions),
+        MAYBE(no_system_account, is_limited, is_limited));
+    volumes_note_launch(master, launching->agent, launch, arena);
+    return launch;
 }
 
 static RunLaunch *create_executor(struct launching *launching)

@@ -272,7 +272,7 @@ static const struct kind {
     KIND(BLACKLIST, "blacklist", entries, add_entry),
     KIND(MAINTENANCE, "maintenance", machines, add_maintenance),
     KIND(ROLES, "roles", roles, add_role),
-    KIND(RESERVATIONS, "reservations", agents, add_reservations),
+    KIND(RESERVATIONS, "reservations", reservation_sets, add_reservations),
     KIND(VOLUMES, "volumes", volumes, add_volume),
     KIND(OFFERS, "offers", offers, add_offer),
     KIND(CERTIFICATES, "certificates", certificate_roster, add_certificate),

@@ -136,7 +136,8 @@ void machines_free_unused(struct master *master)
 {
     LIST_DRAIN (machine, &master->unused_machines, struct machine, unused_link) {
         list_remove(&machine->unused_link);
-        if (!machine->agents.count && !machine->standings.count && !machine->plan)
+        if (!machine->agents.count && !machine->standings.count && !machine->plan &&
+            !machine->away_sets.count)
             destroy(master, machine);
     }
 }

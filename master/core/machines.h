@@ -1,4 +1,5 @@
-/* Hosts by name. One is known for as long as it has an agent, a standing or a plan. */
+/* Hosts by name. One is known for as long as it has an agent, a standing, a plan or reservations.
+ */
 #pragma once
 
 #include "master/core/state.h"
@@ -23,7 +24,7 @@ bool machine_is_usable(const struct machine *machine);
 /* What may be offered of it has changed. */
 void machine_changed(struct master *master, const struct machine *machine);
 
-/* Call when it has lost a standing or a plan. */
+/* Call when it has lost a standing, a plan or reservations. */
 void machine_release(struct master *master, struct machine *machine);
 void machines_free_unused(struct master *master);
 void machines_destroy(struct master *master); /* after agents and standings */

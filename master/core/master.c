@@ -20,7 +20,7 @@
 #include "master/core/peers.h"
 #include "master/core/plans.h"
 #include "master/core/reconcile.h"
-#include "master/core/reservations.h"
+#include "master/core/reservation_sets.h"
 #include "master/core/role_settings.h"
 #include "master/core/stamps.h"
 #include "master/core/standings.h"
@@ -130,7 +130,7 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
     case MASTER_RECORD_ROW_ROLES:
         return role_restore(master, record->roles, err);
     case MASTER_RECORD_ROW_RESERVATIONS:
-        return reservations_restore(master, record->reservations, err);
+        return reservation_set_restore(master, record->reservations, err);
     case MASTER_RECORD_ROW_VOLUMES:
         return volume_restore(master, record->volumes, err);
     case MASTER_RECORD_ROW_OPERATIONS:

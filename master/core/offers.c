@@ -10,6 +10,7 @@
 #include "master/core/frameworks.h"
 #include "master/core/plans.h"
 #include "master/core/quota.h"
+#include "master/core/reservers.h"
 #include "master/core/roles.h"
 
 /* A framework that lets its offers run out has this fraction of the time for the next. */
@@ -64,6 +65,7 @@ struct offer *offer_add(struct master *master, struct claimant *claimant, struct
     fairness_allocate(master, claimant->seat.leaf, resources);
     quota_charge(master, claimant->seat.role, resources, ACQUIRE);
     quota_recount_spare(master, agent);
+    reservers_charge(master, agent);
     return offer;
 }
 

@@ -5,9 +5,11 @@
 #include "master/core/acls.h"
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
+#include "master/core/events.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
 #include "master/core/reservations.h"
+#include "master/core/reservers.h"
 #include "master/core/roles.h"
 #include "master/core/volumes.h"
 
@@ -27,12 +29,6 @@ static int authorize(struct operation *operation, enum acl_action action, const 
 static bool is_framework_or_operator(const struct operation *operation)
 {
     return operation->claimant || peer_is_operator(operation->peer);
-}
-
-static void add_message(struct resources *bag, const Resource *message)
-{
-    AUTO_RESOURCES struct resources one = resources_of_message(message);
-    resources_add(bag, &one);
 }
 
 static const ResourceReservationInfo *last_reservation(const Resource *resource)
@@ -72,9 +68,20 @@ static int plan_reserve(struct operation *operation, const Resource *resource, s
         authorize(operation, ACL_RESERVE_RESOURCES, role, is_framework_or_operator(operation),
                   err) < 0)
         return -1;
-    add_message(&operation->consumed, without_last_reservation(operation, resource));
-    add_message(&operation->produced, resource);
+    resources_add_message(&operation->consumed, without_last_reservation(operation, resource));
+    resources_add_message(&operation->produced, resource);
     return 0;
+}
+
+/* A reservation whose maker is not known is left to whoever has proved its principal. */
+static bool may_unreserve(const struct operation *operation, const Resource *resource)
+{
+    const struct reservation_set *set = operation->agent->reservations;
+    const char *proved = asker_of(operation->master, operation->peer).principal;
+    return peer_is_operator(operation->peer) ||
+           reservers_has_made(set, operation->peer->identity.name, resource) ||
+           (proved && text_equal(proved, last_reservation(resource)->principal) &&
+            reservers_maker_is_unknown(set, resource));
 }
 
 static int plan_unreserve(struct operation *operation, const Resource *resource, struct error *err)
@@ -85,10 +92,10 @@ static int plan_unreserve(struct operation *operation, const Resource *resource,
         return error_set(err, "the volume '%s' must be destroyed first",
                          resource->disk->persistence->id);
     if (authorize(operation, ACL_UNRESERVE_RESOURCES, last_reservation(resource)->principal,
-                  is_framework_or_operator(operation), err) < 0)
+                  may_unreserve(operation, resource), err) < 0)
         return -1;
-    add_message(&operation->consumed, resource);
-    add_message(&operation->produced, without_last_reservation(operation, resource));
+    resources_add_message(&operation->consumed, resource);
+    resources_add_message(&operation->produced, without_last_reservation(operation, resource));
     return 0;
 }
 
@@ -108,8 +115,9 @@ static int plan_create(struct operation *operation, const Resource *resource, st
         authorize(operation, ACL_CREATE_VOLUMES, resource_role(resource),
                   is_framework_or_operator(operation), err) < 0)
         return -1;
-    add_message(&operation->consumed, resource_without_volume(resource, &operation->arena));
-    add_message(&operation->produced, resource);
+    resources_add_message(&operation->consumed,
+                          resource_without_volume(resource, &operation->arena));
+    resources_add_message(&operation->produced, resource);
     return 0;
 }
 
@@ -136,8 +144,9 @@ static int plan_destroy(struct operation *operation, const Resource *resource, s
                              text_or(volume->resource->disk->persistence->principal, volume->owner),
                              peer_may_act_for(operation->peer, volume->owner), err) < 0)
         return -1;
-    add_message(&operation->consumed, resource);
-    add_message(&operation->produced, resource_without_volume(resource, &operation->arena));
+    resources_add_message(&operation->consumed, resource);
+    resources_add_message(&operation->produced,
+                          resource_without_volume(resource, &operation->arena));
     return 0;
 }
 
@@ -162,8 +171,8 @@ static int plan_resize(struct operation *operation, const Resource *resource, do
         return error_set(err, "the size must change, and stay above 0");
     Resource *difference =
         resource_without_volume(with_size(operation, resource, fabs(change)), &operation->arena);
-    add_message(&operation->consumed, resource);
-    add_message(change > 0 ? &operation->consumed : &operation->produced, difference);
+    resources_add_message(&operation->consumed, resource);
+    resources_add_message(change > 0 ? &operation->consumed : &operation->produced, difference);
     struct resources *produced = &operation->produced;
     return resources_from_list(
         produced,
@@ -243,7 +252,13 @@ static int plan(struct operation *operation, const OfferOperation *asked, struct
                : error_set(err, "it cannot be done here, or lacks its `type` or the body for that");
 }
 
-static int check_room(struct operation *operation, struct error *err)
+static size_t size_of_reservers(struct operation *operation)
+{
+    return protobuf_c_message_get_packed_size(
+        &reservers_to_message(operation->agent->reservations, &operation->arena)->base);
+}
+
+static int check_room(struct operation *operation, OfferOperationType type, struct error *err)
 {
     AUTO_RESOURCES struct resources after =
         reservations_after(operation->agent, &operation->consumed, &operation->produced);
@@ -251,7 +266,9 @@ static int check_room(struct operation *operation, struct error *err)
         return error_set(err, "an agent can have at most %d reservations and volumes",
                          MAX_CONVERTED_KINDS);
     AUTO_FREE char *stored = resources_store(&after);
-    if (strlen(stored) > MAX_STORED_DESCRIPTION)
+    if (strlen(stored) > MAX_STORED_DESCRIPTION ||
+        (type == OFFER_OPERATION_TYPE_RESERVE &&
+         size_of_reservers(operation) > MAX_STORED_DESCRIPTION))
         return error_set(err, "an agent's reservations and volumes may take at most %s to describe",
                          format_size(MAX_STORED_DESCRIPTION).text);
     if (resources_contain(operation->available, &operation->consumed))
@@ -272,6 +289,14 @@ static void rescind_offers_of(struct operation *operation, const struct resource
     }
 }
 
+/* Anyone else but the owner has got this far by an operator's rule in --acls. But a user can make
+ * a personal volume over anybody's files, so such a rule is not enough for those. */
+static bool may_wipe_all(const struct operation *operation, const struct volume *volume)
+{
+    return peer_is_operator(operation->peer) ||
+           (!volume->is_personal && !peer_may_act_for(operation->peer, volume->owner));
+}
+
 static void record_volumes(struct operation *operation, OfferOperationType type)
 {
     bool destroys = type == OFFER_OPERATION_TYPE_DESTROY;
@@ -284,14 +309,35 @@ static void record_volumes(struct operation *operation, OfferOperationType type)
         struct volume *volume = volume_find(operation->agent, resource);
         if (destroys) {
             rescind_offers_of(operation, &changed->items[i]);
-            volume_destroy(operation->master, volume);
+            volume_destroy(operation->master, volume, may_wipe_all(operation, volume));
         } else if (volume) {
             volume_resize(operation->master, volume, resource);
         } else {
             volume_create(operation->master, operation->agent, resource,
-                          operation->peer->identity.name);
+                          text_or(operation->owner, operation->peer->identity.name),
+                          operation->owner || !peer_is_operator(operation->peer));
         }
     }
+}
+
+static void record_reservers(const struct operation *operation, OfferOperationType type)
+{
+    struct reservation_set *set = operation->agent->reservations;
+    const char *user = operation->peer->identity.name;
+    if (type == OFFER_OPERATION_TYPE_RESERVE)
+        reservers_add(set, user, &operation->produced);
+    else if (type == OFFER_OPERATION_TYPE_UNRESERVE)
+        reservers_subtract(operation->master, set, user, &operation->consumed);
+}
+
+/* A framework's operation gets the entry that dispatch.c gives to the same one from masterctl. */
+static void audit(const struct operation *operation, const OfferOperation *asked)
+{
+    Operate *operate = MSG(Operate, .agent = operation->agent->address, .operation = BORROW(asked));
+    events_audit_request(&(struct request){ .master = operation->master,
+                                            .peer = BORROW(operation->peer),
+                                            .frame = FRAME(OPERATE, .operate = operate) },
+                         false);
 }
 
 int operation_apply(struct operation *operation, const OfferOperation *asked, struct error *err)
@@ -299,14 +345,17 @@ int operation_apply(struct operation *operation, const OfferOperation *asked, st
     const char *name =
         pb_enum_name(&mesos__v1__offer__operation__type__descriptor, (int)asked->type);
     struct agent *agent = operation->agent;
-    if (plan(operation, asked, err) < 0 || check_room(operation, err) < 0)
+    if (plan(operation, asked, err) < 0 || check_room(operation, asked->type, err) < 0)
         return error_wrap(err, "%s on %s", name, agent->info->hostname);
     /* An operator's operation may take what is on offer. */
     if (!operation->claimant) {
         LIST_DRAIN (offer, &agent->offers, struct offer, agent_link)
             offer_rescind(operation->master, offer);
     }
+    if (operation->claimant)
+        audit(operation, asked);
     record_volumes(operation, asked->type);
+    record_reservers(operation, asked->type);
     reservations_convert(operation->master, agent, &operation->consumed, &operation->produced);
     AUTO_FREE char *result = resources_format(&operation->produced);
     log_info("operation done operation=%s host=%s by=%s result=%s", name, agent->address,
@@ -321,11 +370,24 @@ void operation_free(struct operation *operation)
     arena_free(&operation->arena);
 }
 
+static bool check_owner(const struct request *request, const char *owner)
+{
+    struct error err;
+    if (check_user_name(owner, &err) < 0)
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    else if (!peer_may_act_for(request->peer, owner))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "only an operator may create a volume for another user");
+    else
+        return true;
+    return false;
+}
+
 void on_operate(const struct request *request)
 {
     const Operate *operate = request->frame->operate;
     struct agent *agent = agent_find_or_refuse(request, operate->agent);
-    if (!agent)
+    if (!agent || (operate->owner && !check_owner(request, operate->owner)))
         return;
     /* Until it has said what it runs, what looks unused may not be. */
     if (!agent->peer) {
@@ -339,7 +401,8 @@ void on_operate(const struct request *request)
     if (operate->operation->type == OFFER_OPERATION_TYPE_UNRESERVE ||
         operate->operation->type == OFFER_OPERATION_TYPE_DESTROY)
         resources_add(&unused, &missing);
-    struct operation operation = { request->master, request->peer, agent, .available = &unused };
+    struct operation operation = { request->master, request->peer, agent, .available = &unused,
+                                   .owner = operate->owner };
     struct error err;
     if (operation_apply(&operation, operate->operation, &err) < 0)
         request_refuse(request, operation.refusal ? operation.refusal : REFUSAL_CODE_INVALID, "%s",

@@ -10,6 +10,7 @@ struct operation {
     struct agent *agent;
     const struct claimant *claimant; /* NULL for `masterctl` */
     const struct resources *available;
+    const char *owner; /* of the volumes that it creates; NULL for the caller */
 
     struct resources consumed;
     struct resources produced;

@@ -14,6 +14,7 @@
 #include "master/core/plans.h"
 #include "master/core/reconcile.h"
 #include "master/core/reports.h"
+#include "master/core/reservation_sets.h"
 #include "master/core/stamps.h"
 #include "master/core/volumes.h"
 
@@ -99,6 +100,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     replace_string(&agent->ip, registration->ip);
     replace_string(&agent->software, software);
     replace_string(&agent->key_digest, request->peer->identity.key_digest);
+    reservation_set_inherit(master, agent);
     agent_connect(master, agent, request->peer);
     journal_open_batch(&master->journal); /* it is saved with its reports */
     /* A removed agent's stamp was erased with it. */

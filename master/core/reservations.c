@@ -3,6 +3,7 @@
 #include "master/core/allocator.h"
 #include "master/core/fairness.h"
 #include "master/core/quota.h"
+#include "master/core/reservation_sets.h"
 
 void reservations_count_agent(struct master *master, const struct agent *agent,
                               enum direction direction)
@@ -38,11 +39,12 @@ static void convert_origin(struct resources *total, const struct resource *made)
 
 void reservations_set_base(struct master *master, struct agent *agent, struct resources base)
 {
+    const struct resources *converted = &agent->reservations->converted;
     /* Volumes first, since they hold data. */
     for (int volumes = 1; volumes >= 0; volumes--) {
-        for (size_t i = 0; i < agent->converted.count; i++) {
-            if ((kind_volume(agent->converted.items[i].kind) != NULL) == volumes)
-                convert_origin(&base, &agent->converted.items[i]);
+        for (size_t i = 0; i < converted->count; i++) {
+            if ((kind_volume(converted->items[i].kind) != NULL) == volumes)
+                convert_origin(&base, &converted->items[i]);
         }
     }
     /* Counted before the old is taken out, so that its roles and counts do not pass through zero.
@@ -57,15 +59,7 @@ void reservations_set_base(struct master *master, struct agent *agent, struct re
     allocator_agent_changed(master, agent);
 }
 
-static void write_record(struct master *master, const struct agent *agent, bool erase)
-{
-    AUTO_FREE char *resources = resources_store(&agent->converted);
-    JOURNAL_ROW(master, RESERVATIONS, erase,
-                .reservations = MSG(ReservationRow, .agent_id = agent->id,
-                                    .hostname = agent->info->hostname, .resources = resources));
-}
-
-static void recount(struct master *master, struct agent *agent)
+void reservations_recount(struct master *master, struct agent *agent)
 {
     reservations_set_base(master, agent, resources_of_list(RESOURCES_OF(agent->info, resources)));
 }
@@ -73,7 +67,7 @@ static void recount(struct master *master, struct agent *agent)
 struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
                                     const struct resources *produced)
 {
-    struct resources converted = resources_copy(&agent->converted);
+    struct resources converted = resources_copy(&agent->reservations->converted);
     resources_subtract(&converted, consumed);
     for (size_t i = 0; i < produced->count; i++) {
         if (kind_is_dynamic(produced->items[i].kind))
@@ -86,39 +80,16 @@ void reservations_convert(struct master *master, struct agent *agent,
                           const struct resources *consumed, const struct resources *produced)
 {
     struct resources converted = reservations_after(agent, consumed, produced);
-    resources_free(&agent->converted);
-    agent->converted = converted;
-    recount(master, agent);
-    write_record(master, agent, !agent->converted.count);
+    resources_free(&agent->reservations->converted);
+    agent->reservations->converted = converted;
+    reservations_recount(master, agent);
+    reservation_set_save(master, agent->reservations);
     agent->conversion_ticket = journal_ticket(&master->journal);
 }
 
 struct resources reservations_missing(const struct agent *agent)
 {
-    struct resources missing = resources_copy(&agent->converted);
+    struct resources missing = resources_copy(&agent->reservations->converted);
     resources_subtract(&missing, &agent->total);
     return missing;
-}
-
-int reservations_restore(struct master *master, const ReservationRow *row, struct error *err)
-{
-    struct agent *agent = map_get(&master->agents_by_id, row->agent_id);
-    if (!agent)
-        return error_set(err, "its agent is not stored");
-    if (resources_parse(&agent->converted, text_or(row->resources, ""), err) < 0)
-        return -1;
-    recount(master, agent);
-    return 0;
-}
-
-void reservations_erase(struct master *master, const struct agent *agent)
-{
-    if (!agent->converted.count)
-        return;
-    AUTO_FREE char *resources = resources_format(&agent->converted);
-    log_warn(
-        "reservations forgotten agent=%s host=%s resources=%s effect=the data of volumes stays "
-        "on the host, and is found by volumes of the same role and id",
-        agent->id, agent->address, resources);
-    write_record(master, agent, true);
 }

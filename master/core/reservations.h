@@ -6,6 +6,8 @@
 
 /* Takes over `base`. */
 void reservations_set_base(struct master *master, struct agent *agent, struct resources base);
+/* Call when its set of reservations has changed. */
+void reservations_recount(struct master *master, struct agent *agent);
 /* Adds its total to the cluster's, or takes it out. */
 void reservations_count_agent(struct master *master, const struct agent *agent,
                               enum direction direction);
@@ -15,8 +17,6 @@ void reservations_convert(struct master *master, struct agent *agent,
 /* What the agent has no room for at present. The caller frees them. */
 struct resources reservations_missing(const struct agent *agent);
 
-int reservations_restore(struct master *master, const ReservationRow *row, struct error *err);
-void reservations_erase(struct master *master, const struct agent *agent);
-/* What the agent's `converted` would be after that conversion. */
+/* What the `converted` of the agent's set would be after that conversion. */
 struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
                                     const struct resources *produced);

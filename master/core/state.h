@@ -64,6 +64,7 @@ struct machine {
     size_t present_agents; /* that are not unreachable */
     char *holds[MACHINE_HOLD_KINDS];
     struct link unused_link;
+    struct list away_sets; /* reservation_sets.c */
 
     /* standings.c */
     struct list standings;
@@ -192,10 +193,10 @@ struct agent {
     uint64_t freed_in_turn;    /* master.turns when a task last ended here */
 
     /* reservations.c */
-    struct resources total;     /* what the agent says it has, after operations */
-    struct resources converted; /* what those have made, whether or not it still has room for it */
+    struct resources total; /* what the agent says it has, after operations */
     uint64_t conversion_ticket;
-    struct list volumes;    /* volumes.c */
+    struct reservation_set *reservations; /* reservation_sets.c */
+
     struct resources spare; /* quota.c */
     struct list savers;     /* saving.c */
 
@@ -269,6 +270,8 @@ struct role {
     struct resources consumed;
     struct resources owed_below; /* what it would take to meet the guarantees beneath it */
     struct resources owed;       /* and how much more for its own */
+
+    struct resources idle; /* reservers.c; the amounts of unused reservations in its share */
 };
 
 /* Where something is accounted. A zeroed struct is nowhere. (roles.c) */
@@ -578,6 +581,8 @@ struct master {
     struct resources spare; /* free, unreserved, not held back; empty without guarantees */
 
     struct roster volumes;
+    struct roster reservation_sets;
+    struct map reservation_sets_by_key;
 
     /* reconcile.c */
     struct list homeless_questions;   /* that name no agent */

@@ -7,6 +7,7 @@
 #include "master/core/demand.h"
 #include "master/core/liveness.h"
 #include "master/core/peers.h"
+#include "master/core/reservers.h"
 #include "master/core/verdicts.h"
 
 enum {
@@ -180,6 +181,7 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
     if (census->silent)
         TROUBLE("The framework %s of %s leaves offers unanswered", census->silent->id,
                 census->silent->owner);
+    reservers_add_troubles(master, status, arena);
     if (expires_ms && expires_ms - master->timers.wall_ms < CERTIFICATE_WARNING_MS)
         TROUBLE("The master's certificate, or its CA's, expires at %s",
                 format_time(expires_ms).text);

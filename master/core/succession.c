@@ -2,6 +2,7 @@
 
 #include "master/core/allocator.h"
 #include "master/core/frameworks.h"
+#include "master/core/reservation_sets.h"
 #include "master/core/tasks.h"
 
 enum { MAX_LEARNING_MS = 30 * SECOND_MS };
@@ -34,9 +35,10 @@ static bool is_orphan(const struct master *master, const MasterRecord *record)
 {
     switch (record->row_case) {
     case MASTER_RECORD_ROW_RESERVATIONS:
-        return !map_get(&master->agents_by_id, record->reservations->agent_id);
+        return !record->reservations->holder_id &&
+               !map_get(&master->agents_by_id, record->reservations->agent_id);
     case MASTER_RECORD_ROW_VOLUMES:
-        return !map_get(&master->agents_by_id, text_or(record->volumes->agent_id, ""));
+        return !reservation_set_find(master, text_or(record->volumes->agent_id, ""));
     case MASTER_RECORD_ROW_OPERATIONS:
         return !map_get(&master->frameworks_by_id, text_or(record->operations->framework_id, ""));
     default:

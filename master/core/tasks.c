@@ -7,6 +7,7 @@
 #include "master/core/peers.h"
 #include "master/core/quota.h"
 #include "master/core/relay.h"
+#include "master/core/reservers.h"
 #include "master/core/roles.h"
 #include "master/core/run_logins.h"
 #include "master/core/updates.h"
@@ -48,6 +49,7 @@ static void set_charged(struct master *master, struct task *task, bool charged)
     seat_charge(master, task->seat, &task->resources, direction);
     if (charged) {
         quota_recount_spare(master, task->agent);
+        reservers_charge(master, task->agent);
     } else {
         seat_leave(master, &task->seat);
         allocator_note_release(master, task->agent);

@@ -1,6 +1,7 @@
 #include "master/core/volumes.h"
 
 #include "master/core/allocator.h"
+#include "master/core/events.h"
 #include "master/core/peers.h"
 
 enum { RETRY_MS = MINUTE_MS, MAX_PROBLEM_LENGTH = 500 };
@@ -12,7 +13,7 @@ static const char *id_of(const Resource *resource)
 
 struct volume *volume_find(const struct agent *agent, const Resource *resource)
 {
-    LIST_EACH (volume, &agent->volumes, struct volume, link) {
+    LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
         const Resource *other = volume->resource;
         if ((text_equal(id_of(other), id_of(resource)) &&
              text_equal(resource_role(other), resource_role(resource))) ||
@@ -25,20 +26,24 @@ struct volume *volume_find(const struct agent *agent, const Resource *resource)
 
 static void write_record(struct master *master, const struct volume *volume, bool erase)
 {
-    VolumeRow *row =
-        MSG(VolumeRow, .id = volume->id, .agent_id = volume->agent->id, .owner = volume->owner,
-            .volume = volume->resource, SET(destroyed, volume->is_destroyed));
+    VolumeRow *row = MSG(VolumeRow, .id = volume->id, .agent_id = volume->set->key,
+                         .owner = volume->owner, .volume = volume->resource,
+                         SET(destroyed, volume->is_destroyed), SET(personal, volume->is_personal),
+                         .task_user = volume->task_user, SET(wipes_all, volume->wipes_all));
     JOURNAL_ROW(master, VOLUMES, erase, .volumes = row);
 }
 
-static struct volume *add(struct master *master, struct agent *agent, const Resource *resource,
-                          const char *owner)
+static struct volume *add(struct master *master, struct reservation_set *set, const VolumeRow *row)
 {
-    struct volume *volume = NEW(
-        struct volume, xasprintf("%s/%s/%s", agent->id, resource_role(resource), id_of(resource)),
-        agent, xstrdup(owner), pb_clone(resource, NULL));
+    struct volume *volume =
+        NEW(struct volume,
+            .id = xasprintf("%s/%s/%s", reservation_set_key(master, set),
+                            resource_role(row->volume), id_of(row->volume)),
+            .set = set, .owner = xstrdup(row->owner), .is_personal = row->personal,
+            .task_user = xstrdup(row->task_user), .resource = pb_clone(row->volume, NULL),
+            .is_destroyed = row->destroyed, .wipes_all = row->wipes_all);
     volume->serial = roster_add(&master->volumes, volume);
-    list_append(&agent->volumes, &volume->link);
+    list_append(&set->volumes, &volume->link);
     return volume;
 }
 
@@ -52,14 +57,17 @@ static void forget(struct master *master, struct volume *volume, bool erase)
     pb_free(volume->resource);
     free(volume->id);
     free(volume->owner);
+    free(volume->task_user);
     free(volume->problem);
     free(volume);
 }
 
 void volume_create(struct master *master, struct agent *agent, const Resource *resource,
-                   const char *owner)
+                   const char *owner, bool is_personal)
 {
-    write_record(master, add(master, agent, resource, owner), false);
+    const VolumeRow *row =
+        MSG(VolumeRow, .owner = owner, .volume = BORROW(resource), SET(personal, is_personal));
+    write_record(master, add(master, agent->reservations, row), false);
 }
 
 void volume_resize(struct master *master, struct volume *volume, const Resource *resource)
@@ -68,20 +76,44 @@ void volume_resize(struct master *master, struct volume *volume, const Resource 
     write_record(master, volume, false);
 }
 
+void volumes_note_launch(struct master *master, const struct agent *agent, RunLaunch *launch,
+                         struct arena *arena)
+{
+    for (uint32_t i = 0; i < launch->task->n_resources; i++) {
+        const Resource *resource = launch->task->resources[i];
+        bool is_volume = resource->disk && resource->disk->persistence;
+        struct volume *volume = is_volume ? volume_find(agent, resource) : NULL;
+        if (!volume || text_equal(launch->user, volume->owner))
+            continue;
+        bool is_by_owner = text_equal(launch->framework->owner, volume->owner);
+        if (is_by_owner && !volume->task_user) {
+            volume->task_user = xstrdup(launch->user);
+            write_record(master, volume, false);
+        } else if (!is_by_owner && volume->is_personal) {
+            PB_APPEND(arena, launch, others_volumes, i);
+        }
+    }
+}
+
 /* Only the answer to the last request counts. Once that has come no other is left with the agent,
  * so none can delete what a new volume of that name holds. */
 static void ask_to_wipe(struct master *master, struct volume *volume)
 {
+    if (!volume->set->agent)
+        return;
     volume->attempt = rng_next(&master->rng);
-    peer_confirm(master, volume->agent->peer,
-                 FRAME(WIPE_VOLUME, .wipe_volume = MSG(VolumeWipe, .attempt = volume->attempt,
-                                                       .volume = volume->resource)),
+    const char *users[] = { volume->owner, volume->task_user };
+    VolumeWipe *wipe =
+        MSG(VolumeWipe, .attempt = volume->attempt, .volume = volume->resource, .users = users,
+            .n_users = volume->task_user ? 2 : 1, SET(wipes_all, volume->wipes_all));
+    peer_confirm(master, volume->set->agent->peer, FRAME(WIPE_VOLUME, .wipe_volume = wipe),
                  (struct confirmation){ 0 });
 }
 
-void volume_destroy(struct master *master, struct volume *volume)
+void volume_destroy(struct master *master, struct volume *volume, bool wipes_all)
 {
     volume->is_destroyed = true;
+    volume->wipes_all = wipes_all;
     write_record(master, volume, false);
     ask_to_wipe(master, volume);
 }
@@ -89,7 +121,7 @@ void volume_destroy(struct master *master, struct volume *volume)
 const struct task *volume_user(const struct volume *volume)
 {
     AUTO_RESOURCES struct resources itself = resources_of_message(volume->resource);
-    LIST_EACH (task, &volume->agent->tasks, struct task, agent_link) {
+    LIST_EACH (task, &volume->set->agent->tasks, struct task, agent_link) {
         if (!task->row.vacated && resources_contain(&task->resources, &itself))
             return task;
     }
@@ -98,7 +130,7 @@ const struct task *volume_user(const struct volume *volume)
 
 void volumes_withhold_unwiped(const struct agent *agent, struct resources *free)
 {
-    LIST_EACH (volume, &agent->volumes, struct volume, link) {
+    LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
         const ResourceDiskInfo *disk = volume->resource->disk;
         for (size_t i = free->count; volume->is_destroyed && disk_is_mount(disk) && i-- > 0;) {
             struct resource item = free->items[i];
@@ -110,7 +142,7 @@ void volumes_withhold_unwiped(const struct agent *agent, struct resources *free)
 
 void volumes_wipe_destroyed(struct master *master, struct agent *agent)
 {
-    LIST_EACH (volume, &agent->volumes, struct volume, link) {
+    LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
         if (volume->is_destroyed)
             ask_to_wipe(master, volume);
     }
@@ -121,16 +153,30 @@ static void on_retry_due(void *master, struct timer *timer)
     ask_to_wipe(master, CONTAINER_OF(timer, struct volume, retry));
 }
 
+static void note_kept(struct master *master, const struct volume *volume)
+{
+    AUTO_FREE char *detail = xasprintf(
+        "The volume %s of the role %s is destroyed, but its data is kept, because not all of it is "
+        "%s's. An operator can create and destroy it again to delete the data",
+        id_of(volume->resource), resource_role(volume->resource), volume->owner);
+    log_warn("volume data kept volume=%s host=%s owner=%s reason=some of it is another user's",
+             volume->id, volume->set->agent->address, volume->owner);
+    events_note(master, "volume_data_kept", volume->set->hostname, detail);
+}
+
 void on_volume_wiped(const struct request *request)
 {
     struct master *master = request->master;
     struct agent *agent = request->peer->agent;
     const VolumeWiped *wiped = request->frame->volume_wiped;
-    LIST_EACH (volume, &agent->volumes, struct volume, link) {
+    LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
         if (!volume->is_destroyed || volume->attempt != wiped->attempt)
             continue;
         if (!wiped->problem) {
+            if (wiped->kept)
+                note_kept(master, volume);
             forget(master, volume, true);
+            reservation_set_save(master, agent->reservations);
             agent->conversion_ticket = journal_ticket(&master->journal);
             allocator_agent_changed(master, agent);
             continue;
@@ -145,19 +191,19 @@ void on_volume_wiped(const struct request *request)
 
 int volume_restore(struct master *master, const VolumeRow *row, struct error *err)
 {
-    struct agent *agent = map_get(&master->agents_by_id, text_or(row->agent_id, ""));
+    struct reservation_set *set = reservation_set_find(master, text_or(row->agent_id, ""));
     AUTO_RESOURCES struct resources checked = { 0 };
-    if (!agent || !row->owner || !row->volume || !row->volume->disk ||
+    if (!set || !row->owner || !row->volume || !row->volume->disk ||
         !row->volume->disk->persistence)
         return error_set(err, "its agent, owner or description is missing");
     if (resources_from_list(&checked, (struct resource_list){ BORROW(&row->volume), 1 }, err) < 0)
         return -1;
-    add(master, agent, row->volume, row->owner)->is_destroyed = row->destroyed;
+    add(master, set, row);
     return 0;
 }
 
-void volumes_drop_agent(struct master *master, struct agent *agent, bool erase)
+void volumes_drop(struct master *master, struct reservation_set *set, bool erase)
 {
-    LIST_DRAIN (volume, &agent->volumes, struct volume, link)
+    LIST_DRAIN (volume, &set->volumes, struct volume, link)
         forget(master, volume, erase);
 }

@@ -51,7 +51,14 @@ static const char *const migrations[] = {
     "ALTER TABLE frameworks ADD COLUMN access BLOB;"
     "ALTER TABLE tasks ADD COLUMN rejected INTEGER;"
     "ALTER TABLE gone_agents ADD COLUMN may_return INTEGER;"
-    "CREATE TABLE stamps (agent_id TEXT PRIMARY KEY NOT NULL, stamp INTEGER)",
+    "CREATE TABLE stamps (agent_id TEXT PRIMARY KEY NOT NULL, stamp INTEGER);"
+    "ALTER TABLE reservations ADD COLUMN holder_id TEXT;"
+    "ALTER TABLE reservations ADD COLUMN port INTEGER;"
+    "ALTER TABLE reservations ADD COLUMN key_digest TEXT;"
+    "ALTER TABLE reservations ADD COLUMN reservers BLOB;"
+    "ALTER TABLE volumes ADD COLUMN personal INTEGER;"
+    "ALTER TABLE volumes ADD COLUMN task_user TEXT;"
+    "ALTER TABLE volumes ADD COLUMN wipes_all INTEGER",
 };
 
 const struct db_schema master_schema = {

@@ -1,5 +1,6 @@
 /* Roles, weights, quota and maintenance. */
 #include "master/core/plans.h"
+#include "master/core/sharing_views.h"
 #include "master/views/messages.h"
 
 static void add_frameworks(const struct master *master, const struct role *role, Role *message,
@@ -18,7 +19,8 @@ static void add_frameworks(const struct master *master, const struct role *role,
 
 static Role *role_message(const struct master *master, const struct role *role, struct arena *arena)
 {
-    struct resource_list held = resources_to_list(&role->sharer->held, REFINED, arena);
+    AUTO_RESOURCES struct resources allocated = role_allocated(role);
+    struct resource_list held = resources_to_list(&allocated, REFINED, arena);
     Role *message = ARENA_MSG(arena, Role, .name = role->name, .weight = role->sharer->weight,
                               LIST(resources, held));
     add_frameworks(master, role, message, arena);
@@ -48,7 +50,8 @@ static void write_role(struct sheet *sheet, const struct role *role)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources offered = { 0 };
-    AUTO_RESOURCES struct resources used = resources_copy(&role->sharer->held);
+    AUTO_RESOURCES struct resources allocated = role_allocated(role);
+    AUTO_RESOURCES struct resources used = resources_copy(&allocated);
     struct buf *out = &sheet->out;
     const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
     const Role *message = role_message(sheet->master, role, &arena);
@@ -66,7 +69,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
     write_amounts(out, "limit", RESOURCES_OF(quota, limits));
     write_amounts(out, "consumed", resources_to_list(&role->consumed, REFINED, &arena));
     buf_putc(out, '}');
-    old_json_resources(out, "resources", &role->sharer->held);
+    old_json_resources(out, "resources", &allocated);
     write_amounts(out, "allocated", resources_to_list(&used, REFINED, &arena));
     write_amounts(out, "offered", resources_to_list(&offered, REFINED, &arena));
     write_amounts(out, "reserved", resources_to_list(&role->reserved, REFINED, &arena));

@@ -138,6 +138,7 @@ int command_quota_clear(struct ctl *ctl);
 int command_reserve(struct ctl *ctl);
 int command_unreserve(struct ctl *ctl);
 int command_reservations(struct ctl *ctl);
+int command_agent_forget(struct ctl *ctl);
 int command_volume_create(struct ctl *ctl);
 int command_volume_destroy(struct ctl *ctl);
 int command_volume_resize(struct ctl *ctl);

@@ -47,6 +47,8 @@ static const struct command commands[] = {
     { "drain", "HOST", "Kill a host's tasks, and give it no more.", command_drain },
     { "undrain", "HOST", "End a drain.", command_undrain },
     { "agent gone", "AGENT", "Give up an agent and its tasks for good.", command_agent_gone },
+    { "agent forget", "AGENT", "Drop the reservations and volumes that a removed agent left.",
+      command_agent_forget },
     { "maintenance schedule", "HOST...", "Tell frameworks when hosts will be away.",
       command_maintenance_schedule },
     { "maintenance cancel", "HOST...", "Withdraw that.", command_maintenance_step },

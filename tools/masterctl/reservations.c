@@ -1,4 +1,4 @@
-/* masterctl reserve, unreserve, reservations and volume. */
+/* masterctl reserve, unreserve, reservations, volume and agent forget. */
 #include "tools/masterctl/lists.h"
 
 enum { AGENT, ROLE, THIRD }; /* the operands */
@@ -6,6 +6,7 @@ enum { AGENT, ROLE, THIRD }; /* the operands */
 struct options {
     const char *from;
     const char *disk_root;
+    const char *user;
     int64_t size;
     bool shared;
 };
@@ -34,10 +35,15 @@ static const AgentView *find_agent(struct ctl *ctl)
     return answer && answer->listing->n_agents ? answer->listing->agents[0] : NULL;
 }
 
-static int operate(struct ctl *ctl, OfferOperation *operation)
+static int operate_for(struct ctl *ctl, const char *owner, OfferOperation *operation)
 {
     return ctl_order(ctl, FRAME(OPERATE, .operate = MSG(Operate, .agent = operand(ctl, AGENT),
-                                                        .operation = operation)));
+                                                        .operation = operation, .owner = owner)));
+}
+
+static int operate(struct ctl *ctl, OfferOperation *operation)
+{
+    return operate_for(ctl, NULL, operation);
 }
 
 static bool is_volume(const Resource *resource)
@@ -179,13 +185,26 @@ static void add_reservation_row(struct table *table, const void *view)
     table_cell(table, "%s", text_or(row->principal, ""));
     resources_cell(table, RESOURCES_OF(row, resources));
     resources_cell(table, RESOURCES_OF(row, used));
+    AUTO_BUF struct buf makers = { 0 };
+    for (size_t i = 0; i < row->n_makers; i++) {
+        buf_separate(&makers, ",");
+        buf_puts(&makers, row->makers[i]);
+    }
+    table_cell(table, "%s", buf_text(&makers));
 }
 
 int command_reservations(struct ctl *ctl)
 {
     return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_RESERVATIONS, "reservations",
-                                                "AGENT,ROLE,KIND,PRINCIPAL,RESOURCES,USED",
+                                                "AGENT,ROLE,KIND,PRINCIPAL,RESOURCES,USED,MAKERS",
                                                 add_reservation_row });
+}
+
+int command_agent_forget(struct ctl *ctl)
+{
+    ctl_parse(ctl, NULL, NULL, 1);
+    return ctl_order(
+        ctl, FRAME(FORGET_AGENT, .forget_agent = MSG(AgentName, .agent = operand(ctl, AGENT))));
 }
 
 /* ---- Volumes */
@@ -202,6 +221,7 @@ int command_volume_create(struct ctl *ctl)
         { "size", FLAG_MEGABYTES, OPTION(size), NULL,
           "How much of the role's reserved disk; of a MOUNT disk, all. Required.", .minimum = 1 },
         { "shared", FLAG_BOOL, OPTION(shared), NULL, "Several tasks may use it at once." },
+        { "user", FLAG_TEXT, OPTION(user), NULL, "Its owner, for whom its directory is kept." },
         DISK_ROOT_FLAG,
         { 0 },
     };
@@ -221,8 +241,14 @@ int command_volume_create(struct ctl *ctl)
     *whole = *volume;
     whole->disk = disk;
     whole->shared = options.shared ? MSG(ResourceSharedInfo) : NULL;
-    return operate(ctl, OPERATION(CREATE, .create = MSG(OfferOperationCreate, .volumes = &whole,
-                                                        .n_volumes = 1)));
+    return operate_for(
+        ctl, options.user,
+        OPERATION(CREATE, .create = MSG(OfferOperationCreate, .volumes = &whole, .n_volumes = 1)));
+}
+
+static bool is_away(const VolumeView *volume)
+{
+    return text_equal(volume->state, "away");
 }
 
 /* `agent` is NULL for any. */
@@ -237,8 +263,13 @@ static Resource *find_volume(struct ctl *ctl, const AgentView *agent, const char
         const VolumeView *each = volumes.items[i];
         if (text_equal(each->id, id) && each->n_resources && !text_equal(each->state, "deleting") &&
             (agent ? text_equal(each->agent_id, agent->id) && text_equal(each->role, role)
-                   : role_is_within(role, each->role)))
+                   : role_is_within(role, each->role)) &&
+            (!found || is_away(found) || !is_away(each)))
             found = each;
+    }
+    if (found && is_away(found)) {
+        say("the volume '%s' is on %s:%u, whose agent is away", id, found->hostname, found->port);
+        return NULL;
     }
     if (!found)
         say("the role '%s' has no volume '%s'%s; `masterctl volume list` shows them", role, id,
