@@ -190,6 +190,9 @@ install: all
 	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' common/client/mezzo.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/mezzo.pc
 	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
 	for unit in etc/systemd/*; do sed 's|/usr/bin/mezzo|$(PREFIX)/bin/mezzo|' $$unit > $(DESTDIR)$(PREFIX)/lib/systemd/system/$${unit##*/} || exit; done
+	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system-generators
+	sed 's|/usr/bin/mezzo|$(PREFIX)/bin/mezzo|' etc/socket-generator > $(DESTDIR)$(PREFIX)/lib/systemd/system-generators/mezzo
+	chmod 755 $(DESTDIR)$(PREFIX)/lib/systemd/system-generators/mezzo
 	for name in $(notdir $(PROGRAMS)); do install -D -m 644 etc/completion.bash $(DESTDIR)$(PREFIX)/share/bash-completion/completions/$$name || exit; done
 	for page in man/*.[1-8]; do install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man$${page##*.} $$page || exit; done
 
@@ -298,7 +301,7 @@ lint:
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui
 	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
-		$(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run tests/upgrade/install
+		etc/socket-generator $(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run tests/upgrade/install
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]
 

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "agent/api/driver.h"
+#include "agent/executor_endpoint.h"
 #include "agent/survey.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -65,6 +66,10 @@ static int start(struct daemon *daemon, struct error *err)
     options->port = gate_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
     if (options->port < 0)
         return -1;
+    options->launch.executor_endpoint =
+        executor_endpoint_open(daemon->gate, (uint16_t)options->port, &options->flags.arena, err);
+    if (!options->launch.executor_endpoint)
+        return -1;
 
     struct address address;
     const AgentInfo *info = survey_machine(options, err);
@@ -77,6 +82,7 @@ static int start(struct daemon *daemon, struct error *err)
         .gate = daemon->gate,
         .limits = &options->limits,
         .flags = daemon_flag_values(&options->flags, &options->flags.arena),
+        .loopback = options->daemon.loopback,
         .membership = options->membership,
         .checks = options->checks,
         .launch = options->launch,
@@ -94,7 +100,6 @@ static int start(struct daemon *daemon, struct error *err)
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;
     settings.launch.master = shown_master(options);
-    settings.launch.port = (uint16_t)options->port;
     settings.launch.fetcher.cache_generation = random_seed();
     settings.membership.work_dir = options->daemon.work_dir;
     settings.membership.hostname = options->daemon.hostname;

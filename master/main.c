@@ -165,6 +165,7 @@ static int prepare(struct daemon *daemon, struct error *err)
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_hangup, daemon);
     daemon->daily_reload = evtimer_new(daemon->base, on_reload, daemon);
     event_after(daemon->daily_reload, DAY_MS);
+    options->server.loopback = options->daemon.loopback;
     server_init(&daemon->server, daemon->base, &options->server, &options->limits);
     daemon->server.on_clock_step = daemon->daily_reload;
     if (options->credentials)
@@ -180,6 +181,7 @@ static int prepare(struct daemon *daemon, struct error *err)
         return -1;
 
     daemon->gate = gate_create(daemon->base, &options->limits, server_on_arrival, &daemon->server);
+    daemon->server.gate = daemon->gate;
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
     struct reload first = { .daemon = daemon };

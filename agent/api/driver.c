@@ -296,11 +296,11 @@ static struct web_readings take_readings(void *argument)
 static struct web *create_web(struct node_driver *driver)
 {
     const struct node_driver_settings *settings = &driver->settings;
-    return web_create(driver->base,
-                      &(struct web_settings){ driver, node_to_read, take_readings, driver->api,
-                                              settings->limits, &settings->janitor, settings->info,
-                                              settings->launch.work_dir,
-                                              settings->membership.master, settings->flags });
+    return web_create(
+        driver->base,
+        &(struct web_settings){ driver, node_to_read, take_readings, driver->api, settings->limits,
+                                &settings->janitor, settings->info, settings->launch.work_dir,
+                                settings->membership.master, settings->flags, settings->loopback });
 }
 
 /* ---- The database */

@@ -17,6 +17,7 @@ struct node_driver_settings {
     struct gate *gate; /* is given the agent's certificate */
     const struct gate_limits *limits;
     struct flag_values flags;
+    struct loopback_rule loopback;
     struct membership_settings membership;
     struct host_check_settings checks;
     struct janitor_settings janitor;

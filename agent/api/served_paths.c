@@ -94,6 +94,11 @@ static bool belongs_to_caller(const struct inquiry *inquiry, const char *sandbox
 /* NULL if it has refused the inquiry. */
 static const char *find_sandbox(struct inquiry *inquiry, const char *path, const char **beneath)
 {
+    struct error err;
+    if (identity_check_not_reader(&inquiry->caller, &err) < 0) {
+        inquiry_refuse(inquiry, HTTP_FORBIDDEN, "%s", err.text);
+        return NULL;
+    }
     const struct served_path *known = longest_match(served_paths(inquiry), path);
     const char *top = inquiry_sandbox(inquiry, "");
     if (!known && !text_starts_with(path, top)) {

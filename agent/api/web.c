@@ -12,12 +12,13 @@
 #include "common/base/users.h"
 #include "common/net/browsers.h"
 
-static int identify_local(void *context UNUSED, const struct http_client *client,
+static int identify_local(void *context, const struct http_client *client,
                           struct identity *identity, struct error *err UNUSED)
 {
+    const struct web *web = context;
     AUTO_FREE char *name = user_name_of(client->uid);
     if (name && strlen(name) <= MAX_NAME_LENGTH)
-        *identity = identity_of(IDENTITY_USER, name);
+        *identity = identity_of(loopback_kind(&web->settings.loopback, client->uid, name), name);
     return 0;
 }
 

@@ -28,6 +28,7 @@ struct web_settings {
     const char *work_dir;
     const char *master;
     struct flag_values flags;
+    struct loopback_rule loopback;
 };
 
 /* The `context` of every request. */

@@ -56,8 +56,7 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
     const ContainerInfo *container = launch_container(launch);
     AUTO_FREE char *container_name = xasprintf(CONTAINER_PREFIX "%s", launch->run_id);
     /* The advertised address may lead out of the host, where nobody could tell who is calling. */
-    AUTO_FREE char *endpoint =
-        launch->executor ? xasprintf("127.0.0.1:%u", settings->port) : xstrdup(settings->endpoint);
+    const char *endpoint = launch->executor ? settings->executor_endpoint : settings->endpoint;
     AUTO_FREE char *ip = xstrndup(endpoint, strcspn(endpoint, ":"));
     AUTO_FREE char *agent_pid = xasprintf("slave(1)@%s", endpoint);
     const DurationInfo *own_grace =

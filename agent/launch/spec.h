@@ -24,9 +24,9 @@ struct image_settings {
 struct launch_settings {
     const char *work_dir;
     const char *endpoint; /* the agent's, as ip:port */
+    const char *executor_endpoint;
     const char *master;
     const char *java_library; /* NULL if it was not built */
-    uint16_t port;
     bool root_submissions;
     int64_t open_files;           /* the soft limit that the agent was started with */
     struct flag_list environment; /* NAME=value */

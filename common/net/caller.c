@@ -19,6 +19,9 @@ struct caller {
     struct gate *gate;
     struct source *source;
     struct link link;
+    struct link pending_link;
+    int64_t pending_since_ms;
+    struct holding holding;
     struct event *first_byte;
     struct event *deadline; /* of the handshake, a stall or the close, whichever is under way */
     struct event *resume;
@@ -68,14 +71,15 @@ void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode 
 
 static void stop_counting_as_pending(struct caller *caller)
 {
-    caller->source->pending -= caller->pending;
+    list_remove(&caller->pending_link);
     caller->pending = false;
 }
 
 static void start_handshake(struct caller *caller)
 {
     caller->pending = true;
-    caller->source->pending++;
+    caller->pending_since_ms = clock_monotonic_ms();
+    list_append(&caller->source->pending, &caller->pending_link);
     event_after(caller->deadline, caller->gate->limits.handshake_timeout_ms);
 }
 
@@ -98,6 +102,7 @@ static void destroy(struct caller *caller, enum departure how)
 {
     detach(caller, how);
     stop_counting_as_pending(caller);
+    holding_release(&caller->holding);
     gate_release_source(caller->gate, caller->source);
     list_remove(&caller->link);
     int unused_fd = caller->facts.stream ? -1 : event_get_fd(caller->first_byte);
@@ -115,6 +120,41 @@ void caller_destroy_all(struct gate *gate)
         destroy(caller, CALLER_SHUT_OUT);
 }
 
+struct caller *caller_of_holding(struct holding *holding)
+{
+    return CONTAINER_OF(holding, struct caller, holding);
+}
+
+struct caller *caller_pending_for(const struct source *source, int64_t ms)
+{
+    struct caller *oldest = LIST_HEAD_OF(&source->pending, struct caller, pending_link);
+    return oldest && clock_monotonic_ms() - oldest->pending_since_ms >= ms ? oldest : NULL;
+}
+
+/* A refusal must not land in a TLS handshake, or in the middle of an HTTP answer. */
+static bool can_take_refusal(const struct caller *caller)
+{
+    enum caller_protocol protocol = caller->facts.protocol;
+    return !caller->closing && (protocol == CALLER_FRAMES ||
+                                (protocol == CALLER_HTTP && holding_is_idle(&caller->holding)));
+}
+
+void caller_evict(struct caller *caller, const char *why)
+{
+    struct stream *stream = caller->facts.stream;
+    detach(caller, CALLER_DROPPED);
+    if (!stream) {
+        gate_send_refusal(event_get_fd(caller->first_byte), caller->facts.on_unix_socket, why);
+    } else if (can_take_refusal(caller)) {
+        AUTO_BUF struct buf answer = { 0 };
+        refusal_encode(&answer, caller->facts.protocol, REFUSAL_CODE_LIMIT, why);
+        evbuffer_add(stream_output(stream), answer.data, answer.length);
+        stream_flush(stream);
+    }
+    caller_log_refusal(caller, why);
+    destroy(caller, CALLER_DROPPED);
+}
+
 /* One that is known may take the rest at its own pace. */
 static void linger(struct caller *caller)
 {
@@ -128,6 +168,7 @@ void caller_close(struct caller *caller)
 {
     caller->handlers = NULL;
     caller->closing = true;
+    caller_set_idle(caller, true);
     stream_close_gently(caller->facts.stream);
     linger(caller);
 }
@@ -367,6 +408,8 @@ void caller_start(struct gate *gate, int fd, struct source *source, struct calle
 {
     struct caller *caller = NEW(struct caller, .facts = facts, .gate = gate, .source = source);
     list_append(&gate->callers, &caller->link);
+    holders_add(&gate->unidentified, source->name, &caller->holding);
+    caller_set_idle(caller, true);
     caller->first_byte = event_new(gate->base, fd, EV_READ | EV_PERSIST, on_first_byte, caller);
     caller->deadline = evtimer_new(gate->base, on_deadline, caller);
     caller->resume = evtimer_new(gate->base, on_resume, caller);
@@ -383,6 +426,16 @@ void caller_attach(struct caller *caller, const struct caller_handlers *handlers
 {
     caller->handlers = handlers;
     caller->context = context;
+}
+
+int caller_charge(struct caller *caller, const struct identity *identity, struct error *err)
+{
+    return gate_charge(caller->gate, &caller->holding, identity, err);
+}
+
+void caller_set_idle(struct caller *caller, bool is_idle)
+{
+    holding_set_idle(&caller->holding, is_idle);
 }
 
 void caller_admit(struct caller *caller)

@@ -28,6 +28,9 @@ const struct flag daemon_flags[] = {
       "The fault domain, as Mesos's JSON: its region and its zone.", .is_json = true },
     { "root_submissions", FLAG_BOOL, OPTION(root_submissions), NULL,
       "Allow tasks to run as uid 0. Master and agent must both allow it." },
+    { "loopback_accounts", FLAG_TEXT, OPTION(loopback.accounts), NULL,
+      "System accounts that may do more than read when they call over TCP from this host, "
+      "separated by commas. --root_submissions adds root." },
     { "logging_level", FLAG_TEXT, OPTION(logging_level), "INFO",
       "DEBUG, INFO, WARNING or ERROR. The log goes to stderr." },
     { "log_dir", FLAG_PATH, OPTION(log_dir), NULL,
@@ -40,6 +43,8 @@ const struct flag daemon_flags[] = {
 static const struct flag check_flags[] = {
     { "check_config", FLAG_BOOL, OPTION(check_config), NULL,
       "Check the settings and the files that they name, change nothing, and exit." },
+    { "print_config", FLAG_BOOL, OPTION(print_config), NULL,
+      "Print the settings that are in force and are no secret, and exit." },
     { 0 },
 };
 
@@ -91,6 +96,14 @@ static int read_domain(struct daemon_options *options, struct arena *arena, stru
                                 "...}, \"zone\": {\"name\": ...}}}");
 }
 
+static _Noreturn void print_config(struct flag_set *flags)
+{
+    struct flag_values values = daemon_flag_values(flags, &flags->arena);
+    for (size_t i = 0; i < values.count; i++)
+        printf("%s = %s\n", values.items[i]->name, values.items[i]->value);
+    exit(EXIT_SUCCESS);
+}
+
 void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, int argc,
                         char **argv)
 {
@@ -106,6 +119,9 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
     if (check_operands(flags, argv, &err) < 0 || check_options(options, &err) < 0 ||
         read_domain(options, &flags->arena, &err) < 0)
         daemon_refuse(flags, &err);
+    if (options->print_config)
+        print_config(flags);
+    options->loopback.includes_root = options->root_submissions;
 }
 
 /* Whatever --logging_level and --quiet will say. */

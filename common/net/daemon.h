@@ -4,6 +4,7 @@
 
 #include "common/base/flags.h"
 #include "common/net/address.h"
+#include "common/net/loopback.h"
 #include "common/wire/pb.h"
 
 struct daemon_options {
@@ -13,10 +14,12 @@ struct daemon_options {
     const char *hostname;
     bool hostname_lookup;
     bool root_submissions;
+    struct loopback_rule loopback;
     const char *logging_level;
     const char *log_dir;
     bool quiet;
     bool check_config;
+    bool print_config;
     const char *domain_text;
     DomainInfo *domain; /* may be NULL */
 };

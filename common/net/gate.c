@@ -7,10 +7,12 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/address.h"
+#include "common/net/activation.h"
 #include "common/net/gate_internal.h"
+#include "common/net/socket_owner.h"
 
 enum { MAX_LOGGED_PER_SECOND = 20, ACCEPT_PAUSE_MS = 100, SPARE_DESCRIPTORS = 64 };
+enum { SLOW_HANDSHAKE_MS = SECOND_MS };
 
 #define LIMIT(member) offsetof(struct gate_limits, member)
 
@@ -81,50 +83,71 @@ void gate_release_source(struct gate *gate, struct source *source)
         list_append(&gate->idle_sources, &source->idle_link);
 }
 
-static int check_limits(const struct gate *gate, struct source *source, struct error *err)
+/* Many users and an agent can share an address, so a caller that has had its time makes way. */
+static int make_room_for_handshake(const struct gate *gate, const struct source *source,
+                                   struct error *err)
+{
+    if ((int64_t)source->pending.count < gate->limits.max_pending_connections)
+        return 0;
+    error_set(err,
+              "%s has %zu connections that are not authenticated yet (--max_pending_connections)",
+              source->name, source->pending.count);
+    struct caller *slow = caller_pending_for(source, SLOW_HANDSHAKE_MS);
+    if (!slow)
+        return -1;
+    caller_evict(slow, err->text);
+    return 0;
+}
+
+static int apply_limits(struct gate *gate, struct source *source, struct error *err)
 {
     const struct gate_limits *limits = &gate->limits;
     if (count_event(&source->arrivals) > limits->max_connection_rate)
         return error_set(
             err, "more than %" PRId64 " connections a second from %s (--max_connection_rate)",
             limits->max_connection_rate, source->name);
-    if (source->pending >= limits->max_pending_connections)
-        return error_set(err,
-                         "%s has %" PRId64
-                         " connections that are not authenticated yet (--max_pending_connections)",
-                         source->name, source->pending);
-    if ((int64_t)gate->callers.count >= limits->max_connections)
-        return error_set(err,
-                         "all %" PRId64
-                         " connections are in use (--max_connections, and the limit on open files)",
-                         limits->max_connections);
-    return 0;
+    return make_room_for_handshake(gate, source, err) < 0 ? -1 : gate_make_room(gate, err);
 }
 
 /* Without a handshake or any memory kept: this is what a flood meets. */
-static void turn_away(struct gate *gate, int fd, struct caller_facts facts, const char *reason)
+void gate_send_refusal(int fd, bool on_unix_socket, const char *reason)
 {
     AUTO_BUF struct buf answer = { 0 };
     char unread[4096];
-    refusal_encode(&answer, facts.on_unix_socket ? CALLER_FRAMES : CALLER_UNKNOWN,
-                   REFUSAL_CODE_LIMIT, reason);
+    refusal_encode(&answer, on_unix_socket ? CALLER_FRAMES : CALLER_UNKNOWN, REFUSAL_CODE_LIMIT,
+                   reason);
     send(fd, answer.data, answer.length, MSG_NOSIGNAL);
     recv(fd, unread, sizeof(unread), 0);
-    close(fd);
-    gate_log_refusal(gate, facts.source, reason);
 }
 
-static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd,
-                      struct sockaddr *from, int length, void *argument)
+static bool is_served(const struct gate *gate, int fd)
+{
+    struct address called = address_of_socket(fd);
+    struct ip_text ip = address_ip(&called);
+    return text_equal(ip.text, address_ip(&gate->served).text) || text_equal(ip.text, "127.0.0.1");
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *from,
+                      int length, void *argument)
 {
     struct gate *gate = argument;
+    if (listener == gate->wide_listener && !is_served(gate, fd)) {
+        close(fd);
+        return;
+    }
     struct caller_facts facts = { .on_unix_socket = from->sa_family == AF_UNIX };
     AUTO_FREE char *name = NULL;
+    uid_t owner;
+    /* A listener from systemd does not have these options to hand down. */
+    if (!facts.on_unix_socket)
+        tune_tcp(fd);
     if (facts.on_unix_socket) {
         struct ucred peer = { .uid = (uid_t)-1 };
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) });
         facts.uid = peer.uid;
         name = xasprintf("uid %u", peer.uid);
+    } else if (socket_owner(fd, &owner)) {
+        name = xasprintf("uid %u", owner);
     } else {
         struct address address = { 0 };
         memcpy(&address.v6, from, MIN((size_t)length, sizeof(address.v6)));
@@ -134,11 +157,13 @@ static void on_accept(struct evconnlistener *listener UNUSED, evutil_socket_t fd
     struct error err;
     struct source *source = acquire_source(gate, name);
     facts.source = source->name;
-    if (check_limits(gate, source, &err) == 0) {
+    if (apply_limits(gate, source, &err) == 0) {
         caller_start(gate, fd, source, facts);
         return;
     }
-    turn_away(gate, fd, facts, err.text);
+    gate_send_refusal(fd, facts.on_unix_socket, err.text);
+    close(fd);
+    gate_log_refusal(gate, facts.source, err.text);
     gate_release_source(gate, source);
 }
 
@@ -181,8 +206,20 @@ static int listen_on(struct gate *gate, const char *ip, uint16_t port, struct ad
     return address_port(bound);
 }
 
+/* systemd holds the port on every address, so that a change of --ip needs no new socket. */
+static bool listen_on_passed_port(struct gate *gate, const char *ip, uint16_t port)
+{
+    if (add_listener(gate, activation_take_tcp(port)) < 0)
+        return false;
+    if (ip && address_from_ip(&gate->served, ip, port) && !address_is_wildcard(&gate->served))
+        gate->wide_listener = gate->listeners[gate->listener_count - 1];
+    return true;
+}
+
 int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err)
 {
+    if (listen_on_passed_port(gate, ip, port))
+        return port;
     struct address bound;
     int result = listen_on(gate, ip ? ip : "::", port, &bound, err);
     if (result < 0 && !ip && err->sys != EADDRINUSE)
@@ -193,8 +230,15 @@ int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct err
     return listen_on(gate, "127.0.0.1", (uint16_t)result, &bound, err);
 }
 
+int gate_listen_at(struct gate *gate, const struct address *address, struct error *err)
+{
+    return add_listener(gate, listen_tcp(address, err)) < 0 ? -1 : 0;
+}
+
 int gate_listen_unix(struct gate *gate, const char *path, struct error *err)
 {
+    if (add_listener(gate, activation_take_unix(path)) >= 0)
+        return 0;
     if (add_listener(gate, listen_unix(path, err)) < 0)
         return -1;
     gate->socket_path = xstrdup(path);
@@ -230,6 +274,8 @@ void gate_destroy(struct gate *gate)
     caller_destroy_all(gate);
     forget_idle_sources(gate, INT64_MAX);
     map_free(&gate->sources);
+    holders_free(&gate->users);
+    holders_free(&gate->unidentified);
     event_free(gate->resume_accepting);
     SSL_CTX_free(gate->tls);
     free(gate->socket_path);

@@ -1,13 +1,16 @@
 /* Where callers come in. The gate listens, applies the limits that hold before anyone is known,
  * does the TLS handshake, and tells frames from HTTP. It then watches over each caller's output,
- * so that one who stops reading costs a bounded amount of memory. */
+ * so that one who stops reading costs a bounded amount of memory. When connections run out, it
+ * closes one of whoever holds the most. */
 #pragma once
 
 #include <sys/types.h>
 
 #include "common/base/flags.h"
 #include "common/net/frames.h"
+#include "common/wire/identity.h"
 
+struct address;
 struct gate;
 struct caller;
 
@@ -29,7 +32,7 @@ struct caller_facts {
     enum caller_protocol protocol;
     bool on_unix_socket;
     uid_t uid;          /* if so */
-    const char *source; /* an IP address, or "uid N" */
+    const char *source; /* an IP address, or "uid N" for a caller on this host */
     struct stream *stream;
 };
 
@@ -57,16 +60,25 @@ void gate_destroy(struct gate *gate); /* tells every attached caller's on_gone; 
  */
 void gate_shut_out(struct gate *gate, const char *why);
 /* On `ip` and on loopback; on every address if `ip` is NULL. Returns the port, which matters
- * when 0 was asked for. */
+ * when 0 was asked for. Like gate_listen_unix, it prefers a socket that systemd has passed. */
 int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err);
+/* On that address alone. */
+int gate_listen_at(struct gate *gate, const struct address *address, struct error *err);
 int gate_listen_unix(struct gate *gate, const char *path, struct error *err);
 /* For the connections that follow. Takes over the reference. */
 void gate_set_tls(struct gate *gate, SSL_CTX *tls);
+/* Returns -1, and names the largest holders, if few connections are left. */
+int gate_check_crowding(const struct gate *gate, struct error *err);
 
 const struct caller_facts *caller_facts(const struct caller *caller);
 void caller_attach(struct caller *caller, const struct caller_handlers *handlers, void *context);
 /* The caller is known: the handshake timeout no longer applies. */
 void caller_admit(struct caller *caller);
+/* Counts the connection towards that user's share, or as part of the reserve. That may end another
+ * user's connection, whose on_gone is then called. On failure, the caller is to be refused. */
+int caller_charge(struct caller *caller, const struct identity *identity, struct error *err);
+/* Nothing is under way on it, so it is closed before its holder's busy connections. */
+void caller_set_idle(struct caller *caller, bool is_idle);
 bool caller_may_read(const struct caller *caller);
 bool caller_is_backed_up(const struct caller *caller); /* much is waiting for it */
 void caller_set_paused(struct caller *caller, bool paused);

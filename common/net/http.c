@@ -98,6 +98,10 @@ static void take_head(struct http_connection *connection)
         }
         if (!server->service->authenticate(request))
             return;
+        if (caller_charge(connection->caller, &request->identity, &err) < 0) {
+            http_refuse(request, HTTP_UNAVAILABLE, "%s", err.text);
+            return;
+        }
         admit(connection);
         request->max_body = (size_t)server->limits->max_request_size;
     }
@@ -146,6 +150,7 @@ static bool read_some(struct http_connection *connection, struct evbuffer *input
         connection->state = HTTP_IDLE;
     }
     size_t length = evbuffer_get_contiguous_space(input);
+    caller_set_idle(connection->caller, !length && connection->state == HTTP_IDLE);
     if (!length)
         return false;
     struct error err;
@@ -287,6 +292,9 @@ static void identify_local(void *state)
 static void on_identified(void *state)
 {
     const struct http_connection *connection = state;
+    struct error full;
+    /* Without room it stays among the unidentified, and a request that needs a user is refused. */
+    caller_charge(connection->caller, &connection->client.identity, &full);
     caller_set_paused(connection->caller, false);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
+#include "common/net/activation.h"
 #include "common/net/loop.h"
 
 enum { FEEDS_PER_TIMEOUT = 4 };
@@ -26,6 +27,7 @@ void service_prepare(void)
     }
     if (!pid || strtol(pid, NULL, 10) == getpid())
         watchdog_ms = strtoll(text_or(getenv("WATCHDOG_USEC"), "0"), NULL, 10) / 1000;
+    activation_prepare();
     unsetenv("NOTIFY_SOCKET");
     unsetenv("WATCHDOG_PID");
     unsetenv("WATCHDOG_USEC");
@@ -50,6 +52,7 @@ void service_run(struct event_base *base)
     struct event *watchdog = event_new(base, -1, EV_PERSIST, feed_watchdog, &fd);
     if (fd >= 0 && watchdog_ms >= FEEDS_PER_TIMEOUT)
         event_after(watchdog, watchdog_ms / FEEDS_PER_TIMEOUT);
+    activation_finish();
     notify(fd, "READY=1");
     event_base_dispatch(base);
     notify(fd, "STOPPING=1");

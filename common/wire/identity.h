@@ -1,12 +1,14 @@
 /* Who is at the other end of a connection, as established by the transport. */
 #pragma once
 
+#include "common/base/error.h"
 #include "common/base/rng.h"
 #include "common/wire/vocabulary.h"
 
 enum identity_kind {
     IDENTITY_STRANGER,  /* has shown nothing, and may only ask to join */
     IDENTITY_ANONYMOUS, /* has shown nothing, but calls from a network in --plain_http_from */
+    IDENTITY_READER,    /* a system account that calls over loopback, and may be a forwarder */
     IDENTITY_USER,
     IDENTITY_OPERATOR,
     IDENTITY_AGENT,
@@ -41,5 +43,7 @@ struct identity {
 
 const char *identity_kind_name(enum identity_kind kind);
 struct identity identity_of(enum identity_kind kind, const char *name);
+/* Returns -1 for a reader, with the reason and the remedy. */
+int identity_check_not_reader(const struct identity *identity, struct error *err);
 /* An operator, or that very user. */
 bool identity_may_act_for(const struct identity *identity, const char *user);

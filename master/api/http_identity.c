@@ -16,7 +16,7 @@ int http_identify_local(void *context, const struct http_client *client, struct 
         return -1;
     /* Any program that can be talked into fetching a URL would lend out an operator's rights. */
     if (!client->on_unix_socket)
-        identity->kind = IDENTITY_USER;
+        identity->kind = loopback_kind(&server->options.loopback, client->uid, identity->name);
     return 0;
 }
 
@@ -88,7 +88,7 @@ static bool accept_shown_identity(struct http_request *request)
                                "one for a user with `masterctl cert issue`");
     request->identity = client->identity;
     /* masterctl proxy takes calls on loopback, which must not lend out an operator's rights. */
-    if (forwarding_header(request->head))
+    if (request->identity.kind == IDENTITY_OPERATOR && forwarding_header(request->head))
         request->identity.kind = IDENTITY_USER;
     return true;
 }

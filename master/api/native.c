@@ -126,6 +126,10 @@ static void welcome(struct connection *connection, const Frame *hello)
         refuse(connection, code ? code : REFUSAL_CODE_UNAUTHENTICATED, err.text);
         return;
     }
+    if (caller_charge(connection->caller, identity, &err) < 0) {
+        refuse(connection, REFUSAL_CODE_LIMIT, err.text);
+        return;
+    }
     /* A stranger stays under the handshake's limits: all that it may do is join. */
     bool is_stranger = identity->kind == IDENTITY_STRANGER;
     if (!is_stranger)

@@ -316,5 +316,9 @@ static void on_call(struct http_request *request, void *message)
 
 void scheduler_api_serve(struct http_request *request)
 {
-    api_read_call(request, SchedulerCall_DESCRIPTOR, on_call);
+    struct error err;
+    if (identity_check_not_reader(&request->identity, &err) < 0)
+        http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
+    else
+        api_read_call(request, SchedulerCall_DESCRIPTOR, on_call);
 }

@@ -47,7 +47,10 @@ static void on_pulse(CALLBACK_OF(argument))
 {
     struct server *server = argument;
     struct instant now = clock_now();
+    struct error crowding;
     watch_clock(server, now);
+    master_set_connection_trouble(
+        server->master, gate_check_crowding(server->gate, &crowding) < 0 ? crowding.text : NULL);
     master_take_pulse(server->master, now.monotonic_ms - server->pulse_due_ms,
                       server->certificate_expires_ms, now);
     await_pulse(server, SECOND_MS);

@@ -15,6 +15,7 @@ struct server_options {
     int64_t max_frame_size;
     int64_t max_subscribers;
     struct networks plain_http_from;
+    struct loopback_rule loopback;
 };
 
 /* What the core knows as a connection: a member of each transport's own struct. */
@@ -28,6 +29,7 @@ struct server {
     struct event_base *base;
     struct server_options options;
     const struct gate_limits *limits;
+    const struct gate *gate;
     struct flag_values flags;
     char *flags_json; /* as a member of an object */
     struct master *master;

@@ -222,6 +222,8 @@ static void on_user_known(struct job *job)
         retire(tunnel);
     } else if (tunnel->verdict < 0) {
         refuse(tunnel, REFUSAL_CODE_UNAUTHENTICATED, tunnel->objection.text);
+    } else if (caller_charge(tunnel->caller, &tunnel->identity, &tunnel->objection) < 0) {
+        refuse(tunnel, REFUSAL_CODE_LIMIT, tunnel->objection.text);
     } else {
         caller_admit(tunnel->caller);
         proceed(&tunnel->waiter, false);

@@ -27,6 +27,7 @@
 enum {
     STRANGERS = 1 << IDENTITY_STRANGER,
     ANONYMOUS = 1 << IDENTITY_ANONYMOUS,
+    READERS = 1 << IDENTITY_READER,
     OPERATORS = 1 << IDENTITY_OPERATOR,
     USERS = 1 << IDENTITY_USER | OPERATORS,
     CLIENTS = USERS | ANONYMOUS,
@@ -71,7 +72,7 @@ struct frame_spec {
 #define ROW(body, allowed, handle, ...) [FRAME_BODY_##body] = { handle, allowed, __VA_ARGS__ }
 
 static const struct frame_spec frames[] = {
-    ROW(PING, CLIENTS | AGENTS, on_ping),
+    ROW(PING, READERS | CLIENTS | AGENTS, on_ping),
     ROW(PONG, USERS | AGENTS, on_pong),
     ROW(GOODBYE, CLIENTS, on_goodbye),
 
@@ -89,10 +90,10 @@ static const struct frame_spec frames[] = {
     ROW(UNREGISTER, REGISTERED_AGENTS, on_unregister),
 
     ROW(CALL, CLIENTS, on_framework_call),
-    ROW(LIST, CLIENTS, on_list),
-    ROW(READ_STATUS, CLIENTS, on_read_status),
-    ROW(EXPLAIN, CLIENTS, on_explain),
-    ROW(SHOW_TASK, CLIENTS, on_show_task),
+    ROW(LIST, READERS | CLIENTS, on_list),
+    ROW(READ_STATUS, READERS | CLIENTS, on_read_status),
+    ROW(EXPLAIN, READERS | CLIENTS, on_explain),
+    ROW(SHOW_TASK, READERS | CLIENTS, on_show_task),
     ROW(KILL_TASK, USERS, on_kill_task, AUDITED_FOR_OPERATORS),
     ROW(READ_OUTPUT, USERS, on_read_output),
     ROW(READ_USAGE, USERS, on_read_usage),
@@ -155,6 +156,11 @@ static const char *audience(unsigned allowed)
 static void refuse_caller(const struct request *request, const char *name, unsigned allowed)
 {
     const struct identity *caller = &request->peer->identity;
+    struct error err;
+    if ((allowed & 1 << IDENTITY_USER) && identity_check_not_reader(caller, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
+        return;
+    }
     if (caller->kind != IDENTITY_STRANGER) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN,
                        "the %s %s may not send `%s`, which is for %s",

@@ -102,6 +102,7 @@ void master_destroy(struct master *master)
     resources_free(&master->used);
     free(master->samples);
     free(master->store_trouble);
+    free(master->connection_trouble);
     free(master->limit_warning);
     free(master);
 }
@@ -249,6 +250,11 @@ void master_set_store_trouble(struct master *master, const char *trouble)
 {
     replace_string(&master->store_trouble, trouble);
     peers_explain_store_trouble(master);
+}
+
+void master_set_connection_trouble(struct master *master, const char *trouble)
+{
+    replace_string(&master->connection_trouble, trouble);
 }
 
 void master_answer(struct master *master, uint64_t peer, const Frame *answer)

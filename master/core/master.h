@@ -132,6 +132,8 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
 bool master_is_at_first_commit(const struct master *master); /* that has not been called yet */
 /* Why writes cannot be committed, or NULL when they can again. */
 void master_set_store_trouble(struct master *master, const char *trouble);
+/* Who holds the connections while few are left; otherwise NULL. It is only shown. */
+void master_set_connection_trouble(struct master *master, const char *trouble);
 
 /* Does nothing if that peer has left. */
 void master_answer(struct master *master, uint64_t peer, const Frame *answer);

@@ -478,6 +478,7 @@ struct master {
     char id[UUID_TEXT_SIZE];
     MasterInfo *info;
     char *store_trouble;
+    char *connection_trouble;
     int64_t started_ms;      /* on the clock of the timers */
     uint64_t restored_tasks; /* the last serial that came from the store */
 

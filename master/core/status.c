@@ -153,6 +153,8 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
     const char *warning = verdicts_limit_warning(master);
     if (master->store_trouble)
         TROUBLE("The master confirms no change, because it %s", master->store_trouble);
+    if (master->connection_trouble)
+        TROUBLE("%s", master->connection_trouble);
     if (master->term && !master->term->n_standbys)
         TROUBLE("No other master is ready to take over; their logs say why");
     if (!master->agents.count)

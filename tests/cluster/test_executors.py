@@ -110,7 +110,7 @@ def test_an_executor_runs_as_its_user_with_the_environment_of_mesos(private_mach
     wanted = {**variables, "OWN": "mine", "USER": "alice", "MESOS_EXECUTOR_ID": "worker",
               "MESOS_FRAMEWORK_ID": scheduler.id.value, "MESOS_CHECKPOINT": "1",
               "MESOS_SANDBOX": os.readlink(f"/proc/{pid}/cwd"), "MESOS_RECOVERY_TIMEOUT": "90secs",
-              "MESOS_AGENT_ENDPOINT": f"127.0.0.1:{port}",
+              "MESOS_AGENT_ENDPOINT": f"127.77.{port // 256}.{port % 256}:305",
               "MESOS_SUBSCRIPTION_BACKOFF_MAX": "2secs",
               "MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD": "1500ms"}
     assert {name: environment[name] for name in wanted} == wanted

@@ -9,6 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/base/users.h"
 #include "common/client/destination.h"
 #include "common/resources/convert.h"
 
@@ -38,6 +39,9 @@ static struct command_line begin(const char *program, const struct local_options
     add(&line, "%s", path);
     add(&line, "--config=/dev/null");
     add(&line, "--logging_level=%s", options->logging_level);
+    AUTO_FREE char *user = user_name_of(geteuid());
+    if (user)
+        add(&line, "--loopback_accounts=%s", user);
     if (geteuid() == 0)
         add(&line, "--root_submissions");
     return line;
