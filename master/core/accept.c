@@ -1,7 +1,9 @@
 #include "master/core/accept.h"
 
+#include "master/core/backlogs.h"
 #include "master/core/changes.h"
 #include "master/core/claimants.h"
+#include "master/core/delays.h"
 #include "master/core/demand.h"
 #include "master/core/executors.h"
 #include "master/core/feedback.h"
@@ -25,9 +27,15 @@ struct pool {
     struct resources converted; /* by its operations, and so not refused */
     bool agent_is_swamped;      /* before this ACCEPT, which may be as large as a call can be */
     bool launched;
+    bool has_counted_runs;
+    size_t runs_of_others; /* other users', on the agent */
 };
 
-enum { SMALL_TASK = 64 * KIB };
+enum {
+    SMALL_TASK = 64 * KIB,
+    /* Resources do not bound tasks that ask for next to none, nor ends that nobody acknowledges. */
+    MAX_RUNS_PER_USER_AND_AGENT = 10000
+};
 
 static struct offer *own_offer(const struct request *request, const OfferID *id)
 {
@@ -52,7 +60,8 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
             result = error_set(
                 err, "offers that are accepted together must be for one agent and one role");
         pool->agent = offer->agent;
-        pool->agent_is_swamped = peer_is_swamped(pool->request->master, offer->agent->peer);
+        pool->agent_is_swamped = backlog_is_full_for(pool->request->master, offer->agent,
+                                                     offer->claimant->framework->user);
         pool->claimant = offer->claimant;
         resources_merge(&pool->available, &offer->resources);
         offer_remove(pool->request->master, offer);
@@ -109,6 +118,20 @@ struct launch_unit {
     struct candidate *candidates;
 };
 
+static bool has_room_for_runs(struct pool *pool, size_t count)
+{
+    if (pool->agent->tasks.count + count <= MAX_RUNS_PER_USER_AND_AGENT)
+        return true;
+    if (!pool->has_counted_runs) {
+        const struct user *user = pool->claimant->framework->user;
+        LIST_EACH (task, &pool->agent->tasks, struct task, agent_link)
+            pool->runs_of_others += task->framework ? task->framework->user != user
+                                                    : !text_equal(task->row.user, user->name);
+        pool->has_counted_runs = true;
+    }
+    return pool->agent->tasks.count + count <= MAX_RUNS_PER_USER_AND_AGENT + pool->runs_of_others;
+}
+
 static void launch(struct pool *pool, struct launch_unit unit)
 {
     const struct task *executor = unit.candidates->executor;
@@ -125,6 +148,14 @@ static void launch(struct pool *pool, struct launch_unit unit)
         reject_all(pool, unit.tasks, TASK_DROPPED, REASON_AGENT_DISCONNECTED,
                    "The task is large, and the agent has yet to take much that was sent earlier; "
                    "launch it again");
+        return;
+    }
+    if (!has_room_for_runs(pool, unit.tasks.count)) {
+        AUTO_FREE char *message = xasprintf(
+            "A user may have at most %d tasks on one agent, counting those whose end is not "
+            "acknowledged yet",
+            MAX_RUNS_PER_USER_AND_AGENT);
+        reject_all(pool, unit.tasks, TASK_ERROR, REASON_TASK_INVALID, message);
         return;
     }
     launch_tasks(pool->request, unit.candidates, unit.tasks.count, pool->agent);
@@ -290,10 +321,13 @@ static void return_rest(struct pool *pool, const Filters *filters)
     filters_refuse(master, pool->claimant, pool->agent, &pool->available, filters, !was_used);
     claimants_note_answer(master, pool->claimant->framework,
                           was_used ? ANSWER_USED : ANSWER_DECLINED);
-    if (was_used)
-        pool->agent->declined_since_ms = 0;
-    else
+    if (!was_used) {
         offer_note_decline(master, pool->agent);
+        return;
+    }
+    pool->agent->declined_since_ms = 0;
+    delays_note_use(master, pool->agent, pool->claimant->framework->user,
+                    resources_amount(&pool->available, "cpus") > 0);
 }
 
 void on_accept(const struct request *request, const SchedulerCall *call)

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
+#include "master/core/backlogs.h"
 #include "master/core/changes.h"
 #include "master/core/clones.h"
+#include "master/core/delays.h"
 #include "master/core/events.h"
 #include "master/core/expiry.h"
 #include "master/core/filters.h"
@@ -225,6 +227,8 @@ static void destroy(struct master *master, struct agent *agent)
     timer_stop(&master->timers, &agent->gathering);
     filters_clear_agent(master, agent);
     savings_drop_agent(master, agent);
+    delays_clear(master, agent);
+    backlog_clear(master, agent);
     if (agent->state != AGENT_UNREACHABLE)
         reservations_count_agent(master, agent, RELEASE);
     inverse_offers_drop_agent(master, agent);

@@ -1,6 +1,7 @@
 #include "master/core/allocator.h"
 
 #include "master/core/claimants.h"
+#include "master/core/delays.h"
 #include "master/core/demand.h"
 #include "master/core/eligibility.h"
 #include "master/core/fairness.h"
@@ -84,16 +85,24 @@ struct visit {
     struct agent *agent;
     struct resources available;
     enum { FOR_GUARANTEES, FOR_THE_HUNGRY, FOR_ALL } round;
+    bool skips_yielding;
     const struct offer *overdue; /* if this is only to ask who would want it */
     struct portion portion;
 };
+
+/* A framework that hangs stays hungry, and must not pass its user's working ones that way. */
+static bool counts_as_hungry(const struct framework *framework)
+{
+    return framework->is_hungry || (framework->has_launched && framework->user->has_wasted_offer);
+}
 
 static bool takes(void *context, struct claimant *claimant)
 {
     struct visit *visit = context;
     struct master *master = visit->master;
     if (claimant->passed_in_turn == master->turns ||
-        (visit->round == FOR_THE_HUNGRY && !claimant->framework->is_hungry) ||
+        (visit->round == FOR_THE_HUNGRY && !counts_as_hungry(claimant->framework)) ||
+        (visit->skips_yielding && user_yields(master, claimant->framework->user)) ||
         (visit->overdue && visit->overdue->claimant->framework == claimant->framework))
         return false;
     visit->portion = (struct portion){ 0 };
@@ -129,6 +138,9 @@ static void hand_out(struct visit *visit)
     struct master *master = visit->master;
     struct portion *portion = &visit->portion;
     for (struct claimant *taker; (taker = first_taker(visit)) != NULL;) {
+        /* The others have had their turn, unless one of them is saving. */
+        if (user_yields(master, taker->framework->user) && !visit->agent->savers.count)
+            delays_clear(master, visit->agent);
         if (!portion->wish)
             probation_trim_offer(master, taker, visit->agent, &portion->resources);
         resources_subtract_exclusive(&visit->available, &portion->resources);
@@ -163,7 +175,8 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
 {
     struct claimant *holder = offer->claimant;
     struct agent *agent = offer->agent;
-    struct visit trial = { master, agent, agent_free_resources(agent), FOR_ALL, offer };
+    bool is_overdue = offer_is_overdue(offer);
+    struct visit trial = { master, agent, agent_free_resources(agent), FOR_ALL, .overdue = offer };
     resources_add_exclusive(&trial.available, &offer->resources);
     filters_visit(master, agent);
     master->turns++;
@@ -171,14 +184,35 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
         log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait",
                  offer->id, holder->framework->id,
                  format_duration(master->timers.now_ms - offer->made_ms).text);
+        if (is_overdue)
+            offer_note_unanswered(master, offer);
         offer_rescind(master, offer);
         /* Long enough for the others to have their turn. */
         filters_refuse(master, holder, agent, &trial.available,
                        MSG(Filters, SET(refuse_seconds, 1)), false);
-        claimants_note_answer(master, holder->framework, ANSWER_NONE);
+        if (is_overdue)
+            claimants_note_answer(master, holder->framework, ANSWER_NONE);
     }
     resources_free(&trial.available);
     resources_free(&trial.portion.resources);
+}
+
+/* A user who yields also gives up what its untried frameworks have taken meanwhile. Otherwise the
+ * agent would come back in pieces, one timeout after another. */
+static void reclaim_offers(struct master *master, struct agent *agent)
+{
+    LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
+        if (offer_is_overdue(offer))
+            reclaim_if_wanted(master, offer);
+    }
+    if (!agent->offers.count || !delays_visit(master, agent))
+        return;
+    LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
+        const struct framework *holder = offer->claimant->framework;
+        if (user_yields(master, holder->user) && !holder->answered_ms &&
+            master->timers.now_ms - offer->made_ms >= PASSED_AROUND_MS)
+            reclaim_if_wanted(master, offer);
+    }
 }
 
 static void on_gathered(void *master, struct timer *timer)
@@ -199,15 +233,10 @@ static bool keep_gathering(struct master *master, struct agent *agent)
     return left_ms > 0;
 }
 
-static void offer_what_is_free(struct visit *visit)
+static void hand_out_by_share(struct visit *visit)
 {
     struct master *master = visit->master;
     int64_t declined_ms = visit->agent->declined_since_ms;
-    filters_visit(master, visit->agent);
-    master->turns++;
-    if (master->owed.count)
-        hand_out(visit);
-    master->turns++;
     /* However many frameworks have no use for it, one that has need not wait for them all. */
     visit->round = FOR_THE_HUNGRY;
     if (declined_ms && master->timers.now_ms - declined_ms >= PASSED_AROUND_MS)
@@ -216,12 +245,28 @@ static void offer_what_is_free(struct visit *visit)
     hand_out(visit);
 }
 
+/* Users who yield get only what the others leave. */
+static void hand_out_yielding_last(struct visit *visit, void (*rounds)(struct visit *visit))
+{
+    visit->master->turns++;
+    visit->skips_yielding = delays_visit(visit->master, visit->agent);
+    if (visit->skips_yielding)
+        rounds(visit);
+    visit->skips_yielding = false;
+    rounds(visit);
+}
+
+static void offer_what_is_free(struct visit *visit)
+{
+    filters_visit(visit->master, visit->agent);
+    if (visit->master->owed.count)
+        hand_out_yielding_last(visit, hand_out);
+    hand_out_yielding_last(visit, hand_out_by_share);
+}
+
 static void visit_agent(struct master *master, struct agent *agent)
 {
-    LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
-        if (offer_is_overdue(offer))
-            reclaim_if_wanted(master, offer);
-    }
+    reclaim_offers(master, agent);
     list_remove(&agent->allocation_link);
     inverse_offers_make(master, agent);
     if (agent_first_hold(agent)) {

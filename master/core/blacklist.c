@@ -79,9 +79,19 @@ static void set_slot(struct master *master, struct standing *standing, enum orig
     verdicts_review_soon(master);
 }
 
-static struct list *history_for(struct master *master, const struct entry *entry)
+/* A user can bring these about, by hand or with tasks that fail. */
+static bool is_users(const struct entry *entry)
 {
-    return &master->ended_entries[entry->origin == ORIGIN_FRAMEWORK];
+    return entry->row.framework_owner && entry->origin != ORIGIN_OPERATOR;
+}
+
+static void add_to_history(struct master *master, struct entry *entry)
+{
+    list_remove(&entry->link);
+    if (is_users(entry))
+        user_history_add(&master->ended_user_entries, entry->row.framework_owner, &entry->link);
+    else
+        list_append(&master->ended_entries, &entry->link);
 }
 
 static void end(struct master *master, struct entry *entry, const char *ending)
@@ -89,7 +99,7 @@ static void end(struct master *master, struct entry *entry, const char *ending)
     EntryRow *row = &entry->row;
     set_slot(master, entry->standing, entry->origin, NULL);
     timer_stop(&master->timers, &entry->expiry);
-    list_append(history_for(master, entry), &entry->link);
+    add_to_history(master, entry);
     entry->standing = NULL;
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
@@ -197,7 +207,7 @@ int blacklist_restore(struct master *master, const EntryRow *row, struct error *
                 standing_of(master, machine_named(master, row->hostname), framework));
         return 0;
     }
-    list_append(history_for(master, entry), &entry->link);
+    add_to_history(master, entry);
     if (has_scope && row->has_on_probation)
         verdicts_recall_expiry(
             master, standing_of(master, machine_named(master, row->hostname), framework), entry);
@@ -221,27 +231,35 @@ EntryView *entry_view(const struct entry *entry, const struct peer *reader, stru
 static void destroy(struct master *master, struct entry *entry)
 {
     timer_stop(&master->timers, &entry->expiry);
-    list_remove(&entry->link);
+    if (!entry->standing && is_users(entry))
+        user_history_remove(&master->ended_user_entries, &entry->link);
+    else
+        list_remove(&entry->link);
     roster_remove(&master->entries, entry->serial);
     pb_free_strings(&entry->row);
     free(entry);
 }
 
+static void erase_oldest(struct master *master, const struct list *history)
+{
+    struct entry *oldest = LIST_HEAD_OF(history, struct entry, link);
+    write_record(master, MSG(EntryRow, .id = oldest->row.id), true);
+    destroy(master, oldest);
+}
+
 void blacklist_trim_history(struct master *master)
 {
-    for (size_t i = 0; i < COUNT_OF(master->ended_entries); i++) {
-        struct list *history = &master->ended_entries[i];
-        while ((int64_t)history->count > master->config.blacklist.max_history) {
-            struct entry *oldest = LIST_HEAD_OF(history, struct entry, link);
-            write_record(master, MSG(EntryRow, .id = oldest->row.id), true);
-            destroy(master, oldest);
-        }
-    }
+    size_t most = (size_t)master->config.blacklist.max_history;
+    while (master->ended_entries.count > most)
+        erase_oldest(master, &master->ended_entries);
+    while (master->ended_user_entries.count > most)
+        erase_oldest(master, user_history_largest(&master->ended_user_entries));
 }
 
 void blacklist_destroy(struct master *master)
 {
     ROSTER_EACH (entry, &master->entries, struct entry)
         destroy(master, entry);
+    user_history_free(&master->ended_user_entries);
     roster_free(&master->entries);
 }

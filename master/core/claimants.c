@@ -180,8 +180,17 @@ void claimants_note_answer(struct master *master, struct framework *framework, e
     framework->unanswered = answer == ANSWER_NONE ? framework->unanswered + 1 : 0;
     framework->declines =
         answer == ANSWER_DECLINED ? MIN(framework->declines + 1, (unsigned)DECLINES_TO_GO_LAST) : 0;
-    framework->is_hungry =
-        answer == ANSWER_USED || (answer == ANSWER_NEW && framework->tasks.count);
+    framework->is_hungry = answer == ANSWER_USED || answer == ANSWER_REVIVED ||
+                           (answer == ANSWER_NEW && framework->tasks.count);
+    framework->has_launched =
+        answer == ANSWER_USED || (framework->has_launched && answer != ANSWER_NEW);
+    if (answer == ANSWER_USED || answer == ANSWER_DECLINED)
+        framework->answered_ms = MAX(master->timers.now_ms, 1);
+    /* A newcomer may be one more that hangs, so it waits behind those that came before. */
+    if (answer == ANSWER_NEW && framework->user->has_wasted_offer) {
+        for (size_t i = 0; i < framework->claimant_count; i++)
+            fairness_rejoin_queue(framework->claimants[i]->seat.leaf);
+    }
     if (before == TIER_SILENT && !framework->unanswered)
         claimants_want_offers(master, framework);
     else if (before != tier_of(framework))

@@ -22,8 +22,9 @@ bool framework_wants_offers(const struct framework *framework);
 enum answer {
     ANSWER_NONE, /* an offer was taken back */
     ANSWER_DECLINED,
-    ANSWER_USED, /* it has launched something, or asked for offers */
-    ANSWER_NEW   /* it has just subscribed */
+    ANSWER_USED,
+    ANSWER_REVIVED, /* it has asked for offers */
+    ANSWER_NEW      /* it has just subscribed */
 };
 
 void claimants_note_answer(struct master *master, struct framework *framework, enum answer answer);

@@ -15,17 +15,20 @@ static void write_record(struct master *master, struct event *event, bool erase)
     JOURNAL_ROW(master, EVENTS, erase, .events = &event->row);
 }
 
+static bool is_by_user(const EventRow *row)
+{
+    return row->user && !row->by_operator;
+}
+
 static void destroy(struct master *master, struct event *event)
 {
     roster_remove(&master->events, (uint64_t)event->row.id);
-    list_remove(&event->link);
+    if (is_by_user(&event->row))
+        user_history_remove(&master->user_events, &event->link);
+    else
+        list_remove(&event->link);
     pb_free_strings(&event->row);
     free(event);
-}
-
-static struct list *kind_of(struct master *master, const EventRow *row)
-{
-    return &master->events_by_kind[!row->user ? 0 : row->by_operator ? 1 : 2];
 }
 
 static struct event *add(struct master *master, const EventRow *row)
@@ -33,25 +36,41 @@ static struct event *add(struct master *master, const EventRow *row)
     struct event *event = NEW(struct event, *row);
     pb_own_strings(&event->row);
     event->row.id = (int64_t)roster_add(&master->events, event);
-    list_append(kind_of(master, row), &event->link);
+    if (is_by_user(row))
+        user_history_add(&master->user_events, row->user, &event->link);
+    else
+        list_append(row->user ? &master->operator_events : &master->cluster_events, &event->link);
     return event;
+}
+
+static void erase_oldest(struct master *master, const struct list *events)
+{
+    struct event *oldest = LIST_HEAD_OF(events, struct event, link);
+    write_record(master, oldest, true);
+    destroy(master, oldest);
+}
+
+static void trim(struct master *master)
+{
+    size_t most = (size_t)master->config.max_events;
+    while (master->cluster_events.count > most)
+        erase_oldest(master, &master->cluster_events);
+    while (master->operator_events.count > most)
+        erase_oldest(master, &master->operator_events);
+    while (master->user_events.count > most)
+        erase_oldest(master, user_history_largest(&master->user_events));
 }
 
 static void record(struct master *master, EventRow *row)
 {
     AUTO_FREE char *detail = text_shorten(row->detail, MAX_DETAIL_LENGTH);
-    struct list *kind = kind_of(master, row);
     if (!master->config.max_events)
         return;
     row->detail = detail;
     row->has_time_ms = true;
     row->time_ms = master->timers.wall_ms;
     write_record(master, add(master, row), false);
-    while ((int64_t)kind->count > master->config.max_events) {
-        struct event *oldest = LIST_HEAD_OF(kind, struct event, link);
-        write_record(master, oldest, true);
-        destroy(master, oldest);
-    }
+    trim(master);
 }
 
 void events_audit(struct master *master, const struct identity *caller, const char *action,
@@ -119,5 +138,6 @@ void events_destroy(struct master *master)
 {
     ROSTER_EACH (event, &master->events, struct event)
         destroy(master, event);
+    user_history_free(&master->user_events);
     roster_free(&master->events);
 }

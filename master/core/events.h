@@ -1,5 +1,6 @@
 /* The audit trail, and what has befallen the cluster. What operators did, what others did and what
- * happened each have their own cap, so that none can push another out. */
+ * happened each have their own cap, so that none can push another out. Among those others, the user
+ * with the most entries gives way. */
 #pragma once
 
 #include "master/core/state.h"

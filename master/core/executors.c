@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/wait.h>
 
+#include "master/core/backlogs.h"
 #include "master/core/frameworks.h"
 #include "master/core/tasks.h"
 
@@ -125,15 +126,18 @@ void on_framework_message(const struct request *request, const SchedulerCall *ca
                        format_size(MAX_EXECUTOR_PAYLOAD).text);
         return;
     }
-    if (!agent || peer_is_swamped(request->master, agent))
+    struct user *user = request->peer->framework->user;
+    if (!agent || backlog_is_full_for(request->master, executor->agent, user)) {
         peer_notify(request->master, request->peer,
                     "a message for the executor '%s' is lost: the agent on %s %s",
                     executor->row.task_id, executor->row.hostname,
                     agent ? "has yet to take much that was sent earlier" : "is not connected");
-    else
+    } else {
+        backlog_add(request->master, executor->agent, user, &message->base);
         peer_send(request->master, agent,
                   FRAME(RUN_MESSAGE, .run_message = MSG(RunMessage, .run_id = executor->row.run_id,
                                                         .data = message->data)));
+    }
     request_done(request);
 }
 

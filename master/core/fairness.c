@@ -55,17 +55,23 @@ static void put_back(struct sharer *sharer)
     }
 }
 
+static void adopt(struct sharer *parent, struct sharer *child)
+{
+    child->parent = parent;
+    map_put(&parent->children, child->name, child);
+    parent->references++;
+    for (size_t tier = 0; tier < TIERS; tier++)
+        parent->rankings[tier].items = xreallocarray(
+            parent->rankings[tier].items, parent->children.count, sizeof(struct sharer *));
+}
+
 struct sharer *sharer_acquire(struct master *master, struct sharer *parent, const char *name)
 {
     struct sharer *sharer = map_get(&parent->children, name);
     if (!sharer) {
-        sharer = NEW(struct sharer, xstrdup(name), parent, .weight = 1);
-        map_put(&parent->children, sharer->name, sharer);
+        sharer = NEW(struct sharer, xstrdup(name), .weight = 1);
         list_append(&master->sharers, &sharer->link);
-        parent->references++;
-        for (size_t tier = 0; tier < TIERS; tier++)
-            parent->rankings[tier].items = xreallocarray(
-                parent->rankings[tier].items, parent->children.count, sizeof(struct sharer *));
+        adopt(parent, sharer);
     }
     sharer->references++;
     return sharer;
@@ -86,6 +92,7 @@ void sharer_release(struct master *master, struct sharer *sharer)
         struct sharer *parent = sharer->parent;
         map_remove(&parent->children, sharer->name);
         list_remove(&sharer->link);
+        list_remove(&sharer->role_link);
         free_contents(sharer);
         free(sharer);
         sharer = parent;
@@ -143,12 +150,17 @@ void fairness_allocate(struct master *master, struct sharer *leaf, const struct 
     change(master, leaf, offered, ACQUIRE, true);
 }
 
-void fairness_join_queue(struct sharer *leaf)
+void fairness_rejoin_queue(struct sharer *leaf)
 {
     take_out(leaf);
-    if (!leaf->allocations)
-        leaf->allocations = leaf->parent->latest_allocations;
+    leaf->allocations = MAX(leaf->allocations, leaf->parent->latest_allocations);
     put_back(leaf);
+}
+
+void fairness_join_queue(struct sharer *leaf)
+{
+    if (!leaf->allocations)
+        fairness_rejoin_queue(leaf);
 }
 
 void fairness_set_tier(struct master *master, struct sharer *leaf, enum tier tier)
@@ -163,6 +175,24 @@ void fairness_set_tier(struct master *master, struct sharer *leaf, enum tier tie
                 sharer == leaf ? each == tier : sharer->rankings[each].count > 0;
         put_back(sharer);
     }
+}
+
+void fairness_move(struct master *master, struct sharer *leaf, struct sharer *parent)
+{
+    struct sharer *former = leaf->parent;
+    if (former == parent)
+        return;
+    enum tier tier = 0;
+    while (tier < TIERS && !leaf->is_ranked[tier])
+        tier++;
+    AUTO_RESOURCES struct resources held = resources_copy(&leaf->held);
+    fairness_set_tier(master, leaf, TIERS);
+    fairness_charge(master, leaf, &held, RELEASE);
+    map_remove(&former->children, leaf->name);
+    adopt(parent, leaf);
+    sharer_release(master, former);
+    fairness_charge(master, leaf, &held, ACQUIRE);
+    fairness_set_tier(master, leaf, tier);
 }
 
 static void sort_children(struct sharer *sharer)
@@ -186,16 +216,50 @@ void fairness_refresh(struct master *master)
     sort_children(&master->root);
 }
 
+static struct claimant *first_leaf(const struct ranking *ranking, bool only_launchers,
+                                   const struct fairness_search *search)
+{
+    for (size_t i = 0; i < ranking->count; i++) {
+        struct claimant *claimant = ranking->items[i]->claimant;
+        if ((!only_launchers || claimant->framework->has_launched) &&
+            search->takes(search->context, claimant))
+            return claimant;
+    }
+    return NULL;
+}
+
+/* After a user's offer was wasted, frameworks that have launched go first until one does so again.
+ * Those that hang have no share and have declined nothing, so a supply of them would otherwise
+ * always come first. */
+static struct claimant *first_of_user(const struct sharer *user, enum tier tier,
+                                      const struct fairness_search *search)
+{
+    const struct framework *any = user->rankings[tier].items[0]->claimant->framework;
+    struct claimant *first = NULL;
+    for (enum tier each = tier; any->user->has_wasted_offer && !first && each < TIER_SILENT; each++)
+        first = first_leaf(&user->rankings[each], true, search);
+    return first ? first : first_leaf(&user->rankings[tier], false, search);
+}
+
+static bool is_entered(const struct sharer *sharer, const struct fairness_search *search)
+{
+    if (!search->enters || !sharer->parent)
+        return true;
+    /* At the top, only "*" can be without its role, and then it has no settings. */
+    return sharer->role ? search->enters(sharer->role) : sharer->parent->parent != NULL;
+}
+
 static struct claimant *first_beneath(const struct sharer *sharer, enum tier tier,
                                       const struct fairness_search *search)
 {
-    if (sharer->claimant)
-        return search->takes(search->context, sharer->claimant) ? sharer->claimant : NULL;
-    if (sharer->role && search->enters && !search->enters(sharer->role))
+    const struct ranking *ranking = &sharer->rankings[tier];
+    if (!ranking->count || !is_entered(sharer, search))
         return NULL;
+    if (ranking->items[0]->claimant)
+        return first_of_user(sharer, tier, search);
     struct claimant *first = NULL;
-    for (size_t i = 0; !first && i < sharer->rankings[tier].count; i++)
-        first = first_beneath(sharer->rankings[tier].items[i], tier, search);
+    for (size_t i = 0; !first && i < ranking->count; i++)
+        first = first_beneath(ranking->items[i], tier, search);
     return first;
 }
 

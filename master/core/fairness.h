@@ -1,9 +1,9 @@
 /* Hierarchical dominant resource fairness: the order in which claimants that want offers get them.
  *
- * The tree is roles, then users, then frameworks. The users of a role compete with the roles
- * beneath it as one more child, called ".". A share is the largest fraction that a subtree uses or
- * is offered of any scalar resource, divided by its weight. Among siblings the smallest share goes
- * first; then the one that was served less often; then the lower name. */
+ * The tree is roles, then users, then seats (see roles.h). The users of a role compete with the
+ * roles beneath it as one more child, called ".". A share is the largest fraction that a subtree
+ * uses or is offered of any scalar resource, divided by its weight. Among siblings the smallest
+ * share goes first; then the one that was served less often; then the lower name. */
 #pragma once
 
 #include "master/core/state.h"
@@ -11,6 +11,9 @@
 /* Finds or makes the child. It holds its parent, and goes with its last reference. */
 struct sharer *sharer_acquire(struct master *master, struct sharer *parent, const char *name);
 void sharer_release(struct master *master, struct sharer *sharer);
+
+/* With all that it holds, and its place in a tier. */
+void fairness_move(struct master *master, struct sharer *leaf, struct sharer *parent);
 
 void fairness_set_weight(struct master *master, struct sharer *sharer, double weight);
 void fairness_change_capacity(struct master *master, const struct resources *resources,
@@ -21,6 +24,8 @@ void fairness_charge(struct master *master, struct sharer *leaf, const struct re
 void fairness_allocate(struct master *master, struct sharer *leaf, const struct resources *offered);
 /* For a new leaf: on a tie it comes after those that were waiting before it. */
 void fairness_join_queue(struct sharer *leaf);
+/* The same for any leaf. */
+void fairness_rejoin_queue(struct sharer *leaf);
 /* TIERS for a leaf that wants no offers. */
 void fairness_set_tier(struct master *master, struct sharer *leaf, enum tier tier);
 

@@ -55,6 +55,7 @@ static struct feedback *add(struct framework *framework, const OperationStatus *
     struct feedback *feedback = NEW(struct feedback, framework, pb_clone(status, NULL));
     map_put(&framework->operations_by_id, feedback->status->operation_id->value, feedback);
     list_append(&framework->operations, &feedback->link);
+    framework->user->operations++;
     return feedback;
 }
 
@@ -65,6 +66,7 @@ static void forget(struct master *master, struct feedback *feedback, bool erase)
     timer_stop(&master->timers, &feedback->resend);
     map_remove(&feedback->framework->operations_by_id, feedback->status->operation_id->value);
     list_remove(&feedback->link);
+    feedback->framework->user->operations--;
     pb_free(feedback->status);
     free(feedback);
 }
@@ -76,9 +78,10 @@ int feedback_check_id(const struct framework *framework, const OperationID *id, 
     if (map_get(&framework->operations_by_id, id->value))
         return error_set(err, "the operation id '%s' is in use until it is acknowledged",
                          id->value);
-    return framework->operations.count < MAX_UNACKNOWLEDGED
+    return framework->user->operations < MAX_UNACKNOWLEDGED
                ? 0
-               : error_set(err, "%d operations are not acknowledged yet", MAX_UNACKNOWLEDGED);
+               : error_set(err, "%d operations are not acknowledged yet, over all frameworks of %s",
+                           MAX_UNACKNOWLEDGED, framework->user->name);
 }
 
 void feedback_finished(struct master *master, const struct claimant *claimant,

@@ -40,7 +40,7 @@ static void set_suppressed(const struct request *request, struct role_names role
             filters_clear_claimant(request->master, claimant);
     }
     if (!suppressed) {
-        claimants_note_answer(request->master, framework, ANSWER_USED);
+        claimants_note_answer(request->master, framework, ANSWER_REVIVED);
         inverse_offers_renew(request->master, framework);
     }
     claimants_want_offers(request->master, framework);

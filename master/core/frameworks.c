@@ -13,9 +13,11 @@
 #include "master/core/offers.h"
 #include "master/core/peers.h"
 #include "master/core/reconcile.h"
+#include "master/core/roles.h"
 #include "master/core/standings.h"
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
+#include "master/core/users.h"
 
 /* The most that Mesos can hold: 2^63 nanoseconds. */
 #define MAX_FAILOVER_S 9.2e9
@@ -91,12 +93,19 @@ struct framework *framework_find_or_fail(const struct master *master, const char
     return framework;
 }
 
+static void set_extra_roles(struct framework *framework, size_t count)
+{
+    framework->user->extra_roles += count - framework->extra_roles;
+    framework->extra_roles = count;
+}
+
 void framework_set_info(struct master *master, struct framework *framework,
                         const FrameworkInfo *info, struct role_names suppressed)
 {
     FrameworkInfo *copy = pb_clone(info, NULL);
     pb_free(framework->info);
     framework->info = copy;
+    set_extra_roles(framework, extra_roles_in(framework_roles(copy)));
     claimants_update(master, framework, suppressed);
 }
 
@@ -105,7 +114,8 @@ struct framework *framework_create(struct master *master, const FrameworkInfo *i
 {
     struct framework *framework =
         NEW(struct framework, .id = xstrdup(info->id->value), .owner = xstrdup(owner),
-            .registered_ms = master->timers.wall_ms);
+            .registered_ms = master->timers.wall_ms,
+            .user = user_acquire(master, sharing_user(owner, info)));
     framework->serial = roster_add(&master->frameworks, framework);
     map_put(&master->frameworks_by_id, framework->id, framework);
     framework_set_info(master, framework, info, (struct role_names){ 0 });
@@ -154,8 +164,23 @@ static int64_t failover_ms(const struct framework *framework)
     return (int64_t)ceil(MAX(framework->info->failover_timeout, 0.0) * SECOND_MS);
 }
 
+static void note_absence(struct framework *framework)
+{
+    if (failover_ms(framework))
+        list_append(&framework->user->absent_frameworks, &framework->absent_link);
+}
+
+/* What is history no longer counts towards its user's limits. */
+static void retire(struct master *master, struct framework *framework)
+{
+    claimants_destroy(master, framework);
+    set_extra_roles(framework, 0);
+    list_remove(&framework->absent_link);
+}
+
 void framework_await_return(struct master *master, struct framework *framework)
 {
+    note_absence(framework);
     timer_start(&master->timers, &framework->timer,
                 MAX(failover_ms(framework), (int64_t)RESTART_GRACE_MS), on_failover_timeout);
 }
@@ -178,8 +203,8 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
         framework_await_return(master, framework);
         return 0;
     }
-    claimants_destroy(master, framework);
-    user_history_add(&master->removed_frameworks, framework->info->user, &framework->removed_link);
+    retire(master, framework);
+    user_history_add(&master->removed_frameworks, framework->user->name, &framework->removed_link);
     return 0;
 }
 
@@ -221,6 +246,7 @@ void framework_connect(struct master *master, struct framework *framework, struc
 {
     framework->peer = peer;
     peer->framework = framework;
+    list_remove(&framework->absent_link);
     SchedulerEventSubscribed *subscribed =
         MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
             SET(heartbeat_interval_seconds, in_seconds(heartbeat_ms(framework))),
@@ -277,6 +303,7 @@ void framework_disconnect(struct master *master, struct framework *framework, bo
     log_info("framework disconnected framework=%s removed_in=%s", framework->id,
              format_duration(timeout_ms).text);
     framework_deactivate(master, framework);
+    note_absence(framework);
     framework->may_be_cut_off = !deliberate;
     framework->return_by_ms = master->timers.now_ms + timeout_ms;
     if (framework->attachment && !failover_ms(framework))
@@ -290,12 +317,12 @@ void framework_remove(struct master *master, struct framework *framework, const 
     log_info("framework removed framework=%s tasks=%zu reason=it %s", framework->id,
              framework->tasks.count, why);
     framework_deactivate(master, framework);
-    claimants_destroy(master, framework);
+    retire(master, framework);
     feedback_drop(master, framework, true);
     questions_drop(master, framework);
     standings_drop_framework(master, framework);
     framework->removed_ms = master->timers.wall_ms;
-    user_history_add(&master->removed_frameworks, framework->info->user, &framework->removed_link);
+    user_history_add(&master->removed_frameworks, framework->user->name, &framework->removed_link);
     framework_save(master, framework);
     AUTO_FREE char *cause = xasprintf("because the framework %s", why);
     LIST_DRAIN (task, &framework->tasks, struct task, framework_link)
@@ -305,13 +332,14 @@ void framework_remove(struct master *master, struct framework *framework, const 
 static void destroy(struct master *master, struct framework *framework)
 {
     timer_stop(&master->timers, &framework->timer);
-    claimants_destroy(master, framework);
+    retire(master, framework);
     feedback_drop(master, framework, false);
     questions_drop(master, framework);
     user_history_remove(&master->removed_frameworks, &framework->removed_link);
     list_remove(&framework->change_link);
     map_remove(&master->frameworks_by_id, framework->id);
     roster_remove(&master->frameworks, framework->serial);
+    user_release(master, framework->user);
     map_free(&framework->tasks_by_id);
     resources_free(&framework->used);
     resources_free(&framework->offered);

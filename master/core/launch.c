@@ -1,5 +1,6 @@
 #include "master/core/launch.h"
 
+#include "master/core/backlogs.h"
 #include "master/core/peers.h"
 #include "master/core/probation.h"
 #include "master/core/run_logins.h"
@@ -134,6 +135,7 @@ void launch_tasks(const struct request *request, const struct candidate *candida
             first = launch;
         launch->group = candidates[i].is_in_group ? first->run_id : NULL;
     }
+    backlog_add(master, agent, candidates->framework->user, &first->base);
     /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
      * a master that restarted knowing only the earlier run would give its end as that of this one.
      * Nor may a task use a reservation or a volume that a restart would undo. */

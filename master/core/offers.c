@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "master/core/allocator.h"
+#include "master/core/delays.h"
 #include "master/core/demand.h"
 #include "master/core/evidence.h"
-#include "master/core/fairness.h"
 #include "master/core/filters.h"
 #include "master/core/frameworks.h"
 #include "master/core/plans.h"
@@ -15,6 +15,9 @@
 
 /* A framework that lets its offers run out has this fraction of the time for the next. */
 enum { SILENT_TIMEOUT_FRACTION = 10 };
+/* For so many timeouts after that, so has any other of its user's that has not answered meanwhile.
+ */
+enum { SILENT_USER_TIMEOUTS = 6 };
 
 static void on_timeout(void *core, struct timer *timer)
 {
@@ -29,6 +32,23 @@ bool offer_is_overdue(const struct offer *offer)
     return offer->overdue_link.list != NULL;
 }
 
+void offer_note_unanswered(const struct master *master, const struct offer *offer)
+{
+    struct user *user = offer->claimant->framework->user;
+    int64_t now_ms = master->timers.now_ms;
+    if (now_ms >= user->silent_until_ms)
+        user->silent_since_ms = offer->made_ms;
+    user->silent_until_ms = now_ms + SILENT_USER_TIMEOUTS * master->config.offer_timeout_ms;
+}
+
+static int64_t timeout_for(const struct master *master, const struct framework *framework)
+{
+    const struct user *user = framework->user;
+    bool is_silent = framework->unanswered || (master->timers.now_ms < user->silent_until_ms &&
+                                               framework->answered_ms <= user->silent_since_ms);
+    return master->config.offer_timeout_ms / (is_silent ? SILENT_TIMEOUT_FRACTION : 1);
+}
+
 static struct offer *create(struct master *master, struct claimant *claimant, struct agent *agent)
 {
     struct framework *framework = claimant->framework;
@@ -40,11 +60,8 @@ static struct offer *create(struct master *master, struct claimant *claimant, st
     list_append(&agent->offers, &offer->agent_link);
     list_append(&framework->unsent_offers, &offer->framework_link);
     list_append(&master->frameworks_with_unsent_offers, &framework->unsent_link);
-    int64_t timeout_ms = master->config.offer_timeout_ms;
-    if (timeout_ms)
-        timer_start(&master->timers, &offer->timeout,
-                    framework->unanswered ? timeout_ms / SILENT_TIMEOUT_FRACTION : timeout_ms,
-                    on_timeout);
+    if (master->config.offer_timeout_ms)
+        timer_start(&master->timers, &offer->timeout, timeout_for(master, framework), on_timeout);
     return offer;
 }
 
@@ -61,9 +78,7 @@ struct offer *offer_add(struct master *master, struct claimant *claimant, struct
     resources_merge(&offer->resources, resources);
     resources_add_exclusive(&agent->offered, resources);
     resources_add_scalars(&framework->offered, resources);
-    /* As seat_charge, but it also counts as a turn, which breaks ties. */
-    fairness_allocate(master, claimant->seat.leaf, resources);
-    quota_charge(master, claimant->seat.role, resources, ACQUIRE);
+    seat_allocate(master, claimant->seat, resources);
     quota_recount_spare(master, agent);
     reservers_charge(master, agent);
     return offer;
@@ -135,6 +150,7 @@ void offer_remove(struct master *master, struct offer *offer)
     struct framework *framework = offer->claimant->framework;
     resources_subtract_scalars(&framework->offered, &offer->resources);
     seat_charge(master, offer->claimant->seat, &offer->resources, RELEASE);
+    delays_note_offer_end(master, offer);
     demand_note_offer_gone(master, offer);
     resources_subtract(&offer->agent->offered, &offer->resources);
     allocator_agent_changed(master, offer->agent);

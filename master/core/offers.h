@@ -17,6 +17,8 @@ void offer_decline(struct master *master, struct offer *offer, const Filters *fi
 void offer_rescind(struct master *master, struct offer *offer);
 
 void offer_note_decline(const struct master *master, struct agent *agent);
+/* It is about to be taken back. */
+void offer_note_unanswered(const struct master *master, const struct offer *offer);
 
 URL *offer_url(const struct agent *agent, struct arena *arena);
 /* Unanswered for longer than the offer timeout. */

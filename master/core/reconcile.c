@@ -7,6 +7,8 @@
 #include "master/core/tasks.h"
 #include "master/core/updates.h"
 
+enum { MAX_QUESTIONS_PER_USER = 200000 };
+
 struct question {
     struct framework *framework;
     char *task_id;
@@ -72,6 +74,7 @@ static void destroy(struct master *master, struct question *question)
 {
     map_remove(&question->framework->questions_by_task, question->task_id);
     list_remove(&question->framework_link);
+    question->framework->user->questions--;
     unfile(master, question);
     free(question->task_id);
     free(question->agent_id);
@@ -169,20 +172,46 @@ static bool settle(struct master *master, struct question *question)
     return true;
 }
 
-static bool ask(struct master *master, struct framework *framework, const TaskID *task_id,
-                const AgentID *agent_id, bool kill)
+enum fate { ANSWERED, WAITING, DROPPED, FATES };
+
+static enum fate ask(struct master *master, struct framework *framework, const TaskID *task_id,
+                     const AgentID *agent_id, bool kill)
 {
+    /* No task has such ids, so there is nothing to wait for. */
+    if (strlen(task_id->value) > MAX_NAME_LENGTH ||
+        (agent_id && strlen(agent_id->value) > MAX_NAME_LENGTH)) {
+        if (!map_get(&framework->tasks_by_id, task_id->value)) {
+            answer_unknown(master, framework, task_id->value, NULL);
+            return ANSWERED;
+        }
+        agent_id = NULL;
+    }
     struct question *question = map_get(&framework->questions_by_task, task_id->value);
     if (!question) {
         question = NEW(struct question, .framework = framework, .task_id = xstrdup(task_id->value));
         map_put(&framework->questions_by_task, question->task_id, question);
         list_append(&framework->questions, &question->framework_link);
+        framework->user->questions++;
     } else if (map_get(&framework->tasks_by_id, task_id->value)) {
         question->kill = false; /* that was meant for an earlier launch */
     }
     replace_string(&question->agent_id, agent_id ? agent_id->value : NULL);
     question->kill |= kill;
-    return settle(master, question);
+    bool is_answered = settle(master, question);
+    question = map_get(&framework->questions_by_task, task_id->value);
+    if (question && framework->user->questions > MAX_QUESTIONS_PER_USER) {
+        destroy(master, question);
+        return DROPPED;
+    }
+    return is_answered ? ANSWERED : WAITING;
+}
+
+static void refuse_dropped(const struct request *request, size_t count)
+{
+    request_refuse(request, REFUSAL_CODE_LIMIT,
+                   "%s waits for word of %d tasks on agents that are away; ask again later about "
+                   "the last %zu",
+                   request->peer->framework->user->name, MAX_QUESTIONS_PER_USER, count);
 }
 
 static void settle_all(struct master *master, struct list *waiting)
@@ -262,10 +291,11 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
 {
     struct framework *framework = request->peer->framework;
     const SchedulerCallReconcile *reconcile = call->reconcile;
-    size_t unanswered = 0;
+    size_t fates[FATES] = { 0 };
     for (size_t i = 0; i < reconcile->n_tasks; i++)
-        unanswered += !ask(request->master, framework, reconcile->tasks[i]->task_id,
-                           reconcile->tasks[i]->agent_id, false);
+        fates[ask(request->master, framework, reconcile->tasks[i]->task_id,
+                  reconcile->tasks[i]->agent_id, false)]++;
+    size_t unanswered = fates[WAITING];
     if (unanswered)
         peer_notify(request->master, request->peer,
                     "the master is new, and will know about %zu task%s once the agents have "
@@ -277,7 +307,10 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
         request->master->unreported_agents ||
         (framework->predates_master && timer_is_running(&request->master->stranger_wait));
     framework->has_asked_for_all |= !reconcile->n_tasks && may_learn_more;
-    request_done(request);
+    if (fates[DROPPED])
+        refuse_dropped(request, fates[DROPPED]);
+    else
+        request_done(request);
 }
 
 static void explain_late_kill(const struct request *request, const struct task *task)
@@ -294,7 +327,11 @@ void on_kill(const struct request *request, const SchedulerCall *call)
     const DurationInfo *grace = kill->kill_policy ? kill->kill_policy->grace_period : NULL;
     struct task *task = map_get(&request->peer->framework->tasks_by_id, kill->task_id->value);
     if (!task || task->row.written_off) {
-        ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true);
+        if (ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true) ==
+            DROPPED) {
+            refuse_dropped(request, 1);
+            return;
+        }
     } else if (kill->agent_id && !text_equal(kill->agent_id->value, task->row.agent_id)) {
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "kill: the task '%s' is on the agent %s, not on %.255s", task->row.task_id,

@@ -63,12 +63,12 @@ static void apply(struct master *master, struct role *role, const SetRolesSettin
 
 /* Its own guarantees, or the sum of those beneath it where that is more. `role` is NULL for the
  * cluster. Checks the subtree on the way. */
-static int sum_guarantees(const struct master *master, const struct role *role,
-                          struct resources *sum, struct error *err)
+static int sum_beneath(const struct roster *roles, const struct role *role, struct resources *sum,
+                       struct error *err)
 {
     AUTO_RESOURCES struct resources below = { 0 };
-    ROSTER_EACH (child, &master->roles, const struct role) {
-        if (child->parent == role && sum_guarantees(master, child, &below, err) < 0)
+    ROSTER_EACH (child, roles, const struct role) {
+        if (child->parent == role && sum_beneath(roles, child, &below, err) < 0)
             return -1;
     }
     for (size_t i = 0; role && i < below.count; i++) {
@@ -92,6 +92,24 @@ static int sum_guarantees(const struct master *master, const struct role *role,
     }
     resources_add(sum, &below);
     return 0;
+}
+
+/* That takes time with the square of the roles, so those that users can invent are left out. */
+static int sum_guarantees(const struct master *master, struct resources *sum, struct error *err)
+{
+    struct roster relevant = { 0 };
+    struct map seen = { 0 };
+    ROSTER_EACH (role, &master->roles, struct role) {
+        for (struct role *each = role;
+             role->guarantees.count && each && !map_get(&seen, each->name); each = each->parent) {
+            map_put(&seen, each->name, each);
+            roster_add(&relevant, each);
+        }
+    }
+    int result = sum_beneath(&relevant, NULL, sum, err);
+    map_free(&seen);
+    roster_free(&relevant);
+    return result;
 }
 
 static int check_against_use(const struct master *master, const struct role *role,
@@ -184,9 +202,12 @@ int role_restore(struct master *master, const RoleRow *row, struct error *err)
             .quota = MSG(SetRolesQuota, LIST(guarantees, guarantees), LIST(limits, limits)));
     if (check_setting(setting, err) < 0)
         return -1;
+    bool is_in_use = map_get(&master->roles_by_name, row->name) != NULL;
     struct role *role = role_acquire(master, row->name);
     apply(master, role, setting);
     keep_if_set(master, role);
+    if (is_in_use)
+        roles_move_seats(master);
     role_release(master, role);
     return 0;
 }
@@ -199,13 +220,13 @@ static RefusalCode try_change(struct master *master, const SetRoles *change, str
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources before = { 0 };
     SetRolesQuota **earlier = arena_alloc(&arena, change->n_settings * sizeof(SetRolesQuota *));
-    sum_guarantees(master, NULL, &before, err);
+    sum_guarantees(master, &before, err);
     for (size_t i = 0; i < change->n_settings; i++) {
         earlier[i] = pb_clone(roles[i]->quota, &arena);
         apply(master, roles[i], MSG(SetRolesSetting, .quota = change->settings[i]->quota));
     }
     AUTO_RESOURCES struct resources all = { 0 };
-    bool is_coherent = sum_guarantees(master, NULL, &all, err) == 0;
+    bool is_coherent = sum_guarantees(master, &all, err) == 0;
     if (is_coherent && check_against_cluster(master, change, &before, &all, err) == 0)
         return 0;
     for (size_t i = change->n_settings; i-- > 0;)
@@ -230,6 +251,7 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
         role_release(master, roles[i]);
     if (result)
         return result;
+    roles_move_seats(master);
     /* They were made under the old rules. */
     ROSTER_EACH (offer, &master->offers, struct offer)
         offer_rescind(master, offer);

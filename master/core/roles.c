@@ -3,6 +3,18 @@
 #include "master/core/fairness.h"
 #include "master/core/quota.h"
 
+/* Even where stored weights override the flag. */
+static bool weights_list(const char *weights, const char *name)
+{
+    AUTO_FREE char *copy = xstrdup(weights);
+    for (char *rest = copy; rest;) {
+        char *setting = strsep(&rest, ",\n");
+        if (text_equal(text_trim(strsep(&setting, "=")), name))
+            return true;
+    }
+    return false;
+}
+
 struct role *role_acquire(struct master *master, const char *name)
 {
     struct role *role = map_get(&master->roles_by_name, name);
@@ -13,6 +25,8 @@ struct role *role_acquire(struct master *master, const char *name)
         role->sharer = sharer_acquire(master, role->parent ? role->parent->sharer : &master->root,
                                       slash ? slash + 1 : name);
         role->sharer->role = role;
+        role->is_listed =
+            text_lists(master->config.roles, name) || weights_list(master->config.weights, name);
         role->serial = roster_add(&master->roles, role);
         map_put(&master->roles_by_name, role->name, role);
     }
@@ -28,6 +42,7 @@ void role_release(struct master *master, struct role *role)
         sharer_release(master, role->sharer);
         roster_remove(&master->roles, role->serial);
         map_remove(&master->roles_by_name, role->name);
+        resources_free(&role->held);
         resources_free(&role->guarantees);
         resources_free(&role->reserved);
         resources_free(&role->consumed);
@@ -50,15 +65,54 @@ int role_check_allowed(const struct master *master, const char *name, struct err
                            name, master->config.roles);
 }
 
+/* NULL if there is none. */
+static const struct role *nearest_configured(const struct role *role)
+{
+    while (role && !role->has_weight && !role->quota && !role->is_listed)
+        role = role->parent;
+    return role;
+}
+
+const char *role_shares_as(const struct role *role)
+{
+    const struct role *configured = nearest_configured(role);
+    return configured ? configured->name : "*";
+}
+
+/* The parent of the user's seats in that role. The caller releases it. */
+static struct sharer *acquire_user(struct master *master, const struct role *role, const char *user)
+{
+    const struct role *configured = nearest_configured(role);
+    struct sharer *common = configured ? NULL : sharer_acquire(master, &master->root, "*");
+    struct sharer *users = sharer_acquire(master, configured ? configured->sharer : common, ".");
+    struct sharer *sharer = sharer_acquire(master, users, user);
+    sharer_release(master, users);
+    if (common)
+        sharer_release(master, common);
+    return sharer;
+}
+
+void roles_move_seats(struct master *master)
+{
+    ROSTER_EACH (role, &master->roles, const struct role) {
+        LIST_EACH (leaf, &role->leaves, struct sharer, role_link) {
+            struct sharer *parent = acquire_user(master, role, leaf->parent->name);
+            fairness_move(master, leaf, parent);
+            sharer_release(master, parent);
+        }
+    }
+}
+
 struct seat seat_take(struct master *master, const char *role, const char *user,
                       const char *framework_id)
 {
     struct seat seat = { role_acquire(master, role) };
-    struct sharer *users = sharer_acquire(master, seat.role->sharer, ".");
-    struct sharer *frameworks = sharer_acquire(master, users, user);
-    seat.leaf = sharer_acquire(master, frameworks, framework_id);
-    sharer_release(master, frameworks);
-    sharer_release(master, users);
+    struct sharer *parent = acquire_user(master, seat.role, user);
+    /* A framework may have several seats beneath one parent. No role has a space in it. */
+    AUTO_FREE char *name = xasprintf("%s %s", framework_id, role);
+    seat.leaf = sharer_acquire(master, parent, name);
+    list_append(&seat.role->leaves, &seat.leaf->role_link);
+    sharer_release(master, parent);
     return seat;
 }
 
@@ -70,15 +124,34 @@ void seat_leave(struct master *master, struct seat *seat)
     *seat = (struct seat){ 0 };
 }
 
+static void charge_role(struct master *master, struct role *role, const struct resources *resources,
+                        enum direction direction)
+{
+    for (struct role *each = role; each; each = each->parent)
+        amounts_change(&each->held, resources, direction);
+    quota_charge(master, role, resources, direction);
+}
+
 void seat_charge(struct master *master, struct seat seat, const struct resources *resources,
                  enum direction direction)
 {
     fairness_charge(master, seat.leaf, resources, direction);
-    quota_charge(master, seat.role, resources, direction);
+    charge_role(master, seat.role, resources, direction);
+}
+
+void seat_allocate(struct master *master, struct seat seat, const struct resources *offered)
+{
+    fairness_allocate(master, seat.leaf, offered);
+    charge_role(master, seat.role, offered, ACQUIRE);
 }
 
 /* Anonymous callers are one user, or they could name as many as they liked. */
+const char *sharing_user(const char *owner, const FrameworkInfo *info)
+{
+    return text_equal(owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : info->user;
+}
+
 const char *framework_sharing_user(const struct framework *framework)
 {
-    return text_equal(framework->owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : framework->info->user;
+    return framework->user->name;
 }

@@ -3,12 +3,14 @@
 #include <math.h>
 
 #include "master/core/allocator.h"
+#include "master/core/delays.h"
 #include "master/core/demand.h"
 #include "master/core/eligibility.h"
 #include "master/core/quota.h"
 
 /* What runs on the agent may never end, so a saving that does not grow is given up. Each time it
- * may last twice as long, so that it outlasts the tasks that do end. */
+ * may last twice as long, so that it outlasts the tasks that do end. That is for one claimant of a
+ * user at a time, or many of them could keep every agent idle for ever longer. */
 enum { FIRST_PATIENCE_MS = 10 * SECOND_MS, MAX_PATIENCE_MS = 7 * DAY_MS };
 
 const struct wish *saving_wish_for(const struct master *master, const struct claimant *claimant,
@@ -61,7 +63,12 @@ static void on_patience_over(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct claimant *claimant = CONTAINER_OF(timer, struct claimant, patience);
-    claimant->patience_ms = MIN(2 * claimant->patience_ms, (int64_t)MAX_PATIENCE_MS);
+    struct user *user = claimant->framework->user;
+    if (!user->patient_saver)
+        user->patient_saver = claimant;
+    if (user->patient_saver == claimant)
+        claimant->patience_ms = MIN(2 * claimant->patience_ms, (int64_t)MAX_PATIENCE_MS);
+    delays_note_saving_failed(master, claimant->saving_on, user);
     claimant->gave_up_in_turn = ++master->turns;
     leave_agent(master, claimant);
 }
@@ -94,14 +101,20 @@ void saving_set_aside(struct master *master, struct claimant *claimant, struct a
         list_append(&agent->savers, &claimant->saver_link);
     }
     claimant->patience_ms = MAX(claimant->patience_ms, (int64_t)FIRST_PATIENCE_MS);
-    if (saved > claimant->saved_part)
-        timer_start(&master->timers, &claimant->patience, claimant->patience_ms, on_patience_over);
+    if (saved > claimant->saved_part) {
+        /* Another framework of the user, or the same demand again, does not restart the time. */
+        int64_t spent_ms = delays_note_saving(master, agent, claimant->framework->user);
+        timer_start(&master->timers, &claimant->patience, MAX(claimant->patience_ms - spent_ms, 0),
+                    on_patience_over);
+    }
     claimant->saved_part = saved;
     resources_subtract_exclusive(available, &part);
 }
 
 void saving_end(struct master *master, struct claimant *claimant)
 {
+    if (claimant->framework->user->patient_saver == claimant)
+        claimant->framework->user->patient_saver = NULL;
     claimant->patience_ms = 0;
     claimant->gave_up_in_turn = 0;
     leave_agent(master, claimant);

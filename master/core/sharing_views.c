@@ -3,10 +3,11 @@
 #include "master/core/fairness.h"
 #include "master/core/reservations.h"
 #include "master/core/reservers.h"
+#include "master/core/roles.h"
 
 struct resources role_allocated(const struct role *role)
 {
-    struct resources allocated = resources_copy(&role->sharer->held);
+    struct resources allocated = resources_copy(&role->held);
     resources_subtract(&allocated, &role->idle);
     return allocated;
 }
@@ -19,11 +20,11 @@ RoleView *role_view(const struct master *master, const struct role *role, struct
     struct resource_list allocated = resources_to_list(&held, REFINED, arena);
     struct resource_list reserved = resources_to_list(&role->reserved, REFINED, arena);
     return ARENA_MSG(arena, RoleView, .name = role->name, .weight = role->sharer->weight,
-                     .share = fairness_share(master, &role->sharer->held),
+                     .share = fairness_share(master, &role->held),
                      LIST(guarantees, RESOURCES_OF(quota, guarantees)),
                      LIST(limits, RESOURCES_OF(quota, limits)), LIST(consumed, consumed),
                      LIST(allocated, allocated), LIST(reserved, reserved),
-                     .frameworks = (uint32_t)role->frameworks);
+                     .frameworks = (uint32_t)role->frameworks, .shares_as = role_shares_as(role));
 }
 
 static const char *kind_of(const struct reservation_set *set, const Resource *resource,

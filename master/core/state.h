@@ -181,6 +181,11 @@ struct agent {
     int64_t first_flap_ms;
 
     struct list inverse_offers; /* inverse_offers.c */
+    struct list delays;         /* delays.c */
+
+    /* backlogs.c */
+    struct list sendings; /* oldest first */
+    size_t sending_bytes;
 
     /* allocator.c */
     struct resources used; /* neither of these holds shared volumes */
@@ -248,6 +253,7 @@ struct sharer {
 
     struct role *role;         /* if it is one */
     struct claimant *claimant; /* if it is one */
+    struct link role_link;     /* of a leaf, in its role's `leaves` */
 };
 
 /* It exists while anything refers to it, or to a role beneath it. (roles.c) */
@@ -258,6 +264,9 @@ struct role {
     uint64_t serial;
     size_t references;
     size_t frameworks;
+    struct list leaves;    /* of the seats in this very role */
+    struct resources held; /* amounts that it and the roles beneath it use or are offered */
+    bool is_listed;        /* in --roles or --weights */
 
     /* What an operator has set. A limit may be 0, which a bag cannot hold. */
     bool has_weight;
@@ -278,6 +287,28 @@ struct role {
 struct seat {
     struct role *role;
     struct sharer *leaf;
+};
+
+/* Someone whose share frameworks count for. (users.c) */
+struct user {
+    char *name;
+    size_t references;
+
+    /* frameworks.c */
+    struct list absent_frameworks; /* that have a failover timeout, and no scheduler */
+    size_t extra_roles;
+
+    /* delays.c */
+    uint64_t yields_in_visit;
+    bool has_wasted_offer; /* since the last that was used */
+
+    /* offers.c; the latest series of offers that were taken back */
+    int64_t silent_since_ms;
+    int64_t silent_until_ms;
+
+    struct claimant *patient_saver; /* saving.c; may be NULL */
+    size_t operations;              /* feedback.c */
+    size_t questions;               /* reconcile.c */
 };
 
 /* So many tasks of one size that a framework is waiting to launch. (demand.c) */
@@ -348,6 +379,9 @@ struct framework {
     int64_t return_by_ms;    /* while it is disconnected, on the clock of the timers */
     struct timer timer;      /* heartbeats while connected, otherwise the failover timeout */
     struct link removed_link;
+    struct user *user;
+    struct link absent_link;
+    size_t extra_roles;
 
     struct resources used; /* amounts, as is `offered` */
     struct resources offered;
@@ -356,6 +390,8 @@ struct framework {
     unsigned declines;   /* in a row */
     unsigned unanswered; /* likewise */
     bool is_hungry;      /* the last that it did was to launch, or to ask for offers */
+    bool has_launched;   /* since it subscribed */
+    int64_t answered_ms; /* when it last answered an offer; or 0 */
 
     bool is_announced; /* changes.c */
     struct link change_link;
@@ -524,7 +560,8 @@ struct master {
     /* blacklist.c */
     struct roster entries;
     struct list automatic_entries; /* oldest first, as is the next */
-    struct list ended_entries[2];  /* apart, so that those of frameworks cannot push out the rest */
+    struct list ended_entries;
+    struct user_history ended_user_entries; /* apart, so that they cannot push out the rest */
     uint64_t probation_rounds;
     size_t covered_machines; /* by automatic entries */
 
@@ -538,6 +575,7 @@ struct master {
     struct roster frameworks;
     struct map frameworks_by_id;
     struct user_history removed_frameworks;
+    struct map users_by_name;
     uint64_t frameworks_made;
 
     struct roster tasks;
@@ -561,7 +599,8 @@ struct master {
     bool overdue_needs_look;
     bool quota_eased;
     struct minimums *minimums;
-    uint64_t visits; /* filters.c */
+    uint64_t visits;       /* filters.c */
+    uint64_t delay_visits; /* delays.c */
 
     /* fairness.c */
     struct resources capacity; /* amounts, of the agents that are not unreachable */
@@ -596,7 +635,9 @@ struct master {
     struct figures figures;
     struct list changed_frameworks; /* changes.c */
     struct roster events;           /* events.c */
-    struct list events_by_kind[3];
+    struct list cluster_events;
+    struct list operator_events;
+    struct user_history user_events;
     struct sample *samples; /* status.c */
     uint64_t samples_taken;
 

@@ -9,6 +9,7 @@
 #include "master/core/peers.h"
 #include "master/core/roles.h"
 #include "master/core/run_logins.h"
+#include "master/core/users.h"
 
 int check_run_as(const struct master *master, const struct peer *peer, const char *user,
                  struct error *err)
@@ -120,6 +121,9 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
     if (check_run_as(master, request->peer, info.user, err) < 0)
         return -1;
+    const char *owner = framework ? framework->owner : request->peer->identity.name;
+    if (user_check_room(master, sharing_user(owner, &info), framework, &info, err) < 0)
+        return -1;
 
     AUTO_ARENA struct arena arena = { 0 };
     bool brings_id = info.id && *info.id->value;
@@ -196,7 +200,9 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
         request_refuse(request, REFUSAL_CODE_INVALID,
                        "framework_id differs from update_framework.framework_info.id");
     } else if (check_description(&info, suppressed, update->offer_constraints, &err) < 0 ||
-               check_unchanged(framework->info, &info, &err) < 0) {
+               check_unchanged(framework->info, &info, &err) < 0 ||
+               user_check_room(request->master, framework->user->name, framework, &info, &err) <
+                   0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
     } else if (check_right_to_roles(request, &info, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);

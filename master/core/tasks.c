@@ -31,6 +31,12 @@ const char *task_host_run(const TaskRow *row)
     return row->in_default_executor ? NULL : row->executor_run_id;
 }
 
+/* Anonymous callers are one user, or they could name as many as they liked. */
+static const char *history_user(const TaskRow *row)
+{
+    return text_equal(row->owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : row->user;
+}
+
 static void set_charged(struct master *master, struct task *task, bool charged)
 {
     if (task->charged == charged)
@@ -150,7 +156,7 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     struct task *task = add(master, row, agent, framework);
     task->told = surely_told(row);
     if (row->completed || (!agent && !row->untold))
-        user_history_add(&master->history, task->row.user, &task->history_link);
+        user_history_add(&master->history, history_user(&task->row), &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
         return -1;
     settle_charge(master, task);
@@ -194,7 +200,7 @@ void task_complete(struct master *master, struct task *task)
     leave_framework(task);
     updates_forget_pending(task);
     task->row.completed = true;
-    user_history_add(&master->history, task->row.user, &task->history_link);
+    user_history_add(&master->history, history_user(&task->row), &task->history_link);
     mark_unsaved(master, task);
 }
 

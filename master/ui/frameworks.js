@@ -31,7 +31,8 @@ function rolesTable(roles) {
     return table([
         ["Role", "name", role => link("tasks", { role: role.name }, role.name)],
         ["Dominant share", "brief", role => meter(role.share)],
-        ["Weight", "number", role => number(role.weight)],
+        ["Weight", "number", role =>
+            role.shares_as === role.name ? number(role.weight) : `as ${role.shares_as}`],
         ["Frameworks", "number", role => number(role.frameworks)],
         ["Used or offered", "prose", role => resourceList(role.allocated)],
         ["Guarantee", "brief", role => resourceList(role.guarantees)],

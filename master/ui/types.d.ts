@@ -28,7 +28,7 @@ interface FrameworkView {
 }
 
 interface RoleView {
-    name: string; weight: number; share: number; frameworks: number;
+    name: string; weight: number; share: number; shares_as: string; frameworks: number;
     guarantees: Resources; limits: Resources; allocated: Resources; reserved: Resources;
 }
 

@@ -40,8 +40,7 @@ static void write_census(struct prometheus *page, const struct master *master,
                       (double)census->waiting_tasks);
     prometheus_family(page, "mezzo_role_share_ratio", "The dominant share, before the weight.");
     ROSTER_EACH (role, &master->roles, const struct role)
-        prometheus_sample(page, LABELS("role", role->name),
-                          fairness_share(master, &role->sharer->held));
+        prometheus_sample(page, LABELS("role", role->name), fairness_share(master, &role->held));
 }
 
 static void write_tasks(struct prometheus *page, const struct figures *figures)

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import ME
+from harness import ME, wait_for
 from web import Scheduler
 from wire import Event, Framework, amounts, make_task, mesos, scalar
 
@@ -54,6 +54,7 @@ def test_a_guarantee_is_kept_from_other_roles(cluster):
 
 def test_a_framework_in_two_roles_has_an_offer_in_each(cluster):
     cluster.ok("quota", "set", "a", "--limit=cpus:1;mem:100")
+    cluster.ok("weight", "b", "1")
     scheduler = Scheduler(cluster, roles=["a", "b"], capabilities=MULTI_ROLE)
     offers = {offer.allocation_info.role: offer for offer in (scheduler.offer(), scheduler.offer())}
     assert [amounts(offers[role])["cpus"] for role in "ab"] == [1, 3]
@@ -191,3 +192,59 @@ def test_an_acl_binds_a_framework_s_operations_and_new_roles(bare):
     status = scheduler.event(Event.UPDATE_OPERATION_STATUS).update_operation_status.status
     assert status.state == mesos.OPERATION_ERROR and "reserve_resources[0]" in status.message
     assert bare.list("reservations") == []
+
+
+def test_a_role_has_a_share_of_its_own_only_while_it_is_configured(cluster):
+    def shares_as():
+        return {name: role["shares_as"] for name, role in roles(cluster).items()}
+    cluster.run_held("--role=eng/web")
+    assert shares_as() == {"eng": "*", "eng/web": "*"} and "as *" in cluster.ok("roles")
+    cluster.ok("quota", "set", "eng", "--limit=cpus:2")
+    assert shares_as() == {"eng": "eng", "eng/web": "eng"}
+    cluster.ok("quota", "clear", "eng")
+    assert shares_as()["eng/web"] == "*" and roles(cluster)["eng"]["share"] == 0.25
+    cluster.ok("weight", "other", "2")
+    for flag in {"roles": "eng/web,other"}, {"weights": "eng/web=3"}:
+        cluster.master.kill()
+        cluster.master.start(**{"roles": None, **flag})
+        assert shares_as() == {"eng": "*", "eng/web": "eng/web", "other": "other"}
+
+
+def test_invented_roles_gain_their_user_nothing(private_machine, bare):
+    bare.start_master()
+    for user, role in [("dave", "*")] + [("carol", f"mine{i % 3}/{i}") for i in range(9)]:
+        bare.start_ctl("run", f"--role={role}", "--count=20", "--cpus=1", "--mem=32", "--",
+                       "sleep", "600", user=user)
+    wait_for(lambda: sum(role["frameworks"] for role in bare.list("roles")) == 10, "all runs")
+    bare.start_agent(resources="cpus:20;mem:4096")
+    wait_for(lambda: len(bare.list("tasks")) == 20, "a full agent")
+    assert [task["user"] for task in bare.list("tasks")].count("dave") == 10
+
+
+def test_hung_frameworks_cost_another_user_one_offer_timeout(private_machine, bare):
+    def serial(offer):
+        return int(offer.id.value.rpartition("O")[2])
+    bare.start_master(offer_timeout="500ms")
+    bare.start_agent()
+    dave, carol = Framework(bare, bare.issue("dave")), bare.issue("carol")
+    assert dave.pending(Event.OFFERS)
+    dave.call("SUPPRESS")
+    dave.run_held(bare.hold())
+    hung = [Framework(bare, carol) for _ in range(5)]
+    dave.call("REVIVE")
+    latest = max(serial(event.offers.offers[0])
+                 for framework in hung for event in framework.pending(Event.OFFERS))
+    assert serial(dave.offer()) <= latest + 1
+
+
+def test_questions_that_wait_for_an_agent_are_limited_by_user(cluster):
+    def reconcile(framework, ids):
+        tasks = [{"task_id": {"value": str(each)}} for each in ids]
+        return framework.call("RECONCILE", reconcile={"tasks": tasks})
+    carol, dave = cluster.issue("carol"), cluster.issue("dave")
+    cluster.agents[0].kill()
+    cluster.master.kill()
+    cluster.master.start()
+    assert reconcile(Framework(cluster, carol), range(200000)).HasField("done")
+    assert "ask again later" in reconcile(Framework(cluster, carol), "x").refusal.message
+    assert reconcile(Framework(cluster, dave), "x").HasField("done")

@@ -16,7 +16,7 @@ enum { ROLES = COUNT_OF(roles) };
 static struct model {
     struct rng rng;
     struct fleet *fleet;
-    double weights[ROLES];
+    double weights[ROLES]; /* 0 for none */
     int64_t limits[ROLES][NAMES];
     struct {
         struct puppet *puppet;
@@ -25,7 +25,9 @@ static struct model {
     size_t agent_count;
     struct claim {
         struct puppet *puppet;
-        const char *path; /* ROLE/./USER/FRAMEWORK/ */
+        size_t role;
+        const char *path;  /* ROLE/./USER/FRAMEWORK/ */
+        const char *place; /* the same, with the role in which it shares */
         bool suppressed;
     } claims[MOST_FRAMEWORKS];
     size_t claim_count;
@@ -34,13 +36,15 @@ static struct model {
 
 /* ---- The reference */
 
+enum tree { BY_PATH, BY_PLACE };
+
 /* What the frameworks beneath `path` hold, on one agent or on all. */
-static struct resources held(const char *path, const struct puppet *agent)
+static struct resources held(enum tree tree, const char *path, const struct puppet *agent)
 {
     struct resources sum = { 0 };
     for (size_t i = 0; i < model.claim_count; i++) {
         const struct puppet *framework = model.claims[i].puppet;
-        if (!text_starts_with(model.claims[i].path, path))
+        if (!text_starts_with(tree == BY_PATH ? model.claims[i].path : model.claims[i].place, path))
             continue;
         LIST_EACH (run, &framework->runs, struct puppet_run, link) {
             if (!agent || run->agent == agent)
@@ -69,14 +73,14 @@ static const char *path_of(size_t role)
 
 static double weighted_share(const char *path)
 {
-    AUTO_RESOURCES struct resources part = held(path, NULL);
+    AUTO_RESOURCES struct resources part = held(BY_PLACE, path, NULL);
     AUTO_RESOURCES struct resources whole = capacity();
     double share = 0;
     for (size_t name = 0; name < NAMES; name++)
         share = MAX(share, (double)resources_amount(&part, names[name]) /
                                (double)resources_amount(&whole, names[name]));
     for (size_t role = 0; role < ROLES; role++)
-        share /= text_equal(path, path_of(role)) ? model.weights[role] : 1;
+        share /= text_equal(path, path_of(role)) ? MAX(model.weights[role], 1) : 1;
     return share;
 }
 
@@ -94,7 +98,7 @@ static int64_t reserved_for(const struct resources *bag, const char *role, size_
 /* Only the role a has reservations. It consumes them whether or not they are used. */
 static int64_t room_under_limit(size_t role, size_t name)
 {
-    AUTO_RESOURCES struct resources part = held(path_of(role), NULL);
+    AUTO_RESOURCES struct resources part = held(BY_PATH, path_of(role), NULL);
     AUTO_RESOURCES struct resources whole = capacity();
     int64_t consumed = reserved_for(&part, NULL, name) +
                        reserved_for(text_equal(roles[role], "a") ? &whole : &part, "a", name);
@@ -105,7 +109,7 @@ static int64_t room_under_limit(size_t role, size_t name)
 static struct resources portion(const struct claim *claim, size_t agent)
 {
     AUTO_RESOURCES struct resources unused = resources_copy(&model.agents[agent].total);
-    AUTO_RESOURCES struct resources taken = held("", model.agents[agent].puppet);
+    AUTO_RESOURCES struct resources taken = held(BY_PATH, "", model.agents[agent].puppet);
     AUTO_BUF struct buf text = { 0 };
     resources_subtract(&unused, &taken);
     for (size_t name = 0; name < NAMES; name++) {
@@ -141,11 +145,31 @@ static bool could_take(const struct claim *claim, size_t agent)
 static bool comes_before(const struct claim *a, const struct claim *b)
 {
     size_t common = 0;
-    while (a->path[common] && a->path[common] == b->path[common])
+    while (a->place[common] && a->place[common] == b->place[common])
         common++;
-    AUTO_FREE char *first = xstrndup(a->path, common + strcspn(a->path + common, "/") + 1);
-    AUTO_FREE char *second = xstrndup(b->path, common + strcspn(b->path + common, "/") + 1);
+    AUTO_FREE char *first = xstrndup(a->place, common + strcspn(a->place + common, "/") + 1);
+    AUTO_FREE char *second = xstrndup(b->place, common + strcspn(b->place + common, "/") + 1);
     return weighted_share(first) < weighted_share(second) - 1e-9;
+}
+
+static bool is_configured(size_t role)
+{
+    return model.weights[role] > 0 || model.limits[role][CPUS] != NO_LIMIT ||
+           model.limits[role][MEM] != NO_LIMIT;
+}
+
+/* In `roles`, each comes after those above it. */
+static void place_claims(void)
+{
+    for (struct claim *claim = model.claims; claim < model.claims + model.claim_count; claim++) {
+        const char *shares_as = "*";
+        for (size_t role = 0; role < ROLES; role++) {
+            if (is_configured(role) && text_starts_with(claim->path, path_of(role)))
+                shares_as = roles[role];
+        }
+        claim->place =
+            arena_printf(&scratch, "%s%s", shares_as, claim->path + strlen(roles[claim->role]));
+    }
 }
 
 /* ---- The comparison */
@@ -228,18 +252,22 @@ static void add_agent(void)
 
 static void add_framework(void)
 {
-    const char *role = roles[pick(ROLES)];
+    size_t index = (size_t)pick(ROLES);
+    const char *role = roles[index];
     const char *user = arena_printf(&scratch, "user%d", pick(3));
     struct puppet *puppet = fleet_add_framework(model.fleet, user, role);
     model.claims[model.claim_count++] =
-        (struct claim){ puppet, arena_printf(&scratch, "%s/./%s/%s/", role, user, puppet->id) };
+        (struct claim){ puppet, index,
+                        arena_printf(&scratch, "%s/./%s/%s/", role, user, puppet->id) };
 }
 
 static void change_role(size_t role)
 {
-    SetRolesSetting *setting = MSG(SetRolesSetting, .role = roles[role],
-                                   .quota = MSG(SetRolesQuota), SET(weight, 1 + pick(4)));
-    model.weights[role] = setting->weight;
+    SetRolesSetting *setting =
+        MSG(SetRolesSetting, .role = roles[role], .quota = MSG(SetRolesQuota),
+            MAYBE(weight, pick(4) == 0, 1 + pick(4)));
+    if (setting->has_weight)
+        model.weights[role] = setting->weight;
     for (size_t name = 0; name < NAMES; name++) {
         model.limits[role][name] = pick(3) ? NO_LIMIT : pick(12) * units[name];
         if (model.limits[role][name] != NO_LIMIT)
@@ -277,13 +305,13 @@ TEST_TIMES(every_offer_is_the_reference_s, 40)
 {
     model = (struct model){ SEEDED, fleet_create() };
     for (size_t role = 0; role < ROLES; role++) {
-        model.weights[role] = 1;
         model.limits[role][CPUS] = model.limits[role][MEM] = NO_LIMIT;
     }
     for (int i = 0; i < 3; i++)
         add_framework();
     add_agent();
     for (int step = 0; step < STEPS; step++) {
+        place_claims();
         check_until_quiet();
         take_step();
     }

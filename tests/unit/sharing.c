@@ -122,7 +122,7 @@ TEST_TIMES(the_example_of_the_drf_paper_settles_at_three_and_two, 2)
 static const struct {
     struct {
         const char *user, *role;
-        double weight;
+        double weight; /* 0 for none */
         size_t slots;
     } frameworks[MOST_FRAMEWORKS];
     const char *quota[3][3]; /* role, guarantee, limit */
@@ -135,6 +135,20 @@ static const struct {
         { "d", "y", 1, 150 } } },
     /* And so is a user. */
     { { { "a", "*", 1, 600 }, { "b", "*", 1, 200 }, { "b", "*", 1, 200 }, { "b", "*", 1, 200 } } },
+    /* Roles without settings gain nothing, at the top or beneath one that has some. */
+    { { { "a", "*", 0, 600 },
+        { "b", "p", 0, 200 },
+        { "b", "q", 0, 200 },
+        { "b", "q/r", 0, 200 } } },
+    { { { "a", "x", 1, 300 },
+        { "b", "x/p", 0, 150 },
+        { "b", "x/q/r", 0, 150 },
+        { "c", "y", 0, 600 } } },
+    /* Nor does one that only lies above such a role. */
+    { { { "a", "x/p", 1, 600 },
+        { "b", "x", 0, 150 },
+        { "b", "*", 0, 150 },
+        { "c", "*", 0, 300 } } },
     { { { "a", "x", 1, 100 }, { "b", "y", 1, 1100 } }, { { "x", "", "cpus:100" } } },
     { { { "a", "x", 1, 900 }, { "b", "y", 1, 300 } }, { { "x", "cpus:900", "" } } },
     /* A guarantee is kept free even for a role without frameworks. */
@@ -158,8 +172,9 @@ static void settle_division(size_t row, bool states_demand)
                          "done");
     for (; divisions[row].frameworks[count].user; count++) {
         const char *role = divisions[row].frameworks[count].role;
-        change(MSG(SetRolesSetting, .role = role,
-                   SET(weight, divisions[row].frameworks[count].weight)));
+        double weight = divisions[row].frameworks[count].weight;
+        if (weight > 0)
+            change(MSG(SetRolesSetting, .role = role, SET(weight, weight)));
         frameworks[count] = join(divisions[row].frameworks[count].user, role, SLOT);
         if (states_demand)
             puppet_demand(frameworks[count], SLOT, UINT32_MAX);
@@ -311,5 +326,148 @@ TEST(gathering_is_given_up_where_tasks_never_end)
     ck_assert_str_eq(first_cause(small), "saved");
     run(11 * SECOND_MS, 100);
     ck_assert_uint_eq(small->runs.count, 4);
+    end();
+}
+
+/* ---- One user's many frameworks */
+
+enum { OFFER_TIMEOUT_MS = 10 * SECOND_MS, STEP_MS = 50, CROWD = 5 };
+
+static const struct nuisance {
+    const char *name;
+    int64_t answer_ms;  /* after which they answer an offer; 0 for never */
+    const char *launch; /* with that answer; NULL to decline and revive */
+    int64_t arrival_ms; /* between further ones */
+    int64_t again_ms;   /* between their subscribing, and stating their demand, anew */
+    const char *demand;
+    bool has_own_roles;
+} nuisances[] = {
+    { .name = "hang" },
+    { .name = "hang in roles of their own", .has_own_roles = true },
+    { .name = "hang, and keep arriving", .arrival_ms = 500 },
+    { .name = "resubscribe before the timeout", .again_ms = 9000 },
+    { .name = "hang with a demand", .demand = SLOT, .arrival_ms = 500 },
+    { .name = "decline slowly", .answer_ms = 9900 },
+    { .name = "decline quickly, and keep arriving", .answer_ms = 100, .arrival_ms = 100 },
+    { .name = "slowly launch next to nothing", .answer_ms = 9900, .launch = "mem:0.001" },
+    { .name = "save, and keep arriving", .demand = "cpus:4", .arrival_ms = 3000 },
+    { .name = "save, and resubscribe", .demand = "cpus:4", .again_ms = 9000 },
+};
+
+static struct crowd {
+    const struct nuisance *does;
+    struct puppet *members[1000];
+    size_t count;
+    int64_t age_ms;
+    uint64_t timed_offer; /* 1 + the serial of the one that is being answered */
+    int64_t timed_ms;
+} crowd;
+
+static void crowd_grow(void)
+{
+    const char *role =
+        crowd.does->has_own_roles ? arena_printf(&scratch, "r%zu", crowd.count) : "*";
+    ck_assert_uint_lt(crowd.count, COUNT_OF(crowd.members));
+    struct puppet *member = crowd.members[crowd.count++] = join("crowd", role, NULL);
+    if (crowd.does->demand)
+        puppet_demand(member, crowd.does->demand, 1);
+}
+
+static void crowd_answer(struct puppet *member)
+{
+    struct puppet_offer *offer = OLDEST_OFFER(member);
+    if (!offer || !crowd.does->answer_ms)
+        return;
+    if (crowd.timed_offer != offer->serial + 1) {
+        crowd.timed_offer = offer->serial + 1;
+        crowd.timed_ms = crowd.age_ms;
+    }
+    if (crowd.age_ms - crowd.timed_ms < crowd.does->answer_ms)
+        return;
+    AUTO_RESOURCES struct resources size = fleet_resources(text_or(crowd.does->launch, ""));
+    puppet_launch(offer, &size, size.count > 0, 0);
+    puppet_call(member, CALL(REVIVE));
+}
+
+static void crowd_step(void)
+{
+    const struct nuisance *does = crowd.does;
+    run(STEP_MS, STEP_MS);
+    crowd.age_ms += STEP_MS;
+    if (does->arrival_ms && crowd.age_ms % does->arrival_ms == 0)
+        crowd_grow();
+    for (size_t i = 0; i < crowd.count; i++) {
+        crowd_answer(crowd.members[i]);
+        if (!does->again_ms || crowd.age_ms % does->again_ms)
+            continue;
+        puppet_resubscribe(crowd.members[i]);
+        if (does->demand)
+            puppet_demand(crowd.members[i], does->demand, 1);
+    }
+}
+
+/* `worker` has all four slots of the one agent, so the crowd's share is the smaller. */
+static struct puppet *begin_with_crowd(const struct nuisance *does, const char *user)
+{
+    begin();
+    add_agents(1, "cpus:4;mem:5000");
+    struct puppet *worker = join(user, "*", SLOT);
+    come_to_rest();
+    crowd = (struct crowd){ .does = does };
+    while (crowd.count < CROWD)
+        crowd_grow();
+    return worker;
+}
+
+static int64_t time_to_run(const struct puppet *worker, size_t tasks)
+{
+    int64_t start_ms = crowd.age_ms;
+    while (worker->runs.count < tasks && crowd.age_ms - start_ms < MINUTE_MS)
+        crowd_step();
+    return crowd.age_ms - start_ms;
+}
+
+/* The worker launches one task on each offer, so it needs three. */
+TEST_ROWS(a_crowd_costs_another_user_one_offer_timeout, nuisances)
+{
+    struct puppet *worker = begin_with_crowd(&nuisances[_i], "worker");
+    while (worker->runs.count > 1)
+        puppet_finish(OLDEST_RUN(worker));
+    int64_t waited_ms = time_to_run(worker, 4);
+    ck_assert_msg(waited_ms <= OFFER_TIMEOUT_MS + 5 * STEP_MS, "behind frameworks that %s: %d ms",
+                  nuisances[_i].name, (int)waited_ms);
+    end();
+}
+
+TEST(after_one_has_hung_the_user_s_others_have_a_tenth_of_the_timeout)
+{
+    struct puppet *worker = begin_with_crowd(&nuisances[0], "worker");
+    for (int round = 0; round < CROWD; round++) {
+        puppet_finish(OLDEST_RUN(worker));
+        ck_assert_int_le(time_to_run(worker, 4), round ? OFFER_TIMEOUT_MS / 10 : OFFER_TIMEOUT_MS);
+        run(11 * SECOND_MS, SECOND_MS);
+    }
+    end();
+}
+
+/* The rows in which they hang. */
+TEST_TIMES(a_user_s_healthy_framework_does_not_starve_behind_the_hung_ones, 5)
+{
+    struct puppet *worker = begin_with_crowd(&nuisances[_i], "crowd");
+    for (int round = 0; round < 3; round++) {
+        puppet_finish(OLDEST_RUN(worker));
+        ck_assert_int_le(time_to_run(worker, 4), OFFER_TIMEOUT_MS);
+    }
+    end();
+}
+
+TEST(nor_does_a_new_one_while_hung_ones_keep_arriving)
+{
+    struct puppet *former = begin_with_crowd(&nuisances[2], "former");
+    puppet_call(former, CALL(SUPPRESS));
+    puppet_finish(OLDEST_RUN(former));
+    crowd_step();
+    struct puppet *newcomer = join("crowd", "*", SLOT);
+    ck_assert_int_le(time_to_run(newcomer, 1), OFFER_TIMEOUT_MS + CROWD * OFFER_TIMEOUT_MS / 10);
     end();
 }

@@ -37,6 +37,9 @@ static void fill(struct bed *bed, size_t agents)
     for (size_t i = 0; i < FRAMEWORKS; i++) {
         AUTO_FREE char *user = xasprintf("user%zu", i / 2);
         AUTO_FREE char *role = xasprintf("role%zu", i % ROLES);
+        SetRolesSetting *weight = MSG(SetRolesSetting, .role = role, SET(weight, 1));
+        fleet_ask(bed->fleet, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &weight,
+                                                                .n_settings = 1)));
         bed->frameworks[i] = fleet_add_framework(bed->fleet, user, role);
         if (i % 2)
             puppet_demand(bed->frameworks[i], TASK, UINT32_MAX);

@@ -1,6 +1,7 @@
 #include "tools/bench/fleet.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -38,6 +39,13 @@ struct resources fleet_resources(const char *text)
 
 /* ---- Listening */
 
+static void hear_trouble(struct fleet *fleet, const char *message)
+{
+    if (!fleet->expects_trouble)
+        give_up(message);
+    snprintf(fleet->trouble, sizeof(fleet->trouble), "%s", message);
+}
+
 static void drop_offer(struct puppet_offer *offer)
 {
     list_remove(&offer->link);
@@ -74,8 +82,10 @@ static void hear_offer(struct puppet *framework, const Offer *message)
 
 static void hear_update(struct puppet *framework, const TaskStatus *status)
 {
-    if (!status->has_uuid)
-        give_up(status->message);
+    if (!status->has_uuid) {
+        hear_trouble(framework->fleet, status->message);
+        return;
+    }
     SchedulerCall *call =
         CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
                                              .task_id = status->task_id, .uuid = status->uuid));
@@ -86,7 +96,7 @@ static void hear_update(struct puppet *framework, const TaskStatus *status)
 static void hear_event(struct puppet *framework, const SchedulerEvent *event)
 {
     if (event->error)
-        give_up(event->error->message);
+        hear_trouble(framework->fleet, event->error->message);
     if (event->subscribed)
         take_id(framework, event->subscribed->framework_id->value);
     if (event->update)
@@ -128,7 +138,7 @@ static void hear(void *connection, const Frame *frame)
         pb_free(puppet->fleet->answer);
         puppet->fleet->answer = pb_clone(frame, NULL);
     } else if (frame->body_case == FRAME_BODY_REFUSAL) {
-        give_up(frame->refusal->message);
+        hear_trouble(puppet->fleet, frame->refusal->message);
     }
 }
 
@@ -138,9 +148,10 @@ static void hang_up(void *connection UNUSED, const Refusal *refusal)
         give_up(refusal->message);
 }
 
-static size_t backlog(void *connection UNUSED)
+static size_t backlog(void *connection)
 {
-    return 0;
+    const struct puppet *puppet = connection;
+    return puppet->fleet->backlog;
 }
 
 static void discard_record(void *context UNUSED, const void *record UNUSED)
@@ -155,7 +166,7 @@ static void end_batch(void *context, uint64_t batch)
 
 /* ---- Speaking */
 
-static void tell(struct puppet *puppet, const Frame *frame)
+void puppet_tell(struct puppet *puppet, const Frame *frame)
 {
     master_receive(puppet->fleet->master, puppet->peer, frame, puppet->fleet->now);
 }
@@ -165,7 +176,8 @@ static void call_with(struct puppet *framework, SchedulerCall *call, Demand *dem
     SchedulerCall addressed = *call;
     FrameworkID *id = MSG(FrameworkID, .value = framework->id);
     addressed.framework_id = framework->id ? id : NULL;
-    tell(framework, FRAME(CALL, .call = MSG(FrameworkCall, .call = &addressed, .demand = demand)));
+    puppet_tell(framework,
+                FRAME(CALL, .call = MSG(FrameworkCall, .call = &addressed, .demand = demand)));
 }
 
 void puppet_call(struct puppet *framework, SchedulerCall *call)
@@ -217,9 +229,10 @@ void puppet_finish(struct puppet_run *run)
         MSG(TaskStatus, .task_id = MSG(TaskID, .value = run->task_id), .state = TASK_FINISHED,
             .agent_id = MSG(AgentID, .value = run->agent->id), SET(source, SOURCE_EXECUTOR),
             .has_uuid = true, .uuid = { sizeof(uuid), uuid });
-    tell(run->agent, FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->run_id, .status = status,
-                                                 .latest = MSG(RunState, .state = TASK_FINISHED),
-                                                 SET(sequence, 1))));
+    puppet_tell(run->agent,
+                FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->run_id, .status = status,
+                                            .latest = MSG(RunState, .state = TASK_FINISHED),
+                                            SET(sequence, 1))));
     drop_run(run);
 }
 
@@ -277,20 +290,44 @@ struct puppet *fleet_add_agent(struct fleet *fleet, const char *resources)
     AgentInfo *info =
         MSG(AgentInfo, .hostname = agent->name, SET(port, 5051), LIST(resources, list));
     map_put(&fleet->by_id, agent->name, agent);
-    tell(agent, FRAME(REGISTRATION, .registration = MSG(Registration, .agent = info)));
+    puppet_tell(agent, FRAME(REGISTRATION, .registration = MSG(Registration, .agent = info)));
     fleet_settle(fleet);
     return agent;
 }
 
-struct puppet *fleet_add_framework(struct fleet *fleet, const char *user, const char *role)
+static void subscribe(struct puppet *framework)
 {
-    struct puppet *framework = connect_as(fleet, IDENTITY_USER, user);
-    framework->info =
-        pb_clone(MSG(FrameworkInfo, .user = user, .name = user, .role = role), &fleet->arena);
-    puppet_call(framework, CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe,
-                                                            .framework_info = framework->info)));
+    FrameworkInfo info = *framework->info;
+    FrameworkID *id = MSG(FrameworkID, .value = framework->id);
+    info.id = framework->id ? id : NULL;
+    puppet_call(framework,
+                CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe, .framework_info = &info)));
+}
+
+struct puppet *fleet_subscribe(struct fleet *fleet, const FrameworkInfo *info)
+{
+    struct puppet *framework = connect_as(fleet, IDENTITY_USER, info->user);
+    framework->info = pb_clone(info, &fleet->arena);
+    subscribe(framework);
     fleet_settle(fleet);
     return framework;
+}
+
+struct puppet *fleet_add_framework(struct fleet *fleet, const char *user, const char *role)
+{
+    return fleet_subscribe(fleet, MSG(FrameworkInfo, .user = user, .name = user, .role = role));
+}
+
+void puppet_resubscribe(struct puppet *framework)
+{
+    struct fleet *fleet = framework->fleet;
+    struct identity identity = identity_of(IDENTITY_USER, framework->name);
+    struct error err;
+    master_disconnect(fleet->master, framework->peer, false, fleet->now);
+    LIST_DRAIN (offer, &framework->offers, struct puppet_offer, link)
+        drop_offer(offer);
+    framework->peer = master_connect(fleet->master, &identity, framework, fleet->now, &err);
+    subscribe(framework);
 }
 
 const Frame *fleet_ask(struct fleet *fleet, const Frame *request)
@@ -298,7 +335,7 @@ const Frame *fleet_ask(struct fleet *fleet, const Frame *request)
     Frame numbered = *request;
     numbered.has_request = true;
     numbered.request = 1;
-    tell(fleet->inspector, &numbered);
+    puppet_tell(fleet->inspector, &numbered);
     fleet_settle(fleet);
     return fleet->answer;
 }
@@ -315,6 +352,8 @@ struct fleet *fleet_create(void)
         .max_agent_ping_timeouts = 5,
         .max_completed_frameworks = 1000,
         .max_completed_tasks = 10000,
+        .max_events = 100,
+        .blacklist = { .max_history = 100 },
     };
     struct fleet *fleet = NEW(struct fleet, .now = { .wall_ms = START_MS });
     struct error err;

@@ -47,7 +47,10 @@ struct fleet {
     struct list offers;       /* that are unanswered */
     bool is_deaf; /* frames are only packed, as for the network, and their offers counted */
     size_t unheard_offers;
-    Frame *answer; /* the last that anyone was given, a refusal included */
+    size_t backlog;       /* what every connection says that it has yet to send */
+    bool expects_trouble; /* so a refusal, error or rejected task is noted, and is not fatal */
+    char trouble[1000];   /* the last such message */
+    Frame *answer;        /* the last that anyone was given, a refusal included */
 
     struct arena arena;
     struct list puppets;
@@ -66,16 +69,20 @@ void fleet_pass(struct fleet *fleet, int64_t duration_ms);
 /* These settle, and exit the program if they are refused. */
 struct puppet *fleet_add_agent(struct fleet *fleet, const char *resources);
 struct puppet *fleet_add_framework(struct fleet *fleet, const char *user, const char *role);
+struct puppet *fleet_subscribe(struct fleet *fleet, const FrameworkInfo *info);
 /* As the operator. Returns the answer, which lives until the next. */
 const Frame *fleet_ask(struct fleet *fleet, const Frame *request);
 
 /* These do not settle. */
+void puppet_tell(struct puppet *puppet, const Frame *frame);
 void puppet_call(struct puppet *framework, SchedulerCall *call);
 void puppet_demand(struct puppet *framework, const char *size, uint64_t tasks);
 /* So many tasks, which may be none. A negative `refuse_s` leaves out the filter. */
 void puppet_launch(struct puppet_offer *offer, const struct resources *size, uint64_t tasks,
                    double refuse_s);
 void puppet_finish(struct puppet_run *run);
+/* The framework subscribes on a new connection, and so loses its offers. */
+void puppet_resubscribe(struct puppet *framework);
 
 struct resources fleet_resources(const char *text); /* the caller frees them */
 #define OLDEST_OFFER(framework) LIST_HEAD_OF(&(framework)->offers, struct puppet_offer, link)

@@ -27,7 +27,10 @@ static void add_role(struct table *table, const void *view)
 {
     const RoleView *role = view;
     table_cell(table, "%s", role->name);
-    table_cell(table, "%g", role->weight);
+    if (role->shares_as && !text_equal(role->shares_as, role->name))
+        table_cell(table, "as %s", role->shares_as);
+    else
+        table_cell(table, "%g", role->weight);
     table_cell(table, "%.1f%%", role->share * 100);
     table_cell(table, "%u", role->frameworks);
     resources_cell(table, RESOURCES_OF(role, allocated));
