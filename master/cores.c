@@ -3,10 +3,118 @@
 #include <unistd.h>
 
 #include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
 #include "master/api/backups.h"
+#include "master/api/signing.h"
 #include "master/api/standby.h"
 #include "master/api/subscribers.h"
 #include "master/failover/master_id.h"
+
+/* ---- Keys */
+
+static int use_keyring(struct cores *cores, struct error *err)
+{
+    const struct issuer *current = &cores->keyring->current;
+    struct shared_keys keys = keyring_shared_keys(cores->keyring);
+    if (cores->server->election)
+        election_set_keys(cores->server->election, &keys);
+    SSL_CTX *tls = keyring_tls_context(cores->keyring, err);
+    if (!tls)
+        return -1;
+    gate_set_tls(cores->gate, tls);
+    cores->server->certificate_expires_ms = MIN(certificate_expiry_ms(current->own.certificate),
+                                                certificate_expiry_ms(current->ca.certificate));
+    return 0;
+}
+
+static bool has_ca(const struct keyring *keyring, const char *name)
+{
+    return text_equal(keyring->names.current, name) || text_equal(keyring->names.next, name);
+}
+
+/* The state in ZooKeeper, and a rotation that has switched, both rest on the CA that signs. */
+static int check_successor(const struct cores *cores, const struct keyring *loaded,
+                           struct error *err)
+{
+    const struct ca_names *names = &cores->keyring->names;
+    if (names->next_signs && !has_ca(loaded, names->next))
+        return error_set(err, "tls/next-ca.pem is no longer the CA that the cluster switched to");
+    if (cores->server->election && !names->next_signs && !has_ca(loaded, names->current))
+        return error_set(err, "the CA has changed; use `masterctl ca rotate`, or restart");
+    return 0;
+}
+
+int cores_install_keyring(struct cores *cores, struct keyring loaded, struct error *err)
+{
+    if (cores->rotation)
+        keyring_follow(&loaded, &cores->options->files, cores->rotation);
+    SSL_CTX *trial = keyring_tls_context(&loaded, err);
+    bool can_serve = trial != NULL;
+    SSL_CTX_free(trial);
+    if (!can_serve || check_successor(cores, &loaded, err) < 0) {
+        keyring_free(&loaded);
+        return -1;
+    }
+    keyring_free(cores->keyring);
+    *cores->keyring = loaded;
+    if (use_keyring(cores, err) < 0)
+        return -1;
+    log_info("certificates loaded expires=%s",
+             format_time(cores->server->certificate_expires_ms).text);
+    return 0;
+}
+
+static const char *prepare_rotation(void *argument, struct arena *arena, struct error *err)
+{
+    struct cores *cores = argument;
+    if (keyring_prepare_next(cores->keyring, &cores->options->files, err) < 0 ||
+        use_keyring(cores, err) < 0)
+        return NULL;
+    char *wrapped = arena_alloc(arena, DIGEST_TEXT_SIZE);
+    keyring_wrap_run_key(cores->keyring, wrapped);
+    return wrapped;
+}
+
+static const char *find_obstacle(void *argument, bool needs_next_ca, struct arena *arena)
+{
+    struct election *election = ((struct cores *)argument)->server->election;
+    return election ? election_rotation_obstacle(election, needs_next_ca, arena) : NULL;
+}
+
+static void follow_rotation(void *argument, const RotationRow *rotation)
+{
+    struct cores *cores = argument;
+    struct error err;
+    if (!keyring_follow(cores->keyring, &cores->options->files, rotation))
+        return;
+    pb_free(cores->rotation);
+    cores->rotation = pb_clone(rotation, NULL);
+    if (use_keyring(cores, &err) < 0)
+        log_error("certificates not changed reason=%s", err.text);
+}
+
+static const char *ca_pem(const struct issuer *issuer, struct arena *arena)
+{
+    AUTO_FREE char *pem = credential_to_pem(&(struct credential){ .ca = issuer->ca.certificate });
+    return arena_strdup(arena, pem);
+}
+
+static void describe_cas(void *argument, Access *access, struct arena *arena)
+{
+    const struct cores *cores = argument;
+    access->old_ca_pem = ca_pem(&cores->keyring->current, arena);
+    access->new_ca_pem = ca_pem(&cores->keyring->next, arena);
+}
+
+static void earlier_run_secret(void *argument, RotationRow *const *rotations, size_t count,
+                               const char *subject, char secret[DIGEST_TEXT_SIZE])
+{
+    const struct cores *cores = argument;
+    keyring_earlier_run_secret(cores->keyring, rotations, count, subject, secret);
+}
+
+/* ---- A core */
 
 static int restore(void *master, const void *record, struct error *err)
 {
@@ -17,10 +125,15 @@ static int replace_core(struct cores *cores, struct master_config config, struct
                         struct error *err)
 {
     struct server *server = cores->server;
-    struct master_io io = {
-        server_send, server_close,         server_backlog, store, keyring_authority(cores->keyring),
-        server,      subscribers_announce, backups_serve
-    };
+    struct master_io io = { server_send,
+                            server_close,
+                            server_backlog,
+                            store,
+                            keyring_authority(cores->keyring),
+                            server,
+                            subscribers_announce,
+                            backups_serve,
+                            .rotation = &cores->rotation_io };
     if (!cores->options->task_credentials)
         io.authority.run_secret = NULL;
     config.seed = random_seed();
@@ -90,7 +203,8 @@ static const MasterInfo *stand_by(void *argument, const char *why)
         AUTO_FREE char *message = xasprintf("this master no longer leads, because it %s", why);
         server_drop_core(cores->server, cores->gate, message);
     }
-    master_id_make(cores->id, config.hostname, config.port, cores->keyring->shared_state_key);
+    struct shared_keys keys = keyring_shared_keys(cores->keyring);
+    master_id_make(cores->id, config.hostname, config.port, &keys);
     config.is_standby = true;
     replace_core(cores, config, (struct journal_sink){ .write = discard }, &checked_at_the_start);
     return master_info(cores->server->master);
@@ -125,6 +239,16 @@ static void on_news(void *argument, const struct leadership *news)
     standby_set_leadership(cores->server, news);
 }
 
+static void on_current(void *argument)
+{
+    struct cores *cores = argument;
+    AUTO_ARENA struct arena arena = { 0 };
+    const char *key = arena_printf(&arena, "rotations/%s", cores->keyring->names.next);
+    const MasterRecord *record = election_find(cores->server->election, key, &arena);
+    if (record)
+        follow_rotation(cores, record->rotations);
+}
+
 static void on_committed(void *argument, uint64_t batch)
 {
     const struct cores *cores = argument;
@@ -140,7 +264,7 @@ static void on_trouble(void *argument, const char *trouble)
 struct election_settings cores_election_settings(const struct cores *cores)
 {
     return (struct election_settings){ &cores->options->zk, cores->options->zk_timeout_ms,
-                                       cores->keyring->shared_state_key, cores->db };
+                                       keyring_shared_keys(cores->keyring), cores->db };
 }
 
 /* ---- Either */
@@ -186,14 +310,26 @@ static void describe_self(struct master_options *options)
 int cores_start(struct cores *cores, struct error *err)
 {
     describe_self(cores->options);
+    cores->rotation_io = (struct rotation_io){ .context = cores,
+                                               .cas = &cores->keyring->names,
+                                               .prepare = prepare_rotation,
+                                               .obstacle = find_obstacle,
+                                               .follow = follow_rotation,
+                                               .describe_cas = describe_cas,
+                                               .earlier_run_secret = earlier_run_secret };
     if (!cores->options->zk.path)
         return start_alone(cores, err);
     struct election_settings settings = cores_election_settings(cores);
     struct election_handlers handlers = {
-        stand_by, lead, on_lease, on_news, { on_committed, on_trouble, cores }
+        stand_by, lead, on_lease, on_news, on_current, { on_committed, on_trouble, cores }
     };
     cores->server->election = election_create(cores->server->base, &settings, &handlers, err);
     return cores->server->election ? 0 : -1;
+}
+
+void cores_free(struct cores *cores)
+{
+    pb_free(cores->rotation);
 }
 
 void cores_retire(struct cores *cores)

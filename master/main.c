@@ -31,36 +31,23 @@ struct reload {
     struct job job;
     struct daemon *daemon;
     struct keyring keyring;
-    SSL_CTX *tls;
+    int result;
     struct error err;
 };
 
 static void load_keys(struct job *job)
 {
     struct reload *reload = CONTAINER_OF(job, struct reload, job);
-    if (keyring_load(&reload->keyring, &reload->daemon->options.files, &reload->err) == 0)
-        reload->tls = tls_server_context(&reload->keyring.own, &reload->err);
-    if (reload->tls && reload->keyring.former_ca.certificate)
-        SSL_CTX_add1_chain_cert(reload->tls, reload->keyring.former_ca.certificate);
+    reload->result = keyring_load(&reload->keyring, &reload->daemon->options.files, &reload->err);
 }
 
 static int install_keys(struct reload *reload)
 {
-    struct daemon *daemon = reload->daemon;
-    if (!reload->tls || !daemon->gate) {
-        SSL_CTX_free(reload->tls);
+    if (reload->result < 0 || !reload->daemon->gate) {
         keyring_free(&reload->keyring);
         return -1;
     }
-    keyring_free(&daemon->keyring);
-    daemon->keyring = reload->keyring;
-    gate_set_tls(daemon->gate, reload->tls);
-    daemon->server.certificate_expires_ms =
-        MIN(certificate_expiry_ms(daemon->keyring.own.certificate),
-            certificate_expiry_ms(daemon->keyring.ca.certificate));
-    log_info("certificates loaded expires=%s",
-             format_time(daemon->server.certificate_expires_ms).text);
-    return 0;
+    return cores_install_keyring(&reload->daemon->cores, reload->keyring, &reload->err);
 }
 
 static void on_keys_loaded(struct job *job)
@@ -184,14 +171,12 @@ static int prepare(struct daemon *daemon, struct error *err)
     daemon->server.gate = daemon->gate;
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
-    struct reload first = { .daemon = daemon };
-    load_keys(&first.job);
-    if (install_keys(&first) < 0)
-        return error_set(err, "%s", first.err.text);
     daemon->server.keyring = &daemon->keyring;
     daemon->cores =
         (struct cores){ options, &daemon->server, daemon->gate, daemon->db, &daemon->keyring };
-    return 0;
+    struct reload first = { .daemon = daemon };
+    load_keys(&first.job);
+    return install_keys(&first) < 0 ? error_set(err, "%s", first.err.text) : 0;
 }
 
 static int serve(struct daemon *daemon, struct error *err)
@@ -222,6 +207,7 @@ static void stop(struct daemon *daemon)
     server_free(&daemon->server);
     master_destroy(daemon->server.master);
     db_close(daemon->db);
+    cores_free(&daemon->cores);
     keyring_free(&daemon->keyring);
     event_free(daemon->daily_reload);
     signal_handlers_free(&daemon->signals);

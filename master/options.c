@@ -28,6 +28,8 @@ static const struct flag master_flags[] = {
       "Move the state in master.db into ZooKeeper, and exit." },
     { "zk_detach", FLAG_BOOL, OPTION(zk_detach), NULL,
       "Go on as a single master, from this master's copy of the state in ZooKeeper." },
+    { "zk_password", FLAG_BOOL, OPTION(zk_password), NULL,
+      "Print the USER:PASSWORD that is used if --zk has none, and exit." },
     { "operator_group", FLAG_TEXT, OPTION(server.operator_group), NULL,
       "Members of this Unix group are operators on the socket." },
     { "private", FLAG_BOOL, OPTION(server.private_cluster), NULL,
@@ -182,6 +184,17 @@ static int check_options(struct master_options *options, struct error *err)
                : try_core(options->core, err);
 }
 
+static _Noreturn void print_zk_password(struct master_options *options)
+{
+    struct error err;
+    options->files.work_dir = options->daemon.work_dir;
+    if (keyring_print_zk_credentials(&options->files, &err) < 0) {
+        error_wrap(&err, "--zk_password");
+        daemon_refuse(&options->flags, &err);
+    }
+    exit(EXIT_SUCCESS);
+}
+
 void master_options_parse(struct master_options *options, int argc, char **argv)
 {
     options->flags = (struct flag_set){
@@ -200,6 +213,8 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
     struct error err;
     if (check_options(options, &err) < 0)
         daemon_refuse(&options->flags, &err);
+    if (options->zk_password)
+        print_zk_password(options);
     daemon_start_log(&options->flags, &options->daemon);
     if (options->acls && !acls_are_permissive(options->acls))
         log_warn(

@@ -27,6 +27,7 @@ struct master_options {
     int64_t zk_timeout_ms;
     bool zk_import;
     bool zk_detach;
+    bool zk_password;
 };
 
 /* Exits if the settings are wrong, or ask only for help or for --check_config. */

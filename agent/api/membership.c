@@ -22,6 +22,7 @@ struct membership {
     EVP_PKEY *new_key;            /* set while joining */
     bool just_joined;             /* and not yet registered with that certificate */
     bool registered;
+    X509 *new_ca; /* that the master has asked it to move to, until it has said that it has */
     char *last_trouble;
     struct destination destination;
     struct uplink *uplink;
@@ -51,6 +52,8 @@ static int dial_with(struct membership *membership, const struct credential *cre
         return -1;
     SSL_CTX_free(membership->destination.tls);
     membership->destination.tls = tls;
+    if (!credential)
+        tls_ask_for_ca(tls, membership->token_pin);
     memcpy(membership->destination.pin,
            credential ? (char[DIGEST_TEXT_SIZE]){ 0 } : membership->token_pin, DIGEST_TEXT_SIZE);
     EVP_PKEY_free(membership->new_key);
@@ -75,6 +78,11 @@ int membership_check_credential(const struct credential *credential, const char 
     return 0;
 }
 
+static bool is_same_ca(const X509 *a, const X509 *b)
+{
+    return a && b && EVP_PKEY_eq(X509_get0_pubkey(a), X509_get0_pubkey(b)) == 1;
+}
+
 static int adopt(struct membership *membership, const char *pem, struct error *err)
 {
     AUTO_CREDENTIAL struct credential credential = { 0 };
@@ -84,7 +92,12 @@ static int adopt(struct membership *membership, const char *pem, struct error *e
             0 ||
         dial_with(membership, &credential, err) < 0)
         return -1;
-    credential_free(&membership->credential);
+    /* During a rotation its callers have certificates of both CAs. */
+    struct credential *before = &membership->credential;
+    X509 **other_ca = is_same_ca(before->other_ca, credential.ca) ? &before->ca : &before->other_ca;
+    credential.other_ca = *other_ca;
+    *other_ca = NULL;
+    credential_free(before);
     membership->credential = credential;
     credential = (struct credential){ 0 };
     log_info("certificate in use certificate=%s expires=%s", identity.serial,
@@ -93,10 +106,16 @@ static int adopt(struct membership *membership, const char *pem, struct error *e
     return 0;
 }
 
+static int64_t time_to_renewal(const struct membership *membership)
+{
+    if (membership->new_ca)
+        return 0;
+    return certificate_renewal_ms(membership->credential.certificate) - clock_now().wall_ms;
+}
+
 static void plan_renewal(struct membership *membership)
 {
-    int64_t due_ms =
-        certificate_renewal_ms(membership->credential.certificate) - clock_now().wall_ms;
+    int64_t due_ms = time_to_renewal(membership);
     /* Looks again within the hour, since the wall clock may be set meanwhile. */
     event_after(membership->renewal, MIN(MAX(due_ms, SHORTEST_RENEWAL_MS), HOUR_MS));
 }
@@ -128,6 +147,15 @@ static void start_file_job(struct membership *membership, char *pem, void (*done
     worker_submit(membership->disk, &file->job);
 }
 
+static void report_new_ca(struct membership *membership)
+{
+    if (!membership->registered || !is_same_ca(membership->new_ca, membership->credential.ca))
+        return;
+    X509_free(membership->new_ca);
+    membership->new_ca = NULL;
+    uplink_send(membership->uplink, FRAME(NEW_CA_STORED, .new_ca_stored = MSG(Empty)));
+}
+
 static void on_saved(struct job *job)
 {
     AUTO_FREE struct file_job *file = CONTAINER_OF(job, struct file_job, job);
@@ -137,6 +165,8 @@ static void on_saved(struct job *job)
         return;
     bool joining = membership->new_key != NULL;
     bool failed = file->result < 0 || adopt(membership, pem, &file->err) < 0;
+    if (!failed)
+        report_new_ca(membership);
     if (failed && joining) {
         give_up(membership, file->err.text);
     } else if (failed) {
@@ -199,15 +229,16 @@ static void on_renewal_due(CALLBACK_OF(argument))
     struct membership *membership = argument;
     if (!membership->registered)
         return;
-    if (clock_now().wall_ms < certificate_renewal_ms(membership->credential.certificate)) {
+    if (time_to_renewal(membership) > 0) {
         plan_renewal(membership);
         return;
     }
     AUTO_ARENA struct arena arena = { 0 };
-    uplink_request(membership->uplink,
-                   FRAME(RENEWAL, .renewal = MSG(Renewal, .public_key = key_to_public_der(
-                                                              membership->credential.key, &arena))),
-                   on_certificate, membership);
+    Renewal *renewal =
+        MSG(Renewal, .public_key = key_to_public_der(membership->credential.key, &arena),
+            SET(from_new_ca, membership->new_ca != NULL));
+    uplink_request(membership->uplink, FRAME(RENEWAL, .renewal = renewal), on_certificate,
+                   membership);
     event_after(membership->renewal, RETRY_RENEWAL_MS);
 }
 
@@ -232,15 +263,43 @@ static void on_up(void *argument, const Welcome *welcome)
         uplink_shun(membership->uplink, err.text);
 }
 
+static X509 *read_ca(const char *pem)
+{
+    struct credential read = { 0 };
+    credential_read(&read, text_or(pem, ""));
+    X509 *ca = read.certificate;
+    read.certificate = NULL;
+    credential_free(&read);
+    return ca;
+}
+
+static void note_rotation(struct membership *membership, const Access *access)
+{
+    struct credential *own = &membership->credential;
+    if (!access->new_ca_pem && !own->other_ca)
+        return;
+    X509_free(membership->new_ca);
+    X509_free(own->other_ca);
+    membership->new_ca = read_ca(access->new_ca_pem);
+    bool has_moved = is_same_ca(membership->new_ca, own->ca);
+    own->other_ca = read_ca(has_moved ? access->old_ca_pem : access->new_ca_pem);
+    membership->handlers->on_credential(membership->context, own);
+    report_new_ca(membership);
+    plan_renewal(membership);
+}
+
 static void on_frame(void *argument, const Frame *frame)
 {
     struct membership *membership = argument;
+    if (frame->body_case == FRAME_BODY_ACCESS)
+        note_rotation(membership, frame->access);
     if (frame->body_case == FRAME_BODY_REGISTERED) {
         membership->registered = true;
         membership->just_joined = false;
         replace_string(&membership->last_trouble, NULL);
         uplink_expect_traffic(membership->uplink,
                               (int64_t)MIN(frame->registered->silence_ms, (uint64_t)DAY_MS));
+        report_new_ca(membership);
         plan_renewal(membership);
     }
     membership->handlers->on_frame(membership->context, frame);
@@ -336,6 +395,7 @@ void membership_destroy(struct membership *membership)
     destination_free(&membership->destination);
     credential_free(&membership->credential);
     EVP_PKEY_free(membership->new_key);
+    X509_free(membership->new_ca);
     free(membership->last_trouble);
     free(membership->path);
     free(membership);

@@ -47,12 +47,8 @@ static void on_contenders(void *context)
         seeker->tried = 0;
         seeker->on_news(seeker->context, first->id);
     } else if (!first) {
-        AUTO_FREE char *why =
-            all->count
-                ? xasprintf("the first in ZooKeeper's election at %s, %s, is not a Mezzo master",
-                            seeker->destination->name, all->items[0].node)
-                : xasprintf("no master has entered ZooKeeper's election at %s",
-                            seeker->destination->name);
+        AUTO_FREE char *why = xasprintf("no master has entered ZooKeeper's election at %s",
+                                        seeker->destination->name);
         note_trouble(seeker, text_or(all->trouble, why));
     }
 }
@@ -102,6 +98,14 @@ static struct target target_of(const MasterInfo *master, bool trusts_name, struc
                             trusts_name ? arena_strdup(arena, master->hostname) : NULL, true };
 }
 
+/* A client cannot tell whether the first in the election is a master of its own cluster, so a round
+ * goes on through the others. */
+static size_t round_length(const struct seeker *seeker)
+{
+    const struct contenders *all = seeker->contest ? contest_contenders(seeker->contest) : NULL;
+    return MAX(all ? all->count : seeker->destination->masters.count, 1);
+}
+
 const struct target *seeker_choose(struct seeker *seeker, const char **why_not)
 {
     const struct destination *destination = seeker->destination;
@@ -109,11 +113,17 @@ const struct target *seeker_choose(struct seeker *seeker, const char **why_not)
     *why_not = seeker->trouble;
     if (seeker->zk && !leader)
         return NULL;
+    if (seeker->tried >= round_length(seeker))
+        seeker->tried = 0;
     if (!seeker->tried && !seeker->pointed_to)
         buf_truncate(&seeker->failures, 0);
     arena_free(&seeker->arena);
-    replace_string(&seeker->leader_id, leader ? leader->id : NULL);
-    if (leader) {
+    bool passes_first = seeker->zk && seeker->tried && !seeker->pointed_to;
+    replace_string(&seeker->leader_id, leader && !passes_first ? leader->id : NULL);
+    if (passes_first) {
+        const MasterInfo *later = contest_contenders(seeker->contest)->items[seeker->tried].info;
+        seeker->target = target_of(later, false, &seeker->arena);
+    } else if (leader) {
         seeker->target = target_of(leader, leader == seeker->pointed_to, &seeker->arena);
     } else if (destination->socket_path) {
         seeker->target = (struct target){ destination->socket_path };
@@ -182,7 +192,7 @@ bool seeker_fail(struct seeker *seeker, const char *cause, const MasterInfo *lea
     if (seeker->leader_id)
         replace_string(&seeker->unreachable_leader, seeker->leader_id);
     move_on(seeker);
-    seeker->tried = (seeker->tried + 1) % MAX(seeker->destination->masters.count, 1);
+    seeker->tried = (seeker->tried + 1) % round_length(seeker);
     return seeker->tried != 0;
 }
 

@@ -1,4 +1,4 @@
-/* Which master to dial: the only one, each of a list in turn, the one that ZooKeeper names, or the
+/* Which master to dial: the only one, each of a list in turn, each in ZooKeeper's election, or the
  * one that a standby points to. A round ends when each has had its try. */
 #pragma once
 

@@ -102,6 +102,7 @@ void credential_free(struct credential *credential)
     EVP_PKEY_free(credential->key);
     X509_free(credential->certificate);
     X509_free(credential->ca);
+    X509_free(credential->other_ca);
     *credential = (struct credential){ 0 };
 }
 

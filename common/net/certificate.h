@@ -13,6 +13,7 @@ struct credential {
     EVP_PKEY *key;
     X509 *certificate;
     X509 *ca;
+    X509 *other_ca; /* a server accepts its callers too, while the cluster's CA is rotated */
 };
 
 #define AUTO_CREDENTIAL AUTO(credential_free)
@@ -22,7 +23,7 @@ struct credential {
 void credential_read(struct credential *credential, const char *pem);
 /* Adds the blocks of a file in the same way. */
 int credential_read_file(struct credential *credential, const char *path, struct error *err);
-/* Whether all three are there, and key and certificate belong together. */
+/* Whether the first three are there, and key and certificate belong together. */
 int credential_check(const struct credential *credential, struct error *err);
 char *credential_to_pem(const struct credential *credential); /* the caller frees it */
 void credential_free(struct credential *credential);

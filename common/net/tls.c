@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
+#include <pthread.h>
 
 #include "common/base/system.h"
 #include "common/base/text.h"
@@ -11,6 +12,59 @@
 enum { MAX_CHAIN_BYTES = 32 << 10 };
 
 static const unsigned char SERVED[] = "\7" FRAMES_ALPN "\10" HTTP_ALPN;
+
+/* A client's context has the name that it asks for. A server's has the name that `other` serves. */
+struct ca_choice {
+    char *server_name;
+    SSL_CTX *other;
+};
+
+static int choice_index;
+
+static void free_choice(void *context UNUSED, void *pointer, CRYPTO_EX_DATA *data UNUSED,
+                        int index UNUSED, long number UNUSED, void *argument UNUSED)
+{
+    struct ca_choice *choice = pointer;
+    if (!choice)
+        return;
+    SSL_CTX_free(choice->other);
+    free(choice->server_name);
+    free(choice);
+}
+
+static void register_choice(void)
+{
+    choice_index = SSL_CTX_get_ex_new_index(0, NULL, NULL, NULL, free_choice);
+}
+
+static void set_choice(SSL_CTX *context, const char *ca_digest, SSL_CTX *other)
+{
+    SSL_CTX_set_ex_data(context, choice_index,
+                        NEW(struct ca_choice, .other = other,
+                            .server_name = xasprintf("%.32s.ca.mezzo.invalid", ca_digest)));
+}
+
+static int choose_context(SSL *tls, int *alert UNUSED, void *argument UNUSED)
+{
+    const struct ca_choice *choice = SSL_CTX_get_ex_data(SSL_get_SSL_CTX(tls), choice_index);
+    if (choice &&
+        text_equal(SSL_get_servername(tls, TLSEXT_NAMETYPE_host_name), choice->server_name))
+        SSL_set_SSL_CTX(tls, choice->other);
+    return SSL_TLSEXT_ERR_NOACK;
+}
+
+void tls_ask_for_ca(SSL_CTX *client, const char *digest)
+{
+    set_choice(client, digest, NULL);
+}
+
+void tls_serve_also(SSL_CTX *server, SSL_CTX *other, const X509 *ca)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    digest_certificate(ca, digest);
+    set_choice(server, digest, other);
+    SSL_CTX_set_tlsext_servername_callback(server, choose_context);
+}
 
 static int judge_later(X509_STORE_CTX *chain UNUSED, void *context UNUSED)
 {
@@ -32,6 +86,8 @@ static int choose_protocol(SSL *tls UNUSED, const unsigned char **chosen, unsign
 static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential *credential,
                                struct error *err)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_choice);
     SSL_CTX *context = SSL_CTX_new(method);
     if (context &&
         (!credential || (SSL_CTX_use_certificate(context, credential->certificate) &&
@@ -68,13 +124,23 @@ SSL_CTX *tls_server_context(const struct credential *credential, struct error *e
     SSL_CTX_add1_chain_cert(context, credential->ca);
     /* Naming it also keeps a browser from offering its user's other certificates. */
     SSL_CTX_add_client_CA(context, credential->ca);
+    if (credential->other_ca) {
+        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), credential->other_ca);
+        SSL_CTX_add_client_CA(context, credential->other_ca);
+    }
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     return context;
 }
 
 SSL_CTX *tls_client_context(const struct credential *credential, struct error *err)
 {
-    return create_context(TLS_client_method(), credential, err);
+    SSL_CTX *context = create_context(TLS_client_method(), credential, err);
+    if (context && credential) {
+        char digest[DIGEST_TEXT_SIZE];
+        digest_certificate(credential->ca, digest);
+        tls_ask_for_ca(context, digest);
+    }
+    return context;
 }
 
 SSL *tls_call(SSL_CTX *context, const char *protocol)
@@ -84,6 +150,9 @@ SSL *tls_call(SSL_CTX *context, const char *protocol)
     if (!tls ||
         SSL_set_alpn_protos(tls, (const unsigned char *)offer, (unsigned)strlen(offer)) != 0)
         abort(); /* out of memory */
+    const struct ca_choice *choice = SSL_CTX_get_ex_data(context, choice_index);
+    if (choice)
+        SSL_set_tlsext_host_name(tls, choice->server_name);
     SSL_set_connect_state(tls);
     return tls;
 }
@@ -137,9 +206,10 @@ static int excuse_dates_of_agent(int is_good, X509_STORE_CTX *chain)
             identity.kind == IDENTITY_AGENT);
 }
 
-/* The CA must have signed the certificate itself, but may be an intermediate of the site's. */
+/* The CA must have signed the certificate itself, but may be an intermediate of the site's.
+ * `issuer`, unless it is NULL, gets the digest of that CA's key. */
 static int verify(X509_STORE *trusted, X509 *certificate, const char *purpose,
-                  X509_STORE_CTX_verify_cb excuse, struct error *err)
+                  X509_STORE_CTX_verify_cb excuse, char *issuer, struct error *err)
 {
     X509_STORE_CTX *chain = X509_STORE_CTX_new();
     X509_STORE_CTX_init(chain, trusted, certificate, NULL);
@@ -150,6 +220,9 @@ static int verify(X509_STORE *trusted, X509 *certificate, const char *purpose,
     if (X509_verify_cert(chain) != 1) {
         X509 *culprit = X509_STORE_CTX_get_current_cert(chain);
         result = explain(X509_STORE_CTX_get_error(chain), culprit ? culprit : certificate, err);
+    } else if (issuer) {
+        STACK_OF(X509) *path = X509_STORE_CTX_get0_chain(chain);
+        digest_key(X509_get0_pubkey(sk_X509_value(path, sk_X509_num(path) - 1)), issuer);
     }
     X509_STORE_CTX_free(chain);
     return result;
@@ -159,7 +232,7 @@ static int verify_server(X509 *ca, X509 *certificate, struct error *err)
 {
     X509_STORE *trusted = X509_STORE_new();
     X509_STORE_add_cert(trusted, ca);
-    int result = verify(trusted, certificate, "ssl_server", excuse_early_use, err);
+    int result = verify(trusted, certificate, "ssl_server", excuse_early_use, NULL, err);
     X509_STORE_free(trusted);
     return result;
 }
@@ -176,10 +249,12 @@ static int identify(SSL *tls, X509_STORE_CTX_verify_cb excuse, struct identity *
     *identity = (struct identity){ 0 };
     if (!certificate)
         return 0;
-    if (verify(trusted_by(tls), certificate, "ssl_client", excuse, err) < 0)
+    char issuer[DIGEST_TEXT_SIZE];
+    if (verify(trusted_by(tls), certificate, "ssl_client", excuse, issuer, err) < 0)
         return error_wrap(err, "the certificate is refused");
     if (certificate_identity(certificate, identity, err) < 0)
         return -1;
+    memcpy(identity->issuer, issuer, sizeof(issuer));
     return identity->kind == IDENTITY_MASTER
                ? error_set(err, "a master's certificate cannot be used to call")
                : 0;
@@ -215,8 +290,9 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
     struct identity identity;
     if (!certificate)
         return error_set(err, "the server there is not a Mezzo master");
-    if ((*pin ? verify_by_pin(tls, certificate, pin, err)
-              : verify(trusted_by(tls), certificate, "ssl_server", excuse_early_use, err)) < 0)
+    if ((*pin
+             ? verify_by_pin(tls, certificate, pin, err)
+             : verify(trusted_by(tls), certificate, "ssl_server", excuse_early_use, NULL, err)) < 0)
         return error_wrap(err, "the master's certificate is not trusted");
     if (certificate_identity(certificate, &identity, err) == 0)
         return identity.kind == IDENTITY_MASTER

@@ -15,6 +15,12 @@ SSL_CTX *tls_server_context(const struct credential *credential, struct error *e
 /* With a NULL credential the client shows no certificate, and needs a pin to check the master. */
 SSL_CTX *tls_client_context(const struct credential *credential, struct error *err);
 
+/* A client trusts one CA, and a master has two while they are rotated. So a client names its CA by
+ * SNI: its credential's, or the one with this certificate digest. */
+void tls_ask_for_ca(SSL_CTX *client, const char *digest);
+/* Has `other`, which is taken over, serve the clients that ask for `ca`. */
+void tls_serve_also(SSL_CTX *server, SSL_CTX *other, const X509 *ca);
+
 /* The client's end of a new connection, for FRAMES_ALPN or HTTP_ALPN. */
 SSL *tls_call(SSL_CTX *context, const char *protocol);
 

@@ -38,6 +38,7 @@ struct identity {
     /* The rest describes the certificate, and is empty without one. */
     char serial[SERIAL_TEXT_SIZE];
     char key_digest[DIGEST_TEXT_SIZE];
+    char issuer[DIGEST_TEXT_SIZE]; /* the digest of its CA's key */
     int64_t expires_ms;
 };
 

@@ -4,7 +4,7 @@
 #include "common/wire/json.h"
 
 /* A path that does not exist cannot be watched for children. */
-enum { RETRY_MS = 250, MAX_CONTENDERS = 100 };
+enum { RETRY_MS = 250, MAX_CONTENDERS = 1000 };
 
 static const char NODE_PREFIX[] = "json.info_";
 
@@ -28,6 +28,16 @@ struct contest {
     bool is_outdated;
 };
 
+static void drop_undescribed(struct contenders *all)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        if (all->items[i].info)
+            all->items[kept++] = all->items[i];
+    }
+    all->count = kept;
+}
+
 static void finish(struct contest *contest)
 {
     contest->is_reading = false;
@@ -35,6 +45,7 @@ static void finish(struct contest *contest)
         event_soon(contest->watch);
         return;
     }
+    drop_undescribed(&contest->next.contenders);
     arena_free(&contest->known.arena);
     contest->known = contest->next;
     contest->next = (struct reading){ 0 };
@@ -47,7 +58,7 @@ static void on_description(void *context, const struct zk_reply *reply)
     struct contest *contest = context;
     struct contender *contender = &contest->next.contenders.items[contest->described++];
     struct error foreign;
-    MasterInfo *info = reply->code == ZOK
+    MasterInfo *info = reply->code == ZOK && reply->is_ephemeral
                            ? json_read_message(MasterInfo_DESCRIPTOR, reply->data, reply->length,
                                                &contest->next.arena, &foreign)
                            : NULL;
@@ -67,11 +78,9 @@ static int by_number(const void *left, const void *right)
                                   : strcmp(a->node, b->node);
 }
 
-/* As in Mesos, any child whose name ends in a number takes part. */
 static void add_if_numbered(struct reading *reading, const char *node)
 {
-    const char *separator = strrchr(node, '_');
-    const char *digits = separator ? separator + 1 : node;
+    const char *digits = text_starts_with(node, NODE_PREFIX) ? node + strlen(NODE_PREFIX) : "";
     if (*digits && !digits[strspn(digits, "0123456789")])
         ARENA_APPEND(&reading->arena, reading->contenders.items, reading->contenders.count,
                      ((struct contender){ arena_strdup(&reading->arena, node),

@@ -1,5 +1,5 @@
 /* The masters' election, in the form that Mesos's clients look for: each has an ephemeral node
- * json.info_NUMBER that describes it, and the lowest number leads. */
+ * json.info_NUMBER that describes it, and the lowest number leads. Any other node is skipped. */
 #pragma once
 
 #include "common/wire/pb.h"
@@ -8,7 +8,7 @@
 struct contender {
     const char *node;
     uint64_t number;
-    MasterInfo *info; /* NULL unless it is described as a Mezzo master would be. Anyone's word. */
+    MasterInfo *info; /* It is not authenticated. */
     bool is_own;      /* this session has entered it */
 };
 

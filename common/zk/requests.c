@@ -1,3 +1,6 @@
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
 #include "common/zk/session_internal.h"
 
 enum { OPERATION_OVERHEAD = 100 }; /* its header, lengths and ACL */
@@ -53,9 +56,13 @@ static void on_data(int code, const char *data, int length, const struct Stat *s
                     const void *call)
 {
     zhandle_t *handle = ((const struct call *)call)->zk->handle;
-    bool is_own = stat && stat->ephemeralOwner == zoo_client_id(handle)->client_id;
-    finish(call, (struct zk_reply){ code, .data = data ? data : "", (size_t)MAX(length, 0),
-                                    stat ? stat->version : 0, is_own });
+    int64_t owner = stat ? stat->ephemeralOwner : 0;
+    finish(call, (struct zk_reply){ .code = code,
+                                    .data = data ? data : "",
+                                    .length = (size_t)MAX(length, 0),
+                                    .version = stat ? stat->version : 0,
+                                    .is_ephemeral = owner != 0,
+                                    .is_own = owner && owner == zoo_client_id(handle)->client_id });
 }
 
 void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
@@ -79,6 +86,48 @@ void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *
                                         on_children, call));
 }
 
+static void on_done(int code, const void *call)
+{
+    finish(call, (struct zk_reply){ code });
+}
+
+/* ---- ACLs */
+
+/* ZOO_AUTH_IDS stands for all that the session has shown, and a session cannot take any back. */
+static struct Id owner_id(const struct zk *zk, struct arena *arena)
+{
+    if (!zk->has_had_other)
+        return ZOO_AUTH_IDS;
+    unsigned char sum[SHA_DIGEST_LENGTH];
+    unsigned char base64[2 * SHA_DIGEST_LENGTH];
+    SHA1((const unsigned char *)zk->owner, strlen(zk->owner), sum);
+    EVP_EncodeBlock(base64, sum, sizeof(sum));
+    int user_length = (int)strcspn(zk->owner, ":");
+    return (struct Id){ .scheme = arena_strdup(arena, "digest"),
+                        .id = arena_printf(arena, "%.*s:%s", user_length, zk->owner, base64) };
+}
+
+static struct ACL_vector *rights_for(const struct zk *zk, enum zk_node_kind kind,
+                                     struct arena *arena)
+{
+    if (kind == ZK_OPEN)
+        return &ZOO_OPEN_ACL_UNSAFE;
+    struct ACL rights[] = { { ZOO_PERM_ALL, owner_id(zk, arena) },
+                            { ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE } };
+    struct ACL_vector list = { kind == ZK_PRIVATE ? 1 : 2,
+                               arena_copy(arena, rights, sizeof(rights)) };
+    return arena_copy(arena, &list, sizeof(list));
+}
+
+void zk_set_acl(struct zk *zk, const char *path, enum zk_node_kind kind, zk_reply_fn *on_reply,
+                void *context)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct call *call = begin(zk, path, on_reply, context);
+    check_sent(call, zoo_aset_acl(zk->handle, path, ZK_ANY_VERSION, rights_for(zk, kind, &arena),
+                                  on_done, call));
+}
+
 /* ---- Batches */
 
 static zoo_op_t *add(struct zk_batch *batch, const char **path, size_t length)
@@ -87,18 +136,6 @@ static zoo_op_t *add(struct zk_batch *batch, const char **path, size_t length)
     batch->size += OPERATION_OVERHEAD + strlen(*path) + length;
     ARENA_APPEND(&batch->arena, batch->operations, batch->count, (zoo_op_t){ 0 });
     return &batch->operations[batch->count - 1];
-}
-
-static const struct ACL_vector *rights_for(const struct zk *zk, enum zk_node_kind kind,
-                                           struct arena *arena)
-{
-    if (!zk->url->credentials)
-        return &ZOO_OPEN_ACL_UNSAFE;
-    struct ACL rights[] = { { ZOO_PERM_ALL, ZOO_AUTH_IDS },
-                            { ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE } };
-    struct ACL_vector list = { kind == ZK_PRIVATE ? 1 : 2,
-                               arena_copy(arena, rights, sizeof(rights)) };
-    return arena_copy(arena, &list, sizeof(list));
 }
 
 void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *path,
@@ -130,25 +167,40 @@ void zk_batch_delete(struct zk_batch *batch, const char *path)
     zoo_delete_op_init(operation, path, ZK_ANY_VERSION);
 }
 
-static void on_committed(int code, const void *call)
-{
-    finish(call, (struct zk_reply){ code });
-}
-
 void zk_commit(struct zk *zk, struct zk_batch *batch, zk_reply_fn *on_reply, void *context)
 {
     struct call *call = begin(zk, NULL, on_reply, context);
     call->results = xcalloc(batch->count, sizeof(*call->results));
-    int code = zoo_amulti(zk->handle, (int)batch->count, batch->operations, call->results,
-                          on_committed, call);
+    int code =
+        zoo_amulti(zk->handle, (int)batch->count, batch->operations, call->results, on_done, call);
     arena_free(&batch->arena);
     *batch = (struct zk_batch){ 0 };
     check_sent(call, code);
 }
 
+static void prune_children(void *zk, const struct zk_reply *reply)
+{
+    for (int i = 0; reply->code == ZOK && i < reply->children->count; i++) {
+        AUTO_FREE char *child = xasprintf("%s/%s", reply->path, reply->children->data[i]);
+        struct zk_batch batch = { 0 };
+        zk_prune(zk, child);
+        zk_batch_delete(&batch, child);
+        zk_commit(zk, &batch, NULL, NULL);
+    }
+}
+
+void zk_prune(struct zk *zk, const char *path)
+{
+    zk_list(zk, path, NULL, prune_children, zk);
+}
+
 int zk_explain(const struct zk *zk, int code, const char *action, struct error *err)
 {
-    return error_set(err, "cannot %s in ZooKeeper at %s: %s", action, zk->url->shown,
-                     code == ZNOAUTH ? "it is not allowed; check USER:PASSWORD in the URL"
-                                     : zerror(code));
+    const char *cause = zerror(code);
+    if (code == ZNOAUTH && zk->owner)
+        cause = "it is not allowed; give every master the same CA, and check USER:PASSWORD in the "
+                "URL if the others have one";
+    else if (code == ZNOAUTH)
+        cause = "it is not allowed; check USER:PASSWORD in the URL";
+    return error_set(err, "cannot %s in ZooKeeper at %s: %s", action, zk->url->shown, cause);
 }

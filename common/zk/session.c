@@ -40,10 +40,28 @@ static void tell_lost(struct zk *zk, const char *cause)
     zk->handlers->on_lost(zk->context, why);
 }
 
+static void show_credentials(const struct zk *zk)
+{
+    const char *const all[] = { zk->url->credentials, zk->owner, zk->other };
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        if (all[i])
+            zoo_add_auth(zk->handle, "digest", all[i], (int)strlen(all[i]), NULL, NULL);
+    }
+    event_soon(zk->pump);
+}
+
+void zk_set_credentials(struct zk *zk, const char *owner, const char *other)
+{
+    replace_string(&zk->owner, owner);
+    replace_string(&zk->other, other);
+    zk->has_had_other |= other != NULL;
+    if (zk->handle)
+        show_credentials(zk);
+}
+
 static void on_looked_up(struct job *job)
 {
     struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
-    const char *credentials = zk->url->credentials;
     zk->is_looking_up = false;
     if (!zk->handlers) /* it is being destroyed */
         return;
@@ -55,9 +73,7 @@ static void on_looked_up(struct job *job)
     if (!zk->handle)
         return;
     zoo_set_servers_resolution_delay(zk->handle, -1);
-    if (credentials)
-        zoo_add_auth(zk->handle, "digest", credentials, (int)strlen(credentials), NULL, NULL);
-    event_soon(zk->pump);
+    show_credentials(zk);
 }
 
 static void close_handle(struct zk *zk)
@@ -185,6 +201,8 @@ void zk_destroy(struct zk *zk)
     event_free(zk->pump);
     event_free(zk->patience);
     buf_free(&zk->addresses);
+    free(zk->owner);
+    free(zk->other);
     free(zk);
 }
 

@@ -24,15 +24,20 @@ struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t 
 /* Ends the session, which removes its ephemeral nodes. Accepts NULL. */
 void zk_destroy(struct zk *zk);
 
+/* For a URL without credentials. Each is "USER:PASSWORD", and `other` may be NULL. The session
+ * shows both, and gives nodes to `owner`. */
+void zk_set_credentials(struct zk *zk, const char *owner, const char *other);
+
 bool zk_is_connected(const struct zk *zk);
 int64_t zk_timeout_ms(const struct zk *zk); /* as the server has granted it */
 
 struct zk_reply {
     int code; /* ZOK, ZNONODE... */
     const char *path;
-    const char *data; /* of zk_get, with the next three */
+    const char *data; /* of zk_get, with the next four */
     size_t length;
     int32_t version;
+    bool is_ephemeral;
     bool is_own;                          /* it is an ephemeral node of this very session */
     const struct String_vector *children; /* of zk_list */
 };
@@ -56,9 +61,15 @@ struct zk_batch {
 /* ZooKeeper drops a connection whose request has 1 MiB. */
 enum { ZK_MAX_BATCH_SIZE = 1000 << 10, ZK_ANY_VERSION = -1 };
 
-/* With credentials, only they can change a node, and unless it is public, read it. Without them,
- * anyone can do both. A contender is public, ephemeral and sequential. */
-enum zk_node_kind { ZK_PRIVATE, ZK_PUBLIC, ZK_CONTENDER };
+/* Only the session's credentials can change a node, and unless it is public, read it. Anyone can do
+ * both to an open one. A contender is public, ephemeral and sequential. */
+enum zk_node_kind { ZK_PRIVATE, ZK_PUBLIC, ZK_CONTENDER, ZK_OPEN };
+
+/* Gives an existing node the ACL of that kind. */
+void zk_set_acl(struct zk *zk, const char *path, enum zk_node_kind kind, zk_reply_fn *on_reply,
+                void *context);
+/* Deletes the deepest nodes beneath `path`, as far as it is allowed to. There is no reply. */
+void zk_prune(struct zk *zk, const char *path);
 
 /* These copy their arguments. */
 void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *path,

@@ -12,6 +12,10 @@ struct zk {
     const struct zk_handlers *handlers;
     void *context;
 
+    char *owner; /* as given to zk_set_credentials */
+    char *other;
+    bool has_had_other;
+
     zhandle_t *handle; /* NULL while the servers are being looked up */
     bool is_connected;
     uint64_t connections;   /* that it has had */

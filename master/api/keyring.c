@@ -1,5 +1,6 @@
 #include "master/api/keyring.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -7,10 +8,24 @@
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/net/proof.h"
-#include "common/net/token.h"
+#include "master/failover/shared_keys.h"
 
 #define CA_LIFETIME_MS (20 * 365LL * DAY_MS)
 #define OWN_LIFETIME_MS (365LL * DAY_MS)
+
+/* A worker may be reloading while the loop takes a step of a rotation. */
+static pthread_mutex_t files_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static char *tls_path(const struct keyring_files *files, const char *name)
+{
+    return xasprintf("%s/tls/%s", files->work_dir, name);
+}
+
+static void remove_file(const struct keyring_files *files, const char *name)
+{
+    AUTO_FREE char *path = tls_path(files, name);
+    unlink(path);
+}
 
 int keyring_read_pair(struct credential *credential, const char *certificate, const char *key,
                       struct error *err)
@@ -64,26 +79,31 @@ static int redate_ca(struct credential *ca, const char *path, const char *former
     return write_certificate(ca->certificate, path, err);
 }
 
-static int load_ca(struct keyring *keyring, const struct keyring_files *files, struct error *err)
+static int make_ca(struct credential *ca, const char *certificate, const char *key,
+                   struct error *err)
 {
-    struct credential *ca = &keyring->ca;
+    ca->key = key_generate();
+    ca->certificate = certificate_make_ca(ca->key, clock_now().wall_ms + CA_LIFETIME_MS);
+    log_info("certificate authority created path=%s", certificate);
+    return write_pair(ca, certificate, key, err);
+}
+
+static int load_ca(struct issuer *issuer, const struct keyring_files *files, struct error *err)
+{
+    struct credential *ca = &issuer->ca;
     if (files->ca_file)
         return keyring_read_pair(ca, files->ca_file, files->ca_key_file, err);
-    AUTO_FREE char *certificate = xasprintf("%s/tls/ca.pem", files->work_dir);
-    AUTO_FREE char *former = xasprintf("%s/tls/former-ca.pem", files->work_dir);
-    AUTO_FREE char *key = xasprintf("%s/tls/ca.key", files->work_dir);
-    if (access(certificate, F_OK) < 0) {
-        ca->key = key_generate();
-        ca->certificate = certificate_make_ca(ca->key, clock_now().wall_ms + CA_LIFETIME_MS);
-        log_info("certificate authority created path=%s", certificate);
-        return write_pair(ca, certificate, key, err);
-    }
+    AUTO_FREE char *certificate = tls_path(files, "ca.pem");
+    AUTO_FREE char *former = tls_path(files, "former-ca.pem");
+    AUTO_FREE char *key = tls_path(files, "ca.key");
+    if (access(certificate, F_OK) < 0)
+        return make_ca(ca, certificate, key, err);
     if (keyring_read_pair(ca, certificate, key, err) < 0)
         return -1;
     if (certificate_is_made_by_mezzo(ca->certificate) && !is_valid_today(ca->certificate) &&
         redate_ca(ca, certificate, former, err) < 0)
         return -1;
-    return access(former, F_OK) == 0 ? credential_read_file(&keyring->former_ca, former, err) : 0;
+    return access(former, F_OK) == 0 ? credential_read_file(&issuer->former_ca, former, err) : 0;
 }
 
 static void set_issuer(struct credential *own, const struct credential *ca)
@@ -102,97 +122,264 @@ static bool is_still_good(const struct credential *own, const char *hostname)
            clock_now().wall_ms < certificate_expiry_ms(own->certificate) - OWN_LIFETIME_MS / 2;
 }
 
-static int load_or_issue_own(struct keyring *keyring, const struct keyring_files *files,
-                             struct error *err)
+static int issue_own(struct issuer *issuer, const char *hostname, int64_t least_expiry_ms,
+                     struct error *err)
 {
-    struct credential *own = &keyring->own;
-    AUTO_FREE char *certificate = xasprintf("%s/tls/master.pem", files->work_dir);
-    AUTO_FREE char *key = xasprintf("%s/tls/master.key", files->work_dir);
-    bool found = keyring_read_pair(own, certificate, key, err) == 0;
-    if (found)
-        set_issuer(own, &keyring->ca);
-    if (found && is_still_good(own, files->hostname))
-        return 0;
-
-    struct identity subject = identity_of(IDENTITY_MASTER, files->hostname);
-    subject.expires_ms = clock_now().wall_ms + OWN_LIFETIME_MS;
-    /* It may be now that the clock is wrong, and behind. */
-    if (found)
-        subject.expires_ms = MAX(subject.expires_ms, certificate_expiry_ms(own->certificate));
+    struct credential *own = &issuer->own;
+    struct identity subject = identity_of(IDENTITY_MASTER, hostname);
+    subject.expires_ms = MAX(clock_now().wall_ms + OWN_LIFETIME_MS, least_expiry_ms);
     credential_free(own);
-    set_issuer(own, &keyring->ca);
+    set_issuer(own, &issuer->ca);
     own->key = key_generate();
-    own->certificate = certificate_issue(&keyring->ca, own->key, &subject, err);
-    return own->certificate ? write_pair(own, certificate, key, err) : -1;
+    own->certificate = certificate_issue(&issuer->ca, own->key, &subject, err);
+    return own->certificate ? 0 : -1;
 }
 
-static int load_own(struct keyring *keyring, const struct keyring_files *files, struct error *err)
+static int load_or_issue_own(struct issuer *issuer, const struct keyring_files *files,
+                             struct error *err)
+{
+    struct credential *own = &issuer->own;
+    AUTO_FREE char *certificate = tls_path(files, "master.pem");
+    AUTO_FREE char *key = tls_path(files, "master.key");
+    bool found = keyring_read_pair(own, certificate, key, err) == 0;
+    if (found)
+        set_issuer(own, &issuer->ca);
+    if (found && is_still_good(own, files->hostname))
+        return 0;
+    /* It may be now that the clock is wrong, and behind. */
+    int64_t least_expiry_ms = found ? certificate_expiry_ms(own->certificate) : 0;
+    return issue_own(issuer, files->hostname, least_expiry_ms, err) < 0
+               ? -1
+               : write_pair(own, certificate, key, err);
+}
+
+static int load_own(struct issuer *issuer, const struct keyring_files *files, struct error *err)
 {
     if (!files->cert_file)
-        return load_or_issue_own(keyring, files, err);
-    if (keyring_read_pair(&keyring->own, files->cert_file, files->key_file, err) < 0)
+        return load_or_issue_own(issuer, files, err);
+    if (keyring_read_pair(&issuer->own, files->cert_file, files->key_file, err) < 0)
         return -1;
-    set_issuer(&keyring->own, &keyring->ca);
+    set_issuer(&issuer->own, &issuer->ca);
     return 0;
+}
+
+static void derive_keys(struct issuer *issuer)
+{
+    AUTO_FREE char *pem = credential_to_pem(&(struct credential){ .key = issuer->ca.key });
+    keyed_digest("the secrets of runs", pem, strlen(pem), issuer->run_key);
+    keyed_digest("the state in ZooKeeper", pem, strlen(pem), issuer->shared_state_key);
+}
+
+static void issuer_free(struct issuer *issuer)
+{
+    credential_free(&issuer->ca);
+    credential_free(&issuer->former_ca);
+    credential_free(&issuer->own);
+    *issuer = (struct issuer){ 0 };
+}
+
+/* ---- The next CA, and retired ones */
+
+static char *retirement_path(const struct keyring_files *files, const struct credential *ca)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    digest_key(ca->key, digest);
+    return xasprintf("%s/tls/retired-ca-%.12s.pem", files->work_dir, digest);
+}
+
+static bool was_retired(const struct keyring_files *files, const struct credential *ca)
+{
+    AUTO_FREE char *path = retirement_path(files, ca);
+    return access(path, F_OK) == 0;
+}
+
+/* The master cannot change the site's files, so it leaves them aside once their CA is retired. */
+static struct keyring_files files_in_force(const struct keyring_files *files)
+{
+    AUTO_CREDENTIAL struct credential ca = { 0 };
+    struct error reported_later;
+    if (!files->ca_file ||
+        keyring_read_pair(&ca, files->ca_file, files->ca_key_file, &reported_later) < 0 ||
+        !was_retired(files, &ca))
+        return *files;
+    return (struct keyring_files){ .work_dir = files->work_dir, .hostname = files->hostname };
+}
+
+/* Leaves `ca` empty if there is none. */
+static int read_next_ca(struct credential *ca, const struct keyring_files *files, struct error *err)
+{
+    AUTO_FREE char *certificate = tls_path(files, "next-ca.pem");
+    AUTO_FREE char *key = tls_path(files, "next-ca.key");
+    return access(certificate, F_OK) < 0 ? 0 : keyring_read_pair(ca, certificate, key, err);
+}
+
+static int install_ca(const struct credential *ca, const struct keyring_files *files,
+                      struct error *err)
+{
+    AUTO_FREE char *certificate = tls_path(files, "ca.pem");
+    AUTO_FREE char *key = tls_path(files, "ca.key");
+    remove_file(files, "former-ca.pem");
+    return write_pair(ca, certificate, key, err);
+}
+
+static void remove_next_ca(const struct keyring_files *files)
+{
+    remove_file(files, "next-ca.pem");
+    remove_file(files, "next-ca.key");
+}
+
+/* A crash may have come between the two files of install_ca. */
+static int complete_install(const struct credential *next, const struct keyring_files *files,
+                            struct error *err)
+{
+    AUTO_CREDENTIAL struct credential found = { 0 };
+    AUTO_FREE char *key = tls_path(files, "ca.key");
+    if (!next->key || credential_read_file(&found, key, err) < 0 || !found.key ||
+        EVP_PKEY_eq(found.key, next->key) != 1)
+        return 0;
+    return install_ca(next, files, err);
+}
+
+/* For a next CA that has been read. The master's certificate from it is kept in memory only. */
+static int accept_next(struct keyring *keyring, const struct keyring_files *files,
+                       struct error *err)
+{
+    struct issuer *next = &keyring->next;
+    if (EVP_PKEY_eq(next->ca.key, keyring->current.ca.key) == 1 || was_retired(files, &next->ca)) {
+        issuer_free(next);
+        remove_next_ca(files);
+        return 0;
+    }
+    if (issue_own(next, files->hostname, 0, err) < 0 ||
+        tls_check_own_certificate(&next->own, err) < 0)
+        return error_wrap(err, "tls/next-ca.pem cannot serve as a CA");
+    derive_keys(next);
+    digest_key(next->ca.key, keyring->names.next);
+    return 0;
+}
+
+static int find_or_make_next(struct keyring *keyring, const struct keyring_files *files,
+                             struct error *err)
+{
+    struct credential *ca = &keyring->next.ca;
+    if (read_next_ca(ca, files, err) < 0 || (ca->key && accept_next(keyring, files, err) < 0))
+        return -1;
+    if (ca->key)
+        return 0;
+    AUTO_FREE char *certificate = tls_path(files, "next-ca.pem");
+    AUTO_FREE char *key = tls_path(files, "next-ca.key");
+    if (files->ca_file)
+        return error_set(err,
+                         "this master has the site's own CA (--ca_file), so put a new one, with "
+                         "a new key, in %s and %s",
+                         certificate, key);
+    return make_ca(ca, certificate, key, err) < 0 ? -1 : accept_next(keyring, files, err);
+}
+
+int keyring_prepare_next(struct keyring *keyring, const struct keyring_files *files,
+                         struct error *err)
+{
+    if (*keyring->names.next)
+        return 0;
+    if (files->cert_file && !files->ca_file)
+        return error_set(err, "the old CA has signed --cert_file; restart the master without it");
+    pthread_mutex_lock(&files_lock);
+    int result = find_or_make_next(keyring, files, err);
+    pthread_mutex_unlock(&files_lock);
+    if (result < 0)
+        issuer_free(&keyring->next);
+    return result;
+}
+
+/* The next CA's files go last, so that after a failure the stored rotation leads here again. */
+static void retire_current(struct keyring *keyring, const struct keyring_files *files)
+{
+    AUTO_FREE char *retired = retirement_path(files, &keyring->current.ca);
+    struct error err;
+    pthread_mutex_lock(&files_lock);
+    if (install_ca(&keyring->next.ca, files, &err) < 0 ||
+        write_certificate(keyring->current.ca.certificate, retired, &err) < 0)
+        log_error("new CA not installed reason=%s effect=the next reload tries again", err.text);
+    else
+        remove_next_ca(files);
+    pthread_mutex_unlock(&files_lock);
+    issuer_free(&keyring->current);
+    *keyring = (struct keyring){ .current = keyring->next };
+    digest_key(keyring->current.ca.key, keyring->names.current);
+    log_info("old CA retired path=%s", retired);
+}
+
+bool keyring_follow(struct keyring *keyring, const struct keyring_files *files,
+                    const RotationRow *rotation)
+{
+    if (!text_equal(rotation->new_ca, keyring->names.next))
+        return false;
+    if (rotation->has_finished_ms) {
+        retire_current(keyring, files);
+        return true;
+    }
+    if (!rotation->has_old_runs_until_ms || keyring->names.next_signs)
+        return false;
+    keyring->names.next_signs = true;
+    log_info("new CA signs from now on");
+    return true;
+}
+
+/* ---- All of it */
+
+static int load(struct keyring *keyring, const struct keyring_files *given, struct error *err)
+{
+    struct issuer *current = &keyring->current;
+    struct keyring_files files = files_in_force(given);
+    if (files.ca_file != given->ca_file)
+        log_warn("--ca_file names a retired CA effect=tls/ca.pem is used instead remedy=point "
+                 "--ca_file, and any --cert_file, at the new one's files");
+    AUTO_FREE char *directory = xasprintf("%s/tls", files.work_dir);
+    if (make_directories(directory, 0755, err) < 0 ||
+        read_next_ca(&keyring->next.ca, &files, err) < 0 ||
+        complete_install(&keyring->next.ca, &files, err) < 0 || load_ca(current, &files, err) < 0 ||
+        load_own(current, &files, err) < 0)
+        return -1;
+    if (tls_check_own_certificate(&current->own, err) < 0)
+        return error_wrap(err, "agents would not trust the master's certificate");
+    derive_keys(current);
+    digest_key(current->ca.key, keyring->names.current);
+    return keyring->next.ca.key ? accept_next(keyring, &files, err) : 0;
 }
 
 int keyring_load(struct keyring *keyring, const struct keyring_files *files, struct error *err)
 {
-    AUTO_FREE char *directory = xasprintf("%s/tls", files->work_dir);
-    if (make_directories(directory, 0755, err) < 0 || load_ca(keyring, files, err) < 0 ||
-        load_own(keyring, files, err) < 0)
-        return -1;
-    if (tls_check_own_certificate(&keyring->own, err) < 0)
-        return error_wrap(err, "agents would not trust the master's certificate");
-    AUTO_FREE char *pem = credential_to_pem(&(struct credential){ .key = keyring->ca.key });
-    keyed_digest("the secrets of runs", pem, strlen(pem), keyring->run_key);
-    keyed_digest("the state in ZooKeeper", pem, strlen(pem), keyring->shared_state_key);
-    return 0;
+    pthread_mutex_lock(&files_lock);
+    int result = load(keyring, files, err);
+    pthread_mutex_unlock(&files_lock);
+    return result;
 }
 
 void keyring_free(struct keyring *keyring)
 {
-    credential_free(&keyring->ca);
-    credential_free(&keyring->former_ca);
-    credential_free(&keyring->own);
+    issuer_free(&keyring->current);
+    issuer_free(&keyring->next);
 }
 
-static char *create_token(void *context, struct arena *arena)
+static void print_zk_credentials(struct issuer *issuer)
 {
-    const struct keyring *keyring = context;
-    AUTO_FREE char *token = token_create(keyring->ca.certificate);
-    return arena_strdup(arena, token);
+    derive_keys(issuer);
+    AUTO_FREE char *credentials = shared_key_credentials(issuer->shared_state_key);
+    puts(credentials);
 }
 
-static void digest_token(const char *token, char digest[DIGEST_TEXT_SIZE])
+int keyring_print_zk_credentials(const struct keyring_files *given, struct error *err)
 {
-    digest_bytes(token, strlen(token), digest);
-}
-
-static Certificate *issue(void *context, ProtobufCBinaryData public_key, struct identity *subject,
-                          struct arena *arena, struct error *err)
-{
-    const struct keyring *keyring = context;
-    AUTO_CREDENTIAL struct credential made = { .key = key_from_public_der(public_key, err) };
-    made.certificate = made.key ? certificate_issue(&keyring->ca, made.key, subject, err) : NULL;
-    if (!made.certificate || certificate_identity(made.certificate, subject, err) < 0)
-        return NULL;
-    AUTO_FREE char *pem =
-        credential_to_pem(&(struct credential){ .certificate = made.certificate });
-    AUTO_FREE char *ca_pem =
-        credential_to_pem(&(struct credential){ .certificate = keyring->ca.certificate });
-    return ARENA_MSG(arena, Certificate, .pem = arena_strdup(arena, pem),
-                     .ca_pem = arena_strdup(arena, ca_pem),
-                     .serial = arena_strdup(arena, subject->serial));
-}
-
-static void run_secret(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE])
-{
-    const struct keyring *keyring = context;
-    keyed_digest(keyring->run_key, subject, strlen(subject), secret);
-}
-
-struct authority keyring_authority(struct keyring *keyring)
-{
-    return (struct authority){ keyring, create_token, digest_token, issue, run_secret };
+    AUTO(keyring_free) struct keyring keyring = { 0 };
+    struct keyring_files files = files_in_force(given);
+    AUTO_FREE char *certificate = tls_path(&files, "ca.pem");
+    AUTO_FREE char *key = tls_path(&files, "ca.key");
+    if (keyring_read_pair(&keyring.current.ca, text_or(files.ca_file, certificate),
+                          text_or(files.ca_key_file, key), err) < 0 ||
+        read_next_ca(&keyring.next.ca, &files, err) < 0)
+        return -1;
+    print_zk_credentials(&keyring.current);
+    if (keyring.next.ca.key)
+        print_zk_credentials(&keyring.next);
+    return 0;
 }

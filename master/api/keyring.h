@@ -1,9 +1,9 @@
 /* The cluster's CA and the master's own certificate: made under work_dir/tls on first start, or
- * read from the site's files. It also does the core's signing. */
+ * read from the site's files. */
 #pragma once
 
 #include "common/net/tls.h"
-#include "master/core/master.h"
+#include "master/core/rotation_io.h"
 
 struct keyring_files {
     const char *work_dir;
@@ -15,16 +15,23 @@ struct keyring_files {
     const char *key_file;
 };
 
-/* A zeroed struct is empty. */
-struct keyring {
+/* One CA, and what comes from it. A zeroed struct is empty. */
+struct issuer {
     struct credential ca; /* its `certificate` is the CA's own */
     /* The certificate that the CA had before it was signed again, if it was. Older join tokens
      * name that one. */
     struct credential former_ca;
-    struct credential own;
+    struct credential own; /* the master's */
     /* Both from the CA's key. */
     char run_key[DIGEST_TEXT_SIZE];
     char shared_state_key[DIGEST_TEXT_SIZE];
+};
+
+/* A zeroed struct is empty. */
+struct keyring {
+    struct issuer current;
+    struct issuer next; /* from tls/next-ca.pem and tls/next-ca.key, if they are there */
+    struct ca_names names;
 };
 
 /* Blocks on the disk. Renews the master's certificate if Mezzo made it and it is half spent, and
@@ -33,6 +40,15 @@ int keyring_load(struct keyring *keyring, const struct keyring_files *files, str
 int keyring_read_pair(struct credential *credential, const char *certificate, const char *key,
                       struct error *err);
 void keyring_free(struct keyring *keyring);
+/* Prints ZooKeeper's "USER:PASSWORD" for each CA, the current one first. It changes no file. */
+int keyring_print_zk_credentials(const struct keyring_files *files, struct error *err);
 
-/* Borrows `keyring`, whose content may be replaced later. */
-struct authority keyring_authority(struct keyring *keyring);
+/* ---- Rotation. These write a few small files, once in each rotation. */
+
+/* Reads the next CA or, unless the site provides its own, makes it. */
+int keyring_prepare_next(struct keyring *keyring, const struct keyring_files *files,
+                         struct error *err);
+/* Lets the next CA sign, or replace the current one, as far as `rotation` has come. Returns whether
+ * that changed anything. */
+bool keyring_follow(struct keyring *keyring, const struct keyring_files *files,
+                    const RotationRow *rotation);

@@ -5,6 +5,7 @@
 #include "common/client/connector.h"
 #include "common/net/worker.h"
 #include "master/api/local_users.h"
+#include "master/api/signing.h"
 #include "master/api/standby.h"
 
 enum { MAX_UNSENT = MIB };
@@ -153,7 +154,7 @@ static void on_upstream_end(void *argument, const char *trouble)
 
 static SSL *call_as_user(const struct tunnel *tunnel, struct error *err)
 {
-    const struct credential *ca = &tunnel->server->keyring->ca;
+    const struct credential *ca = keyring_signer(tunnel->server->keyring);
     struct identity subject = tunnel->identity;
     subject.is_vouched_for = true;
     subject.expires_ms = clock_now().wall_ms + HOUR_MS; /* for a leader whose clock is ahead */

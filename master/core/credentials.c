@@ -1,36 +1,19 @@
 #include "master/core/credentials.h"
 
-#include <strings.h>
+#include <stdio.h>
 
 #include "master/core/agents.h"
 #include "master/core/expiry.h"
 #include "master/core/peers.h"
+#include "master/core/rotation.h"
 #include "master/core/run_logins.h"
+#include "master/core/tokens.h"
 
-#define MAX_LIFETIME_MS (3650LL * DAY_MS)
+enum { SWEEP_MS = HOUR_MS };
 
-/* An expired token is kept for a while, to be able to say that it has expired. */
-enum { SWEEP_MS = HOUR_MS, KEEP_EXPIRED_MS = 7 * DAY_MS };
-
-static const char AGENT_KIND[] = "agent";
-
-struct token {
-    TokenRow *row;
-    /* Both on the timers' clock: see expiry.h. */
-    int64_t good_until_ms;
-    int64_t kept_until_ms;
-};
-
-static int64_t kept_until(const struct master *master, int64_t expires_ms)
+bool certificate_is_of_agent(const CertificateRow *row)
 {
-    int64_t if_doubtful_ms = KEEP_EXPIRED_MS + master->config.agent_certificate_lifetime_ms;
-    return master->timers.now_ms +
-           expiry_wait_ms(master, expires_ms + KEEP_EXPIRED_MS, if_doubtful_ms);
-}
-
-static void write_token(struct master *master, const TokenRow *row, bool erase)
-{
-    JOURNAL_ROW(master, TOKENS, erase, .tokens = BORROW(row));
+    return text_equal(row->kind, identity_kind_name(IDENTITY_AGENT));
 }
 
 static void write_certificate(struct master *master, const CertificateRow *row, bool erase)
@@ -38,32 +21,9 @@ static void write_certificate(struct master *master, const CertificateRow *row, 
     JOURNAL_ROW(master, CERTIFICATES, erase, .certificates = BORROW(row));
 }
 
-static void add_token(struct master *master, const TokenRow *row, int64_t lifetime_ms)
-{
-    struct token *token = NEW(struct token, .row = pb_clone(row, NULL),
-                              .good_until_ms = master->timers.now_ms + lifetime_ms,
-                              .kept_until_ms = kept_until(master, row->expires_ms));
-    map_put(&master->tokens, token->row->digest, token);
-    roster_add(&master->token_roster, token);
-}
-
-static void free_token(struct token *token)
-{
-    pb_free(token->row);
-    free(token);
-}
-
-int token_restore(struct master *master, const TokenRow *row, struct error *err UNUSED)
-{
-    /* `created_ms` may have been moved past the expiry, to follow a revocation. */
-    int64_t lifetime_ms = row->expires_ms - row->created_ms;
-    add_token(master, row, lifetime_ms > 0 ? lifetime_ms : MAX_LIFETIME_MS);
-    return 0;
-}
-
 static void note_if_revoked(struct master *master, struct certificate *certificate)
 {
-    if (certificate->row.revoked && !text_equal(certificate->row.kind, AGENT_KIND))
+    if (certificate->row.revoked && !certificate_is_of_agent(&certificate->row))
         list_append(&master->revoked_certificates, &certificate->revoked_link);
 }
 
@@ -73,6 +33,7 @@ void credentials_brief_agent(struct master *master, const struct agent *agent)
     Access *access = MSG(Access, SET(is_private, master->config.is_private));
     LIST_EACH (certificate, &master->revoked_certificates, struct certificate, revoked_link)
         PB_APPEND(&arena, access, revoked_serials, certificate->row.serial);
+    rotation_describe_cas(master, access, &arena);
     peer_send(master, agent->peer, FRAME(ACCESS, .access = access));
 }
 
@@ -85,7 +46,7 @@ int certificate_restore(struct master *master, const CertificateRow *row, struct
     certificate->good_until_ms =
         master->timers.now_ms + MAX(row->expires_ms - master->timers.wall_ms,
                                     master->config.agent_certificate_lifetime_ms / 2);
-    certificate->kept_until_ms = kept_until(master, row->expires_ms);
+    certificate->kept_until_ms = expiry_kept_until(master, row->expires_ms);
     pb_own_strings(&certificate->row);
     certificate->serial = roster_add(&master->certificate_roster, certificate);
     map_put(&master->certificates, certificate->row.serial, certificate);
@@ -104,27 +65,14 @@ static void destroy_certificate(struct master *master, struct certificate *certi
     free(certificate);
 }
 
-static bool is_long_expired(const struct master *master, int64_t expires_ms, int64_t kept_until_ms)
-{
-    return expires_ms < master->timers.wall_ms - KEEP_EXPIRED_MS &&
-           kept_until_ms < master->timers.now_ms;
-}
-
 /* A revocation is kept for good, since no clock is certain enough to let its holder back in. */
 static void sweep(void *core, struct timer *timer)
 {
     struct master *master = core;
-    ROSTER_EACH (token, &master->token_roster, struct token) {
-        if (!is_long_expired(master, token->row->expires_ms, token->kept_until_ms))
-            continue;
-        write_token(master, token->row, true);
-        map_remove(&master->tokens, token->row->digest);
-        roster_remove(&master->token_roster, token_cursor);
-        free_token(token);
-    }
+    tokens_sweep(master);
     ROSTER_EACH (certificate, &master->certificate_roster, struct certificate) {
         if (!certificate->row.revoked &&
-            is_long_expired(master, certificate->row.expires_ms, certificate->kept_until_ms)) {
+            expiry_is_long_past(master, certificate->row.expires_ms, certificate->kept_until_ms)) {
             write_certificate(master, &certificate->row, true);
             destroy_certificate(master, certificate);
         }
@@ -139,13 +87,10 @@ void credentials_start(struct master *master)
 
 void credentials_destroy(struct master *master)
 {
-    ROSTER_EACH (token, &master->token_roster, struct token)
-        free_token(token);
+    tokens_destroy(master);
     ROSTER_EACH (certificate, &master->certificate_roster, struct certificate)
         destroy_certificate(master, certificate);
-    map_free(&master->tokens);
     map_free(&master->certificates);
-    roster_free(&master->token_roster);
     roster_free(&master->certificate_roster);
     groups_free(&master->certificates_by_name);
 }
@@ -155,20 +100,57 @@ static void record_certificate(struct master *master, const struct identity *sub
     const CertificateRow *row =
         MSG(CertificateRow, .serial = subject->serial, .kind = identity_kind_name(subject->kind),
             .name = subject->name, MAYBE(port, port != 0, port), .key_digest = subject->key_digest,
-            SET(expires_ms, subject->expires_ms));
+            SET(expires_ms, subject->expires_ms), .issuer = text_or(subject->issuer, NULL));
     struct error impossible;
     certificate_restore(master, row, &impossible);
     write_certificate(master, row, false);
 }
 
+void credentials_note_issuer(struct master *master, const char *ca)
+{
+    ROSTER_EACH (certificate, &master->certificate_roster, struct certificate) {
+        if (certificate->row.issuer)
+            continue;
+        certificate->row.issuer = xstrdup(ca);
+        write_certificate(master, &certificate->row, false);
+    }
+}
+
+/* A certificate that was sent may not have reached the agent's disk. */
+static void note_stored(struct master *master, const struct identity *holder)
+{
+    struct certificate *known = map_get(&master->certificates, holder->serial);
+    if (!known || holder->kind != IDENTITY_AGENT || known->row.is_stored)
+        return;
+    known->row.has_is_stored = known->row.is_stored = true;
+    write_certificate(master, &known->row, false);
+}
+
+void on_new_ca_stored(const struct request *request)
+{
+    struct peer *peer = request->peer;
+    /* Otherwise it was renewed over an earlier connection, and this one would not outlast the CA.
+     */
+    if (text_equal(peer->identity.issuer, rotation_signer(request->master)))
+        note_stored(request->master, &peer->identity);
+    else
+        peer_close(request->master, peer,
+                   REFUSAL(UNAVAILABLE, "connect again, with the new certificate"));
+}
+
 int credentials_check(struct master *master, const struct identity *identity, struct error *err)
 {
+    if (rotation_is_retired(master, identity->issuer))
+        return error_set(err, "the certificate of %s is from a CA that has been retired",
+                         identity->name);
     const struct certificate *known = map_get(&master->certificates, identity->serial);
     if (known && known->row.revoked)
         return error_set(err, "the certificate %s of %s was revoked %s", identity->serial,
                          identity->name, known->row.revoked);
     if (!known && *identity->serial)
         record_certificate(master, identity, 0);
+    if (master->rotation_count && text_equal(identity->issuer, rotation_signer(master)))
+        note_stored(master, identity);
     return 0;
 }
 
@@ -204,71 +186,31 @@ void credentials_retire_key(struct master *master, const char *hostname, const c
     }
 }
 
-CertificateView *certificate_view(const struct certificate *certificate, struct arena *arena)
+CertificateView *certificate_view(const struct master *master,
+                                  const struct certificate *certificate, struct arena *arena)
 {
     const CertificateRow *row = &certificate->row;
+    const char *next_ca = rotation_cas(master)->next;
+    const char *revoked = row->revoked;
+    const char *ca = NULL;
+    if (rotation_is_retired(master, row->issuer)) {
+        ca = "retired";
+        revoked = text_or(revoked, "when its CA was retired");
+    } else if (*next_ca) {
+        ca = text_equal(row->issuer, next_ca) ? "new" : "old";
+    }
     return ARENA_MSG(arena, CertificateView, .serial = row->serial, .kind = row->kind,
                      .name = row->name, .expires_time = in_seconds(row->expires_ms),
-                     .revoked = row->revoked);
-}
-
-static int check_lifetime(uint64_t lifetime_ms, struct error *err)
-{
-    if (lifetime_ms < SECOND_MS || lifetime_ms > MAX_LIFETIME_MS)
-        return error_set(err, "the lifetime must be between 1s and %s",
-                         format_duration(MAX_LIFETIME_MS).text);
-    return 0;
-}
-
-/* Whether a token or an agent's revocation came first is told by their times. So each gets a time
- * after all of the other kind, even if the clock has been set back since. */
-static int64_t time_after_revocations(const struct master *master)
-{
-    int64_t time_ms = master->timers.wall_ms;
-    ROSTER_EACH (certificate, &master->certificate_roster, const struct certificate)
-        time_ms = MAX(time_ms, certificate->row.barred_ms + 1);
-    return time_ms;
-}
-
-static int64_t time_after_tokens(const struct master *master)
-{
-    int64_t time_ms = master->timers.wall_ms;
-    ROSTER_EACH (token, &master->token_roster, const struct token)
-        time_ms = MAX(time_ms, token->row->created_ms);
-    return time_ms;
-}
-
-void on_create_token(const struct request *request)
-{
-    struct master *master = request->master;
-    const CreateToken *create = request->frame->create_token;
-    struct error err;
-    if (check_lifetime(create->lifetime_ms, &err) < 0 ||
-        (create->hostname && check_hostname(create->hostname, &err) < 0)) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
-        return;
-    }
-    AUTO_ARENA struct arena arena = { 0 };
-    const char *token = master->io.authority.create_token(master->io.authority.context, &arena);
-    char digest[DIGEST_TEXT_SIZE];
-    master->io.authority.digest_token(token, digest);
-    int64_t created_ms = time_after_revocations(master);
-    const TokenRow *row =
-        MSG(TokenRow, .digest = digest, .hostname = create->hostname,
-            .creator = request->peer->identity.name, SET(created_ms, created_ms),
-            SET(expires_ms, master->timers.wall_ms + (int64_t)create->lifetime_ms));
-    add_token(master, row, (int64_t)create->lifetime_ms);
-    write_token(master, row, false);
-    log_info("join token created by=%s for=%s expires=%s", row->creator,
-             text_or(row->hostname, "any host"), format_time(row->expires_ms).text);
-    request_confirm(request, FRAME(TOKEN, .token = MSG(Token, .token = token)));
+                     .revoked = revoked, .ca = ca);
 }
 
 static Certificate *sign(const struct request *request, ProtobufCBinaryData key,
-                         struct identity *subject, int64_t lifetime_ms, struct arena *arena)
+                         struct identity *subject, const char *ca, int64_t lifetime_ms,
+                         struct arena *arena)
 {
     const struct authority *authority = &request->master->io.authority;
     struct error err;
+    snprintf(subject->issuer, sizeof(subject->issuer), "%s", ca);
     subject->expires_ms = request->master->timers.wall_ms + lifetime_ms;
     Certificate *certificate = authority->issue(authority->context, key, subject, arena, &err);
     if (!certificate)
@@ -293,35 +235,6 @@ static struct identity agent_identity(const char *hostname)
     return identity_of(IDENTITY_AGENT, name);
 }
 
-static int check_token(const struct master *master, const Join *join, struct error *err)
-{
-    char digest[DIGEST_TEXT_SIZE];
-    master->io.authority.digest_token(join->token, digest);
-    const struct token *known = map_get(&master->tokens, digest);
-    if (!known)
-        return error_set(err, "the join token is not known to this master");
-    const TokenRow *token = known->row;
-    if (token->expires_ms <= master->timers.wall_ms)
-        return error_set(err, "the join token expired at %s, and the master's clock reads %s",
-                         format_time(token->expires_ms).text,
-                         format_time(master->timers.wall_ms).text);
-    if (known->good_until_ms <= master->timers.now_ms)
-        return error_set(err, "the join token expired; it was made while the clock was ahead");
-    if (token->hostname && strcasecmp(token->hostname, join->hostname) != 0)
-        return error_set(err, "the join token is for the host %s, not for %s", token->hostname,
-                         join->hostname);
-    LIST_EACH (certificate,
-               groups_get(&master->certificates_by_name, agent_identity(join->hostname).name),
-               struct certificate, name_link) {
-        if (certificate->row.barred_ms >= token->created_ms)
-            return error_set(
-                err,
-                "the certificate of %s was revoked %s, which is after this join token was made",
-                join->hostname, certificate->row.revoked);
-    }
-    return 0;
-}
-
 void on_join(const struct request *request)
 {
     struct master *master = request->master;
@@ -331,7 +244,8 @@ void on_join(const struct request *request)
         peer_close(master, request->peer, REFUSAL(INVALID, err.text));
         return;
     }
-    if (check_token(master, join, &err) < 0) {
+    const char *ca = NULL;
+    if (token_check(master, join, &ca, &err) < 0) {
         AUTO_FREE char *message =
             xasprintf("%s; make a new one with `masterctl token create`", err.text);
         peer_close(master, request->peer, REFUSAL(UNAUTHENTICATED, message));
@@ -341,7 +255,7 @@ void on_join(const struct request *request)
     AUTO_FREE char *address = agent_address(join->hostname, join->port);
     const struct agent *occupant = map_get(&master->agents_by_address, address);
     struct identity subject = agent_identity(join->hostname);
-    Certificate *certificate = sign(request, join->public_key, &subject,
+    Certificate *certificate = sign(request, join->public_key, &subject, ca,
                                     master->config.agent_certificate_lifetime_ms, &arena);
     if (certificate && occupant && occupant->peer &&
         !text_equal(occupant->key_digest, subject.key_digest))
@@ -359,7 +273,11 @@ void on_renewal(const struct request *request)
     const struct identity *holder = &request->peer->identity;
     AUTO_ARENA struct arena arena = { 0 };
     struct identity subject = *holder;
-    Certificate *certificate = sign(request, request->frame->renewal->public_key, &subject,
+    const Renewal *renewal = request->frame->renewal;
+    /* An agent of 0.1.0 cannot ask for the new CA, so it would not trust the master if it had it.
+     */
+    const char *ca = renewal->from_new_ca ? rotation_signer(master) : holder->issuer;
+    Certificate *certificate = sign(request, renewal->public_key, &subject, ca,
                                     master->config.agent_certificate_lifetime_ms, &arena);
     if (certificate && !text_equal(subject.key_digest, holder->key_digest)) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN,
@@ -374,7 +292,8 @@ void on_issue_certificate(const struct request *request)
 {
     const IssueCertificate *issue = request->frame->issue_certificate;
     struct error err;
-    if (check_user_name(issue->user, &err) < 0 || check_lifetime(issue->lifetime_ms, &err) < 0) {
+    if (check_user_name(issue->user, &err) < 0 ||
+        expiry_check_lifetime(issue->lifetime_ms, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
         return;
     }
@@ -382,18 +301,31 @@ void on_issue_certificate(const struct request *request)
     struct identity subject =
         identity_of(issue->is_operator ? IDENTITY_OPERATOR : IDENTITY_USER, issue->user);
     Certificate *certificate =
-        sign(request, issue->public_key, &subject, (int64_t)issue->lifetime_ms, &arena);
+        sign(request, issue->public_key, &subject, rotation_signer(request->master),
+             (int64_t)issue->lifetime_ms, &arena);
     if (certificate)
         hand_over(request, certificate, &subject, 0);
 }
 
-static void disconnect_revoked(const struct request *request)
+static void disconnect_refused(struct master *master, const struct peer *spared)
 {
-    ROSTER_EACH (peer, &request->master->peers, struct peer) {
+    ROSTER_EACH (peer, &master->peers, struct peer) {
         struct error err;
-        if (peer != request->peer && credentials_check(request->master, &peer->identity, &err) < 0)
-            peer_close(request->master, peer, REFUSAL(UNAUTHENTICATED, err.text));
+        if (peer != spared && credentials_check(master, &peer->identity, &err) < 0)
+            peer_close(master, peer, REFUSAL(UNAUTHENTICATED, err.text));
     }
+}
+
+static void brief_agents(struct master *master)
+{
+    ROSTER_EACH (agent, &master->agents, const struct agent)
+        credentials_brief_agent(master, agent);
+}
+
+void credentials_review_peers(struct master *master)
+{
+    disconnect_refused(master, NULL);
+    brief_agents(master);
 }
 
 void on_revoke_certificate(const struct request *request)
@@ -412,14 +344,14 @@ void on_revoke_certificate(const struct request *request)
         /* A serial number stands for its key, or a renewed copy would live on. */
         if (one && !text_equal(one->row.key_digest, certificate->row.key_digest))
             continue;
-        certificate->row.has_barred_ms = text_equal(certificate->row.kind, AGENT_KIND);
+        certificate->row.has_barred_ms = certificate_is_of_agent(&certificate->row);
         certificate->row.barred_ms = certificate->row.has_barred_ms ? time_after_tokens(master) : 0;
         revoke(master, certificate, arena_printf(&arena, "by %s", request->peer->identity.name));
         if (!certificate->row.has_barred_ms)
             run_logins_revoke(master, certificate->row.name);
         log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial,
                  certificate->row.kind, certificate->row.name, request->peer->identity.name);
-        PB_APPEND(&arena, revoked, certificates, certificate_view(certificate, &arena));
+        PB_APPEND(&arena, revoked, certificates, certificate_view(master, certificate, &arena));
     }
     if (!revoked->n_certificates) {
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
@@ -429,9 +361,9 @@ void on_revoke_certificate(const struct request *request)
         return;
     }
     request_confirm(request, FRAME(LISTING, .listing = revoked));
-    disconnect_revoked(request);
-    if (text_equal(revoked->certificates[0]->kind, AGENT_KIND) && revoked->n_certificates == 1)
+    disconnect_refused(master, request->peer);
+    if (text_equal(revoked->certificates[0]->kind, identity_kind_name(IDENTITY_AGENT)) &&
+        revoked->n_certificates == 1)
         return;
-    ROSTER_EACH (agent, &master->agents, const struct agent)
-        credentials_brief_agent(master, agent);
+    brief_agents(master);
 }

@@ -1,5 +1,4 @@
-/* Join tokens and certificates: which exist, which are revoked, and who may have a new one.
- * Of a token only the digest is kept. */
+/* Certificates: which exist, which are revoked, and who may have a new one. */
 #pragma once
 
 #include "master/core/state.h"
@@ -14,14 +13,14 @@ struct certificate {
     struct link revoked_link;
 };
 
-void on_create_token(const struct request *request);
 void on_join(const struct request *request);
 void on_renewal(const struct request *request);
+void on_new_ca_stored(const struct request *request);
 void on_issue_certificate(const struct request *request);
 void on_revoke_certificate(const struct request *request);
 
-/* Refuses a revoked certificate. One that the site's CA issued is noted, so that it can be revoked.
- */
+/* Refuses a certificate that is revoked, or whose CA is retired. One that the site's CA issued is
+ * noted, so that it can be revoked. */
 int credentials_check(struct master *master, const struct identity *identity, struct error *err);
 /* Whether the agent's certificate stems from a join for that port. */
 bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
@@ -30,10 +29,15 @@ bool credentials_issued_for_port(const struct master *master, const struct ident
 void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
 /* Which certificates it must refuse. */
 void credentials_brief_agent(struct master *master, const struct agent *agent);
+/* After the CAs have changed. */
+void credentials_review_peers(struct master *master);
+/* For those that were stored without their CA. */
+void credentials_note_issuer(struct master *master, const char *ca);
 
-CertificateView *certificate_view(const struct certificate *certificate, struct arena *arena);
+bool certificate_is_of_agent(const CertificateRow *row);
+CertificateView *certificate_view(const struct master *master,
+                                  const struct certificate *certificate, struct arena *arena);
 
-int token_restore(struct master *master, const TokenRow *row, struct error *err);
 int certificate_restore(struct master *master, const CertificateRow *row, struct error *err);
 void credentials_start(struct master *master);
 void credentials_destroy(struct master *master);

@@ -19,7 +19,9 @@
 #include "master/core/relay.h"
 #include "master/core/reservation_sets.h"
 #include "master/core/role_settings.h"
+#include "master/core/rotation.h"
 #include "master/core/status.h"
+#include "master/core/tokens.h"
 #include "master/core/updates.h"
 #include "master/core/volumes.h"
 
@@ -79,6 +81,7 @@ static const struct frame_spec frames[] = {
     ROW(JOIN, STRANGERS, on_join),
     ROW(REGISTRATION, AGENTS, on_registration),
     ROW(RENEWAL, REGISTERED_AGENTS, on_renewal),
+    ROW(NEW_CA_STORED, REGISTERED_AGENTS, on_new_ca_stored),
     ROW(UPDATE, REGISTERED_AGENTS, on_run_update),
     ROW(RUN_MESSAGE, REGISTERED_AGENTS, on_executor_message),
     ROW(HEALTH, REGISTERED_AGENTS, on_agent_health),
@@ -112,6 +115,9 @@ static const struct frame_spec frames[] = {
     ROW(MAINTENANCE, OPERATORS, on_maintenance, AUDITED),
     ROW(BACKUP, OPERATORS, on_backup, AUDITED_IN_PRIVATE),
     ROW(CREATE_TOKEN, OPERATORS, on_create_token, AUDITED_IN_PRIVATE),
+    ROW(REVOKE_TOKEN, OPERATORS, on_revoke_token, AUDITED_IN_PRIVATE),
+    ROW(ROTATE_CA, OPERATORS, on_rotate_ca, AUDITED_IN_PRIVATE),
+    ROW(READ_ROTATION, OPERATORS, on_read_rotation),
     ROW(ISSUE_CERTIFICATE, OPERATORS, on_issue_certificate, AUDITED_IN_PRIVATE),
     ROW(REVOKE_CERTIFICATE, OPERATORS, on_revoke_certificate, AUDITED_IN_PRIVATE),
 };

@@ -3,6 +3,8 @@
 #include "master/core/credentials.h"
 #include "master/core/machines.h"
 
+enum { KEEP_EXPIRED_MS = 7 * DAY_MS };
+
 int64_t expiry_wait_ms(const struct master *master, int64_t due_ms, int64_t if_doubtful_ms)
 {
     int64_t wait_ms = due_ms - master->timers.wall_ms;
@@ -35,4 +37,25 @@ int expiry_check_agent(const struct master *master, struct identity *agent, stru
     return error_set(
         err, "the certificate is refused: it expired at %s, and the master's clock reads %s",
         format_time(agent->expires_ms).text, format_time(now.wall_ms).text);
+}
+
+int expiry_check_lifetime(uint64_t lifetime_ms, struct error *err)
+{
+    if (lifetime_ms < SECOND_MS || lifetime_ms > MAX_LIFETIME_MS)
+        return error_set(err, "the lifetime must be between 1s and %s",
+                         format_duration(MAX_LIFETIME_MS).text);
+    return 0;
+}
+
+int64_t expiry_kept_until(const struct master *master, int64_t expires_ms)
+{
+    int64_t if_doubtful_ms = KEEP_EXPIRED_MS + master->config.agent_certificate_lifetime_ms;
+    return master->timers.now_ms +
+           expiry_wait_ms(master, expires_ms + KEEP_EXPIRED_MS, if_doubtful_ms);
+}
+
+bool expiry_is_long_past(const struct master *master, int64_t expires_ms, int64_t kept_until_ms)
+{
+    return expires_ms < master->timers.wall_ms - KEEP_EXPIRED_MS &&
+           kept_until_ms < master->timers.now_ms;
 }

@@ -16,6 +16,7 @@
 #include "master/core/standings.h"
 #include "master/core/status.h"
 #include "master/core/tasks.h"
+#include "master/core/tokens.h"
 #include "master/core/verdicts.h"
 
 /* How many are answered, and how many may be looked at for that. */
@@ -189,7 +190,13 @@ static void add_certificate(const struct page *page, const void *item)
     if (peer_is_operator(peer) || (text_equal(certificate->row.kind, "user") &&
                                    peer_may_act_for(peer, certificate->row.name)))
         PB_APPEND(page->arena, page->listing, certificates,
-                  certificate_view(certificate, page->arena));
+                  certificate_view(page->request->master, certificate, page->arena));
+}
+
+static void add_token(const struct page *page, const void *item)
+{
+    PB_APPEND(page->arena, page->listing, tokens,
+              token_view(page->request->master, item, page->arena));
 }
 
 static void add_entry(const struct page *page, const void *item)
@@ -276,6 +283,7 @@ static const struct kind {
     KIND(VOLUMES, "volumes", volumes, add_volume),
     KIND(OFFERS, "offers", offers, add_offer),
     KIND(CERTIFICATES, "certificates", certificate_roster, add_certificate),
+    KIND(TOKENS, "tokens", token_roster, add_token),
     KIND(EVENTS, "events", events, add_event),
 };
 
@@ -313,6 +321,10 @@ static void list_page(const struct request *request)
     const ListRequest *list = request->frame->list;
     if ((size_t)list->kind >= COUNT_OF(kinds) || !kinds[list->kind].add) {
         request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no such list");
+        return;
+    }
+    if (list->kind == LIST_REQUEST_KIND_TOKENS && !peer_is_operator(request->peer)) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "only operators may list join tokens");
         return;
     }
     AUTO_ARENA struct arena arena = { 0 };

@@ -22,11 +22,13 @@
 #include "master/core/reconcile.h"
 #include "master/core/reservation_sets.h"
 #include "master/core/role_settings.h"
+#include "master/core/rotation.h"
 #include "master/core/stamps.h"
 #include "master/core/standings.h"
 #include "master/core/status.h"
 #include "master/core/succession.h"
 #include "master/core/tasks.h"
+#include "master/core/tokens.h"
 #include "master/core/volumes.h"
 
 static MasterInfo *describe(const struct master *master)
@@ -88,6 +90,7 @@ void master_destroy(struct master *master)
     gone_destroy(master);
     events_destroy(master);
     credentials_destroy(master);
+    rotation_destroy(master);
     roster_free(&master->offers);
     roster_free(&master->relays);
     map_free(&master->offers_by_id);
@@ -122,6 +125,8 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
         return token_restore(master, record->tokens, err);
     case MASTER_RECORD_ROW_CERTIFICATES:
         return certificate_restore(master, record->certificates, err);
+    case MASTER_RECORD_ROW_ROTATIONS:
+        return rotation_restore(master, record->rotations, err);
     case MASTER_RECORD_ROW_BLACKLIST:
         return blacklist_restore(master, record->blacklist, err);
     case MASTER_RECORD_ROW_PLANNED_WORK:
@@ -147,6 +152,8 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
 
 int master_finish_restore(struct master *master, struct error *err)
 {
+    if (rotation_resume(master, err) < 0)
+        return -1;
     events_note(master, master->config.epoch ? "master_elected" : "master_started",
                 master->config.hostname, MEZZO_SOFTWARE);
     succession_begin(master);
@@ -239,6 +246,7 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
                   now.monotonic_ms - master->figures.committing_since_ms);
     master->figures.committing_since_ms = now.monotonic_ms;
     peers_release_committed(master);
+    rotation_note_commit(master);
 }
 
 bool master_is_at_first_commit(const struct master *master)

@@ -13,6 +13,7 @@
 struct master;
 struct peer;
 struct acls;
+struct rotation_io;
 
 /* docs/blacklist.md says what each of these does. */
 struct blacklist_policy {
@@ -73,7 +74,7 @@ struct authority {
     void *context;
     char *(*create_token)(void *context, struct arena *arena);
     void (*digest_token)(const char *token, char digest[DIGEST_TEXT_SIZE]);
-    /* For the kind, name and expiry in `subject`, whose other members it fills in. */
+    /* For the kind, name, issuer and expiry in `subject`, whose other members it fills in. */
     Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
                           struct arena *arena, struct error *err);
     /* The same for as long as the CA is, so that it need not be stored. May be NULL. */
@@ -95,6 +96,8 @@ struct master_io {
     void (*announce)(void *context, MasterEventType type, const void *subject);
     /* To be answered through master_answer. */
     void (*back_up)(void *context, uint64_t peer, const Frame *request);
+
+    const struct rotation_io *rotation; /* may be NULL */
 };
 
 /* Borrows the strings in `config`. */

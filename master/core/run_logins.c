@@ -5,6 +5,7 @@
 #include "common/wire/container.h"
 #include "master/core/credentials.h"
 #include "master/core/peers.h"
+#include "master/core/rotation.h"
 #include "master/core/tasks.h"
 
 /* What has ended the task's credential; or NULL. */
@@ -33,7 +34,7 @@ bool master_run_secret(const struct master *master, const char *run_id,
         return !authority->run_secret || !may_learn_of_runs(master);
     /* Or else an agent could report a run whose secret it has as another user's. */
     AUTO_FREE char *subject = xasprintf("%s\n%s\n%s", run_id, task->row.user, task->row.owner);
-    authority->run_secret(authority->context, subject, secret);
+    rotation_run_secret(master, task->row.launched_ms, subject, secret);
     return true;
 }
 

@@ -641,9 +641,16 @@ struct master {
     struct sample *samples; /* status.c */
     uint64_t samples_taken;
 
-    /* credentials.c */
+    /* rotation.c */
+    RotationRow **rotations; /* oldest first */
+    size_t rotation_count;
+    uint64_t rotation_ticket; /* of a step that is yet to take effect; or 0 */
+
+    /* tokens.c */
     struct map tokens;
     struct roster token_roster;
+
+    /* credentials.c */
     struct map certificates;
     struct roster certificate_roster;
     struct groups certificates_by_name;

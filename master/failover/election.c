@@ -5,10 +5,9 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/zk/contest.h"
 #include "master/failover/follower.h"
 #include "master/failover/master_id.h"
-#include "master/failover/scribe.h"
+#include "master/failover/node_acls.h"
 
 /* The library takes two thirds of the timeout to give up on a silent server, and the lease leaves
  * time to reach another. */
@@ -48,6 +47,8 @@ struct election {
     uint64_t committed;
     struct event *confirm;
     bool is_copy_failing;
+    struct node_acls acls;
+    int64_t may_close_nodes_ms;
 };
 
 static void *context_of(const struct election *election)
@@ -70,20 +71,56 @@ static bool wait_until(struct election *election, int64_t due_ms)
     return waits;
 }
 
+static bool was_self(const struct election *election, const MasterInfo *info)
+{
+    return map_get(&election->former_ids, info->id) != NULL;
+}
+
+/* The head vouches for the leader, whose id may have been sealed before the CA was rotated. */
+static bool is_ours(const struct election *election, const struct contender *contender)
+{
+    const struct shared_keys *keys = &election->replica.mirror.keys;
+    const SharedHead *head = election->replica.head;
+    return contender->is_own || (head && text_equal(head->node, contender->node)) ||
+           master_id_is_sealed(contender->info, keys->current) ||
+           master_id_is_sealed(contender->info, keys->other);
+}
+
+/* The contenders that are masters of this cluster. NULL while they are not known. */
+static const struct contenders *list_masters(const struct election *election, struct arena *arena)
+{
+    const struct contenders *all = contest_contenders(election->contest);
+    if (!all)
+        return NULL;
+    struct contenders ours = { .trouble = all->trouble };
+    for (size_t i = 0; i < all->count; i++) {
+        if (is_ours(election, &all->items[i]))
+            ARENA_APPEND(arena, ours.items, ours.count, all->items[i]);
+    }
+    return arena_copy(arena, &ours, sizeof(ours));
+}
+
 /* ---- Leading */
 
-static void stand_by(struct election *election, const char *why)
+static void take_new_id(struct election *election, const char *why)
 {
     if (election->self) {
         char *id = arena_strdup(&election->arena, election->self->id);
         map_put(&election->former_ids, id, id);
-        log_warn("no longer the leader reason=this master %s effect=tasks keep running", why);
     }
-    election->role = FOLLOWING;
-    scribe_abandon(election->scribe);
-    event_del(election->confirm);
     pb_free(election->self);
     election->self = pb_clone(election->handlers.stand_by(context_of(election), why), NULL);
+}
+
+static void stand_by(struct election *election, const char *why)
+{
+    if (why)
+        log_warn("no longer the leader reason=this master %s effect=tasks keep running", why);
+    election->role = FOLLOWING;
+    scribe_abandon(election->scribe);
+    node_acls_stop(&election->acls, false);
+    event_del(election->confirm);
+    take_new_id(election, why);
     follower_start(election->follower);
     review_soon(election);
 }
@@ -109,6 +146,7 @@ static bool take_office(struct election *election)
     struct error err;
     election->role = LEADING;
     election->committed = 0;
+    election->may_close_nodes_ms = NEVER;
     if (election->handlers.lead(context_of(election), election->replica.head->epoch, &err) < 0) {
         error_wrap(&err, "cannot use the state in ZooKeeper");
         note_failure(election, err.text, DISGRACE_MS);
@@ -137,8 +175,9 @@ static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
         return;
     election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
     election->handlers.on_lease(context_of(election), election->lease_ends_ms);
+    AUTO_ARENA struct arena arena = { 0 };
     if (is_first) /* nobody must be welcomed without the term */
-        tell_news(election, contest_contenders(election->contest));
+        tell_news(election, list_masters(election, &arena));
     if (batch > election->committed) {
         election->committed = batch;
         event_soon(election->confirm);
@@ -182,6 +221,30 @@ static void end_batch(void *argument, uint64_t batch)
     }
 }
 
+static const MasterInfo *find_released_master(const struct contenders *all)
+{
+    for (size_t i = 0; i < all->count; i++) {
+        if (!master_id_is_upgraded(all->items[i].info))
+            return all->items[i].info;
+    }
+    return NULL;
+}
+
+/* A master of 0.1.0 has no password. The wait is for one that is restarting or reconnecting. */
+static bool may_close_nodes(struct election *election, const struct contenders *all)
+{
+    const SharedHead *head = election->replica.head;
+    if (head->acl_owner)
+        return true;
+    if (find_released_master(all)) {
+        election->may_close_nodes_ms = NEVER;
+        return false;
+    }
+    election->may_close_nodes_ms =
+        MIN(election->may_close_nodes_ms, clock_monotonic_ms() + head->timeout_ms);
+    return !wait_until(election, election->may_close_nodes_ms);
+}
+
 /* ---- Standing by */
 
 static void on_answer(void *argument, const struct zk_reply *reply)
@@ -219,11 +282,6 @@ static void remove_node(struct election *election, const char *node, bool is_fen
     zk_commit(replica->zk, &batch, NULL, NULL);
 }
 
-static bool was_self(const struct election *election, const MasterInfo *info)
-{
-    return info && map_get(&election->former_ids, info->id);
-}
-
 /* Returns its place, or the number of contenders if it has none. Removes nodes that it has no more
  * use for: those of earlier terms or sessions, or that a lost reply has made it ask for twice. */
 static size_t find_own_place(struct election *election, const struct contenders *all,
@@ -232,7 +290,7 @@ static size_t find_own_place(struct election *election, const struct contenders 
     size_t place = all->count;
     for (size_t i = 0; i < all->count; i++) {
         const MasterInfo *info = all->items[i].info;
-        bool is_own = info && text_equal(info->id, election->self->id);
+        bool is_own = text_equal(info->id, election->self->id);
         if (is_own && all->items[i].is_own && place == all->count && !withdraws)
             place = i;
         else if (is_own || was_self(election, info))
@@ -261,7 +319,8 @@ static void claim(struct election *election, const char *node)
                  MSG(SharedHead, .origin = last->origin, .epoch = replica_next_epoch(replica),
                      .sequence = last->sequence, .leader = election->self, .node = node,
                      SET(prior_epoch, last->epoch), SET(prior_sequence, last->sequence),
-                     SET(lease_ms, timeout_ms * LEASE_PERCENT / 100), SET(timeout_ms, timeout_ms)));
+                     SET(lease_ms, timeout_ms * LEASE_PERCENT / 100), SET(timeout_ms, timeout_ms),
+                     .acl_owner = last->acl_owner));
 }
 
 /* ZooKeeper would end a dead leader's session too, but up to one of its ticks later. */
@@ -312,11 +371,6 @@ static void describe_vacancy(struct election *election, const struct contenders 
                                      "finds no state in ZooKeeper at %s, though master.db is a "
                                      "copy of one; see --zk_import in mezzo-master(8)",
                                      url);
-    else if (all && all->count && !all->items[0].info)
-        news->trouble = arena_printf(arena,
-                                     "cannot be elected in ZooKeeper at %s, where %s comes "
-                                     "first and is not a Mezzo master",
-                                     url, all->items[0].node);
     else if (all && all->count && head && text_equal(head->node, all->items[0].node) &&
              !was_self(election, head->leader) &&
              !text_equal(head->leader->id, election->self->id) &&
@@ -336,8 +390,6 @@ static Term *describe_term(const struct election *election, const struct contend
         ARENA_MSG(arena, Term, .epoch = head->epoch, .timeout_ms = (uint64_t)head->timeout_ms);
     for (size_t i = 1; all && i < all->count; i++) {
         const MasterInfo *info = all->items[i].info;
-        if (!info || !master_id_is_sealed(info, election->replica.mirror.key))
-            continue;
         AUTO_FREE char *address = address_join(info->hostname, (uint16_t)info->port);
         PB_APPEND(arena, term, standbys, arena_strdup(arena, address));
     }
@@ -363,24 +415,41 @@ static void tell_news(struct election *election, const struct contenders *all)
     election->handlers.on_news(context_of(election), &news);
 }
 
+/* A standby's id must show the keys that it has now. */
+static void follow_keys(struct election *election)
+{
+    const struct shared_keys *keys = &election->replica.mirror.keys;
+    if (follower_state(election->follower) == FOLLOWING_CURRENT)
+        election->handlers.on_current(context_of(election));
+    if (!master_id_is_sealed(election->self, keys->current) ||
+        !master_id_names_key(election->self, shared_keys_newest(keys)))
+        take_new_id(election, NULL);
+}
+
 static void on_review(CALLBACK_OF(argument))
 {
     struct election *election = argument;
     bool is_connected = zk_is_connected(election->replica.zk);
-    const struct contenders *all = contest_contenders(election->contest);
     if (election->role == RETIRING) {
         event_base_loopbreak(election->replica.base);
         return;
     }
     event_del(election->review);
     election->next_review_ms = NEVER;
+    if (election->role == FOLLOWING)
+        follow_keys(election);
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct contenders *all = list_masters(election, &arena);
     if (election->role == LEADING && has_lease(election) && all && !all->trouble &&
         (!all->count || !text_equal(all->items[0].node, election->replica.head->node)))
         stand_by(election, "is no longer the first in ZooKeeper's election");
-    if (election->role == FOLLOWING && is_connected && all)
+    if (election->role == FOLLOWING && is_connected && all) {
         take_part(election, all);
-    else if (election->role == LEADING && is_connected && all)
+    } else if (election->role == LEADING && is_connected && all) {
         find_own_place(election, all, false);
+        if (!all->trouble && may_close_nodes(election, all))
+            node_acls_update(&election->acls, all);
+    }
     tell_news(election, all);
     if (!event_pending(election->review, EV_TIMEOUT, NULL)) /* as after stand_by */
         event_at(election->review, election->next_review_ms);
@@ -406,6 +475,7 @@ static void on_connected(void *argument)
     election->connected_ms = clock_monotonic_ms();
     election->is_asking = false;
     contest_start(election->contest);
+    node_acls_stop(&election->acls, true);
     scribe_reconnected(election->scribe);
     if (election->role == FOLLOWING)
         follower_start(election->follower);
@@ -433,14 +503,16 @@ struct election *election_create(struct event_base *base, const struct election_
     struct replica *replica = &election->replica;
     election->review = evtimer_new(base, on_review, election);
     election->confirm = evtimer_new(base, on_confirm, election);
-    if (replica_open(replica, settings->db, settings->key, FROM_ZOOKEEPER, err) < 0) {
+    if (replica_open(replica, settings->db, &settings->keys, FROM_ZOOKEEPER, err) < 0) {
         election_destroy(election);
         return NULL;
     }
     replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, election);
+    replica_set_keys(replica, &settings->keys);
     election->contest = contest_create(base, replica->zk, settings->url->path, on_change, election);
     election->follower = follower_create(replica, on_change, election);
     election->scribe = scribe_create(replica, &writing, election);
+    election->acls = (struct node_acls){ .replica = replica, .scribe = election->scribe };
     stand_by(election, NULL);
     return election;
 }
@@ -481,18 +553,59 @@ void election_set_copy_trouble(struct election *election, const char *trouble)
     election->is_copy_failing = trouble != NULL;
 }
 
+const MasterRecord *election_find(const struct election *election, const char *key,
+                                  struct arena *arena)
+{
+    const struct stored *stored = mirror_find(&election->replica.mirror, key);
+    return stored ? stored_open(stored, arena) : NULL;
+}
+
 bool election_knows_revoked(const struct election *election, const char *certificate_serial)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const struct stored *stored = mirror_find(
-        &election->replica.mirror, arena_printf(&arena, "certificates/%s", certificate_serial));
-    return stored && stored_open(stored, &arena)->certificates->revoked;
+    const MasterRecord *record = election_find(
+        election, arena_printf(&arena, "certificates/%s", certificate_serial), &arena);
+    return record && record->certificates->revoked;
+}
+
+void election_set_keys(struct election *election, const struct shared_keys *keys)
+{
+    const struct shared_keys *before = &election->replica.mirror.keys;
+    if (text_equal(before->current, keys->current) && text_equal(before->other, keys->other))
+        return;
+    replica_set_keys(&election->replica, keys);
+    scribe_reseal(election->scribe);
+    on_change(election);
+}
+
+const char *election_rotation_obstacle(struct election *election, bool needs_newest_key,
+                                       struct arena *arena)
+{
+    const struct contenders *all = list_masters(election, arena);
+    const char *newest = shared_keys_newest(&election->replica.mirror.keys);
+    if (!all || all->trouble)
+        return "the leader cannot list the masters in ZooKeeper";
+    const MasterInfo *released = find_released_master(all);
+    if (released)
+        return arena_printf(arena, "the master on %s must be upgraded", released->hostname);
+    for (size_t i = 1; needs_newest_key && i < all->count; i++) {
+        if (!master_id_names_key(all->items[i].info, newest))
+            return arena_printf(arena,
+                                "the master on %s lacks the new CA: copy tls/next-ca.pem and "
+                                "tls/next-ca.key to each standby's work directory, and reload it",
+                                all->items[i].info->hostname);
+    }
+    if (needs_newest_key &&
+        (scribe_is_resealing(election->scribe) || !node_acls_are_current(&election->replica)))
+        return "the leader is still rewriting the nodes in ZooKeeper; try again in a moment";
+    return NULL;
 }
 
 void election_retire(struct election *election)
 {
     bool hands_over = election->role == LEADING && zk_is_connected(election->replica.zk);
     election->role = RETIRING;
+    node_acls_stop(&election->acls, false);
     event_del(election->confirm);
     event_del(election->review);
     event_after(election->review, hands_over ? RETIRING_MS : 0);

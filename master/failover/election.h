@@ -16,19 +16,21 @@ struct leadership {
 
 struct election_handlers {
     /* It does not lead, or no longer. Returns who it is to be in its next term. `why` completes
-     * "The master ...", and is NULL at the start. */
+     * "The master ...", and is NULL unless it has led. */
     const MasterInfo *(*stand_by)(void *context, const char *why);
     /* Restore with election_load. Its lease is given next. */
     int (*lead)(void *context, uint64_t epoch, struct error *err);
     void (*on_lease)(void *context, int64_t until_ms);
     void (*on_news)(void *context, const struct leadership *news);
+    /* It stands by, and election_find shows all that was committed. May be repeated. */
+    void (*on_current)(void *context);
     struct db_handlers store; /* for the journal of a term. Its context serves all of these. */
 };
 
 struct election_settings {
     const struct zk_url *url;
     int64_t timeout_ms;
-    const char *key;
+    struct shared_keys keys;
     struct db *db;
 };
 
@@ -43,7 +45,15 @@ int election_load(struct election *election, db_record_fn *restore, void *contex
 /* A batch counts as committed once ZooKeeper has its share. The file follows, as a copy. */
 struct journal_sink election_sink(struct election *election);
 void election_set_copy_trouble(struct election *election, const char *trouble);
+/* `key` is "TABLE/KEY". NULL if there is no such record. */
+const MasterRecord *election_find(const struct election *election, const char *key,
+                                  struct arena *arena);
 bool election_knows_revoked(const struct election *election, const char *certificate_serial);
+
+void election_set_keys(struct election *election, const struct shared_keys *keys);
+/* For the leader: why the masters cannot take the next step in rotating the CA, or NULL. */
+const char *election_rotation_obstacle(struct election *election, bool needs_newest_key,
+                                       struct arena *arena);
 
 /* For a master that is stopping, and has stopped acting: lets the next one lead at once. Breaks the
  * loop when that is done, or after a second. */

@@ -172,6 +172,8 @@ static void on_names(void *context, const struct zk_reply *reply)
     listing->is_whole = follower->fetches < MAX_FETCHES_PER_ROUND;
     for (int i = 0; listing->is_whole && i < reply->children->count; i++) {
         const char *name = reply->children->data[i];
+        if (!mirror_is_record_name(name))
+            continue;
         const struct stored *known = map_get(&replica->mirror.by_name, name);
         if (known) {
             ARENA_APPEND(&follower->arena, listing->names, listing->count,

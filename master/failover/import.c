@@ -87,9 +87,10 @@ int import_state(struct event_base *base, const struct election_settings *settin
     static const struct scribe_handlers writing = { on_written, on_end };
     struct import import = { { base, settings->url }, .result = -1, .err = err };
     struct replica *replica = &import.replica;
-    if (replica_open(replica, settings->db, settings->key, FROM_FILE, err) == 0 &&
+    if (replica_open(replica, settings->db, &settings->keys, FROM_FILE, err) == 0 &&
         db_load_table(settings->db, "frameworks", note_lost_track, &replica->mirror, err) == 0) {
         replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, &import);
+        replica_set_keys(replica, &settings->keys);
         import.scribe = scribe_create(replica, &writing, &import);
         error_set(err, "it was stopped; run it again");
         event_base_dispatch(base);

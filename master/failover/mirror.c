@@ -9,10 +9,9 @@
 
 enum { NAME_DIGITS = 32, SEAL_SIZE = DIGEST_TEXT_SIZE - 1 };
 
-void mirror_init(struct mirror *mirror, const char *zk_path, const char *key)
+void mirror_init(struct mirror *mirror, const char *zk_path, const struct shared_keys *keys)
 {
-    *mirror = (struct mirror){ .path = xasprintf("%s/state", zk_path) };
-    memcpy(mirror->key, key, sizeof(mirror->key));
+    *mirror = (struct mirror){ .keys = *keys, .path = xasprintf("%s/state", zk_path) };
 }
 
 char *mirror_path(const struct mirror *mirror, size_t bucket, const char *name)
@@ -26,14 +25,43 @@ size_t mirror_bucket_of(const struct mirror *mirror, const char *path)
 }
 
 /* For a purpose, so that a record cannot pass for a head. */
-static void seal(const struct mirror *mirror, const char *purpose, const void *data, size_t length,
+static void seal(const char *key, const char *purpose, const void *data, size_t length,
                  char digest[DIGEST_TEXT_SIZE])
 {
-    AUTO_FREE char *key = xasprintf("%s %s", purpose, mirror->key);
-    keyed_digest(key, data, length, digest);
+    AUTO_FREE char *purpose_key = xasprintf("%s %s", purpose, key);
+    keyed_digest(purpose_key, data, length, digest);
+}
+
+/* Returns the key whose seal begins with those digits, or NULL. */
+static const char *find_sealer(const struct mirror *mirror, const char *purpose, const void *data,
+                               size_t length, const char *digits, size_t digit_count)
+{
+    const char *const keys[] = { mirror->keys.current, mirror->keys.other };
+    for (size_t i = 0; i < COUNT_OF(keys) && *keys[i]; i++) {
+        char digest[DIGEST_TEXT_SIZE];
+        seal(keys[i], purpose, data, length, digest);
+        if (CRYPTO_memcmp(digits, digest, digit_count) == 0)
+            return keys[i];
+    }
+    return NULL;
 }
 
 /* ---- One record */
+
+bool mirror_is_record_name(const char *name)
+{
+    const char *dash = strchr(name, '-');
+    return dash && strlen(dash + 1) == NAME_DIGITS &&
+           strspn(dash + 1, "0123456789abcdef") == NAME_DIGITS;
+}
+
+static const char *find_record_sealer(const struct mirror *mirror, const char *name,
+                                      const void *data, size_t length)
+{
+    if (!mirror_is_record_name(name))
+        return NULL;
+    return find_sealer(mirror, "record", data, length, strchr(name, '-') + 1, NAME_DIGITS);
+}
 
 bool record_is_shared(const MasterRecord *record)
 {
@@ -60,10 +88,10 @@ static struct stored *describe(const struct mirror *mirror, const MasterRecord *
                (int)table->id);
 }
 
-static void give_name(const struct mirror *mirror, struct stored *stored)
+static void give_name(const char *key, struct stored *stored)
 {
     char digest[DIGEST_TEXT_SIZE];
-    seal(mirror, "record", stored->bytes.data, stored->bytes.length, digest);
+    seal(key, "record", stored->bytes.data, stored->bytes.length, digest);
     stored->name =
         xasprintf("%.*s-%.*s", (int)strcspn(stored->key, "/"), stored->key, NAME_DIGITS, digest);
 }
@@ -75,7 +103,7 @@ struct stored *stored_make(struct mirror *mirror, const MasterRecord *record)
     MasterRecord plain = *record;
     plain.has_erase = false;
     pb_pack(MSG(SharedRecord, .order = stored->order, .record = &plain), &stored->bytes);
-    give_name(mirror, stored);
+    give_name(mirror->keys.current, stored);
     return stored;
 }
 
@@ -83,10 +111,8 @@ struct stored *stored_read(const struct mirror *mirror, const char *name, const 
                            size_t length)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    char digest[DIGEST_TEXT_SIZE];
-    const char *claimed = text_or(strchr(name, '-'), "-") + 1;
-    seal(mirror, "record", data, length, digest);
-    if (strlen(claimed) != NAME_DIGITS || CRYPTO_memcmp(claimed, digest, NAME_DIGITS) != 0)
+    const char *key = find_record_sealer(mirror, name, data, length);
+    if (!key)
         return NULL;
     const SharedRecord *shared = pb_unpack(SharedRecord_DESCRIPTOR, data, length, &arena);
     struct stored *stored = shared ? describe(mirror, shared->record) : NULL;
@@ -94,11 +120,17 @@ struct stored *stored_read(const struct mirror *mirror, const char *name, const 
         return NULL;
     stored->order = shared->order;
     buf_add(&stored->bytes, data, length);
-    give_name(mirror, stored);
+    give_name(key, stored);
     if (text_equal(stored->name, name))
         return stored;
     stored_free(stored);
     return NULL;
+}
+
+bool stored_has_current_seal(const struct mirror *mirror, const struct stored *stored)
+{
+    return find_record_sealer(mirror, stored->name, stored->bytes.data, stored->bytes.length) ==
+           mirror->keys.current;
 }
 
 void stored_free(struct stored *stored)
@@ -271,18 +303,16 @@ void mirror_seal_head(struct mirror *mirror, SharedHead head, struct buf *out)
     head.format = SHARED_FORMAT;
     head.digests = (ProtobufCBinaryData){ sizeof(digests), digests[0] };
     pb_pack(&head, out);
-    seal(mirror, "head", out->data, out->length, digest);
+    seal(mirror->keys.current, "head", out->data, out->length, digest);
     buf_puts(out, digest);
 }
 
 SharedHead *mirror_open_head(const struct mirror *mirror, const char *data, size_t length)
 {
-    char digest[DIGEST_TEXT_SIZE];
     if (length < SEAL_SIZE)
         return NULL;
     length -= SEAL_SIZE;
-    seal(mirror, "head", data, length, digest);
-    return CRYPTO_memcmp(data + length, digest, SEAL_SIZE) == 0
+    return find_sealer(mirror, "head", data, length, data + length, SEAL_SIZE)
                ? pb_unpack(SharedHead_DESCRIPTOR, data, length, NULL)
                : NULL;
 }

@@ -10,7 +10,7 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 #include "common/db/db.h"
-#include "common/wire/identity.h"
+#include "master/failover/shared_keys.h"
 
 enum { BUCKETS = 128, BUCKET_DIGEST_SIZE = 16, SHARED_FORMAT = 1 };
 
@@ -27,7 +27,7 @@ struct stored {
 };
 
 struct mirror {
-    char key[DIGEST_TEXT_SIZE];
+    struct shared_keys keys;
     char *path; /* of the head */
     struct map by_name;
     struct map by_key;
@@ -41,12 +41,14 @@ struct mirror {
     } buckets[BUCKETS];
 };
 
-void mirror_init(struct mirror *mirror, const char *zk_path, const char *key);
+void mirror_init(struct mirror *mirror, const char *zk_path, const struct shared_keys *keys);
 void mirror_free(struct mirror *mirror);
 char *mirror_path(const struct mirror *mirror, size_t bucket,
                   const char *name); /* `name` may be NULL */
 size_t mirror_bucket_of(const struct mirror *mirror, const char *path);
 
+/* Whether a node has the form of a record's name. No other node in a bucket is ours. */
+bool mirror_is_record_name(const char *name);
 /* Whether that kind of record belongs in ZooKeeper. */
 bool record_is_shared(const MasterRecord *record);
 
@@ -55,6 +57,7 @@ bool record_is_shared(const MasterRecord *record);
 struct stored *stored_make(struct mirror *mirror, const MasterRecord *record);
 struct stored *stored_read(const struct mirror *mirror, const char *name, const char *data,
                            size_t length);
+bool stored_has_current_seal(const struct mirror *mirror, const struct stored *stored);
 void stored_free(struct stored *stored);
 const MasterRecord *stored_open(const struct stored *stored, struct arena *arena);
 
@@ -74,5 +77,5 @@ size_t mirror_save(struct mirror *mirror, struct journal *journal);
 
 /* With the mirror's digests. */
 void mirror_seal_head(struct mirror *mirror, SharedHead head, struct buf *out);
-/* The caller frees it with pb_free. NULL unless a master with the same key has made it. */
+/* The caller frees it with pb_free. NULL unless a master with one of these keys has made it. */
 SharedHead *mirror_open_head(const struct mirror *mirror, const char *data, size_t length);

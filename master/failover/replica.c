@@ -27,11 +27,11 @@ static int take_row(void *context, const void *message, struct error *err UNUSED
     return 0;
 }
 
-int replica_open(struct replica *replica, struct db *db, const char *key,
+int replica_open(struct replica *replica, struct db *db, const struct shared_keys *keys,
                  enum replica_source source, struct error *err)
 {
     struct opening opening = { replica, source };
-    mirror_init(&replica->mirror, replica->url->path, key);
+    mirror_init(&replica->mirror, replica->url->path, keys);
     replica->copy.sink = db_sink(db);
     if (db_load(db, take_row, &opening, err) < 0)
         return -1;
@@ -48,6 +48,15 @@ void replica_close(struct replica *replica)
     mirror_free(&replica->mirror);
     pb_free(replica->head);
     pb_free(replica->copied);
+}
+
+void replica_set_keys(struct replica *replica, const struct shared_keys *keys)
+{
+    AUTO_FREE char *owner = shared_key_credentials(keys->current);
+    AUTO_FREE char *other = shared_key_credentials(keys->other);
+    replica->mirror.keys = *keys;
+    if (!replica->url->credentials)
+        zk_set_credentials(replica->zk, owner, other);
 }
 
 static bool is_before(const SharedHead *head, uint64_t epoch, uint64_t sequence)
@@ -128,7 +137,9 @@ void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_rep
     /* One by one, since any of them may be there already. */
     for (const char *slash = mirror->path; (slash = strchr(slash + 1, '/')) != NULL;) {
         AUTO_FREE char *parent = xstrndup(mirror->path, (size_t)(slash - mirror->path));
-        zk_batch_create(&batch, replica->zk, parent, "", 0, ZK_PUBLIC);
+        /* Clusters that share a parent can share a URL's password, but not a derived one. */
+        bool is_open = !replica->url->credentials && !text_equal(parent, replica->url->path);
+        zk_batch_create(&batch, replica->zk, parent, "", 0, is_open ? ZK_OPEN : ZK_PUBLIC);
         zk_commit(replica->zk, &batch, NULL, NULL);
     }
     char origin[UUID_TEXT_SIZE];
@@ -136,7 +147,7 @@ void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_rep
     AUTO_BUF struct buf head = { 0 };
     mirror_seal_head(mirror,
                      *MSG(SharedHead, .origin = replica->copied ? replica->copied->origin : origin,
-                          MAYBE(is_partial, is_partial, true)),
+                          MAYBE(is_partial, is_partial, true), .acl_owner = ""),
                      &head);
     zk_batch_create(&batch, replica->zk, mirror->path, head.data, head.length, ZK_PRIVATE);
     for (size_t i = 0; i < BUCKETS; i++) {

@@ -24,10 +24,12 @@ enum replica_source {
     FROM_FILE
 };
 
-/* Leaves `zk` for the caller to set. */
-int replica_open(struct replica *replica, struct db *db, const char *key,
+/* Leaves `zk` for the caller to set, who then calls replica_set_keys. */
+int replica_open(struct replica *replica, struct db *db, const struct shared_keys *keys,
                  enum replica_source source, struct error *err);
 void replica_close(struct replica *replica);
+/* Also gives the session the passwords that derive from them, unless the URL has one. */
+void replica_set_keys(struct replica *replica, const struct shared_keys *keys);
 
 /* Whether it is from this cluster, and no older than what was seen before. The error completes
  * "The master ...". */

@@ -48,6 +48,7 @@ struct scribe {
     bool is_unsure_of_head;
     bool is_unsure_of[BUCKETS];
     size_t next_audited;
+    size_t buckets_to_reseal; /* the first so many */
 
     size_t awaited; /* replies */
     struct list sent;
@@ -137,6 +138,30 @@ static void take_changes(struct scribe *scribe)
     }
 }
 
+static size_t size_of_change(const struct scribe *scribe, size_t record_size)
+{
+    return record_size + 2 * (strlen(scribe->replica->mirror.path) + MAX_PATH_SIZE);
+}
+
+/* It takes what fits in one request, so that ZooKeeper matches the head after each. */
+static void reseal_some(struct scribe *scribe)
+{
+    struct mirror *mirror = &scribe->replica->mirror;
+    size_t size = HEAD_ROOM;
+    for (; scribe->buckets_to_reseal; scribe->buckets_to_reseal--) {
+        struct list *records = &mirror->buckets[scribe->buckets_to_reseal - 1].records;
+        LIST_EACH (stored, records, struct stored, link) {
+            if (stored_has_current_seal(mirror, stored))
+                continue;
+            size += size_of_change(scribe, stored->bytes.length);
+            if (scribe->chores.count && size > ZK_MAX_BATCH_SIZE)
+                return;
+            AUTO_ARENA struct arena arena = { 0 };
+            apply(scribe, stored_open(stored, &arena));
+        }
+    }
+}
+
 /* ---- Finding out */
 
 static void end(struct scribe *scribe, const char *why)
@@ -193,7 +218,7 @@ static void on_names(void *context, const struct zk_reply *reply)
         const char *name = reply->children->data[i];
         const struct stored *stored = map_get(&mirror->by_name, name);
         map_put(&listed, name, &listed);
-        if (!stored || stored->bucket != bucket)
+        if (mirror_is_record_name(name) && (!stored || stored->bucket != bucket))
             add_chore(scribe, bucket, name, NULL);
     }
     LIST_EACH (stored, &mirror->buckets[bucket].records, struct stored, link) {
@@ -243,14 +268,25 @@ static void note_success(struct scribe *scribe)
     replica_save(replica);
 }
 
+/* Someone has made a node beneath one that is to be deleted. */
+static void prune_deleted(const struct scribe *scribe)
+{
+    LIST_EACH (chore, &scribe->sent, struct chore, link) {
+        if (!chore->stored && !chore->is_bucket)
+            zk_prune(scribe->replica->zk, chore->path);
+    }
+}
+
 static void on_written(void *context, const struct zk_reply *reply)
 {
     struct scribe *scribe = context;
     struct error err;
     if (!count_reply(scribe))
         return;
-    bool may_pass =
-        reply->code == ZBADVERSION || reply->code == ZNONODE || reply->code == ZNODEEXISTS;
+    bool may_pass = reply->code == ZBADVERSION || reply->code == ZNONODE ||
+                    reply->code == ZNODEEXISTS || reply->code == ZNOTEMPTY;
+    if (reply->code == ZNOTEMPTY)
+        prune_deleted(scribe);
     if (reply->code == ZOK) {
         note_success(scribe);
         if (scribe->head->node || scribe->chores.count)
@@ -271,12 +307,14 @@ static void on_written(void *context, const struct zk_reply *reply)
 static void add_chores(struct scribe *scribe, struct zk_batch *batch)
 {
     const struct zk *zk = scribe->replica->zk;
+    bool is_open = !scribe->head->acl_owner && !scribe->replica->url->credentials;
     LIST_DRAIN (chore, &scribe->chores, struct chore, link) {
         const struct buf *bytes = chore->stored ? &chore->stored->bytes : &(struct buf){ 0 };
         if (batch->count && batch->size + bytes->length > ZK_MAX_BATCH_SIZE - HEAD_ROOM / 2)
             return;
         if (chore->stored || chore->is_bucket)
-            zk_batch_create(batch, zk, chore->path, bytes->data, bytes->length, ZK_PRIVATE);
+            zk_batch_create(batch, zk, chore->path, bytes->data, bytes->length,
+                            is_open ? ZK_OPEN : ZK_PRIVATE);
         else
             zk_batch_delete(batch, chore->path);
         list_append(&scribe->sent, &chore->link);
@@ -291,6 +329,8 @@ static void send_write(struct scribe *scribe)
     AUTO_BUF struct buf sealed = { 0 };
     if (!scribe->chores.count)
         take_changes(scribe);
+    if (!scribe->chores.count && scribe->has_claimed && !scribe->is_finishing)
+        reseal_some(scribe);
     add_chores(scribe, &batch);
     if (head->node) {
         AUTO_FREE char *node = xasprintf("%s/%s", replica->url->path, head->node);
@@ -299,7 +339,7 @@ static void send_write(struct scribe *scribe)
     if (scribe->is_finishing && !scribe->chores.count && !scribe->ended_batches) {
         scribe->head = pb_clone(MSG(SharedHead, .origin = head->origin, .epoch = head->epoch,
                                     .sequence = head->sequence, COPY(prior_epoch, head),
-                                    COPY(prior_sequence, head)),
+                                    COPY(prior_sequence, head), .acl_owner = head->acl_owner),
                                 NULL);
         pb_free(head);
     }
@@ -318,8 +358,9 @@ static void on_wake(CALLBACK_OF(argument))
     if (!scribe->head || scribe->awaited || !zk_is_connected(scribe->replica->zk))
         return;
     find_out(scribe);
-    if (!scribe->awaited && (scribe->is_renewal_due || scribe->is_finishing ||
-                             scribe->chores.count || scribe->ended_batches))
+    if (!scribe->awaited &&
+        (scribe->is_renewal_due || scribe->is_finishing || scribe->chores.count ||
+         scribe->ended_batches || scribe->buckets_to_reseal))
         send_write(scribe);
 }
 
@@ -343,6 +384,7 @@ void scribe_begin(struct scribe *scribe, const SharedHead *head)
     scribe->is_renewal_due = true;
     scribe->is_unsure_of_head = false;
     scribe->taken_batch = 0;
+    scribe_reseal(scribe);
     for (size_t i = 0; i < BUCKETS; i++)
         scribe->is_unsure_of[i] = is_import;
     if (!is_import)
@@ -383,10 +425,31 @@ void scribe_reconnected(struct scribe *scribe)
     event_soon(scribe->wake);
 }
 
+void scribe_set_acl_owner(struct scribe *scribe, const char *acl_owner)
+{
+    SharedHead *before = scribe->head;
+    SharedHead changed = *before;
+    changed.acl_owner = acl_owner;
+    scribe->head = pb_clone(&changed, NULL);
+    pb_free(before);
+    scribe->is_renewal_due = true;
+    event_soon(scribe->wake);
+}
+
+void scribe_reseal(struct scribe *scribe)
+{
+    scribe->buckets_to_reseal = *scribe->replica->mirror.keys.other ? BUCKETS : 0;
+    event_soon(scribe->wake);
+}
+
+bool scribe_is_resealing(const struct scribe *scribe)
+{
+    return scribe->buckets_to_reseal != 0;
+}
+
 void scribe_write(struct scribe *scribe, const MasterRecord *record)
 {
-    size_t size = protobuf_c_message_get_packed_size(&record->base) +
-                  2 * (strlen(scribe->replica->mirror.path) + MAX_PATH_SIZE);
+    size_t size = size_of_change(scribe, protobuf_c_message_get_packed_size(&record->base));
     if (scribe->head)
         list_append(&scribe->changes, &NEW(struct change, pb_keep(record), size)->link);
 }

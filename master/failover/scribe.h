@@ -32,6 +32,12 @@ void scribe_abandon(struct scribe *scribe);
 bool scribe_is_idle(const struct scribe *scribe); /* no term, and no reply to come */
 void scribe_reconnected(struct scribe *scribe);
 
+/* During a term: see SharedHead. */
+void scribe_set_acl_owner(struct scribe *scribe, const char *acl_owner);
+/* Has each record that the mirror's other key has sealed written again, between other writes. */
+void scribe_reseal(struct scribe *scribe);
+bool scribe_is_resealing(const struct scribe *scribe);
+
 void scribe_write(struct scribe *scribe, const MasterRecord *record);
 void scribe_end_batch(struct scribe *scribe, uint64_t batch);
 bool scribe_has_unwritten(const struct scribe *scribe);

@@ -58,7 +58,14 @@ static const char *const migrations[] = {
     "ALTER TABLE reservations ADD COLUMN reservers BLOB;"
     "ALTER TABLE volumes ADD COLUMN personal INTEGER;"
     "ALTER TABLE volumes ADD COLUMN task_user TEXT;"
-    "ALTER TABLE volumes ADD COLUMN wipes_all INTEGER",
+    "ALTER TABLE volumes ADD COLUMN wipes_all INTEGER;"
+    "ALTER TABLE volumes ADD COLUMN made_through TEXT;"
+    "ALTER TABLE tokens ADD COLUMN issuer TEXT;"
+    "ALTER TABLE certificates ADD COLUMN issuer TEXT;"
+    "ALTER TABLE certificates ADD COLUMN is_stored INTEGER;"
+    "CREATE TABLE rotations ("
+    "  new_ca TEXT PRIMARY KEY NOT NULL, old_ca TEXT, old_run_key TEXT,"
+    "  old_runs_until_ms INTEGER, finished_ms INTEGER)",
 };
 
 const struct db_schema master_schema = {

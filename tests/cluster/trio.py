@@ -4,6 +4,8 @@ import socket
 import time
 from contextlib import contextmanager, suppress
 
+import pytest
+
 from harness import ME, Daemon, wait_for
 from lan import HERE, give_machine, make_lan
 
@@ -86,6 +88,17 @@ class Trio:
             master.options["zk"] = self.url
         return servers
 
+    def client(self):
+        """Of ZooKeeper, with the masters' password."""
+        return self.zookeeper.client(self.password())
+
+    def password(self, master=None):
+        printed = self.cluster.spawn(
+            "mezzo-master", "--config=/dev/null", "--zk_password",
+            f"--work_dir={master.work_dir if master else self.ca.parent}")
+        assert printed.wait() == 0, printed.stderr
+        return printed.stdout.strip()
+
     def share_ca(self, master):
         (master.work_dir / "tls").mkdir(parents=True, exist_ok=True)
         for name in ("ca.pem", "ca.key"):
@@ -95,7 +108,7 @@ class Trio:
         """The first leads. `pem` is then an operator's client file, which lists all three."""
         first, *others = self.masters
         first.start(**options).process.says("elected the leader")
-        self.ca = shutil.copytree(first.work_dir / "tls", self.cluster.path / "ca")
+        self.ca = shutil.copytree(first.work_dir / "tls", self.cluster.path / "ca/tls")
         for master in others:
             self.share_ca(master)
             master.start(**options)
@@ -136,3 +149,24 @@ class Trio:
         action()
         wait_for(probe, "work to resume")
         return time.monotonic() - start
+
+
+def nodes_beneath(zk, path):
+    return [node for child in zk.get_children(path)
+            for node in (f"{path}/{child}", *nodes_beneath(zk, f"{path}/{child}"))]
+
+
+def assert_closed(trio, password, path="/site/mezzo"):
+    """Only that password gives any right to a node, but for reading the election."""
+    from kazoo.exceptions import NoAuthError
+    from kazoo.security import READ_ACL_UNSAFE, make_digest_acl
+    private = [make_digest_acl(*password.split(":"), all=True)]
+    with trio.zookeeper.client(password) as zk:
+        for node in (path, *nodes_beneath(zk, path)):
+            wanted = private if "/state" in node else private + READ_ACL_UNSAFE
+            assert sorted(zk.get_acls(node)[0]) == sorted(wanted), node
+    with trio.zookeeper.client() as zk:
+        assert zk.get(f"{path}/{min(zk.get_children(path))}")[0]
+        for attempt, node in (zk.create, f"{path}/lock_0"), (zk.get, f"{path}/state"):
+            with pytest.raises(NoAuthError):
+                attempt(node)

@@ -54,7 +54,7 @@ def test_each_record_has_a_node_and_each_standby_a_copy(trio):
     leader = trio.leader()
     wait_for(lambda: all(rows(leader).values()) and
              all(rows(standby) == rows(leader) for standby in trio.standbys()))
-    with trio.zookeeper.client() as zk:
+    with trio.client() as zk:
         stored = records(zk)
     assert sorted(path.split("/")[-1].split("-")[0] for path in stored) == sorted(
         table for table, found in rows(leader, [*TABLES, "events"]).items() for _ in found)
@@ -109,7 +109,7 @@ def tamper(zk, before, how):
 def test_writing_to_zookeeper_undoes_no_revocation(trio, how):
     cluster = trio.start().cluster
     bob = cluster.issue("bob")
-    with trio.zookeeper.client() as zk:
+    with trio.client() as zk:
         before = records(zk)
         cluster.ok("cert", "revoke", "bob")
         wait_for(lambda: all(master.query("SELECT * FROM certificates WHERE revoked IS NOT NULL")
@@ -134,7 +134,7 @@ def test_writing_to_zookeeper_undoes_no_revocation(trio, how):
 
 def test_an_old_state_or_another_key_is_refused(trio):
     cluster = trio.start().cluster
-    with trio.zookeeper.client() as zk:
+    with trio.client() as zk:
         head = zk.get(STATE)[0]
         cluster.ok("blacklist", "add", "bad")
         wait_for(lambda: all(master.query("SELECT * FROM blacklist") for master in trio.masters))
@@ -158,7 +158,7 @@ def test_a_term_that_begins_from_an_old_state_is_refused_by_those_who_know_bette
     cluster, (knowing, stale, other) = trio.start().cluster, trio.masters
     stale.stop()
     other.stop()
-    with trio.zookeeper.client() as zk:
+    with trio.client() as zk:
         head, before = zk.get(STATE)[0], records(zk)
         cluster.ok("blacklist", "add", "bad")
         wait_for(lambda: knowing.query("SELECT * FROM blacklist"))
@@ -173,7 +173,7 @@ def test_a_term_that_begins_from_an_old_state_is_refused_by_those_who_know_bette
 
 def test_a_forged_standby_gets_into_no_client_file(trio):
     cluster = trio.start().cluster
-    with trio.zookeeper.client() as zk:
+    with trio.client() as zk:
         genuine = zk.get("/site/mezzo/" + min(zk.get_children("/site/mezzo")))[0]
         zk.create("/site/mezzo/json.info_", genuine.replace(b"10.98.0.11", b"10.98.0.99"),
                   sequence=True, ephemeral=True)

@@ -1,9 +1,11 @@
-/* masterctl token create, cert issue and cert revoke. */
+/* masterctl token, cert issue and cert revoke. */
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "tools/masterctl/ctl.h"
+#include "common/net/token.h"
+#include "common/wire/token_id.h"
+#include "tools/masterctl/lists.h"
 
 struct options {
     int64_t lifetime_ms;
@@ -36,6 +38,45 @@ int command_token_create(struct ctl *ctl)
         return EXIT_FAILURE;
     puts(answer->token->token);
     return EXIT_SUCCESS;
+}
+
+static void add_token(struct table *table, const void *view)
+{
+    const TokenView *token = view;
+    table_cell(table, "%s", token->id);
+    table_cell(table, "%s", text_or(token->hostname, "any"));
+    table_cell(table, "%s", token->creator);
+    table_cell(table, "%s", format_moment(token->created_time).text);
+    table_cell(table, "%s", format_moment(token->expires_time).text);
+    table_cell(table, "%s", token->state);
+}
+
+int command_token_list(struct ctl *ctl)
+{
+    return print_list(ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_TOKENS,
+                                                .field = "tokens",
+                                                .headings = "ID,HOST,CREATOR,CREATED,EXPIRES,STATE",
+                                                .add_row = add_token });
+}
+
+/* A whole token is turned into its id here, so that its secret reaches no audit entry. */
+int command_token_revoke(struct ctl *ctl)
+{
+    ctl_parse(ctl, NULL, NULL, 1);
+    const char *id = ctl->flags.operands.items[0];
+    char digest[DIGEST_TEXT_SIZE];
+    struct error not_a_token;
+    if (token_read_pin(id, digest, &not_a_token) == 0) {
+        digest_bytes(id, strlen(id), digest);
+        digest[TOKEN_ID_LENGTH] = '\0';
+        id = digest;
+    } else if (strlen(id) != TOKEN_ID_LENGTH) {
+        ctl_usage_error(ctl, "expected a whole join token, or its id in `masterctl token list`");
+    }
+    int result = ctl_order(ctl, FRAME(REVOKE_TOKEN, .revoke_token = MSG(RevokeToken, .id = id)));
+    if (result == EXIT_SUCCESS)
+        say("revoked join token %s; agents that have joined with it keep their certificates", id);
+    return result;
 }
 
 static const char *address_for_others(struct ctl *ctl)

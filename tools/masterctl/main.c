@@ -65,11 +65,15 @@ static const struct command commands[] = {
     { "restore", "FILE", "Put such a copy in the work directory of a stopped master.",
       command_restore },
     { "token create", "", "Print a token with which agents can join.", command_token_create },
+    { "token list", "", "List join tokens, without their secrets.", command_token_list },
+    { "token revoke", "ID_OR_TOKEN", "Let no more agents join with one.", command_token_revoke },
     { "cert issue", "USER", "Make the client file that a user on another machine needs.",
       command_cert_issue },
     { "cert revoke", "NAME_OR_SERIAL", "Revoke one certificate, or all of a user's or a host's.",
       command_cert_revoke },
     { "cert list", "", "List certificates.", command_cert_list },
+    { "ca rotate", "begin|switch|finish|status", "Replace the cluster's CA, step by step.",
+      command_ca_rotate },
 };
 
 static void print_commands(FILE *out, const char *group)
