@@ -11,6 +11,7 @@
 #include "master/core/reservations.h"
 #include "master/core/reservers.h"
 #include "master/core/roles.h"
+#include "master/core/run_logins.h"
 #include "master/core/volumes.h"
 
 /* An agent's resources must fit into one list, and are gone through at every offer. */
@@ -121,6 +122,15 @@ static int plan_create(struct operation *operation, const Resource *resource, st
     return 0;
 }
 
+/* A task's credential has its user's name, but not her say over her other volumes. */
+static bool is_within_reach(const struct operation *operation, const struct volume *volume)
+{
+    const char *maker = text_or(volume->made_through, "");
+    return run_login_covers(operation->peer,
+                            map_get(&operation->master->frameworks_by_id, maker)) ||
+           text_equal(maker, operation->peer->identity.run_id);
+}
+
 static struct volume *find_unused(const struct operation *operation, const Resource *resource,
                                   struct error *err)
 {
@@ -129,6 +139,8 @@ static struct volume *find_unused(const struct operation *operation, const Resou
     const struct task *user = volume ? volume_user(volume) : NULL;
     if (!volume || volume->is_destroyed)
         error_set(err, "that is not a volume of this agent");
+    else if (!is_within_reach(operation, volume))
+        error_set(err, "a task's credential may change only the volumes that it created");
     else if (user)
         error_set(err, "the volume '%s' is in use by the task %s", resource->disk->persistence->id,
                   user->row.task_id);
@@ -315,7 +327,9 @@ static void record_volumes(struct operation *operation, OfferOperationType type)
         } else {
             volume_create(operation->master, operation->agent, resource,
                           text_or(operation->owner, operation->peer->identity.name),
-                          operation->owner || !peer_is_operator(operation->peer));
+                          operation->owner || !peer_is_operator(operation->peer),
+                          operation->claimant ? operation->claimant->framework->id
+                                              : text_or(operation->peer->identity.run_id, NULL));
         }
     }
 }

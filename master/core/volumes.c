@@ -26,10 +26,11 @@ struct volume *volume_find(const struct agent *agent, const Resource *resource)
 
 static void write_record(struct master *master, const struct volume *volume, bool erase)
 {
-    VolumeRow *row = MSG(VolumeRow, .id = volume->id, .agent_id = volume->set->key,
-                         .owner = volume->owner, .volume = volume->resource,
-                         SET(destroyed, volume->is_destroyed), SET(personal, volume->is_personal),
-                         .task_user = volume->task_user, SET(wipes_all, volume->wipes_all));
+    VolumeRow *row =
+        MSG(VolumeRow, .id = volume->id, .agent_id = volume->set->key, .owner = volume->owner,
+            .volume = volume->resource, SET(destroyed, volume->is_destroyed),
+            SET(personal, volume->is_personal), .task_user = volume->task_user,
+            .made_through = volume->made_through, SET(wipes_all, volume->wipes_all));
     JOURNAL_ROW(master, VOLUMES, erase, .volumes = row);
 }
 
@@ -40,8 +41,9 @@ static struct volume *add(struct master *master, struct reservation_set *set, co
             .id = xasprintf("%s/%s/%s", reservation_set_key(master, set),
                             resource_role(row->volume), id_of(row->volume)),
             .set = set, .owner = xstrdup(row->owner), .is_personal = row->personal,
-            .task_user = xstrdup(row->task_user), .resource = pb_clone(row->volume, NULL),
-            .is_destroyed = row->destroyed, .wipes_all = row->wipes_all);
+            .task_user = xstrdup(row->task_user), .made_through = xstrdup(row->made_through),
+            .resource = pb_clone(row->volume, NULL), .is_destroyed = row->destroyed,
+            .wipes_all = row->wipes_all);
     volume->serial = roster_add(&master->volumes, volume);
     list_append(&set->volumes, &volume->link);
     return volume;
@@ -58,15 +60,16 @@ static void forget(struct master *master, struct volume *volume, bool erase)
     free(volume->id);
     free(volume->owner);
     free(volume->task_user);
+    free(volume->made_through);
     free(volume->problem);
     free(volume);
 }
 
 void volume_create(struct master *master, struct agent *agent, const Resource *resource,
-                   const char *owner, bool is_personal)
+                   const char *owner, bool is_personal, const char *made_through)
 {
-    const VolumeRow *row =
-        MSG(VolumeRow, .owner = owner, .volume = BORROW(resource), SET(personal, is_personal));
+    const VolumeRow *row = MSG(VolumeRow, .owner = owner, .volume = BORROW(resource),
+                               SET(personal, is_personal), .made_through = made_through);
     write_record(master, add(master, agent->reservations, row), false);
 }
 

@@ -8,8 +8,9 @@ struct volume {
     char *id; /* of its row */
     struct reservation_set *set;
     char *owner;
-    bool is_personal; /* its directory is kept for its owner, not given to the first to use it */
-    char *task_user;  /* the first other user as whom its owner ran a task on it; may be NULL */
+    bool is_personal;   /* its directory is kept for its owner, not given to the first to use it */
+    char *task_user;    /* the first other user as whom its owner ran a task on it; may be NULL */
+    char *made_through; /* the id of a framework, or of a run whose credential it was; or NULL */
     Resource *resource;
     uint64_t serial;
     struct link link;
@@ -26,7 +27,7 @@ struct volume {
 /* The one that has the same directory, or the same role and id; or NULL. */
 struct volume *volume_find(const struct agent *agent, const Resource *resource);
 void volume_create(struct master *master, struct agent *agent, const Resource *resource,
-                   const char *owner, bool is_personal);
+                   const char *owner, bool is_personal, const char *made_through);
 void volume_resize(struct master *master, struct volume *volume, const Resource *resource);
 void volume_destroy(struct master *master, struct volume *volume, bool wipes_all);
 /* Of a volume that has an agent. NULL if it is not in use. */

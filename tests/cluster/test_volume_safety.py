@@ -324,3 +324,11 @@ def test_whoever_has_reserved_is_served_after_the_others(private_machine, cluste
     cluster.ok("undrain", "node2")
     offer, = wait_for(lambda: cluster.list("offers"))
     assert offer["framework_id"] == schedulers[1].id.value
+
+
+def test_a_task_destroys_only_the_volumes_that_it_created(carols):
+    result = carols.ctl("run", f"--env=PATH={os.environ['PATH']}", "--",
+                        "masterctl", "volume", "destroy", "node1", "db", "v", user="carol")
+    assert result.code == 1 and "only the volumes that it created" in result.stderr
+    assert carols.file.exists()
+    carols.ok("volume", "destroy", "node1", "db", "v", user="carol")
