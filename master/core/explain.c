@@ -140,11 +140,12 @@ static bool is_larger(const struct survey *survey, const struct agent *agent,
  * never would. */
 static const char *describe_limit(const struct survey *survey, bool if_empty, struct arena *arena)
 {
-    for (const struct role *role = survey->claimant->seat.role; role; role = role->parent) {
+    for (const struct role *role = quota_first_limiter(survey->master, survey->claimant->seat.role);
+         role; role = role->parent) {
         for (size_t i = 0; role->quota && i < role->quota->n_limits; i++) {
             const char *name = role->quota->limits[i]->name;
             int64_t wanted = survey->wish ? resources_amount(&survey->wish->size, name) : 1;
-            int64_t consumed = resources_amount(&role->consumed, name);
+            int64_t consumed = quota_use(survey->master, role, name);
             int64_t limit = quota_limit(role, name);
             if (wanted && (if_empty ? wanted > limit + resources_amount(&role->reserved, name)
                                     : wanted > limit - consumed))

@@ -8,6 +8,7 @@
 #include "master/core/events.h"
 #include "master/core/offers.h"
 #include "master/core/peers.h"
+#include "master/core/quota.h"
 #include "master/core/reservations.h"
 #include "master/core/reservers.h"
 #include "master/core/roles.h"
@@ -52,6 +53,14 @@ static Resource *without_last_reservation(struct operation *operation, const Res
     return less;
 }
 
+static bool escapes_limit(const struct operation *operation, const struct role *role,
+                          const char *name)
+{
+    const struct role *limiter = quota_first_limiter(operation->master, role);
+    return limiter && limiter != role && quota_limit(limiter, name) != INT64_MAX &&
+           !peer_is_operator(operation->peer);
+}
+
 static int plan_reserve(struct operation *operation, const Resource *resource, struct error *err)
 {
     const struct claimant *claimant = operation->claimant;
@@ -64,6 +73,11 @@ static int plan_reserve(struct operation *operation, const Resource *resource, s
                          claimant->seat.role->name);
     if (claimant && resource->n_reservations > 1 && !claimant->takes_refined)
         return error_set(err, "refining takes the RESERVATION_REFINEMENT capability");
+    if (claimant && escapes_limit(operation, claimant->seat.role, resource->name))
+        return error_set(err,
+                         "a reservation for '%s' would escape the limit of the role '*'; an "
+                         "operator must first give it a weight or a quota",
+                         role);
     if (check_principal(operation, last_reservation(resource)->principal, err) < 0 ||
         role_check_allowed(operation->master, role, err) < 0 ||
         authorize(operation, ACL_RESERVE_RESOURCES, role, is_framework_or_operator(operation),
@@ -270,6 +284,39 @@ static size_t size_of_reservers(struct operation *operation)
         &reservers_to_message(operation->agent->reservations, &operation->arena)->base);
 }
 
+/* The part of an agent's room for reservations and volumes that these would take. */
+static double fullness(const struct resources *bag)
+{
+    AUTO_FREE char *stored = resources_store(bag);
+    return fmax((double)bag->count / MAX_CONVERTED_KINDS,
+                (double)strlen(stored) / MAX_STORED_DESCRIPTION);
+}
+
+/* Nothing can be dropped to make room, so the last of it is kept for those who have little. */
+static int check_share_of_room(const struct operation *operation, const struct resources *after,
+                               struct error *err)
+{
+    static const double open_to_all = 0.8;
+    static const double little = 0.02;
+    const struct reservation_set *set = operation->agent->reservations;
+    const char *user = operation->peer->identity.name;
+    if (peer_is_operator(operation->peer) || fullness(after) <= open_to_all)
+        return 0;
+    AUTO_RESOURCES struct resources own = reservers_made_by(set, user);
+    resources_add(&own, &operation->produced);
+    LIST_EACH (volume, &set->volumes, const struct volume, link) {
+        if (text_equal(volume->owner, user))
+            resources_add_message(&own, volume->resource);
+    }
+    return fullness(&own) <= little
+               ? 0
+               : error_set(
+                     err,
+                     "the last fifth of an agent's room for reservations and volumes is kept for "
+                     "users who have few, and %s would have %zu",
+                     user, own.count);
+}
+
 static int check_room(struct operation *operation, OfferOperationType type, struct error *err)
 {
     AUTO_RESOURCES struct resources after =
@@ -283,6 +330,9 @@ static int check_room(struct operation *operation, OfferOperationType type, stru
          size_of_reservers(operation) > MAX_STORED_DESCRIPTION))
         return error_set(err, "an agent's reservations and volumes may take at most %s to describe",
                          format_size(MAX_STORED_DESCRIPTION).text);
+    if ((type == OFFER_OPERATION_TYPE_RESERVE || type == OFFER_OPERATION_TYPE_CREATE) &&
+        check_share_of_room(operation, &after, err) < 0)
+        return -1;
     if (resources_contain(operation->available, &operation->consumed))
         return 0;
     operation->refusal = REFUSAL_CODE_CONFLICT;

@@ -44,12 +44,32 @@ static void recount_debts(struct master *master, struct role *role)
     }
 }
 
+static void charge_unreserved(struct master *master, struct role *role, const struct resource *item,
+                              enum direction direction)
+{
+    resources_adjust(&role->unreserved, item->kind->name, direction * item->milli);
+    if (role_is_invented(role))
+        resources_adjust(&master->invented_use, item->kind->name, direction * item->milli);
+}
+
+void quota_recount_invented(struct master *master)
+{
+    resources_free(&master->invented_use);
+    ROSTER_EACH (role, &master->roles, const struct role) {
+        if (role_is_invented(role))
+            resources_add(&master->invented_use, &role->unreserved);
+    }
+    master->quota_eased = true;
+}
+
 void quota_charge(struct master *master, struct role *role, const struct resources *resources,
                   enum direction direction)
 {
     forget_debts(master, role);
     for (size_t i = 0; i < resources->count; i++) {
         const struct resource *item = &resources->items[i];
+        if (counts(item) && !item->kind->role)
+            charge_unreserved(master, role, item, direction);
         for (struct role *each = role;
              counts(item) && !kind_is_shared(item->kind) && is_charged_to(each, item);
              each = each->parent)
@@ -119,6 +139,17 @@ void quota_set(struct master *master, struct role *role, const SetRolesQuota *qu
         quota_recount_spare(master, agent);
 }
 
+const struct role *quota_first_limiter(const struct master *master, const struct role *role)
+{
+    return role_is_invented(role) ? map_get(&master->roles_by_name, "*") : role;
+}
+
+int64_t quota_use(const struct master *master, const struct role *role, const char *name)
+{
+    return resources_amount(&role->consumed, name) +
+           (text_equal(role->name, "*") ? resources_amount(&master->invented_use, name) : 0);
+}
+
 int64_t quota_limit(const struct role *role, const char *name)
 {
     for (size_t i = 0; role->quota && i < role->quota->n_limits; i++) {
@@ -156,10 +187,10 @@ static int64_t room_beside_guarantees(const struct master *master, const struct 
 int64_t quota_room(const struct master *master, const struct role *role, const char *name)
 {
     int64_t room = room_beside_guarantees(master, role, name);
-    for (; role; role = role->parent) {
+    for (role = quota_first_limiter(master, role); role; role = role->parent) {
         int64_t limit = quota_limit(role, name);
         if (limit != INT64_MAX)
-            room = MIN(room, MAX(limit - resources_amount(&role->consumed, name), 0));
+            room = MIN(room, MAX(limit - quota_use(master, role, name), 0));
     }
     return room;
 }
@@ -177,17 +208,18 @@ static int64_t kept_for(const struct resources *kept, const struct role *role, c
     return sum;
 }
 
-static int64_t room_under_limits(const struct role *role, const struct resource *item,
-                                 const struct resources *kept)
+static int64_t room_under_limits(const struct master *master, const struct role *role,
+                                 const struct resource *item, const struct resources *kept)
 {
     const char *name = item->kind->name;
     int64_t room = INT64_MAX;
-    for (; is_charged_to(role, item); role = role->parent) {
+    if (item->kind->role && role_is_invented(role))
+        return room;
+    for (role = quota_first_limiter(master, role); is_charged_to(role, item); role = role->parent) {
         int64_t limit = quota_limit(role, name);
         if (limit != INT64_MAX)
-            room = MIN(room, MAX(limit - resources_amount(&role->consumed, name) -
-                                     kept_for(kept, role, name),
-                                 0));
+            room = MIN(room,
+                       MAX(limit - quota_use(master, role, name) - kept_for(kept, role, name), 0));
     }
     return room;
 }
@@ -222,7 +254,7 @@ static int64_t unreserved_room(const struct master *master, const struct role *r
 enum quota_cut quota_trim(const struct master *master, const struct role *role,
                           struct resources *part, enum quota_rule rule)
 {
-    if (!master->owed.count && !has_quota(role))
+    if (!master->owed.count && !has_quota(quota_first_limiter(master, role)))
         return NOT_CUT;
     enum quota_cut cut = NOT_CUT;
     struct resources kept = { 0 };
@@ -231,7 +263,7 @@ enum quota_cut quota_trim(const struct master *master, const struct role *role,
         struct resource item = part->items[i];
         const char *name = item.kind->name;
         if (counts(&item) && !kind_is_shared(item.kind)) {
-            int64_t allowed = round_down(&item, room_under_limits(role, &item, &kept));
+            int64_t allowed = round_down(&item, room_under_limits(master, role, &item, &kept));
             int64_t room = item.kind->role ? INT64_MAX
                                            : unreserved_room(master, role, name, rule) -
                                                  kept_for(&kept, NULL, name);

@@ -2,7 +2,8 @@
  *
  * A role consumes what is reserved for it or beneath it, and whatever else it and those beneath it
  * use or are offered. It is owed what its guarantee lacks, less what the roles beneath it are owed.
- * Enough unreserved resources are kept free for all that is owed. */
+ * Enough unreserved resources are kept free for all that is owed. The limit of "*" also binds the
+ * invented roles, or anybody could escape it. */
 #pragma once
 
 #include "master/core/state.h"
@@ -17,6 +18,13 @@ void quota_recount_spare(struct master *master, struct agent *agent);
 /* Copies `quota`, which is NULL for none. */
 void quota_set(struct master *master, struct role *role, const SetRolesQuota *quota);
 
+/* Call after roles have gained or lost their settings. */
+void quota_recount_invented(struct master *master);
+
+/* The first role whose limits bind work in `role`; the others are above it. May be NULL. */
+const struct role *quota_first_limiter(const struct master *master, const struct role *role);
+/* What counts against its limit, in thousandths. */
+int64_t quota_use(const struct master *master, const struct role *role, const char *name);
 /* In thousandths; INT64_MAX for none. */
 int64_t quota_limit(const struct role *role, const char *name);
 /* What could be added to an offer to the role, of unreserved resources. */

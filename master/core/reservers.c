@@ -171,6 +171,16 @@ void reservers_subtract(struct master *master, struct reservation_set *set, cons
         take_from(master, reserver, &left);
 }
 
+struct resources reservers_made_by(const struct reservation_set *set, const char *user)
+{
+    struct resources made = { 0 };
+    LIST_EACH (reserver, &set->reservers, const struct reserver, link) {
+        if (text_equal(reserver->user, user))
+            resources_add(&made, &reserver->made);
+    }
+    return made;
+}
+
 bool reservers_has_made(const struct reservation_set *set, const char *user,
                         const Resource *reservation)
 {

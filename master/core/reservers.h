@@ -12,6 +12,7 @@ void reservers_add(struct reservation_set *set, const char *user, const struct r
 /* Takes from the user's own first. */
 void reservers_subtract(struct master *master, struct reservation_set *set, const char *user,
                         const struct resources *undone);
+struct resources reservers_made_by(const struct reservation_set *set, const char *user);
 bool reservers_has_made(const struct reservation_set *set, const char *user,
                         const Resource *reservation);
 /* Whether it is of version 0.1.0, which did not note the maker. */

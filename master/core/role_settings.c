@@ -345,4 +345,5 @@ void roles_destroy(struct master *master)
     map_free(&master->roles_by_name);
     resources_free(&master->owed);
     resources_free(&master->spare);
+    resources_free(&master->invented_use);
 }

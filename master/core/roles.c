@@ -48,6 +48,7 @@ void role_release(struct master *master, struct role *role)
         resources_free(&role->consumed);
         resources_free(&role->owed_below);
         resources_free(&role->owed);
+        resources_free(&role->unreserved);
         pb_free(role->quota);
         free(role->name);
         free(role);
@@ -71,6 +72,11 @@ static const struct role *nearest_configured(const struct role *role)
     while (role && !role->has_weight && !role->quota && !role->is_listed)
         role = role->parent;
     return role;
+}
+
+bool role_is_invented(const struct role *role)
+{
+    return !nearest_configured(role) && !text_equal(role->name, "*");
 }
 
 const char *role_shares_as(const struct role *role)
@@ -101,6 +107,7 @@ void roles_move_seats(struct master *master)
             sharer_release(master, parent);
         }
     }
+    quota_recount_invented(master);
 }
 
 struct seat seat_take(struct master *master, const char *role, const char *user,

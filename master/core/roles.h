@@ -12,6 +12,8 @@ void role_release(struct master *master, struct role *role);
 /* As check_role, and whether --roles has it. */
 int role_check_allowed(const struct master *master, const char *name, struct error *err);
 
+/* Whether it is not "*", and neither it nor a role above it is configured. */
+bool role_is_invented(const struct role *role);
 /* The name of the role in which its work shares. */
 const char *role_shares_as(const struct role *role);
 /* Call after roles have gained or lost their settings. */

@@ -279,6 +279,7 @@ struct role {
     struct resources consumed;
     struct resources owed_below; /* what it would take to meet the guarantees beneath it */
     struct resources owed;       /* and how much more for its own */
+    struct resources unreserved; /* what this very role uses or is offered of that */
 
     struct resources idle; /* reservers.c; the amounts of unused reservations in its share */
 };
@@ -617,8 +618,9 @@ struct master {
 
     /* quota.c */
     size_t roles_with_guarantees;
-    struct resources owed;  /* to all of them */
-    struct resources spare; /* free, unreserved, not held back; empty without guarantees */
+    struct resources owed;         /* to all of them */
+    struct resources invented_use; /* the sum of `unreserved` over the invented roles */
+    struct resources spare;        /* free, unreserved, not held back; empty without guarantees */
 
     struct roster volumes;
     struct roster reservation_sets;

@@ -3,7 +3,9 @@ import json
 
 import pytest
 
-from harness import ME, wait_for
+from harness import ME, is_alive, wait_for
+from test_volume_safety import once
+from test_volumes import dynamic, reserve
 from web import Scheduler
 from wire import Event, Framework, amounts, make_task, mesos, scalar
 
@@ -219,6 +221,17 @@ def test_invented_roles_gain_their_user_nothing(private_machine, bare):
     bare.start_agent(resources="cpus:20;mem:4096")
     wait_for(lambda: len(bare.list("tasks")) == 20, "a full agent")
     assert [task["user"] for task in bare.list("tasks")].count("dave") == 10
+
+
+def test_an_invented_role_does_not_escape_the_limit_of_the_default_role(private_machine, cluster):
+    cluster.ok("quota", "set", "*", "--limit=cpus:2")
+    _, first = cluster.run_held("--role=mine/a", "--cpus=1", user="carol")
+    cluster.run_held("--cpus=1", user="dave")
+    waiting = cluster.start_ctl("run", "--role=other", "--cpus=1", "--", "true", user="carol")
+    waiting.says("'*' has 2 of its limit of 2 cpus")
+    cluster.ok("weight", "mine", "2")
+    assert waiting.wait() == 0 and is_alive(first.pid)
+    assert "would escape the limit" in once(cluster, "carol", reserve(dynamic("cpus", 1)))
 
 
 def test_hung_frameworks_cost_another_user_one_offer_timeout(private_machine, bare):

@@ -11,7 +11,7 @@ from harness import free_port, wait_for
 from test_adoption import troubles
 from test_volumes import CAPABLE, create, dynamic, feedback, operate, reserve, use, volume
 from web import Scheduler
-from wire import dial_unix, make_task, mesos
+from wire import dial_unix, make_task, mesos, scalar
 
 CAROL, DAVE = 61004, 61005
 
@@ -332,3 +332,14 @@ def test_a_task_destroys_only_the_volumes_that_it_created(carols):
     assert result.code == 1 and "only the volumes that it created" in result.stderr
     assert carols.file.exists()
     carols.ok("volume", "destroy", "node1", "db", "v", user="carol")
+
+
+def test_one_user_cannot_take_all_of_an_agent_s_room_for_reservations(private_machine, cluster):
+    def labelled(numbers):
+        return reserve(*(scalar("disk", 1, reservations=[{
+            "type": "DYNAMIC", "role": "db", "labels": {"labels": [{"key": str(number)}]}}])
+            for number in numbers))
+    assert once(cluster, "dave", labelled(range(400))) is None
+    assert "dave would have 401" in once(cluster, "dave", labelled([400]))
+    assert once(cluster, "carol", labelled(range(1000, 1010))) is None
+    cluster.ok("reserve", "node1", "web", "cpus:1")
