@@ -41,7 +41,7 @@ int keyring_read_pair(struct credential *credential, const char *certificate, co
                       struct error *err);
 void keyring_free(struct keyring *keyring);
 /* Prints ZooKeeper's "USER:PASSWORD" for each CA, the current one first. It changes no file. */
-int keyring_print_zk_credentials(const struct keyring_files *files, struct error *err);
+int keyring_print_zk_credentials(const struct keyring_files *given, struct error *err);
 
 /* ---- Rotation. These write a few small files, once in each rotation. */
 

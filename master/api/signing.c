@@ -2,7 +2,6 @@
 
 #include <openssl/crypto.h>
 
-#include "common/base/text.h"
 #include "common/net/proof.h"
 #include "common/net/token.h"
 
@@ -13,7 +12,7 @@ static const struct issuer *signer_of(const struct keyring *keyring)
 
 static const struct issuer *issuer_named(const struct keyring *keyring, const char *name)
 {
-    return *name && text_equal(name, keyring->names.next) ? &keyring->next : &keyring->current;
+    return *name && strcmp(name, keyring->names.next) == 0 ? &keyring->next : &keyring->current;
 }
 
 const struct credential *keyring_signer(const struct keyring *keyring)

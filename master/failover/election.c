@@ -221,11 +221,11 @@ static void end_batch(void *argument, uint64_t batch)
     }
 }
 
-static const MasterInfo *find_released_master(const struct contenders *all)
+static const struct contender *find_released_master(const struct contenders *all)
 {
     for (size_t i = 0; i < all->count; i++) {
         if (!master_id_is_upgraded(all->items[i].info))
-            return all->items[i].info;
+            return &all->items[i];
     }
     return NULL;
 }
@@ -585,15 +585,16 @@ const char *election_rotation_obstacle(struct election *election, bool needs_new
     const char *newest = shared_keys_newest(&election->replica.mirror.keys);
     if (!all || all->trouble)
         return "the leader cannot list the masters in ZooKeeper";
-    const MasterInfo *released = find_released_master(all);
+    const struct contender *released = find_released_master(all);
     if (released)
-        return arena_printf(arena, "the master on %s must be upgraded", released->hostname);
+        return arena_printf(arena, "the master on %s must be upgraded", released->info->hostname);
     for (size_t i = 1; needs_newest_key && i < all->count; i++) {
-        if (!master_id_names_key(all->items[i].info, newest))
+        const MasterInfo *standby = all->items[i].info;
+        if (!master_id_names_key(standby, newest))
             return arena_printf(arena,
                                 "the master on %s lacks the new CA: copy tls/next-ca.pem and "
                                 "tls/next-ca.key to each standby's work directory, and reload it",
-                                all->items[i].info->hostname);
+                                standby->hostname);
     }
     if (needs_newest_key &&
         (scribe_is_resealing(election->scribe) || !node_acls_are_current(&election->replica)))

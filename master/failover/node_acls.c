@@ -2,18 +2,11 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/net/certificate.h"
-
-static void name_owner(const struct replica *replica, char owner[DIGEST_TEXT_SIZE])
-{
-    AUTO_FREE char *credentials = shared_key_credentials(replica->mirror.keys.current);
-    digest_bytes(credentials, strlen(credentials), owner);
-}
 
 bool node_acls_are_current(const struct replica *replica)
 {
     char owner[DIGEST_TEXT_SIZE];
-    name_owner(replica, owner);
+    replica_name_acl_owner(replica, owner);
     return replica->url->credentials || text_equal(replica->head->acl_owner, owner);
 }
 
@@ -61,7 +54,7 @@ void node_acls_update(struct node_acls *acls, const struct contenders *masters)
 {
     const struct replica *replica = acls->replica;
     char owner[DIGEST_TEXT_SIZE];
-    name_owner(replica, owner);
+    replica_name_acl_owner(replica, owner);
     if (node_acls_are_current(replica) || text_equal(acls->owner, owner))
         return;
     memcpy(acls->owner, owner, sizeof(owner));

@@ -1,6 +1,7 @@
 #include "master/failover/replica.h"
 
 #include "common/base/text.h"
+#include "common/net/certificate.h"
 
 struct opening {
     struct replica *replica;
@@ -57,6 +58,12 @@ void replica_set_keys(struct replica *replica, const struct shared_keys *keys)
     replica->mirror.keys = *keys;
     if (!replica->url->credentials)
         zk_set_credentials(replica->zk, owner, other);
+}
+
+void replica_name_acl_owner(const struct replica *replica, char owner[DIGEST_TEXT_SIZE])
+{
+    AUTO_FREE char *credentials = shared_key_credentials(replica->mirror.keys.current);
+    digest_bytes(credentials, strlen(credentials), owner);
 }
 
 static bool is_before(const SharedHead *head, uint64_t epoch, uint64_t sequence)
@@ -142,12 +149,17 @@ void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_rep
         zk_batch_create(&batch, replica->zk, parent, "", 0, is_open ? ZK_OPEN : ZK_PUBLIC);
         zk_commit(replica->zk, &batch, NULL, NULL);
     }
+    char acl_owner[DIGEST_TEXT_SIZE] = "";
+    if (!replica->url->credentials) {
+        replica_name_acl_owner(replica, acl_owner);
+        zk_set_acl(replica->zk, replica->url->path, ZK_PUBLIC, NULL, NULL); /* if it was there */
+    }
     char origin[UUID_TEXT_SIZE];
     rng_uuid_text(&(struct rng){ random_seed() }, origin);
     AUTO_BUF struct buf head = { 0 };
     mirror_seal_head(mirror,
                      *MSG(SharedHead, .origin = replica->copied ? replica->copied->origin : origin,
-                          MAYBE(is_partial, is_partial, true), .acl_owner = ""),
+                          MAYBE(is_partial, is_partial, true), .acl_owner = acl_owner),
                      &head);
     zk_batch_create(&batch, replica->zk, mirror->path, head.data, head.length, ZK_PRIVATE);
     for (size_t i = 0; i < BUCKETS; i++) {

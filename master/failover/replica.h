@@ -30,6 +30,8 @@ int replica_open(struct replica *replica, struct db *db, const struct shared_key
 void replica_close(struct replica *replica);
 /* Also gives the session the passwords that derive from them, unless the URL has one. */
 void replica_set_keys(struct replica *replica, const struct shared_keys *keys);
+/* What the head's `acl_owner` is once every node belongs to the current key's password. */
+void replica_name_acl_owner(const struct replica *replica, char owner[DIGEST_TEXT_SIZE]);
 
 /* Whether it is from this cluster, and no older than what was seen before. The error completes
  * "The master ...". */

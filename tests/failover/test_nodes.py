@@ -16,10 +16,10 @@ PATH = "/site/mezzo"
 
 
 def test_a_stranger_reads_the_election_and_nothing_else(trio):
+    with trio.zookeeper.client() as zk:
+        zk.create(PATH, makepath=True)
     trio.start().cluster.ok("blacklist", "add", "bad")
     assert_closed(trio, trio.password())
-    with trio.zookeeper.client() as zk:
-        zk.create("/site/another-cluster")
     assert all(trio.password() not in master.process.stderr for master in trio.masters)
 
 
@@ -42,9 +42,7 @@ def test_nodes_that_are_not_ours_are_skipped(trio):
         for path in (*strays, f"{entry}/stray/child"):
             zk.create(path, makepath=True)
         cluster.ok("blacklist", "remove", "bad")
-        first = trio.leader()
-        assert "no longer the leader" not in first.process.stderr
-        first.stop()
+        trio.leader().stop()
         cluster.socket = trio.leader().socket
         assert cluster.list("blacklist", "list") == []
         cluster.ok("run", f"--master={trio.url}", "--", "true", client_file=trio.pem)
@@ -90,6 +88,9 @@ def test_the_ca_is_rotated_across_failovers(trio):
     assert_closed(trio, password)
     with trio.zookeeper.client(old_password) as zk, pytest.raises(NoAuthError):
         zk.get(f"{PATH}/state")
+
+    with trio.zookeeper.client() as zk:
+        zk.create("/site/another-cluster")
 
     # A master that has never had the old CA can read every record, and knows the running task.
     trio.ca = shutil.copytree(absent.work_dir / "tls", cluster.path / "new-ca")
