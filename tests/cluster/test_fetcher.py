@@ -138,7 +138,7 @@ def test_archives_are_unpacked_by_their_endings(cluster, site):
                             ("tar.bz2", "bz2"), ("txz", "xz"), ("tar.xz", "xz")]:
         url = site.put(f"a.{ending}", tar(*entries, mode=f"w:{packing}"))
         assert fetch(cluster, url) == [f"./a.{ending}", "./d/é", "./data", "in"]
-    assert cluster.ok("run", f"--uri={url}", "--", "stat", "-c%a", ".") == "750\n"
+    assert cluster.ok("run", f"--uri={url}", "--", "stat", "-c%a", ".") == "700\n"
     assert fetch(cluster, f"{url},no-extract") == fetch(cluster, f"{url},executable") == [
         "./a.tar.xz"]
     assert fetch(cluster, site.put("a.zip", zipped("data", "in"))) == ["./a.zip", "./data", "in"]

@@ -138,17 +138,17 @@ def test_a_task_manages_only_what_it_started(remote):
 
 
 def test_only_the_task_that_started_a_framework_or_its_successor_may_take_it_over(
-        remote, prefix):  # noqa: F811
+        private_machine, cluster, prefix):  # noqa: F811
     program = build_against(prefix, SOURCE / "tests/cluster/returning_framework.c")
-    parent = Framework(remote, pem=remote.issue("alice"), user="alice")
-    first, second = remote.hold(), remote.hold()
+    parent = Framework(cluster, pem=cluster.issue("alice"), user="alice")
+    first, second = cluster.hold(), cluster.hold()
     parent.run_held(first, "first")
     parent.run_held(second, "second", refuse=3600)
     parent.call("SUPPRESS")
-    _, stranger = remote.run_held("--user=alice")
+    _, stranger = cluster.run_held("--user=alice")
 
     def subscribe(hold, *framework_id):
-        process = remote.spawn("env", credential_of(hold), "ASAN_OPTIONS=detect_leaks=0", program,
+        process = cluster.spawn("env", credential_of(hold), "ASAN_OPTIONS=detect_leaks=0", program,
                                *framework_id, user="bob")
         process.wait()
         return process.stdout.strip()

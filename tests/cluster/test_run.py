@@ -87,7 +87,7 @@ def test_each_task_has_its_own_sandbox_and_process_group(cluster):
     rows = [line.split() for line in cluster.ok(*sh(script, "-n", "2")).splitlines()]
     assert len({row[0] for row in rows}) == 2
     for cwd, sandbox, mode, pid, group, session in rows:
-        assert (cwd, mode, group, session) == (sandbox, "750", pid, pid)
+        assert (cwd, mode, group, session) == (sandbox, "700", pid, pid)
 
 
 def test_ctrl_c_kills_the_task(cluster):

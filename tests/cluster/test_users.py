@@ -43,8 +43,8 @@ def test_operators_may_name_any_user(bare):
 
 
 def test_a_user_missing_on_the_agent_is_named_with_the_host(cluster):
-    said = cluster.fails("run", "--", "id", client_file=cluster.issue("carol"))
-    assert "the user 'carol' does not exist" in said and "on node1" in said
+    said = cluster.fails("run", "--", "id", client_file=cluster.issue("zoe"))
+    assert "the user 'zoe' does not exist" in said and "on node1" in said
     assert cluster.used() == 0
 
 
