@@ -55,6 +55,12 @@ static enum stage stage_of(const RotationRow *row)
     return row->has_old_runs_until_ms ? SWITCHED : BEGUN;
 }
 
+bool rotation_is_unfinished(const struct master *master)
+{
+    enum stage stage = stage_of(latest(master));
+    return stage == BEGUN || stage == SWITCHED;
+}
+
 static void add_row(struct master *master, const RotationRow *row)
 {
     master->rotations =

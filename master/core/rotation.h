@@ -15,6 +15,7 @@ const struct ca_names *rotation_cas(const struct master *master);
 const char *rotation_signer(const struct master *master);
 /* False for NULL and an empty name, which stand for a CA that is not known. */
 bool rotation_is_retired(const struct master *master, const char *ca);
+bool rotation_is_unfinished(const struct master *master);
 void rotation_describe_cas(const struct master *master, Access *access, struct arena *arena);
 /* It stays the same for as long as the run lasts, however often the CA changes. */
 void rotation_run_secret(const struct master *master, int64_t launched_ms, const char *subject,

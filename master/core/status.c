@@ -8,6 +8,7 @@
 #include "master/core/liveness.h"
 #include "master/core/peers.h"
 #include "master/core/reservers.h"
+#include "master/core/rotation.h"
 #include "master/core/verdicts.h"
 
 enum {
@@ -184,6 +185,9 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
         TROUBLE("The framework %s of %s leaves offers unanswered", census->silent->id,
                 census->silent->owner);
     reservers_add_troubles(master, status, arena);
+    if (rotation_is_unfinished(master))
+        TROUBLE(
+            "The old CA is still accepted; `masterctl ca rotate status` says what is left to do");
     if (expires_ms && expires_ms - master->timers.wall_ms < CERTIFICATE_WARNING_MS)
         TROUBLE("The master's certificate, or its CA's, expires at %s",
                 format_time(expires_ms).text);

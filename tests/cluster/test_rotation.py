@@ -205,3 +205,11 @@ def test_a_sites_own_ca_is_replaced_by_another_of_the_sites(bare):
     Pair("localhost", new).save(own)
     restart(master)
     assert "retired" not in master.process.says("agent registered").stderr
+
+
+def test_status_names_a_rotation_until_it_is_finished(cluster):
+    for step in ("begin", "switch"):
+        rotate(cluster, step)
+        assert "The old CA is still accepted" in cluster.ctl("status").stdout
+    finish(cluster)
+    assert "The old CA" not in cluster.ctl("status").stdout
