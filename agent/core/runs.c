@@ -296,8 +296,9 @@ static void failed_to_start(struct node *node, struct run *run, const struct run
         xasprintf("Cannot start the %s on %s: %s", noun(run), node->info->hostname, end->message);
     Outcome *outcome = MSG(Outcome, MAYBE(exit_code, end->status != 0, end->status),
                            SET(output_bytes, 0), MAYBE(input_bytes, end->had_input, 0));
-    TaskStatusReason reason =
-        end->verdict == VERDICT_INVALID ? REASON_TASK_INVALID : REASON_CONTAINER_LAUNCH_FAILED;
+    TaskStatusReason reason = end->verdict == VERDICT_INVALID  ? REASON_TASK_INVALID
+                              : end->verdict == VERDICT_MEMORY ? REASON_CONTAINER_LIMITATION_MEMORY
+                                                               : REASON_CONTAINER_LAUNCH_FAILED;
     run_finish(node, run,
                MSG(RunState, .state = TASK_FAILED, SET(reason, reason), .message = message,
                    .outcome = outcome),

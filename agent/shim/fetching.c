@@ -62,7 +62,7 @@ bool fetching_ran_out_of_memory(const struct cgroup *cgroup, const struct packet
         return false;
     error_set(failure,
               "fetching its URIs took more than %s of memory, which is the task's own and the "
-              "agent's --fetcher_memory; ask for more",
+              "agent's --fetcher_memory; ask for more, as with --mem",
               format_size(memory_limit(start)).text);
     return true;
 }

@@ -36,6 +36,7 @@ struct shim {
     const struct packet *start;
     int run_fd;
     int signals;
+    int sandbox; /* from sandbox_watch, once the task has started */
     struct cgroup cgroup;
     struct cgroup fetcher_cgroup; /* zeroed if it fetches nothing, and once it has */
     struct startup startup;
@@ -93,6 +94,7 @@ static void read_report(struct shim *shim)
     cgroup_remove(&shim->fetcher_cgroup);
     shim->fetcher_cgroup = (struct cgroup){ 0 };
     run_file_note_started(shim->run_fd);
+    shim->sandbox = sandbox_watch(shim->start->run_id);
     if (shim->has_image)
         shim->memory.ancestor = contained_init(shim->run_fd);
     if (packet_next(shim->start, "time_limit_ms", NULL))
@@ -192,6 +194,10 @@ static int read_signal(struct shim *shim)
     struct signalfd_siginfo signal;
     if (read(shim->signals, &signal, sizeof(signal)) <= 0 || signal.ssi_signo == SIGCHLD)
         return -1;
+    if (signal.ssi_signo == SIGIO) {
+        sandbox_make_private(shim->sandbox, ".");
+        return -1;
+    }
     shim->was_asked_to_end = true;
     return MAX(signal.ssi_int, 0);
 }
@@ -300,6 +306,7 @@ static int spawn(struct shim *shim, struct error *err)
     sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGIO);
     sigaddset(&wanted, SHIM_KILL_SIGNAL);
     shim->signals = signalfd(-1, &wanted, SFD_CLOEXEC);
     int report[2];
@@ -444,6 +451,7 @@ void shim_run(const struct packet *start, int run_fd)
                          .time_is_up_ms = NEVER,
                          .kill_at_ms = NEVER,
                          .drain_ends_ms = NEVER,
+                         .sandbox = -1,
                          .input = NO_INPUT };
     struct startup *startup = &shim.startup;
     struct buf message = { 0 };
@@ -457,15 +465,13 @@ void shim_run(const struct packet *start, int run_fd)
         supervise(&shim);
         conclude(&shim, &message);
     }
+    enum run_verdict blame = startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE;
     if (startup->has_failed &&
         fetching_ran_out_of_memory(&shim.fetcher_cgroup, start, &startup->failure))
-        startup->is_own_fault = true;
+        blame = VERDICT_MEMORY;
     if (startup->has_failed)
-        shim.end = (struct run_end){
-            RUN_NOT_STARTED,       startup->exit_code,
-            shim.end.killed,       shim.end.output_bytes,
-            startup->failure.text, startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE
-        };
+        shim.end = (struct run_end){ RUN_NOT_STARTED,       startup->exit_code,    shim.end.killed,
+                                     shim.end.output_bytes, startup->failure.text, blame };
     shim.end.had_input = packet_number(start, "has_input");
     shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {

@@ -83,6 +83,16 @@ int sandbox_make_private(int directory, const char *path)
                : 0;
 }
 
+/* The kernel gives a user only 128 inotify instances, and every shim is root's. */
+int sandbox_watch(const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    fcntl(fd, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT);
+    sandbox_make_private(AT_FDCWD, path);
+    return fd;
+}
+
 void sandboxes_make_private(const char *work_dir)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", work_dir, SANDBOXES_DIRECTORY);

@@ -150,21 +150,22 @@ void destination_set_credential(struct destination *destination, const char *pri
     digest_bytes(secret, length, destination->secret_digest);
 }
 
-static int use_local_socket(struct destination *destination, const char *client_file,
-                            struct error *err)
+static int use_nearest_master(struct destination *destination, const char *client_file,
+                              struct error *err)
 {
-    if (unix_socket_is_served(SYSTEM_SOCKET))
-        return destination_parse(destination, SYSTEM_SOCKET, err);
-    AUTO_FREE char *directory = local_cluster_directory();
-    AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
-    if (directory_is_ours(directory) && unix_socket_is_served(own + strlen(UNIX_PREFIX)))
-        return destination_parse(destination, own, err);
+    /* A task has the same rights on the master's host as on any other. */
     AUTO_FREE char *credential = task_credential();
     char *master_of_task = credential ? strchr(credential, '@') : NULL;
     if (master_of_task)
         return destination_parse(destination, text_trim(master_of_task + 1), err) < 0
                    ? -1
                    : go_without_certificate(destination, err);
+    if (unix_socket_is_served(SYSTEM_SOCKET))
+        return destination_parse(destination, SYSTEM_SOCKET, err);
+    AUTO_FREE char *directory = local_cluster_directory();
+    AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
+    if (directory_is_ours(directory) && unix_socket_is_served(own + strlen(UNIX_PREFIX)))
+        return destination_parse(destination, own, err);
     if (getenv(TASK_CREDENTIAL_VARIABLE))
         return error_set(err, "the credential in " TASK_CREDENTIAL_VARIABLE " cannot be read: its "
                               "task has ended, or is another user's");
@@ -192,5 +193,5 @@ int destination_locate(struct destination *destination, const char *master, cons
     if (client_file || access(usual, F_OK) == 0)
         return use_client_file(destination, master, client_file ? client_file : usual, err);
     return master ? go_without_certificate(destination, err)
-                  : use_local_socket(destination, usual, err);
+                  : use_nearest_master(destination, usual, err);
 }

@@ -180,7 +180,8 @@ static int explain(int problem, X509 *culprit, struct error *err)
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_DEPTH_ZERO_SELF_SIGNED_CERT:
     case X509_V_ERR_CERT_SIGNATURE_FAILURE:
-        return error_set(err, "it was not issued by this cluster's CA");
+        return error_set(err, "it was not issued by this cluster's CA; if the CA has been "
+                              "replaced, ask an operator for a new client file or join token");
     default:
         return error_set(err, "%s", X509_verify_cert_error_string(problem));
     }
@@ -281,7 +282,8 @@ static int verify_by_pin(SSL *tls, X509 *certificate, const char *pin, struct er
     }
     return error_set(
         err,
-        "its CA is not the one that the join token names, so the token is for another cluster");
+        "its CA is not the one that the join token names, so the token is for another cluster, or "
+        "from before the CA was replaced; make a new one with `masterctl token create`");
 }
 
 int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *err)

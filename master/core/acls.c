@@ -250,7 +250,7 @@ int acls_check(struct asker asker, enum acl_action action, const char *object, b
     if (rule ? !denies(rule) : by_default && (!asker.acls || asker.acls->is_permissive))
         return 0;
     error_set(err, "%.255s may not %s %.255s", who, actions[action].deed,
-              text_or(object, "no principal"));
+              text_or(object, rule || by_default ? "no principal" : "another user"));
     struct error denial = *err;
     if (rule)
         return error_set(err, "%s: %s[%td] of the master's --acls denies it", denial.text,

@@ -25,14 +25,16 @@ def test_an_archive_does_not_open_the_sandbox(private_machine, cluster):
     (cluster.path / "tree/data").touch()
     with tarfile.open(cluster.path / "tree.tar", "w") as archive:
         archive.add(cluster.path / "tree", ".")
+    script = ("stat -c %a .; for i in 1 2 3; do tar xf tree.tar; "
+              "until [ $(stat -c %a .) = 700 ]; do sleep 0.01; done; done")
     assert cluster.ok("run", f"--uri={cluster.path}/tree.tar", "--", "sh", "-c",
-                      "stat -c %a .; tar xpf tree.tar; stat -c %a .", user="carol") == "700\n755\n"
+                      script, user="carol") == "700\n"
     assert not can_read(cluster, "dave", sandboxes(cluster)[0] / "data")
 
 
 def test_a_sandbox_that_is_open_is_closed(private_machine, bare):
     start(bare, disk_watch_interval="1h")
-    bare.run_held(user="carol")
+    bare.ok("run", "--", "echo", "result", user="carol")
     [sandbox] = sandboxes(bare)
     bare.agents[0].stop()
     subprocess.run(["chmod", "-R", "g+rX", sandbox], check=True)

@@ -82,7 +82,7 @@ def test_an_executor_runs_in_an_image_only_on_the_host_s_network(dock):
     assert "could not tell which user" in scheduler.until("bridged", "TASK_ERROR").message
     info = executor_info(script, container=dock.docker())
     scheduler.launch_in(info, "a")
-    endpoint = f"127.0.0.1:{dock.agent.options['port']}\n"
+    endpoint = "127.77.{}.{}:305\n".format(*divmod(int(dock.agent.options["port"]), 256))
     wait_for(lambda: endpoint in map(Path.read_text, dock.agent.work_dir.glob("sandb*/*/stdout")))
     executor = Executor(scheduler, user="alice")
     assert executor.next("LAUNCH").launch.task.task_id.value == "a"

@@ -221,7 +221,8 @@ int command_volume_create(struct ctl *ctl)
         { "size", FLAG_MEGABYTES, OPTION(size), NULL,
           "How much of the role's reserved disk; of a MOUNT disk, all. Required.", .minimum = 1 },
         { "shared", FLAG_BOOL, OPTION(shared), NULL, "Several tasks may use it at once." },
-        { "user", FLAG_TEXT, OPTION(user), NULL, "Its owner, for whom its directory is kept." },
+        { "user", FLAG_TEXT, OPTION(user), NULL, "Its owner, for whom its directory is kept.",
+          .minimum = 1 },
         DISK_ROOT_FLAG,
         { 0 },
     };
