@@ -213,13 +213,16 @@ static int64_t room_under_limits(const struct master *master, const struct role 
 {
     const char *name = item->kind->name;
     int64_t room = INT64_MAX;
-    if (item->kind->role && role_is_invented(role))
+    /* Of an invented role, only what is unreserved counts. */
+    bool is_invented = role_is_invented(role);
+    if (item->kind->role && is_invented)
         return room;
     for (role = quota_first_limiter(master, role); is_charged_to(role, item); role = role->parent) {
         int64_t limit = quota_limit(role, name);
         if (limit != INT64_MAX)
-            room = MIN(room,
-                       MAX(limit - quota_use(master, role, name) - kept_for(kept, role, name), 0));
+            room = MIN(room, MAX(limit - quota_use(master, role, name) -
+                                     kept_for(kept, is_invented ? NULL : role, name),
+                                 0));
     }
     return room;
 }

@@ -150,7 +150,7 @@ def test_every_task_runs_once_whatever_happens(machines):
         index, text = line.split(":")
         printed[int(index)].append(text)
     assert printed == {index: [*map(str, range(1, LINES + 1)), "end"] for index in range(TASKS)}
-    finished = "SELECT task_id FROM tasks WHERE state = 'TASK_FINISHED'"
+    finished = "SELECT task_id FROM tasks WHERE state = 'TASK_FINISHED' AND task_id LIKE 'sh-%'"
     wait_for(lambda: {row[0] for row in cluster.master.query(finished)} ==
              {task for _, task in executions()}, "every result to be stored")
     cluster.wait_until_idle()

@@ -102,6 +102,10 @@ static int64_t room_under_limit(size_t role, size_t name)
     AUTO_RESOURCES struct resources whole = capacity();
     int64_t consumed = reserved_for(&part, NULL, name) +
                        reserved_for(text_equal(roles[role], "a") ? &whole : &part, "a", name);
+    if (text_equal(roles[role], "*")) {
+        AUTO_RESOURCES struct resources with_invented = held(BY_PLACE, "*/", NULL);
+        consumed = reserved_for(&with_invented, NULL, name);
+    }
     return MAX(model.limits[role][name] - consumed, 0);
 }
 
@@ -126,6 +130,8 @@ static struct resources portion(const struct claim *claim, size_t agent)
                 room = MIN(room, room_under_limit(role, name) -
                                      (text_equal(roles[role], "a") ? 0 : reserved));
         }
+        if (text_starts_with(claim->place, "*/"))
+            room = MIN(room, room_under_limit(0, name));
         plain = MIN(plain, room);
         if (claim->suppressed || !(reserved + room))
             return (struct resources){ 0 };

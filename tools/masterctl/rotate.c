@@ -16,7 +16,7 @@ static void print_section(const char *heading, const char *const *lines, size_t 
 
 static void print_rotation(const Rotation *rotation)
 {
-    bool is_over = text_equal(rotation->state, "finished");
+    bool is_over = strcmp(rotation->state, "finished") == 0;
     print_line("Rotation: %s", rotation->state);
     print_section(is_over ? "Agents that are locked out:" : "Agents that `finish` would lock out:",
                   (const char *const *)rotation->agents, rotation->n_agents);
