@@ -318,7 +318,8 @@ def test_the_fetcher_has_an_allowance_of_its_own(confined, megabytes, fits):
                       "open(sys.argv[-1], 'w').write(open('/proc/self/cgroup').read())\n")
     hadoop.chmod(0o755)
     confined.start_agent(isolation=None, hadoop_home=confined.path)
-    result = confined.ctl("run", "--mem=32M", "--retries=2", "--uri=hdfs://store/data", "--", "cat", "data")
+    result = confined.ctl("run", "--mem=32M", "--retries=2", "--uri=hdfs://store/data",
+                          "--", "cat", "data")
     [task] = confined.list("tasks")
     if fits:
         assert result.code == 0 and f"{task['run_id']}.fetch" in result.stdout

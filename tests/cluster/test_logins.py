@@ -126,7 +126,8 @@ def test_a_task_manages_only_what_it_started(remote):
     remote.master.start()
     wait_for(lambda: remote.list("agents")[0]["state"] == "connected")
     for task in (hold.task, other.task):
-        for words in (("teardown", task["framework_id"]), ("kill", task["id"]), ("logs", task["id"]),
+        for words in (("teardown", task["framework_id"]), ("kill", task["id"]),
+                      ("logs", task["id"]),
                       ("blacklist", "add", "node1", f"--framework={task['framework_id']}")):
             refused = as_task(remote, hold, *words)
             assert refused.code == 1 and "only the work that it started" in refused.stderr
@@ -149,7 +150,7 @@ def test_only_the_task_that_started_a_framework_or_its_successor_may_take_it_ove
 
     def subscribe(hold, *framework_id):
         process = cluster.spawn("env", credential_of(hold), "ASAN_OPTIONS=detect_leaks=0", program,
-                               *framework_id, user="bob")
+                                *framework_id, user="bob")
         process.wait()
         return process.stdout.strip()
     assert "only the work that it started" in subscribe(first, parent.id.value)
@@ -198,7 +199,8 @@ def test_removing_a_principal_ends_its_connections_and_its_tasks_credentials(bar
     bare.master.process.send(signal.SIGHUP)
     wait_for(lambda: {each["name"]: each["state"] for each in bare.list("frameworks")}
              ["alice"] == "disconnected")
-    assert "no longer in the master's --credentials" in as_task(bare, holds["alice"], "agents").stderr
+    refused = as_task(bare, holds["alice"], "agents")
+    assert "no longer in the master's --credentials" in refused.stderr
     assert as_task(bare, holds["carol"], "agents").code == 0 and is_alive(holds["alice"].pid)
 
 
