@@ -334,6 +334,12 @@ struct agent *agent_find_or_refuse(const struct request *request, const char *na
     if (machine && machine->agents.count)
         request_refuse(request, REFUSAL_CODE_INVALID, "%s has %zu agents; name one as HOST:PORT",
                        machine->name, machine->agents.count);
+    else if (machine && machine->away_sets.count)
+        request_refuse(
+            request, REFUSAL_CODE_NOT_FOUND,
+            "there is no agent '%s' now; its reservations and volumes wait for the next, "
+            "unless `masterctl agent forget` drops them",
+            machine->name);
     else
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "there is no agent '%.255s'; `masterctl agents` lists them", name);

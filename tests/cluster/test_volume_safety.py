@@ -172,6 +172,7 @@ def test_an_operator_drops_what_a_host_has_left(carols):
     assert "is still an agent" in carols.fails("agent", "forget", "node1")
     assert "no agent 'node9' has left" in carols.fails("agent", "forget", "node9")
     mark_gone(carols, carols.agents[0])
+    assert "agent forget" in carols.fails("volume", "destroy", "node1", "db", "v")
     assert "for operators" in carols.fails("agent", "forget", "node1", user="carol")
     carols.ok("agent", "forget", "node1")
     restart_master(carols)
