@@ -56,14 +56,14 @@ int fetching_confine(const struct cgroup *cgroup, const struct packet *start, st
 }
 
 bool fetching_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
-                                struct error *failure)
+                                const char *doing, struct error *failure)
 {
     if (cgroup_figure(cgroup, OOM_KILLS) <= 0)
         return false;
     error_set(failure,
-              "fetching its URIs took more than %s of memory, which is the task's own and the "
+              "%.700s: it took more than %s of memory, which is the task's own and the "
               "agent's --fetcher_memory; ask for more, as with --mem",
-              format_size(memory_limit(start)).text);
+              doing, format_size(memory_limit(start)).text);
     return true;
 }
 

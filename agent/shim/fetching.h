@@ -15,7 +15,7 @@ struct fetching {
  * second, after a failure, says in `failure` if that was too little. */
 int fetching_confine(const struct cgroup *cgroup, const struct packet *start, struct error *err);
 bool fetching_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
-                                struct error *failure);
+                                const char *doing, struct error *failure);
 
 int fetching_prepare(struct fetching *fetching, const struct packet *start,
                      const struct user_account *user, struct error *err);

@@ -466,8 +466,8 @@ void shim_run(const struct packet *start, int run_fd)
         conclude(&shim, &message);
     }
     enum run_verdict blame = startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE;
-    if (startup->has_failed &&
-        fetching_ran_out_of_memory(&shim.fetcher_cgroup, start, &startup->failure))
+    if (startup->has_failed && fetching_ran_out_of_memory(&shim.fetcher_cgroup, start,
+                                                          startup->note.message, &startup->failure))
         blame = VERDICT_MEMORY;
     if (startup->has_failed)
         shim.end = (struct run_end){ RUN_NOT_STARTED,       startup->exit_code,    shim.end.killed,

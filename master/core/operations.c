@@ -33,6 +33,23 @@ static bool is_framework_or_operator(const struct operation *operation)
     return operation->claimant || peer_is_operator(operation->peer);
 }
 
+/* The id of its framework, or of the run whose credential it uses; or NULL. */
+static const char *made_through(const struct operation *operation)
+{
+    return operation->claimant ? operation->claimant->framework->id
+                               : text_or(operation->peer->identity.run_id, NULL);
+}
+
+/* A task's credential has its user's name, but not her say over what else she has made. `maker` is
+ * what made_through gave then. */
+static bool is_within_reach(const struct operation *operation, const char *maker)
+{
+    const struct peer *peer = operation->peer;
+    return run_login_covers(peer,
+                            map_get(&operation->master->frameworks_by_id, text_or(maker, ""))) ||
+           text_equal(maker, peer->identity.run_id);
+}
+
 static const ResourceReservationInfo *last_reservation(const Resource *resource)
 {
     return resource->reservations[resource->n_reservations - 1];
@@ -109,6 +126,10 @@ static int plan_unreserve(struct operation *operation, const Resource *resource,
     if (authorize(operation, ACL_UNRESERVE_RESOURCES, last_reservation(resource)->principal,
                   may_unreserve(operation, resource), err) < 0)
         return -1;
+    if (!is_within_reach(operation,
+                         reservers_made_through(operation->agent->reservations,
+                                                operation->peer->identity.name, resource)))
+        return error_set(err, "a task's credential may undo only the reservations that it made");
     resources_add_message(&operation->consumed, resource);
     resources_add_message(&operation->produced, without_last_reservation(operation, resource));
     return 0;
@@ -136,15 +157,6 @@ static int plan_create(struct operation *operation, const Resource *resource, st
     return 0;
 }
 
-/* A task's credential has its user's name, but not her say over her other volumes. */
-static bool is_within_reach(const struct operation *operation, const struct volume *volume)
-{
-    const char *maker = text_or(volume->made_through, "");
-    return run_login_covers(operation->peer,
-                            map_get(&operation->master->frameworks_by_id, maker)) ||
-           text_equal(maker, operation->peer->identity.run_id);
-}
-
 static struct volume *find_unused(const struct operation *operation, const Resource *resource,
                                   struct error *err)
 {
@@ -153,7 +165,7 @@ static struct volume *find_unused(const struct operation *operation, const Resou
     const struct task *user = volume ? volume_user(volume) : NULL;
     if (!volume || volume->is_destroyed)
         error_set(err, "that is not a volume of this agent");
-    else if (!is_within_reach(operation, volume))
+    else if (!is_within_reach(operation, volume->made_through))
         error_set(err, "a task's credential may change only the volumes that it created");
     else if (user)
         error_set(err, "the volume '%s' is in use by the task %s", resource->disk->persistence->id,
@@ -378,8 +390,7 @@ static void record_volumes(struct operation *operation, OfferOperationType type)
             volume_create(operation->master, operation->agent, resource,
                           text_or(operation->owner, operation->peer->identity.name),
                           operation->owner || !peer_is_operator(operation->peer),
-                          operation->claimant ? operation->claimant->framework->id
-                                              : text_or(operation->peer->identity.run_id, NULL));
+                          made_through(operation));
         }
     }
 }
@@ -389,7 +400,7 @@ static void record_reservers(const struct operation *operation, OfferOperationTy
     struct reservation_set *set = operation->agent->reservations;
     const char *user = operation->peer->identity.name;
     if (type == OFFER_OPERATION_TYPE_RESERVE)
-        reservers_add(set, user, &operation->produced);
+        reservers_add(set, user, made_through(operation), &operation->produced);
     else if (type == OFFER_OPERATION_TYPE_UNRESERVE)
         reservers_subtract(operation->master, set, user, &operation->consumed);
 }

@@ -12,6 +12,7 @@ enum { MAX_IDLE_NAMED = 10 };
 struct reserver {
     char *user;
     char *role;
+    char *made_through;    /* as a volume's, if it is the same for all of `made` */
     struct resources made; /* with what has since been refined, or made a volume */
     struct resources idle; /* what `seat` is charged with */
     struct seat seat;      /* while anything is idle */
@@ -125,6 +126,7 @@ static void destroy(struct master *master, struct reserver *reserver)
     resources_free(&reserver->idle);
     free(reserver->user);
     free(reserver->role);
+    free(reserver->made_through);
     free(reserver);
 }
 
@@ -134,14 +136,18 @@ void reservers_drop(struct master *master, struct reservation_set *set)
         destroy(master, reserver);
 }
 
-void reservers_add(struct reservation_set *set, const char *user, const struct resources *made)
+void reservers_add(struct reservation_set *set, const char *user, const char *made_through,
+                   const struct resources *made)
 {
     for (size_t i = 0; i < made->count; i++) {
         const char *role = made->items[i].kind->role;
         struct reserver *reserver = find(set, user, role);
         if (!reserver) {
-            reserver = NEW(struct reserver, .user = xstrdup(user), .role = xstrdup(role));
+            reserver = NEW(struct reserver, .user = xstrdup(user), .role = xstrdup(role),
+                           .made_through = xstrdup(made_through));
             list_append(&set->reservers, &reserver->link);
+        } else if (!text_equal(reserver->made_through, made_through)) {
+            replace_string(&reserver->made_through, NULL);
         }
         resources_add_one(&reserver->made, &made->items[i]);
     }
@@ -187,6 +193,13 @@ bool reservers_has_made(const struct reservation_set *set, const char *user,
     AUTO_RESOURCES struct resources wanted = resources_of_message(reservation);
     const struct reserver *reserver = find(set, user, resource_role(reservation));
     return reserver && resources_contain(&reserver->made, &wanted);
+}
+
+const char *reservers_made_through(const struct reservation_set *set, const char *user,
+                                   const Resource *reservation)
+{
+    const struct reserver *reserver = find(set, user, resource_role(reservation));
+    return reserver ? reserver->made_through : NULL;
 }
 
 bool reservers_maker_is_unknown(const struct reservation_set *set, const Resource *reservation)
@@ -249,7 +262,8 @@ Reservers *reservers_to_message(const struct reservation_set *set, struct arena 
     LIST_EACH (reserver, &set->reservers, const struct reserver, link) {
         struct resource_list made = resources_to_list(&reserver->made, REFINED, arena);
         PB_APPEND(arena, message, reservers,
-                  ARENA_MSG(arena, Reserver, .user = reserver->user, LIST(made, made)));
+                  ARENA_MSG(arena, Reserver, .user = reserver->user, LIST(made, made),
+                            .made_through = reserver->made_through));
     }
     return message;
 }
@@ -265,7 +279,7 @@ static void add_with_unknown_maker(struct reservation_set *set)
         for (; resource_is_reserved_dynamically(step); step->n_reservations--)
             resources_add_message(&made, step);
     }
-    reservers_add(set, UNKNOWN_MAKER, &made);
+    reservers_add(set, UNKNOWN_MAKER, NULL, &made);
 }
 
 int reservers_restore(struct reservation_set *set, const Reservers *stored, struct error *err)
@@ -280,7 +294,7 @@ int reservers_restore(struct reservation_set *set, const Reservers *stored, stru
             if (!kind_is_dynamic(made.items[j].kind))
                 return error_set(err, "a reserver has something other than a reservation");
         }
-        reservers_add(set, stored->reservers[i]->user, &made);
+        reservers_add(set, stored->reservers[i]->user, stored->reservers[i]->made_through, &made);
     }
     return 0;
 }

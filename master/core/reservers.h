@@ -8,13 +8,17 @@
 #include "master/core/reservation_sets.h"
 
 /* `made` and `undone` are reservations without volumes. */
-void reservers_add(struct reservation_set *set, const char *user, const struct resources *made);
+void reservers_add(struct reservation_set *set, const char *user, const char *made_through,
+                   const struct resources *made);
 /* Takes from the user's own first. */
 void reservers_subtract(struct master *master, struct reservation_set *set, const char *user,
                         const struct resources *undone);
 struct resources reservers_made_by(const struct reservation_set *set, const char *user);
 bool reservers_has_made(const struct reservation_set *set, const char *user,
                         const Resource *reservation);
+/* What all of the user's reservations for that role were made through; NULL if they differ. */
+const char *reservers_made_through(const struct reservation_set *set, const char *user,
+                                   const Resource *reservation);
 /* Whether it is of version 0.1.0, which did not note the maker. */
 bool reservers_maker_is_unknown(const struct reservation_set *set, const Resource *reservation);
 /* Adds those who have made any of the row's resources. */

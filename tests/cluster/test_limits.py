@@ -326,4 +326,5 @@ def test_the_fetcher_has_an_allowance_of_its_own(confined, megabytes, fits):
         assert task["peak_memory_bytes"] < 32 << 20
     else:
         assert result.code == 1 and "took more than 160M of memory" in result.stderr
+        assert "hdfs://store/data" in result.stderr
     assert not list(Path("/sys/fs/cgroup/memory").glob(f"**/{task['run_id']}*"))

@@ -335,6 +335,25 @@ def test_a_task_destroys_only_the_volumes_that_it_created(carols):
     carols.ok("volume", "destroy", "node1", "db", "v", user="carol")
 
 
+def test_a_task_does_not_undo_its_user_s_reservation(private_machine, cluster):
+    assert once(cluster, "carol", reserve(dynamic("cpus", 1))) is None
+    result = cluster.ctl("run", f"--env=PATH={os.environ['PATH']}", "--",
+                         "masterctl", "unreserve", "node1", "db", user="carol")
+    assert result.code == 1 and "only the reservations that it made" in result.stderr
+    cluster.ok("unreserve", "node1", "db", user="carol")
+
+
+def test_a_task_undoes_what_it_has_made(private_machine, bare):
+    rule = [{"principals": {"values": ["carol"]}, "roles": {"type": "ANY"}}]
+    bare.start_master(acls=json.dumps({"reserve_resources": rule, "create_volumes": rule}))
+    bare.start_agent()
+    steps = ("reserve node1 db disk:10", "volume create node1 db v --size=10",
+             "volume destroy node1 db v", "unreserve node1 db")
+    bare.ok("run", f"--env=PATH={os.environ['PATH']}", "--", "sh", "-c",
+            " && ".join(f"masterctl {step}" for step in steps), user="carol")
+    assert bare.list("reservations") == []
+
+
 def test_one_user_cannot_take_all_of_an_agent_s_room_for_reservations(private_machine, cluster):
     def labelled(numbers):
         return reserve(*(scalar("disk", 1, reservations=[{
