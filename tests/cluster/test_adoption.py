@@ -100,6 +100,11 @@ def test_nobody_gets_anothers_tasks_by_claiming_a_lost_framework_id(cluster):
     owner.until("held", "TASK_FINISHED")
 
 
+def wait_until_id_is_stored(cluster, agent):
+    [view] = cluster.list("agents")
+    wait_for(lambda: (view["id"],) in agent.query("SELECT value FROM settings"), "the agent's id")
+
+
 def copy_of(cluster, agent):
     copy = Daemon(cluster, "mezzo-agent", "copy", {}, agent.prefix)
     shutil.copytree(agent.work_dir, copy.work_dir, symlinks=True,
@@ -132,6 +137,7 @@ def test_an_agent_on_a_copied_work_directory_is_refused(cluster, master_restarts
 
 def test_an_agent_whose_old_connection_is_silent_gets_in_from_a_new_address(cluster):
     agent = cluster.agents[0]
+    wait_until_id_is_stored(cluster, agent)
     agent.process.send(signal.SIGSTOP)
     moved, began = copy_of(cluster, agent), time.monotonic()
     cluster.agents.append(moved.start())

@@ -43,6 +43,7 @@ def test_lifting_one_hold_leaves_the_others(cluster):
 def test_a_drained_host_is_mentioned_though_its_agent_is_gone(cluster):
     cluster.ok("drain", "node1")
     cluster.ok("agent", "gone", "node1")
+    cluster.agents[0].process.wait()
     assert "drained, and without an agent: node1" in cluster.ctl("agents").stderr
 
 

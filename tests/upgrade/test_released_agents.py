@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from harness import is_alive
-from test_adoption import SETBACKS, back_up, copy_of, set_back, troubles
+from test_adoption import SETBACKS, back_up, copy_of, set_back, troubles, wait_until_id_is_stored
 from upgrading import RELEASES
 
 
@@ -34,6 +34,7 @@ def test_a_released_agents_task_is_adopted(bare, version, how):
 def test_a_copy_of_a_released_agent_is_refused(bare, version):
     bare.start_master()
     agent = start_released_agent(bare, version)
+    wait_until_id_is_stored(bare, agent)
     # On this same machine, a released agent would kill the tasks that it finds in the copy.
     copy = copy_of(bare, agent)
     run, hold = bare.run_held()
