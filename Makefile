@@ -90,7 +90,7 @@ $(BUILD)/include/mezzo/%.pb-c.h $(BUILD)/include/mezzo/%.pb-c.c: proto/%.proto |
 	protoc-c -Iproto --c_out=$(@D) $<
 	@sed -i -E 's/^( +)char \*/\1const char */' $(@D)/$*.pb-c.h
 
-$(BUILD)/include/mezzo/short_names.h: common/wire/short_names.awk $(filter %.pb-c.h,$(GENERATED))
+$(BUILD)/include/mezzo/short_names.h: common/codec/short_names.awk $(filter %.pb-c.h,$(GENERATED))
 	awk -f $^ > $@
 
 # The web page, as rows of a table in page.c. The directory changes when a file is removed.
@@ -101,7 +101,7 @@ $(BUILD)/include/mezzo/page_files.inc: $(PAGE) master/ui
 
 $(BUILD)/obj/master/ui/page.o: $(BUILD)/include/mezzo/page_files.inc
 
-$(BUILD)/include/mezzo.h: common/client/mezzo.h
+$(BUILD)/include/mezzo.h: common/libmezzo/mezzo.h
 	install -D -m 644 $< $@
 
 $(BUILD)/obj/proto/%.o: $(BUILD)/include/mezzo/%.pb-c.c | $(GENERATED)
@@ -162,7 +162,7 @@ $(PROGRAMS) $(HELPERS) $(BENCH) $(TESTS) $(FUZZER):
 	@echo "LD $@"
 	@$(LINK) $^ $(LIBS)
 
-$(LIBRARY): $(call objects,common/client) $(PUBLIC) $(COMMON) common/client/libmezzo.map
+$(LIBRARY): $(call objects,common/libmezzo) $(PUBLIC) $(COMMON) common/libmezzo/libmezzo.map
 	@mkdir -p $(@D)
 	@echo "LD $@"
 	@$(LINK).1 -shared -Wl,-soname,libmezzo.so.1,--version-script=$(filter %.map,$^),-z,nodelete $(filter-out %.map,$^) $(LIBS)
@@ -187,7 +187,7 @@ install: all
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/mezzo $(BUILD)/include/mezzo/mesos.pb-c.h $(BUILD)/include/mezzo/scheduler.pb-c.h
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/mezzo/proto $(filter-out %/records.proto,$(wildcard proto/*.proto))
 	install -d $(DESTDIR)$(PREFIX)/lib/pkgconfig
-	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' common/client/mezzo.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/mezzo.pc
+	sed 's|@PREFIX@|$(PREFIX)|; s|@VERSION@|$(VERSION)|' common/libmezzo/mezzo.pc.in > $(DESTDIR)$(PREFIX)/lib/pkgconfig/mezzo.pc
 	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system
 	for unit in etc/systemd/*; do sed 's|/usr/bin/mezzo|$(PREFIX)/bin/mezzo|' $$unit > $(DESTDIR)$(PREFIX)/lib/systemd/system/$${unit##*/} || exit; done
 	install -d $(DESTDIR)$(PREFIX)/lib/systemd/system-generators

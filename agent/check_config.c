@@ -4,7 +4,7 @@
 
 #include "agent/survey.h"
 #include "common/net/certificate.h"
-#include "common/net/token.h"
+#include "common/net/join_token.h"
 
 static int check_certificate(const char *path, const char *hostname, struct error *err)
 {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/base/arena.h"
-#include "common/net/gate.h"
+#include "common/net/listener.h"
 
 /* Listens there, and returns it as IP:PORT, or NULL. It follows from the agent's port alone, so it
  * is the same after a restart. An agent that may not use a privileged port gets its own port. */

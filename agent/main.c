@@ -8,7 +8,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"
-#include "common/net/service.h"
+#include "common/daemon/sd_notify.h"
 
 struct daemon {
     struct agent_options options;

@@ -1,6 +1,6 @@
 /* The flags of Mesos's agent that Mezzo's does not act on, each with the reason. */
 #pragma once
 
-#include "common/base/flags.h"
+#include "common/flags/flags.h"
 
 extern const struct foreign_flag mesos_agent_flags[];

@@ -12,8 +12,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/destination.h"
+#include "common/codec/json_config.h"
 #include "common/resources/convert.h"
-#include "common/wire/json_settings.h"
 
 enum { MAX_PIDS = 4194304 }; /* the kernel's own limit */
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 static const char *search(const char *name, struct arena *arena)
 {

@@ -4,7 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 static const char MODEL_ATTRIBUTE[] = "gpu_model";
 

@@ -1,6 +1,6 @@
 /* The flags that set a `struct blacklist_policy`. */
 #pragma once
 
-#include "common/base/flags.h"
+#include "common/flags/flags.h"
 
 extern const struct flag blacklist_flags[];

@@ -1,6 +1,6 @@
 /* The flags of Mesos's master that Mezzo's does not act on, each with the reason. */
 #pragma once
 
-#include "common/base/flags.h"
+#include "common/flags/flags.h"
 
 extern const struct foreign_flag mesos_master_flags[];

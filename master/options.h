@@ -1,7 +1,7 @@
 /* The master's flags. */
 #pragma once
 
-#include "common/net/daemon.h"
+#include "common/daemon/daemon.h"
 #include "common/zk/url.h"
 #include "master/api/keyring.h"
 #include "master/api/server.h"

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 
 #include "agent/api/spool.h"
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 
 /* A master that is cut off or stopped takes more than a minute to be given up. After one of these
  * periods in silence it is asked, and after a second it is taken to be absent. */

@@ -2,7 +2,7 @@
  * is, a slow reader slows its task. While it is not, output spools and the task goes on. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct event_base;
 struct backpressure;

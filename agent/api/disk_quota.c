@@ -8,8 +8,8 @@
 #include "common/base/disk.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/loop.h"
-#include "common/net/worker.h"
+#include "common/loop/loop.h"
+#include "common/loop/worker.h"
 
 struct overfull_volume {
     const char *path;

@@ -6,7 +6,7 @@
 #include "agent/api/web.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 /* One that stalls holds a descriptor and about a megabyte for as long as its caller likes. */
 enum { PIECE = 256 * KIB, MAX_PER_USER = 16 };

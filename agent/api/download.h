@@ -1,7 +1,7 @@
 /* Sends an open file, reading off the loop and only as fast as the caller takes it. */
 #pragma once
 
-#include "common/net/http.h"
+#include "common/http/server.h"
 
 /* The first `size` bytes, so that a file that keeps growing has an end. Takes over `fd`.
  * `disposition` becomes a header. */

@@ -6,8 +6,8 @@
 #include "agent/api/janitor.h"
 #include "agent/api/membership.h"
 #include "agent/launch/spec.h"
-#include "common/net/daemon.h"
-#include "common/net/gate.h"
+#include "common/daemon/daemon.h"
+#include "common/net/listener.h"
 
 struct node_driver;
 

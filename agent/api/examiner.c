@@ -2,7 +2,7 @@
 
 #include "common/base/system.h"
 #include "common/base/users.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 struct examiner {
     struct event_base *base;

@@ -1,7 +1,7 @@
 /* Answers `masterctl doctor`. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct event_base;
 struct examiner;

@@ -4,7 +4,7 @@
 #include "common/base/list.h"
 #include "common/base/text.h"
 #include "common/base/users.h"
-#include "common/net/mesos_api.h"
+#include "common/http/mesos_api.h"
 
 struct executor_api {
     struct executor_api_owner owner;

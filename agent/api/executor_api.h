@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/core/node.h"
-#include "common/net/http.h"
+#include "common/http/server.h"
 
 struct executor_api;
 

@@ -4,8 +4,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/version.h"
-#include "common/wire/metrics.h"
-#include "common/wire/prometheus.h"
+#include "common/metrics/mesos_metrics.h"
+#include "common/metrics/prometheus.h"
 
 static const TaskState live_states[] = { TASK_STAGING, TASK_STARTING, TASK_RUNNING, TASK_KILLING };
 static const TaskState ends[] = { TASK_FINISHED, TASK_FAILED, TASK_KILLED,

@@ -9,7 +9,7 @@
 #include "agent/shim/owner.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/wire/json.h"
+#include "common/codec/json.h"
 
 enum { LONGEST_READ = 64 * KIB };
 

@@ -13,7 +13,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 enum { LOOK_MS = 20, KEPT_OUTPUT = 300, PROBE_SIZE = 4096 };
 /* On a disk that tasks keep busy, one small write can honestly take most of a minute. */

@@ -5,7 +5,7 @@
 
 #include "agent/launch/cgroup_roots.h"
 #include "common/base/disk.h"
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 
 struct host_check_settings {
     const char *work_dir;

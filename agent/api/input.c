@@ -8,8 +8,8 @@
 #include "agent/api/spool.h"
 #include "agent/shim/spool_format.h"
 #include "common/base/list.h"
-#include "common/net/loop.h"
-#include "common/wire/vocabulary.h"
+#include "common/loop/loop.h"
+#include "common/model/mesos_rules.h"
 
 _Static_assert((int)MAX_INPUT_PIECE <= (int)SPOOL_INPUT_PIECE, "a shim takes a whole piece");
 

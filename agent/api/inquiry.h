@@ -5,8 +5,8 @@
 
 #include "agent/api/web.h"
 #include "agent/core/view.h"
-#include "common/net/mesos_api.h"
-#include "common/net/worker.h"
+#include "common/http/mesos_api.h"
+#include "common/loop/worker.h"
 
 struct inquiry;
 

@@ -3,8 +3,8 @@
 #include "agent/api/clearing.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/net/loop.h"
-#include "common/net/worker.h"
+#include "common/loop/loop.h"
+#include "common/loop/worker.h"
 
 /* After a round that could do nothing, the next waits so many times as long as that one took. */
 enum { REST_FACTOR = 4 };

@@ -7,8 +7,8 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/token.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
+#include "common/net/join_token.h"
 
 enum { SHORTEST_RENEWAL_MS = 200, RETRY_RENEWAL_MS = MINUTE_MS };
 

@@ -2,7 +2,7 @@
  * the certificate. Key, certificate and CA are one file, work_dir/tls/agent.pem. */
 #pragma once
 
-#include "common/client/uplink.h"
+#include "common/client/master_connection.h"
 #include "common/net/certificate.h"
 
 struct membership;

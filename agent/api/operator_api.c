@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/resources/old_json.h"
+#include "common/resources/v0_json.h"
 
 #define REPLY(type, ...) ARENA_MSG(&inquiry->arena, AgentResponse##type, __VA_ARGS__)
 

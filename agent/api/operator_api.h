@@ -1,6 +1,6 @@
 /* The agent's part of Mesos's operator API: POST /api/v1. */
 #pragma once
 
-#include "common/net/http.h"
+#include "common/http/server.h"
 
 void operator_api_post(struct http_request *request);

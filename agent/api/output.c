@@ -9,12 +9,12 @@
 #include "agent/api/spool.h"
 #include "agent/shim/packet.h"
 #include "common/base/disk.h"
-#include "common/base/groups.h"
+#include "common/base/multimap.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/loop.h"
-#include "common/net/worker.h"
-#include "common/wire/vocabulary.h"
+#include "common/loop/loop.h"
+#include "common/loop/worker.h"
+#include "common/model/mesos_rules.h"
 
 enum {
     WAIT_MS = 30 * SECOND_MS,

@@ -2,7 +2,7 @@
  * task writes or ends. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct event_base;
 struct output_server;

@@ -3,7 +3,7 @@
 #include "agent/api/census.h"
 #include "common/base/text.h"
 #include "common/client/destination.h"
-#include "common/resources/old_json.h"
+#include "common/resources/v0_json.h"
 
 static const char CAPABILITIES[] =
     "[\"MULTI_ROLE\",\"HIERARCHICAL_ROLE\",\"RESERVATION_REFINEMENT\",\"RESIZE_VOLUME\","

@@ -3,7 +3,7 @@
 #include "agent/api/census.h"
 #include "agent/api/live_run.h"
 #include "common/base/text.h"
-#include "common/wire/json.h"
+#include "common/codec/json.h"
 
 struct tally {
     struct limits limits;

@@ -13,7 +13,7 @@
 #include "common/base/disk.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 /* Deeper levels keep no descriptor, and are found again through "..". */
 enum { OPEN_LEVELS = 32, BLOCK_SIZE = 512 };

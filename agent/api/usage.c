@@ -4,7 +4,7 @@
 
 #include "agent/api/live_run.h"
 #include "common/base/system.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 /* All who ask during one measurement share it. */
 struct usage_server {

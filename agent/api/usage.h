@@ -1,7 +1,7 @@
 /* Answers the master's requests for what the runs are using, off the loop. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct event_base;
 struct usage_server;

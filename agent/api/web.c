@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/users.h"
-#include "common/net/browsers.h"
+#include "common/http/origin_check.h"
 
 static int identify_local(void *context, const struct http_client *client,
                           struct identity *identity, struct error *err UNUSED)

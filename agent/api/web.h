@@ -4,7 +4,7 @@
 #include "agent/api/executor_api.h"
 #include "agent/api/janitor.h"
 #include "common/base/list.h"
-#include "common/net/daemon.h"
+#include "common/daemon/daemon.h"
 
 /* Each has a thread, so that a slow disk does not hold up a reader of metrics. */
 enum desk { DESK_REPORTS, DESK_MEASURING, DESK_FILES, DESKS };

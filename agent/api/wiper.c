@@ -11,7 +11,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/users.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 struct wiper {
     struct event_base *base;

@@ -2,7 +2,7 @@
  * asks, a volume that holds another user's data is left as it is. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct event_base;
 struct wiper;

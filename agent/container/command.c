@@ -1,7 +1,7 @@
 #include "agent/container/command.h"
 
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 static void add_word(struct buf *packet, size_t *count, const char *word)
 {

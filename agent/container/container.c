@@ -16,7 +16,7 @@
 #include "agent/shim/cgroup.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
 

@@ -10,7 +10,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/wire/base64.h"
+#include "common/codec/base64.h"
 
 enum { MAX_CONFIG_SIZE = 1 << 20 };
 

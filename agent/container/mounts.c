@@ -11,7 +11,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 enum { MAX_DANGLING_LINKS = 4 };
 

@@ -2,7 +2,7 @@
 
 #include "agent/shim/cgroup.h"
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 /* Podman passes an image's annotations on to the runtime, which takes these as orders. */
 int rights_check_image(const struct image *image, struct error *err)

@@ -1,7 +1,7 @@
 #include "agent/core/containers.h"
 
-#include "common/wire/container.h"
-#include "common/wire/json.h"
+#include "common/codec/json.h"
+#include "common/model/container_info.h"
 
 void containers_describe_network(const struct run *run, NetworkInfo *network, struct arena *arena)
 {

@@ -6,7 +6,7 @@
 #include "agent/core/pods.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 /* Labels and commands can be of any size, and the history must stay small. */
 enum { LARGEST_REMEMBERED_LAUNCH = 64 * KIB };

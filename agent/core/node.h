@@ -7,8 +7,8 @@
 
 #include "agent/core/run_end.h"
 #include "common/base/timers.h"
-#include "common/wire/journal.h"
-#include "common/wire/vocabulary.h"
+#include "common/model/journal.h"
+#include "common/model/mesos_rules.h"
 
 struct node;
 struct executor;

@@ -1,7 +1,7 @@
 #include "agent/core/volumes.h"
 
 #include "common/base/text.h"
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 
 bool resource_is_volume(const Resource *resource)
 {

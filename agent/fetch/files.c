@@ -9,7 +9,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/wire/uri.h"
+#include "common/model/uri.h"
 
 enum { COPY_STEP = 256 * KIB };
 

@@ -17,7 +17,7 @@
 #include "agent/shim/report.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/wire/uri.h"
+#include "common/model/uri.h"
 
 struct item {
     const char *uri;

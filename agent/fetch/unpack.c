@@ -13,7 +13,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/wire/uri.h"
+#include "common/model/uri.h"
 
 enum {
     BLOCK_SIZE = 64 * KIB,

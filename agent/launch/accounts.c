@@ -3,7 +3,7 @@
 #include "agent/shim/account.h"
 #include "common/base/map.h"
 #include "common/base/system.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 enum { FRESH_MS = SECOND_MS, MAX_ACCOUNTS = 1000 };
 

@@ -5,7 +5,7 @@
 #include "agent/shim/packet.h"
 #include "agent/shim/volumes.h"
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 /* ---- What the operator must allow */
 

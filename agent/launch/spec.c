@@ -7,10 +7,10 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/model/container_info.h"
+#include "common/model/identity.h"
+#include "common/model/uri.h"
 #include "common/resources/convert.h"
-#include "common/wire/container.h"
-#include "common/wire/identity.h"
-#include "common/wire/uri.h"
 
 enum { MAX_PORT_VARIABLES = 1024 };
 /* When the host runs out of memory, a task that may use more than it asked for goes first. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/launch/confinement.h"
-#include "common/base/flags.h"
+#include "common/flags/flags.h"
 
 struct fetcher_settings {
     int64_t stall_timeout_ms;

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "common/base/units.h"
+#include "common/loop/worker.h"
 #include "common/net/address.h"
-#include "common/net/worker.h"
 
 enum { MAX_ADDRESSES = 8, SHORT_TIMEOUT_MS = 2 * SECOND_MS };
 

@@ -1,7 +1,7 @@
 /* Gets a connected socket to one master: looks its name up, and tries each address in turn. */
 #pragma once
 
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 
 enum { DIAL_TIMEOUT_MS = 10 * SECOND_MS };
 

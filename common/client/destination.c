@@ -5,8 +5,8 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/model/container_info.h"
 #include "common/net/address.h"
-#include "common/wire/container.h"
 
 static const char UNIX_PREFIX[] = "unix:";
 

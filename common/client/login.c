@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "common/net/proof.h"
+#include "common/net/secret_proof.h"
 #include "common/net/socket_owner.h"
 
 Login *login_describe(const struct destination *destination, SSL *tls, struct arena *arena)

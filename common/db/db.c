@@ -5,8 +5,8 @@
 
 #include "common/base/log.h"
 #include "common/db/tables.h"
-#include "common/net/loop.h"
-#include "common/net/worker.h"
+#include "common/loop/loop.h"
+#include "common/loop/worker.h"
 
 enum { RETRY_MS = 500, BUSY_TIMEOUT_MS = 500 };
 

@@ -5,8 +5,8 @@
  * nothing is dropped. */
 #pragma once
 
-#include "common/wire/journal.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
+#include "common/model/journal.h"
 
 struct event_base;
 struct db;

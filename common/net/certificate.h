@@ -6,7 +6,7 @@
 
 #include <openssl/x509.h>
 
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
 
 /* A private key, its certificate, and the CA that signed it. A member may be NULL. */
 struct credential {

@@ -1,8 +1,8 @@
 /* Frames on a stream: a 4-byte big-endian length, then one Frame. */
 #pragma once
 
+#include "common/codec/pb.h"
 #include "common/net/stream.h"
-#include "common/wire/pb.h"
 
 #define FRAMES_ALPN "mezzo/1"
 

@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
 
 struct loopback_rule {
     const char *accounts; /* system accounts that count as users; may be NULL */

@@ -8,7 +8,7 @@
 #include <event2/buffer.h>
 #include <openssl/types.h>
 
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 
 struct stream;
 

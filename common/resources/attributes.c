@@ -3,7 +3,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/resources/entries.h"
+#include "common/resources/tokenizer.h"
 
 enum { MAX_ATTRIBUTES = 1000 };
 

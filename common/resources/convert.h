@@ -5,8 +5,8 @@
  * Text becomes messages, and messages become a bag, so there is one set of rules. */
 #pragma once
 
+#include "common/codec/pb.h"
 #include "common/resources/resources.h"
-#include "common/wire/pb.h"
 
 struct resource_list {
     Resource **items;

@@ -2,8 +2,8 @@
 #include <strings.h>
 
 #include "common/base/text.h"
-#include "common/resources/details.h"
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
+#include "common/resources/reservation_info.h"
 
 /* Sums over a large cluster stay exact, and the quadratic parts of the arithmetic stay cheap. */
 #define MAX_SCALAR 1e11

@@ -1,9 +1,9 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/resources/details.h"
-#include "common/resources/entries.h"
-#include "common/wire/json.h"
-#include "common/wire/json_settings.h"
+#include "common/codec/json.h"
+#include "common/codec/json_config.h"
+#include "common/resources/reservation_info.h"
+#include "common/resources/tokenizer.h"
 
 static bool counts_megabytes(const char *name)
 {

@@ -2,6 +2,6 @@
  * name to value, such as {"cpus": 8, "ports": "[31000-32000]"}, rather than Mesos's messages. */
 #pragma once
 
-#include "common/wire/json.h"
+#include "common/codec/json.h"
 
 extern const struct json_style plain_json;

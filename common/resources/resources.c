@@ -1,7 +1,7 @@
 #include "common/resources/resources.h"
 
 #include "common/base/text.h"
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 
 /* Nearly every resource is one of these, so most bags allocate no kind and compare no name.
  * Their order is the order in which a bag lists them. */

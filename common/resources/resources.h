@@ -3,9 +3,9 @@
  */
 #pragma once
 
-#include "common/resources/names.h"
+#include "common/codec/pb.h"
 #include "common/resources/ranges.h"
-#include "common/wire/pb.h"
+#include "common/resources/string_set.h"
 
 enum resource_type { RESOURCE_SCALAR, RESOURCE_RANGES, RESOURCE_SET };
 

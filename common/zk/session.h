@@ -7,7 +7,7 @@
 
 #include <zookeeper/zookeeper.h>
 
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 #include "common/zk/url.h"
 
 struct zk;

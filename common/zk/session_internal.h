@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/buf.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 #include "common/zk/session.h"
 
 struct zk {

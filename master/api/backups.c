@@ -7,7 +7,7 @@
 
 #include "common/base/units.h"
 #include "common/db/db.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 
 enum { PART_SIZE = MIB, MAX_BACKUPS = 4, IDLE_MS = MINUTE_MS };
 

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/wire/prometheus.h"
+#include "common/metrics/prometheus.h"
 #include "master/api/errands.h"
 #include "master/api/operator_api.h"
 #include "master/api/orders.h"

@@ -1,6 +1,6 @@
 /* Every HTTP route of the master. mezzo-master-http(7) describes them. */
 #pragma once
 
-#include "common/net/http.h"
+#include "common/http/server.h"
 
 extern const struct http_route master_routes[];

@@ -1,6 +1,6 @@
 #include "master/api/errands.h"
 
-#include "common/net/mesos_api.h"
+#include "common/http/mesos_api.h"
 #include "common/resources/plain_json.h"
 
 enum { REQUEST_NUMBER = 1 };

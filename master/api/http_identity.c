@@ -3,8 +3,8 @@
 #include <strings.h>
 
 #include "common/base/text.h"
-#include "common/net/browsers.h"
-#include "common/wire/base64.h"
+#include "common/codec/base64.h"
+#include "common/http/origin_check.h"
 #include "master/api/local_users.h"
 #include "master/failover/election.h"
 

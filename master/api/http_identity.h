@@ -1,7 +1,7 @@
 /* Who an HTTP caller is to the master. These are the two hooks of its `struct http_service`. */
 #pragma once
 
-#include "common/net/http.h"
+#include "common/http/server.h"
 
 int http_identify_local(void *context, const struct http_client *client, struct identity *identity,
                         struct error *err);

@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
-#include "common/net/proof.h"
+#include "common/net/secret_proof.h"
 #include "master/failover/shared_keys.h"
 
 #define CA_LIFETIME_MS (20 * 365LL * DAY_MS)

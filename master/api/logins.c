@@ -1,7 +1,7 @@
 #include "master/api/logins.h"
 
 #include "common/net/certificate.h"
-#include "common/net/proof.h"
+#include "common/net/secret_proof.h"
 
 static RefusalCode check_principal(const struct server *server, SSL *tls, const Login *login,
                                    struct identity *identity, char proof[DIGEST_TEXT_SIZE],

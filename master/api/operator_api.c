@@ -2,7 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/net/mesos_api.h"
+#include "common/http/mesos_api.h"
 #include "master/api/orders.h"
 #include "master/api/snapshots.h"
 #include "master/api/subscribers.h"

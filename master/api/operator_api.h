@@ -1,7 +1,7 @@
 /* POST /api/v1: Mesos's operator API. */
 #pragma once
 
-#include "common/wire/metrics.h"
+#include "common/metrics/mesos_metrics.h"
 #include "master/api/server.h"
 
 void operator_api_serve(struct http_request *request);

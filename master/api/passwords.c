@@ -3,15 +3,15 @@
 #include <openssl/crypto.h>
 #include <sys/stat.h>
 
+#include "common/base/error_line.h"
 #include "common/base/file.h"
-#include "common/base/lines.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/base/users.h"
+#include "common/codec/json_config.h"
 #include "common/net/certificate.h"
-#include "common/wire/json_settings.h"
 
 struct password {
     char digest[DIGEST_TEXT_SIZE]; /* of the secret, so that comparing takes a fixed time */

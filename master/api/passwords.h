@@ -1,7 +1,7 @@
 /* The principals and secrets of --credentials. */
 #pragma once
 
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
 
 struct passwords;
 

@@ -1,10 +1,10 @@
 #include "master/api/scheduler_api.h"
 
 #include "common/base/log.h"
+#include "common/base/ordered_set.h"
 #include "common/base/rng.h"
-#include "common/base/roster.h"
 #include "common/base/text.h"
-#include "common/net/mesos_api.h"
+#include "common/http/mesos_api.h"
 
 static const char STREAM_ID_HEADER[] = "Mesos-Stream-Id";
 

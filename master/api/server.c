@@ -2,7 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/units.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 #include "master/api/backups.h"
 #include "master/api/endpoints.h"
 #include "master/api/errands.h"

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "common/base/list.h"
-#include "common/net/daemon.h"
-#include "common/net/http.h"
-#include "common/net/networks.h"
+#include "common/daemon/daemon.h"
+#include "common/http/server.h"
+#include "common/net/cidr.h"
 #include "master/api/keyring.h"
 #include "master/api/passwords.h"
 #include "master/core/master.h"

@@ -2,8 +2,8 @@
 
 #include <openssl/crypto.h>
 
-#include "common/net/proof.h"
-#include "common/net/token.h"
+#include "common/net/join_token.h"
+#include "common/net/secret_proof.h"
 
 static const struct issuer *signer_of(const struct keyring *keyring)
 {

@@ -12,7 +12,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/mesos_api.h"
+#include "common/http/mesos_api.h"
 #include "master/views/views.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The operator API's event stream: the whole state, and then every change to it. */
 #pragma once
 
-#include "common/net/mesos_api.h"
+#include "common/http/mesos_api.h"
 #include "master/api/server.h"
 
 void subscribers_add(struct http_request *request, enum api_format format);

@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/connector.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 #include "master/api/local_users.h"
 #include "master/api/signing.h"
 #include "master/api/standby.h"

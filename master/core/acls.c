@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-#include "common/wire/json_settings.h"
+#include "common/codec/json_config.h"
 #include "master/core/state.h"
 
 static const struct {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
 
 struct acls;
 struct master;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct constraints;
 

@@ -1,6 +1,6 @@
 #include "master/core/listing.h"
 
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 #include "master/core/agents.h"
 #include "master/core/allocator.h"
 #include "master/core/blacklist.h"

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "common/base/timers.h"
-#include "common/wire/identity.h"
-#include "common/wire/journal.h"
+#include "common/model/identity.h"
+#include "common/model/journal.h"
 
 struct master;
 struct peer;

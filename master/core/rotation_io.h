@@ -1,8 +1,8 @@
 /* What the core needs of its driver in order to rotate the CA. Keys stay with the driver. */
 #pragma once
 
-#include "common/wire/identity.h"
-#include "common/wire/journal.h"
+#include "common/model/identity.h"
+#include "common/model/journal.h"
 
 /* The CAs that this master accepts, each named by the digest of its public key. */
 struct ca_names {

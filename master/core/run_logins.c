@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 #include "master/core/credentials.h"
 #include "master/core/peers.h"
 #include "master/core/rotation.h"

@@ -2,12 +2,12 @@
  * Each group of members is written by the file named beside it, and read by any. */
 #pragma once
 
-#include "common/base/groups.h"
 #include "common/base/histogram.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
+#include "common/base/multimap.h"
+#include "common/base/ordered_set.h"
 #include "common/base/rng.h"
-#include "common/base/roster.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/user_history.h"

@@ -2,7 +2,7 @@
 
 #include <strings.h>
 
-#include "common/wire/token_id.h"
+#include "common/model/token_id.h"
 #include "master/core/credentials.h"
 #include "master/core/expiry.h"
 #include "master/core/peers.h"

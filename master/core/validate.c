@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "common/wire/uri.h"
+#include "common/model/uri.h"
 #include "master/core/executors.h"
 #include "master/core/validate_checks.h"
 #include "master/core/validate_containers.h"

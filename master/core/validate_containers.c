@@ -1,7 +1,7 @@
 #include "master/core/validate_containers.h"
 
-#include "common/wire/container.h"
-#include "common/wire/uri.h"
+#include "common/model/container_info.h"
+#include "common/model/uri.h"
 #include "master/core/executors.h"
 
 enum { MAX_VOLUMES = 256, MAX_PORT_MAPPINGS = 1024, MAX_HOSTNAME = 64 };

@@ -4,7 +4,7 @@
 
 #include "common/base/system.h"
 #include "common/base/text.h"
-#include "common/net/proof.h"
+#include "common/net/secret_proof.h"
 
 enum { RANDOM_SIZE = sizeof("00000000-0000-4000-8") - 1, ID_SIZE = UUID_TEXT_SIZE - 1 };
 enum { KEY_NAME_SIZE = 4, VERSION_AT = sizeof("00000000-0000-") - 1, UPGRADED_VERSION = '8' };

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "common/base/rng.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 #include "master/failover/shared_keys.h"
 
 void master_id_make(char id[UUID_TEXT_SIZE], const char *hostname, uint32_t port,

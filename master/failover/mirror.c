@@ -5,7 +5,7 @@
 #include <openssl/sha.h>
 
 #include "common/base/text.h"
-#include "common/net/proof.h"
+#include "common/net/secret_proof.h"
 
 enum { NAME_DIGITS = 32, SEAL_SIZE = DIGEST_TEXT_SIZE - 1 };
 

@@ -4,7 +4,7 @@
  * it. */
 #pragma once
 
-#include "common/zk/contest.h"
+#include "common/zk/election_nodes.h"
 #include "master/failover/scribe.h"
 
 /* Zeroed but for the first two members, it is idle. */

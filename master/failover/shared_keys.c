@@ -1,6 +1,6 @@
 #include "master/failover/shared_keys.h"
 
-#include "common/net/proof.h"
+#include "common/net/secret_proof.h"
 
 const char *shared_keys_newest(const struct shared_keys *keys)
 {

@@ -1,7 +1,7 @@
 /* What the masters derive from the CA's key in order to share a ZooKeeper. */
 #pragma once
 
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
 
 /* While the CA is rotated there are two keys, and what either has sealed is accepted. */
 struct shared_keys {

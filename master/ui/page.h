@@ -1,7 +1,7 @@
 /* The web page, which is compiled in. It reads the cluster through /api/mezzo. */
 #pragma once
 
-#include "common/net/http.h"
+#include "common/http/server.h"
 
 /* For the routes "/" and "/ui". */
 void page_serve(struct http_request *request);

@@ -1,5 +1,5 @@
 /* /metrics. No label holds a hostname or an id, so its size does not grow with the cluster. */
-#include "common/wire/prometheus.h"
+#include "common/metrics/prometheus.h"
 
 #include "common/base/version.h"
 #include "master/core/blacklist.h"

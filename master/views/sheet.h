@@ -1,8 +1,8 @@
 /* What a view writes on. A large answer leaves it in slices, and is never built as one message. */
 #pragma once
 
-#include "common/resources/old_json.h"
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
+#include "common/resources/v0_json.h"
 
 struct master;
 

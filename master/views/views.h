@@ -2,7 +2,7 @@
  * and show a task's command, container, checks and messages to its user and to operators alone. */
 #pragma once
 
-#include "common/wire/metrics.h"
+#include "common/metrics/mesos_metrics.h"
 #include "master/views/sheet.h"
 
 /* Whether every view would take no more than a millisecond or two. */

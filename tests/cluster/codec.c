@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "common/base/text.h"
-#include "common/wire/base64.h"
-#include "common/wire/json.h"
+#include "common/codec/base64.h"
+#include "common/codec/json.h"
 
 static const ProtobufCMessageDescriptor *find_type(const char *name)
 {

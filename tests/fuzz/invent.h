@@ -2,7 +2,7 @@
  * so it prefers what it has overheard. Once the bytes are used up, every choice is 0. */
 #pragma once
 
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 enum { REMEMBERED_TYPES = 256, REMEMBERED_OF_EACH = 8 };
 

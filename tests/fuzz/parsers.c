@@ -4,14 +4,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "common/base/flags.h"
 #include "common/base/text.h"
+#include "common/codec/json.h"
+#include "common/flags/flags.h"
+#include "common/http/parser.h"
+#include "common/net/cidr.h"
 #include "common/net/frames.h"
-#include "common/net/http_parse.h"
-#include "common/net/networks.h"
-#include "common/net/token.h"
+#include "common/net/join_token.h"
 #include "common/resources/convert.h"
-#include "common/wire/json.h"
 #include "master/core/acls.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,8 +1,8 @@
-/* The calling side of a connection to the master, as common/client/uplink.c has it: it dials until
- * it gets through, and starts over when the connection ends or falls silent. */
+/* The calling side of a connection to the master, as common/client/master_connection.c has it: it
+ * dials until it gets through, and starts over when the connection ends or falls silent. */
 #pragma once
 
-#include "common/wire/identity.h"
+#include "common/model/identity.h"
 #include "tests/sim/network.h"
 
 struct dialer_handlers {

@@ -4,8 +4,8 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 #include "common/base/timers.h"
-#include "common/wire/journal.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
+#include "common/model/journal.h"
 
 struct world;
 

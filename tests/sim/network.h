@@ -3,7 +3,7 @@
 
 #include "common/base/list.h"
 #include "common/base/timers.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct world;
 struct socket;

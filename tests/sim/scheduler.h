@@ -4,7 +4,7 @@
 
 #include "agent/core/run_end.h"
 #include "common/base/rng.h"
-#include "common/client/driver.h"
+#include "common/libmezzo/driver.h"
 #include "tests/sim/dialer.h"
 
 enum job_phase { JOB_WAITING, JOB_LAUNCHED, JOB_ENDED };

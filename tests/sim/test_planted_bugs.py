@@ -34,7 +34,7 @@ BUGS = {
     "a copy of an agent is admitted": (
         "master/core/clones.c", "agent->peer->pongs >= contender->ping", "false"),
     "libmezzo does not reconcile": (
-        "common/client/driver.c", "    catch_up(driver);", ""),
+        "common/libmezzo/driver.c", "    catch_up(driver);", ""),
 }
 
 

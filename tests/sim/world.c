@@ -6,7 +6,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/wire/json.h"
+#include "common/codec/json.h"
 #include "tests/sim/invariants.h"
 
 #define WALL_START_MS 1800000000000LL

@@ -1,6 +1,6 @@
 /* Certificates and join tokens. */
 #include "common/base/system.h"
-#include "common/net/token.h"
+#include "common/net/join_token.h"
 #include "tests/unit/unit.h"
 
 static struct credential make_ca(void)

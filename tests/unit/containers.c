@@ -1,6 +1,6 @@
 /* Each container against a plain array that does the same thing slowly. */
-#include "common/base/groups.h"
-#include "common/base/roster.h"
+#include "common/base/multimap.h"
+#include "common/base/ordered_set.h"
 #include "tests/unit/unit.h"
 
 enum { ITEMS = 100, STEPS = 3000, PLACES = 3 };

@@ -2,9 +2,9 @@
 #include <libgen.h>
 
 #include "common/base/file.h"
-#include "common/base/flags.h"
 #include "common/base/units.h"
-#include "common/wire/json_settings.h"
+#include "common/codec/json_config.h"
+#include "common/flags/flags.h"
 #include "tests/unit/unit.h"
 
 static struct options {

@@ -1,4 +1,4 @@
-#include "common/wire/json.h"
+#include "common/codec/json.h"
 #include "tests/unit/unit.h"
 
 enum { MAX_FIELDS = 100000 };

@@ -1,8 +1,8 @@
 #include <jansson.h>
 
-#include "common/wire/base64.h"
-#include "common/wire/json.h"
-#include "common/wire/json_text.h"
+#include "common/codec/base64.h"
+#include "common/codec/json.h"
+#include "common/codec/json_text.h"
 #include "tests/unit/unit.h"
 
 #define OF(type) type##_DESCRIPTOR

@@ -1,7 +1,7 @@
 /* Random messages of any type, made from the descriptors. */
 #include <math.h>
 
-#include "common/wire/json.h"
+#include "common/codec/json.h"
 #include "tests/unit/unit.h"
 
 #define PICK(rng, choices) ((choices)[rng_below(rng, COUNT_OF(choices))])

@@ -6,7 +6,7 @@
 
 #include "common/base/rng.h"
 #include "common/base/text.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 /* Defines a test that runs with `_i` from 0 to count - 1, and registers it. */
 #define TEST_TIMES(name, count)                                        \

@@ -1,4 +1,4 @@
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 #include "tests/unit/unit.h"
 
 static int check_task_id(const char *id, struct error *err)

@@ -5,7 +5,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 #include "tools/bench/benchmarks.h"
 #include "tools/bench/measure.h"
 

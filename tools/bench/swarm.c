@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "common/base/version.h"
+#include "common/model/mesos_rules.h"
 #include "common/resources/convert.h"
-#include "common/wire/vocabulary.h"
 #include "tools/bench/measure.h"
 
 enum { TASK_MEM = 128, AGENT_PORT = 5051, FAILOVER_S = 3600, PROBES = 2000, PROBE_PAUSE_MS = 5 };

@@ -2,8 +2,8 @@
  * restarts of the agent, and sends each call until the agent has taken it. */
 #pragma once
 
-#include "common/net/loop.h"
-#include "common/wire/vocabulary.h"
+#include "common/loop/loop.h"
+#include "common/model/mesos_rules.h"
 
 struct agent_link;
 

@@ -4,7 +4,7 @@
 
 #include <jni.h>
 
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 
 #define MESOS "org/apache/mesos/"
 /* For signatures. */

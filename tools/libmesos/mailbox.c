@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "common/base/list.h"
-#include "common/wire/pb.h"
+#include "common/codec/pb.h"
 
 struct mail {
     int kind;

@@ -1,7 +1,7 @@
 /* An event loop that other threads can send messages to. */
 #pragma once
 
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 
 struct mailbox;
 

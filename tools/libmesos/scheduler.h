@@ -2,8 +2,8 @@
  * scheduler_calls.c the methods that only send something. */
 #pragma once
 
-#include "common/client/internal.h"
-#include "common/client/repeats.h"
+#include "common/libmezzo/internal.h"
+#include "common/libmezzo/update_dedup.h"
 #include "tools/libmesos/bridge.h"
 #include "tools/libmesos/settings.h"
 

@@ -4,7 +4,7 @@
  * here. */
 #pragma once
 
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 
 #define SPARK_PACKAGE "org.apache.spark.scheduler.cluster.mesos."
 #define SPARK_FINE_BACKEND SPARK_PACKAGE "MesosFineGrainedSchedulerBackend"

@@ -1,7 +1,7 @@
 /* V1Mesos: the framework sends its own calls, SUBSCRIBE too, and gets the master's events as they
  * are. Only the connection is looked after. */
 #include "common/base/text.h"
-#include "common/client/uplink.h"
+#include "common/client/master_connection.h"
 #include "tools/libmesos/bridge.h"
 #include "tools/libmesos/mailbox.h"
 #include "tools/libmesos/settings.h"

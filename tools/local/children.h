@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "common/base/flags.h"
+#include "common/flags/flags.h"
 
 struct local_options {
     const char *work_dir;

@@ -7,7 +7,7 @@
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/client/uplink.h"
+#include "common/client/master_connection.h"
 #include "common/resources/convert.h"
 #include "tools/local/children.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "common/client/internal.h"
+#include "common/libmezzo/internal.h"
 #include "common/resources/resources.h"
 #include "tools/masterctl/feed.h"
 #include "tools/masterctl/follow.h"

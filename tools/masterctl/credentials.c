@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/net/token.h"
-#include "common/wire/token_id.h"
+#include "common/model/token_id.h"
+#include "common/net/join_token.h"
 #include "tools/masterctl/lists.h"
 
 struct options {

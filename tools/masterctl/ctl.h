@@ -1,13 +1,13 @@
 /* What masterctl's commands share: their flags, their way to the master, and their exit codes. */
 #pragma once
 
-#include "common/base/flags.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/client/uplink.h"
+#include "common/client/master_connection.h"
+#include "common/flags/flags.h"
+#include "common/model/mesos_rules.h"
 #include "common/resources/convert.h"
-#include "common/wire/vocabulary.h"
 
 struct command;
 

@@ -4,10 +4,10 @@
 
 #include "common/base/map.h"
 #include "common/base/version.h"
+#include "common/codec/json.h"
+#include "common/loop/worker.h"
 #include "common/net/address.h"
 #include "common/net/certificate.h"
-#include "common/net/worker.h"
-#include "common/wire/json.h"
 #include "tools/masterctl/ctl.h"
 
 enum {

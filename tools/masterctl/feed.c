@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "common/base/units.h"
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 #include "tools/masterctl/own_input.h"
 
 /* The beginning is kept for another attempt. A task that has been sent this much has read some. */

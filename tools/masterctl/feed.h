@@ -2,7 +2,7 @@
  * goes on from the same offset after any outage. */
 #pragma once
 
-#include "common/client/uplink.h"
+#include "common/client/master_connection.h"
 
 struct feed;
 

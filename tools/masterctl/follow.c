@@ -7,7 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/net/worker.h"
+#include "common/loop/worker.h"
 #include "tools/masterctl/terminal.h"
 #include "tools/masterctl/whole_lines.h"
 

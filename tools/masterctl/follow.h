@@ -3,7 +3,7 @@
  * last is written. */
 #pragma once
 
-#include "common/client/uplink.h"
+#include "common/client/master_connection.h"
 
 struct follower;
 struct tail;

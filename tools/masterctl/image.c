@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "common/base/text.h"
-#include "common/wire/container.h"
+#include "common/model/container_info.h"
 
 ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull)
 {

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/wire/vocabulary.h"
+#include "common/model/mesos_rules.h"
 
 enum { BACKGROUND_LOOK_MS = 200 };
 

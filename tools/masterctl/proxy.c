@@ -7,8 +7,8 @@
 
 #include "common/base/list.h"
 #include "common/client/connector.h"
-#include "common/net/browsers.h"
-#include "common/net/gate.h"
+#include "common/http/origin_check.h"
+#include "common/net/listener.h"
 #include "common/net/socket_owner.h"
 
 /* Some clients try again the moment that they are told of an outage. */

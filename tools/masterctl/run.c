@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "common/wire/container.h"
-#include "common/wire/uri.h"
+#include "common/model/container_info.h"
+#include "common/model/uri.h"
 #include "tools/masterctl/batch.h"
 #include "tools/masterctl/image.h"
 #include "tools/masterctl/own_input.h"

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/net/loop.h"
+#include "common/loop/loop.h"
 #include "tools/masterctl/proxy.h"
 
 #define REMEDY "open the address yourself, or set BROWSER"

@@ -1,0 +1,42 @@
+#include "common/base/multimap.h"
+
+struct group {
+    struct list members;
+    char name[];
+};
+
+void groups_add(struct groups *groups, const char *name, struct link *link)
+{
+    struct group *group = map_get(&groups->by_name, name);
+    if (!group) {
+        size_t size = strlen(name) + 1;
+        group = xcalloc(1, sizeof(*group) + size);
+        memcpy(group->name, name, size);
+        map_put(&groups->by_name, group->name, group);
+    }
+    list_append(&group->members, link);
+}
+
+void groups_remove(struct groups *groups, struct link *link)
+{
+    if (!link->list)
+        return;
+    struct group *group = CONTAINER_OF(link->list, struct group, members);
+    list_remove(link);
+    if (group->members.count)
+        return;
+    map_remove(&groups->by_name, group->name);
+    free(group);
+}
+
+const struct list *groups_get(const struct groups *groups, const char *name)
+{
+    static const struct list empty;
+    const struct group *group = map_get(&groups->by_name, name);
+    return group ? &group->members : &empty;
+}
+
+void groups_free(struct groups *groups)
+{
+    map_free(&groups->by_name);
+}

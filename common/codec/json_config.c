@@ -1,0 +1,183 @@
+#include "common/codec/json_config.h"
+
+#include <jansson.h>
+
+#include "common/base/error_line.h"
+#include "common/base/text.h"
+#include "common/codec/json.h"
+
+/* ---- From a path to its line. jansson keeps no positions, so the text is walked again. */
+
+static const char *skip_space(const char *at)
+{
+    return at + strspn(at, " \t\r\n" NO_BREAK_SPACE);
+}
+
+/* Over one byte, or over a whole string. */
+static const char *step(const char *at)
+{
+    if (*at++ != '"')
+        return at;
+    while (*at && *at != '"')
+        at += *at == '\\' && at[1] ? 2 : 1;
+    return at + (*at == '"');
+}
+
+/* The next member or element of the same object or array, or NULL. */
+static const char *next_sibling(const char *at)
+{
+    for (int depth = 0; *at && depth >= 0; at = step(at)) {
+        if (*at == ',' && depth == 0)
+            return skip_space(at + 1);
+        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+    }
+    return NULL;
+}
+
+static const char *find_element(const char *array, size_t index)
+{
+    const char *at = *array == '[' ? skip_space(array + 1) : NULL;
+    for (; at && index; index--)
+        at = next_sibling(at);
+    return at;
+}
+
+static const char *find_member(const char *object, const char *key, size_t length)
+{
+    const char *at = *object == '{' ? skip_space(object + 1) : NULL;
+    for (; at && *at == '"'; at = next_sibling(at)) {
+        if (strncmp(at + 1, key, length) == 0 && at[length + 1] == '"')
+            return at;
+    }
+    return NULL;
+}
+
+int json_settings_blame(const char *text, const char *path, struct error *err)
+{
+    const char *found = skip_space(text);
+    for (const char *value = found; *path && *path != ' ';) {
+        bool is_index = *path == '[';
+        size_t length = strcspn(path + is_index, ".[ ") + is_index;
+        const char *part = is_index ? find_element(value, strtoul(path + 1, NULL, 10))
+                                    : find_member(value, path, length);
+        if (!part)
+            break;
+        found = part;
+        value = is_index ? part : skip_space(skip_space(step(part)) + 1);
+        path += length + (path[length] == '.');
+    }
+    return line_blame(err, line_at(text, (size_t)(found - text)));
+}
+
+/* ---- Reading */
+
+/* Text pasted from a web page is indented with no-break spaces. */
+static char *with_plain_spaces(const char *text)
+{
+    char *copy = xstrdup(text);
+    for (const char *at = text; *at; at = step(at)) {
+        if (text_starts_with(at, NO_BREAK_SPACE))
+            memset(copy + (at - text), ' ', strlen(NO_BREAK_SPACE));
+    }
+    return copy;
+}
+
+static const char *likely_cause(const char *text, const json_error_t *problem)
+{
+    const char *quotation = strstr(problem->text, " near '");
+    const char *token = quotation ? quotation + strlen(" near '") : "";
+    if (*token == '#' || *token == '/')
+        return "; JSON has no comments";
+    if (*token == '\'' || text_starts_with(token, "\u201c"))
+        return "; strings are in plain double quotes";
+    if ((*token != ']' && *token != '}') || problem->position < 2)
+        return "";
+    const char *before = text + problem->position - 2;
+    while (before > text && skip_space(before) != before)
+        before--;
+    return *before == ',' ? "; no comma follows the last item" : "";
+}
+
+json_t *json_settings_load(const char *text, struct error *err)
+{
+    AUTO_FREE char *plain = with_plain_spaces(text);
+    json_error_t problem;
+    json_t *json = json_loads(plain, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &problem);
+    if (json)
+        return json;
+    /* jansson goes on to quote the input, which may be a secret. */
+    const char *quotation = strstr(problem.text, " near '");
+    error_set(err, "not valid JSON at column %d: %.*s%s", problem.column,
+              (int)(quotation ? (size_t)(quotation - problem.text) : strlen(problem.text)),
+              problem.text, likely_cause(plain, &problem));
+    line_blame(err, (unsigned)MAX(problem.line, 1));
+    return NULL;
+}
+
+static int report_unknown(const ProtobufCMessageDescriptor *type, const char *path, const char *key,
+                          struct error *err)
+{
+    struct suggestion suggestion = { .typed = key };
+    for (size_t i = 0; i < type->n_fields; i++)
+        suggestion_consider(&suggestion, type->fields[i].name);
+    return suggestion.best
+               ? error_set(err, "%s is unknown; did you mean %s?", path, suggestion.best)
+               : error_set(err, "%s is unknown", path);
+}
+
+/* What the reader of calls would skip. */
+static int check_names(const ProtobufCFieldDescriptor *field, json_t *json, const char *path,
+                       struct error *err)
+{
+    for (size_t i = 0; i < json_array_size(json); i++) {
+        AUTO_FREE char *inner = xasprintf("%s[%zu]", path, i);
+        if (check_names(field, json_array_get(json, i), inner, err) < 0)
+            return -1;
+    }
+    if (field->type == PROTOBUF_C_TYPE_ENUM && json_is_string(json) &&
+        !protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, json_string_value(json)))
+        return error_set(err, "%s has the unknown value '%.80s'", path, json_string_value(json));
+    if (field->type != PROTOBUF_C_TYPE_MESSAGE || json_is_map(field))
+        return 0;
+    for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
+        const char *key = json_object_iter_key(at);
+        AUTO_FREE char *inner = xasprintf("%s.%.80s", path, key);
+        const ProtobufCFieldDescriptor *member =
+            protobuf_c_message_descriptor_get_field_by_name(field->descriptor, key);
+        if (!member)
+            return report_unknown(field->descriptor, inner, key, err);
+        if (check_names(member, json_object_iter_value(at), inner, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* Other names at the top may be remarks. A misspelt one there leaves the message empty. */
+static int check_fields(const ProtobufCMessageDescriptor *type, const char *list, json_t *json,
+                        struct error *err)
+{
+    for (size_t i = 0; i < type->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &type->fields[i];
+        json_t *value = text_equal(field->name, list) ? json : json_object_get(json, field->name);
+        if (check_names(field, value, field->name, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+void *json_settings_read(const ProtobufCMessageDescriptor *type, const char *list, const char *text,
+                         struct arena *arena, struct error *err)
+{
+    json_t *json = json_settings_load(text, err);
+    if (!json)
+        return NULL;
+    AUTO_FREE char *plain = with_plain_spaces(text);
+    AUTO_FREE char *whole = list ? xasprintf("{\"%s\":%s}", list, plain) : xstrdup(plain);
+    void *message = check_fields(type, list, json, err) < 0
+                        ? NULL
+                        : json_read_message(type, whole, strlen(whole), arena, err);
+    json_decref(json);
+    if (!message)
+        json_settings_blame(whole, err->text, err);
+    return message;
+}

@@ -1,0 +1,299 @@
+/* The decode guard. protobuf-c recurses without limit, takes any bytes as a string, keeps unknown
+ * enum numbers, and does not say what it disliked. So the bytes are walked once beforehand. */
+#include <errno.h>
+
+#include "common/base/memory_limit.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/codec/pb.h"
+
+enum wire_type { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_SIZED = 2, WIRE_FIXED32 = 5 };
+
+enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
+/* An arena rounds each allocation up to ALIGNMENT. protobuf-c notes each field of a message before
+ * it unpacks any: the first few on its stack, and the rest in tables that double in size. */
+enum { ALIGNMENT = 16, NOTE_SIZE = 32, NOTES_ON_THE_STACK = 16 };
+
+struct bytes {
+    const uint8_t *at;
+    const uint8_t *end;
+};
+
+struct wire_field {
+    uint64_t number;
+    unsigned type;
+    uint64_t varint;
+    struct bytes body;
+};
+
+struct guard {
+    struct {
+        const ProtobufCFieldDescriptor *field;
+        uint32_t index;
+    } path[PB_MAX_DEPTH];
+    size_t depth;
+    size_t fields;
+    size_t max_fields;
+    size_t overhead;
+    size_t max_overhead;
+    bool saw_unknown_enum;
+    struct error *err;
+};
+
+static int refuse(const struct guard *guard, const char *problem)
+{
+    AUTO_BUF struct buf path = { 0 };
+    for (size_t i = 0; i < guard->depth; i++) {
+        buf_separate(&path, ".");
+        buf_puts(&path, guard->path[i].field->name);
+        if (guard->path[i].field->label == PROTOBUF_C_LABEL_REPEATED)
+            buf_printf(&path, "[%u]", guard->path[i].index);
+    }
+    return error_set(guard->err, "%s %s", text_or(buf_text(&path), "the message"), problem);
+}
+
+static void enter(struct guard *guard, const ProtobufCFieldDescriptor *field, uint32_t index)
+{
+    guard->path[guard->depth].field = field;
+    guard->path[guard->depth++].index = index;
+}
+
+static bool read_varint(struct bytes *in, uint64_t *value)
+{
+    *value = 0;
+    for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
+        uint8_t byte = *in->at++;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (!(byte & 0x80))
+            return true;
+    }
+    return false;
+}
+
+static bool read_field(struct bytes *in, struct wire_field *field)
+{
+    uint64_t tag;
+    if (!read_varint(in, &tag))
+        return false;
+    *field = (struct wire_field){ .number = tag >> 3, .type = tag & 7 };
+    if (field->number == 0 || field->number > MAX_FIELD_NUMBER)
+        return false;
+    if (field->type == WIRE_VARINT)
+        return read_varint(in, &field->varint);
+    uint64_t length = field->type == WIRE_FIXED64 ? 8 : 4;
+    bool known = field->type == WIRE_SIZED
+                     ? read_varint(in, &length)
+                     : field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32;
+    if (!known || length > (uint64_t)(in->end - in->at))
+        return false;
+    field->body = (struct bytes){ in->at, in->at + length };
+    in->at += length;
+    return true;
+}
+
+static bool has_right_type(const ProtobufCFieldDescriptor *field, unsigned type)
+{
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_STRING:
+    case PROTOBUF_C_TYPE_BYTES:
+    case PROTOBUF_C_TYPE_MESSAGE:
+        return type == WIRE_SIZED;
+    case PROTOBUF_C_TYPE_DOUBLE:
+        return type == WIRE_FIXED64;
+    default:
+        /* A list of numbers may come packed. */
+        return type == WIRE_VARINT ||
+               (type == WIRE_SIZED && field->label == PROTOBUF_C_LABEL_REPEATED);
+    }
+}
+
+static bool is_known_enum(const ProtobufCFieldDescriptor *field, int number)
+{
+    return protobuf_c_enum_descriptor_get_value(field->descriptor, number) != NULL;
+}
+
+/* Each number in a packed list costs as much to hold as one sent alone, so it counts the same. */
+static size_t count_values(const ProtobufCFieldDescriptor *field, const struct wire_field *wire)
+{
+    if (!field || wire->type != WIRE_SIZED || !has_right_type(field, WIRE_VARINT))
+        return 1;
+    size_t count = 0;
+    for (const uint8_t *byte = wire->body.at; byte < wire->body.end; byte++)
+        count += !(*byte & 0x80);
+    return MAX(count, 1);
+}
+
+static size_t overhead_of_values(const ProtobufCFieldDescriptor *field, size_t count, bool is_first)
+{
+    if (!field)
+        return sizeof(ProtobufCMessageUnknownField) + ALIGNMENT + (is_first ? ALIGNMENT : 0);
+    size_t overhead = 0;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED)
+        overhead = count * pb_value_size(field->type) + (is_first ? ALIGNMENT : 0);
+    if (field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_BYTES)
+        overhead += ALIGNMENT;
+    return overhead;
+}
+
+static size_t overhead_of_message(const ProtobufCMessageDescriptor *type, size_t fields)
+{
+    size_t notes = 0;
+    for (size_t table = 2 * (size_t)NOTES_ON_THE_STACK; NOTES_ON_THE_STACK + notes < fields;
+         table *= 2)
+        notes += table;
+    return (type->sizeof_message + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + notes * NOTE_SIZE;
+}
+
+static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
+                         struct bytes in);
+
+static int check_value(struct guard *guard, const ProtobufCFieldDescriptor *field,
+                       const struct wire_field *wire)
+{
+    if (!has_right_type(field, wire->type))
+        return refuse(guard, "has the wrong wire type");
+    if (field->type == PROTOBUF_C_TYPE_MESSAGE)
+        return check_message(guard, field->descriptor, wire->body);
+    if (field->type == PROTOBUF_C_TYPE_STRING &&
+        !text_is_valid((const char *)wire->body.at, (size_t)(wire->body.end - wire->body.at)))
+        return refuse(guard, "is not valid UTF-8, or holds a NUL");
+    if (field->type == PROTOBUF_C_TYPE_ENUM &&
+        (wire->type == WIRE_SIZED || !is_known_enum(field, (int)wire->varint))) {
+        if (field->label == PROTOBUF_C_LABEL_REQUIRED)
+            return refuse(guard, "is required, and has a value that this version does not know");
+        guard->saw_unknown_enum = true;
+    }
+    return 0;
+}
+
+static int check_required(struct guard *guard, const ProtobufCMessageDescriptor *type,
+                          const uint32_t *seen)
+{
+    for (size_t i = 0; i < type->n_fields; i++) {
+        if (type->fields[i].label == PROTOBUF_C_LABEL_REQUIRED && !seen[i]) {
+            enter(guard, &type->fields[i], 0);
+            return refuse(guard, "is required but missing");
+        }
+    }
+    return 0;
+}
+
+static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
+                         struct bytes in)
+{
+    _Static_assert(PB_MAX_DEPTH == 32, "the message below says so");
+    if (guard->depth == PB_MAX_DEPTH)
+        return refuse(guard, "is nested too deeply: more than 32 levels");
+    uint32_t seen[PB_MAX_DECLARED_FIELDS];
+    memset(seen, 0, type->n_fields * sizeof(*seen));
+    size_t fields = 0;
+    uint32_t unknown_fields = 0;
+    for (; in.at < in.end; fields++) {
+        struct wire_field wire;
+        if (!read_field(&in, &wire))
+            return refuse(guard, "is not valid protobuf");
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(type, (unsigned)wire.number);
+        size_t count = count_values(field, &wire);
+        guard->fields += count;
+        if (guard->fields > guard->max_fields)
+            return error_set(guard->err, "the message has more than %zu fields", guard->max_fields);
+        uint32_t index = field ? seen[field - type->fields]++ : unknown_fields++;
+        guard->overhead += overhead_of_values(field, count, index == 0);
+        if (!field)
+            continue;
+        enter(guard, field, index);
+        /* protobuf-c would merge the two, at a cost that grows with the square of their number. */
+        if (index && field->type == PROTOBUF_C_TYPE_MESSAGE &&
+            field->label != PROTOBUF_C_LABEL_REPEATED)
+            return refuse(guard, "is given twice");
+        if (check_value(guard, field, &wire) < 0)
+            return -1;
+        guard->depth--;
+    }
+    guard->overhead += overhead_of_message(type, fields);
+    return check_required(guard, type, seen);
+}
+
+static void drop_unknown_values(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
+{
+    size_t count = pb_count(message, field);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        int number = *(int *)pb_value(message, field, i);
+        if (is_known_enum(field, number))
+            *(int *)pb_value(message, field, kept++) = number;
+    }
+    if (kept == count)
+        return;
+    void *quantifier = (char *)message + field->quantifier_offset;
+    if (field->label == PROTOBUF_C_LABEL_REPEATED) {
+        *(size_t *)quantifier = kept;
+        return;
+    }
+    const ProtobufCEnumDescriptor *type = field->descriptor;
+    *(protobuf_c_boolean *)quantifier = false;
+    *(int *)pb_value(message, field, 0) =
+        field->default_value ? *(const int *)field->default_value : type->values[0].value;
+}
+
+static void drop_unknown_enums(ProtobufCMessage *message)
+{
+    for (size_t i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        if (field->type == PROTOBUF_C_TYPE_ENUM)
+            drop_unknown_values(message, field);
+        for (size_t j = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && j < pb_count(message, field);
+             j++)
+            drop_unknown_enums(*(ProtobufCMessage **)pb_value(message, field, j));
+    }
+}
+
+int pb_refuse_overhead(size_t max_overhead, struct error *err)
+{
+    error_set(err,
+              "the message has too many parts: beyond their text, they would take more than %s of "
+              "memory; send it in several calls",
+              format_size((int64_t)max_overhead).text);
+    err->sys = ENOMEM;
+    return -1;
+}
+
+static void *decode(struct guard *guard, const ProtobufCMessageDescriptor *type, const void *data,
+                    size_t length, struct arena *arena)
+{
+    const uint8_t *bytes = length ? data : "";
+    if (check_message(guard, type, (struct bytes){ bytes, bytes + length }) < 0)
+        return NULL;
+    /* Only now, since few messages are worth the system calls. */
+    if (guard->overhead > PB_MAX_OVERHEAD && guard->max_overhead != SIZE_MAX) {
+        size_t room = memory_limit() / 2;
+        guard->max_overhead = MIN(guard->max_overhead, room);
+    }
+    if (guard->overhead > guard->max_overhead) {
+        pb_refuse_overhead(guard->max_overhead, guard->err);
+        return NULL;
+    }
+    ProtobufCMessage *message = pb_unpack(type, bytes, length, arena);
+    if (!message)
+        error_set(guard->err, "the message is not valid protobuf");
+    else if (guard->saw_unknown_enum)
+        drop_unknown_enums(message);
+    return message;
+}
+
+void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                size_t max_fields, struct arena *arena, struct error *err)
+{
+    struct guard guard = { .max_fields = max_fields, .max_overhead = SIZE_MAX, .err = err };
+    if (max_fields != SIZE_MAX)
+        guard.max_overhead = MAX(max_fields / PB_MAX_FIELDS, 1) * PB_MAX_OVERHEAD;
+    return decode(&guard, type, data, length, arena);
+}
+
+void *pb_decode_within(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
+                       size_t max_overhead, struct arena *arena, struct error *err)
+{
+    struct guard guard = { .max_fields = PB_MAX_FIELDS, .max_overhead = max_overhead, .err = err };
+    return decode(&guard, type, data, length, arena);
+}

@@ -1,0 +1,63 @@
+/* Shared by the files that implement flags.h. */
+#pragma once
+
+#include "common/flags/flags.h"
+
+#define FLAG_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
+
+enum flag_source {
+    FROM_NOWHERE,
+    FROM_COMMAND_LINE,
+    FROM_ENVIRONMENT,
+    FROM_FILE,
+    FROM_DIRECTORY,
+    FROM_DEFAULTS,
+};
+
+/* Where a value was found. Its strings last as long as the set. */
+struct flag_origin {
+    enum flag_source source;
+    const char *place; /* what names the flag: a variable, or a line of a file. May be NULL */
+    const char *file;  /* what holds the value and nothing else. May be NULL */
+    unsigned lines_before;
+    bool is_one_line;
+    struct flag_list entries; /* if `file` is a directory, the file behind each line */
+};
+
+/* Has either `flag` and `group`, or `foreign`. */
+struct flag_slot {
+    const char *name;
+    const struct flag *flag;
+    const struct flag_group *group;
+    const struct foreign_flag *foreign;
+    struct flag_origin origin;
+};
+
+/* flags.c. Names are normal: in lower case, and with '_' for '-'. */
+const char *flag_normal_name(struct flag_set *set, const char *name, size_t length);
+struct flag_slot *flag_find(const struct flag_set *set, const char *name);
+/* Does nothing if a stronger source has set the flag. A NULL value is for --NAME or --no-NAME. */
+int flag_give(struct flag_set *set, const char *name, const char *value, struct flag_origin origin,
+              struct error *err);
+
+/* flag_values.c */
+int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
+                struct error *err);
+int flag_parse_bool(const char *text, bool *value, struct error *err);
+
+/* flag_origins.c */
+/* The file's content without the space around it. `origin` then says so. NULL on failure. */
+const char *flag_read_value(const char *path, struct flag_origin *origin, struct arena *arena,
+                            struct error *err);
+int flag_blame(const struct flag_origin *origin, struct error *err); /* returns -1 */
+
+/* flag_file.c and flag_directory.c */
+int flags_read_file(struct flag_set *set, struct error *err);
+int flags_read_directory(struct flag_set *set, struct error *err);
+
+/* flag_foreign.c */
+void flags_add_foreign_slots(struct flag_set *set, const struct foreign_flag *table);
+/* `spelling` is "--NAME", or the name of a variable. */
+int flag_explain(struct flag_set *set, const struct foreign_flag *foreign, const char *spelling,
+                 const char *value, struct error *err);
+int flags_explain_variables(struct flag_set *set, struct error *err);

@@ -1,0 +1,71 @@
+/* Remembers where each value came from, so that a mistake found later still gets file and line. */
+#include <ctype.h>
+
+#include "common/base/error_line.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/flags/internal.h"
+
+static bool is_no_break_space(const char *text)
+{
+    return text_starts_with(text, NO_BREAK_SPACE);
+}
+
+/* As text_trim, and of no-break spaces too, which come with text pasted from a web page. */
+static char *trim(char *text)
+{
+    while (isspace((unsigned char)*text) || is_no_break_space(text))
+        text += is_no_break_space(text) ? 2 : 1;
+    for (size_t length; (length = strlen(text_trim(text))) > 1;) {
+        if (!is_no_break_space(text + length - 2))
+            break;
+        text[length - 2] = '\0';
+    }
+    return text;
+}
+
+const char *flag_read_value(const char *path, struct flag_origin *origin, struct arena *arena,
+                            struct error *err)
+{
+    AUTO_FREE char *content = file_read_text(path, err);
+    if (!content)
+        return NULL;
+    const char *value = trim(content);
+    origin->place = origin->file ? origin->file : origin->place;
+    origin->file = arena_strdup(arena, path);
+    origin->lines_before = line_at(content, (size_t)(value - content)) - 1;
+    origin->is_one_line = !strchr(value, '\n');
+    return arena_strdup(arena, value);
+}
+
+static size_t length_of_flag(const char *text)
+{
+    return text_starts_with(text, "--") ? strspn(text, FLAG_NAME_CHARACTERS) : 0;
+}
+
+static void blame_file(const struct flag_origin *origin, struct error *err)
+{
+    unsigned line = line_take(err, length_of_flag(err->text) + strlen(": "));
+    line = line ? line : origin->is_one_line;
+    if (line && line <= origin->entries.count)
+        error_wrap(err, "%s", origin->entries.items[line - 1]);
+    else if (line)
+        error_wrap(err, "%s:%u", origin->file, origin->lines_before + line);
+    else
+        error_wrap(err, "%s", origin->file);
+}
+
+int flag_blame(const struct flag_origin *origin, struct error *err)
+{
+    if (origin->file)
+        blame_file(origin, err);
+    return origin->place ? error_wrap(err, "%s", origin->place) : -1;
+}
+
+int flags_locate(const struct flag_set *set, struct error *err)
+{
+    size_t length = length_of_flag(err->text);
+    AUTO_FREE char *name = length ? xstrndup(err->text + 2, length - 2) : NULL;
+    const struct flag_slot *slot = name ? flag_find(set, name) : NULL;
+    return slot ? flag_blame(&slot->origin, err) : -1;
+}

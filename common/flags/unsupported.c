@@ -1,0 +1,58 @@
+/* Flags and variables of Mesos that Mezzo does not act on. Their values are never shown, since a
+ * URL or a JSON object may hold a password. */
+#include <unistd.h>
+
+#include "common/base/text.h"
+#include "common/flags/internal.h"
+
+void flags_add_foreign_slots(struct flag_set *set, const struct foreign_flag *table)
+{
+    for (const struct foreign_flag *row = table; row && row->names; row++) {
+        for (char *rest = arena_strdup(&set->arena, row->names); rest;) {
+            struct flag_slot slot = { .name = strsep(&rest, " "), .foreign = row };
+            ARENA_APPEND(&set->arena, set->slots, set->slot_count, slot);
+        }
+    }
+}
+
+static bool is_on(const char *value)
+{
+    bool on = *value != '\0';
+    struct error not_a_boolean;
+    flag_parse_bool(value, &on, &not_a_boolean);
+    return on;
+}
+
+int flag_explain(struct flag_set *set, const struct foreign_flag *foreign, const char *spelling,
+                 const char *value, struct error *err)
+{
+    const char *kind = *spelling == '-' ? "flag" : "variable";
+    if (foreign->promise == PROMISE_BROKEN && is_on(value))
+        return error_set(err, "%s is a Mesos %s whose promise Mezzo would not keep: %s; %s",
+                         spelling, kind, foreign->reason, foreign->remedy);
+    if (foreign->promise == PROMISE_NO_STRANGERS && is_on(value))
+        set->bars_strangers = arena_strdup(&set->arena, spelling);
+    flags_warn(set, "Mesos %s ignored %s=%s reason=%s remedy=%s", kind, kind, spelling,
+               foreign->reason, foreign->remedy);
+    return 0;
+}
+
+static bool covers(const struct foreign_flag *row, const char *name)
+{
+    size_t stem = strcspn(row->names, "*");
+    return row->names[stem] ? strncmp(row->names, name, stem) == 0 : text_lists(row->names, name);
+}
+
+int flags_explain_variables(struct flag_set *set, struct error *err)
+{
+    for (char **entry = environ; set->foreign_variables && entry && *entry; entry++) {
+        AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
+        const char *value = getenv(name);
+        const struct foreign_flag *row = set->foreign_variables;
+        while (row->names && !covers(row, name))
+            row++;
+        if (row->names && value && *value && flag_explain(set, row, name, value, err) < 0)
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,170 @@
+/* HTTP/1.1 for the callers that a gate lets in: keep-alive, chunked bodies, routes and streams.
+ *
+ * A connection has one request at a time. Its handler answers with one of the functions under
+ * "Answers", at once or later; the request must not be used after it has returned to the loop with
+ * the answer complete. None of these functions calls a handler. */
+#pragma once
+
+#include "common/base/list.h"
+#include "common/http/parser.h"
+#include "common/model/identity.h"
+#include "common/net/address.h"
+#include "common/net/listener.h"
+#include "common/net/memory_budget.h"
+
+enum http_status {
+    HTTP_OK = 200,
+    HTTP_ACCEPTED = 202,
+    HTTP_TEMPORARY_REDIRECT = 307,
+    HTTP_BAD_REQUEST = 400,
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    HTTP_METHOD_NOT_ALLOWED = 405,
+    HTTP_NOT_ACCEPTABLE = 406,
+    HTTP_REQUEST_TIMEOUT = 408,
+    HTTP_CONFLICT = 409,
+    HTTP_CONTENT_TOO_LARGE = 413,
+    HTTP_UNSUPPORTED_MEDIA_TYPE = 415,
+    HTTP_HEADERS_TOO_LARGE = 431,
+    HTTP_NOT_IMPLEMENTED = 501,
+    HTTP_UNAVAILABLE = 503,
+};
+
+/* What the connection itself shows of the caller. */
+struct http_client {
+    struct address address; /* unless it is on the Unix socket */
+    bool on_unix_socket;
+    bool is_secure;
+    bool showed_certificate;
+    bool is_local; /* on the Unix socket, or the owner of a TCP socket on this host */
+    uid_t uid;     /* if so */
+    /* By its certificate, or else as a local user. If neither, a stranger, perhaps with a reason.
+     */
+    struct identity identity;
+    char *objection;
+};
+
+struct http_request {
+    void *context; /* the service's */
+    const struct http_client *client;
+    const struct http_head *head;
+    const char *path; /* decoded, without the query or the prefix */
+    const struct http_route *route;
+    struct buf body;
+    size_t max_body;
+    struct arena arena; /* lasts as long as the request */
+
+    /* For the service's `authenticate` to fill in. */
+    struct identity identity;
+    const char *principal;
+};
+
+typedef void http_handler_fn(struct http_request *request);
+
+struct http_route {
+    const char *path;    /* also serves the paths beneath it that have no route of their own */
+    const char *methods; /* "GET, PUT"; NULL for any */
+    http_handler_fn *handle;
+    bool is_public;     /* needs no authentication, and takes only a small body */
+    bool is_about_self; /* and so never diverted */
+    const void *detail; /* for the handler */
+};
+
+struct http_service {
+    const char *prefix;              /* under which every route answers too: "/master" */
+    const struct http_route *routes; /* ends with a zeroed row */
+    /* On a worker's thread, once for each local caller. */
+    int (*identify_local)(void *context, const struct http_client *client,
+                          struct identity *identity, struct error *err);
+    /* Before the body is read. Returns false if it has refused the request. */
+    bool (*authenticate)(struct http_request *request);
+    /* Before that; may be NULL. Returns true if it has answered that another daemon is to be asked.
+     */
+    bool (*diverts)(struct http_request *request);
+};
+
+struct http_server;
+
+/* Borrows `limits` and `service`. */
+struct http_server *http_server_create(struct event_base *base, const struct gate_limits *limits,
+                                       const struct http_service *service, void *context);
+void http_server_destroy(struct http_server *server); /* after the gate; accepts NULL */
+void http_serve(struct http_server *server, struct caller *caller);
+
+/* For a route that only reads. Some clients POST to those. */
+#define HTTP_READING "GET, HEAD, POST"
+
+/* From the query, or else from a body that is a form; or NULL. It is valid UTF-8. */
+const char *http_parameter(struct http_request *request, const char *name);
+
+/* Routes that both daemons have. */
+void http_get_version(struct http_request *request);
+void http_get_health(struct http_request *request);
+
+/* ---- Memory */
+
+enum { HTTP_SMALL_BODY = 256 << 10 }; /* may be decoded on the loop */
+
+/* For other transports to share. */
+struct budget *http_budget(struct http_server *server);
+
+struct http_waiter {
+    struct caller *caller;
+    struct link link; /* to be removed if the caller leaves */
+};
+
+/* So that another transport decodes nothing large at the same time. Returns true if it has paused
+ * the caller, which is then resumed before the next body is begun. */
+bool http_wait_for_bulk_decoding(struct http_server *server, struct http_waiter *waiter);
+
+/* For a body that will grow to `size`. Returns false if it has refused the request. */
+bool http_check_size(struct http_request *request, uint64_t size);
+/* For a body, or what it is decoded to, of that size. Returns false if it has refused the request.
+ */
+bool http_reserve(struct http_request *request, size_t size);
+/* False for a caller who is sending so much that others should not wait behind it. */
+bool http_is_within_allowance(const struct http_request *request);
+
+/* ---- Answering later */
+
+enum http_work { HTTP_LOOKUP, HTTP_DECODING, HTTP_BULK_DECODING, HTTP_WORK_KINDS };
+
+/* Calls `run` on the thread for that kind of work, and then `done` on the loop unless the caller
+ * has left. `run` may use the request, but not answer it. Allocate `state` in the request's arena.
+ */
+void http_offload(struct http_request *request, enum http_work kind, void (*run)(void *state),
+                  void (*done)(void *state), void *state);
+
+struct http_watcher {
+    /* The caller has gone before the answer was complete. */
+    void (*on_gone)(void *context, enum departure how);
+    /* Optional, for a stream: the chance to say why, just before it is dropped for not reading. */
+    void (*on_dropping)(void *context, const char *why);
+    /* Optional, for a stream that writes only while it has room, and so is never dropped. */
+    void (*on_room)(void *context);
+};
+
+/* Needed by a handler that keeps the request. Lasts until the answer is complete. */
+void http_watch(struct http_request *request, const struct http_watcher *watcher, void *context);
+
+/* ---- Answers */
+
+/* For the answer that follows. `value` must not come from a caller. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+void http_respond(struct http_request *request, enum http_status status, const char *content_type,
+                  const struct buf *body); /* the last two may be NULL */
+/* The function that ?jsonp= names, or "" for none. NULL if it has refused the request. */
+const char *http_jsonp_callback(struct http_request *request);
+void http_respond_json(struct http_request *request, const struct buf *body); /* heeds that */
+/* In plain text, and in the log. */
+void http_refuse(struct http_request *request, enum http_status status, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
+void http_stream_begin(struct http_request *request, const char *content_type);
+/* One chunk, made of both parts. */
+void http_stream_write(struct http_request *request, const char *prefix, const struct buf *data);
+bool http_stream_has_room(struct http_request *request);
+void http_stream_end(struct http_request *request);
+/* So that the caller can tell that the answer is incomplete. */
+void http_stream_abort(struct http_request *request, const char *why);

@@ -1,0 +1,441 @@
+#include "common/libmezzo/driver.h"
+
+#include "common/base/list.h"
+#include "common/base/map.h"
+#include "common/base/text.h"
+#include "common/libmezzo/update_dedup.h"
+#include "common/model/mesos_rules.h"
+#include "common/resources/convert.h"
+
+enum { TASKS_PER_RECONCILE = 10000 };
+
+struct entry {
+    char *task_id;
+    char *agent_id;
+    TaskState state;         /* the last that the framework was told */
+    SchedulerCallKill *kill; /* if it asked for one */
+    bool asked;              /* our own reconciliation is unanswered */
+    bool was_launched;       /* by this process, so `agent_id` is that of the latest launch */
+    bool launched_here;      /* on this connection */
+    struct link link;
+};
+
+struct driver {
+    struct driver_io io;
+    char *instance;
+    SchedulerCallSubscribe *subscription; /* what to say next time: it follows the calls */
+    bool subscription_changed;            /* since it was last sent */
+    Demand *demand;                       /* less what has been launched since; may be NULL */
+    bool demand_changed;
+    Attachment *attachment; /* may be NULL */
+    bool strict_constraints;
+    bool explicit_acknowledgements;
+    bool subscribed;
+    bool ever_subscribed;
+    struct map entries;
+    struct list ledger;
+    struct repeats repeats;
+};
+
+static void send_call(struct driver *driver, const SchedulerCall *call)
+{
+    SchedulerCall addressed = *call;
+    addressed.framework_id = driver->subscription->framework_info->id;
+    FrameworkCall *body = MSG(FrameworkCall, .call = &addressed);
+    if (call->type == SCHEDULER_CALL_TYPE_SUBSCRIBE) {
+        body->instance = driver->instance;
+        body->attachment = driver->attachment;
+        body->has_resume = body->resume = driver->ever_subscribed;
+    }
+    if (call->subscribe || call->request) {
+        body->demand = driver->demand;
+        driver->demand_changed = false;
+    }
+    body->has_strict_constraints = body->strict_constraints =
+        driver->strict_constraints && (call->subscribe || call->update_framework);
+    driver->io.send(driver->io.context, FRAME(CALL, .call = body));
+}
+
+static void set_subscription(struct driver *driver, const SchedulerCallSubscribe *wanted,
+                             const FrameworkID *id)
+{
+    FrameworkInfo info = *wanted->framework_info;
+    SchedulerCallSubscribe next = *wanted;
+    info.id = BORROW(id);
+    next.framework_info = &info;
+    SchedulerCallSubscribe *copy = pb_clone(&next, NULL);
+    pb_free(driver->subscription);
+    driver->subscription = copy;
+}
+
+static void forget(struct driver *driver, struct entry *entry)
+{
+    map_remove(&driver->entries, entry->task_id);
+    list_remove(&entry->link);
+    pb_free(entry->kill);
+    free(entry->task_id);
+    free(entry->agent_id);
+    free(entry);
+}
+
+static struct entry *remember(struct driver *driver, const char *task_id, const AgentID *agent_id)
+{
+    struct entry *entry = map_get(&driver->entries, task_id);
+    if (entry && !task_state_is_terminal(entry->state))
+        return entry;
+    if (entry)
+        forget(driver, entry);
+    entry = NEW(struct entry, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL),
+                .state = TASK_STAGING);
+    map_put(&driver->entries, entry->task_id, entry);
+    list_append(&driver->ledger, &entry->link);
+    return entry;
+}
+
+static bool is_last_word(TaskState state)
+{
+    return task_state_is_terminal(state) || state == TASK_UNKNOWN;
+}
+
+static bool is_answer(const TaskStatus *status)
+{
+    return !status->has_uuid && status->source == SOURCE_MASTER &&
+           status->reason == REASON_RECONCILIATION;
+}
+
+static bool is_about_another_agent(const struct entry *entry, const TaskStatus *status)
+{
+    return entry->was_launched && !status->has_uuid && status->agent_id &&
+           !text_equal(status->agent_id->value, entry->agent_id);
+}
+
+/* Returns whether the framework should hear of it: an answer to our own question is passed on only
+ * if it changes something. */
+static bool record_update(struct driver *driver, const TaskStatus *status)
+{
+    struct entry *entry = map_get(&driver->entries, status->task_id->value);
+    if (!entry && is_last_word(status->state))
+        return true;
+    /* The master tells the end of such a task unasked. An answer may be about an earlier launch
+     * under the same id, and taking it for this one could run the task twice. */
+    if (entry && entry->launched_here && is_answer(status) && is_last_word(status->state))
+        return false;
+    /* A master with an old database may tell of an earlier launch, on another agent. */
+    if (entry && is_about_another_agent(entry, status) && is_last_word(status->state))
+        return false;
+    if (!entry)
+        entry = remember(driver, status->task_id->value, status->agent_id);
+    bool is_our_answer = entry->asked && is_answer(status);
+    bool is_news =
+        !is_our_answer || (!task_state_is_terminal(entry->state) && status->state != entry->state &&
+                           status->state != TASK_STAGING);
+    entry->asked &= !is_our_answer;
+    if (is_news)
+        entry->state = status->state;
+    if (!entry->asked && is_last_word(entry->state))
+        forget(driver, entry);
+    return is_news;
+}
+
+static SchedulerCallReconcileTask *ask_about(struct entry *entry, struct arena *arena)
+{
+    entry->asked = true;
+    return ARENA_MSG(
+        arena, SchedulerCallReconcileTask,
+        .task_id = ARENA_MSG(arena, TaskID, .value = entry->task_id),
+        .agent_id = entry->agent_id ? ARENA_MSG(arena, AgentID, .value = entry->agent_id) : NULL);
+}
+
+/* The end of an earlier launch under this id has hidden the fate of the present one. */
+static void ask_again(struct driver *driver, const TaskID *task_id)
+{
+    struct entry *entry = map_get(&driver->entries, task_id->value);
+    if (!entry || entry->launched_here || task_state_is_terminal(entry->state))
+        return;
+    AUTO_ARENA struct arena arena = { 0 };
+    SchedulerCallReconcileTask *task = ask_about(entry, &arena);
+    send_call(driver, CALL(RECONCILE,
+                           .reconcile = MSG(SchedulerCallReconcile, .tasks = &task, .n_tasks = 1)));
+}
+
+static void receive_update(struct driver *driver, const FrameworkEvent *event)
+{
+    const TaskStatus *status = event->event->update->status;
+    bool is_repeat = repeats_note(&driver->repeats, status);
+    /* A repeat may be about an earlier launch under this id, so it never touches the ledger. But a
+     * framework that sends its own acknowledgements must see it, to send one again. */
+    if (is_repeat ? driver->explicit_acknowledgements : record_update(driver, status))
+        driver->io.deliver(driver->io.context, event->event, event->outcome);
+    if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
+        send_call(driver,
+                  CALL(ACKNOWLEDGE,
+                       .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
+                                          .task_id = status->task_id, .uuid = status->uuid)));
+    if (is_repeat && task_state_is_terminal(status->state))
+        ask_again(driver, status->task_id);
+}
+
+static void catch_up(struct driver *driver)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    SchedulerCallReconcile *reconcile = MSG(SchedulerCallReconcile);
+    LIST_EACH (entry, &driver->ledger, struct entry, link) {
+        PB_APPEND(&arena, reconcile, tasks, ask_about(entry, &arena));
+        if (reconcile->n_tasks == TASKS_PER_RECONCILE || !entry->link.next) {
+            send_call(driver, CALL(RECONCILE, .reconcile = reconcile));
+            reconcile->n_tasks = 0;
+        }
+    }
+    LIST_EACH (entry, &driver->ledger, struct entry, link) {
+        if (entry->kill)
+            send_call(driver, CALL(KILL, .kill = entry->kill));
+    }
+}
+
+void driver_set_demand(struct driver *driver, const Demand *demand)
+{
+    pb_free(driver->demand);
+    driver->demand = pb_clone(demand, NULL);
+    driver->demand_changed = true;
+    if (driver->subscribed)
+        send_call(driver, CALL(REQUEST, .request = MSG(SchedulerCallRequest)));
+}
+
+static void receive_operation_status(struct driver *driver, const OperationStatus *status)
+{
+    if (status->uuid && status->operation_id && !driver->explicit_acknowledgements)
+        send_call(driver, CALL(ACKNOWLEDGE_OPERATION_STATUS,
+                               .acknowledge_operation_status =
+                                   MSG(SchedulerCallAcknowledgeOperationStatus,
+                                       .agent_id = status->agent_id, .uuid = status->uuid->value,
+                                       .operation_id = status->operation_id)));
+}
+
+static void receive_subscribed(struct driver *driver, const SchedulerEventSubscribed *subscribed)
+{
+    set_subscription(driver, driver->subscription, subscribed->framework_id);
+    driver->subscribed = driver->ever_subscribed = true;
+    /* Roles may have been suppressed or revived while the subscription was on its way. */
+    if (driver->subscription_changed)
+        send_call(driver, CALL(UPDATE_FRAMEWORK,
+                               .update_framework = MSG(
+                                   SchedulerCallUpdateFramework,
+                                   .framework_info = driver->subscription->framework_info,
+                                   .suppressed_roles = driver->subscription->suppressed_roles,
+                                   .n_suppressed_roles = driver->subscription->n_suppressed_roles,
+                                   .offer_constraints = driver->subscription->offer_constraints)));
+    if (driver->demand_changed)
+        send_call(driver, CALL(REQUEST, .request = MSG(SchedulerCallRequest)));
+    catch_up(driver);
+}
+
+void driver_receive(struct driver *driver, const FrameworkEvent *event)
+{
+    const SchedulerEvent *inner = event->event;
+    if (inner->type == SCHEDULER_EVENT_TYPE_UPDATE && inner->update) {
+        receive_update(driver, event);
+        return;
+    }
+    if (inner->type == SCHEDULER_EVENT_TYPE_SUBSCRIBED && inner->subscribed)
+        receive_subscribed(driver, inner->subscribed);
+    driver->io.deliver(driver->io.context, inner, NULL);
+    if (inner->update_operation_status)
+        receive_operation_status(driver, inner->update_operation_status->status);
+}
+
+/* Against a wish of that very size if there is one, as the master does. */
+static void count_launch(struct driver *driver, const TaskInfo *task)
+{
+    AUTO_RESOURCES struct resources size = resources_of_list(RESOURCES_OF(task, resources));
+    DemandWish *best = NULL;
+    int best_match = -1;
+    for (size_t i = 0; i < driver->demand->n_wishes; i++) {
+        DemandWish *wish = driver->demand->wishes[i];
+        AUTO_RESOURCES struct resources wished = resources_of_list(RESOURCES_OF(wish, resources));
+        int match = resources_cover(&wished, &size) + resources_cover(&size, &wished);
+        if (wish->tasks && match > best_match) {
+            best = wish;
+            best_match = match;
+        }
+    }
+    if (best)
+        best->tasks--;
+}
+
+static void launch(struct driver *driver, const TaskInfo *task)
+{
+    if (driver->demand)
+        count_launch(driver, task);
+    if (driver->subscribed) {
+        struct entry *entry = remember(driver, task->task_id->value, task->agent_id);
+        entry->launched_here = true;
+        entry->was_launched = text_equal(entry->agent_id, task->agent_id->value);
+        return;
+    }
+    TaskStatus *status =
+        MSG(TaskStatus, .task_id = task->task_id, .agent_id = task->agent_id,
+            .state = task_state_for(driver->subscription->framework_info, TASK_DROPPED),
+            SET(source, SOURCE_MASTER), SET(reason, REASON_MASTER_DISCONNECTED),
+            .message = "Master disconnected");
+    driver->io.deliver(driver->io.context,
+                       EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = status)),
+                       MSG(Outcome, SET(never_started, true)));
+}
+
+static void note_accept(struct driver *driver, const SchedulerCallAccept *accept)
+{
+    for (size_t i = 0; i < accept->n_operations; i++) {
+        struct task_infos tasks = operation_tasks(accept->operations[i]);
+        for (size_t j = 0; j < tasks.count; j++)
+            launch(driver, tasks.items[j]);
+    }
+}
+
+/* With the agent, which lets the master tell a task that is unreachable from one that is unknown.
+ */
+static void kill_task(struct driver *driver, const SchedulerCallKill *kill)
+{
+    struct entry *entry = map_get(&driver->entries, kill->task_id->value);
+    if (!entry && !driver->subscribed)
+        entry = remember(driver, kill->task_id->value, kill->agent_id);
+    SchedulerCallKill aimed = *kill;
+    AgentID *agent_id = MSG(AgentID, .value = entry ? entry->agent_id : NULL);
+    if (!aimed.agent_id && agent_id->value)
+        aimed.agent_id = agent_id;
+    if (driver->subscribed)
+        send_call(driver, CALL(KILL, .kill = &aimed));
+    if (!entry)
+        return;
+    pb_free(entry->kill);
+    entry->kill = pb_clone(&aimed, NULL);
+}
+
+static void note_reconcile(struct driver *driver, const SchedulerCallReconcile *reconcile)
+{
+    for (size_t i = 0; i < reconcile->n_tasks; i++) {
+        struct entry *entry = map_get(&driver->entries, reconcile->tasks[i]->task_id->value);
+        if (entry && !task_state_is_terminal(entry->state))
+            entry->asked = false;
+    }
+}
+
+static void note_suppression(struct driver *driver, struct role_names named, bool suppress)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    SchedulerCallSubscribe next = *driver->subscription;
+    struct role_names before = { next.suppressed_roles, next.n_suppressed_roles };
+    struct role_names all = framework_roles(next.framework_info);
+    next.n_suppressed_roles = 0;
+    for (size_t i = 0; i < all.count; i++) {
+        bool affected = !named.count || roles_include(named, all.items[i]);
+        if (affected ? suppress : roles_include(before, all.items[i]))
+            PB_APPEND(&arena, &next, suppressed_roles, all.items[i]);
+    }
+    set_subscription(driver, &next, driver_framework_id(driver));
+    driver->subscription_changed = true;
+}
+
+static void note_update(struct driver *driver, const SchedulerCallUpdateFramework *update)
+{
+    set_subscription(driver,
+                     MSG(SchedulerCallSubscribe, .framework_info = update->framework_info,
+                         .suppressed_roles = update->suppressed_roles,
+                         .n_suppressed_roles = update->n_suppressed_roles,
+                         .offer_constraints = update->offer_constraints),
+                     driver_framework_id(driver));
+    driver->subscription_changed = true;
+}
+
+static void pass_on(struct driver *driver, const SchedulerCall *call)
+{
+    if (call->type == SCHEDULER_CALL_TYPE_ACCEPT && call->accept)
+        note_accept(driver, call->accept);
+    else if (call->type == SCHEDULER_CALL_TYPE_RECONCILE && call->reconcile)
+        note_reconcile(driver, call->reconcile);
+    else if (call->type == SCHEDULER_CALL_TYPE_SUPPRESS)
+        note_suppression(driver, ROLES_OF(call->suppress), true);
+    else if (call->type == SCHEDULER_CALL_TYPE_REVIVE)
+        note_suppression(driver, ROLES_OF(call->revive), false);
+    else if (call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK && call->update_framework)
+        note_update(driver, call->update_framework);
+    if (driver->subscribed)
+        send_call(driver, call);
+}
+
+void driver_call(struct driver *driver, const SchedulerCall *call)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    if (call->type == SCHEDULER_CALL_TYPE_REQUEST && call->request)
+        driver_set_demand(driver, demand_of_requests(call->request, &arena));
+    else if (call->type == SCHEDULER_CALL_TYPE_KILL && call->kill)
+        kill_task(driver, call->kill);
+    else
+        pass_on(driver, call);
+}
+
+void driver_connected(struct driver *driver)
+{
+    driver->subscription_changed = false;
+    send_call(driver, CALL(SUBSCRIBE, .subscribe = driver->subscription));
+}
+
+void driver_disconnected(struct driver *driver)
+{
+    driver->subscribed = false;
+    LIST_EACH (entry, &driver->ledger, struct entry, link) {
+        entry->launched_here = false;
+        if (task_state_is_terminal(entry->state))
+            forget(driver, entry);
+    }
+}
+
+struct driver *driver_create(const FrameworkInfo *info, const char *instance, struct driver_io io)
+{
+    struct driver *driver = NEW(struct driver, .io = io, .instance = xstrdup(instance));
+    set_subscription(driver, MSG(SchedulerCallSubscribe, .framework_info = BORROW(info)), info->id);
+    return driver;
+}
+
+void driver_destroy(struct driver *driver)
+{
+    if (!driver)
+        return;
+    LIST_DRAIN (entry, &driver->ledger, struct entry, link)
+        forget(driver, entry);
+    map_free(&driver->entries);
+    repeats_free(&driver->repeats);
+    pb_free(driver->subscription);
+    pb_free(driver->demand);
+    pb_free(driver->attachment);
+    free(driver->instance);
+    free(driver);
+}
+
+void driver_use_explicit_acknowledgements(struct driver *driver)
+{
+    driver->explicit_acknowledgements = true;
+}
+
+void driver_attach(struct driver *driver, const Attachment *attachment)
+{
+    pb_free(driver->attachment);
+    driver->attachment = pb_clone(attachment, NULL);
+}
+
+void driver_use_constraints(struct driver *driver, const SchedulerOfferConstraints *constraints)
+{
+    SchedulerCallSubscribe next = *driver->subscription;
+    next.offer_constraints = BORROW(constraints);
+    set_subscription(driver, &next, driver_framework_id(driver));
+    driver->strict_constraints = true;
+}
+
+bool driver_is_subscribed(const struct driver *driver)
+{
+    return driver->subscribed;
+}
+
+const FrameworkID *driver_framework_id(const struct driver *driver)
+{
+    return driver->subscription->framework_info->id;
+}

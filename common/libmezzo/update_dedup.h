@@ -1,0 +1,16 @@
+/* Recognises a status update that has come before, among the last few thousand. */
+#pragma once
+
+#include "common/base/list.h"
+#include "common/base/map.h"
+#include "common/codec/pb.h"
+
+/* A zeroed struct is empty. */
+struct repeats {
+    struct map seen;
+    struct list order;
+};
+
+/* If it is not one, it is remembered. A status without a uuid never is. */
+bool repeats_note(struct repeats *repeats, const TaskStatus *status);
+void repeats_free(struct repeats *repeats);

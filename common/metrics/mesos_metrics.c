@@ -1,0 +1,54 @@
+#include "common/metrics/mesos_metrics.h"
+
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "common/codec/json.h"
+
+void metric(struct metrics *metrics, double value, const char *name_format, ...)
+{
+    va_list args;
+    va_start(args, name_format);
+    AUTO_FREE char *name = xvasprintf(name_format, args);
+    va_end(args);
+    ARENA_APPEND(metrics->arena, metrics->items, metrics->count,
+                 ARENA_MSG(metrics->arena, Metric, .name = arena_strdup(metrics->arena, name),
+                           SET(value, value)));
+}
+
+void metrics_add_resources(struct metrics *metrics, const char *prefix,
+                           const struct resources *total, const struct resources *used)
+{
+    static const char *const names[] = { "cpus", "gpus", "mem", "disk" };
+    static const char *const figures[] = { "total", "used", "percent" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        double all = (double)resources_amount(total, names[i]) / 1000;
+        double taken = (double)resources_amount(used, names[i]) / 1000;
+        const double values[] = { all, taken, all > 0 ? taken / all : 0 };
+        for (size_t j = 0; j < COUNT_OF(figures); j++) {
+            metric(metrics, values[j], "%s/%s_%s", prefix, names[i], figures[j]);
+            metric(metrics, 0, "%s/%s_revocable_%s", prefix, names[i], figures[j]);
+        }
+    }
+}
+
+void metrics_add_system(struct metrics *metrics)
+{
+    static const int minutes[] = { 1, 5, 15 };
+    struct sysinfo system = { 0 };
+    sysinfo(&system);
+    metric(metrics, (double)sysconf(_SC_NPROCESSORS_ONLN), "system/cpus_total");
+    for (size_t i = 0; i < COUNT_OF(minutes); i++)
+        metric(metrics, (double)system.loads[i] / (1 << SI_LOAD_SHIFT), "system/load_%dmin",
+               minutes[i]);
+    metric(metrics, (double)system.totalram * system.mem_unit, "system/mem_total_bytes");
+    metric(metrics, (double)system.freeram * system.mem_unit, "system/mem_free_bytes");
+}
+
+void metrics_write_json(const struct metrics *metrics, struct buf *out)
+{
+    json_raw(out, NULL, "{");
+    for (size_t i = 0; i < metrics->count; i++)
+        json_number(out, metrics->items[i]->name, metrics->items[i]->value);
+    buf_putc(out, '}');
+}

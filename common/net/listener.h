@@ -1,0 +1,99 @@
+/* Where callers come in. The gate listens, applies the limits that hold before anyone is known,
+ * does the TLS handshake, and tells frames from HTTP. It then watches over each caller's output,
+ * so that one who stops reading costs a bounded amount of memory. When connections run out, it
+ * closes one of whoever holds the most. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/flags/flags.h"
+#include "common/model/identity.h"
+#include "common/net/frames.h"
+
+struct address;
+struct gate;
+struct caller;
+
+struct gate_limits {
+    int64_t max_connections;
+    int64_t max_pending_connections;
+    int64_t max_connection_rate;
+    int64_t handshake_timeout_ms;
+    int64_t stall_timeout_ms;
+    int64_t max_backlog;
+    int64_t max_request_size;
+};
+
+extern const struct flag gate_flags[];
+
+enum caller_protocol { CALLER_UNKNOWN, CALLER_FRAMES, CALLER_HTTP };
+
+struct caller_facts {
+    enum caller_protocol protocol;
+    bool on_unix_socket;
+    uid_t uid;          /* if so */
+    const char *source; /* an IP address, or "uid N" for a caller on this host */
+    struct stream *stream;
+};
+
+enum departure {
+    CALLER_LEFT,
+    CALLER_DROPPED,  /* for passing a limit */
+    CALLER_SHUT_OUT, /* the daemon is stopping, or no longer leads */
+};
+
+struct caller_handlers {
+    /* Also called when the caller may be read again. Read only while caller_may_read. */
+    void (*on_input)(void *context);
+    void (*on_gone)(void *context, enum departure how); /* the last call */
+    /* Optional, in place of on_gone for a caller that has passed a limit: says so, and closes. */
+    void (*on_dropping)(void *context, const char *why);
+};
+
+/* Must either attach to the caller or refuse it. */
+typedef void gate_arrival_fn(void *context, struct caller *caller);
+
+struct gate *gate_create(struct event_base *base, const struct gate_limits *limits,
+                         gate_arrival_fn *on_arrival, void *context);
+void gate_destroy(struct gate *gate); /* tells every attached caller's on_gone; accepts NULL */
+/* Tells every attached caller's on_gone, and closes them, saying why where their protocol allows.
+ */
+void gate_shut_out(struct gate *gate, const char *why);
+/* On `ip` and on loopback; on every address if `ip` is NULL. Returns the port, which matters
+ * when 0 was asked for. Like gate_listen_unix, it prefers a socket that systemd has passed. */
+int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err);
+/* On that address alone. */
+int gate_listen_at(struct gate *gate, const struct address *address, struct error *err);
+int gate_listen_unix(struct gate *gate, const char *path, struct error *err);
+/* For the connections that follow. Takes over the reference. */
+void gate_set_tls(struct gate *gate, SSL_CTX *tls);
+/* Returns -1, and names the largest holders, if few connections are left. */
+int gate_check_crowding(const struct gate *gate, struct error *err);
+
+const struct caller_facts *caller_facts(const struct caller *caller);
+void caller_attach(struct caller *caller, const struct caller_handlers *handlers, void *context);
+/* The caller is known: the handshake timeout no longer applies. */
+void caller_admit(struct caller *caller);
+/* Counts the connection towards that user's share, or as part of the reserve. That may end another
+ * user's connection, whose on_gone is then called. On failure, the caller is to be refused. */
+int caller_charge(struct caller *caller, const struct identity *identity, struct error *err);
+/* Nothing is under way on it, so it is closed before its holder's busy connections. */
+void caller_set_idle(struct caller *caller, bool is_idle);
+bool caller_may_read(const struct caller *caller);
+bool caller_is_backed_up(const struct caller *caller); /* much is waiting for it */
+void caller_set_paused(struct caller *caller, bool paused);
+/* Lets the loop serve the others, and then calls on_input again. */
+void caller_yield(struct caller *caller);
+/* Call after adding to the stream's output. */
+void caller_wrote(struct caller *caller);
+/* For an owner that writes only while caller_may_read: the caller may take as long as it likes. */
+void caller_allow_stalls(struct caller *caller);
+/* The caller may read nothing for any time, but its backlog is still bounded. */
+void caller_allow_pauses(struct caller *caller);
+/* Within the gate's limit on log lines. */
+void caller_log_refusal(struct caller *caller, const char *reason);
+
+/* After either of these, no handler is called and the caller must not be used. */
+void caller_close(struct caller *caller);
+/* Tells the caller why in its own protocol, logs that, and closes. */
+void caller_refuse(struct caller *caller, RefusalCode code, const char *message);

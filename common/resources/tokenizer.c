@@ -1,0 +1,67 @@
+#include "common/resources/tokenizer.h"
+
+#include <ctype.h>
+
+#include "common/base/error_line.h"
+#include "common/base/text.h"
+
+/* A '#' within a word is part of it. */
+static bool begins_comment(const char *entry, const char *at)
+{
+    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t' ||
+                          (at - entry > 1 && text_starts_with(at - 2, NO_BREAK_SPACE)));
+}
+
+static const char *cut_entry(char **rest)
+{
+    char *entry = *rest;
+    size_t length = 0;
+    while (!strchr(";\n", entry[length]) && !begins_comment(entry, entry + length))
+        length++;
+    strsep(rest, entry[length] == '#' ? "\n" : ";\n");
+    entry[length] = '\0';
+    return text_trim(entry);
+}
+
+static char *without_spaces(const char *text, struct arena *arena)
+{
+    char *copy = arena_strdup(arena, text);
+    char *out = copy;
+    for (; *text; text++) {
+        if (text_starts_with(text, NO_BREAK_SPACE))
+            text++;
+        else if (!isspace((unsigned char)*text))
+            *out++ = *text;
+    }
+    *out = '\0';
+    return copy;
+}
+
+struct entries entries_of(const char *text, struct arena *arena)
+{
+    char *copy = arena_strdup(arena, text);
+    return (struct entries){ .text = text, .arena = arena, .copy = copy, .rest = copy };
+}
+
+char *entries_next(struct entries *entries)
+{
+    while (entries->rest) {
+        entries->written = cut_entry(&entries->rest);
+        char *entry = without_spaces(entries->written, entries->arena);
+        if (*entry)
+            return entry;
+    }
+    return NULL;
+}
+
+int entries_blame(const struct entries *entries, struct error *err)
+{
+    size_t offset = (size_t)(entries->written - entries->copy);
+    return strchr(entries->text, '\n') ? line_blame(err, line_at(entries->text, offset)) : -1;
+}
+
+ValueRanges *entry_parse_ranges(const char *value, struct arena *arena, struct error *err)
+{
+    AUTO(ranges_free) struct ranges ranges = { 0 };
+    return ranges_parse(&ranges, value, err) < 0 ? NULL : ranges_to_message(&ranges, arena);
+}

@@ -1,0 +1,32 @@
+/* The masters' election, in the form that Mesos's clients look for: each has an ephemeral node
+ * json.info_NUMBER that describes it, and the lowest number leads. Any other node is skipped. */
+#pragma once
+
+#include "common/codec/pb.h"
+#include "common/zk/session.h"
+
+struct contender {
+    const char *node;
+    uint64_t number;
+    MasterInfo *info; /* It is not authenticated. */
+    bool is_own;      /* this session has entered it */
+};
+
+struct contenders {
+    struct contender *items; /* the leader first */
+    size_t count;
+    const char *trouble; /* why they cannot be read; or NULL */
+};
+
+struct contest;
+
+/* `on_change` is called whenever they have been read anew. Destroy it after `zk`. */
+struct contest *contest_create(struct event_base *base, struct zk *zk, const char *path,
+                               void (*on_change)(void *context), void *context);
+void contest_destroy(struct contest *contest); /* accepts NULL */
+/* Call at each connection. It goes on by itself from there. */
+void contest_start(struct contest *contest);
+/* As last read, until the next on_change. NULL before the first of this connection. */
+const struct contenders *contest_contenders(const struct contest *contest);
+
+void contest_enter(const struct contest *contest, const MasterInfo *info, struct zk_batch *batch);
