@@ -67,7 +67,7 @@ LIBMESOS  := $(if $(JNI_HEADER),$(BUILD)/lib/libmesos.so)
 PAGE      := $(sort $(wildcard $(addprefix master/ui/*.,html css js svg)))
 TESTS     := $(addprefix $(BUILD)/tests/,unit sim codec)
 BENCH     := $(BUILD)/bench/mezzo-bench
-FUZZED    := $(filter-out %/entry.o,$(call objects,tests/fuzz)) $(BUILD)/obj/master/blacklist_flags.o
+FUZZED    := $(filter-out %/entry.o,$(call objects,tests/fuzz)) $(BUILD)/obj/master/config/blacklist_flags.o
 FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
@@ -142,7 +142,7 @@ $(INIT): $(patsubst %,$(BUILD)/obj/plain/%.o,agent/init/main $(addprefix agent/s
 $(ACCOUNT): $(call objects,agent/account) $(BUILD)/obj/agent/shim/account.o $(BUILD)/obj/agent/shim/packet.o $(COMMON)
 $(BENCH): $(call objects,tools/bench master/core) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
-$(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/blacklist_flags.o $(CORES) $(COMMON)
+$(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/config/blacklist_flags.o $(CORES) $(COMMON)
 $(FUZZER): $(BUILD)/obj/tests/fuzz/entry.o $(FUZZED) $(call objects,master/core) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 

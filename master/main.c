@@ -11,8 +11,8 @@
 #include "common/daemon/sd_notify.h"
 #include "common/loop/worker.h"
 #include "master/api/logins.h"
-#include "master/cores.h"
 #include "master/failover/import.h"
+#include "master/leadership.h"
 #include "master/store/schema.h"
 
 struct daemon {

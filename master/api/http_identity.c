@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "common/codec/base64.h"
 #include "common/http/origin_check.h"
-#include "master/api/local_users.h"
+#include "master/auth/local_users.h"
 #include "master/failover/election.h"
 
 int http_identify_local(void *context, const struct http_client *client, struct identity *identity,

@@ -8,9 +8,9 @@
 #include "common/loop/worker.h"
 #include "common/net/socket_owner.h"
 #include "common/net/tls.h"
-#include "master/api/local_users.h"
 #include "master/api/logins.h"
 #include "master/api/standby.h"
+#include "master/auth/local_users.h"
 #include "master/core/expiry.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };

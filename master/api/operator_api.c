@@ -3,9 +3,9 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/http/mesos_api.h"
-#include "master/api/orders.h"
-#include "master/api/snapshots.h"
-#include "master/api/subscribers.h"
+#include "master/api/forked_reads.h"
+#include "master/api/operator_events.h"
+#include "master/api/operator_writes.h"
 #include "master/views/views.h"
 
 struct metrics operator_api_metrics(struct http_request *request)

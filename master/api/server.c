@@ -4,14 +4,14 @@
 #include "common/base/units.h"
 #include "common/loop/worker.h"
 #include "master/api/backups.h"
-#include "master/api/endpoints.h"
-#include "master/api/errands.h"
+#include "master/api/forked_reads.h"
+#include "master/api/http_call.h"
 #include "master/api/http_identity.h"
 #include "master/api/native.h"
+#include "master/api/routes.h"
 #include "master/api/scheduler_api.h"
-#include "master/api/snapshots.h"
 #include "master/api/standby.h"
-#include "master/api/vouching.h"
+#include "master/api/standby_proxy.h"
 
 static const struct http_service service = { "/master", master_routes, http_identify_local,
                                              http_authenticate, standby_diverts };

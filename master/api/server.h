@@ -5,8 +5,8 @@
 #include "common/daemon/daemon.h"
 #include "common/http/server.h"
 #include "common/net/cidr.h"
-#include "master/api/keyring.h"
-#include "master/api/passwords.h"
+#include "master/auth/keyring.h"
+#include "master/auth/passwords.h"
 #include "master/core/master.h"
 
 struct server_options {

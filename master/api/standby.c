@@ -1,7 +1,7 @@
 #include "master/api/standby.h"
 
 #include "common/base/text.h"
-#include "master/api/vouching.h"
+#include "master/api/standby_proxy.h"
 
 enum { MAX_WAIT_MS = 3 * SECOND_MS };
 

@@ -1,7 +1,7 @@
 #include "master/failover/import.h"
 
 #include "common/base/log.h"
-#include "master/failover/scribe.h"
+#include "master/failover/zk_writer.h"
 
 struct import {
     struct replica replica;

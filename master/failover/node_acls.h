@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/zk/election_nodes.h"
-#include "master/failover/scribe.h"
+#include "master/failover/zk_writer.h"
 
 /* Zeroed but for the first two members, it is idle. */
 struct node_acls {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/zk/session.h"
-#include "master/failover/mirror.h"
+#include "master/failover/zk_state.h"
 
 struct replica {
     struct event_base *base;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/metrics/mesos_metrics.h"
-#include "master/views/sheet.h"
+#include "master/views/writer.h"
 
 /* Whether every view would take no more than a millisecond or two. */
 bool view_is_small(const struct master *master);

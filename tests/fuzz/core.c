@@ -2,7 +2,7 @@
  * Whatever they say, the master must settle, and send and store only what can be read back. */
 #include "common/base/text.h"
 #include "common/resources/convert.h"
-#include "master/blacklist_flags.h"
+#include "master/config/blacklist_flags.h"
 #include "master/core/master.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/invent.h"

@@ -1,6 +1,6 @@
 #include "tests/sim/leader.h"
 
-#include "master/blacklist_flags.h"
+#include "master/config/blacklist_flags.h"
 #include "tests/sim/succession.h"
 #include "tests/sim/world.h"
 

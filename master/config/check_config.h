@@ -2,6 +2,6 @@
  * master may be running. */
 #pragma once
 
-#include "master/options.h"
+#include "master/config/options.h"
 
 int master_check_config(struct master_options *options, struct error *err);

@@ -1,4 +1,4 @@
-#include "master/api/signing.h"
+#include "master/auth/signing.h"
 
 #include <openssl/crypto.h>
 

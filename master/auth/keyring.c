@@ -1,4 +1,4 @@
-#include "master/api/keyring.h"
+#include "master/auth/keyring.h"
 
 #include <pthread.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Apart from the other flags, so that the simulator tries the very defaults that operators get. */
-#include "master/blacklist_flags.h"
+#include "master/config/blacklist_flags.h"
 
 #include "master/core/master.h"
 

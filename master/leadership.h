@@ -2,8 +2,8 @@
  * election gets a new one whenever it begins or ceases to lead. */
 #pragma once
 
+#include "master/config/options.h"
 #include "master/failover/election.h"
-#include "master/options.h"
 
 struct cores {
     struct master_options *options;

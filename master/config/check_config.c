@@ -1,4 +1,4 @@
-#include "master/check_config.h"
+#include "master/config/check_config.h"
 
 #include <libgen.h>
 #include <unistd.h>
@@ -6,7 +6,7 @@
 #include "common/base/file.h"
 #include "common/base/system.h"
 #include "common/base/units.h"
-#include "master/api/passwords.h"
+#include "master/auth/passwords.h"
 
 /* Leaves `ca` empty if the start would make one. */
 static int read_ca(struct credential *ca, const struct master_options *options, struct error *err)

@@ -1,15 +1,15 @@
-#include "master/api/endpoints.h"
+#include "master/api/routes.h"
 
 #include <stdio.h>
 
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/metrics/prometheus.h"
-#include "master/api/errands.h"
+#include "master/api/forked_reads.h"
+#include "master/api/http_call.h"
 #include "master/api/operator_api.h"
-#include "master/api/orders.h"
+#include "master/api/operator_writes.h"
 #include "master/api/scheduler_api.h"
-#include "master/api/snapshots.h"
 #include "master/ui/page.h"
 #include "master/views/views.h"
 

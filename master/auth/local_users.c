@@ -1,4 +1,4 @@
-#include "master/api/local_users.h"
+#include "master/auth/local_users.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "master/api/snapshots.h"
+#include "master/api/forked_reads.h"
 
 #include <errno.h>
 #include <fcntl.h>

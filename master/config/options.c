@@ -1,4 +1,4 @@
-#include "master/options.h"
+#include "master/config/options.h"
 
 #include <unistd.h>
 
@@ -7,9 +7,9 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/destination.h"
-#include "master/blacklist_flags.h"
-#include "master/check_config.h"
-#include "master/mesos_flags.h"
+#include "master/config/blacklist_flags.h"
+#include "master/config/check_config.h"
+#include "master/config/mesos_flags.h"
 
 #define OPTION(member) offsetof(struct master_options, member)
 

@@ -3,8 +3,8 @@
 
 #include "common/daemon/daemon.h"
 #include "common/zk/url.h"
-#include "master/api/keyring.h"
 #include "master/api/server.h"
+#include "master/auth/keyring.h"
 #include "master/core/acls.h"
 
 struct master_options {

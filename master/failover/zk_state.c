@@ -1,4 +1,4 @@
-#include "master/failover/mirror.h"
+#include "master/failover/zk_state.h"
 
 #include <inttypes.h>
 #include <openssl/crypto.h>

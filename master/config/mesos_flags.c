@@ -1,4 +1,4 @@
-#include "master/mesos_flags.h"
+#include "master/config/mesos_flags.h"
 
 const struct foreign_flag mesos_master_flags[] = {
     { "quorum", "there is no replicated log: with --zk, ZooKeeper holds the state", "remove it" },

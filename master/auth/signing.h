@@ -1,7 +1,7 @@
 /* What a master does with its keyring. None of it touches the disk. */
 #pragma once
 
-#include "master/api/keyring.h"
+#include "master/auth/keyring.h"
 #include "master/core/master.h"
 #include "master/failover/shared_keys.h"
 

@@ -1,7 +1,7 @@
-#include "master/api/subscribers.h"
+#include "master/api/operator_events.h"
 
 #include "common/base/text.h"
-#include "master/api/snapshots.h"
+#include "master/api/forked_reads.h"
 #include "master/views/views.h"
 
 enum { MAX_OF_ONE_USER = 16 };

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "master/api/server.h"
-#include "master/views/sheet.h"
+#include "master/views/writer.h"
 
 /* For an answer that goes on after the view, which is then one RecordIO record. */
 struct sequel {

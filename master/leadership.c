@@ -1,4 +1,4 @@
-#include "master/cores.h"
+#include "master/leadership.h"
 
 #include <unistd.h>
 
@@ -6,9 +6,9 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "master/api/backups.h"
-#include "master/api/signing.h"
+#include "master/api/operator_events.h"
 #include "master/api/standby.h"
-#include "master/api/subscribers.h"
+#include "master/auth/signing.h"
 #include "master/failover/master_id.h"
 
 /* ---- Keys */

@@ -1,9 +1,9 @@
-#include "master/api/orders.h"
+#include "master/api/operator_writes.h"
 
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "master/api/errands.h"
+#include "master/api/http_call.h"
 #include "master/views/views.h"
 
 static const struct master *master_of(const struct http_request *request)

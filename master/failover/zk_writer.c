@@ -1,6 +1,6 @@
 /* Changes go into the mirror first, and leave a list of the nodes to create and to delete. Whenever
  * it is unsure what ZooKeeper has, it lists the buckets in question, and makes that list anew. */
-#include "master/failover/scribe.h"
+#include "master/failover/zk_writer.h"
 
 #include "common/base/text.h"
 

@@ -1,4 +1,4 @@
-#include "master/api/passwords.h"
+#include "master/auth/passwords.h"
 
 #include <openssl/crypto.h>
 #include <sys/stat.h>

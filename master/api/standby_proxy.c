@@ -1,12 +1,12 @@
-#include "master/api/vouching.h"
+#include "master/api/standby_proxy.h"
 
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/connector.h"
 #include "common/loop/worker.h"
-#include "master/api/local_users.h"
-#include "master/api/signing.h"
 #include "master/api/standby.h"
+#include "master/auth/local_users.h"
+#include "master/auth/signing.h"
 
 enum { MAX_UNSENT = MIB };
 

@@ -1,4 +1,4 @@
-#include "master/views/sheet.h"
+#include "master/views/writer.h"
 
 #include <unistd.h>
 

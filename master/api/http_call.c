@@ -1,4 +1,4 @@
-#include "master/api/errands.h"
+#include "master/api/http_call.h"
 
 #include "common/http/mesos_api.h"
 #include "common/resources/plain_json.h"
