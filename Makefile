@@ -53,7 +53,10 @@ PROTOS    := $(notdir $(basename $(wildcard proto/*.proto)))
 GENERATED := $(PROTOS:%=$(BUILD)/include/mezzo/%.pb-c.h) $(BUILD)/include/mezzo/short_names.h
 PUBLIC    := $(BUILD)/obj/proto/mesos.o $(BUILD)/obj/proto/scheduler.o
 COMMON    := $(BUILD)/obj/common.a
-CORES     := $(call objects,master/core agent/core)
+RUNTIME   := $(BUILD)/obj/runtime.a
+PLAIN     := $(BUILD)/obj/plain.a
+MASTER_CORE := $(call objects,master/core master/core/*)
+CORES     := $(MASTER_CORE) $(call objects,agent/core)
 PROGRAMS  := $(addprefix $(BUILD)/bin/,mezzo-master mezzo-agent mezzo-local masterctl)
 SHIM      := $(BUILD)/libexec/mezzo/mezzo-shim
 FETCHER   := $(BUILD)/libexec/mezzo/mezzo-fetch
@@ -124,26 +127,27 @@ $(BUILD)/obj/plain/%.o: %.c | packages
 	@$(COMPILE) $(WARNINGS) -c -o $@ $<
 
 $(COMMON): $(call objects,common/*) $(PROTOS:%=$(BUILD)/obj/proto/%.o)
+$(RUNTIME): $(call objects,agent/runtime)
+$(PLAIN): $(patsubst $(BUILD)/obj/%,$(BUILD)/obj/plain/%,$(call objects,agent/runtime common/base))
+
+$(COMMON) $(RUNTIME) $(PLAIN):
 	@rm -f $@
 	@$(AR) qcs $@ $^
 
-$(BUILD)/bin/mezzo-master: $(call objects,master master/*) $(COMMON)
-$(BUILD)/bin/mezzo-agent: $(call objects,agent agent/core agent/api agent/store agent/launch) \
-	$(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner process_tree run_file volumes work_dir) $(COMMON)
+$(BUILD)/bin/mezzo-master: $(call objects,master master/* master/*/*) $(COMMON)
+$(BUILD)/bin/mezzo-agent: $(call objects,agent $(addprefix agent/,api config core host launch link store)) $(RUNTIME) $(COMMON)
 $(BUILD)/bin/mezzo-local: $(call objects,tools/local) $(COMMON)
-$(BUILD)/bin/masterctl: $(call objects,tools/masterctl) $(COMMON)
-$(SHIM): $(call objects,agent/shim) $(COMMON)
-$(FETCHER): $(call objects,agent/fetch) $(BUILD)/obj/agent/shim/packet.o $(COMMON)
-$(PROBE): $(call objects,agent/probe)
-$(CONTAINER): $(call objects,agent/container) $(patsubst %,$(BUILD)/obj/agent/shim/%.o,account packet cgroup owner run_file) \
-	$(BUILD)/obj/agent/api/sandbox_tree.o $(COMMON)
-$(INIT): $(patsubst %,$(BUILD)/obj/plain/%.o,agent/init/main $(addprefix agent/shim/,packet program) \
-	$(addprefix common/base/,alloc arena buf error text))
-$(ACCOUNT): $(call objects,agent/account) $(BUILD)/obj/agent/shim/account.o $(BUILD)/obj/agent/shim/packet.o $(COMMON)
-$(BENCH): $(call objects,tools/bench master/core) $(COMMON)
+$(BUILD)/bin/masterctl: $(call objects,tools/masterctl tools/masterctl/*) $(COMMON)
+$(SHIM): $(call objects,agent/helpers/shim) $(RUNTIME) $(COMMON)
+$(FETCHER): $(call objects,agent/helpers/fetch) $(RUNTIME) $(COMMON)
+$(PROBE): $(call objects,agent/helpers/probe)
+$(CONTAINER): $(call objects,agent/helpers/container) $(RUNTIME) $(COMMON)
+$(INIT): $(BUILD)/obj/plain/agent/helpers/init/main.o $(PLAIN)
+$(ACCOUNT): $(call objects,agent/helpers/account) $(RUNTIME) $(COMMON)
+$(BENCH): $(call objects,tools/bench) $(MASTER_CORE) $(COMMON)
 $(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/config/blacklist_flags.o $(CORES) $(COMMON)
-$(FUZZER): $(BUILD)/obj/tests/fuzz/entry.o $(FUZZED) $(call objects,master/core) $(COMMON)
+$(FUZZER): $(BUILD)/obj/tests/fuzz/entry.o $(FUZZED) $(MASTER_CORE) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
 
 # The shim is forked twice for every task, so it may use libc alone, and is static: that leaves a

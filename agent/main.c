@@ -2,9 +2,9 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "agent/api/driver.h"
-#include "agent/executor_endpoint.h"
-#include "agent/survey.h"
+#include "agent/config/executor_endpoint.h"
+#include "agent/config/host_setup.h"
+#include "agent/driver.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/version.h"

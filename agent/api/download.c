@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "agent/api/web.h"
+#include "agent/api/server.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/loop/worker.h"

@@ -1,6 +1,6 @@
 #include "agent/api/executor_api.h"
 
-#include "agent/api/web.h"
+#include "agent/api/server.h"
 #include "common/base/list.h"
 #include "common/base/text.h"
 #include "common/base/users.h"

@@ -6,7 +6,7 @@
 #include <grp.h>
 
 #include "agent/api/served_paths.h"
-#include "agent/shim/owner.h"
+#include "agent/runtime/fs_user.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/base/users.h"

@@ -6,7 +6,7 @@
 #include "agent/api/download.h"
 #include "agent/api/file_list.h"
 #include "agent/api/served_paths.h"
-#include "agent/shim/owner.h"
+#include "agent/runtime/fs_user.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/codec/json.h"

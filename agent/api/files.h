@@ -1,7 +1,7 @@
 /* /files, LIST_FILES and READ_FILE. */
 #pragma once
 
-#include "agent/api/inquiry.h"
+#include "agent/api/async_request.h"
 
 void files_browse(struct http_request *request);
 void files_read(struct http_request *request);

@@ -1,9 +1,9 @@
 #include "agent/api/operator_api.h"
 
-#include "agent/api/census.h"
-#include "agent/api/figures.h"
 #include "agent/api/files.h"
+#include "agent/api/metrics.h"
 #include "agent/api/statistics.h"
+#include "agent/api/task_tree.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

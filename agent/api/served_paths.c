@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "agent/api/census.h"
-#include "agent/shim/owner.h"
+#include "agent/api/task_tree.h"
+#include "agent/runtime/fs_user.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/base/users.h"

@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "agent/api/inquiry.h"
+#include "agent/api/async_request.h"
 
 struct served_path {
     const char *name;

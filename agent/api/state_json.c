@@ -1,6 +1,6 @@
 #include "agent/api/state_json.h"
 
-#include "agent/api/census.h"
+#include "agent/api/task_tree.h"
 #include "common/base/text.h"
 #include "common/client/destination.h"
 #include "common/resources/v0_json.h"

@@ -1,7 +1,7 @@
 #include "agent/api/statistics.h"
 
-#include "agent/api/census.h"
-#include "agent/api/live_run.h"
+#include "agent/api/task_tree.h"
+#include "agent/host/run_stats.h"
 #include "common/base/text.h"
 #include "common/codec/json.h"
 

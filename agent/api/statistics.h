@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/api/inquiry.h"
+#include "agent/api/async_request.h"
 
 void statistics_get(struct http_request *request);
 void statistics_get_containers(struct http_request *request);

@@ -2,9 +2,9 @@
 
 #include "agent/core/limits.h"
 #include "agent/core/outbox.h"
-#include "agent/core/pods.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
+#include "agent/core/task_groups.h"
 #include "common/base/units.h"
 
 static char *key_of(const char *framework_id, const char *id)

@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "agent/core/limits.h"
-#include "agent/core/pods.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
+#include "agent/core/task_groups.h"
 #include "common/model/container_info.h"
 
 /* Labels and commands can be of any size, and the history must stay small. */

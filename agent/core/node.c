@@ -7,10 +7,10 @@
 #include "agent/core/limits.h"
 #include "agent/core/master_link.h"
 #include "agent/core/outbox.h"
-#include "agent/core/pods.h"
 #include "agent/core/records.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
+#include "agent/core/task_groups.h"
 
 struct node *node_create(const AgentInfo *info, const char *boot_id,
                          struct executor_timeouts timeouts, const struct node_io *io,

@@ -5,7 +5,7 @@
  * deadline passes. Effects leave through `struct node_io`, whose functions never call back. */
 #pragma once
 
-#include "agent/core/run_end.h"
+#include "agent/runtime/run_end.h"
 #include "common/base/timers.h"
 #include "common/model/journal.h"
 #include "common/model/mesos_rules.h"
@@ -28,7 +28,7 @@ struct limits {
     int64_t mem_cap; /* likewise */
     int64_t disk;    /* 0 for no limit */
     char *gpus;      /* separated by commas; may be NULL */
-    /* In its sandbox and in its group's, as agent/shim/volumes.h has them; may be NULL. */
+    /* In its sandbox and in its group's, as agent/runtime/volumes.h has them; may be NULL. */
     char *volumes;
     char *group_volumes;
 };

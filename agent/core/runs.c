@@ -7,9 +7,9 @@
 #include "agent/core/history.h"
 #include "agent/core/limits.h"
 #include "agent/core/outbox.h"
-#include "agent/core/pods.h"
 #include "agent/core/records.h"
 #include "agent/core/statuses.h"
+#include "agent/core/task_groups.h"
 #include "agent/core/volumes.h"
 
 enum { MAX_STATE_MESSAGE = 2000 };

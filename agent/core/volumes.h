@@ -8,6 +8,6 @@ bool resource_is_volume(const Resource *resource);
  * that may not run tasks as root must not be able to name any other directory. */
 int volume_check(const AgentInfo *agent, const Resource *resource, struct error *err);
 int volumes_check(const AgentInfo *agent, const RunLaunch *launch, struct error *err);
-/* Adds the lines that agent/shim/volumes.h describes. */
+/* Adds the lines that agent/runtime/volumes.h describes. */
 void volume_describe(struct buf *out, const Resource *volume, bool may_claim);
 void volumes_describe(struct buf *out, const RunLaunch *launch);

@@ -2,7 +2,7 @@
  * agent's own cgroup or the one that --cgroups_root names. */
 #pragma once
 
-#include "agent/shim/cgroup.h"
+#include "agent/runtime/cgroup.h"
 #include "common/base/arena.h"
 
 struct cgroup_roots {

@@ -2,8 +2,8 @@
 
 #include <sys/sysmacros.h>
 
-#include "agent/shim/packet.h"
-#include "agent/shim/volumes.h"
+#include "agent/runtime/packet.h"
+#include "agent/runtime/volumes.h"
 #include "common/base/text.h"
 #include "common/model/container_info.h"
 
@@ -92,7 +92,7 @@ static void add_login(struct buf *packet, const ImageDocker *image)
                    text_or(image->credential->secret, ""));
 }
 
-/* See agent/container/mounts.h. */
+/* See agent/helpers/container/mounts.h. */
 static void add_mount(struct buf *packet, const char *from, const char *at, const char *how)
 {
     packet_add(packet, "mount", "%s", from);

@@ -8,9 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/launch/accounts.h"
-#include "agent/shim/packet.h"
-#include "agent/shim/work_dir.h"
+#include "agent/launch/user_cache.h"
+#include "agent/runtime/packet.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/text.h"

@@ -1,8 +1,9 @@
-/* The agent's end of its launcher (agent/shim/main.c), which it restarts if that dies. */
+/* The agent's end of its launcher (agent/helpers/shim/launcher.c), which it restarts if that dies.
+ */
 #pragma once
 
-#include "agent/core/run_end.h"
 #include "agent/launch/spec.h"
+#include "agent/runtime/run_end.h"
 
 struct event_base;
 struct launcher;

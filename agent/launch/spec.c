@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "agent/launch/image_spec.h"
-#include "agent/shim/packet.h"
+#include "agent/runtime/packet.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

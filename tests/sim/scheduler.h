@@ -2,7 +2,7 @@
  * does about them is up to `think`, or to a scenario. */
 #pragma once
 
-#include "agent/core/run_end.h"
+#include "agent/runtime/run_end.h"
 #include "common/base/rng.h"
 #include "common/libmezzo/driver.h"
 #include "tests/sim/dialer.h"

@@ -1,0 +1,151 @@
+#include "agent/api/server.h"
+
+#include <unistd.h>
+
+#include "agent/api/files.h"
+#include "agent/api/metrics.h"
+#include "agent/api/operator_api.h"
+#include "agent/api/state_json.h"
+#include "agent/api/statistics.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/base/users.h"
+#include "common/http/origin_check.h"
+
+static int identify_local(void *context, const struct http_client *client,
+                          struct identity *identity, struct error *err UNUSED)
+{
+    const struct web *web = context;
+    AUTO_FREE char *name = user_name_of(client->uid);
+    if (name && strlen(name) <= MAX_NAME_LENGTH)
+        *identity = identity_of(loopback_kind(&web->settings.loopback, client->uid, name), name);
+    return 0;
+}
+
+static bool is_revoked(const Access *access, const char *serial)
+{
+    for (size_t i = 0; i < access->n_revoked_serials; i++) {
+        if (text_equal(access->revoked_serials[i], serial))
+            return true;
+    }
+    return false;
+}
+
+static int check_certificate(struct http_request *request, struct error *err)
+{
+    const struct http_client *client = request->client;
+    const Access *access = ((const struct web *)request->context)->access;
+    if (client->objection)
+        return error_set(err, "%s", client->objection);
+    if (client->identity.kind == IDENTITY_AGENT)
+        return error_set(err, "an agent's certificate is not for the HTTP APIs; an operator makes "
+                              "one for a user with `masterctl cert issue`");
+    /* A connection can outlast it. */
+    if (client->identity.expires_ms <= clock_now().wall_ms)
+        return error_set(err, "the certificate expired at %s",
+                         format_time(client->identity.expires_ms).text);
+    if (!access)
+        return error_set(err, "this agent has yet to hear from a master which certificates are "
+                              "revoked; try again once it has registered");
+    if (is_revoked(access, client->identity.serial))
+        return error_set(err, "the certificate %s was revoked", client->identity.serial);
+    /* A proxy must not lend out an operator's rights. */
+    if (forwarding_header(request->head))
+        request->identity.kind = IDENTITY_USER;
+    return 0;
+}
+
+static int check_caller(struct http_request *request, struct error *err)
+{
+    const struct web *web = request->context;
+    const struct http_client *client = request->client;
+    bool is_executor = request->route->handle == executor_api_post;
+    if (is_executor && (!client->is_local || client->showed_certificate))
+        return error_set(err, "a Mezzo agent takes an executor's calls only from its own host, and "
+                              "without a certificate");
+    if (client->showed_certificate)
+        return check_certificate(request, err);
+    if (!client->is_local)
+        return error_set(err, "this Mezzo agent cannot tell who is calling. Call it from its own "
+                              "host, or over https:// with a certificate that an operator makes "
+                              "with `masterctl cert issue`; or ask the master");
+    if (web->access && web->access->is_private && client->uid != geteuid() && !is_executor)
+        return error_set(err, "this cluster admits only the user who started it");
+    if (!client->identity.kind && !is_executor)
+        return error_set(err,
+                         "the caller's uid %u has no name on this host; give it an account, or "
+                         "call over https:// with a certificate from `masterctl cert issue`",
+                         client->uid);
+    return check_loopback_request(request->head, web->settings.info->hostname, err);
+}
+
+static bool authenticate(struct http_request *request)
+{
+    struct error err;
+    request->identity = request->client->identity;
+    if (check_caller(request, &err) == 0)
+        return true;
+    http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
+    return false;
+}
+
+static const struct http_route routes[] = {
+    { "/api/v1", "POST", operator_api_post },
+    { "/api/v1/executor", "POST", executor_api_post },
+    { "/state", HTTP_READING, state_get },
+    { "/state.json", HTTP_READING, state_get },
+    { "/flags", HTTP_READING, state_get_flags },
+    { "/monitor/statistics", HTTP_READING, statistics_get },
+    { "/monitor/statistics.json", HTTP_READING, statistics_get },
+    { "/containers", HTTP_READING, statistics_get_containers },
+    { "/metrics", HTTP_READING, figures_get_prometheus },
+    { "/metrics/snapshot", HTTP_READING, figures_get_snapshot },
+    { "/files/browse", HTTP_READING, files_browse },
+    { "/files/browse.json", HTTP_READING, files_browse },
+    { "/files/read", HTTP_READING, files_read },
+    { "/files/read.json", HTTP_READING, files_read },
+    { "/files/download", "GET, POST", files_download },
+    { "/files/download.json", "GET, POST", files_download },
+    { "/files/debug", HTTP_READING, files_debug },
+    { "/files/debug.json", HTTP_READING, files_debug },
+    { "/version", NULL, http_get_version, .is_public = true },
+    { "/health", NULL, http_get_health, .is_public = true },
+    { 0 },
+};
+
+struct web *web_create(struct event_base *base, const struct web_settings *settings)
+{
+    static const struct http_service service = { "/slave(1)", routes, identify_local,
+                                                 authenticate };
+    struct web *web = NEW(struct web, .settings = *settings, .started = clock_now());
+    web->http = http_server_create(base, settings->limits, &service, web);
+    for (size_t i = 0; i < DESKS; i++)
+        web->desks[i] = worker_create(base);
+    return web;
+}
+
+void web_destroy(struct web *web)
+{
+    if (!web)
+        return;
+    for (size_t i = 0; i < DESKS; i++)
+        worker_destroy(web->desks[i]);
+    http_server_destroy(web->http);
+    pb_free(web->access);
+    free(web);
+}
+
+void web_set_access(struct web *web, const Access *access)
+{
+    pb_free(web->access);
+    web->access = pb_clone(access, NULL);
+}
+
+void web_serve(struct web *web, struct caller *caller)
+{
+    if (caller_facts(caller)->protocol == CALLER_HTTP)
+        http_serve(web->http, caller);
+    else
+        caller_refuse(caller, REFUSAL_CODE_UNSUPPORTED,
+                      "this is a Mezzo agent's port, which speaks only HTTP; call the master");
+}

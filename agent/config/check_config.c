@@ -1,0 +1,41 @@
+#include "agent/config/check_config.h"
+
+#include <errno.h>
+
+#include "agent/config/host_setup.h"
+#include "common/net/certificate.h"
+#include "common/net/join_token.h"
+
+static int check_certificate(const char *path, const char *hostname, struct error *err)
+{
+    AUTO_CREDENTIAL struct credential credential = { 0 };
+    struct identity identity;
+    if (credential_read_file(&credential, path, err) < 0)
+        return -1;
+    return membership_check_credential(&credential, hostname, &identity, err) < 0
+               ? error_wrap(err, "%s", path)
+               : 0;
+}
+
+static int check_membership(const struct agent_options *options, struct error *err)
+{
+    const char *token = options->membership.join_token;
+    char pin[DIGEST_TEXT_SIZE];
+    if (token)
+        return token_read_pin(token, pin, err) < 0 ? error_wrap(err, "--join_token") : 0;
+    AUTO_FREE char *path = membership_credential_path(options->daemon.work_dir);
+    if (check_certificate(path, options->daemon.hostname, err) == 0)
+        return 0;
+    return err->sys == ENOENT
+               ? error_set(err, "this agent has not joined a cluster yet, so it needs a "
+                                "--join_token from `masterctl token create`")
+               : error_wrap(err, "without a --join_token, the agent needs its certificate");
+}
+
+int agent_check_config(struct agent_options *options, struct error *err)
+{
+    if (daemon_check_machine(&options->daemon, &options->flags.arena, err) < 0 ||
+        !survey_machine(options, err))
+        return -1;
+    return check_membership(options, err);
+}

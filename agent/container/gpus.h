@@ -1,9 +1,0 @@
-/* Podman's options for a task's GPUs. */
-#pragma once
-
-#include "agent/container/podman.h"
-#include "agent/shim/packet.h"
-
-/* By CDI, which brings the driver's libraries too, if the host has a specification for NVIDIA's
- * GPUs. Otherwise just their devices. */
-void gpus_add_options(struct podman_call *call, const struct packet *start);

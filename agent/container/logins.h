@@ -1,8 +1,0 @@
-/* The credentials that a task pulls with: its own, and never root's. */
-#pragma once
-
-#include "agent/container/job.h"
-
-/* The text of an auth file for podman, or NULL. The first of these is used: the image's `config` or
- * `credential`, a Docker configuration that was fetched into the sandbox, or the user's own. */
-const char *logins_gather(struct job *job, const char *image, struct error *err);

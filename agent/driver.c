@@ -1,0 +1,495 @@
+#include "agent/driver.h"
+
+#include "agent/api/executor_api.h"
+#include "agent/api/server.h"
+#include "agent/core/disk.h"
+#include "agent/host/backpressure.h"
+#include "agent/host/disk_quota.h"
+#include "agent/host/spool.h"
+#include "agent/host/volume_gc.h"
+#include "agent/launch/detect.h"
+#include "agent/launch/launcher.h"
+#include "agent/link/doctor.h"
+#include "agent/link/input.h"
+#include "agent/link/usage.h"
+#include "agent/store/schema.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/net/tls.h"
+
+struct node_driver {
+    struct event_base *base;
+    struct node_driver_settings settings;
+    char *endpoint;
+    struct node *node;
+    struct db *db;
+    struct launcher *launcher;
+    struct membership *membership;
+    struct output_server *output;
+    struct input_server *input;
+    struct backpressure *backpressure;
+    struct executor_api *api;
+    struct web *web;
+    struct host_checks *checks;
+    struct usage_server *usage;
+    struct janitor *janitor;
+    struct disk_quota *quota; /* NULL unless it is enforced */
+    struct wiper *wiper;
+    struct examiner *examiner;
+    struct event *settle;
+    int64_t certificate_expiry_ms;
+    int64_t recovery_ms;
+    char *store_trouble;
+    char *host_trouble;
+    bool failed;
+};
+
+static void settle(CALLBACK_OF(argument))
+{
+    struct node_driver *driver = argument;
+    event_at(driver->settle, node_settle(driver->node, clock_now()));
+    if (node_has_shut_down(driver->node))
+        event_base_loopbreak(driver->base);
+}
+
+/* For an input to the core: it is settled once the loop's turn is over. */
+static struct node *feed(void *argument)
+{
+    struct node_driver *driver = argument;
+    event_soon(driver->settle);
+    return driver->node;
+}
+
+static void on_fatal(void *argument, const char *message)
+{
+    struct node_driver *driver = argument;
+    log_error("agent cannot go on reason=%s", message);
+    driver->failed = true;
+    event_base_loopbreak(driver->base);
+}
+
+/* ---- The master */
+
+static void set_endpoint(struct node_driver *driver, const char *ip)
+{
+    free(driver->endpoint);
+    driver->endpoint =
+        xasprintf("%s:%d", strchr(ip, ':') ? "127.0.0.1" : ip, driver->settings.info->port);
+    driver->settings.launch.endpoint = driver->endpoint;
+}
+
+static void send_frame(void *argument, const Frame *frame)
+{
+    struct node_driver *driver = argument;
+    membership_send(driver->membership, frame);
+}
+
+static size_t backlog(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return membership_backlog(driver->membership);
+}
+
+static bool is_congested(void *driver)
+{
+    return backlog(driver) > 4 * (size_t)MAX_EXECUTOR_PAYLOAD;
+}
+
+static int on_up(void *argument, const struct address *local, uint64_t epoch, struct error *err)
+{
+    struct node_driver *driver = argument;
+    struct ip_text seen = address_ip(local);
+    const char *ip = driver->settings.ip ? driver->settings.ip : seen.text;
+    set_endpoint(driver, ip);
+    return node_connected(feed(driver), ip, epoch, err);
+}
+
+static void on_frame(void *argument, const Frame *frame)
+{
+    struct node_driver *driver = argument;
+    backpressure_hear_master(driver->backpressure);
+    if (frame->body_case == FRAME_BODY_READ_RUN && frame->read_run->input)
+        input_serve(driver->input, frame);
+    else if (frame->body_case == FRAME_BODY_READ_RUN)
+        output_serve(driver->output, frame);
+    else if (frame->body_case == FRAME_BODY_READ_USAGE)
+        usage_serve(driver->usage, frame->request);
+    else if (frame->body_case == FRAME_BODY_EXAMINE)
+        examiner_serve(driver->examiner, frame);
+    else if (frame->body_case == FRAME_BODY_ACCESS)
+        web_set_access(driver->web, frame->access);
+    else if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
+        wiper_serve(driver->wiper, frame->wipe_volume);
+    else
+        node_receive(feed(driver), frame, clock_now());
+}
+
+static void on_down(void *argument)
+{
+    struct node_driver *driver = argument;
+    backpressure_lose_master(driver->backpressure);
+    input_drop_requests(driver->input);
+    output_drop_requests(driver->output);
+    usage_drop_requests(driver->usage);
+    examiner_drop_requests(driver->examiner);
+    node_disconnected(feed(driver));
+}
+
+static void on_credential(void *argument, const struct credential *credential)
+{
+    struct node_driver *driver = argument;
+    struct error err;
+    SSL_CTX *tls = tls_server_context(credential, &err);
+    driver->certificate_expiry_ms = certificate_expiry_ms(credential->certificate);
+    if (tls)
+        gate_set_tls(driver->settings.gate, tls);
+    else
+        log_error("certificate not used for HTTPS reason=%s", err.text);
+}
+
+/* ---- Channels */
+
+static bool is_live(void *argument, const char *run_id)
+{
+    const struct node_driver *driver = argument;
+    return node_run_is_live(driver->node, run_id);
+}
+
+static bool has_run(void *node, const char *run_id)
+{
+    return node_has_run(node, run_id);
+}
+
+static bool has_attached_runs(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return node_has_attached_runs(driver->node);
+}
+
+static void drop_spool(void *argument, const char *run_id)
+{
+    struct node_driver *driver = argument;
+    output_drop_spool(driver->output, run_id);
+}
+
+static int open_channels(struct node_driver *driver, struct error *err)
+{
+    static const struct channel_handlers handlers = { send_frame, backlog, is_live };
+    static const struct backpressure_handlers master_handlers = { send_frame, has_attached_runs };
+    const struct launch_settings *launch = &driver->settings.launch;
+    driver->output = output_server_create(driver->base, launch->work_dir, launch->min_free_disk,
+                                          &handlers, driver);
+    driver->input = input_server_create(driver->base, launch->work_dir, &handlers, driver);
+    driver->backpressure =
+        backpressure_create(driver->base, launch->work_dir, &master_handlers, driver);
+    return spools_prepare(launch->work_dir, has_run, driver->node, err);
+}
+
+/* ---- The launcher */
+
+static void supervise(void *argument, const RunLaunch *launch, const struct limits *limits,
+                      bool may_start)
+{
+    struct node_driver *driver = argument;
+    launcher_supervise(driver->launcher, launch, limits, may_start);
+}
+
+static void resize(void *argument, const char *run_id, const struct limits *limits)
+{
+    struct node_driver *driver = argument;
+    launcher_resize(driver->launcher, run_id, limits);
+}
+
+static void probe(void *argument, const RunLaunch *launch, const struct limits *limits,
+                  enum probe_kind kind)
+{
+    struct node_driver *driver = argument;
+    launcher_probe(driver->launcher, launch, limits, kind);
+}
+
+static void kill_run(void *argument, const char *run_id, int64_t grace_ms)
+{
+    struct node_driver *driver = argument;
+    launcher_kill(driver->launcher, run_id, grace_ms);
+}
+
+static void release(void *argument, const char *run_id)
+{
+    struct node_driver *driver = argument;
+    launcher_release(driver->launcher, run_id);
+}
+
+static void on_started(void *argument, const char *run_id, uint32_t pid)
+{
+    struct node_driver *driver = argument;
+    node_run_started(feed(driver), run_id, pid, clock_now());
+    output_run_changed(driver->output, run_id);
+}
+
+static void on_contained(void *driver, const char *run_id, const char *container_id,
+                         const char *address)
+{
+    node_run_contained(feed(driver), run_id, container_id, address);
+}
+
+static void on_busy(void *driver, const char *run_id, const Activity *activity)
+{
+    node_run_busy(feed(driver), run_id, activity);
+}
+
+static void take_end(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
+{
+    struct node_driver *driver = argument;
+    node_run_ended(feed(driver), run_id, pid, end, clock_now());
+    janitor_note_end(driver->janitor, run_id, end->killed);
+    if (end->ending == RUN_NOT_STARTED)
+        host_checks_look_at_disk(driver->checks);
+    output_run_changed(driver->output, run_id);
+}
+
+static void on_ended(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
+{
+    struct node_driver *driver = argument;
+    if (driver->quota)
+        disk_quota_judge_end(driver->quota, run_id, pid, end, take_end);
+    else
+        take_end(driver, run_id, pid, end);
+}
+
+static void on_resized(void *driver, const char *run_id, enum resize_result result,
+                       const char *problem)
+{
+    node_run_resized(feed(driver), run_id, result, problem, clock_now());
+}
+
+static void on_probed(void *driver, const char *run_id, enum probe_kind kind,
+                      const struct probe_result *result)
+{
+    node_run_probed(feed(driver), run_id, kind, result, clock_now());
+}
+
+static void on_retry(void *driver, const char *run_id)
+{
+    node_retry_start(feed(driver), run_id);
+}
+
+static void on_restarted(void *driver)
+{
+    node_supervisor_restarted(feed(driver));
+}
+
+/* ---- Readers over HTTP */
+
+static struct node *node_to_read(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return driver->node;
+}
+
+static struct web_readings take_readings(void *argument)
+{
+    const struct node_driver *driver = argument;
+    return (struct web_readings){ driver->certificate_expiry_ms, driver->recovery_ms,
+                                  janitor_counts(driver->janitor) };
+}
+
+static struct web *create_web(struct node_driver *driver)
+{
+    const struct node_driver_settings *settings = &driver->settings;
+    return web_create(
+        driver->base,
+        &(struct web_settings){ driver, node_to_read, take_readings, driver->api, settings->limits,
+                                &settings->janitor, settings->info, settings->launch.work_dir,
+                                settings->membership.master, settings->flags, settings->loopback });
+}
+
+/* ---- The database */
+
+static void on_committed(void *argument, uint64_t batch)
+{
+    struct node_driver *driver = argument;
+    node_committed(feed(driver), batch, clock_now());
+    executor_api_committed(driver->api);
+}
+
+/* The core tells the master of the store alone if both are in trouble, but the host's is the cause.
+ */
+static void tell_store_trouble(struct node_driver *driver)
+{
+    AUTO_FREE char *both =
+        driver->store_trouble && driver->host_trouble
+            ? xasprintf("%s, and %s", driver->store_trouble, driver->host_trouble)
+            : NULL;
+    node_set_store_trouble(feed(driver), text_or(both, driver->store_trouble));
+}
+
+static void on_store_trouble(void *argument, const char *trouble)
+{
+    struct node_driver *driver = argument;
+    replace_string(&driver->store_trouble, trouble);
+    tell_store_trouble(driver);
+    host_checks_look_at_disk(driver->checks);
+}
+
+/* ---- The host and its disk */
+
+static void on_host_health(void *argument, const char *trouble, const char *fault)
+{
+    struct node_driver *driver = argument;
+    node_set_host_health(feed(driver), trouble, fault);
+    if (text_equal(trouble, driver->host_trouble))
+        return;
+    replace_string(&driver->host_trouble, trouble);
+    if (trouble)
+        output_wake_readers(driver->output);
+    if (driver->store_trouble)
+        tell_store_trouble(driver);
+}
+
+static void on_space(void *argument, struct disk_space disk)
+{
+    struct node_driver *driver = argument;
+    janitor_note_space(driver->janitor, disk);
+}
+
+/* The master's next frame takes the lock again, on the new directory. */
+static void on_new_spool(void *argument)
+{
+    struct node_driver *driver = argument;
+    backpressure_lose_master(driver->backpressure);
+}
+
+static void on_holder(void *argument, const char *holder)
+{
+    struct node_driver *driver = argument;
+    host_checks_set_holder(driver->checks, holder);
+}
+
+static void watch_host(struct node_driver *driver)
+{
+    static const struct host_check_handlers check_handlers = { on_host_health, on_space,
+                                                               on_new_spool };
+    static const struct janitor_handlers janitor_handlers = { feed, on_holder };
+    const struct node_driver_settings *settings = &driver->settings;
+    driver->checks = host_checks_create(driver->base, &settings->checks, &check_handlers, driver);
+    driver->janitor = janitor_create(driver->base, &settings->janitor, &janitor_handlers, driver);
+    if (settings->janitor.enforces_disk)
+        driver->quota = disk_quota_create(driver->base, &settings->janitor, feed, driver);
+}
+
+/* ---- Start and end */
+
+static int restore(void *node, const void *record, struct error *err)
+{
+    return node_restore(node, record, err);
+}
+
+static int start(struct node_driver *driver, struct error *err)
+{
+    static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
+                                                                    on_fatal, on_credential };
+    static const struct launcher_handlers launcher_handlers = { on_busy,  on_contained, on_started,
+                                                                on_ended, on_resized,   on_probed,
+                                                                on_retry, on_restarted, on_fatal };
+    const struct node_driver_settings *settings = &driver->settings;
+    const struct confinement *confinement = &settings->launch.confinement;
+    AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
+    AUTO_FREE char *boot_id = detect_boot_id();
+
+    driver->db = db_open(driver->base, path, &agent_schema,
+                         (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
+    if (!driver->db)
+        return -1;
+    driver->node =
+        node_create(settings->info, boot_id, settings->launch.executor_timeouts,
+                    &(struct node_io){ driver, send_frame, supervise, kill_run, release,
+                                       db_sink(driver->db), executor_api_send_event,
+                                       executor_api_end_stream, resize, probe, drop_spool },
+                    clock_now());
+    node_set_gpus(driver->node, confinement->gpus.offered_ids, confinement->gpus.offered);
+    if (db_load(driver->db, restore, driver->node, err) < 0 || open_channels(driver, err) < 0)
+        return -1;
+    watch_host(driver);
+    driver->usage =
+        usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
+    driver->wiper =
+        wiper_create(driver->base, settings->info, settings->launch.work_dir, send_frame, driver);
+    driver->examiner = examiner_create(driver->base, send_frame, driver);
+    driver->launcher =
+        launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
+    if (!driver->launcher || node_start(feed(driver), err) < 0)
+        return -1;
+    driver->membership =
+        membership_create(driver->base, &settings->membership, &membership_handlers, driver, err);
+    return driver->membership ? 0 : -1;
+}
+
+struct node_driver *node_driver_create(struct event_base *base,
+                                       const struct node_driver_settings *settings,
+                                       struct error *err)
+{
+    struct node_driver *driver = NEW(struct node_driver, .base = base, .settings = *settings);
+    driver->settle = evtimer_new(base, settle, driver);
+    driver->api = executor_api_create((struct executor_api_owner){ driver, feed, is_congested });
+    driver->web = create_web(driver);
+    set_endpoint(driver, settings->ip ? settings->ip : "127.0.0.1");
+    int64_t began_ms = clock_monotonic_ms();
+    int result = start(driver, err);
+    driver->recovery_ms = clock_monotonic_ms() - began_ms;
+    if (result == 0)
+        return driver;
+    node_driver_destroy(driver);
+    return NULL;
+}
+
+void node_driver_destroy(struct node_driver *driver)
+{
+    if (!driver)
+        return;
+    web_destroy(driver->web);
+    executor_api_destroy(driver->api);
+    host_checks_destroy(driver->checks);
+    janitor_destroy(driver->janitor);
+    disk_quota_destroy(driver->quota);
+    examiner_destroy(driver->examiner);
+    wiper_destroy(driver->wiper);
+    usage_server_destroy(driver->usage);
+    backpressure_destroy(driver->backpressure);
+    input_server_destroy(driver->input);
+    output_server_destroy(driver->output);
+    membership_destroy(driver->membership);
+    launcher_destroy(driver->launcher);
+    node_destroy(driver->node);
+    db_close(driver->db);
+    event_free(driver->settle);
+    free(driver->endpoint);
+    free(driver->store_trouble);
+    free(driver->host_trouble);
+    free(driver);
+}
+
+void node_driver_serve(struct node_driver *driver, struct caller *caller)
+{
+    web_serve(driver->web, caller);
+}
+
+void node_driver_reload(struct node_driver *driver)
+{
+    membership_reload(driver->membership);
+}
+
+void node_driver_announce_stop(struct node_driver *driver)
+{
+    node_announce_stop(driver->node);
+    membership_flush(driver->membership);
+}
+
+void node_driver_shut_down(struct node_driver *driver)
+{
+    node_shut_down(feed(driver), clock_now());
+}
+
+bool node_driver_has_failed(const struct node_driver *driver)
+{
+    return driver->failed;
+}

@@ -1,0 +1,39 @@
+/* Drives the agent's core from the event loop: it joins the core to the master, the launcher, the
+ * database, executors and those who read over HTTP or through the master. */
+#pragma once
+
+#include "agent/host/host_checks.h"
+#include "agent/host/sandbox_gc.h"
+#include "agent/launch/spec.h"
+#include "agent/link/membership.h"
+#include "common/daemon/daemon.h"
+#include "common/net/listener.h"
+
+struct node_driver;
+
+struct node_driver_settings {
+    const AgentInfo *info;
+    const char *ip;    /* to advertise; NULL for the one that the master is reached from */
+    struct gate *gate; /* is given the agent's certificate */
+    const struct gate_limits *limits;
+    struct flag_values flags;
+    struct loopback_rule loopback;
+    struct membership_settings membership;
+    struct host_check_settings checks;
+    struct janitor_settings janitor;
+    struct launch_settings launch; /* without `endpoint` */
+};
+
+/* Ends the loop when the agent has shut down or cannot go on. */
+struct node_driver *node_driver_create(struct event_base *base,
+                                       const struct node_driver_settings *settings,
+                                       struct error *err);
+/* After the gate. Tasks run on. Accepts NULL. */
+void node_driver_destroy(struct node_driver *driver);
+
+void node_driver_serve(struct node_driver *driver, struct caller *caller);
+void node_driver_reload(struct node_driver *driver);
+/* For an agent that is about to exit, and leaves its tasks running. */
+void node_driver_announce_stop(struct node_driver *driver);
+void node_driver_shut_down(struct node_driver *driver);
+bool node_driver_has_failed(const struct node_driver *driver);

@@ -1,0 +1,208 @@
+#include "agent/helpers/container/container.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/helpers/container/gpus.h"
+#include "agent/helpers/container/privileges.h"
+#include "agent/runtime/cgroup.h"
+#include "agent/runtime/init_protocol.h"
+#include "agent/runtime/sandbox_tree.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/model/container_info.h"
+
+enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
+
+/* In containers/RUN, as links because those appear whole: the program, from when podman may know of
+ * the container; and then its id and its runtime. */
+#define PODMAN_LINK "podman"
+#define ID_LINK "id"
+#define RUNTIME_LINK "runtime"
+
+int container_begin(struct job *job, struct error *err)
+{
+    job->directory = arena_printf(&job->arena, "%s/%s/%s", packet_text(&job->start, "work_dir"),
+                                  CONTAINERS_DIRECTORY, job->start.run_id);
+    /* Podman's --mount has no way to quote these. */
+    if (strpbrk(job->directory, ",\""))
+        return error_set(err, "podman cannot mount from %s, which holds a comma or a quote",
+                         job->directory);
+    return make_directories(CONTAINERS_DIRECTORY, 0700, err) < 0
+               ? -1
+               : make_directories(job->directory, 0700, err);
+}
+
+static struct podman_call call_for(const struct job *job, const struct image *image,
+                                   const char *words)
+{
+    struct podman_call call = { packet_text(&job->start, "podman"), .must_finish = true };
+    if (image->store)
+        podman_add(&call, "--storage-opt=.imagestore=%s", image->store);
+    /* None: an image's variables and annotations would trigger them, and NVIDIA's adds any GPU. */
+    podman_add(&call, "--hooks-dir=%s", job->directory);
+    podman_add_words(&call, words);
+    return call;
+}
+
+static struct podman_call call_by_name(const struct job *job, const struct image *image,
+                                       const char *words)
+{
+    struct podman_call call = call_for(job, image, words);
+    podman_add(&call, CONTAINER_PREFIX "%s", job->start.run_id);
+    return call;
+}
+
+/* Those that a task on the host would have. Podman's own may be more than root can grant. */
+static void add_resource_limits(struct podman_call *call, const struct job *job)
+{
+    struct rlimit files = { 0 };
+    struct rlimit processes = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    getrlimit(RLIMIT_NPROC, &processes);
+    podman_add(call, "--ulimit=nofile=%" PRId64 ":%" PRId64,
+               packet_number(&job->start, "open_files"), (int64_t)files.rlim_max);
+    /* Podman lowers its own to this as it starts. */
+    rlim_t most = MIN(processes.rlim_cur, (rlim_t)knob_number("/proc/sys/kernel", "pid_max", NULL));
+    podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
+}
+
+static int create(struct job *job, const struct image *image, struct error *err)
+{
+    AUTO_FREE char *init = path_beside_program("mezzo-init");
+    AUTO_PODMAN struct podman_call call = call_for(job, image, "create");
+    rights_add_options(&call, job);
+    add_resource_limits(&call, job);
+    gpus_add_options(&call, &job->start);
+    bool shares_pids = false;
+    for (const char *option = NULL;
+         (option = packet_next(&job->start, "option", option)) != NULL;) {
+        podman_add(&call, "%s", option);
+        shares_pids |= text_starts_with(option, "--pid=");
+    }
+    /* Podman then insists on a cgroup of its own, which the container leaves before it starts. */
+    podman_add(&call, "--cgroups=%s", shares_pids ? "no-conmon" : "disabled");
+    /* The shim has the cgroup, the output and the checks. The image gets no say in the rest. */
+    podman_add_words(&call, "--cgroupns=host --log-driver=none --no-healthcheck "
+                            "--pull=never --image-volume=ignore --systemd=false --sdnotify=ignore "
+                            "--http-proxy=false --security-opt=label=disable --stop-signal=TERM "
+                            "--entrypoint=" INIT_PROGRAM);
+    podman_add(&call, "--name=" CONTAINER_PREFIX "%s", job->start.run_id);
+    podman_add(&call, "--mount=type=bind,ro=true,src=%s,dst=" INIT_PROGRAM, init);
+    podman_add(&call, "--mount=type=bind,src=%s/socket,dst=" INIT_SOCKET, job->directory);
+    podman_add(&call, "%s", image->id);
+    return podman_run(&call, err);
+}
+
+static int lock_run(const char *directory)
+{
+    int lock = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX) < 0)
+        close_if_open(&lock);
+    return lock;
+}
+
+/* Podman has one exit status for every failure, so its words must tell whose fault it is. */
+static int blame(struct error *err, const char *step)
+{
+    static const char *const of_the_task[] = { "workdir", "environment variable", "unknown flag",
+                                               "unable to find user", "unable to find group" };
+    error_wrap(err, "%s", step);
+    for (size_t i = 0; i < COUNT_OF(of_the_task); i++) {
+        if (strcasestr(err->text, of_the_task[i]))
+            return own_fault(err);
+    }
+    return -1;
+}
+
+int container_make(struct job *job, const struct image *image, struct container *container,
+                   struct error *err)
+{
+    AUTO_CLOSE int lock = lock_run(job->directory);
+    AUTO_PODMAN struct podman_call init = call_by_name(job, image, "init");
+    AUTO_PODMAN struct podman_call inspect = call_by_name(job, image, "container inspect");
+    if (lock < 0 || symlinkat(packet_text(&job->start, "podman"), lock, PODMAN_LINK) < 0)
+        return error_sys(err, errno, "write to %s", job->directory);
+    job_note(false, "making its container");
+    if (create(job, image, err) < 0 || podman_run(&init, err) < 0)
+        return blame(err, "make its container");
+    container->facts = podman_inspect(&inspect, err);
+    if (!container->facts)
+        return error_wrap(err, "inspect its container");
+    if (symlinkat(inspected_text(container->facts, "Id", NULL), lock, ID_LINK) < 0 ||
+        symlinkat(inspected_text(container->facts, "OCIRuntime", NULL), lock, RUNTIME_LINK) < 0)
+        return error_sys(err, errno, "write to %s", job->directory);
+    container->init = (pid_t)json_integer_value(
+        json_object_get(json_object_get(container->facts, "State"), "Pid"));
+    container->init_fd = (int)syscall(SYS_pidfd_open, container->init, 0);
+    return container->init_fd < 0 ? error_sys(err, errno, "find its container's first process") : 0;
+}
+
+int container_start(struct job *job, const struct image *image, struct error *err)
+{
+    AUTO_CLOSE int lock = lock_run(job->directory);
+    AUTO_PODMAN struct podman_call start = call_by_name(job, image, "start");
+    job_note(false, "starting its container");
+    return lock < 0                      ? error_sys(err, errno, "lock %s", job->directory)
+           : podman_run(&start, err) < 0 ? error_wrap(err, "start its container")
+                                         : 0;
+}
+
+const char *container_address(const struct container *container)
+{
+    json_t *networks =
+        json_object_get(json_object_get(container->facts, "NetworkSettings"), "Networks");
+    const json_t *first = json_object_iter_value(json_object_iter(networks));
+    return inspected_text(first, "IPAddress", NULL);
+}
+
+/* ---- Removing */
+
+static int remove_from_podman(const char *podman, const char *run_id, struct error *err)
+{
+    AUTO_PODMAN struct podman_call call = { podman, .must_finish = true };
+    podman_add_words(&call, "rm --force --time=0 --ignore --volumes");
+    podman_add(&call, CONTAINER_PREFIX "%s", run_id);
+    return podman_run(&call, err);
+}
+
+/* Podman leaves the runtime's own record if its monitor has died. Usually there is none. */
+static void remove_from_runtime(int directory)
+{
+    char runtime[PATH_MAX] = "";
+    char id[NAME_MAX] = "";
+    struct error usual;
+    if (readlinkat(directory, RUNTIME_LINK, runtime, sizeof(runtime) - 1) <= 0 ||
+        readlinkat(directory, ID_LINK, id, sizeof(id) - 1) <= 0)
+        return;
+    AUTO_PODMAN struct podman_call call = { runtime, .must_finish = true };
+    podman_add_words(&call, "delete --force");
+    podman_add(&call, "%s", id);
+    podman_run(&call, &usual);
+}
+
+int container_remove(const char *run_id, struct error *err)
+{
+    static const atomic_bool never;
+    AUTO_FREE char *directory = xasprintf("%s/%s", CONTAINERS_DIRECTORY, run_id);
+    AUTO_CLOSE int lock = lock_run(directory);
+    char podman[PATH_MAX] = "";
+    if (lock < 0)
+        return errno == ENOENT ? 0 : error_sys(err, errno, "lock %s", directory);
+    bool was_made = readlinkat(lock, PODMAN_LINK, podman, sizeof(podman) - 1) > 0;
+    for (int tries = 1; was_made && remove_from_podman(podman, run_id, err) < 0; tries++) {
+        if (tries == REMOVAL_TRIES)
+            return -1;
+        poll(NULL, 0, REMOVAL_PAUSE_MS);
+    }
+    remove_from_runtime(lock);
+    return tree_empty(lock, NULL, &never) < 0 || (rmdir(directory) < 0 && errno != ENOENT)
+               ? error_sys(err, errno, "remove %s", directory)
+               : 0;
+}

@@ -1,0 +1,21 @@
+/* A container's life in podman. containers/RUN exists from before it is made until it is gone. */
+#pragma once
+
+#include "agent/helpers/container/images.h"
+
+struct container {
+    json_t *facts; /* from `podman inspect` */
+    pid_t init;
+    int init_fd; /* a pidfd */
+};
+
+/* Makes containers/RUN, and sets the job's directory. */
+int container_begin(struct job *job, struct error *err);
+/* Up to where its first process exists, but has run nothing of the image's or of ours. */
+int container_make(struct job *job, const struct image *image, struct container *container,
+                   struct error *err);
+int container_start(struct job *job, const struct image *image, struct error *err);
+/* On its first network; or "". */
+const char *container_address(const struct container *container);
+/* Whatever there is of it, and then containers/RUN. */
+int container_remove(const char *run_id, struct error *err);

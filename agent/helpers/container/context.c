@@ -1,0 +1,55 @@
+#include "agent/helpers/container/context.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+
+void job_note(bool is_own_fault, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    struct report report = { REPORT_FETCHING };
+    error_set(&report.message, "%s", text);
+    report.message.sys = is_own_fault ? OWN_FAULT : 0;
+    write_all(FETCHER_REPORT_FD, &report, sizeof(report));
+}
+
+int job_in_child(struct job *job, int (*work)(struct job *job, void *argument, struct error *err),
+                 void *argument, struct error *err)
+{
+    struct error *shared =
+        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return error_sys(err, errno, "map memory");
+    error_set(shared, "a process of mezzo-container was killed");
+    int status = -1;
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(work(job, argument, shared) < 0);
+    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+        error_sys(shared, errno, "create a process");
+    *err = *shared;
+    munmap(shared, sizeof(*shared));
+    return status == 0 ? 0 : -1;
+}
+
+/* To go on with the wrong rights would be worse than to fail without a word. */
+void job_act_as_user(const struct job *job)
+{
+    job_act_as_root();
+    if (setgroups(job->user.group_count, job->user.groups) < 0 || setegid(job->user.gid) < 0 ||
+        seteuid(job->user.uid) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+void job_act_as_root(void)
+{
+    if (seteuid(0) < 0 || setegid(0) < 0)
+        _exit(EXIT_FAILURE);
+}

@@ -1,0 +1,24 @@
+/* One start of a container, as the files of mezzo-container share it. They run as root, in the
+ * agent's work directory, and never free what lasts until the process ends. */
+#pragma once
+
+#include "agent/runtime/account.h"
+#include "agent/runtime/report.h"
+#include "common/base/arena.h"
+
+struct job {
+    struct packet start;
+    struct user_account user;
+    const char *directory; /* containers/RUN, as an absolute path; root's alone */
+    struct arena arena;
+};
+
+/* Tells the shim of progress. Without any for --fetcher_stall_timeout, it ends the job. */
+void job_note(bool is_own_fault, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Runs `work` in a process of its own, which may then change its rights or its namespaces. */
+int job_in_child(struct job *job, int (*work)(struct job *job, void *argument, struct error *err),
+                 void *argument, struct error *err);
+/* For such a child: takes on the user's rights, with all its groups; or takes root's back. */
+void job_act_as_user(const struct job *job);
+void job_act_as_root(void);

@@ -1,0 +1,44 @@
+#include "agent/helpers/container/gpus.h"
+
+#include <glob.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+#define CDI_KIND "nvidia.com/gpu"
+
+static bool has_cdi(void)
+{
+    glob_t files = { 0 };
+    bool found = false;
+    glob("{/etc,/var/run}/cdi/*.{json,yaml}", GLOB_BRACE, NULL, &files);
+    for (size_t i = 0; !found && i < files.gl_pathc; i++) {
+        struct error unreadable;
+        AUTO_FREE char *text = file_read_text(files.gl_pathv[i], &unreadable);
+        found = text && strstr(text, CDI_KIND);
+    }
+    globfree(&files);
+    return found;
+}
+
+void gpus_add_options(struct podman_call *call, const struct packet *start)
+{
+    static const char *const shared[] = { "/dev/nvidiactl", "/dev/nvidia-uvm",
+                                          "/dev/nvidia-uvm-tools" };
+    if (!packet_next(start, "gpu", NULL))
+        return;
+    if (has_cdi()) {
+        for (const char *id = NULL; (id = packet_next(start, "gpu", id)) != NULL;)
+            podman_add(call, "--device=" CDI_KIND "=%s", id);
+        return;
+    }
+    /* Nowhere else in a container can a device be opened. */
+    for (const char *node = NULL; (node = packet_next(start, "gpu_node", node)) != NULL;)
+        podman_add(call, "--device=%s:%s%s", node, text_starts_with(node, "/dev/") ? "" : "/dev",
+                   text_starts_with(node, "/dev/") ? node : text_or(strrchr(node, '/'), "/gpu"));
+    for (size_t i = 0; i < COUNT_OF(shared); i++) {
+        if (access(shared[i], F_OK) == 0)
+            podman_add(call, "--device=%s", shared[i]);
+    }
+}

@@ -1,0 +1,126 @@
+/* mezzo-container: all that the agent has podman do. It runs as root.
+ *
+ *   run                            in place of a task, for the shim: gets the image, makes the
+ *                                  container, and ends as the task in it does
+ *   remove WORK_DIR RUN            that run's container
+ *   forget WORK_DIR PODMAN UID ID  one of a user's images */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/helpers/container/command.h"
+#include "agent/helpers/container/init_link.h"
+#include "agent/helpers/container/mounts.h"
+#include "agent/helpers/container/privileges.h"
+#include "agent/runtime/run_file.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+/* Before anything of the image's can run, and so fork its way out. */
+static int confine(struct job *job, const struct container *container, int run_fd,
+                   struct error *err)
+{
+    struct cgroup cgroup = cgroup_from_packet(&job->start);
+    AUTO_FREE char *process = xasprintf("/proc/%d", container->init);
+    if (run_file_note_container(run_fd, container->init,
+                                inspected_text(container->facts, "Id", NULL),
+                                container_address(container)) < 0)
+        return error_sys(err, errno, "record its container");
+    knob_write(process, "oom_score_adj", "%s", packet_text(&job->start, "oom_score"));
+    return cgroup_take(&cgroup, container->init, err) < 0
+               ? -1
+               : mounts_attach(job, container->init_fd,
+                               inspected_text(container->facts, "Config", "WorkingDir"), err);
+}
+
+/* Returns the connection to mezzo-init, once the task is running. */
+static int start(struct job *job, struct image *image, int run_fd, struct report *failure)
+{
+    static struct container container;
+    struct error *err = &failure->message;
+    AUTO_BUF struct buf packet = { 0 };
+    if (account_find(&job->start, &job->user, err) < 0 || container_begin(job, err) < 0 ||
+        image_obtain(job, image, err) < 0 || rights_check_image(image, err) < 0)
+        return -1;
+    AUTO_CLOSE int listener = init_link_listen(job, err);
+    if (listener < 0 || container_make(job, image, &container, err) < 0 ||
+        rights_verify(job, container.init, err) < 0 ||
+        command_describe(&packet, &job->start, image, &container, err) < 0 ||
+        confine(job, &container, run_fd, err) < 0 || container_start(job, image, err) < 0)
+        return -1;
+    struct init_news news;
+    int link = init_link_open(job, listener, container.init_fd, &packet, err);
+    if (link < 0)
+        return -1;
+    if (!init_link_hear(link, &news))
+        return error_set(err, "its container's first process ended at once");
+    if (!news.has_failed)
+        return link;
+    failure->exit_code = news.status;
+    error_set(err, "%s", news.failure.text);
+    return own_fault(err);
+}
+
+/* The shim learns the task's fate as it would any other's. A core dump goes unmentioned. */
+static _Noreturn void end_likewise(int status)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    if (!WIFSIGNALED(status))
+        _exit(WEXITSTATUS(status));
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(WTERMSIG(status), SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    kill(getpid(), WTERMSIG(status));
+    _exit(EXIT_FAILURE);
+}
+
+static _Noreturn void run(const struct buf *packet)
+{
+    static struct job job;
+    static struct image image;
+    struct report report = { REPORT_FAILED };
+    job.start = packet_open(packet->data);
+    signal(SIGPIPE, SIG_IGN);
+    fcntl(FETCHER_REPORT_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(CONTAINER_INPUT_FD, F_SETFD, FD_CLOEXEC);
+    int run_fd = run_file_open(job.start.run_id);
+    int link = run_fd < 0 ? error_sys(&report.message, errno, "open its run file")
+                          : start(&job, &image, run_fd, &report);
+    report.kind = link < 0 ? REPORT_FAILED : REPORT_FETCHED;
+    write_all(FETCHER_REPORT_FD, &report, sizeof(report));
+    if (link < 0)
+        _exit(EXIT_FAILURE);
+    close(FETCHER_REPORT_FD);
+    /* As when the machine stops: the task gets its own, and how it ends is still wanted. */
+    signal(SIGTERM, SIG_IGN);
+    struct init_news end;
+    bool is_known = init_link_hear(link, &end);
+    if (is_known)
+        run_file_note_usage(run_fd, MAX(end.peak_memory, 0), MAX(end.cpu_ms, 0));
+    futimens(image.use, NULL);
+    end_likewise(is_known ? end.status : SIGKILL);
+}
+
+int main(int argc, char **argv)
+{
+    static struct buf packet;
+    struct error err;
+    if (argc == 2 && text_equal(argv[1], "run") && packet_read(STDIN_FILENO, &packet))
+        run(&packet);
+    bool is_removal = argc == 4 && text_equal(argv[1], "remove");
+    if (!is_removal && !(argc == 6 && text_equal(argv[1], "forget")))
+        error_set(&err, "mezzo-container is started by mezzo-agent, and is of no use by itself");
+    else if (chdir(argv[2]) < 0)
+        error_sys(&err, errno, "enter %s", argv[2]);
+    else if ((is_removal ? container_remove(argv[3], &err)
+                         : image_forget(argv[3], argv[4], argv[5], &err)) == 0)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "%s\n", err.text);
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,244 @@
+#include "agent/helpers/container/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/model/container_info.h"
+
+enum { MAX_DANGLING_LINKS = 4 };
+
+struct mount {
+    const char *at;
+    int tree; /* a copy of the source's mounts, attached nowhere yet */
+    size_t depth;
+    size_t order;
+};
+
+struct mounting {
+    struct job *job;
+    int sandbox;
+    struct mount *mounts;
+    size_t count;
+    uint64_t container_s_own[2]; /* the mounts at / and /dev, in which root may make a place */
+};
+
+/* Never through /proc/self/fd and its like, which here would be root's. */
+static int open_path(int directory, const char *path)
+{
+    struct open_how how = { O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
+    return (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+}
+
+static uint64_t mount_id(int directory, const char *path)
+{
+    struct statx status;
+    return statx(directory, path, AT_EMPTY_PATH, STATX_MNT_ID, &status) == 0 ? status.stx_mnt_id
+                                                                             : 0;
+}
+
+static int make_part(const struct mounting *mounting, int parent, const char *name, bool as_file)
+{
+    uint64_t id = mount_id(parent, "");
+    if (id && (id == mounting->container_s_own[0] || id == mounting->container_s_own[1]))
+        job_act_as_root();
+    int result = as_file ? mknodat(parent, name, S_IFREG | 0644, 0) : mkdirat(parent, name, 0755);
+    int problem = errno;
+    job_act_as_user(mounting->job);
+    errno = problem;
+    return result;
+}
+
+static int open_or_make(const struct mounting *mounting, int from, const char *path, bool as_file,
+                        int links_left);
+
+/* Many images have a link, such as /etc/localtime, to something that they lack. */
+static int open_or_make_part(const struct mounting *mounting, int parent, const char *name,
+                             bool as_file, int links_left)
+{
+    char target[PATH_MAX] = "";
+    int fd = open_path(parent, name);
+    if (fd >= 0 || errno != ENOENT)
+        return fd;
+    if (links_left && readlinkat(parent, name, target, sizeof(target) - 1) > 0)
+        return open_or_make(mounting, parent, target, as_file, links_left - 1);
+    return make_part(mounting, parent, name, as_file) == 0 || errno == EEXIST
+               ? open_path(parent, name)
+               : -1;
+}
+
+/* As the user; like mkdir -p. Returns -1 with errno set. */
+static int open_or_make(const struct mounting *mounting, int from, const char *path, bool as_file,
+                        int links_left)
+{
+    AUTO_FREE char *parts = xstrdup(path);
+    int fd = open_path(from, *path == '/' ? "/" : ".");
+    for (char *rest = parts + strspn(parts, "/"); fd >= 0 && rest && *rest;) {
+        int parent = fd;
+        const char *name = strsep(&rest, "/");
+        rest = rest ? rest + strspn(rest, "/") : NULL;
+        fd = open_or_make_part(mounting, parent, name, as_file && !text_is_set(rest), links_left);
+        int problem = errno;
+        close(parent);
+        errno = problem;
+    }
+    return fd;
+}
+
+/* ---- On the host */
+
+static int set_attributes(int fd, const char *path, unsigned flags, struct mount_attr attributes)
+{
+    return (int)syscall(SYS_mount_setattr, fd, path, flags, &attributes, sizeof(attributes));
+}
+
+/* As a slave, so that what is mounted on the copy does not appear on the host. */
+static int add_copy(struct mounting *mounting, int source, const char *at, bool is_read_only,
+                    struct error *err)
+{
+    struct mount mount = { at, .order = mounting->count };
+    mount.tree = (int)syscall(SYS_open_tree, source, "",
+                              OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH);
+    if (mount.tree < 0 || set_attributes(mount.tree, "", AT_RECURSIVE | AT_EMPTY_PATH,
+                                         (struct mount_attr){ is_read_only ? MOUNT_ATTR_RDONLY : 0,
+                                                              .propagation = MS_SLAVE }) < 0)
+        return error_sys(err, errno, "prepare the mount at %s, which takes Linux 5.12", at);
+    for (const char *c = at; *c; c++)
+        mount.depth += c[0] == '/' && c[1] && c[1] != '/';
+    ARENA_APPEND(&mounting->job->arena, mounting->mounts, mounting->count, mount);
+    return 0;
+}
+
+static const char *make_named_volume(struct job *job, const char *name, struct error *err)
+{
+    const char *all =
+        arena_printf(&job->arena, "%s/named-volumes", packet_text(&job->start, "work_dir"));
+    const char *own = arena_printf(&job->arena, "%s/%u", all, job->user.uid);
+    const char *path = arena_printf(&job->arena, "%s/%s", own, name);
+    /* The master has checked this too, but root is about to give the directory away. */
+    if (!*name || *name == '.' || strchr(name, '/')) {
+        error_set(err, "'%s' is not a volume's name", name);
+        return NULL;
+    }
+    if (make_directories(all, 0711, err) < 0 || make_directories(own, 0711, err) < 0 ||
+        make_directories(path, 0700, err) < 0)
+        return NULL;
+    if (lchown(path, job->user.uid, job->user.gid) == 0)
+        return path;
+    error_sys(err, errno, "give the volume %s to '%s'", name, job->user.name);
+    return NULL;
+}
+
+static int add_volume(struct mounting *mounting, const char *from, const char *at, const char *how,
+                      struct error *err)
+{
+    struct job *job = mounting->job;
+    const char *path = strchr(how, 'n') ? make_named_volume(job, from, err) : from;
+    if (!path)
+        return -1;
+    job_act_as_user(job);
+    AUTO_CLOSE int source = open_path(mounting->sandbox, path);
+    if (source < 0 && errno == ENOENT && strchr(how, 'c'))
+        source = open_or_make(mounting, mounting->sandbox, path, false, 0);
+    int problem = errno;
+    job_act_as_root();
+    if (source >= 0)
+        return add_copy(mounting, source, at, strchr(how, 'r') != NULL, err);
+    error_sys(err, problem, "open the volume %s as '%s'", from, job->user.name);
+    return problem == ENOSPC || problem == EIO ? -1 : own_fault(err);
+}
+
+static int add_all(struct mounting *mounting, struct error *err)
+{
+    const struct packet *start = &mounting->job->start;
+    const char *group = packet_next(start, "group_sandbox", NULL);
+    if (add_copy(mounting, mounting->sandbox, CONTAINER_SANDBOX, false, err) < 0 ||
+        (group && add_volume(mounting, group, group, "", err) < 0))
+        return -1;
+    for (const char *from = NULL; (from = packet_next(start, "mount", from)) != NULL;) {
+        if (add_volume(mounting, from, packet_next(start, "mount_at", from),
+                       packet_next(start, "mount_how", from), err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* ---- In the container */
+
+static int outermost_first(const void *a, const void *b)
+{
+    const struct mount *x = a;
+    const struct mount *y = b;
+    return x->depth != y->depth ? (x->depth > y->depth) - (x->depth < y->depth)
+                                : (x->order > y->order) - (x->order < y->order);
+}
+
+static int place(const struct mounting *mounting, const struct mount *mount, struct error *err)
+{
+    struct stat source = { 0 };
+    struct stat target = { 0 };
+    fstat(mount->tree, &source);
+    job_act_as_user(mounting->job);
+    AUTO_CLOSE int point =
+        open_or_make(mounting, AT_FDCWD, mount->at, !S_ISDIR(source.st_mode), MAX_DANGLING_LINKS);
+    int problem = errno;
+    job_act_as_root();
+    if (point < 0 || fstat(point, &target) < 0)
+        error_sys(err, problem, "make the mount point %s as '%s'", mount->at,
+                  mounting->job->user.name);
+    else if (S_ISDIR(source.st_mode) != S_ISDIR(target.st_mode))
+        error_set(err, "mount at %s: only one of it and its volume is a directory", mount->at);
+    else if (syscall(SYS_move_mount, mount->tree, "", point, "",
+                     MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
+        error_sys(err, errno, "mount at %s", mount->at);
+    else
+        return 0;
+    return own_fault(err);
+}
+
+struct destination {
+    int init;
+    const char *working_directory;
+};
+
+static int attach(struct job *job, void *argument, struct error *err)
+{
+    const struct destination *destination = argument;
+    const char *sandbox =
+        arena_printf(&job->arena, "%s/%s", SANDBOXES_DIRECTORY, job->start.run_id);
+    struct mounting mounting = { job, open_path(AT_FDCWD, sandbox) };
+    if (mounting.sandbox < 0)
+        return error_sys(err, errno, "open %s", sandbox);
+    if (add_all(&mounting, err) < 0)
+        return -1;
+    /* An image may hold a device's node, such as the disk's, with any owner and mode. */
+    struct mount_attr harmless = { MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID };
+    if (setns(destination->init, CLONE_NEWNS) < 0 ||
+        (!packet_number(&job->start, "privileged") &&
+         set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
+        return error_sys(err, errno, "enter the container's mounts");
+    mounting.container_s_own[0] = mount_id(AT_FDCWD, "/");
+    mounting.container_s_own[1] = mount_id(AT_FDCWD, "/dev");
+    if (mounting.count)
+        qsort(mounting.mounts, mounting.count, sizeof(struct mount), outermost_first);
+    for (size_t i = 0; i < mounting.count; i++) {
+        if (place(&mounting, &mounting.mounts[i], err) < 0)
+            return -1;
+    }
+    /* A volume may now hide the one that podman made. If this fails, mezzo-init will say so. */
+    job_act_as_user(job);
+    open_or_make(&mounting, AT_FDCWD, destination->working_directory, false, MAX_DANGLING_LINKS);
+    return 0;
+}
+
+int mounts_attach(struct job *job, int init, const char *working_directory, struct error *err)
+{
+    return job_in_child(job, attach, &(struct destination){ init, working_directory }, err);
+}

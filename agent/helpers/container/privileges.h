@@ -1,0 +1,10 @@
+/* Keeps a container to its user's rights, whatever its image says. */
+#pragma once
+
+#include "agent/helpers/container/images.h"
+
+int rights_check_image(const struct image *image, struct error *err);
+/* For `podman create`. */
+void rights_add_options(struct podman_call *call, const struct job *job);
+/* What podman has made of those, before the container starts. */
+int rights_verify(const struct job *job, pid_t init, struct error *err);

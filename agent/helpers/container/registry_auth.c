@@ -1,0 +1,110 @@
+#include "agent/helpers/container/registry_auth.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <linux/openat2.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/codec/base64.h"
+
+enum { MAX_CONFIG_SIZE = 1 << 20 };
+
+static bool copy_file(int directory, const char *path, int into)
+{
+    struct open_how how = { O_RDONLY | O_NONBLOCK | O_NOCTTY, .resolve = RESOLVE_NO_MAGICLINKS };
+    AUTO_CLOSE int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
+    AUTO_FREE char *text = xmalloc(MAX_CONFIG_SIZE);
+    struct stat status;
+    ssize_t got = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
+                      ? read(fd, text, MAX_CONFIG_SIZE)
+                      : -1;
+    return got > 0 && write_all(into, text, (size_t)got) == 0;
+}
+
+static int copy_first_config(struct job *job, void *into, struct error *err UNUSED)
+{
+    static const char *const names[] = { ".docker/config.json", ".dockercfg",
+                                         ".config/containers/auth.json" };
+    int sandbox = open(arena_printf(&job->arena, "%s/%s", SANDBOXES_DIRECTORY, job->start.run_id),
+                       O_PATH | O_CLOEXEC);
+    job_act_as_user(job);
+    int places[] = { sandbox, open(job->user.home, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    /* Root's logins are the operator's, and a task does not get them for running as root. */
+    for (size_t i = 0; i < (job->user.uid ? COUNT_OF(places) : 1) * COUNT_OF(names); i++) {
+        if (copy_file(places[i / COUNT_OF(names)], names[i % COUNT_OF(names)], *(int *)into))
+            break;
+    }
+    return 0;
+}
+
+/* Empty if there is none. The caller frees it. */
+static char *read_config(struct job *job, struct error *err)
+{
+    AUTO_CLOSE int copy = memfd_create("config", MFD_CLOEXEC);
+    AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", copy);
+    if (packet_next(&job->start, "registry_config", NULL))
+        return xstrdup(packet_text(&job->start, "registry_config"));
+    return job_in_child(job, copy_first_config, &copy, err) < 0 ? NULL : file_read_text(path, err);
+}
+
+static json_t *encode_login(const char *user_and_password)
+{
+    AUTO_BUF struct buf encoded = { 0 };
+    base64_encode(&encoded, (const uint8_t *)user_and_password, strlen(user_and_password));
+    return json_pack("{ss}", "auth", encoded.data);
+}
+
+/* Nothing else is kept: a `credHelpers` entry would have root run a program. */
+static json_t *keep_login(const json_t *entry)
+{
+    const char *user = json_string_value(json_object_get(entry, "username"));
+    const char *password = json_string_value(json_object_get(entry, "password"));
+    const char *auth = json_string_value(json_object_get(entry, "auth"));
+    AUTO_FREE char *both = !auth && user && password ? xasprintf("%s:%s", user, password) : NULL;
+    return both ? encode_login(both)
+                : json_pack("{ss*ss*}", "auth", auth, "identitytoken",
+                            json_string_value(json_object_get(entry, "identitytoken")));
+}
+
+static int add_logins(json_t *logins, const char *text, struct error *err)
+{
+    json_error_t problem;
+    json_t *config = json_loads(text, 0, &problem);
+    if (!json_is_object(config)) {
+        json_decref(config);
+        error_set(err,
+                  "its Docker configuration, with the logins for registries, is not a JSON "
+                  "object (line %d)",
+                  MAX(problem.line, 1));
+        return own_fault(err);
+    }
+    /* The older .dockercfg has them at the top. */
+    json_t *all = json_object_get(config, "auths") ? json_object_get(config, "auths") : config;
+    for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
+        json_t *login = keep_login(json_object_iter_value(at));
+        if (json_object_size(login))
+            json_object_set(logins, json_object_iter_key(at), login);
+        json_decref(login);
+    }
+    json_decref(config);
+    return 0;
+}
+
+const char *logins_gather(struct job *job, const char *image, struct error *err)
+{
+    const char *login = packet_next(&job->start, "registry_login", NULL);
+    AUTO_FREE char *registry = xstrndup(image, strcspn(image, "/"));
+    AUTO_FREE char *config = login ? xstrdup("") : read_config(job, err);
+    json_auto_t *logins = json_object();
+    if (!config || (*text_trim(config) && add_logins(logins, config, err) < 0))
+        return NULL;
+    if (login)
+        json_object_set_new(logins, registry, encode_login(login));
+    AUTO_FREE char *text = json_dumps(logins, JSON_SORT_KEYS);
+    return arena_printf(&job->arena, "{\"auths\": %s}\n", text);
+}

@@ -1,0 +1,181 @@
+#include "agent/helpers/fetch/cache.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/helpers/fetch/files.h"
+#include "agent/helpers/fetch/progress.h"
+#include "common/base/arena.h"
+#include "common/base/text.h"
+#include "common/net/certificate.h"
+
+enum { LOOK_MS = 20, LEAST_ENTRY_SIZE = 4096 };
+
+/* Names that begin with a dot are not entries. */
+static const char STORE_LOCK[] = ".store";
+static const char INCOMING[] = ".incoming";
+
+struct entry {
+    const char *name;
+    int64_t size;
+    struct timespec used;
+};
+
+bool cache_is_usable(const struct cache *cache)
+{
+    struct stat status;
+    return fstat(cache->directory, &status) == 0 && S_ISDIR(status.st_mode) &&
+           status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* The holder touches the file as it makes progress, and that counts as ours. */
+static int take_lock(const struct cache *cache, const char *name, bool *waited)
+{
+    int fd = openat(cache->directory, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct timespec touched = { 0 };
+    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        struct stat status;
+        if (fstat(fd, &status) == 0 && memcmp(&status.st_mtim, &touched, sizeof(touched)) != 0) {
+            touched = status.st_mtim;
+            progress_wait();
+        }
+        *waited = true;
+        poll(NULL, 0, LOOK_MS);
+    }
+    return fd;
+}
+
+static int open_entry(const struct cache_turn *turn)
+{
+    int fd = openat(turn->cache->directory, turn->name, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        futimens(fd, NULL);
+    return fd;
+}
+
+static char *entry_name(const struct cache *cache, const char *uri)
+{
+    char digest[DIGEST_TEXT_SIZE];
+    digest_bytes(uri, strlen(uri), digest);
+    return xasprintf("%s-%s", cache->generation, digest);
+}
+
+void cache_forget(const struct cache *cache, const char *uri)
+{
+    AUTO_FREE char *name = entry_name(cache, uri);
+    unlinkat(cache->directory, name, 0);
+}
+
+struct cache_turn cache_begin(const struct cache *cache, const char *uri)
+{
+    struct cache_turn turn = { cache, entry_name(cache, uri), .lock = -1 };
+    turn.found = open_entry(&turn);
+    if (turn.found >= 0)
+        return turn;
+    AUTO_FREE char *lock_name = xasprintf(".%s", turn.name);
+    bool waited = false;
+    turn.lock = take_lock(cache, lock_name, &waited);
+    turn.found = open_entry(&turn);
+    /* What the first could not store, the others are unlikely to: they need not take turns. */
+    if (turn.found >= 0 || waited)
+        close_if_open(&turn.lock);
+    progress_share(turn.lock);
+    return turn;
+}
+
+void cache_end(struct cache_turn *turn)
+{
+    if (!turn->cache)
+        return;
+    AUTO_FREE char *lock_name = xasprintf(".%s", turn->name);
+    /* A newcomer may then fetch beside one who was waiting, which costs only a download. */
+    if (turn->lock >= 0)
+        unlinkat(turn->cache->directory, lock_name, 0);
+    progress_share(-1);
+    close_if_open(&turn->lock);
+    close_if_open(&turn->found);
+    free(turn->name);
+    *turn = (struct cache_turn){ 0 };
+}
+
+static int newest_first(const void *a, const void *b)
+{
+    const struct timespec *x = &((const struct entry *)a)->used;
+    const struct timespec *y = &((const struct entry *)b)->used;
+    if (x->tv_sec != y->tv_sec)
+        return x->tv_sec < y->tv_sec ? 1 : -1;
+    return (x->tv_nsec < y->tv_nsec) - (x->tv_nsec > y->tv_nsec);
+}
+
+/* Removes what earlier lives of the agent left, and lists the rest. */
+static size_t list_entries(const struct cache *cache, struct entry **entries, struct arena *arena)
+{
+    size_t count = 0;
+    int fd = openat(cache->directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!directory)
+        return 0;
+    for (const struct dirent *item; (item = readdir(directory)) != NULL;) {
+        const char *name = item->d_name;
+        struct stat status;
+        if (text_equal(name, STORE_LOCK) || fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            continue;
+        if (!text_starts_with(name + (*name == '.'), cache->generation))
+            unlinkat(fd, name, 0);
+        else if (*name != '.')
+            ARENA_APPEND(
+                arena, *entries, count,
+                ((struct entry){ arena_strdup(arena, name), status.st_size, status.st_mtim }));
+    }
+    closedir(directory);
+    return count;
+}
+
+/* A fetcher that is reading an entry keeps it through its descriptor. */
+static void make_room(const struct cache *cache, int64_t wanted)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct entry *entries = NULL;
+    size_t count = list_entries(cache, &entries, &arena);
+    if (count)
+        qsort(entries, count, sizeof(*entries), newest_first);
+    for (size_t i = 0; i < count; i++) {
+        wanted += MAX(entries[i].size, (int64_t)LEAST_ENTRY_SIZE);
+        if (wanted > cache->size)
+            unlinkat(cache->directory, entries[i].name, 0);
+    }
+}
+
+static int store(const struct cache_turn *turn, int fd, struct error *err)
+{
+    int directory = turn->cache->directory;
+    AUTO_CLOSE int copy =
+        openat(directory, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (copy < 0)
+        return error_sys(err, errno, "create a file");
+    if (copy_file(fd, copy, err) == 0 && renameat(directory, INCOMING, directory, turn->name) == 0)
+        return 0;
+    unlinkat(directory, INCOMING, 0);
+    return error_sys(err, errno, "store the copy");
+}
+
+int cache_offer(const struct cache_turn *turn, int fd, struct error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || status.st_size > turn->cache->size)
+        return error_set(err, "it is larger than the agent's --fetcher_cache_size");
+    AUTO_CLOSE int lock = take_lock(turn->cache, STORE_LOCK, &(bool){ false });
+    if (lock < 0)
+        return error_sys(err, errno, "lock the cache");
+    progress_share(lock);
+    make_room(turn->cache, status.st_size);
+    int result = store(turn, fd, err);
+    progress_share(turn->lock);
+    return result;
+}

@@ -1,0 +1,106 @@
+/* Any other scheme, through `hadoop fs -copyToLocal`. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/helpers/fetch/files.h"
+#include "agent/helpers/fetch/progress.h"
+#include "agent/helpers/fetch/sources.h"
+#include "common/base/buf.h"
+#include "common/base/text.h"
+
+enum { LOOK_MS = 100, KEPT_OUTPUT = 500 };
+
+/* The client writes under a name of its own until it is done. */
+static int64_t size_of_files(const char *path)
+{
+    int64_t total = 0;
+    DIR *directory = opendir(path);
+    if (!directory)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
+        struct stat status;
+        if (fstatat(dirfd(directory), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
+            total += status.st_size;
+    }
+    closedir(directory);
+    return total;
+}
+
+static int spawn(const char *const *arguments, int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    int problem =
+        posix_spawnp(pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    return problem;
+}
+
+/* Returns its wait status, and the end of what it printed. */
+static int follow(pid_t pid, int output, const char *directory, struct buf *last_words)
+{
+    for (bool open = true; open;) {
+        char chunk[KEPT_OUTPUT];
+        if (poll(&(struct pollfd){ output, POLLIN, 0 }, 1, LOOK_MS) > 0) {
+            ssize_t got = read(output, chunk, sizeof(chunk));
+            open = got > 0;
+            buf_add(last_words, chunk, open ? (size_t)got : 0);
+        }
+        if (last_words->length > KEPT_OUTPUT)
+            buf_drop_front(last_words, last_words->length - KEPT_OUTPUT);
+        progress_update(size_of_files(directory), 0);
+    }
+    int status = 0;
+    waitpid(pid, &status, 0);
+    return status;
+}
+
+static int run_client(const char *hadoop, const char *uri, const char *directory, const char *file,
+                      struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return error_sys(err, errno, "create a pipe");
+    AUTO_CLOSE int output = ends[0];
+    pid_t pid;
+    int problem =
+        spawn((const char *[]){ hadoop, "fs", "-copyToLocal", uri, file, NULL }, ends[1], &pid);
+    close(ends[1]);
+    if (problem)
+        return error_sys(
+            err, problem,
+            "that scheme needs a hadoop client (see the agent's --hadoop_home): run %s", hadoop);
+    AUTO_BUF struct buf last_words = { 0 };
+    if (follow(pid, output, directory, &last_words) == 0)
+        return 0;
+    return error_set(err, "`%s fs -copyToLocal` failed: %s", hadoop,
+                     last_words.length ? text_trim(last_words.data) : "it gave no reason");
+}
+
+int hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err)
+{
+    char name[] = ".hadoop-XXXXXX";
+    AUTO_FREE char *directory = mkdtemp(name) ? realpath(name, NULL) : NULL;
+    if (!directory)
+        return error_sys(err, errno, "create a directory in the sandbox");
+    AUTO_FREE char *file = xasprintf("%s/file", directory);
+    AUTO_FREE char *checksums = xasprintf("%s/.file.crc", directory);
+    if (run_client(hadoop, uri, directory, file, err) < 0)
+        return -1;
+    AUTO_CLOSE int fd = open(file, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_sys(err, errno, "open what %s was to write", hadoop);
+    unlink(file);
+    unlink(checksums);
+    rmdir(directory);
+    return copy_file(fd, out, err);
+}

@@ -1,0 +1,123 @@
+/* mezzo-fetch: brings a command's URIs into its sandbox. The shim's child runs it there, as the
+ * task's user, so it can read and write only what that user can. See agent/runtime/report.h. */
+#include <errno.h>
+#include <fcntl.h>
+#include <locale.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/helpers/fetch/cache.h"
+#include "agent/helpers/fetch/files.h"
+#include "agent/helpers/fetch/progress.h"
+#include "agent/helpers/fetch/sources.h"
+#include "agent/helpers/fetch/unpack.h"
+#include "agent/runtime/packet.h"
+#include "agent/runtime/report.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/model/uri.h"
+
+struct item {
+    const char *uri;
+    const char *shown;
+    const char *file;
+    bool executable;
+    bool unpacks;
+    const struct cache *cache; /* NULL if it is not to be used */
+};
+
+static int unpack_item(const struct item *item, int fd, struct error *err)
+{
+    progress_begin("unpacking", item->shown);
+    if (unpack(fd, item->file, err) == 0)
+        return 0;
+    /* The source may be whole, or be mended, so the next task goes there. */
+    if (item->cache)
+        cache_forget(item->cache, item->uri);
+    return error_wrap(err, "unpack %s", item->shown);
+}
+
+static int fill(const struct sources *sources, const struct item *item, struct cache_turn *turn,
+                int out, struct error *err)
+{
+    if (item->cache && turn->found >= 0)
+        return copy_file(turn->found, out, err);
+    if (source_read(sources, item->uri, out, err) < 0)
+        return -1;
+    if (item->cache && cache_offer(turn, out, err) < 0)
+        say("%s is not cached: %s", item->shown, err->text);
+    cache_end(turn);
+    return 0;
+}
+
+static int fetch(const struct sources *sources, const struct item *item, struct error *err)
+{
+    progress_begin("fetching", item->shown);
+    AUTO(cache_end)
+    struct cache_turn turn =
+        item->cache ? cache_begin(item->cache, item->uri) : (struct cache_turn){ 0 };
+    if (item->cache && turn.found >= 0 && item->unpacks)
+        return unpack_item(item, turn.found, err);
+    AUTO_CLOSE int out = sandbox_create_file(item->file, err);
+    if (out < 0 || fill(sources, item, &turn, out, err) < 0)
+        return error_wrap(err, "fetch %s", item->shown);
+    if (item->executable && fchmod(out, 0755) < 0)
+        return error_sys(err, errno, "make %s executable", item->shown);
+    /* So that the sandbox is the same whether or not the cache had the archive. */
+    if (item->unpacks && item->cache)
+        unlink(item->file);
+    return item->unpacks ? unpack_item(item, out, err) : 0;
+}
+
+static int fetch_all(const struct packet *start, struct error *err)
+{
+    struct sources sources = { packet_text(start, "frameworks_home"),
+                               packet_text(start, "hadoop") };
+    struct cache cache = { FETCHER_CACHE_FD, packet_number(start, "cache_size"),
+                           packet_text(start, "cache_generation") };
+    bool has_cache = cache.size && cache_is_usable(&cache);
+    if (cache.size && !has_cache)
+        say("nothing is cached: %s has no directory that is this user's alone",
+            packet_text(start, "cache"));
+    for (const char *uri = NULL; (uri = packet_next(start, "uri", uri)) != NULL;) {
+        AUTO_FREE char *shown = uri_for_display(uri);
+        const char *how = packet_next(start, "how", uri);
+        struct item item = { uri, shown, packet_next(start, "file", uri),
+                             .executable = strchr(how, 'x'),
+                             .cache = has_cache && strchr(how, 'c') ? &cache : NULL };
+        item.unpacks = strchr(how, 'e') && !item.executable && is_archive(item.file);
+        if (fetch(&sources, &item, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static const void *map_packet(void)
+{
+    struct stat status;
+    if (fcntl(FETCHER_REPORT_FD, F_SETFD, FD_CLOEXEC) < 0 || fstat(STDIN_FILENO, &status) < 0)
+        return NULL;
+    size_t size = (size_t)status.st_size;
+    const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);
+    return data != MAP_FAILED && packet_size(data, size) == size ? data : NULL;
+}
+
+int main(void)
+{
+    const void *data = map_packet();
+    if (!data) {
+        say("this is started by mezzo-agent, and is of no use by itself");
+        return EXIT_FAILURE;
+    }
+    fcntl(FETCHER_CACHE_FD, F_SETFD, FD_CLOEXEC);
+    /* Without it, libarchive refuses names that are not ASCII. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    struct packet start = packet_open(data);
+    struct error err;
+    if (fetch_all(&start, &err) == 0)
+        return EXIT_SUCCESS;
+    progress_fail(&err);
+    return EXIT_FAILURE;
+}

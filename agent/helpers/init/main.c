@@ -1,0 +1,125 @@
+/* mezzo-init: the first process of a container. It is static, and runs as the task's user.
+ *
+ * A first process is deaf to signals that it does not handle, and takes all others with it when it
+ * ends; so the task is its child, and behaves as it would on the host. The command and the
+ * environment come this way too, and so never pass through podman's arguments or its database. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/runtime/init_protocol.h"
+#include "agent/runtime/program.h"
+
+/* The two outputs, and the input if the task has any. */
+static int receive_descriptors(int link)
+{
+    static const int places[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
+    int descriptors[COUNT_OF(places)] = { 0 };
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(descriptors))];
+    } control = { 0 };
+    char byte;
+    struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+                              .msg_iovlen = 1,
+                              .msg_control = &control,
+                              .msg_controllen = sizeof(control) };
+    if (recvmsg(link, &message, MSG_CMSG_CLOEXEC) != 1 ||
+        control.header.cmsg_len < CMSG_LEN(2 * sizeof(int)))
+        return -1;
+    size_t size = MIN(control.header.cmsg_len - CMSG_LEN(0), sizeof(descriptors));
+    memcpy(descriptors, CMSG_DATA(&control.header), size);
+    for (size_t i = 0; i < COUNT_OF(places) && i < size / sizeof(int); i++) {
+        if (dup2(descriptors[i], places[i]) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static void tell(int link, const struct init_news *news)
+{
+    send(link, news, sizeof(*news), MSG_NOSIGNAL);
+}
+
+static _Noreturn void become_task(const struct packet *start, int failures)
+{
+    struct init_news news = { .has_failed = true };
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    setsid();
+    if (program_set_environment(start, packet_text(start, "user"), "/", &news.failure) == 0)
+        news.status = program_execute(start, -1, &news.failure);
+    _exit(write(failures, &news, sizeof(news)) < 0 ? CANNOT_EXECUTE : EXIT_FAILURE);
+}
+
+/* Returns 0 if the task did not start. Probes take their directory from this process. */
+static pid_t spawn(const struct packet *start, struct init_news *news)
+{
+    const char *directory = packet_text(start, "directory");
+    int failures[2];
+    pid_t task = -1;
+    news->has_failed = true;
+    if (chdir(directory) < 0)
+        error_sys(&news->failure, errno, "enter the image's working directory %s", directory);
+    else if (pipe2(failures, O_CLOEXEC) < 0 || (task = fork()) < 0)
+        error_sys(&news->failure, errno, "create a process");
+    if (task < 0)
+        return 0;
+    if (task == 0)
+        become_task(start, failures[1]);
+    close(failures[1]);
+    news->has_failed = read(failures[0], news, sizeof(*news)) > 0;
+    return news->has_failed ? 0 : task;
+}
+
+/* What the task leaves behind is for the shim to kill, once it has had its time. */
+static void supervise(pid_t task, int link)
+{
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    sigaddset(&wanted, SIGTERM);
+    struct init_news news = { 0 };
+    for (pid_t pid; (pid = waitpid(-1, &news.status, WNOHANG | __WALL)) >= 0;) {
+        /* From `podman stop`. */
+        if (pid == 0 && sigwaitinfo(&wanted, NULL) == SIGTERM && task)
+            kill(-task, SIGTERM);
+        if (pid == 0 || pid != task)
+            continue;
+        task = 0;
+        children_usage(&news.peak_memory, &news.cpu_ms);
+        tell(link, &news);
+    }
+}
+
+int main(void)
+{
+    static struct buf packet;
+    struct sockaddr_un address = { AF_UNIX, INIT_SOCKET };
+    int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connect(link, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+        receive_descriptors(link) < 0 || !packet_read(link, &packet)) {
+        fputs("mezzo-init is started by mezzo-agent, and is of no use by itself\n", stderr);
+        return EXIT_FAILURE;
+    }
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    /* For a container that has been allowed the host's processes, and where this is not the first.
+     */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, "mezzo-init");
+    struct packet start = packet_open(packet.data);
+    struct init_news news = { 0 };
+    pid_t task = spawn(&start, &news);
+    tell(link, &news);
+    supervise(task, link);
+    return EXIT_SUCCESS;
+}

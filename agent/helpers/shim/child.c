@@ -1,0 +1,301 @@
+#include "agent/helpers/shim/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/helpers/shim/fetch.h"
+#include "agent/runtime/account.h"
+#include "agent/runtime/program.h"
+#include "agent/runtime/report.h"
+#include "agent/runtime/run_file.h"
+#include "agent/runtime/volumes.h"
+#include "common/base/file.h"
+#include "common/base/system.h"
+#include "common/base/text.h"
+
+/* The launcher has given each its default action already. */
+static void reset_signals(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    umask(022);
+}
+
+static const struct user_account *find_user(const struct packet *start, struct error *err)
+{
+    static struct user_account account;
+    const struct user_account *user = &account;
+    const char *name = packet_text(start, "user");
+    const char *root = packet_text(start, "root");
+    if (account_find(start, &account, err) < 0)
+        return NULL;
+    if (user->uid == 0 && !text_equal(root, "allowed"))
+        error_set(err,
+                  "the user '%s' has uid 0, and the %s was not started with --root_submissions",
+                  name, root);
+    else if (packet_number(start, "no_system_account") && uid_is_system_account(user->uid))
+        error_set(err,
+                  "the user '%s' is a system account there, which an anonymous framework, or a "
+                  "principal without a `user` in --credentials, may not run as",
+                  name);
+    else if (geteuid() != 0 && user->uid != geteuid())
+        error_set(err, "the agent runs as uid %u, not as root, so it cannot run tasks as '%s'",
+                  geteuid(), name);
+    else
+        return user;
+    return NULL;
+}
+
+static int give_to(int fd, const struct user_account *user)
+{
+    return geteuid() == 0 ? fchown(fd, user->uid, user->gid) : 0;
+}
+
+/* The shim writes to it. It is made now for those who wait for output. */
+static int create_output(const char *name, const struct user_account *user, struct error *err)
+{
+    AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return fd < 0 || give_to(fd, user) < 0 ? error_sys(err, errno, "create the sandbox's %s", name)
+                                           : 0;
+}
+
+/* The pipes become the user's, or opening /dev/stdout would be refused. */
+static int redirect(const struct packet *start, const struct task_links *links,
+                    const struct user_account *user, struct error *err)
+{
+    if (packet_number(start, "has_input") &&
+        (give_to(links->input, user) < 0 || dup2(links->input, STDIN_FILENO) < 0))
+        return error_sys(err, errno, "redirect its input");
+    for (int i = 0; i < 2; i++) {
+        if (give_to(links->outputs[i], user) < 0 || dup2(links->outputs[i], STDOUT_FILENO + i) < 0)
+            return error_sys(err, errno, "redirect its output");
+    }
+    return 0;
+}
+
+/* Outside the sandbox, so that it is in no copy of that. */
+static int create_credential(const struct packet *start, const struct user_account *user,
+                             struct error *err)
+{
+    const char *credential = packet_next(start, "credential", NULL);
+    if (!credential)
+        return 0;
+    AUTO_FREE char *path = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, start->run_id);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
+    if (fd < 0 || write_all(fd, credential, strlen(credential)) < 0 || give_to(fd, user) < 0)
+        return error_sys(err, errno, "create its credential %s", path);
+    return 0;
+}
+
+/* Whichever task of the group comes first makes it. The others must not take it over. */
+static int create_group_sandbox(const struct packet *start, const struct user_account *user,
+                                struct error *err)
+{
+    const char *path = packet_next(start, "group_sandbox", NULL);
+    AUTO_CLOSE int fd = path && (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
+                            ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                            : -1;
+    struct stat status;
+    if (path && (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid == 0 && give_to(fd, user) < 0)))
+        return error_sys(err, errno, "create the group's sandbox %s", path);
+    return 0;
+}
+
+/* As the user. With no mount namespace, a volume that the group shares is a link. */
+static int link_to_group(const struct packet *start, struct error *err)
+{
+    const char *group = packet_next(start, "group_sandbox", NULL);
+    if (!group)
+        return 0;
+    AUTO_FREE char *tasks = xasprintf("%s/tasks", group);
+    AUTO_FREE char *entry = xasprintf("%s/%s", tasks, packet_text(start, "task_id"));
+    AUTO_FREE char *target = xasprintf("../../%s", start->run_id);
+    mkdir(tasks, 0755);
+    unlink(entry);
+    if (symlink(target, entry) < 0 && errno != EACCES && errno != ENOENT)
+        return error_sys(err, errno, "create the link %s", entry);
+    for (const char *path = NULL; (path = packet_next(start, "volume", path)) != NULL;) {
+        AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, "source", path));
+        AUTO_FREE char *place = xasprintf("./%s", path);
+        AUTO_FREE char *above = parent_of(place);
+        if (make_directories(source, 0755, err) < 0 || make_directories(above, 0755, err) < 0)
+            return -1;
+        if (symlink(source, place) < 0)
+            return error_sys(err, errno, "link the volume %s", path);
+    }
+    return 0;
+}
+
+/* The directory must be new, which is a second guard against running a task twice. It becomes the
+ * user's only when we are done in it. */
+static int enter_sandbox(const char *run_id, const struct user_account *user, struct error *err)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    AUTO_CLOSE int fd =
+        mkdir(path, SANDBOX_MODE) == 0 ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (fd < 0 || fchdir(fd) < 0)
+        return error_sys(err, errno, "create the sandbox %s", path);
+    if (create_output("stdout", user, err) < 0 || create_output("stderr", user, err) < 0)
+        return -1;
+    return give_to(fd, user) < 0 ? error_sys(err, errno, "give the sandbox to '%s'", user->name)
+                                 : 0;
+}
+
+static int attach_volumes(const struct packet *start, struct error *err)
+{
+    return volumes_attach(start, "volumes", ".", err) < 0
+               ? -1
+               : volumes_attach(start, "group_volumes", packet_text(start, "group_sandbox"), err);
+}
+
+static int become_user(const struct user_account *user, struct error *err)
+{
+    if (geteuid() != 0)
+        return 0;
+    if (setgroups(user->group_count, user->groups) < 0)
+        return error_sys(err, errno, "set the groups of '%s'", user->name);
+    if (setresgid(user->gid, user->gid, user->gid) < 0 ||
+        setresuid(user->uid, user->uid, user->uid) < 0)
+        return error_sys(err, errno, "become the user '%s'", user->name);
+    return 0;
+}
+
+/* Only after any change of the uid, which clears it. In a container, the parent has no pid. */
+static int die_with(pid_t parent, struct error *err)
+{
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || (getppid() != parent && getppid() != 0)
+               ? error_set(err, "its shim is gone")
+               : 0;
+}
+
+static int assume_user(const struct packet *start, const struct task_links *links,
+                       const struct user_account *user, struct error *err)
+{
+    /* The daemons may be shielded from the kernel's killer, and a task must not be. */
+    knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
+    clearenv();
+    if (redirect(start, links, user, err) < 0 ||
+        (links->visit && visit_enter(links->visit, err) < 0) ||
+        program_set_environment(start, user->name, user->home, err) < 0 ||
+        become_user(user, err) < 0)
+        return -1;
+
+    /* The agent raised this for itself, and some programs cannot bear it. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE,
+                  &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
+    return die_with(links->parent, err);
+}
+
+static int fill_sandbox(const struct packet *start, const struct task_links *links,
+                        const struct user_account *user, const struct fetching *fetching,
+                        struct error *err)
+{
+    return assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0
+               ? -1
+               : fetching_run(fetching, start, links->report_fd, err);
+}
+
+static _Noreturn void fail(const struct task_links *links, const struct report *failure)
+{
+    write_all(links->report_fd, failure, sizeof(*failure));
+    _exit(EXIT_FAILURE);
+}
+
+/* This process stays root for podman, so another does the user's part. Returns only on failure. */
+static int hand_to_container(const struct packet *start, const struct task_links *links,
+                             const struct user_account *user, const struct fetching *fetching,
+                             struct error *err)
+{
+    struct task_links own = *links;
+    own.parent = getpid();
+    if (die_with(links->parent, err) < 0)
+        return -1;
+    int status = 0;
+    pid_t pid = fork();
+    if (pid == 0) {
+        struct report failure = { REPORT_FAILED };
+        if (fill_sandbox(start, &own, user, fetching, &failure.message) < 0)
+            fail(links, &failure);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+        return error_sys(err, errno, "create a process");
+    if (status != 0)
+        return error_set(err, "it was killed while its sandbox was being filled");
+    return redirect(start, links, user, err) < 0
+               ? -1
+               : contained_hand_over(start, links->report_fd, err);
+}
+
+/* The fetcher has a cgroup of its own, since a hadoop client would not fit into a small task's.
+ * Podman stays outside both. */
+static int prepare(const struct packet *start, const struct task_links *links, struct error *err)
+{
+    struct fetching fetching;
+    struct cgroup_door door;
+    bool has_image = packet_next(start, "image", NULL) != NULL;
+    if (setsid() < 0 || run_file_note_spawned(links->run_fd, getpid()) < 0)
+        return error_sys(err, errno, "record the start");
+    close(links->run_fd);
+    if (packet_next(start, "refusal", NULL)) {
+        error_set(err, "%s", packet_text(start, "refusal"));
+        return own_fault(err);
+    }
+    const struct user_account *user = find_user(start, err);
+    if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
+        cgroup_open_door(links->fetcher_cgroup, &fetching.door, err) < 0 ||
+        cgroup_open_door(links->cgroup, &door, err) < 0 ||
+        (fetching.program < 0 && !has_image && cgroup_enter(&door, err) < 0) ||
+        create_credential(start, user, err) < 0 || create_group_sandbox(start, user, err) < 0 ||
+        enter_sandbox(start->run_id, user, err) < 0 || attach_volumes(start, err) < 0)
+        return -1;
+    if (has_image)
+        return hand_to_container(start, links, user, &fetching, err);
+    return fill_sandbox(start, links, user, &fetching, err) < 0 ? -1 : cgroup_enter(&door, err);
+}
+
+void task_become(const struct packet *start, const struct task_links *links)
+{
+    struct report failure = { REPORT_FAILED };
+    reset_signals();
+    if (prepare(start, links, &failure.message) == 0)
+        failure.exit_code = program_execute(start, -1, &failure.message);
+    fail(links, &failure);
+}
+
+static int prepare_probe(const struct packet *probe, const struct task_links *links,
+                         struct error *err)
+{
+    AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, probe->run_id);
+    struct cgroup_door door;
+    const struct user_account *user = find_user(probe, err);
+    if (!user || cgroup_open_door(links->cgroup, &door, err) < 0 || cgroup_enter(&door, err) < 0)
+        return -1;
+    if (setsid() < 0 || chdir(sandbox) < 0)
+        return error_sys(err, errno, "enter the sandbox");
+    if (assume_user(probe, links, user, err) < 0)
+        return -1;
+    return links->visit ? visit_settle(links->visit, err) : 0;
+}
+
+void task_become_probe(const struct packet *probe, const struct task_links *links)
+{
+    struct error err;
+    reset_signals();
+    int helper = packet_number(probe, "is_helper")
+                     ? open(packet_text(probe, "program"), O_PATH | O_CLOEXEC)
+                     : -1;
+    int code = prepare_probe(probe, links, &err) == 0 ? program_execute(probe, helper, &err) : 0;
+    write_all(links->outputs[1], err.text, strlen(err.text));
+    _exit(code ? code : CANNOT_EXECUTE);
+}

@@ -1,0 +1,23 @@
+/* The shim's child, from the fork until it has become the task; and likewise a probe's. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "agent/helpers/shim/container.h"
+#include "agent/runtime/cgroup.h"
+
+struct task_links {
+    pid_t parent;
+    int run_fd;
+    int report_fd; /* see report.h */
+    const struct cgroup *cgroup;
+    const struct cgroup *fetcher_cgroup;
+    int outputs[2];            /* pipes */
+    const struct visit *visit; /* for a probe of a task in an image; otherwise NULL */
+    int input;                 /* a pipe, if the packet says `has_input` */
+};
+
+_Noreturn void task_become(const struct packet *start, const struct task_links *links);
+/* In the sandbox of a task that is running. A failure goes to the output, with status 126 or 127.
+ */
+_Noreturn void task_become_probe(const struct packet *probe, const struct task_links *links);

@@ -1,0 +1,366 @@
+/* mezzo-shim WORK_DIR [CGROUP]: the agent's launcher, which forks one shim for each run.
+ *
+ * The agent starts it once, with a socket as standard input. It does the disk work and the forking
+ * that would otherwise hold up the agent's loop, and is so small that each shim costs only a few
+ * pages of its own. It keeps no state: everything is in the run files, which it watches. So it may
+ * die at any time, and it exits when the agent does. */
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "agent/helpers/shim/probe.h"
+#include "agent/helpers/shim/run_mirror.h"
+#include "agent/helpers/shim/shim.h"
+#include "agent/runtime/run_file.h"
+#include "agent/runtime/volumes.h"
+#include "agent/runtime/work_dir.h"
+#include "common/base/disk.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+
+enum { AGENT_FD = STDIN_FILENO };
+
+static int changes_fd = -1;
+static bool watches_runs;
+static int probe_results[2]; /* a pipe, so that only this process writes to the agent */
+
+static void tell_agent(const struct buf *packet)
+{
+    if (write_all(AGENT_FD, packet->data, packet->length) < 0)
+        _exit(EXIT_SUCCESS);
+}
+
+static void add_start(struct buf *packet, const struct run_facts *facts)
+{
+    packet_add(packet, "pid", "%d", facts->init ? facts->init : facts->task);
+    if (!facts->init)
+        return;
+    packet_add(packet, "container", "%s", facts->container_id);
+    packet_add(packet, "address", "%s", facts->address);
+}
+
+static void tell_ended(const char *run_id, const struct run_facts *facts)
+{
+    const struct run_end *end = &facts->end;
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "ended", run_id);
+    if (facts->started)
+        add_start(&packet, facts);
+    packet_add(&packet, "ending", "%d", end->ending);
+    packet_add(&packet, "status", "%d", end->status);
+    packet_add(&packet, "killed", "%d", end->killed);
+    packet_add(&packet, "output_bytes", "%" PRIu64, end->output_bytes);
+    packet_add(&packet, "message", "%s", end->message);
+    packet_add(&packet, "verdict", "%d", end->verdict);
+    packet_add(&packet, "peak_memory", "%" PRId64, end->peak_memory);
+    packet_add(&packet, "cpu_ms", "%" PRId64, end->cpu_ms);
+    packet_add(&packet, "had_input", "%d", end->had_input);
+    packet_add(&packet, "input_bytes", "%" PRIu64, end->input_bytes);
+    tell_agent(&packet);
+}
+
+static void tell_note(const char *run_id)
+{
+    struct run_note note;
+    if (!run_note_read(run_id, &note))
+        return;
+    AUTO_BUF struct buf packet = { 0 };
+    packet_begin(&packet, "busy", run_id);
+    packet_add(&packet, "message", "%s", note.message);
+    packet_add(&packet, "stalled", "%d", note.stalled);
+    tell_agent(&packet);
+}
+
+/* Returns whether that settles the matter: the run has ended, or a shim has it. */
+static bool tell_facts(const char *run_id, const struct run_facts *facts, bool may_have_note)
+{
+    if (facts->ended) {
+        tell_ended(run_id, facts);
+    } else if (facts->shim && facts->started) {
+        AUTO_BUF struct buf packet = { 0 };
+        packet_begin(&packet, "started", run_id);
+        add_start(&packet, facts);
+        tell_agent(&packet);
+    } else if (facts->shim && may_have_note) {
+        tell_note(run_id);
+    }
+    return facts->ended || facts->shim;
+}
+
+/* The shim must hold nothing of the agent's open, or whoever reads its log would never see the end.
+ */
+static void become_shim(void)
+{
+    close(changes_fd);
+    close(probe_results[0]);
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    close(null);
+    signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_NAME, "mezzo-shim");
+}
+
+/* By way of the note's name, so that a run file that is deleted under its own is another's doing.
+ */
+static void remove_run_file(const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", RUNS_DIRECTORY, run_id);
+    AUTO_FREE char *note = xasprintf("%s/%c%s", RUNS_DIRECTORY, NOTE_PREFIX, run_id);
+    rename(path, note);
+    run_file_remove(run_id);
+}
+
+/* `start` is NULL if the shim is only to clean up. */
+static void fork_shim(const char *run_id, const struct packet *start, bool just_died)
+{
+    struct error err;
+    AUTO_CLOSE int run_fd = run_file_open(run_id);
+    pid_t pid = run_fd < 0 ? -1 : fork();
+    if (pid < 0) {
+        error_sys(&err, errno,
+                  run_fd < 0 ? "write to the agent's work directory" : "create a process");
+        remove_run_file(run_id);
+        tell_ended(run_id, &(struct run_facts){ .end = { start ? RUN_NOT_STARTED : RUN_LOST,
+                                                         .message = err.text } });
+    }
+    if (pid != 0)
+        return;
+    become_shim();
+    close(probe_results[1]);
+    if (start)
+        shim_run(start, run_fd);
+    shim_clean_up(run_id, run_fd, just_died);
+}
+
+/* The agent's own checks tell the master what is in the way. */
+static bool can_start(void)
+{
+    struct error err;
+    if (work_dir_repair(".", &err) < 0 || disk_is_full(disk_space_of("."), 0))
+        return false;
+    /* The next launcher will find the directory that this one could not. */
+    if (!watches_runs)
+        _exit(EXIT_FAILURE);
+    return true;
+}
+
+static void read_changes(void);
+
+static void on_start_or_watch(const struct packet *packet)
+{
+    struct run_facts facts = { 0 };
+    run_file_read(packet->run_id, &facts);
+    if (tell_facts(packet->run_id, &facts, true))
+        return;
+    if (text_equal(packet->verb, "watch")) {
+        /* A run file that has only just been deleted is no sign of a lost run. */
+        while (poll(&(struct pollfd){ changes_fd, POLLIN, 0 }, 1, 0) > 0)
+            read_changes();
+        fork_shim(packet->run_id, NULL, false);
+    } else if (can_start()) {
+        fork_shim(packet->run_id, packet, false);
+    } else {
+        AUTO_BUF struct buf answer = { 0 };
+        packet_begin(&answer, "postponed", packet->run_id);
+        tell_agent(&answer);
+    }
+}
+
+static void on_kill(const struct packet *packet)
+{
+    struct run_facts facts;
+    int grace_ms = (int)MIN(packet_number(packet, "grace_ms"), INT32_MAX);
+    if (run_file_read(packet->run_id, &facts) == 0 && facts.shim > 0)
+        sigqueue(facts.shim, SHIM_KILL_SIGNAL, (union sigval){ .sival_int = grace_ms });
+}
+
+static void on_release(const struct packet *packet)
+{
+    remove_run_file(packet->run_id);
+}
+
+static enum resize_result resize(const struct packet *packet, struct error *err)
+{
+    struct run_facts facts;
+    if (run_file_read(packet->run_id, &facts) < 0 || facts.ended)
+        return RESIZED;
+    AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, packet->run_id);
+    if (volumes_attach(packet, "volumes", sandbox, err) < 0)
+        return RESIZE_FAILED;
+    if (!cgroup_exists(&facts.cgroup))
+        return facts.task ? RESIZE_NEEDLESS : RESIZED;
+    if (cgroup_set_limits(&facts.cgroup, packet, false, err) < 0)
+        return err->sys == ENOENT ? RESIZED : RESIZE_FAILED;
+    return cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, "mem_cap")
+               ? RESIZED_PARTLY
+               : RESIZED;
+}
+
+static void on_resize(const struct packet *packet)
+{
+    struct error err = { 0 };
+    AUTO_BUF struct buf answer = { 0 };
+    packet_begin(&answer, "resized", packet->run_id);
+    packet_add(&answer, "result", "%d", resize(packet, &err));
+    packet_add(&answer, "message", "%s", err.text);
+    tell_agent(&answer);
+}
+
+static void on_probe(const struct packet *packet)
+{
+    pid_t pid = fork();
+    if (pid == 0) {
+        become_shim();
+        probe_run(packet, probe_results[1]);
+    }
+    if (pid > 0)
+        return;
+    AUTO_BUF struct buf result = { 0 };
+    probe_give_up(&result, packet, "the agent cannot create a process");
+    tell_agent(&result);
+}
+
+static void obey(const struct packet *packet)
+{
+    static const struct {
+        const char *verb;
+        void (*handle)(const struct packet *packet);
+    } verbs[] = {
+        { "start", on_start_or_watch }, { "watch", on_start_or_watch }, { "kill", on_kill },
+        { "release", on_release },      { "resize", on_resize },        { "probe", on_probe }
+    };
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        if (text_equal(packet->verb, verbs[i].verb))
+            verbs[i].handle(packet);
+    }
+}
+
+static void read_packet(int fd, struct buf *data)
+{
+    if (!packet_read(fd, data))
+        _exit(EXIT_SUCCESS);
+}
+
+static void pass_on_result(void)
+{
+    AUTO_BUF struct buf data = { 0 };
+    read_packet(probe_results[0], &data);
+    tell_agent(&data);
+}
+
+/* One at a time, so that no shim inherits another task's environment. */
+static void read_command(void)
+{
+    AUTO_BUF struct buf data = { 0 };
+    read_packet(AGENT_FD, &data);
+    struct packet packet = packet_open(data.data);
+    obey(&packet);
+    explicit_bzero(data.data, data.length);
+}
+
+enum news { WRITTEN, CLOSED, NOTED };
+
+static void inspect(const char *run_id, enum news news)
+{
+    struct run_facts facts;
+    if (run_file_read(run_id, &facts) == 0 && !tell_facts(run_id, &facts, news == NOTED) &&
+        news == CLOSED)
+        fork_shim(run_id, NULL, true);
+}
+
+static void read_changes(void)
+{
+    alignas(struct inotify_event) char events[2048];
+    ssize_t length = read(changes_fd, events, sizeof(events));
+    for (ssize_t at = 0; at < length;) {
+        const struct inotify_event *event = (const void *)(events + at);
+        /* The agent starts a new launcher, and asks it about every run. */
+        if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED | IN_MOVE_SELF) ||
+            (event->mask & IN_DELETE && event->name[0] != NOTE_PREFIX))
+            _exit(EXIT_FAILURE);
+        bool was_closed = event->mask & IN_CLOSE_WRITE;
+        if (event->name[0] != NOTE_PREFIX)
+            inspect(event->name, was_closed ? CLOSED : WRITTEN);
+        else if (was_closed)
+            inspect(event->name + 1, NOTED);
+        at += (ssize_t)(sizeof(*event) + event->len);
+    }
+}
+
+/* Shows the agent the runs that it may have lost its own record of. */
+static void inspect_all(void)
+{
+    DIR *runs = opendir(RUNS_DIRECTORY);
+    if (!runs)
+        return;
+    for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
+        if (entry->d_name[0] != NOTE_PREFIX)
+            inspect(entry->d_name, NOTED);
+    }
+    closedir(runs);
+}
+
+/* In `cgroup`, which may be NULL, the shims are safe from whatever stops the agent's service. */
+static int set_up(const char *work_dir, const char *cgroup, struct error *err)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, number == SIGCHLD ? SIG_IGN : SIG_DFL);
+    closefrom(STDERR_FILENO + 1);
+    prctl(PR_SET_NAME, "mezzo-launcher");
+    if (cgroup && knob_write(cgroup, "cgroup.procs", "0") < 0)
+        return error_sys(err, errno, "enter the cgroup %s", cgroup);
+    if (pipe2(probe_results, O_CLOEXEC) < 0)
+        return error_sys(err, errno, "create a pipe");
+    if (chdir(work_dir) < 0)
+        return error_sys(err, errno, "enter %s", work_dir);
+    work_dir_repair(".", err);
+    changes_fd = inotify_init1(IN_CLOEXEC);
+    watches_runs = changes_fd >= 0 && inotify_add_watch(changes_fd, RUNS_DIRECTORY,
+                                                        IN_MODIFY | IN_CLOSE_WRITE | IN_DELETE |
+                                                            IN_MOVE_SELF | IN_ONLYDIR) >= 0;
+    if (!watches_runs && errno != ENOENT && errno != ENOTDIR)
+        return error_sys(err, errno, "watch %s/%s (see the sysctls under fs.inotify)", work_dir,
+                         RUNS_DIRECTORY);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    struct error err;
+    if (argc < 2 || argc > 3) {
+        fputs("mezzo-shim is started by mezzo-agent, and is of no use by itself\n", stderr);
+        return EXIT_FAILURE;
+    }
+    if (set_up(argv[1], argv[2], &err) < 0) {
+        AUTO_BUF struct buf packet = { 0 };
+        packet_begin(&packet, "fatal", "");
+        packet_add(&packet, "message", "%s", err.text);
+        tell_agent(&packet);
+        return EXIT_FAILURE;
+    }
+    run_mirrors_start(become_shim);
+    inspect_all();
+    for (;;) {
+        struct pollfd sources[] = { { AGENT_FD, POLLIN, 0 },
+                                    { changes_fd, POLLIN, 0 },
+                                    { probe_results[0], POLLIN, 0 } };
+        poll(sources, COUNT_OF(sources), -1);
+        if (sources[1].revents)
+            read_changes();
+        if (sources[2].revents)
+            pass_on_result();
+        if (sources[0].revents)
+            read_command();
+    }
+}

@@ -1,0 +1,10 @@
+/* One try of a task's health check or check. */
+#pragma once
+
+#include "agent/runtime/packet.h"
+
+/* In a child of the launcher. Runs the probe as the task's user, kills whatever that leaves, and
+ * writes one "probed" packet to `results`. */
+_Noreturn void probe_run(const struct packet *probe, int results);
+/* Makes the packet for a probe that gave no answer. */
+void probe_give_up(struct buf *result, const struct packet *probe, const char *why);

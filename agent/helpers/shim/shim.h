@@ -1,0 +1,17 @@
+/* The shim: the one process that stays with a task. It outlives the agent, kills on request, reaps
+ * every descendant, and only then writes down how the task ended. */
+#pragma once
+
+#include <signal.h>
+
+#include "agent/runtime/packet.h"
+
+/* Sent with sigqueue; the value is the grace period in milliseconds. */
+#define SHIM_KILL_SIGNAL SIGRTMIN
+
+/* Each is called in a child of the launcher, with every signal blocked, and does nothing if another
+ * shim has the run. */
+_Noreturn void shim_run(const struct packet *start, int run_fd);
+/* For a run whose shim has died. `just_now`: so recently that its task's pid cannot be another's.
+ */
+_Noreturn void shim_clean_up(const char *run_id, int run_fd, bool just_now);

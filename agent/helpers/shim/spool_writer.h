@@ -1,0 +1,22 @@
+/* The shim's end of one spooled output. See spool_format.h. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "agent/runtime/spool_format.h"
+
+struct spool_writer {
+    const char *run_id;
+    const char *name;
+    int segment; /* -1 until there is something to write to it */
+    uint64_t written;
+};
+
+/* Makes the run's directory. Returns -1 with errno set. */
+int spool_create(const char *run_id);
+/* As write(2). It stops at the end of a segment. */
+ssize_t spool_write(struct spool_writer *spool, const char *data, size_t length);
+/* Whether so many full segments are not consumed yet. */
+bool spool_is_ahead_by(const struct spool_writer *spool, uint64_t segments);
+bool spool_can_get_credit(void);

@@ -1,0 +1,311 @@
+#include "agent/host/host_checks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdatomic.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "agent/host/work_dir_repair.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/loop/worker.h"
+
+enum { LOOK_MS = 20, KEPT_OUTPUT = 300, PROBE_SIZE = 4096 };
+/* On a disk that tasks keep busy, one small write can honestly take most of a minute. */
+enum { DISK_PATIENCE = 4 };
+/* Tasks wait while the disk is full, so its room is looked at more often then. */
+enum { SPACE_INTERVAL_MS = 250, FULL_INTERVAL_MS = 50 };
+
+struct finding {
+    char *trouble;
+    char *fault;
+    bool is_full;
+    struct disk_space disk;
+    bool has_new_spool;
+};
+
+struct check {
+    struct host_checks *checks;
+    void (*look)(struct host_checks *checks, struct finding *finding);
+    const char *silence; /* the fault that it is for `look` not to return */
+    int64_t patience_ms;
+    int64_t interval_ms;
+    struct worker *worker;
+    struct event *timer; /* the next look or, during one, its deadline */
+    struct job job;
+    bool is_looking;
+    struct finding fresh; /* the worker's during a look */
+    struct finding last;
+};
+
+enum { DISK, SPACE, PROGRAM, CHECKS };
+
+struct host_checks {
+    const struct host_check_settings *settings;
+    const struct host_check_handlers *handlers;
+    void *context;
+    char *holder;
+    struct upkeep upkeep; /* for the thread of SPACE */
+    struct check items[CHECKS];
+    atomic_bool stopping;
+};
+
+/* ---- The disk and the cgroups */
+
+static int write_probe(const char *work_dir)
+{
+    static const char page[PROBE_SIZE];
+    AUTO_FREE char *path = xasprintf("%s/.probe", work_dir);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    return fd < 0 || write_all(fd, page, sizeof(page)) < 0 || fdatasync(fd) < 0 ? errno : 0;
+}
+
+static void look_at_disk(struct host_checks *checks, struct finding *finding)
+{
+    const struct host_check_settings *settings = checks->settings;
+    int problem = write_probe(settings->work_dir);
+    /* Tasks can fill a disk, and use up descriptors or memory. */
+    if (problem == EMFILE || problem == ENFILE || problem == ENOMEM)
+        return;
+    struct error err;
+    if (cgroup_roots_check(settings->cgroups, &err) < 0)
+        finding->fault = xasprintf("has broken cgroups: %s", err.text);
+    else if (problem && problem != ENOSPC && problem != EDQUOT)
+        finding->fault = xasprintf("cannot write to %s: %s", settings->work_dir, strerror(problem));
+    else
+        finding->is_full = problem != 0;
+}
+
+/* ---- The room and the layout */
+
+static void look_at_space(struct host_checks *checks, struct finding *finding)
+{
+    const char *work_dir = checks->settings->work_dir;
+    struct error err;
+    if (upkeep_repair(&checks->upkeep, &finding->has_new_spool, &err) < 0)
+        finding->trouble = xasprintf("cannot %s", err.text);
+    finding->disk = disk_space_of(work_dir);
+    finding->is_full = disk_is_full(finding->disk, checks->settings->min_free_disk);
+}
+
+/* ---- The operator's program */
+
+static int spawn(const char *program, int output, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigset_t all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    int problem = posix_spawn(pid, program, &actions, &attributes,
+                              (char *const[]){ (char *)program, NULL }, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return problem;
+}
+
+static bool read_some(int fd, struct buf *output, int wait_ms)
+{
+    char chunk[KEPT_OUTPUT];
+    ssize_t got = poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, wait_ms) > 0
+                      ? read(fd, chunk, sizeof(chunk))
+                      : -1;
+    if (got > 0 && output->length < KEPT_OUTPUT)
+        buf_add(output, chunk, (size_t)got);
+    if (got == 0)
+        poll(NULL, 0, MIN(wait_ms, 1));
+    return got > 0;
+}
+
+/* Returns false if it had to be killed. Whatever it leaves behind is killed in any case. */
+static bool await(struct host_checks *checks, pid_t pid, int fd, struct buf *output, int *status)
+{
+    int64_t deadline_ms = clock_monotonic_ms() + checks->settings->timeout_ms;
+    siginfo_t ended = { 0 };
+    while (!ended.si_pid && !checks->stopping && clock_monotonic_ms() < deadline_ms) {
+        read_some(fd, output, LOOK_MS);
+        waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT);
+    }
+    kill(-pid, SIGKILL);
+    read_some(fd, output, 0);
+    waitpid(pid, status, 0);
+    return ended.si_pid != 0;
+}
+
+static void run_program(struct host_checks *checks, struct finding *finding)
+{
+    const char *program = checks->settings->program;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return;
+    AUTO_CLOSE int reading = ends[0];
+    AUTO_BUF struct buf output = { 0 };
+    pid_t pid;
+    int status = 0;
+    int problem = spawn(program, ends[1], &pid);
+    close(ends[1]);
+    if (problem) {
+        finding->fault =
+            xasprintf("cannot run its health check %s: %s", program, strerror(problem));
+    } else if (!await(checks, pid, reading, &output, &status)) {
+        finding->fault = xasprintf("fails its health check: %s took more than %s", program,
+                                   format_duration(checks->settings->timeout_ms).text);
+    } else if (status != 0) {
+        char *said = output.length ? text_trim(output.data) : NULL;
+        finding->fault = xasprintf("fails its health check: %s %s %d%s%.*s", program,
+                                   WIFEXITED(status) ? "exited with" : "was killed by signal",
+                                   WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status),
+                                   text_is_set(said) ? ": " : "",
+                                   (int)strcspn(text_or(said, ""), "\n"), text_or(said, ""));
+    }
+}
+
+/* ---- All of them */
+
+static void clear(struct finding *finding)
+{
+    replace_string(&finding->trouble, NULL);
+    replace_string(&finding->fault, NULL);
+}
+
+/* The holder comes first, since the master cuts a long text short. */
+static char *describe_full_disk(const struct host_checks *checks)
+{
+    const struct host_check_settings *settings = checks->settings;
+    if (checks->holder)
+        return xasprintf("has a full disk, with most of it taken by %s, under %s", checks->holder,
+                         settings->work_dir);
+    return xasprintf("has a full disk under %s", settings->work_dir);
+}
+
+static void report(const struct host_checks *checks)
+{
+    const char *trouble = NULL;
+    const char *fault = NULL;
+    AUTO_FREE char *full = describe_full_disk(checks);
+    for (size_t i = 0; i < CHECKS; i++) {
+        const struct finding *finding = &checks->items[i].last;
+        trouble = text_or(trouble, text_or(finding->trouble, finding->is_full ? full : NULL));
+        fault = text_or(fault, finding->fault);
+    }
+    checks->handlers->on_health(checks->context, trouble, fault);
+}
+
+static void look(struct job *job)
+{
+    struct check *check = CONTAINER_OF(job, struct check, job);
+    check->look(check->checks, &check->fresh);
+    if (check->fresh.fault)
+        text_repair(check->fresh.fault);
+    if (check->fresh.trouble)
+        text_repair(check->fresh.trouble);
+}
+
+static void on_looked(struct job *job)
+{
+    struct check *check = CONTAINER_OF(job, struct check, job);
+    struct host_checks *checks = check->checks;
+    clear(&check->last);
+    check->last = check->fresh;
+    check->fresh = (struct finding){ 0 };
+    check->is_looking = false;
+    if (checks->stopping)
+        return;
+    event_after(check->timer, check->last.is_full ? MIN(check->interval_ms, FULL_INTERVAL_MS)
+                                                  : check->interval_ms);
+    report(checks);
+    if (check->last.has_new_spool)
+        checks->handlers->on_new_spool(checks->context);
+    if (check == &checks->items[SPACE])
+        checks->handlers->on_space(checks->context, check->last.disk);
+}
+
+static void on_timer(CALLBACK_OF(argument))
+{
+    struct check *check = argument;
+    if (check->is_looking) {
+        clear(&check->last);
+        check->last.fault = xstrdup(check->silence);
+        report(check->checks);
+        return;
+    }
+    check->is_looking = true;
+    event_after(check->timer, check->patience_ms);
+    worker_submit(check->worker, &check->job);
+}
+
+static void start(struct event_base *base, struct check *check, struct check described)
+{
+    *check = described;
+    check->job = (struct job){ .run = look, .done = on_looked };
+    check->worker = worker_create(base);
+    check->timer = evtimer_new(base, on_timer, check);
+    event_soon(check->timer);
+}
+
+struct host_checks *host_checks_create(struct event_base *base,
+                                       const struct host_check_settings *settings,
+                                       const struct host_check_handlers *handlers, void *context)
+{
+    struct host_checks *checks =
+        NEW(struct host_checks, .settings = settings, .handlers = handlers, .context = context,
+            .upkeep = upkeep_begin(settings->work_dir));
+    start(base, &checks->items[DISK],
+          (struct check){ checks, look_at_disk, "has a disk that does not answer",
+                          DISK_PATIENCE * settings->timeout_ms, settings->interval_ms });
+    start(base, &checks->items[SPACE],
+          (struct check){ checks, look_at_space, "has a disk that does not answer",
+                          DISK_PATIENCE * settings->timeout_ms, SPACE_INTERVAL_MS });
+    if (!settings->program)
+        return checks;
+    start(base, &checks->items[PROGRAM],
+          (struct check){ checks, run_program, "has a health check that hangs and cannot be killed",
+                          2 * settings->timeout_ms + SECOND_MS, settings->interval_ms,
+                          .last.trouble = xstrdup("is running its first health check") });
+    report(checks);
+    return checks;
+}
+
+void host_checks_destroy(struct host_checks *checks)
+{
+    if (!checks)
+        return;
+    checks->stopping = true;
+    for (size_t i = 0; i < CHECKS; i++) {
+        worker_destroy(checks->items[i].worker);
+        event_destroy(checks->items[i].timer);
+        clear(&checks->items[i].last);
+    }
+    upkeep_free(&checks->upkeep);
+    free(checks->holder);
+    free(checks);
+}
+
+void host_checks_set_holder(struct host_checks *checks, const char *holder)
+{
+    replace_string(&checks->holder, holder);
+    report(checks);
+}
+
+void host_checks_look_at_disk(struct host_checks *checks)
+{
+    for (size_t i = DISK; i <= SPACE; i++) {
+        if (!checks->items[i].is_looking)
+            event_soon(checks->items[i].timer);
+    }
+}

@@ -1,0 +1,33 @@
+#include "agent/host/run_stats.h"
+
+#include <fcntl.h>
+
+bool live_run_read(const char *work_dir, const char *run_id, struct run_facts *facts)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s/%s", work_dir, RUNS_DIRECTORY, run_id);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    run_file_parse(fd, facts);
+    return facts->shim && !facts->ended;
+}
+
+struct process live_run_sum(const struct run_facts *facts, uint32_t *processes)
+{
+    AUTO(process_list_free)
+    struct process_list list = process_list_of(facts->init ? facts->init : facts->shim);
+    struct process sum = { 0 };
+    for (size_t i = 0; i < list.count; i++) {
+        sum.cpu_ms += list.items[i].cpu_ms;
+        sum.system_ms += list.items[i].system_ms;
+        sum.memory += list.items[i].memory;
+    }
+    *processes = (uint32_t)list.count;
+    return sum;
+}
+
+int64_t live_run_figure(const struct run_facts *facts, enum cgroup_figure figure, int64_t summed)
+{
+    int64_t value = cgroup_figure(&facts->cgroup, figure);
+    return value < 0 ? summed : value;
+}

@@ -1,0 +1,94 @@
+#include "agent/link/usage.h"
+
+#include <dirent.h>
+
+#include "agent/host/run_stats.h"
+#include "common/base/system.h"
+#include "common/loop/worker.h"
+
+/* All who ask during one measurement share it. */
+struct usage_server {
+    const char *work_dir;
+    void (*send)(void *context, const Frame *frame);
+    void *context;
+    struct worker *worker;
+    struct job job;
+    bool is_measuring;
+    struct buf requests; /* their numbers */
+
+    struct arena arena; /* the worker's while it measures */
+    Usage *usage;
+};
+
+static UsageRun *measure_run(const struct run_facts *facts, struct arena *arena)
+{
+    uint32_t processes;
+    struct process sum = live_run_sum(facts, &processes);
+    return ARENA_MSG(
+        arena, UsageRun, .memory_bytes = (uint64_t)live_run_figure(facts, WORKING_SET, sum.memory),
+        .cpu_ms = (uint64_t)live_run_figure(facts, CPU_MS, sum.cpu_ms), .processes = processes);
+}
+
+static void measure(struct job *job)
+{
+    struct usage_server *server = CONTAINER_OF(job, struct usage_server, job);
+    AUTO_FREE char *path = xasprintf("%s/%s", server->work_dir, RUNS_DIRECTORY);
+    server->usage = ARENA_MSG(&server->arena, Usage, .clock_ms = (uint64_t)clock_monotonic_ms());
+    DIR *runs = opendir(path);
+    if (!runs)
+        return;
+    for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
+        struct run_facts facts;
+        if (*entry->d_name == NOTE_PREFIX ||
+            !live_run_read(server->work_dir, entry->d_name, &facts))
+            continue;
+        UsageRun *run = measure_run(&facts, &server->arena);
+        run->run_id = arena_strdup(&server->arena, entry->d_name);
+        PB_APPEND(&server->arena, server->usage, runs, run);
+    }
+    closedir(runs);
+}
+
+static void answer(struct job *job)
+{
+    struct usage_server *server = CONTAINER_OF(job, struct usage_server, job);
+    for (size_t at = 0; at < server->requests.length; at += sizeof(uint64_t)) {
+        uint64_t request;
+        memcpy(&request, server->requests.data + at, sizeof(request));
+        server->send(server->context, FRAME(USAGE, SET(request, request), .usage = server->usage));
+    }
+    usage_drop_requests(server);
+    arena_free(&server->arena);
+    server->is_measuring = false;
+}
+
+void usage_serve(struct usage_server *server, uint64_t request)
+{
+    buf_add(&server->requests, &request, sizeof(request));
+    if (server->is_measuring)
+        return;
+    server->is_measuring = true;
+    worker_submit(server->worker, &server->job);
+}
+
+void usage_drop_requests(struct usage_server *server)
+{
+    buf_free(&server->requests);
+}
+
+struct usage_server *usage_server_create(struct event_base *base, const char *work_dir,
+                                         void (*send)(void *context, const Frame *frame),
+                                         void *context)
+{
+    return NEW(struct usage_server, work_dir, send, context, worker_create(base),
+               { measure, answer });
+}
+
+void usage_server_destroy(struct usage_server *server)
+{
+    if (!server)
+        return;
+    usage_drop_requests(server);
+    worker_destroy(server->worker);
+    free(server);
+}
