@@ -83,7 +83,7 @@ all: $(PROGRAMS) $(HELPERS) $(LIBRARY) $(LIBMESOS) $(BUILD)/include/mezzo.h
 	$(if $(LIBMESOS),,@echo "Skipped libmesos.so, which JVM frameworks need: there is no jni.h. Install default-jdk-headless, or set JAVA_HOME.")
 
 packages:
-	@etc/packages require build
+	@tools/build/packages require build
 
 # ---- Generated code
 
@@ -144,8 +144,8 @@ $(PROBE): $(call objects,agent/helpers/probe)
 $(CONTAINER): $(call objects,agent/helpers/container) $(RUNTIME) $(COMMON)
 $(INIT): $(BUILD)/obj/plain/agent/helpers/init/main.o $(PLAIN)
 $(ACCOUNT): $(call objects,agent/helpers/account) $(RUNTIME) $(COMMON)
-$(BENCH): $(call objects,tools/bench) $(MASTER_CORE) $(COMMON)
-$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tools/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
+$(BENCH): $(call objects,tests/bench) $(MASTER_CORE) $(COMMON)
+$(BUILD)/tests/unit: $(call objects,tests/unit master/store agent/store) $(BUILD)/obj/tools/libmesos/spark.o $(BUILD)/obj/tests/bench/fleet.o $(FUZZED) $(CORES) $(COMMON)
 $(BUILD)/tests/sim: $(call objects,tests/sim) $(BUILD)/obj/master/config/blacklist_flags.o $(CORES) $(COMMON)
 $(FUZZER): $(BUILD)/obj/tests/fuzz/entry.o $(FUZZED) $(MASTER_CORE) $(COMMON)
 $(BUILD)/tests/codec: $(BUILD)/obj/tests/cluster/codec.o $(COMMON)
@@ -184,7 +184,7 @@ install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS)
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/libexec/mezzo $(HELPERS)
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib $(LIBRARY).1 $(LIBMESOS)
-	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/mezzo etc/make-spark-home
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/share/mezzo tools/spark/make-spark-home
 	install -m 644 -t $(DESTDIR)$(PREFIX)/share/mezzo etc/alerts.yml
 	ln -sf libmezzo.so.1 $(DESTDIR)$(PREFIX)/lib/libmezzo.so
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include $(BUILD)/include/mezzo.h
@@ -208,14 +208,14 @@ clean:
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
 
 demo:
-	@etc/packages install build
+	@tools/build/packages install build
 	@+$(SUBMAKE) all
 	@tools/local/demo $(BUILD)/bin
 
 test-programs: all $(TESTS) $(BENCH)
 
 check:
-	@etc/packages install build check
+	@tools/build/packages install build check
 	@+$(SUBMAKE) test-programs
 	@+$(SUBMAKE) --output-sync run-seeds $(if $(SANITIZE),,run-long-scenarios) run-scenarios run-unit
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini tests/cluster
@@ -233,43 +233,43 @@ run-long-scenarios:
 check-ui: UI_TESTS := -n 2 tests/ui
 screenshot: UI_TESTS := -n 0 tests/ui/screenshot.py
 check-ui screenshot:
-	@etc/packages install build check ui
+	@tools/build/packages install build check ui
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini $(UI_TESTS)
 
 check-sim:
-	@etc/packages install build check
+	@tools/build/packages install build check
 	@+$(SUBMAKE) all $(BUILD)/tests/sim
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n $(JOBS) tests/sim
 
 check-failover:
-	@etc/packages install build check chaos zk
+	@tools/build/packages install build check chaos zk
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 3 tests/failover
 
 check-upgrade:
-	@etc/packages install build check git zk
+	@tools/build/packages install build check git zk
 	tests/upgrade/install $(UPGRADE_CACHE)
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) UPGRADE_CACHE=$(UPGRADE_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/upgrade
 
 check-images:
-	@etc/packages install build check image
+	@tools/build/packages install build check image
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 3 tests/images
 
 chaos:
-	@etc/packages install build check chaos
+	@tools/build/packages install build check chaos
 	@+$(SUBMAKE) all
 	MEZZO_TEST_BUILD=$(BUILD) CHAOS_TASKS=$(CHAOS_TASKS) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/chaos
 
 fuzz:
-	@etc/packages install build fuzz
+	@tools/build/packages install build fuzz
 	@+$(SUBMAKE) BUILD=build/fuzz CC=clang SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' WARNINGS=-w build/fuzz/tests/fuzzer
 	@printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
 
 compat-clients:
-	@etc/packages install build check java compat zk image
+	@tools/build/packages install build check java compat zk image
 	tests/compat/install $(COMPAT_CACHE)
 
 compat: compat-clients
@@ -277,34 +277,34 @@ compat: compat-clients
 	MEZZO_TEST_BUILD=$(BUILD) COMPAT_CACHE=$(COMPAT_CACHE) $(PYTHON) -B -m pytest -c tests/pytest.ini -n 2 tests/compat
 
 deb:
-	@etc/packages install build java deb
+	@tools/build/packages install build java deb
 	@rm -rf $(BUILD)/stage
 	@+$(SUBMAKE) --silent install DESTDIR=$(BUILD)/stage PREFIX=/usr
 	@etc/debian/build $(BUILD)/stage $(VERSION) $(BUILD)/mezzo.deb
 
 check-vm: deb
-	@etc/packages install vm
+	@tools/build/packages install vm
 	tests/vm/run $(BUILD)/mezzo.deb $(VM_CACHE)
 
 bench:
-	@etc/packages install build
+	@tools/build/packages install build
 	@+$(SUBMAKE) all $(BENCH)
 	@$(BENCH)
 
 bench-peers:
-	@etc/packages install build peers
+	@tools/build/packages install build peers
 	@+$(SUBMAKE) all
 	$(PYTHON) -B tests/peers/compare.py $(BUILD)
 
 lint:
-	@etc/packages install build check java lint
+	@tools/build/packages install build check java lint
 	@echo "clang-format"
 	@clang-format --dry-run --Werror $(C_FILES)
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui
-	shellcheck .ci/run etc/packages tools/local/demo tests/compat/install etc/completion.bash etc/make-spark-home \
+	shellcheck .ci/run tools/build/packages tools/local/demo tests/compat/install etc/completion.bash tools/spark/make-spark-home \
 		etc/socket-generator $(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run tests/upgrade/install
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]

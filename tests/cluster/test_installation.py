@@ -147,7 +147,7 @@ def test_only_missing_packages_are_installed(scratch, action, lacking, installs,
     for name, script in stand_ins.items():
         (scratch / name).write_text(f"#!/bin/sh\n{script}\n")
         (scratch / name).chmod(0o755)
-    result = subprocess.run([SOURCE / "etc/packages", action, "build"], text=True,
+    result = subprocess.run([SOURCE / "tools/build/packages", action, "build"], text=True,
                             stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
                             env={"PATH": f"{scratch}:{os.environ['PATH']}", "CC": "picky-cc"})
     assert said in result.stdout and result.returncode == (action == "require")

@@ -14,7 +14,7 @@ from harness import free_port, wait_for
 ALICE = 61001
 SUMS = [[rest, sum(range(rest, 1000, 3))] for rest in range(3)]
 HOSTS = {"localhost", "127.0.0.2"}
-MAKE_HOME = Path(__file__).parents[2] / "etc/make-spark-home"
+MAKE_HOME = Path(__file__).parents[2] / "tools/spark/make-spark-home"
 QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xshare:auto"
 SETTINGS = {"spark.ui.enabled": "false", "spark.executor.memory": "512m",
             "spark.executor.extraJavaOptions": QUICK_JVM, "spark.locality.wait": "0",

@@ -1,8 +1,8 @@
 /* Random histories, in which every offer must be the one that a slow and plain allocator would
  * make, and none that it would make may be missing. That one keeps no accounts: it adds everything
  * up again for each decision. Where shares are equal, it allows either. */
+#include "tests/bench/fleet.h"
 #include "tests/unit/unit.h"
-#include "tools/bench/fleet.h"
 
 enum { CPUS, MEM, NAMES };
 enum { MOST_AGENTS = 6, MOST_FRAMEWORKS = 10, STEPS = 300, NO_LIMIT = 1 << 30 };

@@ -1,8 +1,8 @@
 /* Who gets what: the master's core with puppets around it. */
 #include <math.h>
 
+#include "tests/bench/fleet.h"
 #include "tests/unit/unit.h"
-#include "tools/bench/fleet.h"
 
 #define SLOT "cpus:1;mem:1024"
 

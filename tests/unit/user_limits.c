@@ -1,6 +1,6 @@
 /* What one user can make the master keep is bounded, and costs the other users nothing. */
+#include "tests/bench/fleet.h"
 #include "tests/unit/unit.h"
-#include "tools/bench/fleet.h"
 
 static struct fleet *fleet;
 

@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "common/base/version.h"
-#include "tools/masterctl/ctl.h"
+#include "tools/masterctl/lib/ctl.h"
 
 static const struct command commands[] = {
     { "run", "-- COMMAND [ARG...]",

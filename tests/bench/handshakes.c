@@ -1,0 +1,102 @@
+#include "tests/bench/handshakes.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/net/address.h"
+#include "tests/bench/measure.h"
+
+struct bare_server {
+    struct event_base *base;
+    SSL_CTX *tls;
+};
+
+static void on_secure(void *slot)
+{
+    struct stream *stream = *(struct stream **)slot;
+    struct identity identity;
+    struct error err;
+    if (tls_identify_client(stream_tls(stream), &identity, &err) < 0)
+        die("%s", err.text);
+    frame_send(stream, FRAME(WELCOME, .welcome = MSG(Welcome)));
+}
+
+static void ignore_input(void *slot UNUSED)
+{
+}
+
+static void on_end(void *slot, const char *trouble UNUSED)
+{
+    stream_destroy(*(struct stream **)slot);
+    free(slot);
+}
+
+static void on_connection(evutil_socket_t listener, short what UNUSED, void *argument)
+{
+    static const struct stream_handlers handlers = { on_secure, ignore_input, NULL, on_end };
+    const struct bare_server *server = argument;
+    for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+        struct stream **slot = xmalloc(sizeof(struct stream *));
+        SSL *tls = SSL_new(server->tls);
+        SSL_set_accept_state(tls);
+        tune_tcp(fd);
+        *slot = stream_create(server->base, fd, tls, &handlers, slot);
+    }
+}
+
+_Noreturn static void serve(const struct rig *rig, int listener)
+{
+    static const char *const files[] = { "master.key", "master.pem" };
+    struct credential own = { .ca = rig->ca.certificate };
+    struct error err;
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        AUTO_FREE char *path = xasprintf("%s/tls/%s", rig->directory, files[i]);
+        if (credential_read_file(&own, path, &err) < 0)
+            die("%s", err.text);
+    }
+    struct bare_server server = { loop_create(), tls_server_context(&own, &err) };
+    event_add(event_new(server.base, listener, EV_READ | EV_PERSIST, on_connection, &server), NULL);
+    event_base_dispatch(server.base);
+    _exit(EXIT_FAILURE);
+}
+
+struct caller {
+    struct wire wire;
+    size_t *done;
+};
+
+static void on_up(struct wire *wire)
+{
+    ++*CONTAINER_OF(wire, struct caller, wire)->done;
+    wire_hang_up(wire);
+}
+
+double measure_bare_handshakes(struct swarm *swarm)
+{
+    static const struct wire_handlers handlers = { on_up };
+    struct rig rig = swarm->rig;
+    struct address address;
+    struct error err;
+    address_from_ip(&address, "127.0.0.1", 0);
+    AUTO_CLOSE int listener = listen_tcp(&address, &err);
+    address = address_of_socket(listener);
+    rig.port = address_port(&address);
+    pid_t server = fork_or_die();
+    if (!server)
+        serve(&rig, listener);
+    AUTO_FREE struct caller *callers = xcalloc(swarm->count, sizeof(*callers));
+    size_t done = 0;
+    double since = seconds_now();
+    for (size_t i = 0; i < swarm->count; i++) {
+        RIG_AWAIT(&rig, i - done < MAX_DIALLING);
+        callers[i] =
+            (struct caller){ { &rig, &handlers, swarm->drones[i].wire.certificate }, &done };
+        wire_dial(&callers[i].wire);
+    }
+    RIG_AWAIT(&rig, done == swarm->count);
+    double taken = seconds_now() - since;
+    kill(server, SIGKILL);
+    waitpid(server, NULL, 0);
+    return taken;
+}

@@ -1,0 +1,91 @@
+/* One master with as many agents as its descriptors allow: at rest, at work, and after kill -9. */
+#include <stdio.h>
+
+#include "common/base/text.h"
+#include "tests/bench/benchmarks.h"
+#include "tests/bench/handshakes.h"
+#include "tests/bench/measure.h"
+
+enum { AGENTS = 15000, SLOTS = 10, IDLE_S = 30 /* two rounds of pings */ };
+
+struct inspector {
+    struct wire wire;
+    double answered_at;
+    uint64_t running;
+    uint64_t ended;
+};
+
+static void ask_for_status(struct wire *wire)
+{
+    wire_send(wire, FRAME(READ_STATUS, SET(request, 1), .read_status = MSG(ReadStatus)));
+}
+
+static void take_status(struct wire *wire, const Frame *frame)
+{
+    struct inspector *inspector = CONTAINER_OF(wire, struct inspector, wire);
+    inspector->answered_at = seconds_now();
+    inspector->running = inspector->ended = 0;
+    for (size_t i = 0; i < frame->status->n_tasks; i++) {
+        const ClusterStatusCount *tasks = frame->status->tasks[i];
+        *(text_equal(tasks->state, "TASK_RUNNING") ? &inspector->running : &inspector->ended) +=
+            tasks->count;
+    }
+}
+
+static void note_down(struct wire *wire UNUSED)
+{
+}
+
+static void require_all_tasks(const struct inspector *inspector)
+{
+    if (inspector->running != (uint64_t)AGENTS * SLOTS || inspector->ended)
+        die("the master has %zu running tasks, and %zu others", (size_t)inspector->running,
+            (size_t)inspector->ended);
+}
+
+static bool is_back(struct swarm *swarm, struct inspector *inspector)
+{
+    if (!inspector->wire.stream)
+        wire_dial(&inspector->wire);
+    swarm_redial(swarm);
+    return inspector->answered_at > 0 && swarm->registered == AGENTS && swarm->is_subscribed;
+}
+
+static void report_restart(struct swarm *swarm, double floor)
+{
+    static const struct wire_handlers handlers = { ask_for_status, take_status, note_down };
+    struct inspector inspector = { 0 };
+    wire_init(&inspector.wire, &swarm->rig, IDENTITY_OPERATOR, "bench", &handlers);
+    swarm->reconnects = true;
+    double since = seconds_now();
+    rig_restart(&swarm->rig);
+    RIG_AWAIT(&swarm->rig, is_back(swarm, &inspector));
+    double taken = seconds_now() - since;
+    require_all_tasks(&inspector);
+    printf("kill -9, to full state   %7.2f s\n", inspector.answered_at - since);
+    printf("to all agents back       %7.2f s, %.2f times their bare handshakes' %.2f s\n", taken,
+           taken / floor, floor);
+    inspector.answered_at = 0;
+    ask_for_status(&inspector.wire);
+    RIG_AWAIT(&swarm->rig, inspector.answered_at > 0);
+    require_all_tasks(&inspector);
+    wire_free(&inspector.wire);
+}
+
+void bench_large(const char *directory)
+{
+    struct swarm swarm;
+    swarm_start(&swarm, directory, AGENTS, SLOTS, (const char *[]){ NULL });
+    printf("%d emulated agents over TLS, and %d running tasks\n", AGENTS, AGENTS * SLOTS);
+    double floor = measure_bare_handshakes(&swarm);
+    swarm_fill(&swarm);
+    swarm_report_offers(&swarm, "freed to offered");
+    double cpu = measure_cpu_seconds(swarm.rig.master);
+    double since = seconds_now();
+    RIG_AWAIT(&swarm.rig, seconds_now() - since > IDLE_S);
+    printf("the idle master          %7.1f %% of a core, and %.0f MiB resident\n",
+           100 * (measure_cpu_seconds(swarm.rig.master) - cpu) / IDLE_S,
+           measure_resident_mib(swarm.rig.master));
+    report_restart(&swarm, floor);
+    swarm_stop(&swarm);
+}

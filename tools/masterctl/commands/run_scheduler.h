@@ -1,0 +1,62 @@
+/* The framework behind `masterctl run`: it launches one task or an array, and sees each to its end.
+ */
+#pragma once
+
+#include "common/libmezzo/internal.h"
+#include "common/resources/resources.h"
+#include "tools/masterctl/commands/run_progress.h"
+#include "tools/masterctl/lib/stdin_sender.h"
+#include "tools/masterctl/lib/tail.h"
+
+struct batch {
+    /* Set by the caller. `task` has empty ids, no resources, and the index as its first variable.
+     */
+    struct mezzo *mezzo;
+    const TaskInfo *task;
+    const char *id_prefix;
+    struct resources size;
+    int64_t retries;
+    bool has_input;     /* for its one task */
+    bool ignores_input; /* and has yet to say so */
+    struct report report;
+
+    char *framework_id;
+    uint64_t next_index;
+    struct list again; /* tasks that failed or were dropped on the way, to be launched again */
+    struct map hosts;  /* that have been offered, if there are retries */
+    struct arena host_names;
+    struct map tasks;
+    struct list unwatched; /* launched; their output is not being copied yet */
+    struct list watched;
+    size_t draining; /* ended, with output still to be copied */
+    uint64_t draining_bytes;
+    struct follower *follower;
+    struct feed *feed; /* NULL without input */
+    struct event *tick;
+
+    bool suppressed;
+    bool stopped_launching;
+    bool is_cancelled;
+    bool cannot_write;
+    bool lacks_output;
+    bool is_asking_why;
+    int64_t last_launch_ms;
+    int64_t last_asked_ms;
+    char *last_reason;
+
+    int exit_code; /* of the one task, or of whatever ended the batch early */
+};
+
+void batch_start(struct batch *batch); /* before mezzo_run */
+
+/* For mezzo_create and mezzo_set_notice_handler; their context is the batch. */
+void batch_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *batch);
+void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
+                     void *argument);
+
+/* Says once that an array is leaving input unread. */
+void batch_look_for_input(struct batch *batch);
+
+/* Launches no more, and kills what runs. The batch still waits for those tasks to end. */
+void batch_cancel(struct batch *batch, int exit_code);
+void batch_free(struct batch *batch);

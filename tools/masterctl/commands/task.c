@@ -1,0 +1,174 @@
+/* masterctl kill, logs and task. */
+#include <errno.h>
+
+#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/lib/tail.h"
+
+struct options {
+    const char *framework;
+    bool follow;
+    bool json;
+};
+
+#define FRAMEWORK_FLAG                                                     \
+    {                                                                      \
+        "framework", FLAG_TEXT, offsetof(struct options, framework), NULL, \
+            "The task's framework, if several have a task with that id."   \
+    }
+
+int command_kill(struct ctl *ctl)
+{
+    static const struct flag flags[] = { FRAMEWORK_FLAG, { 0 } };
+    struct options options = { 0 };
+    ctl_parse(ctl, flags, &options, 1);
+    TaskName *name =
+        MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
+    return ctl_order(ctl, FRAME(KILL_TASK, .kill_task = name));
+}
+
+struct copying {
+    struct event_base *base;
+    const char *task;
+    bool is_incomplete;
+};
+
+static void on_missing(void *argument, const char *why)
+{
+    struct copying *copying = argument;
+    say("cannot show all of the output of %s: %s", copying->task, why);
+    copying->is_incomplete = true;
+}
+
+static void on_done(void *argument, uint64_t bytes UNUSED)
+{
+    const struct copying *copying = argument;
+    event_base_loopbreak(copying->base);
+}
+
+static void on_delay(void *context UNUSED, const char *why)
+{
+    say("waiting for output: %s", why);
+}
+
+static void on_write_failed(void *argument, int problem)
+{
+    struct copying *copying = argument;
+    if (problem != EPIPE)
+        say("cannot write the output: %s", strerror(problem));
+    copying->is_incomplete = true;
+}
+
+int command_logs(struct ctl *ctl)
+{
+    static const struct follow_handlers handlers = { .on_missing = on_missing,
+                                                     .on_done = on_done,
+                                                     .on_delay = on_delay,
+                                                     .on_write_failed = on_write_failed };
+    static const struct flag flags[] = {
+        { "follow", FLAG_BOOL, offsetof(struct options, follow), NULL, "Go on until the task ends.",
+          .alias = "f" },
+        FRAMEWORK_FLAG,
+        { 0 },
+    };
+    struct options options = { 0 };
+    ctl_parse(ctl, flags, &options, 1);
+    ctl->rides_out_outages = options.follow;
+    if (!ctl_connect(ctl))
+        return EXIT_FAILURE;
+    struct copying copying = { .base = ctl->base, .task = ctl->flags.operands.items[0] };
+    struct follower *follower =
+        follower_create(ctl->base, ctl->uplink, FOLLOW_DEFUSED, &handlers, &copying);
+    tail_start(follower, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
+               options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
+    event_base_dispatch(ctl->base);
+    follower_destroy(follower);
+    return ctl->failed || copying.is_incomplete ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static void show(const char *label, const char *text)
+{
+    if (text_is_set(text))
+        print_line("%-12s %s", label, text);
+}
+
+static void show_moment(const TaskView *task, const char *label, double time, const char *more)
+{
+    AUTO_FREE char *text = xasprintf("%s  +%s%s%s", format_moment(time).text,
+                                     format_seconds(time - task->launched_time).text,
+                                     more ? "  " : "", text_or(more, ""));
+    show(label, text);
+}
+
+static void show_timeline(const TaskView *task)
+{
+    show("Launched", format_moment(task->launched_time).text);
+    if (task->has_started_time)
+        show_moment(task, "Started", task->started_time, NULL);
+    if (task->has_kill_time)
+        show_moment(task, "Killed", task->kill_time, task->kill_cause);
+    if (task->has_ended_time)
+        show_moment(task, "Ended", task->ended_time, NULL);
+}
+
+static void show_use(const TaskView *task)
+{
+    AUTO_FREE char *hint = xasprintf("counted with its executor: masterctl task %s",
+                                     text_or(task->hosting_run_id, ""));
+    if (task->has_peak_memory_bytes)
+        show("Peak memory", format_size((int64_t)task->peak_memory_bytes).text);
+    if (task->has_cpu_seconds)
+        show("CPU time", format_seconds(task->cpu_seconds).text);
+    if (task->hosting_run_id)
+        show("Use", hint);
+    else if (!task_state_is_terminal(task->state))
+        show("Use", "known at its end; `masterctl top` shows it now");
+}
+
+static void show_task(const TaskView *task)
+{
+    AUTO_RESOURCES struct resources size = resources_of_list(RESOURCES_OF(task, resources));
+    AUTO_FREE char *asked = resources_describe(&size);
+    show("Id", task->id);
+    show("Run", task->run_id);
+    show("Framework", task->framework_id);
+    show("Executor", task->executor_id);
+    show("Host", task->hostname);
+    show("User", task->user);
+    show("Role", task->role);
+    show("Command", task->command);
+    show("Image", task->image);
+    show("Address", task->address);
+    show("Asked for", size.count ? asked : NULL);
+    show("State", task_state_name(task->state));
+    show("Health", !task->has_healthy ? NULL : task->healthy ? "healthy" : "unhealthy");
+    show("Reason", task->has_reason ? pb_enum_name(&mesos__v1__task_status__reason__descriptor,
+                                                   (int)task->reason)
+                                    : NULL);
+    show("Message", text_or(task->message, task->activity));
+    show_timeline(task);
+    show_use(task);
+}
+
+int command_task(struct ctl *ctl)
+{
+    static const struct flag flags[] = {
+        { "json", FLAG_BOOL, offsetof(struct options, json), NULL,
+          "Print a JSON array of one object." },
+        FRAMEWORK_FLAG,
+        { 0 },
+    };
+    struct options options = { 0 };
+    ctl_parse(ctl, flags, &options, 1);
+    TaskName *name =
+        MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
+    const Frame *answer = ctl_ask(ctl, FRAME(SHOW_TASK, .show_task = name), FRAME_BODY_LISTING);
+    const Listing *listing = answer ? answer->listing : MSG(Listing);
+    const void *task = listing->n_tasks       ? listing->tasks[0]
+                       : listing->n_executors ? listing->executors[0]
+                                              : NULL;
+    if (task && options.json)
+        print_json(&(struct views){ &task, 1 });
+    else if (task)
+        show_task(task);
+    return task ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,173 @@
+#include "tools/masterctl/lib/ctl.h"
+
+#include <unistd.h>
+
+enum { MAX_BACKOFF_MS = SECOND_MS, ANSWER_TIMEOUT_MS = MINUTE_MS };
+
+static const struct flag connection_flags[] = {
+    { "master", FLAG_TEXT, offsetof(struct ctl, master), NULL,
+      "The master, as unix:SOCKET, HOST:PORT[,HOST:PORT...] or zk://SERVERS/PATH. Found by itself "
+      "if it is local, or named in the client file." },
+    { "client_file", FLAG_PATH, offsetof(struct ctl, client_file), NULL,
+      "From `masterctl cert issue`. By default ~/.config/mezzo/client.pem." },
+    { 0 },
+};
+
+void ctl_usage_error(const struct ctl *ctl, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *problem = xvasprintf(format, args);
+    va_end(args);
+    say("%s", problem);
+    fprintf(stderr, "Usage: %s\n", ctl->flags.usage);
+    /* Callers are in the middle of things, which a leak checker would count at exit. */
+    _exit(EXIT_USAGE);
+}
+
+void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands)
+{
+    const struct command *command = ctl->command;
+    struct flag_set *set = &ctl->flags;
+    set->usage = arena_printf(&set->arena, "masterctl %s [options]%s%s", command->name,
+                              *command->operands ? " " : "", command->operands);
+    set->about = command->about;
+    set->groups[1] = (struct flag_group){ flags, options, .command_line_only = true };
+    set->groups[2] = (struct flag_group){ connection_flags, ctl };
+    set->stop_at_operand = operands == CTL_COMMAND_LINE;
+    flags_parse_or_exit(set, ctl->words.count, ctl->words.items);
+    if (operands != CTL_COMMAND_LINE && set->operands.count < (operands < 0 ? 1 : (size_t)operands))
+        ctl_usage_error(ctl, "%s needs %s", command->name,
+                        command->operands + strspn(command->operands, "- "));
+    size_t most = (size_t)operands + (strchr(command->operands, '[') != NULL);
+    if (operands >= 0 && set->operands.count > most)
+        ctl_usage_error(ctl, "unexpected argument '%s'", set->operands.items[most]);
+}
+
+static void on_up(void *argument, const Welcome *welcome)
+{
+    struct ctl *ctl = argument;
+    if (!ctl->master_info)
+        event_base_loopbreak(ctl->base);
+    ctl->master_info =
+        pb_clone(welcome->master ? welcome->master : MSG(MasterInfo), &ctl->flags.arena);
+    ctl->term = pb_clone(welcome->term, &ctl->flags.arena);
+    replace_string(&ctl->outage, NULL);
+}
+
+static void on_frame(void *context UNUSED, const Frame *frame)
+{
+    if (frame->body_case == FRAME_BODY_NOTICE)
+        say("%s", frame->notice->message);
+}
+
+static void on_down(void *argument, const struct uplink_failure *failure)
+{
+    struct ctl *ctl = argument;
+    ctl->failed = !ctl->master_info || !ctl->rides_out_outages || uplink_failure_is_final(failure);
+    if (ctl->failed || !ctl->outage)
+        say("%s%s", failure->message, ctl->failed ? "" : "; trying again");
+    replace_string(&ctl->outage, failure->message);
+    if (ctl->on_outage)
+        ctl->on_outage(ctl->outage_context);
+    if (ctl->failed)
+        event_base_loopbreak(ctl->base);
+}
+
+bool ctl_connect(struct ctl *ctl)
+{
+    static const struct uplink_handlers handlers = { on_up, on_frame, on_down };
+    struct error err;
+    if (ctl->uplink)
+        return !ctl->failed;
+    if (destination_locate(&ctl->destination, ctl->master, ctl->client_file, &err) < 0) {
+        say("%s", err.text);
+        return false;
+    }
+    ctl->base = loop_create();
+    ctl->uplink = uplink_create(ctl->base, &ctl->destination, MAX_BACKOFF_MS, &handlers, ctl);
+    event_base_dispatch(ctl->base);
+    return !ctl->failed;
+}
+
+struct question {
+    struct ctl *ctl;
+    const Frame *answer;
+};
+
+static void on_answer(void *argument, const Frame *answer)
+{
+    struct question *question = argument;
+    question->answer = pb_clone(answer, &question->ctl->answers);
+    event_base_loopbreak(question->ctl->base);
+}
+
+const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected)
+{
+    struct question question = { ctl, NULL };
+    if (!ctl_connect(ctl))
+        return NULL;
+    uplink_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
+    uplink_request(ctl->uplink, request, on_answer, &question);
+    event_base_dispatch(ctl->base);
+    uplink_expect_traffic(ctl->uplink, 0); /* the master says nothing between questions */
+    const Frame *answer = question.answer;
+    if (!answer || answer->body_case == expected)
+        return answer;
+    say("%s", answer->body_case == FRAME_BODY_REFUSAL
+                  ? answer->refusal->message
+                  : "the master's answer is not of the expected kind");
+    return NULL;
+}
+
+int ctl_order(struct ctl *ctl, const Frame *request)
+{
+    return ctl_ask(ctl, request, FRAME_BODY_DONE) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
+{
+    do {
+        struct timeval duration = timeval_from_ms(duration_ms);
+        event_base_loopexit(ctl->base, &duration);
+        event_base_dispatch(ctl->base);
+    } while (!ctl->failed && !uplink_is_up(ctl->uplink));
+    return !ctl->failed;
+}
+
+void print_line(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    AUTO_BUF struct buf line = { 0 };
+    text_escape(&line, text, strlen(text));
+    puts(buf_text(&line));
+}
+
+double wall_seconds(void)
+{
+    return (double)clock_now().wall_ms / SECOND_MS;
+}
+
+struct short_text format_moment(double seconds)
+{
+    return format_time((int64_t)(seconds * SECOND_MS));
+}
+
+struct short_text format_seconds(double seconds)
+{
+    return format_duration((int64_t)(seconds * SECOND_MS));
+}
+
+void ctl_free(struct ctl *ctl)
+{
+    uplink_destroy(ctl->uplink);
+    destination_free(&ctl->destination);
+    if (ctl->base)
+        event_base_free(ctl->base);
+    free(ctl->outage);
+    arena_free(&ctl->answers);
+    flags_free(&ctl->flags);
+}
