@@ -14,7 +14,7 @@ struct daemon {
     struct agent_options options;
     struct event_base *base;
     struct signal_handlers signals;
-    struct gate *gate;
+    struct listener *gate;
     struct node_driver *driver;
 };
 
@@ -62,8 +62,9 @@ static int start(struct daemon *daemon, struct error *err)
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
     if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
         return -1;
-    daemon->gate = gate_create(daemon->base, &options->limits, on_arrival, daemon);
-    options->port = gate_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
+    daemon->gate = listener_create(daemon->base, &options->limits, on_arrival, daemon);
+    options->port =
+        listener_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
     if (options->port < 0)
         return -1;
     options->launch.executor_endpoint =
@@ -124,7 +125,7 @@ int main(int argc, char **argv)
         service_run(daemon.base);
         failed = node_driver_has_failed(daemon.driver);
     }
-    gate_destroy(daemon.gate);
+    listener_destroy(daemon.gate);
     node_driver_destroy(daemon.driver);
     cgroup_roots_tidy(&daemon.options.launch.confinement.roots);
     signal_handlers_free(&daemon.signals);

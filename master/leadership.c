@@ -22,7 +22,7 @@ static int use_keyring(struct cores *cores, struct error *err)
     SSL_CTX *tls = keyring_tls_context(cores->keyring, err);
     if (!tls)
         return -1;
-    gate_set_tls(cores->gate, tls);
+    listener_set_tls(cores->gate, tls);
     cores->server->certificate_expires_ms = MIN(certificate_expiry_ms(current->own.certificate),
                                                 certificate_expiry_ms(current->ca.certificate));
     return 0;

@@ -8,7 +8,7 @@
 struct cores {
     struct master_options *options;
     struct server *server;
-    struct gate *gate;
+    struct listener *gate;
     struct db *db;
     struct keyring *keyring;
     char id[UUID_TEXT_SIZE]; /* under which it stands for election */

@@ -20,7 +20,7 @@ struct daemon {
     struct event_base *base;
     struct signal_handlers signals;
     struct server server;
-    struct gate *gate;
+    struct listener *gate;
     struct db *db;
     struct keyring keyring;
     struct cores cores;
@@ -28,14 +28,14 @@ struct daemon {
 };
 
 struct reload {
-    struct job job;
+    struct work_item job;
     struct daemon *daemon;
     struct keyring keyring;
     int result;
     struct error err;
 };
 
-static void load_keys(struct job *job)
+static void load_keys(struct work_item *job)
 {
     struct reload *reload = CONTAINER_OF(job, struct reload, job);
     reload->result = keyring_load(&reload->keyring, &reload->daemon->options.files, &reload->err);
@@ -50,7 +50,7 @@ static int install_keys(struct reload *reload)
     return cores_install_keyring(&reload->daemon->cores, reload->keyring, &reload->err);
 }
 
-static void on_keys_loaded(struct job *job)
+static void on_keys_loaded(struct work_item *job)
 {
     AUTO_FREE struct reload *reload = CONTAINER_OF(job, struct reload, job);
     if (install_keys(reload) < 0 && reload->daemon->gate)
@@ -59,19 +59,19 @@ static void on_keys_loaded(struct job *job)
 }
 
 struct password_reload {
-    struct job job;
+    struct work_item job;
     struct daemon *daemon;
     struct passwords *passwords;
     struct error err;
 };
 
-static void load_passwords(struct job *job)
+static void load_passwords(struct work_item *job)
 {
     struct password_reload *reload = CONTAINER_OF(job, struct password_reload, job);
     reload->passwords = passwords_load(reload->daemon->options.credentials, &reload->err);
 }
 
-static void on_passwords_loaded(struct job *job)
+static void on_passwords_loaded(struct work_item *job)
 {
     AUTO_FREE struct password_reload *reload = CONTAINER_OF(job, struct password_reload, job);
     struct server *server = &reload->daemon->server;
@@ -122,7 +122,7 @@ static int listen_on_socket(struct daemon *daemon, const char *path, struct erro
     AUTO_FREE char *copy = xstrdup(path);
     daemon->options.socket = path;
     if (make_directories(dirname(copy), 0755, err) < 0 ||
-        gate_listen_unix(daemon->gate, path, err) < 0)
+        listener_listen_unix(daemon->gate, path, err) < 0)
         return -1;
     daemon->server.socket_path = realpath(path, NULL);
     return 0;
@@ -131,7 +131,8 @@ static int listen_on_socket(struct daemon *daemon, const char *path, struct erro
 static int start_listening(struct daemon *daemon, struct error *err)
 {
     struct master_options *options = &daemon->options;
-    options->port = gate_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
+    options->port =
+        listener_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
     if (options->port < 0)
         return -1;
     if (options->socket)
@@ -167,7 +168,8 @@ static int prepare(struct daemon *daemon, struct error *err)
     if (!daemon->db)
         return -1;
 
-    daemon->gate = gate_create(daemon->base, &options->limits, server_on_arrival, &daemon->server);
+    daemon->gate =
+        listener_create(daemon->base, &options->limits, server_on_arrival, &daemon->server);
     daemon->server.gate = daemon->gate;
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
@@ -202,7 +204,7 @@ static int import(struct daemon *daemon, struct error *err)
 static void stop(struct daemon *daemon)
 {
     election_destroy(daemon->server.election);
-    gate_destroy(daemon->gate);
+    listener_destroy(daemon->gate);
     daemon->gate = NULL;
     server_free(&daemon->server);
     master_destroy(daemon->server.master);

@@ -2,7 +2,7 @@
 
 #include "agent/runtime/packet.h"
 
-static void run(struct job *job)
+static void run(struct work_item *job)
 {
     struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
     if (!inquiry->is_abandoned)
@@ -22,7 +22,7 @@ static void respond(struct inquiry *inquiry)
         http_respond_json(inquiry->request, &inquiry->body);
 }
 
-static void finish(struct job *job)
+static void finish(struct work_item *job)
 {
     AUTO_FREE struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
     if (inquiry->request)

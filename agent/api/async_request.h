@@ -18,7 +18,7 @@ struct inquiry {
     struct web *web;
     struct http_request *request; /* for the loop alone; NULL once the caller has left */
     atomic_bool is_abandoned;
-    struct job job;
+    struct work_item job;
     inquiry_fn *answer;
     inquiry_fn *deliver; /* optional: on the loop, in place of sending `body` */
     struct arena arena;

@@ -16,7 +16,7 @@ struct download {
     struct http_request *request; /* NULL once the caller has left */
     struct identity caller;
     struct link link;
-    struct job job;
+    struct work_item job;
     bool is_reading;
 
     /* The worker's while it reads. */
@@ -34,7 +34,7 @@ static void destroy(struct download *download)
     free(download);
 }
 
-static void read_piece(struct job *job)
+static void read_piece(struct work_item *job)
 {
     struct download *download = CONTAINER_OF(job, struct download, job);
     size_t wanted = (size_t)MIN(download->left, (uint64_t)PIECE);
@@ -58,7 +58,7 @@ static void go_on(void *argument)
     }
 }
 
-static void on_read(struct job *job)
+static void on_read(struct work_item *job)
 {
     struct download *download = CONTAINER_OF(job, struct download, job);
     download->is_reading = false;

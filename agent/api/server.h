@@ -22,7 +22,7 @@ struct web_settings {
     struct node *(*node)(void *context);
     struct web_readings (*read)(void *context);
     struct executor_api *executors;
-    const struct gate_limits *limits;
+    const struct listener_limits *limits;
     const struct janitor_settings *janitor;
     const AgentInfo *info;
     const char *work_dir;

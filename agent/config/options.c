@@ -221,7 +221,7 @@ void agent_options_parse(struct agent_options *options, int argc, char **argv)
             "Offers this machine's resources to a cluster, and runs its tasks. See mezzo-agent(8).",
         .groups = { { daemon_flags, &options->daemon },
                     { agent_flags, options },
-                    { gate_flags, &options->limits } },
+                    { listener_flags, &options->limits } },
         .foreign = { mesos_agent_flags },
         .config_file = "/etc/mezzo/agent.conf",
         .packaged = { { "/etc/mesos-agent", "/etc/mesos-slave" }, "master" },

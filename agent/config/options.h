@@ -13,7 +13,7 @@ enum enforcement { ENFORCE_IF_POSSIBLE, ENFORCE_NEVER, ENFORCE_ALWAYS };
 struct agent_options {
     struct flag_set flags;
     struct daemon_options daemon;
-    struct gate_limits limits;
+    struct listener_limits limits;
     struct membership_settings membership;
     struct host_check_settings checks;
     struct janitor_settings janitor;

@@ -40,7 +40,7 @@ struct disk_quota {
     void *context;
     struct worker *worker;
     struct event *timer;
-    struct job job;
+    struct work_item job;
     atomic_bool stopping;
     struct round round;               /* the worker's, until it is done */
     struct overfull_volumes overfull; /* always the worker's */
@@ -101,7 +101,7 @@ static int64_t measure_sandbox(struct disk_quota *quota, const char *run_id)
     return size.bytes;
 }
 
-static void measure(struct job *job)
+static void measure(struct work_item *job)
 {
     struct disk_quota *quota = CONTAINER_OF(job, struct disk_quota, job);
     struct round *round = &quota->round;
@@ -125,7 +125,7 @@ static void measure(struct job *job)
     quota->overfull = found;
 }
 
-static void on_measured(struct job *job)
+static void on_measured(struct work_item *job)
 {
     struct disk_quota *quota = CONTAINER_OF(job, struct disk_quota, job);
     for (size_t i = 0; i < quota->round.runs.count && !quota->stopping; i++) {
@@ -156,7 +156,7 @@ static void on_due(CALLBACK_OF(argument))
 
 struct held_end {
     struct disk_quota *quota;
-    struct job job;
+    struct work_item job;
     struct arena arena;
     struct run_disk run;
     uint32_t pid;
@@ -164,7 +164,7 @@ struct held_end {
     end_fn *on_judged;
 };
 
-static void judge_end(struct job *job)
+static void judge_end(struct work_item *job)
 {
     struct held_end *held = CONTAINER_OF(job, struct held_end, job);
     const char *cause =
@@ -176,7 +176,7 @@ static void judge_end(struct job *job)
 }
 
 /* If the agent is stopping, the next one hears of the end again. */
-static void release_end(struct job *job)
+static void release_end(struct work_item *job)
 {
     struct held_end *held = CONTAINER_OF(job, struct held_end, job);
     if (!held->quota->stopping)

@@ -37,7 +37,7 @@ struct check {
     int64_t interval_ms;
     struct worker *worker;
     struct event *timer; /* the next look or, during one, its deadline */
-    struct job job;
+    struct work_item job;
     bool is_looking;
     struct finding fresh; /* the worker's during a look */
     struct finding last;
@@ -206,7 +206,7 @@ static void report(const struct host_checks *checks)
     checks->handlers->on_health(checks->context, trouble, fault);
 }
 
-static void look(struct job *job)
+static void look(struct work_item *job)
 {
     struct check *check = CONTAINER_OF(job, struct check, job);
     check->look(check->checks, &check->fresh);
@@ -216,7 +216,7 @@ static void look(struct job *job)
         text_repair(check->fresh.trouble);
 }
 
-static void on_looked(struct job *job)
+static void on_looked(struct work_item *job)
 {
     struct check *check = CONTAINER_OF(job, struct check, job);
     struct host_checks *checks = check->checks;
@@ -252,7 +252,7 @@ static void on_timer(CALLBACK_OF(argument))
 static void start(struct event_base *base, struct check *check, struct check described)
 {
     *check = described;
-    check->job = (struct job){ .run = look, .done = on_looked };
+    check->job = (struct work_item){ .run = look, .done = on_looked };
     check->worker = worker_create(base);
     check->timer = evtimer_new(base, on_timer, check);
     event_soon(check->timer);

@@ -22,7 +22,7 @@ struct janitor {
     void *context;
     struct worker *worker;
     struct event *timer;
-    struct job job;
+    struct work_item job;
     atomic_bool stopping;
     struct janitor_counts counts;
     struct list victims;
@@ -83,7 +83,7 @@ static void begin_round(struct janitor *janitor)
     worker_submit(janitor->worker, &janitor->job);
 }
 
-static void work(struct job *job)
+static void work(struct work_item *job)
 {
     struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
     if (janitor->expires)
@@ -105,7 +105,7 @@ static void report(struct janitor *janitor, const struct clearing_round *round)
     janitor->handlers->on_holder(janitor->context, round->holder);
 }
 
-static void on_done(struct job *job)
+static void on_done(struct work_item *job)
 {
     struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
     struct clearing_round *round = &janitor->round;

@@ -24,7 +24,7 @@ struct wiper {
 };
 
 struct wiping {
-    struct job job;
+    struct work_item job;
     struct wiper *wiper;
     VolumeWipe *request;
     bool has_failed;
@@ -75,13 +75,13 @@ static int wipe(struct wiping *wiping, struct error *err)
     return 0;
 }
 
-static void run(struct job *job)
+static void run(struct work_item *job)
 {
     struct wiping *wiping = CONTAINER_OF(job, struct wiping, job);
     wiping->has_failed = wipe(wiping, &wiping->err) < 0;
 }
 
-static void answer(struct job *job)
+static void answer(struct work_item *job)
 {
     AUTO_FREE struct wiping *wiping = CONTAINER_OF(job, struct wiping, job);
     struct wiper *wiper = wiping->wiper;

@@ -17,7 +17,7 @@ struct account {
     struct facts known;
     bool is_asking;
     struct facts found; /* the worker's meanwhile */
-    struct job job;
+    struct work_item job;
     struct link link;
 };
 
@@ -27,14 +27,14 @@ struct accounts {
     struct list all;
 };
 
-static void look_up(struct job *job)
+static void look_up(struct work_item *job)
 {
     struct account *account = CONTAINER_OF(job, struct account, job);
     struct error left_to_the_shim;
     user_look_up(account->name, &account->found.user, &left_to_the_shim);
 }
 
-static void on_looked_up(struct job *job)
+static void on_looked_up(struct work_item *job)
 {
     struct account *account = CONTAINER_OF(job, struct account, job);
     user_account_free(&account->known.user);

@@ -13,7 +13,7 @@ struct examiner {
 };
 
 struct examining {
-    struct job job;
+    struct work_item job;
     struct examiner *examiner;
     uint64_t connection;
     uint64_t request;
@@ -21,14 +21,14 @@ struct examining {
     bool has_user;
 };
 
-static void look_up(struct job *job)
+static void look_up(struct work_item *job)
 {
     struct examining *examining = CONTAINER_OF(job, struct examining, job);
     uid_t uid;
     examining->has_user = examining->user && user_id_of(examining->user, &uid);
 }
 
-static void answer(struct job *job)
+static void answer(struct work_item *job)
 {
     AUTO_FREE struct examining *examining = CONTAINER_OF(job, struct examining, job);
     struct examiner *examiner = examining->examiner;

@@ -25,14 +25,14 @@ struct membership {
     X509 *new_ca; /* that the master has asked it to move to, until it has said that it has */
     char *last_trouble;
     struct destination destination;
-    struct uplink *uplink;
+    struct master_connection *uplink;
     struct worker *disk;
     struct event *renewal;
 };
 
 /* Writes `pem` to agent.pem or, without one, reads it from there. */
 struct file_job {
-    struct job job;
+    struct work_item job;
     struct membership *membership;
     char *pem;
     int result;
@@ -124,10 +124,10 @@ static void reconnect(struct membership *membership)
 {
     membership->registered = false;
     membership->handlers->on_down(membership->context);
-    uplink_redial(membership->uplink);
+    master_connection_redial(membership->uplink);
 }
 
-static void use_file(struct job *job)
+static void use_file(struct work_item *job)
 {
     struct file_job *file = CONTAINER_OF(job, struct file_job, job);
     const char *path = file->membership->path;
@@ -139,7 +139,8 @@ static void use_file(struct job *job)
     }
 }
 
-static void start_file_job(struct membership *membership, char *pem, void (*done)(struct job *job))
+static void start_file_job(struct membership *membership, char *pem,
+                           void (*done)(struct work_item *job))
 {
     struct file_job *file =
         NEW(struct file_job, .job = { .run = use_file, .done = done }, .membership = membership);
@@ -153,10 +154,10 @@ static void report_new_ca(struct membership *membership)
         return;
     X509_free(membership->new_ca);
     membership->new_ca = NULL;
-    uplink_send(membership->uplink, FRAME(NEW_CA_STORED, .new_ca_stored = MSG(Empty)));
+    master_connection_send(membership->uplink, FRAME(NEW_CA_STORED, .new_ca_stored = MSG(Empty)));
 }
 
-static void on_saved(struct job *job)
+static void on_saved(struct work_item *job)
 {
     AUTO_FREE struct file_job *file = CONTAINER_OF(job, struct file_job, job);
     AUTO_FREE char *pem = file->pem;
@@ -184,7 +185,7 @@ static void on_saved(struct job *job)
     }
 }
 
-static void on_reloaded(struct job *job)
+static void on_reloaded(struct work_item *job)
 {
     AUTO_FREE struct file_job *file = CONTAINER_OF(job, struct file_job, job);
     AUTO_FREE char *pem = file->pem;
@@ -218,7 +219,7 @@ static void on_certificate(void *argument, const Frame *answer)
             xasprintf("%s%s%s", key_pem, answer->certificate->pem, answer->certificate->ca_pem),
             on_saved);
     } else if (answer && answer->body_case == FRAME_BODY_REFUSAL && membership->new_key) {
-        uplink_fail(membership->uplink, answer->refusal);
+        master_connection_fail(membership->uplink, answer->refusal);
     } else if (answer && answer->body_case == FRAME_BODY_REFUSAL) {
         log_error("certificate not renewed reason=%s", answer->refusal->message);
     }
@@ -237,8 +238,8 @@ static void on_renewal_due(CALLBACK_OF(argument))
     Renewal *renewal =
         MSG(Renewal, .public_key = key_to_public_der(membership->credential.key, &arena),
             SET(from_new_ca, membership->new_ca != NULL));
-    uplink_request(membership->uplink, FRAME(RENEWAL, .renewal = renewal), on_certificate,
-                   membership);
+    master_connection_request(membership->uplink, FRAME(RENEWAL, .renewal = renewal),
+                              on_certificate, membership);
     event_after(membership->renewal, RETRY_RENEWAL_MS);
 }
 
@@ -247,12 +248,12 @@ static void on_up(void *argument, const Welcome *welcome)
     struct membership *membership = argument;
     const struct membership_settings *settings = &membership->settings;
     AUTO_ARENA struct arena arena = { 0 };
-    struct address local = uplink_local_address(membership->uplink);
+    struct address local = master_connection_local_address(membership->uplink);
     struct error err;
     /* Until the master says how long it may be silent. */
-    uplink_expect_traffic(membership->uplink, MINUTE_MS);
+    master_connection_expect_traffic(membership->uplink, MINUTE_MS);
     if (membership->new_key)
-        uplink_request(
+        master_connection_request(
             membership->uplink,
             FRAME(JOIN, .join = MSG(Join, .token = settings->join_token,
                                     .hostname = settings->hostname, .port = settings->port,
@@ -260,7 +261,7 @@ static void on_up(void *argument, const Welcome *welcome)
             on_certificate, membership);
     else if (membership->handlers->on_up(membership->context, &local,
                                          welcome->term ? welcome->term->epoch : 0, &err) < 0)
-        uplink_shun(membership->uplink, err.text);
+        master_connection_shun(membership->uplink, err.text);
 }
 
 static X509 *read_ca(const char *pem)
@@ -297,8 +298,8 @@ static void on_frame(void *argument, const Frame *frame)
         membership->registered = true;
         membership->just_joined = false;
         replace_string(&membership->last_trouble, NULL);
-        uplink_expect_traffic(membership->uplink,
-                              (int64_t)MIN(frame->registered->silence_ms, (uint64_t)DAY_MS));
+        master_connection_expect_traffic(
+            membership->uplink, (int64_t)MIN(frame->registered->silence_ms, (uint64_t)DAY_MS));
         report_new_ca(membership);
         plan_renewal(membership);
     }
@@ -313,7 +314,7 @@ static bool token_names_another_ca(const struct membership *membership)
 }
 
 /* Chooses what to show the master next time. Fails if nothing is left to try. */
-static int recover(struct membership *membership, const struct uplink_failure *failure,
+static int recover(struct membership *membership, const struct master_connection_failure *failure,
                    struct error *err)
 {
     bool joining = membership->new_key != NULL;
@@ -331,7 +332,7 @@ static int recover(struct membership *membership, const struct uplink_failure *f
                : 0;
 }
 
-static void on_down(void *argument, const struct uplink_failure *failure)
+static void on_down(void *argument, const struct master_connection_failure *failure)
 {
     struct membership *membership = argument;
     struct error err;
@@ -369,7 +370,8 @@ struct membership *membership_create(struct event_base *base,
                                      const struct membership_handlers *handlers, void *context,
                                      struct error *err)
 {
-    static const struct uplink_handlers uplink_handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers master_connection_handlers = { on_up, on_frame,
+                                                                                  on_down };
     struct membership *membership =
         NEW(struct membership, .settings = *settings, .handlers = handlers, .context = context,
             .path = membership_credential_path(settings->work_dir), .disk = worker_create(base));
@@ -379,8 +381,9 @@ struct membership *membership_create(struct event_base *base,
         membership_destroy(membership);
         return NULL;
     }
-    membership->uplink = uplink_create(base, &membership->destination, settings->max_backoff_ms,
-                                       &uplink_handlers, membership);
+    membership->uplink =
+        master_connection_create(base, &membership->destination, settings->max_backoff_ms,
+                                 &master_connection_handlers, membership);
     return membership;
 }
 
@@ -388,7 +391,7 @@ void membership_destroy(struct membership *membership)
 {
     if (!membership)
         return;
-    uplink_destroy(membership->uplink);
+    master_connection_destroy(membership->uplink);
     membership->uplink = NULL;
     worker_destroy(membership->disk);
     event_free(membership->renewal);
@@ -403,15 +406,15 @@ void membership_destroy(struct membership *membership)
 
 void membership_send(struct membership *membership, const Frame *frame)
 {
-    uplink_send(membership->uplink, frame);
+    master_connection_send(membership->uplink, frame);
 }
 
 size_t membership_backlog(const struct membership *membership)
 {
-    return membership->uplink ? uplink_backlog(membership->uplink) : 0;
+    return membership->uplink ? master_connection_backlog(membership->uplink) : 0;
 }
 
 void membership_flush(struct membership *membership)
 {
-    uplink_flush(membership->uplink);
+    master_connection_flush(membership->uplink);
 }

@@ -34,7 +34,7 @@ struct output_server {
     struct worker *worker;
     struct event *changes; /* inotify; NULL if there is none to be had */
     struct event *resume;
-    struct groups readers_by_run;
+    struct multimap readers_by_run;
     struct list queued;
     struct list reading; /* the worker's */
     struct list waiting;
@@ -56,7 +56,7 @@ struct reader {
     struct link link;
     struct link run_link;
 
-    struct job job;
+    struct work_item job;
     struct output_piece pieces[OUTPUT_STREAMS];
     bool is_spooled;
     bool disk_is_full;
@@ -88,7 +88,7 @@ static void destroy(struct reader *reader)
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
         buf_free(&reader->pieces[i].data);
     list_remove(&reader->link);
-    groups_remove(&reader->server->readers_by_run, &reader->run_link);
+    multimap_remove(&reader->server->readers_by_run, &reader->run_link);
     event_free(reader->timeout);
     free(reader->run_id);
     free(reader);
@@ -213,7 +213,7 @@ static bool has_news(const struct reader *reader)
 }
 
 /* A run that has no spool is read from its logs, where the same bytes have the same offsets. */
-static void read_files(struct job *job)
+static void read_files(struct work_item *job)
 {
     struct reader *reader = CONTAINER_OF(job, struct reader, job);
     const char *work_dir = reader->server->work_dir;
@@ -228,7 +228,7 @@ static void read_files(struct job *job)
                            disk_is_full(disk_space_of(work_dir), reader->server->min_free_disk);
 }
 
-static void on_read(struct job *job)
+static void on_read(struct work_item *job)
 {
     struct reader *reader = CONTAINER_OF(job, struct reader, job);
     struct output_server *server = reader->server;
@@ -268,13 +268,13 @@ void output_serve(struct output_server *server, const Frame *request)
             .pieces = { { .offset = range->stdout_offset, .fd = -1 },
                         { .offset = range->stderr_offset, .fd = -1 } });
     reader->timeout = evtimer_new(server->base, on_timeout, reader);
-    groups_add(&server->readers_by_run, reader->run_id, &reader->run_link);
+    multimap_add(&server->readers_by_run, reader->run_id, &reader->run_link);
     wake(reader);
 }
 
 void output_run_changed(struct output_server *server, const char *run_id)
 {
-    LIST_EACH (reader, groups_get(&server->readers_by_run, run_id), struct reader, run_link) {
+    LIST_EACH (reader, multimap_get(&server->readers_by_run, run_id), struct reader, run_link) {
         reader->run_changed = true;
         if (reader->link.list == &server->waiting)
             wake(reader);
@@ -290,18 +290,18 @@ void output_wake_readers(struct output_server *server)
 }
 
 struct removal {
-    struct job job;
+    struct work_item job;
     const char *work_dir;
     char *run_id;
 };
 
-static void remove_spool(struct job *job)
+static void remove_spool(struct work_item *job)
 {
     const struct removal *removal = CONTAINER_OF(job, struct removal, job);
     spool_remove(removal->work_dir, removal->run_id);
 }
 
-static void on_removed(struct job *job)
+static void on_removed(struct work_item *job)
 {
     struct removal *removal = CONTAINER_OF(job, struct removal, job);
     free(removal->run_id);
@@ -350,6 +350,6 @@ void output_server_destroy(struct output_server *server)
     AUTO_CLOSE int fd = server->changes ? event_get_fd(server->changes) : -1;
     event_destroy(server->changes);
     event_free(server->resume);
-    groups_free(&server->readers_by_run);
+    multimap_free(&server->readers_by_run);
     free(server);
 }

@@ -12,7 +12,7 @@ struct usage_server {
     void (*send)(void *context, const Frame *frame);
     void *context;
     struct worker *worker;
-    struct job job;
+    struct work_item job;
     bool is_measuring;
     struct buf requests; /* their numbers */
 
@@ -29,7 +29,7 @@ static UsageRun *measure_run(const struct run_facts *facts, struct arena *arena)
         .cpu_ms = (uint64_t)live_run_figure(facts, CPU_MS, sum.cpu_ms), .processes = processes);
 }
 
-static void measure(struct job *job)
+static void measure(struct work_item *job)
 {
     struct usage_server *server = CONTAINER_OF(job, struct usage_server, job);
     AUTO_FREE char *path = xasprintf("%s/%s", server->work_dir, RUNS_DIRECTORY);
@@ -49,7 +49,7 @@ static void measure(struct job *job)
     closedir(runs);
 }
 
-static void answer(struct job *job)
+static void answer(struct work_item *job)
 {
     struct usage_server *server = CONTAINER_OF(job, struct usage_server, job);
     for (size_t at = 0; at < server->requests.length; at += sizeof(uint64_t)) {

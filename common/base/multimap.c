@@ -5,7 +5,7 @@ struct group {
     char name[];
 };
 
-void groups_add(struct groups *groups, const char *name, struct link *link)
+void multimap_add(struct multimap *groups, const char *name, struct link *link)
 {
     struct group *group = map_get(&groups->by_name, name);
     if (!group) {
@@ -17,7 +17,7 @@ void groups_add(struct groups *groups, const char *name, struct link *link)
     list_append(&group->members, link);
 }
 
-void groups_remove(struct groups *groups, struct link *link)
+void multimap_remove(struct multimap *groups, struct link *link)
 {
     if (!link->list)
         return;
@@ -29,14 +29,14 @@ void groups_remove(struct groups *groups, struct link *link)
     free(group);
 }
 
-const struct list *groups_get(const struct groups *groups, const char *name)
+const struct list *multimap_get(const struct multimap *groups, const char *name)
 {
     static const struct list empty;
     const struct group *group = map_get(&groups->by_name, name);
     return group ? &group->members : &empty;
 }
 
-void groups_free(struct groups *groups)
+void multimap_free(struct multimap *groups)
 {
     map_free(&groups->by_name);
 }

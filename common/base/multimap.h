@@ -4,12 +4,12 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 
-struct groups {
+struct multimap {
     struct map by_name;
 };
 
-void groups_add(struct groups *groups, const char *name, struct link *link);
-void groups_remove(struct groups *groups, struct link *link);
+void multimap_add(struct multimap *groups, const char *name, struct link *link);
+void multimap_remove(struct multimap *groups, struct link *link);
 /* In the order they were added. Never NULL. Good until the group's last member is removed. */
-const struct list *groups_get(const struct groups *groups, const char *name);
-void groups_free(struct groups *groups); /* once every member is removed */
+const struct list *multimap_get(const struct multimap *groups, const char *name);
+void multimap_free(struct multimap *groups); /* once every member is removed */

@@ -1,11 +1,11 @@
 #include "common/base/ordered_set.h"
 
-struct roster_entry {
+struct ordered_set_entry {
     uint64_t serial;
     void *item; /* NULL once removed */
 };
 
-static size_t first_at_or_after(const struct roster *roster, uint64_t serial)
+static size_t first_at_or_after(const struct ordered_set *roster, uint64_t serial)
 {
     size_t low = 0;
     size_t high = roster->length;
@@ -19,14 +19,14 @@ static size_t first_at_or_after(const struct roster *roster, uint64_t serial)
     return low;
 }
 
-static struct roster_entry *find(const struct roster *roster, uint64_t serial)
+static struct ordered_set_entry *find(const struct ordered_set *roster, uint64_t serial)
 {
     size_t at = first_at_or_after(roster, serial);
     return at < roster->length && roster->entries[at].serial == serial ? &roster->entries[at]
                                                                        : NULL;
 }
 
-static void close_gaps(struct roster *roster)
+static void close_gaps(struct ordered_set *roster)
 {
     size_t kept = 0;
     for (size_t at = 0; at < roster->length; at++) {
@@ -36,27 +36,27 @@ static void close_gaps(struct roster *roster)
     roster->length = kept;
 }
 
-uint64_t roster_add(struct roster *roster, void *item)
+uint64_t ordered_set_add(struct ordered_set *roster, void *item)
 {
     if (roster->length == roster->capacity) {
         roster->capacity = MAX(16, 2 * roster->capacity);
         roster->entries =
             xreallocarray(roster->entries, roster->capacity, sizeof(*roster->entries));
     }
-    roster->entries[roster->length++] = (struct roster_entry){ ++roster->last_serial, item };
+    roster->entries[roster->length++] = (struct ordered_set_entry){ ++roster->last_serial, item };
     roster->count++;
     return roster->last_serial;
 }
 
-void *roster_get(const struct roster *roster, uint64_t serial)
+void *ordered_set_get(const struct ordered_set *roster, uint64_t serial)
 {
-    const struct roster_entry *entry = find(roster, serial);
+    const struct ordered_set_entry *entry = find(roster, serial);
     return entry ? entry->item : NULL;
 }
 
-void roster_remove(struct roster *roster, uint64_t serial)
+void ordered_set_remove(struct ordered_set *roster, uint64_t serial)
 {
-    struct roster_entry *entry = find(roster, serial);
+    struct ordered_set_entry *entry = find(roster, serial);
     if (!entry || !entry->item)
         return;
     entry->item = NULL;
@@ -64,7 +64,7 @@ void roster_remove(struct roster *roster, uint64_t serial)
         close_gaps(roster);
 }
 
-void *roster_next(const struct roster *roster, uint64_t *cursor)
+void *ordered_set_next(const struct ordered_set *roster, uint64_t *cursor)
 {
     if (*cursor >= roster->last_serial)
         return NULL;
@@ -77,13 +77,13 @@ void *roster_next(const struct roster *roster, uint64_t *cursor)
     return NULL;
 }
 
-void roster_free(struct roster *roster)
+void ordered_set_free(struct ordered_set *roster)
 {
     free(roster->entries);
-    *roster = (struct roster){ 0 };
+    *roster = (struct ordered_set){ 0 };
 }
 
-void *roster_previous(const struct roster *roster, uint64_t *cursor)
+void *ordered_set_previous(const struct ordered_set *roster, uint64_t *cursor)
 {
     for (size_t at = *cursor ? first_at_or_after(roster, *cursor) : roster->length; at-- > 0;) {
         if (roster->entries[at].item) {

@@ -9,7 +9,7 @@
 enum { MAX_ADDRESSES = 8, SHORT_TIMEOUT_MS = 2 * SECOND_MS };
 
 struct lookup {
-    struct job job;
+    struct work_item job;
     struct connector *connector; /* NULL once it is no longer wanted */
     char *host;
     uint16_t port;
@@ -73,14 +73,14 @@ static void try_next_address(struct connector *connector, const char *last_troub
     connector->on_done(connector->context, -1, last_trouble);
 }
 
-static void look_up(struct job *job)
+static void look_up(struct work_item *job)
 {
     struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
     lookup->count = address_resolve(lookup->host, lookup->port, lookup->addresses, MAX_ADDRESSES,
                                     &lookup->problem);
 }
 
-static void on_looked_up(struct job *job)
+static void on_looked_up(struct work_item *job)
 {
     AUTO_FREE struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
     struct connector *connector = lookup->connector;

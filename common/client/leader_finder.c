@@ -5,7 +5,7 @@
 
 enum { ZK_TIMEOUT_MS = 10 * SECOND_MS };
 
-struct seeker {
+struct leader_finder {
     const struct destination *destination;
     void (*on_news)(void *context, const char *leader_id);
     void *context;
@@ -20,14 +20,14 @@ struct seeker {
     char *unreachable_leader;
 
     struct zk *zk;
-    struct contest *contest;
+    struct election_nodes *contest;
     MasterInfo *elected; /* kept while ZooKeeper is away */
     char *trouble;
 };
 
 static void note_trouble(void *context, const char *why)
 {
-    struct seeker *seeker = context;
+    struct leader_finder *seeker = context;
     replace_string(&seeker->trouble, why);
     if (!seeker->elected)
         seeker->on_news(seeker->context, NULL);
@@ -35,8 +35,8 @@ static void note_trouble(void *context, const char *why)
 
 static void on_contenders(void *context)
 {
-    struct seeker *seeker = context;
-    const struct contenders *all = contest_contenders(seeker->contest);
+    struct leader_finder *seeker = context;
+    const struct contenders *all = election_nodes_contenders(seeker->contest);
     const MasterInfo *first = all->count ? all->items[0].info : NULL;
     bool is_news = first && !text_equal(first->id, seeker->elected ? seeker->elected->id : NULL);
     pb_free(seeker->elected);
@@ -55,29 +55,31 @@ static void on_contenders(void *context)
 
 static void on_connected(void *context)
 {
-    const struct seeker *seeker = context;
-    contest_start(seeker->contest);
+    const struct leader_finder *seeker = context;
+    election_nodes_start(seeker->contest);
 }
 
-struct seeker *seeker_create(struct event_base *base, const struct destination *destination,
-                             void (*on_news)(void *context, const char *leader_id), void *context)
+struct leader_finder *leader_finder_create(struct event_base *base,
+                                           const struct destination *destination,
+                                           void (*on_news)(void *context, const char *leader_id),
+                                           void *context)
 {
     static const struct zk_handlers handlers = { on_connected, note_trouble };
-    struct seeker *seeker = NEW(struct seeker, destination, on_news, context);
+    struct leader_finder *seeker = NEW(struct leader_finder, destination, on_news, context);
     if (destination->zk.path) {
         seeker->zk = zk_create(base, &destination->zk, ZK_TIMEOUT_MS, &handlers, seeker);
         seeker->contest =
-            contest_create(base, seeker->zk, destination->zk.path, on_contenders, seeker);
+            election_nodes_create(base, seeker->zk, destination->zk.path, on_contenders, seeker);
     }
     return seeker;
 }
 
-void seeker_destroy(struct seeker *seeker)
+void leader_finder_destroy(struct leader_finder *seeker)
 {
     if (!seeker)
         return;
     zk_destroy(seeker->zk);
-    contest_destroy(seeker->contest);
+    election_nodes_destroy(seeker->contest);
     arena_free(&seeker->arena);
     buf_free(&seeker->failures);
     pb_free(seeker->pointed_to);
@@ -100,13 +102,14 @@ static struct target target_of(const MasterInfo *master, bool trusts_name, struc
 
 /* A client cannot tell whether the first in the election is a master of its own cluster, so a round
  * goes on through the others. */
-static size_t round_length(const struct seeker *seeker)
+static size_t round_length(const struct leader_finder *seeker)
 {
-    const struct contenders *all = seeker->contest ? contest_contenders(seeker->contest) : NULL;
+    const struct contenders *all =
+        seeker->contest ? election_nodes_contenders(seeker->contest) : NULL;
     return MAX(all ? all->count : seeker->destination->masters.count, 1);
 }
 
-const struct target *seeker_choose(struct seeker *seeker, const char **why_not)
+const struct target *leader_finder_choose(struct leader_finder *seeker, const char **why_not)
 {
     const struct destination *destination = seeker->destination;
     const MasterInfo *leader = seeker->pointed_to ? seeker->pointed_to : seeker->elected;
@@ -121,7 +124,8 @@ const struct target *seeker_choose(struct seeker *seeker, const char **why_not)
     bool passes_first = seeker->zk && seeker->tried && !seeker->pointed_to;
     replace_string(&seeker->leader_id, leader && !passes_first ? leader->id : NULL);
     if (passes_first) {
-        const MasterInfo *later = contest_contenders(seeker->contest)->items[seeker->tried].info;
+        const MasterInfo *later =
+            election_nodes_contenders(seeker->contest)->items[seeker->tried].info;
         seeker->target = target_of(later, false, &seeker->arena);
     } else if (leader) {
         seeker->target = target_of(leader, leader == seeker->pointed_to, &seeker->arena);
@@ -135,17 +139,17 @@ const struct target *seeker_choose(struct seeker *seeker, const char **why_not)
     return &seeker->target;
 }
 
-const struct target *seeker_target(const struct seeker *seeker)
+const struct target *leader_finder_target(const struct leader_finder *seeker)
 {
     return &seeker->target;
 }
 
-const char *seeker_unreachable_leader(const struct seeker *seeker)
+const char *leader_finder_unreachable_leader(const struct leader_finder *seeker)
 {
     return seeker->unreachable_leader;
 }
 
-void seeker_arrive(struct seeker *seeker, const char *master_id)
+void leader_finder_arrive(struct leader_finder *seeker, const char *master_id)
 {
     seeker->tried = 0;
     pb_free(seeker->pointed_to);
@@ -155,18 +159,18 @@ void seeker_arrive(struct seeker *seeker, const char *master_id)
         seeker->leader_id = xstrdup(master_id);
 }
 
-static void move_on(struct seeker *seeker)
+static void move_on(struct leader_finder *seeker)
 {
     seeker->current = (seeker->current + 1) % MAX(seeker->destination->masters.count, 1);
 }
 
-void seeker_depart(struct seeker *seeker)
+void leader_finder_depart(struct leader_finder *seeker)
 {
     replace_string(&seeker->unreachable_leader, seeker->leader_id);
     move_on(seeker);
 }
 
-static void note_failure(struct seeker *seeker, const char *cause)
+static void note_failure(struct leader_finder *seeker, const char *cause)
 {
     const struct target *target = &seeker->target;
     AUTO_FREE char *place = target->is_one_of_several
@@ -179,7 +183,7 @@ static void note_failure(struct seeker *seeker, const char *cause)
     buf_puts(&seeker->failures, line);
 }
 
-bool seeker_fail(struct seeker *seeker, const char *cause, const MasterInfo *leader)
+bool leader_finder_fail(struct leader_finder *seeker, const char *cause, const MasterInfo *leader)
 {
     bool was_pointed_to = seeker->pointed_to != NULL;
     bool is_in_vain = leader && text_equal(leader->id, seeker->unreachable_leader) && seeker->tried;
@@ -196,7 +200,7 @@ bool seeker_fail(struct seeker *seeker, const char *cause, const MasterInfo *lea
     return seeker->tried != 0;
 }
 
-const char *seeker_failures(const struct seeker *seeker)
+const char *leader_finder_failures(const struct leader_finder *seeker)
 {
     return buf_text(&seeker->failures);
 }

@@ -13,21 +13,21 @@ enum { FIRST_BACKOFF_MS = 20, STABLE_MS = 2 * SECOND_MS, MISSED_HEARTBEATS = 3 }
 enum phase { WAITING, SEEKING, CONNECTING, GREETING, UP };
 
 struct request {
-    uplink_answer_fn *on_answer;
+    master_connection_answer_fn *on_answer;
     void *context;
 };
 
-struct uplink {
+struct master_connection {
     struct event_base *base;
     struct destination *destination;
-    const struct uplink_handlers *handlers;
+    const struct master_connection_handlers *handlers;
     void *context;
     enum phase phase;
     struct event *timer; /* the back-off, the time allowed for greeting, or the silence */
-    struct seeker *seeker;
+    struct leader_finder *seeker;
     struct connector *connector;
     struct stream *stream;
-    struct roster requests;
+    struct ordered_set requests;
 
     struct rng rng;
     int64_t backoff_ms;
@@ -49,12 +49,12 @@ bool refusal_is_final(RefusalCode code)
     return code && code != REFUSAL_CODE_UNAVAILABLE && code != REFUSAL_CODE_LIMIT;
 }
 
-bool uplink_failure_is_final(const struct uplink_failure *failure)
+bool master_connection_failure_is_final(const struct master_connection_failure *failure)
 {
     return failure->untrusted || refusal_is_final(failure->code);
 }
 
-static void hang_up(struct uplink *uplink, bool tell_askers)
+static void hang_up(struct master_connection *uplink, bool tell_askers)
 {
     stream_destroy(uplink->stream);
     uplink->stream = NULL;
@@ -62,15 +62,15 @@ static void hang_up(struct uplink *uplink, bool tell_askers)
     uplink->silence_ms = 0;
     connector_stop(uplink->connector);
     event_del(uplink->probe);
-    ROSTER_EACH (request, &uplink->requests, struct request) {
-        roster_remove(&uplink->requests, request_cursor);
+    ORDERED_SET_EACH (request, &uplink->requests, struct request) {
+        ordered_set_remove(&uplink->requests, request_cursor);
         if (tell_askers)
             request->on_answer(request->context, NULL);
         free(request);
     }
 }
 
-static void dial_soon(struct uplink *uplink)
+static void dial_soon(struct master_connection *uplink)
 {
     event_del(uplink->timer);
     event_soon(uplink->timer);
@@ -78,7 +78,7 @@ static void dial_soon(struct uplink *uplink)
 
 /* A standby makes a caller wait for a leader, and that wait counts. Jitter keeps a whole cluster
  * from coming back in the same instant. */
-static void back_off(struct uplink *uplink)
+static void back_off(struct master_connection *uplink)
 {
     const struct destination *destination = uplink->destination;
     bool is_failover = destination->masters.count > 1 || uplink->probe_ms;
@@ -90,7 +90,8 @@ static void back_off(struct uplink *uplink)
     event_after(uplink->timer, MAX(uplink->backoff_ms - jitter_ms - waited_ms, 0));
 }
 
-static void go_down(struct uplink *uplink, struct uplink_failure failure, const char *cause)
+static void go_down(struct master_connection *uplink, struct master_connection_failure failure,
+                    const char *cause)
 {
     const char *what = failure.code          ? "refused by"
                        : uplink->phase == UP ? "lost the connection to"
@@ -106,8 +107,8 @@ static void go_down(struct uplink *uplink, struct uplink_failure failure, const 
 }
 
 /* Handlers hear only of the end of a round. `leader` is where a standby has pointed, or NULL. */
-static void fail_attempt(struct uplink *uplink, struct uplink_failure failure, const char *cause,
-                         const MasterInfo *leader)
+static void fail_attempt(struct master_connection *uplink, struct master_connection_failure failure,
+                         const char *cause, const MasterInfo *leader)
 {
     /* Whoever can write to ZooKeeper must not be able to end a program that is running. */
     bool may_be_misled = uplink->destination->zk.path && uplink->master_id;
@@ -118,49 +119,49 @@ static void fail_attempt(struct uplink *uplink, struct uplink_failure failure, c
         return;
     }
     uplink->was_distrusted &= failure.untrusted || leader;
-    if (seeker_fail(uplink->seeker, cause, leader)) {
+    if (leader_finder_fail(uplink->seeker, cause, leader)) {
         hang_up(uplink, true);
         dial_soon(uplink);
         return;
     }
     failure.untrusted &= uplink->was_distrusted && !may_be_misled;
-    if (seeker_target(uplink->seeker)->is_one_of_several)
+    if (leader_finder_target(uplink->seeker)->is_one_of_several)
         failure.code = 0;
-    go_down(uplink, failure, seeker_failures(uplink->seeker));
+    go_down(uplink, failure, leader_finder_failures(uplink->seeker));
 }
 
-static void fail(struct uplink *uplink, const char *cause)
+static void fail(struct master_connection *uplink, const char *cause)
 {
-    fail_attempt(uplink, (struct uplink_failure){ 0 }, cause, NULL);
+    fail_attempt(uplink, (struct master_connection_failure){ 0 }, cause, NULL);
 }
 
-static void distrust(struct uplink *uplink, const char *cause)
+static void distrust(struct master_connection *uplink, const char *cause)
 {
-    fail_attempt(uplink, (struct uplink_failure){ .untrusted = true }, cause, NULL);
+    fail_attempt(uplink, (struct master_connection_failure){ .untrusted = true }, cause, NULL);
 }
 
-static void fail_for_silence(struct uplink *uplink, int64_t silence_ms)
+static void fail_for_silence(struct master_connection *uplink, int64_t silence_ms)
 {
     AUTO_FREE char *why = xasprintf("no answer for %s", format_duration(silence_ms).text);
     if (uplink->phase == UP)
-        seeker_depart(uplink->seeker);
+        leader_finder_depart(uplink->seeker);
     fail(uplink, why);
 }
 
-void uplink_fail(struct uplink *uplink, const Refusal *refusal)
+void master_connection_fail(struct master_connection *uplink, const Refusal *refusal)
 {
     RefusalCode code = refusal->has_code ? refusal->code : REFUSAL_CODE_UNAVAILABLE;
-    fail_attempt(uplink, (struct uplink_failure){ .code = code }, refusal->message,
+    fail_attempt(uplink, (struct master_connection_failure){ .code = code }, refusal->message,
                  refusal->leader);
 }
 
-void uplink_shun(struct uplink *uplink, const char *why)
+void master_connection_shun(struct master_connection *uplink, const char *why)
 {
-    seeker_depart(uplink->seeker);
+    leader_finder_depart(uplink->seeker);
     fail(uplink, why);
 }
 
-static void greet(struct uplink *uplink)
+static void greet(struct master_connection *uplink)
 {
     AUTO_ARENA struct arena arena = { 0 };
     Login *login = login_describe(uplink->destination, stream_tls(uplink->stream), &arena);
@@ -168,17 +169,17 @@ static void greet(struct uplink *uplink)
                FRAME(HELLO, .hello = MSG(Hello, .login = login, .min_version = PROTOCOL_MIN,
                                          .max_version = PROTOCOL_MAX, .software = MEZZO_SOFTWARE,
                                          .unreachable_leader =
-                                             seeker_unreachable_leader(uplink->seeker))));
+                                             leader_finder_unreachable_leader(uplink->seeker))));
 }
 
 static void on_secure(void *argument)
 {
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     struct error err;
     SSL *tls = stream_tls(uplink->stream);
     error_set(&err, "the server there is not a Mezzo master");
     if (!tls_chose_frames(tls) || (!uplink->destination->lacks_certificate &&
-                                   tls_check_master(tls, seeker_target(uplink->seeker)->name,
+                                   tls_check_master(tls, leader_finder_target(uplink->seeker)->name,
                                                     uplink->destination->pin, &err) < 0))
         distrust(uplink, err.text);
     else
@@ -187,7 +188,7 @@ static void on_secure(void *argument)
 
 static void on_news(void *argument, const char *leader_id)
 {
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     if (uplink->phase == UP && leader_id && !text_equal(leader_id, uplink->master_id))
         fail(uplink, "ZooKeeper names another leader");
     if (uplink->phase == SEEKING || (leader_id && uplink->phase != UP)) {
@@ -197,13 +198,13 @@ static void on_news(void *argument, const char *leader_id)
     }
 }
 
-static void follow_to_socket(struct uplink *uplink)
+static void follow_to_socket(struct master_connection *uplink)
 {
-    seeker_destroy(uplink->seeker);
+    leader_finder_destroy(uplink->seeker);
     uplink->seeker = NULL;
     login_move(uplink->destination);
-    uplink->seeker = seeker_create(uplink->base, uplink->destination, on_news, uplink);
-    uplink_redial(uplink);
+    uplink->seeker = leader_finder_create(uplink->base, uplink->destination, on_news, uplink);
+    master_connection_redial(uplink);
 }
 
 static void on_pong(void *context UNUSED, const Frame *answer UNUSED)
@@ -213,17 +214,17 @@ static void on_pong(void *context UNUSED, const Frame *answer UNUSED)
 /* Probes are counted rather than time, in case it is this process that has been paused. */
 static void on_probe_due(CALLBACK_OF(argument))
 {
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     if (uplink->missed_probes == MISSED_HEARTBEATS) {
         fail_for_silence(uplink, MISSED_HEARTBEATS * uplink->probe_ms);
         return;
     }
     if (uplink->missed_probes++ == 1)
-        uplink_request(uplink, FRAME(PING, .ping = MSG(Empty)), on_pong, NULL);
+        master_connection_request(uplink, FRAME(PING, .ping = MSG(Empty)), on_pong, NULL);
     event_after(uplink->probe, uplink->probe_ms);
 }
 
-static void come_up(struct uplink *uplink, const Frame *frame)
+static void come_up(struct master_connection *uplink, const Frame *frame)
 {
     if (frame->body_case != FRAME_BODY_WELCOME) {
         fail(uplink, "it did not answer the greeting");
@@ -242,7 +243,7 @@ static void come_up(struct uplink *uplink, const Frame *frame)
     uplink->up_since_ms = clock_monotonic_ms();
     uplink->round_began_ms = 0;
     replace_string(&uplink->master_id, welcome->master ? welcome->master->id : NULL);
-    seeker_arrive(uplink->seeker, uplink->master_id);
+    leader_finder_arrive(uplink->seeker, uplink->master_id);
     event_del(uplink->timer);
     /* A stranger may not ping, and only joins. */
     if (welcome->term && welcome->caller && uplink->destination->masters.count) {
@@ -253,12 +254,12 @@ static void come_up(struct uplink *uplink, const Frame *frame)
     uplink->handlers->on_up(uplink->context, welcome);
 }
 
-static void take_last_word(struct uplink *uplink, const Refusal *refusal)
+static void take_last_word(struct master_connection *uplink, const Refusal *refusal)
 {
     if (uplink->phase != UP && login_may_move(uplink->destination, uplink->stream, refusal))
         follow_to_socket(uplink);
     else
-        uplink_fail(uplink, refusal);
+        master_connection_fail(uplink, refusal);
 }
 
 /* The master numbers its own questions, so the number of one may be that of a request of ours. */
@@ -268,15 +269,15 @@ static bool is_question(const Frame *frame)
            frame->body_case == FRAME_BODY_EXAMINE;
 }
 
-static void dispatch(struct uplink *uplink, const Frame *frame)
+static void dispatch(struct master_connection *uplink, const Frame *frame)
 {
-    struct request *request = roster_get(&uplink->requests, frame->request);
+    struct request *request = ordered_set_get(&uplink->requests, frame->request);
     if (frame->body_case == FRAME_BODY_REFUSAL && frame->refusal->closing) {
         take_last_word(uplink, frame->refusal);
     } else if (uplink->phase != UP) {
         come_up(uplink, frame);
     } else if (request && !is_question(frame)) {
-        roster_remove(&uplink->requests, frame->request);
+        ordered_set_remove(&uplink->requests, frame->request);
         request->on_answer(request->context, frame);
         free(request);
     } else {
@@ -287,7 +288,7 @@ static void dispatch(struct uplink *uplink, const Frame *frame)
 static void on_input(void *argument)
 {
     static const struct frame_limits limits = { .max_bytes = GIB, .max_fields = SIZE_MAX };
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     uplink->missed_probes = 0;
     if (uplink->silence_ms)
         event_after(uplink->timer, uplink->silence_ms);
@@ -308,7 +309,7 @@ static void on_input(void *argument)
 
 static void on_end(void *argument, const char *trouble)
 {
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     SSL *tls = stream_tls(uplink->stream);
     AUTO_FREE char *cause =
         xasprintf("%s%s", trouble ? trouble : "it closed the connection",
@@ -323,7 +324,7 @@ static void on_connected(void *argument, int fd, const char *trouble)
     static const struct stream_handlers handlers = { .on_secure = on_secure,
                                                      .on_input = on_input,
                                                      .on_end = on_end };
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     if (fd < 0) {
         fail(uplink, trouble);
         return;
@@ -337,10 +338,10 @@ static void on_connected(void *argument, int fd, const char *trouble)
         greet(uplink);
 }
 
-static void dial(struct uplink *uplink)
+static void dial(struct master_connection *uplink)
 {
     const char *why_not = NULL;
-    const struct target *target = seeker_choose(uplink->seeker, &why_not);
+    const struct target *target = leader_finder_choose(uplink->seeker, &why_not);
     if (!uplink->round_began_ms) {
         uplink->round_began_ms = clock_monotonic_ms();
         uplink->was_distrusted = true;
@@ -349,81 +350,82 @@ static void dial(struct uplink *uplink)
     if (target)
         connector_start(uplink->connector, target);
     else if (why_not)
-        go_down(uplink, (struct uplink_failure){ 0 }, why_not);
+        go_down(uplink, (struct master_connection_failure){ 0 }, why_not);
 }
 
 static void on_timer(CALLBACK_OF(argument))
 {
-    struct uplink *uplink = argument;
+    struct master_connection *uplink = argument;
     if (uplink->phase == WAITING)
         dial(uplink);
     else
         fail_for_silence(uplink, uplink->phase == UP ? uplink->silence_ms : DIAL_TIMEOUT_MS);
 }
 
-struct uplink *uplink_create(struct event_base *base, struct destination *destination,
-                             int64_t max_backoff_ms, const struct uplink_handlers *handlers,
-                             void *context)
+struct master_connection *
+master_connection_create(struct event_base *base, struct destination *destination,
+                         int64_t max_backoff_ms, const struct master_connection_handlers *handlers,
+                         void *context)
 {
-    struct uplink *uplink =
-        NEW(struct uplink, .base = base, .destination = destination, .handlers = handlers,
-            .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms);
+    struct master_connection *uplink = NEW(
+        struct master_connection, .base = base, .destination = destination, .handlers = handlers,
+        .context = context, .rng = { random_seed() }, .max_backoff_ms = max_backoff_ms);
     uplink->connector = connector_create(base, on_connected, uplink);
-    uplink->seeker = seeker_create(base, destination, on_news, uplink);
+    uplink->seeker = leader_finder_create(base, destination, on_news, uplink);
     uplink->probe = evtimer_new(base, on_probe_due, uplink);
     uplink->timer = evtimer_new(base, on_timer, uplink);
     event_soon(uplink->timer);
     return uplink;
 }
 
-void uplink_destroy(struct uplink *uplink)
+void master_connection_destroy(struct master_connection *uplink)
 {
     if (!uplink)
         return;
     hang_up(uplink, false);
     connector_destroy(uplink->connector);
-    seeker_destroy(uplink->seeker);
+    leader_finder_destroy(uplink->seeker);
     event_free(uplink->timer);
     event_free(uplink->probe);
     free(uplink->master_id);
-    roster_free(&uplink->requests);
+    ordered_set_free(&uplink->requests);
     free(uplink);
 }
 
-bool uplink_is_up(const struct uplink *uplink)
+bool master_connection_is_up(const struct master_connection *uplink)
 {
     return uplink->phase == UP;
 }
 
-void uplink_send(struct uplink *uplink, const Frame *frame)
+void master_connection_send(struct master_connection *uplink, const Frame *frame)
 {
-    if (uplink_is_up(uplink))
+    if (master_connection_is_up(uplink))
         frame_send(uplink->stream, frame);
 }
 
-void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer,
-                    void *context)
+void master_connection_request(struct master_connection *uplink, const Frame *frame,
+                               master_connection_answer_fn *on_answer, void *context)
 {
     Frame numbered = *frame;
     numbered.has_request = true;
-    numbered.request = roster_add(&uplink->requests, NEW(struct request, on_answer, context));
-    uplink_send(uplink, &numbered);
+    numbered.request = ordered_set_add(&uplink->requests, NEW(struct request, on_answer, context));
+    master_connection_send(uplink, &numbered);
 }
 
-size_t uplink_backlog(const struct uplink *uplink)
+size_t master_connection_backlog(const struct master_connection *uplink)
 {
     return uplink->stream ? stream_backlog(uplink->stream) : 0;
 }
 
-void uplink_flush(struct uplink *uplink)
+void master_connection_flush(struct master_connection *uplink)
 {
-    if (uplink_is_up(uplink))
+    if (master_connection_is_up(uplink))
         stream_flush(uplink->stream);
 }
 
-void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms)
+void master_connection_expect_traffic(struct master_connection *uplink, int64_t silence_ms)
 {
-    if (!uplink_is_up(uplink))
+    if (!master_connection_is_up(uplink))
         return;
     uplink->silence_ms = silence_ms;
     event_del(uplink->timer);
@@ -432,25 +434,26 @@ void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms)
 }
 
 /* A Unix socket cannot break in silence, and closing it would tell the master that we left. */
-void uplink_expect_heartbeats(struct uplink *uplink, const SchedulerEventSubscribed *subscribed)
+void master_connection_expect_heartbeats(struct master_connection *uplink,
+                                         const SchedulerEventSubscribed *subscribed)
 {
     if (!uplink->destination->socket_path)
-        uplink_expect_traffic(
+        master_connection_expect_traffic(
             uplink, seconds_to_ms(subscribed->heartbeat_interval_seconds * MISSED_HEARTBEATS));
 }
 
-void uplink_redial(struct uplink *uplink)
+void master_connection_redial(struct master_connection *uplink)
 {
     hang_up(uplink, true);
     dial_soon(uplink);
 }
 
-struct address uplink_local_address(const struct uplink *uplink)
+struct address master_connection_local_address(const struct master_connection *uplink)
 {
     return address_of_socket(stream_fd(uplink->stream));
 }
 
-const struct target *uplink_target(const struct uplink *uplink)
+const struct target *master_connection_target(const struct master_connection *uplink)
 {
-    return seeker_target(uplink->seeker);
+    return leader_finder_target(uplink->seeker);
 }

@@ -10,49 +10,54 @@
 #include "common/net/address.h"
 #include "common/net/frames.h"
 
-struct uplink;
+struct master_connection;
 
-struct uplink_failure {
+struct master_connection_failure {
     const char *message; /* a whole sentence that names the master */
     RefusalCode code;    /* if the master refused; otherwise 0 */
     bool untrusted;      /* we refused the master */
 };
 
-struct uplink_handlers {
+struct master_connection_handlers {
     void (*on_up)(void *context, const Welcome *welcome);
     void (*on_frame)(void *context, const Frame *frame); /* any that answers no request */
-    void (*on_down)(void *context, const struct uplink_failure *failure);
+    void (*on_down)(void *context, const struct master_connection_failure *failure);
 };
 
 /* `answer` may be a Refusal. It is NULL if the connection was lost first; on_down follows. */
-typedef void uplink_answer_fn(void *context, const Frame *answer);
+typedef void master_connection_answer_fn(void *context, const Frame *answer);
 
 /* Borrows `destination`, and reads it again at each attempt. A login may change it. Starts with the
  * loop. */
-struct uplink *uplink_create(struct event_base *base, struct destination *destination,
-                             int64_t max_backoff_ms, const struct uplink_handlers *handlers,
-                             void *context);
-void uplink_destroy(struct uplink *uplink); /* accepts NULL */
+struct master_connection *
+master_connection_create(struct event_base *base, struct destination *destination,
+                         int64_t max_backoff_ms, const struct master_connection_handlers *handlers,
+                         void *context);
+void master_connection_destroy(struct master_connection *uplink); /* accepts NULL */
 
-bool uplink_is_up(const struct uplink *uplink);
-void uplink_send(struct uplink *uplink, const Frame *frame); /* dropped unless it is up */
-void uplink_request(struct uplink *uplink, const Frame *frame, uplink_answer_fn *on_answer,
-                    void *context); /* only while up */
-size_t uplink_backlog(const struct uplink *uplink);
-void uplink_flush(struct uplink *uplink);
+bool master_connection_is_up(const struct master_connection *uplink);
+void master_connection_send(struct master_connection *uplink,
+                            const Frame *frame); /* dropped unless it is up */
+void master_connection_request(struct master_connection *uplink, const Frame *frame,
+                               master_connection_answer_fn *on_answer,
+                               void *context); /* only while up */
+size_t master_connection_backlog(const struct master_connection *uplink);
+void master_connection_flush(struct master_connection *uplink);
 /* Gives this connection up if the master is silent for so long. 0 waits for ever. */
-void uplink_expect_traffic(struct uplink *uplink, int64_t silence_ms);
+void master_connection_expect_traffic(struct master_connection *uplink, int64_t silence_ms);
 /* The same for a framework, which may miss a few heartbeats. */
-void uplink_expect_heartbeats(struct uplink *uplink, const SchedulerEventSubscribed *subscribed);
+void master_connection_expect_heartbeats(struct master_connection *uplink,
+                                         const SchedulerEventSubscribed *subscribed);
 /* Closes and dials again at once. No handler is told. */
-void uplink_redial(struct uplink *uplink);
+void master_connection_redial(struct master_connection *uplink);
 /* Closes as if the master had refused the connection with `refusal`. */
-void uplink_fail(struct uplink *uplink, const Refusal *refusal);
+void master_connection_fail(struct master_connection *uplink, const Refusal *refusal);
 /* While it is up: closes, and tries the other masters first. */
-void uplink_shun(struct uplink *uplink, const char *why);
-const struct target *uplink_target(const struct uplink *uplink); /* while it is up */
-struct address uplink_local_address(const struct uplink *uplink);
+void master_connection_shun(struct master_connection *uplink, const char *why);
+const struct target *
+master_connection_target(const struct master_connection *uplink); /* while it is up */
+struct address master_connection_local_address(const struct master_connection *uplink);
 
 /* Whether trying again unchanged would meet the same refusal. */
 bool refusal_is_final(RefusalCode code);
-bool uplink_failure_is_final(const struct uplink_failure *failure);
+bool master_connection_failure_is_final(const struct master_connection_failure *failure);

@@ -25,7 +25,7 @@ struct db {
 
     /* The worker's while `busy`. */
     bool busy;
-    struct job job;
+    struct work_item job;
     sqlite3 *sqlite;
     struct tables *tables;
     struct buf writing;
@@ -55,7 +55,7 @@ static int write_records(struct db *db)
     return 0;
 }
 
-static void commit(struct job *job)
+static void commit(struct work_item *job)
 {
     struct db *db = CONTAINER_OF(job, struct db, job);
     bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->problem) < 0 ||
@@ -100,7 +100,7 @@ static void set_trouble(struct db *db, const char *trouble)
     db->handlers.on_trouble(db->handlers.context, trouble);
 }
 
-static void on_commit_done(struct job *job)
+static void on_commit_done(struct work_item *job)
 {
     struct db *db = CONTAINER_OF(job, struct db, job);
     if (db->result == 0)

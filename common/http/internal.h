@@ -16,7 +16,7 @@ struct http_queue {
 
 struct http_server {
     struct event_base *base;
-    const struct gate_limits *limits;
+    const struct listener_limits *limits;
     const struct http_service *service;
     void *context;
     struct http_queue queues[HTTP_WORK_KINDS];
@@ -50,7 +50,7 @@ struct http_connection {
     const struct http_watcher *watcher;
     void *watcher_context;
 
-    struct job job;
+    struct work_item job;
     struct http_queue *queue;
     struct link queue_link;
     void (*run)(void *state); /* set while the job is under way */

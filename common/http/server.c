@@ -59,7 +59,7 @@ static void admit(struct http_connection *connection)
 
 static void refuse_slow_request(struct http_connection *connection)
 {
-    const struct gate_limits *limits = connection->server->limits;
+    const struct listener_limits *limits = connection->server->limits;
     if (connection->state == HTTP_IN_BODY)
         http_refuse(&connection->request, HTTP_REQUEST_TIMEOUT,
                     "the request's body has stalled for %s (--stall_timeout)",
@@ -223,13 +223,13 @@ static void on_dropping(void *argument, const char *why)
     on_gone(connection, CALLER_DROPPED);
 }
 
-static void run_job(struct job *job)
+static void run_job(struct work_item *job)
 {
     struct http_connection *connection = CONTAINER_OF(job, struct http_connection, job);
     connection->run(connection->job_state);
 }
 
-static void finish_job(struct job *job)
+static void finish_job(struct work_item *job)
 {
     struct http_connection *connection = CONTAINER_OF(job, struct http_connection, job);
     struct http_queue *queue = connection->queue;
@@ -262,7 +262,7 @@ void http_offload(struct http_request *request, enum http_work kind, void (*run)
                   void (*done)(void *state), void *state)
 {
     struct http_connection *connection = CONNECTION_OF(request);
-    connection->job = (struct job){ .run = run_job, .done = finish_job };
+    connection->job = (struct work_item){ .run = run_job, .done = finish_job };
     connection->run = run;
     connection->done = done;
     connection->job_state = state;
@@ -335,7 +335,8 @@ void http_serve(struct http_server *server, struct caller *caller)
     identify(connection);
 }
 
-struct http_server *http_server_create(struct event_base *base, const struct gate_limits *limits,
+struct http_server *http_server_create(struct event_base *base,
+                                       const struct listener_limits *limits,
                                        const struct http_service *service, void *context)
 {
     struct http_server *server = NEW(struct http_server, base, limits, service, context);

@@ -87,7 +87,8 @@ struct http_service {
 struct http_server;
 
 /* Borrows `limits` and `service`. */
-struct http_server *http_server_create(struct event_base *base, const struct gate_limits *limits,
+struct http_server *http_server_create(struct event_base *base,
+                                       const struct listener_limits *limits,
                                        const struct http_service *service, void *context);
 void http_server_destroy(struct http_server *server); /* after the gate; accepts NULL */
 void http_serve(struct http_server *server, struct caller *caller);

@@ -20,6 +20,6 @@ void mezzo_use_constraints(struct mezzo *mezzo, const SchedulerOfferConstraints 
 /* Before mezzo_run. Used if there is no client file. */
 void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char *secret);
 /* For requests beside the framework's calls. Set once mezzo_run has begun. */
-struct uplink *mezzo_uplink(struct mezzo *mezzo);
+struct master_connection *mezzo_uplink(struct mezzo *mezzo);
 /* Of the UPDATE that is being handled, or NULL. */
 const Outcome *mezzo_outcome(const struct mezzo *mezzo);

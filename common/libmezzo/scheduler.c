@@ -34,7 +34,7 @@ struct mezzo {
 
     struct event_base *base;
     struct destination destination;
-    struct uplink *uplink;
+    struct master_connection *uplink;
     struct driver *driver;
     struct event *stop_deadline;
     const Outcome *outcome;
@@ -97,12 +97,12 @@ static void on_stop_deadline(CALLBACK_OF(mezzo))
 static void begin_stop(struct mezzo *mezzo, enum mezzo_ending ending)
 {
     mezzo->stopping = true;
-    if (!uplink_is_up(mezzo->uplink)) {
+    if (!master_connection_is_up(mezzo->uplink)) {
         finish(mezzo);
         return;
     }
     if (ending == MEZZO_TEARDOWN && driver_framework_id(mezzo->driver))
-        uplink_request(
+        master_connection_request(
             mezzo->uplink,
             FRAME(CALL,
                   .call = MSG(FrameworkCall,
@@ -110,8 +110,8 @@ static void begin_stop(struct mezzo *mezzo, enum mezzo_ending ending)
                                                          driver_framework_id(mezzo->driver))))),
             on_stop_answered, mezzo);
     else
-        uplink_request(mezzo->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)), on_stop_answered,
-                       mezzo);
+        master_connection_request(mezzo->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)),
+                                  on_stop_answered, mezzo);
     event_after(mezzo->stop_deadline, STOP_TIMEOUT_MS);
 }
 
@@ -143,7 +143,7 @@ static void send_listing(struct mezzo *mezzo, struct queued_call *queued)
         frame->blacklist_add->framework_id = id;
     else
         frame->blacklist_remove->framework_id = id;
-    uplink_request(mezzo->uplink, frame, on_listing_answered, queued);
+    master_connection_request(mezzo->uplink, frame, on_listing_answered, queued);
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *argument)
@@ -177,7 +177,7 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
 static void send_frame(void *argument, const Frame *frame)
 {
     struct mezzo *mezzo = argument;
-    uplink_send(mezzo->uplink, frame);
+    master_connection_send(mezzo->uplink, frame);
 }
 
 static bool is_ending(const struct mezzo *mezzo)
@@ -187,7 +187,7 @@ static bool is_ending(const struct mezzo *mezzo)
 
 static void note_subscribed(struct mezzo *mezzo, const SchedulerEventSubscribed *subscribed)
 {
-    uplink_expect_heartbeats(mezzo->uplink, subscribed);
+    master_connection_expect_heartbeats(mezzo->uplink, subscribed);
     LIST_EACH (queued, &mezzo->listings, struct queued_call, link)
         send_listing(mezzo, queued);
     if (mezzo->outage) {
@@ -234,16 +234,16 @@ static void on_frame(void *argument, const Frame *frame)
     else if (frame->body_case == FRAME_BODY_REFUSAL && driver_is_subscribed(mezzo->driver))
         mezzo->on_notice(mezzo, MEZZO_REFUSED, frame->refusal->message, mezzo->context);
     else if (frame->body_case == FRAME_BODY_REFUSAL)
-        uplink_fail(mezzo->uplink, frame->refusal);
+        master_connection_fail(mezzo->uplink, frame->refusal);
 }
 
-static void on_down(void *argument, const struct uplink_failure *failure)
+static void on_down(void *argument, const struct master_connection_failure *failure)
 {
     struct mezzo *mezzo = argument;
     driver_disconnected(mezzo->driver);
     if (is_ending(mezzo)) {
         finish(mezzo);
-    } else if (uplink_failure_is_final(failure)) {
+    } else if (master_connection_failure_is_final(failure)) {
         deliver(mezzo, EVENT(ERROR, .error = MSG(SchedulerEventError, .message = failure->message)),
                 NULL);
     } else if (!text_equal(mezzo->outage, failure->message)) {
@@ -257,8 +257,8 @@ static void say_goodbye_at_exit(void)
 {
     if (!running || running_process != getpid())
         return;
-    uplink_send(running->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)));
-    uplink_flush(running->uplink);
+    master_connection_send(running->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)));
+    master_connection_flush(running->uplink);
 }
 
 static void register_exit_handler(void)
@@ -270,7 +270,7 @@ static void register_exit_handler(void)
 
 int mezzo_run(struct mezzo *mezzo)
 {
-    static const struct uplink_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (mezzo->uplink)
         return error_set(mezzo_thread_error(), "mezzo_run may be called only once");
@@ -283,8 +283,8 @@ int mezzo_run(struct mezzo *mezzo)
         destination_set_credential(&mezzo->destination, mezzo->principal, mezzo->secret);
     if (mezzo->destination.tls)
         pthread_once(&once, register_exit_handler);
-    mezzo->uplink =
-        uplink_create(mezzo->base, &mezzo->destination, MAX_BACKOFF_MS, &handlers, mezzo);
+    mezzo->uplink = master_connection_create(mezzo->base, &mezzo->destination, MAX_BACKOFF_MS,
+                                             &handlers, mezzo);
     running = mezzo;
     running_process = getpid();
     event_base_loop(mezzo->base, EVLOOP_NO_EXIT_ON_EMPTY);
@@ -384,7 +384,7 @@ void mezzo_destroy(struct mezzo *mezzo)
 {
     if (!mezzo)
         return;
-    uplink_destroy(mezzo->uplink);
+    master_connection_destroy(mezzo->uplink);
     destination_free(&mezzo->destination);
     driver_destroy(mezzo->driver);
     list_append_all(&mezzo->calls, &mezzo->listings);
@@ -446,7 +446,7 @@ struct event_base *mezzo_event_base(struct mezzo *mezzo)
     return mezzo->base;
 }
 
-struct uplink *mezzo_uplink(struct mezzo *mezzo)
+struct master_connection *mezzo_uplink(struct mezzo *mezzo)
 {
     return mezzo->uplink;
 }

@@ -25,7 +25,7 @@ static void *work(void *argument)
     int signal_fd = event_get_fd(worker->on_finished);
     pthread_mutex_lock(&worker->lock);
     while (worker->waiting.count || !worker->stopping) {
-        struct job *job = LIST_HEAD_OF(&worker->waiting, struct job, link);
+        struct work_item *job = LIST_HEAD_OF(&worker->waiting, struct work_item, link);
         if (!job) {
             pthread_cond_wait(&worker->has_work, &worker->lock);
             continue;
@@ -51,7 +51,7 @@ static void complete_jobs(struct worker *worker)
     pthread_mutex_lock(&worker->lock);
     list_append_all(&finished, &worker->finished);
     pthread_mutex_unlock(&worker->lock);
-    LIST_DRAIN (job, &finished, struct job, link) {
+    LIST_DRAIN (job, &finished, struct work_item, link) {
         list_remove(&job->link);
         job->done(job);
     }
@@ -92,7 +92,7 @@ static void run_on_loop(evutil_socket_t fd UNUSED, short what UNUSED, void *argu
 {
     struct worker *worker = argument;
     while (!worker->on_finished && worker->waiting.first) {
-        struct job *job = LIST_HEAD_OF(&worker->waiting, struct job, link);
+        struct work_item *job = LIST_HEAD_OF(&worker->waiting, struct work_item, link);
         list_remove(&job->link);
         job->run(job);
         job->done(job);
@@ -108,7 +108,7 @@ struct worker *worker_create(struct event_base *base)
     return worker;
 }
 
-void worker_submit(struct worker *worker, struct job *job)
+void worker_submit(struct worker *worker, struct work_item *job)
 {
     pthread_mutex_lock(&worker->lock);
     list_append(&worker->waiting, &job->link);

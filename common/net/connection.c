@@ -16,7 +16,7 @@ enum { BACKLOG_HIGH = MIB, BACKLOG_LOW = MIB / 4 };
 
 struct caller {
     struct caller_facts facts;
-    struct gate *gate;
+    struct listener *gate;
     struct source *source;
     struct link link;
     struct link pending_link;
@@ -103,7 +103,7 @@ static void destroy(struct caller *caller, enum departure how)
     detach(caller, how);
     stop_counting_as_pending(caller);
     holding_release(&caller->holding);
-    gate_release_source(caller->gate, caller->source);
+    listener_release_source(caller->gate, caller->source);
     list_remove(&caller->link);
     int unused_fd = caller->facts.stream ? -1 : event_get_fd(caller->first_byte);
     event_destroy(caller->first_byte);
@@ -114,7 +114,7 @@ static void destroy(struct caller *caller, enum departure how)
     free(caller);
 }
 
-void caller_destroy_all(struct gate *gate)
+void caller_destroy_all(struct listener *gate)
 {
     LIST_DRAIN (caller, &gate->callers, struct caller, link)
         destroy(caller, CALLER_SHUT_OUT);
@@ -144,7 +144,7 @@ void caller_evict(struct caller *caller, const char *why)
     struct stream *stream = caller->facts.stream;
     detach(caller, CALLER_DROPPED);
     if (!stream) {
-        gate_send_refusal(event_get_fd(caller->first_byte), caller->facts.on_unix_socket, why);
+        listener_send_refusal(event_get_fd(caller->first_byte), caller->facts.on_unix_socket, why);
     } else if (can_take_refusal(caller)) {
         AUTO_BUF struct buf answer = { 0 };
         refusal_encode(&answer, caller->facts.protocol, REFUSAL_CODE_LIMIT, why);
@@ -173,7 +173,7 @@ void caller_close(struct caller *caller)
     linger(caller);
 }
 
-void gate_shut_out(struct gate *gate, const char *why)
+void listener_shut_out(struct listener *gate, const char *why)
 {
     AUTO_BUF struct buf refusal = { 0 };
     refusal_encode(&refusal, CALLER_FRAMES, REFUSAL_CODE_UNAVAILABLE, why);
@@ -195,7 +195,7 @@ void gate_shut_out(struct gate *gate, const char *why)
 
 void caller_log_refusal(struct caller *caller, const char *reason)
 {
-    gate_log_refusal(caller->gate, caller->facts.source, reason);
+    listener_log_refusal(caller->gate, caller->facts.source, reason);
 }
 
 void caller_refuse(struct caller *caller, RefusalCode code, const char *message)
@@ -210,7 +210,7 @@ void caller_refuse(struct caller *caller, RefusalCode code, const char *message)
 static void on_deadline(CALLBACK_OF(argument))
 {
     struct caller *caller = argument;
-    const struct gate_limits *limits = &caller->gate->limits;
+    const struct listener_limits *limits = &caller->gate->limits;
     struct error why;
     if (caller->closing) {
         if (stream_backlog(caller->facts.stream))
@@ -404,7 +404,7 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
     }
 }
 
-void caller_start(struct gate *gate, int fd, struct source *source, struct caller_facts facts)
+void caller_start(struct listener *gate, int fd, struct source *source, struct caller_facts facts)
 {
     struct caller *caller = NEW(struct caller, .facts = facts, .gate = gate, .source = source);
     list_append(&gate->callers, &caller->link);
@@ -430,7 +430,7 @@ void caller_attach(struct caller *caller, const struct caller_handlers *handlers
 
 int caller_charge(struct caller *caller, const struct identity *identity, struct error *err)
 {
-    return gate_charge(caller->gate, &caller->holding, identity, err);
+    return listener_charge(caller->gate, &caller->holding, identity, err);
 }
 
 void caller_set_idle(struct caller *caller, bool is_idle)

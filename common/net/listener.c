@@ -14,9 +14,9 @@
 enum { MAX_LOGGED_PER_SECOND = 20, ACCEPT_PAUSE_MS = 100, SPARE_DESCRIPTORS = 64 };
 enum { SLOW_HANDSHAKE_MS = SECOND_MS };
 
-#define LIMIT(member) offsetof(struct gate_limits, member)
+#define LIMIT(member) offsetof(struct listener_limits, member)
 
-const struct flag gate_flags[] = {
+const struct flag listener_flags[] = {
     { "max_connections", FLAG_INTEGER, LIMIT(max_connections), "100000",
       "Connections at one time, or fewer if the limit on open files is lower.", .minimum = 1 },
     { "max_pending_connections", FLAG_INTEGER, LIMIT(max_pending_connections), "512",
@@ -42,7 +42,7 @@ static int64_t count_event(struct rate *rate)
     return ++rate->count;
 }
 
-void gate_log_refusal(struct gate *gate, const char *source, const char *reason)
+void listener_log_refusal(struct listener *gate, const char *source, const char *reason)
 {
     int64_t count = count_event(&gate->logged);
     if (count <= MAX_LOGGED_PER_SECOND)
@@ -52,7 +52,7 @@ void gate_log_refusal(struct gate *gate, const char *source, const char *reason)
                      : "");
 }
 
-static void forget_idle_sources(struct gate *gate, int64_t before_second)
+static void forget_idle_sources(struct listener *gate, int64_t before_second)
 {
     LIST_DRAIN (source, &gate->idle_sources, struct source, idle_link) {
         if (source->arrivals.second >= before_second)
@@ -64,7 +64,7 @@ static void forget_idle_sources(struct gate *gate, int64_t before_second)
     }
 }
 
-static struct source *acquire_source(struct gate *gate, const char *name)
+static struct source *acquire_source(struct listener *gate, const char *name)
 {
     forget_idle_sources(gate, clock_monotonic_ms() / SECOND_MS);
     struct source *source = map_get(&gate->sources, name);
@@ -77,14 +77,14 @@ static struct source *acquire_source(struct gate *gate, const char *name)
     return source;
 }
 
-void gate_release_source(struct gate *gate, struct source *source)
+void listener_release_source(struct listener *gate, struct source *source)
 {
     if (--source->connections == 0)
         list_append(&gate->idle_sources, &source->idle_link);
 }
 
 /* Many users and an agent can share an address, so a caller that has had its time makes way. */
-static int make_room_for_handshake(const struct gate *gate, const struct source *source,
+static int make_room_for_handshake(const struct listener *gate, const struct source *source,
                                    struct error *err)
 {
     if ((int64_t)source->pending.count < gate->limits.max_pending_connections)
@@ -99,18 +99,18 @@ static int make_room_for_handshake(const struct gate *gate, const struct source 
     return 0;
 }
 
-static int apply_limits(struct gate *gate, struct source *source, struct error *err)
+static int apply_limits(struct listener *gate, struct source *source, struct error *err)
 {
-    const struct gate_limits *limits = &gate->limits;
+    const struct listener_limits *limits = &gate->limits;
     if (count_event(&source->arrivals) > limits->max_connection_rate)
         return error_set(
             err, "more than %" PRId64 " connections a second from %s (--max_connection_rate)",
             limits->max_connection_rate, source->name);
-    return make_room_for_handshake(gate, source, err) < 0 ? -1 : gate_make_room(gate, err);
+    return make_room_for_handshake(gate, source, err) < 0 ? -1 : listener_make_room(gate, err);
 }
 
 /* Without a handshake or any memory kept: this is what a flood meets. */
-void gate_send_refusal(int fd, bool on_unix_socket, const char *reason)
+void listener_send_refusal(int fd, bool on_unix_socket, const char *reason)
 {
     AUTO_BUF struct buf answer = { 0 };
     char unread[4096];
@@ -120,7 +120,7 @@ void gate_send_refusal(int fd, bool on_unix_socket, const char *reason)
     recv(fd, unread, sizeof(unread), 0);
 }
 
-static bool is_served(const struct gate *gate, int fd)
+static bool is_served(const struct listener *gate, int fd)
 {
     struct address called = address_of_socket(fd);
     struct ip_text ip = address_ip(&called);
@@ -130,7 +130,7 @@ static bool is_served(const struct gate *gate, int fd)
 static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struct sockaddr *from,
                       int length, void *argument)
 {
-    struct gate *gate = argument;
+    struct listener *gate = argument;
     if (listener == gate->wide_listener && !is_served(gate, fd)) {
         close(fd);
         return;
@@ -161,16 +161,16 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
         caller_start(gate, fd, source, facts);
         return;
     }
-    gate_send_refusal(fd, facts.on_unix_socket, err.text);
+    listener_send_refusal(fd, facts.on_unix_socket, err.text);
     close(fd);
-    gate_log_refusal(gate, facts.source, err.text);
-    gate_release_source(gate, source);
+    listener_log_refusal(gate, facts.source, err.text);
+    listener_release_source(gate, source);
 }
 
 /* Out of descriptors or memory: the listener would be ready again at once, for ever. */
 static void on_accept_error(struct evconnlistener *listener, void *argument)
 {
-    struct gate *gate = argument;
+    struct listener *gate = argument;
     log_error("cannot accept connections reason=%s", strerror(errno));
     evconnlistener_disable(listener);
     event_after(gate->resume_accepting, ACCEPT_PAUSE_MS);
@@ -178,12 +178,12 @@ static void on_accept_error(struct evconnlistener *listener, void *argument)
 
 static void resume_accepting(CALLBACK_OF(argument))
 {
-    struct gate *gate = argument;
+    struct listener *gate = argument;
     for (size_t i = 0; i < gate->listener_count; i++)
         evconnlistener_enable(gate->listeners[i]);
 }
 
-static int add_listener(struct gate *gate, int fd)
+static int add_listener(struct listener *gate, int fd)
 {
     if (fd < 0)
         return -1;
@@ -194,7 +194,7 @@ static int add_listener(struct gate *gate, int fd)
     return fd;
 }
 
-static int listen_on(struct gate *gate, const char *ip, uint16_t port, struct address *bound,
+static int listen_on(struct listener *gate, const char *ip, uint16_t port, struct address *bound,
                      struct error *err)
 {
     if (!address_from_ip(bound, ip, port))
@@ -207,7 +207,7 @@ static int listen_on(struct gate *gate, const char *ip, uint16_t port, struct ad
 }
 
 /* systemd holds the port on every address, so that a change of --ip needs no new socket. */
-static bool listen_on_passed_port(struct gate *gate, const char *ip, uint16_t port)
+static bool listen_on_passed_port(struct listener *gate, const char *ip, uint16_t port)
 {
     if (add_listener(gate, activation_take_tcp(port)) < 0)
         return false;
@@ -216,7 +216,7 @@ static bool listen_on_passed_port(struct gate *gate, const char *ip, uint16_t po
     return true;
 }
 
-int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err)
+int listener_listen_tcp(struct listener *gate, const char *ip, uint16_t port, struct error *err)
 {
     if (listen_on_passed_port(gate, ip, port))
         return port;
@@ -230,12 +230,12 @@ int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct err
     return listen_on(gate, "127.0.0.1", (uint16_t)result, &bound, err);
 }
 
-int gate_listen_at(struct gate *gate, const struct address *address, struct error *err)
+int listener_listen_at(struct listener *gate, const struct address *address, struct error *err)
 {
     return add_listener(gate, listen_tcp(address, err)) < 0 ? -1 : 0;
 }
 
-int gate_listen_unix(struct gate *gate, const char *path, struct error *err)
+int listener_listen_unix(struct listener *gate, const char *path, struct error *err)
 {
     if (add_listener(gate, activation_take_unix(path)) >= 0)
         return 0;
@@ -245,17 +245,17 @@ int gate_listen_unix(struct gate *gate, const char *path, struct error *err)
     return 0;
 }
 
-void gate_set_tls(struct gate *gate, SSL_CTX *tls)
+void listener_set_tls(struct listener *gate, SSL_CTX *tls)
 {
     SSL_CTX_free(gate->tls);
     gate->tls = tls;
 }
 
-struct gate *gate_create(struct event_base *base, const struct gate_limits *limits,
-                         gate_arrival_fn *on_arrival, void *context)
+struct listener *listener_create(struct event_base *base, const struct listener_limits *limits,
+                                 listener_arrival_fn *on_arrival, void *context)
 {
-    struct gate *gate = NEW(struct gate, .base = base, .limits = *limits, .on_arrival = on_arrival,
-                            .context = context);
+    struct listener *gate = NEW(struct listener, .base = base, .limits = *limits,
+                                .on_arrival = on_arrival, .context = context);
     int64_t descriptors = process_raise_file_limit();
     gate->limits.max_connections =
         MIN(limits->max_connections, MAX(descriptors - SPARE_DESCRIPTORS, 1));
@@ -263,7 +263,7 @@ struct gate *gate_create(struct event_base *base, const struct gate_limits *limi
     return gate;
 }
 
-void gate_destroy(struct gate *gate)
+void listener_destroy(struct listener *gate)
 {
     if (!gate)
         return;

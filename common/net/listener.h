@@ -11,10 +11,10 @@
 #include "common/net/frames.h"
 
 struct address;
-struct gate;
+struct listener;
 struct caller;
 
-struct gate_limits {
+struct listener_limits {
     int64_t max_connections;
     int64_t max_pending_connections;
     int64_t max_connection_rate;
@@ -24,7 +24,7 @@ struct gate_limits {
     int64_t max_request_size;
 };
 
-extern const struct flag gate_flags[];
+extern const struct flag listener_flags[];
 
 enum caller_protocol { CALLER_UNKNOWN, CALLER_FRAMES, CALLER_HTTP };
 
@@ -51,24 +51,25 @@ struct caller_handlers {
 };
 
 /* Must either attach to the caller or refuse it. */
-typedef void gate_arrival_fn(void *context, struct caller *caller);
+typedef void listener_arrival_fn(void *context, struct caller *caller);
 
-struct gate *gate_create(struct event_base *base, const struct gate_limits *limits,
-                         gate_arrival_fn *on_arrival, void *context);
-void gate_destroy(struct gate *gate); /* tells every attached caller's on_gone; accepts NULL */
+struct listener *listener_create(struct event_base *base, const struct listener_limits *limits,
+                                 listener_arrival_fn *on_arrival, void *context);
+void listener_destroy(
+    struct listener *gate); /* tells every attached caller's on_gone; accepts NULL */
 /* Tells every attached caller's on_gone, and closes them, saying why where their protocol allows.
  */
-void gate_shut_out(struct gate *gate, const char *why);
+void listener_shut_out(struct listener *gate, const char *why);
 /* On `ip` and on loopback; on every address if `ip` is NULL. Returns the port, which matters
- * when 0 was asked for. Like gate_listen_unix, it prefers a socket that systemd has passed. */
-int gate_listen_tcp(struct gate *gate, const char *ip, uint16_t port, struct error *err);
+ * when 0 was asked for. Like listener_listen_unix, it prefers a socket that systemd has passed. */
+int listener_listen_tcp(struct listener *gate, const char *ip, uint16_t port, struct error *err);
 /* On that address alone. */
-int gate_listen_at(struct gate *gate, const struct address *address, struct error *err);
-int gate_listen_unix(struct gate *gate, const char *path, struct error *err);
+int listener_listen_at(struct listener *gate, const struct address *address, struct error *err);
+int listener_listen_unix(struct listener *gate, const char *path, struct error *err);
 /* For the connections that follow. Takes over the reference. */
-void gate_set_tls(struct gate *gate, SSL_CTX *tls);
+void listener_set_tls(struct listener *gate, SSL_CTX *tls);
 /* Returns -1, and names the largest holders, if few connections are left. */
-int gate_check_crowding(const struct gate *gate, struct error *err);
+int listener_check_crowding(const struct listener *gate, struct error *err);
 
 const struct caller_facts *caller_facts(const struct caller *caller);
 void caller_attach(struct caller *caller, const struct caller_handlers *handlers, void *context);

@@ -1,4 +1,5 @@
-/* Shared by gate.c, which lets callers in, caller.c, which looks after each, and gate_shares.c. */
+/* Shared by gate.c, which lets callers in, caller.c, which looks after each, and listener_shares.c.
+ */
 #pragma once
 
 #include "common/base/list.h"
@@ -22,10 +23,10 @@ struct source {
     struct link idle_link;
 };
 
-struct gate {
+struct listener {
     struct event_base *base;
-    struct gate_limits limits;
-    gate_arrival_fn *on_arrival;
+    struct listener_limits limits;
+    listener_arrival_fn *on_arrival;
     void *context;
     SSL_CTX *tls;
     struct evconnlistener *listeners[3];
@@ -43,8 +44,8 @@ struct gate {
     struct rate logged;
 };
 
-void caller_start(struct gate *gate, int fd, struct source *source, struct caller_facts facts);
-void caller_destroy_all(struct gate *gate);
+void caller_start(struct listener *gate, int fd, struct source *source, struct caller_facts facts);
+void caller_destroy_all(struct listener *gate);
 struct caller *caller_of_holding(struct holding *holding);
 /* Says why if it can, and frees the descriptor at once. */
 void caller_evict(struct caller *caller, const char *why);
@@ -52,13 +53,13 @@ void caller_evict(struct caller *caller, const char *why);
 struct caller *caller_pending_for(const struct source *source, int64_t ms);
 
 /* For one more caller. */
-int gate_make_room(struct gate *gate, struct error *err);
-int gate_charge(struct gate *gate, struct holding *holding, const struct identity *identity,
-                struct error *err);
+int listener_make_room(struct listener *gate, struct error *err);
+int listener_charge(struct listener *gate, struct holding *holding, const struct identity *identity,
+                    struct error *err);
 /* Refuses a connection that has no stream. Does not close it. */
-void gate_send_refusal(int fd, bool on_unix_socket, const char *reason);
-void gate_release_source(struct gate *gate, struct source *source);
-void gate_log_refusal(struct gate *gate, const char *source, const char *reason);
+void listener_send_refusal(int fd, bool on_unix_socket, const char *reason);
+void listener_release_source(struct listener *gate, struct source *source);
+void listener_log_refusal(struct listener *gate, const char *source, const char *reason);
 /* The refusal as a frame or, for anyone else, as an HTTP response, which a person can read too. */
 void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode code,
                     const char *message);

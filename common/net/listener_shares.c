@@ -6,12 +6,12 @@
 
 enum { RESERVE_DIVISOR = 5, CROWDED_PERCENT = 90 };
 
-static int64_t reserve_of(const struct gate *gate)
+static int64_t reserve_of(const struct listener *gate)
 {
     return gate->limits.max_connections / RESERVE_DIVISOR;
 }
 
-static int64_t users_part_of(const struct gate *gate)
+static int64_t users_part_of(const struct listener *gate)
 {
     return gate->limits.max_connections - reserve_of(gate);
 }
@@ -25,7 +25,7 @@ static void describe_group(struct buf *out, const char *group, const struct hold
     buf_putc(out, ')');
 }
 
-static int describe(const struct gate *gate, const char *outcome, struct error *err)
+static int describe(const struct listener *gate, const char *outcome, struct error *err)
 {
     AUTO_BUF struct buf holders = { 0 };
     describe_group(&holders, "users", &gate->users);
@@ -37,14 +37,14 @@ static int describe(const struct gate *gate, const char *outcome, struct error *
                      users_part_of(gate), buf_text(&holders));
 }
 
-static void evict(struct gate *gate, struct holding *holding)
+static void evict(struct listener *gate, struct holding *holding)
 {
     struct error why;
     describe(gate, "connections have run out, so their largest holder loses this one", &why);
     caller_evict(caller_of_holding(holding), why.text);
 }
 
-int gate_make_room(struct gate *gate, struct error *err)
+int listener_make_room(struct listener *gate, struct error *err)
 {
     if ((int64_t)gate->callers.count < gate->limits.max_connections)
         return 0;
@@ -60,8 +60,8 @@ int gate_make_room(struct gate *gate, struct error *err)
     return 0;
 }
 
-int gate_charge(struct gate *gate, struct holding *holding, const struct identity *identity,
-                struct error *err)
+int listener_charge(struct listener *gate, struct holding *holding, const struct identity *identity,
+                    struct error *err)
 {
     enum identity_kind kind = identity->kind;
     if (kind == IDENTITY_OPERATOR || kind == IDENTITY_AGENT) {
@@ -85,7 +85,7 @@ int gate_charge(struct gate *gate, struct holding *holding, const struct identit
     return 0;
 }
 
-int gate_check_crowding(const struct gate *gate, struct error *err)
+int listener_check_crowding(const struct listener *gate, struct error *err)
 {
     bool is_crowded =
         100 * gate->users.connections >= CROWDED_PERCENT * users_part_of(gate) ||

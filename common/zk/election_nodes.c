@@ -13,7 +13,7 @@ struct reading {
     struct arena arena;
 };
 
-struct contest {
+struct election_nodes {
     struct zk *zk;
     const char *path;
     void (*on_change)(void *context);
@@ -38,7 +38,7 @@ static void drop_undescribed(struct contenders *all)
     all->count = kept;
 }
 
-static void finish(struct contest *contest)
+static void finish(struct election_nodes *contest)
 {
     contest->is_reading = false;
     if (contest->is_outdated) {
@@ -55,7 +55,7 @@ static void finish(struct contest *contest)
 
 static void on_description(void *context, const struct zk_reply *reply)
 {
-    struct contest *contest = context;
+    struct election_nodes *contest = context;
     struct contender *contender = &contest->next.contenders.items[contest->described++];
     struct error foreign;
     MasterInfo *info = reply->code == ZOK && reply->is_ephemeral
@@ -89,7 +89,7 @@ static void add_if_numbered(struct reading *reading, const char *node)
 
 static void on_children(void *context, const struct zk_reply *reply)
 {
-    struct contest *contest = context;
+    struct election_nodes *contest = context;
     struct contenders *found = &contest->next.contenders;
     struct error err;
     if (reply->code != ZOK)
@@ -114,7 +114,7 @@ static void on_children(void *context, const struct zk_reply *reply)
 
 static void read_again(CALLBACK_OF(argument))
 {
-    struct contest *contest = argument;
+    struct election_nodes *contest = argument;
     contest->is_outdated = contest->is_reading;
     if (contest->is_reading || !zk_is_connected(contest->zk))
         return;
@@ -125,18 +125,19 @@ static void read_again(CALLBACK_OF(argument))
     zk_list(contest->zk, contest->path, contest->watch, on_children, contest);
 }
 
-void contest_start(struct contest *contest)
+void election_nodes_start(struct election_nodes *contest)
 {
     contest->is_reading = contest->is_known = false;
     event_soon(contest->watch);
 }
 
-const struct contenders *contest_contenders(const struct contest *contest)
+const struct contenders *election_nodes_contenders(const struct election_nodes *contest)
 {
     return contest->is_known ? &contest->known.contenders : NULL;
 }
 
-void contest_enter(const struct contest *contest, const MasterInfo *info, struct zk_batch *batch)
+void election_nodes_enter(const struct election_nodes *contest, const MasterInfo *info,
+                          struct zk_batch *batch)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", contest->path, NODE_PREFIX);
     AUTO_BUF struct buf json = { 0 };
@@ -149,15 +150,16 @@ void contest_enter(const struct contest *contest, const MasterInfo *info, struct
     zk_batch_create(batch, contest->zk, path, json.data, json.length, ZK_CONTENDER);
 }
 
-struct contest *contest_create(struct event_base *base, struct zk *zk, const char *path,
-                               void (*on_change)(void *context), void *context)
+struct election_nodes *election_nodes_create(struct event_base *base, struct zk *zk,
+                                             const char *path, void (*on_change)(void *context),
+                                             void *context)
 {
-    struct contest *contest = NEW(struct contest, zk, path, on_change, context);
+    struct election_nodes *contest = NEW(struct election_nodes, zk, path, on_change, context);
     contest->watch = evtimer_new(base, read_again, contest);
     return contest;
 }
 
-void contest_destroy(struct contest *contest)
+void election_nodes_destroy(struct election_nodes *contest)
 {
     if (!contest)
         return;

@@ -18,15 +18,17 @@ struct contenders {
     const char *trouble; /* why they cannot be read; or NULL */
 };
 
-struct contest;
+struct election_nodes;
 
 /* `on_change` is called whenever they have been read anew. Destroy it after `zk`. */
-struct contest *contest_create(struct event_base *base, struct zk *zk, const char *path,
-                               void (*on_change)(void *context), void *context);
-void contest_destroy(struct contest *contest); /* accepts NULL */
+struct election_nodes *election_nodes_create(struct event_base *base, struct zk *zk,
+                                             const char *path, void (*on_change)(void *context),
+                                             void *context);
+void election_nodes_destroy(struct election_nodes *contest); /* accepts NULL */
 /* Call at each connection. It goes on by itself from there. */
-void contest_start(struct contest *contest);
+void election_nodes_start(struct election_nodes *contest);
 /* As last read, until the next on_change. NULL before the first of this connection. */
-const struct contenders *contest_contenders(const struct contest *contest);
+const struct contenders *election_nodes_contenders(const struct election_nodes *contest);
 
-void contest_enter(const struct contest *contest, const MasterInfo *info, struct zk_batch *batch);
+void election_nodes_enter(const struct election_nodes *contest, const MasterInfo *info,
+                          struct zk_batch *batch);

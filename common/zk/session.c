@@ -7,7 +7,7 @@
 enum { PATIENCE_MS = 2 * SECOND_MS, MAX_ADDRESSES = 8, REPLIES_PER_TURN = 500 };
 
 /* The library would look names up itself, on the loop and at every turn, so it is given numbers. */
-static void look_up(struct job *job)
+static void look_up(struct work_item *job)
 {
     struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
     const struct endpoints *servers = &zk->url->servers;
@@ -59,7 +59,7 @@ void zk_set_credentials(struct zk *zk, const char *owner, const char *other)
         show_credentials(zk);
 }
 
-static void on_looked_up(struct job *job)
+static void on_looked_up(struct work_item *job)
 {
     struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
     zk->is_looking_up = false;

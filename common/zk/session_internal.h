@@ -27,7 +27,7 @@ struct zk {
 
     /* The resolver's during a look-up. */
     struct worker *resolver;
-    struct job lookup;
+    struct work_item lookup;
     bool is_looking_up;
     struct buf addresses;
     struct error lookup_problem;

@@ -20,7 +20,7 @@ struct backup {
 
     /* The worker's while `request` is set. */
     uint64_t request;
-    struct job job;
+    struct work_item job;
     int file;
     uint64_t size;
     uint64_t offset;
@@ -57,7 +57,7 @@ static int make_copy(struct backup *backup)
     return result;
 }
 
-static void read_part(struct job *job)
+static void read_part(struct work_item *job)
 {
     struct backup *backup = CONTAINER_OF(job, struct backup, job);
     backup->result = backup->file < 0 ? make_copy(backup) : 0;
@@ -78,7 +78,7 @@ static void refuse(struct server *server, uint64_t peer, uint64_t request, Refus
         ANSWER(request, REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));
 }
 
-static void on_part_read(struct job *job)
+static void on_part_read(struct work_item *job)
 {
     struct backup *backup = CONTAINER_OF(job, struct backup, job);
     struct server *server = backup->server;

@@ -30,7 +30,7 @@ struct connection {
 
     /* The worker's while `identifying`. */
     bool identifying;
-    struct job lookup;
+    struct work_item lookup;
     uid_t uid;
     struct identity identity;
     int verdict;
@@ -286,14 +286,14 @@ static void on_gone(void *argument, enum departure how)
     retire(connection);
 }
 
-static void look_up_user(struct job *job)
+static void look_up_user(struct work_item *job)
 {
     struct connection *connection = CONTAINER_OF(job, struct connection, lookup);
     connection->verdict = identify_local_user(&connection->server->options, connection->uid,
                                               &connection->identity, connection->objection);
 }
 
-static void on_user_known(struct job *job)
+static void on_user_known(struct work_item *job)
 {
     struct connection *connection = CONTAINER_OF(job, struct connection, lookup);
     AUTO_FREE struct error *objection = connection->objection;

@@ -19,7 +19,7 @@ struct subscription {
     char stream_id[UUID_TEXT_SIZE];
     char *framework_id; /* for the log */
     enum api_format format;
-    struct roster calls; /* awaiting the core's answer, under their request numbers */
+    struct ordered_set calls; /* awaiting the core's answer, under their request numbers */
     bool has_begun;
     bool owes_heartbeat;
     bool torn_down;
@@ -92,7 +92,7 @@ static void end_stream(struct subscription *subscription, const Refusal *refusal
 static void forget_call(void *argument, enum departure how UNUSED)
 {
     struct pending_call *call = argument;
-    roster_remove(&call->subscription->calls, call->number);
+    ordered_set_remove(&call->subscription->calls, call->number);
     unsettle(call->subscription);
     free(call);
 }
@@ -121,7 +121,7 @@ static void answer_call(struct pending_call *call, const Refusal *refusal)
 static void on_frame(struct transport *transport, const Frame *frame)
 {
     struct subscription *subscription = CONTAINER_OF(transport, struct subscription, transport);
-    struct pending_call *call = roster_get(&subscription->calls, frame->request);
+    struct pending_call *call = ordered_set_get(&subscription->calls, frame->request);
     const Refusal *refusal = frame->body_case == FRAME_BODY_REFUSAL ? frame->refusal : NULL;
     if (call)
         answer_call(call, refusal);
@@ -140,7 +140,7 @@ static void on_close(struct transport *transport, const Refusal *refusal)
         REFUSAL(UNAVAILABLE, "the subscription ended before the call was stored");
     subscription->peer = NULL;
     end_stream(subscription, refusal);
-    ROSTER_EACH (call, &subscription->calls, struct pending_call)
+    ORDERED_SET_EACH (call, &subscription->calls, struct pending_call)
         answer_call(call, unconfirmed);
     unsettle(subscription);
 }
@@ -165,7 +165,7 @@ static void destroy(struct subscription *subscription)
 {
     list_remove(&subscription->link);
     list_remove(&subscription->unsettled_link);
-    roster_free(&subscription->calls);
+    ordered_set_free(&subscription->calls);
     free(subscription->framework_id);
     free(subscription);
 }
@@ -296,7 +296,7 @@ static void forward(struct http_request *request, SchedulerCall *call)
     if (!subscription)
         return;
     struct pending_call *pending = NEW(struct pending_call, subscription, request, call->type);
-    pending->number = roster_add(&subscription->calls, pending);
+    pending->number = ordered_set_add(&subscription->calls, pending);
     subscription->torn_down |= call->type == SCHEDULER_CALL_TYPE_TEARDOWN;
     http_watch(request, &watcher, pending);
     pass_to_core(subscription, call, pending->number);

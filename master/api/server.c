@@ -50,7 +50,8 @@ static void on_pulse(CALLBACK_OF(argument))
     struct error crowding;
     watch_clock(server, now);
     master_set_connection_trouble(
-        server->master, gate_check_crowding(server->gate, &crowding) < 0 ? crowding.text : NULL);
+        server->master,
+        listener_check_crowding(server->gate, &crowding) < 0 ? crowding.text : NULL);
     master_take_pulse(server->master, now.monotonic_ms - server->pulse_due_ms,
                       server->certificate_expires_ms, now);
     await_pulse(server, SECOND_MS);
@@ -62,7 +63,7 @@ void server_settle_soon(struct server *server)
 }
 
 void server_init(struct server *server, struct event_base *base,
-                 const struct server_options *options, const struct gate_limits *limits)
+                 const struct server_options *options, const struct listener_limits *limits)
 {
     *server = (struct server){
         .base = base, .options = *options, .limits = limits, .lookups = worker_create(base)
@@ -84,10 +85,10 @@ void server_start(struct server *server, struct flag_values flags)
     server_settle_soon(server);
 }
 
-void server_drop_core(struct server *server, struct gate *gate, const char *why)
+void server_drop_core(struct server *server, struct listener *gate, const char *why)
 {
     master_set_lease(server->master, 0);
-    gate_shut_out(gate, why);
+    listener_shut_out(gate, why);
     errands_free_finished(server);
     scheduler_api_settle(server);
     backups_free(server);

@@ -28,8 +28,8 @@ struct transport {
 struct server {
     struct event_base *base;
     struct server_options options;
-    const struct gate_limits *limits;
-    const struct gate *gate;
+    const struct listener_limits *limits;
+    const struct listener *gate;
     struct flag_values flags;
     char *flags_json; /* as a member of an object */
     struct master *master;
@@ -74,12 +74,12 @@ struct server {
 
 /* `master` is set afterwards, because creating it needs the port. */
 void server_init(struct server *server, struct event_base *base,
-                 const struct server_options *options, const struct gate_limits *limits);
+                 const struct server_options *options, const struct listener_limits *limits);
 void server_start(struct server *server, struct flag_values flags); /* once it is */
 void server_free(struct server *server); /* after the gate is destroyed */
 
 /* Ends every connection to the core, which the caller then destroys. */
-void server_drop_core(struct server *server, struct gate *gate, const char *why);
+void server_drop_core(struct server *server, struct listener *gate, const char *why);
 bool server_leads(const struct server *server);
 
 /* Call after any input to the core. */

@@ -24,7 +24,7 @@ struct tunnel {
 
     /* The worker's while `is_identifying`. */
     bool is_identifying;
-    struct job lookup;
+    struct work_item lookup;
     uid_t uid;
     struct identity identity;
     int verdict;
@@ -208,14 +208,14 @@ static void on_gone(void *argument, enum departure how)
     retire(tunnel);
 }
 
-static void look_up_user(struct job *job)
+static void look_up_user(struct work_item *job)
 {
     struct tunnel *tunnel = CONTAINER_OF(job, struct tunnel, lookup);
     tunnel->verdict = identify_local_user(&tunnel->server->options, tunnel->uid, &tunnel->identity,
                                           &tunnel->objection);
 }
 
-static void on_user_known(struct job *job)
+static void on_user_known(struct work_item *job)
 {
     struct tunnel *tunnel = CONTAINER_OF(job, struct tunnel, lookup);
     tunnel->is_identifying = false;

@@ -204,7 +204,7 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
         .groups = { { daemon_flags, &options->daemon },
                     { master_flags, options },
                     { blacklist_flags, &options->core.blacklist },
-                    { gate_flags, &options->limits } },
+                    { listener_flags, &options->limits } },
         .foreign = { mesos_master_flags },
         .config_file = "/etc/mezzo/master.conf",
         .packaged = { { "/etc/mesos-master" }, "zk" },

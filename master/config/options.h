@@ -10,7 +10,7 @@
 struct master_options {
     struct flag_set flags;
     struct daemon_options daemon;
-    struct gate_limits limits;
+    struct listener_limits limits;
     struct server_options server;
     struct keyring_files files;
     struct master_config core;

@@ -56,7 +56,7 @@ struct agent *agent_create(struct master *master, const char *id)
 {
     struct agent *agent = NEW(struct agent, .id = xstrdup(id),
                               .registered_ms = master->timers.wall_ms, .may_leave = true);
-    agent->serial = roster_add(&master->agents, agent);
+    agent->serial = ordered_set_add(&master->agents, agent);
     map_put(&master->agents_by_id, agent->id, agent);
     set_state(master, agent, AGENT_DISCONNECTED);
     master->unreported_agents++;
@@ -122,7 +122,7 @@ void agent_mark_reported(struct master *master, struct agent *agent)
 static void announce_failure(struct master *master, const struct agent *agent)
 {
     SchedulerEventFailure *failure = MSG(SchedulerEventFailure, .agent_id = agent->info->id);
-    ROSTER_EACH (framework, &master->frameworks, struct framework)
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework)
         framework_confirm(master, framework, EVENT(FAILURE, .failure = failure));
 }
 
@@ -237,7 +237,7 @@ static void destroy(struct master *master, struct agent *agent)
     list_remove(&agent->allocation_link);
     map_remove(&master->agents_by_id, agent->id);
     map_remove(&master->agents_by_address, agent->address);
-    roster_remove(&master->agents, agent->serial);
+    ordered_set_remove(&master->agents, agent->serial);
     for (size_t i = 0; i < HOLD_KINDS; i++)
         free(agent->holds[i]);
     resources_free(&agent->total);
@@ -293,10 +293,10 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
 
 void agents_destroy(struct master *master)
 {
-    ROSTER_EACH (agent, &master->agents, struct agent)
+    ORDERED_SET_EACH (agent, &master->agents, struct agent)
         destroy(master, agent);
     reservation_sets_destroy(master);
-    roster_free(&master->agents);
+    ordered_set_free(&master->agents);
     map_free(&master->agents_by_id);
     map_free(&master->agents_by_address);
 }

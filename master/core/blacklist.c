@@ -148,7 +148,7 @@ static struct entry *create(struct master *master, const EntryRow *row, enum ori
 {
     struct entry *entry = NEW(struct entry, .row = *row, .origin = origin);
     pb_own_strings(&entry->row);
-    entry->serial = roster_add(&master->entries, entry);
+    entry->serial = ordered_set_add(&master->entries, entry);
     return entry;
 }
 
@@ -235,7 +235,7 @@ static void destroy(struct master *master, struct entry *entry)
         user_history_remove(&master->ended_user_entries, &entry->link);
     else
         list_remove(&entry->link);
-    roster_remove(&master->entries, entry->serial);
+    ordered_set_remove(&master->entries, entry->serial);
     pb_free_strings(&entry->row);
     free(entry);
 }
@@ -258,8 +258,8 @@ void blacklist_trim_history(struct master *master)
 
 void blacklist_destroy(struct master *master)
 {
-    ROSTER_EACH (entry, &master->entries, struct entry)
+    ORDERED_SET_EACH (entry, &master->entries, struct entry)
         destroy(master, entry);
     user_history_free(&master->ended_user_entries);
-    roster_free(&master->entries);
+    ordered_set_free(&master->entries);
 }

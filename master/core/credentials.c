@@ -48,9 +48,9 @@ int certificate_restore(struct master *master, const CertificateRow *row, struct
                                     master->config.agent_certificate_lifetime_ms / 2);
     certificate->kept_until_ms = expiry_kept_until(master, row->expires_ms);
     pb_own_strings(&certificate->row);
-    certificate->serial = roster_add(&master->certificate_roster, certificate);
+    certificate->serial = ordered_set_add(&master->certificate_roster, certificate);
     map_put(&master->certificates, certificate->row.serial, certificate);
-    groups_add(&master->certificates_by_name, row->name, &certificate->name_link);
+    multimap_add(&master->certificates_by_name, row->name, &certificate->name_link);
     note_if_revoked(master, certificate);
     return 0;
 }
@@ -58,8 +58,8 @@ int certificate_restore(struct master *master, const CertificateRow *row, struct
 static void destroy_certificate(struct master *master, struct certificate *certificate)
 {
     map_remove(&master->certificates, certificate->row.serial);
-    roster_remove(&master->certificate_roster, certificate->serial);
-    groups_remove(&master->certificates_by_name, &certificate->name_link);
+    ordered_set_remove(&master->certificate_roster, certificate->serial);
+    multimap_remove(&master->certificates_by_name, &certificate->name_link);
     list_remove(&certificate->revoked_link);
     pb_free_strings(&certificate->row);
     free(certificate);
@@ -70,7 +70,7 @@ static void sweep(void *core, struct timer *timer)
 {
     struct master *master = core;
     tokens_sweep(master);
-    ROSTER_EACH (certificate, &master->certificate_roster, struct certificate) {
+    ORDERED_SET_EACH (certificate, &master->certificate_roster, struct certificate) {
         if (!certificate->row.revoked &&
             expiry_is_long_past(master, certificate->row.expires_ms, certificate->kept_until_ms)) {
             write_certificate(master, &certificate->row, true);
@@ -88,11 +88,11 @@ void credentials_start(struct master *master)
 void credentials_destroy(struct master *master)
 {
     tokens_destroy(master);
-    ROSTER_EACH (certificate, &master->certificate_roster, struct certificate)
+    ORDERED_SET_EACH (certificate, &master->certificate_roster, struct certificate)
         destroy_certificate(master, certificate);
     map_free(&master->certificates);
-    roster_free(&master->certificate_roster);
-    groups_free(&master->certificates_by_name);
+    ordered_set_free(&master->certificate_roster);
+    multimap_free(&master->certificates_by_name);
 }
 
 static void record_certificate(struct master *master, const struct identity *subject, uint32_t port)
@@ -108,7 +108,7 @@ static void record_certificate(struct master *master, const struct identity *sub
 
 void credentials_note_issuer(struct master *master, const char *ca)
 {
-    ROSTER_EACH (certificate, &master->certificate_roster, struct certificate) {
+    ORDERED_SET_EACH (certificate, &master->certificate_roster, struct certificate) {
         if (certificate->row.issuer)
             continue;
         certificate->row.issuer = xstrdup(ca);
@@ -179,8 +179,8 @@ static void revoke(struct master *master, struct certificate *certificate, const
 
 void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest)
 {
-    LIST_EACH (certificate, groups_get(&master->certificates_by_name, hostname), struct certificate,
-               name_link) {
+    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, hostname),
+               struct certificate, name_link) {
         if (text_equal(certificate->row.key_digest, key_digest))
             revoke(master, certificate, "when an agent with a new key took its place");
     }
@@ -309,7 +309,7 @@ void on_issue_certificate(const struct request *request)
 
 static void disconnect_refused(struct master *master, const struct peer *spared)
 {
-    ROSTER_EACH (peer, &master->peers, struct peer) {
+    ORDERED_SET_EACH (peer, &master->peers, struct peer) {
         struct error err;
         if (peer != spared && credentials_check(master, &peer->identity, &err) < 0)
             peer_close(master, peer, REFUSAL(UNAUTHENTICATED, err.text));
@@ -318,7 +318,7 @@ static void disconnect_refused(struct master *master, const struct peer *spared)
 
 static void brief_agents(struct master *master)
 {
-    ROSTER_EACH (agent, &master->agents, const struct agent)
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent)
         credentials_brief_agent(master, agent);
 }
 
@@ -335,11 +335,11 @@ void on_revoke_certificate(const struct request *request)
     struct identity folded = agent_identity(wanted);
     const struct certificate *one = map_get(&master->certificates, folded.name);
     const struct list *named =
-        groups_get(&master->certificates_by_name, one ? one->row.name : wanted);
+        multimap_get(&master->certificates_by_name, one ? one->row.name : wanted);
     AUTO_ARENA struct arena arena = { 0 };
     Listing *revoked = MSG(Listing);
     LIST_EACH (certificate,
-               named->count ? named : groups_get(&master->certificates_by_name, folded.name),
+               named->count ? named : multimap_get(&master->certificates_by_name, folded.name),
                struct certificate, name_link) {
         /* A serial number stands for its key, or a renewed copy would live on. */
         if (one && !text_equal(one->row.key_digest, certificate->row.key_digest))

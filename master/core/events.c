@@ -22,7 +22,7 @@ static bool is_by_user(const EventRow *row)
 
 static void destroy(struct master *master, struct event *event)
 {
-    roster_remove(&master->events, (uint64_t)event->row.id);
+    ordered_set_remove(&master->events, (uint64_t)event->row.id);
     if (is_by_user(&event->row))
         user_history_remove(&master->user_events, &event->link);
     else
@@ -35,7 +35,7 @@ static struct event *add(struct master *master, const EventRow *row)
 {
     struct event *event = NEW(struct event, *row);
     pb_own_strings(&event->row);
-    event->row.id = (int64_t)roster_add(&master->events, event);
+    event->row.id = (int64_t)ordered_set_add(&master->events, event);
     if (is_by_user(row))
         user_history_add(&master->user_events, row->user, &event->link);
     else
@@ -136,8 +136,8 @@ int event_restore(struct master *master, const EventRow *row, struct error *err)
 
 void events_destroy(struct master *master)
 {
-    ROSTER_EACH (event, &master->events, struct event)
+    ORDERED_SET_EACH (event, &master->events, struct event)
         destroy(master, event);
     user_history_free(&master->user_events);
-    roster_free(&master->events);
+    ordered_set_free(&master->events);
 }

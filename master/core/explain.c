@@ -272,7 +272,7 @@ static void inquire(struct inquiry *inquiry, const struct claimant *claimant, st
                              wish ? arena_strdup(arena, size)
                                   : arena_printf(arena, "an offer in the role '%s'",
                                                  claimant->seat.role->name) };
-    ROSTER_EACH (agent, &inquiry->master->agents, struct agent) {
+    ORDERED_SET_EACH (agent, &inquiry->master->agents, struct agent) {
         enum obstacle cause = judge(&survey, agent);
         survey.counts[cause]++;
         survey.examples[cause] = agent;

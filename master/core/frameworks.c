@@ -116,7 +116,7 @@ struct framework *framework_create(struct master *master, const FrameworkInfo *i
         NEW(struct framework, .id = xstrdup(info->id->value), .owner = xstrdup(owner),
             .registered_ms = master->timers.wall_ms,
             .user = user_acquire(master, sharing_user(owner, info)));
-    framework->serial = roster_add(&master->frameworks, framework);
+    framework->serial = ordered_set_add(&master->frameworks, framework);
     map_put(&master->frameworks_by_id, framework->id, framework);
     framework_set_info(master, framework, info, (struct role_names){ 0 });
     return framework;
@@ -338,7 +338,7 @@ static void destroy(struct master *master, struct framework *framework)
     user_history_remove(&master->removed_frameworks, &framework->removed_link);
     list_remove(&framework->change_link);
     map_remove(&master->frameworks_by_id, framework->id);
-    roster_remove(&master->frameworks, framework->serial);
+    ordered_set_remove(&master->frameworks, framework->serial);
     user_release(master, framework->user);
     map_free(&framework->tasks_by_id);
     resources_free(&framework->used);
@@ -366,12 +366,12 @@ void frameworks_trim_history(struct master *master)
 
 void frameworks_destroy(struct master *master)
 {
-    ROSTER_EACH (framework, &master->frameworks, struct framework) {
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
         framework->peer = NULL;
         framework_deactivate(master, framework);
         destroy(master, framework);
     }
     user_history_free(&master->removed_frameworks);
-    roster_free(&master->frameworks);
+    ordered_set_free(&master->frameworks);
     map_free(&master->frameworks_by_id);
 }

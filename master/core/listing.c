@@ -290,7 +290,7 @@ static const struct kind {
 static int fill_page(const struct page *page, const struct kind *kind, struct error *err)
 {
     const ListRequest *list = page->request->frame->list;
-    const struct roster *roster =
+    const struct ordered_set *roster =
         (const void *)((const char *)page->request->master + kind->roster);
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, kind->field);
@@ -301,7 +301,7 @@ static int fill_page(const struct page *page, const struct kind *kind, struct er
     most = list->limit ? MIN(most, list->limit) : most;
     for (size_t seen = 0; seen < LONG_PAGE_SIZE && pb_count(&listing->base, field) < most; seen++) {
         const void *item =
-            (list->newest_first ? roster_previous : roster_next)(roster, &listing->next);
+            (list->newest_first ? ordered_set_previous : ordered_set_next)(roster, &listing->next);
         if (!item)
             return 0;
         struct page one = { page->request, MSG(Listing), page->arena, page->current_only };

@@ -82,7 +82,7 @@ bool liveness_suspects_master(struct master *master)
         return master->most_are_silent;
     size_t present = 0;
     size_t silent = 0;
-    ROSTER_EACH (agent, &master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         present += agent->state != AGENT_UNREACHABLE;
         silent += is_silent(master, agent);
     }
@@ -97,7 +97,7 @@ static void spare_silent_agents(struct master *master)
 {
     int64_t wait_ms = master->config.agent_reregister_timeout_ms;
     bool is_news = !master->spared_agents.count;
-    ROSTER_EACH (agent, &master->agents, struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, struct agent) {
         if (!is_silent(master, agent) || agent->spared_until_ms || agent->removal_link.list)
             continue;
         agent->spared_until_ms = master->timers.now_ms + wait_ms;

@@ -27,7 +27,7 @@ struct machine *machine_named(struct master *master, const char *hostname)
     if (machine)
         return machine;
     machine = NEW(struct machine, .name = canonical(hostname));
-    machine->serial = roster_add(&master->machines, machine);
+    machine->serial = ordered_set_add(&master->machines, machine);
     map_put(&master->machines_by_name, machine->name, machine);
     machine_release(master, machine);
     return machine;
@@ -54,7 +54,7 @@ char *machine_describe_unknown(const struct master *master, const char *hostname
     AUTO_FREE char *name = canonical(hostname);
     struct suggestion suggestion = { .typed = name };
     const char *alike = NULL;
-    ROSTER_EACH (machine, &master->machines, const struct machine) {
+    ORDERED_SET_EACH (machine, &master->machines, const struct machine) {
         if (!machine->agents.count)
             continue;
         suggestion_consider(&suggestion, machine->name);
@@ -124,7 +124,7 @@ static void destroy(struct master *master, struct machine *machine)
     list_remove(&machine->faulty_link);
     list_remove(&machine->scheduled_link);
     map_remove(&master->machines_by_name, machine->name);
-    roster_remove(&master->machines, machine->serial);
+    ordered_set_remove(&master->machines, machine->serial);
     for (size_t i = 0; i < MACHINE_HOLD_KINDS; i++)
         free(machine->holds[i]);
     pb_free(machine->plan);
@@ -144,8 +144,8 @@ void machines_free_unused(struct master *master)
 
 void machines_destroy(struct master *master)
 {
-    ROSTER_EACH (machine, &master->machines, struct machine)
+    ORDERED_SET_EACH (machine, &master->machines, struct machine)
         destroy(master, machine);
-    roster_free(&master->machines);
+    ordered_set_free(&master->machines);
     map_free(&master->machines_by_name);
 }

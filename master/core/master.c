@@ -84,18 +84,18 @@ void master_destroy(struct master *master)
     blacklist_destroy(master);
     standings_destroy(master);
     frameworks_destroy(master);
-    groups_free(&master->stranger_questions);
+    multimap_free(&master->stranger_questions);
     agents_destroy(master);
     machines_destroy(master);
     gone_destroy(master);
     events_destroy(master);
     credentials_destroy(master);
     rotation_destroy(master);
-    roster_free(&master->offers);
-    roster_free(&master->relays);
+    ordered_set_free(&master->offers);
+    ordered_set_free(&master->relays);
     map_free(&master->offers_by_id);
     map_free(&master->inverse_offers_by_id);
-    roster_free(&master->volumes);
+    ordered_set_free(&master->volumes);
     roles_destroy(master);
     fairness_destroy(master);
     minimums_destroy(master->minimums);
@@ -228,7 +228,7 @@ void master_review_principals(struct master *master,
                               const void *context, struct instant now)
 {
     advance(master, now);
-    ROSTER_EACH (peer, &master->peers, struct peer) {
+    ORDERED_SET_EACH (peer, &master->peers, struct peer) {
         if (*peer->identity.principal && !exists(context, peer->identity.principal))
             peer_close(master, peer,
                        REFUSAL(UNAUTHENTICATED,
@@ -267,7 +267,7 @@ void master_set_connection_trouble(struct master *master, const char *trouble)
 
 void master_answer(struct master *master, uint64_t peer, const Frame *answer)
 {
-    peer_send(master, roster_get(&master->peers, peer), answer);
+    peer_send(master, ordered_set_get(&master->peers, peer), answer);
 }
 
 void master_audit(struct master *master, const struct identity *caller, const char *action,

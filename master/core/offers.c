@@ -54,7 +54,7 @@ static struct offer *create(struct master *master, struct claimant *claimant, st
     struct framework *framework = claimant->framework;
     struct offer *offer =
         NEW(struct offer, .claimant = claimant, .agent = agent, .made_ms = master->timers.now_ms);
-    offer->serial = roster_add(&master->offers, offer);
+    offer->serial = ordered_set_add(&master->offers, offer);
     offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
     map_put(&master->offers_by_id, offer->id, offer);
     list_append(&agent->offers, &offer->agent_link);
@@ -159,7 +159,7 @@ void offer_remove(struct master *master, struct offer *offer)
     list_remove(&offer->agent_link);
     list_remove(&offer->overdue_link);
     map_remove(&master->offers_by_id, offer->id);
-    roster_remove(&master->offers, offer->serial);
+    ordered_set_remove(&master->offers, offer->serial);
     resources_free(&offer->resources);
     free(offer->id);
     free(offer);

@@ -45,10 +45,10 @@ void peer_set_identity(struct master *master, struct peer *peer, const struct id
 struct peer *peer_create(struct master *master, const struct identity *identity, void *connection)
 {
     struct peer *peer = NEW(struct peer, .connection = connection);
-    peer->serial = roster_add(&master->peers, peer);
+    peer->serial = ordered_set_add(&master->peers, peer);
     peer_set_identity(master, peer, identity);
     if (*identity->run_id)
-        groups_add(&master->peers_by_run, identity->run_id, &peer->run_link);
+        multimap_add(&master->peers_by_run, identity->run_id, &peer->run_link);
     return peer;
 }
 
@@ -66,8 +66,8 @@ static void retire(struct master *master, struct peer *peer)
     LIST_DRAIN (held, &peer->held, struct held_frame, link)
         drop_held(peer, held);
     timer_stop(&master->timers, &peer->expiry);
-    roster_remove(&master->peers, peer->serial);
-    groups_remove(&master->peers_by_run, &peer->run_link);
+    ordered_set_remove(&master->peers, peer->serial);
+    multimap_remove(&master->peers_by_run, &peer->run_link);
     list_append(&master->closed_peers, &peer->link);
     relays_drop_asker(master, peer);
     clones_forget_peer(master, peer);
@@ -100,11 +100,11 @@ void peers_free_closed(struct master *master)
 
 void peers_destroy(struct master *master)
 {
-    ROSTER_EACH (peer, &master->peers, struct peer)
+    ORDERED_SET_EACH (peer, &master->peers, struct peer)
         retire(master, peer);
     peers_free_closed(master);
-    roster_free(&master->peers);
-    groups_free(&master->peers_by_run);
+    ordered_set_free(&master->peers);
+    multimap_free(&master->peers_by_run);
 }
 
 bool peer_is_operator(const struct peer *peer)

@@ -68,7 +68,7 @@ char *plans_name_absent(const struct master *master, enum hold hold)
     enum { MOST_NAMED = 5 };
     struct buf names = { 0 };
     size_t count = 0;
-    ROSTER_EACH (machine, &master->machines, const struct machine) {
+    ORDERED_SET_EACH (machine, &master->machines, const struct machine) {
         if (!machine->holds[hold] || machine->agents.count || count++ >= MOST_NAMED)
             continue;
         buf_separate(&names, ", ");

@@ -21,7 +21,7 @@ void probation_end(struct master *master, struct standing *standing, const char 
 {
     if (!standing || !standing->on_probation)
         return;
-    struct entry *entry = roster_get(&master->entries, standing->expired_entry);
+    struct entry *entry = ordered_set_get(&master->entries, standing->expired_entry);
     if (entry) {
         entry->row.on_probation = false;
         blacklist_save(master, entry);
@@ -37,7 +37,7 @@ void probation_end(struct master *master, struct standing *standing, const char 
 bool probation_allows_offer(const struct master *master, const struct standing *standing,
                             const struct agent *agent)
 {
-    const struct task *trial = roster_get(&master->tasks, standing->trial);
+    const struct task *trial = ordered_set_get(&master->tasks, standing->trial);
     if (trial && !trial->row.vacated)
         return false;
     /* An overdue offer must not keep others from wanting it. */
@@ -102,7 +102,7 @@ static void on_trial_over(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct standing *standing = CONTAINER_OF(timer, struct standing, trial_timer);
-    const struct task *trial = roster_get(&master->tasks, standing->trial);
+    const struct task *trial = ordered_set_get(&master->tasks, standing->trial);
     if (trial && trial->row.state == TASK_RUNNING) {
         evidence_forget(master, standing);
         probation_end(master, standing, "a task keeps running there");

@@ -55,7 +55,7 @@ static void charge_unreserved(struct master *master, struct role *role, const st
 void quota_recount_invented(struct master *master)
 {
     resources_free(&master->invented_use);
-    ROSTER_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, &master->roles, const struct role) {
         if (role_is_invented(role))
             resources_add(&master->invented_use, &role->unreserved);
     }
@@ -135,7 +135,7 @@ void quota_set(struct master *master, struct role *role, const SetRolesQuota *qu
     master->quota_eased = true;
     if (was_counting == (master->roles_with_guarantees > 0))
         return;
-    ROSTER_EACH (agent, &master->agents, struct agent)
+    ORDERED_SET_EACH (agent, &master->agents, struct agent)
         quota_recount_spare(master, agent);
 }
 

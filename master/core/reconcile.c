@@ -64,7 +64,7 @@ static void answer_known(struct master *master, const struct task *task)
 static void unfile(struct master *master, struct question *question)
 {
     if (question->names_stranger)
-        groups_remove(&master->stranger_questions, &question->waiting_link);
+        multimap_remove(&master->stranger_questions, &question->waiting_link);
     else
         list_remove(&question->waiting_link);
     question->names_stranger = false;
@@ -137,7 +137,7 @@ static void file(struct master *master, struct question *question, struct agent 
 {
     question->names_stranger = !agent && question->agent_id;
     if (question->names_stranger)
-        groups_add(&master->stranger_questions, question->agent_id, &question->waiting_link);
+        multimap_add(&master->stranger_questions, question->agent_id, &question->waiting_link);
     else
         list_append(agent ? &agent->questions : &master->homeless_questions,
                     &question->waiting_link);
@@ -225,7 +225,7 @@ static void settle_all(struct master *master, struct list *waiting)
 static void on_stranger_wait_over(void *core, struct timer *timer UNUSED)
 {
     struct master *master = core;
-    ROSTER_EACH (framework, &master->frameworks, struct framework) {
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
         LIST_EACH (question, &framework->questions, struct question, framework_link) {
             if (!question->is_answered)
                 settle(master, question);
@@ -241,7 +241,7 @@ void questions_begin(struct master *master)
 
 void questions_move_to(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (question, groups_get(&master->stranger_questions, agent->id), struct question,
+    LIST_DRAIN (question, multimap_get(&master->stranger_questions, agent->id), struct question,
                 waiting_link) {
         unfile(master, question);
         file(master, question, agent);

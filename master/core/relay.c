@@ -24,7 +24,7 @@ struct relay {
 
 static void destroy(struct master *master, struct relay *relay)
 {
-    roster_remove(&master->relays, relay->serial);
+    ordered_set_remove(&master->relays, relay->serial);
     list_remove(&relay->asker_link);
     list_remove(&relay->agent_link);
     free(relay);
@@ -56,7 +56,7 @@ static struct relay *start(const struct request *request, struct agent *agent, F
     }
     struct relay *relay = NEW(struct relay, .asker = request->peer,
                               .asker_request = request->frame->request, .agent = agent);
-    relay->serial = roster_add(&master->relays, relay);
+    relay->serial = ordered_set_add(&master->relays, relay);
     list_append(&request->peer->relays, &relay->asker_link);
     list_append(&agent->relays, &relay->agent_link);
     question->has_request = true;
@@ -152,7 +152,7 @@ static void pass_output(struct master *master, struct relay *relay, const Frame 
                                            .stderr_offset = relay->offsets[1], SET(more, true))));
         return;
     }
-    struct task *task = roster_get(&master->tasks, relay->task);
+    struct task *task = ordered_set_get(&master->tasks, relay->task);
     if (task && output->ended && !output->more) {
         task->read_until_ms = 0;
         if (relay->asker->reader_link.list == &task->readers)
@@ -164,7 +164,7 @@ static void pass_output(struct master *master, struct relay *relay, const Frame 
 void on_relayed_answer(const struct request *request)
 {
     const Frame *frame = request->frame;
-    struct relay *relay = roster_get(&request->master->relays, frame->request);
+    struct relay *relay = ordered_set_get(&request->master->relays, frame->request);
     if (!relay || relay->agent != request->peer->agent)
         return;
     /* An agent has no say over whether the asker's connection stays open. */

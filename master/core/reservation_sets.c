@@ -12,7 +12,7 @@
 static struct reservation_set *create(struct master *master)
 {
     struct reservation_set *set = NEW(struct reservation_set, .key = NULL);
-    set->serial = roster_add(&master->reservation_sets, set);
+    set->serial = ordered_set_add(&master->reservation_sets, set);
     return set;
 }
 
@@ -24,7 +24,7 @@ void reservation_set_destroy(struct master *master, struct reservation_set *set)
         map_remove(&master->reservation_sets_by_key, set->key);
     if (set->agent)
         set->agent->reservations = NULL;
-    roster_remove(&master->reservation_sets, set->serial);
+    ordered_set_remove(&master->reservation_sets, set->serial);
     list_remove(&set->away_link);
     resources_free(&set->converted);
     free(set->key);
@@ -36,9 +36,9 @@ void reservation_set_destroy(struct master *master, struct reservation_set *set)
 
 void reservation_sets_destroy(struct master *master)
 {
-    ROSTER_EACH (set, &master->reservation_sets, struct reservation_set)
+    ORDERED_SET_EACH (set, &master->reservation_sets, struct reservation_set)
         reservation_set_destroy(master, set);
-    roster_free(&master->reservation_sets);
+    ordered_set_free(&master->reservation_sets);
     map_free(&master->reservation_sets_by_key);
 }
 
@@ -207,7 +207,7 @@ void on_forget_agent(const struct request *request)
     const char *name = request->frame->forget_agent->agent;
     bool has_forgotten = false;
     bool is_present = false;
-    ROSTER_EACH (set, &master->reservation_sets, struct reservation_set) {
+    ORDERED_SET_EACH (set, &master->reservation_sets, struct reservation_set) {
         if (!is_called(master, set, name))
             continue;
         if (set->agent) {

@@ -230,12 +230,12 @@ void reservers_add_troubles(const struct master *master, ClusterStatus *status, 
 {
     /* A framework can use what is reserved for its role or for any above it. */
     AUTO(map_free) struct map served_roles = { 0 };
-    ROSTER_EACH (role, &master->roles, struct role) {
+    ORDERED_SET_EACH (role, &master->roles, struct role) {
         for (struct role *each = role; each && role->frameworks; each = each->parent)
             map_put(&served_roles, each->name, each);
     }
     size_t count = 0;
-    ROSTER_EACH (set, &master->reservation_sets, const struct reservation_set) {
+    ORDERED_SET_EACH (set, &master->reservation_sets, const struct reservation_set) {
         LIST_EACH (reserver, &set->reservers, const struct reserver, link) {
             if (!is_abandoned(reserver, &served_roles) || ++count > MAX_IDLE_NAMED)
                 continue;

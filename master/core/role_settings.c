@@ -63,11 +63,11 @@ static void apply(struct master *master, struct role *role, const SetRolesSettin
 
 /* Its own guarantees, or the sum of those beneath it where that is more. `role` is NULL for the
  * cluster. Checks the subtree on the way. */
-static int sum_beneath(const struct roster *roles, const struct role *role, struct resources *sum,
-                       struct error *err)
+static int sum_beneath(const struct ordered_set *roles, const struct role *role,
+                       struct resources *sum, struct error *err)
 {
     AUTO_RESOURCES struct resources below = { 0 };
-    ROSTER_EACH (child, roles, const struct role) {
+    ORDERED_SET_EACH (child, roles, const struct role) {
         if (child->parent == role && sum_beneath(roles, child, &below, err) < 0)
             return -1;
     }
@@ -97,18 +97,18 @@ static int sum_beneath(const struct roster *roles, const struct role *role, stru
 /* That takes time with the square of the roles, so those that users can invent are left out. */
 static int sum_guarantees(const struct master *master, struct resources *sum, struct error *err)
 {
-    struct roster relevant = { 0 };
+    struct ordered_set relevant = { 0 };
     struct map seen = { 0 };
-    ROSTER_EACH (role, &master->roles, struct role) {
+    ORDERED_SET_EACH (role, &master->roles, struct role) {
         for (struct role *each = role;
              role->guarantees.count && each && !map_get(&seen, each->name); each = each->parent) {
             map_put(&seen, each->name, each);
-            roster_add(&relevant, each);
+            ordered_set_add(&relevant, each);
         }
     }
     int result = sum_beneath(&relevant, NULL, sum, err);
     map_free(&seen);
-    roster_free(&relevant);
+    ordered_set_free(&relevant);
     return result;
 }
 
@@ -116,7 +116,7 @@ static int check_against_use(const struct master *master, const struct role *rol
                              struct error *err)
 {
     AUTO_RESOURCES struct resources used = resources_copy(&role->consumed);
-    ROSTER_EACH (offer, &master->offers, const struct offer) {
+    ORDERED_SET_EACH (offer, &master->offers, const struct offer) {
         AUTO_RESOURCES struct resources unreserved = resources_usable_by(&offer->resources, "*");
         if (role_is_within(offer->claimant->seat.role->name, role->name))
             resources_subtract_scalars(&used, &unreserved);
@@ -253,7 +253,7 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
         return result;
     roles_move_seats(master);
     /* They were made under the old rules. */
-    ROSTER_EACH (offer, &master->offers, struct offer)
+    ORDERED_SET_EACH (offer, &master->offers, struct offer)
         offer_rescind(master, offer);
     return 0;
 }
@@ -336,12 +336,12 @@ int roles_apply_flags(struct master *master, struct error *err)
 
 void roles_destroy(struct master *master)
 {
-    ROSTER_EACH (role, &master->roles, struct role) {
+    ORDERED_SET_EACH (role, &master->roles, struct role) {
         role->has_weight = false;
         quota_set(master, role, NULL);
         keep_if_set(master, role);
     }
-    roster_free(&master->roles);
+    ordered_set_free(&master->roles);
     map_free(&master->roles_by_name);
     resources_free(&master->owed);
     resources_free(&master->spare);

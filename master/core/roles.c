@@ -27,7 +27,7 @@ struct role *role_acquire(struct master *master, const char *name)
         role->sharer->role = role;
         role->is_listed =
             text_lists(master->config.roles, name) || weights_list(master->config.weights, name);
-        role->serial = roster_add(&master->roles, role);
+        role->serial = ordered_set_add(&master->roles, role);
         map_put(&master->roles_by_name, role->name, role);
     }
     role->references++;
@@ -40,7 +40,7 @@ void role_release(struct master *master, struct role *role)
         struct role *parent = role->parent;
         role->sharer->role = NULL;
         sharer_release(master, role->sharer);
-        roster_remove(&master->roles, role->serial);
+        ordered_set_remove(&master->roles, role->serial);
         map_remove(&master->roles_by_name, role->name);
         resources_free(&role->held);
         resources_free(&role->guarantees);
@@ -100,7 +100,7 @@ static struct sharer *acquire_user(struct master *master, const struct role *rol
 
 void roles_move_seats(struct master *master)
 {
-    ROSTER_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, &master->roles, const struct role) {
         LIST_EACH (leaf, &role->leaves, struct sharer, role_link) {
             struct sharer *parent = acquire_user(master, role, leaf->parent->name);
             fairness_move(master, leaf, parent);

@@ -149,7 +149,7 @@ static bool has_moved(const struct master *master, const struct agent *agent,
                       const RotationRow *rotation)
 {
     AUTO_FREE char *name = text_lower(agent->info->hostname);
-    LIST_EACH (certificate, groups_get(&master->certificates_by_name, name), struct certificate,
+    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, name), struct certificate,
                name_link) {
         const CertificateRow *row = &certificate->row;
         /* Later renewals are not reported, and outlast the one that was. */
@@ -164,7 +164,7 @@ static bool has_moved(const struct master *master, const struct agent *agent,
 static void list_agents(const struct master *master, const RotationRow *rotation, Rotation *view,
                         struct arena *arena)
 {
-    ROSTER_EACH (agent, &master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         if (has_moved(master, agent, rotation))
             continue;
         const char *why = agent->peer ? "has not renewed; if that lasts, upgrade it" : "is away";
@@ -176,7 +176,7 @@ static void list_agents(const struct master *master, const RotationRow *rotation
 static void list_frameworks(const struct master *master, const RotationRow *rotation,
                             Rotation *view, struct arena *arena)
 {
-    ROSTER_EACH (peer, &master->peers, const struct peer) {
+    ORDERED_SET_EACH (peer, &master->peers, const struct peer) {
         const struct identity *caller = &peer->identity;
         if (peer->framework && !caller->is_vouched_for &&
             text_equal(caller->issuer, rotation->old_ca))
@@ -196,7 +196,7 @@ static void list_users(const struct master *master, const RotationRow *rotation,
     AUTO(map_free) struct map settled = { 0 };
     const char *const cas[] = { rotation->new_ca, rotation->old_ca };
     for (size_t i = 0; i < COUNT_OF(cas); i++) {
-        ROSTER_EACH (certificate, &master->certificate_roster, const struct certificate) {
+        ORDERED_SET_EACH (certificate, &master->certificate_roster, const struct certificate) {
             const CertificateRow *row = &certificate->row;
             if (certificate_is_of_agent(row) || !is_in_force(master, row, cas[i]))
                 continue;
@@ -303,7 +303,8 @@ static int switch_over(struct master *master, struct arena *arena, struct error 
         return error_set(err, "%s", obstacle);
     RotationRow *row = master->rotations[master->rotation_count - 1];
     int64_t until_ms = master->timers.wall_ms;
-    ROSTER_EACH (task, &master->tasks, const struct task) /* the clock may have been set back */
+    ORDERED_SET_EACH (task, &master->tasks,
+                      const struct task) /* the clock may have been set back */
         until_ms = MAX(until_ms, task->row.launched_ms);
     row->has_old_runs_until_ms = true;
     row->old_runs_until_ms = until_ms + OLD_RUNS_MS;

@@ -168,13 +168,13 @@ void run_logins_review(struct master *master, const struct task *task)
 {
     if (!ending_of(task))
         return;
-    LIST_EACH (peer, groups_get(&master->peers_by_run, task->row.run_id), struct peer, run_link)
+    LIST_EACH (peer, multimap_get(&master->peers_by_run, task->row.run_id), struct peer, run_link)
         timer_start(&master->timers, &peer->expiry, 0, cut_off);
 }
 
 void run_logins_revoke(struct master *master, const char *user)
 {
-    ROSTER_EACH (task, &master->tasks, struct task) {
+    ORDERED_SET_EACH (task, &master->tasks, struct task) {
         if (ending_of(task) ||
             !(text_equal(task->row.owner, user) || text_equal(task->row.user, user)))
             continue;
@@ -185,7 +185,7 @@ void run_logins_revoke(struct master *master, const char *user)
 
 static bool was_revoked_since(const struct master *master, const char *user, int64_t since_ms)
 {
-    LIST_EACH (certificate, groups_get(&master->certificates_by_name, user), struct certificate,
+    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, user), struct certificate,
                name_link) {
         if (certificate->revoked_link.list && certificate->row.revoked_ms >= since_ms)
             return true;

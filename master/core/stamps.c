@@ -37,13 +37,13 @@ static void note_outdated(struct master *master, const char *evidence)
              "settings and history since then are lost",
              evidence);
     events_note(master, "database_outdated", NULL, evidence);
-    ROSTER_EACH (framework, &master->frameworks, struct framework) {
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
         if (!framework->predates_master || framework->removed_ms)
             continue;
         framework->lost_track = true;
         framework_save(master, framework);
     }
-    ROSTER_EACH (task, &master->tasks, struct task) {
+    ORDERED_SET_EACH (task, &master->tasks, struct task) {
         if (task->serial > master->restored_tasks || !task->row.never_started || task->row.rejected)
             continue;
         task->row.never_started = false;
@@ -57,7 +57,7 @@ void stamps_begin(struct master *master)
     if (!master->config.is_restored)
         return;
     note_outdated(master, "it was restored from a backup");
-    ROSTER_EACH (agent, &master->agents, struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, struct agent) {
         agent->stamp = RESTORED_STAMP;
         save(master, agent);
     }

@@ -104,10 +104,10 @@ void standings_drop_framework(struct master *master, struct framework *framework
 
 void standings_destroy(struct master *master)
 {
-    ROSTER_EACH (machine, &master->machines, struct machine) {
+    ORDERED_SET_EACH (machine, &master->machines, struct machine) {
         LIST_DRAIN (standing, &machine->standings, struct standing, machine_link)
             destroy(master, standing);
     }
-    ROSTER_EACH (framework, &master->frameworks, struct framework)
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework)
         map_free(&framework->standings_by_name);
 }

@@ -535,18 +535,18 @@ struct master {
     struct list removal_queue;
     struct timer removal_pause;
 
-    struct roster peers;
-    struct groups peers_by_run;
+    struct ordered_set peers;
+    struct multimap peers_by_run;
     struct list holding_peers;
     struct list closed_peers;
 
-    struct roster agents;
+    struct ordered_set agents;
     struct map agents_by_id;
     struct map agents_by_address;
     size_t unreported_agents; /* known from the store, and neither back nor unreachable yet */
     uint64_t agents_made;
 
-    struct roster machines;
+    struct ordered_set machines;
     struct map machines_by_name;
     size_t present_machines; /* with an agent that is not unreachable */
     struct list unused_machines;
@@ -559,7 +559,7 @@ struct master {
     struct list forgotten_agents; /* those of `gone_by_id` that may return; oldest first */
 
     /* blacklist.c */
-    struct roster entries;
+    struct ordered_set entries;
     struct list automatic_entries; /* oldest first, as is the next */
     struct list ended_entries;
     struct user_history ended_user_entries; /* apart, so that they cannot push out the rest */
@@ -573,19 +573,19 @@ struct master {
     int64_t limit_met_ms;
     int64_t limit_logged_ms;
 
-    struct roster frameworks;
+    struct ordered_set frameworks;
     struct map frameworks_by_id;
     struct user_history removed_frameworks;
     struct map users_by_name;
     uint64_t frameworks_made;
 
-    struct roster tasks;
+    struct ordered_set tasks;
     struct map tasks_by_run;
-    struct groups tasks_by_id; /* over all frameworks */
+    struct multimap tasks_by_id; /* over all frameworks */
     struct user_history history;
     struct list unsaved_tasks;
 
-    struct roster offers;
+    struct ordered_set offers;
     struct map offers_by_id;
     struct list overdue_offers;
     struct list frameworks_with_unsent_offers;
@@ -612,7 +612,7 @@ struct master {
 
     size_t agents_without_gpus; /* reservations.c; that are not unreachable */
 
-    struct roster roles;
+    struct ordered_set roles;
     struct map roles_by_name;
     bool has_stored_weights;
 
@@ -622,21 +622,21 @@ struct master {
     struct resources invented_use; /* the sum of `unreserved` over the invented roles */
     struct resources spare;        /* free, unreserved, not held back; empty without guarantees */
 
-    struct roster volumes;
-    struct roster reservation_sets;
+    struct ordered_set volumes;
+    struct ordered_set reservation_sets;
     struct map reservation_sets_by_key;
 
     /* reconcile.c */
-    struct list homeless_questions;   /* that name no agent */
-    struct groups stranger_questions; /* by the unknown agent that they name */
-    struct timer stranger_wait;       /* runs while such an agent may yet return */
+    struct list homeless_questions;     /* that name no agent */
+    struct multimap stranger_questions; /* by the unknown agent that they name */
+    struct timer stranger_wait;         /* runs while such an agent may yet return */
 
-    struct roster relays;
+    struct ordered_set relays;
 
     struct resources used; /* tasks.c; amounts */
     struct figures figures;
     struct list changed_frameworks; /* changes.c */
-    struct roster events;           /* events.c */
+    struct ordered_set events;      /* events.c */
     struct list cluster_events;
     struct list operator_events;
     struct user_history user_events;
@@ -650,12 +650,12 @@ struct master {
 
     /* tokens.c */
     struct map tokens;
-    struct roster token_roster;
+    struct ordered_set token_roster;
 
     /* credentials.c */
     struct map certificates;
-    struct roster certificate_roster;
-    struct groups certificates_by_name;
+    struct ordered_set certificate_roster;
+    struct multimap certificates_by_name;
     struct list revoked_certificates; /* but for agents' */
     struct timer credential_sweep;
 };

@@ -72,7 +72,7 @@ NodeView *node_view(const struct agent *agent, struct arena *arena)
 struct census census_take(const struct master *master)
 {
     struct census census = { 0 };
-    ROSTER_EACH (agent, &master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         enum node_state state = node_state_of(agent);
         census.nodes[state]++;
         census.examples[state] = agent;
@@ -80,7 +80,7 @@ struct census census_take(const struct master *master)
                                                     census.expiring->peer->identity.expires_ms))
             census.expiring = agent;
     }
-    ROSTER_EACH (framework, &master->frameworks, const struct framework) {
+    ORDERED_SET_EACH (framework, &master->frameworks, const struct framework) {
         census.frameworks[framework_state_of(framework)]++;
         census.silent = framework->peer && framework->unanswered ? framework : census.silent;
         census.waiting_tasks += demand_waiting_tasks(framework);
@@ -161,7 +161,7 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
     if (!master->agents.count)
         TROUBLE("There is no agent; `masterctl token create` lets one join");
     liveness_add_troubles(master, status, arena);
-    ROSTER_EACH (agent, &master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         char *clone =
             status->n_troubles < MAX_TROUBLES ? clones_describe(master, agent, arena) : NULL;
         if (clone)

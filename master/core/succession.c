@@ -71,7 +71,7 @@ void succession_begin(struct master *master)
     if (!master->config.learns_tasks)
         return;
     master->inherited_tasks = master->tasks.last_serial;
-    ROSTER_EACH (agent, &master->agents, struct agent)
+    ORDERED_SET_EACH (agent, &master->agents, struct agent)
         agent->has_unknown_tasks = true;
     if (master->unreported_agents)
         timer_start(&master->timers, &master->learning, MAX_LEARNING_MS, end_learning);

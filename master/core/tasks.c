@@ -94,7 +94,7 @@ static struct task *add(struct master *master, const TaskRow *row, struct agent 
     task->row.extras = NULL;
     task->extras = pb_clone(row->extras, NULL);
     pb_own_strings(&task->row);
-    task->serial = roster_add(&master->tasks, task);
+    task->serial = ordered_set_add(&master->tasks, task);
     map_put(&master->tasks_by_run, task->row.run_id, task);
     if (agent)
         join_agent(task, agent);
@@ -102,7 +102,7 @@ static struct task *add(struct master *master, const TaskRow *row, struct agent 
         list_append(&framework->tasks, &task->framework_link);
     if (task_is_executor(task))
         return task;
-    groups_add(&master->tasks_by_id, task->row.task_id, &task->id_link);
+    multimap_add(&master->tasks_by_id, task->row.task_id, &task->id_link);
     if (framework)
         map_put(&framework->tasks_by_id, task->row.task_id, task);
     return task;
@@ -396,7 +396,7 @@ const struct task *task_newest_run(const struct master *master, const struct fra
                                    const char *task_id)
 {
     const struct task *found = NULL;
-    LIST_EACH (task, groups_get(&master->tasks_by_id, task_id), struct task, id_link) {
+    LIST_EACH (task, multimap_get(&master->tasks_by_id, task_id), struct task, id_link) {
         /* Under another leader, the id may have been used again. */
         if (text_equal(task->row.framework_id, framework->id) && !task->row.rejected &&
             task->serial > master->inherited_tasks)
@@ -421,8 +421,8 @@ struct task *task_find(const struct request *request, const TaskName *name)
 {
     struct task *best = map_get(&request->master->tasks_by_run, name->task);
     const struct task *rival = NULL;
-    LIST_EACH (task, groups_get(&request->master->tasks_by_id, best ? "" : name->task), struct task,
-               id_link) {
+    LIST_EACH (task, multimap_get(&request->master->tasks_by_id, best ? "" : name->task),
+               struct task, id_link) {
         int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
         if (order < 0 ||
             (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
@@ -468,9 +468,9 @@ static void destroy(struct master *master, struct task *task)
     list_remove(&task->unsaved_link);
     relays_forget_task(task);
     seat_leave(master, &task->seat);
-    groups_remove(&master->tasks_by_id, &task->id_link);
+    multimap_remove(&master->tasks_by_id, &task->id_link);
     map_remove(&master->tasks_by_run, task->row.run_id);
-    roster_remove(&master->tasks, task->serial);
+    ordered_set_remove(&master->tasks, task->serial);
     pb_free_strings(&task->row);
     resources_free(&task->resources);
     updates_forget_pending(task);
@@ -501,7 +501,7 @@ static void note_lost_track(struct master *master, const struct task *task)
 /* Runs under one id leave the history in order, or an earlier one would pass for the newest. */
 static struct task *oldest_namesake(const struct master *master, struct task *task)
 {
-    LIST_EACH (other, groups_get(&master->tasks_by_id, task->row.task_id), struct task, id_link) {
+    LIST_EACH (other, multimap_get(&master->tasks_by_id, task->row.task_id), struct task, id_link) {
         if (other == task || task_is_executor(task))
             break;
         if (other->history_link.list && text_equal(other->row.framework_id, task->row.framework_id))
@@ -555,10 +555,10 @@ void tasks_save(struct master *master)
 
 void tasks_destroy(struct master *master)
 {
-    ROSTER_EACH (task, &master->tasks, struct task)
+    ORDERED_SET_EACH (task, &master->tasks, struct task)
         destroy(master, task);
     user_history_free(&master->history);
-    roster_free(&master->tasks);
+    ordered_set_free(&master->tasks);
     map_free(&master->tasks_by_run);
-    groups_free(&master->tasks_by_id);
+    multimap_free(&master->tasks_by_id);
 }

@@ -26,7 +26,7 @@ static void add_token(struct master *master, const TokenRow *row, int64_t lifeti
                               .good_until_ms = master->timers.now_ms + lifetime_ms,
                               .kept_until_ms = expiry_kept_until(master, row->expires_ms));
     map_put(&master->tokens, token->row->digest, token);
-    roster_add(&master->token_roster, token);
+    ordered_set_add(&master->token_roster, token);
 }
 
 static void free_token(struct token *token)
@@ -47,13 +47,13 @@ static void erase_token(struct master *master, struct token *token, uint64_t ser
 {
     write_token(master, token->row, true);
     map_remove(&master->tokens, token->row->digest);
-    roster_remove(&master->token_roster, serial);
+    ordered_set_remove(&master->token_roster, serial);
     free_token(token);
 }
 
 void tokens_sweep(struct master *master)
 {
-    ROSTER_EACH (token, &master->token_roster, struct token) {
+    ORDERED_SET_EACH (token, &master->token_roster, struct token) {
         if (expiry_is_long_past(master, token->row->expires_ms, token->kept_until_ms))
             erase_token(master, token, token_cursor);
     }
@@ -61,15 +61,15 @@ void tokens_sweep(struct master *master)
 
 void tokens_destroy(struct master *master)
 {
-    ROSTER_EACH (token, &master->token_roster, struct token)
+    ORDERED_SET_EACH (token, &master->token_roster, struct token)
         free_token(token);
     map_free(&master->tokens);
-    roster_free(&master->token_roster);
+    ordered_set_free(&master->token_roster);
 }
 
 void tokens_note_issuer(struct master *master, const char *ca)
 {
-    ROSTER_EACH (token, &master->token_roster, struct token) {
+    ORDERED_SET_EACH (token, &master->token_roster, struct token) {
         if (token->row->issuer)
             continue;
         TokenRow *before = token->row;
@@ -88,7 +88,7 @@ void tokens_note_issuer(struct master *master, const char *ca)
 static int64_t time_after_revocations(const struct master *master)
 {
     int64_t time_ms = master->timers.wall_ms;
-    ROSTER_EACH (certificate, &master->certificate_roster, const struct certificate)
+    ORDERED_SET_EACH (certificate, &master->certificate_roster, const struct certificate)
         time_ms = MAX(time_ms, certificate->row.barred_ms + 1);
     return time_ms;
 }
@@ -96,7 +96,7 @@ static int64_t time_after_revocations(const struct master *master)
 int64_t time_after_tokens(const struct master *master)
 {
     int64_t time_ms = master->timers.wall_ms;
-    ROSTER_EACH (token, &master->token_roster, const struct token)
+    ORDERED_SET_EACH (token, &master->token_roster, const struct token)
         time_ms = MAX(time_ms, token->row->created_ms);
     return time_ms;
 }
@@ -150,7 +150,7 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
     if (token->hostname && strcasecmp(token->hostname, join->hostname) != 0)
         return error_set(err, "the join token is for the host %s, not for %s", token->hostname,
                          join->hostname);
-    LIST_EACH (certificate, groups_get(&master->certificates_by_name, name), struct certificate,
+    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, name), struct certificate,
                name_link) {
         if (certificate->row.barred_ms >= token->created_ms)
             return error_set(
@@ -182,7 +182,7 @@ void on_revoke_token(const struct request *request)
 {
     struct master *master = request->master;
     const char *id = request->frame->revoke_token->id;
-    ROSTER_EACH (token, &master->token_roster, struct token) {
+    ORDERED_SET_EACH (token, &master->token_roster, struct token) {
         if (strlen(id) != TOKEN_ID_LENGTH || !text_starts_with(token->row->digest, id))
             continue;
         erase_token(master, token, token_cursor);

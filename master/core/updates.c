@@ -89,7 +89,7 @@ static void send_end(struct master *master, const struct framework *framework,
 
 static void on_end_told(struct master *master, uint64_t serial)
 {
-    struct task *task = roster_get(&master->tasks, serial);
+    struct task *task = ordered_set_get(&master->tasks, serial);
     if (!task || !task->row.untold)
         return;
     task->row.untold = false;

@@ -39,7 +39,7 @@ static bool could_take(const struct machine *machine, const struct resources *si
 bool verdicts_has_other_machine(const struct master *master, const struct standing *standing)
 {
     const struct framework *framework = standing->framework;
-    ROSTER_EACH (other, &master->machines, const struct machine) {
+    ORDERED_SET_EACH (other, &master->machines, const struct machine) {
         if (other != standing->machine && machine_is_usable(other) &&
             could_take(other, &standing->failed_size) &&
             !(framework && standing_entry(standing_find(other, framework))))

@@ -44,7 +44,7 @@ static struct volume *add(struct master *master, struct reservation_set *set, co
             .task_user = xstrdup(row->task_user), .made_through = xstrdup(row->made_through),
             .resource = pb_clone(row->volume, NULL), .is_destroyed = row->destroyed,
             .wipes_all = row->wipes_all);
-    volume->serial = roster_add(&master->volumes, volume);
+    volume->serial = ordered_set_add(&master->volumes, volume);
     list_append(&set->volumes, &volume->link);
     return volume;
 }
@@ -54,7 +54,7 @@ static void forget(struct master *master, struct volume *volume, bool erase)
     if (erase)
         write_record(master, volume, true);
     timer_stop(&master->timers, &volume->retry);
-    roster_remove(&master->volumes, volume->serial);
+    ordered_set_remove(&master->volumes, volume->serial);
     list_remove(&volume->link);
     pb_free(volume->resource);
     free(volume->id);

@@ -23,7 +23,7 @@ enum role { FOLLOWING, CLAIMING, LEADING, RETIRING };
 struct election {
     struct election_handlers handlers;
     struct replica replica;
-    struct contest *contest;
+    struct election_nodes *contest;
     struct follower *follower;
     struct scribe *scribe;
     enum role role;
@@ -89,7 +89,7 @@ static bool is_ours(const struct election *election, const struct contender *con
 /* The contenders that are masters of this cluster. NULL while they are not known. */
 static const struct contenders *list_masters(const struct election *election, struct arena *arena)
 {
-    const struct contenders *all = contest_contenders(election->contest);
+    const struct contenders *all = election_nodes_contenders(election->contest);
     if (!all)
         return NULL;
     struct contenders ours = { .trouble = all->trouble };
@@ -343,7 +343,7 @@ static void take_part(struct election *election, const struct contenders *all)
     if (state == FOLLOWING_NOTHING && !election->replica.copied && may_ask(election)) {
         replica_found(&election->replica, false, on_answer, election);
     } else if (place == all->count && election->has_caught_up && may_ask(election)) {
-        contest_enter(election->contest, election->self, &batch);
+        election_nodes_enter(election->contest, election->self, &batch);
         zk_commit(election->replica.zk, &batch, on_answer, election);
     } else if (place == 0 && all->count && state == FOLLOWING_CURRENT) {
         claim(election, all->items[0].node);
@@ -474,7 +474,7 @@ static void on_connected(void *argument)
              format_duration(zk_timeout_ms(election->replica.zk)).text);
     election->connected_ms = clock_monotonic_ms();
     election->is_asking = false;
-    contest_start(election->contest);
+    election_nodes_start(election->contest);
     node_acls_stop(&election->acls, true);
     scribe_reconnected(election->scribe);
     if (election->role == FOLLOWING)
@@ -509,7 +509,8 @@ struct election *election_create(struct event_base *base, const struct election_
     }
     replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, election);
     replica_set_keys(replica, &settings->keys);
-    election->contest = contest_create(base, replica->zk, settings->url->path, on_change, election);
+    election->contest =
+        election_nodes_create(base, replica->zk, settings->url->path, on_change, election);
     election->follower = follower_create(replica, on_change, election);
     election->scribe = scribe_create(replica, &writing, election);
     election->acls = (struct node_acls){ .replica = replica, .scribe = election->scribe };
@@ -524,7 +525,7 @@ void election_destroy(struct election *election)
     replica_close(&election->replica);
     scribe_destroy(election->scribe);
     follower_destroy(election->follower);
-    contest_destroy(election->contest);
+    election_nodes_destroy(election->contest);
     event_free(election->review);
     event_free(election->confirm);
     pb_free(election->self);

@@ -20,9 +20,9 @@ bool view_is_small(const struct master *master)
                    master->offers.count + master->roles.count;
     if (items > MOST_SMALL_ITEMS)
         return false;
-    ROSTER_EACH (task, &master->tasks, const struct task)
+    ORDERED_SET_EACH (task, &master->tasks, const struct task)
         items += weight_of(task->extras);
-    ROSTER_EACH (framework, &master->frameworks, const struct framework)
+    ORDERED_SET_EACH (framework, &master->frameworks, const struct framework)
         items += weight_of(framework->info);
     return items <= MOST_SMALL_ITEMS;
 }

@@ -122,7 +122,7 @@ static void add_allocator(struct metrics *metrics, const struct master *master,
            "allocator/mesos/allocation_run_latency_ms");
     add_amounts(metrics, &master->capacity, "", "total");
     add_amounts(metrics, &held, "", "offered_or_allocated");
-    ROSTER_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, &master->roles, const struct role) {
         if (!role->quota)
             continue;
         AUTO_FREE char *family = xasprintf("quota/roles/%s/", role->name);

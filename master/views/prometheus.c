@@ -39,7 +39,7 @@ static void write_census(struct prometheus *page, const struct master *master,
     prometheus_single(page, "mezzo_tasks_waiting", "That frameworks have said they want to launch.",
                       (double)census->waiting_tasks);
     prometheus_family(page, "mezzo_role_share_ratio", "The dominant share, before the weight.");
-    ROSTER_EACH (role, &master->roles, const struct role)
+    ORDERED_SET_EACH (role, &master->roles, const struct role)
         prometheus_sample(page, LABELS("role", role->name), fairness_share(master, &role->held));
 }
 
@@ -70,7 +70,7 @@ static void write_blacklist(struct prometheus *page, const struct master *master
 {
     static const char *const scopes[] = { "cluster", "framework" };
     size_t counts[COUNT_OF(scopes)][ORIGINS] = { 0 };
-    ROSTER_EACH (entry, &master->entries, const struct entry) {
+    ORDERED_SET_EACH (entry, &master->entries, const struct entry) {
         if (entry->standing)
             counts[entry->standing->framework != NULL][entry->origin]++;
     }

@@ -60,7 +60,7 @@ static void write_tasks(struct sheet_part *parent)
     const struct sheet *sheet = parent->sheet;
     struct sheet_part part = sheet_open(parent, "get_tasks", MSG(MasterResponseGetTasks));
     for (enum task_group group = 0; group < TASK_GROUPS; group++) {
-        ROSTER_EACH (task, &sheet->master->tasks, const struct task) {
+        ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
             AUTO_ARENA struct arena arena = { 0 };
             if (task_group_of(task) == group)
                 sheet_add(&part, task_group_names[group],
@@ -74,7 +74,7 @@ static void write_executors(struct sheet_part *parent)
 {
     const struct sheet *sheet = parent->sheet;
     struct sheet_part part = sheet_open(parent, "get_executors", MSG(MasterResponseGetExecutors));
-    ROSTER_EACH (task, &sheet->master->tasks, const struct task) {
+    ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
         if (task_group_of(task) != LIVE_EXECUTORS)
             continue;
         AUTO_ARENA struct arena arena = { 0 };
@@ -102,7 +102,7 @@ static void write_frameworks(struct sheet_part *parent)
 {
     struct sheet_part part = sheet_open(parent, "get_frameworks", MSG(MasterResponseGetFrameworks));
     for (int removed = 0; removed <= 1; removed++) {
-        ROSTER_EACH (framework, &parent->sheet->master->frameworks, const struct framework) {
+        ORDERED_SET_EACH (framework, &parent->sheet->master->frameworks, const struct framework) {
             if ((framework->removed_ms != 0) == removed)
                 write_framework(&part, framework);
         }
@@ -112,14 +112,14 @@ static void write_frameworks(struct sheet_part *parent)
 
 static void write_agents(struct sheet_part *parent)
 {
-    const struct roster *agents = &parent->sheet->master->agents;
+    const struct ordered_set *agents = &parent->sheet->master->agents;
     struct sheet_part part = sheet_open(parent, "get_agents", MSG(MasterResponseGetAgents));
-    ROSTER_EACH (agent, agents, const struct agent) {
+    ORDERED_SET_EACH (agent, agents, const struct agent) {
         AUTO_ARENA struct arena arena = { 0 };
         if (agent_is_listed(agent))
             sheet_add(&part, "agents", whole_agent(agent, &arena));
     }
-    ROSTER_EACH (agent, agents, const struct agent) {
+    ORDERED_SET_EACH (agent, agents, const struct agent) {
         if (agent_is_recovered(agent))
             sheet_add(&part, "recovered_agents", agent->info);
     }

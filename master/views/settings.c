@@ -7,7 +7,7 @@ static void add_frameworks(const struct master *master, const struct role *role,
                            struct arena *arena)
 {
     for (uint64_t cursor = 0; message->n_frameworks < role->frameworks;) {
-        const struct framework *framework = roster_next(&master->frameworks, &cursor);
+        const struct framework *framework = ordered_set_next(&master->frameworks, &cursor);
         if (!framework)
             return;
         for (size_t i = 0; i < framework->claimant_count; i++) {
@@ -31,7 +31,7 @@ void view_get_roles(struct sheet *sheet)
 {
     AUTO_ARENA struct arena arena = { 0 };
     MasterResponseGetRoles *roles = MSG(MasterResponseGetRoles);
-    ROSTER_EACH (role, &sheet->master->roles, const struct role)
+    ORDERED_SET_EACH (role, &sheet->master->roles, const struct role)
         PB_APPEND(&arena, roles, roles, role_message(sheet->master, role, &arena));
     struct sheet_part response = sheet_begin(
         sheet, MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_GET_ROLES), .get_roles = roles));
@@ -55,7 +55,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
     struct buf *out = &sheet->out;
     const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
     const Role *message = role_message(sheet->master, role, &arena);
-    ROSTER_EACH (offer, &sheet->master->offers, const struct offer) {
+    ORDERED_SET_EACH (offer, &sheet->master->offers, const struct offer) {
         if (role_is_within(offer->claimant->seat.role->name, role->name))
             resources_add_scalars(&offered, &offer->resources);
     }
@@ -82,7 +82,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
 void view_old_roles(struct sheet *sheet)
 {
     json_raw(&sheet->out, NULL, "{\"roles\":[");
-    ROSTER_EACH (role, &sheet->master->roles, const struct role)
+    ORDERED_SET_EACH (role, &sheet->master->roles, const struct role)
         write_role(sheet, role);
     buf_puts(&sheet->out, "]}");
 }
@@ -90,7 +90,7 @@ void view_old_roles(struct sheet *sheet)
 MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena)
 {
     MasterResponseGetWeights *weights = ARENA_MSG(arena, MasterResponseGetWeights);
-    ROSTER_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, &master->roles, const struct role) {
         if (role->has_weight)
             PB_APPEND(
                 arena, weights, weight_infos,
@@ -121,7 +121,7 @@ static void add_quota(QuotaQuotaStatus *status, const struct role *role, struct 
 QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena)
 {
     QuotaQuotaStatus *status = ARENA_MSG(arena, QuotaQuotaStatus);
-    ROSTER_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, &master->roles, const struct role) {
         if (role->quota)
             add_quota(status, role, arena);
     }
@@ -144,7 +144,7 @@ const char *view_machine_name(const struct master *master, const MachineID *mach
 {
     if (text_is_set(machine->hostname))
         return machine->hostname;
-    ROSTER_EACH (agent, &master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         if (machine->ip && text_equal(agent->ip, machine->ip))
             return agent->info->hostname;
     }

@@ -31,7 +31,7 @@ static void index_free(struct task_index *index)
 static struct task_index index_tasks(const struct master *master, bool by_agent)
 {
     struct task_index index = { 0 };
-    ROSTER_EACH (task, &master->tasks, const struct task) {
+    ORDERED_SET_EACH (task, &master->tasks, const struct task) {
         const char *id = by_agent ? task->row.agent_id : task->row.framework_id;
         struct task_list *list = map_get(&index.lists, id);
         if (!list) {
@@ -149,7 +149,7 @@ static void write_agents(struct sheet *sheet, enum detail detail)
     AUTO_INDEX struct task_index index =
         detail == SUMMARY ? index_tasks(sheet->master, true) : (struct task_index){ 0 };
     json_raw(out, "slaves", "[");
-    ROSTER_EACH (agent, &sheet->master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &sheet->master->agents, const struct agent) {
         if (!agent_is_listed(agent) || !is_asked_for(sheet->query.agent_id, agent->id))
             continue;
         json_raw(out, NULL, "{");
@@ -165,7 +165,7 @@ static void write_agents(struct sheet *sheet, enum detail detail)
 static void write_recovered_agents(struct sheet *sheet)
 {
     json_raw(&sheet->out, "recovered_slaves", "[");
-    ROSTER_EACH (agent, &sheet->master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &sheet->master->agents, const struct agent) {
         if (!agent_is_recovered(agent) || !is_asked_for(sheet->query.agent_id, agent->id))
             continue;
         json_raw(&sheet->out, NULL, "{");
@@ -245,7 +245,7 @@ static void write_frameworks(struct sheet *sheet, enum detail detail)
     AUTO_INDEX struct task_index index = index_tasks(sheet->master, false);
     for (int removed = 0; removed <= (detail != SUMMARY); removed++) {
         json_raw(out, removed ? "completed_frameworks" : "frameworks", "[");
-        ROSTER_EACH (framework, &sheet->master->frameworks, const struct framework) {
+        ORDERED_SET_EACH (framework, &sheet->master->frameworks, const struct framework) {
             if ((framework->removed_ms != 0) != removed ||
                 !is_asked_for(sheet->query.framework_id, framework->id))
                 continue;
@@ -284,7 +284,7 @@ void view_state(struct sheet *sheet)
     int64_t active = 0;
     int64_t listed = 0;
     int64_t unreachable = 0;
-    ROSTER_EACH (agent, &master->agents, const struct agent) {
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         active += agent_is_active(agent);
         listed += agent_is_listed(agent);
         unreachable += agent->state == AGENT_UNREACHABLE;
@@ -339,8 +339,9 @@ void view_tasks(struct sheet *sheet)
     uint64_t cursor = 0;
     json_raw(&sheet->out, NULL, "{\"tasks\":[");
     while (seen - sheet->query.offset < sheet->query.limit) {
-        const struct task *task = (sheet->query.oldest_first ? roster_next : roster_previous)(
-            &sheet->master->tasks, &cursor);
+        const struct task *task =
+            (sheet->query.oldest_first ? ordered_set_next
+                                       : ordered_set_previous)(&sheet->master->tasks, &cursor);
         if (!task)
             break;
         if (!task_is_executor(task) && !task->row.rejected &&

@@ -50,28 +50,28 @@ static struct item *first_after(uint64_t serial)
     return first;
 }
 
-TEST_SEEDS(roster_resumes_whatever_came_and_went)
+TEST_SEEDS(ordered_set_resumes_whatever_came_and_went)
 {
     struct rng rng = SEEDED;
-    struct roster roster = { 0 };
+    struct ordered_set roster = { 0 };
     uint64_t cursor = 0;
     size_t count = 0;
     for (int step = 0; step < STEPS; step++) {
         struct item *item = &items[rng_below(&rng, ITEMS)];
         uint64_t old = item->serial;
-        REQUIRE(roster_get(&roster, old) == (old ? item : NULL));
-        roster_remove(&roster, old);
-        REQUIRE(!roster_get(&roster, old));
-        item->serial = old ? 0 : roster_add(&roster, item);
+        REQUIRE(ordered_set_get(&roster, old) == (old ? item : NULL));
+        ordered_set_remove(&roster, old);
+        REQUIRE(!ordered_set_get(&roster, old));
+        item->serial = old ? 0 : ordered_set_add(&roster, item);
         count = old ? count - 1 : count + 1;
         REQUIRE(roster.count == count);
 
         struct item *next = first_after(cursor);
-        REQUIRE(roster_next(&roster, &cursor) == next);
+        REQUIRE(ordered_set_next(&roster, &cursor) == next);
         REQUIRE(!next || cursor == next->serial);
         cursor = next ? cursor : 0;
     }
-    roster_free(&roster);
+    ordered_set_free(&roster);
 }
 
 static void expect_members(const struct list *list, uint64_t place)
@@ -120,19 +120,19 @@ TEST_SEEDS(groups_keep_order_and_vanish_when_empty)
 {
     static const char *const names[PLACES] = { NULL, "a", "b" };
     struct rng rng = SEEDED;
-    struct groups groups = { 0 };
+    struct multimap groups = { 0 };
     for (int step = 0; step < STEPS; step++) {
         struct item *item = move_an_item(&rng, step);
-        groups_remove(&groups, &item->link);
+        multimap_remove(&groups, &item->link);
         if (item->place)
-            groups_add(&groups, names[item->place], &item->link);
-        expect_members(groups_get(&groups, "a"), 1);
-        expect_members(groups_get(&groups, "b"), 2);
+            multimap_add(&groups, names[item->place], &item->link);
+        expect_members(multimap_get(&groups, "a"), 1);
+        expect_members(multimap_get(&groups, "b"), 2);
     }
     for (size_t i = 0; i < ITEMS; i++)
-        groups_remove(&groups, &items[i].link);
+        multimap_remove(&groups, &items[i].link);
     REQUIRE(groups.by_name.count == 0);
-    groups_free(&groups);
+    multimap_free(&groups);
 }
 
 TEST(arena_arrays_survive_growth)

@@ -18,7 +18,7 @@ struct connection {
 
     /* The network thread's. */
     struct destination destination;
-    struct uplink *uplink;
+    struct master_connection *uplink;
     struct event *first_connection;
     bool is_up;
     char *last_failure;
@@ -51,7 +51,7 @@ static void on_frame(void *context, const Frame *frame)
     struct connection *connection = context;
     const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
     if (event && event->subscribed)
-        uplink_expect_heartbeats(connection->uplink, event->subscribed);
+        master_connection_expect_heartbeats(connection->uplink, event->subscribed);
     if (event)
         bridge_post(&connection->bridge, NEWS_EVENT, event);
     else if (frame->body_case == FRAME_BODY_REFUSAL)
@@ -67,11 +67,11 @@ static void note_down(struct connection *connection)
     connection->is_up = false;
 }
 
-static void on_down(void *context, const struct uplink_failure *failure)
+static void on_down(void *context, const struct master_connection_failure *failure)
 {
     struct connection *connection = context;
     note_down(connection);
-    if (uplink_failure_is_final(failure))
+    if (master_connection_failure_is_final(failure))
         give_up(connection, failure->message);
     else if (!text_equal(connection->last_failure, failure->message))
         tell_user("%s; trying again", failure->message);
@@ -96,18 +96,19 @@ static void on_mail(void *context, int kind, void *message)
             tell_user("a call was dropped, because the master is not connected");
     } else if (kind == MAIL_CALL) {
         /* A framework may exit just after its TEARDOWN. */
-        uplink_send(connection->uplink, FRAME(CALL, .call = MSG(FrameworkCall, .call = message)));
-        uplink_flush(connection->uplink);
+        master_connection_send(connection->uplink,
+                               FRAME(CALL, .call = MSG(FrameworkCall, .call = message)));
+        master_connection_flush(connection->uplink);
     } else {
         note_down(connection);
-        uplink_redial(connection->uplink);
+        master_connection_redial(connection->uplink);
     }
     pb_free(message);
 }
 
 static void run_network(struct bridge *bridge)
 {
-    static const struct uplink_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
     struct connection *connection = CONTAINER_OF(bridge, struct connection, bridge);
     const struct settings *settings = &connection->settings;
     struct event_base *base = mailbox_base(connection->mailbox);
@@ -123,10 +124,10 @@ static void run_network(struct bridge *bridge)
     connection->first_connection = evtimer_new(base, on_no_connection, connection);
     if (settings->patience_ms != NEVER)
         event_after(connection->first_connection, settings->patience_ms);
-    connection->uplink =
-        uplink_create(base, &connection->destination, MAX_BACKOFF_MS, &handlers, connection);
+    connection->uplink = master_connection_create(base, &connection->destination, MAX_BACKOFF_MS,
+                                                  &handlers, connection);
     event_base_dispatch(base);
-    uplink_destroy(connection->uplink);
+    master_connection_destroy(connection->uplink);
     event_free(connection->first_connection);
 }
 

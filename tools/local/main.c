@@ -39,7 +39,7 @@ struct cluster {
     bool is_in_usual_place;
     struct event_base *base;
     struct destination destination;
-    struct uplink *uplink; /* used only until the cluster is ready */
+    struct master_connection *uplink; /* used only until the cluster is ready */
     struct event *recheck;
     int64_t master_port;
     pid_t master;
@@ -123,10 +123,11 @@ static void on_agent_list(void *argument, const Frame *answer)
 static void on_recheck(CALLBACK_OF(argument))
 {
     struct cluster *cluster = argument;
-    if (uplink_is_up(cluster->uplink))
-        uplink_request(cluster->uplink,
-                       FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_AGENTS)),
-                       on_agent_list, cluster);
+    if (master_connection_is_up(cluster->uplink))
+        master_connection_request(
+            cluster->uplink,
+            FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_AGENTS)), on_agent_list,
+            cluster);
 }
 
 static void on_token(void *argument, const Frame *answer)
@@ -154,9 +155,10 @@ static void on_up(void *argument, const Welcome *welcome)
     if (cluster->master_port)
         return;
     cluster->master_port = welcome->master->port;
-    uplink_request(cluster->uplink,
-                   FRAME(CREATE_TOKEN, .create_token = MSG(CreateToken, .lifetime_ms = HOUR_MS)),
-                   on_token, cluster);
+    master_connection_request(
+        cluster->uplink,
+        FRAME(CREATE_TOKEN, .create_token = MSG(CreateToken, .lifetime_ms = HOUR_MS)), on_token,
+        cluster);
 }
 
 static void on_frame(void *context UNUSED, const Frame *frame)
@@ -165,7 +167,7 @@ static void on_frame(void *context UNUSED, const Frame *frame)
         say("%s", frame->notice->message);
 }
 
-static void on_down(void *cluster, const struct uplink_failure *failure)
+static void on_down(void *cluster, const struct master_connection_failure *failure)
 {
     if (failure->code)
         fail(cluster, failure->message);
@@ -225,7 +227,7 @@ static int prepare(struct cluster *cluster, struct arena *arena, struct error *e
 
 static void run(struct cluster *cluster)
 {
-    static const struct uplink_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
     struct signal_handlers signals = { 0 };
     struct error err;
     cluster->base = loop_create();
@@ -234,14 +236,14 @@ static void run(struct cluster *cluster)
     signal_handle(&signals, cluster->base, SIGHUP, on_interrupt, cluster);
     signal_handle(&signals, cluster->base, SIGCHLD, on_child, cluster);
     cluster->recheck = evtimer_new(cluster->base, on_recheck, cluster);
-    cluster->uplink =
-        uplink_create(cluster->base, &cluster->destination, RECHECK_MS, &handlers, cluster);
+    cluster->uplink = master_connection_create(cluster->base, &cluster->destination, RECHECK_MS,
+                                               &handlers, cluster);
     cluster->master = start_master(&cluster->options, &err);
     if (cluster->master < 0)
         fail(cluster, err.text);
     else
         event_base_dispatch(cluster->base);
-    uplink_destroy(cluster->uplink);
+    master_connection_destroy(cluster->uplink);
     event_free(cluster->recheck);
     signal_handlers_free(&signals);
     event_base_free(cluster->base);

@@ -26,7 +26,7 @@ enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
 #define ID_LINK "id"
 #define RUNTIME_LINK "runtime"
 
-int container_begin(struct job *job, struct error *err)
+int container_begin(struct container_context *job, struct error *err)
 {
     job->directory = arena_printf(&job->arena, "%s/%s/%s", packet_text(&job->start, "work_dir"),
                                   CONTAINERS_DIRECTORY, job->start.run_id);
@@ -39,7 +39,7 @@ int container_begin(struct job *job, struct error *err)
                : make_directories(job->directory, 0700, err);
 }
 
-static struct podman_call call_for(const struct job *job, const struct image *image,
+static struct podman_call call_for(const struct container_context *job, const struct image *image,
                                    const char *words)
 {
     struct podman_call call = { packet_text(&job->start, "podman"), .must_finish = true };
@@ -51,8 +51,8 @@ static struct podman_call call_for(const struct job *job, const struct image *im
     return call;
 }
 
-static struct podman_call call_by_name(const struct job *job, const struct image *image,
-                                       const char *words)
+static struct podman_call call_by_name(const struct container_context *job,
+                                       const struct image *image, const char *words)
 {
     struct podman_call call = call_for(job, image, words);
     podman_add(&call, CONTAINER_PREFIX "%s", job->start.run_id);
@@ -60,7 +60,7 @@ static struct podman_call call_by_name(const struct job *job, const struct image
 }
 
 /* Those that a task on the host would have. Podman's own may be more than root can grant. */
-static void add_resource_limits(struct podman_call *call, const struct job *job)
+static void add_resource_limits(struct podman_call *call, const struct container_context *job)
 {
     struct rlimit files = { 0 };
     struct rlimit processes = { 0 };
@@ -73,7 +73,7 @@ static void add_resource_limits(struct podman_call *call, const struct job *job)
     podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
 }
 
-static int create(struct job *job, const struct image *image, struct error *err)
+static int create(struct container_context *job, const struct image *image, struct error *err)
 {
     AUTO_FREE char *init = path_beside_program("mezzo-init");
     AUTO_PODMAN struct podman_call call = call_for(job, image, "create");
@@ -121,8 +121,8 @@ static int blame(struct error *err, const char *step)
     return -1;
 }
 
-int container_make(struct job *job, const struct image *image, struct container *container,
-                   struct error *err)
+int container_make(struct container_context *job, const struct image *image,
+                   struct container *container, struct error *err)
 {
     AUTO_CLOSE int lock = lock_run(job->directory);
     AUTO_PODMAN struct podman_call init = call_by_name(job, image, "init");
@@ -144,7 +144,7 @@ int container_make(struct job *job, const struct image *image, struct container 
     return container->init_fd < 0 ? error_sys(err, errno, "find its container's first process") : 0;
 }
 
-int container_start(struct job *job, const struct image *image, struct error *err)
+int container_start(struct container_context *job, const struct image *image, struct error *err)
 {
     AUTO_CLOSE int lock = lock_run(job->directory);
     AUTO_PODMAN struct podman_call start = call_by_name(job, image, "start");

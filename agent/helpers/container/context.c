@@ -20,7 +20,8 @@ void job_note(bool is_own_fault, const char *format, ...)
     write_all(FETCHER_REPORT_FD, &report, sizeof(report));
 }
 
-int job_in_child(struct job *job, int (*work)(struct job *job, void *argument, struct error *err),
+int job_in_child(struct container_context *job,
+                 int (*work)(struct container_context *job, void *argument, struct error *err),
                  void *argument, struct error *err)
 {
     struct error *shared =
@@ -40,7 +41,7 @@ int job_in_child(struct job *job, int (*work)(struct job *job, void *argument, s
 }
 
 /* To go on with the wrong rights would be worse than to fail without a word. */
-void job_act_as_user(const struct job *job)
+void job_act_as_user(const struct container_context *job)
 {
     job_act_as_root();
     if (setgroups(job->user.group_count, job->user.groups) < 0 || setegid(job->user.gid) < 0 ||

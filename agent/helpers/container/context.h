@@ -6,7 +6,7 @@
 #include "agent/runtime/report.h"
 #include "common/base/arena.h"
 
-struct job {
+struct container_context {
     struct packet start;
     struct user_account user;
     const char *directory; /* containers/RUN, as an absolute path; root's alone */
@@ -17,8 +17,9 @@ struct job {
 void job_note(bool is_own_fault, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Runs `work` in a process of its own, which may then change its rights or its namespaces. */
-int job_in_child(struct job *job, int (*work)(struct job *job, void *argument, struct error *err),
+int job_in_child(struct container_context *job,
+                 int (*work)(struct container_context *job, void *argument, struct error *err),
                  void *argument, struct error *err);
 /* For such a child: takes on the user's rights, with all its groups; or takes root's back. */
-void job_act_as_user(const struct job *job);
+void job_act_as_user(const struct container_context *job);
 void job_act_as_root(void);

@@ -130,7 +130,7 @@ static bool ended_since(int lock, const struct timespec *since)
 }
 
 /* A pull that ended after this task began is this task's too, whether it failed or not. */
-static int pull_once(struct job *job, const struct store *store, const char *name,
+static int pull_once(struct container_context *job, const struct store *store, const char *name,
                      const struct timespec *began, struct error *err)
 {
     const char *logins = logins_gather(job, name, err);
@@ -173,7 +173,7 @@ static int take(const struct store *store, struct image *image, json_t *facts, b
     return flock(image->use, LOCK_SH) < 0 ? error_sys(err, errno, "lock the image") : 0;
 }
 
-int image_obtain(struct job *job, struct image *image, struct error *err)
+int image_obtain(struct container_context *job, struct image *image, struct error *err)
 {
     struct arena *arena = &job->arena;
     const char *given = packet_text(&job->start, "image");

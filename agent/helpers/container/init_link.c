@@ -12,7 +12,7 @@
 #include "common/base/file.h"
 
 /* By a relative path, to fit. Only root and the container can get at it, whatever its mode. */
-int init_link_listen(const struct job *job, struct error *err)
+int init_link_listen(const struct container_context *job, struct error *err)
 {
     struct sockaddr_un address = { AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s/socket", CONTAINERS_DIRECTORY,
@@ -26,7 +26,7 @@ int init_link_listen(const struct job *job, struct error *err)
     return -1;
 }
 
-static int send_descriptors(const struct job *job, int link)
+static int send_descriptors(const struct container_context *job, int link)
 {
     int descriptors[] = { STDOUT_FILENO, STDERR_FILENO, CONTAINER_INPUT_FD };
     size_t size = sizeof(descriptors) - (packet_number(&job->start, "has_input") ? 0 : sizeof(int));
@@ -44,8 +44,8 @@ static int send_descriptors(const struct job *job, int link)
                         MSG_NOSIGNAL);
 }
 
-int init_link_open(const struct job *job, int listener, int init, const struct buf *packet,
-                   struct error *err)
+int init_link_open(const struct container_context *job, int listener, int init,
+                   const struct buf *packet, struct error *err)
 {
     struct pollfd sources[] = { { listener, POLLIN }, { init, POLLIN } };
     if (poll(sources, COUNT_OF(sources), -1) < 0 || !sources[0].revents)

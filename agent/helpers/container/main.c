@@ -22,7 +22,7 @@
 #include "common/base/text.h"
 
 /* Before anything of the image's can run, and so fork its way out. */
-static int confine(struct job *job, const struct container *container, int run_fd,
+static int confine(struct container_context *job, const struct container *container, int run_fd,
                    struct error *err)
 {
     struct cgroup cgroup = cgroup_from_packet(&job->start);
@@ -39,7 +39,8 @@ static int confine(struct job *job, const struct container *container, int run_f
 }
 
 /* Returns the connection to mezzo-init, once the task is running. */
-static int start(struct job *job, struct image *image, int run_fd, struct report *failure)
+static int start(struct container_context *job, struct image *image, int run_fd,
+                 struct report *failure)
 {
     static struct container container;
     struct error *err = &failure->message;
@@ -82,7 +83,7 @@ static _Noreturn void end_likewise(int status)
 
 static _Noreturn void run(const struct buf *packet)
 {
-    static struct job job;
+    static struct container_context job;
     static struct image image;
     struct report report = { REPORT_FAILED };
     job.start = packet_open(packet->data);

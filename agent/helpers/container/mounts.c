@@ -23,7 +23,7 @@ struct mount {
 };
 
 struct mounting {
-    struct job *job;
+    struct container_context *job;
     int sandbox;
     struct mount *mounts;
     size_t count;
@@ -116,7 +116,8 @@ static int add_copy(struct mounting *mounting, int source, const char *at, bool 
     return 0;
 }
 
-static const char *make_named_volume(struct job *job, const char *name, struct error *err)
+static const char *make_named_volume(struct container_context *job, const char *name,
+                                     struct error *err)
 {
     const char *all =
         arena_printf(&job->arena, "%s/named-volumes", packet_text(&job->start, "work_dir"));
@@ -139,7 +140,7 @@ static const char *make_named_volume(struct job *job, const char *name, struct e
 static int add_volume(struct mounting *mounting, const char *from, const char *at, const char *how,
                       struct error *err)
 {
-    struct job *job = mounting->job;
+    struct container_context *job = mounting->job;
     const char *path = strchr(how, 'n') ? make_named_volume(job, from, err) : from;
     if (!path)
         return -1;
@@ -208,7 +209,7 @@ struct destination {
     const char *working_directory;
 };
 
-static int attach(struct job *job, void *argument, struct error *err)
+static int attach(struct container_context *job, void *argument, struct error *err)
 {
     const struct destination *destination = argument;
     const char *sandbox =
@@ -238,7 +239,8 @@ static int attach(struct job *job, void *argument, struct error *err)
     return 0;
 }
 
-int mounts_attach(struct job *job, int init, const char *working_directory, struct error *err)
+int mounts_attach(struct container_context *job, int init, const char *working_directory,
+                  struct error *err)
 {
     return job_in_child(job, attach, &(struct destination){ init, working_directory }, err);
 }

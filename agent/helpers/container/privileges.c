@@ -23,7 +23,7 @@ int rights_check_image(const struct image *image, struct error *err)
     return 0;
 }
 
-void rights_add_options(struct podman_call *call, const struct job *job)
+void rights_add_options(struct podman_call *call, const struct container_context *job)
 {
     const struct user_account *user = &job->user;
     podman_add(call, "--user=%u:%u", user->uid, user->gid);
@@ -65,7 +65,7 @@ static int64_t first_stranger(const char *status, const char *label, const unsig
 }
 
 /* Podman looks even a number up by name, in the image's /etc/group. */
-int rights_verify(const struct job *job, pid_t init, struct error *err)
+int rights_verify(const struct container_context *job, pid_t init, struct error *err)
 {
     const struct user_account *user = &job->user;
     AUTO_FREE char *process = xasprintf("/proc/%d", init);

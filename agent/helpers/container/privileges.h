@@ -5,6 +5,6 @@
 
 int rights_check_image(const struct image *image, struct error *err);
 /* For `podman create`. */
-void rights_add_options(struct podman_call *call, const struct job *job);
+void rights_add_options(struct podman_call *call, const struct container_context *job);
 /* What podman has made of those, before the container starts. */
-int rights_verify(const struct job *job, pid_t init, struct error *err);
+int rights_verify(const struct container_context *job, pid_t init, struct error *err);

@@ -26,7 +26,7 @@ static bool copy_file(int directory, const char *path, int into)
     return got > 0 && write_all(into, text, (size_t)got) == 0;
 }
 
-static int copy_first_config(struct job *job, void *into, struct error *err UNUSED)
+static int copy_first_config(struct container_context *job, void *into, struct error *err UNUSED)
 {
     static const char *const names[] = { ".docker/config.json", ".dockercfg",
                                          ".config/containers/auth.json" };
@@ -43,7 +43,7 @@ static int copy_first_config(struct job *job, void *into, struct error *err UNUS
 }
 
 /* Empty if there is none. The caller frees it. */
-static char *read_config(struct job *job, struct error *err)
+static char *read_config(struct container_context *job, struct error *err)
 {
     AUTO_CLOSE int copy = memfd_create("config", MFD_CLOEXEC);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", copy);
@@ -95,7 +95,7 @@ static int add_logins(json_t *logins, const char *text, struct error *err)
     return 0;
 }
 
-const char *logins_gather(struct job *job, const char *image, struct error *err)
+const char *logins_gather(struct container_context *job, const char *image, struct error *err)
 {
     const char *login = packet_next(&job->start, "registry_login", NULL);
     AUTO_FREE char *registry = xstrndup(image, strcspn(image, "/"));

@@ -180,7 +180,7 @@ static void ask(struct visit *visit)
         return;
     }
     doctor->open_questions++;
-    uplink_request(
+    master_connection_request(
         doctor->ctl->uplink,
         FRAME(EXAMINE, .examine = MSG(Examine, .agent_id = agent->id, .user = doctor->user)),
         on_examined, visit);
@@ -238,13 +238,13 @@ static void examine_versions(struct doctor *doctor, const ClusterStatus *master)
 /* ---- Names */
 
 struct lookup {
-    struct job job;
+    struct work_item job;
     struct doctor *doctor;
     const char *hostname;
     bool resolves;
 };
 
-static void resolve(struct job *job)
+static void resolve(struct work_item *job)
 {
     struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
     struct address address;
@@ -252,7 +252,7 @@ static void resolve(struct job *job)
     lookup->resolves = address_resolve(lookup->hostname, 0, &address, 1, &err) > 0;
 }
 
-static void on_resolved(struct job *job)
+static void on_resolved(struct work_item *job)
 {
     AUTO_FREE struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
     if (!lookup->resolves)

@@ -178,8 +178,8 @@ static void on_connected(void *argument, int fd, const char *trouble)
 static void dial(struct tunnel *tunnel)
 {
     const struct ctl *ctl = tunnel->proxy->ctl;
-    const struct target *target = uplink_target(ctl->uplink);
-    if (tunnel->proxy->follows_leader && !uplink_is_up(ctl->uplink)) {
+    const struct target *target = master_connection_target(ctl->uplink);
+    if (tunnel->proxy->follows_leader && !master_connection_is_up(ctl->uplink)) {
         refuse_soon(tunnel, xasprintf("masterctl proxy: %s", ctl->outage));
         return;
     }
@@ -278,25 +278,25 @@ static void on_stop(CALLBACK_OF(base))
 
 static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, void *context)
 {
-    struct gate_limits limits = { 0 };
-    flags_set_defaults(gate_flags, &limits, &ctl->flags.arena);
+    struct listener_limits limits = { 0 };
+    flags_set_defaults(listener_flags, &limits, &ctl->flags.arena);
     struct proxy proxy = { ctl, .follows_leader = ctl->term && !ctl->destination.socket_path };
     ctl->rides_out_outages = true;
     ctl->on_outage = proxy.follows_leader ? on_outage : NULL;
     ctl->outage_context = &proxy;
     struct signal_handlers signals = { 0 };
-    struct gate *gate = gate_create(ctl->base, &limits, on_arrival, &proxy);
+    struct listener *gate = listener_create(ctl->base, &limits, on_arrival, &proxy);
     struct error err;
     signal_handle(&signals, ctl->base, SIGINT, on_stop, ctl->base);
     signal_handle(&signals, ctl->base, SIGTERM, on_stop, ctl->base);
-    int port = gate_listen_tcp(gate, "127.0.0.1", wanted_port, &err);
+    int port = listener_listen_tcp(gate, "127.0.0.1", wanted_port, &err);
     if (port < 0) {
         say("%s; choose another with --port", err.text);
     } else {
         on_ready(ctl, port, context);
         event_base_dispatch(ctl->base);
     }
-    gate_destroy(gate);
+    listener_destroy(gate);
     LIST_DRAIN (tunnel, &proxy.tunnels, struct tunnel, link)
         destroy(tunnel);
     signal_handlers_free(&signals);

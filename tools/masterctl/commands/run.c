@@ -214,8 +214,8 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
     struct batch *batch = argument;
     if (batch->is_cancelled) {
         /* At once, even if stdout is stuck. The master kills a framework's tasks when it leaves. */
-        uplink_send(mezzo_uplink(batch->mezzo), FRAME(GOODBYE, .goodbye = MSG(Empty)));
-        uplink_flush(mezzo_uplink(batch->mezzo));
+        master_connection_send(mezzo_uplink(batch->mezzo), FRAME(GOODBYE, .goodbye = MSG(Empty)));
+        master_connection_flush(mezzo_uplink(batch->mezzo));
         report_clear_line(&batch->report);
         _exit(SIGNAL_EXIT_BASE + number);
     }

@@ -434,14 +434,14 @@ static void on_explanation(void *argument, const Frame *answer)
 
 static void ask_why(struct batch *batch)
 {
-    struct uplink *uplink = mezzo_uplink(batch->mezzo);
-    if (batch->is_asking_why || !may_launch(batch) || !uplink_is_up(uplink))
+    struct master_connection *uplink = mezzo_uplink(batch->mezzo);
+    if (batch->is_asking_why || !may_launch(batch) || !master_connection_is_up(uplink))
         return;
     batch->is_asking_why = true;
     batch->last_asked_ms = clock_monotonic_ms();
-    uplink_request(uplink,
-                   FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = batch->framework_id)),
-                   on_explanation, batch);
+    master_connection_request(
+        uplink, FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = batch->framework_id)),
+        on_explanation, batch);
 }
 
 void batch_look_for_input(struct batch *batch)

@@ -116,7 +116,7 @@ static bool ask_agents(struct top *top)
     struct event *patience = evtimer_new(ctl->base, on_impatience, top);
     for (size_t i = 0; i < top->agent_count && !ctl->failed; i++) {
         top->open_questions++;
-        uplink_request(
+        master_connection_request(
             ctl->uplink,
             FRAME(READ_USAGE, .read_usage = MSG(ReadUsage, .agent_id = top->agent_ids[i])),
             on_usage, top);

@@ -61,10 +61,11 @@ static void on_frame(void *context UNUSED, const Frame *frame)
         say("%s", frame->notice->message);
 }
 
-static void on_down(void *argument, const struct uplink_failure *failure)
+static void on_down(void *argument, const struct master_connection_failure *failure)
 {
     struct ctl *ctl = argument;
-    ctl->failed = !ctl->master_info || !ctl->rides_out_outages || uplink_failure_is_final(failure);
+    ctl->failed =
+        !ctl->master_info || !ctl->rides_out_outages || master_connection_failure_is_final(failure);
     if (ctl->failed || !ctl->outage)
         say("%s%s", failure->message, ctl->failed ? "" : "; trying again");
     replace_string(&ctl->outage, failure->message);
@@ -76,7 +77,7 @@ static void on_down(void *argument, const struct uplink_failure *failure)
 
 bool ctl_connect(struct ctl *ctl)
 {
-    static const struct uplink_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
     struct error err;
     if (ctl->uplink)
         return !ctl->failed;
@@ -85,7 +86,8 @@ bool ctl_connect(struct ctl *ctl)
         return false;
     }
     ctl->base = loop_create();
-    ctl->uplink = uplink_create(ctl->base, &ctl->destination, MAX_BACKOFF_MS, &handlers, ctl);
+    ctl->uplink =
+        master_connection_create(ctl->base, &ctl->destination, MAX_BACKOFF_MS, &handlers, ctl);
     event_base_dispatch(ctl->base);
     return !ctl->failed;
 }
@@ -107,10 +109,11 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
     struct question question = { ctl, NULL };
     if (!ctl_connect(ctl))
         return NULL;
-    uplink_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
-    uplink_request(ctl->uplink, request, on_answer, &question);
+    master_connection_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
+    master_connection_request(ctl->uplink, request, on_answer, &question);
     event_base_dispatch(ctl->base);
-    uplink_expect_traffic(ctl->uplink, 0); /* the master says nothing between questions */
+    master_connection_expect_traffic(ctl->uplink,
+                                     0); /* the master says nothing between questions */
     const Frame *answer = question.answer;
     if (!answer || answer->body_case == expected)
         return answer;
@@ -131,7 +134,7 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
         struct timeval duration = timeval_from_ms(duration_ms);
         event_base_loopexit(ctl->base, &duration);
         event_base_dispatch(ctl->base);
-    } while (!ctl->failed && !uplink_is_up(ctl->uplink));
+    } while (!ctl->failed && !master_connection_is_up(ctl->uplink));
     return !ctl->failed;
 }
 
@@ -163,7 +166,7 @@ struct short_text format_seconds(double seconds)
 
 void ctl_free(struct ctl *ctl)
 {
-    uplink_destroy(ctl->uplink);
+    master_connection_destroy(ctl->uplink);
     destination_free(&ctl->destination);
     if (ctl->base)
         event_base_free(ctl->base);

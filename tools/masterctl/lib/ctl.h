@@ -21,7 +21,7 @@ struct ctl {
     /* Set by ctl_connect. */
     struct event_base *base;
     struct destination destination;
-    struct uplink *uplink;
+    struct master_connection *uplink;
     MasterInfo *master_info;
     Term *term;             /* NULL unless the master was elected */
     struct arena answers;   /* a command that asks again and again frees it in between */

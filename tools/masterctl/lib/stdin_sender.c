@@ -15,7 +15,7 @@ static const char TOO_OLD[] = "the task's agent or the master is too old to pass
 
 struct feed {
     struct event_base *base;
-    struct uplink *uplink;
+    struct master_connection *uplink;
     feed_failure_fn *on_failure;
     void *context;
     struct event *readable; /* NULL until the input is first needed */
@@ -70,7 +70,7 @@ static void send_next(struct feed *feed)
         event_add(feed->readable, NULL);
         return;
     }
-    if (!uplink_is_up(feed->uplink)) {
+    if (!master_connection_is_up(feed->uplink)) {
         event_after(feed->retry, RETRY_MS);
         return;
     }
@@ -82,7 +82,7 @@ static void send_next(struct feed *feed)
         Input, .offset = feed->taken, .has_data = length > 0,
         .data = { length, (uint8_t *)buf_text(&feed->data) + (feed->taken - feed->data_offset) },
         SET(is_last, feed->has_sent_end));
-    uplink_request(
+    master_connection_request(
         feed->uplink,
         FRAME(READ_OUTPUT, .read_output = MSG(ReadOutput, .name = feed->name, .input = input,
                                               .range = MSG(OutputRange, SET(max_bytes, 1)))),
@@ -167,7 +167,7 @@ bool feed_stop(struct feed *feed, const Outcome *outcome)
     return !was_consumed && !feed->data_offset;
 }
 
-struct feed *feed_create(struct event_base *base, struct uplink *uplink,
+struct feed *feed_create(struct event_base *base, struct master_connection *uplink,
                          feed_failure_fn *on_failure, void *context)
 {
     struct feed *feed = NEW(struct feed, .base = base, .uplink = uplink, .on_failure = on_failure,

@@ -10,7 +10,7 @@ struct feed;
 typedef void feed_failure_fn(void *context, const char *why);
 
 /* Destroy it after the loop has ended, and before the uplink runs again. */
-struct feed *feed_create(struct event_base *base, struct uplink *uplink,
+struct feed *feed_create(struct event_base *base, struct master_connection *uplink,
                          feed_failure_fn *on_failure, void *context);
 void feed_destroy(struct feed *feed); /* accepts NULL */
 

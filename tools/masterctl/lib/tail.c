@@ -27,7 +27,7 @@ enum {
 static const int descriptors[STREAMS] = { STDOUT_FILENO, STDERR_FILENO };
 
 struct follower {
-    struct uplink *uplink;
+    struct master_connection *uplink;
     enum follow_style style;
     const struct follow_handlers *handlers;
     void *context;
@@ -57,7 +57,7 @@ struct tail {
     int64_t refused_since_ms;
 
     /* The writer's while it is on the `writing` list. */
-    struct job job;
+    struct work_item job;
     bool at_end;
     struct buf fresh[STREAMS];
     struct unfinished_line unfinished[STREAMS];
@@ -94,7 +94,7 @@ static void on_answer(void *argument, const Frame *answer);
 static void ask(struct tail *tail)
 {
     struct follower *follower = tail->follower;
-    if (!uplink_is_up(follower->uplink)) {
+    if (!master_connection_is_up(follower->uplink)) {
         follower->outage_ms = clock_monotonic_ms();
         park(tail);
         return;
@@ -113,7 +113,7 @@ static void ask(struct tail *tail)
             MAYBE(max_bytes, is_small, SMALL_PIECE), SET(wait, tail->mode != TAIL_SNAPSHOT),
             SET(consume, follower->style != FOLLOW_DEFUSED));
     list_append(&follower->asking, &tail->link);
-    uplink_request(
+    master_connection_request(
         follower->uplink,
         FRAME(READ_OUTPUT, .read_output = MSG(ReadOutput, .name = tail->name, .range = range)),
         on_answer, tail);
@@ -165,7 +165,7 @@ static int write_stream(struct tail *tail, size_t stream)
     return write_all(fd, fresh->data, fresh->length);
 }
 
-static void write_fresh(struct job *job)
+static void write_fresh(struct work_item *job)
 {
     struct tail *tail = CONTAINER_OF(job, struct tail, job);
     for (size_t i = 0; i < STREAMS; i++) {
@@ -175,7 +175,7 @@ static void write_fresh(struct job *job)
     }
 }
 
-static void go_on(struct job *job)
+static void go_on(struct work_item *job)
 {
     struct tail *tail = CONTAINER_OF(job, struct tail, job);
     struct follower *follower = tail->follower;
@@ -216,16 +216,16 @@ static void pass_on(struct tail *tail)
 }
 
 struct message {
-    struct job job;
+    struct work_item job;
     char *text;
 };
 
-static void write_message(struct job *job)
+static void write_message(struct work_item *job)
 {
     say("%s", CONTAINER_OF(job, struct message, job)->text);
 }
 
-static void free_message(struct job *job)
+static void free_message(struct work_item *job)
 {
     struct message *message = CONTAINER_OF(job, struct message, job);
     free(message->text);
@@ -347,7 +347,7 @@ void tail_set_mode(struct tail *tail, enum tail_mode mode)
         ask(tail);
 }
 
-struct follower *follower_create(struct event_base *base, struct uplink *uplink,
+struct follower *follower_create(struct event_base *base, struct master_connection *uplink,
                                  enum follow_style style, const struct follow_handlers *handlers,
                                  void *context)
 {

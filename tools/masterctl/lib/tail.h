@@ -27,7 +27,7 @@ struct follow_handlers {
 };
 
 /* Borrows `handlers`. Destroy it after the loop has ended, and before the uplink runs again. */
-struct follower *follower_create(struct event_base *base, struct uplink *uplink,
+struct follower *follower_create(struct event_base *base, struct master_connection *uplink,
                                  enum follow_style style, const struct follow_handlers *handlers,
                                  void *context);
 void follower_destroy(struct follower *follower); /* accepts NULL */
