@@ -134,8 +134,8 @@ def test_the_variables_for_tls_are_explained(bare, monkeypatch, name, value, cod
         assert result.code == code and re.search(f"LIBPROCESS_SSL_{name} .*{words}", result.stderr)
 
 
-@pytest.mark.parametrize("table, page", [("common/net", "master"), ("master", "master"),
-                                         ("agent", "agent")])
+@pytest.mark.parametrize("table, page", [("common/daemon", "master"), ("master/config", "master"),
+                                         ("agent/config", "agent")])
 def test_every_flag_of_mesos_is_in_the_manual(table, page):
     rows = re.findall(r'^    { "([a-z_ ]+)",', (SOURCE / table / "mesos_flags.c").read_text(), re.M)
     listed = re.findall(r"Fl -(\w+)", (SOURCE / f"man/mezzo-{page}.8").read_text())
