@@ -268,7 +268,8 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
                                          SET(output_bytes, end->output_bytes),
                                          SET(peak_memory_bytes, (uint64_t)end->peak_memory),
                                          SET(cpu_ms, (uint64_t)end->cpu_ms),
-                                         MAYBE(input_bytes, end->had_input, end->input_bytes)));
+                                         MAYBE(input_bytes, end->had_input, end->input_bytes),
+                                         MAYBE(with_remark, text_is_set(end->message), true)));
     if (end->verdict == VERDICT_OUTPUT) {
         describe_exit(&message, run, end, false);
     } else if (end->verdict) {

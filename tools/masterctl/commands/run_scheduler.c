@@ -164,7 +164,7 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
     const char *message = text_or(status->message, task_state_name(status->state));
     const Outcome *outcome = mezzo_outcome(batch->mezzo);
     int exit_status = mezzo_exit_status(batch->mezzo);
-    bool has_remark = strstr(message, "; ") != NULL;
+    bool has_remark = outcome && outcome->with_remark;
     if (status->state == TASK_FINISHED) {
         if (has_remark)
             report_note(&batch->report, "%s on %s: %s", task->id, task->host, message);
