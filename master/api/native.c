@@ -11,7 +11,7 @@
 #include "master/api/logins.h"
 #include "master/api/standby.h"
 #include "master/auth/local_users.h"
-#include "master/core/expiry.h"
+#include "master/core/credentials/expiry.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */

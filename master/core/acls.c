@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "common/codec/json_config.h"
-#include "master/core/state.h"
+#include "master/core/base/state.h"
 
 static const struct {
     const char *name;

@@ -1,6 +1,6 @@
 /* The table of every frame that the master takes, and of who may send it. */
 #pragma once
 
-#include "master/core/state.h"
+#include "master/core/base/state.h"
 
 void dispatch(const struct request *request);

@@ -1,8 +1,8 @@
 #include "master/views/messages.h"
 
 #include "common/base/version.h"
-#include "master/core/changes.h"
-#include "master/core/tasks.h"
+#include "master/core/base/announcements.h"
+#include "master/core/cluster/tasks.h"
 
 enum { NANOSECONDS_PER_MS = 1000000, MOST_SMALL_ITEMS = 500, BYTES_PER_ITEM = 500 };
 

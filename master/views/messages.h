@@ -1,7 +1,7 @@
 /* Tasks, agents and frameworks as Mesos's messages, for both generations of endpoints. */
 #pragma once
 
-#include "master/core/state.h"
+#include "master/core/base/state.h"
 #include "master/views/views.h"
 
 enum task_group {

@@ -1,5 +1,5 @@
 /* /metrics/snapshot: those of Mesos's keys that mean something here. */
-#include "master/core/status.h"
+#include "master/core/query/status.h"
 #include "master/views/messages.h"
 
 static void add_agents_and_frameworks(struct metrics *metrics, const struct master *master,

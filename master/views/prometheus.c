@@ -2,9 +2,9 @@
 #include "common/metrics/prometheus.h"
 
 #include "common/base/version.h"
-#include "master/core/blacklist.h"
-#include "master/core/fairness.h"
-#include "master/core/status.h"
+#include "master/core/alloc/drf.h"
+#include "master/core/blacklist/entries.h"
+#include "master/core/query/status.h"
 #include "master/views/messages.h"
 
 static void write_resources(struct prometheus *page, const struct master *master, const char *name,

@@ -1,6 +1,6 @@
 /* Roles, weights, quota and maintenance. */
-#include "master/core/plans.h"
-#include "master/core/sharing_views.h"
+#include "master/core/cluster/maintenance.h"
+#include "master/core/query/role_rows.h"
 #include "master/views/messages.h"
 
 static void add_frameworks(const struct master *master, const struct role *role, Role *message,

@@ -1,7 +1,7 @@
 /* /state, and the endpoints that are parts of it. */
-#include "master/core/changes.h"
-#include "master/core/status.h"
-#include "master/core/tasks.h"
+#include "master/core/base/announcements.h"
+#include "master/core/cluster/tasks.h"
+#include "master/core/query/status.h"
 #include "master/views/messages.h"
 
 enum detail { SUMMARY, WHOLE, WITH_FULL_RESOURCES };

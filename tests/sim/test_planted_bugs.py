@@ -12,11 +12,11 @@ MOST_SEEDS, BATCH = 500, 10
 # The file, what it says, and what it says with the bug.
 BUGS = {
     "the acknowledgement of an end is lost": (
-        "master/core/updates.c",
+        "master/core/cluster/status_updates.c",
         "peer_confirm(master, agent, frame, (struct confirmation){ .may_be_overtaken = true });",
         "return;"),
     "resources are freed twice": (
-        "master/core/tasks.c",
+        "master/core/cluster/tasks.c",
         "amounts_change(&master->used, &task->resources, direction);",
         "amounts_change(&master->used, &task->resources, direction);"
         "if (!charged) resources_subtract(&task->agent->used, &task->resources);"),
@@ -25,14 +25,14 @@ BUGS = {
         "list_append(&node->waiting_runs, &run->waiting_link);",
         "run_note_stored(run); run_proceed(node, run);"),
     "a task of an unreachable agent is called unstarted": (
-        "master/core/agents.c",
+        "master/core/cluster/agents.c",
         "REASON_AGENT_REMOVED, message, false }", "REASON_AGENT_REMOVED, message, true }"),
     "a leader ignores its lease": (
-        "master/core/succession.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
+        "master/core/cluster/takeover.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
     "an old database goes unnoticed": (
-        "master/core/stamps.c", "registration->stamp > agent->stamp", "false"),
+        "master/core/cluster/stamps.c", "registration->stamp > agent->stamp", "false"),
     "a copy of an agent is admitted": (
-        "master/core/clones.c", "agent->peer->pongs >= contender->ping", "false"),
+        "master/core/cluster/clones.c", "agent->peer->pongs >= contender->ping", "false"),
     "libmezzo does not reconcile": (
         "common/libmezzo/driver.c", "    catch_up(driver);", ""),
 }

@@ -1,0 +1,19 @@
+/* What a framework has said that it is waiting to launch. While it has, it is offered only what
+ * fits, and no more than that. Once it has launched so many tasks, it is offered anything again. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+int demand_check(const Demand *demand, const FrameworkInfo *info, struct error *err);
+/* `demand` has passed the check. It may be NULL. */
+void demand_set(struct master *master, struct framework *framework, const Demand *demand);
+void demand_clear(struct master *master, struct claimant *claimant);
+void on_request(const struct request *request, const SchedulerCall *call);
+
+void demand_note_offer(struct offer *offer, struct wish *wish, uint64_t tasks);
+void demand_note_offer_gone(struct master *master, struct offer *offer);
+void demand_note_launch(struct master *master, struct claimant *claimant,
+                        const struct resources *resources);
+uint64_t demand_waiting_tasks(const struct framework *framework);
+/* Of the resource that is scarcest for one such task, how much there is: 1 for just enough. */
+double wish_coverage(const struct wish *wish, const struct resources *there);

@@ -1,0 +1,124 @@
+#include "master/core/alloc/filters.h"
+
+#include <math.h>
+
+#include "master/core/alloc/offer_round.h"
+
+#define DEFAULT_REFUSAL_S 5.0
+#define MAX_REFUSAL_S (365.0 * 24 * 3600)
+
+enum { FIRST_PAUSE_MS = 4, MAX_PAUSE_MS = SECOND_MS, MAX_FILTERS_PER_PAIR = 8 };
+
+struct filter {
+    struct claimant *claimant;
+    struct agent *agent;
+    struct resources resources;
+    struct timer expiry; /* it blocks only while this runs */
+    int64_t pause_ms;    /* not 0 for a pause, which is kept afterwards to size the next one */
+    struct link claimant_link;
+    struct link agent_link;
+    struct filter *next_in_visit; /* of the same claimant */
+};
+
+static void destroy(struct master *master, struct filter *filter)
+{
+    timer_stop(&master->timers, &filter->expiry);
+    list_remove(&filter->claimant_link);
+    list_remove(&filter->agent_link);
+    resources_free(&filter->resources);
+    free(filter);
+}
+
+static void on_expiry(void *master, struct timer *timer)
+{
+    struct filter *filter = CONTAINER_OF(timer, struct filter, expiry);
+    allocator_agent_changed(master, filter->agent);
+    if (!filter->pause_ms)
+        destroy(master, filter);
+}
+
+int64_t filters_duration_ms(const Filters *filters)
+{
+    double seconds =
+        filters && filters->has_refuse_seconds ? filters->refuse_seconds : DEFAULT_REFUSAL_S;
+    if (!(seconds >= 0))
+        seconds = DEFAULT_REFUSAL_S;
+    return (int64_t)ceil(MIN(seconds, MAX_REFUSAL_S) * SECOND_MS);
+}
+
+/* Drops what the new filter makes needless, and returns how long a pause would now be. */
+static int64_t prune(struct master *master, const struct claimant *claimant, struct agent *agent,
+                     const struct resources *resources, int64_t due_ms)
+{
+    int64_t pause_ms = FIRST_PAUSE_MS;
+    struct filter *oldest = NULL;
+    size_t kept = 0;
+    LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
+        if (filter->claimant != claimant)
+            continue;
+        if (filter->pause_ms && resources_equal(&filter->resources, resources))
+            pause_ms = MIN(2 * filter->pause_ms, (int64_t)MAX_PAUSE_MS);
+        if (filter->pause_ms ||
+            (filter->expiry.due_ms <= due_ms && resources_contain(resources, &filter->resources)))
+            destroy(master, filter);
+        else if (!kept++)
+            oldest = filter;
+    }
+    if (kept >= MAX_FILTERS_PER_PAIR)
+        destroy(master, oldest);
+    return pause_ms;
+}
+
+void filters_refuse(struct master *master, struct claimant *claimant, struct agent *agent,
+                    const struct resources *resources, const Filters *filters, bool pause)
+{
+    int64_t duration_ms = filters_duration_ms(filters);
+    int64_t pause_ms =
+        prune(master, claimant, agent, resources, master->timers.now_ms + duration_ms);
+    bool is_pause = pause && !duration_ms;
+    if (!resources->count || (!duration_ms && !is_pause))
+        return;
+    struct filter *filter = NEW(struct filter, claimant, agent, resources_copy(resources),
+                                .pause_ms = is_pause ? pause_ms : 0);
+    list_append(&claimant->filters, &filter->claimant_link);
+    list_append(&agent->filters, &filter->agent_link);
+    timer_start(&master->timers, &filter->expiry, is_pause ? pause_ms : duration_ms, on_expiry);
+}
+
+void filters_clear_claimant(struct master *master, struct claimant *claimant)
+{
+    LIST_DRAIN (filter, &claimant->filters, struct filter, claimant_link)
+        destroy(master, filter);
+}
+
+void filters_clear_agent(struct master *master, struct agent *agent)
+{
+    LIST_DRAIN (filter, &agent->filters, struct filter, agent_link)
+        destroy(master, filter);
+}
+
+void filters_visit(struct master *master, const struct agent *agent)
+{
+    master->visits++;
+    LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
+        struct claimant *claimant = filter->claimant;
+        if (!timer_is_running(&filter->expiry))
+            continue;
+        filter->next_in_visit =
+            claimant->filters_visit == master->visits ? claimant->visit_filters : NULL;
+        claimant->visit_filters = filter;
+        claimant->filters_visit = master->visits;
+    }
+}
+
+int64_t filters_blocking(const struct master *master, const struct claimant *claimant,
+                         const struct resources *resources)
+{
+    for (const struct filter *filter =
+             claimant->filters_visit == master->visits ? claimant->visit_filters : NULL;
+         filter; filter = filter->next_in_visit) {
+        if (resources_contain(&filter->resources, resources))
+            return MAX(filter->expiry.due_ms - master->timers.now_ms, 1);
+    }
+    return 0;
+}

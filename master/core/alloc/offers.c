@@ -1,0 +1,187 @@
+#include "master/core/alloc/offers.h"
+
+#include <inttypes.h>
+
+#include "master/core/alloc/delays.h"
+#include "master/core/alloc/demand.h"
+#include "master/core/alloc/filters.h"
+#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/quota.h"
+#include "master/core/alloc/reservers.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/blacklist/failure_tracking.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/maintenance.h"
+
+/* A framework that lets its offers run out has this fraction of the time for the next. */
+enum { SILENT_TIMEOUT_FRACTION = 10 };
+/* For so many timeouts after that, so has any other of its user's that has not answered meanwhile.
+ */
+enum { SILENT_USER_TIMEOUTS = 6 };
+
+static void on_timeout(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct offer *offer = CONTAINER_OF(timer, struct offer, timeout);
+    list_append(&master->overdue_offers, &offer->overdue_link);
+    allocator_agent_changed(master, offer->agent);
+}
+
+bool offer_is_overdue(const struct offer *offer)
+{
+    return offer->overdue_link.list != NULL;
+}
+
+void offer_note_unanswered(const struct master *master, const struct offer *offer)
+{
+    struct user *user = offer->claimant->framework->user;
+    int64_t now_ms = master->timers.now_ms;
+    if (now_ms >= user->silent_until_ms)
+        user->silent_since_ms = offer->made_ms;
+    user->silent_until_ms = now_ms + SILENT_USER_TIMEOUTS * master->config.offer_timeout_ms;
+}
+
+static int64_t timeout_for(const struct master *master, const struct framework *framework)
+{
+    const struct user *user = framework->user;
+    bool is_silent = framework->unanswered || (master->timers.now_ms < user->silent_until_ms &&
+                                               framework->answered_ms <= user->silent_since_ms);
+    return master->config.offer_timeout_ms / (is_silent ? SILENT_TIMEOUT_FRACTION : 1);
+}
+
+static struct offer *create(struct master *master, struct claimant *claimant, struct agent *agent)
+{
+    struct framework *framework = claimant->framework;
+    struct offer *offer =
+        NEW(struct offer, .claimant = claimant, .agent = agent, .made_ms = master->timers.now_ms);
+    offer->serial = ordered_set_add(&master->offers, offer);
+    offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
+    map_put(&master->offers_by_id, offer->id, offer);
+    list_append(&agent->offers, &offer->agent_link);
+    list_append(&framework->unsent_offers, &offer->framework_link);
+    list_append(&master->frameworks_with_unsent_offers, &framework->unsent_link);
+    if (master->config.offer_timeout_ms)
+        timer_start(&master->timers, &offer->timeout, timeout_for(master, framework), on_timeout);
+    return offer;
+}
+
+struct offer *offer_add(struct master *master, struct claimant *claimant, struct agent *agent,
+                        const struct resources *resources)
+{
+    struct framework *framework = claimant->framework;
+    struct offer *offer = NULL;
+    LIST_EACH (other, &agent->offers, struct offer, agent_link) {
+        if (other->claimant == claimant && other->framework_link.list == &framework->unsent_offers)
+            offer = other;
+    }
+    offer = offer ? offer : create(master, claimant, agent);
+    resources_merge(&offer->resources, resources);
+    resources_add_exclusive(&agent->offered, resources);
+    resources_add_scalars(&framework->offered, resources);
+    seat_allocate(master, claimant->seat, resources);
+    quota_recount_spare(master, agent);
+    reservers_charge(master, agent);
+    return offer;
+}
+
+URL *offer_url(const struct agent *agent, struct arena *arena)
+{
+    Address *address = ARENA_MSG(arena, Address, .hostname = agent->info->hostname, .ip = agent->ip,
+                                 .port = agent->info->port);
+    return ARENA_MSG(arena, URL, .scheme = "http", .address = address, .path = "/slave(1)");
+}
+
+Offer *offer_to_message(const struct offer *offer, struct arena *arena)
+{
+    const struct agent *agent = offer->agent;
+    const FrameworkInfo *framework = offer->claimant->framework->info;
+    const char *role =
+        HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->claimant->seat.role->name : NULL;
+    struct resource_list resources = resources_to_list(
+        &offer->resources,
+        (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
+    Offer *message = ARENA_MSG(
+        arena, Offer, .id = ARENA_MSG(arena, OfferID, .value = offer->id),
+        .framework_id = framework->id, .agent_id = agent->info->id,
+        .hostname = agent->info->hostname, .url = offer_url(agent, arena),
+        .unavailability = machine_unavailability(agent->machine), .domain = agent->info->domain,
+        LIST(resources, resources), LIST(attributes, ATTRIBUTES_OF(agent->info)),
+        .allocation_info = role ? ARENA_MSG(arena, ResourceAllocationInfo, .role = role) : NULL);
+    LIST_EACH (executor, &agent->executors, struct task, executor_link) {
+        if (executor->framework == offer->claimant->framework && !executor->row.vacated)
+            PB_APPEND(arena, message, executor_ids,
+                      ARENA_MSG(arena, ExecutorID, .value = executor->row.task_id));
+    }
+    return message;
+}
+
+/* Most frameworks take the first offer that fits. */
+static void put_doubtful_last(struct framework *framework)
+{
+    struct list doubtful = { 0 };
+    LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
+        if (evidence_is_against(framework, offer->agent->machine))
+            list_append(&doubtful, &offer->framework_link);
+    }
+    list_append_all(&framework->unsent_offers, &doubtful);
+}
+
+void offers_send(struct master *master)
+{
+    LIST_DRAIN (framework, &master->frameworks_with_unsent_offers, struct framework, unsent_link) {
+        AUTO_ARENA struct arena arena = { 0 };
+        SchedulerEventOffers *event = MSG(SchedulerEventOffers);
+        put_doubtful_last(framework);
+        bool is_stored = true;
+        LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
+            PB_APPEND(&arena, event, offers, offer_to_message(offer, &arena));
+            is_stored &= journal_is_committed(&master->journal, offer->agent->conversion_ticket);
+        }
+        list_append_all(&framework->offers, &framework->unsent_offers);
+        list_remove(&framework->unsent_link);
+        /* An offer is how most frameworks learn that their reservation was made. */
+        (is_stored ? framework_send : framework_confirm)(master, framework,
+                                                         EVENT(OFFERS, .offers = event));
+    }
+}
+
+void offer_remove(struct master *master, struct offer *offer)
+{
+    struct framework *framework = offer->claimant->framework;
+    resources_subtract_scalars(&framework->offered, &offer->resources);
+    seat_charge(master, offer->claimant->seat, &offer->resources, RELEASE);
+    delays_note_offer_end(master, offer);
+    demand_note_offer_gone(master, offer);
+    resources_subtract(&offer->agent->offered, &offer->resources);
+    allocator_agent_changed(master, offer->agent);
+    timer_stop(&master->timers, &offer->timeout);
+    list_remove(&offer->framework_link);
+    list_remove(&offer->agent_link);
+    list_remove(&offer->overdue_link);
+    map_remove(&master->offers_by_id, offer->id);
+    ordered_set_remove(&master->offers, offer->serial);
+    resources_free(&offer->resources);
+    free(offer->id);
+    free(offer);
+}
+
+void offer_note_decline(const struct master *master, struct agent *agent)
+{
+    if (!agent->declined_since_ms)
+        agent->declined_since_ms = MAX(master->timers.now_ms, 1);
+}
+
+void offer_decline(struct master *master, struct offer *offer, const Filters *filters)
+{
+    filters_refuse(master, offer->claimant, offer->agent, &offer->resources, filters, true);
+    offer_note_decline(master, offer->agent);
+    offer_remove(master, offer);
+}
+
+void offer_rescind(struct master *master, struct offer *offer)
+{
+    framework_send(master, offer->claimant->framework,
+                   EVENT(RESCIND, .rescind = MSG(SchedulerEventRescind,
+                                                 .offer_id = MSG(OfferID, .value = offer->id))));
+    offer_remove(master, offer);
+}

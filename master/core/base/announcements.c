@@ -1,0 +1,79 @@
+#include "master/core/base/announcements.h"
+
+#include "master/core/cluster/tasks.h"
+
+static void announce(struct master *master, MasterEventType type, const void *subject)
+{
+    if (master->io.announce)
+        master->io.announce(master->io.context, type, subject);
+}
+
+TaskState task_shown_state(const struct task *task)
+{
+    bool is_cut_off = task->agent && task->agent->state == AGENT_UNREACHABLE;
+    return is_cut_off && !task_state_is_terminal(task->row.state) ? TASK_UNREACHABLE
+                                                                  : task->row.state;
+}
+
+void changes_forget_task(struct master *master, struct task *task)
+{
+    if (task->is_announced && !task_state_is_terminal(task->announced))
+        master->figures.tasks[task->announced]--;
+}
+
+void changes_count_end(struct master *master, TaskState state, bool has_reason,
+                       TaskStatusReason reason)
+{
+    master->figures.tasks[state]++;
+    master->figures.ends[state][has_reason ? reason + 1 : 0]++;
+}
+
+void changes_note_task(struct master *master, struct task *task, bool is_news)
+{
+    const TaskRow *row = &task->row;
+    TaskState state = task_shown_state(task);
+    bool is_new = !task->is_announced;
+    if (task_is_executor(task) || (!is_new && state == task->announced))
+        return;
+    changes_forget_task(master, task);
+    task->is_announced = true;
+    task->announced = state;
+    master->figures.tasks[state] += !task_state_is_terminal(state);
+    if (!is_news)
+        return;
+    if (task_state_is_terminal(state))
+        changes_count_end(master, state, row->has_reason, row->reason);
+    if (is_new)
+        announce(master, MASTER_EVENT_TYPE_TASK_ADDED, task);
+    if (!is_new || state != TASK_STAGING)
+        announce(master, MASTER_EVENT_TYPE_TASK_UPDATED, task);
+}
+
+void changes_note_agent(struct master *master, struct agent *agent, bool is_present)
+{
+    if (agent->is_announced != is_present)
+        announce(master,
+                 is_present ? MASTER_EVENT_TYPE_AGENT_ADDED : MASTER_EVENT_TYPE_AGENT_REMOVED,
+                 agent);
+    agent->is_announced = is_present;
+}
+
+void changes_note_framework(struct master *master, struct framework *framework)
+{
+    list_append(&master->changed_frameworks, &framework->change_link);
+}
+
+void changes_announce_frameworks(struct master *master, bool removed)
+{
+    LIST_EACH (framework, &master->changed_frameworks, struct framework, change_link) {
+        if (!framework->is_announced)
+            announce(master, MASTER_EVENT_TYPE_FRAMEWORK_ADDED, framework);
+        else if (!framework->removed_ms)
+            announce(master, MASTER_EVENT_TYPE_FRAMEWORK_UPDATED, framework);
+        else if (removed)
+            announce(master, MASTER_EVENT_TYPE_FRAMEWORK_REMOVED, framework);
+        framework->is_announced = true;
+        if (removed || !framework->removed_ms)
+            list_remove(&framework->change_link);
+    }
+}

@@ -1,0 +1,19 @@
+/* The audit trail, and what has befallen the cluster. What operators did, what others did and what
+ * happened each have their own cap, so that none can push another out. Among those others, the user
+ * with the most entries gives way. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+void events_audit(struct master *master, const struct identity *caller, const char *action,
+                  const char *detail, bool for_operators);
+/* The request has been granted. */
+void events_audit_request(const struct request *request, bool for_operators);
+/* `hostname` and `detail` may be NULL. */
+void events_note(struct master *master, const char *action, const char *hostname,
+                 const char *detail);
+
+/* Of an item of master.events. NULL if it is not for that peer. */
+EventView *event_view(const void *item, const struct peer *peer, struct arena *arena);
+int event_restore(struct master *master, const EventRow *row, struct error *err);
+void events_destroy(struct master *master);

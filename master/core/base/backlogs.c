@@ -1,0 +1,69 @@
+#include "master/core/base/backlogs.h"
+
+#include "master/core/base/peers.h"
+#include "master/core/base/users.h"
+
+enum { USER_ALLOWANCE = 8 * MIB };
+
+/* What one user sent in a row. */
+struct sending {
+    struct user *user;
+    size_t bytes;
+    struct link link;
+};
+
+static void destroy(struct master *master, struct agent *agent, struct sending *sending)
+{
+    agent->sending_bytes -= sending->bytes;
+    list_remove(&sending->link);
+    user_release(master, sending->user);
+    free(sending);
+}
+
+/* The connection delivers in order, so what is left in it is what was sent last. */
+static void forget_delivered(struct master *master, struct agent *agent)
+{
+    size_t backlog = peer_backlog(master, agent->peer);
+    while (agent->sending_bytes > backlog) {
+        struct sending *oldest = LIST_HEAD_OF(&agent->sendings, struct sending, link);
+        size_t delivered = MIN(oldest->bytes, agent->sending_bytes - backlog);
+        oldest->bytes -= delivered;
+        agent->sending_bytes -= delivered;
+        if (!oldest->bytes)
+            destroy(master, agent, oldest);
+    }
+}
+
+void backlog_add(struct master *master, struct agent *agent, struct user *user,
+                 const ProtobufCMessage *message)
+{
+    forget_delivered(master, agent);
+    /* That is the usual case, and leaves at most one frame of a backlog unaccounted. */
+    if (!peer_backlog(master, agent->peer))
+        return;
+    struct sending *sending = LINK_OWNER(agent->sendings.last, struct sending, link);
+    if (!sending || sending->user != user) {
+        sending = NEW(struct sending, .user = user_acquire(master, user->name));
+        list_append(&agent->sendings, &sending->link);
+    }
+    size_t bytes = protobuf_c_message_get_packed_size(message);
+    sending->bytes += bytes;
+    agent->sending_bytes += bytes;
+}
+
+bool backlog_is_full_for(struct master *master, struct agent *agent, const struct user *user)
+{
+    if (!peer_is_swamped(master, agent->peer))
+        return false;
+    forget_delivered(master, agent);
+    size_t own = 0;
+    LIST_EACH (sending, &agent->sendings, struct sending, link)
+        own += sending->user == user ? sending->bytes : 0;
+    return own > USER_ALLOWANCE;
+}
+
+void backlog_clear(struct master *master, struct agent *agent)
+{
+    LIST_DRAIN (sending, &agent->sendings, struct sending, link)
+        destroy(master, agent, sending);
+}

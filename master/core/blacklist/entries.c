@@ -1,0 +1,265 @@
+#include "master/core/blacklist/entries.h"
+
+#include "master/core/alloc/offers.h"
+#include "master/core/base/audit_log.h"
+#include "master/core/base/machines.h"
+#include "master/core/base/peers.h"
+#include "master/core/blacklist/host_records.h"
+#include "master/core/blacklist/policy.h"
+#include "master/core/cluster/frameworks.h"
+
+/* An expiry is on the wall clock, which may be set, and goes on while the master is paused. */
+enum { LOOK_AT_CLOCK_MS = 10 * SECOND_MS, MAX_TEXT_LENGTH = 1000 };
+
+const char *const origin_names[ORIGINS] = { "operator", "framework", "automatic" };
+
+static struct short_text until(const EntryRow *row)
+{
+    return row->has_expires_ms ? format_time(row->expires_ms) : (struct short_text){ "forever" };
+}
+
+char *entry_describe(const struct entry *entry)
+{
+    const EntryRow *row = &entry->row;
+    struct buf text = { 0 };
+    buf_puts(&text, "blacklisted");
+    if (row->framework_id)
+        buf_printf(&text, " for the framework %s", row->framework_id);
+    if (row->added_by)
+        buf_printf(&text, " by %s", row->added_by);
+    buf_printf(&text, " %s%s: %s", row->has_expires_ms ? "until " : "", until(row).text,
+               row->reason);
+    return buf_take(&text);
+}
+
+static void write_record(struct master *master, const EntryRow *row, bool erase)
+{
+    JOURNAL_ROW(master, BLACKLIST, erase, .blacklist = BORROW(row));
+}
+
+void blacklist_save(struct master *master, const struct entry *entry)
+{
+    write_record(master, &entry->row, false);
+}
+
+static void rescind_offers(struct master *master, const struct standing *standing)
+{
+    LIST_EACH (agent, &standing->machine->agents, struct agent, machine_link) {
+        LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
+            if (offer->claimant->framework == standing->framework)
+                offer_rescind(master, offer);
+        }
+    }
+}
+
+static void count_automatic(struct master *master, const struct standing *standing, size_t change)
+{
+    master->covered_machines -= standing->machine->automatic_entries > 0;
+    standing->machine->automatic_entries += change;
+    master->covered_machines += standing->machine->automatic_entries > 0;
+    if (standing->framework)
+        standing->framework->automatic_entries += change;
+}
+
+/* `entry` is NULL to empty the slot. */
+static void set_slot(struct master *master, struct standing *standing, enum origin origin,
+                     struct entry *entry)
+{
+    AUTO_FREE char *hold = entry ? entry_describe(entry) : NULL;
+    standing->entries[origin] = entry;
+    if (origin == ORIGIN_AUTOMATIC)
+        count_automatic(master, standing, entry ? 1 : (size_t)-1);
+    if (!standing->framework)
+        machine_set_hold(
+            master, standing->machine,
+            origin == ORIGIN_AUTOMATIC ? HOLD_LISTED_AUTOMATICALLY : HOLD_LISTED_BY_HAND, hold);
+    else if (entry)
+        rescind_offers(master, standing);
+    standing_changed(master, standing);
+    verdicts_review_soon(master);
+}
+
+/* A user can bring these about, by hand or with tasks that fail. */
+static bool is_users(const struct entry *entry)
+{
+    return entry->row.framework_owner && entry->origin != ORIGIN_OPERATOR;
+}
+
+static void add_to_history(struct master *master, struct entry *entry)
+{
+    list_remove(&entry->link);
+    if (is_users(entry))
+        user_history_add(&master->ended_user_entries, entry->row.framework_owner, &entry->link);
+    else
+        list_append(&master->ended_entries, &entry->link);
+}
+
+static void end(struct master *master, struct entry *entry, const char *ending)
+{
+    EntryRow *row = &entry->row;
+    set_slot(master, entry->standing, entry->origin, NULL);
+    timer_stop(&master->timers, &entry->expiry);
+    add_to_history(master, entry);
+    entry->standing = NULL;
+    row->has_ended_ms = true;
+    row->ended_ms = master->timers.wall_ms;
+    row->ending = xstrdup(ending);
+    blacklist_save(master, entry);
+}
+
+void blacklist_end(struct master *master, struct entry *entry, const char *ending)
+{
+    const EntryRow *row = &entry->row;
+    end(master, entry, ending);
+    log_info("host off the blacklist host=%s scope=%s origin=%s ending=%s reason=%s evidence=%s",
+             row->hostname, text_or(row->framework_id, "cluster"), row->origin, ending, row->reason,
+             text_or(row->evidence, "none"));
+}
+
+/* A clock that was days ahead, and is put right, must not keep a host out for those days. */
+static void follow_clock_back(struct master *master, struct entry *entry)
+{
+    int64_t step_ms = entry->row.listed_ms - master->timers.wall_ms;
+    if (step_ms <= 0)
+        return;
+    entry->row.listed_ms -= step_ms;
+    entry->row.expires_ms -= step_ms;
+    blacklist_save(master, entry);
+}
+
+static void watch_expiry(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct entry *entry = CONTAINER_OF(timer, struct entry, expiry);
+    struct standing *standing = entry->standing;
+    follow_clock_back(master, entry);
+    int64_t left_ms = entry->row.expires_ms - master->timers.wall_ms;
+    if (left_ms > 0) {
+        timer_start(&master->timers, timer, MIN(left_ms, (int64_t)LOOK_AT_CLOCK_MS), watch_expiry);
+        return;
+    }
+    entry->row.has_on_probation = entry->row.on_probation = entry->origin == ORIGIN_AUTOMATIC;
+    blacklist_end(master, entry, entry->row.on_probation ? "expired; on probation" : "expired");
+    if (entry->row.on_probation)
+        verdicts_note_expiry(master, standing, entry);
+}
+
+static struct entry *create(struct master *master, const EntryRow *row, enum origin origin)
+{
+    struct entry *entry = NEW(struct entry, .row = *row, .origin = origin);
+    pb_own_strings(&entry->row);
+    entry->serial = ordered_set_add(&master->entries, entry);
+    return entry;
+}
+
+static void enforce(struct master *master, struct entry *entry, struct standing *standing)
+{
+    if (standing->entries[entry->origin])
+        end(master, standing->entries[entry->origin], "replaced");
+    entry->standing = standing;
+    if (entry->origin == ORIGIN_AUTOMATIC)
+        list_append(&master->automatic_entries, &entry->link);
+    if (entry->row.has_expires_ms)
+        timer_start(&master->timers, &entry->expiry, 0, watch_expiry);
+    set_slot(master, standing, entry->origin, entry);
+}
+
+struct entry *blacklist_add(struct master *master, struct standing *standing,
+                            struct listing_order order)
+{
+    const struct framework *framework = standing->framework;
+    AUTO_FREE char *reason = text_shorten(order.reason, MAX_TEXT_LENGTH);
+    AUTO_FREE char *evidence = text_shorten(order.evidence, MAX_TEXT_LENGTH);
+    bool expires = order.duration_ms != NEVER;
+    char id[UUID_TEXT_SIZE];
+    rng_uuid_text(&master->rng, id);
+    const EntryRow *row =
+        MSG(EntryRow, .id = id, .hostname = standing->machine->name,
+            .framework_id = framework ? framework->id : NULL,
+            .framework_owner = framework ? framework->owner : NULL,
+            .origin = origin_names[order.origin], .added_by = order.added_by, .reason = reason,
+            .evidence = evidence, SET(listed_ms, master->timers.wall_ms),
+            MAYBE(expires_ms, expires, expires ? master->timers.wall_ms + order.duration_ms : 0));
+    struct entry *entry = create(master, row, order.origin);
+    enforce(master, entry, standing);
+    blacklist_save(master, entry);
+    if (!order.added_by && !row->framework_id)
+        events_note(master, "host_blacklisted", row->hostname, reason);
+    log_write(order.added_by ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+              "host blacklisted host=%s scope=%s origin=%s by=%s until=%s reason=%s evidence=%s",
+              row->hostname, text_or(row->framework_id, "cluster"), row->origin,
+              text_or(row->added_by, "master"), until(row).text, reason, text_or(evidence, "none"));
+    return entry;
+}
+
+int blacklist_restore(struct master *master, const EntryRow *row, struct error *err)
+{
+    enum origin origin = 0;
+    while (origin < ORIGINS && !text_equal(row->origin, origin_names[origin]))
+        origin++;
+    if (origin == ORIGINS || !row->hostname || !row->reason)
+        return error_set(err, "its origin, hostname or reason is missing");
+    struct entry *entry = create(master, row, origin);
+    struct framework *framework = framework_find(master, text_or(row->framework_id, ""));
+    bool has_scope = !row->framework_id || framework;
+    if (has_scope && !row->has_ended_ms) {
+        enforce(master, entry,
+                standing_of(master, machine_named(master, row->hostname), framework));
+        return 0;
+    }
+    add_to_history(master, entry);
+    if (has_scope && row->has_on_probation)
+        verdicts_recall_expiry(
+            master, standing_of(master, machine_named(master, row->hostname), framework), entry);
+    return 0;
+}
+
+EntryView *entry_view(const struct entry *entry, const struct peer *reader, struct arena *arena)
+{
+    const EntryRow *row = &entry->row;
+    /* It quotes a task's message, which is for the task's owner alone. */
+    bool may_read = !row->framework_owner || peer_may_act_for(reader, row->framework_owner);
+    return ARENA_MSG(
+        arena, EntryView, .hostname = row->hostname,
+        .scope = row->framework_id ? "framework" : "cluster", .framework_id = row->framework_id,
+        .origin = row->origin, .added_by = row->added_by, .reason = row->reason,
+        .evidence = may_read ? row->evidence : NULL, .listed_time = in_seconds(row->listed_ms),
+        MAYBE(expires_time, row->has_expires_ms, in_seconds(row->expires_ms)),
+        MAYBE(ended_time, row->has_ended_ms, in_seconds(row->ended_ms)), .ending = row->ending);
+}
+
+static void destroy(struct master *master, struct entry *entry)
+{
+    timer_stop(&master->timers, &entry->expiry);
+    if (!entry->standing && is_users(entry))
+        user_history_remove(&master->ended_user_entries, &entry->link);
+    else
+        list_remove(&entry->link);
+    ordered_set_remove(&master->entries, entry->serial);
+    pb_free_strings(&entry->row);
+    free(entry);
+}
+
+static void erase_oldest(struct master *master, const struct list *history)
+{
+    struct entry *oldest = LIST_HEAD_OF(history, struct entry, link);
+    write_record(master, MSG(EntryRow, .id = oldest->row.id), true);
+    destroy(master, oldest);
+}
+
+void blacklist_trim_history(struct master *master)
+{
+    size_t most = (size_t)master->config.blacklist.max_history;
+    while (master->ended_entries.count > most)
+        erase_oldest(master, &master->ended_entries);
+    while (master->ended_user_entries.count > most)
+        erase_oldest(master, user_history_largest(&master->ended_user_entries));
+}
+
+void blacklist_destroy(struct master *master)
+{
+    ORDERED_SET_EACH (entry, &master->entries, struct entry)
+        destroy(master, entry);
+    user_history_free(&master->ended_user_entries);
+    ordered_set_free(&master->entries);
+}

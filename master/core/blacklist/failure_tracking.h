@@ -1,0 +1,16 @@
+/* What the ends of a framework's tasks say about the hosts that they ran on. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+/* Call when an agent has reported the end of a task that the master had not given up. */
+void evidence_note_end(struct master *master, const struct task *task);
+/* From the blacklist: one more failure is then enough. */
+void evidence_note_return(struct master *master, struct standing *standing);
+/* Ends its streak of failures, and any hold. */
+void evidence_forget(struct master *master, struct standing *standing);
+
+/* Whether the framework's last task there failed, so that it should see other offers first. */
+bool evidence_is_against(const struct framework *framework, const struct machine *machine);
+/* How long a task must run to count as doing better than those that failed. */
+int64_t evidence_proving_time_ms(const struct master *master, const struct standing *standing);

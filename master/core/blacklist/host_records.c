@@ -1,0 +1,113 @@
+#include "master/core/blacklist/host_records.h"
+
+#include "master/core/base/machines.h"
+#include "master/core/blacklist/entries.h"
+#include "master/core/blacklist/policy.h"
+#include "master/core/blacklist/probation.h"
+
+struct standing *standing_find(const struct machine *machine, const struct framework *framework)
+{
+    return framework ? map_get(&framework->standings_by_name, machine->name)
+                     : machine->with_cluster;
+}
+
+const struct entry *standing_entry(const struct standing *standing)
+{
+    for (size_t i = 0; standing && i < ORIGINS; i++) {
+        if (standing->entries[i])
+            return standing->entries[i];
+    }
+    return NULL;
+}
+
+static void destroy(struct master *master, struct standing *standing)
+{
+    if (standing->framework)
+        map_remove(&standing->framework->standings_by_name, standing->machine->name);
+    else
+        standing->machine->with_cluster = NULL;
+    verdicts_forget_accusations(standing, NULL);
+    timer_stop(&master->timers, &standing->ageing);
+    timer_stop(&master->timers, &standing->trial_timer);
+    timer_stop(&master->timers, &standing->hold);
+    list_remove(&standing->machine_link);
+    list_remove(&standing->framework_link);
+    list_remove(&standing->restriction_link);
+    list_remove(&standing->record_link);
+    machine_release(master, standing->machine);
+    resources_free(&standing->failed_size);
+    free(standing->last_failure);
+    free(standing);
+}
+
+static void on_aged(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct standing *standing = CONTAINER_OF(timer, struct standing, ageing);
+    int64_t left_ms = standing->keep_until_ms - master->timers.now_ms;
+    if (left_ms > 0) {
+        timer_start(&master->timers, timer, left_ms, on_aged);
+    } else if (!standing_entry(standing)) {
+        probation_end(master, standing, "nothing has been tried there for a long time");
+        if (timer_is_running(&standing->hold))
+            machine_changed(master, standing->machine);
+        destroy(master, standing);
+    }
+}
+
+void standing_keep(struct master *master, struct standing *standing, int64_t duration_ms)
+{
+    standing->keep_until_ms = MAX(standing->keep_until_ms, master->timers.now_ms + duration_ms);
+    if (!timer_is_running(&standing->ageing))
+        timer_start(&master->timers, &standing->ageing, duration_ms, on_aged);
+}
+
+struct standing *standing_of(struct master *master, struct machine *machine,
+                             struct framework *framework)
+{
+    struct standing *standing = standing_find(machine, framework);
+    if (standing)
+        return standing;
+    standing = NEW(struct standing, machine, framework);
+    list_append(&machine->standings, &standing->machine_link);
+    if (framework) {
+        map_put(&framework->standings_by_name, machine->name, standing);
+        list_append(&framework->standings, &standing->framework_link);
+    } else {
+        machine->with_cluster = standing;
+    }
+    standing_keep(master, standing, master->config.blacklist.window_ms);
+    return standing;
+}
+
+void standing_changed(struct master *master, struct standing *standing)
+{
+    if (standing_entry(standing) || timer_is_running(&standing->hold) || standing->on_probation)
+        list_append(&standing->machine->restrictions, &standing->restriction_link);
+    else
+        list_remove(&standing->restriction_link);
+    standing_keep(master, standing, 0);
+    machine_changed(master, standing->machine);
+}
+
+void standings_drop_framework(struct master *master, struct framework *framework)
+{
+    LIST_DRAIN (standing, &framework->standings, struct standing, framework_link) {
+        for (size_t i = 0; i < ORIGINS; i++) {
+            if (standing->entries[i])
+                blacklist_end(master, standing->entries[i], "its framework was removed");
+        }
+        destroy(master, standing);
+    }
+    map_free(&framework->standings_by_name);
+}
+
+void standings_destroy(struct master *master)
+{
+    ORDERED_SET_EACH (machine, &master->machines, struct machine) {
+        LIST_DRAIN (standing, &machine->standings, struct standing, machine_link)
+            destroy(master, standing);
+    }
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework)
+        map_free(&framework->standings_by_name);
+}

@@ -1,0 +1,19 @@
+/* What is held against a machine, by one framework or by the cluster, and what that does to offers.
+ * A standing with no entry is forgotten once nothing has happened to it for a while. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+/* `framework` is NULL for the cluster. The first creates it if need be. */
+struct standing *standing_of(struct master *master, struct machine *machine,
+                             struct framework *framework);
+struct standing *standing_find(const struct machine *machine, const struct framework *framework);
+/* It is kept for at least this long from now. */
+void standing_keep(struct master *master, struct standing *standing, int64_t duration_ms);
+/* Call after changing its entries, its hold or its probation. */
+void standing_changed(struct master *master, struct standing *standing);
+/* An entry of its own, if there is one. Accepts NULL. */
+const struct entry *standing_entry(const struct standing *standing);
+
+void standings_drop_framework(struct master *master, struct framework *framework);
+void standings_destroy(struct master *master); /* after the entries */

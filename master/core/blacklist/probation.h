@@ -1,0 +1,19 @@
+/* A host that is back from the blacklist gets one small offer at a time, until a task succeeds or
+ * keeps running there. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+/* `entry` is the one that ran out. */
+void probation_begin(struct master *master, struct standing *standing, const struct entry *entry);
+/* Does nothing for a NULL standing, or one that is not on probation. `why` is logged unless NULL.
+ */
+void probation_end(struct master *master, struct standing *standing, const char *why);
+
+bool probation_allows_offer(const struct master *master, const struct standing *standing,
+                            const struct agent *agent);
+bool probation_applies(const struct agent *agent, const struct framework *framework);
+/* Cuts down what the claimant is about to be offered, if the agent is on probation with it. */
+void probation_trim_offer(struct master *master, const struct claimant *claimant,
+                          const struct agent *agent, struct resources *offer);
+void probation_note_launch(struct master *master, const struct task *task);

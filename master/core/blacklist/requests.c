@@ -1,0 +1,178 @@
+#include "master/core/blacklist/requests.h"
+
+#include "master/core/base/machines.h"
+#include "master/core/base/peers.h"
+#include "master/core/blacklist/entries.h"
+#include "master/core/blacklist/host_records.h"
+#include "master/core/blacklist/policy.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/credentials/task_credentials.h"
+
+#define MAX_DURATION_MS (3650ULL * DAY_MS)
+
+/* Beyond one for each host that there is. */
+enum { MAX_SPARE_STANDINGS = 1000 };
+
+/* *framework is NULL for the cluster. Returns false if it has refused the request. */
+static bool find_scope(const struct request *request, const char *id, struct framework **framework)
+{
+    struct error err;
+    *framework = id ? framework_find_or_fail(request->master, id, &err) : NULL;
+    if (!id && !peer_is_operator(request->peer))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
+                       "only an operator may change the blacklist of the whole cluster; name a "
+                       "framework of your own with --framework");
+    else if (id && !*framework)
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND, "%s", err.text);
+    else if (id && !peer_may_act_for(request->peer, (*framework)->owner))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the framework %s belongs to %s", id,
+                       (*framework)->owner);
+    else
+        return run_login_admit(request, *framework);
+    return false;
+}
+
+static char *warn_about_listing(const struct master *master, const struct standing *standing)
+{
+    const struct machine *machine = standing->machine;
+    if (!machine->agents.count) {
+        AUTO_FREE char *unknown = machine_describe_unknown(master, machine->name);
+        return xasprintf("%s; the entry will apply to any that joins", unknown);
+    }
+    return verdicts_has_other_machine(master, standing)
+               ? NULL
+               : xasprintf("no other host is left for %s",
+                           standing->framework ? "that framework" : "anyone");
+}
+
+static bool is_acceptable(const struct request *request, const struct framework *framework)
+{
+    const BlacklistAdd *add = request->frame->blacklist_add;
+    const struct machine *machine = machine_find(request->master, add->hostname);
+    if (add->has_duration_ms && (!add->duration_ms || add->duration_ms > MAX_DURATION_MS))
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "an entry lasts from 1ms to 3650d, or else forever");
+    else if (framework && !(machine && standing_find(machine, framework)) &&
+             framework->standings.count >= request->master->agents.count + MAX_SPARE_STANDINGS)
+        request_refuse(request, REFUSAL_CODE_LIMIT,
+                       "a framework may list at most %d more hosts than there are agents",
+                       MAX_SPARE_STANDINGS);
+    else
+        return true;
+    return false;
+}
+
+void on_blacklist_add(const struct request *request)
+{
+    struct master *master = request->master;
+    const BlacklistAdd *add = request->frame->blacklist_add;
+    struct framework *framework;
+    if (!machine_check_name(request, add->hostname) ||
+        !find_scope(request, add->framework_id, &framework) || !is_acceptable(request, framework))
+        return;
+    bool by_operator =
+        peer_is_operator(request->peer) && (!framework || framework != request->peer->framework);
+    struct listing_order order = {
+        by_operator ? ORIGIN_OPERATOR : ORIGIN_FRAMEWORK,
+        request->peer->identity.name,
+        text_or(add->reason, "no reason given"),
+        .duration_ms = add->forever           ? NEVER
+                       : add->has_duration_ms ? (int64_t)add->duration_ms
+                                              : HOUR_MS,
+    };
+    struct machine *machine = machine_named(master, add->hostname);
+    const struct entry *entry =
+        blacklist_add(master, standing_of(master, machine, framework), order);
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_FREE char *warning = warn_about_listing(master, entry->standing);
+    Listing *listing = MSG(Listing, .warning = warning);
+    PB_APPEND(&arena, listing, blacklist, entry_view(entry, request->peer, &arena));
+    request_confirm(request, FRAME(LISTING, .listing = listing));
+}
+
+struct removal {
+    const struct request *request;
+    const struct framework *framework;
+    Listing *removed;
+    struct arena arena;
+};
+
+static bool is_meant(const struct removal *removal, const struct entry *entry)
+{
+    const struct peer *peer = removal->request->peer;
+    if (removal->framework && entry->standing->framework != removal->framework)
+        return false;
+    if (entry->origin == ORIGIN_AUTOMATIC ||
+        removal->request->frame->blacklist_remove->automatic_only)
+        return entry->origin == ORIGIN_AUTOMATIC;
+    if (entry->origin == ORIGIN_FRAMEWORK)
+        return removal->framework != NULL;
+    return peer_is_operator(peer) && (!removal->framework || removal->framework != peer->framework);
+}
+
+static void remove_if_meant(struct removal *removal, struct entry *entry)
+{
+    const struct request *request = removal->request;
+    if (!entry || !is_meant(removal, entry))
+        return;
+    AUTO_FREE char *ending = xasprintf("removed by %s", request->peer->identity.name);
+    if (entry->origin == ORIGIN_AUTOMATIC)
+        verdicts_pardon(request->master, entry, ending);
+    else
+        blacklist_end(request->master, entry, ending);
+    PB_APPEND(&removal->arena, removal->removed, blacklist,
+              entry_view(entry, request->peer, &removal->arena));
+}
+
+static const char *what_remains(struct removal *removal, const struct machine *machine)
+{
+    LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
+        if (agent->fault && !removal->framework)
+            return arena_printf(&removal->arena,
+                                "the agent on %s still %s, so it may be listed again",
+                                machine->name, agent->fault);
+    }
+    for (size_t i = 0; i < MACHINE_HOLD_KINDS; i++) {
+        if (machine->holds[i])
+            return arena_printf(&removal->arena, "%s is still %s", machine->name,
+                                machine->holds[i]);
+    }
+    LIST_EACH (standing, &machine->standings, struct standing, machine_link) {
+        const struct entry *entry = standing_entry(standing);
+        if (entry && (!removal->framework || standing->framework == removal->framework)) {
+            AUTO_FREE char *text = entry_describe(entry);
+            return arena_printf(&removal->arena, "%s is still %s", machine->name, text);
+        }
+    }
+    return NULL;
+}
+
+static void remove_from(struct removal *removal, const struct machine *machine)
+{
+    LIST_EACH (standing, &machine->standings, struct standing, machine_link) {
+        for (size_t i = 0; i < ORIGINS; i++)
+            remove_if_meant(removal, standing->entries[i]);
+    }
+    removal->removed->warning = what_remains(removal, machine);
+}
+
+void on_blacklist_remove(const struct request *request)
+{
+    const BlacklistRemove *remove = request->frame->blacklist_remove;
+    struct framework *framework;
+    if (!find_scope(request, remove->framework_id, &framework) ||
+        ((remove->hostname || !remove->automatic_only) &&
+         !machine_check_name(request, text_or(remove->hostname, ""))))
+        return;
+    struct removal removal = { request, framework, MSG(Listing) };
+    if (remove->hostname) {
+        const struct machine *machine = machine_find(request->master, remove->hostname);
+        if (machine)
+            remove_from(&removal, machine);
+    } else {
+        LIST_EACH (entry, &request->master->automatic_entries, struct entry, link)
+            remove_if_meant(&removal, entry);
+    }
+    request_confirm(request, FRAME(LISTING, .listing = removal.removed));
+    arena_free(&removal.arena);
+}

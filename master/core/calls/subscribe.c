@@ -1,0 +1,216 @@
+#include "master/core/calls/subscribe.h"
+
+#include <inttypes.h>
+
+#include "master/core/acls.h"
+#include "master/core/alloc/demand.h"
+#include "master/core/alloc/framework_roles.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/base/peers.h"
+#include "master/core/base/users.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/credentials/task_credentials.h"
+
+int check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                 struct error *err)
+{
+    if (check_user_name(user, err) < 0)
+        return -1;
+    bool is_anonymous = peer->identity.kind == IDENTITY_ANONYMOUS;
+    if (is_anonymous && (text_equal(user, ANONYMOUS_NAME) || text_equal(user, "root")))
+        return error_set(err, "an anonymous framework must name the user that its tasks run as, "
+                              "and that cannot be root or another system account");
+    if (acls_check(asker_of(master, peer), ACL_RUN_TASKS, user,
+                   is_anonymous || peer_may_act_for(peer, user), err) < 0)
+        return -1;
+    if (text_equal(user, "root") && !master->config.root_submissions)
+        return error_set(err, "tasks may not run as root unless the master and the agent are "
+                              "started with --root_submissions; name another user instead");
+    return 0;
+}
+
+void end_with_error(struct master *master, struct peer *peer, const char *message)
+{
+    peer_send_now(master, peer,
+                  EVENT_FRAME(EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message))));
+    peer_close(master, peer, NULL);
+}
+
+static int check_right_to_roles(const struct request *request, const FrameworkInfo *info,
+                                struct error *err)
+{
+    struct role_names roles = framework_roles(info);
+    struct asker asker = asker_of(request->master, request->peer);
+    asker.label = info->principal;
+    for (size_t i = 0; i < roles.count; i++) {
+        if (role_check_allowed(request->master, roles.items[i], err) < 0 ||
+            acls_check(asker, ACL_REGISTER_FRAMEWORKS, roles.items[i], true, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int check_description(const FrameworkInfo *info, struct role_names suppressed,
+                             const SchedulerOfferConstraints *constraints, struct error *err)
+{
+    if (framework_info_check(info, err) < 0)
+        return -1;
+    for (size_t i = 0; i < suppressed.count; i++) {
+        if (!roles_include(framework_roles(info), suppressed.items[i]))
+            return error_set(err, "the suppressed role '%s' is not one of the framework's",
+                             suppressed.items[i]);
+    }
+    return claimants_check_constraints(info, constraints, err);
+}
+
+static int check_returning(const struct request *request, const struct framework *framework,
+                           const FrameworkInfo *info, struct error *err)
+{
+    const FrameworkCall *call = request->frame->call;
+    if (!peer_may_act_for(request->peer, framework->owner))
+        return error_set(err, "the framework %s belongs to %s", framework->id, framework->owner);
+    if (run_login_check_return(request->master, request->peer, framework, call->instance, err) < 0)
+        return -1;
+    if (framework->removed_ms)
+        return error_set(err, "Framework has been removed");
+    if (call->resume && framework->instance && !text_equal(framework->instance, call->instance))
+        return error_set(err, "Framework failed over");
+    if (!text_equal(text_or(framework->info->principal, ""), text_or(info->principal, "")))
+        return error_set(err, "a framework's principal cannot change");
+    return 0;
+}
+
+static const char *new_framework_id(struct master *master, struct arena *arena)
+{
+    for (;;) {
+        const char *id =
+            arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made++);
+        if (!map_get(&master->frameworks_by_id, id))
+            return id;
+    }
+}
+
+/* The newcomer always wins. The older scheduler's offers vanish without RESCIND. */
+static void displace(struct master *master, struct framework *framework, const char *instance)
+{
+    struct peer *older = framework->peer;
+    framework_deactivate(master, framework);
+    /* The newcomer may be a delayed call on a connection that this same scheduler has given up. */
+    if (instance && text_equal(instance, framework->instance))
+        peer_close(master, older, REFUSAL(UNAVAILABLE, "the same scheduler has connected again"));
+    else if (older)
+        end_with_error(master, older, "Framework failed over");
+}
+
+static int subscribe(const struct request *request, const SchedulerCallSubscribe *call,
+                     struct error *err)
+{
+    struct master *master = request->master;
+    struct role_names suppressed = { call->suppressed_roles, call->n_suppressed_roles };
+    const FrameworkCall *native = request->frame->call;
+    FrameworkInfo info = *call->framework_info;
+    if (check_description(&info, suppressed, call->offer_constraints, err) < 0 ||
+        check_right_to_roles(request, &info, err) < 0 ||
+        demand_check(native->demand, &info, err) < 0)
+        return -1;
+    struct framework *framework =
+        info.id ? map_get(&master->frameworks_by_id, info.id->value) : NULL;
+    if (framework && check_returning(request, framework, &info, err) < 0)
+        return -1;
+    info.user =
+        framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
+    if (check_run_as(master, request->peer, info.user, err) < 0)
+        return -1;
+    const char *owner = framework ? framework->owner : request->peer->identity.name;
+    if (user_check_room(master, sharing_user(owner, &info), framework, &info, err) < 0)
+        return -1;
+
+    AUTO_ARENA struct arena arena = { 0 };
+    bool brings_id = info.id && *info.id->value;
+    if (!brings_id)
+        info.id = ARENA_MSG(&arena, FrameworkID, .value = new_framework_id(master, &arena));
+    if (framework) {
+        info.has_checkpoint = framework->info->has_checkpoint;
+        info.checkpoint = framework->info->checkpoint;
+        displace(master, framework, native->instance);
+    } else {
+        framework = framework_create(master, &info, request->peer->identity.name);
+        /* The database may have lost it, and its tasks with it. */
+        framework->predates_master = framework->is_unverified = framework->lost_track = brings_id;
+    }
+    framework_set_info(master, framework, &info, suppressed);
+    claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);
+    run_logins_note_access(master, framework, request->peer);
+    pb_free(framework->attachment);
+    framework->attachment = pb_clone(native->attachment, NULL);
+    replace_string(&framework->instance, native->instance);
+    replace_string(&framework->principal, text_or(request->peer->identity.principal, NULL));
+    framework_save(master, framework);
+    log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id,
+             framework->info->user, request->peer->identity.name, framework->info->name);
+    framework_connect(master, framework, request->peer);
+    demand_set(master, framework, native->demand);
+    return 0;
+}
+
+static bool ids_agree(const SchedulerCall *call, const FrameworkInfo *info)
+{
+    return text_equal(call->framework_id ? call->framework_id->value : "",
+                      info->id ? info->id->value : "");
+}
+
+void on_subscribe(const struct request *request, const SchedulerCall *call)
+{
+    struct error err;
+    if (request->peer->framework) {
+        request_refuse(
+            request, REFUSAL_CODE_INVALID,
+            "this connection is subscribed already; use UPDATE_FRAMEWORK, or another connection");
+    } else if (!ids_agree(call, call->subscribe->framework_info)) {
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "framework_id differs from subscribe.framework_info.id");
+    } else if (subscribe(request, call->subscribe, &err) < 0) {
+        log_warn("framework refused by=%s reason=%s", request->peer->identity.name, err.text);
+        end_with_error(request->master, request->peer, err.text);
+    } else {
+        request_done(request);
+    }
+}
+
+static int check_unchanged(const FrameworkInfo *before, const FrameworkInfo *after,
+                           struct error *err)
+{
+    const char *field = !text_equal(before->user, after->user)      ? "user"
+                        : !before->checkpoint != !after->checkpoint ? "checkpoint"
+                        : !text_equal(text_or(before->principal, ""), text_or(after->principal, ""))
+                            ? "principal"
+                            : NULL;
+    return field ? error_set(err, "a framework's %s cannot change", field) : 0;
+}
+
+void on_update_framework(const struct request *request, const SchedulerCall *call)
+{
+    const SchedulerCallUpdateFramework *update = call->update_framework;
+    struct framework *framework = request->peer->framework;
+    struct role_names suppressed = { update->suppressed_roles, update->n_suppressed_roles };
+    FrameworkInfo info = *update->framework_info;
+    struct error err;
+    info.user = text_or(info.user, framework->info->user);
+    if (!ids_agree(call, &info)) {
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "framework_id differs from update_framework.framework_info.id");
+    } else if (check_description(&info, suppressed, update->offer_constraints, &err) < 0 ||
+               check_unchanged(framework->info, &info, &err) < 0 ||
+               user_check_room(request->master, framework->user->name, framework, &info, &err) <
+                   0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    } else if (check_right_to_roles(request, &info, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
+    } else {
+        framework_set_info(request->master, framework, &info, suppressed);
+        claimants_set_constraints(framework, update->offer_constraints,
+                                  request->frame->call->strict_constraints);
+        framework_save(request->master, framework);
+        request_done(request);
+    }
+}

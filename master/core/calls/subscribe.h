@@ -1,0 +1,13 @@
+/* Who may become which framework, and as which user its tasks may run. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+void on_subscribe(const struct request *request, const SchedulerCall *call);
+void on_update_framework(const struct request *request, const SchedulerCall *call);
+
+/* The run-as rule. The agent applies the rule for uid 0 again, since only it knows who that is. */
+int check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                 struct error *err);
+/* An ERROR event, and the end of the connection. */
+void end_with_error(struct master *master, struct peer *peer, const char *message);

@@ -1,0 +1,155 @@
+#include "master/core/cluster/clones.h"
+
+#include "master/core/base/audit_log.h"
+#include "master/core/base/peers.h"
+#include "master/core/calls/agent_registration.h"
+
+enum {
+    PONG_WAIT_MS = SECOND_MS,
+    REDIAL_WAIT_MS = 6 * SECOND_MS, /* an agent dials every 5 s by default */
+    SHOWN_MS = HOUR_MS
+};
+
+/* A registration that waits. */
+struct contender {
+    struct peer *peer;
+    struct pb_packed *frame;
+    char *address;
+    uint64_t pinged_peer; /* its serial, or 0 */
+    uint64_t ping;        /* the number of that ping on its connection */
+    bool is_unanswered;
+    struct timer timer;
+    struct link link;
+};
+
+static char *format_address(const char *ip, const AgentInfo *info)
+{
+    const char *host = text_or(ip, info->hostname);
+    return strchr(host, ':') ? xasprintf("[%s]:%d", host, info->port)
+                             : xasprintf("%s:%d", host, info->port);
+}
+
+bool clones_has_moved(const struct agent *agent, const Registration *registration)
+{
+    return !text_equal(agent->ip, registration->ip) ||
+           agent->info->port != registration->agent->port;
+}
+
+void clones_forget_peer(struct master *master, struct peer *peer)
+{
+    struct contender *contender = peer->contender;
+    if (!contender)
+        return;
+    timer_stop(&master->timers, &contender->timer);
+    list_remove(&contender->link);
+    free(contender->frame);
+    free(contender->address);
+    free(contender);
+    peer->contender = NULL;
+}
+
+char *clones_describe(const struct master *master, const struct agent *agent, struct arena *arena)
+{
+    if (!agent->clone_address || master->timers.now_ms - agent->clone_refused_ms > SHOWN_MS)
+        return NULL;
+    AUTO_FREE char *own = format_address(agent->ip, agent->info);
+    return arena_printf(arena,
+                        "Two agents claim to be %s: the one at %s was there first, and the one at "
+                        "%s is refused. Its work directory is a copy: empty that, and join it "
+                        "under another --hostname",
+                        agent->info->hostname, own, agent->clone_address);
+}
+
+static void refuse(struct master *master, struct agent *agent, struct peer *peer,
+                   const char *address)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    bool is_news = !text_equal(agent->clone_address, address);
+    replace_string(&agent->clone_address, address);
+    agent->clone_refused_ms = master->timers.now_ms;
+    const char *message = clones_describe(master, agent, &arena);
+    log_warn("copy of an agent refused agent=%s host=%s copy=%s", agent->id, agent->address,
+             address);
+    if (is_news)
+        events_note(master, "agent_copy_refused", agent->info->hostname, message);
+    peer_close(master, peer, REFUSAL(FORBIDDEN, message));
+}
+
+static void register_again(void *master, struct timer *timer)
+{
+    struct contender *contender = CONTAINER_OF(timer, struct contender, timer);
+    struct peer *peer = contender->peer;
+    AUTO_ARENA struct arena arena = { 0 };
+    on_registration(&(struct request){
+        .master = master, .peer = peer, .frame = pb_open(contender->frame, &arena) });
+    if (peer->agent || (peer->contender && !timer_is_running(&peer->contender->timer)))
+        clones_forget_peer(master, peer);
+}
+
+static void on_no_pong(void *master, struct timer *timer)
+{
+    CONTAINER_OF(timer, struct contender, timer)->is_unanswered = true;
+    register_again(master, timer);
+}
+
+static struct contender *enlist(const struct request *request, struct agent *agent)
+{
+    const Registration *registration = request->frame->registration;
+    struct peer *peer = request->peer;
+    if (!peer->contender)
+        peer->contender = NEW(struct contender, .peer = peer, .frame = pb_keep(request->frame),
+                              .address = format_address(registration->ip, registration->agent));
+    list_append(&agent->contenders, &peer->contender->link);
+    return peer->contender;
+}
+
+bool clones_hold(const struct request *request, struct agent *agent)
+{
+    struct master *master = request->master;
+    const Registration *registration = request->frame->registration;
+    AUTO_FREE char *address = format_address(registration->ip, registration->agent);
+    bool has_moved = clones_has_moved(agent, registration);
+    struct contender *contender = request->peer->contender;
+    /* A copy that is started again and again must not get in while the first one restarts. */
+    if (has_moved && text_equal(address, agent->clone_address)) {
+        refuse(master, agent, request->peer, address);
+        return true;
+    }
+    if (agent->peer) {
+        if (contender && contender->is_unanswered && contender->pinged_peer == agent->peer->serial)
+            return false;
+        contender = enlist(request, agent);
+        peer_ping(master, agent->peer);
+        contender->pinged_peer = agent->peer->serial;
+        contender->ping = agent->peer->pings;
+        contender->is_unanswered = false;
+        timer_start(&master->timers, &contender->timer, PONG_WAIT_MS, on_no_pong);
+        return true;
+    }
+    /* A master that has just started has no connection to ping, so it waits for one. */
+    int64_t wait_ms = master->started_ms + REDIAL_WAIT_MS - master->timers.now_ms;
+    if (!has_moved || agent->reported || wait_ms <= 0)
+        return false;
+    log_info("registration waits agent=%s from=%s reason=the agent was at another address, and may "
+             "still be",
+             agent->id, address);
+    timer_start(&master->timers, &enlist(request, agent)->timer, wait_ms, register_again);
+    return true;
+}
+
+void clones_note_pong(struct master *master, struct agent *agent)
+{
+    /* The answer to an earlier ping may be from a process that has died since. */
+    LIST_EACH (contender, &agent->contenders, struct contender, link) {
+        if (contender->pinged_peer == agent->peer->serial && agent->peer->pongs >= contender->ping)
+            refuse(master, agent, contender->peer, contender->address);
+    }
+}
+
+void clones_review(struct master *master, struct agent *agent)
+{
+    LIST_DRAIN (contender, &agent->contenders, struct contender, link) {
+        list_remove(&contender->link);
+        timer_start(&master->timers, &contender->timer, 0, register_again);
+    }
+}

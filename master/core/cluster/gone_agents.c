@@ -1,0 +1,142 @@
+#include "master/core/cluster/gone_agents.h"
+
+#include "master/core/base/machines.h"
+#include "master/core/base/peers.h"
+#include "master/core/cluster/agents.h"
+#include "master/core/credentials/expiry.h"
+
+/* Mesos remembers about as many. */
+enum { MAX_FORGOTTEN_AGENTS = 100000 };
+
+struct gone_agent {
+    GoneRow *row;
+    struct timer old_age;
+    struct link link;
+};
+
+static void destroy(struct master *master, struct gone_agent *gone)
+{
+    timer_stop(&master->timers, &gone->old_age);
+    map_remove(&master->gone_by_id, gone->row->id);
+    list_remove(&gone->link);
+    pb_free(gone->row);
+    free(gone);
+}
+
+static void erase(struct master *master, struct gone_agent *gone)
+{
+    JOURNAL_ROW(master, GONE_AGENTS, true, .gone_agents = gone->row);
+    destroy(master, gone);
+}
+
+static void allow_return(struct master *master, struct gone_agent *gone)
+{
+    gone->row->has_may_return = gone->row->may_return = true;
+    JOURNAL_ROW(master, GONE_AGENTS, false, .gone_agents = gone->row);
+    list_append(&master->forgotten_agents, &gone->link);
+    if (master->forgotten_agents.count > MAX_FORGOTTEN_AGENTS)
+        erase(master, LIST_HEAD_OF(&master->forgotten_agents, struct gone_agent, link));
+}
+
+static void on_too_old(void *master, struct timer *timer)
+{
+    allow_return(master, CONTAINER_OF(timer, struct gone_agent, old_age));
+}
+
+static struct gone_agent *add(struct master *master, const GoneRow *row)
+{
+    struct gone_agent *gone = NEW(struct gone_agent, pb_clone(row, NULL));
+    map_put(&master->gone_by_id, gone->row->id, gone);
+    list_append(row->may_return ? &master->forgotten_agents : &master->gone, &gone->link);
+    return gone;
+}
+
+static const GoneRow *find_dismissed(const struct master *master, const char *agent_id)
+{
+    const struct gone_agent *gone = map_get(&master->gone_by_id, agent_id);
+    return gone && !gone->row->may_return ? gone->row : NULL;
+}
+
+void gone_note_removal(struct master *master, const struct agent *agent, const char *why)
+{
+    if (!gone_remembers(master, agent->id))
+        allow_return(master,
+                     add(master, MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname,
+                                     .why = why, SET(gone_ms, master->timers.wall_ms))));
+}
+
+bool gone_remembers(const struct master *master, const char *agent_id)
+{
+    return map_get(&master->gone_by_id, agent_id) != NULL;
+}
+
+bool gone_take_back(struct master *master, const char *agent_id)
+{
+    struct gone_agent *gone = map_get(&master->gone_by_id, agent_id);
+    if (!gone)
+        return false;
+    erase(master, gone);
+    return true;
+}
+
+int gone_restore(struct master *master, const GoneRow *row, struct error *err)
+{
+    if (!row->why)
+        return error_set(err, "its reason is missing");
+    struct gone_agent *gone = add(master, row);
+    int64_t age_ms = master->config.registry_max_agent_age_ms;
+    if (!row->may_return)
+        timer_start(&master->timers, &gone->old_age,
+                    expiry_wait_ms(master, row->gone_ms + age_ms, age_ms), on_too_old);
+    return 0;
+}
+
+bool gone_by_operator(const struct master *master, const char *agent_id)
+{
+    const GoneRow *gone = find_dismissed(master, agent_id);
+    return gone && gone->state == TASK_GONE_BY_OPERATOR;
+}
+
+bool gone_turn_away(struct master *master, struct peer *peer, const char *agent_id)
+{
+    const GoneRow *gone = find_dismissed(master, agent_id);
+    if (gone)
+        peer_confirm(master, peer,
+                     FRAME(DISMISSAL, .dismissal = MSG(Dismissal, .message = gone->why)),
+                     (struct confirmation){ 0 });
+    return gone != NULL;
+}
+
+void gone_dismiss(struct master *master, struct agent *agent, TaskState state, const char *why)
+{
+    GoneRow *row = MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname, .why = why,
+                       SET(gone_ms, master->timers.wall_ms), SET(state, state));
+    struct error impossible;
+    JOURNAL_ROW(master, GONE_AGENTS, false, .gone_agents = row);
+    gone_restore(master, row, &impossible);
+    gone_turn_away(master, agent->peer, agent->id);
+    agent_remove(master, agent, state, why);
+}
+
+void on_mark_gone(const struct request *request)
+{
+    const char *name = request->frame->mark_gone->agent;
+    if (!find_dismissed(request->master, name)) {
+        struct agent *agent = agent_find_or_refuse(request, name);
+        if (!agent)
+            return;
+        AUTO_FREE char *why =
+            xasprintf("was marked gone by operator %s", request->peer->identity.name);
+        gone_dismiss(request->master, agent, TASK_GONE_BY_OPERATOR, why);
+    }
+    request_done(request);
+}
+
+void gone_destroy(struct master *master)
+{
+    LIST_DRAIN (gone, &master->gone, struct gone_agent, link)
+        destroy(master, gone);
+    LIST_DRAIN (gone, &master->forgotten_agents, struct gone_agent, link)
+        destroy(master, gone);
+    map_free(&master->gone_by_id);
+}

@@ -1,0 +1,23 @@
+/* Agents that were removed. One that an operator removed is told to shut down if it returns within
+ * --registry_max_agent_age. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+void on_mark_gone(const struct request *request);
+/* Removes the agent, and ends its tasks in `state`. `why` completes "The agent on HOST ...". */
+void gone_dismiss(struct master *master, struct agent *agent, TaskState state, const char *why);
+
+/* The id of every removed agent is kept, to tell it from one that the database has lost. */
+void gone_note_removal(struct master *master, const struct agent *agent, const char *why);
+bool gone_remembers(const struct master *master, const char *agent_id);
+/* For an agent that is admitted. Returns whether it had been removed. */
+bool gone_take_back(struct master *master, const char *agent_id);
+
+/* Whether an operator has marked it gone, as opposed to taking its host down. */
+bool gone_by_operator(const struct master *master, const char *agent_id);
+/* If that agent is to shut down, tells the peer so and returns true. */
+bool gone_turn_away(struct master *master, struct peer *peer, const char *agent_id);
+
+int gone_restore(struct master *master, const GoneRow *row, struct error *err);
+void gone_destroy(struct master *master);

@@ -1,0 +1,184 @@
+#include "master/core/cluster/liveness.h"
+
+#include "master/core/base/audit_log.h"
+#include "master/core/base/peers.h"
+#include "master/core/cluster/agents.h"
+#include "master/core/cluster/clones.h"
+
+enum { FEWEST_FOR_MAJORITY = 3 };
+
+static void forgive(struct agent *agent)
+{
+    agent->missed_pings = 0;
+    agent->spared_until_ms = 0;
+    list_remove(&agent->spared_link);
+    list_remove(&agent->removal_link);
+}
+
+void liveness_stop(struct master *master, struct agent *agent)
+{
+    forgive(agent);
+    timer_stop(&master->timers, &agent->liveness);
+}
+
+/* ---- Giving up, no faster than --agent_removal_rate_limit */
+
+static void give_up(struct master *master, struct agent *agent)
+{
+    const struct master_config *config = &master->config;
+    AUTO_FREE char *why =
+        agent->reported
+            ? xasprintf("it answered no ping for %s",
+                        format_duration(agent->missed_pings * config->agent_ping_timeout_ms).text)
+            : xasprintf("it did not return within %s of the master's start",
+                        format_duration(config->agent_reregister_timeout_ms).text);
+    liveness_stop(master, agent);
+    agent_mark_unreachable(master, agent, why);
+}
+
+static void give_up_next(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct agent *agent = LIST_HEAD_OF(&master->removal_queue, struct agent, removal_link);
+    if (!agent)
+        return;
+    if (master->config.agent_removal_interval_ms)
+        timer_start(&master->timers, timer, master->config.agent_removal_interval_ms, give_up_next);
+    give_up(master, agent);
+}
+
+static void queue_removal(struct master *master, struct agent *agent)
+{
+    list_remove(&agent->spared_link);
+    if (!agent->removal_link.list)
+        list_append(&master->removal_queue, &agent->removal_link);
+    if (!timer_is_running(&master->removal_pause))
+        give_up_next(master, &master->removal_pause);
+}
+
+static void on_not_back(void *master, struct timer *timer)
+{
+    queue_removal(master, CONTAINER_OF(timer, struct agent, liveness));
+}
+
+void liveness_await_return(struct master *master, struct agent *agent)
+{
+    timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms,
+                on_not_back);
+}
+
+/* ---- Mass silence */
+
+/* The count includes the ping that is on its way. */
+static bool is_silent(const struct master *master, const struct agent *agent)
+{
+    return agent->missed_pings >= MIN(master->config.max_agent_ping_timeouts, 2);
+}
+
+bool liveness_suspects_master(struct master *master)
+{
+    /* Thousands of agents can run out of time in one turn, and one count serves them all. */
+    if (master->silence_counted_ms == master->timers.now_ms)
+        return master->most_are_silent;
+    size_t present = 0;
+    size_t silent = 0;
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
+        present += agent->state != AGENT_UNREACHABLE;
+        silent += is_silent(master, agent);
+    }
+    master->silence_counted_ms = master->timers.now_ms;
+    master->most_are_silent = present >= FEWEST_FOR_MAJORITY && 2 * silent > present;
+    return master->most_are_silent;
+}
+
+/* All at once, so that those who are slow to return still have their time when the rest are back.
+ */
+static void spare_silent_agents(struct master *master)
+{
+    int64_t wait_ms = master->config.agent_reregister_timeout_ms;
+    bool is_news = !master->spared_agents.count;
+    ORDERED_SET_EACH (agent, &master->agents, struct agent) {
+        if (!is_silent(master, agent) || agent->spared_until_ms || agent->removal_link.list)
+            continue;
+        agent->spared_until_ms = master->timers.now_ms + wait_ms;
+        agent->may_leave = true;
+        list_append(&master->spared_agents, &agent->spared_link);
+    }
+    if (!is_news)
+        return;
+    AUTO_FREE char *detail = xasprintf("%zu silent agents get %s more to return",
+                                       master->spared_agents.count, format_duration(wait_ms).text);
+    log_warn("most agents are silent reason=this master may be cut off effect=%s", detail);
+    events_note(master, "agents_silent", NULL, detail);
+}
+
+void liveness_add_troubles(const struct master *master, ClusterStatus *status, struct arena *arena)
+{
+    const struct agent *first = LIST_HEAD_OF(&master->spared_agents, struct agent, spared_link);
+    size_t spared = master->spared_agents.count;
+    size_t queued = master->removal_queue.count;
+    if (first) {
+        int64_t left_ms = MAX(first->spared_until_ms - master->timers.now_ms, 0);
+        PB_APPEND(arena, status, troubles,
+                  arena_printf(arena,
+                               "Most agents fell silent together, so the master suspects its own "
+                               "network: it waits %s more for %zu agent%s before any task is lost",
+                               format_duration(left_ms / SECOND_MS * SECOND_MS).text, spared,
+                               plural(spared)));
+    }
+    if (queued)
+        PB_APPEND(arena, status, troubles,
+                  arena_printf(arena,
+                               "--agent_removal_rate_limit delays giving up %zu silent agent%s",
+                               queued, plural(queued)));
+}
+
+/* ---- Pings */
+
+static void on_ping_due(void *core, struct timer *timer);
+
+/* On a coarse grid, so that in a large cluster many pings share one turn of the loop. */
+static void await_ping(struct master *master, struct agent *agent)
+{
+    enum { STEPS = 100 };
+    int64_t period_ms = master->config.agent_ping_timeout_ms;
+    int64_t step_ms = MAX(period_ms / STEPS, 1);
+    int64_t beyond_ms = (master->timers.now_ms + period_ms) % step_ms;
+    timer_start(&master->timers, &agent->liveness, period_ms + (step_ms - beyond_ms) % step_ms,
+                on_ping_due);
+}
+
+/* Misses are counted rather than time, and go on being counted after the connection has closed. */
+static void on_ping_due(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    struct agent *agent = CONTAINER_OF(timer, struct agent, liveness);
+    if (agent->missed_pings >= master->config.max_agent_ping_timeouts &&
+        !agent->removal_link.list) {
+        if (!agent->spared_until_ms && liveness_suspects_master(master))
+            spare_silent_agents(master);
+        if (master->timers.now_ms >= agent->spared_until_ms)
+            queue_removal(master, agent);
+    }
+    if (agent->state == AGENT_UNREACHABLE)
+        return;
+    agent->missed_pings++;
+    peer_ping(master, agent->peer);
+    await_ping(master, agent);
+}
+
+void liveness_start_pings(struct master *master, struct agent *agent)
+{
+    forgive(agent);
+    await_ping(master, agent);
+}
+
+void on_pong(const struct request *request)
+{
+    struct agent *agent = request->peer->agent;
+    if (!agent)
+        return;
+    request->peer->pongs++;
+    forgive(agent);
+    clones_note_pong(request->master, agent);
+}

@@ -1,0 +1,19 @@
+/* Planned work on a host: a drain, and a maintenance window. Each is one more hold. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+/* The hosts under that hold that have no agent, for a sentence; or NULL. The caller frees it. */
+char *plans_name_absent(const struct master *master, enum hold hold);
+
+void on_drain(const struct request *request);
+void on_maintenance(const struct request *request);
+
+/* Call when an agent has reported its tasks: on a drained host they are killed. */
+void plans_enforce(struct master *master, const struct agent *agent);
+void plans_dismiss_drained(struct master *master); /* where the drain asked for that */
+int plan_restore(struct master *master, const PlanRow *row, struct error *err);
+
+Unavailability *machine_unavailability(const struct machine *machine); /* or NULL */
+MaintenanceView *maintenance_view(const struct machine *machine, struct arena *arena);
+bool windows_are_equal(const Unavailability *a, const Unavailability *b); /* false for NULL */

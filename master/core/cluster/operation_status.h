@@ -1,0 +1,20 @@
+/* Tells a framework what became of the operations that it gave an id. A success is stored, and sent
+ * again until it is acknowledged. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+int feedback_check_id(const struct framework *framework, const OperationID *id, struct error *err);
+void feedback_finished(struct master *master, const struct claimant *claimant,
+                       const struct agent *agent, const OperationID *id,
+                       const struct resources *produced);
+/* `id` may be NULL. Mesos then says nothing; here the cause is logged, and sent as a notice. */
+void feedback_error(struct master *master, struct framework *framework, const OperationID *id,
+                    const char *message);
+
+void on_acknowledge_operation(const struct request *request, const SchedulerCall *call);
+void on_reconcile_operations(const struct request *request, const SchedulerCall *call);
+void feedback_replay(struct master *master, struct framework *framework);
+
+int feedback_restore(struct master *master, const OperationRow *row, struct error *err);
+void feedback_drop(struct master *master, struct framework *framework, bool erase);

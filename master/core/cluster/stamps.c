@@ -1,0 +1,117 @@
+#include "master/core/cluster/stamps.h"
+
+#include "master/core/base/audit_log.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/status_updates.h"
+#include "master/core/cluster/tasks.h"
+
+enum { RESTORED_STAMP = -1 };
+
+static void save(struct master *master, const struct agent *agent)
+{
+    JOURNAL_ROW(master, STAMPS, false,
+                .stamps = MSG(StampRow, .agent_id = agent->id, SET(stamp, agent->stamp)));
+}
+
+int stamp_restore(struct master *master, const StampRow *row, struct error *err UNUSED)
+{
+    struct agent *agent = map_get(&master->agents_by_id, row->agent_id);
+    if (agent)
+        agent->stamp = row->stamp;
+    return 0;
+}
+
+void stamp_erase(struct master *master, const struct agent *agent)
+{
+    if (!master->config.epoch)
+        JOURNAL_ROW(master, STAMPS, true, .stamps = MSG(StampRow, .agent_id = agent->id));
+}
+
+/* Withdraws every claim that rests on the database being complete. */
+static void note_outdated(struct master *master, const char *evidence)
+{
+    if (master->is_outdated)
+        return;
+    master->is_outdated = true;
+    log_warn("database is older than the cluster reason=%s effect=running tasks are adopted; "
+             "settings and history since then are lost",
+             evidence);
+    events_note(master, "database_outdated", NULL, evidence);
+    ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
+        if (!framework->predates_master || framework->removed_ms)
+            continue;
+        framework->lost_track = true;
+        framework_save(master, framework);
+    }
+    ORDERED_SET_EACH (task, &master->tasks, struct task) {
+        if (task->serial > master->restored_tasks || !task->row.never_started || task->row.rejected)
+            continue;
+        task->row.never_started = false;
+        task_changed(master, task);
+    }
+}
+
+void stamps_begin(struct master *master)
+{
+    master->restored_tasks = master->tasks.last_serial;
+    if (!master->config.is_restored)
+        return;
+    note_outdated(master, "it was restored from a backup");
+    ORDERED_SET_EACH (agent, &master->agents, struct agent) {
+        agent->stamp = RESTORED_STAMP;
+        save(master, agent);
+    }
+}
+
+void stamp_adopt(struct agent *agent, const Registration *registration)
+{
+    agent->stamp = MAX(agent->stamp, MAX(MIN(registration->stamp, INT64_MAX / 2), 0));
+    agent->stamp_ticket = 0;
+}
+
+bool stamp_check(struct master *master, struct agent *agent, const Registration *registration,
+                 bool is_unknown)
+{
+    /* Stamps stay behind with the tasks when another master takes over. */
+    bool is_ahead = is_unknown ? registration->agent->id != NULL
+                               : registration->stamp > agent->stamp && !master->config.learns_tasks;
+    if (is_ahead && agent->stamp != RESTORED_STAMP) {
+        AUTO_FREE char *evidence =
+            xasprintf("the agent on %s has seen a later one", agent->info->hostname);
+        note_outdated(master, evidence);
+    }
+    stamp_adopt(agent, registration);
+    return is_ahead;
+}
+
+int64_t stamp_next(struct master *master, struct agent *agent)
+{
+    if (master->config.epoch)
+        return 0;
+    journal_open_batch(&master->journal);
+    if (agent->stamp_ticket != journal_ticket(&master->journal)) {
+        agent->stamp_ticket = journal_ticket(&master->journal);
+        agent->stamp++;
+        save(master, agent);
+    }
+    return agent->stamp;
+}
+
+bool stamp_holds_verdict(struct master *master, struct task *task)
+{
+    if (!task->row.written_off || task->serial > master->restored_tasks || task->agent)
+        return false;
+    struct agent *agent = map_get(&master->agents_by_id, task->row.agent_id);
+    if (!agent || agent->reported)
+        return false;
+    list_append(&agent->held_verdicts, &task->agent_link);
+    return true;
+}
+
+void stamp_release_verdicts(struct master *master, struct agent *agent)
+{
+    LIST_DRAIN (task, &agent->held_verdicts, struct task, agent_link) {
+        list_remove(&task->agent_link);
+        updates_tell_end(master, task);
+    }
+}

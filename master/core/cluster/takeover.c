@@ -1,0 +1,142 @@
+#include "master/core/cluster/takeover.h"
+
+#include "master/core/alloc/offer_round.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/tasks.h"
+#include "master/core/reservations/reservation_sets.h"
+
+enum { MAX_LEARNING_MS = 30 * SECOND_MS };
+
+void master_set_lease(struct master *master, int64_t until_ms)
+{
+    master->lease_ends_ms = until_ms;
+}
+
+bool master_may_act(struct master *master, struct instant now)
+{
+    master->is_deposed |= now.monotonic_ms >= master->lease_ends_ms;
+    return !master->is_deposed && !master->config.is_standby;
+}
+
+void master_set_term(struct master *master, const Term *term)
+{
+    pb_free(master->term);
+    master->term = pb_clone(term, NULL);
+}
+
+const Term *master_term(const struct master *master)
+{
+    return master->term;
+}
+
+/* A batch that is too large for ZooKeeper is stored in parts, so a leader can die having erased an
+ * agent or a framework, but not yet what belonged to it. */
+static bool is_orphan(const struct master *master, const MasterRecord *record)
+{
+    switch (record->row_case) {
+    case MASTER_RECORD_ROW_RESERVATIONS:
+        return !record->reservations->holder_id &&
+               !map_get(&master->agents_by_id, record->reservations->agent_id);
+    case MASTER_RECORD_ROW_VOLUMES:
+        return !reservation_set_find(master, text_or(record->volumes->agent_id, ""));
+    case MASTER_RECORD_ROW_OPERATIONS:
+        return !map_get(&master->frameworks_by_id, text_or(record->operations->framework_id, ""));
+    default:
+        return false;
+    }
+}
+
+bool succession_discards(struct master *master, const MasterRecord *record)
+{
+    /* A master that restores the mark of a copy is leaving ZooKeeper. */
+    bool is_stale = record->row_case == MASTER_RECORD_ROW_ZOOKEEPER ||
+                    (record->row_case == MASTER_RECORD_ROW_TASKS && !record->tasks->completed);
+    if (!master->config.learns_tasks || !(is_stale || is_orphan(master, record)))
+        return false;
+    MasterRecord erasure = *record;
+    erasure.has_erase = erasure.erase = true;
+    journal_write(&master->journal, &erasure);
+    return true;
+}
+
+static void end_learning(void *core, struct timer *timer)
+{
+    struct master *master = core;
+    timer_stop(&master->timers, timer);
+    allocator_search_for_all(master);
+}
+
+void succession_begin(struct master *master)
+{
+    if (!master->config.learns_tasks)
+        return;
+    master->inherited_tasks = master->tasks.last_serial;
+    ORDERED_SET_EACH (agent, &master->agents, struct agent)
+        agent->has_unknown_tasks = true;
+    if (master->unreported_agents)
+        timer_start(&master->timers, &master->learning, MAX_LEARNING_MS, end_learning);
+}
+
+void succession_note_report(struct master *master)
+{
+    if (!master->unreported_agents && timer_is_running(&master->learning))
+        end_learning(master, &master->learning);
+}
+
+bool succession_withholds(const struct master *master, const struct role *role)
+{
+    for (; timer_is_running(&master->learning) && role; role = role->parent) {
+        if (role->quota && role->quota->n_limits)
+            return true;
+    }
+    return false;
+}
+
+static bool was_launched_after(const RunReport *report, const struct task *other)
+{
+    return report->epoch != other->epoch ? report->epoch > other->epoch
+                                         : report->launched_ms > other->row.launched_ms;
+}
+
+const char *succession_judge_run(struct master *master, const struct agent *agent,
+                                 const RunReport *report)
+{
+    struct framework *framework = framework_find(master, report->framework_id);
+    if (!framework)
+        return "because the framework was removed";
+    if (text_lists(agent->lost_runs, report->run_id))
+        return LOST_CAUSE;
+    struct task *namesake =
+        report->executor_digest ? NULL : map_get(&framework->tasks_by_id, report->task_id);
+    /* A framework uses an id again only once it has heard of the earlier run's end. */
+    if (namesake && was_launched_after(report, namesake))
+        task_abandon(master, namesake, LOST_CAUSE);
+    else if (namesake)
+        return LOST_CAUSE;
+    return NULL;
+}
+
+static void list_run(struct buf *list, const struct task *task)
+{
+    if (list->length >= MAX_STORED_DESCRIPTION)
+        return;
+    buf_separate(list, ",");
+    buf_puts(list, task->row.run_id);
+}
+
+void succession_note_runs(struct master *master, struct agent *agent,
+                          const Registration *registration)
+{
+    AUTO_BUF struct buf lost = { 0 };
+    AUTO_BUF struct buf returned = { 0 };
+    for (size_t i = 0; i < registration->n_runs; i++) {
+        const struct task *task = map_get(&master->tasks_by_run, registration->runs[i]->run_id);
+        if (task && task->row.written_off)
+            list_run(&lost, task);
+        else if (task && task->has_returned)
+            list_run(&returned, task);
+    }
+    replace_string(&agent->lost_runs, lost.data);
+    replace_string(&agent->returned_runs, returned.data);
+    agent->has_unknown_tasks = false;
+}

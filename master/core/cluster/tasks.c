@@ -1,0 +1,564 @@
+#include "master/core/cluster/tasks.h"
+
+#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/quota.h"
+#include "master/core/alloc/reservers.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/base/announcements.h"
+#include "master/core/base/peers.h"
+#include "master/core/blacklist/failure_tracking.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/relay.h"
+#include "master/core/cluster/status_updates.h"
+#include "master/core/credentials/task_credentials.h"
+
+enum { MAX_MESSAGE_LENGTH = 2000 };
+
+static void set_text(const char **slot, const char *text)
+{
+    char *copy = text_shorten(text, MAX_MESSAGE_LENGTH);
+    free((char *)*slot);
+    *slot = copy;
+}
+
+bool task_is_executor(const struct task *task)
+{
+    return task->row.executor_digest != NULL;
+}
+
+const char *task_host_run(const TaskRow *row)
+{
+    return row->in_default_executor ? NULL : row->executor_run_id;
+}
+
+/* Anonymous callers are one user, or they could name as many as they liked. */
+static const char *history_user(const TaskRow *row)
+{
+    return text_equal(row->owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : row->user;
+}
+
+static void set_charged(struct master *master, struct task *task, bool charged)
+{
+    if (task->charged == charged)
+        return;
+    task->charged = charged;
+    enum direction direction = charged ? ACQUIRE : RELEASE;
+    (charged ? resources_add_exclusive : resources_subtract)(&task->agent->used, &task->resources);
+    if (task->framework)
+        amounts_change(&task->framework->used, &task->resources, direction);
+    amounts_change(&master->used, &task->resources, direction);
+    if (charged)
+        task->seat =
+            seat_take(master, text_or(task->row.role, "*"),
+                      task->framework ? framework_sharing_user(task->framework) : task->row.user,
+                      task->row.framework_id);
+    seat_charge(master, task->seat, &task->resources, direction);
+    if (charged) {
+        quota_recount_spare(master, task->agent);
+        reservers_charge(master, task->agent);
+    } else {
+        seat_leave(master, &task->seat);
+        allocator_note_release(master, task->agent);
+    }
+}
+
+static void settle_charge(struct master *master, struct task *task)
+{
+    if (task->agent)
+        set_charged(master, task, !task->row.vacated && task->agent->state != AGENT_UNREACHABLE);
+}
+
+void tasks_recount_used(struct agent *agent)
+{
+    resources_free(&agent->used);
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+        if (task->charged)
+            resources_add_exclusive(&agent->used, &task->resources);
+    }
+}
+
+static void join_agent(struct task *task, struct agent *agent)
+{
+    task->agent = agent;
+    list_append(&agent->tasks, &task->agent_link);
+    if (task_is_executor(task))
+        list_append(&agent->executors, &task->executor_link);
+}
+
+static struct task *add(struct master *master, const TaskRow *row, struct agent *agent,
+                        struct framework *framework)
+{
+    struct task *task = NEW(struct task, .row = *row, .framework = framework, .told = TASK_STAGING,
+                            .kill_grace_ms = -1);
+    task->row.resources = NULL; /* these two are written from the task's own members */
+    task->row.extras = NULL;
+    task->extras = pb_clone(row->extras, NULL);
+    pb_own_strings(&task->row);
+    task->serial = ordered_set_add(&master->tasks, task);
+    map_put(&master->tasks_by_run, task->row.run_id, task);
+    if (agent)
+        join_agent(task, agent);
+    if (framework)
+        list_append(&framework->tasks, &task->framework_link);
+    if (task_is_executor(task))
+        return task;
+    multimap_add(&master->tasks_by_id, task->row.task_id, &task->id_link);
+    if (framework)
+        map_put(&framework->tasks_by_id, task->row.task_id, task);
+    return task;
+}
+
+struct task *task_create(struct master *master, const TaskRow *row,
+                         const struct resources *resources, struct agent *agent,
+                         struct framework *framework)
+{
+    AUTO_FREE char *name = text_shorten(row->name, MAX_NAME_LENGTH);
+    AUTO_FREE char *command = text_shorten(row->command, MAX_MESSAGE_LENGTH);
+    TaskRow fresh = *row;
+    fresh.name = name;
+    fresh.command = command;
+    fresh.agent_id = agent->id;
+    fresh.hostname = agent->info->hostname;
+    fresh.state = TASK_STAGING;
+    fresh.launched_ms = row->has_launched_ms ? row->launched_ms : master->timers.wall_ms;
+    fresh.has_state = fresh.has_launched_ms = true;
+    fresh.has_vacated = fresh.has_written_off = fresh.has_untold = fresh.has_completed = true;
+    struct task *task = add(master, &fresh, agent, framework);
+    task->resources = resources_copy(resources);
+    task->epoch = master->config.epoch;
+    task_changed(master, task);
+    return task;
+}
+
+/* Whether the framework heard of an end is not stored. If not, the agent will say it again. */
+static TaskState surely_told(const TaskRow *row)
+{
+    if (!task_state_is_terminal(row->state) || row->written_off)
+        return row->state;
+    bool has_run = task_host_run(row)
+                       ? !row->has_reason
+                       : (row->has_exit_code || row->has_signal) &&
+                             !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
+    return has_run ? TASK_RUNNING : TASK_STAGING;
+}
+
+int task_restore(struct master *master, const TaskRow *row, struct error *err)
+{
+    if (!row->task_id || !row->framework_id || !row->agent_id || !row->hostname || !row->name ||
+        !row->user)
+        return error_set(err, "an id, name or user is missing");
+    struct agent *agent = row->completed || (row->vacated && row->written_off)
+                              ? NULL
+                              : map_get(&master->agents_by_id, row->agent_id);
+    struct framework *framework = row->completed ? NULL : framework_find(master, row->framework_id);
+    if (framework && !row->executor_digest && map_get(&framework->tasks_by_id, row->task_id))
+        framework = NULL;
+    struct task *task = add(master, row, agent, framework);
+    task->told = surely_told(row);
+    if (row->completed || (!agent && !row->untold))
+        user_history_add(&master->history, history_user(&task->row), &task->history_link);
+    if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
+        return -1;
+    settle_charge(master, task);
+    changes_note_task(master, task, false);
+    return 0;
+}
+
+static void leave_framework(struct task *task)
+{
+    if (!task->framework)
+        return;
+    if (task->charged)
+        resources_subtract_scalars(&task->framework->used, &task->resources);
+    if (!task_is_executor(task))
+        map_remove(&task->framework->tasks_by_id, task->row.task_id);
+    list_remove(&task->framework_link);
+    task->framework = NULL;
+    task->row.untold = false;
+}
+
+void task_leave_agent(struct master *master, struct task *task)
+{
+    if (task->agent)
+        set_charged(master, task, false);
+    list_remove(&task->agent_link);
+    list_remove(&task->executor_link);
+    task->agent = NULL;
+    task->row.vacated = true;
+}
+
+static void mark_unsaved(struct master *master, struct task *task)
+{
+    journal_open_batch(&master->journal);
+    if (!task->unsaved_link.list)
+        list_append(&master->unsaved_tasks, &task->unsaved_link);
+}
+
+void task_complete(struct master *master, struct task *task)
+{
+    task_leave_agent(master, task);
+    leave_framework(task);
+    updates_forget_pending(task);
+    task->row.completed = true;
+    user_history_add(&master->history, history_user(&task->row), &task->history_link);
+    mark_unsaved(master, task);
+}
+
+void task_note_rejection(struct master *master, const TaskRow *row)
+{
+    AUTO_FREE char *name = text_shorten(row->name, MAX_NAME_LENGTH);
+    AUTO_FREE char *command = text_shorten(row->command, MAX_MESSAGE_LENGTH);
+    AUTO_FREE char *message = text_shorten(row->message, MAX_MESSAGE_LENGTH);
+    TaskRow ended = *row;
+    ended.name = name;
+    ended.command = command;
+    ended.message = message;
+    ended.launched_ms = ended.ended_ms = master->timers.wall_ms;
+    ended.has_launched_ms = ended.has_ended_ms = true;
+    ended.has_vacated = ended.has_written_off = ended.has_untold = ended.has_completed = true;
+    ended.has_rejected = ended.rejected = ended.has_never_started = ended.never_started = true;
+    struct task *task = add(master, &ended, NULL, NULL);
+    /* Its end is counted by the caller, and subscribers hear only of tasks that were launched. */
+    task->is_announced = true;
+    task->announced = ended.state;
+    task_complete(master, task);
+}
+
+void task_changed(struct master *master, struct task *task)
+{
+    settle_charge(master, task);
+    if (task->row.written_off && task->row.vacated && !task->row.untold)
+        task_complete(master, task);
+    mark_unsaved(master, task);
+}
+
+static void record_end(struct master *master, struct task *task, const RunState *end)
+{
+    TaskRow *row = &task->row;
+    const char *noun = task_is_executor(task) ? "executor" : "task";
+    const Outcome *outcome = end->outcome ? end->outcome : MSG(Outcome);
+    row->state = end->state;
+    row->has_reason = end->has_reason;
+    row->reason = end->reason;
+    row->has_exit_code = outcome->has_exit_code;
+    row->exit_code = outcome->exit_code;
+    row->has_signal = outcome->has_signal;
+    row->signal = outcome->signal;
+    row->has_never_started = row->never_started = outcome->never_started;
+    row->has_peak_memory = outcome->has_peak_memory_bytes;
+    row->peak_memory = (int64_t)outcome->peak_memory_bytes;
+    row->has_cpu_ms = outcome->has_cpu_ms;
+    row->cpu_ms = (int64_t)outcome->cpu_ms;
+    row->has_ended_ms = true;
+    row->ended_ms = master->timers.wall_ms;
+    set_text(&row->message, end->message);
+    log_write(end->state == TASK_FINISHED ? LOG_LEVEL_DEBUG : LOG_LEVEL_INFO,
+              "%s ended %s=%s framework=%s host=%s state=%s message=%s", noun, noun, row->task_id,
+              row->framework_id, row->hostname, task_state_name(row->state),
+              text_or(row->message, ""));
+}
+
+static void note_checks(struct master *master, struct task *task, const RunState *latest)
+{
+    pb_free(task->check_status);
+    task->check_status = pb_clone(latest->check_status, NULL);
+    if (!latest->has_healthy || (task->row.has_healthy && task->row.healthy == latest->healthy))
+        return;
+    task->row.has_healthy = true;
+    task->row.healthy = latest->healthy;
+    mark_unsaved(master, task);
+}
+
+static void note_address(struct master *master, struct task *task, const RunState *latest)
+{
+    if (!latest->address || task->row.address)
+        return;
+    set_text(&task->row.address, latest->address);
+    mark_unsaved(master, task);
+}
+
+void task_set_latest(struct master *master, struct task *task, const RunState *latest)
+{
+    bool has_ended = task_state_is_terminal(latest->state);
+    note_address(master, task, latest);
+    if (!task->row.vacated)
+        note_checks(master, task, latest);
+    if (task->row.vacated ||
+        (!has_ended && (task->row.written_off || task->row.state == latest->state)))
+        return;
+    task->row.vacated = has_ended;
+    if (latest->state == TASK_RUNNING && !task->row.has_started_ms) {
+        task->row.has_started_ms = true;
+        task->row.started_ms = master->timers.wall_ms;
+        histogram_add(&master->figures.launch_latency,
+                      task->row.started_ms - task->row.launched_ms);
+    }
+    if (!has_ended) {
+        task->row.state = latest->state;
+    } else if (!task->row.written_off) {
+        record_end(master, task, latest);
+        evidence_note_end(master, task);
+    }
+    /* Nobody acknowledges an executor's end, so the master's word is the last. */
+    if (has_ended && task_is_executor(task))
+        task_write_off(master, task, (struct verdict){ 0 });
+    else
+        task_changed(master, task);
+}
+
+void task_catch_up(struct master *master, struct task *task, const RunState *latest)
+{
+    /* When it really started is not reported, and is no measure of this master's speed. */
+    task->row.has_started_ms = latest->state == TASK_RUNNING || latest->state == TASK_KILLING;
+    task->row.started_ms = task->row.launched_ms;
+    task_set_latest(master, task, latest);
+    task->told = surely_told(&task->row);
+}
+
+void task_resend_kill(struct master *master, const struct task *task)
+{
+    if (!task->row.kill_cause || task->row.vacated || !task->agent)
+        return;
+    RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause,
+                        MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms),
+                        MAYBE(reason, task->row.has_kill_reason, task->row.kill_reason));
+    /* A task that is written off but not yet stored as such would come back as its framework's. */
+    if (task->row.written_off)
+        peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill),
+                     (struct confirmation){ .may_be_overtaken = true });
+    else
+        peer_send(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill));
+}
+
+void task_kill(struct master *master, struct task *task, const char *cause, int64_t grace_ms)
+{
+    if (task->row.vacated)
+        return;
+    if (!task->row.kill_cause) {
+        set_text(&task->row.kill_cause, cause);
+        task->row.has_kill_ms = true;
+        task->row.kill_ms = master->timers.wall_ms;
+    }
+    if (grace_ms >= 0 && (task->kill_grace_ms < 0 || grace_ms < task->kill_grace_ms))
+        task->kill_grace_ms = grace_ms;
+    mark_unsaved(master, task);
+    task_resend_kill(master, task);
+}
+
+static void write_off(struct master *master, struct task *task, struct verdict verdict,
+                      const char *kill_cause)
+{
+    if (!task_state_is_terminal(task->row.state))
+        record_end(master, task,
+                   MSG(RunState, .state = verdict.state, SET(reason, verdict.reason),
+                       .message = verdict.message,
+                       .outcome = MSG(Outcome, .never_started = verdict.never_started)));
+    task->row.written_off = true;
+    mark_unsaved(master, task);
+    task_kill(master, task, kill_cause, -1);
+    updates_release_pending(master, task);
+}
+
+void task_write_off(struct master *master, struct task *task, struct verdict verdict)
+{
+    if (!task->row.written_off) {
+        /* The loss of an agent is one FAILURE, which stands for all of its executors. */
+        bool goes_without_saying =
+            task_is_executor(task) && (verdict.reason == REASON_AGENT_REMOVED ||
+                                       verdict.reason == REASON_AGENT_REMOVED_BY_OPERATOR);
+        task->row.untold = task->framework && !goes_without_saying;
+        write_off(master, task, verdict, LOST_CAUSE);
+        updates_tell_end(master, task);
+    }
+    task_changed(master, task);
+}
+
+void task_abandon(struct master *master, struct task *task, const char *cause)
+{
+    AUTO_FREE char *message = xasprintf("Killed %s", cause);
+    leave_framework(task);
+    write_off(master, task,
+              (struct verdict){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false }, cause);
+    task_changed(master, task);
+}
+
+void task_readmit(struct master *master, struct task *task, struct agent *agent)
+{
+    join_agent(task, agent);
+    task->row.written_off = true;
+    task->row.vacated = task->row.completed = false;
+    user_history_remove(&master->history, &task->history_link);
+    task_changed(master, task);
+    task_kill(master, task, LOST_CAUSE, -1);
+}
+
+const struct task *task_newest_run(const struct master *master, const struct framework *framework,
+                                   const char *task_id)
+{
+    const struct task *found = NULL;
+    LIST_EACH (task, multimap_get(&master->tasks_by_id, task_id), struct task, id_link) {
+        /* Under another leader, the id may have been used again. */
+        if (text_equal(task->row.framework_id, framework->id) && !task->row.rejected &&
+            task->serial > master->inherited_tasks)
+            found = task;
+    }
+    return found;
+}
+
+bool task_belongs_to(const struct task *task, const struct identity *caller)
+{
+    return identity_may_act_for(caller, task->row.owner) ||
+           identity_may_act_for(caller, task->row.user);
+}
+
+static int preference(const struct task *task, const struct peer *peer)
+{
+    return 4 * task_belongs_to(task, &peer->identity) +
+           2 * !task_state_is_terminal(task->row.state) + !task->row.rejected;
+}
+
+struct task *task_find(const struct request *request, const TaskName *name)
+{
+    struct task *best = map_get(&request->master->tasks_by_run, name->task);
+    const struct task *rival = NULL;
+    LIST_EACH (task, multimap_get(&request->master->tasks_by_id, best ? "" : name->task),
+               struct task, id_link) {
+        int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
+        if (order < 0 ||
+            (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
+            continue;
+        if (order > 0 || !text_equal(best->row.framework_id, task->row.framework_id))
+            rival = order > 0 ? NULL : best;
+        best = task;
+    }
+    const struct framework *asker = request->peer->framework;
+    if (!best && asker &&
+        (request->master->unreported_agents ||
+         (asker->predates_master && timer_is_running(&request->master->stranger_wait))))
+        request_refuse(request, REFUSAL_CODE_UNAVAILABLE,
+                       "the master knows no task '%.255s' yet, and waits for agents to return",
+                       name->task);
+    else if (!best)
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
+    else if (!task_belongs_to(best, &request->peer->identity))
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s",
+                       best->row.task_id, best->row.user);
+    else if (rival)
+        request_refuse(request, REFUSAL_CODE_INVALID,
+                       "several frameworks have a task '%s', among them %s and %s; choose one with "
+                       "--framework",
+                       best->row.task_id, rival->row.framework_id, best->row.framework_id);
+    else if (best->row.rejected && request->frame->body_case == FRAME_BODY_READ_OUTPUT)
+        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
+                       "the task '%s' has no output, because the master rejected it: %s",
+                       best->row.task_id, text_or(best->row.message, ""));
+    else if (run_login_admit(request,
+                             map_get(&request->master->frameworks_by_id, best->row.framework_id)))
+        return best;
+    return NULL;
+}
+
+static void destroy(struct master *master, struct task *task)
+{
+    list_remove(&task->agent_link);
+    list_remove(&task->executor_link);
+    list_remove(&task->framework_link);
+    user_history_remove(&master->history, &task->history_link);
+    list_remove(&task->unsaved_link);
+    relays_forget_task(task);
+    seat_leave(master, &task->seat);
+    multimap_remove(&master->tasks_by_id, &task->id_link);
+    map_remove(&master->tasks_by_run, task->row.run_id);
+    ordered_set_remove(&master->tasks, task->serial);
+    pb_free_strings(&task->row);
+    resources_free(&task->resources);
+    updates_forget_pending(task);
+    pb_free(task->check_status);
+    pb_free(task->extras);
+    changes_forget_task(master, task);
+    free(task->activity);
+    free(task->end_uuid);
+    free(task);
+}
+
+void task_erase(struct master *master, struct task *task)
+{
+    JOURNAL_ROW(master, TASKS, true, .tasks = MSG(TaskRow, .run_id = task->row.run_id));
+    destroy(master, task);
+}
+
+/* From now on, having no record of a task does not prove that it never started. */
+static void note_lost_track(struct master *master, const struct task *task)
+{
+    struct framework *framework = framework_find(master, task->row.framework_id);
+    if (!framework || framework->lost_track || !task->row.written_off || task->row.never_started)
+        return;
+    framework->lost_track = true;
+    framework_save(master, framework);
+}
+
+/* Runs under one id leave the history in order, or an earlier one would pass for the newest. */
+static struct task *oldest_namesake(const struct master *master, struct task *task)
+{
+    LIST_EACH (other, multimap_get(&master->tasks_by_id, task->row.task_id), struct task, id_link) {
+        if (other == task || task_is_executor(task))
+            break;
+        if (other->history_link.list && text_equal(other->row.framework_id, task->row.framework_id))
+            return other;
+    }
+    return task;
+}
+
+/* NULL if the history must stay too long for now. */
+static struct task *next_to_forget(const struct master *master)
+{
+    LIST_EACH (entry, user_history_largest(&master->history), struct task, history_link) {
+        struct task *task = oldest_namesake(master, entry);
+        /* A restart would bring this one back as unfinished. */
+        if (!journal_is_committed(&master->journal, task->ticket))
+            return NULL;
+        if (!task_is_being_read(master, task))
+            return task;
+    }
+    return NULL;
+}
+
+static void trim_history(struct master *master)
+{
+    while ((int64_t)master->history.count > master->config.max_completed_tasks) {
+        struct task *task = next_to_forget(master);
+        if (!task)
+            return;
+        note_lost_track(master, task);
+        task_erase(master, task);
+    }
+}
+
+void tasks_save(struct master *master)
+{
+    LIST_DRAIN (task, &master->unsaved_tasks, struct task, unsaved_link) {
+        AUTO_FREE char *resources = resources_store(&task->resources);
+        TaskRow row = task->row;
+        row.resources = resources;
+        row.extras = task->extras;
+        JOURNAL_ROW(master, TASKS, false, .tasks = &row);
+        if (master->config.epoch)
+            note_lost_track(master, task); /* the next leader will not have this row */
+        task->ticket = journal_ticket(&master->journal);
+        list_remove(&task->unsaved_link);
+        run_logins_review(master, task);
+        changes_note_task(master, task, true);
+    }
+    trim_history(master);
+}
+
+void tasks_destroy(struct master *master)
+{
+    ORDERED_SET_EACH (task, &master->tasks, struct task)
+        destroy(master, task);
+    user_history_free(&master->history);
+    ordered_set_free(&master->tasks);
+    map_free(&master->tasks_by_run);
+    multimap_free(&master->tasks_by_id);
+}

@@ -1,0 +1,368 @@
+#include "master/core/credentials/ca_rotation.h"
+
+#include "master/core/base/peers.h"
+#include "master/core/credentials/certificates.h"
+#include "master/core/credentials/join_tokens.h"
+
+/* Runs are launched while the switch is being committed, and their secrets must not depend on
+ * whether it was. So they come from the old CA for a little longer. */
+enum { OLD_RUNS_MS = 10 * SECOND_MS };
+
+enum stage { NONE, BEGUN, SWITCHED, FINISHED };
+
+const struct ca_names *rotation_cas(const struct master *master)
+{
+    static const struct ca_names unknown;
+    return master->io.rotation ? master->io.rotation->cas : &unknown;
+}
+
+const char *rotation_signer(const struct master *master)
+{
+    const struct ca_names *cas = rotation_cas(master);
+    return cas->next_signs ? cas->next : cas->current;
+}
+
+bool rotation_is_retired(const struct master *master, const char *ca)
+{
+    const struct ca_names *cas = rotation_cas(master);
+    return text_is_set(ca) && !text_equal(ca, cas->current) && !text_equal(ca, cas->next);
+}
+
+void rotation_describe_cas(const struct master *master, Access *access, struct arena *arena)
+{
+    if (rotation_cas(master)->next_signs)
+        master->io.rotation->describe_cas(master->io.rotation->context, access, arena);
+}
+
+/* ---- The records */
+
+/* NULL too if the CA has since been replaced by hand. */
+static const RotationRow *latest(const struct master *master)
+{
+    const RotationRow *row =
+        master->rotation_count ? master->rotations[master->rotation_count - 1] : NULL;
+    const char *current = rotation_cas(master)->current;
+    return row && (text_equal(row->old_ca, current) || text_equal(row->new_ca, current)) ? row
+                                                                                         : NULL;
+}
+
+static enum stage stage_of(const RotationRow *row)
+{
+    if (!row)
+        return NONE;
+    if (row->has_finished_ms)
+        return FINISHED;
+    return row->has_old_runs_until_ms ? SWITCHED : BEGUN;
+}
+
+bool rotation_is_unfinished(const struct master *master)
+{
+    enum stage stage = stage_of(latest(master));
+    return stage == BEGUN || stage == SWITCHED;
+}
+
+static void add_row(struct master *master, const RotationRow *row)
+{
+    master->rotations =
+        xreallocarray(master->rotations, master->rotation_count + 1, sizeof(RotationRow *));
+    master->rotations[master->rotation_count++] = pb_clone(row, NULL);
+}
+
+static void erase_latest(struct master *master)
+{
+    RotationRow *row = master->rotations[--master->rotation_count];
+    JOURNAL_ROW(master, ROTATIONS, true, .rotations = row);
+    pb_free(row);
+}
+
+static void save_latest(struct master *master)
+{
+    JOURNAL_ROW(master, ROTATIONS, false,
+                .rotations = master->rotations[master->rotation_count - 1]);
+    master->rotation_ticket = journal_ticket(&master->journal);
+}
+
+int rotation_restore(struct master *master, const RotationRow *row, struct error *err)
+{
+    if (!row->old_ca || !row->old_run_key)
+        return error_set(err, "its old CA is missing");
+    add_row(master, row);
+    return 0;
+}
+
+void rotation_destroy(struct master *master)
+{
+    for (size_t i = 0; i < master->rotation_count; i++)
+        pb_free(master->rotations[i]);
+    free(master->rotations);
+}
+
+static bool lacks_new_ca(const struct master *master, const RotationRow *row)
+{
+    return rotation_is_retired(master, row->new_ca);
+}
+
+int rotation_resume(struct master *master, struct error *err)
+{
+    const RotationRow *row = latest(master);
+    if (stage_of(row) < SWITCHED)
+        return 0;
+    if (lacks_new_ca(master, row))
+        return error_set(err, "the cluster has switched to a new CA, and this master has only the "
+                              "old one; put the new one in tls/next-ca.pem and tls/next-ca.key");
+    master->io.rotation->follow(master->io.rotation->context, row);
+    return 0;
+}
+
+void rotation_note_commit(struct master *master)
+{
+    if (!master->rotation_ticket ||
+        !journal_is_committed(&master->journal, master->rotation_ticket))
+        return;
+    master->rotation_ticket = 0;
+    if (stage_of(latest(master)) < SWITCHED)
+        return;
+    master->io.rotation->follow(master->io.rotation->context, latest(master));
+    credentials_review_peers(master);
+}
+
+void rotation_run_secret(const struct master *master, int64_t launched_ms, const char *subject,
+                         char secret[DIGEST_TEXT_SIZE])
+{
+    const struct rotation_io *io = master->io.rotation;
+    size_t end = latest(master) ? master->rotation_count : 0;
+    if (stage_of(latest(master)) == BEGUN)
+        end--;
+    size_t first = end;
+    while (first && launched_ms < master->rotations[first - 1]->old_runs_until_ms)
+        first--;
+    if (first == end)
+        master->io.authority.run_secret(master->io.authority.context, subject, secret);
+    else
+        io->earlier_run_secret(io->context, master->rotations + first, end - first, subject,
+                               secret);
+}
+
+/* ---- Who is left behind */
+
+static bool has_moved(const struct master *master, const struct agent *agent,
+                      const RotationRow *rotation)
+{
+    AUTO_FREE char *name = text_lower(agent->info->hostname);
+    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, name), struct certificate,
+               name_link) {
+        const CertificateRow *row = &certificate->row;
+        /* Later renewals are not reported, and outlast the one that was. */
+        bool is_held = row->is_stored || rotation->has_finished_ms;
+        if (is_held && text_equal(row->issuer, rotation->new_ca) &&
+            text_equal(row->key_digest, agent->key_digest))
+            return true;
+    }
+    return false;
+}
+
+static void list_agents(const struct master *master, const RotationRow *rotation, Rotation *view,
+                        struct arena *arena)
+{
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
+        if (has_moved(master, agent, rotation))
+            continue;
+        const char *why = agent->peer ? "has not renewed; if that lasts, upgrade it" : "is away";
+        PB_APPEND(arena, view, agents, arena_printf(arena, "%s %s", agent->address, why));
+    }
+}
+
+/* One that a standby has vouched for connects again by itself. */
+static void list_frameworks(const struct master *master, const RotationRow *rotation,
+                            Rotation *view, struct arena *arena)
+{
+    ORDERED_SET_EACH (peer, &master->peers, const struct peer) {
+        const struct identity *caller = &peer->identity;
+        if (peer->framework && !caller->is_vouched_for &&
+            text_equal(caller->issuer, rotation->old_ca))
+            PB_APPEND(arena, view, frameworks,
+                      arena_printf(arena, "%s of %s", peer->framework->id, caller->name));
+    }
+}
+
+static bool is_in_force(const struct master *master, const CertificateRow *row, const char *ca)
+{
+    return !row->revoked && row->expires_ms > master->timers.wall_ms && text_equal(row->issuer, ca);
+}
+
+static void list_users(const struct master *master, const RotationRow *rotation, Rotation *view,
+                       struct arena *arena)
+{
+    AUTO(map_free) struct map settled = { 0 };
+    const char *const cas[] = { rotation->new_ca, rotation->old_ca };
+    for (size_t i = 0; i < COUNT_OF(cas); i++) {
+        ORDERED_SET_EACH (certificate, &master->certificate_roster, const struct certificate) {
+            const CertificateRow *row = &certificate->row;
+            if (certificate_is_of_agent(row) || !is_in_force(master, row, cas[i]))
+                continue;
+            char *holder = arena_printf(arena, "%s %s", row->kind, row->name);
+            if (cas[i] == rotation->old_ca && !map_get(&settled, holder))
+                PB_APPEND(arena, view, users, holder);
+            map_put(&settled, holder, holder);
+        }
+    }
+}
+
+/* Why the step after BEGIN or SWITCH must wait, or NULL. */
+static const char *find_obstacle(const struct master *master, struct arena *arena)
+{
+    const struct rotation_io *io = master->io.rotation;
+    if (lacks_new_ca(master, latest(master)))
+        return "the leader lacks the new CA: copy tls/next-ca.pem and tls/next-ca.key to it from "
+               "the master that began, and reload it; or make another with `ca rotate begin "
+               "--force`";
+    return io->obstacle(io->context, true, arena);
+}
+
+static Rotation *describe(const struct master *master, struct arena *arena)
+{
+    static const struct {
+        const char *name;
+        const char *next_step;
+    } stages[] = {
+        [NONE] = { "none", NULL },
+        [BEGUN] = { "begun", "run `masterctl ca rotate switch`, which locks nobody out" },
+        [SWITCHED] = { "switched", "run `masterctl ca rotate finish`, which retires the old CA "
+                                   "and its join tokens" },
+        [FINISHED] = { "finished", NULL },
+    };
+    const RotationRow *row = latest(master);
+    enum stage stage = stage_of(row);
+    Rotation *view = ARENA_MSG(arena, Rotation, .state = stages[stage].name);
+    if (stage == NONE)
+        return view;
+    if (stage != BEGUN)
+        list_agents(master, row, view, arena);
+    list_users(master, row, view, arena);
+    list_frameworks(master, row, view, arena);
+    const char *obstacle = stage == FINISHED ? NULL : find_obstacle(master, arena);
+    if (obstacle)
+        PB_APPEND(arena, view, to_do, obstacle);
+    if (view->n_agents)
+        PB_APPEND(arena, view, to_do,
+                  stage == FINISHED ? "restart those agents with a new --join_token"
+                                    : "wait for those agents, which renew once they are connected");
+    if (view->n_users && stage != BEGUN)
+        PB_APPEND(arena, view, to_do, "give those users new files, with `masterctl cert issue`");
+    if (view->n_frameworks && stage == SWITCHED)
+        PB_APPEND(arena, view, to_do, "let those frameworks end, or restart them with new files");
+    if (stages[stage].next_step)
+        PB_APPEND(arena, view, to_do, stages[stage].next_step);
+    return view;
+}
+
+void on_read_rotation(const struct request *request)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    request_answer(request, FRAME(ROTATION, .rotation = describe(request->master, &arena)));
+}
+
+/* ---- The steps. Repeating the last one changes nothing. */
+
+static int begin(struct master *master, bool force, struct arena *arena, struct error *err)
+{
+    const struct rotation_io *io = master->io.rotation;
+    enum stage stage = stage_of(latest(master));
+    if (stage == SWITCHED)
+        return error_set(err, "the last rotation has not finished");
+    if (stage == BEGUN && !(force && lacks_new_ca(master, latest(master))))
+        return 0;
+    const char *obstacle = io->obstacle(io->context, false, arena);
+    if (obstacle)
+        return error_set(err, "%s", obstacle);
+    const char *old_run_key = io->prepare(io->context, arena, err);
+    if (!old_run_key)
+        return -1;
+    if (stage == BEGUN)
+        erase_latest(master);
+    /* What a CA that was replaced by hand has left is of no use. */
+    while (master->rotation_count && !latest(master))
+        erase_latest(master);
+    add_row(master, MSG(RotationRow, .new_ca = io->cas->next, .old_ca = io->cas->current,
+                        .old_run_key = old_run_key));
+    save_latest(master);
+    credentials_note_issuer(master, io->cas->current);
+    tokens_note_issuer(master, io->cas->current);
+    return 0;
+}
+
+static int switch_over(struct master *master, struct arena *arena, struct error *err)
+{
+    enum stage stage = stage_of(latest(master));
+    if (stage == SWITCHED)
+        return 0;
+    if (stage != BEGUN)
+        return error_set(err, "no rotation has begun");
+    const char *obstacle = find_obstacle(master, arena);
+    if (obstacle)
+        return error_set(err, "%s", obstacle);
+    RotationRow *row = master->rotations[master->rotation_count - 1];
+    int64_t until_ms = master->timers.wall_ms;
+    ORDERED_SET_EACH (task, &master->tasks,
+                      const struct task) /* the clock may have been set back */
+        until_ms = MAX(until_ms, task->row.launched_ms);
+    row->has_old_runs_until_ms = true;
+    row->old_runs_until_ms = until_ms + OLD_RUNS_MS;
+    save_latest(master);
+    return 0;
+}
+
+static int finish(struct master *master, bool force, struct arena *arena, struct error *err)
+{
+    static const char OVERRULE[] =
+        "`masterctl ca rotate status` lists them; pass --force to do it all the same";
+    enum stage stage = stage_of(latest(master));
+    if (stage == FINISHED)
+        return 0;
+    if (stage != SWITCHED)
+        return error_set(err, "the cluster has not switched to a new CA");
+    const char *obstacle = find_obstacle(master, arena);
+    if (obstacle)
+        return error_set(err, "%s", obstacle);
+    RotationRow *row = master->rotations[master->rotation_count - 1];
+    Rotation *left = MSG(Rotation);
+    list_agents(master, row, left, arena);
+    list_frameworks(master, row, left, arena);
+    if (left->n_agents && !force)
+        return error_set(err, "that would lock out %zu of the agents: %s. %s", left->n_agents,
+                         left->agents[0], OVERRULE);
+    if (left->n_frameworks && !force)
+        return error_set(err, "that would lock out %zu of the frameworks: %s. %s",
+                         left->n_frameworks, left->frameworks[0], OVERRULE);
+    row->has_finished_ms = true;
+    row->finished_ms = master->timers.wall_ms;
+    save_latest(master);
+    return 0;
+}
+
+static int take_step(struct master *master, const RotateCa *order, struct arena *arena,
+                     struct error *err)
+{
+    if (!master->io.rotation)
+        return error_set(err, "this master has no keys");
+    if (master->rotation_ticket)
+        return error_set(err, "the step before is still being stored");
+    if (order->step == ROTATE_CA_STEP_BEGIN)
+        return begin(master, order->force, arena, err);
+    if (order->step == ROTATE_CA_STEP_SWITCH)
+        return switch_over(master, arena, err);
+    return finish(master, order->force, arena, err);
+}
+
+void on_rotate_ca(const struct request *request)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    struct error err;
+    if (take_step(request->master, request->frame->rotate_ca, &arena, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_CONFLICT, "%s", err.text);
+        return;
+    }
+    Rotation *view = describe(request->master, &arena);
+    log_info("CA rotation %s by=%s", view->state, request->peer->identity.name);
+    request_confirm(request, FRAME(ROTATION, .rotation = view));
+}

@@ -1,8 +1,0 @@
-/* Records a valid task, and its executor if that is new, and sends them to their agent. */
-#pragma once
-
-#include "master/core/validate.h"
-
-/* One task, or the tasks of one group. */
-void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
-                  struct agent *agent);

@@ -1,0 +1,367 @@
+#include "master/core/query/explain.h"
+
+#include "master/core/alloc/constraints.h"
+#include "master/core/alloc/demand.h"
+#include "master/core/alloc/earmarks.h"
+#include "master/core/alloc/eligibility.h"
+#include "master/core/alloc/filters.h"
+#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/quota.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/base/peers.h"
+#include "master/core/blacklist/entries.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/maintenance.h"
+
+/* Each costs a look at every agent. */
+enum { MAX_SURVEYS = 20 };
+
+#define CAUSE(name, ...) [OBSTACLE_##name] = { __VA_ARGS__ }
+
+static const struct {
+    const char *name;
+    const char *description; /* follows "3 are" */
+    const char *remedy;
+} causes[OBSTACLES] = {
+    [NO_OBSTACLE] = { "free", "able to take it now" },
+    CAUSE(TOO_SMALL, "too_small", "too small", "ask for less"),
+    CAUSE(RESERVED, "reserved", "reserved for other roles",
+          "use such a role; `masterctl reservations` lists them"),
+    CAUSE(CONSTRAINT, "constraint", "ruled out by its constraints",
+          "loosen those; `masterctl agents` shows the attributes"),
+    CAUSE(GPU_AGENT, "gpu_agent", "kept for work that needs GPUs",
+          "ask for a GPU, or declare the GPU_RESOURCES capability"),
+    CAUSE(REGION, "region", "in another region", "declare the REGION_AWARE capability"),
+    CAUSE(LISTED, "blacklisted", "on the blacklist", "wait, or `masterctl blacklist remove HOST`"),
+    CAUSE(DRAINING, "draining", "drained", "an operator can `masterctl undrain HOST`"),
+    CAUSE(HELD, "held", "held back", "`masterctl agents` says why"),
+    CAUSE(DOUBTED, "doubted", "given little work after failures", "that passes by itself"),
+    CAUSE(LEARNING, "new_leader",
+          "not offered until a new leader knows how much of its quota the role uses",
+          "that takes until all agents are back, and at most 30 seconds"),
+    CAUSE(DISCONNECTED, "disconnected", "not offered while it is disconnected",
+          "start its scheduler"),
+    CAUSE(SUPPRESSED, "suppressed", "not offered because it has suppressed offers",
+          "it must send REVIVE, if it has work"),
+    CAUSE(UNANSWERED, "unanswered", "not offered until it answers the offer that it has",
+          "its scheduler may be stuck"),
+    CAUSE(SATISFIED, "satisfied", "not needed, as it has offers for all that it asked for",
+          "it must answer those"),
+    CAUSE(BUSY, "busy", "busy with other tasks", "wait for tasks to end, or ask for less"),
+    CAUSE(BELOW_MINIMUM, "below_minimum", "left with less than --min_allocatable_resources",
+          "wait for tasks to end"),
+    CAUSE(LIMIT, "quota_limit", "beyond the role's quota",
+          "wait for its tasks to end, or have an operator raise it with `masterctl quota set`"),
+    CAUSE(GUARANTEES, "guaranteed", "kept free for other roles' guarantees",
+          "`masterctl roles` shows them; an operator can guarantee this role some too"),
+    CAUSE(FILTER, "filtered", "declined by the framework itself",
+          "it can send REVIVE; its own log may say what it missed"),
+    CAUSE(OFFERED, "offered", "on offer to a framework that has not answered",
+          "such an offer is taken back after --offer_timeout"),
+    CAUSE(SAVED, "saved", "being freed for a larger task whose turn it is",
+          "wait for that to start"),
+};
+
+/* Of every agent, for one claimant and one size. */
+struct survey {
+    struct master *master;
+    const struct claimant *claimant;
+    struct wish *wish; /* NULL for any offer */
+    const char *wanted;
+    size_t counts[OBSTACLES];
+    const struct agent *examples[OBSTACLES];
+    const struct agent *largest;
+};
+
+/* ---- Judging */
+
+static enum obstacle try_with(const struct survey *survey, const struct agent *agent,
+                              const struct resources *available)
+{
+    struct portion portion = { 0 };
+    struct stock stock = { agent, available };
+    enum obstacle obstacle =
+        survey->wish ? eligibility_carve_wish(survey->master, survey->claimant, survey->wish, stock,
+                                              &portion)
+                     : eligibility_carve(survey->master, survey->claimant, stock, &portion);
+    resources_free(&portion.resources);
+    return obstacle;
+}
+
+static void take_out_savings(const struct survey *survey, const struct agent *agent,
+                             struct resources *available)
+{
+    LIST_EACH (saver, &agent->savers, struct claimant, saver_link) {
+        const struct wish *wish =
+            saver == survey->claimant ? NULL : saving_wish_for(survey->master, saver, agent);
+        if (!wish)
+            continue;
+        AUTO_RESOURCES struct resources part = saving_part(survey->master, saver, wish, available);
+        resources_subtract_exclusive(available, &part);
+    }
+}
+
+static enum obstacle judge(const struct survey *survey, const struct agent *agent)
+{
+    enum obstacle obstacle = eligibility_by_size(survey->claimant, survey->wish, agent);
+    obstacle = obstacle ? obstacle : eligibility_of_agent(survey->master, survey->claimant, agent);
+    if (obstacle)
+        return obstacle;
+    AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
+    filters_visit(survey->master, agent);
+    obstacle = try_with(survey, agent, &unused);
+    if (!obstacle) {
+        take_out_savings(survey, agent, &unused);
+        return try_with(survey, agent, &unused) ? OBSTACLE_SAVED : NO_OBSTACLE;
+    }
+    if (obstacle != OBSTACLE_BUSY && obstacle != OBSTACLE_BELOW_MINIMUM)
+        return obstacle;
+    resources_add(&unused, &agent->offered);
+    enum obstacle once_declined = try_with(survey, agent, &unused);
+    return once_declined == OBSTACLE_BUSY || once_declined == OBSTACLE_BELOW_MINIMUM
+               ? obstacle
+               : OBSTACLE_OFFERED;
+}
+
+static bool is_larger(const struct survey *survey, const struct agent *agent,
+                      const struct agent *other)
+{
+    const struct wish *wish = survey->wish;
+    double difference =
+        wish ? wish_coverage(wish, &agent->total) - wish_coverage(wish, &other->total) : 0;
+    if (difference > 0 || difference < 0)
+        return difference > 0;
+    return resources_amount(&agent->total, "cpus") > resources_amount(&other->total, "cpus");
+}
+
+/* ---- Saying it */
+
+/* The nearest limit that leaves no room for what is wanted; or NULL. With `if_empty`, only one that
+ * never would. */
+static const char *describe_limit(const struct survey *survey, bool if_empty, struct arena *arena)
+{
+    for (const struct role *role = quota_first_limiter(survey->master, survey->claimant->seat.role);
+         role; role = role->parent) {
+        for (size_t i = 0; role->quota && i < role->quota->n_limits; i++) {
+            const char *name = role->quota->limits[i]->name;
+            int64_t wanted = survey->wish ? resources_amount(&survey->wish->size, name) : 1;
+            int64_t consumed = quota_use(survey->master, role, name);
+            int64_t limit = quota_limit(role, name);
+            if (wanted && (if_empty ? wanted > limit + resources_amount(&role->reserved, name)
+                                    : wanted > limit - consumed))
+                return arena_printf(arena, "'%s' has %s of its limit of %s %s", role->name,
+                                    format_milli(consumed).text, format_milli(limit).text, name);
+        }
+    }
+    return NULL;
+}
+
+static const char *describe_framework(const struct framework *framework, struct arena *arena)
+{
+    return arena_printf(arena, "%s of %s", framework->id, framework->owner);
+}
+
+static const char *describe_filter(const struct survey *survey, const struct agent *agent,
+                                   struct arena *arena)
+{
+    filters_visit(survey->master, agent);
+    int64_t left_ms = filters_blocking(survey->master, survey->claimant, &(struct resources){ 0 });
+    return arena_printf(arena, "for another %s", format_duration(left_ms).text);
+}
+
+static const char *describe_example(const struct survey *survey, enum obstacle cause,
+                                    struct arena *arena)
+{
+    const struct agent *agent = survey->examples[cause];
+    const struct offer *offer = LIST_HEAD_OF(&agent->offers, struct offer, agent_link);
+    const struct claimant *saver = LIST_HEAD_OF(&agent->savers, struct claimant, saver_link);
+    AUTO_FREE char *text = NULL;
+    switch (cause) {
+    case OBSTACLE_LISTED:
+        text = entry_describe(entry_against(survey->claimant, agent));
+        return arena_strdup(arena, text);
+    case OBSTACLE_DRAINING:
+        return agent->holds[HOLD_DRAINED];
+    case OBSTACLE_HELD:
+        return agent_first_hold(agent);
+    case OBSTACLE_OFFERED:
+        return describe_framework(offer->claimant->framework, arena);
+    case OBSTACLE_SAVED:
+        return describe_framework(saver->framework, arena);
+    case OBSTACLE_FILTER:
+        return describe_filter(survey, agent, arena);
+    case OBSTACLE_LIMIT:
+        return describe_limit(survey, false, arena);
+    case OBSTACLE_GUARANTEES:
+        text = resources_describe(&survey->master->owed);
+        return arena_printf(arena, "%s in all", text);
+    default:
+        return NULL;
+    }
+}
+
+static void describe_wait(const struct survey *survey, Explanation *answer, struct buf *line,
+                          struct arena *arena)
+{
+    size_t agents = survey->master->agents.count;
+    buf_printf(line, "%s: of %zu agent%s", survey->wanted, agents, plural(agents));
+    for (size_t step = OBSTACLES; step > 0; step--) {
+        enum obstacle cause = (enum obstacle)(step % OBSTACLES);
+        size_t count = survey->counts[cause];
+        if (!count)
+            continue;
+        CauseView *view = ARENA_MSG(
+            arena, CauseView, .role = survey->claimant->seat.role->name, .wanted = survey->wanted,
+            .cause = causes[cause].name, .agents = (uint32_t)count,
+            .description = causes[cause].description,
+            .example_hostname = survey->examples[cause]->info->hostname,
+            .example = describe_example(survey, cause, arena), .remedy = causes[cause].remedy);
+        PB_APPEND(arena, answer, causes, view);
+        buf_printf(line, ", %zu %s %s", count, count == 1 ? "is" : "are", view->description);
+        if (view->example)
+            buf_printf(line, " (%s%s: %s)", count > 1 ? "such as " : "", view->example_hostname,
+                       view->example);
+    }
+}
+
+/* Why waiting cannot help; or NULL. */
+static const char *describe_never(const struct survey *survey, struct arena *arena)
+{
+    const size_t *counts = survey->counts;
+    const char *limit = survey->wish ? describe_limit(survey, true, arena) : NULL;
+    if (limit)
+        return arena_printf(arena, "%s is beyond the quota: %s", survey->wanted, limit);
+    if (!survey->wish ||
+        counts[OBSTACLE_TOO_SMALL] + counts[OBSTACLE_RESERVED] + counts[OBSTACLE_CONSTRAINT] <
+            survey->master->agents.count)
+        return NULL;
+    if (counts[OBSTACLE_CONSTRAINT])
+        return arena_printf(arena, "no agent that is large enough for %s meets the constraints",
+                            survey->wanted);
+    if (counts[OBSTACLE_RESERVED])
+        return arena_printf(
+            arena,
+            "no agent could ever fit %s in the role '%s': %s is large enough, but is "
+            "reserved for other roles",
+            survey->wanted, survey->claimant->seat.role->name,
+            survey->examples[OBSTACLE_RESERVED]->info->hostname);
+    AUTO_RESOURCES struct resources sizes = resources_quantities(&survey->largest->total);
+    AUTO_FREE char *largest = resources_describe(&sizes);
+    return arena_printf(arena, "no agent could ever fit %s: the largest is %s, with %s",
+                        survey->wanted, survey->largest->info->hostname, largest);
+}
+
+struct inquiry {
+    struct master *master;
+    const char *hosts_down;
+    size_t surveys;
+    size_t hopeless;
+    Explanation *answer;
+    struct buf message;
+    struct arena arena;
+};
+
+static void inquire(struct inquiry *inquiry, const struct claimant *claimant, struct wish *wish)
+{
+    struct arena *arena = &inquiry->arena;
+    if (inquiry->surveys == MAX_SURVEYS)
+        return;
+    inquiry->surveys++;
+    AUTO_FREE char *size = wish ? resources_describe(&wish->size) : NULL;
+    struct survey survey = { inquiry->master, claimant, wish,
+                             wish ? arena_strdup(arena, size)
+                                  : arena_printf(arena, "an offer in the role '%s'",
+                                                 claimant->seat.role->name) };
+    ORDERED_SET_EACH (agent, &inquiry->master->agents, struct agent) {
+        enum obstacle cause = judge(&survey, agent);
+        survey.counts[cause]++;
+        survey.examples[cause] = agent;
+        if (!survey.largest || is_larger(&survey, agent, survey.largest))
+            survey.largest = agent;
+    }
+    buf_separate(&inquiry->message, "; ");
+    if (!survey.largest) {
+        buf_printf(&inquiry->message, "%s: %s", survey.wanted,
+                   inquiry->hosts_down ? "there is no agent"
+                                       : "no agent has joined this master yet");
+        return;
+    }
+    AUTO_BUF struct buf line = { 0 };
+    describe_wait(&survey, inquiry->answer, &line, arena);
+    /* The size of a host that is down is not known, so it may well be large enough. */
+    const char *never = inquiry->hosts_down ? NULL : describe_never(&survey, arena);
+    inquiry->hopeless += never != NULL;
+    buf_puts(&inquiry->message, text_or(never, line.data));
+}
+
+/* `size` is empty unless one was asked about. */
+static void inquire_about(struct inquiry *inquiry, const struct claimant *claimant,
+                          const struct resources *size)
+{
+    if (size->count || !claimant->wish_count)
+        inquire(inquiry, claimant, size->count ? &(struct wish){ *size, .tasks = 1 } : NULL);
+    for (size_t i = 0; !size->count && i < claimant->wish_count; i++) {
+        if (claimant->wishes[i].tasks)
+            inquire(inquiry, claimant, &claimant->wishes[i]);
+    }
+}
+
+/* As `masterctl run` would be. */
+static int inquire_about_newcomer(struct inquiry *inquiry, const Explain *explain,
+                                  const struct resources *size, struct error *err)
+{
+    const char *role = text_or(explain->role, "*");
+    struct claimant newcomer = { .takes_gpus = resources_amount(size, "gpus") > 0,
+                                 .takes_refined = true };
+    if (role_check_allowed(inquiry->master, role, err) < 0)
+        return -1;
+    if (explain->constraints) {
+        newcomer.constraints = constraints_compile(explain->constraints, true, err);
+        if (!newcomer.constraints)
+            return -1;
+    }
+    newcomer.seat.role = role_acquire(inquiry->master, role);
+    inquire_about(inquiry, &newcomer, size);
+    for (size_t i = 0; i < inquiry->answer->n_causes; i++)
+        inquiry->answer->causes[i]->role = role;
+    role_release(inquiry->master, newcomer.seat.role);
+    constraints_destroy(newcomer.constraints);
+    return 0;
+}
+
+static int inquire_as_asked(struct inquiry *inquiry, const Explain *explain, struct error *err)
+{
+    AUTO_RESOURCES struct resources size = { 0 };
+    if (resources_from_list(&size, RESOURCES_OF(explain, resources), err) < 0)
+        return -1;
+    if (!explain->framework_id)
+        return inquire_about_newcomer(inquiry, explain, &size, err);
+    const struct framework *framework =
+        framework_find_or_fail(inquiry->master, explain->framework_id, err);
+    if (!framework)
+        return -1;
+    for (size_t i = 0; i < framework->claimant_count; i++)
+        inquire_about(inquiry, framework->claimants[i], &size);
+    if (!inquiry->surveys)
+        buf_puts(&inquiry->message, "the framework has no role, and so gets no offers");
+    return 0;
+}
+
+void on_explain(const struct request *request)
+{
+    AUTO_FREE char *down = plans_name_absent(request->master, HOLD_DOWN);
+    struct inquiry inquiry = { request->master, down, .answer = MSG(Explanation) };
+    struct error err;
+    if (inquire_as_asked(&inquiry, request->frame->explain, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    } else {
+        if (down)
+            buf_printf(&inquiry.message, "; down for maintenance: %s", down);
+        inquiry.answer->message = buf_text(&inquiry.message);
+        inquiry.answer->has_never_fits = true;
+        inquiry.answer->never_fits = inquiry.surveys && inquiry.hopeless == inquiry.surveys;
+        request_answer(request, FRAME(EXPLANATION, .explanation = inquiry.answer));
+    }
+    buf_free(&inquiry.message);
+    arena_free(&inquiry.arena);
+}

@@ -1,0 +1,233 @@
+#include "master/core/query/status.h"
+
+#include "common/base/version.h"
+#include "master/core/alloc/demand.h"
+#include "master/core/alloc/framework_roles.h"
+#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/reservers.h"
+#include "master/core/base/peers.h"
+#include "master/core/blacklist/policy.h"
+#include "master/core/cluster/clones.h"
+#include "master/core/cluster/liveness.h"
+#include "master/core/credentials/ca_rotation.h"
+
+enum {
+    SAMPLE_MS = 10 * SECOND_MS,
+    KEPT_SAMPLES = DAY_MS / SAMPLE_MS,
+    SHOWN_SAMPLES = 360,
+    MAX_TROUBLES = 20, /* beyond which none is listed for single agents */
+    CERTIFICATE_WARNING_MS = 14 * DAY_MS
+};
+
+static const char *const sampled[] = { "cpus", "mem", "disk", "gpus" };
+
+struct sample {
+    int64_t wall_ms;
+    int64_t capacity[COUNT_OF(sampled)];
+    int64_t used[COUNT_OF(sampled)];
+};
+
+const char *const node_state_names[NODE_STATES] = { "ready",      "held", "blacklisted",
+                                                    "drained",    "down", "disconnected",
+                                                    "unreachable" };
+const char *const framework_state_names[FRAMEWORK_STATES] = { "connected", "suppressed",
+                                                              "disconnected", "removed" };
+
+enum node_state node_state_of(const struct agent *agent)
+{
+    if (agent->state != AGENT_CONNECTED)
+        return agent->state == AGENT_UNREACHABLE ? NODE_UNREACHABLE : NODE_DISCONNECTED;
+    if (agent->holds[HOLD_DOWN] || agent->holds[HOLD_DRAINED])
+        return agent->holds[HOLD_DOWN] ? NODE_DOWN : NODE_DRAINED;
+    if (agent->holds[HOLD_LISTED_BY_HAND] || agent->holds[HOLD_LISTED_AUTOMATICALLY])
+        return NODE_BLACKLISTED;
+    return agent_first_hold(agent) ? NODE_HELD : NODE_READY;
+}
+
+enum framework_state framework_state_of(const struct framework *framework)
+{
+    if (framework->removed_ms)
+        return FRAMEWORK_REMOVED;
+    if (!framework->peer)
+        return FRAMEWORK_DISCONNECTED;
+    return framework_wants_offers(framework) ? FRAMEWORK_CONNECTED : FRAMEWORK_SUPPRESSED;
+}
+
+NodeView *node_view(const struct agent *agent, struct arena *arena)
+{
+    static const char *const names[] = { "cpus", "mem", "gpus" };
+    int64_t load = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        int64_t total = resources_amount(&agent->total, names[i]);
+        if (total)
+            load =
+                MAX(load, (100 * MIN(resources_amount(&agent->used, names[i]), total) + total - 1) /
+                              total);
+    }
+    return ARENA_MSG(arena, NodeView, .hostname = agent->info->hostname,
+                     .port = (uint32_t)agent->info->port,
+                     .state = node_state_names[node_state_of(agent)], .load = (uint32_t)load);
+}
+
+struct census census_take(const struct master *master)
+{
+    struct census census = { 0 };
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
+        enum node_state state = node_state_of(agent);
+        census.nodes[state]++;
+        census.examples[state] = agent;
+        if (agent->peer && (!census.expiring || agent->peer->identity.expires_ms <
+                                                    census.expiring->peer->identity.expires_ms))
+            census.expiring = agent;
+    }
+    ORDERED_SET_EACH (framework, &master->frameworks, const struct framework) {
+        census.frameworks[framework_state_of(framework)]++;
+        census.silent = framework->peer && framework->unanswered ? framework : census.silent;
+        census.waiting_tasks += demand_waiting_tasks(framework);
+        resources_add(&census.offered, &framework->offered);
+    }
+    return census;
+}
+
+void census_free(struct census *census)
+{
+    resources_free(&census->offered);
+}
+
+/* ---- Use over time */
+
+static const struct sample *sample_before(const struct master *master, uint64_t age)
+{
+    return &master->samples[(master->samples_taken - 1 - age) % KEPT_SAMPLES];
+}
+
+void status_sample(struct master *master)
+{
+    if (master->samples_taken &&
+        llabs(master->timers.wall_ms - sample_before(master, 0)->wall_ms) < SAMPLE_MS)
+        return;
+    if (!master->samples)
+        master->samples = xcalloc(KEPT_SAMPLES, sizeof(struct sample));
+    struct sample *sample = &master->samples[master->samples_taken++ % KEPT_SAMPLES];
+    sample->wall_ms = master->timers.wall_ms;
+    for (size_t i = 0; i < COUNT_OF(sampled); i++) {
+        sample->capacity[i] = resources_amount(&master->capacity, sampled[i]);
+        sample->used[i] = resources_amount(&master->used, sampled[i]);
+    }
+}
+
+static struct resource_list amounts_list(const int64_t *amounts, struct arena *arena)
+{
+    AUTO_RESOURCES struct resources bag = { 0 };
+    for (size_t i = 0; i < COUNT_OF(sampled); i++)
+        resources_put_scalar(&bag, sampled[i], amounts[i]);
+    return resources_to_list(&bag, REFINED, arena);
+}
+
+static void add_history(ClusterStatus *status, const struct master *master, uint64_t seconds,
+                        struct arena *arena)
+{
+    uint64_t count =
+        MIN(MIN(seconds * SECOND_MS / SAMPLE_MS, master->samples_taken), (uint64_t)KEPT_SAMPLES);
+    uint64_t step = (count + SHOWN_SAMPLES - 1) / SHOWN_SAMPLES;
+    for (uint64_t age = count; age-- > 0;) {
+        const struct sample *sample = sample_before(master, age);
+        /* The same ones from one request to the next, so that a chart stands still. */
+        if ((master->samples_taken - age) % step)
+            continue;
+        struct resource_list capacity = amounts_list(sample->capacity, arena);
+        struct resource_list used = amounts_list(sample->used, arena);
+        PB_APPEND(arena, status, history,
+                  ARENA_MSG(arena, ClusterStatusSample, .time = in_seconds(sample->wall_ms),
+                            LIST(capacity, capacity), LIST(used, used)));
+    }
+}
+
+/* ---- The answer */
+
+#define TROUBLE(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
+
+static void add_troubles(ClusterStatus *status, struct master *master, const struct census *census,
+                         struct arena *arena)
+{
+    int64_t expires_ms = master->figures.certificate_expires_ms;
+    const char *warning = verdicts_limit_warning(master);
+    if (master->store_trouble)
+        TROUBLE("The master confirms no change, because it %s", master->store_trouble);
+    if (master->connection_trouble)
+        TROUBLE("%s", master->connection_trouble);
+    if (master->term && !master->term->n_standbys)
+        TROUBLE("No other master is ready to take over; their logs say why");
+    if (!master->agents.count)
+        TROUBLE("There is no agent; `masterctl token create` lets one join");
+    liveness_add_troubles(master, status, arena);
+    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
+        char *clone =
+            status->n_troubles < MAX_TROUBLES ? clones_describe(master, agent, arena) : NULL;
+        if (clone)
+            PB_APPEND(arena, status, troubles, clone);
+    }
+    for (size_t state = NODE_STATES; state-- > NODE_HELD;) {
+        const struct agent *agent = census->examples[state];
+        size_t count = census->nodes[state];
+        if (!count)
+            continue;
+        const char *hold =
+            text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away"));
+        /* An agent's own trouble has its verb already. */
+        TROUBLE("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
+                node_state_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
+                hold == agent->holds[HOLD_TROUBLE] ? "" : "is ", hold);
+    }
+    if (warning)
+        TROUBLE("The blacklist: %s", warning);
+    if (census->silent)
+        TROUBLE("The framework %s of %s leaves offers unanswered", census->silent->id,
+                census->silent->owner);
+    reservers_add_troubles(master, status, arena);
+    if (rotation_is_unfinished(master))
+        TROUBLE(
+            "The old CA is still accepted; `masterctl ca rotate status` says what is left to do");
+    if (expires_ms && expires_ms - master->timers.wall_ms < CERTIFICATE_WARNING_MS)
+        TROUBLE("The master's certificate, or its CA's, expires at %s",
+                format_time(expires_ms).text);
+}
+
+#define COUNT(field, name, number)  \
+    if (number)                     \
+    PB_APPEND(arena, status, field, \
+              ARENA_MSG(arena, ClusterStatusCount, .state = (name), .count = (number)))
+
+static void add_counts(ClusterStatus *status, const struct master *master,
+                       const struct census *census, struct arena *arena)
+{
+    for (size_t i = 0; i < NODE_STATES; i++)
+        COUNT(agents, node_state_names[i], census->nodes[i]);
+    for (size_t i = 0; i < FRAMEWORK_REMOVED; i++)
+        COUNT(frameworks, framework_state_names[i], census->frameworks[i]);
+    for (size_t i = 0; i < TASK_STATES; i++)
+        COUNT(tasks, task_state_name((TaskState)i), master->figures.tasks[i]);
+}
+
+void on_read_status(const struct request *request)
+{
+    struct master *master = request->master;
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO(census_free) struct census census = census_take(master);
+    struct resource_list capacity = resources_to_list(&master->capacity, REFINED, &arena);
+    struct resource_list used = resources_to_list(&master->used, REFINED, &arena);
+    struct resource_list offered = resources_to_list(&census.offered, REFINED, &arena);
+    int64_t expires_ms = master->figures.certificate_expires_ms;
+    ClusterStatus *status =
+        MSG(ClusterStatus, .cluster = master->config.cluster, .hostname = master->config.hostname,
+            .software = MEZZO_SOFTWARE, .time = in_seconds(master->timers.wall_ms),
+            .started_time = in_seconds(master->figures.started_ms),
+            MAYBE(certificate_expires_time, expires_ms != 0, in_seconds(expires_ms)),
+            LIST(capacity, capacity), LIST(used, used), LIST(offered, offered),
+            .waiting_tasks = census.waiting_tasks, .store_trouble = master->store_trouble,
+            .term = master->term, .caller = request->peer->identity.name);
+    add_counts(status, master, &census, &arena);
+    add_troubles(status, master, &census, &arena);
+    add_history(status, master, request->frame->read_status->history_seconds, &arena);
+    request_answer(request, FRAME(STATUS, .status = status));
+}

@@ -1,0 +1,22 @@
+/* An agent's total: what it says it has, with the dynamic reservations and volumes made of that.
+ * The master alone stores those. They are kept even while the agent has too little for them. */
+#pragma once
+
+#include "master/core/base/state.h"
+
+/* Takes over `base`. */
+void reservations_set_base(struct master *master, struct agent *agent, struct resources base);
+/* Call when its set of reservations has changed. */
+void reservations_recount(struct master *master, struct agent *agent);
+/* Adds its total to the cluster's, or takes it out. */
+void reservations_count_agent(struct master *master, const struct agent *agent,
+                              enum direction direction);
+/* No task uses `consumed`, and no offer holds it. */
+void reservations_convert(struct master *master, struct agent *agent,
+                          const struct resources *consumed, const struct resources *produced);
+/* What the agent has no room for at present. The caller frees them. */
+struct resources reservations_missing(const struct agent *agent);
+
+/* What the `converted` of the agent's set would be after that conversion. */
+struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
+                                    const struct resources *produced);
