@@ -75,7 +75,7 @@ FUZZER    := $(BUILD)/tests/fuzzer
 C_FILES    = $(shell find common master agent tools tests docs -name '*.[ch]' | sort)
 
 .PHONY: all demo check check-failover check-images check-sim check-ui check-upgrade check-vm chaos fuzz screenshot compat deb bench \
-	bench-peers lint install clean packages test-programs tidy compat-clients run-unit run-seeds run-scenarios run-long-scenarios
+	bench-peers lint install clean packages test-programs tidy writers compat-clients run-unit run-seeds run-scenarios run-long-scenarios
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -300,7 +300,8 @@ lint:
 	@tools/build/packages install build check java lint
 	@echo "clang-format"
 	@clang-format --dry-run --Werror $(C_FILES)
-	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs tidy
+	$(PYTHON) -B tests/lint/layers.py
+	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs writers tidy
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui
@@ -308,6 +309,9 @@ lint:
 		etc/socket-generator $(addprefix etc/debian/,build postinst prerm postrm) $(wildcard tests/vm/*) tests/fuzz/run tests/upgrade/install
 	checkstyle -c tests/compat/checkstyle.xml tests/compat/jobs
 	mandoc -Tlint -Wwarning man/*.[1-8]
+
+writers: $(GENERATED)
+	$(PYTHON) -B tests/lint/writers.py $(CC) $(LANGUAGE)
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 

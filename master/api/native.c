@@ -11,7 +11,6 @@
 #include "master/api/logins.h"
 #include "master/api/standby.h"
 #include "master/auth/local_users.h"
-#include "master/core/credentials/expiry.h"
 
 enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */
@@ -117,7 +116,7 @@ static void welcome(struct connection *connection, const Frame *hello)
             ? login_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
             : 0;
     if (identity->kind == IDENTITY_AGENT &&
-        expiry_check_agent(server->master, identity, clock_now(), &err) < 0)
+        master_check_agent_expiry(server->master, identity, clock_now(), &err) < 0)
         code = REFUSAL_CODE_UNAUTHENTICATED;
     connection->peer =
         code ? NULL

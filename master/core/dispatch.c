@@ -1,41 +1,30 @@
 #include "master/core/dispatch.h"
 
 #include "master/core/alloc/role_settings.h"
+#include "master/core/base/access.h"
 #include "master/core/base/audit_log.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/requests.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/calls/agent_registration.h"
 #include "master/core/calls/executors.h"
+#include "master/core/calls/kill.h"
 #include "master/core/calls/scheduler_calls.h"
+#include "master/core/cluster/agent_removal.h"
 #include "master/core/cluster/agents.h"
-#include "master/core/cluster/frameworks.h"
-#include "master/core/cluster/gone_agents.h"
+#include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/liveness.h"
 #include "master/core/cluster/maintenance.h"
-#include "master/core/cluster/reconcile.h"
 #include "master/core/cluster/relay.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/cluster/status_updates.h"
-#include "master/core/credentials/ca_rotation.h"
-#include "master/core/credentials/certificates.h"
-#include "master/core/credentials/join_tokens.h"
+#include "master/core/credentials/credentials.h"
+#include "master/core/interface/extension.h"
 #include "master/core/query/explain.h"
 #include "master/core/query/listing.h"
 #include "master/core/query/status.h"
 #include "master/core/reservations/operations.h"
 #include "master/core/reservations/reservation_sets.h"
 #include "master/core/reservations/volumes.h"
-
-/* A frame without a row, or a caller without a bit in it, is refused. */
-enum {
-    STRANGERS = 1 << IDENTITY_STRANGER,
-    ANONYMOUS = 1 << IDENTITY_ANONYMOUS,
-    READERS = 1 << IDENTITY_READER,
-    OPERATORS = 1 << IDENTITY_OPERATOR,
-    USERS = 1 << IDENTITY_USER | OPERATORS,
-    CLIENTS = USERS | ANONYMOUS,
-    AGENTS = 1 << IDENTITY_AGENT,
-    REGISTERED_AGENTS = 1 << IDENTITY_KINDS,
-};
 
 static void on_ping(const struct request *request)
 {
@@ -58,21 +47,15 @@ static void on_backup(const struct request *request)
         request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no database");
 }
 
-enum audit {
-    NOT_AUDITED,
-    AUDITED,
-    AUDITED_FOR_OPERATORS, /* what users do with their own is their business */
-    AUDITED_IN_PRIVATE     /* only operators see it */
-};
-
 struct frame_spec {
-    void (*handle)(const struct request *request);
+    request_fn *handle;
     unsigned allowed;
     enum audit audit;
 };
 
 #define ROW(body, allowed, handle, ...) [FRAME_BODY_##body] = { handle, allowed, __VA_ARGS__ }
 
+/* A frame without a row, here or in the extension, is refused. */
 static const struct frame_spec frames[] = {
     ROW(PING, READERS | CLIENTS | AGENTS, on_ping),
     ROW(PONG, USERS | AGENTS, on_pong),
@@ -121,6 +104,45 @@ static const struct frame_spec frames[] = {
     ROW(ISSUE_CERTIFICATE, OPERATORS, on_issue_certificate, AUDITED_IN_PRIVATE),
     ROW(REVOKE_CERTIFICATE, OPERATORS, on_revoke_certificate, AUDITED_IN_PRIVATE),
 };
+
+static const struct extension_frame *find_in_extension(const struct request *request)
+{
+    const struct master_extension *extension = request->master->io.extension;
+    for (size_t i = 0; extension && i < extension->frame_count; i++) {
+        if (extension->frames[i].body == request->frame->body_case)
+            return &extension->frames[i];
+    }
+    return NULL;
+}
+
+static void on_extension_frame(const struct request *request)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct extension_request passed = { .peer = request->peer->serial,
+                                              .caller = &request->peer->identity,
+                                              .frame = request->frame,
+                                              .arena = &arena };
+    const Frame *answer =
+        find_in_extension(request)->handle(request->master->io.extension->context, &passed);
+    if (answer && answer->body_case == FRAME_BODY_REFUSAL)
+        request_refuse(request, answer->refusal->code, "%s", answer->refusal->message);
+    else if (answer)
+        request_confirm(request, answer);
+}
+
+/* Returns a zeroed struct if the frame has no row. */
+static struct frame_spec find_spec(const struct request *request)
+{
+    size_t body = request->frame->body_case;
+    if (body < COUNT_OF(frames) && frames[body].handle)
+        return frames[body];
+    const struct extension_frame *row = find_in_extension(request);
+    if (!row)
+        return (struct frame_spec){ 0 };
+    return (struct frame_spec){ .handle = on_extension_frame,
+                                .allowed = row->allowed,
+                                .audit = row->audit };
+}
 
 /* It only follows up what an earlier request began. */
 static bool is_sequel(const Frame *frame)
@@ -184,21 +206,21 @@ void dispatch(const struct request *request)
     size_t body = request->frame->body_case;
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, (unsigned)body);
-    const struct frame_spec *spec = body < COUNT_OF(frames) ? &frames[body] : NULL;
+    const struct frame_spec spec = find_spec(request);
     unsigned rights =
         1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
     /* What an agent had sent before it heard of its removal is no mistake. */
-    if (request->peer->was_removed && spec && spec->allowed == REGISTERED_AGENTS)
+    if (request->peer->was_removed && spec.allowed == REGISTERED_AGENTS)
         return;
     if (!field)
         request_refuse(
             request, REFUSAL_CODE_UNSUPPORTED,
             "the frame is empty, or of a kind that this version of the master does not know");
-    else if (!spec || !spec->handle)
+    else if (!spec.handle)
         request_refuse(request, REFUSAL_CODE_UNSUPPORTED,
                        "a master does not take `%s` at this point", field->name);
-    else if (!(spec->allowed & rights))
-        refuse_caller(request, field->name, spec->allowed);
+    else if (!(spec.allowed & rights))
+        refuse_caller(request, field->name, spec.allowed);
     else
-        handle(request, spec);
+        handle(request, &spec);
 }

@@ -3,33 +3,27 @@
 #include <stdio.h>
 
 #include "common/base/version.h"
-#include "master/core/alloc/drf.h"
-#include "master/core/alloc/min_allocatable.h"
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/offer_round.h"
-#include "master/core/alloc/role_settings.h"
 #include "master/core/base/announcements.h"
 #include "master/core/base/audit_log.h"
 #include "master/core/base/machines.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/entries.h"
-#include "master/core/blacklist/host_records.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/calls/scheduler_calls.h"
 #include "master/core/cluster/agents.h"
-#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/gone_agents.h"
+#include "master/core/cluster/liveness.h"
 #include "master/core/cluster/maintenance.h"
-#include "master/core/cluster/operation_status.h"
 #include "master/core/cluster/reconcile.h"
-#include "master/core/cluster/stamps.h"
-#include "master/core/cluster/takeover.h"
+#include "master/core/cluster/relay.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/cluster/tasks.h"
-#include "master/core/credentials/ca_rotation.h"
-#include "master/core/credentials/certificates.h"
-#include "master/core/credentials/join_tokens.h"
+#include "master/core/cluster/usage_history.h"
+#include "master/core/credentials/credentials.h"
 #include "master/core/dispatch.h"
-#include "master/core/query/status.h"
-#include "master/core/reservations/reservation_sets.h"
-#include "master/core/reservations/volumes.h"
 
 static MasterInfo *describe(const struct master *master)
 {
@@ -55,14 +49,13 @@ static void advance(struct master *master, struct instant now)
 struct master *master_create(const struct master_config *config, const struct master_io *io,
                              struct instant now, struct error *err)
 {
-    struct minimums *minimums = minimums_parse(config->min_allocatable_resources, err);
-    if (!minimums) {
-        error_wrap(err, "--min_allocatable_resources");
+    struct allocator *allocator = allocator_create(config, &blacklist_host_filter, err);
+    if (!allocator)
         return NULL;
-    }
     struct master *master =
         NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store },
-            .rng = { config->seed }, .minimums = minimums, .lease_ends_ms = NEVER,
+            .rng = { config->seed }, .allocator = allocator, .blacklist = blacklist_create(),
+            .credentials = credentials_create(), .lease_ends_ms = NEVER,
             .figures.started_ms = now.wall_ms);
     rng_uuid_text(&master->rng, master->id);
     if (config->id)
@@ -75,91 +68,75 @@ struct master *master_create(const struct master_config *config, const struct ma
     return master;
 }
 
+static void destroy_machine(struct master *master, struct machine *machine)
+{
+    blacklist_forget_machine(master, machine);
+    allocator_forget_machine(machine);
+    plans_forget_machine(machine);
+    machine_destroy(master, machine);
+}
+
+static void free_unused_machines(struct master *master)
+{
+    for (struct machine *machine = machines_take_released(master); machine;
+         machine = machines_take_released(master)) {
+        if (!machine->agents.count && !machine->plan && !machine->away_sets.count &&
+            !blacklist_has_records_of(machine))
+            destroy_machine(master, machine);
+    }
+}
+
 void master_destroy(struct master *master)
 {
     if (!master)
         return;
-    peers_destroy(master);
+    sessions_destroy(master);
+    relays_destroy(master);
     tasks_destroy(master);
-    blacklist_destroy(master);
-    standings_destroy(master);
     frameworks_destroy(master);
-    multimap_free(&master->stranger_questions);
+    questions_destroy(master);
+    ORDERED_SET_EACH (agent, &master->agents, struct agent) {
+        liveness_stop(master, agent);
+        agent_destroy(master, agent);
+    }
     agents_destroy(master);
+    ORDERED_SET_EACH (machine, &master->machines, struct machine)
+        destroy_machine(master, machine);
     machines_destroy(master);
     gone_destroy(master);
     events_destroy(master);
+    usage_history_destroy(master);
     credentials_destroy(master);
-    rotation_destroy(master);
-    ordered_set_free(&master->offers);
-    ordered_set_free(&master->relays);
-    map_free(&master->offers_by_id);
-    map_free(&master->inverse_offers_by_id);
-    ordered_set_free(&master->volumes);
-    roles_destroy(master);
-    fairness_destroy(master);
-    minimums_destroy(master->minimums);
+    blacklist_destroy(master);
+    allocator_destroy(master);
     timers_free(&master->timers);
     pb_free(master->info);
     pb_free(master->term);
-    resources_free(&master->used);
-    free(master->samples);
     free(master->store_trouble);
     free(master->connection_trouble);
-    free(master->limit_warning);
     free(master);
 }
 
-int master_restore(struct master *master, const MasterRecord *record, struct error *err)
+void master_set_lease(struct master *master, int64_t until_ms)
 {
-    if (succession_discards(master, record))
-        return 0;
-    switch (record->row_case) {
-    case MASTER_RECORD_ROW_AGENTS:
-        return agent_restore(master, record->agents, err);
-    case MASTER_RECORD_ROW_FRAMEWORKS:
-        return framework_restore(master, record->frameworks, err);
-    case MASTER_RECORD_ROW_TASKS:
-        return task_restore(master, record->tasks, err);
-    case MASTER_RECORD_ROW_TOKENS:
-        return token_restore(master, record->tokens, err);
-    case MASTER_RECORD_ROW_CERTIFICATES:
-        return certificate_restore(master, record->certificates, err);
-    case MASTER_RECORD_ROW_ROTATIONS:
-        return rotation_restore(master, record->rotations, err);
-    case MASTER_RECORD_ROW_BLACKLIST:
-        return blacklist_restore(master, record->blacklist, err);
-    case MASTER_RECORD_ROW_PLANNED_WORK:
-        return plan_restore(master, record->planned_work, err);
-    case MASTER_RECORD_ROW_GONE_AGENTS:
-        return gone_restore(master, record->gone_agents, err);
-    case MASTER_RECORD_ROW_ROLES:
-        return role_restore(master, record->roles, err);
-    case MASTER_RECORD_ROW_RESERVATIONS:
-        return reservation_set_restore(master, record->reservations, err);
-    case MASTER_RECORD_ROW_VOLUMES:
-        return volume_restore(master, record->volumes, err);
-    case MASTER_RECORD_ROW_OPERATIONS:
-        return feedback_restore(master, record->operations, err);
-    case MASTER_RECORD_ROW_EVENTS:
-        return event_restore(master, record->events, err);
-    case MASTER_RECORD_ROW_STAMPS:
-        return stamp_restore(master, record->stamps, err);
-    default:
-        return error_set(err, "the record is of an unknown kind");
-    }
+    master->lease_ends_ms = until_ms;
 }
 
-int master_finish_restore(struct master *master, struct error *err)
+bool master_may_act(struct master *master, struct instant now)
 {
-    if (rotation_resume(master, err) < 0)
-        return -1;
-    events_note(master, master->config.epoch ? "master_elected" : "master_started",
-                master->config.hostname, MEZZO_SOFTWARE);
-    succession_begin(master);
-    stamps_begin(master);
-    questions_begin(master);
-    return roles_apply_flags(master, err);
+    master->is_deposed |= now.monotonic_ms >= master->lease_ends_ms;
+    return !master->is_deposed && !master->config.is_standby;
+}
+
+void master_set_term(struct master *master, const Term *term)
+{
+    pb_free(master->term);
+    master->term = pb_clone(term, NULL);
+}
+
+const Term *master_term(const struct master *master)
+{
+    return master->term;
 }
 
 const MasterInfo *master_info(const struct master *master)
@@ -167,21 +144,26 @@ const MasterInfo *master_info(const struct master *master)
     return master->info;
 }
 
+static struct peer *connect_peer(struct master *master, const struct identity *identity,
+                                 void *connection, bool over_http, struct error *err)
+{
+    if (credentials_check(master, identity, err) < 0)
+        return NULL;
+    return session_open(master, identity, connection, over_http);
+}
+
 struct peer *master_connect(struct master *master, const struct identity *identity,
                             void *connection, struct instant now, struct error *err)
 {
     advance(master, now);
-    return credentials_check(master, identity, err) < 0 ? NULL
-                                                        : peer_create(master, identity, connection);
+    return connect_peer(master, identity, connection, false, err);
 }
 
 struct peer *master_connect_http(struct master *master, const struct identity *identity,
                                  void *connection, struct instant now, struct error *err)
 {
-    struct peer *peer = master_connect(master, identity, connection, now, err);
-    if (peer)
-        peer->over_http = true;
-    return peer;
+    advance(master, now);
+    return connect_peer(master, identity, connection, true, err);
 }
 
 int master_check_identity(struct master *master, const struct identity *identity,
@@ -191,6 +173,24 @@ int master_check_identity(struct master *master, const struct identity *identity
     return identity_check_expiry(master, identity, err) < 0
                ? -1
                : credentials_check(master, identity, err);
+}
+
+int master_check_agent_expiry(const struct master *master, struct identity *agent,
+                              struct instant now, struct error *err)
+{
+    return expiry_check_agent(master, agent, now, err);
+}
+
+bool master_run_secret(const struct master *master, const char *run_id,
+                       char secret[DIGEST_TEXT_SIZE])
+{
+    return run_login_secret(master, run_id, secret);
+}
+
+RefusalCode master_identify_run(const struct master *master, const char *run_id,
+                                struct identity *identity, struct error *err)
+{
+    return run_login_identify(master, run_id, identity, err);
 }
 
 int master_check_call(const SchedulerCall *call, struct error *err)
@@ -265,6 +265,11 @@ void master_set_connection_trouble(struct master *master, const char *trouble)
     replace_string(&master->connection_trouble, trouble);
 }
 
+struct journal *master_journal(struct master *master)
+{
+    return &master->journal;
+}
+
 void master_answer(struct master *master, uint64_t peer, const Frame *answer)
 {
     peer_send(master, ordered_set_get(&master->peers, peer), answer);
@@ -282,7 +287,7 @@ void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificat
     advance(master, now);
     histogram_add(&master->figures.loop_lag, lag_ms);
     master->figures.certificate_expires_ms = certificate_expires_ms;
-    status_sample(master);
+    usage_history_sample(master);
 }
 
 int64_t master_settle(struct master *master, struct instant now)
@@ -294,11 +299,12 @@ int64_t master_settle(struct master *master, struct instant now)
     plans_dismiss_drained(master);
     bool more_to_offer = allocator_run(master);
     changes_announce_frameworks(master, false);
+    run_logins_review(master);
     tasks_save(master);
     changes_announce_frameworks(master, true);
     frameworks_trim_history(master);
     blacklist_trim_history(master);
-    machines_free_unused(master);
+    free_unused_machines(master);
     peers_free_closed(master);
     if (master->journal.committed == master->journal.ended)
         master->figures.committing_since_ms = now.monotonic_ms;

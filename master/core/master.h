@@ -7,98 +7,11 @@
 #pragma once
 
 #include "common/base/timers.h"
-#include "common/model/identity.h"
-#include "common/model/journal.h"
+#include "master/core/interface/config.h"
+#include "master/core/interface/io.h"
 
 struct master;
 struct peer;
-struct acls;
-struct rotation_io;
-
-/* docs/blacklist.md says what each of these does. */
-struct blacklist_policy {
-    bool automatic;
-    int64_t hold_failures;
-    int64_t hold_ms;
-    int64_t failures;
-    int64_t running_ms;
-    int64_t users;
-    int64_t flaps;
-    int64_t window_ms;
-    int64_t timeout_ms;
-    int64_t max_timeout_ms;
-    int64_t max_percent;
-    int64_t max_history;
-};
-
-struct master_config {
-    uint64_t seed;  /* must differ at each start: every id derives from it */
-    const char *id; /* its own, if that is not to */
-    const char *hostname;
-    const char *ip;
-    uint32_t ip_number; /* as MasterInfo has it */
-    uint16_t port;
-    const char *cluster; /* its name; may be NULL */
-
-    uint64_t epoch; /* 0 unless it was elected */
-    /* Another master has had the tasks. Stored ones are history at most, and agents tell the rest.
-     */
-    bool learns_tasks;
-    bool is_restored; /* its records are known to be from a backup */
-    bool is_standby;  /* it is given no state and no peers, and only describes itself */
-
-    bool root_submissions;
-    bool is_private;
-    const char *min_allocatable_resources;
-    const char *roles;              /* separated by commas; NULL for any */
-    const char *weights;            /* "a=2,b=3", for as long as none is stored */
-    const char *unshared_resources; /* names that count for no share, separated by commas */
-    const struct acls *acls;        /* NULL for none */
-    const DomainInfo *domain;       /* may be NULL */
-    bool keeps_gpu_agents;
-    int64_t offer_timeout_ms; /* 0: never */
-    int64_t agent_ping_timeout_ms;
-    int64_t max_agent_ping_timeouts;
-    int64_t agent_reregister_timeout_ms;
-    int64_t agent_removal_interval_ms; /* the least time between two that become unreachable */
-    int64_t registry_max_agent_age_ms;
-    int64_t agent_certificate_lifetime_ms;
-    int64_t max_completed_frameworks;
-    int64_t max_completed_tasks;
-    int64_t max_events;
-    struct blacklist_policy blacklist;
-};
-
-/* The cryptography that the core needs done. Results go into `arena`. */
-struct authority {
-    void *context;
-    char *(*create_token)(void *context, struct arena *arena);
-    void (*digest_token)(const char *token, char digest[DIGEST_TEXT_SIZE]);
-    /* For the kind, name, issuer and expiry in `subject`, whose other members it fills in. */
-    Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
-                          struct arena *arena, struct error *err);
-    /* The same for as long as the CA is, so that it need not be stored. May be NULL. */
-    void (*run_secret)(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE]);
-};
-
-#define REFUSAL(kind, text) MSG(Refusal, SET(code, REFUSAL_CODE_##kind), .message = (text))
-
-struct master_io {
-    void (*send)(void *connection, const Frame *frame);
-    /* The peer is gone once this is called. `refusal` is the last word to it, or NULL. */
-    void (*close)(void *connection, const Refusal *refusal);
-    size_t (*backlog)(void *connection); /* of a native peer: bytes that it has yet to take */
-    struct journal_sink store;
-    struct authority authority;
-
-    void *context; /* for these two, which may be NULL */
-    /* `subject` is for view_event. */
-    void (*announce)(void *context, MasterEventType type, const void *subject);
-    /* To be answered through master_answer. */
-    void (*back_up)(void *context, uint64_t peer, const Frame *request);
-
-    const struct rotation_io *rotation; /* may be NULL */
-};
 
 /* Borrows the strings in `config`. */
 struct master *master_create(const struct master_config *config, const struct master_io *io,
@@ -138,6 +51,8 @@ void master_set_store_trouble(struct master *master, const char *trouble);
 /* Who holds the connections while few are left; otherwise NULL. It is only shown. */
 void master_set_connection_trouble(struct master *master, const char *trouble);
 
+/* Returns the journal for an extension's records. master_settle ends its batches. */
+struct journal *master_journal(struct master *master);
 /* Does nothing if that peer has left. */
 void master_answer(struct master *master, uint64_t peer, const Frame *answer);
 /* For an operator's action that does not pass through the core. */
@@ -150,6 +65,10 @@ void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificat
 /* For a transport that must find the peer that a call belongs to. */
 int master_check_identity(struct master *master, const struct identity *identity,
                           struct instant now, struct error *err);
+/* Checks the expiry of an agent's certificate. A member of the cluster is let in until it has had
+ * the time to renew, whatever the wall clock says, and `expires_ms` is then moved to that time. */
+int master_check_agent_expiry(const struct master *master, struct identity *agent,
+                              struct instant now, struct error *err);
 /* Empty if there is no such run, or tasks have no credentials. Returns false if that may change,
  * as agents have yet to report what they run. */
 bool master_run_secret(const struct master *master, const char *run_id,

@@ -1,8 +1,9 @@
 #include "master/views/messages.h"
 
 #include "common/base/version.h"
-#include "master/core/base/announcements.h"
-#include "master/core/cluster/tasks.h"
+#include "master/core/alloc/allocator.h"
+#include "master/core/base/access.h"
+#include "master/core/base/model.h"
 
 enum { NANOSECONDS_PER_MS = 1000000, MOST_SMALL_ITEMS = 500, BYTES_PER_ITEM = 500 };
 
@@ -17,7 +18,7 @@ static size_t weight_of(const void *message)
 bool view_is_small(const struct master *master)
 {
     size_t items = master->agents.count + master->frameworks.count + master->tasks.count +
-                   master->offers.count + master->roles.count;
+                   allocator_offers(master)->count + allocator_roles(master)->count;
     if (items > MOST_SMALL_ITEMS)
         return false;
     ORDERED_SET_EACH (task, &master->tasks, const struct task)

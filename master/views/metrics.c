@@ -1,4 +1,5 @@
 /* /metrics/snapshot: those of Mesos's keys that mean something here. */
+#include "master/core/alloc/allocator.h"
 #include "master/core/query/status.h"
 #include "master/views/messages.h"
 
@@ -18,7 +19,7 @@ static void add_agents_and_frameworks(struct metrics *metrics, const struct mast
     } rows[] = {
         { "elected", !master->config.is_standby },
         { "uptime_secs", in_seconds(master->timers.wall_ms - figures->started_ms) },
-        { "outstanding_offers", (double)master->offers.count },
+        { "outstanding_offers", (double)allocator_offers(master)->count },
         { "slaves_connected", connected },
         { "slaves_active", connected },
         { "slaves_disconnected", away },
@@ -115,14 +116,14 @@ static void add_amounts(struct metrics *metrics, const struct resources *bag, co
 static void add_allocator(struct metrics *metrics, const struct master *master,
                           const struct census *census)
 {
-    AUTO_RESOURCES struct resources held = resources_copy(&master->used);
+    AUTO_RESOURCES struct resources held = resources_copy(allocator_used(master));
     resources_add(&held, &census->offered);
     metric(metrics, (double)master->figures.allocation_runs, "allocator/mesos/allocation_runs");
     metric(metrics, (double)master->figures.offer_latency.last_ms,
            "allocator/mesos/allocation_run_latency_ms");
-    add_amounts(metrics, &master->capacity, "", "total");
+    add_amounts(metrics, allocator_capacity(master), "", "total");
     add_amounts(metrics, &held, "", "offered_or_allocated");
-    ORDERED_SET_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, allocator_roles(master), const struct role) {
         if (!role->quota)
             continue;
         AUTO_FREE char *family = xasprintf("quota/roles/%s/", role->name);
@@ -135,7 +136,7 @@ void view_metrics(const struct master *master, struct metrics *metrics)
 {
     AUTO(census_free) struct census census = census_take(master);
     add_agents_and_frameworks(metrics, master, &census);
-    metrics_add_resources(metrics, "master", &master->capacity, &master->used);
+    metrics_add_resources(metrics, "master", allocator_capacity(master), allocator_used(master));
     add_tasks(metrics, &master->figures);
     add_calls(metrics, &master->figures);
     add_allocator(metrics, master, &census);

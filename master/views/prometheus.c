@@ -1,9 +1,8 @@
 /* /metrics. No label holds a hostname or an id, so its size does not grow with the cluster. */
-#include "common/metrics/prometheus.h"
-
 #include "common/base/version.h"
-#include "master/core/alloc/drf.h"
-#include "master/core/blacklist/entries.h"
+#include "common/metrics/prometheus.h"
+#include "master/core/alloc/allocator.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/query/status.h"
 #include "master/views/messages.h"
 
@@ -11,8 +10,8 @@ static void write_resources(struct prometheus *page, const struct master *master
                             const char *help, const struct resources *amounts)
 {
     prometheus_family(page, name, help);
-    for (size_t i = 0; i < master->capacity.count; i++) {
-        const char *resource = master->capacity.items[i].kind->name;
+    for (size_t i = 0; i < allocator_capacity(master)->count; i++) {
+        const char *resource = allocator_capacity(master)->items[i].kind->name;
         prometheus_sample(page, LABELS("resource", resource),
                           (double)resources_amount(amounts, resource) / 1000);
     }
@@ -25,8 +24,9 @@ static void write_census(struct prometheus *page, const struct master *master,
                       !master->config.is_standby);
     write_resources(page, master, "mezzo_resources_capacity",
                     "Of the agents that are not unreachable; mem and disk in MiB.",
-                    &master->capacity);
-    write_resources(page, master, "mezzo_resources_used", "By tasks and executors.", &master->used);
+                    allocator_capacity(master));
+    write_resources(page, master, "mezzo_resources_used", "By tasks and executors.",
+                    allocator_used(master));
     write_resources(page, master, "mezzo_resources_offered", "In offers not yet answered.",
                     &census->offered);
     prometheus_family(page, "mezzo_agents", "By the first state that applies.");
@@ -39,8 +39,8 @@ static void write_census(struct prometheus *page, const struct master *master,
     prometheus_single(page, "mezzo_tasks_waiting", "That frameworks have said they want to launch.",
                       (double)census->waiting_tasks);
     prometheus_family(page, "mezzo_role_share_ratio", "The dominant share, before the weight.");
-    ORDERED_SET_EACH (role, &master->roles, const struct role)
-        prometheus_sample(page, LABELS("role", role->name), fairness_share(master, &role->held));
+    ORDERED_SET_EACH (role, allocator_roles(master), const struct role)
+        prometheus_sample(page, LABELS("role", role->name), allocator_share(master, &role->held));
 }
 
 static void write_tasks(struct prometheus *page, const struct figures *figures)
@@ -68,18 +68,14 @@ static void write_tasks(struct prometheus *page, const struct figures *figures)
 
 static void write_blacklist(struct prometheus *page, const struct master *master)
 {
-    static const char *const scopes[] = { "cluster", "framework" };
-    size_t counts[COUNT_OF(scopes)][ORIGINS] = { 0 };
-    ORDERED_SET_EACH (entry, &master->entries, const struct entry) {
-        if (entry->standing)
-            counts[entry->standing->framework != NULL][entry->origin]++;
-    }
+    struct blacklist_counts counts = blacklist_count_entries(master);
     prometheus_family(page, "mezzo_blacklist_entries", "In force.");
-    for (size_t scope = 0; scope < COUNT_OF(scopes); scope++) {
-        for (size_t origin = 0; origin < ORIGINS; origin++)
-            prometheus_sample(page, LABELS("scope", scopes[scope], "origin", origin_names[origin]),
-                              (double)counts[scope][origin]);
-    }
+    for (size_t origin = 0; origin < ORIGINS; origin++)
+        prometheus_sample(page, LABELS("scope", "cluster", "origin", origin_names[origin]),
+                          (double)counts.for_cluster[origin]);
+    for (size_t origin = 0; origin < ORIGINS; origin++)
+        prometheus_sample(page, LABELS("scope", "framework", "origin", origin_names[origin]),
+                          (double)counts.for_frameworks[origin]);
 }
 
 static void write_health(struct prometheus *page, const struct master *master,

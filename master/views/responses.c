@@ -1,7 +1,7 @@
 /* The operator API's accounts of tasks, frameworks and agents, and its events. */
 #include "master/core/alloc/offers.h"
-#include "master/core/base/announcements.h"
-#include "master/core/cluster/tasks.h"
+#include "master/core/base/access.h"
+#include "master/core/base/model.h"
 #include "master/views/messages.h"
 
 #define RESPONSE(kind) MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_##kind))

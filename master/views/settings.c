@@ -1,6 +1,8 @@
 /* Roles, weights, quota and maintenance. */
+#include "master/core/alloc/allocator.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/base/model.h"
 #include "master/core/cluster/maintenance.h"
-#include "master/core/query/role_rows.h"
 #include "master/views/messages.h"
 
 static void add_frameworks(const struct master *master, const struct role *role, Role *message,
@@ -21,7 +23,7 @@ static Role *role_message(const struct master *master, const struct role *role, 
 {
     AUTO_RESOURCES struct resources allocated = role_allocated(role);
     struct resource_list held = resources_to_list(&allocated, REFINED, arena);
-    Role *message = ARENA_MSG(arena, Role, .name = role->name, .weight = role->sharer->weight,
+    Role *message = ARENA_MSG(arena, Role, .name = role->name, .weight = role_weight(role),
                               LIST(resources, held));
     add_frameworks(master, role, message, arena);
     return message;
@@ -31,7 +33,7 @@ void view_get_roles(struct sheet *sheet)
 {
     AUTO_ARENA struct arena arena = { 0 };
     MasterResponseGetRoles *roles = MSG(MasterResponseGetRoles);
-    ORDERED_SET_EACH (role, &sheet->master->roles, const struct role)
+    ORDERED_SET_EACH (role, allocator_roles(sheet->master), const struct role)
         PB_APPEND(&arena, roles, roles, role_message(sheet->master, role, &arena));
     struct sheet_part response = sheet_begin(
         sheet, MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_GET_ROLES), .get_roles = roles));
@@ -55,7 +57,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
     struct buf *out = &sheet->out;
     const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
     const Role *message = role_message(sheet->master, role, &arena);
-    ORDERED_SET_EACH (offer, &sheet->master->offers, const struct offer) {
+    ORDERED_SET_EACH (offer, allocator_offers(sheet->master), const struct offer) {
         if (role_is_within(offer->claimant->seat.role->name, role->name))
             resources_add_scalars(&offered, &offer->resources);
     }
@@ -82,7 +84,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
 void view_old_roles(struct sheet *sheet)
 {
     json_raw(&sheet->out, NULL, "{\"roles\":[");
-    ORDERED_SET_EACH (role, &sheet->master->roles, const struct role)
+    ORDERED_SET_EACH (role, allocator_roles(sheet->master), const struct role)
         write_role(sheet, role);
     buf_puts(&sheet->out, "]}");
 }
@@ -90,11 +92,11 @@ void view_old_roles(struct sheet *sheet)
 MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena)
 {
     MasterResponseGetWeights *weights = ARENA_MSG(arena, MasterResponseGetWeights);
-    ORDERED_SET_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, allocator_roles(master), const struct role) {
         if (role->has_weight)
             PB_APPEND(
                 arena, weights, weight_infos,
-                ARENA_MSG(arena, WeightInfo, .role = role->name, .weight = role->sharer->weight));
+                ARENA_MSG(arena, WeightInfo, .role = role->name, .weight = role_weight(role)));
     }
     return weights;
 }
@@ -121,7 +123,7 @@ static void add_quota(QuotaQuotaStatus *status, const struct role *role, struct 
 QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena)
 {
     QuotaQuotaStatus *status = ARENA_MSG(arena, QuotaQuotaStatus);
-    ORDERED_SET_EACH (role, &master->roles, const struct role) {
+    ORDERED_SET_EACH (role, allocator_roles(master), const struct role) {
         if (role->quota)
             add_quota(status, role, arena);
     }
@@ -130,7 +132,7 @@ QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena)
 
 bool view_has_quota(const struct master *master, const char *role)
 {
-    const struct role *found = map_get(&master->roles_by_name, role);
+    const struct role *found = role_find(master, role);
     return found && found->quota;
 }
 

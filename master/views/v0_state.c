@@ -1,7 +1,6 @@
 /* /state, and the endpoints that are parts of it. */
-#include "master/core/base/announcements.h"
-#include "master/core/cluster/tasks.h"
-#include "master/core/query/status.h"
+#include "master/core/alloc/types.h"
+#include "master/core/base/model.h"
 #include "master/views/messages.h"
 
 enum detail { SUMMARY, WHOLE, WITH_FULL_RESOURCES };

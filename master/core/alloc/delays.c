@@ -1,5 +1,6 @@
 #include "master/core/alloc/delays.h"
 
+#include "master/core/alloc/internal.h"
 #include "master/core/base/users.h"
 
 enum {
@@ -22,12 +23,12 @@ struct delay {
 
 static struct delay *find_or_add(struct master *master, struct agent *agent, struct user *user)
 {
-    LIST_EACH (delay, &agent->delays, struct delay, link) {
+    LIST_EACH (delay, &agent->allocation->delays, struct delay, link) {
         if (delay->user == user)
             return delay;
     }
     struct delay *delay = NEW(struct delay, .user = user_acquire(master, user->name));
-    list_append(&agent->delays, &delay->link);
+    list_append(&agent->allocation->delays, &delay->link);
     return delay;
 }
 
@@ -64,7 +65,7 @@ static bool is_settled(const struct master *master, const struct delay *delay)
 void delays_note_use(struct master *master, struct agent *agent, struct user *user, bool has_rest)
 {
     user->has_wasted_offer = false;
-    LIST_EACH (delay, &agent->delays, struct delay, link) {
+    LIST_EACH (delay, &agent->allocation->delays, struct delay, link) {
         if (delay->user == user && has_rest) {
             delay->partly_used_ms += delay->total_ms;
             delay->total_ms = delay->partly_used_ms >= YIELD_AFTER_USE_MS ? YIELD_AFTER_MS : 0;
@@ -77,10 +78,10 @@ void delays_note_use(struct master *master, struct agent *agent, struct user *us
 int64_t delays_note_saving(struct master *master, struct agent *agent, struct user *user)
 {
     struct delay *delay = find_or_add(master, agent, user);
-    if (!delay->has_saved || delay->freed_in_turn != agent->freed_in_turn) {
+    if (!delay->has_saved || delay->freed_in_turn != agent->allocation->freed_in_turn) {
         delay->has_saved = true;
         delay->saving_since_ms = master->timers.now_ms;
-        delay->freed_in_turn = agent->freed_in_turn;
+        delay->freed_in_turn = agent->allocation->freed_in_turn;
     }
     return master->timers.now_ms - delay->saving_since_ms;
 }
@@ -93,11 +94,11 @@ void delays_note_saving_failed(struct master *master, struct agent *agent, struc
 bool delays_visit(struct master *master, const struct agent *agent)
 {
     bool any_yields = false;
-    master->delay_visits++;
-    LIST_EACH (delay, &agent->delays, struct delay, link) {
+    master->allocator->delay_visits++;
+    LIST_EACH (delay, &agent->allocation->delays, struct delay, link) {
         if (delay->total_ms < YIELD_AFTER_MS)
             continue;
-        delay->user->yields_in_visit = master->delay_visits;
+        delay->user->yields_in_visit = master->allocator->delay_visits;
         any_yields = true;
     }
     return any_yields;
@@ -105,11 +106,11 @@ bool delays_visit(struct master *master, const struct agent *agent)
 
 bool user_yields(const struct master *master, const struct user *user)
 {
-    return user->yields_in_visit == master->delay_visits;
+    return user->yields_in_visit == master->allocator->delay_visits;
 }
 
 void delays_clear(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (delay, &agent->delays, struct delay, link)
+    LIST_DRAIN (delay, &agent->allocation->delays, struct delay, link)
         destroy(master, delay);
 }

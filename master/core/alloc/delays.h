@@ -3,7 +3,7 @@
  * frameworks come after those of the others. So it makes no difference how many they are. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 /* The offer is about to go, for whatever reason. */
 void delays_note_offer_end(struct master *master, const struct offer *offer);

@@ -1,11 +1,10 @@
 #include "master/core/alloc/demand.h"
 
-#include <math.h>
-
 #include "master/core/alloc/drf.h"
 #include "master/core/alloc/earmarks.h"
-#include "master/core/alloc/framework_roles.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/alloc/tiers.h"
+#include "master/core/alloc/worklist.h"
 #include "master/core/base/peers.h"
 
 enum { MAX_WISHES = 100 };
@@ -95,7 +94,7 @@ void demand_set(struct master *master, struct framework *framework, const Demand
                  demand->wishes[i]);
     LIST_EACH (offer, &framework->offers, struct offer, framework_link)
         count_against_wishes(offer);
-    framework->is_hungry |= demand_waiting_tasks(framework) > 0;
+    framework->allocation->is_hungry |= demand_waiting_tasks(framework) > 0;
     claimants_want_offers(master, framework);
 }
 
@@ -168,15 +167,4 @@ uint64_t demand_waiting_tasks(const struct framework *framework)
             sum += framework->claimants[i]->wishes[j].tasks;
     }
     return sum;
-}
-
-double wish_coverage(const struct wish *wish, const struct resources *there)
-{
-    double least = INFINITY;
-    for (size_t i = 0; i < wish->size.count; i++) {
-        const char *name = wish->size.items[i].kind->name;
-        least = MIN(least, (double)resources_amount(there, name) /
-                               (double)resources_amount(&wish->size, name));
-    }
-    return least;
 }

@@ -2,7 +2,7 @@
  * fits, and no more than that. Once it has launched so many tasks, it is offered anything again. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 int demand_check(const Demand *demand, const FrameworkInfo *info, struct error *err);
 /* `demand` has passed the check. It may be NULL. */
@@ -15,5 +15,3 @@ void demand_note_offer_gone(struct master *master, struct offer *offer);
 void demand_note_launch(struct master *master, struct claimant *claimant,
                         const struct resources *resources);
 uint64_t demand_waiting_tasks(const struct framework *framework);
-/* Of the resource that is scarcest for one such task, how much there is: 1 for just enough. */
-double wish_coverage(const struct wish *wish, const struct resources *there);

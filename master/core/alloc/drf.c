@@ -1,5 +1,7 @@
 #include "master/core/alloc/drf.h"
 
+#include <assert.h>
+
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare(const struct sharer *a, const struct sharer *b)
@@ -37,6 +39,7 @@ static void take_out(struct sharer *sharer)
         if (!sharer->is_ranked[tier])
             continue;
         size_t at = rank_of(ranking, sharer);
+        assert(at < ranking->count && ranking->items[at] == sharer);
         memmove(&ranking->items[at], &ranking->items[at + 1],
                 (--ranking->count - at) * sizeof(struct sharer *));
     }
@@ -70,7 +73,7 @@ struct sharer *sharer_acquire(struct master *master, struct sharer *parent, cons
     struct sharer *sharer = map_get(&parent->children, name);
     if (!sharer) {
         sharer = NEW(struct sharer, xstrdup(name), .weight = 1);
-        list_append(&master->sharers, &sharer->link);
+        list_append(&master->allocator->sharers, &sharer->link);
         adopt(parent, sharer);
     }
     sharer->references++;
@@ -88,7 +91,7 @@ static void free_contents(struct sharer *sharer)
 
 void sharer_release(struct master *master, struct sharer *sharer)
 {
-    while (--sharer->references == 0 && sharer != &master->root) {
+    while (--sharer->references == 0 && sharer != &master->allocator->root) {
         struct sharer *parent = sharer->parent;
         map_remove(&parent->children, sharer->name);
         list_remove(&sharer->link);
@@ -104,7 +107,7 @@ double fairness_share(const struct master *master, const struct resources *amoun
     double share = 0;
     for (size_t i = 0; i < amounts->count; i++) {
         const char *name = amounts->items[i].kind->name;
-        int64_t total = resources_amount(&master->capacity, name);
+        int64_t total = resources_amount(&master->allocator->capacity, name);
         if (total && !text_lists(master->config.unshared_resources, name))
             share = MAX(share, (double)amounts->items[i].milli / (double)total);
     }
@@ -114,14 +117,14 @@ double fairness_share(const struct master *master, const struct resources *amoun
 void fairness_set_weight(struct master *master, struct sharer *sharer, double weight)
 {
     sharer->weight = weight;
-    master->ranking_stale = true;
+    master->allocator->ranking_stale = true;
 }
 
 void fairness_change_capacity(struct master *master, const struct resources *resources,
                               enum direction direction)
 {
-    amounts_change(&master->capacity, resources, direction);
-    master->ranking_stale = true;
+    amounts_change(&master->allocator->capacity, resources, direction);
+    master->allocator->ranking_stale = true;
 }
 
 static void change(struct master *master, struct sharer *leaf, const struct resources *resources,
@@ -166,8 +169,8 @@ void fairness_join_queue(struct sharer *leaf)
 void fairness_set_tier(struct master *master, struct sharer *leaf, enum tier tier)
 {
     for (size_t each = 0; each < TIERS; each++)
-        master->ranked_claimants =
-            master->ranked_claimants + (each == tier) - leaf->is_ranked[each];
+        master->allocator->ranked_claimants =
+            master->allocator->ranked_claimants + (each == tier) - leaf->is_ranked[each];
     for (struct sharer *sharer = leaf; sharer->parent; sharer = sharer->parent) {
         take_out(sharer);
         for (size_t each = 0; each < TIERS; each++)
@@ -206,14 +209,14 @@ static void sort_children(struct sharer *sharer)
 
 void fairness_refresh(struct master *master)
 {
-    if (!master->ranking_stale || !master->ranked_claimants)
+    if (!master->allocator->ranking_stale || !master->allocator->ranked_claimants)
         return;
-    master->ranking_stale = false;
-    LIST_EACH (sharer, &master->sharers, struct sharer, link)
+    master->allocator->ranking_stale = false;
+    LIST_EACH (sharer, &master->allocator->sharers, struct sharer, link)
         sharer->share = fairness_share(master, &sharer->held) / sharer->weight;
-    LIST_EACH (sharer, &master->sharers, struct sharer, link)
+    LIST_EACH (sharer, &master->allocator->sharers, struct sharer, link)
         sort_children(sharer);
-    sort_children(&master->root);
+    sort_children(&master->allocator->root);
 }
 
 static struct claimant *first_leaf(const struct ranking *ranking, bool only_launchers,
@@ -221,7 +224,7 @@ static struct claimant *first_leaf(const struct ranking *ranking, bool only_laun
 {
     for (size_t i = 0; i < ranking->count; i++) {
         struct claimant *claimant = ranking->items[i]->claimant;
-        if ((!only_launchers || claimant->framework->has_launched) &&
+        if ((!only_launchers || claimant->framework->allocation->has_launched) &&
             search->takes(search->context, claimant))
             return claimant;
     }
@@ -267,12 +270,12 @@ struct claimant *fairness_first(const struct master *master, const struct fairne
 {
     struct claimant *first = NULL;
     for (enum tier tier = 0; !first && tier < TIERS; tier++)
-        first = first_beneath(&master->root, tier, search);
+        first = first_beneath(&master->allocator->root, tier, search);
     return first;
 }
 
 void fairness_destroy(struct master *master)
 {
-    free_contents(&master->root);
-    resources_free(&master->capacity);
+    free_contents(&master->allocator->root);
+    resources_free(&master->allocator->capacity);
 }

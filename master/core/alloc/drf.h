@@ -6,7 +6,7 @@
  * share goes first; then the one that was served less often; then the lower name. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/internal.h"
 
 /* Finds or makes the child. It holds its parent, and goes with its last reference. */
 struct sharer *sharer_acquire(struct master *master, struct sharer *parent, const char *name);

@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "master/core/alloc/delays.h"
-#include "master/core/alloc/demand.h"
 #include "master/core/alloc/eligibility.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/internal.h"
 #include "master/core/alloc/quota.h"
+#include "master/core/alloc/worklist.h"
 
 /* What runs on the agent may never end, so a saving that does not grow is given up. Each time it
  * may last twice as long, so that it outlasts the tasks that do end. That is for one claimant of a
@@ -28,8 +28,9 @@ const struct wish *saving_wish_for(const struct master *master, const struct cla
     return NULL;
 }
 
-struct resources saving_part(const struct master *master, const struct claimant *claimant,
-                             const struct wish *wish, const struct resources *available)
+/* Returns what an earmark would withhold. The caller frees it. */
+static struct resources saving_part(const struct master *master, const struct claimant *claimant,
+                                    const struct wish *wish, const struct resources *available)
 {
     AUTO_RESOURCES struct resources usable = eligible_resources(claimant, available);
     struct resources part = { 0 };
@@ -69,7 +70,7 @@ static void on_patience_over(void *core, struct timer *timer)
     if (user->patient_saver == claimant)
         claimant->patience_ms = MIN(2 * claimant->patience_ms, (int64_t)MAX_PATIENCE_MS);
     delays_note_saving_failed(master, claimant->saving_on, user);
-    claimant->gave_up_in_turn = ++master->turns;
+    claimant->gave_up_in_turn = ++master->allocator->turns;
     leave_agent(master, claimant);
 }
 
@@ -79,14 +80,15 @@ static bool could_do_better(const struct claimant *claimant, const struct agent 
     bool is_closer = false;
     for (size_t i = 0; i < claimant->wish_count; i++)
         is_closer |= progress(&claimant->wishes[i], available) > claimant->saved_part;
-    return is_closer && agent->freed_in_turn >= claimant->gave_up_in_turn;
+    return is_closer && agent->allocation->freed_in_turn >= claimant->gave_up_in_turn;
 }
 
 void saving_set_aside(struct master *master, struct claimant *claimant, struct agent *agent,
                       struct resources *available)
 {
     bool is_here = claimant->saving_on == agent;
-    if (!is_here && (master->ranked_claimants < 2 || !could_do_better(claimant, agent, available)))
+    if (!is_here &&
+        (master->allocator->ranked_claimants < 2 || !could_do_better(claimant, agent, available)))
         return;
     const struct wish *wish = saving_wish_for(master, claimant, agent);
     if (!wish)
@@ -98,7 +100,7 @@ void saving_set_aside(struct master *master, struct claimant *claimant, struct a
     if (!is_here) {
         leave_agent(master, claimant);
         claimant->saving_on = agent;
-        list_append(&agent->savers, &claimant->saver_link);
+        list_append(&agent->allocation->savers, &claimant->saver_link);
     }
     claimant->patience_ms = MAX(claimant->patience_ms, (int64_t)FIRST_PATIENCE_MS);
     if (saved > claimant->saved_part) {
@@ -122,6 +124,23 @@ void saving_end(struct master *master, struct claimant *claimant)
 
 void savings_drop_agent(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (claimant, &agent->savers, struct claimant, saver_link)
+    LIST_DRAIN (claimant, &agent->allocation->savers, struct claimant, saver_link)
         leave_agent(master, claimant);
+}
+
+void savings_subtract_others(const struct master *master, const struct claimant *claimant,
+                             const struct agent *agent, struct resources *available)
+{
+    LIST_EACH (saver, &agent->allocation->savers, struct claimant, saver_link) {
+        const struct wish *wish = saver == claimant ? NULL : saving_wish_for(master, saver, agent);
+        if (!wish)
+            continue;
+        AUTO_RESOURCES struct resources part = saving_part(master, saver, wish, available);
+        resources_subtract_exclusive(available, &part);
+    }
+}
+
+const struct claimant *savings_first(const struct agent *agent)
+{
+    return LIST_HEAD_OF(&agent->allocation->savers, struct claimant, saver_link);
 }

@@ -1,13 +1,13 @@
 #include "master/core/alloc/eligibility.h"
 
+#include <math.h>
+
 #include "master/core/alloc/constraints.h"
 #include "master/core/alloc/filters.h"
+#include "master/core/alloc/internal.h"
 #include "master/core/alloc/min_allocatable.h"
-#include "master/core/alloc/offer_round.h"
 #include "master/core/alloc/quota.h"
-#include "master/core/blacklist/host_records.h"
-#include "master/core/blacklist/probation.h"
-#include "master/core/cluster/takeover.h"
+#include "master/core/base/model.h"
 
 /* Where there are rivals, an agent is handed out in about so many turns, to keep the shares level.
  */
@@ -43,33 +43,26 @@ enum obstacle eligibility_by_size(const struct claimant *claimant, const struct 
 
 /* ---- The agent and the claimant */
 
-const struct entry *entry_against(const struct claimant *claimant, const struct agent *agent)
-{
-    const struct entry *entry = standing_entry(agent->machine->with_cluster);
-    return entry ? entry : standing_entry(standing_find(agent->machine, claimant->framework));
-}
-
-static bool is_doubted(const struct master *master, const struct standing *standing,
-                       const struct agent *agent)
-{
-    return standing &&
-           (timer_is_running(&standing->hold) ||
-            (standing->on_probation && !probation_allows_offer(master, standing, agent)));
-}
-
 static enum obstacle judge_host(const struct master *master, const struct claimant *claimant,
                                 const struct agent *agent)
 {
-    const struct machine *machine = agent->machine;
-    if (machine->restrictions.count && entry_against(claimant, agent))
+    enum host_restriction restriction =
+        master->allocator->host_filter->restriction(master, agent, claimant->framework);
+    if (restriction == HOST_BLACKLISTED)
         return OBSTACLE_LISTED;
     if (agent_first_hold(agent))
         return agent->holds[HOLD_DRAINED] ? OBSTACLE_DRAINING : OBSTACLE_HELD;
-    return machine->restrictions.count &&
-                   (is_doubted(master, machine->with_cluster, agent) ||
-                    is_doubted(master, standing_find(machine, claimant->framework), agent))
-               ? OBSTACLE_DOUBTED
-               : NO_OBSTACLE;
+    return restriction == HOST_BACKED_OFF ? OBSTACLE_DOUBTED : NO_OBSTACLE;
+}
+
+/* After a takeover, the role's limit may be used up by tasks that no agent has reported yet. */
+static bool awaits_recovery(const struct master *master, const struct role *role)
+{
+    for (; timer_is_running(&master->learning) && role; role = role->parent) {
+        if (role->quota && role->quota->n_limits)
+            return true;
+    }
+    return false;
 }
 
 static const char *region_of(const DomainInfo *domain)
@@ -88,7 +81,7 @@ static bool is_remote(const struct master *master, const struct agent *agent)
 static bool has_other_offer(const struct framework *framework, const struct agent *agent)
 {
     const struct offer *unsent =
-        LIST_HEAD_OF(&framework->unsent_offers, struct offer, framework_link);
+        LIST_HEAD_OF(&framework->allocation->unsent_offers, struct offer, framework_link);
     return framework->offers.count || (unsent && unsent->agent != agent);
 }
 
@@ -98,13 +91,13 @@ enum obstacle eligibility_of_agent(const struct master *master, const struct cla
     const struct framework *framework = claimant->framework;
     if (!constraints_allow(claimant->constraints, agent->info))
         return OBSTACLE_CONSTRAINT;
-    if (!claimant->takes_gpus && master->config.keeps_gpu_agents && master->agents_without_gpus &&
-        resources_amount(&agent->total, "gpus"))
+    if (!claimant->takes_gpus && master->config.keeps_gpu_agents &&
+        master->allocator->agents_without_gpus && resources_amount(&agent->total, "gpus"))
         return OBSTACLE_GPU_AGENT;
     if (!claimant->knows_regions && is_remote(master, agent))
         return OBSTACLE_REGION;
     enum obstacle obstacle = judge_host(master, claimant, agent);
-    if (!obstacle && succession_withholds(master, claimant->seat.role))
+    if (!obstacle && awaits_recovery(master, claimant->seat.role))
         return OBSTACLE_LEARNING;
     if (obstacle || !framework)
         return obstacle;
@@ -160,9 +153,9 @@ enum obstacle eligibility_carve_wish(const struct master *master, const struct c
     portion->was_cut |= tasks < wanted;
     if (!tasks)
         return obstacle_of(cut);
-    if (probation_applies(stock.agent, claimant->framework))
+    if (master->allocator->host_filter->is_on_probation(stock.agent, claimant->framework))
         tasks = 1;
-    else if (master->ranked_claimants > 1)
+    else if (master->allocator->ranked_claimants > 1)
         tasks = MAX(tasks / TURNS_PER_AGENT, 1);
     portion->wish = wish;
     portion->tasks = MIN(tasks, (uint64_t)MAX_TASKS_PER_PORTION);
@@ -178,7 +171,8 @@ static bool is_worth_offering(const struct master *master, const struct claimant
     for (size_t i = 0; i < part->count; i++)
         has_exclusive |= !kind_is_shared(part->items[i].kind);
     return has_exclusive &&
-           minimums_are_met(claimant->minimums ? claimant->minimums : master->minimums, part);
+           minimums_are_met(claimant->minimums ? claimant->minimums : master->allocator->minimums,
+                            part);
 }
 
 /* Or else a role that may have no more cpus would be offered all the cluster's memory. A framework
@@ -228,4 +222,15 @@ enum obstacle eligibility_carve(const struct master *master, const struct claima
             telling = obstacle;
     }
     return telling;
+}
+
+double wish_coverage(const struct wish *wish, const struct resources *there)
+{
+    double least = INFINITY;
+    for (size_t i = 0; i < wish->size.count; i++) {
+        const char *name = wish->size.items[i].kind->name;
+        least = MIN(least, (double)resources_amount(there, name) /
+                               (double)resources_amount(&wish->size, name));
+    }
+    return least;
 }

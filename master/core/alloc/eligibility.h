@@ -2,7 +2,7 @@
  * why` both ask here, and nowhere else. Nothing here changes anything. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 enum obstacle {
     NO_OBSTACLE,
@@ -42,7 +42,6 @@ enum obstacle eligibility_by_size(const struct claimant *claimant, const struct 
                                   const struct agent *agent);
 enum obstacle eligibility_of_agent(const struct master *master, const struct claimant *claimant,
                                    const struct agent *agent);
-const struct entry *entry_against(const struct claimant *claimant, const struct agent *agent);
 
 struct portion {
     struct resources resources;
@@ -63,3 +62,5 @@ enum obstacle eligibility_carve(const struct master *master, const struct claima
 enum obstacle eligibility_carve_wish(const struct master *master, const struct claimant *claimant,
                                      struct wish *wish, struct stock stock,
                                      struct portion *portion);
+/* Of the resource that is scarcest for one such task, how much there is: 1 for just enough. */
+double wish_coverage(const struct wish *wish, const struct resources *there);

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/internal.h"
+#include "master/core/alloc/worklist.h"
 
 #define DEFAULT_REFUSAL_S 5.0
 #define MAX_REFUSAL_S (365.0 * 24 * 3600)
@@ -53,7 +54,7 @@ static int64_t prune(struct master *master, const struct claimant *claimant, str
     int64_t pause_ms = FIRST_PAUSE_MS;
     struct filter *oldest = NULL;
     size_t kept = 0;
-    LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
+    LIST_EACH (filter, &agent->allocation->filters, struct filter, agent_link) {
         if (filter->claimant != claimant)
             continue;
         if (filter->pause_ms && resources_equal(&filter->resources, resources))
@@ -81,7 +82,7 @@ void filters_refuse(struct master *master, struct claimant *claimant, struct age
     struct filter *filter = NEW(struct filter, claimant, agent, resources_copy(resources),
                                 .pause_ms = is_pause ? pause_ms : 0);
     list_append(&claimant->filters, &filter->claimant_link);
-    list_append(&agent->filters, &filter->agent_link);
+    list_append(&agent->allocation->filters, &filter->agent_link);
     timer_start(&master->timers, &filter->expiry, is_pause ? pause_ms : duration_ms, on_expiry);
 }
 
@@ -93,21 +94,21 @@ void filters_clear_claimant(struct master *master, struct claimant *claimant)
 
 void filters_clear_agent(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (filter, &agent->filters, struct filter, agent_link)
+    LIST_DRAIN (filter, &agent->allocation->filters, struct filter, agent_link)
         destroy(master, filter);
 }
 
 void filters_visit(struct master *master, const struct agent *agent)
 {
-    master->visits++;
-    LIST_EACH (filter, &agent->filters, struct filter, agent_link) {
+    master->allocator->visits++;
+    LIST_EACH (filter, &agent->allocation->filters, struct filter, agent_link) {
         struct claimant *claimant = filter->claimant;
         if (!timer_is_running(&filter->expiry))
             continue;
         filter->next_in_visit =
-            claimant->filters_visit == master->visits ? claimant->visit_filters : NULL;
+            claimant->filters_visit == master->allocator->visits ? claimant->visit_filters : NULL;
         claimant->visit_filters = filter;
-        claimant->filters_visit = master->visits;
+        claimant->filters_visit = master->allocator->visits;
     }
 }
 
@@ -115,7 +116,7 @@ int64_t filters_blocking(const struct master *master, const struct claimant *cla
                          const struct resources *resources)
 {
     for (const struct filter *filter =
-             claimant->filters_visit == master->visits ? claimant->visit_filters : NULL;
+             claimant->filters_visit == master->allocator->visits ? claimant->visit_filters : NULL;
          filter; filter = filter->next_in_visit) {
         if (resources_contain(&filter->resources, resources))
             return MAX(filter->expiry.due_ms - master->timers.now_ms, 1);

@@ -2,7 +2,7 @@
  * hold nothing beyond what was refused. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 /* `filters` may be NULL. With a refusal of no time, nothing is remembered unless `pause` is set:
  * then the same resources come back after a pause that doubles each time. */

@@ -1,31 +1,23 @@
 #include "master/core/alloc/framework_roles.h"
 
+#include <assert.h>
+
 #include "master/core/alloc/constraints.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/drf.h"
-#include "master/core/alloc/earmarks.h"
 #include "master/core/alloc/filters.h"
+#include "master/core/alloc/inverse_offers.h"
 #include "master/core/alloc/min_allocatable.h"
-#include "master/core/alloc/offer_round.h"
 #include "master/core/alloc/offers.h"
+#include "master/core/alloc/role_accounts.h"
 #include "master/core/alloc/roles.h"
-
-enum { DECLINES_TO_GO_LAST = 3 };
-
-struct claimant *framework_claimant(const struct framework *framework, const char *role)
-{
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        if (text_equal(framework->claimants[i]->seat.role->name, role))
-            return framework->claimants[i];
-    }
-    return NULL;
-}
+#include "master/core/alloc/tiers.h"
+#include "master/core/alloc/worklist.h"
 
 static struct claimant *create(struct master *master, struct framework *framework, const char *role)
 {
-    struct claimant *claimant =
-        NEW(struct claimant, framework,
-            seat_take(master, role, framework_sharing_user(framework), framework->id));
+    struct claimant *claimant = NEW(struct claimant, framework,
+                                    seat_take(master, role, framework->user->name, framework->id));
     claimant->seat.leaf->claimant = claimant;
     claimant->seat.role->frameworks++;
     return claimant;
@@ -139,60 +131,52 @@ void claimants_set_constraints(struct framework *framework,
     }
 }
 
-static enum tier tier_of(const struct framework *framework)
+void allocator_add_framework(struct framework *framework)
 {
-    if (framework->unanswered)
-        return TIER_SILENT;
-    return framework->declines >= DECLINES_TO_GO_LAST ? TIER_DECLINING : TIER_EAGER;
+    framework->allocation = NEW(struct framework_allocation, .framework = framework);
 }
 
-static void rank(struct master *master, struct framework *framework)
+void allocator_remove_framework(struct framework *framework)
+{
+    assert(!framework->claimant_count && !framework->offers.count);
+    resources_free(&framework->used);
+    resources_free(&framework->offered);
+    free(framework->claimants);
+    free(framework->allocation);
+}
+
+void claimants_deactivate(struct master *master, struct framework *framework)
+{
+    demand_set(master, framework, NULL);
+    LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
+        offer_remove(master, offer);
+    inverse_offers_drop_framework(master, framework);
+    for (size_t i = 0; i < framework->claimant_count; i++)
+        filters_clear_claimant(master, framework->claimants[i]);
+}
+
+void claimants_set_suppressed(struct master *master, struct framework *framework,
+                              struct role_names roles, bool suppressed)
 {
     for (size_t i = 0; i < framework->claimant_count; i++) {
         struct claimant *claimant = framework->claimants[i];
-        bool wants_offers = framework->peer && !framework->is_stalled && !claimant->suppressed;
-        fairness_set_tier(master, claimant->seat.leaf, wants_offers ? tier_of(framework) : TIERS);
-        if (!wants_offers)
-            saving_end(master, claimant);
+        if (roles.count && !roles_include(roles, claimant->seat.role->name))
+            continue;
+        claimant->suppressed = suppressed;
+        if (!suppressed)
+            filters_clear_claimant(master, claimant);
     }
+    if (!suppressed) {
+        claimants_note_answer(master, framework, ANSWER_REVIVED);
+        inverse_offers_renew(master, framework);
+    }
+    claimants_want_offers(master, framework);
 }
 
-void claimants_want_offers(struct master *master, struct framework *framework)
+void claimants_offer_again(struct master *master, const struct framework *framework)
 {
-    rank(master, framework);
-    for (size_t i = 0; i < framework->claimant_count; i++)
+    for (size_t i = 0; i < framework->claimant_count; i++) {
+        filters_clear_claimant(master, framework->claimants[i]);
         allocator_search_for(master, framework->claimants[i]);
-    master->overdue_needs_look |= framework_wants_offers(framework);
-}
-
-bool framework_wants_offers(const struct framework *framework)
-{
-    bool wants_offers = false;
-    for (size_t i = 0; framework->peer && !framework->is_stalled && i < framework->claimant_count;
-         i++)
-        wants_offers |= !framework->claimants[i]->suppressed;
-    return wants_offers;
-}
-
-void claimants_note_answer(struct master *master, struct framework *framework, enum answer answer)
-{
-    enum tier before = tier_of(framework);
-    framework->unanswered = answer == ANSWER_NONE ? framework->unanswered + 1 : 0;
-    framework->declines =
-        answer == ANSWER_DECLINED ? MIN(framework->declines + 1, (unsigned)DECLINES_TO_GO_LAST) : 0;
-    framework->is_hungry = answer == ANSWER_USED || answer == ANSWER_REVIVED ||
-                           (answer == ANSWER_NEW && framework->tasks.count);
-    framework->has_launched =
-        answer == ANSWER_USED || (framework->has_launched && answer != ANSWER_NEW);
-    if (answer == ANSWER_USED || answer == ANSWER_DECLINED)
-        framework->answered_ms = MAX(master->timers.now_ms, 1);
-    /* A newcomer may be one more that hangs, so it waits behind those that came before. */
-    if (answer == ANSWER_NEW && framework->user->has_wasted_offer) {
-        for (size_t i = 0; i < framework->claimant_count; i++)
-            fairness_rejoin_queue(framework->claimants[i]->seat.leaf);
     }
-    if (before == TIER_SILENT && !framework->unanswered)
-        claimants_want_offers(master, framework);
-    else if (before != tier_of(framework))
-        rank(master, framework);
 }

@@ -1,9 +1,8 @@
-/* A framework as the allocator sees it: its roles, and how it has treated its offers. */
+/* A framework as the allocator sees it: one framework role for each of its roles. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
-struct claimant *framework_claimant(const struct framework *framework, const char *role);
 /* After its `info` has changed. Offers for roles that it has dropped are rescinded. */
 void claimants_update(struct master *master, struct framework *framework,
                       struct role_names suppressed);
@@ -15,16 +14,14 @@ int claimants_check_constraints(const FrameworkInfo *info,
 void claimants_set_constraints(struct framework *framework,
                                const SchedulerOfferConstraints *constraints, bool strict);
 
-/* Call after it has connected or left, or changed what it would take. */
-void claimants_want_offers(struct master *master, struct framework *framework);
-bool framework_wants_offers(const struct framework *framework);
-
-enum answer {
-    ANSWER_NONE, /* an offer was taken back */
-    ANSWER_DECLINED,
-    ANSWER_USED,
-    ANSWER_REVIVED, /* it has asked for offers */
-    ANSWER_NEW      /* it has just subscribed */
-};
-
-void claimants_note_answer(struct master *master, struct framework *framework, enum answer answer);
+/* The framework starts with no roles. */
+void allocator_add_framework(struct framework *framework);
+/* Call this after claimants_destroy. */
+void allocator_remove_framework(struct framework *framework);
+/* Drops its demand, offers and filters once its scheduler has left. Nothing is rescinded. */
+void claimants_deactivate(struct master *master, struct framework *framework);
+/* SUPPRESS or REVIVE. `roles` are the framework's own, or none for all of them. */
+void claimants_set_suppressed(struct master *master, struct framework *framework,
+                              struct role_names roles, bool suppressed);
+/* Offers it again what it has declined. */
+void claimants_offer_again(struct master *master, const struct framework *framework);

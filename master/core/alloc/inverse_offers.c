@@ -3,12 +3,11 @@
 #include <inttypes.h>
 
 #include "master/core/alloc/filters.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/internal.h"
 #include "master/core/alloc/offers.h"
-#include "master/core/base/machines.h"
+#include "master/core/alloc/worklist.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/frameworks.h"
-#include "master/core/cluster/maintenance.h"
 
 /* A framework that answers with no filter is still not asked in a tight loop. */
 enum { LEAST_PAUSE_MS = SECOND_MS };
@@ -35,7 +34,7 @@ static void withdraw(struct master *master, struct inverse_offer *offer, bool te
                              .rescind_inverse_offer =
                                  MSG(SchedulerEventRescindInverseOffer,
                                      .inverse_offer_id = MSG(OfferID, .value = offer->id))));
-    map_remove(&master->inverse_offers_by_id, offer->id);
+    map_remove(&master->allocator->inverse_offers_by_id, offer->id);
     replace_string(&offer->id, NULL);
 }
 
@@ -49,22 +48,22 @@ static void destroy(struct master *master, struct inverse_offer *offer)
 
 static struct inverse_offer *between(struct agent *agent, struct framework *framework)
 {
-    LIST_EACH (offer, &agent->inverse_offers, struct inverse_offer, agent_link) {
+    LIST_EACH (offer, &agent->allocation->inverse_offers, struct inverse_offer, agent_link) {
         if (offer->framework == framework)
             return offer;
     }
     struct inverse_offer *offer =
         NEW(struct inverse_offer, framework, agent, .answer = "unanswered");
-    list_append(&agent->inverse_offers, &offer->agent_link);
-    list_append(&framework->inverse_offers, &offer->framework_link);
+    list_append(&agent->allocation->inverse_offers, &offer->agent_link);
+    list_append(&framework->allocation->inverse_offers, &offer->framework_link);
     return offer;
 }
 
 static void ask(struct master *master, struct inverse_offer *offer)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    offer->id = xasprintf("%s-I%" PRIu64, master->id, master->inverse_offers_made++);
-    map_put(&master->inverse_offers_by_id, offer->id, offer);
+    offer->id = xasprintf("%s-I%" PRIu64, master->id, master->allocator->inverse_offers_made++);
+    map_put(&master->allocator->inverse_offers_by_id, offer->id, offer);
     InverseOffer *message =
         MSG(InverseOffer, .id = MSG(OfferID, .value = offer->id),
             .url = offer_url(offer->agent, &arena), .framework_id = offer->framework->info->id,
@@ -91,7 +90,7 @@ void inverse_offers_make(struct master *master, struct agent *agent)
 
 void inverse_offers_renew(struct master *master, struct framework *framework)
 {
-    LIST_EACH (offer, &framework->inverse_offers, struct inverse_offer, framework_link)
+    LIST_EACH (offer, &framework->allocation->inverse_offers, struct inverse_offer, framework_link)
         timer_stop(&master->timers, &offer->filter);
     if (!framework->tasks.count)
         return;
@@ -114,7 +113,7 @@ void on_inverse_offer_answer(const struct request *request, const SchedulerCall 
     int64_t pause_ms = filters_duration_ms(accepts ? yes->filters : no->filters);
     for (size_t i = 0; i < count; i++) {
         const OfferID *id = accepts ? yes->inverse_offer_ids[i] : no->inverse_offer_ids[i];
-        struct inverse_offer *offer = map_get(&master->inverse_offers_by_id, id->value);
+        struct inverse_offer *offer = map_get(&master->allocator->inverse_offers_by_id, id->value);
         if (!offer || offer->framework != request->peer->framework)
             continue;
         withdraw(master, offer, false);
@@ -127,20 +126,20 @@ void on_inverse_offer_answer(const struct request *request, const SchedulerCall 
 
 void inverse_offers_drop_agent(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (offer, &agent->inverse_offers, struct inverse_offer, agent_link)
+    LIST_DRAIN (offer, &agent->allocation->inverse_offers, struct inverse_offer, agent_link)
         destroy(master, offer);
 }
 
 void inverse_offers_drop_framework(struct master *master, struct framework *framework)
 {
-    LIST_DRAIN (offer, &framework->inverse_offers, struct inverse_offer, framework_link)
+    LIST_DRAIN (offer, &framework->allocation->inverse_offers, struct inverse_offer, framework_link)
         destroy(master, offer);
 }
 
 void inverse_offers_list_answers(const struct agent *agent, MaintenanceView *view,
                                  struct arena *arena)
 {
-    LIST_EACH (offer, &agent->inverse_offers, struct inverse_offer, agent_link)
+    LIST_EACH (offer, &agent->allocation->inverse_offers, struct inverse_offer, agent_link)
         PB_APPEND(arena, view, answers,
                   ARENA_MSG(arena, MaintenanceViewAnswer, .framework_id = offer->framework->id,
                             .agent_id = agent->id, .answer = offer->answer));

@@ -6,77 +6,15 @@
 #include "master/core/alloc/earmarks.h"
 #include "master/core/alloc/eligibility.h"
 #include "master/core/alloc/filters.h"
-#include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/inverse_offers.h"
+#include "master/core/alloc/min_allocatable.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/alloc/quota.h"
-#include "master/core/alloc/reservers.h"
-#include "master/core/blacklist/probation.h"
-#include "master/core/reservations/volumes.h"
+#include "master/core/alloc/tiers.h"
+#include "master/core/alloc/worklist.h"
+#include "master/core/base/model.h"
 
 enum { GATHER_MS = 100, PASSED_AROUND_MS = 250, AGENTS_PER_RUN = 1000 };
-
-void allocator_agent_changed(struct master *master, struct agent *agent)
-{
-    if (agent->allocation_link.list != &master->changed_agents)
-        list_append(&master->changed_agents, &agent->allocation_link);
-    quota_recount_spare(master, agent);
-    reservers_charge(master, agent);
-}
-
-void allocator_note_release(struct master *master, struct agent *agent)
-{
-    agent->freed_in_turn = master->turns;
-    agent->declined_since_ms = 0;
-    agent->freed_ms = agent->freed_ms ? agent->freed_ms : master->timers.now_ms;
-    allocator_agent_changed(master, agent);
-}
-
-void allocator_search_for(struct master *master, struct claimant *claimant)
-{
-    claimant->search_end = master->idle_looks + master->idle_agents.count;
-    list_append(&master->searchers, &claimant->search_link);
-}
-
-void allocator_search_for_all(struct master *master)
-{
-    list_append_all(&master->changed_agents, &master->idle_agents);
-}
-
-void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
-                        const char *reason)
-{
-    replace_string(&agent->holds[hold], reason);
-    if (reason) {
-        LIST_EACH (offer, &agent->offers, struct offer, agent_link)
-            offer_rescind(master, offer);
-    }
-    allocator_agent_changed(master, agent);
-}
-
-const char *agent_first_hold(const struct agent *agent)
-{
-    for (size_t i = 0; i < HOLD_KINDS; i++) {
-        if (agent->holds[i])
-            return agent->holds[i];
-    }
-    return NULL;
-}
-
-struct resources agent_free_resources(const struct agent *agent)
-{
-    struct resources free = resources_copy(&agent->total);
-    resources_subtract(&free, &agent->used);
-    if (!resources_contain(&agent->total, &agent->used)) {
-        /* The agent has restarted with less, or with other reservations, than its tasks hold. */
-        AUTO_RESOURCES struct resources excess = resources_copy(&agent->used);
-        resources_subtract(&excess, &agent->total);
-        resources_subtract_by_name(&free, &excess);
-    }
-    resources_subtract(&free, &agent->offered);
-    volumes_withhold_unwiped(agent, &free);
-    return free;
-}
 
 /* ---- One agent */
 
@@ -93,14 +31,15 @@ struct visit {
 /* A framework that hangs stays hungry, and must not pass its user's working ones that way. */
 static bool counts_as_hungry(const struct framework *framework)
 {
-    return framework->is_hungry || (framework->has_launched && framework->user->has_wasted_offer);
+    return framework->allocation->is_hungry ||
+           (framework->allocation->has_launched && framework->user->has_wasted_offer);
 }
 
 static bool takes(void *context, struct claimant *claimant)
 {
     struct visit *visit = context;
     struct master *master = visit->master;
-    if (claimant->passed_in_turn == master->turns ||
+    if (claimant->passed_in_turn == master->allocator->turns ||
         (visit->round == FOR_THE_HUNGRY && !counts_as_hungry(claimant->framework)) ||
         (visit->skips_yielding && user_yields(master, claimant->framework->user)) ||
         (visit->overdue && visit->overdue->claimant->framework == claimant->framework))
@@ -113,11 +52,11 @@ static bool takes(void *context, struct claimant *claimant)
             (struct stock){ visit->agent, &visit->available, visit->round == FOR_GUARANTEES },
             &visit->portion);
     if (visit->portion.was_cut)
-        list_append(&master->quota_waiters, &claimant->quota_link);
+        list_append(&master->allocator->quota_waiters, &claimant->quota_link);
     if (!obstacle)
         return true;
     /* What is available only shrinks, so it need not be asked again. */
-    claimant->passed_in_turn = master->turns;
+    claimant->passed_in_turn = master->allocator->turns;
     if (obstacle != OBSTACLE_BUSY || !claimant->wish_count || visit->round == FOR_GUARANTEES)
         return false;
     if (visit->overdue)
@@ -133,16 +72,28 @@ static struct claimant *first_taker(struct visit *visit)
     return visit->available.count ? fairness_first(visit->master, &search) : NULL;
 }
 
+static void trim_for_probation(struct master *master, const struct claimant *claimant,
+                               const struct agent *agent, struct resources *offer)
+{
+    const struct allocator *allocator = master->allocator;
+    AUTO_RESOURCES struct resources trimmed = { 0 };
+    if (!allocator->host_filter->trim_offer(master, agent, claimant->framework, offer, &trimmed) ||
+        !minimums_are_met(claimant->minimums ? claimant->minimums : allocator->minimums, &trimmed))
+        return;
+    resources_free(offer);
+    *offer = resources_copy(&trimmed);
+}
+
 static void hand_out(struct visit *visit)
 {
     struct master *master = visit->master;
     struct portion *portion = &visit->portion;
     for (struct claimant *taker; (taker = first_taker(visit)) != NULL;) {
         /* The others have had their turn, unless one of them is saving. */
-        if (user_yields(master, taker->framework->user) && !visit->agent->savers.count)
+        if (user_yields(master, taker->framework->user) && !visit->agent->allocation->savers.count)
             delays_clear(master, visit->agent);
         if (!portion->wish)
-            probation_trim_offer(master, taker, visit->agent, &portion->resources);
+            trim_for_probation(master, taker, visit->agent, &portion->resources);
         resources_subtract_exclusive(&visit->available, &portion->resources);
         struct offer *offer = offer_add(master, taker, visit->agent, &portion->resources);
         resources_free(&portion->resources);
@@ -161,10 +112,11 @@ static const struct role *top_of(const struct role *role)
 /* What it holds here may be what keeps another from an offer anywhere. */
 static bool takes_up_quota(const struct master *master, const struct claimant *holder)
 {
-    LIST_EACH (waiter, &master->quota_waiters, struct claimant, quota_link) {
+    LIST_EACH (waiter, &master->allocator->quota_waiters, struct claimant, quota_link) {
         if (waiter->framework != holder->framework && waiter->framework->peer &&
             !waiter->suppressed &&
-            (master->owed.count || top_of(waiter->seat.role) == top_of(holder->seat.role)))
+            (master->allocator->owed.count ||
+             top_of(waiter->seat.role) == top_of(holder->seat.role)))
             return true;
     }
     return false;
@@ -179,7 +131,7 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
     struct visit trial = { master, agent, agent_free_resources(agent), FOR_ALL, .overdue = offer };
     resources_add_exclusive(&trial.available, &offer->resources);
     filters_visit(master, agent);
-    master->turns++;
+    master->allocator->turns++;
     if (first_taker(&trial) || takes_up_quota(master, holder)) {
         log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait",
                  offer->id, holder->framework->id,
@@ -209,7 +161,7 @@ static void reclaim_offers(struct master *master, struct agent *agent)
         return;
     LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         const struct framework *holder = offer->claimant->framework;
-        if (user_yields(master, holder->user) && !holder->answered_ms &&
+        if (user_yields(master, holder->user) && !holder->allocation->answered_ms &&
             master->timers.now_ms - offer->made_ms >= PASSED_AROUND_MS)
             reclaim_if_wanted(master, offer);
     }
@@ -217,7 +169,7 @@ static void reclaim_offers(struct master *master, struct agent *agent)
 
 static void on_gathered(void *master, struct timer *timer)
 {
-    allocator_agent_changed(master, CONTAINER_OF(timer, struct agent, gathering));
+    allocator_agent_changed(master, CONTAINER_OF(timer, struct agent_allocation, gathering)->agent);
 }
 
 /* The answer to a young offer is near, and what it returns is better offered together with the
@@ -227,16 +179,16 @@ static bool keep_gathering(struct master *master, struct agent *agent)
     const struct offer *youngest = LINK_OWNER(agent->offers.last, struct offer, agent_link);
     int64_t left_ms = youngest ? youngest->made_ms + GATHER_MS - master->timers.now_ms : 0;
     if (left_ms > 0)
-        timer_start(&master->timers, &agent->gathering, left_ms, on_gathered);
+        timer_start(&master->timers, &agent->allocation->gathering, left_ms, on_gathered);
     else
-        timer_stop(&master->timers, &agent->gathering);
+        timer_stop(&master->timers, &agent->allocation->gathering);
     return left_ms > 0;
 }
 
 static void hand_out_by_share(struct visit *visit)
 {
     struct master *master = visit->master;
-    int64_t declined_ms = visit->agent->declined_since_ms;
+    int64_t declined_ms = visit->agent->allocation->declined_since_ms;
     /* However many frameworks have no use for it, one that has need not wait for them all. */
     visit->round = FOR_THE_HUNGRY;
     if (declined_ms && master->timers.now_ms - declined_ms >= PASSED_AROUND_MS)
@@ -248,7 +200,7 @@ static void hand_out_by_share(struct visit *visit)
 /* Users who yield get only what the others leave. */
 static void hand_out_yielding_last(struct visit *visit, void (*rounds)(struct visit *visit))
 {
-    visit->master->turns++;
+    visit->master->allocator->turns++;
     visit->skips_yielding = delays_visit(visit->master, visit->agent);
     if (visit->skips_yielding)
         rounds(visit);
@@ -259,7 +211,7 @@ static void hand_out_yielding_last(struct visit *visit, void (*rounds)(struct vi
 static void offer_what_is_free(struct visit *visit)
 {
     filters_visit(visit->master, visit->agent);
-    if (visit->master->owed.count)
+    if (visit->master->allocator->owed.count)
         hand_out_yielding_last(visit, hand_out);
     hand_out_yielding_last(visit, hand_out_by_share);
 }
@@ -267,21 +219,22 @@ static void offer_what_is_free(struct visit *visit)
 static void visit_agent(struct master *master, struct agent *agent)
 {
     reclaim_offers(master, agent);
-    list_remove(&agent->allocation_link);
+    list_remove(&agent->allocation->link);
     inverse_offers_make(master, agent);
     if (agent_first_hold(agent)) {
-        agent->freed_ms = 0;
+        agent->allocation->freed_ms = 0;
         return;
     }
     struct visit visit = { master, agent, agent_free_resources(agent) };
     if (visit.available.count && !keep_gathering(master, agent)) {
-        uint64_t offers = master->offers.last_serial;
+        uint64_t offers = master->allocator->offers.last_serial;
         offer_what_is_free(&visit);
-        if (agent->freed_ms && master->offers.last_serial > offers)
-            histogram_add(&master->figures.offer_latency, master->timers.now_ms - agent->freed_ms);
-        agent->freed_ms = 0;
-        if (visit.available.count || agent->savers.count)
-            list_append(&master->idle_agents, &agent->allocation_link);
+        if (agent->allocation->freed_ms && master->allocator->offers.last_serial > offers)
+            histogram_add(&master->figures.offer_latency,
+                          master->timers.now_ms - agent->allocation->freed_ms);
+        agent->allocation->freed_ms = 0;
+        if (visit.available.count || agent->allocation->savers.count)
+            list_append(&master->allocator->idle_agents, &agent->allocation->link);
     }
     resources_free(&visit.available);
 }
@@ -309,7 +262,8 @@ static enum appetite appetite_of(const struct master *master, const struct claim
     const struct role *role = claimant->seat.role;
     bool has_reservations = top_of(role)->reserved.count > 0;
     if (!framework->peer || claimant->suppressed ||
-        (framework->unanswered && (framework->offers.count || framework->unsent_offers.count)))
+        (framework->unanswered &&
+         (framework->offers.count || framework->allocation->unsent_offers.count)))
         return NO_APPETITE;
     if (!claimant->wish_count)
         return has_reservations || claimant->minimums ||
@@ -329,8 +283,8 @@ static enum appetite appetite_of(const struct master *master, const struct claim
 
 static void wake_quota_waiters(struct master *master)
 {
-    master->quota_eased = false;
-    LIST_EACH (claimant, &master->quota_waiters, struct claimant, quota_link) {
+    master->allocator->quota_eased = false;
+    LIST_EACH (claimant, &master->allocator->quota_waiters, struct claimant, quota_link) {
         if (appetite_of(master, claimant) == APPETITE_BUT_NO_QUOTA)
             continue;
         list_remove(&claimant->quota_link);
@@ -342,37 +296,38 @@ static void wake_quota_waiters(struct master *master)
  * looks as there were idle agents, whoever they were for. */
 static bool is_searching(struct master *master)
 {
-    LIST_DRAIN (claimant, &master->searchers, struct claimant, search_link) {
+    LIST_DRAIN (claimant, &master->allocator->searchers, struct claimant, search_link) {
         enum appetite appetite = appetite_of(master, claimant);
-        if (appetite == APPETITE && claimant->search_end > master->idle_looks &&
-            master->idle_agents.count)
+        if (appetite == APPETITE && claimant->search_end > master->allocator->idle_looks &&
+            master->allocator->idle_agents.count)
             return true;
         list_remove(&claimant->search_link);
         if (appetite == APPETITE_BUT_NO_QUOTA)
-            list_append(&master->quota_waiters, &claimant->quota_link);
+            list_append(&master->allocator->quota_waiters, &claimant->quota_link);
     }
     return false;
 }
 
 static struct agent *next_agent(struct master *master)
 {
-    if (master->changed_agents.count)
-        return LIST_HEAD_OF(&master->changed_agents, struct agent, allocation_link);
-    if (master->quota_eased)
+    if (master->allocator->changed_agents.count)
+        return LIST_HEAD_OF(&master->allocator->changed_agents, struct agent_allocation, link)
+            ->agent;
+    if (master->allocator->quota_eased)
         wake_quota_waiters(master);
     if (!is_searching(master))
         return NULL;
-    master->idle_looks++;
-    return LIST_HEAD_OF(&master->idle_agents, struct agent, allocation_link);
+    master->allocator->idle_looks++;
+    return LIST_HEAD_OF(&master->allocator->idle_agents, struct agent_allocation, link)->agent;
 }
 
 bool allocator_run(struct master *master)
 {
-    if (master->overdue_needs_look) {
-        LIST_EACH (offer, &master->overdue_offers, struct offer, overdue_link)
+    if (master->allocator->overdue_needs_look) {
+        LIST_EACH (offer, &master->allocator->overdue_offers, struct offer, overdue_link)
             allocator_agent_changed(master, offer->agent);
     }
-    master->overdue_needs_look = false;
+    master->allocator->overdue_needs_look = false;
     fairness_refresh(master);
     size_t visited = 0;
     for (struct agent *agent; visited < AGENTS_PER_RUN && (agent = next_agent(master)) != NULL;

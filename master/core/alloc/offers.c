@@ -1,17 +1,19 @@
 #include "master/core/alloc/offers.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
 #include "master/core/alloc/delays.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/filters.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/internal.h"
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/reservers.h"
-#include "master/core/alloc/roles.h"
-#include "master/core/blacklist/failure_tracking.h"
-#include "master/core/cluster/frameworks.h"
-#include "master/core/cluster/maintenance.h"
+#include "master/core/alloc/role_accounts.h"
+#include "master/core/alloc/tiers.h"
+#include "master/core/alloc/worklist.h"
+#include "master/core/base/model.h"
+#include "master/core/base/peers.h"
 
 /* A framework that lets its offers run out has this fraction of the time for the next. */
 enum { SILENT_TIMEOUT_FRACTION = 10 };
@@ -23,7 +25,7 @@ static void on_timeout(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct offer *offer = CONTAINER_OF(timer, struct offer, timeout);
-    list_append(&master->overdue_offers, &offer->overdue_link);
+    list_append(&master->allocator->overdue_offers, &offer->overdue_link);
     allocator_agent_changed(master, offer->agent);
 }
 
@@ -44,22 +46,25 @@ void offer_note_unanswered(const struct master *master, const struct offer *offe
 static int64_t timeout_for(const struct master *master, const struct framework *framework)
 {
     const struct user *user = framework->user;
-    bool is_silent = framework->unanswered || (master->timers.now_ms < user->silent_until_ms &&
-                                               framework->answered_ms <= user->silent_since_ms);
+    bool is_silent =
+        framework->unanswered || (master->timers.now_ms < user->silent_until_ms &&
+                                  framework->allocation->answered_ms <= user->silent_since_ms);
     return master->config.offer_timeout_ms / (is_silent ? SILENT_TIMEOUT_FRACTION : 1);
 }
 
 static struct offer *create(struct master *master, struct claimant *claimant, struct agent *agent)
 {
     struct framework *framework = claimant->framework;
+    assert(framework->peer && !agent_first_hold(agent));
     struct offer *offer =
         NEW(struct offer, .claimant = claimant, .agent = agent, .made_ms = master->timers.now_ms);
-    offer->serial = ordered_set_add(&master->offers, offer);
+    offer->serial = ordered_set_add(&master->allocator->offers, offer);
     offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
-    map_put(&master->offers_by_id, offer->id, offer);
+    map_put(&master->allocator->offers_by_id, offer->id, offer);
     list_append(&agent->offers, &offer->agent_link);
-    list_append(&framework->unsent_offers, &offer->framework_link);
-    list_append(&master->frameworks_with_unsent_offers, &framework->unsent_link);
+    list_append(&framework->allocation->unsent_offers, &offer->framework_link);
+    list_append(&master->allocator->frameworks_with_unsent_offers,
+                &framework->allocation->unsent_link);
     if (master->config.offer_timeout_ms)
         timer_start(&master->timers, &offer->timeout, timeout_for(master, framework), on_timeout);
     return offer;
@@ -71,7 +76,8 @@ struct offer *offer_add(struct master *master, struct claimant *claimant, struct
     struct framework *framework = claimant->framework;
     struct offer *offer = NULL;
     LIST_EACH (other, &agent->offers, struct offer, agent_link) {
-        if (other->claimant == claimant && other->framework_link.list == &framework->unsent_offers)
+        if (other->claimant == claimant &&
+            other->framework_link.list == &framework->allocation->unsent_offers)
             offer = other;
     }
     offer = offer ? offer : create(master, claimant, agent);
@@ -116,32 +122,36 @@ Offer *offer_to_message(const struct offer *offer, struct arena *arena)
 }
 
 /* Most frameworks take the first offer that fits. */
-static void put_doubtful_last(struct framework *framework)
+static void put_doubtful_last(const struct master *master, struct framework *framework)
 {
     struct list doubtful = { 0 };
-    LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
-        if (evidence_is_against(framework, offer->agent->machine))
+    LIST_EACH (offer, &framework->allocation->unsent_offers, struct offer, framework_link) {
+        if (master->allocator->host_filter->is_failing(framework, offer->agent->machine))
             list_append(&doubtful, &offer->framework_link);
     }
-    list_append_all(&framework->unsent_offers, &doubtful);
+    list_append_all(&framework->allocation->unsent_offers, &doubtful);
 }
 
 void offers_send(struct master *master)
 {
-    LIST_DRAIN (framework, &master->frameworks_with_unsent_offers, struct framework, unsent_link) {
+    LIST_DRAIN (allocation, &master->allocator->frameworks_with_unsent_offers,
+                struct framework_allocation, unsent_link) {
+        struct framework *framework = allocation->framework;
         AUTO_ARENA struct arena arena = { 0 };
         SchedulerEventOffers *event = MSG(SchedulerEventOffers);
-        put_doubtful_last(framework);
+        put_doubtful_last(master, framework);
         bool is_stored = true;
-        LIST_EACH (offer, &framework->unsent_offers, struct offer, framework_link) {
+        LIST_EACH (offer, &framework->allocation->unsent_offers, struct offer, framework_link) {
             PB_APPEND(&arena, event, offers, offer_to_message(offer, &arena));
             is_stored &= journal_is_committed(&master->journal, offer->agent->conversion_ticket);
         }
-        list_append_all(&framework->offers, &framework->unsent_offers);
-        list_remove(&framework->unsent_link);
+        list_append_all(&framework->offers, &framework->allocation->unsent_offers);
+        list_remove(&framework->allocation->unsent_link);
         /* An offer is how most frameworks learn that their reservation was made. */
-        (is_stored ? framework_send : framework_confirm)(master, framework,
-                                                         EVENT(OFFERS, .offers = event));
+        if (is_stored)
+            framework_send(master, framework, EVENT(OFFERS, .offers = event));
+        else
+            framework_confirm(master, framework, EVENT(OFFERS, .offers = event));
     }
 }
 
@@ -158,23 +168,23 @@ void offer_remove(struct master *master, struct offer *offer)
     list_remove(&offer->framework_link);
     list_remove(&offer->agent_link);
     list_remove(&offer->overdue_link);
-    map_remove(&master->offers_by_id, offer->id);
-    ordered_set_remove(&master->offers, offer->serial);
+    map_remove(&master->allocator->offers_by_id, offer->id);
+    ordered_set_remove(&master->allocator->offers, offer->serial);
     resources_free(&offer->resources);
     free(offer->id);
     free(offer);
 }
 
-void offer_note_decline(const struct master *master, struct agent *agent)
+static void note_decline(const struct master *master, struct agent *agent)
 {
-    if (!agent->declined_since_ms)
-        agent->declined_since_ms = MAX(master->timers.now_ms, 1);
+    if (!agent->allocation->declined_since_ms)
+        agent->allocation->declined_since_ms = MAX(master->timers.now_ms, 1);
 }
 
 void offer_decline(struct master *master, struct offer *offer, const Filters *filters)
 {
     filters_refuse(master, offer->claimant, offer->agent, &offer->resources, filters, true);
-    offer_note_decline(master, offer->agent);
+    note_decline(master, offer->agent);
     offer_remove(master, offer);
 }
 
@@ -184,4 +194,22 @@ void offer_rescind(struct master *master, struct offer *offer)
                    EVENT(RESCIND, .rescind = MSG(SchedulerEventRescind,
                                                  .offer_id = MSG(OfferID, .value = offer->id))));
     offer_remove(master, offer);
+}
+
+struct offer *offer_find(const struct master *master, const char *id)
+{
+    return map_get(&master->allocator->offers_by_id, id);
+}
+
+void offers_note_accept(struct master *master, struct claimant *claimant, struct agent *agent,
+                        const struct resources *rest, const Filters *filters, bool was_used)
+{
+    filters_refuse(master, claimant, agent, rest, filters, !was_used);
+    claimants_note_answer(master, claimant->framework, was_used ? ANSWER_USED : ANSWER_DECLINED);
+    if (!was_used) {
+        note_decline(master, agent);
+        return;
+    }
+    agent->allocation->declined_since_ms = 0;
+    delays_note_use(master, agent, claimant->framework->user, resources_amount(rest, "cpus") > 0);
 }

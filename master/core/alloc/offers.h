@@ -2,7 +2,7 @@
  * Never stored: a new master starts with none, and knows no earlier offer id. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 /* Adds to the claimant's offer on that agent from this pass, which is made if need be. The
  * framework hears of it in offers_send. */
@@ -16,7 +16,6 @@ void offer_remove(struct master *master, struct offer *offer);
 void offer_decline(struct master *master, struct offer *offer, const Filters *filters);
 void offer_rescind(struct master *master, struct offer *offer);
 
-void offer_note_decline(const struct master *master, struct agent *agent);
 /* It is about to be taken back. */
 void offer_note_unanswered(const struct master *master, const struct offer *offer);
 
@@ -24,3 +23,8 @@ URL *offer_url(const struct agent *agent, struct arena *arena);
 /* Unanswered for longer than the offer timeout. */
 bool offer_is_overdue(const struct offer *offer);
 Offer *offer_to_message(const struct offer *offer, struct arena *arena);
+/* Returns NULL unless it is outstanding. */
+struct offer *offer_find(const struct master *master, const char *id);
+/* Ends an ACCEPT, whose offers have been removed already. `rest` is what it refuses of them. */
+void offers_note_accept(struct master *master, struct claimant *claimant, struct agent *agent,
+                        const struct resources *rest, const Filters *filters, bool was_used);

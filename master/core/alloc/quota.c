@@ -2,8 +2,9 @@
 
 #include <math.h>
 
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/internal.h"
 #include "master/core/alloc/roles.h"
+#include "master/core/base/model.h"
 
 static bool counts(const struct resource *resource)
 {
@@ -19,7 +20,7 @@ static bool is_charged_to(const struct role *role, const struct resource *resour
 static void change_debt_above(struct master *master, const struct role *role,
                               enum direction direction)
 {
-    struct resources *above = role->parent ? &role->parent->owed_below : &master->owed;
+    struct resources *above = role->parent ? &role->parent->owed_below : &master->allocator->owed;
     amounts_change(above, &role->owed, direction);
     amounts_change(above, &role->owed_below, direction);
 }
@@ -27,7 +28,7 @@ static void change_debt_above(struct master *master, const struct role *role,
 /* Whatever decides what is owed on the way up from a role may change only between these two. */
 static void forget_debts(struct master *master, const struct role *role)
 {
-    if (!role || !master->roles_with_guarantees)
+    if (!role || !master->allocator->roles_with_guarantees)
         return;
     forget_debts(master, role->parent);
     change_debt_above(master, role, RELEASE);
@@ -35,7 +36,7 @@ static void forget_debts(struct master *master, const struct role *role)
 
 static void recount_debts(struct master *master, struct role *role)
 {
-    for (; role && master->roles_with_guarantees; role = role->parent) {
+    for (; role && master->allocator->roles_with_guarantees; role = role->parent) {
         resources_free(&role->owed);
         role->owed = resources_copy(&role->guarantees);
         resources_subtract(&role->owed, &role->consumed);
@@ -49,17 +50,18 @@ static void charge_unreserved(struct master *master, struct role *role, const st
 {
     resources_adjust(&role->unreserved, item->kind->name, direction * item->milli);
     if (role_is_invented(role))
-        resources_adjust(&master->invented_use, item->kind->name, direction * item->milli);
+        resources_adjust(&master->allocator->invented_use, item->kind->name,
+                         direction * item->milli);
 }
 
 void quota_recount_invented(struct master *master)
 {
-    resources_free(&master->invented_use);
-    ORDERED_SET_EACH (role, &master->roles, const struct role) {
+    resources_free(&master->allocator->invented_use);
+    ORDERED_SET_EACH (role, &master->allocator->roles, const struct role) {
         if (role_is_invented(role))
-            resources_add(&master->invented_use, &role->unreserved);
+            resources_add(&master->allocator->invented_use, &role->unreserved);
     }
-    master->quota_eased = true;
+    master->allocator->quota_eased = true;
 }
 
 void quota_charge(struct master *master, struct role *role, const struct resources *resources,
@@ -76,7 +78,7 @@ void quota_charge(struct master *master, struct role *role, const struct resourc
             resources_adjust(&each->consumed, item->kind->name, direction * item->milli);
     }
     recount_debts(master, role);
-    master->quota_eased |= direction == RELEASE;
+    master->allocator->quota_eased |= direction == RELEASE;
 }
 
 void quota_change_reservations(struct master *master, const struct resources *total,
@@ -88,14 +90,14 @@ void quota_change_reservations(struct master *master, const struct resources *to
             continue;
         struct role *role = direction == ACQUIRE
                                 ? role_acquire(master, item->kind->role)
-                                : map_get(&master->roles_by_name, item->kind->role);
+                                : map_get(&master->allocator->roles_by_name, item->kind->role);
         forget_debts(master, role);
         for (struct role *each = role; each && counts(item); each = each->parent) {
             resources_adjust(&each->reserved, item->kind->name, direction * item->milli);
             resources_adjust(&each->consumed, item->kind->name, direction * item->milli);
         }
         recount_debts(master, role);
-        master->quota_eased = true;
+        master->allocator->quota_eased = true;
         if (direction == RELEASE)
             role_release(master, role);
     }
@@ -103,27 +105,27 @@ void quota_change_reservations(struct master *master, const struct resources *to
 
 void quota_recount_spare(struct master *master, struct agent *agent)
 {
-    if (!master->roles_with_guarantees && !agent->spare.count)
+    if (!master->allocator->roles_with_guarantees && !agent->allocation->spare.count)
         return;
-    AUTO_RESOURCES struct resources before = agent->spare;
-    agent->spare = (struct resources){ 0 };
-    if (master->roles_with_guarantees && !agent_first_hold(agent)) {
+    AUTO_RESOURCES struct resources before = agent->allocation->spare;
+    agent->allocation->spare = (struct resources){ 0 };
+    if (master->allocator->roles_with_guarantees && !agent_first_hold(agent)) {
         AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
         AUTO_RESOURCES struct resources unreserved = resources_usable_by(&unused, "*");
-        resources_add_scalars(&agent->spare, &unreserved);
+        resources_add_scalars(&agent->allocation->spare, &unreserved);
     }
-    resources_subtract(&master->spare, &before);
-    resources_add(&master->spare, &agent->spare);
-    master->quota_eased |= !resources_contain(&before, &agent->spare);
+    resources_subtract(&master->allocator->spare, &before);
+    resources_add(&master->allocator->spare, &agent->allocation->spare);
+    master->allocator->quota_eased |= !resources_contain(&before, &agent->allocation->spare);
 }
 
 void quota_set(struct master *master, struct role *role, const SetRolesQuota *quota)
 {
-    bool was_counting = master->roles_with_guarantees > 0;
+    bool was_counting = master->allocator->roles_with_guarantees > 0;
     bool had_guarantees = role->guarantees.count > 0;
     /* Counted for the while, so that the debts are kept right as the first comes or the last goes.
      */
-    master->roles_with_guarantees++;
+    master->allocator->roles_with_guarantees++;
     forget_debts(master, role);
     pb_free(role->quota);
     role->quota = pb_clone(quota, NULL);
@@ -131,9 +133,9 @@ void quota_set(struct master *master, struct role *role, const SetRolesQuota *qu
     if (quota)
         role->guarantees = resources_of_list(RESOURCES_OF(quota, guarantees));
     recount_debts(master, role);
-    master->roles_with_guarantees -= (size_t)had_guarantees + !role->guarantees.count;
-    master->quota_eased = true;
-    if (was_counting == (master->roles_with_guarantees > 0))
+    master->allocator->roles_with_guarantees -= (size_t)had_guarantees + !role->guarantees.count;
+    master->allocator->quota_eased = true;
+    if (was_counting == (master->allocator->roles_with_guarantees > 0))
         return;
     ORDERED_SET_EACH (agent, &master->agents, struct agent)
         quota_recount_spare(master, agent);
@@ -141,13 +143,14 @@ void quota_set(struct master *master, struct role *role, const SetRolesQuota *qu
 
 const struct role *quota_first_limiter(const struct master *master, const struct role *role)
 {
-    return role_is_invented(role) ? map_get(&master->roles_by_name, "*") : role;
+    return role_is_invented(role) ? map_get(&master->allocator->roles_by_name, "*") : role;
 }
 
 int64_t quota_use(const struct master *master, const struct role *role, const char *name)
 {
     return resources_amount(&role->consumed, name) +
-           (text_equal(role->name, "*") ? resources_amount(&master->invented_use, name) : 0);
+           (text_equal(role->name, "*") ? resources_amount(&master->allocator->invented_use, name)
+                                        : 0);
 }
 
 int64_t quota_limit(const struct role *role, const char *name)
@@ -178,9 +181,9 @@ bool quota_is_owed(const struct role *role)
 static int64_t room_beside_guarantees(const struct master *master, const struct role *role,
                                       const char *name)
 {
-    int64_t owed = resources_amount(&master->owed, name);
+    int64_t owed = resources_amount(&master->allocator->owed, name);
     return owed ? quota_entitlement(role, name) +
-                      MAX(resources_amount(&master->spare, name) - owed, 0)
+                      MAX(resources_amount(&master->allocator->spare, name) - owed, 0)
                 : INT64_MAX;
 }
 
@@ -257,7 +260,7 @@ static int64_t unreserved_room(const struct master *master, const struct role *r
 enum quota_cut quota_trim(const struct master *master, const struct role *role,
                           struct resources *part, enum quota_rule rule)
 {
-    if (!master->owed.count && !has_quota(quota_first_limiter(master, role)))
+    if (!master->allocator->owed.count && !has_quota(quota_first_limiter(master, role)))
         return NOT_CUT;
     enum quota_cut cut = NOT_CUT;
     struct resources kept = { 0 };
@@ -280,4 +283,9 @@ enum quota_cut quota_trim(const struct master *master, const struct role *role,
     resources_free(part);
     *part = kept;
     return cut;
+}
+
+const struct resources *quota_owed(const struct master *master)
+{
+    return &master->allocator->owed;
 }

@@ -6,7 +6,7 @@
  * invented roles, or anybody could escape it. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 void quota_charge(struct master *master, struct role *role, const struct resources *resources,
                   enum direction direction);
@@ -45,3 +45,5 @@ enum quota_rule {
 /* Takes out of `part` what the role may not be offered. */
 enum quota_cut quota_trim(const struct master *master, const struct role *role,
                           struct resources *part, enum quota_rule rule);
+/* Returns what it would take to meet every guarantee. */
+const struct resources *quota_owed(const struct master *master);

@@ -1,7 +1,8 @@
 #include "master/core/alloc/reservers.h"
 
-#include "master/core/alloc/offer_round.h"
-#include "master/core/alloc/roles.h"
+#include "master/core/alloc/internal.h"
+#include "master/core/alloc/role_accounts.h"
+#include "master/core/base/model.h"
 
 /* No user can have this name. */
 #define UNKNOWN_MAKER "(unknown)"
@@ -230,7 +231,7 @@ void reservers_add_troubles(const struct master *master, ClusterStatus *status, 
 {
     /* A framework can use what is reserved for its role or for any above it. */
     AUTO(map_free) struct map served_roles = { 0 };
-    ORDERED_SET_EACH (role, &master->roles, struct role) {
+    ORDERED_SET_EACH (role, &master->allocator->roles, struct role) {
         for (struct role *each = role; each && role->frameworks; each = each->parent)
             map_put(&served_roles, each->name, each);
     }

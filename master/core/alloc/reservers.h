@@ -5,7 +5,7 @@
  * is charged with those tasks and offers. */
 #pragma once
 
-#include "master/core/reservations/reservation_sets.h"
+#include "master/core/base/state.h"
 
 /* `made` and `undone` are reservations without volumes. */
 void reservers_add(struct reservation_set *set, const char *user, const char *made_through,

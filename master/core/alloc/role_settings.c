@@ -6,7 +6,9 @@
 #include "master/core/alloc/drf.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/alloc/quota.h"
+#include "master/core/alloc/role_accounts.h"
 #include "master/core/alloc/roles.h"
+#include "master/core/base/access.h"
 #include "master/core/base/peers.h"
 
 #define LEAST_WEIGHT 1e-6
@@ -99,7 +101,7 @@ static int sum_guarantees(const struct master *master, struct resources *sum, st
 {
     struct ordered_set relevant = { 0 };
     struct map seen = { 0 };
-    ORDERED_SET_EACH (role, &master->roles, struct role) {
+    ORDERED_SET_EACH (role, &master->allocator->roles, struct role) {
         for (struct role *each = role;
              role->guarantees.count && each && !map_get(&seen, each->name); each = each->parent) {
             map_put(&seen, each->name, each);
@@ -116,7 +118,7 @@ static int check_against_use(const struct master *master, const struct role *rol
                              struct error *err)
 {
     AUTO_RESOURCES struct resources used = resources_copy(&role->consumed);
-    ORDERED_SET_EACH (offer, &master->offers, const struct offer) {
+    ORDERED_SET_EACH (offer, &master->allocator->offers, const struct offer) {
         AUTO_RESOURCES struct resources unreserved = resources_usable_by(&offer->resources, "*");
         if (role_is_within(offer->claimant->seat.role->name, role->name))
             resources_subtract_scalars(&used, &unreserved);
@@ -140,7 +142,7 @@ static int check_against_cluster(const struct master *master, const SetRoles *ch
 {
     for (size_t i = 0; !change->force && i < all->count; i++) {
         const char *name = all->items[i].kind->name;
-        int64_t capacity = resources_amount(&master->capacity, name);
+        int64_t capacity = resources_amount(&master->allocator->capacity, name);
         if (all->items[i].milli > MAX(capacity, resources_amount(before, name)))
             return error_set(
                 err,
@@ -149,7 +151,8 @@ static int check_against_cluster(const struct master *master, const SetRoles *ch
                 format_milli(all->items[i].milli).text, name, format_milli(capacity).text);
     }
     for (size_t i = 0; !change->force && i < change->n_settings; i++) {
-        const struct role *role = map_get(&master->roles_by_name, change->settings[i]->role);
+        const struct role *role =
+            map_get(&master->allocator->roles_by_name, change->settings[i]->role);
         if (change->settings[i]->quota && check_against_use(master, role, err) < 0)
             return -1;
     }
@@ -171,7 +174,7 @@ static void keep_if_set(struct master *master, struct role *role)
 {
     bool was_stored = role->is_stored;
     role->is_stored = role->has_weight || role->quota;
-    master->has_stored_weights |= role->has_weight;
+    master->allocator->has_stored_weights |= role->has_weight;
     role->references += role->is_stored;
     if (was_stored)
         role_release(master, role);
@@ -189,8 +192,9 @@ static void save(struct master *master, struct role *role)
     JOURNAL_ROW(master, ROLES, !role->is_stored, .roles = row);
 }
 
-int role_restore(struct master *master, const RoleRow *row, struct error *err)
+int role_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const RoleRow *row = record->roles;
     AUTO_ARENA struct arena arena = { 0 };
     struct resource_list guarantees = { 0 };
     struct resource_list limits = { 0 };
@@ -202,7 +206,7 @@ int role_restore(struct master *master, const RoleRow *row, struct error *err)
             .quota = MSG(SetRolesQuota, LIST(guarantees, guarantees), LIST(limits, limits)));
     if (check_setting(setting, err) < 0)
         return -1;
-    bool is_in_use = map_get(&master->roles_by_name, row->name) != NULL;
+    bool is_in_use = map_get(&master->allocator->roles_by_name, row->name) != NULL;
     struct role *role = role_acquire(master, row->name);
     apply(master, role, setting);
     keep_if_set(master, role);
@@ -253,7 +257,7 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
         return result;
     roles_move_seats(master);
     /* They were made under the old rules. */
-    ORDERED_SET_EACH (offer, &master->offers, struct offer)
+    ORDERED_SET_EACH (offer, &master->allocator->offers, struct offer)
         offer_rescind(master, offer);
     return 0;
 }
@@ -271,7 +275,7 @@ static RefusalCode check_change(const struct request *request, struct error *err
         const SetRolesSetting *setting = change->settings[i];
         /* One that --roles no longer has can still be cleared. */
         if (check_setting(setting, err) < 0 ||
-            (!map_get(&request->master->roles_by_name, setting->role) &&
+            (!map_get(&request->master->allocator->roles_by_name, setting->role) &&
              role_check_allowed(request->master, setting->role, err) < 0))
             return REFUSAL_CODE_INVALID;
         if (((setting->has_weight || !setting->quota) &&
@@ -328,7 +332,7 @@ int roles_apply_flags(struct master *master, struct error *err)
         return error_wrap(err, "--weights");
     if (!change->n_settings)
         return 0;
-    if (!master->has_stored_weights)
+    if (!master->allocator->has_stored_weights)
         return change_roles(master, change, "--weights", err) ? -1 : 0;
     log_warn("flag ignored flag=--weights reason=there are stored weights remedy=masterctl weight");
     return 0;
@@ -336,14 +340,14 @@ int roles_apply_flags(struct master *master, struct error *err)
 
 void roles_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (role, &master->roles, struct role) {
+    ORDERED_SET_EACH (role, &master->allocator->roles, struct role) {
         role->has_weight = false;
         quota_set(master, role, NULL);
         keep_if_set(master, role);
     }
-    ordered_set_free(&master->roles);
-    map_free(&master->roles_by_name);
-    resources_free(&master->owed);
-    resources_free(&master->spare);
-    resources_free(&master->invented_use);
+    ordered_set_free(&master->allocator->roles);
+    map_free(&master->allocator->roles_by_name);
+    resources_free(&master->allocator->owed);
+    resources_free(&master->allocator->spare);
+    resources_free(&master->allocator->invented_use);
 }

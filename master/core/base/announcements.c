@@ -1,18 +1,11 @@
 #include "master/core/base/announcements.h"
 
-#include "master/core/cluster/tasks.h"
+#include "master/core/base/model.h"
 
 static void announce(struct master *master, MasterEventType type, const void *subject)
 {
     if (master->io.announce)
         master->io.announce(master->io.context, type, subject);
-}
-
-TaskState task_shown_state(const struct task *task)
-{
-    bool is_cut_off = task->agent && task->agent->state == AGENT_UNREACHABLE;
-    return is_cut_off && !task_state_is_terminal(task->row.state) ? TASK_UNREACHABLE
-                                                                  : task->row.state;
 }
 
 void changes_forget_task(struct master *master, struct task *task)
@@ -76,4 +69,25 @@ void changes_announce_frameworks(struct master *master, bool removed)
         if (removed || !framework->removed_ms)
             list_remove(&framework->change_link);
     }
+}
+
+void changes_skip_agent(struct agent *agent)
+{
+    agent->is_announced = true;
+}
+
+void changes_skip_framework(struct framework *framework)
+{
+    framework->is_announced = true;
+}
+
+void changes_skip_task(struct task *task)
+{
+    task->is_announced = true;
+    task->announced = task->row.state;
+}
+
+void changes_forget_framework(struct framework *framework)
+{
+    list_remove(&framework->change_link);
 }

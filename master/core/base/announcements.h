@@ -4,7 +4,6 @@
 
 #include "master/core/base/state.h"
 
-TaskState task_shown_state(const struct task *task);
 /* Once it is settled. A task that was restored is no news. */
 void changes_note_task(struct master *master, struct task *task, bool is_news);
 /* For one that is rejected too. */
@@ -15,3 +14,8 @@ void changes_note_agent(struct master *master, struct agent *agent, bool is_pres
 void changes_note_framework(struct master *master, struct framework *framework);
 /* Those that live are announced before their tasks, and those that were removed after. */
 void changes_announce_frameworks(struct master *master, bool removed);
+/* Subscribers are not told of these three as new: they were restored, or never launched. */
+void changes_skip_agent(struct agent *agent);
+void changes_skip_framework(struct framework *framework);
+void changes_skip_task(struct task *task);
+void changes_forget_framework(struct framework *framework);

@@ -1,7 +1,6 @@
 #include "master/core/base/audit_log.h"
 
 #include "common/resources/plain_json.h"
-#include "master/core/base/peers.h"
 
 enum { MAX_DETAIL_LENGTH = 8000 };
 
@@ -115,18 +114,19 @@ void events_note(struct master *master, const char *action, const char *hostname
     record(master, MSG(EventRow, .action = action, .hostname = hostname, .detail = detail));
 }
 
-EventView *event_view(const void *item, const struct peer *peer, struct arena *arena)
+EventView *event_view(const void *item, const struct identity *reader, struct arena *arena)
 {
     const EventRow *row = &((const struct event *)item)->row;
-    if (row->for_operators && !peer_is_operator(peer))
+    if (row->for_operators && reader->kind != IDENTITY_OPERATOR)
         return NULL;
     return ARENA_MSG(arena, EventView, .id = (uint64_t)row->id, .time = in_seconds(row->time_ms),
                      .kind = row->user ? "audit" : "cluster", .action = row->action,
                      .user = row->user, .hostname = row->hostname, .detail = row->detail);
 }
 
-int event_restore(struct master *master, const EventRow *row, struct error *err)
+int event_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const EventRow *row = record->events;
     if (!row->action || row->id <= (int64_t)master->events.last_serial)
         return error_set(err, "its action is missing, or its id is out of order");
     master->events.last_serial = (uint64_t)row->id - 1;

@@ -14,6 +14,6 @@ void events_note(struct master *master, const char *action, const char *hostname
                  const char *detail);
 
 /* Of an item of master.events. NULL if it is not for that peer. */
-EventView *event_view(const void *item, const struct peer *peer, struct arena *arena);
-int event_restore(struct master *master, const EventRow *row, struct error *err);
+EventView *event_view(const void *item, const struct identity *reader, struct arena *arena);
+int event_restore(struct master *master, const MasterRecord *record, struct error *err);
 void events_destroy(struct master *master);

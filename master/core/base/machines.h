@@ -7,8 +7,6 @@
 /* Creates it if need be. Good until the core is settled, and then for as long as it is known. */
 struct machine *machine_named(struct master *master, const char *hostname);
 struct machine *machine_find(const struct master *master, const char *hostname); /* or NULL */
-/* Refuses the request if it is no hostname. */
-bool machine_check_name(const struct request *request, const char *hostname);
 /* For a person who named a host without agents: says so, and guesses what was meant. */
 char *machine_describe_unknown(const struct master *master, const char *hostname);
 
@@ -17,14 +15,9 @@ void machine_remove_agent(struct master *master, struct agent *agent);
 /* Call when one of its agents becomes unreachable, or ceases to be. */
 void machine_count_presence(struct master *master, struct machine *machine, int change);
 
-void machine_set_hold(struct master *master, struct machine *machine, enum hold hold,
-                      const char *reason);
-/* It is present, and nothing holds it back from everyone. */
-bool machine_is_usable(const struct machine *machine);
-/* What may be offered of it has changed. */
-void machine_changed(struct master *master, const struct machine *machine);
-
 /* Call when it has lost a standing, a plan or reservations. */
 void machine_release(struct master *master, struct machine *machine);
-void machines_free_unused(struct master *master);
-void machines_destroy(struct master *master); /* after agents and standings */
+/* Returns one that has been released since the last call, and so may be unused; or NULL. */
+struct machine *machines_take_released(struct master *master);
+void machine_destroy(struct master *master, struct machine *machine);
+void machines_destroy(struct master *master); /* once each is destroyed */

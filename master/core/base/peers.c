@@ -1,9 +1,6 @@
 #include "master/core/base/peers.h"
 
-#include "master/core/cluster/agents.h"
-#include "master/core/cluster/clones.h"
-#include "master/core/cluster/frameworks.h"
-#include "master/core/cluster/relay.h"
+#include <assert.h>
 
 struct held_frame {
     struct pb_packed *frame;
@@ -12,44 +9,20 @@ struct held_frame {
     struct link link;
 };
 
-int identity_check_expiry(const struct master *master, const struct identity *identity,
-                          struct error *err)
+struct peer *peer_create(struct master *master, const struct identity *identity, void *connection,
+                         bool over_http)
 {
-    if (!identity->expires_ms || identity->expires_ms > master->timers.wall_ms)
-        return 0;
-    return error_set(err, "the certificate of %s%s expired at %s", identity->name,
-                     *identity->run_id ? ", with which this task was launched," : "",
-                     format_time(identity->expires_ms).text);
-}
-
-static void watch_expiry(void *core, struct timer *timer)
-{
-    struct master *master = core;
-    struct peer *peer = CONTAINER_OF(timer, struct peer, expiry);
-    struct error why;
-    if (identity_check_expiry(master, &peer->identity, &why) < 0)
-        peer_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
-    else
-        timer_start(&master->timers, timer, peer->identity.expires_ms - master->timers.wall_ms,
-                    watch_expiry);
-}
-
-void peer_set_identity(struct master *master, struct peer *peer, const struct identity *identity)
-{
-    peer->identity = *identity;
-    if (identity->expires_ms)
-        timer_start(&master->timers, &peer->expiry, identity->expires_ms - master->timers.wall_ms,
-                    watch_expiry);
-}
-
-struct peer *peer_create(struct master *master, const struct identity *identity, void *connection)
-{
-    struct peer *peer = NEW(struct peer, .connection = connection);
+    struct peer *peer =
+        NEW(struct peer, .identity = *identity, .connection = connection, .over_http = over_http);
     peer->serial = ordered_set_add(&master->peers, peer);
-    peer_set_identity(master, peer, identity);
     if (*identity->run_id)
         multimap_add(&master->peers_by_run, identity->run_id, &peer->run_link);
     return peer;
+}
+
+void peer_set_identity(struct peer *peer, const struct identity *identity)
+{
+    peer->identity = *identity;
 }
 
 static void drop_held(struct peer *peer, struct held_frame *held)
@@ -60,34 +33,15 @@ static void drop_held(struct peer *peer, struct held_frame *held)
     free(held);
 }
 
-static void retire(struct master *master, struct peer *peer)
+void peer_retire(struct master *master, struct peer *peer)
 {
     peer->connection = NULL;
-    LIST_DRAIN (held, &peer->held, struct held_frame, link)
+    LIST_DRAIN (held, &peer->waiting_frames, struct held_frame, link)
         drop_held(peer, held);
-    timer_stop(&master->timers, &peer->expiry);
+    assert(!peer->barriers);
     ordered_set_remove(&master->peers, peer->serial);
     multimap_remove(&master->peers_by_run, &peer->run_link);
     list_append(&master->closed_peers, &peer->link);
-    relays_drop_asker(master, peer);
-    clones_forget_peer(master, peer);
-}
-
-void peer_forget(struct master *master, struct peer *peer, bool deliberate)
-{
-    retire(master, peer);
-    if (peer->agent)
-        agent_disconnect(master, peer->agent);
-    if (peer->framework)
-        framework_disconnect(master, peer->framework, deliberate);
-}
-
-void peer_close(struct master *master, struct peer *peer, const Refusal *refusal)
-{
-    if (!peer || !peer->connection)
-        return;
-    master->io.close(peer->connection, refusal);
-    peer_forget(master, peer, false);
 }
 
 void peers_free_closed(struct master *master)
@@ -100,21 +54,10 @@ void peers_free_closed(struct master *master)
 
 void peers_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (peer, &master->peers, struct peer)
-        retire(master, peer);
+    assert(!master->peers.count);
     peers_free_closed(master);
     ordered_set_free(&master->peers);
     multimap_free(&master->peers_by_run);
-}
-
-bool peer_is_operator(const struct peer *peer)
-{
-    return peer->identity.kind == IDENTITY_OPERATOR;
-}
-
-bool peer_may_act_for(const struct peer *peer, const char *user)
-{
-    return identity_may_act_for(&peer->identity, user);
 }
 
 size_t peer_backlog(const struct master *master, const struct peer *peer)
@@ -151,20 +94,20 @@ static void explain_wait(struct master *master, struct peer *peer)
 
 void peers_explain_store_trouble(struct master *master)
 {
-    LIST_EACH (peer, &master->holding_peers, struct peer, link)
+    LIST_EACH (peer, &master->waiting_peers, struct peer, link)
         explain_wait(master, peer);
 }
 
 static void hold(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket,
                  struct confirmation how)
 {
-    if (!peer->held.count) {
-        list_append(&master->holding_peers, &peer->link);
+    if (!peer->waiting_frames.count) {
+        list_append(&master->waiting_peers, &peer->link);
         explain_wait(master, peer);
     }
     struct held_frame *held =
         NEW(struct held_frame, .frame = pb_keep(frame), .ticket = ticket, .how = how);
-    list_append(&peer->held, &held->link);
+    list_append(&peer->waiting_frames, &held->link);
     peer->barriers += !how.may_be_overtaken;
 }
 
@@ -195,8 +138,8 @@ void peer_confirm(struct master *master, struct peer *peer, const Frame *frame,
 
 void peers_release_committed(struct master *master)
 {
-    LIST_EACH (peer, &master->holding_peers, struct peer, link) {
-        LIST_DRAIN (held, &peer->held, struct held_frame, link) {
+    LIST_EACH (peer, &master->waiting_peers, struct peer, link) {
+        LIST_DRAIN (held, &peer->waiting_frames, struct held_frame, link) {
             if (!journal_is_committed(&master->journal, held->ticket))
                 break;
             struct confirmation how = held->how;
@@ -206,7 +149,7 @@ void peers_release_committed(struct master *master)
             if (how.on_sent)
                 how.on_sent(master, how.tag);
         }
-        if (!peer->held.count)
+        if (!peer->waiting_frames.count)
             list_remove(&peer->link);
     }
 }
@@ -232,7 +175,10 @@ static Frame numbered(const struct request *request, const Frame *answer)
 void request_answer(const struct request *request, const Frame *answer)
 {
     Frame frame = numbered(request, answer);
-    (request->peer->over_http ? peer_send_now : peer_send)(request->master, request->peer, &frame);
+    if (request->peer->over_http)
+        peer_send_now(request->master, request->peer, &frame);
+    else
+        peer_send(request->master, request->peer, &frame);
 }
 
 void request_confirm(const struct request *request, const Frame *answer)
@@ -244,9 +190,12 @@ void request_confirm(const struct request *request, const Frame *answer)
 void request_done(const struct request *request)
 {
     /* Among frames, `done` also shows that every earlier event has been sent. */
-    bool at_once = request->stores_nothing && request->peer->over_http;
-    if (request->frame->has_request)
-        (at_once ? request_answer : request_confirm)(request, FRAME(DONE, .done = MSG(Empty)));
+    if (!request->frame->has_request)
+        return;
+    if (request->stores_nothing && request->peer->over_http)
+        request_answer(request, FRAME(DONE, .done = MSG(Empty)));
+    else
+        request_confirm(request, FRAME(DONE, .done = MSG(Empty)));
 }
 
 void request_refuse(const struct request *request, RefusalCode code, const char *format, ...)
@@ -263,4 +212,16 @@ void request_refuse(const struct request *request, RefusalCode code, const char 
               identity_kind_name(caller->kind), caller->name, message);
     request_answer(request,
                    FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));
+}
+
+void framework_send(struct master *master, const struct framework *framework,
+                    const SchedulerEvent *event)
+{
+    peer_send(master, framework->peer, EVENT_FRAME(BORROW(event)));
+}
+
+void framework_confirm(struct master *master, const struct framework *framework,
+                       const SchedulerEvent *event)
+{
+    peer_confirm(master, framework->peer, EVENT_FRAME(BORROW(event)), (struct confirmation){ 0 });
 }

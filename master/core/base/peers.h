@@ -3,21 +3,14 @@
 
 #include "master/core/base/state.h"
 
-struct peer *peer_create(struct master *master, const struct identity *identity, void *connection);
-/* After a renewal. A peer is closed when its certificate expires. */
-void peer_set_identity(struct master *master, struct peer *peer, const struct identity *identity);
-int identity_check_expiry(const struct master *master, const struct identity *identity,
-                          struct error *err);
-/* Ends the connection, with `refusal` as the last word if it is not NULL. */
-void peer_close(struct master *master, struct peer *peer, const Refusal *refusal);
-/* The connection has ended. The struct stays valid until peers_free_closed. */
-void peer_forget(struct master *master, struct peer *peer, bool deliberate);
+/* These three are for cluster/sessions.c, which also tells the peer's agent or framework. */
+struct peer *peer_create(struct master *master, const struct identity *identity, void *connection,
+                         bool over_http);
+void peer_set_identity(struct peer *peer, const struct identity *identity);
+void peer_retire(struct master *master, struct peer *peer);
+/* A retired peer stays valid until this is called. */
 void peers_free_closed(struct master *master);
-void peers_destroy(struct master *master);
-
-bool peer_is_operator(const struct peer *peer);
-/* An operator, or that very user. */
-bool peer_may_act_for(const struct peer *peer, const char *user);
+void peers_destroy(struct master *master); /* once all are retired */
 
 /* The bytes that it has yet to take. 0 over HTTP. */
 size_t peer_backlog(const struct master *master, const struct peer *peer);
@@ -54,3 +47,8 @@ void request_confirm(const struct request *request, const Frame *answer);
 void request_done(const struct request *request);
 void request_refuse(const struct request *request, RefusalCode code, const char *format, ...)
     PRINTF_LIKE(3, 4);
+void framework_send(struct master *master, const struct framework *framework,
+                    const SchedulerEvent *event);
+/* Once all that is written so far is committed. */
+void framework_confirm(struct master *master, const struct framework *framework,
+                       const SchedulerEvent *event);

@@ -1,5 +1,7 @@
 #include "master/core/base/users.h"
 
+#include <assert.h>
+
 /* Connections bound the frameworks that have a scheduler. These bound the rest. */
 enum { MAX_ABSENT_FRAMEWORKS = 1000, MAX_EXTRA_ROLES = 10000 };
 
@@ -16,6 +18,7 @@ struct user *user_acquire(struct master *master, const char *name)
 
 void user_release(struct master *master, struct user *user)
 {
+    assert(user->references);
     if (--user->references)
         return;
     map_remove(&master->users_by_name, user->name);
@@ -55,4 +58,10 @@ int user_check_room(const struct master *master, const char *name,
                          "of a nested one",
                          name, MAX_EXTRA_ROLES);
     return 0;
+}
+
+/* Anonymous callers are one user, or they could name as many as they liked. */
+const char *sharing_user(const char *owner, const FrameworkInfo *info)
+{
+    return text_equal(owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : info->user;
 }

@@ -14,3 +14,5 @@ size_t extra_roles_in(struct role_names roles);
 int user_check_room(const struct master *master, const char *name,
                     const struct framework *framework, const FrameworkInfo *info,
                     struct error *err);
+/* Whose share the work of a framework of that owner would count for. */
+const char *sharing_user(const char *owner, const FrameworkInfo *info);

@@ -1,12 +1,15 @@
 #include "master/core/blacklist/entries.h"
 
+#include <assert.h>
+
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/base/audit_log.h"
 #include "master/core/base/machines.h"
-#include "master/core/base/peers.h"
+#include "master/core/base/model.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/host_records.h"
 #include "master/core/blacklist/policy.h"
-#include "master/core/cluster/frameworks.h"
 
 /* An expiry is on the wall clock, which may be set, and goes on while the master is paused. */
 enum { LOOK_AT_CLOCK_MS = 10 * SECOND_MS, MAX_TEXT_LENGTH = 1000 };
@@ -37,7 +40,7 @@ static void write_record(struct master *master, const EntryRow *row, bool erase)
     JOURNAL_ROW(master, BLACKLIST, erase, .blacklist = BORROW(row));
 }
 
-void blacklist_save(struct master *master, const struct entry *entry)
+void entry_save(struct master *master, const struct entry *entry)
 {
     write_record(master, &entry->row, false);
 }
@@ -52,13 +55,23 @@ static void rescind_offers(struct master *master, const struct standing *standin
     }
 }
 
-static void count_automatic(struct master *master, const struct standing *standing, size_t change)
+static void count_automatic(struct master *master, const struct standing *standing,
+                            enum direction direction)
 {
-    master->covered_machines -= standing->machine->automatic_entries > 0;
-    standing->machine->automatic_entries += change;
-    master->covered_machines += standing->machine->automatic_entries > 0;
-    if (standing->framework)
-        standing->framework->automatic_entries += change;
+    struct machine_blacklist *host = standing->machine->blacklist;
+    struct framework_blacklist *scope = standing->framework ? standing->framework->blacklist : NULL;
+    if (direction == ACQUIRE) {
+        if (host->automatic_entries++ == 0)
+            master->blacklist->covered_machines++;
+        if (scope)
+            scope->automatic_entries++;
+        return;
+    }
+    assert(host->automatic_entries && master->blacklist->covered_machines);
+    if (--host->automatic_entries == 0)
+        master->blacklist->covered_machines--;
+    if (scope)
+        scope->automatic_entries--;
 }
 
 /* `entry` is NULL to empty the slot. */
@@ -68,7 +81,7 @@ static void set_slot(struct master *master, struct standing *standing, enum orig
     AUTO_FREE char *hold = entry ? entry_describe(entry) : NULL;
     standing->entries[origin] = entry;
     if (origin == ORIGIN_AUTOMATIC)
-        count_automatic(master, standing, entry ? 1 : (size_t)-1);
+        count_automatic(master, standing, entry ? ACQUIRE : RELEASE);
     if (!standing->framework)
         machine_set_hold(
             master, standing->machine,
@@ -76,7 +89,7 @@ static void set_slot(struct master *master, struct standing *standing, enum orig
     else if (entry)
         rescind_offers(master, standing);
     standing_changed(master, standing);
-    verdicts_review_soon(master);
+    blacklist_review_soon(master);
 }
 
 /* A user can bring these about, by hand or with tasks that fail. */
@@ -87,16 +100,19 @@ static bool is_users(const struct entry *entry)
 
 static void add_to_history(struct master *master, struct entry *entry)
 {
+    entry->is_history = true;
     list_remove(&entry->link);
     if (is_users(entry))
-        user_history_add(&master->ended_user_entries, entry->row.framework_owner, &entry->link);
+        user_history_add(&master->blacklist->ended_user_entries, entry->row.framework_owner,
+                         &entry->link);
     else
-        list_append(&master->ended_entries, &entry->link);
+        list_append(&master->blacklist->ended_entries, &entry->link);
 }
 
 static void end(struct master *master, struct entry *entry, const char *ending)
 {
     EntryRow *row = &entry->row;
+    assert(entry->standing->entries[entry->origin] == entry);
     set_slot(master, entry->standing, entry->origin, NULL);
     timer_stop(&master->timers, &entry->expiry);
     add_to_history(master, entry);
@@ -104,10 +120,10 @@ static void end(struct master *master, struct entry *entry, const char *ending)
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
     row->ending = xstrdup(ending);
-    blacklist_save(master, entry);
+    entry_save(master, entry);
 }
 
-void blacklist_end(struct master *master, struct entry *entry, const char *ending)
+void entry_end(struct master *master, struct entry *entry, const char *ending)
 {
     const EntryRow *row = &entry->row;
     end(master, entry, ending);
@@ -124,7 +140,7 @@ static void follow_clock_back(struct master *master, struct entry *entry)
         return;
     entry->row.listed_ms -= step_ms;
     entry->row.expires_ms -= step_ms;
-    blacklist_save(master, entry);
+    entry_save(master, entry);
 }
 
 static void watch_expiry(void *core, struct timer *timer)
@@ -139,7 +155,7 @@ static void watch_expiry(void *core, struct timer *timer)
         return;
     }
     entry->row.has_on_probation = entry->row.on_probation = entry->origin == ORIGIN_AUTOMATIC;
-    blacklist_end(master, entry, entry->row.on_probation ? "expired; on probation" : "expired");
+    entry_end(master, entry, entry->row.on_probation ? "expired; on probation" : "expired");
     if (entry->row.on_probation)
         verdicts_note_expiry(master, standing, entry);
 }
@@ -148,7 +164,7 @@ static struct entry *create(struct master *master, const EntryRow *row, enum ori
 {
     struct entry *entry = NEW(struct entry, .row = *row, .origin = origin);
     pb_own_strings(&entry->row);
-    entry->serial = ordered_set_add(&master->entries, entry);
+    entry->serial = ordered_set_add(&master->blacklist->entries, entry);
     return entry;
 }
 
@@ -158,14 +174,14 @@ static void enforce(struct master *master, struct entry *entry, struct standing 
         end(master, standing->entries[entry->origin], "replaced");
     entry->standing = standing;
     if (entry->origin == ORIGIN_AUTOMATIC)
-        list_append(&master->automatic_entries, &entry->link);
+        list_append(&master->blacklist->automatic_entries, &entry->link);
     if (entry->row.has_expires_ms)
         timer_start(&master->timers, &entry->expiry, 0, watch_expiry);
     set_slot(master, standing, entry->origin, entry);
 }
 
-struct entry *blacklist_add(struct master *master, struct standing *standing,
-                            struct listing_order order)
+struct entry *entry_add(struct master *master, struct standing *standing,
+                        struct listing_order order)
 {
     const struct framework *framework = standing->framework;
     AUTO_FREE char *reason = text_shorten(order.reason, MAX_TEXT_LENGTH);
@@ -182,7 +198,7 @@ struct entry *blacklist_add(struct master *master, struct standing *standing,
             MAYBE(expires_ms, expires, expires ? master->timers.wall_ms + order.duration_ms : 0));
     struct entry *entry = create(master, row, order.origin);
     enforce(master, entry, standing);
-    blacklist_save(master, entry);
+    entry_save(master, entry);
     if (!order.added_by && !row->framework_id)
         events_note(master, "host_blacklisted", row->hostname, reason);
     log_write(order.added_by ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
@@ -192,8 +208,9 @@ struct entry *blacklist_add(struct master *master, struct standing *standing,
     return entry;
 }
 
-int blacklist_restore(struct master *master, const EntryRow *row, struct error *err)
+int blacklist_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const EntryRow *row = record->blacklist;
     enum origin origin = 0;
     while (origin < ORIGINS && !text_equal(row->origin, origin_names[origin]))
         origin++;
@@ -214,28 +231,14 @@ int blacklist_restore(struct master *master, const EntryRow *row, struct error *
     return 0;
 }
 
-EntryView *entry_view(const struct entry *entry, const struct peer *reader, struct arena *arena)
-{
-    const EntryRow *row = &entry->row;
-    /* It quotes a task's message, which is for the task's owner alone. */
-    bool may_read = !row->framework_owner || peer_may_act_for(reader, row->framework_owner);
-    return ARENA_MSG(
-        arena, EntryView, .hostname = row->hostname,
-        .scope = row->framework_id ? "framework" : "cluster", .framework_id = row->framework_id,
-        .origin = row->origin, .added_by = row->added_by, .reason = row->reason,
-        .evidence = may_read ? row->evidence : NULL, .listed_time = in_seconds(row->listed_ms),
-        MAYBE(expires_time, row->has_expires_ms, in_seconds(row->expires_ms)),
-        MAYBE(ended_time, row->has_ended_ms, in_seconds(row->ended_ms)), .ending = row->ending);
-}
-
 static void destroy(struct master *master, struct entry *entry)
 {
     timer_stop(&master->timers, &entry->expiry);
-    if (!entry->standing && is_users(entry))
-        user_history_remove(&master->ended_user_entries, &entry->link);
+    if (entry->is_history && is_users(entry))
+        user_history_remove(&master->blacklist->ended_user_entries, &entry->link);
     else
         list_remove(&entry->link);
-    ordered_set_remove(&master->entries, entry->serial);
+    ordered_set_remove(&master->blacklist->entries, entry->serial);
     pb_free_strings(&entry->row);
     free(entry);
 }
@@ -250,16 +253,16 @@ static void erase_oldest(struct master *master, const struct list *history)
 void blacklist_trim_history(struct master *master)
 {
     size_t most = (size_t)master->config.blacklist.max_history;
-    while (master->ended_entries.count > most)
-        erase_oldest(master, &master->ended_entries);
-    while (master->ended_user_entries.count > most)
-        erase_oldest(master, user_history_largest(&master->ended_user_entries));
+    while (master->blacklist->ended_entries.count > most)
+        erase_oldest(master, &master->blacklist->ended_entries);
+    while (master->blacklist->ended_user_entries.count > most)
+        erase_oldest(master, user_history_largest(&master->blacklist->ended_user_entries));
 }
 
-void blacklist_destroy(struct master *master)
+void entries_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (entry, &master->entries, struct entry)
+    ORDERED_SET_EACH (entry, &master->blacklist->entries, struct entry)
         destroy(master, entry);
-    user_history_free(&master->ended_user_entries);
-    ordered_set_free(&master->entries);
+    user_history_free(&master->blacklist->ended_user_entries);
+    ordered_set_free(&master->blacklist->entries);
 }

@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "master/core/alloc/filters.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/framework_roles.h"
+#include "master/core/base/model.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/host_records.h"
 #include "master/core/blacklist/policy.h"
 #include "master/core/blacklist/probation.h"
-#include "master/core/cluster/tasks.h"
 
 enum { MAX_HOLD_DOUBLINGS = 3, MAX_TASKS_SEEN = 64, MAX_QUOTE_LENGTH = 400 };
 
@@ -55,7 +55,8 @@ int64_t evidence_proving_time_ms(const struct master *master, const struct stand
 /* Only since the failures began: earlier work may have been quite another kind. */
 static char *describe_success(const struct standing *suspect)
 {
-    for (const struct link *at = suspect->framework->good_machines.last; at; at = at->previous) {
+    for (const struct link *at = suspect->framework->blacklist->good_machines.last; at;
+         at = at->previous) {
         const struct standing *witness = LINK_OWNER(at, struct standing, record_link);
         if (witness->success_ms < suspect->first_failure_ms)
             return NULL;
@@ -102,10 +103,7 @@ bool evidence_is_against(const struct framework *framework, const struct machine
 /* Offers that it declined while this host seemed fine are now its best chance. */
 static void offer_others(struct master *master, const struct framework *framework)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        filters_clear_claimant(master, framework->claimants[i]);
-        allocator_search_for(master, framework->claimants[i]);
-    }
+    claimants_offer_again(master, framework);
 }
 
 /* Returns whether the host is listed. */
@@ -155,10 +153,11 @@ static void hold(struct master *master, struct standing *standing, bool fails_ev
 static void suspect(struct master *master, struct standing *standing)
 {
     struct framework *framework = standing->framework;
-    list_append(&framework->failing_machines, &standing->record_link);
+    list_append(&framework->blacklist->failing_machines, &standing->record_link);
     AUTO_FREE char *witness = find_witness(master, standing);
-    bool fails_everywhere = !witness && framework->failing_machines.count > 1;
-    if (fails_everywhere && framework->has_accused && !framework->good_machines.count)
+    bool fails_everywhere = !witness && framework->blacklist->failing_machines.count > 1;
+    if (fails_everywhere && framework->blacklist->has_accused &&
+        !framework->blacklist->good_machines.count)
         verdicts_withdraw(master, framework);
     if (!judge(master, standing))
         hold(master, standing, fails_everywhere);
@@ -234,12 +233,12 @@ static void note_success(struct master *master, struct standing *standing)
     /* A listed host gets no new work, so it would stand as a witness whatever became of the work.
      */
     if (!standing_entry(standing))
-        list_append(&standing->framework->good_machines, &standing->record_link);
+        list_append(&standing->framework->blacklist->good_machines, &standing->record_link);
     probation_end(master, standing, "a task succeeded there");
-    probation_end(master, standing->machine->with_cluster, "a task succeeded there");
+    probation_end(master, standing->machine->blacklist->with_cluster, "a task succeeded there");
 }
 
-void evidence_note_end(struct master *master, const struct task *task)
+void blacklist_note_task_end(struct master *master, const struct task *task)
 {
     if (!master->config.blacklist.automatic || task_is_executor(task) || !task->framework ||
         !task->agent)

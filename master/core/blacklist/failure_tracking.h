@@ -1,10 +1,8 @@
 /* What the ends of a framework's tasks say about the hosts that they ran on. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/blacklist/internal.h"
 
-/* Call when an agent has reported the end of a task that the master had not given up. */
-void evidence_note_end(struct master *master, const struct task *task);
 /* From the blacklist: one more failure is then enough. */
 void evidence_note_return(struct master *master, struct standing *standing);
 /* Ends its streak of failures, and any hold. */

@@ -1,14 +1,17 @@
 #include "master/core/blacklist/host_records.h"
 
+#include "master/core/alloc/worklist.h"
 #include "master/core/base/machines.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/entries.h"
 #include "master/core/blacklist/policy.h"
 #include "master/core/blacklist/probation.h"
 
 struct standing *standing_find(const struct machine *machine, const struct framework *framework)
 {
-    return framework ? map_get(&framework->standings_by_name, machine->name)
-                     : machine->with_cluster;
+    if (framework)
+        return map_get(&framework->blacklist->standings_by_name, machine->name);
+    return machine->blacklist ? machine->blacklist->with_cluster : NULL;
 }
 
 const struct entry *standing_entry(const struct standing *standing)
@@ -23,9 +26,9 @@ const struct entry *standing_entry(const struct standing *standing)
 static void destroy(struct master *master, struct standing *standing)
 {
     if (standing->framework)
-        map_remove(&standing->framework->standings_by_name, standing->machine->name);
+        map_remove(&standing->framework->blacklist->standings_by_name, standing->machine->name);
     else
-        standing->machine->with_cluster = NULL;
+        standing->machine->blacklist->with_cluster = NULL;
     verdicts_forget_accusations(standing, NULL);
     timer_stop(&master->timers, &standing->ageing);
     timer_stop(&master->timers, &standing->trial_timer);
@@ -68,13 +71,15 @@ struct standing *standing_of(struct master *master, struct machine *machine,
     struct standing *standing = standing_find(machine, framework);
     if (standing)
         return standing;
-    standing = NEW(struct standing, machine, framework);
-    list_append(&machine->standings, &standing->machine_link);
+    if (!machine->blacklist)
+        machine->blacklist = NEW(struct machine_blacklist, .machine = machine);
+    standing = NEW(struct standing, .machine = machine, .framework = framework);
+    list_append(&machine->blacklist->standings, &standing->machine_link);
     if (framework) {
-        map_put(&framework->standings_by_name, machine->name, standing);
-        list_append(&framework->standings, &standing->framework_link);
+        map_put(&framework->blacklist->standings_by_name, machine->name, standing);
+        list_append(&framework->blacklist->standings, &standing->framework_link);
     } else {
-        machine->with_cluster = standing;
+        machine->blacklist->with_cluster = standing;
     }
     standing_keep(master, standing, master->config.blacklist.window_ms);
     return standing;
@@ -83,31 +88,60 @@ struct standing *standing_of(struct master *master, struct machine *machine,
 void standing_changed(struct master *master, struct standing *standing)
 {
     if (standing_entry(standing) || timer_is_running(&standing->hold) || standing->on_probation)
-        list_append(&standing->machine->restrictions, &standing->restriction_link);
+        list_append(&standing->machine->blacklist->restrictions, &standing->restriction_link);
     else
         list_remove(&standing->restriction_link);
     standing_keep(master, standing, 0);
     machine_changed(master, standing->machine);
 }
 
-void standings_drop_framework(struct master *master, struct framework *framework)
+void blacklist_end_framework(struct master *master, struct framework *framework)
 {
-    LIST_DRAIN (standing, &framework->standings, struct standing, framework_link) {
+    LIST_DRAIN (standing, &framework->blacklist->standings, struct standing, framework_link) {
         for (size_t i = 0; i < ORIGINS; i++) {
             if (standing->entries[i])
-                blacklist_end(master, standing->entries[i], "its framework was removed");
+                entry_end(master, standing->entries[i], "its framework was removed");
         }
         destroy(master, standing);
     }
-    map_free(&framework->standings_by_name);
 }
 
-void standings_destroy(struct master *master)
+const struct list *standings_of_machine(const struct machine *machine)
 {
-    ORDERED_SET_EACH (machine, &master->machines, struct machine) {
-        LIST_DRAIN (standing, &machine->standings, struct standing, machine_link)
-            destroy(master, standing);
-    }
-    ORDERED_SET_EACH (framework, &master->frameworks, struct framework)
-        map_free(&framework->standings_by_name);
+    static const struct list none;
+    return machine->blacklist ? &machine->blacklist->standings : &none;
+}
+
+bool standings_restrict(const struct machine *machine)
+{
+    return machine->blacklist && machine->blacklist->restrictions.count;
+}
+
+const struct entry *entry_against(const struct machine *machine, const struct framework *framework)
+{
+    const struct entry *entry = standing_entry(standing_find(machine, NULL));
+    return entry ? entry : standing_entry(standing_find(machine, framework));
+}
+
+void blacklist_forget_framework(struct master *master, struct framework *framework)
+{
+    LIST_DRAIN (standing, &framework->blacklist->standings, struct standing, framework_link)
+        destroy(master, standing);
+    map_free(&framework->blacklist->standings_by_name);
+    free(framework->blacklist);
+}
+
+bool blacklist_has_records_of(const struct machine *machine)
+{
+    return standings_of_machine(machine)->count > 0;
+}
+
+void blacklist_forget_machine(struct master *master, struct machine *machine)
+{
+    if (!machine->blacklist)
+        return;
+    LIST_DRAIN (standing, &machine->blacklist->standings, struct standing, machine_link)
+        destroy(master, standing);
+    list_remove(&machine->blacklist->faulty_link);
+    free(machine->blacklist);
 }

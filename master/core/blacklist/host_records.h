@@ -2,7 +2,7 @@
  * A standing with no entry is forgotten once nothing has happened to it for a while. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/blacklist/internal.h"
 
 /* `framework` is NULL for the cluster. The first creates it if need be. */
 struct standing *standing_of(struct master *master, struct machine *machine,
@@ -15,5 +15,8 @@ void standing_changed(struct master *master, struct standing *standing);
 /* An entry of its own, if there is one. Accepts NULL. */
 const struct entry *standing_entry(const struct standing *standing);
 
-void standings_drop_framework(struct master *master, struct framework *framework);
-void standings_destroy(struct master *master); /* after the entries */
+const struct list *standings_of_machine(const struct machine *machine);
+/* Returns whether any of its records has an entry, a back-off or probation. */
+bool standings_restrict(const struct machine *machine);
+/* Returns the entry that keeps the framework off the machine, or NULL. */
+const struct entry *entry_against(const struct machine *machine, const struct framework *framework);

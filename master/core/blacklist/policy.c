@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
-#include "master/core/base/machines.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/entries.h"
 #include "master/core/blacklist/failure_tracking.h"
 #include "master/core/blacklist/host_records.h"
@@ -53,7 +54,7 @@ static size_t entries_of(const struct master *master, const char *owner)
 {
     size_t seen = 0;
     size_t count = 0;
-    LIST_EACH (entry, &master->automatic_entries, struct entry, link) {
+    LIST_EACH (entry, &master->blacklist->automatic_entries, struct entry, link) {
         count += text_equal(entry->row.framework_owner, owner);
         if (++seen == MAX_RIVALS_SEEN)
             break;
@@ -70,28 +71,29 @@ static bool yields_to(const struct master *master, const struct entry *entry,
     const struct framework *claimant = claim->framework;
     if (!holder || !claimant)
         return holder != NULL;
-    if (entry->standing->machine->automatic_entries > 1)
+    if (entry->standing->machine->blacklist->automatic_entries > 1)
         return false;
     return text_equal(holder->owner, claimant->owner)
-               ? holder->automatic_entries > claimant->automatic_entries + 1
+               ? holder->blacklist->automatic_entries > claimant->blacklist->automatic_entries + 1
                : entries_of(master, holder->owner) > entries_of(master, claimant->owner) + 1;
 }
 
 static void end_automatic_entries(struct master *master, const struct machine *machine,
                                   const char *ending)
 {
-    LIST_EACH (standing, &machine->standings, struct standing, machine_link) {
+    LIST_EACH (standing, &machine->blacklist->standings, struct standing, machine_link) {
         if (standing->entries[ORIGIN_AUTOMATIC])
-            blacklist_end(master, standing->entries[ORIGIN_AUTOMATIC], ending);
+            entry_end(master, standing->entries[ORIGIN_AUTOMATIC], ending);
     }
 }
 
 static bool make_room(struct master *master, const struct standing *claim)
 {
     size_t seen = 0;
-    if (claim->machine->automatic_entries || master->covered_machines < most_covered(master))
+    if (claim->machine->blacklist->automatic_entries ||
+        master->blacklist->covered_machines < most_covered(master))
         return true;
-    LIST_EACH (entry, &master->automatic_entries, struct entry, link) {
+    LIST_EACH (entry, &master->blacklist->automatic_entries, struct entry, link) {
         const struct machine *rival = entry->standing->machine;
         if (seen++ == MAX_RIVALS_SEEN)
             break;
@@ -100,33 +102,33 @@ static bool make_room(struct master *master, const struct standing *claim)
             break;
         }
     }
-    return master->covered_machines < most_covered(master);
+    return master->blacklist->covered_machines < most_covered(master);
 }
 
 static void warn_of_limit(struct master *master, const struct standing *standing,
                           const char *reason, const char *limit)
 {
-    bool is_news =
-        !master->limit_warning || master->timers.now_ms - master->limit_logged_ms >= MINUTE_MS;
-    free(master->limit_warning);
-    master->limit_warning =
+    bool is_news = !master->blacklist->limit_warning ||
+                   master->timers.now_ms - master->blacklist->limit_logged_ms >= MINUTE_MS;
+    free(master->blacklist->limit_warning);
+    master->blacklist->limit_warning =
         xasprintf("%s was not blacklisted at %s, though %s: %s", standing->machine->name,
                   format_time(master->timers.wall_ms).text, reason, limit);
-    master->limit_met_ms = master->timers.now_ms;
+    master->blacklist->limit_met_ms = master->timers.now_ms;
     if (!is_news)
         return;
-    master->limit_logged_ms = master->timers.now_ms;
+    master->blacklist->limit_logged_ms = master->timers.now_ms;
     log_warn("blacklist limit reached host=%s scope=%s reason=%s limit=%s", standing->machine->name,
              standing->framework ? standing->framework->id : "cluster", reason, limit);
 }
 
-const char *verdicts_limit_warning(const struct master *master)
+const char *blacklist_limit_warning(const struct master *master)
 {
-    bool is_recent =
-        master->timers.now_ms - master->limit_met_ms < master->config.blacklist.window_ms;
-    LIST_EACH (machine, &master->faulty_machines, struct machine, faulty_link)
-        is_recent |= !machine->holds[HOLD_LISTED_AUTOMATICALLY];
-    return is_recent ? master->limit_warning : NULL;
+    bool is_recent = master->timers.now_ms - master->blacklist->limit_met_ms <
+                     master->config.blacklist.window_ms;
+    LIST_EACH (faulty, &master->blacklist->faulty_machines, struct machine_blacklist, faulty_link)
+        is_recent |= !faulty->machine->holds[HOLD_LISTED_AUTOMATICALLY];
+    return is_recent ? master->blacklist->limit_warning : NULL;
 }
 
 static bool limits_allow(struct master *master, const struct standing *standing, const char *reason)
@@ -138,7 +140,7 @@ static bool limits_allow(struct master *master, const struct standing *standing,
         error_set(&limit,
                   "automatic entries cover %zu of %zu hosts already, which is the limit "
                   "(--blacklist_max_percent=%" PRId64 ")",
-                  master->covered_machines, master->present_machines,
+                  master->blacklist->covered_machines, master->present_machines,
                   master->config.blacklist.max_percent);
     else
         return true;
@@ -165,9 +167,9 @@ static bool list(struct master *master, struct standing *standing, const char *r
         return false;
     probation_end(master, standing, NULL);
     const struct entry *entry =
-        blacklist_add(master, standing,
-                      (struct listing_order){ ORIGIN_AUTOMATIC, NULL, reason, evidence,
-                                              next_timeout_ms(master, standing) });
+        entry_add(master, standing,
+                  (struct listing_order){ ORIGIN_AUTOMATIC, NULL, reason, evidence,
+                                          next_timeout_ms(master, standing) });
     if (standing->framework)
         peer_notify(master, standing->framework->peer, "%s is blacklisted for this work for %s: %s",
                     entry->row.hostname,
@@ -222,7 +224,7 @@ static void accuse(struct master *master, struct machine *machine, const char *o
 bool verdicts_convict(struct master *master, struct standing *standing, const char *evidence)
 {
     bool listed = list(master, standing, "its work fails there but not elsewhere", evidence);
-    standing->framework->has_accused = true;
+    standing->framework->blacklist->has_accused = true;
     accuse(master, standing->machine, standing->framework->owner);
     return listed;
 }
@@ -230,22 +232,21 @@ bool verdicts_convict(struct master *master, struct standing *standing, const ch
 void verdicts_pardon(struct master *master, struct entry *entry, const char *ending)
 {
     struct standing *standing = entry->standing;
-    blacklist_end(master, entry, ending);
+    entry_end(master, entry, ending);
     standing->last_timeout_ms = 0;
-    verdicts_forget_accusations(standing->machine->with_cluster,
+    verdicts_forget_accusations(standing->machine->blacklist->with_cluster,
                                 standing->framework ? standing->framework->owner : NULL);
     evidence_forget(master, standing);
 }
 
 void verdicts_withdraw(struct master *master, struct framework *framework)
 {
-    LIST_EACH (standing, &framework->standings, struct standing, framework_link) {
-        verdicts_forget_accusations(standing->machine->with_cluster, framework->owner);
+    LIST_EACH (standing, &framework->blacklist->standings, struct standing, framework_link) {
+        verdicts_forget_accusations(standing->machine->blacklist->with_cluster, framework->owner);
         if (standing->entries[ORIGIN_AUTOMATIC])
-            blacklist_end(master, standing->entries[ORIGIN_AUTOMATIC],
-                          "the work fails elsewhere too");
+            entry_end(master, standing->entries[ORIGIN_AUTOMATIC], "the work fails elsewhere too");
     }
-    framework->has_accused = false;
+    framework->blacklist->has_accused = false;
 }
 
 /* ---- Faults that no task could have caused */
@@ -253,44 +254,48 @@ void verdicts_withdraw(struct master *master, struct framework *framework)
 static void judge_faults(struct master *master, struct machine *machine)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
-        if (!agent->fault || !agent->peer)
+        if (!agent->blacklist->fault || !agent->peer)
             continue;
-        AUTO_FREE char *reason = xasprintf("its agent %s", agent->fault);
+        AUTO_FREE char *reason = xasprintf("its agent %s", agent->blacklist->fault);
         AUTO_FREE char *evidence = xasprintf("the agent at %s says so", agent->address);
-        list_append(&master->faulty_machines, &machine->faulty_link);
-        list(master, standing_of(master, machine, NULL), reason, evidence);
+        struct standing *standing = standing_of(master, machine, NULL);
+        list_append(&master->blacklist->faulty_machines, &machine->blacklist->faulty_link);
+        list(master, standing, reason, evidence);
         return;
     }
-    list_remove(&machine->faulty_link);
+    if (machine->blacklist)
+        list_remove(&machine->blacklist->faulty_link);
 }
 
-void verdicts_note_health(struct master *master, struct agent *agent, const AgentHealth *health)
+void blacklist_note_health(struct master *master, struct agent *agent, const AgentHealth *health)
 {
-    free(agent->fault);
-    agent->fault = text_shorten(health->fault, MAX_FAULT_LENGTH);
-    agent->may_leave = health->planned;
+    free(agent->blacklist->fault);
+    agent->blacklist->fault = text_shorten(health->fault, MAX_FAULT_LENGTH);
+    agent->blacklist->may_leave = health->planned;
     judge_faults(master, agent->machine);
-    verdicts_review_soon(master);
+    blacklist_review_soon(master);
 }
 
-void verdicts_note_connection(struct master *master, struct agent *agent)
+void blacklist_note_connection(struct master *master, struct agent *agent)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
-    bool master_was_paused =
-        master->timers.paused_ms - agent->paused_before_ms >= master->config.agent_ping_timeout_ms;
-    agent->paused_before_ms = master->timers.paused_ms;
-    if (agent->may_leave || master_was_paused || agent->machine->holds[HOLD_DRAINED] ||
+    bool master_was_paused = master->timers.paused_ms - agent->blacklist->paused_before_ms >=
+                             master->config.agent_ping_timeout_ms;
+    agent->blacklist->paused_before_ms = master->timers.paused_ms;
+    if (agent->blacklist->may_leave || master_was_paused || agent->machine->holds[HOLD_DRAINED] ||
         agent->machine->holds[HOLD_DOWN])
         return;
-    if (!agent->flaps || master->timers.now_ms - agent->first_flap_ms >= policy->window_ms) {
-        agent->flaps = 0;
-        agent->first_flap_ms = master->timers.now_ms;
+    if (!agent->blacklist->flaps ||
+        master->timers.now_ms - agent->blacklist->first_flap_ms >= policy->window_ms) {
+        agent->blacklist->flaps = 0;
+        agent->blacklist->first_flap_ms = master->timers.now_ms;
     }
-    if (++agent->flaps < policy->flaps)
+    if (++agent->blacklist->flaps < policy->flaps)
         return;
     AUTO_FREE char *evidence =
         xasprintf("the agent at %s reconnected %" PRId64 " times in %s", agent->address,
-                  agent->flaps, format_duration(master->timers.now_ms - agent->first_flap_ms).text);
+                  agent->blacklist->flaps,
+                  format_duration(master->timers.now_ms - agent->blacklist->first_flap_ms).text);
     list(master, standing_of(master, agent->machine, NULL), "its agent keeps flapping", evidence);
 }
 
@@ -323,26 +328,26 @@ void verdicts_note_expiry(struct master *master, struct standing *standing,
 static void review(void *core, struct timer *timer UNUSED)
 {
     struct master *master = core;
-    LIST_EACH (entry, &master->automatic_entries, struct entry, link) {
+    LIST_EACH (entry, &master->blacklist->automatic_entries, struct entry, link) {
         const struct standing *standing = entry->standing;
         if (!standing->machine->present_agents)
             continue;
-        if (master->covered_machines > most_covered(master))
-            blacklist_end(master, entry, "too few hosts are left for so many to be listed");
+        if (master->blacklist->covered_machines > most_covered(master))
+            entry_end(master, entry, "too few hosts are left for so many to be listed");
         else if (!verdicts_has_other_machine(master, standing))
-            blacklist_end(master, entry, "it is the last host that is left");
+            entry_end(master, entry, "it is the last host that is left");
     }
     struct list faulty = { 0 };
-    list_append_all(&faulty, &master->faulty_machines);
-    LIST_DRAIN (machine, &faulty, struct machine, faulty_link)
-        judge_faults(master, machine);
+    list_append_all(&faulty, &master->blacklist->faulty_machines);
+    LIST_DRAIN (host, &faulty, struct machine_blacklist, faulty_link)
+        judge_faults(master, host->machine);
 }
 
 /* Not at once: the cost then does not grow with the number of changes, and an agent that is
  * replaced by another has time to be. */
-void verdicts_review_soon(struct master *master)
+void blacklist_review_soon(struct master *master)
 {
-    if ((master->automatic_entries.count || master->faulty_machines.count) &&
-        !timer_is_running(&master->review))
-        timer_start(&master->timers, &master->review, REVIEW_DELAY_MS, review);
+    if ((master->blacklist->automatic_entries.count || master->blacklist->faulty_machines.count) &&
+        !timer_is_running(&master->blacklist->review))
+        timer_start(&master->timers, &master->blacklist->review, REVIEW_DELAY_MS, review);
 }

@@ -1,7 +1,7 @@
 /* Automatic entries: who may be listed and for how long, and what lists a host for everyone. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/blacklist/internal.h"
 
 /* The work of the standing's framework fails there, and does well elsewhere. Returns whether the
  * machine is now listed for it, which the limits may forbid. */
@@ -17,15 +17,8 @@ void verdicts_note_expiry(struct master *master, struct standing *standing,
 void verdicts_recall_expiry(struct master *master, struct standing *standing,
                             const struct entry *entry);
 
-void verdicts_note_connection(struct master *master, struct agent *agent);
-void verdicts_note_health(struct master *master, struct agent *agent, const AgentHealth *health);
-
-/* Call when hosts come, go or are held: the limits may then allow less, or more. */
-void verdicts_review_soon(struct master *master);
 /* Whether its framework's work, or anyone's, has somewhere else to go. */
 bool verdicts_has_other_machine(const struct master *master, const struct standing *standing);
-/* If a limit has lately kept a bad host off the list; otherwise NULL. */
-const char *verdicts_limit_warning(const struct master *master);
 
 /* Those of one owner, or all if that is NULL. Accepts a NULL standing. */
 void verdicts_forget_accusations(struct standing *with_cluster, const char *owner);

@@ -1,7 +1,7 @@
 #include "master/core/blacklist/probation.h"
 
-#include "master/core/alloc/min_allocatable.h"
 #include "master/core/alloc/offers.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/entries.h"
 #include "master/core/blacklist/failure_tracking.h"
 #include "master/core/blacklist/host_records.h"
@@ -12,7 +12,7 @@ void probation_begin(struct master *master, struct standing *standing, const str
 {
     standing->on_probation = true;
     standing->expired_entry = entry->serial;
-    standing->round = ++master->probation_rounds;
+    standing->round = ++master->blacklist->probation_rounds;
     standing->trial = 0;
     standing_changed(master, standing);
 }
@@ -21,10 +21,10 @@ void probation_end(struct master *master, struct standing *standing, const char 
 {
     if (!standing || !standing->on_probation)
         return;
-    struct entry *entry = ordered_set_get(&master->entries, standing->expired_entry);
+    struct entry *entry = ordered_set_get(&master->blacklist->entries, standing->expired_entry);
     if (entry) {
         entry->row.on_probation = false;
-        blacklist_save(master, entry);
+        entry_save(master, entry);
     }
     if (why)
         log_info("host off probation host=%s scope=%s evidence=%s", standing->machine->name,
@@ -73,29 +73,27 @@ static struct standing *on_probation_with(const struct agent *agent,
 
 bool probation_applies(const struct agent *agent, const struct framework *framework)
 {
-    return agent->machine->restrictions.count &&
+    return standings_restrict(agent->machine) &&
            (on_probation_with(agent, framework) || on_probation_with(agent, NULL));
 }
 
-void probation_trim_offer(struct master *master, const struct claimant *claimant,
-                          const struct agent *agent, struct resources *offer)
+bool probation_trim_offer(struct master *master, const struct agent *agent,
+                          struct framework *framework, const struct resources *offer,
+                          struct resources *little)
 {
-    if (!agent->machine->restrictions.count)
-        return;
-    struct standing *standing = on_probation_with(agent, claimant->framework);
+    if (!standings_restrict(agent->machine))
+        return false;
+    struct standing *standing = on_probation_with(agent, framework);
     standing = standing ? standing : on_probation_with(agent, NULL);
     if (!standing)
-        return;
+        return false;
     /* If that went unused it may have been too small for any task, so the next is whole. */
-    struct standing *own = standing_of(master, agent->machine, claimant->framework);
+    struct standing *own = standing_of(master, agent->machine, framework);
     if (own->trimmed_round == standing->round)
-        return;
+        return false;
     own->trimmed_round = standing->round;
-    AUTO_RESOURCES struct resources little = trimmed(standing, agent, offer);
-    if (!minimums_are_met(claimant->minimums ? claimant->minimums : master->minimums, &little))
-        return;
-    resources_free(offer);
-    *offer = resources_copy(&little);
+    *little = trimmed(standing, agent, offer);
+    return true;
 }
 
 static void on_trial_over(void *core, struct timer *timer)
@@ -118,14 +116,14 @@ static void begin_trial(struct master *master, struct standing *standing, const 
     if (!standing)
         return;
     standing->trial = task->serial;
-    standing->round = ++master->probation_rounds;
+    standing->round = ++master->blacklist->probation_rounds;
     timer_start(&master->timers, &standing->trial_timer, evidence_proving_time_ms(master, standing),
                 on_trial_over);
 }
 
-void probation_note_launch(struct master *master, const struct task *task)
+void blacklist_note_launch(struct master *master, const struct task *task)
 {
-    if (!task->agent->machine->restrictions.count)
+    if (!standings_restrict(task->agent->machine))
         return;
     begin_trial(master, on_probation_with(task->agent, task->framework), task);
     begin_trial(master, on_probation_with(task->agent, NULL), task);

@@ -2,7 +2,7 @@
  * keeps running there. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/blacklist/internal.h"
 
 /* `entry` is the one that ran out. */
 void probation_begin(struct master *master, struct standing *standing, const struct entry *entry);
@@ -13,7 +13,7 @@ void probation_end(struct master *master, struct standing *standing, const char 
 bool probation_allows_offer(const struct master *master, const struct standing *standing,
                             const struct agent *agent);
 bool probation_applies(const struct agent *agent, const struct framework *framework);
-/* Cuts down what the claimant is about to be offered, if the agent is on probation with it. */
-void probation_trim_offer(struct master *master, const struct claimant *claimant,
-                          const struct agent *agent, struct resources *offer);
-void probation_note_launch(struct master *master, const struct task *task);
+/* Returns true, and fills in `little`, if the framework is to have only that part of `offer`. */
+bool probation_trim_offer(struct master *master, const struct agent *agent,
+                          struct framework *framework, const struct resources *offer,
+                          struct resources *little);

@@ -1,12 +1,12 @@
-#include "master/core/blacklist/requests.h"
-
+/* Entries by hand: an operator's, and a framework's for itself. */
+#include "master/core/base/access.h"
+#include "master/core/base/lookups.h"
 #include "master/core/base/machines.h"
 #include "master/core/base/peers.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/entries.h"
 #include "master/core/blacklist/host_records.h"
 #include "master/core/blacklist/policy.h"
-#include "master/core/cluster/frameworks.h"
-#include "master/core/credentials/task_credentials.h"
 
 #define MAX_DURATION_MS (3650ULL * DAY_MS)
 
@@ -53,7 +53,8 @@ static bool is_acceptable(const struct request *request, const struct framework 
         request_refuse(request, REFUSAL_CODE_INVALID,
                        "an entry lasts from 1ms to 3650d, or else forever");
     else if (framework && !(machine && standing_find(machine, framework)) &&
-             framework->standings.count >= request->master->agents.count + MAX_SPARE_STANDINGS)
+             framework->blacklist->standings.count >=
+                 request->master->agents.count + MAX_SPARE_STANDINGS)
         request_refuse(request, REFUSAL_CODE_LIMIT,
                        "a framework may list at most %d more hosts than there are agents",
                        MAX_SPARE_STANDINGS);
@@ -81,12 +82,12 @@ void on_blacklist_add(const struct request *request)
                                               : HOUR_MS,
     };
     struct machine *machine = machine_named(master, add->hostname);
-    const struct entry *entry =
-        blacklist_add(master, standing_of(master, machine, framework), order);
+    const struct entry *entry = entry_add(master, standing_of(master, machine, framework), order);
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FREE char *warning = warn_about_listing(master, entry->standing);
     Listing *listing = MSG(Listing, .warning = warning);
-    PB_APPEND(&arena, listing, blacklist, entry_view(entry, request->peer, &arena));
+    PB_APPEND(&arena, listing, blacklist,
+              blacklist_entry_view(entry, &request->peer->identity, false, &arena));
     request_confirm(request, FRAME(LISTING, .listing = listing));
 }
 
@@ -119,25 +120,25 @@ static void remove_if_meant(struct removal *removal, struct entry *entry)
     if (entry->origin == ORIGIN_AUTOMATIC)
         verdicts_pardon(request->master, entry, ending);
     else
-        blacklist_end(request->master, entry, ending);
+        entry_end(request->master, entry, ending);
     PB_APPEND(&removal->arena, removal->removed, blacklist,
-              entry_view(entry, request->peer, &removal->arena));
+              blacklist_entry_view(entry, &request->peer->identity, false, &removal->arena));
 }
 
 static const char *what_remains(struct removal *removal, const struct machine *machine)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
-        if (agent->fault && !removal->framework)
+        if (agent->blacklist->fault && !removal->framework)
             return arena_printf(&removal->arena,
                                 "the agent on %s still %s, so it may be listed again",
-                                machine->name, agent->fault);
+                                machine->name, agent->blacklist->fault);
     }
     for (size_t i = 0; i < MACHINE_HOLD_KINDS; i++) {
         if (machine->holds[i])
             return arena_printf(&removal->arena, "%s is still %s", machine->name,
                                 machine->holds[i]);
     }
-    LIST_EACH (standing, &machine->standings, struct standing, machine_link) {
+    LIST_EACH (standing, standings_of_machine(machine), struct standing, machine_link) {
         const struct entry *entry = standing_entry(standing);
         if (entry && (!removal->framework || standing->framework == removal->framework)) {
             AUTO_FREE char *text = entry_describe(entry);
@@ -149,7 +150,7 @@ static const char *what_remains(struct removal *removal, const struct machine *m
 
 static void remove_from(struct removal *removal, const struct machine *machine)
 {
-    LIST_EACH (standing, &machine->standings, struct standing, machine_link) {
+    LIST_EACH (standing, standings_of_machine(machine), struct standing, machine_link) {
         for (size_t i = 0; i < ORIGINS; i++)
             remove_if_meant(removal, standing->entries[i]);
     }
@@ -170,7 +171,7 @@ void on_blacklist_remove(const struct request *request)
         if (machine)
             remove_from(&removal, machine);
     } else {
-        LIST_EACH (entry, &request->master->automatic_entries, struct entry, link)
+        LIST_EACH (entry, &request->master->blacklist->automatic_entries, struct entry, link)
             remove_if_meant(&removal, entry);
     }
     request_confirm(request, FRAME(LISTING, .listing = removal.removed));

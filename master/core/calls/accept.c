@@ -1,18 +1,16 @@
 #include "master/core/calls/accept.h"
 
-#include "master/core/alloc/delays.h"
 #include "master/core/alloc/demand.h"
-#include "master/core/alloc/filters.h"
-#include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/offers.h"
+#include "master/core/alloc/tiers.h"
 #include "master/core/base/announcements.h"
 #include "master/core/base/backlogs.h"
 #include "master/core/base/peers.h"
 #include "master/core/calls/executors.h"
 #include "master/core/calls/launch.h"
 #include "master/core/calls/subscribe.h"
+#include "master/core/calls/validate.h"
 #include "master/core/calls/validate_groups.h"
-#include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/operation_status.h"
 #include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/tasks.h"
@@ -39,7 +37,7 @@ enum {
 
 static struct offer *own_offer(const struct request *request, const OfferID *id)
 {
-    struct offer *offer = map_get(&request->master->offers_by_id, id->value);
+    struct offer *offer = offer_find(request->master, id->value);
     return offer && offer->claimant->framework == request->peer->framework ? offer : NULL;
 }
 
@@ -318,16 +316,7 @@ static void return_rest(struct pool *pool, const Filters *filters)
     struct master *master = pool->request->master;
     bool was_used = pool->launched || pool->converted.count;
     resources_subtract(&pool->available, &pool->converted);
-    filters_refuse(master, pool->claimant, pool->agent, &pool->available, filters, !was_used);
-    claimants_note_answer(master, pool->claimant->framework,
-                          was_used ? ANSWER_USED : ANSWER_DECLINED);
-    if (!was_used) {
-        offer_note_decline(master, pool->agent);
-        return;
-    }
-    pool->agent->declined_since_ms = 0;
-    delays_note_use(master, pool->agent, pool->claimant->framework->user,
-                    resources_amount(&pool->available, "cpus") > 0);
+    offers_note_accept(master, pool->claimant, pool->agent, &pool->available, filters, was_used);
 }
 
 void on_accept(const struct request *request, const SchedulerCall *call)

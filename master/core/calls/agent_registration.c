@@ -1,20 +1,23 @@
 #include "master/core/calls/agent_registration.h"
 
-#include <inttypes.h>
 #include <strings.h>
 
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/worklist.h"
 #include "master/core/base/announcements.h"
 #include "master/core/base/audit_log.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
 #include "master/core/calls/run_reports.h"
+#include "master/core/cluster/agent_removal.h"
 #include "master/core/cluster/agents.h"
 #include "master/core/cluster/clones.h"
 #include "master/core/cluster/gone_agents.h"
+#include "master/core/cluster/liveness.h"
 #include "master/core/cluster/maintenance.h"
 #include "master/core/cluster/reconcile.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/cluster/stamps.h"
-#include "master/core/credentials/certificates.h"
+#include "master/core/credentials/credentials.h"
 #include "master/core/reservations/reservation_sets.h"
 #include "master/core/reservations/volumes.h"
 
@@ -81,12 +84,7 @@ static struct agent *admit(struct master *master, const struct identity *caller,
         peer_close(master, known->peer, superseded);
         return known;
     }
-    AUTO_FREE char *id = info->id ? xstrdup(info->id->value) : NULL;
-    while (!id || map_get(&master->agents_by_id, id)) {
-        free(id);
-        id = xasprintf("%s-S%" PRIu64, master->id, master->agents_made++);
-    }
-    return agent_create(master, id);
+    return agent_create(master, info->id ? info->id->value : NULL);
 }
 
 static void register_agent(const struct request *request, struct agent *agent,
@@ -97,11 +95,10 @@ static void register_agent(const struct request *request, struct agent *agent,
     AUTO_FREE char *software = text_shorten(registration->software, MAX_NAME_LENGTH);
     bool is_new = !agent->info;
     agent_set_info(master, agent, registration->agent, total);
-    replace_string(&agent->ip, registration->ip);
-    replace_string(&agent->software, software);
-    replace_string(&agent->key_digest, request->peer->identity.key_digest);
+    agent_set_details(agent, registration->ip, software, request->peer->identity.key_digest);
     reservation_set_inherit(master, agent);
     agent_connect(master, agent, request->peer);
+    liveness_start_pings(master, agent);
     journal_open_batch(&master->journal); /* it is saved with its reports */
     /* A removed agent's stamp was erased with it. */
     if (is_new && absence.was_given_up)
@@ -150,7 +147,7 @@ static bool is_held(const struct request *request, struct agent *known, struct a
 {
     struct agent *rival = known ? known : occupant;
     return rival && text_equal(rival->key_digest, request->peer->identity.key_digest) &&
-           clones_hold(request, rival);
+           clones_hold(request, rival, on_registration);
 }
 
 void on_registration(const struct request *request)

@@ -1,10 +1,10 @@
 #include "master/core/calls/executors.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
 
 #include "master/core/base/backlogs.h"
-#include "master/core/cluster/frameworks.h"
+#include "master/core/base/model.h"
+#include "master/core/base/peers.h"
 #include "master/core/cluster/tasks.h"
 
 /* Digests are stored, so neither this order nor the hashes may change. */
@@ -70,20 +70,6 @@ const char *executor_difference(const char *digest, const char *other)
             return compared_fields[i];
     }
     return NULL;
-}
-
-void executor_send_failure(struct master *master, const struct task *executor,
-                           struct confirmation how)
-{
-    const TaskRow *row = &executor->row;
-    int status = row->has_signal      ? W_EXITCODE(0, row->signal & 0x7f)
-                 : row->has_exit_code ? W_EXITCODE(row->exit_code & 0xff, 0)
-                                      : -1;
-    SchedulerEventFailure *failure =
-        MSG(SchedulerEventFailure, .agent_id = MSG(AgentID, .value = row->agent_id),
-            .executor_id = MSG(ExecutorID, .value = row->task_id), SET(status, status));
-    peer_confirm(master, executor->framework->peer, EVENT_FRAME(EVENT(FAILURE, .failure = failure)),
-                 how);
 }
 
 static struct task *find_or_refuse(const struct request *request, const AgentID *agent_id,

@@ -1,7 +1,7 @@
 /* Custom executors: which a task joins, and what passes between one and its framework. */
 #pragma once
 
-#include "master/core/base/peers.h"
+#include "master/core/base/state.h"
 
 /* The one that may still be alive, or NULL. */
 struct task *executor_find(const struct agent *agent, const struct framework *framework,
@@ -12,9 +12,6 @@ struct task *executor_find(const struct agent *agent, const struct framework *fr
 char *executor_digest(const ExecutorInfo *info, const struct resources *resources);
 /* The name of the first field in which two digests differ, or NULL. */
 const char *executor_difference(const char *digest, const char *other);
-
-void executor_send_failure(struct master *master, const struct task *executor,
-                           struct confirmation how);
 
 void on_shutdown(const struct request *request, const SchedulerCall *call);
 void on_framework_message(const struct request *request, const SchedulerCall *call);

@@ -1,10 +1,12 @@
 #include "master/core/calls/launch.h"
 
 #include "master/core/base/backlogs.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/probation.h"
+#include "master/core/blacklist/blacklist.h"
+#include "master/core/calls/validate.h"
 #include "master/core/cluster/tasks.h"
-#include "master/core/credentials/task_credentials.h"
+#include "master/core/credentials/credentials.h"
 #include "master/core/reservations/volumes.h"
 
 struct launching {
@@ -37,7 +39,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
             .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
     if (!task_is_executor(created))
-        probation_note_launch(master, created);
+        blacklist_note_launch(master, created);
     log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
               framework->id, run_id, launching->agent->info->hostname, user);
 
@@ -111,7 +113,7 @@ static void add_secret(struct launching *launching, RunLaunch *launch)
     if (!launch || !run_gets_credential(launch))
         return;
     char *secret = arena_alloc(&launching->arena, DIGEST_TEXT_SIZE);
-    master_run_secret(launching->request->master, launch->run_id, secret);
+    run_login_secret(launching->request->master, launch->run_id, secret);
     launch->secret = secret;
 }
 

@@ -1,12 +1,14 @@
 #include "master/core/calls/run_reports.h"
 
-#include "master/core/calls/subscribe.h"
+#include "master/core/alloc/usage.h"
+#include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/reconcile.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/takeover.h"
 #include "master/core/cluster/tasks.h"
-#include "master/core/credentials/task_credentials.h"
+#include "master/core/credentials/credentials.h"
 
 static const char *role_of(const RunReport *report)
 {
@@ -47,7 +49,7 @@ static void verify_owner(struct master *master, struct framework *framework,
 {
     bool is_same_user = text_equal(framework->info->user, report->info->user) &&
                         !text_equal(framework->owner, ANONYMOUS_NAME);
-    framework->is_unverified = false;
+    framework_note_verified(framework);
     if (text_equal(framework->owner, report->owner) || is_same_user)
         return;
     AUTO_FREE char *message =
@@ -58,11 +60,8 @@ static void verify_owner(struct master *master, struct framework *framework,
     LIST_DRAIN (task, &framework->tasks, struct task, framework_link)
         task_abandon(master, task, "because its framework's id is another user's");
     questions_drop(master, framework);
-    replace_string(&framework->owner, report->owner);
-    replace_string(&framework->instance, NULL);
-    replace_string(&framework->principal, NULL);
-    pb_free(framework->access);
-    framework->access = pb_clone(report->access, NULL);
+    framework_set_owner(framework, report->owner);
+    framework_set_access(framework, report->access);
     framework_set_info(master, framework, report->info, (struct role_names){ 0 });
     framework_save(master, framework);
     framework_await_return(master, framework);
@@ -87,8 +86,8 @@ static void adopt_frameworks(struct master *master, const Registration *registra
         if (framework)
             continue;
         framework = framework_create(master, report->info, report->owner);
-        framework->predates_master = framework->lost_track = true;
-        framework->access = pb_clone(report->access, NULL);
+        framework_note_recovered(framework, false);
+        framework_set_access(framework, report->access);
         log_info("framework recovered from an agent framework=%s owner=%s", framework->id,
                  framework->owner);
         framework_save(master, framework);
@@ -113,8 +112,7 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
             .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL,
             SET(in_default_executor, report->runs_in && report->runs_in->is_default));
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
-    task->epoch = report->epoch;
-    task->row.has_login_revoked = task->row.login_revoked = run_login_was_revoked(master, task);
+    task_note_adoption(task, report->epoch, run_login_was_revoked(master, task));
     if (cause)
         task_abandon(master, task, cause);
     return task;
@@ -131,9 +129,8 @@ static void welcome_back(struct master *master, struct task *task)
         task_write_off(master, task,
                        (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
     } else if (!task->row.vacated) {
-        task->told = task->row.state;
-        task->has_returned = true;
-        updates_tell_return(master, task);
+        updates_set_told(task, task->row.state);
+        updates_note_return(master, task);
     }
 }
 
@@ -165,7 +162,7 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
     }
     bool is_known = task != NULL;
     if (is_known) {
-        list_append(&agent->tasks, &task->agent_link);
+        task_note_report(task, agent);
         task_resend_kill(master, task);
     } else {
         task = adopt_task(master, agent, report);
@@ -181,8 +178,7 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
         welcome_back(master, task);
     } else if (task->framework && !task->has_returned &&
                text_lists(agent->returned_runs, task->row.run_id)) {
-        task->has_returned = true;
-        updates_tell_return(master, task);
+        updates_note_return(master, task);
     } else if (!is_known) {
         questions_answer_late(master, task);
     }
@@ -210,12 +206,12 @@ void reports_take(struct master *master, struct agent *agent, const Registration
                   struct absence absence)
 {
     struct list unreported = { 0 };
-    list_append_all(&unreported, &agent->tasks);
+    tasks_await_reports(agent, &unreported);
     adopt_frameworks(master, registration);
     for (size_t i = 0; i < registration->n_runs; i++)
         take_report(master, agent, registration->runs[i], absence);
     LIST_DRAIN (task, &unreported, struct task, agent_link)
         lose_unreported(master, task, absence);
-    tasks_recount_used(agent);
+    usage_recount(agent);
     succession_note_runs(master, agent, registration);
 }

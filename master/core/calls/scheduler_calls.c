@@ -2,18 +2,21 @@
 
 #include "master/core/acls.h"
 #include "master/core/alloc/demand.h"
-#include "master/core/alloc/filters.h"
 #include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/inverse_offers.h"
+#include "master/core/alloc/roles.h"
+#include "master/core/base/access.h"
+#include "master/core/base/lookups.h"
 #include "master/core/base/peers.h"
 #include "master/core/calls/accept.h"
 #include "master/core/calls/executors.h"
+#include "master/core/calls/kill.h"
 #include "master/core/calls/subscribe.h"
-#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/operation_status.h"
 #include "master/core/cluster/reconcile.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/cluster/status_updates.h"
-#include "master/core/credentials/task_credentials.h"
 
 static void on_teardown(const struct request *request, const SchedulerCall *call UNUSED)
 {
@@ -31,19 +34,7 @@ static void set_suppressed(const struct request *request, struct role_names role
             return;
         }
     }
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        struct claimant *claimant = framework->claimants[i];
-        if (roles.count && !roles_include(roles, claimant->seat.role->name))
-            continue;
-        claimant->suppressed = suppressed;
-        if (!suppressed)
-            filters_clear_claimant(request->master, claimant);
-    }
-    if (!suppressed) {
-        claimants_note_answer(request->master, framework, ANSWER_REVIVED);
-        inverse_offers_renew(request->master, framework);
-    }
-    claimants_want_offers(request->master, framework);
+    claimants_set_suppressed(request->master, framework, roles, suppressed);
     request_done(request);
 }
 

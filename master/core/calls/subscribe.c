@@ -1,15 +1,16 @@
 #include "master/core/calls/subscribe.h"
 
-#include <inttypes.h>
-
 #include "master/core/acls.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/roles.h"
+#include "master/core/base/access.h"
 #include "master/core/base/peers.h"
 #include "master/core/base/users.h"
+#include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/frameworks.h"
-#include "master/core/credentials/task_credentials.h"
+#include "master/core/cluster/sessions.h"
+#include "master/core/credentials/credentials.h"
 
 int check_run_as(const struct master *master, const struct peer *peer, const char *user,
                  struct error *err)
@@ -27,13 +28,6 @@ int check_run_as(const struct master *master, const struct peer *peer, const cha
         return error_set(err, "tasks may not run as root unless the master and the agent are "
                               "started with --root_submissions; name another user instead");
     return 0;
-}
-
-void end_with_error(struct master *master, struct peer *peer, const char *message)
-{
-    peer_send_now(master, peer,
-                  EVENT_FRAME(EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message))));
-    peer_close(master, peer, NULL);
 }
 
 static int check_right_to_roles(const struct request *request, const FrameworkInfo *info,
@@ -80,16 +74,6 @@ static int check_returning(const struct request *request, const struct framework
     return 0;
 }
 
-static const char *new_framework_id(struct master *master, struct arena *arena)
-{
-    for (;;) {
-        const char *id =
-            arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made++);
-        if (!map_get(&master->frameworks_by_id, id))
-            return id;
-    }
-}
-
 /* The newcomer always wins. The older scheduler's offers vanish without RESCIND. */
 static void displace(struct master *master, struct framework *framework, const char *instance)
 {
@@ -128,7 +112,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     AUTO_ARENA struct arena arena = { 0 };
     bool brings_id = info.id && *info.id->value;
     if (!brings_id)
-        info.id = ARENA_MSG(&arena, FrameworkID, .value = new_framework_id(master, &arena));
+        info.id = ARENA_MSG(&arena, FrameworkID, .value = framework_new_id(master, &arena));
     if (framework) {
         info.has_checkpoint = framework->info->has_checkpoint;
         info.checkpoint = framework->info->checkpoint;
@@ -136,15 +120,14 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
         /* The database may have lost it, and its tasks with it. */
-        framework->predates_master = framework->is_unverified = framework->lost_track = brings_id;
+        if (brings_id)
+            framework_note_recovered(framework, true);
     }
     framework_set_info(master, framework, &info, suppressed);
     claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);
     run_logins_note_access(master, framework, request->peer);
-    pb_free(framework->attachment);
-    framework->attachment = pb_clone(native->attachment, NULL);
-    replace_string(&framework->instance, native->instance);
-    replace_string(&framework->principal, text_or(request->peer->identity.principal, NULL));
+    framework_set_scheduler(framework, native->instance,
+                            text_or(request->peer->identity.principal, NULL), native->attachment);
     framework_save(master, framework);
     log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id,
              framework->info->user, request->peer->identity.name, framework->info->name);

@@ -9,5 +9,3 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
 /* The run-as rule. The agent applies the rule for uid 0 again, since only it knows who that is. */
 int check_run_as(const struct master *master, const struct peer *peer, const char *user,
                  struct error *err);
-/* An ERROR event, and the end of the connection. */
-void end_with_error(struct master *master, struct peer *peer, const char *message);

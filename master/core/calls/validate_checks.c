@@ -1,5 +1,7 @@
 #include "master/core/calls/validate_checks.h"
 
+#include "master/core/calls/validate.h"
+
 static int check_probe_command(const CommandInfo *command, struct error *err)
 {
     if (!command || !command->value)

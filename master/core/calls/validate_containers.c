@@ -2,7 +2,7 @@
 
 #include "common/model/container_info.h"
 #include "common/model/uri.h"
-#include "master/core/calls/executors.h"
+#include "master/core/calls/validate.h"
 
 enum { MAX_VOLUMES = 256, MAX_PORT_MAPPINGS = 1024, MAX_HOSTNAME = 64 };
 

@@ -1,37 +1,24 @@
 #include "master/core/cluster/agents.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
-#include "master/core/alloc/delays.h"
-#include "master/core/alloc/earmarks.h"
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/filters.h"
-#include "master/core/alloc/inverse_offers.h"
-#include "master/core/alloc/offer_round.h"
 #include "master/core/base/announcements.h"
-#include "master/core/base/audit_log.h"
 #include "master/core/base/backlogs.h"
 #include "master/core/base/machines.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/policy.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/clones.h"
-#include "master/core/cluster/frameworks.h"
-#include "master/core/cluster/gone_agents.h"
-#include "master/core/cluster/liveness.h"
 #include "master/core/cluster/reconcile.h"
 #include "master/core/cluster/relay.h"
 #include "master/core/cluster/stamps.h"
-#include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/takeover.h"
-#include "master/core/cluster/tasks.h"
-#include "master/core/credentials/expiry.h"
+#include "master/core/interface/extension.h"
 #include "master/core/reservations/agent_total.h"
 #include "master/core/reservations/reservation_sets.h"
-
-char *agent_address(const char *hostname, int64_t port)
-{
-    AUTO_FREE char *address = xasprintf("%s:%" PRId64, hostname, port);
-    return text_lower(address);
-}
 
 static void set_state(struct master *master, struct agent *agent, enum agent_state state)
 {
@@ -40,27 +27,46 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
     };
     if ((agent->state == AGENT_UNREACHABLE) != (state == AGENT_UNREACHABLE)) {
         enum direction direction = state == AGENT_UNREACHABLE ? RELEASE : ACQUIRE;
-        reservations_count_agent(master, agent, direction);
+        allocator_count_agent(master, agent, direction);
         machine_count_presence(master, agent->machine, direction);
+        blacklist_review_soon(master);
     }
     agent->state = state;
     agent->was_stored_unreachable = false;
-    if (state == AGENT_UNREACHABLE)
-        replace_string(&agent->clone_address, NULL);
     clones_review(master, agent);
     agent->unreachable_ms = state == AGENT_UNREACHABLE ? master->timers.wall_ms : 0;
     allocator_set_hold(master, agent, HOLD_AWAY, holds[state]);
 }
 
+static char *new_id(struct master *master)
+{
+    for (;;) {
+        char *id = xasprintf("%s-S%" PRIu64, master->id, master->agents_made++);
+        if (!map_get(&master->agents_by_id, id))
+            return id;
+        free(id);
+    }
+}
+
 struct agent *agent_create(struct master *master, const char *id)
 {
-    struct agent *agent = NEW(struct agent, .id = xstrdup(id),
-                              .registered_ms = master->timers.wall_ms, .may_leave = true);
+    struct agent *agent = NEW(struct agent, .id = id ? xstrdup(id) : new_id(master),
+                              .registered_ms = master->timers.wall_ms);
     agent->serial = ordered_set_add(&master->agents, agent);
     map_put(&master->agents_by_id, agent->id, agent);
+    allocator_add_agent(agent);
+    blacklist_add_agent(agent);
     set_state(master, agent, AGENT_DISCONNECTED);
     master->unreported_agents++;
     return agent;
+}
+
+void agent_set_details(struct agent *agent, const char *ip, const char *software,
+                       const char *key_digest)
+{
+    replace_string(&agent->ip, ip);
+    replace_string(&agent->software, software);
+    replace_string(&agent->key_digest, key_digest);
 }
 
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
@@ -76,8 +82,11 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
     free(agent->address);
     agent->address = agent_address(info->hostname, info->port);
     map_put(&master->agents_by_address, agent->address, agent);
-    if (!agent->machine)
+    if (!agent->machine) {
         machine_add_agent(master, agent);
+        blacklist_review_soon(master);
+        allocator_apply_machine_holds(master, agent);
+    }
 
     reservation_set_follow(master, agent);
     reservations_set_base(master, agent, total);
@@ -112,103 +121,50 @@ void agent_save(struct master *master, const struct agent *agent)
 
 void agent_mark_reported(struct master *master, struct agent *agent)
 {
-    master->unreported_agents -= !agent->reported;
+    if (!agent->reported) {
+        assert(master->unreported_agents);
+        master->unreported_agents--;
+    }
     agent->reported = true;
     stamp_release_verdicts(master, agent);
     questions_answer_for(master, agent);
     succession_note_report(master);
 }
 
-static void announce_failure(struct master *master, const struct agent *agent)
-{
-    SchedulerEventFailure *failure = MSG(SchedulerEventFailure, .agent_id = agent->info->id);
-    ORDERED_SET_EACH (framework, &master->frameworks, struct framework)
-        framework_confirm(master, framework, EVENT(FAILURE, .failure = failure));
-}
-
-static void on_too_old(void *master, struct timer *timer)
-{
-    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness), TASK_LOST,
-                 "was unreachable for longer than --registry_max_agent_age");
-}
-
-static void await_old_age(struct master *master, struct agent *agent)
-{
-    int64_t age_ms = master->config.registry_max_agent_age_ms;
-    timer_start(&master->timers, &agent->liveness,
-                expiry_wait_ms(master, agent->unreachable_ms + age_ms, age_ms), on_too_old);
-}
-
-static void lose_sight_of(struct master *master, struct task *task, const char *message)
-{
-    if (task->row.vacated || task->row.written_off || !task->framework ||
-        !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
-        task_write_off(master, task,
-                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
-        return;
-    }
-    updates_forget_pending(task);
-    task->told = task->row.state = TASK_UNREACHABLE;
-    task_changed(master, task);
-    updates_send_about(master, task, TASK_UNREACHABLE, REASON_AGENT_REMOVED, message);
-}
-
-void agent_mark_unreachable(struct master *master, struct agent *agent, const char *why)
-{
-    AUTO_FREE char *message =
-        xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
-    log_warn("agent unreachable agent=%s host=%s tasks=%zu reason=%s", agent->id, agent->address,
-             agent->tasks.count, why);
-    events_note(master, "agent_unreachable", agent->info->hostname, why);
-    master->figures.agents_lost++;
-    changes_note_agent(master, agent, false);
-    peer_close(master, agent->peer, REFUSAL(UNAVAILABLE, message));
-    set_state(master, agent, AGENT_UNREACHABLE);
-    agent_save(master, agent);
-    LIST_EACH (task, &agent->tasks, struct task, agent_link)
-        lose_sight_of(master, task, message);
-    announce_failure(master, agent);
-    agent_mark_reported(master, agent);
-    await_old_age(master, agent);
-}
-
-int agent_restore(struct master *master, const AgentRow *row, struct error *err)
+struct agent *agent_restore(struct master *master, const AgentRow *row, struct error *err)
 {
     struct resources total = { 0 };
-    if (!row->info)
-        return error_set(err, "its info is missing");
+    if (!row->info) {
+        error_set(err, "its info is missing");
+        return NULL;
+    }
     if (resources_of_agent(&total, RESOURCES_OF(row->info, resources), err) < 0) {
         resources_free(&total);
-        return -1;
+        return NULL;
     }
     struct agent *agent = agent_create(master, row->id);
     agent_set_info(master, agent, row->info, total);
-    agent->ip = xstrdup(row->ip);
-    agent->software = xstrdup(row->software);
-    agent->key_digest = xstrdup(row->key_digest);
-    agent->lost_runs = xstrdup(row->lost_runs);
-    agent->returned_runs = xstrdup(row->returned_runs);
+    agent_set_details(agent, row->ip, row->software, row->key_digest);
+    succession_restore_agent(agent, row);
     agent->registered_ms = row->registered_ms;
     if (!row->has_unreachable_ms) {
-        agent->is_announced = true;
-        liveness_await_return(master, agent);
-        return 0;
+        changes_skip_agent(agent);
+        return agent;
     }
     set_state(master, agent, AGENT_UNREACHABLE);
     agent->unreachable_ms = row->unreachable_ms;
     agent->was_stored_unreachable = true;
     agent_mark_reported(master, agent);
-    await_old_age(master, agent);
-    return 0;
+    return agent;
 }
 
 void agent_connect(struct master *master, struct agent *agent, struct peer *peer)
 {
+    assert(!agent->peer && !peer->agent);
     agent->peer = peer;
     peer->agent = agent;
     set_state(master, agent, AGENT_CONNECTED);
-    verdicts_note_connection(master, agent);
-    liveness_start_pings(master, agent);
+    blacklist_note_connection(master, agent);
 }
 
 void agent_disconnect(struct master *master, struct agent *agent)
@@ -221,80 +177,49 @@ void agent_disconnect(struct master *master, struct agent *agent)
     relays_fail(master, agent);
 }
 
-static void destroy(struct master *master, struct agent *agent)
+void agent_disconnect_for_good(struct master *master, struct agent *agent)
 {
-    liveness_stop(master, agent);
-    timer_stop(&master->timers, &agent->gathering);
-    filters_clear_agent(master, agent);
-    savings_drop_agent(master, agent);
-    delays_clear(master, agent);
+    if (!agent->peer)
+        return;
+    agent->peer->was_removed = true;
+    agent_disconnect(master, agent);
+}
+
+void agent_set_unreachable(struct master *master, struct agent *agent)
+{
+    set_state(master, agent, AGENT_UNREACHABLE);
+}
+
+void agent_unlist(struct master *master, const struct agent *agent)
+{
+    map_remove(&master->agents_by_id, agent->id);
+}
+
+void agent_destroy(struct master *master, struct agent *agent)
+{
+    assert(!agent->tasks.count);
+    allocator_remove_agent(master, agent);
+    blacklist_forget_agent(agent);
     backlog_clear(master, agent);
-    if (agent->state != AGENT_UNREACHABLE)
-        reservations_count_agent(master, agent, RELEASE);
-    inverse_offers_drop_agent(master, agent);
+    clones_forget_agent(agent);
+    succession_forget_agent(agent);
     reservation_set_destroy(master, agent->reservations);
     machine_remove_agent(master, agent);
-    list_remove(&agent->allocation_link);
-    map_remove(&master->agents_by_id, agent->id);
+    agent_unlist(master, agent);
     map_remove(&master->agents_by_address, agent->address);
     ordered_set_remove(&master->agents, agent->serial);
-    for (size_t i = 0; i < HOLD_KINDS; i++)
-        free(agent->holds[i]);
-    resources_free(&agent->total);
-    resources_free(&agent->spare);
-    resources_free(&agent->used);
-    resources_free(&agent->offered);
     pb_free(agent->info);
     free(agent->id);
     free(agent->address);
     free(agent->ip);
-    free(agent->fault);
     free(agent->software);
     free(agent->key_digest);
-    free(agent->lost_runs);
-    free(agent->returned_runs);
-    free(agent->clone_address);
     free(agent);
-}
-
-void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why)
-{
-    if (agent->peer)
-        agent->peer->was_removed = true;
-    AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
-    log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address,
-             agent->tasks.count, why);
-    events_note(master, "agent_removed", agent->info->hostname, message);
-    master->figures.agents_removed++;
-    changes_note_agent(master, agent, false);
-    bool announced = agent->state == AGENT_UNREACHABLE;
-    if (agent->peer)
-        agent_disconnect(master, agent);
-    set_state(master, agent, AGENT_UNREACHABLE);
-    reservation_set_leave(master, agent);
-    JOURNAL_ROW(master, AGENTS, true, .agents = MSG(AgentRow, .id = agent->id));
-    gone_note_removal(master, agent, why);
-    stamp_erase(master, agent);
-    LIST_DRAIN (task, &agent->tasks, struct task, agent_link) {
-        bool names_operator = state == TASK_GONE_BY_OPERATOR && task->framework &&
-                              HAS_CAPABILITY(task->framework->info, PARTITION_AWARE);
-        TaskStatusReason reason =
-            names_operator ? REASON_AGENT_REMOVED_BY_OPERATOR : REASON_AGENT_REMOVED;
-        task_leave_agent(master, task);
-        task_write_off(master, task, (struct verdict){ state, reason, message, false });
-    }
-    if (!announced)
-        announce_failure(master, agent);
-    /* Unlisted first, so that questions about it are answered as about an unknown agent. */
-    map_remove(&master->agents_by_id, agent->id);
-    agent_mark_reported(master, agent);
-    destroy(master, agent);
 }
 
 void agents_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (agent, &master->agents, struct agent)
-        destroy(master, agent);
+    assert(!master->agents.count);
     reservation_sets_destroy(master);
     ordered_set_free(&master->agents);
     map_free(&master->agents_by_id);
@@ -304,7 +229,7 @@ void agents_destroy(struct master *master)
 void agent_set_health(struct master *master, struct agent *agent, const AgentHealth *health)
 {
     AUTO_FREE char *trouble = text_shorten(health->trouble, MAX_NAME_LENGTH);
-    verdicts_note_health(master, agent, health);
+    blacklist_note_health(master, agent, health);
     if (text_equal(trouble, agent->holds[HOLD_TROUBLE]))
         return;
     if (trouble)
@@ -322,37 +247,7 @@ void agent_set_health(struct master *master, struct agent *agent, const AgentHea
     }
 }
 
-struct agent *agent_find_or_refuse(const struct request *request, const char *name)
-{
-    const struct master *master = request->master;
-    AUTO_FREE char *address = text_lower(name);
-    struct agent *agent = map_get(&master->agents_by_id, name);
-    const struct machine *machine = machine_find(master, name);
-    agent = agent ? agent : map_get(&master->agents_by_address, address);
-    if (agent || (machine && machine->agents.count == 1))
-        return agent ? agent : LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
-    if (machine && machine->agents.count)
-        request_refuse(request, REFUSAL_CODE_INVALID, "%s has %zu agents; name one as HOST:PORT",
-                       machine->name, machine->agents.count);
-    else if (machine && machine->away_sets.count)
-        request_refuse(
-            request, REFUSAL_CODE_NOT_FOUND,
-            "there is no agent '%s' now; its reservations and volumes wait for the next, "
-            "unless `masterctl agent forget` drops them",
-            machine->name);
-    else
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "there is no agent '%.255s'; `masterctl agents` lists them", name);
-    return NULL;
-}
-
 void on_agent_health(const struct request *request)
 {
     agent_set_health(request->master, request->peer->agent, request->frame->health);
-}
-
-void on_unregister(const struct request *request)
-{
-    agent_remove(request->master, request->peer->agent, TASK_LOST, "was shut down");
-    request_confirm(request, FRAME(DONE, .done = MSG(Empty)));
 }

@@ -2,7 +2,7 @@
 
 #include "master/core/base/audit_log.h"
 #include "master/core/base/peers.h"
-#include "master/core/calls/agent_registration.h"
+#include "master/core/cluster/sessions.h"
 
 enum {
     PONG_WAIT_MS = SECOND_MS,
@@ -14,6 +14,7 @@ enum {
 struct contender {
     struct peer *peer;
     struct pb_packed *frame;
+    request_fn *handle;
     char *address;
     uint64_t pinged_peer; /* its serial, or 0 */
     uint64_t ping;        /* the number of that ping on its connection */
@@ -80,7 +81,7 @@ static void register_again(void *master, struct timer *timer)
     struct contender *contender = CONTAINER_OF(timer, struct contender, timer);
     struct peer *peer = contender->peer;
     AUTO_ARENA struct arena arena = { 0 };
-    on_registration(&(struct request){
+    contender->handle(&(struct request){
         .master = master, .peer = peer, .frame = pb_open(contender->frame, &arena) });
     if (peer->agent || (peer->contender && !timer_is_running(&peer->contender->timer)))
         clones_forget_peer(master, peer);
@@ -92,18 +93,20 @@ static void on_no_pong(void *master, struct timer *timer)
     register_again(master, timer);
 }
 
-static struct contender *enlist(const struct request *request, struct agent *agent)
+static struct contender *enlist(const struct request *request, struct agent *agent,
+                                request_fn *handle)
 {
     const Registration *registration = request->frame->registration;
     struct peer *peer = request->peer;
     if (!peer->contender)
-        peer->contender = NEW(struct contender, .peer = peer, .frame = pb_keep(request->frame),
-                              .address = format_address(registration->ip, registration->agent));
+        peer->contender =
+            NEW(struct contender, .peer = peer, .frame = pb_keep(request->frame), .handle = handle,
+                .address = format_address(registration->ip, registration->agent));
     list_append(&agent->contenders, &peer->contender->link);
     return peer->contender;
 }
 
-bool clones_hold(const struct request *request, struct agent *agent)
+bool clones_hold(const struct request *request, struct agent *agent, request_fn *handle)
 {
     struct master *master = request->master;
     const Registration *registration = request->frame->registration;
@@ -118,7 +121,7 @@ bool clones_hold(const struct request *request, struct agent *agent)
     if (agent->peer) {
         if (contender && contender->is_unanswered && contender->pinged_peer == agent->peer->serial)
             return false;
-        contender = enlist(request, agent);
+        contender = enlist(request, agent, handle);
         peer_ping(master, agent->peer);
         contender->pinged_peer = agent->peer->serial;
         contender->ping = agent->peer->pings;
@@ -133,12 +136,13 @@ bool clones_hold(const struct request *request, struct agent *agent)
     log_info("registration waits agent=%s from=%s reason=the agent was at another address, and may "
              "still be",
              agent->id, address);
-    timer_start(&master->timers, &enlist(request, agent)->timer, wait_ms, register_again);
+    timer_start(&master->timers, &enlist(request, agent, handle)->timer, wait_ms, register_again);
     return true;
 }
 
 void clones_note_pong(struct master *master, struct agent *agent)
 {
+    agent->peer->pongs++;
     /* The answer to an earlier ping may be from a process that has died since. */
     LIST_EACH (contender, &agent->contenders, struct contender, link) {
         if (contender->pinged_peer == agent->peer->serial && agent->peer->pongs >= contender->ping)
@@ -148,8 +152,15 @@ void clones_note_pong(struct master *master, struct agent *agent)
 
 void clones_review(struct master *master, struct agent *agent)
 {
+    if (agent->state == AGENT_UNREACHABLE)
+        clones_forget_agent(agent);
     LIST_DRAIN (contender, &agent->contenders, struct contender, link) {
         list_remove(&contender->link);
         timer_start(&master->timers, &contender->timer, 0, register_again);
     }
+}
+
+void clones_forget_agent(struct agent *agent)
+{
+    replace_string(&agent->clone_address, NULL);
 }

@@ -7,8 +7,8 @@
 #include "master/core/base/state.h"
 
 /* For a registration that would take the place of `agent`. Returns false if it may go ahead.
- * Otherwise it has been refused, or will be passed to on_registration again. */
-bool clones_hold(const struct request *request, struct agent *agent);
+ * Otherwise it has been refused, or will be passed to `handle` again. */
+bool clones_hold(const struct request *request, struct agent *agent, request_fn *handle);
 /* Whether the registration comes from another IP address or port than the agent last had. */
 bool clones_has_moved(const struct agent *agent, const Registration *registration);
 
@@ -18,3 +18,4 @@ void clones_review(struct master *master, struct agent *agent);
 void clones_forget_peer(struct master *master, struct peer *peer);
 /* A sentence for `masterctl status`, or NULL. */
 char *clones_describe(const struct master *master, const struct agent *agent, struct arena *arena);
+void clones_forget_agent(struct agent *agent);

@@ -1,34 +1,18 @@
 #include "master/core/cluster/frameworks.h"
 
+#include <inttypes.h>
 #include <math.h>
 
-#include "master/core/alloc/demand.h"
-#include "master/core/alloc/filters.h"
 #include "master/core/alloc/framework_roles.h"
-#include "master/core/alloc/inverse_offers.h"
 #include "master/core/alloc/min_allocatable.h"
-#include "master/core/alloc/offers.h"
-#include "master/core/alloc/roles.h"
 #include "master/core/base/announcements.h"
-#include "master/core/base/peers.h"
 #include "master/core/base/users.h"
-#include "master/core/blacklist/host_records.h"
-#include "master/core/cluster/liveness.h"
-#include "master/core/cluster/operation_status.h"
-#include "master/core/cluster/reconcile.h"
-#include "master/core/cluster/status_updates.h"
-#include "master/core/cluster/tasks.h"
+#include "master/core/blacklist/blacklist.h"
 
 /* The most that Mesos can hold: 2^63 nanoseconds. */
 #define MAX_FAILOVER_S 9.2e9
 
 enum {
-    HEARTBEAT_MS = 15 * SECOND_MS,
-    HTTP_HEARTBEAT_MS = 5 * SECOND_MS, /* some clients give up after 10 s of silence */
-    RECONNECT_GRACE_MS = 10 * SECOND_MS,
-    ATTACHED_GRACE_MS = 10 * MINUTE_MS,
-    RESTART_GRACE_MS = 10 * MINUTE_MS,
-    STALLED_BACKLOG = 4 * MIB,
     MAX_ROLES = 1000,
     MAX_INFO_BYTES = 64 * KIB /* an agent reports every one of its frameworks in one frame */
 };
@@ -78,21 +62,6 @@ int framework_info_check(const FrameworkInfo *info, struct error *err)
     return check_roles(info, err) < 0 ? -1 : check_offer_filters(info, err);
 }
 
-struct framework *framework_find(const struct master *master, const char *id)
-{
-    struct framework *framework = map_get(&master->frameworks_by_id, id);
-    return framework && !framework->removed_ms ? framework : NULL;
-}
-
-struct framework *framework_find_or_fail(const struct master *master, const char *id,
-                                         struct error *err)
-{
-    struct framework *framework = framework_find(master, id);
-    if (!framework)
-        error_set(err, "there is no framework '%.255s'; `masterctl frameworks` lists them", id);
-    return framework;
-}
-
 static void set_extra_roles(struct framework *framework, size_t count)
 {
     framework->user->extra_roles += count - framework->extra_roles;
@@ -118,6 +87,8 @@ struct framework *framework_create(struct master *master, const FrameworkInfo *i
             .user = user_acquire(master, sharing_user(owner, info)));
     framework->serial = ordered_set_add(&master->frameworks, framework);
     map_put(&master->frameworks_by_id, framework->id, framework);
+    allocator_add_framework(framework);
+    blacklist_add_framework(framework);
     framework_set_info(master, framework, info, (struct role_names){ 0 });
     return framework;
 }
@@ -141,54 +112,20 @@ void framework_save(struct master *master, struct framework *framework)
     write_record(master, framework, false);
 }
 
-/* A master that is cut off from its agents is likely cut off from its schedulers too. */
-static void on_time_up(struct master *master, struct framework *framework, const char *why)
-{
-    bool gets_more_time = framework->may_be_cut_off &&
-                          (master->spared_agents.count || liveness_suspects_master(master));
-    framework->may_be_cut_off = false;
-    if (gets_more_time)
-        framework_await_return(master, framework);
-    else
-        framework_remove(master, framework, why);
-}
-
-static void on_failover_timeout(void *master, struct timer *timer)
-{
-    on_time_up(master, CONTAINER_OF(timer, struct framework, timer),
-               "did not return within its failover timeout");
-}
-
-static int64_t failover_ms(const struct framework *framework)
-{
-    return (int64_t)ceil(MAX(framework->info->failover_timeout, 0.0) * SECOND_MS);
-}
-
-static void note_absence(struct framework *framework)
-{
-    if (failover_ms(framework))
-        list_append(&framework->user->absent_frameworks, &framework->absent_link);
-}
-
 /* What is history no longer counts towards its user's limits. */
-static void retire(struct master *master, struct framework *framework)
+void framework_retire(struct master *master, struct framework *framework)
 {
     claimants_destroy(master, framework);
     set_extra_roles(framework, 0);
-    list_remove(&framework->absent_link);
 }
 
-void framework_await_return(struct master *master, struct framework *framework)
+struct framework *framework_restore(struct master *master, const FrameworkRow *row,
+                                    struct error *err)
 {
-    note_absence(framework);
-    timer_start(&master->timers, &framework->timer,
-                MAX(failover_ms(framework), (int64_t)RESTART_GRACE_MS), on_failover_timeout);
-}
-
-int framework_restore(struct master *master, const FrameworkRow *row, struct error *err)
-{
-    if (!row->info || !row->info->id || !row->owner)
-        return error_set(err, "its info or owner is missing");
+    if (!row->info || !row->info->id || !row->owner) {
+        error_set(err, "its info or owner is missing");
+        return NULL;
+    }
     struct framework *framework = framework_create(master, row->info, row->owner);
     framework->instance = xstrdup(row->instance);
     framework->principal = xstrdup(row->principal);
@@ -197,180 +134,106 @@ int framework_restore(struct master *master, const FrameworkRow *row, struct err
     framework->access = pb_clone(row->access, NULL);
     framework->predates_master = true;
     framework->registered_ms = row->registered_ms;
-    framework->is_announced = true;
+    changes_skip_framework(framework);
     framework->removed_ms = row->removed_ms;
-    if (!framework->removed_ms) {
-        framework_await_return(master, framework);
-        return 0;
+    if (framework->removed_ms) {
+        framework_retire(master, framework);
+        user_history_add(&master->removed_frameworks, framework->user->name,
+                         &framework->removed_link);
     }
-    retire(master, framework);
-    user_history_add(&master->removed_frameworks, framework->user->name, &framework->removed_link);
-    return 0;
+    return framework;
 }
 
-void framework_send(struct master *master, const struct framework *framework,
-                    const SchedulerEvent *event)
+const char *framework_new_id(struct master *master, struct arena *arena)
 {
-    peer_send(master, framework->peer, EVENT_FRAME(BORROW(event)));
-}
-
-void framework_confirm(struct master *master, const struct framework *framework,
-                       const SchedulerEvent *event)
-{
-    peer_confirm(master, framework->peer, EVENT_FRAME(BORROW(event)), (struct confirmation){ 0 });
-}
-
-static int64_t heartbeat_ms(const struct framework *framework)
-{
-    return framework->peer->over_http ? HTTP_HEARTBEAT_MS : HEARTBEAT_MS;
-}
-
-/* A scheduler that is suspended keeps its connection, so what waits for it must stop growing. */
-static void send_heartbeat(void *core, struct timer *timer)
-{
-    struct master *master = core;
-    struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
-    bool is_stalled =
-        framework->attachment && peer_backlog(master, framework->peer) > STALLED_BACKLOG;
-    if (is_stalled != framework->is_stalled) {
-        framework->is_stalled = is_stalled;
-        claimants_want_offers(master, framework);
+    for (;;) {
+        const char *id =
+            arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made++);
+        if (!map_get(&master->frameworks_by_id, id))
+            return id;
     }
-    if (!is_stalled)
-        framework_send(master, framework, EVENT(HEARTBEAT));
-    timer_start(&master->timers, timer, is_stalled ? SECOND_MS : heartbeat_ms(framework),
-                send_heartbeat);
 }
 
-void framework_connect(struct master *master, struct framework *framework, struct peer *peer)
+void framework_set_scheduler(struct framework *framework, const char *instance,
+                             const char *principal, const Attachment *attachment)
 {
-    framework->peer = peer;
-    peer->framework = framework;
-    list_remove(&framework->absent_link);
-    SchedulerEventSubscribed *subscribed =
-        MSG(SchedulerEventSubscribed, .framework_id = framework->info->id,
-            SET(heartbeat_interval_seconds, in_seconds(heartbeat_ms(framework))),
-            .master_info = master->info);
-    framework_confirm(master, framework, EVENT(SUBSCRIBED, .subscribed = subscribed));
-    send_heartbeat(master, &framework->timer);
-    updates_replay(master, framework);
-    inverse_offers_renew(master, framework);
-    feedback_replay(master, framework);
-    claimants_note_answer(master, framework, ANSWER_NEW);
-    claimants_want_offers(master, framework);
+    replace_string(&framework->instance, instance);
+    replace_string(&framework->principal, principal);
+    pb_free(framework->attachment);
+    framework->attachment = pb_clone(attachment, NULL);
 }
 
-void framework_deactivate(struct master *master, struct framework *framework)
+void framework_set_access(struct framework *framework, const FrameworkAccess *access)
 {
-    if (framework->peer)
-        framework->peer->framework = NULL;
-    framework->peer = NULL;
-    changes_note_framework(master, framework);
-    timer_stop(&master->timers, &framework->timer);
-    demand_set(master, framework, NULL);
-    LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
-        offer_remove(master, offer);
-    inverse_offers_drop_framework(master, framework);
-    for (size_t i = 0; i < framework->claimant_count; i++)
-        filters_clear_claimant(master, framework->claimants[i]);
+    pb_free(framework->access);
+    framework->access = pb_clone(access, NULL);
 }
 
-/* A scheduler that was a process of a task cannot return once that task has ended. */
-static void await_attached(void *core, struct timer *timer)
+void framework_set_owner(struct framework *framework, const char *owner)
 {
-    struct master *master = core;
-    struct framework *framework = CONTAINER_OF(timer, struct framework, timer);
-    const struct task *host =
-        map_get(&master->tasks_by_run, text_or(framework->access->run_id, ""));
-    int64_t left_ms = framework->return_by_ms - master->timers.now_ms;
-    if (framework->access->run_id && (!host || host->row.vacated))
-        framework_remove(master, framework, "was started by a task that has ended");
-    else if (left_ms <= 0)
-        on_time_up(master, framework, "lost its connection, and did not return in 10m");
-    else
-        timer_start(&master->timers, timer, MIN(left_ms, (int64_t)RECONNECT_GRACE_MS),
-                    await_attached);
+    replace_string(&framework->owner, owner);
+    replace_string(&framework->instance, NULL);
+    replace_string(&framework->principal, NULL);
 }
 
-void framework_disconnect(struct master *master, struct framework *framework, bool deliberate)
+void framework_note_recovered(struct framework *framework, bool is_unverified)
 {
-    int64_t grace_ms = framework->attachment ? ATTACHED_GRACE_MS : RECONNECT_GRACE_MS;
-    int64_t timeout_ms = MAX(failover_ms(framework), deliberate ? 0 : grace_ms);
-    if (!timeout_ms) {
-        framework_remove(master, framework, "left, and has no failover timeout");
-        return;
-    }
-    log_info("framework disconnected framework=%s removed_in=%s", framework->id,
-             format_duration(timeout_ms).text);
-    framework_deactivate(master, framework);
-    note_absence(framework);
-    framework->may_be_cut_off = !deliberate;
-    framework->return_by_ms = master->timers.now_ms + timeout_ms;
-    if (framework->attachment && !failover_ms(framework))
-        timer_start(&master->timers, &framework->timer, RECONNECT_GRACE_MS, await_attached);
-    else
-        timer_start(&master->timers, &framework->timer, timeout_ms, on_failover_timeout);
+    framework->predates_master = true;
+    framework->lost_track = true;
+    framework->is_unverified = is_unverified;
 }
 
-void framework_remove(struct master *master, struct framework *framework, const char *why)
+void framework_note_verified(struct framework *framework)
 {
-    log_info("framework removed framework=%s tasks=%zu reason=it %s", framework->id,
-             framework->tasks.count, why);
-    framework_deactivate(master, framework);
-    retire(master, framework);
-    feedback_drop(master, framework, true);
-    questions_drop(master, framework);
-    standings_drop_framework(master, framework);
+    framework->is_unverified = false;
+}
+
+void framework_note_lost_track(struct master *master, struct framework *framework)
+{
+    framework->lost_track = true;
+    framework_save(master, framework);
+}
+
+void framework_note_told_lost(struct master *master, struct framework *framework)
+{
+    framework->told_lost_ms = master->timers.wall_ms;
+    framework_save(master, framework);
+}
+
+void framework_mark_removed(struct master *master, struct framework *framework)
+{
     framework->removed_ms = master->timers.wall_ms;
     user_history_add(&master->removed_frameworks, framework->user->name, &framework->removed_link);
     framework_save(master, framework);
-    AUTO_FREE char *cause = xasprintf("because the framework %s", why);
-    LIST_DRAIN (task, &framework->tasks, struct task, framework_link)
-        task_abandon(master, task, cause);
 }
 
-static void destroy(struct master *master, struct framework *framework)
+void framework_erase(struct master *master, const struct framework *framework)
 {
-    timer_stop(&master->timers, &framework->timer);
-    retire(master, framework);
-    feedback_drop(master, framework, false);
-    questions_drop(master, framework);
+    write_record(master, framework, true);
+}
+
+void framework_destroy(struct master *master, struct framework *framework)
+{
+    framework_retire(master, framework);
+    allocator_remove_framework(framework);
+    blacklist_forget_framework(master, framework);
+    changes_forget_framework(framework);
     user_history_remove(&master->removed_frameworks, &framework->removed_link);
-    list_remove(&framework->change_link);
     map_remove(&master->frameworks_by_id, framework->id);
     ordered_set_remove(&master->frameworks, framework->serial);
     user_release(master, framework->user);
-    map_free(&framework->tasks_by_id);
-    resources_free(&framework->used);
-    resources_free(&framework->offered);
     pb_free(framework->info);
-    free(framework->claimants);
+    pb_free(framework->access);
+    pb_free(framework->attachment);
     free(framework->id);
     free(framework->owner);
     free(framework->principal);
     free(framework->instance);
-    pb_free(framework->access);
-    pb_free(framework->attachment);
     free(framework);
 }
 
-void frameworks_trim_history(struct master *master)
+void frameworks_free(struct master *master)
 {
-    while ((int64_t)master->removed_frameworks.count > master->config.max_completed_frameworks) {
-        struct framework *oldest = LIST_HEAD_OF(user_history_largest(&master->removed_frameworks),
-                                                struct framework, removed_link);
-        write_record(master, oldest, true);
-        destroy(master, oldest);
-    }
-}
-
-void frameworks_destroy(struct master *master)
-{
-    ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
-        framework->peer = NULL;
-        framework_deactivate(master, framework);
-        destroy(master, framework);
-    }
     user_history_free(&master->removed_frameworks);
     ordered_set_free(&master->frameworks);
     map_free(&master->frameworks_by_id);

@@ -1,9 +1,7 @@
 #include "master/core/cluster/gone_agents.h"
 
-#include "master/core/base/machines.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/agents.h"
-#include "master/core/credentials/expiry.h"
 
 /* Mesos remembers about as many. */
 enum { MAX_FORGOTTEN_AGENTS = 100000 };
@@ -79,15 +77,21 @@ bool gone_take_back(struct master *master, const char *agent_id)
     return true;
 }
 
-int gone_restore(struct master *master, const GoneRow *row, struct error *err)
+static void add_with_age(struct master *master, const GoneRow *row)
 {
-    if (!row->why)
-        return error_set(err, "its reason is missing");
     struct gone_agent *gone = add(master, row);
     int64_t age_ms = master->config.registry_max_agent_age_ms;
     if (!row->may_return)
         timer_start(&master->timers, &gone->old_age,
-                    expiry_wait_ms(master, row->gone_ms + age_ms, age_ms), on_too_old);
+                    time_until_stored_ms(master, row->gone_ms + age_ms, age_ms), on_too_old);
+}
+
+int gone_restore(struct master *master, const MasterRecord *record, struct error *err)
+{
+    const GoneRow *row = record->gone_agents;
+    if (!row->why)
+        return error_set(err, "its reason is missing");
+    add_with_age(master, row);
     return 0;
 }
 
@@ -107,29 +111,13 @@ bool gone_turn_away(struct master *master, struct peer *peer, const char *agent_
     return gone != NULL;
 }
 
-void gone_dismiss(struct master *master, struct agent *agent, TaskState state, const char *why)
+void gone_note_dismissal(struct master *master, const struct agent *agent, TaskState state,
+                         const char *why)
 {
     GoneRow *row = MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname, .why = why,
                        SET(gone_ms, master->timers.wall_ms), SET(state, state));
-    struct error impossible;
     JOURNAL_ROW(master, GONE_AGENTS, false, .gone_agents = row);
-    gone_restore(master, row, &impossible);
-    gone_turn_away(master, agent->peer, agent->id);
-    agent_remove(master, agent, state, why);
-}
-
-void on_mark_gone(const struct request *request)
-{
-    const char *name = request->frame->mark_gone->agent;
-    if (!find_dismissed(request->master, name)) {
-        struct agent *agent = agent_find_or_refuse(request, name);
-        if (!agent)
-            return;
-        AUTO_FREE char *why =
-            xasprintf("was marked gone by operator %s", request->peer->identity.name);
-        gone_dismiss(request->master, agent, TASK_GONE_BY_OPERATOR, why);
-    }
-    request_done(request);
+    add_with_age(master, row);
 }
 
 void gone_destroy(struct master *master)
@@ -139,4 +127,9 @@ void gone_destroy(struct master *master)
     LIST_DRAIN (gone, &master->forgotten_agents, struct gone_agent, link)
         destroy(master, gone);
     map_free(&master->gone_by_id);
+}
+
+bool gone_is_dismissed(const struct master *master, const char *agent_id)
+{
+    return find_dismissed(master, agent_id) != NULL;
 }

@@ -4,9 +4,9 @@
 
 #include "master/core/base/state.h"
 
-void on_mark_gone(const struct request *request);
-/* Removes the agent, and ends its tasks in `state`. `why` completes "The agent on HOST ...". */
-void gone_dismiss(struct master *master, struct agent *agent, TaskState state, const char *why);
+/* Call this before an agent is removed that is to shut down if it returns. */
+void gone_note_dismissal(struct master *master, const struct agent *agent, TaskState state,
+                         const char *why);
 
 /* The id of every removed agent is kept, to tell it from one that the database has lost. */
 void gone_note_removal(struct master *master, const struct agent *agent, const char *why);
@@ -19,5 +19,7 @@ bool gone_by_operator(const struct master *master, const char *agent_id);
 /* If that agent is to shut down, tells the peer so and returns true. */
 bool gone_turn_away(struct master *master, struct peer *peer, const char *agent_id);
 
-int gone_restore(struct master *master, const GoneRow *row, struct error *err);
+int gone_restore(struct master *master, const MasterRecord *record, struct error *err);
 void gone_destroy(struct master *master);
+/* Returns whether that agent is to shut down if it returns. */
+bool gone_is_dismissed(const struct master *master, const char *agent_id);

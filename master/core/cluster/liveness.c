@@ -1,17 +1,15 @@
 #include "master/core/cluster/liveness.h"
 
-#include "master/core/base/audit_log.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/agents.h"
+#include "master/core/cluster/agent_removal.h"
 #include "master/core/cluster/clones.h"
-
-enum { FEWEST_FOR_MAJORITY = 3 };
+#include "master/core/cluster/mass_silence.h"
 
 static void forgive(struct agent *agent)
 {
     agent->missed_pings = 0;
-    agent->spared_until_ms = 0;
-    list_remove(&agent->spared_link);
+    mass_silence_forget(agent);
     list_remove(&agent->removal_link);
 }
 
@@ -22,6 +20,19 @@ void liveness_stop(struct master *master, struct agent *agent)
 }
 
 /* ---- Giving up, no faster than --agent_removal_rate_limit */
+
+static void on_too_old(void *master, struct timer *timer)
+{
+    agent_remove(master, CONTAINER_OF(timer, struct agent, liveness), TASK_LOST,
+                 "was unreachable for longer than --registry_max_agent_age");
+}
+
+static void await_old_age(struct master *master, struct agent *agent)
+{
+    int64_t age_ms = master->config.registry_max_agent_age_ms;
+    timer_start(&master->timers, &agent->liveness,
+                time_until_stored_ms(master, agent->unreachable_ms + age_ms, age_ms), on_too_old);
+}
 
 static void give_up(struct master *master, struct agent *agent)
 {
@@ -34,6 +45,7 @@ static void give_up(struct master *master, struct agent *agent)
                         format_duration(config->agent_reregister_timeout_ms).text);
     liveness_stop(master, agent);
     agent_mark_unreachable(master, agent, why);
+    await_old_age(master, agent);
 }
 
 static void give_up_next(void *core, struct timer *timer)
@@ -49,7 +61,6 @@ static void give_up_next(void *core, struct timer *timer)
 
 static void queue_removal(struct master *master, struct agent *agent)
 {
-    list_remove(&agent->spared_link);
     if (!agent->removal_link.list)
         list_append(&master->removal_queue, &agent->removal_link);
     if (!timer_is_running(&master->removal_pause))
@@ -63,53 +74,11 @@ static void on_not_back(void *master, struct timer *timer)
 
 void liveness_await_return(struct master *master, struct agent *agent)
 {
-    timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms,
-                on_not_back);
-}
-
-/* ---- Mass silence */
-
-/* The count includes the ping that is on its way. */
-static bool is_silent(const struct master *master, const struct agent *agent)
-{
-    return agent->missed_pings >= MIN(master->config.max_agent_ping_timeouts, 2);
-}
-
-bool liveness_suspects_master(struct master *master)
-{
-    /* Thousands of agents can run out of time in one turn, and one count serves them all. */
-    if (master->silence_counted_ms == master->timers.now_ms)
-        return master->most_are_silent;
-    size_t present = 0;
-    size_t silent = 0;
-    ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
-        present += agent->state != AGENT_UNREACHABLE;
-        silent += is_silent(master, agent);
-    }
-    master->silence_counted_ms = master->timers.now_ms;
-    master->most_are_silent = present >= FEWEST_FOR_MAJORITY && 2 * silent > present;
-    return master->most_are_silent;
-}
-
-/* All at once, so that those who are slow to return still have their time when the rest are back.
- */
-static void spare_silent_agents(struct master *master)
-{
-    int64_t wait_ms = master->config.agent_reregister_timeout_ms;
-    bool is_news = !master->spared_agents.count;
-    ORDERED_SET_EACH (agent, &master->agents, struct agent) {
-        if (!is_silent(master, agent) || agent->spared_until_ms || agent->removal_link.list)
-            continue;
-        agent->spared_until_ms = master->timers.now_ms + wait_ms;
-        agent->may_leave = true;
-        list_append(&master->spared_agents, &agent->spared_link);
-    }
-    if (!is_news)
-        return;
-    AUTO_FREE char *detail = xasprintf("%zu silent agents get %s more to return",
-                                       master->spared_agents.count, format_duration(wait_ms).text);
-    log_warn("most agents are silent reason=this master may be cut off effect=%s", detail);
-    events_note(master, "agents_silent", NULL, detail);
+    if (agent->state == AGENT_UNREACHABLE)
+        await_old_age(master, agent);
+    else
+        timer_start(&master->timers, &agent->liveness, master->config.agent_reregister_timeout_ms,
+                    on_not_back);
 }
 
 void liveness_add_troubles(const struct master *master, ClusterStatus *status, struct arena *arena)
@@ -154,12 +123,8 @@ static void on_ping_due(void *core, struct timer *timer)
     struct master *master = core;
     struct agent *agent = CONTAINER_OF(timer, struct agent, liveness);
     if (agent->missed_pings >= master->config.max_agent_ping_timeouts &&
-        !agent->removal_link.list) {
-        if (!agent->spared_until_ms && liveness_suspects_master(master))
-            spare_silent_agents(master);
-        if (master->timers.now_ms >= agent->spared_until_ms)
-            queue_removal(master, agent);
-    }
+        !agent->removal_link.list && !mass_silence_spares(master, agent))
+        queue_removal(master, agent);
     if (agent->state == AGENT_UNREACHABLE)
         return;
     agent->missed_pings++;
@@ -178,7 +143,6 @@ void on_pong(const struct request *request)
     struct agent *agent = request->peer->agent;
     if (!agent)
         return;
-    request->peer->pongs++;
     forgive(agent);
     clones_note_pong(request->master, agent);
 }

@@ -6,8 +6,6 @@
 void liveness_start_pings(struct master *master, struct agent *agent);  /* it has registered */
 void liveness_await_return(struct master *master, struct agent *agent); /* it is from the store */
 void liveness_stop(struct master *master, struct agent *agent);
-/* Whether most of three or more agents are silent, which is more likely the master's own fault. */
-bool liveness_suspects_master(struct master *master);
 /* What is being waited for, as sentences. */
 void liveness_add_troubles(const struct master *master, ClusterStatus *status, struct arena *arena);
 

@@ -1,21 +1,20 @@
 #include "master/core/cluster/maintenance.h"
 
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/filters.h"
 #include "master/core/alloc/inverse_offers.h"
 #include "master/core/alloc/offers.h"
+#include "master/core/base/lookups.h"
 #include "master/core/base/machines.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/gone_agents.h"
+#include "master/core/blacklist/blacklist.h"
+#include "master/core/cluster/agent_removal.h"
 #include "master/core/cluster/tasks.h"
 
 enum { MAX_REASON_LENGTH = 1000 };
 
 #define NANOSECONDS 1e9
-
-Unavailability *machine_unavailability(const struct machine *machine)
-{
-    return machine->plan ? machine->plan->maintenance : NULL;
-}
 
 /* A copy to change, and then to hand to set_plan. */
 static PlanRow plan_of(const struct machine *machine)
@@ -40,6 +39,7 @@ static void adopt(struct master *master, struct machine *machine, const PlanRow 
     machine->plan = copy;
     machine_set_hold(master, machine, HOLD_DRAINED, drained);
     machine_set_hold(master, machine, HOLD_DOWN, down);
+    blacklist_review_soon(master);
     if (machine_unavailability(machine))
         list_append(&master->scheduled_machines, &machine->scheduled_link);
     else
@@ -57,8 +57,9 @@ static void set_plan(struct master *master, struct machine *machine, PlanRow pla
     adopt(master, machine, &plan);
 }
 
-int plan_restore(struct master *master, const PlanRow *row, struct error *err UNUSED)
+int plan_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
 {
+    const PlanRow *row = record->planned_work;
     adopt(master, machine_named(master, row->hostname), row);
     return 0;
 }
@@ -93,10 +94,7 @@ void plans_enforce(struct master *master, const struct agent *agent)
         LIST_EACH (task, &agent->tasks, struct task, agent_link) {
             if (task_is_executor(task) != executors)
                 continue;
-            if (!task->row.kill_cause) {
-                task->row.has_kill_reason = true;
-                task->row.kill_reason = REASON_AGENT_DRAINING;
-            }
+            task_set_kill_reason(task, REASON_AGENT_DRAINING);
             task_kill(master, task, cause, plan->has_drain_grace_ms ? plan->drain_grace_ms : -1);
         }
     }
@@ -338,6 +336,15 @@ static void step_hosts(const struct request *request)
 
 void on_maintenance(const struct request *request)
 {
-    bool is_whole = request->frame->maintenance->action == MAINTENANCE_ACTION_REPLACE;
-    (is_whole ? replace_schedule : step_hosts)(request);
+    if (request->frame->maintenance->action == MAINTENANCE_ACTION_REPLACE)
+        replace_schedule(request);
+    else
+        step_hosts(request);
+}
+
+void plans_forget_machine(struct machine *machine)
+{
+    list_remove(&machine->scheduled_link);
+    list_remove(&machine->leaving_link);
+    pb_free(machine->plan);
 }

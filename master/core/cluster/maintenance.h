@@ -12,8 +12,8 @@ void on_maintenance(const struct request *request);
 /* Call when an agent has reported its tasks: on a drained host they are killed. */
 void plans_enforce(struct master *master, const struct agent *agent);
 void plans_dismiss_drained(struct master *master); /* where the drain asked for that */
-int plan_restore(struct master *master, const PlanRow *row, struct error *err);
+int plan_restore(struct master *master, const MasterRecord *record, struct error *err);
 
-Unavailability *machine_unavailability(const struct machine *machine); /* or NULL */
 MaintenanceView *maintenance_view(const struct machine *machine, struct arena *arena);
 bool windows_are_equal(const Unavailability *a, const Unavailability *b); /* false for NULL */
+void plans_forget_machine(struct machine *machine);

@@ -1,7 +1,6 @@
 #include "master/core/cluster/operation_status.h"
 
 #include "master/core/base/peers.h"
-#include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/gone_agents.h"
 
 #define STATE(name) OPERATION_STATE_OPERATION_##name
@@ -174,8 +173,9 @@ void feedback_replay(struct master *master, struct framework *framework)
     }
 }
 
-int feedback_restore(struct master *master, const OperationRow *row, struct error *err)
+int feedback_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const OperationRow *row = record->operations;
     struct framework *framework =
         map_get(&master->frameworks_by_id, text_or(row->framework_id, ""));
     const OperationStatus *status = row->status;

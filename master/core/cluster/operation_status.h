@@ -2,7 +2,7 @@
  * again until it is acknowledged. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 int feedback_check_id(const struct framework *framework, const OperationID *id, struct error *err);
 void feedback_finished(struct master *master, const struct claimant *claimant,
@@ -16,5 +16,5 @@ void on_acknowledge_operation(const struct request *request, const SchedulerCall
 void on_reconcile_operations(const struct request *request, const SchedulerCall *call);
 void feedback_replay(struct master *master, struct framework *framework);
 
-int feedback_restore(struct master *master, const OperationRow *row, struct error *err);
+int feedback_restore(struct master *master, const MasterRecord *record, struct error *err);
 void feedback_drop(struct master *master, struct framework *framework, bool erase);

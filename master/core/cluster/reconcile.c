@@ -1,5 +1,6 @@
 #include "master/core/cluster/reconcile.h"
 
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
 #include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/gone_agents.h"
@@ -129,8 +130,7 @@ static void note_told_lost(struct master *master, const struct question *questio
     if (framework->told_lost_ms >= master->timers.wall_ms ||
         !may_be_overlooked(master, framework, question->task_id, question->agent_id))
         return;
-    framework->told_lost_ms = master->timers.wall_ms;
-    framework_save(master, framework);
+    framework_note_told_lost(master, framework);
 }
 
 static void file(struct master *master, struct question *question, struct agent *agent)
@@ -313,53 +313,16 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
         request_done(request);
 }
 
-static void explain_late_kill(const struct request *request, const struct task *task)
+bool questions_ask_to_kill(const struct request *request, const SchedulerCallKill *kill)
 {
-    if (task->agent && !task->agent->peer && !task->row.vacated)
-        peer_notify(request->master, request->peer,
-                    "the agent on %s is not connected; its tasks will be killed when it returns",
-                    task->row.hostname);
+    if (ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true) !=
+        DROPPED)
+        return true;
+    refuse_dropped(request, 1);
+    return false;
 }
 
-void on_kill(const struct request *request, const SchedulerCall *call)
+void questions_destroy(struct master *master)
 {
-    const SchedulerCallKill *kill = call->kill;
-    const DurationInfo *grace = kill->kill_policy ? kill->kill_policy->grace_period : NULL;
-    struct task *task = map_get(&request->peer->framework->tasks_by_id, kill->task_id->value);
-    if (!task || task->row.written_off) {
-        if (ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true) ==
-            DROPPED) {
-            refuse_dropped(request, 1);
-            return;
-        }
-    } else if (kill->agent_id && !text_equal(kill->agent_id->value, task->row.agent_id)) {
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "kill: the task '%s' is on the agent %s, not on %.255s", task->row.task_id,
-                       task->row.agent_id, kill->agent_id->value);
-        return;
-    } else {
-        task_kill(request->master, task, FRAMEWORK_CAUSE,
-                  grace ? MAX(duration_to_ms(grace), 0) : -1);
-        explain_late_kill(request, task);
-    }
-    request_done(request);
-}
-
-void on_kill_task(const struct request *request)
-{
-    struct task *task = task_find(request, request->frame->kill_task);
-    if (!task)
-        return;
-    if (task_state_is_terminal(task->row.state)) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "the task '%s' has ended already, as %s",
-                       task->row.task_id, task_state_name(task->row.state));
-        return;
-    }
-    const struct identity *killer = &request->peer->identity;
-    AUTO_FREE char *cause = xasprintf("by %s %s", identity_kind_name(killer->kind), killer->name);
-    log_info("task kill requested task=%s framework=%s by=%s", task->row.task_id,
-             task->row.framework_id, killer->name);
-    task_kill(request->master, task, cause, -1);
-    explain_late_kill(request, task);
-    request_done(request);
+    multimap_free(&master->stranger_questions);
 }

@@ -1,4 +1,4 @@
-/* A framework's questions about its tasks, and its kills.
+/* A framework's questions about its tasks.
  *
  * After a restart the master may not know of a task until that task's agent has reported. A
  * question about such a task is kept, and answered when the agent is back or given up. The database
@@ -8,9 +8,6 @@
 #include "master/core/base/state.h"
 
 void on_reconcile(const struct request *request, const SchedulerCall *call);
-void on_kill(const struct request *request, const SchedulerCall *call);
-/* The same from outside the framework: `masterctl kill`. */
-void on_kill_task(const struct request *request);
 
 void questions_begin(struct master *master); /* once all is restored */
 /* The agent has registered, so questions that named it while it was unknown wait for its reports.
@@ -23,3 +20,8 @@ void questions_answer_for(struct master *master, struct agent *agent);
 void questions_drop(struct master *master, struct framework *framework);
 /* For a task that an agent has just made known, in case its framework has asked about all. */
 void questions_answer_late(struct master *master, const struct task *task);
+/* Answers a KILL of a task that the master lacks or has ended, and kills the task if it turns up.
+ * Returns false if it has refused the request. */
+bool questions_ask_to_kill(const struct request *request, const SchedulerCallKill *kill);
+/* Call this once the frameworks are destroyed. */
+void questions_destroy(struct master *master);

@@ -1,7 +1,11 @@
 #include "master/core/cluster/relay.h"
 
+#include <assert.h>
+
+#include "master/core/base/access.h"
+#include "master/core/base/lookups.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/tasks.h"
 
 enum {
     MAX_RELAYS_PER_ASKER = 10000,
@@ -196,4 +200,10 @@ void relays_forget_task(struct task *task)
 {
     LIST_DRAIN (peer, &task->readers, struct peer, reader_link)
         list_remove(&peer->reader_link);
+}
+
+void relays_destroy(struct master *master)
+{
+    assert(!master->relays.count);
+    ordered_set_free(&master->relays);
 }

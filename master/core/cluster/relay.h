@@ -16,3 +16,5 @@ void relays_drop_asker(struct master *master, struct peer *peer);
 void relays_forget_task(struct task *task);
 /* Somebody has begun on its output, and has neither reached the end nor left. */
 bool task_is_being_read(const struct master *master, const struct task *task);
+/* Call this once the peers are destroyed. */
+void relays_destroy(struct master *master);

@@ -13,8 +13,9 @@ static void save(struct master *master, const struct agent *agent)
                 .stamps = MSG(StampRow, .agent_id = agent->id, SET(stamp, agent->stamp)));
 }
 
-int stamp_restore(struct master *master, const StampRow *row, struct error *err UNUSED)
+int stamp_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
 {
+    const StampRow *row = record->stamps;
     struct agent *agent = map_get(&master->agents_by_id, row->agent_id);
     if (agent)
         agent->stamp = row->stamp;
@@ -40,14 +41,12 @@ static void note_outdated(struct master *master, const char *evidence)
     ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
         if (!framework->predates_master || framework->removed_ms)
             continue;
-        framework->lost_track = true;
-        framework_save(master, framework);
+        framework_note_lost_track(master, framework);
     }
     ORDERED_SET_EACH (task, &master->tasks, struct task) {
         if (task->serial > master->restored_tasks || !task->row.never_started || task->row.rejected)
             continue;
-        task->row.never_started = false;
-        task_changed(master, task);
+        task_withdraw_never_started(master, task);
     }
 }
 
@@ -104,14 +103,13 @@ bool stamp_holds_verdict(struct master *master, struct task *task)
     struct agent *agent = map_get(&master->agents_by_id, task->row.agent_id);
     if (!agent || agent->reported)
         return false;
-    list_append(&agent->held_verdicts, &task->agent_link);
+    task_defer_end(task, agent);
     return true;
 }
 
 void stamp_release_verdicts(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (task, &agent->held_verdicts, struct task, agent_link) {
-        list_remove(&task->agent_link);
+    for (struct task *task = tasks_take_deferred_end(agent); task;
+         task = tasks_take_deferred_end(agent))
         updates_tell_end(master, task);
-    }
 }

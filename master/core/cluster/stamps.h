@@ -9,7 +9,7 @@
 
 #include "master/core/base/state.h"
 
-int stamp_restore(struct master *master, const StampRow *row, struct error *err);
+int stamp_restore(struct master *master, const MasterRecord *record, struct error *err);
 void stamps_begin(struct master *master); /* once all is restored */
 /* Whether more has passed between the agent and a master than the database shows. */
 bool stamp_check(struct master *master, struct agent *agent, const Registration *registration,

@@ -1,7 +1,9 @@
 #include "master/core/cluster/status_updates.h"
 
+#include <sys/wait.h>
+
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/calls/executors.h"
 #include "master/core/cluster/stamps.h"
 #include "master/core/cluster/tasks.h"
 
@@ -18,8 +20,9 @@ struct pending_update {
     EVENT_FRAME(EVENT(UPDATE, .update = MSG(SchedulerEventUpdate, .status = (status_))), \
                 .outcome = BORROW(outcome_))
 
-#define OUTCOME_OF(row) \
-    MSG(Outcome, COPY(exit_code, row), COPY(signal, row), COPY(never_started, row))
+#define OUTCOME_OF(task)                                                    \
+    MSG(Outcome, COPY(exit_code, &(task)->row), COPY(signal, &(task)->row), \
+        COPY(never_started, &(task)->row), MAYBE(with_remark, (task)->ended_with_remark, true))
 
 static void sign(const struct master *master, const struct framework *framework, TaskStatus *status)
 {
@@ -66,7 +69,7 @@ void updates_send_about(struct master *master, const struct task *task, TaskStat
     status->has_reason = true;
     status->reason = reason;
     updates_send_own(master, task->framework, status,
-                     task_state_is_terminal(state) ? OUTCOME_OF(&task->row) : NULL);
+                     task_state_is_terminal(state) ? OUTCOME_OF(task) : NULL);
 }
 
 static void send_end(struct master *master, const struct framework *framework,
@@ -84,7 +87,21 @@ static void send_end(struct master *master, const struct framework *framework,
     /* Or a framework that has heard it, and used the id again, would take it for the new task's. */
     status->has_uuid = !as_answer && task->end_uuid;
     status->uuid = (ProtobufCBinaryData){ UUID_SIZE, task->end_uuid };
-    peer_confirm(master, framework->peer, UPDATE_FRAME(status, OUTCOME_OF(row)), how);
+    peer_confirm(master, framework->peer, UPDATE_FRAME(status, OUTCOME_OF(task)), how);
+}
+
+static void send_executor_failure(struct master *master, const struct task *executor,
+                                  struct confirmation how)
+{
+    const TaskRow *row = &executor->row;
+    int status = row->has_signal      ? W_EXITCODE(0, row->signal & 0x7f)
+                 : row->has_exit_code ? W_EXITCODE(row->exit_code & 0xff, 0)
+                                      : -1;
+    SchedulerEventFailure *failure =
+        MSG(SchedulerEventFailure, .agent_id = MSG(AgentID, .value = row->agent_id),
+            .executor_id = MSG(ExecutorID, .value = row->task_id), SET(status, status));
+    peer_confirm(master, executor->framework->peer, EVENT_FRAME(EVENT(FAILURE, .failure = failure)),
+                 how);
 }
 
 static void on_end_told(struct master *master, uint64_t serial)
@@ -92,8 +109,7 @@ static void on_end_told(struct master *master, uint64_t serial)
     struct task *task = ordered_set_get(&master->tasks, serial);
     if (!task || !task->row.untold)
         return;
-    task->row.untold = false;
-    task_changed(master, task);
+    task_note_end_told(master, task);
 }
 
 void updates_tell_end(struct master *master, struct task *task)
@@ -102,7 +118,7 @@ void updates_tell_end(struct master *master, struct task *task)
     if (!task->row.untold || !task->framework || stamp_holds_verdict(master, task))
         return;
     if (task_is_executor(task))
-        executor_send_failure(master, task, how);
+        send_executor_failure(master, task, how);
     else
         send_end(master, task->framework, task, false, how);
 }
@@ -165,7 +181,7 @@ static void forward(struct master *master, struct task *task, const RunUpdate *u
 }
 
 /* Nobody acknowledges this, so it is said again at each subscription. */
-void updates_tell_return(struct master *master, struct task *task)
+static void tell_return(struct master *master, struct task *task)
 {
     if (!task->has_returned || !task->framework->peer)
         return;
@@ -180,7 +196,7 @@ void updates_replay(struct master *master, struct framework *framework)
 {
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {
         AUTO_ARENA struct arena arena = { 0 };
-        updates_tell_return(master, task);
+        tell_return(master, task);
         if (task->pending)
             forward(master, task, pb_open(task->pending->update, &arena));
         updates_tell_end(master, task);
@@ -256,4 +272,22 @@ void on_acknowledge(const struct request *request, const SchedulerCall *call)
         acknowledge(master, agent, task->row.run_id, task->acknowledged, is_end);
     }
     request_done(request);
+}
+
+void updates_note_return(struct master *master, struct task *task)
+{
+    task->has_returned = true;
+    tell_return(master, task);
+}
+
+void updates_set_told(struct task *task, TaskState state)
+{
+    task->told = state;
+}
+
+void updates_forget_task(struct task *task)
+{
+    updates_forget_pending(task);
+    free(task->activity);
+    free(task->end_uuid);
 }

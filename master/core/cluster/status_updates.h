@@ -16,8 +16,6 @@ void updates_send_about(struct master *master, const struct task *task, TaskStat
 
 /* Tells the end of a written-off task, once that is stored and the framework is connected. */
 void updates_tell_end(struct master *master, struct task *task);
-/* Likewise, that a task which was given up is back. */
-void updates_tell_return(struct master *master, struct task *task);
 /* Answers a question about a written-off task, which may be history by now. */
 void updates_repeat_end(struct master *master, const struct framework *framework,
                         const struct task *task);
@@ -27,3 +25,9 @@ void updates_release_pending(struct master *master, struct task *task);
 void updates_replay(struct master *master, struct framework *framework);
 /* The agent still has it, and will send it again. */
 void updates_forget_pending(struct task *task);
+/* Tells the framework that a task whose agent was unreachable is back. */
+void updates_note_return(struct master *master, struct task *task);
+/* Sets the state that the framework is taken to know, which reconciliation repeats. */
+void updates_set_told(struct task *task, TaskState state);
+/* Call this before the task is freed. */
+void updates_forget_task(struct task *task);

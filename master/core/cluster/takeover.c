@@ -1,33 +1,11 @@
 #include "master/core/cluster/takeover.h"
 
-#include "master/core/alloc/offer_round.h"
-#include "master/core/cluster/frameworks.h"
+#include "master/core/alloc/worklist.h"
+#include "master/core/base/model.h"
 #include "master/core/cluster/tasks.h"
 #include "master/core/reservations/reservation_sets.h"
 
 enum { MAX_LEARNING_MS = 30 * SECOND_MS };
-
-void master_set_lease(struct master *master, int64_t until_ms)
-{
-    master->lease_ends_ms = until_ms;
-}
-
-bool master_may_act(struct master *master, struct instant now)
-{
-    master->is_deposed |= now.monotonic_ms >= master->lease_ends_ms;
-    return !master->is_deposed && !master->config.is_standby;
-}
-
-void master_set_term(struct master *master, const Term *term)
-{
-    pb_free(master->term);
-    master->term = pb_clone(term, NULL);
-}
-
-const Term *master_term(const struct master *master)
-{
-    return master->term;
-}
 
 /* A batch that is too large for ZooKeeper is stored in parts, so a leader can die having erased an
  * agent or a framework, but not yet what belonged to it. */
@@ -83,15 +61,6 @@ void succession_note_report(struct master *master)
         end_learning(master, &master->learning);
 }
 
-bool succession_withholds(const struct master *master, const struct role *role)
-{
-    for (; timer_is_running(&master->learning) && role; role = role->parent) {
-        if (role->quota && role->quota->n_limits)
-            return true;
-    }
-    return false;
-}
-
 static bool was_launched_after(const RunReport *report, const struct task *other)
 {
     return report->epoch != other->epoch ? report->epoch > other->epoch
@@ -139,4 +108,16 @@ void succession_note_runs(struct master *master, struct agent *agent,
     replace_string(&agent->lost_runs, lost.data);
     replace_string(&agent->returned_runs, returned.data);
     agent->has_unknown_tasks = false;
+}
+
+void succession_restore_agent(struct agent *agent, const AgentRow *row)
+{
+    agent->lost_runs = xstrdup(row->lost_runs);
+    agent->returned_runs = xstrdup(row->returned_runs);
+}
+
+void succession_forget_agent(struct agent *agent)
+{
+    free(agent->lost_runs);
+    free(agent->returned_runs);
 }

@@ -8,8 +8,6 @@
 bool succession_discards(struct master *master, const MasterRecord *record);
 void succession_begin(struct master *master); /* once all is restored */
 void succession_note_report(struct master *master);
-/* For a short while: whether its limit may be used up by tasks that no agent has reported yet. */
-bool succession_withholds(const struct master *master, const struct role *role);
 
 /* For a run that this master hears of for the first time. Returns why it is to be killed, or NULL.
  */
@@ -18,3 +16,5 @@ const char *succession_judge_run(struct master *master, const struct agent *agen
 /* After an agent's reports: stores which runs are back that were reported lost or unreachable. */
 void succession_note_runs(struct master *master, struct agent *agent,
                           const Registration *registration);
+void succession_restore_agent(struct agent *agent, const AgentRow *row);
+void succession_forget_agent(struct agent *agent);

@@ -1,16 +1,15 @@
 #include "master/core/cluster/tasks.h"
 
-#include "master/core/alloc/offer_round.h"
-#include "master/core/alloc/quota.h"
-#include "master/core/alloc/reservers.h"
-#include "master/core/alloc/roles.h"
+#include <assert.h>
+
+#include "master/core/alloc/usage.h"
 #include "master/core/base/announcements.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/failure_tracking.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/relay.h"
 #include "master/core/cluster/status_updates.h"
-#include "master/core/credentials/task_credentials.h"
 
 enum { MAX_MESSAGE_LENGTH = 2000 };
 
@@ -21,60 +20,17 @@ static void set_text(const char **slot, const char *text)
     *slot = copy;
 }
 
-bool task_is_executor(const struct task *task)
-{
-    return task->row.executor_digest != NULL;
-}
-
-const char *task_host_run(const TaskRow *row)
-{
-    return row->in_default_executor ? NULL : row->executor_run_id;
-}
-
 /* Anonymous callers are one user, or they could name as many as they liked. */
 static const char *history_user(const TaskRow *row)
 {
     return text_equal(row->owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : row->user;
 }
 
-static void set_charged(struct master *master, struct task *task, bool charged)
-{
-    if (task->charged == charged)
-        return;
-    task->charged = charged;
-    enum direction direction = charged ? ACQUIRE : RELEASE;
-    (charged ? resources_add_exclusive : resources_subtract)(&task->agent->used, &task->resources);
-    if (task->framework)
-        amounts_change(&task->framework->used, &task->resources, direction);
-    amounts_change(&master->used, &task->resources, direction);
-    if (charged)
-        task->seat =
-            seat_take(master, text_or(task->row.role, "*"),
-                      task->framework ? framework_sharing_user(task->framework) : task->row.user,
-                      task->row.framework_id);
-    seat_charge(master, task->seat, &task->resources, direction);
-    if (charged) {
-        quota_recount_spare(master, task->agent);
-        reservers_charge(master, task->agent);
-    } else {
-        seat_leave(master, &task->seat);
-        allocator_note_release(master, task->agent);
-    }
-}
-
 static void settle_charge(struct master *master, struct task *task)
 {
     if (task->agent)
-        set_charged(master, task, !task->row.vacated && task->agent->state != AGENT_UNREACHABLE);
-}
-
-void tasks_recount_used(struct agent *agent)
-{
-    resources_free(&agent->used);
-    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
-        if (task->charged)
-            resources_add_exclusive(&agent->used, &task->resources);
-    }
+        usage_set_charged(master, task,
+                          !task->row.vacated && task->agent->state != AGENT_UNREACHABLE);
 }
 
 static void join_agent(struct task *task, struct agent *agent)
@@ -88,8 +44,8 @@ static void join_agent(struct task *task, struct agent *agent)
 static struct task *add(struct master *master, const TaskRow *row, struct agent *agent,
                         struct framework *framework)
 {
-    struct task *task = NEW(struct task, .row = *row, .framework = framework, .told = TASK_STAGING,
-                            .kill_grace_ms = -1);
+    struct task *task = NEW(struct task, .row = *row, .framework = framework, .kill_grace_ms = -1);
+    updates_set_told(task, TASK_STAGING);
     task->row.resources = NULL; /* these two are written from the task's own members */
     task->row.extras = NULL;
     task->extras = pb_clone(row->extras, NULL);
@@ -142,8 +98,9 @@ static TaskState surely_told(const TaskRow *row)
     return has_run ? TASK_RUNNING : TASK_STAGING;
 }
 
-int task_restore(struct master *master, const TaskRow *row, struct error *err)
+int task_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const TaskRow *row = record->tasks;
     if (!row->task_id || !row->framework_id || !row->agent_id || !row->hostname || !row->name ||
         !row->user)
         return error_set(err, "an id, name or user is missing");
@@ -154,7 +111,7 @@ int task_restore(struct master *master, const TaskRow *row, struct error *err)
     if (framework && !row->executor_digest && map_get(&framework->tasks_by_id, row->task_id))
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
-    task->told = surely_told(row);
+    updates_set_told(task, surely_told(row));
     if (row->completed || (!agent && !row->untold))
         user_history_add(&master->history, history_user(&task->row), &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
@@ -168,8 +125,7 @@ static void leave_framework(struct task *task)
 {
     if (!task->framework)
         return;
-    if (task->charged)
-        resources_subtract_scalars(&task->framework->used, &task->resources);
+    usage_leave_framework(task);
     if (!task_is_executor(task))
         map_remove(&task->framework->tasks_by_id, task->row.task_id);
     list_remove(&task->framework_link);
@@ -180,7 +136,7 @@ static void leave_framework(struct task *task)
 void task_leave_agent(struct master *master, struct task *task)
 {
     if (task->agent)
-        set_charged(master, task, false);
+        usage_set_charged(master, task, false);
     list_remove(&task->agent_link);
     list_remove(&task->executor_link);
     task->agent = NULL;
@@ -219,8 +175,7 @@ void task_note_rejection(struct master *master, const TaskRow *row)
     ended.has_rejected = ended.rejected = ended.has_never_started = ended.never_started = true;
     struct task *task = add(master, &ended, NULL, NULL);
     /* Its end is counted by the caller, and subscribers hear only of tasks that were launched. */
-    task->is_announced = true;
-    task->announced = ended.state;
+    changes_skip_task(task);
     task_complete(master, task);
 }
 
@@ -249,6 +204,7 @@ static void record_end(struct master *master, struct task *task, const RunState 
     row->peak_memory = (int64_t)outcome->peak_memory_bytes;
     row->has_cpu_ms = outcome->has_cpu_ms;
     row->cpu_ms = (int64_t)outcome->cpu_ms;
+    task->ended_with_remark = outcome->with_remark;
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
     set_text(&row->message, end->message);
@@ -297,7 +253,7 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         task->row.state = latest->state;
     } else if (!task->row.written_off) {
         record_end(master, task, latest);
-        evidence_note_end(master, task);
+        blacklist_note_task_end(master, task);
     }
     /* Nobody acknowledges an executor's end, so the master's word is the last. */
     if (has_ended && task_is_executor(task))
@@ -312,7 +268,7 @@ void task_catch_up(struct master *master, struct task *task, const RunState *lat
     task->row.has_started_ms = latest->state == TASK_RUNNING || latest->state == TASK_KILLING;
     task->row.started_ms = task->row.launched_ms;
     task_set_latest(master, task, latest);
-    task->told = surely_told(&task->row);
+    updates_set_told(task, surely_told(&task->row));
 }
 
 void task_resend_kill(struct master *master, const struct task *task)
@@ -392,73 +348,6 @@ void task_readmit(struct master *master, struct task *task, struct agent *agent)
     task_kill(master, task, LOST_CAUSE, -1);
 }
 
-const struct task *task_newest_run(const struct master *master, const struct framework *framework,
-                                   const char *task_id)
-{
-    const struct task *found = NULL;
-    LIST_EACH (task, multimap_get(&master->tasks_by_id, task_id), struct task, id_link) {
-        /* Under another leader, the id may have been used again. */
-        if (text_equal(task->row.framework_id, framework->id) && !task->row.rejected &&
-            task->serial > master->inherited_tasks)
-            found = task;
-    }
-    return found;
-}
-
-bool task_belongs_to(const struct task *task, const struct identity *caller)
-{
-    return identity_may_act_for(caller, task->row.owner) ||
-           identity_may_act_for(caller, task->row.user);
-}
-
-static int preference(const struct task *task, const struct peer *peer)
-{
-    return 4 * task_belongs_to(task, &peer->identity) +
-           2 * !task_state_is_terminal(task->row.state) + !task->row.rejected;
-}
-
-struct task *task_find(const struct request *request, const TaskName *name)
-{
-    struct task *best = map_get(&request->master->tasks_by_run, name->task);
-    const struct task *rival = NULL;
-    LIST_EACH (task, multimap_get(&request->master->tasks_by_id, best ? "" : name->task),
-               struct task, id_link) {
-        int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
-        if (order < 0 ||
-            (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
-            continue;
-        if (order > 0 || !text_equal(best->row.framework_id, task->row.framework_id))
-            rival = order > 0 ? NULL : best;
-        best = task;
-    }
-    const struct framework *asker = request->peer->framework;
-    if (!best && asker &&
-        (request->master->unreported_agents ||
-         (asker->predates_master && timer_is_running(&request->master->stranger_wait))))
-        request_refuse(request, REFUSAL_CODE_UNAVAILABLE,
-                       "the master knows no task '%.255s' yet, and waits for agents to return",
-                       name->task);
-    else if (!best)
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "there is no task '%.255s'; `masterctl tasks` lists them", name->task);
-    else if (!task_belongs_to(best, &request->peer->identity))
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s",
-                       best->row.task_id, best->row.user);
-    else if (rival)
-        request_refuse(request, REFUSAL_CODE_INVALID,
-                       "several frameworks have a task '%s', among them %s and %s; choose one with "
-                       "--framework",
-                       best->row.task_id, rival->row.framework_id, best->row.framework_id);
-    else if (best->row.rejected && request->frame->body_case == FRAME_BODY_READ_OUTPUT)
-        request_refuse(request, REFUSAL_CODE_NOT_FOUND,
-                       "the task '%s' has no output, because the master rejected it: %s",
-                       best->row.task_id, text_or(best->row.message, ""));
-    else if (run_login_admit(request,
-                             map_get(&request->master->frameworks_by_id, best->row.framework_id)))
-        return best;
-    return NULL;
-}
-
 static void destroy(struct master *master, struct task *task)
 {
     list_remove(&task->agent_link);
@@ -467,18 +356,16 @@ static void destroy(struct master *master, struct task *task)
     user_history_remove(&master->history, &task->history_link);
     list_remove(&task->unsaved_link);
     relays_forget_task(task);
-    seat_leave(master, &task->seat);
+    usage_forget_task(master, task);
     multimap_remove(&master->tasks_by_id, &task->id_link);
     map_remove(&master->tasks_by_run, task->row.run_id);
     ordered_set_remove(&master->tasks, task->serial);
     pb_free_strings(&task->row);
     resources_free(&task->resources);
-    updates_forget_pending(task);
+    updates_forget_task(task);
     pb_free(task->check_status);
     pb_free(task->extras);
     changes_forget_task(master, task);
-    free(task->activity);
-    free(task->end_uuid);
     free(task);
 }
 
@@ -494,8 +381,7 @@ static void note_lost_track(struct master *master, const struct task *task)
     struct framework *framework = framework_find(master, task->row.framework_id);
     if (!framework || framework->lost_track || !task->row.written_off || task->row.never_started)
         return;
-    framework->lost_track = true;
-    framework_save(master, framework);
+    framework_note_lost_track(master, framework);
 }
 
 /* Runs under one id leave the history in order, or an earlier one would pass for the newest. */
@@ -547,7 +433,6 @@ void tasks_save(struct master *master)
             note_lost_track(master, task); /* the next leader will not have this row */
         task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
-        run_logins_review(master, task);
         changes_note_task(master, task, true);
     }
     trim_history(master);
@@ -561,4 +446,78 @@ void tasks_destroy(struct master *master)
     ordered_set_free(&master->tasks);
     map_free(&master->tasks_by_run);
     multimap_free(&master->tasks_by_id);
+}
+
+/* ---- Small changes that other files decide on */
+
+void task_mark_unreachable(struct master *master, struct task *task)
+{
+    updates_forget_pending(task);
+    updates_set_told(task, TASK_UNREACHABLE);
+    task->row.state = TASK_UNREACHABLE;
+    task_changed(master, task);
+}
+
+void task_set_kill_reason(struct task *task, TaskStatusReason reason)
+{
+    if (task->row.kill_cause)
+        return;
+    task->row.has_kill_reason = true;
+    task->row.kill_reason = reason;
+}
+
+void task_note_end_told(struct master *master, struct task *task)
+{
+    task->row.untold = false;
+    task_changed(master, task);
+}
+
+void task_withdraw_never_started(struct master *master, struct task *task)
+{
+    task->row.never_started = false;
+    task_changed(master, task);
+}
+
+void task_revoke_credential(struct master *master, struct task *task)
+{
+    task->row.has_login_revoked = true;
+    task->row.login_revoked = true;
+    task_changed(master, task);
+}
+
+void task_note_adoption(struct task *task, uint64_t epoch, bool credential_is_revoked)
+{
+    task->epoch = epoch;
+    task->row.has_login_revoked = credential_is_revoked;
+    task->row.login_revoked = credential_is_revoked;
+}
+
+void tasks_await_reports(struct agent *agent, struct list *unreported)
+{
+    list_append_all(unreported, &agent->tasks);
+}
+
+void task_note_report(struct task *task, struct agent *agent)
+{
+    list_append(&agent->tasks, &task->agent_link);
+}
+
+void task_defer_end(struct task *task, struct agent *agent)
+{
+    assert(!task->agent);
+    list_append(&agent->deferred_ends, &task->agent_link);
+}
+
+struct task *tasks_take_deferred_end(struct agent *agent)
+{
+    struct task *task = LIST_HEAD_OF(&agent->deferred_ends, struct task, agent_link);
+    if (task)
+        list_remove(&task->agent_link);
+    return task;
+}
+
+void tasks_forget_framework(struct framework *framework)
+{
+    assert(!framework->tasks.count);
+    map_free(&framework->tasks_by_id);
 }

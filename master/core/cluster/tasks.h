@@ -10,10 +10,7 @@ struct task *task_create(struct master *master, const TaskRow *row,
                          struct framework *framework);
 /* Keeps a launch that was refused in the history, for people only. `row` has its end too. */
 void task_note_rejection(struct master *master, const TaskRow *row);
-bool task_is_executor(const struct task *task);
-/* The run of the custom executor whose processes and sandbox it shares; or NULL. */
-const char *task_host_run(const TaskRow *row);
-int task_restore(struct master *master, const TaskRow *row, struct error *err);
+int task_restore(struct master *master, const MasterRecord *record, struct error *err);
 /* Call after changing the row, or the state of the task's agent. It stores the task, settles what
  * it is charged for, and moves it to the history if nothing is left to do. */
 void task_changed(struct master *master, struct task *task);
@@ -21,9 +18,6 @@ void task_changed(struct master *master, struct task *task);
 void task_set_latest(struct master *master, struct task *task, const RunState *latest);
 /* The same, for a task that was launched by another master. */
 void task_catch_up(struct master *master, struct task *task, const RunState *latest);
-/* After taking an agent's reports. A run that has ended may have had the same ports as one that has
- * not, and releasing the one then frees what the other holds. */
-void tasks_recount_used(struct agent *agent);
 /* The framework has acknowledged its end. */
 void task_complete(struct master *master, struct task *task);
 
@@ -53,14 +47,29 @@ void task_erase(struct master *master, struct task *task);
 /* It was given up for good, yet is still running: it holds resources until it has been killed. */
 void task_readmit(struct master *master, struct task *task, struct agent *agent);
 
-/* Under that id, the history included; or NULL. */
-const struct task *task_newest_run(const struct master *master, const struct framework *framework,
-                                   const char *task_id);
-/* By task id or run id, preferring one that the peer may control and that has not ended. */
-struct task *task_find(const struct request *request, const TaskName *name);
-/* Whether the caller may control it, and see its command and messages. */
-bool task_belongs_to(const struct task *task, const struct identity *caller);
-
 /* Writes what has changed, and trims the history. */
 void tasks_save(struct master *master);
 void tasks_destroy(struct master *master);
+
+/* ---- Small changes that other files decide on */
+
+/* Call this for a task of a partition-aware framework, whose agent has become unreachable. */
+void task_mark_unreachable(struct master *master, struct task *task);
+/* Call this before task_kill. The reason of an earlier kill stays. */
+void task_set_kill_reason(struct task *task, TaskStatusReason reason);
+/* Call this once the framework has been sent the end that the master gave the task. */
+void task_note_end_told(struct master *master, struct task *task);
+/* The master can no longer be sure that the task never started. */
+void task_withdraw_never_started(struct master *master, struct task *task);
+void task_revoke_credential(struct master *master, struct task *task);
+/* Call this for a task that was created from an agent's report. */
+void task_note_adoption(struct task *task, uint64_t epoch, bool credential_is_revoked);
+/* Moves all of the agent's tasks to `unreported`, by `agent_link`. The second moves one back. */
+void tasks_await_reports(struct agent *agent, struct list *unreported);
+void task_note_report(struct task *task, struct agent *agent);
+/* Keeps an ended task, which has no agent, until the second takes it. That returns NULL for none.
+ */
+void task_defer_end(struct task *task, struct agent *agent);
+struct task *tasks_take_deferred_end(struct agent *agent);
+/* Call this before a framework that has no tasks is freed. */
+void tasks_forget_framework(struct framework *framework);

@@ -1,7 +1,10 @@
 #include "master/core/credentials/ca_rotation.h"
 
+#include <assert.h>
+
 #include "master/core/base/peers.h"
 #include "master/core/credentials/certificates.h"
+#include "master/core/credentials/credentials.h"
 #include "master/core/credentials/join_tokens.h"
 
 /* Runs are launched while the switch is being committed, and their secrets must not depend on
@@ -40,7 +43,9 @@ void rotation_describe_cas(const struct master *master, Access *access, struct a
 static const RotationRow *latest(const struct master *master)
 {
     const RotationRow *row =
-        master->rotation_count ? master->rotations[master->rotation_count - 1] : NULL;
+        master->credentials->rotation_count
+            ? master->credentials->rotations[master->credentials->rotation_count - 1]
+            : NULL;
     const char *current = rotation_cas(master)->current;
     return row && (text_equal(row->old_ca, current) || text_equal(row->new_ca, current)) ? row
                                                                                          : NULL;
@@ -63,14 +68,16 @@ bool rotation_is_unfinished(const struct master *master)
 
 static void add_row(struct master *master, const RotationRow *row)
 {
-    master->rotations =
-        xreallocarray(master->rotations, master->rotation_count + 1, sizeof(RotationRow *));
-    master->rotations[master->rotation_count++] = pb_clone(row, NULL);
+    master->credentials->rotations =
+        xreallocarray(master->credentials->rotations, master->credentials->rotation_count + 1,
+                      sizeof(RotationRow *));
+    master->credentials->rotations[master->credentials->rotation_count++] = pb_clone(row, NULL);
 }
 
 static void erase_latest(struct master *master)
 {
-    RotationRow *row = master->rotations[--master->rotation_count];
+    assert(master->credentials->rotation_count);
+    RotationRow *row = master->credentials->rotations[--master->credentials->rotation_count];
     JOURNAL_ROW(master, ROTATIONS, true, .rotations = row);
     pb_free(row);
 }
@@ -78,12 +85,14 @@ static void erase_latest(struct master *master)
 static void save_latest(struct master *master)
 {
     JOURNAL_ROW(master, ROTATIONS, false,
-                .rotations = master->rotations[master->rotation_count - 1]);
-    master->rotation_ticket = journal_ticket(&master->journal);
+                .rotations =
+                    master->credentials->rotations[master->credentials->rotation_count - 1]);
+    master->credentials->rotation_ticket = journal_ticket(&master->journal);
 }
 
-int rotation_restore(struct master *master, const RotationRow *row, struct error *err)
+int rotation_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const RotationRow *row = record->rotations;
     if (!row->old_ca || !row->old_run_key)
         return error_set(err, "its old CA is missing");
     add_row(master, row);
@@ -92,9 +101,9 @@ int rotation_restore(struct master *master, const RotationRow *row, struct error
 
 void rotation_destroy(struct master *master)
 {
-    for (size_t i = 0; i < master->rotation_count; i++)
-        pb_free(master->rotations[i]);
-    free(master->rotations);
+    for (size_t i = 0; i < master->credentials->rotation_count; i++)
+        pb_free(master->credentials->rotations[i]);
+    free(master->credentials->rotations);
 }
 
 static bool lacks_new_ca(const struct master *master, const RotationRow *row)
@@ -116,10 +125,10 @@ int rotation_resume(struct master *master, struct error *err)
 
 void rotation_note_commit(struct master *master)
 {
-    if (!master->rotation_ticket ||
-        !journal_is_committed(&master->journal, master->rotation_ticket))
+    if (!master->credentials->rotation_ticket ||
+        !journal_is_committed(&master->journal, master->credentials->rotation_ticket))
         return;
-    master->rotation_ticket = 0;
+    master->credentials->rotation_ticket = 0;
     if (stage_of(latest(master)) < SWITCHED)
         return;
     master->io.rotation->follow(master->io.rotation->context, latest(master));
@@ -130,17 +139,17 @@ void rotation_run_secret(const struct master *master, int64_t launched_ms, const
                          char secret[DIGEST_TEXT_SIZE])
 {
     const struct rotation_io *io = master->io.rotation;
-    size_t end = latest(master) ? master->rotation_count : 0;
+    size_t end = latest(master) ? master->credentials->rotation_count : 0;
     if (stage_of(latest(master)) == BEGUN)
         end--;
     size_t first = end;
-    while (first && launched_ms < master->rotations[first - 1]->old_runs_until_ms)
+    while (first && launched_ms < master->credentials->rotations[first - 1]->old_runs_until_ms)
         first--;
     if (first == end)
         master->io.authority.run_secret(master->io.authority.context, subject, secret);
     else
-        io->earlier_run_secret(io->context, master->rotations + first, end - first, subject,
-                               secret);
+        io->earlier_run_secret(io->context, master->credentials->rotations + first, end - first,
+                               subject, secret);
 }
 
 /* ---- Who is left behind */
@@ -149,8 +158,8 @@ static bool has_moved(const struct master *master, const struct agent *agent,
                       const RotationRow *rotation)
 {
     AUTO_FREE char *name = text_lower(agent->info->hostname);
-    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, name), struct certificate,
-               name_link) {
+    LIST_EACH (certificate, multimap_get(&master->credentials->certificates_by_name, name),
+               struct certificate, name_link) {
         const CertificateRow *row = &certificate->row;
         /* Later renewals are not reported, and outlast the one that was. */
         bool is_held = row->is_stored || rotation->has_finished_ms;
@@ -196,7 +205,8 @@ static void list_users(const struct master *master, const RotationRow *rotation,
     AUTO(map_free) struct map settled = { 0 };
     const char *const cas[] = { rotation->new_ca, rotation->old_ca };
     for (size_t i = 0; i < COUNT_OF(cas); i++) {
-        ORDERED_SET_EACH (certificate, &master->certificate_roster, const struct certificate) {
+        ORDERED_SET_EACH (certificate, &master->credentials->certificates,
+                          const struct certificate) {
             const CertificateRow *row = &certificate->row;
             if (certificate_is_of_agent(row) || !is_in_force(master, row, cas[i]))
                 continue;
@@ -281,7 +291,7 @@ static int begin(struct master *master, bool force, struct arena *arena, struct 
     if (stage == BEGUN)
         erase_latest(master);
     /* What a CA that was replaced by hand has left is of no use. */
-    while (master->rotation_count && !latest(master))
+    while (master->credentials->rotation_count && !latest(master))
         erase_latest(master);
     add_row(master, MSG(RotationRow, .new_ca = io->cas->next, .old_ca = io->cas->current,
                         .old_run_key = old_run_key));
@@ -301,7 +311,7 @@ static int switch_over(struct master *master, struct arena *arena, struct error 
     const char *obstacle = find_obstacle(master, arena);
     if (obstacle)
         return error_set(err, "%s", obstacle);
-    RotationRow *row = master->rotations[master->rotation_count - 1];
+    RotationRow *row = master->credentials->rotations[master->credentials->rotation_count - 1];
     int64_t until_ms = master->timers.wall_ms;
     ORDERED_SET_EACH (task, &master->tasks,
                       const struct task) /* the clock may have been set back */
@@ -324,7 +334,7 @@ static int finish(struct master *master, bool force, struct arena *arena, struct
     const char *obstacle = find_obstacle(master, arena);
     if (obstacle)
         return error_set(err, "%s", obstacle);
-    RotationRow *row = master->rotations[master->rotation_count - 1];
+    RotationRow *row = master->credentials->rotations[master->credentials->rotation_count - 1];
     Rotation *left = MSG(Rotation);
     list_agents(master, row, left, arena);
     list_frameworks(master, row, left, arena);
@@ -345,7 +355,7 @@ static int take_step(struct master *master, const RotateCa *order, struct arena 
 {
     if (!master->io.rotation)
         return error_set(err, "this master has no keys");
-    if (master->rotation_ticket)
+    if (master->credentials->rotation_ticket)
         return error_set(err, "the step before is still being stored");
     if (order->step == ROTATE_CA_STEP_BEGIN)
         return begin(master, order->force, arena, err);

@@ -4,25 +4,17 @@
  * accepted, and agents move to it. After FINISH the old one is refused. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/credentials/internal.h"
 #include "master/core/rotation_io.h"
-
-void on_rotate_ca(const struct request *request);
-void on_read_rotation(const struct request *request);
 
 /* Each CA is named as in `struct ca_names`. Both are empty in a core that has no rotation_io. */
 const struct ca_names *rotation_cas(const struct master *master);
 const char *rotation_signer(const struct master *master);
 /* False for NULL and an empty name, which stand for a CA that is not known. */
 bool rotation_is_retired(const struct master *master, const char *ca);
-bool rotation_is_unfinished(const struct master *master);
 void rotation_describe_cas(const struct master *master, Access *access, struct arena *arena);
 /* It stays the same for as long as the run lasts, however often the CA changes. */
 void rotation_run_secret(const struct master *master, int64_t launched_ms, const char *subject,
                          char secret[DIGEST_TEXT_SIZE]);
 
-int rotation_restore(struct master *master, const RotationRow *row, struct error *err);
-/* Once the records are restored. Fails if this master has only a CA that has been replaced. */
-int rotation_resume(struct master *master, struct error *err);
-void rotation_note_commit(struct master *master);
 void rotation_destroy(struct master *master);

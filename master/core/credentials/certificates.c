@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/agents.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/credentials/ca_rotation.h"
+#include "master/core/credentials/credentials.h"
 #include "master/core/credentials/expiry.h"
 #include "master/core/credentials/join_tokens.h"
 #include "master/core/credentials/task_credentials.h"
-
-enum { SWEEP_MS = HOUR_MS };
 
 bool certificate_is_of_agent(const CertificateRow *row)
 {
@@ -24,23 +24,22 @@ static void write_certificate(struct master *master, const CertificateRow *row, 
 static void note_if_revoked(struct master *master, struct certificate *certificate)
 {
     if (certificate->row.revoked && !certificate_is_of_agent(&certificate->row))
-        list_append(&master->revoked_certificates, &certificate->revoked_link);
+        list_append(&master->credentials->revoked_certificates, &certificate->revoked_link);
 }
 
 void credentials_brief_agent(struct master *master, const struct agent *agent)
 {
     AUTO_ARENA struct arena arena = { 0 };
     Access *access = MSG(Access, SET(is_private, master->config.is_private));
-    LIST_EACH (certificate, &master->revoked_certificates, struct certificate, revoked_link)
+    LIST_EACH (certificate, &master->credentials->revoked_certificates, struct certificate,
+               revoked_link)
         PB_APPEND(&arena, access, revoked_serials, certificate->row.serial);
     rotation_describe_cas(master, access, &arena);
     peer_send(master, agent->peer, FRAME(ACCESS, .access = access));
 }
 
-int certificate_restore(struct master *master, const CertificateRow *row, struct error *err)
+static void add_certificate(struct master *master, const CertificateRow *row)
 {
-    if (!row->kind || !row->name || !row->key_digest)
-        return error_set(err, "its kind, name or key is missing");
     struct certificate *certificate = NEW(struct certificate, .row = *row);
     /* An agent renews at half the lifetime, by its own clock. */
     certificate->good_until_ms =
@@ -48,51 +47,50 @@ int certificate_restore(struct master *master, const CertificateRow *row, struct
                                     master->config.agent_certificate_lifetime_ms / 2);
     certificate->kept_until_ms = expiry_kept_until(master, row->expires_ms);
     pb_own_strings(&certificate->row);
-    certificate->serial = ordered_set_add(&master->certificate_roster, certificate);
-    map_put(&master->certificates, certificate->row.serial, certificate);
-    multimap_add(&master->certificates_by_name, row->name, &certificate->name_link);
+    certificate->serial = ordered_set_add(&master->credentials->certificates, certificate);
+    map_put(&master->credentials->certificates_by_serial, certificate->row.serial, certificate);
+    multimap_add(&master->credentials->certificates_by_name, row->name, &certificate->name_link);
     note_if_revoked(master, certificate);
+}
+
+int certificate_restore(struct master *master, const MasterRecord *record, struct error *err)
+{
+    const CertificateRow *row = record->certificates;
+    if (!row->kind || !row->name || !row->key_digest)
+        return error_set(err, "its kind, name or key is missing");
+    add_certificate(master, row);
     return 0;
 }
 
 static void destroy_certificate(struct master *master, struct certificate *certificate)
 {
-    map_remove(&master->certificates, certificate->row.serial);
-    ordered_set_remove(&master->certificate_roster, certificate->serial);
-    multimap_remove(&master->certificates_by_name, &certificate->name_link);
+    map_remove(&master->credentials->certificates_by_serial, certificate->row.serial);
+    ordered_set_remove(&master->credentials->certificates, certificate->serial);
+    multimap_remove(&master->credentials->certificates_by_name, &certificate->name_link);
     list_remove(&certificate->revoked_link);
     pb_free_strings(&certificate->row);
     free(certificate);
 }
 
 /* A revocation is kept for good, since no clock is certain enough to let its holder back in. */
-static void sweep(void *core, struct timer *timer)
+void certificates_sweep(struct master *master)
 {
-    struct master *master = core;
-    tokens_sweep(master);
-    ORDERED_SET_EACH (certificate, &master->certificate_roster, struct certificate) {
+    ORDERED_SET_EACH (certificate, &master->credentials->certificates, struct certificate) {
         if (!certificate->row.revoked &&
             expiry_is_long_past(master, certificate->row.expires_ms, certificate->kept_until_ms)) {
             write_certificate(master, &certificate->row, true);
             destroy_certificate(master, certificate);
         }
     }
-    timer_start(&master->timers, timer, SWEEP_MS, sweep);
 }
 
-void credentials_start(struct master *master)
+void certificates_destroy(struct master *master)
 {
-    timer_start(&master->timers, &master->credential_sweep, SWEEP_MS, sweep);
-}
-
-void credentials_destroy(struct master *master)
-{
-    tokens_destroy(master);
-    ORDERED_SET_EACH (certificate, &master->certificate_roster, struct certificate)
+    ORDERED_SET_EACH (certificate, &master->credentials->certificates, struct certificate)
         destroy_certificate(master, certificate);
-    map_free(&master->certificates);
-    ordered_set_free(&master->certificate_roster);
-    multimap_free(&master->certificates_by_name);
+    map_free(&master->credentials->certificates_by_serial);
+    ordered_set_free(&master->credentials->certificates);
+    multimap_free(&master->credentials->certificates_by_name);
 }
 
 static void record_certificate(struct master *master, const struct identity *subject, uint32_t port)
@@ -101,14 +99,13 @@ static void record_certificate(struct master *master, const struct identity *sub
         MSG(CertificateRow, .serial = subject->serial, .kind = identity_kind_name(subject->kind),
             .name = subject->name, MAYBE(port, port != 0, port), .key_digest = subject->key_digest,
             SET(expires_ms, subject->expires_ms), .issuer = text_or(subject->issuer, NULL));
-    struct error impossible;
-    certificate_restore(master, row, &impossible);
+    add_certificate(master, row);
     write_certificate(master, row, false);
 }
 
 void credentials_note_issuer(struct master *master, const char *ca)
 {
-    ORDERED_SET_EACH (certificate, &master->certificate_roster, struct certificate) {
+    ORDERED_SET_EACH (certificate, &master->credentials->certificates, struct certificate) {
         if (certificate->row.issuer)
             continue;
         certificate->row.issuer = xstrdup(ca);
@@ -119,7 +116,8 @@ void credentials_note_issuer(struct master *master, const char *ca)
 /* A certificate that was sent may not have reached the agent's disk. */
 static void note_stored(struct master *master, const struct identity *holder)
 {
-    struct certificate *known = map_get(&master->certificates, holder->serial);
+    struct certificate *known =
+        map_get(&master->credentials->certificates_by_serial, holder->serial);
     if (!known || holder->kind != IDENTITY_AGENT || known->row.is_stored)
         return;
     known->row.has_is_stored = known->row.is_stored = true;
@@ -143,20 +141,23 @@ int credentials_check(struct master *master, const struct identity *identity, st
     if (rotation_is_retired(master, identity->issuer))
         return error_set(err, "the certificate of %s is from a CA that has been retired",
                          identity->name);
-    const struct certificate *known = map_get(&master->certificates, identity->serial);
+    const struct certificate *known =
+        map_get(&master->credentials->certificates_by_serial, identity->serial);
     if (known && known->row.revoked)
         return error_set(err, "the certificate %s of %s was revoked %s", identity->serial,
                          identity->name, known->row.revoked);
     if (!known && *identity->serial)
         record_certificate(master, identity, 0);
-    if (master->rotation_count && text_equal(identity->issuer, rotation_signer(master)))
+    if (master->credentials->rotation_count &&
+        text_equal(identity->issuer, rotation_signer(master)))
         note_stored(master, identity);
     return 0;
 }
 
 static uint32_t port_of(const struct master *master, const struct identity *agent)
 {
-    const struct certificate *known = map_get(&master->certificates, agent->serial);
+    const struct certificate *known =
+        map_get(&master->credentials->certificates_by_serial, agent->serial);
     return known ? known->row.port : 0;
 }
 
@@ -179,17 +180,21 @@ static void revoke(struct master *master, struct certificate *certificate, const
 
 void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest)
 {
-    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, hostname),
+    LIST_EACH (certificate, multimap_get(&master->credentials->certificates_by_name, hostname),
                struct certificate, name_link) {
         if (text_equal(certificate->row.key_digest, key_digest))
             revoke(master, certificate, "when an agent with a new key took its place");
     }
 }
 
-CertificateView *certificate_view(const struct master *master,
-                                  const struct certificate *certificate, struct arena *arena)
+CertificateView *certificate_view(const struct master *master, const void *item,
+                                  const struct identity *reader, struct arena *arena)
 {
-    const CertificateRow *row = &certificate->row;
+    const CertificateRow *row = &((const struct certificate *)item)->row;
+    bool is_own = text_equal(row->kind, identity_kind_name(IDENTITY_USER)) &&
+                  identity_may_act_for(reader, row->name);
+    if (reader->kind != IDENTITY_OPERATOR && !is_own)
+        return NULL;
     const char *next_ca = rotation_cas(master)->next;
     const char *revoked = row->revoked;
     const char *ca = NULL;
@@ -284,7 +289,7 @@ void on_renewal(const struct request *request)
                        "a renewal must be for the key that the connection was made with");
     } else if (certificate) {
         hand_over(request, certificate, &subject, port_of(master, holder));
-        peer_set_identity(master, request->peer, &subject);
+        session_renew(master, request->peer, &subject);
     }
 }
 
@@ -333,13 +338,15 @@ void on_revoke_certificate(const struct request *request)
     struct master *master = request->master;
     const char *wanted = request->frame->revoke_certificate->name_or_serial;
     struct identity folded = agent_identity(wanted);
-    const struct certificate *one = map_get(&master->certificates, folded.name);
+    const struct certificate *one =
+        map_get(&master->credentials->certificates_by_serial, folded.name);
     const struct list *named =
-        multimap_get(&master->certificates_by_name, one ? one->row.name : wanted);
+        multimap_get(&master->credentials->certificates_by_name, one ? one->row.name : wanted);
     AUTO_ARENA struct arena arena = { 0 };
     Listing *revoked = MSG(Listing);
     LIST_EACH (certificate,
-               named->count ? named : multimap_get(&master->certificates_by_name, folded.name),
+               named->count ? named
+                            : multimap_get(&master->credentials->certificates_by_name, folded.name),
                struct certificate, name_link) {
         /* A serial number stands for its key, or a renewed copy would live on. */
         if (one && !text_equal(one->row.key_digest, certificate->row.key_digest))
@@ -351,7 +358,8 @@ void on_revoke_certificate(const struct request *request)
             run_logins_revoke(master, certificate->row.name);
         log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial,
                  certificate->row.kind, certificate->row.name, request->peer->identity.name);
-        PB_APPEND(&arena, revoked, certificates, certificate_view(master, certificate, &arena));
+        PB_APPEND(&arena, revoked, certificates,
+                  certificate_view(master, certificate, &request->peer->identity, &arena));
     }
     if (!revoked->n_certificates) {
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,

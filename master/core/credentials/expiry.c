@@ -1,15 +1,10 @@
 #include "master/core/credentials/expiry.h"
 
 #include "master/core/base/machines.h"
-#include "master/core/credentials/certificates.h"
+#include "master/core/base/model.h"
+#include "master/core/credentials/credentials.h"
 
 enum { KEEP_EXPIRED_MS = 7 * DAY_MS };
-
-int64_t expiry_wait_ms(const struct master *master, int64_t due_ms, int64_t if_doubtful_ms)
-{
-    int64_t wait_ms = due_ms - master->timers.wall_ms;
-    return wait_ms < -DAY_MS ? if_doubtful_ms : wait_ms;
-}
 
 static bool is_member(const struct master *master, const struct identity *identity)
 {
@@ -26,7 +21,8 @@ static bool is_member(const struct master *master, const struct identity *identi
 int expiry_check_agent(const struct master *master, struct identity *agent, struct instant now,
                        struct error *err)
 {
-    const struct certificate *known = map_get(&master->certificates, agent->serial);
+    const struct certificate *known =
+        map_get(&master->credentials->certificates_by_serial, agent->serial);
     int64_t left_ms = known ? known->good_until_ms - master->timers.now_ms : 0;
     /* The timers' time is that of the last input, which may be a second or two ago. */
     if (left_ms > 0 && now.wall_ms + left_ms > agent->expires_ms + MINUTE_MS &&
@@ -51,7 +47,7 @@ int64_t expiry_kept_until(const struct master *master, int64_t expires_ms)
 {
     int64_t if_doubtful_ms = KEEP_EXPIRED_MS + master->config.agent_certificate_lifetime_ms;
     return master->timers.now_ms +
-           expiry_wait_ms(master, expires_ms + KEEP_EXPIRED_MS, if_doubtful_ms);
+           time_until_stored_ms(master, expires_ms + KEEP_EXPIRED_MS, if_doubtful_ms);
 }
 
 bool expiry_is_long_past(const struct master *master, int64_t expires_ms, int64_t kept_until_ms)

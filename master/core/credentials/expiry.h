@@ -2,16 +2,7 @@
  * alone: the master also counts, on its own timers, the time that it has seen pass. */
 #pragma once
 
-#include "master/core/master.h"
-
-/* How long it is until the stored time `due_ms`. One that is long past shows that the clock is
- * wrong, or that the master was down, and then the answer is `if_doubtful_ms`. */
-int64_t expiry_wait_ms(const struct master *master, int64_t due_ms, int64_t if_doubtful_ms);
-
-/* For an agent whose certificate's expiry has not been checked. A member of the cluster is let in
- * until it has had the time to renew, whatever the wall clock says; `expires_ms` is set to that. */
-int expiry_check_agent(const struct master *master, struct identity *agent, struct instant now,
-                       struct error *err);
+#include "master/core/credentials/internal.h"
 
 /* ---- Tokens and certificates */
 

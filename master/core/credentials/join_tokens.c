@@ -5,7 +5,7 @@
 #include "common/model/token_id.h"
 #include "master/core/base/peers.h"
 #include "master/core/credentials/ca_rotation.h"
-#include "master/core/credentials/certificates.h"
+#include "master/core/credentials/credentials.h"
 #include "master/core/credentials/expiry.h"
 
 struct token {
@@ -25,8 +25,8 @@ static void add_token(struct master *master, const TokenRow *row, int64_t lifeti
     struct token *token = NEW(struct token, .row = pb_clone(row, NULL),
                               .good_until_ms = master->timers.now_ms + lifetime_ms,
                               .kept_until_ms = expiry_kept_until(master, row->expires_ms));
-    map_put(&master->tokens, token->row->digest, token);
-    ordered_set_add(&master->token_roster, token);
+    map_put(&master->credentials->tokens_by_digest, token->row->digest, token);
+    ordered_set_add(&master->credentials->tokens, token);
 }
 
 static void free_token(struct token *token)
@@ -35,8 +35,9 @@ static void free_token(struct token *token)
     free(token);
 }
 
-int token_restore(struct master *master, const TokenRow *row, struct error *err UNUSED)
+int token_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
 {
+    const TokenRow *row = record->tokens;
     /* `created_ms` may have been moved past the expiry, to follow a revocation. */
     int64_t lifetime_ms = row->expires_ms - row->created_ms;
     add_token(master, row, lifetime_ms > 0 ? lifetime_ms : MAX_LIFETIME_MS);
@@ -46,14 +47,14 @@ int token_restore(struct master *master, const TokenRow *row, struct error *err 
 static void erase_token(struct master *master, struct token *token, uint64_t serial)
 {
     write_token(master, token->row, true);
-    map_remove(&master->tokens, token->row->digest);
-    ordered_set_remove(&master->token_roster, serial);
+    map_remove(&master->credentials->tokens_by_digest, token->row->digest);
+    ordered_set_remove(&master->credentials->tokens, serial);
     free_token(token);
 }
 
 void tokens_sweep(struct master *master)
 {
-    ORDERED_SET_EACH (token, &master->token_roster, struct token) {
+    ORDERED_SET_EACH (token, &master->credentials->tokens, struct token) {
         if (expiry_is_long_past(master, token->row->expires_ms, token->kept_until_ms))
             erase_token(master, token, token_cursor);
     }
@@ -61,23 +62,23 @@ void tokens_sweep(struct master *master)
 
 void tokens_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (token, &master->token_roster, struct token)
+    ORDERED_SET_EACH (token, &master->credentials->tokens, struct token)
         free_token(token);
-    map_free(&master->tokens);
-    ordered_set_free(&master->token_roster);
+    map_free(&master->credentials->tokens_by_digest);
+    ordered_set_free(&master->credentials->tokens);
 }
 
 void tokens_note_issuer(struct master *master, const char *ca)
 {
-    ORDERED_SET_EACH (token, &master->token_roster, struct token) {
+    ORDERED_SET_EACH (token, &master->credentials->tokens, struct token) {
         if (token->row->issuer)
             continue;
         TokenRow *before = token->row;
         TokenRow changed = *before;
         changed.issuer = ca;
-        map_remove(&master->tokens, before->digest);
+        map_remove(&master->credentials->tokens_by_digest, before->digest);
         token->row = pb_clone(&changed, NULL);
-        map_put(&master->tokens, token->row->digest, token);
+        map_put(&master->credentials->tokens_by_digest, token->row->digest, token);
         pb_free(before);
         write_token(master, token->row, false);
     }
@@ -88,7 +89,7 @@ void tokens_note_issuer(struct master *master, const char *ca)
 static int64_t time_after_revocations(const struct master *master)
 {
     int64_t time_ms = master->timers.wall_ms;
-    ORDERED_SET_EACH (certificate, &master->certificate_roster, const struct certificate)
+    ORDERED_SET_EACH (certificate, &master->credentials->certificates, const struct certificate)
         time_ms = MAX(time_ms, certificate->row.barred_ms + 1);
     return time_ms;
 }
@@ -96,7 +97,7 @@ static int64_t time_after_revocations(const struct master *master)
 int64_t time_after_tokens(const struct master *master)
 {
     int64_t time_ms = master->timers.wall_ms;
-    ORDERED_SET_EACH (token, &master->token_roster, const struct token)
+    ORDERED_SET_EACH (token, &master->credentials->tokens, const struct token)
         time_ms = MAX(time_ms, token->row->created_ms);
     return time_ms;
 }
@@ -133,7 +134,7 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
 {
     char digest[DIGEST_TEXT_SIZE];
     master->io.authority.digest_token(join->token, digest);
-    const struct token *known = map_get(&master->tokens, digest);
+    const struct token *known = map_get(&master->credentials->tokens_by_digest, digest);
     if (!known)
         return error_set(err, "the join token is not known to this master, or was revoked");
     const TokenRow *token = known->row;
@@ -150,8 +151,8 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
     if (token->hostname && strcasecmp(token->hostname, join->hostname) != 0)
         return error_set(err, "the join token is for the host %s, not for %s", token->hostname,
                          join->hostname);
-    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, name), struct certificate,
-               name_link) {
+    LIST_EACH (certificate, multimap_get(&master->credentials->certificates_by_name, name),
+               struct certificate, name_link) {
         if (certificate->row.barred_ms >= token->created_ms)
             return error_set(
                 err,
@@ -161,8 +162,9 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
     return 0;
 }
 
-TokenView *token_view(const struct master *master, const struct token *token, struct arena *arena)
+TokenView *token_view(const struct master *master, const void *item, struct arena *arena)
 {
+    const struct token *token = item;
     const TokenRow *row = token->row;
     const char *state = "valid";
     if (row->expires_ms <= master->timers.wall_ms || token->good_until_ms <= master->timers.now_ms)
@@ -182,7 +184,7 @@ void on_revoke_token(const struct request *request)
 {
     struct master *master = request->master;
     const char *id = request->frame->revoke_token->id;
-    ORDERED_SET_EACH (token, &master->token_roster, struct token) {
+    ORDERED_SET_EACH (token, &master->credentials->tokens, struct token) {
         if (strlen(id) != TOKEN_ID_LENGTH || !text_starts_with(token->row->digest, id))
             continue;
         erase_token(master, token, token_cursor);

@@ -3,10 +3,12 @@
 #include <stdio.h>
 
 #include "common/model/container_info.h"
-#include "master/core/base/peers.h"
+#include "master/core/base/access.h"
+#include "master/core/cluster/frameworks.h"
+#include "master/core/cluster/sessions.h"
 #include "master/core/cluster/tasks.h"
 #include "master/core/credentials/ca_rotation.h"
-#include "master/core/credentials/certificates.h"
+#include "master/core/credentials/credentials.h"
 
 /* What has ended the task's credential; or NULL. */
 static const char *ending_of(const struct task *task)
@@ -24,8 +26,8 @@ static bool may_learn_of_runs(const struct master *master)
                                          (master->is_outdated || !master->agents.count));
 }
 
-bool master_run_secret(const struct master *master, const char *run_id,
-                       char secret[DIGEST_TEXT_SIZE])
+bool run_login_secret(const struct master *master, const char *run_id,
+                      char secret[DIGEST_TEXT_SIZE])
 {
     const struct authority *authority = &master->io.authority;
     const struct task *task = map_get(&master->tasks_by_run, run_id);
@@ -38,8 +40,8 @@ bool master_run_secret(const struct master *master, const char *run_id,
     return true;
 }
 
-RefusalCode master_identify_run(const struct master *master, const char *run_id,
-                                struct identity *identity, struct error *err)
+RefusalCode run_login_identify(const struct master *master, const char *run_id,
+                               struct identity *identity, struct error *err)
 {
     const struct task *task = map_get(&master->tasks_by_run, run_id);
     if (ending_of(task)) {
@@ -71,8 +73,6 @@ RefusalCode master_identify_run(const struct master *master, const char *run_id,
 
 /* ---- What a credential may do */
 
-static const char ONLY_ITS_OWN[] = "a task's credential may manage only the work that it started";
-
 void run_logins_note_access(const struct master *master, struct framework *framework,
                             const struct peer *peer)
 {
@@ -80,27 +80,10 @@ void run_logins_note_access(const struct master *master, struct framework *frame
     const struct task *run = map_get(&master->tasks_by_run, identity->run_id);
     /* A standby's word for a local user lasts an hour, but the user's access has no end. */
     int64_t expires_ms = identity->is_vouched_for ? 0 : identity->expires_ms;
-    pb_free(framework->access);
-    framework->access =
-        pb_clone(MSG(FrameworkAccess, MAYBE(expires_ms, expires_ms != 0, expires_ms),
-                     .run_id = run ? run->row.run_id : NULL,
-                     .framework_id = run ? run->row.framework_id : NULL),
-                 NULL);
-}
-
-bool run_login_covers(const struct peer *peer, const struct framework *framework)
-{
-    return !*peer->identity.run_id ||
-           (framework && framework->access &&
-            text_equal(framework->access->run_id, peer->identity.run_id));
-}
-
-bool run_login_admit(const struct request *request, const struct framework *framework)
-{
-    if (run_login_covers(request->peer, framework))
-        return true;
-    request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", ONLY_ITS_OWN);
-    return false;
+    framework_set_access(framework,
+                         MSG(FrameworkAccess, MAYBE(expires_ms, expires_ms != 0, expires_ms),
+                             .run_id = run ? run->row.run_id : NULL,
+                             .framework_id = run ? run->row.framework_id : NULL));
 }
 
 /* A scheduler that runs as a task, and is launched again by its framework, is a new run. */
@@ -120,7 +103,7 @@ int run_login_check_return(const struct master *master, const struct peer *peer,
     /* Version 0.1.0 did not store who had started a framework, but only its scheduler knows this.
      */
     bool is_same_process = instance && text_equal(instance, framework->instance);
-    if (run_login_covers(peer, framework) ||
+    if (run_login_covers(&peer->identity, framework) ||
         (framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process))
         return 0;
     return error_set(err, "%s, which the framework %s is not", ONLY_ITS_OWN, framework->id);
@@ -157,19 +140,17 @@ bool run_gets_credential(const RunLaunch *launch)
 
 /* ---- Its end */
 
-static void cut_off(void *master, struct timer *timer)
+void run_logins_review(struct master *master)
 {
-    peer_close(master, CONTAINER_OF(timer, struct peer, expiry),
-               REFUSAL(UNAUTHENTICATED, "the task whose credential this is has ended, or its "
-                                        "user's certificate was revoked"));
-}
-
-void run_logins_review(struct master *master, const struct task *task)
-{
-    if (!ending_of(task))
-        return;
-    LIST_EACH (peer, multimap_get(&master->peers_by_run, task->row.run_id), struct peer, run_link)
-        timer_start(&master->timers, &peer->expiry, 0, cut_off);
+    LIST_EACH (task, &master->unsaved_tasks, const struct task, unsaved_link) {
+        if (!ending_of(task))
+            continue;
+        LIST_EACH (peer, multimap_get(&master->peers_by_run, task->row.run_id), struct peer,
+                   run_link)
+            session_close_soon(master, peer,
+                               "the task whose credential this is has ended, or its user's "
+                               "certificate was revoked");
+    }
 }
 
 void run_logins_revoke(struct master *master, const char *user)
@@ -178,15 +159,14 @@ void run_logins_revoke(struct master *master, const char *user)
         if (ending_of(task) ||
             !(text_equal(task->row.owner, user) || text_equal(task->row.user, user)))
             continue;
-        task->row.has_login_revoked = task->row.login_revoked = true;
-        task_changed(master, task);
+        task_revoke_credential(master, task);
     }
 }
 
 static bool was_revoked_since(const struct master *master, const char *user, int64_t since_ms)
 {
-    LIST_EACH (certificate, multimap_get(&master->certificates_by_name, user), struct certificate,
-               name_link) {
+    LIST_EACH (certificate, multimap_get(&master->credentials->certificates_by_name, user),
+               struct certificate, name_link) {
         if (certificate->revoked_link.list && certificate->row.revoked_ms >= since_ms)
             return true;
     }

@@ -1,16 +1,15 @@
 #include "master/core/query/explain.h"
 
 #include "master/core/alloc/constraints.h"
-#include "master/core/alloc/demand.h"
 #include "master/core/alloc/earmarks.h"
 #include "master/core/alloc/eligibility.h"
 #include "master/core/alloc/filters.h"
-#include "master/core/alloc/offer_round.h"
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/roles.h"
+#include "master/core/base/lookups.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/entries.h"
-#include "master/core/cluster/frameworks.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/maintenance.h"
 
 /* Each costs a look at every agent. */
@@ -88,19 +87,6 @@ static enum obstacle try_with(const struct survey *survey, const struct agent *a
     return obstacle;
 }
 
-static void take_out_savings(const struct survey *survey, const struct agent *agent,
-                             struct resources *available)
-{
-    LIST_EACH (saver, &agent->savers, struct claimant, saver_link) {
-        const struct wish *wish =
-            saver == survey->claimant ? NULL : saving_wish_for(survey->master, saver, agent);
-        if (!wish)
-            continue;
-        AUTO_RESOURCES struct resources part = saving_part(survey->master, saver, wish, available);
-        resources_subtract_exclusive(available, &part);
-    }
-}
-
 static enum obstacle judge(const struct survey *survey, const struct agent *agent)
 {
     enum obstacle obstacle = eligibility_by_size(survey->claimant, survey->wish, agent);
@@ -111,7 +97,7 @@ static enum obstacle judge(const struct survey *survey, const struct agent *agen
     filters_visit(survey->master, agent);
     obstacle = try_with(survey, agent, &unused);
     if (!obstacle) {
-        take_out_savings(survey, agent, &unused);
+        savings_subtract_others(survey->master, survey->claimant, agent, &unused);
         return try_with(survey, agent, &unused) ? OBSTACLE_SAVED : NO_OBSTACLE;
     }
     if (obstacle != OBSTACLE_BUSY && obstacle != OBSTACLE_BELOW_MINIMUM)
@@ -174,11 +160,10 @@ static const char *describe_example(const struct survey *survey, enum obstacle c
 {
     const struct agent *agent = survey->examples[cause];
     const struct offer *offer = LIST_HEAD_OF(&agent->offers, struct offer, agent_link);
-    const struct claimant *saver = LIST_HEAD_OF(&agent->savers, struct claimant, saver_link);
     AUTO_FREE char *text = NULL;
     switch (cause) {
     case OBSTACLE_LISTED:
-        text = entry_describe(entry_against(survey->claimant, agent));
+        text = blacklist_describe_entry(agent, survey->claimant->framework);
         return arena_strdup(arena, text);
     case OBSTACLE_DRAINING:
         return agent->holds[HOLD_DRAINED];
@@ -187,13 +172,13 @@ static const char *describe_example(const struct survey *survey, enum obstacle c
     case OBSTACLE_OFFERED:
         return describe_framework(offer->claimant->framework, arena);
     case OBSTACLE_SAVED:
-        return describe_framework(saver->framework, arena);
+        return describe_framework(savings_first(agent)->framework, arena);
     case OBSTACLE_FILTER:
         return describe_filter(survey, agent, arena);
     case OBSTACLE_LIMIT:
         return describe_limit(survey, false, arena);
     case OBSTACLE_GUARANTEES:
-        text = resources_describe(&survey->master->owed);
+        text = resources_describe(quota_owed(survey->master));
         return arena_printf(arena, "%s in all", text);
     default:
         return NULL;
@@ -311,21 +296,23 @@ static int inquire_about_newcomer(struct inquiry *inquiry, const Explain *explai
                                   const struct resources *size, struct error *err)
 {
     const char *role = text_or(explain->role, "*");
-    struct claimant newcomer = { .takes_gpus = resources_amount(size, "gpus") > 0,
-                                 .takes_refined = true };
+    struct constraints *constraints = NULL;
     if (role_check_allowed(inquiry->master, role, err) < 0)
         return -1;
     if (explain->constraints) {
-        newcomer.constraints = constraints_compile(explain->constraints, true, err);
-        if (!newcomer.constraints)
+        constraints = constraints_compile(explain->constraints, true, err);
+        if (!constraints)
             return -1;
     }
-    newcomer.seat.role = role_acquire(inquiry->master, role);
+    const struct claimant newcomer = { .seat = { .role = role_acquire(inquiry->master, role) },
+                                       .constraints = constraints,
+                                       .takes_gpus = resources_amount(size, "gpus") > 0,
+                                       .takes_refined = true };
     inquire_about(inquiry, &newcomer, size);
     for (size_t i = 0; i < inquiry->answer->n_causes; i++)
         inquiry->answer->causes[i]->role = role;
     role_release(inquiry->master, newcomer.seat.role);
-    constraints_destroy(newcomer.constraints);
+    constraints_destroy(constraints);
     return 0;
 }
 

@@ -1,20 +1,17 @@
 #include "master/core/query/listing.h"
 
 #include "common/model/container_info.h"
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/demand.h"
-#include "master/core/alloc/drf.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/base/access.h"
 #include "master/core/base/audit_log.h"
+#include "master/core/base/lookups.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/entries.h"
-#include "master/core/blacklist/host_records.h"
-#include "master/core/blacklist/policy.h"
-#include "master/core/cluster/agents.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/maintenance.h"
-#include "master/core/cluster/tasks.h"
-#include "master/core/credentials/certificates.h"
-#include "master/core/credentials/join_tokens.h"
-#include "master/core/credentials/task_credentials.h"
+#include "master/core/credentials/credentials.h"
+#include "master/core/interface/extension.h"
 #include "master/core/query/list_filter.h"
 #include "master/core/query/role_rows.h"
 #include "master/core/query/status.h"
@@ -22,52 +19,28 @@
 /* How many are answered, and how many may be looked at for that. */
 enum { PAGE_SIZE = 500, LONG_PAGE_SIZE = 4000 };
 
-struct page {
-    const struct request *request;
-    Listing *listing;
-    struct arena *arena;
-    bool current_only;
-};
-
-static struct resource_list shown(const struct page *page, const struct resources *resources)
+static const struct master *master_of(const struct list_page *page)
 {
-    return resources_to_list(resources, REFINED, page->arena);
+    return page->context;
 }
 
-static void add_standing(AgentView *view, const struct standing *standing, struct arena *arena)
+static struct resource_list shown(const struct list_page *page, const struct resources *resources)
 {
-    const char *whom = standing->framework ? " the framework " : " everyone";
-    const char *id = standing->framework ? standing->framework->id : "";
-    /* Entries for the whole cluster are holds. */
-    for (size_t i = 0; standing->framework && i < ORIGINS; i++) {
-        AUTO_FREE char *text = standing->entries[i] ? entry_describe(standing->entries[i]) : NULL;
-        if (text)
-            PB_APPEND(arena, view, restrictions, arena_strdup(arena, text));
-    }
-    if (standing->on_probation)
-        PB_APPEND(arena, view, restrictions,
-                  arena_printf(arena, "on probation with%s%s", whom, id));
-    if (timer_is_running(&standing->hold))
-        PB_APPEND(arena, view, restrictions,
-                  arena_printf(arena, "held back for a moment from%s%s", whom, id));
+    return resources_to_list(resources, REFINED, page->arena);
 }
 
 static void add_restrictions(AgentView *view, const struct agent *agent, struct arena *arena)
 {
     const struct machine *machine = agent->machine;
     const Unavailability *window = machine_unavailability(machine);
-    LIST_EACH (standing, &machine->restrictions, struct standing, restriction_link)
-        add_standing(view, standing, arena);
-    if (agent->fault && !machine->holds[HOLD_LISTED_AUTOMATICALLY])
-        PB_APPEND(arena, view, restrictions,
-                  arena_printf(arena, "not blacklisted, though it %s", agent->fault));
+    blacklist_describe_agent(agent, view, arena);
     if (window && !machine->holds[HOLD_DOWN])
         PB_APPEND(arena, view, restrictions,
                   arena_printf(arena, "due for maintenance at %s",
                                format_time(window->start->nanoseconds / 1000000).text));
 }
 
-static void add_agent(const struct page *page, const void *item)
+static void add_agent(const struct list_page *page, const void *item)
 {
     static const char *const states[] = { [AGENT_CONNECTED] = "connected",
                                           [AGENT_DISCONNECTED] = "disconnected",
@@ -94,7 +67,7 @@ static void add_agent(const struct page *page, const void *item)
     PB_APPEND(page->arena, page->listing, agents, view);
 }
 
-static void add_framework(const struct page *page, const void *item)
+static void add_framework(const struct list_page *page, const void *item)
 {
     const struct framework *framework = item;
     if (page->current_only && framework->removed_ms)
@@ -109,7 +82,7 @@ static void add_framework(const struct page *page, const void *item)
         page->arena, FrameworkView, .id = framework->id, .name = arena_strdup(page->arena, name),
         .user = framework->info->user, .owner = framework->owner, .roles = BORROW(roles.items),
         .n_roles = roles.count, .state = framework_state_names[framework_state_of(framework)],
-        .share = fairness_share(page->request->master, &held),
+        .share = allocator_share(master_of(page), &held),
         SET(unanswered_offers, framework->unanswered),
         SET(waiting_tasks, demand_waiting_tasks(framework)), LIST(used, used),
         LIST(offered, offered), .registered_time = in_seconds(framework->registered_ms));
@@ -127,13 +100,12 @@ static const char *activity_of(const struct master *master, const struct task *t
     return executor ? executor->activity : task->activity;
 }
 
-static TaskView *view_task(const struct page *page, const struct task *task)
+static TaskView *view_task(const struct list_page *page, const struct task *task)
 {
     const TaskRow *row = &task->row;
-    const struct request *request = page->request;
-    bool own = task_belongs_to(task, &request->peer->identity) &&
-               run_login_covers(request->peer,
-                                map_get(&request->master->frameworks_by_id, row->framework_id));
+    const struct framework *framework =
+        map_get(&master_of(page)->frameworks_by_id, row->framework_id);
+    bool own = task_belongs_to(task, page->caller) && run_login_covers(page->caller, framework);
     struct resource_list resources = shown(page, &task->resources);
     return ARENA_MSG(
         page->arena, TaskView, .id = row->task_id, .name = row->name, .run_id = row->run_id,
@@ -149,96 +121,167 @@ static TaskView *view_task(const struct page *page, const struct task *task)
         .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
         MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
         MAYBE(cpu_seconds, row->has_cpu_ms, in_seconds(row->cpu_ms)),
-        .activity = own ? activity_of(page->request->master, task) : NULL, .address = row->address,
+        .activity = own ? activity_of(master_of(page), task) : NULL, .address = row->address,
         .image = own && task->extras ? container_image(task->extras->container) : NULL);
 }
 
-static bool is_wanted(const struct page *page, const struct task *task)
+static bool is_wanted(const struct list_page *page, const struct task *task)
 {
     return !page->current_only || !task_state_is_terminal(task->row.state);
 }
 
-static void add_task(const struct page *page, const void *item)
+static void add_task(const struct list_page *page, const void *item)
 {
     if (!task_is_executor(item) && is_wanted(page, item))
         PB_APPEND(page->arena, page->listing, tasks, view_task(page, item));
 }
 
-static void add_executor(const struct page *page, const void *item)
+static void add_executor(const struct list_page *page, const void *item)
 {
     if (task_is_executor(item) && is_wanted(page, item))
         PB_APPEND(page->arena, page->listing, executors, view_task(page, item));
 }
 
-static void add_offer(const struct page *page, const void *item)
+static void add_offer(const struct list_page *page, const void *item)
 {
     const struct offer *offer = item;
     struct resource_list resources = shown(page, &offer->resources);
-    PB_APPEND(page->arena, page->listing, offers,
-              ARENA_MSG(page->arena, OfferView, .id = offer->id,
-                        .framework_id = offer->claimant->framework->id,
-                        .agent_id = offer->agent->id, .hostname = offer->agent->info->hostname,
-                        .role = offer->claimant->seat.role->name, LIST(resources, resources),
-                        .age_seconds =
-                            in_seconds(page->request->master->timers.now_ms - offer->made_ms)));
+    PB_APPEND(
+        page->arena, page->listing, offers,
+        ARENA_MSG(page->arena, OfferView, .id = offer->id,
+                  .framework_id = offer->claimant->framework->id, .agent_id = offer->agent->id,
+                  .hostname = offer->agent->info->hostname,
+                  .role = offer->claimant->seat.role->name, LIST(resources, resources),
+                  .age_seconds = in_seconds(master_of(page)->timers.now_ms - offer->made_ms)));
 }
 
-static void add_certificate(const struct page *page, const void *item)
+static void add_certificate(const struct list_page *page, const void *item)
 {
-    const struct certificate *certificate = item;
-    const struct peer *peer = page->request->peer;
-    if (peer_is_operator(peer) || (text_equal(certificate->row.kind, "user") &&
-                                   peer_may_act_for(peer, certificate->row.name)))
-        PB_APPEND(page->arena, page->listing, certificates,
-                  certificate_view(page->request->master, certificate, page->arena));
+    CertificateView *view = certificate_view(master_of(page), item, page->caller, page->arena);
+    if (view)
+        PB_APPEND(page->arena, page->listing, certificates, view);
 }
 
-static void add_token(const struct page *page, const void *item)
+static void add_token(const struct list_page *page, const void *item)
 {
-    PB_APPEND(page->arena, page->listing, tokens,
-              token_view(page->request->master, item, page->arena));
+    PB_APPEND(page->arena, page->listing, tokens, token_view(master_of(page), item, page->arena));
 }
 
-static void add_entry(const struct page *page, const void *item)
+static void add_entry(const struct list_page *page, const void *item)
 {
-    const struct entry *entry = item;
-    if (entry->standing || !page->current_only)
-        PB_APPEND(page->arena, page->listing, blacklist,
-                  entry_view(entry, page->request->peer, page->arena));
+    EntryView *view = blacklist_entry_view(item, page->caller, page->current_only, page->arena);
+    if (view)
+        PB_APPEND(page->arena, page->listing, blacklist, view);
 }
 
-static void add_maintenance(const struct page *page, const void *item)
+static void add_maintenance(const struct list_page *page, const void *item)
 {
     if (machine_unavailability(item))
         PB_APPEND(page->arena, page->listing, maintenance, maintenance_view(item, page->arena));
 }
 
-static void add_role(const struct page *page, const void *item)
+static void add_role(const struct list_page *page, const void *item)
 {
-    PB_APPEND(page->arena, page->listing, roles,
-              role_view(page->request->master, item, page->arena));
+    PB_APPEND(page->arena, page->listing, roles, role_view(master_of(page), item, page->arena));
 }
 
-static void add_reservations(const struct page *page, const void *item)
+static void add_reservations(const struct list_page *page, const void *item)
 {
     add_reservation_views(page->listing, item, page->arena);
 }
 
-static void add_volume(const struct page *page, const void *item)
+static void add_volume(const struct list_page *page, const void *item)
 {
     PB_APPEND(page->arena, page->listing, volumes, volume_view(item, page->arena));
 }
 
-static void add_event(const struct page *page, const void *item)
+static void add_event(const struct list_page *page, const void *item)
 {
-    EventView *view = event_view(item, page->request->peer, page->arena);
+    EventView *view = event_view(item, page->caller, page->arena);
     if (view)
         PB_APPEND(page->arena, page->listing, events, view);
 }
 
-static void add_node(const struct page *page, const void *item)
+static void add_node(const struct list_page *page, const void *item)
 {
     PB_APPEND(page->arena, page->listing, nodes, node_view(item, page->arena));
+}
+
+/* ---- The table of lists */
+
+#define ITEMS(name, set)                                       \
+    static const struct ordered_set *name(const void *context) \
+    {                                                          \
+        const struct master *master = context;                 \
+        return set;                                            \
+    }
+
+ITEMS(all_agents, &master->agents)
+ITEMS(all_frameworks, &master->frameworks)
+ITEMS(all_tasks, &master->tasks)
+ITEMS(all_machines, &master->machines)
+ITEMS(all_reservation_sets, &master->reservation_sets)
+ITEMS(all_volumes, &master->volumes)
+ITEMS(all_events, &master->events)
+ITEMS(all_roles, allocator_roles(master))
+ITEMS(all_offers, allocator_offers(master))
+ITEMS(all_entries, blacklist_entries(master))
+ITEMS(all_certificates, credentials_certificates(master))
+ITEMS(all_tokens, credentials_tokens(master))
+
+static const char *warn_of_drained_hosts(const struct list_page *page)
+{
+    AUTO_FREE char *drained = plans_name_absent(master_of(page), HOLD_DRAINED);
+    return drained ? arena_printf(page->arena, "drained, and without an agent: %s", drained) : NULL;
+}
+
+static const char *warn_of_blacklist_limit(const struct list_page *page)
+{
+    return blacklist_limit_warning(master_of(page));
+}
+
+#define ROW(kind, ...)                        \
+    {                                         \
+        LIST_REQUEST_KIND_##kind, __VA_ARGS__ \
+    }
+
+static const struct list_spec lists[] = {
+    ROW(AGENTS, "agents", all_agents, add_agent, .warning = warn_of_drained_hosts),
+    ROW(NODES, "nodes", all_agents, add_node, .has_long_pages = true),
+    ROW(FRAMEWORKS, "frameworks", all_frameworks, add_framework),
+    ROW(TASKS, "tasks", all_tasks, add_task),
+    ROW(EXECUTORS, "executors", all_tasks, add_executor),
+    ROW(BLACKLIST, "blacklist", all_entries, add_entry, .warning = warn_of_blacklist_limit),
+    ROW(MAINTENANCE, "maintenance", all_machines, add_maintenance),
+    ROW(ROLES, "roles", all_roles, add_role),
+    ROW(RESERVATIONS, "reservations", all_reservation_sets, add_reservations),
+    ROW(VOLUMES, "volumes", all_volumes, add_volume),
+    ROW(OFFERS, "offers", all_offers, add_offer),
+    ROW(CERTIFICATES, "certificates", all_certificates, add_certificate),
+    ROW(TOKENS, "tokens", all_tokens, add_token,
+        .refusal_for_users = "only operators may list join tokens"),
+    ROW(EVENTS, "events", all_events, add_event),
+};
+
+static const struct list_spec *find_spec(const struct list_spec *specs, size_t count,
+                                         ListRequestKind kind)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (specs[i].kind == kind)
+            return &specs[i];
+    }
+    return NULL;
+}
+
+/* ---- Answering */
+
+static struct list_page page_for(const struct request *request, Listing *listing,
+                                 struct arena *arena)
+{
+    return (struct list_page){ .context = request->master,
+                               .caller = &request->peer->identity,
+                               .listing = listing,
+                               .arena = arena };
 }
 
 void on_show_task(const struct request *request)
@@ -247,8 +290,11 @@ void on_show_task(const struct request *request)
     if (!task)
         return;
     AUTO_ARENA struct arena arena = { 0 };
-    struct page page = { request, MSG(Listing), &arena };
-    (task_is_executor(task) ? add_executor : add_task)(&page, task);
+    struct list_page page = page_for(request, MSG(Listing), &arena);
+    if (task_is_executor(task))
+        add_executor(&page, task);
+    else
+        add_task(&page, task);
     request_answer(request, FRAME(LISTING, .listing = page.listing));
 }
 
@@ -258,54 +304,31 @@ static void show_agent(const struct request *request)
     if (!agent)
         return;
     AUTO_ARENA struct arena arena = { 0 };
-    struct page page = { request, MSG(Listing), &arena };
+    struct list_page page = page_for(request, MSG(Listing), &arena);
     add_agent(&page, agent);
     request_answer(request, FRAME(LISTING, .listing = page.listing));
 }
 
-#define KIND(name, field, roster, add) \
-    [LIST_REQUEST_KIND_##name] = { field, offsetof(struct master, roster), add }
-
-static const struct kind {
-    const char *field; /* of Listing */
-    size_t roster;
-    void (*add)(const struct page *page, const void *item);
-} kinds[] = {
-    KIND(AGENTS, "agents", agents, add_agent),
-    KIND(NODES, "nodes", agents, add_node),
-    KIND(FRAMEWORKS, "frameworks", frameworks, add_framework),
-    KIND(TASKS, "tasks", tasks, add_task),
-    KIND(EXECUTORS, "executors", tasks, add_executor),
-    KIND(BLACKLIST, "blacklist", entries, add_entry),
-    KIND(MAINTENANCE, "maintenance", machines, add_maintenance),
-    KIND(ROLES, "roles", roles, add_role),
-    KIND(RESERVATIONS, "reservations", reservation_sets, add_reservations),
-    KIND(VOLUMES, "volumes", volumes, add_volume),
-    KIND(OFFERS, "offers", offers, add_offer),
-    KIND(CERTIFICATES, "certificates", certificate_roster, add_certificate),
-    KIND(TOKENS, "tokens", token_roster, add_token),
-    KIND(EVENTS, "events", events, add_event),
-};
-
-static int fill_page(const struct page *page, const struct kind *kind, struct error *err)
+static int fill_page(const struct list_page *page, const struct list_spec *spec,
+                     const ListRequest *list, struct error *err)
 {
-    const ListRequest *list = page->request->frame->list;
-    const struct ordered_set *roster =
-        (const void *)((const char *)page->request->master + kind->roster);
+    const struct ordered_set *items = spec->items(page->context);
     const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, kind->field);
-    size_t most = kind->add == add_node ? LONG_PAGE_SIZE : PAGE_SIZE;
+        protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, spec->field);
+    size_t most = spec->has_long_pages ? LONG_PAGE_SIZE : PAGE_SIZE;
     Listing *listing = page->listing;
     if (sieve_check(list, field->descriptor, err) < 0)
         return -1;
-    most = list->limit ? MIN(most, list->limit) : most;
+    if (list->limit)
+        most = MIN(most, list->limit);
     for (size_t seen = 0; seen < LONG_PAGE_SIZE && pb_count(&listing->base, field) < most; seen++) {
-        const void *item =
-            (list->newest_first ? ordered_set_previous : ordered_set_next)(roster, &listing->next);
+        const void *item = list->newest_first ? ordered_set_previous(items, &listing->next)
+                                              : ordered_set_next(items, &listing->next);
         if (!item)
             return 0;
-        struct page one = { page->request, MSG(Listing), page->arena, page->current_only };
-        kind->add(&one, item);
+        struct list_page one = *page;
+        one.listing = MSG(Listing);
+        spec->add(&one, item);
         for (size_t i = 0; i < pb_count(&one.listing->base, field); i++) {
             void *view = *(void **)pb_value(&one.listing->base, field, i);
             if (sieve_passes(list, view))
@@ -316,36 +339,37 @@ static int fill_page(const struct page *page, const struct kind *kind, struct er
     return 0;
 }
 
-static void list_page(const struct request *request)
+static void answer_with_page(const struct request *request)
 {
     const ListRequest *list = request->frame->list;
-    if ((size_t)list->kind >= COUNT_OF(kinds) || !kinds[list->kind].add) {
-        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no such list");
-        return;
-    }
-    if (list->kind == LIST_REQUEST_KIND_TOKENS && !peer_is_operator(request->peer)) {
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "only operators may list join tokens");
-        return;
-    }
+    const struct master_extension *extension = request->master->io.extension;
+    const struct list_spec *spec = find_spec(lists, COUNT_OF(lists), list->kind);
     AUTO_ARENA struct arena arena = { 0 };
-    struct page page = { request, MSG(Listing, .next = list->cursor), &arena, list->current_only };
+    struct list_page page = page_for(request, MSG(Listing, .next = list->cursor), &arena);
     struct error err;
-    if (fill_page(&page, &kinds[list->kind], &err) < 0) {
-        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
-        return;
+    page.current_only = list->current_only;
+    if (!spec && extension) {
+        spec = find_spec(extension->lists, extension->list_count, list->kind);
+        page.context = extension->context;
     }
-    if (list->kind == LIST_REQUEST_KIND_BLACKLIST && !page.listing->has_next)
-        page.listing->warning = verdicts_limit_warning(request->master);
-    AUTO_FREE char *drained = list->kind == LIST_REQUEST_KIND_AGENTS && !page.listing->has_next
-                                  ? plans_name_absent(request->master, HOLD_DRAINED)
-                                  : NULL;
-    if (drained)
-        page.listing->warning = arena_printf(&arena, "drained, and without an agent: %s", drained);
-    request_answer(request, FRAME(LISTING, .listing = page.listing));
+    if (!spec) {
+        request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "this master has no such list");
+    } else if (spec->refusal_for_users && !peer_is_operator(request->peer)) {
+        request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", spec->refusal_for_users);
+    } else if (fill_page(&page, spec, list, &err) < 0) {
+        request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
+    } else {
+        if (spec->warning && !page.listing->has_next)
+            page.listing->warning = spec->warning(&page);
+        request_answer(request, FRAME(LISTING, .listing = page.listing));
+    }
 }
 
 void on_list(const struct request *request)
 {
     const ListRequest *list = request->frame->list;
-    (list->kind == LIST_REQUEST_KIND_AGENTS && list->agent ? show_agent : list_page)(request);
+    if (list->kind == LIST_REQUEST_KIND_AGENTS && list->agent)
+        show_agent(request);
+    else
+        answer_with_page(request);
 }

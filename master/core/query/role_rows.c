@@ -1,16 +1,10 @@
 #include "master/core/query/role_rows.h"
 
-#include "master/core/alloc/drf.h"
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/reservers.h"
 #include "master/core/alloc/roles.h"
 #include "master/core/reservations/agent_total.h"
-
-struct resources role_allocated(const struct role *role)
-{
-    struct resources allocated = resources_copy(&role->held);
-    resources_subtract(&allocated, &role->idle);
-    return allocated;
-}
+#include "master/core/reservations/volumes.h"
 
 RoleView *role_view(const struct master *master, const struct role *role, struct arena *arena)
 {
@@ -19,8 +13,8 @@ RoleView *role_view(const struct master *master, const struct role *role, struct
     AUTO_RESOURCES struct resources held = role_allocated(role);
     struct resource_list allocated = resources_to_list(&held, REFINED, arena);
     struct resource_list reserved = resources_to_list(&role->reserved, REFINED, arena);
-    return ARENA_MSG(arena, RoleView, .name = role->name, .weight = role->sharer->weight,
-                     .share = fairness_share(master, &role->held),
+    return ARENA_MSG(arena, RoleView, .name = role->name, .weight = role_weight(role),
+                     .share = allocator_share(master, &role->held),
                      LIST(guarantees, RESOURCES_OF(quota, guarantees)),
                      LIST(limits, RESOURCES_OF(quota, limits)), LIST(consumed, consumed),
                      LIST(allocated, allocated), LIST(reserved, reserved),

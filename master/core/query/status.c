@@ -1,30 +1,21 @@
 #include "master/core/query/status.h"
 
 #include "common/base/version.h"
+#include "master/core/alloc/allocator.h"
 #include "master/core/alloc/demand.h"
-#include "master/core/alloc/framework_roles.h"
-#include "master/core/alloc/offer_round.h"
 #include "master/core/alloc/reservers.h"
+#include "master/core/alloc/tiers.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/blacklist/policy.h"
+#include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/clones.h"
 #include "master/core/cluster/liveness.h"
-#include "master/core/credentials/ca_rotation.h"
+#include "master/core/cluster/usage_history.h"
+#include "master/core/credentials/credentials.h"
 
 enum {
-    SAMPLE_MS = 10 * SECOND_MS,
-    KEPT_SAMPLES = DAY_MS / SAMPLE_MS,
-    SHOWN_SAMPLES = 360,
     MAX_TROUBLES = 20, /* beyond which none is listed for single agents */
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
-};
-
-static const char *const sampled[] = { "cpus", "mem", "disk", "gpus" };
-
-struct sample {
-    int64_t wall_ms;
-    int64_t capacity[COUNT_OF(sampled)];
-    int64_t used[COUNT_OF(sampled)];
 };
 
 const char *const node_state_names[NODE_STATES] = { "ready",      "held", "blacklisted",
@@ -94,55 +85,6 @@ void census_free(struct census *census)
     resources_free(&census->offered);
 }
 
-/* ---- Use over time */
-
-static const struct sample *sample_before(const struct master *master, uint64_t age)
-{
-    return &master->samples[(master->samples_taken - 1 - age) % KEPT_SAMPLES];
-}
-
-void status_sample(struct master *master)
-{
-    if (master->samples_taken &&
-        llabs(master->timers.wall_ms - sample_before(master, 0)->wall_ms) < SAMPLE_MS)
-        return;
-    if (!master->samples)
-        master->samples = xcalloc(KEPT_SAMPLES, sizeof(struct sample));
-    struct sample *sample = &master->samples[master->samples_taken++ % KEPT_SAMPLES];
-    sample->wall_ms = master->timers.wall_ms;
-    for (size_t i = 0; i < COUNT_OF(sampled); i++) {
-        sample->capacity[i] = resources_amount(&master->capacity, sampled[i]);
-        sample->used[i] = resources_amount(&master->used, sampled[i]);
-    }
-}
-
-static struct resource_list amounts_list(const int64_t *amounts, struct arena *arena)
-{
-    AUTO_RESOURCES struct resources bag = { 0 };
-    for (size_t i = 0; i < COUNT_OF(sampled); i++)
-        resources_put_scalar(&bag, sampled[i], amounts[i]);
-    return resources_to_list(&bag, REFINED, arena);
-}
-
-static void add_history(ClusterStatus *status, const struct master *master, uint64_t seconds,
-                        struct arena *arena)
-{
-    uint64_t count =
-        MIN(MIN(seconds * SECOND_MS / SAMPLE_MS, master->samples_taken), (uint64_t)KEPT_SAMPLES);
-    uint64_t step = (count + SHOWN_SAMPLES - 1) / SHOWN_SAMPLES;
-    for (uint64_t age = count; age-- > 0;) {
-        const struct sample *sample = sample_before(master, age);
-        /* The same ones from one request to the next, so that a chart stands still. */
-        if ((master->samples_taken - age) % step)
-            continue;
-        struct resource_list capacity = amounts_list(sample->capacity, arena);
-        struct resource_list used = amounts_list(sample->used, arena);
-        PB_APPEND(arena, status, history,
-                  ARENA_MSG(arena, ClusterStatusSample, .time = in_seconds(sample->wall_ms),
-                            LIST(capacity, capacity), LIST(used, used)));
-    }
-}
-
 /* ---- The answer */
 
 #define TROUBLE(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
@@ -151,7 +93,7 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
                          struct arena *arena)
 {
     int64_t expires_ms = master->figures.certificate_expires_ms;
-    const char *warning = verdicts_limit_warning(master);
+    const char *warning = blacklist_limit_warning(master);
     if (master->store_trouble)
         TROUBLE("The master confirms no change, because it %s", master->store_trouble);
     if (master->connection_trouble)
@@ -214,8 +156,8 @@ void on_read_status(const struct request *request)
     struct master *master = request->master;
     AUTO_ARENA struct arena arena = { 0 };
     AUTO(census_free) struct census census = census_take(master);
-    struct resource_list capacity = resources_to_list(&master->capacity, REFINED, &arena);
-    struct resource_list used = resources_to_list(&master->used, REFINED, &arena);
+    struct resource_list capacity = resources_to_list(allocator_capacity(master), REFINED, &arena);
+    struct resource_list used = resources_to_list(allocator_used(master), REFINED, &arena);
     struct resource_list offered = resources_to_list(&census.offered, REFINED, &arena);
     int64_t expires_ms = master->figures.certificate_expires_ms;
     ClusterStatus *status =
@@ -228,6 +170,6 @@ void on_read_status(const struct request *request)
             .term = master->term, .caller = request->peer->identity.name);
     add_counts(status, master, &census, &arena);
     add_troubles(status, master, &census, &arena);
-    add_history(status, master, request->frame->read_status->history_seconds, &arena);
+    usage_history_describe(status, master, request->frame->read_status->history_seconds, &arena);
     request_answer(request, FRAME(STATUS, .status = status));
 }

@@ -1,4 +1,4 @@
-/* The cluster on one screen, and its use over the last day. */
+/* The cluster on one screen. */
 #pragma once
 
 #include "master/core/base/state.h"
@@ -43,5 +43,4 @@ struct census {
 struct census census_take(const struct master *master);
 void census_free(struct census *census);
 
-void status_sample(struct master *master); /* if one is due */
 void on_read_status(const struct request *request);

@@ -1,22 +1,6 @@
 #include "master/core/reservations/agent_total.h"
 
-#include "master/core/alloc/drf.h"
-#include "master/core/alloc/offer_round.h"
-#include "master/core/alloc/quota.h"
-#include "master/core/reservations/reservation_sets.h"
-
-void reservations_count_agent(struct master *master, const struct agent *agent,
-                              enum direction direction)
-{
-    fairness_change_capacity(master, &agent->total, direction);
-    quota_change_reservations(master, &agent->total, direction);
-    if (!agent->total.count || resources_amount(&agent->total, "gpus"))
-        return;
-    if (direction == ACQUIRE)
-        master->agents_without_gpus++;
-    else if (--master->agents_without_gpus == 0)
-        allocator_search_for_all(master);
-}
+#include "master/core/alloc/allocator.h"
 
 /* Moves as much as there is of its origin in `total` over to `made`'s kind. */
 static void convert_origin(struct resources *total, const struct resource *made)
@@ -47,16 +31,7 @@ void reservations_set_base(struct master *master, struct agent *agent, struct re
                 convert_origin(&base, &converted->items[i]);
         }
     }
-    /* Counted before the old is taken out, so that its roles and counts do not pass through zero.
-     */
-    struct agent before = { .total = agent->total };
-    agent->total = base;
-    if (agent->state != AGENT_UNREACHABLE) {
-        reservations_count_agent(master, agent, ACQUIRE);
-        reservations_count_agent(master, &before, RELEASE);
-    }
-    resources_free(&before.total);
-    allocator_agent_changed(master, agent);
+    allocator_set_total(master, agent, base);
 }
 
 void reservations_recount(struct master *master, struct agent *agent)
@@ -74,17 +49,6 @@ struct resources reservations_after(const struct agent *agent, const struct reso
             resources_add_one(&converted, &produced->items[i]);
     }
     return converted;
-}
-
-void reservations_convert(struct master *master, struct agent *agent,
-                          const struct resources *consumed, const struct resources *produced)
-{
-    struct resources converted = reservations_after(agent, consumed, produced);
-    resources_free(&agent->reservations->converted);
-    agent->reservations->converted = converted;
-    reservations_recount(master, agent);
-    reservation_set_save(master, agent->reservations);
-    agent->conversion_ticket = journal_ticket(&master->journal);
 }
 
 struct resources reservations_missing(const struct agent *agent)

@@ -8,12 +8,6 @@
 void reservations_set_base(struct master *master, struct agent *agent, struct resources base);
 /* Call when its set of reservations has changed. */
 void reservations_recount(struct master *master, struct agent *agent);
-/* Adds its total to the cluster's, or takes it out. */
-void reservations_count_agent(struct master *master, const struct agent *agent,
-                              enum direction direction);
-/* No task uses `consumed`, and no offer holds it. */
-void reservations_convert(struct master *master, struct agent *agent,
-                          const struct resources *consumed, const struct resources *produced);
 /* What the agent has no room for at present. The caller frees them. */
 struct resources reservations_missing(const struct agent *agent);
 

@@ -3,16 +3,17 @@
 #include <math.h>
 
 #include "master/core/acls.h"
-#include "master/core/alloc/offer_round.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/reservers.h"
 #include "master/core/alloc/roles.h"
+#include "master/core/base/access.h"
 #include "master/core/base/audit_log.h"
+#include "master/core/base/lookups.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/agents.h"
-#include "master/core/credentials/task_credentials.h"
 #include "master/core/reservations/agent_total.h"
+#include "master/core/reservations/reservation_sets.h"
 #include "master/core/reservations/volumes.h"
 
 /* An agent's resources must fit into one list, and are gone through at every offer. */
@@ -45,7 +46,7 @@ static const char *made_through(const struct operation *operation)
 static bool is_within_reach(const struct operation *operation, const char *maker)
 {
     const struct peer *peer = operation->peer;
-    return run_login_covers(peer,
+    return run_login_covers(&peer->identity,
                             map_get(&operation->master->frameworks_by_id, text_or(maker, ""))) ||
            text_equal(maker, peer->identity.run_id);
 }
@@ -431,7 +432,7 @@ int operation_apply(struct operation *operation, const OfferOperation *asked, st
         audit(operation, asked);
     record_volumes(operation, asked->type);
     record_reservers(operation, asked->type);
-    reservations_convert(operation->master, agent, &operation->consumed, &operation->produced);
+    reservation_set_convert(operation->master, agent, &operation->consumed, &operation->produced);
     AUTO_FREE char *result = resources_format(&operation->produced);
     log_info("operation done operation=%s host=%s by=%s result=%s", name, agent->address,
              operation->peer->identity.name, result);

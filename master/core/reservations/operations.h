@@ -2,7 +2,7 @@
  * or by an operator on what is free. Each is done whole or not at all. */
 #pragma once
 
-#include "master/core/base/state.h"
+#include "master/core/alloc/types.h"
 
 struct operation {
     struct master *master;

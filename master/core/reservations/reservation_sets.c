@@ -4,8 +4,8 @@
 
 #include "master/core/alloc/reservers.h"
 #include "master/core/base/machines.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
-#include "master/core/cluster/agents.h"
 #include "master/core/reservations/agent_total.h"
 #include "master/core/reservations/volumes.h"
 
@@ -40,6 +40,7 @@ void reservation_sets_destroy(struct master *master)
         reservation_set_destroy(master, set);
     ordered_set_free(&master->reservation_sets);
     map_free(&master->reservation_sets_by_key);
+    volumes_destroy(master);
 }
 
 static bool is_empty(const struct reservation_set *set)
@@ -70,7 +71,7 @@ const char *reservation_set_key(struct master *master, struct reservation_set *s
     return set->key;
 }
 
-void reservation_set_save(struct master *master, struct reservation_set *set)
+static void save(struct master *master, struct reservation_set *set)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FREE char *resources = resources_store(&set->converted);
@@ -81,6 +82,22 @@ void reservation_set_save(struct master *master, struct reservation_set *set)
     JOURNAL_ROW(master, RESERVATIONS, is_empty(set), .reservations = row);
 }
 
+void reservation_set_note_change(struct master *master, struct agent *agent)
+{
+    save(master, agent->reservations);
+    agent->conversion_ticket = journal_ticket(&master->journal);
+}
+
+void reservation_set_convert(struct master *master, struct agent *agent,
+                             const struct resources *consumed, const struct resources *produced)
+{
+    struct resources converted = reservations_after(agent, consumed, produced);
+    resources_free(&agent->reservations->converted);
+    agent->reservations->converted = converted;
+    reservations_recount(master, agent);
+    reservation_set_note_change(master, agent);
+}
+
 static void put_away(struct master *master, struct reservation_set *set, const char *key_digest)
 {
     set->agent = NULL;
@@ -88,8 +105,9 @@ static void put_away(struct master *master, struct reservation_set *set, const c
     list_append(&machine_named(master, set->hostname)->away_sets, &set->away_link);
 }
 
-int reservation_set_restore(struct master *master, const ReservationRow *row, struct error *err)
+int reservation_set_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const ReservationRow *row = record->reservations;
     const char *agent_id = text_or(row->holder_id, row->agent_id);
     struct agent *agent = map_get(&master->agents_by_id, agent_id);
     struct reservation_set *set = NULL;
@@ -141,7 +159,7 @@ void reservation_set_leave(struct master *master, struct agent *agent)
         return;
     reservers_release(master, set);
     put_away(master, set, agent->key_digest);
-    reservation_set_save(master, set);
+    save(master, set);
     agent->reservations = NULL;
     reservation_set_follow(master, agent);
 }
@@ -176,8 +194,7 @@ void reservation_set_inherit(struct master *master, struct agent *agent)
     agent->reservations = best;
     reservation_set_follow(master, agent);
     reservations_recount(master, agent);
-    reservation_set_save(master, best);
-    agent->conversion_ticket = journal_ticket(&master->journal);
+    reservation_set_note_change(master, agent);
 }
 
 static bool is_called(const struct master *master, const struct reservation_set *set,

@@ -4,23 +4,6 @@
 
 #include "master/core/base/state.h"
 
-struct reservation_set {
-    char *key; /* of its rows, which never changes; NULL until it is first stored */
-    uint64_t serial;
-    struct agent *agent;   /* NULL while it is away */
-    struct link away_link; /* in its machine's `away_sets` */
-
-    /* Of the agent that has it, or had it last. */
-    char *agent_id;
-    char *hostname;
-    uint32_t port;
-    char *key_digest; /* only while it is away */
-
-    struct resources converted; /* reservations.c; whether or not the agent has room for them */
-    struct list reservers;      /* reservers.c */
-    struct list volumes;        /* volumes.c */
-};
-
 /* Gives a new agent an empty set, and keeps the set's copy of the agent's address up to date. */
 void reservation_set_follow(struct master *master, struct agent *agent);
 /* If the agent has nothing yet, it gets the set that an earlier agent of its host has left. */
@@ -31,9 +14,13 @@ void reservation_set_destroy(struct master *master, struct reservation_set *set)
 void reservation_sets_destroy(struct master *master);
 
 const char *reservation_set_key(struct master *master, struct reservation_set *set);
-void reservation_set_save(struct master *master, struct reservation_set *set);
-int reservation_set_restore(struct master *master, const ReservationRow *row, struct error *err);
+int reservation_set_restore(struct master *master, const MasterRecord *record, struct error *err);
 /* The set that a stored volume belongs to, or NULL. */
 struct reservation_set *reservation_set_find(const struct master *master, const char *key);
 
 void on_forget_agent(const struct request *request);
+/* Stores the agent's set. Offers and launches on that agent then wait for the commit. */
+void reservation_set_note_change(struct master *master, struct agent *agent);
+/* Applies an operation. No task uses `consumed`, and no offer holds it. */
+void reservation_set_convert(struct master *master, struct agent *agent,
+                             const struct resources *consumed, const struct resources *produced);

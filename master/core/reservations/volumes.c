@@ -1,8 +1,11 @@
 #include "master/core/reservations/volumes.h"
 
-#include "master/core/alloc/offer_round.h"
+#include <assert.h>
+
+#include "master/core/alloc/worklist.h"
 #include "master/core/base/audit_log.h"
 #include "master/core/base/peers.h"
+#include "master/core/reservations/reservation_sets.h"
 
 enum { RETRY_MS = MINUTE_MS, MAX_PROBLEM_LENGTH = 500 };
 
@@ -131,18 +134,6 @@ const struct task *volume_user(const struct volume *volume)
     return NULL;
 }
 
-void volumes_withhold_unwiped(const struct agent *agent, struct resources *free)
-{
-    LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
-        const ResourceDiskInfo *disk = volume->resource->disk;
-        for (size_t i = free->count; volume->is_destroyed && disk_is_mount(disk) && i-- > 0;) {
-            struct resource item = free->items[i];
-            if (text_equal(disk_root(kind_disk(item.kind)), disk_root(disk)))
-                resources_subtract(free, &(struct resources){ &item, 1 });
-        }
-    }
-}
-
 void volumes_wipe_destroyed(struct master *master, struct agent *agent)
 {
     LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
@@ -179,8 +170,7 @@ void on_volume_wiped(const struct request *request)
             if (wiped->kept)
                 note_kept(master, volume);
             forget(master, volume, true);
-            reservation_set_save(master, agent->reservations);
-            agent->conversion_ticket = journal_ticket(&master->journal);
+            reservation_set_note_change(master, agent);
             allocator_agent_changed(master, agent);
             continue;
         }
@@ -192,8 +182,9 @@ void on_volume_wiped(const struct request *request)
     }
 }
 
-int volume_restore(struct master *master, const VolumeRow *row, struct error *err)
+int volume_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
+    const VolumeRow *row = record->volumes;
     struct reservation_set *set = reservation_set_find(master, text_or(row->agent_id, ""));
     AUTO_RESOURCES struct resources checked = { 0 };
     if (!set || !row->owner || !row->volume || !row->volume->disk ||
@@ -209,4 +200,10 @@ void volumes_drop(struct master *master, struct reservation_set *set, bool erase
 {
     LIST_DRAIN (volume, &set->volumes, struct volume, link)
         forget(master, volume, erase);
+}
+
+void volumes_destroy(struct master *master)
+{
+    assert(!master->volumes.count);
+    ordered_set_free(&master->volumes);
 }

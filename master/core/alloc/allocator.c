@@ -1,0 +1,161 @@
+#include "master/core/alloc/allocator.h"
+
+#include <assert.h>
+
+#include "master/core/alloc/delays.h"
+#include "master/core/alloc/drf.h"
+#include "master/core/alloc/earmarks.h"
+#include "master/core/alloc/filters.h"
+#include "master/core/alloc/inverse_offers.h"
+#include "master/core/alloc/min_allocatable.h"
+#include "master/core/alloc/offers.h"
+#include "master/core/alloc/quota.h"
+#include "master/core/alloc/role_settings.h"
+#include "master/core/alloc/worklist.h"
+
+struct allocator *allocator_create(const struct master_config *config,
+                                   const struct host_filter *host_filter, struct error *err)
+{
+    struct minimums *minimums = minimums_parse(config->min_allocatable_resources, err);
+    if (!minimums) {
+        error_wrap(err, "--min_allocatable_resources");
+        return NULL;
+    }
+    return NEW(struct allocator, .host_filter = host_filter, .minimums = minimums);
+}
+
+void allocator_destroy(struct master *master)
+{
+    struct allocator *allocator = master->allocator;
+    assert(!allocator->offers.count);
+    ordered_set_free(&allocator->offers);
+    map_free(&allocator->offers_by_id);
+    map_free(&allocator->inverse_offers_by_id);
+    roles_destroy(master);
+    fairness_destroy(master);
+    minimums_destroy(allocator->minimums);
+    resources_free(&allocator->used);
+    free(allocator);
+}
+
+/* ---- Agents */
+
+void allocator_add_agent(struct agent *agent)
+{
+    agent->allocation = NEW(struct agent_allocation, .agent = agent);
+}
+
+static void count_total(struct master *master, const struct resources *total,
+                        enum direction direction)
+{
+    fairness_change_capacity(master, total, direction);
+    quota_change_reservations(master, total, direction);
+    if (!total->count || resources_amount(total, "gpus"))
+        return;
+    if (direction == ACQUIRE) {
+        master->allocator->agents_without_gpus++;
+        return;
+    }
+    assert(master->allocator->agents_without_gpus);
+    if (--master->allocator->agents_without_gpus == 0)
+        allocator_search_for_all(master);
+}
+
+void allocator_count_agent(struct master *master, const struct agent *agent,
+                           enum direction direction)
+{
+    count_total(master, &agent->total, direction);
+}
+
+void allocator_set_total(struct master *master, struct agent *agent, struct resources total)
+{
+    AUTO_RESOURCES struct resources before = agent->total;
+    agent->total = total;
+    /* The new total is counted first, so that its roles and counts do not pass through zero. */
+    if (agent->state != AGENT_UNREACHABLE) {
+        count_total(master, &agent->total, ACQUIRE);
+        count_total(master, &before, RELEASE);
+    }
+    allocator_agent_changed(master, agent);
+}
+
+void allocator_remove_agent(struct master *master, struct agent *agent)
+{
+    assert(!agent->offers.count);
+    timer_stop(&master->timers, &agent->allocation->gathering);
+    filters_clear_agent(master, agent);
+    savings_drop_agent(master, agent);
+    delays_clear(master, agent);
+    if (agent->state != AGENT_UNREACHABLE)
+        count_total(master, &agent->total, RELEASE);
+    inverse_offers_drop_agent(master, agent);
+    list_remove(&agent->allocation->link);
+    for (size_t i = 0; i < HOLD_KINDS; i++)
+        free(agent->holds[i]);
+    resources_free(&agent->total);
+    resources_free(&agent->used);
+    resources_free(&agent->offered);
+    resources_free(&agent->allocation->spare);
+    free(agent->allocation);
+}
+
+/* ---- Holds */
+
+void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
+                        const char *reason)
+{
+    replace_string(&agent->holds[hold], reason);
+    if (reason) {
+        LIST_EACH (offer, &agent->offers, struct offer, agent_link)
+            offer_rescind(master, offer);
+    }
+    allocator_agent_changed(master, agent);
+}
+
+void machine_set_hold(struct master *master, struct machine *machine, enum hold hold,
+                      const char *reason)
+{
+    assert((int)hold < MACHINE_HOLD_KINDS);
+    replace_string(&machine->holds[hold], reason);
+    LIST_EACH (agent, &machine->agents, struct agent, machine_link)
+        allocator_set_hold(master, agent, hold, reason);
+}
+
+void allocator_apply_machine_holds(struct master *master, struct agent *agent)
+{
+    for (enum hold hold = 0; (int)hold < MACHINE_HOLD_KINDS; hold++)
+        allocator_set_hold(master, agent, hold, agent->machine->holds[hold]);
+}
+
+void allocator_forget_machine(struct machine *machine)
+{
+    for (size_t i = 0; i < MACHINE_HOLD_KINDS; i++)
+        free(machine->holds[i]);
+}
+
+/* ---- Reading */
+
+const struct resources *allocator_capacity(const struct master *master)
+{
+    return &master->allocator->capacity;
+}
+
+const struct resources *allocator_used(const struct master *master)
+{
+    return &master->allocator->used;
+}
+
+const struct ordered_set *allocator_offers(const struct master *master)
+{
+    return &master->allocator->offers;
+}
+
+const struct ordered_set *allocator_roles(const struct master *master)
+{
+    return &master->allocator->roles;
+}
+
+double allocator_share(const struct master *master, const struct resources *amounts)
+{
+    return fairness_share(master, amounts);
+}

@@ -1,0 +1,54 @@
+/* The allocator decides who is offered what. It owns the roles, the shares and the offers, and
+ * promises that:
+ *
+ *   - no resource is in two offers, or both offered and used, but for shared volumes;
+ *   - an agent that has a hold has no offers;
+ *   - guarantees are served first, and then dominant shares (drf.h), within the limits (quota.h);
+ *   - it makes offers only in allocator_run (offer_round.h), and stores only role settings.
+ *
+ * The rest of the core tells it of agents here, of frameworks through framework_roles.h and
+ * demand.h, of tasks through usage.h, and of answers through offers.h. It reads types.h, and the
+ * members that base/state.h marks as the allocator's. */
+#pragma once
+
+#include "master/core/alloc/host_filter.h"
+#include "master/core/alloc/types.h"
+
+/* Returns NULL if --min_allocatable_resources is wrong. It borrows `host_filter`. */
+struct allocator *allocator_create(const struct master_config *config,
+                                   const struct host_filter *host_filter, struct error *err);
+/* Call this once every agent and framework has been removed. */
+void allocator_destroy(struct master *master);
+
+/* ---- Agents */
+
+/* The agent starts with no resources. */
+void allocator_add_agent(struct agent *agent);
+/* Takes the agent's total out of the cluster's when it becomes unreachable, or adds it back. */
+void allocator_count_agent(struct master *master, const struct agent *agent,
+                           enum direction direction);
+/* Takes over `total`. */
+void allocator_set_total(struct master *master, struct agent *agent, struct resources total);
+/* The agent has no offers left. */
+void allocator_remove_agent(struct master *master, struct agent *agent);
+
+/* ---- Holds */
+
+/* While an agent has any hold, it has no offers; its tasks run on. A NULL reason lifts the hold. */
+void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
+                        const char *reason);
+/* Sets the hold on every agent that the machine has or will have. */
+void machine_set_hold(struct master *master, struct machine *machine, enum hold hold,
+                      const char *reason);
+/* Call this when the agent has joined its machine. */
+void allocator_apply_machine_holds(struct master *master, struct agent *agent);
+void allocator_forget_machine(struct machine *machine);
+
+/* ---- Reading. The first two give amounts, over the agents that are not unreachable. */
+
+const struct resources *allocator_capacity(const struct master *master);
+const struct resources *allocator_used(const struct master *master);
+const struct ordered_set *allocator_offers(const struct master *master);
+const struct ordered_set *allocator_roles(const struct master *master);
+/* Returns the dominant share of the cluster that these amounts are, before any weight. */
+double allocator_share(const struct master *master, const struct resources *amounts);

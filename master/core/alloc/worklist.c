@@ -1,0 +1,39 @@
+#include "master/core/alloc/worklist.h"
+
+#include "master/core/alloc/internal.h"
+#include "master/core/alloc/quota.h"
+#include "master/core/alloc/reservers.h"
+
+void allocator_agent_changed(struct master *master, struct agent *agent)
+{
+    if (agent->allocation->link.list != &master->allocator->changed_agents)
+        list_append(&master->allocator->changed_agents, &agent->allocation->link);
+    quota_recount_spare(master, agent);
+    reservers_charge(master, agent);
+}
+
+void allocator_note_release(struct master *master, struct agent *agent)
+{
+    agent->allocation->freed_in_turn = master->allocator->turns;
+    agent->allocation->declined_since_ms = 0;
+    agent->allocation->freed_ms =
+        agent->allocation->freed_ms ? agent->allocation->freed_ms : master->timers.now_ms;
+    allocator_agent_changed(master, agent);
+}
+
+void allocator_search_for(struct master *master, struct claimant *claimant)
+{
+    claimant->search_end = master->allocator->idle_looks + master->allocator->idle_agents.count;
+    list_append(&master->allocator->searchers, &claimant->search_link);
+}
+
+void allocator_search_for_all(struct master *master)
+{
+    list_append_all(&master->allocator->changed_agents, &master->allocator->idle_agents);
+}
+
+void machine_changed(struct master *master, const struct machine *machine)
+{
+    LIST_EACH (agent, &machine->agents, struct agent, machine_link)
+        allocator_agent_changed(master, agent);
+}

@@ -1,0 +1,41 @@
+/* The functions through which the core's effects leave it. Each only queues work, and none calls
+ * back into the core. */
+#pragma once
+
+#include "common/model/identity.h"
+#include "common/model/journal.h"
+
+struct master_extension;
+struct rotation_io;
+
+/* The cryptography that the core needs done. Results go into `arena`. */
+struct authority {
+    void *context;
+    char *(*create_token)(void *context, struct arena *arena);
+    void (*digest_token)(const char *token, char digest[DIGEST_TEXT_SIZE]);
+    /* For the kind, name, issuer and expiry in `subject`, whose other members it fills in. */
+    Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
+                          struct arena *arena, struct error *err);
+    /* The same for as long as the CA is, so that it need not be stored. May be NULL. */
+    void (*run_secret)(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE]);
+};
+
+#define REFUSAL(kind, text) MSG(Refusal, SET(code, REFUSAL_CODE_##kind), .message = (text))
+
+struct master_io {
+    void (*send)(void *connection, const Frame *frame);
+    /* The peer is gone once this is called. `refusal` is the last word to it, or NULL. */
+    void (*close)(void *connection, const Refusal *refusal);
+    size_t (*backlog)(void *connection); /* of a native peer: bytes that it has yet to take */
+    struct journal_sink store;
+    struct authority authority;
+
+    void *context; /* for these two, which may be NULL */
+    /* `subject` is for view_event. */
+    void (*announce)(void *context, MasterEventType type, const void *subject);
+    /* To be answered through master_answer. */
+    void (*back_up)(void *context, uint64_t peer, const Frame *request);
+
+    const struct rotation_io *rotation;       /* may be NULL */
+    const struct master_extension *extension; /* may be NULL */
+};
