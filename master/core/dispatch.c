@@ -61,7 +61,7 @@ static const struct frame_spec frames[] = {
     ROW(PONG, USERS | AGENTS, on_pong),
     ROW(GOODBYE, CLIENTS, on_goodbye),
 
-    ROW(JOIN, STRANGERS, on_join),
+    ROW(JOIN, UNAUTHENTICATED_PEERS, on_join),
     ROW(REGISTRATION, AGENTS, on_registration),
     ROW(RENEWAL, REGISTERED_AGENTS, on_renewal),
     ROW(NEW_CA_STORED, REGISTERED_AGENTS, on_new_ca_stored),
@@ -75,7 +75,7 @@ static const struct frame_spec frames[] = {
     ROW(VOLUME_WIPED, REGISTERED_AGENTS, on_volume_wiped),
     ROW(UNREGISTER, REGISTERED_AGENTS, on_unregister),
 
-    ROW(CALL, CLIENTS, on_framework_call),
+    ROW(CALL, CLIENTS, on_scheduler_call),
     ROW(LIST, READERS | CLIENTS, on_list),
     ROW(READ_STATUS, READERS | CLIENTS, on_read_status),
     ROW(EXPLAIN, READERS | CLIENTS, on_explain),
@@ -155,18 +155,18 @@ static void handle(const struct request *request, const struct frame_spec *spec)
 {
     struct master *master = request->master;
     const Frame *frame = request->frame;
-    uint64_t refusals = master->figures.refusals;
+    uint64_t refusals = master->metrics.refusals;
     bool is_audited = spec->audit && !is_sequel(frame) &&
                       (spec->audit != AUDITED_FOR_OPERATORS || peer_is_operator(request->peer));
-    master->figures.frames[frame->body_case]++;
+    master->metrics.frames[frame->body_case]++;
     if (frame->body_case == FRAME_BODY_CALL && (size_t)frame->call->call->type < CALL_TYPES)
-        master->figures.calls[frame->call->call->type]++;
+        master->metrics.calls[frame->call->call->type]++;
     /* So that the answer waits for the entry too. */
     if (is_audited)
         journal_open_batch(&master->journal);
     spec->handle(request);
-    if (is_audited && master->figures.refusals == refusals)
-        events_audit_request(request, spec->audit == AUDITED_IN_PRIVATE);
+    if (is_audited && master->metrics.refusals == refusals)
+        audit_log_request(request, spec->audit == AUDITED_IN_PRIVATE);
 }
 
 static const char *audience(unsigned allowed)
@@ -176,7 +176,7 @@ static const char *audience(unsigned allowed)
                "master's socket, or the holder of an operator's certificate";
     if (allowed & OPERATORS)
         return "users and operators";
-    if (allowed == STRANGERS)
+    if (allowed == UNAUTHENTICATED_PEERS)
         return "new agents, which show no certificate";
     return allowed == AGENTS ? "agents" : "agents that have registered";
 }
@@ -198,7 +198,7 @@ static void refuse_caller(const struct request *request, const char *name, unsig
     AUTO_FREE char *message = xasprintf("`%s` needs a certificate from this cluster's CA; an "
                                         "operator makes one with `masterctl cert issue`",
                                         name);
-    peer_close(request->master, request->peer, REFUSAL(UNAUTHENTICATED, message));
+    session_close(request->master, request->peer, REFUSAL(UNAUTHENTICATED, message));
 }
 
 void dispatch(const struct request *request)

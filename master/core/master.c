@@ -56,7 +56,7 @@ struct master *master_create(const struct master_config *config, const struct ma
         NEW(struct master, .config = *config, .io = *io, .journal = { .sink = io->store },
             .rng = { config->seed }, .allocator = allocator, .blacklist = blacklist_create(),
             .credentials = credentials_create(), .lease_ends_ms = NEVER,
-            .figures.started_ms = now.wall_ms);
+            .metrics.started_ms = now.wall_ms);
     rng_uuid_text(&master->rng, master->id);
     if (config->id)
         snprintf(master->id, sizeof(master->id), "%s", config->id);
@@ -72,7 +72,7 @@ static void destroy_machine(struct master *master, struct machine *machine)
 {
     blacklist_forget_machine(master, machine);
     allocator_forget_machine(machine);
-    plans_forget_machine(machine);
+    maintenance_forget_machine(machine);
     machine_destroy(master, machine);
 }
 
@@ -94,7 +94,7 @@ void master_destroy(struct master *master)
     relays_destroy(master);
     tasks_destroy(master);
     frameworks_destroy(master);
-    questions_destroy(master);
+    reconcile_destroy(master);
     ORDERED_SET_EACH (agent, &master->agents, struct agent) {
         liveness_stop(master, agent);
         agent_destroy(master, agent);
@@ -104,7 +104,7 @@ void master_destroy(struct master *master)
         destroy_machine(master, machine);
     machines_destroy(master);
     gone_destroy(master);
-    events_destroy(master);
+    audit_log_destroy(master);
     usage_history_destroy(master);
     credentials_destroy(master);
     blacklist_destroy(master);
@@ -112,8 +112,8 @@ void master_destroy(struct master *master)
     timers_free(&master->timers);
     pb_free(master->info);
     pb_free(master->term);
-    free(master->store_trouble);
-    free(master->connection_trouble);
+    free(master->store_error);
+    free(master->connection_error);
     free(master);
 }
 
@@ -184,18 +184,18 @@ int master_check_agent_expiry(const struct master *master, struct identity *agen
 bool master_run_secret(const struct master *master, const char *run_id,
                        char secret[DIGEST_TEXT_SIZE])
 {
-    return run_login_secret(master, run_id, secret);
+    return task_credential_secret(master, run_id, secret);
 }
 
 RefusalCode master_identify_run(const struct master *master, const char *run_id,
                                 struct identity *identity, struct error *err)
 {
-    return run_login_identify(master, run_id, identity, err);
+    return task_credential_identify(master, run_id, identity, err);
 }
 
 int master_check_call(const SchedulerCall *call, struct error *err)
 {
-    return framework_call_check(call, err);
+    return scheduler_call_check(call, err);
 }
 
 const FrameworkInfo *master_find_framework(const struct master *master, const char *id,
@@ -220,7 +220,7 @@ void master_disconnect(struct master *master, struct peer *peer, bool deliberate
                        struct instant now)
 {
     advance(master, now);
-    peer_forget(master, peer, deliberate);
+    session_forget(master, peer, deliberate);
 }
 
 void master_review_principals(struct master *master,
@@ -230,9 +230,9 @@ void master_review_principals(struct master *master,
     advance(master, now);
     ORDERED_SET_EACH (peer, &master->peers, struct peer) {
         if (*peer->identity.principal && !exists(context, peer->identity.principal))
-            peer_close(master, peer,
-                       REFUSAL(UNAUTHENTICATED,
-                               "the principal is no longer in the master's --credentials"));
+            session_close(master, peer,
+                          REFUSAL(UNAUTHENTICATED,
+                                  "the principal is no longer in the master's --credentials"));
     }
 }
 
@@ -242,9 +242,9 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
     if (!master_may_act(master, now))
         return;
     master->journal.committed = batch;
-    histogram_add(&master->figures.commit_time,
-                  now.monotonic_ms - master->figures.committing_since_ms);
-    master->figures.committing_since_ms = now.monotonic_ms;
+    histogram_add(&master->metrics.commit_time,
+                  now.monotonic_ms - master->metrics.committing_since_ms);
+    master->metrics.committing_since_ms = now.monotonic_ms;
     peers_release_committed(master);
     rotation_note_commit(master);
 }
@@ -256,13 +256,13 @@ bool master_is_at_first_commit(const struct master *master)
 
 void master_set_store_trouble(struct master *master, const char *trouble)
 {
-    replace_string(&master->store_trouble, trouble);
-    peers_explain_store_trouble(master);
+    replace_string(&master->store_error, trouble);
+    peers_explain_store_error(master);
 }
 
 void master_set_connection_trouble(struct master *master, const char *trouble)
 {
-    replace_string(&master->connection_trouble, trouble);
+    replace_string(&master->connection_error, trouble);
 }
 
 struct journal *master_journal(struct master *master)
@@ -278,15 +278,15 @@ void master_answer(struct master *master, uint64_t peer, const Frame *answer)
 void master_audit(struct master *master, const struct identity *caller, const char *action,
                   const char *detail)
 {
-    events_audit(master, caller, action, detail, false);
+    audit_log_action(master, caller, action, detail, false);
 }
 
 void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
                        struct instant now)
 {
     advance(master, now);
-    histogram_add(&master->figures.loop_lag, lag_ms);
-    master->figures.certificate_expires_ms = certificate_expires_ms;
+    histogram_add(&master->metrics.loop_lag, lag_ms);
+    master->metrics.certificate_expires_ms = certificate_expires_ms;
     usage_history_sample(master);
 }
 
@@ -296,18 +296,18 @@ int64_t master_settle(struct master *master, struct instant now)
     if (!master_may_act(master, now))
         return NEVER;
     timers_run(&master->timers, master);
-    plans_dismiss_drained(master);
+    maintenance_mark_drained_gone(master);
     bool more_to_offer = allocator_run(master);
-    changes_announce_frameworks(master, false);
-    run_logins_review(master);
+    announce_frameworks(master, false);
+    task_credentials_review(master);
     tasks_save(master);
-    changes_announce_frameworks(master, true);
+    announce_frameworks(master, true);
     frameworks_trim_history(master);
     blacklist_trim_history(master);
     free_unused_machines(master);
     peers_free_closed(master);
     if (master->journal.committed == master->journal.ended)
-        master->figures.committing_since_ms = now.monotonic_ms;
+        master->metrics.committing_since_ms = now.monotonic_ms;
     journal_end_batch(&master->journal);
     return more_to_offer ? now.monotonic_ms : timers_deadline(&master->timers);
 }

@@ -49,13 +49,13 @@ static restore_fn *const restorers[] = {
     [MASTER_RECORD_ROW_CERTIFICATES] = certificate_restore,
     [MASTER_RECORD_ROW_ROTATIONS] = rotation_restore,
     [MASTER_RECORD_ROW_BLACKLIST] = blacklist_restore,
-    [MASTER_RECORD_ROW_PLANNED_WORK] = plan_restore,
+    [MASTER_RECORD_ROW_PLANNED_WORK] = maintenance_restore,
     [MASTER_RECORD_ROW_GONE_AGENTS] = gone_restore,
     [MASTER_RECORD_ROW_ROLES] = role_restore,
     [MASTER_RECORD_ROW_RESERVATIONS] = reservation_set_restore,
     [MASTER_RECORD_ROW_VOLUMES] = volume_restore,
-    [MASTER_RECORD_ROW_OPERATIONS] = feedback_restore,
-    [MASTER_RECORD_ROW_EVENTS] = event_restore,
+    [MASTER_RECORD_ROW_OPERATIONS] = operation_status_restore,
+    [MASTER_RECORD_ROW_EVENTS] = audit_log_restore,
     [MASTER_RECORD_ROW_STAMPS] = stamp_restore,
 };
 
@@ -63,7 +63,7 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
 {
     const struct master_extension *extension = master->io.extension;
     size_t row = record->row_case;
-    if (succession_discards(master, record))
+    if (takeover_discards(master, record))
         return 0;
     if (row < COUNT_OF(restorers) && restorers[row])
         return restorers[row](master, record, err);
@@ -78,10 +78,10 @@ int master_finish_restore(struct master *master, struct error *err)
 {
     if (rotation_resume(master, err) < 0)
         return -1;
-    events_note(master, master->config.epoch ? "master_elected" : "master_started",
-                master->config.hostname, MEZZO_SOFTWARE);
-    succession_begin(master);
+    audit_log_event(master, master->config.epoch ? "master_elected" : "master_started",
+                    master->config.hostname, MEZZO_SOFTWARE);
+    takeover_begin(master);
     stamps_begin(master);
-    questions_begin(master);
+    reconcile_begin(master);
     return roles_apply_flags(master, err);
 }

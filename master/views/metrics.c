@@ -4,21 +4,21 @@
 #include "master/views/messages.h"
 
 static void add_agents_and_frameworks(struct metrics *metrics, const struct master *master,
-                                      const struct census *census)
+                                      const struct cluster_summary *summary)
 {
-    const struct figures *figures = &master->figures;
-    double away = (double)census->nodes[NODE_DISCONNECTED];
-    double unreachable = (double)census->nodes[NODE_UNREACHABLE];
+    const struct master_metrics *counters = &master->metrics;
+    double away = (double)summary->nodes[AGENT_STATUS_DISCONNECTED];
+    double unreachable = (double)summary->nodes[AGENT_STATUS_UNREACHABLE];
     double connected = (double)master->agents.count - away - unreachable;
-    double subscribed = (double)(census->frameworks[FRAMEWORK_CONNECTED] +
-                                 census->frameworks[FRAMEWORK_SUPPRESSED]);
-    double unsubscribed = (double)census->frameworks[FRAMEWORK_DISCONNECTED];
+    double subscribed = (double)(summary->frameworks[FRAMEWORK_CONNECTED] +
+                                 summary->frameworks[FRAMEWORK_SUPPRESSED]);
+    double unsubscribed = (double)summary->frameworks[FRAMEWORK_DISCONNECTED];
     const struct {
         const char *name;
         double value;
     } rows[] = {
         { "elected", !master->config.is_standby },
-        { "uptime_secs", in_seconds(master->timers.wall_ms - figures->started_ms) },
+        { "uptime_secs", in_seconds(master->timers.wall_ms - counters->started_ms) },
         { "outstanding_offers", (double)allocator_offers(master)->count },
         { "slaves_connected", connected },
         { "slaves_active", connected },
@@ -29,23 +29,23 @@ static void add_agents_and_frameworks(struct metrics *metrics, const struct mast
         { "frameworks_active", subscribed },
         { "frameworks_disconnected", unsubscribed },
         { "frameworks_inactive", unsubscribed },
-        { "slave_registrations", (double)figures->agents_joined },
+        { "slave_registrations", (double)counters->agents_joined },
         { "slave_reregistrations",
-          (double)(figures->frames[FRAME_BODY_REGISTRATION] - figures->agents_joined) },
-        { "slave_removals", (double)(figures->agents_removed + figures->agents_lost) },
-        { "slave_removals/reason_unhealthy", (double)figures->agents_lost },
-        { "slave_removals/reason_unregistered", (double)figures->agents_removed },
-        { "slave_unreachable_completed", (double)figures->agents_lost },
-        { "messages_register_slave", (double)figures->frames[FRAME_BODY_REGISTRATION] },
-        { "messages_unregister_slave", (double)figures->frames[FRAME_BODY_UNREGISTER] },
-        { "messages_status_update", (double)figures->frames[FRAME_BODY_UPDATE] },
-        { "messages_executor_to_framework", (double)figures->frames[FRAME_BODY_RUN_MESSAGE] },
+          (double)(counters->frames[FRAME_BODY_REGISTRATION] - counters->agents_joined) },
+        { "slave_removals", (double)(counters->agents_removed + counters->agents_lost) },
+        { "slave_removals/reason_unhealthy", (double)counters->agents_lost },
+        { "slave_removals/reason_unregistered", (double)counters->agents_removed },
+        { "slave_unreachable_completed", (double)counters->agents_lost },
+        { "messages_register_slave", (double)counters->frames[FRAME_BODY_REGISTRATION] },
+        { "messages_unregister_slave", (double)counters->frames[FRAME_BODY_UNREGISTER] },
+        { "messages_status_update", (double)counters->frames[FRAME_BODY_UPDATE] },
+        { "messages_executor_to_framework", (double)counters->frames[FRAME_BODY_RUN_MESSAGE] },
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         metric(metrics, rows[i].value, "master/%s", rows[i].name);
 }
 
-static void add_calls(struct metrics *metrics, const struct figures *figures)
+static void add_calls(struct metrics *metrics, const struct master_metrics *counters)
 {
     static const char *const names[CALL_TYPES] = {
         [SCHEDULER_CALL_TYPE_SUBSCRIBE] = "register_framework",
@@ -65,7 +65,7 @@ static void add_calls(struct metrics *metrics, const struct figures *figures)
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (names[i])
-            metric(metrics, (double)figures->calls[i], "master/messages_%s", names[i]);
+            metric(metrics, (double)counters->calls[i], "master/messages_%s", names[i]);
     }
 }
 
@@ -87,19 +87,19 @@ static const char *source_of(TaskState state, const char *reason)
     return is_masters ? "master" : strstr(reason, "command_executor") ? "executor" : "slave";
 }
 
-static void add_tasks(struct metrics *metrics, const struct figures *figures)
+static void add_tasks(struct metrics *metrics, const struct master_metrics *counters)
 {
     const ProtobufCEnumDescriptor *states = &mesos__v1__task_state__descriptor;
     for (size_t i = 0; i < states->n_values; i++) {
         TaskState state = states->values[i].value;
         AUTO_FREE char *name = old_name(states->values[i].name);
-        metric(metrics, (double)figures->tasks[state], "master/tasks_%s", name + strlen("task_"));
+        metric(metrics, (double)counters->tasks[state], "master/tasks_%s", name + strlen("task_"));
         for (int reason = 1; reason < TASK_REASONS; reason++) {
-            if (!figures->ends[state][reason])
+            if (!counters->ends[state][reason])
                 continue;
             AUTO_FREE char *cause =
                 old_name(pb_enum_name(&mesos__v1__task_status__reason__descriptor, reason - 1));
-            metric(metrics, (double)figures->ends[state][reason], "master/%s/source_%s/%s", name,
+            metric(metrics, (double)counters->ends[state][reason], "master/%s/source_%s/%s", name,
                    source_of(state, cause), cause);
         }
     }
@@ -114,12 +114,12 @@ static void add_amounts(struct metrics *metrics, const struct resources *bag, co
 }
 
 static void add_allocator(struct metrics *metrics, const struct master *master,
-                          const struct census *census)
+                          const struct cluster_summary *summary)
 {
     AUTO_RESOURCES struct resources held = resources_copy(allocator_used(master));
-    resources_add(&held, &census->offered);
-    metric(metrics, (double)master->figures.allocation_runs, "allocator/mesos/allocation_runs");
-    metric(metrics, (double)master->figures.offer_latency.last_ms,
+    resources_add(&held, &summary->offered);
+    metric(metrics, (double)master->metrics.allocation_runs, "allocator/mesos/allocation_runs");
+    metric(metrics, (double)master->metrics.offer_latency.last_ms,
            "allocator/mesos/allocation_run_latency_ms");
     add_amounts(metrics, allocator_capacity(master), "", "total");
     add_amounts(metrics, &held, "", "offered_or_allocated");
@@ -134,15 +134,15 @@ static void add_allocator(struct metrics *metrics, const struct master *master,
 
 void view_metrics(const struct master *master, struct metrics *metrics)
 {
-    AUTO(census_free) struct census census = census_take(master);
-    add_agents_and_frameworks(metrics, master, &census);
+    AUTO(cluster_summary_free) struct cluster_summary summary = cluster_summary_take(master);
+    add_agents_and_frameworks(metrics, master, &summary);
     metrics_add_resources(metrics, "master", allocator_capacity(master), allocator_used(master));
-    add_tasks(metrics, &master->figures);
-    add_calls(metrics, &master->figures);
-    add_allocator(metrics, master, &census);
+    add_tasks(metrics, &master->metrics);
+    add_calls(metrics, &master->metrics);
+    add_allocator(metrics, master, &summary);
     metric(metrics, (double)(master->journal.ended - master->journal.committed),
            "registrar/queued_operations");
-    metric(metrics, (double)master->figures.commit_time.last_ms, "registrar/state_store_ms");
-    metric(metrics, (double)master->figures.commit_time.count, "registrar/state_store_ms/count");
+    metric(metrics, (double)master->metrics.commit_time.last_ms, "registrar/state_store_ms");
+    metric(metrics, (double)master->metrics.commit_time.count, "registrar/state_store_ms/count");
     metrics_add_system(metrics);
 }

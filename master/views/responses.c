@@ -183,7 +183,7 @@ void view_subscribed(struct sheet *sheet)
 
 MasterResponseGetMaster *view_master(const struct master *master, struct arena *arena)
 {
-    double started = in_seconds(master->figures.started_ms);
+    double started = in_seconds(master->metrics.started_ms);
     return ARENA_MSG(arena, MasterResponseGetMaster, .master_info = master->info,
                      SET(start_time, started), SET(elected_time, started));
 }

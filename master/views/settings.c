@@ -12,8 +12,8 @@ static void add_frameworks(const struct master *master, const struct role *role,
         const struct framework *framework = ordered_set_next(&master->frameworks, &cursor);
         if (!framework)
             return;
-        for (size_t i = 0; i < framework->claimant_count; i++) {
-            if (framework->claimants[i]->seat.role == role)
+        for (size_t i = 0; i < framework->role_count; i++) {
+            if (framework->roles[i]->account.role == role)
                 PB_APPEND(arena, message, frameworks, framework->info->id);
         }
     }
@@ -58,7 +58,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
     const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
     const Role *message = role_message(sheet->master, role, &arena);
     ORDERED_SET_EACH (offer, allocator_offers(sheet->master), const struct offer) {
-        if (role_is_within(offer->claimant->seat.role->name, role->name))
+        if (role_is_within(offer->framework_role->account.role->name, role->name))
             resources_add_scalars(&offered, &offer->resources);
     }
     resources_subtract(&used, &offered);

@@ -205,8 +205,9 @@ static void write_offers(struct sheet *sheet, const struct framework *framework)
         json_raw(out, NULL, "{");
         json_text(out, "id", offer->id);
         json_text(out, "framework_id", framework->id);
-        json_message(out, "allocation_info",
-                     MSG(ResourceAllocationInfo, .role = offer->claimant->seat.role->name));
+        json_message(
+            out, "allocation_info",
+            MSG(ResourceAllocationInfo, .role = offer->framework_role->account.role->name));
         json_text(out, "slave_id", offer->agent->id);
         old_json_resources(out, "resources", &offer->resources);
         buf_putc(out, '}');
@@ -290,8 +291,8 @@ void view_state(struct sheet *sheet)
     }
     json_raw(out, NULL, "{");
     old_json_version(out);
-    json_number(out, "start_time", in_seconds(master->figures.started_ms));
-    json_number(out, "elected_time", in_seconds(master->figures.started_ms));
+    json_number(out, "start_time", in_seconds(master->metrics.started_ms));
+    json_number(out, "elected_time", in_seconds(master->metrics.started_ms));
     write_leader(out, NULL, master->info);
     json_raw(out, "capabilities", "[\"AGENT_UPDATE\",\"AGENT_DRAINING\",\"QUOTA_V2\"]");
     json_whole(out, "activated_slaves", active);

@@ -16,12 +16,13 @@
 struct allocator *allocator_create(const struct master_config *config,
                                    const struct host_filter *host_filter, struct error *err)
 {
-    struct minimums *minimums = minimums_parse(config->min_allocatable_resources, err);
-    if (!minimums) {
+    struct min_allocatable *min_allocatable =
+        min_allocatable_parse(config->min_allocatable_resources, err);
+    if (!min_allocatable) {
         error_wrap(err, "--min_allocatable_resources");
         return NULL;
     }
-    return NEW(struct allocator, .host_filter = host_filter, .minimums = minimums);
+    return NEW(struct allocator, .host_filter = host_filter, .min_allocatable = min_allocatable);
 }
 
 void allocator_destroy(struct master *master)
@@ -32,8 +33,8 @@ void allocator_destroy(struct master *master)
     map_free(&allocator->offers_by_id);
     map_free(&allocator->inverse_offers_by_id);
     roles_destroy(master);
-    fairness_destroy(master);
-    minimums_destroy(allocator->minimums);
+    drf_destroy(master);
+    min_allocatable_destroy(allocator->min_allocatable);
     resources_free(&allocator->used);
     free(allocator);
 }
@@ -48,7 +49,7 @@ void allocator_add_agent(struct agent *agent)
 static void count_total(struct master *master, const struct resources *total,
                         enum direction direction)
 {
-    fairness_change_capacity(master, total, direction);
+    drf_change_capacity(master, total, direction);
     quota_change_reservations(master, total, direction);
     if (!total->count || resources_amount(total, "gpus"))
         return;
@@ -84,7 +85,7 @@ void allocator_remove_agent(struct master *master, struct agent *agent)
     assert(!agent->offers.count);
     timer_stop(&master->timers, &agent->allocation->gathering);
     filters_clear_agent(master, agent);
-    savings_drop_agent(master, agent);
+    earmarks_drop_agent(master, agent);
     delays_clear(master, agent);
     if (agent->state != AGENT_UNREACHABLE)
         count_total(master, &agent->total, RELEASE);
@@ -157,5 +158,5 @@ const struct ordered_set *allocator_roles(const struct master *master)
 
 double allocator_share(const struct master *master, const struct resources *amounts)
 {
-    return fairness_share(master, amounts);
+    return drf_share(master, amounts);
 }

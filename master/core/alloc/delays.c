@@ -15,8 +15,8 @@ struct delay {
     int64_t total_ms;
     int64_t partly_used_ms; /* counts only once it is long enough */
     int64_t noted_ms;
-    bool has_saved;
-    int64_t saving_since_ms;
+    bool has_earmarked;
+    int64_t earmarked_since_ms;
     uint64_t freed_in_turn; /* the agent's, when that was set */
     struct link link;
 };
@@ -47,7 +47,7 @@ static void add_time(struct master *master, struct delay *delay, int64_t duratio
 
 void delays_note_offer_end(struct master *master, const struct offer *offer)
 {
-    struct user *user = offer->claimant->framework->user;
+    struct user *user = offer->framework_role->framework->user;
     int64_t held_ms = master->timers.now_ms - offer->made_ms;
     if (held_ms > 0)
         add_time(master, find_or_add(master, offer->agent, user), held_ms);
@@ -58,7 +58,8 @@ void delays_note_offer_end(struct master *master, const struct offer *offer)
 static bool is_settled(const struct master *master, const struct delay *delay)
 {
     if (delay->total_ms < YIELD_AFTER_MS)
-        return !delay->has_saved || master->timers.now_ms - delay->saving_since_ms >= YIELD_FOR_MS;
+        return !delay->has_earmarked ||
+               master->timers.now_ms - delay->earmarked_since_ms >= YIELD_FOR_MS;
     return master->timers.now_ms - delay->noted_ms >= YIELD_FOR_MS;
 }
 
@@ -75,18 +76,18 @@ void delays_note_use(struct master *master, struct agent *agent, struct user *us
     }
 }
 
-int64_t delays_note_saving(struct master *master, struct agent *agent, struct user *user)
+int64_t delays_note_earmark(struct master *master, struct agent *agent, struct user *user)
 {
     struct delay *delay = find_or_add(master, agent, user);
-    if (!delay->has_saved || delay->freed_in_turn != agent->allocation->freed_in_turn) {
-        delay->has_saved = true;
-        delay->saving_since_ms = master->timers.now_ms;
+    if (!delay->has_earmarked || delay->freed_in_turn != agent->allocation->freed_in_turn) {
+        delay->has_earmarked = true;
+        delay->earmarked_since_ms = master->timers.now_ms;
         delay->freed_in_turn = agent->allocation->freed_in_turn;
     }
-    return master->timers.now_ms - delay->saving_since_ms;
+    return master->timers.now_ms - delay->earmarked_since_ms;
 }
 
-void delays_note_saving_failed(struct master *master, struct agent *agent, struct user *user)
+void delays_note_earmark_failed(struct master *master, struct agent *agent, struct user *user)
 {
     add_time(master, find_or_add(master, agent, user), YIELD_AFTER_MS);
 }

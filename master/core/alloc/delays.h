@@ -12,8 +12,8 @@ void delays_note_use(struct master *master, struct agent *agent, struct user *us
 
 /* A saving of the user begins or grows there. Returns for how long the user has been saving there
  * already with no task ending. */
-int64_t delays_note_saving(struct master *master, struct agent *agent, struct user *user);
-void delays_note_saving_failed(struct master *master, struct agent *agent, struct user *user);
+int64_t delays_note_earmark(struct master *master, struct agent *agent, struct user *user);
+void delays_note_earmark_failed(struct master *master, struct agent *agent, struct user *user);
 
 /* One walk over the agent's delays, after which user_yields answers for that agent. Returns whether
  * any user yields. */

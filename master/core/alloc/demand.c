@@ -7,95 +7,102 @@
 #include "master/core/alloc/worklist.h"
 #include "master/core/base/peers.h"
 
-enum { MAX_WISHES = 100 };
+enum { MAX_RESOURCE_REQUESTS = 100 };
 
 #define MAX_TASKS ((uint64_t)1 << 48)
 
-static const char *role_of(const DemandWish *wish, const FrameworkInfo *info)
+static const char *role_of(const DemandWish *resource_request, const FrameworkInfo *info)
 {
     const ResourceAllocationInfo *allocation =
-        wish->n_resources ? wish->resources[0]->allocation_info : NULL;
+        resource_request->n_resources ? resource_request->resources[0]->allocation_info : NULL;
     struct role_names roles = framework_roles(info);
     return allocation && allocation->role ? allocation->role : roles.count ? roles.items[0] : "*";
 }
 
 int demand_check(const Demand *demand, const FrameworkInfo *info, struct error *err)
 {
-    if (demand && demand->n_wishes > MAX_WISHES)
-        return error_set(err, "a demand may have at most %d runs of equal requests", MAX_WISHES);
+    if (demand && demand->n_wishes > MAX_RESOURCE_REQUESTS)
+        return error_set(err, "a demand may have at most %d runs of equal requests",
+                         MAX_RESOURCE_REQUESTS);
     for (size_t i = 0; demand && i < demand->n_wishes; i++) {
-        const DemandWish *wish = demand->wishes[i];
+        const DemandWish *resource_request = demand->wishes[i];
         AUTO_RESOURCES struct resources size = { 0 };
-        if (resources_from_list(&size, RESOURCES_OF(wish, resources), err) < 0)
+        if (resources_from_list(&size, RESOURCES_OF(resource_request, resources), err) < 0)
             return error_wrap(err, "a request");
-        if (!roles_include(framework_roles(info), role_of(wish, info)))
+        if (!roles_include(framework_roles(info), role_of(resource_request, info)))
             return error_set(err, "a request is for '%.255s', which is not a role of the framework",
-                             role_of(wish, info));
+                             role_of(resource_request, info));
     }
     return 0;
 }
 
-void demand_clear(struct master *master, struct claimant *claimant)
+void demand_clear(struct master *master, struct framework_role *framework_role)
 {
-    if (!claimant->wish_count)
+    if (!framework_role->resource_request_count)
         return;
-    saving_end(master, claimant);
-    LIST_EACH (offer, &claimant->framework->offers, struct offer, framework_link) {
-        if (offer->claimant != claimant)
+    earmark_end(master, framework_role);
+    LIST_EACH (offer, &framework_role->framework->offers, struct offer, framework_link) {
+        if (offer->framework_role != framework_role)
             continue;
-        free(offer->wished);
-        offer->wished = NULL;
+        free(offer->requested_tasks);
+        offer->requested_tasks = NULL;
     }
-    for (size_t i = 0; i < claimant->wish_count; i++) {
-        resources_free(&claimant->wishes[i].size);
-        free(claimant->wishes[i].agent_id);
+    for (size_t i = 0; i < framework_role->resource_request_count; i++) {
+        resources_free(&framework_role->resource_requests[i].size);
+        free(framework_role->resource_requests[i].agent_id);
     }
-    free(claimant->wishes);
-    claimant->wishes = NULL;
-    claimant->wish_count = 0;
+    free(framework_role->resource_requests);
+    framework_role->resource_requests = NULL;
+    framework_role->resource_request_count = 0;
 }
 
-static void add_wish(struct claimant *claimant, const DemandWish *given)
+static void add_resource_request(struct framework_role *framework_role, const DemandWish *given)
 {
-    struct wish wish = { resources_of_list(RESOURCES_OF(given, resources)),
-                         .tasks = MIN(given->tasks, MAX_TASKS) };
+    struct resource_request resource_request = { resources_of_list(RESOURCES_OF(given, resources)),
+                                                 .tasks = MIN(given->tasks, MAX_TASKS) };
     AUTO_RESOURCES struct resources exclusive = { 0 };
-    resources_add_exclusive(&exclusive, &wish.size);
-    if (!exclusive.count || !wish.tasks) {
-        resources_free(&wish.size);
+    resources_add_exclusive(&exclusive, &resource_request.size);
+    if (!exclusive.count || !resource_request.tasks) {
+        resources_free(&resource_request.size);
         return;
     }
-    wish.agent_id = xstrdup(given->agent_id);
-    claimant->wishes = xreallocarray(claimant->wishes, claimant->wish_count + 1, sizeof(wish));
-    claimant->wishes[claimant->wish_count++] = wish;
-    fairness_join_queue(claimant->seat.leaf);
+    resource_request.agent_id = xstrdup(given->agent_id);
+    framework_role->resource_requests =
+        xreallocarray(framework_role->resource_requests, framework_role->resource_request_count + 1,
+                      sizeof(resource_request));
+    framework_role->resource_requests[framework_role->resource_request_count++] = resource_request;
+    drf_join_queue(framework_role->account.leaf);
 }
 
 /* The framework had not answered this offer when it counted its tasks. */
-static void count_against_wishes(struct offer *offer)
+static void count_against_demand(struct offer *offer)
 {
     AUTO_RESOURCES struct resources left = resources_copy(&offer->resources);
     AUTO_RESOURCES struct resources taken = { 0 };
-    for (size_t i = 0; i < offer->claimant->wish_count; i++) {
-        struct wish *wish = &offer->claimant->wishes[i];
-        uint64_t tasks = MIN(resources_fit(&left, &wish->size), wish->tasks - wish->offered);
-        if (tasks && (!wish->agent_id || text_equal(wish->agent_id, offer->agent->id)) &&
-            resources_take(&left, &wish->size, tasks, &taken))
-            demand_note_offer(offer, wish, tasks);
+    for (size_t i = 0; i < offer->framework_role->resource_request_count; i++) {
+        struct resource_request *resource_request = &offer->framework_role->resource_requests[i];
+        uint64_t tasks = MIN(resources_fit(&left, &resource_request->size),
+                             resource_request->tasks - resource_request->offered);
+        if (tasks &&
+            (!resource_request->agent_id ||
+             text_equal(resource_request->agent_id, offer->agent->id)) &&
+            resources_take(&left, &resource_request->size, tasks, &taken))
+            demand_note_offer(offer, resource_request, tasks);
     }
 }
 
 void demand_set(struct master *master, struct framework *framework, const Demand *demand)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++)
-        demand_clear(master, framework->claimants[i]);
+    for (size_t i = 0; i < framework->role_count; i++)
+        demand_clear(master, framework->roles[i]);
     for (size_t i = 0; demand && i < demand->n_wishes; i++)
-        add_wish(framework_claimant(framework, role_of(demand->wishes[i], framework->info)),
-                 demand->wishes[i]);
+        add_resource_request(
+            framework_role_find(framework, role_of(demand->wishes[i], framework->info)),
+            demand->wishes[i]);
     LIST_EACH (offer, &framework->offers, struct offer, framework_link)
-        count_against_wishes(offer);
-    framework->allocation->is_hungry |= demand_waiting_tasks(framework) > 0;
-    claimants_want_offers(master, framework);
+        count_against_demand(offer);
+    framework->allocation->is_launching |= demand_waiting_tasks(framework) > 0;
+    tiers_want_offers(master, framework);
 }
 
 void on_request(const struct request *request, const SchedulerCall *call)
@@ -113,41 +120,43 @@ void on_request(const struct request *request, const SchedulerCall *call)
     request_done(request);
 }
 
-void demand_note_offer(struct offer *offer, struct wish *wish, uint64_t tasks)
+void demand_note_offer(struct offer *offer, struct resource_request *resource_request,
+                       uint64_t tasks)
 {
-    if (!offer->wished)
-        offer->wished = xcalloc(offer->claimant->wish_count, sizeof(uint64_t));
-    offer->wished[wish - offer->claimant->wishes] += tasks;
-    wish->offered += tasks;
+    if (!offer->requested_tasks)
+        offer->requested_tasks =
+            xcalloc(offer->framework_role->resource_request_count, sizeof(uint64_t));
+    offer->requested_tasks[resource_request - offer->framework_role->resource_requests] += tasks;
+    resource_request->offered += tasks;
 }
 
 void demand_note_offer_gone(struct master *master, struct offer *offer)
 {
-    struct claimant *claimant = offer->claimant;
-    for (size_t i = 0; offer->wished && i < claimant->wish_count; i++) {
-        struct wish *wish = &claimant->wishes[i];
+    struct framework_role *framework_role = offer->framework_role;
+    for (size_t i = 0; offer->requested_tasks && i < framework_role->resource_request_count; i++) {
+        struct resource_request *resource_request = &framework_role->resource_requests[i];
         /* While it wanted more, every idle agent was found to be of no use. */
-        if (offer->wished[i] && wish->offered >= wish->tasks)
-            allocator_search_for(master, claimant);
-        wish->offered -= offer->wished[i];
+        if (offer->requested_tasks[i] && resource_request->offered >= resource_request->tasks)
+            allocator_search_for(master, framework_role);
+        resource_request->offered -= offer->requested_tasks[i];
     }
-    free(offer->wished);
-    offer->wished = NULL;
+    free(offer->requested_tasks);
+    offer->requested_tasks = NULL;
 }
 
-void demand_note_launch(struct master *master, struct claimant *claimant,
+void demand_note_launch(struct master *master, struct framework_role *framework_role,
                         const struct resources *resources)
 {
-    struct wish *best = NULL;
+    struct resource_request *best = NULL;
     int best_match = -1;
     uint64_t left = 0;
-    for (size_t i = 0; i < claimant->wish_count; i++) {
-        struct wish *wish = &claimant->wishes[i];
-        int match =
-            resources_cover(&wish->size, resources) + resources_cover(resources, &wish->size);
-        left += wish->tasks;
-        if (wish->tasks && match > best_match) {
-            best = wish;
+    for (size_t i = 0; i < framework_role->resource_request_count; i++) {
+        struct resource_request *resource_request = &framework_role->resource_requests[i];
+        int match = resources_cover(&resource_request->size, resources) +
+                    resources_cover(resources, &resource_request->size);
+        left += resource_request->tasks;
+        if (resource_request->tasks && match > best_match) {
+            best = resource_request;
             best_match = match;
         }
     }
@@ -155,16 +164,16 @@ void demand_note_launch(struct master *master, struct claimant *claimant,
         best->tasks--;
     if (left != 1)
         return;
-    demand_clear(master, claimant);
-    allocator_search_for(master, claimant);
+    demand_clear(master, framework_role);
+    allocator_search_for(master, framework_role);
 }
 
 uint64_t demand_waiting_tasks(const struct framework *framework)
 {
     uint64_t sum = 0;
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        for (size_t j = 0; j < framework->claimants[i]->wish_count; j++)
-            sum += framework->claimants[i]->wishes[j].tasks;
+    for (size_t i = 0; i < framework->role_count; i++) {
+        for (size_t j = 0; j < framework->roles[i]->resource_request_count; j++)
+            sum += framework->roles[i]->resource_requests[j].tasks;
     }
     return sum;
 }

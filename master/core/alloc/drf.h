@@ -9,36 +9,36 @@
 #include "master/core/alloc/internal.h"
 
 /* Finds or makes the child. It holds its parent, and goes with its last reference. */
-struct sharer *sharer_acquire(struct master *master, struct sharer *parent, const char *name);
-void sharer_release(struct master *master, struct sharer *sharer);
+struct drf_node *drf_node_acquire(struct master *master, struct drf_node *parent, const char *name);
+void drf_node_release(struct master *master, struct drf_node *node);
 
 /* With all that it holds, and its place in a tier. */
-void fairness_move(struct master *master, struct sharer *leaf, struct sharer *parent);
+void drf_move(struct master *master, struct drf_node *leaf, struct drf_node *parent);
 
-void fairness_set_weight(struct master *master, struct sharer *sharer, double weight);
-void fairness_change_capacity(struct master *master, const struct resources *resources,
-                              enum direction direction);
-void fairness_charge(struct master *master, struct sharer *leaf, const struct resources *resources,
-                     enum direction direction);
+void drf_set_weight(struct master *master, struct drf_node *node, double weight);
+void drf_change_capacity(struct master *master, const struct resources *resources,
+                         enum direction direction);
+void drf_charge(struct master *master, struct drf_node *leaf, const struct resources *resources,
+                enum direction direction);
 /* A charge that also counts as a turn. */
-void fairness_allocate(struct master *master, struct sharer *leaf, const struct resources *offered);
+void drf_allocate(struct master *master, struct drf_node *leaf, const struct resources *offered);
 /* For a new leaf: on a tie it comes after those that were waiting before it. */
-void fairness_join_queue(struct sharer *leaf);
+void drf_join_queue(struct drf_node *leaf);
 /* The same for any leaf. */
-void fairness_rejoin_queue(struct sharer *leaf);
+void drf_rejoin_queue(struct drf_node *leaf);
 /* TIERS for a leaf that wants no offers. */
-void fairness_set_tier(struct master *master, struct sharer *leaf, enum tier tier);
+void drf_set_tier(struct master *master, struct drf_node *leaf, enum tier tier);
 
 /* Brings the order up to date with the capacity and the weights. */
-void fairness_refresh(struct master *master);
-double fairness_share(const struct master *master, const struct resources *amounts);
+void drf_refresh(struct master *master);
+double drf_share(const struct master *master, const struct resources *amounts);
 
-struct fairness_search {
+struct drf_search {
     bool (*enters)(const struct role *role); /* NULL for all */
-    bool (*takes)(void *context, struct claimant *claimant);
+    bool (*takes)(void *context, struct framework_role *framework_role);
     void *context;
 };
 
 /* The first that `takes`, which may not charge anything; or NULL. */
-struct claimant *fairness_first(const struct master *master, const struct fairness_search *search);
-void fairness_destroy(struct master *master);
+struct framework_role *drf_first(const struct master *master, const struct drf_search *search);
+void drf_destroy(struct master *master);

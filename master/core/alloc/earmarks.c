@@ -11,32 +11,36 @@
 /* What runs on the agent may never end, so a saving that does not grow is given up. Each time it
  * may last twice as long, so that it outlasts the tasks that do end. That is for one claimant of a
  * user at a time, or many of them could keep every agent idle for ever longer. */
-enum { FIRST_PATIENCE_MS = 10 * SECOND_MS, MAX_PATIENCE_MS = 7 * DAY_MS };
+enum { FIRST_TIMEOUT_MS = 10 * SECOND_MS, MAX_TIMEOUT_MS = 7 * DAY_MS };
 
-const struct wish *saving_wish_for(const struct master *master, const struct claimant *claimant,
-                                   const struct agent *agent)
+const struct resource_request *earmark_request_for(const struct master *master,
+                                                   const struct framework_role *framework_role,
+                                                   const struct agent *agent)
 {
-    for (size_t i = 0; i < claimant->wish_count; i++) {
-        const struct wish *wish = &claimant->wishes[i];
-        if (wish->offered >= wish->tasks || eligibility_by_size(claimant, wish, agent))
+    for (size_t i = 0; i < framework_role->resource_request_count; i++) {
+        const struct resource_request *resource_request = &framework_role->resource_requests[i];
+        if (resource_request->offered >= resource_request->tasks ||
+            eligibility_by_size(framework_role, resource_request, agent))
             continue;
-        AUTO_RESOURCES struct resources usable = eligible_resources(claimant, &agent->total);
-        quota_trim(master, claimant->seat.role, &usable, WITHIN_LIMITS);
-        if (resources_fit(&usable, &wish->size))
-            return wish;
+        AUTO_RESOURCES struct resources usable = eligible_resources(framework_role, &agent->total);
+        quota_trim(master, framework_role->account.role, &usable, WITHIN_LIMITS);
+        if (resources_fit(&usable, &resource_request->size))
+            return resource_request;
     }
     return NULL;
 }
 
 /* Returns what an earmark would withhold. The caller frees it. */
-static struct resources saving_part(const struct master *master, const struct claimant *claimant,
-                                    const struct wish *wish, const struct resources *available)
+static struct resources earmarked_part(const struct master *master,
+                                       const struct framework_role *framework_role,
+                                       const struct resource_request *resource_request,
+                                       const struct resources *available)
 {
-    AUTO_RESOURCES struct resources usable = eligible_resources(claimant, available);
+    AUTO_RESOURCES struct resources usable = eligible_resources(framework_role, available);
     struct resources part = { 0 };
-    quota_trim(master, claimant->seat.role, &usable, BESIDE_GUARANTEES);
-    for (size_t i = 0; i < wish->size.count; i++) {
-        struct resource item = wish->size.items[i];
+    quota_trim(master, framework_role->account.role, &usable, BESIDE_GUARANTEES);
+    for (size_t i = 0; i < resource_request->size.count; i++) {
+        struct resource item = resource_request->size.items[i];
         struct resources one = { &item, 1 };
         if (item.kind->type == RESOURCE_SCALAR && !kind_is_whole(item.kind))
             item.milli = MIN(item.milli, resources_amount(&usable, item.kind->name));
@@ -45,102 +49,112 @@ static struct resources saving_part(const struct master *master, const struct cl
     return part;
 }
 
-static double progress(const struct wish *wish, const struct resources *there)
+static double progress(const struct resource_request *resource_request,
+                       const struct resources *there)
 {
-    return fmin(wish_coverage(wish, there), 1);
+    return fmin(resource_request_coverage(resource_request, there), 1);
 }
 
-static void leave_agent(struct master *master, struct claimant *claimant)
+static void leave_agent(struct master *master, struct framework_role *framework_role)
 {
-    if (claimant->saving_on)
-        allocator_agent_changed(master, claimant->saving_on);
-    claimant->saving_on = NULL;
-    claimant->saved_part = 0;
-    list_remove(&claimant->saver_link);
-    timer_stop(&master->timers, &claimant->patience);
+    if (framework_role->earmarked_agent)
+        allocator_agent_changed(master, framework_role->earmarked_agent);
+    framework_role->earmarked_agent = NULL;
+    framework_role->earmarked_fraction = 0;
+    list_remove(&framework_role->earmark_link);
+    timer_stop(&master->timers, &framework_role->earmark_timer);
 }
 
-static void on_patience_over(void *core, struct timer *timer)
+static void on_earmark_timeout(void *core, struct timer *timer)
 {
     struct master *master = core;
-    struct claimant *claimant = CONTAINER_OF(timer, struct claimant, patience);
-    struct user *user = claimant->framework->user;
-    if (!user->patient_saver)
-        user->patient_saver = claimant;
-    if (user->patient_saver == claimant)
-        claimant->patience_ms = MIN(2 * claimant->patience_ms, (int64_t)MAX_PATIENCE_MS);
-    delays_note_saving_failed(master, claimant->saving_on, user);
-    claimant->gave_up_in_turn = ++master->allocator->turns;
-    leave_agent(master, claimant);
+    struct framework_role *framework_role =
+        CONTAINER_OF(timer, struct framework_role, earmark_timer);
+    struct user *user = framework_role->framework->user;
+    if (!user->long_earmark)
+        user->long_earmark = framework_role;
+    if (user->long_earmark == framework_role)
+        framework_role->earmark_timeout_ms =
+            MIN(2 * framework_role->earmark_timeout_ms, (int64_t)MAX_TIMEOUT_MS);
+    delays_note_earmark_failed(master, framework_role->earmarked_agent, user);
+    framework_role->gave_up_in_turn = ++master->allocator->turns;
+    leave_agent(master, framework_role);
 }
 
-static bool could_do_better(const struct claimant *claimant, const struct agent *agent,
+static bool could_do_better(const struct framework_role *framework_role, const struct agent *agent,
                             const struct resources *available)
 {
     bool is_closer = false;
-    for (size_t i = 0; i < claimant->wish_count; i++)
-        is_closer |= progress(&claimant->wishes[i], available) > claimant->saved_part;
-    return is_closer && agent->allocation->freed_in_turn >= claimant->gave_up_in_turn;
+    for (size_t i = 0; i < framework_role->resource_request_count; i++)
+        is_closer |= progress(&framework_role->resource_requests[i], available) >
+                     framework_role->earmarked_fraction;
+    return is_closer && agent->allocation->freed_in_turn >= framework_role->gave_up_in_turn;
 }
 
-void saving_set_aside(struct master *master, struct claimant *claimant, struct agent *agent,
-                      struct resources *available)
+void earmark_resources(struct master *master, struct framework_role *framework_role,
+                       struct agent *agent, struct resources *available)
 {
-    bool is_here = claimant->saving_on == agent;
-    if (!is_here &&
-        (master->allocator->ranked_claimants < 2 || !could_do_better(claimant, agent, available)))
+    bool is_here = framework_role->earmarked_agent == agent;
+    if (!is_here && (master->allocator->ranked_framework_roles < 2 ||
+                     !could_do_better(framework_role, agent, available)))
         return;
-    const struct wish *wish = saving_wish_for(master, claimant, agent);
-    if (!wish)
+    const struct resource_request *resource_request =
+        earmark_request_for(master, framework_role, agent);
+    if (!resource_request)
         return;
-    AUTO_RESOURCES struct resources part = saving_part(master, claimant, wish, available);
-    double saved = progress(wish, &part);
-    if (!is_here && saved <= claimant->saved_part)
+    AUTO_RESOURCES struct resources part =
+        earmarked_part(master, framework_role, resource_request, available);
+    double saved = progress(resource_request, &part);
+    if (!is_here && saved <= framework_role->earmarked_fraction)
         return;
     if (!is_here) {
-        leave_agent(master, claimant);
-        claimant->saving_on = agent;
-        list_append(&agent->allocation->savers, &claimant->saver_link);
+        leave_agent(master, framework_role);
+        framework_role->earmarked_agent = agent;
+        list_append(&agent->allocation->earmarks, &framework_role->earmark_link);
     }
-    claimant->patience_ms = MAX(claimant->patience_ms, (int64_t)FIRST_PATIENCE_MS);
-    if (saved > claimant->saved_part) {
+    framework_role->earmark_timeout_ms =
+        MAX(framework_role->earmark_timeout_ms, (int64_t)FIRST_TIMEOUT_MS);
+    if (saved > framework_role->earmarked_fraction) {
         /* Another framework of the user, or the same demand again, does not restart the time. */
-        int64_t spent_ms = delays_note_saving(master, agent, claimant->framework->user);
-        timer_start(&master->timers, &claimant->patience, MAX(claimant->patience_ms - spent_ms, 0),
-                    on_patience_over);
+        int64_t spent_ms = delays_note_earmark(master, agent, framework_role->framework->user);
+        timer_start(&master->timers, &framework_role->earmark_timer,
+                    MAX(framework_role->earmark_timeout_ms - spent_ms, 0), on_earmark_timeout);
     }
-    claimant->saved_part = saved;
+    framework_role->earmarked_fraction = saved;
     resources_subtract_exclusive(available, &part);
 }
 
-void saving_end(struct master *master, struct claimant *claimant)
+void earmark_end(struct master *master, struct framework_role *framework_role)
 {
-    if (claimant->framework->user->patient_saver == claimant)
-        claimant->framework->user->patient_saver = NULL;
-    claimant->patience_ms = 0;
-    claimant->gave_up_in_turn = 0;
-    leave_agent(master, claimant);
+    if (framework_role->framework->user->long_earmark == framework_role)
+        framework_role->framework->user->long_earmark = NULL;
+    framework_role->earmark_timeout_ms = 0;
+    framework_role->gave_up_in_turn = 0;
+    leave_agent(master, framework_role);
 }
 
-void savings_drop_agent(struct master *master, struct agent *agent)
+void earmarks_drop_agent(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (claimant, &agent->allocation->savers, struct claimant, saver_link)
-        leave_agent(master, claimant);
+    LIST_DRAIN (framework_role, &agent->allocation->earmarks, struct framework_role, earmark_link)
+        leave_agent(master, framework_role);
 }
 
-void savings_subtract_others(const struct master *master, const struct claimant *claimant,
-                             const struct agent *agent, struct resources *available)
+void earmarks_subtract_others(const struct master *master,
+                              const struct framework_role *framework_role,
+                              const struct agent *agent, struct resources *available)
 {
-    LIST_EACH (saver, &agent->allocation->savers, struct claimant, saver_link) {
-        const struct wish *wish = saver == claimant ? NULL : saving_wish_for(master, saver, agent);
-        if (!wish)
+    LIST_EACH (requester, &agent->allocation->earmarks, struct framework_role, earmark_link) {
+        const struct resource_request *resource_request =
+            requester == framework_role ? NULL : earmark_request_for(master, requester, agent);
+        if (!resource_request)
             continue;
-        AUTO_RESOURCES struct resources part = saving_part(master, saver, wish, available);
+        AUTO_RESOURCES struct resources part =
+            earmarked_part(master, requester, resource_request, available);
         resources_subtract_exclusive(available, &part);
     }
 }
 
-const struct claimant *savings_first(const struct agent *agent)
+const struct framework_role *earmarks_first(const struct agent *agent)
 {
-    return LIST_HEAD_OF(&agent->allocation->savers, struct claimant, saver_link);
+    return LIST_HEAD_OF(&agent->allocation->earmarks, struct framework_role, earmark_link);
 }

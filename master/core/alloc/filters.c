@@ -11,12 +11,12 @@
 enum { FIRST_PAUSE_MS = 4, MAX_PAUSE_MS = SECOND_MS, MAX_FILTERS_PER_PAIR = 8 };
 
 struct filter {
-    struct claimant *claimant;
+    struct framework_role *framework_role;
     struct agent *agent;
     struct resources resources;
     struct timer expiry; /* it blocks only while this runs */
     int64_t pause_ms;    /* not 0 for a pause, which is kept afterwards to size the next one */
-    struct link claimant_link;
+    struct link framework_role_link;
     struct link agent_link;
     struct filter *next_in_visit; /* of the same claimant */
 };
@@ -24,7 +24,7 @@ struct filter {
 static void destroy(struct master *master, struct filter *filter)
 {
     timer_stop(&master->timers, &filter->expiry);
-    list_remove(&filter->claimant_link);
+    list_remove(&filter->framework_role_link);
     list_remove(&filter->agent_link);
     resources_free(&filter->resources);
     free(filter);
@@ -48,14 +48,14 @@ int64_t filters_duration_ms(const Filters *filters)
 }
 
 /* Drops what the new filter makes needless, and returns how long a pause would now be. */
-static int64_t prune(struct master *master, const struct claimant *claimant, struct agent *agent,
-                     const struct resources *resources, int64_t due_ms)
+static int64_t prune(struct master *master, const struct framework_role *framework_role,
+                     struct agent *agent, const struct resources *resources, int64_t due_ms)
 {
     int64_t pause_ms = FIRST_PAUSE_MS;
     struct filter *oldest = NULL;
     size_t kept = 0;
     LIST_EACH (filter, &agent->allocation->filters, struct filter, agent_link) {
-        if (filter->claimant != claimant)
+        if (filter->framework_role != framework_role)
             continue;
         if (filter->pause_ms && resources_equal(&filter->resources, resources))
             pause_ms = MIN(2 * filter->pause_ms, (int64_t)MAX_PAUSE_MS);
@@ -70,25 +70,26 @@ static int64_t prune(struct master *master, const struct claimant *claimant, str
     return pause_ms;
 }
 
-void filters_refuse(struct master *master, struct claimant *claimant, struct agent *agent,
-                    const struct resources *resources, const Filters *filters, bool pause)
+void filters_refuse(struct master *master, struct framework_role *framework_role,
+                    struct agent *agent, const struct resources *resources, const Filters *filters,
+                    bool pause)
 {
     int64_t duration_ms = filters_duration_ms(filters);
     int64_t pause_ms =
-        prune(master, claimant, agent, resources, master->timers.now_ms + duration_ms);
+        prune(master, framework_role, agent, resources, master->timers.now_ms + duration_ms);
     bool is_pause = pause && !duration_ms;
     if (!resources->count || (!duration_ms && !is_pause))
         return;
-    struct filter *filter = NEW(struct filter, claimant, agent, resources_copy(resources),
+    struct filter *filter = NEW(struct filter, framework_role, agent, resources_copy(resources),
                                 .pause_ms = is_pause ? pause_ms : 0);
-    list_append(&claimant->filters, &filter->claimant_link);
+    list_append(&framework_role->filters, &filter->framework_role_link);
     list_append(&agent->allocation->filters, &filter->agent_link);
     timer_start(&master->timers, &filter->expiry, is_pause ? pause_ms : duration_ms, on_expiry);
 }
 
-void filters_clear_claimant(struct master *master, struct claimant *claimant)
+void filters_clear_framework_role(struct master *master, struct framework_role *framework_role)
 {
-    LIST_DRAIN (filter, &claimant->filters, struct filter, claimant_link)
+    LIST_DRAIN (filter, &framework_role->filters, struct filter, framework_role_link)
         destroy(master, filter);
 }
 
@@ -102,21 +103,23 @@ void filters_visit(struct master *master, const struct agent *agent)
 {
     master->allocator->visits++;
     LIST_EACH (filter, &agent->allocation->filters, struct filter, agent_link) {
-        struct claimant *claimant = filter->claimant;
+        struct framework_role *framework_role = filter->framework_role;
         if (!timer_is_running(&filter->expiry))
             continue;
-        filter->next_in_visit =
-            claimant->filters_visit == master->allocator->visits ? claimant->visit_filters : NULL;
-        claimant->visit_filters = filter;
-        claimant->filters_visit = master->allocator->visits;
+        filter->next_in_visit = framework_role->filters_visit == master->allocator->visits
+                                    ? framework_role->visit_filters
+                                    : NULL;
+        framework_role->visit_filters = filter;
+        framework_role->filters_visit = master->allocator->visits;
     }
 }
 
-int64_t filters_blocking(const struct master *master, const struct claimant *claimant,
+int64_t filters_blocking(const struct master *master, const struct framework_role *framework_role,
                          const struct resources *resources)
 {
-    for (const struct filter *filter =
-             claimant->filters_visit == master->allocator->visits ? claimant->visit_filters : NULL;
+    for (const struct filter *filter = framework_role->filters_visit == master->allocator->visits
+                                           ? framework_role->visit_filters
+                                           : NULL;
          filter; filter = filter->next_in_visit) {
         if (resources_contain(&filter->resources, resources))
             return MAX(filter->expiry.due_ms - master->timers.now_ms, 1);

@@ -14,87 +14,93 @@
 #include "master/core/alloc/tiers.h"
 #include "master/core/alloc/worklist.h"
 
-static struct claimant *create(struct master *master, struct framework *framework, const char *role)
+static struct framework_role *create(struct master *master, struct framework *framework,
+                                     const char *role)
 {
-    struct claimant *claimant = NEW(struct claimant, framework,
-                                    seat_take(master, role, framework->user->name, framework->id));
-    claimant->seat.leaf->claimant = claimant;
-    claimant->seat.role->frameworks++;
-    return claimant;
+    struct framework_role *framework_role =
+        NEW(struct framework_role, framework,
+            role_account_open(master, role, framework->user->name, framework->id));
+    framework_role->account.leaf->framework_role = framework_role;
+    framework_role->account.role->frameworks++;
+    return framework_role;
 }
 
-static void destroy(struct master *master, struct claimant *claimant)
+static void destroy(struct master *master, struct framework_role *framework_role)
 {
-    LIST_EACH (offer, &claimant->framework->offers, struct offer, framework_link) {
-        if (offer->claimant == claimant)
+    LIST_EACH (offer, &framework_role->framework->offers, struct offer, framework_link) {
+        if (offer->framework_role == framework_role)
             offer_rescind(master, offer);
     }
-    demand_clear(master, claimant);
-    filters_clear_claimant(master, claimant);
-    list_remove(&claimant->search_link);
-    list_remove(&claimant->quota_link);
-    fairness_set_tier(master, claimant->seat.leaf, TIERS);
-    claimant->seat.leaf->claimant = NULL;
-    claimant->seat.role->frameworks--;
-    seat_leave(master, &claimant->seat);
-    minimums_destroy(claimant->minimums);
-    constraints_destroy(claimant->constraints);
-    free(claimant);
+    demand_clear(master, framework_role);
+    filters_clear_framework_role(master, framework_role);
+    list_remove(&framework_role->search_link);
+    list_remove(&framework_role->quota_link);
+    drf_set_tier(master, framework_role->account.leaf, TIERS);
+    framework_role->account.leaf->framework_role = NULL;
+    framework_role->account.role->frameworks--;
+    role_account_close(master, &framework_role->account);
+    min_allocatable_destroy(framework_role->min_allocatable);
+    constraints_destroy(framework_role->constraints);
+    free(framework_role);
 }
 
 static void set_roles(struct master *master, struct framework *framework, struct role_names roles)
 {
-    struct claimant **claimants = xcalloc(roles.count, sizeof(struct claimant *));
+    struct framework_role **kept =
+        xcalloc(roles.count, sizeof(struct framework_role *));
     for (size_t i = 0; i < roles.count; i++) {
-        claimants[i] = framework_claimant(framework, roles.items[i]);
-        if (!claimants[i])
-            claimants[i] = create(master, framework, roles.items[i]);
+        kept[i] = framework_role_find(framework, roles.items[i]);
+        if (!kept[i])
+            kept[i] = create(master, framework, roles.items[i]);
     }
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        if (!roles_include(roles, framework->claimants[i]->seat.role->name))
-            destroy(master, framework->claimants[i]);
+    for (size_t i = 0; i < framework->role_count; i++) {
+        if (!roles_include(roles, framework->roles[i]->account.role->name))
+            destroy(master, framework->roles[i]);
     }
-    free(framework->claimants);
-    framework->claimants = claimants;
-    framework->claimant_count = roles.count;
+    free(framework->roles);
+    framework->roles = kept;
+    framework->role_count = roles.count;
 }
 
-static struct minimums *minimums_for(const FrameworkInfo *info, const char *role)
+static struct min_allocatable *min_allocatable_for(const FrameworkInfo *info, const char *role)
 {
     for (size_t i = 0; i < info->n_offer_filters; i++) {
         const FrameworkInfoOfferFiltersEntry *entry = info->offer_filters[i];
         struct error impossible;
         if (text_equal(entry->key, role) && entry->value && entry->value->min_allocatable_resources)
-            return minimums_from_message(entry->value->min_allocatable_resources, &impossible);
+            return min_allocatable_from_message(entry->value->min_allocatable_resources,
+                                                &impossible);
     }
     return NULL;
 }
 
-void claimants_update(struct master *master, struct framework *framework,
-                      struct role_names suppressed)
+void framework_roles_update(struct master *master, struct framework *framework,
+                            struct role_names suppressed)
 {
     const FrameworkInfo *info = framework->info;
     set_roles(master, framework, framework_roles(info));
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        struct claimant *claimant = framework->claimants[i];
-        claimant->suppressed = roles_include(suppressed, claimant->seat.role->name);
-        minimums_destroy(claimant->minimums);
-        claimant->minimums = minimums_for(info, claimant->seat.role->name);
-        claimant->takes_gpus = HAS_CAPABILITY(info, GPU_RESOURCES);
-        claimant->takes_refined = HAS_CAPABILITY(info, RESERVATION_REFINEMENT);
-        claimant->takes_shared = HAS_CAPABILITY(info, SHARED_RESOURCES);
-        claimant->knows_regions = HAS_CAPABILITY(info, REGION_AWARE);
+    for (size_t i = 0; i < framework->role_count; i++) {
+        struct framework_role *framework_role = framework->roles[i];
+        framework_role->suppressed = roles_include(suppressed, framework_role->account.role->name);
+        min_allocatable_destroy(framework_role->min_allocatable);
+        framework_role->min_allocatable =
+            min_allocatable_for(info, framework_role->account.role->name);
+        framework_role->takes_gpus = HAS_CAPABILITY(info, GPU_RESOURCES);
+        framework_role->takes_refined = HAS_CAPABILITY(info, RESERVATION_REFINEMENT);
+        framework_role->takes_shared = HAS_CAPABILITY(info, SHARED_RESOURCES);
+        framework_role->knows_regions = HAS_CAPABILITY(info, REGION_AWARE);
     }
-    claimants_want_offers(master, framework);
+    tiers_want_offers(master, framework);
 }
 
-void claimants_destroy(struct master *master, struct framework *framework)
+void framework_roles_destroy(struct master *master, struct framework *framework)
 {
     set_roles(master, framework, (struct role_names){ 0 });
 }
 
-int claimants_check_constraints(const FrameworkInfo *info,
-                                const SchedulerOfferConstraints *constraints, struct error *err)
+int framework_roles_check_constraints(const FrameworkInfo *info,
+                                      const SchedulerOfferConstraints *constraints,
+                                      struct error *err)
 {
     if (constraints && constraints->n_role_constraints > framework_roles(info).count)
         return error_set(err, "there are offer constraints for more roles than the framework has");
@@ -114,19 +120,19 @@ int claimants_check_constraints(const FrameworkInfo *info,
     return 0;
 }
 
-void claimants_set_constraints(struct framework *framework,
-                               const SchedulerOfferConstraints *constraints, bool strict)
+void framework_roles_set_constraints(struct framework *framework,
+                                     const SchedulerOfferConstraints *constraints, bool strict)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        constraints_destroy(framework->claimants[i]->constraints);
-        framework->claimants[i]->constraints = NULL;
+    for (size_t i = 0; i < framework->role_count; i++) {
+        constraints_destroy(framework->roles[i]->constraints);
+        framework->roles[i]->constraints = NULL;
     }
     for (size_t i = 0; constraints && i < constraints->n_role_constraints; i++) {
-        struct claimant *claimant =
-            framework_claimant(framework, constraints->role_constraints[i]->key);
+        struct framework_role *framework_role =
+            framework_role_find(framework, constraints->role_constraints[i]->key);
         struct error impossible;
-        constraints_destroy(claimant->constraints);
-        claimant->constraints =
+        constraints_destroy(framework_role->constraints);
+        framework_role->constraints =
             constraints_compile(constraints->role_constraints[i]->value, strict, &impossible);
     }
 }
@@ -138,45 +144,45 @@ void allocator_add_framework(struct framework *framework)
 
 void allocator_remove_framework(struct framework *framework)
 {
-    assert(!framework->claimant_count && !framework->offers.count);
+    assert(!framework->role_count && !framework->offers.count);
     resources_free(&framework->used);
     resources_free(&framework->offered);
-    free(framework->claimants);
+    free(framework->roles);
     free(framework->allocation);
 }
 
-void claimants_deactivate(struct master *master, struct framework *framework)
+void framework_roles_deactivate(struct master *master, struct framework *framework)
 {
     demand_set(master, framework, NULL);
     LIST_DRAIN (offer, &framework->offers, struct offer, framework_link)
         offer_remove(master, offer);
     inverse_offers_drop_framework(master, framework);
-    for (size_t i = 0; i < framework->claimant_count; i++)
-        filters_clear_claimant(master, framework->claimants[i]);
+    for (size_t i = 0; i < framework->role_count; i++)
+        filters_clear_framework_role(master, framework->roles[i]);
 }
 
-void claimants_set_suppressed(struct master *master, struct framework *framework,
-                              struct role_names roles, bool suppressed)
+void framework_roles_set_suppressed(struct master *master, struct framework *framework,
+                                    struct role_names roles, bool suppressed)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        struct claimant *claimant = framework->claimants[i];
-        if (roles.count && !roles_include(roles, claimant->seat.role->name))
+    for (size_t i = 0; i < framework->role_count; i++) {
+        struct framework_role *framework_role = framework->roles[i];
+        if (roles.count && !roles_include(roles, framework_role->account.role->name))
             continue;
-        claimant->suppressed = suppressed;
+        framework_role->suppressed = suppressed;
         if (!suppressed)
-            filters_clear_claimant(master, claimant);
+            filters_clear_framework_role(master, framework_role);
     }
     if (!suppressed) {
-        claimants_note_answer(master, framework, ANSWER_REVIVED);
+        tiers_note_answer(master, framework, ANSWER_REVIVED);
         inverse_offers_renew(master, framework);
     }
-    claimants_want_offers(master, framework);
+    tiers_want_offers(master, framework);
 }
 
-void claimants_offer_again(struct master *master, const struct framework *framework)
+void framework_roles_offer_again(struct master *master, const struct framework *framework)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        filters_clear_claimant(master, framework->claimants[i]);
-        allocator_search_for(master, framework->claimants[i]);
+    for (size_t i = 0; i < framework->role_count; i++) {
+        filters_clear_framework_role(master, framework->roles[i]);
+        allocator_search_for(master, framework->roles[i]);
     }
 }

@@ -8,9 +8,9 @@
 enum tier { TIER_EAGER, TIER_DECLINING, TIER_SILENT, TIERS };
 
 /* A node of the tree in which siblings share fairly. */
-struct sharer {
+struct drf_node {
     char *name;
-    struct sharer *parent;
+    struct drf_node *parent;
     struct map children;
     size_t references;
     struct link link; /* in allocator.sharers */
@@ -23,14 +23,14 @@ struct sharer {
 
     /* The children with someone beneath them who wants offers, best first. */
     struct ranking {
-        struct sharer **items;
+        struct drf_node **items;
         size_t count;
     } rankings[TIERS];
     bool is_ranked[TIERS];
 
-    struct role *role;         /* if it is one */
-    struct claimant *claimant; /* if it is one */
-    struct link role_link;     /* of a leaf, in its role's `leaves` */
+    struct role *role;                     /* if it is one */
+    struct framework_role *framework_role; /* if it is one */
+    struct link role_link;                 /* of a leaf, in its role's `leaves` */
 };
 
 struct agent_allocation {
@@ -43,7 +43,7 @@ struct agent_allocation {
     uint64_t freed_in_turn;    /* allocator.turns when a task last ended here */
 
     struct resources spare; /* its part of allocator.spare */
-    struct list savers;     /* framework roles that have an earmark here */
+    struct list earmarks;   /* framework roles that have an earmark here */
     struct list filters;
     struct list delays;
     struct list inverse_offers;
@@ -53,7 +53,7 @@ struct framework_allocation {
     struct framework *framework;
 
     unsigned declines;   /* in a row */
-    bool is_hungry;      /* the last that it did was to launch, or to ask for offers */
+    bool is_launching;   /* the last that it did was to launch, or to ask for offers */
     bool has_launched;   /* since it subscribed */
     int64_t answered_ms; /* when it last answered an offer; or 0 */
 
@@ -64,7 +64,7 @@ struct framework_allocation {
 
 struct allocator {
     const struct host_filter *host_filter;
-    struct minimums *minimums;
+    struct min_allocatable *min_allocatable;
     struct resources used;      /* amounts, of all tasks */
     size_t agents_without_gpus; /* that are not unreachable */
 
@@ -87,9 +87,9 @@ struct allocator {
     uint64_t inverse_offers_made;
 
     struct resources capacity; /* amounts, of the agents that are not unreachable */
-    struct sharer root;
-    struct list sharers;
-    size_t ranked_claimants;
+    struct drf_node root;
+    struct list drf_nodes;
+    size_t ranked_framework_roles;
     bool ranking_stale;
 
     struct ordered_set roles;

@@ -4,44 +4,45 @@
 
 enum { MAX_ALTERNATIVES = 100 };
 
-struct minimums {
+struct min_allocatable {
     struct resources *alternatives;
     size_t count;
 };
 
-static int add_alternative(struct minimums *minimums, struct resource_list list, struct error *err)
+static int add_alternative(struct min_allocatable *min_allocatable, struct resource_list list,
+                           struct error *err)
 {
-    if (minimums->count == MAX_ALTERNATIVES)
+    if (min_allocatable->count == MAX_ALTERNATIVES)
         return error_set(err, "there are more than %d alternatives", MAX_ALTERNATIVES);
     if (!list.count)
         return error_set(err, "an alternative is empty");
-    minimums->alternatives =
-        xreallocarray(minimums->alternatives, minimums->count + 1, sizeof(struct resources));
-    struct resources *added = &minimums->alternatives[minimums->count++];
+    min_allocatable->alternatives = xreallocarray(
+        min_allocatable->alternatives, min_allocatable->count + 1, sizeof(struct resources));
+    struct resources *added = &min_allocatable->alternatives[min_allocatable->count++];
     *added = (struct resources){ 0 };
     return resources_from_list(added, list, err);
 }
 
-struct minimums *minimums_parse(const char *text, struct error *err)
+struct min_allocatable *min_allocatable_parse(const char *text, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct minimums *minimums = NEW(struct minimums, 0);
+    struct min_allocatable *min_allocatable = NEW(struct min_allocatable, 0);
     for (char *rest = arena_strdup(&arena, text_or(text, NULL)); rest;) {
         struct resource_list list = { 0 };
         if (resource_list_parse(&list, strsep(&rest, "|"), NULL, &arena, err) < 0 ||
-            add_alternative(minimums, list, err) < 0) {
-            minimums_destroy(minimums);
+            add_alternative(min_allocatable, list, err) < 0) {
+            min_allocatable_destroy(min_allocatable);
             return NULL;
         }
     }
-    return minimums;
+    return min_allocatable;
 }
 
-struct minimums *minimums_from_message(const OfferFiltersMinAllocatableResources *message,
-                                       struct error *err)
+struct min_allocatable *
+min_allocatable_from_message(const OfferFiltersMinAllocatableResources *message, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct minimums *minimums = NEW(struct minimums, 0);
+    struct min_allocatable *min_allocatable = NEW(struct min_allocatable, 0);
     for (size_t i = 0; i < message->n_quantities; i++) {
         struct resource_list list = { 0 };
         for (size_t j = 0; j < message->quantities[i]->n_quantities; j++) {
@@ -51,29 +52,30 @@ struct minimums *minimums_from_message(const OfferFiltersMinAllocatableResources
                          ARENA_MSG(&arena, Resource, .name = text_or(entry->key, ""),
                                    .type = VALUE_TYPE_SCALAR, .scalar = entry->value));
         }
-        if (add_alternative(minimums, list, err) < 0) {
-            minimums_destroy(minimums);
+        if (add_alternative(min_allocatable, list, err) < 0) {
+            min_allocatable_destroy(min_allocatable);
             return NULL;
         }
     }
-    return minimums;
+    return min_allocatable;
 }
 
-bool minimums_are_met(const struct minimums *minimums, const struct resources *resources)
+bool min_allocatable_is_met(const struct min_allocatable *min_allocatable,
+                            const struct resources *resources)
 {
-    for (size_t i = 0; i < minimums->count; i++) {
-        if (resources_cover(resources, &minimums->alternatives[i]))
+    for (size_t i = 0; i < min_allocatable->count; i++) {
+        if (resources_cover(resources, &min_allocatable->alternatives[i]))
             return resources->count > 0;
     }
-    return !minimums->count && resources->count;
+    return !min_allocatable->count && resources->count;
 }
 
-void minimums_destroy(struct minimums *minimums)
+void min_allocatable_destroy(struct min_allocatable *min_allocatable)
 {
-    if (!minimums)
+    if (!min_allocatable)
         return;
-    for (size_t i = 0; i < minimums->count; i++)
-        resources_free(&minimums->alternatives[i]);
-    free(minimums->alternatives);
-    free(minimums);
+    for (size_t i = 0; i < min_allocatable->count; i++)
+        resources_free(&min_allocatable->alternatives[i]);
+    free(min_allocatable->alternatives);
+    free(min_allocatable);
 }

@@ -4,10 +4,12 @@
 
 #include "common/resources/convert.h"
 
-struct minimums;
+struct min_allocatable;
 
-struct minimums *minimums_parse(const char *text, struct error *err); /* "cpus:0.01|mem:32" */
-struct minimums *minimums_from_message(const OfferFiltersMinAllocatableResources *message,
-                                       struct error *err);
-bool minimums_are_met(const struct minimums *minimums, const struct resources *resources);
-void minimums_destroy(struct minimums *minimums); /* accepts NULL */
+struct min_allocatable *min_allocatable_parse(const char *text,
+                                              struct error *err); /* "cpus:0.01|mem:32" */
+struct min_allocatable *
+min_allocatable_from_message(const OfferFiltersMinAllocatableResources *message, struct error *err);
+bool min_allocatable_is_met(const struct min_allocatable *min_allocatable,
+                            const struct resources *resources);
+void min_allocatable_destroy(struct min_allocatable *min_allocatable); /* accepts NULL */

@@ -22,63 +22,67 @@ struct visit {
     struct master *master;
     struct agent *agent;
     struct resources available;
-    enum { FOR_GUARANTEES, FOR_THE_HUNGRY, FOR_ALL } round;
+    enum { FOR_GUARANTEES, FOR_LAUNCHERS, FOR_ALL } round;
     bool skips_yielding;
     const struct offer *overdue; /* if this is only to ask who would want it */
-    struct portion portion;
+    struct candidate_offer candidate;
 };
 
 /* A framework that hangs stays hungry, and must not pass its user's working ones that way. */
-static bool counts_as_hungry(const struct framework *framework)
+static bool counts_as_launching(const struct framework *framework)
 {
-    return framework->allocation->is_hungry ||
+    return framework->allocation->is_launching ||
            (framework->allocation->has_launched && framework->user->has_wasted_offer);
 }
 
-static bool takes(void *context, struct claimant *claimant)
+static bool takes(void *context, struct framework_role *framework_role)
 {
     struct visit *visit = context;
     struct master *master = visit->master;
-    if (claimant->passed_in_turn == master->allocator->turns ||
-        (visit->round == FOR_THE_HUNGRY && !counts_as_hungry(claimant->framework)) ||
-        (visit->skips_yielding && user_yields(master, claimant->framework->user)) ||
-        (visit->overdue && visit->overdue->claimant->framework == claimant->framework))
+    if (framework_role->passed_in_turn == master->allocator->turns ||
+        (visit->round == FOR_LAUNCHERS && !counts_as_launching(framework_role->framework)) ||
+        (visit->skips_yielding && user_yields(master, framework_role->framework->user)) ||
+        (visit->overdue && visit->overdue->framework_role->framework == framework_role->framework))
         return false;
-    visit->portion = (struct portion){ 0 };
-    enum obstacle obstacle = eligibility_of_agent(master, claimant, visit->agent);
+    visit->candidate = (struct candidate_offer){ 0 };
+    enum obstacle obstacle = eligibility_of_agent(master, framework_role, visit->agent);
     if (!obstacle)
-        obstacle = eligibility_carve(
-            master, claimant,
-            (struct stock){ visit->agent, &visit->available, visit->round == FOR_GUARANTEES },
-            &visit->portion);
-    if (visit->portion.was_cut)
-        list_append(&master->allocator->quota_waiters, &claimant->quota_link);
+        obstacle = eligibility_fit(master, framework_role,
+                                   (struct offer_source){ visit->agent, &visit->available,
+                                                          visit->round == FOR_GUARANTEES },
+                                   &visit->candidate);
+    if (visit->candidate.was_cut)
+        list_append(&master->allocator->quota_waiters, &framework_role->quota_link);
     if (!obstacle)
         return true;
     /* What is available only shrinks, so it need not be asked again. */
-    claimant->passed_in_turn = master->allocator->turns;
-    if (obstacle != OBSTACLE_BUSY || !claimant->wish_count || visit->round == FOR_GUARANTEES)
+    framework_role->passed_in_turn = master->allocator->turns;
+    if (obstacle != OBSTACLE_BUSY || !framework_role->resource_request_count ||
+        visit->round == FOR_GUARANTEES)
         return false;
     if (visit->overdue)
-        return saving_wish_for(master, claimant, visit->agent) != NULL;
-    saving_set_aside(master, claimant, visit->agent, &visit->available);
+        return earmark_request_for(master, framework_role, visit->agent) != NULL;
+    earmark_resources(master, framework_role, visit->agent, &visit->available);
     return false;
 }
 
-static struct claimant *first_taker(struct visit *visit)
+static struct framework_role *first_taker(struct visit *visit)
 {
-    struct fairness_search search = { visit->round == FOR_GUARANTEES ? quota_is_owed : NULL, takes,
-                                      visit };
-    return visit->available.count ? fairness_first(visit->master, &search) : NULL;
+    struct drf_search search = { visit->round == FOR_GUARANTEES ? quota_is_owed : NULL, takes,
+                                 visit };
+    return visit->available.count ? drf_first(visit->master, &search) : NULL;
 }
 
-static void trim_for_probation(struct master *master, const struct claimant *claimant,
+static void trim_for_probation(struct master *master, const struct framework_role *framework_role,
                                const struct agent *agent, struct resources *offer)
 {
     const struct allocator *allocator = master->allocator;
     AUTO_RESOURCES struct resources trimmed = { 0 };
-    if (!allocator->host_filter->trim_offer(master, agent, claimant->framework, offer, &trimmed) ||
-        !minimums_are_met(claimant->minimums ? claimant->minimums : allocator->minimums, &trimmed))
+    if (!allocator->host_filter->trim_offer(master, agent, framework_role->framework, offer,
+                                            &trimmed) ||
+        !min_allocatable_is_met(framework_role->min_allocatable ? framework_role->min_allocatable
+                                                                : allocator->min_allocatable,
+                                &trimmed))
         return;
     resources_free(offer);
     *offer = resources_copy(&trimmed);
@@ -87,20 +91,21 @@ static void trim_for_probation(struct master *master, const struct claimant *cla
 static void hand_out(struct visit *visit)
 {
     struct master *master = visit->master;
-    struct portion *portion = &visit->portion;
-    for (struct claimant *taker; (taker = first_taker(visit)) != NULL;) {
+    struct candidate_offer *candidate = &visit->candidate;
+    for (struct framework_role *taker; (taker = first_taker(visit)) != NULL;) {
         /* The others have had their turn, unless one of them is saving. */
-        if (user_yields(master, taker->framework->user) && !visit->agent->allocation->savers.count)
+        if (user_yields(master, taker->framework->user) &&
+            !visit->agent->allocation->earmarks.count)
             delays_clear(master, visit->agent);
-        if (!portion->wish)
-            trim_for_probation(master, taker, visit->agent, &portion->resources);
-        resources_subtract_exclusive(&visit->available, &portion->resources);
-        struct offer *offer = offer_add(master, taker, visit->agent, &portion->resources);
-        resources_free(&portion->resources);
-        if (!portion->wish)
+        if (!candidate->resource_request)
+            trim_for_probation(master, taker, visit->agent, &candidate->resources);
+        resources_subtract_exclusive(&visit->available, &candidate->resources);
+        struct offer *offer = offer_add(master, taker, visit->agent, &candidate->resources);
+        resources_free(&candidate->resources);
+        if (!candidate->resource_request)
             continue;
-        demand_note_offer(offer, portion->wish, portion->tasks);
-        saving_end(master, taker);
+        demand_note_offer(offer, candidate->resource_request, candidate->tasks);
+        earmark_end(master, taker);
     }
 }
 
@@ -110,13 +115,13 @@ static const struct role *top_of(const struct role *role)
 }
 
 /* What it holds here may be what keeps another from an offer anywhere. */
-static bool takes_up_quota(const struct master *master, const struct claimant *holder)
+static bool takes_up_quota(const struct master *master, const struct framework_role *holder)
 {
-    LIST_EACH (waiter, &master->allocator->quota_waiters, struct claimant, quota_link) {
+    LIST_EACH (waiter, &master->allocator->quota_waiters, struct framework_role, quota_link) {
         if (waiter->framework != holder->framework && waiter->framework->peer &&
             !waiter->suppressed &&
             (master->allocator->owed.count ||
-             top_of(waiter->seat.role) == top_of(holder->seat.role)))
+             top_of(waiter->account.role) == top_of(holder->account.role)))
             return true;
     }
     return false;
@@ -125,7 +130,7 @@ static bool takes_up_quota(const struct master *master, const struct claimant *h
 /* An overdue offer is left alone for as long as nobody else has a use for it. */
 static void reclaim_if_wanted(struct master *master, struct offer *offer)
 {
-    struct claimant *holder = offer->claimant;
+    struct framework_role *holder = offer->framework_role;
     struct agent *agent = offer->agent;
     bool is_overdue = offer_is_overdue(offer);
     struct visit trial = { master, agent, agent_free_resources(agent), FOR_ALL, .overdue = offer };
@@ -143,10 +148,10 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
         filters_refuse(master, holder, agent, &trial.available,
                        MSG(Filters, SET(refuse_seconds, 1)), false);
         if (is_overdue)
-            claimants_note_answer(master, holder->framework, ANSWER_NONE);
+            tiers_note_answer(master, holder->framework, ANSWER_NONE);
     }
     resources_free(&trial.available);
-    resources_free(&trial.portion.resources);
+    resources_free(&trial.candidate.resources);
 }
 
 /* A user who yields also gives up what its untried frameworks have taken meanwhile. Otherwise the
@@ -160,7 +165,7 @@ static void reclaim_offers(struct master *master, struct agent *agent)
     if (!agent->offers.count || !delays_visit(master, agent))
         return;
     LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
-        const struct framework *holder = offer->claimant->framework;
+        const struct framework *holder = offer->framework_role->framework;
         if (user_yields(master, holder->user) && !holder->allocation->answered_ms &&
             master->timers.now_ms - offer->made_ms >= PASSED_AROUND_MS)
             reclaim_if_wanted(master, offer);
@@ -190,7 +195,7 @@ static void hand_out_by_share(struct visit *visit)
     struct master *master = visit->master;
     int64_t declined_ms = visit->agent->allocation->declined_since_ms;
     /* However many frameworks have no use for it, one that has need not wait for them all. */
-    visit->round = FOR_THE_HUNGRY;
+    visit->round = FOR_LAUNCHERS;
     if (declined_ms && master->timers.now_ms - declined_ms >= PASSED_AROUND_MS)
         hand_out(visit);
     visit->round = FOR_ALL;
@@ -230,10 +235,10 @@ static void visit_agent(struct master *master, struct agent *agent)
         uint64_t offers = master->allocator->offers.last_serial;
         offer_what_is_free(&visit);
         if (agent->allocation->freed_ms && master->allocator->offers.last_serial > offers)
-            histogram_add(&master->figures.offer_latency,
+            histogram_add(&master->metrics.offer_latency,
                           master->timers.now_ms - agent->allocation->freed_ms);
         agent->allocation->freed_ms = 0;
-        if (visit.available.count || agent->allocation->savers.count)
+        if (visit.available.count || agent->allocation->earmarks.count)
             list_append(&master->allocator->idle_agents, &agent->allocation->link);
     }
     resources_free(&visit.available);
@@ -256,25 +261,26 @@ static bool has_room_for(const struct master *master, const struct role *role,
 enum appetite { NO_APPETITE, APPETITE_BUT_NO_QUOTA, APPETITE };
 
 /* On any agent at all. */
-static enum appetite appetite_of(const struct master *master, const struct claimant *claimant)
+static enum appetite appetite_of(const struct master *master,
+                                 const struct framework_role *framework_role)
 {
-    const struct framework *framework = claimant->framework;
-    const struct role *role = claimant->seat.role;
+    const struct framework *framework = framework_role->framework;
+    const struct role *role = framework_role->account.role;
     bool has_reservations = top_of(role)->reserved.count > 0;
-    if (!framework->peer || claimant->suppressed ||
+    if (!framework->peer || framework_role->suppressed ||
         (framework->unanswered &&
          (framework->offers.count || framework->allocation->unsent_offers.count)))
         return NO_APPETITE;
-    if (!claimant->wish_count)
-        return has_reservations || claimant->minimums ||
+    if (!framework_role->resource_request_count)
+        return has_reservations || framework_role->min_allocatable ||
                        (quota_room(master, role, "cpus") && quota_room(master, role, "mem"))
                    ? APPETITE
                    : APPETITE_BUT_NO_QUOTA;
     enum appetite appetite = NO_APPETITE;
-    for (size_t i = 0; i < claimant->wish_count && appetite != APPETITE; i++) {
-        const struct wish *wish = &claimant->wishes[i];
-        if (wish->offered < wish->tasks)
-            appetite = has_reservations || has_room_for(master, role, &wish->size)
+    for (size_t i = 0; i < framework_role->resource_request_count && appetite != APPETITE; i++) {
+        const struct resource_request *resource_request = &framework_role->resource_requests[i];
+        if (resource_request->offered < resource_request->tasks)
+            appetite = has_reservations || has_room_for(master, role, &resource_request->size)
                            ? APPETITE
                            : APPETITE_BUT_NO_QUOTA;
     }
@@ -284,11 +290,12 @@ static enum appetite appetite_of(const struct master *master, const struct claim
 static void wake_quota_waiters(struct master *master)
 {
     master->allocator->quota_eased = false;
-    LIST_EACH (claimant, &master->allocator->quota_waiters, struct claimant, quota_link) {
-        if (appetite_of(master, claimant) == APPETITE_BUT_NO_QUOTA)
+    LIST_EACH (framework_role, &master->allocator->quota_waiters, struct framework_role,
+               quota_link) {
+        if (appetite_of(master, framework_role) == APPETITE_BUT_NO_QUOTA)
             continue;
-        list_remove(&claimant->quota_link);
-        allocator_search_for(master, claimant);
+        list_remove(&framework_role->quota_link);
+        allocator_search_for(master, framework_role);
     }
 }
 
@@ -296,14 +303,14 @@ static void wake_quota_waiters(struct master *master)
  * looks as there were idle agents, whoever they were for. */
 static bool is_searching(struct master *master)
 {
-    LIST_DRAIN (claimant, &master->allocator->searchers, struct claimant, search_link) {
-        enum appetite appetite = appetite_of(master, claimant);
-        if (appetite == APPETITE && claimant->search_end > master->allocator->idle_looks &&
+    LIST_DRAIN (framework_role, &master->allocator->searchers, struct framework_role, search_link) {
+        enum appetite appetite = appetite_of(master, framework_role);
+        if (appetite == APPETITE && framework_role->search_end > master->allocator->idle_looks &&
             master->allocator->idle_agents.count)
             return true;
-        list_remove(&claimant->search_link);
+        list_remove(&framework_role->search_link);
         if (appetite == APPETITE_BUT_NO_QUOTA)
-            list_append(&master->allocator->quota_waiters, &claimant->quota_link);
+            list_append(&master->allocator->quota_waiters, &framework_role->quota_link);
     }
     return false;
 }
@@ -328,12 +335,12 @@ bool allocator_run(struct master *master)
             allocator_agent_changed(master, offer->agent);
     }
     master->allocator->overdue_needs_look = false;
-    fairness_refresh(master);
+    drf_refresh(master);
     size_t visited = 0;
     for (struct agent *agent; visited < AGENTS_PER_RUN && (agent = next_agent(master)) != NULL;
          visited++)
         visit_agent(master, agent);
     offers_send(master);
-    master->figures.allocation_runs += visited > 0;
+    master->metrics.allocation_runs += visited > 0;
     return visited == AGENTS_PER_RUN;
 }

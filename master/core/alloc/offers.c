@@ -36,7 +36,7 @@ bool offer_is_overdue(const struct offer *offer)
 
 void offer_note_unanswered(const struct master *master, const struct offer *offer)
 {
-    struct user *user = offer->claimant->framework->user;
+    struct user *user = offer->framework_role->framework->user;
     int64_t now_ms = master->timers.now_ms;
     if (now_ms >= user->silent_until_ms)
         user->silent_since_ms = offer->made_ms;
@@ -52,12 +52,13 @@ static int64_t timeout_for(const struct master *master, const struct framework *
     return master->config.offer_timeout_ms / (is_silent ? SILENT_TIMEOUT_FRACTION : 1);
 }
 
-static struct offer *create(struct master *master, struct claimant *claimant, struct agent *agent)
+static struct offer *create(struct master *master, struct framework_role *framework_role,
+                            struct agent *agent)
 {
-    struct framework *framework = claimant->framework;
+    struct framework *framework = framework_role->framework;
     assert(framework->peer && !agent_first_hold(agent));
-    struct offer *offer =
-        NEW(struct offer, .claimant = claimant, .agent = agent, .made_ms = master->timers.now_ms);
+    struct offer *offer = NEW(struct offer, .framework_role = framework_role, .agent = agent,
+                              .made_ms = master->timers.now_ms);
     offer->serial = ordered_set_add(&master->allocator->offers, offer);
     offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
     map_put(&master->allocator->offers_by_id, offer->id, offer);
@@ -70,21 +71,21 @@ static struct offer *create(struct master *master, struct claimant *claimant, st
     return offer;
 }
 
-struct offer *offer_add(struct master *master, struct claimant *claimant, struct agent *agent,
-                        const struct resources *resources)
+struct offer *offer_add(struct master *master, struct framework_role *framework_role,
+                        struct agent *agent, const struct resources *resources)
 {
-    struct framework *framework = claimant->framework;
+    struct framework *framework = framework_role->framework;
     struct offer *offer = NULL;
     LIST_EACH (other, &agent->offers, struct offer, agent_link) {
-        if (other->claimant == claimant &&
+        if (other->framework_role == framework_role &&
             other->framework_link.list == &framework->allocation->unsent_offers)
             offer = other;
     }
-    offer = offer ? offer : create(master, claimant, agent);
+    offer = offer ? offer : create(master, framework_role, agent);
     resources_merge(&offer->resources, resources);
     resources_add_exclusive(&agent->offered, resources);
     resources_add_scalars(&framework->offered, resources);
-    seat_allocate(master, claimant->seat, resources);
+    role_account_allocate(master, framework_role->account, resources);
     quota_recount_spare(master, agent);
     reservers_charge(master, agent);
     return offer;
@@ -100,9 +101,9 @@ URL *offer_url(const struct agent *agent, struct arena *arena)
 Offer *offer_to_message(const struct offer *offer, struct arena *arena)
 {
     const struct agent *agent = offer->agent;
-    const FrameworkInfo *framework = offer->claimant->framework->info;
+    const FrameworkInfo *framework = offer->framework_role->framework->info;
     const char *role =
-        HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->claimant->seat.role->name : NULL;
+        HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->framework_role->account.role->name : NULL;
     struct resource_list resources = resources_to_list(
         &offer->resources,
         (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
@@ -114,7 +115,7 @@ Offer *offer_to_message(const struct offer *offer, struct arena *arena)
         LIST(resources, resources), LIST(attributes, ATTRIBUTES_OF(agent->info)),
         .allocation_info = role ? ARENA_MSG(arena, ResourceAllocationInfo, .role = role) : NULL);
     LIST_EACH (executor, &agent->executors, struct task, executor_link) {
-        if (executor->framework == offer->claimant->framework && !executor->row.vacated)
+        if (executor->framework == offer->framework_role->framework && !executor->row.vacated)
             PB_APPEND(arena, message, executor_ids,
                       ARENA_MSG(arena, ExecutorID, .value = executor->row.task_id));
     }
@@ -157,9 +158,9 @@ void offers_send(struct master *master)
 
 void offer_remove(struct master *master, struct offer *offer)
 {
-    struct framework *framework = offer->claimant->framework;
+    struct framework *framework = offer->framework_role->framework;
     resources_subtract_scalars(&framework->offered, &offer->resources);
-    seat_charge(master, offer->claimant->seat, &offer->resources, RELEASE);
+    role_account_charge(master, offer->framework_role->account, &offer->resources, RELEASE);
     delays_note_offer_end(master, offer);
     demand_note_offer_gone(master, offer);
     resources_subtract(&offer->agent->offered, &offer->resources);
@@ -183,14 +184,14 @@ static void note_decline(const struct master *master, struct agent *agent)
 
 void offer_decline(struct master *master, struct offer *offer, const Filters *filters)
 {
-    filters_refuse(master, offer->claimant, offer->agent, &offer->resources, filters, true);
+    filters_refuse(master, offer->framework_role, offer->agent, &offer->resources, filters, true);
     note_decline(master, offer->agent);
     offer_remove(master, offer);
 }
 
 void offer_rescind(struct master *master, struct offer *offer)
 {
-    framework_send(master, offer->claimant->framework,
+    framework_send(master, offer->framework_role->framework,
                    EVENT(RESCIND, .rescind = MSG(SchedulerEventRescind,
                                                  .offer_id = MSG(OfferID, .value = offer->id))));
     offer_remove(master, offer);
@@ -201,15 +202,17 @@ struct offer *offer_find(const struct master *master, const char *id)
     return map_get(&master->allocator->offers_by_id, id);
 }
 
-void offers_note_accept(struct master *master, struct claimant *claimant, struct agent *agent,
-                        const struct resources *rest, const Filters *filters, bool was_used)
+void offers_note_accept(struct master *master, struct framework_role *framework_role,
+                        struct agent *agent, const struct resources *rest, const Filters *filters,
+                        bool was_used)
 {
-    filters_refuse(master, claimant, agent, rest, filters, !was_used);
-    claimants_note_answer(master, claimant->framework, was_used ? ANSWER_USED : ANSWER_DECLINED);
+    filters_refuse(master, framework_role, agent, rest, filters, !was_used);
+    tiers_note_answer(master, framework_role->framework, was_used ? ANSWER_USED : ANSWER_DECLINED);
     if (!was_used) {
         note_decline(master, agent);
         return;
     }
     agent->allocation->declined_since_ms = 0;
-    delays_note_use(master, agent, claimant->framework->user, resources_amount(rest, "cpus") > 0);
+    delays_note_use(master, agent, framework_role->framework->user,
+                    resources_amount(rest, "cpus") > 0);
 }

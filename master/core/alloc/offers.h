@@ -6,8 +6,8 @@
 
 /* Adds to the claimant's offer on that agent from this pass, which is made if need be. The
  * framework hears of it in offers_send. */
-struct offer *offer_add(struct master *master, struct claimant *claimant, struct agent *agent,
-                        const struct resources *resources);
+struct offer *offer_add(struct master *master, struct framework_role *framework_role,
+                        struct agent *agent, const struct resources *resources);
 /* One OFFERS event for each framework that has new ones. */
 void offers_send(struct master *master);
 
@@ -26,5 +26,6 @@ Offer *offer_to_message(const struct offer *offer, struct arena *arena);
 /* Returns NULL unless it is outstanding. */
 struct offer *offer_find(const struct master *master, const char *id);
 /* Ends an ACCEPT, whose offers have been removed already. `rest` is what it refuses of them. */
-void offers_note_accept(struct master *master, struct claimant *claimant, struct agent *agent,
-                        const struct resources *rest, const Filters *filters, bool was_used);
+void offers_note_accept(struct master *master, struct framework_role *framework_role,
+                        struct agent *agent, const struct resources *rest, const Filters *filters,
+                        bool was_used);

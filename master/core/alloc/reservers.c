@@ -13,10 +13,10 @@ enum { MAX_IDLE_NAMED = 10 };
 struct reserver {
     char *user;
     char *role;
-    char *made_through;    /* as a volume's, if it is the same for all of `made` */
-    struct resources made; /* with what has since been refined, or made a volume */
-    struct resources idle; /* what `seat` is charged with */
-    struct seat seat;      /* while anything is idle */
+    char *made_through;          /* as a volume's, if it is the same for all of `made` */
+    struct resources made;       /* with what has since been refined, or made a volume */
+    struct resources idle;       /* what `seat` is charged with */
+    struct role_account account; /* while anything is idle */
     struct link link;
 };
 
@@ -48,8 +48,8 @@ static struct resources without_volumes(const struct resources *bag)
 
 static void charge(struct master *master, const struct reserver *reserver, enum direction direction)
 {
-    seat_charge(master, reserver->seat, &reserver->idle, direction);
-    for (struct role *role = reserver->seat.role; role; role = role->parent) {
+    role_account_charge(master, reserver->account, &reserver->idle, direction);
+    for (struct role *role = reserver->account.role; role; role = role->parent) {
         amounts_change(&role->idle, &reserver->idle, direction);
         if (!role->idle.count)
             resources_free(&role->idle);
@@ -63,13 +63,14 @@ static void set_idle(struct master *master, struct reserver *reserver, const str
     if (reserver->idle.count)
         charge(master, reserver, RELEASE);
     else
-        reserver->seat = seat_take(master, reserver->role, reserver->user, "(reservations)");
+        reserver->account =
+            role_account_open(master, reserver->role, reserver->user, "(reservations)");
     resources_free(&reserver->idle);
     reserver->idle = resources_copy(idle);
     if (idle->count)
         charge(master, reserver, ACQUIRE);
     else
-        seat_leave(master, &reserver->seat);
+        role_account_close(master, &reserver->account);
 }
 
 /* Where equal reservations of two users have merged, each user's tasks use their own first. */
@@ -227,7 +228,7 @@ static bool is_abandoned(const struct reserver *reserver, const struct map *serv
     return reserver->idle.count && !map_get(served_roles, reserver->role);
 }
 
-void reservers_add_troubles(const struct master *master, ClusterStatus *status, struct arena *arena)
+void reservers_add_warnings(const struct master *master, ClusterStatus *status, struct arena *arena)
 {
     /* A framework can use what is reserved for its role or for any above it. */
     AUTO(map_free) struct map served_roles = { 0 };

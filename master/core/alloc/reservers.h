@@ -29,7 +29,7 @@ void reservers_describe(const struct reservation_set *set, ReservationView *row,
 void reservers_charge(struct master *master, const struct agent *agent);
 void reservers_release(struct master *master, struct reservation_set *set);
 /* Names the reservations that lie idle with no framework. */
-void reservers_add_troubles(const struct master *master, ClusterStatus *status,
+void reservers_add_warnings(const struct master *master, ClusterStatus *status,
                             struct arena *arena);
 
 Reservers *reservers_to_message(const struct reservation_set *set, struct arena *arena);

@@ -5,50 +5,52 @@
 #include "master/core/alloc/roles.h"
 
 /* The parent of the user's seats in that role. The caller releases it. */
-static struct sharer *acquire_user(struct master *master, const struct role *role, const char *user)
+static struct drf_node *acquire_user(struct master *master, const struct role *role,
+                                     const char *user)
 {
     const struct role *configured = role_nearest_configured(role);
-    struct sharer *common =
-        configured ? NULL : sharer_acquire(master, &master->allocator->root, "*");
-    struct sharer *users = sharer_acquire(master, configured ? configured->sharer : common, ".");
-    struct sharer *sharer = sharer_acquire(master, users, user);
-    sharer_release(master, users);
+    struct drf_node *common =
+        configured ? NULL : drf_node_acquire(master, &master->allocator->root, "*");
+    struct drf_node *users =
+        drf_node_acquire(master, configured ? configured->drf_node : common, ".");
+    struct drf_node *node = drf_node_acquire(master, users, user);
+    drf_node_release(master, users);
     if (common)
-        sharer_release(master, common);
-    return sharer;
+        drf_node_release(master, common);
+    return node;
 }
 
-void roles_move_seats(struct master *master)
+void role_accounts_regroup(struct master *master)
 {
     ORDERED_SET_EACH (role, &master->allocator->roles, const struct role) {
-        LIST_EACH (leaf, &role->leaves, struct sharer, role_link) {
-            struct sharer *parent = acquire_user(master, role, leaf->parent->name);
-            fairness_move(master, leaf, parent);
-            sharer_release(master, parent);
+        LIST_EACH (leaf, &role->leaves, struct drf_node, role_link) {
+            struct drf_node *parent = acquire_user(master, role, leaf->parent->name);
+            drf_move(master, leaf, parent);
+            drf_node_release(master, parent);
         }
     }
     quota_recount_invented(master);
 }
 
-struct seat seat_take(struct master *master, const char *role, const char *user,
-                      const char *framework_id)
+struct role_account role_account_open(struct master *master, const char *role, const char *user,
+                                      const char *framework_id)
 {
-    struct seat seat = { role_acquire(master, role) };
-    struct sharer *parent = acquire_user(master, seat.role, user);
+    struct role_account account = { role_acquire(master, role) };
+    struct drf_node *parent = acquire_user(master, account.role, user);
     /* A framework may have several seats beneath one parent. No role has a space in it. */
     AUTO_FREE char *name = xasprintf("%s %s", framework_id, role);
-    seat.leaf = sharer_acquire(master, parent, name);
-    list_append(&seat.role->leaves, &seat.leaf->role_link);
-    sharer_release(master, parent);
-    return seat;
+    account.leaf = drf_node_acquire(master, parent, name);
+    list_append(&account.role->leaves, &account.leaf->role_link);
+    drf_node_release(master, parent);
+    return account;
 }
 
-void seat_leave(struct master *master, struct seat *seat)
+void role_account_close(struct master *master, struct role_account *account)
 {
-    if (seat->leaf)
-        sharer_release(master, seat->leaf);
-    role_release(master, seat->role);
-    *seat = (struct seat){ 0 };
+    if (account->leaf)
+        drf_node_release(master, account->leaf);
+    role_release(master, account->role);
+    *account = (struct role_account){ 0 };
 }
 
 static void charge_role(struct master *master, struct role *role, const struct resources *resources,
@@ -59,15 +61,16 @@ static void charge_role(struct master *master, struct role *role, const struct r
     quota_charge(master, role, resources, direction);
 }
 
-void seat_charge(struct master *master, struct seat seat, const struct resources *resources,
-                 enum direction direction)
+void role_account_charge(struct master *master, struct role_account account,
+                         const struct resources *resources, enum direction direction)
 {
-    fairness_charge(master, seat.leaf, resources, direction);
-    charge_role(master, seat.role, resources, direction);
+    drf_charge(master, account.leaf, resources, direction);
+    charge_role(master, account.role, resources, direction);
 }
 
-void seat_allocate(struct master *master, struct seat seat, const struct resources *offered)
+void role_account_allocate(struct master *master, struct role_account account,
+                           const struct resources *offered)
 {
-    fairness_allocate(master, seat.leaf, offered);
-    charge_role(master, seat.role, offered, ACQUIRE);
+    drf_allocate(master, account.leaf, offered);
+    charge_role(master, account.role, offered, ACQUIRE);
 }

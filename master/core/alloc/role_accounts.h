@@ -4,12 +4,13 @@
 #include "master/core/alloc/types.h"
 
 /* Call after roles have gained or lost their settings. */
-void roles_move_seats(struct master *master);
-struct seat seat_take(struct master *master, const char *role, const char *user,
-                      const char *framework_id);
-void seat_leave(struct master *master, struct seat *seat);
+void role_accounts_regroup(struct master *master);
+struct role_account role_account_open(struct master *master, const char *role, const char *user,
+                                      const char *framework_id);
+void role_account_close(struct master *master, struct role_account *account);
 /* For shares and for quota. */
-void seat_charge(struct master *master, struct seat seat, const struct resources *resources,
-                 enum direction direction);
-/* As seat_charge, but it also counts as a turn, which breaks ties. */
-void seat_allocate(struct master *master, struct seat seat, const struct resources *offered);
+void role_account_charge(struct master *master, struct role_account account,
+                         const struct resources *resources, enum direction direction);
+/* As role_account_charge, but it also counts as a turn, which breaks ties. */
+void role_account_allocate(struct master *master, struct role_account account,
+                           const struct resources *offered);

@@ -55,7 +55,7 @@ static void apply(struct master *master, struct role *role, const SetRolesSettin
 {
     const SetRolesQuota *quota = setting->quota;
     if (setting->has_weight)
-        fairness_set_weight(master, role->sharer, setting->weight);
+        drf_set_weight(master, role->drf_node, setting->weight);
     role->has_weight |= setting->has_weight;
     if (quota)
         quota_set(master, role, quota->n_guarantees || quota->n_limits ? quota : NULL);
@@ -120,7 +120,7 @@ static int check_against_use(const struct master *master, const struct role *rol
     AUTO_RESOURCES struct resources used = resources_copy(&role->consumed);
     ORDERED_SET_EACH (offer, &master->allocator->offers, const struct offer) {
         AUTO_RESOURCES struct resources unreserved = resources_usable_by(&offer->resources, "*");
-        if (role_is_within(offer->claimant->seat.role->name, role->name))
+        if (role_is_within(offer->framework_role->account.role->name, role->name))
             resources_subtract_scalars(&used, &unreserved);
     }
     for (size_t i = 0; i < used.count; i++) {
@@ -185,7 +185,7 @@ static void save(struct master *master, struct role *role)
     AUTO_ARENA struct arena arena = { 0 };
     const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
     RoleRow *row =
-        MSG(RoleRow, .name = role->name, MAYBE(weight, role->has_weight, role->sharer->weight),
+        MSG(RoleRow, .name = role->name, MAYBE(weight, role->has_weight, role->drf_node->weight),
             .guarantees = format_amounts(RESOURCES_OF(quota, guarantees), &arena),
             .limits = format_amounts(RESOURCES_OF(quota, limits), &arena));
     keep_if_set(master, role);
@@ -211,7 +211,7 @@ int role_restore(struct master *master, const MasterRecord *record, struct error
     apply(master, role, setting);
     keep_if_set(master, role);
     if (is_in_use)
-        roles_move_seats(master);
+        role_accounts_regroup(master);
     role_release(master, role);
     return 0;
 }
@@ -249,13 +249,13 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
         apply(master, roles[i], change->settings[i]);
         save(master, roles[i]);
         log_info("role changed role=%s by=%s weight=%g quota=%s", roles[i]->name, by,
-                 roles[i]->sharer->weight, roles[i]->quota ? "yes" : "none");
+                 roles[i]->drf_node->weight, roles[i]->quota ? "yes" : "none");
     }
     for (size_t i = 0; i < change->n_settings; i++)
         role_release(master, roles[i]);
     if (result)
         return result;
-    roles_move_seats(master);
+    role_accounts_regroup(master);
     /* They were made under the old rules. */
     ORDERED_SET_EACH (offer, &master->allocator->offers, struct offer)
         offer_rescind(master, offer);

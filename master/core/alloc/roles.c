@@ -23,10 +23,10 @@ struct role *role_acquire(struct master *master, const char *name)
         const char *slash = strrchr(name, '/');
         AUTO_FREE char *above = slash ? xstrndup(name, (size_t)(slash - name)) : NULL;
         role = NEW(struct role, xstrdup(name), above ? role_acquire(master, above) : NULL);
-        role->sharer =
-            sharer_acquire(master, role->parent ? role->parent->sharer : &master->allocator->root,
-                           slash ? slash + 1 : name);
-        role->sharer->role = role;
+        role->drf_node = drf_node_acquire(
+            master, role->parent ? role->parent->drf_node : &master->allocator->root,
+            slash ? slash + 1 : name);
+        role->drf_node->role = role;
         role->is_listed =
             text_lists(master->config.roles, name) || weights_list(master->config.weights, name);
         role->serial = ordered_set_add(&master->allocator->roles, role);
@@ -42,8 +42,8 @@ void role_release(struct master *master, struct role *role)
     while (role && --role->references == 0) {
         assert(!role->frameworks && !role->leaves.count);
         struct role *parent = role->parent;
-        role->sharer->role = NULL;
-        sharer_release(master, role->sharer);
+        role->drf_node->role = NULL;
+        drf_node_release(master, role->drf_node);
         ordered_set_remove(&master->allocator->roles, role->serial);
         map_remove(&master->allocator->roles_by_name, role->name);
         resources_free(&role->held);
@@ -95,7 +95,7 @@ const struct role *role_find(const struct master *master, const char *name)
 
 double role_weight(const struct role *role)
 {
-    return role->sharer->weight;
+    return role->drf_node->weight;
 }
 
 struct resources role_allocated(const struct role *role)
@@ -105,11 +105,11 @@ struct resources role_allocated(const struct role *role)
     return allocated;
 }
 
-struct claimant *framework_claimant(const struct framework *framework, const char *role)
+struct framework_role *framework_role_find(const struct framework *framework, const char *role)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        if (text_equal(framework->claimants[i]->seat.role->name, role))
-            return framework->claimants[i];
+    for (size_t i = 0; i < framework->role_count; i++) {
+        if (text_equal(framework->roles[i]->account.role->name, role))
+            return framework->roles[i];
     }
     return NULL;
 }

@@ -25,4 +25,4 @@ double role_weight(const struct role *role);
 /* The amounts that it and the roles beneath it use or are offered. The caller frees them. */
 struct resources role_allocated(const struct role *role);
 /* Returns NULL if the framework does not have that role. */
-struct claimant *framework_claimant(const struct framework *framework, const char *role);
+struct framework_role *framework_role_find(const struct framework *framework, const char *role);

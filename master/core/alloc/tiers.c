@@ -15,33 +15,34 @@ static enum tier tier_of(const struct framework *framework)
 
 static void rank(struct master *master, struct framework *framework)
 {
-    for (size_t i = 0; i < framework->claimant_count; i++) {
-        struct claimant *claimant = framework->claimants[i];
-        bool wants_offers = framework->peer && !framework->is_stalled && !claimant->suppressed;
-        fairness_set_tier(master, claimant->seat.leaf, wants_offers ? tier_of(framework) : TIERS);
+    for (size_t i = 0; i < framework->role_count; i++) {
+        struct framework_role *framework_role = framework->roles[i];
+        bool wants_offers =
+            framework->peer && !framework->is_stalled && !framework_role->suppressed;
+        drf_set_tier(master, framework_role->account.leaf,
+                     wants_offers ? tier_of(framework) : TIERS);
         if (!wants_offers)
-            saving_end(master, claimant);
+            earmark_end(master, framework_role);
     }
 }
 
-void claimants_want_offers(struct master *master, struct framework *framework)
+void tiers_want_offers(struct master *master, struct framework *framework)
 {
     rank(master, framework);
-    for (size_t i = 0; i < framework->claimant_count; i++)
-        allocator_search_for(master, framework->claimants[i]);
+    for (size_t i = 0; i < framework->role_count; i++)
+        allocator_search_for(master, framework->roles[i]);
     master->allocator->overdue_needs_look |= framework_wants_offers(framework);
 }
 
 bool framework_wants_offers(const struct framework *framework)
 {
     bool wants_offers = false;
-    for (size_t i = 0; framework->peer && !framework->is_stalled && i < framework->claimant_count;
-         i++)
-        wants_offers |= !framework->claimants[i]->suppressed;
+    for (size_t i = 0; framework->peer && !framework->is_stalled && i < framework->role_count; i++)
+        wants_offers |= !framework->roles[i]->suppressed;
     return wants_offers;
 }
 
-void claimants_note_answer(struct master *master, struct framework *framework, enum answer answer)
+void tiers_note_answer(struct master *master, struct framework *framework, enum answer answer)
 {
     enum tier before = tier_of(framework);
     framework->unanswered = answer == ANSWER_NONE ? framework->unanswered + 1 : 0;
@@ -49,19 +50,19 @@ void claimants_note_answer(struct master *master, struct framework *framework, e
         answer == ANSWER_DECLINED
             ? MIN(framework->allocation->declines + 1, (unsigned)DECLINES_TO_GO_LAST)
             : 0;
-    framework->allocation->is_hungry = answer == ANSWER_USED || answer == ANSWER_REVIVED ||
-                                       (answer == ANSWER_NEW && framework->tasks.count);
+    framework->allocation->is_launching = answer == ANSWER_USED || answer == ANSWER_REVIVED ||
+                                          (answer == ANSWER_NEW && framework->tasks.count);
     framework->allocation->has_launched =
         answer == ANSWER_USED || (framework->allocation->has_launched && answer != ANSWER_NEW);
     if (answer == ANSWER_USED || answer == ANSWER_DECLINED)
         framework->allocation->answered_ms = MAX(master->timers.now_ms, 1);
     /* A newcomer may be one more that hangs, so it waits behind those that came before. */
     if (answer == ANSWER_NEW && framework->user->has_wasted_offer) {
-        for (size_t i = 0; i < framework->claimant_count; i++)
-            fairness_rejoin_queue(framework->claimants[i]->seat.leaf);
+        for (size_t i = 0; i < framework->role_count; i++)
+            drf_rejoin_queue(framework->roles[i]->account.leaf);
     }
     if (before == TIER_SILENT && !framework->unanswered)
-        claimants_want_offers(master, framework);
+        tiers_want_offers(master, framework);
     else if (before != tier_of(framework))
         rank(master, framework);
 }

@@ -13,6 +13,6 @@ enum answer {
 };
 
 /* Call after it has connected or left, or changed what it would take. */
-void claimants_want_offers(struct master *master, struct framework *framework);
+void tiers_want_offers(struct master *master, struct framework *framework);
 bool framework_wants_offers(const struct framework *framework);
-void claimants_note_answer(struct master *master, struct framework *framework, enum answer answer);
+void tiers_note_answer(struct master *master, struct framework *framework, enum answer answer);

@@ -8,7 +8,7 @@ struct role {
     /* Written by alloc/. */
     char *name;
     struct role *parent; /* NULL at the top */
-    struct sharer *sharer;
+    struct drf_node *drf_node;
     uint64_t serial;
     size_t references;
     size_t frameworks;
@@ -32,7 +32,7 @@ struct role {
 };
 
 /* A resource request is so many tasks of one size that a framework is waiting to launch. */
-struct wish {
+struct resource_request {
     /* Written by alloc/. */
     struct resources size;
     char *agent_id; /* NULL for any */
@@ -41,20 +41,20 @@ struct wish {
 };
 
 /* A framework role is a framework in one of its roles. The allocator makes offers to these. */
-struct claimant {
+struct framework_role {
     /* Written by alloc/. */
     struct framework *framework; /* NULL for one that `masterctl why` has made up */
-    struct seat seat;
+    struct role_account account;
     bool suppressed;
-    struct minimums *minimums;       /* NULL for the master's */
-    struct constraints *constraints; /* NULL for none */
+    struct min_allocatable *min_allocatable; /* NULL for the master's */
+    struct constraints *constraints;         /* NULL for none */
     bool takes_gpus;
     bool takes_refined;
     bool takes_shared;
     bool knows_regions;
 
-    struct wish *wishes;
-    size_t wish_count; /* 0 if it has stated no demand */
+    struct resource_request *resource_requests;
+    size_t resource_request_count; /* 0 if it has stated no demand */
 
     struct list filters;
     struct filter *visit_filters; /* those on the agent of the visit numbered `filters_visit` */
@@ -65,22 +65,22 @@ struct claimant {
     struct link search_link;
     struct link quota_link; /* in allocator.quota_waiters */
 
-    struct agent *saving_on;
-    struct link saver_link;
-    double saved_part;
+    struct agent *earmarked_agent;
+    struct link earmark_link;
+    double earmarked_fraction;
     uint64_t gave_up_in_turn;
-    int64_t patience_ms;
-    struct timer patience;
+    int64_t earmark_timeout_ms;
+    struct timer earmark_timer;
 };
 
 struct offer {
     /* Written by alloc/. */
     char *id;
     uint64_t serial;
-    struct claimant *claimant;
+    struct framework_role *framework_role;
     struct agent *agent;
     struct resources resources;
-    uint64_t *wished; /* for how many tasks of each of the claimant's wishes; or NULL */
+    uint64_t *requested_tasks; /* for how many tasks of each of the claimant's wishes; or NULL */
     int64_t made_ms;
     struct timer timeout;
     struct link framework_link;

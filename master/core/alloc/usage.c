@@ -13,14 +13,15 @@ static void change_sums(struct master *master, const struct task *task, enum dir
     if (task->framework)
         amounts_change(&task->framework->used, &task->resources, direction);
     amounts_change(&master->allocator->used, &task->resources, direction);
-    seat_charge(master, task->seat, &task->resources, direction);
+    role_account_charge(master, task->account, &task->resources, direction);
 }
 
 static void charge(struct master *master, struct task *task)
 {
     const char *user = task->framework ? task->framework->user->name : task->row.user;
-    assert(!task->seat.role);
-    task->seat = seat_take(master, text_or(task->row.role, "*"), user, task->row.framework_id);
+    assert(!task->account.role);
+    task->account =
+        role_account_open(master, text_or(task->row.role, "*"), user, task->row.framework_id);
     resources_add_exclusive(&task->agent->used, &task->resources);
     change_sums(master, task, ACQUIRE);
     quota_recount_spare(master, task->agent);
@@ -31,7 +32,7 @@ static void release(struct master *master, struct task *task)
 {
     resources_subtract(&task->agent->used, &task->resources);
     change_sums(master, task, RELEASE);
-    seat_leave(master, &task->seat);
+    role_account_close(master, &task->account);
     allocator_note_release(master, task->agent);
 }
 
@@ -63,5 +64,5 @@ void usage_recount(struct agent *agent)
 
 void usage_forget_task(struct master *master, struct task *task)
 {
-    seat_leave(master, &task->seat);
+    role_account_close(master, &task->account);
 }

@@ -21,10 +21,11 @@ void allocator_note_release(struct master *master, struct agent *agent)
     allocator_agent_changed(master, agent);
 }
 
-void allocator_search_for(struct master *master, struct claimant *claimant)
+void allocator_search_for(struct master *master, struct framework_role *framework_role)
 {
-    claimant->search_end = master->allocator->idle_looks + master->allocator->idle_agents.count;
-    list_append(&master->allocator->searchers, &claimant->search_link);
+    framework_role->search_end =
+        master->allocator->idle_looks + master->allocator->idle_agents.count;
+    list_append(&master->allocator->searchers, &framework_role->search_link);
 }
 
 void allocator_search_for_all(struct master *master)

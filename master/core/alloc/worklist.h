@@ -9,7 +9,7 @@ void allocator_agent_changed(struct master *master, struct agent *agent);
 /* A task there has given back its resources. */
 void allocator_note_release(struct master *master, struct agent *agent);
 /* It may want something that it did not before. */
-void allocator_search_for(struct master *master, struct claimant *claimant);
+void allocator_search_for(struct master *master, struct framework_role *framework_role);
 void allocator_search_for_all(struct master *master);
 /* Call this when what may be offered of the machine has changed. */
 void machine_changed(struct master *master, const struct machine *machine);

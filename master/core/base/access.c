@@ -18,15 +18,15 @@ bool task_belongs_to(const struct task *task, const struct identity *caller)
            identity_may_act_for(caller, task->row.user);
 }
 
-bool run_login_covers(const struct identity *caller, const struct framework *framework)
+bool access_covers(const struct identity *caller, const struct framework *framework)
 {
     return !*caller->run_id || (framework && framework->access &&
                                 text_equal(framework->access->run_id, caller->run_id));
 }
 
-bool run_login_admit(const struct request *request, const struct framework *framework)
+bool access_admit(const struct request *request, const struct framework *framework)
 {
-    if (run_login_covers(&request->peer->identity, framework))
+    if (access_covers(&request->peer->identity, framework))
         return true;
     request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", ONLY_ITS_OWN);
     return false;

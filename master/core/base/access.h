@@ -12,5 +12,5 @@ bool task_belongs_to(const struct task *task, const struct identity *caller);
 
 /* False if the peer has shown a task's credential, and that task did not start the framework, which
  * may be NULL. The second then also refuses the request. */
-bool run_login_covers(const struct identity *caller, const struct framework *framework);
-bool run_login_admit(const struct request *request, const struct framework *framework);
+bool access_covers(const struct identity *caller, const struct framework *framework);
+bool access_admit(const struct request *request, const struct framework *framework);

@@ -8,41 +8,41 @@ static void announce(struct master *master, MasterEventType type, const void *su
         master->io.announce(master->io.context, type, subject);
 }
 
-void changes_forget_task(struct master *master, struct task *task)
+void announce_forget_task(struct master *master, struct task *task)
 {
     if (task->is_announced && !task_state_is_terminal(task->announced))
-        master->figures.tasks[task->announced]--;
+        master->metrics.tasks[task->announced]--;
 }
 
-void changes_count_end(struct master *master, TaskState state, bool has_reason,
-                       TaskStatusReason reason)
+void announce_count_end(struct master *master, TaskState state, bool has_reason,
+                        TaskStatusReason reason)
 {
-    master->figures.tasks[state]++;
-    master->figures.ends[state][has_reason ? reason + 1 : 0]++;
+    master->metrics.tasks[state]++;
+    master->metrics.ends[state][has_reason ? reason + 1 : 0]++;
 }
 
-void changes_note_task(struct master *master, struct task *task, bool is_news)
+void announce_task_change(struct master *master, struct task *task, bool is_news)
 {
     const TaskRow *row = &task->row;
     TaskState state = task_shown_state(task);
     bool is_new = !task->is_announced;
     if (task_is_executor(task) || (!is_new && state == task->announced))
         return;
-    changes_forget_task(master, task);
+    announce_forget_task(master, task);
     task->is_announced = true;
     task->announced = state;
-    master->figures.tasks[state] += !task_state_is_terminal(state);
+    master->metrics.tasks[state] += !task_state_is_terminal(state);
     if (!is_news)
         return;
     if (task_state_is_terminal(state))
-        changes_count_end(master, state, row->has_reason, row->reason);
+        announce_count_end(master, state, row->has_reason, row->reason);
     if (is_new)
         announce(master, MASTER_EVENT_TYPE_TASK_ADDED, task);
     if (!is_new || state != TASK_STAGING)
         announce(master, MASTER_EVENT_TYPE_TASK_UPDATED, task);
 }
 
-void changes_note_agent(struct master *master, struct agent *agent, bool is_present)
+void announce_agent_change(struct master *master, struct agent *agent, bool is_present)
 {
     if (agent->is_announced != is_present)
         announce(master,
@@ -51,12 +51,12 @@ void changes_note_agent(struct master *master, struct agent *agent, bool is_pres
     agent->is_announced = is_present;
 }
 
-void changes_note_framework(struct master *master, struct framework *framework)
+void announce_framework_change(struct master *master, struct framework *framework)
 {
     list_append(&master->changed_frameworks, &framework->change_link);
 }
 
-void changes_announce_frameworks(struct master *master, bool removed)
+void announce_frameworks(struct master *master, bool removed)
 {
     LIST_EACH (framework, &master->changed_frameworks, struct framework, change_link) {
         if (!framework->is_announced)
@@ -71,23 +71,23 @@ void changes_announce_frameworks(struct master *master, bool removed)
     }
 }
 
-void changes_skip_agent(struct agent *agent)
+void announce_skip_agent(struct agent *agent)
 {
     agent->is_announced = true;
 }
 
-void changes_skip_framework(struct framework *framework)
+void announce_skip_framework(struct framework *framework)
 {
     framework->is_announced = true;
 }
 
-void changes_skip_task(struct task *task)
+void announce_skip_task(struct task *task)
 {
     task->is_announced = true;
     task->announced = task->row.state;
 }
 
-void changes_forget_framework(struct framework *framework)
+void announce_forget_framework(struct framework *framework)
 {
     list_remove(&framework->change_link);
 }

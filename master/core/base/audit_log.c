@@ -72,8 +72,8 @@ static void record(struct master *master, EventRow *row)
     trim(master);
 }
 
-void events_audit(struct master *master, const struct identity *caller, const char *action,
-                  const char *detail, bool for_operators)
+void audit_log_action(struct master *master, const struct identity *caller, const char *action,
+                      const char *detail, bool for_operators)
 {
     record(master, MSG(EventRow, .action = action, .user = caller->name, .detail = detail,
                        SET(by_operator, caller->kind == IDENTITY_OPERATOR),
@@ -97,24 +97,24 @@ static bool write_field(struct buf *out, const ProtobufCMessage *message,
     return true;
 }
 
-void events_audit_request(const struct request *request, bool for_operators)
+void audit_log_request(const struct request *request, bool for_operators)
 {
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, request->frame->body_case);
     AUTO_BUF struct buf detail = { 0 };
     json_write_message(&detail, *(void **)pb_value(&request->frame->base, field, 0),
                        &(struct json_style){ .write_field = write_field });
-    events_audit(request->master, &request->peer->identity, field->name, detail.data,
-                 for_operators);
+    audit_log_action(request->master, &request->peer->identity, field->name, detail.data,
+                     for_operators);
 }
 
-void events_note(struct master *master, const char *action, const char *hostname,
-                 const char *detail)
+void audit_log_event(struct master *master, const char *action, const char *hostname,
+                     const char *detail)
 {
     record(master, MSG(EventRow, .action = action, .hostname = hostname, .detail = detail));
 }
 
-EventView *event_view(const void *item, const struct identity *reader, struct arena *arena)
+EventView *audit_log_view(const void *item, const struct identity *reader, struct arena *arena)
 {
     const EventRow *row = &((const struct event *)item)->row;
     if (row->for_operators && reader->kind != IDENTITY_OPERATOR)
@@ -124,7 +124,7 @@ EventView *event_view(const void *item, const struct identity *reader, struct ar
                      .user = row->user, .hostname = row->hostname, .detail = row->detail);
 }
 
-int event_restore(struct master *master, const MasterRecord *record, struct error *err)
+int audit_log_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
     const EventRow *row = record->events;
     if (!row->action || row->id <= (int64_t)master->events.last_serial)
@@ -134,7 +134,7 @@ int event_restore(struct master *master, const MasterRecord *record, struct erro
     return 0;
 }
 
-void events_destroy(struct master *master)
+void audit_log_destroy(struct master *master)
 {
     ORDERED_SET_EACH (event, &master->events, struct event)
         destroy(master, event);

@@ -5,15 +5,15 @@
 
 #include "master/core/base/state.h"
 
-void events_audit(struct master *master, const struct identity *caller, const char *action,
-                  const char *detail, bool for_operators);
+void audit_log_action(struct master *master, const struct identity *caller, const char *action,
+                      const char *detail, bool for_operators);
 /* The request has been granted. */
-void events_audit_request(const struct request *request, bool for_operators);
+void audit_log_request(const struct request *request, bool for_operators);
 /* `hostname` and `detail` may be NULL. */
-void events_note(struct master *master, const char *action, const char *hostname,
-                 const char *detail);
+void audit_log_event(struct master *master, const char *action, const char *hostname,
+                     const char *detail);
 
 /* Of an item of master.events. NULL if it is not for that peer. */
-EventView *event_view(const void *item, const struct identity *reader, struct arena *arena);
-int event_restore(struct master *master, const MasterRecord *record, struct error *err);
-void events_destroy(struct master *master);
+EventView *audit_log_view(const void *item, const struct identity *reader, struct arena *arena);
+int audit_log_restore(struct master *master, const MasterRecord *record, struct error *err);
+void audit_log_destroy(struct master *master);

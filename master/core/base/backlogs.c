@@ -6,15 +6,15 @@
 enum { USER_ALLOWANCE = 8 * MIB };
 
 /* What one user sent in a row. */
-struct sending {
+struct backlog_part {
     struct user *user;
     size_t bytes;
     struct link link;
 };
 
-static void destroy(struct master *master, struct agent *agent, struct sending *sending)
+static void destroy(struct master *master, struct agent *agent, struct backlog_part *sending)
 {
-    agent->sending_bytes -= sending->bytes;
+    agent->backlog_bytes -= sending->bytes;
     list_remove(&sending->link);
     user_release(master, sending->user);
     free(sending);
@@ -24,11 +24,12 @@ static void destroy(struct master *master, struct agent *agent, struct sending *
 static void forget_delivered(struct master *master, struct agent *agent)
 {
     size_t backlog = peer_backlog(master, agent->peer);
-    while (agent->sending_bytes > backlog) {
-        struct sending *oldest = LIST_HEAD_OF(&agent->sendings, struct sending, link);
-        size_t delivered = MIN(oldest->bytes, agent->sending_bytes - backlog);
+    while (agent->backlog_bytes > backlog) {
+        struct backlog_part *oldest =
+            LIST_HEAD_OF(&agent->backlog_parts, struct backlog_part, link);
+        size_t delivered = MIN(oldest->bytes, agent->backlog_bytes - backlog);
         oldest->bytes -= delivered;
-        agent->sending_bytes -= delivered;
+        agent->backlog_bytes -= delivered;
         if (!oldest->bytes)
             destroy(master, agent, oldest);
     }
@@ -41,29 +42,29 @@ void backlog_add(struct master *master, struct agent *agent, struct user *user,
     /* That is the usual case, and leaves at most one frame of a backlog unaccounted. */
     if (!peer_backlog(master, agent->peer))
         return;
-    struct sending *sending = LINK_OWNER(agent->sendings.last, struct sending, link);
+    struct backlog_part *sending = LINK_OWNER(agent->backlog_parts.last, struct backlog_part, link);
     if (!sending || sending->user != user) {
-        sending = NEW(struct sending, .user = user_acquire(master, user->name));
-        list_append(&agent->sendings, &sending->link);
+        sending = NEW(struct backlog_part, .user = user_acquire(master, user->name));
+        list_append(&agent->backlog_parts, &sending->link);
     }
     size_t bytes = protobuf_c_message_get_packed_size(message);
     sending->bytes += bytes;
-    agent->sending_bytes += bytes;
+    agent->backlog_bytes += bytes;
 }
 
 bool backlog_is_full_for(struct master *master, struct agent *agent, const struct user *user)
 {
-    if (!peer_is_swamped(master, agent->peer))
+    if (!peer_is_backlogged(master, agent->peer))
         return false;
     forget_delivered(master, agent);
     size_t own = 0;
-    LIST_EACH (sending, &agent->sendings, struct sending, link)
+    LIST_EACH (sending, &agent->backlog_parts, struct backlog_part, link)
         own += sending->user == user ? sending->bytes : 0;
     return own > USER_ALLOWANCE;
 }
 
 void backlog_clear(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (sending, &agent->sendings, struct sending, link)
+    LIST_DRAIN (sending, &agent->backlog_parts, struct backlog_part, link)
         destroy(master, agent, sending);
 }

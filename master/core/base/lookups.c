@@ -61,7 +61,7 @@ struct task *task_find(const struct request *request, const TaskName *name)
     const struct framework *asker = request->peer->framework;
     if (!best && asker &&
         (request->master->unreported_agents ||
-         (asker->predates_master && timer_is_running(&request->master->stranger_wait))))
+         (asker->predates_master && timer_is_running(&request->master->unknown_agent_wait))))
         request_refuse(request, REFUSAL_CODE_UNAVAILABLE,
                        "the master knows no task '%.255s' yet, and waits for agents to return",
                        name->task);
@@ -80,8 +80,8 @@ struct task *task_find(const struct request *request, const TaskName *name)
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "the task '%s' has no output, because the master rejected it: %s",
                        best->row.task_id, text_or(best->row.message, ""));
-    else if (run_login_admit(request,
-                             map_get(&request->master->frameworks_by_id, best->row.framework_id)))
+    else if (access_admit(request,
+                          map_get(&request->master->frameworks_by_id, best->row.framework_id)))
         return best;
     return NULL;
 }

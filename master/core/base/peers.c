@@ -65,7 +65,7 @@ size_t peer_backlog(const struct master *master, const struct peer *peer)
     return peer && peer->connection && !peer->over_http ? master->io.backlog(peer->connection) : 0;
 }
 
-bool peer_is_swamped(const struct master *master, const struct peer *peer)
+bool peer_is_backlogged(const struct master *master, const struct peer *peer)
 {
     enum { MAX_AGENT_BACKLOG = 128 * MIB };
     return peer_backlog(master, peer) > MAX_AGENT_BACKLOG;
@@ -86,13 +86,13 @@ void peer_ping(struct master *master, struct peer *peer)
 
 static void explain_wait(struct master *master, struct peer *peer)
 {
-    if (!master->store_trouble)
+    if (!master->store_error)
         return;
-    AUTO_FREE char *message = xasprintf("waiting for the master, which %s", master->store_trouble);
+    AUTO_FREE char *message = xasprintf("waiting for the master, which %s", master->store_error);
     peer_send_now(master, peer, FRAME(NOTICE, .notice = MSG(Notice, .message = message)));
 }
 
-void peers_explain_store_trouble(struct master *master)
+void peers_explain_store_error(struct master *master)
 {
     LIST_EACH (peer, &master->waiting_peers, struct peer, link)
         explain_wait(master, peer);
@@ -205,7 +205,7 @@ void request_refuse(const struct request *request, RefusalCode code, const char 
     AUTO_FREE char *message = xvasprintf(format, args);
     va_end(args);
     text_repair(message);
-    request->master->figures.refusals++;
+    request->master->metrics.refusals++;
     const struct identity *caller = &request->peer->identity;
     bool of_note = code == REFUSAL_CODE_FORBIDDEN || code == REFUSAL_CODE_UNAUTHENTICATED;
     log_write(of_note ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s",

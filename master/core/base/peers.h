@@ -15,7 +15,7 @@ void peers_destroy(struct master *master); /* once all are retired */
 /* The bytes that it has yet to take. 0 over HTTP. */
 size_t peer_backlog(const struct master *master, const struct peer *peer);
 /* An agent with so much waiting for it that nothing large should be added. */
-bool peer_is_swamped(const struct master *master, const struct peer *peer);
+bool peer_is_backlogged(const struct master *master, const struct peer *peer);
 
 void peer_send(struct master *master, struct peer *peer, const Frame *frame);
 /* Ahead of whatever is held for the peer. */
@@ -32,7 +32,7 @@ struct confirmation {
 void peer_confirm(struct master *master, struct peer *peer, const Frame *frame,
                   struct confirmation how);
 void peers_release_committed(struct master *master);
-void peers_explain_store_trouble(struct master *master);
+void peers_explain_store_error(struct master *master);
 
 void peer_notify(struct master *master, struct peer *peer, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -46,7 +46,7 @@ struct peer {
 
     /* Written by cluster/clones.c. */
     uint64_t pongs;
-    struct contender *contender; /* while its registration waits */
+    struct waiting_registration *waiting_registration; /* while its registration waits */
 
     /* Written by cluster/relay.c. */
     struct list relays;
@@ -58,13 +58,13 @@ enum agent_state { AGENT_CONNECTED, AGENT_DISCONNECTED, AGENT_UNREACHABLE };
 /* A hold is a reason why an agent's resources are not offered. Each is set and lifted by itself. */
 enum hold {
     /* These are set on a machine, for every agent that it has or will have. */
-    HOLD_LISTED_BY_HAND,
-    HOLD_LISTED_AUTOMATICALLY,
+    HOLD_BLACKLISTED_BY_HAND,
+    HOLD_BLACKLISTED_AUTOMATICALLY,
     HOLD_DRAINED,
     HOLD_DOWN,
     /* These are set on one agent. */
     HOLD_AWAY,
-    HOLD_TROUBLE,
+    HOLD_AGENT_ERROR,
     HOLD_KINDS
 };
 
@@ -120,7 +120,7 @@ struct agent {
     struct link spared_link;
 
     /* Written by cluster/clones.c. */
-    struct list contenders;
+    struct list waiting_registrations;
     char *clone_address; /* of the copy that was last refused; or NULL */
     int64_t clone_refused_ms;
 
@@ -136,10 +136,10 @@ struct agent {
     /* Written by cluster/tasks.c. */
     struct list tasks;         /* executors too */
     struct list executors;     /* those that may still be alive */
-    struct list deferred_ends; /* tasks, by `agent_link`: see stamp_holds_verdict */
+    struct list deferred_ends; /* tasks, by `agent_link`: see stamp_defers_end */
 
     /* Written by cluster/reconcile.c. */
-    struct list questions;
+    struct list reconciliations;
 
     /* Written by cluster/relay.c. */
     struct list relays;
@@ -152,8 +152,8 @@ struct agent {
     struct link machine_link;
 
     /* Written by base/backlogs.c. */
-    struct list sendings; /* oldest first */
-    size_t sending_bytes;
+    struct list backlog_parts; /* oldest first */
+    size_t backlog_bytes;
 
     /* Written by reservations/reservation_sets.c. */
     struct reservation_set *reservations;
@@ -225,14 +225,14 @@ struct user {
     size_t operations;
 
     /* Written by cluster/reconcile.c. */
-    size_t questions;
+    size_t reconciliations;
 
     /* Written by alloc/. */
     uint64_t yields_in_visit;
     bool has_wasted_offer;   /* since the last offer that was used */
     int64_t silent_since_ms; /* these two bound the latest series of offers that timed out */
     int64_t silent_until_ms;
-    struct claimant *patient_saver; /* the one whose earmark timeout may grow; or NULL */
+    struct framework_role *long_earmark; /* the one whose earmark timeout may grow; or NULL */
 };
 
 struct framework {
@@ -272,8 +272,8 @@ struct framework {
     struct list operations;
 
     /* Written by cluster/reconcile.c. */
-    struct map questions_by_task;
-    struct list questions;
+    struct map reconciliations_by_task;
+    struct list reconciliations;
     bool has_asked_for_all; /* while agents had yet to report */
 
     /* Written by base/announcements.c. */
@@ -281,8 +281,8 @@ struct framework {
     struct link change_link;
 
     /* Written by alloc/. */
-    struct claimant **claimants;
-    size_t claimant_count;
+    struct framework_role **roles;
+    size_t role_count;
     struct resources used; /* amounts, as is `offered` */
     struct resources offered;
     struct list offers;
@@ -294,10 +294,10 @@ struct framework {
 };
 
 /* A role account is where an offer or a task is charged. A zeroed struct is no account. */
-struct seat {
+struct role_account {
     /* Written by alloc/. */
     struct role *role;
-    struct sharer *leaf;
+    struct drf_node *leaf;
 };
 
 /* A task is one run, from its launch until it drops out of the history.
@@ -348,15 +348,15 @@ struct task {
     TaskState announced;
 
     /* Written by alloc/. */
-    bool charged;     /* it is counted in `used` of its agent and its framework */
-    struct seat seat; /* while it is charged */
+    bool charged;                /* it is counted in `used` of its agent and its framework */
+    struct role_account account; /* while it is charged */
 };
 
 /* Each of these is more than the schemas have. */
 enum { TASK_STATES = 16, TASK_REASONS = 48, FRAME_BODIES = 128, CALL_TYPES = 32 };
 
 /* These count from the master's start. */
-struct figures {
+struct master_metrics {
     /* Written by master.c. */
     int64_t started_ms; /* on the wall clock, as is `certificate_expires_ms` */
     int64_t certificate_expires_ms;
@@ -396,15 +396,15 @@ struct master {
     struct timers timers;
     struct journal journal;
     struct rng rng;
-    struct figures figures;
+    struct master_metrics metrics;
 
     /* Written by master.c. */
     struct master_config config;
     struct master_io io;
     char id[UUID_TEXT_SIZE];
     MasterInfo *info;
-    char *store_trouble;
-    char *connection_trouble;
+    char *store_error;
+    char *connection_error;
     int64_t started_ms; /* on the clock of the timers */
     int64_t lease_ends_ms;
     bool is_deposed;
@@ -488,12 +488,12 @@ struct master {
 
     /* Written by cluster/takeover.c. */
     uint64_t inherited_tasks; /* the last serial of the history that an earlier term left */
-    struct timer learning;    /* runs until it is known what each role uses */
+    struct timer recovery;    /* runs until it is known what each role uses */
 
     /* Written by cluster/reconcile.c. */
-    struct list homeless_questions;     /* those that name no agent */
-    struct multimap stranger_questions; /* by the unknown agent that they name */
-    struct timer stranger_wait;         /* runs while such an agent may yet return */
+    struct list reconciliations_without_agent;        /* those that name no agent */
+    struct multimap reconciliations_by_unknown_agent; /* by the unknown agent that they name */
+    struct timer unknown_agent_wait;                  /* runs while such an agent may yet return */
 
     /* Written by cluster/relay.c. */
     struct ordered_set relays;

@@ -41,24 +41,24 @@ void blacklist_add_framework(struct framework *framework)
 
 /* ---- What the allocator asks */
 
-static bool is_doubted(const struct master *master, const struct standing *standing,
-                       const struct agent *agent)
+static bool is_backed_off(const struct master *master, const struct host_record *host_record,
+                          const struct agent *agent)
 {
-    return standing &&
-           (timer_is_running(&standing->hold) ||
-            (standing->on_probation && !probation_allows_offer(master, standing, agent)));
+    return host_record &&
+           (timer_is_running(&host_record->hold) ||
+            (host_record->on_probation && !probation_allows_offer(master, host_record, agent)));
 }
 
 static enum host_restriction restriction(const struct master *master, const struct agent *agent,
                                          const struct framework *framework)
 {
     const struct machine *machine = agent->machine;
-    if (!standings_restrict(machine))
+    if (!host_records_restrict(machine))
         return HOST_UNRESTRICTED;
     if (entry_against(machine, framework))
         return HOST_BLACKLISTED;
-    if (is_doubted(master, standing_find(machine, NULL), agent) ||
-        is_doubted(master, standing_find(machine, framework), agent))
+    if (is_backed_off(master, host_record_find(machine, NULL), agent) ||
+        is_backed_off(master, host_record_find(machine, framework), agent))
         return HOST_BACKED_OFF;
     return HOST_UNRESTRICTED;
 }
@@ -67,5 +67,5 @@ const struct host_filter blacklist_host_filter = {
     .restriction = restriction,
     .is_on_probation = probation_applies,
     .trim_offer = probation_trim_offer,
-    .is_failing = evidence_is_against,
+    .is_failing = failures_are_recent,
 };

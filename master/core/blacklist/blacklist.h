@@ -12,9 +12,9 @@
 
 #include "master/core/alloc/host_filter.h"
 
-enum origin { ORIGIN_OPERATOR, ORIGIN_FRAMEWORK, ORIGIN_AUTOMATIC, ORIGINS };
+enum blacklist_origin { ORIGIN_OPERATOR, ORIGIN_FRAMEWORK, ORIGIN_AUTOMATIC, ORIGINS };
 
-extern const char *const origin_names[ORIGINS];
+extern const char *const blacklist_origin_names[ORIGINS];
 extern const struct host_filter blacklist_host_filter;
 
 struct blacklist *blacklist_create(void);

@@ -14,14 +14,14 @@
 /* An expiry is on the wall clock, which may be set, and goes on while the master is paused. */
 enum { LOOK_AT_CLOCK_MS = 10 * SECOND_MS, MAX_TEXT_LENGTH = 1000 };
 
-const char *const origin_names[ORIGINS] = { "operator", "framework", "automatic" };
+const char *const blacklist_origin_names[ORIGINS] = { "operator", "framework", "automatic" };
 
 static struct short_text until(const EntryRow *row)
 {
     return row->has_expires_ms ? format_time(row->expires_ms) : (struct short_text){ "forever" };
 }
 
-char *entry_describe(const struct entry *entry)
+char *entry_describe(const struct blacklist_entry *entry)
 {
     const EntryRow *row = &entry->row;
     struct buf text = { 0 };
@@ -40,26 +40,27 @@ static void write_record(struct master *master, const EntryRow *row, bool erase)
     JOURNAL_ROW(master, BLACKLIST, erase, .blacklist = BORROW(row));
 }
 
-void entry_save(struct master *master, const struct entry *entry)
+void entry_save(struct master *master, const struct blacklist_entry *entry)
 {
     write_record(master, &entry->row, false);
 }
 
-static void rescind_offers(struct master *master, const struct standing *standing)
+static void rescind_offers(struct master *master, const struct host_record *host_record)
 {
-    LIST_EACH (agent, &standing->machine->agents, struct agent, machine_link) {
+    LIST_EACH (agent, &host_record->machine->agents, struct agent, machine_link) {
         LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
-            if (offer->claimant->framework == standing->framework)
+            if (offer->framework_role->framework == host_record->framework)
                 offer_rescind(master, offer);
         }
     }
 }
 
-static void count_automatic(struct master *master, const struct standing *standing,
+static void count_automatic(struct master *master, const struct host_record *host_record,
                             enum direction direction)
 {
-    struct machine_blacklist *host = standing->machine->blacklist;
-    struct framework_blacklist *scope = standing->framework ? standing->framework->blacklist : NULL;
+    struct machine_blacklist *host = host_record->machine->blacklist;
+    struct framework_blacklist *scope =
+        host_record->framework ? host_record->framework->blacklist : NULL;
     if (direction == ACQUIRE) {
         if (host->automatic_entries++ == 0)
             master->blacklist->covered_machines++;
@@ -75,30 +76,31 @@ static void count_automatic(struct master *master, const struct standing *standi
 }
 
 /* `entry` is NULL to empty the slot. */
-static void set_slot(struct master *master, struct standing *standing, enum origin origin,
-                     struct entry *entry)
+static void set_slot(struct master *master, struct host_record *host_record,
+                     enum blacklist_origin origin, struct blacklist_entry *entry)
 {
     AUTO_FREE char *hold = entry ? entry_describe(entry) : NULL;
-    standing->entries[origin] = entry;
+    host_record->entries[origin] = entry;
     if (origin == ORIGIN_AUTOMATIC)
-        count_automatic(master, standing, entry ? ACQUIRE : RELEASE);
-    if (!standing->framework)
-        machine_set_hold(
-            master, standing->machine,
-            origin == ORIGIN_AUTOMATIC ? HOLD_LISTED_AUTOMATICALLY : HOLD_LISTED_BY_HAND, hold);
+        count_automatic(master, host_record, entry ? ACQUIRE : RELEASE);
+    if (!host_record->framework)
+        machine_set_hold(master, host_record->machine,
+                         origin == ORIGIN_AUTOMATIC ? HOLD_BLACKLISTED_AUTOMATICALLY
+                                                    : HOLD_BLACKLISTED_BY_HAND,
+                         hold);
     else if (entry)
-        rescind_offers(master, standing);
-    standing_changed(master, standing);
+        rescind_offers(master, host_record);
+    host_record_changed(master, host_record);
     blacklist_review_soon(master);
 }
 
 /* A user can bring these about, by hand or with tasks that fail. */
-static bool is_users(const struct entry *entry)
+static bool is_users(const struct blacklist_entry *entry)
 {
     return entry->row.framework_owner && entry->origin != ORIGIN_OPERATOR;
 }
 
-static void add_to_history(struct master *master, struct entry *entry)
+static void add_to_history(struct master *master, struct blacklist_entry *entry)
 {
     entry->is_history = true;
     list_remove(&entry->link);
@@ -109,21 +111,21 @@ static void add_to_history(struct master *master, struct entry *entry)
         list_append(&master->blacklist->ended_entries, &entry->link);
 }
 
-static void end(struct master *master, struct entry *entry, const char *ending)
+static void end(struct master *master, struct blacklist_entry *entry, const char *ending)
 {
     EntryRow *row = &entry->row;
-    assert(entry->standing->entries[entry->origin] == entry);
-    set_slot(master, entry->standing, entry->origin, NULL);
+    assert(entry->host_record->entries[entry->origin] == entry);
+    set_slot(master, entry->host_record, entry->origin, NULL);
     timer_stop(&master->timers, &entry->expiry);
     add_to_history(master, entry);
-    entry->standing = NULL;
+    entry->host_record = NULL;
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;
     row->ending = xstrdup(ending);
     entry_save(master, entry);
 }
 
-void entry_end(struct master *master, struct entry *entry, const char *ending)
+void entry_end(struct master *master, struct blacklist_entry *entry, const char *ending)
 {
     const EntryRow *row = &entry->row;
     end(master, entry, ending);
@@ -133,7 +135,7 @@ void entry_end(struct master *master, struct entry *entry, const char *ending)
 }
 
 /* A clock that was days ahead, and is put right, must not keep a host out for those days. */
-static void follow_clock_back(struct master *master, struct entry *entry)
+static void follow_clock_back(struct master *master, struct blacklist_entry *entry)
 {
     int64_t step_ms = entry->row.listed_ms - master->timers.wall_ms;
     if (step_ms <= 0)
@@ -146,8 +148,8 @@ static void follow_clock_back(struct master *master, struct entry *entry)
 static void watch_expiry(void *core, struct timer *timer)
 {
     struct master *master = core;
-    struct entry *entry = CONTAINER_OF(timer, struct entry, expiry);
-    struct standing *standing = entry->standing;
+    struct blacklist_entry *entry = CONTAINER_OF(timer, struct blacklist_entry, expiry);
+    struct host_record *host_record = entry->host_record;
     follow_clock_back(master, entry);
     int64_t left_ms = entry->row.expires_ms - master->timers.wall_ms;
     if (left_ms > 0) {
@@ -157,50 +159,52 @@ static void watch_expiry(void *core, struct timer *timer)
     entry->row.has_on_probation = entry->row.on_probation = entry->origin == ORIGIN_AUTOMATIC;
     entry_end(master, entry, entry->row.on_probation ? "expired; on probation" : "expired");
     if (entry->row.on_probation)
-        verdicts_note_expiry(master, standing, entry);
+        policy_note_expiry(master, host_record, entry);
 }
 
-static struct entry *create(struct master *master, const EntryRow *row, enum origin origin)
+static struct blacklist_entry *create(struct master *master, const EntryRow *row,
+                                      enum blacklist_origin origin)
 {
-    struct entry *entry = NEW(struct entry, .row = *row, .origin = origin);
+    struct blacklist_entry *entry = NEW(struct blacklist_entry, .row = *row, .origin = origin);
     pb_own_strings(&entry->row);
     entry->serial = ordered_set_add(&master->blacklist->entries, entry);
     return entry;
 }
 
-static void enforce(struct master *master, struct entry *entry, struct standing *standing)
+static void enforce(struct master *master, struct blacklist_entry *entry,
+                    struct host_record *host_record)
 {
-    if (standing->entries[entry->origin])
-        end(master, standing->entries[entry->origin], "replaced");
-    entry->standing = standing;
+    if (host_record->entries[entry->origin])
+        end(master, host_record->entries[entry->origin], "replaced");
+    entry->host_record = host_record;
     if (entry->origin == ORIGIN_AUTOMATIC)
         list_append(&master->blacklist->automatic_entries, &entry->link);
     if (entry->row.has_expires_ms)
         timer_start(&master->timers, &entry->expiry, 0, watch_expiry);
-    set_slot(master, standing, entry->origin, entry);
+    set_slot(master, host_record, entry->origin, entry);
 }
 
-struct entry *entry_add(struct master *master, struct standing *standing,
-                        struct listing_order order)
+struct blacklist_entry *entry_add(struct master *master, struct host_record *host_record,
+                                  struct entry_spec order)
 {
-    const struct framework *framework = standing->framework;
+    const struct framework *framework = host_record->framework;
     AUTO_FREE char *reason = text_shorten(order.reason, MAX_TEXT_LENGTH);
     AUTO_FREE char *evidence = text_shorten(order.evidence, MAX_TEXT_LENGTH);
     bool expires = order.duration_ms != NEVER;
     char id[UUID_TEXT_SIZE];
     rng_uuid_text(&master->rng, id);
     const EntryRow *row =
-        MSG(EntryRow, .id = id, .hostname = standing->machine->name,
+        MSG(EntryRow, .id = id, .hostname = host_record->machine->name,
             .framework_id = framework ? framework->id : NULL,
             .framework_owner = framework ? framework->owner : NULL,
-            .origin = origin_names[order.origin], .added_by = order.added_by, .reason = reason,
-            .evidence = evidence, SET(listed_ms, master->timers.wall_ms),
+            .origin = blacklist_origin_names[order.origin], .added_by = order.added_by,
+            .reason = reason, .evidence = evidence, SET(listed_ms, master->timers.wall_ms),
             MAYBE(expires_ms, expires, expires ? master->timers.wall_ms + order.duration_ms : 0));
-    struct entry *entry = create(master, row, order.origin);
-    enforce(master, entry, standing);
+    struct blacklist_entry *entry = create(master, row, order.origin);
+    enforce(master, entry, host_record);
     entry_save(master, entry);
     if (!order.added_by && !row->framework_id)
-        events_note(master, "host_blacklisted", row->hostname, reason);
+        audit_log_event(master, "host_blacklisted", row->hostname, reason);
     log_write(order.added_by ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
               "host blacklisted host=%s scope=%s origin=%s by=%s until=%s reason=%s evidence=%s",
               row->hostname, text_or(row->framework_id, "cluster"), row->origin,
@@ -211,27 +215,28 @@ struct entry *entry_add(struct master *master, struct standing *standing,
 int blacklist_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
     const EntryRow *row = record->blacklist;
-    enum origin origin = 0;
-    while (origin < ORIGINS && !text_equal(row->origin, origin_names[origin]))
+    enum blacklist_origin origin = 0;
+    while (origin < ORIGINS && !text_equal(row->origin, blacklist_origin_names[origin]))
         origin++;
     if (origin == ORIGINS || !row->hostname || !row->reason)
         return error_set(err, "its origin, hostname or reason is missing");
-    struct entry *entry = create(master, row, origin);
+    struct blacklist_entry *entry = create(master, row, origin);
     struct framework *framework = framework_find(master, text_or(row->framework_id, ""));
     bool has_scope = !row->framework_id || framework;
     if (has_scope && !row->has_ended_ms) {
         enforce(master, entry,
-                standing_of(master, machine_named(master, row->hostname), framework));
+                host_record_get(master, machine_named(master, row->hostname), framework));
         return 0;
     }
     add_to_history(master, entry);
     if (has_scope && row->has_on_probation)
-        verdicts_recall_expiry(
-            master, standing_of(master, machine_named(master, row->hostname), framework), entry);
+        policy_recall_expiry(
+            master, host_record_get(master, machine_named(master, row->hostname), framework),
+            entry);
     return 0;
 }
 
-static void destroy(struct master *master, struct entry *entry)
+static void destroy(struct master *master, struct blacklist_entry *entry)
 {
     timer_stop(&master->timers, &entry->expiry);
     if (entry->is_history && is_users(entry))
@@ -245,7 +250,7 @@ static void destroy(struct master *master, struct entry *entry)
 
 static void erase_oldest(struct master *master, const struct list *history)
 {
-    struct entry *oldest = LIST_HEAD_OF(history, struct entry, link);
+    struct blacklist_entry *oldest = LIST_HEAD_OF(history, struct blacklist_entry, link);
     write_record(master, MSG(EntryRow, .id = oldest->row.id), true);
     destroy(master, oldest);
 }
@@ -261,7 +266,7 @@ void blacklist_trim_history(struct master *master)
 
 void entries_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (entry, &master->blacklist->entries, struct entry)
+    ORDERED_SET_EACH (entry, &master->blacklist->entries, struct blacklist_entry)
         destroy(master, entry);
     user_history_free(&master->blacklist->ended_user_entries);
     ordered_set_free(&master->blacklist->entries);

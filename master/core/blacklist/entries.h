@@ -3,8 +3,8 @@
 
 #include "master/core/blacklist/internal.h"
 
-struct listing_order {
-    enum origin origin;
+struct entry_spec {
+    enum blacklist_origin origin;
     const char *added_by; /* NULL if automatic */
     const char *reason;
     const char *evidence; /* may be NULL */
@@ -12,13 +12,13 @@ struct listing_order {
 };
 
 /* Replaces the standing's entry of that origin. Rescinds offers, and leaves tasks alone. */
-struct entry *entry_add(struct master *master, struct standing *standing,
-                        struct listing_order order);
+struct blacklist_entry *entry_add(struct master *master, struct host_record *host_record,
+                                  struct entry_spec order);
 /* Moves it to the history. `ending` says why. */
-void entry_end(struct master *master, struct entry *entry, const char *ending);
-void entry_save(struct master *master, const struct entry *entry);
+void entry_end(struct master *master, struct blacklist_entry *entry, const char *ending);
+void entry_save(struct master *master, const struct blacklist_entry *entry);
 
 /* "blacklisted until T by operator olga: REASON". The caller frees it. */
-char *entry_describe(const struct entry *entry);
+char *entry_describe(const struct blacklist_entry *entry);
 
 void entries_destroy(struct master *master);

@@ -40,24 +40,24 @@ static bool counts_against_host(const struct task *task, const struct task *exec
     const TaskRow *row = &task->row;
     bool was_killed = row->kill_cause || (executor && executor->row.kill_cause);
     /* A full disk, or an agent on its way out, is no reason for a listing that would outlast it. */
-    bool is_explained = task->agent->holds[HOLD_TROUBLE] != NULL;
+    bool is_explained = task->agent->holds[HOLD_AGENT_ERROR] != NULL;
     return row->state == TASK_FAILED && !was_killed && !is_explained &&
            !(row->has_reason && is_own_doing(row->reason));
 }
 
 /* ---- Witnesses */
 
-int64_t evidence_proving_time_ms(const struct master *master, const struct standing *standing)
+int64_t failures_proving_time_ms(const struct master *master, const struct host_record *host_record)
 {
-    return MAX(master->config.blacklist.running_ms, 2 * standing->longest_failure_ms);
+    return MAX(master->config.blacklist.running_ms, 2 * host_record->longest_failure_ms);
 }
 
 /* Only since the failures began: earlier work may have been quite another kind. */
-static char *describe_success(const struct standing *suspect)
+static char *describe_success(const struct host_record *suspect)
 {
     for (const struct link *at = suspect->framework->blacklist->good_machines.last; at;
          at = at->previous) {
-        const struct standing *witness = LINK_OWNER(at, struct standing, record_link);
+        const struct host_record *witness = LINK_OWNER(at, struct host_record, record_link);
         if (witness->success_ms < suspect->first_failure_ms)
             return NULL;
         if (witness != suspect)
@@ -67,7 +67,7 @@ static char *describe_success(const struct standing *suspect)
 }
 
 /* The framework's oldest tasks come first, so a few are as good as all. */
-static char *describe_survivor(const struct master *master, const struct standing *suspect)
+static char *describe_survivor(const struct master *master, const struct host_record *suspect)
 {
     size_t seen = 0;
     LIST_EACH (task, &suspect->framework->tasks, struct task, framework_link) {
@@ -75,8 +75,8 @@ static char *describe_survivor(const struct master *master, const struct standin
             continue;
         int64_t ran_ms = master->timers.wall_ms - task->row.started_ms;
         if (task->row.state == TASK_RUNNING &&
-            ran_ms >= evidence_proving_time_ms(master, suspect) &&
-            !evidence_is_against(suspect->framework, task->agent->machine))
+            ran_ms >= failures_proving_time_ms(master, suspect) &&
+            !failures_are_recent(suspect->framework, task->agent->machine))
             return xasprintf("a task has run for %s on %s", format_duration(ran_ms).text,
                              task->agent->machine->name);
         if (++seen == MAX_TASKS_SEEN)
@@ -86,7 +86,7 @@ static char *describe_survivor(const struct master *master, const struct standin
 }
 
 /* What shows that the work does well elsewhere, or NULL. The caller frees it. */
-static char *find_witness(const struct master *master, const struct standing *suspect)
+static char *find_witness(const struct master *master, const struct host_record *suspect)
 {
     char *success = describe_success(suspect);
     return success ? success : describe_survivor(master, suspect);
@@ -94,148 +94,152 @@ static char *find_witness(const struct master *master, const struct standing *su
 
 /* ---- Judging */
 
-bool evidence_is_against(const struct framework *framework, const struct machine *machine)
+bool failures_are_recent(const struct framework *framework, const struct machine *machine)
 {
-    const struct standing *standing = standing_find(machine, framework);
-    return standing && standing->streak > 0;
+    const struct host_record *host_record = host_record_find(machine, framework);
+    return host_record && host_record->streak > 0;
 }
 
 /* Offers that it declined while this host seemed fine are now its best chance. */
 static void offer_others(struct master *master, const struct framework *framework)
 {
-    claimants_offer_again(master, framework);
+    framework_roles_offer_again(master, framework);
 }
 
 /* Returns whether the host is listed. */
-static bool judge(struct master *master, struct standing *standing)
+static bool judge(struct master *master, struct host_record *host_record)
 {
-    if (standing->entries[ORIGIN_AUTOMATIC])
+    if (host_record->entries[ORIGIN_AUTOMATIC])
         return true;
-    if (standing->streak < master->config.blacklist.failures)
+    if (host_record->streak < master->config.blacklist.failures)
         return false;
-    AUTO_FREE char *witness = find_witness(master, standing);
+    AUTO_FREE char *witness = find_witness(master, host_record);
     if (!witness)
         return false;
     AUTO_FREE char *evidence =
-        standing->on_probation
+        host_record->on_probation
             ? xasprintf("it failed again on probation, while %s; the failure: %s", witness,
-                        standing->last_failure)
+                        host_record->last_failure)
             : xasprintf(
-                  "%" PRId64 " failures in a row in %s, while %s; the last: %s", standing->streak,
-                  format_duration(standing->last_failure_ms - standing->first_failure_ms).text,
-                  witness, standing->last_failure);
-    if (!verdicts_convict(master, standing, evidence))
+                  "%" PRId64 " failures in a row in %s, while %s; the last: %s",
+                  host_record->streak,
+                  format_duration(host_record->last_failure_ms - host_record->first_failure_ms)
+                      .text,
+                  witness, host_record->last_failure);
+    if (!policy_add_for_failures(master, host_record, evidence))
         return false;
-    offer_others(master, standing->framework);
+    offer_others(master, host_record->framework);
     return true;
 }
 
 /* The evidence may have come in meanwhile. */
 static void on_hold_over(void *master, struct timer *timer)
 {
-    struct standing *standing = CONTAINER_OF(timer, struct standing, hold);
-    judge(master, standing);
-    standing_changed(master, standing);
+    struct host_record *host_record = CONTAINER_OF(timer, struct host_record, hold);
+    judge(master, host_record);
+    host_record_changed(master, host_record);
 }
 
-static void hold(struct master *master, struct standing *standing, bool fails_everywhere)
+static void hold(struct master *master, struct host_record *host_record, bool fails_everywhere)
 {
-    if (timer_is_running(&standing->hold) || master->present_machines < 2)
+    if (timer_is_running(&host_record->hold) || master->present_machines < 2)
         return;
-    unsigned doublings = fails_everywhere ? 0 : MIN(standing->holds, (unsigned)MAX_HOLD_DOUBLINGS);
-    if (!standing->holds++)
-        offer_others(master, standing->framework);
-    timer_start(&master->timers, &standing->hold, master->config.blacklist.hold_ms << doublings,
+    unsigned doublings =
+        fails_everywhere ? 0 : MIN(host_record->holds, (unsigned)MAX_HOLD_DOUBLINGS);
+    if (!host_record->holds++)
+        offer_others(master, host_record->framework);
+    timer_start(&master->timers, &host_record->hold, master->config.blacklist.hold_ms << doublings,
                 on_hold_over);
-    standing_changed(master, standing);
+    host_record_changed(master, host_record);
 }
 
-static void suspect(struct master *master, struct standing *standing)
+static void suspect(struct master *master, struct host_record *host_record)
 {
-    struct framework *framework = standing->framework;
-    list_append(&framework->blacklist->failing_machines, &standing->record_link);
-    AUTO_FREE char *witness = find_witness(master, standing);
+    struct framework *framework = host_record->framework;
+    list_append(&framework->blacklist->failing_machines, &host_record->record_link);
+    AUTO_FREE char *witness = find_witness(master, host_record);
     bool fails_everywhere = !witness && framework->blacklist->failing_machines.count > 1;
-    if (fails_everywhere && framework->blacklist->has_accused &&
+    if (fails_everywhere && framework->blacklist->has_reported_failures &&
         !framework->blacklist->good_machines.count)
-        verdicts_withdraw(master, framework);
-    if (!judge(master, standing))
-        hold(master, standing, fails_everywhere);
+        policy_withdraw(master, framework);
+    if (!judge(master, host_record))
+        hold(master, host_record, fails_everywhere);
 }
 
-void evidence_forget(struct master *master, struct standing *standing)
+void failures_forget(struct master *master, struct host_record *host_record)
 {
-    standing->streak = standing->longest_failure_ms = 0;
-    standing->holds = 0;
-    list_remove(&standing->record_link);
-    if (!timer_is_running(&standing->hold))
+    host_record->streak = host_record->longest_failure_ms = 0;
+    host_record->holds = 0;
+    list_remove(&host_record->record_link);
+    if (!timer_is_running(&host_record->hold))
         return;
-    timer_stop(&master->timers, &standing->hold);
-    standing_changed(master, standing);
+    timer_stop(&master->timers, &host_record->hold);
+    host_record_changed(master, host_record);
 }
 
-void evidence_note_return(struct master *master, struct standing *standing)
+void failures_note_return(struct master *master, struct host_record *host_record)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
-    standing->streak = standing->framework ? policy->failures - 1 : 0;
-    standing->first_failure_ms = standing->last_failure_ms = master->timers.now_ms;
-    standing->holds = 0;
+    host_record->streak = host_record->framework ? policy->failures - 1 : 0;
+    host_record->first_failure_ms = host_record->last_failure_ms = master->timers.now_ms;
+    host_record->holds = 0;
 }
 
 /* ---- Counting */
 
-static void remember_failure(struct master *master, struct standing *standing,
+static void remember_failure(struct master *master, struct host_record *host_record,
                              const struct task *task, const struct task *executor)
 {
     int64_t now_ms = master->timers.now_ms;
-    if (now_ms - standing->last_failure_ms >= master->config.blacklist.window_ms)
-        evidence_forget(master, standing);
-    if (!standing->streak++)
-        standing->first_failure_ms = now_ms;
-    standing->last_failure_ms = now_ms;
+    if (now_ms - host_record->last_failure_ms >= master->config.blacklist.window_ms)
+        failures_forget(master, host_record);
+    if (!host_record->streak++)
+        host_record->first_failure_ms = now_ms;
+    host_record->last_failure_ms = now_ms;
     /* The first may have run well for days before the host went bad. */
-    if (standing->streak == 2)
-        standing->longest_failure_ms = 0;
+    if (host_record->streak == 2)
+        host_record->longest_failure_ms = 0;
     if (task->row.started_ms)
-        standing->longest_failure_ms =
-            MAX(standing->longest_failure_ms, master->timers.wall_ms - task->row.started_ms);
-    free(standing->last_failure);
-    standing->last_failure =
+        host_record->longest_failure_ms =
+            MAX(host_record->longest_failure_ms, master->timers.wall_ms - task->row.started_ms);
+    free(host_record->last_failure);
+    host_record->last_failure =
         text_shorten(text_or(task->row.message, "no message"), MAX_QUOTE_LENGTH);
-    resources_free(&standing->failed_size);
-    resources_add_scalars(&standing->failed_size, &task->resources);
+    resources_free(&host_record->failed_size);
+    resources_add_scalars(&host_record->failed_size, &task->resources);
     if (executor)
-        resources_add_scalars(&standing->failed_size, &executor->resources);
+        resources_add_scalars(&host_record->failed_size, &executor->resources);
 }
 
-static void note_failure(struct master *master, struct standing *standing, const struct task *task,
-                         const struct task *executor)
+static void note_failure(struct master *master, struct host_record *host_record,
+                         const struct task *task, const struct task *executor)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
     /* An executor that takes thirty tasks with it has failed once. */
     if (executor && fell_with_executor(&task->row)) {
-        if (standing->failed_executor == executor->serial)
+        if (host_record->failed_executor == executor->serial)
             return;
-        standing->failed_executor = executor->serial;
+        host_record->failed_executor = executor->serial;
     }
-    remember_failure(master, standing, task, executor);
+    remember_failure(master, host_record, task, executor);
     /* Each further try would cost the whole timeout again. */
     bool was_slow =
         task->row.has_reason && task->row.reason == REASON_EXECUTOR_REGISTRATION_TIMEOUT;
-    if (was_slow || standing->streak >= MIN(policy->hold_failures, policy->failures))
-        suspect(master, standing);
+    if (was_slow || host_record->streak >= MIN(policy->hold_failures, policy->failures))
+        suspect(master, host_record);
 }
 
-static void note_success(struct master *master, struct standing *standing)
+static void note_success(struct master *master, struct host_record *host_record)
 {
-    evidence_forget(master, standing);
-    standing->success_ms = master->timers.now_ms;
+    failures_forget(master, host_record);
+    host_record->success_ms = master->timers.now_ms;
     /* A listed host gets no new work, so it would stand as a witness whatever became of the work.
      */
-    if (!standing_entry(standing))
-        list_append(&standing->framework->blacklist->good_machines, &standing->record_link);
-    probation_end(master, standing, "a task succeeded there");
-    probation_end(master, standing->machine->blacklist->with_cluster, "a task succeeded there");
+    if (!host_record_entry(host_record))
+        list_append(&host_record->framework->blacklist->good_machines, &host_record->record_link);
+    probation_end(master, host_record, "a task succeeded there");
+    probation_end(master, host_record->machine->blacklist->cluster_record,
+                  "a task succeeded there");
 }
 
 void blacklist_note_task_end(struct master *master, const struct task *task)
@@ -249,10 +253,11 @@ void blacklist_note_task_end(struct master *master, const struct task *task)
     bool succeeded = task->row.state == TASK_FINISHED;
     if (!succeeded && !counts_against_host(task, executor))
         return;
-    struct standing *standing = standing_of(master, task->agent->machine, task->framework);
-    standing_keep(master, standing, master->config.blacklist.window_ms);
+    struct host_record *host_record =
+        host_record_get(master, task->agent->machine, task->framework);
+    host_record_keep(master, host_record, master->config.blacklist.window_ms);
     if (succeeded)
-        note_success(master, standing);
+        note_success(master, host_record);
     else
-        note_failure(master, standing, task, executor);
+        note_failure(master, host_record, task, executor);
 }

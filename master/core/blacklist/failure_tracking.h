@@ -4,11 +4,12 @@
 #include "master/core/blacklist/internal.h"
 
 /* From the blacklist: one more failure is then enough. */
-void evidence_note_return(struct master *master, struct standing *standing);
+void failures_note_return(struct master *master, struct host_record *host_record);
 /* Ends its streak of failures, and any hold. */
-void evidence_forget(struct master *master, struct standing *standing);
+void failures_forget(struct master *master, struct host_record *host_record);
 
 /* Whether the framework's last task there failed, so that it should see other offers first. */
-bool evidence_is_against(const struct framework *framework, const struct machine *machine);
+bool failures_are_recent(const struct framework *framework, const struct machine *machine);
 /* How long a task must run to count as doing better than those that failed. */
-int64_t evidence_proving_time_ms(const struct master *master, const struct standing *standing);
+int64_t failures_proving_time_ms(const struct master *master,
+                                 const struct host_record *host_record);

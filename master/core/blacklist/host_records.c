@@ -7,141 +7,145 @@
 #include "master/core/blacklist/policy.h"
 #include "master/core/blacklist/probation.h"
 
-struct standing *standing_find(const struct machine *machine, const struct framework *framework)
+struct host_record *host_record_find(const struct machine *machine,
+                                     const struct framework *framework)
 {
     if (framework)
-        return map_get(&framework->blacklist->standings_by_name, machine->name);
-    return machine->blacklist ? machine->blacklist->with_cluster : NULL;
+        return map_get(&framework->blacklist->records_by_name, machine->name);
+    return machine->blacklist ? machine->blacklist->cluster_record : NULL;
 }
 
-const struct entry *standing_entry(const struct standing *standing)
+const struct blacklist_entry *host_record_entry(const struct host_record *host_record)
 {
-    for (size_t i = 0; standing && i < ORIGINS; i++) {
-        if (standing->entries[i])
-            return standing->entries[i];
+    for (size_t i = 0; host_record && i < ORIGINS; i++) {
+        if (host_record->entries[i])
+            return host_record->entries[i];
     }
     return NULL;
 }
 
-static void destroy(struct master *master, struct standing *standing)
+static void destroy(struct master *master, struct host_record *host_record)
 {
-    if (standing->framework)
-        map_remove(&standing->framework->blacklist->standings_by_name, standing->machine->name);
+    if (host_record->framework)
+        map_remove(&host_record->framework->blacklist->records_by_name, host_record->machine->name);
     else
-        standing->machine->blacklist->with_cluster = NULL;
-    verdicts_forget_accusations(standing, NULL);
-    timer_stop(&master->timers, &standing->ageing);
-    timer_stop(&master->timers, &standing->trial_timer);
-    timer_stop(&master->timers, &standing->hold);
-    list_remove(&standing->machine_link);
-    list_remove(&standing->framework_link);
-    list_remove(&standing->restriction_link);
-    list_remove(&standing->record_link);
-    machine_release(master, standing->machine);
-    resources_free(&standing->failed_size);
-    free(standing->last_failure);
-    free(standing);
+        host_record->machine->blacklist->cluster_record = NULL;
+    policy_forget_reports(host_record, NULL);
+    timer_stop(&master->timers, &host_record->ageing);
+    timer_stop(&master->timers, &host_record->trial_timer);
+    timer_stop(&master->timers, &host_record->hold);
+    list_remove(&host_record->machine_link);
+    list_remove(&host_record->framework_link);
+    list_remove(&host_record->restriction_link);
+    list_remove(&host_record->record_link);
+    machine_release(master, host_record->machine);
+    resources_free(&host_record->failed_size);
+    free(host_record->last_failure);
+    free(host_record);
 }
 
 static void on_aged(void *core, struct timer *timer)
 {
     struct master *master = core;
-    struct standing *standing = CONTAINER_OF(timer, struct standing, ageing);
-    int64_t left_ms = standing->keep_until_ms - master->timers.now_ms;
+    struct host_record *host_record = CONTAINER_OF(timer, struct host_record, ageing);
+    int64_t left_ms = host_record->keep_until_ms - master->timers.now_ms;
     if (left_ms > 0) {
         timer_start(&master->timers, timer, left_ms, on_aged);
-    } else if (!standing_entry(standing)) {
-        probation_end(master, standing, "nothing has been tried there for a long time");
-        if (timer_is_running(&standing->hold))
-            machine_changed(master, standing->machine);
-        destroy(master, standing);
+    } else if (!host_record_entry(host_record)) {
+        probation_end(master, host_record, "nothing has been tried there for a long time");
+        if (timer_is_running(&host_record->hold))
+            machine_changed(master, host_record->machine);
+        destroy(master, host_record);
     }
 }
 
-void standing_keep(struct master *master, struct standing *standing, int64_t duration_ms)
+void host_record_keep(struct master *master, struct host_record *host_record, int64_t duration_ms)
 {
-    standing->keep_until_ms = MAX(standing->keep_until_ms, master->timers.now_ms + duration_ms);
-    if (!timer_is_running(&standing->ageing))
-        timer_start(&master->timers, &standing->ageing, duration_ms, on_aged);
+    host_record->keep_until_ms =
+        MAX(host_record->keep_until_ms, master->timers.now_ms + duration_ms);
+    if (!timer_is_running(&host_record->ageing))
+        timer_start(&master->timers, &host_record->ageing, duration_ms, on_aged);
 }
 
-struct standing *standing_of(struct master *master, struct machine *machine,
-                             struct framework *framework)
+struct host_record *host_record_get(struct master *master, struct machine *machine,
+                                    struct framework *framework)
 {
-    struct standing *standing = standing_find(machine, framework);
-    if (standing)
-        return standing;
+    struct host_record *host_record = host_record_find(machine, framework);
+    if (host_record)
+        return host_record;
     if (!machine->blacklist)
         machine->blacklist = NEW(struct machine_blacklist, .machine = machine);
-    standing = NEW(struct standing, .machine = machine, .framework = framework);
-    list_append(&machine->blacklist->standings, &standing->machine_link);
+    host_record = NEW(struct host_record, .machine = machine, .framework = framework);
+    list_append(&machine->blacklist->records, &host_record->machine_link);
     if (framework) {
-        map_put(&framework->blacklist->standings_by_name, machine->name, standing);
-        list_append(&framework->blacklist->standings, &standing->framework_link);
+        map_put(&framework->blacklist->records_by_name, machine->name, host_record);
+        list_append(&framework->blacklist->records, &host_record->framework_link);
     } else {
-        machine->blacklist->with_cluster = standing;
+        machine->blacklist->cluster_record = host_record;
     }
-    standing_keep(master, standing, master->config.blacklist.window_ms);
-    return standing;
+    host_record_keep(master, host_record, master->config.blacklist.window_ms);
+    return host_record;
 }
 
-void standing_changed(struct master *master, struct standing *standing)
+void host_record_changed(struct master *master, struct host_record *host_record)
 {
-    if (standing_entry(standing) || timer_is_running(&standing->hold) || standing->on_probation)
-        list_append(&standing->machine->blacklist->restrictions, &standing->restriction_link);
+    if (host_record_entry(host_record) || timer_is_running(&host_record->hold) ||
+        host_record->on_probation)
+        list_append(&host_record->machine->blacklist->restrictions, &host_record->restriction_link);
     else
-        list_remove(&standing->restriction_link);
-    standing_keep(master, standing, 0);
-    machine_changed(master, standing->machine);
+        list_remove(&host_record->restriction_link);
+    host_record_keep(master, host_record, 0);
+    machine_changed(master, host_record->machine);
 }
 
 void blacklist_end_framework(struct master *master, struct framework *framework)
 {
-    LIST_DRAIN (standing, &framework->blacklist->standings, struct standing, framework_link) {
+    LIST_DRAIN (host_record, &framework->blacklist->records, struct host_record, framework_link) {
         for (size_t i = 0; i < ORIGINS; i++) {
-            if (standing->entries[i])
-                entry_end(master, standing->entries[i], "its framework was removed");
+            if (host_record->entries[i])
+                entry_end(master, host_record->entries[i], "its framework was removed");
         }
-        destroy(master, standing);
+        destroy(master, host_record);
     }
 }
 
-const struct list *standings_of_machine(const struct machine *machine)
+const struct list *host_records_of_machine(const struct machine *machine)
 {
     static const struct list none;
-    return machine->blacklist ? &machine->blacklist->standings : &none;
+    return machine->blacklist ? &machine->blacklist->records : &none;
 }
 
-bool standings_restrict(const struct machine *machine)
+bool host_records_restrict(const struct machine *machine)
 {
     return machine->blacklist && machine->blacklist->restrictions.count;
 }
 
-const struct entry *entry_against(const struct machine *machine, const struct framework *framework)
+const struct blacklist_entry *entry_against(const struct machine *machine,
+                                            const struct framework *framework)
 {
-    const struct entry *entry = standing_entry(standing_find(machine, NULL));
-    return entry ? entry : standing_entry(standing_find(machine, framework));
+    const struct blacklist_entry *entry = host_record_entry(host_record_find(machine, NULL));
+    return entry ? entry : host_record_entry(host_record_find(machine, framework));
 }
 
 void blacklist_forget_framework(struct master *master, struct framework *framework)
 {
-    LIST_DRAIN (standing, &framework->blacklist->standings, struct standing, framework_link)
-        destroy(master, standing);
-    map_free(&framework->blacklist->standings_by_name);
+    LIST_DRAIN (host_record, &framework->blacklist->records, struct host_record, framework_link)
+        destroy(master, host_record);
+    map_free(&framework->blacklist->records_by_name);
     free(framework->blacklist);
 }
 
 bool blacklist_has_records_of(const struct machine *machine)
 {
-    return standings_of_machine(machine)->count > 0;
+    return host_records_of_machine(machine)->count > 0;
 }
 
 void blacklist_forget_machine(struct master *master, struct machine *machine)
 {
     if (!machine->blacklist)
         return;
-    LIST_DRAIN (standing, &machine->blacklist->standings, struct standing, machine_link)
-        destroy(master, standing);
+    LIST_DRAIN (host_record, &machine->blacklist->records, struct host_record, machine_link)
+        destroy(master, host_record);
     list_remove(&machine->blacklist->faulty_link);
     free(machine->blacklist);
 }

@@ -5,18 +5,20 @@
 #include "master/core/blacklist/internal.h"
 
 /* `framework` is NULL for the cluster. The first creates it if need be. */
-struct standing *standing_of(struct master *master, struct machine *machine,
-                             struct framework *framework);
-struct standing *standing_find(const struct machine *machine, const struct framework *framework);
+struct host_record *host_record_get(struct master *master, struct machine *machine,
+                                    struct framework *framework);
+struct host_record *host_record_find(const struct machine *machine,
+                                     const struct framework *framework);
 /* It is kept for at least this long from now. */
-void standing_keep(struct master *master, struct standing *standing, int64_t duration_ms);
+void host_record_keep(struct master *master, struct host_record *host_record, int64_t duration_ms);
 /* Call after changing its entries, its hold or its probation. */
-void standing_changed(struct master *master, struct standing *standing);
+void host_record_changed(struct master *master, struct host_record *host_record);
 /* An entry of its own, if there is one. Accepts NULL. */
-const struct entry *standing_entry(const struct standing *standing);
+const struct blacklist_entry *host_record_entry(const struct host_record *host_record);
 
-const struct list *standings_of_machine(const struct machine *machine);
+const struct list *host_records_of_machine(const struct machine *machine);
 /* Returns whether any of its records has an entry, a back-off or probation. */
-bool standings_restrict(const struct machine *machine);
+bool host_records_restrict(const struct machine *machine);
 /* Returns the entry that keeps the framework off the machine, or NULL. */
-const struct entry *entry_against(const struct machine *machine, const struct framework *framework);
+const struct blacklist_entry *entry_against(const struct machine *machine,
+                                            const struct framework *framework);

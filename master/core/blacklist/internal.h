@@ -4,18 +4,18 @@
 #include "master/core/blacklist/blacklist.h"
 
 /* On the blacklist, or in its history. */
-struct entry {
+struct blacklist_entry {
     EntryRow row; /* with strings of its own */
-    enum origin origin;
+    enum blacklist_origin origin;
     uint64_t serial;
-    struct standing *standing; /* NULL once it has ended */
+    struct host_record *host_record; /* NULL once it has ended */
     bool is_history;
     struct timer expiry;
     struct link link; /* in one of the lists of struct blacklist */
 };
 
 /* How a machine stands with one framework, or with the whole cluster. */
-struct standing {
+struct host_record {
     struct machine *machine;
     struct framework *framework; /* NULL for the cluster */
     struct link machine_link;
@@ -24,11 +24,11 @@ struct standing {
     int64_t keep_until_ms;
     struct timer ageing;
 
-    struct entry *entries[ORIGINS];
+    struct blacklist_entry *entries[ORIGINS];
 
     int64_t last_timeout_ms;
-    int64_t returned_ms;     /* from that entry, on the wall clock */
-    struct list accusations; /* with the cluster only */
+    int64_t returned_ms;         /* from that entry, on the wall clock */
+    struct list failure_reports; /* with the cluster only */
 
     bool on_probation;
     uint64_t expired_entry; /* the serial of the entry that remembers this */
@@ -53,9 +53,9 @@ struct standing {
 
 struct machine_blacklist {
     struct machine *machine;
-    struct list standings;
-    struct standing *with_cluster; /* may be NULL */
-    struct list restrictions;      /* the records that an offer must be checked against */
+    struct list records;
+    struct host_record *cluster_record; /* may be NULL */
+    struct list restrictions;           /* the records that an offer must be checked against */
     size_t automatic_entries;
     struct link faulty_link;
 };
@@ -69,12 +69,12 @@ struct agent_blacklist {
 };
 
 struct framework_blacklist {
-    struct map standings_by_name;
-    struct list standings;
+    struct map records_by_name;
+    struct list records;
     size_t automatic_entries;
     struct list good_machines; /* records, by the time of the last success there */
     struct list failing_machines;
-    bool has_accused;
+    bool has_reported_failures;
 };
 
 struct blacklist {

@@ -13,7 +13,7 @@
 enum { REVIEW_DELAY_MS = SECOND_MS, MAX_RIVALS_SEEN = 64, MAX_FAULT_LENGTH = 500 };
 
 /* One user's work has failed on a machine and done well elsewhere. */
-struct accusation {
+struct failure_report {
     char *owner;
     int64_t made_ms;
     struct link link;
@@ -30,20 +30,20 @@ static size_t most_covered(const struct master *master)
 static bool could_take(const struct machine *machine, const struct resources *size)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
-        if (agent->state != AGENT_UNREACHABLE && !agent->holds[HOLD_TROUBLE] &&
+        if (agent->state != AGENT_UNREACHABLE && !agent->holds[HOLD_AGENT_ERROR] &&
             resources_cover(&agent->total, size))
             return true;
     }
     return false;
 }
 
-bool verdicts_has_other_machine(const struct master *master, const struct standing *standing)
+bool policy_has_other_machine(const struct master *master, const struct host_record *host_record)
 {
-    const struct framework *framework = standing->framework;
+    const struct framework *framework = host_record->framework;
     ORDERED_SET_EACH (other, &master->machines, const struct machine) {
-        if (other != standing->machine && machine_is_usable(other) &&
-            could_take(other, &standing->failed_size) &&
-            !(framework && standing_entry(standing_find(other, framework))))
+        if (other != host_record->machine && machine_is_usable(other) &&
+            could_take(other, &host_record->failed_size) &&
+            !(framework && host_record_entry(host_record_find(other, framework))))
             return true;
     }
     return false;
@@ -54,7 +54,7 @@ static size_t entries_of(const struct master *master, const char *owner)
 {
     size_t seen = 0;
     size_t count = 0;
-    LIST_EACH (entry, &master->blacklist->automatic_entries, struct entry, link) {
+    LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
         count += text_equal(entry->row.framework_owner, owner);
         if (++seen == MAX_RIVALS_SEEN)
             break;
@@ -64,40 +64,41 @@ static size_t entries_of(const struct master *master, const char *owner)
 
 /* So that one user cannot use up the allowance: an entry yields to the cluster, and to a user who
  * has fewer by two. Between one user's frameworks the same holds. */
-static bool yields_to(const struct master *master, const struct entry *entry,
-                      const struct standing *claim)
+static bool yields_to(const struct master *master, const struct blacklist_entry *entry,
+                      const struct host_record *claim)
 {
-    const struct framework *holder = entry->standing->framework;
-    const struct framework *claimant = claim->framework;
-    if (!holder || !claimant)
+    const struct framework *holder = entry->host_record->framework;
+    const struct framework *framework_role = claim->framework;
+    if (!holder || !framework_role)
         return holder != NULL;
-    if (entry->standing->machine->blacklist->automatic_entries > 1)
+    if (entry->host_record->machine->blacklist->automatic_entries > 1)
         return false;
-    return text_equal(holder->owner, claimant->owner)
-               ? holder->blacklist->automatic_entries > claimant->blacklist->automatic_entries + 1
-               : entries_of(master, holder->owner) > entries_of(master, claimant->owner) + 1;
+    return text_equal(holder->owner, framework_role->owner)
+               ? holder->blacklist->automatic_entries >
+                     framework_role->blacklist->automatic_entries + 1
+               : entries_of(master, holder->owner) > entries_of(master, framework_role->owner) + 1;
 }
 
 static void end_automatic_entries(struct master *master, const struct machine *machine,
                                   const char *ending)
 {
-    LIST_EACH (standing, &machine->blacklist->standings, struct standing, machine_link) {
-        if (standing->entries[ORIGIN_AUTOMATIC])
-            entry_end(master, standing->entries[ORIGIN_AUTOMATIC], ending);
+    LIST_EACH (host_record, &machine->blacklist->records, struct host_record, machine_link) {
+        if (host_record->entries[ORIGIN_AUTOMATIC])
+            entry_end(master, host_record->entries[ORIGIN_AUTOMATIC], ending);
     }
 }
 
-static bool make_room(struct master *master, const struct standing *claim)
+static bool make_room(struct master *master, const struct host_record *claim)
 {
     size_t seen = 0;
     if (claim->machine->blacklist->automatic_entries ||
         master->blacklist->covered_machines < most_covered(master))
         return true;
-    LIST_EACH (entry, &master->blacklist->automatic_entries, struct entry, link) {
-        const struct machine *rival = entry->standing->machine;
+    LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
+        const struct machine *rival = entry->host_record->machine;
         if (seen++ == MAX_RIVALS_SEEN)
             break;
-        if (yields_to(master, entry, claim) && !rival->holds[HOLD_LISTED_AUTOMATICALLY]) {
+        if (yields_to(master, entry, claim) && !rival->holds[HOLD_BLACKLISTED_AUTOMATICALLY]) {
             end_automatic_entries(master, rival, "another host needed its place under the limit");
             break;
         }
@@ -105,21 +106,22 @@ static bool make_room(struct master *master, const struct standing *claim)
     return master->blacklist->covered_machines < most_covered(master);
 }
 
-static void warn_of_limit(struct master *master, const struct standing *standing,
+static void warn_of_limit(struct master *master, const struct host_record *host_record,
                           const char *reason, const char *limit)
 {
     bool is_news = !master->blacklist->limit_warning ||
                    master->timers.now_ms - master->blacklist->limit_logged_ms >= MINUTE_MS;
     free(master->blacklist->limit_warning);
     master->blacklist->limit_warning =
-        xasprintf("%s was not blacklisted at %s, though %s: %s", standing->machine->name,
+        xasprintf("%s was not blacklisted at %s, though %s: %s", host_record->machine->name,
                   format_time(master->timers.wall_ms).text, reason, limit);
     master->blacklist->limit_met_ms = master->timers.now_ms;
     if (!is_news)
         return;
     master->blacklist->limit_logged_ms = master->timers.now_ms;
-    log_warn("blacklist limit reached host=%s scope=%s reason=%s limit=%s", standing->machine->name,
-             standing->framework ? standing->framework->id : "cluster", reason, limit);
+    log_warn("blacklist limit reached host=%s scope=%s reason=%s limit=%s",
+             host_record->machine->name,
+             host_record->framework ? host_record->framework->id : "cluster", reason, limit);
 }
 
 const char *blacklist_limit_warning(const struct master *master)
@@ -127,16 +129,17 @@ const char *blacklist_limit_warning(const struct master *master)
     bool is_recent = master->timers.now_ms - master->blacklist->limit_met_ms <
                      master->config.blacklist.window_ms;
     LIST_EACH (faulty, &master->blacklist->faulty_machines, struct machine_blacklist, faulty_link)
-        is_recent |= !faulty->machine->holds[HOLD_LISTED_AUTOMATICALLY];
+        is_recent |= !faulty->machine->holds[HOLD_BLACKLISTED_AUTOMATICALLY];
     return is_recent ? master->blacklist->limit_warning : NULL;
 }
 
-static bool limits_allow(struct master *master, const struct standing *standing, const char *reason)
+static bool limits_allow(struct master *master, const struct host_record *host_record,
+                         const char *reason)
 {
     struct error limit;
-    if (!verdicts_has_other_machine(master, standing))
+    if (!policy_has_other_machine(master, host_record))
         error_set(&limit, "it is the last host that is left for that work");
-    else if (!make_room(master, standing))
+    else if (!make_room(master, host_record))
         error_set(&limit,
                   "automatic entries cover %zu of %zu hosts already, which is the limit "
                   "(--blacklist_max_percent=%" PRId64 ")",
@@ -144,53 +147,53 @@ static bool limits_allow(struct master *master, const struct standing *standing,
                   master->config.blacklist.max_percent);
     else
         return true;
-    warn_of_limit(master, standing, reason, limit.text);
+    warn_of_limit(master, host_record, reason, limit.text);
     return false;
 }
 
 /* ---- Listing */
 
-static int64_t next_timeout_ms(const struct master *master, const struct standing *standing)
+static int64_t next_timeout_ms(const struct master *master, const struct host_record *host_record)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
-    bool is_relapse = master->timers.wall_ms - standing->returned_ms < policy->max_timeout_ms;
-    return MIN(MAX(is_relapse ? 2 * standing->last_timeout_ms : 0, policy->timeout_ms),
+    bool is_relapse = master->timers.wall_ms - host_record->returned_ms < policy->max_timeout_ms;
+    return MIN(MAX(is_relapse ? 2 * host_record->last_timeout_ms : 0, policy->timeout_ms),
                policy->max_timeout_ms);
 }
 
-static bool list(struct master *master, struct standing *standing, const char *reason,
+static bool list(struct master *master, struct host_record *host_record, const char *reason,
                  const char *evidence)
 {
-    if (standing->entries[ORIGIN_AUTOMATIC])
+    if (host_record->entries[ORIGIN_AUTOMATIC])
         return true;
-    if (!master->config.blacklist.automatic || !limits_allow(master, standing, reason))
+    if (!master->config.blacklist.automatic || !limits_allow(master, host_record, reason))
         return false;
-    probation_end(master, standing, NULL);
-    const struct entry *entry =
-        entry_add(master, standing,
-                  (struct listing_order){ ORIGIN_AUTOMATIC, NULL, reason, evidence,
-                                          next_timeout_ms(master, standing) });
-    if (standing->framework)
-        peer_notify(master, standing->framework->peer, "%s is blacklisted for this work for %s: %s",
-                    entry->row.hostname,
+    probation_end(master, host_record, NULL);
+    const struct blacklist_entry *entry =
+        entry_add(master, host_record,
+                  (struct entry_spec){ ORIGIN_AUTOMATIC, NULL, reason, evidence,
+                                       next_timeout_ms(master, host_record) });
+    if (host_record->framework)
+        peer_notify(master, host_record->framework->peer,
+                    "%s is blacklisted for this work for %s: %s", entry->row.hostname,
                     format_duration(entry->row.expires_ms - entry->row.listed_ms).text, evidence);
     return true;
 }
 
-static void forget(struct accusation *accusation)
+static void forget(struct failure_report *report)
 {
-    list_remove(&accusation->link);
-    free(accusation->owner);
-    free(accusation);
+    list_remove(&report->link);
+    free(report->owner);
+    free(report);
 }
 
-void verdicts_forget_accusations(struct standing *with_cluster, const char *owner)
+void policy_forget_reports(struct host_record *cluster_record, const char *owner)
 {
-    if (!with_cluster)
+    if (!cluster_record)
         return;
-    LIST_EACH (accusation, &with_cluster->accusations, struct accusation, link) {
-        if (!owner || text_equal(accusation->owner, owner))
-            forget(accusation);
+    LIST_EACH (report, &cluster_record->failure_reports, struct failure_report, link) {
+        if (!owner || text_equal(report->owner, owner))
+            forget(report);
     }
 }
 
@@ -198,55 +201,57 @@ void verdicts_forget_accusations(struct standing *with_cluster, const char *owne
 static void accuse(struct master *master, struct machine *machine, const char *owner)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
-    struct standing *standing = standing_of(master, machine, NULL);
-    verdicts_forget_accusations(standing, owner);
-    list_append(&standing->accusations,
-                &NEW(struct accusation, xstrdup(owner), master->timers.now_ms)->link);
-    standing_keep(master, standing, policy->window_ms);
+    struct host_record *host_record = host_record_get(master, machine, NULL);
+    policy_forget_reports(host_record, owner);
+    list_append(&host_record->failure_reports,
+                &NEW(struct failure_report, xstrdup(owner), master->timers.now_ms)->link);
+    host_record_keep(master, host_record, policy->window_ms);
     AUTO_BUF struct buf owners = { 0 };
-    LIST_EACH (accusation, &standing->accusations, struct accusation, link) {
-        if (master->timers.now_ms - accusation->made_ms >= policy->window_ms) {
-            forget(accusation);
+    LIST_EACH (report, &host_record->failure_reports, struct failure_report, link) {
+        if (master->timers.now_ms - report->made_ms >= policy->window_ms) {
+            forget(report);
             continue;
         }
         buf_separate(&owners, ", ");
-        buf_puts(&owners, accusation->owner);
+        buf_puts(&owners, report->owner);
     }
-    if ((int64_t)standing->accusations.count < policy->users)
+    if ((int64_t)host_record->failure_reports.count < policy->users)
         return;
     AUTO_FREE char *evidence =
         xasprintf("within %s, work of %s failed there and did well elsewhere",
                   format_duration(policy->window_ms).text, buf_text(&owners));
-    if (list(master, standing, "the work of several users fails there", evidence))
-        verdicts_forget_accusations(standing, NULL);
+    if (list(master, host_record, "the work of several users fails there", evidence))
+        policy_forget_reports(host_record, NULL);
 }
 
-bool verdicts_convict(struct master *master, struct standing *standing, const char *evidence)
+bool policy_add_for_failures(struct master *master, struct host_record *host_record,
+                             const char *evidence)
 {
-    bool listed = list(master, standing, "its work fails there but not elsewhere", evidence);
-    standing->framework->blacklist->has_accused = true;
-    accuse(master, standing->machine, standing->framework->owner);
+    bool listed = list(master, host_record, "its work fails there but not elsewhere", evidence);
+    host_record->framework->blacklist->has_reported_failures = true;
+    accuse(master, host_record->machine, host_record->framework->owner);
     return listed;
 }
 
-void verdicts_pardon(struct master *master, struct entry *entry, const char *ending)
+void policy_remove(struct master *master, struct blacklist_entry *entry, const char *ending)
 {
-    struct standing *standing = entry->standing;
+    struct host_record *host_record = entry->host_record;
     entry_end(master, entry, ending);
-    standing->last_timeout_ms = 0;
-    verdicts_forget_accusations(standing->machine->blacklist->with_cluster,
-                                standing->framework ? standing->framework->owner : NULL);
-    evidence_forget(master, standing);
+    host_record->last_timeout_ms = 0;
+    policy_forget_reports(host_record->machine->blacklist->cluster_record,
+                          host_record->framework ? host_record->framework->owner : NULL);
+    failures_forget(master, host_record);
 }
 
-void verdicts_withdraw(struct master *master, struct framework *framework)
+void policy_withdraw(struct master *master, struct framework *framework)
 {
-    LIST_EACH (standing, &framework->blacklist->standings, struct standing, framework_link) {
-        verdicts_forget_accusations(standing->machine->blacklist->with_cluster, framework->owner);
-        if (standing->entries[ORIGIN_AUTOMATIC])
-            entry_end(master, standing->entries[ORIGIN_AUTOMATIC], "the work fails elsewhere too");
+    LIST_EACH (host_record, &framework->blacklist->records, struct host_record, framework_link) {
+        policy_forget_reports(host_record->machine->blacklist->cluster_record, framework->owner);
+        if (host_record->entries[ORIGIN_AUTOMATIC])
+            entry_end(master, host_record->entries[ORIGIN_AUTOMATIC],
+                      "the work fails elsewhere too");
     }
-    framework->blacklist->has_accused = false;
+    framework->blacklist->has_reported_failures = false;
 }
 
 /* ---- Faults that no task could have caused */
@@ -258,9 +263,9 @@ static void judge_faults(struct master *master, struct machine *machine)
             continue;
         AUTO_FREE char *reason = xasprintf("its agent %s", agent->blacklist->fault);
         AUTO_FREE char *evidence = xasprintf("the agent at %s says so", agent->address);
-        struct standing *standing = standing_of(master, machine, NULL);
+        struct host_record *host_record = host_record_get(master, machine, NULL);
         list_append(&master->blacklist->faulty_machines, &machine->blacklist->faulty_link);
-        list(master, standing, reason, evidence);
+        list(master, host_record, reason, evidence);
         return;
     }
     if (machine->blacklist)
@@ -296,45 +301,46 @@ void blacklist_note_connection(struct master *master, struct agent *agent)
         xasprintf("the agent at %s reconnected %" PRId64 " times in %s", agent->address,
                   agent->blacklist->flaps,
                   format_duration(master->timers.now_ms - agent->blacklist->first_flap_ms).text);
-    list(master, standing_of(master, agent->machine, NULL), "its agent keeps flapping", evidence);
+    list(master, host_record_get(master, agent->machine, NULL), "its agent keeps flapping",
+         evidence);
 }
 
 /* ---- Returning */
 
-void verdicts_recall_expiry(struct master *master, struct standing *standing,
-                            const struct entry *entry)
+void policy_recall_expiry(struct master *master, struct host_record *host_record,
+                          const struct blacklist_entry *entry)
 {
     int64_t left_ms = MIN(entry->row.ended_ms - master->timers.wall_ms, 0) +
                       master->config.blacklist.max_timeout_ms;
     if (left_ms <= 0)
         return;
-    standing->last_timeout_ms = entry->row.expires_ms - entry->row.listed_ms;
-    standing->returned_ms = entry->row.ended_ms;
-    standing_keep(master, standing, left_ms);
+    host_record->last_timeout_ms = entry->row.expires_ms - entry->row.listed_ms;
+    host_record->returned_ms = entry->row.ended_ms;
+    host_record_keep(master, host_record, left_ms);
     if (!entry->row.on_probation)
         return;
-    probation_begin(master, standing, entry);
-    evidence_note_return(master, standing);
+    probation_begin(master, host_record, entry);
+    failures_note_return(master, host_record);
 }
 
-void verdicts_note_expiry(struct master *master, struct standing *standing,
-                          const struct entry *entry)
+void policy_note_expiry(struct master *master, struct host_record *host_record,
+                        const struct blacklist_entry *entry)
 {
-    verdicts_recall_expiry(master, standing, entry);
-    if (!standing->framework)
-        judge_faults(master, standing->machine);
+    policy_recall_expiry(master, host_record, entry);
+    if (!host_record->framework)
+        judge_faults(master, host_record->machine);
 }
 
 static void review(void *core, struct timer *timer UNUSED)
 {
     struct master *master = core;
-    LIST_EACH (entry, &master->blacklist->automatic_entries, struct entry, link) {
-        const struct standing *standing = entry->standing;
-        if (!standing->machine->present_agents)
+    LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
+        const struct host_record *host_record = entry->host_record;
+        if (!host_record->machine->present_agents)
             continue;
         if (master->blacklist->covered_machines > most_covered(master))
             entry_end(master, entry, "too few hosts are left for so many to be listed");
-        else if (!verdicts_has_other_machine(master, standing))
+        else if (!policy_has_other_machine(master, host_record))
             entry_end(master, entry, "it is the last host that is left");
     }
     struct list faulty = { 0 };

@@ -8,55 +8,57 @@
 
 enum { TRIAL_FRACTION = 4 }; /* of the agent, where the size of the work is not known */
 
-void probation_begin(struct master *master, struct standing *standing, const struct entry *entry)
+void probation_begin(struct master *master, struct host_record *host_record,
+                     const struct blacklist_entry *entry)
 {
-    standing->on_probation = true;
-    standing->expired_entry = entry->serial;
-    standing->round = ++master->blacklist->probation_rounds;
-    standing->trial = 0;
-    standing_changed(master, standing);
+    host_record->on_probation = true;
+    host_record->expired_entry = entry->serial;
+    host_record->round = ++master->blacklist->probation_rounds;
+    host_record->trial = 0;
+    host_record_changed(master, host_record);
 }
 
-void probation_end(struct master *master, struct standing *standing, const char *why)
+void probation_end(struct master *master, struct host_record *host_record, const char *why)
 {
-    if (!standing || !standing->on_probation)
+    if (!host_record || !host_record->on_probation)
         return;
-    struct entry *entry = ordered_set_get(&master->blacklist->entries, standing->expired_entry);
+    struct blacklist_entry *entry =
+        ordered_set_get(&master->blacklist->entries, host_record->expired_entry);
     if (entry) {
         entry->row.on_probation = false;
         entry_save(master, entry);
     }
     if (why)
-        log_info("host off probation host=%s scope=%s evidence=%s", standing->machine->name,
-                 standing->framework ? standing->framework->id : "cluster", why);
-    standing->on_probation = false;
-    timer_stop(&master->timers, &standing->trial_timer);
-    standing_changed(master, standing);
+        log_info("host off probation host=%s scope=%s evidence=%s", host_record->machine->name,
+                 host_record->framework ? host_record->framework->id : "cluster", why);
+    host_record->on_probation = false;
+    timer_stop(&master->timers, &host_record->trial_timer);
+    host_record_changed(master, host_record);
 }
 
-bool probation_allows_offer(const struct master *master, const struct standing *standing,
+bool probation_allows_offer(const struct master *master, const struct host_record *host_record,
                             const struct agent *agent)
 {
-    const struct task *trial = ordered_set_get(&master->tasks, standing->trial);
+    const struct task *trial = ordered_set_get(&master->tasks, host_record->trial);
     if (trial && !trial->row.vacated)
         return false;
     /* An overdue offer must not keep others from wanting it. */
     LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         if (!offer_is_overdue(offer) &&
-            (!standing->framework || offer->claimant->framework == standing->framework))
+            (!host_record->framework || offer->framework_role->framework == host_record->framework))
             return false;
     }
     return true;
 }
 
-static struct resources trimmed(const struct standing *standing, const struct agent *agent,
+static struct resources trimmed(const struct host_record *host_record, const struct agent *agent,
                                 const struct resources *offer)
 {
     static const char *const names[] = { "cpus", "mem" };
     struct resources little = resources_copy(offer);
     AUTO_RESOURCES struct resources excess = { 0 };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        int64_t known = resources_amount(&standing->failed_size, names[i]);
+        int64_t known = resources_amount(&host_record->failed_size, names[i]);
         int64_t most = known ? known : resources_amount(&agent->total, names[i]) / TRIAL_FRACTION;
         resources_put_scalar(&excess, names[i], MAX(resources_amount(offer, names[i]) - most, 0));
     }
@@ -64,16 +66,16 @@ static struct resources trimmed(const struct standing *standing, const struct ag
     return little;
 }
 
-static struct standing *on_probation_with(const struct agent *agent,
-                                          const struct framework *framework)
+static struct host_record *on_probation_with(const struct agent *agent,
+                                             const struct framework *framework)
 {
-    struct standing *standing = standing_find(agent->machine, framework);
-    return standing && standing->on_probation ? standing : NULL;
+    struct host_record *host_record = host_record_find(agent->machine, framework);
+    return host_record && host_record->on_probation ? host_record : NULL;
 }
 
 bool probation_applies(const struct agent *agent, const struct framework *framework)
 {
-    return standings_restrict(agent->machine) &&
+    return host_records_restrict(agent->machine) &&
            (on_probation_with(agent, framework) || on_probation_with(agent, NULL));
 }
 
@@ -81,49 +83,50 @@ bool probation_trim_offer(struct master *master, const struct agent *agent,
                           struct framework *framework, const struct resources *offer,
                           struct resources *little)
 {
-    if (!standings_restrict(agent->machine))
+    if (!host_records_restrict(agent->machine))
         return false;
-    struct standing *standing = on_probation_with(agent, framework);
-    standing = standing ? standing : on_probation_with(agent, NULL);
-    if (!standing)
+    struct host_record *host_record = on_probation_with(agent, framework);
+    host_record = host_record ? host_record : on_probation_with(agent, NULL);
+    if (!host_record)
         return false;
     /* If that went unused it may have been too small for any task, so the next is whole. */
-    struct standing *own = standing_of(master, agent->machine, framework);
-    if (own->trimmed_round == standing->round)
+    struct host_record *own = host_record_get(master, agent->machine, framework);
+    if (own->trimmed_round == host_record->round)
         return false;
-    own->trimmed_round = standing->round;
-    *little = trimmed(standing, agent, offer);
+    own->trimmed_round = host_record->round;
+    *little = trimmed(host_record, agent, offer);
     return true;
 }
 
 static void on_trial_over(void *core, struct timer *timer)
 {
     struct master *master = core;
-    struct standing *standing = CONTAINER_OF(timer, struct standing, trial_timer);
-    const struct task *trial = ordered_set_get(&master->tasks, standing->trial);
+    struct host_record *host_record = CONTAINER_OF(timer, struct host_record, trial_timer);
+    const struct task *trial = ordered_set_get(&master->tasks, host_record->trial);
     if (trial && trial->row.state == TASK_RUNNING) {
-        evidence_forget(master, standing);
-        probation_end(master, standing, "a task keeps running there");
+        failures_forget(master, host_record);
+        probation_end(master, host_record, "a task keeps running there");
         return;
     }
     /* One that is slow to start must not keep the host from all others. */
-    standing->trial = 0;
-    standing_changed(master, standing);
+    host_record->trial = 0;
+    host_record_changed(master, host_record);
 }
 
-static void begin_trial(struct master *master, struct standing *standing, const struct task *task)
+static void begin_trial(struct master *master, struct host_record *host_record,
+                        const struct task *task)
 {
-    if (!standing)
+    if (!host_record)
         return;
-    standing->trial = task->serial;
-    standing->round = ++master->blacklist->probation_rounds;
-    timer_start(&master->timers, &standing->trial_timer, evidence_proving_time_ms(master, standing),
-                on_trial_over);
+    host_record->trial = task->serial;
+    host_record->round = ++master->blacklist->probation_rounds;
+    timer_start(&master->timers, &host_record->trial_timer,
+                failures_proving_time_ms(master, host_record), on_trial_over);
 }
 
 void blacklist_note_launch(struct master *master, const struct task *task)
 {
-    if (!standings_restrict(task->agent->machine))
+    if (!host_records_restrict(task->agent->machine))
         return;
     begin_trial(master, on_probation_with(task->agent, task->framework), task);
     begin_trial(master, on_probation_with(task->agent, NULL), task);

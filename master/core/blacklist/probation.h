@@ -5,12 +5,13 @@
 #include "master/core/blacklist/internal.h"
 
 /* `entry` is the one that ran out. */
-void probation_begin(struct master *master, struct standing *standing, const struct entry *entry);
+void probation_begin(struct master *master, struct host_record *host_record,
+                     const struct blacklist_entry *entry);
 /* Does nothing for a NULL standing, or one that is not on probation. `why` is logged unless NULL.
  */
-void probation_end(struct master *master, struct standing *standing, const char *why);
+void probation_end(struct master *master, struct host_record *host_record, const char *why);
 
-bool probation_allows_offer(const struct master *master, const struct standing *standing,
+bool probation_allows_offer(const struct master *master, const struct host_record *host_record,
                             const struct agent *agent);
 bool probation_applies(const struct agent *agent, const struct framework *framework);
 /* Returns true, and fills in `little`, if the framework is to have only that part of `offer`. */

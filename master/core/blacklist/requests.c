@@ -11,7 +11,7 @@
 #define MAX_DURATION_MS (3650ULL * DAY_MS)
 
 /* Beyond one for each host that there is. */
-enum { MAX_SPARE_STANDINGS = 1000 };
+enum { MAX_SPARE_RECORDS = 1000 };
 
 /* *framework is NULL for the cluster. Returns false if it has refused the request. */
 static bool find_scope(const struct request *request, const char *id, struct framework **framework)
@@ -28,21 +28,21 @@ static bool find_scope(const struct request *request, const char *id, struct fra
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the framework %s belongs to %s", id,
                        (*framework)->owner);
     else
-        return run_login_admit(request, *framework);
+        return access_admit(request, *framework);
     return false;
 }
 
-static char *warn_about_listing(const struct master *master, const struct standing *standing)
+static char *warn_about_listing(const struct master *master, const struct host_record *host_record)
 {
-    const struct machine *machine = standing->machine;
+    const struct machine *machine = host_record->machine;
     if (!machine->agents.count) {
         AUTO_FREE char *unknown = machine_describe_unknown(master, machine->name);
         return xasprintf("%s; the entry will apply to any that joins", unknown);
     }
-    return verdicts_has_other_machine(master, standing)
+    return policy_has_other_machine(master, host_record)
                ? NULL
                : xasprintf("no other host is left for %s",
-                           standing->framework ? "that framework" : "anyone");
+                           host_record->framework ? "that framework" : "anyone");
 }
 
 static bool is_acceptable(const struct request *request, const struct framework *framework)
@@ -52,12 +52,12 @@ static bool is_acceptable(const struct request *request, const struct framework 
     if (add->has_duration_ms && (!add->duration_ms || add->duration_ms > MAX_DURATION_MS))
         request_refuse(request, REFUSAL_CODE_INVALID,
                        "an entry lasts from 1ms to 3650d, or else forever");
-    else if (framework && !(machine && standing_find(machine, framework)) &&
-             framework->blacklist->standings.count >=
-                 request->master->agents.count + MAX_SPARE_STANDINGS)
+    else if (framework && !(machine && host_record_find(machine, framework)) &&
+             framework->blacklist->records.count >=
+                 request->master->agents.count + MAX_SPARE_RECORDS)
         request_refuse(request, REFUSAL_CODE_LIMIT,
                        "a framework may list at most %d more hosts than there are agents",
-                       MAX_SPARE_STANDINGS);
+                       MAX_SPARE_RECORDS);
     else
         return true;
     return false;
@@ -73,7 +73,7 @@ void on_blacklist_add(const struct request *request)
         return;
     bool by_operator =
         peer_is_operator(request->peer) && (!framework || framework != request->peer->framework);
-    struct listing_order order = {
+    struct entry_spec order = {
         by_operator ? ORIGIN_OPERATOR : ORIGIN_FRAMEWORK,
         request->peer->identity.name,
         text_or(add->reason, "no reason given"),
@@ -82,9 +82,10 @@ void on_blacklist_add(const struct request *request)
                                               : HOUR_MS,
     };
     struct machine *machine = machine_named(master, add->hostname);
-    const struct entry *entry = entry_add(master, standing_of(master, machine, framework), order);
+    const struct blacklist_entry *entry =
+        entry_add(master, host_record_get(master, machine, framework), order);
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO_FREE char *warning = warn_about_listing(master, entry->standing);
+    AUTO_FREE char *warning = warn_about_listing(master, entry->host_record);
     Listing *listing = MSG(Listing, .warning = warning);
     PB_APPEND(&arena, listing, blacklist,
               blacklist_entry_view(entry, &request->peer->identity, false, &arena));
@@ -98,10 +99,10 @@ struct removal {
     struct arena arena;
 };
 
-static bool is_meant(const struct removal *removal, const struct entry *entry)
+static bool is_meant(const struct removal *removal, const struct blacklist_entry *entry)
 {
     const struct peer *peer = removal->request->peer;
-    if (removal->framework && entry->standing->framework != removal->framework)
+    if (removal->framework && entry->host_record->framework != removal->framework)
         return false;
     if (entry->origin == ORIGIN_AUTOMATIC ||
         removal->request->frame->blacklist_remove->automatic_only)
@@ -111,14 +112,14 @@ static bool is_meant(const struct removal *removal, const struct entry *entry)
     return peer_is_operator(peer) && (!removal->framework || removal->framework != peer->framework);
 }
 
-static void remove_if_meant(struct removal *removal, struct entry *entry)
+static void remove_if_meant(struct removal *removal, struct blacklist_entry *entry)
 {
     const struct request *request = removal->request;
     if (!entry || !is_meant(removal, entry))
         return;
     AUTO_FREE char *ending = xasprintf("removed by %s", request->peer->identity.name);
     if (entry->origin == ORIGIN_AUTOMATIC)
-        verdicts_pardon(request->master, entry, ending);
+        policy_remove(request->master, entry, ending);
     else
         entry_end(request->master, entry, ending);
     PB_APPEND(&removal->arena, removal->removed, blacklist,
@@ -138,9 +139,9 @@ static const char *what_remains(struct removal *removal, const struct machine *m
             return arena_printf(&removal->arena, "%s is still %s", machine->name,
                                 machine->holds[i]);
     }
-    LIST_EACH (standing, standings_of_machine(machine), struct standing, machine_link) {
-        const struct entry *entry = standing_entry(standing);
-        if (entry && (!removal->framework || standing->framework == removal->framework)) {
+    LIST_EACH (host_record, host_records_of_machine(machine), struct host_record, machine_link) {
+        const struct blacklist_entry *entry = host_record_entry(host_record);
+        if (entry && (!removal->framework || host_record->framework == removal->framework)) {
             AUTO_FREE char *text = entry_describe(entry);
             return arena_printf(&removal->arena, "%s is still %s", machine->name, text);
         }
@@ -150,9 +151,9 @@ static const char *what_remains(struct removal *removal, const struct machine *m
 
 static void remove_from(struct removal *removal, const struct machine *machine)
 {
-    LIST_EACH (standing, standings_of_machine(machine), struct standing, machine_link) {
+    LIST_EACH (host_record, host_records_of_machine(machine), struct host_record, machine_link) {
         for (size_t i = 0; i < ORIGINS; i++)
-            remove_if_meant(removal, standing->entries[i]);
+            remove_if_meant(removal, host_record->entries[i]);
     }
     removal->removed->warning = what_remains(removal, machine);
 }
@@ -171,7 +172,8 @@ void on_blacklist_remove(const struct request *request)
         if (machine)
             remove_from(&removal, machine);
     } else {
-        LIST_EACH (entry, &request->master->blacklist->automatic_entries, struct entry, link)
+        LIST_EACH (entry, &request->master->blacklist->automatic_entries, struct blacklist_entry,
+                   link)
             remove_if_meant(&removal, entry);
     }
     request_confirm(request, FRAME(LISTING, .listing = removal.removed));

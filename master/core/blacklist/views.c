@@ -11,9 +11,9 @@ const struct ordered_set *blacklist_entries(const struct master *master)
 EntryView *blacklist_entry_view(const void *item, const struct identity *reader, bool current_only,
                                 struct arena *arena)
 {
-    const struct entry *entry = item;
+    const struct blacklist_entry *entry = item;
     const EntryRow *row = &entry->row;
-    if (current_only && !entry->standing)
+    if (current_only && !entry->host_record)
         return NULL;
     /* It quotes a task's message, which is for the task's owner alone. */
     bool may_read = !row->framework_owner || identity_may_act_for(reader, row->framework_owner);
@@ -31,20 +31,21 @@ char *blacklist_describe_entry(const struct agent *agent, const struct framework
     return entry_describe(entry_against(agent->machine, framework));
 }
 
-static void add_standing(AgentView *view, const struct standing *standing, struct arena *arena)
+static void add_record(AgentView *view, const struct host_record *host_record, struct arena *arena)
 {
-    const char *whom = standing->framework ? " the framework " : " everyone";
-    const char *id = standing->framework ? standing->framework->id : "";
+    const char *whom = host_record->framework ? " the framework " : " everyone";
+    const char *id = host_record->framework ? host_record->framework->id : "";
     /* Entries for the whole cluster are holds. */
-    for (size_t i = 0; standing->framework && i < ORIGINS; i++) {
-        AUTO_FREE char *text = standing->entries[i] ? entry_describe(standing->entries[i]) : NULL;
+    for (size_t i = 0; host_record->framework && i < ORIGINS; i++) {
+        AUTO_FREE char *text =
+            host_record->entries[i] ? entry_describe(host_record->entries[i]) : NULL;
         if (text)
             PB_APPEND(arena, view, restrictions, arena_strdup(arena, text));
     }
-    if (standing->on_probation)
+    if (host_record->on_probation)
         PB_APPEND(arena, view, restrictions,
                   arena_printf(arena, "on probation with%s%s", whom, id));
-    if (timer_is_running(&standing->hold))
+    if (timer_is_running(&host_record->hold))
         PB_APPEND(arena, view, restrictions,
                   arena_printf(arena, "held back for a moment from%s%s", whom, id));
 }
@@ -54,10 +55,11 @@ void blacklist_describe_agent(const struct agent *agent, AgentView *view, struct
     const struct machine *machine = agent->machine;
     const char *fault = agent->blacklist->fault;
     if (machine->blacklist) {
-        LIST_EACH (standing, &machine->blacklist->restrictions, struct standing, restriction_link)
-            add_standing(view, standing, arena);
+        LIST_EACH (host_record, &machine->blacklist->restrictions, struct host_record,
+                   restriction_link)
+            add_record(view, host_record, arena);
     }
-    if (fault && !machine->holds[HOLD_LISTED_AUTOMATICALLY])
+    if (fault && !machine->holds[HOLD_BLACKLISTED_AUTOMATICALLY])
         PB_APPEND(arena, view, restrictions,
                   arena_printf(arena, "not blacklisted, though it %s", fault));
 }
@@ -65,10 +67,10 @@ void blacklist_describe_agent(const struct agent *agent, AgentView *view, struct
 struct blacklist_counts blacklist_count_entries(const struct master *master)
 {
     struct blacklist_counts counts = { 0 };
-    ORDERED_SET_EACH (entry, &master->blacklist->entries, const struct entry) {
-        if (!entry->standing)
+    ORDERED_SET_EACH (entry, &master->blacklist->entries, const struct blacklist_entry) {
+        if (!entry->host_record)
             continue;
-        if (entry->standing->framework)
+        if (entry->host_record->framework)
             counts.for_frameworks[entry->origin]++;
         else
             counts.for_cluster[entry->origin]++;

@@ -19,11 +19,11 @@
 /* The offers of one ACCEPT, taken together. */
 struct pool {
     const struct request *request;
-    struct claimant *claimant;
+    struct framework_role *framework_role;
     struct agent *agent;
     struct resources available;
     struct resources converted; /* by its operations, and so not refused */
-    bool agent_is_swamped;      /* before this ACCEPT, which may be as large as a call can be */
+    bool agent_is_backlogged;   /* before this ACCEPT, which may be as large as a call can be */
     bool launched;
     bool has_counted_runs;
     size_t runs_of_others; /* other users', on the agent */
@@ -38,7 +38,7 @@ enum {
 static struct offer *own_offer(const struct request *request, const OfferID *id)
 {
     struct offer *offer = offer_find(request->master, id->value);
-    return offer && offer->claimant->framework == request->peer->framework ? offer : NULL;
+    return offer && offer->framework_role->framework == request->peer->framework ? offer : NULL;
 }
 
 /* Takes back every valid offer in the list, even if it then fails. */
@@ -54,13 +54,14 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
                                accept->offer_ids[i]->value);
             continue;
         }
-        if (pool->agent && (pool->agent != offer->agent || pool->claimant != offer->claimant))
+        if (pool->agent &&
+            (pool->agent != offer->agent || pool->framework_role != offer->framework_role))
             result = error_set(
                 err, "offers that are accepted together must be for one agent and one role");
         pool->agent = offer->agent;
-        pool->agent_is_swamped = backlog_is_full_for(pool->request->master, offer->agent,
-                                                     offer->claimant->framework->user);
-        pool->claimant = offer->claimant;
+        pool->agent_is_backlogged = backlog_is_full_for(pool->request->master, offer->agent,
+                                                        offer->framework_role->framework->user);
+        pool->framework_role = offer->framework_role;
         resources_merge(&pool->available, &offer->resources);
         offer_remove(pool->request->master, offer);
     }
@@ -97,15 +98,15 @@ static void reject(const struct pool *pool, const TaskInfo *task, TaskState stat
                              .state = state, SET(reason, reason), .message = message);
     if (!id_is_in_use)
         record_rejection(pool, task, status);
-    updates_send_own(pool->request->master, framework, status,
-                     MSG(Outcome, SET(never_started, !id_is_in_use)));
+    status_updates_send_own(pool->request->master, framework, status,
+                            MSG(Outcome, SET(never_started, !id_is_in_use)));
 }
 
 static void reject_all(const struct pool *pool, struct task_infos tasks, TaskState state,
                        TaskStatusReason reason, const char *message)
 {
     for (size_t i = 0; i < tasks.count; i++) {
-        changes_count_end(pool->request->master, state, true, reason);
+        announce_count_end(pool->request->master, state, true, reason);
         reject(pool, tasks.items[i], state, reason, message);
     }
 }
@@ -121,7 +122,7 @@ static bool has_room_for_runs(struct pool *pool, size_t count)
     if (pool->agent->tasks.count + count <= MAX_RUNS_PER_USER_AND_AGENT)
         return true;
     if (!pool->has_counted_runs) {
-        const struct user *user = pool->claimant->framework->user;
+        const struct user *user = pool->framework_role->framework->user;
         LIST_EACH (task, &pool->agent->tasks, struct task, agent_link)
             pool->runs_of_others += task->framework ? task->framework->user != user
                                                     : !text_equal(task->row.user, user->name);
@@ -134,7 +135,7 @@ static void launch(struct pool *pool, struct launch_unit unit)
 {
     const struct task *executor = unit.candidates->executor;
     size_t size = 0;
-    for (size_t i = 0; pool->agent_is_swamped && i < unit.tasks.count; i++)
+    for (size_t i = 0; pool->agent_is_backlogged && i < unit.tasks.count; i++)
         size += protobuf_c_message_get_packed_size(&unit.tasks.items[i]->base);
     if (executor && executor->row.kill_cause) {
         AUTO_FREE char *message = xasprintf("Executor terminating: '%s' is being shut down %s",
@@ -159,7 +160,8 @@ static void launch(struct pool *pool, struct launch_unit unit)
     launch_tasks(pool->request, unit.candidates, unit.tasks.count, pool->agent);
     for (size_t i = 0; i < unit.tasks.count; i++) {
         resources_subtract_exclusive(&pool->available, &unit.candidates[i].resources);
-        demand_note_launch(pool->request->master, pool->claimant, &unit.candidates[i].resources);
+        demand_note_launch(pool->request->master, pool->framework_role,
+                           &unit.candidates[i].resources);
     }
     if (!executor)
         resources_subtract(&pool->available, &unit.candidates->executor_resources);
@@ -236,10 +238,10 @@ static int read_candidates(const struct pool *pool, const OfferOperation *operat
         const TaskInfo *task = all.tasks.items[i];
         all.candidates[i] =
             (struct candidate){ task,
-                                pool->claimant->framework,
+                                pool->framework_role->framework,
                                 pool->agent,
                                 .available = &pool->available,
-                                .role = pool->claimant->seat.role->name,
+                                .role = pool->framework_role->account.role->name,
                                 .is_in_group = is_group,
                                 .executor_info =
                                     is_group ? operation->launch_group->executor : task->executor };
@@ -272,13 +274,13 @@ static void apply_launch(struct pool *pool, const OfferOperation *operation)
 static void convert(struct pool *pool, const OfferOperation *asked)
 {
     struct master *master = pool->request->master;
-    struct framework *framework = pool->claimant->framework;
-    struct operation operation = { master, pool->request->peer, pool->agent, pool->claimant,
+    struct framework *framework = pool->framework_role->framework;
+    struct operation operation = { master, pool->request->peer, pool->agent, pool->framework_role,
                                    &pool->available };
     struct error err;
-    if ((asked->id && feedback_check_id(framework, asked->id, &err) < 0) ||
+    if ((asked->id && operation_status_check_id(framework, asked->id, &err) < 0) ||
         operation_apply(&operation, asked, &err) < 0) {
-        feedback_error(master, framework, asked->id, err.text);
+        operation_status_error(master, framework, asked->id, err.text);
     } else {
         bool resizes = asked->type == OFFER_OPERATION_TYPE_GROW_VOLUME ||
                        asked->type == OFFER_OPERATION_TYPE_SHRINK_VOLUME;
@@ -288,7 +290,8 @@ static void convert(struct pool *pool, const OfferOperation *asked)
             resources_add(&pool->available, &operation.produced);
         resources_add(&pool->converted, &operation.produced);
         if (asked->id)
-            feedback_finished(master, pool->claimant, pool->agent, asked->id, &operation.produced);
+            operation_status_finished(master, pool->framework_role, pool->agent, asked->id,
+                                      &operation.produced);
     }
     operation_free(&operation);
 }
@@ -308,7 +311,8 @@ static void drop(const struct pool *pool, const OfferOperation *operation, const
     if (operation_tasks(operation).count)
         reject_all(pool, operation_tasks(operation), TASK_DROPPED, REASON_INVALID_OFFERS, message);
     else if (operation->type != OFFER_OPERATION_TYPE_LAUNCH)
-        feedback_error(pool->request->master, pool->request->peer->framework, operation->id, cause);
+        operation_status_error(pool->request->master, pool->request->peer->framework, operation->id,
+                               cause);
 }
 
 static void return_rest(struct pool *pool, const Filters *filters)
@@ -316,7 +320,8 @@ static void return_rest(struct pool *pool, const Filters *filters)
     struct master *master = pool->request->master;
     bool was_used = pool->launched || pool->converted.count;
     resources_subtract(&pool->available, &pool->converted);
-    offers_note_accept(master, pool->claimant, pool->agent, &pool->available, filters, was_used);
+    offers_note_accept(master, pool->framework_role, pool->agent, &pool->available, filters,
+                       was_used);
 }
 
 void on_accept(const struct request *request, const SchedulerCall *call)
@@ -324,7 +329,7 @@ void on_accept(const struct request *request, const SchedulerCall *call)
     const SchedulerCallAccept *accept = call->accept;
     struct pool pool = { .request = request };
     struct error err;
-    bool valid = fill_pool(&pool, accept, &err) == 0 && pool.claimant;
+    bool valid = fill_pool(&pool, accept, &err) == 0 && pool.framework_role;
     for (size_t i = 0; i < accept->n_operations; i++) {
         if (valid)
             apply(&pool, accept->operations[i]);
@@ -348,6 +353,6 @@ void on_decline(const struct request *request, const SchedulerCall *call)
             offer_decline(request->master, offer, call->decline->filters);
     }
     if (declined)
-        claimants_note_answer(request->master, request->peer->framework, ANSWER_DECLINED);
+        tiers_note_answer(request->master, request->peer->framework, ANSWER_DECLINED);
     request_done(request);
 }

@@ -37,7 +37,7 @@ static int check_content(const Registration *registration, struct resources *tot
     if (resources_of_agent(total, RESOURCES_OF(info, resources), err) < 0 ||
         attributes_check(ATTRIBUTES_OF(info), err) < 0)
         return -1;
-    return reports_check(registration, err);
+    return run_reports_check(registration, err);
 }
 
 /* `known` has the id that is claimed, and `occupant` the address. Either may be NULL. */
@@ -77,11 +77,11 @@ static struct agent *admit(struct master *master, const struct identity *caller,
     }
     const Refusal *superseded = REFUSAL(UNAVAILABLE, "the same agent has connected again");
     if (occupant && occupant != known) {
-        peer_close(master, occupant->peer, superseded);
+        session_close(master, occupant->peer, superseded);
         agent_remove(master, occupant, TASK_LOST, "was replaced by one that has none of its tasks");
     }
     if (known) {
-        peer_close(master, known->peer, superseded);
+        session_close(master, known->peer, superseded);
         return known;
     }
     return agent_create(master, info->id ? info->id->value : NULL);
@@ -112,10 +112,10 @@ static void register_agent(const struct request *request, struct agent *agent,
     log_info("agent registered agent=%s host=%s tasks=%zu resources=%s", agent->id, agent->address,
              registration->n_runs, resources);
     if (is_new || absence.was_given_up)
-        events_note(master, is_new ? "agent_joined" : "agent_returned", agent->info->hostname,
-                    resources);
-    master->figures.agents_joined += is_new;
-    changes_note_agent(master, agent, true);
+        audit_log_event(master, is_new ? "agent_joined" : "agent_returned", agent->info->hostname,
+                        resources);
+    master->metrics.agents_joined += is_new;
+    announce_agent_change(master, agent, true);
     credentials_brief_agent(master, agent);
     int64_t silence_ms =
         master->config.agent_ping_timeout_ms * MAX(master->config.max_agent_ping_timeouts, 2);
@@ -123,12 +123,12 @@ static void register_agent(const struct request *request, struct agent *agent,
                                                                  .silence_ms = (uint64_t)silence_ms,
                                                                  MAYBE(stamp, stamp != 0, stamp))));
     agent_set_health(master, agent, registration->health ? registration->health : MSG(AgentHealth));
-    questions_move_to(master, agent);
-    reports_take(master, agent, registration, absence);
+    reconcile_move_to(master, agent);
+    run_reports_take(master, agent, registration, absence);
     agent_save(master, agent);
     allocator_agent_changed(master, agent);
     agent_mark_reported(master, agent);
-    plans_enforce(master, agent);
+    maintenance_enforce_drain(master, agent);
     volumes_wipe_destroyed(master, agent);
 }
 
@@ -139,7 +139,7 @@ static struct absence judge_absence(struct master *master, const struct agent *k
         return (struct absence){ .was_given_up = known->state == AGENT_UNREACHABLE,
                                  .may_be_copy = clones_has_moved(known, registration) };
     const AgentID *id = registration->agent->id;
-    return (struct absence){ .was_given_up = id && gone_take_back(master, id->value) };
+    return (struct absence){ .was_given_up = id && gone_readmit(master, id->value) };
 }
 
 /* Whether it waits or is refused, because an agent with the same key may still be running. */
@@ -147,7 +147,7 @@ static bool is_held(const struct request *request, struct agent *known, struct a
 {
     struct agent *rival = known ? known : occupant;
     return rival && text_equal(rival->key_digest, request->peer->identity.key_digest) &&
-           clones_hold(request, rival, on_registration);
+           clones_defer_registration(request, rival, on_registration);
 }
 
 void on_registration(const struct request *request)
@@ -162,13 +162,13 @@ void on_registration(const struct request *request)
     if (request->peer->agent) {
         request_refuse(request, REFUSAL_CODE_INVALID, "this connection is registered already");
     } else if (check_content(request->frame->registration, &total, &err) < 0) {
-        peer_close(master, request->peer, REFUSAL(INVALID, err.text));
+        session_close(master, request->peer, REFUSAL(INVALID, err.text));
     } else if (credentials_check(master, &request->peer->identity, &err) < 0) {
-        peer_close(master, request->peer, REFUSAL(UNAUTHENTICATED, err.text));
-    } else if (info->id && gone_turn_away(master, request->peer, info->id->value)) {
+        session_close(master, request->peer, REFUSAL(UNAUTHENTICATED, err.text));
+    } else if (info->id && gone_send_shutdown(master, request->peer, info->id->value)) {
         log_info("agent told to shut down agent=%s host=%s", info->id->value, address);
     } else if (check_right_to_register(request, known, occupant, &err) < 0) {
-        peer_close(master, request->peer, REFUSAL(FORBIDDEN, err.text));
+        session_close(master, request->peer, REFUSAL(FORBIDDEN, err.text));
     } else if (!is_held(request, known, occupant)) {
         struct absence absence = judge_absence(master, known, request->frame->registration);
         register_agent(request, admit(master, &request->peer->identity, info, known, occupant),

@@ -19,7 +19,7 @@ void on_kill(const struct request *request, const SchedulerCall *call)
     const DurationInfo *grace = kill->kill_policy ? kill->kill_policy->grace_period : NULL;
     struct task *task = map_get(&request->peer->framework->tasks_by_id, kill->task_id->value);
     if (!task || task->row.written_off) {
-        if (!questions_ask_to_kill(request, kill))
+        if (!reconcile_ask_to_kill(request, kill))
             return;
     } else if (kill->agent_id && !text_equal(kill->agent_id->value, task->row.agent_id)) {
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,

@@ -110,10 +110,10 @@ static RunLaunch *create_task(struct launching *launching)
 
 static void add_secret(struct launching *launching, RunLaunch *launch)
 {
-    if (!launch || !run_gets_credential(launch))
+    if (!launch || !task_gets_credential(launch))
         return;
     char *secret = arena_alloc(&launching->arena, DIGEST_TEXT_SIZE);
-    run_login_secret(launching->request->master, launch->run_id, secret);
+    task_credential_secret(launching->request->master, launch->run_id, secret);
     launch->secret = secret;
 }
 

@@ -17,7 +17,7 @@ static const char *role_of(const RunReport *report)
     return text_or(allocation ? allocation->role : NULL, "*");
 }
 
-int reports_check(const Registration *registration, struct error *err)
+int run_reports_check(const Registration *registration, struct error *err)
 {
     for (size_t i = 0; i < registration->n_frameworks; i++) {
         const FrameworkReport *report = registration->frameworks[i];
@@ -56,10 +56,10 @@ static void verify_owner(struct master *master, struct framework *framework,
         xasprintf("the framework %s belongs to %s", framework->id, report->owner);
     struct peer *peer = framework->peer;
     framework_deactivate(master, framework);
-    end_with_error(master, peer, message);
+    session_end_with_error(master, peer, message);
     LIST_DRAIN (task, &framework->tasks, struct task, framework_link)
         task_abandon(master, task, "because its framework's id is another user's");
-    questions_drop(master, framework);
+    reconcile_drop(master, framework);
     framework_set_owner(framework, report->owner);
     framework_set_access(framework, report->access);
     framework_set_info(master, framework, report->info, (struct role_names){ 0 });
@@ -99,7 +99,7 @@ static void adopt_frameworks(struct master *master, const Registration *registra
 static struct task *adopt_task(struct master *master, struct agent *agent, const RunReport *report)
 {
     struct framework *framework = map_get(&master->frameworks_by_id, report->framework_id);
-    const char *cause = succession_judge_run(master, agent, report);
+    const char *cause = takeover_check_run(master, agent, report);
     AUTO_RESOURCES struct resources resources = resources_of_list(RESOURCES_OF(report, resources));
     const TaskRow *row =
         MSG(TaskRow, .run_id = report->run_id, .task_id = report->task_id,
@@ -112,7 +112,7 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
             .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL,
             SET(in_default_executor, report->runs_in && report->runs_in->is_default));
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
-    task_note_adoption(task, report->epoch, run_login_was_revoked(master, task));
+    task_note_adoption(task, report->epoch, task_credential_was_revoked(master, task));
     if (cause)
         task_abandon(master, task, cause);
     return task;
@@ -126,11 +126,11 @@ static void welcome_back(struct master *master, struct task *task)
     if (!task->framework || task->row.written_off)
         return;
     if (!HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
-        task_write_off(master, task,
-                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
+        task_end_by_master(master, task,
+                           (struct task_end){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
     } else if (!task->row.vacated) {
-        updates_set_told(task, task->row.state);
-        updates_note_return(master, task);
+        status_updates_set_told(task, task->row.state);
+        status_updates_note_return(master, task);
     }
 }
 
@@ -178,12 +178,12 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
         welcome_back(master, task);
     } else if (task->framework && !task->has_returned &&
                text_lists(agent->returned_runs, task->row.run_id)) {
-        updates_note_return(master, task);
+        status_updates_note_return(master, task);
     } else if (!is_known) {
-        questions_answer_late(master, task);
+        reconcile_answer_late(master, task);
     }
     if (!is_known)
-        questions_answer_about(master, task);
+        reconcile_answer_about(master, task);
 }
 
 static void lose_unreported(struct master *master, struct task *task, struct absence absence)
@@ -197,13 +197,13 @@ static void lose_unreported(struct master *master, struct task *task, struct abs
         xasprintf("The agent on %s %s", task->row.hostname,
                   never_started ? "never received the task" : "no longer knows the task");
     task_leave_agent(master, task);
-    task_write_off(master, task,
-                   (struct verdict){ never_started ? TASK_DROPPED : TASK_GONE,
-                                     REASON_RECONCILIATION, message, never_started });
+    task_end_by_master(master, task,
+                       (struct task_end){ never_started ? TASK_DROPPED : TASK_GONE,
+                                          REASON_RECONCILIATION, message, never_started });
 }
 
-void reports_take(struct master *master, struct agent *agent, const Registration *registration,
-                  struct absence absence)
+void run_reports_take(struct master *master, struct agent *agent, const Registration *registration,
+                      struct absence absence)
 {
     struct list unreported = { 0 };
     tasks_await_reports(agent, &unreported);
@@ -213,5 +213,5 @@ void reports_take(struct master *master, struct agent *agent, const Registration
     LIST_DRAIN (task, &unreported, struct task, agent_link)
         lose_unreported(master, task, absence);
     usage_recount(agent);
-    succession_note_runs(master, agent, registration);
+    takeover_note_runs(master, agent, registration);
 }

@@ -11,6 +11,6 @@ struct absence {
     bool may_be_copy;   /* it may not be the process that the master last sent launches to */
 };
 
-int reports_check(const Registration *registration, struct error *err);
-void reports_take(struct master *master, struct agent *agent, const Registration *registration,
-                  struct absence absence);
+int run_reports_check(const Registration *registration, struct error *err);
+void run_reports_take(struct master *master, struct agent *agent, const Registration *registration,
+                      struct absence absence);

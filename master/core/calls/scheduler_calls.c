@@ -28,13 +28,13 @@ static void set_suppressed(const struct request *request, struct role_names role
 {
     struct framework *framework = request->peer->framework;
     for (size_t i = 0; i < roles.count; i++) {
-        if (!framework_claimant(framework, roles.items[i])) {
+        if (!framework_role_find(framework, roles.items[i])) {
             request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                            "the role '%.255s' is not one of the framework's", roles.items[i]);
             return;
         }
     }
-    claimants_set_suppressed(request->master, framework, roles, suppressed);
+    framework_roles_set_suppressed(request->master, framework, roles, suppressed);
     request_done(request);
 }
 
@@ -107,7 +107,7 @@ static int check_acknowledgements(const SchedulerCall *call, struct error *err)
                                : error_set(err, "acknowledge_operation_status needs `agent_id`");
 }
 
-int framework_call_check(const SchedulerCall *call, struct error *err)
+int scheduler_call_check(const SchedulerCall *call, struct error *err)
 {
     const struct call_spec *spec = spec_of(call);
     if (!call->has_type)
@@ -119,13 +119,13 @@ int framework_call_check(const SchedulerCall *call, struct error *err)
     return check_acknowledgements(call, err);
 }
 
-void on_framework_call(const struct request *request)
+void on_scheduler_call(const struct request *request)
 {
     const SchedulerCall *call = request->frame->call->call;
     const struct framework *framework = request->peer->framework;
     const struct call_spec *spec = spec_of(call);
     struct error err;
-    if (framework_call_check(call, &err) < 0)
+    if (scheduler_call_check(call, &err) < 0)
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
     else if (!spec)
         request_refuse(request, REFUSAL_CODE_UNSUPPORTED, "Mezzo does not support the call %s",
@@ -152,13 +152,13 @@ void on_teardown_request(const struct request *request)
                           text_or(framework->principal, framework->owner),
                           peer_may_act_for(request->peer, framework->owner), &err) < 0) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
-    } else if (run_login_admit(request, framework)) {
+    } else if (access_admit(request, framework)) {
         AUTO_FREE char *why = xasprintf("was torn down by %s", request->peer->identity.name);
         AUTO_FREE char *message = xasprintf("Framework has been removed: it %s", why);
         struct peer *scheduler = framework->peer;
         framework_remove(request->master, framework, why);
         request_done(request);
         if (scheduler && scheduler != request->peer)
-            end_with_error(request->master, scheduler, message);
+            session_end_with_error(request->master, scheduler, message);
     }
 }

@@ -3,8 +3,8 @@
 
 #include "master/core/base/state.h"
 
-void on_framework_call(const struct request *request);
+void on_scheduler_call(const struct request *request);
 /* Whether it has the members that its type needs. */
-int framework_call_check(const SchedulerCall *call, struct error *err);
+int scheduler_call_check(const SchedulerCall *call, struct error *err);
 /* Of a framework other than the caller's. */
 void on_teardown_request(const struct request *request);

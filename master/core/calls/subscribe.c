@@ -54,7 +54,7 @@ static int check_description(const FrameworkInfo *info, struct role_names suppre
             return error_set(err, "the suppressed role '%s' is not one of the framework's",
                              suppressed.items[i]);
     }
-    return claimants_check_constraints(info, constraints, err);
+    return framework_roles_check_constraints(info, constraints, err);
 }
 
 static int check_returning(const struct request *request, const struct framework *framework,
@@ -63,7 +63,8 @@ static int check_returning(const struct request *request, const struct framework
     const FrameworkCall *call = request->frame->call;
     if (!peer_may_act_for(request->peer, framework->owner))
         return error_set(err, "the framework %s belongs to %s", framework->id, framework->owner);
-    if (run_login_check_return(request->master, request->peer, framework, call->instance, err) < 0)
+    if (task_credential_check_return(request->master, request->peer, framework, call->instance,
+                                     err) < 0)
         return -1;
     if (framework->removed_ms)
         return error_set(err, "Framework has been removed");
@@ -81,9 +82,10 @@ static void displace(struct master *master, struct framework *framework, const c
     framework_deactivate(master, framework);
     /* The newcomer may be a delayed call on a connection that this same scheduler has given up. */
     if (instance && text_equal(instance, framework->instance))
-        peer_close(master, older, REFUSAL(UNAVAILABLE, "the same scheduler has connected again"));
+        session_close(master, older,
+                      REFUSAL(UNAVAILABLE, "the same scheduler has connected again"));
     else if (older)
-        end_with_error(master, older, "Framework failed over");
+        session_end_with_error(master, older, "Framework failed over");
 }
 
 static int subscribe(const struct request *request, const SchedulerCallSubscribe *call,
@@ -124,8 +126,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
             framework_note_recovered(framework, true);
     }
     framework_set_info(master, framework, &info, suppressed);
-    claimants_set_constraints(framework, call->offer_constraints, native->strict_constraints);
-    run_logins_note_access(master, framework, request->peer);
+    framework_roles_set_constraints(framework, call->offer_constraints, native->strict_constraints);
+    task_credential_note_access(master, framework, request->peer);
     framework_set_scheduler(framework, native->instance,
                             text_or(request->peer->identity.principal, NULL), native->attachment);
     framework_save(master, framework);
@@ -154,7 +156,7 @@ void on_subscribe(const struct request *request, const SchedulerCall *call)
                        "framework_id differs from subscribe.framework_info.id");
     } else if (subscribe(request, call->subscribe, &err) < 0) {
         log_warn("framework refused by=%s reason=%s", request->peer->identity.name, err.text);
-        end_with_error(request->master, request->peer, err.text);
+        session_end_with_error(request->master, request->peer, err.text);
     } else {
         request_done(request);
     }
@@ -191,8 +193,8 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
     } else {
         framework_set_info(request->master, framework, &info, suppressed);
-        claimants_set_constraints(framework, update->offer_constraints,
-                                  request->frame->call->strict_constraints);
+        framework_roles_set_constraints(framework, update->offer_constraints,
+                                        request->frame->call->strict_constraints);
         framework_save(request->master, framework);
         request_done(request);
     }

@@ -25,12 +25,12 @@ static void lose_sight_of(struct master *master, struct task *task, const char *
 {
     if (task->row.vacated || task->row.written_off || !task->framework ||
         !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
-        task_write_off(master, task,
-                       (struct verdict){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+        task_end_by_master(master, task,
+                           (struct task_end){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
         return;
     }
     task_mark_unreachable(master, task);
-    updates_send_about(master, task, TASK_UNREACHABLE, REASON_AGENT_REMOVED, message);
+    status_updates_send_about(master, task, TASK_UNREACHABLE, REASON_AGENT_REMOVED, message);
 }
 
 void agent_mark_unreachable(struct master *master, struct agent *agent, const char *why)
@@ -39,10 +39,10 @@ void agent_mark_unreachable(struct master *master, struct agent *agent, const ch
         xasprintf("The agent on %s is unreachable: %s", agent->info->hostname, why);
     log_warn("agent unreachable agent=%s host=%s tasks=%zu reason=%s", agent->id, agent->address,
              agent->tasks.count, why);
-    events_note(master, "agent_unreachable", agent->info->hostname, why);
-    master->figures.agents_lost++;
-    changes_note_agent(master, agent, false);
-    peer_close(master, agent->peer, REFUSAL(UNAVAILABLE, message));
+    audit_log_event(master, "agent_unreachable", agent->info->hostname, why);
+    master->metrics.agents_lost++;
+    announce_agent_change(master, agent, false);
+    session_close(master, agent->peer, REFUSAL(UNAVAILABLE, message));
     agent_set_unreachable(master, agent);
     agent_save(master, agent);
     LIST_EACH (task, &agent->tasks, struct task, agent_link)
@@ -56,9 +56,9 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
     AUTO_FREE char *message = xasprintf("The agent on %s %s", agent->info->hostname, why);
     log_info("agent removed agent=%s host=%s tasks=%zu reason=it %s", agent->id, agent->address,
              agent->tasks.count, why);
-    events_note(master, "agent_removed", agent->info->hostname, message);
-    master->figures.agents_removed++;
-    changes_note_agent(master, agent, false);
+    audit_log_event(master, "agent_removed", agent->info->hostname, message);
+    master->metrics.agents_removed++;
+    announce_agent_change(master, agent, false);
     bool announced = agent->state == AGENT_UNREACHABLE;
     agent_disconnect_for_good(master, agent);
     agent_set_unreachable(master, agent);
@@ -72,7 +72,7 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
         TaskStatusReason reason =
             names_operator ? REASON_AGENT_REMOVED_BY_OPERATOR : REASON_AGENT_REMOVED;
         task_leave_agent(master, task);
-        task_write_off(master, task, (struct verdict){ state, reason, message, false });
+        task_end_by_master(master, task, (struct task_end){ state, reason, message, false });
     }
     if (!announced)
         announce_failure(master, agent);
@@ -83,23 +83,23 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
     agent_destroy(master, agent);
 }
 
-void gone_dismiss(struct master *master, struct agent *agent, TaskState state, const char *why)
+void agent_mark_gone(struct master *master, struct agent *agent, TaskState state, const char *why)
 {
-    gone_note_dismissal(master, agent, state, why);
-    gone_turn_away(master, agent->peer, agent->id);
+    gone_mark(master, agent, state, why);
+    gone_send_shutdown(master, agent->peer, agent->id);
     agent_remove(master, agent, state, why);
 }
 
 void on_mark_gone(const struct request *request)
 {
     const char *name = request->frame->mark_gone->agent;
-    if (!gone_is_dismissed(request->master, name)) {
+    if (!gone_is_marked(request->master, name)) {
         struct agent *agent = agent_find_or_refuse(request, name);
         if (!agent)
             return;
         AUTO_FREE char *why =
             xasprintf("was marked gone by operator %s", request->peer->identity.name);
-        gone_dismiss(request->master, agent, TASK_GONE_BY_OPERATOR, why);
+        agent_mark_gone(request->master, agent, TASK_GONE_BY_OPERATOR, why);
     }
     request_done(request);
 }

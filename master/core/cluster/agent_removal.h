@@ -7,6 +7,6 @@ void agent_mark_unreachable(struct master *master, struct agent *agent, const ch
 /* Its tasks end in `state`. `why` completes "The agent on HOST ...". */
 void agent_remove(struct master *master, struct agent *agent, TaskState state, const char *why);
 /* Removes the agent as agent_remove does, and tells it to shut down, now or when it returns. */
-void gone_dismiss(struct master *master, struct agent *agent, TaskState state, const char *why);
+void agent_mark_gone(struct master *master, struct agent *agent, TaskState state, const char *why);
 void on_mark_gone(const struct request *request);
 void on_unregister(const struct request *request);

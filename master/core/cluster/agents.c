@@ -89,7 +89,7 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
     }
 
     reservation_set_follow(master, agent);
-    reservations_set_base(master, agent, total);
+    agent_total_set_base(master, agent, total);
     /* What frameworks refused, they refused of the agent as it was. */
     filters_clear_agent(master, agent);
 }
@@ -126,9 +126,9 @@ void agent_mark_reported(struct master *master, struct agent *agent)
         master->unreported_agents--;
     }
     agent->reported = true;
-    stamp_release_verdicts(master, agent);
-    questions_answer_for(master, agent);
-    succession_note_report(master);
+    stamp_send_deferred_ends(master, agent);
+    reconcile_answer_for(master, agent);
+    takeover_note_report(master);
 }
 
 struct agent *agent_restore(struct master *master, const AgentRow *row, struct error *err)
@@ -145,10 +145,10 @@ struct agent *agent_restore(struct master *master, const AgentRow *row, struct e
     struct agent *agent = agent_create(master, row->id);
     agent_set_info(master, agent, row->info, total);
     agent_set_details(agent, row->ip, row->software, row->key_digest);
-    succession_restore_agent(agent, row);
+    takeover_restore_agent(agent, row);
     agent->registered_ms = row->registered_ms;
     if (!row->has_unreachable_ms) {
-        changes_skip_agent(agent);
+        announce_skip_agent(agent);
         return agent;
     }
     set_state(master, agent, AGENT_UNREACHABLE);
@@ -202,7 +202,7 @@ void agent_destroy(struct master *master, struct agent *agent)
     blacklist_forget_agent(agent);
     backlog_clear(master, agent);
     clones_forget_agent(agent);
-    succession_forget_agent(agent);
+    takeover_forget_agent(agent);
     reservation_set_destroy(master, agent->reservations);
     machine_remove_agent(master, agent);
     agent_unlist(master, agent);
@@ -230,7 +230,7 @@ void agent_set_health(struct master *master, struct agent *agent, const AgentHea
 {
     AUTO_FREE char *trouble = text_shorten(health->trouble, MAX_NAME_LENGTH);
     blacklist_note_health(master, agent, health);
-    if (text_equal(trouble, agent->holds[HOLD_TROUBLE]))
+    if (text_equal(trouble, agent->holds[HOLD_AGENT_ERROR]))
         return;
     if (trouble)
         log_write(health->planned ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
@@ -238,7 +238,7 @@ void agent_set_health(struct master *master, struct agent *agent, const AgentHea
                   trouble);
     else
         log_info("agent recovered agent=%s host=%s", agent->id, agent->address);
-    allocator_set_hold(master, agent, HOLD_TROUBLE, trouble);
+    allocator_set_hold(master, agent, HOLD_AGENT_ERROR, trouble);
     LIST_EACH (task, &agent->tasks, struct task, agent_link) {
         if (trouble && !health->planned && task->framework && !task->row.written_off)
             peer_notify(master, task->framework->peer,

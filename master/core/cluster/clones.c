@@ -11,7 +11,7 @@ enum {
 };
 
 /* A registration that waits. */
-struct contender {
+struct waiting_registration {
     struct peer *peer;
     struct pb_packed *frame;
     request_fn *handle;
@@ -38,15 +38,15 @@ bool clones_has_moved(const struct agent *agent, const Registration *registratio
 
 void clones_forget_peer(struct master *master, struct peer *peer)
 {
-    struct contender *contender = peer->contender;
-    if (!contender)
+    struct waiting_registration *waiting = peer->waiting_registration;
+    if (!waiting)
         return;
-    timer_stop(&master->timers, &contender->timer);
-    list_remove(&contender->link);
-    free(contender->frame);
-    free(contender->address);
-    free(contender);
-    peer->contender = NULL;
+    timer_stop(&master->timers, &waiting->timer);
+    list_remove(&waiting->link);
+    free(waiting->frame);
+    free(waiting->address);
+    free(waiting);
+    peer->waiting_registration = NULL;
 }
 
 char *clones_describe(const struct master *master, const struct agent *agent, struct arena *arena)
@@ -72,61 +72,63 @@ static void refuse(struct master *master, struct agent *agent, struct peer *peer
     log_warn("copy of an agent refused agent=%s host=%s copy=%s", agent->id, agent->address,
              address);
     if (is_news)
-        events_note(master, "agent_copy_refused", agent->info->hostname, message);
-    peer_close(master, peer, REFUSAL(FORBIDDEN, message));
+        audit_log_event(master, "agent_copy_refused", agent->info->hostname, message);
+    session_close(master, peer, REFUSAL(FORBIDDEN, message));
 }
 
 static void register_again(void *master, struct timer *timer)
 {
-    struct contender *contender = CONTAINER_OF(timer, struct contender, timer);
-    struct peer *peer = contender->peer;
+    struct waiting_registration *waiting = CONTAINER_OF(timer, struct waiting_registration, timer);
+    struct peer *peer = waiting->peer;
     AUTO_ARENA struct arena arena = { 0 };
-    contender->handle(&(struct request){
-        .master = master, .peer = peer, .frame = pb_open(contender->frame, &arena) });
-    if (peer->agent || (peer->contender && !timer_is_running(&peer->contender->timer)))
+    waiting->handle(&(struct request){
+        .master = master, .peer = peer, .frame = pb_open(waiting->frame, &arena) });
+    if (peer->agent ||
+        (peer->waiting_registration && !timer_is_running(&peer->waiting_registration->timer)))
         clones_forget_peer(master, peer);
 }
 
 static void on_no_pong(void *master, struct timer *timer)
 {
-    CONTAINER_OF(timer, struct contender, timer)->is_unanswered = true;
+    CONTAINER_OF(timer, struct waiting_registration, timer)->is_unanswered = true;
     register_again(master, timer);
 }
 
-static struct contender *enlist(const struct request *request, struct agent *agent,
-                                request_fn *handle)
+static struct waiting_registration *enlist(const struct request *request, struct agent *agent,
+                                           request_fn *handle)
 {
     const Registration *registration = request->frame->registration;
     struct peer *peer = request->peer;
-    if (!peer->contender)
-        peer->contender =
-            NEW(struct contender, .peer = peer, .frame = pb_keep(request->frame), .handle = handle,
-                .address = format_address(registration->ip, registration->agent));
-    list_append(&agent->contenders, &peer->contender->link);
-    return peer->contender;
+    if (!peer->waiting_registration)
+        peer->waiting_registration =
+            NEW(struct waiting_registration, .peer = peer, .frame = pb_keep(request->frame),
+                .handle = handle, .address = format_address(registration->ip, registration->agent));
+    list_append(&agent->waiting_registrations, &peer->waiting_registration->link);
+    return peer->waiting_registration;
 }
 
-bool clones_hold(const struct request *request, struct agent *agent, request_fn *handle)
+bool clones_defer_registration(const struct request *request, struct agent *agent,
+                               request_fn *handle)
 {
     struct master *master = request->master;
     const Registration *registration = request->frame->registration;
     AUTO_FREE char *address = format_address(registration->ip, registration->agent);
     bool has_moved = clones_has_moved(agent, registration);
-    struct contender *contender = request->peer->contender;
+    struct waiting_registration *waiting = request->peer->waiting_registration;
     /* A copy that is started again and again must not get in while the first one restarts. */
     if (has_moved && text_equal(address, agent->clone_address)) {
         refuse(master, agent, request->peer, address);
         return true;
     }
     if (agent->peer) {
-        if (contender && contender->is_unanswered && contender->pinged_peer == agent->peer->serial)
+        if (waiting && waiting->is_unanswered && waiting->pinged_peer == agent->peer->serial)
             return false;
-        contender = enlist(request, agent, handle);
+        waiting = enlist(request, agent, handle);
         peer_ping(master, agent->peer);
-        contender->pinged_peer = agent->peer->serial;
-        contender->ping = agent->peer->pings;
-        contender->is_unanswered = false;
-        timer_start(&master->timers, &contender->timer, PONG_WAIT_MS, on_no_pong);
+        waiting->pinged_peer = agent->peer->serial;
+        waiting->ping = agent->peer->pings;
+        waiting->is_unanswered = false;
+        timer_start(&master->timers, &waiting->timer, PONG_WAIT_MS, on_no_pong);
         return true;
     }
     /* A master that has just started has no connection to ping, so it waits for one. */
@@ -144,9 +146,9 @@ void clones_note_pong(struct master *master, struct agent *agent)
 {
     agent->peer->pongs++;
     /* The answer to an earlier ping may be from a process that has died since. */
-    LIST_EACH (contender, &agent->contenders, struct contender, link) {
-        if (contender->pinged_peer == agent->peer->serial && agent->peer->pongs >= contender->ping)
-            refuse(master, agent, contender->peer, contender->address);
+    LIST_EACH (waiting, &agent->waiting_registrations, struct waiting_registration, link) {
+        if (waiting->pinged_peer == agent->peer->serial && agent->peer->pongs >= waiting->ping)
+            refuse(master, agent, waiting->peer, waiting->address);
     }
 }
 
@@ -154,9 +156,9 @@ void clones_review(struct master *master, struct agent *agent)
 {
     if (agent->state == AGENT_UNREACHABLE)
         clones_forget_agent(agent);
-    LIST_DRAIN (contender, &agent->contenders, struct contender, link) {
-        list_remove(&contender->link);
-        timer_start(&master->timers, &contender->timer, 0, register_again);
+    LIST_DRAIN (waiting, &agent->waiting_registrations, struct waiting_registration, link) {
+        list_remove(&waiting->link);
+        timer_start(&master->timers, &waiting->timer, 0, register_again);
     }
 }
 

@@ -8,7 +8,8 @@
 
 /* For a registration that would take the place of `agent`. Returns false if it may go ahead.
  * Otherwise it has been refused, or will be passed to `handle` again. */
-bool clones_hold(const struct request *request, struct agent *agent, request_fn *handle);
+bool clones_defer_registration(const struct request *request, struct agent *agent,
+                               request_fn *handle);
 /* Whether the registration comes from another IP address or port than the agent last had. */
 bool clones_has_moved(const struct agent *agent, const Registration *registration);
 

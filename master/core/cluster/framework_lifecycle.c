@@ -74,7 +74,7 @@ static void send_heartbeat(void *core, struct timer *timer)
         framework->attachment && peer_backlog(master, framework->peer) > STALLED_BACKLOG;
     if (is_stalled != framework->is_stalled) {
         framework->is_stalled = is_stalled;
-        claimants_want_offers(master, framework);
+        tiers_want_offers(master, framework);
     }
     if (!is_stalled)
         framework_send(master, framework, EVENT(HEARTBEAT));
@@ -94,11 +94,11 @@ void framework_connect(struct master *master, struct framework *framework, struc
             .master_info = master->info);
     framework_confirm(master, framework, EVENT(SUBSCRIBED, .subscribed = subscribed));
     send_heartbeat(master, &framework->timer);
-    updates_replay(master, framework);
+    status_updates_replay(master, framework);
     inverse_offers_renew(master, framework);
-    feedback_replay(master, framework);
-    claimants_note_answer(master, framework, ANSWER_NEW);
-    claimants_want_offers(master, framework);
+    operation_status_replay(master, framework);
+    tiers_note_answer(master, framework, ANSWER_NEW);
+    tiers_want_offers(master, framework);
 }
 
 void framework_deactivate(struct master *master, struct framework *framework)
@@ -106,9 +106,9 @@ void framework_deactivate(struct master *master, struct framework *framework)
     if (framework->peer)
         framework->peer->framework = NULL;
     framework->peer = NULL;
-    changes_note_framework(master, framework);
+    announce_framework_change(master, framework);
     timer_stop(&master->timers, &framework->timer);
-    claimants_deactivate(master, framework);
+    framework_roles_deactivate(master, framework);
 }
 
 /* A scheduler that was a process of a task cannot return once that task has ended. */
@@ -155,8 +155,8 @@ void framework_remove(struct master *master, struct framework *framework, const 
     framework_deactivate(master, framework);
     list_remove(&framework->absent_link);
     framework_retire(master, framework);
-    feedback_drop(master, framework, true);
-    questions_drop(master, framework);
+    operation_status_drop(master, framework, true);
+    reconcile_drop(master, framework);
     blacklist_end_framework(master, framework);
     framework_mark_removed(master, framework);
     AUTO_FREE char *cause = xasprintf("because the framework %s", why);
@@ -168,8 +168,8 @@ static void destroy(struct master *master, struct framework *framework)
 {
     timer_stop(&master->timers, &framework->timer);
     list_remove(&framework->absent_link);
-    feedback_drop(master, framework, false);
-    questions_drop(master, framework);
+    operation_status_drop(master, framework, false);
+    reconcile_drop(master, framework);
     tasks_forget_framework(framework);
     framework_destroy(master, framework);
 }

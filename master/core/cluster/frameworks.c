@@ -42,10 +42,11 @@ static int check_offer_filters(const FrameworkInfo *info, struct error *err)
         const OfferFilters *filters = info->offer_filters[i]->value;
         if (!filters || !filters->min_allocatable_resources)
             continue;
-        struct minimums *minimums = minimums_from_message(filters->min_allocatable_resources, err);
-        if (!minimums)
+        struct min_allocatable *min_allocatable =
+            min_allocatable_from_message(filters->min_allocatable_resources, err);
+        if (!min_allocatable)
             return error_wrap(err, "offer_filters[%s]", text_or(info->offer_filters[i]->key, ""));
-        minimums_destroy(minimums);
+        min_allocatable_destroy(min_allocatable);
     }
     return 0;
 }
@@ -75,7 +76,7 @@ void framework_set_info(struct master *master, struct framework *framework,
     pb_free(framework->info);
     framework->info = copy;
     set_extra_roles(framework, extra_roles_in(framework_roles(copy)));
-    claimants_update(master, framework, suppressed);
+    framework_roles_update(master, framework, suppressed);
 }
 
 struct framework *framework_create(struct master *master, const FrameworkInfo *info,
@@ -108,14 +109,14 @@ static void write_record(struct master *master, const struct framework *framewor
 
 void framework_save(struct master *master, struct framework *framework)
 {
-    changes_note_framework(master, framework);
+    announce_framework_change(master, framework);
     write_record(master, framework, false);
 }
 
 /* What is history no longer counts towards its user's limits. */
 void framework_retire(struct master *master, struct framework *framework)
 {
-    claimants_destroy(master, framework);
+    framework_roles_destroy(master, framework);
     set_extra_roles(framework, 0);
 }
 
@@ -134,7 +135,7 @@ struct framework *framework_restore(struct master *master, const FrameworkRow *r
     framework->access = pb_clone(row->access, NULL);
     framework->predates_master = true;
     framework->registered_ms = row->registered_ms;
-    changes_skip_framework(framework);
+    announce_skip_framework(framework);
     framework->removed_ms = row->removed_ms;
     if (framework->removed_ms) {
         framework_retire(master, framework);
@@ -217,7 +218,7 @@ void framework_destroy(struct master *master, struct framework *framework)
     framework_retire(master, framework);
     allocator_remove_framework(framework);
     blacklist_forget_framework(master, framework);
-    changes_forget_framework(framework);
+    announce_forget_framework(framework);
     user_history_remove(&master->removed_frameworks, &framework->removed_link);
     map_remove(&master->frameworks_by_id, framework->id);
     ordered_set_remove(&master->frameworks, framework->serial);

@@ -68,7 +68,7 @@ bool gone_remembers(const struct master *master, const char *agent_id)
     return map_get(&master->gone_by_id, agent_id) != NULL;
 }
 
-bool gone_take_back(struct master *master, const char *agent_id)
+bool gone_readmit(struct master *master, const char *agent_id)
 {
     struct gone_agent *gone = map_get(&master->gone_by_id, agent_id);
     if (!gone)
@@ -101,7 +101,7 @@ bool gone_by_operator(const struct master *master, const char *agent_id)
     return gone && gone->state == TASK_GONE_BY_OPERATOR;
 }
 
-bool gone_turn_away(struct master *master, struct peer *peer, const char *agent_id)
+bool gone_send_shutdown(struct master *master, struct peer *peer, const char *agent_id)
 {
     const GoneRow *gone = find_dismissed(master, agent_id);
     if (gone)
@@ -111,8 +111,7 @@ bool gone_turn_away(struct master *master, struct peer *peer, const char *agent_
     return gone != NULL;
 }
 
-void gone_note_dismissal(struct master *master, const struct agent *agent, TaskState state,
-                         const char *why)
+void gone_mark(struct master *master, const struct agent *agent, TaskState state, const char *why)
 {
     GoneRow *row = MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname, .why = why,
                        SET(gone_ms, master->timers.wall_ms), SET(state, state));
@@ -129,7 +128,7 @@ void gone_destroy(struct master *master)
     map_free(&master->gone_by_id);
 }
 
-bool gone_is_dismissed(const struct master *master, const char *agent_id)
+bool gone_is_marked(const struct master *master, const char *agent_id)
 {
     return find_dismissed(master, agent_id) != NULL;
 }

@@ -81,7 +81,7 @@ void liveness_await_return(struct master *master, struct agent *agent)
                     on_not_back);
 }
 
-void liveness_add_troubles(const struct master *master, ClusterStatus *status, struct arena *arena)
+void liveness_add_warnings(const struct master *master, ClusterStatus *status, struct arena *arena)
 {
     const struct agent *first = LIST_HEAD_OF(&master->spared_agents, struct agent, spared_link);
     size_t spared = master->spared_agents.count;

@@ -7,6 +7,6 @@ void liveness_start_pings(struct master *master, struct agent *agent);  /* it ha
 void liveness_await_return(struct master *master, struct agent *agent); /* it is from the store */
 void liveness_stop(struct master *master, struct agent *agent);
 /* What is being waited for, as sentences. */
-void liveness_add_troubles(const struct master *master, ClusterStatus *status, struct arena *arena);
+void liveness_add_warnings(const struct master *master, ClusterStatus *status, struct arena *arena);
 
 void on_pong(const struct request *request);

@@ -57,14 +57,14 @@ static void set_plan(struct master *master, struct machine *machine, PlanRow pla
     adopt(master, machine, &plan);
 }
 
-int plan_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
+int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
 {
     const PlanRow *row = record->planned_work;
     adopt(master, machine_named(master, row->hostname), row);
     return 0;
 }
 
-char *plans_name_absent(const struct master *master, enum hold hold)
+char *maintenance_name_absent_hosts(const struct master *master, enum hold hold)
 {
     enum { MOST_NAMED = 5 };
     struct buf names = { 0 };
@@ -82,7 +82,7 @@ char *plans_name_absent(const struct master *master, enum hold hold)
 
 /* ---- Draining */
 
-void plans_enforce(struct master *master, const struct agent *agent)
+void maintenance_enforce_drain(struct master *master, const struct agent *agent)
 {
     const PlanRow *plan = agent->machine->plan;
     if (!plan || !plan->drained_by || plan->drain_keeps_tasks)
@@ -140,7 +140,7 @@ static void start_drain(const struct request *request, struct machine *machine)
              text_or(reason, "none given"));
     set_plan(request->master, machine, plan);
     LIST_EACH (agent, &machine->agents, struct agent, machine_link)
-        plans_enforce(request->master, agent);
+        maintenance_enforce_drain(request->master, agent);
 }
 
 static void stop_drain(struct master *master, struct machine *machine, const char *by)
@@ -152,13 +152,13 @@ static void stop_drain(struct master *master, struct machine *machine, const cha
                   .taken_down_by = plan.taken_down_by));
 }
 
-void plans_dismiss_drained(struct master *master)
+void maintenance_mark_drained_gone(struct master *master)
 {
     LIST_EACH (machine, &master->leaving_machines, struct machine, leaving_link) {
         LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
             if (agent->reported && !agent->tasks.count)
-                gone_dismiss(master, agent, TASK_GONE_BY_OPERATOR,
-                             "was drained, to be marked gone");
+                agent_mark_gone(master, agent, TASK_GONE_BY_OPERATOR,
+                                "was drained, to be marked gone");
         }
         if (!machine->agents.count)
             stop_drain(master, machine, "master");
@@ -249,7 +249,7 @@ static void take_step(const struct request *request, const Maintenance *step,
         filters_clear_agent(master, agent);
         inverse_offers_drop_agent(master, agent);
         if (step->action == MAINTENANCE_ACTION_DOWN)
-            gone_dismiss(master, agent, TASK_LOST, why);
+            agent_mark_gone(master, agent, TASK_LOST, why);
     }
 }
 
@@ -342,7 +342,7 @@ void on_maintenance(const struct request *request)
         step_hosts(request);
 }
 
-void plans_forget_machine(struct machine *machine)
+void maintenance_forget_machine(struct machine *machine)
 {
     list_remove(&machine->scheduled_link);
     list_remove(&machine->leaving_link);

@@ -4,16 +4,16 @@
 #include "master/core/base/state.h"
 
 /* The hosts under that hold that have no agent, for a sentence; or NULL. The caller frees it. */
-char *plans_name_absent(const struct master *master, enum hold hold);
+char *maintenance_name_absent_hosts(const struct master *master, enum hold hold);
 
 void on_drain(const struct request *request);
 void on_maintenance(const struct request *request);
 
 /* Call when an agent has reported its tasks: on a drained host they are killed. */
-void plans_enforce(struct master *master, const struct agent *agent);
-void plans_dismiss_drained(struct master *master); /* where the drain asked for that */
-int plan_restore(struct master *master, const MasterRecord *record, struct error *err);
+void maintenance_enforce_drain(struct master *master, const struct agent *agent);
+void maintenance_mark_drained_gone(struct master *master); /* where the drain asked for that */
+int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err);
 
 MaintenanceView *maintenance_view(const struct machine *machine, struct arena *arena);
 bool windows_are_equal(const Unavailability *a, const Unavailability *b); /* false for NULL */
-void plans_forget_machine(struct machine *machine);
+void maintenance_forget_machine(struct machine *machine);

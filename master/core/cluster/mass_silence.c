@@ -45,7 +45,7 @@ static void spare_silent_agents(struct master *master)
     AUTO_FREE char *detail = xasprintf("%zu silent agents get %s more to return",
                                        master->spared_agents.count, format_duration(wait_ms).text);
     log_warn("most agents are silent reason=this master may be cut off effect=%s", detail);
-    events_note(master, "agents_silent", NULL, detail);
+    audit_log_event(master, "agents_silent", NULL, detail);
 }
 
 bool mass_silence_spares(struct master *master, struct agent *agent)

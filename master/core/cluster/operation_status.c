@@ -11,7 +11,7 @@ enum {
     MAX_UNACKNOWLEDGED = 10000
 };
 
-struct feedback {
+struct pending_status {
     struct framework *framework;
     OperationStatus *status;
     int64_t resend_ms;
@@ -31,46 +31,46 @@ static void send_status(struct master *master, const struct framework *framework
 static void send_again(void *core, struct timer *timer)
 {
     struct master *master = core;
-    struct feedback *feedback = CONTAINER_OF(timer, struct feedback, resend);
-    if (!feedback->framework->peer)
+    struct pending_status *pending = CONTAINER_OF(timer, struct pending_status, resend);
+    if (!pending->framework->peer)
         return;
-    send_status(master, feedback->framework, feedback->status);
-    feedback->resend_ms =
-        MIN(MAX(2 * feedback->resend_ms, FIRST_RESEND_MS), (int64_t)MAX_RESEND_MS);
-    timer_start(&master->timers, timer, feedback->resend_ms, send_again);
+    send_status(master, pending->framework, pending->status);
+    pending->resend_ms = MIN(MAX(2 * pending->resend_ms, FIRST_RESEND_MS), (int64_t)MAX_RESEND_MS);
+    timer_start(&master->timers, timer, pending->resend_ms, send_again);
 }
 
-static void write_record(struct master *master, const struct feedback *feedback, bool erase)
+static void write_record(struct master *master, const struct pending_status *pending, bool erase)
 {
     AUTO_FREE char *id =
-        xasprintf("%s/%s", feedback->framework->id, feedback->status->operation_id->value);
+        xasprintf("%s/%s", pending->framework->id, pending->status->operation_id->value);
     JOURNAL_ROW(master, OPERATIONS, erase,
-                .operations = MSG(OperationRow, .id = id, .framework_id = feedback->framework->id,
-                                  .status = feedback->status));
+                .operations = MSG(OperationRow, .id = id, .framework_id = pending->framework->id,
+                                  .status = pending->status));
 }
 
-static struct feedback *add(struct framework *framework, const OperationStatus *status)
+static struct pending_status *add(struct framework *framework, const OperationStatus *status)
 {
-    struct feedback *feedback = NEW(struct feedback, framework, pb_clone(status, NULL));
-    map_put(&framework->operations_by_id, feedback->status->operation_id->value, feedback);
-    list_append(&framework->operations, &feedback->link);
+    struct pending_status *pending = NEW(struct pending_status, framework, pb_clone(status, NULL));
+    map_put(&framework->operations_by_id, pending->status->operation_id->value, pending);
+    list_append(&framework->operations, &pending->link);
     framework->user->operations++;
-    return feedback;
+    return pending;
 }
 
-static void forget(struct master *master, struct feedback *feedback, bool erase)
+static void forget(struct master *master, struct pending_status *pending, bool erase)
 {
     if (erase)
-        write_record(master, feedback, true);
-    timer_stop(&master->timers, &feedback->resend);
-    map_remove(&feedback->framework->operations_by_id, feedback->status->operation_id->value);
-    list_remove(&feedback->link);
-    feedback->framework->user->operations--;
-    pb_free(feedback->status);
-    free(feedback);
+        write_record(master, pending, true);
+    timer_stop(&master->timers, &pending->resend);
+    map_remove(&pending->framework->operations_by_id, pending->status->operation_id->value);
+    list_remove(&pending->link);
+    pending->framework->user->operations--;
+    pb_free(pending->status);
+    free(pending);
 }
 
-int feedback_check_id(const struct framework *framework, const OperationID *id, struct error *err)
+int operation_status_check_id(const struct framework *framework, const OperationID *id,
+                              struct error *err)
 {
     if (check_id("operation id", id->value, err) < 0)
         return -1;
@@ -83,27 +83,29 @@ int feedback_check_id(const struct framework *framework, const OperationID *id, 
                            MAX_UNACKNOWLEDGED, framework->user->name);
 }
 
-void feedback_finished(struct master *master, const struct claimant *claimant,
-                       const struct agent *agent, const OperationID *id,
-                       const struct resources *produced)
+void operation_status_finished(struct master *master, const struct framework_role *framework_role,
+                               const struct agent *agent, const OperationID *id,
+                               const struct resources *produced)
 {
     AUTO_ARENA struct arena arena = { 0 };
     uint8_t uuid[UUID_SIZE];
     rng_uuid(&master->rng, uuid);
-    struct resource_list converted = resources_to_list(
-        produced, (struct resource_format){ claimant->takes_refined, claimant->seat.role->name },
-        &arena);
-    struct feedback *feedback =
-        add(claimant->framework,
+    struct resource_list converted =
+        resources_to_list(produced,
+                          (struct resource_format){ framework_role->takes_refined,
+                                                    framework_role->account.role->name },
+                          &arena);
+    struct pending_status *pending =
+        add(framework_role->framework,
             MSG(OperationStatus, .operation_id = BORROW(id), .state = STATE(FINISHED),
                 LIST(converted_resources, converted), .agent_id = agent->info->id,
                 .uuid = MSG(UUID, .value = { sizeof(uuid), uuid })));
-    write_record(master, feedback, false);
-    send_again(master, &feedback->resend);
+    write_record(master, pending, false);
+    send_again(master, &pending->resend);
 }
 
-void feedback_error(struct master *master, struct framework *framework, const OperationID *id,
-                    const char *message)
+void operation_status_error(struct master *master, struct framework *framework,
+                            const OperationID *id, const char *message)
 {
     log_warn("operation refused framework=%s reason=%s", framework->id, message);
     if (id)
@@ -117,18 +119,18 @@ void feedback_error(struct master *master, struct framework *framework, const Op
 void on_acknowledge_operation(const struct request *request, const SchedulerCall *call)
 {
     const SchedulerCallAcknowledgeOperationStatus *given = call->acknowledge_operation_status;
-    struct feedback *feedback =
+    struct pending_status *pending =
         map_get(&request->peer->framework->operations_by_id, given->operation_id->value);
-    if (feedback && memcmp(feedback->status->uuid->value.data, given->uuid.data, UUID_SIZE) == 0)
-        forget(request->master, feedback, true);
+    if (pending && memcmp(pending->status->uuid->value.data, given->uuid.data, UUID_SIZE) == 0)
+        forget(request->master, pending, true);
     request_done(request);
 }
 
-static void send_latest(struct master *master, const struct feedback *feedback)
+static void send_latest(struct master *master, const struct pending_status *pending)
 {
-    OperationStatus status = *feedback->status;
+    OperationStatus status = *pending->status;
     status.uuid = NULL;
-    send_status(master, feedback->framework, &status);
+    send_status(master, pending->framework, &status);
 }
 
 static OperationState state_without_record(const struct master *master, const AgentID *id)
@@ -146,15 +148,15 @@ void on_reconcile_operations(const struct request *request, const SchedulerCall 
     const SchedulerCallReconcileOperations *reconcile = call->reconcile_operations;
     struct framework *framework = request->peer->framework;
     if (!reconcile->n_operations) {
-        LIST_EACH (feedback, &framework->operations, struct feedback, link)
-            send_latest(request->master, feedback);
+        LIST_EACH (pending, &framework->operations, struct pending_status, link)
+            send_latest(request->master, pending);
     }
     for (size_t i = 0; i < reconcile->n_operations; i++) {
         const SchedulerCallReconcileOperationsOperation *asked = reconcile->operations[i];
-        const struct feedback *feedback =
+        const struct pending_status *pending =
             map_get(&framework->operations_by_id, asked->operation_id->value);
-        if (feedback)
-            send_latest(request->master, feedback);
+        if (pending)
+            send_latest(request->master, pending);
         else
             send_status(request->master, framework,
                         MSG(OperationStatus, .operation_id = asked->operation_id,
@@ -165,15 +167,15 @@ void on_reconcile_operations(const struct request *request, const SchedulerCall 
     request_done(request);
 }
 
-void feedback_replay(struct master *master, struct framework *framework)
+void operation_status_replay(struct master *master, struct framework *framework)
 {
-    LIST_EACH (feedback, &framework->operations, struct feedback, link) {
-        feedback->resend_ms = 0;
-        send_again(master, &feedback->resend);
+    LIST_EACH (pending, &framework->operations, struct pending_status, link) {
+        pending->resend_ms = 0;
+        send_again(master, &pending->resend);
     }
 }
 
-int feedback_restore(struct master *master, const MasterRecord *record, struct error *err)
+int operation_status_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
     const OperationRow *row = record->operations;
     struct framework *framework =
@@ -186,9 +188,9 @@ int feedback_restore(struct master *master, const MasterRecord *record, struct e
     return 0;
 }
 
-void feedback_drop(struct master *master, struct framework *framework, bool erase)
+void operation_status_drop(struct master *master, struct framework *framework, bool erase)
 {
-    LIST_DRAIN (feedback, &framework->operations, struct feedback, link)
-        forget(master, feedback, erase);
+    LIST_DRAIN (pending, &framework->operations, struct pending_status, link)
+        forget(master, pending, erase);
     map_free(&framework->operations_by_id);
 }

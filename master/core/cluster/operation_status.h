@@ -4,17 +4,18 @@
 
 #include "master/core/alloc/types.h"
 
-int feedback_check_id(const struct framework *framework, const OperationID *id, struct error *err);
-void feedback_finished(struct master *master, const struct claimant *claimant,
-                       const struct agent *agent, const OperationID *id,
-                       const struct resources *produced);
+int operation_status_check_id(const struct framework *framework, const OperationID *id,
+                              struct error *err);
+void operation_status_finished(struct master *master, const struct framework_role *framework_role,
+                               const struct agent *agent, const OperationID *id,
+                               const struct resources *produced);
 /* `id` may be NULL. Mesos then says nothing; here the cause is logged, and sent as a notice. */
-void feedback_error(struct master *master, struct framework *framework, const OperationID *id,
-                    const char *message);
+void operation_status_error(struct master *master, struct framework *framework,
+                            const OperationID *id, const char *message);
 
 void on_acknowledge_operation(const struct request *request, const SchedulerCall *call);
 void on_reconcile_operations(const struct request *request, const SchedulerCall *call);
-void feedback_replay(struct master *master, struct framework *framework);
+void operation_status_replay(struct master *master, struct framework *framework);
 
-int feedback_restore(struct master *master, const MasterRecord *record, struct error *err);
-void feedback_drop(struct master *master, struct framework *framework, bool erase);
+int operation_status_restore(struct master *master, const MasterRecord *record, struct error *err);
+void operation_status_drop(struct master *master, struct framework *framework, bool erase);

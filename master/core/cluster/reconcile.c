@@ -8,15 +8,15 @@
 #include "master/core/cluster/status_updates.h"
 #include "master/core/cluster/tasks.h"
 
-enum { MAX_QUESTIONS_PER_USER = 200000 };
+enum { MAX_RECONCILIATIONS_PER_USER = 200000 };
 
-struct question {
+struct reconciliation {
     struct framework *framework;
     char *task_id;
     char *agent_id; /* may be NULL */
     bool kill;
-    bool is_answered;    /* but not for good */
-    bool names_stranger; /* so it waits in master.stranger_questions */
+    bool is_answered;         /* but not for good */
+    bool names_unknown_agent; /* so it waits in master.reconciliations_by_unknown_agent */
     struct link framework_link;
     struct link waiting_link;
 };
@@ -28,7 +28,7 @@ static void answer_unknown(struct master *master, const struct framework *framew
     const struct task *past = task_newest_run(master, framework, task_id);
     /* The master's own last word is sent only once, and may have been lost on the way. */
     if (past && past->row.written_off && (!agent_id || text_equal(agent_id, past->row.agent_id))) {
-        updates_repeat_end(master, framework, past);
+        status_updates_repeat_end(master, framework, past);
         return;
     }
     TaskStatus *status =
@@ -48,38 +48,39 @@ static void answer_unknown(struct master *master, const struct framework *framew
         status->message = "Reconciliation: Task is gone";
     }
     bool never_started = status->state == TASK_GONE && !past && !framework->lost_track;
-    updates_send_own(master, framework, status,
-                     never_started ? MSG(Outcome, SET(never_started, true)) : NULL);
+    status_updates_send_own(master, framework, status,
+                            never_started ? MSG(Outcome, SET(never_started, true)) : NULL);
 }
 
 static void answer_known(struct master *master, const struct task *task)
 {
     if (task->row.written_off)
-        updates_repeat_end(master, task->framework, task);
+        status_updates_repeat_end(master, task->framework, task);
     else
-        updates_send_about(master, task, task->told, REASON_RECONCILIATION,
-                           task->told == TASK_UNREACHABLE ? "Reconciliation: Task is unreachable"
-                                                          : "Reconciliation: Latest task state");
+        status_updates_send_about(master, task, task->told, REASON_RECONCILIATION,
+                                  task->told == TASK_UNREACHABLE
+                                      ? "Reconciliation: Task is unreachable"
+                                      : "Reconciliation: Latest task state");
 }
 
-static void unfile(struct master *master, struct question *question)
+static void unfile(struct master *master, struct reconciliation *reconciliation)
 {
-    if (question->names_stranger)
-        multimap_remove(&master->stranger_questions, &question->waiting_link);
+    if (reconciliation->names_unknown_agent)
+        multimap_remove(&master->reconciliations_by_unknown_agent, &reconciliation->waiting_link);
     else
-        list_remove(&question->waiting_link);
-    question->names_stranger = false;
+        list_remove(&reconciliation->waiting_link);
+    reconciliation->names_unknown_agent = false;
 }
 
-static void destroy(struct master *master, struct question *question)
+static void destroy(struct master *master, struct reconciliation *reconciliation)
 {
-    map_remove(&question->framework->questions_by_task, question->task_id);
-    list_remove(&question->framework_link);
-    question->framework->user->questions--;
-    unfile(master, question);
-    free(question->task_id);
-    free(question->agent_id);
-    free(question);
+    map_remove(&reconciliation->framework->reconciliations_by_task, reconciliation->task_id);
+    list_remove(&reconciliation->framework_link);
+    reconciliation->framework->user->reconciliations--;
+    unfile(master, reconciliation);
+    free(reconciliation->task_id);
+    free(reconciliation->agent_id);
+    free(reconciliation);
 }
 
 /* The answer was UNREACHABLE, which is not the last word: if the agent returns without the task,
@@ -106,69 +107,74 @@ static bool may_be_overlooked(const struct master *master, const struct framewor
 }
 
 /* NULL also if the question is about a later launch than the one that the database has. */
-static struct task *find_task(const struct master *master, const struct question *question)
+static struct task *find_task(const struct master *master,
+                              const struct reconciliation *reconciliation)
 {
-    struct task *task = map_get(&question->framework->tasks_by_id, question->task_id);
-    bool is_elsewhere = task && task->serial <= master->restored_tasks && question->agent_id &&
-                        !text_equal(question->agent_id, task->row.agent_id);
+    struct task *task = map_get(&reconciliation->framework->tasks_by_id, reconciliation->task_id);
+    bool is_elsewhere = task && task->serial <= master->restored_tasks &&
+                        reconciliation->agent_id &&
+                        !text_equal(reconciliation->agent_id, task->row.agent_id);
     return is_elsewhere && (task->row.written_off || task->row.vacated) ? NULL : task;
 }
 
-static bool must_wait(const struct master *master, const struct question *question,
+static bool must_wait(const struct master *master, const struct reconciliation *reconciliation,
                       const struct agent *agent)
 {
-    if (agent ? !agent->reported : !question->agent_id && master->unreported_agents)
+    if (agent ? !agent->reported : !reconciliation->agent_id && master->unreported_agents)
         return true;
-    return timer_is_running(&master->stranger_wait) &&
-           may_be_overlooked(master, question->framework, question->task_id, question->agent_id);
+    return timer_is_running(&master->unknown_agent_wait) &&
+           may_be_overlooked(master, reconciliation->framework, reconciliation->task_id,
+                             reconciliation->agent_id);
 }
 
 /* The task must be killed if it turns up after all, so the answer waits until this is stored. */
-static void note_told_lost(struct master *master, const struct question *question)
+static void note_told_lost(struct master *master, const struct reconciliation *reconciliation)
 {
-    struct framework *framework = question->framework;
+    struct framework *framework = reconciliation->framework;
     if (framework->told_lost_ms >= master->timers.wall_ms ||
-        !may_be_overlooked(master, framework, question->task_id, question->agent_id))
+        !may_be_overlooked(master, framework, reconciliation->task_id, reconciliation->agent_id))
         return;
     framework_note_told_lost(master, framework);
 }
 
-static void file(struct master *master, struct question *question, struct agent *agent)
+static void file(struct master *master, struct reconciliation *reconciliation, struct agent *agent)
 {
-    question->names_stranger = !agent && question->agent_id;
-    if (question->names_stranger)
-        multimap_add(&master->stranger_questions, question->agent_id, &question->waiting_link);
+    reconciliation->names_unknown_agent = !agent && reconciliation->agent_id;
+    if (reconciliation->names_unknown_agent)
+        multimap_add(&master->reconciliations_by_unknown_agent, reconciliation->agent_id,
+                     &reconciliation->waiting_link);
     else
-        list_append(agent ? &agent->questions : &master->homeless_questions,
-                    &question->waiting_link);
+        list_append(agent ? &agent->reconciliations : &master->reconciliations_without_agent,
+                    &reconciliation->waiting_link);
 }
 
 /* Answers it if it can, and keeps it for as long as more may be said. Returns whether it answered.
  */
-static bool settle(struct master *master, struct question *question)
+static bool settle(struct master *master, struct reconciliation *reconciliation)
 {
-    struct agent *agent = map_get(&master->agents_by_id, text_or(question->agent_id, ""));
-    struct task *task = find_task(master, question);
-    unfile(master, question);
+    struct agent *agent = map_get(&master->agents_by_id, text_or(reconciliation->agent_id, ""));
+    struct task *task = find_task(master, reconciliation);
+    unfile(master, reconciliation);
     if (task) {
-        if (!task->row.untold || !stamp_holds_verdict(master, task))
+        if (!task->row.untold || !stamp_defers_end(master, task))
             answer_known(master, task);
-        if (question->kill)
+        if (reconciliation->kill)
             task_kill(master, task, FRAMEWORK_CAUSE, -1);
-        destroy(master, question);
+        destroy(master, reconciliation);
         return true;
     }
-    question->is_answered = !must_wait(master, question, agent);
-    if (!question->is_answered) {
-        file(master, question, agent);
+    reconciliation->is_answered = !must_wait(master, reconciliation, agent);
+    if (!reconciliation->is_answered) {
+        file(master, reconciliation, agent);
         return false;
     }
-    note_told_lost(master, question);
-    answer_unknown(master, question->framework, question->task_id, question->agent_id);
-    if (stays_open(question->framework, agent))
-        file(master, question, agent);
+    note_told_lost(master, reconciliation);
+    answer_unknown(master, reconciliation->framework, reconciliation->task_id,
+                   reconciliation->agent_id);
+    if (stays_open(reconciliation->framework, agent))
+        file(master, reconciliation, agent);
     else
-        destroy(master, question);
+        destroy(master, reconciliation);
     return true;
 }
 
@@ -186,21 +192,23 @@ static enum fate ask(struct master *master, struct framework *framework, const T
         }
         agent_id = NULL;
     }
-    struct question *question = map_get(&framework->questions_by_task, task_id->value);
-    if (!question) {
-        question = NEW(struct question, .framework = framework, .task_id = xstrdup(task_id->value));
-        map_put(&framework->questions_by_task, question->task_id, question);
-        list_append(&framework->questions, &question->framework_link);
-        framework->user->questions++;
+    struct reconciliation *reconciliation =
+        map_get(&framework->reconciliations_by_task, task_id->value);
+    if (!reconciliation) {
+        reconciliation =
+            NEW(struct reconciliation, .framework = framework, .task_id = xstrdup(task_id->value));
+        map_put(&framework->reconciliations_by_task, reconciliation->task_id, reconciliation);
+        list_append(&framework->reconciliations, &reconciliation->framework_link);
+        framework->user->reconciliations++;
     } else if (map_get(&framework->tasks_by_id, task_id->value)) {
-        question->kill = false; /* that was meant for an earlier launch */
+        reconciliation->kill = false; /* that was meant for an earlier launch */
     }
-    replace_string(&question->agent_id, agent_id ? agent_id->value : NULL);
-    question->kill |= kill;
-    bool is_answered = settle(master, question);
-    question = map_get(&framework->questions_by_task, task_id->value);
-    if (question && framework->user->questions > MAX_QUESTIONS_PER_USER) {
-        destroy(master, question);
+    replace_string(&reconciliation->agent_id, agent_id ? agent_id->value : NULL);
+    reconciliation->kill |= kill;
+    bool is_answered = settle(master, reconciliation);
+    reconciliation = map_get(&framework->reconciliations_by_task, task_id->value);
+    if (reconciliation && framework->user->reconciliations > MAX_RECONCILIATIONS_PER_USER) {
+        destroy(master, reconciliation);
         return DROPPED;
     }
     return is_answered ? ANSWERED : WAITING;
@@ -211,65 +219,66 @@ static void refuse_dropped(const struct request *request, size_t count)
     request_refuse(request, REFUSAL_CODE_LIMIT,
                    "%s waits for word of %d tasks on agents that are away; ask again later about "
                    "the last %zu",
-                   request->peer->framework->user->name, MAX_QUESTIONS_PER_USER, count);
+                   request->peer->framework->user->name, MAX_RECONCILIATIONS_PER_USER, count);
 }
 
 static void settle_all(struct master *master, struct list *waiting)
 {
     struct list taken = { 0 };
     list_append_all(&taken, waiting);
-    LIST_DRAIN (question, &taken, struct question, waiting_link)
-        settle(master, question);
+    LIST_DRAIN (reconciliation, &taken, struct reconciliation, waiting_link)
+        settle(master, reconciliation);
 }
 
-static void on_stranger_wait_over(void *core, struct timer *timer UNUSED)
+static void on_unknown_agent_wait_over(void *core, struct timer *timer UNUSED)
 {
     struct master *master = core;
     ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
-        LIST_EACH (question, &framework->questions, struct question, framework_link) {
-            if (!question->is_answered)
-                settle(master, question);
+        LIST_EACH (reconciliation, &framework->reconciliations, struct reconciliation,
+                   framework_link) {
+            if (!reconciliation->is_answered)
+                settle(master, reconciliation);
         }
     }
 }
 
-void questions_begin(struct master *master)
+void reconcile_begin(struct master *master)
 {
-    timer_start(&master->timers, &master->stranger_wait, master->config.agent_reregister_timeout_ms,
-                on_stranger_wait_over);
+    timer_start(&master->timers, &master->unknown_agent_wait,
+                master->config.agent_reregister_timeout_ms, on_unknown_agent_wait_over);
 }
 
-void questions_move_to(struct master *master, struct agent *agent)
+void reconcile_move_to(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (question, multimap_get(&master->stranger_questions, agent->id), struct question,
-                waiting_link) {
-        unfile(master, question);
-        file(master, question, agent);
+    LIST_DRAIN (reconciliation, multimap_get(&master->reconciliations_by_unknown_agent, agent->id),
+                struct reconciliation, waiting_link) {
+        unfile(master, reconciliation);
+        file(master, reconciliation, agent);
     }
 }
 
-void questions_answer_about(struct master *master, const struct task *task)
+void reconcile_answer_about(struct master *master, const struct task *task)
 {
-    struct question *question =
+    struct reconciliation *reconciliation =
         task->framework && !task_is_executor(task)
-            ? map_get(&task->framework->questions_by_task, task->row.task_id)
+            ? map_get(&task->framework->reconciliations_by_task, task->row.task_id)
             : NULL;
-    if (question && !question->agent_id)
-        settle(master, question);
+    if (reconciliation && !reconciliation->agent_id)
+        settle(master, reconciliation);
 }
 
-void questions_answer_for(struct master *master, struct agent *agent)
+void reconcile_answer_for(struct master *master, struct agent *agent)
 {
-    settle_all(master, &agent->questions);
+    settle_all(master, &agent->reconciliations);
     if (!master->unreported_agents)
-        settle_all(master, &master->homeless_questions);
+        settle_all(master, &master->reconciliations_without_agent);
 }
 
-void questions_drop(struct master *master, struct framework *framework)
+void reconcile_drop(struct master *master, struct framework *framework)
 {
-    LIST_DRAIN (question, &framework->questions, struct question, framework_link)
-        destroy(master, question);
-    map_free(&framework->questions_by_task);
+    LIST_DRAIN (reconciliation, &framework->reconciliations, struct reconciliation, framework_link)
+        destroy(master, reconciliation);
+    map_free(&framework->reconciliations_by_task);
 }
 
 static void answer_for_all_tasks(struct master *master, const struct framework *framework)
@@ -280,7 +289,7 @@ static void answer_for_all_tasks(struct master *master, const struct framework *
     }
 }
 
-void questions_answer_late(struct master *master, const struct task *task)
+void reconcile_answer_late(struct master *master, const struct task *task)
 {
     const struct framework *framework = task->framework;
     if (framework && framework->has_asked_for_all && !task->row.written_off)
@@ -305,7 +314,7 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
         answer_for_all_tasks(request->master, framework);
     bool may_learn_more =
         request->master->unreported_agents ||
-        (framework->predates_master && timer_is_running(&request->master->stranger_wait));
+        (framework->predates_master && timer_is_running(&request->master->unknown_agent_wait));
     framework->has_asked_for_all |= !reconcile->n_tasks && may_learn_more;
     if (fates[DROPPED])
         refuse_dropped(request, fates[DROPPED]);
@@ -313,7 +322,7 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
         request_done(request);
 }
 
-bool questions_ask_to_kill(const struct request *request, const SchedulerCallKill *kill)
+bool reconcile_ask_to_kill(const struct request *request, const SchedulerCallKill *kill)
 {
     if (ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true) !=
         DROPPED)
@@ -322,7 +331,7 @@ bool questions_ask_to_kill(const struct request *request, const SchedulerCallKil
     return false;
 }
 
-void questions_destroy(struct master *master)
+void reconcile_destroy(struct master *master)
 {
-    multimap_free(&master->stranger_questions);
+    multimap_free(&master->reconciliations_by_unknown_agent);
 }

@@ -22,7 +22,7 @@ static void watch_expiry(void *core, struct timer *timer)
     struct peer *peer = CONTAINER_OF(timer, struct peer, expiry);
     struct error why;
     if (identity_check_expiry(master, &peer->identity, &why) < 0)
-        peer_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
+        session_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
     else
         timer_start(&master->timers, timer, peer->identity.expires_ms - master->timers.wall_ms,
                     watch_expiry);
@@ -46,7 +46,7 @@ static void retire(struct master *master, struct peer *peer)
 static void on_close_due(void *master, struct timer *timer)
 {
     struct peer *peer = CONTAINER_OF(timer, struct peer, expiry);
-    peer_close(master, peer, REFUSAL(UNAUTHENTICATED, peer->close_reason));
+    session_close(master, peer, REFUSAL(UNAUTHENTICATED, peer->close_reason));
 }
 
 struct peer *session_open(struct master *master, const struct identity *identity, void *connection,
@@ -63,7 +63,7 @@ void session_renew(struct master *master, struct peer *peer, const struct identi
     start_expiry(master, peer);
 }
 
-void peer_forget(struct master *master, struct peer *peer, bool deliberate)
+void session_forget(struct master *master, struct peer *peer, bool deliberate)
 {
     retire(master, peer);
     if (peer->agent)
@@ -72,12 +72,12 @@ void peer_forget(struct master *master, struct peer *peer, bool deliberate)
         framework_disconnect(master, peer->framework, deliberate);
 }
 
-void peer_close(struct master *master, struct peer *peer, const Refusal *refusal)
+void session_close(struct master *master, struct peer *peer, const Refusal *refusal)
 {
     if (!peer || !peer->connection)
         return;
     master->io.close(peer->connection, refusal);
-    peer_forget(master, peer, false);
+    session_forget(master, peer, false);
 }
 
 void session_close_soon(struct master *master, struct peer *peer, const char *reason)
@@ -86,11 +86,11 @@ void session_close_soon(struct master *master, struct peer *peer, const char *re
     timer_start(&master->timers, &peer->expiry, 0, on_close_due);
 }
 
-void end_with_error(struct master *master, struct peer *peer, const char *message)
+void session_end_with_error(struct master *master, struct peer *peer, const char *message)
 {
     peer_send_now(master, peer,
                   EVENT_FRAME(EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message))));
-    peer_close(master, peer, NULL);
+    session_close(master, peer, NULL);
 }
 
 void sessions_destroy(struct master *master)

@@ -11,11 +11,11 @@ struct peer *session_open(struct master *master, const struct identity *identity
 /* Gives the peer the identity of its renewed certificate. */
 void session_renew(struct master *master, struct peer *peer, const struct identity *identity);
 /* Call this when the connection has ended. */
-void peer_forget(struct master *master, struct peer *peer, bool deliberate);
+void session_forget(struct master *master, struct peer *peer, bool deliberate);
 /* Ends the connection, after sending `refusal` if that is not NULL. Accepts a NULL peer. */
-void peer_close(struct master *master, struct peer *peer, const Refusal *refusal);
+void session_close(struct master *master, struct peer *peer, const Refusal *refusal);
 /* Closes it as unauthenticated when timers next fire. `reason` must be a constant. */
 void session_close_soon(struct master *master, struct peer *peer, const char *reason);
 /* An ERROR event, and the end of the connection. */
-void end_with_error(struct master *master, struct peer *peer, const char *message);
+void session_end_with_error(struct master *master, struct peer *peer, const char *message);
 void sessions_destroy(struct master *master);

@@ -37,7 +37,7 @@ static void note_outdated(struct master *master, const char *evidence)
     log_warn("database is older than the cluster reason=%s effect=running tasks are adopted; "
              "settings and history since then are lost",
              evidence);
-    events_note(master, "database_outdated", NULL, evidence);
+    audit_log_event(master, "database_outdated", NULL, evidence);
     ORDERED_SET_EACH (framework, &master->frameworks, struct framework) {
         if (!framework->predates_master || framework->removed_ms)
             continue;
@@ -96,7 +96,7 @@ int64_t stamp_next(struct master *master, struct agent *agent)
     return agent->stamp;
 }
 
-bool stamp_holds_verdict(struct master *master, struct task *task)
+bool stamp_defers_end(struct master *master, struct task *task)
 {
     if (!task->row.written_off || task->serial > master->restored_tasks || task->agent)
         return false;
@@ -107,9 +107,9 @@ bool stamp_holds_verdict(struct master *master, struct task *task)
     return true;
 }
 
-void stamp_release_verdicts(struct master *master, struct agent *agent)
+void stamp_send_deferred_ends(struct master *master, struct agent *agent)
 {
     for (struct task *task = tasks_take_deferred_end(agent); task;
          task = tasks_take_deferred_end(agent))
-        updates_tell_end(master, task);
+        status_updates_tell_end(master, task);
 }

@@ -22,6 +22,6 @@ void stamp_erase(struct master *master, const struct agent *agent);
 
 /* Whether the task is stored as written off, and its agent has yet to report. If the database is
  * old, the framework has heard that already, and may have launched the id again there. */
-bool stamp_holds_verdict(struct master *master, struct task *task);
+bool stamp_defers_end(struct master *master, struct task *task);
 /* The agent has reported, or has been given up. */
-void stamp_release_verdicts(struct master *master, struct agent *agent);
+void stamp_send_deferred_ends(struct master *master, struct agent *agent);

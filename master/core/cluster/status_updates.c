@@ -32,8 +32,8 @@ static void sign(const struct master *master, const struct framework *framework,
     status->timestamp = in_seconds(master->timers.wall_ms);
 }
 
-void updates_send_own(struct master *master, const struct framework *framework, TaskStatus *status,
-                      const Outcome *outcome)
+void status_updates_send_own(struct master *master, const struct framework *framework,
+                             TaskStatus *status, const Outcome *outcome)
 {
     /* A verdict on an agent must still hold after a restart; the others rest on no write. */
     bool judges_agent = status->state == TASK_UNREACHABLE || status->state == TASK_UNKNOWN;
@@ -59,8 +59,8 @@ static TaskStatus *status_about(const struct task *task, TaskState state, const 
                 : NULL);
 }
 
-void updates_send_about(struct master *master, const struct task *task, TaskState state,
-                        TaskStatusReason reason, const char *message)
+void status_updates_send_about(struct master *master, const struct task *task, TaskState state,
+                               TaskStatusReason reason, const char *message)
 {
     if (task_is_executor(task))
         return;
@@ -68,8 +68,8 @@ void updates_send_about(struct master *master, const struct task *task, TaskStat
     TaskStatus *status = status_about(task, state, message, &arena);
     status->has_reason = true;
     status->reason = reason;
-    updates_send_own(master, task->framework, status,
-                     task_state_is_terminal(state) ? OUTCOME_OF(task) : NULL);
+    status_updates_send_own(master, task->framework, status,
+                            task_state_is_terminal(state) ? OUTCOME_OF(task) : NULL);
 }
 
 static void send_end(struct master *master, const struct framework *framework,
@@ -112,10 +112,10 @@ static void on_end_told(struct master *master, uint64_t serial)
     task_note_end_told(master, task);
 }
 
-void updates_tell_end(struct master *master, struct task *task)
+void status_updates_tell_end(struct master *master, struct task *task)
 {
     struct confirmation how = { .on_sent = on_end_told, .tag = task->serial };
-    if (!task->row.untold || !task->framework || stamp_holds_verdict(master, task))
+    if (!task->row.untold || !task->framework || stamp_defers_end(master, task))
         return;
     if (task_is_executor(task))
         send_executor_failure(master, task, how);
@@ -123,8 +123,8 @@ void updates_tell_end(struct master *master, struct task *task)
         send_end(master, task->framework, task, false, how);
 }
 
-void updates_repeat_end(struct master *master, const struct framework *framework,
-                        const struct task *task)
+void status_updates_repeat_end(struct master *master, const struct framework *framework,
+                               const struct task *task)
 {
     send_end(master, framework, task, true, (struct confirmation){ 0 });
 }
@@ -143,7 +143,7 @@ static void acknowledge(struct master *master, struct peer *agent, const char *r
         peer_send(master, agent, frame);
 }
 
-void updates_forget_pending(struct task *task)
+void status_updates_forget_pending(struct task *task)
 {
     if (task->pending)
         free(task->pending->update);
@@ -153,19 +153,19 @@ void updates_forget_pending(struct task *task)
 
 static void keep_pending(struct task *task, const RunUpdate *update)
 {
-    updates_forget_pending(task);
+    status_updates_forget_pending(task);
     task->pending = NEW(struct pending_update, update->sequence,
                         task_state_is_terminal(update->status->state), .update = pb_keep(update));
     memcpy(task->pending->uuid, update->status->uuid.data, UUID_SIZE);
 }
 
-void updates_release_pending(struct master *master, struct task *task)
+void status_updates_release_pending(struct master *master, struct task *task)
 {
     if (task->pending && task->agent)
         acknowledge(master, task->agent->peer, task->row.run_id, task->pending->sequence, true);
     if (task->pending && task->pending->is_end && !task->end_uuid)
         task->end_uuid = xmemdup(task->pending->uuid, UUID_SIZE);
-    updates_forget_pending(task);
+    status_updates_forget_pending(task);
 }
 
 static void forward(struct master *master, struct task *task, const RunUpdate *update)
@@ -188,18 +188,18 @@ static void tell_return(struct master *master, struct task *task)
     if (task->row.vacated || task->row.written_off || task->row.state == TASK_UNREACHABLE)
         return;
     task->told = task->row.state;
-    updates_send_about(master, task, task->told, REASON_AGENT_REREGISTERED,
-                       "The agent is reachable again");
+    status_updates_send_about(master, task, task->told, REASON_AGENT_REREGISTERED,
+                              "The agent is reachable again");
 }
 
-void updates_replay(struct master *master, struct framework *framework)
+void status_updates_replay(struct master *master, struct framework *framework)
 {
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {
         AUTO_ARENA struct arena arena = { 0 };
         tell_return(master, task);
         if (task->pending)
             forward(master, task, pb_open(task->pending->update, &arena));
-        updates_tell_end(master, task);
+        status_updates_tell_end(master, task);
     }
 }
 
@@ -266,7 +266,7 @@ void on_acknowledge(const struct request *request, const SchedulerCall *call)
         struct peer *agent = task->agent->peer;
         bool is_end = task->pending->is_end;
         task->acknowledged = task->pending->sequence;
-        updates_forget_pending(task);
+        status_updates_forget_pending(task);
         if (is_end)
             task_complete(master, task);
         acknowledge(master, agent, task->row.run_id, task->acknowledged, is_end);
@@ -274,20 +274,20 @@ void on_acknowledge(const struct request *request, const SchedulerCall *call)
     request_done(request);
 }
 
-void updates_note_return(struct master *master, struct task *task)
+void status_updates_note_return(struct master *master, struct task *task)
 {
     task->has_returned = true;
     tell_return(master, task);
 }
 
-void updates_set_told(struct task *task, TaskState state)
+void status_updates_set_told(struct task *task, TaskState state)
 {
     task->told = state;
 }
 
-void updates_forget_task(struct task *task)
+void status_updates_forget_task(struct task *task)
 {
-    updates_forget_pending(task);
+    status_updates_forget_pending(task);
     free(task->activity);
     free(task->end_uuid);
 }

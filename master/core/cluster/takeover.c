@@ -5,7 +5,7 @@
 #include "master/core/cluster/tasks.h"
 #include "master/core/reservations/reservation_sets.h"
 
-enum { MAX_LEARNING_MS = 30 * SECOND_MS };
+enum { MAX_RECOVERY_MS = 30 * SECOND_MS };
 
 /* A batch that is too large for ZooKeeper is stored in parts, so a leader can die having erased an
  * agent or a framework, but not yet what belonged to it. */
@@ -24,7 +24,7 @@ static bool is_orphan(const struct master *master, const MasterRecord *record)
     }
 }
 
-bool succession_discards(struct master *master, const MasterRecord *record)
+bool takeover_discards(struct master *master, const MasterRecord *record)
 {
     /* A master that restores the mark of a copy is leaving ZooKeeper. */
     bool is_stale = record->row_case == MASTER_RECORD_ROW_ZOOKEEPER ||
@@ -37,14 +37,14 @@ bool succession_discards(struct master *master, const MasterRecord *record)
     return true;
 }
 
-static void end_learning(void *core, struct timer *timer)
+static void end_recovery(void *core, struct timer *timer)
 {
     struct master *master = core;
     timer_stop(&master->timers, timer);
     allocator_search_for_all(master);
 }
 
-void succession_begin(struct master *master)
+void takeover_begin(struct master *master)
 {
     if (!master->config.learns_tasks)
         return;
@@ -52,13 +52,13 @@ void succession_begin(struct master *master)
     ORDERED_SET_EACH (agent, &master->agents, struct agent)
         agent->has_unknown_tasks = true;
     if (master->unreported_agents)
-        timer_start(&master->timers, &master->learning, MAX_LEARNING_MS, end_learning);
+        timer_start(&master->timers, &master->recovery, MAX_RECOVERY_MS, end_recovery);
 }
 
-void succession_note_report(struct master *master)
+void takeover_note_report(struct master *master)
 {
-    if (!master->unreported_agents && timer_is_running(&master->learning))
-        end_learning(master, &master->learning);
+    if (!master->unreported_agents && timer_is_running(&master->recovery))
+        end_recovery(master, &master->recovery);
 }
 
 static bool was_launched_after(const RunReport *report, const struct task *other)
@@ -67,8 +67,8 @@ static bool was_launched_after(const RunReport *report, const struct task *other
                                          : report->launched_ms > other->row.launched_ms;
 }
 
-const char *succession_judge_run(struct master *master, const struct agent *agent,
-                                 const RunReport *report)
+const char *takeover_check_run(struct master *master, const struct agent *agent,
+                               const RunReport *report)
 {
     struct framework *framework = framework_find(master, report->framework_id);
     if (!framework)
@@ -93,8 +93,8 @@ static void list_run(struct buf *list, const struct task *task)
     buf_puts(list, task->row.run_id);
 }
 
-void succession_note_runs(struct master *master, struct agent *agent,
-                          const Registration *registration)
+void takeover_note_runs(struct master *master, struct agent *agent,
+                        const Registration *registration)
 {
     AUTO_BUF struct buf lost = { 0 };
     AUTO_BUF struct buf returned = { 0 };
@@ -110,13 +110,13 @@ void succession_note_runs(struct master *master, struct agent *agent,
     agent->has_unknown_tasks = false;
 }
 
-void succession_restore_agent(struct agent *agent, const AgentRow *row)
+void takeover_restore_agent(struct agent *agent, const AgentRow *row)
 {
     agent->lost_runs = xstrdup(row->lost_runs);
     agent->returned_runs = xstrdup(row->returned_runs);
 }
 
-void succession_forget_agent(struct agent *agent)
+void takeover_forget_agent(struct agent *agent)
 {
     free(agent->lost_runs);
     free(agent->returned_runs);

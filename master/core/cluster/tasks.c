@@ -45,7 +45,7 @@ static struct task *add(struct master *master, const TaskRow *row, struct agent 
                         struct framework *framework)
 {
     struct task *task = NEW(struct task, .row = *row, .framework = framework, .kill_grace_ms = -1);
-    updates_set_told(task, TASK_STAGING);
+    status_updates_set_told(task, TASK_STAGING);
     task->row.resources = NULL; /* these two are written from the task's own members */
     task->row.extras = NULL;
     task->extras = pb_clone(row->extras, NULL);
@@ -111,13 +111,13 @@ int task_restore(struct master *master, const MasterRecord *record, struct error
     if (framework && !row->executor_digest && map_get(&framework->tasks_by_id, row->task_id))
         framework = NULL;
     struct task *task = add(master, row, agent, framework);
-    updates_set_told(task, surely_told(row));
+    status_updates_set_told(task, surely_told(row));
     if (row->completed || (!agent && !row->untold))
         user_history_add(&master->history, history_user(&task->row), &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
         return -1;
     settle_charge(master, task);
-    changes_note_task(master, task, false);
+    announce_task_change(master, task, false);
     return 0;
 }
 
@@ -154,7 +154,7 @@ void task_complete(struct master *master, struct task *task)
 {
     task_leave_agent(master, task);
     leave_framework(task);
-    updates_forget_pending(task);
+    status_updates_forget_pending(task);
     task->row.completed = true;
     user_history_add(&master->history, history_user(&task->row), &task->history_link);
     mark_unsaved(master, task);
@@ -175,7 +175,7 @@ void task_note_rejection(struct master *master, const TaskRow *row)
     ended.has_rejected = ended.rejected = ended.has_never_started = ended.never_started = true;
     struct task *task = add(master, &ended, NULL, NULL);
     /* Its end is counted by the caller, and subscribers hear only of tasks that were launched. */
-    changes_skip_task(task);
+    announce_skip_task(task);
     task_complete(master, task);
 }
 
@@ -246,7 +246,7 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
     if (latest->state == TASK_RUNNING && !task->row.has_started_ms) {
         task->row.has_started_ms = true;
         task->row.started_ms = master->timers.wall_ms;
-        histogram_add(&master->figures.launch_latency,
+        histogram_add(&master->metrics.launch_latency,
                       task->row.started_ms - task->row.launched_ms);
     }
     if (!has_ended) {
@@ -257,7 +257,7 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
     }
     /* Nobody acknowledges an executor's end, so the master's word is the last. */
     if (has_ended && task_is_executor(task))
-        task_write_off(master, task, (struct verdict){ 0 });
+        task_end_by_master(master, task, (struct task_end){ 0 });
     else
         task_changed(master, task);
 }
@@ -268,7 +268,7 @@ void task_catch_up(struct master *master, struct task *task, const RunState *lat
     task->row.has_started_ms = latest->state == TASK_RUNNING || latest->state == TASK_KILLING;
     task->row.started_ms = task->row.launched_ms;
     task_set_latest(master, task, latest);
-    updates_set_told(task, surely_told(&task->row));
+    status_updates_set_told(task, surely_told(&task->row));
 }
 
 void task_resend_kill(struct master *master, const struct task *task)
@@ -301,30 +301,30 @@ void task_kill(struct master *master, struct task *task, const char *cause, int6
     task_resend_kill(master, task);
 }
 
-static void write_off(struct master *master, struct task *task, struct verdict verdict,
-                      const char *kill_cause)
+static void end_by_master(struct master *master, struct task *task, struct task_end end,
+                          const char *kill_cause)
 {
     if (!task_state_is_terminal(task->row.state))
         record_end(master, task,
-                   MSG(RunState, .state = verdict.state, SET(reason, verdict.reason),
-                       .message = verdict.message,
-                       .outcome = MSG(Outcome, .never_started = verdict.never_started)));
+                   MSG(RunState, .state = end.state, SET(reason, end.reason),
+                       .message = end.message,
+                       .outcome = MSG(Outcome, .never_started = end.never_started)));
     task->row.written_off = true;
     mark_unsaved(master, task);
     task_kill(master, task, kill_cause, -1);
-    updates_release_pending(master, task);
+    status_updates_release_pending(master, task);
 }
 
-void task_write_off(struct master *master, struct task *task, struct verdict verdict)
+void task_end_by_master(struct master *master, struct task *task, struct task_end end)
 {
     if (!task->row.written_off) {
         /* The loss of an agent is one FAILURE, which stands for all of its executors. */
         bool goes_without_saying =
-            task_is_executor(task) && (verdict.reason == REASON_AGENT_REMOVED ||
-                                       verdict.reason == REASON_AGENT_REMOVED_BY_OPERATOR);
+            task_is_executor(task) &&
+            (end.reason == REASON_AGENT_REMOVED || end.reason == REASON_AGENT_REMOVED_BY_OPERATOR);
         task->row.untold = task->framework && !goes_without_saying;
-        write_off(master, task, verdict, LOST_CAUSE);
-        updates_tell_end(master, task);
+        end_by_master(master, task, end, LOST_CAUSE);
+        status_updates_tell_end(master, task);
     }
     task_changed(master, task);
 }
@@ -333,8 +333,9 @@ void task_abandon(struct master *master, struct task *task, const char *cause)
 {
     AUTO_FREE char *message = xasprintf("Killed %s", cause);
     leave_framework(task);
-    write_off(master, task,
-              (struct verdict){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false }, cause);
+    end_by_master(master, task,
+                  (struct task_end){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false },
+                  cause);
     task_changed(master, task);
 }
 
@@ -362,10 +363,10 @@ static void destroy(struct master *master, struct task *task)
     ordered_set_remove(&master->tasks, task->serial);
     pb_free_strings(&task->row);
     resources_free(&task->resources);
-    updates_forget_task(task);
+    status_updates_forget_task(task);
     pb_free(task->check_status);
     pb_free(task->extras);
-    changes_forget_task(master, task);
+    announce_forget_task(master, task);
     free(task);
 }
 
@@ -433,7 +434,7 @@ void tasks_save(struct master *master)
             note_lost_track(master, task); /* the next leader will not have this row */
         task->ticket = journal_ticket(&master->journal);
         list_remove(&task->unsaved_link);
-        changes_note_task(master, task, true);
+        announce_task_change(master, task, true);
     }
     trim_history(master);
 }
@@ -452,8 +453,8 @@ void tasks_destroy(struct master *master)
 
 void task_mark_unreachable(struct master *master, struct task *task)
 {
-    updates_forget_pending(task);
-    updates_set_told(task, TASK_UNREACHABLE);
+    status_updates_forget_pending(task);
+    status_updates_set_told(task, TASK_UNREACHABLE);
     task->row.state = TASK_UNREACHABLE;
     task_changed(master, task);
 }

@@ -28,7 +28,7 @@ void task_resend_kill(struct master *master, const struct task *task);
 #define FRAMEWORK_CAUSE "by its framework"
 #define LOST_CAUSE "because it had been reported lost"
 
-struct verdict {
+struct task_end {
     TaskState state;
     TaskStatusReason reason;
     const char *message;
@@ -37,7 +37,7 @@ struct verdict {
 
 /* Ends the task, as far as its framework is concerned, on the master's own word. If its true end is
  * known already, the framework is told that instead. */
-void task_write_off(struct master *master, struct task *task, struct verdict verdict);
+void task_end_by_master(struct master *master, struct task *task, struct task_end end);
 /* Kills a task that has no framework to tell. */
 void task_abandon(struct master *master, struct task *task, const char *cause);
 /* Its agent does not have it, or is being removed. */

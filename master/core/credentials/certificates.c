@@ -132,8 +132,8 @@ void on_new_ca_stored(const struct request *request)
     if (text_equal(peer->identity.issuer, rotation_signer(request->master)))
         note_stored(request->master, &peer->identity);
     else
-        peer_close(request->master, peer,
-                   REFUSAL(UNAVAILABLE, "connect again, with the new certificate"));
+        session_close(request->master, peer,
+                      REFUSAL(UNAVAILABLE, "connect again, with the new certificate"));
 }
 
 int credentials_check(struct master *master, const struct identity *identity, struct error *err)
@@ -246,14 +246,14 @@ void on_join(const struct request *request)
     const Join *join = request->frame->join;
     struct error err;
     if (check_hostname(join->hostname, &err) < 0) {
-        peer_close(master, request->peer, REFUSAL(INVALID, err.text));
+        session_close(master, request->peer, REFUSAL(INVALID, err.text));
         return;
     }
     const char *ca = NULL;
     if (token_check(master, join, &ca, &err) < 0) {
         AUTO_FREE char *message =
             xasprintf("%s; make a new one with `masterctl token create`", err.text);
-        peer_close(master, request->peer, REFUSAL(UNAUTHENTICATED, message));
+        session_close(master, request->peer, REFUSAL(UNAUTHENTICATED, message));
         return;
     }
     AUTO_ARENA struct arena arena = { 0 };
@@ -317,7 +317,7 @@ static void disconnect_refused(struct master *master, const struct peer *spared)
     ORDERED_SET_EACH (peer, &master->peers, struct peer) {
         struct error err;
         if (peer != spared && credentials_check(master, &peer->identity, &err) < 0)
-            peer_close(master, peer, REFUSAL(UNAUTHENTICATED, err.text));
+            session_close(master, peer, REFUSAL(UNAUTHENTICATED, err.text));
     }
 }
 
@@ -355,7 +355,7 @@ void on_revoke_certificate(const struct request *request)
         certificate->row.barred_ms = certificate->row.has_barred_ms ? time_after_tokens(master) : 0;
         revoke(master, certificate, arena_printf(&arena, "by %s", request->peer->identity.name));
         if (!certificate->row.has_barred_ms)
-            run_logins_revoke(master, certificate->row.name);
+            task_credentials_revoke(master, certificate->row.name);
         log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial,
                  certificate->row.kind, certificate->row.name, request->peer->identity.name);
         PB_APPEND(&arena, revoked, certificates,

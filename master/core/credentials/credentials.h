@@ -64,20 +64,20 @@ void rotation_note_commit(struct master *master);
 /* ---- The credentials of tasks */
 
 /* master.h describes these two, as master_run_secret and master_identify_run. */
-bool run_login_secret(const struct master *master, const char *run_id,
-                      char secret[DIGEST_TEXT_SIZE]);
-RefusalCode run_login_identify(const struct master *master, const char *run_id,
-                               struct identity *identity, struct error *err);
+bool task_credential_secret(const struct master *master, const char *run_id,
+                            char secret[DIGEST_TEXT_SIZE]);
+RefusalCode task_credential_identify(const struct master *master, const char *run_id,
+                                     struct identity *identity, struct error *err);
 /* Call this before tasks_save. It cuts off those who logged in as a task that has ended. */
-void run_logins_review(struct master *master);
+void task_credentials_review(struct master *master);
 /* Whether that has happened to a task since another master launched it. */
-bool run_login_was_revoked(const struct master *master, const struct task *task);
+bool task_credential_was_revoked(const struct master *master, const struct task *task);
 /* A task in an image must ask for its credential, since the image may be a stranger's. */
-bool run_gets_credential(const RunLaunch *launch);
+bool task_gets_credential(const RunLaunch *launch);
 /* At each subscription. */
-void run_logins_note_access(const struct master *master, struct framework *framework,
-                            const struct peer *peer);
+void task_credential_note_access(const struct master *master, struct framework *framework,
+                                 const struct peer *peer);
 /* The same for a subscription to a framework that exists. */
-int run_login_check_return(const struct master *master, const struct peer *peer,
-                           const struct framework *framework, const char *instance,
-                           struct error *err);
+int task_credential_check_return(const struct master *master, const struct peer *peer,
+                                 const struct framework *framework, const char *instance,
+                                 struct error *err);

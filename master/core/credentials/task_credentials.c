@@ -22,12 +22,12 @@ static const char *ending_of(const struct task *task)
 /* A master whose database is lost or old does not know of every agent that is yet to report. */
 static bool may_learn_of_runs(const struct master *master)
 {
-    return master->unreported_agents || (timer_is_running(&master->stranger_wait) &&
+    return master->unreported_agents || (timer_is_running(&master->unknown_agent_wait) &&
                                          (master->is_outdated || !master->agents.count));
 }
 
-bool run_login_secret(const struct master *master, const char *run_id,
-                      char secret[DIGEST_TEXT_SIZE])
+bool task_credential_secret(const struct master *master, const char *run_id,
+                            char secret[DIGEST_TEXT_SIZE])
 {
     const struct authority *authority = &master->io.authority;
     const struct task *task = map_get(&master->tasks_by_run, run_id);
@@ -40,8 +40,8 @@ bool run_login_secret(const struct master *master, const char *run_id,
     return true;
 }
 
-RefusalCode run_login_identify(const struct master *master, const char *run_id,
-                               struct identity *identity, struct error *err)
+RefusalCode task_credential_identify(const struct master *master, const char *run_id,
+                                     struct identity *identity, struct error *err)
 {
     const struct task *task = map_get(&master->tasks_by_run, run_id);
     if (ending_of(task)) {
@@ -73,8 +73,8 @@ RefusalCode run_login_identify(const struct master *master, const char *run_id,
 
 /* ---- What a credential may do */
 
-void run_logins_note_access(const struct master *master, struct framework *framework,
-                            const struct peer *peer)
+void task_credential_note_access(const struct master *master, struct framework *framework,
+                                 const struct peer *peer)
 {
     const struct identity *identity = &peer->identity;
     const struct task *run = map_get(&master->tasks_by_run, identity->run_id);
@@ -96,14 +96,14 @@ static bool succeeds_starter(const struct master *master, const struct peer *pee
            (!starter || ending_of(starter));
 }
 
-int run_login_check_return(const struct master *master, const struct peer *peer,
-                           const struct framework *framework, const char *instance,
-                           struct error *err)
+int task_credential_check_return(const struct master *master, const struct peer *peer,
+                                 const struct framework *framework, const char *instance,
+                                 struct error *err)
 {
     /* Version 0.1.0 did not store who had started a framework, but only its scheduler knows this.
      */
     bool is_same_process = instance && text_equal(instance, framework->instance);
-    if (run_login_covers(&peer->identity, framework) ||
+    if (access_covers(&peer->identity, framework) ||
         (framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process))
         return 0;
     return error_set(err, "%s, which the framework %s is not", ONLY_ITS_OWN, framework->id);
@@ -124,7 +124,7 @@ static bool asks_by_variable(const EnvironmentVariable *variable)
             strstr(text_or(variable->value, ""), "-Dspark.mesos.driver.frameworkId="));
 }
 
-bool run_gets_credential(const RunLaunch *launch)
+bool task_gets_credential(const RunLaunch *launch)
 {
     const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
     const CommandInfo *command = launch->task->command;
@@ -140,7 +140,7 @@ bool run_gets_credential(const RunLaunch *launch)
 
 /* ---- Its end */
 
-void run_logins_review(struct master *master)
+void task_credentials_review(struct master *master)
 {
     LIST_EACH (task, &master->unsaved_tasks, const struct task, unsaved_link) {
         if (!ending_of(task))
@@ -153,7 +153,7 @@ void run_logins_review(struct master *master)
     }
 }
 
-void run_logins_revoke(struct master *master, const char *user)
+void task_credentials_revoke(struct master *master, const char *user)
 {
     ORDERED_SET_EACH (task, &master->tasks, struct task) {
         if (ending_of(task) ||
@@ -173,7 +173,7 @@ static bool was_revoked_since(const struct master *master, const char *user, int
     return false;
 }
 
-bool run_login_was_revoked(const struct master *master, const struct task *task)
+bool task_credential_was_revoked(const struct master *master, const struct task *task)
 {
     return was_revoked_since(master, task->row.owner, task->row.launched_ms) ||
            was_revoked_since(master, task->row.user, task->row.launched_ms);

@@ -6,4 +6,4 @@
 #include "master/core/credentials/internal.h"
 
 /* Or else whoever has stolen a certificate could stay for ever, each task launching the next. */
-void run_logins_revoke(struct master *master, const char *user);
+void task_credentials_revoke(struct master *master, const char *user);

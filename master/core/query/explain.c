@@ -31,11 +31,12 @@ static const struct {
     CAUSE(GPU_AGENT, "gpu_agent", "kept for work that needs GPUs",
           "ask for a GPU, or declare the GPU_RESOURCES capability"),
     CAUSE(REGION, "region", "in another region", "declare the REGION_AWARE capability"),
-    CAUSE(LISTED, "blacklisted", "on the blacklist", "wait, or `masterctl blacklist remove HOST`"),
+    CAUSE(BLACKLISTED, "blacklisted", "on the blacklist",
+          "wait, or `masterctl blacklist remove HOST`"),
     CAUSE(DRAINING, "draining", "drained", "an operator can `masterctl undrain HOST`"),
     CAUSE(HELD, "held", "held back", "`masterctl agents` says why"),
-    CAUSE(DOUBTED, "doubted", "given little work after failures", "that passes by itself"),
-    CAUSE(LEARNING, "new_leader",
+    CAUSE(BACKED_OFF, "doubted", "given little work after failures", "that passes by itself"),
+    CAUSE(RECOVERING, "new_leader",
           "not offered until a new leader knows how much of its quota the role uses",
           "that takes until all agents are back, and at most 30 seconds"),
     CAUSE(DISCONNECTED, "disconnected", "not offered while it is disconnected",
@@ -57,15 +58,15 @@ static const struct {
           "it can send REVIVE; its own log may say what it missed"),
     CAUSE(OFFERED, "offered", "on offer to a framework that has not answered",
           "such an offer is taken back after --offer_timeout"),
-    CAUSE(SAVED, "saved", "being freed for a larger task whose turn it is",
+    CAUSE(EARMARKED, "saved", "being freed for a larger task whose turn it is",
           "wait for that to start"),
 };
 
 /* Of every agent, for one claimant and one size. */
 struct survey {
     struct master *master;
-    const struct claimant *claimant;
-    struct wish *wish; /* NULL for any offer */
+    const struct framework_role *framework_role;
+    struct resource_request *resource_request; /* NULL for any offer */
     const char *wanted;
     size_t counts[OBSTACLES];
     const struct agent *examples[OBSTACLES];
@@ -77,28 +78,31 @@ struct survey {
 static enum obstacle try_with(const struct survey *survey, const struct agent *agent,
                               const struct resources *available)
 {
-    struct portion portion = { 0 };
-    struct stock stock = { agent, available };
+    struct candidate_offer candidate = { 0 };
+    struct offer_source source = { agent, available };
     enum obstacle obstacle =
-        survey->wish ? eligibility_carve_wish(survey->master, survey->claimant, survey->wish, stock,
-                                              &portion)
-                     : eligibility_carve(survey->master, survey->claimant, stock, &portion);
-    resources_free(&portion.resources);
+        survey->resource_request
+            ? eligibility_fit_request(survey->master, survey->framework_role,
+                                      survey->resource_request, source, &candidate)
+            : eligibility_fit(survey->master, survey->framework_role, source, &candidate);
+    resources_free(&candidate.resources);
     return obstacle;
 }
 
 static enum obstacle judge(const struct survey *survey, const struct agent *agent)
 {
-    enum obstacle obstacle = eligibility_by_size(survey->claimant, survey->wish, agent);
-    obstacle = obstacle ? obstacle : eligibility_of_agent(survey->master, survey->claimant, agent);
+    enum obstacle obstacle =
+        eligibility_by_size(survey->framework_role, survey->resource_request, agent);
+    obstacle =
+        obstacle ? obstacle : eligibility_of_agent(survey->master, survey->framework_role, agent);
     if (obstacle)
         return obstacle;
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
     filters_visit(survey->master, agent);
     obstacle = try_with(survey, agent, &unused);
     if (!obstacle) {
-        savings_subtract_others(survey->master, survey->claimant, agent, &unused);
-        return try_with(survey, agent, &unused) ? OBSTACLE_SAVED : NO_OBSTACLE;
+        earmarks_subtract_others(survey->master, survey->framework_role, agent, &unused);
+        return try_with(survey, agent, &unused) ? OBSTACLE_EARMARKED : NO_OBSTACLE;
     }
     if (obstacle != OBSTACLE_BUSY && obstacle != OBSTACLE_BELOW_MINIMUM)
         return obstacle;
@@ -112,9 +116,11 @@ static enum obstacle judge(const struct survey *survey, const struct agent *agen
 static bool is_larger(const struct survey *survey, const struct agent *agent,
                       const struct agent *other)
 {
-    const struct wish *wish = survey->wish;
-    double difference =
-        wish ? wish_coverage(wish, &agent->total) - wish_coverage(wish, &other->total) : 0;
+    const struct resource_request *resource_request = survey->resource_request;
+    double difference = resource_request
+                            ? resource_request_coverage(resource_request, &agent->total) -
+                                  resource_request_coverage(resource_request, &other->total)
+                            : 0;
     if (difference > 0 || difference < 0)
         return difference > 0;
     return resources_amount(&agent->total, "cpus") > resources_amount(&other->total, "cpus");
@@ -126,11 +132,14 @@ static bool is_larger(const struct survey *survey, const struct agent *agent,
  * never would. */
 static const char *describe_limit(const struct survey *survey, bool if_empty, struct arena *arena)
 {
-    for (const struct role *role = quota_first_limiter(survey->master, survey->claimant->seat.role);
+    for (const struct role *role =
+             quota_first_limiter(survey->master, survey->framework_role->account.role);
          role; role = role->parent) {
         for (size_t i = 0; role->quota && i < role->quota->n_limits; i++) {
             const char *name = role->quota->limits[i]->name;
-            int64_t wanted = survey->wish ? resources_amount(&survey->wish->size, name) : 1;
+            int64_t wanted = survey->resource_request
+                                 ? resources_amount(&survey->resource_request->size, name)
+                                 : 1;
             int64_t consumed = quota_use(survey->master, role, name);
             int64_t limit = quota_limit(role, name);
             if (wanted && (if_empty ? wanted > limit + resources_amount(&role->reserved, name)
@@ -151,7 +160,8 @@ static const char *describe_filter(const struct survey *survey, const struct age
                                    struct arena *arena)
 {
     filters_visit(survey->master, agent);
-    int64_t left_ms = filters_blocking(survey->master, survey->claimant, &(struct resources){ 0 });
+    int64_t left_ms =
+        filters_blocking(survey->master, survey->framework_role, &(struct resources){ 0 });
     return arena_printf(arena, "for another %s", format_duration(left_ms).text);
 }
 
@@ -162,17 +172,17 @@ static const char *describe_example(const struct survey *survey, enum obstacle c
     const struct offer *offer = LIST_HEAD_OF(&agent->offers, struct offer, agent_link);
     AUTO_FREE char *text = NULL;
     switch (cause) {
-    case OBSTACLE_LISTED:
-        text = blacklist_describe_entry(agent, survey->claimant->framework);
+    case OBSTACLE_BLACKLISTED:
+        text = blacklist_describe_entry(agent, survey->framework_role->framework);
         return arena_strdup(arena, text);
     case OBSTACLE_DRAINING:
         return agent->holds[HOLD_DRAINED];
     case OBSTACLE_HELD:
         return agent_first_hold(agent);
     case OBSTACLE_OFFERED:
-        return describe_framework(offer->claimant->framework, arena);
-    case OBSTACLE_SAVED:
-        return describe_framework(savings_first(agent)->framework, arena);
+        return describe_framework(offer->framework_role->framework, arena);
+    case OBSTACLE_EARMARKED:
+        return describe_framework(earmarks_first(agent)->framework, arena);
     case OBSTACLE_FILTER:
         return describe_filter(survey, agent, arena);
     case OBSTACLE_LIMIT:
@@ -196,8 +206,8 @@ static void describe_wait(const struct survey *survey, Explanation *answer, stru
         if (!count)
             continue;
         CauseView *view = ARENA_MSG(
-            arena, CauseView, .role = survey->claimant->seat.role->name, .wanted = survey->wanted,
-            .cause = causes[cause].name, .agents = (uint32_t)count,
+            arena, CauseView, .role = survey->framework_role->account.role->name,
+            .wanted = survey->wanted, .cause = causes[cause].name, .agents = (uint32_t)count,
             .description = causes[cause].description,
             .example_hostname = survey->examples[cause]->info->hostname,
             .example = describe_example(survey, cause, arena), .remedy = causes[cause].remedy);
@@ -213,10 +223,10 @@ static void describe_wait(const struct survey *survey, Explanation *answer, stru
 static const char *describe_never(const struct survey *survey, struct arena *arena)
 {
     const size_t *counts = survey->counts;
-    const char *limit = survey->wish ? describe_limit(survey, true, arena) : NULL;
+    const char *limit = survey->resource_request ? describe_limit(survey, true, arena) : NULL;
     if (limit)
         return arena_printf(arena, "%s is beyond the quota: %s", survey->wanted, limit);
-    if (!survey->wish ||
+    if (!survey->resource_request ||
         counts[OBSTACLE_TOO_SMALL] + counts[OBSTACLE_RESERVED] + counts[OBSTACLE_CONSTRAINT] <
             survey->master->agents.count)
         return NULL;
@@ -228,7 +238,7 @@ static const char *describe_never(const struct survey *survey, struct arena *are
             arena,
             "no agent could ever fit %s in the role '%s': %s is large enough, but is "
             "reserved for other roles",
-            survey->wanted, survey->claimant->seat.role->name,
+            survey->wanted, survey->framework_role->account.role->name,
             survey->examples[OBSTACLE_RESERVED]->info->hostname);
     AUTO_RESOURCES struct resources sizes = resources_quantities(&survey->largest->total);
     AUTO_FREE char *largest = resources_describe(&sizes);
@@ -246,17 +256,18 @@ struct inquiry {
     struct arena arena;
 };
 
-static void inquire(struct inquiry *inquiry, const struct claimant *claimant, struct wish *wish)
+static void inquire(struct inquiry *inquiry, const struct framework_role *framework_role,
+                    struct resource_request *resource_request)
 {
     struct arena *arena = &inquiry->arena;
     if (inquiry->surveys == MAX_SURVEYS)
         return;
     inquiry->surveys++;
-    AUTO_FREE char *size = wish ? resources_describe(&wish->size) : NULL;
-    struct survey survey = { inquiry->master, claimant, wish,
-                             wish ? arena_strdup(arena, size)
-                                  : arena_printf(arena, "an offer in the role '%s'",
-                                                 claimant->seat.role->name) };
+    AUTO_FREE char *size = resource_request ? resources_describe(&resource_request->size) : NULL;
+    struct survey survey = { inquiry->master, framework_role, resource_request,
+                             resource_request ? arena_strdup(arena, size)
+                                              : arena_printf(arena, "an offer in the role '%s'",
+                                                             framework_role->account.role->name) };
     ORDERED_SET_EACH (agent, &inquiry->master->agents, struct agent) {
         enum obstacle cause = judge(&survey, agent);
         survey.counts[cause]++;
@@ -280,14 +291,15 @@ static void inquire(struct inquiry *inquiry, const struct claimant *claimant, st
 }
 
 /* `size` is empty unless one was asked about. */
-static void inquire_about(struct inquiry *inquiry, const struct claimant *claimant,
+static void inquire_about(struct inquiry *inquiry, const struct framework_role *framework_role,
                           const struct resources *size)
 {
-    if (size->count || !claimant->wish_count)
-        inquire(inquiry, claimant, size->count ? &(struct wish){ *size, .tasks = 1 } : NULL);
-    for (size_t i = 0; !size->count && i < claimant->wish_count; i++) {
-        if (claimant->wishes[i].tasks)
-            inquire(inquiry, claimant, &claimant->wishes[i]);
+    if (size->count || !framework_role->resource_request_count)
+        inquire(inquiry, framework_role,
+                size->count ? &(struct resource_request){ *size, .tasks = 1 } : NULL);
+    for (size_t i = 0; !size->count && i < framework_role->resource_request_count; i++) {
+        if (framework_role->resource_requests[i].tasks)
+            inquire(inquiry, framework_role, &framework_role->resource_requests[i]);
     }
 }
 
@@ -304,14 +316,15 @@ static int inquire_about_newcomer(struct inquiry *inquiry, const Explain *explai
         if (!constraints)
             return -1;
     }
-    const struct claimant newcomer = { .seat = { .role = role_acquire(inquiry->master, role) },
-                                       .constraints = constraints,
-                                       .takes_gpus = resources_amount(size, "gpus") > 0,
-                                       .takes_refined = true };
+    const struct framework_role newcomer = { .account = { .role =
+                                                              role_acquire(inquiry->master, role) },
+                                             .constraints = constraints,
+                                             .takes_gpus = resources_amount(size, "gpus") > 0,
+                                             .takes_refined = true };
     inquire_about(inquiry, &newcomer, size);
     for (size_t i = 0; i < inquiry->answer->n_causes; i++)
         inquiry->answer->causes[i]->role = role;
-    role_release(inquiry->master, newcomer.seat.role);
+    role_release(inquiry->master, newcomer.account.role);
     constraints_destroy(constraints);
     return 0;
 }
@@ -327,8 +340,8 @@ static int inquire_as_asked(struct inquiry *inquiry, const Explain *explain, str
         framework_find_or_fail(inquiry->master, explain->framework_id, err);
     if (!framework)
         return -1;
-    for (size_t i = 0; i < framework->claimant_count; i++)
-        inquire_about(inquiry, framework->claimants[i], &size);
+    for (size_t i = 0; i < framework->role_count; i++)
+        inquire_about(inquiry, framework->roles[i], &size);
     if (!inquiry->surveys)
         buf_puts(&inquiry->message, "the framework has no role, and so gets no offers");
     return 0;
@@ -336,7 +349,7 @@ static int inquire_as_asked(struct inquiry *inquiry, const Explain *explain, str
 
 void on_explain(const struct request *request)
 {
-    AUTO_FREE char *down = plans_name_absent(request->master, HOLD_DOWN);
+    AUTO_FREE char *down = maintenance_name_absent_hosts(request->master, HOLD_DOWN);
     struct inquiry inquiry = { request->master, down, .answer = MSG(Explanation) };
     struct error err;
     if (inquire_as_asked(&inquiry, request->frame->explain, &err) < 0) {

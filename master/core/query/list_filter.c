@@ -21,7 +21,8 @@ static const ProtobufCFieldDescriptor *field_named(const ProtobufCMessageDescrip
     return field ? field : protobuf_c_message_descriptor_get_field_by_name(type, plural_name);
 }
 
-int sieve_check(const ListRequest *list, const ProtobufCMessageDescriptor *type, struct error *err)
+int list_filter_check(const ListRequest *list, const ProtobufCMessageDescriptor *type,
+                      struct error *err)
 {
     if (list->n_where > MAX_CONDITIONS || strlen(text_or(list->search, "")) > MAX_SEARCH_LENGTH)
         return error_set(err, "a list takes up to %d conditions, and a search of %d bytes",
@@ -67,7 +68,7 @@ static bool mentions(const ProtobufCMessage *view, const char *search)
     return false;
 }
 
-bool sieve_passes(const ListRequest *list, const ProtobufCMessage *view)
+bool list_filter_passes(const ListRequest *list, const ProtobufCMessage *view)
 {
     for (size_t i = 0; i < list->n_where; i++) {
         if (!holds(list->where[i], view))

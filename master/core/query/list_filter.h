@@ -3,5 +3,6 @@
 
 #include "common/codec/pb.h"
 
-int sieve_check(const ListRequest *list, const ProtobufCMessageDescriptor *type, struct error *err);
-bool sieve_passes(const ListRequest *list, const ProtobufCMessage *view);
+int list_filter_check(const ListRequest *list, const ProtobufCMessageDescriptor *type,
+                      struct error *err);
+bool list_filter_passes(const ListRequest *list, const ProtobufCMessage *view);

@@ -105,7 +105,7 @@ static TaskView *view_task(const struct list_page *page, const struct task *task
     const TaskRow *row = &task->row;
     const struct framework *framework =
         map_get(&master_of(page)->frameworks_by_id, row->framework_id);
-    bool own = task_belongs_to(task, page->caller) && run_login_covers(page->caller, framework);
+    bool own = task_belongs_to(task, page->caller) && access_covers(page->caller, framework);
     struct resource_list resources = shown(page, &task->resources);
     return ARENA_MSG(
         page->arena, TaskView, .id = row->task_id, .name = row->name, .run_id = row->run_id,
@@ -149,9 +149,9 @@ static void add_offer(const struct list_page *page, const void *item)
     PB_APPEND(
         page->arena, page->listing, offers,
         ARENA_MSG(page->arena, OfferView, .id = offer->id,
-                  .framework_id = offer->claimant->framework->id, .agent_id = offer->agent->id,
-                  .hostname = offer->agent->info->hostname,
-                  .role = offer->claimant->seat.role->name, LIST(resources, resources),
+                  .framework_id = offer->framework_role->framework->id,
+                  .agent_id = offer->agent->id, .hostname = offer->agent->info->hostname,
+                  .role = offer->framework_role->account.role->name, LIST(resources, resources),
                   .age_seconds = in_seconds(master_of(page)->timers.now_ms - offer->made_ms)));
 }
 
@@ -197,7 +197,7 @@ static void add_volume(const struct list_page *page, const void *item)
 
 static void add_event(const struct list_page *page, const void *item)
 {
-    EventView *view = event_view(item, page->caller, page->arena);
+    EventView *view = audit_log_view(item, page->caller, page->arena);
     if (view)
         PB_APPEND(page->arena, page->listing, events, view);
 }
@@ -231,7 +231,7 @@ ITEMS(all_tokens, credentials_tokens(master))
 
 static const char *warn_of_drained_hosts(const struct list_page *page)
 {
-    AUTO_FREE char *drained = plans_name_absent(master_of(page), HOLD_DRAINED);
+    AUTO_FREE char *drained = maintenance_name_absent_hosts(master_of(page), HOLD_DRAINED);
     return drained ? arena_printf(page->arena, "drained, and without an agent: %s", drained) : NULL;
 }
 
@@ -317,7 +317,7 @@ static int fill_page(const struct list_page *page, const struct list_spec *spec,
         protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, spec->field);
     size_t most = spec->has_long_pages ? LONG_PAGE_SIZE : PAGE_SIZE;
     Listing *listing = page->listing;
-    if (sieve_check(list, field->descriptor, err) < 0)
+    if (list_filter_check(list, field->descriptor, err) < 0)
         return -1;
     if (list->limit)
         most = MIN(most, list->limit);
@@ -331,7 +331,7 @@ static int fill_page(const struct list_page *page, const struct list_spec *spec,
         spec->add(&one, item);
         for (size_t i = 0; i < pb_count(&one.listing->base, field); i++) {
             void *view = *(void **)pb_value(&one.listing->base, field, i);
-            if (sieve_passes(list, view))
+            if (list_filter_passes(list, view))
                 *(void **)pb_add(&listing->base, field, page->arena) = view;
         }
     }

@@ -54,7 +54,7 @@ void add_reservation_views(Listing *listing, const struct reservation_set *set, 
     const struct agent *agent = set->agent;
     const struct resources none = { 0 };
     AUTO_RESOURCES struct resources missing =
-        agent ? reservations_missing(agent) : resources_copy(&set->converted);
+        agent ? agent_total_missing_reservations(agent) : resources_copy(&set->converted);
     const struct resources *bags[BAGS] = { agent ? &agent->total : &none,
                                            agent ? &agent->used : &none, &missing };
     size_t first = listing->n_reservations;

@@ -18,21 +18,22 @@ enum {
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
-const char *const node_state_names[NODE_STATES] = { "ready",      "held", "blacklisted",
-                                                    "drained",    "down", "disconnected",
-                                                    "unreachable" };
+const char *const agent_status_names[AGENT_STATUSES] = { "ready",      "held", "blacklisted",
+                                                         "drained",    "down", "disconnected",
+                                                         "unreachable" };
 const char *const framework_state_names[FRAMEWORK_STATES] = { "connected", "suppressed",
                                                               "disconnected", "removed" };
 
-enum node_state node_state_of(const struct agent *agent)
+enum agent_status agent_status_of(const struct agent *agent)
 {
     if (agent->state != AGENT_CONNECTED)
-        return agent->state == AGENT_UNREACHABLE ? NODE_UNREACHABLE : NODE_DISCONNECTED;
+        return agent->state == AGENT_UNREACHABLE ? AGENT_STATUS_UNREACHABLE
+                                                 : AGENT_STATUS_DISCONNECTED;
     if (agent->holds[HOLD_DOWN] || agent->holds[HOLD_DRAINED])
-        return agent->holds[HOLD_DOWN] ? NODE_DOWN : NODE_DRAINED;
-    if (agent->holds[HOLD_LISTED_BY_HAND] || agent->holds[HOLD_LISTED_AUTOMATICALLY])
-        return NODE_BLACKLISTED;
-    return agent_first_hold(agent) ? NODE_HELD : NODE_READY;
+        return agent->holds[HOLD_DOWN] ? AGENT_STATUS_DOWN : AGENT_STATUS_DRAINED;
+    if (agent->holds[HOLD_BLACKLISTED_BY_HAND] || agent->holds[HOLD_BLACKLISTED_AUTOMATICALLY])
+        return AGENT_STATUS_BLACKLISTED;
+    return agent_first_hold(agent) ? AGENT_STATUS_HELD : AGENT_STATUS_READY;
 }
 
 enum framework_state framework_state_of(const struct framework *framework)
@@ -57,76 +58,76 @@ NodeView *node_view(const struct agent *agent, struct arena *arena)
     }
     return ARENA_MSG(arena, NodeView, .hostname = agent->info->hostname,
                      .port = (uint32_t)agent->info->port,
-                     .state = node_state_names[node_state_of(agent)], .load = (uint32_t)load);
+                     .state = agent_status_names[agent_status_of(agent)], .load = (uint32_t)load);
 }
 
-struct census census_take(const struct master *master)
+struct cluster_summary cluster_summary_take(const struct master *master)
 {
-    struct census census = { 0 };
+    struct cluster_summary summary = { 0 };
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
-        enum node_state state = node_state_of(agent);
-        census.nodes[state]++;
-        census.examples[state] = agent;
-        if (agent->peer && (!census.expiring || agent->peer->identity.expires_ms <
-                                                    census.expiring->peer->identity.expires_ms))
-            census.expiring = agent;
+        enum agent_status state = agent_status_of(agent);
+        summary.nodes[state]++;
+        summary.examples[state] = agent;
+        if (agent->peer && (!summary.expiring || agent->peer->identity.expires_ms <
+                                                     summary.expiring->peer->identity.expires_ms))
+            summary.expiring = agent;
     }
     ORDERED_SET_EACH (framework, &master->frameworks, const struct framework) {
-        census.frameworks[framework_state_of(framework)]++;
-        census.silent = framework->peer && framework->unanswered ? framework : census.silent;
-        census.waiting_tasks += demand_waiting_tasks(framework);
-        resources_add(&census.offered, &framework->offered);
+        summary.frameworks[framework_state_of(framework)]++;
+        summary.silent = framework->peer && framework->unanswered ? framework : summary.silent;
+        summary.waiting_tasks += demand_waiting_tasks(framework);
+        resources_add(&summary.offered, &framework->offered);
     }
-    return census;
+    return summary;
 }
 
-void census_free(struct census *census)
+void cluster_summary_free(struct cluster_summary *summary)
 {
-    resources_free(&census->offered);
+    resources_free(&summary->offered);
 }
 
 /* ---- The answer */
 
 #define TROUBLE(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
 
-static void add_troubles(ClusterStatus *status, struct master *master, const struct census *census,
-                         struct arena *arena)
+static void add_troubles(ClusterStatus *status, struct master *master,
+                         const struct cluster_summary *summary, struct arena *arena)
 {
-    int64_t expires_ms = master->figures.certificate_expires_ms;
+    int64_t expires_ms = master->metrics.certificate_expires_ms;
     const char *warning = blacklist_limit_warning(master);
-    if (master->store_trouble)
-        TROUBLE("The master confirms no change, because it %s", master->store_trouble);
-    if (master->connection_trouble)
-        TROUBLE("%s", master->connection_trouble);
+    if (master->store_error)
+        TROUBLE("The master confirms no change, because it %s", master->store_error);
+    if (master->connection_error)
+        TROUBLE("%s", master->connection_error);
     if (master->term && !master->term->n_standbys)
         TROUBLE("No other master is ready to take over; their logs say why");
     if (!master->agents.count)
         TROUBLE("There is no agent; `masterctl token create` lets one join");
-    liveness_add_troubles(master, status, arena);
+    liveness_add_warnings(master, status, arena);
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         char *clone =
             status->n_troubles < MAX_TROUBLES ? clones_describe(master, agent, arena) : NULL;
         if (clone)
             PB_APPEND(arena, status, troubles, clone);
     }
-    for (size_t state = NODE_STATES; state-- > NODE_HELD;) {
-        const struct agent *agent = census->examples[state];
-        size_t count = census->nodes[state];
+    for (size_t state = AGENT_STATUSES; state-- > AGENT_STATUS_HELD;) {
+        const struct agent *agent = summary->examples[state];
+        size_t count = summary->nodes[state];
         if (!count)
             continue;
         const char *hold =
             text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away"));
         /* An agent's own trouble has its verb already. */
         TROUBLE("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
-                node_state_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
-                hold == agent->holds[HOLD_TROUBLE] ? "" : "is ", hold);
+                agent_status_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
+                hold == agent->holds[HOLD_AGENT_ERROR] ? "" : "is ", hold);
     }
     if (warning)
         TROUBLE("The blacklist: %s", warning);
-    if (census->silent)
-        TROUBLE("The framework %s of %s leaves offers unanswered", census->silent->id,
-                census->silent->owner);
-    reservers_add_troubles(master, status, arena);
+    if (summary->silent)
+        TROUBLE("The framework %s of %s leaves offers unanswered", summary->silent->id,
+                summary->silent->owner);
+    reservers_add_warnings(master, status, arena);
     if (rotation_is_unfinished(master))
         TROUBLE(
             "The old CA is still accepted; `masterctl ca rotate status` says what is left to do");
@@ -141,35 +142,35 @@ static void add_troubles(ClusterStatus *status, struct master *master, const str
               ARENA_MSG(arena, ClusterStatusCount, .state = (name), .count = (number)))
 
 static void add_counts(ClusterStatus *status, const struct master *master,
-                       const struct census *census, struct arena *arena)
+                       const struct cluster_summary *summary, struct arena *arena)
 {
-    for (size_t i = 0; i < NODE_STATES; i++)
-        COUNT(agents, node_state_names[i], census->nodes[i]);
+    for (size_t i = 0; i < AGENT_STATUSES; i++)
+        COUNT(agents, agent_status_names[i], summary->nodes[i]);
     for (size_t i = 0; i < FRAMEWORK_REMOVED; i++)
-        COUNT(frameworks, framework_state_names[i], census->frameworks[i]);
+        COUNT(frameworks, framework_state_names[i], summary->frameworks[i]);
     for (size_t i = 0; i < TASK_STATES; i++)
-        COUNT(tasks, task_state_name((TaskState)i), master->figures.tasks[i]);
+        COUNT(tasks, task_state_name((TaskState)i), master->metrics.tasks[i]);
 }
 
 void on_read_status(const struct request *request)
 {
     struct master *master = request->master;
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO(census_free) struct census census = census_take(master);
+    AUTO(cluster_summary_free) struct cluster_summary summary = cluster_summary_take(master);
     struct resource_list capacity = resources_to_list(allocator_capacity(master), REFINED, &arena);
     struct resource_list used = resources_to_list(allocator_used(master), REFINED, &arena);
-    struct resource_list offered = resources_to_list(&census.offered, REFINED, &arena);
-    int64_t expires_ms = master->figures.certificate_expires_ms;
+    struct resource_list offered = resources_to_list(&summary.offered, REFINED, &arena);
+    int64_t expires_ms = master->metrics.certificate_expires_ms;
     ClusterStatus *status =
         MSG(ClusterStatus, .cluster = master->config.cluster, .hostname = master->config.hostname,
             .software = MEZZO_SOFTWARE, .time = in_seconds(master->timers.wall_ms),
-            .started_time = in_seconds(master->figures.started_ms),
+            .started_time = in_seconds(master->metrics.started_ms),
             MAYBE(certificate_expires_time, expires_ms != 0, in_seconds(expires_ms)),
             LIST(capacity, capacity), LIST(used, used), LIST(offered, offered),
-            .waiting_tasks = census.waiting_tasks, .store_trouble = master->store_trouble,
+            .waiting_tasks = summary.waiting_tasks, .store_trouble = master->store_error,
             .term = master->term, .caller = request->peer->identity.name);
-    add_counts(status, master, &census, &arena);
-    add_troubles(status, master, &census, &arena);
+    add_counts(status, master, &summary, &arena);
+    add_troubles(status, master, &summary, &arena);
     usage_history_describe(status, master, request->frame->read_status->history_seconds, &arena);
     request_answer(request, FRAME(STATUS, .status = status));
 }

@@ -3,15 +3,15 @@
 
 #include "master/core/base/state.h"
 
-enum node_state {
-    NODE_READY,
-    NODE_HELD,
-    NODE_BLACKLISTED,
-    NODE_DRAINED,
-    NODE_DOWN,
-    NODE_DISCONNECTED,
-    NODE_UNREACHABLE,
-    NODE_STATES
+enum agent_status {
+    AGENT_STATUS_READY,
+    AGENT_STATUS_HELD,
+    AGENT_STATUS_BLACKLISTED,
+    AGENT_STATUS_DRAINED,
+    AGENT_STATUS_DOWN,
+    AGENT_STATUS_DISCONNECTED,
+    AGENT_STATUS_UNREACHABLE,
+    AGENT_STATUSES
 };
 
 enum framework_state {
@@ -22,17 +22,17 @@ enum framework_state {
     FRAMEWORK_STATES
 };
 
-extern const char *const node_state_names[NODE_STATES];
+extern const char *const agent_status_names[AGENT_STATUSES];
 extern const char *const framework_state_names[FRAMEWORK_STATES];
 
-enum node_state node_state_of(const struct agent *agent);
+enum agent_status agent_status_of(const struct agent *agent);
 enum framework_state framework_state_of(const struct framework *framework);
 NodeView *node_view(const struct agent *agent, struct arena *arena);
 
-/* What takes a look at every agent and framework. Free it with census_free. */
-struct census {
-    size_t nodes[NODE_STATES];
-    const struct agent *examples[NODE_STATES];
+/* What takes a look at every agent and framework. Free it with cluster_summary_free. */
+struct cluster_summary {
+    size_t nodes[AGENT_STATUSES];
+    const struct agent *examples[AGENT_STATUSES];
     size_t frameworks[FRAMEWORK_STATES];
     const struct framework *silent; /* one that leaves offers unanswered */
     const struct agent *expiring;   /* the connected one whose certificate ends first */
@@ -40,7 +40,7 @@ struct census {
     struct resources offered;
 };
 
-struct census census_take(const struct master *master);
-void census_free(struct census *census);
+struct cluster_summary cluster_summary_take(const struct master *master);
+void cluster_summary_free(struct cluster_summary *summary);
 
 void on_read_status(const struct request *request);

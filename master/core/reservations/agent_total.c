@@ -21,7 +21,7 @@ static void convert_origin(struct resources *total, const struct resource *made)
     resources_subtract(total, &(struct resources){ &excess, 1 });
 }
 
-void reservations_set_base(struct master *master, struct agent *agent, struct resources base)
+void agent_total_set_base(struct master *master, struct agent *agent, struct resources base)
 {
     const struct resources *converted = &agent->reservations->converted;
     /* Volumes first, since they hold data. */
@@ -34,13 +34,14 @@ void reservations_set_base(struct master *master, struct agent *agent, struct re
     allocator_set_total(master, agent, base);
 }
 
-void reservations_recount(struct master *master, struct agent *agent)
+void agent_total_recount(struct master *master, struct agent *agent)
 {
-    reservations_set_base(master, agent, resources_of_list(RESOURCES_OF(agent->info, resources)));
+    agent_total_set_base(master, agent, resources_of_list(RESOURCES_OF(agent->info, resources)));
 }
 
-struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
-                                    const struct resources *produced)
+struct resources converted_after_operation(const struct agent *agent,
+                                           const struct resources *consumed,
+                                           const struct resources *produced)
 {
     struct resources converted = resources_copy(&agent->reservations->converted);
     resources_subtract(&converted, consumed);
@@ -51,7 +52,7 @@ struct resources reservations_after(const struct agent *agent, const struct reso
     return converted;
 }
 
-struct resources reservations_missing(const struct agent *agent)
+struct resources agent_total_missing_reservations(const struct agent *agent)
 {
     struct resources missing = resources_copy(&agent->reservations->converted);
     resources_subtract(&missing, &agent->total);

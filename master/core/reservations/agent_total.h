@@ -5,12 +5,13 @@
 #include "master/core/base/state.h"
 
 /* Takes over `base`. */
-void reservations_set_base(struct master *master, struct agent *agent, struct resources base);
+void agent_total_set_base(struct master *master, struct agent *agent, struct resources base);
 /* Call when its set of reservations has changed. */
-void reservations_recount(struct master *master, struct agent *agent);
+void agent_total_recount(struct master *master, struct agent *agent);
 /* What the agent has no room for at present. The caller frees them. */
-struct resources reservations_missing(const struct agent *agent);
+struct resources agent_total_missing_reservations(const struct agent *agent);
 
 /* What the `converted` of the agent's set would be after that conversion. */
-struct resources reservations_after(const struct agent *agent, const struct resources *consumed,
-                                    const struct resources *produced);
+struct resources converted_after_operation(const struct agent *agent,
+                                           const struct resources *consumed,
+                                           const struct resources *produced);

@@ -31,14 +31,14 @@ static int authorize(struct operation *operation, enum acl_action action, const 
 
 static bool is_framework_or_operator(const struct operation *operation)
 {
-    return operation->claimant || peer_is_operator(operation->peer);
+    return operation->framework_role || peer_is_operator(operation->peer);
 }
 
 /* The id of its framework, or of the run whose credential it uses; or NULL. */
 static const char *made_through(const struct operation *operation)
 {
-    return operation->claimant ? operation->claimant->framework->id
-                               : text_or(operation->peer->identity.run_id, NULL);
+    return operation->framework_role ? operation->framework_role->framework->id
+                                     : text_or(operation->peer->identity.run_id, NULL);
 }
 
 /* A task's credential has its user's name, but not her say over what else she has made. `maker` is
@@ -46,8 +46,8 @@ static const char *made_through(const struct operation *operation)
 static bool is_within_reach(const struct operation *operation, const char *maker)
 {
     const struct peer *peer = operation->peer;
-    return run_login_covers(&peer->identity,
-                            map_get(&operation->master->frameworks_by_id, text_or(maker, ""))) ||
+    return access_covers(&peer->identity,
+                         map_get(&operation->master->frameworks_by_id, text_or(maker, ""))) ||
            text_equal(maker, peer->identity.run_id);
 }
 
@@ -58,7 +58,8 @@ static const ResourceReservationInfo *last_reservation(const Resource *resource)
 
 static int check_principal(const struct operation *operation, const char *given, struct error *err)
 {
-    const char *own = operation->claimant ? operation->claimant->framework->info->principal : NULL;
+    const char *own =
+        operation->framework_role ? operation->framework_role->framework->info->principal : NULL;
     return !own || text_equal(own, given)
                ? 0
                : error_set(err, "its principal must be the framework's, '%.255s'", own);
@@ -81,17 +82,17 @@ static bool escapes_limit(const struct operation *operation, const struct role *
 
 static int plan_reserve(struct operation *operation, const Resource *resource, struct error *err)
 {
-    const struct claimant *claimant = operation->claimant;
+    const struct framework_role *framework_role = operation->framework_role;
     const char *role = resource_role(resource);
     if (!resource_is_reserved_dynamically(resource) ||
         (resource->disk && resource->disk->persistence))
         return error_set(err, "each resource needs a DYNAMIC reservation, and cannot be a volume");
-    if (claimant && !text_equal(role, claimant->seat.role->name))
+    if (framework_role && !text_equal(role, framework_role->account.role->name))
         return error_set(err, "it is for the role '%s', but the offer for '%s'", role,
-                         claimant->seat.role->name);
-    if (claimant && resource->n_reservations > 1 && !claimant->takes_refined)
+                         framework_role->account.role->name);
+    if (framework_role && resource->n_reservations > 1 && !framework_role->takes_refined)
         return error_set(err, "refining takes the RESERVATION_REFINEMENT capability");
-    if (claimant && escapes_limit(operation, claimant->seat.role, resource->name))
+    if (framework_role && escapes_limit(operation, framework_role->account.role, resource->name))
         return error_set(err,
                          "a reservation for '%s' would escape the limit of the role '*'; an "
                          "operator must first give it a weight or a quota",
@@ -146,7 +147,7 @@ static int plan_create(struct operation *operation, const Resource *resource, st
         return error_set(err, "the volume '%s' %s", other->resource->disk->persistence->id,
                          other->is_destroyed ? "is still being deleted there; try again soon"
                                              : "exists already in that role on that agent");
-    if (resource->shared && operation->claimant && !operation->claimant->takes_shared)
+    if (resource->shared && operation->framework_role && !operation->framework_role->takes_shared)
         return error_set(err, "a shared volume takes the SHARED_RESOURCES capability");
     if (check_principal(operation, resource->disk->persistence->principal, err) < 0 ||
         authorize(operation, ACL_CREATE_VOLUMES, resource_role(resource),
@@ -333,7 +334,7 @@ static int check_share_of_room(const struct operation *operation, const struct r
 static int check_room(struct operation *operation, OfferOperationType type, struct error *err)
 {
     AUTO_RESOURCES struct resources after =
-        reservations_after(operation->agent, &operation->consumed, &operation->produced);
+        converted_after_operation(operation->agent, &operation->consumed, &operation->produced);
     if (after.count > MAX_CONVERTED_KINDS)
         return error_set(err, "an agent can have at most %d reservations and volumes",
                          MAX_CONVERTED_KINDS);
@@ -352,7 +353,7 @@ static int check_room(struct operation *operation, OfferOperationType type, stru
     AUTO_FREE char *wanted = resources_format(&operation->consumed);
     AUTO_FREE char *there = resources_format(operation->available);
     return error_set(err, "it needs %.400s, and %s is %s", wanted,
-                     operation->claimant ? "what is left of the offer" : "what no task uses",
+                     operation->framework_role ? "what is left of the offer" : "what no task uses",
                      text_or(there, "nothing"));
 }
 
@@ -410,10 +411,10 @@ static void record_reservers(const struct operation *operation, OfferOperationTy
 static void audit(const struct operation *operation, const OfferOperation *asked)
 {
     Operate *operate = MSG(Operate, .agent = operation->agent->address, .operation = BORROW(asked));
-    events_audit_request(&(struct request){ .master = operation->master,
-                                            .peer = BORROW(operation->peer),
-                                            .frame = FRAME(OPERATE, .operate = operate) },
-                         false);
+    audit_log_request(&(struct request){ .master = operation->master,
+                                         .peer = BORROW(operation->peer),
+                                         .frame = FRAME(OPERATE, .operate = operate) },
+                      false);
 }
 
 int operation_apply(struct operation *operation, const OfferOperation *asked, struct error *err)
@@ -424,11 +425,11 @@ int operation_apply(struct operation *operation, const OfferOperation *asked, st
     if (plan(operation, asked, err) < 0 || check_room(operation, asked->type, err) < 0)
         return error_wrap(err, "%s on %s", name, agent->info->hostname);
     /* An operator's operation may take what is on offer. */
-    if (!operation->claimant) {
+    if (!operation->framework_role) {
         LIST_DRAIN (offer, &agent->offers, struct offer, agent_link)
             offer_rescind(operation->master, offer);
     }
-    if (operation->claimant)
+    if (operation->framework_role)
         audit(operation, asked);
     record_volumes(operation, asked->type);
     record_reservers(operation, asked->type);
@@ -472,7 +473,7 @@ void on_operate(const struct request *request)
         return;
     }
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
-    AUTO_RESOURCES struct resources missing = reservations_missing(agent);
+    AUTO_RESOURCES struct resources missing = agent_total_missing_reservations(agent);
     resources_add(&unused, &agent->offered);
     if (operate->operation->type == OFFER_OPERATION_TYPE_UNRESERVE ||
         operate->operation->type == OFFER_OPERATION_TYPE_DESTROY)

@@ -8,7 +8,7 @@ struct operation {
     struct master *master;
     const struct peer *peer;
     struct agent *agent;
-    const struct claimant *claimant; /* NULL for `masterctl` */
+    const struct framework_role *framework_role; /* NULL for `masterctl` */
     const struct resources *available;
     const char *owner; /* of the volumes that it creates; NULL for the caller */
 

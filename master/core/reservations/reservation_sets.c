@@ -91,10 +91,10 @@ void reservation_set_note_change(struct master *master, struct agent *agent)
 void reservation_set_convert(struct master *master, struct agent *agent,
                              const struct resources *consumed, const struct resources *produced)
 {
-    struct resources converted = reservations_after(agent, consumed, produced);
+    struct resources converted = converted_after_operation(agent, consumed, produced);
     resources_free(&agent->reservations->converted);
     agent->reservations->converted = converted;
-    reservations_recount(master, agent);
+    agent_total_recount(master, agent);
     reservation_set_note_change(master, agent);
 }
 
@@ -127,7 +127,7 @@ int reservation_set_restore(struct master *master, const MasterRecord *record, s
         reservers_restore(set, row->reservers, err) < 0)
         return -1;
     if (set->agent)
-        reservations_recount(master, agent);
+        agent_total_recount(master, agent);
     return 0;
 }
 
@@ -193,7 +193,7 @@ void reservation_set_inherit(struct master *master, struct agent *agent)
     replace_string(&best->key_digest, NULL);
     agent->reservations = best;
     reservation_set_follow(master, agent);
-    reservations_recount(master, agent);
+    agent_total_recount(master, agent);
     reservation_set_note_change(master, agent);
 }
 

@@ -155,7 +155,7 @@ static void note_kept(struct master *master, const struct volume *volume)
         id_of(volume->resource), resource_role(volume->resource), volume->owner);
     log_warn("volume data kept volume=%s host=%s owner=%s reason=some of it is another user's",
              volume->id, volume->set->agent->address, volume->owner);
-    events_note(master, "volume_data_kept", volume->set->hostname, detail);
+    audit_log_event(master, "volume_data_kept", volume->set->hostname, detail);
 }
 
 void on_volume_wiped(const struct request *request)
