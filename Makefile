@@ -302,6 +302,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	$(PYTHON) -B tests/lint/layers.py
 	@+$(SUBMAKE) BUILD=build/lint CFLAGS='-O2 -Werror' test-programs writers tidy
+	MEZZO_TEST_BUILD=build/lint $(PYTHON) -B -m pytest -c tests/pytest.ini --confcutdir=tests/lint -n $(JOBS) tests/lint
 	$(PYTHON) -m flake8 --config=tests/pytest.ini tests
 	NODE_PATH=/usr/share/nodejs eslint --format unix tests master/ui
 	NODE_PATH=/usr/share/nodejs tsc --project master/ui

@@ -69,22 +69,33 @@ static void add_calls(struct metrics *metrics, const struct master_metrics *coun
     }
 }
 
-/* In lower case, with v0's word for an agent. */
-static char *old_name(const char *name)
-{
-    char *lower = text_lower(name);
-    char *agent = strstr(lower, "agent");
-    for (size_t i = 0; agent && i < strlen("slave"); i++)
-        agent[i] = "slave"[i];
-    return lower;
-}
+/* The source of an end is not kept, but follows from its reason. A reason without a row here comes
+ * from the agent, and has the name of its constant in lower case. */
+static const struct reason_spec {
+    const char *source;
+    const char *v0_name; /* where that is another */
+} reasons[TASK_REASONS] = {
+    [REASON_AGENT_DISCONNECTED] = { "master", "reason_slave_disconnected" },
+    [REASON_AGENT_DRAINING] = { "master", "reason_slave_draining" },
+    [REASON_AGENT_REMOVED] = { "master", "reason_slave_removed" },
+    [REASON_AGENT_REMOVED_BY_OPERATOR] = { "master", "reason_slave_removed_by_operator" },
+    [REASON_AGENT_REREGISTERED] = { "master", "reason_slave_reregistered" },
+    [REASON_AGENT_RESTARTED] = { "master", "reason_slave_restarted" },
+    [REASON_AGENT_UNKNOWN] = { "master", "reason_slave_unknown" },
+    [REASON_INVALID_OFFERS] = { "master" },
+    [REASON_RECONCILIATION] = { "master" },
+    [REASON_COMMAND_EXECUTOR_FAILED] = { "executor" },
+};
 
-/* The source is not kept with a task's end, but follows from the reason. */
-static const char *source_of(TaskState state, const char *reason)
+static void add_ends(struct metrics *metrics, TaskState state, const char *state_name, int reason,
+                     uint64_t count)
 {
-    bool is_masters = state == TASK_ERROR || text_starts_with(reason, "reason_slave_") ||
-                      strstr(reason, "offers") || strstr(reason, "reconciliation");
-    return is_masters ? "master" : strstr(reason, "command_executor") ? "executor" : "slave";
+    const struct reason_spec *spec = &reasons[reason];
+    AUTO_FREE char *name =
+        text_lower(pb_enum_name(&mesos__v1__task_status__reason__descriptor, reason));
+    const char *source = state == TASK_ERROR ? "master" : text_or(spec->source, "slave");
+    metric(metrics, (double)count, "master/%s/source_%s/%s", state_name, source,
+           text_or(spec->v0_name, name));
 }
 
 static void add_tasks(struct metrics *metrics, const struct master_metrics *counters)
@@ -92,15 +103,11 @@ static void add_tasks(struct metrics *metrics, const struct master_metrics *coun
     const ProtobufCEnumDescriptor *states = &mesos__v1__task_state__descriptor;
     for (size_t i = 0; i < states->n_values; i++) {
         TaskState state = states->values[i].value;
-        AUTO_FREE char *name = old_name(states->values[i].name);
+        AUTO_FREE char *name = text_lower(states->values[i].name);
         metric(metrics, (double)counters->tasks[state], "master/tasks_%s", name + strlen("task_"));
         for (int reason = 1; reason < TASK_REASONS; reason++) {
-            if (!counters->ends[state][reason])
-                continue;
-            AUTO_FREE char *cause =
-                old_name(pb_enum_name(&mesos__v1__task_status__reason__descriptor, reason - 1));
-            metric(metrics, (double)counters->ends[state][reason], "master/%s/source_%s/%s", name,
-                   source_of(state, cause), cause);
+            if (counters->ends[state][reason])
+                add_ends(metrics, state, name, reason - 1, counters->ends[state][reason]);
         }
     }
 }

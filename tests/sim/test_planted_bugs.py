@@ -16,23 +16,23 @@ BUGS = {
         "peer_confirm(master, agent, frame, (struct confirmation){ .may_be_overtaken = true });",
         "return;"),
     "resources are freed twice": (
-        "master/core/cluster/tasks.c",
-        "amounts_change(&master->used, &task->resources, direction);",
-        "amounts_change(&master->used, &task->resources, direction);"
-        "if (!charged) resources_subtract(&task->agent->used, &task->resources);"),
+        "master/core/alloc/usage.c",
+        "change_sums(master, task, RELEASE);",
+        "change_sums(master, task, RELEASE);"
+        "resources_subtract(&task->agent->used, &task->resources);"),
     "a task starts before it is stored": (
         "agent/core/statuses.c",
         "list_append(&node->waiting_runs, &run->waiting_link);",
         "run_note_stored(run); run_proceed(node, run);"),
     "a task of an unreachable agent is called unstarted": (
-        "master/core/cluster/agents.c",
+        "master/core/cluster/agent_removal.c",
         "REASON_AGENT_REMOVED, message, false }", "REASON_AGENT_REMOVED, message, true }"),
     "a leader ignores its lease": (
-        "master/core/cluster/takeover.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
+        "master/core/master.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
     "an old database goes unnoticed": (
         "master/core/cluster/stamps.c", "registration->stamp > agent->stamp", "false"),
     "a copy of an agent is admitted": (
-        "master/core/cluster/clones.c", "agent->peer->pongs >= contender->ping", "false"),
+        "master/core/cluster/clones.c", "agent->peer->pongs >= waiting->ping", "false"),
     "libmezzo does not reconcile": (
         "common/libmezzo/driver.c", "    catch_up(driver);", ""),
 }
