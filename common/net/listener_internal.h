@@ -5,7 +5,7 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 #include "common/net/address.h"
-#include "common/net/holders.h"
+#include "common/net/connection_groups.h"
 #include "common/net/listener.h"
 
 /* Counts events within the current second. */

@@ -1,4 +1,4 @@
-#include "common/net/holders.h"
+#include "common/net/connection_groups.h"
 
 enum { NAMED_HOLDERS = 3 };
 
