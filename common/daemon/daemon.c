@@ -109,7 +109,7 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
 {
     struct error err;
     process_prepare();
-    service_prepare();
+    sd_notify_prepare();
     log_adapt_to_journal();
     log_set_level(LOG_LEVEL_NONE);
     flags->groups[COUNT_OF(flags->groups) - 1] = (struct flag_group){ check_flags, options, true };
@@ -186,7 +186,7 @@ static char *default_hostname(const struct daemon_options *options)
     return xstrdup(address_ip(&address).text);
 }
 
-static int settle_hostname(struct daemon_options *options, struct arena *arena, struct error *err)
+static int fill_in_hostname(struct daemon_options *options, struct arena *arena, struct error *err)
 {
     if (options->hostname)
         return 0;
@@ -214,7 +214,7 @@ int daemon_check_machine(struct daemon_options *options, struct arena *arena, st
         return error_wrap(err, "--work_dir");
     return options->ip && check_own_address(options->ip, err) < 0
                ? -1
-               : settle_hostname(options, arena, err);
+               : fill_in_hostname(options, arena, err);
 }
 
 /* Left to itself, glibc comes to keep blocks of up to 32 MiB in each thread's own heap, where they
@@ -236,7 +236,7 @@ int daemon_prepare(struct daemon_options *options, struct arena *arena, struct e
     if (!absolute)
         return error_sys(err, errno, "resolve %s", options->work_dir);
     options->work_dir = arena_strdup(arena, absolute);
-    return settle_hostname(options, arena, err);
+    return fill_in_hostname(options, arena, err);
 }
 
 struct flag_values daemon_flag_values(const struct flag_set *flags, struct arena *arena)

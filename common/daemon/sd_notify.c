@@ -15,7 +15,7 @@ static struct sockaddr_un manager = { AF_UNIX };
 static socklen_t manager_length;
 static int64_t watchdog_ms;
 
-void service_prepare(void)
+void sd_notify_prepare(void)
 {
     const char *path = text_or(getenv("NOTIFY_SOCKET"), "");
     const char *pid = getenv("WATCHDOG_PID");
@@ -27,7 +27,7 @@ void service_prepare(void)
     }
     if (!pid || strtol(pid, NULL, 10) == getpid())
         watchdog_ms = strtoll(text_or(getenv("WATCHDOG_USEC"), "0"), NULL, 10) / 1000;
-    activation_prepare();
+    socket_activation_prepare();
     unsetenv("NOTIFY_SOCKET");
     unsetenv("WATCHDOG_PID");
     unsetenv("WATCHDOG_USEC");
@@ -52,7 +52,7 @@ void service_run(struct event_base *base)
     struct event *watchdog = event_new(base, -1, EV_PERSIST, feed_watchdog, &fd);
     if (fd >= 0 && watchdog_ms >= FEEDS_PER_TIMEOUT)
         event_after(watchdog, watchdog_ms / FEEDS_PER_TIMEOUT);
-    activation_finish();
+    socket_activation_finish();
     notify(fd, "READY=1");
     event_base_dispatch(base);
     notify(fd, "STOPPING=1");

@@ -2,7 +2,7 @@
 #include "common/base/units.h"
 #include "common/http/internal.h"
 
-struct budget *http_budget(struct http_server *server)
+struct memory_budget *http_budget(struct http_server *server)
 {
     return &server->budget;
 }
@@ -13,7 +13,7 @@ bool http_wait_for_bulk_decoding(struct http_server *server, struct http_waiter 
     if (!queue->is_busy)
         return false;
     list_append(&queue->waiters, &waiter->link);
-    caller_set_paused(waiter->caller, true);
+    connection_set_paused(waiter->connection, true);
     return true;
 }
 
@@ -24,7 +24,7 @@ bool http_check_size(struct http_request *request, uint64_t size)
         http_refuse(request, HTTP_CONTENT_TOO_LARGE, "the request's body is larger than %s%s",
                     format_size((int64_t)request->max_body).text,
                     request->route->is_public ? "" : " (--max_request_size)");
-    else if (budget_check_size(size, BODIES_IN_THE_MEMORY_LIMIT, &err) < 0)
+    else if (memory_budget_check_size(size, BODIES_IN_THE_MEMORY_LIMIT, &err) < 0)
         http_refuse(request, HTTP_CONTENT_TOO_LARGE, "the request's body is refused: %s", err.text);
     else
         return true;
@@ -45,17 +45,17 @@ void http_grow_body(struct http_request *request, size_t length)
 
 bool http_is_within_allowance(const struct http_request *request)
 {
-    const struct http_connection *connection = CONNECTION_OF(request);
-    return budget_is_within_allowance(&connection->reservation,
-                                      connection->server->limits->max_request_size);
+    const struct http_session *session = SESSION_OF(request);
+    return memory_budget_is_within_allowance(&session->charge,
+                                             session->server->limits->max_request_size);
 }
 
-bool http_reserve(struct http_request *request, size_t size)
+bool http_charge_memory(struct http_request *request, size_t size)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
-    struct http_server *server = connection->server;
-    if (budget_reserve(&server->budget, &connection->reservation, request->identity.name, size,
-                       server->limits->max_request_size))
+    struct http_session *session = SESSION_OF(request);
+    struct http_server *server = session->server;
+    if (memory_budget_charge(&server->budget, &session->charge, request->identity.name, size,
+                             server->limits->max_request_size))
         return true;
     buf_free(&request->body);
     http_refuse(request, HTTP_UNAVAILABLE,

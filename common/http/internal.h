@@ -8,7 +8,7 @@
  * of the last result has been accounted for or freed. */
 struct http_queue {
     struct worker *worker;
-    struct list connections;
+    struct list sessions;
     bool is_busy; /* with the first of those */
     struct event *next_turn;
     struct list waiters;
@@ -20,8 +20,8 @@ struct http_server {
     const struct http_service *service;
     void *context;
     struct http_queue queues[HTTP_WORK_KINDS];
-    struct list connections;
-    struct budget budget;
+    struct list sessions;
+    struct memory_budget budget;
 };
 
 enum http_state {
@@ -33,10 +33,10 @@ enum http_state {
     HTTP_STREAMING
 };
 
-struct http_connection {
+struct http_session {
     struct http_request request;
     struct http_server *server;
-    struct caller *caller; /* NULL once closed */
+    struct caller *connection; /* NULL once closed */
     struct http_client client;
     struct http_reader *reader;
     struct event *timer; /* for a request that is slow to arrive; once closed, to free this */
@@ -45,22 +45,22 @@ struct http_connection {
 
     enum http_state state;
     size_t timed_bytes; /* of the body, when the timer was last started */
-    struct reservation reservation;
+    struct budget_charge charge;
     struct buf headers; /* for the answer */
     const struct http_watcher *watcher;
     void *watcher_context;
 
-    struct work_item job;
+    struct work_item work;
     struct http_queue *queue;
     struct link queue_link;
     void (*run)(void *state); /* set while the job is under way */
     void (*done)(void *state);
-    void *job_state;
+    void *work_state;
 };
 
-#define CONNECTION_OF(request_) CONTAINER_OF(request_, struct http_connection, request)
+#define SESSION_OF(request_) CONTAINER_OF(request_, struct http_session, request)
 
-void http_close(struct http_connection *connection);
+void http_close(struct http_session *session);
 /* Makes room for `length` more. */
 void http_grow_body(struct http_request *request, size_t length);
 /* NULL if it has refused the request. */

@@ -90,7 +90,7 @@ static void offload(struct decoding *decoding, enum http_work kind)
 {
     struct http_request *request = decoding->request;
     if (kind == HTTP_BULK_DECODING) {
-        size_t room = budget_room_for_overhead(decoding->size);
+        size_t room = memory_budget_room_for_overhead(decoding->size);
         decoding->max_overhead = MIN((size_t)PB_MAX_OVERHEAD, room);
         decoding->is_bulk = true;
     }
@@ -103,7 +103,7 @@ static void on_decoded(void *state)
     struct decoding *decoding = state;
     struct http_request *request = decoding->request;
     if (decoding->call) {
-        if (http_reserve(request, request->arena.size))
+        if (http_charge_memory(request, request->arena.size))
             decoding->on_call(request, decoding->call);
     } else if (decoding->err.sys == ENOMEM && !decoding->is_bulk) {
         offload(decoding, HTTP_BULK_DECODING);
@@ -123,7 +123,7 @@ static void start_decoding(struct decoding *decoding)
                     format_size((int64_t)request->max_body).text);
         return;
     }
-    if (!http_check_size(request, decoding->size) || !http_reserve(request, decoding->size))
+    if (!http_check_size(request, decoding->size) || !http_charge_memory(request, decoding->size))
         return;
     if (MAX(decoding->size, request->body.length) <= HTTP_SMALL_BODY) {
         decode(decoding);

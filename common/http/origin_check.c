@@ -5,7 +5,7 @@
 #include "common/base/system.h"
 #include "common/net/address.h"
 
-int browser_check_origin(const struct http_head *head, struct error *err)
+int origin_check_same_origin(const struct http_head *head, struct error *err)
 {
     const char *origin = http_header(head, "Origin");
     const char *host = http_header(head, "Host");

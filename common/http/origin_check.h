@@ -6,7 +6,7 @@
 #include "common/http/parser.h"
 
 /* Refuses a request made by a page from anywhere but the server that it is sent to. */
-int browser_check_origin(const struct http_head *head, struct error *err);
+int origin_check_same_origin(const struct http_head *head, struct error *err);
 /* For a caller known only as the owner of a socket. Refuses a forwarded request, and a Host that a
  * stranger may have pointed here. Addresses, "localhost", this machine's name and `own_name`,
  * which may be NULL, will do. */

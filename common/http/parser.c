@@ -40,7 +40,8 @@ static int on_begin(http_parser *parser)
     return 0;
 }
 
-static int gather(struct http_reader *reader, struct buf *into, const char *data, size_t length)
+static int append_head_text(struct http_reader *reader, struct buf *into, const char *data,
+                            size_t length)
 {
     if (reader->head_is_whole)
         return 0;
@@ -54,7 +55,7 @@ static int gather(struct http_reader *reader, struct buf *into, const char *data
 }
 
 /* Leaves valid UTF-8, since it may be quoted in an answer. */
-static const char *keep(struct http_reader *reader, struct buf *text)
+static const char *take_text(struct http_reader *reader, struct buf *text)
 {
     char *kept = arena_strdup(&reader->arena, buf_text(text));
     buf_free(text);
@@ -66,7 +67,8 @@ static void end_header(struct http_reader *reader)
 {
     if (!reader->in_value)
         return;
-    struct http_header header = { keep(reader, &reader->name), keep(reader, &reader->value) };
+    struct http_header header = { take_text(reader, &reader->name),
+                                  take_text(reader, &reader->value) };
     ARENA_APPEND(&reader->arena, reader->head.headers, reader->head.header_count, header);
     reader->in_value = false;
 }
@@ -74,21 +76,21 @@ static void end_header(struct http_reader *reader)
 static int on_target(http_parser *parser, const char *data, size_t length)
 {
     struct http_reader *reader = parser->data;
-    return gather(reader, &reader->target, data, length);
+    return append_head_text(reader, &reader->target, data, length);
 }
 
 static int on_name(http_parser *parser, const char *data, size_t length)
 {
     struct http_reader *reader = parser->data;
     end_header(reader);
-    return gather(reader, &reader->name, data, length);
+    return append_head_text(reader, &reader->name, data, length);
 }
 
 static int on_value(http_parser *parser, const char *data, size_t length)
 {
     struct http_reader *reader = parser->data;
     reader->in_value = !reader->head_is_whole;
-    return gather(reader, &reader->value, data, length);
+    return append_head_text(reader, &reader->value, data, length);
 }
 
 static int on_head(http_parser *parser)
@@ -97,7 +99,7 @@ static int on_head(http_parser *parser)
     struct http_head *head = &reader->head;
     end_header(reader);
     head->method = http_method_str(parser->method);
-    head->target = keep(reader, &reader->target);
+    head->target = take_text(reader, &reader->target);
     head->content_length = parser->content_length == ULLONG_MAX ? 0 : parser->content_length;
     head->has_body = head->content_length || (parser->flags & F_CHUNKED);
     head->keep_alive = http_should_keep_alive(parser);

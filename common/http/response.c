@@ -32,57 +32,57 @@ static const char *reason_phrase(enum http_status status)
     return "";
 }
 
-static struct evbuffer *output_of(const struct http_connection *connection)
+static struct evbuffer *output_of(const struct http_session *session)
 {
-    return stream_output(caller_facts(connection->caller)->stream);
+    return stream_output(caller_facts(session->connection)->stream);
 }
 
 void http_add_header(struct http_request *request, const char *name, const char *value)
 {
-    buf_printf(&CONNECTION_OF(request)->headers, "%s: %s\r\n", name, value);
+    buf_printf(&SESSION_OF(request)->headers, "%s: %s\r\n", name, value);
 }
 
-static void write_head(struct http_connection *connection, enum http_status status,
+static void write_head(struct http_session *session, enum http_status status,
                        const char *content_type)
 {
     if (content_type) {
-        http_add_header(&connection->request, "Content-Type", content_type);
-        http_add_header(&connection->request, "X-Content-Type-Options", "nosniff");
+        http_add_header(&session->request, "Content-Type", content_type);
+        http_add_header(&session->request, "X-Content-Type-Options", "nosniff");
     }
-    evbuffer_add_printf(output_of(connection), "HTTP/1.1 %d %s\r\n%s\r\n", status,
-                        reason_phrase(status), buf_text(&connection->headers));
-    buf_free(&connection->headers);
+    evbuffer_add_printf(output_of(session), "HTTP/1.1 %d %s\r\n%s\r\n", status,
+                        reason_phrase(status), buf_text(&session->headers));
+    buf_free(&session->headers);
 }
 
 /* Not for a stranger, whose time is limited, nor with some of the request still to come. */
-static bool can_go_on(const struct http_connection *connection)
+static bool can_keep_alive(const struct http_session *session)
 {
-    const struct http_head *head = connection->request.head;
-    bool is_whole = connection->state == HTTP_HANDLING ||
-                    (connection->state == HTTP_IN_BODY && !head->has_body);
-    return connection->admitted && is_whole && head->keep_alive;
+    const struct http_head *head = session->request.head;
+    bool is_whole =
+        session->state == HTTP_HANDLING || (session->state == HTTP_IN_BODY && !head->has_body);
+    return session->admitted && is_whole && head->keep_alive;
 }
 
 void http_respond(struct http_request *request, enum http_status status, const char *content_type,
                   const struct buf *body)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
-    bool goes_on = can_go_on(connection);
-    buf_printf(&connection->headers, "Content-Length: %zu\r\n", body ? body->length : 0);
-    if (!goes_on || request->head->is_1_0)
-        http_add_header(request, "Connection", goes_on ? "keep-alive" : "close");
-    write_head(connection, status, content_type);
+    struct http_session *session = SESSION_OF(request);
+    bool keeps_alive = can_keep_alive(session);
+    buf_printf(&session->headers, "Content-Length: %zu\r\n", body ? body->length : 0);
+    if (!keeps_alive || request->head->is_1_0)
+        http_add_header(request, "Connection", keeps_alive ? "keep-alive" : "close");
+    write_head(session, status, content_type);
     if (body && body->length && !text_equal(request->head->method, "HEAD"))
-        evbuffer_add(output_of(connection), body->data, body->length);
-    connection->watcher = NULL;
-    connection->state = HTTP_ANSWERED;
-    if (!goes_on) {
-        http_close(connection);
+        evbuffer_add(output_of(session), body->data, body->length);
+    session->watcher = NULL;
+    session->state = HTTP_ANSWERED;
+    if (!keeps_alive) {
+        http_close(session);
         return;
     }
-    event_del(connection->timer);
-    caller_wrote(connection->caller);
-    caller_set_paused(connection->caller, false);
+    event_del(session->timer);
+    connection_wrote(session->connection);
+    connection_set_paused(session->connection, false);
 }
 
 const char *http_jsonp_callback(struct http_request *request)
@@ -120,7 +120,7 @@ void http_refuse(struct http_request *request, enum http_status status, const ch
     /* Browsers and monitors ask for all kinds of paths. */
     if (status != HTTP_NOT_FOUND) {
         AUTO_FREE char *reason = xasprintf("%s (HTTP %d)", message, status);
-        caller_log_refusal(CONNECTION_OF(request)->caller, reason);
+        connection_log_refusal(SESSION_OF(request)->connection, reason);
     }
     AUTO_BUF struct buf body = { 0 };
     text_escape(&body, message, strlen(message));
@@ -130,49 +130,49 @@ void http_refuse(struct http_request *request, enum http_status status, const ch
 
 void http_stream_begin(struct http_request *request, const char *content_type)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
+    struct http_session *session = SESSION_OF(request);
     if (!request->head->is_1_0)
         http_add_header(request, "Transfer-Encoding", "chunked");
-    write_head(connection, HTTP_OK, content_type);
-    connection->state = HTTP_STREAMING;
-    if (connection->watcher->on_room)
-        caller_allow_stalls(connection->caller);
-    caller_set_paused(connection->caller, false);
+    write_head(session, HTTP_OK, content_type);
+    session->state = HTTP_STREAMING;
+    if (session->watcher->on_room)
+        connection_allow_stalls(session->connection);
+    connection_set_paused(session->connection, false);
 }
 
 void http_stream_write(struct http_request *request, const char *prefix, const struct buf *data)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
-    struct evbuffer *output = output_of(connection);
+    struct http_session *session = SESSION_OF(request);
+    struct evbuffer *output = output_of(session);
     if (!request->head->is_1_0)
         evbuffer_add_printf(output, "%zx\r\n", strlen(prefix) + data->length);
     evbuffer_add(output, prefix, strlen(prefix));
     evbuffer_add(output, buf_text(data), data->length);
     if (!request->head->is_1_0)
         evbuffer_add_printf(output, "\r\n");
-    caller_wrote(connection->caller);
+    connection_wrote(session->connection);
 }
 
 bool http_stream_has_room(struct http_request *request)
 {
-    return !caller_is_backed_up(CONNECTION_OF(request)->caller);
+    return !connection_is_backed_up(SESSION_OF(request)->connection);
 }
 
 void http_stream_end(struct http_request *request)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
+    struct http_session *session = SESSION_OF(request);
     if (!request->head->is_1_0)
-        evbuffer_add_printf(output_of(connection), "0\r\n\r\n");
-    connection->watcher = NULL;
-    connection->state = HTTP_ANSWERED;
-    http_close(connection);
+        evbuffer_add_printf(output_of(session), "0\r\n\r\n");
+    session->watcher = NULL;
+    session->state = HTTP_ANSWERED;
+    http_close(session);
 }
 
 void http_stream_abort(struct http_request *request, const char *why)
 {
-    struct http_connection *connection = CONNECTION_OF(request);
-    caller_log_refusal(connection->caller, why);
-    connection->watcher = NULL;
-    connection->state = HTTP_ANSWERED;
-    http_close(connection);
+    struct http_session *session = SESSION_OF(request);
+    connection_log_refusal(session->connection, why);
+    session->watcher = NULL;
+    session->state = HTTP_ANSWERED;
+    http_close(session);
 }

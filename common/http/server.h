@@ -81,7 +81,7 @@ struct http_service {
     bool (*authenticate)(struct http_request *request);
     /* Before that; may be NULL. Returns true if it has answered that another daemon is to be asked.
      */
-    bool (*diverts)(struct http_request *request);
+    bool (*redirects)(struct http_request *request);
 };
 
 struct http_server;
@@ -91,7 +91,7 @@ struct http_server *http_server_create(struct event_base *base,
                                        const struct listener_limits *limits,
                                        const struct http_service *service, void *context);
 void http_server_destroy(struct http_server *server); /* after the gate; accepts NULL */
-void http_serve(struct http_server *server, struct caller *caller);
+void http_serve(struct http_server *server, struct caller *connection);
 
 /* For a route that only reads. Some clients POST to those. */
 #define HTTP_READING "GET, HEAD, POST"
@@ -108,10 +108,10 @@ void http_get_health(struct http_request *request);
 enum { HTTP_SMALL_BODY = 256 << 10 }; /* may be decoded on the loop */
 
 /* For other transports to share. */
-struct budget *http_budget(struct http_server *server);
+struct memory_budget *http_budget(struct http_server *server);
 
 struct http_waiter {
-    struct caller *caller;
+    struct caller *connection;
     struct link link; /* to be removed if the caller leaves */
 };
 
@@ -123,7 +123,7 @@ bool http_wait_for_bulk_decoding(struct http_server *server, struct http_waiter 
 bool http_check_size(struct http_request *request, uint64_t size);
 /* For a body, or what it is decoded to, of that size. Returns false if it has refused the request.
  */
-bool http_reserve(struct http_request *request, size_t size);
+bool http_charge_memory(struct http_request *request, size_t size);
 /* False for a caller who is sending so much that others should not wait behind it. */
 bool http_is_within_allowance(const struct http_request *request);
 
@@ -139,7 +139,7 @@ void http_offload(struct http_request *request, enum http_work kind, void (*run)
 
 struct http_watcher {
     /* The caller has gone before the answer was complete. */
-    void (*on_gone)(void *context, enum departure how);
+    void (*on_gone)(void *context, enum departure reason);
     /* Optional, for a stream: the chance to say why, just before it is dropped for not reading. */
     void (*on_dropping)(void *context, const char *why);
     /* Optional, for a stream that writes only while it has room, and so is never dropped. */

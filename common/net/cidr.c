@@ -63,7 +63,7 @@ static bool contains(const struct network *network, const struct address *addres
     return true;
 }
 
-bool networks_contain(const struct networks *networks, const struct address *address)
+bool cidr_list_contains(const struct networks *networks, const struct address *address)
 {
     struct address plain = address_unmapped(*address);
     for (size_t i = 0; i < networks->count; i++) {

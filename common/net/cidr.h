@@ -12,4 +12,4 @@ struct networks {
 /* "10.0.0.0/8, fd00::/8, 192.0.2.7", separated by commas or white space. */
 int networks_parse(struct networks *networks, const char *text, struct arena *arena,
                    struct error *err);
-bool networks_contain(const struct networks *networks, const struct address *address);
+bool cidr_list_contains(const struct networks *networks, const struct address *address);

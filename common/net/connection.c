@@ -15,17 +15,17 @@ enum { TLS_HANDSHAKE_BYTE = 0x16, LINGER_MS = 10 * SECOND_MS };
 enum { BACKLOG_HIGH = MIB, BACKLOG_LOW = MIB / 4 };
 
 struct caller {
-    struct caller_facts facts;
-    struct listener *gate;
+    struct caller_facts info;
+    struct listener *listener;
     struct source *source;
     struct link link;
     struct link pending_link;
     int64_t pending_since_ms;
-    struct holding holding;
+    struct group_entry entry;
     struct event *first_byte;
     struct event *deadline; /* of the handshake, a stall or the close, whichever is under way */
     struct event *resume;
-    const struct caller_handlers *handlers;
+    const struct connection_handlers *handlers;
     void *context;
     bool pending;
     bool paused;
@@ -52,10 +52,10 @@ static const char *http_status(RefusalCode code)
     }
 }
 
-void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode code,
-                    const char *message)
+void connection_encode_refusal(struct buf *out, enum connection_protocol protocol, RefusalCode code,
+                               const char *message)
 {
-    if (protocol != CALLER_FRAMES) {
+    if (protocol != CONNECTION_FRAMES) {
         buf_printf(out,
                    "HTTP/1.1 %s\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: "
                    "%zu\r\nConnection: close\r\n\r\n%s\n",
@@ -69,378 +69,389 @@ void refusal_encode(struct buf *out, enum caller_protocol protocol, RefusalCode 
     pb_pack(frame, out);
 }
 
-static void stop_counting_as_pending(struct caller *caller)
+static void stop_counting_as_pending(struct caller *connection)
 {
-    list_remove(&caller->pending_link);
-    caller->pending = false;
+    list_remove(&connection->pending_link);
+    connection->pending = false;
 }
 
-static void start_handshake(struct caller *caller)
+static void start_handshake(struct caller *connection)
 {
-    caller->pending = true;
-    caller->pending_since_ms = clock_monotonic_ms();
-    list_append(&caller->source->pending, &caller->pending_link);
-    event_after(caller->deadline, caller->gate->limits.handshake_timeout_ms);
+    connection->pending = true;
+    connection->pending_since_ms = clock_monotonic_ms();
+    list_append(&connection->source->pending, &connection->pending_link);
+    event_after(connection->deadline, connection->listener->limits.handshake_timeout_ms);
 }
 
 /* Mesos's libraries open a connection for calls long before they have one to make. */
-static bool may_stay_silent(const struct caller *caller)
+static bool may_stay_silent(const struct caller *connection)
 {
     uid_t owner;
-    return caller->first_byte && socket_owner(event_get_fd(caller->first_byte), &owner);
+    return connection->first_byte && socket_owner(event_get_fd(connection->first_byte), &owner);
 }
 
-static void detach(struct caller *caller, enum departure how)
+static void detach(struct caller *connection, enum departure reason)
 {
-    const struct caller_handlers *handlers = caller->handlers;
-    caller->handlers = NULL;
+    const struct connection_handlers *handlers = connection->handlers;
+    connection->handlers = NULL;
     if (handlers)
-        handlers->on_gone(caller->context, how);
+        handlers->on_gone(connection->context, reason);
 }
 
-static void destroy(struct caller *caller, enum departure how)
+static void destroy(struct caller *connection, enum departure reason)
 {
-    detach(caller, how);
-    stop_counting_as_pending(caller);
-    holding_release(&caller->holding);
-    listener_release_source(caller->gate, caller->source);
-    list_remove(&caller->link);
-    int unused_fd = caller->facts.stream ? -1 : event_get_fd(caller->first_byte);
-    event_destroy(caller->first_byte);
-    event_free(caller->deadline);
-    event_free(caller->resume);
+    detach(connection, reason);
+    stop_counting_as_pending(connection);
+    connection_groups_remove(&connection->entry);
+    listener_release_source(connection->listener, connection->source);
+    list_remove(&connection->link);
+    int unused_fd = connection->info.stream ? -1 : event_get_fd(connection->first_byte);
+    event_destroy(connection->first_byte);
+    event_free(connection->deadline);
+    event_free(connection->resume);
     close_if_open(&unused_fd);
-    stream_destroy(caller->facts.stream);
-    free(caller);
+    stream_destroy(connection->info.stream);
+    free(connection);
 }
 
-void caller_destroy_all(struct listener *gate)
+void connection_destroy_all(struct listener *listener)
 {
-    LIST_DRAIN (caller, &gate->callers, struct caller, link)
-        destroy(caller, CALLER_SHUT_OUT);
+    LIST_DRAIN (connection, &listener->connections, struct caller, link)
+        destroy(connection, CONNECTION_CLOSED_BY_DAEMON);
 }
 
-struct caller *caller_of_holding(struct holding *holding)
+struct caller *connection_of_entry(struct group_entry *entry)
 {
-    return CONTAINER_OF(holding, struct caller, holding);
+    return CONTAINER_OF(entry, struct caller, entry);
 }
 
-struct caller *caller_pending_for(const struct source *source, int64_t ms)
+struct caller *connection_pending_for(const struct source *source, int64_t ms)
 {
     struct caller *oldest = LIST_HEAD_OF(&source->pending, struct caller, pending_link);
     return oldest && clock_monotonic_ms() - oldest->pending_since_ms >= ms ? oldest : NULL;
 }
 
 /* A refusal must not land in a TLS handshake, or in the middle of an HTTP answer. */
-static bool can_take_refusal(const struct caller *caller)
+static bool can_take_refusal(const struct caller *connection)
 {
-    enum caller_protocol protocol = caller->facts.protocol;
-    return !caller->closing && (protocol == CALLER_FRAMES ||
-                                (protocol == CALLER_HTTP && holding_is_idle(&caller->holding)));
+    enum connection_protocol protocol = connection->info.protocol;
+    return !connection->closing &&
+           (protocol == CONNECTION_FRAMES ||
+            (protocol == CALLER_HTTP && connection_groups_is_idle(&connection->entry)));
 }
 
-void caller_evict(struct caller *caller, const char *why)
+void connection_evict(struct caller *connection, const char *why)
 {
-    struct stream *stream = caller->facts.stream;
-    detach(caller, CALLER_DROPPED);
+    struct stream *stream = connection->info.stream;
+    detach(connection, CONNECTION_DROPPED);
     if (!stream) {
-        listener_send_refusal(event_get_fd(caller->first_byte), caller->facts.on_unix_socket, why);
-    } else if (can_take_refusal(caller)) {
+        listener_send_refusal(event_get_fd(connection->first_byte), connection->info.on_unix_socket,
+                              why);
+    } else if (can_take_refusal(connection)) {
         AUTO_BUF struct buf answer = { 0 };
-        refusal_encode(&answer, caller->facts.protocol, REFUSAL_CODE_LIMIT, why);
+        connection_encode_refusal(&answer, connection->info.protocol, REFUSAL_CODE_LIMIT, why);
         evbuffer_add(stream_output(stream), answer.data, answer.length);
         stream_flush(stream);
     }
-    caller_log_refusal(caller, why);
-    destroy(caller, CALLER_DROPPED);
+    connection_log_refusal(connection, why);
+    destroy(connection, CONNECTION_DROPPED);
 }
 
 /* One that is known may take the rest at its own pace. */
-static void linger(struct caller *caller)
+static void linger(struct caller *connection)
 {
-    bool is_patient = !caller->pending && stream_backlog(caller->facts.stream);
-    event_del(caller->deadline);
-    event_after(caller->deadline,
-                is_patient ? MAX(caller->gate->limits.stall_timeout_ms, LINGER_MS) : LINGER_MS);
+    bool may_take_long = !connection->pending && stream_backlog(connection->info.stream);
+    event_del(connection->deadline);
+    event_after(connection->deadline,
+                may_take_long ? MAX(connection->listener->limits.stall_timeout_ms, LINGER_MS)
+                              : LINGER_MS);
 }
 
-void caller_close(struct caller *caller)
+void connection_close(struct caller *connection)
 {
-    caller->handlers = NULL;
-    caller->closing = true;
-    caller_set_idle(caller, true);
-    stream_close_gently(caller->facts.stream);
-    linger(caller);
+    connection->handlers = NULL;
+    connection->closing = true;
+    connection_set_idle(connection, true);
+    stream_shutdown(connection->info.stream);
+    linger(connection);
 }
 
-void listener_shut_out(struct listener *gate, const char *why)
+void listener_close_all(struct listener *listener, const char *why)
 {
     AUTO_BUF struct buf refusal = { 0 };
-    refusal_encode(&refusal, CALLER_FRAMES, REFUSAL_CODE_UNAVAILABLE, why);
-    LIST_EACH (caller, &gate->callers, struct caller, link) {
-        struct stream *stream = caller->facts.stream;
-        if (!caller->handlers)
+    connection_encode_refusal(&refusal, CONNECTION_FRAMES, REFUSAL_CODE_UNAVAILABLE, why);
+    LIST_EACH (connection, &listener->connections, struct caller, link) {
+        struct stream *stream = connection->info.stream;
+        if (!connection->handlers)
             continue;
         /* What has not left yet might be an offer or a launch. */
         if (stream_backlog(stream)) {
-            destroy(caller, CALLER_SHUT_OUT);
+            destroy(connection, CONNECTION_CLOSED_BY_DAEMON);
             continue;
         }
-        detach(caller, CALLER_SHUT_OUT);
-        if (caller->facts.protocol == CALLER_FRAMES)
+        detach(connection, CONNECTION_CLOSED_BY_DAEMON);
+        if (connection->info.protocol == CONNECTION_FRAMES)
             evbuffer_add(stream_output(stream), refusal.data, refusal.length);
-        caller_close(caller);
+        connection_close(connection);
     }
 }
 
-void caller_log_refusal(struct caller *caller, const char *reason)
+void connection_log_refusal(struct caller *connection, const char *reason)
 {
-    listener_log_refusal(caller->gate, caller->facts.source, reason);
+    listener_log_refusal(connection->listener, connection->info.source, reason);
 }
 
-void caller_refuse(struct caller *caller, RefusalCode code, const char *message)
+void caller_refuse(struct caller *connection, RefusalCode code, const char *message)
 {
     AUTO_BUF struct buf answer = { 0 };
-    refusal_encode(&answer, caller->facts.protocol, code, message);
-    evbuffer_add(stream_output(caller->facts.stream), answer.data, answer.length);
-    caller_log_refusal(caller, message);
-    caller_close(caller);
+    connection_encode_refusal(&answer, connection->info.protocol, code, message);
+    evbuffer_add(stream_output(connection->info.stream), answer.data, answer.length);
+    connection_log_refusal(connection, message);
+    connection_close(connection);
 }
 
 static void on_deadline(CALLBACK_OF(argument))
 {
-    struct caller *caller = argument;
-    const struct listener_limits *limits = &caller->gate->limits;
+    struct caller *connection = argument;
+    const struct listener_limits *limits = &connection->listener->limits;
     struct error why;
-    if (caller->closing) {
-        if (stream_backlog(caller->facts.stream))
-            caller_log_refusal(caller,
-                               "the caller did not read the end of its answer (--stall_timeout)");
-        destroy(caller, CALLER_LEFT);
+    if (connection->closing) {
+        if (stream_backlog(connection->info.stream))
+            connection_log_refusal(
+                connection, "the caller did not read the end of its answer (--stall_timeout)");
+        destroy(connection, CONNECTION_CLOSED_BY_PEER);
         return;
     }
-    if (may_stay_silent(caller)) {
-        stop_counting_as_pending(caller);
+    if (may_stay_silent(connection)) {
+        stop_counting_as_pending(connection);
         return;
     }
-    if (caller->backed_up)
+    if (connection->backed_up)
         error_set(
             &why,
             "the caller is not reading: %s is waiting for it (--stall_timeout, --max_backlog)",
-            format_size((int64_t)stream_backlog(caller->facts.stream)).text);
+            format_size((int64_t)stream_backlog(connection->info.stream)).text);
     else
         error_set(&why, "the caller did not authenticate within %s (--handshake_timeout)",
                   format_duration(limits->handshake_timeout_ms).text);
-    if (caller->facts.protocol == CALLER_UNKNOWN) {
-        caller_log_refusal(caller, why.text);
-        destroy(caller, CALLER_DROPPED);
-    } else if (caller->handlers && caller->handlers->on_dropping) {
-        caller->handlers->on_dropping(caller->context, why.text);
+    if (connection->info.protocol == CONNECTION_UNKNOWN) {
+        connection_log_refusal(connection, why.text);
+        destroy(connection, CONNECTION_DROPPED);
+    } else if (connection->handlers && connection->handlers->on_dropping) {
+        connection->handlers->on_dropping(connection->context, why.text);
     } else {
-        detach(caller, CALLER_DROPPED);
-        caller_refuse(caller, REFUSAL_CODE_LIMIT, why.text);
+        detach(connection, CONNECTION_DROPPED);
+        caller_refuse(connection, REFUSAL_CODE_LIMIT, why.text);
     }
 }
 
-bool caller_may_read(const struct caller *caller)
+bool connection_may_read(const struct caller *connection)
 {
-    return !caller->paused && !caller->yielding && !caller->backed_up && !caller->closing;
+    return !connection->paused && !connection->yielding && !connection->backed_up &&
+           !connection->closing;
 }
 
-bool caller_is_backed_up(const struct caller *caller)
+bool connection_is_backed_up(const struct caller *connection)
 {
-    return caller->backed_up;
+    return connection->backed_up;
 }
 
-static void update_reading(struct caller *caller)
+static void update_reading(struct caller *connection)
 {
-    stream_set_reading(caller->facts.stream, caller_may_read(caller));
-    if (caller_may_read(caller))
-        event_soon(caller->resume);
+    stream_set_reading(connection->info.stream, connection_may_read(connection));
+    if (connection_may_read(connection))
+        event_soon(connection->resume);
 }
 
-void caller_set_paused(struct caller *caller, bool paused)
+void connection_set_paused(struct caller *connection, bool paused)
 {
-    if (caller->paused == paused)
+    if (connection->paused == paused)
         return;
-    caller->paused = paused;
-    update_reading(caller);
+    connection->paused = paused;
+    update_reading(connection);
 }
 
-void caller_yield(struct caller *caller)
+void connection_yield(struct caller *connection)
 {
-    caller->yielding = true;
-    update_reading(caller);
-    event_after(caller->resume, 0);
+    connection->yielding = true;
+    update_reading(connection);
+    event_after(connection->resume, 0);
 }
 
-void caller_allow_stalls(struct caller *caller)
+void connection_allow_stalls(struct caller *connection)
 {
-    caller->may_stall = true;
+    connection->may_stall = true;
 }
 
-void caller_allow_pauses(struct caller *caller)
+void connection_allow_pauses(struct caller *connection)
 {
-    caller->may_pause = true;
+    connection->may_pause = true;
 }
 
-static bool is_past_limit(const struct caller *caller)
+static bool is_past_limit(const struct caller *connection)
 {
-    return !caller->may_stall &&
-           stream_backlog(caller->facts.stream) > (size_t)caller->gate->limits.max_backlog;
+    return !connection->may_stall && stream_backlog(connection->info.stream) >
+                                         (size_t)connection->listener->limits.max_backlog;
 }
 
-static void await_progress(struct caller *caller)
+static void await_progress(struct caller *connection)
 {
-    if (!caller->pending && !caller->may_stall && !caller->may_pause)
-        event_after(caller->deadline, caller->gate->limits.stall_timeout_ms);
+    if (!connection->pending && !connection->may_stall && !connection->may_pause)
+        event_after(connection->deadline, connection->listener->limits.stall_timeout_ms);
 }
 
-void caller_wrote(struct caller *caller)
+void connection_wrote(struct caller *connection)
 {
-    if (stream_backlog(caller->facts.stream) > BACKLOG_HIGH && !caller->backed_up) {
-        caller->backed_up = true;
-        update_reading(caller);
-        await_progress(caller);
+    if (stream_backlog(connection->info.stream) > BACKLOG_HIGH && !connection->backed_up) {
+        connection->backed_up = true;
+        update_reading(connection);
+        await_progress(connection);
     }
-    if (is_past_limit(caller))
-        event_soon(caller->deadline);
+    if (is_past_limit(connection))
+        event_soon(connection->deadline);
 }
 
 static void on_sent(void *argument)
 {
-    struct caller *caller = argument;
-    if (caller->closing && !caller->pending)
-        linger(caller);
-    if (!caller->backed_up || caller->closing || caller->pending || is_past_limit(caller))
+    struct caller *connection = argument;
+    if (connection->closing && !connection->pending)
+        linger(connection);
+    if (!connection->backed_up || connection->closing || connection->pending ||
+        is_past_limit(connection))
         return;
-    event_del(caller->deadline);
-    caller->backed_up = stream_backlog(caller->facts.stream) > BACKLOG_LOW;
-    if (caller->backed_up)
-        await_progress(caller);
+    event_del(connection->deadline);
+    connection->backed_up = stream_backlog(connection->info.stream) > BACKLOG_LOW;
+    if (connection->backed_up)
+        await_progress(connection);
     else
-        update_reading(caller);
+        update_reading(connection);
 }
 
 static void on_input(void *argument)
 {
-    struct caller *caller = argument;
-    if (caller->handlers && caller_may_read(caller))
-        caller->handlers->on_input(caller->context);
+    struct caller *connection = argument;
+    if (connection->handlers && connection_may_read(connection))
+        connection->handlers->on_input(connection->context);
 }
 
 static void on_resume(CALLBACK_OF(argument))
 {
-    struct caller *caller = argument;
-    caller->yielding = false;
-    if (caller_may_read(caller))
-        stream_set_reading(caller->facts.stream, true);
-    on_input(caller);
+    struct caller *connection = argument;
+    connection->yielding = false;
+    if (connection_may_read(connection))
+        stream_set_reading(connection->info.stream, true);
+    on_input(connection);
 }
 
-static void on_end(void *argument, const char *trouble)
+static void on_end(void *argument, const char *error)
 {
-    struct caller *caller = argument;
-    if (trouble && caller->facts.protocol == CALLER_UNKNOWN && !caller->closing)
-        caller_log_refusal(caller, trouble);
-    destroy(caller, CALLER_LEFT);
+    struct caller *connection = argument;
+    if (error && connection->info.protocol == CONNECTION_UNKNOWN && !connection->closing)
+        connection_log_refusal(connection, error);
+    destroy(connection, CONNECTION_CLOSED_BY_PEER);
 }
 
-static void arrive(struct caller *caller, enum caller_protocol protocol)
+static void arrive(struct caller *connection, enum connection_protocol protocol)
 {
-    caller->facts.protocol = protocol;
-    caller->gate->on_arrival(caller->gate->context, caller);
+    connection->info.protocol = protocol;
+    connection->listener->on_arrival(connection->listener->context, connection);
 }
 
 static void on_secure(void *argument)
 {
-    struct caller *caller = argument;
-    arrive(caller,
-           tls_chose_frames(stream_tls(caller->facts.stream)) ? CALLER_FRAMES : CALLER_HTTP);
+    struct caller *connection = argument;
+    arrive(connection,
+           tls_chose_frames(stream_tls(connection->info.stream)) ? CONNECTION_FRAMES : CALLER_HTTP);
 }
 
-static void open_stream(struct caller *caller, int fd, bool secure)
+static void open_stream(struct caller *connection, int fd, bool secure)
 {
     static const struct stream_handlers handlers = { on_secure, on_input, on_sent, on_end };
-    SSL *tls = secure ? SSL_new(caller->gate->tls) : NULL;
+    SSL *tls = secure ? SSL_new(connection->listener->tls) : NULL;
     if (tls)
         SSL_set_accept_state(tls);
-    event_free(caller->first_byte);
-    caller->first_byte = NULL;
-    caller->facts.stream = stream_create(caller->gate->base, fd, tls, &handlers, caller);
+    event_free(connection->first_byte);
+    connection->first_byte = NULL;
+    connection->info.stream =
+        stream_create(connection->listener->base, fd, tls, &handlers, connection);
 }
 
 static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
 {
-    struct caller *caller = argument;
+    struct caller *connection = argument;
     unsigned char first = 0;
     ssize_t got = recv(fd, &first, 1, MSG_PEEK);
     if (got < 0 && errno == EAGAIN)
         return;
     if (got <= 0) {
-        destroy(caller, CALLER_LEFT);
+        destroy(connection, CONNECTION_CLOSED_BY_PEER);
         return;
     }
-    if (!caller->pending)
-        start_handshake(caller);
-    bool secure = first == TLS_HANDSHAKE_BYTE && caller->gate->tls && !caller->facts.on_unix_socket;
-    open_stream(caller, fd, secure);
+    if (!connection->pending)
+        start_handshake(connection);
+    bool secure = first == TLS_HANDSHAKE_BYTE && connection->listener->tls &&
+                  !connection->info.on_unix_socket;
+    open_stream(connection, fd, secure);
     if (secure)
         return;
     if (isupper(first)) {
-        arrive(caller, CALLER_HTTP);
-    } else if (caller->facts.on_unix_socket) {
-        arrive(caller, CALLER_FRAMES);
+        arrive(connection, CALLER_HTTP);
+    } else if (connection->info.on_unix_socket) {
+        arrive(connection, CONNECTION_FRAMES);
     } else if (first == 0) {
-        caller->facts.protocol = CALLER_FRAMES;
-        caller_refuse(caller, REFUSAL_CODE_MALFORMED,
+        connection->info.protocol = CONNECTION_FRAMES;
+        caller_refuse(connection, REFUSAL_CODE_MALFORMED,
                       "over TCP, frames are spoken only to a master, and only inside TLS 1.3 with "
                       "ALPN " FRAMES_ALPN);
     } else {
-        caller_refuse(caller, REFUSAL_CODE_MALFORMED,
+        caller_refuse(connection, REFUSAL_CODE_MALFORMED,
                       first == TLS_HANDSHAKE_BYTE
                           ? "this is a Mezzo agent, which speaks TLS only once it has joined"
                           : "this is a Mezzo daemon, and that was neither TLS nor HTTP");
     }
 }
 
-void caller_start(struct listener *gate, int fd, struct source *source, struct caller_facts facts)
+void connection_start(struct listener *listener, int fd, struct source *source,
+                      struct caller_facts info)
 {
-    struct caller *caller = NEW(struct caller, .facts = facts, .gate = gate, .source = source);
-    list_append(&gate->callers, &caller->link);
-    holders_add(&gate->unidentified, source->name, &caller->holding);
-    caller_set_idle(caller, true);
-    caller->first_byte = event_new(gate->base, fd, EV_READ | EV_PERSIST, on_first_byte, caller);
-    caller->deadline = evtimer_new(gate->base, on_deadline, caller);
-    caller->resume = evtimer_new(gate->base, on_resume, caller);
-    event_add(caller->first_byte, NULL);
-    start_handshake(caller);
+    struct caller *connection =
+        NEW(struct caller, .info = info, .listener = listener, .source = source);
+    list_append(&listener->connections, &connection->link);
+    connection_groups_add(&listener->unidentified, source->name, &connection->entry);
+    connection_set_idle(connection, true);
+    connection->first_byte =
+        event_new(listener->base, fd, EV_READ | EV_PERSIST, on_first_byte, connection);
+    connection->deadline = evtimer_new(listener->base, on_deadline, connection);
+    connection->resume = evtimer_new(listener->base, on_resume, connection);
+    event_add(connection->first_byte, NULL);
+    start_handshake(connection);
 }
 
-const struct caller_facts *caller_facts(const struct caller *caller)
+const struct caller_facts *caller_facts(const struct caller *connection)
 {
-    return &caller->facts;
+    return &connection->info;
 }
 
-void caller_attach(struct caller *caller, const struct caller_handlers *handlers, void *context)
+void connection_attach(struct caller *connection, const struct connection_handlers *handlers,
+                       void *context)
 {
-    caller->handlers = handlers;
-    caller->context = context;
+    connection->handlers = handlers;
+    connection->context = context;
 }
 
-int caller_charge(struct caller *caller, const struct identity *identity, struct error *err)
+int connection_charge(struct caller *connection, const struct identity *identity, struct error *err)
 {
-    return listener_charge(caller->gate, &caller->holding, identity, err);
+    return listener_charge(connection->listener, &connection->entry, identity, err);
 }
 
-void caller_set_idle(struct caller *caller, bool is_idle)
+void connection_set_idle(struct caller *connection, bool is_idle)
 {
-    holding_set_idle(&caller->holding, is_idle);
+    connection_groups_set_idle(&connection->entry, is_idle);
 }
 
-void caller_admit(struct caller *caller)
+void connection_admit(struct caller *connection)
 {
-    if (caller->pending)
-        event_del(caller->deadline);
-    stop_counting_as_pending(caller);
+    if (connection->pending)
+        event_del(connection->deadline);
+    stop_counting_as_pending(connection);
 }

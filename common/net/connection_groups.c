@@ -1,105 +1,109 @@
 #include "common/net/connection_groups.h"
 
-enum { NAMED_HOLDERS = 3 };
+enum { NAMED_GROUPS = 3 };
 
-struct holder {
+struct connection_group {
     char *name;
-    struct holders *holders;
+    struct connection_groups *groups;
     struct list idle;
     struct list busy;
     struct link link;
 };
 
-static size_t size_of(const struct holder *holder)
+static size_t size_of(const struct connection_group *group)
 {
-    return holder ? holder->idle.count + holder->busy.count : 0;
+    return group ? group->idle.count + group->busy.count : 0;
 }
 
-void holders_add(struct holders *holders, const char *name, struct holding *holding)
+void connection_groups_add(struct connection_groups *groups, const char *name,
+                           struct group_entry *entry)
 {
-    holding_release(holding);
-    struct holder *holder = map_get(&holders->by_name, name);
-    if (!holder) {
-        holder = NEW(struct holder, .name = xstrdup(name), .holders = holders);
-        map_put(&holders->by_name, holder->name, holder);
-        list_append(&holders->all, &holder->link);
+    connection_groups_remove(entry);
+    struct connection_group *group = map_get(&groups->by_name, name);
+    if (!group) {
+        group = NEW(struct connection_group, .name = xstrdup(name), .groups = groups);
+        map_put(&groups->by_name, group->name, group);
+        list_append(&groups->all, &group->link);
     }
-    holding->holder = holder;
-    list_append(&holder->busy, &holding->link);
-    holders->connections++;
+    entry->group = group;
+    list_append(&group->busy, &entry->link);
+    groups->connections++;
 }
 
-void holding_release(struct holding *holding)
+void connection_groups_remove(struct group_entry *entry)
 {
-    struct holder *holder = holding->holder;
-    if (!holder)
+    struct connection_group *group = entry->group;
+    if (!group)
         return;
-    holding->holder = NULL;
-    list_remove(&holding->link);
-    holder->holders->connections--;
-    if (size_of(holder))
+    entry->group = NULL;
+    list_remove(&entry->link);
+    group->groups->connections--;
+    if (size_of(group))
         return;
-    map_remove(&holder->holders->by_name, holder->name);
-    list_remove(&holder->link);
-    free(holder->name);
-    free(holder);
+    map_remove(&group->groups->by_name, group->name);
+    list_remove(&group->link);
+    free(group->name);
+    free(group);
 }
 
-bool holding_is_idle(const struct holding *holding)
+bool connection_groups_is_idle(const struct group_entry *entry)
 {
-    return holding->holder && holding->link.list == &holding->holder->idle;
+    return entry->group && entry->link.list == &entry->group->idle;
 }
 
-void holding_set_idle(struct holding *holding, bool is_idle)
+void connection_groups_set_idle(struct group_entry *entry, bool is_idle)
 {
-    struct holder *holder = holding->holder;
-    if (holder && is_idle != holding_is_idle(holding))
-        list_append(is_idle ? &holder->idle : &holder->busy, &holding->link);
+    struct connection_group *group = entry->group;
+    if (group && is_idle != connection_groups_is_idle(entry))
+        list_append(is_idle ? &group->idle : &group->busy, &entry->link);
 }
 
-bool holders_include(const struct holders *holders, const char *name, const struct holding *holding)
+bool connection_groups_include(const struct connection_groups *groups, const char *name,
+                               const struct group_entry *entry)
 {
-    return holding->holder && holding->holder == map_get(&holders->by_name, name);
+    return entry->group && entry->group == map_get(&groups->by_name, name);
 }
 
-size_t holders_count(const struct holders *holders, const char *name)
+size_t connection_groups_count(const struct connection_groups *groups, const char *name)
 {
-    return size_of(map_get(&holders->by_name, name));
+    return size_of(map_get(&groups->by_name, name));
 }
 
 /* Fills `largest` in descending order. Places that are left over stay NULL. */
-static void rank(const struct holders *holders, const struct holder **largest, size_t places)
+static void rank(const struct connection_groups *groups, const struct connection_group **largest,
+                 size_t places)
 {
-    LIST_EACH (holder, &holders->all, const struct holder, link) {
-        for (size_t i = places; i > 0 && size_of(holder) > size_of(largest[i - 1]); i--) {
+    LIST_EACH (group, &groups->all, const struct connection_group, link) {
+        for (size_t i = places; i > 0 && size_of(group) > size_of(largest[i - 1]); i--) {
             if (i < places)
                 largest[i] = largest[i - 1];
-            largest[i - 1] = holder;
+            largest[i - 1] = group;
         }
     }
 }
 
-struct holding *holders_pick(const struct holders *holders, size_t above)
+struct group_entry *connection_groups_pick_victim(const struct connection_groups *groups,
+                                                  size_t above)
 {
-    const struct holder *largest = NULL;
-    rank(holders, &largest, 1);
+    const struct connection_group *largest = NULL;
+    rank(groups, &largest, 1);
     if (!largest || size_of(largest) <= above)
         return NULL;
     return LINK_OWNER(largest->idle.count ? largest->idle.first : largest->busy.last,
-                      struct holding, link);
+                      struct group_entry, link);
 }
 
-void holders_describe(const struct holders *holders, struct buf *out)
+void connection_groups_describe(const struct connection_groups *groups, struct buf *out)
 {
-    const struct holder *largest[NAMED_HOLDERS] = { 0 };
-    rank(holders, largest, NAMED_HOLDERS);
-    for (size_t i = 0; i < NAMED_HOLDERS && largest[i]; i++)
+    const struct connection_group *largest[NAMED_GROUPS] = { 0 };
+    rank(groups, largest, NAMED_GROUPS);
+    for (size_t i = 0; i < NAMED_GROUPS && largest[i]; i++)
         buf_printf(out, "%s%s has %zu", i ? ", " : "", largest[i]->name, size_of(largest[i]));
-    if (holders->all.count > NAMED_HOLDERS)
+    if (groups->all.count > NAMED_GROUPS)
         buf_puts(out, ", and others fewer");
 }
 
-void holders_free(struct holders *holders)
+void connection_groups_free(struct connection_groups *groups)
 {
-    map_free(&holders->by_name);
+    map_free(&groups->by_name);
 }

@@ -6,30 +6,32 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 
-struct holders {
+struct connection_groups {
     struct map by_name;
     struct list all;
     int64_t connections;
 };
 
 /* One connection's entry. */
-struct holding {
-    struct holder *holder; /* NULL if it counts for nobody */
+struct group_entry {
+    struct connection_group *group; /* NULL if it counts for nobody */
     struct link link;
 };
 
 /* Moves the connection from its earlier holder, if it has one. It counts as busy. */
-void holders_add(struct holders *holders, const char *name, struct holding *holding);
-void holding_release(struct holding *holding);
-void holding_set_idle(struct holding *holding, bool is_idle);
-bool holding_is_idle(const struct holding *holding);
-bool holders_include(const struct holders *holders, const char *name,
-                     const struct holding *holding);
-size_t holders_count(const struct holders *holders, const char *name);
+void connection_groups_add(struct connection_groups *groups, const char *name,
+                           struct group_entry *entry);
+void connection_groups_remove(struct group_entry *entry);
+void connection_groups_set_idle(struct group_entry *entry, bool is_idle);
+bool connection_groups_is_idle(const struct group_entry *entry);
+bool connection_groups_include(const struct connection_groups *groups, const char *name,
+                               const struct group_entry *entry);
+size_t connection_groups_count(const struct connection_groups *groups, const char *name);
 
 /* Of the largest holder, the connection that has been idle longest, or else the newest. NULL unless
  * that holder has more than `above`. */
-struct holding *holders_pick(const struct holders *holders, size_t above);
+struct group_entry *connection_groups_pick_victim(const struct connection_groups *groups,
+                                                  size_t above);
 /* The largest few, as "alice has 70, bob has 2". */
-void holders_describe(const struct holders *holders, struct buf *out);
-void holders_free(struct holders *holders); /* after every release */
+void connection_groups_describe(const struct connection_groups *groups, struct buf *out);
+void connection_groups_free(struct connection_groups *groups); /* after every release */

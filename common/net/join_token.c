@@ -9,7 +9,7 @@ enum { PIN_LENGTH = DIGEST_TEXT_SIZE - 1, SECRET_BYTES = 20, SECRET_LENGTH = 2 *
 
 static const char PREFIX[] = "mezzo1.";
 
-char *token_create(const X509 *ca)
+char *join_token_create(const X509 *ca)
 {
     unsigned char secret[SECRET_BYTES];
     char secret_text[SECRET_LENGTH + 1];

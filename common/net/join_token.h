@@ -4,5 +4,5 @@
 
 #include "common/net/certificate.h"
 
-char *token_create(const X509 *ca); /* the caller frees it */
+char *join_token_create(const X509 *ca); /* the caller frees it */
 int token_read_pin(const char *token, char pin[DIGEST_TEXT_SIZE], struct error *err);

@@ -9,7 +9,7 @@ enum {
     INPUTS_IN_THE_BUDGET = 2
 };
 
-struct account {
+struct budget_account {
     char *name;
     size_t bytes;
 };
@@ -20,7 +20,7 @@ static size_t budget_size(int64_t largest)
     return MIN(INPUTS_IN_THE_BUDGET * (size_t)largest, possible);
 }
 
-int budget_check_size(size_t size, size_t parts, struct error *err)
+int memory_budget_check_size(size_t size, size_t parts, struct error *err)
 {
     if (size <= ALWAYS_TAKEN || size <= memory_limit() / parts)
         return 0;
@@ -30,55 +30,55 @@ int budget_check_size(size_t size, size_t parts, struct error *err)
 }
 
 /* A decoded call, its strings included, gets three eighths of the memory. */
-size_t budget_room_for_overhead(size_t size)
+size_t memory_budget_room_for_overhead(size_t size)
 {
     size_t room = memory_limit() / 8 * 3;
     return room - MIN(size, room);
 }
 
-static struct account *open_account(struct budget *budget, const char *name)
+static struct budget_account *open_account(struct memory_budget *budget, const char *name)
 {
-    struct account *account = map_get(&budget->accounts, name);
+    struct budget_account *account = map_get(&budget->accounts, name);
     if (!account) {
-        account = NEW(struct account, .name = xstrdup(name));
+        account = NEW(struct budget_account, .name = xstrdup(name));
         map_put(&budget->accounts, account->name, account);
     }
     return account;
 }
 
-bool budget_is_within_allowance(const struct reservation *reservation, int64_t largest)
+bool memory_budget_is_within_allowance(const struct budget_charge *charge, int64_t largest)
 {
-    return !reservation->account ||
-           reservation->account->bytes <= budget_size(largest) / ALLOWANCES_IN_THE_BUDGET;
+    return !charge->account ||
+           charge->account->bytes <= budget_size(largest) / ALLOWANCES_IN_THE_BUDGET;
 }
 
-bool budget_reserve(struct budget *budget, struct reservation *reservation, const char *caller,
-                    size_t size, int64_t largest)
+bool memory_budget_charge(struct memory_budget *budget, struct budget_charge *charge,
+                          const char *user, size_t size, int64_t largest)
 {
-    if (size <= MAX(reservation->bytes, (size_t)ALWAYS_TAKEN))
+    if (size <= MAX(charge->bytes, (size_t)ALWAYS_TAKEN))
         return true;
-    if (!reservation->account)
-        reservation->account = open_account(budget, caller);
-    reservation->account->bytes += size - reservation->bytes;
-    budget->bytes += size - reservation->bytes;
-    reservation->bytes = size;
+    if (!charge->account)
+        charge->account = open_account(budget, user);
+    charge->account->bytes += size - charge->bytes;
+    budget->bytes += size - charge->bytes;
+    charge->bytes = size;
     /* A call can be larger than the budget once it is decoded, and alone it is still taken. */
-    if (budget->bytes == size || budget_is_within_allowance(reservation, largest) ||
+    if (budget->bytes == size || memory_budget_is_within_allowance(charge, largest) ||
         budget->bytes <= budget_size(largest))
         return true;
     /* At once, or the next to arrive in this turn of the loop would be refused as well. */
-    budget_release(budget, reservation);
+    memory_budget_release(budget, charge);
     return false;
 }
 
-void budget_release(struct budget *budget, struct reservation *reservation)
+void memory_budget_release(struct memory_budget *budget, struct budget_charge *charge)
 {
-    struct account *account = reservation->account;
+    struct budget_account *account = charge->account;
     if (!account)
         return;
-    budget->bytes -= reservation->bytes;
-    account->bytes -= reservation->bytes;
-    *reservation = (struct reservation){ 0 };
+    budget->bytes -= charge->bytes;
+    account->bytes -= charge->bytes;
+    *charge = (struct budget_charge){ 0 };
     if (account->bytes)
         return;
     map_remove(&budget->accounts, account->name);
@@ -86,7 +86,7 @@ void budget_release(struct budget *budget, struct reservation *reservation)
     free(account);
 }
 
-void budget_free(struct budget *budget)
+void memory_budget_free(struct memory_budget *budget)
 {
     map_free(&budget->accounts);
 }

@@ -6,14 +6,14 @@
 #include "common/base/error.h"
 #include "common/base/map.h"
 
-struct budget {
+struct memory_budget {
     struct map accounts; /* by the name of a caller who has reserved memory */
     size_t bytes;
 };
 
 /* One connection's part. */
-struct reservation {
-    struct account *account;
+struct budget_charge {
+    struct budget_account *account;
     size_t bytes;
 };
 
@@ -23,13 +23,13 @@ enum { BODIES_IN_THE_MEMORY_LIMIT = 4, FRAMES_IN_THE_MEMORY_LIMIT = 8 };
 
 /* Refuses an input that a daemon with a limit on its memory could not handle. `parts` is one of
  * the two above. */
-int budget_check_size(size_t size, size_t parts, struct error *err);
+int memory_budget_check_size(size_t size, size_t parts, struct error *err);
 /* The overhead (see pb_decode) that there is room for beside an input of that size. */
-size_t budget_room_for_overhead(size_t size);
+size_t memory_budget_room_for_overhead(size_t size);
 /* Grows the reservation to `size` or, if there is no room, releases it and returns false.
  * `largest` is the configured limit on one input, from which allowance and budget follow. */
-bool budget_reserve(struct budget *budget, struct reservation *reservation, const char *caller,
-                    size_t size, int64_t largest);
-bool budget_is_within_allowance(const struct reservation *reservation, int64_t largest);
-void budget_release(struct budget *budget, struct reservation *reservation);
-void budget_free(struct budget *budget); /* after every release */
+bool memory_budget_charge(struct memory_budget *budget, struct budget_charge *charge,
+                          const char *user, size_t size, int64_t largest);
+bool memory_budget_is_within_allowance(const struct budget_charge *charge, int64_t largest);
+void memory_budget_release(struct memory_budget *budget, struct budget_charge *charge);
+void memory_budget_free(struct memory_budget *budget); /* after every release */

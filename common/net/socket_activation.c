@@ -22,7 +22,7 @@ static bool is_listening(int fd)
     return listens;
 }
 
-void activation_prepare(void)
+void socket_activation_prepare(void)
 {
     bool is_for_us = strtol(text_or(getenv("LISTEN_PID"), "0"), NULL, 10) == getpid();
     long count = is_for_us ? strtol(text_or(getenv("LISTEN_FDS"), "0"), NULL, 10) : 0;
@@ -45,7 +45,7 @@ static int take(size_t index)
     return fd;
 }
 
-int activation_take_tcp(uint16_t port)
+int socket_activation_take_tcp(uint16_t port)
 {
     for (size_t i = 0; i < passed_count; i++) {
         struct address address = address_of_socket(passed[i]);
@@ -66,7 +66,7 @@ static bool is_bound_to(int fd, const struct stat *wanted)
            found.st_dev == wanted->st_dev && found.st_ino == wanted->st_ino;
 }
 
-int activation_take_unix(const char *path)
+int socket_activation_take_unix(const char *path)
 {
     struct stat wanted;
     if (stat(path, &wanted) < 0)
@@ -78,7 +78,7 @@ int activation_take_unix(const char *path)
     return -1;
 }
 
-void activation_finish(void)
+void socket_activation_finish(void)
 {
     bool is_outdated = false;
     for (size_t i = 0; i < passed_count; i++) {

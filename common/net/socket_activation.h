@@ -5,9 +5,9 @@
 #include <stdint.h>
 
 /* Hides the sockets and their variables from children. Call it before there are threads. */
-void activation_prepare(void);
+void socket_activation_prepare(void);
 /* Each hands over a non-blocking descriptor, or returns -1 if there is no such socket. */
-int activation_take_tcp(uint16_t port); /* one that listens on every address */
-int activation_take_unix(const char *path);
+int socket_activation_take_tcp(uint16_t port); /* one that listens on every address */
+int socket_activation_take_unix(const char *path);
 /* Closes those that were not taken, and logs how to bring the unit up to date. */
-void activation_finish(void);
+void socket_activation_finish(void);

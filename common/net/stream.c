@@ -36,7 +36,7 @@ struct stream {
     bool carries_bulk;
     const struct stream_handlers *handlers;
     void *context;
-    char *trouble;
+    char *error;
     bool handshaking;
     bool blocked;      /* waiting for room in the socket */
     bool cannot_write; /* the peer may still have said why: reading goes on */
@@ -70,9 +70,9 @@ static void define_quiet_socket(void)
 static ssize_t fail(struct stream *stream, const char *reason)
 {
     char space[128];
-    if (!stream->trouble)
-        stream->trouble = reason ? xasprintf("TLS: %s", reason)
-                                 : xstrdup(strerror_r(errno, space, sizeof(space)));
+    if (!stream->error)
+        stream->error = reason ? xasprintf("TLS: %s", reason)
+                               : xstrdup(strerror_r(errno, space, sizeof(space)));
     return FAILED;
 }
 
@@ -124,11 +124,11 @@ static ssize_t transmit(struct stream *stream, const void *data, size_t size)
 
 static void report_end(struct stream *stream)
 {
-    AUTO_FREE char *trouble = xstrdup(stream->trouble);
+    AUTO_FREE char *error = xstrdup(stream->error);
     event_del(stream->readable);
     event_del(stream->writable);
     stream->cannot_write = stream->blocked = true;
-    stream->handlers->on_end(stream->context, trouble);
+    stream->handlers->on_end(stream->context, error);
 }
 
 /* TLS may have read more than it has given us, and then the socket will not say so. */
@@ -164,7 +164,7 @@ static void on_readable(CALLBACK_OF(argument))
         continue_handshake(stream);
         return;
     }
-    bool got_input = false;
+    bool has_new_input = false;
     ssize_t got = 0;
     for (int i = 0; i < CHUNKS_PER_TURN && !stream->ended; i++) {
         char chunk[CHUNK];
@@ -172,21 +172,21 @@ static void on_readable(CALLBACK_OF(argument))
         stream->ended = got == 0 || got == FAILED;
         if (got > 0 && !stream->closing) {
             evbuffer_add(stream->input, chunk, (size_t)got);
-            got_input = true;
+            has_new_input = true;
         }
         if (got == WOULD_BLOCK || (got < CHUNK && !has_unread(stream)))
             break;
     }
-    if (stream->ended && !got_input) {
+    if (stream->ended && !has_new_input) {
         /* The peer may have closed only its own half, and be waiting for our answer. */
-        if (!stream->trouble)
+        if (!stream->error)
             send_some(stream);
         report_end(stream);
         return;
     }
     if (stream->ended || (got > 0 && has_unread(stream)))
         event_active(stream->readable, EV_READ, 0);
-    if (got_input)
+    if (has_new_input)
         stream->handlers->on_input(stream->context);
 }
 
@@ -283,7 +283,7 @@ void stream_destroy(struct stream *stream)
     evbuffer_free(stream->output);
     SSL_free(stream->tls);
     close(stream->fd);
-    free(stream->trouble);
+    free(stream->error);
     free(stream);
 }
 
@@ -332,7 +332,7 @@ void stream_set_reading(struct stream *stream, bool reading)
         event_active(stream->readable, EV_READ, 0);
 }
 
-void stream_close_gently(struct stream *stream)
+void stream_shutdown(struct stream *stream)
 {
     stream->closing = true;
     drop_bulk(stream);

@@ -15,8 +15,8 @@ struct stream;
 struct stream_handlers {
     void (*on_secure)(void *context); /* the TLS handshake is over; verify the peer now */
     void (*on_input)(void *context);
-    void (*on_sent)(void *context);                     /* some output has left; may be NULL */
-    void (*on_end)(void *context, const char *trouble); /* NULL if the peer closed in good order */
+    void (*on_sent)(void *context);                   /* some output has left; may be NULL */
+    void (*on_end)(void *context, const char *error); /* NULL if the peer closed in good order */
 };
 
 /* Takes over `fd`, and `tls` if that is not NULL. `handlers` must outlive the stream. */
@@ -35,7 +35,7 @@ void stream_flush(struct stream *stream);
 void stream_set_reading(struct stream *stream, bool reading);
 /* Sends the rest, closes our half, and discards input until on_end. Closing at once could make
  * the peer's kernel throw away our last words. */
-void stream_close_gently(struct stream *stream);
+void stream_shutdown(struct stream *stream);
 
 SSL *stream_tls(const struct stream *stream);
 int stream_fd(const struct stream *stream);

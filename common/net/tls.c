@@ -66,7 +66,7 @@ void tls_serve_also(SSL_CTX *server, SSL_CTX *other, const X509 *ca)
     SSL_CTX_set_tlsext_servername_callback(server, choose_context);
 }
 
-static int judge_later(X509_STORE_CTX *chain UNUSED, void *context UNUSED)
+static int defer_verification(X509_STORE_CTX *chain UNUSED, void *context UNUSED)
 {
     return 1;
 }
@@ -106,7 +106,7 @@ static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential
         SSL_CTX_set_num_tickets(context, 0);
         SSL_CTX_set_max_cert_list(context, MAX_CHAIN_BYTES);
         SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-        SSL_CTX_set_cert_verify_callback(context, judge_later, NULL);
+        SSL_CTX_set_cert_verify_callback(context, defer_verification, NULL);
         return context;
     }
     error_set(err, "set up TLS: %s",
@@ -165,15 +165,14 @@ bool tls_chose_frames(const SSL *tls)
     return length == strlen(FRAMES_ALPN) && memcmp(name, FRAMES_ALPN, length) == 0;
 }
 
-static int explain(int problem, X509 *culprit, struct error *err)
+static int explain_verify_error(int problem, X509 *failed, struct error *err)
 {
     switch (problem) {
     case X509_V_ERR_CERT_HAS_EXPIRED:
-        return error_set(err,
-                         "%s expired at %s, and the clock of the host that checked it reads %s",
-                         X509_check_ca(culprit) ? "its CA" : "it",
-                         format_time(certificate_expiry_ms(culprit)).text,
-                         format_time(clock_now().wall_ms).text);
+        return error_set(
+            err, "%s expired at %s, and the clock of the host that checked it reads %s",
+            X509_check_ca(failed) ? "its CA" : "it",
+            format_time(certificate_expiry_ms(failed)).text, format_time(clock_now().wall_ms).text);
     case X509_V_ERR_CERT_NOT_YET_VALID:
         return error_set(err, "it is not valid yet; check the clocks of both machines");
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
@@ -189,18 +188,18 @@ static int explain(int problem, X509 *culprit, struct error *err)
 
 /* Mezzo never dates a certificate ahead on purpose, so such a date only shows that the clock was
  * wrong when it was made. */
-static int excuse_early_use(int is_good, X509_STORE_CTX *chain)
+static int allow_early_use(int is_good, X509_STORE_CTX *chain)
 {
     return is_good || (X509_STORE_CTX_get_error(chain) == X509_V_ERR_CERT_NOT_YET_VALID &&
                        certificate_is_made_by_mezzo(X509_STORE_CTX_get_current_cert(chain)));
 }
 
-static int excuse_dates_of_agent(int is_good, X509_STORE_CTX *chain)
+static int allow_expired_agent(int is_good, X509_STORE_CTX *chain)
 {
     X509 *certificate = X509_STORE_CTX_get_current_cert(chain);
     struct identity identity;
     struct error ignored;
-    return excuse_early_use(is_good, chain) ||
+    return allow_early_use(is_good, chain) ||
            (X509_STORE_CTX_get_error(chain) == X509_V_ERR_CERT_HAS_EXPIRED &&
             certificate_is_made_by_mezzo(certificate) &&
             certificate_identity(certificate, &identity, &ignored) == 0 &&
@@ -210,17 +209,18 @@ static int excuse_dates_of_agent(int is_good, X509_STORE_CTX *chain)
 /* The CA must have signed the certificate itself, but may be an intermediate of the site's.
  * `issuer`, unless it is NULL, gets the digest of that CA's key. */
 static int verify(X509_STORE *trusted, X509 *certificate, const char *purpose,
-                  X509_STORE_CTX_verify_cb excuse, char *issuer, struct error *err)
+                  X509_STORE_CTX_verify_cb allow, char *issuer, struct error *err)
 {
     X509_STORE_CTX *chain = X509_STORE_CTX_new();
     X509_STORE_CTX_init(chain, trusted, certificate, NULL);
     X509_STORE_CTX_set_default(chain, purpose);
     X509_STORE_CTX_set_flags(chain, X509_V_FLAG_PARTIAL_CHAIN);
-    X509_STORE_CTX_set_verify_cb(chain, excuse);
+    X509_STORE_CTX_set_verify_cb(chain, allow);
     int result = 0;
     if (X509_verify_cert(chain) != 1) {
-        X509 *culprit = X509_STORE_CTX_get_current_cert(chain);
-        result = explain(X509_STORE_CTX_get_error(chain), culprit ? culprit : certificate, err);
+        X509 *failed = X509_STORE_CTX_get_current_cert(chain);
+        result = explain_verify_error(X509_STORE_CTX_get_error(chain),
+                                      failed ? failed : certificate, err);
     } else if (issuer) {
         STACK_OF(X509) *path = X509_STORE_CTX_get0_chain(chain);
         digest_key(X509_get0_pubkey(sk_X509_value(path, sk_X509_num(path) - 1)), issuer);
@@ -233,7 +233,7 @@ static int verify_server(X509 *ca, X509 *certificate, struct error *err)
 {
     X509_STORE *trusted = X509_STORE_new();
     X509_STORE_add_cert(trusted, ca);
-    int result = verify(trusted, certificate, "ssl_server", excuse_early_use, NULL, err);
+    int result = verify(trusted, certificate, "ssl_server", allow_early_use, NULL, err);
     X509_STORE_free(trusted);
     return result;
 }
@@ -243,7 +243,7 @@ static X509_STORE *trusted_by(const SSL *tls)
     return SSL_CTX_get_cert_store(SSL_get_SSL_CTX(tls));
 }
 
-static int identify(SSL *tls, X509_STORE_CTX_verify_cb excuse, struct identity *identity,
+static int identify(SSL *tls, X509_STORE_CTX_verify_cb allow, struct identity *identity,
                     struct error *err)
 {
     X509 *certificate = SSL_get0_peer_certificate(tls);
@@ -251,7 +251,7 @@ static int identify(SSL *tls, X509_STORE_CTX_verify_cb excuse, struct identity *
     if (!certificate)
         return 0;
     char issuer[DIGEST_TEXT_SIZE];
-    if (verify(trusted_by(tls), certificate, "ssl_client", excuse, issuer, err) < 0)
+    if (verify(trusted_by(tls), certificate, "ssl_client", allow, issuer, err) < 0)
         return error_wrap(err, "the certificate is refused");
     if (certificate_identity(certificate, identity, err) < 0)
         return -1;
@@ -263,12 +263,12 @@ static int identify(SSL *tls, X509_STORE_CTX_verify_cb excuse, struct identity *
 
 int tls_identify_client(SSL *tls, struct identity *identity, struct error *err)
 {
-    return identify(tls, excuse_early_use, identity, err);
+    return identify(tls, allow_early_use, identity, err);
 }
 
 int tls_identify_client_or_expired_agent(SSL *tls, struct identity *identity, struct error *err)
 {
-    return identify(tls, excuse_dates_of_agent, identity, err);
+    return identify(tls, allow_expired_agent, identity, err);
 }
 
 static int verify_by_pin(SSL *tls, X509 *certificate, const char *pin, struct error *err)
@@ -292,9 +292,8 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
     struct identity identity;
     if (!certificate)
         return error_set(err, "the server there is not a Mezzo master");
-    if ((*pin
-             ? verify_by_pin(tls, certificate, pin, err)
-             : verify(trusted_by(tls), certificate, "ssl_server", excuse_early_use, NULL, err)) < 0)
+    if ((*pin ? verify_by_pin(tls, certificate, pin, err)
+              : verify(trusted_by(tls), certificate, "ssl_server", allow_early_use, NULL, err)) < 0)
         return error_wrap(err, "the master's certificate is not trusted");
     if (certificate_identity(certificate, &identity, err) == 0)
         return identity.kind == IDENTITY_MASTER

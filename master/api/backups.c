@@ -20,7 +20,7 @@ struct backup {
 
     /* The worker's while `request` is set. */
     uint64_t request;
-    struct work_item job;
+    struct work_item work;
     int file;
     uint64_t size;
     uint64_t offset;
@@ -46,20 +46,20 @@ static void on_expiry(CALLBACK_OF(backup))
 static int make_copy(struct backup *backup)
 {
     AUTO_FREE char *path = xasprintf("%s.copy", backup->server->database_path);
-    struct stat facts;
+    struct stat info;
     unlink(path);
     backup->file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (backup->file < 0)
         return error_sys(&backup->err, errno, "create %s", path);
     int result = db_copy(backup->server->database_path, path, &backup->err);
     unlink(path);
-    backup->size = fstat(backup->file, &facts) == 0 ? (uint64_t)facts.st_size : 0;
+    backup->size = fstat(backup->file, &info) == 0 ? (uint64_t)info.st_size : 0;
     return result;
 }
 
-static void read_part(struct work_item *job)
+static void read_part(struct work_item *work)
 {
-    struct backup *backup = CONTAINER_OF(job, struct backup, job);
+    struct backup *backup = CONTAINER_OF(work, struct backup, work);
     backup->result = backup->file < 0 ? make_copy(backup) : 0;
     if (backup->result < 0)
         return;
@@ -78,9 +78,9 @@ static void refuse(struct server *server, uint64_t peer, uint64_t request, Refus
         ANSWER(request, REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));
 }
 
-static void on_part_read(struct work_item *job)
+static void on_part_read(struct work_item *work)
 {
-    struct backup *backup = CONTAINER_OF(job, struct backup, job);
+    struct backup *backup = CONTAINER_OF(work, struct backup, work);
     struct server *server = backup->server;
     ProtobufCBinaryData data = { backup->part.length, (uint8_t *)backup->part.data };
     if (!server->backup_worker) /* stopping */
@@ -102,7 +102,7 @@ static struct backup *begin(struct server *server, uint64_t peer)
     if (server->backups.count >= MAX_BACKUPS)
         return NULL;
     struct backup *backup = NEW(struct backup, server, peer, ++server->backups_made,
-                                .job = { read_part, on_part_read }, .file = -1);
+                                .work = { read_part, on_part_read }, .file = -1);
     backup->expiry = evtimer_new(server->base, on_expiry, backup);
     list_append(&server->backups, &backup->link);
     if (!server->backup_worker)
@@ -121,21 +121,21 @@ static struct backup *find(const struct server *server, uint64_t peer, uint64_t 
 
 void backups_serve(void *server, uint64_t peer, const Frame *request)
 {
-    const Backup *asked = request->backup;
+    const Backup *given = request->backup;
     if (!request->request)
         return;
-    struct backup *backup = asked->has_id ? find(server, peer, asked->id) : begin(server, peer);
+    struct backup *backup = given->has_id ? find(server, peer, given->id) : begin(server, peer);
     if (!backup) {
         refuse(server, peer, request->request,
-               asked->has_id ? REFUSAL_CODE_NOT_FOUND : REFUSAL_CODE_LIMIT,
-               asked->has_id ? "that copy was left unread for a minute, and is gone; begin again"
+               given->has_id ? REFUSAL_CODE_NOT_FOUND : REFUSAL_CODE_LIMIT,
+               given->has_id ? "that copy was left unread for a minute, and is gone; begin again"
                              : "four backups are under way already");
         return;
     }
     backup->request = request->request;
-    backup->offset = asked->offset;
+    backup->offset = given->offset;
     event_del(backup->expiry);
-    worker_submit(backup->server->backup_worker, &backup->job);
+    worker_submit(backup->server->backup_worker, &backup->work);
 }
 
 void backups_free(struct server *server)

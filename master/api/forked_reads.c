@@ -24,7 +24,7 @@ enum {
     STALLS_PER_ANSWER = 20,
     PIPE_SIZE = MIB,
     SLICE_SIZE = 256 * KIB,
-    OUTLET = 3,
+    CHILD_OUTPUT_FD = 3,
     CHILD_NICENESS = 10
 };
 
@@ -34,7 +34,7 @@ struct snapshot {
     view_fn *view;
     struct sheet sheet;
     char *callback; /* of jsonp, or "" */
-    struct sequel *sequel;
+    struct continuation *continuation;
     struct link link; /* in server.waiting_snapshots or server.forked_snapshots */
 
     pid_t child; /* 0 once reaped */
@@ -60,12 +60,12 @@ static void close_pipe(struct snapshot *snapshot)
 }
 
 /* The struct stays until the child is reaped. */
-static void let_go(struct snapshot *snapshot)
+static void release(struct snapshot *snapshot)
 {
     snapshot->request = NULL;
-    if (snapshot->sequel)
-        snapshot->sequel->on_gone(snapshot->sequel);
-    snapshot->sequel = NULL;
+    if (snapshot->continuation)
+        snapshot->continuation->on_gone(snapshot->continuation);
+    snapshot->continuation = NULL;
     close_pipe(snapshot);
     event_destroy(snapshot->stall);
     snapshot->stall = NULL;
@@ -80,11 +80,11 @@ static void let_go(struct snapshot *snapshot)
     free(snapshot);
 }
 
-static void pass_to_sequel(struct snapshot *snapshot)
+static void pass_to_continuation(struct snapshot *snapshot)
 {
-    struct sequel *sequel = snapshot->sequel;
-    snapshot->sequel = NULL;
-    sequel->on_sent(sequel);
+    struct continuation *continuation = snapshot->continuation;
+    snapshot->continuation = NULL;
+    continuation->on_sent(continuation);
 }
 
 /* Leaves in the sheet what has not been spilled, and in `prefix` what goes before that. */
@@ -96,7 +96,7 @@ static void write_view(struct snapshot *snapshot, char prefix[static sizeof(stru
     snapshot->view(sheet);
     buf_puts(&sheet->out, *snapshot->callback ? ")" : "");
     snprintf(prefix, sizeof(struct short_text), "%zu\n", sheet->out.length);
-    if (!snapshot->sequel)
+    if (!snapshot->continuation)
         *prefix = '\0';
 }
 
@@ -104,45 +104,45 @@ static void answer_at_once(struct snapshot *snapshot)
 {
     struct short_text prefix;
     write_view(snapshot, prefix.text);
-    if (snapshot->sequel) {
+    if (snapshot->continuation) {
         http_stream_begin(snapshot->request, media_type(snapshot));
         http_stream_write(snapshot->request, prefix.text, &snapshot->sheet.out);
-        snapshot->sequel->on_taken(snapshot->sequel);
-        pass_to_sequel(snapshot);
+        snapshot->continuation->on_taken(snapshot->continuation);
+        pass_to_continuation(snapshot);
     } else {
         http_respond(snapshot->request, HTTP_OK, media_type(snapshot), &snapshot->sheet.out);
     }
-    let_go(snapshot);
+    release(snapshot);
 }
 
 /* It has only this thread, so it may take no lock that another might have held: it does not log. */
-_Noreturn static void be_child(struct snapshot *snapshot, int outlet)
+_Noreturn static void run_child(struct snapshot *snapshot, int write_end)
 {
     struct short_text prefix;
     const struct buf *out = &snapshot->sheet.out;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "mezzo-view");
-    if (dup2(outlet, OUTLET) < 0)
+    if (dup2(write_end, CHILD_OUTPUT_FD) < 0)
         _exit(EXIT_FAILURE);
-    closefrom(OUTLET + 1);
+    closefrom(CHILD_OUTPUT_FD + 1);
     setpriority(PRIO_PROCESS, 0, CHILD_NICENESS);
-    snapshot->sheet.outlet = snapshot->sequel ? 0 : OUTLET;
+    snapshot->sheet.outlet = snapshot->continuation ? 0 : CHILD_OUTPUT_FD;
     write_view(snapshot, prefix.text);
-    _exit(write_all(OUTLET, prefix.text, strlen(prefix.text)) < 0 ||
-          write_all(OUTLET, out->data, out->length) < 0);
+    _exit(write_all(CHILD_OUTPUT_FD, prefix.text, strlen(prefix.text)) < 0 ||
+          write_all(CHILD_OUTPUT_FD, out->data, out->length) < 0);
 }
 
-static void finish_if_due(struct snapshot *snapshot)
+static void finish_if_complete(struct snapshot *snapshot)
 {
     if (snapshot->child || snapshot->pipe >= 0)
         return;
     if (snapshot->request && !snapshot->child_succeeded)
         http_stream_abort(snapshot->request, "the process that wrote the answer was killed");
-    else if (snapshot->request && snapshot->sequel)
-        pass_to_sequel(snapshot);
+    else if (snapshot->request && snapshot->continuation)
+        pass_to_continuation(snapshot);
     else if (snapshot->request)
         http_stream_end(snapshot->request);
-    let_go(snapshot);
+    release(snapshot);
 }
 
 static void on_child_ended(CALLBACK_OF(argument))
@@ -154,7 +154,7 @@ static void on_child_ended(CALLBACK_OF(argument))
             continue;
         snapshot->child = 0;
         snapshot->child_succeeded = status == 0;
-        finish_if_due(snapshot);
+        finish_if_complete(snapshot);
     }
 }
 
@@ -180,7 +180,7 @@ static void on_readable(CALLBACK_OF(argument))
         return;
     if (length == 0) {
         close_pipe(snapshot);
-        finish_if_due(snapshot);
+        finish_if_complete(snapshot);
         return;
     }
     http_stream_write(snapshot->request, "", &(struct buf){ bytes, (size_t)length });
@@ -206,12 +206,12 @@ static void on_stall(CALLBACK_OF(argument))
     else
         http_stream_abort(snapshot->request,
                           "the caller is too slow in reading a large answer (--stall_timeout)");
-    let_go(snapshot);
+    release(snapshot);
 }
 
-static void on_gone(void *snapshot, enum departure how UNUSED)
+static void on_gone(void *snapshot, enum departure reason UNUSED)
 {
-    let_go(snapshot);
+    release(snapshot);
 }
 
 static int fork_child(struct snapshot *snapshot)
@@ -219,13 +219,13 @@ static int fork_child(struct snapshot *snapshot)
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
-    AUTO_CLOSE int outlet = ends[1];
+    AUTO_CLOSE int write_end = ends[1];
     snapshot->pipe = ends[0];
-    fcntl(outlet, F_SETPIPE_SZ, PIPE_SIZE);
+    fcntl(write_end, F_SETPIPE_SZ, PIPE_SIZE);
     fcntl(snapshot->pipe, F_SETFL, O_NONBLOCK);
     pid_t child = fork();
     if (child == 0)
-        be_child(snapshot, outlet);
+        run_child(snapshot, write_end);
     snapshot->child = MAX(child, 0);
     return child;
 }
@@ -241,7 +241,7 @@ static void answer_through_child(struct snapshot *snapshot)
         http_refuse(snapshot->request, HTTP_UNAVAILABLE,
                     "the master cannot start a process to write so large an answer: %s",
                     strerror(errno));
-        let_go(snapshot);
+        release(snapshot);
         return;
     }
     list_append(&server->forked_snapshots, &snapshot->link);
@@ -250,8 +250,8 @@ static void answer_through_child(struct snapshot *snapshot)
     snapshot->deadline_ms =
         clock_monotonic_ms() + STALLS_PER_ANSWER * server->limits->stall_timeout_ms;
     await_child(snapshot);
-    if (snapshot->sequel)
-        snapshot->sequel->on_taken(snapshot->sequel);
+    if (snapshot->continuation)
+        snapshot->continuation->on_taken(snapshot->continuation);
     else
         http_add_header(snapshot->request, "Connection", "close");
     http_stream_begin(snapshot->request, media_type(snapshot));
@@ -268,7 +268,7 @@ static bool reader_has_room(const struct server *server, const struct identity *
 }
 
 /* One in each turn of the loop, so that frameworks are served in between. */
-void snapshots_take(struct server *server)
+void forked_reads_start_next(struct server *server)
 {
     bool is_small = server->waiting_snapshots.count && view_is_small(server->master);
     LIST_EACH (snapshot, &server->waiting_snapshots, struct snapshot, link) {
@@ -281,20 +281,20 @@ void snapshots_take(struct server *server)
     }
 }
 
-void snapshot_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
-                    struct sequel *sequel)
+void forked_reads_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
+                        struct continuation *continuation)
 {
     static const struct http_watcher watcher = { on_gone, .on_room = on_room };
     struct server *server = request->context;
-    const char *callback = sheet->is_protobuf || sequel ? "" : http_jsonp_callback(request);
+    const char *callback = sheet->is_protobuf || continuation ? "" : http_jsonp_callback(request);
     if (!callback)
         return;
     if (text_equal(request->head->method, "HEAD")) {
         http_respond(request, HTTP_OK, api_media_type(API_JSON), NULL);
         return;
     }
-    struct snapshot *snapshot =
-        NEW(struct snapshot, server, request, view, *sheet, xstrdup(callback), sequel, .pipe = -1);
+    struct snapshot *snapshot = NEW(struct snapshot, server, request, view, *sheet,
+                                    xstrdup(callback), continuation, .pipe = -1);
     snapshot->sheet.master = server->master;
     snapshot->sheet.reader = request->identity;
     snapshot->sheet.flags_json = server->flags_json;
@@ -305,12 +305,12 @@ void snapshot_serve(struct http_request *request, view_fn *view, const struct sh
     server_settle_soon(server);
 }
 
-void snapshots_free(struct server *server)
+void forked_reads_free(struct server *server)
 {
     event_destroy(server->child_ended);
     LIST_EACH (snapshot, &server->forked_snapshots, struct snapshot, link) {
         waitpid(snapshot->child, NULL, 0);
         snapshot->child = 0;
-        let_go(snapshot);
+        release(snapshot);
     }
 }

@@ -9,15 +9,17 @@
 #include "master/views/writer.h"
 
 /* For an answer that goes on after the view, which is then one RecordIO record. */
-struct sequel {
-    void (*on_taken)(struct sequel *sequel); /* what changes from now on is not in the view */
-    void (*on_sent)(struct sequel *sequel);  /* it must watch the request itself from now on */
-    void (*on_gone)(struct sequel *sequel);
+struct continuation {
+    void (*on_taken)(
+        struct continuation *continuation); /* what changes from now on is not in the view */
+    void (*on_sent)(
+        struct continuation *continuation); /* it must watch the request itself from now on */
+    void (*on_gone)(struct continuation *continuation);
 };
 
 /* Copies the query and the format from `sheet`. `sequel` may be NULL. */
-void snapshot_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
-                    struct sequel *sequel);
+void forked_reads_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
+                        struct continuation *continuation);
 /* Just after the core has settled, so that all that a view shows has been announced. */
-void snapshots_take(struct server *server);
-void snapshots_free(struct server *server); /* after the gate is destroyed */
+void forked_reads_start_next(struct server *server);
+void forked_reads_free(struct server *server); /* after the gate is destroyed */

@@ -5,14 +5,15 @@
 #include "master/api/server.h"
 
 /* Must answer the request. `answer` may be a refusal. */
-typedef void errand_answer_fn(struct http_request *request, const Frame *answer);
+typedef void http_call_answer_fn(struct http_request *request, const Frame *answer);
 
-void errand_run(struct http_request *request, const Frame *frame, errand_answer_fn *on_answer);
-void errands_free_finished(struct server *server);
+void http_call_run(struct http_request *request, const Frame *frame,
+                   http_call_answer_fn *on_answer);
+void http_call_free_finished(struct server *server);
 
 /* Each passes a refusal on, and otherwise answers with that status and no body. */
-void errand_ok(struct http_request *request, const Frame *answer);
-void errand_accepted(struct http_request *request, const Frame *answer);
+void http_call_respond_ok(struct http_request *request, const Frame *answer);
+void http_call_respond_accepted(struct http_request *request, const Frame *answer);
 
 /* POST /api/mezzo: a Frame as JSON, answered by one in the form of `masterctl --json`. */
-void errands_serve_frame(struct http_request *request);
+void http_call_serve_frame(struct http_request *request);

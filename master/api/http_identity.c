@@ -8,11 +8,11 @@
 #include "master/auth/local_users.h"
 #include "master/failover/election.h"
 
-int http_identify_local(void *context, const struct http_client *client, struct identity *identity,
-                        struct error *err)
+int http_identity_look_up_local(void *context, const struct http_client *client,
+                                struct identity *identity, struct error *err)
 {
     const struct server *server = context;
-    if (identify_local_user(&server->options, client->uid, identity, err) < 0)
+    if (local_users_identify(&server->options, client->uid, identity, err) < 0)
         return -1;
     /* Any program that can be talked into fetching a URL would lend out an operator's rights. */
     if (!client->on_unix_socket)
@@ -36,7 +36,7 @@ static bool challenge(struct http_request *request, const char *why)
 static bool is_from_listed_network(const struct http_request *request)
 {
     const struct server *server = request->context;
-    return networks_contain(&server->options.plain_http_from, &request->client->address);
+    return cidr_list_contains(&server->options.plain_http_from, &request->client->address);
 }
 
 /* "principal:secret", or NULL. Some clients send an empty pair when they have none. */
@@ -102,7 +102,7 @@ static bool accept_socket_owner(struct http_request *request)
     return accept_shown_identity(request);
 }
 
-bool http_authenticate(struct http_request *request)
+bool http_identity_authenticate(struct http_request *request)
 {
     const struct server *server = request->context;
     const struct http_client *client = request->client;

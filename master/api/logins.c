@@ -52,8 +52,8 @@ void logins_review(const struct server *server)
         master_review_principals(server->master, is_principal, server->passwords, clock_now());
 }
 
-RefusalCode login_check(const struct server *server, SSL *tls, const Login *login,
-                        struct identity *identity, char proof[DIGEST_TEXT_SIZE], struct error *err)
+RefusalCode logins_check(const struct server *server, SSL *tls, const Login *login,
+                         struct identity *identity, char proof[DIGEST_TEXT_SIZE], struct error *err)
 {
     if (login->principal && server->passwords)
         return check_principal(server, tls, login, identity, proof, err);

@@ -13,19 +13,19 @@
 #include "master/auth/local_users.h"
 #include "master/core/expiry.h"
 
-enum { STRANGER_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
+enum { UNAUTHENTICATED_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */
 enum { AGENT_FRAME_FIELDS = 16 * PB_MAX_FIELDS };
 
-struct connection {
+struct native_session {
     struct transport transport;
     struct server *server;
-    struct caller *caller; /* NULL once closed */
-    struct peer *peer;     /* once it has been welcomed */
+    struct caller *connection; /* NULL once closed */
+    struct peer *peer;         /* once it has been welcomed */
     struct link closed_link;
-    struct waiter waiter; /* for a leader, with the next */
+    struct leader_waiter waiter; /* for a leader, with the next */
     Frame *hello;
-    struct reservation reservation; /* for a frame that has arrived in part */
+    struct budget_charge charge; /* for a frame that has arrived in part */
     struct http_waiter large_frame;
 
     /* The worker's while `identifying`. */
@@ -33,61 +33,61 @@ struct connection {
     struct work_item lookup;
     uid_t uid;
     struct identity identity;
-    int verdict;
-    struct error *objection;
+    int lookup_result;
+    struct error *lookup_error;
 };
 
 /* Not freed at once: the core or a look-up may still be at work on its behalf. */
-static void retire(struct connection *connection)
+static void retire(struct native_session *session)
 {
-    connection->caller = NULL;
-    connection->peer = NULL;
-    standby_end_wait(&connection->waiter);
-    list_remove(&connection->large_frame.link);
-    budget_release(http_budget(connection->server->http), &connection->reservation);
-    if (!connection->identifying)
-        list_append(&connection->server->closed_connections, &connection->closed_link);
-    server_settle_soon(connection->server);
+    session->connection = NULL;
+    session->peer = NULL;
+    standby_end_wait(&session->waiter);
+    list_remove(&session->large_frame.link);
+    memory_budget_release(http_budget(session->server->http), &session->charge);
+    if (!session->identifying)
+        list_append(&session->server->closed_sessions, &session->closed_link);
+    server_settle_soon(session->server);
 }
 
 void native_free_closed(struct server *server)
 {
-    LIST_DRAIN (connection, &server->closed_connections, struct connection, closed_link) {
-        list_remove(&connection->closed_link);
-        pb_free(connection->hello);
-        free(connection);
+    LIST_DRAIN (session, &server->closed_sessions, struct native_session, closed_link) {
+        list_remove(&session->closed_link);
+        pb_free(session->hello);
+        free(session);
     }
 }
 
 static void send_frame(struct transport *transport, const Frame *frame)
 {
-    struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
-    frame_send(caller_facts(connection->caller)->stream, frame);
-    caller_wrote(connection->caller);
+    struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);
+    frame_send(caller_facts(session->connection)->stream, frame);
+    connection_wrote(session->connection);
 }
 
 static size_t backlog(struct transport *transport)
 {
-    struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
-    return stream_backlog(caller_facts(connection->caller)->stream);
+    struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);
+    return stream_backlog(caller_facts(session->connection)->stream);
 }
 
 static void close_connection(struct transport *transport, const Refusal *refusal)
 {
-    struct connection *connection = CONTAINER_OF(transport, struct connection, transport);
+    struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);
     if (refusal)
-        caller_refuse(connection->caller, refusal->code, refusal->message);
+        caller_refuse(session->connection, refusal->code, refusal->message);
     else
-        caller_close(connection->caller);
-    retire(connection);
+        connection_close(session->connection);
+    retire(session);
 }
 
-static void refuse(struct connection *connection, RefusalCode code, const char *message)
+static void refuse(struct native_session *session, RefusalCode code, const char *message)
 {
-    if (connection->peer)
-        master_disconnect(connection->server->master, connection->peer, false, clock_now());
-    caller_refuse(connection->caller, code, message);
-    retire(connection);
+    if (session->peer)
+        master_disconnect(session->server->master, session->peer, false, clock_now());
+    caller_refuse(session->connection, code, message);
+    retire(session);
 }
 
 static uint32_t version_for(const Hello *hello)
@@ -96,86 +96,86 @@ static uint32_t version_for(const Hello *hello)
 }
 
 /* For a caller on this host that has shown nothing; otherwise NULL. */
-static const char *socket_for(const struct connection *connection)
+static const char *socket_for(const struct native_session *session)
 {
     uid_t owner;
-    return connection->identity.kind == IDENTITY_STRANGER &&
-                   socket_owner(stream_fd(caller_facts(connection->caller)->stream), &owner)
-               ? connection->server->socket_path
+    return session->identity.kind == IDENTITY_STRANGER &&
+                   socket_owner(stream_fd(caller_facts(session->connection)->stream), &owner)
+               ? session->server->socket_path
                : NULL;
 }
 
-static void welcome(struct connection *connection, const Frame *hello)
+static void welcome(struct native_session *session, const Frame *hello)
 {
-    struct server *server = connection->server;
-    struct identity *identity = &connection->identity;
-    struct stream *stream = caller_facts(connection->caller)->stream;
+    struct server *server = session->server;
+    struct identity *identity = &session->identity;
+    struct stream *stream = caller_facts(session->connection)->stream;
     char proof[DIGEST_TEXT_SIZE] = "";
     struct error err;
     RefusalCode code =
         hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream)
-            ? login_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
+            ? logins_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
             : 0;
     if (identity->kind == IDENTITY_AGENT &&
         expiry_check_agent(server->master, identity, clock_now(), &err) < 0)
         code = REFUSAL_CODE_UNAUTHENTICATED;
-    connection->peer =
+    session->peer =
         code ? NULL
-             : master_connect(server->master, identity, &connection->transport, clock_now(), &err);
-    if (!connection->peer) {
-        refuse(connection, code ? code : REFUSAL_CODE_UNAUTHENTICATED, err.text);
+             : master_connect(server->master, identity, &session->transport, clock_now(), &err);
+    if (!session->peer) {
+        refuse(session, code ? code : REFUSAL_CODE_UNAUTHENTICATED, err.text);
         return;
     }
-    if (caller_charge(connection->caller, identity, &err) < 0) {
-        refuse(connection, REFUSAL_CODE_LIMIT, err.text);
+    if (connection_charge(session->connection, identity, &err) < 0) {
+        refuse(session, REFUSAL_CODE_LIMIT, err.text);
         return;
     }
     /* A stranger stays under the handshake's limits: all that it may do is join. */
-    bool is_stranger = identity->kind == IDENTITY_STRANGER;
-    if (!is_stranger)
-        caller_admit(connection->caller);
+    bool is_unauthenticated = identity->kind == IDENTITY_STRANGER;
+    if (!is_unauthenticated)
+        connection_admit(session->connection);
     /* Many users share an agent. The core bounds what waits for it, and pings find a dead one. */
     if (identity->kind == IDENTITY_AGENT)
-        caller_allow_stalls(connection->caller);
+        connection_allow_stalls(session->connection);
     send_frame(
-        &connection->transport,
+        &session->transport,
         FRAME(WELCOME, COPY(request, hello),
               .welcome = MSG(Welcome, .version = version_for(hello->hello),
                              .software = MEZZO_SOFTWARE, .caller = text_or(identity->name, NULL),
                              .master = BORROW(master_info(server->master)),
-                             .proof = text_or(proof, NULL), .socket_path = socket_for(connection),
+                             .proof = text_or(proof, NULL), .socket_path = socket_for(session),
                              .term = BORROW(master_term(server->master)))));
 }
 
-static void turn_away(struct connection *connection)
+static void refuse_as_standby(struct native_session *session)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    Refusal *refusal = standby_refusal(connection->server, &arena);
-    refusal->socket_path = socket_for(connection);
-    send_frame(&connection->transport, FRAME(REFUSAL, .refusal = refusal));
-    close_connection(&connection->transport, NULL);
+    Refusal *refusal = standby_refusal(session->server, &arena);
+    refusal->socket_path = socket_for(session);
+    send_frame(&session->transport, FRAME(REFUSAL, .refusal = refusal));
+    close_connection(&session->transport, NULL);
 }
 
-static void on_leader_news(struct waiter *waiter, bool is_last)
+static void on_leader_change(struct leader_waiter *waiter, bool timed_out)
 {
-    struct connection *connection = CONTAINER_OF(waiter, struct connection, waiter);
-    if (server_leads(connection->server)) {
+    struct native_session *session = CONTAINER_OF(waiter, struct native_session, waiter);
+    if (server_leads(session->server)) {
         standby_end_wait(waiter);
-        caller_set_paused(connection->caller, false);
-        welcome(connection, connection->hello);
-    } else if (!is_last && standby_is_worth_a_wait(connection->server,
-                                                   connection->hello->hello->unreachable_leader)) {
-        standby_wait(connection->server, waiter);
+        connection_set_paused(session->connection, false);
+        welcome(session, session->hello);
+    } else if (!timed_out &&
+               standby_expects_leader(session->server, session->hello->hello->unreachable_leader)) {
+        standby_wait(session->server, waiter);
     } else {
-        turn_away(connection);
+        refuse_as_standby(session);
     }
 }
 
-static void greet(struct connection *connection, const Frame *frame)
+static void handle_hello(struct native_session *session, const Frame *frame)
 {
     struct error err;
     if (frame->body_case != FRAME_BODY_HELLO) {
-        refuse(connection, REFUSAL_CODE_MALFORMED, "the first frame must be `hello`");
+        refuse(session, REFUSAL_CODE_MALFORMED, "the first frame must be `hello`");
         return;
     }
     const Hello *hello = frame->hello;
@@ -186,37 +186,38 @@ static void greet(struct connection *connection, const Frame *frame)
                   "master (%s) speaks %d to %d; upgrade the older one",
                   text_or(hello->software, "unnamed"), hello->min_version, hello->max_version,
                   MEZZO_SOFTWARE, PROTOCOL_MIN, PROTOCOL_MAX);
-        refuse(connection, REFUSAL_CODE_VERSION, err.text);
+        refuse(session, REFUSAL_CODE_VERSION, err.text);
         return;
     }
-    if (server_leads(connection->server)) {
-        welcome(connection, frame);
+    if (server_leads(session->server)) {
+        welcome(session, frame);
         return;
     }
-    connection->hello = pb_clone(frame, NULL);
-    connection->waiter.on_news = on_leader_news;
-    caller_set_paused(connection->caller, true);
-    on_leader_news(&connection->waiter, false);
+    session->hello = pb_clone(frame, NULL);
+    session->waiter.on_change = on_leader_change;
+    connection_set_paused(session->connection, true);
+    on_leader_change(&session->waiter, false);
 }
 
-static void account_for_input(struct connection *connection, size_t size)
+static void account_for_input(struct native_session *session, size_t size)
 {
-    const struct server *server = connection->server;
+    const struct server *server = session->server;
     struct error err;
-    if (budget_check_size(size, FRAMES_IN_THE_MEMORY_LIMIT, &err) < 0) {
+    if (memory_budget_check_size(size, FRAMES_IN_THE_MEMORY_LIMIT, &err) < 0) {
         error_wrap(&err, "a frame is refused");
-        refuse(connection,
-               connection->identity.kind == IDENTITY_AGENT ? REFUSAL_CODE_LIMIT
-                                                           : REFUSAL_CODE_MALFORMED,
+        refuse(session,
+               session->identity.kind == IDENTITY_AGENT ? REFUSAL_CODE_LIMIT
+                                                        : REFUSAL_CODE_MALFORMED,
                err.text);
-    } else if (!budget_reserve(http_budget(server->http), &connection->reservation,
-                               connection->identity.name, size, server->options.max_frame_size)) {
-        refuse(connection, REFUSAL_CODE_LIMIT,
+    } else if (!memory_budget_charge(http_budget(server->http), &session->charge,
+                                     session->identity.name, size,
+                                     server->options.max_frame_size)) {
+        refuse(session, REFUSAL_CODE_LIMIT,
                "too many large frames are arriving at once (--max_frame_size); try again");
     }
 }
 
-static bool holds_large_frame(struct evbuffer *input)
+static bool has_large_frame(struct evbuffer *input)
 {
     uint32_t header;
     return evbuffer_get_length(input) > HTTP_SMALL_BODY &&
@@ -225,104 +226,105 @@ static bool holds_large_frame(struct evbuffer *input)
            evbuffer_get_length(input) >= sizeof(header) + ntohl(header);
 }
 
-static bool serve_one_frame(struct connection *connection, struct instant now)
+static bool serve_one_frame(struct native_session *session, struct instant now)
 {
-    struct server *server = connection->server;
-    bool known = connection->peer && connection->identity.kind != IDENTITY_STRANGER;
-    bool is_agent = known && connection->identity.kind == IDENTITY_AGENT;
+    struct server *server = session->server;
+    bool known = session->peer && session->identity.kind != IDENTITY_STRANGER;
+    bool is_agent = known && session->identity.kind == IDENTITY_AGENT;
     struct frame_limits limits = { known ? (size_t)server->options.max_frame_size
-                                         : STRANGER_FRAME_SIZE,
+                                         : UNAUTHENTICATED_FRAME_SIZE,
                                    is_agent ? AGENT_FRAME_FIELDS : PB_MAX_FIELDS };
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
-    struct evbuffer *input = stream_input(caller_facts(connection->caller)->stream);
+    struct evbuffer *input = stream_input(caller_facts(session->connection)->stream);
     /* An agent never waits for what users send. */
-    if (known && !is_agent && holds_large_frame(input) &&
-        http_wait_for_bulk_decoding(server->http, &connection->large_frame))
+    if (known && !is_agent && has_large_frame(input) &&
+        http_wait_for_bulk_decoding(server->http, &session->large_frame))
         return false;
     enum frame_result result = frame_receive(input, limits, &arena, &frame, &err);
     if (result == FRAME_READY)
-        budget_release(http_budget(server->http), &connection->reservation);
+        memory_budget_release(http_budget(server->http), &session->charge);
     /* The user of `masterctl run` may suspend it. */
     if (result == FRAME_READY && known && frame->body_case == FRAME_BODY_CALL &&
         frame->call->attachment)
-        caller_allow_pauses(connection->caller);
-    if (result == FRAME_READY && connection->peer)
-        master_receive(server->master, connection->peer, frame, now);
+        connection_allow_pauses(session->connection);
+    if (result == FRAME_READY && session->peer)
+        master_receive(server->master, session->peer, frame, now);
     else if (result == FRAME_READY)
-        greet(connection, frame);
+        handle_hello(session, frame);
     else if (result == FRAME_INCOMPLETE)
-        account_for_input(connection, evbuffer_get_length(input));
+        account_for_input(session, evbuffer_get_length(input));
     else
         /* An agent tries again after LIMIT; any other code would stop it. */
-        refuse(connection, is_agent ? REFUSAL_CODE_LIMIT : REFUSAL_CODE_MALFORMED, err.text);
+        refuse(session, is_agent ? REFUSAL_CODE_LIMIT : REFUSAL_CODE_MALFORMED, err.text);
     return result == FRAME_READY;
 }
 
 static void on_input(void *argument)
 {
-    struct connection *connection = argument;
+    struct native_session *session = argument;
     struct instant now = clock_now();
     int64_t turn_ends_ms = now.monotonic_ms + TURN_MS;
-    server_settle_soon(connection->server);
-    while (serve_one_frame(connection, now) && connection->caller &&
-           caller_may_read(connection->caller)) {
+    server_settle_soon(session->server);
+    while (serve_one_frame(session, now) && session->connection &&
+           connection_may_read(session->connection)) {
         now = clock_now();
         if (now.monotonic_ms >= turn_ends_ms) {
-            caller_yield(connection->caller);
+            connection_yield(session->connection);
             return;
         }
     }
 }
 
-static void on_gone(void *argument, enum departure how)
+static void on_gone(void *argument, enum departure reason)
 {
-    struct connection *connection = argument;
+    struct native_session *session = argument;
     /* Nothing lies between the two ends of a Unix socket that could break. */
-    bool deliberate = how == CALLER_LEFT && caller_facts(connection->caller)->on_unix_socket;
-    if (connection->peer && how != CALLER_SHUT_OUT)
-        master_disconnect(connection->server->master, connection->peer, deliberate, clock_now());
-    retire(connection);
+    bool deliberate =
+        reason == CONNECTION_CLOSED_BY_PEER && caller_facts(session->connection)->on_unix_socket;
+    if (session->peer && reason != CONNECTION_CLOSED_BY_DAEMON)
+        master_disconnect(session->server->master, session->peer, deliberate, clock_now());
+    retire(session);
 }
 
-static void look_up_user(struct work_item *job)
+static void look_up_user(struct work_item *work)
 {
-    struct connection *connection = CONTAINER_OF(job, struct connection, lookup);
-    connection->verdict = identify_local_user(&connection->server->options, connection->uid,
-                                              &connection->identity, connection->objection);
+    struct native_session *session = CONTAINER_OF(work, struct native_session, lookup);
+    session->lookup_result = local_users_identify(&session->server->options, session->uid,
+                                                  &session->identity, session->lookup_error);
 }
 
-static void on_user_known(struct work_item *job)
+static void on_user_known(struct work_item *work)
 {
-    struct connection *connection = CONTAINER_OF(job, struct connection, lookup);
-    AUTO_FREE struct error *objection = connection->objection;
-    connection->identifying = false;
-    if (!connection->caller)
-        retire(connection);
-    else if (connection->verdict < 0)
-        refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, objection->text);
+    struct native_session *session = CONTAINER_OF(work, struct native_session, lookup);
+    AUTO_FREE struct error *lookup_error = session->lookup_error;
+    session->identifying = false;
+    if (!session->connection)
+        retire(session);
+    else if (session->lookup_result < 0)
+        refuse(session, REFUSAL_CODE_UNAUTHENTICATED, objection->text);
     else
-        caller_set_paused(connection->caller, false);
+        connection_set_paused(session->connection, false);
 }
 
-void native_serve(struct server *server, struct caller *caller)
+void native_serve(struct server *server, struct caller *connection)
 {
-    static const struct caller_handlers handlers = { on_input, on_gone };
-    const struct caller_facts *facts = caller_facts(caller);
-    struct connection *connection =
-        NEW(struct connection, .transport = { send_frame, close_connection, backlog },
-            .server = server, .caller = caller, .large_frame.caller = caller, .uid = facts->uid,
-            .lookup = { .run = look_up_user, .done = on_user_known });
+    static const struct connection_handlers handlers = { on_input, on_gone };
+    const struct caller_facts *info = caller_facts(connection);
+    struct native_session *session =
+        NEW(struct native_session, .transport = { send_frame, close_connection, backlog },
+            .server = server, .connection = connection, .large_frame.connection = connection,
+            .uid = info->uid, .lookup = { .run = look_up_user, .done = on_user_known });
     struct error err;
-    caller_attach(caller, &handlers, connection);
-    if (facts->on_unix_socket) {
-        connection->identifying = true;
-        connection->objection = xmalloc(sizeof(*connection->objection));
-        caller_set_paused(caller, true);
-        worker_submit(server->lookups, &connection->lookup);
-    } else if (tls_identify_client_or_expired_agent(stream_tls(facts->stream),
-                                                    &connection->identity, &err) < 0) {
-        refuse(connection, REFUSAL_CODE_UNAUTHENTICATED, err.text);
+    connection_attach(connection, &handlers, session);
+    if (info->on_unix_socket) {
+        session->identifying = true;
+        session->lookup_error = xmalloc(sizeof(*session->lookup_error));
+        connection_set_paused(connection, true);
+        worker_submit(server->lookups, &session->lookup);
+    } else if (tls_identify_client_or_expired_agent(stream_tls(info->stream), &session->identity,
+                                                    &err) < 0) {
+        refuse(session, REFUSAL_CODE_UNAUTHENTICATED, err.text);
     }
 }

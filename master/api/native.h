@@ -4,5 +4,5 @@
 
 #include "master/api/server.h"
 
-void native_serve(struct server *server, struct caller *caller);
+void native_serve(struct server *server, struct caller *connection);
 void native_free_closed(struct server *server);

@@ -33,7 +33,7 @@ static void subscribe(struct http_request *request, const MasterCall *call UNUSE
 {
     enum api_format format;
     if (api_choose_format(request, &format))
-        subscribers_add(request, format);
+        operator_events_subscribe(request, format);
 }
 
 /* The bodies of the small responses. */
@@ -78,7 +78,7 @@ static void *get_master(struct http_request *request)
 
 /* Anyone who is let in may read. Who may change what is in the core's dispatch table. */
 static const struct call_spec {
-    call_fn *perform;
+    operator_call_fn *perform;
     view_fn *view;
     void *(*read)(struct http_request *request);
 } calls[] = {
@@ -104,25 +104,25 @@ static const struct call_spec {
     ROW(SUBSCRIBE, subscribe),
     ROW(LIST_FILES, no_files),
     ROW(READ_FILE, no_files),
-    ROW(SET_LOGGING_LEVEL, order_logging_level),
-    ROW(RESERVE_RESOURCES, order_operation),
-    ROW(UNRESERVE_RESOURCES, order_operation),
-    ROW(CREATE_VOLUMES, order_operation),
-    ROW(DESTROY_VOLUMES, order_operation),
-    ROW(GROW_VOLUME, order_operation),
-    ROW(SHRINK_VOLUME, order_operation),
-    ROW(UPDATE_WEIGHTS, order_weights),
-    ROW(UPDATE_QUOTA, order_update_quota),
-    ROW(SET_QUOTA, order_set_quota),
-    ROW(REMOVE_QUOTA, order_remove_quota),
-    ROW(UPDATE_MAINTENANCE_SCHEDULE, order_schedule),
-    ROW(START_MAINTENANCE, order_maintenance),
-    ROW(STOP_MAINTENANCE, order_maintenance),
-    ROW(DRAIN_AGENT, order_drain),
-    ROW(DEACTIVATE_AGENT, order_deactivate),
-    ROW(REACTIVATE_AGENT, order_reactivate),
-    ROW(MARK_AGENT_GONE, order_mark_gone),
-    ROW(TEARDOWN, order_teardown),
+    ROW(SET_LOGGING_LEVEL, operator_writes_logging_level),
+    ROW(RESERVE_RESOURCES, operator_writes_operation),
+    ROW(UNRESERVE_RESOURCES, operator_writes_operation),
+    ROW(CREATE_VOLUMES, operator_writes_operation),
+    ROW(DESTROY_VOLUMES, operator_writes_operation),
+    ROW(GROW_VOLUME, operator_writes_operation),
+    ROW(SHRINK_VOLUME, operator_writes_operation),
+    ROW(UPDATE_WEIGHTS, operator_writes_weights),
+    ROW(UPDATE_QUOTA, operator_writes_update_quota),
+    ROW(SET_QUOTA, operator_writes_set_quota),
+    ROW(REMOVE_QUOTA, operator_writes_remove_quota),
+    ROW(UPDATE_MAINTENANCE_SCHEDULE, operator_writes_schedule),
+    ROW(START_MAINTENANCE, operator_writes_maintenance),
+    ROW(STOP_MAINTENANCE, operator_writes_maintenance),
+    ROW(DRAIN_AGENT, operator_writes_drain),
+    ROW(DEACTIVATE_AGENT, operator_writes_deactivate),
+    ROW(REACTIVATE_AGENT, operator_writes_reactivate),
+    ROW(MARK_AGENT_GONE, operator_writes_mark_gone),
+    ROW(TEARDOWN, operator_writes_teardown),
 };
 
 /* A response's type has the name of the call's, and its body that name in lower case. */
@@ -158,8 +158,8 @@ static void on_call(struct http_request *request, void *message)
     else if (!api_choose_format(request, &format))
         return;
     else if (spec->view)
-        snapshot_serve(request, spec->view,
-                       &(struct sheet){ .is_protobuf = format == API_PROTOBUF }, NULL);
+        forked_reads_serve(request, spec->view,
+                           &(struct sheet){ .is_protobuf = format == API_PROTOBUF }, NULL);
     else
         respond(request, format, name, member, spec->read(request));
 }

@@ -7,18 +7,18 @@
 enum { MAX_OF_ONE_USER = 16 };
 
 /* One encoding of an event, shared by all who have yet to be sent it. */
-struct record {
+struct encoded_event {
     struct buf bytes;
     size_t references;
 };
 
-struct parcel {
-    struct record *record;
+struct queued_event {
+    struct encoded_event *record;
     struct link link;
 };
 
 struct subscriber {
-    struct sequel sequel;
+    struct continuation continuation;
     struct server *server;
     struct http_request *request;
     struct identity reader;
@@ -27,17 +27,17 @@ struct subscriber {
     struct list unsent;
     size_t unsent_bytes;
     bool has_missed_one; /* so it is dropped even if it catches up */
-    int64_t moved_ms;    /* when it last took something, or had nothing waiting */
+    int64_t progress_ms; /* when it last took something, or had nothing waiting */
     struct event *timer;
     struct link link;
 };
 
-static void drop_parcel(struct subscriber *subscriber, struct parcel *parcel)
+static void dequeue(struct subscriber *subscriber, struct queued_event *queued)
 {
-    struct record *record = parcel->record;
+    struct encoded_event *record = queued->record;
     subscriber->unsent_bytes -= record->bytes.length;
-    list_remove(&parcel->link);
-    free(parcel);
+    list_remove(&queued->link);
+    free(queued);
     if (--record->references)
         return;
     buf_free(&record->bytes);
@@ -46,8 +46,8 @@ static void drop_parcel(struct subscriber *subscriber, struct parcel *parcel)
 
 static void destroy(struct subscriber *subscriber)
 {
-    LIST_DRAIN (parcel, &subscriber->unsent, struct parcel, link)
-        drop_parcel(subscriber, parcel);
+    LIST_DRAIN (queued, &subscriber->unsent, struct queued_event, link)
+        dequeue(subscriber, queued);
     list_remove(&subscriber->link);
     event_free(subscriber->timer);
     free(subscriber);
@@ -56,12 +56,12 @@ static void destroy(struct subscriber *subscriber)
 static void send_unsent(void *argument)
 {
     struct subscriber *subscriber = argument;
-    LIST_DRAIN (parcel, &subscriber->unsent, struct parcel, link) {
+    LIST_DRAIN (queued, &subscriber->unsent, struct queued_event, link) {
         if (!http_stream_has_room(subscriber->request))
             return;
-        api_send_record(subscriber->request, &parcel->record->bytes);
-        drop_parcel(subscriber, parcel);
-        subscriber->moved_ms = clock_monotonic_ms();
+        api_send_record(subscriber->request, &queued->record->bytes);
+        dequeue(subscriber, queued);
+        subscriber->progress_ms = clock_monotonic_ms();
     }
 }
 
@@ -72,30 +72,30 @@ static bool is_too_far_behind(const struct subscriber *subscriber)
 }
 
 /* `*shared` is the event in this subscriber's format, or is made so. */
-static void queue_event(struct subscriber *subscriber, struct record **shared,
+static void queue_event(struct subscriber *subscriber, struct encoded_event **shared,
                         const MasterEvent *event)
 {
     if (!*shared) {
-        *shared = NEW(struct record, .references = 0);
+        *shared = NEW(struct encoded_event, .references = 0);
         api_encode(&(*shared)->bytes, subscriber->format, event);
     }
     if (!subscriber->unsent.count)
-        subscriber->moved_ms = clock_monotonic_ms();
+        subscriber->progress_ms = clock_monotonic_ms();
     (*shared)->references++;
     subscriber->unsent_bytes += (*shared)->bytes.length;
-    list_append(&subscriber->unsent, &NEW(struct parcel, *shared)->link);
+    list_append(&subscriber->unsent, &NEW(struct queued_event, *shared)->link);
 }
 
 void subscribers_announce(void *context, MasterEventType type, const void *subject)
 {
     const struct server *server = context;
     AUTO_ARENA struct arena arena = { 0 };
-    struct record *shared[2][2] = { 0 };
+    struct encoded_event *shared[2][2] = { 0 };
     LIST_EACH (subscriber, &server->subscribers, struct subscriber, link) {
         subscriber->has_missed_one = is_too_far_behind(subscriber);
         if (subscriber->phase == AWAITS_STATE || subscriber->has_missed_one)
             continue;
-        struct record **record =
+        struct encoded_event **record =
             &shared[subscriber->format][view_event_is_whole(type, subject, &subscriber->reader)];
         queue_event(subscriber, record,
                     *record
@@ -115,7 +115,7 @@ static int check_subscriber(const struct subscriber *subscriber, struct error *e
     struct server *server = subscriber->server;
     if (is_too_far_behind(subscriber) ||
         (subscriber->unsent.count &&
-         clock_monotonic_ms() - subscriber->moved_ms > server->limits->stall_timeout_ms))
+         clock_monotonic_ms() - subscriber->progress_ms > server->limits->stall_timeout_ms))
         return error_set(err, "the subscriber is not reading (--stall_timeout, --max_backlog)");
     return master_check_identity(server->master, &subscriber->reader, clock_now(), err);
 }
@@ -124,7 +124,7 @@ static void on_timer(CALLBACK_OF(argument))
 {
     struct subscriber *subscriber = argument;
     struct error err;
-    struct record *heartbeat = NULL;
+    struct encoded_event *heartbeat = NULL;
     if (check_subscriber(subscriber, &err) < 0) {
         http_stream_abort(subscriber->request, err.text);
         destroy(subscriber);
@@ -135,32 +135,32 @@ static void on_timer(CALLBACK_OF(argument))
     send_unsent(subscriber);
 }
 
-static void on_stream_gone(void *subscriber, enum departure how UNUSED)
+static void on_stream_gone(void *subscriber, enum departure reason UNUSED)
 {
     destroy(subscriber);
 }
 
-static void on_state_taken(struct sequel *sequel)
+static void on_state_taken(struct continuation *continuation)
 {
-    CONTAINER_OF(sequel, struct subscriber, sequel)->phase = GETS_STATE;
+    CONTAINER_OF(continuation, struct subscriber, continuation)->phase = GETS_STATE;
 }
 
-static void on_state_sent(struct sequel *sequel)
+static void on_state_sent(struct continuation *continuation)
 {
     static const struct http_watcher watcher = { on_stream_gone, .on_room = send_unsent };
-    struct subscriber *subscriber = CONTAINER_OF(sequel, struct subscriber, sequel);
+    struct subscriber *subscriber = CONTAINER_OF(continuation, struct subscriber, continuation);
     subscriber->phase = LIVE;
-    subscriber->moved_ms = clock_monotonic_ms();
+    subscriber->progress_ms = clock_monotonic_ms();
     http_watch(subscriber->request, &watcher, subscriber);
     event_soon(subscriber->timer);
 }
 
-static void on_state_lost(struct sequel *sequel)
+static void on_state_lost(struct continuation *continuation)
 {
-    destroy(CONTAINER_OF(sequel, struct subscriber, sequel));
+    destroy(CONTAINER_OF(continuation, struct subscriber, continuation));
 }
 
-void subscribers_add(struct http_request *request, enum api_format format)
+void operator_events_subscribe(struct http_request *request, enum api_format format)
 {
     struct server *server = request->context;
     size_t own = 0;
@@ -179,6 +179,7 @@ void subscribers_add(struct http_request *request, enum api_format format)
             request->identity, format);
     subscriber->timer = evtimer_new(server->base, on_timer, subscriber);
     list_append(&server->subscribers, &subscriber->link);
-    snapshot_serve(request, view_subscribed,
-                   &(struct sheet){ .is_protobuf = format == API_PROTOBUF }, &subscriber->sequel);
+    forked_reads_serve(request, view_subscribed,
+                       &(struct sheet){ .is_protobuf = format == API_PROTOBUF },
+                       &subscriber->continuation);
 }

@@ -4,6 +4,6 @@
 #include "common/http/mesos_api.h"
 #include "master/api/server.h"
 
-void subscribers_add(struct http_request *request, enum api_format format);
+void operator_events_subscribe(struct http_request *request, enum api_format format);
 /* For `struct master_io`. */
 void subscribers_announce(void *context, MasterEventType type, const void *subject);

@@ -32,23 +32,23 @@ static bool check_operator(struct http_request *request)
 static void operate(struct http_request *request, const AgentID *agent, OfferOperation *operation)
 {
     if (agent)
-        errand_run(
+        http_call_run(
             request,
             FRAME(OPERATE, .operate = MSG(Operate, .agent = agent->value, .operation = operation)),
-            errand_accepted);
+            http_call_respond_accepted);
     else
         http_refuse(request, HTTP_NOT_IMPLEMENTED,
                     "a volume without an agent_id is a resource provider's, and Mezzo does not "
                     "support resource providers");
 }
 
-#define OPERATE(asked, kind, member, Body, ...)                         \
-    operate(request, (asked)->agent_id,                                 \
+#define OPERATE(given, kind, member, Body, ...)                         \
+    operate(request, (given)->agent_id,                                 \
             MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_##kind), \
                 .member = MSG(OfferOperation##Body, __VA_ARGS__)))
-#define SAME(asked, field) LIST(field, RESOURCES_OF(asked, field))
+#define SAME(given, field) LIST(field, RESOURCES_OF(given, field))
 
-void order_operation(struct http_request *request, const MasterCall *call)
+void operator_writes_operation(struct http_request *request, const MasterCall *call)
 {
     if (call->type == MASTER_CALL_TYPE_RESERVE_RESOURCES)
         OPERATE(call->reserve_resources, RESERVE, reserve, Reserve,
@@ -71,7 +71,7 @@ void order_operation(struct http_request *request, const MasterCall *call)
 
 /* ---- Weights and quota */
 
-void order_weights(struct http_request *request, const MasterCall *call)
+void operator_writes_weights(struct http_request *request, const MasterCall *call)
 {
     SetRoles *change = MSG(SetRoles);
     for (size_t i = 0; i < call->update_weights->n_weight_infos; i++) {
@@ -80,7 +80,7 @@ void order_weights(struct http_request *request, const MasterCall *call)
                   ARENA_MSG(&request->arena, SetRolesSetting, .role = text_or(info->role, ""),
                             SET(weight, info->weight)));
     }
-    errand_run(request, FRAME(SET_ROLES, .set_roles = change), errand_ok);
+    http_call_run(request, FRAME(SET_ROLES, .set_roles = change), http_call_respond_ok);
 }
 
 static Resource *amount(const char *name, ValueScalar *scalar, struct arena *arena)
@@ -106,10 +106,10 @@ static void on_quota_updated(struct http_request *request, const Frame *answer)
     if (is_refusal(answer, REFUSAL_CODE_CONFLICT))
         http_refuse(request, HTTP_BAD_REQUEST, "%s", answer->refusal->message);
     else
-        errand_ok(request, answer);
+        http_call_respond_ok(request, answer);
 }
 
-void order_update_quota(struct http_request *request, const MasterCall *call)
+void operator_writes_update_quota(struct http_request *request, const MasterCall *call)
 {
     SetRoles *change = MSG(SetRoles, COPY(force, call->update_quota));
     for (size_t i = 0; i < call->update_quota->n_quota_configs; i++) {
@@ -118,14 +118,14 @@ void order_update_quota(struct http_request *request, const MasterCall *call)
                   ARENA_MSG(&request->arena, SetRolesSetting, .role = config->role,
                             .quota = quota_of(config, &request->arena)));
     }
-    errand_run(request, FRAME(SET_ROLES, .set_roles = change), on_quota_updated);
+    http_call_run(request, FRAME(SET_ROLES, .set_roles = change), on_quota_updated);
 }
 
 /* In Mesos's older form a guarantee is the limit as well. */
-static void replace_quota(struct http_request *request, const QuotaQuotaRequest *asked, bool had)
+static void replace_quota(struct http_request *request, const QuotaQuotaRequest *given, bool had)
 {
-    const char *role = text_or(asked->role, "");
-    struct resource_list amounts = RESOURCES_OF(asked, guarantee);
+    const char *role = text_or(given->role, "");
+    struct resource_list amounts = RESOURCES_OF(given, guarantee);
     SetRolesSetting *setting =
         MSG(SetRolesSetting, .role = role,
             .quota = MSG(SetRolesQuota, LIST(guarantees, amounts), LIST(limits, amounts)));
@@ -135,25 +135,25 @@ static void replace_quota(struct http_request *request, const QuotaQuotaRequest 
     else if (!had && !amounts.count)
         http_refuse(request, HTTP_BAD_REQUEST, "the request has no `guarantee`");
     else
-        errand_run(request,
-                   FRAME(SET_ROLES, .set_roles = MSG(SetRoles, COPY(force, asked),
-                                                     .settings = &setting, .n_settings = 1)),
-                   errand_ok);
+        http_call_run(request,
+                      FRAME(SET_ROLES, .set_roles = MSG(SetRoles, COPY(force, given),
+                                                        .settings = &setting, .n_settings = 1)),
+                      http_call_respond_ok);
 }
 
-void order_set_quota(struct http_request *request, const MasterCall *call)
+void operator_writes_set_quota(struct http_request *request, const MasterCall *call)
 {
     replace_quota(request, call->set_quota->quota_request, false);
 }
 
-void order_remove_quota(struct http_request *request, const MasterCall *call)
+void operator_writes_remove_quota(struct http_request *request, const MasterCall *call)
 {
     replace_quota(request, MSG(QuotaQuotaRequest, .role = call->remove_quota->role), true);
 }
 
 /* ---- Hosts */
 
-void order_schedule(struct http_request *request, const MasterCall *call)
+void operator_writes_schedule(struct http_request *request, const MasterCall *call)
 {
     const MaintenanceSchedule *schedule = call->update_maintenance_schedule->schedule;
     Maintenance *change = MSG(Maintenance, .action = MAINTENANCE_ACTION_REPLACE);
@@ -167,10 +167,10 @@ void order_schedule(struct http_request *request, const MasterCall *call)
                                 .hostname =
                                     view_machine_name(master_of(request), window->machine_ids[j])));
     }
-    errand_run(request, FRAME(MAINTENANCE, .maintenance = change), errand_ok);
+    http_call_run(request, FRAME(MAINTENANCE, .maintenance = change), http_call_respond_ok);
 }
 
-void order_maintenance(struct http_request *request, const MasterCall *call)
+void operator_writes_maintenance(struct http_request *request, const MasterCall *call)
 {
     bool starts = call->type == MASTER_CALL_TYPE_START_MAINTENANCE;
     size_t count =
@@ -187,7 +187,7 @@ void order_maintenance(struct http_request *request, const MasterCall *call)
             &request->arena, change, hostnames,
             arena_strdup(&request->arena, view_machine_name(master_of(request), machines[i])));
     if (count)
-        errand_run(request, FRAME(MAINTENANCE, .maintenance = change), errand_ok);
+        http_call_run(request, FRAME(MAINTENANCE, .maintenance = change), http_call_respond_ok);
     else
         http_refuse(request, HTTP_BAD_REQUEST, "the list of machines is empty");
 }
@@ -206,27 +206,27 @@ static void drain_host_of(struct http_request *request, const AgentID *id, Drain
                     agent->agent_info->hostname);
     } else {
         drain->hostname = arena_strdup(&request->arena, agent->agent_info->hostname);
-        errand_run(request, FRAME(DRAIN, .drain = drain), errand_ok);
+        http_call_run(request, FRAME(DRAIN, .drain = drain), http_call_respond_ok);
     }
 }
 
-void order_drain(struct http_request *request, const MasterCall *call)
+void operator_writes_drain(struct http_request *request, const MasterCall *call)
 {
-    const MasterCallDrainAgent *asked = call->drain_agent;
-    const MasterDuration *grace = asked->max_grace_period;
+    const MasterCallDrainAgent *given = call->drain_agent;
+    const MasterDuration *grace = given->max_grace_period;
     int64_t grace_ms = grace ? seconds_to_ms((double)grace->seconds + grace->nanos / 1e9) : 0;
-    drain_host_of(request, asked->agent_id,
-                  MSG(Drain, .action = DRAIN_ACTION_START, SET(mark_gone, asked->mark_gone),
+    drain_host_of(request, given->agent_id,
+                  MSG(Drain, .action = DRAIN_ACTION_START, SET(mark_gone, given->mark_gone),
                       MAYBE(grace_ms, grace != NULL, (uint64_t)MAX(grace_ms, 0))));
 }
 
-void order_deactivate(struct http_request *request, const MasterCall *call)
+void operator_writes_deactivate(struct http_request *request, const MasterCall *call)
 {
     drain_host_of(request, call->deactivate_agent->agent_id,
                   MSG(Drain, .action = DRAIN_ACTION_START, SET(keep_tasks, true)));
 }
 
-void order_reactivate(struct http_request *request, const MasterCall *call)
+void operator_writes_reactivate(struct http_request *request, const MasterCall *call)
 {
     drain_host_of(request, call->reactivate_agent->agent_id,
                   MSG(Drain, .action = DRAIN_ACTION_STOP));
@@ -237,38 +237,38 @@ static void on_marked_gone(struct http_request *request, const Frame *answer)
     if (is_refusal(answer, REFUSAL_CODE_NOT_FOUND))
         http_refuse(request, HTTP_NOT_FOUND, "%s", answer->refusal->message);
     else
-        errand_ok(request, answer);
+        http_call_respond_ok(request, answer);
 }
 
-void order_mark_gone(struct http_request *request, const MasterCall *call)
+void operator_writes_mark_gone(struct http_request *request, const MasterCall *call)
 {
-    errand_run(request,
-               FRAME(MARK_GONE,
-                     .mark_gone = MSG(AgentName, .agent = call->mark_agent_gone->agent_id->value)),
-               on_marked_gone);
+    http_call_run(request,
+                  FRAME(MARK_GONE, .mark_gone = MSG(
+                                       AgentName, .agent = call->mark_agent_gone->agent_id->value)),
+                  on_marked_gone);
 }
 
 /* ---- The rest */
 
-void order_teardown(struct http_request *request, const MasterCall *call)
+void operator_writes_teardown(struct http_request *request, const MasterCall *call)
 {
-    errand_run(
+    http_call_run(
         request,
         FRAME(TEARDOWN,
               .teardown = MSG(FrameworkName, .framework_id = call->teardown->framework_id->value)),
-        errand_ok);
+        http_call_respond_ok);
 }
 
-void order_logging_level(struct http_request *request, const MasterCall *call)
+void operator_writes_logging_level(struct http_request *request, const MasterCall *call)
 {
     struct server *server = request->context;
-    const MasterCallSetLoggingLevel *asked = call->set_logging_level;
-    int64_t duration_ms = asked->level ? MAX(duration_to_ms(asked->duration), 0) : 0;
+    const MasterCallSetLoggingLevel *given = call->set_logging_level;
+    int64_t duration_ms = given->level ? MAX(duration_to_ms(given->duration), 0) : 0;
     if (!check_operator(request))
         return;
     log_debug_for(duration_ms);
     master_audit(server->master, &request->identity, "set_logging_level",
-                 arena_printf(&request->arena, "level %u for %s", asked->level,
+                 arena_printf(&request->arena, "level %u for %s", given->level,
                               format_duration(duration_ms).text));
     server_settle_soon(server);
     http_respond(request, HTTP_OK, NULL, NULL);

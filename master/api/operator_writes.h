@@ -4,8 +4,10 @@
 
 #include "master/api/server.h"
 
-typedef void call_fn(struct http_request *request, const MasterCall *call);
+typedef void operator_call_fn(struct http_request *request, const MasterCall *call);
 
-call_fn order_operation, order_weights, order_update_quota, order_set_quota, order_remove_quota,
-    order_schedule, order_maintenance, order_drain, order_deactivate, order_reactivate,
-    order_mark_gone, order_teardown, order_logging_level;
+operator_call_fn operator_writes_operation, operator_writes_weights, operator_writes_update_quota,
+    operator_writes_set_quota, operator_writes_remove_quota, operator_writes_schedule,
+    operator_writes_maintenance, operator_writes_drain, operator_writes_deactivate,
+    operator_writes_reactivate, operator_writes_mark_gone, operator_writes_teardown,
+    operator_writes_logging_level;

@@ -60,7 +60,7 @@ static void get_view(struct http_request *request)
             !read_count(request, "offset", &sheet.query.offset))
             return;
     }
-    snapshot_serve(request, route->view, &sheet, NULL);
+    forked_reads_serve(request, route->view, &sheet, NULL);
 }
 
 static void respond_with(struct http_request *request, const void *message)
@@ -129,7 +129,7 @@ static void *read_json(struct http_request *request, const ProtobufCMessageDescr
     void *message = json_read_message(type, whole, strlen(whole), &request->arena, &err);
     if (!message)
         http_refuse(request, HTTP_BAD_REQUEST, "cannot read the request: %s", err.text);
-    return message && http_reserve(request, request->arena.size) ? message : NULL;
+    return message && http_charge_memory(request, request->arena.size) ? message : NULL;
 }
 
 static const char *need_parameter(struct http_request *request, const char *name)
@@ -145,9 +145,10 @@ static void post_teardown(struct http_request *request)
 {
     const char *id = need_parameter(request, "frameworkId");
     if (id)
-        order_teardown(request, MSG(MasterCall, .teardown = MSG(MasterCallTeardown,
-                                                                .framework_id = MSG(FrameworkID,
-                                                                                    .value = id))));
+        operator_writes_teardown(
+            request,
+            MSG(MasterCall, .teardown = MSG(MasterCallTeardown,
+                                            .framework_id = MSG(FrameworkID, .value = id))));
 }
 
 struct operation_route {
@@ -168,7 +169,7 @@ static void post_operation(struct http_request *request)
     struct resource_list list = RESOURCES_OF(given, resources);
     struct resource_list source =
         http_parameter(request, "source") ? list : (struct resource_list){ 0 };
-    order_operation(
+    operator_writes_operation(
         request,
         MSG(MasterCall, SET(type, route->type),
             .reserve_resources = MSG(MasterCallReserveResources, .agent_id = agent,
@@ -201,21 +202,22 @@ static void serve_weights(struct http_request *request)
     MasterCallUpdateWeights *weights =
         read_json(request, MasterCallUpdateWeights_DESCRIPTOR, "weight_infos", request->body.data);
     if (weights)
-        order_weights(request, MSG(MasterCall, .update_weights = weights));
+        operator_writes_weights(request, MSG(MasterCall, .update_weights = weights));
 }
 
 static void serve_quota(struct http_request *request)
 {
     if (is_method(request, "DELETE")) {
         const char *role = text_or(strchr(request->path + 1, '/'), "/") + 1;
-        order_remove_quota(
+        operator_writes_remove_quota(
             request, MSG(MasterCall, .remove_quota = MSG(MasterCallRemoveQuota, .role = role)));
     } else if (is_method(request, "POST")) {
-        QuotaQuotaRequest *asked =
+        QuotaQuotaRequest *given =
             read_json(request, QuotaQuotaRequest_DESCRIPTOR, NULL, request->body.data);
-        if (asked)
-            order_set_quota(request, MSG(MasterCall, .set_quota = MSG(MasterCallSetQuota,
-                                                                      .quota_request = asked)));
+        if (given)
+            operator_writes_set_quota(
+                request,
+                MSG(MasterCall, .set_quota = MSG(MasterCallSetQuota, .quota_request = given)));
     } else {
         respond_with(request, view_quota(server_of(request)->master, &request->arena));
     }
@@ -230,9 +232,10 @@ static void serve_schedule(struct http_request *request)
     MaintenanceSchedule *schedule =
         read_json(request, MaintenanceSchedule_DESCRIPTOR, NULL, request->body.data);
     if (schedule)
-        order_schedule(request, MSG(MasterCall, .update_maintenance_schedule =
-                                                    MSG(MasterCallUpdateMaintenanceSchedule,
-                                                        .schedule = schedule)));
+        operator_writes_schedule(
+            request,
+            MSG(MasterCall, .update_maintenance_schedule =
+                                MSG(MasterCallUpdateMaintenanceSchedule, .schedule = schedule)));
 }
 
 static void post_machines(struct http_request *request)
@@ -241,10 +244,11 @@ static void post_machines(struct http_request *request)
     MasterCallStartMaintenance *given =
         read_json(request, MasterCallStartMaintenance_DESCRIPTOR, "machines", request->body.data);
     if (given)
-        order_maintenance(request, MSG(MasterCall, SET(type, *type), .start_maintenance = given,
-                                       .stop_maintenance = MSG(MasterCallStopMaintenance,
-                                                               .machines = given->machines,
-                                                               .n_machines = given->n_machines)));
+        operator_writes_maintenance(
+            request,
+            MSG(MasterCall, SET(type, *type), .start_maintenance = given,
+                .stop_maintenance = MSG(MasterCallStopMaintenance, .machines = given->machines,
+                                        .n_machines = given->n_machines)));
 }
 
 #define VIEW(path, ...)                                              \
@@ -272,7 +276,7 @@ static void post_machines(struct http_request *request)
 const struct http_route master_routes[] = {
     { "/api/v1/scheduler", "POST", scheduler_api_serve },
     { "/api/v1", "POST", operator_api_serve },
-    { "/api/mezzo", "POST", errands_serve_frame },
+    { "/api/mezzo", "POST", http_call_serve_frame },
     { "/", "GET, HEAD", page_serve },
     { "/ui", "GET, HEAD", page_serve },
 

@@ -32,7 +32,7 @@ struct pending_call {
     uint64_t number;
 };
 
-static void unsettle(struct subscription *subscription)
+static void mark_unsettled(struct subscription *subscription)
 {
     list_append(&subscription->server->unsettled_subscriptions, &subscription->unsettled_link);
     server_settle_soon(subscription->server);
@@ -56,7 +56,7 @@ static void send_event(struct subscription *subscription, const SchedulerEvent *
     begin_stream(subscription);
     api_send_event(subscription->request, subscription->format, event);
     subscription->owes_heartbeat = event->type != SCHEDULER_EVENT_TYPE_HEARTBEAT;
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
 /* A client that reads by lines sees a record only once the next one begins. */
@@ -86,14 +86,14 @@ static void end_stream(struct subscription *subscription, const Refusal *refusal
         http_stream_end(subscription->request);
     }
     subscription->request = NULL;
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
-static void forget_call(void *argument, enum departure how UNUSED)
+static void forget_call(void *argument, enum departure reason UNUSED)
 {
     struct pending_call *call = argument;
     ordered_set_remove(&call->subscription->calls, call->number);
-    unsettle(call->subscription);
+    mark_unsettled(call->subscription);
     free(call);
 }
 
@@ -115,7 +115,7 @@ static void answer_call(struct pending_call *call, const Refusal *refusal)
         http_respond(call->request,
                      call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK ? HTTP_OK : HTTP_ACCEPTED,
                      NULL, NULL);
-    forget_call(call, CALLER_LEFT);
+    forget_call(call, CONNECTION_CLOSED_BY_PEER);
 }
 
 static void on_frame(struct transport *transport, const Frame *frame)
@@ -142,17 +142,17 @@ static void on_close(struct transport *transport, const Refusal *refusal)
     end_stream(subscription, refusal);
     ORDERED_SET_EACH (call, &subscription->calls, struct pending_call)
         answer_call(call, unconfirmed);
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
-static void on_stream_gone(void *argument, enum departure how)
+static void on_stream_gone(void *argument, enum departure reason)
 {
     struct subscription *subscription = argument;
     subscription->request = NULL;
     /* A master that is stopping has lost no framework. */
-    if (how == CALLER_SHUT_OUT)
+    if (reason == CONNECTION_CLOSED_BY_DAEMON)
         subscription->peer = NULL;
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
 static void on_stream_dropping(void *subscription, const char *why)
@@ -206,7 +206,7 @@ static void pass_to_core(struct subscription *subscription, SchedulerCall *call,
 }
 
 /* Without a secret a principal is only a label. With one it is checked, or filled in. */
-static bool settle_principal(struct http_request *request, FrameworkInfo *info)
+static bool check_principal(struct http_request *request, FrameworkInfo *info)
 {
     if (!request->principal || text_equal(info->principal, request->principal))
         return true;
@@ -225,7 +225,7 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
     static const struct http_watcher watcher = { on_stream_gone, on_stream_dropping };
     struct server *server = request->context;
     enum api_format format;
-    if (!settle_principal(request, call->subscribe->framework_info) ||
+    if (!check_principal(request, call->subscribe->framework_info) ||
         !api_choose_format(request, &format))
         return;
     if (http_header(request->head, STREAM_ID_HEADER)) {
@@ -288,7 +288,7 @@ static void forward(struct http_request *request, SchedulerCall *call)
     static const struct http_watcher watcher = { forget_call };
     enum api_format unused;
     if ((call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK &&
-         !settle_principal(request, call->update_framework->framework_info)) ||
+         !check_principal(request, call->update_framework->framework_info)) ||
         (call->type == SCHEDULER_CALL_TYPE_RECONCILE_OPERATIONS &&
          !api_choose_format(request, &unused)))
         return;

@@ -13,23 +13,23 @@
 #include "master/api/standby.h"
 #include "master/api/standby_proxy.h"
 
-static const struct http_service service = { "/master", master_routes, http_identify_local,
-                                             http_authenticate, standby_diverts };
+static const struct http_service service = { "/master", master_routes, http_identity_look_up_local,
+                                             http_identity_authenticate, standby_redirects };
 
 static void settle(CALLBACK_OF(argument))
 {
     struct server *server = argument;
-    errands_free_finished(server);
+    http_call_free_finished(server);
     event_at(server->settle, master_settle(server->master, clock_now()));
     native_free_closed(server);
-    snapshots_take(server);
+    forked_reads_start_next(server);
     scheduler_api_settle(server);
 }
 
-static void await_pulse(struct server *server, int64_t delay_ms)
+static void schedule_tick(struct server *server, int64_t delay_ms)
 {
-    server->pulse_due_ms = clock_monotonic_ms() + delay_ms;
-    event_after(server->pulse, delay_ms);
+    server->tick_due_ms = clock_monotonic_ms() + delay_ms;
+    event_after(server->tick, delay_ms);
 }
 
 static void watch_clock(struct server *server, struct instant now)
@@ -43,7 +43,7 @@ static void watch_clock(struct server *server, struct instant now)
     event_soon(server->on_clock_step);
 }
 
-static void on_pulse(CALLBACK_OF(argument))
+static void on_tick(CALLBACK_OF(argument))
 {
     struct server *server = argument;
     struct instant now = clock_now();
@@ -52,9 +52,9 @@ static void on_pulse(CALLBACK_OF(argument))
     master_set_connection_trouble(
         server->master,
         listener_check_crowding(server->gate, &crowding) < 0 ? crowding.text : NULL);
-    master_take_pulse(server->master, now.monotonic_ms - server->pulse_due_ms,
+    master_take_pulse(server->master, now.monotonic_ms - server->tick_due_ms,
                       server->certificate_expires_ms, now);
-    await_pulse(server, SECOND_MS);
+    schedule_tick(server, SECOND_MS);
 }
 
 void server_settle_soon(struct server *server)
@@ -71,7 +71,7 @@ void server_init(struct server *server, struct event_base *base,
     struct instant now = clock_now();
     server->clock_offset_ms = now.wall_ms - now.monotonic_ms;
     server->settle = evtimer_new(base, settle, server);
-    server->pulse = evtimer_new(base, on_pulse, server);
+    server->tick = evtimer_new(base, on_tick, server);
     server->http = http_server_create(base, limits, &service, server);
 }
 
@@ -81,15 +81,15 @@ void server_start(struct server *server, struct flag_values flags)
     flag_values_write_json(flags, &json);
     server->flags = flags;
     server->flags_json = json.data;
-    await_pulse(server, 0);
+    schedule_tick(server, 0);
     server_settle_soon(server);
 }
 
 void server_drop_core(struct server *server, struct listener *gate, const char *why)
 {
     master_set_lease(server->master, 0);
-    listener_shut_out(gate, why);
-    errands_free_finished(server);
+    listener_close_all(gate, why);
+    http_call_free_finished(server);
     scheduler_api_settle(server);
     backups_free(server);
     server->store_is_failing = false;
@@ -105,15 +105,15 @@ void server_free(struct server *server)
     worker_destroy(server->lookups);
     http_server_destroy(server->http);
     native_free_closed(server);
-    errands_free_finished(server);
-    snapshots_free(server);
+    http_call_free_finished(server);
+    forked_reads_free(server);
     backups_free(server);
-    vouching_free(server);
+    standby_proxy_free(server);
     standby_free(server);
     scheduler_api_free(server);
     passwords_destroy(server->passwords);
     event_destroy(server->settle);
-    event_destroy(server->pulse);
+    event_destroy(server->tick);
     free(server->socket_path);
     free(server->database_path);
     free(server->flags_json);
@@ -137,15 +137,15 @@ size_t server_backlog(void *connection)
     return transport->backlog(transport);
 }
 
-void server_on_arrival(void *context, struct caller *caller)
+void server_on_arrival(void *context, struct caller *connection)
 {
     struct server *server = context;
-    if (caller_facts(caller)->on_unix_socket && !server_leads(server))
-        vouching_serve(server, caller);
-    else if (caller_facts(caller)->protocol == CALLER_FRAMES)
-        native_serve(server, caller);
+    if (caller_facts(connection)->on_unix_socket && !server_leads(server))
+        standby_proxy_serve(server, connection);
+    else if (caller_facts(connection)->protocol == CONNECTION_FRAMES)
+        native_serve(server, connection);
     else
-        http_serve(server->http, caller);
+        http_serve(server->http, connection);
 }
 
 void server_on_committed(void *context, uint64_t batch)
@@ -155,9 +155,9 @@ void server_on_committed(void *context, uint64_t batch)
     server_settle_soon(server);
 }
 
-void server_on_store_trouble(void *context, const char *trouble)
+void server_on_store_trouble(void *context, const char *error)
 {
     struct server *server = context;
-    server->store_is_failing = trouble != NULL;
-    master_set_store_trouble(server->master, trouble);
+    server->store_is_failing = error != NULL;
+    master_set_store_trouble(server->master, error);
 }

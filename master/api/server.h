@@ -42,24 +42,24 @@ struct server {
     char *socket_path; /* absolute */
     char *database_path;
     bool store_is_failing;
-    struct event *pulse;
-    int64_t pulse_due_ms;
+    struct event *tick;
+    int64_t tick_due_ms;
     int64_t certificate_expires_ms;
     int64_t clock_offset_ms;     /* of the wall clock from the monotonic one */
     struct event *on_clock_step; /* borrowed; made active when that changes */
 
-    struct list closed_connections; /* native.c */
-    struct list finished_errands;   /* errands.c */
-    struct list subscriptions;      /* scheduler_api.c */
+    struct list closed_sessions; /* native.c */
+    struct list finished_calls;  /* errands.c */
+    struct list subscriptions;   /* scheduler_api.c */
     struct list unsettled_subscriptions;
     struct list subscribers; /* subscribers.c */
 
     /* standby.c */
-    MasterInfo *leader; /* another master; or NULL */
-    char *vacancy;      /* why there is none */
-    bool vacancy_is_passing;
+    MasterInfo *leader;     /* another master; or NULL */
+    char *no_leader_reason; /* why there is none */
+    bool leader_is_expected;
     struct list waiters;
-    struct list tunnels; /* vouching.c */
+    struct list proxy_sessions; /* vouching.c */
 
     /* snapshots.c */
     struct list waiting_snapshots;
@@ -91,6 +91,6 @@ void server_close(void *connection, const Refusal *refusal);
 size_t server_backlog(void *connection);
 
 /* For the gate, and for the database. Their context is the server. */
-void server_on_arrival(void *context, struct caller *caller);
+void server_on_arrival(void *context, struct caller *connection);
 void server_on_committed(void *context, uint64_t batch);
-void server_on_store_trouble(void *context, const char *trouble);
+void server_on_store_trouble(void *context, const char *error);

@@ -5,55 +5,56 @@
 
 enum { MAX_WAIT_MS = 3 * SECOND_MS };
 
-void standby_set_leadership(struct server *server, const struct leadership *news)
+void standby_set_leadership(struct server *server, const struct leadership *leadership)
 {
     const char *before = server->leader ? server->leader->id : NULL;
-    bool is_news = news->term || !text_equal(before, news->leader ? news->leader->id : NULL) ||
-                   server->vacancy_is_passing != news->is_passing;
+    bool is_news = leadership->term ||
+                   !text_equal(before, leadership->leader ? leadership->leader->id : NULL) ||
+                   server->leader_is_expected != leadership->is_passing;
     pb_free(server->leader);
-    server->leader = pb_clone(news->leader, NULL);
-    server->vacancy_is_passing = news->is_passing;
-    replace_string(&server->vacancy, news->trouble);
+    server->leader = pb_clone(leadership->leader, NULL);
+    server->leader_is_expected = leadership->is_passing;
+    replace_string(&server->no_leader_reason, leadership->trouble);
     if (!is_news)
         return;
-    vouching_note_leader(server);
+    standby_proxy_drop_stale(server);
     struct list waiters = { 0 };
     list_append_all(&waiters, &server->waiters);
-    LIST_DRAIN (waiter, &waiters, struct waiter, link) {
+    LIST_DRAIN (waiter, &waiters, struct leader_waiter, link) {
         list_remove(&waiter->link);
-        waiter->on_news(waiter, false);
+        waiter->on_change(waiter, false);
     }
 }
 
 void standby_free(struct server *server)
 {
     pb_free(server->leader);
-    free(server->vacancy);
+    free(server->no_leader_reason);
 }
 
-bool standby_is_worth_a_wait(const struct server *server, const char *unreachable_leader)
+bool standby_expects_leader(const struct server *server, const char *unreachable_leader)
 {
     return server->leader ? text_equal(server->leader->id, unreachable_leader)
-                          : server->vacancy_is_passing || !server->vacancy;
+                          : server->leader_is_expected || !server->no_leader_reason;
 }
 
-static void on_waited(CALLBACK_OF(argument))
+static void on_wait_timeout(CALLBACK_OF(argument))
 {
-    struct waiter *waiter = argument;
+    struct leader_waiter *waiter = argument;
     list_remove(&waiter->link);
-    waiter->on_news(waiter, true);
+    waiter->on_change(waiter, true);
 }
 
-void standby_wait(struct server *server, struct waiter *waiter)
+void standby_wait(struct server *server, struct leader_waiter *waiter)
 {
     list_append(&server->waiters, &waiter->link);
     if (waiter->timer)
         return;
-    waiter->timer = evtimer_new(server->base, on_waited, waiter);
+    waiter->timer = evtimer_new(server->base, on_wait_timeout, waiter);
     event_after(waiter->timer, MAX_WAIT_MS);
 }
 
-void standby_end_wait(struct waiter *waiter)
+void standby_end_wait(struct leader_waiter *waiter)
 {
     list_remove(&waiter->link);
     event_destroy(waiter->timer);
@@ -63,11 +64,11 @@ void standby_end_wait(struct waiter *waiter)
 Refusal *standby_refusal(const struct server *server, struct arena *arena)
 {
     const MasterInfo *leader = server->leader;
-    const char *message =
-        leader ? arena_printf(arena, "this master stands by, and %s:%u leads", leader->hostname,
-                              leader->port)
-               : arena_printf(arena, "there is no leader: this master %s",
-                              text_or(server->vacancy, "has just lost its lease in ZooKeeper"));
+    const char *message = leader ? arena_printf(arena, "this master stands by, and %s:%u leads",
+                                                leader->hostname, leader->port)
+                                 : arena_printf(arena, "there is no leader: this master %s",
+                                                text_or(server->no_leader_reason,
+                                                        "has just lost its lease in ZooKeeper"));
     return ARENA_MSG(arena, Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE), .message = message,
                      SET(closing, true), .leader = server->leader);
 }
@@ -89,7 +90,7 @@ static const char *target_at_leader(struct http_request *request)
                : arena_printf(&request->arena, "/master%s", target);
 }
 
-bool standby_diverts(struct http_request *request)
+bool standby_redirects(struct http_request *request)
 {
     const struct server *server = request->context;
     if (server_leads(server))

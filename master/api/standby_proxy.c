@@ -10,12 +10,12 @@
 
 enum { MAX_UNSENT = MIB };
 
-struct tunnel {
+struct proxy_session {
     struct server *server;
-    struct caller *caller; /* NULL once closed */
-    struct waiter waiter;
+    struct caller *connection; /* NULL once closed */
+    struct leader_waiter waiter;
     MasterInfo *leader; /* the last that was dialled */
-    char *trouble;      /* with that one */
+    char *error;        /* with that one */
     struct connector *connector;
     struct stream *upstream;
     bool is_open;
@@ -27,135 +27,135 @@ struct tunnel {
     struct work_item lookup;
     uid_t uid;
     struct identity identity;
-    int verdict;
-    struct error objection;
+    int lookup_result;
+    struct error lookup_error;
 };
 
-static void destroy(struct tunnel *tunnel)
+static void destroy(struct proxy_session *session)
 {
-    list_remove(&tunnel->link);
-    connector_destroy(tunnel->connector);
-    stream_destroy(tunnel->upstream);
-    event_free(tunnel->timer);
-    pb_free(tunnel->leader);
-    free(tunnel->trouble);
-    free(tunnel);
+    list_remove(&session->link);
+    connector_destroy(session->connector);
+    stream_destroy(session->upstream);
+    event_free(session->timer);
+    pb_free(session->leader);
+    free(session->error);
+    free(session);
 }
 
-static void hang_up(struct tunnel *tunnel)
+static void hang_up(struct proxy_session *session)
 {
-    event_del(tunnel->timer);
-    connector_stop(tunnel->connector);
-    stream_destroy(tunnel->upstream);
-    tunnel->upstream = NULL;
+    event_del(session->timer);
+    connector_stop(session->connector);
+    stream_destroy(session->upstream);
+    session->upstream = NULL;
 }
 
 /* The caller has been closed, or handed on. */
-static void retire(struct tunnel *tunnel)
+static void retire(struct proxy_session *session)
 {
-    hang_up(tunnel);
-    standby_end_wait(&tunnel->waiter);
-    tunnel->caller = NULL;
-    if (!tunnel->is_identifying)
-        event_soon(tunnel->timer);
+    hang_up(session);
+    standby_end_wait(&session->waiter);
+    session->connection = NULL;
+    if (!session->is_identifying)
+        event_soon(session->timer);
 }
 
-static void refuse(struct tunnel *tunnel, RefusalCode code, const char *message)
+static void refuse(struct proxy_session *session, RefusalCode code, const char *message)
 {
-    caller_refuse(tunnel->caller, code, message);
-    retire(tunnel);
+    caller_refuse(session->connection, code, message);
+    retire(session);
 }
 
-static void proceed(struct waiter *waiter, bool is_last)
+static void route_session(struct leader_waiter *waiter, bool timed_out)
 {
-    struct tunnel *tunnel = CONTAINER_OF(waiter, struct tunnel, waiter);
-    struct server *server = tunnel->server;
+    struct proxy_session *session = CONTAINER_OF(waiter, struct proxy_session, waiter);
+    struct server *server = session->server;
     const MasterInfo *leader = server->leader;
-    const char *failed = tunnel->trouble ? tunnel->leader->id : NULL;
+    const char *failed = session->error ? session->leader->id : NULL;
     AUTO_ARENA struct arena arena = { 0 };
     if (server_leads(server)) {
-        struct caller *caller = tunnel->caller;
-        retire(tunnel);
-        caller_set_paused(caller, false);
-        server_on_arrival(server, caller);
+        struct caller *connection = session->connection;
+        retire(session);
+        connection_set_paused(connection, false);
+        server_on_arrival(server, connection);
     } else if (leader && !text_equal(leader->id, failed)) {
         standby_end_wait(waiter);
-        pb_free(tunnel->leader);
-        tunnel->leader = pb_clone(leader, NULL);
-        replace_string(&tunnel->trouble, NULL);
-        connector_start(tunnel->connector,
+        pb_free(session->leader);
+        session->leader = pb_clone(leader, NULL);
+        replace_string(&session->error, NULL);
+        connector_start(session->connector,
                         &(struct target){ NULL, leader->address->ip, (uint16_t)leader->port,
                                           .is_one_of_several = true });
-    } else if (!is_last && standby_is_worth_a_wait(server, failed)) {
+    } else if (!timed_out && standby_expects_leader(server, failed)) {
         standby_wait(server, waiter);
     } else {
-        refuse(tunnel, REFUSAL_CODE_UNAVAILABLE,
-               leader ? tunnel->trouble : standby_refusal(server, &arena)->message);
+        refuse(session, REFUSAL_CODE_UNAVAILABLE,
+               leader ? session->error : standby_refusal(server, &arena)->message);
     }
 }
 
-static void fail(struct tunnel *tunnel, const char *cause)
+static void fail(struct proxy_session *session, const char *cause)
 {
-    hang_up(tunnel);
-    tunnel->trouble = xasprintf("this master stands by, and cannot reach the leader at %s:%u: %s",
-                                tunnel->leader->hostname, tunnel->leader->port, cause);
-    proceed(&tunnel->waiter, false);
+    hang_up(session);
+    session->error = xasprintf("this master stands by, and cannot reach the leader at %s:%u: %s",
+                               session->leader->hostname, session->leader->port, cause);
+    route_session(&session->waiter, false);
 }
 
 static void on_timer(CALLBACK_OF(argument))
 {
-    struct tunnel *tunnel = argument;
-    if (tunnel->caller)
-        fail(tunnel, "it did not finish the TLS handshake");
+    struct proxy_session *session = argument;
+    if (session->connection)
+        fail(session, "it did not finish the TLS handshake");
     else
-        destroy(tunnel);
+        destroy(session);
 }
 
 static void on_secure(void *argument)
 {
-    struct tunnel *tunnel = argument;
+    struct proxy_session *session = argument;
     struct error err;
-    if (tls_check_master(stream_tls(tunnel->upstream), tunnel->leader->hostname, "", &err) < 0) {
-        fail(tunnel, err.text);
+    if (tls_check_master(stream_tls(session->upstream), session->leader->hostname, "", &err) < 0) {
+        fail(session, err.text);
         return;
     }
-    event_del(tunnel->timer);
-    tunnel->is_open = true;
-    caller_set_paused(tunnel->caller, false);
+    event_del(session->timer);
+    session->is_open = true;
+    connection_set_paused(session->connection, false);
 }
 
 static void on_upstream_input(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    evbuffer_add_buffer(stream_output(caller_facts(tunnel->caller)->stream),
-                        stream_input(tunnel->upstream));
-    caller_wrote(tunnel->caller);
+    struct proxy_session *session = argument;
+    evbuffer_add_buffer(stream_output(caller_facts(session->connection)->stream),
+                        stream_input(session->upstream));
+    connection_wrote(session->connection);
     /* on_input is called when the caller has caught up. */
-    stream_set_reading(tunnel->upstream, !caller_is_backed_up(tunnel->caller));
+    stream_set_reading(session->upstream, !connection_is_backed_up(session->connection));
 }
 
 static void on_upstream_sent(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    if (tunnel->is_open && stream_backlog(tunnel->upstream) < MAX_UNSENT)
-        caller_set_paused(tunnel->caller, false);
+    struct proxy_session *session = argument;
+    if (session->is_open && stream_backlog(session->upstream) < MAX_UNSENT)
+        connection_set_paused(session->connection, false);
 }
 
-static void on_upstream_end(void *argument, const char *trouble)
+static void on_upstream_end(void *argument, const char *error)
 {
-    struct tunnel *tunnel = argument;
-    if (!tunnel->is_open) {
-        fail(tunnel, text_or(trouble, "it closed the connection"));
+    struct proxy_session *session = argument;
+    if (!session->is_open) {
+        fail(session, text_or(error, "it closed the connection"));
         return;
     }
-    caller_close(tunnel->caller);
-    retire(tunnel);
+    connection_close(session->connection);
+    retire(session);
 }
 
-static SSL *call_as_user(const struct tunnel *tunnel, struct error *err)
+static SSL *create_tls_for_user(const struct proxy_session *session, struct error *err)
 {
-    const struct credential *ca = keyring_signer(tunnel->server->keyring);
-    struct identity subject = tunnel->identity;
+    const struct credential *ca = signing_ca(session->server->keyring);
+    struct identity subject = session->identity;
     subject.is_vouched_for = true;
     subject.expires_ms = clock_now().wall_ms + HOUR_MS; /* for a leader whose clock is ahead */
     AUTO_CREDENTIAL struct credential made = { key_generate() };
@@ -165,100 +165,101 @@ static SSL *call_as_user(const struct tunnel *tunnel, struct error *err)
             ? tls_client_context(
                   &(struct credential){ made.key, made.certificate, ca->certificate }, err)
             : NULL;
-    bool is_http = caller_facts(tunnel->caller)->protocol == CALLER_HTTP;
+    bool is_http = caller_facts(session->connection)->protocol == CALLER_HTTP;
     SSL *tls = context ? tls_call(context, is_http ? HTTP_ALPN : FRAMES_ALPN) : NULL;
     SSL_CTX_free(context);
     return tls;
 }
 
-static void on_connected(void *argument, int fd, const char *trouble)
+static void on_connected(void *argument, int fd, const char *error)
 {
     static const struct stream_handlers handlers = { on_secure, on_upstream_input, on_upstream_sent,
                                                      on_upstream_end };
-    struct tunnel *tunnel = argument;
+    struct proxy_session *session = argument;
     struct error err;
-    SSL *tls = fd < 0 ? NULL : call_as_user(tunnel, &err);
+    SSL *tls = fd < 0 ? NULL : create_tls_for_user(session, &err);
     if (!tls) {
         close_if_open(&fd);
-        fail(tunnel, trouble ? trouble : err.text);
+        fail(session, error ? error : err.text);
         return;
     }
-    tunnel->upstream = stream_create(tunnel->server->base, fd, tls, &handlers, tunnel);
-    event_after(tunnel->timer, DIAL_TIMEOUT_MS);
+    session->upstream = stream_create(session->server->base, fd, tls, &handlers, session);
+    event_after(session->timer, DIAL_TIMEOUT_MS);
 }
 
 static void on_input(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    stream_set_reading(tunnel->upstream, true);
-    evbuffer_add_buffer(stream_output(tunnel->upstream),
-                        stream_input(caller_facts(tunnel->caller)->stream));
-    caller_set_paused(tunnel->caller, stream_backlog(tunnel->upstream) >= MAX_UNSENT);
+    struct proxy_session *session = argument;
+    stream_set_reading(session->upstream, true);
+    evbuffer_add_buffer(stream_output(session->upstream),
+                        stream_input(caller_facts(session->connection)->stream));
+    connection_set_paused(session->connection, stream_backlog(session->upstream) >= MAX_UNSENT);
 }
 
-static void on_gone(void *argument, enum departure how)
+static void on_gone(void *argument, enum departure reason)
 {
-    struct tunnel *tunnel = argument;
+    struct proxy_session *session = argument;
     /* Only this end can tell that the process has left, rather than its connection broken. */
-    if (tunnel->is_open && how == CALLER_LEFT &&
-        caller_facts(tunnel->caller)->protocol == CALLER_FRAMES)
-        frame_send(tunnel->upstream, FRAME(GOODBYE, .goodbye = MSG(Empty)));
-    if (tunnel->is_open)
-        stream_flush(tunnel->upstream);
-    retire(tunnel);
+    if (session->is_open && reason == CONNECTION_CLOSED_BY_PEER &&
+        caller_facts(session->connection)->protocol == CONNECTION_FRAMES)
+        frame_send(session->upstream, FRAME(GOODBYE, .goodbye = MSG(Empty)));
+    if (session->is_open)
+        stream_flush(session->upstream);
+    retire(session);
 }
 
-static void look_up_user(struct work_item *job)
+static void look_up_user(struct work_item *work)
 {
-    struct tunnel *tunnel = CONTAINER_OF(job, struct tunnel, lookup);
-    tunnel->verdict = identify_local_user(&tunnel->server->options, tunnel->uid, &tunnel->identity,
-                                          &tunnel->objection);
+    struct proxy_session *session = CONTAINER_OF(work, struct proxy_session, lookup);
+    session->lookup_result = local_users_identify(&session->server->options, session->uid,
+                                                  &session->identity, &session->lookup_error);
 }
 
-static void on_user_known(struct work_item *job)
+static void on_user_known(struct work_item *work)
 {
-    struct tunnel *tunnel = CONTAINER_OF(job, struct tunnel, lookup);
-    tunnel->is_identifying = false;
-    if (!tunnel->caller) {
-        retire(tunnel);
-    } else if (tunnel->verdict < 0) {
-        refuse(tunnel, REFUSAL_CODE_UNAUTHENTICATED, tunnel->objection.text);
-    } else if (caller_charge(tunnel->caller, &tunnel->identity, &tunnel->objection) < 0) {
-        refuse(tunnel, REFUSAL_CODE_LIMIT, tunnel->objection.text);
+    struct proxy_session *session = CONTAINER_OF(work, struct proxy_session, lookup);
+    session->is_identifying = false;
+    if (!session->connection) {
+        retire(session);
+    } else if (session->lookup_result < 0) {
+        refuse(session, REFUSAL_CODE_UNAUTHENTICATED, session->lookup_error.text);
+    } else if (connection_charge(session->connection, &session->identity, &session->lookup_error) <
+               0) {
+        refuse(session, REFUSAL_CODE_LIMIT, session->lookup_error.text);
     } else {
-        caller_admit(tunnel->caller);
-        proceed(&tunnel->waiter, false);
+        connection_admit(session->connection);
+        route_session(&session->waiter, false);
     }
 }
 
-void vouching_serve(struct server *server, struct caller *caller)
+void standby_proxy_serve(struct server *server, struct caller *connection)
 {
-    static const struct caller_handlers handlers = { on_input, on_gone };
-    struct tunnel *tunnel =
-        NEW(struct tunnel, server, caller, { proceed }, .is_identifying = true,
-            .lookup = { look_up_user, on_user_known }, .uid = caller_facts(caller)->uid);
-    tunnel->connector = connector_create(server->base, on_connected, tunnel);
-    tunnel->timer = evtimer_new(server->base, on_timer, tunnel);
-    list_append(&server->tunnels, &tunnel->link);
-    caller_attach(caller, &handlers, tunnel);
-    caller_set_paused(caller, true);
-    worker_submit(server->lookups, &tunnel->lookup);
+    static const struct connection_handlers handlers = { on_input, on_gone };
+    struct proxy_session *session =
+        NEW(struct proxy_session, server, connection, { route_session }, .is_identifying = true,
+            .lookup = { look_up_user, on_user_known }, .uid = caller_facts(connection)->uid);
+    session->connector = connector_create(server->base, on_connected, session);
+    session->timer = evtimer_new(server->base, on_timer, session);
+    list_append(&server->proxy_sessions, &session->link);
+    connection_attach(connection, &handlers, session);
+    connection_set_paused(connection, true);
+    worker_submit(server->lookups, &session->lookup);
 }
 
-void vouching_note_leader(struct server *server)
+void standby_proxy_drop_stale(struct server *server)
 {
     const MasterInfo *leader = server->leader;
     if (!leader && !server_leads(server))
         return;
-    LIST_EACH (tunnel, &server->tunnels, struct tunnel, link) {
-        if (tunnel->caller && tunnel->leader && !tunnel->trouble &&
-            !(leader && text_equal(leader->id, tunnel->leader->id)))
-            on_upstream_end(tunnel, "another master leads now");
+    LIST_EACH (session, &server->proxy_sessions, struct proxy_session, link) {
+        if (session->connection && session->leader && !session->error &&
+            !(leader && text_equal(leader->id, session->leader->id)))
+            on_upstream_end(session, "another master leads now");
     }
 }
 
-void vouching_free(struct server *server)
+void standby_proxy_free(struct server *server)
 {
-    LIST_DRAIN (tunnel, &server->tunnels, struct tunnel, link)
-        destroy(tunnel);
+    LIST_DRAIN (session, &server->proxy_sessions, struct proxy_session, link)
+        destroy(session);
 }

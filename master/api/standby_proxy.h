@@ -4,6 +4,6 @@
 
 #include "master/api/server.h"
 
-void vouching_serve(struct server *server, struct caller *caller);
-void vouching_note_leader(struct server *server); /* ends what leads to an earlier one */
-void vouching_free(struct server *server);        /* after the gate and the look-ups */
+void standby_proxy_serve(struct server *server, struct caller *connection);
+void standby_proxy_drop_stale(struct server *server); /* ends what leads to an earlier one */
+void standby_proxy_free(struct server *server);       /* after the gate and the look-ups */

@@ -5,8 +5,8 @@
 #include "common/base/text.h"
 #include "common/base/users.h"
 
-int identify_local_user(const struct server_options *options, uid_t uid, struct identity *identity,
-                        struct error *err)
+int local_users_identify(const struct server_options *options, uid_t uid, struct identity *identity,
+                         struct error *err)
 {
     if (options->private_cluster && uid != geteuid())
         return error_set(err,

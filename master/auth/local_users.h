@@ -4,5 +4,5 @@
 #include "master/api/server.h"
 
 /* May block on a directory service. */
-int identify_local_user(const struct server_options *options, uid_t uid, struct identity *identity,
-                        struct error *err);
+int local_users_identify(const struct server_options *options, uid_t uid, struct identity *identity,
+                         struct error *err);

@@ -15,7 +15,7 @@ static const struct issuer *issuer_named(const struct keyring *keyring, const ch
     return *name && strcmp(name, keyring->names.next) == 0 ? &keyring->next : &keyring->current;
 }
 
-const struct credential *keyring_signer(const struct keyring *keyring)
+const struct credential *signing_ca(const struct keyring *keyring)
 {
     return &signer_of(keyring)->ca;
 }
@@ -93,7 +93,7 @@ void keyring_earlier_run_secret(const struct keyring *keyring, RotationRow *cons
 static char *create_token(void *context, struct arena *arena)
 {
     const struct keyring *keyring = context;
-    AUTO_FREE char *token = token_create(keyring_signer(keyring)->certificate);
+    AUTO_FREE char *token = join_token_create(signing_ca(keyring)->certificate);
     return arena_strdup(arena, token);
 }
 

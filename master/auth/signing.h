@@ -5,7 +5,7 @@
 #include "master/core/master.h"
 #include "master/failover/shared_keys.h"
 
-const struct credential *keyring_signer(const struct keyring *keyring);
+const struct credential *signing_ca(const struct keyring *keyring);
 SSL_CTX *keyring_tls_context(const struct keyring *keyring, struct error *err);
 struct shared_keys keyring_shared_keys(const struct keyring *keyring);
 /* Borrows `keyring`, whose content may be replaced later. */

@@ -122,8 +122,8 @@ TEST(a_key_must_belong_to_its_certificate)
 TEST(a_token_pins_the_ca_and_only_a_whole_one_is_taken)
 {
     AUTO_CREDENTIAL struct credential ca = make_ca();
-    AUTO_FREE char *token = token_create(ca.certificate);
-    AUTO_FREE char *second = token_create(ca.certificate);
+    AUTO_FREE char *token = join_token_create(ca.certificate);
+    AUTO_FREE char *second = join_token_create(ca.certificate);
     char pin[DIGEST_TEXT_SIZE];
     char digest[DIGEST_TEXT_SIZE];
     struct error err;

@@ -16,13 +16,13 @@ enum { OUTAGE_PAUSE_MS = 500, MAX_UNSENT = MIB };
 
 struct proxy {
     struct ctl *ctl;
-    struct list tunnels;
+    struct list sessions;
     bool follows_leader; /* ctl's uplink is kept up, to know which master that is */
 };
 
-struct tunnel {
+struct proxy_session {
     struct proxy *proxy;
-    struct caller *caller; /* NULL once closed */
+    struct caller *connection; /* NULL once closed */
     struct http_reader *reader;
     struct buf head; /* held back until it has been checked */
     bool in_body;
@@ -31,244 +31,245 @@ struct tunnel {
     struct stream *master;
     bool is_open;  /* the master has been recognised */
     bool answered; /* and has sent something */
-    char *trouble;
+    char *error;
     struct event *timer; /* for the handshake, then the pause before `trouble`, then the end */
     struct link link;
 };
 
-static void destroy(struct tunnel *tunnel)
+static void destroy(struct proxy_session *session)
 {
-    list_remove(&tunnel->link);
-    connector_destroy(tunnel->connector);
-    stream_destroy(tunnel->master);
-    http_reader_destroy(tunnel->reader);
-    event_free(tunnel->timer);
-    buf_free(&tunnel->head);
-    free(tunnel->trouble);
-    free(tunnel->master_name);
-    free(tunnel);
+    list_remove(&session->link);
+    connector_destroy(session->connector);
+    stream_destroy(session->master);
+    http_reader_destroy(session->reader);
+    event_free(session->timer);
+    buf_free(&session->head);
+    free(session->error);
+    free(session->master_name);
+    free(session);
 }
 
-static void retire(struct tunnel *tunnel)
+static void retire(struct proxy_session *session)
 {
-    if (tunnel->master)
-        stream_flush(tunnel->master);
-    stream_destroy(tunnel->master);
-    tunnel->master = NULL;
-    tunnel->caller = NULL;
-    event_soon(tunnel->timer);
+    if (session->master)
+        stream_flush(session->master);
+    stream_destroy(session->master);
+    session->master = NULL;
+    session->connection = NULL;
+    event_soon(session->timer);
 }
 
-static void refuse(struct tunnel *tunnel, RefusalCode code, const char *message)
+static void refuse(struct proxy_session *session, RefusalCode code, const char *message)
 {
-    caller_refuse(tunnel->caller, code, message);
-    retire(tunnel);
+    caller_refuse(session->connection, code, message);
+    retire(session);
 }
 
-static void refuse_soon(struct tunnel *tunnel, char *trouble)
+static void refuse_soon(struct proxy_session *session, char *error)
 {
-    connector_stop(tunnel->connector);
-    stream_destroy(tunnel->master);
-    tunnel->master = NULL;
-    free(tunnel->trouble);
-    tunnel->trouble = trouble;
-    caller_set_paused(tunnel->caller, true);
-    event_after(tunnel->timer, OUTAGE_PAUSE_MS);
+    connector_stop(session->connector);
+    stream_destroy(session->master);
+    session->master = NULL;
+    free(session->error);
+    session->error = error;
+    connection_set_paused(session->connection, true);
+    event_after(session->timer, OUTAGE_PAUSE_MS);
 }
 
-static void fail(struct tunnel *tunnel, const char *cause)
+static void fail(struct proxy_session *session, const char *cause)
 {
-    refuse_soon(tunnel, xasprintf("masterctl proxy cannot reach the master at %s: %s",
-                                  tunnel->proxy->ctl->destination.name, cause));
+    refuse_soon(session, xasprintf("masterctl proxy cannot reach the master at %s: %s",
+                                   session->proxy->ctl->destination.name, cause));
 }
 
 static void on_timer(CALLBACK_OF(argument))
 {
-    struct tunnel *tunnel = argument;
-    if (!tunnel->caller)
-        destroy(tunnel);
-    else if (tunnel->trouble)
-        refuse(tunnel, REFUSAL_CODE_UNAVAILABLE, tunnel->trouble);
+    struct proxy_session *session = argument;
+    if (!session->connection)
+        destroy(session);
+    else if (session->error)
+        refuse(session, REFUSAL_CODE_UNAVAILABLE, session->error);
     else
-        fail(tunnel, "it did not finish the TLS handshake");
+        fail(session, "it did not finish the TLS handshake");
 }
 
-static void send_head(struct tunnel *tunnel)
+static void send_head(struct proxy_session *session)
 {
-    struct evbuffer *output = stream_output(tunnel->master);
-    const char *head = buf_text(&tunnel->head);
+    struct evbuffer *output = stream_output(session->master);
+    const char *head = buf_text(&session->head);
     size_t first_line = strspn(head, "\r\n");
-    first_line = MIN(first_line + strcspn(head + first_line, "\n") + 1, tunnel->head.length);
+    first_line = MIN(first_line + strcspn(head + first_line, "\n") + 1, session->head.length);
     evbuffer_add(output, head, first_line);
     evbuffer_add_printf(output, "Via: 1.1 masterctl\r\n");
-    evbuffer_add(output, head + first_line, tunnel->head.length - first_line);
-    buf_free(&tunnel->head);
+    evbuffer_add(output, head + first_line, session->head.length - first_line);
+    buf_free(&session->head);
 }
 
-static void open_tunnel(struct tunnel *tunnel)
+static void open_tunnel(struct proxy_session *session)
 {
-    event_del(tunnel->timer);
-    tunnel->is_open = true;
-    send_head(tunnel);
-    caller_set_paused(tunnel->caller, false);
+    event_del(session->timer);
+    session->is_open = true;
+    send_head(session);
+    connection_set_paused(session->connection, false);
 }
 
 static void on_master_secure(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    const struct destination *destination = &tunnel->proxy->ctl->destination;
+    struct proxy_session *session = argument;
+    const struct destination *destination = &session->proxy->ctl->destination;
     struct error err;
-    if (tls_check_master(stream_tls(tunnel->master), tunnel->master_name, destination->pin, &err) <
-        0)
-        fail(tunnel, err.text);
+    if (tls_check_master(stream_tls(session->master), session->master_name, destination->pin,
+                         &err) < 0)
+        fail(session, err.text);
     else
-        open_tunnel(tunnel);
+        open_tunnel(session);
 }
 
 static void on_master_input(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    struct stream *client = caller_facts(tunnel->caller)->stream;
-    tunnel->answered = true;
-    evbuffer_add_buffer(stream_output(client), stream_input(tunnel->master));
-    caller_wrote(tunnel->caller);
+    struct proxy_session *session = argument;
+    struct stream *client = caller_facts(session->connection)->stream;
+    session->answered = true;
+    evbuffer_add_buffer(stream_output(client), stream_input(session->master));
+    connection_wrote(session->connection);
     /* on_client_input is called when the client has caught up. */
-    if (caller_is_backed_up(tunnel->caller))
-        stream_set_reading(tunnel->master, false);
+    if (connection_is_backed_up(session->connection))
+        stream_set_reading(session->master, false);
 }
 
 static void on_master_sent(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    if (stream_backlog(tunnel->master) < MAX_UNSENT)
-        caller_set_paused(tunnel->caller, false);
+    struct proxy_session *session = argument;
+    if (stream_backlog(session->master) < MAX_UNSENT)
+        connection_set_paused(session->connection, false);
 }
 
-static void on_master_end(void *argument, const char *trouble)
+static void on_master_end(void *argument, const char *error)
 {
-    struct tunnel *tunnel = argument;
-    if (!tunnel->answered) {
-        fail(tunnel, text_or(trouble, "it closed the connection"));
+    struct proxy_session *session = argument;
+    if (!session->answered) {
+        fail(session, text_or(error, "it closed the connection"));
         return;
     }
-    caller_close(tunnel->caller);
-    retire(tunnel);
+    connection_close(session->connection);
+    retire(session);
 }
 
-static void on_connected(void *argument, int fd, const char *trouble)
+static void on_connected(void *argument, int fd, const char *error)
 {
     static const struct stream_handlers handlers = { on_master_secure, on_master_input,
                                                      on_master_sent, on_master_end };
-    struct tunnel *tunnel = argument;
-    const struct ctl *ctl = tunnel->proxy->ctl;
-    if (!tunnel->caller) {
+    struct proxy_session *session = argument;
+    const struct ctl *ctl = session->proxy->ctl;
+    if (!session->connection) {
         close_if_open(&fd);
     } else if (fd < 0) {
-        fail(tunnel, trouble);
+        fail(session, error);
     } else if (ctl->destination.socket_path) {
-        tunnel->master = stream_create(ctl->base, fd, NULL, &handlers, tunnel);
-        open_tunnel(tunnel);
+        session->master = stream_create(ctl->base, fd, NULL, &handlers, session);
+        open_tunnel(session);
     } else {
         SSL *tls = tls_call(ctl->destination.tls, HTTP_ALPN);
-        tunnel->master = stream_create(ctl->base, fd, tls, &handlers, tunnel);
-        event_after(tunnel->timer, DIAL_TIMEOUT_MS);
+        session->master = stream_create(ctl->base, fd, tls, &handlers, session);
+        event_after(session->timer, DIAL_TIMEOUT_MS);
     }
 }
 
-static void dial(struct tunnel *tunnel)
+static void dial(struct proxy_session *session)
 {
-    const struct ctl *ctl = tunnel->proxy->ctl;
+    const struct ctl *ctl = session->proxy->ctl;
     const struct target *target = master_connection_target(ctl->uplink);
-    if (tunnel->proxy->follows_leader && !master_connection_is_up(ctl->uplink)) {
-        refuse_soon(tunnel, xasprintf("masterctl proxy: %s", ctl->outage));
+    if (session->proxy->follows_leader && !master_connection_is_up(ctl->uplink)) {
+        refuse_soon(session, xasprintf("masterctl proxy: %s", ctl->outage));
         return;
     }
-    replace_string(&tunnel->master_name, target->name);
-    connector_start(tunnel->connector, target);
+    replace_string(&session->master_name, target->name);
+    connector_start(session->connector, target);
 }
 
 /* A leader that has been replaced may never close its end. */
 static void on_outage(void *argument)
 {
     const struct proxy *proxy = argument;
-    LIST_EACH (tunnel, &proxy->tunnels, struct tunnel, link) {
-        if (tunnel->caller && tunnel->master)
-            on_master_end(tunnel, proxy->ctl->outage);
+    LIST_EACH (session, &proxy->sessions, struct proxy_session, link) {
+        if (session->connection && session->master)
+            on_master_end(session, proxy->ctl->outage);
     }
 }
 
-static void take_head(struct tunnel *tunnel)
+static void handle_head(struct proxy_session *session)
 {
-    const struct http_head *head = http_reader_head(tunnel->reader);
+    const struct http_head *head = http_reader_head(session->reader);
     struct error err;
-    tunnel->in_body = true;
-    if (browser_check_origin(head, &err) < 0 || check_loopback_request(head, NULL, &err) < 0) {
-        refuse(tunnel, REFUSAL_CODE_FORBIDDEN, err.text);
-    } else if (tunnel->is_open) {
-        send_head(tunnel);
+    session->in_body = true;
+    if (origin_check_same_origin(head, &err) < 0 || check_loopback_request(head, NULL, &err) < 0) {
+        refuse(session, REFUSAL_CODE_FORBIDDEN, err.text);
+    } else if (session->is_open) {
+        send_head(session);
     } else {
-        caller_admit(tunnel->caller);
-        caller_set_paused(tunnel->caller, true);
-        dial(tunnel);
+        connection_admit(session->connection);
+        connection_set_paused(session->connection, true);
+        dial(session);
     }
 }
 
-static void pass_some(struct tunnel *tunnel, struct evbuffer *input)
+static void pass_some(struct proxy_session *session, struct evbuffer *input)
 {
     size_t length = evbuffer_get_contiguous_space(input);
     const char *data = (const char *)evbuffer_pullup(input, (ssize_t)length);
     struct error err;
-    enum http_step step = http_reader_read(tunnel->reader, data, &length, NULL, &err);
+    enum http_step step = http_reader_read(session->reader, data, &length, NULL, &err);
     if (step == HTTP_MALFORMED || step == HTTP_HEAD_TOO_LARGE) {
-        refuse(tunnel, REFUSAL_CODE_MALFORMED, err.text);
+        refuse(session, REFUSAL_CODE_MALFORMED, err.text);
         return;
     }
-    if (tunnel->in_body)
-        evbuffer_add(stream_output(tunnel->master), data, length);
+    if (session->in_body)
+        evbuffer_add(stream_output(session->master), data, length);
     else
-        buf_add(&tunnel->head, data, length);
+        buf_add(&session->head, data, length);
     evbuffer_drain(input, length);
-    tunnel->in_body &= step != HTTP_GOT_END;
+    session->in_body &= step != HTTP_GOT_END;
     if (step == HTTP_GOT_HEAD)
-        take_head(tunnel);
-    else if (tunnel->master && stream_backlog(tunnel->master) >= MAX_UNSENT)
-        caller_set_paused(tunnel->caller, true);
+        handle_head(session);
+    else if (session->master && stream_backlog(session->master) >= MAX_UNSENT)
+        connection_set_paused(session->connection, true);
 }
 
 static void on_client_input(void *argument)
 {
-    struct tunnel *tunnel = argument;
-    struct evbuffer *input = stream_input(caller_facts(tunnel->caller)->stream);
-    if (tunnel->master)
-        stream_set_reading(tunnel->master, true);
-    while (tunnel->caller && caller_may_read(tunnel->caller) && evbuffer_get_length(input))
-        pass_some(tunnel, input);
+    struct proxy_session *session = argument;
+    struct evbuffer *input = stream_input(caller_facts(session->connection)->stream);
+    if (session->master)
+        stream_set_reading(session->master, true);
+    while (session->connection && connection_may_read(session->connection) &&
+           evbuffer_get_length(input))
+        pass_some(session, input);
 }
 
-static void on_client_gone(void *tunnel, enum departure how UNUSED)
+static void on_client_gone(void *session, enum departure reason UNUSED)
 {
-    retire(tunnel);
+    retire(session);
 }
 
-static void on_arrival(void *context, struct caller *caller)
+static void on_arrival(void *context, struct caller *connection)
 {
-    static const struct caller_handlers handlers = { on_client_input, on_client_gone };
+    static const struct connection_handlers handlers = { on_client_input, on_client_gone };
     struct proxy *proxy = context;
     uid_t uid;
-    if (!socket_owner(stream_fd(caller_facts(caller)->stream), &uid) || uid != geteuid()) {
+    if (!socket_owner(stream_fd(caller_facts(connection)->stream), &uid) || uid != geteuid()) {
         AUTO_FREE char *message = xasprintf(
             "this masterctl proxy serves only uid %u; start your own on another --port", geteuid());
-        caller_refuse(caller, REFUSAL_CODE_FORBIDDEN, message);
+        caller_refuse(connection, REFUSAL_CODE_FORBIDDEN, message);
         return;
     }
-    struct tunnel *tunnel =
-        NEW(struct tunnel, .proxy = proxy, .caller = caller, .reader = http_reader_create());
-    tunnel->connector = connector_create(proxy->ctl->base, on_connected, tunnel);
-    tunnel->timer = evtimer_new(proxy->ctl->base, on_timer, tunnel);
-    list_append(&proxy->tunnels, &tunnel->link);
-    caller_attach(caller, &handlers, tunnel);
+    struct proxy_session *session = NEW(struct proxy_session, .proxy = proxy,
+                                        .connection = connection, .reader = http_reader_create());
+    session->connector = connector_create(proxy->ctl->base, on_connected, session);
+    session->timer = evtimer_new(proxy->ctl->base, on_timer, session);
+    list_append(&proxy->sessions, &session->link);
+    connection_attach(connection, &handlers, session);
     /* It is the master's place to judge a client that does not read. */
-    caller_allow_stalls(caller);
+    connection_allow_stalls(connection);
 }
 
 static void on_stop(CALLBACK_OF(base))
@@ -297,8 +298,8 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
         event_base_dispatch(ctl->base);
     }
     listener_destroy(gate);
-    LIST_DRAIN (tunnel, &proxy.tunnels, struct tunnel, link)
-        destroy(tunnel);
+    LIST_DRAIN (session, &proxy.sessions, struct proxy_session, link)
+        destroy(session);
     signal_handlers_free(&signals);
     ctl->on_outage = NULL;
     return port < 0 || ctl->failed ? EXIT_FAILURE : EXIT_SUCCESS;
