@@ -1,4 +1,5 @@
-/* One connection that the gate let in, from its first byte to its close. */
+#include "common/net/connection.h"
+
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
@@ -351,10 +352,15 @@ static void on_end(void *argument, const char *error)
     destroy(connection, CONNECTION_CLOSED_BY_PEER);
 }
 
+void connection_redispatch(struct caller *connection)
+{
+    connection->listener->on_arrival(connection->listener->context, connection);
+}
+
 static void arrive(struct caller *connection, enum connection_protocol protocol)
 {
     connection->info.protocol = protocol;
-    connection->listener->on_arrival(connection->listener->context, connection);
+    connection_redispatch(connection);
 }
 
 static void on_secure(void *argument)

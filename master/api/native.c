@@ -303,7 +303,7 @@ static void on_user_known(struct work_item *work)
     if (!session->connection)
         retire(session);
     else if (session->lookup_result < 0)
-        refuse(session, REFUSAL_CODE_UNAUTHENTICATED, objection->text);
+        refuse(session, REFUSAL_CODE_UNAUTHENTICATED, lookup_error->text);
     else
         connection_set_paused(session->connection, false);
 }

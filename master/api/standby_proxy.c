@@ -4,25 +4,23 @@
 #include "common/base/units.h"
 #include "common/client/connector.h"
 #include "common/loop/worker.h"
+#include "common/net/tunnel.h"
 #include "master/api/standby.h"
 #include "master/auth/local_users.h"
 #include "master/auth/signing.h"
-
-enum { MAX_UNSENT = MIB };
 
 struct proxy_session {
     struct server *server;
     struct caller *connection; /* NULL once closed */
     struct leader_waiter waiter;
     MasterInfo *leader; /* the last that was dialled */
-    char *error;        /* with that one */
+    char *error;        /* why that leader could not be reached; or NULL */
     struct connector *connector;
-    struct stream *upstream;
-    bool is_open;
-    struct event *timer; /* for the handshake, and then for the end */
+    struct tunnel *tunnel;
+    struct event *cleanup; /* frees the session in a later callback */
     struct link link;
 
-    /* The worker's while `is_identifying`. */
+    /* The worker thread owns these members while `is_identifying` is set. */
     bool is_identifying;
     struct work_item lookup;
     uid_t uid;
@@ -35,29 +33,27 @@ static void destroy(struct proxy_session *session)
 {
     list_remove(&session->link);
     connector_destroy(session->connector);
-    stream_destroy(session->upstream);
-    event_free(session->timer);
+    tunnel_destroy(session->tunnel);
+    event_free(session->cleanup);
     pb_free(session->leader);
     free(session->error);
     free(session);
 }
 
-static void hang_up(struct proxy_session *session)
+static void disconnect_leader(struct proxy_session *session)
 {
-    event_del(session->timer);
     connector_stop(session->connector);
-    stream_destroy(session->upstream);
-    session->upstream = NULL;
+    tunnel_stop(session->tunnel);
 }
 
-/* The caller has been closed, or handed on. */
+/* Ends a session whose connection has been closed, or passed on. */
 static void retire(struct proxy_session *session)
 {
-    hang_up(session);
+    disconnect_leader(session);
     standby_end_wait(&session->waiter);
     session->connection = NULL;
     if (!session->is_identifying)
-        event_soon(session->timer);
+        event_soon(session->cleanup);
 }
 
 static void refuse(struct proxy_session *session, RefusalCode code, const char *message)
@@ -66,6 +62,8 @@ static void refuse(struct proxy_session *session, RefusalCode code, const char *
     retire(session);
 }
 
+/* Serves the connection here if this master now leads. Otherwise it dials the leader, waits for
+ * one, or refuses. */
 static void route_session(struct leader_waiter *waiter, bool timed_out)
 {
     struct proxy_session *session = CONTAINER_OF(waiter, struct proxy_session, waiter);
@@ -77,15 +75,15 @@ static void route_session(struct leader_waiter *waiter, bool timed_out)
         struct caller *connection = session->connection;
         retire(session);
         connection_set_paused(connection, false);
-        server_on_arrival(server, connection);
+        connection_redispatch(connection);
     } else if (leader && !text_equal(leader->id, failed)) {
         standby_end_wait(waiter);
         pb_free(session->leader);
         session->leader = pb_clone(leader, NULL);
         replace_string(&session->error, NULL);
-        connector_start(session->connector,
-                        &(struct target){ NULL, leader->address->ip, (uint16_t)leader->port,
-                                          .is_one_of_several = true });
+        connector_start(session->connector, &(struct target){ .host = leader->address->ip,
+                                                              .port = (uint16_t)leader->port,
+                                                              .is_one_of_several = true });
     } else if (!timed_out && standby_expects_leader(server, failed)) {
         standby_wait(server, waiter);
     } else {
@@ -96,56 +94,28 @@ static void route_session(struct leader_waiter *waiter, bool timed_out)
 
 static void fail(struct proxy_session *session, const char *cause)
 {
-    hang_up(session);
+    disconnect_leader(session);
     session->error = xasprintf("this master stands by, and cannot reach the leader at %s:%u: %s",
                                session->leader->hostname, session->leader->port, cause);
     route_session(&session->waiter, false);
 }
 
-static void on_timer(CALLBACK_OF(argument))
+static void on_cleanup(CALLBACK_OF(session))
 {
-    struct proxy_session *session = argument;
-    if (session->connection)
-        fail(session, "it did not finish the TLS handshake");
-    else
-        destroy(session);
+    destroy(session);
 }
 
-static void on_secure(void *argument)
+static int verify_leader(void *argument, SSL *tls, struct error *err)
 {
-    struct proxy_session *session = argument;
-    struct error err;
-    if (tls_check_master(stream_tls(session->upstream), session->leader->hostname, "", &err) < 0) {
-        fail(session, err.text);
-        return;
-    }
-    event_del(session->timer);
-    session->is_open = true;
-    connection_set_paused(session->connection, false);
+    const struct proxy_session *session = argument;
+    return tls_check_master(tls, session->leader->hostname, "", err);
 }
 
-static void on_upstream_input(void *argument)
+static void on_tunnel_end(void *argument, const char *cause)
 {
     struct proxy_session *session = argument;
-    evbuffer_add_buffer(stream_output(caller_facts(session->connection)->stream),
-                        stream_input(session->upstream));
-    connection_wrote(session->connection);
-    /* on_input is called when the caller has caught up. */
-    stream_set_reading(session->upstream, !connection_is_backed_up(session->connection));
-}
-
-static void on_upstream_sent(void *argument)
-{
-    struct proxy_session *session = argument;
-    if (session->is_open && stream_backlog(session->upstream) < MAX_UNSENT)
-        connection_set_paused(session->connection, false);
-}
-
-static void on_upstream_end(void *argument, const char *error)
-{
-    struct proxy_session *session = argument;
-    if (!session->is_open) {
-        fail(session, text_or(error, "it closed the connection"));
+    if (!tunnel_is_open(session->tunnel)) {
+        fail(session, cause);
         return;
     }
     connection_close(session->connection);
@@ -158,23 +128,24 @@ static SSL *create_tls_for_user(const struct proxy_session *session, struct erro
     struct identity subject = session->identity;
     subject.is_vouched_for = true;
     subject.expires_ms = clock_now().wall_ms + HOUR_MS; /* for a leader whose clock is ahead */
-    AUTO_CREDENTIAL struct credential made = { key_generate() };
+    AUTO_CREDENTIAL struct credential made = { .key = key_generate() };
     made.certificate = certificate_issue(ca, made.key, &subject, err);
-    SSL_CTX *context =
-        made.certificate
-            ? tls_client_context(
-                  &(struct credential){ made.key, made.certificate, ca->certificate }, err)
-            : NULL;
+    if (!made.certificate)
+        return NULL;
+    SSL_CTX *context = tls_client_context(&(struct credential){ .key = made.key,
+                                                                .certificate = made.certificate,
+                                                                .ca = ca->certificate },
+                                          err);
+    if (!context)
+        return NULL;
     bool is_http = caller_facts(session->connection)->protocol == CALLER_HTTP;
-    SSL *tls = context ? tls_call(context, is_http ? HTTP_ALPN : FRAMES_ALPN) : NULL;
+    SSL *tls = tls_call(context, is_http ? HTTP_ALPN : FRAMES_ALPN);
     SSL_CTX_free(context);
     return tls;
 }
 
 static void on_connected(void *argument, int fd, const char *error)
 {
-    static const struct stream_handlers handlers = { on_secure, on_upstream_input, on_upstream_sent,
-                                                     on_upstream_end };
     struct proxy_session *session = argument;
     struct error err;
     SSL *tls = fd < 0 ? NULL : create_tls_for_user(session, &err);
@@ -183,28 +154,26 @@ static void on_connected(void *argument, int fd, const char *error)
         fail(session, error ? error : err.text);
         return;
     }
-    session->upstream = stream_create(session->server->base, fd, tls, &handlers, session);
-    event_after(session->timer, DIAL_TIMEOUT_MS);
+    tunnel_start(session->tunnel, fd, tls, DIAL_TIMEOUT_MS);
 }
 
 static void on_input(void *argument)
 {
     struct proxy_session *session = argument;
-    stream_set_reading(session->upstream, true);
-    evbuffer_add_buffer(stream_output(session->upstream),
+    tunnel_resume_upstream(session->tunnel);
+    evbuffer_add_buffer(stream_output(tunnel_upstream(session->tunnel)),
                         stream_input(caller_facts(session->connection)->stream));
-    connection_set_paused(session->connection, stream_backlog(session->upstream) >= MAX_UNSENT);
+    tunnel_throttle_client(session->tunnel);
 }
 
 static void on_gone(void *argument, enum departure reason)
 {
     struct proxy_session *session = argument;
     /* Only this end can tell that the process has left, rather than its connection broken. */
-    if (session->is_open && reason == CONNECTION_CLOSED_BY_PEER &&
+    if (tunnel_is_open(session->tunnel) && reason == CONNECTION_CLOSED_BY_PEER &&
         caller_facts(session->connection)->protocol == CONNECTION_FRAMES)
-        frame_send(session->upstream, FRAME(GOODBYE, .goodbye = MSG(Empty)));
-    if (session->is_open)
-        stream_flush(session->upstream);
+        frame_send(tunnel_upstream(session->tunnel), FRAME(GOODBYE, .goodbye = MSG(Empty)));
+    tunnel_flush(session->tunnel);
     retire(session);
 }
 
@@ -234,12 +203,17 @@ static void on_user_known(struct work_item *work)
 
 void standby_proxy_serve(struct server *server, struct caller *connection)
 {
-    static const struct connection_handlers handlers = { on_input, on_gone };
+    static const struct connection_handlers handlers = { .on_input = on_input, .on_gone = on_gone };
+    static const struct tunnel_handlers tunnel_handlers = { .verify = verify_leader,
+                                                            .on_end = on_tunnel_end };
     struct proxy_session *session =
-        NEW(struct proxy_session, server, connection, { route_session }, .is_identifying = true,
-            .lookup = { look_up_user, on_user_known }, .uid = caller_facts(connection)->uid);
+        NEW(struct proxy_session, .server = server, .connection = connection,
+            .waiter.on_change = route_session, .is_identifying = true,
+            .lookup = { .run = look_up_user, .done = on_user_known },
+            .uid = caller_facts(connection)->uid);
     session->connector = connector_create(server->base, on_connected, session);
-    session->timer = evtimer_new(server->base, on_timer, session);
+    session->tunnel = tunnel_create(server->base, connection, &tunnel_handlers, session);
+    session->cleanup = evtimer_new(server->base, on_cleanup, session);
     list_append(&server->proxy_sessions, &session->link);
     connection_attach(connection, &handlers, session);
     connection_set_paused(connection, true);
@@ -254,7 +228,7 @@ void standby_proxy_drop_stale(struct server *server)
     LIST_EACH (session, &server->proxy_sessions, struct proxy_session, link) {
         if (session->connection && session->leader && !session->error &&
             !(leader && text_equal(leader->id, session->leader->id)))
-            on_upstream_end(session, "another master leads now");
+            on_tunnel_end(session, "another master leads now");
     }
 }
 

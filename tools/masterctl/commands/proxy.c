@@ -1,5 +1,5 @@
-/* masterctl proxy: carries this user's plain HTTP to the master, over mutual TLS. Each caller gets
- * a connection of its own, and its bytes pass unchanged but for a Via header. */
+/* masterctl proxy: carries this user's plain HTTP to the master, over mutual TLS. Each client's
+ * connection gets a tunnel of its own, and its bytes pass unchanged but for a Via header. */
 #include "tools/masterctl/commands/proxy.h"
 
 #include <signal.h>
@@ -10,29 +10,28 @@
 #include "common/http/origin_check.h"
 #include "common/net/listener.h"
 #include "common/net/socket_owner.h"
+#include "common/net/tunnel.h"
 
 /* Some clients try again the moment that they are told of an outage. */
-enum { OUTAGE_PAUSE_MS = 500, MAX_UNSENT = MIB };
+enum { OUTAGE_PAUSE_MS = 500 };
 
 struct proxy {
     struct ctl *ctl;
     struct list sessions;
-    bool follows_leader; /* ctl's uplink is kept up, to know which master that is */
+    bool follows_leader; /* ctl stays connected, to know which master leads */
 };
 
 struct proxy_session {
     struct proxy *proxy;
     struct caller *connection; /* NULL once closed */
     struct http_reader *reader;
-    struct buf head; /* held back until it has been checked */
+    struct buf head; /* of the request, kept back until it has been checked */
     bool in_body;
     struct connector *connector;
     char *master_name;
-    struct stream *master;
-    bool is_open;  /* the master has been recognised */
-    bool answered; /* and has sent something */
-    char *error;
-    struct event *timer; /* for the handshake, then the pause before `trouble`, then the end */
+    struct tunnel *tunnel;
+    char *error;         /* why the client is about to be refused */
+    struct event *timer; /* ends the pause before that refusal; once closed, frees the session */
     struct link link;
 };
 
@@ -40,7 +39,7 @@ static void destroy(struct proxy_session *session)
 {
     list_remove(&session->link);
     connector_destroy(session->connector);
-    stream_destroy(session->master);
+    tunnel_destroy(session->tunnel);
     http_reader_destroy(session->reader);
     event_free(session->timer);
     buf_free(&session->head);
@@ -51,10 +50,8 @@ static void destroy(struct proxy_session *session)
 
 static void retire(struct proxy_session *session)
 {
-    if (session->master)
-        stream_flush(session->master);
-    stream_destroy(session->master);
-    session->master = NULL;
+    tunnel_flush(session->tunnel);
+    tunnel_stop(session->tunnel);
     session->connection = NULL;
     event_soon(session->timer);
 }
@@ -68,8 +65,7 @@ static void refuse(struct proxy_session *session, RefusalCode code, const char *
 static void refuse_soon(struct proxy_session *session, char *error)
 {
     connector_stop(session->connector);
-    stream_destroy(session->master);
-    session->master = NULL;
+    tunnel_stop(session->tunnel);
     free(session->error);
     session->error = error;
     connection_set_paused(session->connection, true);
@@ -85,17 +81,15 @@ static void fail(struct proxy_session *session, const char *cause)
 static void on_timer(CALLBACK_OF(argument))
 {
     struct proxy_session *session = argument;
-    if (!session->connection)
-        destroy(session);
-    else if (session->error)
+    if (session->connection)
         refuse(session, REFUSAL_CODE_UNAVAILABLE, session->error);
     else
-        fail(session, "it did not finish the TLS handshake");
+        destroy(session);
 }
 
 static void send_head(struct proxy_session *session)
 {
-    struct evbuffer *output = stream_output(session->master);
+    struct evbuffer *output = stream_output(tunnel_upstream(session->tunnel));
     const char *head = buf_text(&session->head);
     size_t first_line = strspn(head, "\r\n");
     first_line = MIN(first_line + strcspn(head + first_line, "\n") + 1, session->head.length);
@@ -105,50 +99,22 @@ static void send_head(struct proxy_session *session)
     buf_free(&session->head);
 }
 
-static void open_tunnel(struct proxy_session *session)
+static int verify_master(void *argument, SSL *tls, struct error *err)
 {
-    event_del(session->timer);
-    session->is_open = true;
+    const struct proxy_session *session = argument;
+    return tls_check_master(tls, session->master_name, session->proxy->ctl->destination.pin, err);
+}
+
+static void on_tunnel_open(void *session)
+{
     send_head(session);
-    connection_set_paused(session->connection, false);
 }
 
-static void on_master_secure(void *argument)
+static void on_tunnel_end(void *argument, const char *cause)
 {
     struct proxy_session *session = argument;
-    const struct destination *destination = &session->proxy->ctl->destination;
-    struct error err;
-    if (tls_check_master(stream_tls(session->master), session->master_name, destination->pin,
-                         &err) < 0)
-        fail(session, err.text);
-    else
-        open_tunnel(session);
-}
-
-static void on_master_input(void *argument)
-{
-    struct proxy_session *session = argument;
-    struct stream *client = caller_facts(session->connection)->stream;
-    session->answered = true;
-    evbuffer_add_buffer(stream_output(client), stream_input(session->master));
-    connection_wrote(session->connection);
-    /* on_client_input is called when the client has caught up. */
-    if (connection_is_backed_up(session->connection))
-        stream_set_reading(session->master, false);
-}
-
-static void on_master_sent(void *argument)
-{
-    struct proxy_session *session = argument;
-    if (stream_backlog(session->master) < MAX_UNSENT)
-        connection_set_paused(session->connection, false);
-}
-
-static void on_master_end(void *argument, const char *error)
-{
-    struct proxy_session *session = argument;
-    if (!session->answered) {
-        fail(session, text_or(error, "it closed the connection"));
+    if (!tunnel_has_answered(session->tunnel)) {
+        fail(session, cause);
         return;
     }
     connection_close(session->connection);
@@ -157,21 +123,15 @@ static void on_master_end(void *argument, const char *error)
 
 static void on_connected(void *argument, int fd, const char *error)
 {
-    static const struct stream_handlers handlers = { on_master_secure, on_master_input,
-                                                     on_master_sent, on_master_end };
     struct proxy_session *session = argument;
-    const struct ctl *ctl = session->proxy->ctl;
+    const struct destination *destination = &session->proxy->ctl->destination;
     if (!session->connection) {
         close_if_open(&fd);
     } else if (fd < 0) {
         fail(session, error);
-    } else if (ctl->destination.socket_path) {
-        session->master = stream_create(ctl->base, fd, NULL, &handlers, session);
-        open_tunnel(session);
     } else {
-        SSL *tls = tls_call(ctl->destination.tls, HTTP_ALPN);
-        session->master = stream_create(ctl->base, fd, tls, &handlers, session);
-        event_after(session->timer, DIAL_TIMEOUT_MS);
+        SSL *tls = destination->socket_path ? NULL : tls_call(destination->tls, HTTP_ALPN);
+        tunnel_start(session->tunnel, fd, tls, DIAL_TIMEOUT_MS);
     }
 }
 
@@ -192,8 +152,8 @@ static void on_outage(void *argument)
 {
     const struct proxy *proxy = argument;
     LIST_EACH (session, &proxy->sessions, struct proxy_session, link) {
-        if (session->connection && session->master)
-            on_master_end(session, proxy->ctl->outage);
+        if (session->connection && tunnel_is_started(session->tunnel))
+            on_tunnel_end(session, proxy->ctl->outage);
     }
 }
 
@@ -204,7 +164,7 @@ static void handle_head(struct proxy_session *session)
     session->in_body = true;
     if (origin_check_same_origin(head, &err) < 0 || check_loopback_request(head, NULL, &err) < 0) {
         refuse(session, REFUSAL_CODE_FORBIDDEN, err.text);
-    } else if (session->is_open) {
+    } else if (tunnel_is_open(session->tunnel)) {
         send_head(session);
     } else {
         connection_admit(session->connection);
@@ -224,23 +184,23 @@ static void pass_some(struct proxy_session *session, struct evbuffer *input)
         return;
     }
     if (session->in_body)
-        evbuffer_add(stream_output(session->master), data, length);
+        evbuffer_add(stream_output(tunnel_upstream(session->tunnel)), data, length);
     else
         buf_add(&session->head, data, length);
     evbuffer_drain(input, length);
-    session->in_body &= step != HTTP_GOT_END;
+    if (step == HTTP_GOT_END)
+        session->in_body = false;
     if (step == HTTP_GOT_HEAD)
         handle_head(session);
-    else if (session->master && stream_backlog(session->master) >= MAX_UNSENT)
-        connection_set_paused(session->connection, true);
+    else
+        tunnel_throttle_client(session->tunnel);
 }
 
 static void on_client_input(void *argument)
 {
     struct proxy_session *session = argument;
     struct evbuffer *input = stream_input(caller_facts(session->connection)->stream);
-    if (session->master)
-        stream_set_reading(session->master, true);
+    tunnel_resume_upstream(session->tunnel);
     while (session->connection && connection_may_read(session->connection) &&
            evbuffer_get_length(input))
         pass_some(session, input);
@@ -253,7 +213,11 @@ static void on_client_gone(void *session, enum departure reason UNUSED)
 
 static void on_arrival(void *context, struct caller *connection)
 {
-    static const struct connection_handlers handlers = { on_client_input, on_client_gone };
+    static const struct connection_handlers handlers = { .on_input = on_client_input,
+                                                         .on_gone = on_client_gone };
+    static const struct tunnel_handlers tunnel_handlers = { .verify = verify_master,
+                                                            .on_open = on_tunnel_open,
+                                                            .on_end = on_tunnel_end };
     struct proxy *proxy = context;
     uid_t uid;
     if (!socket_owner(stream_fd(caller_facts(connection)->stream), &uid) || uid != geteuid()) {
@@ -265,10 +229,11 @@ static void on_arrival(void *context, struct caller *connection)
     struct proxy_session *session = NEW(struct proxy_session, .proxy = proxy,
                                         .connection = connection, .reader = http_reader_create());
     session->connector = connector_create(proxy->ctl->base, on_connected, session);
+    session->tunnel = tunnel_create(proxy->ctl->base, connection, &tunnel_handlers, session);
     session->timer = evtimer_new(proxy->ctl->base, on_timer, session);
     list_append(&proxy->sessions, &session->link);
     connection_attach(connection, &handlers, session);
-    /* It is the master's place to judge a client that does not read. */
+    /* The master decides when to drop a client that does not read. */
     connection_allow_stalls(connection);
 }
 
@@ -281,7 +246,8 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
 {
     struct listener_limits limits = { 0 };
     flags_set_defaults(listener_flags, &limits, &ctl->flags.arena);
-    struct proxy proxy = { ctl, .follows_leader = ctl->term && !ctl->destination.socket_path };
+    struct proxy proxy = { .ctl = ctl,
+                           .follows_leader = ctl->term && !ctl->destination.socket_path };
     ctl->rides_out_outages = true;
     ctl->on_outage = proxy.follows_leader ? on_outage : NULL;
     ctl->outage_context = &proxy;
@@ -307,7 +273,7 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
 
 int proxy_run(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready, void *context)
 {
-    /* A wrong address or certificate is best heard of now, rather than from a client. */
+    /* The user should learn of a wrong address or certificate now, rather than from a client. */
     if (!ctl_connect(ctl))
         return EXIT_FAILURE;
     if (ctl->destination.lacks_certificate) {

@@ -1,4 +1,4 @@
-/* The way to the master for this user's HTTP clients: frameworks, and a browser. */
+/* A local proxy to the master for this user's HTTP clients: frameworks, and a browser. */
 #pragma once
 
 #include "tools/masterctl/lib/ctl.h"
