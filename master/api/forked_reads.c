@@ -13,7 +13,6 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/http/mesos_api.h"
-#include "master/views/views.h"
 
 enum {
     /* Each child can come to hold a copy of all that changes while it lives. */

@@ -5,8 +5,8 @@
  * loop only the fork and the passing on of slices. The pipe between them is the back-pressure. */
 #pragma once
 
-#include "master/api/server.h"
-#include "master/views/writer.h"
+#include "master/api/server_state.h"
+#include "master/views/views.h"
 
 /* For an answer that goes on after the view, which is then one RecordIO record. */
 struct continuation {

@@ -2,7 +2,7 @@
  * the same handlers, permissions and audit trail. */
 #pragma once
 
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 /* Must answer the request. `answer` may be a refusal. */
 typedef void http_call_answer_fn(struct http_request *request, const Frame *answer);

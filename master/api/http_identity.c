@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/codec/base64.h"
 #include "common/http/origin_check.h"
+#include "master/api/server_state.h"
 #include "master/auth/local_users.h"
 #include "master/failover/election.h"
 
@@ -12,7 +13,7 @@ int http_identity_look_up_local(void *context, const struct http_client *client,
                                 struct identity *identity, struct error *err)
 {
     const struct server *server = context;
-    if (local_users_identify(&server->options, client->uid, identity, err) < 0)
+    if (local_users_identify(&server->local_users, client->uid, identity, err) < 0)
         return -1;
     /* Any program that can be talked into fetching a URL would lend out an operator's rights. */
     if (!client->on_unix_socket)
@@ -39,7 +40,7 @@ static bool is_from_listed_network(const struct http_request *request)
     return cidr_list_contains(&server->options.plain_http_from, &request->client->address);
 }
 
-/* "principal:secret", or NULL. Some clients send an empty pair when they have none. */
+/* Returns "principal:secret", or NULL. Some clients send an empty pair when they have none. */
 static char *basic_pair(struct http_request *request)
 {
     static const char SCHEME[] = "Basic ";
@@ -62,12 +63,16 @@ static bool accept_password(struct http_request *request, char *pair)
         return challenge(request, "a secret is not taken in clear text from that network; use "
                                   "https://, or have the network listed in --plain_http_from");
     /* Without a colon, the whole of it may be the secret, which a refusal must not quote. */
-    const char *principal = strchr(pair, ':') ? strsep(&pair, ":") : "";
+    const char *principal = "";
+    if (strchr(pair, ':'))
+        principal = strsep(&pair, ":");
     struct error why;
     RefusalCode code =
         passwords_check(server->passwords, principal, pair, &request->identity, &why);
+    if (code == REFUSAL_CODE_FORBIDDEN)
+        return forbid(request, why.text);
     if (code)
-        return (code == REFUSAL_CODE_FORBIDDEN ? forbid : challenge)(request, why.text);
+        return challenge(request, why.text);
     request->principal = principal;
     return true;
 }

@@ -1,16 +1,16 @@
 #include "master/api/logins.h"
 
+#include "common/base/system.h"
 #include "common/net/certificate.h"
 #include "common/net/secret_proof.h"
 
-static RefusalCode check_principal(const struct server *server, SSL *tls, const Login *login,
+static RefusalCode check_principal(const struct passwords *passwords, SSL *tls, const Login *login,
                                    struct identity *identity, char proof[DIGEST_TEXT_SIZE],
                                    struct error *err)
 {
-    const char *digest = passwords_digest(server->passwords, login->principal);
+    const char *digest = passwords_digest(passwords, login->principal);
     bool knows_secret = digest && proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof);
-    RefusalCode code =
-        passwords_admit(server->passwords, login->principal, knows_secret, identity, err);
+    RefusalCode code = passwords_admit(passwords, login->principal, knows_secret, identity, err);
     if (!code)
         proof_make(tls, digest, PROOF_OF_MASTER, proof);
     return code;
@@ -21,14 +21,15 @@ static bool is_principal(const void *passwords, const char *name)
     return passwords && passwords_digest(passwords, name);
 }
 
-/* A wrong one is most likely for another cluster, whose task this caller happens to be. */
-static RefusalCode check_run(const struct server *server, SSL *tls, const Login *login,
-                             struct identity *identity, char proof[DIGEST_TEXT_SIZE],
-                             struct error *err)
+/* Ignores a wrong proof: the peer is most likely a task of another cluster, which gave it that
+ * credential. */
+static RefusalCode check_run(const struct master *master, const struct passwords *passwords,
+                             SSL *tls, const Login *login, struct identity *identity,
+                             char proof[DIGEST_TEXT_SIZE], struct error *err)
 {
     char secret[DIGEST_TEXT_SIZE];
     char digest[DIGEST_TEXT_SIZE];
-    if (!master_run_secret(server->master, login->run_id, secret)) {
+    if (!master_run_secret(master, login->run_id, secret)) {
         error_set(err, "the agent of the task whose credential this is has yet to report it");
         return REFUSAL_CODE_UNAVAILABLE;
     }
@@ -36,8 +37,8 @@ static RefusalCode check_run(const struct server *server, SSL *tls, const Login 
     if (!*secret || !proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
         return 0;
     proof_make(tls, digest, PROOF_OF_MASTER, proof);
-    RefusalCode code = master_identify_run(server->master, login->run_id, identity, err);
-    if (code || !*identity->principal || is_principal(server->passwords, identity->principal))
+    RefusalCode code = master_identify_run(master, login->run_id, identity, err);
+    if (code || !*identity->principal || is_principal(passwords, identity->principal))
         return code;
     error_set(err,
               "the task whose credential this is was launched by the principal '%s', which is "
@@ -46,16 +47,16 @@ static RefusalCode check_run(const struct server *server, SSL *tls, const Login 
     return REFUSAL_CODE_UNAUTHENTICATED;
 }
 
-void logins_review(const struct server *server)
+void logins_close_removed(struct master *master, const struct passwords *passwords)
 {
-    if (server->master)
-        master_review_principals(server->master, is_principal, server->passwords, clock_now());
+    master_review_principals(master, is_principal, passwords, clock_now());
 }
 
-RefusalCode logins_check(const struct server *server, SSL *tls, const Login *login,
-                         struct identity *identity, char proof[DIGEST_TEXT_SIZE], struct error *err)
+RefusalCode logins_check(const struct master *master, const struct passwords *passwords, SSL *tls,
+                         const Login *login, struct identity *identity,
+                         char proof[DIGEST_TEXT_SIZE], struct error *err)
 {
-    if (login->principal && server->passwords)
-        return check_principal(server, tls, login, identity, proof, err);
-    return login->run_id ? check_run(server, tls, login, identity, proof, err) : 0;
+    if (login->principal && passwords)
+        return check_principal(passwords, tls, login, identity, proof, err);
+    return login->run_id ? check_run(master, passwords, tls, login, identity, proof, err) : 0;
 }

@@ -1,12 +1,16 @@
-/* Native callers over TLS who show a secret in place of a certificate. */
+/* Authenticates native peers that prove over TLS that they know a secret, in place of showing a
+ * certificate. The secret is a principal's from --credentials, or a task's credential. */
 #pragma once
 
-#include "master/api/server.h"
+#include <openssl/types.h>
 
-/* Returns why the caller is refused, or 0. Then either it is known, and `proof` is the master's
- * own; or the login meant nothing here, and both are left as they were. */
-RefusalCode logins_check(const struct server *server, SSL *tls, const Login *login,
-                         struct identity *identity, char proof[DIGEST_TEXT_SIZE],
-                         struct error *err);
-/* Closes the connections of principals that have left --credentials, and of their tasks. */
-void logins_review(const struct server *server);
+#include "master/auth/passwords.h"
+#include "master/core/master.h"
+
+/* Returns why the peer is refused, or 0. With 0, either `identity` is filled in and `proof` is the
+ * master's own, or the login means nothing here and both are unchanged. `passwords` may be NULL. */
+RefusalCode logins_check(const struct master *master, const struct passwords *passwords, SSL *tls,
+                         const Login *login, struct identity *identity,
+                         char proof[DIGEST_TEXT_SIZE], struct error *err);
+/* Closes the connections of principals that are not in `passwords`, and of their tasks. */
+void logins_close_removed(struct master *master, const struct passwords *passwords);

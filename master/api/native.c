@@ -112,18 +112,21 @@ static void welcome(struct native_session *session, const Frame *hello)
     struct stream *stream = caller_facts(session->connection)->stream;
     char proof[DIGEST_TEXT_SIZE] = "";
     struct error err;
-    RefusalCode code =
-        hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream)
-            ? logins_check(server, stream_tls(stream), hello->hello->login, identity, proof, &err)
-            : 0;
+    RefusalCode code = 0;
+    if (hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream))
+        code = logins_check(server->master, server->passwords, stream_tls(stream),
+                            hello->hello->login, identity, proof, &err);
     if (identity->kind == IDENTITY_AGENT &&
         expiry_check_agent(server->master, identity, clock_now(), &err) < 0)
         code = REFUSAL_CODE_UNAUTHENTICATED;
+    if (code) {
+        refuse(session, code, err.text);
+        return;
+    }
     session->peer =
-        code ? NULL
-             : master_connect(server->master, identity, &session->transport, clock_now(), &err);
+        master_connect(server->master, identity, &session->transport, clock_now(), &err);
     if (!session->peer) {
-        refuse(session, code ? code : REFUSAL_CODE_UNAUTHENTICATED, err.text);
+        refuse(session, REFUSAL_CODE_UNAUTHENTICATED, err.text);
         return;
     }
     if (connection_charge(session->connection, identity, &err) < 0) {
@@ -291,7 +294,7 @@ static void on_gone(void *argument, enum departure reason)
 static void look_up_user(struct work_item *work)
 {
     struct native_session *session = CONTAINER_OF(work, struct native_session, lookup);
-    session->lookup_result = local_users_identify(&session->server->options, session->uid,
+    session->lookup_result = local_users_identify(&session->server->local_users, session->uid,
                                                   &session->identity, session->lookup_error);
 }
 

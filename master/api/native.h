@@ -2,7 +2,7 @@
  * between the caller and the core. */
 #pragma once
 
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 void native_serve(struct server *server, struct caller *connection);
 void native_free_closed(struct server *server);

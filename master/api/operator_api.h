@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/metrics/mesos_metrics.h"
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 void operator_api_serve(struct http_request *request);
 struct metrics operator_api_metrics(struct http_request *request); /* in its arena */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/http/mesos_api.h"
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 void operator_events_subscribe(struct http_request *request, enum api_format format);
 /* For `struct master_io`. */

@@ -2,7 +2,7 @@
  * send. The older endpoints come here too. `call` has the member that its type needs. */
 #pragma once
 
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 typedef void operator_call_fn(struct http_request *request, const MasterCall *call);
 

@@ -2,7 +2,7 @@
  * shows its Mesos-Stream-Id is passed on as a frame from that peer. */
 #pragma once
 
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 void scheduler_api_serve(struct http_request *request);
 /* Call after the core has settled. */

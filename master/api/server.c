@@ -7,15 +7,22 @@
 #include "master/api/forked_reads.h"
 #include "master/api/http_call.h"
 #include "master/api/http_identity.h"
+#include "master/api/logins.h"
 #include "master/api/native.h"
 #include "master/api/routes.h"
 #include "master/api/scheduler_api.h"
 #include "master/api/standby.h"
 #include "master/api/standby_proxy.h"
 
-static const struct http_service service = { "/master", master_routes, http_identity_look_up_local,
-                                             http_identity_authenticate, standby_redirects };
+static const struct http_service service = {
+    .prefix = "/master",
+    .routes = master_routes,
+    .identify_local = http_identity_look_up_local,
+    .authenticate = http_identity_authenticate,
+    .redirects = standby_redirects,
+};
 
+/* Settles the core, and gives each transport its step outside the core's calls. */
 static void settle(CALLBACK_OF(argument))
 {
     struct server *server = argument;
@@ -57,17 +64,15 @@ static void on_tick(CALLBACK_OF(argument))
     schedule_tick(server, SECOND_MS);
 }
 
-void server_settle_soon(struct server *server)
-{
-    event_soon(server->settle);
-}
-
 void server_init(struct server *server, struct event_base *base,
                  const struct server_options *options, const struct listener_limits *limits)
 {
-    *server = (struct server){
-        .base = base, .options = *options, .limits = limits, .lookups = worker_create(base)
-    };
+    *server = (struct server){ .base = base,
+                               .options = *options,
+                               .local_users = { .operator_group = options->operator_group,
+                                                .is_private = options->private_cluster },
+                               .limits = limits,
+                               .lookups = worker_create(base) };
     struct instant now = clock_now();
     server->clock_offset_ms = now.wall_ms - now.monotonic_ms;
     server->settle = evtimer_new(base, settle, server);
@@ -85,19 +90,28 @@ void server_start(struct server *server, struct flag_values flags)
     server_settle_soon(server);
 }
 
-void server_drop_core(struct server *server, struct listener *gate, const char *why)
+void server_drop_core(struct server *server, struct listener *listener, const char *why)
 {
     master_set_lease(server->master, 0);
-    listener_close_all(gate, why);
+    listener_close_all(listener, why);
     http_call_free_finished(server);
     scheduler_api_settle(server);
     backups_free(server);
     server->store_is_failing = false;
 }
 
-bool server_leads(const struct server *server)
+void standby_set_leadership(struct server *server, const struct leadership *leadership)
 {
-    return master_may_act(server->master, clock_now());
+    if (!standby_record_leadership(server, leadership))
+        return;
+    standby_proxy_drop_stale(server);
+    standby_wake_waiters(server);
+}
+
+void logins_review(const struct server *server)
+{
+    if (server->master)
+        logins_close_removed(server->master, server->passwords);
 }
 
 void server_free(struct server *server)
@@ -117,24 +131,6 @@ void server_free(struct server *server)
     free(server->socket_path);
     free(server->database_path);
     free(server->flags_json);
-}
-
-void server_send(void *connection, const Frame *frame)
-{
-    struct transport *transport = connection;
-    transport->send(transport, frame);
-}
-
-void server_close(void *connection, const Refusal *refusal)
-{
-    struct transport *transport = connection;
-    transport->close(transport, refusal);
-}
-
-size_t server_backlog(void *connection)
-{
-    struct transport *transport = connection;
-    return transport->backlog(transport);
 }
 
 void server_on_arrival(void *context, struct caller *connection)

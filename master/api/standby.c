@@ -1,23 +1,27 @@
 #include "master/api/standby.h"
 
+#include <assert.h>
+
 #include "common/base/text.h"
-#include "master/api/standby_proxy.h"
 
 enum { MAX_WAIT_MS = 3 * SECOND_MS };
 
-void standby_set_leadership(struct server *server, const struct leadership *leadership)
+bool standby_record_leadership(struct server *server, const struct leadership *leadership)
 {
     const char *before = server->leader ? server->leader->id : NULL;
-    bool is_news = leadership->term ||
-                   !text_equal(before, leadership->leader ? leadership->leader->id : NULL) ||
-                   server->leader_is_expected != leadership->is_passing;
+    bool has_changed = leadership->term ||
+                       !text_equal(before, leadership->leader ? leadership->leader->id : NULL) ||
+                       server->leader_is_expected != leadership->is_passing;
     pb_free(server->leader);
     server->leader = pb_clone(leadership->leader, NULL);
     server->leader_is_expected = leadership->is_passing;
     replace_string(&server->no_leader_reason, leadership->trouble);
-    if (!is_news)
-        return;
-    standby_proxy_drop_stale(server);
+    return has_changed;
+}
+
+void standby_wake_waiters(struct server *server)
+{
+    /* A waiter that waits again must not be woken a second time. */
     struct list waiters = { 0 };
     list_append_all(&waiters, &server->waiters);
     LIST_DRAIN (waiter, &waiters, struct leader_waiter, link) {
@@ -47,6 +51,7 @@ static void on_wait_timeout(CALLBACK_OF(argument))
 
 void standby_wait(struct server *server, struct leader_waiter *waiter)
 {
+    assert(waiter->on_change);
     list_append(&server->waiters, &waiter->link);
     if (waiter->timer)
         return;
@@ -73,7 +78,8 @@ Refusal *standby_refusal(const struct server *server, struct arena *arena)
                      SET(closing, true), .leader = server->leader);
 }
 
-/* As Mesos does, beneath /master. The page is asked for where its own links expect it. */
+/* Puts the target beneath /master, as Mesos does. The web page keeps its path, because its links
+ * are relative to that. */
 static const char *target_at_leader(struct http_request *request)
 {
     const char *route = request->route->path;

@@ -180,7 +180,7 @@ static void on_gone(void *argument, enum departure reason)
 static void look_up_user(struct work_item *work)
 {
     struct proxy_session *session = CONTAINER_OF(work, struct proxy_session, lookup);
-    session->lookup_result = local_users_identify(&session->server->options, session->uid,
+    session->lookup_result = local_users_identify(&session->server->local_users, session->uid,
                                                   &session->identity, &session->lookup_error);
 }
 

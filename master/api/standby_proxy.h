@@ -2,7 +2,7 @@
  * a connection whose certificate the standby makes on the spot for the local user. */
 #pragma once
 
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
 void standby_proxy_serve(struct server *server, struct caller *connection);
 void standby_proxy_drop_stale(struct server *server); /* ends what leads to an earlier one */

@@ -1,8 +1,16 @@
-/* What a Unix user on the master's own host is to the master. */
+/* Decides who a Unix user on the master's own host is: an operator, a user, or refused. Root, the
+ * master's own user and the members of --operator_group are operators. */
 #pragma once
 
-#include "master/api/server.h"
+#include <sys/types.h>
+
+#include "common/model/identity.h"
+
+struct local_user_policy {
+    const char *operator_group; /* may be NULL */
+    bool is_private;            /* only the user who runs the master is admitted */
+};
 
 /* May block on a directory service. */
-int local_users_identify(const struct server_options *options, uid_t uid, struct identity *identity,
-                         struct error *err);
+int local_users_identify(const struct local_user_policy *policy, uid_t uid,
+                         struct identity *identity, struct error *err);
