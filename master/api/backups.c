@@ -1,5 +1,6 @@
 #include "master/api/backups.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -18,7 +19,7 @@ struct backup {
     struct event *expiry;
     struct link link;
 
-    /* The worker's while `request` is set. */
+    /* The worker thread owns these members while `request` is not 0. */
     uint64_t request;
     struct work_item work;
     int file;
@@ -82,8 +83,8 @@ static void on_part_read(struct work_item *work)
 {
     struct backup *backup = CONTAINER_OF(work, struct backup, work);
     struct server *server = backup->server;
-    ProtobufCBinaryData data = { backup->part.length, (uint8_t *)backup->part.data };
-    if (!server->backup_worker) /* stopping */
+    ProtobufCBinaryData data = { .len = backup->part.length, .data = (uint8_t *)backup->part.data };
+    if (!server->backup_worker) /* backups_free is under way */
         return;
     if (backup->result < 0)
         refuse(server, backup->peer, backup->request, REFUSAL_CODE_UNAVAILABLE, backup->err.text);
@@ -101,8 +102,10 @@ static struct backup *begin(struct server *server, uint64_t peer)
 {
     if (server->backups.count >= MAX_BACKUPS)
         return NULL;
-    struct backup *backup = NEW(struct backup, server, peer, ++server->backups_made,
-                                .work = { read_part, on_part_read }, .file = -1);
+    server->backups_made++;
+    struct backup *backup =
+        NEW(struct backup, .server = server, .peer = peer, .id = server->backups_made,
+            .work = { .run = read_part, .done = on_part_read }, .file = -1);
     backup->expiry = evtimer_new(server->base, on_expiry, backup);
     list_append(&server->backups, &backup->link);
     if (!server->backup_worker)
@@ -132,6 +135,7 @@ void backups_serve(void *server, uint64_t peer, const Frame *request)
                              : "four backups are under way already");
         return;
     }
+    assert(!backup->request);
     backup->request = request->request;
     backup->offset = given->offset;
     event_del(backup->expiry);

@@ -1,5 +1,6 @@
 #include "master/api/forked_reads.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -18,7 +19,7 @@ enum {
     /* Each child can come to hold a copy of all that changes while it lives. */
     MAX_CHILDREN = 16,
     MAX_CHILDREN_OF_READER = 8,
-    CHILDREN_FOR_OPERATORS = 4, /* beyond both */
+    CHILDREN_FOR_OPERATORS = 4, /* in addition to both limits */
     MAX_WAIT_MS = 10 * SECOND_MS,
     STALLS_PER_ANSWER = 20,
     PIPE_SIZE = MIB,
@@ -29,7 +30,7 @@ enum {
 
 struct snapshot {
     struct server *server;
-    struct http_request *request; /* NULL once it is over */
+    struct http_request *request; /* NULL once it is answered or gone */
     view_fn *view;
     struct sheet sheet;
     char *callback; /* of jsonp, or "" */
@@ -46,9 +47,9 @@ struct snapshot {
 
 static const char *media_type(const struct snapshot *snapshot)
 {
-    return *snapshot->callback
-               ? "text/javascript"
-               : api_media_type(snapshot->sheet.is_protobuf ? API_PROTOBUF : API_JSON);
+    if (*snapshot->callback)
+        return "text/javascript";
+    return api_media_type(snapshot->sheet.is_protobuf ? API_PROTOBUF : API_JSON);
 }
 
 static void close_pipe(struct snapshot *snapshot)
@@ -58,7 +59,7 @@ static void close_pipe(struct snapshot *snapshot)
     close_if_open(&snapshot->pipe);
 }
 
-/* The struct stays until the child is reaped. */
+/* Stops serving the request. The struct is freed only once the child has been reaped. */
 static void release(struct snapshot *snapshot)
 {
     snapshot->request = NULL;
@@ -86,7 +87,8 @@ static void pass_to_continuation(struct snapshot *snapshot)
     continuation->on_sent(continuation);
 }
 
-/* Leaves in the sheet what has not been spilled, and in `prefix` what goes before that. */
+/* Writes the view. What it has not written to the pipe already stays in the buffer, and `prefix`
+ * gets the RecordIO length that must precede it, or "". */
 static void write_view(struct snapshot *snapshot, char prefix[static sizeof(struct short_text)])
 {
     struct sheet *sheet = &snapshot->sheet;
@@ -114,7 +116,8 @@ static void answer_at_once(struct snapshot *snapshot)
     release(snapshot);
 }
 
-/* It has only this thread, so it may take no lock that another might have held: it does not log. */
+/* The child has only this thread, so it may take no lock that another thread might have held at the
+ * fork. That is why it does not log. */
 _Noreturn static void run_child(struct snapshot *snapshot, int write_end)
 {
     struct short_text prefix;
@@ -127,8 +130,9 @@ _Noreturn static void run_child(struct snapshot *snapshot, int write_end)
     setpriority(PRIO_PROCESS, 0, CHILD_NICENESS);
     snapshot->sheet.outlet = snapshot->continuation ? 0 : CHILD_OUTPUT_FD;
     write_view(snapshot, prefix.text);
-    _exit(write_all(CHILD_OUTPUT_FD, prefix.text, strlen(prefix.text)) < 0 ||
-          write_all(CHILD_OUTPUT_FD, out->data, out->length) < 0);
+    bool failed = write_all(CHILD_OUTPUT_FD, prefix.text, strlen(prefix.text)) < 0 ||
+                  write_all(CHILD_OUTPUT_FD, out->data, out->length) < 0;
+    _exit(failed ? EXIT_FAILURE : EXIT_SUCCESS);
 }
 
 static void finish_if_complete(struct snapshot *snapshot)
@@ -182,7 +186,8 @@ static void on_readable(CALLBACK_OF(argument))
         finish_if_complete(snapshot);
         return;
     }
-    http_stream_write(snapshot->request, "", &(struct buf){ bytes, (size_t)length });
+    http_stream_write(snapshot->request, "",
+                      &(struct buf){ .data = bytes, .length = (size_t)length });
     if (!http_stream_has_room(snapshot->request))
         await_reader(snapshot);
 }
@@ -216,6 +221,7 @@ static void on_gone(void *snapshot, enum departure reason UNUSED)
 static int fork_child(struct snapshot *snapshot)
 {
     int ends[2];
+    assert(!snapshot->child && snapshot->pipe < 0);
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     AUTO_CLOSE int write_end = ends[1];
@@ -259,21 +265,26 @@ static void answer_through_child(struct snapshot *snapshot)
 static bool reader_has_room(const struct server *server, const struct identity *reader)
 {
     size_t count = 0;
-    LIST_EACH (other, &server->forked_snapshots, struct snapshot, link)
-        count += text_equal(other->sheet.reader.name, reader->name);
+    LIST_EACH (other, &server->forked_snapshots, struct snapshot, link) {
+        if (text_equal(other->sheet.reader.name, reader->name))
+            count++;
+    }
     size_t extra = reader->kind == IDENTITY_OPERATOR ? CHILDREN_FOR_OPERATORS : 0;
     return count < MAX_CHILDREN_OF_READER + extra &&
            server->forked_snapshots.count < MAX_CHILDREN + extra;
 }
 
-/* One in each turn of the loop, so that frameworks are served in between. */
+/* Starts only one in each turn of the loop, so that frameworks are served in between. */
 void forked_reads_start_next(struct server *server)
 {
     bool is_small = server->waiting_snapshots.count && view_is_small(server->master);
     LIST_EACH (snapshot, &server->waiting_snapshots, struct snapshot, link) {
         if (!is_small && !reader_has_room(server, &snapshot->sheet.reader))
             continue;
-        (is_small ? answer_at_once : answer_through_child)(snapshot);
+        if (is_small)
+            answer_at_once(snapshot);
+        else
+            answer_through_child(snapshot);
         if (server->waiting_snapshots.count)
             event_after(server->settle, 0);
         return;
@@ -283,7 +294,7 @@ void forked_reads_start_next(struct server *server)
 void forked_reads_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
                         struct continuation *continuation)
 {
-    static const struct http_watcher watcher = { on_gone, .on_room = on_room };
+    static const struct http_watcher watcher = { .on_gone = on_gone, .on_room = on_room };
     struct server *server = request->context;
     const char *callback = sheet->is_protobuf || continuation ? "" : http_jsonp_callback(request);
     if (!callback)
@@ -292,8 +303,9 @@ void forked_reads_serve(struct http_request *request, view_fn *view, const struc
         http_respond(request, HTTP_OK, api_media_type(API_JSON), NULL);
         return;
     }
-    struct snapshot *snapshot = NEW(struct snapshot, server, request, view, *sheet,
-                                    xstrdup(callback), continuation, .pipe = -1);
+    struct snapshot *snapshot =
+        NEW(struct snapshot, .server = server, .request = request, .view = view, .sheet = *sheet,
+            .callback = xstrdup(callback), .continuation = continuation, .pipe = -1);
     snapshot->sheet.master = server->master;
     snapshot->sheet.reader = request->identity;
     snapshot->sheet.flags_json = server->flags_json;

@@ -8,18 +8,21 @@
 #include "master/api/server_state.h"
 #include "master/views/views.h"
 
-/* For an answer that goes on after the view, which is then one RecordIO record. */
+/* Continues a response after the view, which is then the first RecordIO record. Either on_sent or
+ * on_gone is the last call. */
 struct continuation {
     void (*on_taken)(
         struct continuation *continuation); /* what changes from now on is not in the view */
-    void (*on_sent)(
-        struct continuation *continuation); /* it must watch the request itself from now on */
+    void (*on_sent)(struct continuation *continuation); /* the owner must now watch the request */
     void (*on_gone)(struct continuation *continuation);
 };
 
-/* Copies the query and the format from `sheet`. `sequel` may be NULL. */
+/* Queues the request for forked_reads_start_next. Copies the query and the format from `sheet`.
+ * `continuation` may be NULL. */
 void forked_reads_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
                         struct continuation *continuation);
-/* Just after the core has settled, so that all that a view shows has been announced. */
+/* Starts one waiting answer. Call it just after the core has settled, so that every change that a
+ * view shows has been announced. */
 void forked_reads_start_next(struct server *server);
-void forked_reads_free(struct server *server); /* after the gate is destroyed */
+/* Call it after the listener is destroyed. */
+void forked_reads_free(struct server *server);

@@ -14,7 +14,8 @@ struct http_call {
     struct link link;
 };
 
-/* The core may be in the middle of a call, so the peer is let go later. */
+/* The core may be in the middle of a call, so http_call_free_finished disconnects the peer
+ * later. */
 static void finish(struct http_call *call, const Frame *answer)
 {
     if (call->request && answer)
@@ -31,7 +32,7 @@ static void on_notice(struct http_call *call, const char *message)
             http_add_header(call->request, "Mezzo-Notice", message);
         return;
     }
-    /* HTTP cannot say why it waits, and go on waiting. */
+    /* An HTTP response cannot explain a wait and then go on waiting, so the request is refused. */
     AUTO_FREE char *why = xasprintf(
         "%s. The change is in force, but is lost if the master stops before it can write", message);
     finish(call, FRAME(REFUSAL, .refusal = REFUSAL(UNAVAILABLE, why)));
@@ -65,10 +66,11 @@ static void on_gone(void *argument, enum departure reason)
 
 void http_call_run(struct http_request *request, const Frame *frame, http_call_answer_fn *on_answer)
 {
-    static const struct http_watcher watcher = { on_gone };
+    static const struct http_watcher watcher = { .on_gone = on_gone };
     struct server *server = request->context;
     struct http_call *call =
-        NEW(struct http_call, { on_frame, on_close }, server, request, .on_answer = on_answer);
+        NEW(struct http_call, .transport = { .send = on_frame, .close = on_close },
+            .server = server, .request = request, .on_answer = on_answer);
     struct error err;
     Frame numbered = *frame;
     numbered.has_request = true;

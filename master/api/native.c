@@ -1,6 +1,7 @@
 #include "master/api/native.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -23,12 +24,12 @@ struct native_session {
     struct caller *connection; /* NULL once closed */
     struct peer *peer;         /* once it has been welcomed */
     struct link closed_link;
-    struct leader_waiter waiter; /* for a leader, with the next */
-    Frame *hello;
+    struct leader_waiter waiter; /* is on the server's list while no leader is known */
+    Frame *hello;                /* is kept during that wait */
     struct budget_charge charge; /* for a frame that has arrived in part */
     struct http_waiter large_frame;
 
-    /* The worker's while `identifying`. */
+    /* The worker thread owns these members while `identifying` is set. */
     bool identifying;
     struct work_item lookup;
     uid_t uid;
@@ -37,7 +38,7 @@ struct native_session {
     struct error *lookup_error;
 };
 
-/* Not freed at once: the core or a look-up may still be at work on its behalf. */
+/* Ends the session. It is freed later, because the core or a look-up may still be using it. */
 static void retire(struct native_session *session)
 {
     session->connection = NULL;
@@ -95,7 +96,7 @@ static uint32_t version_for(const Hello *hello)
     return MIN(hello->max_version, (uint32_t)PROTOCOL_MAX);
 }
 
-/* For a caller on this host that has shown nothing; otherwise NULL. */
+/* Returns the Unix socket's path for an unauthenticated peer on this host, and otherwise NULL. */
 static const char *socket_for(const struct native_session *session)
 {
     uid_t owner;
@@ -107,6 +108,7 @@ static const char *socket_for(const struct native_session *session)
 
 static void welcome(struct native_session *session, const Frame *hello)
 {
+    assert(!session->peer);
     struct server *server = session->server;
     struct identity *identity = &session->identity;
     struct stream *stream = caller_facts(session->connection)->stream;
@@ -133,7 +135,7 @@ static void welcome(struct native_session *session, const Frame *hello)
         refuse(session, REFUSAL_CODE_LIMIT, err.text);
         return;
     }
-    /* A stranger stays under the handshake's limits: all that it may do is join. */
+    /* An unauthenticated peer stays under the handshake's limits: all that it may do is join. */
     bool is_unauthenticated = identity->kind == IDENTITY_STRANGER;
     if (!is_unauthenticated)
         connection_admit(session->connection);
@@ -234,9 +236,10 @@ static bool serve_one_frame(struct native_session *session, struct instant now)
     struct server *server = session->server;
     bool known = session->peer && session->identity.kind != IDENTITY_STRANGER;
     bool is_agent = known && session->identity.kind == IDENTITY_AGENT;
-    struct frame_limits limits = { known ? (size_t)server->options.max_frame_size
-                                         : UNAUTHENTICATED_FRAME_SIZE,
-                                   is_agent ? AGENT_FRAME_FIELDS : PB_MAX_FIELDS };
+    struct frame_limits limits = {
+        .max_bytes = known ? (size_t)server->options.max_frame_size : UNAUTHENTICATED_FRAME_SIZE,
+        .max_fields = is_agent ? AGENT_FRAME_FIELDS : PB_MAX_FIELDS,
+    };
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
@@ -313,10 +316,11 @@ static void on_user_known(struct work_item *work)
 
 void native_serve(struct server *server, struct caller *connection)
 {
-    static const struct connection_handlers handlers = { on_input, on_gone };
+    static const struct connection_handlers handlers = { .on_input = on_input, .on_gone = on_gone };
     const struct caller_facts *info = caller_facts(connection);
     struct native_session *session =
-        NEW(struct native_session, .transport = { send_frame, close_connection, backlog },
+        NEW(struct native_session,
+            .transport = { .send = send_frame, .close = close_connection, .backlog = backlog },
             .server = server, .connection = connection, .large_frame.connection = connection,
             .uid = info->uid, .lookup = { .run = look_up_user, .done = on_user_known });
     struct error err;

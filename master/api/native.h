@@ -1,8 +1,9 @@
-/* The native transport: finds out who a caller is, agrees on a version, and then passes frames
- * between the caller and the core. */
+/* The native transport. It authenticates a connection's peer, agrees on a protocol version, and
+ * then passes frames between the connection and the core. */
 #pragma once
 
 #include "master/api/server_state.h"
 
 void native_serve(struct server *server, struct caller *connection);
+/* Frees the sessions that have ended. It must not be called from within the core. */
 void native_free_closed(struct server *server);

@@ -11,7 +11,7 @@
 struct metrics operator_api_metrics(struct http_request *request)
 {
     const struct server *server = request->context;
-    struct metrics metrics = { &request->arena };
+    struct metrics metrics = { .arena = &request->arena };
     view_metrics(server->master, &metrics);
     metric(&metrics, (double)server->subscribers.count, "master/operator_event_stream_subscribers");
     return metrics;
@@ -36,7 +36,7 @@ static void subscribe(struct http_request *request, const MasterCall *call UNUSE
         operator_events_subscribe(request, format);
 }
 
-/* The bodies of the small responses. */
+/* These functions build the bodies of the small responses. */
 
 #define READER(name, Body, ...)                                     \
     static void *name(struct http_request *request)                 \
@@ -76,7 +76,7 @@ static void *get_master(struct http_request *request)
 
 #define ROW(type, ...) [MASTER_CALL_TYPE_##type] = { __VA_ARGS__ }
 
-/* Anyone who is let in may read. Who may change what is in the core's dispatch table. */
+/* Any authenticated caller may read. The core's dispatch table says who may change what. */
 static const struct call_spec {
     operator_call_fn *perform;
     view_fn *view;
@@ -101,28 +101,28 @@ static const struct call_spec {
     ROW(GET_ROLES, .view = view_get_roles),
     ROW(GET_TASKS, .view = view_get_tasks),
 
-    ROW(SUBSCRIBE, subscribe),
-    ROW(LIST_FILES, no_files),
-    ROW(READ_FILE, no_files),
-    ROW(SET_LOGGING_LEVEL, operator_writes_logging_level),
-    ROW(RESERVE_RESOURCES, operator_writes_operation),
-    ROW(UNRESERVE_RESOURCES, operator_writes_operation),
-    ROW(CREATE_VOLUMES, operator_writes_operation),
-    ROW(DESTROY_VOLUMES, operator_writes_operation),
-    ROW(GROW_VOLUME, operator_writes_operation),
-    ROW(SHRINK_VOLUME, operator_writes_operation),
-    ROW(UPDATE_WEIGHTS, operator_writes_weights),
-    ROW(UPDATE_QUOTA, operator_writes_update_quota),
-    ROW(SET_QUOTA, operator_writes_set_quota),
-    ROW(REMOVE_QUOTA, operator_writes_remove_quota),
-    ROW(UPDATE_MAINTENANCE_SCHEDULE, operator_writes_schedule),
-    ROW(START_MAINTENANCE, operator_writes_maintenance),
-    ROW(STOP_MAINTENANCE, operator_writes_maintenance),
-    ROW(DRAIN_AGENT, operator_writes_drain),
-    ROW(DEACTIVATE_AGENT, operator_writes_deactivate),
-    ROW(REACTIVATE_AGENT, operator_writes_reactivate),
-    ROW(MARK_AGENT_GONE, operator_writes_mark_gone),
-    ROW(TEARDOWN, operator_writes_teardown),
+    ROW(SUBSCRIBE, .perform = subscribe),
+    ROW(LIST_FILES, .perform = no_files),
+    ROW(READ_FILE, .perform = no_files),
+    ROW(SET_LOGGING_LEVEL, .perform = operator_writes_logging_level),
+    ROW(RESERVE_RESOURCES, .perform = operator_writes_operation),
+    ROW(UNRESERVE_RESOURCES, .perform = operator_writes_operation),
+    ROW(CREATE_VOLUMES, .perform = operator_writes_operation),
+    ROW(DESTROY_VOLUMES, .perform = operator_writes_operation),
+    ROW(GROW_VOLUME, .perform = operator_writes_operation),
+    ROW(SHRINK_VOLUME, .perform = operator_writes_operation),
+    ROW(UPDATE_WEIGHTS, .perform = operator_writes_weights),
+    ROW(UPDATE_QUOTA, .perform = operator_writes_update_quota),
+    ROW(SET_QUOTA, .perform = operator_writes_set_quota),
+    ROW(REMOVE_QUOTA, .perform = operator_writes_remove_quota),
+    ROW(UPDATE_MAINTENANCE_SCHEDULE, .perform = operator_writes_schedule),
+    ROW(START_MAINTENANCE, .perform = operator_writes_maintenance),
+    ROW(STOP_MAINTENANCE, .perform = operator_writes_maintenance),
+    ROW(DRAIN_AGENT, .perform = operator_writes_drain),
+    ROW(DEACTIVATE_AGENT, .perform = operator_writes_deactivate),
+    ROW(REACTIVATE_AGENT, .perform = operator_writes_reactivate),
+    ROW(MARK_AGENT_GONE, .perform = operator_writes_mark_gone),
+    ROW(TEARDOWN, .perform = operator_writes_teardown),
 };
 
 /* A response's type has the name of the call's, and its body that name in lower case. */

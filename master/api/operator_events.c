@@ -1,5 +1,7 @@
 #include "master/api/operator_events.h"
 
+#include <assert.h>
+
 #include "common/base/text.h"
 #include "master/api/forked_reads.h"
 #include "master/views/views.h"
@@ -26,7 +28,7 @@ struct subscriber {
     enum { AWAITS_STATE, GETS_STATE, LIVE } phase;
     struct list unsent;
     size_t unsent_bytes;
-    bool has_missed_one; /* so it is dropped even if it catches up */
+    bool has_missed_one; /* such a subscriber is dropped even if it catches up */
     int64_t progress_ms; /* when it last took something, or had nothing waiting */
     struct event *timer;
     struct link link;
@@ -38,7 +40,9 @@ static void dequeue(struct subscriber *subscriber, struct queued_event *queued)
     subscriber->unsent_bytes -= record->bytes.length;
     list_remove(&queued->link);
     free(queued);
-    if (--record->references)
+    assert(record->references > 0);
+    record->references--;
+    if (record->references)
         return;
     buf_free(&record->bytes);
     free(record);
@@ -71,7 +75,7 @@ static bool is_too_far_behind(const struct subscriber *subscriber)
            subscriber->unsent_bytes > (size_t)subscriber->server->limits->max_backlog;
 }
 
-/* `*shared` is the event in this subscriber's format, or is made so. */
+/* `*shared` is the event in this subscriber's format. If it is NULL, `event` is encoded into it. */
 static void queue_event(struct subscriber *subscriber, struct encoded_event **shared,
                         const MasterEvent *event)
 {
@@ -83,24 +87,27 @@ static void queue_event(struct subscriber *subscriber, struct encoded_event **sh
         subscriber->progress_ms = clock_monotonic_ms();
     (*shared)->references++;
     subscriber->unsent_bytes += (*shared)->bytes.length;
-    list_append(&subscriber->unsent, &NEW(struct queued_event, *shared)->link);
+    struct queued_event *queued = NEW(struct queued_event, .record = *shared);
+    list_append(&subscriber->unsent, &queued->link);
 }
 
 void subscribers_announce(void *context, MasterEventType type, const void *subject)
 {
     const struct server *server = context;
     AUTO_ARENA struct arena arena = { 0 };
+    /* Each encoding is made once: by format, and by whether the subscriber may see all of the
+     * event. */
     struct encoded_event *shared[2][2] = { 0 };
     LIST_EACH (subscriber, &server->subscribers, struct subscriber, link) {
         subscriber->has_missed_one = is_too_far_behind(subscriber);
         if (subscriber->phase == AWAITS_STATE || subscriber->has_missed_one)
             continue;
-        struct encoded_event **record =
-            &shared[subscriber->format][view_event_is_whole(type, subject, &subscriber->reader)];
-        queue_event(subscriber, record,
-                    *record
-                        ? NULL
-                        : view_event(server->master, type, subject, &subscriber->reader, &arena));
+        bool is_whole = view_event_is_whole(type, subject, &subscriber->reader);
+        struct encoded_event **record = &shared[subscriber->format][is_whole];
+        const MasterEvent *event = NULL;
+        if (!*record)
+            event = view_event(server->master, type, subject, &subscriber->reader, &arena);
+        queue_event(subscriber, record, event);
     }
     LIST_EACH (subscriber, &server->subscribers, struct subscriber, link) {
         if (subscriber->phase == LIVE && is_too_far_behind(subscriber))
@@ -147,7 +154,8 @@ static void on_state_taken(struct continuation *continuation)
 
 static void on_state_sent(struct continuation *continuation)
 {
-    static const struct http_watcher watcher = { on_stream_gone, .on_room = send_unsent };
+    static const struct http_watcher watcher = { .on_gone = on_stream_gone,
+                                                 .on_room = send_unsent };
     struct subscriber *subscriber = CONTAINER_OF(continuation, struct subscriber, continuation);
     subscriber->phase = LIVE;
     subscriber->progress_ms = clock_monotonic_ms();
@@ -164,8 +172,10 @@ void operator_events_subscribe(struct http_request *request, enum api_format for
 {
     struct server *server = request->context;
     size_t own = 0;
-    LIST_EACH (other, &server->subscribers, struct subscriber, link)
-        own += text_equal(other->reader.name, request->identity.name);
+    LIST_EACH (other, &server->subscribers, struct subscriber, link) {
+        if (text_equal(other->reader.name, request->identity.name))
+            own++;
+    }
     if (server->subscribers.count >= (size_t)server->options.max_subscribers ||
         own >= MAX_OF_ONE_USER) {
         http_refuse(request, HTTP_UNAVAILABLE,
@@ -175,8 +185,11 @@ void operator_events_subscribe(struct http_request *request, enum api_format for
         return;
     }
     struct subscriber *subscriber =
-        NEW(struct subscriber, { on_state_taken, on_state_sent, on_state_lost }, server, request,
-            request->identity, format);
+        NEW(struct subscriber,
+            .continuation = { .on_taken = on_state_taken,
+                              .on_sent = on_state_sent,
+                              .on_gone = on_state_lost },
+            .server = server, .request = request, .reader = request->identity, .format = format);
     subscriber->timer = evtimer_new(server->base, on_timer, subscriber);
     list_append(&server->subscribers, &subscriber->link);
     forked_reads_serve(request, view_subscribed,

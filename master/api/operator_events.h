@@ -5,5 +5,5 @@
 #include "master/api/server_state.h"
 
 void operator_events_subscribe(struct http_request *request, enum api_format format);
-/* For `struct master_io`. */
+/* Implements `announce` of `struct master_io`. `context` is the server. */
 void subscribers_announce(void *context, MasterEventType type, const void *subject);

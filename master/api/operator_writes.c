@@ -16,7 +16,8 @@ static bool is_refusal(const Frame *answer, RefusalCode code)
     return answer->body_case == FRAME_BODY_REFUSAL && answer->refusal->code == code;
 }
 
-/* For what is looked at before the core has its say. */
+/* Guards the handlers that read the state, or act, before the core has checked the caller's
+ * rights. */
 static bool check_operator(struct http_request *request)
 {
     if (request->identity.kind != IDENTITY_OPERATOR)
@@ -181,7 +182,7 @@ void operator_writes_maintenance(struct http_request *request, const MasterCall 
         MSG(Maintenance, .action = starts ? MAINTENANCE_ACTION_DOWN : MAINTENANCE_ACTION_UP);
     if (!check_operator(request))
         return;
-    /* Copied, since a name may be an agent's, which goes with its host. */
+    /* Each name is copied, because it may belong to an agent that this call removes. */
     for (size_t i = 0; i < count; i++)
         PB_APPEND(
             &request->arena, change, hostnames,
@@ -248,7 +249,7 @@ void operator_writes_mark_gone(struct http_request *request, const MasterCall *c
                   on_marked_gone);
 }
 
-/* ---- The rest */
+/* ---- Frameworks and the log */
 
 void operator_writes_teardown(struct http_request *request, const MasterCall *call)
 {

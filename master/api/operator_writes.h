@@ -1,5 +1,6 @@
-/* The operator API's calls that change something, each turned into the frame that masterctl would
- * send. The older endpoints come here too. `call` has the member that its type needs. */
+/* The operator API's calls that change something. Each is turned into the frame that masterctl
+ * would send, and the v0 endpoints use these functions too. `call` must have the member that its
+ * type needs. */
 #pragma once
 
 #include "master/api/server_state.h"

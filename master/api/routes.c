@@ -112,10 +112,10 @@ static void get_files_debug(struct http_request *request)
     http_respond_json(request, &body);
 }
 
-/* ---- Changing. Each becomes a call of the operator API. */
+/* ---- Writing. Each request becomes a call of the operator API. */
 
-/* Reads `json` as that member of a message, or with a NULL member as the message itself. NULL if it
- * has refused the request. */
+/* Reads `json` as that member of a message, or as the message itself if `member` is NULL. Returns
+ * NULL if it has refused the request. */
 static void *read_json(struct http_request *request, const ProtobufCMessageDescriptor *type,
                        const char *member, const char *json)
 {
@@ -255,14 +255,14 @@ static void post_machines(struct http_request *request)
     {                                                                \
         path, HTTP_READING, get_view, .detail = &(struct view_route) \
         {                                                            \
-            __VA_ARGS__                                              \
+            .view = __VA_ARGS__                                      \
         }                                                            \
     }
-#define OPERATION(path, type, parameter)                                  \
+#define OPERATION(path, call_type, name)                                  \
     {                                                                     \
         path, "POST", post_operation, .detail = &(struct operation_route) \
         {                                                                 \
-            MASTER_CALL_TYPE_##type, parameter                            \
+            .type = MASTER_CALL_TYPE_##call_type, .parameter = name       \
         }                                                                 \
     }
 #define MACHINES(path, type)                                     \
@@ -287,9 +287,9 @@ const struct http_route master_routes[] = {
     VIEW("/state", view_state),
     VIEW("/state.json", view_state),
     VIEW("/state-summary", view_state_summary),
-    VIEW("/slaves", view_slaves, true),
-    VIEW("/frameworks", view_frameworks, true),
-    VIEW("/tasks", view_tasks, true),
+    VIEW("/slaves", view_slaves, .takes_query = true),
+    VIEW("/frameworks", view_frameworks, .takes_query = true),
+    VIEW("/tasks", view_tasks, .takes_query = true),
     VIEW("/roles", view_old_roles),
     { "/flags", HTTP_READING, get_flags, .is_about_self = true },
     { "/metrics/snapshot", HTTP_READING, get_snapshot, .is_about_self = true },

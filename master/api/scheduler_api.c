@@ -1,5 +1,7 @@
 #include "master/api/scheduler_api.h"
 
+#include <assert.h>
+
 #include "common/base/log.h"
 #include "common/base/ordered_set.h"
 #include "common/base/rng.h"
@@ -72,7 +74,7 @@ static void send_error(struct subscription *subscription, const char *message)
     send_event(subscription, EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message)));
 }
 
-/* `refusal` is the last word, or NULL. */
+/* Ends the response to SUBSCRIBE. `refusal` says why, or is NULL. */
 static void end_stream(struct subscription *subscription, const Refusal *refusal)
 {
     if (!subscription->request)
@@ -97,7 +99,8 @@ static void forget_call(void *argument, enum departure reason UNUSED)
     free(call);
 }
 
-/* Frameworks have no means to show these, and Mesos's clients treat any answer but 202 as fatal. */
+/* Notices go to the log, because frameworks have no means to show them, and Mesos's clients treat
+ * any answer but 202 as fatal. */
 static void log_notice(const struct subscription *subscription, const char *message)
 {
     log_info("notice for a framework framework=%s message=%s",
@@ -198,6 +201,7 @@ void scheduler_api_free(struct server *server)
 
 static void pass_to_core(struct subscription *subscription, SchedulerCall *call, uint64_t number)
 {
+    assert(subscription->peer);
     master_receive(
         subscription->server->master, subscription->peer,
         FRAME(CALL, MAYBE(request, number != 0, number), .call = MSG(FrameworkCall, .call = call)),
@@ -222,7 +226,8 @@ static bool check_principal(struct http_request *request, FrameworkInfo *info)
 
 static void subscribe(struct http_request *request, SchedulerCall *call)
 {
-    static const struct http_watcher watcher = { on_stream_gone, on_stream_dropping };
+    static const struct http_watcher watcher = { .on_gone = on_stream_gone,
+                                                 .on_dropping = on_stream_dropping };
     struct server *server = request->context;
     enum api_format format;
     if (!check_principal(request, call->subscribe->framework_info) ||
@@ -233,8 +238,8 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
         return;
     }
     struct subscription *subscription =
-        NEW(struct subscription, .transport = { on_frame, on_close }, .server = server,
-            .request = request, .identity = request->identity, .format = format);
+        NEW(struct subscription, .transport = { .send = on_frame, .close = on_close },
+            .server = server, .request = request, .identity = request->identity, .format = format);
     rng_uuid_text(&(struct rng){ random_seed() }, subscription->stream_id);
     list_append(&server->subscriptions, &subscription->link);
     http_watch(request, &watcher, subscription);
@@ -254,7 +259,7 @@ static bool may_use(const struct identity *caller, const struct identity *subscr
            (caller->kind == subscriber->kind && text_equal(caller->name, subscriber->name));
 }
 
-/* NULL if it has refused the request. */
+/* Returns NULL if it has refused the request. */
 static struct subscription *find_subscription(struct http_request *request, const char *id)
 {
     const struct server *server = request->context;
@@ -285,7 +290,7 @@ static struct subscription *find_subscription(struct http_request *request, cons
 
 static void forward(struct http_request *request, SchedulerCall *call)
 {
-    static const struct http_watcher watcher = { forget_call };
+    static const struct http_watcher watcher = { .on_gone = forget_call };
     enum api_format unused;
     if ((call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK &&
          !check_principal(request, call->update_framework->framework_info)) ||
@@ -295,9 +300,11 @@ static void forward(struct http_request *request, SchedulerCall *call)
     struct subscription *subscription = find_subscription(request, call->framework_id->value);
     if (!subscription)
         return;
-    struct pending_call *pending = NEW(struct pending_call, subscription, request, call->type);
+    struct pending_call *pending = NEW(struct pending_call, .subscription = subscription,
+                                       .request = request, .type = call->type);
     pending->number = ordered_set_add(&subscription->calls, pending);
-    subscription->torn_down |= call->type == SCHEDULER_CALL_TYPE_TEARDOWN;
+    if (call->type == SCHEDULER_CALL_TYPE_TEARDOWN)
+        subscription->torn_down = true;
     http_watch(request, &watcher, pending);
     pass_to_core(subscription, call, pending->number);
 }

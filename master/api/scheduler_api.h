@@ -5,7 +5,8 @@
 #include "master/api/server_state.h"
 
 void scheduler_api_serve(struct http_request *request);
-/* Call after the core has settled. */
+/* Ends bursts of events, and disconnects and frees ended subscriptions. Call it after the core has
+ * settled. */
 void scheduler_api_settle(struct server *server);
-/* Call once the gate is destroyed. */
+/* Call it after the listener is destroyed. */
 void scheduler_api_free(struct server *server);

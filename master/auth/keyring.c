@@ -34,7 +34,9 @@ int keyring_read_pair(struct credential *credential, const char *certificate, co
         credential_read_file(credential, key, err) < 0)
         return -1;
     /* Whatever followed the first certificate in the file is of no use here. */
-    struct credential pair = { credential->key, credential->certificate, credential->certificate };
+    struct credential pair = { .key = credential->key,
+                               .certificate = credential->certificate,
+                               .ca = credential->certificate };
     X509_free(credential->ca);
     credential->ca = NULL;
     return credential_check(&pair, err) < 0 ? error_wrap(err, "%s and %s", certificate, key) : 0;
@@ -46,7 +48,7 @@ static int write_certificate(X509 *certificate, const char *path, struct error *
     return file_replace(path, pem, 0644, err);
 }
 
-/* The certificate last: a pair counts as made only once that file exists. */
+/* Writes the certificate last, because a pair counts as made only once that file exists. */
 static int write_pair(const struct credential *credential, const char *certificate, const char *key,
                       struct error *err)
 {
@@ -63,7 +65,7 @@ static bool is_valid_today(const X509 *certificate)
            now_ms < certificate_expiry_ms(certificate);
 }
 
-/* With the same key and name, so that all that the CA has signed stays good. */
+/* Signs the CA again with the same key and name, so that all that it has signed stays valid. */
 static int redate_ca(struct credential *ca, const char *path, const char *former_path,
                      struct error *err)
 {
@@ -146,7 +148,7 @@ static int load_or_issue_own(struct issuer *issuer, const struct keyring_files *
         set_issuer(own, &issuer->ca);
     if (found && is_still_good(own, files->hostname))
         return 0;
-    /* It may be now that the clock is wrong, and behind. */
+    /* The new certificate lasts at least as long as the old, in case the clock is behind now. */
     int64_t least_expiry_ms = found ? certificate_expiry_ms(own->certificate) : 0;
     return issue_own(issuer, files->hostname, least_expiry_ms, err) < 0
                ? -1
@@ -193,7 +195,7 @@ static bool was_retired(const struct keyring_files *files, const struct credenti
     return access(path, F_OK) == 0;
 }
 
-/* The master cannot change the site's files, so it leaves them aside once their CA is retired. */
+/* The master cannot change the site's files, so it ignores them once their CA is retired. */
 static struct keyring_files files_in_force(const struct keyring_files *files)
 {
     AUTO_CREDENTIAL struct credential ca = { 0 };
@@ -228,7 +230,7 @@ static void remove_next_ca(const struct keyring_files *files)
     remove_file(files, "next-ca.key");
 }
 
-/* A crash may have come between the two files of install_ca. */
+/* Finishes an install_ca that a crash interrupted between its two files. */
 static int complete_install(const struct credential *next, const struct keyring_files *files,
                             struct error *err)
 {
@@ -240,7 +242,8 @@ static int complete_install(const struct credential *next, const struct keyring_
     return install_ca(next, files, err);
 }
 
-/* For a next CA that has been read. The master's certificate from it is kept in memory only. */
+/* Takes a next CA that has been read into use, or discards it if it is the current or a retired
+ * one. The master's certificate from it is kept in memory only. */
 static int accept_next(struct keyring *keyring, const struct keyring_files *files,
                        struct error *err)
 {
@@ -291,7 +294,8 @@ int keyring_prepare_next(struct keyring *keyring, const struct keyring_files *fi
     return result;
 }
 
-/* The next CA's files go last, so that after a failure the stored rotation leads here again. */
+/* Removes the next CA's files last, so that after a failure the stored rotation leads here
+ * again. */
 static void retire_current(struct keyring *keyring, const struct keyring_files *files)
 {
     AUTO_FREE char *retired = retirement_path(files, &keyring->current.ca);
@@ -325,7 +329,7 @@ bool keyring_follow(struct keyring *keyring, const struct keyring_files *files,
     return true;
 }
 
-/* ---- All of it */
+/* ---- The whole keyring */
 
 static int load(struct keyring *keyring, const struct keyring_files *given, struct error *err)
 {

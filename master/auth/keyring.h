@@ -1,5 +1,5 @@
-/* The cluster's CA and the master's own certificate: made under work_dir/tls on first start, or
- * read from the site's files. */
+/* The cluster's CA and the master's own certificate. The master makes them under work_dir/tls on
+ * its first start, or reads them from the site's files. The keyring owns all of its keys. */
 #pragma once
 
 #include "common/net/tls.h"
@@ -8,7 +8,7 @@
 struct keyring_files {
     const char *work_dir;
     const char *hostname;
-    /* The site's. Each pair is given whole or not at all. */
+    /* These name the site's own files. Each pair is given whole or not at all. */
     const char *ca_file;
     const char *ca_key_file;
     const char *cert_file;
@@ -22,7 +22,7 @@ struct issuer {
      * name that one. */
     struct credential former_ca;
     struct credential own; /* the master's */
-    /* Both from the CA's key. */
+    /* Both keys are derived from the CA's. */
     char run_key[DIGEST_TEXT_SIZE];
     char shared_state_key[DIGEST_TEXT_SIZE];
 };
@@ -48,7 +48,7 @@ int keyring_print_zk_credentials(const struct keyring_files *given, struct error
 /* Reads the next CA or, unless the site provides its own, makes it. */
 int keyring_prepare_next(struct keyring *keyring, const struct keyring_files *files,
                          struct error *err);
-/* Lets the next CA sign, or replace the current one, as far as `rotation` has come. Returns whether
- * that changed anything. */
+/* Lets the next CA sign, or replace the current one, according to how far `rotation` has come.
+ * Returns whether that changed anything. */
 bool keyring_follow(struct keyring *keyring, const struct keyring_files *files,
                     const RotationRow *rotation);

@@ -1,5 +1,6 @@
 #include "master/auth/signing.h"
 
+#include <assert.h>
 #include <openssl/crypto.h>
 
 #include "common/net/join_token.h"
@@ -30,7 +31,8 @@ static SSL_CTX *serve_as(const struct issuer *issuer, const struct issuer *other
     return tls;
 }
 
-/* A caller that asks for no CA is older than the rotation, or is not Mezzo's, and gets the old. */
+/* A client that asks for no CA is older than the rotation, or is not Mezzo's, and gets the current
+ * CA's certificate. */
 SSL_CTX *keyring_tls_context(const struct keyring *keyring, struct error *err)
 {
     SSL_CTX *tls = serve_as(&keyring->current, &keyring->next, err);
@@ -55,10 +57,10 @@ struct shared_keys keyring_shared_keys(const struct keyring *keyring)
     return keys;
 }
 
-/* ---- Runs' secrets. A rotation stores the old CA's key for them, so that running tasks keep
- * theirs and the old CA's own key can go. */
+/* ---- Runs' secrets. A rotation stores the old CA's key for them, so that running tasks keep their
+ * secrets and the old CA's own key can be deleted. */
 
-/* Encrypts and decrypts alike. The pad is used once, as each CA follows one other. */
+/* Both encrypts and decrypts. Each pad is used once, because each CA has one predecessor. */
 static void apply_pad(const char *new_run_key, const char *key, char result[DIGEST_TEXT_SIZE])
 {
     static const char PURPOSE[] = "the key before";
@@ -82,9 +84,10 @@ void keyring_earlier_run_secret(const struct keyring *keyring, RotationRow *cons
                                 size_t count, const char *subject, char secret[DIGEST_TEXT_SIZE])
 {
     char key[DIGEST_TEXT_SIZE];
+    assert(count > 0);
     memcpy(key, issuer_named(keyring, rotations[count - 1]->new_ca)->run_key, sizeof(key));
-    while (count--)
-        apply_pad(key, rotations[count]->old_run_key, key);
+    for (size_t i = count; i > 0; i--)
+        apply_pad(key, rotations[i - 1]->old_run_key, key);
     keyed_digest(key, subject, strlen(subject), secret);
 }
 
@@ -129,5 +132,11 @@ static void run_secret(void *context, const char *subject, char secret[DIGEST_TE
 
 struct authority keyring_authority(struct keyring *keyring)
 {
-    return (struct authority){ keyring, create_token, digest_token, issue, run_secret };
+    return (struct authority){
+        .context = keyring,
+        .create_token = create_token,
+        .digest_token = digest_token,
+        .issue = issue,
+        .run_secret = run_secret,
+    };
 }

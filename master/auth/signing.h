@@ -1,18 +1,20 @@
-/* What a master does with its keyring. None of it touches the disk. */
+/* What a master does with its keyring: TLS, certificates, join tokens and derived keys. None of it
+ * touches the disk. */
 #pragma once
 
 #include "master/auth/keyring.h"
 #include "master/core/master.h"
 #include "master/failover/shared_keys.h"
 
+/* Returns the CA that signs new certificates, which late in a rotation is the next one. */
 const struct credential *signing_ca(const struct keyring *keyring);
 SSL_CTX *keyring_tls_context(const struct keyring *keyring, struct error *err);
 struct shared_keys keyring_shared_keys(const struct keyring *keyring);
 /* Borrows `keyring`, whose content may be replaced later. */
 struct authority keyring_authority(struct keyring *keyring);
 
-/* The current CA's key for runs, which only the next CA's can decrypt. */
+/* Encrypts the current CA's key for runs, so that only the next CA's can decrypt it. */
 void keyring_wrap_run_key(const struct keyring *keyring, char wrapped[DIGEST_TEXT_SIZE]);
-/* As in `struct rotation_io`. */
+/* Implements `earlier_run_secret` of `struct rotation_io`. `count` must not be 0. */
 void keyring_earlier_run_secret(const struct keyring *keyring, RotationRow *const *rotations,
                                 size_t count, const char *subject, char secret[DIGEST_TEXT_SIZE]);

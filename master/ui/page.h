@@ -3,5 +3,5 @@
 
 #include "common/http/server.h"
 
-/* For the routes "/" and "/ui". */
+/* Serves the routes "/" and "/ui". */
 void page_serve(struct http_request *request);
