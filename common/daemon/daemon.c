@@ -39,7 +39,8 @@ const struct flag daemon_flags[] = {
     { 0 },
 };
 
-/* For the command line alone: in a file it would end every start at once, and with success. */
+/* These work on the command line alone. In a file they would end every start at once, and with
+ * success. */
 static const struct flag check_flags[] = {
     { "check_config", FLAG_BOOL, OPTION(check_config), NULL,
       "Check the settings and the files that they name, change nothing, and exit." },
@@ -56,7 +57,8 @@ static int check_ip(const char *flag, const char *ip, struct error *err)
                : error_set(err, "--%s: '%s' is not an IP address", flag, ip);
 }
 
-/* By its place, not its text: a stray space may have cut it off a secret's flag. */
+/* Names an operand by its place and not its text, because a stray space may have cut it off a
+ * secret's flag. */
 static int check_operands(const struct flag_set *flags, char **argv, struct error *err)
 {
     for (int i = 1; flags->operands.count && argv[i]; i++) {
@@ -112,7 +114,8 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
     sd_notify_prepare();
     log_adapt_to_journal();
     log_set_level(LOG_LEVEL_NONE);
-    flags->groups[COUNT_OF(flags->groups) - 1] = (struct flag_group){ check_flags, options, true };
+    flags->groups[COUNT_OF(flags->groups) - 1] =
+        (struct flag_group){ .flags = check_flags, .target = options, .command_line_only = true };
     flags->foreign[COUNT_OF(flags->foreign) - 1] = mesos_daemon_flags;
     flags->foreign_variables = libprocess_variables;
     flags_parse_or_exit(flags, (size_t)argc - 1, (const char *const *)argv + 1);
@@ -124,7 +127,7 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
     options->loopback.includes_root = options->root_submissions;
 }
 
-/* Whatever --logging_level and --quiet will say. */
+/* Logs the warnings whatever --logging_level and --quiet say. */
 static void log_warnings(const struct flag_set *flags)
 {
     log_set_level(LOG_LEVEL_WARNING);
@@ -197,7 +200,7 @@ static int fill_in_hostname(struct daemon_options *options, struct arena *arena,
                : 0;
 }
 
-/* Without the port, which a running daemon has. */
+/* Binds to the address but not the port, which a running daemon may have. */
 static int check_own_address(const char *ip, struct error *err)
 {
     struct address address;

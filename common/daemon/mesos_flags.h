@@ -1,4 +1,4 @@
-/* What both of Mesos's daemons could be told, and Mezzo's do not act on. */
+/* The flags and variables that both of Mesos's daemons took, and that Mezzo does not support. */
 #pragma once
 
 #include "common/flags/flags.h"

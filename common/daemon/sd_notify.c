@@ -11,7 +11,7 @@
 enum { FEEDS_PER_TIMEOUT = 4 };
 
 /* The protocol is one datagram of text, which is not worth a dependency on libsystemd. */
-static struct sockaddr_un manager = { AF_UNIX };
+static struct sockaddr_un manager = { .sun_family = AF_UNIX };
 static socklen_t manager_length;
 static int64_t watchdog_ms;
 

@@ -1,4 +1,4 @@
-/* Being a systemd service: readiness and the watchdog. Elsewhere this only runs the loop. */
+/* Tells systemd of readiness, and feeds its watchdog. Without systemd this only runs the loop. */
 #pragma once
 
 struct event_base;

@@ -1,4 +1,4 @@
-/* The memory that a request may take. */
+/* Limits the memory that a request's body may take, and charges it to the server's budget. */
 #include "common/base/units.h"
 #include "common/http/internal.h"
 
@@ -31,7 +31,7 @@ bool http_check_size(struct http_request *request, uint64_t size)
     return false;
 }
 
-/* By an eighth at a time: left to double, a body would take twice what is reserved for it. */
+/* Grows by an eighth at a time. If it doubled, a body would take twice what it is charged for. */
 void http_grow_body(struct http_request *request, size_t length)
 {
     struct buf *body = &request->body;

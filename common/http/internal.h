@@ -1,15 +1,16 @@
-/* Shared by http.c, which reads requests, http_routes.c and http_answers.c. */
+/* What the HTTP server's files share: server.c reads requests, routes.c finds their handlers,
+ * body_budget.c limits their memory, and response.c answers them. */
 #pragma once
 
 #include "common/http/server.h"
 #include "common/loop/worker.h"
 
-/* The worker gets one job at a time, and the next in a later turn of the loop. By then the memory
- * of the last result has been accounted for or freed. */
+/* Sessions that wait for one worker. It gets one work item at a time, and the next in a later turn
+ * of the loop. By then the memory of the last result has been accounted for or freed. */
 struct http_queue {
     struct worker *worker;
     struct list sessions;
-    bool is_busy; /* with the first of those */
+    bool is_busy; /* the worker has the first of those sessions */
     struct event *next_turn;
     struct list waiters;
 };
@@ -33,13 +34,16 @@ enum http_state {
     HTTP_STREAMING
 };
 
+/* The HTTP server's state for one connection. */
 struct http_session {
     struct http_request request;
     struct http_server *server;
     struct caller *connection; /* NULL once closed */
     struct http_client client;
     struct http_reader *reader;
-    struct event *timer; /* for a request that is slow to arrive; once closed, to free this */
+    /* This times a request that is slow to arrive and, once the connection is closed, frees the
+     * session. */
+    struct event *timer;
     struct link link;
     bool admitted;
 
@@ -53,7 +57,7 @@ struct http_session {
     struct work_item work;
     struct http_queue *queue;
     struct link queue_link;
-    void (*run)(void *state); /* set while the job is under way */
+    void (*run)(void *state); /* set while the work is under way */
     void (*done)(void *state);
     void *work_state;
 };
@@ -61,8 +65,8 @@ struct http_session {
 #define SESSION_OF(request_) CONTAINER_OF(request_, struct http_session, request)
 
 void http_close(struct http_session *session);
-/* Makes room for `length` more. */
+/* Makes room for `length` more bytes. */
 void http_grow_body(struct http_request *request, size_t length);
-/* NULL if it has refused the request. */
+/* Returns NULL if it has refused the request. */
 const struct http_route *http_find_route(struct http_request *request,
                                          const struct http_service *service);

@@ -33,14 +33,14 @@ struct decoding {
     struct error err;
 };
 
-/* Whether `text` is that media type, with or without parameters. */
+/* Returns whether `text` is that media type, with or without parameters. */
 static bool names_type(const char *text, const char *type)
 {
     size_t length = strcspn(text, "; \t");
     return length == strlen(type) && strncasecmp(text, type, length) == 0;
 }
 
-/* A gzip file ends with the size of its content. Unpacking holds it to that. */
+/* A gzip file ends with the size of its content. gunzip fails if there is more than that. */
 static size_t unpacked_size(const struct buf *body)
 {
     uint32_t size = 0;
@@ -151,8 +151,11 @@ void api_read_call(struct http_request *request, const ProtobufCMessageDescripto
                     "Content-Encoding may only be gzip, but is %.200s", encoding);
         return;
     }
-    start_decoding(
-        &(struct decoding){ request, type, on_call, is_json ? API_JSON : API_PROTOBUF, gzipped });
+    start_decoding(&(struct decoding){ .request = request,
+                                       .type = type,
+                                       .on_call = on_call,
+                                       .format = is_json ? API_JSON : API_PROTOBUF,
+                                       .gzipped = gzipped });
 }
 
 static bool has_no_quality(const char *range)

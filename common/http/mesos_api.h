@@ -12,7 +12,7 @@ typedef void api_call_fn(struct http_request *request, void *call);
 /* Calls `on_call`, at once or later, unless it refuses the request or the caller leaves. */
 void api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
                    api_call_fn *on_call);
-/* From the Accept header. Returns false if it has refused the request. */
+/* Chooses by the Accept header. Returns false if it has refused the request. */
 bool api_choose_format(struct http_request *request, enum api_format *format);
 
 const char *api_media_type(enum api_format format);

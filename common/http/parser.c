@@ -15,7 +15,7 @@ struct http_reader {
     struct buf name;
     struct buf value;
     bool in_value;
-    bool head_is_whole; /* so any further header is a trailer, which is ignored */
+    bool head_is_whole; /* any further header is a trailer, and is ignored */
     size_t head_bytes;
     struct buf *body;
     enum http_step step;
@@ -54,7 +54,7 @@ static int append_head_text(struct http_reader *reader, struct buf *into, const 
     return 0;
 }
 
-/* Leaves valid UTF-8, since it may be quoted in an answer. */
+/* Empties `text` into the arena, as valid UTF-8, since an answer may quote it. */
 static const char *take_text(struct http_reader *reader, struct buf *text)
 {
     char *kept = arena_strdup(&reader->arena, buf_text(text));
@@ -67,8 +67,8 @@ static void end_header(struct http_reader *reader)
 {
     if (!reader->in_value)
         return;
-    struct http_header header = { take_text(reader, &reader->name),
-                                  take_text(reader, &reader->value) };
+    struct http_header header = { .name = take_text(reader, &reader->name),
+                                  .value = take_text(reader, &reader->value) };
     ARENA_APPEND(&reader->arena, reader->head.headers, reader->head.header_count, header);
     reader->in_value = false;
 }

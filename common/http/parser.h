@@ -1,4 +1,4 @@
-/* Reads HTTP/1 requests from bytes as they come. The only user of the http-parser library. */
+/* Reads HTTP/1 requests from bytes as they come. No other module uses the http-parser library. */
 #pragma once
 
 #include "common/base/buf.h"
@@ -22,7 +22,7 @@ struct http_head {
     bool is_1_0;
 };
 
-/* The first header of that name, in any case; or NULL. */
+/* Returns the first header of that name, in any case, or NULL. */
 const char *http_header(const struct http_head *head, const char *name);
 
 enum http_step {
@@ -41,5 +41,5 @@ void http_reader_destroy(struct http_reader *reader);
  * The body, without any chunk framing, is added to `body` unless that is NULL. */
 enum http_step http_reader_read(struct http_reader *reader, const char *data, size_t *length,
                                 struct buf *body, struct error *err);
-/* Whole from HTTP_GOT_HEAD until the next request begins. */
+/* The head is complete from HTTP_GOT_HEAD until the next request begins. */
 const struct http_head *http_reader_head(const struct http_reader *reader);

@@ -54,7 +54,8 @@ static void write_head(struct http_session *session, enum http_status status,
     buf_free(&session->headers);
 }
 
-/* Not for a stranger, whose time is limited, nor with some of the request still to come. */
+/* A connection is not kept for an unauthenticated peer, whose time is limited, nor while some of
+ * the request is still to come. */
 static bool can_keep_alive(const struct http_session *session)
 {
     const struct http_head *head = session->request.head;
@@ -131,6 +132,7 @@ void http_refuse(struct http_request *request, enum http_status status, const ch
 void http_stream_begin(struct http_request *request, const char *content_type)
 {
     struct http_session *session = SESSION_OF(request);
+    assert(session->watcher);
     if (!request->head->is_1_0)
         http_add_header(request, "Transfer-Encoding", "chunked");
     write_head(session, HTTP_OK, content_type);

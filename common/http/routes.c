@@ -5,16 +5,21 @@
 #include "common/http/internal.h"
 #include "common/resources/v0_json.h"
 
-/* In place. */
+/* Decodes %XX escapes in place. A NUL becomes '?'. */
 static char *unescape(char *text)
 {
     char *out = text;
     for (const char *in = text; *in; in++) {
         bool escaped =
             *in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]);
-        char c = (char)(escaped ? strtol((char[]){ in[1], in[2], '\0' }, NULL, 16) : *in);
-        in += escaped ? 2 : 0;
-        *out++ = (char)(c ? c : '?');
+        char c = *in;
+        if (escaped) {
+            c = (char)strtol((char[]){ in[1], in[2], '\0' }, NULL, 16);
+            in += 2;
+        }
+        if (c == '\0')
+            c = '?';
+        *out++ = c;
     }
     *out = '\0';
     text_repair(text);
@@ -42,9 +47,10 @@ static const char *find_parameter(const char *pairs, const char *name, struct ar
 {
     for (char *rest = arena_strdup(arena, pairs); rest;) {
         char *value = strsep(&rest, "&");
-        if (!text_equal(strsep(&value, "="), name) || !value)
+        const char *key = strsep(&value, "=");
+        if (!text_equal(key, name) || !value)
             continue;
-        for (char *plus = value; (plus = strchr(plus, '+')) != NULL;)
+        for (char *plus = strchr(value, '+'); plus; plus = strchr(plus, '+'))
             *plus = ' ';
         return unescape(value);
     }
@@ -79,7 +85,8 @@ static const struct http_route *nearest_route(const struct http_service *service
     return best;
 }
 
-/* The sender's libprocess address, if this is a message of Mesos's old protocol. */
+/* Returns the sender's libprocess address if this is a message of Mesos's old protocol, or else
+ * NULL. */
 static const char *libprocess_sender(const struct http_head *head)
 {
     const char *from = http_header(head, "Libprocess-From");

@@ -1,4 +1,5 @@
-/* One HTTP connection: who is calling, and each request until it reaches its handler. */
+/* Identifies each connection's client, and reads each request until it reaches its handler. */
+#include <assert.h>
 #include <strings.h>
 
 #include "common/base/text.h"
@@ -21,8 +22,9 @@ static void release_request(struct http_session *session)
     session->timed_bytes = 0;
     buf_free(&session->request.body);
     arena_free(&session->request.arena);
-    session->request = (struct http_request){ server->context, &session->client,
-                                              http_reader_head(session->reader) };
+    session->request = (struct http_request){ .context = server->context,
+                                              .client = &session->client,
+                                              .head = http_reader_head(session->reader) };
 }
 
 static void destroy(struct http_session *session)
@@ -36,7 +38,8 @@ static void destroy(struct http_session *session)
     free(session);
 }
 
-/* Not freed at once: a handler or a worker may still be using the request. */
+/* Ends the session. It is freed later, because a handler or a worker may still be using the
+ * request. */
 static void retire(struct http_session *session)
 {
     session->connection = NULL;
@@ -128,7 +131,7 @@ static bool account_for_body(struct http_session *session)
 
 static void handle_end(struct http_session *session)
 {
-    /* One that had no body may have been refused at its head. */
+    /* A request without a body may have been refused at its head. */
     if (session->state != HTTP_IN_BODY) {
         session->state = HTTP_ANSWERED;
         return;
@@ -261,6 +264,7 @@ void http_offload(struct http_request *request, enum http_work kind, void (*run)
                   void (*done)(void *state), void *state)
 {
     struct http_session *session = SESSION_OF(request);
+    assert(!session->run);
     session->work = (struct work_item){ .run = run_work, .done = finish_work };
     session->run = run;
     session->done = done;
@@ -292,7 +296,8 @@ static void on_identified(void *state)
 {
     const struct http_session *session = state;
     struct error full;
-    /* Without room it stays among the unidentified, and a request that needs a user is refused. */
+    /* Without room the connection stays among the unidentified, and a request that needs a user is
+     * refused. */
     connection_charge(session->connection, &session->client.identity, &full);
     connection_set_paused(session->connection, false);
 }
@@ -323,7 +328,9 @@ static void identify(struct http_session *session)
 
 void http_serve(struct http_server *server, struct caller *connection)
 {
-    static const struct connection_handlers handlers = { on_input, on_gone, on_dropping };
+    static const struct connection_handlers handlers = { .on_input = on_input,
+                                                         .on_gone = on_gone,
+                                                         .on_dropping = on_dropping };
     struct http_session *session = NEW(struct http_session, .server = server,
                                        .connection = connection, .reader = http_reader_create());
     session->timer = evtimer_new(server->base, on_timer, session);
@@ -337,7 +344,8 @@ struct http_server *http_server_create(struct event_base *base,
                                        const struct listener_limits *limits,
                                        const struct http_service *service, void *context)
 {
-    struct http_server *server = NEW(struct http_server, base, limits, service, context);
+    struct http_server *server = NEW(struct http_server, .base = base, .limits = limits,
+                                     .service = service, .context = context);
     for (size_t i = 0; i < HTTP_WORK_KINDS; i++) {
         server->queues[i].worker = worker_create(base);
         server->queues[i].next_turn = evtimer_new(base, start_next_work, &server->queues[i]);

@@ -1,8 +1,8 @@
-/* HTTP/1.1 for the callers that a gate lets in: keep-alive, chunked bodies, routes and streams.
+/* An HTTP/1.1 server for a listener's connections: keep-alive, chunked bodies, routes and streams.
  *
- * A connection has one request at a time. Its handler answers with one of the functions under
- * "Answers", at once or later; the request must not be used after it has returned to the loop with
- * the answer complete. None of these functions calls a handler. */
+ * A connection has one request at a time, which the server owns. Its handler answers with one of
+ * the functions under "Answers", at once or later; the request must not be used after the handler
+ * has returned to the loop with the answer complete. None of these functions calls a handler. */
 #pragma once
 
 #include "common/base/list.h"
@@ -38,9 +38,9 @@ struct http_client {
     bool is_secure;
     bool showed_certificate;
     bool is_local; /* on the Unix socket, or the owner of a TCP socket on this host */
-    uid_t uid;     /* if so */
-    /* By its certificate, or else as a local user. If neither, a stranger, perhaps with a reason.
-     */
+    uid_t uid;     /* set if is_local is */
+    /* The identity comes from the certificate, or else is that of a local user. Without either the
+     * client is unauthenticated, and `identity_error` may say why. */
     struct identity identity;
     char *objection;
 };
@@ -55,7 +55,7 @@ struct http_request {
     size_t max_body;
     struct arena arena; /* lasts as long as the request */
 
-    /* For the service's `authenticate` to fill in. */
+    /* The service's `authenticate` fills these in. */
     struct identity identity;
     const char *principal;
 };
@@ -67,20 +67,20 @@ struct http_route {
     const char *methods; /* "GET, PUT"; NULL for any */
     http_handler_fn *handle;
     bool is_public;     /* needs no authentication, and takes only a small body */
-    bool is_about_self; /* and so never diverted */
+    bool is_about_self; /* a standby answers it too, and does not redirect */
     const void *detail; /* for the handler */
 };
 
 struct http_service {
     const char *prefix;              /* under which every route answers too: "/master" */
     const struct http_route *routes; /* ends with a zeroed row */
-    /* On a worker's thread, once for each local caller. */
+    /* Runs on a worker's thread, once for each local connection that has no certificate. */
     int (*identify_local)(void *context, const struct http_client *client,
                           struct identity *identity, struct error *err);
-    /* Before the body is read. Returns false if it has refused the request. */
+    /* Runs before the body is read. Returns false if it has refused the request. */
     bool (*authenticate)(struct http_request *request);
-    /* Before that; may be NULL. Returns true if it has answered that another daemon is to be asked.
-     */
+    /* Runs before `authenticate`, and may be NULL. Returns true if it has answered the request,
+     * because another daemon must serve it. */
     bool (*redirects)(struct http_request *request);
 };
 
@@ -90,16 +90,17 @@ struct http_server;
 struct http_server *http_server_create(struct event_base *base,
                                        const struct listener_limits *limits,
                                        const struct http_service *service, void *context);
-void http_server_destroy(struct http_server *server); /* after the gate; accepts NULL */
+/* Call it after the listener is destroyed. Accepts NULL. */
+void http_server_destroy(struct http_server *server);
 void http_serve(struct http_server *server, struct caller *connection);
 
-/* For a route that only reads. Some clients POST to those. */
+/* The methods of a route that only reads. Some clients POST to those. */
 #define HTTP_READING "GET, HEAD, POST"
 
-/* From the query, or else from a body that is a form; or NULL. It is valid UTF-8. */
+/* Returns a parameter of the query, or else of a body that is a form, as valid UTF-8; or NULL. */
 const char *http_parameter(struct http_request *request, const char *name);
 
-/* Routes that both daemons have. */
+/* Both daemons have these routes. */
 void http_get_version(struct http_request *request);
 void http_get_health(struct http_request *request);
 
@@ -107,24 +108,24 @@ void http_get_health(struct http_request *request);
 
 enum { HTTP_SMALL_BODY = 256 << 10 }; /* may be decoded on the loop */
 
-/* For other transports to share. */
+/* Returns the server's budget, which other transports share. */
 struct memory_budget *http_budget(struct http_server *server);
 
 struct http_waiter {
     struct caller *connection;
-    struct link link; /* to be removed if the caller leaves */
+    struct link link; /* its owner removes it if the connection ends */
 };
 
-/* So that another transport decodes nothing large at the same time. Returns true if it has paused
- * the caller, which is then resumed before the next body is begun. */
+/* Keeps another transport from decoding something large while the server does. Returns true if it
+ * has paused the connection, which is then resumed before the next body is begun. */
 bool http_wait_for_bulk_decoding(struct http_server *server, struct http_waiter *waiter);
 
-/* For a body that will grow to `size`. Returns false if it has refused the request. */
+/* Checks that a body may grow to `size`. Returns false if it has refused the request. */
 bool http_check_size(struct http_request *request, uint64_t size);
-/* For a body, or what it is decoded to, of that size. Returns false if it has refused the request.
- */
+/* Charges the budget for a body, or its decoded form, of that size. Returns false if it has refused
+ * the request. */
 bool http_charge_memory(struct http_request *request, size_t size);
-/* False for a caller who is sending so much that others should not wait behind it. */
+/* Returns false for a user who is sending so much that others should not wait behind it. */
 bool http_is_within_allowance(const struct http_request *request);
 
 /* ---- Answering later */
@@ -140,32 +141,35 @@ void http_offload(struct http_request *request, enum http_work kind, void (*run)
 struct http_watcher {
     /* The caller has gone before the answer was complete. */
     void (*on_gone)(void *context, enum departure reason);
-    /* Optional, for a stream: the chance to say why, just before it is dropped for not reading. */
+    /* May be NULL. Lets a stream say why, just before it is dropped for not reading. */
     void (*on_dropping)(void *context, const char *why);
-    /* Optional, for a stream that writes only while it has room, and so is never dropped. */
+    /* May be NULL. A stream that has it writes only while there is room, and so is never
+     * dropped. */
     void (*on_room)(void *context);
 };
 
-/* Needed by a handler that keeps the request. Lasts until the answer is complete. */
+/* A handler that keeps the request must call this. It lasts until the answer is complete. */
 void http_watch(struct http_request *request, const struct http_watcher *watcher, void *context);
 
 /* ---- Answers */
 
-/* For the answer that follows. `value` must not come from a caller. */
+/* Adds a header to the answer that follows. `value` must not come from a client. */
 void http_add_header(struct http_request *request, const char *name, const char *value);
 void http_respond(struct http_request *request, enum http_status status, const char *content_type,
                   const struct buf *body); /* the last two may be NULL */
-/* The function that ?jsonp= names, or "" for none. NULL if it has refused the request. */
+/* Returns the function that ?jsonp= names, or "" for none. Returns NULL if it has refused the
+ * request. */
 const char *http_jsonp_callback(struct http_request *request);
-void http_respond_json(struct http_request *request, const struct buf *body); /* heeds that */
-/* In plain text, and in the log. */
+/* Wraps the body in a call of that function, if there is one. */
+void http_respond_json(struct http_request *request, const struct buf *body);
+/* Answers with the message in plain text, and logs it unless the status is 404. */
 void http_refuse(struct http_request *request, enum http_status status, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
 void http_stream_begin(struct http_request *request, const char *content_type);
-/* One chunk, made of both parts. */
+/* Writes both parts as one chunk. */
 void http_stream_write(struct http_request *request, const char *prefix, const struct buf *data);
 bool http_stream_has_room(struct http_request *request);
 void http_stream_end(struct http_request *request);
-/* So that the caller can tell that the answer is incomplete. */
+/* Closes without the last chunk, so that the client can tell that the answer is incomplete. */
 void http_stream_abort(struct http_request *request, const char *why);

@@ -21,11 +21,11 @@ enum { KEEPALIVE_IDLE_S = 30, KEEPALIVE_INTERVAL_S = 10, KEEPALIVE_PROBES = 4 };
 
 bool address_from_ip(struct address *address, const char *ip, uint16_t port)
 {
-    *address = (struct address){ sizeof(address->v4),
+    *address = (struct address){ .length = sizeof(address->v4),
                                  .v4 = { .sin_family = AF_INET, .sin_port = htons(port) } };
     if (inet_pton(AF_INET, ip, &address->v4.sin_addr) == 1)
         return true;
-    *address = (struct address){ sizeof(address->v6),
+    *address = (struct address){ .length = sizeof(address->v6),
                                  .v6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) } };
     return inet_pton(AF_INET6, ip, &address->v6.sin6_addr) == 1;
 }
@@ -54,9 +54,11 @@ int address_split(const char *text, uint16_t default_port, char **host, uint16_t
                   struct error *err)
 {
     bool bracketed = *text == '[';
-    const char *start = text + bracketed;
+    const char *start = bracketed ? text + 1 : text;
     size_t length = strcspn(start, bracketed ? "]" : ":");
-    const char *rest = start + length + (bracketed && start[length]);
+    const char *rest = start + length;
+    if (bracketed && *rest)
+        rest++;
     int64_t number = default_port;
     bool bad_port = *rest && (*rest != ':' || parse_integer(rest + 1, &number, err) < 0);
     if (!length || strpbrk(text, "/, ") || bad_port || number < 1 || number > UINT16_MAX)
@@ -77,8 +79,8 @@ int endpoints_parse(struct endpoints *endpoints, const char *text, uint16_t defa
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy; rest;) {
         struct endpoint one;
-        if (address_split(text_trim(strsep(&rest, ",")), default_port, &one.host, &one.port, err) <
-            0)
+        const char *entry = text_trim(strsep(&rest, ","));
+        if (address_split(entry, default_port, &one.host, &one.port, err) < 0)
             return -1;
         endpoints->items = xreallocarray(endpoints->items, endpoints->count + 1, sizeof(one));
         endpoints->items[endpoints->count++] = one;
@@ -130,7 +132,7 @@ struct address address_unmapped(struct address address)
 {
     if (address.any.sa_family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&address.v6.sin6_addr))
         return address;
-    struct address plain = { sizeof(plain.v4),
+    struct address plain = { .length = sizeof(plain.v4),
                              .v4 = { .sin_family = AF_INET, .sin_port = address.v6.sin6_port } };
     memcpy(&plain.v4.sin_addr, &address.v6.sin6_addr.s6_addr[12], sizeof(plain.v4.sin_addr));
     return plain;
@@ -235,7 +237,7 @@ int connect_unix(const char *path, struct error *err)
     return release(&fd);
 }
 
-/* EAGAIN is from a listener whose queue is full. */
+/* EAGAIN comes from a listener whose queue is full. */
 bool unix_socket_is_served(const char *path)
 {
     struct error err;

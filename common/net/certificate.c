@@ -10,8 +10,8 @@
 #include "common/base/text.h"
 #include "common/net/address.h"
 
-/* A caller's certificate starts an hour early, for machines whose clocks are behind, and its start
- * tells an agent when to renew. Those of CA and master start in 1970, so that they are good for
+/* A client's certificate starts an hour early, for machines whose clocks are behind, and its start
+ * tells an agent when to renew. Those of CA and master start in 1970, so that they are valid for
  * everyone even if they were made while the clock was ahead. */
 enum { BACKDATE_MS = HOUR_MS, SERIAL_BYTES = 12, MAX_COMMON_NAME = 64, LEAST_SECURITY_BITS = 112 };
 
@@ -49,13 +49,18 @@ void credential_read(struct credential *credential, const char *pem)
 
     bio = open_trimmed(pem);
     bool wants_ca = !credential->ca;
-    for (X509 *next; (next = PEM_read_bio_X509(bio, NULL, no_password, NULL)) != NULL;) {
-        X509 **slot = !credential->certificate ? &credential->certificate
-                      : wants_ca               ? &credential->ca
-                                               : &next;
-        X509 *unwanted = *slot;
-        *slot = next;
-        X509_free(unwanted);
+    for (;;) {
+        X509 *next = PEM_read_bio_X509(bio, NULL, no_password, NULL);
+        if (!next)
+            break;
+        if (!credential->certificate) {
+            credential->certificate = next;
+        } else if (wants_ca) {
+            X509_free(credential->ca);
+            credential->ca = next;
+        } else {
+            X509_free(next);
+        }
     }
     BIO_free(bio);
     ERR_clear_error();
@@ -119,7 +124,7 @@ ProtobufCBinaryData key_to_public_der(EVP_PKEY *key, struct arena *arena)
     unsigned char *der = NULL;
     int length = i2d_PUBKEY(key, &der);
     size_t size = (size_t)MAX(length, 0);
-    ProtobufCBinaryData copy = { size, arena_copy(arena, der, size) };
+    ProtobufCBinaryData copy = { .len = size, .data = arena_copy(arena, der, size) };
     OPENSSL_free(der);
     return copy;
 }
@@ -168,7 +173,8 @@ static void add_extension(X509 *certificate, X509 *issuer, int nid, const char *
 
 X509 *certificate_make_ca(EVP_PKEY *key, int64_t expires_ms)
 {
-    /* Named after its key, so that two clusters' CAs are never mistaken for each other. */
+    /* The CA is named after its key, so that two clusters' CAs are never mistaken for each
+     * other. */
     char digest[DIGEST_TEXT_SIZE];
     digest_key(key, digest);
     AUTO_FREE char *name = xasprintf("Mezzo cluster %.12s", digest);
@@ -181,7 +187,7 @@ X509 *certificate_make_ca(EVP_PKEY *key, int64_t expires_ms)
     return ca;
 }
 
-/* Not through OpenSSL's configuration syntax, in which a comma in a name would add another. */
+/* Avoids OpenSSL's configuration syntax, in which a comma in a name would add another name. */
 static void add_name(GENERAL_NAMES *names, int type, const char *text)
 {
     GENERAL_NAME *name = a2i_GENERAL_NAME(NULL, NULL, NULL, type, text, 0);
@@ -252,10 +258,12 @@ int certificate_identity(X509 *certificate, struct identity *identity, struct er
         const ASN1_STRING *uri = name->type == GEN_URI ? name->d.uniformResourceIdentifier : NULL;
         if (uri && !identity->kind)
             read_uri(uri, identity);
-        is_vouched_for |= uri && text_equal((const char *)ASN1_STRING_get0_data(uri), VOUCHED_URI);
+        if (uri && text_equal((const char *)ASN1_STRING_get0_data(uri), VOUCHED_URI))
+            is_vouched_for = true;
     }
     GENERAL_NAMES_free(names);
-    /* It was made for one connection, so there is nothing to record, revoke or renew. */
+    /* A standby's certificate for a user serves one connection, so there is nothing to record,
+     * revoke or renew. */
     identity->is_vouched_for = is_vouched_for;
     if (identity->kind && is_vouched_for)
         return 0;
@@ -320,8 +328,8 @@ void digest_key(EVP_PKEY *key, char digest[DIGEST_TEXT_SIZE])
     unsigned char *encoded = NULL;
     size_t length = key ? EVP_PKEY_get1_encoded_public_key(key, &encoded) : 0;
     AUTO_ARENA struct arena arena = { 0 };
-    ProtobufCBinaryData bytes =
-        length ? (ProtobufCBinaryData){ length, encoded } : key_to_public_der(key, &arena);
+    ProtobufCBinaryData bytes = length ? (ProtobufCBinaryData){ .len = length, .data = encoded }
+                                       : key_to_public_der(key, &arena);
     digest_bytes(bytes.data, bytes.len, digest);
     OPENSSL_free(encoded);
 }

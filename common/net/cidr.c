@@ -27,7 +27,7 @@ static int parse_one(struct network *network, const char *text, struct error *er
     if (!is_ip || (slash && parse_integer(slash + 1, &network->bits, err) < 0) ||
         network->bits < 0 || network->bits > all_bits)
         return error_set(err, "'%s' is not a network such as 10.0.0.0/8 or fd00::/8", text);
-    /* A slip such as 10.1.2.3/2 for /32 would open the door to a quarter of the internet. */
+    /* A slip such as 10.1.2.3/2 for /32 would admit a quarter of the internet. */
     for (int64_t i = network->bits; i < all_bits; i++) {
         if (bit_of(&network->address, i))
             return error_set(err, "'%s' has bits set beyond its prefix; name the network itself",

@@ -9,7 +9,7 @@ struct networks {
     size_t count;
 };
 
-/* "10.0.0.0/8, fd00::/8, 192.0.2.7", separated by commas or white space. */
+/* Reads networks such as "10.0.0.0/8, fd00::/8, 192.0.2.7", separated by commas or white space. */
 int networks_parse(struct networks *networks, const char *text, struct arena *arena,
                    struct error *err);
 bool cidr_list_contains(const struct networks *networks, const struct address *address);

@@ -1,6 +1,7 @@
 #include "common/net/connection.h"
 
 #include <arpa/inet.h>
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 #include "common/net/tls.h"
 
 enum { TLS_HANDSHAKE_BYTE = 0x16, LINGER_MS = 10 * SECOND_MS };
-/* A caller with this much unread is not listened to until it has caught up. */
+/* A connection whose backlog passes the high mark is not read until it is back at the low one. */
 enum { BACKLOG_HIGH = MIB, BACKLOG_LOW = MIB / 4 };
 
 struct caller {
@@ -158,7 +159,7 @@ void connection_evict(struct caller *connection, const char *why)
     destroy(connection, CONNECTION_DROPPED);
 }
 
-/* One that is known may take the rest at its own pace. */
+/* Starts the timeout of a close. An authenticated peer may take the rest at its own pace. */
 static void linger(struct caller *connection)
 {
     bool may_take_long = !connection->pending && stream_backlog(connection->info.stream);
@@ -185,7 +186,7 @@ void listener_close_all(struct listener *listener, const char *why)
         struct stream *stream = connection->info.stream;
         if (!connection->handlers)
             continue;
-        /* What has not left yet might be an offer or a launch. */
+        /* What has not been sent yet might be an offer or a launch, so it is discarded. */
         if (stream_backlog(stream)) {
             destroy(connection, CONNECTION_CLOSED_BY_DAEMON);
             continue;
@@ -372,7 +373,9 @@ static void on_secure(void *argument)
 
 static void open_stream(struct caller *connection, int fd, bool secure)
 {
-    static const struct stream_handlers handlers = { on_secure, on_input, on_sent, on_end };
+    static const struct stream_handlers handlers = {
+        .on_secure = on_secure, .on_input = on_input, .on_sent = on_sent, .on_end = on_end
+    };
     SSL *tls = secure ? SSL_new(connection->listener->tls) : NULL;
     if (tls)
         SSL_set_accept_state(tls);
@@ -441,6 +444,7 @@ const struct caller_facts *caller_facts(const struct caller *connection)
 void connection_attach(struct caller *connection, const struct connection_handlers *handlers,
                        void *context)
 {
+    assert(!connection->closing);
     connection->handlers = handlers;
     connection->context = context;
 }

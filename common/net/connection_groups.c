@@ -1,5 +1,7 @@
 #include "common/net/connection_groups.h"
 
+#include <assert.h>
+
 enum { NAMED_GROUPS = 3 };
 
 struct connection_group {
@@ -105,5 +107,6 @@ void connection_groups_describe(const struct connection_groups *groups, struct b
 
 void connection_groups_free(struct connection_groups *groups)
 {
+    assert(groups->connections == 0);
     map_free(&groups->by_name);
 }

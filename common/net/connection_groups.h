@@ -1,5 +1,5 @@
-/* Who holds how many of a daemon's connections, and which one is closed first when they run out.
- * Zeroed structs are ready for use. */
+/* Counts a daemon's connections by the name of their user or address, and picks the one to close
+ * when they run out. Zeroed structs are ready for use. */
 #pragma once
 
 #include "common/base/buf.h"
@@ -12,13 +12,13 @@ struct connection_groups {
     int64_t connections;
 };
 
-/* One connection's entry. */
+/* A member of each connection's own struct. */
 struct group_entry {
-    struct connection_group *group; /* NULL if it counts for nobody */
+    struct connection_group *group; /* NULL while it is in no group */
     struct link link;
 };
 
-/* Moves the connection from its earlier holder, if it has one. It counts as busy. */
+/* Moves the connection from its earlier group, if it has one. It starts as busy. */
 void connection_groups_add(struct connection_groups *groups, const char *name,
                            struct group_entry *entry);
 void connection_groups_remove(struct group_entry *entry);
@@ -28,10 +28,11 @@ bool connection_groups_include(const struct connection_groups *groups, const cha
                                const struct group_entry *entry);
 size_t connection_groups_count(const struct connection_groups *groups, const char *name);
 
-/* Of the largest holder, the connection that has been idle longest, or else the newest. NULL unless
- * that holder has more than `above`. */
+/* Returns the largest group's connection that has been idle longest, or else its newest. Returns
+ * NULL unless that group has more than `above`. */
 struct group_entry *connection_groups_pick_victim(const struct connection_groups *groups,
                                                   size_t above);
-/* The largest few, as "alice has 70, bob has 2". */
+/* Describes the largest few groups, as "alice has 70, bob has 2". */
 void connection_groups_describe(const struct connection_groups *groups, struct buf *out);
-void connection_groups_free(struct connection_groups *groups); /* after every release */
+/* Call it once every entry has been removed. */
+void connection_groups_free(struct connection_groups *groups);

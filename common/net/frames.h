@@ -13,7 +13,7 @@ struct frame_limits {
 
 enum frame_result { FRAME_TOO_LARGE = -2, FRAME_MALFORMED = -1, FRAME_INCOMPLETE, FRAME_READY };
 
-/* Any other frame overtakes one that carries a task's input or output. */
+/* Queues the frame. One that carries a task's input or output is overtaken by any other. */
 void frame_send(struct stream *stream, const Frame *frame);
 /* Takes one frame from the front. A length over the limit is refused before its bytes arrive. */
 enum frame_result frame_receive(struct evbuffer *input, struct frame_limits limits,

@@ -1,3 +1,4 @@
+#include <assert.h>
 #include <errno.h>
 #include <event2/listener.h>
 #include <inttypes.h>
@@ -79,11 +80,14 @@ static struct source *acquire_source(struct listener *listener, const char *name
 
 void listener_release_source(struct listener *listener, struct source *source)
 {
-    if (--source->connections == 0)
+    assert(source->connections > 0);
+    source->connections--;
+    if (source->connections == 0)
         list_append(&listener->idle_sources, &source->idle_link);
 }
 
-/* Many users and an agent can share an address, so a caller that has had its time makes way. */
+/* Many users and an agent can share an address, so a slow handshake is closed to admit a new
+ * one. */
 static int make_room_for_handshake(const struct listener *listener, const struct source *source,
                                    struct error *err)
 {
@@ -110,7 +114,7 @@ static int apply_limits(struct listener *listener, struct source *source, struct
                                                               : listener_make_room(listener, err);
 }
 
-/* Without a handshake or any memory kept: this is what a flood meets. */
+/* A flood of connections ends up here, so this does no handshake and keeps no memory. */
 void listener_send_refusal(int fd, bool on_unix_socket, const char *reason)
 {
     AUTO_BUF struct buf answer = { 0 };
@@ -140,7 +144,7 @@ static void on_accept(struct evconnlistener *acceptor, evutil_socket_t fd, struc
     struct caller_facts info = { .on_unix_socket = from->sa_family == AF_UNIX };
     AUTO_FREE char *name = NULL;
     uid_t owner;
-    /* A listener from systemd does not have these options to hand down. */
+    /* A socket from systemd does not have these options to hand down. */
     if (!info.on_unix_socket)
         tune_tcp(fd);
     if (info.on_unix_socket) {
@@ -169,7 +173,8 @@ static void on_accept(struct evconnlistener *acceptor, evutil_socket_t fd, struc
     listener_release_source(listener, source);
 }
 
-/* Out of descriptors or memory: the listener would be ready again at once, for ever. */
+/* Pauses accepting. Without descriptors or memory, the socket would be ready again at once, for
+ * ever. */
 static void on_accept_error(struct evconnlistener *acceptor, void *argument)
 {
     struct listener *listener = argument;
@@ -189,6 +194,7 @@ static int add_acceptor(struct listener *listener, int fd)
 {
     if (fd < 0)
         return -1;
+    assert(listener->acceptor_count < COUNT_OF(listener->acceptors));
     struct evconnlistener *acceptor = evconnlistener_new(
         listener->base, on_accept, listener, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, 0, fd);
     evconnlistener_set_error_cb(acceptor, on_accept_error);

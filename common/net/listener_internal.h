@@ -1,5 +1,5 @@
-/* Shared by gate.c, which lets callers in, caller.c, which looks after each, and listener_shares.c.
- */
+/* What the listener's three files share: listener.c accepts connections, connection.c serves each
+ * one, and listener_shares.c divides them among users. */
 #pragma once
 
 #include "common/base/list.h"
@@ -18,7 +18,7 @@ struct rate {
 struct source {
     char *name;
     int64_t connections;
-    struct list pending; /* callers that are not yet admitted, oldest first */
+    struct list pending; /* connections that are not yet admitted, oldest first */
     struct rate arrivals;
     struct link idle_link;
 };
@@ -31,14 +31,16 @@ struct listener {
     SSL_CTX *tls;
     struct evconnlistener *acceptors[3];
     size_t acceptor_count;
-    /* One that systemd holds on every address, though only `served` and loopback are wanted. */
+    /* The acceptor that systemd has bound to every address, though only `served` and loopback are
+     * wanted; or NULL. */
     struct evconnlistener *wildcard_acceptor;
     struct address served;
     struct event *resume_accepting;
     char *socket_path; /* to be removed at the end */
     struct list connections;
     struct connection_groups users;
-    struct connection_groups unidentified; /* by source. Agents and operators are in neither. */
+    /* These are grouped by source. Agents and operators are in neither table. */
+    struct connection_groups unidentified;
     struct map sources;
     struct list idle_sources; /* kept while their rate still counts */
     struct rate logged;
@@ -48,12 +50,13 @@ void connection_start(struct listener *listener, int fd, struct source *source,
                       struct caller_facts facts);
 void connection_destroy_all(struct listener *listener);
 struct caller *connection_of_entry(struct group_entry *entry);
-/* Says why if it can, and frees the descriptor at once. */
+/* Tells the peer why if it can, and frees the descriptor at once. */
 void connection_evict(struct caller *connection, const char *why);
-/* The source's oldest caller that is not admitted, if it has had that long; otherwise NULL. */
+/* Returns the source's oldest connection that is not admitted, if it is at least `ms` old;
+ * otherwise NULL. */
 struct caller *connection_pending_for(const struct source *source, int64_t ms);
 
-/* For one more caller. */
+/* Makes room for one more connection, by closing another if necessary. */
 int listener_make_room(struct listener *listener, struct error *err);
 int listener_charge(struct listener *listener, struct group_entry *entry,
                     const struct identity *identity, struct error *err);
@@ -61,6 +64,7 @@ int listener_charge(struct listener *listener, struct group_entry *entry,
 void listener_send_refusal(int fd, bool on_unix_socket, const char *reason);
 void listener_release_source(struct listener *listener, struct source *source);
 void listener_log_refusal(struct listener *listener, const char *source, const char *reason);
-/* The refusal as a frame or, for anyone else, as an HTTP response, which a person can read too. */
+/* Encodes the refusal as a frame or, for any other protocol, as an HTTP response, which a person
+ * can read too. */
 void connection_encode_refusal(struct buf *out, enum connection_protocol protocol, RefusalCode code,
                                const char *message);

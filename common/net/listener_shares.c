@@ -1,5 +1,5 @@
-/* How the gate's connections are divided. Users share four fifths. The rest is a reserve for agents
- * and operators, and for new callers to show who they are. */
+/* Divides a listener's connections. Users share four fifths. The rest is a reserve for agents and
+ * operators, and for new peers to show who they are. */
 #include <inttypes.h>
 
 #include "common/net/listener_internal.h"
@@ -50,7 +50,7 @@ int listener_make_room(struct listener *listener, struct error *err)
     if ((int64_t)listener->connections.count < listener->limits.max_connections)
         return 0;
     /* A user loses a connection here only if agents and operators have taken much of the reserve,
-     * so strangers cannot displace users, however many addresses they call from. */
+     * so unauthenticated peers cannot displace users, however many addresses they call from. */
     bool has_room_for_handshakes = listener->unidentified.connections > reserve_of(listener) / 2;
     struct group_entry *victim =
         has_room_for_handshakes ? NULL : connection_groups_pick_victim(&listener->users, 0);

@@ -6,7 +6,8 @@
 
 enum { FIRST_DYNAMIC_UID = 61184, LAST_DYNAMIC_UID = 65519, NOBODY_UID = 65534 };
 
-/* Of a unit with DynamicUser=. Some sites give those uids to people, who have a home. */
+/* Recognises the user of a unit with DynamicUser=. Some sites give those uids to people, who have a
+ * home. */
 static bool is_dynamic_user(uid_t uid, const char *name)
 {
     AUTO(user_account_free) struct user_account account = { 0 };

@@ -11,5 +11,5 @@ struct loopback_rule {
     bool includes_root;
 };
 
-/* IDENTITY_USER or IDENTITY_READER. May block on a directory service. */
+/* Returns IDENTITY_USER or IDENTITY_READER. May block on a directory service. */
 enum identity_kind loopback_kind(const struct loopback_rule *rule, uid_t uid, const char *name);

@@ -1,10 +1,12 @@
 #include "common/net/memory_budget.h"
 
+#include <assert.h>
+
 #include "common/base/memory_limit.h"
 #include "common/base/units.h"
 
 enum {
-    ALWAYS_TAKEN = 16 * KIB, /* which is about what the connection itself costs */
+    ALWAYS_TAKEN = 16 * KIB, /* about what the connection itself costs */
     ALLOWANCES_IN_THE_BUDGET = 16,
     INPUTS_IN_THE_BUDGET = 2
 };
@@ -66,7 +68,8 @@ bool memory_budget_charge(struct memory_budget *budget, struct budget_charge *ch
     if (budget->bytes == size || memory_budget_is_within_allowance(charge, largest) ||
         budget->bytes <= budget_size(largest))
         return true;
-    /* At once, or the next to arrive in this turn of the loop would be refused as well. */
+    /* The charge is released at once, or the next input in this turn of the loop would be refused
+     * as well. */
     memory_budget_release(budget, charge);
     return false;
 }
@@ -76,6 +79,7 @@ void memory_budget_release(struct memory_budget *budget, struct budget_charge *c
     struct budget_account *account = charge->account;
     if (!account)
         return;
+    assert(charge->bytes <= account->bytes && account->bytes <= budget->bytes);
     budget->bytes -= charge->bytes;
     account->bytes -= charge->bytes;
     *charge = (struct budget_charge){ 0 };

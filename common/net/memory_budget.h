@@ -1,5 +1,5 @@
-/* The memory that requests and frames take while they arrive, and until they are answered. Each
- * caller has an allowance that nobody else can use up; beyond that, all draw on one budget.
+/* Limits the memory that requests and frames take while they arrive, and until they are answered.
+ * Each user has an allowance that nobody else can use up; beyond that, all draw on one budget.
  * Zeroed structs are ready for use. */
 #pragma once
 
@@ -7,11 +7,11 @@
 #include "common/base/map.h"
 
 struct memory_budget {
-    struct map accounts; /* by the name of a caller who has reserved memory */
+    struct map accounts; /* by the name of each user who has a charge */
     size_t bytes;
 };
 
-/* One connection's part. */
+/* What one connection has taken from the budget. */
 struct budget_charge {
     struct budget_account *account;
     size_t bytes;
@@ -24,12 +24,13 @@ enum { BODIES_IN_THE_MEMORY_LIMIT = 4, FRAMES_IN_THE_MEMORY_LIMIT = 8 };
 /* Refuses an input that a daemon with a limit on its memory could not handle. `parts` is one of
  * the two above. */
 int memory_budget_check_size(size_t size, size_t parts, struct error *err);
-/* The overhead (see pb_decode) that there is room for beside an input of that size. */
+/* Returns the overhead (see pb_decode) that there is room for beside an input of that size. */
 size_t memory_budget_room_for_overhead(size_t size);
-/* Grows the reservation to `size` or, if there is no room, releases it and returns false.
- * `largest` is the configured limit on one input, from which allowance and budget follow. */
+/* Raises the charge to `size` or, if there is no room, releases it and returns false. `largest` is
+ * the configured limit on one input, from which allowance and budget follow. */
 bool memory_budget_charge(struct memory_budget *budget, struct budget_charge *charge,
                           const char *user, size_t size, int64_t largest);
 bool memory_budget_is_within_allowance(const struct budget_charge *charge, int64_t largest);
 void memory_budget_release(struct memory_budget *budget, struct budget_charge *charge);
-void memory_budget_free(struct memory_budget *budget); /* after every release */
+/* Call it once every charge has been released. */
+void memory_budget_free(struct memory_budget *budget);

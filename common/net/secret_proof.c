@@ -17,11 +17,13 @@ void keyed_digest(const char *key, const void *data, size_t length, char digest[
 void proof_make(SSL *tls, const char *secret_digest, enum prover prover,
                 char proof[DIGEST_TEXT_SIZE])
 {
-    static const char *const labels[] = { "EXPORTER-mezzo-caller", "EXPORTER-mezzo-master" };
+    static const char *const labels[] = {
+        [PROOF_OF_CALLER] = "EXPORTER-mezzo-caller", [PROOF_OF_MASTER] = "EXPORTER-mezzo-master"
+    };
     unsigned char binding[SHA256_DIGEST_LENGTH];
     if (SSL_export_keying_material(tls, binding, sizeof(binding), labels[prover],
                                    strlen(labels[prover]), NULL, 0, 0) != 1)
-        abort(); /* the handshake is over, so only for want of memory */
+        abort(); /* out of memory, since the handshake is over */
     keyed_digest(secret_digest, binding, sizeof(binding), proof);
 }
 

@@ -1,5 +1,5 @@
-/* Showing that one knows a secret, to a peer who knows it too. A proof is tied to one TLS
- * connection, so nobody in between can pass it on, and neither side needs a certificate. */
+/* Proves knowledge of a secret to a peer who knows it too. A proof is tied to one TLS connection,
+ * so nobody in between can pass it on, and neither side needs a certificate. */
 #pragma once
 
 #include <openssl/types.h>
@@ -13,5 +13,5 @@ void proof_make(SSL *tls, const char *secret_digest, enum prover prover,
                 char proof[DIGEST_TEXT_SIZE]);
 bool proof_is_right(SSL *tls, const char *secret_digest, enum prover prover,
                     const char *proof); /* accepts a NULL proof */
-/* HMAC-SHA-256, in hexadecimal. */
+/* Writes an HMAC-SHA-256, in hexadecimal. */
 void keyed_digest(const char *key, const void *data, size_t length, char digest[DIGEST_TEXT_SIZE]);

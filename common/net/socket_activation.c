@@ -82,7 +82,8 @@ void socket_activation_finish(void)
 {
     bool is_outdated = false;
     for (size_t i = 0; i < passed_count; i++) {
-        is_outdated |= passed[i] >= 0;
+        if (passed[i] >= 0)
+            is_outdated = true;
         close_if_open(&passed[i]);
     }
     passed_count = 0;

@@ -28,15 +28,16 @@ static void store_ip(uint32_t *out, const struct address *address)
 static struct query ask_for(const struct address *theirs, const struct address *ours)
 {
     struct query query = {
-        { .nlmsg_len = sizeof(query),
-          .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-          .nlmsg_flags = NLM_F_REQUEST },
-        { .sdiag_family = (uint8_t)theirs->any.sa_family,
-          .sdiag_protocol = IPPROTO_TCP,
-          .id = { .idiag_sport = htons(address_port(theirs)),
-                  .idiag_dport = htons(address_port(ours)),
-                  .idiag_if = theirs->any.sa_family == AF_INET6 ? theirs->v6.sin6_scope_id : 0,
-                  .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } },
+        .header = { .nlmsg_len = sizeof(query),
+                    .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                    .nlmsg_flags = NLM_F_REQUEST },
+        .request = { .sdiag_family = (uint8_t)theirs->any.sa_family,
+                     .sdiag_protocol = IPPROTO_TCP,
+                     .id = { .idiag_sport = htons(address_port(theirs)),
+                             .idiag_dport = htons(address_port(ours)),
+                             .idiag_if =
+                                 theirs->any.sa_family == AF_INET6 ? theirs->v6.sin6_scope_id : 0,
+                             .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } },
     };
     store_ip(query.request.id.idiag_src, theirs);
     store_ip(query.request.id.idiag_dst, ours);

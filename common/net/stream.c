@@ -1,5 +1,6 @@
 #include "common/net/stream.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -127,7 +128,8 @@ static void report_end(struct stream *stream)
     AUTO_FREE char *error = xstrdup(stream->error);
     event_del(stream->readable);
     event_del(stream->writable);
-    stream->cannot_write = stream->blocked = true;
+    stream->cannot_write = true;
+    stream->blocked = true;
     stream->handlers->on_end(stream->context, error);
 }
 
@@ -190,10 +192,11 @@ static void on_readable(CALLBACK_OF(argument))
         stream->handlers->on_input(stream->context);
 }
 
-/* Moves it to `into`, or drops it if that is NULL. */
+/* Moves the first bulk piece to `into`, or drops it if that is NULL. */
 static void take_bulk_piece(struct stream *stream, struct evbuffer *into)
 {
     struct bulk_piece *piece = LIST_HEAD_OF(&stream->bulk, struct bulk_piece, link);
+    assert(piece);
     stream->bulk_bytes -= evbuffer_get_length(piece->data);
     if (into)
         evbuffer_add_buffer(into, piece->data);
@@ -306,7 +309,8 @@ void stream_add_bulk(struct stream *stream, struct evbuffer *data)
                    sizeof(int));
     stream->carries_bulk = true;
     stream->bulk_bytes += evbuffer_get_length(data);
-    list_append(&stream->bulk, &NEW(struct bulk_piece, .data = data)->link);
+    struct bulk_piece *piece = NEW(struct bulk_piece, .data = data);
+    list_append(&stream->bulk, &piece->link);
     stream_output(stream);
 }
 

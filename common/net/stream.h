@@ -25,7 +25,7 @@ struct stream *stream_create(struct event_base *base, int fd, SSL *tls,
 void stream_destroy(struct stream *stream); /* accepts NULL */
 
 struct evbuffer *stream_input(struct stream *stream);
-/* Add to the result before returning to the loop. */
+/* Schedules a write, so add to the result before returning to the loop. */
 struct evbuffer *stream_output(struct stream *stream);
 /* Takes over `data`, which is not empty. It goes out in one piece, once all other output has. */
 void stream_add_bulk(struct stream *stream, struct evbuffer *data);
@@ -33,8 +33,8 @@ size_t stream_backlog(const struct stream *stream); /* bulk data included */
 /* Sends what the socket takes right now, for a process that is about to exit. */
 void stream_flush(struct stream *stream);
 void stream_set_reading(struct stream *stream, bool reading);
-/* Sends the rest, closes our half, and discards input until on_end. Closing at once could make
- * the peer's kernel throw away our last words. */
+/* Sends the rest, closes our half, and discards input until on_end. Closing at once could make the
+ * peer's kernel throw away the last bytes that we sent. */
 void stream_shutdown(struct stream *stream);
 
 SSL *stream_tls(const struct stream *stream);

@@ -83,36 +83,40 @@ static int choose_protocol(SSL *tls UNUSED, const unsigned char **chosen, unsign
     return SSL_TLSEXT_ERR_OK;
 }
 
+static bool use_credential(SSL_CTX *context, const struct credential *credential)
+{
+    return SSL_CTX_use_certificate(context, credential->certificate) &&
+           SSL_CTX_use_PrivateKey(context, credential->key) &&
+           X509_STORE_add_cert(SSL_CTX_get_cert_store(context), credential->ca);
+}
+
 static SSL_CTX *create_context(const SSL_METHOD *method, const struct credential *credential,
                                struct error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, register_choice);
     SSL_CTX *context = SSL_CTX_new(method);
-    if (context &&
-        (!credential || (SSL_CTX_use_certificate(context, credential->certificate) &&
-                         SSL_CTX_use_PrivateKey(context, credential->key) &&
-                         X509_STORE_add_cert(SSL_CTX_get_cert_store(context), credential->ca)))) {
-        SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
-        /* Left to the system's configuration, a handshake can take four times as long. */
-        SSL_CTX_set1_groups_list(context, "X25519:P-256");
-        SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN |
-                                      SSL_MODE_ENABLE_PARTIAL_WRITE |
-                                      SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
-        /* Frames and HTTP carry their own lengths, so truncation is noticed there. */
-        SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
-        SSL_CTX_set_read_ahead(context, 1); /* or each record costs two reads */
-        SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-        SSL_CTX_set_num_tickets(context, 0);
-        SSL_CTX_set_max_cert_list(context, MAX_CHAIN_BYTES);
-        SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-        SSL_CTX_set_cert_verify_callback(context, defer_verification, NULL);
-        return context;
+    if (!context || (credential && !use_credential(context, credential))) {
+        error_set(err, "set up TLS: %s",
+                  text_or(ERR_reason_error_string(ERR_get_error()), "unknown cause"));
+        SSL_CTX_free(context);
+        return NULL;
     }
-    error_set(err, "set up TLS: %s",
-              text_or(ERR_reason_error_string(ERR_get_error()), "unknown cause"));
-    SSL_CTX_free(context);
-    return NULL;
+    SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION);
+    /* Left to the system's configuration, a handshake can take four times as long. */
+    SSL_CTX_set1_groups_list(context, "X25519:P-256");
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN |
+                                  SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                  SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
+    /* Frames and HTTP carry their own lengths, so truncation is noticed there. */
+    SSL_CTX_set_options(context, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_CTX_set_read_ahead(context, 1); /* otherwise each record costs two reads */
+    SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+    SSL_CTX_set_num_tickets(context, 0);
+    SSL_CTX_set_max_cert_list(context, MAX_CHAIN_BYTES);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    SSL_CTX_set_cert_verify_callback(context, defer_verification, NULL);
+    return context;
 }
 
 SSL_CTX *tls_server_context(const struct credential *credential, struct error *err)
@@ -292,8 +296,10 @@ int tls_check_master(SSL *tls, const char *host, const char *pin, struct error *
     struct identity identity;
     if (!certificate)
         return error_set(err, "the server there is not a Mezzo master");
-    if ((*pin ? verify_by_pin(tls, certificate, pin, err)
-              : verify(trusted_by(tls), certificate, "ssl_server", allow_early_use, NULL, err)) < 0)
+    int result =
+        *pin ? verify_by_pin(tls, certificate, pin, err)
+             : verify(trusted_by(tls), certificate, "ssl_server", allow_early_use, NULL, err);
+    if (result < 0)
         return error_wrap(err, "the master's certificate is not trusted");
     if (certificate_identity(certificate, &identity, err) == 0)
         return identity.kind == IDENTITY_MASTER

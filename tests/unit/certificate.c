@@ -6,7 +6,9 @@
 static struct credential make_ca(void)
 {
     EVP_PKEY *key = key_generate();
-    return (struct credential){ key, certificate_make_ca(key, clock_now().wall_ms + DAY_MS) };
+    return (struct credential){ .key = key,
+                                .certificate =
+                                    certificate_make_ca(key, clock_now().wall_ms + DAY_MS) };
 }
 
 static struct credential issue(enum identity_kind kind, const char *name)
@@ -18,7 +20,9 @@ static struct credential issue(enum identity_kind kind, const char *name)
     EVP_PKEY *key = key_generate();
     X509 *certificate = certificate_issue(&ca, key, &subject, &err);
     REQUIRE_OK(certificate, err);
-    return (struct credential){ key, certificate, X509_dup(ca.certificate) };
+    return (struct credential){ .key = key,
+                                .certificate = certificate,
+                                .ca = X509_dup(ca.certificate) };
 }
 
 static const struct {
@@ -68,10 +72,10 @@ TEST(a_certificate_without_our_uri_names_nobody)
 
 TEST(a_public_key_keeps_its_digest_through_der)
 {
-    AUTO_CREDENTIAL struct credential own = { key_generate() };
+    AUTO_CREDENTIAL struct credential own = { .key = key_generate() };
     ProtobufCBinaryData der = key_to_public_der(own.key, &scratch);
     struct error err;
-    AUTO_CREDENTIAL struct credential received = { key_from_public_der(der, &err) };
+    AUTO_CREDENTIAL struct credential received = { .key = key_from_public_der(der, &err) };
     char digests[2][DIGEST_TEXT_SIZE];
     digest_key(own.key, digests[0]);
     digest_key(received.key, digests[1]);
