@@ -47,7 +47,7 @@ struct listener {
 };
 
 void connection_start(struct listener *listener, int fd, struct source *source,
-                      struct caller_facts facts);
+                      struct caller_facts info);
 void connection_destroy_all(struct listener *listener);
 struct caller *connection_of_entry(struct group_entry *entry);
 /* Tells the peer why if it can, and frees the descriptor at once. */

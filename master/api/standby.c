@@ -69,11 +69,13 @@ void standby_end_wait(struct leader_waiter *waiter)
 Refusal *standby_refusal(const struct server *server, struct arena *arena)
 {
     const MasterInfo *leader = server->leader;
-    const char *message = leader ? arena_printf(arena, "this master stands by, and %s:%u leads",
-                                                leader->hostname, leader->port)
-                                 : arena_printf(arena, "there is no leader: this master %s",
-                                                text_or(server->no_leader_reason,
-                                                        "has just lost its lease in ZooKeeper"));
+    const char *reason = text_or(server->no_leader_reason, "has just lost its lease in ZooKeeper");
+    const char *message;
+    if (leader)
+        message = arena_printf(arena, "this master stands by, and %s:%u leads", leader->hostname,
+                               leader->port);
+    else
+        message = arena_printf(arena, "there is no leader: this master %s", reason);
     return ARENA_MSG(arena, Refusal, SET(code, REFUSAL_CODE_UNAVAILABLE), .message = message,
                      SET(closing, true), .leader = server->leader);
 }

@@ -252,18 +252,18 @@ static int serve(struct ctl *ctl, uint16_t wanted_port, proxy_ready_fn *on_ready
     ctl->on_outage = proxy.follows_leader ? on_outage : NULL;
     ctl->outage_context = &proxy;
     struct signal_handlers signals = { 0 };
-    struct listener *gate = listener_create(ctl->base, &limits, on_arrival, &proxy);
+    struct listener *listener = listener_create(ctl->base, &limits, on_arrival, &proxy);
     struct error err;
     signal_handle(&signals, ctl->base, SIGINT, on_stop, ctl->base);
     signal_handle(&signals, ctl->base, SIGTERM, on_stop, ctl->base);
-    int port = listener_listen_tcp(gate, "127.0.0.1", wanted_port, &err);
+    int port = listener_listen_tcp(listener, "127.0.0.1", wanted_port, &err);
     if (port < 0) {
         say("%s; choose another with --port", err.text);
     } else {
         on_ready(ctl, port, context);
         event_base_dispatch(ctl->base);
     }
-    listener_destroy(gate);
+    listener_destroy(listener);
     LIST_DRAIN (session, &proxy.sessions, struct proxy_session, link)
         destroy(session);
     signal_handlers_free(&signals);
