@@ -1,5 +1,6 @@
 #include "common/net/stream.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -36,7 +37,7 @@ struct stream {
     bool carries_bulk;
     const struct stream_handlers *handlers;
     void *context;
-    char *trouble;
+    char *error;
     bool handshaking;
     bool blocked;      /* waiting for room in the socket */
     bool cannot_write; /* the peer may still have said why: reading goes on */
@@ -70,9 +71,9 @@ static void define_quiet_socket(void)
 static ssize_t fail(struct stream *stream, const char *reason)
 {
     char space[128];
-    if (!stream->trouble)
-        stream->trouble = reason ? xasprintf("TLS: %s", reason)
-                                 : xstrdup(strerror_r(errno, space, sizeof(space)));
+    if (!stream->error)
+        stream->error = reason ? xasprintf("TLS: %s", reason)
+                               : xstrdup(strerror_r(errno, space, sizeof(space)));
     return FAILED;
 }
 
@@ -124,11 +125,12 @@ static ssize_t transmit(struct stream *stream, const void *data, size_t size)
 
 static void report_end(struct stream *stream)
 {
-    AUTO_FREE char *trouble = xstrdup(stream->trouble);
+    AUTO_FREE char *error = xstrdup(stream->error);
     event_del(stream->readable);
     event_del(stream->writable);
-    stream->cannot_write = stream->blocked = true;
-    stream->handlers->on_end(stream->context, trouble);
+    stream->cannot_write = true;
+    stream->blocked = true;
+    stream->handlers->on_end(stream->context, error);
 }
 
 /* TLS may have read more than it has given us, and then the socket will not say so. */
@@ -164,7 +166,7 @@ static void on_readable(CALLBACK_OF(argument))
         continue_handshake(stream);
         return;
     }
-    bool got_input = false;
+    bool has_new_input = false;
     ssize_t got = 0;
     for (int i = 0; i < CHUNKS_PER_TURN && !stream->ended; i++) {
         char chunk[CHUNK];
@@ -172,28 +174,29 @@ static void on_readable(CALLBACK_OF(argument))
         stream->ended = got == 0 || got == FAILED;
         if (got > 0 && !stream->closing) {
             evbuffer_add(stream->input, chunk, (size_t)got);
-            got_input = true;
+            has_new_input = true;
         }
         if (got == WOULD_BLOCK || (got < CHUNK && !has_unread(stream)))
             break;
     }
-    if (stream->ended && !got_input) {
+    if (stream->ended && !has_new_input) {
         /* The peer may have closed only its own half, and be waiting for our answer. */
-        if (!stream->trouble)
+        if (!stream->error)
             send_some(stream);
         report_end(stream);
         return;
     }
     if (stream->ended || (got > 0 && has_unread(stream)))
         event_active(stream->readable, EV_READ, 0);
-    if (got_input)
+    if (has_new_input)
         stream->handlers->on_input(stream->context);
 }
 
-/* Moves it to `into`, or drops it if that is NULL. */
+/* Moves the first bulk piece to `into`, or drops it if that is NULL. */
 static void take_bulk_piece(struct stream *stream, struct evbuffer *into)
 {
     struct bulk_piece *piece = LIST_HEAD_OF(&stream->bulk, struct bulk_piece, link);
+    assert(piece);
     stream->bulk_bytes -= evbuffer_get_length(piece->data);
     if (into)
         evbuffer_add_buffer(into, piece->data);
@@ -283,7 +286,7 @@ void stream_destroy(struct stream *stream)
     evbuffer_free(stream->output);
     SSL_free(stream->tls);
     close(stream->fd);
-    free(stream->trouble);
+    free(stream->error);
     free(stream);
 }
 
@@ -306,7 +309,8 @@ void stream_add_bulk(struct stream *stream, struct evbuffer *data)
                    sizeof(int));
     stream->carries_bulk = true;
     stream->bulk_bytes += evbuffer_get_length(data);
-    list_append(&stream->bulk, &NEW(struct bulk_piece, .data = data)->link);
+    struct bulk_piece *piece = NEW(struct bulk_piece, .data = data);
+    list_append(&stream->bulk, &piece->link);
     stream_output(stream);
 }
 
@@ -332,7 +336,7 @@ void stream_set_reading(struct stream *stream, bool reading)
         event_active(stream->readable, EV_READ, 0);
 }
 
-void stream_close_gently(struct stream *stream)
+void stream_shutdown(struct stream *stream)
 {
     stream->closing = true;
     drop_bulk(stream);

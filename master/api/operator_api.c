@@ -11,7 +11,7 @@
 struct metrics operator_api_metrics(struct http_request *request)
 {
     const struct server *server = request->context;
-    struct metrics metrics = { &request->arena };
+    struct metrics metrics = { .arena = &request->arena };
     view_metrics(server->master, &metrics);
     metric(&metrics, (double)server->subscribers.count, "master/operator_event_stream_subscribers");
     return metrics;
@@ -33,10 +33,10 @@ static void subscribe(struct http_request *request, const MasterCall *call UNUSE
 {
     enum api_format format;
     if (api_choose_format(request, &format))
-        subscribers_add(request, format);
+        operator_events_subscribe(request, format);
 }
 
-/* The bodies of the small responses. */
+/* These functions build the bodies of the small responses. */
 
 #define READER(name, Body, ...)                                     \
     static void *name(struct http_request *request)                 \
@@ -76,9 +76,9 @@ static void *get_master(struct http_request *request)
 
 #define ROW(type, ...) [MASTER_CALL_TYPE_##type] = { __VA_ARGS__ }
 
-/* Anyone who is let in may read. Who may change what is in the core's dispatch table. */
+/* Any authenticated caller may read. The core's dispatch table says who may change what. */
 static const struct call_spec {
-    call_fn *perform;
+    operator_call_fn *perform;
     view_fn *view;
     void *(*read)(struct http_request *request);
 } calls[] = {
@@ -101,28 +101,28 @@ static const struct call_spec {
     ROW(GET_ROLES, .view = view_get_roles),
     ROW(GET_TASKS, .view = view_get_tasks),
 
-    ROW(SUBSCRIBE, subscribe),
-    ROW(LIST_FILES, no_files),
-    ROW(READ_FILE, no_files),
-    ROW(SET_LOGGING_LEVEL, order_logging_level),
-    ROW(RESERVE_RESOURCES, order_operation),
-    ROW(UNRESERVE_RESOURCES, order_operation),
-    ROW(CREATE_VOLUMES, order_operation),
-    ROW(DESTROY_VOLUMES, order_operation),
-    ROW(GROW_VOLUME, order_operation),
-    ROW(SHRINK_VOLUME, order_operation),
-    ROW(UPDATE_WEIGHTS, order_weights),
-    ROW(UPDATE_QUOTA, order_update_quota),
-    ROW(SET_QUOTA, order_set_quota),
-    ROW(REMOVE_QUOTA, order_remove_quota),
-    ROW(UPDATE_MAINTENANCE_SCHEDULE, order_schedule),
-    ROW(START_MAINTENANCE, order_maintenance),
-    ROW(STOP_MAINTENANCE, order_maintenance),
-    ROW(DRAIN_AGENT, order_drain),
-    ROW(DEACTIVATE_AGENT, order_deactivate),
-    ROW(REACTIVATE_AGENT, order_reactivate),
-    ROW(MARK_AGENT_GONE, order_mark_gone),
-    ROW(TEARDOWN, order_teardown),
+    ROW(SUBSCRIBE, .perform = subscribe),
+    ROW(LIST_FILES, .perform = no_files),
+    ROW(READ_FILE, .perform = no_files),
+    ROW(SET_LOGGING_LEVEL, .perform = operator_writes_logging_level),
+    ROW(RESERVE_RESOURCES, .perform = operator_writes_operation),
+    ROW(UNRESERVE_RESOURCES, .perform = operator_writes_operation),
+    ROW(CREATE_VOLUMES, .perform = operator_writes_operation),
+    ROW(DESTROY_VOLUMES, .perform = operator_writes_operation),
+    ROW(GROW_VOLUME, .perform = operator_writes_operation),
+    ROW(SHRINK_VOLUME, .perform = operator_writes_operation),
+    ROW(UPDATE_WEIGHTS, .perform = operator_writes_weights),
+    ROW(UPDATE_QUOTA, .perform = operator_writes_update_quota),
+    ROW(SET_QUOTA, .perform = operator_writes_set_quota),
+    ROW(REMOVE_QUOTA, .perform = operator_writes_remove_quota),
+    ROW(UPDATE_MAINTENANCE_SCHEDULE, .perform = operator_writes_schedule),
+    ROW(START_MAINTENANCE, .perform = operator_writes_maintenance),
+    ROW(STOP_MAINTENANCE, .perform = operator_writes_maintenance),
+    ROW(DRAIN_AGENT, .perform = operator_writes_drain),
+    ROW(DEACTIVATE_AGENT, .perform = operator_writes_deactivate),
+    ROW(REACTIVATE_AGENT, .perform = operator_writes_reactivate),
+    ROW(MARK_AGENT_GONE, .perform = operator_writes_mark_gone),
+    ROW(TEARDOWN, .perform = operator_writes_teardown),
 };
 
 /* A response's type has the name of the call's, and its body that name in lower case. */
@@ -158,8 +158,8 @@ static void on_call(struct http_request *request, void *message)
     else if (!api_choose_format(request, &format))
         return;
     else if (spec->view)
-        snapshot_serve(request, spec->view,
-                       &(struct sheet){ .is_protobuf = format == API_PROTOBUF }, NULL);
+        forked_reads_serve(request, spec->view,
+                           &(struct sheet){ .is_protobuf = format == API_PROTOBUF }, NULL);
     else
         respond(request, format, name, member, spec->read(request));
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/http/mesos_api.h"
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
-void subscribers_add(struct http_request *request, enum api_format format);
-/* For `struct master_io`. */
+void operator_events_subscribe(struct http_request *request, enum api_format format);
+/* Implements `announce` of `struct master_io`. `context` is the server. */
 void subscribers_announce(void *context, MasterEventType type, const void *subject);

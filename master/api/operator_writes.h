@@ -1,11 +1,14 @@
-/* The operator API's calls that change something, each turned into the frame that masterctl would
- * send. The older endpoints come here too. `call` has the member that its type needs. */
+/* The operator API's calls that change something. Each is turned into the frame that masterctl
+ * would send, and the v0 endpoints use these functions too. `call` must have the member that its
+ * type needs. */
 #pragma once
 
-#include "master/api/server.h"
+#include "master/api/server_state.h"
 
-typedef void call_fn(struct http_request *request, const MasterCall *call);
+typedef void operator_call_fn(struct http_request *request, const MasterCall *call);
 
-call_fn order_operation, order_weights, order_update_quota, order_set_quota, order_remove_quota,
-    order_schedule, order_maintenance, order_drain, order_deactivate, order_reactivate,
-    order_mark_gone, order_teardown, order_logging_level;
+operator_call_fn operator_writes_operation, operator_writes_weights, operator_writes_update_quota,
+    operator_writes_set_quota, operator_writes_remove_quota, operator_writes_schedule,
+    operator_writes_maintenance, operator_writes_drain, operator_writes_deactivate,
+    operator_writes_reactivate, operator_writes_mark_gone, operator_writes_teardown,
+    operator_writes_logging_level;

@@ -1,5 +1,7 @@
 #include "master/api/scheduler_api.h"
 
+#include <assert.h>
+
 #include "common/base/log.h"
 #include "common/base/ordered_set.h"
 #include "common/base/rng.h"
@@ -32,7 +34,7 @@ struct pending_call {
     uint64_t number;
 };
 
-static void unsettle(struct subscription *subscription)
+static void mark_unsettled(struct subscription *subscription)
 {
     list_append(&subscription->server->unsettled_subscriptions, &subscription->unsettled_link);
     server_settle_soon(subscription->server);
@@ -56,7 +58,7 @@ static void send_event(struct subscription *subscription, const SchedulerEvent *
     begin_stream(subscription);
     api_send_event(subscription->request, subscription->format, event);
     subscription->owes_heartbeat = event->type != SCHEDULER_EVENT_TYPE_HEARTBEAT;
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
 /* A client that reads by lines sees a record only once the next one begins. */
@@ -72,7 +74,7 @@ static void send_error(struct subscription *subscription, const char *message)
     send_event(subscription, EVENT(ERROR, .error = MSG(SchedulerEventError, .message = message)));
 }
 
-/* `refusal` is the last word, or NULL. */
+/* Ends the response to SUBSCRIBE. `refusal` says why, or is NULL. */
 static void end_stream(struct subscription *subscription, const Refusal *refusal)
 {
     if (!subscription->request)
@@ -86,18 +88,19 @@ static void end_stream(struct subscription *subscription, const Refusal *refusal
         http_stream_end(subscription->request);
     }
     subscription->request = NULL;
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
-static void forget_call(void *argument, enum departure how UNUSED)
+static void forget_call(void *argument, enum departure reason UNUSED)
 {
     struct pending_call *call = argument;
     ordered_set_remove(&call->subscription->calls, call->number);
-    unsettle(call->subscription);
+    mark_unsettled(call->subscription);
     free(call);
 }
 
-/* Frameworks have no means to show these, and Mesos's clients treat any answer but 202 as fatal. */
+/* Notices go to the log, because frameworks have no means to show them, and Mesos's clients treat
+ * any answer but 202 as fatal. */
 static void log_notice(const struct subscription *subscription, const char *message)
 {
     log_info("notice for a framework framework=%s message=%s",
@@ -115,7 +118,7 @@ static void answer_call(struct pending_call *call, const Refusal *refusal)
         http_respond(call->request,
                      call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK ? HTTP_OK : HTTP_ACCEPTED,
                      NULL, NULL);
-    forget_call(call, CALLER_LEFT);
+    forget_call(call, CONNECTION_CLOSED_BY_PEER);
 }
 
 static void on_frame(struct transport *transport, const Frame *frame)
@@ -142,17 +145,17 @@ static void on_close(struct transport *transport, const Refusal *refusal)
     end_stream(subscription, refusal);
     ORDERED_SET_EACH (call, &subscription->calls, struct pending_call)
         answer_call(call, unconfirmed);
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
-static void on_stream_gone(void *argument, enum departure how)
+static void on_stream_gone(void *argument, enum departure reason)
 {
     struct subscription *subscription = argument;
     subscription->request = NULL;
     /* A master that is stopping has lost no framework. */
-    if (how == CALLER_SHUT_OUT)
+    if (reason == CONNECTION_CLOSED_BY_DAEMON)
         subscription->peer = NULL;
-    unsettle(subscription);
+    mark_unsettled(subscription);
 }
 
 static void on_stream_dropping(void *subscription, const char *why)
@@ -198,6 +201,7 @@ void scheduler_api_free(struct server *server)
 
 static void pass_to_core(struct subscription *subscription, SchedulerCall *call, uint64_t number)
 {
+    assert(subscription->peer);
     master_receive(
         subscription->server->master, subscription->peer,
         FRAME(CALL, MAYBE(request, number != 0, number), .call = MSG(FrameworkCall, .call = call)),
@@ -206,7 +210,7 @@ static void pass_to_core(struct subscription *subscription, SchedulerCall *call,
 }
 
 /* Without a secret a principal is only a label. With one it is checked, or filled in. */
-static bool settle_principal(struct http_request *request, FrameworkInfo *info)
+static bool check_principal(struct http_request *request, FrameworkInfo *info)
 {
     if (!request->principal || text_equal(info->principal, request->principal))
         return true;
@@ -222,10 +226,11 @@ static bool settle_principal(struct http_request *request, FrameworkInfo *info)
 
 static void subscribe(struct http_request *request, SchedulerCall *call)
 {
-    static const struct http_watcher watcher = { on_stream_gone, on_stream_dropping };
+    static const struct http_watcher watcher = { .on_gone = on_stream_gone,
+                                                 .on_dropping = on_stream_dropping };
     struct server *server = request->context;
     enum api_format format;
-    if (!settle_principal(request, call->subscribe->framework_info) ||
+    if (!check_principal(request, call->subscribe->framework_info) ||
         !api_choose_format(request, &format))
         return;
     if (http_header(request->head, STREAM_ID_HEADER)) {
@@ -233,8 +238,8 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
         return;
     }
     struct subscription *subscription =
-        NEW(struct subscription, .transport = { on_frame, on_close }, .server = server,
-            .request = request, .identity = request->identity, .format = format);
+        NEW(struct subscription, .transport = { .send = on_frame, .close = on_close },
+            .server = server, .request = request, .identity = request->identity, .format = format);
     rng_uuid_text(&(struct rng){ random_seed() }, subscription->stream_id);
     list_append(&server->subscriptions, &subscription->link);
     http_watch(request, &watcher, subscription);
@@ -254,7 +259,7 @@ static bool may_use(const struct identity *caller, const struct identity *subscr
            (caller->kind == subscriber->kind && text_equal(caller->name, subscriber->name));
 }
 
-/* NULL if it has refused the request. */
+/* Returns NULL if it has refused the request. */
 static struct subscription *find_subscription(struct http_request *request, const char *id)
 {
     const struct server *server = request->context;
@@ -285,19 +290,21 @@ static struct subscription *find_subscription(struct http_request *request, cons
 
 static void forward(struct http_request *request, SchedulerCall *call)
 {
-    static const struct http_watcher watcher = { forget_call };
+    static const struct http_watcher watcher = { .on_gone = forget_call };
     enum api_format unused;
     if ((call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK &&
-         !settle_principal(request, call->update_framework->framework_info)) ||
+         !check_principal(request, call->update_framework->framework_info)) ||
         (call->type == SCHEDULER_CALL_TYPE_RECONCILE_OPERATIONS &&
          !api_choose_format(request, &unused)))
         return;
     struct subscription *subscription = find_subscription(request, call->framework_id->value);
     if (!subscription)
         return;
-    struct pending_call *pending = NEW(struct pending_call, subscription, request, call->type);
+    struct pending_call *pending = NEW(struct pending_call, .subscription = subscription,
+                                       .request = request, .type = call->type);
     pending->number = ordered_set_add(&subscription->calls, pending);
-    subscription->torn_down |= call->type == SCHEDULER_CALL_TYPE_TEARDOWN;
+    if (call->type == SCHEDULER_CALL_TYPE_TEARDOWN)
+        subscription->torn_down = true;
     http_watch(request, &watcher, pending);
     pass_to_core(subscription, call, pending->number);
 }
