@@ -2,7 +2,7 @@
 
 #include <sys/wait.h>
 
-#include "agent/core/limits.h"
+#include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 

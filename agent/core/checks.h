@@ -2,7 +2,7 @@
  * executor does this for its own tasks. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* Its process runs. May be repeated. */
 void checks_start(struct node *node, struct run *run);

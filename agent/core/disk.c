@@ -1,6 +1,6 @@
 #include "agent/core/disk.h"
 
-#include "agent/core/limits.h"
+#include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 #include "agent/core/volumes.h"
 

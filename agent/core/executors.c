@@ -1,7 +1,7 @@
 #include "agent/core/executors.h"
 
-#include "agent/core/limits.h"
 #include "agent/core/outbox.h"
+#include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 #include "agent/core/task_groups.h"

@@ -1,7 +1,7 @@
 /* The life of a custom executor, and of its tasks for as long as the agent speaks for them. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* For a new or a restored run, after its executor's: links it up, if it is or is in an executor.
  * A task whose executor is gone is dropped. */

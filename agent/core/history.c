@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "agent/core/limits.h"
+#include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 #include "agent/core/task_groups.h"

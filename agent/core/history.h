@@ -1,7 +1,7 @@
 /* Keeps what view.h shows and the core does not otherwise need. None of it is stored. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 void history_note_status(struct node *node, struct run *run, const TaskStatus *status);
 void history_note_end(struct node *node, const struct run *run, const RunState *end);

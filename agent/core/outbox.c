@@ -1,7 +1,7 @@
 #include "agent/core/outbox.h"
 
-#include "agent/core/limits.h"
 #include "agent/core/records.h"
+#include "agent/core/run_resources.h"
 
 enum { MAX_OUTBOX_BYTES = 4 * MAX_EXECUTOR_PAYLOAD, LETTER_OVERHEAD = 256 };
 

@@ -2,7 +2,7 @@
  * it is committed, and only as fast as the executor reads. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* Each does nothing unless the executor is subscribed. */
 void outbox_add(struct node *node, struct executor *executor, const ExecutorEvent *event);

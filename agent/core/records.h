@@ -1,7 +1,7 @@
 /* Runs and settings in memory and as stored records. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* Copies `launch`. */
 struct run *run_create(struct node *node, const RunLaunch *launch, const char *boot_id);

@@ -2,7 +2,7 @@
  * has acknowledged that end. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 enum { DEFAULT_GRACE_MS = 3 * SECOND_MS };
 

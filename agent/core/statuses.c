@@ -1,9 +1,9 @@
 #include "agent/core/statuses.h"
 
 #include "agent/core/checks.h"
-#include "agent/core/containers.h"
 #include "agent/core/history.h"
 #include "agent/core/records.h"
+#include "agent/core/status_details.h"
 #include "common/base/rng.h"
 
 enum { FIRST_RESEND_MS = 10 * SECOND_MS, MAX_RESEND_MS = 10 * MINUTE_MS };

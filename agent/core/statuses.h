@@ -2,7 +2,7 @@
  * time, and it is sent again until the framework acknowledges it. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* Makes `state` the run's latest, and queues the status that says so. */
 void statuses_add(struct node *node, struct run *run, const RunState *state,

@@ -1,6 +1,6 @@
 #include "agent/core/task_groups.h"
 
-#include "agent/core/limits.h"
+#include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 
 bool run_is_pod(const struct run *run)

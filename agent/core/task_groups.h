@@ -2,7 +2,7 @@
  * run that holds resources for as long as it has tasks. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 bool run_is_pod(const struct run *run);
 

@@ -1,8 +1,8 @@
-/* One round of the janitor's work: it measures, asks agent/core/reclaim.h, and removes. Kills are
- * left to the caller. These block. */
+/* One round of the janitor's work: it measures, asks agent/core/disk_reclaim.h, and removes. Kills
+ * are left to the caller. These block. */
 #pragma once
 
-#include "agent/core/reclaim.h"
+#include "agent/core/disk_reclaim.h"
 #include "agent/host/disk_inventory.h"
 
 enum disk_unit { IN_BYTES, IN_INODES, DISK_UNITS };

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/host/work_dir_repair.h"
+#include "agent/host/work_dir_monitor.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

@@ -1,5 +1,5 @@
 /* Looks after the disk under the sandboxes, off the loop: removes old sandboxes and unused images,
- * and makes room as agent/core/reclaim.h decides. */
+ * and makes room as agent/core/disk_reclaim.h decides. */
 #pragma once
 
 #include "agent/core/node.h"

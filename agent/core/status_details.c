@@ -1,4 +1,4 @@
-#include "agent/core/containers.h"
+#include "agent/core/status_details.h"
 
 #include "common/codec/json.h"
 #include "common/model/container_info.h"

@@ -1,4 +1,4 @@
-#include "agent/core/master_link.h"
+#include "agent/core/registration.h"
 
 #include <inttypes.h>
 

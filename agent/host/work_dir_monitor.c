@@ -1,4 +1,4 @@
-#include "agent/host/work_dir_repair.h"
+#include "agent/host/work_dir_monitor.h"
 
 #include <errno.h>
 #include <unistd.h>

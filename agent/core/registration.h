@@ -2,7 +2,7 @@
  * leaving. node.h declares the inputs. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* For an agent that is shutting down: it leaves once the end of every run is stored. */
 void master_link_leave_if_drained(struct node *node);

@@ -1,4 +1,4 @@
-#include "agent/core/limits.h"
+#include "agent/core/run_resources.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* What each run may use: its GPUs, and limits that follow an executor's tasks. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 #include "common/base/units.h"
 
 #define AUTO_LIMITS AUTO(limits_free)

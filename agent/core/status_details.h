@@ -1,7 +1,7 @@
 /* What a task's statuses say of its container. */
 #pragma once
 
-#include "agent/core/state.h"
+#include "agent/core/internal.h"
 
 /* The network's name and the mapped ports, if it has any of its own. */
 void containers_describe_network(const struct run *run, NetworkInfo *network, struct arena *arena);

@@ -1,4 +1,4 @@
-#include "agent/core/reclaim.h"
+#include "agent/core/disk_reclaim.h"
 
 #include "tests/unit/unit.h"
 
