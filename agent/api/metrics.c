@@ -88,7 +88,7 @@ static void add_counts(struct metrics *metrics, const struct inquiry *inquiry)
         { "slave/executors_terminated", counts->ended_executors },
         { "slave/container_launch_errors", counts->launch_errors },
         { "slave/valid_status_updates", counts->status_updates },
-        { "slave/invalid_status_updates", counts->stray_updates },
+        { "slave/invalid_status_updates", counts->invalid_updates },
         { "slave/valid_framework_messages", counts->framework_messages },
         { "slave/invalid_framework_messages", counts->dropped_framework_messages },
         { "gc/path_removals_succeeded", inquiry->readings.sandboxes.removals },

@@ -31,14 +31,14 @@ static void add_names(struct naming *naming, struct inquiry *inquiry, const stru
     const char *latest = arena_printf(naming->arena, "/frameworks/%s/executors/%s/runs/latest",
                                       run->framework_id, run->executor_id);
     add_name(naming, view, inquiry_sandbox(inquiry, run->run_id));
-    if (!run->host_run_id) {
+    if (!run->executor_run_id) {
         add_name(naming, view, latest);
         return;
     }
     add_name(naming, view, arena_printf(naming->arena, "%s/tasks/%s", latest, run->id));
     add_name(naming, view,
-             arena_printf(naming->arena, "%s/tasks/%s", inquiry_sandbox(inquiry, run->host_run_id),
-                          run->id));
+             arena_printf(naming->arena, "%s/tasks/%s",
+                          inquiry_sandbox(inquiry, run->executor_run_id), run->id));
 }
 
 /* A name goes to a run that is alive, or else to the newest. */

@@ -27,7 +27,7 @@ ContainerStatus *view_container(struct inquiry *inquiry, const struct run_view *
     struct arena *arena = &inquiry->arena;
     const struct run_description *run = view->description;
     ContainerID *host =
-        run->host_run_id ? ARENA_MSG(arena, ContainerID, .value = run->host_run_id) : NULL;
+        run->executor_run_id ? ARENA_MSG(arena, ContainerID, .value = run->executor_run_id) : NULL;
     ContainerID *own = ARENA_MSG(arena, ContainerID, .value = run->run_id, .parent = host);
     ContainerStatus *status =
         ARENA_MSG(arena, ContainerStatus, .container_id = view->has_sandbox ? own : host,
@@ -75,8 +75,8 @@ static Task *task_of(struct counting *counting, const struct run_view *view,
         PB_APPEND(arena, task, limits,
                   ARENA_MSG(arena, TaskLimitsEntry, .key = info->limits[i]->key,
                             .value = info->limits[i]->value));
-    for (size_t i = 0; i < view->milestones.count; i++) {
-        const struct milestone *past = &view->milestones.items[i];
+    for (size_t i = 0; i < view->past_statuses.count; i++) {
+        const struct past_status *past = &view->past_statuses.items[i];
         PB_APPEND(arena, task, statuses,
                   ARENA_MSG(arena, TaskStatus, .task_id = info->task_id, .state = past->state,
                             SET(timestamp, past->timestamp), COPY(healthy, past),
@@ -120,7 +120,7 @@ static void count_run(struct counting *counting, const struct run_view *view)
     struct arena *arena = counting->arena;
     const struct run_description *run = view->description;
     const RunLaunch *launch = unpack(counting, run);
-    const char *host = run->host_run_id ? run->host_run_id : run->run_id;
+    const char *host = run->executor_run_id ? run->executor_run_id : run->run_id;
     struct census_framework *framework = framework_of(counting, launch->framework->info);
     struct census_executor *executor = map_get(&counting->executors, host);
     if (!executor) {
@@ -131,7 +131,7 @@ static void count_run(struct counting *counting, const struct run_view *view)
         ARENA_APPEND(arena, counting->census.executors, counting->census.executor_count, executor);
     }
     framework->is_active |= view_is_live(view);
-    if (!run->host_run_id)
+    if (!run->executor_run_id)
         executor->view = view;
     if (launch->executor)
         executor->info = launch->executor;

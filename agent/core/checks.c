@@ -4,11 +4,12 @@
 
 #include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
+#include "agent/core/status_details.h"
 #include "agent/core/statuses.h"
 
 enum {
     LEAST_INTERVAL_MS = 100,   /* each try costs processes that the task is not charged for */
-    LOST_PROBE_MS = MINUTE_MS, /* after its timeout */
+    LOST_PROBE_MS = MINUTE_MS, /* a probe is taken as lost this long after its timeout */
     MAX_UNACKNOWLEDGED = 100,
     FIRST_GOOD_STATUS = 200,
     LAST_GOOD_STATUS = 399
@@ -33,7 +34,7 @@ static void on_due(void *core, struct timer *timer)
 {
     struct node *node = core;
     struct schedule *schedule = CONTAINER_OF(timer, struct schedule, timer);
-    AUTO_LIMITS struct limits limits = limits_of(schedule->run);
+    AUTO_LIMITS struct limits limits = run_resources_limits(schedule->run);
     schedule->is_probing = true;
     node->io.probe(node->io.context, schedule->run->launch, &limits, schedule->kind);
     if (schedule->timeout_ms)
@@ -44,8 +45,10 @@ static void plan(struct node *node, struct run *run, enum probe_kind kind, doubl
                  double interval_s, double timeout_s)
 {
     struct schedule *schedule = &run->checking->schedules[kind];
-    *schedule = (struct schedule){ run, kind, MAX(seconds_to_ms(interval_s), LEAST_INTERVAL_MS),
-                                   seconds_to_ms(timeout_s) };
+    *schedule = (struct schedule){ .run = run,
+                                   .kind = kind,
+                                   .interval_ms = MAX(seconds_to_ms(interval_s), LEAST_INTERVAL_MS),
+                                   .timeout_ms = seconds_to_ms(timeout_s) };
     timer_start(&node->timers, &schedule->timer, seconds_to_ms(delay_s), on_due);
 }
 
@@ -63,7 +66,7 @@ void checks_start(struct node *node, struct run *run)
         return;
     plan(node, run, PROBE_HEALTH, health->delay_seconds, health->interval_seconds,
          health->timeout_seconds);
-    /* One that was judged before the agent restarted has had its grace. */
+    /* A task that had a result before the agent restarted gets no second grace period. */
     if (!run->latest->has_healthy)
         run->checking->grace_ends_ms =
             node->timers.now_ms + seconds_to_ms(health->grace_period_seconds);
@@ -79,7 +82,7 @@ void checks_stop(struct node *node, struct run *run)
 
 /* ---- Health checks */
 
-/* NULL if it passed. */
+/* Returns NULL if the task passed. */
 static char *describe_failure(const HealthCheck *health, const struct probe_result *result)
 {
     HealthCheckType type = health_check_type(health);
@@ -124,7 +127,8 @@ static void take_health(struct node *node, struct run *run, const struct probe_r
     if (node->timers.now_ms < checking->grace_ends_ms)
         return;
     report_health(node, run, failure);
-    if (++checking->failures < health->consecutive_failures)
+    checking->failures++;
+    if (checking->failures < health->consecutive_failures)
         return;
     AUTO_FREE char *cause = xasprintf("because it failed its health check %u time%s in a row: %s",
                                       checking->failures, plural(checking->failures), failure);
@@ -132,34 +136,6 @@ static void take_health(struct node *node, struct run *run, const struct probe_r
 }
 
 /* ---- Checks */
-
-static CheckStatusInfo *describe_check(const CheckInfo *check, const struct probe_result *result,
-                                       struct arena *arena)
-{
-    CheckStatusInfo *status = ARENA_MSG(arena, CheckStatusInfo, SET(type, check->type));
-    bool has_answer = result && result->has_answer;
-    int code = has_answer ? result->code : 0;
-    if (check->type == CHECK_INFO_TYPE_COMMAND)
-        status->command =
-            ARENA_MSG(arena, CheckStatusInfoCommand,
-                      MAYBE(exit_code, has_answer && WIFEXITED(code), WEXITSTATUS(code)));
-    else if (check->type == CHECK_INFO_TYPE_HTTP)
-        status->http =
-            ARENA_MSG(arena, CheckStatusInfoHttp, MAYBE(status_code, has_answer, (uint32_t)code));
-    else
-        status->tcp = ARENA_MSG(arena, CheckStatusInfoTcp,
-                                MAYBE(succeeded, result && !result->timed_out, has_answer));
-    return status;
-}
-
-CheckStatusInfo *checks_status(const struct run *run, struct arena *arena)
-{
-    const CheckInfo *check = run->launch->task->check;
-    if (!check || !run_has_processes(run))
-        return NULL;
-    return run->latest && run->latest->check_status ? pb_clone(run->latest->check_status, arena)
-                                                    : describe_check(check, NULL, arena);
-}
 
 static bool are_equal(const CheckStatusInfo *a, const CheckStatusInfo *b)
 {
@@ -173,8 +149,9 @@ static bool are_equal(const CheckStatusInfo *a, const CheckStatusInfo *b)
 static void take_check(struct node *node, struct run *run, const struct probe_result *result)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    CheckStatusInfo *found = describe_check(run->launch->task->check, result, &arena);
-    if (run->status_count < MAX_UNACKNOWLEDGED && !are_equal(found, checks_status(run, &arena)))
+    CheckStatusInfo *found = status_details_check(run->launch->task->check, result, &arena);
+    if (run->status_count < MAX_UNACKNOWLEDGED &&
+        !are_equal(found, status_details_last_check(run, &arena)))
         statuses_add(node, run,
                      MSG(RunState, .state = TASK_RUNNING, COPY(healthy, run->latest),
                          .check_status = found, SET(reason, REASON_TASK_CHECK_STATUS_UPDATED)),
@@ -189,5 +166,8 @@ void checks_take_result(struct node *node, struct run *run, enum probe_kind kind
         return;
     schedule->is_probing = false;
     timer_start(&node->timers, &schedule->timer, schedule->interval_ms, on_due);
-    (kind == PROBE_HEALTH ? take_health : take_check)(node, run, result);
+    if (kind == PROBE_HEALTH)
+        take_health(node, run, result);
+    else
+        take_check(node, run, result);
 }

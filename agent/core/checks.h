@@ -4,10 +4,9 @@
 
 #include "agent/core/internal.h"
 
-/* Its process runs. May be repeated. */
+/* Schedules the checks of a run whose process has started. A second call does nothing. */
 void checks_start(struct node *node, struct run *run);
 void checks_stop(struct node *node, struct run *run);
+/* Queues a status if the result calls for one, and kills a task that has failed too often. */
 void checks_take_result(struct node *node, struct run *run, enum probe_kind kind,
                         const struct probe_result *result);
-/* What its check has last found, or nothing yet; NULL if the agent runs no check for it. */
-CheckStatusInfo *checks_status(const struct run *run, struct arena *arena);

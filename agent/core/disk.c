@@ -3,8 +3,9 @@
 #include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 #include "agent/core/volumes.h"
+#include "common/base/units.h"
 
-/* Beyond any disk, and small enough to be summed. */
+/* This is beyond any disk, and small enough to be summed. */
 #define LARGEST_MEGABYTES 1e9
 
 static void add_volumes(struct run_disk *disk, const TaskInfo *task, const char *work_dir,
@@ -26,20 +27,21 @@ static void add_volumes(struct run_disk *disk, const TaskInfo *task, const char 
     }
 }
 
-/* The present stands in where a restart of the agent has lost that time. */
+/* Returns the time of the first status, or the present if a restart of the agent has lost that. */
 static int64_t began_ms(const struct run *run, struct instant now)
 {
-    const struct milestones *past = &(run->executor ? run->executor->run : run)->milestones;
+    const struct run *owner = run->executor ? run->executor->run : run;
+    const struct past_statuses *past = &owner->past_statuses;
     return past->count ? (int64_t)(past->items[0].timestamp * SECOND_MS) : now.wall_ms;
 }
 
 static struct run_disk describe(const struct run *run, const char *work_dir, struct instant now,
                                 struct arena *arena)
 {
-    AUTO_LIMITS struct limits limits = limits_of(run);
+    AUTO_LIMITS struct limits limits = run_resources_limits(run);
     struct run_disk disk = { .run_id = arena_strdup(arena, run->launch->run_id),
                              .request = limits.disk,
-                             .limit = limits_disk(run),
+                             .limit = run_resources_disk_limit(run),
                              .began_ms = began_ms(run, now),
                              .is_attached = run->launch->attachment != NULL };
     add_volumes(&disk, run->launch->task, work_dir, arena);
@@ -69,8 +71,14 @@ void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, str
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
     timers_advance(&node->timers, now);
-    if (run)
-        limits_enforce_disk(node, run, used);
+    int64_t limit = run ? run_resources_disk_limit(run) : 0;
+    if (!limit || used <= limit)
+        return;
+    AUTO_FREE char *cause =
+        xasprintf("because its %s holds %s, and it asked for %s of disk; ask for more",
+                  run->members.count ? "group's shared sandbox" : "sandbox", format_size(used).text,
+                  format_size(limit).text);
+    run_kill_for(node, run, REASON_CONTAINER_LIMITATION_DISK, cause, 0);
 }
 
 void node_kill_for_disk(struct node *node, const char *run_id, const char *cause,
@@ -86,8 +94,6 @@ void node_kill_for_disk(struct node *node, const char *run_id, const char *cause
 void node_retry_start(struct node *node, const char *run_id)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
-    if (!run || run_has_ended(run))
-        return;
-    run->supervised = false;
-    run_proceed(node, run);
+    if (run && !run_has_ended(run))
+        run_supervise_again(node, run);
 }

@@ -1,4 +1,5 @@
-/* The part of the agent's core that those who watch the disk use. See node.h. */
+/* The core's inputs and queries about disks, for the sandbox GC and the disk quota. The rules of
+ * node.h apply. */
 #pragma once
 
 #include "agent/core/node.h"
@@ -13,7 +14,7 @@ struct volume_use {
 struct run_disk {
     const char *run_id;
     int64_t request; /* for its sandbox */
-    int64_t limit;   /* the same, with its group's for a pod; 0 for none */
+    int64_t limit;   /* the request, with its tasks' for a default executor; 0 for none */
     int64_t began_ms;
     bool is_attached;
     struct volume_use *volumes;
@@ -26,16 +27,17 @@ struct run_disks {
     int64_t listed_ms; /* this and `began_ms` are on the wall clock */
 };
 
-/* Every run that has not ended. One that has may go before its end is stored, which on a full disk
- * is the only way to store it. */
+/* Lists every run that has not ended. The sandbox of one that has ended may be deleted before its
+ * end is stored, because on a full disk that is the only way to store it. */
 struct run_disks node_list_disks(const struct node *node, const char *work_dir, struct instant now,
                                  struct arena *arena);
-/* Zeroed if it has ended. */
+/* Returns a zeroed struct if the run has ended. */
 struct run_disk node_disk_of_run(const struct node *node, const char *run_id, const char *work_dir,
                                  struct instant now, struct arena *arena);
-/* Its sandbox has been found to hold so many bytes. */
+/* Reports how many bytes the run's sandbox holds. The core kills a run that is over its limit. */
 void node_run_uses_disk(struct node *node, const char *run_id, int64_t used, struct instant now);
-/* Kills it at once or, for a task in a custom executor, that. `cause` begins with "because". */
+/* Kills the run at once or, for a task in a custom executor, that executor. `cause` begins with
+ * "because". */
 void node_kill_for_disk(struct node *node, const char *run_id, const char *cause,
                         struct instant now);
 /* Asks the supervisor again about a run that it has put off starting. */

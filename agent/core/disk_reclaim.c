@@ -1,8 +1,11 @@
 #include "agent/core/disk_reclaim.h"
 
+#include <assert.h>
+
 #include "common/base/units.h"
 
-/* In the order in which they give way. Those from FINISHED_LOGS on go user by user. */
+/* The ranks are in the order in which they are reclaimed. Those from FINISHED_LOGS on are taken
+ * user by user. */
 enum rank { KILLED, CACHE, COPIED_LOGS, OLD, FINISHED_LOGS, FINISHED, RUNNING_LOGS, RUNNING };
 enum { RANKS = RUNNING + 1 };
 
@@ -35,20 +38,20 @@ struct planner {
     struct queue shared[FINISHED_LOGS];
     struct account *accounts;
     size_t account_count;
-    struct reclaim_plan plan;
+    struct disk_reclaim_plan plan;
 };
 
-int64_t reclaim_real_room(struct room room)
+int64_t disk_reclaim_least_gain(struct room room)
 {
     return MAX(MIN(room.reserve / 4, (int64_t)256 * MIB), 1);
 }
 
 static int64_t wanted_room(struct room room)
 {
-    return MAX(room.headroom, room.reserve + reclaim_real_room(room));
+    return MAX(room.headroom, room.reserve + disk_reclaim_least_gain(room));
 }
 
-bool reclaim_is_needed(struct room room)
+bool disk_reclaim_is_needed(struct room room)
 {
     return room.size && room.free < wanted_room(room);
 }
@@ -82,11 +85,14 @@ static void add_sandbox(struct planner *planner, size_t index)
     enum rank logs_rank = is_running ? RUNNING_LOGS : FINISHED_LOGS;
     if (holding->logs)
         enqueue(planner, holding->logs_are_copies ? COPIED_LOGS : logs_rank,
-                (struct candidate){ index, holding->logs, holding->logs });
+                (struct candidate){
+                    .holding = index, .amount = holding->logs, .priority = holding->logs });
     if (rest <= holding->request)
         return;
     enqueue(planner, is_running ? RUNNING : FINISHED,
-            (struct candidate){ index, rest, rest - holding->open_logs - holding->request });
+            (struct candidate){ .holding = index,
+                                .amount = rest,
+                                .priority = rest - holding->open_logs - holding->request });
     if (is_running)
         account_of(planner, holding->user)->open_logs += holding->open_logs;
 }
@@ -94,7 +100,9 @@ static void add_sandbox(struct planner *planner, size_t index)
 static void add_holding(struct planner *planner, size_t index)
 {
     const struct holding *holding = &planner->holdings[index];
-    struct candidate whole = { index, holding->amount, holding->age_ms };
+    struct candidate whole = { .holding = index,
+                               .amount = holding->amount,
+                               .priority = holding->age_ms };
     if (holding->was_killed && holding->kind == HOLDING_RUNNING) {
         planner->room.free += holding->amount;
         return;
@@ -125,7 +133,9 @@ static int highest_first(const void *a, const void *b)
     const struct candidate *y = b;
     if (x->priority != y->priority)
         return x->priority < y->priority ? 1 : -1;
-    return (x->holding > y->holding) - (x->holding < y->holding);
+    if (x->holding != y->holding)
+        return x->holding < y->holding ? -1 : 1;
+    return 0;
 }
 
 static void sort_queues(struct queue *queues, size_t count)
@@ -140,14 +150,15 @@ static void sort_queues(struct queue *queues, size_t count)
 
 static void take(struct planner *planner, struct queue *queue, enum rank rank, int64_t until_free)
 {
+    assert(queue->next < queue->count);
     struct candidate *candidate = &queue->items[queue->next];
     const struct holding *holding = &planner->holdings[candidate->holding];
     struct account *account = account_of(planner, holding->user);
-    struct reclaim_step step = { .action = rank == RUNNING ? RECLAIM_KILL : RECLAIM_REMOVE,
-                                 .holding = candidate->holding,
-                                 .until_free = until_free,
-                                 .user_amount = account->amount,
-                                 .user_request = account->request };
+    struct disk_reclaim_step step = { .action = rank == RUNNING ? RECLAIM_KILL : RECLAIM_REMOVE,
+                                      .holding = candidate->holding,
+                                      .until_free = until_free,
+                                      .user_amount = account->amount,
+                                      .user_request = account->request };
     int64_t taken = candidate->amount;
     if (rank == COPIED_LOGS || rank == FINISHED_LOGS || rank == RUNNING_LOGS) {
         step.action = RECLAIM_TRIM;
@@ -155,12 +166,16 @@ static void take(struct planner *planner, struct queue *queue, enum rank rank, i
     }
     ARENA_APPEND(planner->arena, planner->plan.steps, planner->plan.count, step);
     planner->room.free += taken;
-    account->amount -= rank == CACHE ? 0 : taken;
-    account->request -= rank == RUNNING ? holding->request : 0;
-    account->open_logs -= rank == RUNNING ? holding->open_logs : 0;
+    if (rank != CACHE)
+        account->amount -= taken;
+    if (rank == RUNNING) {
+        account->request -= holding->request;
+        account->open_logs -= holding->open_logs;
+    }
     queue->amount -= taken;
     candidate->amount -= taken;
-    queue->next += !candidate->amount;
+    if (!candidate->amount)
+        queue->next++;
 }
 
 static int64_t excess(const struct account *account)
@@ -168,7 +183,7 @@ static int64_t excess(const struct account *account)
     return account->amount - account->request;
 }
 
-/* Sandboxes and tasks are judged by their sum, so that splitting gains a user nothing. */
+/* Sandboxes and tasks count by their sum, so that splitting gains a user nothing. */
 static int64_t available(const struct planner *planner, const struct account *account,
                          enum rank rank)
 {
@@ -180,7 +195,7 @@ static int64_t available(const struct planner *planner, const struct account *ac
     /* A task that only prints waits for the disk, unless its user holds enough to be the cause. */
     if (rank == RUNNING && excess(account) < wanted_room(planner->room))
         amount -= account->open_logs;
-    return amount >= reclaim_real_room(planner->room) ? amount : 0;
+    return amount >= disk_reclaim_least_gain(planner->room) ? amount : 0;
 }
 
 static int64_t all_available(const struct planner *planner, const struct account *account)
@@ -191,16 +206,16 @@ static int64_t all_available(const struct planner *planner, const struct account
     return sum;
 }
 
-struct standings {
+struct user_ranking {
     struct account *furthest;
     struct account *furthest_able; /* of those who have something to give; may be NULL */
     int64_t amount;
     int64_t available;
 };
 
-static struct standings compare_users(const struct planner *planner)
+static struct user_ranking compare_users(const struct planner *planner)
 {
-    struct standings all = { 0 };
+    struct user_ranking all = { 0 };
     for (size_t i = 0; i < planner->account_count; i++) {
         struct account *account = &planner->accounts[i];
         int64_t own = all_available(planner, account);
@@ -215,7 +230,7 @@ static struct standings compare_users(const struct planner *planner)
 }
 
 /* A user with a small part of a disk that is mostly not the agent's has not caused the shortage. */
-static bool has_caused_shortage(struct room room, struct standings all)
+static bool has_caused_shortage(struct room room, struct user_ranking all)
 {
     int64_t foreign = room.size - room.free - all.amount;
     return all.furthest_able == all.furthest && excess(all.furthest) > 0 &&
@@ -226,7 +241,7 @@ static bool has_caused_shortage(struct room room, struct standings all)
 static bool take_from_user(struct planner *planner)
 {
     struct room room = planner->room;
-    struct standings all = compare_users(planner);
+    struct user_ranking all = compare_users(planner);
     struct account *account = all.furthest_able;
     bool is_full = room.free < room.reserve;
     if (!account || room.free + all.available < (is_full ? room.reserve : wanted_room(room)))
@@ -240,13 +255,14 @@ static bool take_from_user(struct planner *planner)
         rank++;
     if (!is_full && (!is_cause || rank == RUNNING))
         return false;
-    int64_t until_free = is_cause ? wanted_room(room) : room.reserve + reclaim_real_room(room);
+    int64_t until_free =
+        is_cause ? wanted_room(room) : room.reserve + disk_reclaim_least_gain(room);
     take(planner, &account->queues[rank], rank, rank == RUNNING ? room.reserve : until_free);
     return true;
 }
 
-struct reclaim_plan reclaim_plan(struct room room, const struct holding *holdings, size_t count,
-                                 struct arena *arena)
+struct disk_reclaim_plan disk_reclaim_plan(struct room room, const struct holding *holdings,
+                                           size_t count, struct arena *arena)
 {
     struct planner planner = { .room = room, .holdings = holdings, .arena = arena };
     for (size_t i = 0; i < count; i++)
@@ -257,10 +273,11 @@ struct reclaim_plan reclaim_plan(struct room room, const struct holding *holding
 
     for (enum rank rank = KILLED; rank < FINISHED_LOGS; rank++) {
         struct queue *queue = &planner.shared[rank];
-        while (queue->next < queue->count && (rank == KILLED || reclaim_is_needed(planner.room)))
+        while (queue->next < queue->count &&
+               (rank == KILLED || disk_reclaim_is_needed(planner.room)))
             take(&planner, queue, rank, rank == KILLED ? INT64_MAX : wanted_room(room));
     }
-    while (reclaim_is_needed(planner.room) && take_from_user(&planner))
+    while (disk_reclaim_is_needed(planner.room) && take_from_user(&planner))
         continue;
     return planner.plan;
 }

@@ -1,4 +1,5 @@
-/* Decides what gives way when the agent's disk is short of room. It neither measures nor removes.
+/* Decides what is deleted or killed when the agent's disk is short of room. It neither measures nor
+ * removes.
  *
  * Caches and what is over a day old go first. Then the user who is furthest over their request
  * gives up the rotated logs of finished tasks, finished sandboxes, the rotated logs of running
@@ -23,7 +24,7 @@ struct holding {
     uint32_t user;
     int64_t amount;
     int64_t logs;      /* the part of the amount that is in rotated logs */
-    int64_t open_logs; /* and the part in stdout and stderr themselves */
+    int64_t open_logs; /* the part that is in stdout and stderr themselves */
     int64_t request;
     int64_t age_ms;
     bool logs_are_copies; /* a client receives the same output */
@@ -37,23 +38,24 @@ struct room {
     int64_t headroom; /* what should be free */
 };
 
-enum reclaim_action { RECLAIM_REMOVE, RECLAIM_TRIM, RECLAIM_KILL };
+enum disk_reclaim_action { RECLAIM_REMOVE, RECLAIM_TRIM, RECLAIM_KILL };
 
-struct reclaim_step {
-    enum reclaim_action action;
+struct disk_reclaim_step {
+    enum disk_reclaim_action action;
     size_t holding;
     int64_t until_free; /* the step is needless once this much is free */
     int64_t user_amount;
     int64_t user_request;
 };
 
-struct reclaim_plan {
-    struct reclaim_step *steps;
+struct disk_reclaim_plan {
+    struct disk_reclaim_step *steps;
     size_t count;
 };
 
-/* The least that is worth a user's fresh results or running tasks. */
-int64_t reclaim_real_room(struct room room);
-bool reclaim_is_needed(struct room room);
-struct reclaim_plan reclaim_plan(struct room room, const struct holding *holdings, size_t count,
-                                 struct arena *arena);
+/* Returns the least amount for which it is worth deleting a user's fresh results or killing
+ * tasks. */
+int64_t disk_reclaim_least_gain(struct room room);
+bool disk_reclaim_is_needed(struct room room);
+struct disk_reclaim_plan disk_reclaim_plan(struct room room, const struct holding *holdings,
+                                           size_t count, struct arena *arena);

@@ -1,12 +1,15 @@
-/* The calls of the Mesos executor API. */
+/* The core's inputs from custom executors: it checks and carries out the calls of the Mesos
+ * executor API. node.h declares them. */
 #include "agent/core/executors.h"
+#include "agent/core/history.h"
+#include "agent/core/node.h"
 #include "agent/core/outbox.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 #include "common/base/rng.h"
 #include "common/base/units.h"
 
-enum { LOGGED_STRAY_UPDATES = 10 }; /* of each executor */
+enum { LOGGED_INVALID_UPDATES = 10 }; /* of each executor */
 enum { REMEMBERED_UUIDS = 64, MAX_QUEUED_STATUSES = 1000, MAX_QUEUED_BYTES = 64 * MIB };
 
 struct executor *node_find_executor(const struct node *node, const ExecutorCall *call)
@@ -57,7 +60,7 @@ int node_check_executor_call(const ExecutorCall *call, struct error *err)
     }
 }
 
-/* Whether the uuid is new. If so, it is remembered. */
+/* Returns whether the uuid is new, and then remembers it. */
 static bool note_uuid(struct run *task, ProtobufCBinaryData uuid)
 {
     struct buf *recent = &task->recent_uuids;
@@ -79,12 +82,24 @@ static bool queue_is_full(const struct run *task)
     return task->status_count >= MAX_QUEUED_STATUSES || bytes >= MAX_QUEUED_BYTES;
 }
 
+static void note_invalid_update(struct node *node, struct executor *executor,
+                                const TaskStatus *status)
+{
+    history_note_invalid_update(node);
+    executor->invalid_updates++;
+    if (executor->invalid_updates <= LOGGED_INVALID_UPDATES)
+        log_info("executor's update ignored executor=%s task=%.255s state=%s reason=it has no "
+                 "unfinished task of that id",
+                 executor->run->launch->task->task_id->value, status->task_id->value,
+                 task_state_name(status->state));
+}
+
 /* A repeat, and anything after a task's end, is acknowledged and goes no further. */
 static int take_update(struct node *node, struct executor *executor, const TaskStatus *status,
                        struct error *err)
 {
     struct run *task = map_get(&executor->tasks_by_id, status->task_id->value);
-    if (task && (!task->started || task->launch_letter))
+    if (task && (!task->started || task->queued_launch))
         task = NULL;
     if (task && !task_state_is_terminal(status->state) && queue_is_full(task))
         return error_set(err,
@@ -93,12 +108,8 @@ static int take_update(struct node *node, struct executor *executor, const TaskS
                          task->status_count, status->task_id->value);
     if (task && note_uuid(task, status->uuid))
         run_take_status(node, task, status);
-    node->counts.stray_updates += !task;
-    if (!task && executor->stray_updates++ < LOGGED_STRAY_UPDATES)
-        log_info("executor's update ignored executor=%s task=%.255s state=%s reason=it has no "
-                 "unfinished task of that id",
-                 executor->run->launch->task->task_id->value, status->task_id->value,
-                 task_state_name(status->state));
+    if (!task)
+        note_invalid_update(node, executor, status);
     ExecutorEventAcknowledged *acknowledged =
         MSG(ExecutorEventAcknowledged, .task_id = status->task_id, .uuid = status->uuid);
     outbox_offer(node, executor, EXECUTOR_EVENT(ACKNOWLEDGED, .acknowledged = acknowledged));
@@ -179,9 +190,9 @@ RefusalCode node_executor_call(struct node *node, struct executor *executor,
         return REFUSAL_CODE_FORBIDDEN;
     } else if (call->type == EXECUTOR_CALL_TYPE_MESSAGE) {
         forward_message(node, executor, call->message->data);
-    } else if (call->type == EXECUTOR_CALL_TYPE_UPDATE &&
-               take_update(node, executor, call->update->status, err) < 0) {
-        return REFUSAL_CODE_LIMIT;
+    } else if (call->type == EXECUTOR_CALL_TYPE_UPDATE) {
+        if (take_update(node, executor, call->update->status, err) < 0)
+            return REFUSAL_CODE_LIMIT;
     }
     return 0;
 }

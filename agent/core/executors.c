@@ -1,7 +1,9 @@
 #include "agent/core/executors.h"
 
+#include "agent/core/executor_limits.h"
+#include "agent/core/history.h"
 #include "agent/core/outbox.h"
-#include "agent/core/run_resources.h"
+#include "agent/core/records.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 #include "agent/core/task_groups.h"
@@ -23,16 +25,6 @@ struct executor *executors_find(const struct node *node, const char *framework_i
     return map_get(&node->executors, key);
 }
 
-bool run_is_live_executor(const struct run *run)
-{
-    return run->executor && run->executor->run == run;
-}
-
-bool executor_has_subscribed(const struct executor *executor)
-{
-    return executor->run->latest->state == TASK_RUNNING;
-}
-
 int64_t executor_grace_ms(const struct node *node, const ExecutorInfo *info)
 {
     return info->shutdown_grace_period ? duration_to_ms(info->shutdown_grace_period)
@@ -43,26 +35,28 @@ static void create(struct node *node, struct run *run)
 {
     const RunLaunch *launch = run->launch;
     run->executor =
-        NEW(struct executor, .run = run,
+        NEW(struct executor, .run = run, .has_had_task = run->latest->state == TASK_RUNNING,
             .key = key_of(launch->framework->info->id->value, launch->task->task_id->value));
-    run->executor->has_had_task = executor_has_subscribed(run->executor);
     map_put(&node->executors, run->executor->key, run->executor);
 }
 
 static void join(struct node *node, struct run *task)
 {
     const ExecutorName *name = task->launch->runs_in;
-    struct run *host = map_get(&node->runs_by_id, name->run_id);
-    bool is_alive = host && (name->is_default ? run_is_pod(host) && !run_has_ended(host)
-                                              : run_is_live_executor(host));
-    /* A pod's task that was restored may have processes, so it must end by them. */
-    if (name->is_default && (!task->never_supervised || (is_alive && !host->kill_cause))) {
+    struct run *executor_run = map_get(&node->runs_by_id, name->run_id);
+    bool is_alive = false;
+    if (executor_run && name->is_default)
+        is_alive = run_is_default_executor(executor_run) && !run_has_ended(executor_run);
+    else if (executor_run)
+        is_alive = run_is_live_executor(executor_run);
+    /* A restored task of a default executor may have processes, so it ends only when they do. */
+    if (name->is_default && (!task->never_supervised || (is_alive && !executor_run->kill_cause))) {
         if (is_alive)
-            pod_add(host, task);
+            task_groups_add_task(executor_run, task);
         return;
     }
-    if (is_alive && (!host->kill_cause || task->started)) {
-        task->executor = host->executor;
+    if (is_alive && (!executor_run->kill_cause || task->started)) {
+        task->executor = executor_run->executor;
         list_append(&task->executor->tasks, &task->executor_link);
         map_put(&task->executor->tasks_by_id, task->launch->task->task_id->value, task);
         if (!task->started)
@@ -82,8 +76,8 @@ void executors_take(struct node *node, struct run *run)
 {
     if (run_has_ended(run))
         return;
-    if (run_is_pod(run))
-        pod_open(node, run);
+    if (run_is_default_executor(run))
+        task_groups_take_executor(node, run);
     else if (run->launch->executor)
         create(node, run);
     else if (run->launch->runs_in)
@@ -104,7 +98,7 @@ static void destroy(struct node *node, struct executor *executor)
     LIST_DRAIN (task, &executor->tasks, struct run, executor_link)
         unlink_task(node, task);
     timer_stop(&node->timers, &executor->timer);
-    limits_forget(node, executor);
+    executor_limits_forget(node, executor);
     if (map_get(&node->executors, executor->key) == executor)
         map_remove(&node->executors, executor->key);
     map_free(&executor->tasks_by_id);
@@ -125,14 +119,20 @@ void executors_forget(struct node *node)
 static void end_tasks(struct node *node, struct executor *executor, const RunState *end)
 {
     bool has_own_reason = end->has_reason && end->reason != REASON_TASK_KILLED_DURING_LAUNCH;
-    TaskStatusReason reason = executor->timed_out ? executor->missed
-                              : has_own_reason    ? end->reason
-                                                  : REASON_EXECUTOR_TERMINATED;
+    TaskStatusReason reason = REASON_EXECUTOR_TERMINATED;
+    if (executor->failed_to_subscribe)
+        reason = executor->timeout_reason;
+    else if (has_own_reason)
+        reason = end->reason;
     bool is_gone = end->state == TASK_GONE || reason == REASON_EXECUTOR_REREGISTRATION_TIMEOUT;
     AUTO_FREE char *message =
         xasprintf("%s%s", has_own_reason ? "" : "Executor terminated: ", end->message);
     LIST_DRAIN (task, &executor->tasks, struct run, executor_link) {
-        TaskState state = is_gone ? TASK_GONE : task->has_kill_reason ? TASK_KILLED : TASK_FAILED;
+        TaskState state = TASK_FAILED;
+        if (is_gone)
+            state = TASK_GONE;
+        else if (task->has_kill_reason)
+            state = TASK_KILLED;
         unlink_task(node, task);
         run_finish(node, task,
                    MSG(RunState, .state = state, SET(reason, reason), .message = message),
@@ -149,15 +149,16 @@ void executors_release(struct node *node, struct run *run, const RunState *end)
             node->io.end_stream(executor->stream);
         destroy(node, executor);
     } else if (executor) {
-        struct run *host = executor->run; /* which outlasts `executor`, should that end here */
+        /* The run outlasts `executor`, which may end below. */
+        struct run *executor_run = executor->run;
         unlink_task(node, run);
-        limits_shrink_soon(node, executor);
-        /* Once a group has been handed over, its fate is the executor's business. */
+        executor_limits_shrink_soon(node, executor);
+        /* Once a group has been handed over, the executor decides what becomes of the rest. */
         if (!run->started)
-            group_fall(node, &executor->tasks, run, end);
+            task_groups_kill_rest(node, &executor->tasks, run, end);
         /* Many executors exit after their task, and would wait for ever for the first. */
-        if (host->executor && !executor->has_had_task && !executor->tasks.count)
-            run_kill(node, host, "because its only task ended", -1);
+        if (executor_run->executor && !executor->has_had_task && !executor->tasks.count)
+            run_kill(node, executor_run, "because its only task ended", -1);
     }
 }
 
@@ -174,8 +175,9 @@ static void on_not_subscribed(void *core, struct timer *timer)
                           "(--executor_registration_timeout); `masterctl logs %s` shows its output",
                           format_duration(node->timeouts.registration_ms).text,
                           executor->run->launch->run_id);
-    executor->timed_out = executor->out_of_time = true;
-    executor->missed =
+    executor->failed_to_subscribe = true;
+    executor->deadline_passed = true;
+    executor->timeout_reason =
         again ? REASON_EXECUTOR_REREGISTRATION_TIMEOUT : REASON_EXECUTOR_REGISTRATION_TIMEOUT;
     run_kill(node, executor->run, cause, 0);
 }
@@ -196,17 +198,17 @@ void executor_await(struct node *node, struct executor *executor)
 static void on_grace_over(void *node, struct timer *timer)
 {
     struct executor *executor = CONTAINER_OF(timer, struct executor, timer);
-    executor->out_of_time = true;
+    executor->deadline_passed = true;
     executor_enforce_kill(node, executor);
 }
 
 void executor_enforce_kill(struct node *node, struct executor *executor)
 {
     const struct run *run = executor->run;
-    if (executor->out_of_time || !executor_has_subscribed(executor)) {
+    if (executor->deadline_passed || !executor_has_subscribed(executor)) {
         timer_stop(&node->timers, &executor->timer);
         node->io.kill(node->io.context, run->launch->run_id,
-                      executor->out_of_time ? 0 : run->kill_grace_ms);
+                      executor->deadline_passed ? 0 : run->kill_grace_ms);
     } else if (!executor->told_to_shut_down) {
         executor->told_to_shut_down = true;
         outbox_add(node, executor, EXECUTOR_EVENT(SHUTDOWN));
@@ -229,7 +231,7 @@ void executor_subscribe(struct node *node, struct executor *executor, void *stre
     log_debug("executor subscribed executor=%s run=%s", id_of(executor), run->launch->run_id);
     if (executor_has_subscribed(executor))
         return;
-    run->started = true;
+    records_set_started(node, run, true);
     statuses_add(node, run, MSG(RunState, .state = TASK_RUNNING), SOURCE_EXECUTOR);
 }
 
@@ -255,9 +257,37 @@ void executor_pass_on_message(struct node *node, const RunMessage *message)
     const ExecutorEvent *event =
         EXECUTOR_EVENT(MESSAGE, .message = MSG(ExecutorEventMessage, .data = message->data));
     bool is_passed_on = executor && outbox_offer(node, executor, event);
-    node->counts.framework_messages += is_passed_on;
-    node->counts.dropped_framework_messages += !is_passed_on;
+    history_note_framework_message(node, is_passed_on);
     if (executor && !is_passed_on)
         log_info("framework message dropped executor=%s run=%s reason=it is not %s",
                  id_of(executor), message->run_id, executor->stream ? "reading" : "subscribed");
+}
+
+static struct run *first_queued_task(const struct run *executor_run)
+{
+    if (!executor_run->executor)
+        return NULL;
+    LIST_EACH (task, &executor_run->executor->tasks, struct run, executor_link) {
+        if (task->queued_launch)
+            return task;
+    }
+    return NULL;
+}
+
+void executor_take_resize_result(struct node *node, struct run *executor_run,
+                                 enum resize_result result, const char *problem)
+{
+    executor_limits_note_result(node, executor_run->executor, result);
+    if (result != RESIZE_FAILED)
+        return;
+    AUTO_FREE char *message =
+        xasprintf("Its executor on %s could not be given what it asked for: %s",
+                  node->info->hostname, problem);
+    /* The search starts afresh each time, since one task's end can end others and the executor. */
+    for (struct run *task = first_queued_task(executor_run); task;
+         task = first_queued_task(executor_run))
+        run_finish(node, task,
+                   MSG(RunState, .state = TASK_FAILED, SET(reason, REASON_CONTAINER_UPDATE_FAILED),
+                       .message = message),
+                   SOURCE_AGENT);
 }

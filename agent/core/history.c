@@ -3,9 +3,7 @@
 #include <stdio.h>
 
 #include "agent/core/run_resources.h"
-#include "agent/core/runs.h"
-#include "agent/core/statuses.h"
-#include "agent/core/task_groups.h"
+#include "common/base/units.h"
 #include "common/model/container_info.h"
 
 /* Labels and commands can be of any size, and the history must stay small. */
@@ -25,7 +23,8 @@ static CommandInfo *without_environment(const CommandInfo *command, struct arena
     return copy;
 }
 
-/* Each names what it keeps, so that a field that is added later is not shown by accident. */
+/* This and shown_executor name what they keep, so that a field that is added later is not shown by
+ * accident. */
 static TaskInfo *shown_task(const TaskInfo *task, struct arena *arena)
 {
     HealthCheck *check =
@@ -54,14 +53,14 @@ static ExecutorInfo *shown_executor(const ExecutorInfo *info, struct arena *aren
 static struct run_description *describe(const RunLaunch *launch)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const ExecutorName *host = launch->runs_in;
+    const ExecutorName *runs_in = launch->runs_in;
     const char *id = launch->task->task_id->value;
     struct run_description *description =
         NEW(struct run_description, .references = 1, .run_id = xstrdup(launch->run_id),
             .framework_id = xstrdup(launch->framework->info->id->value), .id = xstrdup(id),
-            .executor_id = xstrdup(host ? host->executor_id : id),
-            .host_run_id = host ? xstrdup(host->run_id) : NULL, .user = xstrdup(launch->user),
-            .owner = xstrdup(launch->framework->owner));
+            .executor_id = xstrdup(runs_in ? runs_in->executor_id : id),
+            .executor_run_id = runs_in ? xstrdup(runs_in->run_id) : NULL,
+            .user = xstrdup(launch->user), .owner = xstrdup(launch->framework->owner));
     pb_pack(MSG(RunLaunch, .run_id = launch->run_id, .framework = launch->framework,
                 .user = launch->user, .runs_in = launch->runs_in,
                 .task = shown_task(launch->task, &arena),
@@ -70,15 +69,19 @@ static struct run_description *describe(const RunLaunch *launch)
     return description;
 }
 
-void description_release(struct run_description *description)
+void history_release_description(struct run_description *description)
 {
-    if (!description || --description->references)
+    if (!description)
+        return;
+    assert(description->references > 0);
+    description->references--;
+    if (description->references)
         return;
     free(description->run_id);
     free(description->framework_id);
     free(description->id);
     free(description->executor_id);
-    free(description->host_run_id);
+    free(description->executor_run_id);
     free(description->user);
     free(description->owner);
     buf_free(&description->launch);
@@ -92,16 +95,16 @@ static struct run_view view_run(struct run *run)
     run->description->references++;
     struct run_view view = {
         .description = run->description,
-        .milestones = run->milestones,
+        .past_statuses = run->past_statuses,
         .state = run->latest->state,
         .pid = run->pid,
-        .has_sandbox = run_has_processes(run) || run_is_pod(run),
+        .has_sandbox = run_has_processes(run) || run_is_default_executor(run),
         .has_processes = run_has_processes(run),
         .is_being_killed = run->kill_cause != NULL,
     };
     view.is_queued = !view.has_sandbox && !run->started && !run_has_ended(run);
-    snprintf(view.address, sizeof(view.address), "%s", text_or(statuses_address(run), ""));
-    limits_add_amounts(&view.limits, run);
+    snprintf(view.address, sizeof(view.address), "%s", text_or(run_address(run), ""));
+    run_resources_add_own(&view.limits, run);
     return view;
 }
 
@@ -115,8 +118,8 @@ struct node_view node_take_view(struct node *node)
         .runs = xcalloc(node->completed.count + node->runs.count, sizeof(struct run_view)),
     };
     LIST_EACH (completed, &node->completed, struct completed_run, link) {
-        view.runs[view.run_count] = completed->view;
-        view.runs[view.run_count++].description->references++;
+        completed->view.description->references++;
+        view.runs[view.run_count++] = completed->view;
     }
     LIST_EACH (run, &node->runs, struct run, link)
         view.runs[view.run_count++] = view_run(run);
@@ -126,7 +129,7 @@ struct node_view node_take_view(struct node *node)
 void node_view_free(struct node_view *view)
 {
     for (size_t i = 0; i < view->run_count; i++)
-        description_release(view->runs[i].description);
+        history_release_description(view->runs[i].description);
     free(view->runs);
     free(view->id);
     free(view->ip);
@@ -135,13 +138,29 @@ void node_view_free(struct node_view *view)
 
 void history_note_status(struct node *node, struct run *run, const TaskStatus *status)
 {
-    struct milestones *past = &run->milestones;
-    if (past->count == MAX_MILESTONES ||
+    struct past_statuses *past = &run->past_statuses;
+    if (past->count == MAX_PAST_STATUSES ||
         (past->count && past->items[past->count - 1].state == status->state))
         past->count--;
-    past->items[past->count++] = (struct milestone){ status->state, status->timestamp,
-                                                     status->has_healthy, status->healthy };
-    node->counts.status_updates += !run->launch->executor;
+    past->items[past->count++] = (struct past_status){ .state = status->state,
+                                                       .timestamp = status->timestamp,
+                                                       .has_healthy = status->has_healthy,
+                                                       .healthy = status->healthy };
+    if (!run->launch->executor)
+        node->counts.status_updates++;
+}
+
+void history_note_invalid_update(struct node *node)
+{
+    node->counts.invalid_updates++;
+}
+
+void history_note_framework_message(struct node *node, bool was_passed_on)
+{
+    if (was_passed_on)
+        node->counts.framework_messages++;
+    else
+        node->counts.dropped_framework_messages++;
 }
 
 static void count_outcome(struct node_counts *counts, struct outcome_count outcome)
@@ -157,28 +176,34 @@ static void count_outcome(struct node_counts *counts, struct outcome_count outco
     /* An executor can give any reason. The last places are kept for one of each state. */
     if (outcome.has_reason &&
         counts->outcome_count >= MAX_OUTCOMES - mesos__v1__task_state__descriptor.n_values)
-        count_outcome(counts, (struct outcome_count){ outcome.state, .tasks = 1 });
+        count_outcome(counts, (struct outcome_count){ .state = outcome.state, .tasks = 1 });
     else
         counts->outcomes[counts->outcome_count++] = outcome;
 }
 
 void history_note_end(struct node *node, const struct run *run, const RunState *end)
 {
-    bool has_kill_reason = end->state == TASK_KILLED && run->has_kill_reason;
-    node->counts.ended_executors += !run->launch->runs_in;
-    node->counts.launch_errors +=
-        run_has_processes(run) && end->has_reason && end->reason == REASON_CONTAINER_LAUNCH_FAILED;
-    if (!run->launch->executor)
-        count_outcome(&node->counts, (struct outcome_count){
-                                         end->state, has_kill_reason || end->has_reason,
-                                         has_kill_reason ? run->kill_reason : end->reason, 1 });
+    if (!run->launch->runs_in)
+        node->counts.ended_executors++;
+    if (run_has_processes(run) && end->has_reason && end->reason == REASON_CONTAINER_LAUNCH_FAILED)
+        node->counts.launch_errors++;
+    if (run->launch->executor)
+        return;
+    struct outcome_count outcome = {
+        .state = end->state, .has_reason = end->has_reason, .reason = end->reason, .tasks = 1
+    };
+    if (end->state == TASK_KILLED && run->has_kill_reason) {
+        outcome.has_reason = true;
+        outcome.reason = run->kill_reason;
+    }
+    count_outcome(&node->counts, outcome);
 }
 
 static void forget(struct node *node, struct completed_run *completed)
 {
     list_remove(&completed->link);
     user_history_remove(&node->completed_by_user, &completed->user_link);
-    description_release(completed->view.description);
+    history_release_description(completed->view.description);
     free(completed);
 }
 
@@ -187,7 +212,7 @@ void history_note_completed(struct node *node, struct run *run)
     struct run_view view = view_run(run);
     view.is_completed = true;
     if (view.description->launch.length > LARGEST_REMEMBERED_LAUNCH) {
-        description_release(view.description);
+        history_release_description(view.description);
         return;
     }
     struct completed_run *completed = NEW(struct completed_run, .view = view);

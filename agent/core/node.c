@@ -1,13 +1,15 @@
-/* The core's life and turn, and what it hears from the supervisor and the store. */
+/* The core's start, turn and end, and its inputs from the supervisor, the store and the host. */
+#include "agent/core/node.h"
+
 #include <strings.h>
 
 #include "agent/core/checks.h"
+#include "agent/core/executor_limits.h"
 #include "agent/core/executors.h"
 #include "agent/core/history.h"
 #include "agent/core/outbox.h"
 #include "agent/core/records.h"
 #include "agent/core/registration.h"
-#include "agent/core/run_resources.h"
 #include "agent/core/runs.h"
 #include "agent/core/statuses.h"
 #include "agent/core/task_groups.h"
@@ -28,8 +30,10 @@ void node_destroy(struct node *node)
     if (!node)
         return;
     executors_forget(node);
-    LIST_DRAIN (run, &node->runs, struct run, link)
-        run_destroy(node, run);
+    LIST_DRAIN (run, &node->runs, struct run, link) {
+        checks_stop(node, run);
+        records_destroy_run(node, run);
+    }
     history_free(node);
     map_free(&node->runs_by_id);
     timers_free(&node->timers);
@@ -38,8 +42,8 @@ void node_destroy(struct node *node)
     free(node->id);
     free(node->stored_hostname);
     free(node->ip);
-    free(node->store_trouble);
-    free(node->host_trouble);
+    free(node->store_error);
+    free(node->host_error);
     free(node->host_fault);
     free(node);
 }
@@ -50,13 +54,15 @@ void node_set_gpus(struct node *node, const char *const *ids, size_t count)
     node->gpu_count = count;
 }
 
+int node_restore(struct node *node, const AgentRecord *record, struct error *err)
+{
+    return records_restore(node, record, err);
+}
+
 int node_start(struct node *node, struct error *err)
 {
-    LIST_EACH (run, &node->runs, struct run, link) {
-        if (!run_is_whole(run))
-            statuses_salvage(node, run);
-        run->may_be_copy = true;
-    }
+    LIST_EACH (run, &node->runs, struct run, link)
+        run_recover(node, run);
     if (node->stored_hostname && strcasecmp(node->stored_hostname, node->info->hostname) != 0) {
         if (node->runs.count)
             return error_set(err,
@@ -64,7 +70,7 @@ int node_start(struct node *node, struct error *err)
                              "hostname is now %s; start with --hostname=%s until they have ended",
                              node->runs.count, plural(node->runs.count), node->stored_hostname,
                              node->info->hostname, node->stored_hostname);
-        node_store_id(node, NULL);
+        records_store_id(node, NULL);
     }
     /* An executor's limits are those of all its tasks, so every run is linked up first. */
     LIST_EACH (run, &node->runs, struct run, link)
@@ -74,20 +80,12 @@ int node_start(struct node *node, struct error *err)
     return 0;
 }
 
-void node_claim_run(struct node *node, struct run *run)
-{
-    if (!run->may_be_copy)
-        return;
-    run->may_be_copy = false;
-    run_proceed(node, run);
-}
-
 void node_run_started(struct node *node, const char *run_id, uint32_t pid, struct instant now)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
     timers_advance(&node->timers, now);
     if (run) {
-        node_claim_run(node, run);
+        run_claim(node, run);
         run_started(node, run, pid);
         return;
     }
@@ -99,10 +97,8 @@ void node_run_contained(struct node *node, const char *run_id, const char *conta
                         const char *address)
 {
     struct run *run = map_get(&node->runs_by_id, run_id);
-    if (!run)
-        return;
-    replace_string(&run->container_id, container_id);
-    replace_string(&run->address, *address ? address : NULL);
+    if (run)
+        run_set_container(run, container_id, address);
 }
 
 void node_run_busy(struct node *node, const char *run_id, const Activity *activity)
@@ -110,7 +106,7 @@ void node_run_busy(struct node *node, const char *run_id, const Activity *activi
     struct run *run = map_get(&node->runs_by_id, run_id);
     if (!run)
         return;
-    node_claim_run(node, run);
+    run_claim(node, run);
     run_busy(node, run, activity);
 }
 
@@ -135,9 +131,9 @@ void node_run_resized(struct node *node, const char *run_id, enum resize_result 
     if (result == RESIZE_FAILED)
         log_error("limits not changed run=%s reason=%s", run_id, problem);
     if (run && run->executor)
-        limits_note_resized(node, run, result, problem);
-    else if (run && run->pod && result == RESIZED_PARTLY)
-        pod_shrink_later(node, run->pod);
+        executor_take_resize_result(node, run, result, problem);
+    else if (run && run->default_executor && result == RESIZED_PARTLY)
+        task_groups_shrink_later(node, run->default_executor);
 }
 
 void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind,
@@ -152,11 +148,10 @@ void node_run_probed(struct node *node, const char *run_id, enum probe_kind kind
 void node_supervisor_restarted(struct node *node)
 {
     LIST_EACH (run, &node->runs, struct run, link) {
-        run->supervised = false;
         checks_stop(node, run);
         if (run->executor)
-            limits_forget(node, run->executor);
-        run_proceed(node, run);
+            executor_limits_forget(node, run->executor);
+        run_supervise_again(node, run);
     }
 }
 
@@ -167,7 +162,7 @@ void node_committed(struct node *node, uint64_t batch, struct instant now)
     LIST_DRAIN (run, &node->waiting_runs, struct run, waiting_link) {
         if (!journal_is_committed(&node->journal, run->ticket))
             break;
-        run_note_stored(run);
+        statuses_note_stored(run);
         run_proceed(node, run);
     }
 }
@@ -176,9 +171,9 @@ int64_t node_settle(struct node *node, struct instant now)
 {
     timers_advance(&node->timers, now);
     timers_run(&node->timers, node);
-    master_link_leave_if_drained(node);
-    outboxes_send(node);
-    runs_save(node);
+    registration_leave_if_drained(node);
+    outbox_send_all(node);
+    records_save_runs(node);
     journal_end_batch(&node->journal);
     return timers_deadline(&node->timers);
 }
@@ -211,4 +206,35 @@ bool node_run_is_live(const struct node *node, const char *run_id)
 {
     const struct run *run = map_get(&node->runs_by_id, run_id);
     return run && !run_has_ended(run);
+}
+
+void node_set_store_trouble(struct node *node, const char *error)
+{
+    replace_string(&node->store_error, error);
+    registration_send_health(node);
+}
+
+void node_set_host_health(struct node *node, const char *error, const char *fault)
+{
+    if (text_equal(node->host_error, error) && text_equal(node->host_fault, fault))
+        return;
+    if (error || fault)
+        log_warn("host is unwell reason=this agent %s", text_or(fault, error));
+    else
+        log_info("host is well");
+    replace_string(&node->host_error, error);
+    replace_string(&node->host_fault, fault);
+    registration_send_health(node);
+}
+
+void node_announce_stop(struct node *node)
+{
+    registration_announce_stop(node);
+}
+
+void node_shut_down(struct node *node, struct instant now)
+{
+    timers_advance(&node->timers, now);
+    if (node->phase == NODE_WORKING)
+        registration_drain(node, SHUTDOWN_CAUSE);
 }

@@ -1,11 +1,11 @@
 #include "agent/core/outbox.h"
 
+#include "agent/core/executor_limits.h"
 #include "agent/core/records.h"
-#include "agent/core/run_resources.h"
 
-enum { MAX_OUTBOX_BYTES = 4 * MAX_EXECUTOR_PAYLOAD, LETTER_OVERHEAD = 256 };
+enum { MAX_OUTBOX_BYTES = 4 * MAX_EXECUTOR_PAYLOAD, EVENT_OVERHEAD = 256 };
 
-struct letter {
+struct queued_event {
     ExecutorEvent *event; /* NULL for a LAUNCH, which is not copied because it can be large */
     struct run *task;
     size_t size;
@@ -13,31 +13,34 @@ struct letter {
     struct link link;
 };
 
-static struct letter *post(struct node *node, struct executor *executor, struct letter letter)
+static struct queued_event *enqueue(struct node *node, struct executor *executor,
+                                    struct queued_event queued)
 {
-    struct letter *posted = xmemdup(&letter, sizeof(letter));
-    posted->ticket = journal_ticket(&node->journal);
-    executor->outbox_bytes += posted->size;
-    list_append(&executor->outbox, &posted->link);
+    assert(executor->stream);
+    struct queued_event *copy = xmemdup(&queued, sizeof(queued));
+    copy->ticket = journal_ticket(&node->journal);
+    executor->outbox_bytes += copy->size;
+    list_append(&executor->outbox, &copy->link);
     list_append(&node->sending_executors, &executor->sending_link);
-    return posted;
+    return copy;
 }
 
-static void discard(struct executor *executor, struct letter *letter)
+static void discard(struct executor *executor, struct queued_event *queued)
 {
-    if (letter->task)
-        letter->task->launch_letter = NULL;
-    executor->outbox_bytes -= letter->size;
-    list_remove(&letter->link);
-    pb_free(letter->event);
-    free(letter);
+    if (queued->task)
+        queued->task->queued_launch = NULL;
+    executor->outbox_bytes -= queued->size;
+    list_remove(&queued->link);
+    pb_free(queued->event);
+    free(queued);
 }
 
 void outbox_add(struct node *node, struct executor *executor, const ExecutorEvent *event)
 {
-    size_t size = protobuf_c_message_get_packed_size(&event->base) + LETTER_OVERHEAD;
+    size_t size = protobuf_c_message_get_packed_size(&event->base) + EVENT_OVERHEAD;
     if (executor->stream)
-        post(node, executor, (struct letter){ .event = pb_clone(event, NULL), .size = size });
+        enqueue(node, executor,
+                (struct queued_event){ .event = pb_clone(event, NULL), .size = size });
 }
 
 bool outbox_offer(struct node *node, struct executor *executor, const ExecutorEvent *event)
@@ -48,23 +51,22 @@ bool outbox_offer(struct node *node, struct executor *executor, const ExecutorEv
     return true;
 }
 
-/* Stored first: an agent that restarted and handed the task over again would run it twice. */
+/* The handover is stored before it happens, because an agent that restarted and handed the task
+ * over again would run it twice. */
 void outbox_add_launch(struct node *node, struct run *task)
 {
     if (!task->executor->stream)
         return;
-    task->started = true;
-    run_mark_unsaved(node, task);
-    task->launch_letter = post(node, task->executor, (struct letter){ .task = task });
+    records_set_started(node, task, true);
+    task->queued_launch = enqueue(node, task->executor, (struct queued_event){ .task = task });
 }
 
 void outbox_withdraw_launch(struct node *node, struct run *task)
 {
-    if (!task->launch_letter)
+    if (!task->queued_launch)
         return;
-    discard(task->executor, task->launch_letter);
-    task->started = false;
-    run_mark_unsaved(node, task);
+    discard(task->executor, task->queued_launch);
+    records_set_started(node, task, false);
 }
 
 void outbox_open(struct node *node, struct executor *executor, void *stream)
@@ -76,20 +78,22 @@ void outbox_open(struct node *node, struct executor *executor, void *stream)
         MSG(ExecutorEventSubscribed, .executor_info = launch->executor,
             .framework_info = launch->framework->info, .agent_info = &agent,
             .container_id = MSG(ContainerID, .value = launch->run_id));
+    assert(!executor->stream && !executor->outbox.count);
     executor->stream = stream;
-    executor->stream_is_full =
-        !node->io.send_event(stream, EXECUTOR_EVENT(SUBSCRIBED, .subscribed = subscribed));
+    bool has_room =
+        node->io.send_event(stream, EXECUTOR_EVENT(SUBSCRIBED, .subscribed = subscribed));
+    executor->stream_is_full = !has_room;
 }
 
 void outbox_close(struct node *node, struct executor *executor)
 {
     executor->stream = NULL;
     list_remove(&executor->sending_link);
-    LIST_DRAIN (letter, &executor->outbox, struct letter, link) {
-        if (letter->task)
-            outbox_withdraw_launch(node, letter->task);
+    LIST_DRAIN (queued, &executor->outbox, struct queued_event, link) {
+        if (queued->task)
+            outbox_withdraw_launch(node, queued->task);
         else
-            discard(executor, letter);
+            discard(executor, queued);
     }
 }
 
@@ -99,15 +103,16 @@ void outbox_resume(struct node *node, struct executor *executor)
     list_append(&node->sending_executors, &executor->sending_link);
 }
 
-/* Takes the letters of the rest of the task's group along. They were posted with it. */
+/* Sends the rest of the task's group in the same event, since those were queued right after it.
+ * Returns whether the stream has room for more. */
 static bool send_launch(struct node *node, struct executor *executor, const struct run *first)
 {
     AUTO_ARENA struct arena arena = { 0 };
     TaskGroupInfo *group = MSG(TaskGroupInfo);
     TaskInfo *lone = NULL;
-    for (const struct link *at = &first->launch_letter->link; at;) {
-        struct letter *letter = CONTAINER_OF(at, struct letter, link);
-        const struct run *run = letter->task;
+    for (const struct link *at = &first->queued_launch->link; at;) {
+        struct queued_event *queued = CONTAINER_OF(at, struct queued_event, link);
+        const struct run *run = queued->task;
         if (run != first &&
             !(run && first->launch->group && text_equal(run->launch->group, first->launch->group)))
             break;
@@ -117,7 +122,7 @@ static bool send_launch(struct node *node, struct executor *executor, const stru
         lone = task;
         at = at->next;
         if (run != first)
-            discard(executor, letter);
+            discard(executor, queued);
     }
     executor->has_had_task = true;
     return node->io.send_event(
@@ -128,24 +133,24 @@ static bool send_launch(struct node *node, struct executor *executor, const stru
             : EXECUTOR_EVENT(LAUNCH, .launch = MSG(ExecutorEventLaunch, .task = lone)));
 }
 
-static void send_letters(struct node *node, struct executor *executor)
+static void send_queued(struct node *node, struct executor *executor)
 {
-    LIST_DRAIN (letter, &executor->outbox, struct letter, link) {
+    LIST_DRAIN (queued, &executor->outbox, struct queued_event, link) {
         if (executor->stream_is_full)
             break;
-        if (!journal_is_committed(&node->journal, letter->ticket) ||
-            (letter->task && !limits_are_in_force(node, executor)))
+        if (!journal_is_committed(&node->journal, queued->ticket) ||
+            (queued->task && !executor_limits_ensure(node, executor)))
             return;
-        executor->stream_is_full = letter->task
-                                       ? !send_launch(node, executor, letter->task)
-                                       : !node->io.send_event(executor->stream, letter->event);
-        discard(executor, letter);
+        bool has_room = queued->task ? send_launch(node, executor, queued->task)
+                                     : node->io.send_event(executor->stream, queued->event);
+        executor->stream_is_full = !has_room;
+        discard(executor, queued);
     }
     list_remove(&executor->sending_link);
 }
 
-void outboxes_send(struct node *node)
+void outbox_send_all(struct node *node)
 {
     LIST_EACH (executor, &node->sending_executors, struct executor, sending_link)
-        send_letters(node, executor);
+        send_queued(node, executor);
 }

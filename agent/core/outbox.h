@@ -4,18 +4,20 @@
 
 #include "agent/core/internal.h"
 
-/* Each does nothing unless the executor is subscribed. */
+/* Queues a copy of the event. This and the next two do nothing unless the executor is
+ * subscribed. */
 void outbox_add(struct node *node, struct executor *executor, const ExecutorEvent *event);
-/* The same, but returns false rather than keep yet more for an executor that is not reading. */
+/* Returns false, and queues nothing, if too much already waits for the executor. */
 bool outbox_offer(struct node *node, struct executor *executor, const ExecutorEvent *event);
-/* Marks the task as handed over. */
+/* Queues the task's LAUNCH, and marks the task as handed over. */
 void outbox_add_launch(struct node *node, struct run *task);
-/* Undoes that, if the LAUNCH has not left yet. */
+/* Undoes outbox_add_launch, if the LAUNCH has not left yet. */
 void outbox_withdraw_launch(struct node *node, struct run *task);
 
 /* Sends SUBSCRIBED. The outbox must be closed. */
 void outbox_open(struct node *node, struct executor *executor, void *stream);
 /* Forgets the stream, and what was waiting for it. */
 void outbox_close(struct node *node, struct executor *executor);
+/* Call this when a full stream has room again. */
 void outbox_resume(struct node *node, struct executor *executor);
-void outboxes_send(struct node *node);
+void outbox_send_all(struct node *node);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "agent/core/checks.h"
 #include "agent/core/history.h"
 
 static const char ID_SETTING[] = "agent_id";
@@ -13,7 +12,7 @@ static const char EPOCH_SETTING[] = "epoch";
 #define RECORD(table, erasing, ...) \
     MSG(AgentRecord, SET(erase, erasing), .row_case = AGENT_RECORD_ROW_##table, __VA_ARGS__)
 
-struct run *run_create(struct node *node, const RunLaunch *launch, const char *boot_id)
+struct run *records_create_run(struct node *node, const RunLaunch *launch, const char *boot_id)
 {
     struct run *run = NEW(struct run, .launch = pb_clone(launch, NULL), .boot_id = xstrdup(boot_id),
                           .stored_state = TASK_STAGING);
@@ -22,7 +21,7 @@ struct run *run_create(struct node *node, const RunLaunch *launch, const char *b
     return run;
 }
 
-/* The status at `index` of the queue. */
+/* Writes or erases the row of the status at `index` in the queue. */
 static void write_status(struct node *node, const struct run *run, size_t index, bool erase)
 {
     uint32_t sequence = run->acknowledged + 1 + (uint32_t)index;
@@ -34,14 +33,15 @@ static void write_status(struct node *node, const struct run *run, size_t index,
                                          .status = erase ? NULL : run->statuses[index])));
 }
 
-void run_queue_status(struct node *node, struct run *run, const TaskStatus *status)
+void records_queue_status(struct node *node, struct run *run, const TaskStatus *status)
 {
     run->statuses = xreallocarray(run->statuses, run->status_count + 1, sizeof(TaskStatus *));
     run->statuses[run->status_count] = pb_clone(status, NULL);
-    write_status(node, run, run->status_count++, false);
+    write_status(node, run, run->status_count, false);
+    run->status_count++;
 }
 
-void run_drop_statuses(struct node *node, struct run *run, size_t count)
+void records_drop_statuses(struct node *node, struct run *run, size_t count)
 {
     if (!count)
         return;
@@ -54,7 +54,13 @@ void run_drop_statuses(struct node *node, struct run *run, size_t count)
     memmove(run->statuses, run->statuses + count, run->status_count * sizeof(TaskStatus *));
 }
 
-bool run_is_whole(const struct run *run)
+void records_skip_statuses(struct node *node, struct run *run, uint32_t skipped)
+{
+    records_drop_statuses(node, run, run->status_count);
+    run->acknowledged += skipped;
+}
+
+bool records_run_is_whole(const struct run *run)
 {
     for (size_t i = 0; i < run->status_count; i++) {
         if (!run->statuses[i])
@@ -63,8 +69,9 @@ bool run_is_whole(const struct run *run)
     return run->latest != NULL;
 }
 
-void run_destroy(struct node *node, struct run *run)
+void records_destroy_run(struct node *node, struct run *run)
 {
+    assert(!run->checking && !run->executor);
     map_remove(&node->runs_by_id, run->launch->run_id);
     list_remove(&run->link);
     list_remove(&run->unsaved_link);
@@ -72,14 +79,13 @@ void run_destroy(struct node *node, struct run *run)
     list_remove(&run->executor_link);
     LIST_DRAIN (member, &run->members, struct run, executor_link) {
         list_remove(&member->executor_link);
-        member->pod = NULL;
+        member->default_executor = NULL;
     }
-    checks_stop(node, run);
     timer_stop(&node->timers, &run->review);
     timer_stop(&node->timers, &run->resend);
     for (size_t i = 0; i < run->status_count; i++)
         pb_free(run->statuses[i]);
-    description_release(run->description);
+    history_release_description(run->description);
     pb_free(run->launch);
     pb_free(run->latest);
     pb_free(run->activity);
@@ -93,7 +99,7 @@ void run_destroy(struct node *node, struct run *run)
     free(run);
 }
 
-void run_store_launch(struct node *node, const struct run *run)
+void records_store_launch(struct node *node, const struct run *run)
 {
     RunLaunch *launch = run->launch;
     journal_write(
@@ -105,13 +111,19 @@ void run_store_launch(struct node *node, const struct run *run)
                            .launch = launch, .gpus = run->gpus)));
 }
 
-void run_mark_unsaved(struct node *node, struct run *run)
+void records_mark_unsaved(struct node *node, struct run *run)
 {
     journal_open_batch(&node->journal);
     list_append(&node->unsaved_runs, &run->unsaved_link);
 }
 
-void runs_save(struct node *node)
+void records_set_started(struct node *node, struct run *run, bool started)
+{
+    run->started = started;
+    records_mark_unsaved(node, run);
+}
+
+void records_save_runs(struct node *node)
 {
     LIST_DRAIN (run, &node->unsaved_runs, struct run, unsaved_link) {
         ProgressRow *row =
@@ -125,27 +137,20 @@ void runs_save(struct node *node)
     }
 }
 
-void run_note_stored(struct run *run)
-{
-    run->stored_state = run->latest->state;
-    run->stored_sequence = run->acknowledged + (uint32_t)run->status_count;
-    list_remove(&run->waiting_link);
-}
-
-void run_erase(struct node *node, struct run *run)
+void records_erase_run(struct node *node, struct run *run)
 {
     if (run->launch->attachment && node->io.drop_spool)
         node->io.drop_spool(node->io.context, run->launch->run_id);
-    run_drop_statuses(node, run, run->status_count);
+    records_drop_statuses(node, run, run->status_count);
     journal_write(&node->journal,
                   RECORD(RUNS, true, .runs = MSG(RunRow, .run_id = run->launch->run_id)));
     journal_write(
         &node->journal,
         RECORD(PROGRESS, true, .progress = MSG(ProgressRow, .run_id = run->launch->run_id)));
-    run_destroy(node, run);
+    records_destroy_run(node, run);
 }
 
-void node_store_id(struct node *node, const char *id)
+void records_store_id(struct node *node, const char *id)
 {
     replace_string(&node->id, id);
     journal_write(
@@ -156,7 +161,7 @@ void node_store_id(struct node *node, const char *id)
                                                          .value = node->info->hostname)));
 }
 
-void node_store_epoch(struct node *node, uint64_t epoch)
+void records_store_epoch(struct node *node, uint64_t epoch)
 {
     AUTO_FREE char *text = xasprintf("%" PRIu64, epoch);
     node->epoch = epoch;
@@ -165,7 +170,7 @@ void node_store_epoch(struct node *node, uint64_t epoch)
         RECORD(SETTINGS, false, .settings = MSG(SettingRow, .name = EPOCH_SETTING, .value = text)));
 }
 
-void node_store_stamp(struct node *node, int64_t stamp)
+void records_store_stamp(struct node *node, int64_t stamp)
 {
     if (stamp == node->stamp)
         return;
@@ -192,7 +197,8 @@ static int restore_progress(struct node *node, const ProgressRow *row, struct er
         buf_puts(&run->recent_uuids, row->recent_uuids);
     run->status_count = row->unacknowledged;
     run->statuses = xcalloc(run->status_count, sizeof(TaskStatus *));
-    run_note_stored(run);
+    run->stored_state = run->latest->state;
+    run->stored_sequence = run->acknowledged + (uint32_t)run->status_count;
     return 0;
 }
 
@@ -211,11 +217,12 @@ static int restore_launch(struct node *node, const RunRow *row, struct error *er
     if (!row->launch || !row->launch->framework->info->id ||
         !text_equal(row->launch->run_id, row->run_id))
         return error_set(err, "its launch is missing or damaged");
-    run_create(node, row->launch, row->boot_id)->gpus = xstrdup(row->gpus);
+    struct run *run = records_create_run(node, row->launch, row->boot_id);
+    run->gpus = xstrdup(row->gpus);
     return 0;
 }
 
-int node_restore(struct node *node, const AgentRecord *record, struct error *err)
+int records_restore(struct node *node, const AgentRecord *record, struct error *err)
 {
     if (record->row_case == AGENT_RECORD_ROW_RUNS)
         return restore_launch(node, record->runs, err);

@@ -19,22 +19,6 @@ static const char *noun(const struct run *run)
     return run->launch->executor ? "executor" : "task";
 }
 
-bool run_has_ended(const struct run *run)
-{
-    return task_state_is_terminal(run->latest->state);
-}
-
-/* A task in a custom executor. */
-static bool is_guest(const struct run *run)
-{
-    return run->launch->runs_in && !run->launch->runs_in->is_default;
-}
-
-bool run_has_processes(const struct run *run)
-{
-    return !is_guest(run) && !run_is_pod(run);
-}
-
 static void finish_unstarted(struct node *node, struct run *run, TaskState state,
                              TaskStatusReason reason, const char *message)
 {
@@ -44,7 +28,7 @@ static void finish_unstarted(struct node *node, struct run *run, TaskState state
                SOURCE_AGENT);
 }
 
-static void fail_for_want_of_gpus(struct node *node, struct run *run)
+static void fail_without_gpus(struct node *node, struct run *run)
 {
     AUTO_FREE char *message = xasprintf(
         "Too few GPUs are known to be free on %s: its --gpu_devices, or what NVML finds, changed "
@@ -53,7 +37,7 @@ static void fail_for_want_of_gpus(struct node *node, struct run *run)
     finish_unstarted(node, run, TASK_FAILED, REASON_CONTAINER_LAUNCH_FAILED, message);
 }
 
-static void drop_for_want_of_disk(struct node *node, struct run *run, const char *problem)
+static void drop_for_bad_volume(struct node *node, struct run *run, const char *problem)
 {
     AUTO_FREE char *message =
         xasprintf("Its volume cannot be used on %s: %s", node->info->hostname, problem);
@@ -63,24 +47,23 @@ static void drop_for_want_of_disk(struct node *node, struct run *run, const char
 void run_launch(struct node *node, const RunLaunch *launch)
 {
     struct error err;
-    struct run *run = run_create(node, launch, node->boot_id);
-    bool has_gpus = limits_assign_gpus(node, run);
+    struct run *run = records_create_run(node, launch, node->boot_id);
+    bool has_gpus = run_resources_assign_gpus(node, run);
     run->never_supervised = true;
-    run_store_launch(node, run);
+    records_store_launch(node, run);
     /* Only its executor may say that a task is starting. */
-    if (is_guest(run)) {
-        run->latest = pb_clone(MSG(RunState, .state = TASK_STAGING), NULL);
-        run_mark_unsaved(node, run);
-    } else {
-        statuses_add(node, run,
-                     MSG(RunState, .state = run_is_pod(run) ? TASK_RUNNING : TASK_STARTING),
-                     SOURCE_EXECUTOR);
-    }
+    if (run_is_in_custom_executor(run))
+        statuses_stage(node, run);
+    else
+        statuses_add(
+            node, run,
+            MSG(RunState, .state = run_is_default_executor(run) ? TASK_RUNNING : TASK_STARTING),
+            SOURCE_EXECUTOR);
     if (volumes_check(node->info, launch, &err) < 0)
-        drop_for_want_of_disk(node, run, err.text);
+        drop_for_bad_volume(node, run, err.text);
     executors_take(node, run);
     if (!has_gpus && !run_has_ended(run))
-        fail_for_want_of_gpus(node, run);
+        fail_without_gpus(node, run);
 }
 
 static void signal_supervisor(struct node *node, const struct run *run)
@@ -93,7 +76,7 @@ static void signal_supervisor(struct node *node, const struct run *run)
         node->io.kill(node->io.context, run->launch->run_id, run->kill_grace_ms);
 }
 
-static void look_after_processes(struct node *node, struct run *run)
+static void supervise_or_release(struct node *node, struct run *run)
 {
     if (task_state_is_terminal(run->stored_state)) {
         node->io.release(node->io.context, run->launch->run_id);
@@ -102,7 +85,7 @@ static void look_after_processes(struct node *node, struct run *run)
         /* After a reboot the supervisor's record may be lost, and with it the proof of a start. */
         bool may_start = (run->never_supervised || !run->started) && !run->kill_cause &&
                          text_equal(run->boot_id, node->boot_id);
-        AUTO_LIMITS struct limits limits = limits_of(run);
+        AUTO_LIMITS struct limits limits = run_resources_limits(run);
         run->supervised = true;
         run->never_supervised = false;
         node->io.supervise(node->io.context, run->launch, &limits, may_start);
@@ -113,8 +96,29 @@ static void look_after_processes(struct node *node, struct run *run)
 void run_proceed(struct node *node, struct run *run)
 {
     if (run_has_processes(run))
-        look_after_processes(node, run);
+        supervise_or_release(node, run);
     statuses_send(node, run);
+}
+
+void run_supervise_again(struct node *node, struct run *run)
+{
+    run->supervised = false;
+    run_proceed(node, run);
+}
+
+void run_recover(struct node *node, struct run *run)
+{
+    if (!records_run_is_whole(run))
+        statuses_salvage(node, run);
+    run->may_be_copy = true;
+}
+
+void run_claim(struct node *node, struct run *run)
+{
+    if (!run->may_be_copy)
+        return;
+    run->may_be_copy = false;
+    run_proceed(node, run);
 }
 
 static void note_end(struct node *node, struct run *run, const RunState *end)
@@ -125,14 +129,13 @@ static void note_end(struct node *node, struct run *run, const RunState *end)
               text_or(end->message, ""));
     history_note_end(node, run, end);
     checks_stop(node, run);
-    timer_stop(&node->timers, &run->review);
-    if (run->pod)
-        pod_release(node, run, end);
+    task_groups_release(node, run, end);
     executors_release(node, run, end);
 }
 
 void run_finish(struct node *node, struct run *run, const RunState *end, TaskStatusSource source)
 {
+    assert(task_state_is_terminal(end->state));
     note_end(node, run, end);
     statuses_add(node, run, end, source);
 }
@@ -155,14 +158,14 @@ static void kill_before_start(struct node *node, struct run *run)
     finish_unstarted(node, run, TASK_KILLED, REASON_TASK_KILLED_DURING_LAUNCH, message);
 }
 
-/* -1 where that is up to an executor. */
+/* Returns -1 for a task in a custom executor, which chooses the period itself. */
 static int64_t own_grace_ms(const struct node *node, const struct run *run)
 {
     const RunLaunch *launch = run->launch;
     const KillPolicy *policy = launch->task->kill_policy;
     if (launch->executor)
         return executor_grace_ms(node, launch->executor);
-    if (is_guest(run))
+    if (run_is_in_custom_executor(run))
         return -1;
     return policy && policy->grace_period ? duration_to_ms(policy->grace_period) : DEFAULT_GRACE_MS;
 }
@@ -180,21 +183,23 @@ void run_kill(struct node *node, struct run *run, const char *cause, int64_t gra
     grace_ms = grace_ms >= 0 ? grace_ms : own_grace_ms(node, run);
     if (is_first)
         run->kill_cause = xstrdup(cause);
-    if (is_first || is_guest(run) || grace_ms < run->kill_grace_ms)
+    if (is_first || run_is_in_custom_executor(run) || grace_ms < run->kill_grace_ms)
         run->kill_grace_ms = grace_ms;
     outbox_withdraw_launch(node, run);
     checks_stop(node, run);
-    if (run_is_pod(run)) {
-        run_mark_unsaved(node, run);
-        pod_kill(node, run);
+    if (run_is_default_executor(run)) {
+        records_mark_unsaved(node, run);
+        task_groups_kill_executor(node, run);
         return;
     }
-    if (is_guest(run) ? !run->started : run->never_supervised) {
+    bool cannot_have_started =
+        run_is_in_custom_executor(run) ? !run->started : run->never_supervised;
+    if (cannot_have_started) {
         kill_before_start(node, run);
         return;
     }
-    run_mark_unsaved(node, run);
-    if (is_guest(run))
+    records_mark_unsaved(node, run);
+    if (run_is_in_custom_executor(run))
         executor_pass_on_kill(node, run);
     else
         signal_supervisor(node, run);
@@ -203,14 +208,25 @@ void run_kill(struct node *node, struct run *run, const char *cause, int64_t gra
         statuses_add(node, run, MSG(RunState, .state = TASK_KILLING), SOURCE_EXECUTOR);
 }
 
+void run_set_kill_reason(struct run *run, TaskStatusReason reason)
+{
+    if (run->kill_cause)
+        return;
+    run->has_kill_reason = true;
+    run->kill_reason = reason;
+}
+
 void run_kill_for(struct node *node, struct run *run, TaskStatusReason reason, const char *cause,
                   int64_t grace_ms)
 {
-    if (!run->kill_cause) {
-        run->has_kill_reason = true;
-        run->kill_reason = reason;
-    }
+    run_set_kill_reason(run, reason);
     run_kill(node, run, cause, grace_ms);
+}
+
+void run_set_container(struct run *run, const char *container_id, const char *address)
+{
+    replace_string(&run->container_id, container_id);
+    replace_string(&run->address, *address ? address : NULL);
 }
 
 void run_busy(struct node *node, struct run *run, const Activity *activity)
@@ -233,8 +249,7 @@ void run_started(struct node *node, struct run *run, uint32_t pid)
     checks_start(node, run);
     if (run->started)
         return;
-    run->started = true;
-    run_mark_unsaved(node, run);
+    records_set_started(node, run, true);
     if (run->latest->state == TASK_STARTING && !run->executor)
         statuses_add(node, run, MSG(RunState, .state = TASK_RUNNING), SOURCE_EXECUTOR);
 }
@@ -253,6 +268,18 @@ static void describe_exit(struct buf *message, const struct run *run, const stru
         buf_printf(message, "; killed %s", text_or(run->kill_cause, "on request"));
     if (text_is_set(end->message))
         buf_printf(message, "; %s", end->message);
+}
+
+static TaskStatusReason reason_of_limit(const struct run_end *end)
+{
+    switch (end->verdict) {
+    case VERDICT_TIME:
+        return REASON_MAX_COMPLETION_TIME_REACHED;
+    case VERDICT_DISK:
+        return REASON_CONTAINER_LIMITATION_DISK;
+    default:
+        return REASON_CONTAINER_LIMITATION_MEMORY;
+    }
 }
 
 static void exited(struct node *node, struct run *run, const struct run_end *end)
@@ -275,16 +302,17 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
     } else if (end->verdict) {
         buf_puts(&message, end->message);
         state->has_reason = end->verdict != VERDICT_HOST_MEMORY;
-        state->reason = end->verdict == VERDICT_TIME   ? REASON_MAX_COMPLETION_TIME_REACHED
-                        : end->verdict == VERDICT_DISK ? REASON_CONTAINER_LIMITATION_DISK
-                                                       : REASON_CONTAINER_LIMITATION_MEMORY;
+        state->reason = reason_of_limit(end);
     } else if (killed && is_over_disk(run)) {
         buf_printf(&message, "Disk limit exceeded: killed %s", run->kill_cause);
         state->has_reason = true;
         state->reason = run->kill_reason;
     } else {
         describe_exit(&message, run, end, killed);
-        state->state = killed ? TASK_KILLED : status == 0 ? TASK_FINISHED : TASK_FAILED;
+        if (killed)
+            state->state = TASK_KILLED;
+        else if (status == 0)
+            state->state = TASK_FINISHED;
     }
     state->message = message.data;
     bool is_limitation = state->has_reason && end->verdict != VERDICT_TIME;
@@ -297,9 +325,11 @@ static void failed_to_start(struct node *node, struct run *run, const struct run
         xasprintf("Cannot start the %s on %s: %s", noun(run), node->info->hostname, end->message);
     Outcome *outcome = MSG(Outcome, MAYBE(exit_code, end->status != 0, end->status),
                            SET(output_bytes, 0), MAYBE(input_bytes, end->had_input, 0));
-    TaskStatusReason reason = end->verdict == VERDICT_INVALID  ? REASON_TASK_INVALID
-                              : end->verdict == VERDICT_MEMORY ? REASON_CONTAINER_LIMITATION_MEMORY
-                                                               : REASON_CONTAINER_LAUNCH_FAILED;
+    TaskStatusReason reason = REASON_CONTAINER_LAUNCH_FAILED;
+    if (end->verdict == VERDICT_INVALID)
+        reason = REASON_TASK_INVALID;
+    else if (end->verdict == VERDICT_MEMORY)
+        reason = REASON_CONTAINER_LIMITATION_MEMORY;
     run_finish(node, run,
                MSG(RunState, .state = TASK_FAILED, SET(reason, reason), .message = message,
                    .outcome = outcome),

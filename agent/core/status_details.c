@@ -1,9 +1,12 @@
 #include "agent/core/status_details.h"
 
+#include <sys/wait.h>
+
 #include "common/codec/json.h"
 #include "common/model/container_info.h"
 
-void containers_describe_network(const struct run *run, NetworkInfo *network, struct arena *arena)
+/* Adds the name of the network and the mapped ports, if the container has its own address. */
+static void describe_network(const struct run *run, NetworkInfo *network, struct arena *arena)
 {
     const ContainerInfo *container = launch_container(run->launch);
     if (!container || !run->address)
@@ -12,6 +15,30 @@ void containers_describe_network(const struct run *run, NetworkInfo *network, st
     network->name = container->n_network_infos ? container->network_infos[0]->name : NULL;
     network->port_mappings = ports.items;
     network->n_port_mappings = ports.count;
+}
+
+ContainerStatus *status_details_container(const struct node *node, const struct run *run,
+                                          struct arena *arena)
+{
+    const ExecutorName *runs_in = run->launch->runs_in;
+    const struct run *with_processes =
+        runs_in && !runs_in->is_default ? map_get(&node->runs_by_id, runs_in->run_id) : run;
+    uint32_t pid = with_processes ? with_processes->pid : 0;
+    NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
+    const char *ip = text_or(run_address(run), node->ip);
+    if (ip)
+        PB_APPEND(arena, network, ip_addresses,
+                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = ip));
+    describe_network(run, network, arena);
+    ContainerStatus *container = ARENA_MSG(
+        arena, ContainerStatus, MAYBE(executor_pid, pid != 0, pid),
+        .container_id = ARENA_MSG(arena, ContainerID,
+                                  .value = runs_in ? runs_in->run_id : run->launch->run_id));
+    if (runs_in && runs_in->is_default)
+        container->container_id = ARENA_MSG(arena, ContainerID, .value = run->launch->run_id,
+                                            .parent = container->container_id);
+    PB_APPEND(arena, container, network_infos, network);
+    return container;
 }
 
 static void write_ports(struct buf *out, const ContainerInfo *container, struct arena *arena)
@@ -28,7 +55,7 @@ static void write_ports(struct buf *out, const ContainerInfo *container, struct 
     buf_putc(out, '}');
 }
 
-void containers_add_inspection(const struct run *run, TaskStatus *status, struct arena *arena)
+void status_details_add_inspection(const struct run *run, TaskStatus *status, struct arena *arena)
 {
     const ContainerInfo *container = launch_container(run->launch);
     AUTO_BUF struct buf out = { 0 };
@@ -53,4 +80,58 @@ void containers_add_inspection(const struct run *run, TaskStatus *status, struct
     buf_puts(&out, "}}]");
     status->has_data = true;
     status->data = (ProtobufCBinaryData){ out.length, arena_copy(arena, out.data, out.length) };
+}
+
+static const char *exceeded_resource(TaskStatusReason reason)
+{
+    switch (reason) {
+    case REASON_CONTAINER_LIMITATION_MEMORY:
+        return "mem";
+    case REASON_CONTAINER_LIMITATION_DISK:
+        return "disk";
+    default:
+        return NULL;
+    }
+}
+
+TaskResourceLimitation *status_details_limitation(const TaskInfo *task, const RunState *state,
+                                                  struct arena *arena)
+{
+    const char *name = state->has_reason ? exceeded_resource(state->reason) : NULL;
+    if (!name)
+        return NULL;
+    TaskResourceLimitation *limitation = ARENA_MSG(arena, TaskResourceLimitation);
+    for (size_t i = 0; i < task->n_resources; i++) {
+        if (text_equal(task->resources[i]->name, name))
+            PB_APPEND(arena, limitation, resources, task->resources[i]);
+    }
+    return limitation;
+}
+
+CheckStatusInfo *status_details_check(const CheckInfo *check, const struct probe_result *result,
+                                      struct arena *arena)
+{
+    CheckStatusInfo *status = ARENA_MSG(arena, CheckStatusInfo, SET(type, check->type));
+    bool has_answer = result && result->has_answer;
+    int code = has_answer ? result->code : 0;
+    if (check->type == CHECK_INFO_TYPE_COMMAND)
+        status->command =
+            ARENA_MSG(arena, CheckStatusInfoCommand,
+                      MAYBE(exit_code, has_answer && WIFEXITED(code), WEXITSTATUS(code)));
+    else if (check->type == CHECK_INFO_TYPE_HTTP)
+        status->http =
+            ARENA_MSG(arena, CheckStatusInfoHttp, MAYBE(status_code, has_answer, (uint32_t)code));
+    else
+        status->tcp = ARENA_MSG(arena, CheckStatusInfoTcp,
+                                MAYBE(succeeded, result && !result->timed_out, has_answer));
+    return status;
+}
+
+CheckStatusInfo *status_details_last_check(const struct run *run, struct arena *arena)
+{
+    const CheckInfo *check = run->launch->task->check;
+    if (!check || !run_has_processes(run))
+        return NULL;
+    return run->latest && run->latest->check_status ? pb_clone(run->latest->check_status, arena)
+                                                    : status_details_check(check, NULL, arena);
 }

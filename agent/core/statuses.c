@@ -1,6 +1,5 @@
 #include "agent/core/statuses.h"
 
-#include "agent/core/checks.h"
 #include "agent/core/history.h"
 #include "agent/core/records.h"
 #include "agent/core/status_details.h"
@@ -8,52 +7,9 @@
 
 enum { FIRST_RESEND_MS = 10 * SECOND_MS, MAX_RESEND_MS = 10 * MINUTE_MS };
 
-const char *statuses_address(const struct run *run)
-{
-    return text_or(run->address, run->latest ? run->latest->address : NULL);
-}
-
-static ContainerStatus *container_status(const struct node *node, const struct run *run,
-                                         struct arena *arena)
-{
-    const ExecutorName *host = run->launch->runs_in;
-    const struct run *owner =
-        host && !host->is_default ? map_get(&node->runs_by_id, host->run_id) : run;
-    uint32_t pid = owner ? owner->pid : 0;
-    NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
-    const char *ip = text_or(statuses_address(run), node->ip);
-    if (ip)
-        PB_APPEND(arena, network, ip_addresses,
-                  ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = ip));
-    containers_describe_network(run, network, arena);
-    ContainerStatus *container =
-        ARENA_MSG(arena, ContainerStatus, MAYBE(executor_pid, pid != 0, pid),
-                  .container_id = ARENA_MSG(arena, ContainerID,
-                                            .value = host ? host->run_id : run->launch->run_id));
-    if (host && host->is_default)
-        container->container_id = ARENA_MSG(arena, ContainerID, .value = run->launch->run_id,
-                                            .parent = container->container_id);
-    PB_APPEND(arena, container, network_infos, network);
-    return container;
-}
-
-static TaskResourceLimitation *limitation(const TaskInfo *task, TaskStatusReason reason,
-                                          struct arena *arena)
-{
-    const char *name = reason == REASON_CONTAINER_LIMITATION_MEMORY ? "mem"
-                       : reason == REASON_CONTAINER_LIMITATION_DISK ? "disk"
-                                                                    : NULL;
-    TaskResourceLimitation *found = name ? ARENA_MSG(arena, TaskResourceLimitation) : NULL;
-    for (size_t i = 0; name && i < task->n_resources; i++) {
-        if (text_equal(task->resources[i]->name, name))
-            PB_APPEND(arena, found, resources, task->resources[i]);
-    }
-    return found;
-}
-
 static void mark_kill(const struct run *run, TaskStatus *status, RunState *latest)
 {
-    /* Mesos tells of this one without a reason. */
+    /* Mesos reports a kill for a failed health check as unhealthy, and gives no reason. */
     if (run->kill_reason == REASON_TASK_HEALTH_CHECK_STATUS_UPDATED) {
         status->has_healthy = latest->has_healthy = true;
         status->healthy = latest->healthy = false;
@@ -72,7 +28,7 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
     status.agent_id = launch->task->agent_id;
     status.executor_id = MSG(ExecutorID, .value = launch->runs_in ? launch->runs_in->executor_id
                                                                   : launch->task->task_id->value);
-    status.container_status = container_status(node, run, &arena);
+    status.container_status = status_details_container(node, run, &arena);
     if (given->container_status && given->container_status->n_network_infos) {
         status.container_status->network_infos = given->container_status->network_infos;
         status.container_status->n_network_infos = given->container_status->n_network_infos;
@@ -81,19 +37,19 @@ void statuses_add_given(struct node *node, struct run *run, const RunState *stat
         status.timestamp = (double)node->timers.wall_ms / SECOND_MS;
     status.has_timestamp = true;
     if (status.state == TASK_RUNNING && run->container_id)
-        containers_add_inspection(run, &status, &arena);
+        status_details_add_inspection(run, &status, &arena);
     RunState latest = *state;
-    latest.address = statuses_address(run);
+    latest.address = run_address(run);
     if (status.state == TASK_KILLED && run->has_kill_reason)
         mark_kill(run, &status, &latest);
-    run_queue_status(node, run, &status);
+    records_queue_status(node, run, &status);
     history_note_status(node, run, &status);
     RunState *earlier = run->latest;
     run->latest = pb_clone(&latest, NULL);
     pb_free(earlier);
     pb_free(run->activity);
     run->activity = NULL;
-    run_mark_unsaved(node, run);
+    records_mark_unsaved(node, run);
     run->ticket = journal_ticket(&node->journal);
     list_append(&node->waiting_runs, &run->waiting_link);
 }
@@ -103,33 +59,47 @@ void statuses_add(struct node *node, struct run *run, const RunState *state,
 {
     const RunLaunch *launch = run->launch;
     uint8_t uuid[UUID_SIZE];
-    rng_uuid(&(struct rng){ hash_text(launch->run_id, run->acknowledged + run->status_count + 1) },
-             uuid);
+    struct rng rng = { .state =
+                           hash_text(launch->run_id, run->acknowledged + run->status_count + 1) };
+    rng_uuid(&rng, uuid);
     AUTO_ARENA struct arena arena = { 0 };
     RunState checked = *state;
-    checked.check_status = state->check_status ? state->check_status : checks_status(run, &arena);
+    checked.check_status =
+        state->check_status ? state->check_status : status_details_last_check(run, &arena);
     statuses_add_given(node, run, &checked,
                        MSG(TaskStatus, .task_id = launch->task->task_id, .state = state->state,
                            .message = state->message, SET(source, source), COPY(reason, state),
                            COPY(healthy, state), .check_status = checked.check_status,
-                           .limitation = state->has_reason
-                                             ? limitation(launch->task, state->reason, &arena)
-                                             : NULL,
+                           .limitation = status_details_limitation(launch->task, state, &arena),
                            .has_uuid = true, .uuid = { sizeof(uuid), uuid }));
 }
 
-/* What is known of it is set out anew. It may have been started, so it never will be again. */
+void statuses_stage(struct node *node, struct run *task)
+{
+    assert(!task->latest);
+    task->latest = pb_clone(MSG(RunState, .state = TASK_STAGING), NULL);
+    records_mark_unsaved(node, task);
+}
+
+/* The run gets a new status with what is still known. It may have been started, so it is never
+ * started again. */
 void statuses_salvage(struct node *node, struct run *run)
 {
     /* The master takes a lower number for a status that it has dealt with. */
     enum { SKIPPED_SEQUENCES = 1 << 24 };
     log_error("damaged task salvaged task=%s run=%s effect=some of its updates are lost",
               run->launch->task->task_id->value, run->launch->run_id);
-    run_drop_statuses(node, run, run->status_count);
-    run->acknowledged += SKIPPED_SEQUENCES;
-    run->started = true;
+    records_skip_statuses(node, run, SKIPPED_SEQUENCES);
+    records_set_started(node, run, true);
     statuses_add(node, run, run->latest ? run->latest : MSG(RunState, .state = TASK_RUNNING),
                  SOURCE_AGENT);
+}
+
+void statuses_note_stored(struct run *run)
+{
+    run->stored_state = run->latest->state;
+    run->stored_sequence = run->acknowledged + (uint32_t)run->status_count;
+    list_remove(&run->waiting_link);
 }
 
 RunState *statuses_stored_state(const struct run *run, RunState *space)
@@ -184,7 +154,8 @@ void statuses_send(struct node *node, struct run *run)
         send_update(node, run, run->statuses[0]);
         timer_start(&node->timers, &run->resend, run->resend_ms, on_resend);
     } else if (task_state_is_terminal(run->stored_state) && !run->sent_end) {
-        /* Its resources are free, however long the framework takes over the earlier statuses. */
+        /* The master is told that the resources are free, however long the framework takes over the
+         * earlier statuses. */
         send_update(node, run, NULL);
     }
 }
@@ -193,14 +164,14 @@ void statuses_acknowledge(struct node *node, struct run *run, uint32_t sequence)
 {
     if (sequence <= run->acknowledged || sequence > run->stored_sequence)
         return;
-    run_drop_statuses(node, run, sequence - run->acknowledged);
+    records_drop_statuses(node, run, sequence - run->acknowledged);
     timer_stop(&node->timers, &run->resend);
     if (!run->status_count && task_state_is_terminal(run->stored_state)) {
         history_note_completed(node, run);
-        run_erase(node, run);
+        records_erase_run(node, run);
         return;
     }
-    run_mark_unsaved(node, run);
+    records_mark_unsaved(node, run);
     statuses_send(node, run);
 }
 

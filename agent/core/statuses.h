@@ -7,21 +7,24 @@
 /* Makes `state` the run's latest, and queues the status that says so. */
 void statuses_add(struct node *node, struct run *run, const RunState *state,
                   TaskStatusSource source);
-/* The same with a status that an executor wrote, to which it adds what only the agent knows. */
+/* Does the same with a status that an executor wrote, and adds what only the agent knows. */
 void statuses_add_given(struct node *node, struct run *run, const RunState *state,
                         const TaskStatus *given);
-/* Not stored, and good until the next status. */
+/* Makes a new task TASK_STAGING, without a status. */
+void statuses_stage(struct node *node, struct run *task);
+/* Call this once the run's ticket is committed. Its statuses may then be sent. */
+void statuses_note_stored(struct run *run);
+/* Tells the master what the run is waiting for. That is not stored, and lasts until the next
+ * status. */
 void statuses_set_activity(struct node *node, struct run *run, const Activity *activity);
 void statuses_repeat_activity(struct node *node, struct run *run);
 /* Sends whatever is stored and has not been sent on this connection. */
 void statuses_send(struct node *node, struct run *run);
-/* May destroy the run. */
+/* Drops the statuses up to `sequence`. Erases and frees the run if that includes its end. */
 void statuses_acknowledge(struct node *node, struct run *run, uint32_t sequence);
 void statuses_forget_connection(struct node *node, struct run *run);
 
-/* The newest state that may be told. `space` is used if the latest is not stored yet. */
+/* Returns the newest state that the master may be told. The result may point to `space`. */
 RunState *statuses_stored_state(const struct run *run, RunState *space);
-/* For a restored run that lacks some of its records. */
+/* Replaces the queue of a restored run that lacks some of its records. */
 void statuses_salvage(struct node *node, struct run *run);
-/* Of its container, if that has one of its own; otherwise NULL. */
-const char *statuses_address(const struct run *run);

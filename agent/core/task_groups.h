@@ -1,20 +1,22 @@
-/* Task groups, and the default executor that most of them run in. That needs no process: it is a
- * run that holds resources for as long as it has tasks. */
+/* Task groups, and the default executor that most of them run in. A default executor needs no
+ * process: it is a run that holds resources for as long as it has tasks. */
 #pragma once
 
 #include "agent/core/internal.h"
 
-bool run_is_pod(const struct run *run);
+/* Takes a new or a restored default executor. It ends unless it has a task by the end of the turn.
+ */
+void task_groups_take_executor(struct node *node, struct run *default_executor);
+void task_groups_add_task(struct run *default_executor, struct run *task);
+/* Tries again later to lower the shared limits, since the tasks use more memory than is left to
+ * them. */
+void task_groups_shrink_later(struct node *node, struct run *default_executor);
+/* Call this for any run before `end` becomes its state. A task leaves its default executor. */
+void task_groups_release(struct node *node, struct run *run, const RunState *end);
+/* Kills the tasks of a default executor that has a kill cause. It ends after the last of them. */
+void task_groups_kill_executor(struct node *node, struct run *default_executor);
 
-/* For a new or a restored pod. It ends unless it has a task by the end of the turn. */
-void pod_open(struct node *node, struct run *pod);
-/* Its tasks use more memory than they are left with. */
-void pod_shrink_later(struct node *node, struct run *pod);
-void pod_add(struct run *pod, struct run *task);
-/* Call before `end` becomes the state of a task that has a pod. */
-void pod_release(struct node *node, struct run *task, const RunState *end);
-void pod_kill(struct node *node, struct run *pod);
-
-/* Kills those among `tasks` that are in the group of one that has just left them. */
-void group_fall(struct node *node, const struct list *tasks, const struct run *first,
-                const RunState *end);
+/* `first` has just left `tasks` with `end`. Unless it finished, this kills the rest of its group.
+ */
+void task_groups_kill_rest(struct node *node, const struct list *tasks, const struct run *first,
+                           const RunState *end);

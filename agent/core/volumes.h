@@ -1,10 +1,10 @@
-/* The persistent volumes among a run's resources. */
+/* The persistent volumes among a run's resources: checks them, and describes them for the shim. */
 #pragma once
 
 #include "common/resources/convert.h"
 
 bool resource_is_volume(const Resource *resource);
-/* Whether `resource` is well formed, and on a disk that this agent was told to offer. A master
+/* Checks that `resource` is well formed, and on a disk that this agent was told to offer. A master
  * that may not run tasks as root must not be able to name any other directory. */
 int volume_check(const AgentInfo *agent, const Resource *resource, struct error *err);
 int volumes_check(const AgentInfo *agent, const RunLaunch *launch, struct error *err);

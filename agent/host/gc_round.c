@@ -28,8 +28,8 @@ struct room clearing_room(const struct janitor_settings *settings, struct disk_s
 
 bool clearing_is_needed(const struct janitor_settings *settings, struct disk_space disk)
 {
-    return reclaim_is_needed(clearing_room(settings, disk, IN_BYTES)) ||
-           reclaim_is_needed(clearing_room(settings, disk, IN_INODES));
+    return disk_reclaim_is_needed(clearing_room(settings, disk, IN_BYTES)) ||
+           disk_reclaim_is_needed(clearing_room(settings, disk, IN_INODES));
 }
 
 static void forget_stuck(struct clearing *clearing)
@@ -112,7 +112,7 @@ static struct holding holding_of(const struct clearing *clearing,
     return holding;
 }
 
-static bool is_needed(const struct clearing *clearing, const struct reclaim_step *step,
+static bool is_needed(const struct clearing *clearing, const struct disk_reclaim_step *step,
                       enum disk_unit unit)
 {
     const struct janitor_settings *settings = clearing->settings;
@@ -120,7 +120,7 @@ static bool is_needed(const struct clearing *clearing, const struct reclaim_step
            clearing_room(settings, disk_space_of(settings->work_dir), unit).free < step->until_free;
 }
 
-static bool trim(const struct clearing *clearing, const struct reclaim_step *step,
+static bool trim(const struct clearing *clearing, const struct disk_reclaim_step *step,
                  const struct item *item)
 {
     size_t files = 0;
@@ -150,7 +150,7 @@ static bool remove_item(const struct clearing *clearing, struct clearing_round *
 }
 
 static void add_kill(const struct clearing *clearing, struct clearing_round *round,
-                     const struct reclaim_step *step, enum disk_unit unit)
+                     const struct disk_reclaim_step *step, enum disk_unit unit)
 {
     const struct item *item = &clearing->inventory.items[step->holding];
     AUTO_FREE char *user = inventory_name_user(item->user);
@@ -173,7 +173,7 @@ static void add_kill(const struct clearing *clearing, struct clearing_round *rou
 
 /* Something that will not give way is left out of later plans, or it would shield the rest. */
 static void carry_out(struct clearing *clearing, struct clearing_round *round,
-                      const struct reclaim_step *step, enum disk_unit unit)
+                      const struct disk_reclaim_step *step, enum disk_unit unit)
 {
     const struct item *item = &clearing->inventory.items[step->holding];
     round->has_progressed = true;
@@ -197,8 +197,9 @@ static void reclaim(struct clearing *clearing, struct clearing_round *round, enu
     AUTO_FREE struct holding *holdings = xcalloc(inventory->count, sizeof(*holdings));
     for (size_t i = 0; i < inventory->count; i++)
         holdings[i] = holding_of(clearing, round, &inventory->items[i], unit);
-    struct reclaim_plan plan = reclaim_plan(clearing_room(clearing->settings, round->disk, unit),
-                                            holdings, inventory->count, &round->arena);
+    struct disk_reclaim_plan plan =
+        disk_reclaim_plan(clearing_room(clearing->settings, round->disk, unit), holdings,
+                          inventory->count, &round->arena);
     for (size_t i = 0; i < plan.count; i++) {
         if (is_needed(clearing, &plan.steps[i], unit))
             carry_out(clearing, round, &plan.steps[i], unit);

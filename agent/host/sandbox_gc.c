@@ -145,7 +145,7 @@ static bool has_shrunk(const struct janitor *janitor, struct disk_space disk, en
 {
     struct room then = clearing_room(janitor->settings, janitor->last_disk, unit);
     struct room now = clearing_room(janitor->settings, disk, unit);
-    return then.free - now.free >= reclaim_real_room(now);
+    return then.free - now.free >= disk_reclaim_least_gain(now);
 }
 
 void janitor_note_space(struct janitor *janitor, struct disk_space disk)

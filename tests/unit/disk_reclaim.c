@@ -22,8 +22,9 @@ enum { MAX_HOLDINGS = 8 };
         .kind = HOLDING_KEPT, .user = __VA_ARGS__ \
     }
 
-/* The disk holds 10,000. It is full under 200, should have 1,000 free, and 50 is real room. A row
- * has what is free, each holding's user and amount, and the steps with their holdings' indexes. */
+/* The disk holds 10,000. It is full under 200, should have 1,000 free, and the least gain is 50. A
+ * row has what is free, each holding's user and amount, and the steps with their holdings' indexes.
+ */
 static const struct {
     const char *name;
     int64_t free;
@@ -112,7 +113,7 @@ static const struct {
     { "its sandbox goes in any case", 5000, { DONE(ALICE, 10, .was_killed = true) }, "remove 0" },
 };
 
-TEST_ROWS(what_gives_way, cases)
+TEST_ROWS(what_is_reclaimed, cases)
 {
     static const char *const verbs[] = {
         [RECLAIM_REMOVE] = "remove", [RECLAIM_TRIM] = "trim", [RECLAIM_KILL] = "kill"
@@ -121,7 +122,7 @@ TEST_ROWS(what_gives_way, cases)
     size_t count = 0;
     while (count < MAX_HOLDINGS && cases[_i].holdings[count].user)
         count++;
-    struct reclaim_plan plan = reclaim_plan(room, cases[_i].holdings, count, &scratch);
+    struct disk_reclaim_plan plan = disk_reclaim_plan(room, cases[_i].holdings, count, &scratch);
     AUTO_BUF struct buf got = { 0 };
     for (size_t i = 0; i < plan.count; i++) {
         buf_separate(&got, ", ");
