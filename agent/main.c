@@ -1,7 +1,9 @@
 /* mezzo-agent: its port, its signals, and the start and end of everything else. */
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
+#include "agent/config/check_config.h"
 #include "agent/config/executor_endpoint.h"
 #include "agent/config/host_setup.h"
 #include "agent/driver.h"
@@ -14,7 +16,7 @@ struct daemon {
     struct agent_options options;
     struct event_base *base;
     struct signal_handlers signals;
-    struct listener *gate;
+    struct listener *listener;
     struct node_driver *driver;
 };
 
@@ -39,10 +41,10 @@ static void on_reload(CALLBACK_OF(argument))
     node_driver_reload(daemon->driver);
 }
 
-static void on_arrival(void *argument, struct caller *caller)
+static void on_connection(void *argument, struct caller *connection)
 {
     struct daemon *daemon = argument;
-    node_driver_serve(daemon->driver, caller);
+    node_driver_serve(daemon->driver, connection);
 }
 
 /* Finding the leader takes no password, so tasks are not given one. */
@@ -62,25 +64,25 @@ static int start(struct daemon *daemon, struct error *err)
     signal_handle(&daemon->signals, daemon->base, SIGHUP, on_reload, daemon);
     if (daemon_prepare(&options->daemon, &options->flags.arena, err) < 0)
         return -1;
-    daemon->gate = listener_create(daemon->base, &options->limits, on_arrival, daemon);
+    daemon->listener = listener_create(daemon->base, &options->limits, on_connection, daemon);
     options->port =
-        listener_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
+        listener_listen_tcp(daemon->listener, options->daemon.ip, (uint16_t)options->port, err);
     if (options->port < 0)
         return -1;
-    options->launch.executor_endpoint =
-        executor_endpoint_open(daemon->gate, (uint16_t)options->port, &options->flags.arena, err);
+    options->launch.executor_endpoint = executor_endpoint_open(
+        daemon->listener, (uint16_t)options->port, &options->flags.arena, err);
     if (!options->launch.executor_endpoint)
         return -1;
 
     struct address address;
-    const AgentInfo *info = survey_machine(options, err);
+    const AgentInfo *info = host_setup_detect(options, err);
     struct node_driver_settings settings = {
         .info = info,
         .janitor = options->janitor,
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)
                   : NULL,
-        .gate = daemon->gate,
+        .gate = daemon->listener,
         .limits = &options->limits,
         .flags = daemon_flag_values(&options->flags, &options->flags.arena),
         .loopback = options->daemon.loopback,
@@ -114,6 +116,13 @@ int main(int argc, char **argv)
     static struct daemon daemon;
     struct error err;
     agent_options_parse(&daemon.options, argc, argv);
+    if (daemon.options.daemon.check_config) {
+        if (agent_check_config(&daemon.options, &err) < 0)
+            daemon_refuse(&daemon.options.flags, &err);
+        daemon_pass_check();
+    }
+    if (geteuid() != 0)
+        log_info("not running as root effect=only tasks of this same user can run here");
     daemon.base = loop_create();
     bool failed = start(&daemon, &err) < 0;
     if (failed) {
@@ -125,7 +134,7 @@ int main(int argc, char **argv)
         service_run(daemon.base);
         failed = node_driver_has_failed(daemon.driver);
     }
-    listener_destroy(daemon.gate);
+    listener_destroy(daemon.listener);
     node_driver_destroy(daemon.driver);
     cgroup_roots_tidy(&daemon.options.launch.confinement.roots);
     signal_handlers_free(&daemon.signals);

@@ -1,81 +1,86 @@
 #include "agent/api/async_request.h"
 
+#include <assert.h>
+
 #include "agent/runtime/packet.h"
 
-static void run(struct work_item *job)
+static void run(struct work_item *work)
 {
-    struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
-    if (!inquiry->is_abandoned)
-        inquiry->answer(inquiry);
-    arena_free(&inquiry->arena);
+    struct async_request *async = CONTAINER_OF(work, struct async_request, work);
+    if (!async->is_abandoned)
+        async->answer(async);
+    arena_free(&async->arena);
 }
 
-static void respond(struct inquiry *inquiry)
+static void respond(struct async_request *async)
 {
-    if (inquiry->status != HTTP_OK)
-        http_refuse(inquiry->request, inquiry->status, "%s", inquiry->refusal.text);
-    else if (inquiry->deliver)
-        inquiry->deliver(inquiry);
-    else if (inquiry->content_type)
-        http_respond(inquiry->request, HTTP_OK, inquiry->content_type, &inquiry->body);
+    if (async->status != HTTP_OK)
+        http_refuse(async->request, async->status, "%s", async->refusal.text);
+    else if (async->deliver)
+        async->deliver(async);
+    else if (async->content_type)
+        http_respond(async->request, HTTP_OK, async->content_type, &async->body);
     else
-        http_respond_json(inquiry->request, &inquiry->body);
+        http_respond_json(async->request, &async->body);
 }
 
-static void finish(struct work_item *job)
+static void finish(struct work_item *work)
 {
-    AUTO_FREE struct inquiry *inquiry = CONTAINER_OF(job, struct inquiry, job);
-    if (inquiry->request)
-        respond(inquiry);
-    close_if_open(&inquiry->file);
-    buf_free(&inquiry->body);
-    node_view_free(&inquiry->node);
+    AUTO_FREE struct async_request *async = CONTAINER_OF(work, struct async_request, work);
+    if (async->request)
+        respond(async);
+    close_if_open(&async->file);
+    buf_free(&async->body);
+    node_view_free(&async->node);
 }
 
 static void on_gone(void *argument, enum departure how UNUSED)
 {
-    struct inquiry *inquiry = argument;
-    inquiry->request = NULL;
-    inquiry->is_abandoned = true;
+    struct async_request *async = argument;
+    async->request = NULL;
+    async->is_abandoned = true;
 }
 
-struct inquiry *inquiry_create(struct http_request *request)
+struct async_request *async_request_create(struct http_request *request)
 {
-    struct web *web = request->context;
-    const struct web_settings *settings = &web->settings;
-    return NEW(struct inquiry, .web = web, .request = request, .job = { run, finish },
-               .caller = request->identity,
+    struct web *server = request->context;
+    const struct web_settings *settings = &server->settings;
+    return NEW(struct async_request, .server = server, .request = request,
+               .work = { .run = run, .done = finish }, .caller = request->identity,
                .node = node_take_view(settings->node(settings->context)),
                .readings = settings->read(settings->context), .now = clock_now(), .status = HTTP_OK,
                .file = -1);
 }
 
-void inquiry_submit(struct inquiry *inquiry, enum desk desk, inquiry_fn *answer)
+void async_request_submit(struct async_request *async, enum api_worker worker,
+                          async_request_fn *answer)
 {
-    static const struct http_watcher watcher = { on_gone };
-    inquiry->answer = answer;
-    http_watch(inquiry->request, &watcher, inquiry);
-    worker_submit(inquiry->web->desks[desk], &inquiry->job);
+    static const struct http_watcher watcher = { .on_gone = on_gone };
+    assert(!async->answer);
+    async->answer = answer;
+    http_watch(async->request, &watcher, async);
+    worker_submit(async->server->workers[worker], &async->work);
 }
 
-int inquiry_refuse(struct inquiry *inquiry, enum http_status status, const char *format, ...)
+int async_request_refuse(struct async_request *async, enum http_status status, const char *format,
+                         ...)
 {
     va_list args;
     va_start(args, format);
     AUTO_FREE char *message = xvasprintf(format, args);
     va_end(args);
-    inquiry->status = status;
-    return error_set(&inquiry->refusal, "%s", message);
+    async->status = status;
+    return error_set(&async->refusal, "%s", message);
 }
 
-bool inquiry_may_read(const struct inquiry *inquiry, const struct run_description *run)
+bool async_request_may_read(const struct async_request *async, const struct run_description *run)
 {
-    return identity_may_act_for(&inquiry->caller, run->user) ||
-           identity_may_act_for(&inquiry->caller, run->owner);
+    return identity_may_act_for(&async->caller, run->user) ||
+           identity_may_act_for(&async->caller, run->owner);
 }
 
-const char *inquiry_sandbox(struct inquiry *inquiry, const char *run_id)
+const char *async_request_sandbox(struct async_request *async, const char *run_id)
 {
-    return arena_printf(&inquiry->arena, "%s/%s/%s", inquiry->web->settings.work_dir,
+    return arena_printf(&async->arena, "%s/%s/%s", async->server->settings.work_dir,
                         SANDBOXES_DIRECTORY, run_id);
 }

@@ -3,6 +3,6 @@
 
 #include "common/http/server.h"
 
-/* The first `size` bytes, so that a file that keeps growing has an end. Takes over `fd`.
- * `disposition` becomes a header. */
+/* Sends only the first `size` bytes, so that a file that keeps growing has an end. Takes over `fd`.
+ * `disposition` becomes the header Content-Disposition. */
 void download_start(struct http_request *request, int fd, uint64_t size, const char *disposition);

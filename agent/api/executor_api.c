@@ -1,6 +1,6 @@
 #include "agent/api/executor_api.h"
 
-#include "agent/api/server.h"
+#include "agent/api/context.h"
 #include "common/base/list.h"
 #include "common/base/text.h"
 #include "common/base/users.h"
@@ -26,8 +26,8 @@ struct unstored_update {
 
 static struct executor_api *api_of(const struct http_request *request)
 {
-    const struct web *web = request->context;
-    return web->settings.executors;
+    const struct web *server = request->context;
+    return server->settings.executors;
 }
 
 static struct node *feed(const struct executor_api *api)
@@ -60,15 +60,15 @@ static void on_room(void *argument)
     node_executor_has_room(feed(stream->api), stream->executor);
 }
 
-/* NULL if it has refused the request. */
+/* Returns NULL if it has refused the request. */
 static struct event_stream *open_stream(struct http_request *request, struct executor *executor)
 {
-    static const struct http_watcher watcher = { on_stream_gone, .on_room = on_room };
+    static const struct http_watcher watcher = { .on_gone = on_stream_gone, .on_room = on_room };
     enum api_format format;
     if (!api_choose_format(request, &format))
         return NULL;
-    struct event_stream *stream =
-        NEW(struct event_stream, api_of(request), request, executor, format);
+    struct event_stream *stream = NEW(struct event_stream, .api = api_of(request),
+                                      .request = request, .executor = executor, .format = format);
     http_watch(request, &watcher, stream);
     api_begin_events(request, format);
     return stream;
@@ -93,10 +93,11 @@ void executor_api_committed(struct executor_api *api)
 /* Some executors never send an update again once they have had their 202. */
 static void accept_when_stored(struct http_request *request)
 {
-    static const struct http_watcher watcher = { forget_update };
+    static const struct http_watcher watcher = { .on_gone = forget_update };
     struct executor_api *api = api_of(request);
     struct unstored_update *update = arena_alloc(&request->arena, sizeof(*update));
-    *update = (struct unstored_update){ request, journal_ticket(node_journal(feed(api))) };
+    *update = (struct unstored_update){ .request = request,
+                                        .ticket = journal_ticket(node_journal(feed(api))) };
     list_append(&api->unstored_updates, &update->link);
     http_watch(request, &watcher, update);
     executor_api_committed(api);
@@ -128,25 +129,25 @@ static void carry_out(struct http_request *request, struct executor *executor,
 }
 
 /* One uid can have several names, so a caller by another name may still be the executor's user. */
-struct claim {
+struct user_check {
     struct http_request *request;
     const ExecutorCall *call;
     const char *user; /* whose uid was looked up */
-    bool is_true;
+    bool has_same_uid;
 };
 
 static void look_up_user(void *state)
 {
-    struct claim *claim = state;
+    struct user_check *check = state;
     uid_t uid;
-    claim->is_true = user_id_of(claim->user, &uid) && uid == claim->request->client->uid;
+    check->has_same_uid = user_id_of(check->user, &uid) && uid == check->request->client->uid;
 }
 
-static void judge(void *state)
+static void authorize(void *state)
 {
-    struct claim *claim = state;
-    struct http_request *request = claim->request;
-    const ExecutorCall *call = claim->call;
+    struct user_check *check = state;
+    struct http_request *request = check->request;
+    const ExecutorCall *call = check->call;
     struct executor *executor = node_find_executor(feed(api_of(request)), call);
     const char *user = executor ? node_executor_user(executor) : NULL;
     if (!executor) {
@@ -154,11 +155,11 @@ static void judge(void *state)
                     "no executor '%.255s' of the framework %.255s is running on this agent",
                     call->executor_id->value, call->framework_id->value);
     } else if (text_equal(user, request->client->identity.name) ||
-               (claim->is_true && text_equal(user, claim->user))) {
+               (check->has_same_uid && text_equal(user, check->user))) {
         carry_out(request, executor, call);
-    } else if (!claim->user) {
-        claim->user = arena_strdup(&request->arena, user);
-        http_offload(request, HTTP_LOOKUP, look_up_user, judge, claim);
+    } else if (!check->user) {
+        check->user = arena_strdup(&request->arena, user);
+        http_offload(request, HTTP_LOOKUP, look_up_user, authorize, check);
     } else {
         http_refuse(request, HTTP_FORBIDDEN,
                     "the executor '%s' runs as %s, but the caller has uid %u",
@@ -169,10 +170,13 @@ static void judge(void *state)
 static void on_call(struct http_request *request, void *call)
 {
     struct error err;
-    if (node_check_executor_call(call, &err) < 0)
+    if (node_check_executor_call(call, &err) < 0) {
         http_refuse(request, HTTP_BAD_REQUEST, "%s", err.text);
-    else
-        judge(arena_copy(&request->arena, &(struct claim){ request, call }, sizeof(struct claim)));
+        return;
+    }
+    struct user_check *check = arena_alloc(&request->arena, sizeof(*check));
+    *check = (struct user_check){ .request = request, .call = call };
+    authorize(check);
 }
 
 void executor_api_post(struct http_request *request)

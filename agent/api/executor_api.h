@@ -9,18 +9,19 @@ struct executor_api;
 
 struct executor_api_owner {
     void *context;
-    /* The core, for an input. */
+    /* Returns the core for an input, and has it settled afterwards. */
     struct node *(*feed)(void *context);
-    /* Whether the master is too far behind to be sent yet another message. */
+    /* Returns whether the master is too far behind to be sent yet another message. */
     bool (*is_congested)(void *context);
 };
 
 struct executor_api *executor_api_create(struct executor_api_owner owner);
-void executor_api_destroy(struct executor_api *api); /* after the gate; accepts NULL */
+/* Destroy the listener first. Accepts NULL. */
+void executor_api_destroy(struct executor_api *api);
 void executor_api_post(struct http_request *request);
-/* Call after node_committed. */
+/* Answers the updates that are now stored. Call it after node_committed. */
 void executor_api_committed(struct executor_api *api);
 
-/* For `struct node_io`. */
+/* These are `send_event` and `end_stream` of `struct node_io`. */
 bool executor_api_send_event(void *argument, const ExecutorEvent *event);
 void executor_api_end_stream(void *argument);

@@ -29,42 +29,43 @@ static bool are_too_many(const struct entries *entries)
     return entries->count > MAX_ENTRIES || entries->path_bytes > MAX_PATH_BYTES;
 }
 
-static int read_directory(struct inquiry *inquiry, struct entries *entries)
+static int read_directory(struct async_request *async, struct entries *entries)
 {
-    DIR *directory = fdopendir(inquiry->file);
+    DIR *directory = fdopendir(async->file);
     if (!directory)
-        return served_path_fail(inquiry, errno);
-    inquiry->file = -1;
+        return served_paths_fail(async, errno);
+    async->file = -1;
     for (const struct dirent *found;
          !are_too_many(entries) && (found = readdir(directory)) != NULL;) {
         struct entry entry;
         if (text_equal(found->d_name, ".") || text_equal(found->d_name, "..") ||
             fstatat(dirfd(directory), found->d_name, &entry.status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        entry.path = arena_printf(&inquiry->arena, "%s/%s", inquiry->path, found->d_name);
+        entry.path = arena_printf(&async->arena, "%s/%s", async->path, found->d_name);
         entries->path_bytes += strlen(entry.path);
-        ARENA_APPEND(&inquiry->arena, entries->items, entries->count, entry);
+        ARENA_APPEND(&async->arena, entries->items, entries->count, entry);
     }
     closedir(directory);
-    return !are_too_many(entries) ? 0
-                                  : inquiry_refuse(inquiry, HTTP_BAD_REQUEST,
-                                                   "%.500s has too many entries to list; its "
-                                                   "files can still be read by name",
-                                                   inquiry->path);
+    if (!are_too_many(entries))
+        return 0;
+    return async_request_refuse(async, HTTP_BAD_REQUEST,
+                                "%.500s has too many entries to list; its "
+                                "files can still be read by name",
+                                async->path);
 }
 
-static int read_entries(struct inquiry *inquiry, struct entries *entries)
+static int read_entries(struct async_request *async, struct entries *entries)
 {
     const char *beneath = "";
     struct entry own = { 0 };
-    AUTO_LEAVE int sandbox = served_path_visit(inquiry, &beneath);
-    inquiry->file = sandbox < 0 ? -1 : served_path_open(inquiry, sandbox, beneath, &own.status);
-    if (inquiry->file < 0)
+    AUTO_LEAVE int sandbox = served_paths_visit(async, &beneath);
+    async->file = sandbox < 0 ? -1 : served_paths_open(async, sandbox, beneath, &own.status);
+    if (async->file < 0)
         return -1;
     if (S_ISDIR(own.status.st_mode))
-        return read_directory(inquiry, entries);
-    own.path = arena_strdup(&inquiry->arena, inquiry->path);
-    ARENA_APPEND(&inquiry->arena, entries->items, entries->count, own);
+        return read_directory(async, entries);
+    own.path = arena_strdup(&async->arena, async->path);
+    ARENA_APPEND(&async->arena, entries->items, entries->count, own);
     return 0;
 }
 
@@ -84,7 +85,7 @@ static const char *user_name(uid_t uid, struct arena *arena)
 
 static const char *group_name(gid_t gid, struct arena *arena)
 {
-    enum { ROOM = 256 * KIB }; /* for its members too */
+    enum { ROOM = 256 * KIB }; /* the entry includes the names of all members */
     AUTO_FREE char *room = xmalloc(ROOM);
     struct group group;
     struct group *found = NULL;
@@ -97,11 +98,11 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct entry *)a)->path, ((const struct entry *)b)->path);
 }
 
-AgentResponseListFiles *file_list(struct inquiry *inquiry)
+AgentResponseListFiles *file_list(struct async_request *async)
 {
-    struct arena *arena = &inquiry->arena;
+    struct arena *arena = &async->arena;
     struct entries entries = { 0 };
-    if (read_entries(inquiry, &entries) < 0)
+    if (read_entries(async, &entries) < 0)
         return NULL;
     if (entries.count)
         qsort(entries.items, entries.count, sizeof(struct entry), by_path);

@@ -3,5 +3,6 @@
 
 #include "agent/api/async_request.h"
 
-/* Of the inquiry's `path`, sorted; a plain file is its own list. NULL if it has refused. Blocks. */
-AgentResponseListFiles *file_list(struct inquiry *inquiry);
+/* Lists the request's `path`, sorted by name; a plain file is its own list. Returns NULL if it has
+ * refused the request. Blocks. */
+AgentResponseListFiles *file_list(struct async_request *async);

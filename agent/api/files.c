@@ -13,50 +13,51 @@
 
 enum { LONGEST_READ = 64 * KIB };
 
-/* Stands for an offset or a length that is -1 or not given. */
+/* This stands for an offset or a length that is -1 or not given. */
 #define UNSPECIFIED UINT64_MAX
 
-/* Into the inquiry's `file`. Returns its size, or -1 if it has refused the inquiry. */
-static int64_t open_file(struct inquiry *inquiry)
+/* Opens the request's `path` as its `file`. Returns the size, or -1 if it has refused the
+ * request. */
+static int64_t open_file(struct async_request *async)
 {
     const char *beneath = "";
     struct stat status = { 0 };
-    AUTO_LEAVE int sandbox = served_path_visit(inquiry, &beneath);
-    inquiry->file = sandbox < 0 ? -1 : served_path_open(inquiry, sandbox, beneath, &status);
-    if (inquiry->file < 0)
+    AUTO_LEAVE int sandbox = served_paths_visit(async, &beneath);
+    async->file = sandbox < 0 ? -1 : served_paths_open(async, sandbox, beneath, &status);
+    if (async->file < 0)
         return -1;
-    return S_ISDIR(status.st_mode)
-               ? inquiry_refuse(inquiry, HTTP_BAD_REQUEST,
-                                "%.500s is a directory; /files/browse lists it", inquiry->path)
-               : status.st_size;
+    if (S_ISDIR(status.st_mode))
+        return async_request_refuse(async, HTTP_BAD_REQUEST,
+                                    "%.500s is a directory; /files/browse lists it", async->path);
+    return status.st_size;
 }
 
-/* The data is followed by a NUL. NULL if it has refused the inquiry. */
-static AgentResponseReadFile *read_part(struct inquiry *inquiry)
+/* Returns NULL if it has refused the request. A NUL follows the data. */
+static AgentResponseReadFile *read_part(struct async_request *async)
 {
-    int64_t size = open_file(inquiry);
+    int64_t size = open_file(async);
     if (size < 0)
         return NULL;
-    uint64_t left = (uint64_t)size - MIN(inquiry->offset, (uint64_t)size);
-    size_t wanted = (size_t)MIN(MIN(inquiry->length, left), (uint64_t)LONGEST_READ);
-    uint8_t *data = arena_alloc(&inquiry->arena, wanted + 1);
-    ssize_t got = wanted ? pread(inquiry->file, data, wanted, (off_t)inquiry->offset) : 0;
+    uint64_t left = (uint64_t)size - MIN(async->offset, (uint64_t)size);
+    size_t wanted = (size_t)MIN(MIN(async->length, left), (uint64_t)LONGEST_READ);
+    uint8_t *data = arena_alloc(&async->arena, wanted + 1);
+    ssize_t got = wanted ? pread(async->file, data, wanted, (off_t)async->offset) : 0;
     if (got < 0) {
-        served_path_fail(inquiry, errno);
+        served_paths_fail(async, errno);
         return NULL;
     }
-    close_if_open(&inquiry->file);
+    close_if_open(&async->file);
     data[got] = '\0';
-    return ARENA_MSG(&inquiry->arena, AgentResponseReadFile, .size = (uint64_t)size,
-                     .data = { (size_t)got, data });
+    return ARENA_MSG(&async->arena, AgentResponseReadFile, .size = (uint64_t)size,
+                     .data = { .len = (size_t)got, .data = data });
 }
 
-void files_fill_content(struct inquiry *inquiry, AgentResponse *response)
+void files_fill_content(struct async_request *async, AgentResponse *response)
 {
-    response->read_file = read_part(inquiry);
+    response->read_file = read_part(async);
 }
 
-/* As a JSON string, although it may hold NULs. */
+/* Writes the data as a JSON string, although it may hold NULs. */
 static void write_text(struct buf *out, ProtobufCBinaryData data)
 {
     const char *text = (const char *)data.data;
@@ -70,22 +71,21 @@ static void write_text(struct buf *out, ProtobufCBinaryData data)
     buf_putc(out, '"');
 }
 
-static void write_part(struct inquiry *inquiry)
+static void write_part(struct async_request *async)
 {
-    const AgentResponseReadFile *part = read_part(inquiry);
-    struct buf *out = &inquiry->body;
+    const AgentResponseReadFile *part = read_part(async);
+    struct buf *out = &async->body;
     if (!part)
         return;
     buf_putc(out, '{');
     json_key(out, "data");
     write_text(out, part->data);
-    json_whole(out, "offset",
-               (int64_t)(inquiry->offset == UNSPECIFIED ? part->size : inquiry->offset));
+    json_whole(out, "offset", (int64_t)(async->offset == UNSPECIFIED ? part->size : async->offset));
     buf_putc(out, '}');
 }
 
-/* NULL if it has refused the request. */
-static struct inquiry *ask_for_path(struct http_request *request)
+/* Returns NULL if it has refused the request. */
+static struct async_request *request_for_path(struct http_request *request)
 {
     const char *path = http_parameter(request, "path");
     if (!text_is_set(path)) {
@@ -94,9 +94,9 @@ static struct inquiry *ask_for_path(struct http_request *request)
                     request->route->path);
         return NULL;
     }
-    struct inquiry *inquiry = inquiry_create(request);
-    inquiry->path = arena_strdup(&inquiry->arena, path);
-    return inquiry;
+    struct async_request *async = async_request_create(request);
+    async->path = arena_strdup(&async->arena, path);
+    return async;
 }
 
 /* Returns false if it has refused the request. */
@@ -120,45 +120,45 @@ void files_read(struct http_request *request)
     uint64_t length;
     if (!take_count(request, "offset", &offset) || !take_count(request, "length", &length))
         return;
-    struct inquiry *inquiry = ask_for_path(request);
-    if (!inquiry)
+    struct async_request *async = request_for_path(request);
+    if (!async)
         return;
-    inquiry->offset = offset;
-    inquiry->length = length;
-    inquiry_submit(inquiry, DESK_FILES, write_part);
+    async->offset = offset;
+    async->length = length;
+    async_request_submit(async, API_WORKER_FILES, write_part);
 }
 
 /* Leaves the file's size in `length`, and a name that is safe in a header in `body`. */
-static void prepare_download(struct inquiry *inquiry)
+static void prepare_download(struct async_request *async)
 {
-    int64_t size = open_file(inquiry);
+    int64_t size = open_file(async);
     if (size < 0)
         return;
-    inquiry->length = (uint64_t)size;
-    buf_puts(&inquiry->body, "attachment; filename=\"");
-    for (const char *c = strrchr(inquiry->path, '/') + 1; *c; c++)
-        buf_putc(&inquiry->body, (char)(*c >= ' ' && *c <= '~' && !strchr("\"\\%", *c) ? *c : '_'));
-    buf_putc(&inquiry->body, '"');
+    async->length = (uint64_t)size;
+    buf_puts(&async->body, "attachment; filename=\"");
+    for (const char *c = strrchr(async->path, '/') + 1; *c; c++)
+        buf_putc(&async->body, (char)(*c >= ' ' && *c <= '~' && !strchr("\"\\%", *c) ? *c : '_'));
+    buf_putc(&async->body, '"');
 }
 
-static void begin_download(struct inquiry *inquiry)
+static void begin_download(struct async_request *async)
 {
-    download_start(inquiry->request, inquiry->file, inquiry->length, buf_text(&inquiry->body));
-    inquiry->file = -1;
+    download_start(async->request, async->file, async->length, buf_text(&async->body));
+    async->file = -1;
 }
 
 void files_download(struct http_request *request)
 {
-    struct inquiry *inquiry = ask_for_path(request);
-    if (!inquiry)
+    struct async_request *async = request_for_path(request);
+    if (!async)
         return;
-    inquiry->deliver = begin_download;
-    inquiry_submit(inquiry, DESK_FILES, prepare_download);
+    async->deliver = begin_download;
+    async_request_submit(async, API_WORKER_FILES, prepare_download);
 }
 
-void files_fill_listing(struct inquiry *inquiry, AgentResponse *response)
+void files_fill_listing(struct async_request *async, AgentResponse *response)
 {
-    response->list_files = file_list(inquiry);
+    response->list_files = file_list(async);
 }
 
 static void write_mode(struct buf *out, uint32_t mode)
@@ -172,10 +172,10 @@ static void write_mode(struct buf *out, uint32_t mode)
     json_text(out, "mode", text);
 }
 
-static void write_listing(struct inquiry *inquiry)
+static void write_listing(struct async_request *async)
 {
-    const AgentResponseListFiles *list = file_list(inquiry);
-    struct buf *out = &inquiry->body;
+    const AgentResponseListFiles *list = file_list(async);
+    struct buf *out = &async->body;
     buf_putc(out, '[');
     for (size_t i = 0; list && i < list->n_file_infos; i++) {
         const FileInfo *file = list->file_infos[i];
@@ -194,24 +194,24 @@ static void write_listing(struct inquiry *inquiry)
 
 void files_browse(struct http_request *request)
 {
-    struct inquiry *inquiry = ask_for_path(request);
-    if (inquiry)
-        inquiry_submit(inquiry, DESK_FILES, write_listing);
+    struct async_request *async = request_for_path(request);
+    if (async)
+        async_request_submit(async, API_WORKER_FILES, write_listing);
 }
 
-static void write_served_paths(struct inquiry *inquiry)
+static void write_served_paths(struct async_request *async)
 {
-    struct served_paths paths = served_paths(inquiry);
-    buf_putc(&inquiry->body, '{');
+    struct served_paths paths = served_paths_list(async);
+    buf_putc(&async->body, '{');
     for (size_t i = 0; i < paths.count; i++) {
         const struct run_description *run = paths.items[i].view->description;
-        if (inquiry_may_read(inquiry, run))
-            json_text(&inquiry->body, paths.items[i].name, inquiry_sandbox(inquiry, run->run_id));
+        if (async_request_may_read(async, run))
+            json_text(&async->body, paths.items[i].name, async_request_sandbox(async, run->run_id));
     }
-    buf_putc(&inquiry->body, '}');
+    buf_putc(&async->body, '}');
 }
 
 void files_debug(struct http_request *request)
 {
-    inquiry_submit(inquiry_create(request), DESK_REPORTS, write_served_paths);
+    async_request_submit(async_request_create(request), API_WORKER_STATE, write_served_paths);
 }

@@ -9,115 +9,116 @@
 #include "common/base/units.h"
 #include "common/resources/v0_json.h"
 
-#define REPLY(type, ...) ARENA_MSG(&inquiry->arena, AgentResponse##type, __VA_ARGS__)
+#define REPLY(type, ...) ARENA_MSG(&async->arena, AgentResponse##type, __VA_ARGS__)
 
-static void fill_health(struct inquiry *inquiry, AgentResponse *response)
+static void fill_health(struct async_request *async, AgentResponse *response)
 {
     response->get_health = REPLY(GetHealth, .healthy = true);
 }
 
-static void fill_flags(struct inquiry *inquiry, AgentResponse *response)
+static void fill_flags(struct async_request *async, AgentResponse *response)
 {
-    response->get_flags = REPLY(GetFlags, LIST(flags, inquiry->web->settings.flags));
+    response->get_flags = REPLY(GetFlags, LIST(flags, async->server->settings.flags));
 }
 
-static void fill_version(struct inquiry *inquiry, AgentResponse *response)
+static void fill_version(struct async_request *async, AgentResponse *response)
 {
-    response->get_version = REPLY(GetVersion, .version_info = version_info(&inquiry->arena));
+    response->get_version = REPLY(GetVersion, .version_info = version_info(&async->arena));
 }
 
-static void fill_logging_level(struct inquiry *inquiry, AgentResponse *response)
+static void fill_logging_level(struct async_request *async, AgentResponse *response)
 {
     response->get_logging_level = REPLY(GetLoggingLevel, .level = log_is_debugging());
 }
 
-static void fill_agent(struct inquiry *inquiry, AgentResponse *response)
+static void fill_agent(struct async_request *async, AgentResponse *response)
 {
-    AgentInfo *info = arena_copy(&inquiry->arena, inquiry->web->settings.info, sizeof(*info));
-    if (inquiry->node.id)
-        info->id = ARENA_MSG(&inquiry->arena, AgentID, .value = inquiry->node.id);
+    AgentInfo *info = arena_copy(&async->arena, async->server->settings.info, sizeof(*info));
+    if (async->node.id)
+        info->id = ARENA_MSG(&async->arena, AgentID, .value = async->node.id);
     response->get_agent = REPLY(GetAgent, .agent_info = info);
 }
 
 /* The master carries out operations by itself, so an agent has none. */
-static void fill_operations(struct inquiry *inquiry, AgentResponse *response)
+static void fill_operations(struct async_request *async, AgentResponse *response)
 {
     response->get_operations = REPLY(GetOperations);
 }
 
-static void fill_providers(struct inquiry *inquiry, AgentResponse *response)
+static void fill_providers(struct async_request *async, AgentResponse *response)
 {
     response->get_resource_providers = REPLY(GetResourceProviders);
 }
 
-static AgentResponseGetFrameworks *frameworks_of(struct inquiry *inquiry,
-                                                 const struct census *census)
+static AgentResponseGetFrameworks *frameworks_of(struct async_request *async,
+                                                 const struct task_tree *tree)
 {
     AgentResponseGetFrameworks *all = REPLY(GetFrameworks);
-    for (size_t i = 0; i < census->framework_count; i++) {
+    for (size_t i = 0; i < tree->framework_count; i++) {
         AgentResponseGetFrameworksFramework *one =
-            REPLY(GetFrameworksFramework, .framework_info = census->frameworks[i]->info);
-        if (census->frameworks[i]->is_active)
-            PB_APPEND(&inquiry->arena, all, frameworks, one);
+            REPLY(GetFrameworksFramework, .framework_info = tree->frameworks[i]->info);
+        if (tree->frameworks[i]->is_active)
+            PB_APPEND(&async->arena, all, frameworks, one);
         else
-            PB_APPEND(&inquiry->arena, all, completed_frameworks, one);
+            PB_APPEND(&async->arena, all, completed_frameworks, one);
     }
     return all;
 }
 
-static AgentResponseGetExecutors *executors_of(struct inquiry *inquiry, const struct census *census)
+static AgentResponseGetExecutors *executors_of(struct async_request *async,
+                                               const struct task_tree *tree)
 {
     AgentResponseGetExecutors *all = REPLY(GetExecutors);
-    for (size_t i = 0; i < census->executor_count; i++) {
+    for (size_t i = 0; i < tree->executor_count; i++) {
         AgentResponseGetExecutorsExecutor *one =
-            REPLY(GetExecutorsExecutor, .executor_info = census->executors[i]->info);
-        if (view_is_live(census->executors[i]->view))
-            PB_APPEND(&inquiry->arena, all, executors, one);
+            REPLY(GetExecutorsExecutor, .executor_info = tree->executors[i]->info);
+        if (run_view_is_live(tree->executors[i]->view))
+            PB_APPEND(&async->arena, all, executors, one);
         else
-            PB_APPEND(&inquiry->arena, all, completed_executors, one);
+            PB_APPEND(&async->arena, all, completed_executors, one);
     }
     return all;
 }
 
-static AgentResponseGetTasks *tasks_of(struct inquiry *inquiry, const struct census *census)
+static AgentResponseGetTasks *tasks_of(struct async_request *async, const struct task_tree *tree)
 {
     AgentResponseGetTasks *all = REPLY(GetTasks);
-    for (size_t i = 0; i < census->executor_count; i++) {
-        for (size_t j = 0; j < census->executors[i]->task_count; j++) {
-            const struct census_task *entry = &census->executors[i]->tasks[j];
+    for (size_t i = 0; i < tree->executor_count; i++) {
+        for (size_t j = 0; j < tree->executors[i]->task_count; j++) {
+            const struct task_tree_task *entry = &tree->executors[i]->tasks[j];
             if (entry->view->is_queued)
-                PB_APPEND(&inquiry->arena, all, queued_tasks, entry->task);
-            else if (view_is_live(entry->view))
-                PB_APPEND(&inquiry->arena, all, launched_tasks, entry->task);
+                PB_APPEND(&async->arena, all, queued_tasks, entry->task);
+            else if (run_view_is_live(entry->view))
+                PB_APPEND(&async->arena, all, launched_tasks, entry->task);
             else if (entry->view->is_completed)
-                PB_APPEND(&inquiry->arena, all, completed_tasks, entry->task);
+                PB_APPEND(&async->arena, all, completed_tasks, entry->task);
             else
-                PB_APPEND(&inquiry->arena, all, terminated_tasks, entry->task);
+                PB_APPEND(&async->arena, all, terminated_tasks, entry->task);
         }
     }
     return all;
 }
 
-/* For GET_STATE, or any one of its parts. */
-static void fill_state(struct inquiry *inquiry, AgentResponse *response)
+/* Answers GET_STATE, or a call for any one of its parts. */
+static void fill_state(struct async_request *async, AgentResponse *response)
 {
-    struct census census = census_take(inquiry);
+    struct task_tree tree = task_tree_build(async);
     if (response->type == AGENT_RESPONSE_TYPE_GET_FRAMEWORKS)
-        response->get_frameworks = frameworks_of(inquiry, &census);
+        response->get_frameworks = frameworks_of(async, &tree);
     else if (response->type == AGENT_RESPONSE_TYPE_GET_EXECUTORS)
-        response->get_executors = executors_of(inquiry, &census);
+        response->get_executors = executors_of(async, &tree);
     else if (response->type == AGENT_RESPONSE_TYPE_GET_TASKS)
-        response->get_tasks = tasks_of(inquiry, &census);
+        response->get_tasks = tasks_of(async, &tree);
     else
-        response->get_state = REPLY(GetState, .get_frameworks = frameworks_of(inquiry, &census),
-                                    .get_executors = executors_of(inquiry, &census),
-                                    .get_tasks = tasks_of(inquiry, &census));
+        response->get_state =
+            REPLY(GetState, .get_frameworks = frameworks_of(async, &tree),
+                  .get_executors = executors_of(async, &tree), .get_tasks = tasks_of(async, &tree));
 }
 
 static void set_logging_level(struct http_request *request, const AgentCall *call)
 {
-    const AgentCallSetLoggingLevel *wish = call->set_logging_level;
-    int64_t duration_ms = wish->level ? MAX(duration_to_ms(wish->duration), 0) : 0;
+    const AgentCallSetLoggingLevel *setting = call->set_logging_level;
+    int64_t duration_ms = setting->level ? MAX(duration_to_ms(setting->duration), 0) : 0;
     log_debug_for(duration_ms);
     log_warn("debug logging set for=%s by=%s", format_duration(duration_ms).text,
              request->identity.name);
@@ -129,17 +130,19 @@ enum audience { NOBODY, OPERATORS, USERS };
 /* A call either reads, or acts, or needs what Mezzo lacks. */
 struct call_spec {
     enum audience audience;
-    const char *argument; /* the field that it must have */
-    response_fn *fill;
+    const char *argument; /* the field that the call must have */
+    async_response_fn *fill;
     AgentResponseType response_type;
-    enum desk desk;
+    enum api_worker worker;
     void (*act)(struct http_request *request, const AgentCall *call);
     const char *missing_feature;
 };
 
 #define READS(name, ...) \
-    [AGENT_CALL_TYPE_##name] = { USERS, .response_type = AGENT_RESPONSE_TYPE_##name, __VA_ARGS__ }
-#define LACKS(name, feature) [AGENT_CALL_TYPE_##name] = { USERS, .missing_feature = (feature) }
+    [AGENT_CALL_TYPE_##  \
+        name] = { .audience = USERS, .response_type = AGENT_RESPONSE_TYPE_##name, __VA_ARGS__ }
+#define LACKS(name, feature) \
+    [AGENT_CALL_TYPE_##name] = { .audience = USERS, .missing_feature = (feature) }
 
 static const char NESTING[] = "nested containers; launch a task group instead";
 static const char STANDALONE[] = "standalone or nested containers; launch a task instead";
@@ -150,19 +153,22 @@ static const struct call_spec calls[] = {
     READS(GET_HEALTH, .fill = fill_health),
     READS(GET_FLAGS, .fill = fill_flags),
     READS(GET_VERSION, .fill = fill_version),
-    READS(GET_METRICS, .fill = figures_fill_metrics),
+    READS(GET_METRICS, .fill = metrics_fill_response),
     READS(GET_LOGGING_LEVEL, .fill = fill_logging_level),
-    READS(LIST_FILES, .fill = files_fill_listing, .desk = DESK_FILES, .argument = "list_files"),
-    READS(READ_FILE, .fill = files_fill_content, .desk = DESK_FILES, .argument = "read_file"),
+    READS(LIST_FILES, .fill = files_fill_listing, .worker = API_WORKER_FILES,
+          .argument = "list_files"),
+    READS(READ_FILE, .fill = files_fill_content, .worker = API_WORKER_FILES,
+          .argument = "read_file"),
     READS(GET_STATE, .fill = fill_state),
     READS(GET_FRAMEWORKS, .fill = fill_state),
     READS(GET_EXECUTORS, .fill = fill_state),
     READS(GET_TASKS, .fill = fill_state),
-    READS(GET_CONTAINERS, .fill = statistics_fill_containers, .desk = DESK_MEASURING),
+    READS(GET_CONTAINERS, .fill = statistics_fill_containers, .worker = API_WORKER_STATISTICS),
     READS(GET_OPERATIONS, .fill = fill_operations),
     READS(GET_AGENT, .fill = fill_agent),
     READS(GET_RESOURCE_PROVIDERS, .fill = fill_providers),
-    [AGENT_CALL_TYPE_SET_LOGGING_LEVEL] = { OPERATORS, "set_logging_level",
+    [AGENT_CALL_TYPE_SET_LOGGING_LEVEL] = { .audience = OPERATORS,
+                                            .argument = "set_logging_level",
                                             .act = set_logging_level },
     LACKS(LAUNCH_NESTED_CONTAINER, NESTING),
     LACKS(WAIT_NESTED_CONTAINER, NESTING),
@@ -182,33 +188,33 @@ static const struct call_spec calls[] = {
     LACKS(PRUNE_IMAGES, "pruning images; it keeps no store of them"),
 };
 
-static void answer(struct inquiry *inquiry)
+static void answer(struct async_request *async)
 {
-    AgentResponse *response = MSG(AgentResponse, SET(type, inquiry->response_type));
-    inquiry->fill(inquiry, response);
-    inquiry->content_type = api_media_type(inquiry->format);
-    api_encode(&inquiry->body, inquiry->format, response);
+    AgentResponse *response = MSG(AgentResponse, SET(type, async->response_type));
+    async->fill(async, response);
+    async->content_type = api_media_type(async->format);
+    api_encode(&async->body, async->format, response);
 }
 
-static void inquire(struct http_request *request, const struct call_spec *spec,
-                    const AgentCall *call)
+static void submit_read(struct http_request *request, const struct call_spec *spec,
+                        const AgentCall *call)
 {
     enum api_format format;
     if (!api_choose_format(request, &format))
         return;
-    struct inquiry *inquiry = inquiry_create(request);
-    inquiry->fill = spec->fill;
-    inquiry->response_type = spec->response_type;
-    inquiry->format = format;
-    inquiry->shows_nested = call->get_containers && call->get_containers->show_nested;
+    struct async_request *async = async_request_create(request);
+    async->fill = spec->fill;
+    async->response_type = spec->response_type;
+    async->format = format;
+    async->shows_nested = call->get_containers && call->get_containers->show_nested;
     if (call->type == AGENT_CALL_TYPE_LIST_FILES) {
-        inquiry->path = arena_strdup(&inquiry->arena, call->list_files->path);
+        async->path = arena_strdup(&async->arena, call->list_files->path);
     } else if (call->type == AGENT_CALL_TYPE_READ_FILE) {
-        inquiry->path = arena_strdup(&inquiry->arena, call->read_file->path);
-        inquiry->offset = call->read_file->offset;
-        inquiry->length = call->read_file->has_length ? call->read_file->length : UINT64_MAX;
+        async->path = arena_strdup(&async->arena, call->read_file->path);
+        async->offset = call->read_file->offset;
+        async->length = call->read_file->has_length ? call->read_file->length : UINT64_MAX;
     }
-    inquiry_submit(inquiry, spec->desk, answer);
+    async_request_submit(async, spec->worker, answer);
 }
 
 static bool has_field(const AgentCall *call, const char *name)
@@ -240,7 +246,7 @@ static void on_call(struct http_request *request, void *decoded)
     else if (spec->act)
         spec->act(request, call);
     else
-        inquire(request, spec, call);
+        submit_read(request, spec, call);
 }
 
 void operator_api_post(struct http_request *request)

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <limits.h>
 
-#include "agent/api/task_tree.h"
 #include "agent/runtime/fs_user.h"
 #include "common/base/map.h"
 #include "common/base/text.h"
@@ -22,15 +21,16 @@ static void add_name(struct naming *naming, const struct run_view *view, const c
         return;
     map_put(&naming->seen, name, BORROW(view));
     ARENA_APPEND(naming->arena, naming->paths.items, naming->paths.count,
-                 ((struct served_path){ name, view }));
+                 ((struct served_path){ .name = name, .view = view }));
 }
 
-static void add_names(struct naming *naming, struct inquiry *inquiry, const struct run_view *view)
+static void add_names(struct naming *naming, struct async_request *async,
+                      const struct run_view *view)
 {
     const struct run_description *run = view->description;
     const char *latest = arena_printf(naming->arena, "/frameworks/%s/executors/%s/runs/latest",
                                       run->framework_id, run->executor_id);
-    add_name(naming, view, inquiry_sandbox(inquiry, run->run_id));
+    add_name(naming, view, async_request_sandbox(async, run->run_id));
     if (!run->executor_run_id) {
         add_name(naming, view, latest);
         return;
@@ -38,25 +38,30 @@ static void add_names(struct naming *naming, struct inquiry *inquiry, const stru
     add_name(naming, view, arena_printf(naming->arena, "%s/tasks/%s", latest, run->id));
     add_name(naming, view,
              arena_printf(naming->arena, "%s/tasks/%s",
-                          inquiry_sandbox(inquiry, run->executor_run_id), run->id));
+                          async_request_sandbox(async, run->executor_run_id), run->id));
+}
+
+static void add_runs(struct naming *naming, struct async_request *async, bool live)
+{
+    for (size_t i = async->node.run_count; i > 0; i--) {
+        const struct run_view *view = &async->node.runs[i - 1];
+        if (view->has_sandbox && run_view_is_live(view) == live)
+            add_names(naming, async, view);
+    }
 }
 
 /* A name goes to a run that is alive, or else to the newest. */
-struct served_paths served_paths(struct inquiry *inquiry)
+struct served_paths served_paths_list(struct async_request *async)
 {
-    struct naming naming = { &inquiry->arena };
-    for (int live = 1; live >= 0; live--) {
-        for (size_t i = inquiry->node.run_count; i-- > 0;) {
-            const struct run_view *view = &inquiry->node.runs[i];
-            if (view->has_sandbox && view_is_live(view) == live)
-                add_names(&naming, inquiry, view);
-        }
-    }
+    struct naming naming = { .arena = &async->arena };
+    add_runs(&naming, async, true);
+    add_runs(&naming, async, false);
     map_free(&naming.seen);
     return naming.paths;
 }
 
-/* Without empty parts or ".", and with a slash before each. NULL if it has "..". */
+/* Returns the path without empty parts or ".", and with a slash before each part; or NULL if it has
+ * "..". */
 static const char *normalise(const char *path, struct arena *arena)
 {
     AUTO_BUF struct buf normal = { 0 };
@@ -83,107 +88,114 @@ static const struct served_path *longest_match(struct served_paths paths, const 
 }
 
 /* A sandbox outlasts the memory of its run, and one uid can have several names. */
-static bool belongs_to_caller(const struct inquiry *inquiry, const char *sandbox)
+static bool belongs_to_caller(const struct async_request *async, const char *sandbox)
 {
     struct stat status;
     uid_t uid;
-    return lstat(sandbox, &status) == 0 && user_id_of(inquiry->caller.name, &uid) &&
+    return lstat(sandbox, &status) == 0 && user_id_of(async->caller.name, &uid) &&
            uid == status.st_uid;
 }
 
-/* NULL if it has refused the inquiry. */
-static const char *find_sandbox(struct inquiry *inquiry, const char *path, const char **beneath)
+/* Returns NULL if it has refused the request. */
+static const char *find_sandbox(struct async_request *async, const char *path, const char **beneath)
 {
     struct error err;
-    if (identity_check_not_reader(&inquiry->caller, &err) < 0) {
-        inquiry_refuse(inquiry, HTTP_FORBIDDEN, "%s", err.text);
+    if (identity_check_not_reader(&async->caller, &err) < 0) {
+        async_request_refuse(async, HTTP_FORBIDDEN, "%s", err.text);
         return NULL;
     }
-    const struct served_path *known = longest_match(served_paths(inquiry), path);
-    const char *top = inquiry_sandbox(inquiry, "");
+    const struct served_path *known = longest_match(served_paths_list(async), path);
+    const char *top = async_request_sandbox(async, "");
     if (!known && !text_starts_with(path, top)) {
-        inquiry_refuse(inquiry, HTTP_NOT_FOUND,
-                       "%.500s is in no sandbox; /files/debug lists the paths that are served",
-                       path);
+        async_request_refuse(
+            async, HTTP_NOT_FOUND,
+            "%.500s is in no sandbox; /files/debug lists the paths that are served", path);
         return NULL;
     }
     *beneath = known ? path + strlen(known->name) : strchrnul(path + strlen(top), '/');
-    const char *sandbox = known
-                              ? inquiry_sandbox(inquiry, known->view->description->run_id)
-                              : arena_printf(&inquiry->arena, "%.*s", (int)(*beneath - path), path);
-    if (inquiry->caller.kind == IDENTITY_OPERATOR ||
-        (known && inquiry_may_read(inquiry, known->view->description)) ||
-        belongs_to_caller(inquiry, sandbox))
+    const char *sandbox = known ? async_request_sandbox(async, known->view->description->run_id)
+                                : arena_printf(&async->arena, "%.*s", (int)(*beneath - path), path);
+    if (async->caller.kind == IDENTITY_OPERATOR ||
+        (known && async_request_may_read(async, known->view->description)) ||
+        belongs_to_caller(async, sandbox))
         return sandbox;
     struct stat status;
     if (known || lstat(sandbox, &status) == 0)
-        inquiry_refuse(inquiry, HTTP_FORBIDDEN,
-                       "%s may not read that sandbox; only its user, whoever submitted the task "
-                       "and an operator with a certificate may",
-                       inquiry->caller.name);
+        async_request_refuse(
+            async, HTTP_FORBIDDEN,
+            "%s may not read that sandbox; only its user, whoever submitted the task "
+            "and an operator with a certificate may",
+            async->caller.name);
     else
-        inquiry_refuse(inquiry, HTTP_NOT_FOUND, "there is no sandbox %.500s", sandbox);
+        async_request_refuse(async, HTTP_NOT_FOUND, "there is no sandbox %.500s", sandbox);
     return NULL;
 }
 
-int served_path_visit(struct inquiry *inquiry, const char **beneath)
+int served_paths_visit(struct async_request *async, const char **beneath)
 {
-    if (strlen(inquiry->path) >= PATH_MAX)
-        return served_path_fail(inquiry, ENAMETOOLONG);
-    const char *path = normalise(inquiry->path, &inquiry->arena);
+    if (strlen(async->path) >= PATH_MAX)
+        return served_paths_fail(async, ENAMETOOLONG);
+    const char *path = normalise(async->path, &async->arena);
     if (!path)
-        return inquiry_refuse(inquiry, HTTP_BAD_REQUEST, "the path may not contain '..'");
-    inquiry->path = path;
-    const char *sandbox = find_sandbox(inquiry, path, beneath);
-    int fd = sandbox ? sandbox_visit(sandbox) : -1;
-    if (sandbox && fd < 0 && errno == ENOENT)
-        return inquiry_refuse(inquiry, HTTP_NOT_FOUND,
-                              "the task has no sandbox: it has not started, or it was deleted");
-    return sandbox && fd < 0 ? served_path_fail(inquiry, errno) : fd;
+        return async_request_refuse(async, HTTP_BAD_REQUEST, "the path may not contain '..'");
+    async->path = path;
+    const char *sandbox = find_sandbox(async, path, beneath);
+    if (!sandbox)
+        return -1;
+    int fd = sandbox_visit(sandbox);
+    if (fd < 0 && errno == ENOENT)
+        return async_request_refuse(
+            async, HTTP_NOT_FOUND,
+            "the task has no sandbox: it has not started, or it was deleted");
+    return fd < 0 ? served_paths_fail(async, errno) : fd;
 }
 
-int served_path_fail(struct inquiry *inquiry, int problem)
+int served_paths_fail(struct async_request *async, int problem)
 {
-    bool is_missing = problem == ENOENT || problem == ENOTDIR || problem == ENAMETOOLONG;
-    inquiry->status = is_missing          ? HTTP_NOT_FOUND
-                      : problem == EACCES ? HTTP_FORBIDDEN
-                                          : HTTP_UNAVAILABLE;
-    return error_sys(&inquiry->refusal, problem, "read %.500s as its task's user", inquiry->path);
+    if (problem == ENOENT || problem == ENOTDIR || problem == ENAMETOOLONG)
+        async->status = HTTP_NOT_FOUND;
+    else if (problem == EACCES)
+        async->status = HTTP_FORBIDDEN;
+    else
+        async->status = HTTP_UNAVAILABLE;
+    return error_sys(&async->refusal, problem, "read %.500s as its task's user", async->path);
 }
 
-/* O_PATH, so that nothing is opened before its kind is known, and a link is not followed. */
-static int step(struct inquiry *inquiry, int directory, const char *name, struct stat *status)
+/* This uses O_PATH, so that nothing is opened before its kind is known, and a link is not
+ * followed. */
+static int step(struct async_request *async, int directory, const char *name, struct stat *status)
 {
     int fd = openat(directory, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0 || fstat(fd, status) < 0)
-        served_path_fail(inquiry, errno);
+        served_paths_fail(async, errno);
     else if (S_ISLNK(status->st_mode))
-        inquiry_refuse(inquiry, HTTP_FORBIDDEN, "%s is a symbolic link, and those are not followed",
-                       name);
+        async_request_refuse(async, HTTP_FORBIDDEN,
+                             "%s is a symbolic link, and those are not followed", name);
     else if (!S_ISREG(status->st_mode) && !S_ISDIR(status->st_mode))
-        inquiry_refuse(inquiry, HTTP_BAD_REQUEST, "%s is neither a plain file nor a directory",
-                       name);
-    if (inquiry->status != HTTP_OK)
+        async_request_refuse(async, HTTP_BAD_REQUEST, "%s is neither a plain file nor a directory",
+                             name);
+    if (async->status != HTTP_OK)
         close_if_open(&fd);
     return fd;
 }
 
-int served_path_open(struct inquiry *inquiry, int sandbox, const char *beneath, struct stat *status)
+int served_paths_open(struct async_request *async, int sandbox, const char *beneath,
+                      struct stat *status)
 {
     AUTO_CLOSE int parent = -1;
-    AUTO_CLOSE int found = step(inquiry, sandbox, ".", status);
+    AUTO_CLOSE int found = step(async, sandbox, ".", status);
     const char *name = ".";
-    for (char *rest = *beneath ? arena_strdup(&inquiry->arena, beneath + 1) : NULL;
+    for (char *rest = *beneath ? arena_strdup(&async->arena, beneath + 1) : NULL;
          rest && found >= 0;) {
         close_if_open(&parent);
         parent = found;
         name = strsep(&rest, "/");
-        found = step(inquiry, parent, name, status);
+        found = step(async, parent, name, status);
     }
     if (found < 0)
         return -1;
     /* If the user has swapped the file meanwhile, sandbox_open still takes only a plain one. */
     int fd = S_ISDIR(status->st_mode) ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
                                       : sandbox_open(parent, name, O_RDONLY);
-    return fd < 0 ? served_path_fail(inquiry, errno) : fd;
+    return fd < 0 ? served_paths_fail(async, errno) : fd;
 }

@@ -15,14 +15,16 @@ struct served_paths {
     size_t count;
 };
 
-/* Each name once, for the runs that the agent remembers, whoever they belong to. */
-struct served_paths served_paths(struct inquiry *inquiry);
+/* Lists each name once, for all runs that the agent remembers, whoever they belong to. */
+struct served_paths served_paths_list(struct async_request *async);
 
-/* Each of these returns -1 if it has refused the inquiry. */
+/* Each of the following returns -1 if it has refused the request. */
 
-/* sandbox_visit for the sandbox that the inquiry's `path` is in, if the caller may read it. */
-int served_path_visit(struct inquiry *inquiry, const char **beneath);
-/* While visiting: opens a plain file or a directory, through no link. */
-int served_path_open(struct inquiry *inquiry, int sandbox, const char *beneath,
-                     struct stat *status);
-int served_path_fail(struct inquiry *inquiry, int problem); /* for an errno */
+/* Calls sandbox_visit for the sandbox that the request's `path` is in, if the caller may read it.
+ * Sets *beneath to the rest of the path. */
+int served_paths_visit(struct async_request *async, const char **beneath);
+/* Opens a plain file or a directory in the sandbox that is being visited, following no link. */
+int served_paths_open(struct async_request *async, int sandbox, const char *beneath,
+                      struct stat *status);
+/* Refuses the request with the status that fits the errno `problem`. */
+int served_paths_fail(struct async_request *async, int problem);

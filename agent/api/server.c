@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "agent/api/executor_api.h"
 #include "agent/api/files.h"
 #include "agent/api/metrics.h"
 #include "agent/api/operator_api.h"
@@ -11,14 +12,15 @@
 #include "common/base/units.h"
 #include "common/base/users.h"
 #include "common/http/origin_check.h"
+#include "common/loop/worker.h"
 
 static int identify_local(void *context, const struct http_client *client,
                           struct identity *identity, struct error *err UNUSED)
 {
-    const struct web *web = context;
+    const struct web *server = context;
     AUTO_FREE char *name = user_name_of(client->uid);
     if (name && strlen(name) <= MAX_NAME_LENGTH)
-        *identity = identity_of(loopback_kind(&web->settings.loopback, client->uid, name), name);
+        *identity = identity_of(loopback_kind(&server->settings.loopback, client->uid, name), name);
     return 0;
 }
 
@@ -40,7 +42,7 @@ static int check_certificate(struct http_request *request, struct error *err)
     if (client->identity.kind == IDENTITY_AGENT)
         return error_set(err, "an agent's certificate is not for the HTTP APIs; an operator makes "
                               "one for a user with `masterctl cert issue`");
-    /* A connection can outlast it. */
+    /* A connection can outlast its certificate. */
     if (client->identity.expires_ms <= clock_now().wall_ms)
         return error_set(err, "the certificate expired at %s",
                          format_time(client->identity.expires_ms).text);
@@ -55,9 +57,9 @@ static int check_certificate(struct http_request *request, struct error *err)
     return 0;
 }
 
-static int check_caller(struct http_request *request, struct error *err)
+static int check_client(struct http_request *request, struct error *err)
 {
-    const struct web *web = request->context;
+    const struct web *server = request->context;
     const struct http_client *client = request->client;
     bool is_executor = request->route->handle == executor_api_post;
     if (is_executor && (!client->is_local || client->showed_certificate))
@@ -69,21 +71,21 @@ static int check_caller(struct http_request *request, struct error *err)
         return error_set(err, "this Mezzo agent cannot tell who is calling. Call it from its own "
                               "host, or over https:// with a certificate that an operator makes "
                               "with `masterctl cert issue`; or ask the master");
-    if (web->access && web->access->is_private && client->uid != geteuid() && !is_executor)
+    if (server->access && server->access->is_private && client->uid != geteuid() && !is_executor)
         return error_set(err, "this cluster admits only the user who started it");
     if (!client->identity.kind && !is_executor)
         return error_set(err,
                          "the caller's uid %u has no name on this host; give it an account, or "
                          "call over https:// with a certificate from `masterctl cert issue`",
                          client->uid);
-    return check_loopback_request(request->head, web->settings.info->hostname, err);
+    return check_loopback_request(request->head, server->settings.info->hostname, err);
 }
 
 static bool authenticate(struct http_request *request)
 {
     struct error err;
     request->identity = request->client->identity;
-    if (check_caller(request, &err) == 0)
+    if (check_client(request, &err) == 0)
         return true;
     http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
     return false;
@@ -92,14 +94,14 @@ static bool authenticate(struct http_request *request)
 static const struct http_route routes[] = {
     { "/api/v1", "POST", operator_api_post },
     { "/api/v1/executor", "POST", executor_api_post },
-    { "/state", HTTP_READING, state_get },
-    { "/state.json", HTTP_READING, state_get },
-    { "/flags", HTTP_READING, state_get_flags },
+    { "/state", HTTP_READING, state_json_get },
+    { "/state.json", HTTP_READING, state_json_get },
+    { "/flags", HTTP_READING, state_json_get_flags },
     { "/monitor/statistics", HTTP_READING, statistics_get },
     { "/monitor/statistics.json", HTTP_READING, statistics_get },
     { "/containers", HTTP_READING, statistics_get_containers },
-    { "/metrics", HTTP_READING, figures_get_prometheus },
-    { "/metrics/snapshot", HTTP_READING, figures_get_snapshot },
+    { "/metrics", HTTP_READING, metrics_get_prometheus },
+    { "/metrics/snapshot", HTTP_READING, metrics_get_snapshot },
     { "/files/browse", HTTP_READING, files_browse },
     { "/files/browse.json", HTTP_READING, files_browse },
     { "/files/read", HTTP_READING, files_read },
@@ -115,37 +117,39 @@ static const struct http_route routes[] = {
 
 struct web *web_create(struct event_base *base, const struct web_settings *settings)
 {
-    static const struct http_service service = { "/slave(1)", routes, identify_local,
-                                                 authenticate };
-    struct web *web = NEW(struct web, .settings = *settings, .started = clock_now());
-    web->http = http_server_create(base, settings->limits, &service, web);
-    for (size_t i = 0; i < DESKS; i++)
-        web->desks[i] = worker_create(base);
-    return web;
+    static const struct http_service service = { .prefix = "/slave(1)",
+                                                 .routes = routes,
+                                                 .identify_local = identify_local,
+                                                 .authenticate = authenticate };
+    struct web *server = NEW(struct web, .settings = *settings, .started = clock_now());
+    server->http = http_server_create(base, settings->limits, &service, server);
+    for (size_t i = 0; i < API_WORKERS; i++)
+        server->workers[i] = worker_create(base);
+    return server;
 }
 
-void web_destroy(struct web *web)
+void web_destroy(struct web *server)
 {
-    if (!web)
+    if (!server)
         return;
-    for (size_t i = 0; i < DESKS; i++)
-        worker_destroy(web->desks[i]);
-    http_server_destroy(web->http);
-    pb_free(web->access);
-    free(web);
+    for (size_t i = 0; i < API_WORKERS; i++)
+        worker_destroy(server->workers[i]);
+    http_server_destroy(server->http);
+    pb_free(server->access);
+    free(server);
 }
 
-void web_set_access(struct web *web, const Access *access)
+void web_set_access(struct web *server, const Access *access)
 {
-    pb_free(web->access);
-    web->access = pb_clone(access, NULL);
+    pb_free(server->access);
+    server->access = pb_clone(access, NULL);
 }
 
-void web_serve(struct web *web, struct caller *caller)
+void web_serve(struct web *server, struct caller *connection)
 {
-    if (caller_facts(caller)->protocol == CALLER_HTTP)
-        http_serve(web->http, caller);
+    if (caller_facts(connection)->protocol == CALLER_HTTP)
+        http_serve(server->http, connection);
     else
-        caller_refuse(caller, REFUSAL_CODE_UNSUPPORTED,
+        caller_refuse(connection, REFUSAL_CODE_UNSUPPORTED,
                       "this is a Mezzo agent's port, which speaks only HTTP; call the master");
 }

@@ -1,7 +1,7 @@
-/* /state and /flags. */
+/* The endpoints /state and /flags, in the JSON of Mesos's agent. */
 #pragma once
 
 #include "common/http/server.h"
 
-void state_get(struct http_request *request);
-void state_get_flags(struct http_request *request);
+void state_json_get(struct http_request *request);
+void state_json_get_flags(struct http_request *request);

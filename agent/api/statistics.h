@@ -1,9 +1,9 @@
-/* What each executor is using, with its tasks: /monitor/statistics, /containers and GET_CONTAINERS.
- */
+/* Measures what each executor is using, with its tasks, for /monitor/statistics, /containers and
+ * GET_CONTAINERS. */
 #pragma once
 
 #include "agent/api/async_request.h"
 
 void statistics_get(struct http_request *request);
 void statistics_get_containers(struct http_request *request);
-response_fn statistics_fill_containers;
+async_response_fn statistics_fill_containers;

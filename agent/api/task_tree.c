@@ -2,38 +2,27 @@
 
 #include "common/base/map.h"
 
-struct counting {
-    struct inquiry *inquiry;
+struct builder {
+    struct async_request *async;
     struct arena *arena;
-    struct census census;
+    struct task_tree tree;
     struct map frameworks;
     struct map executors; /* by run id */
 };
 
-bool view_is_live(const struct run_view *view)
+ContainerStatus *task_tree_container_status(struct async_request *async,
+                                            const struct run_view *view)
 {
-    return view && !task_state_is_terminal(view->state);
-}
-
-const char *allocated_role(struct resource_list resources)
-{
-    return resources.count && resources.items[0]->allocation_info
-               ? resources.items[0]->allocation_info->role
-               : NULL;
-}
-
-ContainerStatus *view_container(struct inquiry *inquiry, const struct run_view *view)
-{
-    struct arena *arena = &inquiry->arena;
+    struct arena *arena = &async->arena;
     const struct run_description *run = view->description;
-    ContainerID *host =
+    ContainerID *parent =
         run->executor_run_id ? ARENA_MSG(arena, ContainerID, .value = run->executor_run_id) : NULL;
-    ContainerID *own = ARENA_MSG(arena, ContainerID, .value = run->run_id, .parent = host);
+    ContainerID *own = ARENA_MSG(arena, ContainerID, .value = run->run_id, .parent = parent);
     ContainerStatus *status =
-        ARENA_MSG(arena, ContainerStatus, .container_id = view->has_sandbox ? own : host,
+        ARENA_MSG(arena, ContainerStatus, .container_id = view->has_sandbox ? own : parent,
                   MAYBE(executor_pid, view->pid != 0, view->pid));
     NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);
-    const char *ip = *view->address ? view->address : inquiry->node.ip;
+    const char *ip = *view->address ? view->address : async->node.ip;
     if (ip)
         PB_APPEND(arena, network, ip_addresses,
                   ARENA_MSG(arena, NetworkInfoIPAddress, .ip_address = ip));
@@ -41,11 +30,11 @@ ContainerStatus *view_container(struct inquiry *inquiry, const struct run_view *
     return status;
 }
 
-static RunLaunch *unpack(struct counting *counting, const struct run_description *run)
+static RunLaunch *unpack(struct builder *builder, const struct run_description *run)
 {
     RunLaunch *launch =
-        pb_unpack(RunLaunch_DESCRIPTOR, run->launch.data, run->launch.length, counting->arena);
-    if (inquiry_may_read(counting->inquiry, run))
+        pb_unpack(RunLaunch_DESCRIPTOR, run->launch.data, run->launch.length, builder->arena);
+    if (async_request_may_read(builder->async, run))
         return launch;
     launch->task->command = NULL;
     launch->task->container = NULL;
@@ -57,17 +46,17 @@ static RunLaunch *unpack(struct counting *counting, const struct run_description
     return launch;
 }
 
-static Task *task_of(struct counting *counting, const struct run_view *view,
-                     const RunLaunch *launch)
+static Task *task_of(struct builder *builder, const struct run_view *view, const RunLaunch *launch)
 {
-    struct arena *arena = counting->arena;
+    struct arena *arena = builder->arena;
     const TaskInfo *info = launch->task;
-    const ExecutorName *host = launch->runs_in;
-    ContainerStatus *container = view_container(counting->inquiry, view);
+    ContainerStatus *container = task_tree_container_status(builder->async, view);
     Task *task = ARENA_MSG(
         arena, Task, .name = info->name, .task_id = info->task_id, .agent_id = info->agent_id,
         .framework_id = launch->framework->info->id, .state = view->state, .user = launch->user,
-        .executor_id = host ? ARENA_MSG(arena, ExecutorID, .value = host->executor_id) : NULL,
+        .executor_id = launch->runs_in
+                           ? ARENA_MSG(arena, ExecutorID, .value = launch->runs_in->executor_id)
+                           : NULL,
         LIST(resources, RESOURCES_OF(info, resources)), .labels = info->labels,
         .discovery = info->discovery, .container = info->container,
         .health_check = info->health_check, .kill_policy = info->kill_policy);
@@ -85,9 +74,10 @@ static Task *task_of(struct counting *counting, const struct run_view *view,
     return task;
 }
 
-/* For a command task, or for an executor that is known only from its task. */
-static ExecutorInfo *stand_in(struct arena *arena, const struct run_description *run,
-                              const RunLaunch *launch)
+/* Makes up the ExecutorInfo of a command task, or of an executor that is known only from its
+ * task. */
+static ExecutorInfo *implied_executor(struct arena *arena, const struct run_description *run,
+                                      const RunLaunch *launch)
 {
     ExecutorInfo *info =
         ARENA_MSG(arena, ExecutorInfo, .framework_id = launch->framework->info->id,
@@ -101,53 +91,55 @@ static ExecutorInfo *stand_in(struct arena *arena, const struct run_description 
     return info;
 }
 
-static struct census_framework *framework_of(struct counting *counting, FrameworkInfo *info)
+static struct task_tree_framework *framework_of(struct builder *builder, FrameworkInfo *info)
 {
-    struct census *census = &counting->census;
-    struct census_framework *framework = map_get(&counting->frameworks, info->id->value);
+    struct task_tree *tree = &builder->tree;
+    struct task_tree_framework *framework = map_get(&builder->frameworks, info->id->value);
     if (!framework) {
-        framework = arena_alloc(counting->arena, sizeof(*framework));
-        *framework = (struct census_framework){ 0 };
-        map_put(&counting->frameworks, info->id->value, framework);
-        ARENA_APPEND(counting->arena, census->frameworks, census->framework_count, framework);
+        framework = arena_alloc(builder->arena, sizeof(*framework));
+        *framework = (struct task_tree_framework){ 0 };
+        map_put(&builder->frameworks, info->id->value, framework);
+        ARENA_APPEND(builder->arena, tree->frameworks, tree->framework_count, framework);
     }
     framework->info = info;
     return framework;
 }
 
-static void count_run(struct counting *counting, const struct run_view *view)
+static void add_run(struct builder *builder, const struct run_view *view)
 {
-    struct arena *arena = counting->arena;
+    struct arena *arena = builder->arena;
     const struct run_description *run = view->description;
-    const RunLaunch *launch = unpack(counting, run);
-    const char *host = run->executor_run_id ? run->executor_run_id : run->run_id;
-    struct census_framework *framework = framework_of(counting, launch->framework->info);
-    struct census_executor *executor = map_get(&counting->executors, host);
+    const RunLaunch *launch = unpack(builder, run);
+    const char *executor_run_id = run->executor_run_id ? run->executor_run_id : run->run_id;
+    struct task_tree_framework *framework = framework_of(builder, launch->framework->info);
+    struct task_tree_executor *executor = map_get(&builder->executors, executor_run_id);
     if (!executor) {
         executor = arena_alloc(arena, sizeof(*executor));
-        *executor = (struct census_executor){ .run_id = host, stand_in(arena, run, launch) };
-        map_put(&counting->executors, host, executor);
+        *executor = (struct task_tree_executor){ .run_id = executor_run_id,
+                                                 .info = implied_executor(arena, run, launch) };
+        map_put(&builder->executors, executor_run_id, executor);
         ARENA_APPEND(arena, framework->executors, framework->executor_count, executor);
-        ARENA_APPEND(arena, counting->census.executors, counting->census.executor_count, executor);
+        ARENA_APPEND(arena, builder->tree.executors, builder->tree.executor_count, executor);
     }
-    framework->is_active |= view_is_live(view);
+    framework->is_active |= run_view_is_live(view);
     if (!run->executor_run_id)
         executor->view = view;
     if (launch->executor)
         executor->info = launch->executor;
     else
-        ARENA_APPEND(arena, executor->tasks, executor->task_count,
-                     ((struct census_task){ view, task_of(counting, view, launch) }));
+        ARENA_APPEND(
+            arena, executor->tasks, executor->task_count,
+            ((struct task_tree_task){ .view = view, .task = task_of(builder, view, launch) }));
 }
 
-struct census census_take(struct inquiry *inquiry)
+struct task_tree task_tree_build(struct async_request *async)
 {
-    struct counting counting = { inquiry, &inquiry->arena };
-    for (size_t i = 0; i < inquiry->node.run_count; i++)
-        count_run(&counting, &inquiry->node.runs[i]);
-    map_free(&counting.frameworks);
-    map_free(&counting.executors);
-    return counting.census;
+    struct builder builder = { .async = async, .arena = &async->arena };
+    for (size_t i = 0; i < async->node.run_count; i++)
+        add_run(&builder, &async->node.runs[i]);
+    map_free(&builder.frameworks);
+    map_free(&builder.executors);
+    return builder.tree;
 }
 
 static void add_list(struct resources *bag, struct resource_list list)
@@ -156,20 +148,20 @@ static void add_list(struct resources *bag, struct resource_list list)
     resources_merge(bag, &more);
 }
 
-void census_add_held(struct resources *bag, const struct census_executor *executor)
+void task_tree_add_resources(struct resources *bag, const struct task_tree_executor *executor)
 {
-    if (view_is_live(executor->view))
+    if (run_view_is_live(executor->view))
         add_list(bag, RESOURCES_OF(executor->info, resources));
     for (size_t i = 0; i < executor->task_count; i++) {
-        if (view_is_live(executor->tasks[i].view))
+        if (run_view_is_live(executor->tasks[i].view))
             add_list(bag, RESOURCES_OF(executor->tasks[i].task, resources));
     }
 }
 
-struct resources census_used(const struct census *census)
+struct resources task_tree_used_resources(const struct task_tree *tree)
 {
     struct resources used = { 0 };
-    for (size_t i = 0; i < census->executor_count; i++)
-        census_add_held(&used, census->executors[i]);
+    for (size_t i = 0; i < tree->executor_count; i++)
+        task_tree_add_resources(&used, tree->executors[i]);
     return used;
 }

@@ -1,44 +1,43 @@
-/* The agent's runs in Mesos's order of things: frameworks have executors, and executors have tasks.
- * A command task is its own executor. What the caller may not see is left out. */
+/* Arranges the runs of a view as Mesos shows them: frameworks have executors, and executors have
+ * tasks. A command task is its own executor. What the caller may not see is left out. */
 #pragma once
 
 #include "agent/api/async_request.h"
 #include "common/resources/convert.h"
 
-struct census_task {
+struct task_tree_task {
     const struct run_view *view;
     Task *task;
 };
 
-struct census_executor {
+struct task_tree_executor {
     const struct run_view *view; /* NULL if only its tasks are remembered */
     const char *run_id;
     ExecutorInfo *info;
-    struct census_task *tasks;
+    struct task_tree_task *tasks;
     size_t task_count;
 };
 
-struct census_framework {
+struct task_tree_framework {
     FrameworkInfo *info;
-    bool is_active; /* something of it has not ended */
-    struct census_executor **executors;
+    bool is_active; /* one of its runs has not ended */
+    struct task_tree_executor **executors;
     size_t executor_count;
 };
 
-struct census {
-    struct census_framework **frameworks;
+struct task_tree {
+    struct task_tree_framework **frameworks;
     size_t framework_count;
-    struct census_executor **executors; /* of them all */
+    struct task_tree_executor **executors; /* of all frameworks */
     size_t executor_count;
 };
 
-/* In the inquiry's arena. */
-struct census census_take(struct inquiry *inquiry);
-/* What the runs that have not ended hold. The caller frees it. */
-struct resources census_used(const struct census *census);
-/* Its own and its tasks'. */
-void census_add_held(struct resources *bag, const struct census_executor *executor);
+/* The result is in the request's arena. */
+struct task_tree task_tree_build(struct async_request *async);
+/* Returns the resources of the runs that have not ended. The caller frees them. */
+struct resources task_tree_used_resources(const struct task_tree *tree);
+/* Adds the resources of the executor and its tasks, leaving out those that have ended. */
+void task_tree_add_resources(struct resources *bag, const struct task_tree_executor *executor);
 
-bool view_is_live(const struct run_view *view); /* accepts NULL */
-ContainerStatus *view_container(struct inquiry *inquiry, const struct run_view *view);
-const char *allocated_role(struct resource_list resources); /* or NULL */
+ContainerStatus *task_tree_container_status(struct async_request *async,
+                                            const struct run_view *view);

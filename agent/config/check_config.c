@@ -35,7 +35,7 @@ static int check_membership(const struct agent_options *options, struct error *e
 int agent_check_config(struct agent_options *options, struct error *err)
 {
     if (daemon_check_machine(&options->daemon, &options->flags.arena, err) < 0 ||
-        !survey_machine(options, err))
+        !host_setup_detect(options, err))
         return -1;
     return check_membership(options, err);
 }

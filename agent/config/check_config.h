@@ -1,5 +1,5 @@
-/* --check_config: what the start would refuse after the flags have passed. It only reads, so the
- * agent may be running. */
+/* The flag --check_config: finds what the start would refuse after the flags have passed. It only
+ * reads, so the agent may be running. */
 #pragma once
 
 #include "agent/config/options.h"

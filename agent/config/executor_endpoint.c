@@ -7,7 +7,8 @@
 #include "common/base/log.h"
 #include "common/net/address.h"
 
-/* IANA has not assigned it, and it is below the range that NFS and bindresvport(3) choose from. */
+/* IANA has not assigned this port, and it is below the range that NFS and bindresvport(3) choose
+ * from. */
 enum { EXECUTOR_PORT = 305 };
 
 static void warn_if_unprivileged(void)
@@ -21,14 +22,14 @@ static void warn_if_unprivileged(void)
                  EXECUTOR_PORT);
 }
 
-const char *executor_endpoint_open(struct listener *gate, uint16_t agent_port, struct arena *arena,
-                                   struct error *err)
+const char *executor_endpoint_open(struct listener *listener, uint16_t agent_port,
+                                   struct arena *arena, struct error *err)
 {
     /* Every agent of a host has its own port, and so gets a loopback address of its own. */
     const char *ip = arena_printf(arena, "127.77.%d.%d", agent_port / 256, agent_port % 256);
     struct address address;
     address_from_ip(&address, ip, EXECUTOR_PORT);
-    if (geteuid() == 0 && listener_listen_at(gate, &address, err) == 0) {
+    if (geteuid() == 0 && listener_listen_at(listener, &address, err) == 0) {
         warn_if_unprivileged();
         return arena_printf(arena, "%s:%d", ip, EXECUTOR_PORT);
     }

@@ -5,7 +5,8 @@
 #include "common/base/arena.h"
 #include "common/net/listener.h"
 
-/* Listens there, and returns it as IP:PORT, or NULL. It follows from the agent's port alone, so it
- * is the same after a restart. An agent that may not use a privileged port gets its own port. */
-const char *executor_endpoint_open(struct listener *gate, uint16_t agent_port, struct arena *arena,
-                                   struct error *err);
+/* Listens on the endpoint, and returns it as IP:PORT, or NULL on failure. It follows from the
+ * agent's port alone, so it is the same after a restart. An agent that may not use a privileged
+ * port gets its own port. */
+const char *executor_endpoint_open(struct listener *listener, uint16_t agent_port,
+                                   struct arena *arena, struct error *err);

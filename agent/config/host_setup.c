@@ -56,7 +56,7 @@ static int find_gpus(struct agent_options *options, struct resource_list listed,
     return 0;
 }
 
-/* Unless the operator has set it. `value` may be NULL. */
+/* Does nothing if the operator has set that attribute, or if `value` is NULL. */
 static void add_attribute(struct attribute_list *attributes, const char *name, const char *value,
                           struct arena *arena)
 {
@@ -80,7 +80,7 @@ static const char *describe_images(const struct image_settings *images)
     return images->podman ? "podman" : "none";
 }
 
-AgentInfo *survey_machine(struct agent_options *options, struct error *err)
+AgentInfo *host_setup_detect(struct agent_options *options, struct error *err)
 {
     struct arena *arena = &options->flags.arena;
     const struct gpus *gpus = &options->launch.confinement.gpus;

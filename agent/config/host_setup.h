@@ -3,6 +3,6 @@
 
 #include "agent/config/options.h"
 
-/* Fills in what options->launch lacks of that, and returns the agent as the master will see it,
- * with whatever --resources leaves out detected. */
-AgentInfo *survey_machine(struct agent_options *options, struct error *err);
+/* Finds the cgroups, the GPUs and libmesos.so, and puts them in options->launch. Returns the agent
+ * as the master will see it, with whatever --resources leaves out detected; or NULL on failure. */
+AgentInfo *host_setup_detect(struct agent_options *options, struct error *err);

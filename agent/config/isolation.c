@@ -28,11 +28,11 @@ static const struct isolator *find(const char *name)
     return isolator;
 }
 
-int isolation_read(struct agent_options *options, struct error *err)
+int isolation_read(const char *names, enum enforcement *enforcement, struct flag_set *flags,
+                   struct error *err)
 {
-    struct flag_set *flags = &options->flags;
-    options->enforcement = ENFORCE_IF_POSSIBLE;
-    for (char *rest = arena_strdup(&flags->arena, options->isolation); rest;) {
+    *enforcement = ENFORCE_IF_POSSIBLE;
+    for (char *rest = arena_strdup(&flags->arena, names); rest;) {
         const char *name = strsep(&rest, ", \t\n");
         if (!*name)
             continue;
@@ -47,8 +47,8 @@ int isolation_read(struct agent_options *options, struct error *err)
                        "Mesos isolator ignored name=%s reason=%s remedy=take it out "
                        "of --isolation",
                        name, isolator->reason);
-        else if (options->enforcement != ENFORCE_ALWAYS)
-            options->enforcement = isolator->meaning == ENFORCES ? ENFORCE_ALWAYS : ENFORCE_NEVER;
+        else if (*enforcement != ENFORCE_ALWAYS)
+            *enforcement = isolator->meaning == ENFORCES ? ENFORCE_ALWAYS : ENFORCE_NEVER;
     }
     return 0;
 }

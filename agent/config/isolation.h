@@ -1,7 +1,10 @@
-/* What Mesos's names of isolators come to here. */
+/* The flag --isolation: what Mesos's names of isolators mean for the use of cgroups here. */
 #pragma once
 
-#include "agent/config/options.h"
+#include "common/flags/flags.h"
 
-/* Sets `enforcement` from `isolation`. */
-int isolation_read(struct agent_options *options, struct error *err);
+enum enforcement { ENFORCE_IF_POSSIBLE, ENFORCE_NEVER, ENFORCE_ALWAYS };
+
+/* `names` may be NULL. Adds a warning to `flags` for an isolator that is ignored. */
+int isolation_read(const char *names, enum enforcement *enforcement, struct flag_set *flags,
+                   struct error *err);

@@ -4,11 +4,8 @@
 #include <jansson.h>
 #include <unistd.h>
 
-#include "agent/config/check_config.h"
-#include "agent/config/isolation.h"
 #include "agent/config/mesos_flags.h"
 #include "agent/config/podman.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/client/destination.h"
@@ -209,7 +206,9 @@ static int check_options(struct agent_options *options, struct error *err)
     options->launch.min_free_disk = options->checks.min_free_disk;
     if (options->launch.confinement.max_processes > MAX_PIDS)
         return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);
-    return isolation_read(options, err) < 0 ? error_wrap(err, "--isolation") : 0;
+    if (isolation_read(options->isolation, &options->enforcement, &options->flags, err) < 0)
+        return error_wrap(err, "--isolation");
+    return 0;
 }
 
 void agent_options_parse(struct agent_options *options, int argc, char **argv)
@@ -230,11 +229,4 @@ void agent_options_parse(struct agent_options *options, int argc, char **argv)
     if (check_options(options, &err) < 0)
         daemon_refuse(&options->flags, &err);
     daemon_start_log(&options->flags, &options->daemon);
-    if (options->daemon.check_config) {
-        if (agent_check_config(options, &err) < 0)
-            daemon_refuse(&options->flags, &err);
-        daemon_pass_check();
-    }
-    if (geteuid() != 0)
-        log_info("not running as root effect=only tasks of this same user can run here");
 }

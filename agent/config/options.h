@@ -1,14 +1,14 @@
-/* The agent's flags. */
+/* The agent's flags: their table, and the checks that need nothing but their values and a look at
+ * the programs that they name. */
 #pragma once
 
+#include "agent/config/isolation.h"
 #include "agent/host/host_checks.h"
 #include "agent/host/sandbox_gc.h"
 #include "agent/launch/spec.h"
 #include "agent/link/membership.h"
 #include "common/daemon/daemon.h"
 #include "common/net/listener.h"
-
-enum enforcement { ENFORCE_IF_POSSIBLE, ENFORCE_NEVER, ENFORCE_ALWAYS };
 
 struct agent_options {
     struct flag_set flags;
@@ -17,19 +17,19 @@ struct agent_options {
     struct membership_settings membership;
     struct host_check_settings checks;
     struct janitor_settings janitor;
-    struct launch_settings launch; /* the members that have flags */
+    struct launch_settings launch; /* only the members that have flags are set */
     int64_t port;
     const char *executor_environment_variables;
     const char *resources;
     const char *attributes;
     const char *default_role;
     const char *isolation;
-    enum enforcement enforcement; /* what that comes to */
+    enum enforcement enforcement; /* what `isolation` means */
     const char *cgroups_root;
     const char *gpu_devices;
     const char *podman;
     bool switch_user;
 };
 
-/* Exits if the settings are wrong, or ask only for help or for --check_config. */
+/* Starts the log. Exits if the settings are wrong, or ask only for help. */
 void agent_options_parse(struct agent_options *options, int argc, char **argv);

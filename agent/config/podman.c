@@ -29,10 +29,14 @@ int podman_find(struct image_settings *images, const char *named, struct arena *
     const char *path = is_off ? NULL : search(text_or(named, "podman"), arena);
     if (named && !is_off && !path)
         return error_sys(err, errno, "%s", named);
-    images->why_not = is_off           ? "it was started with --podman=none"
-                      : !path          ? "podman was not installed there when it started"
-                      : geteuid() != 0 ? "it needs root to run podman for a task"
-                                       : NULL;
+    if (is_off)
+        images->why_not = "it was started with --podman=none";
+    else if (!path)
+        images->why_not = "podman was not installed there when it started";
+    else if (geteuid() != 0)
+        images->why_not = "it needs root to run podman for a task";
+    else
+        images->why_not = NULL;
     images->podman = images->why_not ? NULL : path;
     return 0;
 }

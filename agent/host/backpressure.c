@@ -5,8 +5,8 @@
 #include "agent/host/spool.h"
 #include "common/loop/loop.h"
 
-/* A master that is cut off or stopped takes more than a minute to be given up. After one of these
- * periods in silence it is asked, and after a second it is taken to be absent. */
+/* The connection takes more than a minute to give up a master that is cut off or stopped. So after
+ * one silent period the master is pinged, and after a second it counts as absent. */
 enum { PERIOD_MS = 3 * SECOND_MS };
 
 struct backpressure {

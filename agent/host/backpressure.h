@@ -18,6 +18,6 @@ struct backpressure *backpressure_create(struct event_base *base, const char *wo
                                          void *context);
 void backpressure_destroy(struct backpressure *backpressure); /* accepts NULL */
 
-/* For every frame from the master. */
+/* Call this for every frame from the master. */
 void backpressure_hear_master(struct backpressure *backpressure);
 void backpressure_lose_master(struct backpressure *backpressure);

@@ -13,19 +13,19 @@
 #include "common/base/units.h"
 #include "common/resources/convert.h"
 
-/* A volume can be huge, and its size decides only the order of users. So it is measured for no more
- * than this part of the time. */
-enum { VOLUME_REST = 20 };
+/* A volume can be huge, and its size decides only the order of users. So a measurement is kept for
+ * this many times as long as it took. */
+enum { VOLUME_INTERVAL_FACTOR = 20 };
 
-void inventory_free(struct inventory *inventory)
+void disk_inventory_free(struct disk_inventory *inventory)
 {
     arena_free(&inventory->arena);
-    *inventory = (struct inventory){ 0 };
+    *inventory = (struct disk_inventory){ 0 };
 }
 
 /* ---- Listing */
 
-static void add_item(struct inventory *inventory, enum item_kind kind, const char *path,
+static void add_item(struct disk_inventory *inventory, enum item_kind kind, const char *path,
                      const struct stat *status)
 {
     const char *copy = arena_strdup(&inventory->arena, path);
@@ -42,7 +42,7 @@ static void add_item(struct inventory *inventory, enum item_kind kind, const cha
 }
 
 /* Adds the entries that lie `depth` levels beneath the directory. */
-static void add_items(struct inventory *inventory, enum item_kind kind, const char *root,
+static void add_items(struct disk_inventory *inventory, enum item_kind kind, const char *root,
                       const char *beneath, int depth)
 {
     AUTO_FREE char *parent = xasprintf("%s%s%s", root, *beneath ? "/" : "", beneath);
@@ -63,10 +63,10 @@ static void add_items(struct inventory *inventory, enum item_kind kind, const ch
     closedir(directory);
 }
 
-struct inventory inventory_of_sandboxes(const struct janitor_settings *settings,
-                                        struct run_disks runs)
+struct disk_inventory disk_inventory_of_sandboxes(const struct janitor_settings *settings,
+                                                  struct run_disks runs)
 {
-    struct inventory inventory = { 0 };
+    struct disk_inventory inventory = { 0 };
     AUTO(map_free) struct map live = { 0 };
     for (size_t i = 0; i < runs.count; i++)
         map_put(&live, runs.items[i].run_id, &runs.items[i]);
@@ -76,7 +76,7 @@ struct inventory inventory_of_sandboxes(const struct janitor_settings *settings,
         const struct run_disk *run = map_get(&live, item->name);
         struct run_facts facts;
         /* A run that the database has lost is still being killed. */
-        item->is_running = run || live_run_read(settings->work_dir, item->name, &facts);
+        item->is_running = run || run_stats_read_if_live(settings->work_dir, item->name, &facts);
         item->is_attached = run && run->is_attached;
         item->request = run ? run->request : 0;
     }
@@ -87,16 +87,18 @@ static int oldest_first(const void *a, const void *b)
 {
     int64_t x = ((const struct item *)a)->changed_ms;
     int64_t y = ((const struct item *)b)->changed_ms;
-    return (x > y) - (x < y);
+    if (x != y)
+        return x < y ? -1 : 1;
+    return 0;
 }
 
-void inventory_sort_by_age(struct inventory *inventory)
+void disk_inventory_sort_by_age(struct disk_inventory *inventory)
 {
     if (inventory->count)
         qsort(inventory->items, inventory->count, sizeof(struct item), oldest_first);
 }
 
-static void add_volumes(struct inventory *inventory, const struct janitor_settings *settings)
+static void add_volumes(struct disk_inventory *inventory, const struct janitor_settings *settings)
 {
     AUTO(map_free) struct map roots = { 0 };
     add_items(inventory, ITEM_VOLUME, settings->work_dir, "volumes/roles", 2);
@@ -123,7 +125,7 @@ static void add_image(void *inventory, const char *use)
         add_item(inventory, ITEM_IMAGE, use, &status);
 }
 
-static void keep_those_on(struct inventory *inventory, dev_t device)
+static void keep_those_on(struct disk_inventory *inventory, dev_t device)
 {
     size_t kept = 0;
     for (size_t i = 0; i < inventory->count; i++) {
@@ -134,7 +136,7 @@ static void keep_those_on(struct inventory *inventory, dev_t device)
 }
 
 /* A spool counts against the user of its sandbox, and a volume that is in use has a known size. */
-static void attribute(struct inventory *inventory, struct run_disks runs)
+static void attribute(struct disk_inventory *inventory, struct run_disks runs)
 {
     AUTO(map_free) struct map sandboxes = { 0 };
     AUTO(map_free) struct map volumes = { 0 };
@@ -175,19 +177,22 @@ static void measure(struct item *item, const struct item *earlier, const char *w
     else if (item->kind == ITEM_SANDBOX)
         item->measured_until_ms = NEVER;
     else if (item->kind == ITEM_VOLUME)
-        item->measured_until_ms = began_ms + VOLUME_REST * (clock_monotonic_ms() - began_ms);
+        item->measured_until_ms =
+            began_ms + VOLUME_INTERVAL_FACTOR * (clock_monotonic_ms() - began_ms);
 }
 
-struct inventory inventory_take(const struct janitor_settings *settings, struct run_disks runs,
-                                const struct inventory *earlier, const atomic_bool *stop)
+struct disk_inventory disk_inventory_take(const struct janitor_settings *settings,
+                                          struct run_disks runs,
+                                          const struct disk_inventory *earlier,
+                                          const atomic_bool *stop)
 {
-    struct inventory inventory = inventory_of_sandboxes(settings, runs);
+    struct disk_inventory inventory = disk_inventory_of_sandboxes(settings, runs);
     struct stat work_dir = { 0 };
     stat(settings->work_dir, &work_dir);
     add_items(&inventory, ITEM_SPOOL, settings->work_dir, SPOOL_DIRECTORY, 1);
     add_items(&inventory, ITEM_CACHE, settings->cache_dir, "", 1);
     add_volumes(&inventory, settings);
-    visit_unused_images(settings, add_image, &inventory);
+    image_gc_visit_unused(settings, add_image, &inventory);
     keep_those_on(&inventory, work_dir.st_dev);
     attribute(&inventory, runs);
 
@@ -197,7 +202,8 @@ struct inventory inventory_take(const struct janitor_settings *settings, struct 
     for (size_t i = 0; i < inventory.count && !*stop; i++) {
         struct item *item = &inventory.items[i];
         const struct item *before = map_get(&known, item->path);
-        /* A group's sandbox has no shim to vouch for it, and may be newer than the list of runs. */
+        /* A default executor's sandbox has no shim to show that it is in use, and may be newer than
+         * the list of runs. */
         item->is_running |= item->kind == ITEM_SANDBOX && !before &&
                             item->changed_ms >= runs.listed_ms - FILE_CLOCK_LAG_MS;
         /* A volume that has fallen idle keeps the size that it was last seen with. */
@@ -210,7 +216,7 @@ struct inventory inventory_take(const struct janitor_settings *settings, struct 
 
 /* ---- Names */
 
-char *inventory_name_user(uid_t user)
+char *disk_inventory_name_user(uid_t user)
 {
     char text[4 * KIB];
     struct passwd entry;
@@ -221,7 +227,8 @@ char *inventory_name_user(uid_t user)
     return name;
 }
 
-char *inventory_name_holder(const struct inventory *inventory, int64_t used, bool of_inodes)
+char *disk_inventory_name_holder(const struct disk_inventory *inventory, int64_t used,
+                                 bool of_inodes)
 {
     static const char *const nouns[] = { [ITEM_SANDBOX] = "the sandboxes",
                                          [ITEM_SPOOL] = "the unread output",
@@ -244,12 +251,14 @@ char *inventory_name_holder(const struct inventory *inventory, int64_t used, boo
         map_put(&sums, key, sum);
         *sum += amount;
         used -= amount;
-        largest = *sum > most ? item : largest;
-        most = MAX(most, *sum);
+        if (*sum > most) {
+            largest = item;
+            most = *sum;
+        }
     }
     if (!largest || used > most)
         return xstrdup("files outside sandboxes and volumes");
-    AUTO_FREE char *user = inventory_name_user(largest->user);
+    AUTO_FREE char *user = disk_inventory_name_user(largest->user);
     if (largest->kind == ITEM_VOLUME)
         return xasprintf("%s '%s' of %s", nouns[largest->kind], largest->name, user);
     return xasprintf("%s of %s", nouns[largest->kind], user);

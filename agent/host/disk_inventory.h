@@ -1,4 +1,5 @@
-/* Lists and measures what the agent keeps on the disk of its work directory. These block. */
+/* Lists and measures what the agent keeps on the disk of its work directory. These functions
+ * block. */
 #pragma once
 
 #include "agent/core/disk.h"
@@ -14,7 +15,7 @@ struct item {
     const char *name; /* the last part of the path */
     uid_t user;
     dev_t device;
-    int64_t changed_ms; /* by the time that its user cannot set */
+    int64_t changed_ms; /* its ctime, which its user cannot set */
     bool is_running;
     bool is_attached;
     int64_t request;
@@ -23,21 +24,25 @@ struct item {
 };
 
 /* A zeroed struct is empty. */
-struct inventory {
+struct disk_inventory {
     struct arena arena;
     struct item *items;
     size_t count;
 };
 
-void inventory_free(struct inventory *inventory);
-/* The sandboxes alone, and not measured. */
-struct inventory inventory_of_sandboxes(const struct janitor_settings *settings,
-                                        struct run_disks runs);
-void inventory_sort_by_age(struct inventory *inventory); /* oldest first */
-/* Everything. Sizes that still hold are taken from `earlier`. Gives up once *stop is set. */
-struct inventory inventory_take(const struct janitor_settings *settings, struct run_disks runs,
-                                const struct inventory *earlier, const atomic_bool *stop);
-/* Who or what holds most of `used`, for a sentence. The caller frees it. */
-char *inventory_name_holder(const struct inventory *inventory, int64_t used, bool of_inodes);
-/* The name, or else the number. The caller frees it. */
-char *inventory_name_user(uid_t user);
+void disk_inventory_free(struct disk_inventory *inventory);
+/* Lists only the sandboxes, and does not measure them. */
+struct disk_inventory disk_inventory_of_sandboxes(const struct janitor_settings *settings,
+                                                  struct run_disks runs);
+void disk_inventory_sort_by_age(struct disk_inventory *inventory); /* oldest first */
+/* Lists and measures everything. Sizes that are still valid are taken from `earlier`. Gives up once
+ * *stop is set. */
+struct disk_inventory disk_inventory_take(const struct janitor_settings *settings,
+                                          struct run_disks runs,
+                                          const struct disk_inventory *earlier,
+                                          const atomic_bool *stop);
+/* Returns a phrase for who or what takes up most of `used`. The caller frees it. */
+char *disk_inventory_name_holder(const struct disk_inventory *inventory, int64_t used,
+                                 bool of_inodes);
+/* Returns the user's name, or else the number. The caller frees it. */
+char *disk_inventory_name_user(uid_t user);

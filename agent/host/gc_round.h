@@ -1,5 +1,5 @@
-/* One round of the janitor's work: it measures, asks agent/core/disk_reclaim.h, and removes. Kills
- * are left to the caller. These block. */
+/* One round of the sandbox GC: it measures, asks agent/core/disk_reclaim.h for a plan, and removes.
+ * Kills are left to the caller. gc_round_expire and gc_round_make_room block. */
 #pragma once
 
 #include "agent/core/disk_reclaim.h"
@@ -13,15 +13,16 @@ struct disk_kill {
 };
 
 /* What lasts from one round to the next. Start with `settings` and `stop`, and the rest zeroed. */
-struct clearing {
+struct gc_state {
     const struct janitor_settings *settings;
     const atomic_bool *stop;
-    struct inventory inventory;
+    struct disk_inventory inventory;
     struct arena stuck_arena;
-    struct map stuck; /* the paths that would not give way */
+    struct map stuck; /* the paths that could not be removed or trimmed */
 };
 
-struct clearing_round {
+/* The caller fills in `runs` and `killed`, and the round fills in the rest. */
+struct gc_round {
     struct arena arena;
     struct run_disks runs;
     struct map killed; /* the ids of runs whose sandboxes go once they have ended */
@@ -31,13 +32,13 @@ struct clearing_round {
     struct disk_kill *kills;
     size_t kill_count;
     const char *holder;     /* NULL unless the disk stays full */
-    struct disk_space disk; /* that the last decision rested on */
+    struct disk_space disk; /* what the last decision was based on */
 };
 
-struct room clearing_room(const struct janitor_settings *settings, struct disk_space disk,
+struct room gc_round_room(const struct janitor_settings *settings, struct disk_space disk,
                           enum disk_unit unit);
-bool clearing_is_needed(const struct janitor_settings *settings, struct disk_space disk);
-/* Removes what has outlived sandbox_lifetime_ms. */
-void clearing_expire(struct clearing *clearing, struct clearing_round *round);
-void clearing_make_room(struct clearing *clearing, struct clearing_round *round);
-void clearing_free(struct clearing *clearing);
+bool gc_round_is_needed(const struct janitor_settings *settings, struct disk_space disk);
+/* Removes what has outlived sandbox_gc_lifetime_ms, and containers that were left behind. */
+void gc_round_expire(struct gc_state *state, struct gc_round *round);
+void gc_round_make_room(struct gc_state *state, struct gc_round *round);
+void gc_state_free(struct gc_state *state);

@@ -1,5 +1,6 @@
 #include "agent/host/host_checks.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -15,14 +16,14 @@
 #include "common/base/units.h"
 #include "common/loop/worker.h"
 
-enum { LOOK_MS = 20, KEPT_OUTPUT = 300, PROBE_SIZE = 4096 };
+enum { POLL_MS = 20, KEPT_OUTPUT = 300, PROBE_SIZE = 4096 };
 /* On a disk that tasks keep busy, one small write can honestly take most of a minute. */
-enum { DISK_PATIENCE = 4 };
+enum { DISK_TIMEOUT_FACTOR = 4 };
 /* Tasks wait while the disk is full, so its room is looked at more often then. */
 enum { SPACE_INTERVAL_MS = 250, FULL_INTERVAL_MS = 50 };
 
 struct finding {
-    char *trouble;
+    char *error;
     char *fault;
     bool is_full;
     struct disk_space disk;
@@ -31,15 +32,15 @@ struct finding {
 
 struct check {
     struct host_checks *checks;
-    void (*look)(struct host_checks *checks, struct finding *finding);
-    const char *silence; /* the fault that it is for `look` not to return */
-    int64_t patience_ms;
+    void (*perform)(struct host_checks *checks, struct finding *finding);
+    const char *timeout_fault; /* the fault to report if `perform` does not return */
+    int64_t timeout_ms;
     int64_t interval_ms;
     struct worker *worker;
-    struct event *timer; /* the next look or, during one, its deadline */
-    struct work_item job;
-    bool is_looking;
-    struct finding fresh; /* the worker's during a look */
+    struct event *timer; /* fires for the next check or, during one, at its deadline */
+    struct work_item work;
+    bool is_running;
+    struct finding fresh; /* belongs to the worker during a check */
     struct finding last;
 };
 
@@ -50,7 +51,7 @@ struct host_checks {
     const struct host_check_handlers *handlers;
     void *context;
     char *holder;
-    struct upkeep upkeep; /* for the thread of SPACE */
+    struct work_dir_monitor monitor; /* only the thread of SPACE uses it */
     struct check items[CHECKS];
     atomic_bool stopping;
 };
@@ -65,11 +66,12 @@ static int write_probe(const char *work_dir)
     return fd < 0 || write_all(fd, page, sizeof(page)) < 0 || fdatasync(fd) < 0 ? errno : 0;
 }
 
-static void look_at_disk(struct host_checks *checks, struct finding *finding)
+static void check_disk(struct host_checks *checks, struct finding *finding)
 {
     const struct host_check_settings *settings = checks->settings;
     int problem = write_probe(settings->work_dir);
-    /* Tasks can fill a disk, and use up descriptors or memory. */
+    /* Tasks can fill a disk, and use up descriptors or memory, so none of those is a fault of the
+     * host. */
     if (problem == EMFILE || problem == ENFILE || problem == ENOMEM)
         return;
     struct error err;
@@ -83,12 +85,12 @@ static void look_at_disk(struct host_checks *checks, struct finding *finding)
 
 /* ---- The room and the layout */
 
-static void look_at_space(struct host_checks *checks, struct finding *finding)
+static void check_space(struct host_checks *checks, struct finding *finding)
 {
     const char *work_dir = checks->settings->work_dir;
     struct error err;
-    if (upkeep_repair(&checks->upkeep, &finding->has_new_spool, &err) < 0)
-        finding->trouble = xasprintf("cannot %s", err.text);
+    if (work_dir_monitor_repair(&checks->monitor, &finding->has_new_spool, &err) < 0)
+        finding->error = xasprintf("cannot %s", err.text);
     finding->disk = disk_space_of(work_dir);
     finding->is_full = disk_is_full(finding->disk, checks->settings->min_free_disk);
 }
@@ -122,7 +124,7 @@ static int spawn(const char *program, int output, pid_t *pid)
 static bool read_some(int fd, struct buf *output, int wait_ms)
 {
     char chunk[KEPT_OUTPUT];
-    ssize_t got = poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, wait_ms) > 0
+    ssize_t got = poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, wait_ms) > 0
                       ? read(fd, chunk, sizeof(chunk))
                       : -1;
     if (got > 0 && output->length < KEPT_OUTPUT)
@@ -132,13 +134,14 @@ static bool read_some(int fd, struct buf *output, int wait_ms)
     return got > 0;
 }
 
-/* Returns false if it had to be killed. Whatever it leaves behind is killed in any case. */
+/* Returns false if the program had to be killed. Whatever it leaves behind is killed in any
+ * case. */
 static bool await(struct host_checks *checks, pid_t pid, int fd, struct buf *output, int *status)
 {
     int64_t deadline_ms = clock_monotonic_ms() + checks->settings->timeout_ms;
     siginfo_t ended = { 0 };
     while (!ended.si_pid && !checks->stopping && clock_monotonic_ms() < deadline_ms) {
-        read_some(fd, output, LOOK_MS);
+        read_some(fd, output, POLL_MS);
         waitid(P_PID, (id_t)pid, &ended, WEXITED | WNOHANG | WNOWAIT);
     }
     kill(-pid, SIGKILL);
@@ -175,11 +178,11 @@ static void run_program(struct host_checks *checks, struct finding *finding)
     }
 }
 
-/* ---- All of them */
+/* ---- Scheduling and reporting */
 
 static void clear(struct finding *finding)
 {
-    replace_string(&finding->trouble, NULL);
+    replace_string(&finding->error, NULL);
     replace_string(&finding->fault, NULL);
 }
 
@@ -195,35 +198,36 @@ static char *describe_full_disk(const struct host_checks *checks)
 
 static void report(const struct host_checks *checks)
 {
-    const char *trouble = NULL;
+    const char *error = NULL;
     const char *fault = NULL;
     AUTO_FREE char *full = describe_full_disk(checks);
     for (size_t i = 0; i < CHECKS; i++) {
         const struct finding *finding = &checks->items[i].last;
-        trouble = text_or(trouble, text_or(finding->trouble, finding->is_full ? full : NULL));
+        error = text_or(error, text_or(finding->error, finding->is_full ? full : NULL));
         fault = text_or(fault, finding->fault);
     }
-    checks->handlers->on_health(checks->context, trouble, fault);
+    checks->handlers->on_health(checks->context, error, fault);
 }
 
-static void look(struct work_item *job)
+static void run_check(struct work_item *work)
 {
-    struct check *check = CONTAINER_OF(job, struct check, job);
-    check->look(check->checks, &check->fresh);
+    struct check *check = CONTAINER_OF(work, struct check, work);
+    check->perform(check->checks, &check->fresh);
     if (check->fresh.fault)
         text_repair(check->fresh.fault);
-    if (check->fresh.trouble)
-        text_repair(check->fresh.trouble);
+    if (check->fresh.error)
+        text_repair(check->fresh.error);
 }
 
-static void on_looked(struct work_item *job)
+static void on_checked(struct work_item *work)
 {
-    struct check *check = CONTAINER_OF(job, struct check, job);
+    struct check *check = CONTAINER_OF(work, struct check, work);
     struct host_checks *checks = check->checks;
+    assert(check->is_running);
     clear(&check->last);
     check->last = check->fresh;
     check->fresh = (struct finding){ 0 };
-    check->is_looking = false;
+    check->is_running = false;
     if (checks->stopping)
         return;
     event_after(check->timer, check->last.is_full ? MIN(check->interval_ms, FULL_INTERVAL_MS)
@@ -238,21 +242,21 @@ static void on_looked(struct work_item *job)
 static void on_timer(CALLBACK_OF(argument))
 {
     struct check *check = argument;
-    if (check->is_looking) {
+    if (check->is_running) {
         clear(&check->last);
-        check->last.fault = xstrdup(check->silence);
+        check->last.fault = xstrdup(check->timeout_fault);
         report(check->checks);
         return;
     }
-    check->is_looking = true;
-    event_after(check->timer, check->patience_ms);
-    worker_submit(check->worker, &check->job);
+    check->is_running = true;
+    event_after(check->timer, check->timeout_ms);
+    worker_submit(check->worker, &check->work);
 }
 
 static void start(struct event_base *base, struct check *check, struct check described)
 {
     *check = described;
-    check->job = (struct work_item){ .run = look, .done = on_looked };
+    check->work = (struct work_item){ .run = run_check, .done = on_checked };
     check->worker = worker_create(base);
     check->timer = evtimer_new(base, on_timer, check);
     event_soon(check->timer);
@@ -264,19 +268,28 @@ struct host_checks *host_checks_create(struct event_base *base,
 {
     struct host_checks *checks =
         NEW(struct host_checks, .settings = settings, .handlers = handlers, .context = context,
-            .upkeep = upkeep_begin(settings->work_dir));
+            .monitor = work_dir_monitor_begin(settings->work_dir));
     start(base, &checks->items[DISK],
-          (struct check){ checks, look_at_disk, "has a disk that does not answer",
-                          DISK_PATIENCE * settings->timeout_ms, settings->interval_ms });
+          (struct check){ .checks = checks,
+                          .perform = check_disk,
+                          .timeout_fault = "has a disk that does not answer",
+                          .timeout_ms = DISK_TIMEOUT_FACTOR * settings->timeout_ms,
+                          .interval_ms = settings->interval_ms });
     start(base, &checks->items[SPACE],
-          (struct check){ checks, look_at_space, "has a disk that does not answer",
-                          DISK_PATIENCE * settings->timeout_ms, SPACE_INTERVAL_MS });
+          (struct check){ .checks = checks,
+                          .perform = check_space,
+                          .timeout_fault = "has a disk that does not answer",
+                          .timeout_ms = DISK_TIMEOUT_FACTOR * settings->timeout_ms,
+                          .interval_ms = SPACE_INTERVAL_MS });
     if (!settings->program)
         return checks;
     start(base, &checks->items[PROGRAM],
-          (struct check){ checks, run_program, "has a health check that hangs and cannot be killed",
-                          2 * settings->timeout_ms + SECOND_MS, settings->interval_ms,
-                          .last.trouble = xstrdup("is running its first health check") });
+          (struct check){ .checks = checks,
+                          .perform = run_program,
+                          .timeout_fault = "has a health check that hangs and cannot be killed",
+                          .timeout_ms = 2 * settings->timeout_ms + SECOND_MS,
+                          .interval_ms = settings->interval_ms,
+                          .last.error = xstrdup("is running its first health check") });
     report(checks);
     return checks;
 }
@@ -291,7 +304,7 @@ void host_checks_destroy(struct host_checks *checks)
         event_destroy(checks->items[i].timer);
         clear(&checks->items[i].last);
     }
-    upkeep_free(&checks->upkeep);
+    work_dir_monitor_free(&checks->monitor);
     free(checks->holder);
     free(checks);
 }
@@ -305,7 +318,7 @@ void host_checks_set_holder(struct host_checks *checks, const char *holder)
 void host_checks_look_at_disk(struct host_checks *checks)
 {
     for (size_t i = DISK; i <= SPACE; i++) {
-        if (!checks->items[i].is_looking)
+        if (!checks->items[i].is_running)
             event_soon(checks->items[i].timer);
     }
 }

@@ -17,21 +17,21 @@ struct host_check_settings {
 };
 
 struct host_check_handlers {
-    /* As for node_set_host_health. */
-    void (*on_health)(void *context, const char *trouble, const char *fault);
-    void (*on_space)(void *context, struct disk_space disk); /* several times a second */
+    /* `error` and `fault` are as for node_set_host_health. */
+    void (*on_health)(void *context, const char *error, const char *fault);
+    void (*on_space)(void *context, struct disk_space disk); /* called several times a second */
     void (*on_new_spool)(void *context); /* the directory of the spools has been replaced */
 };
 
 struct host_checks;
 
 /* Borrows `settings` and `handlers`. Until the program has answered once, that wait is reported as
- * trouble. */
+ * an error. */
 struct host_checks *host_checks_create(struct event_base *base,
                                        const struct host_check_settings *settings,
                                        const struct host_check_handlers *handlers, void *context);
 void host_checks_destroy(struct host_checks *checks); /* accepts NULL */
-/* Who or what holds a full disk, or NULL if that is not known. Copies it. */
+/* Says who or what takes up a full disk, or with NULL that this is not known. Copies the text. */
 void host_checks_set_holder(struct host_checks *checks, const char *holder);
-/* Something has gone wrong that the disk may be to blame for. */
+/* Checks the disk at once, after a failure that the disk may have caused. */
 void host_checks_look_at_disk(struct host_checks *checks);

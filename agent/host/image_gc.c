@@ -40,7 +40,9 @@ static int oldest_first(const void *a, const void *b)
 {
     int64_t x = ((const struct entry *)a)->changed_ms;
     int64_t y = ((const struct entry *)b)->changed_ms;
-    return (x > y) - (x < y);
+    if (x != y)
+        return x < y ? -1 : 1;
+    return 0;
 }
 
 static struct entries list_entries(const char *work_dir, const char *pattern)
@@ -94,7 +96,7 @@ static bool is_locked(const char *path)
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0;
 }
 
-bool remove_image(const struct janitor_settings *settings, const char *use)
+bool image_gc_remove(const struct janitor_settings *settings, const char *use)
 {
     AUTO_FREE char *copy = xstrdup(use);
     const char *id = strrchr(use, '/') + 1;
@@ -111,11 +113,11 @@ bool remove_image(const struct janitor_settings *settings, const char *use)
 
 static bool is_stale(const struct janitor_settings *settings, const struct entry *entry)
 {
-    return clock_now().wall_ms - entry->changed_ms > sandbox_lifetime_ms(settings) &&
+    return clock_now().wall_ms - entry->changed_ms > sandbox_gc_lifetime_ms(settings) &&
            !is_locked(entry->path);
 }
 
-void sweep_images(const struct janitor_settings *settings, const atomic_bool *stop)
+void image_gc_remove_stale(const struct janitor_settings *settings, const atomic_bool *stop)
 {
     AUTO(entries_free)
     struct entries uses = list_entries(settings->work_dir, USES);
@@ -124,7 +126,7 @@ void sweep_images(const struct janitor_settings *settings, const atomic_bool *st
         list_entries(settings->work_dir, IMAGES_DIRECTORY "/*/" PULLS_DIRECTORY "/*");
     for (size_t i = 0; settings->podman && i < uses.count && !*stop; i++) {
         if (is_stale(settings, &uses.items[i]))
-            remove_image(settings, uses.items[i].path);
+            image_gc_remove(settings, uses.items[i].path);
     }
     for (size_t i = 0; i < pulls.count; i++) {
         if (is_stale(settings, &pulls.items[i]))
@@ -132,8 +134,8 @@ void sweep_images(const struct janitor_settings *settings, const atomic_bool *st
     }
 }
 
-void visit_unused_images(const struct janitor_settings *settings,
-                         void (*visit)(void *context, const char *use), void *context)
+void image_gc_visit_unused(const struct janitor_settings *settings,
+                           void (*visit)(void *context, const char *use), void *context)
 {
     AUTO(entries_free) struct entries uses = list_entries(settings->work_dir, USES);
     for (size_t i = 0; settings->podman && i < uses.count; i++) {
@@ -142,7 +144,7 @@ void visit_unused_images(const struct janitor_settings *settings,
     }
 }
 
-void sweep_containers(const struct janitor_settings *settings, const atomic_bool *stop)
+void image_gc_remove_containers(const struct janitor_settings *settings, const atomic_bool *stop)
 {
     AUTO(entries_free)
     struct entries all = list_entries(settings->work_dir, CONTAINERS_DIRECTORY "/*");
@@ -150,7 +152,7 @@ void sweep_containers(const struct janitor_settings *settings, const atomic_bool
         const char *run_id = strrchr(all.items[i].path, '/') + 1;
         struct run_facts facts;
         struct error err;
-        if (!live_run_read(settings->work_dir, run_id, &facts) &&
+        if (!run_stats_read_if_live(settings->work_dir, run_id, &facts) &&
             ask_helper(
                 (const char *[]){ "mezzo-container", "remove", settings->work_dir, run_id, NULL },
                 &err) < 0)

@@ -1,5 +1,5 @@
-/* The janitor's work on what podman keeps for this agent. Each blocks, and gives up once *stop is
- * set. */
+/* Removes what podman keeps for this agent and no task needs; the sandbox GC calls it. Each
+ * function blocks, and those with `stop` give up once that is set. */
 #pragma once
 
 #include <stdatomic.h>
@@ -7,11 +7,11 @@
 #include "agent/host/sandbox_gc.h"
 
 /* Removes users' images that no task has used for as long as a sandbox is kept, oldest first. */
-void sweep_images(const struct janitor_settings *settings, const atomic_bool *stop);
-/* Passes the file that stands for each image which no task has now. */
-void visit_unused_images(const struct janitor_settings *settings,
-                         void (*visit)(void *context, const char *use), void *context);
-/* Takes such a file, and returns whether the image is gone. */
-bool remove_image(const struct janitor_settings *settings, const char *use);
+void image_gc_remove_stale(const struct janitor_settings *settings, const atomic_bool *stop);
+/* Calls `visit` with the path of the file that stands for each image which no task has now. */
+void image_gc_visit_unused(const struct janitor_settings *settings,
+                           void (*visit)(void *context, const char *use), void *context);
+/* Removes the image that such a file stands for, and returns whether it is gone. */
+bool image_gc_remove(const struct janitor_settings *settings, const char *use);
 /* Removes the containers that their shims could not. */
-void sweep_containers(const struct janitor_settings *settings, const atomic_bool *stop);
+void image_gc_remove_containers(const struct janitor_settings *settings, const atomic_bool *stop);

@@ -10,7 +10,8 @@ enum { OUTPUT_STREAMS = 2 };
 extern const char *const output_names[OUTPUT_STREAMS];
 
 struct output_piece {
-    uint64_t offset; /* into the whole output: where to read; afterwards, where to read next */
+    /* An offset into the whole output: where to read and, afterwards, where to read next. */
+    uint64_t offset;
     uint64_t skipped;
     struct buf data;
     bool more;
@@ -20,5 +21,6 @@ struct output_piece {
     uint64_t base;  /* the offset of the first byte of the file that was read */
 };
 
-/* From `file`, which begins at piece->base and has `size` bytes. Returns -1 with errno set. */
+/* Reads the piece from `file`, which begins at piece->base and has `size` bytes. Returns -1 with
+ * errno set on failure. */
 int output_piece_read(struct output_piece *piece, int file, off_t size, size_t max_bytes);

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-bool live_run_read(const char *work_dir, const char *run_id, struct run_facts *facts)
+bool run_stats_read_if_live(const char *work_dir, const char *run_id, struct run_facts *facts)
 {
     AUTO_FREE char *path = xasprintf("%s/%s/%s", work_dir, RUNS_DIRECTORY, run_id);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -12,7 +12,7 @@ bool live_run_read(const char *work_dir, const char *run_id, struct run_facts *f
     return facts->shim && !facts->ended;
 }
 
-struct process live_run_sum(const struct run_facts *facts, uint32_t *processes)
+struct process run_stats_sum(const struct run_facts *facts, uint32_t *processes)
 {
     AUTO(process_list_free)
     struct process_list list = process_list_of(facts->init ? facts->init : facts->shim);
@@ -26,7 +26,7 @@ struct process live_run_sum(const struct run_facts *facts, uint32_t *processes)
     return sum;
 }
 
-int64_t live_run_figure(const struct run_facts *facts, enum cgroup_figure figure, int64_t summed)
+int64_t run_stats_value(const struct run_facts *facts, enum cgroup_figure figure, int64_t summed)
 {
     int64_t value = cgroup_figure(&facts->cgroup, figure);
     return value < 0 ? summed : value;

@@ -1,13 +1,14 @@
-/* A run as its file and the kernel show it, whatever the core knows. These block. */
+/* Reads a run's state and use from its file and from the kernel, whatever the core knows. These
+ * functions block. */
 #pragma once
 
 #include "agent/runtime/process_tree.h"
 #include "agent/runtime/run_file.h"
 
 /* Returns whether a shim has the run, and it has not ended. */
-bool live_run_read(const char *work_dir, const char *run_id, struct run_facts *facts);
+bool run_stats_read_if_live(const char *work_dir, const char *run_id, struct run_facts *facts);
 
-/* The times and the memory of its processes, added up. */
-struct process live_run_sum(const struct run_facts *facts, uint32_t *processes);
-/* The cgroup's figure, or `summed` where there is none. */
-int64_t live_run_figure(const struct run_facts *facts, enum cgroup_figure figure, int64_t summed);
+/* Adds up the times and the memory of the run's processes, and counts them. */
+struct process run_stats_sum(const struct run_facts *facts, uint32_t *processes);
+/* Returns the cgroup's value, or `summed` if it has none. */
+int64_t run_stats_value(const struct run_facts *facts, enum cgroup_figure figure, int64_t summed);

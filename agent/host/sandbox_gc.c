@@ -1,5 +1,7 @@
 #include "agent/host/sandbox_gc.h"
 
+#include <assert.h>
+
 #include "agent/host/gc_round.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -7,10 +9,10 @@
 #include "common/loop/worker.h"
 
 /* After a round that could do nothing, the next waits so many times as long as that one took. */
-enum { REST_FACTOR = 4 };
+enum { BACKOFF_FACTOR = 4 };
 
 /* A run that was killed to make room. */
-struct victim {
+struct evicted_run {
     struct link link;
     char *run_id;
     bool has_ended; /* before the present round began */
@@ -22,38 +24,40 @@ struct janitor {
     void *context;
     struct worker *worker;
     struct event *timer;
-    struct work_item job;
+    struct work_item work;
     atomic_bool stopping;
     struct janitor_counts counts;
-    struct list victims;
+    struct list evicted_runs;
 
     bool is_busy;
     bool expiry_is_due;
-    bool has_news; /* which makes another round worth while, however little has been written */
+    /* Something has happened that makes another round worth while, however little has been
+     * written. */
+    bool should_retry;
     int64_t began_ms;
-    int64_t rested_ms;
+    int64_t not_before_ms;
     struct disk_space last_disk;
 
-    /* The worker's while it is busy. */
+    /* These belong to the worker during a round. */
     bool expires;
-    struct clearing clearing;
-    struct clearing_round round;
+    struct gc_state state;
+    struct gc_round round;
 };
 
-/* As in Mesos, the fuller the disk, the shorter. What is fresh goes only when its room is needed.
- */
-int64_t sandbox_lifetime_ms(const struct janitor_settings *settings)
+/* As in Mesos, the lifetime is shorter on a fuller disk. What is fresh goes only when its room is
+ * needed. */
+int64_t sandbox_gc_lifetime_ms(const struct janitor_settings *settings)
 {
     double share = MAX(1 - settings->headroom - disk_space_of(settings->work_dir).used_share, 0.0);
     return MAX((int64_t)(share * (double)settings->gc_delay_ms),
                MIN(settings->gc_delay_ms, (int64_t)FRESH_MS));
 }
 
-static void forget_victim(struct victim *victim)
+static void forget_evicted(struct evicted_run *evicted)
 {
-    list_remove(&victim->link);
-    free(victim->run_id);
-    free(victim);
+    list_remove(&evicted->link);
+    free(evicted->run_id);
+    free(evicted);
 }
 
 static bool is_among(struct run_disks runs, const char *run_id)
@@ -65,143 +69,145 @@ static bool is_among(struct run_disks runs, const char *run_id)
     return false;
 }
 
-static void begin_round(struct janitor *janitor)
+static void begin_round(struct janitor *gc)
 {
-    struct clearing_round *round = &janitor->round;
-    round->runs = node_list_disks(janitor->handlers->feed(janitor->context),
-                                  janitor->settings->work_dir, clock_now(), &round->arena);
-    LIST_EACH (victim, &janitor->victims, struct victim, link) {
-        char *run_id = arena_strdup(&round->arena, victim->run_id);
+    struct gc_round *round = &gc->round;
+    assert(!gc->is_busy);
+    round->runs = node_list_disks(gc->handlers->feed(gc->context), gc->settings->work_dir,
+                                  clock_now(), &round->arena);
+    LIST_EACH (evicted, &gc->evicted_runs, struct evicted_run, link) {
+        char *run_id = arena_strdup(&round->arena, evicted->run_id);
         map_put(&round->killed, run_id, run_id);
-        victim->has_ended = !is_among(round->runs, run_id);
+        evicted->has_ended = !is_among(round->runs, run_id);
     }
-    janitor->expires = janitor->expiry_is_due;
-    janitor->expiry_is_due = false;
-    janitor->has_news = false;
-    janitor->is_busy = true;
-    janitor->began_ms = clock_monotonic_ms();
-    worker_submit(janitor->worker, &janitor->job);
+    gc->expires = gc->expiry_is_due;
+    gc->expiry_is_due = false;
+    gc->should_retry = false;
+    gc->is_busy = true;
+    gc->began_ms = clock_monotonic_ms();
+    worker_submit(gc->worker, &gc->work);
 }
 
-static void work(struct work_item *job)
+static void run_round(struct work_item *work)
 {
-    struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
-    if (janitor->expires)
-        clearing_expire(&janitor->clearing, &janitor->round);
-    clearing_make_room(&janitor->clearing, &janitor->round);
+    struct janitor *gc = CONTAINER_OF(work, struct janitor, work);
+    if (gc->expires)
+        gc_round_expire(&gc->state, &gc->round);
+    gc_round_make_room(&gc->state, &gc->round);
 }
 
-static void report(struct janitor *janitor, const struct clearing_round *round)
+static void report(struct janitor *gc, const struct gc_round *round)
 {
     for (size_t i = 0; i < round->kill_count; i++) {
         const struct disk_kill *kill = &round->kills[i];
-        struct node *node = janitor->handlers->feed(janitor->context);
+        struct node *node = gc->handlers->feed(gc->context);
         if (!node_run_is_live(node, kill->run_id))
             continue;
         log_warn("task killed to make room run=%s reason=%s", kill->run_id, kill->cause);
-        list_append(&janitor->victims, &NEW(struct victim, .run_id = xstrdup(kill->run_id))->link);
+        struct evicted_run *evicted = NEW(struct evicted_run, .run_id = xstrdup(kill->run_id));
+        list_append(&gc->evicted_runs, &evicted->link);
         node_kill_for_disk(node, kill->run_id, kill->cause, clock_now());
     }
-    janitor->handlers->on_holder(janitor->context, round->holder);
+    gc->handlers->on_holder(gc->context, round->holder);
 }
 
-static void on_done(struct work_item *job)
+static void on_done(struct work_item *work)
 {
-    struct janitor *janitor = CONTAINER_OF(job, struct janitor, job);
-    struct clearing_round *round = &janitor->round;
+    struct janitor *gc = CONTAINER_OF(work, struct janitor, work);
+    struct gc_round *round = &gc->round;
     int64_t now_ms = clock_monotonic_ms();
-    LIST_EACH (victim, &janitor->victims, struct victim, link) {
-        if (victim->has_ended)
-            forget_victim(victim);
+    LIST_EACH (evicted, &gc->evicted_runs, struct evicted_run, link) {
+        if (evicted->has_ended)
+            forget_evicted(evicted);
     }
-    if (!janitor->stopping)
-        report(janitor, round);
-    janitor->counts.removals += round->counts.removals;
-    janitor->counts.failures += round->counts.failures;
-    janitor->has_news |= round->has_progressed || janitor->victims.count;
-    janitor->rested_ms =
-        round->has_progressed ? now_ms : now_ms + REST_FACTOR * (now_ms - janitor->began_ms);
-    janitor->last_disk = round->disk;
-    janitor->is_busy = false;
+    if (!gc->stopping)
+        report(gc, round);
+    gc->counts.removals += round->counts.removals;
+    gc->counts.failures += round->counts.failures;
+    gc->should_retry |= round->has_progressed || gc->evicted_runs.count;
+    gc->not_before_ms =
+        round->has_progressed ? now_ms : now_ms + BACKOFF_FACTOR * (now_ms - gc->began_ms);
+    gc->last_disk = round->disk;
+    gc->is_busy = false;
     map_free(&round->killed);
     arena_free(&round->arena);
-    *round = (struct clearing_round){ 0 };
-    if (janitor->expires)
-        event_after(janitor->timer, janitor->settings->gc_interval_ms);
-    else if (janitor->expiry_is_due)
-        event_after(janitor->timer, 0);
+    *round = (struct gc_round){ 0 };
+    if (gc->expires)
+        event_after(gc->timer, gc->settings->gc_interval_ms);
+    else if (gc->expiry_is_due)
+        event_after(gc->timer, 0);
 }
 
 static void on_due(CALLBACK_OF(argument))
 {
-    struct janitor *janitor = argument;
-    janitor->expiry_is_due = true;
-    if (!janitor->is_busy)
-        begin_round(janitor);
+    struct janitor *gc = argument;
+    gc->expiry_is_due = true;
+    if (!gc->is_busy)
+        begin_round(gc);
 }
 
-/* Whether a real amount has been written since the last round. */
-static bool has_shrunk(const struct janitor *janitor, struct disk_space disk, enum disk_unit unit)
+/* Returns whether enough has been written since the last round to matter. */
+static bool has_shrunk(const struct janitor *gc, struct disk_space disk, enum disk_unit unit)
 {
-    struct room then = clearing_room(janitor->settings, janitor->last_disk, unit);
-    struct room now = clearing_room(janitor->settings, disk, unit);
+    struct room then = gc_round_room(gc->settings, gc->last_disk, unit);
+    struct room now = gc_round_room(gc->settings, disk, unit);
     return then.free - now.free >= disk_reclaim_least_gain(now);
 }
 
-void janitor_note_space(struct janitor *janitor, struct disk_space disk)
+void janitor_note_space(struct janitor *gc, struct disk_space disk)
 {
-    const struct janitor_settings *settings = janitor->settings;
+    const struct janitor_settings *settings = gc->settings;
     int64_t now_ms = clock_monotonic_ms();
-    if (janitor->is_busy)
+    if (gc->is_busy)
         return;
-    if (!clearing_is_needed(settings, disk) && !janitor->victims.count) {
-        janitor->has_news = true;
+    if (!gc_round_is_needed(settings, disk) && !gc->evicted_runs.count) {
+        gc->should_retry = true;
         return;
     }
     bool is_full = disk_is_full(disk, settings->min_free_disk);
-    bool has_filled = is_full && !disk_is_full(janitor->last_disk, settings->min_free_disk);
-    bool is_worth_a_look = janitor->has_news || has_shrunk(janitor, disk, IN_BYTES) ||
-                           has_shrunk(janitor, disk, IN_INODES) ||
-                           (is_full && now_ms - janitor->began_ms >= SECOND_MS);
-    if (has_filled || (is_worth_a_look && now_ms >= janitor->rested_ms))
-        begin_round(janitor);
+    bool has_filled = is_full && !disk_is_full(gc->last_disk, settings->min_free_disk);
+    bool is_worth_a_look = gc->should_retry || has_shrunk(gc, disk, IN_BYTES) ||
+                           has_shrunk(gc, disk, IN_INODES) ||
+                           (is_full && now_ms - gc->began_ms >= SECOND_MS);
+    if (has_filled || (is_worth_a_look && now_ms >= gc->not_before_ms))
+        begin_round(gc);
 }
 
 /* A task that ended by itself before the kill reached it has its results like any other. */
-void janitor_note_end(struct janitor *janitor, const char *run_id, bool was_killed)
+void janitor_note_end(struct janitor *gc, const char *run_id, bool was_killed)
 {
-    LIST_EACH (victim, &janitor->victims, struct victim, link) {
-        if (!was_killed && text_equal(victim->run_id, run_id))
-            forget_victim(victim);
+    LIST_EACH (evicted, &gc->evicted_runs, struct evicted_run, link) {
+        if (!was_killed && text_equal(evicted->run_id, run_id))
+            forget_evicted(evicted);
     }
 }
 
 struct janitor *janitor_create(struct event_base *base, const struct janitor_settings *settings,
                                const struct janitor_handlers *handlers, void *context)
 {
-    struct janitor *janitor = NEW(struct janitor, .settings = settings, .handlers = handlers,
-                                  .context = context, .worker = worker_create(base),
-                                  .job = { .run = work, .done = on_done }, .has_news = true);
-    janitor->clearing = (struct clearing){ .settings = settings, .stop = &janitor->stopping };
-    janitor->timer = evtimer_new(base, on_due, janitor);
-    event_after(janitor->timer, settings->gc_interval_ms);
-    return janitor;
+    struct janitor *gc = NEW(struct janitor, .settings = settings, .handlers = handlers,
+                             .context = context, .worker = worker_create(base),
+                             .work = { .run = run_round, .done = on_done }, .should_retry = true);
+    gc->state = (struct gc_state){ .settings = settings, .stop = &gc->stopping };
+    gc->timer = evtimer_new(base, on_due, gc);
+    event_after(gc->timer, settings->gc_interval_ms);
+    return gc;
 }
 
-void janitor_destroy(struct janitor *janitor)
+void janitor_destroy(struct janitor *gc)
 {
-    if (!janitor)
+    if (!gc)
         return;
-    janitor->stopping = true;
-    worker_destroy(janitor->worker);
-    event_free(janitor->timer);
-    LIST_DRAIN (victim, &janitor->victims, struct victim, link)
-        forget_victim(victim);
-    clearing_free(&janitor->clearing);
-    free(janitor);
+    gc->stopping = true;
+    worker_destroy(gc->worker);
+    event_free(gc->timer);
+    LIST_DRAIN (evicted, &gc->evicted_runs, struct evicted_run, link)
+        forget_evicted(evicted);
+    gc_state_free(&gc->state);
+    free(gc);
 }
 
-struct janitor_counts janitor_counts(const struct janitor *janitor)
+struct janitor_counts janitor_counts(const struct janitor *gc)
 {
-    return janitor->counts;
+    return gc->counts;
 }

@@ -22,12 +22,12 @@ struct janitor_settings {
 };
 
 struct janitor_handlers {
-    struct node *(*feed)(void *context); /* gives the core, for an input */
-    /* Who or what holds a disk that stays full; NULL if it does not. */
+    struct node *(*feed)(void *context); /* returns the core, for an input */
+    /* Names who or what takes up a disk that stays full. `holder` is NULL if the disk does not. */
     void (*on_holder)(void *context, const char *holder);
 };
 
-/* Since the agent started. */
+/* Counts since the agent started. */
 struct janitor_counts {
     uint64_t removals;
     uint64_t failures;
@@ -36,11 +36,12 @@ struct janitor_counts {
 /* Borrows `settings` and `handlers`. */
 struct janitor *janitor_create(struct event_base *base, const struct janitor_settings *settings,
                                const struct janitor_handlers *handlers, void *context);
-void janitor_destroy(struct janitor *janitor); /* accepts NULL */
-/* Call it often. It starts to make room if that is needed, and could now succeed. */
-void janitor_note_space(struct janitor *janitor, struct disk_space disk);
-void janitor_note_end(struct janitor *janitor, const char *run_id, bool was_killed);
-struct janitor_counts janitor_counts(const struct janitor *janitor);
-/* How long an unused sandbox is kept unless its room is needed, with the disk as full as it is.
- * Blocks. */
-int64_t sandbox_lifetime_ms(const struct janitor_settings *settings);
+void janitor_destroy(struct janitor *gc); /* accepts NULL */
+/* Starts to make room if that is needed and could now succeed. Call it often. */
+void janitor_note_space(struct janitor *gc, struct disk_space disk);
+/* Call this for the end of every run. */
+void janitor_note_end(struct janitor *gc, const char *run_id, bool was_killed);
+struct janitor_counts janitor_counts(const struct janitor *gc);
+/* Returns how long an unused sandbox is kept unless its room is needed, with the disk as full as it
+ * is now. Blocks. */
+int64_t sandbox_gc_lifetime_ms(const struct janitor_settings *settings);

@@ -21,7 +21,7 @@ int spool_open(const char *work_dir, const char *run_id)
     return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* -1 if there is no such segment. */
+/* Returns -1 if there is no such segment. */
 static off_t segment_size(int spool, const char *name, uint64_t number)
 {
     AUTO_FREE char *file = xasprintf(SPOOL_SEGMENT_NAME, name, number);
@@ -29,7 +29,8 @@ static off_t segment_size(int spool, const char *name, uint64_t number)
     return fstatat(spool, file, &status, 0) == 0 ? status.st_size : -1;
 }
 
-/* Oldest first, so that a crash leaves no gap: the shim would wait for a segment before it. */
+/* The oldest goes first, so that a crash leaves no gap: the shim would wait for a segment before
+ * it. */
 static void remove_before(int spool, const char *name, uint64_t number)
 {
     uint64_t oldest = number;

@@ -21,7 +21,7 @@ struct log {
     uint64_t file_size; /* 0 if it is not known */
 };
 
-/* -1 if there is no such file. */
+/* Returns -1 if there is no such file. */
 static int64_t size_of_rotated(const struct log *log, uint64_t number)
 {
     AUTO_FREE char *file = xasprintf(ROTATED_LOG, log->name, number);
@@ -48,8 +48,8 @@ static struct log read_mark(int sandbox, const char *name)
     return log;
 }
 
-/* The number of the oldest rotated file from `first` on, or one more than the last. It bisects,
- * because the task can put any number in the mark. */
+/* Returns the number of the oldest rotated file from `first` on, or one more than the last. It
+ * bisects, because the task can put any number in the mark. */
 static uint64_t oldest_rotated(const struct log *log, uint64_t first)
 {
     uint64_t last = size_of_rotated(log, first) >= 0 ? first : log->rotations + 1;
@@ -63,7 +63,8 @@ static uint64_t oldest_rotated(const struct log *log, uint64_t first)
     return last;
 }
 
-/* The file that holds the offset, or else the oldest after it. Returns whether it is rotated. */
+/* Opens the file that holds the offset, or else the oldest after it. Returns whether that is a
+ * rotated one. */
 static bool open_file(const struct log *log, struct output_piece *piece)
 {
     uint64_t number = log->rotations + 1;
@@ -171,7 +172,7 @@ bool logs_piece_is_stale(const struct output_piece *piece)
            !(text_equal(name, output_names[0]) || text_equal(name, output_names[1]));
 }
 
-bool logs_remove_oldest(const char *sandbox_path)
+bool task_logs_remove_oldest(const char *sandbox_path)
 {
     AUTO_LEAVE int sandbox = sandbox_visit(sandbox_path);
     AUTO_FREE char *chosen = NULL;

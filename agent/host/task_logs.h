@@ -1,7 +1,9 @@
-/* A task's logs, handled with no more rights than its user has. The user controls the sandbox, and
- * may have put anything in place of these files. agent/runtime/log_format.h describes them.
+/* Reads and trims a task's logs, with no more rights than its user has. The user controls the
+ * sandbox, and may have put anything in place of these files. agent/runtime/log_format.h describes
+ * them.
  *
- * These block, and change the calling thread's credentials for a while: call them from a worker. */
+ * These functions block, and change the calling thread's credentials for a while: call them from a
+ * worker. */
 #pragma once
 
 #include "agent/host/output_piece.h"
@@ -10,8 +12,9 @@
 /* Fails with err->sys == ENOENT if there is no sandbox. */
 int logs_read(const char *sandbox_path, size_t max_bytes,
               struct output_piece pieces[OUTPUT_STREAMS], struct error *err);
-/* Whether the file that had nothing more has been written to or rotated since. Does not block. */
+/* Returns whether a file that had nothing more has been written to or rotated since the piece was
+ * read. Does not block. */
 bool logs_piece_is_stale(const struct output_piece *piece);
 /* Removes the oldest rotated file of the log that has more of them. Returns false if there is none.
  */
-bool logs_remove_oldest(const char *sandbox_path);
+bool task_logs_remove_oldest(const char *sandbox_path);

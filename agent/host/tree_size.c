@@ -219,7 +219,7 @@ void tree_add_unlinked(struct tree_size *size, const char *work_dir, const char 
                        dev_t device, bool only_sandbox)
 {
     struct run_facts facts;
-    if (!live_run_read(work_dir, run_id, &facts))
+    if (!run_stats_read_if_live(work_dir, run_id, &facts))
         return;
     struct search search = { .size = size,
                              .device = device,

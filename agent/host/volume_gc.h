@@ -10,5 +10,6 @@ struct wiper;
 /* Borrows `agent` and `work_dir`. */
 struct wiper *wiper_create(struct event_base *base, const AgentInfo *agent, const char *work_dir,
                            void (*send)(void *context, const Frame *frame), void *context);
-void wiper_destroy(struct wiper *wiper); /* accepts NULL */
-void wiper_serve(struct wiper *wiper, const VolumeWipe *request);
+void wiper_destroy(struct wiper *gc); /* accepts NULL */
+/* Copies the request, and sends VOLUME_WIPED when it is done. */
+void wiper_serve(struct wiper *gc, const VolumeWipe *request);

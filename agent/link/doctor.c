@@ -8,64 +8,65 @@ struct examiner {
     struct event_base *base;
     void (*send)(void *context, const Frame *frame);
     void *context;
-    struct worker *worker; /* from the first request */
-    uint64_t connection;
+    struct worker *worker; /* NULL until the first request */
+    uint64_t connection;   /* counts the connections that have ended */
 };
 
-struct examining {
-    struct work_item job;
-    struct examiner *examiner;
+struct doctor_request {
+    struct work_item work;
+    struct examiner *server;
     uint64_t connection;
     uint64_t request;
     char *user;
     bool has_user;
 };
 
-static void look_up(struct work_item *job)
+static void look_up(struct work_item *work)
 {
-    struct examining *examining = CONTAINER_OF(job, struct examining, job);
+    struct doctor_request *pending = CONTAINER_OF(work, struct doctor_request, work);
     uid_t uid;
-    examining->has_user = examining->user && user_id_of(examining->user, &uid);
+    pending->has_user = pending->user && user_id_of(pending->user, &uid);
 }
 
-static void answer(struct work_item *job)
+static void answer(struct work_item *work)
 {
-    AUTO_FREE struct examining *examining = CONTAINER_OF(job, struct examining, job);
-    struct examiner *examiner = examining->examiner;
+    AUTO_FREE struct doctor_request *pending = CONTAINER_OF(work, struct doctor_request, work);
+    struct examiner *server = pending->server;
     Examination *result = MSG(Examination, .time = (double)clock_now().wall_ms / SECOND_MS,
-                              MAYBE(knows_user, examining->user != NULL, examining->has_user));
-    if (examining->connection == examiner->connection)
-        examiner->send(examiner->context,
-                       FRAME(EXAMINATION, SET(request, examining->request), .examination = result));
-    free(examining->user);
+                              MAYBE(knows_user, pending->user != NULL, pending->has_user));
+    if (pending->connection == server->connection)
+        server->send(server->context,
+                     FRAME(EXAMINATION, SET(request, pending->request), .examination = result));
+    free(pending->user);
 }
 
-void examiner_serve(struct examiner *examiner, const Frame *request)
+void examiner_serve(struct examiner *server, const Frame *request)
 {
-    if (!examiner->worker)
-        examiner->worker = worker_create(examiner->base);
-    worker_submit(examiner->worker,
-                  &NEW(struct examining, { look_up, answer }, examiner, examiner->connection,
-                       request->request, xstrdup(request->examine->user))
-                       ->job);
+    if (!server->worker)
+        server->worker = worker_create(server->base);
+    struct doctor_request *pending =
+        NEW(struct doctor_request, .work = { .run = look_up, .done = answer }, .server = server,
+            .connection = server->connection, .request = request->request,
+            .user = xstrdup(request->examine->user));
+    worker_submit(server->worker, &pending->work);
 }
 
-void examiner_drop_requests(struct examiner *examiner)
+void examiner_drop_requests(struct examiner *server)
 {
-    examiner->connection++;
+    server->connection++;
 }
 
 struct examiner *examiner_create(struct event_base *base,
                                  void (*send)(void *context, const Frame *frame), void *context)
 {
-    return NEW(struct examiner, base, send, context);
+    return NEW(struct examiner, .base = base, .send = send, .context = context);
 }
 
-void examiner_destroy(struct examiner *examiner)
+void examiner_destroy(struct examiner *server)
 {
-    if (!examiner)
+    if (!server)
         return;
-    examiner_drop_requests(examiner);
-    worker_destroy(examiner->worker);
-    free(examiner);
+    examiner_drop_requests(server);
+    worker_destroy(server->worker);
+    free(server);
 }

@@ -1,4 +1,5 @@
-/* Answers `masterctl doctor`. */
+/* Answers the master's requests for `masterctl doctor`: this host's time, and whether it knows a
+ * user. The look-up runs off the loop. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -8,6 +9,7 @@ struct examiner;
 
 struct examiner *examiner_create(struct event_base *base,
                                  void (*send)(void *context, const Frame *frame), void *context);
-void examiner_destroy(struct examiner *examiner); /* accepts NULL */
-void examiner_serve(struct examiner *examiner, const Frame *request);
-void examiner_drop_requests(struct examiner *examiner); /* the connection has ended */
+void examiner_destroy(struct examiner *server); /* accepts NULL */
+void examiner_serve(struct examiner *server, const Frame *request);
+/* Call this when the connection has ended. Requests that came on it get no answer. */
+void examiner_drop_requests(struct examiner *server);

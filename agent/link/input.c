@@ -53,14 +53,16 @@ static void on_answered(CALLBACK_OF(argument))
     destroy(delivery);
 }
 
-/* Through the open directory, because its path may be too long for a socket's address. */
+/* The socket is reached through the open directory, whose path may be too long for a socket's
+ * address. */
 static int send_to_shim(int connection, int spool, const Input *input)
 {
-    struct sockaddr_un address = { AF_UNIX };
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SPOOL_INPUT_SOCKET,
              spool);
     struct input_header header = { .offset = input->offset, .is_last = input->is_last != 0 };
-    struct iovec parts[] = { { &header, sizeof(header) }, { input->data.data, input->data.len } };
+    struct iovec parts[] = { { .iov_base = &header, .iov_len = sizeof(header) },
+                             { .iov_base = input->data.data, .iov_len = input->data.len } };
     if (connect(connection, (struct sockaddr *)&address, sizeof(address)) < 0)
         return -1;
     return (int)sendmsg(connection,

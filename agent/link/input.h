@@ -11,5 +11,5 @@ struct input_server *input_server_create(struct event_base *base, const char *wo
 void input_server_destroy(struct input_server *server); /* accepts NULL */
 
 void input_serve(struct input_server *server, const Frame *request);
-/* The connection is gone, and with it whoever asked. */
+/* Call this when the connection has ended. Requests that came on it get no answer. */
 void input_drop_requests(struct input_server *server);

@@ -18,46 +18,51 @@ struct membership {
     void *context;
     char *path;
     char token_pin[DIGEST_TEXT_SIZE];
-    struct credential credential; /* empty until it has joined */
+    struct credential credential; /* empty until the agent has joined */
     EVP_PKEY *new_key;            /* set while joining */
     bool just_joined;             /* and not yet registered with that certificate */
     bool registered;
-    X509 *new_ca; /* that the master has asked it to move to, until it has said that it has */
-    char *last_trouble;
+    /* The CA that the master has asked the agent to move to, until the agent has reported the
+     * move. */
+    X509 *new_ca;
+    char *last_error;
     struct destination destination;
-    struct master_connection *uplink;
+    struct master_connection *connection;
     struct worker *disk;
     struct event *renewal;
 };
 
 /* Writes `pem` to agent.pem or, without one, reads it from there. */
-struct file_job {
-    struct work_item job;
-    struct membership *membership;
+struct file_work {
+    struct work_item work;
+    struct membership *client;
     char *pem;
     int result;
     struct error err;
 };
 
-static void give_up(struct membership *membership, const char *message)
+static void give_up(struct membership *client, const char *message)
 {
-    membership->handlers->on_fatal(membership->context, message);
+    client->handlers->on_fatal(client->context, message);
 }
 
-static int dial_with(struct membership *membership, const struct credential *credential,
+/* Sets what later connections show the master. With no credential, they join with the token. */
+static int dial_with(struct membership *client, const struct credential *credential,
                      struct error *err)
 {
     SSL_CTX *tls = tls_client_context(credential, err);
     if (!tls)
         return -1;
-    SSL_CTX_free(membership->destination.tls);
-    membership->destination.tls = tls;
-    if (!credential)
-        tls_ask_for_ca(tls, membership->token_pin);
-    memcpy(membership->destination.pin,
-           credential ? (char[DIGEST_TEXT_SIZE]){ 0 } : membership->token_pin, DIGEST_TEXT_SIZE);
-    EVP_PKEY_free(membership->new_key);
-    membership->new_key = credential ? NULL : key_generate();
+    SSL_CTX_free(client->destination.tls);
+    client->destination.tls = tls;
+    if (credential) {
+        memset(client->destination.pin, 0, DIGEST_TEXT_SIZE);
+    } else {
+        tls_ask_for_ca(tls, client->token_pin);
+        memcpy(client->destination.pin, client->token_pin, DIGEST_TEXT_SIZE);
+    }
+    EVP_PKEY_free(client->new_key);
+    client->new_key = credential ? NULL : key_generate();
     return 0;
 }
 
@@ -83,54 +88,53 @@ static bool is_same_ca(const X509 *a, const X509 *b)
     return a && b && EVP_PKEY_eq(X509_get0_pubkey(a), X509_get0_pubkey(b)) == 1;
 }
 
-static int adopt(struct membership *membership, const char *pem, struct error *err)
+static int adopt(struct membership *client, const char *pem, struct error *err)
 {
     AUTO_CREDENTIAL struct credential credential = { 0 };
     struct identity identity;
     credential_read(&credential, pem);
-    if (membership_check_credential(&credential, membership->settings.hostname, &identity, err) <
-            0 ||
-        dial_with(membership, &credential, err) < 0)
+    if (membership_check_credential(&credential, client->settings.hostname, &identity, err) < 0 ||
+        dial_with(client, &credential, err) < 0)
         return -1;
-    /* During a rotation its callers have certificates of both CAs. */
-    struct credential *before = &membership->credential;
+    /* During a rotation, the agent's callers have certificates of both CAs. */
+    struct credential *before = &client->credential;
     X509 **other_ca = is_same_ca(before->other_ca, credential.ca) ? &before->ca : &before->other_ca;
     credential.other_ca = *other_ca;
     *other_ca = NULL;
     credential_free(before);
-    membership->credential = credential;
+    client->credential = credential;
     credential = (struct credential){ 0 };
     log_info("certificate in use certificate=%s expires=%s", identity.serial,
              format_time(identity.expires_ms).text);
-    membership->handlers->on_credential(membership->context, &membership->credential);
+    client->handlers->on_credential(client->context, &client->credential);
     return 0;
 }
 
-static int64_t time_to_renewal(const struct membership *membership)
+static int64_t time_to_renewal(const struct membership *client)
 {
-    if (membership->new_ca)
+    if (client->new_ca)
         return 0;
-    return certificate_renewal_ms(membership->credential.certificate) - clock_now().wall_ms;
+    return certificate_renewal_ms(client->credential.certificate) - clock_now().wall_ms;
 }
 
-static void plan_renewal(struct membership *membership)
+static void plan_renewal(struct membership *client)
 {
-    int64_t due_ms = time_to_renewal(membership);
-    /* Looks again within the hour, since the wall clock may be set meanwhile. */
-    event_after(membership->renewal, MIN(MAX(due_ms, SHORTEST_RENEWAL_MS), HOUR_MS));
+    int64_t due_ms = time_to_renewal(client);
+    /* The timer fires within the hour, since the wall clock may be set meanwhile. */
+    event_after(client->renewal, MIN(MAX(due_ms, SHORTEST_RENEWAL_MS), HOUR_MS));
 }
 
-static void reconnect(struct membership *membership)
+static void reconnect(struct membership *client)
 {
-    membership->registered = false;
-    membership->handlers->on_down(membership->context);
-    master_connection_redial(membership->uplink);
+    client->registered = false;
+    client->handlers->on_down(client->context);
+    master_connection_redial(client->connection);
 }
 
-static void use_file(struct work_item *job)
+static void use_file(struct work_item *work)
 {
-    struct file_job *file = CONTAINER_OF(job, struct file_job, job);
-    const char *path = file->membership->path;
+    struct file_work *file = CONTAINER_OF(work, struct file_work, work);
+    const char *path = file->client->path;
     if (file->pem) {
         file->result = file_replace(path, file->pem, 0600, &file->err);
     } else {
@@ -139,87 +143,87 @@ static void use_file(struct work_item *job)
     }
 }
 
-static void start_file_job(struct membership *membership, char *pem,
-                           void (*done)(struct work_item *job))
+static void start_file_work(struct membership *client, char *pem,
+                            void (*done)(struct work_item *work))
 {
-    struct file_job *file =
-        NEW(struct file_job, .job = { .run = use_file, .done = done }, .membership = membership);
+    struct file_work *file =
+        NEW(struct file_work, .work = { .run = use_file, .done = done }, .client = client);
     file->pem = pem;
-    worker_submit(membership->disk, &file->job);
+    worker_submit(client->disk, &file->work);
 }
 
-static void report_new_ca(struct membership *membership)
+static void report_new_ca(struct membership *client)
 {
-    if (!membership->registered || !is_same_ca(membership->new_ca, membership->credential.ca))
+    if (!client->registered || !is_same_ca(client->new_ca, client->credential.ca))
         return;
-    X509_free(membership->new_ca);
-    membership->new_ca = NULL;
-    master_connection_send(membership->uplink, FRAME(NEW_CA_STORED, .new_ca_stored = MSG(Empty)));
+    X509_free(client->new_ca);
+    client->new_ca = NULL;
+    master_connection_send(client->connection, FRAME(NEW_CA_STORED, .new_ca_stored = MSG(Empty)));
 }
 
-static void on_saved(struct work_item *job)
+static void on_saved(struct work_item *work)
 {
-    AUTO_FREE struct file_job *file = CONTAINER_OF(job, struct file_job, job);
+    AUTO_FREE struct file_work *file = CONTAINER_OF(work, struct file_work, work);
     AUTO_FREE char *pem = file->pem;
-    struct membership *membership = file->membership;
-    if (!membership->uplink)
+    struct membership *client = file->client;
+    if (!client->connection)
         return;
-    bool joining = membership->new_key != NULL;
-    bool failed = file->result < 0 || adopt(membership, pem, &file->err) < 0;
+    bool joining = client->new_key != NULL;
+    bool failed = file->result < 0 || adopt(client, pem, &file->err) < 0;
     if (!failed)
-        report_new_ca(membership);
+        report_new_ca(client);
     if (failed && joining) {
-        give_up(membership, file->err.text);
+        give_up(client, file->err.text);
     } else if (failed) {
         log_error("certificate not renewed reason=%s", file->err.text);
     } else if (joining) {
-        membership->just_joined = true;
-        reconnect(membership);
+        client->just_joined = true;
+        reconnect(client);
     } else if (clock_now().wall_ms >=
-               certificate_renewal_ms(membership->credential.certificate) + MINUTE_MS) {
+               certificate_renewal_ms(client->credential.certificate) + MINUTE_MS) {
         log_warn("certificate is due for renewal already reason=this host's clock is far ahead of "
                  "the master's, or the CA is about to expire");
-        event_after(membership->renewal, HOUR_MS);
+        event_after(client->renewal, HOUR_MS);
     } else {
-        plan_renewal(membership);
+        plan_renewal(client);
     }
 }
 
-static void on_reloaded(struct work_item *job)
+static void on_reloaded(struct work_item *work)
 {
-    AUTO_FREE struct file_job *file = CONTAINER_OF(job, struct file_job, job);
+    AUTO_FREE struct file_work *file = CONTAINER_OF(work, struct file_work, work);
     AUTO_FREE char *pem = file->pem;
-    struct membership *membership = file->membership;
-    if (!membership->uplink)
+    struct membership *client = file->client;
+    if (!client->connection)
         return;
-    AUTO_FREE char *before = credential_to_pem(&membership->credential);
-    if (file->result < 0 || adopt(membership, pem, &file->err) < 0) {
+    AUTO_FREE char *before = credential_to_pem(&client->credential);
+    if (file->result < 0 || adopt(client, pem, &file->err) < 0) {
         log_error("certificate not reloaded path=%s reason=%s effect=the earlier one stays in use",
-                  membership->path, file->err.text);
+                  client->path, file->err.text);
         return;
     }
-    AUTO_FREE char *after = credential_to_pem(&membership->credential);
+    AUTO_FREE char *after = credential_to_pem(&client->credential);
     if (!text_equal(before, after))
-        reconnect(membership);
+        reconnect(client);
 }
 
-void membership_reload(struct membership *membership)
+void membership_reload(struct membership *client)
 {
-    start_file_job(membership, NULL, on_reloaded);
+    start_file_work(client, NULL, on_reloaded);
 }
 
 static void on_certificate(void *argument, const Frame *answer)
 {
-    struct membership *membership = argument;
-    EVP_PKEY *key = membership->new_key ? membership->new_key : membership->credential.key;
+    struct membership *client = argument;
+    EVP_PKEY *key = client->new_key ? client->new_key : client->credential.key;
     if (answer && answer->body_case == FRAME_BODY_CERTIFICATE) {
         AUTO_FREE char *key_pem = credential_to_pem(&(struct credential){ .key = key });
-        start_file_job(
-            membership,
+        start_file_work(
+            client,
             xasprintf("%s%s%s", key_pem, answer->certificate->pem, answer->certificate->ca_pem),
             on_saved);
-    } else if (answer && answer->body_case == FRAME_BODY_REFUSAL && membership->new_key) {
-        master_connection_fail(membership->uplink, answer->refusal);
+    } else if (answer && answer->body_case == FRAME_BODY_REFUSAL && client->new_key) {
+        master_connection_fail(client->connection, answer->refusal);
     } else if (answer && answer->body_case == FRAME_BODY_REFUSAL) {
         log_error("certificate not renewed reason=%s", answer->refusal->message);
     }
@@ -227,41 +231,40 @@ static void on_certificate(void *argument, const Frame *answer)
 
 static void on_renewal_due(CALLBACK_OF(argument))
 {
-    struct membership *membership = argument;
-    if (!membership->registered)
+    struct membership *client = argument;
+    if (!client->registered)
         return;
-    if (time_to_renewal(membership) > 0) {
-        plan_renewal(membership);
+    if (time_to_renewal(client) > 0) {
+        plan_renewal(client);
         return;
     }
     AUTO_ARENA struct arena arena = { 0 };
-    Renewal *renewal =
-        MSG(Renewal, .public_key = key_to_public_der(membership->credential.key, &arena),
-            SET(from_new_ca, membership->new_ca != NULL));
-    master_connection_request(membership->uplink, FRAME(RENEWAL, .renewal = renewal),
-                              on_certificate, membership);
-    event_after(membership->renewal, RETRY_RENEWAL_MS);
+    Renewal *renewal = MSG(Renewal, .public_key = key_to_public_der(client->credential.key, &arena),
+                           SET(from_new_ca, client->new_ca != NULL));
+    master_connection_request(client->connection, FRAME(RENEWAL, .renewal = renewal),
+                              on_certificate, client);
+    event_after(client->renewal, RETRY_RENEWAL_MS);
 }
 
 static void on_up(void *argument, const Welcome *welcome)
 {
-    struct membership *membership = argument;
-    const struct membership_settings *settings = &membership->settings;
+    struct membership *client = argument;
+    const struct membership_settings *settings = &client->settings;
     AUTO_ARENA struct arena arena = { 0 };
-    struct address local = master_connection_local_address(membership->uplink);
+    struct address local = master_connection_local_address(client->connection);
     struct error err;
-    /* Until the master says how long it may be silent. */
-    master_connection_expect_traffic(membership->uplink, MINUTE_MS);
-    if (membership->new_key)
+    /* This limit applies until the master says how long it may be silent. */
+    master_connection_expect_traffic(client->connection, MINUTE_MS);
+    if (client->new_key)
         master_connection_request(
-            membership->uplink,
+            client->connection,
             FRAME(JOIN, .join = MSG(Join, .token = settings->join_token,
                                     .hostname = settings->hostname, .port = settings->port,
-                                    .public_key = key_to_public_der(membership->new_key, &arena))),
-            on_certificate, membership);
-    else if (membership->handlers->on_up(membership->context, &local,
-                                         welcome->term ? welcome->term->epoch : 0, &err) < 0)
-        master_connection_shun(membership->uplink, err.text);
+                                    .public_key = key_to_public_der(client->new_key, &arena))),
+            on_certificate, client);
+    else if (client->handlers->on_up(client->context, &local,
+                                     welcome->term ? welcome->term->epoch : 0, &err) < 0)
+        master_connection_shun(client->connection, err.text);
 }
 
 static X509 *read_ca(const char *pem)
@@ -274,95 +277,96 @@ static X509 *read_ca(const char *pem)
     return ca;
 }
 
-static void note_rotation(struct membership *membership, const Access *access)
+static void note_rotation(struct membership *client, const Access *access)
 {
-    struct credential *own = &membership->credential;
+    struct credential *own = &client->credential;
     if (!access->new_ca_pem && !own->other_ca)
         return;
-    X509_free(membership->new_ca);
+    X509_free(client->new_ca);
     X509_free(own->other_ca);
-    membership->new_ca = read_ca(access->new_ca_pem);
-    bool has_moved = is_same_ca(membership->new_ca, own->ca);
+    client->new_ca = read_ca(access->new_ca_pem);
+    bool has_moved = is_same_ca(client->new_ca, own->ca);
     own->other_ca = read_ca(has_moved ? access->old_ca_pem : access->new_ca_pem);
-    membership->handlers->on_credential(membership->context, own);
-    report_new_ca(membership);
-    plan_renewal(membership);
+    client->handlers->on_credential(client->context, own);
+    report_new_ca(client);
+    plan_renewal(client);
 }
 
 static void on_frame(void *argument, const Frame *frame)
 {
-    struct membership *membership = argument;
+    struct membership *client = argument;
     if (frame->body_case == FRAME_BODY_ACCESS)
-        note_rotation(membership, frame->access);
+        note_rotation(client, frame->access);
     if (frame->body_case == FRAME_BODY_REGISTERED) {
-        membership->registered = true;
-        membership->just_joined = false;
-        replace_string(&membership->last_trouble, NULL);
+        client->registered = true;
+        client->just_joined = false;
+        replace_string(&client->last_error, NULL);
         master_connection_expect_traffic(
-            membership->uplink, (int64_t)MIN(frame->registered->silence_ms, (uint64_t)DAY_MS));
-        report_new_ca(membership);
-        plan_renewal(membership);
+            client->connection, (int64_t)MIN(frame->registered->silence_ms, (uint64_t)DAY_MS));
+        report_new_ca(client);
+        plan_renewal(client);
     }
-    membership->handlers->on_frame(membership->context, frame);
+    client->handlers->on_frame(client->context, frame);
 }
 
-static bool token_names_another_ca(const struct membership *membership)
+static bool token_names_another_ca(const struct membership *client)
 {
     char digest[DIGEST_TEXT_SIZE];
-    digest_certificate(membership->credential.ca, digest);
-    return membership->settings.join_token && !text_equal(digest, membership->token_pin);
+    digest_certificate(client->credential.ca, digest);
+    return client->settings.join_token && !text_equal(digest, client->token_pin);
 }
 
 /* Chooses what to show the master next time. Fails if nothing is left to try. */
-static int recover(struct membership *membership, const struct master_connection_failure *failure,
+static int recover(struct membership *client, const struct master_connection_failure *failure,
                    struct error *err)
 {
-    bool joining = membership->new_key != NULL;
+    bool joining = client->new_key != NULL;
     bool certificate_refused = !joining && failure->code == REFUSAL_CODE_UNAUTHENTICATED;
-    if (certificate_refused && membership->settings.join_token && !membership->just_joined)
-        return dial_with(membership, NULL, err);
-    if (refusal_is_final(failure->code) || (failure->untrusted && !membership->credential.key))
+    if (certificate_refused && client->settings.join_token && !client->just_joined)
+        return dial_with(client, NULL, err);
+    if (refusal_is_final(failure->code) || (failure->untrusted && !client->credential.key))
         return error_set(err, "%s%s", failure->message,
                          certificate_refused ? "; start the agent with a new --join_token" : "");
-    /* A member never stops over a stranger at the master's address: the master may come back. */
+    /* An agent that has joined never stops over an untrusted peer at the master's address, since
+     * the master may come back. */
     if (failure->untrusted && joining)
-        return dial_with(membership, &membership->credential, err);
-    return failure->untrusted && token_names_another_ca(membership)
-               ? dial_with(membership, NULL, err)
-               : 0;
+        return dial_with(client, &client->credential, err);
+    if (failure->untrusted && token_names_another_ca(client))
+        return dial_with(client, NULL, err);
+    return 0;
 }
 
 static void on_down(void *argument, const struct master_connection_failure *failure)
 {
-    struct membership *membership = argument;
+    struct membership *client = argument;
     struct error err;
-    membership->registered = false;
-    membership->handlers->on_down(membership->context);
-    if (recover(membership, failure, &err) < 0) {
-        give_up(membership, err.text);
-    } else if (!text_equal(membership->last_trouble, failure->message)) {
-        replace_string(&membership->last_trouble, failure->message);
+    client->registered = false;
+    client->handlers->on_down(client->context);
+    if (recover(client, failure, &err) < 0) {
+        give_up(client, err.text);
+    } else if (!text_equal(client->last_error, failure->message)) {
+        replace_string(&client->last_error, failure->message);
         log_warn("no master reason=%s effect=tasks keep running; trying again", failure->message);
     }
 }
 
-static int choose_first_credential(struct membership *membership, struct error *err)
+static int choose_first_credential(struct membership *client, struct error *err)
 {
-    const char *token = membership->settings.join_token;
-    AUTO_FREE char *directory = xasprintf("%s/tls", membership->settings.work_dir);
-    if (token && token_read_pin(token, membership->token_pin, err) < 0)
+    const char *token = client->settings.join_token;
+    AUTO_FREE char *directory = xasprintf("%s/tls", client->settings.work_dir);
+    if (token && token_read_pin(token, client->token_pin, err) < 0)
         return error_wrap(err, "--join_token");
     if (make_directories(directory, 0700, err) < 0)
         return -1;
-    AUTO_FREE char *pem = file_read_text(membership->path, err);
-    if (pem && adopt(membership, pem, err) == 0)
+    AUTO_FREE char *pem = file_read_text(client->path, err);
+    if (pem && adopt(client, pem, err) == 0)
         return 0;
     if (token)
-        return dial_with(membership, NULL, err);
+        return dial_with(client, NULL, err);
     if (!pem && err->sys == ENOENT)
         return error_set(err, "this agent has not joined a cluster yet: run `masterctl token "
                               "create` on the master's host, and pass the result as --join_token");
-    return error_wrap(err, "pass a --join_token to replace %s", membership->path);
+    return error_wrap(err, "pass a --join_token to replace %s", client->path);
 }
 
 struct membership *membership_create(struct event_base *base,
@@ -370,51 +374,51 @@ struct membership *membership_create(struct event_base *base,
                                      const struct membership_handlers *handlers, void *context,
                                      struct error *err)
 {
-    static const struct master_connection_handlers master_connection_handlers = { on_up, on_frame,
-                                                                                  on_down };
-    struct membership *membership =
+    static const struct master_connection_handlers connection_handlers = { .on_up = on_up,
+                                                                           .on_frame = on_frame,
+                                                                           .on_down = on_down };
+    struct membership *client =
         NEW(struct membership, .settings = *settings, .handlers = handlers, .context = context,
             .path = membership_credential_path(settings->work_dir), .disk = worker_create(base));
-    membership->renewal = evtimer_new(base, on_renewal_due, membership);
-    if (destination_parse(&membership->destination, settings->master, err) < 0 ||
-        choose_first_credential(membership, err) < 0) {
-        membership_destroy(membership);
+    client->renewal = evtimer_new(base, on_renewal_due, client);
+    if (destination_parse(&client->destination, settings->master, err) < 0 ||
+        choose_first_credential(client, err) < 0) {
+        membership_destroy(client);
         return NULL;
     }
-    membership->uplink =
-        master_connection_create(base, &membership->destination, settings->max_backoff_ms,
-                                 &master_connection_handlers, membership);
-    return membership;
+    client->connection = master_connection_create(
+        base, &client->destination, settings->max_backoff_ms, &connection_handlers, client);
+    return client;
 }
 
-void membership_destroy(struct membership *membership)
+void membership_destroy(struct membership *client)
 {
-    if (!membership)
+    if (!client)
         return;
-    master_connection_destroy(membership->uplink);
-    membership->uplink = NULL;
-    worker_destroy(membership->disk);
-    event_free(membership->renewal);
-    destination_free(&membership->destination);
-    credential_free(&membership->credential);
-    EVP_PKEY_free(membership->new_key);
-    X509_free(membership->new_ca);
-    free(membership->last_trouble);
-    free(membership->path);
-    free(membership);
+    master_connection_destroy(client->connection);
+    client->connection = NULL;
+    worker_destroy(client->disk);
+    event_free(client->renewal);
+    destination_free(&client->destination);
+    credential_free(&client->credential);
+    EVP_PKEY_free(client->new_key);
+    X509_free(client->new_ca);
+    free(client->last_error);
+    free(client->path);
+    free(client);
 }
 
-void membership_send(struct membership *membership, const Frame *frame)
+void membership_send(struct membership *client, const Frame *frame)
 {
-    master_connection_send(membership->uplink, frame);
+    master_connection_send(client->connection, frame);
 }
 
-size_t membership_backlog(const struct membership *membership)
+size_t membership_backlog(const struct membership *client)
 {
-    return membership->uplink ? master_connection_backlog(membership->uplink) : 0;
+    return client->connection ? master_connection_backlog(client->connection) : 0;
 }
 
-void membership_flush(struct membership *membership)
+void membership_flush(struct membership *client)
 {
-    master_connection_flush(membership->uplink);
+    master_connection_flush(client->connection);
 }

@@ -1,4 +1,4 @@
-/* The agent's connection to the master, and its right to it: joining with a token, and renewing
+/* The agent as a client of the master: it keeps the connection up, joins with a token, and renews
  * the certificate. Key, certificate and CA are one file, work_dir/tls/agent.pem. */
 #pragma once
 
@@ -16,15 +16,18 @@ struct membership_settings {
     int64_t max_backoff_ms;
 };
 
-/* These concern only connections made with a certificate. */
+/* on_up is called only for a connection that is made with a certificate, and not for one on which
+ * the agent joins. */
 struct membership_handlers {
     /* Fails if that master is not to be followed. */
     int (*on_up)(void *context, const struct address *local, uint64_t epoch, struct error *err);
     void (*on_frame)(void *context, const Frame *frame);
     void (*on_down)(void *context);
-    /* The master will not have this agent, however often it asks. */
+    /* The master has refused this agent for good, or the certificate of a join could not be stored
+     * or used. */
     void (*on_fatal)(void *context, const char *message);
-    /* The first, and each that follows it. May come before membership_create has returned. */
+    /* Is called with the first credential and with each change, perhaps before master_client_create
+     * has returned. */
     void (*on_credential)(void *context, const struct credential *credential);
 };
 
@@ -33,15 +36,15 @@ struct membership *membership_create(struct event_base *base,
                                      const struct membership_settings *settings,
                                      const struct membership_handlers *handlers, void *context,
                                      struct error *err);
-void membership_destroy(struct membership *membership); /* accepts NULL */
+void membership_destroy(struct membership *client); /* accepts NULL */
 
-void membership_send(struct membership *membership, const Frame *frame);
-void membership_flush(struct membership *membership);
-size_t membership_backlog(const struct membership *membership); /* bytes not yet sent */
+void membership_send(struct membership *client, const Frame *frame);
+void membership_flush(struct membership *client);
+size_t membership_backlog(const struct membership *client); /* bytes not yet sent */
 /* Reads agent.pem again, and reconnects if it has changed. */
-void membership_reload(struct membership *membership);
+void membership_reload(struct membership *client);
 
 char *membership_credential_path(const char *work_dir); /* the caller frees it */
-/* Whether it is whole, and for the agent on `hostname`. */
+/* Checks that the credential is whole, and is for the agent on `hostname`. */
 int membership_check_credential(const struct credential *credential, const char *hostname,
                                 struct identity *identity, struct error *err);

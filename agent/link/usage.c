@@ -12,26 +12,26 @@ struct usage_server {
     void (*send)(void *context, const Frame *frame);
     void *context;
     struct worker *worker;
-    struct work_item job;
+    struct work_item work;
     bool is_measuring;
-    struct buf requests; /* their numbers */
+    struct buf requests; /* the id of each, as a uint64_t */
 
-    struct arena arena; /* the worker's while it measures */
+    struct arena arena; /* belongs to the worker while it measures */
     Usage *usage;
 };
 
 static UsageRun *measure_run(const struct run_facts *facts, struct arena *arena)
 {
     uint32_t processes;
-    struct process sum = live_run_sum(facts, &processes);
+    struct process sum = run_stats_sum(facts, &processes);
     return ARENA_MSG(
-        arena, UsageRun, .memory_bytes = (uint64_t)live_run_figure(facts, WORKING_SET, sum.memory),
-        .cpu_ms = (uint64_t)live_run_figure(facts, CPU_MS, sum.cpu_ms), .processes = processes);
+        arena, UsageRun, .memory_bytes = (uint64_t)run_stats_value(facts, WORKING_SET, sum.memory),
+        .cpu_ms = (uint64_t)run_stats_value(facts, CPU_MS, sum.cpu_ms), .processes = processes);
 }
 
-static void measure(struct work_item *job)
+static void measure(struct work_item *work)
 {
-    struct usage_server *server = CONTAINER_OF(job, struct usage_server, job);
+    struct usage_server *server = CONTAINER_OF(work, struct usage_server, work);
     AUTO_FREE char *path = xasprintf("%s/%s", server->work_dir, RUNS_DIRECTORY);
     server->usage = ARENA_MSG(&server->arena, Usage, .clock_ms = (uint64_t)clock_monotonic_ms());
     DIR *runs = opendir(path);
@@ -40,7 +40,7 @@ static void measure(struct work_item *job)
     for (const struct dirent *entry; (entry = readdir(runs)) != NULL;) {
         struct run_facts facts;
         if (*entry->d_name == NOTE_PREFIX ||
-            !live_run_read(server->work_dir, entry->d_name, &facts))
+            !run_stats_read_if_live(server->work_dir, entry->d_name, &facts))
             continue;
         UsageRun *run = measure_run(&facts, &server->arena);
         run->run_id = arena_strdup(&server->arena, entry->d_name);
@@ -49,9 +49,9 @@ static void measure(struct work_item *job)
     closedir(runs);
 }
 
-static void answer(struct work_item *job)
+static void answer(struct work_item *work)
 {
-    struct usage_server *server = CONTAINER_OF(job, struct usage_server, job);
+    struct usage_server *server = CONTAINER_OF(work, struct usage_server, work);
     for (size_t at = 0; at < server->requests.length; at += sizeof(uint64_t)) {
         uint64_t request;
         memcpy(&request, server->requests.data + at, sizeof(request));
@@ -68,7 +68,7 @@ void usage_serve(struct usage_server *server, uint64_t request)
     if (server->is_measuring)
         return;
     server->is_measuring = true;
-    worker_submit(server->worker, &server->job);
+    worker_submit(server->worker, &server->work);
 }
 
 void usage_drop_requests(struct usage_server *server)
@@ -80,8 +80,8 @@ struct usage_server *usage_server_create(struct event_base *base, const char *wo
                                          void (*send)(void *context, const Frame *frame),
                                          void *context)
 {
-    return NEW(struct usage_server, work_dir, send, context, worker_create(base),
-               { measure, answer });
+    return NEW(struct usage_server, .work_dir = work_dir, .send = send, .context = context,
+               .worker = worker_create(base), .work = { .run = measure, .done = answer });
 }
 
 void usage_server_destroy(struct usage_server *server)

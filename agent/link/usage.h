@@ -13,5 +13,5 @@ struct usage_server *usage_server_create(struct event_base *base, const char *wo
 void usage_server_destroy(struct usage_server *server); /* accepts NULL */
 
 void usage_serve(struct usage_server *server, uint64_t request);
-/* The connection is gone, and with it whoever asked. */
+/* Call this when the connection has ended. Requests that came on it get no answer. */
 void usage_drop_requests(struct usage_server *server);

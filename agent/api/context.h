@@ -1,0 +1,44 @@
+/* What every handler of the agent's HTTP server can reach, as the `context` of its request.
+ * server.c owns it. A worker's thread may read only `settings` and `started`. */
+#pragma once
+
+#include "agent/host/sandbox_gc.h"
+#include "common/base/list.h"
+#include "common/daemon/daemon.h"
+#include "common/http/server.h"
+
+struct executor_api;
+
+/* Each kind of work has a thread, so that a slow disk does not hold up a reader of metrics. */
+enum api_worker { API_WORKER_STATE, API_WORKER_STATISTICS, API_WORKER_FILES, API_WORKERS };
+
+/* What is known outside the core, at one moment. */
+struct web_readings {
+    int64_t certificate_expiry_ms; /* 0 until the agent has joined */
+    int64_t recovery_ms;
+    struct janitor_counts sandboxes;
+};
+
+/* The pointers are borrowed, and the settings that they point to never change. */
+struct web_settings {
+    void *context;
+    struct node *(*node)(void *context); /* returns the core, to be read */
+    struct web_readings (*read)(void *context);
+    struct executor_api *executors;
+    const struct listener_limits *limits;
+    const struct janitor_settings *janitor;
+    const AgentInfo *info;
+    const char *work_dir;
+    const char *master;
+    struct flag_values flags;
+    struct loopback_rule loopback;
+};
+
+struct web {
+    struct web_settings settings;
+    struct instant started;
+    struct http_server *http;
+    struct worker *workers[API_WORKERS];
+    struct list downloads; /* download.c keeps this list */
+    Access *access;        /* NULL until a master has sent it */
+};
