@@ -2,12 +2,13 @@
  * server.c owns it. A worker's thread may read only `settings` and `started`. */
 #pragma once
 
-#include "agent/host/sandbox_gc.h"
+#include "agent/host/gc_settings.h"
 #include "common/base/list.h"
 #include "common/daemon/daemon.h"
 #include "common/http/server.h"
 
 struct executor_api;
+struct node;
 
 /* Each kind of work has a thread, so that a slow disk does not hold up a reader of metrics. */
 enum api_worker { API_WORKER_STATE, API_WORKER_STATISTICS, API_WORKER_FILES, API_WORKERS };

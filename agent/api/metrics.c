@@ -120,7 +120,7 @@ static struct metrics snapshot(struct async_request *async)
     metric(&metrics, seconds(async->now.monotonic_ms - server->started.monotonic_ms),
            "slave/uptime_secs");
     metric(&metrics, seconds(async->readings.recovery_ms), "slave/recovery_time_secs");
-    metric(&metrics, seconds(sandbox_gc_lifetime_ms(server->settings.janitor)),
+    metric(&metrics, seconds(gc_settings_lifetime_ms(server->settings.janitor)),
            "slave/executor_directory_max_allowed_age_secs");
     metric(&metrics, gauges.frameworks, "slave/frameworks_active");
     for (size_t i = 0; i < COUNT_OF(live_states); i++)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/config/isolation.h"
+#include "agent/host/gc_settings.h"
 #include "agent/host/host_checks.h"
-#include "agent/host/sandbox_gc.h"
 #include "agent/launch/spec.h"
 #include "agent/link/membership.h"
 #include "common/daemon/daemon.h"

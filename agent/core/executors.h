@@ -1,5 +1,6 @@
 /* The life of a custom executor, and of its tasks while the agent reports for them: before they
- * reach the executor, and after it has ended. This module owns each `struct executor`. */
+ * reach the executor, and after it has ended. This module creates and frees each `struct executor`.
+ */
 #pragma once
 
 #include "agent/core/internal.h"

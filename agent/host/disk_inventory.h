@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/core/disk.h"
-#include "agent/host/sandbox_gc.h"
+#include "agent/host/gc_settings.h"
 #include "agent/host/tree_size.h"
 #include "common/base/map.h"
 

@@ -4,6 +4,7 @@
 
 #include "agent/core/disk_reclaim.h"
 #include "agent/host/disk_inventory.h"
+#include "common/base/disk.h"
 
 enum disk_unit { IN_BYTES, IN_INODES, DISK_UNITS };
 
@@ -38,7 +39,7 @@ struct gc_round {
 struct room gc_round_room(const struct janitor_settings *settings, struct disk_space disk,
                           enum disk_unit unit);
 bool gc_round_is_needed(const struct janitor_settings *settings, struct disk_space disk);
-/* Removes what has outlived sandbox_gc_lifetime_ms, and containers that were left behind. */
+/* Removes what has outlived gc_settings_lifetime_ms, and containers that were left behind. */
 void gc_round_expire(struct gc_state *state, struct gc_round *round);
 void gc_round_make_room(struct gc_state *state, struct gc_round *round);
 void gc_state_free(struct gc_state *state);

@@ -12,6 +12,7 @@
 
 #include "agent/host/run_stats.h"
 #include "agent/runtime/image_store.h"
+#include "common/base/disk.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/system.h"
@@ -58,8 +59,8 @@ static struct entries list_entries(const char *work_dir, const char *pattern)
         struct stat status;
         if (lstat(found.gl_pathv[i], &status) < 0)
             continue;
-        struct entry entry = { arena_strdup(&entries.arena, found.gl_pathv[i]),
-                               file_time_ms(status.st_mtim) };
+        struct entry entry = { .path = arena_strdup(&entries.arena, found.gl_pathv[i]),
+                               .changed_ms = file_time_ms(status.st_mtim) };
         ARENA_APPEND(&entries.arena, entries.items, entries.count, entry);
     }
     globfree(&found);
@@ -113,7 +114,7 @@ bool image_gc_remove(const struct janitor_settings *settings, const char *use)
 
 static bool is_stale(const struct janitor_settings *settings, const struct entry *entry)
 {
-    return clock_now().wall_ms - entry->changed_ms > sandbox_gc_lifetime_ms(settings) &&
+    return clock_now().wall_ms - entry->changed_ms > gc_settings_lifetime_ms(settings) &&
            !is_locked(entry->path);
 }
 

@@ -26,8 +26,8 @@ struct membership_handlers {
     /* The master has refused this agent for good, or the certificate of a join could not be stored
      * or used. */
     void (*on_fatal)(void *context, const char *message);
-    /* Is called with the first credential and with each change, perhaps before master_client_create
-     * has returned. */
+    /* This is called with the first credential and with each change, perhaps before
+     * master_client_create has returned. */
     void (*on_credential)(void *context, const struct credential *credential);
 };
 
