@@ -1,29 +1,30 @@
-/* What each run may use: its GPUs, and limits that follow an executor's tasks. */
+/* What a run's processes may use, as a value. The core works it out (run_resources.h), and
+ * agent/launch passes it on to the run's shim. */
 #pragma once
 
-#include "agent/core/state.h"
-#include "common/base/units.h"
+#include "common/base/alloc.h"
 
 #define AUTO_LIMITS AUTO(limits_free)
 
-enum { SHRINK_DELAY_MS = SECOND_MS };
+/* Cpus are in thousandths, and sizes in bytes. It owns its strings. */
+struct limits {
+    int64_t cpus;
+    int64_t cpu_cap;       /* INT64_MAX for none */
+    bool asks_for_cpu_cap; /* if false, the cap merely equals `cpus` */
+    int64_t mem;
+    int64_t mem_cap; /* INT64_MAX for none */
+    int64_t disk;    /* 0 for no limit */
+    char *gpus;      /* separated by commas; may be NULL */
+    /* The volumes in the run's own sandbox and in its task group's, in the format of
+     * agent/runtime/volumes.h. Either may be NULL. */
+    char *volumes;
+    char *group_volumes;
+};
 
-/* For a new run. Returns false if too few are free. */
-bool limits_assign_gpus(const struct node *node, struct run *run);
-struct limits limits_of(const struct run *run);
-/* The cpus and memory of that run alone. */
-void limits_add_amounts(struct limits *limits, const struct run *run);
+/* Adds only the cpus and the memory. If either side has no cap, the sum has none. */
+void limits_add(struct limits *limits, const struct limits *more);
+void limits_add_disk(struct limits *limits, int64_t bytes);
+/* Compares what a cgroup enforces: cpus, memory and GPUs. */
+bool limits_need_same_cgroup(const struct limits *a, const struct limits *b);
+/* Frees the strings, and zeroes the rest. */
 void limits_free(struct limits *limits);
-
-/* Whether the executor's limits cover its tasks. If not, they are on their way. */
-bool limits_are_in_force(struct node *node, struct executor *executor);
-/* Not at once, since the next task usually follows. */
-void limits_shrink_soon(struct node *node, struct executor *executor);
-/* They are no longer known to be in force. */
-void limits_forget(struct node *node, struct executor *executor);
-void limits_note_resized(struct node *node, struct run *host, enum resize_result result,
-                         const char *problem);
-
-/* What its sandbox may hold, or 0 for any amount. A pod's holds its group's shared volumes. */
-int64_t limits_disk(const struct run *run);
-void limits_enforce_disk(struct node *node, struct run *run, int64_t used);
