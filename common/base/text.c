@@ -1,6 +1,77 @@
 #include "common/base/text.h"
 
+#include <assert.h>
 #include <ctype.h>
+
+static const char NO_BREAK_SPACE[] = "\xc2\xa0";
+
+static void clean_between(char *start, const char *end)
+{
+    for (char *at = start; at < end; at++) {
+        if (text_starts_with(at, NO_BREAK_SPACE))
+            memset(at, ' ', strlen(NO_BREAK_SPACE));
+    }
+}
+
+static void clean_outside_quotes(char *text)
+{
+    while (*text) {
+        char *quote = strchrnul(text, '"');
+        clean_between(text, quote);
+        text = *quote ? quote + text_quoted_length(quote) : quote;
+    }
+}
+
+static void clean_at_ends(char *text)
+{
+    char *value_start = NULL;
+    char *value_end = text;
+    char *at = text;
+    while (*at) {
+        if (text_starts_with(at, NO_BREAK_SPACE)) {
+            at += strlen(NO_BREAK_SPACE);
+            continue;
+        }
+        if (!isspace((unsigned char)*at)) {
+            value_start = value_start ? value_start : at;
+            value_end = at + 1;
+        }
+        at++;
+    }
+    if (value_start)
+        clean_between(text, value_start);
+    clean_between(value_end, at);
+}
+
+char *text_clean(char *text, enum text_clean_scope scope)
+{
+    switch (scope) {
+    case CLEAN_EVERYWHERE:
+        clean_between(text, text + strlen(text));
+        break;
+    case CLEAN_OUTSIDE_QUOTES:
+        clean_outside_quotes(text);
+        break;
+    case CLEAN_AT_ENDS:
+        clean_at_ends(text);
+        break;
+    }
+    return text;
+}
+
+bool text_is_clean(const char *text)
+{
+    return !strstr(text, NO_BREAK_SPACE);
+}
+
+size_t text_quoted_length(const char *text)
+{
+    assert(*text == '"');
+    size_t length = 1;
+    while (text[length] && text[length] != '"')
+        length += text[length] == '\\' && text[length + 1] ? 2 : 1;
+    return text[length] ? length + 1 : length;
+}
 
 size_t utf8_decode(const char *text, size_t length, uint32_t *code)
 {

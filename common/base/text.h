@@ -4,7 +4,19 @@
 
 #include "common/base/buf.h"
 
-#define NO_BREAK_SPACE "\xc2\xa0"
+/* Where in a text a space means nothing but a space, so that text_clean may change it. */
+enum text_clean_scope {
+    CLEAN_EVERYWHERE,     /* lines of words or settings */
+    CLEAN_OUTSIDE_QUOTES, /* JSON, whose strings are kept as they are */
+    CLEAN_AT_ENDS,        /* one value, which may be a secret or a path */
+};
+
+/* Turns the no-break spaces that come with text pasted from a web page into plain ones, so that a
+ * parser need know only ASCII's. It works in place, moves no byte, and returns `text`. Call it
+ * once, on the whole of what a person wrote. */
+char *text_clean(char *text, enum text_clean_scope scope);
+/* Whether text_clean would leave it alone. A name that is not clean cannot be written as text. */
+bool text_is_clean(const char *text);
 
 /* The length of the valid UTF-8 character at `text`, which is stored in *code; or 0. */
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
@@ -26,6 +38,9 @@ static inline bool text_equal(const char *a, const char *b)
 }
 
 bool text_starts_with(const char *text, const char *prefix);
+/* Returns the length, with its quotes, of the string that `text` begins with. A backslash escapes
+ * the next byte, and a string that is never closed runs to the end. */
+size_t text_quoted_length(const char *text);
 /* Whether `word` is among those of `list`, which commas or spaces separate and may be NULL. */
 bool text_lists(const char *list, const char *word);
 bool text_is_set(const char *text); /* neither NULL nor empty */

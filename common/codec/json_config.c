@@ -6,21 +6,22 @@
 #include "common/base/text.h"
 #include "common/codec/json.h"
 
+static char *clean_copy(const char *written)
+{
+    return text_clean(xstrdup(written), CLEAN_OUTSIDE_QUOTES);
+}
+
 /* ---- From a path to its line. jansson keeps no positions, so the text is walked again. */
 
 static const char *skip_space(const char *at)
 {
-    return at + strspn(at, " \t\r\n" NO_BREAK_SPACE);
+    return at + strspn(at, " \t\r\n");
 }
 
 /* Over one byte, or over a whole string. */
 static const char *step(const char *at)
 {
-    if (*at++ != '"')
-        return at;
-    while (*at && *at != '"')
-        at += *at == '\\' && at[1] ? 2 : 1;
-    return at + (*at == '"');
+    return at + (*at == '"' ? text_quoted_length(at) : 1);
 }
 
 /* The next member or element of the same object or array, or NULL. */
@@ -52,8 +53,9 @@ static const char *find_member(const char *object, const char *key, size_t lengt
     return NULL;
 }
 
-int json_settings_blame(const char *text, const char *path, struct error *err)
+int json_settings_blame(const char *written, const char *path, struct error *err)
 {
+    AUTO_FREE char *text = clean_copy(written);
     const char *found = skip_space(text);
     for (const char *value = found; *path && *path != ' ';) {
         bool is_index = *path == '[';
@@ -70,17 +72,6 @@ int json_settings_blame(const char *text, const char *path, struct error *err)
 }
 
 /* ---- Reading */
-
-/* Text pasted from a web page is indented with no-break spaces. */
-static char *with_plain_spaces(const char *text)
-{
-    char *copy = xstrdup(text);
-    for (const char *at = text; *at; at = step(at)) {
-        if (text_starts_with(at, NO_BREAK_SPACE))
-            memset(copy + (at - text), ' ', strlen(NO_BREAK_SPACE));
-    }
-    return copy;
-}
 
 static const char *likely_cause(const char *text, const json_error_t *problem)
 {
@@ -100,7 +91,7 @@ static const char *likely_cause(const char *text, const json_error_t *problem)
 
 json_t *json_settings_load(const char *text, struct error *err)
 {
-    AUTO_FREE char *plain = with_plain_spaces(text);
+    AUTO_FREE char *plain = clean_copy(text);
     json_error_t problem;
     json_t *json = json_loads(plain, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &problem);
     if (json)
@@ -171,7 +162,7 @@ void *json_settings_read(const ProtobufCMessageDescriptor *type, const char *lis
     json_t *json = json_settings_load(text, err);
     if (!json)
         return NULL;
-    AUTO_FREE char *plain = with_plain_spaces(text);
+    AUTO_FREE char *plain = clean_copy(text);
     AUTO_FREE char *whole = list ? xasprintf("{\"%s\":%s}", list, plain) : xstrdup(plain);
     void *message = check_fields(type, list, json, err) < 0
                         ? NULL

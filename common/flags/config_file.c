@@ -36,9 +36,6 @@ static const char *bare_value(char *value)
 
 static int read_line(struct flag_set *set, char *line, struct flag_origin origin, struct error *err)
 {
-    /* Text pasted from a web page has no-break spaces. */
-    for (char *space; (space = strstr(line, NO_BREAK_SPACE)) != NULL;)
-        space[0] = space[1] = ' ';
     line = text_trim(line);
     if (!*line || *line == '#')
         return 0;
@@ -63,7 +60,7 @@ int flags_read_file(struct flag_set *set, struct error *err)
     AUTO_FREE char *text = file_read_text(path, err);
     if (!text)
         return !set->config && err->sys == ENOENT ? 0 : -1;
-    char *rest = text;
+    char *rest = text_clean(text, CLEAN_EVERYWHERE);
     for (unsigned number = 1; rest; number++) {
         struct flag_origin origin = { FROM_FILE, arena_printf(&set->arena, "%s:%u", path, number) };
         if (read_line(set, strsep(&rest, "\n"), origin, err) < 0)

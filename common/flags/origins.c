@@ -1,28 +1,8 @@
 /* Remembers where each value came from, so that a mistake found later still gets file and line. */
-#include <ctype.h>
-
 #include "common/base/error_line.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/flags/internal.h"
-
-static bool is_no_break_space(const char *text)
-{
-    return text_starts_with(text, NO_BREAK_SPACE);
-}
-
-/* As text_trim, and of no-break spaces too, which come with text pasted from a web page. */
-static char *trim(char *text)
-{
-    while (isspace((unsigned char)*text) || is_no_break_space(text))
-        text += is_no_break_space(text) ? 2 : 1;
-    for (size_t length; (length = strlen(text_trim(text))) > 1;) {
-        if (!is_no_break_space(text + length - 2))
-            break;
-        text[length - 2] = '\0';
-    }
-    return text;
-}
 
 const char *flag_read_value(const char *path, struct flag_origin *origin, struct arena *arena,
                             struct error *err)
@@ -30,7 +10,7 @@ const char *flag_read_value(const char *path, struct flag_origin *origin, struct
     AUTO_FREE char *content = file_read_text(path, err);
     if (!content)
         return NULL;
-    const char *value = trim(content);
+    const char *value = text_trim(text_clean(content, CLEAN_AT_ENDS));
     origin->place = origin->file ? origin->file : origin->place;
     origin->file = arena_strdup(arena, path);
     origin->lines_before = line_at(content, (size_t)(value - content)) - 1;

@@ -52,7 +52,7 @@ static int check_name(const char *name, struct error *err)
 {
     if (!*name || strlen(name) > MAX_NAME_LENGTH)
         return error_set(err, "the name is empty, or longer than %d bytes", MAX_NAME_LENGTH);
-    if (*name == '#' || strpbrk(name, ";:()[]{} \t\n\r\v\f") || strstr(name, NO_BREAK_SPACE))
+    if (*name == '#' || strpbrk(name, ";:()[]{} \t\n\r\v\f") || !text_is_clean(name))
         return error_set(err, "the name begins with '#', or holds a space, a bracket, ';' or ':'");
     /* As a custom resource it would count, but hand out no device. */
     if ((strcasecmp(name, "gpu") == 0 || strcasecmp(name, "gpus") == 0) &&

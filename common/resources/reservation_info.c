@@ -74,7 +74,7 @@ static int check_reservation(const ResourceReservationInfo *reservation,
     const char *role = reservation->role;
     if (!role || text_equal(role, "*"))
         return error_set(err, "a reservation needs a role other than '*'");
-    if (strpbrk(role, ";:()") || strstr(role, NO_BREAK_SPACE))
+    if (strpbrk(role, ";:()") || !text_is_clean(role))
         return error_set(err, "the role '%s' of a reservation may not hold a space or ; : ( )",
                          role);
     if (check_role(role, err) < 0)

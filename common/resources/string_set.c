@@ -16,7 +16,7 @@ static int check_sorted(const struct names *names, struct error *err)
 {
     for (size_t i = 0; i < names->count; i++) {
         const char *item = names->items[i];
-        if (!*item || strpbrk(item, ",;{} \t\n\r\v\f") || strstr(item, NO_BREAK_SPACE))
+        if (!*item || strpbrk(item, ",;{} \t\n\r\v\f") || !text_is_clean(item))
             return error_set(err, "the set item '%s' is empty, or holds a space or one of , ; { }",
                              item);
         if (i && strcmp(item, names->items[i - 1]) == 0)

@@ -8,8 +8,7 @@
 /* A '#' within a word is part of it. */
 static bool begins_comment(const char *entry, const char *at)
 {
-    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t' ||
-                          (at - entry > 1 && text_starts_with(at - 2, NO_BREAK_SPACE)));
+    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t');
 }
 
 static const char *cut_entry(char **rest)
@@ -28,9 +27,7 @@ static char *without_spaces(const char *text, struct arena *arena)
     char *copy = arena_strdup(arena, text);
     char *out = copy;
     for (; *text; text++) {
-        if (text_starts_with(text, NO_BREAK_SPACE))
-            text++;
-        else if (!isspace((unsigned char)*text))
+        if (!isspace((unsigned char)*text))
             *out++ = *text;
     }
     *out = '\0';
@@ -39,7 +36,7 @@ static char *without_spaces(const char *text, struct arena *arena)
 
 struct entries entries_of(const char *text, struct arena *arena)
 {
-    char *copy = arena_strdup(arena, text);
+    char *copy = text_clean(arena_strdup(arena, text), CLEAN_EVERYWHERE);
     return (struct entries){ .text = text, .arena = arena, .copy = copy, .rest = copy };
 }
 

@@ -74,8 +74,6 @@ static void add(struct passwords *passwords, const PasswordsEntry *entry)
 
 static int read_line(struct passwords *passwords, char *line, struct error *err)
 {
-    for (char *at = line; (at = strstr(at, NO_BREAK_SPACE)) != NULL;)
-        memset(at, ' ', strlen(NO_BREAK_SPACE));
     line = text_trim(line);
     if (!*line || *line == '#')
         return 0;
@@ -124,18 +122,24 @@ static int read_json(struct passwords *passwords, const char *text, struct error
 /* JSON beneath a comment counts, to be refused as such rather than misread as columns. */
 static bool is_json(const char *text)
 {
-    while (*(text += strspn(text, " \t\n" NO_BREAK_SPACE)) == '#' || text_starts_with(text, "//"))
+    for (;;) {
+        text += strspn(text, " \t\n");
+        if (*text != '#' && !text_starts_with(text, "//"))
+            return *text == '{' || *text == '[';
         text += strcspn(text, "\n");
-    return *text == '{' || *text == '[';
+    }
 }
 
-static int fill(struct passwords *passwords, char *text, struct error *err)
+static int read_entries(struct passwords *passwords, const char *text, struct error *err)
 {
-    if ((is_json(text) ? read_json(passwords, text, err) : read_lines(passwords, text, err)) < 0)
-        return -1;
-    return passwords->count ? 0
-                            : error_set(err, "it has no credentials; expected {\"credentials\": "
-                                             "[{\"principal\": ..., \"secret\": ...}]}");
+    /* JSON is read from the original, since a secret in quotes must be kept as it is. */
+    AUTO_FREE char *lines = text_clean(xstrdup(text), CLEAN_EVERYWHERE);
+    int result =
+        is_json(lines) ? read_json(passwords, text, err) : read_lines(passwords, lines, err);
+    if (result == 0 && !passwords->count)
+        return error_set(err, "it has no credentials; expected {\"credentials\": "
+                              "[{\"principal\": ..., \"secret\": ...}]}");
+    return result;
 }
 
 struct passwords *passwords_load(const char *path, struct error *err)
@@ -143,7 +147,7 @@ struct passwords *passwords_load(const char *path, struct error *err)
     AUTO_FREE char *text = file_read_text(path, err);
     struct passwords *passwords = xcalloc(1, sizeof(*passwords));
     struct stat status;
-    if (!text || fill(passwords, text, err) < 0) {
+    if (!text || read_entries(passwords, text, err) < 0) {
         if (text)
             line_blame_file(err, path);
         error_wrap(err, "--credentials");

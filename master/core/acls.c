@@ -66,9 +66,9 @@ static int check_value(const char *value, bool is_role, struct error *err)
     if (is_role)
         return check_role(value, err);
     /* A rule that denies such a name would never match. */
-    return *value == ' ' || value[length - 1] == ' ' || strstr(value, NO_BREAK_SPACE)
-               ? error_set(err, "'%s' has a stray space", value)
-               : 0;
+    if (*value == ' ' || value[length - 1] == ' ' || !text_is_clean(value))
+        return error_set(err, "'%s' has a stray space", value);
+    return 0;
 }
 
 static int read_values(struct reader *reader, struct entity *entity, const json_t *values,

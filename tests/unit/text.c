@@ -53,6 +53,28 @@ TEST_ROWS(shortening_keeps_characters_whole, shortenings)
     ck_assert_str_eq(got, shortenings[_i].want);
 }
 
+#define PASTED "\u00a0"
+
+static const struct {
+    enum text_clean_scope scope;
+    const char *text, *want;
+} cleanings[] = {
+    { CLEAN_EVERYWHERE, PASTED "a \"" PASTED "\"", "  a \"  \"" },
+    { CLEAN_EVERYWHERE, "\u00e0\xa0\xc2", "\u00e0\xa0\xc2" },
+    { CLEAN_OUTSIDE_QUOTES, PASTED "\"\\\"" PASTED "\"" PASTED, "  \"\\\"" PASTED "\"  " },
+    { CLEAN_OUTSIDE_QUOTES, "\"\\\\\"" PASTED, "\"\\\\\"  " },
+    { CLEAN_OUTSIDE_QUOTES, "\"" PASTED "\\", "\"" PASTED "\\" },
+    { CLEAN_AT_ENDS, PASTED "\na" PASTED "b " PASTED "\n", "  \na" PASTED "b   \n" },
+    { CLEAN_AT_ENDS, PASTED " " PASTED, "     " },
+    { CLEAN_AT_ENDS, "", "" },
+};
+
+TEST_ROWS(cleaning_changes_only_spaces_that_mean_nothing, cleanings)
+{
+    char *text = arena_strdup(&scratch, cleanings[_i].text);
+    ck_assert_str_eq(text_clean(text, cleanings[_i].scope), cleanings[_i].want);
+}
+
 TEST(an_error_reads_from_purpose_to_cause)
 {
     struct error err;
