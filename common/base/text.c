@@ -177,6 +177,16 @@ bool text_lists(const char *list, const char *word)
     return false;
 }
 
+unsigned text_line_at(const char *text, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t at = 0; at < offset; at++) {
+        if (text[at] == '\n')
+            line++;
+    }
+    return line;
+}
+
 bool text_is_set(const char *text)
 {
     return text && *text;

@@ -43,6 +43,8 @@ bool text_starts_with(const char *text, const char *prefix);
 size_t text_quoted_length(const char *text);
 /* Whether `word` is among those of `list`, which commas or spaces separate and may be NULL. */
 bool text_lists(const char *list, const char *word);
+/* Returns the number of the line that holds the byte at `offset`, counted from 1. */
+unsigned text_line_at(const char *text, size_t offset);
 bool text_is_set(const char *text); /* neither NULL nor empty */
 const char *text_or(const char *text, const char *fallback);
 char *text_lower(const char *text); /* of ASCII letters; the caller frees it */

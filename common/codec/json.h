@@ -35,5 +35,10 @@ void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text
 void *json_read_within(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                        size_t max_overhead, struct arena *arena, struct error *err);
 
+/* Works as json_read_message, and after a failure leaves the field's path in `path`. That starts
+ * empty, and the caller frees it. */
+void *json_read_with_path(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
+                          struct buf *path, struct arena *arena, struct error *err);
+
 /* Whether a repeated message field was declared as a map. */
 bool json_is_map(const ProtobufCFieldDescriptor *field);

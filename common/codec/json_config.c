@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 
-#include "common/base/error_line.h"
 #include "common/base/text.h"
 #include "common/codec/json.h"
 
@@ -68,7 +67,7 @@ int json_settings_blame(const char *written, const char *path, struct error *err
         value = is_index ? part : skip_space(skip_space(step(part)) + 1);
         path += length + (path[length] == '.');
     }
-    return line_blame(err, line_at(text, (size_t)(found - text)));
+    return error_at_line(err, text_line_at(text, (size_t)(found - text)));
 }
 
 /* ---- Reading */
@@ -101,7 +100,7 @@ json_t *json_settings_load(const char *text, struct error *err)
     error_set(err, "not valid JSON at column %d: %.*s%s", problem.column,
               (int)(quotation ? (size_t)(quotation - problem.text) : strlen(problem.text)),
               problem.text, likely_cause(plain, &problem));
-    line_blame(err, (unsigned)MAX(problem.line, 1));
+    error_at_line(err, (unsigned)MAX(problem.line, 1));
     return NULL;
 }
 
@@ -116,42 +115,49 @@ static int report_unknown(const ProtobufCMessageDescriptor *type, const char *pa
                : error_set(err, "%s is unknown", path);
 }
 
-/* What the reader of calls would skip. */
-static int check_names(const ProtobufCFieldDescriptor *field, json_t *json, const char *path,
+/* Refuses the names that json_read_message would skip. `path` is that of `json`, and after a
+ * failure that of the mistake. */
+static int check_names(const ProtobufCFieldDescriptor *field, json_t *json, struct buf *path,
                        struct error *err)
 {
+    size_t mark = path->length;
     for (size_t i = 0; i < json_array_size(json); i++) {
-        AUTO_FREE char *inner = xasprintf("%s[%zu]", path, i);
-        if (check_names(field, json_array_get(json, i), inner, err) < 0)
+        buf_printf(path, "[%zu]", i);
+        if (check_names(field, json_array_get(json, i), path, err) < 0)
             return -1;
+        buf_truncate(path, mark);
     }
     if (field->type == PROTOBUF_C_TYPE_ENUM && json_is_string(json) &&
         !protobuf_c_enum_descriptor_get_value_by_name(field->descriptor, json_string_value(json)))
-        return error_set(err, "%s has the unknown value '%.80s'", path, json_string_value(json));
+        return error_set(err, "%s has the unknown value '%.80s'", path->data,
+                         json_string_value(json));
     if (field->type != PROTOBUF_C_TYPE_MESSAGE || json_is_map(field))
         return 0;
     for (void *at = json_object_iter(json); at; at = json_object_iter_next(json, at)) {
         const char *key = json_object_iter_key(at);
-        AUTO_FREE char *inner = xasprintf("%s.%.80s", path, key);
+        buf_printf(path, ".%.80s", key);
         const ProtobufCFieldDescriptor *member =
             protobuf_c_message_descriptor_get_field_by_name(field->descriptor, key);
         if (!member)
-            return report_unknown(field->descriptor, inner, key, err);
-        if (check_names(member, json_object_iter_value(at), inner, err) < 0)
+            return report_unknown(field->descriptor, path->data, key, err);
+        if (check_names(member, json_object_iter_value(at), path, err) < 0)
             return -1;
+        buf_truncate(path, mark);
     }
     return 0;
 }
 
 /* Other names at the top may be remarks. A misspelt one there leaves the message empty. */
 static int check_fields(const ProtobufCMessageDescriptor *type, const char *list, json_t *json,
-                        struct error *err)
+                        struct buf *path, struct error *err)
 {
     for (size_t i = 0; i < type->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &type->fields[i];
         json_t *value = text_equal(field->name, list) ? json : json_object_get(json, field->name);
-        if (check_names(field, value, field->name, err) < 0)
+        buf_puts(path, field->name);
+        if (check_names(field, value, path, err) < 0)
             return -1;
+        buf_truncate(path, 0);
     }
     return 0;
 }
@@ -164,11 +170,14 @@ void *json_settings_read(const ProtobufCMessageDescriptor *type, const char *lis
         return NULL;
     AUTO_FREE char *plain = clean_copy(text);
     AUTO_FREE char *whole = list ? xasprintf("{\"%s\":%s}", list, plain) : xstrdup(plain);
-    void *message = check_fields(type, list, json, err) < 0
-                        ? NULL
-                        : json_read_message(type, whole, strlen(whole), arena, err);
+    AUTO_BUF struct buf path = { 0 };
+    void *message = NULL;
+    if (check_fields(type, list, json, &path, err) == 0) {
+        buf_free(&path);
+        message = json_read_with_path(type, whole, strlen(whole), &path, arena, err);
+    }
     json_decref(json);
     if (!message)
-        json_settings_blame(whole, err->text, err);
+        json_settings_blame(whole, buf_text(&path), err);
     return message;
 }

@@ -252,18 +252,31 @@ static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMess
     return message;
 }
 
+static void *read_text(struct reader *reader, const ProtobufCMessageDescriptor *type,
+                       const char *text, size_t length)
+{
+    struct json_value json;
+    if (json_check(text, length, &json, reader->err) < 0)
+        return NULL;
+    reader->max_arena_size = reader->arena->size + reader->max_overhead;
+    return read_message(reader, type, json);
+}
+
 void *json_read_within(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                        size_t max_overhead, struct arena *arena, struct error *err)
 {
-    struct json_value json;
-    if (json_check(text, length, &json, err) < 0)
-        return NULL;
-    struct reader reader = { .arena = arena,
-                             .max_overhead = max_overhead,
-                             .max_arena_size = arena->size + max_overhead,
-                             .err = err };
-    ProtobufCMessage *message = read_message(&reader, type, json);
+    struct reader reader = { .arena = arena, .max_overhead = max_overhead, .err = err };
+    void *message = read_text(&reader, type, text, length);
     buf_free(&reader.path);
+    return message;
+}
+
+void *json_read_with_path(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
+                          struct buf *path, struct arena *arena, struct error *err)
+{
+    struct reader reader = { .arena = arena, .max_overhead = PB_MAX_OVERHEAD, .err = err };
+    void *message = read_text(&reader, type, text, length);
+    *path = reader.path;
     return message;
 }
 

@@ -1,5 +1,4 @@
 /* Remembers where each value came from, so that a mistake found later still gets file and line. */
-#include "common/base/error_line.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/flags/internal.h"
@@ -13,7 +12,7 @@ const char *flag_read_value(const char *path, struct flag_origin *origin, struct
     const char *value = text_trim(text_clean(content, CLEAN_AT_ENDS));
     origin->place = origin->file ? origin->file : origin->place;
     origin->file = arena_strdup(arena, path);
-    origin->lines_before = line_at(content, (size_t)(value - content)) - 1;
+    origin->lines_before = text_line_at(content, (size_t)(value - content)) - 1;
     origin->is_one_line = !strchr(value, '\n');
     return arena_strdup(arena, value);
 }
@@ -25,8 +24,9 @@ static size_t length_of_flag(const char *text)
 
 static void blame_file(const struct flag_origin *origin, struct error *err)
 {
-    unsigned line = line_take(err, length_of_flag(err->text) + strlen(": "));
-    line = line ? line : origin->is_one_line;
+    unsigned line = error_take_line(err);
+    if (!line && origin->is_one_line)
+        line = 1;
     if (line && line <= origin->entries.count)
         error_wrap(err, "%s", origin->entries.items[line - 1]);
     else if (line)

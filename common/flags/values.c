@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "common/base/error_line.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/flags/internal.h"
@@ -63,7 +62,7 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
 {
     void *member = (char *)target + flag->offset;
     struct flag_list *list = member;
-    if ((flag->type == FLAG_PATH ? check_path : lines_check_utf8)(value, err) < 0)
+    if ((flag->type == FLAG_PATH ? check_path : error_unless_utf8)(value, err) < 0)
         return -1;
     value = arena_strdup(arena, value);
     switch (flag->type) {

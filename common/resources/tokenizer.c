@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#include "common/base/error_line.h"
 #include "common/base/text.h"
 
 /* A '#' within a word is part of it. */
@@ -54,7 +53,8 @@ char *entries_next(struct entries *entries)
 int entries_blame(const struct entries *entries, struct error *err)
 {
     size_t offset = (size_t)(entries->written - entries->copy);
-    return strchr(entries->text, '\n') ? line_blame(err, line_at(entries->text, offset)) : -1;
+    return strchr(entries->text, '\n') ? error_at_line(err, text_line_at(entries->text, offset))
+                                       : -1;
 }
 
 ValueRanges *entry_parse_ranges(const char *value, struct arena *arena, struct error *err)

@@ -3,7 +3,6 @@
 #include <openssl/crypto.h>
 #include <sys/stat.h>
 
-#include "common/base/error_line.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
@@ -77,7 +76,7 @@ static int read_line(struct passwords *passwords, char *line, struct error *err)
     line = text_trim(line);
     if (!*line || *line == '#')
         return 0;
-    if (lines_check_utf8(line, err) < 0)
+    if (error_unless_utf8(line, err) < 0)
         return -1;
     char *rest = NULL;
     PasswordsEntry *entry = MSG(PasswordsEntry, .principal = strtok_r(line, " \t", &rest));
@@ -100,7 +99,7 @@ static int read_lines(struct passwords *passwords, char *text, struct error *err
 {
     for (unsigned number = 1; text; number++) {
         if (read_line(passwords, strsep(&text, "\n"), err) < 0)
-            return line_blame(err, number);
+            return error_at_line(err, number);
     }
     return 0;
 }
@@ -108,7 +107,7 @@ static int read_lines(struct passwords *passwords, char *text, struct error *err
 static int read_json(struct passwords *passwords, const char *text, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    if (lines_check_utf8(text, err) < 0)
+    if (error_unless_utf8(text, err) < 0)
         return -1;
     const Passwords *file = json_settings_read(Passwords_DESCRIPTOR, NULL, text, &arena, err);
     for (size_t i = 0; file && i < file->n_credentials; i++) {
@@ -149,7 +148,7 @@ struct passwords *passwords_load(const char *path, struct error *err)
     struct stat status;
     if (!text || read_entries(passwords, text, err) < 0) {
         if (text)
-            line_blame_file(err, path);
+            error_in_file(err, path);
         error_wrap(err, "--credentials");
         passwords_destroy(passwords);
         return NULL;

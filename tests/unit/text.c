@@ -87,6 +87,27 @@ TEST(an_error_reads_from_purpose_to_cause)
     ck_assert_int_eq(err.sys, 0);
 }
 
+TEST(the_line_of_an_error_survives_wrapping_and_is_never_read_from_its_text)
+{
+    struct error err;
+    error_set(&err, "line 7: wrong");
+    error_in_file(&err, "f");
+    ck_assert_str_eq(err.text, "f: line 7: wrong");
+
+    error_set(&err, "wrong");
+    error_at_line(&err, 12);
+    error_wrap(&err, "--flag");
+    ck_assert_str_eq(err.text, "--flag: line 12: wrong");
+    error_in_file(&err, "f");
+    ck_assert_str_eq(err.text, "f:12: --flag: wrong");
+    REQUIRE(error_take_line(&err) == 0);
+
+    error_at_line(&err, 3);
+    for (int i = 0; i < 3; i++)
+        error_wrap(&err, "%s", repeated("x", 600));
+    REQUIRE(error_take_line(&err) == 3 && strlen(err.text) == sizeof(err.text) - 1);
+}
+
 TEST_TIMES(an_error_cut_within_a_character_stays_valid, 4)
 {
     const char *text =
