@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "common/base/redact.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/flags/internal.h"
-#include "common/zk/url.h"
 
 int flag_parse_bool(const char *text, bool *value, struct error *err)
 {

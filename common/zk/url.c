@@ -6,23 +6,9 @@
 
 enum { USUAL_PORT = 2181 };
 
-static const char SCHEME[] = "zk://";
-
 bool zk_is_url(const char *text)
 {
-    return text && text_starts_with(text, SCHEME);
-}
-
-/* A password may hold any character, so it runs to the last '@'. */
-static const char *after_credentials(const char *text)
-{
-    const char *at = strrchr(text, '@');
-    return at ? at + 1 : text + strlen(SCHEME);
-}
-
-const char *zk_url_without_password(const char *text, struct arena *arena)
-{
-    return zk_is_url(text) ? arena_printf(arena, "%s%s", SCHEME, after_credentials(text)) : text;
+    return text && text_starts_with(text, ZK_URL_SCHEME);
 }
 
 static int check_path(const char *path, struct error *err)
@@ -44,20 +30,21 @@ static int check_path(const char *path, struct error *err)
 int zk_url_parse(struct zk_url *url, const char *text, struct error *err)
 {
     if (!zk_is_url(text))
-        return error_set(err, "it must begin with %s", SCHEME);
-    const char *start = text + strlen(SCHEME);
-    const char *rest = after_credentials(text);
+        return error_set(err, "it must begin with %s", ZK_URL_SCHEME);
+    AUTO_ARENA struct arena arena = { 0 };
+    url->shown = xstrdup(zk_url_without_password(text, &arena));
+    size_t hidden = strlen(text) - strlen(url->shown); /* the credentials and their '@' */
+    url->credentials = hidden ? xstrndup(text + strlen(ZK_URL_SCHEME), hidden - 1) : NULL;
+    const char *rest = url->shown + strlen(ZK_URL_SCHEME);
     AUTO_FREE char *servers = xstrndup(rest, strcspn(rest, "/"));
-    url->credentials = rest > start ? xstrndup(start, (size_t)(rest - 1 - start)) : NULL;
-    url->shown = xasprintf("%s%s", SCHEME, rest);
     url->path = xstrdup(rest + strlen(servers));
-    for (size_t end = strlen(url->path); end && url->path[end - 1] == '/';)
-        url->path[--end] = '\0';
+    for (size_t end = strlen(url->path); end && url->path[end - 1] == '/'; end--)
+        url->path[end - 1] = '\0';
     if (url->credentials && !strchr(url->credentials, ':'))
         return error_set(err, "what stands before '@' must be USER:PASSWORD");
-    return endpoints_parse(&url->servers, servers, USUAL_PORT, err) < 0
-               ? -1
-               : check_path(url->path, err);
+    if (endpoints_parse(&url->servers, servers, USUAL_PORT, err) < 0)
+        return -1;
+    return check_path(url->path, err);
 }
 
 void zk_url_free(struct zk_url *url)

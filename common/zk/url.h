@@ -1,7 +1,7 @@
 /* zk://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]...]/PATH */
 #pragma once
 
-#include "common/base/arena.h"
+#include "common/base/redact.h"
 #include "common/net/address.h"
 
 struct zk_url {
@@ -15,5 +15,3 @@ bool zk_is_url(const char *text);
 /* No error quotes the password. */
 int zk_url_parse(struct zk_url *url, const char *text, struct error *err);
 void zk_url_free(struct zk_url *url);
-/* Any other text, and NULL, come back as they are. */
-const char *zk_url_without_password(const char *text, struct arena *arena);
