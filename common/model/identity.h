@@ -19,6 +19,9 @@ enum identity_kind {
 /* Hexadecimal, with the NUL: a SHA-256, and a serial number of up to 20 bytes. */
 enum { DIGEST_TEXT_SIZE = 65, SERIAL_TEXT_SIZE = 41 };
 
+/* A join token's id is the start of its SHA-256, and so tells nothing of its secret. */
+enum { TOKEN_ID_LENGTH = 12 };
+
 /* In a task's environment: the path of a file that holds "RUN_ID:SECRET@MASTER". */
 #define TASK_CREDENTIAL_VARIABLE "MEZZO_TASK_CREDENTIAL"
 

@@ -1,4 +1,4 @@
-/* A join token's id is the start of its SHA-256, and so tells nothing of its secret. */
+/* TOKEN_ID_LENGTH is in identity.h. */
 #pragma once
 
-enum { TOKEN_ID_LENGTH = 12 };
+#include "common/model/identity.h"
