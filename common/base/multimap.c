@@ -1,42 +1,42 @@
 #include "common/base/multimap.h"
 
-struct group {
+struct bucket {
     struct list members;
     char name[];
 };
 
-void multimap_add(struct multimap *groups, const char *name, struct link *link)
+void multimap_add(struct multimap *multimap, const char *name, struct link *link)
 {
-    struct group *group = map_get(&groups->by_name, name);
-    if (!group) {
+    struct bucket *bucket = map_get(&multimap->by_name, name);
+    if (!bucket) {
         size_t size = strlen(name) + 1;
-        group = xcalloc(1, sizeof(*group) + size);
-        memcpy(group->name, name, size);
-        map_put(&groups->by_name, group->name, group);
+        bucket = xcalloc(1, sizeof(*bucket) + size);
+        memcpy(bucket->name, name, size);
+        map_put(&multimap->by_name, bucket->name, bucket);
     }
-    list_append(&group->members, link);
+    list_append(&bucket->members, link);
 }
 
-void multimap_remove(struct multimap *groups, struct link *link)
+void multimap_remove(struct multimap *multimap, struct link *link)
 {
     if (!link->list)
         return;
-    struct group *group = CONTAINER_OF(link->list, struct group, members);
+    struct bucket *bucket = CONTAINER_OF(link->list, struct bucket, members);
     list_remove(link);
-    if (group->members.count)
+    if (bucket->members.count)
         return;
-    map_remove(&groups->by_name, group->name);
-    free(group);
+    map_remove(&multimap->by_name, bucket->name);
+    free(bucket);
 }
 
-const struct list *multimap_get(const struct multimap *groups, const char *name)
+const struct list *multimap_get(const struct multimap *multimap, const char *name)
 {
     static const struct list empty;
-    const struct group *group = map_get(&groups->by_name, name);
-    return group ? &group->members : &empty;
+    const struct bucket *bucket = map_get(&multimap->by_name, name);
+    return bucket ? &bucket->members : &empty;
 }
 
-void multimap_free(struct multimap *groups)
+void multimap_free(struct multimap *multimap)
 {
-    map_free(&groups->by_name);
+    map_free(&multimap->by_name);
 }

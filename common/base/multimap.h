@@ -8,8 +8,8 @@ struct multimap {
     struct map by_name;
 };
 
-void multimap_add(struct multimap *groups, const char *name, struct link *link);
-void multimap_remove(struct multimap *groups, struct link *link);
+void multimap_add(struct multimap *multimap, const char *name, struct link *link);
+void multimap_remove(struct multimap *multimap, struct link *link);
 /* In the order they were added. Never NULL. Good until the group's last member is removed. */
-const struct list *multimap_get(const struct multimap *groups, const char *name);
-void multimap_free(struct multimap *groups); /* once every member is removed */
+const struct list *multimap_get(const struct multimap *multimap, const char *name);
+void multimap_free(struct multimap *multimap); /* once every member is removed */

@@ -5,13 +5,13 @@ struct ordered_set_entry {
     void *item; /* NULL once removed */
 };
 
-static size_t first_at_or_after(const struct ordered_set *roster, uint64_t serial)
+static size_t first_at_or_after(const struct ordered_set *set, uint64_t serial)
 {
     size_t low = 0;
-    size_t high = roster->length;
+    size_t high = set->length;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (roster->entries[middle].serial < serial)
+        if (set->entries[middle].serial < serial)
             low = middle + 1;
         else
             high = middle;
@@ -19,76 +19,74 @@ static size_t first_at_or_after(const struct ordered_set *roster, uint64_t seria
     return low;
 }
 
-static struct ordered_set_entry *find(const struct ordered_set *roster, uint64_t serial)
+static struct ordered_set_entry *find(const struct ordered_set *set, uint64_t serial)
 {
-    size_t at = first_at_or_after(roster, serial);
-    return at < roster->length && roster->entries[at].serial == serial ? &roster->entries[at]
-                                                                       : NULL;
+    size_t at = first_at_or_after(set, serial);
+    return at < set->length && set->entries[at].serial == serial ? &set->entries[at] : NULL;
 }
 
-static void close_gaps(struct ordered_set *roster)
+static void close_gaps(struct ordered_set *set)
 {
     size_t kept = 0;
-    for (size_t at = 0; at < roster->length; at++) {
-        if (roster->entries[at].item)
-            roster->entries[kept++] = roster->entries[at];
+    for (size_t at = 0; at < set->length; at++) {
+        if (set->entries[at].item)
+            set->entries[kept++] = set->entries[at];
     }
-    roster->length = kept;
+    set->length = kept;
 }
 
-uint64_t ordered_set_add(struct ordered_set *roster, void *item)
+uint64_t ordered_set_add(struct ordered_set *set, void *item)
 {
-    if (roster->length == roster->capacity) {
-        roster->capacity = MAX(16, 2 * roster->capacity);
-        roster->entries =
-            xreallocarray(roster->entries, roster->capacity, sizeof(*roster->entries));
+    if (set->length == set->capacity) {
+        set->capacity = MAX(16, 2 * set->capacity);
+        set->entries = xreallocarray(set->entries, set->capacity, sizeof(*set->entries));
     }
-    roster->entries[roster->length++] = (struct ordered_set_entry){ ++roster->last_serial, item };
-    roster->count++;
-    return roster->last_serial;
+    set->entries[set->length++] = (struct ordered_set_entry){ ++set->last_serial, item };
+    set->count++;
+    return set->last_serial;
 }
 
-void *ordered_set_get(const struct ordered_set *roster, uint64_t serial)
+void *ordered_set_get(const struct ordered_set *set, uint64_t serial)
 {
-    const struct ordered_set_entry *entry = find(roster, serial);
+    const struct ordered_set_entry *entry = find(set, serial);
     return entry ? entry->item : NULL;
 }
 
-void ordered_set_remove(struct ordered_set *roster, uint64_t serial)
+void ordered_set_remove(struct ordered_set *set, uint64_t serial)
 {
-    struct ordered_set_entry *entry = find(roster, serial);
+    struct ordered_set_entry *entry = find(set, serial);
     if (!entry || !entry->item)
         return;
     entry->item = NULL;
-    if (2 * --roster->count < roster->length)
-        close_gaps(roster);
+    if (2 * --set->count < set->length)
+        close_gaps(set);
 }
 
-void *ordered_set_next(const struct ordered_set *roster, uint64_t *cursor)
+void *ordered_set_next(const struct ordered_set *set, uint64_t *cursor)
 {
-    if (*cursor >= roster->last_serial)
+    if (*cursor >= set->last_serial)
         return NULL;
-    for (size_t at = first_at_or_after(roster, *cursor + 1); at < roster->length; at++) {
-        if (roster->entries[at].item) {
-            *cursor = roster->entries[at].serial;
-            return roster->entries[at].item;
+    for (size_t at = first_at_or_after(set, *cursor + 1); at < set->length; at++) {
+        if (set->entries[at].item) {
+            *cursor = set->entries[at].serial;
+            return set->entries[at].item;
         }
     }
     return NULL;
 }
 
-void ordered_set_free(struct ordered_set *roster)
+void ordered_set_free(struct ordered_set *set)
 {
-    free(roster->entries);
-    *roster = (struct ordered_set){ 0 };
+    free(set->entries);
+    *set = (struct ordered_set){ 0 };
 }
 
-void *ordered_set_previous(const struct ordered_set *roster, uint64_t *cursor)
+void *ordered_set_previous(const struct ordered_set *set, uint64_t *cursor)
 {
-    for (size_t at = *cursor ? first_at_or_after(roster, *cursor) : roster->length; at-- > 0;) {
-        if (roster->entries[at].item) {
-            *cursor = roster->entries[at].serial;
-            return roster->entries[at].item;
+    for (size_t at = *cursor ? first_at_or_after(set, *cursor) : set->length; at-- > 0;) {
+        if (set->entries[at].item) {
+            *cursor = set->entries[at].serial;
+            return set->entries[at].item;
         }
     }
     return NULL;

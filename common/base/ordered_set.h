@@ -13,16 +13,16 @@ struct ordered_set {
     uint64_t last_serial;
 };
 
-uint64_t ordered_set_add(struct ordered_set *roster, void *item); /* returns its serial, never 0 */
-void *ordered_set_get(const struct ordered_set *roster, uint64_t serial);
-void ordered_set_remove(struct ordered_set *roster, uint64_t serial);
+uint64_t ordered_set_add(struct ordered_set *set, void *item); /* returns its serial, never 0 */
+void *ordered_set_get(const struct ordered_set *set, uint64_t serial);
+void ordered_set_remove(struct ordered_set *set, uint64_t serial);
 /* The first item after *cursor, which is moved to it; NULL at the end. Start from 0. */
-void *ordered_set_next(const struct ordered_set *roster, uint64_t *cursor);
-void *ordered_set_previous(const struct ordered_set *roster,
+void *ordered_set_next(const struct ordered_set *set, uint64_t *cursor);
+void *ordered_set_previous(const struct ordered_set *set,
                            uint64_t *cursor); /* likewise, backwards */
-void ordered_set_free(struct ordered_set *roster);
+void ordered_set_free(struct ordered_set *set);
 
 /* The body may add and remove anything. */
-#define ORDERED_SET_EACH(item, roster, type)                                        \
+#define ORDERED_SET_EACH(item, set, type)                                           \
     for (uint64_t item##_cursor = 0, item##_once = 1; item##_once; item##_once = 0) \
-        for (type * item; (item = ordered_set_next(roster, &item##_cursor)) != NULL;)
+        for (type * item; (item = ordered_set_next(set, &item##_cursor)) != NULL;)

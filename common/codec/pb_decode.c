@@ -26,7 +26,7 @@ struct wire_field {
     struct bytes body;
 };
 
-struct guard {
+struct checker {
     struct {
         const ProtobufCFieldDescriptor *field;
         uint32_t index;
@@ -40,22 +40,22 @@ struct guard {
     struct error *err;
 };
 
-static int refuse(const struct guard *guard, const char *problem)
+static int refuse(const struct checker *checker, const char *problem)
 {
     AUTO_BUF struct buf path = { 0 };
-    for (size_t i = 0; i < guard->depth; i++) {
+    for (size_t i = 0; i < checker->depth; i++) {
         buf_separate(&path, ".");
-        buf_puts(&path, guard->path[i].field->name);
-        if (guard->path[i].field->label == PROTOBUF_C_LABEL_REPEATED)
-            buf_printf(&path, "[%u]", guard->path[i].index);
+        buf_puts(&path, checker->path[i].field->name);
+        if (checker->path[i].field->label == PROTOBUF_C_LABEL_REPEATED)
+            buf_printf(&path, "[%u]", checker->path[i].index);
     }
-    return error_set(guard->err, "%s %s", text_or(buf_text(&path), "the message"), problem);
+    return error_set(checker->err, "%s %s", text_or(buf_text(&path), "the message"), problem);
 }
 
-static void enter(struct guard *guard, const ProtobufCFieldDescriptor *field, uint32_t index)
+static void enter(struct checker *checker, const ProtobufCFieldDescriptor *field, uint32_t index)
 {
-    guard->path[guard->depth].field = field;
-    guard->path[guard->depth++].index = index;
+    checker->path[checker->depth].field = field;
+    checker->path[checker->depth++].index = index;
 }
 
 static bool read_varint(struct bytes *in, uint64_t *value)
@@ -144,46 +144,46 @@ static size_t overhead_of_message(const ProtobufCMessageDescriptor *type, size_t
     return (type->sizeof_message + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT + notes * NOTE_SIZE;
 }
 
-static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
+static int check_message(struct checker *checker, const ProtobufCMessageDescriptor *type,
                          struct bytes in);
 
-static int check_value(struct guard *guard, const ProtobufCFieldDescriptor *field,
+static int check_value(struct checker *checker, const ProtobufCFieldDescriptor *field,
                        const struct wire_field *wire)
 {
     if (!has_right_type(field, wire->type))
-        return refuse(guard, "has the wrong wire type");
+        return refuse(checker, "has the wrong wire type");
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
-        return check_message(guard, field->descriptor, wire->body);
+        return check_message(checker, field->descriptor, wire->body);
     if (field->type == PROTOBUF_C_TYPE_STRING &&
         !text_is_valid((const char *)wire->body.at, (size_t)(wire->body.end - wire->body.at)))
-        return refuse(guard, "is not valid UTF-8, or holds a NUL");
+        return refuse(checker, "is not valid UTF-8, or holds a NUL");
     if (field->type == PROTOBUF_C_TYPE_ENUM &&
         (wire->type == WIRE_SIZED || !is_known_enum(field, (int)wire->varint))) {
         if (field->label == PROTOBUF_C_LABEL_REQUIRED)
-            return refuse(guard, "is required, and has a value that this version does not know");
-        guard->saw_unknown_enum = true;
+            return refuse(checker, "is required, and has a value that this version does not know");
+        checker->saw_unknown_enum = true;
     }
     return 0;
 }
 
-static int check_required(struct guard *guard, const ProtobufCMessageDescriptor *type,
+static int check_required(struct checker *checker, const ProtobufCMessageDescriptor *type,
                           const uint32_t *seen)
 {
     for (size_t i = 0; i < type->n_fields; i++) {
         if (type->fields[i].label == PROTOBUF_C_LABEL_REQUIRED && !seen[i]) {
-            enter(guard, &type->fields[i], 0);
-            return refuse(guard, "is required but missing");
+            enter(checker, &type->fields[i], 0);
+            return refuse(checker, "is required but missing");
         }
     }
     return 0;
 }
 
-static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *type,
+static int check_message(struct checker *checker, const ProtobufCMessageDescriptor *type,
                          struct bytes in)
 {
     _Static_assert(PB_MAX_DEPTH == 32, "the message below says so");
-    if (guard->depth == PB_MAX_DEPTH)
-        return refuse(guard, "is nested too deeply: more than 32 levels");
+    if (checker->depth == PB_MAX_DEPTH)
+        return refuse(checker, "is nested too deeply: more than 32 levels");
     uint32_t seen[PB_MAX_DECLARED_FIELDS];
     memset(seen, 0, type->n_fields * sizeof(*seen));
     size_t fields = 0;
@@ -191,28 +191,29 @@ static int check_message(struct guard *guard, const ProtobufCMessageDescriptor *
     for (; in.at < in.end; fields++) {
         struct wire_field wire;
         if (!read_field(&in, &wire))
-            return refuse(guard, "is not valid protobuf");
+            return refuse(checker, "is not valid protobuf");
         const ProtobufCFieldDescriptor *field =
             protobuf_c_message_descriptor_get_field(type, (unsigned)wire.number);
         size_t count = count_values(field, &wire);
-        guard->fields += count;
-        if (guard->fields > guard->max_fields)
-            return error_set(guard->err, "the message has more than %zu fields", guard->max_fields);
+        checker->fields += count;
+        if (checker->fields > checker->max_fields)
+            return error_set(checker->err, "the message has more than %zu fields",
+                             checker->max_fields);
         uint32_t index = field ? seen[field - type->fields]++ : unknown_fields++;
-        guard->overhead += overhead_of_values(field, count, index == 0);
+        checker->overhead += overhead_of_values(field, count, index == 0);
         if (!field)
             continue;
-        enter(guard, field, index);
+        enter(checker, field, index);
         /* protobuf-c would merge the two, at a cost that grows with the square of their number. */
         if (index && field->type == PROTOBUF_C_TYPE_MESSAGE &&
             field->label != PROTOBUF_C_LABEL_REPEATED)
-            return refuse(guard, "is given twice");
-        if (check_value(guard, field, &wire) < 0)
+            return refuse(checker, "is given twice");
+        if (check_value(checker, field, &wire) < 0)
             return -1;
-        guard->depth--;
+        checker->depth--;
     }
-    guard->overhead += overhead_of_message(type, fields);
-    return check_required(guard, type, seen);
+    checker->overhead += overhead_of_message(type, fields);
+    return check_required(checker, type, seen);
 }
 
 static void drop_unknown_values(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field)
@@ -259,25 +260,25 @@ int pb_refuse_overhead(size_t max_overhead, struct error *err)
     return -1;
 }
 
-static void *decode(struct guard *guard, const ProtobufCMessageDescriptor *type, const void *data,
-                    size_t length, struct arena *arena)
+static void *decode(struct checker *checker, const ProtobufCMessageDescriptor *type,
+                    const void *data, size_t length, struct arena *arena)
 {
     const uint8_t *bytes = length ? data : "";
-    if (check_message(guard, type, (struct bytes){ bytes, bytes + length }) < 0)
+    if (check_message(checker, type, (struct bytes){ bytes, bytes + length }) < 0)
         return NULL;
     /* Only now, since few messages are worth the system calls. */
-    if (guard->overhead > PB_MAX_OVERHEAD && guard->max_overhead != SIZE_MAX) {
+    if (checker->overhead > PB_MAX_OVERHEAD && checker->max_overhead != SIZE_MAX) {
         size_t room = memory_limit() / 2;
-        guard->max_overhead = MIN(guard->max_overhead, room);
+        checker->max_overhead = MIN(checker->max_overhead, room);
     }
-    if (guard->overhead > guard->max_overhead) {
-        pb_refuse_overhead(guard->max_overhead, guard->err);
+    if (checker->overhead > checker->max_overhead) {
+        pb_refuse_overhead(checker->max_overhead, checker->err);
         return NULL;
     }
     ProtobufCMessage *message = pb_unpack(type, bytes, length, arena);
     if (!message)
-        error_set(guard->err, "the message is not valid protobuf");
-    else if (guard->saw_unknown_enum)
+        error_set(checker->err, "the message is not valid protobuf");
+    else if (checker->saw_unknown_enum)
         drop_unknown_enums(message);
     return message;
 }
@@ -285,15 +286,17 @@ static void *decode(struct guard *guard, const ProtobufCMessageDescriptor *type,
 void *pb_decode(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                 size_t max_fields, struct arena *arena, struct error *err)
 {
-    struct guard guard = { .max_fields = max_fields, .max_overhead = SIZE_MAX, .err = err };
+    struct checker checker = { .max_fields = max_fields, .max_overhead = SIZE_MAX, .err = err };
     if (max_fields != SIZE_MAX)
-        guard.max_overhead = MAX(max_fields / PB_MAX_FIELDS, 1) * PB_MAX_OVERHEAD;
-    return decode(&guard, type, data, length, arena);
+        checker.max_overhead = MAX(max_fields / PB_MAX_FIELDS, 1) * PB_MAX_OVERHEAD;
+    return decode(&checker, type, data, length, arena);
 }
 
 void *pb_decode_within(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                        size_t max_overhead, struct arena *arena, struct error *err)
 {
-    struct guard guard = { .max_fields = PB_MAX_FIELDS, .max_overhead = max_overhead, .err = err };
-    return decode(&guard, type, data, length, arena);
+    struct checker checker = { .max_fields = PB_MAX_FIELDS,
+                               .max_overhead = max_overhead,
+                               .err = err };
+    return decode(&checker, type, data, length, arena);
 }

@@ -16,7 +16,7 @@ struct db {
     struct db_handlers handlers;
     struct worker *worker;
     struct event *retry;
-    bool in_trouble;
+    bool is_failing;
 
     /* Packed records, each after its size. The first `ended_length` bytes are whole batches. */
     struct buf queued;
@@ -25,18 +25,20 @@ struct db {
 
     /* The worker's while `busy`. */
     bool busy;
-    struct work_item job;
+    struct work_item work;
     sqlite3 *sqlite;
     struct tables *tables;
     struct buf writing;
     uint64_t writing_batch;
     int result;
-    struct error problem;
+    struct error commit_error;
 };
 
 static int execute(sqlite3 *sqlite, const char *sql, struct error *err)
 {
-    return sqlite3_exec(sqlite, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : error_sqlite(err, sqlite);
+    return sqlite3_exec(sqlite, sql, NULL, NULL, NULL) == SQLITE_OK
+               ? 0
+               : tables_sqlite_error(err, sqlite);
 }
 
 static int write_records(struct db *db)
@@ -48,21 +50,21 @@ static int write_records(struct db *db)
         at += sizeof(size);
         if (tables_write(db->tables,
                          pb_unpack(db->schema->record, db->writing.data + at, size, &arena),
-                         &db->problem) < 0)
+                         &db->commit_error) < 0)
             return -1;
         at += size;
     }
     return 0;
 }
 
-static void commit(struct work_item *job)
+static void commit(struct work_item *work)
 {
-    struct db *db = CONTAINER_OF(job, struct db, job);
-    bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->problem) < 0 ||
-                  write_records(db) < 0 || execute(db->sqlite, "COMMIT", &db->problem) < 0;
+    struct db *db = CONTAINER_OF(work, struct db, work);
+    bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->commit_error) < 0 ||
+                  write_records(db) < 0 || execute(db->sqlite, "COMMIT", &db->commit_error) < 0;
     if (failed)
         sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
-    db->result = failed ? error_wrap(&db->problem, "cannot write %s", db->path) : 0;
+    db->result = failed ? error_wrap(&db->commit_error, "cannot write %s", db->path) : 0;
 }
 
 /* Adds the ended batches to whatever a failed commit left. */
@@ -80,7 +82,7 @@ static void start_commit(struct db *db)
 {
     take_ended_batches(db);
     db->busy = true;
-    worker_submit(db->worker, &db->job);
+    worker_submit(db->worker, &db->work);
 }
 
 static void on_retry(CALLBACK_OF(db))
@@ -88,26 +90,26 @@ static void on_retry(CALLBACK_OF(db))
     start_commit(db);
 }
 
-static void set_trouble(struct db *db, const char *trouble)
+static void set_error(struct db *db, const char *error)
 {
-    if (db->in_trouble == (trouble != NULL))
+    if (db->is_failing == (error != NULL))
         return;
-    db->in_trouble = trouble != NULL;
-    if (trouble)
-        log_error("database failing reason=%s; trying again until it works", trouble);
+    db->is_failing = error != NULL;
+    if (error)
+        log_error("database failing reason=%s; trying again until it works", error);
     else
         log_info("database working again path=%s", db->path);
-    db->handlers.on_trouble(db->handlers.context, trouble);
+    db->handlers.on_trouble(db->handlers.context, error);
 }
 
-static void on_commit_done(struct work_item *job)
+static void on_commit_done(struct work_item *work)
 {
-    struct db *db = CONTAINER_OF(job, struct db, job);
+    struct db *db = CONTAINER_OF(work, struct db, work);
     if (db->result == 0)
         buf_free(&db->writing);
     if (!db->worker) /* closing */
         return;
-    set_trouble(db, db->result < 0 ? db->problem.text : NULL);
+    set_error(db, db->result < 0 ? db->commit_error.text : NULL);
     if (db->result < 0) {
         event_after(db->retry, RETRY_MS);
         return;
@@ -147,7 +149,7 @@ static int query_number(sqlite3 *sqlite, const char *sql, int *number, struct er
     bool found = sqlite3_prepare_v2(sqlite, sql, -1, &statement, NULL) == SQLITE_OK &&
                  sqlite3_step(statement) == SQLITE_ROW;
     *number = found ? sqlite3_column_int(statement, 0) : 0;
-    int result = found ? 0 : error_sqlite(err, sqlite);
+    int result = found ? 0 : tables_sqlite_error(err, sqlite);
     sqlite3_finalize(statement);
     return result;
 }
@@ -194,7 +196,7 @@ static int connect_sqlite(struct db *db, struct error *err)
     close_if_open(&fd);
     if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
         SQLITE_OK)
-        return error_sqlite(err, db->sqlite);
+        return tables_sqlite_error(err, db->sqlite);
     sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
 
     /* Until the file is known to be ours, even closing it must not change it. */
@@ -218,7 +220,7 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 {
     struct db *db =
         NEW(struct db, .path = xstrdup(path), .schema = schema, .handlers = handlers,
-            .worker = worker_create(base), .job = { .run = commit, .done = on_commit_done });
+            .worker = worker_create(base), .work = { .run = commit, .done = on_commit_done });
     db->retry = evtimer_new(base, on_retry, db);
     if (connect_sqlite(db, err) == 0)
         return db;
@@ -240,7 +242,7 @@ int db_load_table(const struct db *db, const char *table, db_record_fn *restore,
     sqlite3 *sqlite = NULL;
     struct tables *tables = NULL;
     if (sqlite3_open_v2(db->path, &sqlite, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
-        error_sqlite(err, sqlite);
+        tables_sqlite_error(err, sqlite);
     else if (sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS) == SQLITE_OK)
         tables = tables_prepare(sqlite, db->schema->record, err);
     int result = tables ? tables_read(tables, table, false, restore, context, err) : -1;
@@ -258,9 +260,9 @@ void db_close(struct db *db)
     worker_destroy(worker);
     take_ended_batches(db);
     if (db->writing.length) {
-        commit(&db->job);
+        commit(&db->work);
         if (db->result < 0)
-            log_error("unconfirmed changes dropped reason=%s", db->problem.text);
+            log_error("unconfirmed changes dropped reason=%s", db->commit_error.text);
     }
     tables_destroy(db->tables);
     sqlite3_close(db->sqlite);
@@ -277,7 +279,7 @@ int db_copy(const char *path, const char *copy, struct error *err)
     char *sql = sqlite3_mprintf("VACUUM INTO %Q", copy);
     int result = sqlite3_open_v2(path, &sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK
                      ? sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS)
-                     : error_sqlite(err, sqlite);
+                     : tables_sqlite_error(err, sqlite);
     result = result < 0 ? result : execute(sqlite, sql, err);
     sqlite3_free(sql);
     sqlite3_close(sqlite);

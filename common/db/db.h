@@ -30,7 +30,7 @@ struct db_schema {
 struct db_handlers {
     void (*on_committed)(void *context, uint64_t batch);
     /* When commits begin to fail, and with NULL when they work again. */
-    void (*on_trouble)(void *context, const char *trouble);
+    void (*on_trouble)(void *context, const char *error);
     void *context;
 };
 

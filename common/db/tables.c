@@ -20,7 +20,7 @@ struct tables {
     size_t count;
 };
 
-int error_sqlite(struct error *err, sqlite3 *sqlite)
+int tables_sqlite_error(struct error *err, sqlite3 *sqlite)
 {
     int code = sqlite3_errcode(sqlite);
     if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && sqlite3_system_errno(sqlite))
@@ -69,7 +69,7 @@ struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor 
         *table =
             (struct table){ .member = &record->fields[i], .row = record->fields[i].descriptor };
         if (!prepare_table(sqlite, table)) {
-            error_sqlite(err, sqlite);
+            tables_sqlite_error(err, sqlite);
             tables_destroy(tables);
             return NULL;
         }
@@ -130,8 +130,9 @@ static int write_row(struct tables *tables, const struct table *table, const Pro
     bool bound = true;
     for (int i = 0; bound && i < sqlite3_bind_parameter_count(statement); i++)
         bound = bind_field(statement, i + 1, row, &table->row->fields[i]) == SQLITE_OK;
-    int result =
-        bound && sqlite3_step(statement) == SQLITE_DONE ? 0 : error_sqlite(err, tables->sqlite);
+    int result = bound && sqlite3_step(statement) == SQLITE_DONE
+                     ? 0
+                     : tables_sqlite_error(err, tables->sqlite);
     sqlite3_reset(statement);
     sqlite3_clear_bindings(statement);
     return result;
@@ -229,7 +230,7 @@ int tables_read(struct tables *tables, const char *only, bool sets_damage_aside,
             set_aside(tables->sqlite, table, err->text);
         }
         if (step != SQLITE_DONE)
-            return error_sqlite(err, tables->sqlite);
+            return tables_sqlite_error(err, tables->sqlite);
         sqlite3_reset(table->select);
     }
     return 0;

@@ -17,4 +17,4 @@ int tables_read(struct tables *tables, const char *only, bool sets_damage_aside,
 void tables_destroy(struct tables *tables); /* accepts NULL */
 
 /* The connection's last failure, with the system's reason where there is one. */
-int error_sqlite(struct error *err, sqlite3 *sqlite);
+int tables_sqlite_error(struct error *err, sqlite3 *sqlite);

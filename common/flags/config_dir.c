@@ -54,7 +54,7 @@ static int read_entries(struct flag_set *set, const char *name, const char *dire
                         struct error *err)
 {
     struct flag_origin origin = { FROM_DIRECTORY, .file = directory };
-    const struct flag_slot *slot = flag_find(set, name);
+    const struct flag_slot *slot = flags_find(set, name);
     AUTO_BUF struct buf lines = { 0 };
     if (!slot || !slot->flag || !slot->flag->has_entries)
         return error_set(err, "%s: only an agent's attributes and resources can be directories",
@@ -72,23 +72,23 @@ static int read_entries(struct flag_set *set, const char *name, const char *dire
         buf_printf(&lines, "%s:%s", last_part(path), value);
     }
     origin.is_one_line = origin.entries.count == 1;
-    return flag_give(set, name, buf_text(&lines), origin, err);
+    return flags_set_value(set, name, buf_text(&lines), origin, err);
 }
 
 static int read_content(struct flag_set *set, const char *name, const char *path, struct error *err)
 {
     struct flag_origin origin = { FROM_DIRECTORY };
     const char *value = flag_read_value(path, &origin, &set->arena, err);
-    return value ? flag_give(set, name, value, origin, err) : -1;
+    return value ? flags_set_value(set, name, value, origin, err) : -1;
 }
 
 static int read_setting(struct flag_set *set, const char *path, struct error *err)
 {
     bool has_no_value = *last_part(path) == '?';
     const char *written = last_part(path) + has_no_value;
-    const char *name = flag_normal_name(set, written, strlen(written));
+    const char *name = flags_normal_name(set, written, strlen(written));
     if (has_no_value)
-        return flag_give(set, name, NULL, (struct flag_origin){ FROM_DIRECTORY, path }, err);
+        return flags_set_value(set, name, NULL, (struct flag_origin){ FROM_DIRECTORY, path }, err);
     return (is_directory(path) ? read_entries : read_content)(set, name, path, err);
 }
 
@@ -96,7 +96,7 @@ static int read_zookeeper_url(struct flag_set *set, struct error *err)
 {
     const char *parent = dirname(arena_strdup(&set->arena, set->config_dir));
     const char *path = arena_printf(&set->arena, "%s/mesos/zk", parent);
-    const struct flag_slot *slot = flag_find(set, set->packaged.zk_flag);
+    const struct flag_slot *slot = flags_find(set, set->packaged.zk_flag);
     if (slot->origin.source || access(path, F_OK) < 0)
         return 0;
     return read_content(set, slot->name, path, err);

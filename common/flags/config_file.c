@@ -44,12 +44,13 @@ static int read_line(struct flag_set *set, char *line, struct flag_origin origin
     char *equals = line + length + strspn(line + length, " \t");
     if (!length || *equals != '=') {
         error_set(err, "expected 'name = value', or a comment that begins with '#'");
-        return flag_blame(&origin, err);
+        return flag_origin_locate(&origin, err);
     }
     char *value = text_trim(equals + 1);
     if (check_quotes(value, err) < 0)
-        return flag_blame(&origin, err);
-    return flag_give(set, flag_normal_name(set, line, length), bare_value(value), origin, err);
+        return flag_origin_locate(&origin, err);
+    return flags_set_value(set, flags_normal_name(set, line, length), bare_value(value), origin,
+                           err);
 }
 
 int flags_read_file(struct flag_set *set, struct error *err)

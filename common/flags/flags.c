@@ -22,7 +22,7 @@ static void add_slots(struct flag_set *set, const struct flag_group *group)
                      ((struct flag_slot){ flag->name, flag, group }));
 }
 
-const char *flag_normal_name(struct flag_set *set, const char *name, size_t length)
+const char *flags_normal_name(struct flag_set *set, const char *name, size_t length)
 {
     char *normal = arena_printf(&set->arena, "%.*s", (int)length, name);
     for (char *c = normal; *c; c++)
@@ -30,7 +30,7 @@ const char *flag_normal_name(struct flag_set *set, const char *name, size_t leng
     return normal;
 }
 
-struct flag_slot *flag_find(const struct flag_set *set, const char *name)
+struct flag_slot *flags_find(const struct flag_set *set, const char *name)
 {
     for (size_t i = 0; i < set->slot_count; i++) {
         struct flag_slot *slot = &set->slots[i];
@@ -47,7 +47,7 @@ static int report_unknown(const struct flag_set *set, const char *name, struct e
     /* What follows a space may be the value, and that may be a secret. */
     AUTO_FREE char *shown = xstrndup(name, strcspn(name, " \t\n:"));
     struct suggestion suggestion = { .typed = shown };
-    if (flag_find(set, shown))
+    if (flags_find(set, shown))
         return error_set(err, "expected '=' after --%s", shown);
     for (size_t i = 0; i < set->slot_count; i++)
         suggestion_consider(&suggestion, set->slots[i].name);
@@ -63,7 +63,7 @@ static bool may_stand_alone(const struct flag_slot *slot)
 
 static struct flag_slot *find_negated(const struct flag_set *set, const char *name)
 {
-    struct flag_slot *slot = text_starts_with(name, "no_") ? flag_find(set, name + 3) : NULL;
+    struct flag_slot *slot = text_starts_with(name, "no_") ? flags_find(set, name + 3) : NULL;
     return slot && may_stand_alone(slot) ? slot : NULL;
 }
 
@@ -96,11 +96,11 @@ static int check_source(const struct flag_slot *slot, enum flag_source source, s
     return 0;
 }
 
-static int give(struct flag_set *set, const char *name, const char *value,
-                struct flag_origin *origin, struct error *err)
+static int set_value(struct flag_set *set, const char *name, const char *value,
+                     struct flag_origin *origin, struct error *err)
 {
     struct flag_slot *negated = find_negated(set, name);
-    struct flag_slot *slot = negated ? negated : flag_find(set, name);
+    struct flag_slot *slot = negated ? negated : flags_find(set, name);
     if (!slot)
         return report_unknown(set, name, err);
     if (negated && value)
@@ -114,15 +114,15 @@ static int give(struct flag_set *set, const char *name, const char *value,
     value = value ? value : negated ? "false" : "true";
     AUTO_FREE char *spelling = xasprintf("--%s", slot->name);
     int result = slot->flag ? assign(set, slot, value, origin, err)
-                            : flag_explain(set, slot->foreign, spelling, value, err);
+                            : flags_report_unsupported(set, slot->foreign, spelling, value, err);
     slot->origin = *origin;
     return result;
 }
 
-int flag_give(struct flag_set *set, const char *name, const char *value, struct flag_origin origin,
-              struct error *err)
+int flags_set_value(struct flag_set *set, const char *name, const char *value,
+                    struct flag_origin origin, struct error *err)
 {
-    return give(set, name, value, &origin, err) < 0 ? flag_blame(&origin, err) : 0;
+    return set_value(set, name, value, &origin, err) < 0 ? flag_origin_locate(&origin, err) : 0;
 }
 
 /* ---- The command line */
@@ -133,9 +133,9 @@ static int read_option(struct flag_set *set, const char *word, const char *next,
     bool is_long = word[1] == '-';
     const char *start = word + 1 + is_long;
     size_t length = is_long ? strcspn(start, "=") : 1;
-    const char *name = flag_normal_name(set, start, length);
+    const char *name = flags_normal_name(set, start, length);
     const char *value = start[length] ? start + length + (start[length] == '=') : NULL;
-    const struct flag_slot *slot = flag_find(set, name);
+    const struct flag_slot *slot = flags_find(set, name);
     if (!is_long && !slot)
         return error_set(err,
                          "unknown option %.*s; flags begin with two dashes, and --help lists them",
@@ -146,7 +146,8 @@ static int read_option(struct flag_set *set, const char *word, const char *next,
     if (takes_next && (!next || text_starts_with(next, "--")))
         return error_set(err, "%s needs a value", word);
     struct flag_origin origin = { FROM_COMMAND_LINE };
-    return flag_give(set, name, takes_next ? next : value, origin, err) < 0 ? -1 : 1 + takes_next;
+    return flags_set_value(set, name, takes_next ? next : value, origin, err) < 0 ? -1
+                                                                                  : 1 + takes_next;
 }
 
 static enum flags_result read_command_line(struct flag_set *set, size_t argc,
@@ -194,8 +195,8 @@ static int read_variable(struct flag_set *set, const struct flag_slot *slot, str
         if (!text_is_set(value))
             continue;
         const char *place = arena_printf(&set->arena, "the environment variable %s", variable);
-        return flag_give(set, slot->name, value, (struct flag_origin){ FROM_ENVIRONMENT, place },
-                         err);
+        return flags_set_value(set, slot->name, value,
+                               (struct flag_origin){ FROM_ENVIRONMENT, place }, err);
     }
     return 0;
 }
@@ -207,7 +208,7 @@ static int read_environment(struct flag_set *set, struct error *err)
         if ((slot->foreign || !slot->group->command_line_only) && read_variable(set, slot, err) < 0)
             return -1;
     }
-    return flags_explain_variables(set, err);
+    return flags_report_unsupported_variables(set, err);
 }
 
 static int apply_fallbacks(struct flag_set *set, struct error *err)
@@ -215,8 +216,8 @@ static int apply_fallbacks(struct flag_set *set, struct error *err)
     for (size_t i = 0; i < set->slot_count; i++) {
         const struct flag *flag = set->slots[i].flag;
         if (!set->slots[i].origin.source && flag && flag->fallback &&
-            flag_give(set, flag->name, flag->fallback, (struct flag_origin){ FROM_DEFAULTS }, err) <
-                0)
+            flags_set_value(set, flag->name, flag->fallback, (struct flag_origin){ FROM_DEFAULTS },
+                            err) < 0)
             return -1;
     }
     return 0;
@@ -233,7 +234,7 @@ enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *con
         add_slots(set, arena_copy(&set->arena, &(struct flag_group){ own_flags, set },
                                   sizeof(struct flag_group)));
     for (size_t i = 0; i < COUNT_OF(set->foreign); i++)
-        flags_add_foreign_slots(set, set->foreign[i]);
+        flags_add_unsupported_slots(set, set->foreign[i]);
 
     enum flags_result result = read_command_line(set, argc, argv, err);
     if (result != FLAGS_PARSED)

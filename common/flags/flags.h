@@ -50,7 +50,7 @@ struct flag_group {
 };
 
 /* What a Mesos flag promises about security, unless its value is empty or false. */
-enum foreign_promise {
+enum flag_promise {
     PROMISE_NONE,
     PROMISE_NO_STRANGERS, /* kept, unless the program is told to admit anonymous callers */
     PROMISE_BROKEN,       /* stops start-up */
@@ -61,7 +61,7 @@ struct foreign_flag {
     const char *names; /* separated by spaces */
     const char *reason;
     const char *remedy;
-    enum foreign_promise promise;
+    enum flag_promise promise;
 };
 
 /* Mesos's packages had a file for each flag, which --config_dir reads. */

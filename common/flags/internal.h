@@ -34,11 +34,11 @@ struct flag_slot {
 };
 
 /* flags.c. Names are normal: in lower case, and with '_' for '-'. */
-const char *flag_normal_name(struct flag_set *set, const char *name, size_t length);
-struct flag_slot *flag_find(const struct flag_set *set, const char *name);
+const char *flags_normal_name(struct flag_set *set, const char *name, size_t length);
+struct flag_slot *flags_find(const struct flag_set *set, const char *name);
 /* Does nothing if a stronger source has set the flag. A NULL value is for --NAME or --no-NAME. */
-int flag_give(struct flag_set *set, const char *name, const char *value, struct flag_origin origin,
-              struct error *err);
+int flags_set_value(struct flag_set *set, const char *name, const char *value,
+                    struct flag_origin origin, struct error *err);
 
 /* flag_values.c */
 int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
@@ -49,15 +49,15 @@ int flag_parse_bool(const char *text, bool *value, struct error *err);
 /* The file's content without the space around it. `origin` then says so. NULL on failure. */
 const char *flag_read_value(const char *path, struct flag_origin *origin, struct arena *arena,
                             struct error *err);
-int flag_blame(const struct flag_origin *origin, struct error *err); /* returns -1 */
+int flag_origin_locate(const struct flag_origin *origin, struct error *err); /* returns -1 */
 
 /* flag_file.c and flag_directory.c */
 int flags_read_file(struct flag_set *set, struct error *err);
 int flags_read_directory(struct flag_set *set, struct error *err);
 
 /* flag_foreign.c */
-void flags_add_foreign_slots(struct flag_set *set, const struct foreign_flag *table);
+void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag *table);
 /* `spelling` is "--NAME", or the name of a variable. */
-int flag_explain(struct flag_set *set, const struct foreign_flag *foreign, const char *spelling,
-                 const char *value, struct error *err);
-int flags_explain_variables(struct flag_set *set, struct error *err);
+int flags_report_unsupported(struct flag_set *set, const struct foreign_flag *foreign,
+                             const char *spelling, const char *value, struct error *err);
+int flags_report_unsupported_variables(struct flag_set *set, struct error *err);

@@ -22,7 +22,7 @@ static size_t length_of_flag(const char *text)
     return text_starts_with(text, "--") ? strspn(text, FLAG_NAME_CHARACTERS) : 0;
 }
 
-static void blame_file(const struct flag_origin *origin, struct error *err)
+static void locate_in_file(const struct flag_origin *origin, struct error *err)
 {
     unsigned line = error_take_line(err);
     if (!line && origin->is_one_line)
@@ -35,10 +35,10 @@ static void blame_file(const struct flag_origin *origin, struct error *err)
         error_wrap(err, "%s", origin->file);
 }
 
-int flag_blame(const struct flag_origin *origin, struct error *err)
+int flag_origin_locate(const struct flag_origin *origin, struct error *err)
 {
     if (origin->file)
-        blame_file(origin, err);
+        locate_in_file(origin, err);
     return origin->place ? error_wrap(err, "%s", origin->place) : -1;
 }
 
@@ -46,6 +46,6 @@ int flags_locate(const struct flag_set *set, struct error *err)
 {
     size_t length = length_of_flag(err->text);
     AUTO_FREE char *name = length ? xstrndup(err->text + 2, length - 2) : NULL;
-    const struct flag_slot *slot = name ? flag_find(set, name) : NULL;
-    return slot ? flag_blame(&slot->origin, err) : -1;
+    const struct flag_slot *slot = name ? flags_find(set, name) : NULL;
+    return slot ? flag_origin_locate(&slot->origin, err) : -1;
 }

@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "common/flags/internal.h"
 
-void flags_add_foreign_slots(struct flag_set *set, const struct foreign_flag *table)
+void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag *table)
 {
     for (const struct foreign_flag *row = table; row && row->names; row++) {
         for (char *rest = arena_strdup(&set->arena, row->names); rest;) {
@@ -23,8 +23,8 @@ static bool is_on(const char *value)
     return on;
 }
 
-int flag_explain(struct flag_set *set, const struct foreign_flag *foreign, const char *spelling,
-                 const char *value, struct error *err)
+int flags_report_unsupported(struct flag_set *set, const struct foreign_flag *foreign,
+                             const char *spelling, const char *value, struct error *err)
 {
     const char *kind = *spelling == '-' ? "flag" : "variable";
     if (foreign->promise == PROMISE_BROKEN && is_on(value))
@@ -43,7 +43,7 @@ static bool covers(const struct foreign_flag *row, const char *name)
     return row->names[stem] ? strncmp(row->names, name, stem) == 0 : text_lists(row->names, name);
 }
 
-int flags_explain_variables(struct flag_set *set, struct error *err)
+int flags_report_unsupported_variables(struct flag_set *set, struct error *err)
 {
     for (char **entry = environ; set->foreign_variables && entry && *entry; entry++) {
         AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
@@ -51,7 +51,8 @@ int flags_explain_variables(struct flag_set *set, struct error *err)
         const struct foreign_flag *row = set->foreign_variables;
         while (row->names && !covers(row, name))
             row++;
-        if (row->names && value && *value && flag_explain(set, row, name, value, err) < 0)
+        if (row->names && value && *value &&
+            flags_report_unsupported(set, row, name, value, err) < 0)
             return -1;
     }
     return 0;

@@ -19,7 +19,7 @@ int flag_parse_bool(const char *text, bool *value, struct error *err)
     return error_set(err, "'%s' is neither true nor false", text);
 }
 
-static int parse_whole(const struct flag *flag, const char *text, int64_t *value, struct error *err)
+static int parse_int64(const struct flag *flag, const char *text, int64_t *value, struct error *err)
 {
     switch (flag->type) {
     case FLAG_DURATION:
@@ -33,10 +33,10 @@ static int parse_whole(const struct flag *flag, const char *text, int64_t *value
     }
 }
 
-static int assign_whole(const struct flag *flag, const char *text, int64_t *value,
+static int assign_int64(const struct flag *flag, const char *text, int64_t *value,
                         struct error *err)
 {
-    if (parse_whole(flag, text, value, err) < 0)
+    if (parse_int64(flag, text, value, err) < 0)
         return -1;
     if (flag->type == FLAG_PORT && *value > UINT16_MAX)
         return error_set(err, "%s is not a port: the highest is %d", text, UINT16_MAX);
@@ -78,7 +78,7 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
     case FLAG_NUMBER:
         return parse_number(value, member, err);
     default:
-        return assign_whole(flag, value, member, err);
+        return assign_int64(flag, value, member, err);
     }
 }
 

@@ -25,16 +25,16 @@ static void *work(void *argument)
     int signal_fd = event_get_fd(worker->on_finished);
     pthread_mutex_lock(&worker->lock);
     while (worker->waiting.count || !worker->stopping) {
-        struct work_item *job = LIST_HEAD_OF(&worker->waiting, struct work_item, link);
-        if (!job) {
+        struct work_item *item = LIST_HEAD_OF(&worker->waiting, struct work_item, link);
+        if (!item) {
             pthread_cond_wait(&worker->has_work, &worker->lock);
             continue;
         }
-        list_remove(&job->link);
+        list_remove(&item->link);
         pthread_mutex_unlock(&worker->lock);
-        job->run(job);
+        item->run(item);
         pthread_mutex_lock(&worker->lock);
-        list_append(&worker->finished, &job->link);
+        list_append(&worker->finished, &item->link);
         if (worker->finished.count == 1) {
             pthread_mutex_unlock(&worker->lock);
             eventfd_write(signal_fd, 1);
@@ -45,15 +45,15 @@ static void *work(void *argument)
     return NULL;
 }
 
-static void complete_jobs(struct worker *worker)
+static void complete_items(struct worker *worker)
 {
     struct list finished = { 0 };
     pthread_mutex_lock(&worker->lock);
     list_append_all(&finished, &worker->finished);
     pthread_mutex_unlock(&worker->lock);
-    LIST_DRAIN (job, &finished, struct work_item, link) {
-        list_remove(&job->link);
-        job->done(job);
+    LIST_DRAIN (item, &finished, struct work_item, link) {
+        list_remove(&item->link);
+        item->done(item);
     }
 }
 
@@ -61,7 +61,7 @@ static void on_finished(evutil_socket_t fd, short what UNUSED, void *worker)
 {
     eventfd_t count;
     eventfd_read(fd, &count);
-    complete_jobs(worker);
+    complete_items(worker);
 }
 
 static bool start_thread(struct worker *worker)
@@ -92,10 +92,10 @@ static void run_on_loop(evutil_socket_t fd UNUSED, short what UNUSED, void *argu
 {
     struct worker *worker = argument;
     while (!worker->on_finished && worker->waiting.first) {
-        struct work_item *job = LIST_HEAD_OF(&worker->waiting, struct work_item, link);
-        list_remove(&job->link);
-        job->run(job);
-        job->done(job);
+        struct work_item *item = LIST_HEAD_OF(&worker->waiting, struct work_item, link);
+        list_remove(&item->link);
+        item->run(item);
+        item->done(item);
     }
 }
 
@@ -108,10 +108,10 @@ struct worker *worker_create(struct event_base *base)
     return worker;
 }
 
-void worker_submit(struct worker *worker, struct work_item *job)
+void worker_submit(struct worker *worker, struct work_item *item)
 {
     pthread_mutex_lock(&worker->lock);
-    list_append(&worker->waiting, &job->link);
+    list_append(&worker->waiting, &item->link);
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->has_work);
     /* On a machine out of threads or descriptors, slow is better than stuck. */
@@ -134,7 +134,7 @@ void worker_destroy(struct worker *worker)
         worker->on_finished = NULL;
         close(fd);
     }
-    complete_jobs(worker);
+    complete_items(worker);
     run_on_loop(-1, 0, worker);
     event_free(worker->without_thread);
     pthread_cond_destroy(&worker->has_work);

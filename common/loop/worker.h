@@ -8,12 +8,12 @@ struct worker;
 
 /* Part of the caller's own struct, which must live until `done`. */
 struct work_item {
-    void (*run)(struct work_item *job);  /* on the worker's thread */
-    void (*done)(struct work_item *job); /* afterwards, on the loop */
+    void (*run)(struct work_item *item);  /* on the worker's thread */
+    void (*done)(struct work_item *item); /* afterwards, on the loop */
     struct link link;
 };
 
 struct worker *worker_create(struct event_base *base);
-void worker_submit(struct worker *worker, struct work_item *job);
+void worker_submit(struct worker *worker, struct work_item *item);
 /* Runs and completes every job that is left. Accepts NULL. */
 void worker_destroy(struct worker *worker);

@@ -20,14 +20,14 @@ void metrics_add_resources(struct metrics *metrics, const char *prefix,
                            const struct resources *total, const struct resources *used)
 {
     static const char *const names[] = { "cpus", "gpus", "mem", "disk" };
-    static const char *const figures[] = { "total", "used", "percent" };
+    static const char *const suffixes[] = { "total", "used", "percent" };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         double all = (double)resources_amount(total, names[i]) / 1000;
         double taken = (double)resources_amount(used, names[i]) / 1000;
         const double values[] = { all, taken, all > 0 ? taken / all : 0 };
-        for (size_t j = 0; j < COUNT_OF(figures); j++) {
-            metric(metrics, values[j], "%s/%s_%s", prefix, names[i], figures[j]);
-            metric(metrics, 0, "%s/%s_revocable_%s", prefix, names[i], figures[j]);
+        for (size_t j = 0; j < COUNT_OF(suffixes); j++) {
+            metric(metrics, values[j], "%s/%s_%s", prefix, names[i], suffixes[j]);
+            metric(metrics, 0, "%s/%s_revocable_%s", prefix, names[i], suffixes[j]);
         }
     }
 }

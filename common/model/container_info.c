@@ -27,8 +27,8 @@ const ContainerInfo *launch_container(const RunLaunch *launch)
 {
     const ContainerInfo *container =
         launch->executor ? launch->executor->container : launch->task->container;
-    bool is_guest = launch->runs_in && !launch->runs_in->is_default;
-    return !is_guest && container_image(container) ? container : NULL;
+    bool runs_in_custom_executor = launch->runs_in && !launch->runs_in->is_default;
+    return !runs_in_custom_executor && container_image(container) ? container : NULL;
 }
 
 bool is_network_parameter(const Parameter *parameter)

@@ -21,7 +21,7 @@ static int parse_value(Attribute *attribute, const char *text, struct arena *are
         attribute->scalar = ARENA_MSG(arena, ValueScalar, .value = *text == '-' ? -number : number);
     } else if (*text == '[') {
         attribute->type = VALUE_TYPE_RANGES;
-        attribute->ranges = entry_parse_ranges(text, arena, err);
+        attribute->ranges = tokenizer_parse_ranges(text, arena, err);
         if (!attribute->ranges)
             return -1;
     } else {
@@ -49,10 +49,10 @@ static int add_entry(struct attribute_list *list, char *entry, struct arena *are
 int attributes_parse(struct attribute_list *list, const char *text, struct arena *arena,
                      struct error *err)
 {
-    struct entries entries = entries_of(text, arena);
-    for (char *entry; (entry = entries_next(&entries)) != NULL;) {
+    struct tokenizer tokenizer = tokenizer_start(text, arena);
+    for (char *entry; (entry = tokenizer_next(&tokenizer)) != NULL;) {
         if (add_entry(list, entry, arena, err) < 0)
-            return entries_blame(&entries, err);
+            return tokenizer_locate(&tokenizer, err);
     }
     return attributes_check(*list, err);
 }

@@ -68,12 +68,12 @@ static int add_message(struct resources *bag, const Resource *message, struct er
                                                 : RESOURCE_SET;
     struct resource resource;
     if (check_name(message->name, err) < 0 || check_type(message, err) < 0 ||
-        details_read(&resource, message, type, err) < 0)
+        reservation_info_read(&resource, message, type, err) < 0)
         return -1;
-    int result = message->scalar ? read_scalar(message, &resource.milli, err)
-                 : message->ranges
-                     ? read_ranges(message->ranges, &resource.ranges, err)
-                     : names_create(&resource.set, message->set->item, message->set->n_item, err);
+    int result = message->scalar   ? read_scalar(message, &resource.milli, err)
+                 : message->ranges ? read_ranges(message->ranges, &resource.ranges, err)
+                                   : string_set_create(&resource.set, message->set->item,
+                                                       message->set->n_item, err);
     resources_put(bag, resource);
     return result;
 }
@@ -151,7 +151,7 @@ Resource *resource_to_message(const struct resource *resource, struct resource_f
     Resource *message = ARENA_MSG(
         arena, Resource, .name = kind->references ? arena_strdup(arena, kind->name) : kind->name);
     write_value(message, resource, arena);
-    details_write(message, kind, format.refined, arena);
+    reservation_info_write(message, kind, format.refined, arena);
     if (format.allocation_role)
         message->allocation_info =
             ARENA_MSG(arena, ResourceAllocationInfo, .role = format.allocation_role);

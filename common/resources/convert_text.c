@@ -44,7 +44,7 @@ static int parse_value(Resource *message, char *text, struct arena *arena, struc
     if (*text != '[')
         return parse_scalar(message, text, arena, err);
     message->type = VALUE_TYPE_RANGES;
-    message->ranges = entry_parse_ranges(text, arena, err);
+    message->ranges = tokenizer_parse_ranges(text, arena, err);
     return message->ranges ? 0 : -1;
 }
 
@@ -71,14 +71,14 @@ typedef int entry_check_fn(Resource *message, struct error *err);
 static int parse_entries(struct resource_list *list, const char *text, entry_check_fn *check,
                          struct arena *arena, struct error *err)
 {
-    struct entries entries = entries_of(text, arena);
-    for (char *entry; (entry = entries_next(&entries)) != NULL;) {
+    struct tokenizer tokenizer = tokenizer_start(text, arena);
+    for (char *entry; (entry = tokenizer_next(&tokenizer)) != NULL;) {
         Resource *message = ARENA_MSG(arena, Resource);
         bool parsed = parse_entry(message, entry, arena, err) == 0;
         if (!parsed)
-            error_wrap(err, "resource '%.80s'", entries.written);
+            error_wrap(err, "resource '%.80s'", tokenizer.written);
         if (!parsed || (check && check(message, err) < 0))
-            return entries_blame(&entries, err);
+            return tokenizer_locate(&tokenizer, err);
         ARENA_APPEND(arena, list->items, list->count, message);
     }
     return 0;
@@ -165,7 +165,7 @@ void resource_format_value(const struct resource *resource, struct buf *out)
 static void format_kind(const struct resource_kind *kind, struct buf *out)
 {
     buf_puts(out, kind->name);
-    details_describe(kind, out);
+    reservation_info_describe(kind, out);
 }
 
 char *resources_format(const struct resources *bag)

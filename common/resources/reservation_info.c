@@ -181,7 +181,7 @@ static char *make_key(const Resource *details, const Resource *message, struct a
     return buf_take(&key);
 }
 
-static bool says_nothing_more(const Resource *details)
+static bool is_only_a_role(const Resource *details)
 {
     const ResourceReservationInfo *first =
         details->n_reservations ? details->reservations[0] : NULL;
@@ -189,8 +189,8 @@ static bool says_nothing_more(const Resource *details)
            (!first || (first->type == STATIC && !first->principal && !first->labels));
 }
 
-int details_read(struct resource *resource, const Resource *message, enum resource_type type,
-                 struct error *err)
+int reservation_info_read(struct resource *resource, const Resource *message,
+                          enum resource_type type, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     Resource *details = MSG(Resource, .name = "", .disk = message->disk, .shared = message->shared);
@@ -202,7 +202,7 @@ int details_read(struct resource *resource, const Resource *message, enum resour
         return -1;
     const char *role =
         details->n_reservations ? details->reservations[details->n_reservations - 1]->role : NULL;
-    if (says_nothing_more(details)) {
+    if (is_only_a_role(details)) {
         *resource = resource_create(message->name, role, type);
         return 0;
     }
@@ -218,8 +218,8 @@ int details_read(struct resource *resource, const Resource *message, enum resour
 
 /* ---- Writing */
 
-void details_write(Resource *message, const struct resource_kind *kind, bool refined,
-                   struct arena *arena)
+void reservation_info_write(Resource *message, const struct resource_kind *kind, bool refined,
+                            struct arena *arena)
 {
     const char *role = arena_strdup(arena, kind->role);
     const Resource *details = pb_clone(kind->details, arena);
@@ -242,7 +242,7 @@ void details_write(Resource *message, const struct resource_kind *kind, bool ref
                                          .labels = details->reservations[0]->labels);
 }
 
-void details_describe(const struct resource_kind *kind, struct buf *out)
+void reservation_info_describe(const struct resource_kind *kind, struct buf *out)
 {
     const Resource *details = kind->details;
     const ResourceReservationInfo *last = details && resource_is_reserved_dynamically(details)

@@ -5,9 +5,9 @@
 
 /* Checks those parts of `message`, in either of Mesos's formats, and makes an empty resource of its
  * kind. */
-int details_read(struct resource *resource, const Resource *message, enum resource_type type,
-                 struct error *err);
-void details_write(Resource *message, const struct resource_kind *kind, bool refined,
-                   struct arena *arena);
+int reservation_info_read(struct resource *resource, const Resource *message,
+                          enum resource_type type, struct error *err);
+void reservation_info_write(Resource *message, const struct resource_kind *kind, bool refined,
+                            struct arena *arena);
 /* For a person: "(etl, dynamic)[volume db]". */
-void details_describe(const struct resource_kind *kind, struct buf *out);
+void reservation_info_describe(const struct resource_kind *kind, struct buf *out);

@@ -13,7 +13,7 @@ static struct resource_kind builtin_kinds[] = {
     { .name = "ports", .type = RESOURCE_RANGES },
 };
 
-static struct resource_kind *kind_share(struct resource_kind *kind)
+static struct resource_kind *kind_retain(struct resource_kind *kind)
 {
     if (kind->references)
         kind->references++;
@@ -54,7 +54,7 @@ static void resource_free(struct resource *resource)
     if (kind->type == RESOURCE_RANGES)
         ranges_free(&resource->ranges);
     else if (kind->type == RESOURCE_SET)
-        names_free(&resource->set);
+        string_set_free(&resource->set);
     if (kind->references && --kind->references == 0) {
         free((char *)kind->name);
         free((char *)kind->role);
@@ -90,7 +90,7 @@ static void value_add(struct resource *to, const struct resource *other)
     else if (to->kind->type == RESOURCE_RANGES)
         ranges_add(&to->ranges, &other->ranges);
     else
-        names_add(&to->set, &other->set);
+        string_set_add(&to->set, &other->set);
 }
 
 static void value_subtract(struct resource *from, const struct resource *other)
@@ -100,7 +100,7 @@ static void value_subtract(struct resource *from, const struct resource *other)
     else if (from->kind->type == RESOURCE_RANGES)
         ranges_subtract(&from->ranges, &other->ranges);
     else
-        names_subtract(&from->set, &other->set);
+        string_set_subtract(&from->set, &other->set);
 }
 
 static bool value_contains(const struct resource *resource, const struct resource *other)
@@ -109,7 +109,7 @@ static bool value_contains(const struct resource *resource, const struct resourc
         return resource->milli >= other->milli;
     if (resource->kind->type == RESOURCE_RANGES)
         return ranges_contain(&resource->ranges, &other->ranges);
-    return names_contain(&resource->set, &other->set);
+    return string_set_contains(&resource->set, &other->set);
 }
 
 /* Where `kind` is, or where it would go. */
@@ -138,7 +138,7 @@ void resources_add_one(struct resources *bag, const struct resource *resource)
         bag->items = xreallocarray(bag->items, (bag->count | 1) + 1, sizeof(*entry));
         entry = &bag->items[at];
         memmove(entry + 1, entry, (bag->count++ - at) * sizeof(*entry));
-        *entry = (struct resource){ .kind = kind_share(resource->kind), .ranges = { 0 } };
+        *entry = (struct resource){ .kind = kind_retain(resource->kind), .ranges = { 0 } };
     }
     value_add(entry, resource);
 }
@@ -242,29 +242,30 @@ void resources_subtract_exclusive(struct resources *bag, const struct resources 
     }
 }
 
-static void pay_from(struct resources *bag, struct resource *owed, bool static_reservations)
+static void subtract_by_name(struct resources *bag, struct resource *remaining,
+                             bool static_reservations)
 {
     for (size_t i = 0; i < bag->count; i++) {
         struct resource *entry = &bag->items[i];
         const struct resource_kind *kind = entry->kind;
-        if (kind->type != owed->kind->type || kind_disk(kind) ||
-            !text_equal(kind->name, owed->kind->name) ||
+        if (kind->type != remaining->kind->type || kind_disk(kind) ||
+            !text_equal(kind->name, remaining->kind->name) ||
             (kind->role && !kind_is_dynamic(kind)) != static_reservations)
             continue;
         int64_t before = amount_of(entry);
-        value_subtract(entry, owed);
+        value_subtract(entry, remaining);
         if (kind->type == RESOURCE_SCALAR)
-            owed->milli -= before - entry->milli;
+            remaining->milli -= before - entry->milli;
     }
 }
 
 void resources_subtract_by_name(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
-        struct resource owed = other->items[i];
+        struct resource remaining = other->items[i];
         /* What the operator set aside for a role goes last. */
-        pay_from(bag, &owed, false);
-        pay_from(bag, &owed, true);
+        subtract_by_name(bag, &remaining, false);
+        subtract_by_name(bag, &remaining, true);
     }
     drop_empty(bag);
 }
@@ -273,7 +274,7 @@ struct resources resources_copy(const struct resources *bag)
 {
     struct resources copy = { xcalloc(bag->count, sizeof(struct resource)), bag->count };
     for (size_t i = 0; i < bag->count; i++) {
-        copy.items[i].kind = kind_share(bag->items[i].kind);
+        copy.items[i].kind = kind_retain(bag->items[i].kind);
         value_add(&copy.items[i], &bag->items[i]);
     }
     return copy;
@@ -316,7 +317,7 @@ static int64_t add_part(struct resources *part, const struct resource *source, i
     return amount_of(&piece);
 }
 
-static bool is_spelt_out(const struct resource *wanted)
+static bool is_exact(const struct resource *wanted)
 {
     return wanted->kind->type != RESOURCE_SCALAR || kind_disk(wanted->kind);
 }
@@ -333,8 +334,8 @@ static bool can_supply(const struct resource *entry, const struct resource *want
 static int64_t add_overlap(struct resources *part, const struct resource *entry,
                            const struct resource *wanted)
 {
-    struct resource overlap = { kind_share(entry->kind), .ranges = { 0 } };
-    struct resource rest = { kind_share(entry->kind), .ranges = { 0 } };
+    struct resource overlap = { kind_retain(entry->kind), .ranges = { 0 } };
+    struct resource rest = { kind_retain(entry->kind), .ranges = { 0 } };
     value_add(&overlap, entry);
     value_add(&rest, entry);
     value_subtract(&rest, wanted);
@@ -352,8 +353,8 @@ static uint64_t fit_one(const struct resources *bag, const struct resource *want
     for (size_t i = 0; i < bag->count; i++) {
         const struct resource *entry = &bag->items[i];
         if (can_supply(entry, wanted))
-            there = add_capped(there, is_spelt_out(wanted) ? add_overlap(&overlap, entry, wanted)
-                                                           : amount_of(entry));
+            there = add_capped(there, is_exact(wanted) ? add_overlap(&overlap, entry, wanted)
+                                                       : amount_of(entry));
     }
     uint64_t times = (uint64_t)(there / MAX(amount_of(wanted), 1));
     return times && kind_is_shared(wanted->kind) ? UINT64_MAX : times;
@@ -377,12 +378,12 @@ bool resources_take(struct resources *bag, const struct resources *wanted, uint6
     AUTO_RESOURCES struct resources part = { 0 };
     for (size_t i = 0; i < wanted->count; i++) {
         const struct resource *item = &wanted->items[i];
-        int64_t missing = amount_of(item) * (is_spelt_out(item) ? 1 : (int64_t)times);
+        int64_t missing = amount_of(item) * (is_exact(item) ? 1 : (int64_t)times);
         /* Under one name, the reserved kinds sort last. */
         for (size_t j = bag->count; j-- > 0 && missing > 0;) {
             if (can_supply(&bag->items[j], item))
-                missing -= is_spelt_out(item) ? add_overlap(&part, &bag->items[j], item)
-                                              : add_part(&part, &bag->items[j], missing);
+                missing -= is_exact(item) ? add_overlap(&part, &bag->items[j], item)
+                                          : add_part(&part, &bag->items[j], missing);
         }
     }
     resources_add(taken, &part);

@@ -27,7 +27,7 @@ struct resource {
     union {
         int64_t milli;
         struct ranges ranges;
-        struct names set;
+        struct string_set set;
     };
 };
 

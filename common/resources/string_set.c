@@ -12,67 +12,68 @@ static bool holds(char *const *items, size_t count, const char *name)
     return count && bsearch(&name, items, count, sizeof(*items), compare);
 }
 
-static int check_sorted(const struct names *names, struct error *err)
+static int check_sorted(const struct string_set *set, struct error *err)
 {
-    for (size_t i = 0; i < names->count; i++) {
-        const char *item = names->items[i];
+    for (size_t i = 0; i < set->count; i++) {
+        const char *item = set->items[i];
         if (!*item || strpbrk(item, ",;{} \t\n\r\v\f") || !text_is_clean(item))
             return error_set(err, "the set item '%s' is empty, or holds a space or one of , ; { }",
                              item);
-        if (i && strcmp(item, names->items[i - 1]) == 0)
+        if (i && strcmp(item, set->items[i - 1]) == 0)
             return error_set(err, "the set holds '%s' twice", item);
     }
     return 0;
 }
 
-int names_create(struct names *out, const char *const *items, size_t count, struct error *err)
+int string_set_create(struct string_set *out, const char *const *items, size_t count,
+                      struct error *err)
 {
-    *out = (struct names){ xcalloc(count, sizeof(char *)), count };
+    *out = (struct string_set){ xcalloc(count, sizeof(char *)), count };
     for (size_t i = 0; i < count; i++)
         out->items[i] = xstrdup(items[i]);
     qsort(out->items, count, sizeof(char *), compare);
     if (check_sorted(out, err) == 0)
         return 0;
-    names_free(out);
+    string_set_free(out);
     return -1;
 }
 
-void names_add(struct names *names, const struct names *other)
+void string_set_add(struct string_set *set, const struct string_set *other)
 {
-    size_t before = names->count;
-    names->items = xreallocarray(names->items, before + other->count, sizeof(char *));
+    size_t before = set->count;
+    set->items = xreallocarray(set->items, before + other->count, sizeof(char *));
     for (size_t i = 0; i < other->count; i++) {
-        if (!holds(names->items, before, other->items[i]))
-            names->items[names->count++] = xstrdup(other->items[i]);
+        if (!holds(set->items, before, other->items[i]))
+            set->items[set->count++] = xstrdup(other->items[i]);
     }
-    qsort(names->items, names->count, sizeof(char *), compare);
+    qsort(set->items, set->count, sizeof(char *), compare);
 }
 
-void names_subtract(struct names *names, const struct names *other)
+void string_set_subtract(struct string_set *set, const struct string_set *other)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < names->count; i++) {
-        if (holds(other->items, other->count, names->items[i]))
-            free(names->items[i]);
+    for (size_t i = 0; i < set->count; i++) {
+        if (holds(other->items, other->count, set->items[i]))
+            free(set->items[i]);
         else
-            names->items[kept++] = names->items[i];
+            set->items[kept++] = set->items[i];
     }
-    names->count = kept;
+    set->count = kept;
 }
 
-bool names_contain(const struct names *names, const struct names *other)
+bool string_set_contains(const struct string_set *set, const struct string_set *other)
 {
     for (size_t i = 0; i < other->count; i++) {
-        if (!holds(names->items, names->count, other->items[i]))
+        if (!holds(set->items, set->count, other->items[i]))
             return false;
     }
     return true;
 }
 
-void names_free(struct names *names)
+void string_set_free(struct string_set *set)
 {
-    for (size_t i = 0; i < names->count; i++)
-        free(names->items[i]);
-    free(names->items);
-    *names = (struct names){ 0 };
+    for (size_t i = 0; i < set->count; i++)
+        free(set->items[i]);
+    free(set->items);
+    *set = (struct string_set){ 0 };
 }

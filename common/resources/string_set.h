@@ -3,14 +3,15 @@
 
 #include "common/base/error.h"
 
-struct names {
+struct string_set {
     char **items;
     size_t count;
 };
 
 /* Copies `count` strings in any order. Refuses repeats, and what the text form cannot hold. */
-int names_create(struct names *out, const char *const *items, size_t count, struct error *err);
-void names_add(struct names *names, const struct names *other);
-void names_subtract(struct names *names, const struct names *other);
-bool names_contain(const struct names *names, const struct names *other);
-void names_free(struct names *names);
+int string_set_create(struct string_set *out, const char *const *items, size_t count,
+                      struct error *err);
+void string_set_add(struct string_set *set, const struct string_set *other);
+void string_set_subtract(struct string_set *set, const struct string_set *other);
+bool string_set_contains(const struct string_set *set, const struct string_set *other);
+void string_set_free(struct string_set *set);

@@ -33,31 +33,31 @@ static char *without_spaces(const char *text, struct arena *arena)
     return copy;
 }
 
-struct entries entries_of(const char *text, struct arena *arena)
+struct tokenizer tokenizer_start(const char *text, struct arena *arena)
 {
     char *copy = text_clean(arena_strdup(arena, text), CLEAN_EVERYWHERE);
-    return (struct entries){ .text = text, .arena = arena, .copy = copy, .rest = copy };
+    return (struct tokenizer){ .text = text, .arena = arena, .copy = copy, .rest = copy };
 }
 
-char *entries_next(struct entries *entries)
+char *tokenizer_next(struct tokenizer *tokenizer)
 {
-    while (entries->rest) {
-        entries->written = cut_entry(&entries->rest);
-        char *entry = without_spaces(entries->written, entries->arena);
+    while (tokenizer->rest) {
+        tokenizer->written = cut_entry(&tokenizer->rest);
+        char *entry = without_spaces(tokenizer->written, tokenizer->arena);
         if (*entry)
             return entry;
     }
     return NULL;
 }
 
-int entries_blame(const struct entries *entries, struct error *err)
+int tokenizer_locate(const struct tokenizer *tokenizer, struct error *err)
 {
-    size_t offset = (size_t)(entries->written - entries->copy);
-    return strchr(entries->text, '\n') ? error_at_line(err, text_line_at(entries->text, offset))
-                                       : -1;
+    size_t offset = (size_t)(tokenizer->written - tokenizer->copy);
+    return strchr(tokenizer->text, '\n') ? error_at_line(err, text_line_at(tokenizer->text, offset))
+                                         : -1;
 }
 
-ValueRanges *entry_parse_ranges(const char *value, struct arena *arena, struct error *err)
+ValueRanges *tokenizer_parse_ranges(const char *value, struct arena *arena, struct error *err)
 {
     AUTO(ranges_free) struct ranges ranges = { 0 };
     return ranges_parse(&ranges, value, err) < 0 ? NULL : ranges_to_message(&ranges, arena);

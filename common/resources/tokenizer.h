@@ -4,7 +4,7 @@
 
 #include "common/resources/convert.h"
 
-struct entries {
+struct tokenizer {
     const char *text;
     struct arena *arena;
     char *copy;
@@ -12,11 +12,11 @@ struct entries {
     const char *written; /* the latest entry, with its spaces */
 };
 
-struct entries entries_of(const char *text, struct arena *arena); /* borrows both */
+struct tokenizer tokenizer_start(const char *text, struct arena *arena); /* borrows both */
 /* The next that is not empty, without any spaces, in the arena. NULL after the last. */
-char *entries_next(struct entries *entries);
+char *tokenizer_next(struct tokenizer *tokenizer);
 /* Adds the latest entry's line, if the text has lines. Returns -1. */
-int entries_blame(const struct entries *entries, struct error *err);
+int tokenizer_locate(const struct tokenizer *tokenizer, struct error *err);
 
 /* A value such as "[1-9,20-29]". NULL on failure. */
-ValueRanges *entry_parse_ranges(const char *value, struct arena *arena, struct error *err);
+ValueRanges *tokenizer_parse_ranges(const char *value, struct arena *arena, struct error *err);

@@ -6,9 +6,9 @@
 /* A path that does not exist cannot be watched for children. */
 enum { RETRY_MS = 250, MAX_CONTENDERS = 1000 };
 
-static const char NODE_PREFIX[] = "json.info_";
+static const char ZNODE_PREFIX[] = "json.info_";
 
-struct reading {
+struct snapshot {
     struct contenders contenders;
     struct arena arena;
 };
@@ -20,9 +20,9 @@ struct election_nodes {
     void *context;
     struct event *watch;
     bool is_known;
-    struct reading known;
+    struct snapshot known;
 
-    struct reading next;
+    struct snapshot next;
     size_t described; /* of its contenders */
     bool is_reading;
     bool is_outdated;
@@ -38,36 +38,36 @@ static void drop_undescribed(struct contenders *all)
     all->count = kept;
 }
 
-static void finish(struct election_nodes *contest)
+static void finish(struct election_nodes *nodes)
 {
-    contest->is_reading = false;
-    if (contest->is_outdated) {
-        event_soon(contest->watch);
+    nodes->is_reading = false;
+    if (nodes->is_outdated) {
+        event_soon(nodes->watch);
         return;
     }
-    drop_undescribed(&contest->next.contenders);
-    arena_free(&contest->known.arena);
-    contest->known = contest->next;
-    contest->next = (struct reading){ 0 };
-    contest->is_known = true;
-    contest->on_change(contest->context);
+    drop_undescribed(&nodes->next.contenders);
+    arena_free(&nodes->known.arena);
+    nodes->known = nodes->next;
+    nodes->next = (struct snapshot){ 0 };
+    nodes->is_known = true;
+    nodes->on_change(nodes->context);
 }
 
 static void on_description(void *context, const struct zk_reply *reply)
 {
-    struct election_nodes *contest = context;
-    struct contender *contender = &contest->next.contenders.items[contest->described++];
-    struct error foreign;
+    struct election_nodes *nodes = context;
+    struct contender *contender = &nodes->next.contenders.items[nodes->described++];
+    struct error not_a_master;
     MasterInfo *info = reply->code == ZOK && reply->is_ephemeral
                            ? json_read_message(MasterInfo_DESCRIPTOR, reply->data, reply->length,
-                                               &contest->next.arena, &foreign)
+                                               &nodes->next.arena, &not_a_master)
                            : NULL;
     if (info && info->hostname && info->address && info->address->ip && info->port <= UINT16_MAX)
         contender->info = info;
     contender->is_own = reply->is_own;
-    contest->is_outdated |= reply->code == ZNONODE;
-    if (contest->described == contest->next.contenders.count)
-        finish(contest);
+    nodes->is_outdated |= reply->code == ZNONODE;
+    if (nodes->described == nodes->next.contenders.count)
+        finish(nodes);
 }
 
 static int by_number(const void *left, const void *right)
@@ -78,68 +78,68 @@ static int by_number(const void *left, const void *right)
                                   : strcmp(a->node, b->node);
 }
 
-static void add_if_numbered(struct reading *reading, const char *node)
+static void add_if_numbered(struct snapshot *snapshot, const char *node)
 {
-    const char *digits = text_starts_with(node, NODE_PREFIX) ? node + strlen(NODE_PREFIX) : "";
+    const char *digits = text_starts_with(node, ZNODE_PREFIX) ? node + strlen(ZNODE_PREFIX) : "";
     if (*digits && !digits[strspn(digits, "0123456789")])
-        ARENA_APPEND(&reading->arena, reading->contenders.items, reading->contenders.count,
-                     ((struct contender){ arena_strdup(&reading->arena, node),
+        ARENA_APPEND(&snapshot->arena, snapshot->contenders.items, snapshot->contenders.count,
+                     ((struct contender){ arena_strdup(&snapshot->arena, node),
                                           strtoull(digits, NULL, 10) }));
 }
 
 static void on_children(void *context, const struct zk_reply *reply)
 {
-    struct election_nodes *contest = context;
-    struct contenders *found = &contest->next.contenders;
+    struct election_nodes *nodes = context;
+    struct contenders *found = &nodes->next.contenders;
     struct error err;
     if (reply->code != ZOK)
-        event_after(contest->watch, RETRY_MS);
+        event_after(nodes->watch, RETRY_MS);
     if (reply->code != ZOK && reply->code != ZNONODE) {
-        zk_explain(contest->zk, reply->code, "list the masters", &err);
-        found->trouble = arena_strdup(&contest->next.arena, err.text);
+        zk_explain(nodes->zk, reply->code, "list the masters", &err);
+        found->trouble = arena_strdup(&nodes->next.arena, err.text);
     }
     for (int i = 0; reply->code == ZOK && i < reply->children->count; i++)
-        add_if_numbered(&contest->next, reply->children->data[i]);
+        add_if_numbered(&nodes->next, reply->children->data[i]);
     if (!found->count) {
-        finish(contest);
+        finish(nodes);
         return;
     }
     qsort(found->items, found->count, sizeof(*found->items), by_number);
     size_t count = found->count = MIN(found->count, (size_t)MAX_CONTENDERS);
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", contest->path, found->items[i].node);
-        zk_get(contest->zk, path, NULL, on_description, contest);
+        AUTO_FREE char *path = xasprintf("%s/%s", nodes->path, found->items[i].node);
+        zk_get(nodes->zk, path, NULL, on_description, nodes);
     }
 }
 
 static void read_again(CALLBACK_OF(argument))
 {
-    struct election_nodes *contest = argument;
-    contest->is_outdated = contest->is_reading;
-    if (contest->is_reading || !zk_is_connected(contest->zk))
+    struct election_nodes *nodes = argument;
+    nodes->is_outdated = nodes->is_reading;
+    if (nodes->is_reading || !zk_is_connected(nodes->zk))
         return;
-    arena_free(&contest->next.arena);
-    contest->next = (struct reading){ 0 };
-    contest->described = 0;
-    contest->is_reading = true;
-    zk_list(contest->zk, contest->path, contest->watch, on_children, contest);
+    arena_free(&nodes->next.arena);
+    nodes->next = (struct snapshot){ 0 };
+    nodes->described = 0;
+    nodes->is_reading = true;
+    zk_list(nodes->zk, nodes->path, nodes->watch, on_children, nodes);
 }
 
-void election_nodes_start(struct election_nodes *contest)
+void election_nodes_start(struct election_nodes *nodes)
 {
-    contest->is_reading = contest->is_known = false;
-    event_soon(contest->watch);
+    nodes->is_reading = nodes->is_known = false;
+    event_soon(nodes->watch);
 }
 
-const struct contenders *election_nodes_contenders(const struct election_nodes *contest)
+const struct contenders *election_nodes_contenders(const struct election_nodes *nodes)
 {
-    return contest->is_known ? &contest->known.contenders : NULL;
+    return nodes->is_known ? &nodes->known.contenders : NULL;
 }
 
-void election_nodes_enter(const struct election_nodes *contest, const MasterInfo *info,
+void election_nodes_enter(const struct election_nodes *nodes, const MasterInfo *info,
                           struct zk_batch *batch)
 {
-    AUTO_FREE char *path = xasprintf("%s/%s", contest->path, NODE_PREFIX);
+    AUTO_FREE char *path = xasprintf("%s/%s", nodes->path, ZNODE_PREFIX);
     AUTO_BUF struct buf json = { 0 };
     json_write_message(&json, info, NULL);
     /* By hand, since the last of them is in Mesos's old schema only. */
@@ -147,24 +147,24 @@ void election_nodes_enter(const struct election_nodes *contest, const MasterInfo
     json_raw(
         &json, "capabilities",
         "[{\"type\":\"AGENT_UPDATE\"},{\"type\":\"AGENT_DRAINING\"},{\"type\":\"QUOTA_V2\"}]}");
-    zk_batch_create(batch, contest->zk, path, json.data, json.length, ZK_CONTENDER);
+    zk_batch_create(batch, nodes->zk, path, json.data, json.length, ZK_CONTENDER);
 }
 
 struct election_nodes *election_nodes_create(struct event_base *base, struct zk *zk,
                                              const char *path, void (*on_change)(void *context),
                                              void *context)
 {
-    struct election_nodes *contest = NEW(struct election_nodes, zk, path, on_change, context);
-    contest->watch = evtimer_new(base, read_again, contest);
-    return contest;
+    struct election_nodes *nodes = NEW(struct election_nodes, zk, path, on_change, context);
+    nodes->watch = evtimer_new(base, read_again, nodes);
+    return nodes;
 }
 
-void election_nodes_destroy(struct election_nodes *contest)
+void election_nodes_destroy(struct election_nodes *nodes)
 {
-    if (!contest)
+    if (!nodes)
         return;
-    event_free(contest->watch);
-    arena_free(&contest->known.arena);
-    arena_free(&contest->next.arena);
-    free(contest);
+    event_free(nodes->watch);
+    arena_free(&nodes->known.arena);
+    arena_free(&nodes->next.arena);
+    free(nodes);
 }

@@ -24,11 +24,11 @@ struct election_nodes;
 struct election_nodes *election_nodes_create(struct event_base *base, struct zk *zk,
                                              const char *path, void (*on_change)(void *context),
                                              void *context);
-void election_nodes_destroy(struct election_nodes *contest); /* accepts NULL */
+void election_nodes_destroy(struct election_nodes *nodes); /* accepts NULL */
 /* Call at each connection. It goes on by itself from there. */
-void election_nodes_start(struct election_nodes *contest);
+void election_nodes_start(struct election_nodes *nodes);
 /* As last read, until the next on_change. NULL before the first of this connection. */
-const struct contenders *election_nodes_contenders(const struct election_nodes *contest);
+const struct contenders *election_nodes_contenders(const struct election_nodes *nodes);
 
-void election_nodes_enter(const struct election_nodes *contest, const MasterInfo *info,
+void election_nodes_enter(const struct election_nodes *nodes, const MasterInfo *info,
                           struct zk_batch *batch);

@@ -5,7 +5,7 @@
 
 enum { OPERATION_OVERHEAD = 100 }; /* its header, lengths and ACL */
 
-struct call {
+struct request {
     struct zk *zk;
     zk_reply_fn *on_reply;
     void *context;
@@ -14,35 +14,35 @@ struct call {
     zoo_op_result_t *results;
 };
 
-static struct call *begin(struct zk *zk, const char *path, zk_reply_fn *on_reply, void *context)
+static struct request *begin(struct zk *zk, const char *path, zk_reply_fn *on_reply, void *context)
 {
-    event_soon(zk->pump);
-    return NEW(struct call, zk, on_reply, context, xstrdup(path), zk->connections);
+    event_soon(zk->io_event);
+    return NEW(struct request, zk, on_reply, context, xstrdup(path), zk->connections);
 }
 
 static void finish(const void *argument, struct zk_reply reply)
 {
-    struct call *call = (struct call *)argument;
-    struct zk *zk = call->zk;
-    reply.path = call->path;
+    struct request *request = (struct request *)argument;
+    struct zk *zk = request->zk;
+    reply.path = request->path;
     /* The library fails what is under way just before it counts the connection as lost. What it
      * could not even send, it sends on the next. */
     bool is_cut_off = reply.code == ZCONNECTIONLOSS || reply.code == ZOPERATIONTIMEOUT ||
                       reply.code == ZRUNTIMEINCONSISTENCY || !zk->is_connected ||
-                      call->connection != zk->connections ||
+                      request->connection != zk->connections ||
                       zoo_state(zk->handle) != ZOO_CONNECTED_STATE;
-    if (call->on_reply && !is_cut_off)
-        call->on_reply(call->context, &reply);
-    free(call->path);
-    free(call->results);
-    free(call);
+    if (request->on_reply && !is_cut_off)
+        request->on_reply(request->context, &reply);
+    free(request->path);
+    free(request->results);
+    free(request);
 }
 
 /* For want of memory, or for a name that is not a path. */
-static void check_sent(struct call *call, int code)
+static void check_sent(struct request *request, int code)
 {
     if (code != ZOK)
-        finish(call, (struct zk_reply){ code });
+        finish(request, (struct zk_reply){ code });
 }
 
 static void on_watch(zhandle_t *handle UNUSED, int type, int state UNUSED, const char *path UNUSED,
@@ -53,42 +53,44 @@ static void on_watch(zhandle_t *handle UNUSED, int type, int state UNUSED, const
 }
 
 static void on_data(int code, const char *data, int length, const struct Stat *stat,
-                    const void *call)
+                    const void *request)
 {
-    zhandle_t *handle = ((const struct call *)call)->zk->handle;
+    zhandle_t *handle = ((const struct request *)request)->zk->handle;
     int64_t owner = stat ? stat->ephemeralOwner : 0;
-    finish(call, (struct zk_reply){ .code = code,
-                                    .data = data ? data : "",
-                                    .length = (size_t)MAX(length, 0),
-                                    .version = stat ? stat->version : 0,
-                                    .is_ephemeral = owner != 0,
-                                    .is_own = owner && owner == zoo_client_id(handle)->client_id });
+    finish(request,
+           (struct zk_reply){ .code = code,
+                              .data = data ? data : "",
+                              .length = (size_t)MAX(length, 0),
+                              .version = stat ? stat->version : 0,
+                              .is_ephemeral = owner != 0,
+                              .is_own = owner && owner == zoo_client_id(handle)->client_id });
 }
 
 void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
             void *context)
 {
-    struct call *call = begin(zk, path, on_reply, context);
-    check_sent(call, zoo_awget(zk->handle, path, watch ? on_watch : NULL, watch, on_data, call));
+    struct request *request = begin(zk, path, on_reply, context);
+    check_sent(request,
+               zoo_awget(zk->handle, path, watch ? on_watch : NULL, watch, on_data, request));
 }
 
-static void on_children(int code, const struct String_vector *children, const void *call)
+static void on_children(int code, const struct String_vector *children, const void *request)
 {
     static const struct String_vector none;
-    finish(call, (struct zk_reply){ code, .children = children ? children : &none });
+    finish(request, (struct zk_reply){ code, .children = children ? children : &none });
 }
 
 void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
              void *context)
 {
-    struct call *call = begin(zk, path, on_reply, context);
-    check_sent(call, zoo_awget_children(zk->handle, path, watch ? on_watch : NULL, watch,
-                                        on_children, call));
+    struct request *request = begin(zk, path, on_reply, context);
+    check_sent(request, zoo_awget_children(zk->handle, path, watch ? on_watch : NULL, watch,
+                                           on_children, request));
 }
 
-static void on_done(int code, const void *call)
+static void on_done(int code, const void *request)
 {
-    finish(call, (struct zk_reply){ code });
+    finish(request, (struct zk_reply){ code });
 }
 
 /* ---- ACLs */
@@ -107,15 +109,14 @@ static struct Id owner_id(const struct zk *zk, struct arena *arena)
                         .id = arena_printf(arena, "%.*s:%s", user_length, zk->owner, base64) };
 }
 
-static struct ACL_vector *rights_for(const struct zk *zk, enum zk_node_kind kind,
-                                     struct arena *arena)
+static struct ACL_vector *acl_for(const struct zk *zk, enum zk_node_kind kind, struct arena *arena)
 {
     if (kind == ZK_OPEN)
         return &ZOO_OPEN_ACL_UNSAFE;
-    struct ACL rights[] = { { ZOO_PERM_ALL, owner_id(zk, arena) },
-                            { ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE } };
+    struct ACL entries[] = { { ZOO_PERM_ALL, owner_id(zk, arena) },
+                             { ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE } };
     struct ACL_vector list = { kind == ZK_PRIVATE ? 1 : 2,
-                               arena_copy(arena, rights, sizeof(rights)) };
+                               arena_copy(arena, entries, sizeof(entries)) };
     return arena_copy(arena, &list, sizeof(list));
 }
 
@@ -123,9 +124,9 @@ void zk_set_acl(struct zk *zk, const char *path, enum zk_node_kind kind, zk_repl
                 void *context)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct call *call = begin(zk, path, on_reply, context);
-    check_sent(call, zoo_aset_acl(zk->handle, path, ZK_ANY_VERSION, rights_for(zk, kind, &arena),
-                                  on_done, call));
+    struct request *request = begin(zk, path, on_reply, context);
+    check_sent(request, zoo_aset_acl(zk->handle, path, ZK_ANY_VERSION, acl_for(zk, kind, &arena),
+                                     on_done, request));
 }
 
 /* ---- Batches */
@@ -143,7 +144,7 @@ void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *pa
 {
     zoo_op_t *operation = add(batch, &path, length);
     zoo_create_op_init(operation, path, arena_copy(&batch->arena, data, length), (int)length,
-                       rights_for(zk, kind, &batch->arena),
+                       acl_for(zk, kind, &batch->arena),
                        kind == ZK_CONTENDER ? ZOO_EPHEMERAL_SEQUENTIAL : ZOO_PERSISTENT, NULL, 0);
 }
 
@@ -169,13 +170,13 @@ void zk_batch_delete(struct zk_batch *batch, const char *path)
 
 void zk_commit(struct zk *zk, struct zk_batch *batch, zk_reply_fn *on_reply, void *context)
 {
-    struct call *call = begin(zk, NULL, on_reply, context);
-    call->results = xcalloc(batch->count, sizeof(*call->results));
-    int code =
-        zoo_amulti(zk->handle, (int)batch->count, batch->operations, call->results, on_done, call);
+    struct request *request = begin(zk, NULL, on_reply, context);
+    request->results = xcalloc(batch->count, sizeof(*request->results));
+    int code = zoo_amulti(zk->handle, (int)batch->count, batch->operations, request->results,
+                          on_done, request);
     arena_free(&batch->arena);
     *batch = (struct zk_batch){ 0 };
-    check_sent(call, code);
+    check_sent(request, code);
 }
 
 static void prune_children(void *zk, const struct zk_reply *reply)

@@ -4,12 +4,12 @@
 #include "common/base/text.h"
 #include "common/zk/session_internal.h"
 
-enum { PATIENCE_MS = 2 * SECOND_MS, MAX_ADDRESSES = 8, REPLIES_PER_TURN = 500 };
+enum { CONNECT_TIMEOUT_MS = 2 * SECOND_MS, MAX_ADDRESSES = 8, REPLIES_PER_TURN = 500 };
 
 /* The library would look names up itself, on the loop and at every turn, so it is given numbers. */
-static void look_up(struct work_item *job)
+static void look_up(struct work_item *work)
 {
-    struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
+    struct zk *zk = CONTAINER_OF(work, struct zk, lookup);
     const struct endpoints *servers = &zk->url->servers;
     size_t total = 0;
     size_t last = 0;
@@ -18,7 +18,7 @@ static void look_up(struct work_item *job)
         const struct endpoint *server = &servers->items[(zk->first_server + i) % servers->count];
         struct address found[MAX_ADDRESSES];
         int count =
-            address_resolve(server->host, server->port, found, MAX_ADDRESSES, &zk->lookup_problem);
+            address_resolve(server->host, server->port, found, MAX_ADDRESSES, &zk->lookup_error);
         for (int j = 0; j < count; j++, total++) {
             buf_separate(&zk->addresses, ",");
             last = zk->addresses.length;
@@ -33,21 +33,21 @@ static void look_up(struct work_item *job)
     }
 }
 
-static void tell_lost(struct zk *zk, const char *cause)
+static void report_lost(struct zk *zk, const char *cause)
 {
     AUTO_FREE char *why = xasprintf("cannot reach ZooKeeper at %s%s%s", zk->url->shown,
                                     cause ? ": " : "", text_or(cause, ""));
     zk->handlers->on_lost(zk->context, why);
 }
 
-static void show_credentials(const struct zk *zk)
+static void send_credentials(const struct zk *zk)
 {
     const char *const all[] = { zk->url->credentials, zk->owner, zk->other };
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (all[i])
             zoo_add_auth(zk->handle, "digest", all[i], (int)strlen(all[i]), NULL, NULL);
     }
-    event_soon(zk->pump);
+    event_soon(zk->io_event);
 }
 
 void zk_set_credentials(struct zk *zk, const char *owner, const char *other)
@@ -56,40 +56,40 @@ void zk_set_credentials(struct zk *zk, const char *owner, const char *other)
     replace_string(&zk->other, other);
     zk->has_had_other |= other != NULL;
     if (zk->handle)
-        show_credentials(zk);
+        send_credentials(zk);
 }
 
-static void on_looked_up(struct work_item *job)
+static void on_looked_up(struct work_item *work)
 {
-    struct zk *zk = CONTAINER_OF(job, struct zk, lookup);
+    struct zk *zk = CONTAINER_OF(work, struct zk, lookup);
     zk->is_looking_up = false;
     if (!zk->handlers) /* it is being destroyed */
         return;
     if (!zk->addresses.length) {
-        tell_lost(zk, zk->lookup_problem.text);
+        report_lost(zk, zk->lookup_error.text);
         return;
     }
     zk->handle = zookeeper_init(zk->addresses.data, NULL, (int)zk->timeout_ms, NULL, zk, 0);
     if (!zk->handle)
         return;
     zoo_set_servers_resolution_delay(zk->handle, -1);
-    show_credentials(zk);
+    send_credentials(zk);
 }
 
 static void close_handle(struct zk *zk)
 {
     zk->is_connected = false;
-    event_del(zk->pump);
+    event_del(zk->io_event);
     if (zk->handle)
         zookeeper_close(zk->handle);
     zk->handle = NULL;
 }
 
-static void begin_anew(struct zk *zk)
+static void restart_session(struct zk *zk)
 {
     close_handle(zk);
     zk->started_ms = clock_monotonic_ms();
-    event_after(zk->patience, PATIENCE_MS);
+    event_after(zk->connect_timer, CONNECT_TIMEOUT_MS);
     if (!zk->is_looking_up)
         worker_submit(zk->resolver, &zk->lookup);
     zk->is_looking_up = true;
@@ -97,22 +97,22 @@ static void begin_anew(struct zk *zk)
 
 /* The library never gives a session up by itself. But the servers may have moved, or have lost
  * their data, and then they refuse for ever a client that has seen more than they have. */
-static void on_patience_over(CALLBACK_OF(argument))
+static void on_connect_timeout(CALLBACK_OF(argument))
 {
     struct zk *zk = argument;
     bool has_servers = zk->handle || zk->is_looking_up;
     /* The library waits long for a silent server. With no session to lose, another goes first. */
     if (zk->handle && !zoo_client_id(zk->handle)->client_id &&
-        ++zk->passed_servers < zk->url->servers.count) {
+        ++zk->silent_servers < zk->url->servers.count) {
         zk->first_server++;
-        begin_anew(zk);
+        restart_session(zk);
         return;
     }
-    event_after(zk->patience, PATIENCE_MS);
+    event_after(zk->connect_timer, CONNECT_TIMEOUT_MS);
     if (!has_servers || clock_monotonic_ms() - zk->started_ms > 2 * zk->timeout_ms)
-        begin_anew(zk);
+        restart_session(zk);
     if (has_servers)
-        tell_lost(zk, NULL);
+        report_lost(zk, NULL);
 }
 
 static void note_state(struct zk *zk)
@@ -124,12 +124,12 @@ static void note_state(struct zk *zk)
     zk->started_ms = clock_monotonic_ms();
     if (zk->is_connected) {
         zk->connections++;
-        zk->passed_servers = 0;
-        event_del(zk->patience);
+        zk->silent_servers = 0;
+        event_del(zk->connect_timer);
         zk->handlers->on_connected(zk->context);
     } else {
-        event_after(zk->patience, PATIENCE_MS);
-        tell_lost(zk, NULL);
+        event_after(zk->connect_timer, CONNECT_TIMEOUT_MS);
+        report_lost(zk, NULL);
     }
 }
 
@@ -144,18 +144,18 @@ static void process(struct zk *zk, short what)
     }
 }
 
-static void on_pump(evutil_socket_t unused UNUSED, short what, void *argument)
+static void on_io(evutil_socket_t unused UNUSED, short what, void *argument)
 {
     struct zk *zk = argument;
     int fd = -1;
     int interest = 0;
     struct timeval wait = { 0 };
     process(zk, what);
-    event_del(zk->pump);
+    event_del(zk->io_event);
     int code = zookeeper_interest(zk->handle, &fd, &interest, &wait);
     note_state(zk);
     if (is_unrecoverable(zk->handle)) {
-        begin_anew(zk);
+        restart_session(zk);
         return;
     }
     if (code != ZOK)
@@ -165,10 +165,10 @@ static void on_pump(evutil_socket_t unused UNUSED, short what, void *argument)
     int events =
         (interest & ZOOKEEPER_READ ? EV_READ : 0) | (interest & ZOOKEEPER_WRITE ? EV_WRITE : 0);
     /* A handler may have made a request since the library was asked. */
-    bool is_due = event_pending(zk->pump, EV_TIMEOUT, NULL);
-    event_del(zk->pump);
-    event_assign(zk->pump, zk->base, fd, (short)(fd < 0 ? 0 : events), on_pump, zk);
-    event_add(zk->pump, is_due ? &(struct timeval){ 0 } : &wait);
+    bool is_due = event_pending(zk->io_event, EV_TIMEOUT, NULL);
+    event_del(zk->io_event);
+    event_assign(zk->io_event, zk->base, fd, (short)(fd < 0 ? 0 : events), on_io, zk);
+    event_add(zk->io_event, is_due ? &(struct timeval){ 0 } : &wait);
 }
 
 static void set_library_up(void)
@@ -185,9 +185,9 @@ struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t 
     struct zk *zk = NEW(struct zk, base, url, timeout_ms, handlers, context,
                         .first_server = random_seed() % url->servers.count,
                         .resolver = worker_create(base), .lookup = { look_up, on_looked_up });
-    zk->pump = evtimer_new(base, on_pump, zk);
-    zk->patience = evtimer_new(base, on_patience_over, zk);
-    begin_anew(zk);
+    zk->io_event = evtimer_new(base, on_io, zk);
+    zk->connect_timer = evtimer_new(base, on_connect_timeout, zk);
+    restart_session(zk);
     return zk;
 }
 
@@ -198,8 +198,8 @@ void zk_destroy(struct zk *zk)
     zk->handlers = NULL;
     worker_destroy(zk->resolver);
     close_handle(zk);
-    event_free(zk->pump);
-    event_free(zk->patience);
+    event_free(zk->io_event);
+    event_free(zk->connect_timer);
     buf_free(&zk->addresses);
     free(zk->owner);
     free(zk->other);

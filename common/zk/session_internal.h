@@ -18,17 +18,17 @@ struct zk {
 
     zhandle_t *handle; /* NULL while the servers are being looked up */
     bool is_connected;
-    uint64_t connections;   /* that it has had */
-    size_t first_server;    /* that the library is to try */
-    size_t passed_servers;  /* without an answer, since it was last connected */
-    struct event *pump;     /* what zookeeper_interest asks for */
-    struct event *patience; /* while it is not connected */
-    int64_t started_ms;     /* when it was last connected, or began anew */
+    uint64_t connections;        /* that it has had */
+    size_t first_server;         /* that the library is to try */
+    size_t silent_servers;       /* without an answer, since it was last connected */
+    struct event *io_event;      /* what zookeeper_interest asks for */
+    struct event *connect_timer; /* while it is not connected */
+    int64_t started_ms;          /* when it was last connected, or began anew */
 
     /* The resolver's during a look-up. */
     struct worker *resolver;
     struct work_item lookup;
     bool is_looking_up;
     struct buf addresses;
-    struct error lookup_problem;
+    struct error lookup_error;
 };

@@ -8,7 +8,7 @@
 static const struct {
     const char *name;
     const char *object; /* the key of a rule's second side */
-    const char *deed;
+    const char *verb_phrase;
     const char *who_may; /* without a rule */
 } actions[ACL_ACTIONS] = {
     [ACL_REGISTER_FRAMEWORKS] = { "register_frameworks", "roles", "use the role" },
@@ -236,25 +236,25 @@ struct asker asker_of(const struct master *master, const struct peer *peer)
                            peer->framework ? peer->framework->info->principal : NULL };
 }
 
-int acls_check(struct asker asker, enum acl_action action, const char *object, bool by_default,
+int acls_check(struct asker subject, enum acl_action action, const char *object, bool by_default,
                struct error *err)
 {
-    const char *who = text_or(asker.principal, "an anonymous caller");
-    const struct rule *rule = first_match(asker.acls, action, asker.principal, object);
+    const char *who = text_or(subject.principal, "an anonymous caller");
+    const struct rule *rule = first_match(subject.acls, action, subject.principal, object);
     /* A label proves nothing, so it can gain nothing. But a rule against it by name was meant. */
-    const struct rule *against = first_match(asker.acls, action, asker.label, object);
+    const struct rule *against = first_match(subject.acls, action, subject.label, object);
     if (!denies(rule) && denies(against) && against->principals.type == SOME) {
         rule = against;
-        who = asker.label;
+        who = subject.label;
     }
-    if (rule ? !denies(rule) : by_default && (!asker.acls || asker.acls->is_permissive))
+    if (rule ? !denies(rule) : by_default && (!subject.acls || subject.acls->is_permissive))
         return 0;
-    error_set(err, "%.255s may not %s %.255s", who, actions[action].deed,
+    error_set(err, "%.255s may not %s %.255s", who, actions[action].verb_phrase,
               text_or(object, rule || by_default ? "no principal" : "another user"));
     struct error denial = *err;
     if (rule)
         return error_set(err, "%s: %s[%td] of the master's --acls denies it", denial.text,
-                         actions[action].name, rule - asker.acls->rules[action]);
+                         actions[action].name, rule - subject.acls->rules[action]);
     if (!by_default)
         return error_set(err, "%s: %s", denial.text, actions[action].who_may);
     return error_set(err, "%s: the master's --acls are not permissive, and no rule in %s allows it",

@@ -35,5 +35,5 @@ struct asker {
 
 struct asker asker_of(const struct master *master, const struct peer *peer);
 /* `object` may be NULL. `by_default` is the answer where no rule gives one. */
-int acls_check(struct asker asker, enum acl_action action, const char *object, bool by_default,
+int acls_check(struct asker subject, enum acl_action action, const char *object, bool by_default,
                struct error *err);

@@ -38,7 +38,7 @@ TEST_ROWS(nothing_in_a_file_is_skipped, files)
 #define FOR_ANN ROLES(RULE(ONLY("ann"), ONLY("a/%")) "," RULE(NONE, ONLY("a/%")))
 
 /* The rules, the principal, its label, the role, and the result. */
-static const char *const questions[][5] = {
+static const char *const requests[][5] = {
     { FOR_ANN, "ann", NULL, "a/b", "allowed" },
     { FOR_ANN, "bob", NULL, "a/b", "!bob may not use the role a/b: register_frameworks[1]" },
     { FOR_ANN, "bob", "ann", "a/b", "!bob may not" },
@@ -51,9 +51,9 @@ static const char *const questions[][5] = {
     { ROLES(RULE(ANY, ANY) "," RULE(NONE, ANY)), "bob", NULL, "b", "allowed" },
 };
 
-TEST_ROWS(the_first_rule_that_matches_decides, questions)
+TEST_ROWS(the_first_rule_that_matches_decides, requests)
 {
-    const char *const *row = questions[_i];
+    const char *const *row = requests[_i];
     struct error err;
     struct acls *acls =
         acls_parse(with_double_quotes(arena_printf(&scratch, "{%s}", row[0])), &err);

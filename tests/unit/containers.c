@@ -53,25 +53,25 @@ static struct item *first_after(uint64_t serial)
 TEST_SEEDS(ordered_set_resumes_whatever_came_and_went)
 {
     struct rng rng = SEEDED;
-    struct ordered_set roster = { 0 };
+    struct ordered_set set = { 0 };
     uint64_t cursor = 0;
     size_t count = 0;
     for (int step = 0; step < STEPS; step++) {
         struct item *item = &items[rng_below(&rng, ITEMS)];
         uint64_t old = item->serial;
-        REQUIRE(ordered_set_get(&roster, old) == (old ? item : NULL));
-        ordered_set_remove(&roster, old);
-        REQUIRE(!ordered_set_get(&roster, old));
-        item->serial = old ? 0 : ordered_set_add(&roster, item);
+        REQUIRE(ordered_set_get(&set, old) == (old ? item : NULL));
+        ordered_set_remove(&set, old);
+        REQUIRE(!ordered_set_get(&set, old));
+        item->serial = old ? 0 : ordered_set_add(&set, item);
         count = old ? count - 1 : count + 1;
-        REQUIRE(roster.count == count);
+        REQUIRE(set.count == count);
 
         struct item *next = first_after(cursor);
-        REQUIRE(ordered_set_next(&roster, &cursor) == next);
+        REQUIRE(ordered_set_next(&set, &cursor) == next);
         REQUIRE(!next || cursor == next->serial);
         cursor = next ? cursor : 0;
     }
-    ordered_set_free(&roster);
+    ordered_set_free(&set);
 }
 
 static void expect_members(const struct list *list, uint64_t place)
@@ -116,23 +116,23 @@ TEST_SEEDS(list_keeps_order_and_adding_moves)
     REQUIRE(lists[1].count == 0);
 }
 
-TEST_SEEDS(groups_keep_order_and_vanish_when_empty)
+TEST_SEEDS(multimap_keeps_order_and_drops_empty_lists)
 {
     static const char *const names[PLACES] = { NULL, "a", "b" };
     struct rng rng = SEEDED;
-    struct multimap groups = { 0 };
+    struct multimap multimap = { 0 };
     for (int step = 0; step < STEPS; step++) {
         struct item *item = move_an_item(&rng, step);
-        multimap_remove(&groups, &item->link);
+        multimap_remove(&multimap, &item->link);
         if (item->place)
-            multimap_add(&groups, names[item->place], &item->link);
-        expect_members(multimap_get(&groups, "a"), 1);
-        expect_members(multimap_get(&groups, "b"), 2);
+            multimap_add(&multimap, names[item->place], &item->link);
+        expect_members(multimap_get(&multimap, "a"), 1);
+        expect_members(multimap_get(&multimap, "b"), 2);
     }
     for (size_t i = 0; i < ITEMS; i++)
-        multimap_remove(&groups, &items[i].link);
-    REQUIRE(groups.by_name.count == 0);
-    multimap_free(&groups);
+        multimap_remove(&multimap, &items[i].link);
+    REQUIRE(multimap.by_name.count == 0);
+    multimap_free(&multimap);
 }
 
 TEST(arena_arrays_survive_growth)

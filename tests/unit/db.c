@@ -12,7 +12,7 @@ struct store {
     struct event_base *base;
     struct db *db;
     struct journal journal;
-    const char *trouble;
+    const char *error;
     struct error err;
 };
 
@@ -23,9 +23,9 @@ static void on_committed(void *context, uint64_t batch)
     store->journal.committed = batch;
 }
 
-static void on_trouble(void *context, const char *trouble)
+static void on_trouble(void *context, const char *error)
 {
-    ((struct store *)context)->trouble = arena_strdup(&scratch, trouble);
+    ((struct store *)context)->error = arena_strdup(&scratch, error);
 }
 
 static bool store_open(struct store *store, const struct db_schema *schema)
@@ -251,14 +251,14 @@ TEST(a_failed_commit_confirms_nothing_and_goes_through_later)
     sqlite3 *other = connect_and_run("BEGIN IMMEDIATE");
     write_setting(&store, "a");
     journal_end_batch(&store.journal);
-    while (!store.trouble && !store.journal.committed)
+    while (!store.error && !store.journal.committed)
         event_base_loop(store.base, EVLOOP_ONCE);
-    REQUIRE(store.journal.committed == 0 && strstr(store.trouble, "database is locked"));
+    REQUIRE(store.journal.committed == 0 && strstr(store.error, "database is locked"));
 
     write_setting(&store, "b");
     sqlite3_close(other);
     await_commit(&store);
-    REQUIRE(!store.trouble && store.journal.committed == 2);
+    REQUIRE(!store.error && store.journal.committed == 2);
     store_close(&store);
     ck_assert_str_eq(contents(&agent_schema),
                      "{\"settings\":{\"name\":\"a\"}}\n{\"settings\":{\"name\":\"b\"}}\n");

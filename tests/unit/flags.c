@@ -29,7 +29,7 @@ static const struct flag common_flags[] = {
     { 0 },
 };
 static const struct flag command_flags[] = { { "force", FLAG_BOOL, AT(force) }, { 0 } };
-static const struct foreign_flag foreign[] = {
+static const struct foreign_flag unsupported_flags[] = {
     { "quorum registry", "one master", "remove it" },
     { "authenticate", "no secrets", "use keys", PROMISE_BROKEN },
     { 0 },
@@ -179,7 +179,7 @@ static const char *parse(const char *line, const char *config_file, bool stop_at
     AUTO(flags_free)
     struct flag_set set = {
         .groups = { { common_flags, &options }, { command_flags, &options, true } },
-        .foreign = { foreign },
+        .foreign = { unsupported_flags },
         .config_file = config_file,
         .packaged = { { scratch_path("etc/usual") }, "name" },
         .stop_at_operand = stop_at_operand,

@@ -49,7 +49,7 @@ static const struct {
       BYTES("\x08\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"), "!not valid protobuf" },
 };
 
-TEST_ROWS(the_guard_names_what_it_refuses, cases)
+TEST_ROWS(decoding_names_what_it_refuses, cases)
 {
     expect_outcome(cases[_i].name,
                    decode(cases[_i].type, cases[_i].data, cases[_i].length, MAX_FIELDS),
