@@ -19,8 +19,8 @@ void *xmalloc(size_t size)
 
 void *xcalloc(size_t count, size_t size)
 {
-    /* glibc's calloc passes its per-thread cache by. The barrier keeps the compiler from calling
-     * it. */
+    /* glibc's calloc bypasses its per-thread cache, so small blocks come from malloc. The barrier
+     * keeps the compiler from turning malloc and memset back into calloc. */
     enum { SMALL = 1024 };
     if (count > SMALL || size > SMALL || count * size > SMALL)
         return checked(calloc(count ? count : 1, size));
@@ -53,7 +53,8 @@ char *xstrndup(const char *text, size_t length)
 char *xvasprintf(const char *format, va_list args)
 {
     char *text = NULL;
-    return checked(vasprintf(&text, format, args) < 0 ? NULL : text);
+    int length = vasprintf(&text, format, args);
+    return checked(length < 0 ? NULL : text);
 }
 
 char *xasprintf(const char *format, ...)

@@ -1,4 +1,6 @@
-/* Allocation that aborts on failure, and releases tied to a scope. Bound a peer's sizes first. */
+/* Allocation that aborts on failure, and releases that are tied to a scope. No allocation here
+ * returns NULL for want of memory, so bound a size that comes from a peer first. The caller frees
+ * every result. */
 #pragma once
 
 #include <stdarg.h>
@@ -20,7 +22,7 @@
 #define AUTO_FREE AUTO(free_pointed_to)
 #define AUTO_CLOSE AUTO(close_if_open)
 
-/* A heap copy of a struct literal: NEW(struct point, .x = 1). */
+/* Makes a heap copy of a struct literal: NEW(struct point, .x = 1). */
 #define NEW(type, ...) ((type *)xmemdup(&(type){ __VA_ARGS__ }, sizeof(type)))
 
 void *xmalloc(size_t size);
@@ -35,5 +37,6 @@ char *xvasprintf(const char *format, va_list args) PRINTF_LIKE(1, 0);
 /* Frees *slot and stores a copy of `text`, which may be NULL or *slot itself. */
 void replace_string(char **slot, const char *text);
 
+/* AUTO_FREE and AUTO_CLOSE call these. */
 void free_pointed_to(void *pointer);
 void close_if_open(int *fd); /* leaves -1 */

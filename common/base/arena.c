@@ -21,7 +21,8 @@ static char *add_block(struct arena *arena, size_t size)
 
 static size_t next_block_size(struct arena *arena)
 {
-    if (arena->refills++ < SMALL_BLOCKS)
+    arena->refills++;
+    if (arena->refills <= SMALL_BLOCKS)
         return BLOCK_SIZE;
     return arena->size < ARENA_HUGE_BLOCK_SIZE ? LARGE_BLOCK_SIZE : ARENA_HUGE_BLOCK_SIZE;
 }

@@ -1,15 +1,15 @@
-/* Memory that is released all at once: for a message and everything that it points to.
- * A zeroed struct is empty. */
+/* An arena is memory that is released all at once, such as a message and everything that it points
+ * to. It owns all that these functions return, until arena_free. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/alloc.h"
 
 struct arena {
     struct arena_block *blocks;
-    char *next;
-    size_t left;
-    size_t refills;
-    size_t size; /* of all its blocks */
+    char *next;     /* the free part of the current block */
+    size_t left;    /* the size of that part */
+    size_t refills; /* how often the current block has been replaced */
+    size_t size;    /* of all its blocks */
 };
 
 /* An arena that has grown this large goes on in blocks of this size. */
@@ -33,4 +33,5 @@ void arena_free(struct arena *arena);
         (count)++;                                                               \
     } while (0)
 
+/* Returns `array`, or a larger copy of it, with room for one more item of `size` bytes. */
 void *arena_grow(struct arena *arena, void *array, size_t count, size_t size);

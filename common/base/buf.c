@@ -1,5 +1,7 @@
 #include "common/base/buf.h"
 
+#include <assert.h>
+
 void *buf_extend(struct buf *buf, size_t length)
 {
     size_t needed = buf->length + length + 1;
@@ -54,6 +56,7 @@ void buf_truncate(struct buf *buf, size_t length)
 
 void buf_drop_front(struct buf *buf, size_t length)
 {
+    assert(length <= buf->length);
     if (!length)
         return;
     memmove(buf->data, buf->data + length, buf->length - length);

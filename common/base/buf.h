@@ -1,4 +1,5 @@
-/* A growing run of bytes, always followed by a NUL. A zeroed struct is empty. */
+/* A growing array of bytes, which is always followed by a NUL. The buffer owns `data`, and adding
+ * to it may move that. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/alloc.h"

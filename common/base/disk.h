@@ -1,4 +1,5 @@
-/* How full a file system is, and the levels at which an agent and its shims act on that. */
+/* Measures how full a file system is, and sets the levels at which an agent and its shims act on
+ * that. It keeps no state. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,11 +14,11 @@ struct disk_space {
     int64_t free_inodes;
 };
 
-/* Blocks. All zero if `path` cannot be examined. */
+/* Blocks on the disk. Returns all zeros if `path` cannot be examined. */
 struct disk_space disk_space_of(const char *path);
 
-/* With less than this free, writes are about to fail: shims hold bulk output back, and the agent
- * may kill a task to make room. `min_free` is the agent's --min_free_disk. */
+/* Returns the bytes to keep free. With less, writes are about to fail: shims hold bulk output back,
+ * and the agent may kill a task to make room. `min_free` is the agent's --min_free_disk. */
 int64_t disk_reserve(struct disk_space disk, int64_t min_free);
 int64_t disk_inode_reserve(struct disk_space disk);
 bool disk_is_full(struct disk_space disk, int64_t min_free);
@@ -25,5 +26,5 @@ bool disk_is_full(struct disk_space disk, int64_t min_free);
 /* The kernel stamps files from a clock that lags by up to a tick. */
 enum { FILE_CLOCK_LAG_MS = 10 };
 
-/* One of a file's times, on the wall clock. */
+/* Converts one of a file's times to milliseconds on the wall clock. */
 int64_t file_time_ms(struct timespec time);

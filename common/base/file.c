@@ -144,7 +144,9 @@ int make_directories(const char *path, mode_t mode, struct error *err)
             return -1;
         made = mkdir(path, mode);
     }
-    if (made == 0 ? chmod(path, mode) < 0 : errno != EEXIST)
+    if (made == 0)
+        made = chmod(path, mode);
+    if (made < 0 && errno != EEXIST)
         return error_sys(err, errno, "create the directory %s", path);
     struct stat status;
     if (stat(path, &status) < 0)
@@ -158,10 +160,11 @@ int check_directory_usable(const char *path, struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(path);
     struct stat status;
-    if (stat(path, &status) < 0)
-        return errno == ENOENT && !text_equal(path, ".")
-                   ? check_directory_usable(dirname(copy), err)
-                   : error_sys(err, errno, "use the directory %s", path);
+    if (stat(path, &status) < 0) {
+        if (errno == ENOENT && !text_equal(path, "."))
+            return check_directory_usable(dirname(copy), err);
+        return error_sys(err, errno, "use the directory %s", path);
+    }
     if (!S_ISDIR(status.st_mode))
         return error_sys(err, ENOTDIR, "use the directory %s", path);
     return access(path, W_OK | X_OK) < 0 ? error_sys(err, errno, "write to %s", path) : 0;
@@ -169,7 +172,8 @@ int check_directory_usable(const char *path, struct error *err)
 
 int lock_directory(const char *directory, struct error *err)
 {
-    /* A file that only we can open: anyone may lock a directory that they can read. */
+    /* The lock is on a file that only we can open, since anyone may lock a directory that they can
+     * read. */
     AUTO_FREE char *path = xasprintf("%s/lock", directory);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)

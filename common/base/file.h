@@ -1,4 +1,5 @@
-/* Whole files and directories. These block: call them at start-up or from a worker. */
+/* Reads and writes whole files, and makes and locks directories. These functions block, so call
+ * them at start-up or from a worker. Every error names its path. */
 #pragma once
 
 #include <sys/types.h>
@@ -8,12 +9,13 @@
 /* Returns -1 with errno set. Waits for a non-blocking descriptor. */
 int write_all(int fd, const void *data, size_t length);
 
-/* A text file of up to 16 MiB as UTF-8 with \n line ends, however an editor saved it: with a
- * byte-order mark, as UTF-16, or with CRLF or CR. The caller frees it. NULL on failure. */
+/* Reads a text file of up to 16 MiB, and is the only function that does. The result is UTF-8 with
+ * \n line ends, however an editor saved it: with a byte-order mark, as UTF-16, or with CRLF or CR.
+ * Pass what a person wrote on to text_clean. The caller frees it. Returns NULL on failure. */
 char *file_read_text(const char *path, struct error *err);
 
-/* A file that takes its name only once it is whole: after a crash, the name has either its old
- * content or all of the new. Start with `fd` at -1. */
+/* A draft is a file that takes its name only once it is whole: after a crash, the name has either
+ * its old content or all of the new. Start with `fd` at -1. */
 struct file_draft {
     char *path;
     int fd; /* for the caller to write to; the mode is 0600 */
@@ -25,16 +27,16 @@ int file_draft_begin(struct file_draft *draft, const char *path, struct error *e
 int file_draft_finish(struct file_draft *draft, const char *path, struct error *err);
 void file_draft_discard(struct file_draft *draft); /* removes the file, unless it was finished */
 
-/* Through a draft. */
+/* Replaces the file atomically, by way of a draft. */
 int file_replace(const char *path, const char *text, mode_t mode, struct error *err);
 
-/* Like mkdir -p. `mode` is for the last part, and is applied whatever the umask. */
+/* Works as mkdir -p does. `mode` is for the last part, and is applied whatever the umask. */
 int make_directories(const char *path, mode_t mode, struct error *err);
-/* Whether this user could make the directory if need be, and write to it. Changes nothing. */
+/* Checks that this user could make the directory if need be, and write to it. Changes nothing. */
 int check_directory_usable(const char *path, struct error *err);
 
 /* Locks `directory` for as long as the returned descriptor is open. */
 int lock_directory(const char *directory, struct error *err);
 
-/* `relative` as seen from the directory of this program. The caller frees it. */
+/* Resolves `relative` against the directory of this program. The caller frees the result. */
 char *path_beside_program(const char *relative);

@@ -5,8 +5,14 @@ void list_remove(struct link *link)
     struct list *list = link->list;
     if (!list)
         return;
-    *(link->previous ? &link->previous->next : &list->first) = link->next;
-    *(link->next ? &link->next->previous : &list->last) = link->previous;
+    if (link->previous)
+        link->previous->next = link->next;
+    else
+        list->first = link->next;
+    if (link->next)
+        link->next->previous = link->previous;
+    else
+        list->last = link->previous;
     list->count--;
     *link = (struct link){ 0 };
 }
@@ -15,7 +21,10 @@ void list_append(struct list *list, struct link *link)
 {
     list_remove(link);
     *link = (struct link){ .previous = list->last, .list = list };
-    *(list->last ? &list->last->next : &list->first) = link;
+    if (list->last)
+        list->last->next = link;
+    else
+        list->first = link;
     list->last = link;
     list->count++;
 }

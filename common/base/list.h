@@ -1,5 +1,6 @@
-/* An intrusive doubly linked list. Zeroed lists are empty and zeroed links are on no list.
- * A link knows its list, so adding moves it and removing it twice is harmless. */
+/* An intrusive doubly linked list, which owns none of its items. Zeroed lists are empty and zeroed
+ * links are on no list. A link knows its list, so adding moves it and removing it twice is
+ * harmless. */
 #pragma once
 
 #include "common/base/alloc.h"

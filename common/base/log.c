@@ -20,7 +20,8 @@ static bool goes_to_journal;
 static bool is_quiet;
 static const char *file_path;
 
-/* Anew for each line, so that rotating the file needs no signal and threads need no lock. */
+/* The file is opened for each line, so that rotating it needs no signal and threads need no
+ * lock. */
 static int open_file(const char *path)
 {
     return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0640);
@@ -80,7 +81,7 @@ bool log_parse_level(const char *name, enum log_level *level)
     return false;
 }
 
-/* One write, so that the lines of threads and processes do not mix. */
+/* A line is one write, so that the lines of threads and processes do not mix. */
 static void write_line(int fd, const char *prefix, const char *text)
 {
     AUTO_BUF struct buf line = { 0 };

@@ -1,5 +1,10 @@
-/* One line per event on stderr: a fixed phrase, then key=value ids and the reason. Control
- * characters are escaped here, so a peer's text can be passed as it is. Never pass a secret. */
+/* The log has one line per event on stderr: a fixed phrase, then key=value ids and the reason.
+ * Control characters are escaped here, so a peer's text can be passed as it is. Never pass a
+ * secret.
+ *
+ * The cores log too, and this is their one exception to doing no I/O: the log reads the clock, to
+ * stamp a line and to end log_debug_for, and writes the line at once. No decision may depend on
+ * it. */
 #pragma once
 
 #include "common/base/error.h"
@@ -19,14 +24,15 @@ enum log_level {
 
 /* If stderr is systemd's journal, lines get a priority in place of the time and the level. */
 void log_adapt_to_journal(void);
-/* Lines then go to that file as well, which may be moved away at any time. Borrows `path`. */
+/* Sends lines to that file as well, which may be moved away at any time. Borrows `path`. */
 int log_add_file(const char *path, struct error *err);
 void log_set_level(enum log_level level);
-void log_set_quiet(bool quiet);          /* stderr then gets only errors */
-void log_debug_for(int64_t duration_ms); /* whatever the level; 0 ends that */
+void log_set_quiet(bool quiet); /* stderr then gets only errors */
+/* Logs debug lines for that long, whatever the level. A duration of 0 ends that. */
+void log_debug_for(int64_t duration_ms);
 bool log_is_debugging(void);
 bool log_parse_level(const char *name, enum log_level *level);
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* For a person at a terminal: "program: message", escaped in the same way. */
+/* Writes "program: message" for a person at a terminal, escaped as a log line is. */
 void say(const char *format, ...) PRINTF_LIKE(1, 2);

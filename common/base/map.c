@@ -1,4 +1,5 @@
-/* Open addressing with linear probing. Removal shifts entries back, so there are no tombstones. */
+/* The table uses open addressing with linear probing. Removal shifts entries back, so there are no
+ * tombstones. */
 #include "common/base/map.h"
 
 #include "common/base/rng.h"
@@ -49,8 +50,9 @@ void map_put(struct map *map, const char *key, void *value)
         grow(map);
     uint64_t hash = hash_text(key, hash_secret);
     struct map_slot *slot = find(map, key, hash);
-    map->count += !slot->key;
-    *slot = (struct map_slot){ key, value, hash };
+    if (!slot->key)
+        map->count++;
+    *slot = (struct map_slot){ .key = key, .value = value, .hash = hash };
 }
 
 void map_remove(struct map *map, const char *key)

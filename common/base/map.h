@@ -1,5 +1,5 @@
-/* A hash table from strings to pointers. It owns neither: a key usually lives in its value.
- * A zeroed struct is empty. There is no iteration, so that no behaviour depends on hash order. */
+/* A hash table from strings to pointers. It owns neither: a key usually lives in its value. A
+ * zeroed struct is empty. There is no iteration, so that no behaviour depends on hash order. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -10,7 +10,8 @@ struct map {
     size_t count;
 };
 
-/* Call once, before any map is used, where peers choose the keys. */
+/* Keys the hash function. A program whose peers choose the keys calls it once, before any map is
+ * used. */
 void map_set_secret(uint64_t secret);
 
 void *map_get(const struct map *map, const char *key);

@@ -1,4 +1,5 @@
-/* Lists by name, for a key that several objects may share. A zeroed struct is empty. */
+/* A multimap holds a list for each name, for a key that several objects may share. It copies the
+ * names, and owns none of the objects. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/list.h"
@@ -10,6 +11,7 @@ struct multimap {
 
 void multimap_add(struct multimap *multimap, const char *name, struct link *link);
 void multimap_remove(struct multimap *multimap, struct link *link);
-/* In the order they were added. Never NULL. Good until the group's last member is removed. */
+/* Returns the members in the order they were added, and never NULL. The list is valid until its
+ * last member is removed. */
 const struct list *multimap_get(const struct multimap *multimap, const char *name);
 void multimap_free(struct multimap *multimap); /* once every member is removed */

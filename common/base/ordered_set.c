@@ -1,5 +1,7 @@
 #include "common/base/ordered_set.h"
 
+#include <assert.h>
+
 struct ordered_set_entry {
     uint64_t serial;
     void *item; /* NULL once removed */
@@ -22,7 +24,9 @@ static size_t first_at_or_after(const struct ordered_set *set, uint64_t serial)
 static struct ordered_set_entry *find(const struct ordered_set *set, uint64_t serial)
 {
     size_t at = first_at_or_after(set, serial);
-    return at < set->length && set->entries[at].serial == serial ? &set->entries[at] : NULL;
+    if (at == set->length || set->entries[at].serial != serial)
+        return NULL;
+    return &set->entries[at];
 }
 
 static void close_gaps(struct ordered_set *set)
@@ -32,6 +36,7 @@ static void close_gaps(struct ordered_set *set)
         if (set->entries[at].item)
             set->entries[kept++] = set->entries[at];
     }
+    assert(kept == set->count);
     set->length = kept;
 }
 
@@ -41,7 +46,9 @@ uint64_t ordered_set_add(struct ordered_set *set, void *item)
         set->capacity = MAX(16, 2 * set->capacity);
         set->entries = xreallocarray(set->entries, set->capacity, sizeof(*set->entries));
     }
-    set->entries[set->length++] = (struct ordered_set_entry){ ++set->last_serial, item };
+    set->last_serial++;
+    set->entries[set->length++] =
+        (struct ordered_set_entry){ .serial = set->last_serial, .item = item };
     set->count++;
     return set->last_serial;
 }
@@ -58,7 +65,8 @@ void ordered_set_remove(struct ordered_set *set, uint64_t serial)
     if (!entry || !entry->item)
         return;
     entry->item = NULL;
-    if (2 * --set->count < set->length)
+    set->count--;
+    if (2 * set->count < set->length)
         close_gaps(set);
 }
 

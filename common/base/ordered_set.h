@@ -1,6 +1,6 @@
-/* Objects in the order they were added, each under a number that only grows. A reader can stop
- * at any number and go on later, whatever came and went meanwhile: that is how lists are paged.
- * A zeroed struct is empty. */
+/* An ordered set keeps objects in the order they were added, each under a serial number that only
+ * grows. A reader can stop at any number and go on later, whatever came and went meanwhile: that is
+ * how lists are paged. The set owns none of the objects. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -16,10 +16,11 @@ struct ordered_set {
 uint64_t ordered_set_add(struct ordered_set *set, void *item); /* returns its serial, never 0 */
 void *ordered_set_get(const struct ordered_set *set, uint64_t serial);
 void ordered_set_remove(struct ordered_set *set, uint64_t serial);
-/* The first item after *cursor, which is moved to it; NULL at the end. Start from 0. */
+/* Returns the first item after *cursor and moves the cursor to it, or returns NULL at the end.
+ * Start from 0. */
 void *ordered_set_next(const struct ordered_set *set, uint64_t *cursor);
-void *ordered_set_previous(const struct ordered_set *set,
-                           uint64_t *cursor); /* likewise, backwards */
+/* Walks backwards in the same way. A cursor of 0 starts from the last item. */
+void *ordered_set_previous(const struct ordered_set *set, uint64_t *cursor);
 void ordered_set_free(struct ordered_set *set);
 
 /* The body may add and remove anything. */

@@ -4,7 +4,7 @@
 
 #include "common/base/text.h"
 
-/* The finaliser of SplitMix64. */
+/* This is the finaliser of SplitMix64. */
 static uint64_t mix(uint64_t x)
 {
     x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9ULL;

@@ -1,4 +1,5 @@
-/* Numbers and ids that follow from a seed, so that a core can be replayed. Never for secrets. */
+/* Pseudo-random numbers, ids and hashes that follow from a seed, so that a core can be replayed.
+ * Never use them for secrets. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -11,7 +12,7 @@ enum { UUID_SIZE = 16, UUID_TEXT_SIZE = 37 };
 
 uint64_t rng_next(struct rng *rng);
 uint64_t rng_below(struct rng *rng, uint64_t bound);
-/* A version 4 UUID. */
+/* These make a version 4 UUID. */
 void rng_uuid(struct rng *rng, uint8_t uuid[UUID_SIZE]);
 void rng_uuid_text(struct rng *rng, char text[UUID_TEXT_SIZE]);
 

@@ -24,7 +24,8 @@ int64_t clock_monotonic_ms(void)
 
 struct instant clock_now(void)
 {
-    return (struct instant){ read_ms(CLOCK_MONOTONIC), read_ms(CLOCK_REALTIME) };
+    return (struct instant){ .monotonic_ms = read_ms(CLOCK_MONOTONIC),
+                             .wall_ms = read_ms(CLOCK_REALTIME) };
 }
 
 struct timeval timeval_from_ms(int64_t ms)

@@ -1,4 +1,5 @@
-/* What a core may not ask for itself: the clock, randomness, and the machine's settings. */
+/* Gives what a core may not ask for itself: the clock, randomness, and the machine's settings. A
+ * core's driver calls these and passes the results in. */
 #pragma once
 
 #include <sys/time.h>
@@ -13,5 +14,5 @@ struct timeval timeval_from_ms(int64_t ms);
 void random_bytes(void *out, size_t length); /* good for secrets */
 uint64_t random_seed(void);
 
-/* Below UID_MIN of /etc/login.defs. */
+/* Returns whether `uid` is root's, or is below UID_MIN of /etc/login.defs. It reads that file. */
 bool uid_is_system_account(uid_t uid);

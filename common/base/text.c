@@ -80,7 +80,11 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     *code = bytes[0];
     if (*code < 0x80)
         return 1;
-    size_t size = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
+    size_t size = 2;
+    if (*code >= 0xf0)
+        size = 4;
+    else if (*code >= 0xe0)
+        size = 3;
     if (*code < 0xc2 || *code > 0xf4 || size > length)
         return 0;
     *code &= 0x7fU >> size;
@@ -93,7 +97,8 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
 }
 
-/* Without a NUL. Nearly all text is that, and needs no decoding. */
+/* Counts the leading bytes that are ASCII and not NUL. Nearly all text is, and needs no
+ * decoding. */
 static size_t ascii_prefix(const char *text, size_t length)
 {
     size_t count = 0;
@@ -168,7 +173,9 @@ bool text_starts_with(const char *text, const char *prefix)
 bool text_lists(const char *list, const char *word)
 {
     static const char SEPARATORS[] = ", \t\n";
-    for (const char *at = list; at && *(at += strspn(at, SEPARATORS));) {
+    if (!list)
+        return false;
+    for (const char *at = list + strspn(list, SEPARATORS); *at; at += strspn(at, SEPARATORS)) {
         size_t length = strcspn(at, SEPARATORS);
         if (strncmp(at, word, length) == 0 && !word[length])
             return true;
@@ -230,9 +237,10 @@ static size_t edit_distance(const char *a, const char *b)
     for (size_t j = 0; j <= columns; j++)
         row[j] = j;
     for (; *a; a++) {
-        size_t diagonal = row[0]++;
+        size_t diagonal = row[0];
+        row[0]++;
         for (size_t j = 1; j <= columns; j++) {
-            size_t replaced = diagonal + (*a != b[j - 1]);
+            size_t replaced = *a == b[j - 1] ? diagonal : diagonal + 1;
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
         }

@@ -1,8 +1,10 @@
 #include "common/base/timers.h"
 
+#include <assert.h>
+
 enum { PAUSE_MS = 500 };
 
-/* Never in practice, but still safe to add to a time. */
+/* A longer delay is cut to this, which is never reached but is still safe to add to a time. */
 #define LONGEST_DELAY_MS (INT64_MAX / 4)
 
 static void place(struct timers *timers, struct timer *timer, size_t position)
@@ -17,12 +19,14 @@ static void sift(struct timers *timers, struct timer *timer, size_t at)
     struct timer **heap = timers->heap;
     for (; at > 1 && heap[at / 2]->due_ms > timer->due_ms; at /= 2)
         place(timers, heap[at / 2], at);
-    for (size_t child; (child = 2 * at) <= timers->count; at = child) {
+    while (2 * at <= timers->count) {
+        size_t child = 2 * at;
         if (child < timers->count && heap[child + 1]->due_ms < heap[child]->due_ms)
             child++;
         if (heap[child]->due_ms >= timer->due_ms)
             break;
         place(timers, heap[child], at);
+        at = child;
     }
     place(timers, timer, at);
 }
@@ -31,7 +35,9 @@ void timer_stop(struct timers *timers, struct timer *timer)
 {
     if (!timer->position)
         return;
-    struct timer *last = timers->heap[timers->count--];
+    assert(timer->position <= timers->count && timers->heap[timer->position] == timer);
+    struct timer *last = timers->heap[timers->count];
+    timers->count--;
     if (last != timer)
         sift(timers, last, timer->position);
     timer->position = 0;
@@ -46,7 +52,8 @@ void timer_start(struct timers *timers, struct timer *timer, int64_t delay_ms, t
     }
     timer->fire = fire;
     timer->due_ms = timers->now_ms + MIN(MAX(delay_ms, 0), LONGEST_DELAY_MS);
-    sift(timers, timer, ++timers->count);
+    timers->count++;
+    sift(timers, timer, timers->count);
 }
 
 bool timer_is_running(const struct timer *timer)

@@ -1,8 +1,9 @@
-/* The time and the timers of a core. It reads no clock: whoever drives the core passes the time.
+/* The time and the timers of a core. It reads no clock: the core's driver passes the time. Each
+ * timer belongs to the object that it is part of, which must stop it before it is freed.
  *
- * A timer that is found long overdue shows that the process was stopped or starved. That stretch
- * is then left out of `now_ms`, so that nobody is blamed for a silence that was our own.
- * Zeroed structs are ready for use. */
+ * A timer that is found long overdue shows that the process was stopped or starved. That stretch is
+ * then left out of `now_ms`, so that no peer times out for a silence that was our own. Zeroed
+ * structs are ready for use. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -39,15 +40,15 @@ struct timers {
     size_t capacity;
 };
 
-/* Returns the length of the pause that this reveals, usually 0. */
+/* Sets the time. Returns the length of the pause that this reveals, usually 0. */
 int64_t timers_advance(struct timers *timers, struct instant now);
 /* Fires what is due. A timer has stopped by the time it fires. */
 void timers_run(struct timers *timers, void *core);
-/* When to run them next, on the driver's monotonic clock; or NEVER. */
+/* Returns when timers_run is next needed, on the driver's monotonic clock; or NEVER. */
 int64_t timers_deadline(const struct timers *timers);
 void timers_free(struct timers *timers);
 
-/* Restarts a timer that is running. */
+/* Starts the timer, or restarts it if it is running. */
 void timer_start(struct timers *timers, struct timer *timer, int64_t delay_ms, timer_fn *fire);
 void timer_stop(struct timers *timers, struct timer *timer);
 bool timer_is_running(const struct timer *timer);

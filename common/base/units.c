@@ -9,7 +9,7 @@
 
 #include "common/base/timers.h"
 
-/* Far beyond any real value, and far enough below INT64_MAX to be added to a time. */
+/* This is far beyond any real value, and far enough below INT64_MAX to be added to a time. */
 #define LARGEST 1e17
 
 struct unit {
@@ -56,8 +56,8 @@ const char *scan_number(const char *text, double *value)
     if (*text == '.')
         text = scan_digits(text + 1, value, &fraction);
     if (*text == 'e' || *text == 'E') {
-        bool has_sign = text[1] == '-' || text[1] == '+';
-        const char *end = scan_digits(text + 1 + has_sign, &exponent, &exponent_digits);
+        size_t sign_length = text[1] == '-' || text[1] == '+' ? 1 : 0;
+        const char *end = scan_digits(text + 1 + sign_length, &exponent, &exponent_digits);
         exponent = text[1] == '-' ? -exponent : exponent;
         text = exponent_digits ? end : text;
     }
@@ -100,7 +100,11 @@ static bool scan_quantity(const char *text, const struct unit *units, double bar
     if (!unit)
         return false;
     unit += strspn(unit, " ");
-    double factor = *unit ? factor_of(units, unit) : *value > 0 ? bare : 1;
+    double factor = 1; /* zero needs no unit */
+    if (*unit)
+        factor = factor_of(units, unit);
+    else if (*value > 0)
+        factor = bare;
     *value *= factor;
     return factor > 0 && *value <= LARGEST;
 }
@@ -131,16 +135,19 @@ struct short_text format_milli(int64_t thousandths)
                  imaxabs(thousandths / 1000), imaxabs(thousandths % 1000));
     while (out.text[length - 1] == '0')
         length--;
-    out.text[length - (out.text[length - 1] == '.')] = '\0';
+    if (out.text[length - 1] == '.')
+        length--;
+    out.text[length] = '\0';
     return out;
 }
 
-/* In the largest of `count` units that fits, to one decimal. */
+/* Formats `value` to one decimal, in the largest of `count` units that fits. */
 static struct short_text format_quantity(int64_t value, const struct unit *unit, size_t count)
 {
-    while (--count && (double)value >= unit[1].factor)
+    const struct unit *largest = unit + count - 1;
+    while (unit < largest && (double)value >= unit[1].factor)
         unit++;
-    /* Not llround: the shim uses this, and may link only libc. */
+    /* This avoids llround, because the shim uses it and may link only libc. */
     int64_t tenths = (int64_t)((double)value / unit->factor * 10 + (value < 0 ? -0.5 : 0.5));
     struct short_text out = format_milli(tenths * 100);
     size_t length = strlen(out.text);
@@ -170,11 +177,12 @@ struct short_text format_time(int64_t wall_ms)
 
 struct short_text format_mesos_duration(int64_t ms)
 {
-    int64_t unit = ms && ms % MINUTE_MS == 0 ? MINUTE_MS : ms % SECOND_MS == 0 ? SECOND_MS : 1;
     struct short_text out;
-    snprintf(out.text, sizeof(out.text), "%" PRId64 "%s", ms / unit,
-             unit == MINUTE_MS   ? "mins"
-             : unit == SECOND_MS ? "secs"
-                                 : "ms");
+    if (ms && ms % MINUTE_MS == 0)
+        snprintf(out.text, sizeof(out.text), "%" PRId64 "mins", ms / MINUTE_MS);
+    else if (ms % SECOND_MS == 0)
+        snprintf(out.text, sizeof(out.text), "%" PRId64 "secs", ms / SECOND_MS);
+    else
+        snprintf(out.text, sizeof(out.text), "%" PRId64 "ms", ms);
     return out;
 }

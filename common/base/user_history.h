@@ -1,5 +1,6 @@
-/* A history that users share. When it is full, the user with the most entries gives way, so nobody
- * can push out the few entries of another. A zeroed struct is empty. */
+/* A history that users share. It tells its owner whose entry to drop when it is full: that of the
+ * user with the most, so that nobody can push out the few entries of another. It owns none of the
+ * entries. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/list.h"
@@ -11,11 +12,11 @@ struct user_history {
     size_t count;
 };
 
-/* As the user's newest entry. A link that is in the history already moves. */
+/* Adds `link` as the user's newest entry. A link that is in the history already moves. */
 void user_history_add(struct user_history *history, const char *user, struct link *link);
-void user_history_remove(struct user_history *history,
-                         struct link *link); /* does nothing if it is absent */
-/* The entries of the user with the most, oldest first; among equals, of the one who has added none
- * for longest. NULL if the history is empty. */
+/* Does nothing if `link` is not in the history. */
+void user_history_remove(struct user_history *history, struct link *link);
+/* Returns the entries of the user with the most, oldest first. Among equals it picks the user who
+ * has added none for longest. Returns NULL if the history is empty. */
 const struct list *user_history_largest(const struct user_history *history);
 void user_history_free(struct user_history *history); /* once every entry is removed */

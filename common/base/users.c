@@ -5,7 +5,8 @@
 #include <limits.h>
 #include <pwd.h>
 
-/* Room for the largest entries that directory services return: groups with many members. */
+/* These leave room for the largest entries that directory services return: groups with many
+ * members. */
 enum { USER_ENTRY_SIZE = 16 << 10, GROUP_ENTRY_SIZE = 4 << 20, USUAL_GROUPS = 64 };
 
 static int look_up_groups(struct user_account *account)
@@ -31,8 +32,10 @@ int user_look_up(const char *name, struct user_account *account, struct error *e
         return error_sys(err, problem, "look up the user '%s'", name);
     if (!found)
         return error_set(err, "the user '%s' does not exist on that host", name);
-    *account = (struct user_account){ xstrdup(entry.pw_name), xstrdup(entry.pw_dir), entry.pw_uid,
-                                      entry.pw_gid };
+    *account = (struct user_account){ .name = xstrdup(entry.pw_name),
+                                      .home = xstrdup(entry.pw_dir),
+                                      .uid = entry.pw_uid,
+                                      .gid = entry.pw_gid };
     if (look_up_groups(account) == 0)
         return 0;
     user_account_free(account);

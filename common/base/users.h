@@ -1,4 +1,5 @@
-/* Users and groups. Each of these may block on a directory service. */
+/* Looks up Unix users and groups. Any thread may call these, and each may block on a directory
+ * service. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,6 +15,7 @@ struct user_account {
     size_t group_count;
 };
 
+/* Fills in `account`, which the caller releases with user_account_free. */
 int user_look_up(const char *name, struct user_account *account, struct error *err);
 void user_account_free(struct user_account *account);
 

@@ -4,7 +4,7 @@
 #define MEZZO_VERSION "0.1.0"
 #define MEZZO_SOFTWARE "mezzo " MEZZO_VERSION
 
-/* What Mesos frameworks are told, because they choose features by it. */
+/* Mesos frameworks are told this version, because they choose features by it. */
 #define MESOS_API_VERSION "1.11.0"
 
 enum { PROTOCOL_MIN = 1, PROTOCOL_MAX = 1 };

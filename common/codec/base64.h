@@ -1,4 +1,4 @@
-/* Standard base64, for bytes in JSON. */
+/* Standard base64 (RFC 4648), for bytes in JSON. The caller owns every buffer. */
 #pragma once
 
 #include "common/base/buf.h"

@@ -1,5 +1,6 @@
-/* Any message as JSON and back, in Mesos's mapping: fields under their own names, enums by name,
- * bytes as base64, 64-bit integers as numbers, and maps as objects. */
+/* Writes any message as JSON and reads it back, in Mesos's mapping: fields under their own names,
+ * enums by name, bytes as base64, 64-bit integers as numbers, and maps as objects. A message that
+ * is read lives in the caller's arena. The reader is safe for text from a peer. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -13,12 +14,13 @@ struct json_style {
     json_field_fn *write_field; /* may be NULL */
 };
 
-/* One line of ASCII. A NULL style is Mesos's. */
+/* Writes one line of ASCII. A NULL style is Mesos's. */
 void json_write_message(struct buf *out, const void *message, const struct json_style *style);
 void json_write_string(struct buf *out, const char *text);
 
-/* For shapes that are no message. Each adds a member, or with a NULL key an element, after a comma
- * if one is needed. A NULL text or message is left out. json_raw(out, key, "{") opens an object. */
+/* These write shapes that are no message. Each adds a member, or with a NULL key an element, after
+ * a comma if one is needed. A NULL text or message is left out. json_raw(out, key, "{") opens an
+ * object. */
 void json_key(struct buf *out, const char *key);
 void json_raw(struct buf *out, const char *key, const char *json);
 void json_text(struct buf *out, const char *key, const char *text);
@@ -31,7 +33,7 @@ void json_message(struct buf *out, const char *key, const void *message);
  * be quoted, and a lone value stands for a list of one. An error names the field by its path. */
 void *json_read_message(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                         struct arena *arena, struct error *err);
-/* With another limit than PB_MAX_OVERHEAD. */
+/* Works as json_read_message, with another limit than PB_MAX_OVERHEAD. */
 void *json_read_within(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                        size_t max_overhead, struct arena *arena, struct error *err);
 
@@ -40,5 +42,5 @@ void *json_read_within(const ProtobufCMessageDescriptor *type, const char *text,
 void *json_read_with_path(const ProtobufCMessageDescriptor *type, const char *text, size_t length,
                           struct buf *path, struct arena *arena, struct error *err);
 
-/* Whether a repeated message field was declared as a map. */
+/* Returns whether a repeated message field was declared as a map. */
 bool json_is_map(const ProtobufCFieldDescriptor *field);

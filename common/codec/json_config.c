@@ -17,19 +17,22 @@ static const char *skip_space(const char *at)
     return at + strspn(at, " \t\r\n");
 }
 
-/* Over one byte, or over a whole string. */
+/* Steps over one byte, or over a whole string. */
 static const char *step(const char *at)
 {
     return at + (*at == '"' ? text_quoted_length(at) : 1);
 }
 
-/* The next member or element of the same object or array, or NULL. */
+/* Returns the next member or element of the same object or array, or NULL. */
 static const char *next_sibling(const char *at)
 {
     for (int depth = 0; *at && depth >= 0; at = step(at)) {
         if (*at == ',' && depth == 0)
             return skip_space(at + 1);
-        depth += (*at == '[' || *at == '{') - (*at == ']' || *at == '}');
+        if (*at == '[' || *at == '{')
+            depth++;
+        else if (*at == ']' || *at == '}')
+            depth--;
     }
     return NULL;
 }
@@ -58,14 +61,16 @@ int json_settings_blame(const char *written, const char *path, struct error *err
     const char *found = skip_space(text);
     for (const char *value = found; *path && *path != ' ';) {
         bool is_index = *path == '[';
-        size_t length = strcspn(path + is_index, ".[ ") + is_index;
+        size_t length = is_index ? 1 + strcspn(path + 1, ".[ ") : strcspn(path, ".[ ");
         const char *part = is_index ? find_element(value, strtoul(path + 1, NULL, 10))
                                     : find_member(value, path, length);
         if (!part)
             break;
         found = part;
         value = is_index ? part : skip_space(skip_space(step(part)) + 1);
-        path += length + (path[length] == '.');
+        path += length;
+        if (*path == '.')
+            path++;
     }
     return error_at_line(err, text_line_at(text, (size_t)(found - text)));
 }
@@ -110,9 +115,9 @@ static int report_unknown(const ProtobufCMessageDescriptor *type, const char *pa
     struct suggestion suggestion = { .typed = key };
     for (size_t i = 0; i < type->n_fields; i++)
         suggestion_consider(&suggestion, type->fields[i].name);
-    return suggestion.best
-               ? error_set(err, "%s is unknown; did you mean %s?", path, suggestion.best)
-               : error_set(err, "%s is unknown", path);
+    if (suggestion.best)
+        return error_set(err, "%s is unknown; did you mean %s?", path, suggestion.best);
+    return error_set(err, "%s is unknown", path);
 }
 
 /* Refuses the names that json_read_message would skip. `path` is that of `json`, and after a
@@ -147,7 +152,8 @@ static int check_names(const ProtobufCFieldDescriptor *field, json_t *json, stru
     return 0;
 }
 
-/* Other names at the top may be remarks. A misspelt one there leaves the message empty. */
+/* Unknown names at the top level are allowed, since they may be remarks. A misspelt one there
+ * leaves the message empty. */
 static int check_fields(const ProtobufCMessageDescriptor *type, const char *list, json_t *json,
                         struct buf *path, struct error *err)
 {

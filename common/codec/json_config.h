@@ -1,16 +1,18 @@
-/* JSON that an operator wrote. Unlike a call, it is read strictly, since a misspelt name that was
- * skipped would go unnoticed. An error gives the line as lines.h says, and quotes no secret. */
+/* Reads JSON that an operator wrote. Unlike a call, it is read strictly, since a misspelt name that
+ * was skipped would go unnoticed. An error has the line of the mistake (see error_at_line), and
+ * quotes no secret. Each function takes the text as it was written, and applies text_clean. */
 #pragma once
 
 #include "common/codec/pb.h"
 
 struct json_t;
 
-/* The caller drops the reference. NULL on failure. */
+/* Returns jansson's tree, whose reference the caller drops; or NULL on failure. */
 struct json_t *json_settings_load(const char *text, struct error *err);
-/* With `list`, the text is an array: the value of that field. */
+/* Returns a message in `arena`, or NULL. With `list`, the text is an array: the value of that
+ * field. */
 void *json_settings_read(const ProtobufCMessageDescriptor *type, const char *list, const char *text,
                          struct arena *arena, struct error *err);
-/* Adds the line of a path such as "rules[1].roles", or of as much of it as `text` has. The path
- * ends at a space. `text` is valid JSON. Returns -1. */
+/* Gives the error the line of a path such as "rules[1].roles", or of as much of it as `text` has.
+ * The path ends at a space. `text` is valid JSON. Returns -1. */
 int json_settings_blame(const char *text, const char *path, struct error *err);

@@ -1,3 +1,6 @@
+/* Reads JSON into a message of any type, from its descriptor. The syntax is checked first, by
+ * json_scan.c. The depth and the memory that a message takes are bounded, since the text may come
+ * from a peer. */
 #include <errno.h>
 
 #include "common/base/map.h"
@@ -33,7 +36,7 @@ static bool is_null(struct json_value json)
     return !json.start || *json.start == 'n';
 }
 
-/* A name, number or boolean, without its quotes; "" for what is too long to be one. */
+/* Returns a name, number or boolean without its quotes; or "" for what is too long to be one. */
 static const char *short_text(struct json_value json, char space[LONGEST_SHORT_TEXT])
 {
     if (json_length(json) >= LONGEST_SHORT_TEXT)
@@ -93,9 +96,9 @@ static int read_scalar(struct reader *reader, ProtobufCType type, struct json_va
     if (type != PROTOBUF_C_TYPE_BOOL)
         return read_integer(reader, type, text, place);
     *(protobuf_c_boolean *)place = text_equal(text, "true");
-    return text_equal(text, "true") || text_equal(text, "false")
-               ? 0
-               : refuse(reader, "must be true or false");
+    if (!text_equal(text, "true") && !text_equal(text, "false"))
+        return refuse(reader, "must be true or false");
+    return 0;
 }
 
 static char *read_string(struct reader *reader, struct json_value json)
@@ -106,7 +109,7 @@ static char *read_string(struct reader *reader, struct json_value json)
     return text;
 }
 
-/* Decoded in place, which saves a copy of what may be most of the body. */
+/* The bytes are decoded in place, which saves a copy of what may be most of the body. */
 static int read_bytes(struct reader *reader, struct json_value json, ProtobufCBinaryData *place)
 {
     char *text = read_string(reader, json);
@@ -229,7 +232,7 @@ static void find_members(const ProtobufCMessageDescriptor *type, struct json_val
 static ProtobufCMessage *read_message(struct reader *reader, const ProtobufCMessageDescriptor *type,
                                       struct json_value json)
 {
-    /* Leaves room for the frame that may carry it on. */
+    /* The limit on depth leaves room for the frame that may carry the message on. */
     if (*json.start != '{' || reader->depth == PB_MAX_DEPTH - 4) {
         refuse(reader, *json.start == '{' ? "is nested too deeply" : "must be an object");
         return NULL;

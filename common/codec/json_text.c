@@ -24,7 +24,7 @@ static bool is_space(char c)
 
 /* ---- Escapes */
 
-/* The number in \uXXXX, or 0. */
+/* Returns the number in \uXXXX, or 0. */
 static uint32_t read_code_unit(const char *at, const char *end)
 {
     if (end - at < UNICODE_ESCAPE_LENGTH || at[0] != '\\' || at[1] != 'u')
@@ -71,7 +71,13 @@ static uint32_t read_escape(const char **at, const char *end)
 static char *put_utf8(char *out, uint32_t code)
 {
     static const uint8_t marks[] = { 0, 0xc0, 0xe0, 0xf0 };
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= FIRST_SUPPLEMENTARY);
+    int more = 0; /* bytes after the first */
+    if (code >= FIRST_SUPPLEMENTARY)
+        more = 3;
+    else if (code >= 0x800)
+        more = 2;
+    else if (code >= 0x80)
+        more = 1;
     *out++ = (char)(marks[more] | code >> 6 * more);
     while (more--)
         *out++ = (char)(0x80 | (code >> 6 * more & 0x3f));
@@ -83,7 +89,10 @@ size_t json_unescape(struct json_value string, char *out)
     char *next = out;
     const char *at = string.start + 1;
     const char *end = string.end - 1;
-    for (const char *escape; (escape = memchr(at, '\\', (size_t)(end - at))) != NULL;) {
+    for (;;) {
+        const char *escape = memchr(at, '\\', (size_t)(end - at));
+        if (!escape)
+            break;
         next = mempcpy(next, at, (size_t)(escape - at));
         at = escape;
         next = put_utf8(next, read_escape(&at, end));
@@ -100,8 +109,12 @@ static int refuse(const struct checker *checker, const char *problem)
     size_t line = 1;
     size_t column = 1;
     for (const char *at = checker->start; at < checker->at; at++) {
-        line += *at == '\n';
-        column = *at == '\n' ? 1 : column + ((*at & 0xc0) != 0x80);
+        if (*at == '\n') {
+            line++;
+            column = 1;
+        } else if ((*at & 0xc0) != 0x80) {
+            column++;
+        }
     }
     return error_set(checker->err, "not valid JSON at line %zu, column %zu: %s", line, column,
                      checker->at == checker->end ? "the text ends too soon" : problem);
@@ -116,7 +129,8 @@ static void skip_space(struct checker *checker)
 static bool take(struct checker *checker, char c)
 {
     bool found = checker->at < checker->end && *checker->at == c;
-    checker->at += found;
+    if (found)
+        checker->at++;
     return found;
 }
 
@@ -152,11 +166,12 @@ static bool take_word(struct checker *checker, const char *word)
     size_t length = strlen(word);
     bool found =
         (size_t)(checker->end - checker->at) >= length && memcmp(checker->at, word, length) == 0;
-    checker->at += found ? length : 0;
+    if (found)
+        checker->at += length;
     return found;
 }
 
-/* After the opening quote. */
+/* Starts after the opening quote. */
 static int check_string(struct checker *checker)
 {
     while (!take(checker, '"')) {
@@ -189,7 +204,7 @@ static int check_name(struct checker *checker)
 
 static int check_value(struct checker *checker, int nesting);
 
-/* After the opening bracket. */
+/* Starts after the opening bracket. */
 static int check_container(struct checker *checker, char closer, int nesting)
 {
     if (nesting > MAX_NESTING)
@@ -198,7 +213,8 @@ static int check_container(struct checker *checker, char closer, int nesting)
     if (take_after_space(checker, closer))
         return 0;
     do {
-        if (++checker->values > PB_MAX_FIELDS)
+        checker->values++;
+        if (checker->values > PB_MAX_FIELDS)
             return error_set(checker->err, "the JSON has more than %d values", PB_MAX_FIELDS);
         if ((closer == '}' && check_name(checker) < 0) || check_value(checker, nesting) < 0)
             return -1;
@@ -257,12 +273,15 @@ static const char *end_of_string(const char *at)
     }
 }
 
-/* Of a value within a container, which something always follows. */
+/* The value must be within a container, so that something always follows it. */
 static const char *end_of_value(const char *at)
 {
     int nesting = 0;
     do {
-        nesting += (*at == '[' || *at == '{') - is_closer(*at);
+        if (*at == '[' || *at == '{')
+            nesting++;
+        else if (is_closer(*at))
+            nesting--;
         at = *at == '"' ? end_of_string(at) : at + 1;
     } while (nesting || !(is_separator(*at) || is_closer(*at)));
     return at;

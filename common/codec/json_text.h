@@ -1,4 +1,5 @@
-/* Reads JSON where it lies. A library's tree would take up to 70 times the size of the text. */
+/* Checks JSON and walks it in place, because a library's tree would take up to 70 times the size of
+ * the text. Nothing is allocated: a value points into the caller's text. */
 #pragma once
 
 #include "common/base/error.h"

@@ -1,3 +1,5 @@
+/* Writes a message of any type as JSON, from its descriptor, and the pieces of other shapes. /state
+ * is written through here, so the usual strings and numbers have fast paths. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -44,18 +46,20 @@ static void write_escaped_string(struct buf *out, const char *text)
     buf_putc(out, '"');
 }
 
-/* Nearly all need no escape, and /state has tens of millions. `after` may be NUL. */
+/* Writes a string, and then `after` unless that is NUL. Nearly all strings need no escape, and
+ * /state has tens of millions. */
 static void write_string(struct buf *out, const char *text, char after)
 {
+    size_t after_length = after ? 1 : 0;
     size_t length = 0;
     while (is_plain(text[length]))
         length++;
     if (text[length]) {
         write_escaped_string(out, text);
-        buf_add(out, &after, after != '\0');
+        buf_add(out, &after, after_length);
         return;
     }
-    char *at = buf_extend(out, length + 2 + (after != '\0'));
+    char *at = buf_extend(out, length + 2 + after_length);
     *at++ = '"';
     at = mempcpy(at, text, length);
     *at++ = '"';
@@ -67,7 +71,7 @@ void json_write_string(struct buf *out, const char *text)
     write_string(out, text, '\0');
 }
 
-/* Nearly all of ours are whole thousandths, and printf is slow. */
+/* Nearly all of our numbers are whole thousandths, and printf is slow. */
 static void write_thousandths(struct buf *out, uint64_t count)
 {
     char text[sizeof("18446744073709551.615")];
@@ -85,15 +89,19 @@ static void write_thousandths(struct buf *out, uint64_t count)
 
 static void write_double(struct buf *out, double value)
 {
-    if (!isfinite(value)) {
-        buf_puts(out, isnan(value) ? "\"NaN\"" : value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
+    if (isnan(value)) {
+        buf_puts(out, "\"NaN\"");
+        return;
+    }
+    if (isinf(value)) {
+        buf_puts(out, value > 0 ? "\"Infinity\"" : "\"-Infinity\"");
         return;
     }
     if (!signbit(value) && value < 1e12 && round(value * 1000) / 1000 == value) {
         write_thousandths(out, (uint64_t)llround(value * 1000));
         return;
     }
-    /* The fewest digits that read back as the same number. */
+    /* Find the fewest digits that read back as the same number. */
     char text[32];
     for (int digits = 15; digits <= 17; digits++) {
         snprintf(text, sizeof(text), "%.*g", digits, value);

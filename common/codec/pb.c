@@ -19,7 +19,7 @@ void pb_pack(const void *message, struct buf *out)
 void *pb_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t length,
                 struct arena *arena)
 {
-    ProtobufCAllocator allocator = { allocate, release, arena };
+    ProtobufCAllocator allocator = { .alloc = allocate, .free = release, .allocator_data = arena };
     return protobuf_c_message_unpack(type, &allocator, length, data);
 }
 
@@ -139,7 +139,8 @@ void *pb_add(ProtobufCMessage *message, const ProtobufCFieldDescriptor *field, s
         size_t *count = quantifier;
         void **array = member(message, field->offset);
         *array = arena_grow(arena, *array, *count, pb_value_size(field->type));
-        return pb_value(message, field, (*count)++);
+        (*count)++;
+        return pb_value(message, field, *count - 1);
     }
     if (field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
         *(uint32_t *)quantifier = field->id;

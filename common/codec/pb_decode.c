@@ -1,5 +1,7 @@
-/* The decode guard. protobuf-c recurses without limit, takes any bytes as a string, keeps unknown
- * enum numbers, and does not say what it disliked. So the bytes are walked once beforehand. */
+/* Checks protobuf from outside before protobuf-c unpacks it. protobuf-c recurses without limit,
+ * takes any bytes as a string, keeps unknown enum numbers, and does not say why it failed. So the
+ * bytes are walked once beforehand. */
+#include <assert.h>
 #include <errno.h>
 
 #include "common/base/memory_limit.h"
@@ -54,8 +56,10 @@ static int refuse(const struct checker *checker, const char *problem)
 
 static void enter(struct checker *checker, const ProtobufCFieldDescriptor *field, uint32_t index)
 {
+    assert(checker->depth < PB_MAX_DEPTH);
     checker->path[checker->depth].field = field;
-    checker->path[checker->depth++].index = index;
+    checker->path[checker->depth].index = index;
+    checker->depth++;
 }
 
 static bool read_varint(struct bytes *in, uint64_t *value)
@@ -80,13 +84,16 @@ static bool read_field(struct bytes *in, struct wire_field *field)
         return false;
     if (field->type == WIRE_VARINT)
         return read_varint(in, &field->varint);
-    uint64_t length = field->type == WIRE_FIXED64 ? 8 : 4;
-    bool known = field->type == WIRE_SIZED
-                     ? read_varint(in, &length)
-                     : field->type == WIRE_FIXED64 || field->type == WIRE_FIXED32;
-    if (!known || length > (uint64_t)(in->end - in->at))
+    uint64_t length;
+    if (field->type == WIRE_FIXED64)
+        length = 8;
+    else if (field->type == WIRE_FIXED32)
+        length = 4;
+    else if (field->type != WIRE_SIZED || !read_varint(in, &length))
         return false;
-    field->body = (struct bytes){ in->at, in->at + length };
+    if (length > (uint64_t)(in->end - in->at))
+        return false;
+    field->body = (struct bytes){ .at = in->at, .end = in->at + length };
     in->at += length;
     return true;
 }
@@ -118,8 +125,10 @@ static size_t count_values(const ProtobufCFieldDescriptor *field, const struct w
     if (!field || wire->type != WIRE_SIZED || !has_right_type(field, WIRE_VARINT))
         return 1;
     size_t count = 0;
-    for (const uint8_t *byte = wire->body.at; byte < wire->body.end; byte++)
-        count += !(*byte & 0x80);
+    for (const uint8_t *byte = wire->body.at; byte < wire->body.end; byte++) {
+        if (!(*byte & 0x80))
+            count++;
+    }
     return MAX(count, 1);
 }
 
@@ -199,7 +208,9 @@ static int check_message(struct checker *checker, const ProtobufCMessageDescript
         if (checker->fields > checker->max_fields)
             return error_set(checker->err, "the message has more than %zu fields",
                              checker->max_fields);
-        uint32_t index = field ? seen[field - type->fields]++ : unknown_fields++;
+        uint32_t *occurrences = field ? &seen[field - type->fields] : &unknown_fields;
+        uint32_t index = *occurrences;
+        (*occurrences)++;
         checker->overhead += overhead_of_values(field, count, index == 0);
         if (!field)
             continue;
@@ -244,8 +255,9 @@ static void drop_unknown_enums(ProtobufCMessage *message)
         const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
         if (field->type == PROTOBUF_C_TYPE_ENUM)
             drop_unknown_values(message, field);
-        for (size_t j = 0; field->type == PROTOBUF_C_TYPE_MESSAGE && j < pb_count(message, field);
-             j++)
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        for (size_t j = 0; j < pb_count(message, field); j++)
             drop_unknown_enums(*(ProtobufCMessage **)pb_value(message, field, j));
     }
 }
@@ -264,9 +276,9 @@ static void *decode(struct checker *checker, const ProtobufCMessageDescriptor *t
                     const void *data, size_t length, struct arena *arena)
 {
     const uint8_t *bytes = length ? data : "";
-    if (check_message(checker, type, (struct bytes){ bytes, bytes + length }) < 0)
+    if (check_message(checker, type, (struct bytes){ .at = bytes, .end = bytes + length }) < 0)
         return NULL;
-    /* Only now, since few messages are worth the system calls. */
+    /* The process's limit is read only for a large message, since that takes system calls. */
     if (checker->overhead > PB_MAX_OVERHEAD && checker->max_overhead != SIZE_MAX) {
         size_t room = memory_limit() / 2;
         checker->max_overhead = MIN(checker->max_overhead, room);

@@ -1,5 +1,6 @@
 #include "common/db/db.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -18,12 +19,14 @@ struct db {
     struct event *retry;
     bool is_failing;
 
-    /* Packed records, each after its size. The first `ended_length` bytes are whole batches. */
+    /* This holds packed records, each after its size. The first `ended_length` bytes are whole
+     * batches. */
     struct buf queued;
     size_t ended_length;
     uint64_t ended_batch;
 
-    /* The worker's while `busy`. */
+    /* While `busy`, a commit is under way or awaits its retry, and the rest belongs to the
+     * worker. */
     bool busy;
     struct work_item work;
     sqlite3 *sqlite;
@@ -105,9 +108,10 @@ static void set_error(struct db *db, const char *error)
 static void on_commit_done(struct work_item *work)
 {
     struct db *db = CONTAINER_OF(work, struct db, work);
+    assert(db->busy);
     if (db->result == 0)
         buf_free(&db->writing);
-    if (!db->worker) /* closing */
+    if (!db->worker) /* it is being closed */
         return;
     set_error(db, db->result < 0 ? db->commit_error.text : NULL);
     if (db->result < 0) {
@@ -140,7 +144,7 @@ static void end_batch(void *context, uint64_t batch)
 
 struct journal_sink db_sink(struct db *db)
 {
-    return (struct journal_sink){ db, queue_record, end_batch };
+    return (struct journal_sink){ .context = db, .write = queue_record, .end_batch = end_batch };
 }
 
 static int query_number(sqlite3 *sqlite, const char *sql, int *number, struct error *err)
@@ -189,7 +193,7 @@ static int migrate(struct db *db, size_t version, struct error *err)
 
 static int connect_sqlite(struct db *db, struct error *err)
 {
-    /* SQLite would make it readable by all. It holds users' commands and environments. */
+    /* SQLite would make the file readable by all, and it holds users' commands and environments. */
     int fd = open(db->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_sys(err, errno, "create or open the file");
@@ -231,9 +235,9 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err)
 {
-    return tables_read(db->tables, NULL, db->schema->sets_damage_aside, restore, context, err) < 0
-               ? error_wrap(err, "read %s", db->path)
-               : 0;
+    if (tables_read(db->tables, NULL, db->schema->sets_damage_aside, restore, context, err) < 0)
+        return error_wrap(err, "read %s", db->path);
+    return 0;
 }
 
 int db_load_table(const struct db *db, const char *table, db_record_fn *restore, void *context,
@@ -277,10 +281,13 @@ int db_copy(const char *path, const char *copy, struct error *err)
 {
     sqlite3 *sqlite = NULL;
     char *sql = sqlite3_mprintf("VACUUM INTO %Q", copy);
-    int result = sqlite3_open_v2(path, &sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK
-                     ? sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS)
-                     : tables_sqlite_error(err, sqlite);
-    result = result < 0 ? result : execute(sqlite, sql, err);
+    int result;
+    if (sqlite3_open_v2(path, &sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK) {
+        sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS);
+        result = execute(sqlite, sql, err);
+    } else {
+        result = tables_sqlite_error(err, sqlite);
+    }
     sqlite3_free(sql);
     sqlite3_close(sqlite);
     return result < 0 ? error_wrap(err, "copy %s", path) : 0;

@@ -60,8 +60,8 @@ static bool prepare_table(sqlite3 *sqlite, struct table *table)
 struct tables *tables_prepare(sqlite3 *sqlite, const ProtobufCMessageDescriptor *record,
                               struct error *err)
 {
-    struct tables *tables =
-        NEW(struct tables, sqlite, record, xcalloc(record->n_fields, sizeof(struct table)), 0);
+    struct tables *tables = NEW(struct tables, .sqlite = sqlite, .record = record,
+                                .items = xcalloc(record->n_fields, sizeof(struct table)));
     for (size_t i = 0; i < record->n_fields; i++) {
         if (!(record->fields[i].flags & PROTOBUF_C_FIELD_FLAG_ONEOF))
             continue;
@@ -197,7 +197,8 @@ static int read_row(const struct tables *tables, const struct table *table, db_r
     return restore(context, record, err);
 }
 
-/* If the disk is full it stays where it is, and is skipped again at the next start. */
+/* Moves the current row to damaged_TABLE. If the disk is full the row stays where it is, and is
+ * skipped again at the next start. */
 static void set_aside(sqlite3 *sqlite, const struct table *table, const char *reason)
 {
     const char *name = table->member->name;
@@ -213,25 +214,33 @@ static void set_aside(sqlite3 *sqlite, const struct table *table, const char *re
     sqlite3_exec(sqlite, sql, NULL, NULL, NULL);
 }
 
+static int read_table(struct tables *tables, const struct table *table, bool sets_damage_aside,
+                      db_record_fn *restore, void *context, struct error *err)
+{
+    int step = sqlite3_step(table->select);
+    for (; step == SQLITE_ROW; step = sqlite3_step(table->select)) {
+        if (read_row(tables, table, restore, context, err) == 0)
+            continue;
+        if (!sets_damage_aside)
+            return error_wrap(err, "table %s, row '%s'", table->member->name,
+                              sqlite3_column_text(table->select, 0));
+        set_aside(tables->sqlite, table, err->text);
+    }
+    if (step != SQLITE_DONE)
+        return tables_sqlite_error(err, tables->sqlite);
+    sqlite3_reset(table->select);
+    return 0;
+}
+
 int tables_read(struct tables *tables, const char *only, bool sets_damage_aside,
                 db_record_fn *restore, void *context, struct error *err)
 {
     for (size_t i = 0; i < tables->count; i++) {
         const struct table *table = &tables->items[i];
-        int step;
         if (only && !text_equal(only, table->member->name))
             continue;
-        while ((step = sqlite3_step(table->select)) == SQLITE_ROW) {
-            if (read_row(tables, table, restore, context, err) == 0)
-                continue;
-            if (!sets_damage_aside)
-                return error_wrap(err, "table %s, row '%s'", table->member->name,
-                                  sqlite3_column_text(table->select, 0));
-            set_aside(tables->sqlite, table, err->text);
-        }
-        if (step != SQLITE_DONE)
-            return tables_sqlite_error(err, tables->sqlite);
-        sqlite3_reset(table->select);
+        if (read_table(tables, table, sets_damage_aside, restore, context, err) < 0)
+            return -1;
     }
     return 0;
 }

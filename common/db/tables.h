@@ -1,5 +1,6 @@
-/* Records as rows. The statements are built from the descriptors, so there is no code per table:
- * a field is the column of the same name, an enum is stored by name and a message as a blob. */
+/* Turns records into rows and back, for db.c. The statements are built from the descriptors, so
+ * there is no code per table: a field is the column of the same name, an enum is stored by name and
+ * a message as a blob. The tables own their statements, and borrow the connection. */
 #pragma once
 
 #include <sqlite3.h>
@@ -16,5 +17,6 @@ int tables_read(struct tables *tables, const char *only, bool sets_damage_aside,
                 db_record_fn *restore, void *context, struct error *err);
 void tables_destroy(struct tables *tables); /* accepts NULL */
 
-/* The connection's last failure, with the system's reason where there is one. */
+/* Sets the error to the connection's last failure, with the system's reason where there is one.
+ * Returns -1. */
 int tables_sqlite_error(struct error *err, sqlite3 *sqlite);

@@ -1,5 +1,6 @@
-/* The layout of Mesos's packages: a file for each flag, `?NAME` for a flag without a value, a
- * directory of entries for a list, and the ZooKeeper URL in mesos/zk beside it all. */
+/* Reads --config_dir, which has the layout of Mesos's packages: a file for each flag, `?NAME` for a
+ * flag without a value, a directory of entries for a list, and the ZooKeeper URL in mesos/zk beside
+ * it all. */
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -16,7 +17,7 @@ static bool is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Not what editors and package managers leave behind. */
+/* Leaves out what editors and package managers leave behind. */
 static int is_setting(const struct dirent *entry)
 {
     static const char *const leftovers[] = { ".*",     "*~",       "#*#",       "*.bak",
@@ -53,7 +54,7 @@ static const char *last_part(const char *path)
 static int read_entries(struct flag_set *set, const char *name, const char *directory,
                         struct error *err)
 {
-    struct flag_origin origin = { FROM_DIRECTORY, .file = directory };
+    struct flag_origin origin = { .source = FROM_DIRECTORY, .file = directory };
     const struct flag_slot *slot = flags_find(set, name);
     AUTO_BUF struct buf lines = { 0 };
     if (!slot || !slot->flag || !slot->flag->has_entries)
@@ -77,7 +78,7 @@ static int read_entries(struct flag_set *set, const char *name, const char *dire
 
 static int read_content(struct flag_set *set, const char *name, const char *path, struct error *err)
 {
-    struct flag_origin origin = { FROM_DIRECTORY };
+    struct flag_origin origin = { .source = FROM_DIRECTORY };
     const char *value = flag_read_value(path, &origin, &set->arena, err);
     return value ? flags_set_value(set, name, value, origin, err) : -1;
 }
@@ -85,11 +86,15 @@ static int read_content(struct flag_set *set, const char *name, const char *path
 static int read_setting(struct flag_set *set, const char *path, struct error *err)
 {
     bool has_no_value = *last_part(path) == '?';
-    const char *written = last_part(path) + has_no_value;
+    const char *written = has_no_value ? last_part(path) + 1 : last_part(path);
     const char *name = flags_normal_name(set, written, strlen(written));
-    if (has_no_value)
-        return flags_set_value(set, name, NULL, (struct flag_origin){ FROM_DIRECTORY, path }, err);
-    return (is_directory(path) ? read_entries : read_content)(set, name, path, err);
+    if (has_no_value) {
+        struct flag_origin origin = { .source = FROM_DIRECTORY, .place = path };
+        return flags_set_value(set, name, NULL, origin, err);
+    }
+    if (is_directory(path))
+        return read_entries(set, name, path, err);
+    return read_content(set, name, path, err);
 }
 
 static int read_zookeeper_url(struct flag_set *set, struct error *err)
@@ -102,7 +107,7 @@ static int read_zookeeper_url(struct flag_set *set, struct error *err)
     return read_content(set, slot->name, path, err);
 }
 
-/* They are not read unasked: they may belong to a Mesos that still runs here. */
+/* Those directories are not read unasked, since they may belong to a Mesos that still runs here. */
 static void mention_usual_directories(struct flag_set *set)
 {
     for (size_t i = 0; i < COUNT_OF(set->packaged.directories); i++) {

@@ -1,5 +1,5 @@
-/* The configuration file: lines of "name = value". A line is never quoted in an error, since it may
- * hold a secret. */
+/* Reads the configuration file, which has lines of "name = value". A line is never quoted in an
+ * error, since it may hold a secret. */
 #include <ctype.h>
 #include <errno.h>
 
@@ -11,9 +11,9 @@ static int check_quotes(const char *value, struct error *err)
 {
     if (text_starts_with(value, "\u201c") || text_starts_with(value, "\u2018"))
         return error_set(err, "the value is in typographic quotes; use \" or '");
-    return (*value == '"' || *value == '\'') && !strchr(value + 1, *value)
-               ? error_set(err, "the quote is not closed on this line")
-               : 0;
+    if ((*value == '"' || *value == '\'') && !strchr(value + 1, *value))
+        return error_set(err, "the quote is not closed on this line");
+    return 0;
 }
 
 /* Strips quotes, or else a comment: a '#' that follows a space. */
@@ -63,7 +63,8 @@ int flags_read_file(struct flag_set *set, struct error *err)
         return !set->config && err->sys == ENOENT ? 0 : -1;
     char *rest = text_clean(text, CLEAN_EVERYWHERE);
     for (unsigned number = 1; rest; number++) {
-        struct flag_origin origin = { FROM_FILE, arena_printf(&set->arena, "%s:%u", path, number) };
+        struct flag_origin origin = { .source = FROM_FILE,
+                                      .place = arena_printf(&set->arena, "%s:%u", path, number) };
         if (read_line(set, strsep(&rest, "\n"), origin, err) < 0)
             return -1;
     }

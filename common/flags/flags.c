@@ -19,7 +19,7 @@ static void add_slots(struct flag_set *set, const struct flag_group *group)
 {
     for (const struct flag *flag = group->flags; flag && flag->name; flag++)
         ARENA_APPEND(&set->arena, set->slots, set->slot_count,
-                     ((struct flag_slot){ flag->name, flag, group }));
+                     ((struct flag_slot){ .name = flag->name, .flag = flag, .group = group }));
 }
 
 const char *flags_normal_name(struct flag_set *set, const char *name, size_t length)
@@ -72,11 +72,15 @@ static int assign(struct flag_set *set, const struct flag_slot *slot, const char
                   struct flag_origin *origin, struct error *err)
 {
     const struct flag *flag = slot->flag;
-    const char *path = text_starts_with(value, FILE_PREFIX) ? value + strlen(FILE_PREFIX)
-                       : flag->is_json && *value == '/'     ? value
-                                                            : NULL;
-    if (path && flag->type != FLAG_LIST)
-        value = flag->type == FLAG_PATH ? path : flag_read_value(path, origin, &set->arena, err);
+    const char *path = NULL;
+    if (text_starts_with(value, FILE_PREFIX))
+        path = value + strlen(FILE_PREFIX);
+    else if (flag->is_json && *value == '/')
+        path = value;
+    if (path && flag->type == FLAG_PATH)
+        value = path;
+    else if (path && flag->type != FLAG_LIST)
+        value = flag_read_value(path, origin, &set->arena, err);
     if (!value || flag_assign(flag, slot->group->target, value, &set->arena, err) < 0)
         return error_wrap(err, "--%s", flag->name);
     if (path && !*value)
@@ -111,10 +115,10 @@ static int set_value(struct flag_set *set, const char *name, const char *value,
         return -1;
     if (slot->origin.source && slot->origin.source != origin->source)
         return 0;
-    value = value ? value : negated ? "false" : "true";
-    AUTO_FREE char *spelling = xasprintf("--%s", slot->name);
+    if (!value)
+        value = negated ? "false" : "true";
     int result = slot->flag ? assign(set, slot, value, origin, err)
-                            : flags_report_unsupported(set, slot->foreign, spelling, value, err);
+                            : flags_report_unsupported(set, slot, value, err);
     slot->origin = *origin;
     return result;
 }
@@ -131,10 +135,14 @@ int flags_set_value(struct flag_set *set, const char *name, const char *value,
 static int read_option(struct flag_set *set, const char *word, const char *next, struct error *err)
 {
     bool is_long = word[1] == '-';
-    const char *start = word + 1 + is_long;
+    const char *start = word + (is_long ? strlen("--") : strlen("-"));
     size_t length = is_long ? strcspn(start, "=") : 1;
     const char *name = flags_normal_name(set, start, length);
-    const char *value = start[length] ? start + length + (start[length] == '=') : NULL;
+    const char *value = NULL;
+    if (start[length] == '=')
+        value = start + length + 1;
+    else if (start[length])
+        value = start + length;
     const struct flag_slot *slot = flags_find(set, name);
     if (!is_long && !slot)
         return error_set(err,
@@ -145,9 +153,10 @@ static int read_option(struct flag_set *set, const char *word, const char *next,
         !value && slot && (slot->flag ? slot->flag->type != FLAG_BOOL : next && *next != '-');
     if (takes_next && (!next || text_starts_with(next, "--")))
         return error_set(err, "%s needs a value", word);
-    struct flag_origin origin = { FROM_COMMAND_LINE };
-    return flags_set_value(set, name, takes_next ? next : value, origin, err) < 0 ? -1
-                                                                                  : 1 + takes_next;
+    struct flag_origin origin = { .source = FROM_COMMAND_LINE };
+    if (flags_set_value(set, name, takes_next ? next : value, origin, err) < 0)
+        return -1;
+    return takes_next ? 2 : 1;
 }
 
 static enum flags_result read_command_line(struct flag_set *set, size_t argc,
@@ -175,7 +184,7 @@ static enum flags_result read_command_line(struct flag_set *set, size_t argc,
     return FLAGS_PARSED;
 }
 
-/* ---- The environment, and the whole */
+/* ---- The environment, the defaults, and the order of the sources */
 
 static int read_variable(struct flag_set *set, const struct flag_slot *slot, struct error *err)
 {
@@ -195,8 +204,8 @@ static int read_variable(struct flag_set *set, const struct flag_slot *slot, str
         if (!text_is_set(value))
             continue;
         const char *place = arena_printf(&set->arena, "the environment variable %s", variable);
-        return flags_set_value(set, slot->name, value,
-                               (struct flag_origin){ FROM_ENVIRONMENT, place }, err);
+        struct flag_origin origin = { .source = FROM_ENVIRONMENT, .place = place };
+        return flags_set_value(set, slot->name, value, origin, err);
     }
     return 0;
 }
@@ -205,7 +214,8 @@ static int read_environment(struct flag_set *set, struct error *err)
 {
     for (size_t i = 0; i < set->slot_count; i++) {
         const struct flag_slot *slot = &set->slots[i];
-        if ((slot->foreign || !slot->group->command_line_only) && read_variable(set, slot, err) < 0)
+        if ((slot->unsupported || !slot->group->command_line_only) &&
+            read_variable(set, slot, err) < 0)
             return -1;
     }
     return flags_report_unsupported_variables(set, err);
@@ -215,9 +225,10 @@ static int apply_fallbacks(struct flag_set *set, struct error *err)
 {
     for (size_t i = 0; i < set->slot_count; i++) {
         const struct flag *flag = set->slots[i].flag;
-        if (!set->slots[i].origin.source && flag && flag->fallback &&
-            flags_set_value(set, flag->name, flag->fallback, (struct flag_origin){ FROM_DEFAULTS },
-                            err) < 0)
+        if (set->slots[i].origin.source || !flag || !flag->fallback)
+            continue;
+        struct flag_origin origin = { .source = FROM_DEFAULTS };
+        if (flags_set_value(set, flag->name, flag->fallback, origin, err) < 0)
             return -1;
     }
     return 0;
@@ -231,8 +242,9 @@ enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *con
     for (size_t i = 0; i < COUNT_OF(set->groups); i++)
         add_slots(set, &set->groups[i]);
     if (set->config_file)
-        add_slots(set, arena_copy(&set->arena, &(struct flag_group){ own_flags, set },
-                                  sizeof(struct flag_group)));
+        add_slots(set,
+                  arena_copy(&set->arena, &(struct flag_group){ .flags = own_flags, .target = set },
+                             sizeof(struct flag_group)));
     for (size_t i = 0; i < COUNT_OF(set->foreign); i++)
         flags_add_unsupported_slots(set, set->foreign[i]);
 

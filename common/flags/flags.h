@@ -1,6 +1,9 @@
-/* One table per program drives the command line, the environment, the configuration file and
- * --help. The command line wins, then MEZZO_NAME, then MESOS_NAME, then the file, then the
- * directory of one file for each flag. */
+/* Parses a program's settings. One table per program drives the command line, the environment, the
+ * configuration file and --help. The command line wins, then MEZZO_NAME, then MESOS_NAME, then the
+ * file, then the directory of one file for each flag.
+ *
+ * The flag_set owns every string that it stores in a target, until flags_free. An error names the
+ * flag, and the file and line or the variable that gave its value. */
 #pragma once
 
 #include <stdio.h>
@@ -56,7 +59,8 @@ enum flag_promise {
     PROMISE_BROKEN,       /* stops start-up */
 };
 
-/* Mesos flags that Mezzo does not act on. The table ends with a zeroed row. */
+/* A row of Mesos flags that Mezzo recognises but does not act on. The table ends with a zeroed
+ * row. */
 struct foreign_flag {
     const char *names; /* separated by spaces */
     const char *reason;
@@ -80,12 +84,14 @@ struct flag_set {
     struct packaged_layout packaged; /* needed with `config_file` */
     bool stop_at_operand;            /* whatever follows the first operand is an operand too */
 
+    /* flags_parse fills these in. */
     struct flag_list operands;
-    struct flag_list warnings;  /* for the caller to log, once it knows where */
-    const char *bars_strangers; /* a flag or variable that makes PROMISE_NO_STRANGERS, or NULL */
-    struct arena arena;         /* holds every string that was parsed */
+    struct flag_list warnings; /* for the caller to log, once it knows where */
+    /* This is a flag or variable that was given and makes PROMISE_AUTHENTICATION; or NULL. */
+    const char *bars_strangers;
+    struct arena arena; /* holds every string that was parsed */
 
-    /* Private. */
+    /* The rest is private to common/flags. */
     const char *config;
     const char *config_dir;
     struct flag_slot *slots;
@@ -97,7 +103,7 @@ enum flags_result { FLAGS_FAILED = -1, FLAGS_PARSED, FLAGS_WANT_HELP, FLAGS_WANT
 /* `argv` does not include the program's name. */
 enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *const *argv,
                               struct error *err);
-/* The same, but answers --help and --version and reports mistakes, and then exits. */
+/* Works as flags_parse, but answers --help and --version and reports mistakes, and then exits. */
 void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *argv);
 /* If the error begins with "--NAME", adds the variable, or the file and line, that gave that flag
  * its value. Returns -1. */
@@ -107,6 +113,7 @@ void flags_warn(struct flag_set *set, const char *format, ...) PRINTF_LIKE(2, 3)
 void flags_print_help(const struct flag_set *set, FILE *out);
 /* Gives each member its default, for a table that no command line is parsed with. */
 void flags_set_defaults(const struct flag *flags, void *target, struct arena *arena);
-/* As it could be given again, in `arena`. NULL if it is not set, or is a secret. */
+/* Returns the value as it could be given again, in `arena`; or NULL if it is not set, is a list or
+ * is a secret. */
 const char *flag_format(const struct flag *flag, const void *target, struct arena *arena);
 void flags_free(struct flag_set *set);

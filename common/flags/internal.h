@@ -1,4 +1,4 @@
-/* Shared by the files that implement flags.h. */
+/* Declares what the files that implement flags.h share. All of it lives in the flag_set's arena. */
 #pragma once
 
 #include "common/flags/flags.h"
@@ -24,40 +24,44 @@ struct flag_origin {
     struct flag_list entries; /* if `file` is a directory, the file behind each line */
 };
 
-/* Has either `flag` and `group`, or `foreign`. */
+/* A slot is one flag that the program recognises. It has either `flag` and `group`, or
+ * `unsupported`. */
 struct flag_slot {
     const char *name;
     const struct flag *flag;
     const struct flag_group *group;
-    const struct foreign_flag *foreign;
+    const struct foreign_flag *unsupported;
     struct flag_origin origin;
 };
 
-/* flags.c. Names are normal: in lower case, and with '_' for '-'. */
+/* ---- flags.c. Every name is normal: in lower case, and with '_' for '-'. */
 const char *flags_normal_name(struct flag_set *set, const char *name, size_t length);
 struct flag_slot *flags_find(const struct flag_set *set, const char *name);
 /* Does nothing if a stronger source has set the flag. A NULL value is for --NAME or --no-NAME. */
 int flags_set_value(struct flag_set *set, const char *name, const char *value,
                     struct flag_origin origin, struct error *err);
 
-/* flag_values.c */
+/* ---- values.c */
 int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
                 struct error *err);
 int flag_parse_bool(const char *text, bool *value, struct error *err);
 
-/* flag_origins.c */
-/* The file's content without the space around it. `origin` then says so. NULL on failure. */
+/* ---- origins.c */
+/* Returns the file's content without the space around it, and records the file in `origin`. Returns
+ * NULL on failure. */
 const char *flag_read_value(const char *path, struct flag_origin *origin, struct arena *arena,
                             struct error *err);
-int flag_origin_locate(const struct flag_origin *origin, struct error *err); /* returns -1 */
+/* Puts the origin's file and line, and its place, before the error's text. Returns -1. */
+int flag_origin_locate(const struct flag_origin *origin, struct error *err);
 
-/* flag_file.c and flag_directory.c */
+/* ---- config_file.c and config_dir.c */
 int flags_read_file(struct flag_set *set, struct error *err);
 int flags_read_directory(struct flag_set *set, struct error *err);
 
-/* flag_foreign.c */
+/* ---- unsupported.c */
 void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag *table);
-/* `spelling` is "--NAME", or the name of a variable. */
-int flags_report_unsupported(struct flag_set *set, const struct foreign_flag *foreign,
-                             const char *spelling, const char *value, struct error *err);
+/* Warns of a Mesos flag that was given, or refuses it if it makes a promise that would be broken.
+ */
+int flags_report_unsupported(struct flag_set *set, const struct flag_slot *slot, const char *value,
+                             struct error *err);
 int flags_report_unsupported_variables(struct flag_set *set, struct error *err);

@@ -1,4 +1,5 @@
-/* Remembers where each value came from, so that a mistake found later still gets file and line. */
+/* Remembers where each value came from, so that a mistake that is found later still gets its file
+ * and line. */
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/flags/internal.h"

@@ -1,5 +1,5 @@
-/* Flags and variables of Mesos that Mezzo does not act on. Their values are never shown, since a
- * URL or a JSON object may hold a password. */
+/* Reports the flags and variables of Mesos that Mezzo does not act on. Their values are never
+ * shown, since a URL or a JSON object may hold a password. */
 #include <unistd.h>
 
 #include "common/base/text.h"
@@ -9,7 +9,7 @@ void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag
 {
     for (const struct foreign_flag *row = table; row && row->names; row++) {
         for (char *rest = arena_strdup(&set->arena, row->names); rest;) {
-            struct flag_slot slot = { .name = strsep(&rest, " "), .foreign = row };
+            struct flag_slot slot = { .name = strsep(&rest, " "), .unsupported = row };
             ARENA_APPEND(&set->arena, set->slots, set->slot_count, slot);
         }
     }
@@ -23,18 +23,25 @@ static bool is_on(const char *value)
     return on;
 }
 
-int flags_report_unsupported(struct flag_set *set, const struct foreign_flag *foreign,
-                             const char *spelling, const char *value, struct error *err)
+/* `kind` is "flag" or "variable", and `spelling` is "--NAME" or the variable's name. */
+static int report(struct flag_set *set, const struct foreign_flag *row, const char *kind,
+                  const char *spelling, const char *value, struct error *err)
 {
-    const char *kind = *spelling == '-' ? "flag" : "variable";
-    if (foreign->promise == PROMISE_BROKEN && is_on(value))
+    if (row->promise == PROMISE_BROKEN && is_on(value))
         return error_set(err, "%s is a Mesos %s whose promise Mezzo would not keep: %s; %s",
-                         spelling, kind, foreign->reason, foreign->remedy);
-    if (foreign->promise == PROMISE_NO_STRANGERS && is_on(value))
+                         spelling, kind, row->reason, row->remedy);
+    if (row->promise == PROMISE_NO_STRANGERS && is_on(value))
         set->bars_strangers = arena_strdup(&set->arena, spelling);
-    flags_warn(set, "Mesos %s ignored %s=%s reason=%s remedy=%s", kind, kind, spelling,
-               foreign->reason, foreign->remedy);
+    flags_warn(set, "Mesos %s ignored %s=%s reason=%s remedy=%s", kind, kind, spelling, row->reason,
+               row->remedy);
     return 0;
+}
+
+int flags_report_unsupported(struct flag_set *set, const struct flag_slot *slot, const char *value,
+                             struct error *err)
+{
+    AUTO_FREE char *spelling = xasprintf("--%s", slot->name);
+    return report(set, slot->unsupported, "flag", spelling, value, err);
 }
 
 static bool covers(const struct foreign_flag *row, const char *name)
@@ -51,8 +58,7 @@ int flags_report_unsupported_variables(struct flag_set *set, struct error *err)
         const struct foreign_flag *row = set->foreign_variables;
         while (row->names && !covers(row, name))
             row++;
-        if (row->names && value && *value &&
-            flags_report_unsupported(set, row, name, value, err) < 0)
+        if (row->names && value && *value && report(set, row, "variable", name, value, err) < 0)
             return -1;
     }
     return 0;

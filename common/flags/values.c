@@ -1,4 +1,4 @@
-/* What each type of flag accepts, and how --help presents it. */
+/* Parses and formats the value of each type of flag, and prints --help. */
 #include <inttypes.h>
 #include <strings.h>
 
@@ -9,10 +9,16 @@
 
 int flag_parse_bool(const char *text, bool *value, struct error *err)
 {
-    static const char *const words[] = { "false", "true", "0", "1", "no", "yes", "off", "on" };
+    static const struct {
+        const char *word;
+        bool value;
+    } words[] = {
+        { "false", false }, { "0", false }, { "no", false }, { "off", false },
+        { "true", true },   { "1", true },  { "yes", true }, { "on", true },
+    };
     for (size_t i = 0; i < COUNT_OF(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *value = i % 2;
+        if (strcasecmp(text, words[i].word) == 0) {
+            *value = words[i].value;
             return 0;
         }
     }
@@ -33,6 +39,19 @@ static int parse_int64(const struct flag *flag, const char *text, int64_t *value
     }
 }
 
+static struct short_text format_minimum(const struct flag *flag)
+{
+    switch (flag->type) {
+    case FLAG_DURATION:
+        return format_duration(flag->minimum);
+    case FLAG_SIZE:
+    case FLAG_MEGABYTES:
+        return format_size(flag->minimum);
+    default:
+        return format_milli(flag->minimum * 1000);
+    }
+}
+
 static int assign_int64(const struct flag *flag, const char *text, int64_t *value,
                         struct error *err)
 {
@@ -42,19 +61,16 @@ static int assign_int64(const struct flag *flag, const char *text, int64_t *valu
         return error_set(err, "%s is not a port: the highest is %d", text, UINT16_MAX);
     if (*value >= flag->minimum)
         return 0;
-    bool is_size = flag->type == FLAG_SIZE || flag->type == FLAG_MEGABYTES;
-    struct short_text least = flag->type == FLAG_DURATION ? format_duration(flag->minimum)
-                              : is_size                   ? format_size(flag->minimum)
-                                                          : format_milli(flag->minimum * 1000);
-    return error_set(err, "%s is too small: the least is %s", text, least.text);
+    return error_set(err, "%s is too small: the least is %s", text, format_minimum(flag).text);
 }
 
-/* Otherwise the failure to open it would show the credentials or the key that it holds. */
+/* Refuses content that was given in place of a path. The failure to open it would show the
+ * credentials or the key that it holds. */
 static int check_path(const char *value, struct error *err)
 {
-    return *value == '{' || strchr(value, '\n') || text_starts_with(value, "-----")
-               ? error_set(err, "expected the path of a file, not its content")
-               : 0;
+    if (*value == '{' || strchr(value, '\n') || text_starts_with(value, "-----"))
+        return error_set(err, "expected the path of a file, not its content");
+    return 0;
 }
 
 int flag_assign(const struct flag *flag, void *target, const char *value, struct arena *arena,
@@ -62,7 +78,8 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
 {
     void *member = (char *)target + flag->offset;
     struct flag_list *list = member;
-    if ((flag->type == FLAG_PATH ? check_path : error_unless_utf8)(value, err) < 0)
+    int checked = flag->type == FLAG_PATH ? check_path(value, err) : error_unless_utf8(value, err);
+    if (checked < 0)
         return -1;
     value = arena_strdup(arena, value);
     switch (flag->type) {

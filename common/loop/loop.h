@@ -1,18 +1,19 @@
-/* Small helpers for libevent, and the signals and limits of a daemon. */
+/* Small helpers for libevent, and the signals and limits of a daemon. A loop takes no locks, so
+ * only its own thread may touch it or its events. */
 #pragma once
 
 #include <event2/event.h>
 
 #include "common/base/system.h"
 
-/* The parameters of a libevent callback that needs only its context. */
+/* Declares the parameters of a libevent callback that needs only its context. */
 #define CALLBACK_OF(context) evutil_socket_t fd UNUSED, short what UNUSED, void *context
 
 struct event_base *loop_create(void);
 void event_after(struct event *event, int64_t delay_ms);
-/* At a time on the monotonic clock. NEVER cancels. */
+/* Schedules the event for a time on the monotonic clock. NEVER cancels it. */
 void event_at(struct event *event, int64_t monotonic_ms);
-/* Runs once the callbacks that are already due in this turn of the loop have run. */
+/* Runs the event once the callbacks that are already due in this turn of the loop have run. */
 void event_soon(struct event *event);
 void event_destroy(struct event *event); /* accepts NULL */
 

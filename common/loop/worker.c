@@ -8,11 +8,11 @@
 
 struct worker {
     struct event_base *base;
-    struct event *on_finished; /* set once the thread runs */
-    struct event *without_thread;
+    struct event *on_finished;    /* set once the thread runs */
+    struct event *without_thread; /* runs the items on the loop if the thread cannot start */
     pthread_t thread;
 
-    pthread_mutex_t lock;
+    pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t has_work;
     struct list waiting;
     struct list finished;

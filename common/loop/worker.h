@@ -1,4 +1,5 @@
-/* A thread for work that blocks: disks, DNS and user look-ups. Jobs run one at a time, in order. */
+/* A worker is a thread for work that blocks: disks, DNS and user look-ups. Its items run one at a
+ * time, in order, and each that is submitted is completed on the loop. */
 #pragma once
 
 #include "common/base/list.h"
@@ -6,7 +7,7 @@
 struct event_base;
 struct worker;
 
-/* Part of the caller's own struct, which must live until `done`. */
+/* An item is part of the caller's own struct, which must live until `done`. */
 struct work_item {
     void (*run)(struct work_item *item);  /* on the worker's thread */
     void (*done)(struct work_item *item); /* afterwards, on the loop */
@@ -15,5 +16,5 @@ struct work_item {
 
 struct worker *worker_create(struct event_base *base);
 void worker_submit(struct worker *worker, struct work_item *item);
-/* Runs and completes every job that is left. Accepts NULL. */
+/* Runs and completes every item that is left. Accepts NULL. */
 void worker_destroy(struct worker *worker);

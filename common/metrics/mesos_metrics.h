@@ -1,4 +1,5 @@
-/* Mesos's metrics: a flat list of names and numbers. */
+/* Gathers metrics in Mesos's format, which is a flat list of names and numbers. The list lives in
+ * the arena that the caller provides. */
 #pragma once
 
 #include "common/resources/resources.h"
@@ -10,7 +11,7 @@ struct metrics {
 };
 
 void metric(struct metrics *metrics, double value, const char *name_format, ...) PRINTF_LIKE(3, 4);
-/* PREFIX/cpus_total and so on. */
+/* Adds PREFIX/cpus_total, PREFIX/cpus_used, PREFIX/cpus_percent and so on. */
 void metrics_add_resources(struct metrics *metrics, const char *prefix,
                            const struct resources *total, const struct resources *used);
 void metrics_add_system(struct metrics *metrics); /* of this machine */

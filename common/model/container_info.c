@@ -131,7 +131,8 @@ static bool is_image_name(const char *name)
                                   "(:[A-Za-z0-9_][A-Za-z0-9._-]*)?(@[a-z0-9]+:[0-9a-f]+)?$";
     static _Thread_local regex_t compiled;
     static _Thread_local bool is_compiled;
-    is_compiled = is_compiled || regcomp(&compiled, grammar, REG_EXTENDED | REG_NOSUB) == 0;
+    if (!is_compiled)
+        is_compiled = regcomp(&compiled, grammar, REG_EXTENDED | REG_NOSUB) == 0;
     return is_compiled && regexec(&compiled, name, 0, NULL, 0) == 0;
 }
 

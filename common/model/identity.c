@@ -1,12 +1,17 @@
 #include "common/model/identity.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 const char *identity_kind_name(enum identity_kind kind)
 {
-    static const char *const names[IDENTITY_KINDS] = { "stranger", "anonymous", "system account",
-                                                       "user",     "operator",  "agent",
-                                                       "master" };
+    static const char *const names[IDENTITY_KINDS] = {
+        [IDENTITY_STRANGER] = "stranger",     [IDENTITY_ANONYMOUS] = "anonymous",
+        [IDENTITY_READER] = "system account", [IDENTITY_USER] = "user",
+        [IDENTITY_OPERATOR] = "operator",     [IDENTITY_AGENT] = "agent",
+        [IDENTITY_MASTER] = "master",
+    };
+    assert(kind < IDENTITY_KINDS);
     return names[kind];
 }
 

@@ -16,12 +16,13 @@ void journal_end_batch(struct journal *journal)
     if (!journal->open)
         return;
     journal->open = false;
-    journal->sink.end_batch(journal->sink.context, ++journal->ended);
+    journal->ended++;
+    journal->sink.end_batch(journal->sink.context, journal->ended);
 }
 
 uint64_t journal_ticket(const struct journal *journal)
 {
-    return journal->ended + journal->open;
+    return journal->open ? journal->ended + 1 : journal->ended;
 }
 
 bool journal_is_committed(const struct journal *journal, uint64_t ticket)

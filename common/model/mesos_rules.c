@@ -63,7 +63,8 @@ struct role_names framework_roles(const FrameworkInfo *framework)
     if (HAS_CAPABILITY(framework, MULTI_ROLE) &&
         (framework->n_roles || !framework_sets_role(framework)))
         return (struct role_names){ framework->roles, framework->n_roles };
-    return (struct role_names){ framework->role ? &framework->role : &any_role, 1 };
+    return (struct role_names){ .items = framework->role ? &framework->role : &any_role,
+                                .count = 1 };
 }
 
 bool roles_include(struct role_names roles, const char *role)
@@ -215,7 +216,9 @@ bool task_shares_limits(const TaskInfo *task)
 
 HealthCheckType health_check_type(const HealthCheck *check)
 {
-    if (check->has_type || !check->command == !check->http)
+    bool has_command = check->command != NULL;
+    bool has_http = check->http != NULL;
+    if (check->has_type || has_command == has_http)
         return check->type;
     return check->command ? HEALTH_CHECK_TYPE_COMMAND : HEALTH_CHECK_TYPE_HTTP;
 }

@@ -1,14 +1,16 @@
-/* The rules of Mesos's vocabulary that master, agent and clients share. */
+/* The rules about Mesos's messages that master, agent and clients share: task states, roles, valid
+ * names and limits on size. They keep no state, and a returned list points into its message. */
 #pragma once
 
 #include "common/codec/pb.h"
 
 enum { MAX_NAME_LENGTH = 255 };
-/* The largest status or message from an executor. Any master takes a frame that holds one. */
+/* This is the largest status or message from an executor. Any master takes a frame that holds
+ * one. */
 enum { MAX_EXECUTOR_PAYLOAD = 16 << 20 };
-/* The most that one exchange on a task's channel carries: of each output, and of input. */
+/* One exchange on a task's channel carries at most this much of each output, and of input. */
 enum { MAX_OUTPUT_PIECE = 256 << 10, MAX_INPUT_PIECE = 128 << 10 };
-/* Of an agent's description, and of its reservations. Each must fit into a node of ZooKeeper. */
+/* This limits an agent's description, and its reservations. Each must fit into a znode. */
 enum { MAX_STORED_DESCRIPTION = 256 << 10 };
 
 #define CALL(kind, ...) MSG(SchedulerCall, SET(type, SCHEDULER_CALL_TYPE_##kind), __VA_ARGS__)
@@ -18,7 +20,8 @@ enum { MAX_STORED_DESCRIPTION = 256 << 10 };
 
 bool task_state_is_terminal(TaskState state);
 const char *task_state_name(TaskState state);
-/* The state that `framework` is told: without PARTITION_AWARE, five of them become TASK_LOST. */
+/* Returns the state that `framework` is told: without PARTITION_AWARE, five states become
+ * TASK_LOST. */
 TaskState task_state_for(const FrameworkInfo *framework, TaskState state);
 
 #define HAS_CAPABILITY(framework, name) \
@@ -30,17 +33,19 @@ struct role_names {
     size_t count;
 };
 
-/* The `roles` of a message that may be NULL. */
+/* Gives the `roles` of a message that may be NULL. */
 #define ROLES_OF(message)                                                    \
     ((message) ? (struct role_names){ (message)->roles, (message)->n_roles } \
                : (struct role_names){ 0 })
 
 bool framework_sets_role(const FrameworkInfo *framework);
-/* From `roles` with MULTI_ROLE, unless it sets only `role`. */
+/* Returns `roles` if the framework has MULTI_ROLE, unless it sets only `role`. Otherwise it returns
+ * `role`, or "*". */
 struct role_names framework_roles(const FrameworkInfo *framework);
 bool roles_include(struct role_names roles, const char *role);
 
-/* NULL if it has none, or they are so large that the master should not carry them. */
+/* Returns the task's labels, discovery, container, health check and limits, without secrets.
+ * Returns NULL if it has none, or they are so large that the master should not carry them. */
 TaskExtras *task_extras(const TaskInfo *task, struct arena *arena);
 
 struct task_infos {
@@ -48,29 +53,30 @@ struct task_infos {
     size_t count;
 };
 
-/* The tasks of a LAUNCH or a LAUNCH_GROUP; none for any other operation. */
+/* Returns the tasks of a LAUNCH or a LAUNCH_GROUP, and none for any other operation. */
 struct task_infos operation_tasks(const OfferOperation *operation);
 
-/* Each request stands for one task. */
+/* Converts a REQUEST call. Each request stands for one task, and equal neighbours are counted
+ * together. */
 Demand *demand_of_requests(const SchedulerCallRequest *call, struct arena *arena);
 
 bool executor_is_default(const ExecutorInfo *executor); /* accepts NULL */
-/* Whether a task of a group shares its executor's limits. */
+/* Returns whether a task of a group shares its executor's limits. */
 bool task_shares_limits(const TaskInfo *task);
 /* Mesos lets `type` be left out where there is just a command or just HTTP. */
 HealthCheckType health_check_type(const HealthCheck *check);
 
-/* In each check, `what` names the thing for the message: "task id". */
+/* `what` names the id for the message, such as "task id". */
 int check_id(const char *what, const char *id, struct error *err);
 int check_role(const char *role, struct error *err);
 int check_hostname(const char *hostname, struct error *err);
 int check_user_name(const char *user, struct error *err);
 int check_uuid(ProtobufCBinaryData uuid, struct error *err);
-/* Whether `role` is `ancestor` or lies beneath it. */
+/* Returns whether `role` is `ancestor` or lies beneath it. */
 bool role_is_within(const char *role, const char *ancestor);
 
-/* The command on one line, cut to a length fit for a list. The caller frees it. */
+/* Returns the command on one line, cut to a length fit for a list. The caller frees it. */
 char *command_summary(const CommandInfo *command);
 int64_t duration_to_ms(const DurationInfo *duration);
-/* Rounds up, so that only 0 gives 0. Capped at some years. */
+/* Rounds up, so that only 0 gives 0. The result is capped at some years. */
 int64_t seconds_to_ms(double seconds);

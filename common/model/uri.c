@@ -8,8 +8,10 @@ static const char SEPARATOR[] = "://";
 
 const char *uri_destination(const CommandInfoURI *uri)
 {
+    if (uri->output_file)
+        return uri->output_file;
     const char *slash = strrchr(uri->value, '/');
-    return uri->output_file ? uri->output_file : slash ? slash + 1 : uri->value;
+    return slash ? slash + 1 : uri->value;
 }
 
 char *uri_for_display(const char *uri)

@@ -1,3 +1,4 @@
+/* Parses, checks and formats an agent's attributes. Its functions are declared in convert.h. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -11,7 +12,7 @@ static int parse_value(Attribute *attribute, const char *text, struct arena *are
                        struct error *err)
 {
     double number;
-    const char *end = scan_number(text + (*text == '-'), &number);
+    const char *end = scan_number(*text == '-' ? text + 1 : text, &number);
     if (!*text)
         return error_set(err, "the value is empty");
     if (*text == '{')
@@ -50,11 +51,25 @@ int attributes_parse(struct attribute_list *list, const char *text, struct arena
                      struct error *err)
 {
     struct tokenizer tokenizer = tokenizer_start(text, arena);
-    for (char *entry; (entry = tokenizer_next(&tokenizer)) != NULL;) {
+    for (char *entry = tokenizer_next(&tokenizer); entry; entry = tokenizer_next(&tokenizer)) {
         if (add_entry(list, entry, arena, err) < 0)
             return tokenizer_locate(&tokenizer, err);
     }
     return attributes_check(*list, err);
+}
+
+static bool has_valid_value(const Attribute *attribute)
+{
+    switch (attribute->type) {
+    case VALUE_TYPE_SCALAR:
+        return attribute->scalar && isfinite(attribute->scalar->value);
+    case VALUE_TYPE_RANGES:
+        return attribute->ranges != NULL;
+    case VALUE_TYPE_TEXT:
+        return attribute->text != NULL;
+    default:
+        return false;
+    }
 }
 
 int attributes_check(struct attribute_list list, struct error *err)
@@ -63,12 +78,7 @@ int attributes_check(struct attribute_list list, struct error *err)
         return error_set(err, "an agent may have at most %d attributes", MAX_ATTRIBUTES);
     for (size_t i = 0; i < list.count; i++) {
         const Attribute *attribute = list.items[i];
-        bool sound = attribute->type == VALUE_TYPE_SCALAR
-                         ? attribute->scalar && isfinite(attribute->scalar->value)
-                     : attribute->type == VALUE_TYPE_RANGES
-                         ? attribute->ranges != NULL
-                         : attribute->type == VALUE_TYPE_TEXT && attribute->text;
-        if (!sound)
+        if (!has_valid_value(attribute))
             return error_set(err, "attribute '%.80s' is not a number, ranges or text",
                              attribute->name);
     }

@@ -1,8 +1,9 @@
-/* Resources and attributes as Mesos's messages, and in Mesos's text form:
+/* Converts resources and attributes to and from Mesos's messages and Mesos's text form:
  *
  *   cpus:8;mem(web):1024;ports:[1-9,20-29];tags:{a,b}        rack:a;level:2;slots:[1-4]
  *
- * Text becomes messages, and messages become a bag, so there is one set of rules. */
+ * Text becomes messages, and messages become a bag, so there is one set of rules. A list owns
+ * nothing: its messages are in an arena, or in the message that it was taken from. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -18,14 +19,14 @@ struct attribute_list {
     size_t count;
 };
 
-/* A repeated field as a list, and a list as a repeated field within MSG. */
+/* These turn a repeated field into a list, and a list into a repeated field within MSG. */
 #define RESOURCES_OF(message, field) \
     ((struct resource_list){ (message)->field, (message)->n_##field })
 #define ATTRIBUTES_OF(message) \
     ((struct attribute_list){ (message)->attributes, (message)->n_attributes })
 #define LIST(field, list) .field = (list).items, .n_##field = (list).count
 
-/* Which of Mesos's formats a reader understands. Zeroed, it is the oldest. */
+/* Says which of Mesos's formats a reader understands. Zeroed, it is the oldest. */
 struct resource_format {
     bool refined;                /* `reservations` in place of `role` */
     const char *allocation_role; /* NULL to leave out `allocation_info` */
@@ -33,9 +34,9 @@ struct resource_format {
 
 /* Adds to `bag`, after checking. Either format is taken. */
 int resources_from_list(struct resources *bag, struct resource_list list, struct error *err);
-/* The same, for what an agent says that it has. */
+/* Works as resources_from_list, for what an agent declares: nothing in that may be dynamic. */
 int resources_of_agent(struct resources *bag, struct resource_list list, struct error *err);
-/* Of what has been checked before. The caller frees them. */
+/* These take messages that have been checked before. The caller frees a returned bag. */
 struct resources resources_of_list(struct resource_list list);
 struct resources resources_of_message(const Resource *message);
 void resources_add_message(struct resources *bag, const Resource *message);
@@ -57,11 +58,12 @@ Resource *resource_origin(const Resource *message, struct arena *arena); /* as i
 char *volume_directory(const Resource *volume, const char *work_dir);    /* the caller frees it */
 
 bool resource_text_is_json(const char *text);
-/* Text or a JSON array. Entries of value 0 are kept. Those without a role get `default_role`. */
+/* Parses text or a JSON array. Entries of value 0 are kept. Those without a role get
+ * `default_role`. */
 int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,
                         struct arena *arena, struct error *err);
 int resources_parse(struct resources *bag, const char *text, struct error *err);
-/* As an agent's --resources. An error has the line of the entry. */
+/* Checks `text` as an agent's --resources. An error has the line of the entry. */
 int resources_check_declared(const char *text, struct error *err);
 /* The caller frees each of these. */
 char *resources_format(const struct resources *bag); /* the text form, with any details in brief */

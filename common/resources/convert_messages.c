@@ -1,3 +1,5 @@
+/* Checks Resource messages and converts them to and from a bag. Its functions are declared in
+ * convert.h. */
 #include <math.h>
 #include <strings.h>
 
@@ -5,7 +7,8 @@
 #include "common/model/mesos_rules.h"
 #include "common/resources/reservation_info.h"
 
-/* Sums over a large cluster stay exact, and the quadratic parts of the arithmetic stay cheap. */
+/* These limits keep sums over a large cluster exact, and the quadratic parts of the arithmetic
+ * cheap. */
 #define MAX_SCALAR 1e11
 enum { MAX_ENTRIES = 1000 };
 
@@ -27,7 +30,8 @@ static int read_ranges(const ValueRanges *message, struct ranges *ranges, struct
 {
     struct range *items = xcalloc(message->n_range, sizeof(*items));
     for (size_t i = 0; i < message->n_range; i++)
-        items[i] = (struct range){ message->range[i]->begin, message->range[i]->end };
+        items[i] =
+            (struct range){ .first = message->range[i]->begin, .last = message->range[i]->end };
     return ranges_adopt(ranges, items, message->n_range, err);
 }
 
@@ -54,41 +58,57 @@ static int check_name(const char *name, struct error *err)
         return error_set(err, "the name is empty, or longer than %d bytes", MAX_NAME_LENGTH);
     if (*name == '#' || strpbrk(name, ";:()[]{} \t\n\r\v\f") || !text_is_clean(name))
         return error_set(err, "the name begins with '#', or holds a space, a bracket, ';' or ':'");
-    /* As a custom resource it would count, but hand out no device. */
+    /* Under another spelling a GPU would count as a custom resource, but no device would be handed
+     * out. */
     if ((strcasecmp(name, "gpu") == 0 || strcasecmp(name, "gpus") == 0) &&
         !text_equal(name, "gpus"))
         return error_set(err, "GPUs are called 'gpus'");
     return 0;
 }
 
+static enum resource_type type_of(const Resource *message)
+{
+    if (message->scalar)
+        return RESOURCE_SCALAR;
+    return message->ranges ? RESOURCE_RANGES : RESOURCE_SET;
+}
+
+static int read_value(const Resource *message, struct resource *resource, struct error *err)
+{
+    if (message->scalar)
+        return read_scalar(message, &resource->milli, err);
+    if (message->ranges)
+        return read_ranges(message->ranges, &resource->ranges, err);
+    return string_set_create(&resource->set, message->set->item, message->set->n_item, err);
+}
+
 static int add_message(struct resources *bag, const Resource *message, struct error *err)
 {
-    enum resource_type type = message->scalar   ? RESOURCE_SCALAR
-                              : message->ranges ? RESOURCE_RANGES
-                                                : RESOURCE_SET;
     struct resource resource;
     if (check_name(message->name, err) < 0 || check_type(message, err) < 0 ||
-        reservation_info_read(&resource, message, type, err) < 0)
+        reservation_info_read(&resource, message, type_of(message), err) < 0)
         return -1;
-    int result = message->scalar   ? read_scalar(message, &resource.milli, err)
-                 : message->ranges ? read_ranges(message->ranges, &resource.ranges, err)
-                                   : string_set_create(&resource.set, message->set->item,
-                                                       message->set->n_item, err);
+    int result = read_value(message, &resource, err);
     resources_put(bag, resource);
     return result;
+}
+
+/* `item` has disk info. */
+static bool is_same_mount_or_volume(const Resource *item, const Resource *other)
+{
+    const ResourceDiskInfo *disk = item->disk;
+    if (disk_is_mount(disk))
+        return text_equal(disk_root(disk), disk_root(other->disk));
+    return disk->persistence && other->disk && other->disk->persistence &&
+           text_equal(disk->persistence->id, other->disk->persistence->id) &&
+           text_equal(resource_role(item), resource_role(other));
 }
 
 static bool is_repeated_whole(struct resource_list list, size_t index)
 {
     const Resource *item = list.items[index];
-    const ResourceDiskInfo *disk = item->disk;
-    for (size_t i = 0; disk && i < index; i++) {
-        const Resource *other = list.items[i];
-        if (disk_is_mount(disk)
-                ? text_equal(disk_root(disk), disk_root(other->disk))
-                : disk->persistence && other->disk && other->disk->persistence &&
-                      text_equal(disk->persistence->id, other->disk->persistence->id) &&
-                      text_equal(resource_role(item), resource_role(other)))
+    for (size_t i = 0; item->disk && i < index; i++) {
+        if (is_same_mount_or_volume(item, list.items[i]))
             return true;
     }
     return false;

@@ -1,3 +1,5 @@
+/* Parses and formats resources in Mesos's text form, or as a JSON array. Its functions are declared
+ * in convert.h. */
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/codec/json.h"
@@ -65,14 +67,14 @@ static int parse_entry(Resource *message, char *entry, struct arena *arena, stru
     return parse_value(message, value + 1, arena, err);
 }
 
-/* Judges one entry, while its line is still known. */
+/* Checks one entry, while its line is still known. */
 typedef int entry_check_fn(Resource *message, struct error *err);
 
 static int parse_entries(struct resource_list *list, const char *text, entry_check_fn *check,
                          struct arena *arena, struct error *err)
 {
     struct tokenizer tokenizer = tokenizer_start(text, arena);
-    for (char *entry; (entry = tokenizer_next(&tokenizer)) != NULL;) {
+    for (char *entry = tokenizer_next(&tokenizer); entry; entry = tokenizer_next(&tokenizer)) {
         Resource *message = ARENA_MSG(arena, Resource);
         bool parsed = parse_entry(message, entry, arena, err) == 0;
         if (!parsed)
@@ -106,8 +108,9 @@ bool resource_text_is_json(const char *text)
 static int parse_either(struct resource_list *list, const char *text, entry_check_fn *check,
                         struct arena *arena, struct error *err)
 {
-    return (resource_text_is_json(text) ? parse_json : parse_entries)(list, text, check, arena,
-                                                                      err);
+    if (resource_text_is_json(text))
+        return parse_json(list, text, check, arena, err);
+    return parse_entries(list, text, check, arena, err);
 }
 
 static int check_for_agent(Resource *message, struct error *err)
@@ -121,9 +124,9 @@ int resources_check_declared(const char *text, struct error *err)
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources bag = { 0 };
     struct resource_list list = { 0 };
-    return parse_either(&list, text, check_for_agent, &arena, err) < 0
-               ? -1
-               : resources_of_agent(&bag, list, err);
+    if (parse_either(&list, text, check_for_agent, &arena, err) < 0)
+        return -1;
+    return resources_of_agent(&bag, list, err);
 }
 
 int resource_list_parse(struct resource_list *list, const char *text, const char *default_role,

@@ -6,10 +6,14 @@
 
 static void write_member(struct buf *out, const char *name, const struct buf *value, bool is_number)
 {
-    (is_number ? json_raw : json_text)(out, name, buf_text(value));
+    if (is_number)
+        json_raw(out, name, buf_text(value));
+    else
+        json_text(out, name, buf_text(value));
 }
 
-/* Summed over reservations. The four usual scalars are there even when they are 0. */
+/* Writes each resource summed over its reservations. The four usual scalars are there even when
+ * they are 0. */
 static void write_resources(struct buf *out, struct resource_list list)
 {
     static const char *const usual[] = { "cpus", "mem", "disk", "gpus" };

@@ -1,5 +1,6 @@
 #include "common/resources/ranges.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -13,6 +14,7 @@ static struct ranges with_room_for(size_t count)
 static void push(struct ranges *ranges, struct range next)
 {
     struct range *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    assert(!last || next.first >= last->first);
     if (last && (next.first <= last->last || next.first - 1 == last->last))
         last->last = MAX(last->last, next.last);
     else
@@ -23,7 +25,9 @@ static int compare_starts(const void *left, const void *right)
 {
     const struct range *a = left;
     const struct range *b = right;
-    return (a->first > b->first) - (a->first < b->first);
+    if (a->first == b->first)
+        return 0;
+    return a->first < b->first ? -1 : 1;
 }
 
 static int check_sorted(const struct range *items, size_t count, struct error *err)
@@ -73,10 +77,13 @@ int ranges_parse(struct ranges *out, const char *text, struct error *err)
     while (at && *at != ']') {
         struct range range;
         at = scan_range(at, &range);
-        if (at) {
-            found.items[found.count++] = range;
-            at = *at == ',' ? at + 1 : *at == ']' ? at : NULL;
-        }
+        if (!at)
+            break;
+        found.items[found.count++] = range;
+        if (*at == ',')
+            at++;
+        else if (*at != ']')
+            at = NULL;
     }
     if (at && !at[1])
         return ranges_adopt(out, found.items, found.count, err);
@@ -99,7 +106,13 @@ void ranges_add(struct ranges *ranges, const struct ranges *other)
     for (size_t i = 0, j = 0; i < ranges->count || j < other->count;) {
         bool ours = j == other->count ||
                     (i < ranges->count && ranges->items[i].first < other->items[j].first);
-        push(&sum, ours ? ranges->items[i++] : other->items[j++]);
+        if (ours) {
+            push(&sum, ranges->items[i]);
+            i++;
+        } else {
+            push(&sum, other->items[j]);
+            j++;
+        }
     }
     ranges_free(ranges);
     *ranges = sum;
@@ -114,7 +127,7 @@ void ranges_subtract(struct ranges *ranges, const struct ranges *other)
         for (; j < other->count && other->items[j].first <= range.last; j++) {
             struct range cut = other->items[j];
             if (cut.first > range.first)
-                push(&rest, (struct range){ range.first, cut.first - 1 });
+                push(&rest, (struct range){ .first = range.first, .last = cut.first - 1 });
             used_up = cut.last >= range.last;
             if (used_up)
                 break;
@@ -143,7 +156,8 @@ uint64_t ranges_size(const struct ranges *ranges)
     uint64_t size = 0;
     for (size_t i = 0; i < ranges->count; i++) {
         size += ranges->items[i].last - ranges->items[i].first;
-        size += size < UINT64_MAX;
+        if (size < UINT64_MAX)
+            size++;
     }
     return size;
 }

@@ -1,5 +1,5 @@
 /* A set of whole numbers, kept as sorted ranges that neither overlap nor touch. Both ends of a
- * range are included. A zeroed struct is empty. */
+ * range are included. The set owns its array, until ranges_free. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/buf.h"
@@ -15,7 +15,8 @@ struct ranges {
     size_t count;
 };
 
-/* From `count` ranges in any order, which it takes over. Refuses reversed and overlapping ones. */
+/* Makes a set of `count` ranges in any order, and takes `items` over. Refuses reversed and
+ * overlapping ranges. */
 int ranges_adopt(struct ranges *out, struct range *items, size_t count, struct error *err);
 int ranges_parse(struct ranges *out, const char *text, struct error *err); /* "[1-9,20-29]" */
 void ranges_format(const struct ranges *ranges, struct buf *out);
@@ -24,6 +25,6 @@ void ranges_add(struct ranges *ranges, const struct ranges *other);
 void ranges_subtract(struct ranges *ranges, const struct ranges *other);
 bool ranges_contain(const struct ranges *ranges, const struct ranges *other);
 uint64_t ranges_size(const struct ranges *ranges); /* at most UINT64_MAX */
-/* The lowest `wanted` numbers, or all if there are fewer. */
+/* Returns the lowest `wanted` numbers, or all if there are fewer. The caller frees them. */
 struct ranges ranges_lowest(const struct ranges *ranges, uint64_t wanted);
 void ranges_free(struct ranges *ranges);

@@ -112,7 +112,7 @@ static int read_reservations(Resource *details, const Resource *message, struct 
 
 static bool is_path(const char *path)
 {
-    return path && (stays_beneath(path + (*path == '/'))) && !strchr(path, '\n');
+    return path && stays_beneath(*path == '/' ? path + 1 : path) && !strchr(path, '\n');
 }
 
 static int check_volume(const Resource *details, struct error *err)
@@ -146,9 +146,9 @@ static int check_disk(const Resource *details, const char *name, struct error *e
         return error_set(err, "a PATH or MOUNT disk needs an absolute `root`, with no final '/'");
     if (disk->persistence)
         return check_volume(details, err);
-    return disk->source && !disk->volume
-               ? 0
-               : error_set(err, "disk info needs `persistence`, or else just `source`");
+    if (!disk->source || disk->volume)
+        return error_set(err, "disk info needs `persistence`, or else just `source`");
+    return 0;
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -209,10 +209,11 @@ int reservation_info_read(struct resource *resource, const Resource *message,
     if (protobuf_c_message_get_packed_size(&details->base) > MAX_DETAILS_SIZE)
         return error_set(err, "its reservations and disk info are larger than %d bytes",
                          MAX_DETAILS_SIZE);
-    *resource =
-        (struct resource){ NEW(struct resource_kind, xstrdup(message->name), xstrdup(role), type, 1,
-                               pb_clone(details, NULL), make_key(details, message, &arena)),
-                           .ranges = { 0 } };
+    struct resource_kind *kind =
+        NEW(struct resource_kind, .name = xstrdup(message->name), .role = xstrdup(role),
+            .type = type, .references = 1, .details = pb_clone(details, NULL),
+            .key = make_key(details, message, &arena));
+    *resource = (struct resource){ .kind = kind, .ranges = { 0 } };
     return 0;
 }
 
@@ -284,9 +285,10 @@ char *volume_directory(const Resource *volume, const char *work_dir)
 {
     if (disk_is_mount(volume->disk))
         return xstrdup(disk_root(volume->disk));
-    /* As in Mesos: no role has a space, so a/b cannot be taken for the volume b of a. */
+    /* A '/' in the role becomes a space, as in Mesos. No role has a space, so the role a/b cannot
+     * be taken for the volume b of the role a. */
     AUTO_FREE char *role = xstrdup(resource_role(volume));
-    for (char *slash; (slash = strchr(role, '/')) != NULL;)
+    for (char *slash = strchr(role, '/'); slash; slash = strchr(slash, '/'))
         *slash = ' ';
     return xasprintf("%s/volumes/roles/%s/%s", text_or(disk_root(volume->disk), work_dir), role,
                      volume->disk->persistence->id);

@@ -1,4 +1,6 @@
-/* Reservations, disks and volumes: all of a Resource message but its name and value. */
+/* Reads and writes the reservations, disk and volume of a Resource message: all of it but its name
+ * and value. A resource's kind owns a copy of them. Only the conversions in this folder call
+ * these. */
 #pragma once
 
 #include "common/resources/convert.h"
@@ -9,5 +11,5 @@ int reservation_info_read(struct resource *resource, const Resource *message,
                           enum resource_type type, struct error *err);
 void reservation_info_write(Resource *message, const struct resource_kind *kind, bool refined,
                             struct arena *arena);
-/* For a person: "(etl, dynamic)[volume db]". */
+/* Describes them for a person: "(etl, dynamic)[volume db]". */
 void reservation_info_describe(const struct resource_kind *kind, struct buf *out);

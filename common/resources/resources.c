@@ -22,8 +22,10 @@ static struct resource_kind *kind_retain(struct resource_kind *kind)
 
 static int kind_compare(const struct resource_kind *a, const struct resource_kind *b)
 {
+    if (a == b)
+        return 0;
     if (!a->references && !b->references)
-        return (a > b) - (a < b);
+        return a < b ? -1 : 1;
     if (!a->references || !b->references)
         return a->references ? 1 : -1;
     int order = strcmp(a->name, b->name);
@@ -44,8 +46,23 @@ struct resource resource_create(const char *name, const char *role, enum resourc
             resource.kind = &builtin_kinds[i];
     }
     if (!resource.kind)
-        resource.kind = NEW(struct resource_kind, xstrdup(name), xstrdup(role), type, 1);
+        resource.kind = NEW(struct resource_kind, .name = xstrdup(name), .role = xstrdup(role),
+                            .type = type, .references = 1);
     return resource;
+}
+
+static void kind_release(struct resource_kind *kind)
+{
+    if (!kind->references)
+        return;
+    kind->references--;
+    if (kind->references)
+        return;
+    free((char *)kind->name);
+    free((char *)kind->role);
+    pb_free(kind->details);
+    free(kind->key);
+    free(kind);
 }
 
 static void resource_free(struct resource *resource)
@@ -55,13 +72,7 @@ static void resource_free(struct resource *resource)
         ranges_free(&resource->ranges);
     else if (kind->type == RESOURCE_SET)
         string_set_free(&resource->set);
-    if (kind->references && --kind->references == 0) {
-        free((char *)kind->name);
-        free((char *)kind->role);
-        pb_free(kind->details);
-        free(kind->key);
-        free(kind);
-    }
+    kind_release(kind);
 }
 
 static int64_t add_capped(int64_t a, int64_t b)
@@ -112,7 +123,7 @@ static bool value_contains(const struct resource *resource, const struct resourc
     return string_set_contains(&resource->set, &other->set);
 }
 
-/* Where `kind` is, or where it would go. */
+/* Returns where `kind` is in the bag, or where it would go. */
 static size_t position_of(const struct resources *bag, const struct resource_kind *kind)
 {
     size_t at = 0;
@@ -134,10 +145,12 @@ void resources_add_one(struct resources *bag, const struct resource *resource)
     struct resource *entry = find(bag, resource->kind);
     if (!entry) {
         size_t at = position_of(bag, resource->kind);
-        /* Rounded up to an even number, so that every other call has nothing to move. */
+        /* The capacity is rounded up to an even number, so that every other call has nothing to
+         * move. */
         bag->items = xreallocarray(bag->items, (bag->count | 1) + 1, sizeof(*entry));
         entry = &bag->items[at];
-        memmove(entry + 1, entry, (bag->count++ - at) * sizeof(*entry));
+        memmove(entry + 1, entry, (bag->count - at) * sizeof(*entry));
+        bag->count++;
         *entry = (struct resource){ .kind = kind_retain(resource->kind), .ranges = { 0 } };
     }
     value_add(entry, resource);
@@ -303,7 +316,9 @@ struct resources resources_quantities(const struct resources *bag)
 static int64_t add_part(struct resources *part, const struct resource *source, int64_t milli)
 {
     struct resource piece = *source;
-    uint64_t count = (uint64_t)(milli / 1000 + (milli % 1000 != 0));
+    uint64_t count = (uint64_t)(milli / 1000);
+    if (milli % 1000)
+        count++;
     AUTO(ranges_free) struct ranges lowest = { 0 };
     if (source->kind->type == RESOURCE_SCALAR) {
         piece.milli = MIN(milli, source->milli);
@@ -317,6 +332,7 @@ static int64_t add_part(struct resources *part, const struct resource *source, i
     return amount_of(&piece);
 }
 
+/* Returns whether `wanted` names particular ranges, items or a disk, rather than an amount. */
 static bool is_exact(const struct resource *wanted)
 {
     return wanted->kind->type != RESOURCE_SCALAR || kind_disk(wanted->kind);
@@ -334,8 +350,8 @@ static bool can_supply(const struct resource *entry, const struct resource *want
 static int64_t add_overlap(struct resources *part, const struct resource *entry,
                            const struct resource *wanted)
 {
-    struct resource overlap = { kind_retain(entry->kind), .ranges = { 0 } };
-    struct resource rest = { kind_retain(entry->kind), .ranges = { 0 } };
+    struct resource overlap = { .kind = kind_retain(entry->kind), .ranges = { 0 } };
+    struct resource rest = { .kind = kind_retain(entry->kind), .ranges = { 0 } };
     value_add(&overlap, entry);
     value_add(&rest, entry);
     value_subtract(&rest, wanted);
@@ -352,9 +368,12 @@ static uint64_t fit_one(const struct resources *bag, const struct resource *want
     int64_t there = 0;
     for (size_t i = 0; i < bag->count; i++) {
         const struct resource *entry = &bag->items[i];
-        if (can_supply(entry, wanted))
-            there = add_capped(there, is_exact(wanted) ? add_overlap(&overlap, entry, wanted)
-                                                       : amount_of(entry));
+        if (!can_supply(entry, wanted))
+            continue;
+        if (is_exact(wanted))
+            there = add_capped(there, add_overlap(&overlap, entry, wanted));
+        else
+            there = add_capped(there, amount_of(entry));
     }
     uint64_t times = (uint64_t)(there / MAX(amount_of(wanted), 1));
     return times && kind_is_shared(wanted->kind) ? UINT64_MAX : times;
@@ -381,9 +400,12 @@ bool resources_take(struct resources *bag, const struct resources *wanted, uint6
         int64_t missing = amount_of(item) * (is_exact(item) ? 1 : (int64_t)times);
         /* Under one name, the reserved kinds sort last. */
         for (size_t j = bag->count; j-- > 0 && missing > 0;) {
-            if (can_supply(&bag->items[j], item))
-                missing -= is_exact(item) ? add_overlap(&part, &bag->items[j], item)
-                                          : add_part(&part, &bag->items[j], missing);
+            if (!can_supply(&bag->items[j], item))
+                continue;
+            if (is_exact(item))
+                missing -= add_overlap(&part, &bag->items[j], item);
+            else
+                missing -= add_part(&part, &bag->items[j], missing);
         }
     }
     resources_add(taken, &part);

@@ -1,6 +1,6 @@
 /* A bag of resources and its arithmetic. Scalars are integer thousandths; mem and disk count MiB.
- * The bag holds one entry for each kind, sorted, and never an empty one. A zeroed struct is empty.
- */
+ * The bag holds one entry for each kind, sorted, and never an empty one. It owns its entries, and
+ * the caller frees any bag that is returned. A zeroed struct is empty. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -9,15 +9,17 @@
 
 enum resource_type { RESOURCE_SCALAR, RESOURCE_RANGES, RESOURCE_SET };
 
-/* All that must agree for two resources to be interchangeable. Immutable and shared. */
+/* A kind is all that must agree for two resources to be interchangeable. It is immutable and
+ * shared. */
 struct resource_kind {
     const char *name;
     const char *role; /* of the reservation in force; NULL if unreserved */
     enum resource_type type;
     size_t references; /* 0 for the built-in kinds, which are never freed */
 
-    /* NULL unless there is more to say than that: the whole stack of reservations, the disk's
-     * source, the volume. `key` holds what of it must agree. (details.c) */
+    /* These are NULL unless there is more to say than the above: the whole stack of reservations,
+     * the disk's source, the volume. `key` holds the part of that which must agree. See
+     * reservation_info.c. */
     Resource *details;
     char *key;
 };
@@ -38,16 +40,17 @@ struct resources {
 
 #define AUTO_RESOURCES AUTO(resources_free)
 
-/* An empty resource of that kind. Give it a value, then hand it to resources_put. */
+/* Returns an empty resource of that kind. Give it a value, then hand it to resources_put. */
 struct resource resource_create(const char *name, const char *role, enum resource_type type);
-/* Where the kind has them; or NULL. */
+/* These return NULL if the kind has no disk info, or no volume. */
 const ResourceDiskInfo *kind_disk(const struct resource_kind *kind);
 const ResourceDiskInfoPersistence *kind_volume(const struct resource_kind *kind);
 bool kind_is_shared(const struct resource_kind *kind);
 bool kind_is_refined(const struct resource_kind *kind);
-/* A volume or a MOUNT disk. Its size is part of its kind, so no piece of it matches it. */
+/* Returns whether it is a volume or a MOUNT disk. The size of one is part of its kind, so no piece
+ * of it matches it. */
 bool kind_is_whole(const struct resource_kind *kind);
-/* Made by an operation: a dynamic reservation or a volume. */
+/* Returns whether an operation made it: it is a dynamic reservation or a volume. */
 bool kind_is_dynamic(const struct resource_kind *kind);
 
 /* Adds `resource` to the bag and releases it. */
@@ -61,37 +64,37 @@ void resources_add_exclusive(struct resources *bag, const struct resources *othe
 void resources_subtract_exclusive(struct resources *bag, const struct resources *other);
 /* Adds, but keeps a shared volume only once. */
 void resources_merge(struct resources *bag, const struct resources *other);
-/* In a bag of plain amounts: changes one by `milli`, to no less than 0. */
+/* Changes one amount by `milli`, to no less than 0. The bag must hold only plain amounts. */
 void resources_adjust(struct resources *bag, const char *name, int64_t milli);
 /* Takes away as much of `other` as is there. */
 void resources_subtract(struct resources *bag, const struct resources *other);
-/* The same, whoever the two sides are reserved for. */
+/* Works as resources_subtract, whoever the two sides are reserved for. */
 void resources_subtract_by_name(struct resources *bag, const struct resources *other);
-/* By name alone. Leaves out ranges and sets, which cannot be summed over several agents, and shared
- * volumes. */
+/* These go by name alone. They leave out shared volumes, and ranges and sets, which cannot be
+ * summed over several agents. */
 void resources_add_scalars(struct resources *bag, const struct resources *other);
 void resources_subtract_scalars(struct resources *bag, const struct resources *other);
 
 struct resources resources_copy(const struct resources *bag);
-/* What `role` may use: the unreserved, and what is reserved for it or for an ancestor. */
+/* Returns what `role` may use: the unreserved, and what is reserved for it or for an ancestor. */
 struct resources resources_usable_by(const struct resources *bag, const char *role);
-/* Every resource as an unreserved scalar: ranges and sets are counted. */
+/* Returns every resource as an unreserved scalar: ranges and sets are counted. */
 struct resources resources_quantities(const struct resources *bag);
 /* Moves `times` the amounts in `wanted` from `bag` to `taken`, reserved ones first, and never from
  * a volume or an extra disk. Ranges, sets and disks that `wanted` spells out are taken as they are.
  * Changes nothing and returns false if not all is there. */
 bool resources_take(struct resources *bag, const struct resources *wanted, uint64_t times,
                     struct resources *taken);
-/* How many times it could be taken. */
+/* Returns how many times resources_take could take `wanted` from `bag`. */
 uint64_t resources_fit(const struct resources *bag, const struct resources *wanted);
 
 bool resources_contain(const struct resources *bag, const struct resources *other);
 bool resources_equal(const struct resources *a, const struct resources *b);
-/* Whether there is enough of each name in `wanted`, whoever it is reserved for. */
+/* Returns whether there is enough of each name in `wanted`, whoever it is reserved for. */
 bool resources_cover(const struct resources *bag, const struct resources *wanted);
-/* The amount under a name, over all reservations, in thousandths. */
+/* Returns the amount under a name, over all reservations, in thousandths. */
 int64_t resources_amount(const struct resources *bag, const char *name);
-/* The ranges under a name, over all reservations. The caller frees them. */
+/* Returns the ranges under a name, over all reservations. The caller frees them. */
 struct ranges resources_ranges(const struct resources *bag, const char *name);
 
 void resources_free(struct resources *bag);

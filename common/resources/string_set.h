@@ -1,4 +1,5 @@
-/* A set of strings, kept sorted: the value of a SET resource. A zeroed struct is empty. */
+/* A set of strings, kept sorted: the value of a SET resource. The set owns its strings. A zeroed
+ * struct is empty. */
 #pragma once
 
 #include "common/base/error.h"

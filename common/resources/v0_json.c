@@ -4,7 +4,7 @@
 #include "common/base/version.h"
 #include "common/model/mesos_rules.h"
 
-/* Ranges or a set, over all reservations, with a space after each comma. */
+/* Writes ranges or a set, over all reservations, with a space after each comma. */
 static void write_items(struct buf *out, const struct resources *bag, size_t first)
 {
     const struct resource_kind *kind = bag->items[first].kind;
@@ -21,8 +21,11 @@ static void write_items(struct buf *out, const struct resources *bag, size_t fir
     }
     resources_put(&sum, plain);
     resource_format_value(&sum.items[0], &tight);
-    for (const char *c = tight.data; *c; c++)
-        buf_add(&spaced, *c == ',' ? ", " : c, *c == ',' ? 2 : 1);
+    for (const char *c = tight.data; *c; c++) {
+        buf_putc(&spaced, *c);
+        if (*c == ',')
+            buf_putc(&spaced, ' ');
+    }
     json_text(out, kind->name, spaced.data);
 }
 
@@ -81,9 +84,10 @@ void old_json_by_reservation(struct buf *out, const char *suffix, const struct r
     json_raw(out, unreserved + strlen("un"), "{");
     for (size_t i = 0; i < bag->count; i++) {
         const char *role = bag->items[i].kind->role;
-        for (size_t j = 0; role && j < i; j++)
-            role = text_equal(bag->items[j].kind->role, role) ? NULL : role;
-        if (role)
+        bool is_written = false;
+        for (size_t j = 0; !is_written && j < i; j++)
+            is_written = text_equal(bag->items[j].kind->role, role);
+        if (role && !is_written)
             write_reserved(out, role, bag, role, write);
     }
     buf_putc(out, '}');
@@ -122,7 +126,8 @@ void old_json_roles(struct buf *out, const FrameworkInfo *info)
         json_raw(out, "roles", "[");
     for (size_t i = 0; i < roles.count; i++)
         json_text(out, is_list ? NULL : "role", roles.items[i]);
-    buf_puts(out, is_list ? "]" : "");
+    if (is_list)
+        buf_putc(out, ']');
 }
 
 /* A build is the same whenever and by whomever it is made, so it has no date or user. */
@@ -177,7 +182,8 @@ void old_json_task(struct buf *out, const Task *task, const struct resources *re
     for (size_t i = 0; i < task->n_limits; i++)
         json_number(out, text_or(task->limits[i]->key, ""),
                     task->limits[i]->value ? task->limits[i]->value->value : 0);
-    buf_puts(out, task->n_limits ? "}" : "");
+    if (task->n_limits)
+        buf_putc(out, '}');
     json_text(out, "user", task->user);
     old_json_labels(out, task->labels);
     json_message(out, "discovery", task->discovery);

@@ -1,17 +1,18 @@
-/* The shapes of Mesos's older endpoints, such as /state: ids as strings, `slave` for agent, and
- * resources as an object. Each adds a member as the functions of json.h do. */
+/* Writes the shapes of Mesos's older endpoints, such as /state, which master and agent share: ids
+ * as strings, `slave` for agent, and resources as an object. Each function adds a member to the
+ * caller's buffer, as those of json.h do. */
 #pragma once
 
 #include "common/codec/json.h"
 #include "common/resources/convert.h"
 
 void old_json_resources(struct buf *out, const char *key, const struct resources *bag);
-/* As messages, in both formats of reservations. */
+/* Writes the resources as messages, in both formats of reservations. */
 void old_json_full_resources(struct buf *out, const char *key, const struct resources *bag);
 
 typedef void old_json_bag_fn(struct buf *out, const char *key, const struct resources *bag);
 
-/* `reserved_resources` by role, and `unreserved_resources`, each with that suffix. */
+/* Writes `reserved_resources` by role, and `unreserved_resources`, each with that suffix. */
 void old_json_by_reservation(struct buf *out, const char *suffix, const struct resources *bag,
                              old_json_bag_fn *write);
 void old_json_attributes(struct buf *out, const AgentInfo *agent);
@@ -19,7 +20,7 @@ void old_json_labels(struct buf *out, const Labels *labels);     /* accepts NULL
 void old_json_roles(struct buf *out, const FrameworkInfo *info); /* `role` or `roles` */
 void old_json_version(struct buf *out);                          /* and the keys about the build */
 
-/* These are elements. `resources` stands for the message's own. */
+/* These add an element to an array. `resources` is written in place of the message's own. */
 void old_json_task(struct buf *out, const Task *task, const struct resources *resources,
                    const char *role);
 void old_json_executor(struct buf *out, const ExecutorInfo *executor, const char *agent_id,

@@ -1,9 +1,11 @@
 #include "common/zk/election_nodes.h"
 
+#include <assert.h>
+
 #include "common/base/text.h"
 #include "common/codec/json.h"
 
-/* A path that does not exist cannot be watched for children. */
+/* A path that does not exist cannot be watched for children, so it is polled. */
 enum { RETRY_MS = 250, MAX_CONTENDERS = 1000 };
 
 static const char ZNODE_PREFIX[] = "json.info_";
@@ -23,7 +25,7 @@ struct election_nodes {
     struct snapshot known;
 
     struct snapshot next;
-    size_t described; /* of its contenders */
+    size_t described; /* how many contenders of `next` have had their reply */
     bool is_reading;
     bool is_outdated;
 };
@@ -56,12 +58,14 @@ static void finish(struct election_nodes *nodes)
 static void on_description(void *context, const struct zk_reply *reply)
 {
     struct election_nodes *nodes = context;
-    struct contender *contender = &nodes->next.contenders.items[nodes->described++];
+    assert(nodes->described < nodes->next.contenders.count);
+    struct contender *contender = &nodes->next.contenders.items[nodes->described];
+    nodes->described++;
     struct error not_a_master;
-    MasterInfo *info = reply->code == ZOK && reply->is_ephemeral
-                           ? json_read_message(MasterInfo_DESCRIPTOR, reply->data, reply->length,
-                                               &nodes->next.arena, &not_a_master)
-                           : NULL;
+    MasterInfo *info = NULL;
+    if (reply->code == ZOK && reply->is_ephemeral)
+        info = json_read_message(MasterInfo_DESCRIPTOR, reply->data, reply->length,
+                                 &nodes->next.arena, &not_a_master);
     if (info && info->hostname && info->address && info->address->ip && info->port <= UINT16_MAX)
         contender->info = info;
     contender->is_own = reply->is_own;
@@ -72,19 +76,22 @@ static void on_description(void *context, const struct zk_reply *reply)
 
 static int by_number(const void *left, const void *right)
 {
-    const struct contender *a = left;
-    const struct contender *b = right;
-    return a->number != b->number ? (a->number > b->number) - (a->number < b->number)
-                                  : strcmp(a->node, b->node);
+    const struct contender *left_contender = left;
+    const struct contender *right_contender = right;
+    if (left_contender->number == right_contender->number)
+        return strcmp(left_contender->node, right_contender->node);
+    return left_contender->number < right_contender->number ? -1 : 1;
 }
 
-static void add_if_numbered(struct snapshot *snapshot, const char *node)
+static void add_if_numbered(struct snapshot *snapshot, const char *name)
 {
-    const char *digits = text_starts_with(node, ZNODE_PREFIX) ? node + strlen(ZNODE_PREFIX) : "";
-    if (*digits && !digits[strspn(digits, "0123456789")])
-        ARENA_APPEND(&snapshot->arena, snapshot->contenders.items, snapshot->contenders.count,
-                     ((struct contender){ arena_strdup(&snapshot->arena, node),
-                                          strtoull(digits, NULL, 10) }));
+    const char *digits = text_starts_with(name, ZNODE_PREFIX) ? name + strlen(ZNODE_PREFIX) : "";
+    if (!*digits || digits[strspn(digits, "0123456789")])
+        return;
+    struct contender contender = { .number = strtoull(digits, NULL, 10) };
+    contender.node = arena_strdup(&snapshot->arena, name);
+    ARENA_APPEND(&snapshot->arena, snapshot->contenders.items, snapshot->contenders.count,
+                 contender);
 }
 
 static void on_children(void *context, const struct zk_reply *reply)
@@ -105,7 +112,8 @@ static void on_children(void *context, const struct zk_reply *reply)
         return;
     }
     qsort(found->items, found->count, sizeof(*found->items), by_number);
-    size_t count = found->count = MIN(found->count, (size_t)MAX_CONTENDERS);
+    size_t count = MIN(found->count, (size_t)MAX_CONTENDERS);
+    found->count = count;
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", nodes->path, found->items[i].node);
         zk_get(nodes->zk, path, NULL, on_description, nodes);
@@ -142,7 +150,8 @@ void election_nodes_enter(const struct election_nodes *nodes, const MasterInfo *
     AUTO_FREE char *path = xasprintf("%s/%s", nodes->path, ZNODE_PREFIX);
     AUTO_BUF struct buf json = { 0 };
     json_write_message(&json, info, NULL);
-    /* By hand, since the last of them is in Mesos's old schema only. */
+    /* The capabilities are written by hand, since the last of them is only in Mesos's old
+     * schema. */
     buf_truncate(&json, json.length - strlen("}"));
     json_raw(
         &json, "capabilities",
@@ -154,7 +163,8 @@ struct election_nodes *election_nodes_create(struct event_base *base, struct zk 
                                              const char *path, void (*on_change)(void *context),
                                              void *context)
 {
-    struct election_nodes *nodes = NEW(struct election_nodes, zk, path, on_change, context);
+    struct election_nodes *nodes = NEW(struct election_nodes, .zk = zk, .path = path,
+                                       .on_change = on_change, .context = context);
     nodes->watch = evtimer_new(base, read_again, nodes);
     return nodes;
 }

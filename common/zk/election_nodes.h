@@ -1,5 +1,7 @@
-/* The masters' election, in the form that Mesos's clients look for: each has an ephemeral node
- * json.info_NUMBER that describes it, and the lowest number leads. Any other node is skipped. */
+/* Watches the znodes of the masters' election, which have the form that Mesos's clients look for:
+ * each master has an ephemeral znode json.info_NUMBER that describes it, and the lowest number
+ * leads. Any other znode is skipped. The watcher owns the list of contenders, and borrows the
+ * session and the path. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -8,8 +10,8 @@
 struct contender {
     const char *node;
     uint64_t number;
-    MasterInfo *info; /* It is not authenticated. */
-    bool is_own;      /* this session has entered it */
+    MasterInfo *info; /* not authenticated */
+    bool is_own;      /* this session made the znode */
 };
 
 struct contenders {
@@ -20,15 +22,18 @@ struct contenders {
 
 struct election_nodes;
 
-/* `on_change` is called whenever they have been read anew. Destroy it after `zk`. */
+/* `on_change` is called whenever the znodes have been read again. Destroy the watcher after
+ * `zk`. */
 struct election_nodes *election_nodes_create(struct event_base *base, struct zk *zk,
                                              const char *path, void (*on_change)(void *context),
                                              void *context);
 void election_nodes_destroy(struct election_nodes *nodes); /* accepts NULL */
-/* Call at each connection. It goes on by itself from there. */
+/* Starts to read and watch the znodes. Call it each time that the session connects. */
 void election_nodes_start(struct election_nodes *nodes);
-/* As last read, until the next on_change. NULL before the first of this connection. */
+/* Returns the contenders as last read, which are valid until the next on_change. Returns NULL until
+ * they have been read on this connection. */
 const struct contenders *election_nodes_contenders(const struct election_nodes *nodes);
 
+/* Adds the creation of this master's own znode to `batch`. */
 void election_nodes_enter(const struct election_nodes *nodes, const MasterInfo *info,
                           struct zk_batch *batch);

@@ -1,3 +1,6 @@
+/* Makes the requests of a ZooKeeper session: reads, ACLs and atomic batches. A reply reaches its
+ * callback only on the connection that the request was made on. Its functions are declared in
+ * session.h. */
 #include <openssl/evp.h>
 #include <openssl/sha.h>
 
@@ -17,7 +20,8 @@ struct request {
 static struct request *begin(struct zk *zk, const char *path, zk_reply_fn *on_reply, void *context)
 {
     event_soon(zk->io_event);
-    return NEW(struct request, zk, on_reply, context, xstrdup(path), zk->connections);
+    return NEW(struct request, .zk = zk, .on_reply = on_reply, .context = context,
+               .path = xstrdup(path), .connection = zk->connections);
 }
 
 static void finish(const void *argument, struct zk_reply reply)
@@ -25,8 +29,8 @@ static void finish(const void *argument, struct zk_reply reply)
     struct request *request = (struct request *)argument;
     struct zk *zk = request->zk;
     reply.path = request->path;
-    /* The library fails what is under way just before it counts the connection as lost. What it
-     * could not even send, it sends on the next. */
+    /* The library fails the requests that are under way just before it counts the connection as
+     * lost. Those that it could not even send, it sends on the next connection. */
     bool is_cut_off = reply.code == ZCONNECTIONLOSS || reply.code == ZOPERATIONTIMEOUT ||
                       reply.code == ZRUNTIMEINCONSISTENCY || !zk->is_connected ||
                       request->connection != zk->connections ||
@@ -38,11 +42,11 @@ static void finish(const void *argument, struct zk_reply reply)
     free(request);
 }
 
-/* For want of memory, or for a name that is not a path. */
+/* The library refuses a request at once for want of memory, or for a name that is not a path. */
 static void check_sent(struct request *request, int code)
 {
     if (code != ZOK)
-        finish(request, (struct zk_reply){ code });
+        finish(request, (struct zk_reply){ .code = code });
 }
 
 static void on_watch(zhandle_t *handle UNUSED, int type, int state UNUSED, const char *path UNUSED,
@@ -77,7 +81,7 @@ void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *o
 static void on_children(int code, const struct String_vector *children, const void *request)
 {
     static const struct String_vector none;
-    finish(request, (struct zk_reply){ code, .children = children ? children : &none });
+    finish(request, (struct zk_reply){ .code = code, .children = children ? children : &none });
 }
 
 void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
@@ -90,12 +94,13 @@ void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *
 
 static void on_done(int code, const void *request)
 {
-    finish(request, (struct zk_reply){ code });
+    finish(request, (struct zk_reply){ .code = code });
 }
 
 /* ---- ACLs */
 
-/* ZOO_AUTH_IDS stands for all that the session has shown, and a session cannot take any back. */
+/* ZOO_AUTH_IDS stands for all the credentials that the session has sent, and a session cannot take
+ * any back. So once it has sent another's, the owner's id is computed here. */
 static struct Id owner_id(const struct zk *zk, struct arena *arena)
 {
     if (!zk->has_had_other)
@@ -113,10 +118,10 @@ static struct ACL_vector *acl_for(const struct zk *zk, enum zk_node_kind kind, s
 {
     if (kind == ZK_OPEN)
         return &ZOO_OPEN_ACL_UNSAFE;
-    struct ACL entries[] = { { ZOO_PERM_ALL, owner_id(zk, arena) },
-                             { ZOO_PERM_READ, ZOO_ANYONE_ID_UNSAFE } };
-    struct ACL_vector list = { kind == ZK_PRIVATE ? 1 : 2,
-                               arena_copy(arena, entries, sizeof(entries)) };
+    struct ACL entries[] = { { .perms = ZOO_PERM_ALL, .id = owner_id(zk, arena) },
+                             { .perms = ZOO_PERM_READ, .id = ZOO_ANYONE_ID_UNSAFE } };
+    struct ACL_vector list = { .count = kind == ZK_PRIVATE ? 1 : 2,
+                               .data = arena_copy(arena, entries, sizeof(entries)) };
     return arena_copy(arena, &list, sizeof(list));
 }
 

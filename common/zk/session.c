@@ -1,3 +1,5 @@
+/* Keeps a ZooKeeper session connected: it resolves the servers on a worker, drives the client
+ * library from the loop, and starts again when the session expires or no server answers. */
 #include <fcntl.h>
 #include <pthread.h>
 
@@ -25,8 +27,8 @@ static void look_up(struct work_item *work)
             buf_printf(&zk->addresses, "%s:%u", address_ip(&found[j]).text, server->port);
         }
     }
-    /* It moves on by two at each failure, and pauses only after the last. Of an even number it
-     * would try one half, without rest. */
+    /* The library moves on by two addresses at each failure, and pauses only after the last. Given
+     * an even number it would try one half of them without rest, so the last is repeated. */
     if (total && total % 2 == 0) {
         AUTO_FREE char *again = xstrdup(zk->addresses.data + last);
         buf_printf(&zk->addresses, ",%s", again);
@@ -102,11 +104,13 @@ static void on_connect_timeout(CALLBACK_OF(argument))
     struct zk *zk = argument;
     bool has_servers = zk->handle || zk->is_looking_up;
     /* The library waits long for a silent server. With no session to lose, another goes first. */
-    if (zk->handle && !zoo_client_id(zk->handle)->client_id &&
-        ++zk->silent_servers < zk->url->servers.count) {
-        zk->first_server++;
-        restart_session(zk);
-        return;
+    if (zk->handle && !zoo_client_id(zk->handle)->client_id) {
+        zk->silent_servers++;
+        if (zk->silent_servers < zk->url->servers.count) {
+            zk->first_server++;
+            restart_session(zk);
+            return;
+        }
     }
     event_after(zk->connect_timer, CONNECT_TIMEOUT_MS);
     if (!has_servers || clock_monotonic_ms() - zk->started_ms > 2 * zk->timeout_ms)
@@ -182,9 +186,10 @@ struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t 
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_library_up);
-    struct zk *zk = NEW(struct zk, base, url, timeout_ms, handlers, context,
-                        .first_server = random_seed() % url->servers.count,
-                        .resolver = worker_create(base), .lookup = { look_up, on_looked_up });
+    struct zk *zk =
+        NEW(struct zk, .base = base, .url = url, .timeout_ms = timeout_ms, .handlers = handlers,
+            .context = context, .first_server = random_seed() % url->servers.count,
+            .resolver = worker_create(base), .lookup = { .run = look_up, .done = on_looked_up });
     zk->io_event = evtimer_new(base, on_io, zk);
     zk->connect_timer = evtimer_new(base, on_connect_timeout, zk);
     restart_session(zk);

@@ -14,18 +14,19 @@ struct zk;
 
 struct zk_handlers {
     void (*on_connected)(void *context);
-    /* Also when it could not connect at all. `why` completes "The master ...". May be repeated. */
+    /* This is also called when it could not connect at all, and may be repeated. `why` completes
+     * "The master ...". */
     void (*on_lost)(void *context, const char *why);
 };
 
 /* Borrows `url` and `handlers`. Starts with the loop. */
 struct zk *zk_create(struct event_base *base, const struct zk_url *url, int64_t timeout_ms,
                      const struct zk_handlers *handlers, void *context);
-/* Ends the session, which removes its ephemeral nodes. Accepts NULL. */
+/* Ends the session, which removes its ephemeral znodes. Accepts NULL. */
 void zk_destroy(struct zk *zk);
 
-/* For a URL without credentials. Each is "USER:PASSWORD", and `other` may be NULL. The session
- * shows both, and gives nodes to `owner`. */
+/* Sets the credentials where the URL has none. Each is "USER:PASSWORD", and `other` may be NULL.
+ * The session authenticates with both, and gives the znodes that it makes to `owner`. */
 void zk_set_credentials(struct zk *zk, const char *owner, const char *other);
 
 bool zk_is_connected(const struct zk *zk);
@@ -38,7 +39,7 @@ struct zk_reply {
     size_t length;
     int32_t version;
     bool is_ephemeral;
-    bool is_own;                          /* it is an ephemeral node of this very session */
+    bool is_own;                          /* it is an ephemeral znode of this very session */
     const struct String_vector *children; /* of zk_list */
 };
 
@@ -50,7 +51,7 @@ void zk_get(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *o
 void zk_list(struct zk *zk, const char *path, struct event *watch, zk_reply_fn *on_reply,
              void *context);
 
-/* Changes that are made all together, or not at all. A zeroed struct is empty. */
+/* A batch holds changes that are made all together, or not at all. A zeroed struct is empty. */
 struct zk_batch {
     zoo_op_t *operations;
     size_t count;
@@ -61,14 +62,14 @@ struct zk_batch {
 /* ZooKeeper drops a connection whose request has 1 MiB. */
 enum { ZK_MAX_BATCH_SIZE = 1000 << 10, ZK_ANY_VERSION = -1 };
 
-/* Only the session's credentials can change a node, and unless it is public, read it. Anyone can do
- * both to an open one. A contender is public, ephemeral and sequential. */
+/* Only the session's credentials can change a znode, and unless it is public, read it. Anyone can
+ * do both to an open one. A contender is public, ephemeral and sequential. */
 enum zk_node_kind { ZK_PRIVATE, ZK_PUBLIC, ZK_CONTENDER, ZK_OPEN };
 
-/* Gives an existing node the ACL of that kind. */
+/* Gives an existing znode the ACL of that kind. */
 void zk_set_acl(struct zk *zk, const char *path, enum zk_node_kind kind, zk_reply_fn *on_reply,
                 void *context);
-/* Deletes the deepest nodes beneath `path`, as far as it is allowed to. There is no reply. */
+/* Deletes the deepest znodes beneath `path`, as far as it is allowed to. There is no reply. */
 void zk_prune(struct zk *zk, const char *path);
 
 /* These copy their arguments. */
@@ -78,8 +79,9 @@ void zk_batch_set(struct zk_batch *batch, const char *path, const void *data, si
                   int32_t version);
 void zk_batch_check(struct zk_batch *batch, const char *path, int32_t version);
 void zk_batch_delete(struct zk_batch *batch, const char *path);
-/* Empties `batch`. `on_reply` may be NULL. */
+/* Sends `batch` and empties it. `on_reply` may be NULL. */
 void zk_commit(struct zk *zk, struct zk_batch *batch, zk_reply_fn *on_reply, void *context);
 
-/* Of a code other than ZOK, with its remedy. It completes "The master ...". Returns -1. */
+/* Sets the error for a code other than ZOK, with its remedy. The text completes "The master ...".
+ * Returns -1. */
 int zk_explain(const struct zk *zk, int code, const char *action, struct error *err);

@@ -1,4 +1,5 @@
-/* Shared by session.c, which keeps the connection, and requests.c, which uses it. */
+/* The state of a session, which session.c and requests.c share. session.c keeps the connection and
+ * is the only writer. */
 #pragma once
 
 #include "common/base/buf.h"
@@ -18,14 +19,14 @@ struct zk {
 
     zhandle_t *handle; /* NULL while the servers are being looked up */
     bool is_connected;
-    uint64_t connections;        /* that it has had */
-    size_t first_server;         /* that the library is to try */
-    size_t silent_servers;       /* without an answer, since it was last connected */
+    uint64_t connections;        /* how many it has had */
+    size_t first_server;         /* the index of the server to try first */
+    size_t silent_servers;       /* tried in vain since it was last connected */
     struct event *io_event;      /* what zookeeper_interest asks for */
-    struct event *connect_timer; /* while it is not connected */
-    int64_t started_ms;          /* when it was last connected, or began anew */
+    struct event *connect_timer; /* runs while it is not connected */
+    int64_t started_ms;          /* when it last connected, lost that, or restarted */
 
-    /* The resolver's during a look-up. */
+    /* During a look-up, `addresses` and `lookup_error` belong to the resolver's thread. */
     struct worker *resolver;
     struct work_item lookup;
     bool is_looking_up;

@@ -1,4 +1,5 @@
-/* zk://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]...]/PATH */
+/* Parses zk://[USER:PASSWORD@]HOST[:PORT][,HOST[:PORT]...]/PATH. The struct starts zeroed and owns
+ * its strings; call zk_url_free even after a failure. */
 #pragma once
 
 #include "common/base/redact.h"
@@ -8,7 +9,7 @@ struct zk_url {
     struct endpoints servers;
     char *path;
     char *credentials; /* "user:password", or NULL */
-    char *shown;       /* the whole, without those */
+    char *shown;       /* the URL without its credentials */
 };
 
 bool zk_is_url(const char *text);

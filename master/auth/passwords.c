@@ -29,7 +29,7 @@ static bool has_stray_space(const char *name)
     return text_is_set(name) && (*name == ' ' || name[strlen(name) - 1] == ' ');
 }
 
-/* No field is quoted: one that is in the wrong place may be the secret. */
+/* No error quotes a field, since one that is in the wrong place may be the secret. */
 static int check_entry(const struct passwords *passwords, const PasswordsEntry *entry,
                        struct error *err)
 {
@@ -118,7 +118,8 @@ static int read_json(struct passwords *passwords, const char *text, struct error
     return file ? 0 : -1;
 }
 
-/* JSON beneath a comment counts, to be refused as such rather than misread as columns. */
+/* JSON that follows a comment counts as JSON, so that it is refused as such rather than misread as
+ * columns. */
 static bool is_json(const char *text)
 {
     for (;;) {

@@ -1,4 +1,5 @@
-/* The principals and secrets of --credentials. */
+/* The principals and secrets of --credentials. The table owns its entries and never changes once it
+ * is loaded. It keeps only a digest of each secret, and no error quotes one. */
 #pragma once
 
 #include "common/model/identity.h"
@@ -10,12 +11,14 @@ struct passwords;
 struct passwords *passwords_load(const char *path, struct error *err);
 void passwords_destroy(struct passwords *passwords); /* accepts NULL */
 
-/* Of the principal's secret, as digest_bytes gives it; NULL if there is no such principal. */
+/* Returns the digest of the principal's secret, as digest_bytes gives it; or NULL if there is no
+ * such principal. */
 const char *passwords_digest(const struct passwords *passwords, const char *principal);
 
-/* Each returns 0 and fills in `identity`, or says why the caller is refused. */
+/* Returns 0 and fills in `identity`, or says why the peer is refused. */
 RefusalCode passwords_check(const struct passwords *passwords, const char *principal,
                             const char *secret, struct identity *identity, struct error *err);
-/* For a caller who has proved in another way that it knows the secret, or has failed to. */
+/* Works as passwords_check, for a peer that has proved in another way that it knows the secret, or
+ * has failed to. */
 RefusalCode passwords_admit(const struct passwords *passwords, const char *principal,
                             bool knows_secret, struct identity *identity, struct error *err);

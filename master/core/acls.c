@@ -5,30 +5,31 @@
 #include "common/codec/json_config.h"
 #include "master/core/state.h"
 
+#define FOR_OPERATORS "that is for operators"
+#define FOR_THE_OWNER "only its owner or an operator may"
+
 static const struct {
     const char *name;
-    const char *object; /* the key of a rule's second side */
-    const char *verb_phrase;
-    const char *who_may; /* without a rule */
+    const char *object;      /* the key of a rule's second side */
+    const char *verb_phrase; /* completes "ann may not ..." */
+    const char *who_may;     /* without a rule */
 } actions[ACL_ACTIONS] = {
     [ACL_REGISTER_FRAMEWORKS] = { "register_frameworks", "roles", "use the role" },
     [ACL_RUN_TASKS] = { "run_tasks", "users", "run tasks as",
                         "only an operator may name another user" },
     [ACL_TEARDOWN_FRAMEWORKS] = { "teardown_frameworks", "framework_principals",
-                                  "tear down a framework of", "only its owner or an operator may" },
+                                  "tear down a framework of", FOR_THE_OWNER },
     [ACL_RESERVE_RESOURCES] = { "reserve_resources", "roles", "reserve resources for",
-                                "that is for operators" },
+                                FOR_OPERATORS },
     [ACL_UNRESERVE_RESOURCES] = { "unreserve_resources", "reserver_principals",
                                   "undo a reservation by", "only its maker or an operator may" },
-    [ACL_CREATE_VOLUMES] = { "create_volumes", "roles", "create volumes for",
-                             "that is for operators" },
+    [ACL_CREATE_VOLUMES] = { "create_volumes", "roles", "create volumes for", FOR_OPERATORS },
     [ACL_DESTROY_VOLUMES] = { "destroy_volumes", "creator_principals", "destroy a volume of",
-                              "only its owner or an operator may" },
+                              FOR_THE_OWNER },
     [ACL_RESIZE_VOLUMES] = { "resize_volumes", "roles", "resize this volume of the role",
-                             "only its owner or an operator may" },
-    [ACL_UPDATE_WEIGHTS] = { "update_weights", "roles", "set the weight of",
-                             "that is for operators" },
-    [ACL_UPDATE_QUOTAS] = { "update_quotas", "roles", "set the quota of", "that is for operators" },
+                             FOR_THE_OWNER },
+    [ACL_UPDATE_WEIGHTS] = { "update_weights", "roles", "set the weight of", FOR_OPERATORS },
+    [ACL_UPDATE_QUOTAS] = { "update_quotas", "roles", "set the quota of", FOR_OPERATORS },
 };
 
 struct entity {
@@ -89,6 +90,19 @@ static int read_values(struct reader *reader, struct entity *entity, const json_
     return 0;
 }
 
+/* An entity has a type of ANY or NONE and nothing else; or values, and perhaps the type SOME. */
+static bool read_entity_type(struct entity *entity, const json_t *json)
+{
+    const char *type = json_string_value(json_object_get(json, "type"));
+    if (text_equal(type, "ANY") || text_equal(type, "NONE")) {
+        entity->type = text_equal(type, "ANY") ? ANY : NONE;
+        return json_object_size(json) == 1;
+    }
+    entity->type = SOME;
+    size_t keys = text_equal(type, "SOME") ? 2 : 1;
+    return json_object_size(json) == keys && json_array_size(json_object_get(json, "values")) > 0;
+}
+
 static int read_entity(struct reader *reader, struct entity *entity, const json_t *rule,
                        const char *key)
 {
@@ -97,11 +111,7 @@ static int read_entity(struct reader *reader, struct entity *entity, const json_
     buf_printf(&reader->path, ".%s", key);
     const json_t *json = json_object_get(rule, key);
     const json_t *values = json_object_get(json, "values");
-    const char *type = json_string_value(json_object_get(json, "type"));
-    entity->type = text_equal(type, "ANY") ? ANY : text_equal(type, "NONE") ? NONE : SOME;
-    size_t keys = (size_t)(values != NULL) + (entity->type != SOME || text_equal(type, "SOME"));
-    if (json_object_size(json) != keys ||
-        (entity->type == SOME ? !json_array_size(values) : values != NULL))
+    if (!read_entity_type(entity, json))
         return error_set(err,
                          "`%s` must be {\"values\": [NAME, ...]}, {\"type\": \"ANY\"} or "
                          "{\"type\": \"NONE\"}",
@@ -109,6 +119,17 @@ static int read_entity(struct reader *reader, struct entity *entity, const json_
     if (read_values(reader, entity, values, text_equal(key, "roles")) < 0)
         return error_wrap(err, "%s", key);
     buf_truncate(&reader->path, mark);
+    return 0;
+}
+
+static int read_rule(struct reader *reader, struct rule *rule, const json_t *json,
+                     const char *object_key)
+{
+    if (read_entity(reader, &rule->principals, json, "principals") < 0 ||
+        read_entity(reader, &rule->objects, json, object_key) < 0)
+        return -1;
+    if (json_object_size(json) != 2)
+        return error_set(reader->err, "it may have only `principals` and `%s`", object_key);
     return 0;
 }
 
@@ -123,10 +144,7 @@ static int read_rules(struct reader *reader, enum acl_action action, const json_
         struct rule rule = { 0 };
         buf_truncate(&reader->path, strlen(actions[action].name));
         buf_printf(&reader->path, "[%zu]", i);
-        if (read_entity(reader, &rule.principals, json, "principals") < 0 ||
-            read_entity(reader, &rule.objects, json, actions[action].object) < 0 ||
-            (json_object_size(json) != 2 &&
-             error_set(err, "it may have only `principals` and `%s`", actions[action].object) < 0))
+        if (read_rule(reader, &rule, json, actions[action].object) < 0)
             return error_wrap(err, "%s[%zu]", actions[action].name, i);
         ARENA_APPEND(&acls->arena, acls->rules[action], acls->counts[action], rule);
     }
@@ -172,7 +190,7 @@ struct acls *acls_parse(const char *json, struct error *err)
     json_t *root = json_settings_load(json, err);
     if (!root)
         return NULL;
-    struct reader reader = { NEW(struct acls, .is_permissive = true), .err = err };
+    struct reader reader = { .acls = NEW(struct acls, .is_permissive = true), .err = err };
     if (read_file(&reader, root) < 0) {
         json_settings_blame(json, buf_text(&reader.path), err);
         acls_destroy(reader.acls);
@@ -203,8 +221,8 @@ static bool matches(const struct entity *entity, const char *name)
     for (size_t i = 0; name && i < entity->count; i++) {
         const char *value = entity->values[i];
         size_t length = strlen(value);
-        if (value[length - 1] == '%' ? strncmp(value, name, length - 1) == 0
-                                     : text_equal(value, name))
+        bool is_prefix = value[length - 1] == '%';
+        if (is_prefix ? strncmp(value, name, length - 1) == 0 : text_equal(value, name))
             return true;
     }
     return entity->type != SOME;
@@ -229,11 +247,12 @@ static bool denies(const struct rule *rule)
 struct asker asker_of(const struct master *master, const struct peer *peer)
 {
     const struct identity *identity = &peer->identity;
-    return (struct asker){ master->config.acls,
-                           identity->kind == IDENTITY_ANONYMOUS
-                               ? NULL
-                               : text_or(identity->principal, identity->name),
-                           peer->framework ? peer->framework->info->principal : NULL };
+    struct asker subject = { .acls = master->config.acls };
+    if (identity->kind != IDENTITY_ANONYMOUS)
+        subject.principal = text_or(identity->principal, identity->name);
+    if (peer->framework)
+        subject.label = peer->framework->info->principal;
+    return subject;
 }
 
 int acls_check(struct asker subject, enum acl_action action, const char *object, bool by_default,
@@ -241,13 +260,15 @@ int acls_check(struct asker subject, enum acl_action action, const char *object,
 {
     const char *who = text_or(subject.principal, "an anonymous caller");
     const struct rule *rule = first_match(subject.acls, action, subject.principal, object);
-    /* A label proves nothing, so it can gain nothing. But a rule against it by name was meant. */
+    /* A label proves nothing, so no rule grants anything to it. But a rule that denies it by name
+     * applies, since the operator meant that framework. */
     const struct rule *against = first_match(subject.acls, action, subject.label, object);
     if (!denies(rule) && denies(against) && against->principals.type == SOME) {
         rule = against;
         who = subject.label;
     }
-    if (rule ? !denies(rule) : by_default && (!subject.acls || subject.acls->is_permissive))
+    bool is_allowed_without_rule = by_default && (!subject.acls || subject.acls->is_permissive);
+    if (rule ? !denies(rule) : is_allowed_without_rule)
         return 0;
     error_set(err, "%.255s may not %s %.255s", who, actions[action].verb_phrase,
               text_or(object, rule || by_default ? "no principal" : "another user"));

@@ -1,4 +1,6 @@
-/* Mesos's --acls file. A rule can deny what Mezzo would allow, and grant what it would not. */
+/* Parses Mesos's --acls file and decides by it. A rule can deny what Mezzo would allow, and grant
+ * what it would not; the first rule that matches decides. Parsed rules never change, and belong to
+ * the caller of acls_parse. */
 #pragma once
 
 #include "common/base/error.h"
@@ -27,13 +29,15 @@ struct acls *acls_parse(const char *json, struct error *err);
 bool acls_are_permissive(const struct acls *acls);
 void acls_destroy(struct acls *acls); /* accepts NULL */
 
+/* The subject of an access check is whoever wants to act. It borrows all of its members. */
 struct asker {
-    const struct acls *acls;
-    const char *principal; /* as proved: that of its secret, or its user; NULL if anonymous */
-    const char *label;     /* what its FrameworkInfo says; may be NULL */
+    const struct acls *acls; /* NULL without --acls */
+    const char *principal;   /* as proved: that of its secret, or its user; NULL if anonymous */
+    const char *label;       /* what its FrameworkInfo says; may be NULL */
 };
 
 struct asker asker_of(const struct master *master, const struct peer *peer);
-/* `object` may be NULL. `by_default` is the answer where no rule gives one. */
+/* Returns 0 if the subject may act on `object`, which may be NULL; or says why not. `by_default` is
+ * the answer where no rule gives one. */
 int acls_check(struct asker subject, enum acl_action action, const char *object, bool by_default,
                struct error *err);

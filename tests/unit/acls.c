@@ -1,3 +1,4 @@
+/* Tests that --acls is read strictly, and which rule decides. */
 #include "master/core/acls.h"
 #include "tests/unit/unit.h"
 
@@ -37,7 +38,7 @@ TEST_ROWS(nothing_in_a_file_is_skipped, files)
 
 #define FOR_ANN ROLES(RULE(ONLY("ann"), ONLY("a/%")) "," RULE(NONE, ONLY("a/%")))
 
-/* The rules, the principal, its label, the role, and the result. */
+/* The columns are the rules, the principal, its label, the role, and the result. */
 static const char *const requests[][5] = {
     { FOR_ANN, "ann", NULL, "a/b", "allowed" },
     { FOR_ANN, "bob", NULL, "a/b", "!bob may not use the role a/b: register_frameworks[1]" },
@@ -58,8 +59,8 @@ TEST_ROWS(the_first_rule_that_matches_decides, requests)
     struct acls *acls =
         acls_parse(with_double_quotes(arena_printf(&scratch, "{%s}", row[0])), &err);
     REQUIRE_OK(acls, err);
-    int result = acls_check((struct asker){ acls, row[1], row[2] }, ACL_REGISTER_FRAMEWORKS, row[3],
-                            true, &err);
+    int result = acls_check((struct asker){ .acls = acls, .principal = row[1], .label = row[2] },
+                            ACL_REGISTER_FRAMEWORKS, row[3], true, &err);
     expect_outcome(row[0], result == 0 ? "allowed" : failure(&err), row[4]);
     acls_destroy(acls);
 }

@@ -1,4 +1,4 @@
-/* Each container against a plain array that does the same thing slowly. */
+/* Tests each container against a plain array that does the same thing slowly. */
 #include "common/base/multimap.h"
 #include "common/base/ordered_set.h"
 #include "tests/unit/unit.h"

@@ -1,3 +1,4 @@
+/* Tests the stores on real SQLite files: records, migrations, refusals and failed commits. */
 #include <event2/event.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -31,8 +32,11 @@ static void on_trouble(void *context, const char *error)
 static bool store_open(struct store *store, const struct db_schema *schema)
 {
     *store = (struct store){ .base = event_base_new() };
-    store->db = db_open(store->base, scratch_path("db"), schema,
-                        (struct db_handlers){ on_committed, on_trouble, store }, &store->err);
+    store->db =
+        db_open(store->base, scratch_path("db"), schema,
+                (struct db_handlers){
+                    .on_committed = on_committed, .on_trouble = on_trouble, .context = store },
+                &store->err);
     store->journal.sink = db_sink(store->db);
     return store->db != NULL;
 }

@@ -1,3 +1,4 @@
+/* Tests where flags take their values from, and how mistakes are located. */
 #include <inttypes.h>
 #include <libgen.h>
 

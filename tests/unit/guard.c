@@ -1,3 +1,4 @@
+/* Tests that pb_decode refuses damaged and costly protobuf, and names the field. */
 #include "common/codec/json.h"
 #include "tests/unit/unit.h"
 
@@ -150,7 +151,7 @@ static bool is_handled(const ProtobufCFieldDescriptor *field)
     switch (field->type) {
     case PROTOBUF_C_TYPE_MESSAGE:
         return !json_is_map(field) || entry->fields[0].type == PROTOBUF_C_TYPE_STRING;
-    case PROTOBUF_C_TYPE_DOUBLE: /* the guard would refuse a packed list of them */
+    case PROTOBUF_C_TYPE_DOUBLE: /* pb_decode would refuse a packed list of them */
         return field->label != PROTOBUF_C_LABEL_REPEATED;
     case PROTOBUF_C_TYPE_INT32:
     case PROTOBUF_C_TYPE_INT64:

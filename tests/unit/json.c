@@ -1,3 +1,4 @@
+/* Tests the JSON codec against Mesos's mapping and against jansson's syntax, and base64. */
 #include <jansson.h>
 
 #include "common/codec/base64.h"

@@ -1,4 +1,5 @@
-/* Random messages of any type, made from the descriptors. */
+/* Makes random messages of any type from the descriptors, and compares messages, for other
+ * tests. */
 #include <math.h>
 
 #include "common/codec/json.h"
@@ -91,7 +92,7 @@ bool same_message(const void *a, const void *b)
 const char *with_double_quotes(const char *json)
 {
     char *copy = arena_strdup(&scratch, json);
-    for (char *quote = copy; (quote = strchr(quote, '\'')) != NULL;)
+    for (char *quote = strchr(copy, '\''); quote; quote = strchr(quote, '\''))
         *quote = '"';
     return copy;
 }

@@ -1,4 +1,4 @@
-/* Ranges against a bitmap of 64 numbers, at both ends of the number line. */
+/* Tests ranges against a bitmap of 64 numbers, at both ends of the number line. */
 #include "common/resources/ranges.h"
 #include "tests/unit/unit.h"
 
@@ -33,7 +33,7 @@ static uint64_t to_bits(const struct ranges *ranges, uint64_t base)
     return bits;
 }
 
-/* From nearly empty to nearly full. */
+/* Returns a bitmap of any density, from nearly empty to nearly full. */
 static uint64_t random_bits(struct rng *rng)
 {
     uint64_t bits = rng_next(rng);

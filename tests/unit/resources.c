@@ -1,3 +1,4 @@
+/* Tests the forms of resources and attributes, and the laws of their arithmetic. */
 #include "common/resources/convert.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-/* Text, error texts and text files. */
+/* Tests text, errors and text files. */
 #include <errno.h>
 
 #include "common/base/file.h"

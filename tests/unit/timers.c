@@ -1,3 +1,4 @@
+/* Tests the order in which timers fire, and how a pause is left out of the time. */
 #include "common/base/timers.h"
 #include "tests/unit/unit.h"
 
@@ -26,7 +27,7 @@ TEST_SEEDS(timers_fire_once_in_order_and_never_early)
     for (size_t i = 0; i < ALARMS; i++)
         alarms[i].due_ms = STOPPED;
     for (int64_t now = 0; now < 50000; now += (int64_t)rng_below(&rng, 20)) {
-        REQUIRE(timers_advance(&timers, (struct instant){ now, 0 }) == 0);
+        REQUIRE(timers_advance(&timers, (struct instant){ .monotonic_ms = now }) == 0);
         struct alarm *alarm = &alarms[rng_below(&rng, ALARMS)];
         alarm->due_ms = rng_below(&rng, 4) ? now + (int64_t)rng_below(&rng, 600) : STOPPED;
         if (alarm->due_ms == STOPPED)
@@ -63,8 +64,9 @@ TEST_ROWS(a_pause_is_left_out_of_the_time, wakings)
     struct timers timers = { 0 };
     struct timer timer = { 0 };
     timer_start(&timers, &timer, 1000, do_nothing);
-    timers_advance(&timers, (struct instant){ 400, 0 });
-    int64_t pause = timers_advance(&timers, (struct instant){ wakings[_i].woken_ms, 77 });
+    timers_advance(&timers, (struct instant){ .monotonic_ms = 400 });
+    int64_t pause = timers_advance(
+        &timers, (struct instant){ .monotonic_ms = wakings[_i].woken_ms, .wall_ms = 77 });
     timers_run(&timers, NULL);
     ck_assert_msg(pause == wakings[_i].pause_ms, "%s", wakings[_i].name);
     ck_assert_int_eq(timers_deadline(&timers), wakings[_i].deadline_ms);

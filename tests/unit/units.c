@@ -1,3 +1,4 @@
+/* Tests how numbers, durations, sizes and times are read and shown. */
 #include "common/base/units.h"
 #include "tests/unit/unit.h"
 

@@ -1,3 +1,4 @@
+/* Tests the rules that master, agent and clients share: names, task states and roles. */
 #include "common/model/mesos_rules.h"
 #include "tests/unit/unit.h"
 
