@@ -9,9 +9,9 @@
 /* Returns -1 with errno set. Waits for a non-blocking descriptor. */
 int write_all(int fd, const void *data, size_t length);
 
-/* Reads a text file of up to 16 MiB, and is the only function that does. The result is UTF-8 with
- * \n line ends, however an editor saved it: with a byte-order mark, as UTF-16, or with CRLF or CR.
- * Pass what a person wrote on to text_clean. The caller frees it. Returns NULL on failure. */
+/* Reads a text file of up to 16 MiB. It is the one place that knows how an editor may have saved
+ * it: with a byte-order mark, as UTF-16, or with CRLF or CR. The result is UTF-8 with \n line ends,
+ * and the caller frees it. Pass what a person wrote on to text_clean. Returns NULL on failure. */
 char *file_read_text(const char *path, struct error *err);
 
 /* A draft is a file that takes its name only once it is whole: after a crash, the name has either

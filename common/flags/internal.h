@@ -60,8 +60,7 @@ int flags_read_directory(struct flag_set *set, struct error *err);
 
 /* ---- unsupported.c */
 void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag *table);
-/* Warns of a Mesos flag that was given, or refuses it if it makes a promise that would be broken.
- */
+/* Warns of a Mesos flag that was given, or refuses it if its promise would be broken. */
 int flags_report_unsupported(struct flag_set *set, const struct flag_slot *slot, const char *value,
                              struct error *err);
 int flags_report_unsupported_variables(struct flag_set *set, struct error *err);
