@@ -55,10 +55,10 @@ static const char *find_member(const char *object, const char *key, size_t lengt
     return NULL;
 }
 
-int json_settings_blame(const char *written, const char *path, struct error *err)
+int json_settings_blame(const char *text, const char *path, struct error *err)
 {
-    AUTO_FREE char *text = clean_copy(written);
-    const char *found = skip_space(text);
+    AUTO_FREE char *plain = clean_copy(text);
+    const char *found = skip_space(plain);
     for (const char *value = found; *path && *path != ' ';) {
         bool is_index = *path == '[';
         size_t length = is_index ? 1 + strcspn(path + 1, ".[ ") : strcspn(path, ".[ ");
@@ -72,7 +72,7 @@ int json_settings_blame(const char *written, const char *path, struct error *err
         if (*path == '.')
             path++;
     }
-    return error_at_line(err, text_line_at(text, (size_t)(found - text)));
+    return error_at_line(err, text_line_at(plain, (size_t)(found - plain)));
 }
 
 /* ---- Reading */
