@@ -1,6 +1,6 @@
-/* Objects in the order they were added, each under a number that only grows. A reader can stop
- * at any number and go on later, whatever came and went meanwhile: that is how lists are paged.
- * A zeroed struct is empty. */
+/* An ordered set keeps objects in the order they were added, each under a serial number that only
+ * grows. A reader can stop at any number and go on later, whatever came and went meanwhile: that is
+ * how lists are paged. The set owns none of the objects. A zeroed struct is empty. */
 #pragma once
 
 #include "common/base/alloc.h"
@@ -13,16 +13,17 @@ struct ordered_set {
     uint64_t last_serial;
 };
 
-uint64_t ordered_set_add(struct ordered_set *roster, void *item); /* returns its serial, never 0 */
-void *ordered_set_get(const struct ordered_set *roster, uint64_t serial);
-void ordered_set_remove(struct ordered_set *roster, uint64_t serial);
-/* The first item after *cursor, which is moved to it; NULL at the end. Start from 0. */
-void *ordered_set_next(const struct ordered_set *roster, uint64_t *cursor);
-void *ordered_set_previous(const struct ordered_set *roster,
-                           uint64_t *cursor); /* likewise, backwards */
-void ordered_set_free(struct ordered_set *roster);
+uint64_t ordered_set_add(struct ordered_set *set, void *item); /* returns its serial, never 0 */
+void *ordered_set_get(const struct ordered_set *set, uint64_t serial);
+void ordered_set_remove(struct ordered_set *set, uint64_t serial);
+/* Returns the first item after *cursor and moves the cursor to it, or returns NULL at the end.
+ * Start from 0. */
+void *ordered_set_next(const struct ordered_set *set, uint64_t *cursor);
+/* Walks backwards in the same way. A cursor of 0 starts from the last item. */
+void *ordered_set_previous(const struct ordered_set *set, uint64_t *cursor);
+void ordered_set_free(struct ordered_set *set);
 
 /* The body may add and remove anything. */
-#define ORDERED_SET_EACH(item, roster, type)                                        \
+#define ORDERED_SET_EACH(item, set, type)                                           \
     for (uint64_t item##_cursor = 0, item##_once = 1; item##_once; item##_once = 0) \
-        for (type * item; (item = ordered_set_next(roster, &item##_cursor)) != NULL;)
+        for (type * item; (item = ordered_set_next(set, &item##_cursor)) != NULL;)

@@ -1,6 +1,77 @@
 #include "common/base/text.h"
 
+#include <assert.h>
 #include <ctype.h>
+
+static const char NO_BREAK_SPACE[] = "\xc2\xa0";
+
+static void clean_between(char *start, const char *end)
+{
+    for (char *at = start; at < end; at++) {
+        if (text_starts_with(at, NO_BREAK_SPACE))
+            memset(at, ' ', strlen(NO_BREAK_SPACE));
+    }
+}
+
+static void clean_outside_quotes(char *text)
+{
+    while (*text) {
+        char *quote = strchrnul(text, '"');
+        clean_between(text, quote);
+        text = *quote ? quote + text_quoted_length(quote) : quote;
+    }
+}
+
+static void clean_at_ends(char *text)
+{
+    char *value_start = NULL;
+    char *value_end = text;
+    char *at = text;
+    while (*at) {
+        if (text_starts_with(at, NO_BREAK_SPACE)) {
+            at += strlen(NO_BREAK_SPACE);
+            continue;
+        }
+        if (!isspace((unsigned char)*at)) {
+            value_start = value_start ? value_start : at;
+            value_end = at + 1;
+        }
+        at++;
+    }
+    if (value_start)
+        clean_between(text, value_start);
+    clean_between(value_end, at);
+}
+
+char *text_clean(char *text, enum text_clean_scope scope)
+{
+    switch (scope) {
+    case CLEAN_EVERYWHERE:
+        clean_between(text, text + strlen(text));
+        break;
+    case CLEAN_OUTSIDE_QUOTES:
+        clean_outside_quotes(text);
+        break;
+    case CLEAN_AT_ENDS:
+        clean_at_ends(text);
+        break;
+    }
+    return text;
+}
+
+bool text_is_clean(const char *text)
+{
+    return !strstr(text, NO_BREAK_SPACE);
+}
+
+size_t text_quoted_length(const char *text)
+{
+    assert(*text == '"');
+    size_t length = 1;
+    while (text[length] && text[length] != '"')
+        length += text[length] == '\\' && text[length + 1] ? 2 : 1;
+    return text[length] ? length + 1 : length;
+}
 
 size_t utf8_decode(const char *text, size_t length, uint32_t *code)
 {
@@ -9,7 +80,11 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     *code = bytes[0];
     if (*code < 0x80)
         return 1;
-    size_t size = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
+    size_t size = 2;
+    if (*code >= 0xf0)
+        size = 4;
+    else if (*code >= 0xe0)
+        size = 3;
     if (*code < 0xc2 || *code > 0xf4 || size > length)
         return 0;
     *code &= 0x7fU >> size;
@@ -22,7 +97,8 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     return *code < smallest[size] || *code > 0x10ffff || surrogate ? 0 : size;
 }
 
-/* Without a NUL. Nearly all text is that, and needs no decoding. */
+/* Counts the leading bytes that are ASCII and not NUL. Nearly all text is, and needs no
+ * decoding. */
 static size_t ascii_prefix(const char *text, size_t length)
 {
     size_t count = 0;
@@ -97,13 +173,25 @@ bool text_starts_with(const char *text, const char *prefix)
 bool text_lists(const char *list, const char *word)
 {
     static const char SEPARATORS[] = ", \t\n";
-    for (const char *at = list; at && *(at += strspn(at, SEPARATORS));) {
+    if (!list)
+        return false;
+    for (const char *at = list + strspn(list, SEPARATORS); *at; at += strspn(at, SEPARATORS)) {
         size_t length = strcspn(at, SEPARATORS);
         if (strncmp(at, word, length) == 0 && !word[length])
             return true;
         at += length;
     }
     return false;
+}
+
+unsigned text_line_at(const char *text, size_t offset)
+{
+    unsigned line = 1;
+    for (size_t at = 0; at < offset; at++) {
+        if (text[at] == '\n')
+            line++;
+    }
+    return line;
 }
 
 bool text_is_set(const char *text)
@@ -149,9 +237,10 @@ static size_t edit_distance(const char *a, const char *b)
     for (size_t j = 0; j <= columns; j++)
         row[j] = j;
     for (; *a; a++) {
-        size_t diagonal = row[0]++;
+        size_t diagonal = row[0];
+        row[0]++;
         for (size_t j = 1; j <= columns; j++) {
-            size_t replaced = diagonal + (*a != b[j - 1]);
+            size_t replaced = *a == b[j - 1] ? diagonal : diagonal + 1;
             diagonal = row[j];
             row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
         }

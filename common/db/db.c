@@ -1,5 +1,6 @@
 #include "common/db/db.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 
@@ -16,27 +17,31 @@ struct db {
     struct db_handlers handlers;
     struct worker *worker;
     struct event *retry;
-    bool in_trouble;
+    bool is_failing;
 
-    /* Packed records, each after its size. The first `ended_length` bytes are whole batches. */
+    /* This holds packed records, each after its size. The first `ended_length` bytes are whole
+     * batches. */
     struct buf queued;
     size_t ended_length;
     uint64_t ended_batch;
 
-    /* The worker's while `busy`. */
+    /* While `busy`, a commit is under way or awaits its retry, and the rest belongs to the
+     * worker. */
     bool busy;
-    struct work_item job;
+    struct work_item work;
     sqlite3 *sqlite;
     struct tables *tables;
     struct buf writing;
     uint64_t writing_batch;
     int result;
-    struct error problem;
+    struct error commit_error;
 };
 
 static int execute(sqlite3 *sqlite, const char *sql, struct error *err)
 {
-    return sqlite3_exec(sqlite, sql, NULL, NULL, NULL) == SQLITE_OK ? 0 : error_sqlite(err, sqlite);
+    return sqlite3_exec(sqlite, sql, NULL, NULL, NULL) == SQLITE_OK
+               ? 0
+               : tables_sqlite_error(err, sqlite);
 }
 
 static int write_records(struct db *db)
@@ -48,21 +53,21 @@ static int write_records(struct db *db)
         at += sizeof(size);
         if (tables_write(db->tables,
                          pb_unpack(db->schema->record, db->writing.data + at, size, &arena),
-                         &db->problem) < 0)
+                         &db->commit_error) < 0)
             return -1;
         at += size;
     }
     return 0;
 }
 
-static void commit(struct work_item *job)
+static void commit(struct work_item *work)
 {
-    struct db *db = CONTAINER_OF(job, struct db, job);
-    bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->problem) < 0 ||
-                  write_records(db) < 0 || execute(db->sqlite, "COMMIT", &db->problem) < 0;
+    struct db *db = CONTAINER_OF(work, struct db, work);
+    bool failed = execute(db->sqlite, "BEGIN IMMEDIATE", &db->commit_error) < 0 ||
+                  write_records(db) < 0 || execute(db->sqlite, "COMMIT", &db->commit_error) < 0;
     if (failed)
         sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
-    db->result = failed ? error_wrap(&db->problem, "cannot write %s", db->path) : 0;
+    db->result = failed ? error_wrap(&db->commit_error, "cannot write %s", db->path) : 0;
 }
 
 /* Adds the ended batches to whatever a failed commit left. */
@@ -80,7 +85,7 @@ static void start_commit(struct db *db)
 {
     take_ended_batches(db);
     db->busy = true;
-    worker_submit(db->worker, &db->job);
+    worker_submit(db->worker, &db->work);
 }
 
 static void on_retry(CALLBACK_OF(db))
@@ -88,26 +93,27 @@ static void on_retry(CALLBACK_OF(db))
     start_commit(db);
 }
 
-static void set_trouble(struct db *db, const char *trouble)
+static void set_error(struct db *db, const char *error)
 {
-    if (db->in_trouble == (trouble != NULL))
+    if (db->is_failing == (error != NULL))
         return;
-    db->in_trouble = trouble != NULL;
-    if (trouble)
-        log_error("database failing reason=%s; trying again until it works", trouble);
+    db->is_failing = error != NULL;
+    if (error)
+        log_error("database failing reason=%s; trying again until it works", error);
     else
         log_info("database working again path=%s", db->path);
-    db->handlers.on_trouble(db->handlers.context, trouble);
+    db->handlers.on_trouble(db->handlers.context, error);
 }
 
-static void on_commit_done(struct work_item *job)
+static void on_commit_done(struct work_item *work)
 {
-    struct db *db = CONTAINER_OF(job, struct db, job);
+    struct db *db = CONTAINER_OF(work, struct db, work);
+    assert(db->busy);
     if (db->result == 0)
         buf_free(&db->writing);
-    if (!db->worker) /* closing */
+    if (!db->worker) /* it is being closed */
         return;
-    set_trouble(db, db->result < 0 ? db->problem.text : NULL);
+    set_error(db, db->result < 0 ? db->commit_error.text : NULL);
     if (db->result < 0) {
         event_after(db->retry, RETRY_MS);
         return;
@@ -138,7 +144,7 @@ static void end_batch(void *context, uint64_t batch)
 
 struct journal_sink db_sink(struct db *db)
 {
-    return (struct journal_sink){ db, queue_record, end_batch };
+    return (struct journal_sink){ .context = db, .write = queue_record, .end_batch = end_batch };
 }
 
 static int query_number(sqlite3 *sqlite, const char *sql, int *number, struct error *err)
@@ -147,7 +153,7 @@ static int query_number(sqlite3 *sqlite, const char *sql, int *number, struct er
     bool found = sqlite3_prepare_v2(sqlite, sql, -1, &statement, NULL) == SQLITE_OK &&
                  sqlite3_step(statement) == SQLITE_ROW;
     *number = found ? sqlite3_column_int(statement, 0) : 0;
-    int result = found ? 0 : error_sqlite(err, sqlite);
+    int result = found ? 0 : tables_sqlite_error(err, sqlite);
     sqlite3_finalize(statement);
     return result;
 }
@@ -187,14 +193,14 @@ static int migrate(struct db *db, size_t version, struct error *err)
 
 static int connect_sqlite(struct db *db, struct error *err)
 {
-    /* SQLite would make it readable by all. It holds users' commands and environments. */
+    /* SQLite would make the file readable by all, and it holds users' commands and environments. */
     int fd = open(db->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
         return error_sys(err, errno, "create or open the file");
     close_if_open(&fd);
     if (sqlite3_open_v2(db->path, &db->sqlite, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL) !=
         SQLITE_OK)
-        return error_sqlite(err, db->sqlite);
+        return tables_sqlite_error(err, db->sqlite);
     sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
 
     /* Until the file is known to be ours, even closing it must not change it. */
@@ -218,7 +224,7 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 {
     struct db *db =
         NEW(struct db, .path = xstrdup(path), .schema = schema, .handlers = handlers,
-            .worker = worker_create(base), .job = { .run = commit, .done = on_commit_done });
+            .worker = worker_create(base), .work = { .run = commit, .done = on_commit_done });
     db->retry = evtimer_new(base, on_retry, db);
     if (connect_sqlite(db, err) == 0)
         return db;
@@ -229,9 +235,9 @@ struct db *db_open(struct event_base *base, const char *path, const struct db_sc
 
 int db_load(struct db *db, db_record_fn *restore, void *context, struct error *err)
 {
-    return tables_read(db->tables, NULL, db->schema->sets_damage_aside, restore, context, err) < 0
-               ? error_wrap(err, "read %s", db->path)
-               : 0;
+    if (tables_read(db->tables, NULL, db->schema->sets_damage_aside, restore, context, err) < 0)
+        return error_wrap(err, "read %s", db->path);
+    return 0;
 }
 
 int db_load_table(const struct db *db, const char *table, db_record_fn *restore, void *context,
@@ -240,7 +246,7 @@ int db_load_table(const struct db *db, const char *table, db_record_fn *restore,
     sqlite3 *sqlite = NULL;
     struct tables *tables = NULL;
     if (sqlite3_open_v2(db->path, &sqlite, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
-        error_sqlite(err, sqlite);
+        tables_sqlite_error(err, sqlite);
     else if (sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS) == SQLITE_OK)
         tables = tables_prepare(sqlite, db->schema->record, err);
     int result = tables ? tables_read(tables, table, false, restore, context, err) : -1;
@@ -258,9 +264,9 @@ void db_close(struct db *db)
     worker_destroy(worker);
     take_ended_batches(db);
     if (db->writing.length) {
-        commit(&db->job);
+        commit(&db->work);
         if (db->result < 0)
-            log_error("unconfirmed changes dropped reason=%s", db->problem.text);
+            log_error("unconfirmed changes dropped reason=%s", db->commit_error.text);
     }
     tables_destroy(db->tables);
     sqlite3_close(db->sqlite);
@@ -275,10 +281,13 @@ int db_copy(const char *path, const char *copy, struct error *err)
 {
     sqlite3 *sqlite = NULL;
     char *sql = sqlite3_mprintf("VACUUM INTO %Q", copy);
-    int result = sqlite3_open_v2(path, &sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK
-                     ? sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS)
-                     : error_sqlite(err, sqlite);
-    result = result < 0 ? result : execute(sqlite, sql, err);
+    int result;
+    if (sqlite3_open_v2(path, &sqlite, SQLITE_OPEN_READONLY, NULL) == SQLITE_OK) {
+        sqlite3_busy_timeout(sqlite, BUSY_TIMEOUT_MS);
+        result = execute(sqlite, sql, err);
+    } else {
+        result = tables_sqlite_error(err, sqlite);
+    }
     sqlite3_free(sql);
     sqlite3_close(sqlite);
     return result < 0 ? error_wrap(err, "copy %s", path) : 0;

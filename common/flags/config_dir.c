@@ -1,5 +1,6 @@
-/* The layout of Mesos's packages: a file for each flag, `?NAME` for a flag without a value, a
- * directory of entries for a list, and the ZooKeeper URL in mesos/zk beside it all. */
+/* Reads --config_dir, which has the layout of Mesos's packages: a file for each flag, `?NAME` for a
+ * flag without a value, a directory of entries for a list, and the ZooKeeper URL in mesos/zk beside
+ * it all. */
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -16,7 +17,7 @@ static bool is_directory(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Not what editors and package managers leave behind. */
+/* Leaves out what editors and package managers leave behind. */
 static int is_setting(const struct dirent *entry)
 {
     static const char *const leftovers[] = { ".*",     "*~",       "#*#",       "*.bak",
@@ -53,8 +54,8 @@ static const char *last_part(const char *path)
 static int read_entries(struct flag_set *set, const char *name, const char *directory,
                         struct error *err)
 {
-    struct flag_origin origin = { FROM_DIRECTORY, .file = directory };
-    const struct flag_slot *slot = flag_find(set, name);
+    struct flag_origin origin = { .source = FROM_DIRECTORY, .file = directory };
+    const struct flag_slot *slot = flags_find(set, name);
     AUTO_BUF struct buf lines = { 0 };
     if (!slot || !slot->flag || !slot->flag->has_entries)
         return error_set(err, "%s: only an agent's attributes and resources can be directories",
@@ -72,37 +73,41 @@ static int read_entries(struct flag_set *set, const char *name, const char *dire
         buf_printf(&lines, "%s:%s", last_part(path), value);
     }
     origin.is_one_line = origin.entries.count == 1;
-    return flag_give(set, name, buf_text(&lines), origin, err);
+    return flags_set_value(set, name, buf_text(&lines), origin, err);
 }
 
 static int read_content(struct flag_set *set, const char *name, const char *path, struct error *err)
 {
-    struct flag_origin origin = { FROM_DIRECTORY };
+    struct flag_origin origin = { .source = FROM_DIRECTORY };
     const char *value = flag_read_value(path, &origin, &set->arena, err);
-    return value ? flag_give(set, name, value, origin, err) : -1;
+    return value ? flags_set_value(set, name, value, origin, err) : -1;
 }
 
 static int read_setting(struct flag_set *set, const char *path, struct error *err)
 {
     bool has_no_value = *last_part(path) == '?';
-    const char *written = last_part(path) + has_no_value;
-    const char *name = flag_normal_name(set, written, strlen(written));
-    if (has_no_value)
-        return flag_give(set, name, NULL, (struct flag_origin){ FROM_DIRECTORY, path }, err);
-    return (is_directory(path) ? read_entries : read_content)(set, name, path, err);
+    const char *written = has_no_value ? last_part(path) + 1 : last_part(path);
+    const char *name = flags_normal_name(set, written, strlen(written));
+    if (has_no_value) {
+        struct flag_origin origin = { .source = FROM_DIRECTORY, .place = path };
+        return flags_set_value(set, name, NULL, origin, err);
+    }
+    if (is_directory(path))
+        return read_entries(set, name, path, err);
+    return read_content(set, name, path, err);
 }
 
 static int read_zookeeper_url(struct flag_set *set, struct error *err)
 {
     const char *parent = dirname(arena_strdup(&set->arena, set->config_dir));
     const char *path = arena_printf(&set->arena, "%s/mesos/zk", parent);
-    const struct flag_slot *slot = flag_find(set, set->packaged.zk_flag);
+    const struct flag_slot *slot = flags_find(set, set->packaged.zk_flag);
     if (slot->origin.source || access(path, F_OK) < 0)
         return 0;
     return read_content(set, slot->name, path, err);
 }
 
-/* They are not read unasked: they may belong to a Mesos that still runs here. */
+/* Those directories are not read unasked, since they may belong to a Mesos that still runs here. */
 static void mention_usual_directories(struct flag_set *set)
 {
     for (size_t i = 0; i < COUNT_OF(set->packaged.directories); i++) {

@@ -1,5 +1,5 @@
-/* The configuration file: lines of "name = value". A line is never quoted in an error, since it may
- * hold a secret. */
+/* Reads the configuration file, which has lines of "name = value". A line is never quoted in an
+ * error, since it may hold a secret. */
 #include <ctype.h>
 #include <errno.h>
 
@@ -11,9 +11,9 @@ static int check_quotes(const char *value, struct error *err)
 {
     if (text_starts_with(value, "\u201c") || text_starts_with(value, "\u2018"))
         return error_set(err, "the value is in typographic quotes; use \" or '");
-    return (*value == '"' || *value == '\'') && !strchr(value + 1, *value)
-               ? error_set(err, "the quote is not closed on this line")
-               : 0;
+    if ((*value == '"' || *value == '\'') && !strchr(value + 1, *value))
+        return error_set(err, "the quote is not closed on this line");
+    return 0;
 }
 
 /* Strips quotes, or else a comment: a '#' that follows a space. */
@@ -36,9 +36,6 @@ static const char *bare_value(char *value)
 
 static int read_line(struct flag_set *set, char *line, struct flag_origin origin, struct error *err)
 {
-    /* Text pasted from a web page has no-break spaces. */
-    for (char *space; (space = strstr(line, NO_BREAK_SPACE)) != NULL;)
-        space[0] = space[1] = ' ';
     line = text_trim(line);
     if (!*line || *line == '#')
         return 0;
@@ -47,12 +44,13 @@ static int read_line(struct flag_set *set, char *line, struct flag_origin origin
     char *equals = line + length + strspn(line + length, " \t");
     if (!length || *equals != '=') {
         error_set(err, "expected 'name = value', or a comment that begins with '#'");
-        return flag_blame(&origin, err);
+        return flag_origin_locate(&origin, err);
     }
     char *value = text_trim(equals + 1);
     if (check_quotes(value, err) < 0)
-        return flag_blame(&origin, err);
-    return flag_give(set, flag_normal_name(set, line, length), bare_value(value), origin, err);
+        return flag_origin_locate(&origin, err);
+    return flags_set_value(set, flags_normal_name(set, line, length), bare_value(value), origin,
+                           err);
 }
 
 int flags_read_file(struct flag_set *set, struct error *err)
@@ -63,9 +61,10 @@ int flags_read_file(struct flag_set *set, struct error *err)
     AUTO_FREE char *text = file_read_text(path, err);
     if (!text)
         return !set->config && err->sys == ENOENT ? 0 : -1;
-    char *rest = text;
+    char *rest = text_clean(text, CLEAN_EVERYWHERE);
     for (unsigned number = 1; rest; number++) {
-        struct flag_origin origin = { FROM_FILE, arena_printf(&set->arena, "%s:%u", path, number) };
+        struct flag_origin origin = { .source = FROM_FILE,
+                                      .place = arena_printf(&set->arena, "%s:%u", path, number) };
         if (read_line(set, strsep(&rest, "\n"), origin, err) < 0)
             return -1;
     }

@@ -1,4 +1,5 @@
-/* A thread for work that blocks: disks, DNS and user look-ups. Jobs run one at a time, in order. */
+/* A worker is a thread for work that blocks: disks, DNS and user look-ups. Its items run one at a
+ * time, in order, and each that is submitted is completed on the loop. */
 #pragma once
 
 #include "common/base/list.h"
@@ -6,14 +7,14 @@
 struct event_base;
 struct worker;
 
-/* Part of the caller's own struct, which must live until `done`. */
+/* An item is part of the caller's own struct, which must live until `done`. */
 struct work_item {
-    void (*run)(struct work_item *job);  /* on the worker's thread */
-    void (*done)(struct work_item *job); /* afterwards, on the loop */
+    void (*run)(struct work_item *item);  /* on the worker's thread */
+    void (*done)(struct work_item *item); /* afterwards, on the loop */
     struct link link;
 };
 
 struct worker *worker_create(struct event_base *base);
-void worker_submit(struct worker *worker, struct work_item *job);
-/* Runs and completes every job that is left. Accepts NULL. */
+void worker_submit(struct worker *worker, struct work_item *item);
+/* Runs and completes every item that is left. Accepts NULL. */
 void worker_destroy(struct worker *worker);

@@ -27,8 +27,8 @@ const ContainerInfo *launch_container(const RunLaunch *launch)
 {
     const ContainerInfo *container =
         launch->executor ? launch->executor->container : launch->task->container;
-    bool is_guest = launch->runs_in && !launch->runs_in->is_default;
-    return !is_guest && container_image(container) ? container : NULL;
+    bool runs_in_custom_executor = launch->runs_in && !launch->runs_in->is_default;
+    return !runs_in_custom_executor && container_image(container) ? container : NULL;
 }
 
 bool is_network_parameter(const Parameter *parameter)
@@ -131,7 +131,8 @@ static bool is_image_name(const char *name)
                                   "(:[A-Za-z0-9_][A-Za-z0-9._-]*)?(@[a-z0-9]+:[0-9a-f]+)?$";
     static _Thread_local regex_t compiled;
     static _Thread_local bool is_compiled;
-    is_compiled = is_compiled || regcomp(&compiled, grammar, REG_EXTENDED | REG_NOSUB) == 0;
+    if (!is_compiled)
+        is_compiled = regcomp(&compiled, grammar, REG_EXTENDED | REG_NOSUB) == 0;
     return is_compiled && regexec(&compiled, name, 0, NULL, 0) == 0;
 }
 

@@ -13,7 +13,7 @@ static struct resource_kind builtin_kinds[] = {
     { .name = "ports", .type = RESOURCE_RANGES },
 };
 
-static struct resource_kind *kind_share(struct resource_kind *kind)
+static struct resource_kind *kind_retain(struct resource_kind *kind)
 {
     if (kind->references)
         kind->references++;
@@ -22,8 +22,10 @@ static struct resource_kind *kind_share(struct resource_kind *kind)
 
 static int kind_compare(const struct resource_kind *a, const struct resource_kind *b)
 {
+    if (a == b)
+        return 0;
     if (!a->references && !b->references)
-        return (a > b) - (a < b);
+        return a < b ? -1 : 1;
     if (!a->references || !b->references)
         return a->references ? 1 : -1;
     int order = strcmp(a->name, b->name);
@@ -44,8 +46,23 @@ struct resource resource_create(const char *name, const char *role, enum resourc
             resource.kind = &builtin_kinds[i];
     }
     if (!resource.kind)
-        resource.kind = NEW(struct resource_kind, xstrdup(name), xstrdup(role), type, 1);
+        resource.kind = NEW(struct resource_kind, .name = xstrdup(name), .role = xstrdup(role),
+                            .type = type, .references = 1);
     return resource;
+}
+
+static void kind_release(struct resource_kind *kind)
+{
+    if (!kind->references)
+        return;
+    kind->references--;
+    if (kind->references)
+        return;
+    free((char *)kind->name);
+    free((char *)kind->role);
+    pb_free(kind->details);
+    free(kind->key);
+    free(kind);
 }
 
 static void resource_free(struct resource *resource)
@@ -54,14 +71,8 @@ static void resource_free(struct resource *resource)
     if (kind->type == RESOURCE_RANGES)
         ranges_free(&resource->ranges);
     else if (kind->type == RESOURCE_SET)
-        names_free(&resource->set);
-    if (kind->references && --kind->references == 0) {
-        free((char *)kind->name);
-        free((char *)kind->role);
-        pb_free(kind->details);
-        free(kind->key);
-        free(kind);
-    }
+        string_set_free(&resource->set);
+    kind_release(kind);
 }
 
 static int64_t add_capped(int64_t a, int64_t b)
@@ -90,7 +101,7 @@ static void value_add(struct resource *to, const struct resource *other)
     else if (to->kind->type == RESOURCE_RANGES)
         ranges_add(&to->ranges, &other->ranges);
     else
-        names_add(&to->set, &other->set);
+        string_set_add(&to->set, &other->set);
 }
 
 static void value_subtract(struct resource *from, const struct resource *other)
@@ -100,7 +111,7 @@ static void value_subtract(struct resource *from, const struct resource *other)
     else if (from->kind->type == RESOURCE_RANGES)
         ranges_subtract(&from->ranges, &other->ranges);
     else
-        names_subtract(&from->set, &other->set);
+        string_set_subtract(&from->set, &other->set);
 }
 
 static bool value_contains(const struct resource *resource, const struct resource *other)
@@ -109,10 +120,10 @@ static bool value_contains(const struct resource *resource, const struct resourc
         return resource->milli >= other->milli;
     if (resource->kind->type == RESOURCE_RANGES)
         return ranges_contain(&resource->ranges, &other->ranges);
-    return names_contain(&resource->set, &other->set);
+    return string_set_contains(&resource->set, &other->set);
 }
 
-/* Where `kind` is, or where it would go. */
+/* Returns where `kind` is in the bag, or where it would go. */
 static size_t position_of(const struct resources *bag, const struct resource_kind *kind)
 {
     size_t at = 0;
@@ -134,11 +145,13 @@ void resources_add_one(struct resources *bag, const struct resource *resource)
     struct resource *entry = find(bag, resource->kind);
     if (!entry) {
         size_t at = position_of(bag, resource->kind);
-        /* Rounded up to an even number, so that every other call has nothing to move. */
+        /* The capacity is rounded up to an even number, so that every other call has nothing to
+         * move. */
         bag->items = xreallocarray(bag->items, (bag->count | 1) + 1, sizeof(*entry));
         entry = &bag->items[at];
-        memmove(entry + 1, entry, (bag->count++ - at) * sizeof(*entry));
-        *entry = (struct resource){ .kind = kind_share(resource->kind), .ranges = { 0 } };
+        memmove(entry + 1, entry, (bag->count - at) * sizeof(*entry));
+        bag->count++;
+        *entry = (struct resource){ .kind = kind_retain(resource->kind), .ranges = { 0 } };
     }
     value_add(entry, resource);
 }
@@ -242,29 +255,30 @@ void resources_subtract_exclusive(struct resources *bag, const struct resources 
     }
 }
 
-static void pay_from(struct resources *bag, struct resource *owed, bool static_reservations)
+static void subtract_by_name(struct resources *bag, struct resource *remaining,
+                             bool static_reservations)
 {
     for (size_t i = 0; i < bag->count; i++) {
         struct resource *entry = &bag->items[i];
         const struct resource_kind *kind = entry->kind;
-        if (kind->type != owed->kind->type || kind_disk(kind) ||
-            !text_equal(kind->name, owed->kind->name) ||
+        if (kind->type != remaining->kind->type || kind_disk(kind) ||
+            !text_equal(kind->name, remaining->kind->name) ||
             (kind->role && !kind_is_dynamic(kind)) != static_reservations)
             continue;
         int64_t before = amount_of(entry);
-        value_subtract(entry, owed);
+        value_subtract(entry, remaining);
         if (kind->type == RESOURCE_SCALAR)
-            owed->milli -= before - entry->milli;
+            remaining->milli -= before - entry->milli;
     }
 }
 
 void resources_subtract_by_name(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
-        struct resource owed = other->items[i];
+        struct resource remaining = other->items[i];
         /* What the operator set aside for a role goes last. */
-        pay_from(bag, &owed, false);
-        pay_from(bag, &owed, true);
+        subtract_by_name(bag, &remaining, false);
+        subtract_by_name(bag, &remaining, true);
     }
     drop_empty(bag);
 }
@@ -273,7 +287,7 @@ struct resources resources_copy(const struct resources *bag)
 {
     struct resources copy = { xcalloc(bag->count, sizeof(struct resource)), bag->count };
     for (size_t i = 0; i < bag->count; i++) {
-        copy.items[i].kind = kind_share(bag->items[i].kind);
+        copy.items[i].kind = kind_retain(bag->items[i].kind);
         value_add(&copy.items[i], &bag->items[i]);
     }
     return copy;
@@ -302,7 +316,9 @@ struct resources resources_quantities(const struct resources *bag)
 static int64_t add_part(struct resources *part, const struct resource *source, int64_t milli)
 {
     struct resource piece = *source;
-    uint64_t count = (uint64_t)(milli / 1000 + (milli % 1000 != 0));
+    uint64_t count = (uint64_t)(milli / 1000);
+    if (milli % 1000)
+        count++;
     AUTO(ranges_free) struct ranges lowest = { 0 };
     if (source->kind->type == RESOURCE_SCALAR) {
         piece.milli = MIN(milli, source->milli);
@@ -316,7 +332,8 @@ static int64_t add_part(struct resources *part, const struct resource *source, i
     return amount_of(&piece);
 }
 
-static bool is_spelt_out(const struct resource *wanted)
+/* Returns whether `wanted` names particular ranges, items or a disk, rather than an amount. */
+static bool is_exact(const struct resource *wanted)
 {
     return wanted->kind->type != RESOURCE_SCALAR || kind_disk(wanted->kind);
 }
@@ -333,8 +350,8 @@ static bool can_supply(const struct resource *entry, const struct resource *want
 static int64_t add_overlap(struct resources *part, const struct resource *entry,
                            const struct resource *wanted)
 {
-    struct resource overlap = { kind_share(entry->kind), .ranges = { 0 } };
-    struct resource rest = { kind_share(entry->kind), .ranges = { 0 } };
+    struct resource overlap = { .kind = kind_retain(entry->kind), .ranges = { 0 } };
+    struct resource rest = { .kind = kind_retain(entry->kind), .ranges = { 0 } };
     value_add(&overlap, entry);
     value_add(&rest, entry);
     value_subtract(&rest, wanted);
@@ -351,9 +368,12 @@ static uint64_t fit_one(const struct resources *bag, const struct resource *want
     int64_t there = 0;
     for (size_t i = 0; i < bag->count; i++) {
         const struct resource *entry = &bag->items[i];
-        if (can_supply(entry, wanted))
-            there = add_capped(there, is_spelt_out(wanted) ? add_overlap(&overlap, entry, wanted)
-                                                           : amount_of(entry));
+        if (!can_supply(entry, wanted))
+            continue;
+        if (is_exact(wanted))
+            there = add_capped(there, add_overlap(&overlap, entry, wanted));
+        else
+            there = add_capped(there, amount_of(entry));
     }
     uint64_t times = (uint64_t)(there / MAX(amount_of(wanted), 1));
     return times && kind_is_shared(wanted->kind) ? UINT64_MAX : times;
@@ -377,12 +397,15 @@ bool resources_take(struct resources *bag, const struct resources *wanted, uint6
     AUTO_RESOURCES struct resources part = { 0 };
     for (size_t i = 0; i < wanted->count; i++) {
         const struct resource *item = &wanted->items[i];
-        int64_t missing = amount_of(item) * (is_spelt_out(item) ? 1 : (int64_t)times);
+        int64_t missing = amount_of(item) * (is_exact(item) ? 1 : (int64_t)times);
         /* Under one name, the reserved kinds sort last. */
         for (size_t j = bag->count; j-- > 0 && missing > 0;) {
-            if (can_supply(&bag->items[j], item))
-                missing -= is_spelt_out(item) ? add_overlap(&part, &bag->items[j], item)
-                                              : add_part(&part, &bag->items[j], missing);
+            if (!can_supply(&bag->items[j], item))
+                continue;
+            if (is_exact(item))
+                missing -= add_overlap(&part, &bag->items[j], item);
+            else
+                missing -= add_part(&part, &bag->items[j], missing);
         }
     }
     resources_add(taken, &part);

@@ -2,14 +2,12 @@
 
 #include <ctype.h>
 
-#include "common/base/error_line.h"
 #include "common/base/text.h"
 
 /* A '#' within a word is part of it. */
 static bool begins_comment(const char *entry, const char *at)
 {
-    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t' ||
-                          (at - entry > 1 && text_starts_with(at - 2, NO_BREAK_SPACE)));
+    return *at == '#' && (at == entry || at[-1] == ' ' || at[-1] == '\t');
 }
 
 static const char *cut_entry(char **rest)
@@ -28,39 +26,38 @@ static char *without_spaces(const char *text, struct arena *arena)
     char *copy = arena_strdup(arena, text);
     char *out = copy;
     for (; *text; text++) {
-        if (text_starts_with(text, NO_BREAK_SPACE))
-            text++;
-        else if (!isspace((unsigned char)*text))
+        if (!isspace((unsigned char)*text))
             *out++ = *text;
     }
     *out = '\0';
     return copy;
 }
 
-struct entries entries_of(const char *text, struct arena *arena)
+struct tokenizer tokenizer_start(const char *text, struct arena *arena)
 {
-    char *copy = arena_strdup(arena, text);
-    return (struct entries){ .text = text, .arena = arena, .copy = copy, .rest = copy };
+    char *copy = text_clean(arena_strdup(arena, text), CLEAN_EVERYWHERE);
+    return (struct tokenizer){ .text = text, .arena = arena, .copy = copy, .rest = copy };
 }
 
-char *entries_next(struct entries *entries)
+char *tokenizer_next(struct tokenizer *tokenizer)
 {
-    while (entries->rest) {
-        entries->written = cut_entry(&entries->rest);
-        char *entry = without_spaces(entries->written, entries->arena);
+    while (tokenizer->rest) {
+        tokenizer->written = cut_entry(&tokenizer->rest);
+        char *entry = without_spaces(tokenizer->written, tokenizer->arena);
         if (*entry)
             return entry;
     }
     return NULL;
 }
 
-int entries_blame(const struct entries *entries, struct error *err)
+int tokenizer_locate(const struct tokenizer *tokenizer, struct error *err)
 {
-    size_t offset = (size_t)(entries->written - entries->copy);
-    return strchr(entries->text, '\n') ? line_blame(err, line_at(entries->text, offset)) : -1;
+    size_t offset = (size_t)(tokenizer->written - tokenizer->copy);
+    return strchr(tokenizer->text, '\n') ? error_at_line(err, text_line_at(tokenizer->text, offset))
+                                         : -1;
 }
 
-ValueRanges *entry_parse_ranges(const char *value, struct arena *arena, struct error *err)
+ValueRanges *tokenizer_parse_ranges(const char *value, struct arena *arena, struct error *err)
 {
     AUTO(ranges_free) struct ranges ranges = { 0 };
     return ranges_parse(&ranges, value, err) < 0 ? NULL : ranges_to_message(&ranges, arena);

@@ -3,7 +3,6 @@
 #include <openssl/crypto.h>
 #include <sys/stat.h>
 
-#include "common/base/error_line.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/map.h"
@@ -30,7 +29,7 @@ static bool has_stray_space(const char *name)
     return text_is_set(name) && (*name == ' ' || name[strlen(name) - 1] == ' ');
 }
 
-/* No field is quoted: one that is in the wrong place may be the secret. */
+/* No error quotes a field, since one that is in the wrong place may be the secret. */
 static int check_entry(const struct passwords *passwords, const PasswordsEntry *entry,
                        struct error *err)
 {
@@ -74,12 +73,10 @@ static void add(struct passwords *passwords, const PasswordsEntry *entry)
 
 static int read_line(struct passwords *passwords, char *line, struct error *err)
 {
-    for (char *at = line; (at = strstr(at, NO_BREAK_SPACE)) != NULL;)
-        memset(at, ' ', strlen(NO_BREAK_SPACE));
     line = text_trim(line);
     if (!*line || *line == '#')
         return 0;
-    if (lines_check_utf8(line, err) < 0)
+    if (error_unless_utf8(line, err) < 0)
         return -1;
     char *rest = NULL;
     PasswordsEntry *entry = MSG(PasswordsEntry, .principal = strtok_r(line, " \t", &rest));
@@ -102,7 +99,7 @@ static int read_lines(struct passwords *passwords, char *text, struct error *err
 {
     for (unsigned number = 1; text; number++) {
         if (read_line(passwords, strsep(&text, "\n"), err) < 0)
-            return line_blame(err, number);
+            return error_at_line(err, number);
     }
     return 0;
 }
@@ -110,7 +107,7 @@ static int read_lines(struct passwords *passwords, char *text, struct error *err
 static int read_json(struct passwords *passwords, const char *text, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    if (lines_check_utf8(text, err) < 0)
+    if (error_unless_utf8(text, err) < 0)
         return -1;
     const Passwords *file = json_settings_read(Passwords_DESCRIPTOR, NULL, text, &arena, err);
     for (size_t i = 0; file && i < file->n_credentials; i++) {
@@ -121,21 +118,28 @@ static int read_json(struct passwords *passwords, const char *text, struct error
     return file ? 0 : -1;
 }
 
-/* JSON beneath a comment counts, to be refused as such rather than misread as columns. */
+/* JSON that follows a comment counts as JSON, so that it is refused as such rather than misread as
+ * columns. */
 static bool is_json(const char *text)
 {
-    while (*(text += strspn(text, " \t\n" NO_BREAK_SPACE)) == '#' || text_starts_with(text, "//"))
+    for (;;) {
+        text += strspn(text, " \t\n");
+        if (*text != '#' && !text_starts_with(text, "//"))
+            return *text == '{' || *text == '[';
         text += strcspn(text, "\n");
-    return *text == '{' || *text == '[';
+    }
 }
 
-static int fill(struct passwords *passwords, char *text, struct error *err)
+static int read_entries(struct passwords *passwords, const char *text, struct error *err)
 {
-    if ((is_json(text) ? read_json(passwords, text, err) : read_lines(passwords, text, err)) < 0)
-        return -1;
-    return passwords->count ? 0
-                            : error_set(err, "it has no credentials; expected {\"credentials\": "
-                                             "[{\"principal\": ..., \"secret\": ...}]}");
+    /* JSON is read from the original, since a secret in quotes must be kept as it is. */
+    AUTO_FREE char *lines = text_clean(xstrdup(text), CLEAN_EVERYWHERE);
+    int result =
+        is_json(lines) ? read_json(passwords, text, err) : read_lines(passwords, lines, err);
+    if (result == 0 && !passwords->count)
+        return error_set(err, "it has no credentials; expected {\"credentials\": "
+                              "[{\"principal\": ..., \"secret\": ...}]}");
+    return result;
 }
 
 struct passwords *passwords_load(const char *path, struct error *err)
@@ -143,9 +147,9 @@ struct passwords *passwords_load(const char *path, struct error *err)
     AUTO_FREE char *text = file_read_text(path, err);
     struct passwords *passwords = xcalloc(1, sizeof(*passwords));
     struct stat status;
-    if (!text || fill(passwords, text, err) < 0) {
+    if (!text || read_entries(passwords, text, err) < 0) {
         if (text)
-            line_blame_file(err, path);
+            error_in_file(err, path);
         error_wrap(err, "--credentials");
         passwords_destroy(passwords);
         return NULL;

@@ -1,4 +1,4 @@
-/* Text, error texts and text files. */
+/* Tests text, errors and text files. */
 #include <errno.h>
 
 #include "common/base/file.h"
@@ -53,6 +53,28 @@ TEST_ROWS(shortening_keeps_characters_whole, shortenings)
     ck_assert_str_eq(got, shortenings[_i].want);
 }
 
+#define PASTED "\u00a0"
+
+static const struct {
+    enum text_clean_scope scope;
+    const char *text, *want;
+} cleanings[] = {
+    { CLEAN_EVERYWHERE, PASTED "a \"" PASTED "\"", "  a \"  \"" },
+    { CLEAN_EVERYWHERE, "\u00e0\xa0\xc2", "\u00e0\xa0\xc2" },
+    { CLEAN_OUTSIDE_QUOTES, PASTED "\"\\\"" PASTED "\"" PASTED, "  \"\\\"" PASTED "\"  " },
+    { CLEAN_OUTSIDE_QUOTES, "\"\\\\\"" PASTED, "\"\\\\\"  " },
+    { CLEAN_OUTSIDE_QUOTES, "\"" PASTED "\\", "\"" PASTED "\\" },
+    { CLEAN_AT_ENDS, PASTED "\na" PASTED "b " PASTED "\n", "  \na" PASTED "b   \n" },
+    { CLEAN_AT_ENDS, PASTED " " PASTED, "     " },
+    { CLEAN_AT_ENDS, "", "" },
+};
+
+TEST_ROWS(cleaning_changes_only_spaces_that_mean_nothing, cleanings)
+{
+    char *text = arena_strdup(&scratch, cleanings[_i].text);
+    ck_assert_str_eq(text_clean(text, cleanings[_i].scope), cleanings[_i].want);
+}
+
 TEST(an_error_reads_from_purpose_to_cause)
 {
     struct error err;
@@ -63,6 +85,27 @@ TEST(an_error_reads_from_purpose_to_cause)
     error_set(&err, "was <%.6s> \xff", err.text);
     ck_assert_str_eq(err.text, "was <launch> ?");
     ck_assert_int_eq(err.sys, 0);
+}
+
+TEST(the_line_of_an_error_survives_wrapping_and_is_never_read_from_its_text)
+{
+    struct error err;
+    error_set(&err, "line 7: wrong");
+    error_in_file(&err, "f");
+    ck_assert_str_eq(err.text, "f: line 7: wrong");
+
+    error_set(&err, "wrong");
+    error_at_line(&err, 12);
+    error_wrap(&err, "--flag");
+    ck_assert_str_eq(err.text, "--flag: line 12: wrong");
+    error_in_file(&err, "f");
+    ck_assert_str_eq(err.text, "f:12: --flag: wrong");
+    REQUIRE(error_take_line(&err) == 0);
+
+    error_at_line(&err, 3);
+    for (int i = 0; i < 3; i++)
+        error_wrap(&err, "%s", repeated("x", 600));
+    REQUIRE(error_take_line(&err) == 3 && strlen(err.text) == sizeof(err.text) - 1);
 }
 
 TEST_TIMES(an_error_cut_within_a_character_stays_valid, 4)
