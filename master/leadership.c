@@ -33,7 +33,8 @@ static bool has_ca(const struct keyring *keyring, const char *name)
     return text_equal(keyring->names.current, name) || text_equal(keyring->names.next, name);
 }
 
-/* The state in ZooKeeper, and a rotation that has switched, both rest on the CA that signs. */
+/* Refuses a keyring that lacks the CA that signs. The state in ZooKeeper, and a rotation that has
+ * switched, both rest on that CA. */
 static int check_successor(const struct cores *cores, const struct keyring *loaded,
                            struct error *err)
 {
@@ -161,7 +162,7 @@ static char *restored_mark_path(const struct server *server)
     return xasprintf("%.*s/" RESTORED_MARK, (int)(strrchr(path, '/') - path), path);
 }
 
-/* The first batch holds what the core has concluded from the mark. */
+/* The mark may go after the first commit, which holds what the core has concluded from it. */
 static void remove_restored_mark(const struct server *server)
 {
     AUTO_FREE char *mark = restored_mark_path(server);
@@ -188,7 +189,7 @@ static int start_alone(struct cores *cores, struct error *err)
                : master_finish_restore(cores->server->master, err);
 }
 
-/* ---- One of several */
+/* ---- One of several masters */
 
 static void discard(void *context UNUSED, const void *record UNUSED)
 {
@@ -267,7 +268,7 @@ struct election_settings cores_election_settings(const struct cores *cores)
                                        keyring_shared_keys(cores->keyring), cores->db };
 }
 
-/* ---- Either */
+/* ---- Both kinds of master */
 
 static void on_file_committed(void *argument, uint64_t batch)
 {

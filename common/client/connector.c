@@ -10,7 +10,7 @@ enum { MAX_ADDRESSES = 8, SHORT_TIMEOUT_MS = 2 * SECOND_MS };
 
 struct lookup {
     struct work_item job;
-    struct connector *connector; /* NULL once it is no longer wanted */
+    struct connector *connector; /* NULL once the result is no longer wanted */
     char *host;
     uint16_t port;
     struct address addresses[MAX_ADDRESSES];

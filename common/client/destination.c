@@ -113,8 +113,8 @@ static int use_client_file(struct destination *destination, const char *master, 
     return destination->tls ? 0 : -1;
 }
 
-/* "RUN_ID:SECRET@MASTER", of the task that this process belongs to; or NULL. A task that an agent
- * of version 0.1.0 started has that text itself in the variable. */
+/* Returns "RUN_ID:SECRET@MASTER" for the task that this process belongs to, or NULL. A task that an
+ * agent of version 0.1.0 started has that text itself in the variable. */
 static char *task_credential(void)
 {
     const char *value = getenv(TASK_CREDENTIAL_VARIABLE);

@@ -10,10 +10,10 @@ struct leader_finder {
     void (*on_news)(void *context, const char *leader_id);
     void *context;
     struct target target;
-    struct arena arena; /* of its strings */
+    struct arena arena; /* holds the target's strings */
 
-    size_t current; /* in the list */
-    size_t tried;   /* in this round */
+    size_t current; /* an index in the destination's masters */
+    size_t tried;   /* masters, in this round */
     struct buf failures;
     MasterInfo *pointed_to; /* by a standby */
     char *leader_id;        /* of the target, if it is known to have been the leader */
@@ -90,8 +90,8 @@ void leader_finder_destroy(struct leader_finder *seeker)
     free(seeker);
 }
 
-/* A master's hostname need not resolve. Anyone may have written the one in ZooKeeper, so that one
- * must not decide which certificate is taken for a master's. */
+/* The IP address is preferred, since a master's hostname need not resolve. Anyone may have written
+ * the hostname in ZooKeeper, so that one must not decide which certificate is accepted. */
 static struct target target_of(const MasterInfo *master, bool trusts_name, struct arena *arena)
 {
     const char *ip = master->address ? master->address->ip : NULL;

@@ -35,10 +35,10 @@ struct master_connection {
     int64_t up_since_ms;
     int64_t silence_ms;
     int64_t round_began_ms; /* 0 between rounds */
-    bool was_distrusted;    /* every master of this round so far */
-    char *master_id;        /* of the last that it was up with */
+    bool was_distrusted;    /* every master of this round so far was untrusted */
+    char *master_id;        /* of the master that was reached last */
 
-    /* Without ZooKeeper to say so, only its silence shows that a leader has been replaced. */
+    /* Without ZooKeeper to say so, only a leader's silence shows that it has been replaced. */
     struct event *probe;
     int64_t probe_ms;
     int missed_probes;
@@ -76,8 +76,8 @@ static void dial_soon(struct master_connection *uplink)
     event_soon(uplink->timer);
 }
 
-/* A standby makes a caller wait for a leader, and that wait counts. Jitter keeps a whole cluster
- * from coming back in the same instant. */
+/* The time that a standby has made us wait for a leader counts towards the back-off. Jitter keeps a
+ * whole cluster from coming back in the same instant. */
 static void back_off(struct master_connection *uplink)
 {
     const struct destination *destination = uplink->destination;
@@ -245,7 +245,7 @@ static void come_up(struct master_connection *uplink, const Frame *frame)
     replace_string(&uplink->master_id, welcome->master ? welcome->master->id : NULL);
     leader_finder_arrive(uplink->seeker, uplink->master_id);
     event_del(uplink->timer);
-    /* A stranger may not ping, and only joins. */
+    /* An unauthenticated peer may not ping; it only joins. */
     if (welcome->term && welcome->caller && uplink->destination->masters.count) {
         uplink->probe_ms =
             (int64_t)MIN(welcome->term->timeout_ms, HOUR_MS) / (MISSED_HEARTBEATS + 1);
@@ -262,7 +262,7 @@ static void take_last_word(struct master_connection *uplink, const Refusal *refu
         master_connection_fail(uplink, refusal);
 }
 
-/* The master numbers its own questions, so the number of one may be that of a request of ours. */
+/* The master numbers its own requests, so the number of one may be that of a request of ours. */
 static bool is_question(const Frame *frame)
 {
     return frame->body_case == FRAME_BODY_READ_RUN || frame->body_case == FRAME_BODY_READ_USAGE ||

@@ -2,7 +2,7 @@
  * certificate, agrees on a version, matches answers to requests, and after any failure dials again
  * with jittered back-off. Agents, libmezzo and masterctl all use it.
  *
- * Handlers are called only from the loop. They may do anything but destroy the uplink. */
+ * Handlers are called only from the loop. They may do anything but destroy the connection. */
 #pragma once
 
 #include "common/client/connector.h"
@@ -20,15 +20,15 @@ struct master_connection_failure {
 
 struct master_connection_handlers {
     void (*on_up)(void *context, const Welcome *welcome);
-    void (*on_frame)(void *context, const Frame *frame); /* any that answers no request */
+    void (*on_frame)(void *context, const Frame *frame); /* for a frame that answers no request */
     void (*on_down)(void *context, const struct master_connection_failure *failure);
 };
 
 /* `answer` may be a Refusal. It is NULL if the connection was lost first; on_down follows. */
 typedef void master_connection_answer_fn(void *context, const Frame *answer);
 
-/* Borrows `destination`, and reads it again at each attempt. A login may change it. Starts with the
- * loop. */
+/* Borrows `destination`, and reads it again at each attempt. A login may change it. Dialling begins
+ * when the loop runs. */
 struct master_connection *
 master_connection_create(struct event_base *base, struct destination *destination,
                          int64_t max_backoff_ms, const struct master_connection_handlers *handlers,
@@ -36,28 +36,28 @@ master_connection_create(struct event_base *base, struct destination *destinatio
 void master_connection_destroy(struct master_connection *uplink); /* accepts NULL */
 
 bool master_connection_is_up(const struct master_connection *uplink);
-void master_connection_send(struct master_connection *uplink,
-                            const Frame *frame); /* dropped unless it is up */
+/* Drops the frame unless the connection is up. */
+void master_connection_send(struct master_connection *uplink, const Frame *frame);
+/* Call this only while the connection is up. */
 void master_connection_request(struct master_connection *uplink, const Frame *frame,
-                               master_connection_answer_fn *on_answer,
-                               void *context); /* only while up */
+                               master_connection_answer_fn *on_answer, void *context);
 size_t master_connection_backlog(const struct master_connection *uplink);
 void master_connection_flush(struct master_connection *uplink);
 /* Gives this connection up if the master is silent for so long. 0 waits for ever. */
 void master_connection_expect_traffic(struct master_connection *uplink, int64_t silence_ms);
-/* The same for a framework, which may miss a few heartbeats. */
+/* Gives a framework's connection up if the master misses a few heartbeats. */
 void master_connection_expect_heartbeats(struct master_connection *uplink,
                                          const SchedulerEventSubscribed *subscribed);
-/* Closes and dials again at once. No handler is told. */
+/* Closes and dials again at once. on_down is not called. */
 void master_connection_redial(struct master_connection *uplink);
 /* Closes as if the master had refused the connection with `refusal`. */
 void master_connection_fail(struct master_connection *uplink, const Refusal *refusal);
-/* While it is up: closes, and tries the other masters first. */
+/* Closes a connection that is up, and tries the other masters first. */
 void master_connection_shun(struct master_connection *uplink, const char *why);
-const struct target *
-master_connection_target(const struct master_connection *uplink); /* while it is up */
+/* Call this only while the connection is up. */
+const struct target *master_connection_target(const struct master_connection *uplink);
 struct address master_connection_local_address(const struct master_connection *uplink);
 
-/* Whether trying again unchanged would meet the same refusal. */
+/* Returns whether trying again unchanged would meet the same refusal. */
 bool refusal_is_final(RefusalCode code);
 bool master_connection_failure_is_final(const struct master_connection_failure *failure);

@@ -13,17 +13,17 @@ struct entry {
     char *task_id;
     char *agent_id;
     TaskState state;         /* the last that the framework was told */
-    SchedulerCallKill *kill; /* if it asked for one */
+    SchedulerCallKill *kill; /* if the framework has asked for one */
     bool asked;              /* our own reconciliation is unanswered */
     bool was_launched;       /* by this process, so `agent_id` is that of the latest launch */
-    bool launched_here;      /* on this connection */
+    bool launched_here;      /* on the current connection */
     struct link link;
 };
 
 struct driver {
     struct driver_io io;
     char *instance;
-    SchedulerCallSubscribe *subscription; /* what to say next time: it follows the calls */
+    SchedulerCallSubscribe *subscription; /* for the next SUBSCRIBE; the calls update it */
     bool subscription_changed;            /* since it was last sent */
     Demand *demand;                       /* less what has been launched since; may be NULL */
     bool demand_changed;
@@ -109,14 +109,14 @@ static bool is_about_another_agent(const struct entry *entry, const TaskStatus *
            !text_equal(status->agent_id->value, entry->agent_id);
 }
 
-/* Returns whether the framework should hear of it: an answer to our own question is passed on only
- * if it changes something. */
+/* Returns whether the framework should hear of the update. An answer to our own reconciliation is
+ * passed on only if it changes something. */
 static bool record_update(struct driver *driver, const TaskStatus *status)
 {
     struct entry *entry = map_get(&driver->entries, status->task_id->value);
     if (!entry && is_last_word(status->state))
         return true;
-    /* The master tells the end of such a task unasked. An answer may be about an earlier launch
+    /* The master reports the end of such a task unasked. An answer may be about an earlier launch
      * under the same id, and taking it for this one could run the task twice. */
     if (entry && entry->launched_here && is_answer(status) && is_last_word(status->state))
         return false;
@@ -146,7 +146,8 @@ static SchedulerCallReconcileTask *ask_about(struct entry *entry, struct arena *
         .agent_id = entry->agent_id ? ARENA_MSG(arena, AgentID, .value = entry->agent_id) : NULL);
 }
 
-/* The end of an earlier launch under this id has hidden the fate of the present one. */
+/* Reconciles a task again, because the end of an earlier launch under its id has hidden the state
+ * of the present one. */
 static void ask_again(struct driver *driver, const TaskID *task_id)
 {
     struct entry *entry = map_get(&driver->entries, task_id->value);
@@ -162,8 +163,8 @@ static void receive_update(struct driver *driver, const FrameworkEvent *event)
 {
     const TaskStatus *status = event->event->update->status;
     bool is_repeat = repeats_note(&driver->repeats, status);
-    /* A repeat may be about an earlier launch under this id, so it never touches the ledger. But a
-     * framework that sends its own acknowledgements must see it, to send one again. */
+    /* A repeat may be about an earlier launch under this id, so it never changes a tracked task.
+     * But a framework that sends its own acknowledgements must see it, to send one again. */
     if (is_repeat ? driver->explicit_acknowledgements : record_update(driver, status))
         driver->io.deliver(driver->io.context, event->event, event->outcome);
     if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
@@ -243,7 +244,8 @@ void driver_receive(struct driver *driver, const FrameworkEvent *event)
         receive_operation_status(driver, inner->update_operation_status->status);
 }
 
-/* Against a wish of that very size if there is one, as the master does. */
+/* Counts a launch against the demand. As in the master, a resource request of that very size is
+ * preferred. */
 static void count_launch(struct driver *driver, const TaskInfo *task)
 {
     AUTO_RESOURCES struct resources size = resources_of_list(RESOURCES_OF(task, resources));
@@ -291,8 +293,8 @@ static void note_accept(struct driver *driver, const SchedulerCallAccept *accept
     }
 }
 
-/* With the agent, which lets the master tell a task that is unreachable from one that is unknown.
- */
+/* The kill names the agent, which lets the master tell a task that is unreachable from one that is
+ * unknown. */
 static void kill_task(struct driver *driver, const SchedulerCallKill *kill)
 {
     struct entry *entry = map_get(&driver->entries, kill->task_id->value);

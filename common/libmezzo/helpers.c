@@ -1,4 +1,4 @@
-/* The parts of libmezzo that only build a call or read an event. */
+/* The functions of libmezzo that only build a call or read an event, and keep no state. */
 #include <math.h>
 
 #include "common/base/version.h"

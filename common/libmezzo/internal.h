@@ -1,4 +1,5 @@
-/* What libmezzo shares with the project's own programs, but does not export. */
+/* The functions of libmezzo that masterctl and libmesos use beside mezzo.h. They link libmezzo
+ * statically; libmezzo.so does not export these, so they may change. */
 #pragma once
 
 #include "common/client/master_connection.h"
@@ -7,19 +8,21 @@
 
 enum { SIGNAL_EXIT_BASE = 128 }; /* as in a shell */
 
-/* The calling thread's error, which mezzo_error shows. */
+/* Returns the calling thread's error, which mezzo_error shows. */
 struct error *mezzo_thread_error(void);
-/* A BLACKLIST_ADD or BLACKLIST_REMOVE, from any thread. The framework id is filled in. */
+/* Queues a BLACKLIST_ADD or BLACKLIST_REMOVE, from any thread. The framework id is filled in. */
 int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame);
-/* As mezzo_request. */
+/* Does what mezzo_request does, for resources that are parsed already. */
 int mezzo_queue_demand(struct mezzo *mezzo, const struct resources *size, uint64_t tasks);
-/* Before mezzo_run. Acknowledgements become explicit: that of a task's end releases its spool. */
+/* Call this before mezzo_run. Acknowledgements become explicit: that of a task's end releases its
+ * spool. */
 void mezzo_attach(struct mezzo *mezzo, const Attachment *attachment);
-/* Before mezzo_run. They are strict. */
+/* Call this before mezzo_run. The constraints are strict, as FrameworkCall describes. */
 void mezzo_use_constraints(struct mezzo *mezzo, const SchedulerOfferConstraints *constraints);
-/* Before mezzo_run. Used if there is no client file. */
+/* Call this before mezzo_run. The credential is used if there is no client file. */
 void mezzo_use_credential(struct mezzo *mezzo, const char *principal, const char *secret);
-/* For requests beside the framework's calls. Set once mezzo_run has begun. */
+/* Returns the connection, for requests beside the framework's calls. It is NULL until mezzo_run has
+ * begun. */
 struct master_connection *mezzo_uplink(struct mezzo *mezzo);
-/* Of the UPDATE that is being handled, or NULL. */
+/* Returns the outcome of the UPDATE that is being handled, or NULL. */
 const Outcome *mezzo_outcome(const struct mezzo *mezzo);

@@ -48,19 +48,20 @@ struct mezzo *mezzo_create(const Mesos__V1__FrameworkInfo *info, mezzo_event_fn 
                            void *context);
 void mezzo_destroy(struct mezzo *mezzo); /* accepts NULL */
 
-/* Optional, before mezzo_run. Without the first two, the master is found as masterctl finds it.
- * Without a notice handler, notices go to stderr. */
+/* These are optional, and come before mezzo_run. Without the first two, the master is found as
+ * masterctl finds it. Without a notice handler, notices go to stderr. */
 void mezzo_set_master(struct mezzo *mezzo, const char *master);
 void mezzo_set_client_file(struct mezzo *mezzo, const char *path);
 void mezzo_set_notice_handler(struct mezzo *mezzo, mezzo_notice_fn *on_notice);
 void mezzo_set_explicit_acknowledgements(struct mezzo *mezzo);
 
-/* The libevent loop that mezzo_run runs, for the framework's own timers and sockets. */
+/* Returns the libevent loop that mezzo_run runs, for the framework's own timers and sockets. */
 struct event_base *mezzo_event_base(struct mezzo *mezzo);
 
 /* Returns 0 after mezzo_stop, or -1 if the master refuses the framework for good. Call it once. */
 int mezzo_run(struct mezzo *mezzo);
-/* Earlier calls are still sent; no further event is delivered. Safe in a signal handler. */
+/* Makes mezzo_run return. Earlier calls are still sent, and no further event is delivered. It is
+ * safe in a signal handler. */
 void mezzo_stop(struct mezzo *mezzo, enum mezzo_ending ending);
 
 const char *mezzo_error(void); /* of this thread's last failure */
@@ -68,7 +69,7 @@ const char *mezzo_version(void);
 
 /* ---- Calls */
 
-/* Any call but SUBSCRIBE and TEARDOWN. The framework id is filled in. */
+/* Sends any call but SUBSCRIBE and TEARDOWN. The framework id is filled in. */
 int mezzo_call(struct mezzo *mezzo, const Mesos__V1__Scheduler__Call *call);
 
 /* What the tasks leave of the offer is declined for `refuse_seconds`. */
@@ -88,12 +89,13 @@ int mezzo_revive(struct mezzo *mezzo);
 /* Keeps this framework's work off a host for `seconds`, which may be INFINITY. With 0, it lifts the
  * framework's own and any automatic entry for that host. `reason` may be NULL. */
 int mezzo_blacklist(struct mezzo *mezzo, const char *hostname, double seconds, const char *reason);
-/* Only with explicit acknowledgements. Does nothing for a status that needs none. */
+/* Acknowledges a status, for a framework with explicit acknowledgements. Does nothing for a status
+ * that needs none. */
 int mezzo_acknowledge(struct mezzo *mezzo, const Mesos__V1__TaskStatus *status);
 
 /* ---- Reading events */
 
-/* How much of a resource an offer holds; ranges and sets are counted. */
+/* Returns how much of a resource an offer holds; ranges and sets are counted. */
 double mezzo_offer_amount(const Mesos__V1__Offer *offer, const char *name);
 int mezzo_is_terminal(Mesos__V1__TaskState state);
 /* These two describe the UPDATE that is being handled. The first gives the task's exit status as a

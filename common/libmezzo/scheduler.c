@@ -1,4 +1,5 @@
-/* libmezzo's loop: it joins a driver to an uplink, and carries calls in from other threads. */
+/* libmezzo's loop: it joins a driver to a master connection, and carries calls in from other
+ * threads. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -16,7 +17,7 @@ enum { MAX_BACKOFF_MS = SECOND_MS, STOP_TIMEOUT_MS = 5 * SECOND_MS };
 
 struct queued_call {
     struct arena arena;
-    SchedulerCall *call; /* one of these three */
+    SchedulerCall *call; /* exactly one of these three is set */
     Demand *demand;
     Frame *listing;
     struct mezzo *mezzo;
@@ -40,12 +41,12 @@ struct mezzo {
     const Outcome *outcome;
     char *outage; /* why the master is away, as last reported */
     char *last_notice;
-    struct list listings; /* changes to the blacklist that the master has yet to confirm */
+    struct list listings; /* that the master has yet to confirm */
     bool stopping;
     bool failed;
     struct error failure;
 
-    /* Shared with other threads. */
+    /* The rest is shared with other threads. */
     pthread_mutex_t lock;
     struct list calls;
     struct event *wake;
@@ -152,7 +153,7 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
     eventfd_t count;
     if (what & EV_READ)
         eventfd_read(fd, &count);
-    /* Read first: calls made before mezzo_stop are then certain to be in the queue. */
+    /* `ending` is read first: calls made before mezzo_stop are then certain to be in the queue. */
     int ending = atomic_load(&mezzo->ending);
     struct list calls = { 0 };
     pthread_mutex_lock(&mezzo->lock);
@@ -263,7 +264,7 @@ static void say_goodbye_at_exit(void)
 
 static void register_exit_handler(void)
 {
-    /* After OpenSSL has registered its own clean-up, so that ours runs before it. */
+    /* OpenSSL registers its own clean-up first, so that ours runs before it. */
     OPENSSL_init_ssl(0, NULL);
     atexit(say_goodbye_at_exit);
 }
@@ -300,7 +301,8 @@ void mezzo_stop(struct mezzo *mezzo, enum mezzo_ending ending)
     eventfd_write(mezzo->wake_fd, 1);
 }
 
-/* Through the same guard that the master uses, so that a mistake is reported here, by its path. */
+/* Copies a message through the decoder that the master uses, so that a mistake is reported here,
+ * with the path of its field. */
 static void *checked_copy(const void *message, struct arena *arena)
 {
     AUTO_BUF struct buf packed = { 0 };

@@ -11,6 +11,7 @@ struct repeats {
     struct list order;
 };
 
-/* If it is not one, it is remembered. A status without a uuid never is. */
+/* Returns whether the status is a repeat, and remembers it if not. A status without a uuid is never
+ * a repeat. */
 bool repeats_note(struct repeats *repeats, const TaskStatus *status);
 void repeats_free(struct repeats *repeats);

@@ -1,4 +1,3 @@
-/* Apart from the other flags, so that the simulator tries the very defaults that operators get. */
 #include "master/config/blacklist_flags.h"
 
 #include "master/core/master.h"

@@ -8,7 +8,7 @@
 #include "common/base/units.h"
 #include "master/auth/passwords.h"
 
-/* Leaves `ca` empty if the start would make one. */
+/* Leaves `ca` empty if the master would make one at its start. */
 static int read_ca(struct credential *ca, const struct master_options *options, struct error *err)
 {
     const struct keyring_files *files = &options->files;
@@ -21,7 +21,7 @@ static int read_ca(struct credential *ca, const struct master_options *options, 
     return access(certificate, F_OK) == 0 ? keyring_read_pair(ca, certificate, key, err) : 0;
 }
 
-/* The site's, or else one that is issued as at the start, and thrown away. */
+/* Reads the site's server certificate. Without one, it issues a throwaway as the master would. */
 static int get_own(struct credential *own, const struct credential *ca,
                    const struct master_options *options, struct error *err)
 {

@@ -1,5 +1,5 @@
-/* --check_config: what the start would refuse after the flags have passed. It only reads, so the
- * master may be running. */
+/* --check_config: finds what the master would refuse at its start, beyond mistakes in the flags. It
+ * only reads, so the master may be running. */
 #pragma once
 
 #include "master/config/options.h"

@@ -103,7 +103,7 @@ static void discard(void *context UNUSED, const void *record UNUSED)
 {
 }
 
-/* Roles, weights and minimums are the core's to judge, so one is started and thrown away. */
+/* Only the core can validate roles, weights and minimums, so one is started and thrown away. */
 static int try_core(struct master_config config, struct error *err)
 {
     config.hostname = config.ip = "127.0.0.1";
@@ -127,7 +127,8 @@ static int check_access(struct master_options *options, struct error *err)
                          options->flags.bars_strangers);
     if (!files->ca_file != !files->ca_key_file || !files->cert_file != !files->key_file)
         return error_set(err, "--ca_file goes with --ca_key_file, and --cert_file with --key_file");
-    /* It may be "principal secret", so it must not be shown as a path that cannot be opened. */
+    /* The value may be "principal secret", so it must not be shown as a path that cannot be
+     * opened. */
     if (options->credentials && strpbrk(options->credentials, " \t") &&
         access(options->credentials, F_OK) < 0)
         return error_set(err, "--credentials: there is no such file; expected its path, not its "

@@ -1,4 +1,5 @@
-/* The master's flags. */
+/* The master's flags, read from the command line, the environment and the configuration file, and
+ * checked. The struct owns every string that it points to. */
 #pragma once
 
 #include "common/daemon/daemon.h"

@@ -9,8 +9,8 @@
 #include "master/failover/master_id.h"
 #include "master/failover/node_acls.h"
 
-/* The library takes two thirds of the timeout to give up on a silent server, and the lease leaves
- * time to reach another. */
+/* ZooKeeper's library takes two thirds of the timeout to give up on a silent server, and the lease
+ * leaves time to reach another. */
 enum {
     LEASE_PERCENT = 80,
     RETRY_MS = SECOND_MS,
@@ -31,15 +31,15 @@ struct election {
     int64_t next_review_ms;
     int64_t connected_ms;
     char *outage;
-    char *trouble;   /* as last told */
-    char *leader_id; /* likewise */
+    char *trouble;   /* the reason that was last announced */
+    char *leader_id; /* the leader that was last announced */
 
     MasterInfo *self;
     struct map former_ids; /* under which this process has stood before */
-    struct arena arena;    /* of those */
+    struct arena arena;    /* holds the former ids */
     bool has_caught_up;
-    bool is_asking;     /* for its node, or another's removal, or a first state */
-    int64_t may_ask_ms; /* after a failure */
+    bool is_asking;     /* to create its election znode or the first state */
+    int64_t may_ask_ms; /* the earliest time for the next such request */
     int64_t may_claim_ms;
     char *failure;
 
@@ -76,7 +76,8 @@ static bool was_self(const struct election *election, const MasterInfo *info)
     return map_get(&election->former_ids, info->id) != NULL;
 }
 
-/* The head vouches for the leader, whose id may have been sealed before the CA was rotated. */
+/* Returns whether a contender is a master of this cluster. The head proves that for the leader,
+ * whose id may have been sealed before the CA was rotated. */
 static bool is_ours(const struct election *election, const struct contender *contender)
 {
     const struct shared_keys *keys = &election->replica.mirror.keys;
@@ -86,7 +87,7 @@ static bool is_ours(const struct election *election, const struct contender *con
            master_id_is_sealed(contender->info, keys->other);
 }
 
-/* The contenders that are masters of this cluster. NULL while they are not known. */
+/* Returns the contenders that are masters of this cluster, or NULL while they are not known. */
 static const struct contenders *list_masters(const struct election *election, struct arena *arena)
 {
     const struct contenders *all = election_nodes_contenders(election->contest);
@@ -176,7 +177,8 @@ static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
     election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
     election->handlers.on_lease(context_of(election), election->lease_ends_ms);
     AUTO_ARENA struct arena arena = { 0 };
-    if (is_first) /* nobody must be welcomed without the term */
+    /* The core must know its term before it welcomes anybody. */
+    if (is_first)
         tell_news(election, list_masters(election, &arena));
     if (batch > election->committed) {
         election->committed = batch;
@@ -202,7 +204,7 @@ static void on_scribe_end(void *argument, const char *why)
 static void write_record(void *argument, const void *record)
 {
     struct election *election = argument;
-    /* Tasks are only history here, which a full disk must not keep in memory for ever. */
+    /* Local tables are only history here, which a full disk must not keep in memory for ever. */
     if (record_is_shared(record))
         scribe_write(election->scribe, record);
     else if (!election->is_copy_failing)
@@ -230,7 +232,8 @@ static const struct contender *find_released_master(const struct contenders *all
     return NULL;
 }
 
-/* A master of 0.1.0 has no password. The wait is for one that is restarting or reconnecting. */
+/* A master of 0.1.0 has no password, and the ACLs would lock it out. So the leader waits for one
+ * session timeout, in case such a master is restarting or reconnecting. */
 static bool may_close_nodes(struct election *election, const struct contenders *all)
 {
     const SharedHead *head = election->replica.head;
@@ -255,7 +258,8 @@ static void on_answer(void *argument, const struct zk_reply *reply)
         reply->code == ZNODEEXISTS || reply->code == ZNONODE || reply->code == ZBADVERSION;
     zk_explain(election->replica.zk, reply->code, "take part in the election", &err);
     election->is_asking = false;
-    /* Even after a success, a short pause lets it see the effect before it judges again. */
+    /* Even after a success, a short pause lets this master see the effect before it decides
+     * again. */
     bool has_failed = reply->code != ZOK && !is_outdone;
     note_failure(election, has_failed ? err.text : NULL, has_failed ? RETRY_MS : RETRY_MS / 10);
     follower_look_again(election->follower);
@@ -270,7 +274,7 @@ static bool may_ask(struct election *election)
     return true;
 }
 
-/* With `is_fenced`, only if the head is still as it was last read. */
+/* With `is_fenced`, the znode is removed only if the head is still as it was last read. */
 static void remove_node(struct election *election, const char *node, bool is_fenced)
 {
     struct replica *replica = &election->replica;
@@ -282,8 +286,9 @@ static void remove_node(struct election *election, const char *node, bool is_fen
     zk_commit(replica->zk, &batch, NULL, NULL);
 }
 
-/* Returns its place, or the number of contenders if it has none. Removes nodes that it has no more
- * use for: those of earlier terms or sessions, or that a lost reply has made it ask for twice. */
+/* Returns this master's place in the election, or the number of contenders if it has none. Removes
+ * its surplus znodes: those of earlier terms or sessions, and any that a lost reply has made it
+ * create twice. */
 static size_t find_own_place(struct election *election, const struct contenders *all,
                              bool withdraws)
 {
@@ -352,7 +357,7 @@ static void take_part(struct election *election, const struct contenders *all)
     }
 }
 
-/* ---- Telling */
+/* ---- Announcing who leads */
 
 static void describe_vacancy(struct election *election, const struct contenders *all,
                              struct leadership *news, struct arena *arena)
@@ -451,7 +456,8 @@ static void on_review(CALLBACK_OF(argument))
             node_acls_update(&election->acls, all);
     }
     tell_news(election, all);
-    if (!event_pending(election->review, EV_TIMEOUT, NULL)) /* as after stand_by */
+    /* stand_by may have asked for another review already. */
+    if (!event_pending(election->review, EV_TIMEOUT, NULL))
         event_at(election->review, election->next_review_ms);
 }
 

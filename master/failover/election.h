@@ -1,30 +1,33 @@
-/* Takes part in the election, follows the leader, and leads when its turn comes.
+/* Takes part in the election, follows the leader, and leads when its turn comes. The election owns
+ * this master's replica, its follower and its ZooKeeper writer.
  *
  * Safety does not rest on ZooKeeper's ending a session. A leader acts only until its lease runs
- * out, counted from before its last write. The next begins only once that lease is over, counted
- * from after it saw that write, unless the leader has written that it has stepped down. */
+ * out, counted from before its last write. The next leader begins only once that lease is over,
+ * counted from after it saw that write, unless the leader has written that it has stepped down. */
 #pragma once
 
 #include "master/failover/replica.h"
 
 struct leadership {
-    const MasterInfo *leader; /* another master that leads; or NULL */
-    const char *trouble; /* without one, and unless this one leads: completes "The master ..." */
-    bool is_passing;     /* a leader is to be expected soon */
-    const Term *term;    /* if this one leads */
+    const MasterInfo *leader;
+    const char *trouble;
+    bool is_passing;
+    const Term *term;
 };
 
 struct election_handlers {
-    /* It does not lead, or no longer. Returns who it is to be in its next term. `why` completes
-     * "The master ...", and is NULL unless it has led. */
+    /* Called when this master does not lead, or no longer does. Returns the identity under which it
+     * stands next. `why` completes "The master ...", and is NULL unless it has led. */
     const MasterInfo *(*stand_by)(void *context, const char *why);
-    /* Restore with election_load. Its lease is given next. */
+    /* Called when this master is elected. The handler restores the state with election_load, and
+     * on_lease follows. */
     int (*lead)(void *context, uint64_t epoch, struct error *err);
     void (*on_lease)(void *context, int64_t until_ms);
     void (*on_news)(void *context, const struct leadership *news);
-    /* It stands by, and election_find shows all that was committed. May be repeated. */
+    /* Called on a standby when election_find shows all that was committed. It may be repeated. */
     void (*on_current)(void *context);
-    struct db_handlers store; /* for the journal of a term. Its context serves all of these. */
+    /* These serve the journal of a term. Their context is passed to the handlers above too. */
+    struct db_handlers store;
 };
 
 struct election_settings {
@@ -42,19 +45,21 @@ void election_destroy(struct election *election); /* accepts NULL */
 
 int election_load(struct election *election, db_record_fn *restore, void *context,
                   struct error *err);
-/* A batch counts as committed once ZooKeeper has its share. The file follows, as a copy. */
+/* Returns the sink for a term's journal. A batch counts as committed once ZooKeeper has its records
+ * of shared tables. master.db gets a copy, for which nothing waits. */
 struct journal_sink election_sink(struct election *election);
 void election_set_copy_trouble(struct election *election, const char *trouble);
-/* `key` is "TABLE/KEY". NULL if there is no such record. */
+/* Returns the record of that shared table with that key, or NULL if there is none. */
 const MasterRecord *election_find(const struct election *election, const char *key,
                                   struct arena *arena);
 bool election_knows_revoked(const struct election *election, const char *certificate_serial);
 
 void election_set_keys(struct election *election, const struct shared_keys *keys);
-/* For the leader: why the masters cannot take the next step in rotating the CA, or NULL. */
+/* Returns why the masters cannot take the next step in rotating the CA, or NULL. Only the leader
+ * may ask. */
 const char *election_rotation_obstacle(struct election *election, bool needs_newest_key,
                                        struct arena *arena);
 
-/* For a master that is stopping, and has stopped acting: lets the next one lead at once. Breaks the
- * loop when that is done, or after a second. */
+/* Lets the next master lead at once. The caller is stopping, and has stopped acting. Breaks the
+ * loop when the handover is written, or after a second. */
 void election_retire(struct election *election);

@@ -1,5 +1,5 @@
-/* A round lists the buckets that differ from the head, fetches the nodes that are new, and reads
- * the head again. A bucket is taken over only if its names then add up to a head's digest. */
+/* A round lists the buckets that differ from the head, fetches the znodes that are new, and reads
+ * the head again. A bucket is adopted only if its names then add up to a head's digest. */
 #include "master/failover/follower.h"
 
 #include "common/base/log.h"
@@ -10,7 +10,7 @@ enum { PAUSE_MS = 50, RETRY_MS = SECOND_MS, MAX_FETCHES_PER_ROUND = 20000 };
 
 struct listing {
     bool is_wanted;
-    const char **names; /* of the nodes that a master has made */
+    const char **names; /* of the znodes that a master has made */
     size_t count;
     struct list fetched;
     bool is_whole;
@@ -26,7 +26,7 @@ struct follower {
     enum following state;
     struct error trouble;
 
-    /* The round. */
+    /* The rest belongs to the current round. */
     size_t awaited;
     size_t fetches;
     bool has_news; /* since the head was asked for */
@@ -70,7 +70,8 @@ static void take_over(struct mirror *mirror, size_t bucket, struct listing *list
     mirror->buckets[bucket].is_committed = true;
 }
 
-/* Returns false if it is not as the head says, though the leader has not touched it meanwhile. */
+/* Adopts a bucket whose listing matches the old or the new head. Returns false if it matches
+ * neither, though the leader has not touched the bucket meanwhile. */
 static bool judge_listing(struct follower *follower, size_t bucket)
 {
     struct replica *replica = follower->replica;
@@ -152,13 +153,14 @@ static void on_record(void *context, const struct zk_reply *reply)
         list_append(&listing->fetched, &stored->link);
         ARENA_APPEND(&follower->arena, listing->names, listing->count, stored->name);
     } else if (reply->code == ZOK) {
-        /* If it was a record once, the leader then sees that it is missing. */
+        /* If the znode was a record once, the leader then sees that it is missing. */
         struct zk_batch batch = { 0 };
         log_warn("forged node removed from ZooKeeper path=%s", reply->path);
         zk_batch_delete(&batch, reply->path);
         zk_commit(replica->zk, &batch, NULL, NULL);
     }
-    /* One that has just been replaced proves nothing. */
+    /* A znode that has just been replaced leaves the listing incomplete, so that it proves
+     * nothing. */
     listing->is_whole &= reply->code != ZNONODE;
     count_reply(follower);
 }
@@ -245,7 +247,7 @@ void follower_stop(struct follower *follower)
 
 enum following follower_state(const struct follower *follower)
 {
-    /* What a round finds must not land in a mirror that a leader has begun to change. */
+    /* What a round finds must not land in a state that a leader has begun to change. */
     return follower->state == FOLLOWING_CURRENT && follower->awaited ? FOLLOWING_BEHIND
                                                                      : follower->state;
 }

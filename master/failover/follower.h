@@ -1,4 +1,5 @@
-/* Keeps a standby's replica up to date with what the leader writes. */
+/* Keeps a standby's replica up to date with what the leader writes to ZooKeeper. It borrows the
+ * replica, and accepts only records and heads that a master has sealed. */
 #pragma once
 
 #include "master/failover/replica.h"
@@ -6,22 +7,23 @@
 enum following {
     FOLLOWING_UNSURE,  /* it has yet to read the head */
     FOLLOWING_NOTHING, /* ZooKeeper has no state */
-    FOLLOWING_REFUSED, /* see follower_trouble */
+    FOLLOWING_REFUSED, /* see follower_error */
     FOLLOWING_BEHIND,
     FOLLOWING_CURRENT
 };
 
 struct follower;
 
-/* `on_change` is called after each look at the head. Destroy it after the replica. */
+/* `on_change` is called after each read of the head. Destroy the follower after the replica is
+ * closed. */
 struct follower *follower_create(struct replica *replica, void (*on_change)(void *context),
                                  void *context);
 void follower_destroy(struct follower *follower); /* accepts NULL */
 
-/* Call at each connection, and after leading. */
+/* Call this at each connection, and after leading. */
 void follower_start(struct follower *follower);
 void follower_look_again(struct follower *follower);
-/* Only while it is current. */
+/* Call this only while the follower is current. */
 void follower_stop(struct follower *follower);
 
 enum following follower_state(const struct follower *follower);

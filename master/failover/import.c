@@ -34,7 +34,7 @@ static void on_founded(void *import, const struct zk_reply *reply)
         fail(import, reply->code, "make the state");
 }
 
-/* The head stays partial until the last write, so no master uses half of it. */
+/* The head stays marked as partial until the last write, so no master uses half of the state. */
 static void on_head(void *argument, const struct zk_reply *reply)
 {
     struct import *import = argument;

@@ -3,6 +3,6 @@
 
 #include "master/failover/election.h"
 
-/* Runs the loop until it is done. */
+/* Runs the loop until the import has finished or failed. */
 int import_state(struct event_base *base, const struct election_settings *settings,
                  struct error *err);

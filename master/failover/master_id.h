@@ -1,9 +1,10 @@
-/* Whoever can write to ZooKeeper can enter the election under any name, and clients trust the names
- * of standbys. So the last part of a master's id is a keyed digest of the rest, and of its place.
+/* Makes and checks masters' ids. Whoever can write to ZooKeeper can enter the election under any
+ * name, and clients trust the names of standbys. So the last part of a master's id is a keyed
+ * digest of the rest, and of its hostname and port.
  *
- * The id also tells the leader what a standby is ready for, since the node has Mesos's fields only:
- * its UUID version is 8 from the release after 0.1.0 on, and its first digits name its newest key.
- */
+ * The id also tells the leader what a standby is ready for, since the znode has Mesos's fields
+ * only: its UUID version is 8 from the release after 0.1.0 on, and its first digits name its newest
+ * key. */
 #pragma once
 
 #include "common/base/rng.h"

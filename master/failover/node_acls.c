@@ -18,7 +18,7 @@ static void set_acl(struct node_acls *acls, const char *path, enum zk_node_kind 
     zk_set_acl(acls->replica->zk, path, kind, on_reply, acls);
 }
 
-/* One bucket at a time, so that the lease's renewal never waits behind all of them. */
+/* A pass takes one bucket at a time, so that the lease's renewal never waits behind all of them. */
 static void set_next_bucket(struct node_acls *acls)
 {
     const struct mirror *mirror = &acls->replica->mirror;

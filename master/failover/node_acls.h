@@ -1,24 +1,25 @@
-/* For a URL without a password: has the leader give every node of ours to the password that derives
- * from the current key. That is needed after an upgrade from 0.1.0, which left them open to all,
- * and when the CA is rotated. The head says how far this has come, so the next leader goes on with
- * it. */
+/* With a URL that has no password, the leader restricts each of our znodes to the password that
+ * derives from the current key. That is needed after an upgrade from 0.1.0, which left them open to
+ * all, and when the CA is rotated. The head says whether the pass is complete, so the next leader
+ * repeats one that is not. */
 #pragma once
 
 #include "common/zk/election_nodes.h"
 #include "master/failover/zk_writer.h"
 
-/* Zeroed but for the first two members, it is idle. */
+/* The struct is idle when all but its first two members are zeroed. */
 struct node_acls {
     struct replica *replica;
     struct scribe *scribe;
     char owner[DIGEST_TEXT_SIZE]; /* of the pass that was begun last; or empty */
     size_t next_bucket;
-    size_t awaited; /* replies */
+    size_t awaited; /* replies that are still to come */
     bool has_failed;
 };
 
 bool node_acls_are_current(const struct replica *replica);
-/* For a leader that is connected. Begins a pass, unless one is under way or needless. */
+/* Begins a pass over the znodes, unless one is under way or needless. The caller leads, and is
+ * connected. */
 void node_acls_update(struct node_acls *acls, const struct contenders *masters);
-/* Call when a term ends, and with `is_reconnected` when replies have been lost. */
+/* Call this when a term ends, and with `is_reconnected` when replies have been lost. */
 void node_acls_stop(struct node_acls *acls, bool is_reconnected);

@@ -71,7 +71,8 @@ static bool is_before(const SharedHead *head, uint64_t epoch, uint64_t sequence)
     return head->epoch != epoch ? head->epoch < epoch : head->sequence < sequence;
 }
 
-/* A later term forgets a write too, if it began from a state before it. */
+/* Returns whether `head` lacks that write. The head of a later term lacks it too, if that term
+ * began from a state before the write. */
 static bool forgets(const SharedHead *head, uint64_t epoch, uint64_t sequence)
 {
     const SharedHead *prior =
@@ -141,7 +142,7 @@ void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_rep
 {
     struct mirror *mirror = &replica->mirror;
     struct zk_batch batch = { 0 };
-    /* One by one, since any of them may be there already. */
+    /* The parents are created one by one, since any of them may be there already. */
     for (const char *slash = mirror->path; (slash = strchr(slash + 1, '/')) != NULL;) {
         AUTO_FREE char *parent = xstrndup(mirror->path, (size_t)(slash - mirror->path));
         /* Clusters that share a parent can share a URL's password, but not a derived one. */
@@ -152,7 +153,8 @@ void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_rep
     char acl_owner[DIGEST_TEXT_SIZE] = "";
     if (!replica->url->credentials) {
         replica_name_acl_owner(replica, acl_owner);
-        zk_set_acl(replica->zk, replica->url->path, ZK_PUBLIC, NULL, NULL); /* if it was there */
+        /* The path may have been there already, with another ACL. */
+        zk_set_acl(replica->zk, replica->url->path, ZK_PUBLIC, NULL, NULL);
     }
     char origin[UUID_TEXT_SIZE];
     rng_uuid_text(&(struct rng){ random_seed() }, origin);

@@ -24,7 +24,7 @@ size_t mirror_bucket_of(const struct mirror *mirror, const char *path)
     return strtoul(path + strlen(mirror->path) + 1, NULL, 16);
 }
 
-/* For a purpose, so that a record cannot pass for a head. */
+/* The key depends on the purpose, so that a record cannot pass for a head. */
 static void seal(const char *key, const char *purpose, const void *data, size_t length,
                  char digest[DIGEST_TEXT_SIZE])
 {
@@ -70,7 +70,7 @@ bool record_is_shared(const MasterRecord *record)
            record->row_case != MASTER_RECORD_ROW_ZOOKEEPER;
 }
 
-/* NULL if it is of no table that this version has. */
+/* Returns a record without content or name, or NULL if it is of no table that this version has. */
 static struct stored *describe(const struct mirror *mirror, const MasterRecord *record)
 {
     const ProtobufCFieldDescriptor *table =
@@ -150,7 +150,7 @@ const MasterRecord *stored_open(const struct stored *stored, struct arena *arena
     return shared->record;
 }
 
-/* ---- All of them */
+/* ---- All records */
 
 struct stored *mirror_find(const struct mirror *mirror, const char *key)
 {

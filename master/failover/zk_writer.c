@@ -1,5 +1,6 @@
-/* Changes go into the mirror first, and leave a list of the nodes to create and to delete. Whenever
- * it is unsure what ZooKeeper has, it lists the buckets in question, and makes that list anew. */
+/* A change goes into the state in memory first, and leaves operations: znodes to create and to
+ * delete. Whenever the writer is unsure what ZooKeeper has, it lists the buckets in question, and
+ * works their operations out anew. */
 #include "master/failover/zk_writer.h"
 
 #include "common/base/text.h"
@@ -8,11 +9,11 @@ enum {
     RENEWALS_PER_TIMEOUT = 10,
     AUDITED_PER_RENEWAL = 8, /* buckets, in case something else has changed them */
     RETRY_MS = 100,
-    MAX_PATH_SIZE = 200, /* of a record's node, beneath the head, and its operation */
+    MAX_PATH_SIZE = 200, /* of a record's znode, beneath the head, and its operation */
     HEAD_ROOM = 64 << 10
 };
 
-/* A record; or the end of a batch. */
+/* A queued record or, if `record` is NULL, the end of a batch. */
 struct change {
     struct pb_packed *record;
     size_t size;
@@ -20,10 +21,10 @@ struct change {
     struct link link;
 };
 
-/* A node that is to be created or deleted. */
+/* A znode that is to be created or deleted. */
 struct chore {
     char *path;
-    const struct stored *stored; /* NULL to delete it */
+    const struct stored *stored; /* NULL for a bucket, and to delete the znode */
     bool is_bucket;
     struct link link;
 };
@@ -40,7 +41,7 @@ struct scribe {
     bool is_renewal_due;
 
     struct list changes;
-    size_t ended_batches; /* among them */
+    size_t ended_batches; /* among the changes */
     uint64_t taken_batch;
 
     struct map chores_by_path;
@@ -48,14 +49,14 @@ struct scribe {
     bool is_unsure_of_head;
     bool is_unsure_of[BUCKETS];
     size_t next_audited;
-    size_t buckets_to_reseal; /* the first so many */
+    size_t buckets_to_reseal; /* the buckets below this index */
 
-    size_t awaited; /* replies */
+    size_t awaited; /* replies that are still to come */
     struct list sent;
     int64_t sent_ms;
 };
 
-/* ---- What is to be done */
+/* ---- Pending operations */
 
 static void drop_chore(struct scribe *scribe, struct chore *chore)
 {
@@ -65,7 +66,7 @@ static void drop_chore(struct scribe *scribe, struct chore *chore)
     free(chore);
 }
 
-/* One that undoes another takes that away. */
+/* An operation that undoes a pending one cancels it instead. */
 static void add_chore(struct scribe *scribe, size_t bucket, const char *name,
                       const struct stored *stored)
 {
@@ -107,7 +108,7 @@ static void drop_change(struct scribe *scribe, struct change *change)
     free(change);
 }
 
-/* The last of them that is to go into the next request. */
+/* Returns the last change that is to go into the next request. */
 static const struct change *choose_changes(const struct scribe *scribe)
 {
     const struct change *last_whole = NULL;
@@ -143,7 +144,7 @@ static size_t size_of_change(const struct scribe *scribe, size_t record_size)
     return record_size + 2 * (strlen(scribe->replica->mirror.path) + MAX_PATH_SIZE);
 }
 
-/* It takes what fits in one request, so that ZooKeeper matches the head after each. */
+/* Reseals only what fits in one request, so that ZooKeeper matches the head after each. */
 static void reseal_some(struct scribe *scribe)
 {
     struct mirror *mirror = &scribe->replica->mirror;
@@ -162,7 +163,7 @@ static void reseal_some(struct scribe *scribe)
     }
 }
 
-/* ---- Finding out */
+/* ---- Reading back what ZooKeeper has */
 
 static void end(struct scribe *scribe, const char *why)
 {
@@ -189,7 +190,7 @@ static void on_head(void *context, const struct zk_reply *reply)
         end(scribe, err.text);
         return;
     }
-    /* Anything else that is there is its own, or is damage to be written over. */
+    /* Any head but one of a later epoch is this leader's own, or is damage to be written over. */
     SharedHead *head = mirror_open_head(&scribe->replica->mirror, reply->data, reply->length);
     bool is_replaced = head && head->epoch > scribe->head->epoch;
     pb_free(head);
@@ -227,7 +228,7 @@ static void on_names(void *context, const struct zk_reply *reply)
     }
 }
 
-/* The head first: if a write from before lands later, the next one then fails. */
+/* The head is read first: if an earlier write lands after that, the next write fails. */
 static void find_out(struct scribe *scribe)
 {
     struct replica *replica = scribe->replica;
@@ -268,7 +269,7 @@ static void note_success(struct scribe *scribe)
     replica_save(replica);
 }
 
-/* Someone has made a node beneath one that is to be deleted. */
+/* Removes the children that someone has made beneath the znodes that are to be deleted. */
 static void prune_deleted(const struct scribe *scribe)
 {
     LIST_EACH (chore, &scribe->sent, struct chore, link) {

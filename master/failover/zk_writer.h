@@ -1,18 +1,19 @@
-/* Writes a leader's records to ZooKeeper, one request at a time. Each request replaces the head,
- * on the condition that nobody else has, and that the leader's node is still in the election. So a
+/* Writes a leader's records to ZooKeeper, one request at a time. Each request replaces the head, on
+ * the condition that nobody else has, and that the leader's znode is still in the election. So a
  * leader that has been replaced can write nothing, and each write that succeeds renews its lease.
  *
- * A journal's batch is never divided, unless it is too large for one request by itself. */
+ * A journal's batch is never divided, unless it is too large for one request by itself. The writer
+ * borrows the replica and the handlers. */
 #pragma once
 
 #include "master/failover/replica.h"
 
 struct scribe_handlers {
-    /* A write has been committed, and with it every batch up to `batch`. The first claims the head.
-     */
+    /* A write has been committed, and with it every batch up to `batch`. The first write of a term
+     * claims the head. */
     void (*on_written)(void *context, int64_t sent_ms, uint64_t batch);
-    /* Nothing more will be written. `why` completes "The master ...", and is NULL if it was asked
-     * to finish. */
+    /* Nothing more will be written. `why` completes "The master ...", and is NULL after
+     * zk_writer_finish. */
     void (*on_end)(void *context, const char *why);
 };
 
@@ -20,21 +21,25 @@ struct scribe;
 
 struct scribe *scribe_create(struct replica *replica, const struct scribe_handlers *handlers,
                              void *context);
-void scribe_destroy(struct scribe *scribe); /* after the replica; accepts NULL */
+/* Call this after the replica is closed. Accepts NULL. */
+void scribe_destroy(struct scribe *scribe);
 
-/* `head` gives the epoch and the rest, and is copied. The mirror must be current, unless the head
- * has no `node`: then it is an import, which makes ZooKeeper match the mirror. */
+/* Begins a term. `head` gives the epoch and the rest, and is copied. The replica must be current,
+ * unless the head has no `node`: then this is an import, which makes ZooKeeper match the
+ * replica. */
 void scribe_begin(struct scribe *scribe, const SharedHead *head);
 /* Writes what is queued, and then a head that names no leader. */
 void scribe_finish(struct scribe *scribe);
 /* Drops what is queued. No handler is called. */
 void scribe_abandon(struct scribe *scribe);
-bool scribe_is_idle(const struct scribe *scribe); /* no term, and no reply to come */
+/* Returns true if there is no term, and no reply is still to come. */
+bool scribe_is_idle(const struct scribe *scribe);
 void scribe_reconnected(struct scribe *scribe);
 
-/* During a term: see SharedHead. */
+/* Sets SharedHead's `acl_owner` from the next write on. Call this only during a term. */
 void scribe_set_acl_owner(struct scribe *scribe, const char *acl_owner);
-/* Has each record that the mirror's other key has sealed written again, between other writes. */
+/* Writes each record that the other key has sealed again with the current key, between other
+ * writes. */
 void scribe_reseal(struct scribe *scribe);
 bool scribe_is_resealing(const struct scribe *scribe);
 

@@ -19,7 +19,8 @@ struct pending_call {
     struct link link;
 };
 
-/* Received, and not yet reported on. An agent that has restarted must be told of these. */
+/* A task that the executor has received, and not yet reported on. An agent that has restarted must
+ * be told of these. */
 struct silent_task {
     TaskInfo *task;
     struct link link;
@@ -70,7 +71,7 @@ static void take_body(struct buf *into, struct evhttp_request *request)
     evbuffer_remove(input, buf_extend(into, length), length);
 }
 
-/* 0 if no answer came. */
+/* Returns 0 if no answer came. */
 static int status_of(const struct evhttp_request *request)
 {
     return request ? evhttp_request_get_response_code(request) : 0;
@@ -100,7 +101,8 @@ static void drop_call(struct pending_call *pending)
     free(pending);
 }
 
-/* The framework would otherwise wait for ever for the task's end. */
+/* Turns a terminal update that the agent has refused into TASK_FAILED, and returns whether it did.
+ * The framework would otherwise wait for ever for the task's end. */
 static bool fail_instead(struct pending_call *pending, const char *refusal)
 {
     const ExecutorCallUpdate *update = pending->call->update;
@@ -145,7 +147,7 @@ static void on_answer(struct evhttp_request *request, void *argument)
         link->handlers->on_idle(link->context);
 }
 
-/* One at a time, which keeps them in order. The agent knows a repeat by its uuid. */
+/* Calls are sent one at a time, which keeps them in order. The agent knows a repeat by its uuid. */
 static void send_next(CALLBACK_OF(argument))
 {
     struct agent_link *link = argument;
@@ -273,7 +275,8 @@ struct agent_link *agent_link_create(struct event_base *base,
                        "MESOS_FRAMEWORK_ID and MESOS_EXECUTOR_ID");
         return NULL;
     }
-    /* Even without checkpointing: Mezzo's tasks outlive their agent either way. */
+    /* The timeout applies even without checkpointing, since Mezzo's tasks outlive their agent
+     * either way. */
     if (address_split(endpoint, AGENT_PORT, &host, &port, err) < 0 ||
         parse_duration(text_or(getenv("MESOS_RECOVERY_TIMEOUT"), "15mins"), &patience_ms, err) < 0)
         return NULL;

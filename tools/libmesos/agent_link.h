@@ -9,11 +9,11 @@ struct agent_link;
 
 struct agent_link_handlers {
     void (*on_event)(void *context, const ExecutorEvent *event);
-    void (*on_idle)(void *context);                  /* every call has been taken */
-    void (*on_lost)(void *context, const char *why); /* for good */
+    void (*on_idle)(void *context);                  /* the agent has taken every call */
+    void (*on_lost)(void *context, const char *why); /* the link has given up for good */
 };
 
-/* From the variables that an agent gives its executors. */
+/* Finds the agent from the environment variables that it gives its executors. */
 struct agent_link *agent_link_create(struct event_base *base,
                                      const struct agent_link_handlers *handlers, void *context,
                                      struct error *err);

@@ -10,7 +10,7 @@ static void unlock(struct bridge **bridge)
     pthread_mutex_unlock(&(*bridge)->lock);
 }
 
-/* To the end of the block, when whoever waits for a change is woken. */
+/* Holds the lock to the end of the block, and then wakes whoever waits for a change. */
 #define LOCK(bridge_)                     \
     pthread_mutex_lock(&(bridge_)->lock); \
     AUTO(unlock) struct bridge *locked UNUSED = (bridge_)
@@ -81,7 +81,7 @@ static void *make_callbacks(void *argument)
 static void *run_network(void *argument)
 {
     struct bridge *bridge = argument;
-    /* Signals are the JVM's business, and SIGPIPE nobody's. */
+    /* The JVM handles signals on its own threads, and a SIGPIPE here must not end the process. */
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);

@@ -1,5 +1,6 @@
-/* What every driver has: a state, a thread for the network, and a thread that makes the callbacks
- * one at a time. Callbacks may block for long, and call the driver; no lock is held across one. */
+/* What every Java driver has: a state, a thread for the network, and a thread that makes the
+ * callbacks one at a time, in the order of its inbox. Callbacks may block for long, and call the
+ * driver; no lock is held across one. */
 #pragma once
 
 #include <pthread.h>
@@ -25,7 +26,7 @@ struct bridge_hooks {
     void (*run_network)(struct bridge *bridge);
     /* An exception that is left pending aborts the driver. */
     void (*call_back)(struct bridge *bridge, JNIEnv *env, jobject driver, const struct news *news);
-    void (*on_abort)(struct bridge *bridge); /* from any thread; may be NULL */
+    void (*on_abort)(struct bridge *bridge); /* called from any thread; may be NULL */
 };
 
 struct bridge {
@@ -46,7 +47,7 @@ struct bridge {
 
 void bridge_init(struct bridge *bridge, const struct bridge_hooks *hooks, JNIEnv *env,
                  jobject driver);
-/* Once the network has been told to end. Waits for both threads. */
+/* Waits for both threads. The caller must have told the network thread to end. */
 void bridge_free(struct bridge *bridge, JNIEnv *env);
 
 /* These return the state, as the methods of the same names do. */
@@ -54,11 +55,12 @@ enum driver_state bridge_start(struct bridge *bridge);
 enum driver_state bridge_state(struct bridge *bridge);
 enum driver_state bridge_abort(struct bridge *bridge);
 enum driver_state bridge_join(struct bridge *bridge);
-/* Returns the state that it was in. The caller then tells the network, and waits for it. */
+/* Returns the earlier state. The caller then tells the network thread to end, and waits for it. */
 enum driver_state bridge_stop(struct bridge *bridge);
-/* For a few seconds at most: the JVM may exit as soon as `stop` or `join` returns. */
+/* Waits for the network thread, for a few seconds at most. The JVM may exit as soon as `stop` or
+ * `join` returns. */
 void bridge_await_network(struct bridge *bridge);
 
-/* From any thread. Copies `event`, which may be NULL. */
+/* These two add to the inbox, from any thread. `event` is copied, and may be NULL. */
 void bridge_post(struct bridge *bridge, enum news_kind kind, const void *event);
 void bridge_post_error(struct bridge *bridge, const char *text);

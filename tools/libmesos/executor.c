@@ -1,4 +1,5 @@
-/* MesosExecutorDriver. */
+/* The native methods of MesosExecutorDriver. The network thread runs an agent_link, and the methods
+ * reach it through a mailbox. */
 #include <signal.h>
 
 #include "common/base/rng.h"
@@ -18,12 +19,12 @@ struct executor {
     struct bridge bridge;
     struct mailbox *mailbox;
 
-    /* The network thread's. */
+    /* Only the network thread uses these. */
     struct agent_link *link;
     struct event *last_moment;
     bool is_finishing;
 
-    /* The callback thread's. */
+    /* Only the callback thread uses these. */
     bool has_registered;
     bool has_shut_down;
 };
@@ -44,7 +45,7 @@ static void on_idle(void *context)
         event_base_loopbreak(mailbox_base(executor->mailbox));
 }
 
-/* With no agent to do it. Some executors, such as Spark's, ignore `shutdown`. */
+/* No agent is left to kill the executor, and some executors, such as Spark's, ignore `shutdown`. */
 static void kill_own_group(CALLBACK_OF(context UNUSED))
 {
     kill(0, SIGKILL);
@@ -201,7 +202,7 @@ METHOD(stop, jobject driver)
 
 static jobject send_call(JNIEnv *env, jobject driver, ExecutorCall *call)
 {
-    /* Required of a whole message. The link fills in the true ones. */
+    /* A whole message must have these ids. The link fills in the true ones. */
     static FrameworkID no_framework = { .base.descriptor = FrameworkID_DESCRIPTOR, .value = "" };
     static ExecutorID no_executor = { .base.descriptor = ExecutorID_DESCRIPTOR, .value = "" };
     struct executor *executor = executor_of(env, driver);

@@ -153,7 +153,7 @@ jobject java_bytes(JNIEnv *env, ProtobufCBinaryData data)
     return java_failed(env) ? NULL : array;
 }
 
-/* Not NewStringUTF, which takes a dialect of UTF-8. */
+/* This avoids NewStringUTF, which takes a dialect of UTF-8. */
 jobject java_string(JNIEnv *env, const char *text)
 {
     jobject bytes = java_bytes(env, (ProtobufCBinaryData){ strlen(text), (uint8_t *)text });

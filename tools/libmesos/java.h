@@ -1,5 +1,5 @@
-/* JNI without its ceremony. Messages cross as protobuf bytes, so one library serves every jar,
- * shaded or not. Once an exception is pending, each of these does nothing and returns NULL. */
+/* Helpers for JNI. Messages cross as protobuf bytes, so one library serves every jar, shaded or
+ * not. Once an exception is pending, each of these does nothing and returns NULL. */
 #pragma once
 
 #include <jni.h>
@@ -7,7 +7,7 @@
 #include "common/model/mesos_rules.h"
 
 #define MESOS "org/apache/mesos/"
-/* For signatures. */
+/* These are parts of JNI signatures. */
 #define PROTO(name) "L" MESOS "Protos$" name ";"
 #define STRING "Ljava/lang/String;"
 #define COLLECTION "Ljava/util/Collection;"
@@ -17,7 +17,8 @@
     JNIEXPORT type JNICALL Java_org_apache_mesos_##class##_##method(JNIEnv *env, __VA_ARGS__); \
     JNIEXPORT type JNICALL Java_org_apache_mesos_##class##_##method(JNIEnv *env, __VA_ARGS__)
 
-/* For a thread of ours. As a daemon, or it would keep the JVM alive. NULL if the JVM is ending. */
+/* Attaches a thread of ours as a daemon, so that it does not keep the JVM alive. Returns NULL if
+ * the JVM is ending. */
 JNIEnv *java_attach(const char *name);
 void java_detach(void);
 
@@ -26,10 +27,10 @@ void java_throw(JNIEnv *env, const char *message); /* an IllegalArgumentExceptio
 
 jobject java_call(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
 void java_call_void(JNIEnv *env, jobject object, const char *method, const char *signature, ...);
-/* NULL too if this jar has no such field. */
+/* Returns NULL too if this jar has no such field. */
 jobject java_field(JNIEnv *env, jobject object, const char *name, const char *signature);
 bool java_flag(JNIEnv *env, jobject object, const char *name);
-/* A pointer of ours, kept in a long field. */
+/* These two read and write a pointer of ours that is kept in a long field. */
 void *java_pointer(JNIEnv *env, jobject object, const char *name);
 void java_set_pointer(JNIEnv *env, jobject object, const char *name, void *pointer);
 const char *java_class_name(JNIEnv *env, jobject object, struct arena *arena);
@@ -55,9 +56,9 @@ void *message_from(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor
                    struct arena *arena);
 const char *string_from(JNIEnv *env, jobject string, struct arena *arena);
 ProtobufCBinaryData bytes_from(JNIEnv *env, jobject array, struct arena *arena);
-/* Of strings, if `type` is NULL. */
+/* Reads a collection of messages or, if `type` is NULL, of strings. */
 struct java_items items_from(JNIEnv *env, jobject collection,
                              const ProtobufCMessageDescriptor *type, struct arena *arena);
 
-/* A line on the process's stderr, for the person who is running it. */
+/* Writes a line to the process's stderr, for the person who is running it. */
 void tell_user(const char *format, ...) PRINTF_LIKE(1, 2);

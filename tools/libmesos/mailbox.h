@@ -1,4 +1,5 @@
-/* An event loop that other threads can send messages to. */
+/* An event loop that other threads can send messages to. The mailbox owns the loop, and its user
+ * runs it. */
 #pragma once
 
 #include "common/loop/loop.h"
@@ -12,5 +13,5 @@ struct mailbox *mailbox_create(void (*on_mail)(void *context, int kind, void *me
 void mailbox_destroy(struct mailbox *mailbox); /* accepts NULL */
 
 struct event_base *mailbox_base(const struct mailbox *mailbox);
-/* From any thread. Copies `message`. */
+/* Copies `message` into the mailbox, from any thread. */
 void mailbox_send(struct mailbox *mailbox, int kind, const void *message);

@@ -13,12 +13,12 @@ struct scheduler {
     struct mezzo *mezzo;
     bool acknowledges_itself;
 
-    /* The network thread's. */
+    /* Only the network thread uses these. */
     struct event *first_connection;
     char *last_failure;
     bool is_subscribed;
 
-    /* The callback thread's. */
+    /* Only the callback thread changes these. */
     char *master_id; /* of the last subscription */
     struct repeats repeats;
     struct spark *spark; /* NULL for any other framework */

@@ -7,7 +7,7 @@
 #define READ_ALL(type, collection) items_from(env, collection, type##_DESCRIPTOR, &arena)
 #define ITEMS(field, list) .field = (list).items, .n_##field = (list).count
 
-/* `call` is NULL if there is nothing to send. With an exception pending, nothing is. */
+/* `call` is NULL if there is nothing to send. Nothing is sent while an exception is pending. */
 static jobject send_call(JNIEnv *env, jobject driver, const SchedulerCall *call)
 {
     struct scheduler *scheduler = scheduler_of(env, driver);

@@ -1,4 +1,5 @@
-/* What both kinds of scheduler take from their Java object and from the environment. */
+/* What MesosSchedulerDriver and V1Mesos both take from their Java object and from the environment.
+ * The struct owns all that it points to. */
 #pragma once
 
 #include "tools/libmesos/java.h"
@@ -14,5 +15,5 @@ struct settings {
 void settings_read(struct settings *settings, JNIEnv *env, jobject driver,
                    const char *credential_signature);
 void settings_free(struct settings *settings);
-/* For when the patience has run out. The caller frees it. */
+/* Returns the error to report when the first connection has timed out. The caller frees it. */
 char *settings_describe_timeout(const struct settings *settings, const char *last_failure);

@@ -9,7 +9,7 @@ enum {
     /* An executor that lived for this long had started. One that cannot reach its driver takes
      * minutes to give up. */
     STARTED_MS = 15 * MINUTE_MS,
-    PAUSE_MS = SECOND_MS, /* for a host where two in a row have not */
+    PAUSE_MS = SECOND_MS, /* for a host where two in a row have not started */
     WORKED_MS = MINUTE_MS,
     LEAST_FAILURES = 6,
     LEAST_STREAK_MS = 10 * SECOND_MS,
@@ -98,7 +98,7 @@ static bool is_spark_s_own_kill(const TaskStatus *status)
     return status->state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
 }
 
-/* Returns how long it has lived. */
+/* Notes an executor's status. Returns how long the executor has lived. */
 static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_ms)
 {
     struct executor *executor = map_get(&spark->executors_by_id, status->task_id->value);

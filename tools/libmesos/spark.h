@@ -1,7 +1,7 @@
-/* Spark's coarse-grained backend shuns an agent for good after two failures, but does not count
- * TASK_KILLED. So it is told that instead, and the master's blacklist, which knows the true state
- * and has timeouts, decides. Having taken away Spark's own brake, this also supplies one. No I/O
- * here. */
+/* Adapts what Spark is told. Its coarse-grained backend excludes an agent for good after two
+ * failures, but does not count TASK_KILLED. So it is told that instead, and the master's blacklist,
+ * which knows the true state and has timeouts, decides. That takes away Spark's own limit on
+ * failures, so this module supplies one. It does no I/O, and one thread at a time may use it. */
 #pragma once
 
 #include "common/model/mesos_rules.h"
@@ -20,5 +20,5 @@ int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms
 /* May change `status`, with strings in `arena`. Returns what the user is to be told, or NULL. */
 const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
                             struct arena *arena);
-/* Why the application must fail, once its executors start nowhere; until then NULL. */
+/* Returns why the application must fail, once its executors start nowhere; until then NULL. */
 const char *spark_verdict(const struct spark *spark);

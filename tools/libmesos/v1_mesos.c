@@ -1,5 +1,5 @@
-/* V1Mesos: the framework sends its own calls, SUBSCRIBE too, and gets the master's events as they
- * are. Only the connection is looked after. */
+/* The native methods of V1Mesos. The framework sends its own calls, SUBSCRIBE too, and gets the
+ * master's events as they are. This file only keeps the connection up. */
 #include "common/base/text.h"
 #include "common/client/master_connection.h"
 #include "tools/libmesos/bridge.h"
@@ -16,7 +16,7 @@ struct connection {
     struct settings settings;
     struct mailbox *mailbox;
 
-    /* The network thread's. */
+    /* Only the network thread uses these. */
     struct destination destination;
     struct master_connection *uplink;
     struct event *first_connection;
@@ -95,7 +95,7 @@ static void on_mail(void *context, int kind, void *message)
         if (kind == MAIL_CALL)
             tell_user("a call was dropped, because the master is not connected");
     } else if (kind == MAIL_CALL) {
-        /* A framework may exit just after its TEARDOWN. */
+        /* The call is flushed at once, since a framework may exit just after its TEARDOWN. */
         master_connection_send(connection->uplink,
                                FRAME(CALL, .call = MSG(FrameworkCall, .call = message)));
         master_connection_flush(connection->uplink);
@@ -131,7 +131,7 @@ static void run_network(struct bridge *bridge)
     event_free(connection->first_connection);
 }
 
-/* It has no way to be aborted, so an exception is only printed. */
+/* V1Mesos has no way to be aborted, so an exception is only printed. */
 static void call_back(struct bridge *bridge UNUSED, JNIEnv *env, jobject mesos,
                       const struct news *news)
 {

@@ -47,7 +47,8 @@ static struct command_line begin(const char *program, const struct local_options
     return line;
 }
 
-/* In its own process group, so that Ctrl-C reaches only us, and we can stop them in order. */
+/* The child gets its own process group, so that Ctrl-C reaches only us, and we can stop the
+ * children in order. */
 static pid_t spawn(struct command_line *line, int stop_signal, struct error *err)
 {
     ARENA_APPEND(&line->arena, line->words, line->count, NULL);

@@ -1,4 +1,4 @@
-/* The master and agent processes of a local cluster. */
+/* Starts the master and agent processes of a local cluster. The caller reaps them. */
 #pragma once
 
 #include <sys/types.h>

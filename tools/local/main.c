@@ -48,7 +48,8 @@ struct cluster {
     bool failed;
 };
 
-/* The agents first: they kill their tasks, and need the master to tell the frameworks. */
+/* The master is stopped after the agents: they kill their tasks, and need it to tell the
+ * frameworks. */
 static void go_on_stopping(const struct cluster *cluster)
 {
     for (size_t i = 0; i < MAX_AGENTS; i++) {

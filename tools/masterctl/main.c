@@ -1,4 +1,4 @@
-/* masterctl: finds the command that the command line names. */
+/* masterctl: the table of commands, and the search for the one that the command line names. */
 #include <errno.h>
 
 #include "common/base/version.h"
@@ -86,7 +86,8 @@ static void print_commands(FILE *out, const char *group)
     fputs("\n`masterctl COMMAND --help` lists a command's options. See masterctl(1).\n", out);
 }
 
-/* Where the command's name is: after the connection flags, which all take a value. */
+/* Returns the index of the command's name: it follows the connection flags, which all take a
+ * value. */
 static int find_name(int argc, char **argv)
 {
     int at = 1;

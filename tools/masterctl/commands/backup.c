@@ -1,4 +1,4 @@
-/* masterctl backup and restore. */
+/* masterctl backup and restore: copy the master's database to a file, and put such a copy back. */
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -60,7 +60,7 @@ int command_backup(struct ctl *ctl)
 
 /* ---- Restoring */
 
-/* By the header that SQLite's file format lays down. */
+/* Checks the header that SQLite's file format lays down. */
 static int check_backup(int fd, const char *path, off_t *size, struct error *err)
 {
     enum { PAGE_SIZE_AT = 4, PAGES_AT = 7, APPLICATION_AT = 17, WORDS = 25 };
@@ -78,7 +78,7 @@ static int check_backup(int fd, const char *path, off_t *size, struct error *err
                                       format_size(*size).text, format_size(whole).text);
 }
 
-/* A log that was left behind would be replayed into the wrong database. */
+/* The write-ahead log is moved too: left behind, it would be replayed into the wrong database. */
 static int set_aside(const char *database, struct error *err)
 {
     static const char *const suffixes[] = { "", "-wal", "-shm" };

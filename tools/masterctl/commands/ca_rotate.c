@@ -1,4 +1,5 @@
-/* masterctl ca rotate. */
+/* masterctl ca rotate: takes one step in replacing the cluster's CA, and shows what is left to
+ * do. */
 #include "tools/masterctl/lib/ctl.h"
 
 struct options {

@@ -1,4 +1,4 @@
-/* masterctl token, cert issue and cert revoke. */
+/* masterctl token create, list and revoke; cert issue and cert revoke. */
 #include <sys/stat.h>
 #include <unistd.h>
 

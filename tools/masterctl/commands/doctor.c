@@ -41,7 +41,7 @@ struct doctor {
     struct ctl *ctl;
     const char *user;
     bool json;
-    double master_ahead; /* of this host, in seconds */
+    double master_ahead; /* how far the master's clock is ahead of ours, in seconds */
     double master_slack; /* by how much that may be wrong */
     struct buf findings[CHECKS];
     size_t counts[CHECKS];
@@ -110,7 +110,7 @@ static const ClusterStatus *examine_master(struct doctor *doctor)
     return status;
 }
 
-/* Of each holder only the newest counts. Operators see everyone's. */
+/* Only each holder's newest certificate counts. Operators see everyone's. */
 static bool examine_certificates(struct doctor *doctor)
 {
     struct views views = { 0 };
@@ -213,8 +213,8 @@ static void examine_agents(struct doctor *doctor)
     }
 }
 
-/* Where all agents agree against the master, its clock is the one to look at, so that comes first.
- */
+/* Where all agents agree against the master, its clock is the one to look at, so that finding comes
+ * first. */
 static void examine_clock_of_master(struct doctor *doctor)
 {
     double lead = doctor->most_ahead < 0 ? -doctor->most_ahead : MIN(-doctor->least_ahead, 0);
@@ -310,7 +310,7 @@ int command_doctor(struct ctl *ctl)
           "Print one JSON array, with an object for each check." },
         { 0 },
     };
-    /* An answer may come until the connection is closed. */
+    /* This is static, since an answer may come until the connection is closed. */
     static struct doctor doctor;
     doctor.ctl = ctl;
     ctl_parse(ctl, flags, &doctor, 0);

@@ -1,4 +1,4 @@
-/* masterctl events: the audit trail, and what has befallen the cluster. */
+/* masterctl events: the audit trail, and what has happened to the cluster. */
 #include "tools/masterctl/lib/lists.h"
 
 enum { SHOWN_BY_DEFAULT = 50, FOLLOW_PAUSE_MS = 250 };
@@ -10,7 +10,7 @@ struct options {
     bool all;
 };
 
-/* No table, since it may never end. */
+/* Events are not printed as a table, since the list may never end. */
 static void print_event(const EventView *event, bool json)
 {
     if (json) {

@@ -29,7 +29,7 @@ static const Listing *ask_for_listing(struct ctl *ctl, const Frame *request)
     return answer ? answer->listing : NULL;
 }
 
-/* NEVER for "forever". */
+/* Returns NEVER for "forever". */
 static int64_t duration_or_exit(const struct ctl *ctl, const char *text)
 {
     int64_t ms = NEVER;
@@ -202,7 +202,8 @@ static int take_step(struct ctl *ctl, MaintenanceAction action, Unavailability *
     return listing ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* "now", a duration from now, or a date and time: local, unless it ends with Z or an offset. */
+/* Reads "now", a duration from now, or a date and time: local, unless it ends with Z or an
+ * offset. */
 static bool parse_start(const char *text, int64_t *ms)
 {
     static const char *const formats[] = { "%FT%T%z", "%FT%R%z", "%F %T%z", "%F %R%z",

@@ -135,7 +135,7 @@ int command_reserve(struct ctl *ctl)
         ctl, OPERATION(RESERVE, .reserve = MSG(OfferOperationReserve, LIST(resources, list))));
 }
 
-/* With what the agent no longer has. */
+/* Lists the role's dynamic reservations on the agent, with those that the agent no longer has. */
 static bool find_all_dynamic(struct ctl *ctl, const AgentView *agent, struct resource_list *list)
 {
     struct views rows = { 0 };
@@ -252,7 +252,6 @@ static bool is_away(const VolumeView *volume)
     return text_equal(volume->state, "away");
 }
 
-/* `agent` is NULL for any. */
 static Resource *find_volume(struct ctl *ctl, const AgentView *agent, const char *role,
                              const char *id)
 {

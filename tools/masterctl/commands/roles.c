@@ -9,7 +9,7 @@ struct options {
 
 #define OPTION(member) offsetof(struct options, member)
 
-/* A limit may be 0, which a bag would drop. */
+/* A limit may be 0, which a `struct resources` would drop. */
 static void amounts_cell(struct table *table, struct resource_list list)
 {
     AUTO_BUF struct buf text = { 0 };

@@ -131,7 +131,8 @@ static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
     CommandInfoURI *uri = ARENA_MSG(arena, CommandInfoURI, .value = text, SET(extract, true));
     for (char *comma; (comma = strrchr(text, ',')) != NULL && take_uri_option(uri, comma + 1);)
         *comma = '\0';
-    /* For a file system that this machine shares with the agents. */
+    /* A relative path is made absolute, for a file system that this machine shares with the
+     * agents. */
     AUTO_FREE char *here = *text != '/' && access(text, F_OK) == 0 ? getcwd(NULL, 0) : NULL;
     if (here)
         uri->value = checked_text(ctl, arena_printf(arena, "%s/%s", here, text));
@@ -196,7 +197,7 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
     return task;
 }
 
-/* Unique in the whole cluster, and safe to paste into a shell. */
+/* Returns a prefix that is unique in the whole cluster, and safe to paste into a shell. */
 static const char *make_id_prefix(const char *name, struct arena *arena)
 {
     char *prefix =
@@ -213,13 +214,14 @@ static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
 {
     struct batch *batch = argument;
     if (batch->is_cancelled) {
-        /* At once, even if stdout is stuck. The master kills a framework's tasks when it leaves. */
+        /* A second signal exits at once, even if stdout is stuck. The master kills a framework's
+         * tasks when it leaves. */
         master_connection_send(mezzo_uplink(batch->mezzo), FRAME(GOODBYE, .goodbye = MSG(Empty)));
         master_connection_flush(mezzo_uplink(batch->mezzo));
         report_clear_line(&batch->report);
         _exit(SIGNAL_EXIT_BASE + number);
     }
-    /* Not as a note, which would wait for a stdout that is stuck. */
+    /* These messages avoid progress_note, which would wait for a stdout that is stuck. */
     report_clear_line(&batch->report);
     if (batch->report.running && !batch->report.quiet)
         say("killing %" PRIu64 " task%s; press Ctrl-C again to leave without waiting",

@@ -34,7 +34,8 @@ void image_add_volume(struct ctl *ctl, ContainerInfo *container, const char *vol
                         volume);
     if (!text_is_set(at) || (mode && !text_equal(mode, "ro") && !text_equal(mode, "rw")))
         ctl_usage_error(ctl, "--volume=%s: expected HOST:CONTAINER[:ro]", volume);
-    /* For a file system that this machine shares with the agents. */
+    /* A relative path is made absolute, for a file system that this machine shares with the
+     * agents. */
     AUTO_FREE char *here = *from == '/' ? NULL : getcwd(NULL, 0);
     from = here ? arena_printf(arena, "%s/%s", here, from) : from;
     if (!text_is_valid(from, strlen(from)) || !text_is_valid(at, strlen(at)))

@@ -21,14 +21,15 @@ struct report {
     struct list failures;
 };
 
-void report_note(struct report *report, const char *format, ...)
-    PRINTF_LIKE(2, 3); /* unless quiet */
+/* Prints nothing if `quiet` is set. */
+void report_note(struct report *report, const char *format, ...) PRINTF_LIKE(2, 3);
 void report_error(struct report *report, const char *format, ...) PRINTF_LIKE(2, 3);
 void report_failure(struct report *report, uint64_t index, const char *task_id, const char *host,
                     const char *message);
 
-/* Redrawn in place on a terminal; elsewhere a line now and then. */
+/* Shows an array's progress line. It is redrawn in place on a terminal; elsewhere a line is printed
+ * now and then. */
 void report_progress(struct report *report);
 void report_clear_line(struct report *report);
-/* Prints an array's summary, and frees the report. */
+/* Prints an array's summary, and frees what the struct holds. */
 void report_finish(struct report *report);

@@ -7,7 +7,8 @@
 #include "tools/masterctl/lib/ctl.h"
 #include "tools/masterctl/lib/own_input.h"
 
-/* What does not fit now never will; more is offered again by itself. */
+/* What does not fit in an offer now never will, and the master offers the agent again when it has
+ * more. */
 #define REFUSE_UNFIT_S 3600.0
 #define REFUSE_BRIEFLY_S 0.1
 
@@ -18,8 +19,9 @@ enum {
     /* A slow reader slows the launches too, or ended tasks would fill their agents' disks. */
     MAX_DRAINING = 1000,
     MAX_DRAINING_BYTES = 256 * MIB,
-    MOST_SPOOLED_BYTES = 32 * MIB, /* that one task is taken to have left there */
-    /* How long a retry waits for a host where it has not failed, if it knows of one and if not. */
+    MOST_SPOOLED_BYTES = 32 * MIB, /* the most that one task is taken to have left there */
+    /* A retry waits for a host where it has not failed: for the first time if it knows of such a
+     * host, and otherwise for the second. */
     AVOID_MS = 10 * SECOND_MS,
     AVOID_LAST_HOST_MS = SECOND_MS
 };
@@ -29,7 +31,7 @@ struct batch_task {
     uint64_t index;
     unsigned attempt;
     int64_t failures;
-    struct buf failed_on; /* hostnames, each between two spaces */
+    struct buf failed_on;
     size_t failed_hosts;
     int64_t failed_ms;
     char *id;
@@ -37,11 +39,11 @@ struct batch_task {
     bool is_running;
     bool has_ended;
     bool is_retried;
-    TaskStatus *end; /* acknowledged after its output, which keeps that on the agent until then */
-    char *failure;   /* for one task, said after its output */
+    TaskStatus *end; /* acknowledged after its output, which the agent keeps until then */
+    char *failure;   /* for a single task; printed after its output */
     struct tail *tail;
     bool output_done;
-    char *missing;         /* why some of its output is */
+    char *missing;         /* why some of its output is missing */
     uint64_t output_bytes; /* that it is known to have written */
     uint64_t copied_bytes;
     struct link link;
@@ -58,7 +60,7 @@ static bool has_waiting(const struct batch *batch)
            (batch->again.count || batch->next_index < batch->report.total);
 }
 
-/* So that offers hold just what is needed. */
+/* Tells the master how many tasks are waiting, so that offers hold just what is needed. */
 static void state_demand(struct batch *batch)
 {
     uint64_t waiting = batch->again.count + batch->report.total - batch->next_index;
@@ -172,7 +174,7 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
         return;
     }
     report_failure(&batch->report, task->index, task->id, task->host, message);
-    /* Once the reader has left, the end that we brought about is no news. */
+    /* Once the reader has left, the kill that we asked for is not worth reporting. */
     if (is_array(batch) || (batch->cannot_write && status->state == TASK_KILLED))
         return;
     /* A command that merely exits with a code speaks for itself, as it would in a shell. */
@@ -184,19 +186,23 @@ static void record_end(struct batch_task *task, const TaskStatus *status)
         batch->exit_code = exit_status > 0 ? exit_status : EXIT_FAILURE;
 }
 
-/* Under a new id, so that no late word about one attempt can be taken for the next. */
+/* The next attempt gets a new id, so that no late update about one attempt can be taken for the
+ * next. */
 static void launch_again(struct batch_task *task)
 {
     struct batch *batch = task->batch;
     task->attempt++;
     list_append(&batch->again, &task->link);
     state_demand(batch);
-    batch->suppressed = has_waiting(batch); /* so that filters are cleared in any case */
+    /* The state is set to its opposite first, so that a call is sent, and filters are cleared, in
+     * any case. */
+    batch->suppressed = has_waiting(batch);
     set_suppressed(batch, !has_waiting(batch));
     stop_if_done(batch);
 }
 
-/* Not one that somebody meant to end, or that would end in the same way anywhere. */
+/* A task is not retried if somebody meant to end it, or if it would end in the same way
+ * anywhere. */
 static bool deserves_retry(const struct batch_task *task, const TaskStatus *status)
 {
     bool has_reason = status->has_reason;
@@ -214,7 +220,7 @@ static bool has_failed_on(const struct batch_task *task, const char *hostname)
     return strstr(buf_text(&task->failed_on), word) != NULL;
 }
 
-/* As a task of its own, because the output of this attempt may still be on its way. */
+/* The retry is a task of its own, because the output of this attempt may still be on its way. */
 static void retry(const struct batch_task *task, const TaskStatus *status)
 {
     struct batch *batch = task->batch;
@@ -244,7 +250,7 @@ static void judge_end(struct batch_task *task, const TaskStatus *status)
         report_error(&batch->report,
                      "%s is not retried, since it may have read some of the input already",
                      task->id);
-    /* The next would be as invalid as this one. */
+    /* The next task would be as invalid as this one. */
     if (status->state == TASK_ERROR)
         stop_launching(batch);
 }
@@ -313,7 +319,7 @@ static void note_host(struct batch *batch, const char *hostname)
     map_put(&batch->hosts, copy, copy);
 }
 
-/* NULL if all that wait would rather go elsewhere. */
+/* Returns NULL if every waiting task would rather go to another host. */
 static struct batch_task *choose_task(struct batch *batch, const Offer *offer)
 {
     LIST_EACH (task, &batch->again, struct batch_task, link) {
@@ -416,7 +422,8 @@ static void on_explanation(void *argument, const Frame *answer)
         return;
     const char *reason = answer->explanation->message;
     bool is_stalled = clock_monotonic_ms() - batch->last_launch_ms >= ASK_WHY_MS;
-    /* Behind its own tasks, the numbers keep changing but the reason does not. */
+    /* While it waits behind its own tasks, the numbers in the reason keep changing, but the reason
+     * does not. */
     bool is_news =
         !batch->last_reason || (!batch->report.running && !text_equal(batch->last_reason, reason));
     if (answer->explanation->never_fits) {

@@ -1,5 +1,5 @@
 /* The framework behind `masterctl run`: it launches one task or an array, and sees each to its end.
- */
+ * It acknowledges a task's end only once it has copied the task's output. */
 #pragma once
 
 #include "common/libmezzo/internal.h"
@@ -9,26 +9,26 @@
 #include "tools/masterctl/lib/tail.h"
 
 struct batch {
-    /* Set by the caller. `task` has empty ids, no resources, and the index as its first variable.
-     */
+    /* The caller sets the members of this group. `task` has empty ids, no resources, and the index
+     * as its first variable. */
     struct mezzo *mezzo;
     const TaskInfo *task;
     const char *id_prefix;
     struct resources size;
     int64_t retries;
-    bool has_input;     /* for its one task */
-    bool ignores_input; /* and has yet to say so */
+    bool has_input;     /* its one task gets our standard input */
+    bool ignores_input; /* an array leaves the input unread, and has yet to say so */
     struct report report;
 
     char *framework_id;
     uint64_t next_index;
     struct list again; /* tasks that failed or were dropped on the way, to be launched again */
-    struct map hosts;  /* that have been offered, if there are retries */
+    struct map hosts;  /* those that have been offered, if there are retries */
     struct arena host_names;
     struct map tasks;
     struct list unwatched; /* launched; their output is not being copied yet */
     struct list watched;
-    size_t draining; /* ended, with output still to be copied */
+    size_t draining; /* tasks that have ended, with output still to be copied */
     uint64_t draining_bytes;
     struct follower *follower;
     struct feed *feed; /* NULL without input */
@@ -44,12 +44,13 @@ struct batch {
     int64_t last_asked_ms;
     char *last_reason;
 
-    int exit_code; /* of the one task, or of whatever ended the batch early */
+    int exit_code; /* of the one task, or of whatever ended the work early */
 };
 
 void batch_start(struct batch *batch); /* before mezzo_run */
 
-/* For mezzo_create and mezzo_set_notice_handler; their context is the batch. */
+/* These are the handlers for mezzo_create and mezzo_set_notice_handler. Their context is the
+ * scheduler. */
 void batch_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *batch);
 void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
                      void *argument);
@@ -57,6 +58,6 @@ void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *
 /* Says once that an array is leaving input unread. */
 void batch_look_for_input(struct batch *batch);
 
-/* Launches no more, and kills what runs. The batch still waits for those tasks to end. */
+/* Launches no more, and kills what runs. The scheduler still waits for those tasks to end. */
 void batch_cancel(struct batch *batch, int exit_code);
 void batch_free(struct batch *batch);

@@ -1,4 +1,4 @@
-/* masterctl kill, logs and task. */
+/* masterctl kill, logs and task: the commands that act on one task. */
 #include <errno.h>
 
 #include "tools/masterctl/lib/ctl.h"

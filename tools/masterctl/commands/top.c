@@ -1,4 +1,4 @@
-/* masterctl top: what running tasks use, from two looks at their agents. */
+/* masterctl top: what running tasks use, from two measurements by their agents. */
 #include <strings.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -23,14 +23,14 @@ struct row {
     uint64_t clock_ms; /* of its last measurement; 0 before the first */
 };
 
-/* It outlives the rounds, since an answer may come after its round has given up. */
+/* The struct outlives the rounds, since an answer may come after its round has given up. */
 struct top {
     struct ctl *ctl;
     struct options options;
     size_t open_questions;
     bool is_waiting;
 
-    /* One round's. */
+    /* The rest belongs to the current round. */
     struct arena arena;
     struct map rows_by_run;
     struct row **rows;

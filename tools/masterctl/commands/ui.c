@@ -27,8 +27,8 @@ static void on_child(CALLBACK_OF(argument))
         say("%s failed; " REMEDY, ui->browser);
 }
 
-/* In a session of its own, so that it neither takes the terminal nor dies of our Ctrl-C. Returns
- * an errno. */
+/* The browser gets a session of its own, so that it neither takes the terminal nor dies of our
+ * Ctrl-C. Returns an errno. */
 static int start_browser(struct ui *ui, char *url)
 {
     AUTO_FREE char *program = xstrdup(ui->browser);

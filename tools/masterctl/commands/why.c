@@ -1,4 +1,4 @@
-/* masterctl why. */
+/* masterctl why: asks the master what a framework, or a task of some size, is waiting for. */
 #include "tools/masterctl/lib/lists.h"
 
 static bool names_a_shape(const struct ctl *ctl)

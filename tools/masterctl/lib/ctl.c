@@ -21,7 +21,7 @@ void ctl_usage_error(const struct ctl *ctl, const char *format, ...)
     va_end(args);
     say("%s", problem);
     fprintf(stderr, "Usage: %s\n", ctl->flags.usage);
-    /* Callers are in the middle of things, which a leak checker would count at exit. */
+    /* Callers still hold memory, which a leak checker would count at a normal exit. */
     _exit(EXIT_USAGE);
 }
 
@@ -112,8 +112,8 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
     master_connection_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
     master_connection_request(ctl->uplink, request, on_answer, &question);
     event_base_dispatch(ctl->base);
-    master_connection_expect_traffic(ctl->uplink,
-                                     0); /* the master says nothing between questions */
+    /* The master says nothing between requests. */
+    master_connection_expect_traffic(ctl->uplink, 0);
     const Frame *answer = question.answer;
     if (!answer || answer->body_case == expected)
         return answer;

@@ -1,4 +1,5 @@
-/* What masterctl's commands share: their flags, their way to the master, and their exit codes. */
+/* What every masterctl command is given: its command line, and a connection to the master that is
+ * made when it is first needed. main.c owns the struct, and frees it when the command returns. */
 #pragma once
 
 #include "common/base/log.h"
@@ -18,14 +19,14 @@ struct ctl {
     const char *master;
     const char *client_file;
 
-    /* Set by ctl_connect. */
+    /* ctl_connect sets the rest. */
     struct event_base *base;
     struct destination destination;
     struct master_connection *uplink;
     MasterInfo *master_info;
     Term *term;             /* NULL unless the master was elected */
     struct arena answers;   /* a command that asks again and again frees it in between */
-    bool rides_out_outages; /* once it has been connected */
+    bool rides_out_outages; /* a connection that is lost is made again, rather than failing */
     bool failed;
     char *outage;                     /* why the master is away, while it is */
     void (*on_outage)(void *context); /* may be NULL */
@@ -40,8 +41,8 @@ struct command {
 };
 
 /* Reads the command's own flags into `options`. Exits on a mistake, on --help, or if the number of
- * operands is not `operands`, which may also be one of these. A last one in brackets is not
- * counted. */
+ * operands is not `operands`, which may also be one of these constants. A last operand in brackets
+ * is optional, and is not counted. */
 enum { CTL_COMMAND_LINE = -1 /* of any length */, CTL_ONE_OR_MORE = -2 };
 void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int operands);
 _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -50,9 +51,9 @@ _Noreturn void ctl_usage_error(const struct ctl *ctl, const char *format, ...) P
 bool ctl_connect(struct ctl *ctl);
 /* Waits for the answer, which must be of the kind `expected`, and lives in `answers`. */
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected);
-/* For that long, and then until the master is connected. */
+/* Runs the loop for that long, and then until the master is connected. */
 bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
-/* For a request that is answered by Done. Returns the exit code. */
+/* Sends a request that is answered by Done. Returns the exit code. */
 int ctl_order(struct ctl *ctl, const Frame *request);
 void ctl_free(struct ctl *ctl);
 

@@ -1,4 +1,3 @@
-/* Fetches a list from the master page by page, filtered there, and prints it. */
 #include "common/resources/plain_json.h"
 #include "tools/masterctl/lib/lists.h"
 
@@ -46,7 +45,7 @@ const struct flag *list_filter_flags(struct ctl *ctl, const char *field)
     return flags;
 }
 
-/* Stops once it has `wanted`, unless that is 0. */
+/* Stops once it has `wanted` views, unless that is 0. */
 static bool fetch_pages(struct ctl *ctl, ListRequest *list, const char *field, size_t wanted,
                         struct views *views)
 {
@@ -77,7 +76,8 @@ bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool cur
                        0, views);
 }
 
-/* From newest first to oldest first, without the pages before the one that is wanted. */
+/* Turns views that are newest first into oldest first, without the pages before the one that is
+ * wanted. */
 static void keep_last_page(struct views *views, size_t skipped, size_t limit)
 {
     skipped = MIN(skipped, views->count);

@@ -1,4 +1,4 @@
-/* The commands of masterctl that print a list. */
+/* The commands of masterctl that only print a list, and their columns. */
 #include "tools/masterctl/lib/lists.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-/* What the commands that print a list share. listing.c fetches and prints any list; lists.c has the
- * columns of most. */
+/* Fetches a list from the master page by page, filtered there, and prints it. The functions report
+ * their own failures, and the views live in the ctl's `answers`. */
 #pragma once
 
 #include "tools/masterctl/lib/ctl.h"
@@ -12,15 +12,16 @@ struct list_kind {
     void (*add_row)(struct table *table, const void *view);
     /* The help for --all, if the list has finished things to leave out. */
     const char *all_help;
-    /* "task", for a list of TaskView that keeps the newest. If NULL, the master leaves all out. */
+    /* For a list of TaskView, what its items are called; the newest finished ones are then shown.
+     * If it is NULL, the master leaves out all that have finished. */
     const char *recent_noun;
     bool is_history;
     int (*order)(const void *a, const void *b); /* NULL for oldest first */
 };
 
-/* The whole command. */
+/* Is the whole of a list command: reads its flags, prints the list, and returns the exit code. */
 int print_list(struct ctl *ctl, const struct list_kind *kind);
-/* A flag for each field that the kind's views have, and --search, --limit and --page. */
+/* The values of --search, --limit and --page, and of a flag for each field that the views have. */
 struct list_filter {
     const char *values[5];
     const char *search;
@@ -29,7 +30,7 @@ struct list_filter {
 };
 
 const struct flag *list_filter_flags(struct ctl *ctl, const char *field);
-/* Every page that the filter wants, oldest first. */
+/* Fetches every page that the filter wants, oldest first. */
 bool list_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
                 const struct list_filter *filter, struct views *views);
 

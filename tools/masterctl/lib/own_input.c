@@ -44,7 +44,8 @@ bool own_input_has_data(void)
            has_read;
 }
 
-/* With SIGTTIN blocked, a job that is put in the background gets EIO rather than being stopped. */
+/* With SIGTTIN blocked, a process that is put in the background gets EIO rather than being
+ * stopped. */
 static ssize_t read_some(char *data, size_t size)
 {
     for (bool is_terminal = isatty(STDIN_FILENO);;) {

@@ -26,10 +26,10 @@ struct feed {
     bool is_at_end;
 
     TaskName *name; /* NULL between attempts */
-    uint64_t taken; /* by this attempt's shim */
+    uint64_t taken; /* bytes that this attempt's shim has taken */
     bool has_sent_data;
     bool has_sent_end;
-    bool has_channel; /* its shim has answered */
+    bool has_channel; /* this attempt's shim has answered */
     bool is_asking;
     bool answer_is_stale;
 };
@@ -110,7 +110,7 @@ static void take_answer(struct feed *feed, const Output *output)
         send_next(feed);
 }
 
-/* Whatever the refusal, the task either goes on and still wants its input, or ends. */
+/* Any refusal leads to a retry: the task either goes on and still wants its input, or ends. */
 static void on_answer(void *argument, const Frame *answer)
 {
     struct feed *feed = argument;

@@ -6,16 +6,17 @@
 
 struct feed;
 
-/* The task cannot be given all of the input. */
+/* Called when the task cannot be given all of the input. */
 typedef void feed_failure_fn(void *context, const char *why);
 
-/* Destroy it after the loop has ended, and before the uplink runs again. */
+/* Borrows `connection`. Destroy the sender after the loop has ended, and before the connection runs
+ * again. */
 struct feed *feed_create(struct event_base *base, struct master_connection *uplink,
                          feed_failure_fn *on_failure, void *context);
 void feed_destroy(struct feed *feed); /* accepts NULL */
 
-/* From the beginning of the input, for a task that is running. */
+/* Sends the input from its beginning to a task that is running. */
 void feed_start(struct feed *feed, const TaskName *name);
-/* The task has ended, whether or not it was started on. `outcome` may be NULL. Returns whether the
- * input is still whole, for another attempt. */
+/* Call this when the task has ended, whether or not sending was started. `outcome` may be NULL.
+ * Returns whether the input is still whole, for another attempt. */
 bool feed_stop(struct feed *feed, const Outcome *outcome);

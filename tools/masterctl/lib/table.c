@@ -26,7 +26,7 @@ void table_cell(struct table *table, const char *format, ...)
                  arena_strdup(&table->arena, text_or(buf_text(&shown), "-")));
 }
 
-/* In terminal columns. The text is valid UTF-8, since it has been escaped. */
+/* Returns the width in terminal columns. The text is valid UTF-8, since it has been escaped. */
 static int width_of(const char *text)
 {
     int width = 0;

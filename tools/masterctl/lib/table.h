@@ -15,5 +15,5 @@ struct table {
 void table_start(struct table *table, const char *headings);
 /* Fills rows from left to right. An empty cell is shown as "-". */
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
-/* To stdout. Frees the table. */
+/* Prints the table to stdout, and frees it. */
 void table_finish(struct table *table);

@@ -56,7 +56,7 @@ struct tail {
     int64_t asked_ms;
     int64_t refused_since_ms;
 
-    /* The writer's while it is on the `writing` list. */
+    /* The writer thread owns the rest while the tail is on the `writing` list. */
     struct work_item job;
     bool at_end;
     struct buf fresh[STREAMS];

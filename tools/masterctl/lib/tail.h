@@ -1,6 +1,6 @@
-/* Copies tasks' stdout and stderr to our own, piece by piece. It goes on from the same offsets
- * after any outage. A thread does the writing, and a task's next piece is asked for only once its
- * last is written. */
+/* Copies tasks' stdout and stderr to our own, piece by piece. A tail copies one task's, and a group
+ * owns the tails that share our output. A tail goes on from the same offsets after any outage. A
+ * thread does the writing, and a task's next piece is asked for only once its last is written. */
 #pragma once
 
 #include "common/client/master_connection.h"
@@ -12,12 +12,13 @@ enum follow_style {
     /* These two are for the attached scheduler, and consume the spool. */
     FOLLOW_RAW,
     FOLLOW_WHOLE_LINES, /* so that several tasks' lines do not mix */
-    /* This one reads the logs. See terminal.h; it applies only to a terminal. */
+    /* This one reads the logs. On a terminal, it filters them as terminal.h describes. */
     FOLLOW_DEFUSED,
 };
 
 struct follow_handlers {
-    /* Some of that task's output cannot be copied. Called once at most; the copying may go on. */
+    /* Some of that task's output cannot be copied. This is called once at most, and the copying may
+     * go on. */
     void (*on_missing)(void *task, const char *why);
     /* The tail is gone, having passed so many bytes of the two outputs. */
     void (*on_done)(void *task, uint64_t bytes);
@@ -26,21 +27,22 @@ struct follow_handlers {
     void (*on_write_failed)(void *context, int problem);
 };
 
-/* Borrows `handlers`. Destroy it after the loop has ended, and before the uplink runs again. */
+/* Borrows `handlers`. Destroy the group after the loop has ended, and before the connection runs
+ * again. */
 struct follower *follower_create(struct event_base *base, struct master_connection *uplink,
                                  enum follow_style style, const struct follow_handlers *handlers,
                                  void *context);
 void follower_destroy(struct follower *follower); /* accepts NULL */
 bool follower_is_writing(const struct follower *follower);
-/* The master is back, and may not know every task yet. */
+/* Notes that the master is back, and may not know every task yet. */
 void follower_note_outage(struct follower *follower);
-/* As `say`, but never in the middle of a task's line. */
+/* Prints as `say` does, but never in the middle of a task's line. */
 void follower_say(struct follower *follower, const char *message);
 
 enum tail_mode {
     TAIL_SNAPSHOT,  /* what is there now */
     TAIL_UNTIL_END, /* until the task ends */
-    TAIL_PATIENT,   /* the same for a task known to be alive, whatever the master says meanwhile */
+    TAIL_PATIENT,   /* as above, and no refusal ends it: the task is known to be alive */
 };
 
 struct tail *tail_start(struct follower *follower, const TaskName *name, enum tail_mode mode,

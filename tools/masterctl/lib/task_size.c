@@ -1,4 +1,3 @@
-/* The size and place of a task as flags. */
 #include <inttypes.h>
 
 #include "tools/masterctl/lib/ctl.h"

@@ -4,7 +4,8 @@
 
 enum { MAX_COLOUR_LENGTH = 40, MAX_CHARACTER_LENGTH = 4 };
 
-/* The length of a colour sequence at `text`; 0 if it is none; -1 if it is too early to tell. */
+/* Returns the length of a colour sequence at `text`; 0 if it is none; -1 if it is too early to
+ * tell. */
 static int colour_length(const char *text, size_t length)
 {
     if (text[0] != '\x1b' || (length > 1 && text[1] != '['))

@@ -1,4 +1,4 @@
-/* Other people's output, made harmless for a terminal. */
+/* Makes other people's output harmless for a terminal. */
 #pragma once
 
 #include "common/base/buf.h"

@@ -1,5 +1,5 @@
 /* Writes only whole lines, however long, so that those of several tasks do not mix. An unfinished
- * line waits in memory, and a long one in a temporary file. These block. */
+ * line waits in memory, and a long one in a temporary file. The functions block. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,6 +13,6 @@ struct unfinished_line {
     struct buf rest;
 };
 
-/* `is_last` finishes the line. Returns -1 with errno set. */
+/* `is_last` finishes the line. Returns 0, or -1 with errno set. */
 int whole_lines_write(int fd, struct unfinished_line *line, const struct buf *data, bool is_last);
 void unfinished_line_free(struct unfinished_line *line);
