@@ -10,7 +10,7 @@
 #include "common/base/rng.h"
 #include "common/base/text.h"
 #include "common/libmezzo/driver.h"
-#include "common/libmezzo/internal.h"
+#include "common/libmezzo/unexported.h"
 #include "common/model/mesos_rules.h"
 
 enum { MAX_BACKOFF_MS = SECOND_MS, STOP_TIMEOUT_MS = 5 * SECOND_MS };

@@ -7,7 +7,7 @@
 #include "common/base/units.h"
 #include "master/failover/follower.h"
 #include "master/failover/master_id.h"
-#include "master/failover/node_acls.h"
+#include "master/failover/znode_acls.h"
 
 /* ZooKeeper's library takes two thirds of the timeout to give up on a silent server, and the lease
  * leaves time to reach another. */

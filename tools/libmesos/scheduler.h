@@ -2,7 +2,7 @@
  * scheduler_calls.c the methods that only send something. */
 #pragma once
 
-#include "common/libmezzo/internal.h"
+#include "common/libmezzo/unexported.h"
 #include "common/libmezzo/update_dedup.h"
 #include "tools/libmesos/bridge.h"
 #include "tools/libmesos/settings.h"

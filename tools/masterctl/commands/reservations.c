@@ -1,5 +1,5 @@
 /* masterctl reserve, unreserve, reservations, volume and agent forget. */
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/lib/listing.h"
 
 enum { AGENT, ROLE, THIRD }; /* the operands */
 

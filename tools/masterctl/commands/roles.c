@@ -1,5 +1,5 @@
 /* masterctl roles, weight, quota and teardown. */
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/lib/listing.h"
 
 struct options {
     const char *guarantee;

@@ -6,9 +6,9 @@
 
 #include "common/model/container_info.h"
 #include "common/model/uri.h"
-#include "tools/masterctl/commands/run_image.h"
-#include "tools/masterctl/commands/run_scheduler.h"
-#include "tools/masterctl/lib/own_input.h"
+#include "tools/masterctl/run/image.h"
+#include "tools/masterctl/run/scheduler.h"
+#include "tools/masterctl/run/stdin_reader.h"
 
 enum { MAX_NAME = 64 };
 

@@ -1,7 +1,7 @@
 /* masterctl status: the cluster on one screen. */
 #include <inttypes.h>
 
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/lib/listing.h"
 
 enum { BAR_WIDTH = 20 };
 

@@ -1,5 +1,5 @@
 /* masterctl why: asks the master what a framework, or a task of some size, is waiting for. */
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/lib/listing.h"
 
 static bool names_a_shape(const struct ctl *ctl)
 {

@@ -1,5 +1,5 @@
+#include "tools/masterctl/lib/listing.h"
 #include "common/resources/plain_json.h"
-#include "tools/masterctl/lib/lists.h"
 
 enum { FINISHED_TASKS_SHOWN = 20, MOST_ASKED = 1000000000 };
 

@@ -1,4 +1,4 @@
-#include "tools/masterctl/commands/run_progress.h"
+#include "tools/masterctl/run/progress.h"
 
 #include <inttypes.h>
 #include <stdio.h>

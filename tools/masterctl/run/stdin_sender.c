@@ -1,11 +1,11 @@
-#include "tools/masterctl/lib/stdin_sender.h"
+#include "tools/masterctl/run/stdin_sender.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 #include "common/base/units.h"
 #include "common/model/mesos_rules.h"
-#include "tools/masterctl/lib/own_input.h"
+#include "tools/masterctl/run/stdin_reader.h"
 
 /* The beginning is kept for another attempt. A task that has been sent this much has read some. */
 enum { KEPT_BEGINNING = 2 * MIB, RETRY_MS = 100 };

@@ -1,4 +1,4 @@
-#include "tools/masterctl/commands/run_image.h"
+#include "tools/masterctl/run/image.h"
 
 #include <unistd.h>
 

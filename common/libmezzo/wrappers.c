@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "common/base/version.h"
-#include "common/libmezzo/internal.h"
+#include "common/libmezzo/unexported.h"
 #include "common/model/mesos_rules.h"
 #include "common/resources/convert.h"
 

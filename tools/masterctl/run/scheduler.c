@@ -1,11 +1,11 @@
-#include "tools/masterctl/commands/run_scheduler.h"
+#include "tools/masterctl/run/scheduler.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 
 #include "tools/masterctl/lib/ctl.h"
-#include "tools/masterctl/lib/own_input.h"
+#include "tools/masterctl/run/stdin_reader.h"
 
 /* What does not fit in an offer now never will, and the master offers the agent again when it has
  * more. */

@@ -1,4 +1,4 @@
-#include "tools/masterctl/lib/own_input.h"
+#include "tools/masterctl/run/stdin_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,11 +2,11 @@
  * It acknowledges a task's end only once it has copied the task's output. */
 #pragma once
 
-#include "common/libmezzo/internal.h"
+#include "common/libmezzo/unexported.h"
 #include "common/resources/resources.h"
-#include "tools/masterctl/commands/run_progress.h"
-#include "tools/masterctl/lib/stdin_sender.h"
 #include "tools/masterctl/lib/tail.h"
+#include "tools/masterctl/run/progress.h"
+#include "tools/masterctl/run/stdin_sender.h"
 
 struct batch {
     /* The caller sets the members of this group. `task` has empty ids, no resources, and the index

@@ -1,4 +1,4 @@
-#include "master/failover/node_acls.h"
+#include "master/failover/znode_acls.h"
 
 #include "common/base/log.h"
 #include "common/base/text.h"

@@ -1,5 +1,5 @@
 /* The commands of masterctl that only print a list, and their columns. */
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/lib/listing.h"
 
 #include <inttypes.h>
 
