@@ -13,18 +13,19 @@
 
 /* ---- Keys */
 
-static int use_keyring(struct cores *cores, struct error *err)
+static int use_keyring(struct cores *leadership, struct error *err)
 {
-    const struct issuer *current = &cores->keyring->current;
-    struct shared_keys keys = keyring_shared_keys(cores->keyring);
-    if (cores->server->election)
-        election_set_keys(cores->server->election, &keys);
-    SSL_CTX *tls = keyring_tls_context(cores->keyring, err);
+    const struct issuer *current = &leadership->keyring->current;
+    struct shared_keys keys = keyring_shared_keys(leadership->keyring);
+    if (leadership->server->election)
+        election_set_keys(leadership->server->election, &keys);
+    SSL_CTX *tls = keyring_tls_context(leadership->keyring, err);
     if (!tls)
         return -1;
-    listener_set_tls(cores->gate, tls);
-    cores->server->certificate_expires_ms = MIN(certificate_expiry_ms(current->own.certificate),
-                                                certificate_expiry_ms(current->ca.certificate));
+    listener_set_tls(leadership->listener, tls);
+    leadership->server->certificate_expires_ms =
+        MIN(certificate_expiry_ms(current->own.certificate),
+            certificate_expiry_ms(current->ca.certificate));
     return 0;
 }
 
@@ -35,45 +36,45 @@ static bool has_ca(const struct keyring *keyring, const char *name)
 
 /* Refuses a keyring that lacks the CA that signs. The state in ZooKeeper, and a rotation that has
  * switched, both rest on that CA. */
-static int check_successor(const struct cores *cores, const struct keyring *loaded,
+static int check_successor(const struct cores *leadership, const struct keyring *loaded,
                            struct error *err)
 {
-    const struct ca_names *names = &cores->keyring->names;
+    const struct ca_names *names = &leadership->keyring->names;
     if (names->next_signs && !has_ca(loaded, names->next))
         return error_set(err, "tls/next-ca.pem is no longer the CA that the cluster switched to");
-    if (cores->server->election && !names->next_signs && !has_ca(loaded, names->current))
+    if (leadership->server->election && !names->next_signs && !has_ca(loaded, names->current))
         return error_set(err, "the CA has changed; use `masterctl ca rotate`, or restart");
     return 0;
 }
 
-int cores_install_keyring(struct cores *cores, struct keyring loaded, struct error *err)
+int leadership_install_keyring(struct cores *leadership, struct keyring loaded, struct error *err)
 {
-    if (cores->rotation)
-        keyring_follow(&loaded, &cores->options->files, cores->rotation);
+    if (leadership->rotation)
+        keyring_follow(&loaded, &leadership->options->files, leadership->rotation);
     SSL_CTX *trial = keyring_tls_context(&loaded, err);
     bool can_serve = trial != NULL;
     SSL_CTX_free(trial);
-    if (!can_serve || check_successor(cores, &loaded, err) < 0) {
+    if (!can_serve || check_successor(leadership, &loaded, err) < 0) {
         keyring_free(&loaded);
         return -1;
     }
-    keyring_free(cores->keyring);
-    *cores->keyring = loaded;
-    if (use_keyring(cores, err) < 0)
+    keyring_free(leadership->keyring);
+    *leadership->keyring = loaded;
+    if (use_keyring(leadership, err) < 0)
         return -1;
     log_info("certificates loaded expires=%s",
-             format_time(cores->server->certificate_expires_ms).text);
+             format_time(leadership->server->certificate_expires_ms).text);
     return 0;
 }
 
 static const char *prepare_rotation(void *argument, struct arena *arena, struct error *err)
 {
-    struct cores *cores = argument;
-    if (keyring_prepare_next(cores->keyring, &cores->options->files, err) < 0 ||
-        use_keyring(cores, err) < 0)
+    struct cores *leadership = argument;
+    if (keyring_prepare_next(leadership->keyring, &leadership->options->files, err) < 0 ||
+        use_keyring(leadership, err) < 0)
         return NULL;
     char *wrapped = arena_alloc(arena, DIGEST_TEXT_SIZE);
-    keyring_wrap_run_key(cores->keyring, wrapped);
+    keyring_wrap_run_key(leadership->keyring, wrapped);
     return wrapped;
 }
 
@@ -85,13 +86,13 @@ static const char *find_obstacle(void *argument, bool needs_next_ca, struct aren
 
 static void follow_rotation(void *argument, const RotationRow *rotation)
 {
-    struct cores *cores = argument;
+    struct cores *leadership = argument;
     struct error err;
-    if (!keyring_follow(cores->keyring, &cores->options->files, rotation))
+    if (!keyring_follow(leadership->keyring, &leadership->options->files, rotation))
         return;
-    pb_free(cores->rotation);
-    cores->rotation = pb_clone(rotation, NULL);
-    if (use_keyring(cores, &err) < 0)
+    pb_free(leadership->rotation);
+    leadership->rotation = pb_clone(rotation, NULL);
+    if (use_keyring(leadership, &err) < 0)
         log_error("certificates not changed reason=%s", err.text);
 }
 
@@ -103,16 +104,16 @@ static const char *ca_pem(const struct issuer *issuer, struct arena *arena)
 
 static void describe_cas(void *argument, Access *access, struct arena *arena)
 {
-    const struct cores *cores = argument;
-    access->old_ca_pem = ca_pem(&cores->keyring->current, arena);
-    access->new_ca_pem = ca_pem(&cores->keyring->next, arena);
+    const struct cores *leadership = argument;
+    access->old_ca_pem = ca_pem(&leadership->keyring->current, arena);
+    access->new_ca_pem = ca_pem(&leadership->keyring->next, arena);
 }
 
 static void earlier_run_secret(void *argument, RotationRow *const *rotations, size_t count,
                                const char *subject, char secret[DIGEST_TEXT_SIZE])
 {
-    const struct cores *cores = argument;
-    keyring_earlier_run_secret(cores->keyring, rotations, count, subject, secret);
+    const struct cores *leadership = argument;
+    keyring_earlier_run_secret(leadership->keyring, rotations, count, subject, secret);
 }
 
 /* ---- A core */
@@ -122,23 +123,23 @@ static int restore(void *master, const void *record, struct error *err)
     return master_restore(master, record, err);
 }
 
-static int replace_core(struct cores *cores, struct master_config config, struct journal_sink store,
-                        struct error *err)
+static int replace_core(struct cores *leadership, struct master_config config,
+                        struct journal_sink store, struct error *err)
 {
-    struct server *server = cores->server;
+    struct server *server = leadership->server;
     struct master_io io = { server_send,
                             server_close,
                             server_backlog,
                             store,
-                            keyring_authority(cores->keyring),
+                            keyring_authority(leadership->keyring),
                             server,
                             subscribers_announce,
                             backups_serve,
-                            .rotation = &cores->rotation_io };
-    if (!cores->options->task_credentials)
+                            .rotation = &leadership->rotation_io };
+    if (!leadership->options->task_credentials)
         io.authority.run_secret = NULL;
     config.seed = random_seed();
-    config.id = cores->options->zk.path ? cores->id : NULL;
+    config.id = leadership->options->zk.path ? leadership->id : NULL;
     struct master *master = master_create(&config, &io, clock_now(), err);
     if (!master)
         return -1;
@@ -169,24 +170,24 @@ static void remove_restored_mark(const struct server *server)
     unlink(mark);
 }
 
-static int start_alone(struct cores *cores, struct error *err)
+static int start_alone(struct cores *leadership, struct error *err)
 {
-    struct master_config config = cores->options->core;
+    struct master_config config = leadership->options->core;
     AUTO_FREE char *origin = NULL;
-    if (db_load_table(cores->db, "zookeeper", find_copy_row, &origin, err) < 0)
+    if (db_load_table(leadership->db, "zookeeper", find_copy_row, &origin, err) < 0)
         return -1;
-    if (origin && !cores->options->zk_detach)
+    if (origin && !leadership->options->zk_detach)
         return error_set(err,
                          "master.db is a copy of state in ZooKeeper, where another master may "
                          "lead. Pass --zk; or, if every other master is stopped for good, start "
                          "once with --zk_detach");
-    AUTO_FREE char *mark = restored_mark_path(cores->server);
+    AUTO_FREE char *mark = restored_mark_path(leadership->server);
     config.is_restored = access(mark, F_OK) == 0;
     config.learns_tasks = origin != NULL;
-    return replace_core(cores, config, db_sink(cores->db), err) < 0 ||
-                   db_load(cores->db, restore, cores->server->master, err) < 0
+    return replace_core(leadership, config, db_sink(leadership->db), err) < 0 ||
+                   db_load(leadership->db, restore, leadership->server->master, err) < 0
                ? -1
-               : master_finish_restore(cores->server->master, err);
+               : master_finish_restore(leadership->server->master, err);
 }
 
 /* ---- One of several masters */
@@ -197,75 +198,76 @@ static void discard(void *context UNUSED, const void *record UNUSED)
 
 static const MasterInfo *stand_by(void *argument, const char *why)
 {
-    struct cores *cores = argument;
-    struct master_config config = cores->options->core;
+    struct cores *leadership = argument;
+    struct master_config config = leadership->options->core;
     struct error checked_at_the_start;
     if (why) {
         AUTO_FREE char *message = xasprintf("this master no longer leads, because it %s", why);
-        server_drop_core(cores->server, cores->gate, message);
+        server_drop_core(leadership->server, leadership->listener, message);
     }
-    struct shared_keys keys = keyring_shared_keys(cores->keyring);
-    master_id_make(cores->id, config.hostname, config.port, &keys);
+    struct shared_keys keys = keyring_shared_keys(leadership->keyring);
+    master_id_make(leadership->id, config.hostname, config.port, &keys);
     config.is_standby = true;
-    replace_core(cores, config, (struct journal_sink){ .write = discard }, &checked_at_the_start);
-    return master_info(cores->server->master);
+    replace_core(leadership, config, (struct journal_sink){ .write = discard },
+                 &checked_at_the_start);
+    return master_info(leadership->server->master);
 }
 
 static int lead(void *argument, uint64_t epoch, struct error *err)
 {
-    struct cores *cores = argument;
-    struct server *server = cores->server;
-    struct master_config config = cores->options->core;
+    struct cores *leadership = argument;
+    struct server *server = leadership->server;
+    struct master_config config = leadership->options->core;
     struct error unread;
     config.epoch = epoch;
     config.learns_tasks = true;
-    if (replace_core(cores, config, election_sink(server->election), err) < 0 ||
+    if (replace_core(leadership, config, election_sink(server->election), err) < 0 ||
         election_load(server->election, restore, server->master, err) < 0)
         return -1;
-    if (db_load_table(cores->db, "tasks", restore, server->master, &unread) < 0)
+    if (db_load_table(leadership->db, "tasks", restore, server->master, &unread) < 0)
         log_warn("history not loaded reason=%s", unread.text);
     return master_finish_restore(server->master, err);
 }
 
 static void on_lease(void *argument, int64_t until_ms)
 {
-    const struct cores *cores = argument;
-    master_set_lease(cores->server->master, until_ms);
+    const struct cores *leadership = argument;
+    master_set_lease(leadership->server->master, until_ms);
 }
 
-static void on_news(void *argument, const struct leadership *news)
+static void on_status(void *argument, const struct leadership *announced)
 {
-    const struct cores *cores = argument;
-    master_set_term(cores->server->master, news->term);
-    standby_set_leadership(cores->server, news);
+    const struct cores *leadership = argument;
+    master_set_term(leadership->server->master, announced->term);
+    standby_set_leadership(leadership->server, announced);
 }
 
 static void on_current(void *argument)
 {
-    struct cores *cores = argument;
+    struct cores *leadership = argument;
     AUTO_ARENA struct arena arena = { 0 };
-    const char *key = arena_printf(&arena, "rotations/%s", cores->keyring->names.next);
-    const MasterRecord *record = election_find(cores->server->election, key, &arena);
+    const char *key = arena_printf(&arena, "rotations/%s", leadership->keyring->names.next);
+    const MasterRecord *record = election_find(leadership->server->election, key, &arena);
     if (record)
-        follow_rotation(cores, record->rotations);
+        follow_rotation(leadership, record->rotations);
 }
 
 static void on_committed(void *argument, uint64_t batch)
 {
-    const struct cores *cores = argument;
-    server_on_committed(cores->server, batch);
+    const struct cores *leadership = argument;
+    server_on_committed(leadership->server, batch);
 }
 
-static void on_trouble(void *argument, const char *trouble)
+static void on_store_error(void *argument, const char *error)
 {
-    const struct cores *cores = argument;
-    server_on_store_trouble(cores->server, trouble);
+    const struct cores *leadership = argument;
+    server_on_store_trouble(leadership->server, error);
 }
 
-struct election_settings cores_election_settings(const struct cores *cores)
+struct election_settings leadership_election_settings(const struct cores *leadership)
 {
-    return (struct election_settings){ &cores->options->zk, cores->options->zk_timeout_ms,
-                                       keyring_shared_keys(cores->keyring), cores->db };
+    return (struct election_settings){ &leadership->options->zk, leadership->options->zk_timeout_ms,
+                                       keyring_shared_keys(leadership->keyring), leadership->db };
 }
 
 /* ---- Both kinds of master */
@@ -280,18 +282,18 @@ static void on_file_committed(void *argument, uint64_t batch)
     server_on_committed(server, batch);
 }
 
-static void on_file_trouble(void *argument, const char *trouble)
+static void on_file_error(void *argument, const char *error)
 {
     struct server *server = argument;
     if (server->election)
-        election_set_copy_trouble(server->election, trouble);
+        election_set_copy_error(server->election, error);
     else if (server->master)
-        server_on_store_trouble(server, trouble);
+        server_on_store_trouble(server, error);
 }
 
-struct db_handlers cores_db_handlers(struct server *server)
+struct db_handlers leadership_db_handlers(struct server *server)
 {
-    return (struct db_handlers){ on_file_committed, on_file_trouble, server };
+    return (struct db_handlers){ on_file_committed, on_file_error, server };
 }
 
 static void describe_self(struct master_options *options)
@@ -308,39 +310,41 @@ static void describe_self(struct master_options *options)
     config->root_submissions = options->daemon.root_submissions;
 }
 
-int cores_start(struct cores *cores, struct error *err)
+int leadership_start(struct cores *leadership, struct error *err)
 {
-    describe_self(cores->options);
-    cores->rotation_io = (struct rotation_io){ .context = cores,
-                                               .cas = &cores->keyring->names,
-                                               .prepare = prepare_rotation,
-                                               .obstacle = find_obstacle,
-                                               .follow = follow_rotation,
-                                               .describe_cas = describe_cas,
-                                               .earlier_run_secret = earlier_run_secret };
-    if (!cores->options->zk.path)
-        return start_alone(cores, err);
-    struct election_settings settings = cores_election_settings(cores);
+    describe_self(leadership->options);
+    leadership->rotation_io = (struct rotation_io){ .context = leadership,
+                                                    .cas = &leadership->keyring->names,
+                                                    .prepare = prepare_rotation,
+                                                    .obstacle = find_obstacle,
+                                                    .follow = follow_rotation,
+                                                    .describe_cas = describe_cas,
+                                                    .earlier_run_secret = earlier_run_secret };
+    if (!leadership->options->zk.path)
+        return start_alone(leadership, err);
+    struct election_settings settings = leadership_election_settings(leadership);
     struct election_handlers handlers = {
-        stand_by, lead, on_lease, on_news, on_current, { on_committed, on_trouble, cores }
+        stand_by,  lead,       on_lease,
+        on_status, on_current, { on_committed, on_store_error, leadership }
     };
-    cores->server->election = election_create(cores->server->base, &settings, &handlers, err);
-    return cores->server->election ? 0 : -1;
+    leadership->server->election =
+        election_create(leadership->server->base, &settings, &handlers, err);
+    return leadership->server->election ? 0 : -1;
 }
 
-void cores_free(struct cores *cores)
+void leadership_free(struct cores *leadership)
 {
-    pb_free(cores->rotation);
+    pb_free(leadership->rotation);
 }
 
-void cores_retire(struct cores *cores)
+void leadership_retire(struct cores *leadership)
 {
-    struct server *server = cores->server;
+    struct server *server = leadership->server;
     if (!server->election) {
         event_base_loopbreak(server->base);
         return;
     }
-    server_drop_core(server, cores->gate, "this master is stopping");
+    server_drop_core(server, leadership->listener, "this master is stopping");
     standby_set_leadership(server, &(struct leadership){ .trouble = "is stopping" });
     election_retire(server->election);
 }

@@ -10,7 +10,7 @@
 struct cores {
     struct master_options *options;
     struct server *server;
-    struct listener *gate;
+    struct listener *listener;
     struct db *db;
     struct keyring *keyring;
     char id[UUID_TEXT_SIZE]; /* under which this master stands for election */
@@ -19,12 +19,12 @@ struct cores {
 };
 
 /* Makes the first core. Call this once the members above `id` are set, and the port is known. */
-int cores_start(struct cores *cores, struct error *err);
+int leadership_start(struct cores *leadership, struct error *err);
 /* Puts a keyring that has just been loaded in use, and takes it over even if that fails. */
-int cores_install_keyring(struct cores *cores, struct keyring loaded, struct error *err);
-void cores_free(struct cores *cores);
+int leadership_install_keyring(struct cores *leadership, struct keyring loaded, struct error *err);
+void leadership_free(struct cores *leadership);
 /* Breaks the loop. A leader first hands over to the next master. */
-void cores_retire(struct cores *cores);
-struct election_settings cores_election_settings(const struct cores *cores);
+void leadership_retire(struct cores *leadership);
+struct election_settings leadership_election_settings(const struct cores *leadership);
 /* Returns the handlers that db_open needs for master.db. */
-struct db_handlers cores_db_handlers(struct server *server);
+struct db_handlers leadership_db_handlers(struct server *server);

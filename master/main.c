@@ -20,60 +20,60 @@ struct daemon {
     struct event_base *base;
     struct signal_handlers signals;
     struct server server;
-    struct listener *gate;
+    struct listener *listener;
     struct db *db;
     struct keyring keyring;
-    struct cores cores;
+    struct cores leadership;
     struct event *daily_reload;
 };
 
 struct reload {
-    struct work_item job;
+    struct work_item work;
     struct daemon *daemon;
     struct keyring keyring;
     int result;
     struct error err;
 };
 
-static void load_keys(struct work_item *job)
+static void load_keys(struct work_item *work)
 {
-    struct reload *reload = CONTAINER_OF(job, struct reload, job);
+    struct reload *reload = CONTAINER_OF(work, struct reload, work);
     reload->result = keyring_load(&reload->keyring, &reload->daemon->options.files, &reload->err);
 }
 
 static int install_keys(struct reload *reload)
 {
-    if (reload->result < 0 || !reload->daemon->gate) {
+    if (reload->result < 0 || !reload->daemon->listener) {
         keyring_free(&reload->keyring);
         return -1;
     }
-    return cores_install_keyring(&reload->daemon->cores, reload->keyring, &reload->err);
+    return leadership_install_keyring(&reload->daemon->leadership, reload->keyring, &reload->err);
 }
 
-static void on_keys_loaded(struct work_item *job)
+static void on_keys_loaded(struct work_item *work)
 {
-    AUTO_FREE struct reload *reload = CONTAINER_OF(job, struct reload, job);
-    if (install_keys(reload) < 0 && reload->daemon->gate)
+    AUTO_FREE struct reload *reload = CONTAINER_OF(work, struct reload, work);
+    if (install_keys(reload) < 0 && reload->daemon->listener)
         log_error("certificates not reloaded reason=%s effect=the earlier ones stay in use",
                   reload->err.text);
 }
 
 struct password_reload {
-    struct work_item job;
+    struct work_item work;
     struct daemon *daemon;
     struct passwords *passwords;
     struct error err;
 };
 
-static void load_passwords(struct work_item *job)
+static void load_passwords(struct work_item *work)
 {
-    struct password_reload *reload = CONTAINER_OF(job, struct password_reload, job);
+    struct password_reload *reload = CONTAINER_OF(work, struct password_reload, work);
     reload->passwords = passwords_load(reload->daemon->options.credentials, &reload->err);
 }
 
-static void on_passwords_loaded(struct work_item *job)
+static void on_passwords_loaded(struct work_item *work)
 {
-    AUTO_FREE struct password_reload *reload = CONTAINER_OF(job, struct password_reload, job);
+    AUTO_FREE struct password_reload *reload = CONTAINER_OF(work, struct password_reload, work);
     struct server *server = &reload->daemon->server;
     if (!reload->passwords) {
         log_error("credentials not reloaded reason=%s effect=the earlier ones stay in use",
@@ -91,14 +91,14 @@ static void on_reload(CALLBACK_OF(argument))
     struct daemon *daemon = argument;
     worker_submit(
         daemon->server.lookups,
-        &NEW(struct reload, .job = { .run = load_keys, .done = on_keys_loaded }, .daemon = daemon)
-             ->job);
+        &NEW(struct reload, .work = { .run = load_keys, .done = on_keys_loaded }, .daemon = daemon)
+             ->work);
     if (daemon->options.credentials)
         worker_submit(daemon->server.lookups,
                       &NEW(struct password_reload,
-                           .job = { .run = load_passwords, .done = on_passwords_loaded },
+                           .work = { .run = load_passwords, .done = on_passwords_loaded },
                            .daemon = daemon)
-                           ->job);
+                           ->work);
     event_after(daemon->daily_reload, DAY_MS);
 }
 
@@ -114,7 +114,7 @@ static void on_hangup(evutil_socket_t number, short what, void *argument)
 static void on_stop(CALLBACK_OF(argument))
 {
     struct daemon *daemon = argument;
-    cores_retire(&daemon->cores);
+    leadership_retire(&daemon->leadership);
 }
 
 static int listen_on_socket(struct daemon *daemon, const char *path, struct error *err)
@@ -122,7 +122,7 @@ static int listen_on_socket(struct daemon *daemon, const char *path, struct erro
     AUTO_FREE char *copy = xstrdup(path);
     daemon->options.socket = path;
     if (make_directories(dirname(copy), 0755, err) < 0 ||
-        listener_listen_unix(daemon->gate, path, err) < 0)
+        listener_listen_unix(daemon->listener, path, err) < 0)
         return -1;
     daemon->server.socket_path = realpath(path, NULL);
     return 0;
@@ -132,7 +132,7 @@ static int start_listening(struct daemon *daemon, struct error *err)
 {
     struct master_options *options = &daemon->options;
     options->port =
-        listener_listen_tcp(daemon->gate, options->daemon.ip, (uint16_t)options->port, err);
+        listener_listen_tcp(daemon->listener, options->daemon.ip, (uint16_t)options->port, err);
     if (options->port < 0)
         return -1;
     if (options->socket)
@@ -164,27 +164,27 @@ static int prepare(struct daemon *daemon, struct error *err)
 
     daemon->server.database_path = xasprintf("%s/master.db", options->daemon.work_dir);
     daemon->db = db_open(daemon->base, daemon->server.database_path, &master_schema,
-                         cores_db_handlers(&daemon->server), err);
+                         leadership_db_handlers(&daemon->server), err);
     if (!daemon->db)
         return -1;
 
-    daemon->gate =
+    daemon->listener =
         listener_create(daemon->base, &options->limits, server_on_arrival, &daemon->server);
-    daemon->server.gate = daemon->gate;
+    daemon->server.gate = daemon->listener;
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
     daemon->server.keyring = &daemon->keyring;
-    daemon->cores =
-        (struct cores){ options, &daemon->server, daemon->gate, daemon->db, &daemon->keyring };
+    daemon->leadership =
+        (struct cores){ options, &daemon->server, daemon->listener, daemon->db, &daemon->keyring };
     struct reload first = { .daemon = daemon };
-    load_keys(&first.job);
+    load_keys(&first.work);
     return install_keys(&first) < 0 ? error_set(err, "%s", first.err.text) : 0;
 }
 
 static int serve(struct daemon *daemon, struct error *err)
 {
     struct master_options *options = &daemon->options;
-    if (start_listening(daemon, err) < 0 || cores_start(&daemon->cores, err) < 0)
+    if (start_listening(daemon, err) < 0 || leadership_start(&daemon->leadership, err) < 0)
         return -1;
     server_start(&daemon->server, daemon_flag_values(&options->flags, &options->flags.arena));
     log_info("master started id=%s port=%d socket=%s version=%s",
@@ -197,19 +197,19 @@ static int serve(struct daemon *daemon, struct error *err)
 
 static int import(struct daemon *daemon, struct error *err)
 {
-    struct election_settings settings = cores_election_settings(&daemon->cores);
+    struct election_settings settings = leadership_election_settings(&daemon->leadership);
     return import_state(daemon->base, &settings, err);
 }
 
 static void stop(struct daemon *daemon)
 {
     election_destroy(daemon->server.election);
-    listener_destroy(daemon->gate);
-    daemon->gate = NULL;
+    listener_destroy(daemon->listener);
+    daemon->listener = NULL;
     server_free(&daemon->server);
     master_destroy(daemon->server.master);
     db_close(daemon->db);
-    cores_free(&daemon->cores);
+    leadership_free(&daemon->leadership);
     keyring_free(&daemon->keyring);
     event_free(daemon->daily_reload);
     signal_handlers_free(&daemon->signals);

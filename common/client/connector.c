@@ -9,7 +9,7 @@
 enum { MAX_ADDRESSES = 8, SHORT_TIMEOUT_MS = 2 * SECOND_MS };
 
 struct lookup {
-    struct work_item job;
+    struct work_item work;
     struct connector *connector; /* NULL once the result is no longer wanted */
     char *host;
     uint16_t port;
@@ -39,7 +39,7 @@ static int stop_waiting(struct connector *connector)
     return fd;
 }
 
-static void try_next_address(struct connector *connector, const char *last_trouble);
+static void try_next_address(struct connector *connector, const char *last_error);
 
 static void on_connected(evutil_socket_t fd, short what, void *argument)
 {
@@ -57,7 +57,7 @@ static void on_connected(evutil_socket_t fd, short what, void *argument)
     try_next_address(connector, problem ? strerror(problem) : silence);
 }
 
-static void try_next_address(struct connector *connector, const char *last_trouble)
+static void try_next_address(struct connector *connector, const char *last_error)
 {
     struct error err;
     while (connector->next_address < connector->address_count) {
@@ -68,21 +68,21 @@ static void try_next_address(struct connector *connector, const char *last_troub
             event_after(connector->connecting, connector->timeout_ms);
             return;
         }
-        last_trouble = strerror(err.sys);
+        last_error = strerror(err.sys);
     }
-    connector->on_done(connector->context, -1, last_trouble);
+    connector->on_done(connector->context, -1, last_error);
 }
 
-static void look_up(struct work_item *job)
+static void look_up(struct work_item *work)
 {
-    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
     lookup->count = address_resolve(lookup->host, lookup->port, lookup->addresses, MAX_ADDRESSES,
                                     &lookup->problem);
 }
 
-static void on_looked_up(struct work_item *job)
+static void on_looked_up(struct work_item *work)
 {
-    AUTO_FREE struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    AUTO_FREE struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
     struct connector *connector = lookup->connector;
     free(lookup->host);
     if (!connector)
@@ -117,7 +117,7 @@ void connector_start(struct connector *connector, const struct target *target)
     } else {
         connector->lookup = NEW(struct lookup, { look_up, on_looked_up }, connector,
                                 xstrdup(target->host), target->port);
-        worker_submit(connector->resolver, &connector->lookup->job);
+        worker_submit(connector->resolver, &connector->lookup->work);
     }
 }
 

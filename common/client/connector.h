@@ -18,7 +18,7 @@ struct connector;
 
 /* The handler takes over `fd`. If that is -1, `error` says why. The handler must not destroy the
  * connector. */
-typedef void connector_fn(void *context, int fd, const char *trouble);
+typedef void connector_fn(void *context, int fd, const char *error);
 
 struct connector *connector_create(struct event_base *base, connector_fn *on_done, void *context);
 void connector_destroy(struct connector *connector); /* accepts NULL */

@@ -53,19 +53,19 @@ void destination_free(struct destination *destination)
     *destination = (struct destination){ 0 };
 }
 
-char *local_cluster_directory(void)
+char *destination_local_cluster_directory(void)
 {
     return xasprintf("%s/mezzo-local-%u", text_or(getenv("TMPDIR"), "/tmp"), geteuid());
 }
 
-bool directory_is_ours(const char *path)
+bool destination_directory_is_ours(const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-char *client_file_text(const char *master, const struct credential *credential)
+char *destination_client_file_text(const char *master, const struct credential *credential)
 {
     AUTO_FREE char *pem = credential_to_pem(credential);
     return xasprintf(
@@ -73,7 +73,7 @@ char *client_file_text(const char *master, const struct credential *credential)
         master, pem);
 }
 
-char *default_client_file(void)
+char *destination_default_client_file(void)
 {
     const char *config = getenv("XDG_CONFIG_HOME");
     if (text_is_set(config))
@@ -162,9 +162,10 @@ static int use_nearest_master(struct destination *destination, const char *clien
                    : go_without_certificate(destination, err);
     if (unix_socket_is_served(SYSTEM_SOCKET))
         return destination_parse(destination, SYSTEM_SOCKET, err);
-    AUTO_FREE char *directory = local_cluster_directory();
+    AUTO_FREE char *directory = destination_local_cluster_directory();
     AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
-    if (directory_is_ours(directory) && unix_socket_is_served(own + strlen(UNIX_PREFIX)))
+    if (destination_directory_is_ours(directory) &&
+        unix_socket_is_served(own + strlen(UNIX_PREFIX)))
         return destination_parse(destination, own, err);
     if (getenv(TASK_CREDENTIAL_VARIABLE))
         return error_set(err, "the credential in " TASK_CREDENTIAL_VARIABLE " cannot be read: its "
@@ -189,7 +190,7 @@ int destination_locate(struct destination *destination, const char *master, cons
         return -1;
     if (destination->socket_path)
         return 0;
-    AUTO_FREE char *usual = default_client_file();
+    AUTO_FREE char *usual = destination_default_client_file();
     if (client_file || access(usual, F_OK) == 0)
         return use_client_file(destination, master, client_file ? client_file : usual, err);
     return master ? go_without_certificate(destination, err)

@@ -44,12 +44,12 @@ void destination_set_credential(struct destination *destination, const char *pri
 void destination_free(struct destination *destination);
 
 /* Returns where the user's client file would be. The caller frees it. */
-char *default_client_file(void);
+char *destination_default_client_file(void);
 /* Returns the work directory of this user's mezzo-local. The caller frees it. */
-char *local_cluster_directory(void);
+char *destination_local_cluster_directory(void);
 /* Returns whether `path` is a real directory that only this user can change. It may be under
  * /tmp. */
-bool directory_is_ours(const char *path);
+bool destination_directory_is_ours(const char *path);
 /* Returns the content of a client file, which is all that a user on another machine needs. The
  * caller frees it. */
-char *client_file_text(const char *master, const struct credential *credential);
+char *destination_client_file_text(const char *master, const struct credential *credential);

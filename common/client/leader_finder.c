@@ -7,7 +7,7 @@ enum { ZK_TIMEOUT_MS = 10 * SECOND_MS };
 
 struct leader_finder {
     const struct destination *destination;
-    void (*on_news)(void *context, const char *leader_id);
+    void (*on_change)(void *context, const char *leader_id);
     void *context;
     struct target target;
     struct arena arena; /* holds the target's strings */
@@ -20,74 +20,75 @@ struct leader_finder {
     char *unreachable_leader;
 
     struct zk *zk;
-    struct election_nodes *contest;
+    struct election_nodes *znodes;
     MasterInfo *elected; /* kept while ZooKeeper is away */
-    char *trouble;
+    char *error;
 };
 
-static void note_trouble(void *context, const char *why)
+static void note_error(void *context, const char *why)
 {
-    struct leader_finder *seeker = context;
-    replace_string(&seeker->trouble, why);
-    if (!seeker->elected)
-        seeker->on_news(seeker->context, NULL);
+    struct leader_finder *finder = context;
+    replace_string(&finder->error, why);
+    if (!finder->elected)
+        finder->on_change(finder->context, NULL);
 }
 
 static void on_contenders(void *context)
 {
-    struct leader_finder *seeker = context;
-    const struct contenders *all = election_nodes_contenders(seeker->contest);
+    struct leader_finder *finder = context;
+    const struct contenders *all = election_nodes_contenders(finder->znodes);
     const MasterInfo *first = all->count ? all->items[0].info : NULL;
-    bool is_news = first && !text_equal(first->id, seeker->elected ? seeker->elected->id : NULL);
-    pb_free(seeker->elected);
-    seeker->elected = pb_clone(first, NULL);
-    if (is_news) {
-        pb_free(seeker->pointed_to);
-        seeker->pointed_to = NULL;
-        seeker->tried = 0;
-        seeker->on_news(seeker->context, first->id);
+    bool has_changed =
+        first && !text_equal(first->id, finder->elected ? finder->elected->id : NULL);
+    pb_free(finder->elected);
+    finder->elected = pb_clone(first, NULL);
+    if (has_changed) {
+        pb_free(finder->pointed_to);
+        finder->pointed_to = NULL;
+        finder->tried = 0;
+        finder->on_change(finder->context, first->id);
     } else if (!first) {
         AUTO_FREE char *why = xasprintf("no master has entered ZooKeeper's election at %s",
-                                        seeker->destination->name);
-        note_trouble(seeker, text_or(all->trouble, why));
+                                        finder->destination->name);
+        note_error(finder, text_or(all->trouble, why));
     }
 }
 
 static void on_connected(void *context)
 {
-    const struct leader_finder *seeker = context;
-    election_nodes_start(seeker->contest);
+    const struct leader_finder *finder = context;
+    election_nodes_start(finder->znodes);
 }
 
 struct leader_finder *leader_finder_create(struct event_base *base,
                                            const struct destination *destination,
-                                           void (*on_news)(void *context, const char *leader_id),
+                                           void (*on_change)(void *context, const char *leader_id),
                                            void *context)
 {
-    static const struct zk_handlers handlers = { on_connected, note_trouble };
-    struct leader_finder *seeker = NEW(struct leader_finder, destination, on_news, context);
+    static const struct zk_handlers handlers = { on_connected, note_error };
+    struct leader_finder *finder = NEW(struct leader_finder, destination, on_change, context);
     if (destination->zk.path) {
-        seeker->zk = zk_create(base, &destination->zk, ZK_TIMEOUT_MS, &handlers, seeker);
-        seeker->contest =
-            election_nodes_create(base, seeker->zk, destination->zk.path, on_contenders, seeker);
+        finder->zk = zk_create(base, &destination->zk, ZK_TIMEOUT_MS, &handlers, finder);
+        finder->znodes =
+            election_nodes_create(base, finder->zk, destination->zk.path, on_contenders, finder);
     }
-    return seeker;
+    return finder;
 }
 
-void leader_finder_destroy(struct leader_finder *seeker)
+void leader_finder_destroy(struct leader_finder *finder)
 {
-    if (!seeker)
+    if (!finder)
         return;
-    zk_destroy(seeker->zk);
-    election_nodes_destroy(seeker->contest);
-    arena_free(&seeker->arena);
-    buf_free(&seeker->failures);
-    pb_free(seeker->pointed_to);
-    pb_free(seeker->elected);
-    free(seeker->leader_id);
-    free(seeker->unreachable_leader);
-    free(seeker->trouble);
-    free(seeker);
+    zk_destroy(finder->zk);
+    election_nodes_destroy(finder->znodes);
+    arena_free(&finder->arena);
+    buf_free(&finder->failures);
+    pb_free(finder->pointed_to);
+    pb_free(finder->elected);
+    free(finder->leader_id);
+    free(finder->unreachable_leader);
+    free(finder->error);
+    free(finder);
 }
 
 /* The IP address is preferred, since a master's hostname need not resolve. Anyone may have written
@@ -102,105 +103,107 @@ static struct target target_of(const MasterInfo *master, bool trusts_name, struc
 
 /* A client cannot tell whether the first in the election is a master of its own cluster, so a round
  * goes on through the others. */
-static size_t round_length(const struct leader_finder *seeker)
+static size_t round_length(const struct leader_finder *finder)
 {
     const struct contenders *all =
-        seeker->contest ? election_nodes_contenders(seeker->contest) : NULL;
-    return MAX(all ? all->count : seeker->destination->masters.count, 1);
+        finder->znodes ? election_nodes_contenders(finder->znodes) : NULL;
+    return MAX(all ? all->count : finder->destination->masters.count, 1);
 }
 
-const struct target *leader_finder_choose(struct leader_finder *seeker, const char **why_not)
+const struct target *leader_finder_choose(struct leader_finder *finder, const char **why_not)
 {
-    const struct destination *destination = seeker->destination;
-    const MasterInfo *leader = seeker->pointed_to ? seeker->pointed_to : seeker->elected;
-    *why_not = seeker->trouble;
-    if (seeker->zk && !leader)
+    const struct destination *destination = finder->destination;
+    const MasterInfo *leader = finder->pointed_to ? finder->pointed_to : finder->elected;
+    *why_not = finder->error;
+    if (finder->zk && !leader)
         return NULL;
-    if (seeker->tried >= round_length(seeker))
-        seeker->tried = 0;
-    if (!seeker->tried && !seeker->pointed_to)
-        buf_truncate(&seeker->failures, 0);
-    arena_free(&seeker->arena);
-    bool passes_first = seeker->zk && seeker->tried && !seeker->pointed_to;
-    replace_string(&seeker->leader_id, leader && !passes_first ? leader->id : NULL);
+    if (finder->tried >= round_length(finder))
+        finder->tried = 0;
+    if (!finder->tried && !finder->pointed_to)
+        buf_truncate(&finder->failures, 0);
+    arena_free(&finder->arena);
+    bool passes_first = finder->zk && finder->tried && !finder->pointed_to;
+    replace_string(&finder->leader_id, leader && !passes_first ? leader->id : NULL);
     if (passes_first) {
         const MasterInfo *later =
-            election_nodes_contenders(seeker->contest)->items[seeker->tried].info;
-        seeker->target = target_of(later, false, &seeker->arena);
+            election_nodes_contenders(finder->znodes)->items[finder->tried].info;
+        finder->target = target_of(later, false, &finder->arena);
     } else if (leader) {
-        seeker->target = target_of(leader, leader == seeker->pointed_to, &seeker->arena);
+        finder->target = target_of(leader, leader == finder->pointed_to, &finder->arena);
     } else if (destination->socket_path) {
-        seeker->target = (struct target){ destination->socket_path };
+        finder->target = (struct target){ destination->socket_path };
     } else {
-        const struct endpoint *master = &destination->masters.items[seeker->current];
-        seeker->target = (struct target){ NULL, master->host, master->port, master->host,
+        const struct endpoint *master = &destination->masters.items[finder->current];
+        finder->target = (struct target){ NULL, master->host, master->port, master->host,
                                           destination->masters.count > 1 };
     }
-    return &seeker->target;
+    return &finder->target;
 }
 
-const struct target *leader_finder_target(const struct leader_finder *seeker)
+const struct target *leader_finder_target(const struct leader_finder *finder)
 {
-    return &seeker->target;
+    return &finder->target;
 }
 
-const char *leader_finder_unreachable_leader(const struct leader_finder *seeker)
+const char *leader_finder_unreachable_leader(const struct leader_finder *finder)
 {
-    return seeker->unreachable_leader;
+    return finder->unreachable_leader;
 }
 
-void leader_finder_arrive(struct leader_finder *seeker, const char *master_id)
+void leader_finder_note_reached(struct leader_finder *finder, const char *master_id)
 {
-    seeker->tried = 0;
-    pb_free(seeker->pointed_to);
-    seeker->pointed_to = NULL;
-    replace_string(&seeker->unreachable_leader, NULL);
-    if (!seeker->leader_id)
-        seeker->leader_id = xstrdup(master_id);
+    finder->tried = 0;
+    pb_free(finder->pointed_to);
+    finder->pointed_to = NULL;
+    replace_string(&finder->unreachable_leader, NULL);
+    if (!finder->leader_id)
+        finder->leader_id = xstrdup(master_id);
 }
 
-static void move_on(struct leader_finder *seeker)
+static void move_on(struct leader_finder *finder)
 {
-    seeker->current = (seeker->current + 1) % MAX(seeker->destination->masters.count, 1);
+    finder->current = (finder->current + 1) % MAX(finder->destination->masters.count, 1);
 }
 
-void leader_finder_depart(struct leader_finder *seeker)
+void leader_finder_note_lost(struct leader_finder *finder)
 {
-    replace_string(&seeker->unreachable_leader, seeker->leader_id);
-    move_on(seeker);
+    replace_string(&finder->unreachable_leader, finder->leader_id);
+    move_on(finder);
 }
 
-static void note_failure(struct leader_finder *seeker, const char *cause)
+static void note_failure(struct leader_finder *finder, const char *cause)
 {
-    const struct target *target = &seeker->target;
+    const struct target *target = &finder->target;
     AUTO_FREE char *place = target->is_one_of_several
                                 ? address_join(text_or(target->name, target->host), target->port)
                                 : NULL;
     AUTO_FREE char *line = xasprintf("%s%s%s", text_or(place, ""), place ? ": " : "", cause);
-    if (strstr(buf_text(&seeker->failures), line))
+    if (strstr(buf_text(&finder->failures), line))
         return;
-    buf_separate(&seeker->failures, "; ");
-    buf_puts(&seeker->failures, line);
+    buf_separate(&finder->failures, "; ");
+    buf_puts(&finder->failures, line);
 }
 
-bool leader_finder_fail(struct leader_finder *seeker, const char *cause, const MasterInfo *leader)
+bool leader_finder_fail(struct leader_finder *finder, const char *cause, const MasterInfo *leader)
 {
-    bool was_pointed_to = seeker->pointed_to != NULL;
-    bool is_in_vain = leader && text_equal(leader->id, seeker->unreachable_leader) && seeker->tried;
-    pb_free(seeker->pointed_to);
-    seeker->pointed_to = leader && !was_pointed_to && !is_in_vain ? pb_clone(leader, NULL) : NULL;
-    if (seeker->pointed_to)
+    bool was_pointed_to = finder->pointed_to != NULL;
+    bool is_known_unreachable =
+        leader && text_equal(leader->id, finder->unreachable_leader) && finder->tried;
+    pb_free(finder->pointed_to);
+    finder->pointed_to =
+        leader && !was_pointed_to && !is_known_unreachable ? pb_clone(leader, NULL) : NULL;
+    if (finder->pointed_to)
         return true;
-    if (!is_in_vain)
-        note_failure(seeker, cause);
-    if (seeker->leader_id)
-        replace_string(&seeker->unreachable_leader, seeker->leader_id);
-    move_on(seeker);
-    seeker->tried = (seeker->tried + 1) % round_length(seeker);
-    return seeker->tried != 0;
+    if (!is_known_unreachable)
+        note_failure(finder, cause);
+    if (finder->leader_id)
+        replace_string(&finder->unreachable_leader, finder->leader_id);
+    move_on(finder);
+    finder->tried = (finder->tried + 1) % round_length(finder);
+    return finder->tried != 0;
 }
 
-const char *leader_finder_failures(const struct leader_finder *seeker)
+const char *leader_finder_failures(const struct leader_finder *finder)
 {
-    return buf_text(&seeker->failures);
+    return buf_text(&finder->failures);
 }

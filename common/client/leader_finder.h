@@ -12,23 +12,23 @@ struct leader_finder;
  * anew if that changes. */
 struct leader_finder *leader_finder_create(struct event_base *base,
                                            const struct destination *destination,
-                                           void (*on_news)(void *context, const char *leader_id),
+                                           void (*on_change)(void *context, const char *leader_id),
                                            void *context);
-void leader_finder_destroy(struct leader_finder *seeker); /* accepts NULL */
+void leader_finder_destroy(struct leader_finder *finder); /* accepts NULL */
 
 /* Returns the master to dial next, which is valid until the next call to any of these functions.
  * Returns NULL if ZooKeeper has named nobody; then *why_not is NULL too if it has yet to answer. */
-const struct target *leader_finder_choose(struct leader_finder *seeker, const char **why_not);
+const struct target *leader_finder_choose(struct leader_finder *finder, const char **why_not);
 /* Returns the target that was chosen last. */
-const struct target *leader_finder_target(const struct leader_finder *seeker);
+const struct target *leader_finder_target(const struct leader_finder *finder);
 /* Returns the id of a leader that could not be reached, for the Hello; or NULL. */
-const char *leader_finder_unreachable_leader(const struct leader_finder *seeker);
+const char *leader_finder_unreachable_leader(const struct leader_finder *finder);
 
-void leader_finder_arrive(struct leader_finder *seeker, const char *master_id);
+void leader_finder_note_reached(struct leader_finder *finder, const char *master_id);
 /* Notes that the master that was reached last is not to be tried first again. */
-void leader_finder_depart(struct leader_finder *seeker);
+void leader_finder_note_lost(struct leader_finder *finder);
 /* Notes that an attempt has failed. `leader` is where a standby has pointed, or NULL. Returns
  * whether the round goes on. If not, leader_finder_failures says why each attempt failed, until the
  * next round begins. */
-bool leader_finder_fail(struct leader_finder *seeker, const char *cause, const MasterInfo *leader);
-const char *leader_finder_failures(const struct leader_finder *seeker);
+bool leader_finder_fail(struct leader_finder *finder, const char *cause, const MasterInfo *leader);
+const char *leader_finder_failures(const struct leader_finder *finder);

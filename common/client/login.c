@@ -81,7 +81,7 @@ enum login_result login_conclude(struct destination *destination, struct stream 
     } else if (note_socket(destination, stream, welcome->socket_path, welcome->master, &why) == 0) {
         return LOGIN_MOVED;
     }
-    AUTO_FREE char *usual = default_client_file();
+    AUTO_FREE char *usual = destination_default_client_file();
     error_set(err,
               "%s%s, so reaching it takes a client file. Have an operator run `masterctl cert "
               "issue YOUR_NAME`, and save the result as %s",

@@ -9,7 +9,7 @@
 
 enum { TASKS_PER_RECONCILE = 10000 };
 
-struct entry {
+struct tracked_task {
     char *task_id;
     char *agent_id;
     TaskState state;         /* the last that the framework was told */
@@ -32,9 +32,9 @@ struct driver {
     bool explicit_acknowledgements;
     bool subscribed;
     bool ever_subscribed;
-    struct map entries;
-    struct list ledger;
-    struct repeats repeats;
+    struct map tasks_by_id;
+    struct list tasks;
+    struct update_dedup dedup;
 };
 
 static void send_call(struct driver *driver, const SchedulerCall *call)
@@ -68,31 +68,32 @@ static void set_subscription(struct driver *driver, const SchedulerCallSubscribe
     driver->subscription = copy;
 }
 
-static void forget(struct driver *driver, struct entry *entry)
+static void forget(struct driver *driver, struct tracked_task *tracked)
 {
-    map_remove(&driver->entries, entry->task_id);
-    list_remove(&entry->link);
-    pb_free(entry->kill);
-    free(entry->task_id);
-    free(entry->agent_id);
-    free(entry);
+    map_remove(&driver->tasks_by_id, tracked->task_id);
+    list_remove(&tracked->link);
+    pb_free(tracked->kill);
+    free(tracked->task_id);
+    free(tracked->agent_id);
+    free(tracked);
 }
 
-static struct entry *remember(struct driver *driver, const char *task_id, const AgentID *agent_id)
+static struct tracked_task *remember(struct driver *driver, const char *task_id,
+                                     const AgentID *agent_id)
 {
-    struct entry *entry = map_get(&driver->entries, task_id);
-    if (entry && !task_state_is_terminal(entry->state))
-        return entry;
-    if (entry)
-        forget(driver, entry);
-    entry = NEW(struct entry, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL),
-                .state = TASK_STAGING);
-    map_put(&driver->entries, entry->task_id, entry);
-    list_append(&driver->ledger, &entry->link);
-    return entry;
+    struct tracked_task *tracked = map_get(&driver->tasks_by_id, task_id);
+    if (tracked && !task_state_is_terminal(tracked->state))
+        return tracked;
+    if (tracked)
+        forget(driver, tracked);
+    tracked = NEW(struct tracked_task, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL),
+                  .state = TASK_STAGING);
+    map_put(&driver->tasks_by_id, tracked->task_id, tracked);
+    list_append(&driver->tasks, &tracked->link);
+    return tracked;
 }
 
-static bool is_last_word(TaskState state)
+static bool is_final_state(TaskState state)
 {
     return task_state_is_terminal(state) || state == TASK_UNKNOWN;
 }
@@ -103,58 +104,59 @@ static bool is_answer(const TaskStatus *status)
            status->reason == REASON_RECONCILIATION;
 }
 
-static bool is_about_another_agent(const struct entry *entry, const TaskStatus *status)
+static bool is_about_another_agent(const struct tracked_task *tracked, const TaskStatus *status)
 {
-    return entry->was_launched && !status->has_uuid && status->agent_id &&
-           !text_equal(status->agent_id->value, entry->agent_id);
+    return tracked->was_launched && !status->has_uuid && status->agent_id &&
+           !text_equal(status->agent_id->value, tracked->agent_id);
 }
 
 /* Returns whether the framework should hear of the update. An answer to our own reconciliation is
  * passed on only if it changes something. */
 static bool record_update(struct driver *driver, const TaskStatus *status)
 {
-    struct entry *entry = map_get(&driver->entries, status->task_id->value);
-    if (!entry && is_last_word(status->state))
+    struct tracked_task *tracked = map_get(&driver->tasks_by_id, status->task_id->value);
+    if (!tracked && is_final_state(status->state))
         return true;
     /* The master reports the end of such a task unasked. An answer may be about an earlier launch
      * under the same id, and taking it for this one could run the task twice. */
-    if (entry && entry->launched_here && is_answer(status) && is_last_word(status->state))
+    if (tracked && tracked->launched_here && is_answer(status) && is_final_state(status->state))
         return false;
     /* A master with an old database may tell of an earlier launch, on another agent. */
-    if (entry && is_about_another_agent(entry, status) && is_last_word(status->state))
+    if (tracked && is_about_another_agent(tracked, status) && is_final_state(status->state))
         return false;
-    if (!entry)
-        entry = remember(driver, status->task_id->value, status->agent_id);
-    bool is_our_answer = entry->asked && is_answer(status);
-    bool is_news =
-        !is_our_answer || (!task_state_is_terminal(entry->state) && status->state != entry->state &&
-                           status->state != TASK_STAGING);
-    entry->asked &= !is_our_answer;
-    if (is_news)
-        entry->state = status->state;
-    if (!entry->asked && is_last_word(entry->state))
-        forget(driver, entry);
-    return is_news;
+    if (!tracked)
+        tracked = remember(driver, status->task_id->value, status->agent_id);
+    bool is_our_answer = tracked->asked && is_answer(status);
+    bool has_changed =
+        !is_our_answer || (!task_state_is_terminal(tracked->state) &&
+                           status->state != tracked->state && status->state != TASK_STAGING);
+    tracked->asked &= !is_our_answer;
+    if (has_changed)
+        tracked->state = status->state;
+    if (!tracked->asked && is_final_state(tracked->state))
+        forget(driver, tracked);
+    return has_changed;
 }
 
-static SchedulerCallReconcileTask *ask_about(struct entry *entry, struct arena *arena)
+static SchedulerCallReconcileTask *ask_about(struct tracked_task *tracked, struct arena *arena)
 {
-    entry->asked = true;
-    return ARENA_MSG(
-        arena, SchedulerCallReconcileTask,
-        .task_id = ARENA_MSG(arena, TaskID, .value = entry->task_id),
-        .agent_id = entry->agent_id ? ARENA_MSG(arena, AgentID, .value = entry->agent_id) : NULL);
+    tracked->asked = true;
+    return ARENA_MSG(arena, SchedulerCallReconcileTask,
+                     .task_id = ARENA_MSG(arena, TaskID, .value = tracked->task_id),
+                     .agent_id = tracked->agent_id
+                                     ? ARENA_MSG(arena, AgentID, .value = tracked->agent_id)
+                                     : NULL);
 }
 
 /* Reconciles a task again, because the end of an earlier launch under its id has hidden the state
  * of the present one. */
 static void ask_again(struct driver *driver, const TaskID *task_id)
 {
-    struct entry *entry = map_get(&driver->entries, task_id->value);
-    if (!entry || entry->launched_here || task_state_is_terminal(entry->state))
+    struct tracked_task *tracked = map_get(&driver->tasks_by_id, task_id->value);
+    if (!tracked || tracked->launched_here || task_state_is_terminal(tracked->state))
         return;
     AUTO_ARENA struct arena arena = { 0 };
-    SchedulerCallReconcileTask *task = ask_about(entry, &arena);
+    SchedulerCallReconcileTask *task = ask_about(tracked, &arena);
     send_call(driver, CALL(RECONCILE,
                            .reconcile = MSG(SchedulerCallReconcile, .tasks = &task, .n_tasks = 1)));
 }
@@ -162,7 +164,7 @@ static void ask_again(struct driver *driver, const TaskID *task_id)
 static void receive_update(struct driver *driver, const FrameworkEvent *event)
 {
     const TaskStatus *status = event->event->update->status;
-    bool is_repeat = repeats_note(&driver->repeats, status);
+    bool is_repeat = update_dedup_note(&driver->dedup, status);
     /* A repeat may be about an earlier launch under this id, so it never changes a tracked task.
      * But a framework that sends its own acknowledgements must see it, to send one again. */
     if (is_repeat ? driver->explicit_acknowledgements : record_update(driver, status))
@@ -180,16 +182,16 @@ static void catch_up(struct driver *driver)
 {
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallReconcile *reconcile = MSG(SchedulerCallReconcile);
-    LIST_EACH (entry, &driver->ledger, struct entry, link) {
-        PB_APPEND(&arena, reconcile, tasks, ask_about(entry, &arena));
-        if (reconcile->n_tasks == TASKS_PER_RECONCILE || !entry->link.next) {
+    LIST_EACH (tracked, &driver->tasks, struct tracked_task, link) {
+        PB_APPEND(&arena, reconcile, tasks, ask_about(tracked, &arena));
+        if (reconcile->n_tasks == TASKS_PER_RECONCILE || !tracked->link.next) {
             send_call(driver, CALL(RECONCILE, .reconcile = reconcile));
             reconcile->n_tasks = 0;
         }
     }
-    LIST_EACH (entry, &driver->ledger, struct entry, link) {
-        if (entry->kill)
-            send_call(driver, CALL(KILL, .kill = entry->kill));
+    LIST_EACH (tracked, &driver->tasks, struct tracked_task, link) {
+        if (tracked->kill)
+            send_call(driver, CALL(KILL, .kill = tracked->kill));
     }
 }
 
@@ -252,11 +254,12 @@ static void count_launch(struct driver *driver, const TaskInfo *task)
     DemandWish *best = NULL;
     int best_match = -1;
     for (size_t i = 0; i < driver->demand->n_wishes; i++) {
-        DemandWish *wish = driver->demand->wishes[i];
-        AUTO_RESOURCES struct resources wished = resources_of_list(RESOURCES_OF(wish, resources));
-        int match = resources_cover(&wished, &size) + resources_cover(&size, &wished);
-        if (wish->tasks && match > best_match) {
-            best = wish;
+        DemandWish *request = driver->demand->wishes[i];
+        AUTO_RESOURCES struct resources requested =
+            resources_of_list(RESOURCES_OF(request, resources));
+        int match = resources_cover(&requested, &size) + resources_cover(&size, &requested);
+        if (request->tasks && match > best_match) {
+            best = request;
             best_match = match;
         }
     }
@@ -269,9 +272,9 @@ static void launch(struct driver *driver, const TaskInfo *task)
     if (driver->demand)
         count_launch(driver, task);
     if (driver->subscribed) {
-        struct entry *entry = remember(driver, task->task_id->value, task->agent_id);
-        entry->launched_here = true;
-        entry->was_launched = text_equal(entry->agent_id, task->agent_id->value);
+        struct tracked_task *tracked = remember(driver, task->task_id->value, task->agent_id);
+        tracked->launched_here = true;
+        tracked->was_launched = text_equal(tracked->agent_id, task->agent_id->value);
         return;
     }
     TaskStatus *status =
@@ -297,27 +300,28 @@ static void note_accept(struct driver *driver, const SchedulerCallAccept *accept
  * unknown. */
 static void kill_task(struct driver *driver, const SchedulerCallKill *kill)
 {
-    struct entry *entry = map_get(&driver->entries, kill->task_id->value);
-    if (!entry && !driver->subscribed)
-        entry = remember(driver, kill->task_id->value, kill->agent_id);
+    struct tracked_task *tracked = map_get(&driver->tasks_by_id, kill->task_id->value);
+    if (!tracked && !driver->subscribed)
+        tracked = remember(driver, kill->task_id->value, kill->agent_id);
     SchedulerCallKill aimed = *kill;
-    AgentID *agent_id = MSG(AgentID, .value = entry ? entry->agent_id : NULL);
+    AgentID *agent_id = MSG(AgentID, .value = tracked ? tracked->agent_id : NULL);
     if (!aimed.agent_id && agent_id->value)
         aimed.agent_id = agent_id;
     if (driver->subscribed)
         send_call(driver, CALL(KILL, .kill = &aimed));
-    if (!entry)
+    if (!tracked)
         return;
-    pb_free(entry->kill);
-    entry->kill = pb_clone(&aimed, NULL);
+    pb_free(tracked->kill);
+    tracked->kill = pb_clone(&aimed, NULL);
 }
 
 static void note_reconcile(struct driver *driver, const SchedulerCallReconcile *reconcile)
 {
     for (size_t i = 0; i < reconcile->n_tasks; i++) {
-        struct entry *entry = map_get(&driver->entries, reconcile->tasks[i]->task_id->value);
-        if (entry && !task_state_is_terminal(entry->state))
-            entry->asked = false;
+        struct tracked_task *tracked =
+            map_get(&driver->tasks_by_id, reconcile->tasks[i]->task_id->value);
+        if (tracked && !task_state_is_terminal(tracked->state))
+            tracked->asked = false;
     }
 }
 
@@ -384,10 +388,10 @@ void driver_connected(struct driver *driver)
 void driver_disconnected(struct driver *driver)
 {
     driver->subscribed = false;
-    LIST_EACH (entry, &driver->ledger, struct entry, link) {
-        entry->launched_here = false;
-        if (task_state_is_terminal(entry->state))
-            forget(driver, entry);
+    LIST_EACH (tracked, &driver->tasks, struct tracked_task, link) {
+        tracked->launched_here = false;
+        if (task_state_is_terminal(tracked->state))
+            forget(driver, tracked);
     }
 }
 
@@ -402,10 +406,10 @@ void driver_destroy(struct driver *driver)
 {
     if (!driver)
         return;
-    LIST_DRAIN (entry, &driver->ledger, struct entry, link)
-        forget(driver, entry);
-    map_free(&driver->entries);
-    repeats_free(&driver->repeats);
+    LIST_DRAIN (tracked, &driver->tasks, struct tracked_task, link)
+        forget(driver, tracked);
+    map_free(&driver->tasks_by_id);
+    update_dedup_free(&driver->dedup);
     pb_free(driver->subscription);
     pb_free(driver->demand);
     pb_free(driver->attachment);

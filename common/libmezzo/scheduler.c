@@ -19,7 +19,7 @@ struct queued_call {
     struct arena arena;
     SchedulerCall *call; /* exactly one of these three is set */
     Demand *demand;
-    Frame *listing;
+    Frame *blacklist_change;
     struct mezzo *mezzo;
     struct link link;
 };
@@ -35,13 +35,13 @@ struct mezzo {
 
     struct event_base *base;
     struct destination destination;
-    struct master_connection *uplink;
+    struct master_connection *connection;
     struct driver *driver;
     struct event *stop_deadline;
     const Outcome *outcome;
     char *outage; /* why the master is away, as last reported */
     char *last_notice;
-    struct list listings; /* that the master has yet to confirm */
+    struct list blacklist_changes; /* that the master has yet to confirm */
     bool stopping;
     bool failed;
     struct error failure;
@@ -98,20 +98,20 @@ static void on_stop_deadline(CALLBACK_OF(mezzo))
 static void begin_stop(struct mezzo *mezzo, enum mezzo_ending ending)
 {
     mezzo->stopping = true;
-    if (!master_connection_is_up(mezzo->uplink)) {
+    if (!master_connection_is_up(mezzo->connection)) {
         finish(mezzo);
         return;
     }
     if (ending == MEZZO_TEARDOWN && driver_framework_id(mezzo->driver))
         master_connection_request(
-            mezzo->uplink,
+            mezzo->connection,
             FRAME(CALL,
                   .call = MSG(FrameworkCall,
                               .call = CALL(TEARDOWN, .framework_id = BORROW(
                                                          driver_framework_id(mezzo->driver))))),
             on_stop_answered, mezzo);
     else
-        master_connection_request(mezzo->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)),
+        master_connection_request(mezzo->connection, FRAME(GOODBYE, .goodbye = MSG(Empty)),
                                   on_stop_answered, mezzo);
     event_after(mezzo->stop_deadline, STOP_TIMEOUT_MS);
 }
@@ -123,7 +123,7 @@ static void free_call(struct queued_call *queued)
     free(queued);
 }
 
-static void on_listing_answered(void *argument, const Frame *answer)
+static void on_blacklist_answer(void *argument, const Frame *answer)
 {
     struct queued_call *queued = argument;
     struct mezzo *mezzo = queued->mezzo;
@@ -134,9 +134,9 @@ static void on_listing_answered(void *argument, const Frame *answer)
     free_call(queued);
 }
 
-static void send_listing(struct mezzo *mezzo, struct queued_call *queued)
+static void send_blacklist_change(struct mezzo *mezzo, struct queued_call *queued)
 {
-    Frame *frame = queued->listing;
+    Frame *frame = queued->blacklist_change;
     if (!driver_is_subscribed(mezzo->driver))
         return;
     const char *id = arena_strdup(&queued->arena, driver_framework_id(mezzo->driver)->value);
@@ -144,7 +144,7 @@ static void send_listing(struct mezzo *mezzo, struct queued_call *queued)
         frame->blacklist_add->framework_id = id;
     else
         frame->blacklist_remove->framework_id = id;
-    master_connection_request(mezzo->uplink, frame, on_listing_answered, queued);
+    master_connection_request(mezzo->connection, frame, on_blacklist_answer, queued);
 }
 
 static void on_wake(evutil_socket_t fd, short what, void *argument)
@@ -160,9 +160,9 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
     list_append_all(&calls, &mezzo->calls);
     pthread_mutex_unlock(&mezzo->lock);
     LIST_DRAIN (queued, &calls, struct queued_call, link) {
-        if (queued->listing && !mezzo->stopping) {
-            list_append(&mezzo->listings, &queued->link);
-            send_listing(mezzo, queued);
+        if (queued->blacklist_change && !mezzo->stopping) {
+            list_append(&mezzo->blacklist_changes, &queued->link);
+            send_blacklist_change(mezzo, queued);
             continue;
         }
         if (!mezzo->stopping && queued->demand)
@@ -178,7 +178,7 @@ static void on_wake(evutil_socket_t fd, short what, void *argument)
 static void send_frame(void *argument, const Frame *frame)
 {
     struct mezzo *mezzo = argument;
-    master_connection_send(mezzo->uplink, frame);
+    master_connection_send(mezzo->connection, frame);
 }
 
 static bool is_ending(const struct mezzo *mezzo)
@@ -188,9 +188,9 @@ static bool is_ending(const struct mezzo *mezzo)
 
 static void note_subscribed(struct mezzo *mezzo, const SchedulerEventSubscribed *subscribed)
 {
-    master_connection_expect_heartbeats(mezzo->uplink, subscribed);
-    LIST_EACH (queued, &mezzo->listings, struct queued_call, link)
-        send_listing(mezzo, queued);
+    master_connection_expect_heartbeats(mezzo->connection, subscribed);
+    LIST_EACH (queued, &mezzo->blacklist_changes, struct queued_call, link)
+        send_blacklist_change(mezzo, queued);
     if (mezzo->outage) {
         AUTO_FREE char *message =
             xasprintf("connected to the master at %s", mezzo->destination.name);
@@ -235,7 +235,7 @@ static void on_frame(void *argument, const Frame *frame)
     else if (frame->body_case == FRAME_BODY_REFUSAL && driver_is_subscribed(mezzo->driver))
         mezzo->on_notice(mezzo, MEZZO_REFUSED, frame->refusal->message, mezzo->context);
     else if (frame->body_case == FRAME_BODY_REFUSAL)
-        master_connection_fail(mezzo->uplink, frame->refusal);
+        master_connection_fail(mezzo->connection, frame->refusal);
 }
 
 static void on_down(void *argument, const struct master_connection_failure *failure)
@@ -258,8 +258,8 @@ static void say_goodbye_at_exit(void)
 {
     if (!running || running_process != getpid())
         return;
-    master_connection_send(running->uplink, FRAME(GOODBYE, .goodbye = MSG(Empty)));
-    master_connection_flush(running->uplink);
+    master_connection_send(running->connection, FRAME(GOODBYE, .goodbye = MSG(Empty)));
+    master_connection_flush(running->connection);
 }
 
 static void register_exit_handler(void)
@@ -273,7 +273,7 @@ int mezzo_run(struct mezzo *mezzo)
 {
     static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (mezzo->uplink)
+    if (mezzo->connection)
         return error_set(mezzo_thread_error(), "mezzo_run may be called only once");
     if (destination_locate(&mezzo->destination, mezzo->master, mezzo->client_file,
                            mezzo_thread_error()) < 0) {
@@ -284,8 +284,8 @@ int mezzo_run(struct mezzo *mezzo)
         destination_set_credential(&mezzo->destination, mezzo->principal, mezzo->secret);
     if (mezzo->destination.tls)
         pthread_once(&once, register_exit_handler);
-    mezzo->uplink = master_connection_create(mezzo->base, &mezzo->destination, MAX_BACKOFF_MS,
-                                             &handlers, mezzo);
+    mezzo->connection = master_connection_create(mezzo->base, &mezzo->destination, MAX_BACKOFF_MS,
+                                                 &handlers, mezzo);
     running = mezzo;
     running_process = getpid();
     event_base_loop(mezzo->base, EVLOOP_NO_EXIT_ON_EMPTY);
@@ -313,7 +313,7 @@ static void *checked_copy(const void *message, struct arena *arena)
 
 static int enqueue(struct mezzo *mezzo, struct queued_call *queued)
 {
-    if (!queued->call && !queued->demand && !queued->listing) {
+    if (!queued->call && !queued->demand && !queued->blacklist_change) {
         free_call(queued);
         return -1;
     }
@@ -339,10 +339,10 @@ int mezzo_call(struct mezzo *mezzo, const SchedulerCall *call)
     return enqueue(mezzo, queued);
 }
 
-int mezzo_queue_listing(struct mezzo *mezzo, const Frame *frame)
+int mezzo_queue_blacklist_change(struct mezzo *mezzo, const Frame *frame)
 {
     struct queued_call *queued = NEW(struct queued_call, .mezzo = mezzo);
-    queued->listing = checked_copy(frame, &queued->arena);
+    queued->blacklist_change = checked_copy(frame, &queued->arena);
     return enqueue(mezzo, queued);
 }
 
@@ -386,10 +386,10 @@ void mezzo_destroy(struct mezzo *mezzo)
 {
     if (!mezzo)
         return;
-    master_connection_destroy(mezzo->uplink);
+    master_connection_destroy(mezzo->connection);
     destination_free(&mezzo->destination);
     driver_destroy(mezzo->driver);
-    list_append_all(&mezzo->calls, &mezzo->listings);
+    list_append_all(&mezzo->calls, &mezzo->blacklist_changes);
     LIST_DRAIN (queued, &mezzo->calls, struct queued_call, link)
         free_call(queued);
     event_free(mezzo->wake);
@@ -448,9 +448,9 @@ struct event_base *mezzo_event_base(struct mezzo *mezzo)
     return mezzo->base;
 }
 
-struct master_connection *mezzo_uplink(struct mezzo *mezzo)
+struct master_connection *mezzo_connection(struct mezzo *mezzo)
 {
-    return mezzo->uplink;
+    return mezzo->connection;
 }
 
 const Outcome *mezzo_outcome(const struct mezzo *mezzo)

@@ -10,33 +10,33 @@ struct seen_update {
     struct link link;
 };
 
-static void forget_oldest(struct repeats *repeats)
+static void forget_oldest(struct update_dedup *dedup)
 {
-    struct seen_update *oldest = LIST_HEAD_OF(&repeats->order, struct seen_update, link);
-    map_remove(&repeats->seen, oldest->uuid);
+    struct seen_update *oldest = LIST_HEAD_OF(&dedup->order, struct seen_update, link);
+    map_remove(&dedup->seen, oldest->uuid);
     list_remove(&oldest->link);
     free(oldest);
 }
 
-bool repeats_note(struct repeats *repeats, const TaskStatus *status)
+bool update_dedup_note(struct update_dedup *dedup, const TaskStatus *status)
 {
     if (status->uuid.len != UUID_SIZE)
         return false;
     struct seen_update update = { 0 };
     text_hex(update.uuid, status->uuid.data, UUID_SIZE);
-    if (map_get(&repeats->seen, update.uuid))
+    if (map_get(&dedup->seen, update.uuid))
         return true;
     struct seen_update *kept = xmemdup(&update, sizeof(update));
-    map_put(&repeats->seen, kept->uuid, kept);
-    list_append(&repeats->order, &kept->link);
-    if (repeats->seen.count > REMEMBERED_UPDATES)
-        forget_oldest(repeats);
+    map_put(&dedup->seen, kept->uuid, kept);
+    list_append(&dedup->order, &kept->link);
+    if (dedup->seen.count > REMEMBERED_UPDATES)
+        forget_oldest(dedup);
     return false;
 }
 
-void repeats_free(struct repeats *repeats)
+void update_dedup_free(struct update_dedup *dedup)
 {
-    while (repeats->seen.count)
-        forget_oldest(repeats);
-    map_free(&repeats->seen);
+    while (dedup->seen.count)
+        forget_oldest(dedup);
+    map_free(&dedup->seen);
 }

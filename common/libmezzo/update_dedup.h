@@ -6,12 +6,12 @@
 #include "common/codec/pb.h"
 
 /* A zeroed struct is empty. */
-struct repeats {
+struct update_dedup {
     struct map seen;
     struct list order;
 };
 
 /* Returns whether the status is a repeat, and remembers it if not. A status without a uuid is never
  * a repeat. */
-bool repeats_note(struct repeats *repeats, const TaskStatus *status);
-void repeats_free(struct repeats *repeats);
+bool update_dedup_note(struct update_dedup *dedup, const TaskStatus *status);
+void update_dedup_free(struct update_dedup *dedup);

@@ -90,11 +90,11 @@ int mezzo_blacklist(struct mezzo *mezzo, const char *hostname, double seconds, c
     if (!(seconds >= 0 && (seconds <= max_seconds || isinf(seconds))))
         return error_set(mezzo_thread_error(), "an entry lasts up to 3650 days, or for INFINITY");
     if (seconds == 0)
-        return mezzo_queue_listing(
+        return mezzo_queue_blacklist_change(
             mezzo, FRAME(BLACKLIST_REMOVE,
                          .blacklist_remove = MSG(BlacklistRemove, .hostname = hostname)));
     uint64_t duration_ms = (uint64_t)ceil(MIN(seconds, max_seconds) * SECOND_MS);
-    return mezzo_queue_listing(
+    return mezzo_queue_blacklist_change(
         mezzo,
         FRAME(BLACKLIST_ADD, .blacklist_add = MSG(BlacklistAdd, .hostname = hostname,
                                                   .reason = reason, SET(duration_ms, duration_ms),

@@ -14,7 +14,7 @@
 enum {
     LEASE_PERCENT = 80,
     RETRY_MS = SECOND_MS,
-    DISGRACE_MS = 5 * SECOND_MS,
+    RETRY_AFTER_BAD_STATE_MS = 5 * SECOND_MS,
     RETIRING_MS = SECOND_MS
 };
 
@@ -23,15 +23,15 @@ enum role { FOLLOWING, CLAIMING, LEADING, RETIRING };
 struct election {
     struct election_handlers handlers;
     struct replica replica;
-    struct election_nodes *contest;
+    struct election_nodes *znodes;
     struct follower *follower;
-    struct scribe *scribe;
+    struct zk_writer *writer;
     enum role role;
     struct event *review;
     int64_t next_review_ms;
     int64_t connected_ms;
     char *outage;
-    char *trouble;   /* the reason that was last announced */
+    char *vacancy;   /* the reason that was last announced */
     char *leader_id; /* the leader that was last announced */
 
     MasterInfo *self;
@@ -47,8 +47,8 @@ struct election {
     uint64_t committed;
     struct event *confirm;
     bool is_copy_failing;
-    struct node_acls acls;
-    int64_t may_close_nodes_ms;
+    struct znode_acls acls;
+    int64_t may_restrict_znodes_ms;
 };
 
 static void *context_of(const struct election *election)
@@ -80,7 +80,7 @@ static bool was_self(const struct election *election, const MasterInfo *info)
  * whose id may have been sealed before the CA was rotated. */
 static bool is_ours(const struct election *election, const struct contender *contender)
 {
-    const struct shared_keys *keys = &election->replica.mirror.keys;
+    const struct shared_keys *keys = &election->replica.state.keys;
     const SharedHead *head = election->replica.head;
     return contender->is_own || (head && text_equal(head->node, contender->node)) ||
            master_id_is_sealed(contender->info, keys->current) ||
@@ -90,7 +90,7 @@ static bool is_ours(const struct election *election, const struct contender *con
 /* Returns the contenders that are masters of this cluster, or NULL while they are not known. */
 static const struct contenders *list_masters(const struct election *election, struct arena *arena)
 {
-    const struct contenders *all = election_nodes_contenders(election->contest);
+    const struct contenders *all = election_nodes_contenders(election->znodes);
     if (!all)
         return NULL;
     struct contenders ours = { .trouble = all->trouble };
@@ -118,8 +118,8 @@ static void stand_by(struct election *election, const char *why)
     if (why)
         log_warn("no longer the leader reason=this master %s effect=tasks keep running", why);
     election->role = FOLLOWING;
-    scribe_abandon(election->scribe);
-    node_acls_stop(&election->acls, false);
+    zk_writer_abandon(election->writer);
+    znode_acls_stop(&election->acls, false);
     event_del(election->confirm);
     take_new_id(election, why);
     follower_start(election->follower);
@@ -142,15 +142,15 @@ static bool has_lease(struct election *election)
     return false;
 }
 
-static bool take_office(struct election *election)
+static bool begin_leading(struct election *election)
 {
     struct error err;
     election->role = LEADING;
     election->committed = 0;
-    election->may_close_nodes_ms = NEVER;
+    election->may_restrict_znodes_ms = NEVER;
     if (election->handlers.lead(context_of(election), election->replica.head->epoch, &err) < 0) {
         error_wrap(&err, "cannot use the state in ZooKeeper");
-        note_failure(election, err.text, DISGRACE_MS);
+        note_failure(election, err.text, RETRY_AFTER_BAD_STATE_MS);
         stand_by(election, err.text);
         return false;
     }
@@ -166,27 +166,27 @@ static void on_confirm(CALLBACK_OF(argument))
     election->handlers.store.on_committed(context_of(election), election->committed);
 }
 
-static void tell_news(struct election *election, const struct contenders *all);
+static void announce(struct election *election, const struct contenders *all);
 
 static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
 {
     struct election *election = argument;
     bool is_first = election->role != LEADING;
-    if (election->role == RETIRING || !(is_first ? take_office(election) : has_lease(election)))
+    if (election->role == RETIRING || !(is_first ? begin_leading(election) : has_lease(election)))
         return;
     election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
     election->handlers.on_lease(context_of(election), election->lease_ends_ms);
     AUTO_ARENA struct arena arena = { 0 };
     /* The core must know its term before it welcomes anybody. */
     if (is_first)
-        tell_news(election, list_masters(election, &arena));
+        announce(election, list_masters(election, &arena));
     if (batch > election->committed) {
         election->committed = batch;
         event_soon(election->confirm);
     }
 }
 
-static void on_scribe_end(void *argument, const char *why)
+static void on_writer_end(void *argument, const char *why)
 {
     struct election *election = argument;
     if (election->role == RETIRING) {
@@ -206,7 +206,7 @@ static void write_record(void *argument, const void *record)
     struct election *election = argument;
     /* Local tables are only history here, which a full disk must not keep in memory for ever. */
     if (record_is_shared(record))
-        scribe_write(election->scribe, record);
+        zk_writer_write(election->writer, record);
     else if (!election->is_copy_failing)
         journal_write(&election->replica.copy, record);
 }
@@ -215,15 +215,15 @@ static void end_batch(void *argument, uint64_t batch)
 {
     struct election *election = argument;
     journal_end_batch(&election->replica.copy);
-    if (scribe_has_unwritten(election->scribe)) {
-        scribe_end_batch(election->scribe, batch);
+    if (zk_writer_has_unwritten(election->writer)) {
+        zk_writer_end_batch(election->writer, batch);
     } else {
         election->committed = batch;
         event_soon(election->confirm);
     }
 }
 
-static const struct contender *find_released_master(const struct contenders *all)
+static const struct contender *find_old_master(const struct contenders *all)
 {
     for (size_t i = 0; i < all->count; i++) {
         if (!master_id_is_upgraded(all->items[i].info))
@@ -234,18 +234,18 @@ static const struct contender *find_released_master(const struct contenders *all
 
 /* A master of 0.1.0 has no password, and the ACLs would lock it out. So the leader waits for one
  * session timeout, in case such a master is restarting or reconnecting. */
-static bool may_close_nodes(struct election *election, const struct contenders *all)
+static bool may_restrict_znodes(struct election *election, const struct contenders *all)
 {
     const SharedHead *head = election->replica.head;
     if (head->acl_owner)
         return true;
-    if (find_released_master(all)) {
-        election->may_close_nodes_ms = NEVER;
+    if (find_old_master(all)) {
+        election->may_restrict_znodes_ms = NEVER;
         return false;
     }
-    election->may_close_nodes_ms =
-        MIN(election->may_close_nodes_ms, clock_monotonic_ms() + head->timeout_ms);
-    return !wait_until(election, election->may_close_nodes_ms);
+    election->may_restrict_znodes_ms =
+        MIN(election->may_restrict_znodes_ms, clock_monotonic_ms() + head->timeout_ms);
+    return !wait_until(election, election->may_restrict_znodes_ms);
 }
 
 /* ---- Standing by */
@@ -254,13 +254,13 @@ static void on_answer(void *argument, const struct zk_reply *reply)
 {
     struct election *election = argument;
     struct error err;
-    bool is_outdone =
+    bool has_lost_race =
         reply->code == ZNODEEXISTS || reply->code == ZNONODE || reply->code == ZBADVERSION;
     zk_explain(election->replica.zk, reply->code, "take part in the election", &err);
     election->is_asking = false;
     /* Even after a success, a short pause lets this master see the effect before it decides
      * again. */
-    bool has_failed = reply->code != ZOK && !is_outdone;
+    bool has_failed = reply->code != ZOK && !has_lost_race;
     note_failure(election, has_failed ? err.text : NULL, has_failed ? RETRY_MS : RETRY_MS / 10);
     follower_look_again(election->follower);
     review_soon(election);
@@ -275,13 +275,13 @@ static bool may_ask(struct election *election)
 }
 
 /* With `is_fenced`, the znode is removed only if the head is still as it was last read. */
-static void remove_node(struct election *election, const char *node, bool is_fenced)
+static void remove_znode(struct election *election, const char *znode, bool is_fenced)
 {
     struct replica *replica = &election->replica;
-    AUTO_FREE char *path = xasprintf("%s/%s", replica->url->path, node);
+    AUTO_FREE char *path = xasprintf("%s/%s", replica->url->path, znode);
     struct zk_batch batch = { 0 };
     if (is_fenced)
-        zk_batch_check(&batch, replica->mirror.path, replica->head_version);
+        zk_batch_check(&batch, replica->state.path, replica->head_version);
     zk_batch_delete(&batch, path);
     zk_commit(replica->zk, &batch, NULL, NULL);
 }
@@ -299,12 +299,12 @@ static size_t find_own_place(struct election *election, const struct contenders 
         if (is_own && all->items[i].is_own && place == all->count && !withdraws)
             place = i;
         else if (is_own || was_self(election, info))
-            remove_node(election, all->items[i].node, false);
+            remove_znode(election, all->items[i].node, false);
     }
     return place;
 }
 
-static void claim(struct election *election, const char *node)
+static void claim(struct election *election, const char *znode)
 {
     struct replica *replica = &election->replica;
     const SharedHead *last = replica->head;
@@ -314,43 +314,43 @@ static void claim(struct election *election, const char *node)
     if ((may_act && wait_until(election, replica->head_changed_ms + last->lease_ms)) ||
         wait_until(election, election->may_claim_ms))
         return;
-    if (!scribe_is_idle(election->scribe)) {
+    if (!zk_writer_is_idle(election->writer)) {
         wait_until(election, clock_monotonic_ms() + RETRY_MS / 10);
         return;
     }
     election->role = CLAIMING;
     follower_stop(election->follower);
-    scribe_begin(election->scribe,
-                 MSG(SharedHead, .origin = last->origin, .epoch = replica_next_epoch(replica),
-                     .sequence = last->sequence, .leader = election->self, .node = node,
-                     SET(prior_epoch, last->epoch), SET(prior_sequence, last->sequence),
-                     SET(lease_ms, timeout_ms * LEASE_PERCENT / 100), SET(timeout_ms, timeout_ms),
-                     .acl_owner = last->acl_owner));
+    zk_writer_begin(election->writer,
+                    MSG(SharedHead, .origin = last->origin, .epoch = replica_next_epoch(replica),
+                        .sequence = last->sequence, .leader = election->self, .node = znode,
+                        SET(prior_epoch, last->epoch), SET(prior_sequence, last->sequence),
+                        SET(lease_ms, timeout_ms * LEASE_PERCENT / 100),
+                        SET(timeout_ms, timeout_ms), .acl_owner = last->acl_owner));
 }
 
 /* ZooKeeper would end a dead leader's session too, but up to one of its ticks later. */
-static void remove_if_dead(struct election *election, const char *node)
+static void remove_if_dead(struct election *election, const char *znode)
 {
     const struct replica *replica = &election->replica;
     int64_t heard_ms = MAX(replica->head_changed_ms, election->connected_ms);
-    if (text_equal(replica->head->node, node) &&
+    if (text_equal(replica->head->node, znode) &&
         !wait_until(election, heard_ms + replica->head->timeout_ms))
-        remove_node(election, node, true);
+        remove_znode(election, znode, true);
 }
 
 static void take_part(struct election *election, const struct contenders *all)
 {
-    enum following state = follower_state(election->follower);
-    bool has_state = state == FOLLOWING_BEHIND || state == FOLLOWING_CURRENT;
-    size_t place = find_own_place(election, all, !has_state && state != FOLLOWING_UNSURE);
-    election->has_caught_up = (election->has_caught_up && has_state) || state == FOLLOWING_CURRENT;
+    enum follower_state state = follower_state(election->follower);
+    bool has_state = state == FOLLOWER_BEHIND || state == FOLLOWER_CURRENT;
+    size_t place = find_own_place(election, all, !has_state && state != FOLLOWER_UNSURE);
+    election->has_caught_up = (election->has_caught_up && has_state) || state == FOLLOWER_CURRENT;
     struct zk_batch batch = { 0 };
-    if (state == FOLLOWING_NOTHING && !election->replica.copied && may_ask(election)) {
-        replica_found(&election->replica, false, on_answer, election);
+    if (state == FOLLOWER_NO_STATE && !election->replica.copied && may_ask(election)) {
+        replica_create_state(&election->replica, false, on_answer, election);
     } else if (place == all->count && election->has_caught_up && may_ask(election)) {
-        election_nodes_enter(election->contest, election->self, &batch);
+        election_nodes_enter(election->znodes, election->self, &batch);
         zk_commit(election->replica.zk, &batch, on_answer, election);
-    } else if (place == 0 && all->count && state == FOLLOWING_CURRENT) {
+    } else if (place == 0 && all->count && state == FOLLOWER_CURRENT) {
         claim(election, all->items[0].node);
     } else if (place == 1 && all->count > 1 && has_state) {
         remove_if_dead(election, all->items[0].node);
@@ -360,29 +360,30 @@ static void take_part(struct election *election, const struct contenders *all)
 /* ---- Announcing who leads */
 
 static void describe_vacancy(struct election *election, const struct contenders *all,
-                             struct leadership *news, struct arena *arena)
+                             struct leadership *announced, struct arena *arena)
 {
     const struct replica *replica = &election->replica;
     const SharedHead *head = replica->head;
     const char *url = replica->url->shown;
-    enum following state = follower_state(election->follower);
+    enum follower_state state = follower_state(election->follower);
     if (election->outage || election->failure || (all && all->trouble))
-        news->trouble =
+        announced->trouble =
             text_or(election->outage, text_or(election->failure, all ? all->trouble : NULL));
-    else if (state == FOLLOWING_REFUSED)
-        news->trouble = follower_trouble(election->follower);
-    else if (state == FOLLOWING_NOTHING && replica->copied)
-        news->trouble = arena_printf(arena,
-                                     "finds no state in ZooKeeper at %s, though master.db is a "
-                                     "copy of one; see --zk_import in mezzo-master(8)",
-                                     url);
+    else if (state == FOLLOWER_REFUSED)
+        announced->trouble = follower_error(election->follower);
+    else if (state == FOLLOWER_NO_STATE && replica->copied)
+        announced->trouble =
+            arena_printf(arena,
+                         "finds no state in ZooKeeper at %s, though master.db is a "
+                         "copy of one; see --zk_import in mezzo-master(8)",
+                         url);
     else if (all && all->count && head && text_equal(head->node, all->items[0].node) &&
              !was_self(election, head->leader) &&
              !text_equal(head->leader->id, election->self->id) &&
              wait_until(election, replica->head_changed_ms + head->lease_ms))
-        news->leader = head->leader;
+        announced->leader = head->leader;
     else
-        *news = (struct leadership){
+        *announced = (struct leadership){
             NULL, arena_printf(arena, "is waiting for an election in ZooKeeper at %s", url), true
         };
 }
@@ -401,30 +402,30 @@ static Term *describe_term(const struct election *election, const struct contend
     return term;
 }
 
-static void tell_news(struct election *election, const struct contenders *all)
+static void announce(struct election *election, const struct contenders *all)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct leadership news = { 0 };
+    struct leadership announced = { 0 };
     if (election->role == LEADING)
-        news.term = describe_term(election, all, &arena);
+        announced.term = describe_term(election, all, &arena);
     else
-        describe_vacancy(election, all, &news, &arena);
-    if (news.leader && !text_equal(news.leader->id, election->leader_id))
-        log_info("standing by leader=%s:%u id=%s", news.leader->hostname, news.leader->port,
-                 news.leader->id);
-    if (news.trouble && !text_equal(news.trouble, election->trouble))
-        log_write(news.is_passing ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR,
-                  "no leader reason=this master %s", news.trouble);
-    replace_string(&election->leader_id, news.leader ? news.leader->id : NULL);
-    replace_string(&election->trouble, news.trouble);
-    election->handlers.on_news(context_of(election), &news);
+        describe_vacancy(election, all, &announced, &arena);
+    if (announced.leader && !text_equal(announced.leader->id, election->leader_id))
+        log_info("standing by leader=%s:%u id=%s", announced.leader->hostname,
+                 announced.leader->port, announced.leader->id);
+    if (announced.trouble && !text_equal(announced.trouble, election->vacancy))
+        log_write(announced.is_passing ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR,
+                  "no leader reason=this master %s", announced.trouble);
+    replace_string(&election->leader_id, announced.leader ? announced.leader->id : NULL);
+    replace_string(&election->vacancy, announced.trouble);
+    election->handlers.on_status(context_of(election), &announced);
 }
 
 /* A standby's id must show the keys that it has now. */
 static void follow_keys(struct election *election)
 {
-    const struct shared_keys *keys = &election->replica.mirror.keys;
-    if (follower_state(election->follower) == FOLLOWING_CURRENT)
+    const struct shared_keys *keys = &election->replica.state.keys;
+    if (follower_state(election->follower) == FOLLOWER_CURRENT)
         election->handlers.on_current(context_of(election));
     if (!master_id_is_sealed(election->self, keys->current) ||
         !master_id_names_key(election->self, shared_keys_newest(keys)))
@@ -452,10 +453,10 @@ static void on_review(CALLBACK_OF(argument))
         take_part(election, all);
     } else if (election->role == LEADING && is_connected && all) {
         find_own_place(election, all, false);
-        if (!all->trouble && may_close_nodes(election, all))
-            node_acls_update(&election->acls, all);
+        if (!all->trouble && may_restrict_znodes(election, all))
+            znode_acls_update(&election->acls, all);
     }
-    tell_news(election, all);
+    announce(election, all);
     /* stand_by may have asked for another review already. */
     if (!event_pending(election->review, EV_TIMEOUT, NULL))
         event_at(election->review, election->next_review_ms);
@@ -465,9 +466,9 @@ static void on_review(CALLBACK_OF(argument))
 
 static void set_outage(struct election *election, const char *why)
 {
-    bool is_news = !text_equal(election->outage, why);
+    bool has_changed = !text_equal(election->outage, why);
     replace_string(&election->outage, why);
-    if (is_news && election->role == LEADING)
+    if (has_changed && election->role == LEADING)
         election->handlers.store.on_trouble(context_of(election), why);
     if (election->role != RETIRING)
         review_soon(election);
@@ -480,9 +481,9 @@ static void on_connected(void *argument)
              format_duration(zk_timeout_ms(election->replica.zk)).text);
     election->connected_ms = clock_monotonic_ms();
     election->is_asking = false;
-    election_nodes_start(election->contest);
-    node_acls_stop(&election->acls, true);
-    scribe_reconnected(election->scribe);
+    election_nodes_start(election->znodes);
+    znode_acls_stop(&election->acls, true);
+    zk_writer_reconnected(election->writer);
     if (election->role == FOLLOWING)
         follower_start(election->follower);
     set_outage(election, NULL);
@@ -504,7 +505,7 @@ struct election *election_create(struct event_base *base, const struct election_
                                  const struct election_handlers *handlers, struct error *err)
 {
     static const struct zk_handlers session = { on_connected, on_lost };
-    static const struct scribe_handlers writing = { on_written, on_scribe_end };
+    static const struct zk_writer_handlers writing = { on_written, on_writer_end };
     struct election *election = NEW(struct election, *handlers, { base, settings->url });
     struct replica *replica = &election->replica;
     election->review = evtimer_new(base, on_review, election);
@@ -515,11 +516,11 @@ struct election *election_create(struct event_base *base, const struct election_
     }
     replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, election);
     replica_set_keys(replica, &settings->keys);
-    election->contest =
+    election->znodes =
         election_nodes_create(base, replica->zk, settings->url->path, on_change, election);
     election->follower = follower_create(replica, on_change, election);
-    election->scribe = scribe_create(replica, &writing, election);
-    election->acls = (struct node_acls){ .replica = replica, .scribe = election->scribe };
+    election->writer = zk_writer_create(replica, &writing, election);
+    election->acls = (struct znode_acls){ .replica = replica, .writer = election->writer };
     stand_by(election, NULL);
     return election;
 }
@@ -529,16 +530,16 @@ void election_destroy(struct election *election)
     if (!election)
         return;
     replica_close(&election->replica);
-    scribe_destroy(election->scribe);
+    zk_writer_destroy(election->writer);
     follower_destroy(election->follower);
-    election_nodes_destroy(election->contest);
+    election_nodes_destroy(election->znodes);
     event_free(election->review);
     event_free(election->confirm);
     pb_free(election->self);
     map_free(&election->former_ids);
     arena_free(&election->arena);
     free(election->outage);
-    free(election->trouble);
+    free(election->vacancy);
     free(election->leader_id);
     free(election->failure);
     free(election);
@@ -547,7 +548,7 @@ void election_destroy(struct election *election)
 int election_load(struct election *election, db_record_fn *restore, void *context,
                   struct error *err)
 {
-    return mirror_load(&election->replica.mirror, restore, context, err);
+    return zk_state_load(&election->replica.state, restore, context, err);
 }
 
 struct journal_sink election_sink(struct election *election)
@@ -555,16 +556,16 @@ struct journal_sink election_sink(struct election *election)
     return (struct journal_sink){ election, write_record, end_batch };
 }
 
-void election_set_copy_trouble(struct election *election, const char *trouble)
+void election_set_copy_error(struct election *election, const char *error)
 {
-    election->is_copy_failing = trouble != NULL;
+election->is_copy_failing = error != NULL;
 }
 
 const MasterRecord *election_find(const struct election *election, const char *key,
                                   struct arena *arena)
 {
-    const struct stored *stored = mirror_find(&election->replica.mirror, key);
-    return stored ? stored_open(stored, arena) : NULL;
+    const struct stored_record *stored = zk_state_find(&election->replica.state, key);
+    return stored ? zk_state_open_record(stored, arena) : NULL;
 }
 
 bool election_knows_revoked(const struct election *election, const char *certificate_serial)
@@ -577,11 +578,11 @@ bool election_knows_revoked(const struct election *election, const char *certifi
 
 void election_set_keys(struct election *election, const struct shared_keys *keys)
 {
-    const struct shared_keys *before = &election->replica.mirror.keys;
+    const struct shared_keys *before = &election->replica.state.keys;
     if (text_equal(before->current, keys->current) && text_equal(before->other, keys->other))
         return;
     replica_set_keys(&election->replica, keys);
-    scribe_reseal(election->scribe);
+    zk_writer_reseal(election->writer);
     on_change(election);
 }
 
@@ -589,12 +590,12 @@ const char *election_rotation_obstacle(struct election *election, bool needs_new
                                        struct arena *arena)
 {
     const struct contenders *all = list_masters(election, arena);
-    const char *newest = shared_keys_newest(&election->replica.mirror.keys);
+    const char *newest = shared_keys_newest(&election->replica.state.keys);
     if (!all || all->trouble)
         return "the leader cannot list the masters in ZooKeeper";
-    const struct contender *released = find_released_master(all);
-    if (released)
-        return arena_printf(arena, "the master on %s must be upgraded", released->info->hostname);
+    const struct contender *old = find_old_master(all);
+    if (old)
+        return arena_printf(arena, "the master on %s must be upgraded", old->info->hostname);
     for (size_t i = 1; needs_newest_key && i < all->count; i++) {
         const MasterInfo *standby = all->items[i].info;
         if (!master_id_names_key(standby, newest))
@@ -604,7 +605,7 @@ const char *election_rotation_obstacle(struct election *election, bool needs_new
                                 standby->hostname);
     }
     if (needs_newest_key &&
-        (scribe_is_resealing(election->scribe) || !node_acls_are_current(&election->replica)))
+        (zk_writer_is_resealing(election->writer) || !znode_acls_are_current(&election->replica)))
         return "the leader is still rewriting the nodes in ZooKeeper; try again in a moment";
     return NULL;
 }
@@ -613,10 +614,10 @@ void election_retire(struct election *election)
 {
     bool hands_over = election->role == LEADING && zk_is_connected(election->replica.zk);
     election->role = RETIRING;
-    node_acls_stop(&election->acls, false);
+    znode_acls_stop(&election->acls, false);
     event_del(election->confirm);
     event_del(election->review);
     event_after(election->review, hands_over ? RETIRING_MS : 0);
     if (hands_over)
-        scribe_finish(election->scribe);
+        zk_writer_finish(election->writer);
 }

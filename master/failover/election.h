@@ -8,6 +8,9 @@
 
 #include "master/failover/replica.h"
 
+/* Who leads, as this master sees it. Exactly one pointer is set: `leader` if another master leads,
+ * `term` if this one does, and otherwise `vacancy`, which completes "The master ...". `is_passing`
+ * says that a leader is to be expected soon. */
 struct leadership {
     const MasterInfo *leader;
     const char *trouble;
@@ -23,7 +26,7 @@ struct election_handlers {
      * on_lease follows. */
     int (*lead)(void *context, uint64_t epoch, struct error *err);
     void (*on_lease)(void *context, int64_t until_ms);
-    void (*on_news)(void *context, const struct leadership *news);
+    void (*on_status)(void *context, const struct leadership *announced);
     /* Called on a standby when election_find shows all that was committed. It may be repeated. */
     void (*on_current)(void *context);
     /* These serve the journal of a term. Their context is passed to the handlers above too. */
@@ -48,7 +51,8 @@ int election_load(struct election *election, db_record_fn *restore, void *contex
 /* Returns the sink for a term's journal. A batch counts as committed once ZooKeeper has its records
  * of shared tables. master.db gets a copy, for which nothing waits. */
 struct journal_sink election_sink(struct election *election);
-void election_set_copy_trouble(struct election *election, const char *trouble);
+/* Says why master.db cannot be written, or with NULL that it can again. */
+void election_set_copy_error(struct election *election, const char *error);
 /* Returns the record of that shared table with that key, or NULL if there is none. */
 const MasterRecord *election_find(const struct election *election, const char *key,
                                   struct arena *arena);

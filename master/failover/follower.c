@@ -23,13 +23,13 @@ struct follower {
     struct event *watch;
     struct event *next_round;
     bool is_stopped;
-    enum following state;
-    struct error trouble;
+    enum follower_state state;
+    struct error error;
 
     /* The rest belongs to the current round. */
     size_t awaited;
     size_t fetches;
-    bool has_news; /* since the head was asked for */
+    bool has_changed; /* since the head was asked for */
     SharedHead *head;
     int32_t version;
     int code;
@@ -40,8 +40,8 @@ struct follower {
 static void clear_round(struct follower *follower)
 {
     for (size_t i = 0; i < BUCKETS; i++) {
-        LIST_DRAIN (stored, &follower->listings[i].fetched, struct stored, link)
-            stored_free(stored);
+        LIST_DRAIN (stored, &follower->listings[i].fetched, struct stored_record, link)
+            zk_state_free_record(stored);
         follower->listings[i] = (struct listing){ 0 };
     }
     arena_free(&follower->arena);
@@ -56,87 +56,87 @@ static bool head_has(const SharedHead *head, size_t bucket, const uint8_t *diges
            0;
 }
 
-static void take_over(struct mirror *mirror, size_t bucket, struct listing *listing)
+static void adopt_bucket(struct zk_state *state, size_t bucket, struct listing *listing)
 {
     AUTO(map_free) struct map listed = { 0 };
     for (size_t i = 0; i < listing->count; i++)
         map_put(&listed, listing->names[i], &listed);
-    LIST_EACH (stored, &mirror->buckets[bucket].records, struct stored, link) {
+    LIST_EACH (stored, &state->buckets[bucket].records, struct stored_record, link) {
         if (!map_get(&listed, stored->name))
-            mirror_erase(mirror, stored);
+            zk_state_erase(state, stored);
     }
-    LIST_DRAIN (stored, &listing->fetched, struct stored, link)
-        mirror_put(mirror, stored);
-    mirror->buckets[bucket].is_committed = true;
+    LIST_DRAIN (stored, &listing->fetched, struct stored_record, link)
+        zk_state_put(state, stored);
+    state->buckets[bucket].is_committed = true;
 }
 
 /* Adopts a bucket whose listing matches the old or the new head. Returns false if it matches
  * neither, though the leader has not touched the bucket meanwhile. */
-static bool judge_listing(struct follower *follower, size_t bucket)
+static bool check_listing(struct follower *follower, size_t bucket)
 {
     struct replica *replica = follower->replica;
     struct listing *listing = &follower->listings[bucket];
     uint8_t digest[BUCKET_DIGEST_SIZE];
     if (!listing->is_wanted || !listing->is_whole)
         return true;
-    names_digest(listing->names, listing->count, digest);
+    zk_state_digest_names(listing->names, listing->count, digest);
     if (!head_has(follower->head, bucket, digest) && !head_has(replica->head, bucket, digest))
         return !head_has(follower->head, bucket,
                          replica->head->digests.data + bucket * BUCKET_DIGEST_SIZE);
-    take_over(&replica->mirror, bucket, listing);
+    adopt_bucket(&replica->state, bucket, listing);
     return true;
 }
 
-static enum following judge_buckets(struct follower *follower)
+static enum follower_state check_buckets(struct follower *follower)
 {
     struct replica *replica = follower->replica;
     size_t altered = 0;
     size_t behind = 0;
     for (size_t i = 0; i < BUCKETS; i++) {
-        altered += !judge_listing(follower, i);
-        bool matches = head_has(follower->head, i, mirror_digest(&replica->mirror, i));
-        replica->mirror.buckets[i].is_committed |= matches;
+        altered += !check_listing(follower, i);
+        bool matches = head_has(follower->head, i, zk_state_bucket_digest(&replica->state, i));
+        replica->state.buckets[i].is_committed |= matches;
         behind += !matches;
     }
     replica_set_head(replica, follower->head, follower->version);
     follower->head = NULL;
     replica_save(replica);
     if (!altered)
-        return behind ? FOLLOWING_BEHIND : FOLLOWING_CURRENT;
+        return behind ? FOLLOWER_BEHIND : FOLLOWER_CURRENT;
     error_set(
-        &follower->trouble,
+        &follower->error,
         "will not use the state in ZooKeeper at %s, in which something other than a master has "
         "changed records. A leader repairs that; if there is none, see --zk_import in "
         "mezzo-master(8)",
         replica->url->shown);
-    return FOLLOWING_REFUSED;
+    return FOLLOWER_REFUSED;
 }
 
-static enum following judge(struct follower *follower)
+static enum follower_state conclude_round(struct follower *follower)
 {
     struct replica *replica = follower->replica;
     if (follower->code == ZNONODE)
-        return FOLLOWING_NOTHING;
+        return FOLLOWER_NO_STATE;
     if (follower->code != ZOK) {
-        zk_explain(replica->zk, follower->code, "read the state", &follower->trouble);
-        return FOLLOWING_REFUSED;
+        zk_explain(replica->zk, follower->code, "read the state", &follower->error);
+        return FOLLOWER_REFUSED;
     }
-    return replica_check_head(replica, follower->head, &follower->trouble) < 0
-               ? FOLLOWING_REFUSED
-               : judge_buckets(follower);
+    return replica_check_head(replica, follower->head, &follower->error) < 0
+               ? FOLLOWER_REFUSED
+               : check_buckets(follower);
 }
 
 static void count_reply(struct follower *follower)
 {
     if (--follower->awaited)
         return;
-    bool was_sure = follower->state == FOLLOWING_BEHIND;
-    bool was_refused = follower->state == FOLLOWING_REFUSED;
-    follower->state = judge(follower);
+    bool was_behind = follower->state == FOLLOWER_BEHIND;
+    bool was_refused = follower->state == FOLLOWER_REFUSED;
+    follower->state = conclude_round(follower);
     clear_round(follower);
-    if (follower->state == FOLLOWING_BEHIND || follower->has_news)
-        event_after(follower->next_round, was_sure || was_refused ? PAUSE_MS : 0);
-    else if (follower->state != FOLLOWING_CURRENT)
+    if (follower->state == FOLLOWER_BEHIND || follower->has_changed)
+        event_after(follower->next_round, was_behind || was_refused ? PAUSE_MS : 0);
+    else if (follower->state != FOLLOWER_CURRENT)
         event_after(follower->next_round, RETRY_MS);
     follower->on_change(follower->context);
 }
@@ -145,10 +145,11 @@ static void on_record(void *context, const struct zk_reply *reply)
 {
     struct follower *follower = context;
     struct replica *replica = follower->replica;
-    struct listing *listing = &follower->listings[mirror_bucket_of(&replica->mirror, reply->path)];
+    struct listing *listing = &follower->listings[zk_state_bucket_of(&replica->state, reply->path)];
     const char *name = strrchr(reply->path, '/') + 1;
-    struct stored *stored =
-        reply->code == ZOK ? stored_read(&replica->mirror, name, reply->data, reply->length) : NULL;
+    struct stored_record *stored =
+        reply->code == ZOK ? zk_state_read_record(&replica->state, name, reply->data, reply->length)
+                           : NULL;
     if (stored) {
         list_append(&listing->fetched, &stored->link);
         ARENA_APPEND(&follower->arena, listing->names, listing->count, stored->name);
@@ -169,20 +170,20 @@ static void on_names(void *context, const struct zk_reply *reply)
 {
     struct follower *follower = context;
     struct replica *replica = follower->replica;
-    size_t bucket = mirror_bucket_of(&replica->mirror, reply->path);
+    size_t bucket = zk_state_bucket_of(&replica->state, reply->path);
     struct listing *listing = &follower->listings[bucket];
     listing->is_whole = follower->fetches < MAX_FETCHES_PER_ROUND;
     for (int i = 0; listing->is_whole && i < reply->children->count; i++) {
         const char *name = reply->children->data[i];
-        if (!mirror_is_record_name(name))
+        if (!zk_state_is_record_name(name))
             continue;
-        const struct stored *known = map_get(&replica->mirror.by_name, name);
+        const struct stored_record *known = map_get(&replica->state.by_name, name);
         if (known) {
             ARENA_APPEND(&follower->arena, listing->names, listing->count,
                          arena_strdup(&follower->arena, name));
             continue;
         }
-        AUTO_FREE char *path = mirror_path(&replica->mirror, bucket, name);
+        AUTO_FREE char *path = zk_state_path(&replica->state, bucket, name);
         follower->awaited++;
         follower->fetches++;
         zk_get(replica->zk, path, NULL, on_record, follower);
@@ -195,7 +196,7 @@ static void on_head(void *context, const struct zk_reply *reply)
     struct follower *follower = context;
     follower->code = reply->code;
     follower->version = reply->version;
-    follower->head = mirror_open_head(&follower->replica->mirror, reply->data, reply->length);
+    follower->head = zk_state_open_head(&follower->replica->state, reply->data, reply->length);
     count_reply(follower);
 }
 
@@ -205,23 +206,23 @@ static void begin_round(CALLBACK_OF(argument))
     struct replica *replica = follower->replica;
     if (follower->is_stopped || follower->awaited || !zk_is_connected(replica->zk))
         return;
-    follower->has_news = false;
+    follower->has_changed = false;
     follower->awaited = 1;
     for (size_t i = 0; replica->head && i < BUCKETS; i++) {
-        AUTO_FREE char *path = mirror_path(&replica->mirror, i, NULL);
+        AUTO_FREE char *path = zk_state_path(&replica->state, i, NULL);
         follower->listings[i].is_wanted =
-            !head_has(replica->head, i, mirror_digest(&replica->mirror, i));
+            !head_has(replica->head, i, zk_state_bucket_digest(&replica->state, i));
         follower->awaited += follower->listings[i].is_wanted;
         if (follower->listings[i].is_wanted)
             zk_list(replica->zk, path, NULL, on_names, follower);
     }
-    zk_get(replica->zk, replica->mirror.path, follower->watch, on_head, follower);
+    zk_get(replica->zk, replica->state.path, follower->watch, on_head, follower);
 }
 
 static void on_watch(CALLBACK_OF(argument))
 {
     struct follower *follower = argument;
-    follower->has_news = true;
+    follower->has_changed = true;
     if (!follower->awaited && !evtimer_pending(follower->next_round, NULL))
         event_after(follower->next_round, PAUSE_MS);
 }
@@ -230,13 +231,13 @@ void follower_start(struct follower *follower)
 {
     clear_round(follower);
     follower->is_stopped = false;
-    follower->state = FOLLOWING_UNSURE;
+    follower->state = FOLLOWER_UNSURE;
     event_after(follower->next_round, 0);
 }
 
 void follower_look_again(struct follower *follower)
 {
-    follower->has_news = true;
+    follower->has_changed = true;
     event_after(follower->next_round, 0);
 }
 
@@ -245,16 +246,16 @@ void follower_stop(struct follower *follower)
     follower->is_stopped = true;
 }
 
-enum following follower_state(const struct follower *follower)
+enum follower_state follower_state(const struct follower *follower)
 {
     /* What a round finds must not land in a state that a leader has begun to change. */
-    return follower->state == FOLLOWING_CURRENT && follower->awaited ? FOLLOWING_BEHIND
-                                                                     : follower->state;
+    return follower->state == FOLLOWER_CURRENT && follower->awaited ? FOLLOWER_BEHIND
+                                                                    : follower->state;
 }
 
-const char *follower_trouble(const struct follower *follower)
+const char *follower_error(const struct follower *follower)
 {
-    return follower->trouble.text;
+    return follower->error.text;
 }
 
 struct follower *follower_create(struct replica *replica, void (*on_change)(void *context),

@@ -4,12 +4,12 @@
 
 #include "master/failover/replica.h"
 
-enum following {
-    FOLLOWING_UNSURE,  /* it has yet to read the head */
-    FOLLOWING_NOTHING, /* ZooKeeper has no state */
-    FOLLOWING_REFUSED, /* see follower_error */
-    FOLLOWING_BEHIND,
-    FOLLOWING_CURRENT
+enum follower_state {
+    FOLLOWER_UNSURE,   /* it has yet to read the head */
+    FOLLOWER_NO_STATE, /* ZooKeeper has no state */
+    FOLLOWER_REFUSED,  /* see follower_error */
+    FOLLOWER_BEHIND,
+    FOLLOWER_CURRENT
 };
 
 struct follower;
@@ -26,5 +26,5 @@ void follower_look_again(struct follower *follower);
 /* Call this only while the follower is current. */
 void follower_stop(struct follower *follower);
 
-enum following follower_state(const struct follower *follower);
-const char *follower_trouble(const struct follower *follower); /* completes "The master ..." */
+enum follower_state follower_state(const struct follower *follower);
+const char *follower_error(const struct follower *follower); /* completes "The master ..." */

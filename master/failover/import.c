@@ -5,7 +5,7 @@
 
 struct import {
     struct replica replica;
-    struct scribe *scribe;
+    struct zk_writer *writer;
     int result;
     struct error *err;
 };
@@ -26,7 +26,7 @@ static void fail(struct import *import, int code, const char *action)
 
 static void on_connected(void *argument);
 
-static void on_founded(void *import, const struct zk_reply *reply)
+static void on_state_created(void *import, const struct zk_reply *reply)
 {
     if (reply->code == ZOK)
         on_connected(import);
@@ -39,21 +39,21 @@ static void on_head(void *argument, const struct zk_reply *reply)
 {
     struct import *import = argument;
     struct replica *replica = &import->replica;
-    SharedHead *head = mirror_open_head(&replica->mirror, reply->data, reply->length);
+    SharedHead *head = zk_state_open_head(&replica->state, reply->data, reply->length);
     if (reply->code == ZNONODE) {
-        replica_found(replica, true, on_founded, import);
+        replica_create_state(replica, true, on_state_created, import);
     } else if (reply->code != ZOK) {
         fail(import, reply->code, "read the state");
     } else if (!head || !head->is_partial) {
         AUTO_FREE char *why =
             xasprintf("will not write over the state at %s. If that is to go, stop "
                       "every master, and run `deleteall %s` in zkCli.sh",
-                      replica->url->shown, replica->mirror.path);
+                      replica->url->shown, replica->state.path);
         on_end(import, why);
     } else {
         replica->head_version = reply->version;
         head->epoch = MAX(replica_next_epoch(replica), head->epoch + 1);
-        scribe_begin(import->scribe, head);
+        zk_writer_begin(import->writer, head);
     }
     pb_free(head);
 }
@@ -61,7 +61,7 @@ static void on_head(void *argument, const struct zk_reply *reply)
 static void on_connected(void *argument)
 {
     struct import *import = argument;
-    zk_get(import->replica.zk, import->replica.mirror.path, NULL, on_head, import);
+    zk_get(import->replica.zk, import->replica.state.path, NULL, on_head, import);
 }
 
 static void on_written(void *context UNUSED, int64_t sent_ms UNUSED, uint64_t batch UNUSED)
@@ -70,13 +70,13 @@ static void on_written(void *context UNUSED, int64_t sent_ms UNUSED, uint64_t ba
 
 /* Tasks stay behind, and the file may be a backup. So the next leader cannot conclude from having
  * no record of a task that it never started. */
-static int note_lost_track(void *mirror, const void *message, struct error *err UNUSED)
+static int note_lost_track(void *state, const void *message, struct error *err UNUSED)
 {
     MasterRecord record = *(const MasterRecord *)message;
     FrameworkRow row = *record.frameworks;
     row.has_lost_track = row.lost_track = true;
     record.frameworks = &row;
-    mirror_put(mirror, stored_make(mirror, &record));
+    zk_state_put(state, zk_state_make_record(state, &record));
     return 0;
 }
 
@@ -84,22 +84,22 @@ int import_state(struct event_base *base, const struct election_settings *settin
                  struct error *err)
 {
     static const struct zk_handlers session = { on_connected, on_end };
-    static const struct scribe_handlers writing = { on_written, on_end };
+    static const struct zk_writer_handlers writing = { on_written, on_end };
     struct import import = { { base, settings->url }, .result = -1, .err = err };
     struct replica *replica = &import.replica;
     if (replica_open(replica, settings->db, &settings->keys, FROM_FILE, err) == 0 &&
-        db_load_table(settings->db, "frameworks", note_lost_track, &replica->mirror, err) == 0) {
+        db_load_table(settings->db, "frameworks", note_lost_track, &replica->state, err) == 0) {
         replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, &import);
         replica_set_keys(replica, &settings->keys);
-        import.scribe = scribe_create(replica, &writing, &import);
+        import.writer = zk_writer_create(replica, &writing, &import);
         error_set(err, "it was stopped; run it again");
         event_base_dispatch(base);
     }
     if (import.result == 0)
         log_info(
             "state imported url=%s records=%zu effect=the masters can now be started with --zk",
-            settings->url->shown, replica->mirror.by_name.count);
+            settings->url->shown, replica->state.by_name.count);
     replica_close(replica);
-    scribe_destroy(import.scribe);
+    zk_writer_destroy(import.writer);
     return import.result;
 }

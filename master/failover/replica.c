@@ -12,7 +12,7 @@ struct opening {
 static int take_row(void *context, const void *message, struct error *err UNUSED)
 {
     struct opening *opening = context;
-    struct mirror *mirror = &opening->replica->mirror;
+    struct zk_state *state = &opening->replica->state;
     const MasterRecord *record = message;
     if (record->row_case == MASTER_RECORD_ROW_ZOOKEEPER) {
         pb_free(opening->replica->copied);
@@ -20,10 +20,10 @@ static int take_row(void *context, const void *message, struct error *err UNUSED
     }
     if (!record_is_shared(record))
         return 0;
-    struct stored *stored = stored_make(mirror, record);
-    mirror_put(mirror, stored);
+    struct stored_record *stored = zk_state_make_record(state, record);
+    zk_state_put(state, stored);
     if (opening->source == FROM_ZOOKEEPER)
-        mirror_erase(mirror, stored);
+        zk_state_erase(state, stored);
     opening->has_state |= record->row_case != MASTER_RECORD_ROW_EVENTS;
     return 0;
 }
@@ -32,7 +32,7 @@ int replica_open(struct replica *replica, struct db *db, const struct shared_key
                  enum replica_source source, struct error *err)
 {
     struct opening opening = { replica, source };
-    mirror_init(&replica->mirror, replica->url->path, keys);
+    zk_state_init(&replica->state, replica->url->path, keys);
     replica->copy.sink = db_sink(db);
     if (db_load(db, take_row, &opening, err) < 0)
         return -1;
@@ -46,7 +46,7 @@ int replica_open(struct replica *replica, struct db *db, const struct shared_key
 void replica_close(struct replica *replica)
 {
     zk_destroy(replica->zk);
-    mirror_free(&replica->mirror);
+    zk_state_free(&replica->state);
     pb_free(replica->head);
     pb_free(replica->copied);
 }
@@ -55,14 +55,14 @@ void replica_set_keys(struct replica *replica, const struct shared_keys *keys)
 {
     AUTO_FREE char *owner = shared_key_credentials(keys->current);
     AUTO_FREE char *other = shared_key_credentials(keys->other);
-    replica->mirror.keys = *keys;
+    replica->state.keys = *keys;
     if (!replica->url->credentials)
         zk_set_credentials(replica->zk, owner, other);
 }
 
 void replica_name_acl_owner(const struct replica *replica, char owner[DIGEST_TEXT_SIZE])
 {
-    AUTO_FREE char *credentials = shared_key_credentials(replica->mirror.keys.current);
+    AUTO_FREE char *credentials = shared_key_credentials(replica->state.keys.current);
     digest_bytes(credentials, strlen(credentials), owner);
 }
 
@@ -73,7 +73,7 @@ static bool is_before(const SharedHead *head, uint64_t epoch, uint64_t sequence)
 
 /* Returns whether `head` lacks that write. The head of a later term lacks it too, if that term
  * began from a state before the write. */
-static bool forgets(const SharedHead *head, uint64_t epoch, uint64_t sequence)
+static bool lacks_write(const SharedHead *head, uint64_t epoch, uint64_t sequence)
 {
     const SharedHead *prior =
         MSG(SharedHead, .epoch = head->prior_epoch, .sequence = head->prior_sequence);
@@ -94,8 +94,8 @@ int replica_check_head(const struct replica *replica, const SharedHead *head, st
     else if (copied && !text_equal(copied->origin, head->origin))
         problem =
             "is another cluster's than master.db is a copy of; to adopt it, move that file away";
-    else if ((copied && forgets(head, (uint64_t)copied->epoch, (uint64_t)copied->sequence)) ||
-             (seen && forgets(head, seen->epoch, seen->sequence)))
+    else if ((copied && lacks_write(head, (uint64_t)copied->epoch, (uint64_t)copied->sequence)) ||
+             (seen && lacks_write(head, seen->epoch, seen->sequence)))
         problem = "is older than what this master has seen; see --zk_import in mezzo-master(8)";
     return problem ? error_set(err, "will not use the state in ZooKeeper at %s, which %s",
                                replica->url->shown, problem)
@@ -122,11 +122,11 @@ void replica_save(struct replica *replica)
 {
     const SharedHead *head = replica->head;
     for (size_t i = 0; i < BUCKETS; i++) {
-        if (!replica->mirror.buckets[i].is_committed)
+        if (!replica->state.buckets[i].is_committed)
             return;
     }
     bool is_same_term = replica->copied && (uint64_t)replica->copied->epoch == head->epoch;
-    if (!mirror_save(&replica->mirror, &replica->copy) && is_same_term)
+    if (!zk_state_save(&replica->state, &replica->copy) && is_same_term)
         return;
     pb_free(replica->copied);
     replica->copied =
@@ -138,13 +138,14 @@ void replica_save(struct replica *replica)
     journal_end_batch(&replica->copy);
 }
 
-void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_reply, void *context)
+void replica_create_state(struct replica *replica, bool is_partial, zk_reply_fn *on_reply,
+                          void *context)
 {
-    struct mirror *mirror = &replica->mirror;
+    struct zk_state *state = &replica->state;
     struct zk_batch batch = { 0 };
     /* The parents are created one by one, since any of them may be there already. */
-    for (const char *slash = mirror->path; (slash = strchr(slash + 1, '/')) != NULL;) {
-        AUTO_FREE char *parent = xstrndup(mirror->path, (size_t)(slash - mirror->path));
+    for (const char *slash = state->path; (slash = strchr(slash + 1, '/')) != NULL;) {
+        AUTO_FREE char *parent = xstrndup(state->path, (size_t)(slash - state->path));
         /* Clusters that share a parent can share a URL's password, but not a derived one. */
         bool is_open = !replica->url->credentials && !text_equal(parent, replica->url->path);
         zk_batch_create(&batch, replica->zk, parent, "", 0, is_open ? ZK_OPEN : ZK_PUBLIC);
@@ -159,13 +160,14 @@ void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_rep
     char origin[UUID_TEXT_SIZE];
     rng_uuid_text(&(struct rng){ random_seed() }, origin);
     AUTO_BUF struct buf head = { 0 };
-    mirror_seal_head(mirror,
-                     *MSG(SharedHead, .origin = replica->copied ? replica->copied->origin : origin,
-                          MAYBE(is_partial, is_partial, true), .acl_owner = acl_owner),
-                     &head);
-    zk_batch_create(&batch, replica->zk, mirror->path, head.data, head.length, ZK_PRIVATE);
+    zk_state_seal_head(state,
+                       *MSG(SharedHead,
+                            .origin = replica->copied ? replica->copied->origin : origin,
+                            MAYBE(is_partial, is_partial, true), .acl_owner = acl_owner),
+                       &head);
+    zk_batch_create(&batch, replica->zk, state->path, head.data, head.length, ZK_PRIVATE);
     for (size_t i = 0; i < BUCKETS; i++) {
-        AUTO_FREE char *path = mirror_path(mirror, i, NULL);
+        AUTO_FREE char *path = zk_state_path(state, i, NULL);
         zk_batch_create(&batch, replica->zk, path, "", 0, ZK_PRIVATE);
     }
     zk_commit(replica->zk, &batch, on_reply, context);

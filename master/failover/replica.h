@@ -10,7 +10,7 @@ struct replica {
     struct event_base *base;
     const struct zk_url *url;
     struct zk *zk;
-    struct mirror mirror;
+    struct zk_state state;
 
     SharedHead *head; /* the newest that was read or written; NULL before the first */
     int32_t head_version;
@@ -47,4 +47,5 @@ uint64_t replica_next_epoch(const struct replica *replica);
  * committed. */
 void replica_save(struct replica *replica);
 /* Makes the path, the buckets and the first head, or fails with ZNODEEXISTS. */
-void replica_found(struct replica *replica, bool is_partial, zk_reply_fn *on_reply, void *context);
+void replica_create_state(struct replica *replica, bool is_partial, zk_reply_fn *on_reply,
+                          void *context);

@@ -9,19 +9,19 @@
 
 enum { NAME_DIGITS = 32, SEAL_SIZE = DIGEST_TEXT_SIZE - 1 };
 
-void mirror_init(struct mirror *mirror, const char *zk_path, const struct shared_keys *keys)
+void zk_state_init(struct zk_state *state, const char *zk_path, const struct shared_keys *keys)
 {
-    *mirror = (struct mirror){ .keys = *keys, .path = xasprintf("%s/state", zk_path) };
+    *state = (struct zk_state){ .keys = *keys, .path = xasprintf("%s/state", zk_path) };
 }
 
-char *mirror_path(const struct mirror *mirror, size_t bucket, const char *name)
+char *zk_state_path(const struct zk_state *state, size_t bucket, const char *name)
 {
-    return xasprintf("%s/%02zx%s%s", mirror->path, bucket, name ? "/" : "", text_or(name, ""));
+    return xasprintf("%s/%02zx%s%s", state->path, bucket, name ? "/" : "", text_or(name, ""));
 }
 
-size_t mirror_bucket_of(const struct mirror *mirror, const char *path)
+size_t zk_state_bucket_of(const struct zk_state *state, const char *path)
 {
-    return strtoul(path + strlen(mirror->path) + 1, NULL, 16);
+    return strtoul(path + strlen(state->path) + 1, NULL, 16);
 }
 
 /* The key depends on the purpose, so that a record cannot pass for a head. */
@@ -33,10 +33,10 @@ static void seal(const char *key, const char *purpose, const void *data, size_t 
 }
 
 /* Returns the key whose seal begins with those digits, or NULL. */
-static const char *find_sealer(const struct mirror *mirror, const char *purpose, const void *data,
+static const char *find_sealer(const struct zk_state *state, const char *purpose, const void *data,
                                size_t length, const char *digits, size_t digit_count)
 {
-    const char *const keys[] = { mirror->keys.current, mirror->keys.other };
+    const char *const keys[] = { state->keys.current, state->keys.other };
     for (size_t i = 0; i < COUNT_OF(keys) && *keys[i]; i++) {
         char digest[DIGEST_TEXT_SIZE];
         seal(keys[i], purpose, data, length, digest);
@@ -48,19 +48,19 @@ static const char *find_sealer(const struct mirror *mirror, const char *purpose,
 
 /* ---- One record */
 
-bool mirror_is_record_name(const char *name)
+bool zk_state_is_record_name(const char *name)
 {
     const char *dash = strchr(name, '-');
     return dash && strlen(dash + 1) == NAME_DIGITS &&
            strspn(dash + 1, "0123456789abcdef") == NAME_DIGITS;
 }
 
-static const char *find_record_sealer(const struct mirror *mirror, const char *name,
+static const char *find_record_sealer(const struct zk_state *state, const char *name,
                                       const void *data, size_t length)
 {
-    if (!mirror_is_record_name(name))
+    if (!zk_state_is_record_name(name))
         return NULL;
-    return find_sealer(mirror, "record", data, length, strchr(name, '-') + 1, NAME_DIGITS);
+    return find_sealer(state, "record", data, length, strchr(name, '-') + 1, NAME_DIGITS);
 }
 
 bool record_is_shared(const MasterRecord *record)
@@ -71,7 +71,7 @@ bool record_is_shared(const MasterRecord *record)
 }
 
 /* Returns a record without content or name, or NULL if it is of no table that this version has. */
-static struct stored *describe(const struct mirror *mirror, const MasterRecord *record)
+static struct stored_record *describe(const struct zk_state *state, const MasterRecord *record)
 {
     const ProtobufCFieldDescriptor *table =
         protobuf_c_message_descriptor_get_field(MasterRecord_DESCRIPTOR, record->row_case);
@@ -83,12 +83,12 @@ static struct stored *describe(const struct mirror *mirror, const MasterRecord *
     char *key = first->type == PROTOBUF_C_TYPE_STRING
                     ? xasprintf("%s/%s", table->name, *(const char *const *)value)
                     : xasprintf("%s/%" PRId64, table->name, *(const int64_t *)value);
-    const struct stored *earlier = mirror_find(mirror, key);
-    return NEW(struct stored, .key = key, hash_text(key, 0) % BUCKETS, earlier ? earlier->order : 0,
-               (int)table->id);
+    const struct stored_record *earlier = zk_state_find(state, key);
+    return NEW(struct stored_record, .key = key, hash_text(key, 0) % BUCKETS,
+               earlier ? earlier->order : 0, (int)table->id);
 }
 
-static void give_name(const char *key, struct stored *stored)
+static void give_name(const char *key, struct stored_record *stored)
 {
     char digest[DIGEST_TEXT_SIZE];
     seal(key, "record", stored->bytes.data, stored->bytes.length, digest);
@@ -96,26 +96,26 @@ static void give_name(const char *key, struct stored *stored)
         xasprintf("%.*s-%.*s", (int)strcspn(stored->key, "/"), stored->key, NAME_DIGITS, digest);
 }
 
-struct stored *stored_make(struct mirror *mirror, const MasterRecord *record)
+struct stored_record *zk_state_make_record(struct zk_state *state, const MasterRecord *record)
 {
-    struct stored *stored = describe(mirror, record);
-    stored->order = stored->order ? stored->order : ++mirror->last_order;
+    struct stored_record *stored = describe(state, record);
+    stored->order = stored->order ? stored->order : ++state->last_order;
     MasterRecord plain = *record;
     plain.has_erase = false;
     pb_pack(MSG(SharedRecord, .order = stored->order, .record = &plain), &stored->bytes);
-    give_name(mirror->keys.current, stored);
+    give_name(state->keys.current, stored);
     return stored;
 }
 
-struct stored *stored_read(const struct mirror *mirror, const char *name, const char *data,
-                           size_t length)
+struct stored_record *zk_state_read_record(const struct zk_state *state, const char *name,
+                                           const char *data, size_t length)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const char *key = find_record_sealer(mirror, name, data, length);
+    const char *key = find_record_sealer(state, name, data, length);
     if (!key)
         return NULL;
     const SharedRecord *shared = pb_unpack(SharedRecord_DESCRIPTOR, data, length, &arena);
-    struct stored *stored = shared ? describe(mirror, shared->record) : NULL;
+    struct stored_record *stored = shared ? describe(state, shared->record) : NULL;
     if (!stored)
         return NULL;
     stored->order = shared->order;
@@ -123,17 +123,17 @@ struct stored *stored_read(const struct mirror *mirror, const char *name, const 
     give_name(key, stored);
     if (text_equal(stored->name, name))
         return stored;
-    stored_free(stored);
+    zk_state_free_record(stored);
     return NULL;
 }
 
-bool stored_has_current_seal(const struct mirror *mirror, const struct stored *stored)
+bool zk_state_has_current_seal(const struct zk_state *state, const struct stored_record *stored)
 {
-    return find_record_sealer(mirror, stored->name, stored->bytes.data, stored->bytes.length) ==
-           mirror->keys.current;
+    return find_record_sealer(state, stored->name, stored->bytes.data, stored->bytes.length) ==
+           state->keys.current;
 }
 
-void stored_free(struct stored *stored)
+void zk_state_free_record(struct stored_record *stored)
 {
     list_remove(&stored->link);
     list_remove(&stored->unsaved_link);
@@ -143,7 +143,7 @@ void stored_free(struct stored *stored)
     free(stored);
 }
 
-const MasterRecord *stored_open(const struct stored *stored, struct arena *arena)
+const MasterRecord *zk_state_open_record(const struct stored_record *stored, struct arena *arena)
 {
     const SharedRecord *shared =
         pb_unpack(SharedRecord_DESCRIPTOR, stored->bytes.data, stored->bytes.length, arena);
@@ -152,39 +152,39 @@ const MasterRecord *stored_open(const struct stored *stored, struct arena *arena
 
 /* ---- All records */
 
-struct stored *mirror_find(const struct mirror *mirror, const char *key)
+struct stored_record *zk_state_find(const struct zk_state *state, const char *key)
 {
-    struct stored *stored = map_get(&mirror->by_key, key);
+    struct stored_record *stored = map_get(&state->by_key, key);
     return stored && !stored->is_erased ? stored : NULL;
 }
 
-static void note_change(struct mirror *mirror, struct stored *stored)
+static void note_change(struct zk_state *state, struct stored_record *stored)
 {
-    mirror->buckets[stored->bucket].has_digest = false;
-    mirror->buckets[stored->bucket].is_committed = false;
-    list_append(&mirror->unsaved, &stored->unsaved_link);
+    state->buckets[stored->bucket].has_digest = false;
+    state->buckets[stored->bucket].is_committed = false;
+    list_append(&state->unsaved, &stored->unsaved_link);
 }
 
-void mirror_erase(struct mirror *mirror, struct stored *stored)
+void zk_state_erase(struct zk_state *state, struct stored_record *stored)
 {
     stored->is_erased = true;
     list_remove(&stored->link);
-    map_remove(&mirror->by_name, stored->name);
-    note_change(mirror, stored);
+    map_remove(&state->by_name, stored->name);
+    note_change(state, stored);
 }
 
-void mirror_put(struct mirror *mirror, struct stored *stored)
+void zk_state_put(struct zk_state *state, struct stored_record *stored)
 {
-    struct stored *earlier = map_get(&mirror->by_key, stored->key);
-    map_put(&mirror->by_key, stored->key, stored);
+    struct stored_record *earlier = map_get(&state->by_key, stored->key);
+    map_put(&state->by_key, stored->key, stored);
     if (earlier) {
-        map_remove(&mirror->by_name, earlier->name);
-        stored_free(earlier);
+        map_remove(&state->by_name, earlier->name);
+        zk_state_free_record(earlier);
     }
-    map_put(&mirror->by_name, stored->name, stored);
-    list_append(&mirror->buckets[stored->bucket].records, &stored->link);
-    mirror->last_order = MAX(mirror->last_order, stored->order);
-    note_change(mirror, stored);
+    map_put(&state->by_name, stored->name, stored);
+    list_append(&state->buckets[stored->bucket].records, &stored->link);
+    state->last_order = MAX(state->last_order, stored->order);
+    note_change(state, stored);
 }
 
 static int by_text(const void *left, const void *right)
@@ -192,7 +192,7 @@ static int by_text(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-void names_digest(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE])
+void zk_state_digest_names(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE])
 {
     AUTO_BUF struct buf all = { 0 };
     uint8_t sum[SHA256_DIGEST_LENGTH];
@@ -204,30 +204,30 @@ void names_digest(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST
     memcpy(digest, sum, BUCKET_DIGEST_SIZE);
 }
 
-const uint8_t *mirror_digest(struct mirror *mirror, size_t bucket)
+const uint8_t *zk_state_bucket_digest(struct zk_state *state, size_t bucket)
 {
-    struct bucket *own = &mirror->buckets[bucket];
+    struct bucket *own = &state->buckets[bucket];
     if (own->has_digest)
         return own->digest;
     AUTO_FREE const char **names = xcalloc(own->records.count, sizeof(*names));
     size_t count = 0;
-    LIST_EACH (stored, &own->records, struct stored, link)
+    LIST_EACH (stored, &own->records, struct stored_record, link)
         names[count++] = stored->name;
-    names_digest(names, count, own->digest);
+    zk_state_digest_names(names, count, own->digest);
     own->has_digest = true;
     return own->digest;
 }
 
 struct sequence {
-    struct stored **items;
+    struct stored_record **items;
     size_t count;
     struct arena arena;
 };
 
 static int by_order(const void *left, const void *right)
 {
-    const struct stored *a = *(struct stored *const *)left;
-    const struct stored *b = *(struct stored *const *)right;
+    const struct stored_record *a = *(struct stored_record *const *)left;
+    const struct stored_record *b = *(struct stored_record *const *)right;
     return a->table != b->table ? a->table - b->table
                                 : (a->order > b->order) - (a->order < b->order);
 }
@@ -235,84 +235,84 @@ static int by_order(const void *left, const void *right)
 static void sort(struct sequence *all)
 {
     if (all->count)
-        qsort(all->items, all->count, sizeof(struct stored *), by_order);
+        qsort(all->items, all->count, sizeof(struct stored_record *), by_order);
 }
 
-int mirror_load(const struct mirror *mirror, db_record_fn *restore, void *context,
-                struct error *err)
+int zk_state_load(const struct zk_state *state, db_record_fn *restore, void *context,
+                  struct error *err)
 {
     struct sequence all = { 0 };
     for (size_t i = 0; i < BUCKETS; i++) {
-        LIST_EACH (stored, &mirror->buckets[i].records, struct stored, link)
+        LIST_EACH (stored, &state->buckets[i].records, struct stored_record, link)
             ARENA_APPEND(&all.arena, all.items, all.count, stored);
     }
     sort(&all);
     int result = 0;
     for (size_t i = 0; result == 0 && i < all.count; i++) {
         AUTO_ARENA struct arena arena = { 0 };
-        if (restore(context, stored_open(all.items[i], &arena), err) < 0)
+        if (restore(context, zk_state_open_record(all.items[i], &arena), err) < 0)
             result = error_wrap(err, "the record %s", all.items[i]->key);
     }
     arena_free(&all.arena);
     return result;
 }
 
-size_t mirror_save(struct mirror *mirror, struct journal *journal)
+size_t zk_state_save(struct zk_state *state, struct journal *journal)
 {
     struct sequence all = { 0 };
-    LIST_EACH (stored, &mirror->unsaved, struct stored, unsaved_link)
+    LIST_EACH (stored, &state->unsaved, struct stored_record, unsaved_link)
         ARENA_APPEND(&all.arena, all.items, all.count, stored);
     sort(&all);
     for (size_t i = 0; i < all.count; i++) {
         AUTO_ARENA struct arena arena = { 0 };
-        struct stored *stored = all.items[i];
-        MasterRecord record = *stored_open(stored, &arena);
+        struct stored_record *stored = all.items[i];
+        MasterRecord record = *zk_state_open_record(stored, &arena);
         record.has_erase = record.erase = stored->is_erased;
         journal_write(journal, &record);
         list_remove(&stored->unsaved_link);
         if (stored->is_erased) {
-            map_remove(&mirror->by_key, stored->key);
-            stored_free(stored);
+            map_remove(&state->by_key, stored->key);
+            zk_state_free_record(stored);
         }
     }
     arena_free(&all.arena);
     return all.count;
 }
 
-void mirror_free(struct mirror *mirror)
+void zk_state_free(struct zk_state *state)
 {
-    LIST_DRAIN (stored, &mirror->unsaved, struct stored, unsaved_link)
-        stored_free(stored);
+    LIST_DRAIN (stored, &state->unsaved, struct stored_record, unsaved_link)
+        zk_state_free_record(stored);
     for (size_t i = 0; i < BUCKETS; i++) {
-        LIST_DRAIN (stored, &mirror->buckets[i].records, struct stored, link)
-            stored_free(stored);
+        LIST_DRAIN (stored, &state->buckets[i].records, struct stored_record, link)
+            zk_state_free_record(stored);
     }
-    map_free(&mirror->by_name);
-    map_free(&mirror->by_key);
-    free(mirror->path);
+    map_free(&state->by_name);
+    map_free(&state->by_key);
+    free(state->path);
 }
 
 /* ---- The head */
 
-void mirror_seal_head(struct mirror *mirror, SharedHead head, struct buf *out)
+void zk_state_seal_head(struct zk_state *state, SharedHead head, struct buf *out)
 {
     uint8_t digests[BUCKETS][BUCKET_DIGEST_SIZE];
     char digest[DIGEST_TEXT_SIZE];
     for (size_t i = 0; i < BUCKETS; i++)
-        memcpy(digests[i], mirror_digest(mirror, i), BUCKET_DIGEST_SIZE);
+        memcpy(digests[i], zk_state_bucket_digest(state, i), BUCKET_DIGEST_SIZE);
     head.format = SHARED_FORMAT;
     head.digests = (ProtobufCBinaryData){ sizeof(digests), digests[0] };
     pb_pack(&head, out);
-    seal(mirror->keys.current, "head", out->data, out->length, digest);
+    seal(state->keys.current, "head", out->data, out->length, digest);
     buf_puts(out, digest);
 }
 
-SharedHead *mirror_open_head(const struct mirror *mirror, const char *data, size_t length)
+SharedHead *zk_state_open_head(const struct zk_state *state, const char *data, size_t length)
 {
     if (length < SEAL_SIZE)
         return NULL;
     length -= SEAL_SIZE;
-    return find_sealer(mirror, "head", data, length, data + length, SEAL_SIZE)
+    return find_sealer(state, "head", data, length, data + length, SEAL_SIZE)
                ? pb_unpack(SharedHead_DESCRIPTOR, data, length, NULL)
                : NULL;
 }

@@ -15,7 +15,7 @@
 
 enum { BUCKETS = 128, BUCKET_DIGEST_SIZE = 16, SHARED_FORMAT = 1 };
 
-struct stored {
+struct stored_record {
     char *name;
     char *key; /* "TABLE/KEY" */
     size_t bucket;
@@ -27,7 +27,7 @@ struct stored {
     struct link unsaved_link; /* in zk_state.unsaved */
 };
 
-struct mirror {
+struct zk_state {
     struct shared_keys keys;
     char *path; /* of the head */
     struct map by_name;
@@ -42,44 +42,44 @@ struct mirror {
     } buckets[BUCKETS];
 };
 
-void mirror_init(struct mirror *mirror, const char *zk_path, const struct shared_keys *keys);
-void mirror_free(struct mirror *mirror);
+void zk_state_init(struct zk_state *state, const char *zk_path, const struct shared_keys *keys);
+void zk_state_free(struct zk_state *state);
 /* Returns the path of a record's znode or, if `name` is NULL, of the bucket. The caller frees
  * it. */
-char *mirror_path(const struct mirror *mirror, size_t bucket, const char *name);
-size_t mirror_bucket_of(const struct mirror *mirror, const char *path);
+char *zk_state_path(const struct zk_state *state, size_t bucket, const char *name);
+size_t zk_state_bucket_of(const struct zk_state *state, const char *path);
 
 /* Returns whether a znode's name has the form of a record's. No other znode in a bucket is ours. */
-bool mirror_is_record_name(const char *name);
+bool zk_state_is_record_name(const char *name);
 bool record_is_shared(const MasterRecord *record);
 
 /* These two return a record that is not in the state yet. The first keeps the order of any record
  * with the same key. The second returns NULL unless a master has made that znode. */
-struct stored *stored_make(struct mirror *mirror, const MasterRecord *record);
-struct stored *stored_read(const struct mirror *mirror, const char *name, const char *data,
-                           size_t length);
-bool stored_has_current_seal(const struct mirror *mirror, const struct stored *stored);
-void stored_free(struct stored *stored);
-const MasterRecord *stored_open(const struct stored *stored, struct arena *arena);
+struct stored_record *zk_state_make_record(struct zk_state *state, const MasterRecord *record);
+struct stored_record *zk_state_read_record(const struct zk_state *state, const char *name,
+                                           const char *data, size_t length);
+bool zk_state_has_current_seal(const struct zk_state *state, const struct stored_record *stored);
+void zk_state_free_record(struct stored_record *stored);
+const MasterRecord *zk_state_open_record(const struct stored_record *stored, struct arena *arena);
 
 /* Returns NULL if no record has that key, which is "TABLE/KEY". */
-struct stored *mirror_find(const struct mirror *mirror, const char *key);
+struct stored_record *zk_state_find(const struct zk_state *state, const char *key);
 /* Takes over `stored`, in place of any record with the same key. */
-void mirror_put(struct mirror *mirror, struct stored *stored);
-void mirror_erase(struct mirror *mirror, struct stored *stored);
+void zk_state_put(struct zk_state *state, struct stored_record *stored);
+void zk_state_erase(struct zk_state *state, struct stored_record *stored);
 
 /* Sorts `names`, and gives the digest that a bucket of those znodes has. */
-void names_digest(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE]);
-const uint8_t *mirror_digest(struct mirror *mirror, size_t bucket);
+void zk_state_digest_names(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE]);
+const uint8_t *zk_state_bucket_digest(struct zk_state *state, size_t bucket);
 
 /* Passes the records to `restore` table by table, oldest first. */
-int mirror_load(const struct mirror *mirror, db_record_fn *restore, void *context,
-                struct error *err);
+int zk_state_load(const struct zk_state *state, db_record_fn *restore, void *context,
+                  struct error *err);
 /* Writes the records that have changed since the last call to `journal`. Returns their number. */
-size_t mirror_save(struct mirror *mirror, struct journal *journal);
+size_t zk_state_save(struct zk_state *state, struct journal *journal);
 
 /* Packs and seals `head`, with the digests of the state's buckets. */
-void mirror_seal_head(struct mirror *mirror, SharedHead head, struct buf *out);
+void zk_state_seal_head(struct zk_state *state, SharedHead head, struct buf *out);
 /* Returns NULL unless a master with one of the state's keys has sealed the head. The caller frees
  * it with pb_free. */
-SharedHead *mirror_open_head(const struct mirror *mirror, const char *data, size_t length);
+SharedHead *zk_state_open_head(const struct zk_state *state, const char *data, size_t length);

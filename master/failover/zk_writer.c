@@ -22,16 +22,16 @@ struct change {
 };
 
 /* A znode that is to be created or deleted. */
-struct chore {
+struct znode_operation {
     char *path;
-    const struct stored *stored; /* NULL for a bucket, and to delete the znode */
+    const struct stored_record *stored; /* NULL for a bucket, and to delete the znode */
     bool is_bucket;
     struct link link;
 };
 
-struct scribe {
+struct zk_writer {
     struct replica *replica;
-    const struct scribe_handlers *handlers;
+    const struct zk_writer_handlers *handlers;
     void *context;
     SharedHead *head; /* NULL between terms */
     bool has_claimed;
@@ -44,8 +44,8 @@ struct scribe {
     size_t ended_batches; /* among the changes */
     uint64_t taken_batch;
 
-    struct map chores_by_path;
-    struct list chores;
+    struct map operations_by_path;
+    struct list operations;
     bool is_unsure_of_head;
     bool is_unsure_of[BUCKETS];
     size_t next_audited;
@@ -58,63 +58,63 @@ struct scribe {
 
 /* ---- Pending operations */
 
-static void drop_chore(struct scribe *scribe, struct chore *chore)
+static void drop_operation(struct zk_writer *writer, struct znode_operation *operation)
 {
-    map_remove(&scribe->chores_by_path, chore->path);
-    list_remove(&chore->link);
-    free(chore->path);
-    free(chore);
+    map_remove(&writer->operations_by_path, operation->path);
+    list_remove(&operation->link);
+    free(operation->path);
+    free(operation);
 }
 
 /* An operation that undoes a pending one cancels it instead. */
-static void add_chore(struct scribe *scribe, size_t bucket, const char *name,
-                      const struct stored *stored)
+static void add_operation(struct zk_writer *writer, size_t bucket, const char *name,
+                          const struct stored_record *stored)
 {
-    char *path = mirror_path(&scribe->replica->mirror, bucket, name);
-    struct chore *opposite = map_get(&scribe->chores_by_path, path);
+    char *path = zk_state_path(&writer->replica->state, bucket, name);
+    struct znode_operation *opposite = map_get(&writer->operations_by_path, path);
     if (opposite) {
-        drop_chore(scribe, opposite);
+        drop_operation(writer, opposite);
         free(path);
         return;
     }
-    struct chore *chore = NEW(struct chore, path, stored, !name);
-    map_put(&scribe->chores_by_path, path, chore);
-    list_append(&scribe->chores, &chore->link);
+    struct znode_operation *operation = NEW(struct znode_operation, path, stored, !name);
+    map_put(&writer->operations_by_path, path, operation);
+    list_append(&writer->operations, &operation->link);
 }
 
-static void apply(struct scribe *scribe, const MasterRecord *record)
+static void apply(struct zk_writer *writer, const MasterRecord *record)
 {
-    struct mirror *mirror = &scribe->replica->mirror;
-    struct stored *stored = stored_make(mirror, record);
-    struct stored *earlier = mirror_find(mirror, stored->key);
+    struct zk_state *state = &writer->replica->state;
+    struct stored_record *stored = zk_state_make_record(state, record);
+    struct stored_record *earlier = zk_state_find(state, stored->key);
     bool is_same = earlier && text_equal(earlier->name, stored->name) && !record->erase;
     if (earlier && !is_same) {
-        add_chore(scribe, earlier->bucket, earlier->name, NULL);
-        mirror_erase(mirror, earlier);
+        add_operation(writer, earlier->bucket, earlier->name, NULL);
+        zk_state_erase(state, earlier);
     }
     if (record->erase || is_same) {
-        stored_free(stored);
+        zk_state_free_record(stored);
         return;
     }
-    mirror_put(mirror, stored);
-    add_chore(scribe, stored->bucket, stored->name, stored);
+    zk_state_put(state, stored);
+    add_operation(writer, stored->bucket, stored->name, stored);
 }
 
-static void drop_change(struct scribe *scribe, struct change *change)
+static void drop_change(struct zk_writer *writer, struct change *change)
 {
-    scribe->ended_batches -= !change->record;
+    writer->ended_batches -= !change->record;
     list_remove(&change->link);
     free(change->record);
     free(change);
 }
 
 /* Returns the last change that is to go into the next request. */
-static const struct change *choose_changes(const struct scribe *scribe)
+static const struct change *choose_changes(const struct zk_writer *writer)
 {
     const struct change *last_whole = NULL;
     const struct change *last = NULL;
     size_t size = HEAD_ROOM;
-    LIST_EACH (change, &scribe->changes, struct change, link) {
+    LIST_EACH (change, &writer->changes, struct change, link) {
         size += change->size;
         if (last && size > ZK_MAX_BATCH_SIZE)
             break;
@@ -124,367 +124,368 @@ static const struct change *choose_changes(const struct scribe *scribe)
     return last_whole ? last_whole : last;
 }
 
-static void take_changes(struct scribe *scribe)
+static void take_changes(struct zk_writer *writer)
 {
-    const struct change *last = scribe->ended_batches ? choose_changes(scribe) : NULL;
+    const struct change *last = writer->ended_batches ? choose_changes(writer) : NULL;
     for (bool is_last = !last; !is_last;) {
         AUTO_ARENA struct arena arena = { 0 };
-        struct change *change = LIST_HEAD_OF(&scribe->changes, struct change, link);
+        struct change *change = LIST_HEAD_OF(&writer->changes, struct change, link);
         is_last = change == last;
         if (change->record)
-            apply(scribe, pb_open(change->record, &arena));
+            apply(writer, pb_open(change->record, &arena));
         else
-            scribe->taken_batch = change->batch;
-        drop_change(scribe, change);
+            writer->taken_batch = change->batch;
+        drop_change(writer, change);
     }
 }
 
-static size_t size_of_change(const struct scribe *scribe, size_t record_size)
+static size_t size_of_change(const struct zk_writer *writer, size_t record_size)
 {
-    return record_size + 2 * (strlen(scribe->replica->mirror.path) + MAX_PATH_SIZE);
+    return record_size + 2 * (strlen(writer->replica->state.path) + MAX_PATH_SIZE);
 }
 
 /* Reseals only what fits in one request, so that ZooKeeper matches the head after each. */
-static void reseal_some(struct scribe *scribe)
+static void reseal_some(struct zk_writer *writer)
 {
-    struct mirror *mirror = &scribe->replica->mirror;
+    struct zk_state *state = &writer->replica->state;
     size_t size = HEAD_ROOM;
-    for (; scribe->buckets_to_reseal; scribe->buckets_to_reseal--) {
-        struct list *records = &mirror->buckets[scribe->buckets_to_reseal - 1].records;
-        LIST_EACH (stored, records, struct stored, link) {
-            if (stored_has_current_seal(mirror, stored))
+    for (; writer->buckets_to_reseal; writer->buckets_to_reseal--) {
+        struct list *records = &state->buckets[writer->buckets_to_reseal - 1].records;
+        LIST_EACH (stored, records, struct stored_record, link) {
+            if (zk_state_has_current_seal(state, stored))
                 continue;
-            size += size_of_change(scribe, stored->bytes.length);
-            if (scribe->chores.count && size > ZK_MAX_BATCH_SIZE)
+            size += size_of_change(writer, stored->bytes.length);
+            if (writer->operations.count && size > ZK_MAX_BATCH_SIZE)
                 return;
             AUTO_ARENA struct arena arena = { 0 };
-            apply(scribe, stored_open(stored, &arena));
+            apply(writer, zk_state_open_record(stored, &arena));
         }
     }
 }
 
 /* ---- Reading back what ZooKeeper has */
 
-static void end(struct scribe *scribe, const char *why)
+static void end(struct zk_writer *writer, const char *why)
 {
-    scribe_abandon(scribe);
-    scribe->handlers->on_end(scribe->context, why);
+    zk_writer_abandon(writer);
+    writer->handlers->on_end(writer->context, why);
 }
 
 /* Returns whether the reply still matters. */
-static bool count_reply(struct scribe *scribe)
+static bool count_reply(struct zk_writer *writer)
 {
-    scribe->awaited--;
-    event_soon(scribe->wake);
-    return scribe->head != NULL;
+    writer->awaited--;
+    event_soon(writer->wake);
+    return writer->head != NULL;
 }
 
 static void on_head(void *context, const struct zk_reply *reply)
 {
-    struct scribe *scribe = context;
+    struct zk_writer *writer = context;
     struct error err;
-    if (!count_reply(scribe))
+    if (!count_reply(writer))
         return;
     if (reply->code != ZOK) {
-        zk_explain(scribe->replica->zk, reply->code, "read the state", &err);
-        end(scribe, err.text);
+        zk_explain(writer->replica->zk, reply->code, "read the state", &err);
+        end(writer, err.text);
         return;
     }
     /* Any head but one of a later epoch is this leader's own, or is damage to be written over. */
-    SharedHead *head = mirror_open_head(&scribe->replica->mirror, reply->data, reply->length);
-    bool is_replaced = head && head->epoch > scribe->head->epoch;
+    SharedHead *head = zk_state_open_head(&writer->replica->state, reply->data, reply->length);
+    bool is_replaced = head && head->epoch > writer->head->epoch;
     pb_free(head);
-    scribe->replica->head_version = reply->version;
-    scribe->is_unsure_of_head = false;
+    writer->replica->head_version = reply->version;
+    writer->is_unsure_of_head = false;
     if (is_replaced)
-        end(scribe, "has been replaced by another leader in ZooKeeper");
+        end(writer, "has been replaced by another leader in ZooKeeper");
 }
 
 static void on_names(void *context, const struct zk_reply *reply)
 {
-    struct scribe *scribe = context;
-    struct mirror *mirror = &scribe->replica->mirror;
-    size_t bucket = mirror_bucket_of(mirror, reply->path);
-    if (!count_reply(scribe))
+    struct zk_writer *writer = context;
+    struct zk_state *state = &writer->replica->state;
+    size_t bucket = zk_state_bucket_of(state, reply->path);
+    if (!count_reply(writer))
         return;
-    scribe->is_unsure_of[bucket] = false;
-    LIST_EACH (chore, &scribe->chores, struct chore, link) {
-        if (mirror_bucket_of(mirror, chore->path) == bucket)
-            drop_chore(scribe, chore);
+    writer->is_unsure_of[bucket] = false;
+    LIST_EACH (operation, &writer->operations, struct znode_operation, link) {
+        if (zk_state_bucket_of(state, operation->path) == bucket)
+            drop_operation(writer, operation);
     }
     if (reply->code == ZNONODE)
-        add_chore(scribe, bucket, NULL, NULL);
+        add_operation(writer, bucket, NULL, NULL);
     AUTO(map_free) struct map listed = { 0 };
     for (int i = 0; i < reply->children->count; i++) {
         const char *name = reply->children->data[i];
-        const struct stored *stored = map_get(&mirror->by_name, name);
+        const struct stored_record *stored = map_get(&state->by_name, name);
         map_put(&listed, name, &listed);
-        if (mirror_is_record_name(name) && (!stored || stored->bucket != bucket))
-            add_chore(scribe, bucket, name, NULL);
+        if (zk_state_is_record_name(name) && (!stored || stored->bucket != bucket))
+            add_operation(writer, bucket, name, NULL);
     }
-    LIST_EACH (stored, &mirror->buckets[bucket].records, struct stored, link) {
+    LIST_EACH (stored, &state->buckets[bucket].records, struct stored_record, link) {
         if (!map_get(&listed, stored->name))
-            add_chore(scribe, bucket, stored->name, stored);
+            add_operation(writer, bucket, stored->name, stored);
     }
 }
 
 /* The head is read first: if an earlier write lands after that, the next write fails. */
-static void find_out(struct scribe *scribe)
+static void read_back(struct zk_writer *writer)
 {
-    struct replica *replica = scribe->replica;
-    scribe->awaited += scribe->is_unsure_of_head;
-    if (scribe->is_unsure_of_head)
-        zk_get(replica->zk, replica->mirror.path, NULL, on_head, scribe);
+    struct replica *replica = writer->replica;
+    writer->awaited += writer->is_unsure_of_head;
+    if (writer->is_unsure_of_head)
+        zk_get(replica->zk, replica->state.path, NULL, on_head, writer);
     for (size_t i = 0; i < BUCKETS; i++) {
-        if (!scribe->is_unsure_of[i])
+        if (!writer->is_unsure_of[i])
             continue;
-        AUTO_FREE char *path = mirror_path(&replica->mirror, i, NULL);
-        scribe->awaited++;
-        zk_list(replica->zk, path, NULL, on_names, scribe);
+        AUTO_FREE char *path = zk_state_path(&replica->state, i, NULL);
+        writer->awaited++;
+        zk_list(replica->zk, path, NULL, on_names, writer);
     }
 }
 
-static void doubt_last_write(struct scribe *scribe)
+static void mark_last_write_unsure(struct zk_writer *writer)
 {
-    scribe->is_unsure_of_head = scribe->is_renewal_due = true;
-    LIST_EACH (chore, &scribe->sent, struct chore, link)
-        scribe->is_unsure_of[mirror_bucket_of(&scribe->replica->mirror, chore->path)] = true;
-    list_append_all(&scribe->chores, &scribe->sent);
+    writer->is_unsure_of_head = writer->is_renewal_due = true;
+    LIST_EACH (operation, &writer->sent, struct znode_operation, link)
+        writer->is_unsure_of[zk_state_bucket_of(&writer->replica->state, operation->path)] = true;
+    list_append_all(&writer->operations, &writer->sent);
 }
 
 /* ---- Writing */
 
-static void note_success(struct scribe *scribe)
+static void note_success(struct zk_writer *writer)
 {
-    struct replica *replica = scribe->replica;
+    struct replica *replica = writer->replica;
     AUTO_BUF struct buf sealed = { 0 };
-    LIST_DRAIN (chore, &scribe->sent, struct chore, link)
-        drop_chore(scribe, chore);
-    scribe->has_claimed = true;
-    mirror_seal_head(&replica->mirror, *scribe->head, &sealed);
-    replica_set_head(replica, mirror_open_head(&replica->mirror, sealed.data, sealed.length),
+    LIST_DRAIN (operation, &writer->sent, struct znode_operation, link)
+        drop_operation(writer, operation);
+    writer->has_claimed = true;
+    zk_state_seal_head(&replica->state, *writer->head, &sealed);
+    replica_set_head(replica, zk_state_open_head(&replica->state, sealed.data, sealed.length),
                      (int32_t)((uint32_t)replica->head_version + 1));
     for (size_t i = 0; i < BUCKETS; i++)
-        replica->mirror.buckets[i].is_committed = !scribe->chores.count;
+        replica->state.buckets[i].is_committed = !writer->operations.count;
     replica_save(replica);
 }
 
 /* Removes the children that someone has made beneath the znodes that are to be deleted. */
-static void prune_deleted(const struct scribe *scribe)
+static void prune_deleted(const struct zk_writer *writer)
 {
-    LIST_EACH (chore, &scribe->sent, struct chore, link) {
-        if (!chore->stored && !chore->is_bucket)
-            zk_prune(scribe->replica->zk, chore->path);
+    LIST_EACH (operation, &writer->sent, struct znode_operation, link) {
+        if (!operation->stored && !operation->is_bucket)
+            zk_prune(writer->replica->zk, operation->path);
     }
 }
 
 static void on_written(void *context, const struct zk_reply *reply)
 {
-    struct scribe *scribe = context;
+    struct zk_writer *writer = context;
     struct error err;
-    if (!count_reply(scribe))
+    if (!count_reply(writer))
         return;
-    bool may_pass = reply->code == ZBADVERSION || reply->code == ZNONODE ||
-                    reply->code == ZNODEEXISTS || reply->code == ZNOTEMPTY;
+    bool is_transient = reply->code == ZBADVERSION || reply->code == ZNONODE ||
+                        reply->code == ZNODEEXISTS || reply->code == ZNOTEMPTY;
     if (reply->code == ZNOTEMPTY)
-        prune_deleted(scribe);
+        prune_deleted(writer);
     if (reply->code == ZOK) {
-        note_success(scribe);
-        if (scribe->head->node || scribe->chores.count)
-            scribe->handlers->on_written(scribe->context, scribe->sent_ms,
-                                         scribe->chores.count ? 0 : scribe->taken_batch);
+        note_success(writer);
+        if (writer->head->node || writer->operations.count)
+            writer->handlers->on_written(writer->context, writer->sent_ms,
+                                         writer->operations.count ? 0 : writer->taken_batch);
         else
-            end(scribe, NULL);
-    } else if (scribe->has_claimed && may_pass) {
-        doubt_last_write(scribe);
-        event_del(scribe->wake);
-        event_after(scribe->wake, RETRY_MS);
+            end(writer, NULL);
+    } else if (writer->has_claimed && is_transient) {
+        mark_last_write_unsure(writer);
+        event_del(writer->wake);
+        event_after(writer->wake, RETRY_MS);
     } else {
-        zk_explain(scribe->replica->zk, reply->code, "write the state", &err);
-        end(scribe, err.text);
+        zk_explain(writer->replica->zk, reply->code, "write the state", &err);
+        end(writer, err.text);
     }
 }
 
-static void add_chores(struct scribe *scribe, struct zk_batch *batch)
+static void add_operations(struct zk_writer *writer, struct zk_batch *batch)
 {
-    const struct zk *zk = scribe->replica->zk;
-    bool is_open = !scribe->head->acl_owner && !scribe->replica->url->credentials;
-    LIST_DRAIN (chore, &scribe->chores, struct chore, link) {
-        const struct buf *bytes = chore->stored ? &chore->stored->bytes : &(struct buf){ 0 };
+    const struct zk *zk = writer->replica->zk;
+    bool is_open = !writer->head->acl_owner && !writer->replica->url->credentials;
+    LIST_DRAIN (operation, &writer->operations, struct znode_operation, link) {
+        const struct buf *bytes =
+            operation->stored ? &operation->stored->bytes : &(struct buf){ 0 };
         if (batch->count && batch->size + bytes->length > ZK_MAX_BATCH_SIZE - HEAD_ROOM / 2)
             return;
-        if (chore->stored || chore->is_bucket)
-            zk_batch_create(batch, zk, chore->path, bytes->data, bytes->length,
+        if (operation->stored || operation->is_bucket)
+            zk_batch_create(batch, zk, operation->path, bytes->data, bytes->length,
                             is_open ? ZK_OPEN : ZK_PRIVATE);
         else
-            zk_batch_delete(batch, chore->path);
-        list_append(&scribe->sent, &chore->link);
+            zk_batch_delete(batch, operation->path);
+        list_append(&writer->sent, &operation->link);
     }
 }
 
-static void send_write(struct scribe *scribe)
+static void send_write(struct zk_writer *writer)
 {
-    struct replica *replica = scribe->replica;
-    SharedHead *head = scribe->head;
+    struct replica *replica = writer->replica;
+    SharedHead *head = writer->head;
     struct zk_batch batch = { 0 };
     AUTO_BUF struct buf sealed = { 0 };
-    if (!scribe->chores.count)
-        take_changes(scribe);
-    if (!scribe->chores.count && scribe->has_claimed && !scribe->is_finishing)
-        reseal_some(scribe);
-    add_chores(scribe, &batch);
+    if (!writer->operations.count)
+        take_changes(writer);
+    if (!writer->operations.count && writer->has_claimed && !writer->is_finishing)
+        reseal_some(writer);
+    add_operations(writer, &batch);
     if (head->node) {
-        AUTO_FREE char *node = xasprintf("%s/%s", replica->url->path, head->node);
-        zk_batch_check(&batch, node, ZK_ANY_VERSION);
+        AUTO_FREE char *znode = xasprintf("%s/%s", replica->url->path, head->node);
+        zk_batch_check(&batch, znode, ZK_ANY_VERSION);
     }
-    if (scribe->is_finishing && !scribe->chores.count && !scribe->ended_batches) {
-        scribe->head = pb_clone(MSG(SharedHead, .origin = head->origin, .epoch = head->epoch,
+    if (writer->is_finishing && !writer->operations.count && !writer->ended_batches) {
+        writer->head = pb_clone(MSG(SharedHead, .origin = head->origin, .epoch = head->epoch,
                                     .sequence = head->sequence, COPY(prior_epoch, head),
                                     COPY(prior_sequence, head), .acl_owner = head->acl_owner),
                                 NULL);
         pb_free(head);
     }
-    scribe->head->sequence++;
-    mirror_seal_head(&replica->mirror, *scribe->head, &sealed);
-    zk_batch_set(&batch, replica->mirror.path, sealed.data, sealed.length, replica->head_version);
-    scribe->is_renewal_due = false;
-    scribe->sent_ms = clock_monotonic_ms();
-    scribe->awaited++;
-    zk_commit(replica->zk, &batch, on_written, scribe);
+    writer->head->sequence++;
+    zk_state_seal_head(&replica->state, *writer->head, &sealed);
+    zk_batch_set(&batch, replica->state.path, sealed.data, sealed.length, replica->head_version);
+    writer->is_renewal_due = false;
+    writer->sent_ms = clock_monotonic_ms();
+    writer->awaited++;
+    zk_commit(replica->zk, &batch, on_written, writer);
 }
 
 static void on_wake(CALLBACK_OF(argument))
 {
-    struct scribe *scribe = argument;
-    if (!scribe->head || scribe->awaited || !zk_is_connected(scribe->replica->zk))
+    struct zk_writer *writer = argument;
+    if (!writer->head || writer->awaited || !zk_is_connected(writer->replica->zk))
         return;
-    find_out(scribe);
-    if (!scribe->awaited &&
-        (scribe->is_renewal_due || scribe->is_finishing || scribe->chores.count ||
-         scribe->ended_batches || scribe->buckets_to_reseal))
-        send_write(scribe);
+    read_back(writer);
+    if (!writer->awaited &&
+        (writer->is_renewal_due || writer->is_finishing || writer->operations.count ||
+         writer->ended_batches || writer->buckets_to_reseal))
+        send_write(writer);
 }
 
 static void on_renewal_due(CALLBACK_OF(argument))
 {
-    struct scribe *scribe = argument;
-    scribe->is_renewal_due = true;
+    struct zk_writer *writer = argument;
+    writer->is_renewal_due = true;
     for (int i = 0; i < AUDITED_PER_RENEWAL; i++)
-        scribe->is_unsure_of[scribe->next_audited++ % BUCKETS] = true;
-    event_after(scribe->renewal, scribe->head->timeout_ms / RENEWALS_PER_TIMEOUT);
-    event_soon(scribe->wake);
+        writer->is_unsure_of[writer->next_audited++ % BUCKETS] = true;
+    event_after(writer->renewal, writer->head->timeout_ms / RENEWALS_PER_TIMEOUT);
+    event_soon(writer->wake);
 }
 
 /* ---- A term */
 
-void scribe_begin(struct scribe *scribe, const SharedHead *head)
+void zk_writer_begin(struct zk_writer *writer, const SharedHead *head)
 {
     bool is_import = !head->node;
-    scribe->head = pb_clone(head, NULL);
-    scribe->has_claimed = scribe->is_finishing = is_import;
-    scribe->is_renewal_due = true;
-    scribe->is_unsure_of_head = false;
-    scribe->taken_batch = 0;
-    scribe_reseal(scribe);
+    writer->head = pb_clone(head, NULL);
+    writer->has_claimed = writer->is_finishing = is_import;
+    writer->is_renewal_due = true;
+    writer->is_unsure_of_head = false;
+    writer->taken_batch = 0;
+    zk_writer_reseal(writer);
     for (size_t i = 0; i < BUCKETS; i++)
-        scribe->is_unsure_of[i] = is_import;
+        writer->is_unsure_of[i] = is_import;
     if (!is_import)
-        event_after(scribe->renewal, head->timeout_ms / RENEWALS_PER_TIMEOUT);
-    event_soon(scribe->wake);
+        event_after(writer->renewal, head->timeout_ms / RENEWALS_PER_TIMEOUT);
+    event_soon(writer->wake);
 }
 
-void scribe_finish(struct scribe *scribe)
+void zk_writer_finish(struct zk_writer *writer)
 {
-    scribe->is_finishing = true;
-    event_del(scribe->renewal);
-    event_soon(scribe->wake);
+    writer->is_finishing = true;
+    event_del(writer->renewal);
+    event_soon(writer->wake);
 }
 
-void scribe_abandon(struct scribe *scribe)
+void zk_writer_abandon(struct zk_writer *writer)
 {
-    pb_free(scribe->head);
-    scribe->head = NULL;
-    event_del(scribe->renewal);
-    list_append_all(&scribe->chores, &scribe->sent);
-    LIST_DRAIN (chore, &scribe->chores, struct chore, link)
-        drop_chore(scribe, chore);
-    LIST_DRAIN (change, &scribe->changes, struct change, link)
-        drop_change(scribe, change);
+    pb_free(writer->head);
+    writer->head = NULL;
+    event_del(writer->renewal);
+    list_append_all(&writer->operations, &writer->sent);
+    LIST_DRAIN (operation, &writer->operations, struct znode_operation, link)
+        drop_operation(writer, operation);
+    LIST_DRAIN (change, &writer->changes, struct change, link)
+        drop_change(writer, change);
 }
 
-bool scribe_is_idle(const struct scribe *scribe)
+bool zk_writer_is_idle(const struct zk_writer *writer)
 {
-    return !scribe->head && !scribe->awaited;
+    return !writer->head && !writer->awaited;
 }
 
-void scribe_reconnected(struct scribe *scribe)
+void zk_writer_reconnected(struct zk_writer *writer)
 {
-    scribe->awaited = 0;
-    if (scribe->head && !scribe->has_claimed)
-        end(scribe, "lost its connection to ZooKeeper as it took over");
-    doubt_last_write(scribe);
-    event_soon(scribe->wake);
+    writer->awaited = 0;
+    if (writer->head && !writer->has_claimed)
+        end(writer, "lost its connection to ZooKeeper as it took over");
+    mark_last_write_unsure(writer);
+    event_soon(writer->wake);
 }
 
-void scribe_set_acl_owner(struct scribe *scribe, const char *acl_owner)
+void zk_writer_set_acl_owner(struct zk_writer *writer, const char *acl_owner)
 {
-    SharedHead *before = scribe->head;
+    SharedHead *before = writer->head;
     SharedHead changed = *before;
     changed.acl_owner = acl_owner;
-    scribe->head = pb_clone(&changed, NULL);
+    writer->head = pb_clone(&changed, NULL);
     pb_free(before);
-    scribe->is_renewal_due = true;
-    event_soon(scribe->wake);
+    writer->is_renewal_due = true;
+    event_soon(writer->wake);
 }
 
-void scribe_reseal(struct scribe *scribe)
+void zk_writer_reseal(struct zk_writer *writer)
 {
-    scribe->buckets_to_reseal = *scribe->replica->mirror.keys.other ? BUCKETS : 0;
-    event_soon(scribe->wake);
+    writer->buckets_to_reseal = *writer->replica->state.keys.other ? BUCKETS : 0;
+    event_soon(writer->wake);
 }
 
-bool scribe_is_resealing(const struct scribe *scribe)
+bool zk_writer_is_resealing(const struct zk_writer *writer)
 {
-    return scribe->buckets_to_reseal != 0;
+    return writer->buckets_to_reseal != 0;
 }
 
-void scribe_write(struct scribe *scribe, const MasterRecord *record)
+void zk_writer_write(struct zk_writer *writer, const MasterRecord *record)
 {
-    size_t size = size_of_change(scribe, protobuf_c_message_get_packed_size(&record->base));
-    if (scribe->head)
-        list_append(&scribe->changes, &NEW(struct change, pb_keep(record), size)->link);
+    size_t size = size_of_change(writer, protobuf_c_message_get_packed_size(&record->base));
+    if (writer->head)
+        list_append(&writer->changes, &NEW(struct change, pb_keep(record), size)->link);
 }
 
-void scribe_end_batch(struct scribe *scribe, uint64_t batch)
+void zk_writer_end_batch(struct zk_writer *writer, uint64_t batch)
 {
-    if (!scribe->head)
+    if (!writer->head)
         return;
-    scribe->ended_batches++;
-    list_append(&scribe->changes, &NEW(struct change, .batch = batch)->link);
-    event_soon(scribe->wake);
+    writer->ended_batches++;
+    list_append(&writer->changes, &NEW(struct change, .batch = batch)->link);
+    event_soon(writer->wake);
 }
 
-bool scribe_has_unwritten(const struct scribe *scribe)
+bool zk_writer_has_unwritten(const struct zk_writer *writer)
 {
-    return scribe->changes.count || scribe->chores.count || scribe->sent.count;
+    return writer->changes.count || writer->operations.count || writer->sent.count;
 }
 
-struct scribe *scribe_create(struct replica *replica, const struct scribe_handlers *handlers,
-                             void *context)
+struct zk_writer *zk_writer_create(struct replica *replica,
+                                   const struct zk_writer_handlers *handlers, void *context)
 {
-    struct scribe *scribe = NEW(struct scribe, replica, handlers, context);
-    scribe->wake = evtimer_new(replica->base, on_wake, scribe);
-    scribe->renewal = evtimer_new(replica->base, on_renewal_due, scribe);
-    return scribe;
+    struct zk_writer *writer = NEW(struct zk_writer, replica, handlers, context);
+    writer->wake = evtimer_new(replica->base, on_wake, writer);
+    writer->renewal = evtimer_new(replica->base, on_renewal_due, writer);
+    return writer;
 }
 
-void scribe_destroy(struct scribe *scribe)
+void zk_writer_destroy(struct zk_writer *writer)
 {
-    if (!scribe)
+    if (!writer)
         return;
-    scribe_abandon(scribe);
-    map_free(&scribe->chores_by_path);
-    event_free(scribe->wake);
-    event_free(scribe->renewal);
-    free(scribe);
+    zk_writer_abandon(writer);
+    map_free(&writer->operations_by_path);
+    event_free(writer->wake);
+    event_free(writer->renewal);
+    free(writer);
 }

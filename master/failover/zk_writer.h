@@ -8,7 +8,7 @@
 
 #include "master/failover/replica.h"
 
-struct scribe_handlers {
+struct zk_writer_handlers {
     /* A write has been committed, and with it every batch up to `batch`. The first write of a term
      * claims the head. */
     void (*on_written)(void *context, int64_t sent_ms, uint64_t batch);
@@ -17,32 +17,32 @@ struct scribe_handlers {
     void (*on_end)(void *context, const char *why);
 };
 
-struct scribe;
+struct zk_writer;
 
-struct scribe *scribe_create(struct replica *replica, const struct scribe_handlers *handlers,
-                             void *context);
+struct zk_writer *zk_writer_create(struct replica *replica,
+                                   const struct zk_writer_handlers *handlers, void *context);
 /* Call this after the replica is closed. Accepts NULL. */
-void scribe_destroy(struct scribe *scribe);
+void zk_writer_destroy(struct zk_writer *writer);
 
 /* Begins a term. `head` gives the epoch and the rest, and is copied. The replica must be current,
  * unless the head has no `node`: then this is an import, which makes ZooKeeper match the
  * replica. */
-void scribe_begin(struct scribe *scribe, const SharedHead *head);
+void zk_writer_begin(struct zk_writer *writer, const SharedHead *head);
 /* Writes what is queued, and then a head that names no leader. */
-void scribe_finish(struct scribe *scribe);
+void zk_writer_finish(struct zk_writer *writer);
 /* Drops what is queued. No handler is called. */
-void scribe_abandon(struct scribe *scribe);
+void zk_writer_abandon(struct zk_writer *writer);
 /* Returns true if there is no term, and no reply is still to come. */
-bool scribe_is_idle(const struct scribe *scribe);
-void scribe_reconnected(struct scribe *scribe);
+bool zk_writer_is_idle(const struct zk_writer *writer);
+void zk_writer_reconnected(struct zk_writer *writer);
 
 /* Sets SharedHead's `acl_owner` from the next write on. Call this only during a term. */
-void scribe_set_acl_owner(struct scribe *scribe, const char *acl_owner);
+void zk_writer_set_acl_owner(struct zk_writer *writer, const char *acl_owner);
 /* Writes each record that the other key has sealed again with the current key, between other
  * writes. */
-void scribe_reseal(struct scribe *scribe);
-bool scribe_is_resealing(const struct scribe *scribe);
+void zk_writer_reseal(struct zk_writer *writer);
+bool zk_writer_is_resealing(const struct zk_writer *writer);
 
-void scribe_write(struct scribe *scribe, const MasterRecord *record);
-void scribe_end_batch(struct scribe *scribe, uint64_t batch);
-bool scribe_has_unwritten(const struct scribe *scribe);
+void zk_writer_write(struct zk_writer *writer, const MasterRecord *record);
+void zk_writer_end_batch(struct zk_writer *writer, uint64_t batch);
+bool zk_writer_has_unwritten(const struct zk_writer *writer);

@@ -3,7 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 
-bool node_acls_are_current(const struct replica *replica)
+bool znode_acls_are_current(const struct replica *replica)
 {
     char owner[DIGEST_TEXT_SIZE];
     replica_name_acl_owner(replica, owner);
@@ -12,28 +12,28 @@ bool node_acls_are_current(const struct replica *replica)
 
 static zk_reply_fn on_reply;
 
-static void set_acl(struct node_acls *acls, const char *path, enum zk_node_kind kind)
+static void set_acl(struct znode_acls *acls, const char *path, enum zk_node_kind kind)
 {
     acls->awaited++;
     zk_set_acl(acls->replica->zk, path, kind, on_reply, acls);
 }
 
 /* A pass takes one bucket at a time, so that the lease's renewal never waits behind all of them. */
-static void set_next_bucket(struct node_acls *acls)
+static void set_next_bucket(struct znode_acls *acls)
 {
-    const struct mirror *mirror = &acls->replica->mirror;
+    const struct zk_state *state = &acls->replica->state;
     size_t bucket = acls->next_bucket++;
-    AUTO_FREE char *bucket_path = mirror_path(mirror, bucket, NULL);
+    AUTO_FREE char *bucket_path = zk_state_path(state, bucket, NULL);
     set_acl(acls, bucket_path, ZK_PRIVATE);
-    LIST_EACH (stored, &mirror->buckets[bucket].records, struct stored, link) {
-        AUTO_FREE char *path = mirror_path(mirror, bucket, stored->name);
+    LIST_EACH (stored, &state->buckets[bucket].records, struct stored_record, link) {
+        AUTO_FREE char *path = zk_state_path(state, bucket, stored->name);
         set_acl(acls, path, ZK_PRIVATE);
     }
 }
 
 static void on_reply(void *context, const struct zk_reply *reply)
 {
-    struct node_acls *acls = context;
+    struct znode_acls *acls = context;
     /* A record that is yet to be written is made with the right ACL. */
     if (reply->code != ZOK && reply->code != ZNONODE && !acls->has_failed) {
         acls->has_failed = true;
@@ -45,31 +45,31 @@ static void on_reply(void *context, const struct zk_reply *reply)
     if (acls->next_bucket < BUCKETS) {
         set_next_bucket(acls);
     } else if (!acls->has_failed) {
-        scribe_set_acl_owner(acls->scribe, acls->owner);
+        zk_writer_set_acl_owner(acls->writer, acls->owner);
         log_info("nodes in ZooKeeper closed to others url=%s", acls->replica->url->shown);
     }
 }
 
-void node_acls_update(struct node_acls *acls, const struct contenders *masters)
+void znode_acls_update(struct znode_acls *acls, const struct contenders *masters)
 {
     const struct replica *replica = acls->replica;
     char owner[DIGEST_TEXT_SIZE];
     replica_name_acl_owner(replica, owner);
-    if (node_acls_are_current(replica) || text_equal(acls->owner, owner))
+    if (znode_acls_are_current(replica) || text_equal(acls->owner, owner))
         return;
     memcpy(acls->owner, owner, sizeof(owner));
     acls->next_bucket = 0;
     acls->has_failed = false;
-    scribe_set_acl_owner(acls->scribe, "");
+    zk_writer_set_acl_owner(acls->writer, "");
     set_acl(acls, replica->url->path, ZK_PUBLIC);
-    set_acl(acls, replica->mirror.path, ZK_PRIVATE);
+    set_acl(acls, replica->state.path, ZK_PRIVATE);
     for (size_t i = 0; i < masters->count; i++) {
         AUTO_FREE char *path = xasprintf("%s/%s", replica->url->path, masters->items[i].node);
         set_acl(acls, path, ZK_CONTENDER);
     }
 }
 
-void node_acls_stop(struct node_acls *acls, bool is_reconnected)
+void znode_acls_stop(struct znode_acls *acls, bool is_reconnected)
 {
     *acls->owner = '\0';
     if (is_reconnected)

@@ -8,18 +8,18 @@
 #include "master/failover/zk_writer.h"
 
 /* The struct is idle when all but its first two members are zeroed. */
-struct node_acls {
+struct znode_acls {
     struct replica *replica;
-    struct scribe *scribe;
+    struct zk_writer *writer;
     char owner[DIGEST_TEXT_SIZE]; /* of the pass that was begun last; or empty */
     size_t next_bucket;
     size_t awaited; /* replies that are still to come */
     bool has_failed;
 };
 
-bool node_acls_are_current(const struct replica *replica);
+bool znode_acls_are_current(const struct replica *replica);
 /* Begins a pass over the znodes, unless one is under way or needless. The caller leads, and is
  * connected. */
-void node_acls_update(struct node_acls *acls, const struct contenders *masters);
+void znode_acls_update(struct znode_acls *acls, const struct contenders *masters);
 /* Call this when a term ends, and with `is_reconnected` when replies have been lost. */
-void node_acls_stop(struct node_acls *acls, bool is_reconnected);
+void znode_acls_stop(struct znode_acls *acls, bool is_reconnected);

@@ -50,7 +50,7 @@ enum other_host { NONE, DECLINED, WORKING };
 static const struct {
     TaskState end;
     enum other_host other;
-    int64_t verdict_s; /* 0 for never */
+    int64_t fatal_s; /* 0 for never */
 } streaks[] = {
     { TASK_FAILED, NONE, 11 },
     { TASK_FAILED, DECLINED, 121 },
@@ -66,12 +66,12 @@ TEST_ROWS(an_application_fails_only_if_its_executors_start_nowhere, streaks)
     if (streaks[_i].other == WORKING)
         update(spark, "b", 0, TASK_RUNNING, NULL, 0);
     int64_t second = 0;
-    while (!spark_verdict(spark) && ++second < 600) {
+    while (!spark_fatal_error(spark) && ++second < 600) {
         ck_assert_int_eq(offer(spark, "a", second * SECOND_MS), 0);
         update(spark, "a", second, streaks[_i].end, "no java", second * SECOND_MS);
     }
-    ck_assert_int_eq(second % 600, streaks[_i].verdict_s);
-    REQUIRE(!spark_verdict(spark) || strstr(spark_verdict(spark), "no java"));
+    ck_assert_int_eq(second % 600, streaks[_i].fatal_s);
+    REQUIRE(!spark_fatal_error(spark) || strstr(spark_fatal_error(spark), "no java"));
     spark_destroy(spark);
 }
 
@@ -114,6 +114,6 @@ TEST_ROWS(slow_failures_count_and_stray_ones_do_not, lives)
         update(spark, "a", 100 + id, TASK_RUNNING, NULL, now_ms);
         update(spark, "a", 100 + id, TASK_KILLED, "killed by its framework", now_ms);
     }
-    ck_assert_int_eq(spark_verdict(spark) != NULL, lives[_i].is_hopeless);
+    ck_assert_int_eq(spark_fatal_error(spark) != NULL, lives[_i].is_hopeless);
     spark_destroy(spark);
 }

@@ -21,7 +21,7 @@ struct pending_call {
 
 /* A task that the executor has received, and not yet reported on. An agent that has restarted must
  * be told of these. */
-struct silent_task {
+struct unreported_task {
     TaskInfo *task;
     struct link link;
 };
@@ -31,7 +31,7 @@ struct agent_link {
     void *context;
     FrameworkID framework_id;
     ExecutorID executor_id;
-    int64_t patience_ms;
+    int64_t recovery_timeout_ms;
 
     struct evhttp_connection *events;
     struct event *resubscribe;
@@ -44,8 +44,8 @@ struct agent_link {
     struct list pending;
     bool is_sending;
 
-    struct map silent_by_id;
-    struct list silent;
+    struct map unreported_by_id;
+    struct list unreported;
 };
 
 static void post(struct agent_link *link, struct evhttp_connection *connection,
@@ -84,14 +84,14 @@ static bool is_refusal(int status)
 
 /* ---- Calls */
 
-static void forget_silent(struct agent_link *link, struct silent_task *silent)
+static void forget_unreported(struct agent_link *link, struct unreported_task *unreported)
 {
-    if (!silent)
+    if (!unreported)
         return;
-    map_remove(&link->silent_by_id, silent->task->task_id->value);
-    list_remove(&silent->link);
-    pb_free(silent->task);
-    free(silent);
+    map_remove(&link->unreported_by_id, unreported->task->task_id->value);
+    list_remove(&unreported->link);
+    pb_free(unreported->task);
+    free(unreported);
 }
 
 static void drop_call(struct pending_call *pending)
@@ -135,12 +135,12 @@ static void on_answer(struct evhttp_request *request, void *argument)
     event_soon(link->resend);
     if (status_of(request) != ACCEPTED) {
         take_body(&refusal, request);
-        tell_user("the agent refused a call: %s", text_trim(refusal.data));
+        java_tell_user("the agent refused a call: %s", text_trim(refusal.data));
         if (fail_instead(pending, text_trim(refusal.data)))
             return;
     } else if (pending->call->update) {
-        forget_silent(link,
-                      map_get(&link->silent_by_id, pending->call->update->status->task_id->value));
+        forget_unreported(
+            link, map_get(&link->unreported_by_id, pending->call->update->status->task_id->value));
     }
     drop_call(pending);
     if (agent_link_is_idle(link))
@@ -174,13 +174,13 @@ bool agent_link_is_idle(const struct agent_link *link)
 
 static void note_launch(struct agent_link *link, const TaskInfo *task)
 {
-    forget_silent(link, map_get(&link->silent_by_id, task->task_id->value));
-    struct silent_task *silent =
-        NEW(struct silent_task, pb_clone(MSG(TaskInfo, .name = task->name, .task_id = task->task_id,
+    forget_unreported(link, map_get(&link->unreported_by_id, task->task_id->value));
+    struct unreported_task *unreported = NEW(
+        struct unreported_task, pb_clone(MSG(TaskInfo, .name = task->name, .task_id = task->task_id,
                                              .agent_id = task->agent_id),
                                          NULL));
-    map_put(&link->silent_by_id, silent->task->task_id->value, silent);
-    list_append(&link->silent, &silent->link);
+    map_put(&link->unreported_by_id, unreported->task->task_id->value, unreported);
+    list_append(&link->unreported, &unreported->link);
 }
 
 static void take_event(struct agent_link *link, const char *data, size_t length)
@@ -190,7 +190,7 @@ static void take_event(struct agent_link *link, const char *data, size_t length)
     const ExecutorEvent *event =
         pb_decode(ExecutorEvent_DESCRIPTOR, data, length, SIZE_MAX, &arena, &err);
     if (!event) {
-        tell_user("an event from the agent cannot be read: %s", err.text);
+        java_tell_user("an event from the agent cannot be read: %s", err.text);
         return;
     }
     if (event->subscribed) {
@@ -229,8 +229,9 @@ static void on_stream_end(struct evhttp_request *request, void *argument)
     if (is_refusal(status_of(request))) {
         take_body(&link->received, request);
         error_set(&why, "the agent refused this executor: %s", text_trim(link->received.data));
-    } else if (clock_monotonic_ms() - link->away_since_ms >= link->patience_ms) {
-        error_set(&why, "the agent has been away for %s", format_duration(link->patience_ms).text);
+    } else if (clock_monotonic_ms() - link->away_since_ms >= link->recovery_timeout_ms) {
+        error_set(&why, "the agent has been away for %s",
+                  format_duration(link->recovery_timeout_ms).text);
     } else {
         event_after(link->resubscribe, RETRY_MS);
         return;
@@ -243,8 +244,8 @@ static void subscribe(CALLBACK_OF(argument))
     struct agent_link *link = argument;
     AUTO_ARENA struct arena arena = { 0 };
     ExecutorCallSubscribe *subscription = MSG(ExecutorCallSubscribe);
-    LIST_EACH (silent, &link->silent, struct silent_task, link)
-        PB_APPEND(&arena, subscription, unacknowledged_tasks, silent->task);
+    LIST_EACH (unreported, &link->unreported, struct unreported_task, link)
+        PB_APPEND(&arena, subscription, unacknowledged_tasks, unreported->task);
     buf_free(&link->received);
     struct evhttp_request *request = evhttp_request_new(on_stream_end, link);
     evhttp_request_set_chunked_cb(request, on_chunk);
@@ -269,7 +270,7 @@ struct agent_link *agent_link_create(struct event_base *base,
     const char *executor_id = getenv("MESOS_EXECUTOR_ID");
     AUTO_FREE char *host = NULL;
     uint16_t port;
-    int64_t patience_ms;
+    int64_t recovery_timeout_ms;
     if (!endpoint || !framework_id || !executor_id) {
         error_set(err, "an executor must be started by an agent, which sets MESOS_AGENT_ENDPOINT, "
                        "MESOS_FRAMEWORK_ID and MESOS_EXECUTOR_ID");
@@ -278,11 +279,12 @@ struct agent_link *agent_link_create(struct event_base *base,
     /* The timeout applies even without checkpointing, since Mezzo's tasks outlive their agent
      * either way. */
     if (address_split(endpoint, AGENT_PORT, &host, &port, err) < 0 ||
-        parse_duration(text_or(getenv("MESOS_RECOVERY_TIMEOUT"), "15mins"), &patience_ms, err) < 0)
+        parse_duration(text_or(getenv("MESOS_RECOVERY_TIMEOUT"), "15mins"), &recovery_timeout_ms,
+                       err) < 0)
         return NULL;
     struct agent_link *link =
         NEW(struct agent_link, handlers, context, *MSG(FrameworkID, .value = xstrdup(framework_id)),
-            *MSG(ExecutorID, .value = xstrdup(executor_id)), patience_ms,
+            *MSG(ExecutorID, .value = xstrdup(executor_id)), recovery_timeout_ms,
             .events = connect_to(base, host, port), .calls = connect_to(base, host, port),
             .away_since_ms = clock_monotonic_ms());
     link->resubscribe = evtimer_new(base, subscribe, link);
@@ -301,9 +303,9 @@ void agent_link_destroy(struct agent_link *link)
     event_free(link->resend);
     LIST_DRAIN (pending, &link->pending, struct pending_call, link)
         drop_call(pending);
-    LIST_DRAIN (silent, &link->silent, struct silent_task, link)
-        forget_silent(link, silent);
-    map_free(&link->silent_by_id);
+    LIST_DRAIN (unreported, &link->unreported, struct unreported_task, link)
+        forget_unreported(link, unreported);
+    map_free(&link->unreported_by_id);
     buf_free(&link->received);
     pb_free_strings(&link->framework_id);
     pb_free_strings(&link->executor_id);

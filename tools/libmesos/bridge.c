@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-enum { LOCAL_REFERENCES = 64, FLUSH_S = 6, ERROR_PATIENCE_S = 2 };
+enum { LOCAL_REFERENCES = 64, FLUSH_S = 6, ERROR_WAIT_S = 2 };
 
 static void unlock(struct bridge **bridge)
 {
@@ -15,23 +15,24 @@ static void unlock(struct bridge **bridge)
     pthread_mutex_lock(&(bridge_)->lock); \
     AUTO(unlock) struct bridge *locked UNUSED = (bridge_)
 
-static void free_news(struct news *news)
+static void free_item(struct inbox_item *item)
 {
-    list_remove(&news->link);
-    pb_free(news->event);
-    free(news->text);
-    free(news);
+    list_remove(&item->link);
+    pb_free(item->event);
+    free(item->text);
+    free(item);
 }
 
-static struct news *take_news(struct bridge *bridge)
+static struct inbox_item *take_item(struct bridge *bridge)
 {
     LOCK(bridge);
     while (!bridge->inbox.count && !bridge->is_closing)
         pthread_cond_wait(&bridge->changed, &bridge->lock);
-    struct news *news = bridge->is_closing ? NULL : LIST_HEAD_OF(&bridge->inbox, struct news, link);
-    if (news)
-        list_remove(&news->link);
-    return news;
+    struct inbox_item *item =
+        bridge->is_closing ? NULL : LIST_HEAD_OF(&bridge->inbox, struct inbox_item, link);
+    if (item)
+        list_remove(&item->link);
+    return item;
 }
 
 static void count_errors(struct bridge *bridge, int change)
@@ -40,9 +41,9 @@ static void count_errors(struct bridge *bridge, int change)
     bridge->undelivered_errors += (unsigned)change;
 }
 
-static void deliver(struct bridge *bridge, JNIEnv *env, const struct news *news)
+static void deliver(struct bridge *bridge, JNIEnv *env, const struct inbox_item *item)
 {
-    bool is_error = news->kind == NEWS_ERROR;
+    bool is_error = item->kind == INBOX_ERROR;
     enum driver_state state = bridge_state(bridge);
     if ((is_error ? state == DRIVER_STOPPED : state != DRIVER_RUNNING) ||
         (*env)->PushLocalFrame(env, LOCAL_REFERENCES) < 0)
@@ -51,7 +52,7 @@ static void deliver(struct bridge *bridge, JNIEnv *env, const struct news *news)
         bridge_abort(bridge);
     jobject driver = (*env)->NewLocalRef(env, bridge->driver);
     if (driver)
-        bridge->hooks->call_back(bridge, env, driver, news);
+        bridge->hooks->call_back(bridge, env, driver, item);
     /* Spark would go on waiting after a bare abort, so an error follows. */
     if (java_failed(env) && state == DRIVER_RUNNING) {
         (*env)->ExceptionDescribe(env);
@@ -70,9 +71,9 @@ static void *make_callbacks(void *argument)
     JNIEnv *env = java_attach("mezzo-callbacks");
     if (!env)
         return NULL;
-    for (struct news *news; (news = take_news(bridge)) != NULL; free_news(news)) {
-        deliver(bridge, env, news);
-        count_errors(bridge, -(news->kind == NEWS_ERROR));
+    for (struct inbox_item *item; (item = take_item(bridge)) != NULL; free_item(item)) {
+        deliver(bridge, env, item);
+        count_errors(bridge, -(item->kind == INBOX_ERROR));
     }
     java_detach();
     return NULL;
@@ -113,11 +114,11 @@ void bridge_free(struct bridge *bridge, JNIEnv *env)
 {
     close_inbox(bridge);
     if (bridge->has_threads) {
-        pthread_join(bridge->caller, NULL);
-        pthread_join(bridge->network, NULL);
+        pthread_join(bridge->callback_thread, NULL);
+        pthread_join(bridge->network_thread, NULL);
     }
-    LIST_DRAIN (news, &bridge->inbox, struct news, link)
-        free_news(news);
+    LIST_DRAIN (item, &bridge->inbox, struct inbox_item, link)
+        free_item(item);
     (*env)->DeleteWeakGlobalRef(env, bridge->driver);
     pthread_cond_destroy(&bridge->changed);
     pthread_mutex_destroy(&bridge->lock);
@@ -128,16 +129,17 @@ enum driver_state bridge_start(struct bridge *bridge)
     LOCK(bridge);
     if (bridge->state != DRIVER_NOT_STARTED)
         return bridge->state;
-    bool has_caller = pthread_create(&bridge->caller, NULL, make_callbacks, bridge) == 0;
-    bridge->has_threads =
-        has_caller && pthread_create(&bridge->network, NULL, run_network, bridge) == 0;
+    bool has_callback_thread =
+        pthread_create(&bridge->callback_thread, NULL, make_callbacks, bridge) == 0;
+    bridge->has_threads = has_callback_thread &&
+                          pthread_create(&bridge->network_thread, NULL, run_network, bridge) == 0;
     bridge->state = bridge->has_threads ? DRIVER_RUNNING : DRIVER_ABORTED;
     if (bridge->has_threads)
         return bridge->state;
-    tell_user("the driver cannot start: no more threads can be created");
+    java_tell_user("the driver cannot start: no more threads can be created");
     bridge->is_closing = true;
-    if (has_caller)
-        pthread_detach(bridge->caller);
+    if (has_callback_thread)
+        pthread_detach(bridge->callback_thread);
     return bridge->state;
 }
 
@@ -150,7 +152,7 @@ enum driver_state bridge_state(struct bridge *bridge)
 }
 
 /* Returns the earlier state. */
-static enum driver_state move_on(struct bridge *bridge, enum driver_state next)
+static enum driver_state advance_state(struct bridge *bridge, enum driver_state next)
 {
     LOCK(bridge);
     enum driver_state state = bridge->state;
@@ -161,7 +163,7 @@ static enum driver_state move_on(struct bridge *bridge, enum driver_state next)
 
 enum driver_state bridge_abort(struct bridge *bridge)
 {
-    enum driver_state state = move_on(bridge, DRIVER_ABORTED);
+    enum driver_state state = advance_state(bridge, DRIVER_ABORTED);
     if (state == DRIVER_RUNNING && bridge->hooks->on_abort)
         bridge->hooks->on_abort(bridge);
     return state == DRIVER_RUNNING ? DRIVER_ABORTED : state;
@@ -169,7 +171,7 @@ enum driver_state bridge_abort(struct bridge *bridge)
 
 enum driver_state bridge_stop(struct bridge *bridge)
 {
-    return move_on(bridge, DRIVER_STOPPED);
+    return advance_state(bridge, DRIVER_STOPPED);
 }
 
 static struct timespec seconds_from_now(int seconds)
@@ -187,7 +189,7 @@ static enum driver_state await_end(struct bridge *bridge)
         pthread_cond_wait(&bridge->changed, &bridge->lock);
     enum driver_state state = bridge->state;
     /* The caller is likely to exit, and the framework should first have had its `error`. */
-    struct timespec deadline = seconds_from_now(ERROR_PATIENCE_S);
+    struct timespec deadline = seconds_from_now(ERROR_WAIT_S);
     while (bridge->undelivered_errors &&
            pthread_cond_timedwait(&bridge->changed, &bridge->lock, &deadline) == 0)
         continue;
@@ -211,19 +213,19 @@ enum driver_state bridge_join(struct bridge *bridge)
     return state;
 }
 
-static void post(struct bridge *bridge, struct news *news)
+static void post(struct bridge *bridge, struct inbox_item *item)
 {
     LOCK(bridge);
-    list_append(&bridge->inbox, &news->link);
+    list_append(&bridge->inbox, &item->link);
 }
 
-void bridge_post(struct bridge *bridge, enum news_kind kind, const void *event)
+void bridge_post(struct bridge *bridge, enum inbox_kind kind, const void *event)
 {
-    post(bridge, NEW(struct news, kind, pb_clone(event, NULL)));
+    post(bridge, NEW(struct inbox_item, kind, pb_clone(event, NULL)));
 }
 
 void bridge_post_error(struct bridge *bridge, const char *text)
 {
     count_errors(bridge, 1);
-    post(bridge, NEW(struct news, NEWS_ERROR, .text = xstrdup(text)));
+    post(bridge, NEW(struct inbox_item, INBOX_ERROR, .text = xstrdup(text)));
 }

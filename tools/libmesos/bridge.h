@@ -11,10 +11,10 @@
 /* The numbers of Protos.Status. */
 enum driver_state { DRIVER_NOT_STARTED = 1, DRIVER_RUNNING, DRIVER_ABORTED, DRIVER_STOPPED };
 
-enum news_kind { NEWS_EVENT, NEWS_CONNECTED, NEWS_DISCONNECTED, NEWS_ERROR };
+enum inbox_kind { INBOX_EVENT, INBOX_CONNECTED, INBOX_DISCONNECTED, INBOX_ERROR };
 
-struct news {
-    enum news_kind kind;
+struct inbox_item {
+    enum inbox_kind kind;
     void *event; /* a message of the driver's own kind */
     char *text;  /* of an error, which is delivered even though it aborts the driver */
     struct link link;
@@ -25,7 +25,8 @@ struct bridge;
 struct bridge_hooks {
     void (*run_network)(struct bridge *bridge);
     /* An exception that is left pending aborts the driver. */
-    void (*call_back)(struct bridge *bridge, JNIEnv *env, jobject driver, const struct news *news);
+    void (*call_back)(struct bridge *bridge, JNIEnv *env, jobject driver,
+                      const struct inbox_item *item);
     void (*on_abort)(struct bridge *bridge); /* called from any thread; may be NULL */
 };
 
@@ -33,8 +34,8 @@ struct bridge {
     const struct bridge_hooks *hooks;
     jweak driver; /* weak, or it could never be collected */
     bool has_threads;
-    pthread_t network;
-    pthread_t caller;
+    pthread_t network_thread;
+    pthread_t callback_thread;
 
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -62,5 +63,5 @@ enum driver_state bridge_stop(struct bridge *bridge);
 void bridge_await_network(struct bridge *bridge);
 
 /* These two add to the inbox, from any thread. `event` is copied, and may be NULL. */
-void bridge_post(struct bridge *bridge, enum news_kind kind, const void *event);
+void bridge_post(struct bridge *bridge, enum inbox_kind kind, const void *event);
 void bridge_post_error(struct bridge *bridge, const char *text);

@@ -21,7 +21,7 @@ struct executor {
 
     /* Only the network thread uses these. */
     struct agent_link *link;
-    struct event *last_moment;
+    struct event *kill_timer;
     bool is_finishing;
 
     /* Only the callback thread uses these. */
@@ -35,7 +35,7 @@ static void on_event(void *context, const ExecutorEvent *event)
 {
     struct executor *executor = context;
     if (!event->acknowledged)
-        bridge_post(&executor->bridge, NEWS_EVENT, event);
+        bridge_post(&executor->bridge, INBOX_EVENT, event);
 }
 
 static void on_idle(void *context)
@@ -58,9 +58,9 @@ static void on_lost(void *context, const char *why)
     struct error ignored;
     parse_duration(text_or(getenv("MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD"), ""), &grace_ms,
                    &ignored);
-    tell_user("%s; shutting down", why);
-    bridge_post(&executor->bridge, NEWS_EVENT, EXECUTOR_EVENT(SHUTDOWN));
-    event_after(executor->last_moment, grace_ms);
+    java_tell_user("%s; shutting down", why);
+    bridge_post(&executor->bridge, INBOX_EVENT, EXECUTOR_EVENT(SHUTDOWN));
+    event_after(executor->kill_timer, grace_ms);
 }
 
 static void on_mail(void *context, int kind, void *message)
@@ -81,13 +81,13 @@ static void run_network(struct bridge *bridge)
     struct error err;
     executor->link = agent_link_create(base, &handlers, executor, &err);
     if (!executor->link) {
-        tell_user("%s", err.text);
+        java_tell_user("%s", err.text);
         bridge_post_error(bridge, err.text);
         return;
     }
-    executor->last_moment = evtimer_new(base, kill_own_group, NULL);
+    executor->kill_timer = evtimer_new(base, kill_own_group, NULL);
     event_base_dispatch(base);
-    event_free(executor->last_moment);
+    event_free(executor->kill_timer);
     agent_link_destroy(executor->link);
 }
 
@@ -98,13 +98,14 @@ static void run_network(struct bridge *bridge)
                    ##__VA_ARGS__)
 #define AS(class, message) java_message(env, V0(class), message)
 
-static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver, const struct news *news)
+static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver,
+                      const struct inbox_item *item)
 {
     struct executor *executor = EXECUTOR_OF(bridge);
     jobject target = java_field(env, driver, "executor", "L" MESOS "Executor;");
-    const ExecutorEvent *event = news->event;
-    if (news->kind == NEWS_ERROR) {
-        CALL_BACK("error", STRING, java_string(env, news->text));
+    const ExecutorEvent *event = item->event;
+    if (item->kind == INBOX_ERROR) {
+        CALL_BACK("error", STRING, java_string(env, item->text));
     } else if (executor->has_shut_down) {
         return;
     } else if (event->subscribed && executor->has_registered) {
@@ -217,7 +218,7 @@ static jobject send_call(JNIEnv *env, jobject driver, ExecutorCall *call)
 METHOD(sendStatusUpdate, jobject driver, jobject given)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    TaskStatus *status = message_from(env, given, TaskStatus_DESCRIPTOR, &arena);
+    TaskStatus *status = java_read_message(env, given, TaskStatus_DESCRIPTOR, &arena);
     uint8_t uuid[UUID_SIZE];
     if (!status) {
         java_throw(env, "the status is null");
@@ -240,5 +241,5 @@ METHOD(sendFrameworkMessage, jobject driver, jobject data)
     return send_call(
         env, driver,
         MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_MESSAGE),
-            .message = MSG(ExecutorCallMessage, .data = bytes_from(env, data, &arena))));
+            .message = MSG(ExecutorCallMessage, .data = java_read_bytes(env, data, &arena))));
 }

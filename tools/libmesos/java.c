@@ -140,7 +140,7 @@ void java_set_pointer(JNIEnv *env, jobject object, const char *name, void *point
 const char *java_class_name(JNIEnv *env, jobject object, struct arena *arena)
 {
     jobject class = java_call(env, object, "getClass", "()Ljava/lang/Class;");
-    return string_from(env, java_call(env, class, "getName", "()" STRING), arena);
+    return java_read_string(env, java_call(env, class, "getName", "()" STRING), arena);
 }
 
 /* ---- To Java */
@@ -194,7 +194,7 @@ jobject java_status(JNIEnv *env, int number)
 
 /* ---- From Java */
 
-ProtobufCBinaryData bytes_from(JNIEnv *env, jobject array, struct arena *arena)
+ProtobufCBinaryData java_read_bytes(JNIEnv *env, jobject array, struct arena *arena)
 {
     jsize length = array && !java_failed(env) ? (*env)->GetArrayLength(env, array) : 0;
     uint8_t *data = arena_alloc(arena, (size_t)length + 1);
@@ -204,25 +204,25 @@ ProtobufCBinaryData bytes_from(JNIEnv *env, jobject array, struct arena *arena)
     return (ProtobufCBinaryData){ java_failed(env) ? 0 : (size_t)length, data };
 }
 
-const char *string_from(JNIEnv *env, jobject string, struct arena *arena)
+const char *java_read_string(JNIEnv *env, jobject string, struct arena *arena)
 {
     if (!string || java_failed(env))
         return NULL;
     jobject charset = (*env)->NewStringUTF(env, "UTF-8");
     jobject bytes = java_call(env, string, "getBytes", "(" STRING ")[B", charset);
-    const char *text = (const char *)bytes_from(env, bytes, arena).data;
+    const char *text = (const char *)java_read_bytes(env, bytes, arena).data;
     release(env, charset);
     release(env, bytes);
     return text;
 }
 
-void *message_from(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor *type,
-                   struct arena *arena)
+void *java_read_message(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor *type,
+                        struct arena *arena)
 {
     jobject array = object ? java_call(env, object, "toByteArray", "()[B") : NULL;
     if (!array)
         return NULL;
-    ProtobufCBinaryData packed = bytes_from(env, array, arena);
+    ProtobufCBinaryData packed = java_read_bytes(env, array, arena);
     struct error err;
     release(env, array);
     void *message = pb_decode(type, packed.data, packed.len, SIZE_MAX, arena, &err);
@@ -233,8 +233,8 @@ void *message_from(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor
     return message;
 }
 
-struct java_items items_from(JNIEnv *env, jobject collection,
-                             const ProtobufCMessageDescriptor *type, struct arena *arena)
+struct java_items java_read_items(JNIEnv *env, jobject collection,
+                                  const ProtobufCMessageDescriptor *type, struct arena *arena)
 {
     jobjectArray array =
         collection ? java_call(env, collection, "toArray", "()[Ljava/lang/Object;") : NULL;
@@ -242,8 +242,8 @@ struct java_items items_from(JNIEnv *env, jobject collection,
     const void **items = arena_alloc(arena, ((size_t)count + 1) * sizeof(void *));
     for (jsize i = 0; i < count && !java_failed(env); i++) {
         jobject item = (*env)->GetObjectArrayElement(env, array, i);
-        items[i] = type ? message_from(env, item, type, arena)
-                        : (const void *)string_from(env, item, arena);
+        items[i] = type ? java_read_message(env, item, type, arena)
+                        : (const void *)java_read_string(env, item, arena);
         if (!items[i])
             java_throw(env, "libmesos was given a collection that holds null");
         release(env, item);
@@ -254,7 +254,7 @@ struct java_items items_from(JNIEnv *env, jobject collection,
 
 /* ---- The process */
 
-void tell_user(const char *format, ...)
+void java_tell_user(const char *format, ...)
 {
     va_list args;
     va_start(args, format);

@@ -52,13 +52,13 @@ struct java_items {
     size_t count;
 };
 
-void *message_from(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor *type,
-                   struct arena *arena);
-const char *string_from(JNIEnv *env, jobject string, struct arena *arena);
-ProtobufCBinaryData bytes_from(JNIEnv *env, jobject array, struct arena *arena);
+void *java_read_message(JNIEnv *env, jobject object, const ProtobufCMessageDescriptor *type,
+                        struct arena *arena);
+const char *java_read_string(JNIEnv *env, jobject string, struct arena *arena);
+ProtobufCBinaryData java_read_bytes(JNIEnv *env, jobject array, struct arena *arena);
 /* Reads a collection of messages or, if `type` is NULL, of strings. */
-struct java_items items_from(JNIEnv *env, jobject collection,
-                             const ProtobufCMessageDescriptor *type, struct arena *arena);
+struct java_items java_read_items(JNIEnv *env, jobject collection,
+                                  const ProtobufCMessageDescriptor *type, struct arena *arena);
 
 /* Writes a line to the process's stderr, for the person who is running it. */
-void tell_user(const char *format, ...) PRINTF_LIKE(1, 2);
+void java_tell_user(const char *format, ...) PRINTF_LIKE(1, 2);

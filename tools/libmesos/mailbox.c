@@ -17,8 +17,8 @@ struct mailbox {
     void (*on_mail)(void *context, int kind, void *message);
     void *context;
     struct event_base *base;
-    int bell;
-    struct event *on_bell;
+    int wake_fd;
+    struct event *wake;
     pthread_mutex_t lock;
     struct list mail;
 };
@@ -42,16 +42,16 @@ static void deliver(evutil_socket_t fd, short what UNUSED, void *argument)
 struct mailbox *mailbox_create(void (*on_mail)(void *context, int kind, void *message),
                                void *context)
 {
-    int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    struct event_base *base = bell >= 0 ? loop_create() : NULL;
+    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    struct event_base *base = wake_fd >= 0 ? loop_create() : NULL;
     if (!base) {
-        close_if_open(&bell);
+        close_if_open(&wake_fd);
         return NULL;
     }
-    struct mailbox *mailbox = NEW(struct mailbox, on_mail, context, base, bell);
+    struct mailbox *mailbox = NEW(struct mailbox, on_mail, context, base, wake_fd);
     pthread_mutex_init(&mailbox->lock, NULL);
-    mailbox->on_bell = event_new(base, bell, EV_READ | EV_PERSIST, deliver, mailbox);
-    event_add(mailbox->on_bell, NULL);
+    mailbox->wake = event_new(base, wake_fd, EV_READ | EV_PERSIST, deliver, mailbox);
+    event_add(mailbox->wake, NULL);
     return mailbox;
 }
 
@@ -64,9 +64,9 @@ void mailbox_destroy(struct mailbox *mailbox)
         pb_free(mail->message);
         free(mail);
     }
-    event_free(mailbox->on_bell);
+    event_free(mailbox->wake);
     event_base_free(mailbox->base);
-    close(mailbox->bell);
+    close(mailbox->wake_fd);
     pthread_mutex_destroy(&mailbox->lock);
     free(mailbox);
 }
@@ -82,5 +82,5 @@ void mailbox_send(struct mailbox *mailbox, int kind, const void *message)
     pthread_mutex_lock(&mailbox->lock);
     list_append(&mailbox->mail, &mail->link);
     pthread_mutex_unlock(&mailbox->lock);
-    eventfd_write(mailbox->bell, 1);
+    eventfd_write(mailbox->wake_fd, 1);
 }

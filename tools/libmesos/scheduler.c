@@ -27,19 +27,19 @@ static void on_event(struct mezzo *mezzo UNUSED, const SchedulerEvent *event, vo
     }
     /* An error also ends mezzo_run, and is passed on from there. */
     if (!event->error && event->type != SCHEDULER_EVENT_TYPE_HEARTBEAT)
-        bridge_post(&scheduler->bridge, NEWS_EVENT, event);
+        bridge_post(&scheduler->bridge, INBOX_EVENT, event);
 }
 
 static void on_notice(struct mezzo *mezzo UNUSED, enum mezzo_notice notice, const char *message,
                       void *context)
 {
     struct scheduler *scheduler = context;
-    tell_user("%s%s", message, notice == MEZZO_DISCONNECTED ? "; trying again" : "");
+    java_tell_user("%s%s", message, notice == MEZZO_DISCONNECTED ? "; trying again" : "");
     if (notice != MEZZO_DISCONNECTED)
         return;
     replace_string(&scheduler->last_failure, message);
     if (scheduler->is_subscribed)
-        bridge_post(&scheduler->bridge, NEWS_DISCONNECTED, NULL);
+        bridge_post(&scheduler->bridge, INBOX_DISCONNECTED, NULL);
     scheduler->is_subscribed = false;
 }
 
@@ -57,14 +57,14 @@ static void run_network(struct bridge *bridge)
     struct settings *settings = &scheduler->settings;
     scheduler->first_connection =
         evtimer_new(mezzo_event_base(scheduler->mezzo), on_no_connection, scheduler);
-    if (settings->patience_ms != NEVER)
-        event_after(scheduler->first_connection, settings->patience_ms);
+    if (settings->connect_timeout_ms != NEVER)
+        event_after(scheduler->first_connection, settings->connect_timeout_ms);
     if (!settings->problem && mezzo_run(scheduler->mezzo) < 0)
         settings->problem = xstrdup(mezzo_error());
     event_free(scheduler->first_connection);
     if (!settings->problem)
         return;
-    tell_user("%s", settings->problem);
+    java_tell_user("%s", settings->problem);
     bridge_post_error(bridge, settings->problem);
 }
 
@@ -118,21 +118,21 @@ static void tell_update(const struct callback *to, const TaskStatus *given)
     struct scheduler *scheduler = to->scheduler;
     AUTO_ARENA struct arena arena = { 0 };
     TaskStatus status = *given;
-    if (scheduler->acknowledges_itself || !repeats_note(&scheduler->repeats, given)) {
+    if (scheduler->acknowledges_itself || !update_dedup_note(&scheduler->dedup, given)) {
         const char *cause = scheduler->spark ? spark_translate(scheduler->spark, &status,
                                                                clock_monotonic_ms(), &arena)
                                              : NULL;
         if (cause)
-            tell_user("%s", cause);
+            java_tell_user("%s", cause);
         CALL_BACK(to, "statusUpdate", PROTO("TaskStatus"), AS(to, "TaskStatus", &status));
     }
     bool is_taken = !java_failed(to->env) && bridge_state(&scheduler->bridge) == DRIVER_RUNNING;
     if (is_taken && !scheduler->acknowledges_itself)
         mezzo_acknowledge(scheduler->mezzo, given);
-    if (is_taken && scheduler->spark && spark_verdict(scheduler->spark)) {
-        tell_user("%s", spark_verdict(scheduler->spark));
+    if (is_taken && scheduler->spark && spark_fatal_error(scheduler->spark)) {
+        java_tell_user("%s", spark_fatal_error(scheduler->spark));
         mezzo_stop(scheduler->mezzo, MEZZO_TEARDOWN);
-        bridge_post_error(&scheduler->bridge, spark_verdict(scheduler->spark));
+        bridge_post_error(&scheduler->bridge, spark_fatal_error(scheduler->spark));
         bridge_abort(&scheduler->bridge);
     }
 }
@@ -179,14 +179,15 @@ static void tell_error(const struct callback *to, const char *text)
     bridge_post_error(&to->scheduler->bridge, text);
 }
 
-static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver, const struct news *news)
+static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver,
+                      const struct inbox_item *item)
 {
     struct callback to = { SCHEDULER_OF(bridge), env, driver,
                            java_field(env, driver, "scheduler", "L" MESOS "Scheduler;") };
-    if (news->kind == NEWS_EVENT)
-        tell_event(&to, news->event);
-    else if (news->kind == NEWS_ERROR)
-        tell_error(&to, news->text);
+    if (item->kind == INBOX_EVENT)
+        tell_event(&to, item->event);
+    else if (item->kind == INBOX_ERROR)
+        tell_error(&to, item->text);
     else
         CALL_BACK(&to, "disconnected", "");
 }
@@ -212,7 +213,7 @@ static void recognize_spark(struct scheduler *scheduler, JNIEnv *env, jobject dr
 static void configure(struct scheduler *scheduler, JNIEnv *env, jobject driver)
 {
     struct settings *settings = &scheduler->settings;
-    struct java_items roles = items_from(
+    struct java_items roles = java_read_items(
         env, java_field(env, driver, "suppressedRoles", COLLECTION), NULL, &settings->arena);
     scheduler->acknowledges_itself = !java_flag(env, driver, "implicitAcknowledgements");
     recognize_spark(scheduler, env, driver);
@@ -236,8 +237,8 @@ NATIVE(void, MesosSchedulerDriver, initialize, jobject driver)
     struct settings *settings = &scheduler->settings;
     settings_read(settings, env, driver, PROTO("Credential"));
     FrameworkInfo *info =
-        message_from(env, java_field(env, driver, "framework", PROTO("FrameworkInfo")),
-                     FrameworkInfo_DESCRIPTOR, &settings->arena);
+        java_read_message(env, java_field(env, driver, "framework", PROTO("FrameworkInfo")),
+                          FrameworkInfo_DESCRIPTOR, &settings->arena);
     AUTO_FREE char *hostname = host_name(false);
     if (info) {
         info->hostname = text_or(info->hostname, arena_strdup(&settings->arena, hostname));
@@ -264,7 +265,7 @@ NATIVE(void, MesosSchedulerDriver, finalize, jobject driver)
     java_set_pointer(env, driver, "__driver", NULL);
     mezzo_destroy(scheduler->mezzo);
     settings_free(&scheduler->settings);
-    repeats_free(&scheduler->repeats);
+    update_dedup_free(&scheduler->dedup);
     spark_destroy(scheduler->spark);
     free(scheduler->last_failure);
     free(scheduler->master_id);

@@ -20,7 +20,7 @@ struct scheduler {
 
     /* Only the callback thread changes these. */
     char *master_id; /* of the last subscription */
-    struct repeats repeats;
+    struct update_dedup dedup;
     struct spark *spark; /* NULL for any other framework */
     int repeat_error_ms; /* 0 for never */
 };

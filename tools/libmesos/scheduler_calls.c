@@ -3,8 +3,8 @@
 #include "tools/libmesos/scheduler.h"
 
 #define METHOD(name, ...) NATIVE(jobject, MesosSchedulerDriver, name, __VA_ARGS__)
-#define READ(type, object) ((type *)message_from(env, object, type##_DESCRIPTOR, &arena))
-#define READ_ALL(type, collection) items_from(env, collection, type##_DESCRIPTOR, &arena)
+#define READ(type, object) ((type *)java_read_message(env, object, type##_DESCRIPTOR, &arena))
+#define READ_ALL(type, collection) java_read_items(env, collection, type##_DESCRIPTOR, &arena)
 #define ITEMS(field, list) .field = (list).items, .n_##field = (list).count
 
 /* `call` is NULL if there is nothing to send. Nothing is sent while an exception is pending. */
@@ -107,7 +107,7 @@ METHOD(suppressOffers__, jobject driver)
 METHOD(reviveOffers__Ljava_util_Collection_2, jobject driver, jobject names)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct java_items roles = items_from(env, names, NULL, &arena);
+    struct java_items roles = java_read_items(env, names, NULL, &arena);
     return send_call(
         env, driver,
         roles.count ? CALL(REVIVE, .revive = MSG(SchedulerCallRevive, ITEMS(roles, roles))) : NULL);
@@ -116,7 +116,7 @@ METHOD(reviveOffers__Ljava_util_Collection_2, jobject driver, jobject names)
 METHOD(suppressOffers__Ljava_util_Collection_2, jobject driver, jobject names)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct java_items roles = items_from(env, names, NULL, &arena);
+    struct java_items roles = java_read_items(env, names, NULL, &arena);
     return send_call(
         env, driver,
         roles.count ? CALL(SUPPRESS, .suppress = MSG(SchedulerCallSuppress, ITEMS(roles, roles)))
@@ -127,7 +127,7 @@ static jobject update(JNIEnv *env, jobject driver, jobject info, jobject suppres
                       jobject constraints)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct java_items roles = items_from(env, suppressed, NULL, &arena);
+    struct java_items roles = java_read_items(env, suppressed, NULL, &arena);
     SchedulerCallUpdateFramework *change =
         MSG(SchedulerCallUpdateFramework, .framework_info = READ(FrameworkInfo, info),
             ITEMS(suppressed_roles, roles),
@@ -166,7 +166,7 @@ METHOD(sendFrameworkMessage, jobject driver, jobject executor, jobject agent, jo
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallMessage *message =
         MSG(SchedulerCallMessage, .executor_id = READ(ExecutorID, executor),
-            .agent_id = READ(AgentID, agent), .data = bytes_from(env, data, &arena));
+            .agent_id = READ(AgentID, agent), .data = java_read_bytes(env, data, &arena));
     return is_given(env, message->executor_id) && is_given(env, message->agent_id)
                ? send_call(env, driver, CALL(MESSAGE, .message = message))
                : NULL;

@@ -6,7 +6,7 @@
 #include "common/base/units.h"
 #include "common/zk/url.h"
 
-#define PATIENCE_VARIABLE "MEZZO_CONNECT_TIMEOUT"
+#define TIMEOUT_VARIABLE "MEZZO_CONNECT_TIMEOUT"
 
 static int read_master(struct settings *settings, const char *given, struct error *err)
 {
@@ -20,12 +20,13 @@ static int read_master(struct settings *settings, const char *given, struct erro
     return text ? 0 : error_wrap(err, "the master's address");
 }
 
-static int read_patience(struct settings *settings, struct error *err)
+static int read_timeout(struct settings *settings, struct error *err)
 {
-    if (parse_duration(text_or(getenv(PATIENCE_VARIABLE), "1mins"), &settings->patience_ms, err) <
-        0)
-        return error_wrap(err, PATIENCE_VARIABLE);
-    settings->patience_ms = settings->patience_ms ? settings->patience_ms : NEVER;
+    if (parse_duration(text_or(getenv(TIMEOUT_VARIABLE), "1mins"), &settings->connect_timeout_ms,
+                       err) < 0)
+        return error_wrap(err, TIMEOUT_VARIABLE);
+    settings->connect_timeout_ms =
+        settings->connect_timeout_ms ? settings->connect_timeout_ms : NEVER;
     return 0;
 }
 
@@ -34,11 +35,11 @@ void settings_read(struct settings *settings, JNIEnv *env, jobject driver,
 {
     struct arena *arena = &settings->arena;
     struct error err;
-    const char *master = string_from(env, java_field(env, driver, "master", STRING), arena);
+    const char *master = java_read_string(env, java_field(env, driver, "master", STRING), arena);
     settings->credential =
-        message_from(env, java_field(env, driver, "credential", credential_signature),
-                     Credential_DESCRIPTOR, arena);
-    if (read_master(settings, text_or(master, ""), &err) < 0 || read_patience(settings, &err) < 0)
+        java_read_message(env, java_field(env, driver, "credential", credential_signature),
+                          Credential_DESCRIPTOR, arena);
+    if (read_master(settings, text_or(master, ""), &err) < 0 || read_timeout(settings, &err) < 0)
         settings->problem = xstrdup(err.text);
 }
 
@@ -51,9 +52,9 @@ void settings_free(struct settings *settings)
 char *settings_describe_timeout(const struct settings *settings, const char *last_failure)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    return xasprintf("gave up after %s (" PATIENCE_VARIABLE "): %s. Check the address, and that "
+    return xasprintf("gave up after %s (" TIMEOUT_VARIABLE "): %s. Check the address, and that "
                      "mezzo-master runs there; `masterctl --master=%s agents` should work",
-                     format_duration(settings->patience_ms).text,
+                     format_duration(settings->connect_timeout_ms).text,
                      text_or(last_failure, "the master has not answered"),
                      text_or(zk_url_without_password(settings->master, &arena), "ADDRESS"));
 }

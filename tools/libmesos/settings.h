@@ -8,8 +8,8 @@ struct settings {
     struct arena arena;
     const char *master; /* NULL to find it as masterctl does */
     const Credential *credential;
-    int64_t patience_ms; /* for the first connection; NEVER for no limit */
-    char *problem;       /* to be reported through `error`, once the driver is started */
+    int64_t connect_timeout_ms; /* for the first connection; NEVER for no limit */
+    char *problem;              /* to be reported through `error`, once the driver is started */
 };
 
 void settings_read(struct settings *settings, JNIEnv *env, jobject driver,

@@ -42,7 +42,7 @@ struct spark {
     int64_t first_failure_ms;
     int64_t last_failure_ms;
     int64_t longest_life_ms;
-    char *verdict;
+    char *fatal_error;
 };
 
 struct spark *spark_create(void)
@@ -67,7 +67,7 @@ void spark_destroy(struct spark *spark)
     map_free(&spark->executors_by_id);
     map_free(&spark->hosts_by_agent);
     arena_free(&spark->arena);
-    free(spark->verdict);
+    free(spark->fatal_error);
     free(spark);
 }
 
@@ -93,7 +93,7 @@ static void end_streak(struct spark *spark)
     spark->longest_life_ms = 0;
 }
 
-static bool is_spark_s_own_kill(const TaskStatus *status)
+static bool is_own_kill(const TaskStatus *status)
 {
     return status->state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
 }
@@ -110,7 +110,7 @@ static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_
     executor->has_run |= status->state == TASK_RUNNING;
     int64_t life_ms = now_ms - executor->began_ms;
     if (status->state == TASK_FINISHED ||
-        (executor->has_run && (life_ms >= STARTED_MS || is_spark_s_own_kill(status))))
+        (executor->has_run && (life_ms >= STARTED_MS || is_own_kill(status))))
         end_streak(spark);
     if (task_state_is_terminal(status->state))
         forget(spark, executor);
@@ -145,8 +145,8 @@ static void count_failure(struct spark *spark, struct host *host, int64_t life_m
         host->failures++;
         host->failed_ms = now_ms;
     }
-    if (!spark->verdict && is_hopeless(spark, now_ms))
-        spark->verdict =
+    if (!spark->fatal_error && is_hopeless(spark, now_ms))
+        spark->fatal_error =
             xasprintf("Spark's executors start nowhere: the last %u have failed. The latest: %s",
                       spark->failures, cause);
 }
@@ -157,7 +157,7 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     TaskState state = status->state;
     const char *id = status->task_id->value;
     int64_t life_ms = track(spark, status, now_ms);
-    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_spark_s_own_kill(status))
+    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_own_kill(status))
         return NULL;
     struct host *host =
         status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
@@ -179,7 +179,7 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     return status->message;
 }
 
-const char *spark_verdict(const struct spark *spark)
+const char *spark_fatal_error(const struct spark *spark)
 {
-    return spark->verdict;
+    return spark->fatal_error;
 }

@@ -21,4 +21,4 @@ int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms
 const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
                             struct arena *arena);
 /* Returns why the application must fail, once its executors start nowhere; until then NULL. */
-const char *spark_verdict(const struct spark *spark);
+const char *spark_fatal_error(const struct spark *spark);

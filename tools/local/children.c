@@ -67,7 +67,7 @@ static pid_t spawn(struct command_line *line, int stop_signal, struct error *err
     return pid;
 }
 
-pid_t start_master(const struct local_options *options, struct error *err)
+pid_t children_start_master(const struct local_options *options, struct error *err)
 {
     struct command_line line = begin("mezzo-master", options);
     add(&line, "--work_dir=%s/master", options->work_dir);
@@ -99,8 +99,8 @@ static void add_resources(struct command_line *line, const struct local_options 
             first + share - 1);
 }
 
-pid_t start_agent(const struct local_options *options, int64_t index, int64_t master_port,
-                  const char *token_file, struct error *err)
+pid_t children_start_agent(const struct local_options *options, int64_t index, int64_t master_port,
+                           const char *token_file, struct error *err)
 {
     struct command_line line = begin("mezzo-agent", options);
     AUTO_FREE char *ip = xasprintf("127.0.0.%" PRId64, index + 1);

@@ -16,6 +16,6 @@ struct local_options {
 };
 
 /* Each returns a pid. The child is told to stop if this process dies. */
-pid_t start_master(const struct local_options *options, struct error *err);
-pid_t start_agent(const struct local_options *options, int64_t index, int64_t master_port,
-                  const char *token_file, struct error *err);
+pid_t children_start_master(const struct local_options *options, struct error *err);
+pid_t children_start_agent(const struct local_options *options, int64_t index, int64_t master_port,
+                           const char *token_file, struct error *err);

@@ -39,7 +39,7 @@ struct cluster {
     bool is_in_usual_place;
     struct event_base *base;
     struct destination destination;
-    struct master_connection *uplink; /* used only until the cluster is ready */
+    struct master_connection *connection; /* used only until the cluster is ready */
     struct event *recheck;
     int64_t master_port;
     pid_t master;
@@ -124,9 +124,9 @@ static void on_agent_list(void *argument, const Frame *answer)
 static void on_recheck(CALLBACK_OF(argument))
 {
     struct cluster *cluster = argument;
-    if (master_connection_is_up(cluster->uplink))
+    if (master_connection_is_up(cluster->connection))
         master_connection_request(
-            cluster->uplink,
+            cluster->connection,
             FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_AGENTS)), on_agent_list,
             cluster);
 }
@@ -142,7 +142,8 @@ static void on_token(void *argument, const Frame *answer)
     AUTO_FREE char *path = xasprintf("%s/join_token", cluster->options.work_dir);
     bool failed = file_replace(path, answer->token->token, 0600, &err) < 0;
     for (int64_t i = 0; !failed && i < cluster->options.agents; i++) {
-        cluster->agents[i] = start_agent(&cluster->options, i, cluster->master_port, path, &err);
+        cluster->agents[i] =
+            children_start_agent(&cluster->options, i, cluster->master_port, path, &err);
         failed = cluster->agents[i] < 0;
     }
     if (failed)
@@ -157,7 +158,7 @@ static void on_up(void *argument, const Welcome *welcome)
         return;
     cluster->master_port = welcome->master->port;
     master_connection_request(
-        cluster->uplink,
+        cluster->connection,
         FRAME(CREATE_TOKEN, .create_token = MSG(CreateToken, .lifetime_ms = HOUR_MS)), on_token,
         cluster);
 }
@@ -206,11 +207,11 @@ static int check_options(const struct flag_set *flags, const struct local_option
 static int prepare(struct cluster *cluster, struct arena *arena, struct error *err)
 {
     struct local_options *options = &cluster->options;
-    AUTO_FREE char *usual = local_cluster_directory();
+    AUTO_FREE char *usual = destination_local_cluster_directory();
     const char *directory = options->work_dir ? options->work_dir : usual;
     if (make_directories(directory, 0755, err) < 0)
         return -1;
-    if (!options->work_dir && !directory_is_ours(usual))
+    if (!options->work_dir && !destination_directory_is_ours(usual))
         return error_set(
             err, "%s is not a directory that only you can change; choose another with --work_dir",
             usual);
@@ -237,14 +238,14 @@ static void run(struct cluster *cluster)
     signal_handle(&signals, cluster->base, SIGHUP, on_interrupt, cluster);
     signal_handle(&signals, cluster->base, SIGCHLD, on_child, cluster);
     cluster->recheck = evtimer_new(cluster->base, on_recheck, cluster);
-    cluster->uplink = master_connection_create(cluster->base, &cluster->destination, RECHECK_MS,
-                                               &handlers, cluster);
-    cluster->master = start_master(&cluster->options, &err);
+    cluster->connection = master_connection_create(cluster->base, &cluster->destination, RECHECK_MS,
+                                                   &handlers, cluster);
+    cluster->master = children_start_master(&cluster->options, &err);
     if (cluster->master < 0)
         fail(cluster, err.text);
     else
         event_base_dispatch(cluster->base);
-    master_connection_destroy(cluster->uplink);
+    master_connection_destroy(cluster->connection);
     event_free(cluster->recheck);
     signal_handlers_free(&signals);
     event_base_free(cluster->base);

@@ -53,10 +53,11 @@ static void add_token(struct table *table, const void *view)
 
 int command_token_list(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_TOKENS,
-                                                .field = "tokens",
-                                                .headings = "ID,HOST,CREATOR,CREATED,EXPIRES,STATE",
-                                                .add_row = add_token });
+    return listing_print(ctl,
+                         &(struct list_kind){ .kind = LIST_REQUEST_KIND_TOKENS,
+                                              .field = "tokens",
+                                              .headings = "ID,HOST,CREATOR,CREATED,EXPIRES,STATE",
+                                              .add_row = add_token });
 }
 
 /* A whole token is turned into its id here, so that its secret reaches no audit entry. */
@@ -73,7 +74,7 @@ int command_token_revoke(struct ctl *ctl)
     } else if (strlen(id) != TOKEN_ID_LENGTH) {
         ctl_usage_error(ctl, "expected a whole join token, or its id in `masterctl token list`");
     }
-    int result = ctl_order(ctl, FRAME(REVOKE_TOKEN, .revoke_token = MSG(RevokeToken, .id = id)));
+    int result = ctl_execute(ctl, FRAME(REVOKE_TOKEN, .revoke_token = MSG(RevokeToken, .id = id)));
     if (result == EXIT_SUCCESS)
         say("revoked join token %s; agents that have joined with it keep their certificates", id);
     return result;
@@ -148,8 +149,8 @@ int command_cert_issue(struct ctl *ctl)
         return EXIT_FAILURE;
     credential_read(&credential, answer->certificate->pem);
     credential_read(&credential, answer->certificate->ca_pem);
-    AUTO_FREE char *text =
-        client_file_text(options.address ? options.address : address_for_others(ctl), &credential);
+    AUTO_FREE char *text = destination_client_file_text(
+        options.address ? options.address : address_for_others(ctl), &credential);
     struct error err;
     if (write_client_file(options.out, text, &err) < 0) {
         say("%s", err.text);

@@ -11,8 +11,8 @@
 #include "tools/masterctl/lib/ctl.h"
 
 enum {
-    PATIENCE_MS = 10 * SECOND_MS,
-    MAX_OPEN_QUESTIONS = 500,
+    ANSWER_TIMEOUT_MS = 10 * SECOND_MS,
+    MAX_OPEN_REQUESTS = 500,
     RESOLVERS = 16,
     MOST_NAMED = 5,
     SKEW_SECONDS = 2,
@@ -48,14 +48,14 @@ struct doctor {
 
     struct views agents;
     size_t asked;
-    size_t open_questions;
+    size_t open_requests;
     size_t examined;
     double least_ahead; /* of the agents' clocks, against the master's */
     double most_ahead;
     bool gave_up;
 };
 
-struct visit {
+struct agent_check {
     struct doctor *doctor;
     const AgentView *agent;
     double asked_at;
@@ -115,7 +115,8 @@ static bool examine_certificates(struct doctor *doctor)
 {
     struct views views = { 0 };
     AUTO(map_free) struct map seen = { 0 };
-    if (!ctl_list(doctor->ctl, LIST_REQUEST_KIND_CERTIFICATES, "certificates", true, &views))
+    if (!listing_fetch_all(doctor->ctl, LIST_REQUEST_KIND_CERTIFICATES, "certificates", true,
+                           &views))
         return false;
     for (size_t i = views.count; i-- > 0;) {
         const CertificateView *view = views.items[i];
@@ -130,86 +131,87 @@ static bool examine_certificates(struct doctor *doctor)
 
 /* ---- Agents, through the master */
 
-static void judge(struct visit *visit, const Examination *result)
+static void take_examination(struct agent_check *agent_check, const Examination *result)
 {
-    struct doctor *doctor = visit->doctor;
-    double slack = (wall_seconds() - visit->asked_at) / 2;
-    double ahead = result->time - visit->asked_at - slack - doctor->master_ahead;
+    struct doctor *doctor = agent_check->doctor;
+    double slack = (wall_seconds() - agent_check->asked_at) / 2;
+    double ahead = result->time - agent_check->asked_at - slack - doctor->master_ahead;
     doctor->least_ahead = doctor->examined ? MIN(doctor->least_ahead, ahead) : ahead;
     doctor->most_ahead = doctor->examined ? MAX(doctor->most_ahead, ahead) : ahead;
     doctor->examined++;
     if (fabs(ahead) > SKEW_SECONDS + slack + doctor->master_slack)
-        note_problem(doctor, CLOCKS, "%s is %s %s", visit->agent->hostname,
+        note_problem(doctor, CLOCKS, "%s is %s %s", agent_check->agent->hostname,
                      format_seconds(fabs(ahead)).text, ahead > 0 ? "ahead" : "behind");
     if (result->has_knows_user && !result->knows_user)
-        note_problem(doctor, USER, "%s has no user %s", visit->agent->hostname, doctor->user);
+        note_problem(doctor, USER, "%s has no user %s", agent_check->agent->hostname, doctor->user);
 }
 
 static void on_examined(void *argument, const Frame *answer)
 {
-    struct visit *visit = argument;
-    struct doctor *doctor = visit->doctor;
+    struct agent_check *agent_check = argument;
+    struct doctor *doctor = agent_check->doctor;
     if (doctor->gave_up)
         return;
-    visit->is_answered = true;
+    agent_check->is_answered = true;
     if (answer && answer->body_case == FRAME_BODY_EXAMINATION)
-        judge(visit, answer->examination);
+        take_examination(agent_check, answer->examination);
     else
-        note_problem(doctor, AGENTS, "%s was not examined: %s", visit->agent->hostname,
+        note_problem(doctor, AGENTS, "%s was not examined: %s", agent_check->agent->hostname,
                      answer && answer->body_case == FRAME_BODY_REFUSAL
                          ? answer->refusal->message
                          : "the master did not answer");
-    doctor->open_questions--;
+    doctor->open_requests--;
     event_base_loopbreak(doctor->ctl->base);
 }
 
-static void on_impatience(CALLBACK_OF(argument))
+static void on_timeout(CALLBACK_OF(argument))
 {
     struct doctor *doctor = argument;
     doctor->gave_up = true;
     event_base_loopbreak(doctor->ctl->base);
 }
 
-static void ask(struct visit *visit)
+static void ask(struct agent_check *agent_check)
 {
-    struct doctor *doctor = visit->doctor;
-    const AgentView *agent = visit->agent;
-    visit->is_answered = !text_equal(agent->state, "connected");
-    if (visit->is_answered) {
+    struct doctor *doctor = agent_check->doctor;
+    const AgentView *agent = agent_check->agent;
+    agent_check->is_answered = !text_equal(agent->state, "connected");
+    if (agent_check->is_answered) {
         note_problem(doctor, AGENTS, "%s:%u is %s", agent->hostname, agent->port, agent->state);
         return;
     }
-    doctor->open_questions++;
+    doctor->open_requests++;
     master_connection_request(
         doctor->ctl->uplink,
         FRAME(EXAMINE, .examine = MSG(Examine, .agent_id = agent->id, .user = doctor->user)),
-        on_examined, visit);
+        on_examined, agent_check);
 }
 
 static void examine_agents(struct doctor *doctor)
 {
     struct ctl *ctl = doctor->ctl;
-    struct visit *visits = arena_alloc(&ctl->answers, doctor->agents.count * sizeof(*visits));
-    struct event *impatience = evtimer_new(ctl->base, on_impatience, doctor);
+    struct agent_check *agent_checks =
+        arena_alloc(&ctl->answers, doctor->agents.count * sizeof(*agent_checks));
+    struct event *timeout = evtimer_new(ctl->base, on_timeout, doctor);
     if (!doctor->agents.count)
         note_problem(doctor, AGENTS, "there is none");
     do {
-        for (; doctor->asked < doctor->agents.count && doctor->open_questions < MAX_OPEN_QUESTIONS;
+        for (; doctor->asked < doctor->agents.count && doctor->open_requests < MAX_OPEN_REQUESTS;
              doctor->asked++) {
-            visits[doctor->asked] =
-                (struct visit){ doctor, doctor->agents.items[doctor->asked], wall_seconds() };
-            ask(&visits[doctor->asked]);
+            agent_checks[doctor->asked] =
+                (struct agent_check){ doctor, doctor->agents.items[doctor->asked], wall_seconds() };
+            ask(&agent_checks[doctor->asked]);
         }
-        event_after(impatience, PATIENCE_MS);
-    } while (doctor->open_questions && event_base_dispatch(ctl->base) == 0 && !doctor->gave_up &&
+        event_after(timeout, ANSWER_TIMEOUT_MS);
+    } while (doctor->open_requests && event_base_dispatch(ctl->base) == 0 && !doctor->gave_up &&
              !ctl->failed);
     doctor->gave_up = true;
-    event_free(impatience);
+    event_free(timeout);
     for (size_t i = 0; i < doctor->agents.count; i++) {
-        if (i >= doctor->asked || !visits[i].is_answered)
+        if (i >= doctor->asked || !agent_checks[i].is_answered)
             note_problem(doctor, AGENTS, "%s did not answer in %s",
                          ((const AgentView *)doctor->agents.items[i])->hostname,
-                         format_duration(PATIENCE_MS).text);
+                         format_duration(ANSWER_TIMEOUT_MS).text);
     }
 }
 
@@ -238,23 +240,23 @@ static void examine_versions(struct doctor *doctor, const ClusterStatus *master)
 /* ---- Names */
 
 struct lookup {
-    struct work_item job;
+    struct work_item work;
     struct doctor *doctor;
     const char *hostname;
     bool resolves;
 };
 
-static void resolve(struct work_item *job)
+static void resolve(struct work_item *work)
 {
-    struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
     struct address address;
     struct error err;
     lookup->resolves = address_resolve(lookup->hostname, 0, &address, 1, &err) > 0;
 }
 
-static void on_resolved(struct work_item *job)
+static void on_resolved(struct work_item *work)
 {
-    AUTO_FREE struct lookup *lookup = CONTAINER_OF(job, struct lookup, job);
+    AUTO_FREE struct lookup *lookup = CONTAINER_OF(work, struct lookup, work);
     if (!lookup->resolves)
         note_problem(lookup->doctor, HOSTNAMES, "%s does not resolve", lookup->hostname);
 }
@@ -272,7 +274,7 @@ static void examine_names(struct doctor *doctor, const ClusterStatus *master)
             continue;
         map_put(&seen, hostname, &seen);
         worker_submit(resolvers[i % RESOLVERS],
-                      &NEW(struct lookup, { resolve, on_resolved }, doctor, hostname)->job);
+                      &NEW(struct lookup, { resolve, on_resolved }, doctor, hostname)->work);
     }
     for (size_t i = 0; i < RESOLVERS; i++)
         worker_destroy(resolvers[i]);
@@ -316,7 +318,7 @@ int command_doctor(struct ctl *ctl)
     ctl_parse(ctl, flags, &doctor, 0);
     const ClusterStatus *master = ctl_connect(ctl) ? examine_master(&doctor) : NULL;
     if (!master || !examine_certificates(&doctor) ||
-        !ctl_list(ctl, LIST_REQUEST_KIND_AGENTS, "agents", true, &doctor.agents))
+        !listing_fetch_all(ctl, LIST_REQUEST_KIND_AGENTS, "agents", true, &doctor.agents))
         return EXIT_FAILURE;
     doctor.user = text_or(doctor.user, master->caller);
     examine_agents(&doctor);

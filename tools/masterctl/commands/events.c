@@ -37,7 +37,7 @@ static int follow(struct ctl *ctl, ListRequest *list, struct list_filter *filter
         views = (struct views){ 0 };
         arena_free(&ctl->answers);
         if (fflush(stdout) != 0 || !ctl_pause(ctl, FOLLOW_PAUSE_MS) ||
-            (!list_fetch(ctl, list, "events", filter, &views) && !ctl->outage))
+            (!listing_fetch(ctl, list, "events", filter, &views) && !ctl->outage))
             return EXIT_FAILURE;
     }
 }
@@ -59,15 +59,15 @@ int command_events(struct ctl *ctl)
     struct options options = { 0 };
     struct list_filter filter = { 0 };
     struct views views = { 0 };
-    ctl->flags.groups[0] =
-        (struct flag_group){ list_filter_flags(ctl, "events"), &filter, .command_line_only = true };
+    ctl->flags.groups[0] = (struct flag_group){ listing_filter_flags(ctl, "events"), &filter,
+                                                .command_line_only = true };
     ctl_parse(ctl, flags, &options, 0);
     if (!filter.limit && !options.all && (!options.json || options.follow))
         filter.limit = SHOWN_BY_DEFAULT;
     ListRequestCondition *audited = MSG(ListRequestCondition, .field = "kind", .value = "audit");
     ListRequest *list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_EVENTS, .where = &audited,
                             .n_where = options.audit ? 1 : 0);
-    if (!list_fetch(ctl, list, "events", &filter, &views))
+    if (!listing_fetch(ctl, list, "events", &filter, &views))
         return EXIT_FAILURE;
     if (options.follow)
         return follow(ctl, list, &filter, views, options.json);

@@ -186,7 +186,7 @@ int command_agent_gone(struct ctl *ctl)
 {
     ctl_parse(ctl, NULL, NULL, 1);
     AgentName *name = MSG(AgentName, .agent = ctl->flags.operands.items[0]);
-    return ctl_order(ctl, FRAME(MARK_GONE, .mark_gone = name));
+    return ctl_execute(ctl, FRAME(MARK_GONE, .mark_gone = name));
 }
 
 static int take_step(struct ctl *ctl, MaintenanceAction action, Unavailability *window)

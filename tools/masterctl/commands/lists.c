@@ -93,10 +93,10 @@ static void add_framework(struct table *table, const void *view)
     table_cell(table, "%.0f%%", framework->share * 100);
     resources_cell(table, RESOURCES_OF(framework, used));
     table_cell(table, "%.0" PRIu64, framework->waiting_tasks); /* nothing for 0 */
-    AUTO_FREE char *trouble =
+    AUTO_FREE char *error =
         xasprintf("left %u offer%s unanswered, and is offered less", framework->unanswered_offers,
                   plural(framework->unanswered_offers));
-    table_cell(table, "%s", framework->unanswered_offers ? trouble : "");
+    table_cell(table, "%s", framework->unanswered_offers ? error : "");
 }
 
 static void add_task(struct table *table, const void *view)
@@ -196,16 +196,16 @@ static void add_maintenance(struct table *table, const void *view)
 
 int command_agents(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){
-                          LIST_REQUEST_KIND_AGENTS, "agents",
-                          "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
-                          add_agent });
+    return listing_print(
+        ctl,
+        &(struct list_kind){
+            LIST_REQUEST_KIND_AGENTS, "agents",
+            "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK", add_agent });
 }
 
 int command_frameworks(struct ctl *ctl)
 {
-    return print_list(
+    return listing_print(
         ctl, &(struct list_kind){ LIST_REQUEST_KIND_FRAMEWORKS, "frameworks",
                                   "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED,WAITING,TROUBLE",
                                   add_framework,
@@ -214,17 +214,17 @@ int command_frameworks(struct ctl *ctl)
 
 int command_tasks(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){
-                          LIST_REQUEST_KIND_TASKS, "tasks",
-                          "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_task,
-                          "Every finished task that the master remembers, as --json always gives.",
-                          "task" });
+    return listing_print(
+        ctl,
+        &(struct list_kind){
+            LIST_REQUEST_KIND_TASKS, "tasks", "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE",
+            add_task, "Every finished task that the master remembers, as --json always gives.",
+            "task" });
 }
 
 int command_executors(struct ctl *ctl)
 {
-    return print_list(
+    return listing_print(
         ctl, &(struct list_kind){
                  LIST_REQUEST_KIND_EXECUTORS, "executors",
                  "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_executor,
@@ -234,35 +234,36 @@ int command_executors(struct ctl *ctl)
 
 int command_offers(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
-                                           "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES", add_offer });
+    return listing_print(ctl, &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
+                                                   "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES",
+                                                   add_offer });
 }
 
 int command_cert_list(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
-                                           "SERIAL,KIND,NAME,EXPIRES,REVOKED", add_certificate });
+    return listing_print(ctl, &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
+                                                   "SERIAL,KIND,NAME,EXPIRES,REVOKED",
+                                                   add_certificate });
 }
 
 int command_blacklist_list(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                                "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
-                                                add_entry });
+    return listing_print(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
+                                                   "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
+                                                   add_entry });
 }
 
 int command_blacklist_history(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                           "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
-                                           add_past_entry, .is_history = true });
+    return listing_print(ctl,
+                         &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
+                                              "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
+                                              add_past_entry, .is_history = true });
 }
 
 int command_maintenance_list(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
-                                                "HOST,STATE,START,END,ANSWERS", add_maintenance });
+    return listing_print(ctl,
+                         &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
+                                              "HOST,STATE,START,END,ANSWERS", add_maintenance });
 }

@@ -37,8 +37,8 @@ static const AgentView *find_agent(struct ctl *ctl)
 
 static int operate_for(struct ctl *ctl, const char *owner, OfferOperation *operation)
 {
-    return ctl_order(ctl, FRAME(OPERATE, .operate = MSG(Operate, .agent = operand(ctl, AGENT),
-                                                        .operation = operation, .owner = owner)));
+    return ctl_execute(ctl, FRAME(OPERATE, .operate = MSG(Operate, .agent = operand(ctl, AGENT),
+                                                          .operation = operation, .owner = owner)));
 }
 
 static int operate(struct ctl *ctl, OfferOperation *operation)
@@ -139,7 +139,7 @@ int command_reserve(struct ctl *ctl)
 static bool find_all_dynamic(struct ctl *ctl, const AgentView *agent, struct resource_list *list)
 {
     struct views rows = { 0 };
-    if (!ctl_list(ctl, LIST_REQUEST_KIND_RESERVATIONS, "reservations", true, &rows))
+    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_RESERVATIONS, "reservations", true, &rows))
         return false;
     for (size_t i = 0; i < rows.count; i++) {
         const ReservationView *row = rows.items[i];
@@ -195,15 +195,16 @@ static void add_reservation_row(struct table *table, const void *view)
 
 int command_reservations(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_RESERVATIONS, "reservations",
-                                                "AGENT,ROLE,KIND,PRINCIPAL,RESOURCES,USED,MAKERS",
-                                                add_reservation_row });
+    return listing_print(ctl,
+                         &(struct list_kind){ LIST_REQUEST_KIND_RESERVATIONS, "reservations",
+                                              "AGENT,ROLE,KIND,PRINCIPAL,RESOURCES,USED,MAKERS",
+                                              add_reservation_row });
 }
 
 int command_agent_forget(struct ctl *ctl)
 {
     ctl_parse(ctl, NULL, NULL, 1);
-    return ctl_order(
+    return ctl_execute(
         ctl, FRAME(FORGET_AGENT, .forget_agent = MSG(AgentName, .agent = operand(ctl, AGENT))));
 }
 
@@ -257,7 +258,7 @@ static Resource *find_volume(struct ctl *ctl, const AgentView *agent, const char
 {
     struct views volumes = { 0 };
     const VolumeView *found = NULL;
-    if (!ctl_list(ctl, LIST_REQUEST_KIND_VOLUMES, "volumes", true, &volumes))
+    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_VOLUMES, "volumes", true, &volumes))
         return NULL;
     for (size_t i = 0; i < volumes.count; i++) {
         const VolumeView *each = volumes.items[i];
@@ -338,12 +339,13 @@ static void add_volume_row(struct table *table, const void *view)
 
 int command_volume_list(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_VOLUMES, "volumes",
-                                                "AGENT,ROLE,ID,SIZE,STATE,OWNER,DIRECTORY,PROBLEM",
-                                                add_volume_row });
+    return listing_print(ctl,
+                         &(struct list_kind){ LIST_REQUEST_KIND_VOLUMES, "volumes",
+                                              "AGENT,ROLE,ID,SIZE,STATE,OWNER,DIRECTORY,PROBLEM",
+                                              add_volume_row });
 }
 
-bool volume_add_to(struct ctl *ctl, const char *role, const char *name, struct resources *size)
+bool volumes_add_to(struct ctl *ctl, const char *role, const char *name, struct resources *size)
 {
     char *mode = arena_strdup(&ctl->flags.arena, name);
     const char *id = strsep(&mode, ":");

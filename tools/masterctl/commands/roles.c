@@ -46,18 +46,18 @@ static int by_name(const void *a, const void *b)
 
 int command_roles(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){
-                          LIST_REQUEST_KIND_ROLES, "roles",
-                          "ROLE,WEIGHT,SHARE,FRAMEWORKS,USED OR OFFERED,RESERVED,GUARANTEE,LIMIT",
-                          add_role, .order = by_name });
+    return listing_print(
+        ctl, &(struct list_kind){
+                 LIST_REQUEST_KIND_ROLES, "roles",
+                 "ROLE,WEIGHT,SHARE,FRAMEWORKS,USED OR OFFERED,RESERVED,GUARANTEE,LIMIT", add_role,
+                 .order = by_name });
 }
 
 static int change(struct ctl *ctl, SetRolesSetting *setting, bool force)
 {
     setting->role = ctl->flags.operands.items[0];
-    return ctl_order(ctl, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
-                                                            .n_settings = 1, SET(force, force))));
+    return ctl_execute(ctl, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                              .n_settings = 1, SET(force, force))));
 }
 
 int command_weight(struct ctl *ctl)
@@ -97,7 +97,7 @@ int command_quota_set(struct ctl *ctl)
         ctl_usage_error(ctl, "quota set needs --guarantee or --limit");
     struct resource_list guarantees = amounts_or_exit(ctl, "guarantee", options.guarantee);
     struct resource_list limits = amounts_or_exit(ctl, "limit", options.limit);
-    if (!ctl_list(ctl, LIST_REQUEST_KIND_ROLES, "roles", true, &roles))
+    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_ROLES, "roles", true, &roles))
         return EXIT_FAILURE;
     for (size_t i = 0; i < roles.count; i++) {
         const RoleView *role = roles.items[i];
@@ -120,5 +120,5 @@ int command_teardown(struct ctl *ctl)
 {
     ctl_parse(ctl, NULL, NULL, 1);
     FrameworkName *name = MSG(FrameworkName, .framework_id = ctl->flags.operands.items[0]);
-    return ctl_order(ctl, FRAME(TEARDOWN, .teardown = name));
+    return ctl_execute(ctl, FRAME(TEARDOWN, .teardown = name));
 }

@@ -189,7 +189,7 @@ static TaskInfo *describe_task(struct ctl *ctl, const struct options *options)
         .max_completion_time =
             options->time_limit_ms ? describe_duration(options->time_limit_ms, arena) : NULL);
     for (size_t i = 0; i < options->volumes.count; i++) {
-        if (is_host_volume(options->volumes.items[i]))
+        if (image_is_host_volume(options->volumes.items[i]))
             image_add_volume(ctl, task->container, options->volumes.items[i]);
     }
     add_limit(task, "cpus", options->cpu_limit, arena);
@@ -212,47 +212,50 @@ static const char *make_id_prefix(const char *name, struct arena *arena)
 
 static void on_signal(evutil_socket_t number, short what UNUSED, void *argument)
 {
-    struct batch *batch = argument;
-    if (batch->is_cancelled) {
+    struct scheduler *scheduler = argument;
+    if (scheduler->is_cancelled) {
         /* A second signal exits at once, even if stdout is stuck. The master kills a framework's
          * tasks when it leaves. */
-        master_connection_send(mezzo_uplink(batch->mezzo), FRAME(GOODBYE, .goodbye = MSG(Empty)));
-        master_connection_flush(mezzo_uplink(batch->mezzo));
-        report_clear_line(&batch->report);
+        master_connection_send(mezzo_connection(scheduler->mezzo),
+                               FRAME(GOODBYE, .goodbye = MSG(Empty)));
+        master_connection_flush(mezzo_connection(scheduler->mezzo));
+        progress_clear_line(&scheduler->progress);
         _exit(SIGNAL_EXIT_BASE + number);
     }
     /* These messages avoid progress_note, which would wait for a stdout that is stuck. */
-    report_clear_line(&batch->report);
-    if (batch->report.running && !batch->report.quiet)
+    progress_clear_line(&scheduler->progress);
+    if (scheduler->progress.running && !scheduler->progress.quiet)
         say("killing %" PRIu64 " task%s; press Ctrl-C again to leave without waiting",
-            batch->report.running, plural(batch->report.running));
-    else if (batch->draining && !batch->report.quiet)
+            scheduler->progress.running, plural(scheduler->progress.running));
+    else if (scheduler->draining && !scheduler->progress.quiet)
         say("copying the rest of the output; press Ctrl-C again to leave without it");
-    batch_cancel(batch, SIGNAL_EXIT_BASE + number);
+    scheduler_cancel(scheduler, SIGNAL_EXIT_BASE + number);
 }
 
-static int see_through(struct batch *batch)
+static int run_to_end(struct scheduler *scheduler)
 {
     struct signal_handlers signals = { 0 };
-    struct event_base *base = mezzo_event_base(batch->mezzo);
-    signal_handle(&signals, base, SIGINT, on_signal, batch);
-    signal_handle(&signals, base, SIGTERM, on_signal, batch);
+    struct event_base *base = mezzo_event_base(scheduler->mezzo);
+    signal_handle(&signals, base, SIGINT, on_signal, scheduler);
+    signal_handle(&signals, base, SIGTERM, on_signal, scheduler);
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* under nohup it stays ignored */
-        signal_handle(&signals, base, SIGHUP, on_signal, batch);
-    batch_start(batch);
-    if (mezzo_run(batch->mezzo) < 0) {
-        report_error(&batch->report, "%s", mezzo_error());
-        batch->exit_code = EXIT_FAILURE;
+        signal_handle(&signals, base, SIGHUP, on_signal, scheduler);
+    scheduler_start(scheduler);
+    if (mezzo_run(scheduler->mezzo) < 0) {
+        progress_error(&scheduler->progress, "%s", mezzo_error());
+        scheduler->exit_code = EXIT_FAILURE;
     }
     signal_handlers_free(&signals);
-    batch_look_for_input(batch);
-    if (batch->exit_code)
-        return batch->exit_code;
-    return batch->report.finished == batch->report.total && !batch->lacks_output ? EXIT_SUCCESS
-                                                                                 : EXIT_FAILURE;
+    scheduler_look_for_input(scheduler);
+    if (scheduler->exit_code)
+        return scheduler->exit_code;
+    return scheduler->progress.finished == scheduler->progress.total && !scheduler->lacks_output
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }
 
-static struct mezzo *create_framework(struct batch *batch, const char *user, const char *role)
+static struct mezzo *create_framework(struct scheduler *scheduler, const char *user,
+                                      const char *role)
 {
     AUTO_ARENA struct arena arena = { 0 };
     const FrameworkInfoCapabilityType capabilities[] = {
@@ -260,13 +263,14 @@ static struct mezzo *create_framework(struct batch *batch, const char *user, con
         FRAMEWORK_INFO_CAPABILITY_TYPE_SHARED_RESOURCES,
         FRAMEWORK_INFO_CAPABILITY_TYPE_GPU_RESOURCES,
     };
-    bool needs_gpus = resources_amount(&batch->size, "gpus") > 0;
-    FrameworkInfo *info = MSG(FrameworkInfo, .user = text_or(user, ""), .role = role,
-                              .name = arena_printf(&arena, "masterctl run %s", batch->id_prefix));
+    bool needs_gpus = resources_amount(&scheduler->size, "gpus") > 0;
+    FrameworkInfo *info =
+        MSG(FrameworkInfo, .user = text_or(user, ""), .role = role,
+            .name = arena_printf(&arena, "masterctl run %s", scheduler->id_prefix));
     for (size_t i = 0; i < COUNT_OF(capabilities) - !needs_gpus; i++)
         PB_APPEND(&arena, info, capabilities,
                   ARENA_MSG(&arena, FrameworkInfoCapability, SET(type, capabilities[i])));
-    struct mezzo *mezzo = mezzo_create(info, batch_on_event, batch);
+    struct mezzo *mezzo = mezzo_create(info, scheduler_on_event, scheduler);
     if (!mezzo)
         say("%s", mezzo_error());
     return mezzo;
@@ -284,37 +288,41 @@ static void constrain(struct mezzo *mezzo, const char *role,
 
 int command_run(struct ctl *ctl)
 {
-    struct shape shape = { 0 };
+    struct task_size task_size = { 0 };
     struct options options = { 0 };
-    ctl->flags.groups[0] = (struct flag_group){ shape_flags, &shape, .command_line_only = true };
+    ctl->flags.groups[0] =
+        (struct flag_group){ task_size_flags, &task_size, .command_line_only = true };
     ctl_parse(ctl, run_flags, &options, CTL_COMMAND_LINE);
     const TaskInfo *task = describe_task(ctl, &options);
-    if (options.image && !image_constrain(ctl, &shape))
+    if (options.image && !image_constrain(ctl, &task_size))
         return EXIT_FAILURE;
-    SchedulerOfferConstraintsRoleConstraints *constraints = shape_constraints(ctl, &shape);
-    bool has_input = options.passes_input && own_input_exists();
-    struct batch batch = { .task = task,
-                           .has_input = has_input && options.count == 1,
-                           .ignores_input = has_input && options.count > 1,
-                           .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
-                           .size = shape_resources(ctl, &shape),
-                           .retries = options.retries,
-                           .report = { .total = (uint64_t)options.count, .quiet = options.quiet } };
+    SchedulerOfferConstraintsRoleConstraints *constraints = task_size_constraints(ctl, &task_size);
+    bool has_input = options.passes_input && stdin_reader_has_input();
+    struct scheduler scheduler = { .task = task,
+                                   .has_input = has_input && options.count == 1,
+                                   .ignores_input = has_input && options.count > 1,
+                                   .id_prefix = make_id_prefix(task->name, &ctl->flags.arena),
+                                   .size = task_size_resources(ctl, &task_size),
+                                   .retries = options.retries,
+                                   .progress = { .total = (uint64_t)options.count,
+                                                 .quiet = options.quiet } };
     bool has_volumes = true;
     for (size_t i = 0; has_volumes && i < options.volumes.count; i++)
-        has_volumes = is_host_volume(options.volumes.items[i]) ||
-                      volume_add_to(ctl, shape.role, options.volumes.items[i], &batch.size);
-    batch.mezzo = has_volumes ? create_framework(&batch, options.user, shape.role) : NULL;
+        has_volumes =
+            image_is_host_volume(options.volumes.items[i]) ||
+            volumes_add_to(ctl, task_size.role, options.volumes.items[i], &scheduler.size);
+    scheduler.mezzo =
+        has_volumes ? create_framework(&scheduler, options.user, task_size.role) : NULL;
     int exit_code = EXIT_FAILURE;
-    if (batch.mezzo) {
-        mezzo_set_master(batch.mezzo, ctl->master);
-        mezzo_set_client_file(batch.mezzo, ctl->client_file);
-        mezzo_set_notice_handler(batch.mezzo, batch_on_notice);
-        constrain(batch.mezzo, shape.role, constraints);
-        exit_code = see_through(&batch);
+    if (scheduler.mezzo) {
+        mezzo_set_master(scheduler.mezzo, ctl->master);
+        mezzo_set_client_file(scheduler.mezzo, ctl->client_file);
+        mezzo_set_notice_handler(scheduler.mezzo, scheduler_on_notice);
+        constrain(scheduler.mezzo, task_size.role, constraints);
+        exit_code = run_to_end(&scheduler);
     }
-    batch_free(&batch);
-    report_finish(&batch.report);
-    mezzo_destroy(batch.mezzo);
+    scheduler_free(&scheduler);
+    progress_finish(&scheduler.progress);
+    mezzo_destroy(scheduler.mezzo);
     return exit_code;
 }

@@ -23,7 +23,7 @@ int command_kill(struct ctl *ctl)
     ctl_parse(ctl, flags, &options, 1);
     TaskName *name =
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
-    return ctl_order(ctl, FRAME(KILL_TASK, .kill_task = name));
+    return ctl_execute(ctl, FRAME(KILL_TASK, .kill_task = name));
 }
 
 struct copying {
@@ -60,10 +60,10 @@ static void on_write_failed(void *argument, int problem)
 
 int command_logs(struct ctl *ctl)
 {
-    static const struct follow_handlers handlers = { .on_missing = on_missing,
-                                                     .on_done = on_done,
-                                                     .on_delay = on_delay,
-                                                     .on_write_failed = on_write_failed };
+    static const struct tail_handlers handlers = { .on_missing = on_missing,
+                                                   .on_done = on_done,
+                                                   .on_delay = on_delay,
+                                                   .on_write_failed = on_write_failed };
     static const struct flag flags[] = {
         { "follow", FLAG_BOOL, offsetof(struct options, follow), NULL, "Go on until the task ends.",
           .alias = "f" },
@@ -76,12 +76,12 @@ int command_logs(struct ctl *ctl)
     if (!ctl_connect(ctl))
         return EXIT_FAILURE;
     struct copying copying = { .base = ctl->base, .task = ctl->flags.operands.items[0] };
-    struct follower *follower =
-        follower_create(ctl->base, ctl->uplink, FOLLOW_DEFUSED, &handlers, &copying);
-    tail_start(follower, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
+    struct tail_group *group =
+        tail_group_create(ctl->base, ctl->uplink, TAIL_STYLE_FILTERED, &handlers, &copying);
+    tail_start(group, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
                options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
     event_base_dispatch(ctl->base);
-    follower_destroy(follower);
+    tail_group_destroy(group);
     return ctl->failed || copying.is_incomplete ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -7,7 +7,7 @@
 #include "tools/masterctl/lib/ctl.h"
 #include "tools/masterctl/lib/table.h"
 
-enum { ANSWER_PATIENCE_MS = 5 * SECOND_MS, MAX_OPEN_QUESTIONS = 5000 };
+enum { ANSWER_TIMEOUT_MS = 5 * SECOND_MS, MAX_OPEN_REQUESTS = 5000 };
 
 struct options {
     int64_t interval_ms;
@@ -27,7 +27,7 @@ struct row {
 struct top {
     struct ctl *ctl;
     struct options options;
-    size_t open_questions;
+    size_t open_requests;
     bool is_waiting;
 
     /* The rest belongs to the current round. */
@@ -65,8 +65,9 @@ static void add_row(struct top *top, const TaskView *task)
 static bool list_runs(struct top *top)
 {
     struct views views = { 0 };
-    bool listed = ctl_list(top->ctl, LIST_REQUEST_KIND_EXECUTORS, "executors", true, &views) &&
-                  ctl_list(top->ctl, LIST_REQUEST_KIND_TASKS, "tasks", true, &views);
+    bool listed =
+        listing_fetch_all(top->ctl, LIST_REQUEST_KIND_EXECUTORS, "executors", true, &views) &&
+        listing_fetch_all(top->ctl, LIST_REQUEST_KIND_TASKS, "tasks", true, &views);
     for (size_t i = 0; listed && i < views.count; i++)
         add_row(top, views.items[i]);
     return listed;
@@ -98,36 +99,36 @@ static void on_usage(void *argument, const Frame *answer)
         if (row)
             take_measurement(row, usage->runs[i], usage->clock_ms);
     }
-    if (--top->open_questions == 0 && top->is_waiting)
+    if (--top->open_requests == 0 && top->is_waiting)
         event_base_loopbreak(top->ctl->base);
 }
 
-static void on_impatience(CALLBACK_OF(argument))
+static void on_timeout(CALLBACK_OF(argument))
 {
     struct top *top = argument;
-    say("%zu agent%s not answered, and %s left out", top->open_questions,
-        top->open_questions == 1 ? " has" : "s have", top->open_questions == 1 ? "is" : "are");
+    say("%zu agent%s not answered, and %s left out", top->open_requests,
+        top->open_requests == 1 ? " has" : "s have", top->open_requests == 1 ? "is" : "are");
     event_base_loopbreak(top->ctl->base);
 }
 
 static bool ask_agents(struct top *top)
 {
     struct ctl *ctl = top->ctl;
-    struct event *patience = evtimer_new(ctl->base, on_impatience, top);
+    struct event *timeout = evtimer_new(ctl->base, on_timeout, top);
     for (size_t i = 0; i < top->agent_count && !ctl->failed; i++) {
-        top->open_questions++;
+        top->open_requests++;
         master_connection_request(
             ctl->uplink,
             FRAME(READ_USAGE, .read_usage = MSG(ReadUsage, .agent_id = top->agent_ids[i])),
             on_usage, top);
-        if (i + 1 < top->agent_count && top->open_questions < MAX_OPEN_QUESTIONS)
+        if (i + 1 < top->agent_count && top->open_requests < MAX_OPEN_REQUESTS)
             continue;
-        event_after(patience, ANSWER_PATIENCE_MS);
+        event_after(timeout, ANSWER_TIMEOUT_MS);
         top->is_waiting = true;
         event_base_dispatch(ctl->base);
         top->is_waiting = false;
     }
-    event_free(patience);
+    event_free(timeout);
     return !ctl->failed;
 }
 

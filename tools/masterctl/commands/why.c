@@ -1,11 +1,11 @@
 /* masterctl why: asks the master what a framework, or a task of some size, is waiting for. */
 #include "tools/masterctl/lib/listing.h"
 
-static bool names_a_shape(const struct ctl *ctl)
+static bool names_a_size(const struct ctl *ctl)
 {
     for (size_t i = 0; i < ctl->words.count; i++) {
         const char *word = ctl->words.items[i];
-        for (const struct flag *flag = shape_flags; *word == '-' && flag->name; flag++) {
+        for (const struct flag *flag = task_size_flags; *word == '-' && flag->name; flag++) {
             if (text_starts_with(word + strspn(word, "-"), flag->name))
                 return true;
         }
@@ -13,17 +13,17 @@ static bool names_a_shape(const struct ctl *ctl)
     return false;
 }
 
-static Explain *make_question(struct ctl *ctl, const struct shape *shape)
+static Explain *make_request(struct ctl *ctl, const struct task_size *task_size)
 {
     struct arena *arena = &ctl->flags.arena;
-    if (ctl->flags.operands.count && names_a_shape(ctl))
+    if (ctl->flags.operands.count && names_a_size(ctl))
         ctl_usage_error(ctl, "ask about a framework or about a size, not both");
     if (ctl->flags.operands.count)
         return ARENA_MSG(arena, Explain, .framework_id = ctl->flags.operands.items[0]);
-    SchedulerOfferConstraintsRoleConstraints *constraints = shape_constraints(ctl, shape);
-    AUTO_RESOURCES struct resources size = shape_resources(ctl, shape);
+    SchedulerOfferConstraintsRoleConstraints *constraints = task_size_constraints(ctl, task_size);
+    AUTO_RESOURCES struct resources size = task_size_resources(ctl, task_size);
     struct resource_list list = resources_to_list(&size, REFINED, arena);
-    return ARENA_MSG(arena, Explain, LIST(resources, list), .role = shape->role,
+    return ARENA_MSG(arena, Explain, LIST(resources, list), .role = task_size->role,
                      .constraints = constraints);
 }
 
@@ -51,12 +51,13 @@ int command_why(struct ctl *ctl)
         { "json", FLAG_BOOL, 0, NULL, "Print one JSON array, with an object for each cause." },
         { 0 },
     };
-    struct shape shape = { 0 };
+    struct task_size task_size = { 0 };
     bool json = false;
-    ctl->flags.groups[0] = (struct flag_group){ shape_flags, &shape, .command_line_only = true };
+    ctl->flags.groups[0] =
+        (struct flag_group){ task_size_flags, &task_size, .command_line_only = true };
     ctl_parse(ctl, flags, &json, 0);
-    const Frame *answer =
-        ctl_ask(ctl, FRAME(EXPLAIN, .explain = make_question(ctl, &shape)), FRAME_BODY_EXPLANATION);
+    const Frame *answer = ctl_ask(ctl, FRAME(EXPLAIN, .explain = make_request(ctl, &task_size)),
+                                  FRAME_BODY_EXPLANATION);
     if (!answer)
         return EXIT_FAILURE;
     const Explanation *explanation = answer->explanation;

@@ -92,29 +92,29 @@ bool ctl_connect(struct ctl *ctl)
     return !ctl->failed;
 }
 
-struct question {
+struct pending_request {
     struct ctl *ctl;
     const Frame *answer;
 };
 
 static void on_answer(void *argument, const Frame *answer)
 {
-    struct question *question = argument;
-    question->answer = pb_clone(answer, &question->ctl->answers);
-    event_base_loopbreak(question->ctl->base);
+    struct pending_request *pending = argument;
+    pending->answer = pb_clone(answer, &pending->ctl->answers);
+    event_base_loopbreak(pending->ctl->base);
 }
 
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected)
 {
-    struct question question = { ctl, NULL };
+    struct pending_request pending = { ctl, NULL };
     if (!ctl_connect(ctl))
         return NULL;
     master_connection_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
-    master_connection_request(ctl->uplink, request, on_answer, &question);
+    master_connection_request(ctl->uplink, request, on_answer, &pending);
     event_base_dispatch(ctl->base);
     /* The master says nothing between requests. */
     master_connection_expect_traffic(ctl->uplink, 0);
-    const Frame *answer = question.answer;
+    const Frame *answer = pending.answer;
     if (!answer || answer->body_case == expected)
         return answer;
     say("%s", answer->body_case == FRAME_BODY_REFUSAL
@@ -123,7 +123,7 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
     return NULL;
 }
 
-int ctl_order(struct ctl *ctl, const Frame *request)
+int ctl_execute(struct ctl *ctl, const Frame *request)
 {
     return ctl_ask(ctl, request, FRAME_BODY_DONE) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

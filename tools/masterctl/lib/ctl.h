@@ -54,7 +54,7 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
 /* Runs the loop for that long, and then until the master is connected. */
 bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
 /* Sends a request that is answered by Done. Returns the exit code. */
-int ctl_order(struct ctl *ctl, const Frame *request);
+int ctl_execute(struct ctl *ctl, const Frame *request);
 void ctl_free(struct ctl *ctl);
 
 /* Messages of the listing's `field`, from every page. They live in `answers`. */
@@ -63,8 +63,8 @@ struct views {
     size_t count;
 };
 
-bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
-              struct views *views);
+bool listing_fetch_all(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
+                       struct views *views);
 /* One line on stdout, in which other people's text stays text. */
 void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
 void print_json(const struct views *views);
@@ -76,7 +76,7 @@ struct short_text format_moment(double seconds);
 struct short_text format_seconds(double seconds);
 
 /* The size of a task, for `run` and `why`. */
-struct shape {
+struct task_size {
     double cpus;
     int64_t mem;
     int64_t disk;
@@ -87,16 +87,16 @@ struct shape {
     struct flag_list constraints;
 };
 
-extern const struct flag shape_flags[];
+extern const struct flag task_size_flags[];
 /* Exits if the shape is impossible. */
-struct resources shape_resources(const struct ctl *ctl, const struct shape *shape);
+struct resources task_size_resources(const struct ctl *ctl, const struct task_size *task_size);
 /* NULL if it has none. Exits if one is malformed. */
-SchedulerOfferConstraintsRoleConstraints *shape_constraints(struct ctl *ctl,
-                                                            const struct shape *shape);
+SchedulerOfferConstraintsRoleConstraints *task_size_constraints(struct ctl *ctl,
+                                                                const struct task_size *task_size);
 
 /* The volume that `name` stands for, as ID[:PATH[:ro]], with that path and mode. Reports a failure.
  */
-bool volume_add_to(struct ctl *ctl, const char *role, const char *name, struct resources *size);
+bool volumes_add_to(struct ctl *ctl, const char *role, const char *name, struct resources *size);
 
 int command_run(struct ctl *ctl);
 int command_why(struct ctl *ctl);

@@ -23,7 +23,7 @@ static const ProtobufCFieldDescriptor *member_of(const ProtobufCMessageDescripto
     return protobuf_c_message_descriptor_get_field_by_name(type, name);
 }
 
-const struct flag *list_filter_flags(struct ctl *ctl, const char *field)
+const struct flag *listing_filter_flags(struct ctl *ctl, const char *field)
 {
     static const struct flag for_all[] = {
         { "search", FLAG_TEXT, FILTER(search), NULL, "Only those that hold this text anywhere." },
@@ -69,8 +69,8 @@ static bool fetch_pages(struct ctl *ctl, ListRequest *list, const char *field, s
     }
 }
 
-bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
-              struct views *views)
+bool listing_fetch_all(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
+                       struct views *views)
 {
     return fetch_pages(ctl, MSG(ListRequest, .kind = kind, SET(current_only, current_only)), field,
                        0, views);
@@ -90,8 +90,8 @@ static void keep_last_page(struct views *views, size_t skipped, size_t limit)
     }
 }
 
-bool list_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
-                const struct list_filter *filter, struct views *views)
+bool listing_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
+                   const struct list_filter *filter, struct views *views)
 {
     struct arena *arena = &ctl->answers;
     size_t limit = (size_t)MIN(filter->limit, MOST_ASKED);
@@ -160,7 +160,7 @@ struct list_options {
     bool all;
 };
 
-int print_list(struct ctl *ctl, const struct list_kind *kind)
+int listing_print(struct ctl *ctl, const struct list_kind *kind)
 {
     const struct flag flags[] = {
         { "json", FLAG_BOOL, offsetof(struct list_options, json), NULL,
@@ -172,12 +172,12 @@ int print_list(struct ctl *ctl, const struct list_kind *kind)
     struct list_options options = { 0 };
     struct list_filter filter = { 0 };
     struct views views = { 0 };
-    ctl->flags.groups[0] = (struct flag_group){ list_filter_flags(ctl, kind->field), &filter,
+    ctl->flags.groups[0] = (struct flag_group){ listing_filter_flags(ctl, kind->field), &filter,
                                                 .command_line_only = true };
     ctl_parse(ctl, flags, &options, 0);
     bool current_only = !options.all && !kind->recent_noun && !kind->is_history;
-    if (!list_fetch(ctl, MSG(ListRequest, .kind = kind->kind, SET(current_only, current_only)),
-                    kind->field, &filter, &views))
+    if (!listing_fetch(ctl, MSG(ListRequest, .kind = kind->kind, SET(current_only, current_only)),
+                       kind->field, &filter, &views))
         return EXIT_FAILURE;
     if (kind->order && views.count)
         qsort(views.items, views.count, sizeof(*views.items), kind->order);

@@ -20,7 +20,7 @@ struct list_kind {
 };
 
 /* Is the whole of a list command: reads its flags, prints the list, and returns the exit code. */
-int print_list(struct ctl *ctl, const struct list_kind *kind);
+int listing_print(struct ctl *ctl, const struct list_kind *kind);
 /* The values of --search, --limit and --page, and of a flag for each field that the views have. */
 struct list_filter {
     const char *values[5];
@@ -29,10 +29,10 @@ struct list_filter {
     int64_t page;
 };
 
-const struct flag *list_filter_flags(struct ctl *ctl, const char *field);
+const struct flag *listing_filter_flags(struct ctl *ctl, const char *field);
 /* Fetches every page that the filter wants, oldest first. */
-bool list_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
-                const struct list_filter *filter, struct views *views);
+bool listing_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
+                   const struct list_filter *filter, struct views *views);
 
 struct short_text format_amount(const struct resources *bag, const char *name);
 void resources_cell(struct table *table, struct resource_list list);

@@ -14,7 +14,7 @@
 enum {
     STREAMS = 2,
     RETRY_MS = 200,
-    PATIENCE_MS = 2 * SECOND_MS,
+    REPORT_DELAY_AFTER_MS = 2 * SECOND_MS,
     /* A master that has just started may not have heard from the task's agent yet. */
     RECOVERY_MS = 15 * SECOND_MS,
     /* Any number of tasks may be asked for a small piece. Those with more take turns at a few
@@ -26,10 +26,10 @@ enum {
 
 static const int descriptors[STREAMS] = { STDOUT_FILENO, STDERR_FILENO };
 
-struct follower {
-    struct master_connection *uplink;
-    enum follow_style style;
-    const struct follow_handlers *handlers;
+struct tail_group {
+    struct master_connection *connection;
+    enum tail_style style;
+    const struct tail_handlers *handlers;
     void *context;
     struct worker *writer;
     struct event *retry;
@@ -44,7 +44,7 @@ struct follower {
 };
 
 struct tail {
-    struct follower *follower;
+    struct tail_group *group;
     TaskName *name;
     enum tail_mode mode;
     void *task;
@@ -57,7 +57,7 @@ struct tail {
     int64_t refused_since_ms;
 
     /* The writer thread owns the rest while the tail is on the `writing` list. */
-    struct work_item job;
+    struct work_item work;
     bool at_end;
     struct buf fresh[STREAMS];
     struct unfinished_line unfinished[STREAMS];
@@ -68,7 +68,7 @@ static void destroy(struct tail *tail)
 {
     for (size_t i = 0; i < STREAMS; i++) {
         buf_free(&tail->fresh[i]);
-        unfinished_line_free(&tail->unfinished[i]);
+        whole_lines_free(&tail->unfinished[i]);
     }
     list_remove(&tail->link);
     pb_free(tail->name);
@@ -77,75 +77,75 @@ static void destroy(struct tail *tail)
 
 /* ---- Asking */
 
-static void retry_soon(struct follower *follower)
+static void retry_soon(struct tail_group *group)
 {
-    if (!evtimer_pending(follower->retry, NULL))
-        event_after(follower->retry, RETRY_MS);
+    if (!evtimer_pending(group->retry, NULL))
+        event_after(group->retry, RETRY_MS);
 }
 
 static void park(struct tail *tail)
 {
-    list_append(&tail->follower->parked, &tail->link);
-    retry_soon(tail->follower);
+    list_append(&tail->group->parked, &tail->link);
+    retry_soon(tail->group);
 }
 
 static void on_answer(void *argument, const Frame *answer);
 
 static void ask(struct tail *tail)
 {
-    struct follower *follower = tail->follower;
-    if (!master_connection_is_up(follower->uplink)) {
-        follower->outage_ms = clock_monotonic_ms();
+    struct tail_group *group = tail->group;
+    if (!master_connection_is_up(group->connection)) {
+        group->outage_ms = clock_monotonic_ms();
         park(tail);
         return;
     }
-    if (tail->has_more && follower->slots_in_use == SLOTS) {
-        list_append(&follower->queued, &tail->link);
-        retry_soon(follower);
+    if (tail->has_more && group->slots_in_use == SLOTS) {
+        list_append(&group->queued, &tail->link);
+        retry_soon(group);
         return;
     }
     tail->has_slot = tail->has_more;
-    follower->slots_in_use += tail->has_slot;
+    group->slots_in_use += tail->has_slot;
     tail->asked_ms = clock_monotonic_ms();
-    bool is_small = follower->style == FOLLOW_WHOLE_LINES && !tail->has_slot;
+    bool is_small = group->style == TAIL_STYLE_WHOLE_LINES && !tail->has_slot;
     OutputRange *range =
         MSG(OutputRange, SET(stdout_offset, tail->offsets[0]), SET(stderr_offset, tail->offsets[1]),
             MAYBE(max_bytes, is_small, SMALL_PIECE), SET(wait, tail->mode != TAIL_SNAPSHOT),
-            SET(consume, follower->style != FOLLOW_DEFUSED));
-    list_append(&follower->asking, &tail->link);
+            SET(consume, group->style != TAIL_STYLE_FILTERED));
+    list_append(&group->asking, &tail->link);
     master_connection_request(
-        follower->uplink,
+        group->connection,
         FRAME(READ_OUTPUT, .read_output = MSG(ReadOutput, .name = tail->name, .range = range)),
         on_answer, tail);
 }
 
 static void release_slot(struct tail *tail)
 {
-    tail->follower->slots_in_use -= tail->has_slot;
+    tail->group->slots_in_use -= tail->has_slot;
     tail->has_slot = false;
 }
 
-static void fill_slots(struct follower *follower)
+static void fill_slots(struct tail_group *group)
 {
-    while (follower->queued.count && follower->slots_in_use < SLOTS)
-        ask(LIST_HEAD_OF(&follower->queued, struct tail, link));
+    while (group->queued.count && group->slots_in_use < SLOTS)
+        ask(LIST_HEAD_OF(&group->queued, struct tail, link));
 }
 
 static void on_retry(CALLBACK_OF(argument))
 {
-    struct follower *follower = argument;
+    struct tail_group *group = argument;
     /* An agent that does not answer must not hold up the tasks of others. */
-    LIST_EACH (tail, &follower->asking, struct tail, link) {
+    LIST_EACH (tail, &group->asking, struct tail, link) {
         if (clock_monotonic_ms() - tail->asked_ms >= SLOT_TIMEOUT_MS)
             release_slot(tail);
     }
-    fill_slots(follower);
+    fill_slots(group);
     struct list due = { 0 };
-    list_append_all(&due, &follower->parked);
+    list_append_all(&due, &group->parked);
     LIST_DRAIN (tail, &due, struct tail, link)
         ask(tail);
-    if (follower->queued.count)
-        retry_soon(follower);
+    if (group->queued.count)
+        retry_soon(group);
 }
 
 /* ---- Writing */
@@ -155,9 +155,9 @@ static int write_stream(struct tail *tail, size_t stream)
     int fd = descriptors[stream];
     struct buf *fresh = &tail->fresh[stream];
     struct unfinished_line *unfinished = &tail->unfinished[stream];
-    if (tail->follower->style == FOLLOW_WHOLE_LINES)
+    if (tail->group->style == TAIL_STYLE_WHOLE_LINES)
         return whole_lines_write(fd, unfinished, fresh, tail->at_end);
-    if (tail->follower->style == FOLLOW_DEFUSED && isatty(fd)) {
+    if (tail->group->style == TAIL_STYLE_FILTERED && isatty(fd)) {
         buf_add(&unfinished->rest, fresh->data, fresh->length);
         buf_truncate(fresh, 0);
         terminal_filter(&unfinished->rest, fresh, tail->at_end);
@@ -165,9 +165,9 @@ static int write_stream(struct tail *tail, size_t stream)
     return write_all(fd, fresh->data, fresh->length);
 }
 
-static void write_fresh(struct work_item *job)
+static void write_fresh(struct work_item *work)
 {
-    struct tail *tail = CONTAINER_OF(job, struct tail, job);
+    struct tail *tail = CONTAINER_OF(work, struct tail, work);
     for (size_t i = 0; i < STREAMS; i++) {
         if (write_stream(tail, i) < 0)
             tail->write_problem = errno;
@@ -175,30 +175,30 @@ static void write_fresh(struct work_item *job)
     }
 }
 
-static void go_on(struct work_item *job)
+static void go_on(struct work_item *work)
 {
-    struct tail *tail = CONTAINER_OF(job, struct tail, job);
-    struct follower *follower = tail->follower;
-    if (follower->closing) {
+    struct tail *tail = CONTAINER_OF(work, struct tail, work);
+    struct tail_group *group = tail->group;
+    if (group->closing) {
         destroy(tail);
         return;
     }
     release_slot(tail);
-    fill_slots(follower);
+    fill_slots(group);
     if (tail->write_problem)
-        follower->handlers->on_write_failed(follower->context, tail->write_problem);
+        group->handlers->on_write_failed(group->context, tail->write_problem);
     if (!tail->at_end && !tail->write_problem) {
         ask(tail);
         return;
     }
     list_remove(&tail->link);
-    follower->handlers->on_done(tail->task, tail->offsets[0] + tail->offsets[1]);
+    group->handlers->on_done(tail->task, tail->offsets[0] + tail->offsets[1]);
     destroy(tail);
 }
 
 static void pass_on(struct tail *tail)
 {
-    struct follower *follower = tail->follower;
+    struct tail_group *group = tail->group;
     bool has_work = false;
     for (size_t i = 0; i < STREAMS; i++) {
         const struct unfinished_line *unfinished = &tail->unfinished[i];
@@ -206,42 +206,42 @@ static void pass_on(struct tail *tail)
                     (tail->at_end && (unfinished->spooled || unfinished->rest.length));
     }
     if (!has_work) {
-        go_on(&tail->job);
+        go_on(&tail->work);
         return;
     }
-    if (follower->handlers->before_write)
-        follower->handlers->before_write(follower->context);
-    list_append(&follower->writing, &tail->link);
-    worker_submit(follower->writer, &tail->job);
+    if (group->handlers->before_write)
+        group->handlers->before_write(group->context);
+    list_append(&group->writing, &tail->link);
+    worker_submit(group->writer, &tail->work);
 }
 
 struct message {
-    struct work_item job;
+    struct work_item work;
     char *text;
 };
 
-static void write_message(struct work_item *job)
+static void write_message(struct work_item *work)
 {
-    say("%s", CONTAINER_OF(job, struct message, job)->text);
+    say("%s", CONTAINER_OF(work, struct message, work)->text);
 }
 
-static void free_message(struct work_item *job)
+static void free_message(struct work_item *work)
 {
-    struct message *message = CONTAINER_OF(job, struct message, job);
+    struct message *message = CONTAINER_OF(work, struct message, work);
     free(message->text);
     free(message);
 }
 
-void follower_say(struct follower *follower, const char *message)
+void tail_group_say(struct tail_group *group, const char *message)
 {
-    if (follower->style != FOLLOW_WHOLE_LINES || !follower_is_writing(follower)) {
+    if (group->style != TAIL_STYLE_WHOLE_LINES || !tail_group_is_writing(group)) {
         say("%s", message);
         return;
     }
     struct message *later =
-        NEW(struct message, .job = { .run = write_message, .done = free_message },
+        NEW(struct message, .work = { .run = write_message, .done = free_message },
             .text = xstrdup(message));
-    worker_submit(follower->writer, &later->job);
+    worker_submit(group->writer, &later->work);
 }
 
 /* ---- Answers */
@@ -249,15 +249,15 @@ void follower_say(struct follower *follower, const char *message)
 static void note_missing(struct tail *tail, const char *why)
 {
     if (!tail->has_missed_output)
-        tail->follower->handlers->on_missing(tail->task, why);
+        tail->group->handlers->on_missing(tail->task, why);
     tail->has_missed_output = true;
 }
 
-static void note_delay(struct follower *follower, const char *why)
+static void note_delay(struct tail_group *group, const char *why)
 {
-    if (!text_equal(follower->last_delay, why))
-        follower->handlers->on_delay(follower->context, why);
-    replace_string(&follower->last_delay, why);
+    if (!text_equal(group->last_delay, why))
+        group->handlers->on_delay(group->context, why);
+    replace_string(&group->last_delay, why);
 }
 
 static void look_for_gaps(struct tail *tail, const Output *output)
@@ -281,7 +281,7 @@ static void take_output(struct tail *tail, const Output *output)
 {
     look_for_gaps(tail, output);
     if (output->disk_is_full)
-        note_delay(tail->follower, "an agent's disk is full, so the task waits to write");
+        note_delay(tail->group, "an agent's disk is full, so the task waits to write");
     buf_add(&tail->fresh[0], output->stdout_data.data, output->stdout_data.len);
     buf_add(&tail->fresh[1], output->stderr_data.data, output->stderr_data.len);
     tail->offsets[0] = output->stdout_offset;
@@ -294,7 +294,7 @@ static void take_output(struct tail *tail, const Output *output)
 
 static bool ends_tail(const struct tail *tail, const Refusal *refusal)
 {
-    int64_t outage_ms = tail->follower->outage_ms;
+    int64_t outage_ms = tail->group->outage_ms;
     bool may_recover = outage_ms && clock_monotonic_ms() - outage_ms < RECOVERY_MS;
     return tail->mode == TAIL_SNAPSHOT ||
            (tail->mode == TAIL_UNTIL_END && refusal_is_final(refusal->code) && !may_recover);
@@ -310,8 +310,8 @@ static void take_refusal(struct tail *tail, const Refusal *refusal)
     }
     if (!tail->refused_since_ms)
         tail->refused_since_ms = clock_monotonic_ms();
-    if (clock_monotonic_ms() - tail->refused_since_ms >= PATIENCE_MS)
-        note_delay(tail->follower, refusal->message);
+    if (clock_monotonic_ms() - tail->refused_since_ms >= REPORT_DELAY_AFTER_MS)
+        note_delay(tail->group, refusal->message);
     release_slot(tail);
     park(tail);
 }
@@ -324,18 +324,17 @@ static void on_answer(void *argument, const Frame *answer)
     } else if (answer && answer->body_case == FRAME_BODY_REFUSAL) {
         take_refusal(tail, answer->refusal);
     } else {
-        tail->follower->outage_ms = clock_monotonic_ms();
+        tail->group->outage_ms = clock_monotonic_ms();
         release_slot(tail);
         park(tail);
     }
 }
 
-struct tail *tail_start(struct follower *follower, const TaskName *name, enum tail_mode mode,
+struct tail *tail_start(struct tail_group *group, const TaskName *name, enum tail_mode mode,
                         void *task)
 {
-    struct tail *tail =
-        NEW(struct tail, .follower = follower, .name = pb_clone(name, NULL), .mode = mode,
-            .task = task, .job = { .run = write_fresh, .done = go_on });
+    struct tail *tail = NEW(struct tail, .group = group, .name = pb_clone(name, NULL), .mode = mode,
+                            .task = task, .work = { .run = write_fresh, .done = go_on });
     ask(tail);
     return tail;
 }
@@ -343,42 +342,42 @@ struct tail *tail_start(struct follower *follower, const TaskName *name, enum ta
 void tail_set_mode(struct tail *tail, enum tail_mode mode)
 {
     tail->mode = mode;
-    if (tail->link.list == &tail->follower->parked)
+    if (tail->link.list == &tail->group->parked)
         ask(tail);
 }
 
-struct follower *follower_create(struct event_base *base, struct master_connection *uplink,
-                                 enum follow_style style, const struct follow_handlers *handlers,
-                                 void *context)
+struct tail_group *tail_group_create(struct event_base *base, struct master_connection *connection,
+                                     enum tail_style style, const struct tail_handlers *handlers,
+                                     void *context)
 {
-    struct follower *follower =
-        NEW(struct follower, .uplink = uplink, .style = style, .handlers = handlers,
+    struct tail_group *group =
+        NEW(struct tail_group, .connection = connection, .style = style, .handlers = handlers,
             .context = context, .writer = worker_create(base));
-    follower->retry = evtimer_new(base, on_retry, follower);
-    return follower;
+    group->retry = evtimer_new(base, on_retry, group);
+    return group;
 }
 
-void follower_destroy(struct follower *follower)
+void tail_group_destroy(struct tail_group *group)
 {
-    if (!follower)
+    if (!group)
         return;
-    follower->closing = true;
-    worker_destroy(follower->writer);
-    list_append_all(&follower->parked, &follower->asking);
-    list_append_all(&follower->parked, &follower->queued);
-    LIST_DRAIN (tail, &follower->parked, struct tail, link)
+    group->closing = true;
+    worker_destroy(group->writer);
+    list_append_all(&group->parked, &group->asking);
+    list_append_all(&group->parked, &group->queued);
+    LIST_DRAIN (tail, &group->parked, struct tail, link)
         destroy(tail);
-    event_free(follower->retry);
-    free(follower->last_delay);
-    free(follower);
+    event_free(group->retry);
+    free(group->last_delay);
+    free(group);
 }
 
-bool follower_is_writing(const struct follower *follower)
+bool tail_group_is_writing(const struct tail_group *group)
 {
-    return follower->writing.count > 0;
+    return group->writing.count > 0;
 }
 
-void follower_note_outage(struct follower *follower)
+void tail_group_note_outage(struct tail_group *group)
 {
-    follower->outage_ms = clock_monotonic_ms();
+    group->outage_ms = clock_monotonic_ms();
 }

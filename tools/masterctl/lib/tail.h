@@ -5,18 +5,18 @@
 
 #include "common/client/master_connection.h"
 
-struct follower;
+struct tail_group;
 struct tail;
 
-enum follow_style {
+enum tail_style {
     /* These two are for the attached scheduler, and consume the spool. */
-    FOLLOW_RAW,
-    FOLLOW_WHOLE_LINES, /* so that several tasks' lines do not mix */
+    TAIL_STYLE_RAW,
+    TAIL_STYLE_WHOLE_LINES, /* so that several tasks' lines do not mix */
     /* This one reads the logs. On a terminal, it filters them as terminal.h describes. */
-    FOLLOW_DEFUSED,
+    TAIL_STYLE_FILTERED,
 };
 
-struct follow_handlers {
+struct tail_handlers {
     /* Some of that task's output cannot be copied. This is called once at most, and the copying may
      * go on. */
     void (*on_missing)(void *task, const char *why);
@@ -29,22 +29,22 @@ struct follow_handlers {
 
 /* Borrows `handlers`. Destroy the group after the loop has ended, and before the connection runs
  * again. */
-struct follower *follower_create(struct event_base *base, struct master_connection *uplink,
-                                 enum follow_style style, const struct follow_handlers *handlers,
-                                 void *context);
-void follower_destroy(struct follower *follower); /* accepts NULL */
-bool follower_is_writing(const struct follower *follower);
+struct tail_group *tail_group_create(struct event_base *base, struct master_connection *connection,
+                                     enum tail_style style, const struct tail_handlers *handlers,
+                                     void *context);
+void tail_group_destroy(struct tail_group *group); /* accepts NULL */
+bool tail_group_is_writing(const struct tail_group *group);
 /* Notes that the master is back, and may not know every task yet. */
-void follower_note_outage(struct follower *follower);
+void tail_group_note_outage(struct tail_group *group);
 /* Prints as `say` does, but never in the middle of a task's line. */
-void follower_say(struct follower *follower, const char *message);
+void tail_group_say(struct tail_group *group, const char *message);
 
 enum tail_mode {
-    TAIL_SNAPSHOT,  /* what is there now */
-    TAIL_UNTIL_END, /* until the task ends */
-    TAIL_PATIENT,   /* as above, and no refusal ends it: the task is known to be alive */
+    TAIL_SNAPSHOT,    /* what is there now */
+    TAIL_UNTIL_END,   /* until the task ends */
+    TAIL_KEEP_TRYING, /* as above, and no refusal ends it: the task is known to be alive */
 };
 
-struct tail *tail_start(struct follower *follower, const TaskName *name, enum tail_mode mode,
+struct tail *tail_start(struct tail_group *group, const TaskName *name, enum tail_mode mode,
                         void *task);
 void tail_set_mode(struct tail *tail, enum tail_mode mode);

@@ -2,19 +2,19 @@
 
 #include "tools/masterctl/lib/ctl.h"
 
-#define SHAPE(member) offsetof(struct shape, member)
+#define TASK_SIZE(member) offsetof(struct task_size, member)
 
-const struct flag shape_flags[] = {
-    { "cpus", FLAG_NUMBER, SHAPE(cpus), "1", "Processors for each task. Fractions are fine." },
-    { "mem", FLAG_MEGABYTES, SHAPE(mem), "128M", "Memory for each task." },
-    { "disk", FLAG_MEGABYTES, SHAPE(disk), "0", "Disk space for each task." },
-    { "gpus", FLAG_INTEGER, SHAPE(gpus), "0", "GPUs for each task." },
-    { "ports", FLAG_INTEGER, SHAPE(ports), "0",
+const struct flag task_size_flags[] = {
+    { "cpus", FLAG_NUMBER, TASK_SIZE(cpus), "1", "Processors for each task. Fractions are fine." },
+    { "mem", FLAG_MEGABYTES, TASK_SIZE(mem), "128M", "Memory for each task." },
+    { "disk", FLAG_MEGABYTES, TASK_SIZE(disk), "0", "Disk space for each task." },
+    { "gpus", FLAG_INTEGER, TASK_SIZE(gpus), "0", "GPUs for each task." },
+    { "ports", FLAG_INTEGER, TASK_SIZE(ports), "0",
       "Ports for each task, which finds them in PORT0, PORT1 and so on." },
-    { "resources", FLAG_TEXT, SHAPE(other), NULL,
+    { "resources", FLAG_TEXT, TASK_SIZE(other), NULL,
       "Amounts of other resources, such as 'licences:1;fpgas:2'." },
-    { "role", FLAG_TEXT, SHAPE(role), "*", "The role to run in." },
-    { "constraint", FLAG_LIST, SHAPE(constraints), NULL,
+    { "role", FLAG_TEXT, TASK_SIZE(role), "*", "The role to run in." },
+    { "constraint", FLAG_LIST, TASK_SIZE(constraints), NULL,
       "Only on agents whose attribute or hostname is so: NAME=TEXT, NAME!=TEXT, "
       "NAME~REGEX, NAME!~REGEX, NAME or !NAME. May be repeated." },
     { 0 },
@@ -27,7 +27,7 @@ static int add_other(struct resources *size, const char *text, struct error *err
         return error_wrap(err, "--resources");
     for (size_t i = 0; i < other.count; i++) {
         const struct resource_kind *kind = other.items[i].kind;
-        for (const struct flag *flag = shape_flags; flag->type != FLAG_TEXT; flag++) {
+        for (const struct flag *flag = task_size_flags; flag->type != FLAG_TEXT; flag++) {
             if (text_equal(flag->name, kind->name))
                 return error_set(err, "--resources: ask for %s with --%s", kind->name, kind->name);
         }
@@ -38,17 +38,18 @@ static int add_other(struct resources *size, const char *text, struct error *err
     return 0;
 }
 
-struct resources shape_resources(const struct ctl *ctl, const struct shape *shape)
+struct resources task_size_resources(const struct ctl *ctl, const struct task_size *task_size)
 {
     AUTO_FREE char *text =
-        xasprintf("cpus:%.17g;mem:%.3f;disk:%.3f;gpus:%" PRId64 ";ports:%" PRId64, shape->cpus,
-                  (double)shape->mem / MIB, (double)shape->disk / MIB, shape->gpus, shape->ports);
+        xasprintf("cpus:%.17g;mem:%.3f;disk:%.3f;gpus:%" PRId64 ";ports:%" PRId64, task_size->cpus,
+                  (double)task_size->mem / MIB, (double)task_size->disk / MIB, task_size->gpus,
+                  task_size->ports);
     struct resources size = { 0 };
     struct error err;
     int result = resources_parse(&size, text, &err) < 0 ||
-                         add_other(&size, text_or(shape->other, ""), &err) < 0
+                         add_other(&size, text_or(task_size->other, ""), &err) < 0
                      ? -1
-                     : check_role(shape->role, &err);
+                     : check_role(task_size->role, &err);
     if (result == 0 && size.count)
         return size;
     resources_free(&size);
@@ -116,15 +117,15 @@ static SchedulerAttributeConstraint *parse_constraint(struct ctl *ctl, const cha
                      .predicate = predicate_for(test, must_lack || is_negated, arena));
 }
 
-SchedulerOfferConstraintsRoleConstraints *shape_constraints(struct ctl *ctl,
-                                                            const struct shape *shape)
+SchedulerOfferConstraintsRoleConstraints *task_size_constraints(struct ctl *ctl,
+                                                                const struct task_size *task_size)
 {
     struct arena *arena = &ctl->flags.arena;
     SchedulerOfferConstraintsRoleConstraints *any =
         ARENA_MSG(arena, SchedulerOfferConstraintsRoleConstraints);
     PB_APPEND(arena, any, groups, ARENA_MSG(arena, SchedulerOfferConstraintsRoleConstraintsGroup));
-    for (size_t i = 0; i < shape->constraints.count; i++)
+    for (size_t i = 0; i < task_size->constraints.count; i++)
         PB_APPEND(arena, any->groups[0], attribute_constraints,
-                  parse_constraint(ctl, shape->constraints.items[i]));
-    return shape->constraints.count ? any : NULL;
+                  parse_constraint(ctl, task_size->constraints.items[i]));
+    return task_size->constraints.count ? any : NULL;
 }

@@ -56,7 +56,7 @@ int whole_lines_write(int fd, struct unfinished_line *line, const struct buf *da
         buf_add(&line->rest, text, whole);
         if (write_beginning(fd, line) < 0 || write_all(fd, line->rest.data, line->rest.length) < 0)
             return -1;
-        unfinished_line_free(line);
+        whole_lines_free(line);
     }
     buf_add(&line->rest, text + whole, data->length - whole);
     if (is_last && (line->spooled || line->rest.length))
@@ -67,7 +67,7 @@ int whole_lines_write(int fd, struct unfinished_line *line, const struct buf *da
     return 0;
 }
 
-void unfinished_line_free(struct unfinished_line *line)
+void whole_lines_free(struct unfinished_line *line)
 {
     if (line->spooled)
         close(line->file);

@@ -15,4 +15,4 @@ struct unfinished_line {
 
 /* `is_last` finishes the line. Returns 0, or -1 with errno set. */
 int whole_lines_write(int fd, struct unfinished_line *line, const struct buf *data, bool is_last);
-void unfinished_line_free(struct unfinished_line *line);
+void whole_lines_free(struct unfinished_line *line);

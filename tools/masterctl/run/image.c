@@ -17,7 +17,7 @@ ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull)
                      .mesos = ARENA_MSG(arena, ContainerInfoMesosInfo, .image = image));
 }
 
-bool is_host_volume(const char *volume)
+bool image_is_host_volume(const char *volume)
 {
     return *volume == '/' || text_starts_with(volume, "./") || text_starts_with(volume, "../") ||
            text_starts_with(volume, ".:");
@@ -55,16 +55,16 @@ static bool runs_images(const AgentView *agent)
     return false;
 }
 
-bool image_constrain(struct ctl *ctl, struct shape *shape)
+bool image_constrain(struct ctl *ctl, struct task_size *task_size)
 {
     struct views agents = { 0 };
     bool is_possible = false;
-    if (!ctl_list(ctl, LIST_REQUEST_KIND_AGENTS, "agents", true, &agents))
+    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_AGENTS, "agents", true, &agents))
         return false;
     for (size_t i = 0; i < agents.count; i++)
         is_possible |= runs_images(agents.items[i]);
     if (is_possible)
-        ARENA_APPEND(&ctl->flags.arena, shape->constraints.items, shape->constraints.count,
+        ARENA_APPEND(&ctl->flags.arena, task_size->constraints.items, task_size->constraints.count,
                      IMAGES_ATTRIBUTE "!=none");
     return true;
 }

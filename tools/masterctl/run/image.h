@@ -7,8 +7,8 @@
 /* Exits if the name is malformed. */
 ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull);
 /* Returns whether a --volume is HOST:CONTAINER[:ro], rather than a persistent volume's id. */
-bool is_host_volume(const char *volume);
+bool image_is_host_volume(const char *volume);
 /* Exits if the volume is malformed, or `container` is NULL. */
 void image_add_volume(struct ctl *ctl, ContainerInfo *container, const char *volume);
 /* Keeps the tasks to agents that run images. If none does, the one that is tried will say why. */
-bool image_constrain(struct ctl *ctl, struct shape *shape);
+bool image_constrain(struct ctl *ctl, struct task_size *task_size);

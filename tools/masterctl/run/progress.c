@@ -21,76 +21,77 @@ struct failure {
     struct link link;
 };
 
-void report_clear_line(struct report *report)
+void progress_clear_line(struct progress *progress)
 {
-    if (report->line_is_drawn)
+    if (progress->line_is_drawn)
         fputs("\r\x1b[K", stderr);
-    report->line_is_drawn = false;
+    progress->line_is_drawn = false;
 }
 
-static void tell(struct report *report, const char *format, va_list args) PRINTF_LIKE(2, 0);
+static void tell(struct progress *progress, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
-static void tell(struct report *report, const char *format, va_list args)
+static void tell(struct progress *progress, const char *format, va_list args)
 {
     AUTO_FREE char *text = xvasprintf(format, args);
-    report_clear_line(report);
-    if (report->follower)
-        follower_say(report->follower, text);
+    progress_clear_line(progress);
+    if (progress->tails)
+        tail_group_say(progress->tails, text);
     else
         say("%s", text);
 }
 
-void report_note(struct report *report, const char *format, ...)
+void progress_note(struct progress *progress, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    if (!report->quiet)
-        tell(report, format, args);
+    if (!progress->quiet)
+        tell(progress, format, args);
     va_end(args);
 }
 
-void report_error(struct report *report, const char *format, ...)
+void progress_error(struct progress *progress, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    tell(report, format, args);
+    tell(progress, format, args);
     va_end(args);
 }
 
-void report_failure(struct report *report, uint64_t index, const char *task_id, const char *host,
-                    const char *message)
+void progress_failure(struct progress *progress, uint64_t index, const char *task_id,
+                      const char *host, const char *message)
 {
-    report->failed++;
-    if (report->total == 1)
+    progress->failed++;
+    if (progress->total == 1)
         return;
-    struct failure *failure = map_get(&report->failures_by_message, message);
+    struct failure *failure = map_get(&progress->failures_by_message, message);
     if (!failure) {
         failure = NEW(struct failure, xstrdup(message), xasprintf("%s on %s", task_id, host));
-        map_put(&report->failures_by_message, failure->message, failure);
-        list_append(&report->failures, &failure->link);
+        map_put(&progress->failures_by_message, failure->message, failure);
+        list_append(&progress->failures, &failure->link);
     }
     ranges_add(&failure->indexes, &(struct ranges){ &(struct range){ index, index }, 1 });
 }
 
-static uint64_t not_started(const struct report *report)
+static uint64_t not_started(const struct progress *progress)
 {
-    return report->total - report->finished - report->failed - report->running;
+    return progress->total - progress->finished - progress->failed - progress->running;
 }
 
-void report_progress(struct report *report)
+void progress_show(struct progress *progress)
 {
     int64_t now_ms = clock_monotonic_ms();
     bool on_terminal = isatty(STDERR_FILENO);
-    if (report->total == 1 || report->quiet ||
-        (!on_terminal && report->printed_ms && now_ms - report->printed_ms < LINE_EVERY_MS))
+    if (progress->total == 1 || progress->quiet ||
+        (!on_terminal && progress->printed_ms && now_ms - progress->printed_ms < LINE_EVERY_MS))
         return;
-    report->printed_ms = now_ms;
-    report->line_is_drawn = on_terminal;
+    progress->printed_ms = now_ms;
+    progress->line_is_drawn = on_terminal;
     fprintf(stderr,
             "%s%" PRIu64 "/%" PRIu64 " done, %" PRIu64 " failed, %" PRIu64 " running, %" PRIu64
             " waiting%s",
-            on_terminal ? "\r" : "masterctl: ", report->finished + report->failed, report->total,
-            report->failed, report->running, not_started(report), on_terminal ? "\x1b[K" : "\n");
+            on_terminal ? "\r" : "masterctl: ", progress->finished + progress->failed,
+            progress->total, progress->failed, progress->running, not_started(progress),
+            on_terminal ? "\x1b[K" : "\n");
 }
 
 static void print_failure(const struct failure *failure)
@@ -108,29 +109,29 @@ static void print_failure(const struct failure *failure)
         failure->example);
 }
 
-static void print_totals(struct report *report)
+static void print_totals(struct progress *progress)
 {
     AUTO_BUF struct buf line = { 0 };
-    buf_printf(&line, "%" PRIu64 " of %" PRIu64 " tasks finished in %s", report->finished,
-               report->total, format_duration(clock_monotonic_ms() - report->started_ms).text);
-    if (report->retried)
-        buf_printf(&line, ", after %" PRIu64 " retr%s", report->retried,
-                   report->retried == 1 ? "y" : "ies");
-    if (not_started(report))
-        buf_printf(&line, "; %" PRIu64 " never started", not_started(report));
-    if (report->failed)
-        buf_printf(&line, "; %" PRIu64 " failed:", report->failed);
-    if (report->finished < report->total || !report->quiet)
-        report_error(report, "%s", line.data);
+    buf_printf(&line, "%" PRIu64 " of %" PRIu64 " tasks finished in %s", progress->finished,
+               progress->total, format_duration(clock_monotonic_ms() - progress->started_ms).text);
+    if (progress->retried)
+        buf_printf(&line, ", after %" PRIu64 " retr%s", progress->retried,
+                   progress->retried == 1 ? "y" : "ies");
+    if (not_started(progress))
+        buf_printf(&line, "; %" PRIu64 " never started", not_started(progress));
+    if (progress->failed)
+        buf_printf(&line, "; %" PRIu64 " failed:", progress->failed);
+    if (progress->finished < progress->total || !progress->quiet)
+        progress_error(progress, "%s", line.data);
 }
 
-void report_finish(struct report *report)
+void progress_finish(struct progress *progress)
 {
-    report_clear_line(report);
-    if (report->total > 1 && not_started(report) < report->total)
-        print_totals(report);
+    progress_clear_line(progress);
+    if (progress->total > 1 && not_started(progress) < progress->total)
+        print_totals(progress);
     size_t seen = 0;
-    LIST_DRAIN (failure, &report->failures, struct failure, link) {
+    LIST_DRAIN (failure, &progress->failures, struct failure, link) {
         if (seen++ < KINDS_SHOWN)
             print_failure(failure);
         list_remove(&failure->link);
@@ -142,5 +143,5 @@ void report_finish(struct report *report)
     if (seen > KINDS_SHOWN)
         say("  and %zu other kinds of failure, which `masterctl tasks --all` shows",
             seen - KINDS_SHOWN);
-    map_free(&report->failures_by_message);
+    map_free(&progress->failures_by_message);
 }

@@ -5,10 +5,10 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 
-struct report {
+struct progress {
     uint64_t total;
     bool quiet;
-    struct follower *follower; /* while tasks' output is being copied; otherwise NULL */
+    struct tail_group *tails; /* while tasks' output is being copied; otherwise NULL */
     uint64_t running;
     uint64_t finished;
     uint64_t failed;
@@ -22,14 +22,14 @@ struct report {
 };
 
 /* Prints nothing if `quiet` is set. */
-void report_note(struct report *report, const char *format, ...) PRINTF_LIKE(2, 3);
-void report_error(struct report *report, const char *format, ...) PRINTF_LIKE(2, 3);
-void report_failure(struct report *report, uint64_t index, const char *task_id, const char *host,
-                    const char *message);
+void progress_note(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
+void progress_error(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
+void progress_failure(struct progress *progress, uint64_t index, const char *task_id,
+                      const char *host, const char *message);
 
 /* Shows an array's progress line. It is redrawn in place on a terminal; elsewhere a line is printed
  * now and then. */
-void report_progress(struct report *report);
-void report_clear_line(struct report *report);
+void progress_show(struct progress *progress);
+void progress_clear_line(struct progress *progress);
 /* Prints an array's summary, and frees what the struct holds. */
-void report_finish(struct report *report);
+void progress_finish(struct progress *progress);

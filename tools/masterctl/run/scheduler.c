@@ -26,8 +26,8 @@ enum {
     AVOID_LAST_HOST_MS = SECOND_MS
 };
 
-struct batch_task {
-    struct batch *batch;
+struct task {
+    struct scheduler *scheduler;
     uint64_t index;
     unsigned attempt;
     int64_t failures;
@@ -49,45 +49,47 @@ struct batch_task {
     struct link link;
 };
 
-static bool is_array(const struct batch *batch)
+static bool is_array(const struct scheduler *scheduler)
 {
-    return batch->report.total > 1;
+    return scheduler->progress.total > 1;
 }
 
-static bool has_waiting(const struct batch *batch)
+static bool has_waiting(const struct scheduler *scheduler)
 {
-    return !batch->stopped_launching &&
-           (batch->again.count || batch->next_index < batch->report.total);
+    return !scheduler->stopped_launching &&
+           (scheduler->relaunches.count || scheduler->next_index < scheduler->progress.total);
 }
 
 /* Tells the master how many tasks are waiting, so that offers hold just what is needed. */
-static void state_demand(struct batch *batch)
+static void send_demand(struct scheduler *scheduler)
 {
-    uint64_t waiting = batch->again.count + batch->report.total - batch->next_index;
-    mezzo_queue_demand(batch->mezzo, &batch->size, batch->stopped_launching ? 0 : waiting);
+    uint64_t waiting =
+        scheduler->relaunches.count + scheduler->progress.total - scheduler->next_index;
+    mezzo_queue_demand(scheduler->mezzo, &scheduler->size,
+                       scheduler->stopped_launching ? 0 : waiting);
 }
 
-static void stop_if_done(struct batch *batch)
+static void stop_if_done(struct scheduler *scheduler)
 {
-    if (!has_waiting(batch) && !batch->tasks.count)
-        mezzo_stop(batch->mezzo, MEZZO_TEARDOWN);
+    if (!has_waiting(scheduler) && !scheduler->tasks.count)
+        mezzo_stop(scheduler->mezzo, MEZZO_TEARDOWN);
 }
 
-static void set_suppressed(struct batch *batch, bool suppressed)
+static void set_suppressed(struct scheduler *scheduler, bool suppressed)
 {
-    if (batch->suppressed != suppressed)
-        (suppressed ? mezzo_suppress : mezzo_revive)(batch->mezzo);
-    batch->suppressed = suppressed;
+    if (scheduler->suppressed != suppressed)
+        (suppressed ? mezzo_suppress : mezzo_revive)(scheduler->mezzo);
+    scheduler->suppressed = suppressed;
 }
 
-static void stop_launching(struct batch *batch)
+static void stop_launching(struct scheduler *scheduler)
 {
-    batch->stopped_launching = true;
-    set_suppressed(batch, true);
-    state_demand(batch);
+    scheduler->stopped_launching = true;
+    set_suppressed(scheduler, true);
+    send_demand(scheduler);
 }
 
-static void destroy_task(struct batch_task *task)
+static void destroy_task(struct task *task)
 {
     list_remove(&task->link);
     free(task->id);
@@ -101,58 +103,59 @@ static void destroy_task(struct batch_task *task)
 
 /* ---- Ending */
 
-static uint64_t spooled_bytes(const struct batch_task *task)
+static uint64_t spooled_bytes(const struct task *task)
 {
     return MIN(task->output_bytes, (uint64_t)MOST_SPOOLED_BYTES);
 }
 
 /* An attempt that is replaced by another is not part of the result. */
-static void check_output(struct batch_task *task)
+static void check_output(struct task *task)
 {
-    struct batch *batch = task->batch;
-    if (!task->missing && task->copied_bytes < task->output_bytes && !batch->cannot_write)
+    struct scheduler *scheduler = task->scheduler;
+    if (!task->missing && task->copied_bytes < task->output_bytes && !scheduler->cannot_write)
         task->missing =
             xasprintf("%s of it did not reach us",
                       format_size((int64_t)(task->output_bytes - task->copied_bytes)).text);
     if (!task->missing)
         return;
-    report_error(&batch->report, "some output of %s is missing: %s", task->id, task->missing);
-    batch->lacks_output |= !task->is_retried;
+    progress_error(&scheduler->progress, "some output of %s is missing: %s", task->id,
+                   task->missing);
+    scheduler->lacks_output |= !task->is_retried;
 }
 
-static void retire(struct batch_task *task)
+static void retire(struct task *task)
 {
-    struct batch *batch = task->batch;
+    struct scheduler *scheduler = task->scheduler;
     if (task->failure)
-        report_error(&batch->report, "%s", task->failure);
+        progress_error(&scheduler->progress, "%s", task->failure);
     check_output(task);
-    mezzo_acknowledge(batch->mezzo, task->end);
-    batch->draining--;
-    batch->draining_bytes -= spooled_bytes(task);
-    map_remove(&batch->tasks, task->id);
+    mezzo_acknowledge(scheduler->mezzo, task->end);
+    scheduler->draining--;
+    scheduler->draining_bytes -= spooled_bytes(task);
+    map_remove(&scheduler->tasks, task->id);
     destroy_task(task);
-    stop_if_done(batch);
+    stop_if_done(scheduler);
 }
 
-#define NAME_OF(of) MSG(TaskName, .task = (of)->id, .framework_id = (of)->batch->framework_id)
+#define NAME_OF(of) MSG(TaskName, .task = (of)->id, .framework_id = (of)->scheduler->framework_id)
 
-static void watch(struct batch_task *task)
+static void watch(struct task *task)
 {
-    struct batch *batch = task->batch;
-    list_append(&batch->watched, &task->link);
-    task->tail = tail_start(batch->follower, NAME_OF(task),
-                            task->has_ended ? TAIL_UNTIL_END : TAIL_PATIENT, task);
+    struct scheduler *scheduler = task->scheduler;
+    list_append(&scheduler->watched, &task->link);
+    task->tail = tail_start(scheduler->tails, NAME_OF(task),
+                            task->has_ended ? TAIL_UNTIL_END : TAIL_KEEP_TRYING, task);
 }
 
 static void on_output_missing(void *argument, const char *why)
 {
-    struct batch_task *task = argument;
+    struct task *task = argument;
     replace_string(&task->missing, why);
 }
 
 static void on_output_done(void *argument, uint64_t bytes)
 {
-    struct batch_task *task = argument;
+    struct task *task = argument;
     task->tail = NULL;
     task->output_done = true;
     task->copied_bytes = bytes;
@@ -160,53 +163,53 @@ static void on_output_done(void *argument, uint64_t bytes)
         retire(task);
 }
 
-static void record_end(struct batch_task *task, const TaskStatus *status)
+static void record_end(struct task *task, const TaskStatus *status)
 {
-    struct batch *batch = task->batch;
+    struct scheduler *scheduler = task->scheduler;
     const char *message = text_or(status->message, task_state_name(status->state));
-    const Outcome *outcome = mezzo_outcome(batch->mezzo);
-    int exit_status = mezzo_exit_status(batch->mezzo);
+    const Outcome *outcome = mezzo_outcome(scheduler->mezzo);
+    int exit_status = mezzo_exit_status(scheduler->mezzo);
     bool has_remark = outcome && outcome->with_remark;
     if (status->state == TASK_FINISHED) {
         if (has_remark)
-            report_note(&batch->report, "%s on %s: %s", task->id, task->host, message);
-        batch->report.finished++;
+            progress_note(&scheduler->progress, "%s on %s: %s", task->id, task->host, message);
+        scheduler->progress.finished++;
         return;
     }
-    report_failure(&batch->report, task->index, task->id, task->host, message);
+    progress_failure(&scheduler->progress, task->index, task->id, task->host, message);
     /* Once the reader has left, the kill that we asked for is not worth reporting. */
-    if (is_array(batch) || (batch->cannot_write && status->state == TASK_KILLED))
+    if (is_array(scheduler) || (scheduler->cannot_write && status->state == TASK_KILLED))
         return;
     /* A command that merely exits with a code speaks for itself, as it would in a shell. */
     if (status->state != TASK_FAILED || status->has_reason || has_remark || !outcome ||
         !outcome->has_exit_code)
         task->failure = xasprintf("%s on %s ended as %s: %s", task->id, task->host,
                                   task_state_name(status->state), message);
-    if (exit_status > 0 || !batch->exit_code)
-        batch->exit_code = exit_status > 0 ? exit_status : EXIT_FAILURE;
+    if (exit_status > 0 || !scheduler->exit_code)
+        scheduler->exit_code = exit_status > 0 ? exit_status : EXIT_FAILURE;
 }
 
 /* The next attempt gets a new id, so that no late update about one attempt can be taken for the
  * next. */
-static void launch_again(struct batch_task *task)
+static void launch_again(struct task *task)
 {
-    struct batch *batch = task->batch;
+    struct scheduler *scheduler = task->scheduler;
     task->attempt++;
-    list_append(&batch->again, &task->link);
-    state_demand(batch);
+    list_append(&scheduler->relaunches, &task->link);
+    send_demand(scheduler);
     /* The state is set to its opposite first, so that a call is sent, and filters are cleared, in
      * any case. */
-    batch->suppressed = has_waiting(batch);
-    set_suppressed(batch, !has_waiting(batch));
-    stop_if_done(batch);
+    scheduler->suppressed = has_waiting(scheduler);
+    set_suppressed(scheduler, !has_waiting(scheduler));
+    stop_if_done(scheduler);
 }
 
 /* A task is not retried if somebody meant to end it, or if it would end in the same way
  * anywhere. */
-static bool deserves_retry(const struct batch_task *task, const TaskStatus *status)
+static bool deserves_retry(const struct task *task, const TaskStatus *status)
 {
     bool has_reason = status->has_reason;
-    if (task->failures >= task->batch->retries || task->batch->stopped_launching)
+    if (task->failures >= task->scheduler->retries || task->scheduler->stopped_launching)
         return false;
     if (status->state == TASK_KILLED)
         return has_reason && status->reason == REASON_AGENT_DRAINING;
@@ -214,32 +217,35 @@ static bool deserves_retry(const struct batch_task *task, const TaskStatus *stat
            !(has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY);
 }
 
-static bool has_failed_on(const struct batch_task *task, const char *hostname)
+static bool has_failed_on(const struct task *task, const char *hostname)
 {
     AUTO_FREE char *word = xasprintf(" %s ", hostname);
     return strstr(buf_text(&task->failed_on), word) != NULL;
 }
 
 /* The retry is a task of its own, because the output of this attempt may still be on its way. */
-static void retry(const struct batch_task *task, const TaskStatus *status)
+static void retry(const struct task *task, const TaskStatus *status)
 {
-    struct batch *batch = task->batch;
-    struct batch_task *next = NEW(struct batch_task, batch, task->index, task->attempt,
-                                  task->failures + 1, .failed_ms = clock_monotonic_ms());
+    struct scheduler *scheduler = task->scheduler;
+    struct task *next = NEW(struct task, scheduler, task->index, task->attempt, task->failures + 1,
+                            .failed_ms = clock_monotonic_ms());
     buf_printf(&next->failed_on, "%s %s ", buf_text(&task->failed_on), task->host);
     next->failed_hosts = task->failed_hosts + !has_failed_on(task, task->host);
-    batch->report.retried++;
-    if (!is_array(batch))
-        report_note(&batch->report, "%s failed on %s: %s; retry %" PRId64 " of %" PRId64, task->id,
-                    task->host, text_or(status->message, task_state_name(status->state)),
-                    next->failures, batch->retries);
+    scheduler->progress.retried++;
+    if (!is_array(scheduler))
+        progress_note(&scheduler->progress, "%s failed on %s: %s; retry %" PRId64 " of %" PRId64,
+                      task->id, task->host,
+                      text_or(status->message, task_state_name(status->state)), next->failures,
+                      scheduler->retries);
     launch_again(next);
 }
 
-static void judge_end(struct batch_task *task, const TaskStatus *status)
+static void retry_or_record(struct task *task, const TaskStatus *status)
 {
-    struct batch *batch = task->batch;
-    bool input_is_whole = !batch->feed || feed_stop(batch->feed, mezzo_outcome(batch->mezzo));
+    struct scheduler *scheduler = task->scheduler;
+    bool input_is_whole =
+        !scheduler->stdin_sender ||
+        stdin_sender_stop(scheduler->stdin_sender, mezzo_outcome(scheduler->mezzo));
     bool may_retry = deserves_retry(task, status);
     task->is_retried = may_retry && input_is_whole;
     if (task->is_retried)
@@ -247,34 +253,34 @@ static void judge_end(struct batch_task *task, const TaskStatus *status)
     else
         record_end(task, status);
     if (may_retry && !input_is_whole)
-        report_error(&batch->report,
-                     "%s is not retried, since it may have read some of the input already",
-                     task->id);
+        progress_error(&scheduler->progress,
+                       "%s is not retried, since it may have read some of the input already",
+                       task->id);
     /* The next task would be as invalid as this one. */
     if (status->state == TASK_ERROR)
-        stop_launching(batch);
+        stop_launching(scheduler);
 }
 
-static void end_task(struct batch_task *task, const TaskStatus *status)
+static void end_task(struct task *task, const TaskStatus *status)
 {
-    struct batch *batch = task->batch;
-    const Outcome *outcome = mezzo_outcome(batch->mezzo);
-    batch->report.running--;
-    if (mezzo_never_started(batch->mezzo) && status->state != TASK_ERROR && !task->is_running) {
-        mezzo_acknowledge(batch->mezzo, status);
-        map_remove(&batch->tasks, task->id);
+    struct scheduler *scheduler = task->scheduler;
+    const Outcome *outcome = mezzo_outcome(scheduler->mezzo);
+    scheduler->progress.running--;
+    if (mezzo_never_started(scheduler->mezzo) && status->state != TASK_ERROR && !task->is_running) {
+        mezzo_acknowledge(scheduler->mezzo, status);
+        map_remove(&scheduler->tasks, task->id);
         launch_again(task);
         return;
     }
     task->has_ended = true;
     task->end = pb_clone(status, NULL);
     task->output_bytes = outcome ? outcome->output_bytes : 0;
-    batch->draining++;
-    batch->draining_bytes += spooled_bytes(task);
-    judge_end(task, status);
+    scheduler->draining++;
+    scheduler->draining_bytes += spooled_bytes(task);
+    retry_or_record(task, status);
     bool may_have_output = outcome && outcome->has_output_bytes
                                ? outcome->output_bytes > 0
-                               : task->is_running || mezzo_exit_status(batch->mezzo) >= 0;
+                               : task->is_running || mezzo_exit_status(scheduler->mezzo) >= 0;
     if (task->tail)
         tail_set_mode(task->tail, TAIL_UNTIL_END);
     else if (may_have_output && !task->output_done)
@@ -283,22 +289,22 @@ static void end_task(struct batch_task *task, const TaskStatus *status)
         retire(task);
 }
 
-static void begin_task(struct batch_task *task)
+static void begin_task(struct task *task)
 {
-    struct batch *batch = task->batch;
+    struct scheduler *scheduler = task->scheduler;
     task->is_running = true;
     /* An array's tasks wait for the next tick: most short ones then need one read, or none. */
-    if (!is_array(batch))
+    if (!is_array(scheduler))
         watch(task);
-    if (batch->feed)
-        feed_start(batch->feed, NAME_OF(task));
+    if (scheduler->stdin_sender)
+        stdin_sender_start(scheduler->stdin_sender, NAME_OF(task));
 }
 
-static void on_update(struct batch *batch, const TaskStatus *status)
+static void on_update(struct scheduler *scheduler, const TaskStatus *status)
 {
-    struct batch_task *task = map_get(&batch->tasks, status->task_id->value);
+    struct task *task = map_get(&scheduler->tasks, status->task_id->value);
     if (!task || !task_state_is_terminal(status->state)) {
-        mezzo_acknowledge(batch->mezzo, status);
+        mezzo_acknowledge(scheduler->mezzo, status);
         if (task && !task->has_ended && status->state == TASK_RUNNING && !task->is_running)
             begin_task(task);
     } else if (!task->has_ended) {
@@ -311,44 +317,44 @@ static void on_update(struct batch *batch, const TaskStatus *status)
 
 /* ---- Launching */
 
-static void note_host(struct batch *batch, const char *hostname)
+static void note_host(struct scheduler *scheduler, const char *hostname)
 {
-    if (!batch->retries || map_get(&batch->hosts, hostname))
+    if (!scheduler->retries || map_get(&scheduler->hosts, hostname))
         return;
-    char *copy = arena_strdup(&batch->host_names, hostname);
-    map_put(&batch->hosts, copy, copy);
+    char *copy = arena_strdup(&scheduler->host_names, hostname);
+    map_put(&scheduler->hosts, copy, copy);
 }
 
 /* Returns NULL if every waiting task would rather go to another host. */
-static struct batch_task *choose_task(struct batch *batch, const Offer *offer)
+static struct task *choose_task(struct scheduler *scheduler, const Offer *offer)
 {
-    LIST_EACH (task, &batch->again, struct batch_task, link) {
-        bool has_untried_host = task->failed_hosts < batch->hosts.count;
+    LIST_EACH (task, &scheduler->relaunches, struct task, link) {
+        bool has_untried_host = task->failed_hosts < scheduler->hosts.count;
         if (!has_failed_on(task, offer->hostname) ||
             clock_monotonic_ms() - task->failed_ms >=
                 (has_untried_host ? AVOID_MS : AVOID_LAST_HOST_MS))
             return task;
     }
-    return batch->next_index < batch->report.total
-               ? NEW(struct batch_task, .batch = batch, .index = batch->next_index++)
+    return scheduler->next_index < scheduler->progress.total
+               ? NEW(struct task, .scheduler = scheduler, .index = scheduler->next_index++)
                : NULL;
 }
 
-static struct batch_task *assign(struct batch_task *task, const Offer *offer)
+static struct task *assign(struct task *task, const Offer *offer)
 {
-    struct batch *batch = task->batch;
+    struct scheduler *scheduler = task->scheduler;
     struct buf id = { 0 };
-    buf_puts(&id, batch->id_prefix);
-    if (is_array(batch))
+    buf_puts(&id, scheduler->id_prefix);
+    if (is_array(scheduler))
         buf_printf(&id, ".%" PRIu64, task->index);
     if (task->attempt)
         buf_printf(&id, "-try%u", task->attempt + 1);
     free(task->id);
     task->id = buf_take(&id);
     replace_string(&task->host, offer->hostname);
-    map_put(&batch->tasks, task->id, task);
-    list_append(&batch->unwatched, &task->link);
-    batch->report.running++;
+    map_put(&scheduler->tasks, task->id, task);
+    list_append(&scheduler->unwatched, &task->link);
+    scheduler->progress.running++;
     return task;
 }
 
@@ -365,12 +371,12 @@ static void place_volumes(struct resource_list list, const struct resources *wan
     }
 }
 
-static TaskInfo *describe(const struct batch_task *task, const Offer *offer,
+static TaskInfo *describe(const struct task *task, const Offer *offer,
                           const struct resources *resources, struct arena *arena)
 {
-    TaskInfo *info = pb_clone(task->batch->task, arena);
+    TaskInfo *info = pb_clone(task->scheduler->task, arena);
     struct resource_list list = resources_to_list(resources, REFINED, arena);
-    place_volumes(list, &task->batch->size);
+    place_volumes(list, &task->scheduler->size);
     info->task_id->value = task->id;
     info->agent_id = offer->agent_id;
     info->resources = list.items;
@@ -380,35 +386,37 @@ static TaskInfo *describe(const struct batch_task *task, const Offer *offer,
 }
 
 /* One task's attempts take turns, so that their outputs do not mix. */
-static bool may_launch(const struct batch *batch)
+static bool may_launch(const struct scheduler *scheduler)
 {
-    return has_waiting(batch) && batch->draining < (is_array(batch) ? MAX_DRAINING : 1) &&
-           batch->draining_bytes < MAX_DRAINING_BYTES;
+    return has_waiting(scheduler) &&
+           scheduler->draining < (is_array(scheduler) ? MAX_DRAINING : 1) &&
+           scheduler->draining_bytes < MAX_DRAINING_BYTES;
 }
 
-static void on_offer(struct batch *batch, const Offer *offer)
+static void on_offer(struct scheduler *scheduler, const Offer *offer)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources left = resources_of_list(RESOURCES_OF(offer, resources));
     TaskInfo **infos = NULL;
     size_t count = 0;
-    note_host(batch, offer->hostname);
-    while (may_launch(batch) && count < MAX_PER_OFFER && resources_fit(&left, &batch->size)) {
+    note_host(scheduler, offer->hostname);
+    while (may_launch(scheduler) && count < MAX_PER_OFFER &&
+           resources_fit(&left, &scheduler->size)) {
         AUTO_RESOURCES struct resources taken = { 0 };
-        struct batch_task *task = choose_task(batch, offer);
+        struct task *task = choose_task(scheduler, offer);
         if (!task)
             break;
-        resources_take(&left, &batch->size, 1, &taken);
+        resources_take(&left, &scheduler->size, 1, &taken);
         ARENA_APPEND(&arena, infos, count, describe(assign(task, offer), offer, &taken, &arena));
     }
-    double refuse_s = resources_fit(&left, &batch->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
-    set_suppressed(batch, !has_waiting(batch));
+    double refuse_s = resources_fit(&left, &scheduler->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
+    set_suppressed(scheduler, !has_waiting(scheduler));
     if (count)
-        batch->last_launch_ms = clock_monotonic_ms();
-    if (mezzo_launch(batch->mezzo, offer, infos, count, refuse_s) < 0) {
-        report_error(&batch->report, "%s", mezzo_error());
-        batch->exit_code = EXIT_FAILURE;
-        mezzo_stop(batch->mezzo, MEZZO_TEARDOWN);
+        scheduler->last_launch_ms = clock_monotonic_ms();
+    if (mezzo_launch(scheduler->mezzo, offer, infos, count, refuse_s) < 0) {
+        progress_error(&scheduler->progress, "%s", mezzo_error());
+        scheduler->exit_code = EXIT_FAILURE;
+        mezzo_stop(scheduler->mezzo, MEZZO_TEARDOWN);
     }
 }
 
@@ -416,188 +424,193 @@ static void on_offer(struct batch *batch, const Offer *offer)
 
 static void on_explanation(void *argument, const Frame *answer)
 {
-    struct batch *batch = argument;
-    batch->is_asking_why = false;
-    if (!answer || answer->body_case != FRAME_BODY_EXPLANATION || !has_waiting(batch))
+    struct scheduler *scheduler = argument;
+    scheduler->is_asking_why = false;
+    if (!answer || answer->body_case != FRAME_BODY_EXPLANATION || !has_waiting(scheduler))
         return;
     const char *reason = answer->explanation->message;
-    bool is_stalled = clock_monotonic_ms() - batch->last_launch_ms >= ASK_WHY_MS;
+    bool is_stalled = clock_monotonic_ms() - scheduler->last_launch_ms >= ASK_WHY_MS;
     /* While it waits behind its own tasks, the numbers in the reason keep changing, but the reason
      * does not. */
-    bool is_news =
-        !batch->last_reason || (!batch->report.running && !text_equal(batch->last_reason, reason));
+    bool has_changed = !scheduler->last_reason || (!scheduler->progress.running &&
+                                                   !text_equal(scheduler->last_reason, reason));
     if (answer->explanation->never_fits) {
-        report_error(&batch->report, "%s", reason);
-        batch->exit_code = EXIT_FAILURE;
-        stop_launching(batch);
-        stop_if_done(batch);
-    } else if (is_stalled && is_news) {
-        replace_string(&batch->last_reason, reason);
-        const struct batch_task *next = LIST_HEAD_OF(&batch->again, struct batch_task, link);
-        report_note(&batch->report, "waiting for %s%s",
-                    next && next->failures ? "a host where it has not failed, with " : "", reason);
+        progress_error(&scheduler->progress, "%s", reason);
+        scheduler->exit_code = EXIT_FAILURE;
+        stop_launching(scheduler);
+        stop_if_done(scheduler);
+    } else if (is_stalled && has_changed) {
+        replace_string(&scheduler->last_reason, reason);
+        const struct task *next = LIST_HEAD_OF(&scheduler->relaunches, struct task, link);
+        progress_note(&scheduler->progress, "waiting for %s%s",
+                      next && next->failures ? "a host where it has not failed, with " : "",
+                      reason);
     }
 }
 
-static void ask_why(struct batch *batch)
+static void ask_why(struct scheduler *scheduler)
 {
-    struct master_connection *uplink = mezzo_uplink(batch->mezzo);
-    if (batch->is_asking_why || !may_launch(batch) || !master_connection_is_up(uplink))
+    struct master_connection *connection = mezzo_connection(scheduler->mezzo);
+    if (scheduler->is_asking_why || !may_launch(scheduler) || !master_connection_is_up(connection))
         return;
-    batch->is_asking_why = true;
-    batch->last_asked_ms = clock_monotonic_ms();
+    scheduler->is_asking_why = true;
+    scheduler->last_asked_ms = clock_monotonic_ms();
     master_connection_request(
-        uplink, FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = batch->framework_id)),
-        on_explanation, batch);
+        connection,
+        FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = scheduler->framework_id)),
+        on_explanation, scheduler);
 }
 
-void batch_look_for_input(struct batch *batch)
+void scheduler_look_for_input(struct scheduler *scheduler)
 {
-    if (!batch->ignores_input || !own_input_has_data())
+    if (!scheduler->ignores_input || !stdin_reader_has_data())
         return;
-    batch->ignores_input = false;
-    report_error(&batch->report, "input is waiting, but the tasks of an array get none; "
-                                 "--no-stdin says that this is meant");
+    scheduler->ignores_input = false;
+    progress_error(&scheduler->progress, "input is waiting, but the tasks of an array get none; "
+                                         "--no-stdin says that this is meant");
 }
 
 static void on_tick(CALLBACK_OF(argument))
 {
-    struct batch *batch = argument;
-    LIST_EACH (task, &batch->unwatched, struct batch_task, link) {
+    struct scheduler *scheduler = argument;
+    LIST_EACH (task, &scheduler->unwatched, struct task, link) {
         if (task->is_running)
             watch(task);
     }
-    batch_look_for_input(batch);
+    scheduler_look_for_input(scheduler);
     /* Asking costs the master a look at every agent, so it becomes rarer as the wait goes on. */
     int64_t now_ms = clock_monotonic_ms();
-    int64_t waited_ms = now_ms - batch->last_launch_ms;
+    int64_t waited_ms = now_ms - scheduler->last_launch_ms;
     if (waited_ms >= ASK_WHY_MS &&
-        now_ms - batch->last_asked_ms >= MIN(MAX(waited_ms / 4, ASK_WHY_MS), MINUTE_MS))
-        ask_why(batch);
-    if (!follower_is_writing(batch->follower))
-        report_progress(&batch->report);
-    event_after(batch->tick, TICK_MS);
+        now_ms - scheduler->last_asked_ms >= MIN(MAX(waited_ms / 4, ASK_WHY_MS), MINUTE_MS))
+        ask_why(scheduler);
+    if (!tail_group_is_writing(scheduler->tails))
+        progress_show(&scheduler->progress);
+    event_after(scheduler->tick, TICK_MS);
 }
 
 static void clear_line(void *argument)
 {
-    struct batch *batch = argument;
-    report_clear_line(&batch->report);
+    struct scheduler *scheduler = argument;
+    progress_clear_line(&scheduler->progress);
 }
 
 static void on_delay(void *argument, const char *why)
 {
-    struct batch *batch = argument;
-    report_error(&batch->report, "waiting for output: %s", why);
+    struct scheduler *scheduler = argument;
+    progress_error(&scheduler->progress, "waiting for output: %s", why);
 }
 
 static void on_write_failed(void *argument, int problem)
 {
-    struct batch *batch = argument;
-    if (problem != EPIPE && !batch->exit_code)
-        report_error(&batch->report, "cannot write the output: %s", strerror(problem));
-    batch->cannot_write = true;
-    batch_cancel(batch, problem == EPIPE ? SIGNAL_EXIT_BASE + SIGPIPE : EXIT_FAILURE);
+    struct scheduler *scheduler = argument;
+    if (problem != EPIPE && !scheduler->exit_code)
+        progress_error(&scheduler->progress, "cannot write the output: %s", strerror(problem));
+    scheduler->cannot_write = true;
+    scheduler_cancel(scheduler, problem == EPIPE ? SIGNAL_EXIT_BASE + SIGPIPE : EXIT_FAILURE);
 }
 
 static void on_input_failed(void *argument, const char *why)
 {
-    struct batch *batch = argument;
-    if (!batch->is_cancelled)
-        report_error(&batch->report, "%s", why);
-    batch_cancel(batch, EXIT_FAILURE);
+    struct scheduler *scheduler = argument;
+    if (!scheduler->is_cancelled)
+        progress_error(&scheduler->progress, "%s", why);
+    scheduler_cancel(scheduler, EXIT_FAILURE);
 }
 
-static void on_subscribed(struct batch *batch, const SchedulerEventSubscribed *subscribed)
+static void on_subscribed(struct scheduler *scheduler, const SchedulerEventSubscribed *subscribed)
 {
-    static const struct follow_handlers handlers = { .on_missing = on_output_missing,
-                                                     .on_done = on_output_done,
-                                                     .on_delay = on_delay,
-                                                     .before_write = clear_line,
-                                                     .on_write_failed = on_write_failed };
-    struct event_base *base = mezzo_event_base(batch->mezzo);
-    if (batch->framework_id) {
-        follower_note_outage(batch->follower);
+    static const struct tail_handlers handlers = { .on_missing = on_output_missing,
+                                                   .on_done = on_output_done,
+                                                   .on_delay = on_delay,
+                                                   .before_write = clear_line,
+                                                   .on_write_failed = on_write_failed };
+    struct event_base *base = mezzo_event_base(scheduler->mezzo);
+    if (scheduler->framework_id) {
+        tail_group_note_outage(scheduler->tails);
         return;
     }
-    batch->framework_id = xstrdup(subscribed->framework_id->value);
-    batch->report.started_ms = batch->last_launch_ms = clock_monotonic_ms();
-    batch->follower =
-        follower_create(base, mezzo_uplink(batch->mezzo),
-                        is_array(batch) ? FOLLOW_WHOLE_LINES : FOLLOW_RAW, &handlers, batch);
-    batch->report.follower = batch->follower;
-    if (batch->has_input)
-        batch->feed = feed_create(base, mezzo_uplink(batch->mezzo), on_input_failed, batch);
-    batch->tick = evtimer_new(base, on_tick, batch);
-    event_after(batch->tick, TICK_MS);
-    ask_why(batch);
+    scheduler->framework_id = xstrdup(subscribed->framework_id->value);
+    scheduler->progress.started_ms = scheduler->last_launch_ms = clock_monotonic_ms();
+    scheduler->tails = tail_group_create(
+        base, mezzo_connection(scheduler->mezzo),
+        is_array(scheduler) ? TAIL_STYLE_WHOLE_LINES : TAIL_STYLE_RAW, &handlers, scheduler);
+    scheduler->progress.tails = scheduler->tails;
+    if (scheduler->has_input)
+        scheduler->stdin_sender = stdin_sender_create(base, mezzo_connection(scheduler->mezzo),
+                                                      on_input_failed, scheduler);
+    scheduler->tick = evtimer_new(base, on_tick, scheduler);
+    event_after(scheduler->tick, TICK_MS);
+    ask_why(scheduler);
 }
 
-void batch_start(struct batch *batch)
+void scheduler_start(struct scheduler *scheduler)
 {
-    mezzo_attach(batch->mezzo, MSG(Attachment, SET(has_input, batch->has_input)));
-    state_demand(batch);
+    mezzo_attach(scheduler->mezzo, MSG(Attachment, SET(has_input, scheduler->has_input)));
+    send_demand(scheduler);
 }
 
-void batch_on_event(struct mezzo *mezzo UNUSED, const SchedulerEvent *event, void *batch)
+void scheduler_on_event(struct mezzo *mezzo UNUSED, const SchedulerEvent *event, void *scheduler)
 {
     if (event->subscribed)
-        on_subscribed(batch, event->subscribed);
+        on_subscribed(scheduler, event->subscribed);
     if (event->update)
-        on_update(batch, event->update->status);
+        on_update(scheduler, event->update->status);
     for (size_t i = 0; event->offers && i < event->offers->n_offers; i++)
-        on_offer(batch, event->offers->offers[i]);
+        on_offer(scheduler, event->offers->offers[i]);
 }
 
-void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
-                     void *argument)
+void scheduler_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
+                         void *argument)
 {
-    struct batch *batch = argument;
-    if (notice == MEZZO_DISCONNECTED && !batch->framework_id) {
-        report_error(&batch->report, "%s", message);
-        batch->exit_code = EXIT_FAILURE;
+    struct scheduler *scheduler = argument;
+    if (notice == MEZZO_DISCONNECTED && !scheduler->framework_id) {
+        progress_error(&scheduler->progress, "%s", message);
+        scheduler->exit_code = EXIT_FAILURE;
         mezzo_stop(mezzo, MEZZO_TEARDOWN);
     } else if (notice == MEZZO_DISCONNECTED) {
-        report_note(&batch->report,
-                    "%s; tasks keep running, and the master waits ten minutes for this connection "
-                    "to return",
-                    message);
+        progress_note(
+            &scheduler->progress,
+            "%s; tasks keep running, and the master waits ten minutes for this connection "
+            "to return",
+            message);
     } else {
-        (notice == MEZZO_REFUSED ? report_error : report_note)(&batch->report, "%s", message);
+        (notice == MEZZO_REFUSED ? progress_error : progress_note)(&scheduler->progress, "%s",
+                                                                   message);
     }
 }
 
-void batch_cancel(struct batch *batch, int exit_code)
+void scheduler_cancel(struct scheduler *scheduler, int exit_code)
 {
-    if (batch->is_cancelled)
+    if (scheduler->is_cancelled)
         return;
-    batch->is_cancelled = true;
-    stop_launching(batch);
-    batch->exit_code = exit_code;
-    const struct list *lists[] = { &batch->unwatched, &batch->watched };
+    scheduler->is_cancelled = true;
+    stop_launching(scheduler);
+    scheduler->exit_code = exit_code;
+    const struct list *lists[] = { &scheduler->unwatched, &scheduler->watched };
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        LIST_EACH (task, lists[i], struct batch_task, link) {
+        LIST_EACH (task, lists[i], struct task, link) {
             if (!task->has_ended)
-                mezzo_kill(batch->mezzo, task->id);
+                mezzo_kill(scheduler->mezzo, task->id);
         }
     }
-    stop_if_done(batch);
+    stop_if_done(scheduler);
 }
 
-void batch_free(struct batch *batch)
+void scheduler_free(struct scheduler *scheduler)
 {
-    follower_destroy(batch->follower);
-    batch->report.follower = NULL;
-    feed_destroy(batch->feed);
-    event_destroy(batch->tick);
-    list_append_all(&batch->again, &batch->unwatched);
-    list_append_all(&batch->again, &batch->watched);
-    LIST_DRAIN (task, &batch->again, struct batch_task, link)
+    tail_group_destroy(scheduler->tails);
+    scheduler->progress.tails = NULL;
+    stdin_sender_destroy(scheduler->stdin_sender);
+    event_destroy(scheduler->tick);
+    list_append_all(&scheduler->relaunches, &scheduler->unwatched);
+    list_append_all(&scheduler->relaunches, &scheduler->watched);
+    LIST_DRAIN (task, &scheduler->relaunches, struct task, link)
         destroy_task(task);
-    map_free(&batch->tasks);
-    resources_free(&batch->size);
-    free(batch->framework_id);
-    map_free(&batch->hosts);
-    arena_free(&batch->host_names);
-    free(batch->last_reason);
+    map_free(&scheduler->tasks);
+    resources_free(&scheduler->size);
+    free(scheduler->framework_id);
+    map_free(&scheduler->hosts);
+    arena_free(&scheduler->host_names);
+    free(scheduler->last_reason);
 }

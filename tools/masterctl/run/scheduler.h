@@ -8,7 +8,7 @@
 #include "tools/masterctl/run/progress.h"
 #include "tools/masterctl/run/stdin_sender.h"
 
-struct batch {
+struct scheduler {
     /* The caller sets the members of this group. `task` has empty ids, no resources, and the index
      * as its first variable. */
     struct mezzo *mezzo;
@@ -18,20 +18,20 @@ struct batch {
     int64_t retries;
     bool has_input;     /* its one task gets our standard input */
     bool ignores_input; /* an array leaves the input unread, and has yet to say so */
-    struct report report;
+    struct progress progress;
 
     char *framework_id;
     uint64_t next_index;
-    struct list again; /* tasks that failed or were dropped on the way, to be launched again */
-    struct map hosts;  /* those that have been offered, if there are retries */
+    struct list relaunches; /* tasks that failed or were dropped on the way, to be launched again */
+    struct map hosts;       /* those that have been offered, if there are retries */
     struct arena host_names;
     struct map tasks;
     struct list unwatched; /* launched; their output is not being copied yet */
     struct list watched;
     size_t draining; /* tasks that have ended, with output still to be copied */
     uint64_t draining_bytes;
-    struct follower *follower;
-    struct feed *feed; /* NULL without input */
+    struct tail_group *tails;
+    struct stdin_sender *stdin_sender; /* NULL without input */
     struct event *tick;
 
     bool suppressed;
@@ -47,17 +47,17 @@ struct batch {
     int exit_code; /* of the one task, or of whatever ended the work early */
 };
 
-void batch_start(struct batch *batch); /* before mezzo_run */
+void scheduler_start(struct scheduler *scheduler); /* before mezzo_run */
 
 /* These are the handlers for mezzo_create and mezzo_set_notice_handler. Their context is the
  * scheduler. */
-void batch_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *batch);
-void batch_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
-                     void *argument);
+void scheduler_on_event(struct mezzo *mezzo, const SchedulerEvent *event, void *scheduler);
+void scheduler_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const char *message,
+                         void *argument);
 
 /* Says once that an array is leaving input unread. */
-void batch_look_for_input(struct batch *batch);
+void scheduler_look_for_input(struct scheduler *scheduler);
 
 /* Launches no more, and kills what runs. The scheduler still waits for those tasks to end. */
-void batch_cancel(struct batch *batch, int exit_code);
-void batch_free(struct batch *batch);
+void scheduler_cancel(struct scheduler *scheduler, int exit_code);
+void scheduler_free(struct scheduler *scheduler);

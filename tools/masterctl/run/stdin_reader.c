@@ -26,7 +26,7 @@ static bool is_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-bool own_input_exists(void)
+bool stdin_reader_has_input(void)
 {
     struct stat own;
     struct stat null;
@@ -37,7 +37,7 @@ bool own_input_exists(void)
     return !is_null && !is_in_background();
 }
 
-bool own_input_has_data(void)
+bool stdin_reader_has_data(void)
 {
     int waiting = 0;
     return (!isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting) ||
@@ -77,7 +77,7 @@ static void *copy_input(void *argument UNUSED)
     return NULL;
 }
 
-int own_input_open(void)
+int stdin_reader_open(void)
 {
     if (pipe2(copy, O_CLOEXEC) < 0 || fcntl(copy[0], F_SETFL, O_NONBLOCK) < 0)
         return -1;
@@ -95,7 +95,7 @@ int own_input_open(void)
     return failure ? -1 : copy[0];
 }
 
-int own_input_problem(void)
+int stdin_reader_problem(void)
 {
     return problem;
 }

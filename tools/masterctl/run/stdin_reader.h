@@ -6,12 +6,12 @@
 
 /* Returns false for /dev/null, for what cannot be read, and for the terminal of a background
  * process. */
-bool own_input_exists(void);
+bool stdin_reader_has_input(void);
 /* Returns whether a pipe or a file holds data, or has held some that was read. Nothing is read for
  * this. */
-bool own_input_has_data(void);
+bool stdin_reader_has_data(void);
 /* Returns a non-blocking pipe with a copy of the input, or -1 with errno set. Call it once. */
-int own_input_open(void);
+int stdin_reader_open(void);
 /* Returns the errno that kept the input from being read to its end, or 0. Call it once that pipe
  * has ended. */
-int own_input_problem(void);
+int stdin_reader_problem(void);

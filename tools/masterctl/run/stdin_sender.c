@@ -13,10 +13,10 @@ enum { KEPT_BEGINNING = 2 * MIB, RETRY_MS = 100 };
 static const char TOO_OLD[] = "the task's agent or the master is too old to pass input on; "
                               "upgrade it, or use --no-stdin";
 
-struct feed {
+struct stdin_sender {
     struct event_base *base;
-    struct master_connection *uplink;
-    feed_failure_fn *on_failure;
+    struct master_connection *connection;
+    stdin_sender_failure_fn *on_failure;
     void *context;
     struct event *readable; /* NULL until the input is first needed */
     struct event *retry;
@@ -34,155 +34,156 @@ struct feed {
     bool answer_is_stale;
 };
 
-static uint64_t bytes_read(const struct feed *feed)
+static uint64_t bytes_read(const struct stdin_sender *sender)
 {
-    return feed->data_offset + feed->data.length;
+    return sender->data_offset + sender->data.length;
 }
 
-static void forget_task(struct feed *feed)
+static void forget_task(struct stdin_sender *sender)
 {
-    pb_free(feed->name);
-    feed->name = NULL;
-    feed->answer_is_stale = feed->is_asking;
-    if (feed->readable)
-        event_del(feed->readable);
+    pb_free(sender->name);
+    sender->name = NULL;
+    sender->answer_is_stale = sender->is_asking;
+    if (sender->readable)
+        event_del(sender->readable);
 }
 
-static void fail(struct feed *feed, const char *why)
+static void fail(struct stdin_sender *sender, const char *why)
 {
-    forget_task(feed);
-    feed->on_failure(feed->context, why);
+    forget_task(sender);
+    sender->on_failure(sender->context, why);
 }
 
-static void fail_to_read(struct feed *feed, int problem)
+static void fail_to_read(struct stdin_sender *sender, int problem)
 {
     AUTO_FREE char *why = xasprintf("cannot read the input: %s", strerror(problem));
-    fail(feed, why);
+    fail(sender, why);
 }
 
 static void on_answer(void *argument, const Frame *answer);
 
-static void send_next(struct feed *feed)
+static void send_next(struct stdin_sender *sender)
 {
-    if (!feed->name || feed->is_asking)
+    if (!sender->name || sender->is_asking)
         return;
-    if (feed->taken == bytes_read(feed) && !feed->is_at_end) {
-        event_add(feed->readable, NULL);
-        return;
-    }
-    if (!master_connection_is_up(feed->uplink)) {
-        event_after(feed->retry, RETRY_MS);
+    if (sender->taken == bytes_read(sender) && !sender->is_at_end) {
+        event_add(sender->readable, NULL);
         return;
     }
-    size_t length = MIN(bytes_read(feed) - feed->taken, (size_t)MAX_INPUT_PIECE);
-    feed->has_sent_data |= length > 0;
-    feed->has_sent_end = feed->is_at_end && feed->taken + length == bytes_read(feed);
-    feed->is_asking = true;
-    Input *input = MSG(
-        Input, .offset = feed->taken, .has_data = length > 0,
-        .data = { length, (uint8_t *)buf_text(&feed->data) + (feed->taken - feed->data_offset) },
-        SET(is_last, feed->has_sent_end));
+    if (!master_connection_is_up(sender->connection)) {
+        event_after(sender->retry, RETRY_MS);
+        return;
+    }
+    size_t length = MIN(bytes_read(sender) - sender->taken, (size_t)MAX_INPUT_PIECE);
+    sender->has_sent_data |= length > 0;
+    sender->has_sent_end = sender->is_at_end && sender->taken + length == bytes_read(sender);
+    sender->is_asking = true;
+    Input *input = MSG(Input, .offset = sender->taken, .has_data = length > 0,
+                       .data = { length, (uint8_t *)buf_text(&sender->data) +
+                                             (sender->taken - sender->data_offset) },
+                       SET(is_last, sender->has_sent_end));
     master_connection_request(
-        feed->uplink,
-        FRAME(READ_OUTPUT, .read_output = MSG(ReadOutput, .name = feed->name, .input = input,
+        sender->connection,
+        FRAME(READ_OUTPUT, .read_output = MSG(ReadOutput, .name = sender->name, .input = input,
                                               .range = MSG(OutputRange, SET(max_bytes, 1)))),
-        on_answer, feed);
+        on_answer, sender);
 }
 
-static void take_answer(struct feed *feed, const Output *output)
+static void take_answer(struct stdin_sender *sender, const Output *output)
 {
     if (!output->has_stdin_offset) {
-        if (!output->ended && feed->has_sent_data)
-            fail(feed, TOO_OLD);
+        if (!output->ended && sender->has_sent_data)
+            fail(sender, TOO_OLD);
         return;
     }
-    if (output->stdin_offset < feed->taken || output->stdin_offset > bytes_read(feed)) {
-        fail(feed, "the task's agent has lost its place in the input");
+    if (output->stdin_offset < sender->taken || output->stdin_offset > bytes_read(sender)) {
+        fail(sender, "the task's agent has lost its place in the input");
         return;
     }
-    feed->has_channel = true;
-    feed->taken = output->stdin_offset;
-    if (feed->taken > KEPT_BEGINNING) {
-        buf_drop_front(&feed->data, feed->taken - feed->data_offset);
-        feed->data_offset = feed->taken;
+    sender->has_channel = true;
+    sender->taken = output->stdin_offset;
+    if (sender->taken > KEPT_BEGINNING) {
+        buf_drop_front(&sender->data, sender->taken - sender->data_offset);
+        sender->data_offset = sender->taken;
     }
-    if (!feed->has_sent_end || feed->taken < bytes_read(feed))
-        send_next(feed);
+    if (!sender->has_sent_end || sender->taken < bytes_read(sender))
+        send_next(sender);
 }
 
 /* Any refusal leads to a retry: the task either goes on and still wants its input, or ends. */
 static void on_answer(void *argument, const Frame *answer)
 {
-    struct feed *feed = argument;
-    bool is_stale = feed->answer_is_stale;
-    feed->is_asking = feed->answer_is_stale = false;
+    struct stdin_sender *sender = argument;
+    bool is_stale = sender->answer_is_stale;
+    sender->is_asking = sender->answer_is_stale = false;
     if (!is_stale && answer && answer->body_case == FRAME_BODY_OUTPUT)
-        take_answer(feed, answer->output);
+        take_answer(sender, answer->output);
     else
-        event_after(feed->retry, RETRY_MS);
+        event_after(sender->retry, RETRY_MS);
 }
 
-static void on_retry(CALLBACK_OF(feed))
+static void on_retry(CALLBACK_OF(sender))
 {
-    send_next(feed);
+    send_next(sender);
 }
 
 static void on_readable(evutil_socket_t fd, short what UNUSED, void *argument)
 {
-    struct feed *feed = argument;
-    size_t before = feed->data.length;
-    ssize_t got = read(fd, buf_extend(&feed->data, MAX_INPUT_PIECE), MAX_INPUT_PIECE);
-    buf_truncate(&feed->data, before + (size_t)MAX(got, 0));
-    if (got == 0 && own_input_problem()) {
-        fail_to_read(feed, own_input_problem());
+    struct stdin_sender *sender = argument;
+    size_t before = sender->data.length;
+    ssize_t got = read(fd, buf_extend(&sender->data, MAX_INPUT_PIECE), MAX_INPUT_PIECE);
+    buf_truncate(&sender->data, before + (size_t)MAX(got, 0));
+    if (got == 0 && stdin_reader_problem()) {
+        fail_to_read(sender, stdin_reader_problem());
         return;
     }
-    feed->is_at_end = got == 0;
-    send_next(feed);
+    sender->is_at_end = got == 0;
+    send_next(sender);
 }
 
-void feed_start(struct feed *feed, const TaskName *name)
+void stdin_sender_start(struct stdin_sender *sender, const TaskName *name)
 {
-    int input = feed->readable ? event_get_fd(feed->readable) : own_input_open();
+    int input = sender->readable ? event_get_fd(sender->readable) : stdin_reader_open();
     if (input < 0) {
-        fail_to_read(feed, errno);
+        fail_to_read(sender, errno);
         return;
     }
-    if (!feed->readable)
-        feed->readable = event_new(feed->base, input, EV_READ, on_readable, feed);
-    feed->name = pb_clone(name, NULL);
-    send_next(feed);
+    if (!sender->readable)
+        sender->readable = event_new(sender->base, input, EV_READ, on_readable, sender);
+    sender->name = pb_clone(name, NULL);
+    send_next(sender);
 }
 
-bool feed_stop(struct feed *feed, const Outcome *outcome)
+bool stdin_sender_stop(struct stdin_sender *sender, const Outcome *outcome)
 {
     bool is_counted = outcome && outcome->has_input_bytes;
-    bool had_no_channel = !feed->has_channel && !is_counted && outcome && outcome->has_cpu_ms;
-    bool was_consumed = is_counted ? outcome->input_bytes > 0 : feed->has_sent_data;
-    forget_task(feed);
-    feed->taken = 0;
-    feed->has_sent_data = feed->has_sent_end = feed->has_channel = false;
-    if (had_no_channel && own_input_has_data())
-        fail(feed, TOO_OLD);
-    return !was_consumed && !feed->data_offset;
+    bool had_no_channel = !sender->has_channel && !is_counted && outcome && outcome->has_cpu_ms;
+    bool was_consumed = is_counted ? outcome->input_bytes > 0 : sender->has_sent_data;
+    forget_task(sender);
+    sender->taken = 0;
+    sender->has_sent_data = sender->has_sent_end = sender->has_channel = false;
+    if (had_no_channel && stdin_reader_has_data())
+        fail(sender, TOO_OLD);
+    return !was_consumed && !sender->data_offset;
 }
 
-struct feed *feed_create(struct event_base *base, struct master_connection *uplink,
-                         feed_failure_fn *on_failure, void *context)
+struct stdin_sender *stdin_sender_create(struct event_base *base,
+                                         struct master_connection *connection,
+                                         stdin_sender_failure_fn *on_failure, void *context)
 {
-    struct feed *feed = NEW(struct feed, .base = base, .uplink = uplink, .on_failure = on_failure,
-                            .context = context);
-    feed->retry = evtimer_new(base, on_retry, feed);
-    return feed;
+    struct stdin_sender *sender = NEW(struct stdin_sender, .base = base, .connection = connection,
+                                      .on_failure = on_failure, .context = context);
+    sender->retry = evtimer_new(base, on_retry, sender);
+    return sender;
 }
 
-void feed_destroy(struct feed *feed)
+void stdin_sender_destroy(struct stdin_sender *sender)
 {
-    if (!feed)
+    if (!sender)
         return;
-    pb_free(feed->name);
-    event_destroy(feed->readable);
-    event_free(feed->retry);
-    buf_free(&feed->data);
-    free(feed);
+    pb_free(sender->name);
+    event_destroy(sender->readable);
+    event_free(sender->retry);
+    buf_free(&sender->data);
+    free(sender);
 }
