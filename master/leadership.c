@@ -10,6 +10,7 @@
 #include "master/api/standby.h"
 #include "master/auth/signing.h"
 #include "master/failover/master_id.h"
+#include "master/store/table_classes.h"
 
 /* ---- Keys */
 
@@ -174,7 +175,8 @@ static int start_alone(struct cores *leadership, struct error *err)
 {
     struct master_config config = leadership->options->core;
     AUTO_FREE char *origin = NULL;
-    if (db_load_table(leadership->db, "zookeeper", find_copy_row, &origin, err) < 0)
+    if (db_load_table(leadership->db, table_classes_name(MASTER_RECORD_ROW_ZOOKEEPER),
+                      find_copy_row, &origin, err) < 0)
         return -1;
     if (origin && !leadership->options->zk_detach)
         return error_set(err,
@@ -213,19 +215,30 @@ static const MasterInfo *stand_by(void *argument, const char *why)
     return master_info(leadership->server->master);
 }
 
+/* Local tables hold only history, so a leader can do without one that cannot be read. */
+static void restore_local_tables(const struct cores *leadership)
+{
+    for (size_t i = 0; i < table_classes_count; i++) {
+        if (!table_classes[i].is_restored_when_elected)
+            continue;
+        const char *name = table_classes_name(table_classes[i].row_case);
+        struct error err;
+        if (db_load_table(leadership->db, name, restore, leadership->server->master, &err) < 0)
+            log_warn("history not loaded reason=%s", err.text);
+    }
+}
+
 static int lead(void *argument, uint64_t epoch, struct error *err)
 {
     struct cores *leadership = argument;
     struct server *server = leadership->server;
     struct master_config config = leadership->options->core;
-    struct error unread;
     config.epoch = epoch;
     config.learns_tasks = true;
     if (replace_core(leadership, config, election_sink(server->election), err) < 0 ||
         election_load(server->election, restore, server->master, err) < 0)
         return -1;
-    if (db_load_table(leadership->db, "tasks", restore, server->master, &unread) < 0)
-        log_warn("history not loaded reason=%s", unread.text);
+    restore_local_tables(leadership);
     return master_finish_restore(server->master, err);
 }
 
@@ -246,8 +259,9 @@ static void on_current(void *argument)
 {
     struct cores *leadership = argument;
     AUTO_ARENA struct arena arena = { 0 };
-    const char *key = arena_printf(&arena, "rotations/%s", leadership->keyring->names.next);
-    const MasterRecord *record = election_find(leadership->server->election, key, &arena);
+    const MasterRecord *record =
+        election_find(leadership->server->election, MASTER_RECORD_ROW_ROTATIONS,
+                      leadership->keyring->names.next, &arena);
     if (record)
         follow_rotation(leadership, record->rotations);
 }

@@ -8,6 +8,7 @@
 #include "master/failover/follower.h"
 #include "master/failover/master_id.h"
 #include "master/failover/znode_acls.h"
+#include "master/store/table_classes.h"
 
 /* ZooKeeper's library takes two thirds of the timeout to give up on a silent server, and the lease
  * leaves time to reach another. */
@@ -205,7 +206,7 @@ static void write_record(void *argument, const void *record)
 {
     struct election *election = argument;
     /* Local tables are only history here, which a full disk must not keep in memory for ever. */
-    if (record_is_shared(record))
+    if (table_classes_is_shared(record))
         zk_writer_write(election->writer, record);
     else if (!election->is_copy_failing)
         journal_write(&election->replica.copy, record);
@@ -558,21 +559,22 @@ struct journal_sink election_sink(struct election *election)
 
 void election_set_copy_error(struct election *election, const char *error)
 {
-election->is_copy_failing = error != NULL;
+    election->is_copy_failing = error != NULL;
 }
 
-const MasterRecord *election_find(const struct election *election, const char *key,
-                                  struct arena *arena)
+const MasterRecord *election_find(const struct election *election, MasterRecordRowCase table,
+                                  const char *key, struct arena *arena)
 {
-    const struct stored_record *stored = zk_state_find(&election->replica.state, key);
+    AUTO_FREE char *record_key = xasprintf("%s/%s", table_classes_name(table), key);
+    const struct stored_record *stored = zk_state_find(&election->replica.state, record_key);
     return stored ? zk_state_open_record(stored, arena) : NULL;
 }
 
 bool election_knows_revoked(const struct election *election, const char *certificate_serial)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const MasterRecord *record = election_find(
-        election, arena_printf(&arena, "certificates/%s", certificate_serial), &arena);
+    const MasterRecord *record =
+        election_find(election, MASTER_RECORD_ROW_CERTIFICATES, certificate_serial, &arena);
     return record && record->certificates->revoked;
 }
 

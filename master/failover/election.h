@@ -54,8 +54,8 @@ struct journal_sink election_sink(struct election *election);
 /* Says why master.db cannot be written, or with NULL that it can again. */
 void election_set_copy_error(struct election *election, const char *error);
 /* Returns the record of that shared table with that key, or NULL if there is none. */
-const MasterRecord *election_find(const struct election *election, const char *key,
-                                  struct arena *arena);
+const MasterRecord *election_find(const struct election *election, MasterRecordRowCase table,
+                                  const char *key, struct arena *arena);
 bool election_knows_revoked(const struct election *election, const char *certificate_serial);
 
 void election_set_keys(struct election *election, const struct shared_keys *keys);

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "master/failover/zk_writer.h"
+#include "master/store/table_classes.h"
 
 struct import {
     struct replica replica;
@@ -88,7 +89,8 @@ int import_state(struct event_base *base, const struct election_settings *settin
     struct import import = { { base, settings->url }, .result = -1, .err = err };
     struct replica *replica = &import.replica;
     if (replica_open(replica, settings->db, &settings->keys, FROM_FILE, err) == 0 &&
-        db_load_table(settings->db, "frameworks", note_lost_track, &replica->state, err) == 0) {
+        db_load_table(settings->db, table_classes_name(MASTER_RECORD_ROW_FRAMEWORKS),
+                      note_lost_track, &replica->state, err) == 0) {
         replica->zk = zk_create(base, settings->url, settings->timeout_ms, &session, &import);
         replica_set_keys(replica, &settings->keys);
         import.writer = zk_writer_create(replica, &writing, &import);

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/net/certificate.h"
+#include "master/store/table_classes.h"
 
 struct opening {
     struct replica *replica;
@@ -18,13 +19,14 @@ static int take_row(void *context, const void *message, struct error *err UNUSED
         pb_free(opening->replica->copied);
         opening->replica->copied = pb_clone(record->zookeeper, NULL);
     }
-    if (!record_is_shared(record))
+    if (!table_classes_is_shared(record))
         return 0;
     struct stored_record *stored = zk_state_make_record(state, record);
     zk_state_put(state, stored);
     if (opening->source == FROM_ZOOKEEPER)
         zk_state_erase(state, stored);
-    opening->has_state |= record->row_case != MASTER_RECORD_ROW_EVENTS;
+    if (!table_classes_find(record->row_case)->is_expendable)
+        opening->has_state = true;
     return 0;
 }
 

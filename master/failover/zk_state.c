@@ -1,11 +1,11 @@
 #include "master/failover/zk_state.h"
 
-#include <inttypes.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
 #include "common/base/text.h"
 #include "common/net/secret_proof.h"
+#include "master/store/table_classes.h"
 
 enum { NAME_DIGITS = 32, SEAL_SIZE = DIGEST_TEXT_SIZE - 1 };
 
@@ -63,29 +63,15 @@ static const char *find_record_sealer(const struct zk_state *state, const char *
     return find_sealer(state, "record", data, length, strchr(name, '-') + 1, NAME_DIGITS);
 }
 
-bool record_is_shared(const MasterRecord *record)
-{
-    return record->row_case != MASTER_RECORD_ROW_TASKS &&
-           record->row_case != MASTER_RECORD_ROW_STAMPS &&
-           record->row_case != MASTER_RECORD_ROW_ZOOKEEPER;
-}
-
 /* Returns a record without content or name, or NULL if it is of no table that this version has. */
 static struct stored_record *describe(const struct zk_state *state, const MasterRecord *record)
 {
-    const ProtobufCFieldDescriptor *table =
-        protobuf_c_message_descriptor_get_field(MasterRecord_DESCRIPTOR, record->row_case);
-    if (!table)
+    if (!table_classes_find(record->row_case))
         return NULL;
-    const ProtobufCMessage *row = *(void **)pb_value(&record->base, table, 0);
-    const ProtobufCFieldDescriptor *first = &row->descriptor->fields[0];
-    const void *value = pb_value(row, first, 0);
-    char *key = first->type == PROTOBUF_C_TYPE_STRING
-                    ? xasprintf("%s/%s", table->name, *(const char *const *)value)
-                    : xasprintf("%s/%" PRId64, table->name, *(const int64_t *)value);
+    char *key = table_classes_record_key(record);
     const struct stored_record *earlier = zk_state_find(state, key);
-    return NEW(struct stored_record, .key = key, hash_text(key, 0) % BUCKETS,
-               earlier ? earlier->order : 0, (int)table->id);
+    return NEW(struct stored_record, .key = key, .bucket = hash_text(key, 0) % BUCKETS,
+               .order = earlier ? earlier->order : 0, .table = record->row_case);
 }
 
 static void give_name(const char *key, struct stored_record *stored)
@@ -228,8 +214,11 @@ static int by_order(const void *left, const void *right)
 {
     const struct stored_record *a = *(struct stored_record *const *)left;
     const struct stored_record *b = *(struct stored_record *const *)right;
-    return a->table != b->table ? a->table - b->table
-                                : (a->order > b->order) - (a->order < b->order);
+    if (a->table != b->table)
+        return a->table < b->table ? -1 : 1;
+    if (a->order != b->order)
+        return a->order < b->order ? -1 : 1;
+    return 0;
 }
 
 static void sort(struct sequence *all)

@@ -20,7 +20,7 @@ struct stored_record {
     char *key; /* "TABLE/KEY" */
     size_t bucket;
     uint64_t order;
-    int table;
+    MasterRecordRowCase table;
     struct buf bytes;
     bool is_erased;           /* kept only until master.db has been told */
     struct link link;         /* in its bucket */
@@ -51,7 +51,6 @@ size_t zk_state_bucket_of(const struct zk_state *state, const char *path);
 
 /* Returns whether a znode's name has the form of a record's. No other znode in a bucket is ours. */
 bool zk_state_is_record_name(const char *name);
-bool record_is_shared(const MasterRecord *record);
 
 /* These two return a record that is not in the state yet. The first keeps the order of any record
  * with the same key. The second returns NULL unless a master has made that znode. */
