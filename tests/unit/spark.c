@@ -26,7 +26,6 @@ static const struct {
 } states[] = {
     { TASK_RUNNING, TASK_RUNNING, "x", "x" },
     { TASK_FINISHED, TASK_FINISHED, "x", "x" },
-    { TASK_KILLED, TASK_KILLED, "killed by its framework", "killed by its framework" },
     { TASK_KILLED, TASK_KILLED, "a drain", "executor 7 on a ended as TASK_KILLED: a drain" },
     { TASK_LOST, TASK_KILLED, "gone", "executor 7 on a ended as TASK_LOST: gone" },
     { TASK_ERROR, TASK_KILLED, NULL, "executor 7 on a ended as TASK_ERROR: no cause was given" },
@@ -41,6 +40,37 @@ TEST_ROWS(no_end_counts_against_an_agent, states)
     TaskStatus told = update(spark, "a", 7, states[_i].given, states[_i].message, 0);
     ck_assert_int_eq(told.state, states[_i].told);
     ck_assert_str_eq(told.message, states[_i].told_message);
+    spark_destroy(spark);
+}
+
+/* Spark asks to kill executor 7, and an executor then ends in this way. */
+static const struct {
+    const char *id;
+    TaskState state;
+    bool has_reason;
+    TaskStatusReason reason;
+    bool is_own_kill;
+} kills[] = {
+    { "7", TASK_KILLED, .is_own_kill = true },
+    { "7", TASK_KILLED, true, REASON_TASK_KILLED_DURING_LAUNCH, .is_own_kill = true },
+    { "7", TASK_KILLED, true, REASON_RECONCILIATION, .is_own_kill = true },
+    { "7", TASK_KILLED, true, REASON_AGENT_DRAINING, .is_own_kill = false },
+    { "7", TASK_FAILED, .is_own_kill = false },
+    { "8", TASK_KILLED, .is_own_kill = false },
+};
+
+TEST_ROWS(only_a_kill_that_spark_asked_for_passes_in_silence, kills)
+{
+    struct spark *spark = spark_create();
+    spark_note_kill(spark, "7");
+    for (int repeat = 0; repeat < 2; repeat++) {
+        TaskStatus *status =
+            MSG(TaskStatus, .task_id = MSG(TaskID, .value = kills[_i].id), .state = kills[_i].state,
+                .message = "x", MAYBE(reason, kills[_i].has_reason, kills[_i].reason));
+        ck_assert_int_eq(spark_translate(spark, status, 0, &scratch) == NULL,
+                         kills[_i].is_own_kill);
+        ck_assert_int_eq(text_equal(status->message, "x"), kills[_i].is_own_kill);
+    }
     spark_destroy(spark);
 }
 
@@ -112,7 +142,8 @@ TEST_ROWS(slow_failures_count_and_stray_ones_do_not, lives)
         if (!lives[_i].another_is_let_go)
             continue;
         update(spark, "a", 100 + id, TASK_RUNNING, NULL, now_ms);
-        update(spark, "a", 100 + id, TASK_KILLED, "killed by its framework", now_ms);
+        spark_note_kill(spark, arena_printf(&scratch, "%d", (int)(100 + id)));
+        update(spark, "a", 100 + id, TASK_KILLED, "x", now_ms);
     }
     ck_assert_int_eq(spark_fatal_error(spark) != NULL, lives[_i].is_hopeless);
     spark_destroy(spark);

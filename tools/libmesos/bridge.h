@@ -11,7 +11,13 @@
 /* The numbers of Protos.Status. */
 enum driver_state { DRIVER_NOT_STARTED = 1, DRIVER_RUNNING, DRIVER_ABORTED, DRIVER_STOPPED };
 
-enum inbox_kind { INBOX_EVENT, INBOX_CONNECTED, INBOX_DISCONNECTED, INBOX_ERROR };
+enum inbox_kind {
+    INBOX_EVENT,
+    INBOX_CONNECTED,
+    INBOX_DISCONNECTED,
+    INBOX_ERROR,
+    INBOX_KILL_SENT, /* the framework is killing the task whose TaskID is the item's `event` */
+};
 
 struct inbox_item {
     enum inbox_kind kind;

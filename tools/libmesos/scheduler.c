@@ -188,6 +188,8 @@ static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver,
         tell_event(&to, item->event);
     else if (item->kind == INBOX_ERROR)
         tell_error(&to, item->text);
+    else if (item->kind == INBOX_KILL_SENT)
+        spark_note_kill(to.scheduler->spark, ((const TaskID *)item->event)->value);
     else
         CALL_BACK(&to, "disconnected", "");
 }

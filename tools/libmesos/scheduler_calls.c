@@ -82,7 +82,13 @@ METHOD(killTask, jobject driver, jobject task)
 {
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallKill *kill = MSG(SchedulerCallKill, .task_id = READ(TaskID, task));
-    return is_given(env, kill->task_id) ? send_call(env, driver, CALL(KILL, .kill = kill)) : NULL;
+    if (!is_given(env, kill->task_id))
+        return NULL;
+    /* The callback thread must learn of the kill before it sees the task's end. */
+    struct scheduler *scheduler = scheduler_of(env, driver);
+    if (scheduler && scheduler->spark)
+        bridge_post(&scheduler->bridge, INBOX_KILL_SENT, kill->task_id);
+    return send_call(env, driver, CALL(KILL, .kill = kill));
 }
 
 METHOD(requestResources, jobject driver, jobject requests)

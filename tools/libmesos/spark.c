@@ -37,6 +37,9 @@ struct spark {
     struct list hosts;
     struct map executors_by_id;
     struct list executors; /* alive, oldest first */
+    /* The ids that Spark has asked to kill. They are kept, since an end may be reported again, and
+     * Spark never uses an id twice. */
+    struct map killed_ids;
 
     unsigned failures; /* since an executor last showed that it can start */
     int64_t first_failure_ms;
@@ -66,6 +69,7 @@ void spark_destroy(struct spark *spark)
         forget(spark, executor);
     map_free(&spark->executors_by_id);
     map_free(&spark->hosts_by_agent);
+    map_free(&spark->killed_ids);
     arena_free(&spark->arena);
     free(spark->fatal_error);
     free(spark);
@@ -93,9 +97,21 @@ static void end_streak(struct spark *spark)
     spark->longest_life_ms = 0;
 }
 
-static bool is_own_kill(const TaskStatus *status)
+void spark_note_kill(struct spark *spark, const char *task_id)
 {
-    return status->state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
+    if (map_get(&spark->killed_ids, task_id))
+        return;
+    char *id = arena_strdup(&spark->arena, task_id);
+    map_put(&spark->killed_ids, id, id);
+}
+
+/* A kill that the cluster began before Spark asked, such as a drain's, has a reason of its own. */
+static bool is_own_kill(const struct spark *spark, const TaskStatus *status)
+{
+    if (status->state != TASK_KILLED || !map_get(&spark->killed_ids, status->task_id->value))
+        return false;
+    return !status->has_reason || status->reason == REASON_TASK_KILLED_DURING_LAUNCH ||
+           status->reason == REASON_RECONCILIATION;
 }
 
 /* Notes an executor's status. Returns how long the executor has lived. */
@@ -110,7 +126,7 @@ static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_
     executor->has_run |= status->state == TASK_RUNNING;
     int64_t life_ms = now_ms - executor->began_ms;
     if (status->state == TASK_FINISHED ||
-        (executor->has_run && (life_ms >= STARTED_MS || is_own_kill(status))))
+        (executor->has_run && (life_ms >= STARTED_MS || is_own_kill(spark, status))))
         end_streak(spark);
     if (task_state_is_terminal(status->state))
         forget(spark, executor);
@@ -157,7 +173,7 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     TaskState state = status->state;
     const char *id = status->task_id->value;
     int64_t life_ms = track(spark, status, now_ms);
-    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_own_kill(status))
+    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_own_kill(spark, status))
         return NULL;
     struct host *host =
         status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;

@@ -17,6 +17,8 @@ void spark_destroy(struct spark *spark); /* accepts NULL */
 
 /* Returns 0 if Spark may have the offer, and otherwise for how long it is to be refused. */
 int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms);
+/* Notes that Spark has asked for that executor to be killed, so that its end is no failure. */
+void spark_note_kill(struct spark *spark, const char *task_id);
 /* May change `status`, with strings in `arena`. Returns what the user is to be told, or NULL. */
 const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now_ms,
                             struct arena *arena);
