@@ -122,10 +122,12 @@ static char *task_credential(void)
     return value && *value == '/' ? file_read_text(value, &unread) : xstrdup(value);
 }
 
-static int go_without_certificate(struct destination *destination, struct error *err)
+/* `of_task` is what task_credential has returned. */
+static int go_without_certificate(struct destination *destination, const char *of_task,
+                                  struct error *err)
 {
-    AUTO_FREE char *credential = task_credential();
-    char *rest = credential;
+    AUTO_FREE char *copy = xstrdup(of_task);
+    char *rest = copy;
     const char *run_id = strsep(&rest, ":");
     if (rest) {
         destination->run_id = xstrdup(run_id);
@@ -150,16 +152,16 @@ void destination_set_credential(struct destination *destination, const char *pri
     digest_bytes(secret, length, destination->secret_digest);
 }
 
-static int use_nearest_master(struct destination *destination, const char *client_file,
-                              struct error *err)
+static int use_nearest_master(struct destination *destination, const char *of_task,
+                              const char *client_file, struct error *err)
 {
     /* A task has the same rights on the master's host as on any other. */
-    AUTO_FREE char *credential = task_credential();
-    char *master_of_task = credential ? strchr(credential, '@') : NULL;
-    if (master_of_task)
-        return destination_parse(destination, text_trim(master_of_task + 1), err) < 0
-                   ? -1
-                   : go_without_certificate(destination, err);
+    AUTO_FREE char *master_of_task = xstrdup(of_task ? strchr(of_task, '@') : NULL);
+    if (master_of_task) {
+        if (destination_parse(destination, text_trim(master_of_task + 1), err) < 0)
+            return -1;
+        return go_without_certificate(destination, of_task, err);
+    }
     if (unix_socket_is_served(SYSTEM_SOCKET))
         return destination_parse(destination, SYSTEM_SOCKET, err);
     AUTO_FREE char *directory = destination_local_cluster_directory();
@@ -193,6 +195,8 @@ int destination_locate(struct destination *destination, const char *master, cons
     AUTO_FREE char *usual = destination_default_client_file();
     if (client_file || access(usual, F_OK) == 0)
         return use_client_file(destination, master, client_file ? client_file : usual, err);
-    return master ? go_without_certificate(destination, err)
-                  : use_nearest_master(destination, usual, err);
+    AUTO_FREE char *of_task = task_credential();
+    if (master)
+        return go_without_certificate(destination, of_task, err);
+    return use_nearest_master(destination, of_task, usual, err);
 }

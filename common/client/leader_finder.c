@@ -1,5 +1,6 @@
 #include "common/client/leader_finder.h"
 
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/zk/election_nodes.h"
 
@@ -12,11 +13,13 @@ struct leader_finder {
     struct target target;
     struct arena arena; /* holds the target's strings */
 
-    size_t current; /* an index in the destination's masters */
-    size_t tried;   /* masters, in this round */
-    struct buf failures;
-    MasterInfo *pointed_to; /* by a standby */
-    char *leader_id;        /* of the target, if it is known to have been the leader */
+    size_t current;             /* an index in the destination's masters */
+    size_t tried;               /* masters, in this round */
+    struct buf failures;        /* of this round, as one message */
+    struct map failure_lines;   /* the set of its parts */
+    struct arena failure_arena; /* holds those parts */
+    MasterInfo *pointed_to;     /* by a standby */
+    char *leader_id;            /* of the target, if it is known to have been the leader */
     char *unreachable_leader;
 
     struct zk *zk;
@@ -75,6 +78,13 @@ struct leader_finder *leader_finder_create(struct event_base *base,
     return finder;
 }
 
+static void clear_failures(struct leader_finder *finder)
+{
+    buf_truncate(&finder->failures, 0);
+    map_free(&finder->failure_lines);
+    arena_free(&finder->failure_arena);
+}
+
 void leader_finder_destroy(struct leader_finder *finder)
 {
     if (!finder)
@@ -82,6 +92,7 @@ void leader_finder_destroy(struct leader_finder *finder)
     zk_destroy(finder->zk);
     election_nodes_destroy(finder->znodes);
     arena_free(&finder->arena);
+    clear_failures(finder);
     buf_free(&finder->failures);
     pb_free(finder->pointed_to);
     pb_free(finder->elected);
@@ -120,7 +131,7 @@ const struct target *leader_finder_choose(struct leader_finder *finder, const ch
     if (finder->tried >= round_length(finder))
         finder->tried = 0;
     if (!finder->tried && !finder->pointed_to)
-        buf_truncate(&finder->failures, 0);
+        clear_failures(finder);
     arena_free(&finder->arena);
     bool passes_first = finder->zk && finder->tried && !finder->pointed_to;
     replace_string(&finder->leader_id, leader && !passes_first ? leader->id : NULL);
@@ -178,8 +189,10 @@ static void note_failure(struct leader_finder *finder, const char *cause)
                                 ? address_join(text_or(target->name, target->host), target->port)
                                 : NULL;
     AUTO_FREE char *line = xasprintf("%s%s%s", text_or(place, ""), place ? ": " : "", cause);
-    if (strstr(buf_text(&finder->failures), line))
+    if (map_get(&finder->failure_lines, line))
         return;
+    char *kept = arena_strdup(&finder->failure_arena, line);
+    map_put(&finder->failure_lines, kept, kept);
     buf_separate(&finder->failures, "; ");
     buf_puts(&finder->failures, line);
 }

@@ -1,5 +1,6 @@
 #include "tools/masterctl/run/scheduler.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -26,13 +27,18 @@ enum {
     AVOID_LAST_HOST_MS = SECOND_MS
 };
 
+/* The names belong to the scheduler's `hosts`. A set is never changed once it is made. */
+struct host_set {
+    const char **names;
+    size_t count;
+};
+
 struct task {
     struct scheduler *scheduler;
     uint64_t index;
     unsigned attempt;
     int64_t failures;
-    struct buf failed_on;
-    size_t failed_hosts;
+    struct host_set failed_on;
     int64_t failed_ms;
     char *id;
     char *host;
@@ -97,7 +103,7 @@ static void destroy_task(struct task *task)
     free(task->failure);
     free(task->missing);
     pb_free(task->end);
-    buf_free(&task->failed_on);
+    free(task->failed_on.names);
     free(task);
 }
 
@@ -219,18 +225,33 @@ static bool deserves_retry(const struct task *task, const TaskStatus *status)
 
 static bool has_failed_on(const struct task *task, const char *hostname)
 {
-    AUTO_FREE char *word = xasprintf(" %s ", hostname);
-    return strstr(buf_text(&task->failed_on), word) != NULL;
+    for (size_t i = 0; i < task->failed_on.count; i++) {
+        if (text_equal(task->failed_on.names[i], hostname))
+            return true;
+    }
+    return false;
+}
+
+/* Returns the hosts where the task had failed before, with the one where it has failed now. */
+static struct host_set with_own_host(const struct task *task)
+{
+    struct host_set set = { .names = xcalloc(task->failed_on.count + 1, sizeof(*set.names)) };
+    for (size_t i = 0; i < task->failed_on.count; i++)
+        set.names[set.count++] = task->failed_on.names[i];
+    const char *own = map_get(&task->scheduler->hosts, task->host);
+    assert(own); /* with retries, each offer's host is noted */
+    if (!has_failed_on(task, own))
+        set.names[set.count++] = own;
+    return set;
 }
 
 /* The retry is a task of its own, because the output of this attempt may still be on its way. */
 static void retry(const struct task *task, const TaskStatus *status)
 {
     struct scheduler *scheduler = task->scheduler;
-    struct task *next = NEW(struct task, scheduler, task->index, task->attempt, task->failures + 1,
-                            .failed_ms = clock_monotonic_ms());
-    buf_printf(&next->failed_on, "%s %s ", buf_text(&task->failed_on), task->host);
-    next->failed_hosts = task->failed_hosts + !has_failed_on(task, task->host);
+    struct task *next = NEW(struct task, .scheduler = scheduler, .index = task->index,
+                            .attempt = task->attempt, .failures = task->failures + 1,
+                            .failed_on = with_own_host(task), .failed_ms = clock_monotonic_ms());
     scheduler->progress.retried++;
     if (!is_array(scheduler))
         progress_note(&scheduler->progress, "%s failed on %s: %s; retry %" PRId64 " of %" PRId64,
@@ -329,7 +350,7 @@ static void note_host(struct scheduler *scheduler, const char *hostname)
 static struct task *choose_task(struct scheduler *scheduler, const Offer *offer)
 {
     LIST_EACH (task, &scheduler->relaunches, struct task, link) {
-        bool has_untried_host = task->failed_hosts < scheduler->hosts.count;
+        bool has_untried_host = task->failed_on.count < scheduler->hosts.count;
         if (!has_failed_on(task, offer->hostname) ||
             clock_monotonic_ms() - task->failed_ms >=
                 (has_untried_host ? AVOID_MS : AVOID_LAST_HOST_MS))
