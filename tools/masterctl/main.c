@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "common/base/version.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
 
 static const struct command commands[] = {
     { "run", "-- COMMAND [ARG...]",
@@ -51,10 +51,10 @@ static const struct command commands[] = {
       command_agent_forget },
     { "maintenance schedule", "HOST...", "Tell frameworks when hosts will be away.",
       command_maintenance_schedule },
-    { "maintenance cancel", "HOST...", "Withdraw that.", command_maintenance_step },
+    { "maintenance cancel", "HOST...", "Withdraw that.", command_maintenance_cancel },
     { "maintenance down", "HOST...", "Begin the maintenance: their agents are shut down.",
-      command_maintenance_step },
-    { "maintenance up", "HOST...", "End it.", command_maintenance_step },
+      command_maintenance_down },
+    { "maintenance up", "HOST...", "End it.", command_maintenance_up },
     { "maintenance list", "", "List maintenance windows, and frameworks' answers.",
       command_maintenance_list },
     { "events", "", "Show what operators have done, and what has befallen the cluster.",

@@ -8,7 +8,7 @@
 
 #include "common/base/file.h"
 #include "common/db/db.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
 
 static int exit_code_of(int result, const struct error *err)
 {

@@ -1,6 +1,7 @@
 /* masterctl ca rotate: takes one step in replacing the cluster's CA, and shows what is left to
  * do. */
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
 
 struct options {
     bool force;

@@ -8,7 +8,8 @@
 #include "common/loop/worker.h"
 #include "common/net/address.h"
 #include "common/net/certificate.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/listing.h"
 
 enum {
     ANSWER_TIMEOUT_MS = 10 * SECOND_MS,

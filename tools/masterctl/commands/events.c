@@ -1,4 +1,5 @@
 /* masterctl events: the audit trail, and what has happened to the cluster. */
+#include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/lib/listing.h"
 
 enum { SHOWN_BY_DEFAULT = 50, FOLLOW_PAUSE_MS = 250 };

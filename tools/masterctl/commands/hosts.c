@@ -2,7 +2,8 @@
 #include <strings.h>
 #include <time.h>
 
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
 
 enum { ASK_AGAIN_MS = 100, NANOSECONDS_PER_MS = 1000000 };
 
@@ -253,13 +254,20 @@ int command_maintenance_schedule(struct ctl *ctl)
                          .duration = ms == NEVER ? NULL : length));
 }
 
-int command_maintenance_step(struct ctl *ctl)
+int command_maintenance_cancel(struct ctl *ctl)
 {
-    const char *verb = strchr(ctl->command->name, ' ') + 1;
     ctl_parse(ctl, NULL, NULL, CTL_ONE_OR_MORE);
-    return take_step(ctl,
-                     text_equal(verb, "down") ? MAINTENANCE_ACTION_DOWN
-                     : text_equal(verb, "up") ? MAINTENANCE_ACTION_UP
-                                              : MAINTENANCE_ACTION_CANCEL,
-                     NULL);
+    return take_step(ctl, MAINTENANCE_ACTION_CANCEL, NULL);
+}
+
+int command_maintenance_down(struct ctl *ctl)
+{
+    ctl_parse(ctl, NULL, NULL, CTL_ONE_OR_MORE);
+    return take_step(ctl, MAINTENANCE_ACTION_DOWN, NULL);
+}
+
+int command_maintenance_up(struct ctl *ctl)
+{
+    ctl_parse(ctl, NULL, NULL, CTL_ONE_OR_MORE);
+    return take_step(ctl, MAINTENANCE_ACTION_UP, NULL);
 }

@@ -1,16 +1,10 @@
 /* The commands of masterctl that only print a list, and their columns. */
+#include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/lib/listing.h"
 
 #include <inttypes.h>
 
 enum { COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
-
-void resources_cell(struct table *table, struct resource_list list)
-{
-    AUTO_RESOURCES struct resources bag = resources_of_list(list);
-    AUTO_FREE char *text = resources_describe(&bag);
-    table_cell(table, "%s", bag.count ? text : "");
-}
 
 static void short_cell(struct table *table, const char *text, size_t width)
 {
@@ -29,13 +23,6 @@ static void joined_cell(struct table *table, const char *const *items, size_t co
 static void span_cell(struct table *table, double from, double to)
 {
     table_cell(table, "%s", format_seconds(MAX(to - from, 0.0)).text);
-}
-
-struct short_text format_amount(const struct resources *bag, const char *name)
-{
-    int64_t milli = resources_amount(bag, name);
-    bool is_size = milli && (text_equal(name, "mem") || text_equal(name, "disk"));
-    return is_size ? format_size((int64_t)((double)milli / 1000 * MIB)) : format_milli(milli);
 }
 
 static void state_cell(struct table *table, const AgentView *agent)
@@ -91,7 +78,7 @@ static void add_framework(struct table *table, const void *view)
     table_cell(table, "%s", framework->state);
     table_cell(table, "%u", framework->tasks);
     table_cell(table, "%.0f%%", framework->share * 100);
-    resources_cell(table, RESOURCES_OF(framework, used));
+    table_resources_cell(table, RESOURCES_OF(framework, used));
     table_cell(table, "%.0" PRIu64, framework->waiting_tasks); /* nothing for 0 */
     AUTO_FREE char *error =
         xasprintf("left %u offer%s unanswered, and is offered less", framework->unanswered_offers,
@@ -106,7 +93,7 @@ static void add_task(struct table *table, const void *view)
     table_cell(table, "%s", task_state_name(task->state) + strlen("TASK_"));
     table_cell(table, "%s", task->user);
     table_cell(table, "%s", task->hostname);
-    resources_cell(table, RESOURCES_OF(task, resources));
+    table_resources_cell(table, RESOURCES_OF(task, resources));
     span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : wall_seconds());
     short_cell(table, task->command, COMMAND_WIDTH);
     table_cell(table, "%s",
@@ -129,7 +116,7 @@ static void add_offer(struct table *table, const void *view)
     table_cell(table, "%s", offer->hostname);
     table_cell(table, "%s", offer->role);
     span_cell(table, 0, offer->age_seconds);
-    resources_cell(table, RESOURCES_OF(offer, resources));
+    table_resources_cell(table, RESOURCES_OF(offer, resources));
 }
 
 static void add_certificate(struct table *table, const void *view)

@@ -1,5 +1,7 @@
 /* masterctl reserve, unreserve, reservations, volume and agent forget. */
+#include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/lib/listing.h"
+#include "tools/masterctl/lib/volumes.h"
 
 enum { AGENT, ROLE, THIRD }; /* the operands */
 
@@ -183,8 +185,8 @@ static void add_reservation_row(struct table *table, const void *view)
     table_cell(table, "%s", row->role);
     table_cell(table, "%s", row->kind);
     table_cell(table, "%s", text_or(row->principal, ""));
-    resources_cell(table, RESOURCES_OF(row, resources));
-    resources_cell(table, RESOURCES_OF(row, used));
+    table_resources_cell(table, RESOURCES_OF(row, resources));
+    table_resources_cell(table, RESOURCES_OF(row, used));
     AUTO_BUF struct buf makers = { 0 };
     for (size_t i = 0; i < row->n_makers; i++) {
         buf_separate(&makers, ",");
@@ -248,40 +250,10 @@ int command_volume_create(struct ctl *ctl)
         OPERATION(CREATE, .create = MSG(OfferOperationCreate, .volumes = &whole, .n_volumes = 1)));
 }
 
-static bool is_away(const VolumeView *volume)
-{
-    return text_equal(volume->state, "away");
-}
-
-static Resource *find_volume(struct ctl *ctl, const AgentView *agent, const char *role,
-                             const char *id)
-{
-    struct views volumes = { 0 };
-    const VolumeView *found = NULL;
-    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_VOLUMES, "volumes", true, &volumes))
-        return NULL;
-    for (size_t i = 0; i < volumes.count; i++) {
-        const VolumeView *each = volumes.items[i];
-        if (text_equal(each->id, id) && each->n_resources && !text_equal(each->state, "deleting") &&
-            (agent ? text_equal(each->agent_id, agent->id) && text_equal(each->role, role)
-                   : role_is_within(role, each->role)) &&
-            (!found || is_away(found) || !is_away(each)))
-            found = each;
-    }
-    if (found && is_away(found)) {
-        say("the volume '%s' is on %s:%u, whose agent is away", id, found->hostname, found->port);
-        return NULL;
-    }
-    if (!found)
-        say("the role '%s' has no volume '%s'%s; `masterctl volume list` shows them", role, id,
-            agent ? " there" : "");
-    return found ? found->resources[0] : NULL;
-}
-
 static Resource *find_named_volume(struct ctl *ctl)
 {
     const AgentView *agent = find_agent(ctl);
-    return agent ? find_volume(ctl, agent, operand(ctl, ROLE), operand(ctl, THIRD)) : NULL;
+    return agent ? volumes_find(ctl, agent, operand(ctl, ROLE), operand(ctl, THIRD)) : NULL;
 }
 
 int command_volume_destroy(struct ctl *ctl)
@@ -343,23 +315,4 @@ int command_volume_list(struct ctl *ctl)
                          &(struct list_kind){ LIST_REQUEST_KIND_VOLUMES, "volumes",
                                               "AGENT,ROLE,ID,SIZE,STATE,OWNER,DIRECTORY,PROBLEM",
                                               add_volume_row });
-}
-
-bool volumes_add_to(struct ctl *ctl, const char *role, const char *name, struct resources *size)
-{
-    char *mode = arena_strdup(&ctl->flags.arena, name);
-    const char *id = strsep(&mode, ":");
-    const char *path = strsep(&mode, ":");
-    Resource *volume = find_volume(ctl, NULL, role, id);
-    struct error err;
-    if (!volume)
-        return false;
-    volume->disk->volume->container_path = text_or(path, id);
-    volume->disk->volume->mode = text_equal(mode, "ro") ? VOLUME_MODE_RO : VOLUME_MODE_RW;
-    error_set(&err, "expected ID[:PATH[:ro]]");
-    if ((!mode || text_equal(mode, "ro") || text_equal(mode, "rw")) &&
-        resources_from_list(size, (struct resource_list){ &volume, 1 }, &err) == 0)
-        return true;
-    say("--volume=%s: %s", name, err.text);
-    return false;
 }

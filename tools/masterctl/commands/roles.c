@@ -1,4 +1,5 @@
 /* masterctl roles, weight, quota and teardown. */
+#include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/lib/listing.h"
 
 struct options {
@@ -33,8 +34,8 @@ static void add_role(struct table *table, const void *view)
         table_cell(table, "%g", role->weight);
     table_cell(table, "%.1f%%", role->share * 100);
     table_cell(table, "%u", role->frameworks);
-    resources_cell(table, RESOURCES_OF(role, allocated));
-    resources_cell(table, RESOURCES_OF(role, reserved));
+    table_resources_cell(table, RESOURCES_OF(role, allocated));
+    table_resources_cell(table, RESOURCES_OF(role, reserved));
     amounts_cell(table, RESOURCES_OF(role, guarantees));
     amounts_cell(table, RESOURCES_OF(role, limits));
 }

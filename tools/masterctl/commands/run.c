@@ -6,6 +6,9 @@
 
 #include "common/model/container_info.h"
 #include "common/model/uri.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/task_size.h"
+#include "tools/masterctl/lib/volumes.h"
 #include "tools/masterctl/run/image.h"
 #include "tools/masterctl/run/scheduler.h"
 #include "tools/masterctl/run/stdin_reader.h"

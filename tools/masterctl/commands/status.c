@@ -1,7 +1,9 @@
 /* masterctl status: the cluster on one screen. */
 #include <inttypes.h>
 
-#include "tools/masterctl/lib/listing.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
+#include "tools/masterctl/lib/table.h"
 
 enum { BAR_WIDTH = 20 };
 

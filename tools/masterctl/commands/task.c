@@ -1,7 +1,8 @@
 /* masterctl kill, logs and task: the commands that act on one task. */
 #include <errno.h>
 
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
 #include "tools/masterctl/lib/tail.h"
 
 struct options {

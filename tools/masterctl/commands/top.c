@@ -4,7 +4,8 @@
 #include <unistd.h>
 
 #include "common/base/map.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/listing.h"
 #include "tools/masterctl/lib/table.h"
 
 enum { ANSWER_TIMEOUT_MS = 5 * SECOND_MS, MAX_OPEN_REQUESTS = 5000 };

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/loop/loop.h"
+#include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/commands/proxy.h"
 
 #define REMEDY "open the address yourself, or set BROWSER"

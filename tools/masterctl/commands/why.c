@@ -1,5 +1,8 @@
 /* masterctl why: asks the master what a framework, or a task of some size, is waiting for. */
-#include "tools/masterctl/lib/listing.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
+#include "tools/masterctl/lib/table.h"
+#include "tools/masterctl/lib/task_size.h"
 
 static bool names_a_size(const struct ctl *ctl)
 {

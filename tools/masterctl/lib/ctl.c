@@ -138,32 +138,6 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
     return !ctl->failed;
 }
 
-void print_line(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    AUTO_BUF struct buf line = { 0 };
-    text_escape(&line, text, strlen(text));
-    puts(buf_text(&line));
-}
-
-double wall_seconds(void)
-{
-    return (double)clock_now().wall_ms / SECOND_MS;
-}
-
-struct short_text format_moment(double seconds)
-{
-    return format_time((int64_t)(seconds * SECOND_MS));
-}
-
-struct short_text format_seconds(double seconds)
-{
-    return format_duration((int64_t)(seconds * SECOND_MS));
-}
-
 void ctl_free(struct ctl *ctl)
 {
     master_connection_destroy(ctl->uplink);

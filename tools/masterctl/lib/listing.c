@@ -1,5 +1,4 @@
 #include "tools/masterctl/lib/listing.h"
-#include "common/resources/plain_json.h"
 
 enum { FINISHED_TASKS_SHOWN = 20, MOST_ASKED = 1000000000 };
 
@@ -135,24 +134,6 @@ static void keep_recent(struct views *views, const char *noun)
             views->items[kept++] = views->items[i];
     }
     views->count = kept;
-}
-
-void print_json(const struct views *views)
-{
-    fputs("[", stdout);
-    for (size_t i = 0; i < views->count; i++) {
-        AUTO_BUF struct buf object = { 0 };
-        json_write_message(&object, views->items[i], &plain_json);
-        printf("%s\n%s", i ? "," : "", object.data);
-    }
-    puts(views->count ? "\n]" : "]");
-}
-
-void print_json_object(const void *message)
-{
-    AUTO_BUF struct buf object = { 0 };
-    json_write_message(&object, message, &plain_json);
-    puts(object.data);
 }
 
 struct list_options {

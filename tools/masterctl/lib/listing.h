@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/lib/print.h"
 #include "tools/masterctl/lib/table.h"
 
 struct list_kind {
@@ -19,8 +20,9 @@ struct list_kind {
     int (*order)(const void *a, const void *b); /* NULL for oldest first */
 };
 
-/* Is the whole of a list command: reads its flags, prints the list, and returns the exit code. */
+/* Carries out a whole list command: reads its flags, prints the list, and returns the exit code. */
 int listing_print(struct ctl *ctl, const struct list_kind *kind);
+
 /* The values of --search, --limit and --page, and of a flag for each field that the views have. */
 struct list_filter {
     const char *values[5];
@@ -29,10 +31,11 @@ struct list_filter {
     int64_t page;
 };
 
+/* Returns the flags that set a filter for that field of Listing. */
 const struct flag *listing_filter_flags(struct ctl *ctl, const char *field);
 /* Fetches every page that the filter wants, oldest first. */
 bool listing_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
                    const struct list_filter *filter, struct views *views);
-
-struct short_text format_amount(const struct resources *bag, const char *name);
-void resources_cell(struct table *table, struct resource_list list);
+/* Appends the views in that field of Listing, from every page. */
+bool listing_fetch_all(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
+                       struct views *views);

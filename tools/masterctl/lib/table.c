@@ -1,5 +1,6 @@
 #include "tools/masterctl/lib/table.h"
 
+#include <assert.h>
 #include <locale.h>
 #include <stdio.h>
 #include <wchar.h>
@@ -26,6 +27,13 @@ void table_cell(struct table *table, const char *format, ...)
                  arena_strdup(&table->arena, text_or(buf_text(&shown), "-")));
 }
 
+void table_resources_cell(struct table *table, struct resource_list list)
+{
+    AUTO_RESOURCES struct resources bag = resources_of_list(list);
+    AUTO_FREE char *text = resources_describe(&bag);
+    table_cell(table, "%s", bag.count ? text : "");
+}
+
 /* Returns the width in terminal columns. The text is valid UTF-8, since it has been escaped. */
 static int width_of(const char *text)
 {
@@ -40,6 +48,7 @@ static int width_of(const char *text)
 
 void table_finish(struct table *table)
 {
+    assert(table->count % table->columns == 0);
     setlocale(LC_CTYPE, "C.UTF-8"); /* for wcwidth */
     AUTO_FREE int *widths = xcalloc(table->columns, sizeof(*widths));
     for (size_t i = 0; i < table->count; i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/arena.h"
+#include "common/resources/convert.h"
 
 /* A zeroed struct is empty. */
 struct table {
@@ -15,5 +16,6 @@ struct table {
 void table_start(struct table *table, const char *headings);
 /* Fills rows from left to right. An empty cell is shown as "-". */
 void table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
+void table_resources_cell(struct table *table, struct resource_list list);
 /* Prints the table to stdout, and frees it. */
 void table_finish(struct table *table);

@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/lib/task_size.h"
 
 #define TASK_SIZE(member) offsetof(struct task_size, member)
 

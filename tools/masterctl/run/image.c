@@ -4,6 +4,7 @@
 
 #include "common/base/text.h"
 #include "common/model/container_info.h"
+#include "tools/masterctl/lib/listing.h"
 
 ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/lib/task_size.h"
 
 /* Exits if the name is malformed. */
 ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull);
