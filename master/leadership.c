@@ -128,14 +128,14 @@ static int replace_core(struct cores *leadership, struct master_config config,
                         struct journal_sink store, struct error *err)
 {
     struct server *server = leadership->server;
-    struct master_io io = { server_send,
-                            server_close,
-                            server_backlog,
-                            store,
-                            keyring_authority(leadership->keyring),
-                            server,
-                            subscribers_announce,
-                            backups_serve,
+    struct master_io io = { .send = server_send,
+                            .close = server_close,
+                            .backlog = server_backlog,
+                            .store = store,
+                            .authority = keyring_authority(leadership->keyring),
+                            .context = server,
+                            .announce = subscribers_announce,
+                            .back_up = backups_serve,
                             .rotation = &leadership->rotation_io };
     if (!leadership->options->task_credentials)
         io.authority.run_secret = NULL;
@@ -186,10 +186,10 @@ static int start_alone(struct cores *leadership, struct error *err)
     AUTO_FREE char *mark = restored_mark_path(leadership->server);
     config.is_restored = access(mark, F_OK) == 0;
     config.learns_tasks = origin != NULL;
-    return replace_core(leadership, config, db_sink(leadership->db), err) < 0 ||
-                   db_load(leadership->db, restore, leadership->server->master, err) < 0
-               ? -1
-               : master_finish_restore(leadership->server->master, err);
+    if (replace_core(leadership, config, db_sink(leadership->db), err) < 0 ||
+        db_load(leadership->db, restore, leadership->server->master, err) < 0)
+        return -1;
+    return master_finish_restore(leadership->server->master, err);
 }
 
 /* ---- One of several masters */
@@ -280,8 +280,10 @@ static void on_store_error(void *argument, const char *error)
 
 struct election_settings leadership_election_settings(const struct cores *leadership)
 {
-    return (struct election_settings){ &leadership->options->zk, leadership->options->zk_timeout_ms,
-                                       keyring_shared_keys(leadership->keyring), leadership->db };
+    return (struct election_settings){ .url = &leadership->options->zk,
+                                       .timeout_ms = leadership->options->zk_timeout_ms,
+                                       .keys = keyring_shared_keys(leadership->keyring),
+                                       .db = leadership->db };
 }
 
 /* ---- Both kinds of master */
@@ -307,7 +309,9 @@ static void on_file_error(void *argument, const char *error)
 
 struct db_handlers leadership_db_handlers(struct server *server)
 {
-    return (struct db_handlers){ on_file_committed, on_file_error, server };
+    return (struct db_handlers){ .on_committed = on_file_committed,
+                                 .on_trouble = on_file_error,
+                                 .context = server };
 }
 
 static void describe_self(struct master_options *options)
@@ -337,10 +341,14 @@ int leadership_start(struct cores *leadership, struct error *err)
     if (!leadership->options->zk.path)
         return start_alone(leadership, err);
     struct election_settings settings = leadership_election_settings(leadership);
-    struct election_handlers handlers = {
-        stand_by,  lead,       on_lease,
-        on_status, on_current, { on_committed, on_store_error, leadership }
-    };
+    struct election_handlers handlers = { .stand_by = stand_by,
+                                          .lead = lead,
+                                          .on_lease = on_lease,
+                                          .on_status = on_status,
+                                          .on_current = on_current,
+                                          .store = { .on_committed = on_committed,
+                                                     .on_trouble = on_store_error,
+                                                     .context = leadership } };
     leadership->server->election =
         election_create(leadership->server->base, &settings, &handlers, err);
     return leadership->server->election ? 0 : -1;

@@ -89,16 +89,15 @@ static void on_passwords_loaded(struct work_item *work)
 static void on_reload(CALLBACK_OF(argument))
 {
     struct daemon *daemon = argument;
-    worker_submit(
-        daemon->server.lookups,
-        &NEW(struct reload, .work = { .run = load_keys, .done = on_keys_loaded }, .daemon = daemon)
-             ->work);
-    if (daemon->options.credentials)
-        worker_submit(daemon->server.lookups,
-                      &NEW(struct password_reload,
-                           .work = { .run = load_passwords, .done = on_passwords_loaded },
-                           .daemon = daemon)
-                           ->work);
+    struct reload *keys =
+        NEW(struct reload, .work = { .run = load_keys, .done = on_keys_loaded }, .daemon = daemon);
+    worker_submit(daemon->server.lookups, &keys->work);
+    if (daemon->options.credentials) {
+        struct password_reload *passwords =
+            NEW(struct password_reload,
+                .work = { .run = load_passwords, .done = on_passwords_loaded }, .daemon = daemon);
+        worker_submit(daemon->server.lookups, &passwords->work);
+    }
     event_after(daemon->daily_reload, DAY_MS);
 }
 
@@ -174,8 +173,11 @@ static int prepare(struct daemon *daemon, struct error *err)
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
     daemon->server.keyring = &daemon->keyring;
-    daemon->leadership =
-        (struct cores){ options, &daemon->server, daemon->listener, daemon->db, &daemon->keyring };
+    daemon->leadership = (struct cores){ .options = options,
+                                         .server = &daemon->server,
+                                         .listener = daemon->listener,
+                                         .db = daemon->db,
+                                         .keyring = &daemon->keyring };
     struct reload first = { .daemon = daemon };
     load_keys(&first.work);
     return install_keys(&first) < 0 ? error_set(err, "%s", first.err.text) : 0;
@@ -224,7 +226,9 @@ int main(int argc, char **argv)
     master_options_parse(&daemon.options, argc, argv);
     daemon.base = loop_create();
     bool imports = daemon.options.zk_import;
-    int result = prepare(&daemon, &err) < 0 ? -1 : (imports ? import : serve)(&daemon, &err);
+    int result = prepare(&daemon, &err);
+    if (result == 0)
+        result = imports ? import(&daemon, &err) : serve(&daemon, &err);
     if (result < 0)
         log_error("%s reason=%s", imports ? "state not imported" : "master cannot start", err.text);
     stop(&daemon);

@@ -115,15 +115,17 @@ void connector_start(struct connector *connector, const struct target *target)
         connector->address_count = 1;
         try_next_address(connector, "");
     } else {
-        connector->lookup = NEW(struct lookup, { look_up, on_looked_up }, connector,
-                                xstrdup(target->host), target->port);
+        connector->lookup =
+            NEW(struct lookup, .work = { .run = look_up, .done = on_looked_up },
+                .connector = connector, .host = xstrdup(target->host), .port = target->port);
         worker_submit(connector->resolver, &connector->lookup->work);
     }
 }
 
 struct connector *connector_create(struct event_base *base, connector_fn *on_done, void *context)
 {
-    return NEW(struct connector, base, on_done, context, worker_create(base));
+    return NEW(struct connector, .base = base, .on_done = on_done, .context = context,
+               .resolver = worker_create(base));
 }
 
 void connector_destroy(struct connector *connector)

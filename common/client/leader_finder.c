@@ -68,8 +68,10 @@ struct leader_finder *leader_finder_create(struct event_base *base,
                                            void (*on_change)(void *context, const char *leader_id),
                                            void *context)
 {
-    static const struct zk_handlers handlers = { on_connected, note_error };
-    struct leader_finder *finder = NEW(struct leader_finder, destination, on_change, context);
+    static const struct zk_handlers handlers = { .on_connected = on_connected,
+                                                 .on_lost = note_error };
+    struct leader_finder *finder = NEW(struct leader_finder, .destination = destination,
+                                       .on_change = on_change, .context = context);
     if (destination->zk.path) {
         finder->zk = zk_create(base, &destination->zk, ZK_TIMEOUT_MS, &handlers, finder);
         finder->znodes =
@@ -107,9 +109,10 @@ void leader_finder_destroy(struct leader_finder *finder)
 static struct target target_of(const MasterInfo *master, bool trusts_name, struct arena *arena)
 {
     const char *ip = master->address ? master->address->ip : NULL;
-    return (struct target){ NULL, arena_strdup(arena, text_or(ip, text_or(master->hostname, ""))),
-                            (uint16_t)master->port,
-                            trusts_name ? arena_strdup(arena, master->hostname) : NULL, true };
+    return (struct target){ .host = arena_strdup(arena, text_or(ip, text_or(master->hostname, ""))),
+                            .port = (uint16_t)master->port,
+                            .name = trusts_name ? arena_strdup(arena, master->hostname) : NULL,
+                            .is_one_of_several = true };
 }
 
 /* A client cannot tell whether the first in the election is a master of its own cluster, so a round
@@ -142,11 +145,13 @@ const struct target *leader_finder_choose(struct leader_finder *finder, const ch
     } else if (leader) {
         finder->target = target_of(leader, leader == finder->pointed_to, &finder->arena);
     } else if (destination->socket_path) {
-        finder->target = (struct target){ destination->socket_path };
+        finder->target = (struct target){ .socket_path = destination->socket_path };
     } else {
         const struct endpoint *master = &destination->masters.items[finder->current];
-        finder->target = (struct target){ NULL, master->host, master->port, master->host,
-                                          destination->masters.count > 1 };
+        finder->target = (struct target){ .host = master->host,
+                                          .port = master->port,
+                                          .name = master->host,
+                                          .is_one_of_several = destination->masters.count > 1 };
     }
     return &finder->target;
 }

@@ -95,9 +95,11 @@ static void back_off(struct master_connection *connection)
 static void go_down(struct master_connection *connection, struct master_connection_failure failure,
                     const char *cause)
 {
-    const char *what = failure.code              ? "refused by"
-                       : connection->phase == UP ? "lost the connection to"
-                                                 : "cannot reach";
+    const char *what = "cannot reach";
+    if (failure.code)
+        what = "refused by";
+    else if (connection->phase == UP)
+        what = "lost the connection to";
     AUTO_FREE char *message =
         xasprintf("%s the master at %s: %s", what, connection->destination->name, cause);
     if (connection->phase == UP && clock_monotonic_ms() - connection->up_since_ms >= STABLE_MS)
@@ -196,7 +198,8 @@ static void on_change(void *argument, const char *leader_id)
     if (connection->phase == UP && leader_id && !text_equal(leader_id, connection->master_id))
         fail(connection, "ZooKeeper names another leader");
     if (connection->phase == FINDING_LEADER || (leader_id && connection->phase != UP)) {
-        connection->backoff_ms = leader_id ? 0 : connection->backoff_ms;
+        if (leader_id)
+            connection->backoff_ms = 0;
         hang_up(connection, true);
         dial_soon(connection);
     }
@@ -224,7 +227,8 @@ static void on_probe_due(CALLBACK_OF(argument))
         fail_for_silence(connection, MISSED_HEARTBEATS * connection->probe_ms);
         return;
     }
-    if (connection->missed_probes++ == 1)
+    connection->missed_probes++;
+    if (connection->missed_probes == 2) /* a whole interval has passed in silence */
         master_connection_request(connection, FRAME(PING, .ping = MSG(Empty)), on_pong, NULL);
     event_after(connection->probe, connection->probe_ms);
 }
@@ -417,8 +421,8 @@ void master_connection_request(struct master_connection *connection, const Frame
 {
     Frame numbered = *frame;
     numbered.has_request = true;
-    numbered.request =
-        ordered_set_add(&connection->requests, NEW(struct request, on_answer, context));
+    numbered.request = ordered_set_add(
+        &connection->requests, NEW(struct request, .on_answer = on_answer, .context = context));
     master_connection_send(connection, &numbered);
 }
 

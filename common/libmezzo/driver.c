@@ -86,8 +86,8 @@ static struct tracked_task *remember(struct driver *driver, const char *task_id,
         return tracked;
     if (tracked)
         forget(driver, tracked);
-    tracked = NEW(struct tracked_task, xstrdup(task_id), xstrdup(agent_id ? agent_id->value : NULL),
-                  .state = TASK_STAGING);
+    tracked = NEW(struct tracked_task, .task_id = xstrdup(task_id),
+                  .agent_id = xstrdup(agent_id ? agent_id->value : NULL), .state = TASK_STAGING);
     map_put(&driver->tasks_by_id, tracked->task_id, tracked);
     list_append(&driver->tasks, &tracked->link);
     return tracked;
@@ -167,7 +167,10 @@ static void receive_update(struct driver *driver, const FrameworkEvent *event)
     bool is_repeat = update_dedup_note(&driver->dedup, status);
     /* A repeat may be about an earlier launch under this id, so it never changes a tracked task.
      * But a framework that sends its own acknowledgements must see it, to send one again. */
-    if (is_repeat ? driver->explicit_acknowledgements : record_update(driver, status))
+    bool is_delivered = driver->explicit_acknowledgements;
+    if (!is_repeat)
+        is_delivered = record_update(driver, status);
+    if (is_delivered)
         driver->io.deliver(driver->io.context, event->event, event->outcome);
     if (status->has_uuid && status->agent_id && !driver->explicit_acknowledgements)
         send_call(driver,
@@ -257,7 +260,11 @@ static void count_launch(struct driver *driver, const TaskInfo *task)
         DemandWish *request = driver->demand->wishes[i];
         AUTO_RESOURCES struct resources requested =
             resources_of_list(RESOURCES_OF(request, resources));
-        int match = resources_cover(&requested, &size) + resources_cover(&size, &requested);
+        int match = 0;
+        if (resources_cover(&requested, &size))
+            match++;
+        if (resources_cover(&size, &requested))
+            match++;
         if (request->tasks && match > best_match) {
             best = request;
             best_match = match;

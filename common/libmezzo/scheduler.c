@@ -271,7 +271,9 @@ static void register_exit_handler(void)
 
 int mezzo_run(struct mezzo *mezzo)
 {
-    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { .on_up = on_up,
+                                                                .on_frame = on_frame,
+                                                                .on_down = on_down };
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (mezzo->connection)
         return error_set(mezzo_thread_error(), "mezzo_run may be called only once");
@@ -374,8 +376,9 @@ struct mezzo *mezzo_create(const FrameworkInfo *info, mezzo_event_fn *on_event, 
     struct mezzo *mezzo = NEW(struct mezzo, .on_event = on_event, .on_notice = print_notice,
                               .context = context, .base = base, .wake_fd = wake_fd);
     pthread_mutex_init(&mezzo->lock, NULL);
-    mezzo->driver =
-        driver_create(checked, instance, (struct driver_io){ mezzo, send_frame, deliver });
+    mezzo->driver = driver_create(
+        checked, instance,
+        (struct driver_io){ .context = mezzo, .send = send_frame, .deliver = deliver });
     mezzo->stop_deadline = evtimer_new(base, on_stop_deadline, mezzo);
     mezzo->wake = event_new(base, wake_fd, EV_READ | EV_PERSIST, on_wake, mezzo);
     event_add(mezzo->wake, NULL);

@@ -52,9 +52,9 @@ int mezzo_launch_command(struct mezzo *mezzo, const Offer *offer, const char *ta
 int mezzo_request(struct mezzo *mezzo, const char *resources, size_t tasks)
 {
     AUTO_RESOURCES struct resources size = { 0 };
-    return resources_parse(&size, resources, mezzo_thread_error()) < 0
-               ? -1
-               : mezzo_queue_demand(mezzo, &size, tasks);
+    if (resources_parse(&size, resources, mezzo_thread_error()) < 0)
+        return -1;
+    return mezzo_queue_demand(mezzo, &size, tasks);
 }
 
 int mezzo_decline(struct mezzo *mezzo, const Offer *offer, double refuse_seconds)

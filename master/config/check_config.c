@@ -14,10 +14,11 @@ static int read_ca(struct credential *ca, const struct master_options *options, 
     const struct keyring_files *files = &options->files;
     AUTO_FREE char *certificate = xasprintf("%s/tls/ca.pem", options->daemon.work_dir);
     AUTO_FREE char *key = xasprintf("%s/tls/ca.key", options->daemon.work_dir);
-    if (files->ca_file)
-        return keyring_read_pair(ca, files->ca_file, files->ca_key_file, err) < 0
-                   ? error_wrap(err, "--ca_file")
-                   : 0;
+    if (files->ca_file) {
+        if (keyring_read_pair(ca, files->ca_file, files->ca_key_file, err) < 0)
+            return error_wrap(err, "--ca_file");
+        return 0;
+    }
     return access(certificate, F_OK) == 0 ? keyring_read_pair(ca, certificate, key, err) : 0;
 }
 
@@ -26,10 +27,11 @@ static int get_own(struct credential *own, const struct credential *ca,
                    const struct master_options *options, struct error *err)
 {
     const struct keyring_files *files = &options->files;
-    if (files->cert_file)
-        return keyring_read_pair(own, files->cert_file, files->key_file, err) < 0
-                   ? error_wrap(err, "--cert_file")
-                   : 0;
+    if (files->cert_file) {
+        if (keyring_read_pair(own, files->cert_file, files->key_file, err) < 0)
+            return error_wrap(err, "--cert_file");
+        return 0;
+    }
     struct identity subject = identity_of(IDENTITY_MASTER, options->daemon.hostname);
     subject.expires_ms = clock_now().wall_ms + DAY_MS;
     own->key = key_generate();
@@ -43,14 +45,16 @@ static int check_certificates(const struct master_options *options, struct error
     AUTO_CREDENTIAL struct credential own = { 0 };
     if (read_ca(&ca, options, err) < 0)
         return -1;
+    if (!ca.certificate && options->files.cert_file)
+        return error_set(err, "--cert_file needs the CA that signed it: pass --ca_file and "
+                              "--ca_key_file");
     if (!ca.certificate)
-        return options->files.cert_file
-                   ? error_set(err, "--cert_file needs the CA that signed it: pass --ca_file and "
-                                    "--ca_key_file")
-                   : 0;
+        return 0;
     if (get_own(&own, &ca, options, err) < 0)
         return -1;
-    struct credential served = { own.key, own.certificate, ca.certificate };
+    struct credential served = { .key = own.key,
+                                 .certificate = own.certificate,
+                                 .ca = ca.certificate };
     if (tls_check_own_certificate(&served, err) < 0)
         return error_wrap(err, "agents would not trust the master's certificate");
     SSL_CTX *tls = tls_server_context(&served, err);

@@ -147,9 +147,9 @@ static int check_zookeeper(struct master_options *options, struct error *err)
     if (zk_url_parse(&options->zk, options->zk_text, err) < 0)
         return error_wrap(err, "--zk");
     AUTO_FREE char *database = xasprintf("%s/master.db", options->daemon.work_dir);
-    return options->zk_import && access(database, F_OK) < 0
-               ? error_set(err, "--zk_import: there is no %s to import", database)
-               : 0;
+    if (options->zk_import && access(database, F_OK) < 0)
+        return error_set(err, "--zk_import: there is no %s to import", database);
+    return 0;
 }
 
 /* As in Mesos, removals are spread evenly: 10/1mins is one every 6 seconds. */
@@ -180,9 +180,9 @@ static int check_options(struct master_options *options, struct error *err)
         parse_rate(options->removal_rate, &options->core.agent_removal_interval_ms, err) < 0)
         return error_wrap(err, "--agent_removal_rate_limit");
     options->core.domain = options->daemon.domain;
-    return check_access(options, err) < 0 || check_zookeeper(options, err) < 0
-               ? -1
-               : try_core(options->core, err);
+    if (check_access(options, err) < 0 || check_zookeeper(options, err) < 0)
+        return -1;
+    return try_core(options->core, err);
 }
 
 static _Noreturn void print_zk_password(struct master_options *options)

@@ -173,7 +173,10 @@ static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
 {
     struct election *election = argument;
     bool is_first = election->role != LEADING;
-    if (election->role == RETIRING || !(is_first ? begin_leading(election) : has_lease(election)))
+    if (election->role == RETIRING)
+        return;
+    bool is_leading = is_first ? begin_leading(election) : has_lease(election);
+    if (!is_leading)
         return;
     election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
     election->handlers.on_lease(context_of(election), election->lease_ends_ms);
@@ -385,7 +388,8 @@ static void describe_vacancy(struct election *election, const struct contenders 
         announced->leader = head->leader;
     else
         *announced = (struct leadership){
-            NULL, arena_printf(arena, "is waiting for an election in ZooKeeper at %s", url), true
+            .trouble = arena_printf(arena, "is waiting for an election in ZooKeeper at %s", url),
+            .is_passing = true
         };
 }
 
@@ -505,9 +509,11 @@ static void on_change(void *argument)
 struct election *election_create(struct event_base *base, const struct election_settings *settings,
                                  const struct election_handlers *handlers, struct error *err)
 {
-    static const struct zk_handlers session = { on_connected, on_lost };
-    static const struct zk_writer_handlers writing = { on_written, on_writer_end };
-    struct election *election = NEW(struct election, *handlers, { base, settings->url });
+    static const struct zk_handlers session = { .on_connected = on_connected, .on_lost = on_lost };
+    static const struct zk_writer_handlers writing = { .on_written = on_written,
+                                                       .on_end = on_writer_end };
+    struct election *election = NEW(struct election, .handlers = *handlers,
+                                    .replica = { .base = base, .url = settings->url });
     struct replica *replica = &election->replica;
     election->review = evtimer_new(base, on_review, election);
     election->confirm = evtimer_new(base, on_confirm, election);
@@ -554,7 +560,8 @@ int election_load(struct election *election, db_record_fn *restore, void *contex
 
 struct journal_sink election_sink(struct election *election)
 {
-    return (struct journal_sink){ election, write_record, end_batch };
+    return (
+        struct journal_sink){ .context = election, .write = write_record, .end_batch = end_batch };
 }
 
 void election_set_copy_error(struct election *election, const char *error)

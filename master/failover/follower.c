@@ -2,6 +2,8 @@
  * the head again. A bucket is adopted only if its names then add up to a head's digest. */
 #include "master/failover/follower.h"
 
+#include <assert.h>
+
 #include "common/base/log.h"
 #include "common/base/text.h"
 
@@ -93,10 +95,13 @@ static enum follower_state check_buckets(struct follower *follower)
     size_t altered = 0;
     size_t behind = 0;
     for (size_t i = 0; i < BUCKETS; i++) {
-        altered += !check_listing(follower, i);
+        if (!check_listing(follower, i))
+            altered++;
         bool matches = head_has(follower->head, i, zk_state_bucket_digest(&replica->state, i));
-        replica->state.buckets[i].is_committed |= matches;
-        behind += !matches;
+        if (matches)
+            replica->state.buckets[i].is_committed = true;
+        else
+            behind++;
     }
     replica_set_head(replica, follower->head, follower->version);
     follower->head = NULL;
@@ -121,14 +126,15 @@ static enum follower_state conclude_round(struct follower *follower)
         zk_explain(replica->zk, follower->code, "read the state", &follower->error);
         return FOLLOWER_REFUSED;
     }
-    return replica_check_head(replica, follower->head, &follower->error) < 0
-               ? FOLLOWER_REFUSED
-               : check_buckets(follower);
+    if (replica_check_head(replica, follower->head, &follower->error) < 0)
+        return FOLLOWER_REFUSED;
+    return check_buckets(follower);
 }
 
 static void count_reply(struct follower *follower)
 {
-    if (--follower->awaited)
+    follower->awaited--;
+    if (follower->awaited)
         return;
     bool was_behind = follower->state == FOLLOWER_BEHIND;
     bool was_refused = follower->state == FOLLOWER_REFUSED;
@@ -212,9 +218,10 @@ static void begin_round(CALLBACK_OF(argument))
         AUTO_FREE char *path = zk_state_path(&replica->state, i, NULL);
         follower->listings[i].is_wanted =
             !head_has(replica->head, i, zk_state_bucket_digest(&replica->state, i));
-        follower->awaited += follower->listings[i].is_wanted;
-        if (follower->listings[i].is_wanted)
-            zk_list(replica->zk, path, NULL, on_names, follower);
+        if (!follower->listings[i].is_wanted)
+            continue;
+        follower->awaited++;
+        zk_list(replica->zk, path, NULL, on_names, follower);
     }
     zk_get(replica->zk, replica->state.path, follower->watch, on_head, follower);
 }
@@ -243,6 +250,7 @@ void follower_look_again(struct follower *follower)
 
 void follower_stop(struct follower *follower)
 {
+    assert(follower_state(follower) == FOLLOWER_CURRENT);
     follower->is_stopped = true;
 }
 
@@ -261,7 +269,8 @@ const char *follower_error(const struct follower *follower)
 struct follower *follower_create(struct replica *replica, void (*on_change)(void *context),
                                  void *context)
 {
-    struct follower *follower = NEW(struct follower, replica, on_change, context);
+    struct follower *follower =
+        NEW(struct follower, .replica = replica, .on_change = on_change, .context = context);
     follower->watch = evtimer_new(replica->base, on_watch, follower);
     follower->next_round = evtimer_new(replica->base, begin_round, follower);
     return follower;

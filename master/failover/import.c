@@ -84,9 +84,11 @@ static int note_lost_track(void *state, const void *message, struct error *err U
 int import_state(struct event_base *base, const struct election_settings *settings,
                  struct error *err)
 {
-    static const struct zk_handlers session = { on_connected, on_end };
-    static const struct zk_writer_handlers writing = { on_written, on_end };
-    struct import import = { { base, settings->url }, .result = -1, .err = err };
+    static const struct zk_handlers session = { .on_connected = on_connected, .on_lost = on_end };
+    static const struct zk_writer_handlers writing = { .on_written = on_written, .on_end = on_end };
+    struct import import = { .replica = { .base = base, .url = settings->url },
+                             .result = -1,
+                             .err = err };
     struct replica *replica = &import.replica;
     if (replica_open(replica, settings->db, &settings->keys, FROM_FILE, err) == 0 &&
         db_load_table(settings->db, table_classes_name(MASTER_RECORD_ROW_FRAMEWORKS),

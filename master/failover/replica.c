@@ -33,7 +33,7 @@ static int take_row(void *context, const void *message, struct error *err UNUSED
 int replica_open(struct replica *replica, struct db *db, const struct shared_keys *keys,
                  enum replica_source source, struct error *err)
 {
-    struct opening opening = { replica, source };
+    struct opening opening = { .replica = replica, .source = source };
     zk_state_init(&replica->state, replica->url->path, keys);
     replica->copy.sink = db_sink(db);
     if (db_load(db, take_row, &opening, err) < 0)
@@ -99,9 +99,10 @@ int replica_check_head(const struct replica *replica, const SharedHead *head, st
     else if ((copied && lacks_write(head, (uint64_t)copied->epoch, (uint64_t)copied->sequence)) ||
              (seen && lacks_write(head, seen->epoch, seen->sequence)))
         problem = "is older than what this master has seen; see --zk_import in mezzo-master(8)";
-    return problem ? error_set(err, "will not use the state in ZooKeeper at %s, which %s",
-                               replica->url->shown, problem)
-                   : 0;
+    if (!problem)
+        return 0;
+    return error_set(err, "will not use the state in ZooKeeper at %s, which %s",
+                     replica->url->shown, problem);
 }
 
 void replica_set_head(struct replica *replica, SharedHead *head, int32_t version)
@@ -128,7 +129,8 @@ void replica_save(struct replica *replica)
             return;
     }
     bool is_same_term = replica->copied && (uint64_t)replica->copied->epoch == head->epoch;
-    if (!zk_state_save(&replica->state, &replica->copy) && is_same_term)
+    size_t saved = zk_state_save(&replica->state, &replica->copy);
+    if (!saved && is_same_term)
         return;
     pb_free(replica->copied);
     replica->copied =
@@ -146,7 +148,7 @@ void replica_create_state(struct replica *replica, bool is_partial, zk_reply_fn 
     struct zk_state *state = &replica->state;
     struct zk_batch batch = { 0 };
     /* The parents are created one by one, since any of them may be there already. */
-    for (const char *slash = state->path; (slash = strchr(slash + 1, '/')) != NULL;) {
+    for (const char *slash = strchr(state->path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         AUTO_FREE char *parent = xstrndup(state->path, (size_t)(slash - state->path));
         /* Clusters that share a parent can share a URL's password, but not a derived one. */
         bool is_open = !replica->url->credentials && !text_equal(parent, replica->url->path);

@@ -85,7 +85,8 @@ static void give_name(const char *key, struct stored_record *stored)
 struct stored_record *zk_state_make_record(struct zk_state *state, const MasterRecord *record)
 {
     struct stored_record *stored = describe(state, record);
-    stored->order = stored->order ? stored->order : ++state->last_order;
+    if (!stored->order)
+        stored->order = ++state->last_order;
     MasterRecord plain = *record;
     plain.has_erase = false;
     pb_pack(MSG(SharedRecord, .order = stored->order, .record = &plain), &stored->bytes);

@@ -3,6 +3,8 @@
  * works their operations out anew. */
 #include "master/failover/zk_writer.h"
 
+#include <assert.h>
+
 #include "common/base/text.h"
 
 enum {
@@ -77,7 +79,8 @@ static void add_operation(struct zk_writer *writer, size_t bucket, const char *n
         free(path);
         return;
     }
-    struct znode_operation *operation = NEW(struct znode_operation, path, stored, !name);
+    struct znode_operation *operation =
+        NEW(struct znode_operation, .path = path, .stored = stored, .is_bucket = !name);
     map_put(&writer->operations_by_path, path, operation);
     list_append(&writer->operations, &operation->link);
 }
@@ -102,7 +105,8 @@ static void apply(struct zk_writer *writer, const MasterRecord *record)
 
 static void drop_change(struct zk_writer *writer, struct change *change)
 {
-    writer->ended_batches -= !change->record;
+    if (!change->record)
+        writer->ended_batches--;
     list_remove(&change->link);
     free(change->record);
     free(change);
@@ -119,7 +123,8 @@ static const struct change *choose_changes(const struct zk_writer *writer)
         if (last && size > ZK_MAX_BATCH_SIZE)
             break;
         last = change;
-        last_whole = change->record ? last_whole : change;
+        if (!change->record)
+            last_whole = change;
     }
     return last_whole ? last_whole : last;
 }
@@ -232,9 +237,10 @@ static void on_names(void *context, const struct zk_reply *reply)
 static void read_back(struct zk_writer *writer)
 {
     struct replica *replica = writer->replica;
-    writer->awaited += writer->is_unsure_of_head;
-    if (writer->is_unsure_of_head)
+    if (writer->is_unsure_of_head) {
+        writer->awaited++;
         zk_get(replica->zk, replica->state.path, NULL, on_head, writer);
+    }
     for (size_t i = 0; i < BUCKETS; i++) {
         if (!writer->is_unsure_of[i])
             continue;
@@ -325,6 +331,7 @@ static void add_operations(struct zk_writer *writer, struct zk_batch *batch)
 
 static void send_write(struct zk_writer *writer)
 {
+    assert(writer->head && !writer->awaited);
     struct replica *replica = writer->replica;
     SharedHead *head = writer->head;
     struct zk_batch batch = { 0 };
@@ -453,7 +460,8 @@ void zk_writer_write(struct zk_writer *writer, const MasterRecord *record)
 {
     size_t size = size_of_change(writer, protobuf_c_message_get_packed_size(&record->base));
     if (writer->head)
-        list_append(&writer->changes, &NEW(struct change, pb_keep(record), size)->link);
+        list_append(&writer->changes,
+                    &NEW(struct change, .record = pb_keep(record), .size = size)->link);
 }
 
 void zk_writer_end_batch(struct zk_writer *writer, uint64_t batch)
@@ -473,7 +481,8 @@ bool zk_writer_has_unwritten(const struct zk_writer *writer)
 struct zk_writer *zk_writer_create(struct replica *replica,
                                    const struct zk_writer_handlers *handlers, void *context)
 {
-    struct zk_writer *writer = NEW(struct zk_writer, replica, handlers, context);
+    struct zk_writer *writer =
+        NEW(struct zk_writer, .replica = replica, .handlers = handlers, .context = context);
     writer->wake = evtimer_new(replica->base, on_wake, writer);
     writer->renewal = evtimer_new(replica->base, on_renewal_due, writer);
     return writer;

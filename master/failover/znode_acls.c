@@ -40,7 +40,8 @@ static void on_reply(void *context, const struct zk_reply *reply)
         log_error("ACL not set in ZooKeeper path=%s reason=%s effect=the next leader tries again",
                   reply->path, zerror(reply->code));
     }
-    if (--acls->awaited || !*acls->owner)
+    acls->awaited--;
+    if (acls->awaited || !*acls->owner)
         return;
     if (acls->next_bucket < BUCKETS) {
         set_next_bucket(acls);

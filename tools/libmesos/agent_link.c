@@ -160,7 +160,7 @@ static void send_next(CALLBACK_OF(argument))
 
 void agent_link_send(struct agent_link *link, ExecutorCall *call)
 {
-    list_append(&link->pending, &NEW(struct pending_call, call)->link);
+    list_append(&link->pending, &NEW(struct pending_call, .call = call)->link);
     if (!evtimer_pending(link->resend, NULL))
         event_soon(link->resend);
 }
@@ -175,10 +175,11 @@ bool agent_link_is_idle(const struct agent_link *link)
 static void note_launch(struct agent_link *link, const TaskInfo *task)
 {
     forget_unreported(link, map_get(&link->unreported_by_id, task->task_id->value));
-    struct unreported_task *unreported = NEW(
-        struct unreported_task, pb_clone(MSG(TaskInfo, .name = task->name, .task_id = task->task_id,
-                                             .agent_id = task->agent_id),
-                                         NULL));
+    struct unreported_task *unreported =
+        NEW(struct unreported_task,
+            .task = pb_clone(MSG(TaskInfo, .name = task->name, .task_id = task->task_id,
+                                 .agent_id = task->agent_id),
+                             NULL));
     map_put(&link->unreported_by_id, unreported->task->task_id->value, unreported);
     list_append(&link->unreported, &unreported->link);
 }
@@ -283,10 +284,11 @@ struct agent_link *agent_link_create(struct event_base *base,
                        err) < 0)
         return NULL;
     struct agent_link *link =
-        NEW(struct agent_link, handlers, context, *MSG(FrameworkID, .value = xstrdup(framework_id)),
-            *MSG(ExecutorID, .value = xstrdup(executor_id)), recovery_timeout_ms,
-            .events = connect_to(base, host, port), .calls = connect_to(base, host, port),
-            .away_since_ms = clock_monotonic_ms());
+        NEW(struct agent_link, .handlers = handlers, .context = context,
+            .framework_id = *MSG(FrameworkID, .value = xstrdup(framework_id)),
+            .executor_id = *MSG(ExecutorID, .value = xstrdup(executor_id)),
+            .recovery_timeout_ms = recovery_timeout_ms, .events = connect_to(base, host, port),
+            .calls = connect_to(base, host, port), .away_since_ms = clock_monotonic_ms());
     link->resubscribe = evtimer_new(base, subscribe, link);
     link->resend = evtimer_new(base, send_next, link);
     event_soon(link->resubscribe);

@@ -1,5 +1,6 @@
 #include "tools/libmesos/bridge.h"
 
+#include <assert.h>
 #include <signal.h>
 
 enum { LOCAL_REFERENCES = 64, FLUSH_S = 6, ERROR_WAIT_S = 2 };
@@ -35,18 +36,19 @@ static struct inbox_item *take_item(struct bridge *bridge)
     return item;
 }
 
-static void count_errors(struct bridge *bridge, int change)
+static void note_error_delivered(struct bridge *bridge)
 {
     LOCK(bridge);
-    bridge->undelivered_errors += (unsigned)change;
+    assert(bridge->undelivered_errors > 0);
+    bridge->undelivered_errors--;
 }
 
 static void deliver(struct bridge *bridge, JNIEnv *env, const struct inbox_item *item)
 {
     bool is_error = item->kind == INBOX_ERROR;
     enum driver_state state = bridge_state(bridge);
-    if ((is_error ? state == DRIVER_STOPPED : state != DRIVER_RUNNING) ||
-        (*env)->PushLocalFrame(env, LOCAL_REFERENCES) < 0)
+    bool is_wanted = is_error ? state != DRIVER_STOPPED : state == DRIVER_RUNNING;
+    if (!is_wanted || (*env)->PushLocalFrame(env, LOCAL_REFERENCES) < 0)
         return;
     if (is_error)
         bridge_abort(bridge);
@@ -71,9 +73,11 @@ static void *make_callbacks(void *argument)
     JNIEnv *env = java_attach("mezzo-callbacks");
     if (!env)
         return NULL;
-    for (struct inbox_item *item; (item = take_item(bridge)) != NULL; free_item(item)) {
+    for (struct inbox_item *item = take_item(bridge); item; item = take_item(bridge)) {
         deliver(bridge, env, item);
-        count_errors(bridge, -(item->kind == INBOX_ERROR));
+        if (item->kind == INBOX_ERROR)
+            note_error_delivered(bridge);
+        free_item(item);
     }
     java_detach();
     return NULL;
@@ -95,7 +99,8 @@ static void *run_network(void *argument)
 void bridge_init(struct bridge *bridge, const struct bridge_hooks *hooks, JNIEnv *env,
                  jobject driver)
 {
-    *bridge = (struct bridge){ hooks, (*env)->NewWeakGlobalRef(env, driver),
+    *bridge = (struct bridge){ .hooks = hooks,
+                               .driver = (*env)->NewWeakGlobalRef(env, driver),
                                .state = DRIVER_NOT_STARTED };
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -216,16 +221,17 @@ enum driver_state bridge_join(struct bridge *bridge)
 static void post(struct bridge *bridge, struct inbox_item *item)
 {
     LOCK(bridge);
+    if (item->kind == INBOX_ERROR)
+        bridge->undelivered_errors++;
     list_append(&bridge->inbox, &item->link);
 }
 
 void bridge_post(struct bridge *bridge, enum inbox_kind kind, const void *event)
 {
-    post(bridge, NEW(struct inbox_item, kind, pb_clone(event, NULL)));
+    post(bridge, NEW(struct inbox_item, .kind = kind, .event = pb_clone(event, NULL)));
 }
 
 void bridge_post_error(struct bridge *bridge, const char *text)
 {
-    count_errors(bridge, 1);
-    post(bridge, NEW(struct inbox_item, INBOX_ERROR, .text = xstrdup(text)));
+    post(bridge, NEW(struct inbox_item, .kind = INBOX_ERROR, .text = xstrdup(text)));
 }

@@ -75,7 +75,9 @@ static void on_mail(void *context, int kind, void *message)
 
 static void run_network(struct bridge *bridge)
 {
-    static const struct agent_link_handlers handlers = { on_event, on_idle, on_lost };
+    static const struct agent_link_handlers handlers = { .on_event = on_event,
+                                                         .on_idle = on_idle,
+                                                         .on_lost = on_lost };
     struct executor *executor = EXECUTOR_OF(bridge);
     struct event_base *base = mailbox_base(executor->mailbox);
     struct error err;
@@ -141,7 +143,7 @@ static struct executor *executor_of(JNIEnv *env, jobject driver)
 
 NATIVE(void, MesosExecutorDriver, initialize, jobject driver)
 {
-    static const struct bridge_hooks hooks = { run_network, call_back };
+    static const struct bridge_hooks hooks = { .run_network = run_network, .call_back = call_back };
     struct executor *executor = xcalloc(1, sizeof(*executor));
     executor->mailbox = mailbox_create(on_mail, executor);
     if (!executor->mailbox) {

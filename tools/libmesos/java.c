@@ -69,14 +69,16 @@ void java_call_void(JNIEnv *env, jobject object, const char *method, const char 
 static jobject call_class(JNIEnv *env, jclass class, const char *method, const char *signature, ...)
 {
     bool constructs = text_equal(method, "<init>");
-    jmethodID id = !class || java_failed(env) ? NULL
-                   : constructs               ? (*env)->GetMethodID(env, class, method, signature)
-                                : (*env)->GetStaticMethodID(env, class, method, signature);
+    jmethodID id = NULL;
+    if (class && !java_failed(env))
+        id = constructs ? (*env)->GetMethodID(env, class, method, signature)
+                        : (*env)->GetStaticMethodID(env, class, method, signature);
     va_list args;
     va_start(args, signature);
-    jobject result = !id          ? NULL
-                     : constructs ? (*env)->NewObjectV(env, class, id, args)
-                                  : (*env)->CallStaticObjectMethodV(env, class, id, args);
+    jobject result = NULL;
+    if (id)
+        result = constructs ? (*env)->NewObjectV(env, class, id, args)
+                            : (*env)->CallStaticObjectMethodV(env, class, id, args);
     va_end(args);
     result = java_failed(env) ? NULL : result;
     release(env, class);
@@ -166,7 +168,7 @@ jobject java_message(JNIEnv *env, const char *class_name, const void *message)
 {
     AUTO_BUF struct buf packed = { 0 };
     AUTO_FREE char *signature = xasprintf("([B)L%s;", class_name);
-    for (char *dot = signature; (dot = strchr(dot, '.')) != NULL;)
+    for (char *dot = strchr(signature, '.'); dot; dot = strchr(dot, '.'))
         *dot = '/';
     pb_pack(message, &packed);
     jobject bytes = java_bytes(env, (ProtobufCBinaryData){ packed.length, (uint8_t *)packed.data });
@@ -270,7 +272,7 @@ void java_tell_user(const char *format, ...)
 JNIEnv *java_attach(const char *name)
 {
     void *env = NULL;
-    JavaVMAttachArgs arguments = { JNI_VERSION_1_6, (char *)name, NULL };
+    JavaVMAttachArgs arguments = { .version = JNI_VERSION_1_6, .name = (char *)name };
     return (*machine)->AttachCurrentThreadAsDaemon(machine, &env, &arguments) == JNI_OK ? env
                                                                                         : NULL;
 }

@@ -48,7 +48,8 @@ struct mailbox *mailbox_create(void (*on_mail)(void *context, int kind, void *me
         close_if_open(&wake_fd);
         return NULL;
     }
-    struct mailbox *mailbox = NEW(struct mailbox, on_mail, context, base, wake_fd);
+    struct mailbox *mailbox = NEW(struct mailbox, .on_mail = on_mail, .context = context,
+                                  .base = base, .wake_fd = wake_fd);
     pthread_mutex_init(&mailbox->lock, NULL);
     mailbox->wake = event_new(base, wake_fd, EV_READ | EV_PERSIST, deliver, mailbox);
     event_add(mailbox->wake, NULL);
@@ -78,7 +79,7 @@ struct event_base *mailbox_base(const struct mailbox *mailbox)
 
 void mailbox_send(struct mailbox *mailbox, int kind, const void *message)
 {
-    struct mail *mail = NEW(struct mail, kind, pb_clone(message, NULL));
+    struct mail *mail = NEW(struct mail, .kind = kind, .message = pb_clone(message, NULL));
     pthread_mutex_lock(&mailbox->lock);
     list_append(&mailbox->mail, &mail->link);
     pthread_mutex_unlock(&mailbox->lock);

@@ -182,8 +182,10 @@ static void tell_error(const struct callback *to, const char *text)
 static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver,
                       const struct inbox_item *item)
 {
-    struct callback to = { SCHEDULER_OF(bridge), env, driver,
-                           java_field(env, driver, "scheduler", "L" MESOS "Scheduler;") };
+    struct callback to = { .scheduler = SCHEDULER_OF(bridge),
+                           .env = env,
+                           .driver = driver,
+                           .target = java_field(env, driver, "scheduler", "L" MESOS "Scheduler;") };
     if (item->kind == INBOX_EVENT)
         tell_event(&to, item->event);
     else if (item->kind == INBOX_ERROR)
@@ -234,7 +236,9 @@ static void configure(struct scheduler *scheduler, JNIEnv *env, jobject driver)
 
 NATIVE(void, MesosSchedulerDriver, initialize, jobject driver)
 {
-    static const struct bridge_hooks hooks = { run_network, call_back, on_abort };
+    static const struct bridge_hooks hooks = { .run_network = run_network,
+                                               .call_back = call_back,
+                                               .on_abort = on_abort };
     struct scheduler *scheduler = xcalloc(1, sizeof(*scheduler));
     struct settings *settings = &scheduler->settings;
     settings_read(settings, env, driver, PROTO("Credential"));

@@ -25,8 +25,8 @@ static int read_timeout(struct settings *settings, struct error *err)
     if (parse_duration(text_or(getenv(TIMEOUT_VARIABLE), "1mins"), &settings->connect_timeout_ms,
                        err) < 0)
         return error_wrap(err, TIMEOUT_VARIABLE);
-    settings->connect_timeout_ms =
-        settings->connect_timeout_ms ? settings->connect_timeout_ms : NEVER;
+    if (!settings->connect_timeout_ms)
+        settings->connect_timeout_ms = NEVER;
     return 0;
 }
 

@@ -81,7 +81,7 @@ int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms
     if (!host) {
         spark->framework_id = arena_strdup(&spark->arena, offer->framework_id->value);
         host = arena_copy(&spark->arena,
-                          &(struct host){ arena_strdup(&spark->arena, offer->hostname) },
+                          &(struct host){ .name = arena_strdup(&spark->arena, offer->hostname) },
                           sizeof(*host));
         map_put(&spark->hosts_by_agent, arena_strdup(&spark->arena, offer->agent_id->value), host);
         list_append(&spark->hosts, &host->link);
@@ -119,7 +119,7 @@ static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_
 {
     struct executor *executor = map_get(&spark->executors_by_id, status->task_id->value);
     if (!executor) {
-        executor = NEW(struct executor, xstrdup(status->task_id->value), now_ms);
+        executor = NEW(struct executor, .id = xstrdup(status->task_id->value), .began_ms = now_ms);
         map_put(&spark->executors_by_id, executor->id, executor);
         list_append(&spark->executors, &executor->link);
     }
@@ -154,8 +154,9 @@ static void count_failure(struct spark *spark, struct host *host, int64_t life_m
     if (now_ms - life_ms - spark->last_failure_ms >= STARTED_MS)
         end_streak(spark);
     spark->last_failure_ms = now_ms;
-    if (!spark->failures++)
+    if (!spark->failures)
         spark->first_failure_ms = now_ms;
+    spark->failures++;
     spark->longest_life_ms = MAX(spark->longest_life_ms, MIN(life_ms, (int64_t)STARTED_MS));
     if (host) {
         host->failures++;
@@ -178,16 +179,17 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     struct host *host =
         status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
     bool lacked_memory = status->has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY;
+    const char *advice = "";
+    if (lacked_memory)
+        advice = " In Spark, raise spark.mesos.executor.memoryOverhead (in MB): Python workers "
+                 "and all else outside the heap must fit into that.";
+    else if (state == TASK_FAILED)
+        advice = arena_printf(arena, " (see `masterctl logs --framework=%s %s`)",
+                              text_or(spark->framework_id, "ID"), id);
     status->state = TASK_KILLED;
-    status->message = arena_printf(
-        arena, "executor %s on %s ended as %s: %s%s", id, host ? host->name : "its host",
-        task_state_name(state), text_or(status->message, "no cause was given"),
-        lacked_memory
-            ? " In Spark, raise spark.mesos.executor.memoryOverhead (in MB): Python workers "
-              "and all else outside the heap must fit into that."
-        : state == TASK_FAILED ? arena_printf(arena, " (see `masterctl logs --framework=%s %s`)",
-                                              text_or(spark->framework_id, "ID"), id)
-                               : "");
+    status->message = arena_printf(arena, "executor %s on %s ended as %s: %s%s", id,
+                                   host ? host->name : "its host", task_state_name(state),
+                                   text_or(status->message, "no cause was given"), advice);
     /* A lost agent or a rescinded offer says nothing about whether executors start, and nor does
      * one that ran out of memory at work: Spark's own count of task failures deals with that. */
     if ((state == TASK_FAILED && !(lacked_memory && life_ms >= WORKED_MS)) || state == TASK_ERROR)

@@ -107,7 +107,9 @@ static void on_mail(void *context, int kind, void *message)
 
 static void run_network(struct bridge *bridge)
 {
-    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { .on_up = on_up,
+                                                                .on_frame = on_frame,
+                                                                .on_down = on_down };
     struct v1_mesos *client = CONTAINER_OF(bridge, struct v1_mesos, bridge);
     const struct settings *settings = &client->settings;
     struct event_base *base = mailbox_base(client->mailbox);
@@ -148,7 +150,7 @@ static void call_back(struct bridge *bridge UNUSED, JNIEnv *env, jobject mesos,
 
 NATIVE(void, v1_scheduler_V1Mesos, initialize, jobject mesos)
 {
-    static const struct bridge_hooks hooks = { run_network, call_back };
+    static const struct bridge_hooks hooks = { .run_network = run_network, .call_back = call_back };
     struct v1_mesos *client = xcalloc(1, sizeof(*client));
     client->mailbox = mailbox_create(on_mail, client);
     if (!client->mailbox) {

@@ -91,9 +91,12 @@ static void on_child(CALLBACK_OF(argument))
     struct cluster *cluster = argument;
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
         bool is_master = pid == cluster->master;
-        cluster->master = is_master ? 0 : cluster->master;
-        for (size_t i = 0; i < MAX_AGENTS; i++)
-            cluster->agents[i] = cluster->agents[i] == pid ? 0 : cluster->agents[i];
+        if (is_master)
+            cluster->master = 0;
+        for (size_t i = 0; i < MAX_AGENTS; i++) {
+            if (cluster->agents[i] == pid)
+                cluster->agents[i] = 0;
+        }
         fail(cluster,
              is_master ? "the master has exited; stopping" : "an agent has exited; stopping");
     }
@@ -106,8 +109,10 @@ static void on_agent_list(void *argument, const Frame *answer)
     struct cluster *cluster = argument;
     int64_t connected = 0;
     for (size_t i = 0;
-         answer && answer->body_case == FRAME_BODY_LISTING && i < answer->listing->n_agents; i++)
-        connected += text_equal(answer->listing->agents[i]->state, "connected");
+         answer && answer->body_case == FRAME_BODY_LISTING && i < answer->listing->n_agents; i++) {
+        if (text_equal(answer->listing->agents[i]->state, "connected"))
+            connected++;
+    }
     if (connected < cluster->options.agents) {
         event_after(cluster->recheck, RECHECK_MS);
         return;
@@ -199,9 +204,9 @@ static int check_options(const struct flag_set *flags, const struct local_option
         return error_set(
             err, "--agents: at most %d are possible, and each needs a port above the master's",
             MAX_AGENTS);
-    return resources_parse(&resources, text_or(options->resources, ""), err) < 0
-               ? error_wrap(err, "--resources")
-               : 0;
+    if (resources_parse(&resources, text_or(options->resources, ""), err) < 0)
+        return error_wrap(err, "--resources");
+    return 0;
 }
 
 static int prepare(struct cluster *cluster, struct arena *arena, struct error *err)
@@ -229,7 +234,9 @@ static int prepare(struct cluster *cluster, struct arena *arena, struct error *e
 
 static void run(struct cluster *cluster)
 {
-    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { .on_up = on_up,
+                                                                .on_frame = on_frame,
+                                                                .on_down = on_down };
     struct signal_handlers signals = { 0 };
     struct error err;
     cluster->base = loop_create();

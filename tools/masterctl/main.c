@@ -120,7 +120,7 @@ static int report_unknown(const char *name)
 static int execute(const struct command *command, int argc, char **argv, int name_at)
 {
     static struct ctl ctl;
-    int name_end = name_at + 1 + (strchr(command->name, ' ') != NULL);
+    int name_end = name_at + (strchr(command->name, ' ') ? 2 : 1);
     ctl.command = command;
     for (int i = 1; i < argc; i++) {
         if (i < name_at || i >= name_end)
@@ -141,7 +141,7 @@ int main(int argc, char **argv)
     int at = find_name(argc, argv);
     const char *first = at < argc ? argv[at] : "";
     if (text_equal(first, "--version") || text_equal(first, "version"))
-        return puts(MEZZO_SOFTWARE) < 0;
+        return puts(MEZZO_SOFTWARE) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (!*first || text_equal(first, "--help") || text_equal(first, "-h") ||
         text_equal(first, "help")) {
         print_commands(*first ? stdout : stderr, "");

@@ -73,9 +73,10 @@ static int check_backup(int fd, const char *path, off_t *size, struct error *err
         be32toh(header[APPLICATION_AT]) != MASTER_APPLICATION_ID)
         return error_set(err, "%s is not a Mezzo master's database", path);
     off_t whole = (off_t)(be32toh(header[PAGE_SIZE_AT]) >> 16) * be32toh(header[PAGES_AT]);
-    return *size >= whole ? 0
-                          : error_set(err, "%s is cut short: it has %s of %s", path,
-                                      format_size(*size).text, format_size(whole).text);
+    if (*size < whole)
+        return error_set(err, "%s is cut short: it has %s of %s", path, format_size(*size).text,
+                         format_size(whole).text);
+    return 0;
 }
 
 /* The write-ahead log is moved too: left behind, it would be replayed into the wrong database. */
@@ -126,9 +127,9 @@ static int restore(const char *path, const char *work_dir, struct error *err)
     if (geteuid() == 0 && (fchown(draft.fd, directory.st_uid, directory.st_gid) < 0 ||
                            fchown(lock, directory.st_uid, directory.st_gid) < 0))
         return error_sys(err, errno, "give the copy to the owner of %s", work_dir);
-    return mark_restored(work_dir, err) < 0 || set_aside(database, err) < 0
-               ? -1
-               : file_draft_finish(&draft, database, err);
+    if (mark_restored(work_dir, err) < 0 || set_aside(database, err) < 0)
+        return -1;
+    return file_draft_finish(&draft, database, err);
 }
 
 int command_restore(struct ctl *ctl)

@@ -70,7 +70,8 @@ static void note_problem(struct doctor *doctor, enum check check, const char *fo
     va_start(args, format);
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
-    if (doctor->counts[check]++ >= MOST_NAMED && !doctor->json)
+    doctor->counts[check]++;
+    if (doctor->counts[check] > MOST_NAMED && !doctor->json)
         return;
     buf_separate(&doctor->findings[check], "; ");
     buf_puts(&doctor->findings[check], text);
@@ -200,7 +201,9 @@ static void examine_agents(struct doctor *doctor)
         for (; doctor->asked < doctor->agents.count && doctor->open_requests < MAX_OPEN_REQUESTS;
              doctor->asked++) {
             agent_checks[doctor->asked] =
-                (struct agent_check){ doctor, doctor->agents.items[doctor->asked], wall_seconds() };
+                (struct agent_check){ .doctor = doctor,
+                                      .agent = doctor->agents.items[doctor->asked],
+                                      .asked_at = wall_seconds() };
             ask(&agent_checks[doctor->asked]);
         }
         event_after(timeout, ANSWER_TIMEOUT_MS);
@@ -275,7 +278,9 @@ static void examine_names(struct doctor *doctor, const ClusterStatus *master)
             continue;
         map_put(&seen, hostname, &seen);
         worker_submit(resolvers[i % RESOLVERS],
-                      &NEW(struct lookup, { resolve, on_resolved }, doctor, hostname)->work);
+                      &NEW(struct lookup, .work = { .run = resolve, .done = on_resolved },
+                           .doctor = doctor, .hostname = hostname)
+                           ->work);
     }
     for (size_t i = 0; i < RESOLVERS; i++)
         worker_destroy(resolvers[i]);

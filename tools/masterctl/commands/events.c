@@ -60,7 +60,8 @@ int command_events(struct ctl *ctl)
     struct options options = { 0 };
     struct list_filter filter = { 0 };
     struct views views = { 0 };
-    ctl->flags.groups[0] = (struct flag_group){ listing_filter_flags(ctl, "events"), &filter,
+    ctl->flags.groups[0] = (struct flag_group){ .flags = listing_filter_flags(ctl, "events"),
+                                                .target = &filter,
                                                 .command_line_only = true };
     ctl_parse(ctl, flags, &options, 0);
     if (!filter.limit && !options.all && (!options.json || options.follow))

@@ -211,7 +211,8 @@ static bool parse_start(const char *text, int64_t *ms)
                                            "%FT%T",   "%FT%R",   "%F %T",   "%F %R" };
     struct error ignored;
     *ms = 0;
-    if (text_equal(text, "now") || parse_duration(text + (*text == '+'), ms, &ignored) == 0) {
+    const char *duration = *text == '+' ? text + 1 : text;
+    if (text_equal(text, "now") || parse_duration(duration, ms, &ignored) == 0) {
         *ms += clock_now().wall_ms;
         return true;
     }

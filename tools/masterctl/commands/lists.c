@@ -80,10 +80,10 @@ static void add_framework(struct table *table, const void *view)
     table_cell(table, "%.0f%%", framework->share * 100);
     table_resources_cell(table, RESOURCES_OF(framework, used));
     table_cell(table, "%.0" PRIu64, framework->waiting_tasks); /* nothing for 0 */
-    AUTO_FREE char *error =
+    AUTO_FREE char *problem =
         xasprintf("left %u offer%s unanswered, and is offered less", framework->unanswered_offers,
                   plural(framework->unanswered_offers));
-    table_cell(table, "%s", framework->unanswered_offers ? error : "");
+    table_cell(table, "%s", framework->unanswered_offers ? problem : "");
 }
 
 static void add_task(struct table *table, const void *view)
@@ -186,17 +186,21 @@ int command_agents(struct ctl *ctl)
     return listing_print(
         ctl,
         &(struct list_kind){
-            LIST_REQUEST_KIND_AGENTS, "agents",
-            "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK", add_agent });
+            .kind = LIST_REQUEST_KIND_AGENTS,
+            .field = "agents",
+            .headings = "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
+            .add_row = add_agent });
 }
 
 int command_frameworks(struct ctl *ctl)
 {
     return listing_print(
-        ctl, &(struct list_kind){ LIST_REQUEST_KIND_FRAMEWORKS, "frameworks",
-                                  "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED,WAITING,TROUBLE",
-                                  add_framework,
-                                  "Also the removed frameworks that the master remembers." });
+        ctl, &(struct list_kind){
+                 .kind = LIST_REQUEST_KIND_FRAMEWORKS,
+                 .field = "frameworks",
+                 .headings = "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED,WAITING,TROUBLE",
+                 .add_row = add_framework,
+                 .all_help = "Also the removed frameworks that the master remembers." });
 }
 
 int command_tasks(struct ctl *ctl)
@@ -204,53 +208,67 @@ int command_tasks(struct ctl *ctl)
     return listing_print(
         ctl,
         &(struct list_kind){
-            LIST_REQUEST_KIND_TASKS, "tasks", "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE",
-            add_task, "Every finished task that the master remembers, as --json always gives.",
-            "task" });
+            .kind = LIST_REQUEST_KIND_TASKS,
+            .field = "tasks",
+            .headings = "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE",
+            .add_row = add_task,
+            .all_help = "Every finished task that the master remembers, as --json always gives.",
+            .recent_noun = "task" });
 }
 
 int command_executors(struct ctl *ctl)
 {
     return listing_print(
         ctl, &(struct list_kind){
-                 LIST_REQUEST_KIND_EXECUTORS, "executors",
-                 "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_executor,
-                 "Every finished executor that the master remembers, as --json always gives.",
-                 "executor" });
+                 .kind = LIST_REQUEST_KIND_EXECUTORS,
+                 .field = "executors",
+                 .headings = "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE",
+                 .add_row = add_executor,
+                 .all_help =
+                     "Every finished executor that the master remembers, as --json always gives.",
+                 .recent_noun = "executor" });
 }
 
 int command_offers(struct ctl *ctl)
 {
-    return listing_print(ctl, &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
-                                                   "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES",
-                                                   add_offer });
+    return listing_print(ctl,
+                         &(struct list_kind){ .kind = LIST_REQUEST_KIND_OFFERS,
+                                              .field = "offers",
+                                              .headings = "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES",
+                                              .add_row = add_offer });
 }
 
 int command_cert_list(struct ctl *ctl)
 {
-    return listing_print(ctl, &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
-                                                   "SERIAL,KIND,NAME,EXPIRES,REVOKED",
-                                                   add_certificate });
+    return listing_print(ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_CERTIFICATES,
+                                                   .field = "certificates",
+                                                   .headings = "SERIAL,KIND,NAME,EXPIRES,REVOKED",
+                                                   .add_row = add_certificate });
 }
 
 int command_blacklist_list(struct ctl *ctl)
 {
-    return listing_print(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                                   "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
-                                                   add_entry });
+    return listing_print(
+        ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_BLACKLIST,
+                                  .field = "blacklist",
+                                  .headings = "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
+                                  .add_row = add_entry });
 }
 
 int command_blacklist_history(struct ctl *ctl)
 {
-    return listing_print(ctl,
-                         &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                              "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
-                                              add_past_entry, .is_history = true });
+    return listing_print(
+        ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_BLACKLIST,
+                                  .field = "blacklist",
+                                  .headings = "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
+                                  .add_row = add_past_entry,
+                                  .is_history = true });
 }
 
 int command_maintenance_list(struct ctl *ctl)
 {
-    return listing_print(ctl,
-                         &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
-                                              "HOST,STATE,START,END,ANSWERS", add_maintenance });
+    return listing_print(ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_MAINTENANCE,
+                                                   .field = "maintenance",
+                                                   .headings = "HOST,STATE,START,END,ANSWERS",
+                                                   .add_row = add_maintenance });
 }

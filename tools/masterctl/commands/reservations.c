@@ -197,10 +197,11 @@ static void add_reservation_row(struct table *table, const void *view)
 
 int command_reservations(struct ctl *ctl)
 {
-    return listing_print(ctl,
-                         &(struct list_kind){ LIST_REQUEST_KIND_RESERVATIONS, "reservations",
-                                              "AGENT,ROLE,KIND,PRINCIPAL,RESOURCES,USED,MAKERS",
-                                              add_reservation_row });
+    return listing_print(
+        ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_RESERVATIONS,
+                                  .field = "reservations",
+                                  .headings = "AGENT,ROLE,KIND,PRINCIPAL,RESOURCES,USED,MAKERS",
+                                  .add_row = add_reservation_row });
 }
 
 int command_agent_forget(struct ctl *ctl)
@@ -260,10 +261,10 @@ int command_volume_destroy(struct ctl *ctl)
 {
     ctl_parse(ctl, NULL, NULL, 3);
     Resource *volume = find_named_volume(ctl);
-    return volume ? operate(ctl,
-                            OPERATION(DESTROY, .destroy = MSG(OfferOperationDestroy,
-                                                              .volumes = &volume, .n_volumes = 1)))
-                  : EXIT_FAILURE;
+    if (!volume)
+        return EXIT_FAILURE;
+    return operate(ctl, OPERATION(DESTROY, .destroy = MSG(OfferOperationDestroy, .volumes = &volume,
+                                                          .n_volumes = 1)));
 }
 
 int command_volume_resize(struct ctl *ctl)
@@ -286,11 +287,12 @@ int command_volume_resize(struct ctl *ctl)
         return operate(ctl, OPERATION(GROW_VOLUME,
                                       .grow_volume = MSG(OfferOperationGrowVolume, .volume = volume,
                                                          .addition = addition)));
-    return more < 0 ? operate(ctl, OPERATION(SHRINK_VOLUME,
-                                             .shrink_volume =
-                                                 MSG(OfferOperationShrinkVolume, .volume = volume,
-                                                     .subtract = addition->scalar)))
-                    : EXIT_SUCCESS;
+    if (more < 0)
+        return operate(ctl,
+                       OPERATION(SHRINK_VOLUME,
+                                 .shrink_volume = MSG(OfferOperationShrinkVolume, .volume = volume,
+                                                      .subtract = addition->scalar)));
+    return EXIT_SUCCESS;
 }
 
 static void add_volume_row(struct table *table, const void *view)
@@ -311,8 +313,9 @@ static void add_volume_row(struct table *table, const void *view)
 
 int command_volume_list(struct ctl *ctl)
 {
-    return listing_print(ctl,
-                         &(struct list_kind){ LIST_REQUEST_KIND_VOLUMES, "volumes",
-                                              "AGENT,ROLE,ID,SIZE,STATE,OWNER,DIRECTORY,PROBLEM",
-                                              add_volume_row });
+    return listing_print(
+        ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_VOLUMES,
+                                  .field = "volumes",
+                                  .headings = "AGENT,ROLE,ID,SIZE,STATE,OWNER,DIRECTORY,PROBLEM",
+                                  .add_row = add_volume_row });
 }

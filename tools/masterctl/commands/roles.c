@@ -48,10 +48,13 @@ static int by_name(const void *a, const void *b)
 int command_roles(struct ctl *ctl)
 {
     return listing_print(
-        ctl, &(struct list_kind){
-                 LIST_REQUEST_KIND_ROLES, "roles",
-                 "ROLE,WEIGHT,SHARE,FRAMEWORKS,USED OR OFFERED,RESERVED,GUARANTEE,LIMIT", add_role,
-                 .order = by_name });
+        ctl,
+        &(struct list_kind){
+            .kind = LIST_REQUEST_KIND_ROLES,
+            .field = "roles",
+            .headings = "ROLE,WEIGHT,SHARE,FRAMEWORKS,USED OR OFFERED,RESERVED,GUARANTEE,LIMIT",
+            .add_row = add_role,
+            .order = by_name });
 }
 
 static int change(struct ctl *ctl, SetRolesSetting *setting, bool force)

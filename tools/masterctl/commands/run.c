@@ -132,8 +132,11 @@ static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
     struct arena *arena = &ctl->flags.arena;
     char *text = arena_strdup(arena, given);
     CommandInfoURI *uri = ARENA_MSG(arena, CommandInfoURI, .value = text, SET(extract, true));
-    for (char *comma; (comma = strrchr(text, ',')) != NULL && take_uri_option(uri, comma + 1);)
+    for (char *comma = strrchr(text, ','); comma; comma = strrchr(text, ',')) {
+        if (!take_uri_option(uri, comma + 1))
+            break;
         *comma = '\0';
+    }
     /* A relative path is made absolute, for a file system that this machine shares with the
      * agents. */
     AUTO_FREE char *here = *text != '/' && access(text, F_OK) == 0 ? getcwd(NULL, 0) : NULL;
@@ -257,22 +260,24 @@ static int run_to_end(struct scheduler *scheduler)
                : EXIT_FAILURE;
 }
 
+static void add_capability(FrameworkInfo *info, FrameworkInfoCapabilityType type,
+                           struct arena *arena)
+{
+    PB_APPEND(arena, info, capabilities,
+              ARENA_MSG(arena, FrameworkInfoCapability, SET(type, type)));
+}
+
 static struct mezzo *create_framework(struct scheduler *scheduler, const char *user,
                                       const char *role)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    const FrameworkInfoCapabilityType capabilities[] = {
-        FRAMEWORK_INFO_CAPABILITY_TYPE_RESERVATION_REFINEMENT,
-        FRAMEWORK_INFO_CAPABILITY_TYPE_SHARED_RESOURCES,
-        FRAMEWORK_INFO_CAPABILITY_TYPE_GPU_RESOURCES,
-    };
-    bool needs_gpus = resources_amount(&scheduler->size, "gpus") > 0;
     FrameworkInfo *info =
         MSG(FrameworkInfo, .user = text_or(user, ""), .role = role,
             .name = arena_printf(&arena, "masterctl run %s", scheduler->id_prefix));
-    for (size_t i = 0; i < COUNT_OF(capabilities) - !needs_gpus; i++)
-        PB_APPEND(&arena, info, capabilities,
-                  ARENA_MSG(&arena, FrameworkInfoCapability, SET(type, capabilities[i])));
+    add_capability(info, FRAMEWORK_INFO_CAPABILITY_TYPE_RESERVATION_REFINEMENT, &arena);
+    add_capability(info, FRAMEWORK_INFO_CAPABILITY_TYPE_SHARED_RESOURCES, &arena);
+    if (resources_amount(&scheduler->size, "gpus") > 0)
+        add_capability(info, FRAMEWORK_INFO_CAPABILITY_TYPE_GPU_RESOURCES, &arena);
     struct mezzo *mezzo = mezzo_create(info, scheduler_on_event, scheduler);
     if (!mezzo)
         say("%s", mezzo_error());
@@ -293,8 +298,9 @@ int command_run(struct ctl *ctl)
 {
     struct task_size task_size = { 0 };
     struct options options = { 0 };
-    ctl->flags.groups[0] =
-        (struct flag_group){ task_size_flags, &task_size, .command_line_only = true };
+    ctl->flags.groups[0] = (struct flag_group){ .flags = task_size_flags,
+                                                .target = &task_size,
+                                                .command_line_only = true };
     ctl_parse(ctl, run_flags, &options, CTL_COMMAND_LINE);
     const TaskInfo *task = describe_task(ctl, &options);
     if (options.image && !image_constrain(ctl, &task_size))

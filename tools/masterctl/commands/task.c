@@ -141,10 +141,11 @@ static void show_task(const TaskView *task)
     show("Address", task->address);
     show("Asked for", size.count ? asked : NULL);
     show("State", task_state_name(task->state));
-    show("Health", !task->has_healthy ? NULL : task->healthy ? "healthy" : "unhealthy");
-    show("Reason", task->has_reason ? pb_enum_name(&mesos__v1__task_status__reason__descriptor,
-                                                   (int)task->reason)
-                                    : NULL);
+    if (task->has_healthy)
+        show("Health", task->healthy ? "healthy" : "unhealthy");
+    if (task->has_reason)
+        show("Reason",
+             pb_enum_name(&mesos__v1__task_status__reason__descriptor, (int)task->reason));
     show("Message", text_or(task->message, task->activity));
     show_timeline(task);
     show_use(task);
@@ -164,9 +165,11 @@ int command_task(struct ctl *ctl)
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
     const Frame *answer = ctl_ask(ctl, FRAME(SHOW_TASK, .show_task = name), FRAME_BODY_LISTING);
     const Listing *listing = answer ? answer->listing : MSG(Listing);
-    const void *task = listing->n_tasks       ? listing->tasks[0]
-                       : listing->n_executors ? listing->executors[0]
-                                              : NULL;
+    const void *task = NULL;
+    if (listing->n_tasks)
+        task = listing->tasks[0];
+    else if (listing->n_executors)
+        task = listing->executors[0];
     if (task && options.json)
         print_json(&(struct views){ &task, 1 });
     else if (task)

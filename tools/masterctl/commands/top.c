@@ -53,9 +53,10 @@ static void add_row(struct top *top, const TaskView *task)
     if (task->hosting_run_id)
         return;
     struct row *row = arena_alloc(&top->arena, sizeof(*row));
-    *row = (struct row){ ARENA_MSG(&top->arena, UsageView, .id = task->id, .run_id = task->run_id,
-                                   .hostname = task->hostname, .user = task->user),
-                         resources_copy(&asked) };
+    *row = (struct row){ .view = ARENA_MSG(&top->arena, UsageView, .id = task->id,
+                                           .run_id = task->run_id, .hostname = task->hostname,
+                                           .user = task->user),
+                         .asked = resources_copy(&asked) };
     map_put(&top->rows_by_run, task->run_id, row);
     ARENA_APPEND(&top->arena, top->rows, top->row_count, row);
     if (!map_get(&top->agents, task->agent_id))
@@ -100,7 +101,8 @@ static void on_usage(void *argument, const Frame *answer)
         if (row)
             take_measurement(row, usage->runs[i], usage->clock_ms);
     }
-    if (--top->open_requests == 0 && top->is_waiting)
+    top->open_requests--;
+    if (top->open_requests == 0 && top->is_waiting)
         event_base_loopbreak(top->ctl->base);
 }
 
@@ -139,7 +141,9 @@ static int busiest_first(const void *a, const void *b)
     const UsageView *y = *(const UsageView *const *)b;
     if (x->cpus_used != y->cpus_used)
         return x->cpus_used < y->cpus_used ? 1 : -1;
-    return (x->memory_bytes < y->memory_bytes) - (x->memory_bytes > y->memory_bytes);
+    if (x->memory_bytes != y->memory_bytes)
+        return x->memory_bytes < y->memory_bytes ? 1 : -1;
+    return 0;
 }
 
 static void add_cells(struct table *table, const UsageView *view)

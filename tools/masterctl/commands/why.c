@@ -56,8 +56,9 @@ int command_why(struct ctl *ctl)
     };
     struct task_size task_size = { 0 };
     bool json = false;
-    ctl->flags.groups[0] =
-        (struct flag_group){ task_size_flags, &task_size, .command_line_only = true };
+    ctl->flags.groups[0] = (struct flag_group){ .flags = task_size_flags,
+                                                .target = &task_size,
+                                                .command_line_only = true };
     ctl_parse(ctl, flags, &json, 0);
     const Frame *answer = ctl_ask(ctl, FRAME(EXPLAIN, .explain = make_request(ctl, &task_size)),
                                   FRAME_BODY_EXPLANATION);

@@ -32,14 +32,17 @@ void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int ope
     set->usage = arena_printf(&set->arena, "masterctl %s [options]%s%s", command->name,
                               *command->operands ? " " : "", command->operands);
     set->about = command->about;
-    set->groups[1] = (struct flag_group){ flags, options, .command_line_only = true };
-    set->groups[2] = (struct flag_group){ connection_flags, ctl };
+    set->groups[1] =
+        (struct flag_group){ .flags = flags, .target = options, .command_line_only = true };
+    set->groups[2] = (struct flag_group){ .flags = connection_flags, .target = ctl };
     set->stop_at_operand = operands == CTL_COMMAND_LINE;
     flags_parse_or_exit(set, ctl->words.count, ctl->words.items);
     if (operands != CTL_COMMAND_LINE && set->operands.count < (operands < 0 ? 1 : (size_t)operands))
         ctl_usage_error(ctl, "%s needs %s", command->name,
                         command->operands + strspn(command->operands, "- "));
-    size_t most = (size_t)operands + (strchr(command->operands, '[') != NULL);
+    size_t most = (size_t)operands;
+    if (strchr(command->operands, '['))
+        most++;
     if (operands >= 0 && set->operands.count > most)
         ctl_usage_error(ctl, "unexpected argument '%s'", set->operands.items[most]);
 }
@@ -77,7 +80,9 @@ static void on_down(void *argument, const struct master_connection_failure *fail
 
 bool ctl_connect(struct ctl *ctl)
 {
-    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { .on_up = on_up,
+                                                                .on_frame = on_frame,
+                                                                .on_down = on_down };
     struct error err;
     if (ctl->uplink)
         return !ctl->failed;
@@ -106,7 +111,7 @@ static void on_answer(void *argument, const Frame *answer)
 
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected)
 {
-    struct pending_request pending = { ctl, NULL };
+    struct pending_request pending = { .ctl = ctl };
     if (!ctl_connect(ctl))
         return NULL;
     master_connection_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);

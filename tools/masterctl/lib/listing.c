@@ -120,8 +120,10 @@ bool listing_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
 static void keep_recent(struct views *views, const char *noun)
 {
     size_t finished = 0;
-    for (size_t i = 0; i < views->count; i++)
-        finished += task_state_is_terminal(((const TaskView *)views->items[i])->state);
+    for (size_t i = 0; i < views->count; i++) {
+        if (task_state_is_terminal(((const TaskView *)views->items[i])->state))
+            finished++;
+    }
     size_t hidden = finished - MIN(finished, (size_t)FINISHED_TASKS_SHOWN);
     if (hidden)
         say("%zu older finished %s%s not shown; --all shows every %s", hidden, noun,
@@ -153,7 +155,8 @@ int listing_print(struct ctl *ctl, const struct list_kind *kind)
     struct list_options options = { 0 };
     struct list_filter filter = { 0 };
     struct views views = { 0 };
-    ctl->flags.groups[0] = (struct flag_group){ listing_filter_flags(ctl, kind->field), &filter,
+    ctl->flags.groups[0] = (struct flag_group){ .flags = listing_filter_flags(ctl, kind->field),
+                                                .target = &filter,
                                                 .command_line_only = true };
     ctl_parse(ctl, flags, &options, 0);
     bool current_only = !options.all && !kind->recent_noun && !kind->is_history;

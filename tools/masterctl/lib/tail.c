@@ -1,5 +1,6 @@
 #include "tools/masterctl/lib/tail.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -105,7 +106,9 @@ static void ask(struct tail *tail)
         return;
     }
     tail->has_slot = tail->has_more;
-    group->slots_in_use += tail->has_slot;
+    if (tail->has_slot)
+        group->slots_in_use++;
+    assert(group->slots_in_use <= SLOTS);
     tail->asked_ms = clock_monotonic_ms();
     bool is_small = group->style == TAIL_STYLE_WHOLE_LINES && !tail->has_slot;
     OutputRange *range =
@@ -121,7 +124,8 @@ static void ask(struct tail *tail)
 
 static void release_slot(struct tail *tail)
 {
-    tail->group->slots_in_use -= tail->has_slot;
+    if (tail->has_slot)
+        tail->group->slots_in_use--;
     tail->has_slot = false;
 }
 

@@ -46,14 +46,13 @@ struct resources task_size_resources(const struct ctl *ctl, const struct task_si
                   task_size->ports);
     struct resources size = { 0 };
     struct error err;
-    int result = resources_parse(&size, text, &err) < 0 ||
-                         add_other(&size, text_or(task_size->other, ""), &err) < 0
-                     ? -1
-                     : check_role(task_size->role, &err);
-    if (result == 0 && size.count)
+    bool is_valid = resources_parse(&size, text, &err) >= 0 &&
+                    add_other(&size, text_or(task_size->other, ""), &err) >= 0 &&
+                    check_role(task_size->role, &err) == 0;
+    if (is_valid && size.count)
         return size;
     resources_free(&size);
-    ctl_usage_error(ctl, "%s", result < 0 ? err.text : "a task must ask for some resource");
+    ctl_usage_error(ctl, "%s", is_valid ? "a task must ask for some resource" : err.text);
 }
 
 #define SELECTOR(name) SCHEDULER_ATTRIBUTE_CONSTRAINT_SELECTOR_##name
@@ -101,10 +100,11 @@ static SchedulerAttributeConstraint *parse_constraint(struct ctl *ctl, const cha
 {
     struct arena *arena = &ctl->flags.arena;
     bool must_lack = *text == '!';
-    char *name = arena_strdup(arena, text + must_lack);
+    const char *start = must_lack ? text + 1 : text;
+    char *name = arena_strdup(arena, start);
     size_t length = strcspn(name, "=~!:<> ");
     bool is_negated = name[length] == '!';
-    const char *test = text + must_lack + length + is_negated;
+    const char *test = start + length + (is_negated ? 1 : 0);
     if (!length || !text_is_valid(text, strlen(text)) ||
         (name[length] &&
          (must_lack || !*test || !strchr("=~", *test) || !test[1] || test[1] == '=')))

@@ -65,7 +65,8 @@ void progress_failure(struct progress *progress, uint64_t index, const char *tas
         return;
     struct failure *failure = map_get(&progress->failures_by_message, message);
     if (!failure) {
-        failure = NEW(struct failure, xstrdup(message), xasprintf("%s on %s", task_id, host));
+        failure = NEW(struct failure, .message = xstrdup(message),
+                      .example = xasprintf("%s on %s", task_id, host));
         map_put(&progress->failures_by_message, failure->message, failure);
         list_append(&progress->failures, &failure->link);
     }
@@ -132,8 +133,9 @@ void progress_finish(struct progress *progress)
         print_totals(progress);
     size_t seen = 0;
     LIST_DRAIN (failure, &progress->failures, struct failure, link) {
-        if (seen++ < KINDS_SHOWN)
+        if (seen < KINDS_SHOWN)
             print_failure(failure);
+        seen++;
         list_remove(&failure->link);
         ranges_free(&failure->indexes);
         free(failure->message);

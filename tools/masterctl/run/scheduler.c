@@ -83,8 +83,10 @@ static void stop_if_done(struct scheduler *scheduler)
 
 static void set_suppressed(struct scheduler *scheduler, bool suppressed)
 {
-    if (scheduler->suppressed != suppressed)
-        (suppressed ? mezzo_suppress : mezzo_revive)(scheduler->mezzo);
+    if (suppressed && !scheduler->suppressed)
+        mezzo_suppress(scheduler->mezzo);
+    else if (!suppressed && scheduler->suppressed)
+        mezzo_revive(scheduler->mezzo);
     scheduler->suppressed = suppressed;
 }
 
@@ -136,6 +138,7 @@ static void retire(struct task *task)
         progress_error(&scheduler->progress, "%s", task->failure);
     check_output(task);
     mezzo_acknowledge(scheduler->mezzo, task->end);
+    assert(task->has_ended && scheduler->draining > 0);
     scheduler->draining--;
     scheduler->draining_bytes -= spooled_bytes(task);
     map_remove(&scheduler->tasks, task->id);
@@ -356,12 +359,14 @@ static struct task *choose_task(struct scheduler *scheduler, const Offer *offer)
                 (has_untried_host ? AVOID_MS : AVOID_LAST_HOST_MS))
             return task;
     }
-    return scheduler->next_index < scheduler->progress.total
-               ? NEW(struct task, .scheduler = scheduler, .index = scheduler->next_index++)
-               : NULL;
+    if (scheduler->next_index >= scheduler->progress.total)
+        return NULL;
+    struct task *fresh = NEW(struct task, .scheduler = scheduler, .index = scheduler->next_index);
+    scheduler->next_index++;
+    return fresh;
 }
 
-static struct task *assign(struct task *task, const Offer *offer)
+static void assign(struct task *task, const Offer *offer)
 {
     struct scheduler *scheduler = task->scheduler;
     struct buf id = { 0 };
@@ -376,7 +381,6 @@ static struct task *assign(struct task *task, const Offer *offer)
     map_put(&scheduler->tasks, task->id, task);
     list_append(&scheduler->unwatched, &task->link);
     scheduler->progress.running++;
-    return task;
 }
 
 /* An offered volume still has the path and the mode that it was created with. */
@@ -428,7 +432,8 @@ static void on_offer(struct scheduler *scheduler, const Offer *offer)
         if (!task)
             break;
         resources_take(&left, &scheduler->size, 1, &taken);
-        ARENA_APPEND(&arena, infos, count, describe(assign(task, offer), offer, &taken, &arena));
+        assign(task, offer);
+        ARENA_APPEND(&arena, infos, count, describe(task, offer, &taken, &arena));
     }
     double refuse_s = resources_fit(&left, &scheduler->size) ? REFUSE_BRIEFLY_S : REFUSE_UNFIT_S;
     set_suppressed(scheduler, !has_waiting(scheduler));
@@ -595,9 +600,10 @@ void scheduler_on_notice(struct mezzo *mezzo, enum mezzo_notice notice, const ch
             "%s; tasks keep running, and the master waits ten minutes for this connection "
             "to return",
             message);
+    } else if (notice == MEZZO_REFUSED) {
+        progress_error(&scheduler->progress, "%s", message);
     } else {
-        (notice == MEZZO_REFUSED ? progress_error : progress_note)(&scheduler->progress, "%s",
-                                                                   message);
+        progress_note(&scheduler->progress, "%s", message);
     }
 }
 
