@@ -9,8 +9,8 @@
 #include "master/failover/replica.h"
 
 /* Who leads, as this master sees it. Exactly one pointer is set: `leader` if another master leads,
- * `term` if this one does, and otherwise `vacancy`, which completes "The master ...". `is_passing`
- * says that a leader is to be expected soon. */
+ * `term` if this one does, and otherwise `no_leader_reason`, which completes "The master ...".
+ * `is_passing` says that a leader is to be expected soon. */
 struct leadership {
     const MasterInfo *leader;
     const char *trouble;
