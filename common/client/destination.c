@@ -53,19 +53,19 @@ void destination_free(struct destination *destination)
     *destination = (struct destination){ 0 };
 }
 
-char *local_cluster_directory(void)
+char *destination_local_cluster_directory(void)
 {
     return xasprintf("%s/mezzo-local-%u", text_or(getenv("TMPDIR"), "/tmp"), geteuid());
 }
 
-bool directory_is_ours(const char *path)
+bool destination_directory_is_ours(const char *path)
 {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-char *client_file_text(const char *master, const struct credential *credential)
+char *destination_client_file_text(const char *master, const struct credential *credential)
 {
     AUTO_FREE char *pem = credential_to_pem(credential);
     return xasprintf(
@@ -73,7 +73,7 @@ char *client_file_text(const char *master, const struct credential *credential)
         master, pem);
 }
 
-char *default_client_file(void)
+char *destination_default_client_file(void)
 {
     const char *config = getenv("XDG_CONFIG_HOME");
     if (text_is_set(config))
@@ -113,8 +113,8 @@ static int use_client_file(struct destination *destination, const char *master, 
     return destination->tls ? 0 : -1;
 }
 
-/* "RUN_ID:SECRET@MASTER", of the task that this process belongs to; or NULL. A task that an agent
- * of version 0.1.0 started has that text itself in the variable. */
+/* Returns "RUN_ID:SECRET@MASTER" for the task that this process belongs to, or NULL. A task that an
+ * agent of version 0.1.0 started has that text itself in the variable. */
 static char *task_credential(void)
 {
     const char *value = getenv(TASK_CREDENTIAL_VARIABLE);
@@ -122,10 +122,12 @@ static char *task_credential(void)
     return value && *value == '/' ? file_read_text(value, &unread) : xstrdup(value);
 }
 
-static int go_without_certificate(struct destination *destination, struct error *err)
+/* `of_task` is what task_credential has returned. */
+static int go_without_certificate(struct destination *destination, const char *of_task,
+                                  struct error *err)
 {
-    AUTO_FREE char *credential = task_credential();
-    char *rest = credential;
+    AUTO_FREE char *copy = xstrdup(of_task);
+    char *rest = copy;
     const char *run_id = strsep(&rest, ":");
     if (rest) {
         destination->run_id = xstrdup(run_id);
@@ -150,21 +152,22 @@ void destination_set_credential(struct destination *destination, const char *pri
     digest_bytes(secret, length, destination->secret_digest);
 }
 
-static int use_nearest_master(struct destination *destination, const char *client_file,
-                              struct error *err)
+static int use_nearest_master(struct destination *destination, const char *of_task,
+                              const char *client_file, struct error *err)
 {
     /* A task has the same rights on the master's host as on any other. */
-    AUTO_FREE char *credential = task_credential();
-    char *master_of_task = credential ? strchr(credential, '@') : NULL;
-    if (master_of_task)
-        return destination_parse(destination, text_trim(master_of_task + 1), err) < 0
-                   ? -1
-                   : go_without_certificate(destination, err);
+    AUTO_FREE char *master_of_task = xstrdup(of_task ? strchr(of_task, '@') : NULL);
+    if (master_of_task) {
+        if (destination_parse(destination, text_trim(master_of_task + 1), err) < 0)
+            return -1;
+        return go_without_certificate(destination, of_task, err);
+    }
     if (unix_socket_is_served(SYSTEM_SOCKET))
         return destination_parse(destination, SYSTEM_SOCKET, err);
-    AUTO_FREE char *directory = local_cluster_directory();
+    AUTO_FREE char *directory = destination_local_cluster_directory();
     AUTO_FREE char *own = xasprintf("%s%s/%s", UNIX_PREFIX, directory, SOCKET_NAME);
-    if (directory_is_ours(directory) && unix_socket_is_served(own + strlen(UNIX_PREFIX)))
+    if (destination_directory_is_ours(directory) &&
+        unix_socket_is_served(own + strlen(UNIX_PREFIX)))
         return destination_parse(destination, own, err);
     if (getenv(TASK_CREDENTIAL_VARIABLE))
         return error_set(err, "the credential in " TASK_CREDENTIAL_VARIABLE " cannot be read: its "
@@ -189,9 +192,11 @@ int destination_locate(struct destination *destination, const char *master, cons
         return -1;
     if (destination->socket_path)
         return 0;
-    AUTO_FREE char *usual = default_client_file();
+    AUTO_FREE char *usual = destination_default_client_file();
     if (client_file || access(usual, F_OK) == 0)
         return use_client_file(destination, master, client_file ? client_file : usual, err);
-    return master ? go_without_certificate(destination, err)
-                  : use_nearest_master(destination, usual, err);
+    AUTO_FREE char *of_task = task_credential();
+    if (master)
+        return go_without_certificate(destination, of_task, err);
+    return use_nearest_master(destination, of_task, usual, err);
 }

@@ -1,10 +1,11 @@
-/* The shared state, in memory, and its form in ZooKeeper.
+/* The shared state, in memory, and its form in ZooKeeper. The state owns the records that are put
+ * into it, and does no I/O.
  *
- * Under PATH/state are 128 buckets, and in those one node for each record. A node is named after
- * its table and a keyed digest of its content, so it never changes: another takes its place. The
- * node PATH/state itself is the head, which holds a digest of the names in each bucket, under a
- * keyed digest of its own. Without the key, no record can be forged, brought back or removed
- * unnoticed; and one look at the head tells which buckets have changed. */
+ * Under PATH/state are 128 buckets, and in those one znode for each record. A znode is named after
+ * its table and a keyed digest (a seal) of its content, so it never changes: another takes its
+ * place. The znode PATH/state itself is the head, which holds a digest of the names in each bucket,
+ * under a seal of its own. Without the key, no record can be forged, brought back or removed
+ * unnoticed; and one read of the head tells which buckets have changed. */
 #pragma once
 
 #include "common/base/list.h"
@@ -14,19 +15,19 @@
 
 enum { BUCKETS = 128, BUCKET_DIGEST_SIZE = 16, SHARED_FORMAT = 1 };
 
-struct stored {
+struct stored_record {
     char *name;
-    char *key; /* its table's name, and its key there */
+    char *key; /* "TABLE/KEY" */
     size_t bucket;
     uint64_t order;
-    int table;
+    MasterRecordRowCase table;
     struct buf bytes;
-    bool is_erased;           /* kept only until the local copy has heard of that */
+    bool is_erased;           /* kept only until master.db has been told */
     struct link link;         /* in its bucket */
-    struct link unsaved_link; /* in mirror.unsaved */
+    struct link unsaved_link; /* in zk_state.unsaved */
 };
 
-struct mirror {
+struct zk_state {
     struct shared_keys keys;
     char *path; /* of the head */
     struct map by_name;
@@ -37,45 +38,47 @@ struct mirror {
         struct list records;
         uint8_t digest[BUCKET_DIGEST_SIZE];
         bool has_digest;
-        bool is_committed; /* it is as some head has had it */
+        bool is_committed; /* the bucket matches a head that was committed */
     } buckets[BUCKETS];
 };
 
-void mirror_init(struct mirror *mirror, const char *zk_path, const struct shared_keys *keys);
-void mirror_free(struct mirror *mirror);
-char *mirror_path(const struct mirror *mirror, size_t bucket,
-                  const char *name); /* `name` may be NULL */
-size_t mirror_bucket_of(const struct mirror *mirror, const char *path);
+void zk_state_init(struct zk_state *state, const char *zk_path, const struct shared_keys *keys);
+void zk_state_free(struct zk_state *state);
+/* Returns the path of a record's znode or, if `name` is NULL, of the bucket. The caller frees
+ * it. */
+char *zk_state_path(const struct zk_state *state, size_t bucket, const char *name);
+size_t zk_state_bucket_of(const struct zk_state *state, const char *path);
 
-/* Whether a node has the form of a record's name. No other node in a bucket is ours. */
-bool mirror_is_record_name(const char *name);
-/* Whether that kind of record belongs in ZooKeeper. */
-bool record_is_shared(const MasterRecord *record);
+/* Returns whether a znode's name has the form of a record's. No other znode in a bucket is ours. */
+bool zk_state_is_record_name(const char *name);
 
-/* Neither is in the mirror yet. The first keeps the order of any record with the same key. The
- * second returns NULL unless a master has made that node. */
-struct stored *stored_make(struct mirror *mirror, const MasterRecord *record);
-struct stored *stored_read(const struct mirror *mirror, const char *name, const char *data,
-                           size_t length);
-bool stored_has_current_seal(const struct mirror *mirror, const struct stored *stored);
-void stored_free(struct stored *stored);
-const MasterRecord *stored_open(const struct stored *stored, struct arena *arena);
+/* These two return a record that is not in the state yet. The first keeps the order of any record
+ * with the same key. The second returns NULL unless a master has made that znode. */
+struct stored_record *zk_state_make_record(struct zk_state *state, const MasterRecord *record);
+struct stored_record *zk_state_read_record(const struct zk_state *state, const char *name,
+                                           const char *data, size_t length);
+bool zk_state_has_current_seal(const struct zk_state *state, const struct stored_record *stored);
+void zk_state_free_record(struct stored_record *stored);
+const MasterRecord *zk_state_open_record(const struct stored_record *stored, struct arena *arena);
 
-struct stored *mirror_find(const struct mirror *mirror, const char *key); /* or NULL */
-void mirror_put(struct mirror *mirror, struct stored *stored);            /* takes it over */
-void mirror_erase(struct mirror *mirror, struct stored *stored);
+/* Returns NULL if no record has that key, which is "TABLE/KEY". */
+struct stored_record *zk_state_find(const struct zk_state *state, const char *key);
+/* Takes over `stored`, in place of any record with the same key. */
+void zk_state_put(struct zk_state *state, struct stored_record *stored);
+void zk_state_erase(struct zk_state *state, struct stored_record *stored);
 
-/* Sorts `names`. */
-void names_digest(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE]);
-const uint8_t *mirror_digest(struct mirror *mirror, size_t bucket);
+/* Sorts `names`, and gives the digest that a bucket of those znodes has. */
+void zk_state_digest_names(const char **names, size_t count, uint8_t digest[BUCKET_DIGEST_SIZE]);
+const uint8_t *zk_state_bucket_digest(struct zk_state *state, size_t bucket);
 
-/* Table by table, oldest first. */
-int mirror_load(const struct mirror *mirror, db_record_fn *restore, void *context,
-                struct error *err);
-/* Writes what has changed since the last time. Returns how much that was. */
-size_t mirror_save(struct mirror *mirror, struct journal *journal);
+/* Passes the records to `restore` table by table, oldest first. */
+int zk_state_load(const struct zk_state *state, db_record_fn *restore, void *context,
+                  struct error *err);
+/* Writes the records that have changed since the last call to `journal`. Returns their number. */
+size_t zk_state_save(struct zk_state *state, struct journal *journal);
 
-/* With the mirror's digests. */
-void mirror_seal_head(struct mirror *mirror, SharedHead head, struct buf *out);
-/* The caller frees it with pb_free. NULL unless a master with one of these keys has made it. */
-SharedHead *mirror_open_head(const struct mirror *mirror, const char *data, size_t length);
+/* Packs and seals `head`, with the digests of the state's buckets. */
+void zk_state_seal_head(struct zk_state *state, SharedHead head, struct buf *out);
+/* Returns NULL unless a master with one of the state's keys has sealed the head. The caller frees
+ * it with pb_free. */
+SharedHead *zk_state_open_head(const struct zk_state *state, const char *data, size_t length);

@@ -1,4 +1,5 @@
-/* MesosExecutorDriver. */
+/* The native methods of MesosExecutorDriver. The network thread runs an agent_link, and the methods
+ * reach it through a mailbox. */
 #include <signal.h>
 
 #include "common/base/rng.h"
@@ -18,12 +19,12 @@ struct executor {
     struct bridge bridge;
     struct mailbox *mailbox;
 
-    /* The network thread's. */
+    /* Only the network thread uses these. */
     struct agent_link *link;
-    struct event *last_moment;
+    struct event *kill_timer;
     bool is_finishing;
 
-    /* The callback thread's. */
+    /* Only the callback thread uses these. */
     bool has_registered;
     bool has_shut_down;
 };
@@ -34,7 +35,7 @@ static void on_event(void *context, const ExecutorEvent *event)
 {
     struct executor *executor = context;
     if (!event->acknowledged)
-        bridge_post(&executor->bridge, NEWS_EVENT, event);
+        bridge_post(&executor->bridge, INBOX_EVENT, event);
 }
 
 static void on_idle(void *context)
@@ -44,7 +45,7 @@ static void on_idle(void *context)
         event_base_loopbreak(mailbox_base(executor->mailbox));
 }
 
-/* With no agent to do it. Some executors, such as Spark's, ignore `shutdown`. */
+/* No agent is left to kill the executor, and some executors, such as Spark's, ignore `shutdown`. */
 static void kill_own_group(CALLBACK_OF(context UNUSED))
 {
     kill(0, SIGKILL);
@@ -57,9 +58,9 @@ static void on_lost(void *context, const char *why)
     struct error ignored;
     parse_duration(text_or(getenv("MESOS_EXECUTOR_SHUTDOWN_GRACE_PERIOD"), ""), &grace_ms,
                    &ignored);
-    tell_user("%s; shutting down", why);
-    bridge_post(&executor->bridge, NEWS_EVENT, EXECUTOR_EVENT(SHUTDOWN));
-    event_after(executor->last_moment, grace_ms);
+    java_tell_user("%s; shutting down", why);
+    bridge_post(&executor->bridge, INBOX_EVENT, EXECUTOR_EVENT(SHUTDOWN));
+    event_after(executor->kill_timer, grace_ms);
 }
 
 static void on_mail(void *context, int kind, void *message)
@@ -74,19 +75,21 @@ static void on_mail(void *context, int kind, void *message)
 
 static void run_network(struct bridge *bridge)
 {
-    static const struct agent_link_handlers handlers = { on_event, on_idle, on_lost };
+    static const struct agent_link_handlers handlers = { .on_event = on_event,
+                                                         .on_idle = on_idle,
+                                                         .on_lost = on_lost };
     struct executor *executor = EXECUTOR_OF(bridge);
     struct event_base *base = mailbox_base(executor->mailbox);
     struct error err;
     executor->link = agent_link_create(base, &handlers, executor, &err);
     if (!executor->link) {
-        tell_user("%s", err.text);
+        java_tell_user("%s", err.text);
         bridge_post_error(bridge, err.text);
         return;
     }
-    executor->last_moment = evtimer_new(base, kill_own_group, NULL);
+    executor->kill_timer = evtimer_new(base, kill_own_group, NULL);
     event_base_dispatch(base);
-    event_free(executor->last_moment);
+    event_free(executor->kill_timer);
     agent_link_destroy(executor->link);
 }
 
@@ -97,13 +100,14 @@ static void run_network(struct bridge *bridge)
                    ##__VA_ARGS__)
 #define AS(class, message) java_message(env, V0(class), message)
 
-static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver, const struct news *news)
+static void call_back(struct bridge *bridge, JNIEnv *env, jobject driver,
+                      const struct inbox_item *item)
 {
     struct executor *executor = EXECUTOR_OF(bridge);
     jobject target = java_field(env, driver, "executor", "L" MESOS "Executor;");
-    const ExecutorEvent *event = news->event;
-    if (news->kind == NEWS_ERROR) {
-        CALL_BACK("error", STRING, java_string(env, news->text));
+    const ExecutorEvent *event = item->event;
+    if (item->kind == INBOX_ERROR) {
+        CALL_BACK("error", STRING, java_string(env, item->text));
     } else if (executor->has_shut_down) {
         return;
     } else if (event->subscribed && executor->has_registered) {
@@ -139,7 +143,7 @@ static struct executor *executor_of(JNIEnv *env, jobject driver)
 
 NATIVE(void, MesosExecutorDriver, initialize, jobject driver)
 {
-    static const struct bridge_hooks hooks = { run_network, call_back };
+    static const struct bridge_hooks hooks = { .run_network = run_network, .call_back = call_back };
     struct executor *executor = xcalloc(1, sizeof(*executor));
     executor->mailbox = mailbox_create(on_mail, executor);
     if (!executor->mailbox) {
@@ -201,7 +205,7 @@ METHOD(stop, jobject driver)
 
 static jobject send_call(JNIEnv *env, jobject driver, ExecutorCall *call)
 {
-    /* Required of a whole message. The link fills in the true ones. */
+    /* A whole message must have these ids. The link fills in the true ones. */
     static FrameworkID no_framework = { .base.descriptor = FrameworkID_DESCRIPTOR, .value = "" };
     static ExecutorID no_executor = { .base.descriptor = ExecutorID_DESCRIPTOR, .value = "" };
     struct executor *executor = executor_of(env, driver);
@@ -216,7 +220,7 @@ static jobject send_call(JNIEnv *env, jobject driver, ExecutorCall *call)
 METHOD(sendStatusUpdate, jobject driver, jobject given)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    TaskStatus *status = message_from(env, given, TaskStatus_DESCRIPTOR, &arena);
+    TaskStatus *status = java_read_message(env, given, TaskStatus_DESCRIPTOR, &arena);
     uint8_t uuid[UUID_SIZE];
     if (!status) {
         java_throw(env, "the status is null");
@@ -239,5 +243,5 @@ METHOD(sendFrameworkMessage, jobject driver, jobject data)
     return send_call(
         env, driver,
         MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_MESSAGE),
-            .message = MSG(ExecutorCallMessage, .data = bytes_from(env, data, &arena))));
+            .message = MSG(ExecutorCallMessage, .data = java_read_bytes(env, data, &arena))));
 }

@@ -2,7 +2,7 @@
  * scheduler_calls.c the methods that only send something. */
 #pragma once
 
-#include "common/libmezzo/internal.h"
+#include "common/libmezzo/unexported.h"
 #include "common/libmezzo/update_dedup.h"
 #include "tools/libmesos/bridge.h"
 #include "tools/libmesos/settings.h"
@@ -13,14 +13,14 @@ struct scheduler {
     struct mezzo *mezzo;
     bool acknowledges_itself;
 
-    /* The network thread's. */
+    /* Only the network thread uses these. */
     struct event *first_connection;
     char *last_failure;
     bool is_subscribed;
 
-    /* The callback thread's. */
+    /* Only the callback thread changes these. */
     char *master_id; /* of the last subscription */
-    struct repeats repeats;
+    struct update_dedup dedup;
     struct spark *spark; /* NULL for any other framework */
     int repeat_error_ms; /* 0 for never */
 };

@@ -9,7 +9,7 @@ enum {
     /* An executor that lived for this long had started. One that cannot reach its driver takes
      * minutes to give up. */
     STARTED_MS = 15 * MINUTE_MS,
-    PAUSE_MS = SECOND_MS, /* for a host where two in a row have not */
+    PAUSE_MS = SECOND_MS, /* for a host where two in a row have not started */
     WORKED_MS = MINUTE_MS,
     LEAST_FAILURES = 6,
     LEAST_STREAK_MS = 10 * SECOND_MS,
@@ -37,12 +37,15 @@ struct spark {
     struct list hosts;
     struct map executors_by_id;
     struct list executors; /* alive, oldest first */
+    /* The ids that Spark has asked to kill. They are kept, since an end may be reported again, and
+     * Spark never uses an id twice. */
+    struct map killed_ids;
 
     unsigned failures; /* since an executor last showed that it can start */
     int64_t first_failure_ms;
     int64_t last_failure_ms;
     int64_t longest_life_ms;
-    char *verdict;
+    char *fatal_error;
 };
 
 struct spark *spark_create(void)
@@ -66,8 +69,9 @@ void spark_destroy(struct spark *spark)
         forget(spark, executor);
     map_free(&spark->executors_by_id);
     map_free(&spark->hosts_by_agent);
+    map_free(&spark->killed_ids);
     arena_free(&spark->arena);
-    free(spark->verdict);
+    free(spark->fatal_error);
     free(spark);
 }
 
@@ -77,7 +81,7 @@ int64_t spark_note_offer(struct spark *spark, const Offer *offer, int64_t now_ms
     if (!host) {
         spark->framework_id = arena_strdup(&spark->arena, offer->framework_id->value);
         host = arena_copy(&spark->arena,
-                          &(struct host){ arena_strdup(&spark->arena, offer->hostname) },
+                          &(struct host){ .name = arena_strdup(&spark->arena, offer->hostname) },
                           sizeof(*host));
         map_put(&spark->hosts_by_agent, arena_strdup(&spark->arena, offer->agent_id->value), host);
         list_append(&spark->hosts, &host->link);
@@ -93,24 +97,36 @@ static void end_streak(struct spark *spark)
     spark->longest_life_ms = 0;
 }
 
-static bool is_spark_s_own_kill(const TaskStatus *status)
+void spark_note_kill(struct spark *spark, const char *task_id)
 {
-    return status->state == TASK_KILLED && strstr(text_or(status->message, ""), "by its framework");
+    if (map_get(&spark->killed_ids, task_id))
+        return;
+    char *id = arena_strdup(&spark->arena, task_id);
+    map_put(&spark->killed_ids, id, id);
 }
 
-/* Returns how long it has lived. */
+/* A kill that the cluster began before Spark asked, such as a drain's, has a reason of its own. */
+static bool is_own_kill(const struct spark *spark, const TaskStatus *status)
+{
+    if (status->state != TASK_KILLED || !map_get(&spark->killed_ids, status->task_id->value))
+        return false;
+    return !status->has_reason || status->reason == REASON_TASK_KILLED_DURING_LAUNCH ||
+           status->reason == REASON_RECONCILIATION;
+}
+
+/* Notes an executor's status. Returns how long the executor has lived. */
 static int64_t track(struct spark *spark, const TaskStatus *status, int64_t now_ms)
 {
     struct executor *executor = map_get(&spark->executors_by_id, status->task_id->value);
     if (!executor) {
-        executor = NEW(struct executor, xstrdup(status->task_id->value), now_ms);
+        executor = NEW(struct executor, .id = xstrdup(status->task_id->value), .began_ms = now_ms);
         map_put(&spark->executors_by_id, executor->id, executor);
         list_append(&spark->executors, &executor->link);
     }
     executor->has_run |= status->state == TASK_RUNNING;
     int64_t life_ms = now_ms - executor->began_ms;
     if (status->state == TASK_FINISHED ||
-        (executor->has_run && (life_ms >= STARTED_MS || is_spark_s_own_kill(status))))
+        (executor->has_run && (life_ms >= STARTED_MS || is_own_kill(spark, status))))
         end_streak(spark);
     if (task_state_is_terminal(status->state))
         forget(spark, executor);
@@ -138,15 +154,16 @@ static void count_failure(struct spark *spark, struct host *host, int64_t life_m
     if (now_ms - life_ms - spark->last_failure_ms >= STARTED_MS)
         end_streak(spark);
     spark->last_failure_ms = now_ms;
-    if (!spark->failures++)
+    if (!spark->failures)
         spark->first_failure_ms = now_ms;
+    spark->failures++;
     spark->longest_life_ms = MAX(spark->longest_life_ms, MIN(life_ms, (int64_t)STARTED_MS));
     if (host) {
         host->failures++;
         host->failed_ms = now_ms;
     }
-    if (!spark->verdict && is_hopeless(spark, now_ms))
-        spark->verdict =
+    if (!spark->fatal_error && is_hopeless(spark, now_ms))
+        spark->fatal_error =
             xasprintf("Spark's executors start nowhere: the last %u have failed. The latest: %s",
                       spark->failures, cause);
 }
@@ -157,21 +174,22 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     TaskState state = status->state;
     const char *id = status->task_id->value;
     int64_t life_ms = track(spark, status, now_ms);
-    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_spark_s_own_kill(status))
+    if (!task_state_is_terminal(state) || state == TASK_FINISHED || is_own_kill(spark, status))
         return NULL;
     struct host *host =
         status->agent_id ? map_get(&spark->hosts_by_agent, status->agent_id->value) : NULL;
     bool lacked_memory = status->has_reason && status->reason == REASON_CONTAINER_LIMITATION_MEMORY;
+    const char *advice = "";
+    if (lacked_memory)
+        advice = " In Spark, raise spark.mesos.executor.memoryOverhead (in MB): Python workers "
+                 "and all else outside the heap must fit into that.";
+    else if (state == TASK_FAILED)
+        advice = arena_printf(arena, " (see `masterctl logs --framework=%s %s`)",
+                              text_or(spark->framework_id, "ID"), id);
     status->state = TASK_KILLED;
-    status->message = arena_printf(
-        arena, "executor %s on %s ended as %s: %s%s", id, host ? host->name : "its host",
-        task_state_name(state), text_or(status->message, "no cause was given"),
-        lacked_memory
-            ? " In Spark, raise spark.mesos.executor.memoryOverhead (in MB): Python workers "
-              "and all else outside the heap must fit into that."
-        : state == TASK_FAILED ? arena_printf(arena, " (see `masterctl logs --framework=%s %s`)",
-                                              text_or(spark->framework_id, "ID"), id)
-                               : "");
+    status->message = arena_printf(arena, "executor %s on %s ended as %s: %s%s", id,
+                                   host ? host->name : "its host", task_state_name(state),
+                                   text_or(status->message, "no cause was given"), advice);
     /* A lost agent or a rescinded offer says nothing about whether executors start, and nor does
      * one that ran out of memory at work: Spark's own count of task failures deals with that. */
     if ((state == TASK_FAILED && !(lacked_memory && life_ms >= WORKED_MS)) || state == TASK_ERROR)
@@ -179,7 +197,7 @@ const char *spark_translate(struct spark *spark, TaskStatus *status, int64_t now
     return status->message;
 }
 
-const char *spark_verdict(const struct spark *spark)
+const char *spark_fatal_error(const struct spark *spark)
 {
-    return spark->verdict;
+    return spark->fatal_error;
 }

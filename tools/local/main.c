@@ -39,7 +39,7 @@ struct cluster {
     bool is_in_usual_place;
     struct event_base *base;
     struct destination destination;
-    struct master_connection *uplink; /* used only until the cluster is ready */
+    struct master_connection *connection; /* used only until the cluster is ready */
     struct event *recheck;
     int64_t master_port;
     pid_t master;
@@ -48,7 +48,8 @@ struct cluster {
     bool failed;
 };
 
-/* The agents first: they kill their tasks, and need the master to tell the frameworks. */
+/* The master is stopped after the agents: they kill their tasks, and need it to tell the
+ * frameworks. */
 static void go_on_stopping(const struct cluster *cluster)
 {
     for (size_t i = 0; i < MAX_AGENTS; i++) {
@@ -90,9 +91,12 @@ static void on_child(CALLBACK_OF(argument))
     struct cluster *cluster = argument;
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;) {
         bool is_master = pid == cluster->master;
-        cluster->master = is_master ? 0 : cluster->master;
-        for (size_t i = 0; i < MAX_AGENTS; i++)
-            cluster->agents[i] = cluster->agents[i] == pid ? 0 : cluster->agents[i];
+        if (is_master)
+            cluster->master = 0;
+        for (size_t i = 0; i < MAX_AGENTS; i++) {
+            if (cluster->agents[i] == pid)
+                cluster->agents[i] = 0;
+        }
         fail(cluster,
              is_master ? "the master has exited; stopping" : "an agent has exited; stopping");
     }
@@ -105,8 +109,10 @@ static void on_agent_list(void *argument, const Frame *answer)
     struct cluster *cluster = argument;
     int64_t connected = 0;
     for (size_t i = 0;
-         answer && answer->body_case == FRAME_BODY_LISTING && i < answer->listing->n_agents; i++)
-        connected += text_equal(answer->listing->agents[i]->state, "connected");
+         answer && answer->body_case == FRAME_BODY_LISTING && i < answer->listing->n_agents; i++) {
+        if (text_equal(answer->listing->agents[i]->state, "connected"))
+            connected++;
+    }
     if (connected < cluster->options.agents) {
         event_after(cluster->recheck, RECHECK_MS);
         return;
@@ -123,9 +129,9 @@ static void on_agent_list(void *argument, const Frame *answer)
 static void on_recheck(CALLBACK_OF(argument))
 {
     struct cluster *cluster = argument;
-    if (master_connection_is_up(cluster->uplink))
+    if (master_connection_is_up(cluster->connection))
         master_connection_request(
-            cluster->uplink,
+            cluster->connection,
             FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_AGENTS)), on_agent_list,
             cluster);
 }
@@ -141,7 +147,8 @@ static void on_token(void *argument, const Frame *answer)
     AUTO_FREE char *path = xasprintf("%s/join_token", cluster->options.work_dir);
     bool failed = file_replace(path, answer->token->token, 0600, &err) < 0;
     for (int64_t i = 0; !failed && i < cluster->options.agents; i++) {
-        cluster->agents[i] = start_agent(&cluster->options, i, cluster->master_port, path, &err);
+        cluster->agents[i] =
+            children_start_agent(&cluster->options, i, cluster->master_port, path, &err);
         failed = cluster->agents[i] < 0;
     }
     if (failed)
@@ -156,7 +163,7 @@ static void on_up(void *argument, const Welcome *welcome)
         return;
     cluster->master_port = welcome->master->port;
     master_connection_request(
-        cluster->uplink,
+        cluster->connection,
         FRAME(CREATE_TOKEN, .create_token = MSG(CreateToken, .lifetime_ms = HOUR_MS)), on_token,
         cluster);
 }
@@ -197,19 +204,19 @@ static int check_options(const struct flag_set *flags, const struct local_option
         return error_set(
             err, "--agents: at most %d are possible, and each needs a port above the master's",
             MAX_AGENTS);
-    return resources_parse(&resources, text_or(options->resources, ""), err) < 0
-               ? error_wrap(err, "--resources")
-               : 0;
+    if (resources_parse(&resources, text_or(options->resources, ""), err) < 0)
+        return error_wrap(err, "--resources");
+    return 0;
 }
 
 static int prepare(struct cluster *cluster, struct arena *arena, struct error *err)
 {
     struct local_options *options = &cluster->options;
-    AUTO_FREE char *usual = local_cluster_directory();
+    AUTO_FREE char *usual = destination_local_cluster_directory();
     const char *directory = options->work_dir ? options->work_dir : usual;
     if (make_directories(directory, 0755, err) < 0)
         return -1;
-    if (!options->work_dir && !directory_is_ours(usual))
+    if (!options->work_dir && !destination_directory_is_ours(usual))
         return error_set(
             err, "%s is not a directory that only you can change; choose another with --work_dir",
             usual);
@@ -227,7 +234,9 @@ static int prepare(struct cluster *cluster, struct arena *arena, struct error *e
 
 static void run(struct cluster *cluster)
 {
-    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { .on_up = on_up,
+                                                                .on_frame = on_frame,
+                                                                .on_down = on_down };
     struct signal_handlers signals = { 0 };
     struct error err;
     cluster->base = loop_create();
@@ -236,14 +245,14 @@ static void run(struct cluster *cluster)
     signal_handle(&signals, cluster->base, SIGHUP, on_interrupt, cluster);
     signal_handle(&signals, cluster->base, SIGCHLD, on_child, cluster);
     cluster->recheck = evtimer_new(cluster->base, on_recheck, cluster);
-    cluster->uplink = master_connection_create(cluster->base, &cluster->destination, RECHECK_MS,
-                                               &handlers, cluster);
-    cluster->master = start_master(&cluster->options, &err);
+    cluster->connection = master_connection_create(cluster->base, &cluster->destination, RECHECK_MS,
+                                                   &handlers, cluster);
+    cluster->master = children_start_master(&cluster->options, &err);
     if (cluster->master < 0)
         fail(cluster, err.text);
     else
         event_base_dispatch(cluster->base);
-    master_connection_destroy(cluster->uplink);
+    master_connection_destroy(cluster->connection);
     event_free(cluster->recheck);
     signal_handlers_free(&signals);
     event_base_free(cluster->base);

@@ -1,8 +1,8 @@
-/* masterctl: finds the command that the command line names. */
+/* masterctl: the table of commands, and the search for the one that the command line names. */
 #include <errno.h>
 
 #include "common/base/version.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
 
 static const struct command commands[] = {
     { "run", "-- COMMAND [ARG...]",
@@ -51,10 +51,10 @@ static const struct command commands[] = {
       command_agent_forget },
     { "maintenance schedule", "HOST...", "Tell frameworks when hosts will be away.",
       command_maintenance_schedule },
-    { "maintenance cancel", "HOST...", "Withdraw that.", command_maintenance_step },
+    { "maintenance cancel", "HOST...", "Withdraw that.", command_maintenance_cancel },
     { "maintenance down", "HOST...", "Begin the maintenance: their agents are shut down.",
-      command_maintenance_step },
-    { "maintenance up", "HOST...", "End it.", command_maintenance_step },
+      command_maintenance_down },
+    { "maintenance up", "HOST...", "End it.", command_maintenance_up },
     { "maintenance list", "", "List maintenance windows, and frameworks' answers.",
       command_maintenance_list },
     { "events", "", "Show what operators have done, and what has befallen the cluster.",
@@ -86,7 +86,8 @@ static void print_commands(FILE *out, const char *group)
     fputs("\n`masterctl COMMAND --help` lists a command's options. See masterctl(1).\n", out);
 }
 
-/* Where the command's name is: after the connection flags, which all take a value. */
+/* Returns the index of the command's name: it follows the connection flags, which all take a
+ * value. */
 static int find_name(int argc, char **argv)
 {
     int at = 1;
@@ -119,7 +120,7 @@ static int report_unknown(const char *name)
 static int execute(const struct command *command, int argc, char **argv, int name_at)
 {
     static struct ctl ctl;
-    int name_end = name_at + 1 + (strchr(command->name, ' ') != NULL);
+    int name_end = name_at + (strchr(command->name, ' ') ? 2 : 1);
     ctl.command = command;
     for (int i = 1; i < argc; i++) {
         if (i < name_at || i >= name_end)
@@ -140,7 +141,7 @@ int main(int argc, char **argv)
     int at = find_name(argc, argv);
     const char *first = at < argc ? argv[at] : "";
     if (text_equal(first, "--version") || text_equal(first, "version"))
-        return puts(MEZZO_SOFTWARE) < 0;
+        return puts(MEZZO_SOFTWARE) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (!*first || text_equal(first, "--help") || text_equal(first, "-h") ||
         text_equal(first, "help")) {
         print_commands(*first ? stdout : stderr, "");

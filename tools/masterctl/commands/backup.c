@@ -1,4 +1,4 @@
-/* masterctl backup and restore. */
+/* masterctl backup and restore: copy the master's database to a file, and put such a copy back. */
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 
 #include "common/base/file.h"
 #include "common/db/db.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
 
 static int exit_code_of(int result, const struct error *err)
 {
@@ -60,7 +60,7 @@ int command_backup(struct ctl *ctl)
 
 /* ---- Restoring */
 
-/* By the header that SQLite's file format lays down. */
+/* Checks the header that SQLite's file format lays down. */
 static int check_backup(int fd, const char *path, off_t *size, struct error *err)
 {
     enum { PAGE_SIZE_AT = 4, PAGES_AT = 7, APPLICATION_AT = 17, WORDS = 25 };
@@ -73,12 +73,13 @@ static int check_backup(int fd, const char *path, off_t *size, struct error *err
         be32toh(header[APPLICATION_AT]) != MASTER_APPLICATION_ID)
         return error_set(err, "%s is not a Mezzo master's database", path);
     off_t whole = (off_t)(be32toh(header[PAGE_SIZE_AT]) >> 16) * be32toh(header[PAGES_AT]);
-    return *size >= whole ? 0
-                          : error_set(err, "%s is cut short: it has %s of %s", path,
-                                      format_size(*size).text, format_size(whole).text);
+    if (*size < whole)
+        return error_set(err, "%s is cut short: it has %s of %s", path, format_size(*size).text,
+                         format_size(whole).text);
+    return 0;
 }
 
-/* A log that was left behind would be replayed into the wrong database. */
+/* The write-ahead log is moved too: left behind, it would be replayed into the wrong database. */
 static int set_aside(const char *database, struct error *err)
 {
     static const char *const suffixes[] = { "", "-wal", "-shm" };
@@ -126,9 +127,9 @@ static int restore(const char *path, const char *work_dir, struct error *err)
     if (geteuid() == 0 && (fchown(draft.fd, directory.st_uid, directory.st_gid) < 0 ||
                            fchown(lock, directory.st_uid, directory.st_gid) < 0))
         return error_sys(err, errno, "give the copy to the owner of %s", work_dir);
-    return mark_restored(work_dir, err) < 0 || set_aside(database, err) < 0
-               ? -1
-               : file_draft_finish(&draft, database, err);
+    if (mark_restored(work_dir, err) < 0 || set_aside(database, err) < 0)
+        return -1;
+    return file_draft_finish(&draft, database, err);
 }
 
 int command_restore(struct ctl *ctl)

@@ -1,5 +1,6 @@
-/* masterctl events: the audit trail, and what has befallen the cluster. */
-#include "tools/masterctl/lib/lists.h"
+/* masterctl events: the audit trail, and what has happened to the cluster. */
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/listing.h"
 
 enum { SHOWN_BY_DEFAULT = 50, FOLLOW_PAUSE_MS = 250 };
 
@@ -10,7 +11,7 @@ struct options {
     bool all;
 };
 
-/* No table, since it may never end. */
+/* Events are not printed as a table, since the list may never end. */
 static void print_event(const EventView *event, bool json)
 {
     if (json) {
@@ -37,7 +38,7 @@ static int follow(struct ctl *ctl, ListRequest *list, struct list_filter *filter
         views = (struct views){ 0 };
         arena_free(&ctl->answers);
         if (fflush(stdout) != 0 || !ctl_pause(ctl, FOLLOW_PAUSE_MS) ||
-            (!list_fetch(ctl, list, "events", filter, &views) && !ctl->outage))
+            (!listing_fetch(ctl, list, "events", filter, &views) && !ctl->outage))
             return EXIT_FAILURE;
     }
 }
@@ -59,15 +60,16 @@ int command_events(struct ctl *ctl)
     struct options options = { 0 };
     struct list_filter filter = { 0 };
     struct views views = { 0 };
-    ctl->flags.groups[0] =
-        (struct flag_group){ list_filter_flags(ctl, "events"), &filter, .command_line_only = true };
+    ctl->flags.groups[0] = (struct flag_group){ .flags = listing_filter_flags(ctl, "events"),
+                                                .target = &filter,
+                                                .command_line_only = true };
     ctl_parse(ctl, flags, &options, 0);
     if (!filter.limit && !options.all && (!options.json || options.follow))
         filter.limit = SHOWN_BY_DEFAULT;
     ListRequestCondition *audited = MSG(ListRequestCondition, .field = "kind", .value = "audit");
     ListRequest *list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_EVENTS, .where = &audited,
                             .n_where = options.audit ? 1 : 0);
-    if (!list_fetch(ctl, list, "events", &filter, &views))
+    if (!listing_fetch(ctl, list, "events", &filter, &views))
         return EXIT_FAILURE;
     if (options.follow)
         return follow(ctl, list, &filter, views, options.json);

@@ -2,7 +2,8 @@
 #include <strings.h>
 #include <time.h>
 
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
 
 enum { ASK_AGAIN_MS = 100, NANOSECONDS_PER_MS = 1000000 };
 
@@ -29,7 +30,7 @@ static const Listing *ask_for_listing(struct ctl *ctl, const Frame *request)
     return answer ? answer->listing : NULL;
 }
 
-/* NEVER for "forever". */
+/* Returns NEVER for "forever". */
 static int64_t duration_or_exit(const struct ctl *ctl, const char *text)
 {
     int64_t ms = NEVER;
@@ -186,7 +187,7 @@ int command_agent_gone(struct ctl *ctl)
 {
     ctl_parse(ctl, NULL, NULL, 1);
     AgentName *name = MSG(AgentName, .agent = ctl->flags.operands.items[0]);
-    return ctl_order(ctl, FRAME(MARK_GONE, .mark_gone = name));
+    return ctl_execute(ctl, FRAME(MARK_GONE, .mark_gone = name));
 }
 
 static int take_step(struct ctl *ctl, MaintenanceAction action, Unavailability *window)
@@ -202,14 +203,16 @@ static int take_step(struct ctl *ctl, MaintenanceAction action, Unavailability *
     return listing ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-/* "now", a duration from now, or a date and time: local, unless it ends with Z or an offset. */
+/* Reads "now", a duration from now, or a date and time: local, unless it ends with Z or an
+ * offset. */
 static bool parse_start(const char *text, int64_t *ms)
 {
     static const char *const formats[] = { "%FT%T%z", "%FT%R%z", "%F %T%z", "%F %R%z",
                                            "%FT%T",   "%FT%R",   "%F %T",   "%F %R" };
     struct error ignored;
     *ms = 0;
-    if (text_equal(text, "now") || parse_duration(text + (*text == '+'), ms, &ignored) == 0) {
+    const char *duration = *text == '+' ? text + 1 : text;
+    if (text_equal(text, "now") || parse_duration(duration, ms, &ignored) == 0) {
         *ms += clock_now().wall_ms;
         return true;
     }
@@ -252,13 +255,20 @@ int command_maintenance_schedule(struct ctl *ctl)
                          .duration = ms == NEVER ? NULL : length));
 }
 
-int command_maintenance_step(struct ctl *ctl)
+int command_maintenance_cancel(struct ctl *ctl)
 {
-    const char *verb = strchr(ctl->command->name, ' ') + 1;
     ctl_parse(ctl, NULL, NULL, CTL_ONE_OR_MORE);
-    return take_step(ctl,
-                     text_equal(verb, "down") ? MAINTENANCE_ACTION_DOWN
-                     : text_equal(verb, "up") ? MAINTENANCE_ACTION_UP
-                                              : MAINTENANCE_ACTION_CANCEL,
-                     NULL);
+    return take_step(ctl, MAINTENANCE_ACTION_CANCEL, NULL);
+}
+
+int command_maintenance_down(struct ctl *ctl)
+{
+    ctl_parse(ctl, NULL, NULL, CTL_ONE_OR_MORE);
+    return take_step(ctl, MAINTENANCE_ACTION_DOWN, NULL);
+}
+
+int command_maintenance_up(struct ctl *ctl)
+{
+    ctl_parse(ctl, NULL, NULL, CTL_ONE_OR_MORE);
+    return take_step(ctl, MAINTENANCE_ACTION_UP, NULL);
 }

@@ -1,5 +1,6 @@
 /* masterctl roles, weight, quota and teardown. */
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/listing.h"
 
 struct options {
     const char *guarantee;
@@ -9,7 +10,7 @@ struct options {
 
 #define OPTION(member) offsetof(struct options, member)
 
-/* A limit may be 0, which a bag would drop. */
+/* A limit may be 0, which a `struct resources` would drop. */
 static void amounts_cell(struct table *table, struct resource_list list)
 {
     AUTO_BUF struct buf text = { 0 };
@@ -33,8 +34,8 @@ static void add_role(struct table *table, const void *view)
         table_cell(table, "%g", role->weight);
     table_cell(table, "%.1f%%", role->share * 100);
     table_cell(table, "%u", role->frameworks);
-    resources_cell(table, RESOURCES_OF(role, allocated));
-    resources_cell(table, RESOURCES_OF(role, reserved));
+    table_resources_cell(table, RESOURCES_OF(role, allocated));
+    table_resources_cell(table, RESOURCES_OF(role, reserved));
     amounts_cell(table, RESOURCES_OF(role, guarantees));
     amounts_cell(table, RESOURCES_OF(role, limits));
 }
@@ -46,18 +47,21 @@ static int by_name(const void *a, const void *b)
 
 int command_roles(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){
-                          LIST_REQUEST_KIND_ROLES, "roles",
-                          "ROLE,WEIGHT,SHARE,FRAMEWORKS,USED OR OFFERED,RESERVED,GUARANTEE,LIMIT",
-                          add_role, .order = by_name });
+    return listing_print(
+        ctl,
+        &(struct list_kind){
+            .kind = LIST_REQUEST_KIND_ROLES,
+            .field = "roles",
+            .headings = "ROLE,WEIGHT,SHARE,FRAMEWORKS,USED OR OFFERED,RESERVED,GUARANTEE,LIMIT",
+            .add_row = add_role,
+            .order = by_name });
 }
 
 static int change(struct ctl *ctl, SetRolesSetting *setting, bool force)
 {
     setting->role = ctl->flags.operands.items[0];
-    return ctl_order(ctl, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
-                                                            .n_settings = 1, SET(force, force))));
+    return ctl_execute(ctl, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                              .n_settings = 1, SET(force, force))));
 }
 
 int command_weight(struct ctl *ctl)
@@ -97,7 +101,7 @@ int command_quota_set(struct ctl *ctl)
         ctl_usage_error(ctl, "quota set needs --guarantee or --limit");
     struct resource_list guarantees = amounts_or_exit(ctl, "guarantee", options.guarantee);
     struct resource_list limits = amounts_or_exit(ctl, "limit", options.limit);
-    if (!ctl_list(ctl, LIST_REQUEST_KIND_ROLES, "roles", true, &roles))
+    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_ROLES, "roles", true, &roles))
         return EXIT_FAILURE;
     for (size_t i = 0; i < roles.count; i++) {
         const RoleView *role = roles.items[i];
@@ -120,5 +124,5 @@ int command_teardown(struct ctl *ctl)
 {
     ctl_parse(ctl, NULL, NULL, 1);
     FrameworkName *name = MSG(FrameworkName, .framework_id = ctl->flags.operands.items[0]);
-    return ctl_order(ctl, FRAME(TEARDOWN, .teardown = name));
+    return ctl_execute(ctl, FRAME(TEARDOWN, .teardown = name));
 }

@@ -1,7 +1,8 @@
-/* masterctl kill, logs and task. */
+/* masterctl kill, logs and task: the commands that act on one task. */
 #include <errno.h>
 
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/print.h"
 #include "tools/masterctl/lib/tail.h"
 
 struct options {
@@ -23,7 +24,7 @@ int command_kill(struct ctl *ctl)
     ctl_parse(ctl, flags, &options, 1);
     TaskName *name =
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
-    return ctl_order(ctl, FRAME(KILL_TASK, .kill_task = name));
+    return ctl_execute(ctl, FRAME(KILL_TASK, .kill_task = name));
 }
 
 struct copying {
@@ -60,10 +61,10 @@ static void on_write_failed(void *argument, int problem)
 
 int command_logs(struct ctl *ctl)
 {
-    static const struct follow_handlers handlers = { .on_missing = on_missing,
-                                                     .on_done = on_done,
-                                                     .on_delay = on_delay,
-                                                     .on_write_failed = on_write_failed };
+    static const struct tail_handlers handlers = { .on_missing = on_missing,
+                                                   .on_done = on_done,
+                                                   .on_delay = on_delay,
+                                                   .on_write_failed = on_write_failed };
     static const struct flag flags[] = {
         { "follow", FLAG_BOOL, offsetof(struct options, follow), NULL, "Go on until the task ends.",
           .alias = "f" },
@@ -76,12 +77,12 @@ int command_logs(struct ctl *ctl)
     if (!ctl_connect(ctl))
         return EXIT_FAILURE;
     struct copying copying = { .base = ctl->base, .task = ctl->flags.operands.items[0] };
-    struct follower *follower =
-        follower_create(ctl->base, ctl->uplink, FOLLOW_DEFUSED, &handlers, &copying);
-    tail_start(follower, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
+    struct tail_group *group =
+        tail_group_create(ctl->base, ctl->uplink, TAIL_STYLE_FILTERED, &handlers, &copying);
+    tail_start(group, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
                options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
     event_base_dispatch(ctl->base);
-    follower_destroy(follower);
+    tail_group_destroy(group);
     return ctl->failed || copying.is_incomplete ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -140,10 +141,11 @@ static void show_task(const TaskView *task)
     show("Address", task->address);
     show("Asked for", size.count ? asked : NULL);
     show("State", task_state_name(task->state));
-    show("Health", !task->has_healthy ? NULL : task->healthy ? "healthy" : "unhealthy");
-    show("Reason", task->has_reason ? pb_enum_name(&mesos__v1__task_status__reason__descriptor,
-                                                   (int)task->reason)
-                                    : NULL);
+    if (task->has_healthy)
+        show("Health", task->healthy ? "healthy" : "unhealthy");
+    if (task->has_reason)
+        show("Reason",
+             pb_enum_name(&mesos__v1__task_status__reason__descriptor, (int)task->reason));
     show("Message", text_or(task->message, task->activity));
     show_timeline(task);
     show_use(task);
@@ -163,9 +165,11 @@ int command_task(struct ctl *ctl)
         MSG(TaskName, .task = ctl->flags.operands.items[0], .framework_id = options.framework);
     const Frame *answer = ctl_ask(ctl, FRAME(SHOW_TASK, .show_task = name), FRAME_BODY_LISTING);
     const Listing *listing = answer ? answer->listing : MSG(Listing);
-    const void *task = listing->n_tasks       ? listing->tasks[0]
-                       : listing->n_executors ? listing->executors[0]
-                                              : NULL;
+    const void *task = NULL;
+    if (listing->n_tasks)
+        task = listing->tasks[0];
+    else if (listing->n_executors)
+        task = listing->executors[0];
     if (task && options.json)
         print_json(&(struct views){ &task, 1 });
     else if (task)

@@ -1,13 +1,14 @@
-/* masterctl top: what running tasks use, from two looks at their agents. */
+/* masterctl top: what running tasks use, from two measurements by their agents. */
 #include <strings.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "common/base/map.h"
-#include "tools/masterctl/lib/ctl.h"
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/listing.h"
 #include "tools/masterctl/lib/table.h"
 
-enum { ANSWER_PATIENCE_MS = 5 * SECOND_MS, MAX_OPEN_QUESTIONS = 5000 };
+enum { ANSWER_TIMEOUT_MS = 5 * SECOND_MS, MAX_OPEN_REQUESTS = 5000 };
 
 struct options {
     int64_t interval_ms;
@@ -23,14 +24,14 @@ struct row {
     uint64_t clock_ms; /* of its last measurement; 0 before the first */
 };
 
-/* It outlives the rounds, since an answer may come after its round has given up. */
+/* The struct outlives the rounds, since an answer may come after its round has given up. */
 struct top {
     struct ctl *ctl;
     struct options options;
-    size_t open_questions;
+    size_t open_requests;
     bool is_waiting;
 
-    /* One round's. */
+    /* The rest belongs to the current round. */
     struct arena arena;
     struct map rows_by_run;
     struct row **rows;
@@ -52,9 +53,10 @@ static void add_row(struct top *top, const TaskView *task)
     if (task->hosting_run_id)
         return;
     struct row *row = arena_alloc(&top->arena, sizeof(*row));
-    *row = (struct row){ ARENA_MSG(&top->arena, UsageView, .id = task->id, .run_id = task->run_id,
-                                   .hostname = task->hostname, .user = task->user),
-                         resources_copy(&asked) };
+    *row = (struct row){ .view = ARENA_MSG(&top->arena, UsageView, .id = task->id,
+                                           .run_id = task->run_id, .hostname = task->hostname,
+                                           .user = task->user),
+                         .asked = resources_copy(&asked) };
     map_put(&top->rows_by_run, task->run_id, row);
     ARENA_APPEND(&top->arena, top->rows, top->row_count, row);
     if (!map_get(&top->agents, task->agent_id))
@@ -65,8 +67,9 @@ static void add_row(struct top *top, const TaskView *task)
 static bool list_runs(struct top *top)
 {
     struct views views = { 0 };
-    bool listed = ctl_list(top->ctl, LIST_REQUEST_KIND_EXECUTORS, "executors", true, &views) &&
-                  ctl_list(top->ctl, LIST_REQUEST_KIND_TASKS, "tasks", true, &views);
+    bool listed =
+        listing_fetch_all(top->ctl, LIST_REQUEST_KIND_EXECUTORS, "executors", true, &views) &&
+        listing_fetch_all(top->ctl, LIST_REQUEST_KIND_TASKS, "tasks", true, &views);
     for (size_t i = 0; listed && i < views.count; i++)
         add_row(top, views.items[i]);
     return listed;
@@ -98,36 +101,37 @@ static void on_usage(void *argument, const Frame *answer)
         if (row)
             take_measurement(row, usage->runs[i], usage->clock_ms);
     }
-    if (--top->open_questions == 0 && top->is_waiting)
+    top->open_requests--;
+    if (top->open_requests == 0 && top->is_waiting)
         event_base_loopbreak(top->ctl->base);
 }
 
-static void on_impatience(CALLBACK_OF(argument))
+static void on_timeout(CALLBACK_OF(argument))
 {
     struct top *top = argument;
-    say("%zu agent%s not answered, and %s left out", top->open_questions,
-        top->open_questions == 1 ? " has" : "s have", top->open_questions == 1 ? "is" : "are");
+    say("%zu agent%s not answered, and %s left out", top->open_requests,
+        top->open_requests == 1 ? " has" : "s have", top->open_requests == 1 ? "is" : "are");
     event_base_loopbreak(top->ctl->base);
 }
 
 static bool ask_agents(struct top *top)
 {
     struct ctl *ctl = top->ctl;
-    struct event *patience = evtimer_new(ctl->base, on_impatience, top);
+    struct event *timeout = evtimer_new(ctl->base, on_timeout, top);
     for (size_t i = 0; i < top->agent_count && !ctl->failed; i++) {
-        top->open_questions++;
+        top->open_requests++;
         master_connection_request(
             ctl->uplink,
             FRAME(READ_USAGE, .read_usage = MSG(ReadUsage, .agent_id = top->agent_ids[i])),
             on_usage, top);
-        if (i + 1 < top->agent_count && top->open_questions < MAX_OPEN_QUESTIONS)
+        if (i + 1 < top->agent_count && top->open_requests < MAX_OPEN_REQUESTS)
             continue;
-        event_after(patience, ANSWER_PATIENCE_MS);
+        event_after(timeout, ANSWER_TIMEOUT_MS);
         top->is_waiting = true;
         event_base_dispatch(ctl->base);
         top->is_waiting = false;
     }
-    event_free(patience);
+    event_free(timeout);
     return !ctl->failed;
 }
 
@@ -137,7 +141,9 @@ static int busiest_first(const void *a, const void *b)
     const UsageView *y = *(const UsageView *const *)b;
     if (x->cpus_used != y->cpus_used)
         return x->cpus_used < y->cpus_used ? 1 : -1;
-    return (x->memory_bytes < y->memory_bytes) - (x->memory_bytes > y->memory_bytes);
+    if (x->memory_bytes != y->memory_bytes)
+        return x->memory_bytes < y->memory_bytes ? 1 : -1;
+    return 0;
 }
 
 static void add_cells(struct table *table, const UsageView *view)

@@ -21,7 +21,7 @@ void ctl_usage_error(const struct ctl *ctl, const char *format, ...)
     va_end(args);
     say("%s", problem);
     fprintf(stderr, "Usage: %s\n", ctl->flags.usage);
-    /* Callers are in the middle of things, which a leak checker would count at exit. */
+    /* Callers still hold memory, which a leak checker would count at a normal exit. */
     _exit(EXIT_USAGE);
 }
 
@@ -32,14 +32,17 @@ void ctl_parse(struct ctl *ctl, const struct flag *flags, void *options, int ope
     set->usage = arena_printf(&set->arena, "masterctl %s [options]%s%s", command->name,
                               *command->operands ? " " : "", command->operands);
     set->about = command->about;
-    set->groups[1] = (struct flag_group){ flags, options, .command_line_only = true };
-    set->groups[2] = (struct flag_group){ connection_flags, ctl };
+    set->groups[1] =
+        (struct flag_group){ .flags = flags, .target = options, .command_line_only = true };
+    set->groups[2] = (struct flag_group){ .flags = connection_flags, .target = ctl };
     set->stop_at_operand = operands == CTL_COMMAND_LINE;
     flags_parse_or_exit(set, ctl->words.count, ctl->words.items);
     if (operands != CTL_COMMAND_LINE && set->operands.count < (operands < 0 ? 1 : (size_t)operands))
         ctl_usage_error(ctl, "%s needs %s", command->name,
                         command->operands + strspn(command->operands, "- "));
-    size_t most = (size_t)operands + (strchr(command->operands, '[') != NULL);
+    size_t most = (size_t)operands;
+    if (strchr(command->operands, '['))
+        most++;
     if (operands >= 0 && set->operands.count > most)
         ctl_usage_error(ctl, "unexpected argument '%s'", set->operands.items[most]);
 }
@@ -77,7 +80,9 @@ static void on_down(void *argument, const struct master_connection_failure *fail
 
 bool ctl_connect(struct ctl *ctl)
 {
-    static const struct master_connection_handlers handlers = { on_up, on_frame, on_down };
+    static const struct master_connection_handlers handlers = { .on_up = on_up,
+                                                                .on_frame = on_frame,
+                                                                .on_down = on_down };
     struct error err;
     if (ctl->uplink)
         return !ctl->failed;
@@ -92,29 +97,29 @@ bool ctl_connect(struct ctl *ctl)
     return !ctl->failed;
 }
 
-struct question {
+struct pending_request {
     struct ctl *ctl;
     const Frame *answer;
 };
 
 static void on_answer(void *argument, const Frame *answer)
 {
-    struct question *question = argument;
-    question->answer = pb_clone(answer, &question->ctl->answers);
-    event_base_loopbreak(question->ctl->base);
+    struct pending_request *pending = argument;
+    pending->answer = pb_clone(answer, &pending->ctl->answers);
+    event_base_loopbreak(pending->ctl->base);
 }
 
 const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expected)
 {
-    struct question question = { ctl, NULL };
+    struct pending_request pending = { .ctl = ctl };
     if (!ctl_connect(ctl))
         return NULL;
     master_connection_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
-    master_connection_request(ctl->uplink, request, on_answer, &question);
+    master_connection_request(ctl->uplink, request, on_answer, &pending);
     event_base_dispatch(ctl->base);
-    master_connection_expect_traffic(ctl->uplink,
-                                     0); /* the master says nothing between questions */
-    const Frame *answer = question.answer;
+    /* The master says nothing between requests. */
+    master_connection_expect_traffic(ctl->uplink, 0);
+    const Frame *answer = pending.answer;
     if (!answer || answer->body_case == expected)
         return answer;
     say("%s", answer->body_case == FRAME_BODY_REFUSAL
@@ -123,7 +128,7 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
     return NULL;
 }
 
-int ctl_order(struct ctl *ctl, const Frame *request)
+int ctl_execute(struct ctl *ctl, const Frame *request)
 {
     return ctl_ask(ctl, request, FRAME_BODY_DONE) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -136,32 +141,6 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
         event_base_dispatch(ctl->base);
     } while (!ctl->failed && !master_connection_is_up(ctl->uplink));
     return !ctl->failed;
-}
-
-void print_line(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    AUTO_BUF struct buf line = { 0 };
-    text_escape(&line, text, strlen(text));
-    puts(buf_text(&line));
-}
-
-double wall_seconds(void)
-{
-    return (double)clock_now().wall_ms / SECOND_MS;
-}
-
-struct short_text format_moment(double seconds)
-{
-    return format_time((int64_t)(seconds * SECOND_MS));
-}
-
-struct short_text format_seconds(double seconds)
-{
-    return format_duration((int64_t)(seconds * SECOND_MS));
 }
 
 void ctl_free(struct ctl *ctl)

@@ -1,6 +1,4 @@
-/* Fetches a list from the master page by page, filtered there, and prints it. */
-#include "common/resources/plain_json.h"
-#include "tools/masterctl/lib/lists.h"
+#include "tools/masterctl/lib/listing.h"
 
 enum { FINISHED_TASKS_SHOWN = 20, MOST_ASKED = 1000000000 };
 
@@ -24,7 +22,7 @@ static const ProtobufCFieldDescriptor *member_of(const ProtobufCMessageDescripto
     return protobuf_c_message_descriptor_get_field_by_name(type, name);
 }
 
-const struct flag *list_filter_flags(struct ctl *ctl, const char *field)
+const struct flag *listing_filter_flags(struct ctl *ctl, const char *field)
 {
     static const struct flag for_all[] = {
         { "search", FLAG_TEXT, FILTER(search), NULL, "Only those that hold this text anywhere." },
@@ -46,7 +44,7 @@ const struct flag *list_filter_flags(struct ctl *ctl, const char *field)
     return flags;
 }
 
-/* Stops once it has `wanted`, unless that is 0. */
+/* Stops once it has `wanted` views, unless that is 0. */
 static bool fetch_pages(struct ctl *ctl, ListRequest *list, const char *field, size_t wanted,
                         struct views *views)
 {
@@ -70,14 +68,15 @@ static bool fetch_pages(struct ctl *ctl, ListRequest *list, const char *field, s
     }
 }
 
-bool ctl_list(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
-              struct views *views)
+bool listing_fetch_all(struct ctl *ctl, ListRequestKind kind, const char *field, bool current_only,
+                       struct views *views)
 {
     return fetch_pages(ctl, MSG(ListRequest, .kind = kind, SET(current_only, current_only)), field,
                        0, views);
 }
 
-/* From newest first to oldest first, without the pages before the one that is wanted. */
+/* Turns views that are newest first into oldest first, without the pages before the one that is
+ * wanted. */
 static void keep_last_page(struct views *views, size_t skipped, size_t limit)
 {
     skipped = MIN(skipped, views->count);
@@ -90,8 +89,8 @@ static void keep_last_page(struct views *views, size_t skipped, size_t limit)
     }
 }
 
-bool list_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
-                const struct list_filter *filter, struct views *views)
+bool listing_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
+                   const struct list_filter *filter, struct views *views)
 {
     struct arena *arena = &ctl->answers;
     size_t limit = (size_t)MIN(filter->limit, MOST_ASKED);
@@ -121,8 +120,10 @@ bool list_fetch(struct ctl *ctl, const ListRequest *list, const char *field,
 static void keep_recent(struct views *views, const char *noun)
 {
     size_t finished = 0;
-    for (size_t i = 0; i < views->count; i++)
-        finished += task_state_is_terminal(((const TaskView *)views->items[i])->state);
+    for (size_t i = 0; i < views->count; i++) {
+        if (task_state_is_terminal(((const TaskView *)views->items[i])->state))
+            finished++;
+    }
     size_t hidden = finished - MIN(finished, (size_t)FINISHED_TASKS_SHOWN);
     if (hidden)
         say("%zu older finished %s%s not shown; --all shows every %s", hidden, noun,
@@ -137,30 +138,12 @@ static void keep_recent(struct views *views, const char *noun)
     views->count = kept;
 }
 
-void print_json(const struct views *views)
-{
-    fputs("[", stdout);
-    for (size_t i = 0; i < views->count; i++) {
-        AUTO_BUF struct buf object = { 0 };
-        json_write_message(&object, views->items[i], &plain_json);
-        printf("%s\n%s", i ? "," : "", object.data);
-    }
-    puts(views->count ? "\n]" : "]");
-}
-
-void print_json_object(const void *message)
-{
-    AUTO_BUF struct buf object = { 0 };
-    json_write_message(&object, message, &plain_json);
-    puts(object.data);
-}
-
 struct list_options {
     bool json;
     bool all;
 };
 
-int print_list(struct ctl *ctl, const struct list_kind *kind)
+int listing_print(struct ctl *ctl, const struct list_kind *kind)
 {
     const struct flag flags[] = {
         { "json", FLAG_BOOL, offsetof(struct list_options, json), NULL,
@@ -172,12 +155,13 @@ int print_list(struct ctl *ctl, const struct list_kind *kind)
     struct list_options options = { 0 };
     struct list_filter filter = { 0 };
     struct views views = { 0 };
-    ctl->flags.groups[0] = (struct flag_group){ list_filter_flags(ctl, kind->field), &filter,
+    ctl->flags.groups[0] = (struct flag_group){ .flags = listing_filter_flags(ctl, kind->field),
+                                                .target = &filter,
                                                 .command_line_only = true };
     ctl_parse(ctl, flags, &options, 0);
     bool current_only = !options.all && !kind->recent_noun && !kind->is_history;
-    if (!list_fetch(ctl, MSG(ListRequest, .kind = kind->kind, SET(current_only, current_only)),
-                    kind->field, &filter, &views))
+    if (!listing_fetch(ctl, MSG(ListRequest, .kind = kind->kind, SET(current_only, current_only)),
+                       kind->field, &filter, &views))
         return EXIT_FAILURE;
     if (kind->order && views.count)
         qsort(views.items, views.count, sizeof(*views.items), kind->order);

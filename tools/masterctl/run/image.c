@@ -1,9 +1,10 @@
-#include "tools/masterctl/commands/run_image.h"
+#include "tools/masterctl/run/image.h"
 
 #include <unistd.h>
 
 #include "common/base/text.h"
 #include "common/model/container_info.h"
+#include "tools/masterctl/lib/listing.h"
 
 ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull)
 {
@@ -17,7 +18,7 @@ ContainerInfo *image_describe(struct ctl *ctl, const char *name, bool must_pull)
                      .mesos = ARENA_MSG(arena, ContainerInfoMesosInfo, .image = image));
 }
 
-bool is_host_volume(const char *volume)
+bool image_is_host_volume(const char *volume)
 {
     return *volume == '/' || text_starts_with(volume, "./") || text_starts_with(volume, "../") ||
            text_starts_with(volume, ".:");
@@ -34,7 +35,8 @@ void image_add_volume(struct ctl *ctl, ContainerInfo *container, const char *vol
                         volume);
     if (!text_is_set(at) || (mode && !text_equal(mode, "ro") && !text_equal(mode, "rw")))
         ctl_usage_error(ctl, "--volume=%s: expected HOST:CONTAINER[:ro]", volume);
-    /* For a file system that this machine shares with the agents. */
+    /* A relative path is made absolute, for a file system that this machine shares with the
+     * agents. */
     AUTO_FREE char *here = *from == '/' ? NULL : getcwd(NULL, 0);
     from = here ? arena_printf(arena, "%s/%s", here, from) : from;
     if (!text_is_valid(from, strlen(from)) || !text_is_valid(at, strlen(at)))
@@ -54,16 +56,16 @@ static bool runs_images(const AgentView *agent)
     return false;
 }
 
-bool image_constrain(struct ctl *ctl, struct shape *shape)
+bool image_constrain(struct ctl *ctl, struct task_size *task_size)
 {
     struct views agents = { 0 };
     bool is_possible = false;
-    if (!ctl_list(ctl, LIST_REQUEST_KIND_AGENTS, "agents", true, &agents))
+    if (!listing_fetch_all(ctl, LIST_REQUEST_KIND_AGENTS, "agents", true, &agents))
         return false;
     for (size_t i = 0; i < agents.count; i++)
         is_possible |= runs_images(agents.items[i]);
     if (is_possible)
-        ARENA_APPEND(&ctl->flags.arena, shape->constraints.items, shape->constraints.count,
+        ARENA_APPEND(&ctl->flags.arena, task_size->constraints.items, task_size->constraints.count,
                      IMAGES_ATTRIBUTE "!=none");
     return true;
 }

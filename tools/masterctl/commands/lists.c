@@ -1,16 +1,10 @@
-/* The commands of masterctl that print a list. */
-#include "tools/masterctl/lib/lists.h"
+/* The commands of masterctl that only print a list, and their columns. */
+#include "tools/masterctl/commands/commands.h"
+#include "tools/masterctl/lib/listing.h"
 
 #include <inttypes.h>
 
 enum { COMMAND_WIDTH = 40, NAME_WIDTH = 60 };
-
-void resources_cell(struct table *table, struct resource_list list)
-{
-    AUTO_RESOURCES struct resources bag = resources_of_list(list);
-    AUTO_FREE char *text = resources_describe(&bag);
-    table_cell(table, "%s", bag.count ? text : "");
-}
 
 static void short_cell(struct table *table, const char *text, size_t width)
 {
@@ -29,13 +23,6 @@ static void joined_cell(struct table *table, const char *const *items, size_t co
 static void span_cell(struct table *table, double from, double to)
 {
     table_cell(table, "%s", format_seconds(MAX(to - from, 0.0)).text);
-}
-
-struct short_text format_amount(const struct resources *bag, const char *name)
-{
-    int64_t milli = resources_amount(bag, name);
-    bool is_size = milli && (text_equal(name, "mem") || text_equal(name, "disk"));
-    return is_size ? format_size((int64_t)((double)milli / 1000 * MIB)) : format_milli(milli);
 }
 
 static void state_cell(struct table *table, const AgentView *agent)
@@ -91,12 +78,12 @@ static void add_framework(struct table *table, const void *view)
     table_cell(table, "%s", framework->state);
     table_cell(table, "%u", framework->tasks);
     table_cell(table, "%.0f%%", framework->share * 100);
-    resources_cell(table, RESOURCES_OF(framework, used));
+    table_resources_cell(table, RESOURCES_OF(framework, used));
     table_cell(table, "%.0" PRIu64, framework->waiting_tasks); /* nothing for 0 */
-    AUTO_FREE char *trouble =
+    AUTO_FREE char *problem =
         xasprintf("left %u offer%s unanswered, and is offered less", framework->unanswered_offers,
                   plural(framework->unanswered_offers));
-    table_cell(table, "%s", framework->unanswered_offers ? trouble : "");
+    table_cell(table, "%s", framework->unanswered_offers ? problem : "");
 }
 
 static void add_task(struct table *table, const void *view)
@@ -106,7 +93,7 @@ static void add_task(struct table *table, const void *view)
     table_cell(table, "%s", task_state_name(task->state) + strlen("TASK_"));
     table_cell(table, "%s", task->user);
     table_cell(table, "%s", task->hostname);
-    resources_cell(table, RESOURCES_OF(task, resources));
+    table_resources_cell(table, RESOURCES_OF(task, resources));
     span_cell(table, task->launched_time, task->has_ended_time ? task->ended_time : wall_seconds());
     short_cell(table, task->command, COMMAND_WIDTH);
     table_cell(table, "%s",
@@ -129,7 +116,7 @@ static void add_offer(struct table *table, const void *view)
     table_cell(table, "%s", offer->hostname);
     table_cell(table, "%s", offer->role);
     span_cell(table, 0, offer->age_seconds);
-    resources_cell(table, RESOURCES_OF(offer, resources));
+    table_resources_cell(table, RESOURCES_OF(offer, resources));
 }
 
 static void add_certificate(struct table *table, const void *view)
@@ -196,73 +183,92 @@ static void add_maintenance(struct table *table, const void *view)
 
 int command_agents(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){
-                          LIST_REQUEST_KIND_AGENTS, "agents",
-                          "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
-                          add_agent });
+    return listing_print(
+        ctl,
+        &(struct list_kind){
+            .kind = LIST_REQUEST_KIND_AGENTS,
+            .field = "agents",
+            .headings = "AGENT,STATE,TASKS,CPUS,MEM,DISK,GPUS,PORTS,OTHER,ATTRIBUTES,HELD BACK",
+            .add_row = add_agent });
 }
 
 int command_frameworks(struct ctl *ctl)
 {
-    return print_list(
-        ctl, &(struct list_kind){ LIST_REQUEST_KIND_FRAMEWORKS, "frameworks",
-                                  "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED,WAITING,TROUBLE",
-                                  add_framework,
-                                  "Also the removed frameworks that the master remembers." });
+    return listing_print(
+        ctl, &(struct list_kind){
+                 .kind = LIST_REQUEST_KIND_FRAMEWORKS,
+                 .field = "frameworks",
+                 .headings = "ID,NAME,USER,ROLES,STATE,TASKS,SHARE,USED,WAITING,TROUBLE",
+                 .add_row = add_framework,
+                 .all_help = "Also the removed frameworks that the master remembers." });
 }
 
 int command_tasks(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){
-                          LIST_REQUEST_KIND_TASKS, "tasks",
-                          "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_task,
-                          "Every finished task that the master remembers, as --json always gives.",
-                          "task" });
+    return listing_print(
+        ctl,
+        &(struct list_kind){
+            .kind = LIST_REQUEST_KIND_TASKS,
+            .field = "tasks",
+            .headings = "TASK,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE",
+            .add_row = add_task,
+            .all_help = "Every finished task that the master remembers, as --json always gives.",
+            .recent_noun = "task" });
 }
 
 int command_executors(struct ctl *ctl)
 {
-    return print_list(
+    return listing_print(
         ctl, &(struct list_kind){
-                 LIST_REQUEST_KIND_EXECUTORS, "executors",
-                 "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE", add_executor,
-                 "Every finished executor that the master remembers, as --json always gives.",
-                 "executor" });
+                 .kind = LIST_REQUEST_KIND_EXECUTORS,
+                 .field = "executors",
+                 .headings = "RUN,EXECUTOR,STATE,USER,HOST,RESOURCES,TIME,COMMAND,MESSAGE",
+                 .add_row = add_executor,
+                 .all_help =
+                     "Every finished executor that the master remembers, as --json always gives.",
+                 .recent_noun = "executor" });
 }
 
 int command_offers(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){ LIST_REQUEST_KIND_OFFERS, "offers",
-                                           "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES", add_offer });
+    return listing_print(ctl,
+                         &(struct list_kind){ .kind = LIST_REQUEST_KIND_OFFERS,
+                                              .field = "offers",
+                                              .headings = "OFFER,FRAMEWORK,HOST,ROLE,AGE,RESOURCES",
+                                              .add_row = add_offer });
 }
 
 int command_cert_list(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){ LIST_REQUEST_KIND_CERTIFICATES, "certificates",
-                                           "SERIAL,KIND,NAME,EXPIRES,REVOKED", add_certificate });
+    return listing_print(ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_CERTIFICATES,
+                                                   .field = "certificates",
+                                                   .headings = "SERIAL,KIND,NAME,EXPIRES,REVOKED",
+                                                   .add_row = add_certificate });
 }
 
 int command_blacklist_list(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                                "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
-                                                add_entry });
+    return listing_print(
+        ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_BLACKLIST,
+                                  .field = "blacklist",
+                                  .headings = "HOST,SCOPE,ORIGIN,UNTIL,LEFT,REASON,EVIDENCE",
+                                  .add_row = add_entry });
 }
 
 int command_blacklist_history(struct ctl *ctl)
 {
-    return print_list(ctl,
-                      &(struct list_kind){ LIST_REQUEST_KIND_BLACKLIST, "blacklist",
-                                           "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
-                                           add_past_entry, .is_history = true });
+    return listing_print(
+        ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_BLACKLIST,
+                                  .field = "blacklist",
+                                  .headings = "HOST,SCOPE,ORIGIN,LISTED,FOR,ENDING,REASON,EVIDENCE",
+                                  .add_row = add_past_entry,
+                                  .is_history = true });
 }
 
 int command_maintenance_list(struct ctl *ctl)
 {
-    return print_list(ctl, &(struct list_kind){ LIST_REQUEST_KIND_MAINTENANCE, "maintenance",
-                                                "HOST,STATE,START,END,ANSWERS", add_maintenance });
+    return listing_print(ctl, &(struct list_kind){ .kind = LIST_REQUEST_KIND_MAINTENANCE,
+                                                   .field = "maintenance",
+                                                   .headings = "HOST,STATE,START,END,ANSWERS",
+                                                   .add_row = add_maintenance });
 }

@@ -1,8 +1,8 @@
-/* The parts of libmezzo that only build a call or read an event. */
+/* The functions of libmezzo that only build a call or read an event, and keep no state. */
 #include <math.h>
 
 #include "common/base/version.h"
-#include "common/libmezzo/internal.h"
+#include "common/libmezzo/unexported.h"
 #include "common/model/mesos_rules.h"
 #include "common/resources/convert.h"
 
@@ -52,9 +52,9 @@ int mezzo_launch_command(struct mezzo *mezzo, const Offer *offer, const char *ta
 int mezzo_request(struct mezzo *mezzo, const char *resources, size_t tasks)
 {
     AUTO_RESOURCES struct resources size = { 0 };
-    return resources_parse(&size, resources, mezzo_thread_error()) < 0
-               ? -1
-               : mezzo_queue_demand(mezzo, &size, tasks);
+    if (resources_parse(&size, resources, mezzo_thread_error()) < 0)
+        return -1;
+    return mezzo_queue_demand(mezzo, &size, tasks);
 }
 
 int mezzo_decline(struct mezzo *mezzo, const Offer *offer, double refuse_seconds)
@@ -90,11 +90,11 @@ int mezzo_blacklist(struct mezzo *mezzo, const char *hostname, double seconds, c
     if (!(seconds >= 0 && (seconds <= max_seconds || isinf(seconds))))
         return error_set(mezzo_thread_error(), "an entry lasts up to 3650 days, or for INFINITY");
     if (seconds == 0)
-        return mezzo_queue_listing(
+        return mezzo_queue_blacklist_change(
             mezzo, FRAME(BLACKLIST_REMOVE,
                          .blacklist_remove = MSG(BlacklistRemove, .hostname = hostname)));
     uint64_t duration_ms = (uint64_t)ceil(MIN(seconds, max_seconds) * SECOND_MS);
-    return mezzo_queue_listing(
+    return mezzo_queue_blacklist_change(
         mezzo,
         FRAME(BLACKLIST_ADD, .blacklist_add = MSG(BlacklistAdd, .hostname = hostname,
                                                   .reason = reason, SET(duration_ms, duration_ms),

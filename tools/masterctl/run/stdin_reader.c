@@ -1,4 +1,4 @@
-#include "tools/masterctl/lib/own_input.h"
+#include "tools/masterctl/run/stdin_reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +26,7 @@ static bool is_in_background(void)
     return foreground > 0 && foreground != getpgrp();
 }
 
-bool own_input_exists(void)
+bool stdin_reader_has_input(void)
 {
     struct stat own;
     struct stat null;
@@ -37,14 +37,15 @@ bool own_input_exists(void)
     return !is_null && !is_in_background();
 }
 
-bool own_input_has_data(void)
+bool stdin_reader_has_data(void)
 {
     int waiting = 0;
     return (!isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting) ||
            has_read;
 }
 
-/* With SIGTTIN blocked, a job that is put in the background gets EIO rather than being stopped. */
+/* With SIGTTIN blocked, a process that is put in the background gets EIO rather than being
+ * stopped. */
 static ssize_t read_some(char *data, size_t size)
 {
     for (bool is_terminal = isatty(STDIN_FILENO);;) {
@@ -76,7 +77,7 @@ static void *copy_input(void *argument UNUSED)
     return NULL;
 }
 
-int own_input_open(void)
+int stdin_reader_open(void)
 {
     if (pipe2(copy, O_CLOEXEC) < 0 || fcntl(copy[0], F_SETFL, O_NONBLOCK) < 0)
         return -1;
@@ -94,7 +95,7 @@ int own_input_open(void)
     return failure ? -1 : copy[0];
 }
 
-int own_input_problem(void)
+int stdin_reader_problem(void)
 {
     return problem;
 }
