@@ -13,7 +13,7 @@
 #include "master/core/credentials/credentials.h"
 #include "master/core/interface/extension.h"
 #include "master/core/query/list_filter.h"
-#include "master/core/query/role_rows.h"
+#include "master/core/query/role_views.h"
 #include "master/core/query/status.h"
 
 /* How many are answered, and how many may be looked at for that. */

@@ -1,4 +1,4 @@
-#include "master/core/query/role_rows.h"
+#include "master/core/query/role_views.h"
 
 #include "master/core/alloc/allocator.h"
 #include "master/core/alloc/reservers.h"
