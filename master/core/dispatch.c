@@ -145,7 +145,7 @@ static struct frame_spec find_spec(const struct request *request)
 }
 
 /* It only follows up what an earlier request began. */
-static bool is_sequel(const Frame *frame)
+static bool is_follow_up(const Frame *frame)
 {
     return (frame->body_case == FRAME_BODY_DRAIN && frame->drain->action == DRAIN_ACTION_CHECK) ||
            (frame->body_case == FRAME_BODY_BACKUP && frame->backup->has_id);
@@ -156,7 +156,7 @@ static void handle(const struct request *request, const struct frame_spec *spec)
     struct master *master = request->master;
     const Frame *frame = request->frame;
     uint64_t refusals = master->metrics.refusals;
-    bool is_audited = spec->audit && !is_sequel(frame) &&
+    bool is_audited = spec->audit && !is_follow_up(frame) &&
                       (spec->audit != AUDITED_FOR_OPERATORS || peer_is_operator(request->peer));
     master->metrics.frames[frame->body_case]++;
     if (frame->body_case == FRAME_BODY_CALL && (size_t)frame->call->call->type < CALL_TYPES)
@@ -169,7 +169,7 @@ static void handle(const struct request *request, const struct frame_spec *spec)
         audit_log_request(request, spec->audit == AUDITED_IN_PRIVATE);
 }
 
-static const char *audience(unsigned allowed)
+static const char *describe_allowed(unsigned allowed)
 {
     if (allowed == OPERATORS)
         return "operators: root, the master's own user or a member of --operator_group on the "
@@ -190,9 +190,9 @@ static void refuse_caller(const struct request *request, const char *name, unsig
         return;
     }
     if (caller->kind != IDENTITY_STRANGER) {
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
-                       "the %s %s may not send `%s`, which is for %s",
-                       identity_kind_name(caller->kind), caller->name, name, audience(allowed));
+        request_refuse(
+            request, REFUSAL_CODE_FORBIDDEN, "the %s %s may not send `%s`, which is for %s",
+            identity_kind_name(caller->kind), caller->name, name, describe_allowed(allowed));
         return;
     }
     AUTO_FREE char *message = xasprintf("`%s` needs a certificate from this cluster's CA; an "

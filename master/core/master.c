@@ -254,15 +254,15 @@ bool master_is_at_first_commit(const struct master *master)
     return master->journal.committed == 0;
 }
 
-void master_set_store_trouble(struct master *master, const char *trouble)
+void master_set_store_trouble(struct master *master, const char *error)
 {
-    replace_string(&master->store_error, trouble);
+    replace_string(&master->store_error, error);
     peers_explain_store_error(master);
 }
 
-void master_set_connection_trouble(struct master *master, const char *trouble)
+void master_set_connection_trouble(struct master *master, const char *error)
 {
-    replace_string(&master->connection_error, trouble);
+    replace_string(&master->connection_error, error);
 }
 
 struct journal *master_journal(struct master *master)

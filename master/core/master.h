@@ -47,9 +47,9 @@ void master_disconnect(struct master *master, struct peer *peer, bool deliberate
 void master_committed(struct master *master, uint64_t batch, struct instant now);
 bool master_is_at_first_commit(const struct master *master); /* that has not been called yet */
 /* Why writes cannot be committed, or NULL when they can again. */
-void master_set_store_trouble(struct master *master, const char *trouble);
+void master_set_store_trouble(struct master *master, const char *error);
 /* Who holds the connections while few are left; otherwise NULL. It is only shown. */
-void master_set_connection_trouble(struct master *master, const char *trouble);
+void master_set_connection_trouble(struct master *master, const char *error);
 
 /* Returns the journal for an extension's records. master_settle ends its batches. */
 struct journal *master_journal(struct master *master);

@@ -7,8 +7,8 @@
 
 enum { NANOSECONDS_PER_MS = 1000000, MOST_SMALL_ITEMS = 500, BYTES_PER_ITEM = 500 };
 
-const char *const task_group_names[TASK_GROUPS] = { "tasks", "unreachable_tasks",
-                                                    "completed_tasks" };
+const char *const task_category_names[TASK_LISTS] = { "tasks", "unreachable_tasks",
+                                                      "completed_tasks" };
 
 static size_t weight_of(const void *message)
 {
@@ -33,7 +33,7 @@ TimeInfo *time_message(int64_t ms, struct arena *arena)
     return ARENA_MSG(arena, TimeInfo, .nanoseconds = ms * NANOSECONDS_PER_MS);
 }
 
-enum task_group task_group_of(const struct task *task)
+enum task_category task_category_of(const struct task *task)
 {
     TaskState state = task_shown_state(task);
     if (task->row.rejected)

@@ -4,20 +4,20 @@
 #include "master/core/base/state.h"
 #include "master/views/views.h"
 
-enum task_group {
+enum task_category {
     TASKS_LIVE,
     TASKS_UNREACHABLE,
     TASKS_COMPLETED,
-    TASK_GROUPS,
-    LIVE_EXECUTORS = TASK_GROUPS,
+    TASK_LISTS,
+    LIVE_EXECUTORS = TASK_LISTS,
     ENDED_EXECUTORS,
     REJECTED_TASKS /* which Mesos does not list */
 };
 
 /* What both generations call the lists of tasks. */
-extern const char *const task_group_names[TASK_GROUPS];
+extern const char *const task_category_names[TASK_LISTS];
 
-enum task_group task_group_of(const struct task *task);
+enum task_category task_category_of(const struct task *task);
 
 /* These two leave out the resources, which the older endpoints write from the bag. */
 Task *task_message(const struct master *master, const struct task *task,

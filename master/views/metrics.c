@@ -7,8 +7,8 @@ static void add_agents_and_frameworks(struct metrics *metrics, const struct mast
                                       const struct cluster_summary *summary)
 {
     const struct master_metrics *counters = &master->metrics;
-    double away = (double)summary->nodes[AGENT_STATUS_DISCONNECTED];
-    double unreachable = (double)summary->nodes[AGENT_STATUS_UNREACHABLE];
+    double away = (double)summary->agents[AGENT_STATUS_DISCONNECTED];
+    double unreachable = (double)summary->agents[AGENT_STATUS_UNREACHABLE];
     double connected = (double)master->agents.count - away - unreachable;
     double subscribed = (double)(summary->frameworks[FRAMEWORK_CONNECTED] +
                                  summary->frameworks[FRAMEWORK_SUPPRESSED]);
@@ -113,11 +113,11 @@ static void add_tasks(struct metrics *metrics, const struct master_metrics *coun
 }
 
 static void add_amounts(struct metrics *metrics, const struct resources *bag, const char *family,
-                        const char *figure)
+                        const char *suffix)
 {
     for (size_t i = 0; i < bag->count; i++)
         metric(metrics, (double)bag->items[i].milli / 1000, "allocator/mesos/%sresources/%s/%s",
-               family, bag->items[i].kind->name, figure);
+               family, bag->items[i].kind->name, suffix);
 }
 
 static void add_allocator(struct metrics *metrics, const struct master *master,

@@ -31,7 +31,7 @@ static void write_summary(struct prometheus *page, const struct master *master,
                     &summary->offered);
     prometheus_family(page, "mezzo_agents", "By the first state that applies.");
     for (size_t i = 0; i < AGENT_STATUSES; i++)
-        prometheus_sample(page, LABELS("state", agent_status_names[i]), (double)summary->nodes[i]);
+        prometheus_sample(page, LABELS("state", agent_status_names[i]), (double)summary->agents[i]);
     prometheus_family(page, "mezzo_frameworks", "By state.");
     for (size_t i = 0; i < FRAMEWORK_REMOVED; i++)
         prometheus_sample(page, LABELS("state", framework_state_names[i]),

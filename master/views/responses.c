@@ -59,11 +59,11 @@ static void write_tasks(struct sheet_part *parent)
 {
     const struct sheet *sheet = parent->sheet;
     struct sheet_part part = sheet_open(parent, "get_tasks", MSG(MasterResponseGetTasks));
-    for (enum task_group group = 0; group < TASK_GROUPS; group++) {
+    for (enum task_category category = 0; category < TASK_LISTS; category++) {
         ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
             AUTO_ARENA struct arena arena = { 0 };
-            if (task_group_of(task) == group)
-                sheet_add(&part, task_group_names[group],
+            if (task_category_of(task) == category)
+                sheet_add(&part, task_category_names[category],
                           whole_task(sheet->master, task, &sheet->reader, &arena));
         }
     }
@@ -75,7 +75,7 @@ static void write_executors(struct sheet_part *parent)
     const struct sheet *sheet = parent->sheet;
     struct sheet_part part = sheet_open(parent, "get_executors", MSG(MasterResponseGetExecutors));
     ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
-        if (task_group_of(task) != LIVE_EXECUTORS)
+        if (task_category_of(task) != LIVE_EXECUTORS)
             continue;
         AUTO_ARENA struct arena arena = { 0 };
         ExecutorInfo *info = executor_message(task, &sheet->reader, &arena);

@@ -8,7 +8,7 @@ enum detail { SUMMARY, WHOLE, WITH_FULL_RESOURCES };
 struct task_list {
     struct listed_task {
         const struct task *task;
-        enum task_group group; /* here, so that passing a task over costs no cache miss */
+        enum task_category category; /* here, so that passing a task over costs no cache miss */
     } * items;
     size_t count;
 };
@@ -38,7 +38,7 @@ static struct task_index index_tasks(const struct master *master, bool by_agent)
             map_put(&index.lists, id, list);
         }
         list->items = arena_grow(&index.arena, list->items, list->count, sizeof(*list->items));
-        list->items[list->count++] = (struct listed_task){ task, task_group_of(task) };
+        list->items[list->count++] = (struct listed_task){ task, task_category_of(task) };
     }
     return index;
 }
@@ -66,19 +66,19 @@ static void write_task(struct sheet *sheet, const struct task *task)
     sheet_spill(sheet);
 }
 
-static void write_group(struct sheet *sheet, const char *key, struct task_list tasks,
-                        enum task_group group)
+static void write_category(struct sheet *sheet, const char *key, struct task_list tasks,
+                           enum task_category category)
 {
     json_raw(&sheet->out, key, "[");
     for (size_t i = 0; i < tasks.count; i++) {
-        if (tasks.items[i].group == group)
+        if (tasks.items[i].category == category)
             write_task(sheet, tasks.items[i].task);
     }
     buf_putc(&sheet->out, ']');
 }
 
 /* The counts by state, and the ids at the other end of the tasks that have not ended. */
-static void write_tally(struct buf *out, struct task_list tasks, bool of_agent)
+static void write_task_counts(struct buf *out, struct task_list tasks, bool of_agent)
 {
     static const TaskState states[] = { TASK_STAGING,  TASK_STARTING,   TASK_RUNNING, TASK_KILLING,
                                         TASK_FINISHED, TASK_KILLED,     TASK_FAILED,  TASK_LOST,
@@ -154,7 +154,7 @@ static void write_agents(struct sheet *sheet, enum detail detail)
         json_raw(out, NULL, "{");
         write_agent(out, agent, detail);
         if (detail == SUMMARY)
-            write_tally(out, tasks_under(&index, agent->id), true);
+            write_task_counts(out, tasks_under(&index, agent->id), true);
         buf_putc(out, '}');
         sheet_spill(sheet);
     }
@@ -233,10 +233,10 @@ static void write_framework_rest(struct sheet *sheet, const struct framework *fr
     old_json_roles(out, info);
     old_json_labels(out, info->labels);
     json_raw(out, "offer_constraints", "{}");
-    for (enum task_group group = 0; group < TASK_GROUPS; group++)
-        write_group(sheet, task_group_names[group], tasks, group);
+    for (enum task_category category = 0; category < TASK_LISTS; category++)
+        write_category(sheet, task_category_names[category], tasks, category);
     write_offers(sheet, framework);
-    write_group(sheet, "executors", tasks, LIVE_EXECUTORS);
+    write_category(sheet, "executors", tasks, LIVE_EXECUTORS);
 }
 
 static void write_frameworks(struct sheet *sheet, enum detail detail)
@@ -252,7 +252,7 @@ static void write_frameworks(struct sheet *sheet, enum detail detail)
             json_raw(out, NULL, "{");
             write_framework_summary(out, framework);
             if (detail == SUMMARY)
-                write_tally(out, tasks_under(&index, framework->id), false);
+                write_task_counts(out, tasks_under(&index, framework->id), false);
             else
                 write_framework_rest(sheet, framework, tasks_under(&index, framework->id));
             buf_putc(out, '}');

@@ -21,7 +21,7 @@ void announce_count_end(struct master *master, TaskState state, bool has_reason,
     master->metrics.ends[state][has_reason ? reason + 1 : 0]++;
 }
 
-void announce_task_change(struct master *master, struct task *task, bool is_news)
+void announce_task_change(struct master *master, struct task *task, bool should_announce)
 {
     const TaskRow *row = &task->row;
     TaskState state = task_shown_state(task);
@@ -32,7 +32,7 @@ void announce_task_change(struct master *master, struct task *task, bool is_news
     task->is_announced = true;
     task->announced = state;
     master->metrics.tasks[state] += !task_state_is_terminal(state);
-    if (!is_news)
+    if (!should_announce)
         return;
     if (task_state_is_terminal(state))
         announce_count_end(master, state, row->has_reason, row->reason);

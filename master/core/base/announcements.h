@@ -5,7 +5,7 @@
 #include "master/core/base/state.h"
 
 /* Once it is settled. A task that was restored is no news. */
-void announce_task_change(struct master *master, struct task *task, bool is_news);
+void announce_task_change(struct master *master, struct task *task, bool should_announce);
 /* For one that is rejected too. */
 void announce_count_end(struct master *master, TaskState state, bool has_reason,
                         TaskStatusReason reason);

@@ -12,12 +12,12 @@ struct backlog_part {
     struct link link;
 };
 
-static void destroy(struct master *master, struct agent *agent, struct backlog_part *sending)
+static void destroy(struct master *master, struct agent *agent, struct backlog_part *part)
 {
-    agent->backlog_bytes -= sending->bytes;
-    list_remove(&sending->link);
-    user_release(master, sending->user);
-    free(sending);
+    agent->backlog_bytes -= part->bytes;
+    list_remove(&part->link);
+    user_release(master, part->user);
+    free(part);
 }
 
 /* The connection delivers in order, so what is left in it is what was sent last. */
@@ -42,13 +42,13 @@ void backlog_add(struct master *master, struct agent *agent, struct user *user,
     /* That is the usual case, and leaves at most one frame of a backlog unaccounted. */
     if (!peer_backlog(master, agent->peer))
         return;
-    struct backlog_part *sending = LINK_OWNER(agent->backlog_parts.last, struct backlog_part, link);
-    if (!sending || sending->user != user) {
-        sending = NEW(struct backlog_part, .user = user_acquire(master, user->name));
-        list_append(&agent->backlog_parts, &sending->link);
+    struct backlog_part *part = LINK_OWNER(agent->backlog_parts.last, struct backlog_part, link);
+    if (!part || part->user != user) {
+        part = NEW(struct backlog_part, .user = user_acquire(master, user->name));
+        list_append(&agent->backlog_parts, &part->link);
     }
     size_t bytes = protobuf_c_message_get_packed_size(message);
-    sending->bytes += bytes;
+    part->bytes += bytes;
     agent->backlog_bytes += bytes;
 }
 
@@ -58,13 +58,13 @@ bool backlog_is_full_for(struct master *master, struct agent *agent, const struc
         return false;
     forget_delivered(master, agent);
     size_t own = 0;
-    LIST_EACH (sending, &agent->backlog_parts, struct backlog_part, link)
-        own += sending->user == user ? sending->bytes : 0;
+    LIST_EACH (part, &agent->backlog_parts, struct backlog_part, link)
+        own += part->user == user ? part->bytes : 0;
     return own > USER_ALLOWANCE;
 }
 
 void backlog_clear(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (sending, &agent->backlog_parts, struct backlog_part, link)
-        destroy(master, agent, sending);
+    LIST_DRAIN (part, &agent->backlog_parts, struct backlog_part, link)
+        destroy(master, agent, part);
 }

@@ -47,7 +47,7 @@ static int preference(const struct task *task, const struct peer *peer)
 struct task *task_find(const struct request *request, const TaskName *name)
 {
     struct task *best = map_get(&request->master->tasks_by_run, name->task);
-    const struct task *rival = NULL;
+    const struct task *ambiguous = NULL;
     LIST_EACH (task, multimap_get(&request->master->tasks_by_id, best ? "" : name->task),
                struct task, id_link) {
         int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
@@ -55,13 +55,13 @@ struct task *task_find(const struct request *request, const TaskName *name)
             (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
             continue;
         if (order > 0 || !text_equal(best->row.framework_id, task->row.framework_id))
-            rival = order > 0 ? NULL : best;
+            ambiguous = order > 0 ? NULL : best;
         best = task;
     }
-    const struct framework *asker = request->peer->framework;
-    if (!best && asker &&
+    const struct framework *framework = request->peer->framework;
+    if (!best && framework &&
         (request->master->unreported_agents ||
-         (asker->predates_master && timer_is_running(&request->master->unknown_agent_wait))))
+         (framework->predates_master && timer_is_running(&request->master->unknown_agent_wait))))
         request_refuse(request, REFUSAL_CODE_UNAVAILABLE,
                        "the master knows no task '%.255s' yet, and waits for agents to return",
                        name->task);
@@ -71,11 +71,11 @@ struct task *task_find(const struct request *request, const TaskName *name)
     else if (!task_belongs_to(best, &request->peer->identity))
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "the task '%s' belongs to %s",
                        best->row.task_id, best->row.user);
-    else if (rival)
+    else if (ambiguous)
         request_refuse(request, REFUSAL_CODE_INVALID,
                        "several frameworks have a task '%s', among them %s and %s; choose one with "
                        "--framework",
-                       best->row.task_id, rival->row.framework_id, best->row.framework_id);
+                       best->row.task_id, ambiguous->row.framework_id, best->row.framework_id);
     else if (best->row.rejected && request->frame->body_case == FRAME_BODY_READ_OUTPUT)
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,
                        "the task '%s' has no output, because the master rejected it: %s",

@@ -95,8 +95,8 @@ TaskState task_shown_state(const struct task *task)
                                                                   : task->row.state;
 }
 
-int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_t if_doubtful_ms)
+int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_t fallback_ms)
 {
     int64_t wait_ms = due_ms - master->timers.wall_ms;
-    return wait_ms < -DAY_MS ? if_doubtful_ms : wait_ms;
+    return wait_ms < -DAY_MS ? fallback_ms : wait_ms;
 }

@@ -22,5 +22,5 @@ const struct task *task_newest_run(const struct master *master, const struct fra
 TaskState task_shown_state(const struct task *task);
 /* The wall clock may be wrong, and be corrected later, so nothing that cannot be undone rests on it
  * alone. This returns how long it is until the stored time `due_ms`. One that is long past shows
- * that the clock is wrong, or that the master was down, and then the answer is `if_doubtful_ms`. */
-int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_t if_doubtful_ms);
+ * that the clock is wrong, or that the master was down, and then the answer is `fallback_ms`. */
+int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_t fallback_ms);

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-struct held_frame {
+struct waiting_frame {
     struct pb_packed *frame;
     uint64_t ticket;
     struct confirmation how;
@@ -25,19 +25,19 @@ void peer_set_identity(struct peer *peer, const struct identity *identity)
     peer->identity = *identity;
 }
 
-static void drop_held(struct peer *peer, struct held_frame *held)
+static void drop_waiting(struct peer *peer, struct waiting_frame *waiting)
 {
-    peer->barriers -= !held->how.may_be_overtaken;
-    list_remove(&held->link);
-    free(held->frame);
-    free(held);
+    peer->barriers -= !waiting->how.may_be_overtaken;
+    list_remove(&waiting->link);
+    free(waiting->frame);
+    free(waiting);
 }
 
 void peer_retire(struct master *master, struct peer *peer)
 {
     peer->connection = NULL;
-    LIST_DRAIN (held, &peer->waiting_frames, struct held_frame, link)
-        drop_held(peer, held);
+    LIST_DRAIN (waiting, &peer->waiting_frames, struct waiting_frame, link)
+        drop_waiting(peer, waiting);
     assert(!peer->barriers);
     ordered_set_remove(&master->peers, peer->serial);
     multimap_remove(&master->peers_by_run, &peer->run_link);
@@ -98,16 +98,16 @@ void peers_explain_store_error(struct master *master)
         explain_wait(master, peer);
 }
 
-static void hold(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket,
-                 struct confirmation how)
+static void queue_for_commit(struct master *master, struct peer *peer, const Frame *frame,
+                             uint64_t ticket, struct confirmation how)
 {
     if (!peer->waiting_frames.count) {
         list_append(&master->waiting_peers, &peer->link);
         explain_wait(master, peer);
     }
-    struct held_frame *held =
-        NEW(struct held_frame, .frame = pb_keep(frame), .ticket = ticket, .how = how);
-    list_append(&peer->waiting_frames, &held->link);
+    struct waiting_frame *waiting =
+        NEW(struct waiting_frame, .frame = pb_keep(frame), .ticket = ticket, .how = how);
+    list_append(&peer->waiting_frames, &waiting->link);
     peer->barriers += !how.may_be_overtaken;
 }
 
@@ -117,7 +117,7 @@ static void send_when(struct master *master, struct peer *peer, const Frame *fra
     if (!peer || !peer->connection)
         return;
     if (peer->barriers || !journal_is_committed(&master->journal, ticket)) {
-        hold(master, peer, frame, ticket, how);
+        queue_for_commit(master, peer, frame, ticket, how);
         return;
     }
     master->io.send(peer->connection, frame);
@@ -139,13 +139,13 @@ void peer_confirm(struct master *master, struct peer *peer, const Frame *frame,
 void peers_release_committed(struct master *master)
 {
     LIST_EACH (peer, &master->waiting_peers, struct peer, link) {
-        LIST_DRAIN (held, &peer->waiting_frames, struct held_frame, link) {
-            if (!journal_is_committed(&master->journal, held->ticket))
+        LIST_DRAIN (waiting, &peer->waiting_frames, struct waiting_frame, link) {
+            if (!journal_is_committed(&master->journal, waiting->ticket))
                 break;
-            struct confirmation how = held->how;
+            struct confirmation how = waiting->how;
             AUTO_ARENA struct arena arena = { 0 };
-            master->io.send(peer->connection, pb_open(held->frame, &arena));
-            drop_held(peer, held);
+            master->io.send(peer->connection, pb_open(waiting->frame, &arena));
+            drop_waiting(peer, waiting);
             if (how.on_sent)
                 how.on_sent(master, how.tag);
         }
@@ -207,8 +207,8 @@ void request_refuse(const struct request *request, RefusalCode code, const char 
     text_repair(message);
     request->master->metrics.refusals++;
     const struct identity *caller = &request->peer->identity;
-    bool of_note = code == REFUSAL_CODE_FORBIDDEN || code == REFUSAL_CODE_UNAUTHENTICATED;
-    log_write(of_note ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s",
+    bool is_denial = code == REFUSAL_CODE_FORBIDDEN || code == REFUSAL_CODE_UNAUTHENTICATED;
+    log_write(is_denial ? LOG_LEVEL_WARNING : LOG_LEVEL_DEBUG, "request refused %s=%s reason=%s",
               identity_kind_name(caller->kind), caller->name, message);
     request_answer(request,
                    FRAME(REFUSAL, .refusal = MSG(Refusal, SET(code, code), .message = message)));

@@ -45,7 +45,7 @@ static bool is_backed_off(const struct master *master, const struct host_record 
                           const struct agent *agent)
 {
     return host_record &&
-           (timer_is_running(&host_record->hold) ||
+           (timer_is_running(&host_record->backoff) ||
             (host_record->on_probation && !probation_allows_offer(master, host_record, agent)));
 }
 
@@ -55,7 +55,7 @@ static enum host_restriction restriction(const struct master *master, const stru
     const struct machine *machine = agent->machine;
     if (!host_records_restrict(machine))
         return HOST_UNRESTRICTED;
-    if (entry_against(machine, framework))
+    if (host_records_find_entry(machine, framework))
         return HOST_BLACKLISTED;
     if (is_backed_off(master, host_record_find(machine, NULL), agent) ||
         is_backed_off(master, host_record_find(machine, framework), agent))

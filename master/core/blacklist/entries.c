@@ -12,11 +12,11 @@
 #include "master/core/blacklist/policy.h"
 
 /* An expiry is on the wall clock, which may be set, and goes on while the master is paused. */
-enum { LOOK_AT_CLOCK_MS = 10 * SECOND_MS, MAX_TEXT_LENGTH = 1000 };
+enum { CLOCK_CHECK_INTERVAL_MS = 10 * SECOND_MS, MAX_TEXT_LENGTH = 1000 };
 
 const char *const blacklist_origin_names[ORIGINS] = { "operator", "framework", "automatic" };
 
-static struct short_text until(const EntryRow *row)
+static struct short_text format_expiry(const EntryRow *row)
 {
     return row->has_expires_ms ? format_time(row->expires_ms) : (struct short_text){ "forever" };
 }
@@ -30,7 +30,7 @@ char *entry_describe(const struct blacklist_entry *entry)
         buf_printf(&text, " for the framework %s", row->framework_id);
     if (row->added_by)
         buf_printf(&text, " by %s", row->added_by);
-    buf_printf(&text, " %s%s: %s", row->has_expires_ms ? "until " : "", until(row).text,
+    buf_printf(&text, " %s%s: %s", row->has_expires_ms ? "until " : "", format_expiry(row).text,
                row->reason);
     return buf_take(&text);
 }
@@ -95,7 +95,7 @@ static void set_slot(struct master *master, struct host_record *host_record,
 }
 
 /* A user can bring these about, by hand or with tasks that fail. */
-static bool is_users(const struct blacklist_entry *entry)
+static bool is_caused_by_user(const struct blacklist_entry *entry)
 {
     return entry->row.framework_owner && entry->origin != ORIGIN_OPERATOR;
 }
@@ -104,7 +104,7 @@ static void add_to_history(struct master *master, struct blacklist_entry *entry)
 {
     entry->is_history = true;
     list_remove(&entry->link);
-    if (is_users(entry))
+    if (is_caused_by_user(entry))
         user_history_add(&master->blacklist->ended_user_entries, entry->row.framework_owner,
                          &entry->link);
     else
@@ -153,7 +153,8 @@ static void watch_expiry(void *core, struct timer *timer)
     follow_clock_back(master, entry);
     int64_t left_ms = entry->row.expires_ms - master->timers.wall_ms;
     if (left_ms > 0) {
-        timer_start(&master->timers, timer, MIN(left_ms, (int64_t)LOOK_AT_CLOCK_MS), watch_expiry);
+        timer_start(&master->timers, timer, MIN(left_ms, (int64_t)CLOCK_CHECK_INTERVAL_MS),
+                    watch_expiry);
         return;
     }
     entry->row.has_on_probation = entry->row.on_probation = entry->origin == ORIGIN_AUTOMATIC;
@@ -185,30 +186,31 @@ static void enforce(struct master *master, struct blacklist_entry *entry,
 }
 
 struct blacklist_entry *entry_add(struct master *master, struct host_record *host_record,
-                                  struct entry_spec order)
+                                  struct entry_spec spec)
 {
     const struct framework *framework = host_record->framework;
-    AUTO_FREE char *reason = text_shorten(order.reason, MAX_TEXT_LENGTH);
-    AUTO_FREE char *evidence = text_shorten(order.evidence, MAX_TEXT_LENGTH);
-    bool expires = order.duration_ms != NEVER;
+    AUTO_FREE char *reason = text_shorten(spec.reason, MAX_TEXT_LENGTH);
+    AUTO_FREE char *evidence = text_shorten(spec.evidence, MAX_TEXT_LENGTH);
+    bool expires = spec.duration_ms != NEVER;
     char id[UUID_TEXT_SIZE];
     rng_uuid_text(&master->rng, id);
     const EntryRow *row =
         MSG(EntryRow, .id = id, .hostname = host_record->machine->name,
             .framework_id = framework ? framework->id : NULL,
             .framework_owner = framework ? framework->owner : NULL,
-            .origin = blacklist_origin_names[order.origin], .added_by = order.added_by,
+            .origin = blacklist_origin_names[spec.origin], .added_by = spec.added_by,
             .reason = reason, .evidence = evidence, SET(listed_ms, master->timers.wall_ms),
-            MAYBE(expires_ms, expires, expires ? master->timers.wall_ms + order.duration_ms : 0));
-    struct blacklist_entry *entry = create(master, row, order.origin);
+            MAYBE(expires_ms, expires, expires ? master->timers.wall_ms + spec.duration_ms : 0));
+    struct blacklist_entry *entry = create(master, row, spec.origin);
     enforce(master, entry, host_record);
     entry_save(master, entry);
-    if (!order.added_by && !row->framework_id)
+    if (!spec.added_by && !row->framework_id)
         audit_log_event(master, "host_blacklisted", row->hostname, reason);
-    log_write(order.added_by ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
+    log_write(spec.added_by ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
               "host blacklisted host=%s scope=%s origin=%s by=%s until=%s reason=%s evidence=%s",
               row->hostname, text_or(row->framework_id, "cluster"), row->origin,
-              text_or(row->added_by, "master"), until(row).text, reason, text_or(evidence, "none"));
+              text_or(row->added_by, "master"), format_expiry(row).text, reason,
+              text_or(evidence, "none"));
     return entry;
 }
 
@@ -230,7 +232,7 @@ int blacklist_restore(struct master *master, const MasterRecord *record, struct 
     }
     add_to_history(master, entry);
     if (has_scope && row->has_on_probation)
-        policy_recall_expiry(
+        policy_restore_expiry(
             master, host_record_get(master, machine_named(master, row->hostname), framework),
             entry);
     return 0;
@@ -239,7 +241,7 @@ int blacklist_restore(struct master *master, const MasterRecord *record, struct 
 static void destroy(struct master *master, struct blacklist_entry *entry)
 {
     timer_stop(&master->timers, &entry->expiry);
-    if (entry->is_history && is_users(entry))
+    if (entry->is_history && is_caused_by_user(entry))
         user_history_remove(&master->blacklist->ended_user_entries, &entry->link);
     else
         list_remove(&entry->link);

@@ -13,7 +13,7 @@ struct entry_spec {
 
 /* Replaces the standing's entry of that origin. Rescinds offers, and leaves tasks alone. */
 struct blacklist_entry *entry_add(struct master *master, struct host_record *host_record,
-                                  struct entry_spec order);
+                                  struct entry_spec spec);
 /* Moves it to the history. `ending` says why. */
 void entry_end(struct master *master, struct blacklist_entry *entry, const char *ending);
 void entry_save(struct master *master, const struct blacklist_entry *entry);

@@ -9,11 +9,11 @@
 #include "master/core/blacklist/policy.h"
 #include "master/core/blacklist/probation.h"
 
-enum { MAX_HOLD_DOUBLINGS = 3, MAX_TASKS_SEEN = 64, MAX_QUOTE_LENGTH = 400 };
+enum { MAX_BACKOFF_DOUBLINGS = 3, MAX_TASKS_SEEN = 64, MAX_QUOTE_LENGTH = 400 };
 
 /* ---- Classifying */
 
-static bool is_own_doing(TaskStatusReason reason)
+static bool is_task_at_fault(TaskStatusReason reason)
 {
     switch (reason) {
     case REASON_CONTAINER_LIMITATION:
@@ -27,7 +27,7 @@ static bool is_own_doing(TaskStatusReason reason)
     }
 }
 
-static bool fell_with_executor(const TaskRow *row)
+static bool failed_with_executor(const TaskRow *row)
 {
     return row->has_reason && (row->reason == REASON_EXECUTOR_TERMINATED ||
                                row->reason == REASON_CONTAINER_LAUNCH_FAILED ||
@@ -42,7 +42,7 @@ static bool counts_against_host(const struct task *task, const struct task *exec
     /* A full disk, or an agent on its way out, is no reason for a listing that would outlast it. */
     bool is_explained = task->agent->holds[HOLD_AGENT_ERROR] != NULL;
     return row->state == TASK_FAILED && !was_killed && !is_explained &&
-           !(row->has_reason && is_own_doing(row->reason));
+           !(row->has_reason && is_task_at_fault(row->reason));
 }
 
 /* ---- Witnesses */
@@ -53,30 +53,30 @@ int64_t failures_proving_time_ms(const struct master *master, const struct host_
 }
 
 /* Only since the failures began: earlier work may have been quite another kind. */
-static char *describe_success(const struct host_record *suspect)
+static char *describe_success(const struct host_record *failing)
 {
-    for (const struct link *at = suspect->framework->blacklist->good_machines.last; at;
+    for (const struct link *at = failing->framework->blacklist->good_machines.last; at;
          at = at->previous) {
-        const struct host_record *witness = LINK_OWNER(at, struct host_record, record_link);
-        if (witness->success_ms < suspect->first_failure_ms)
+        const struct host_record *elsewhere = LINK_OWNER(at, struct host_record, outcome_link);
+        if (elsewhere->success_ms < failing->first_failure_ms)
             return NULL;
-        if (witness != suspect)
-            return xasprintf("a task succeeded on %s", witness->machine->name);
+        if (elsewhere != failing)
+            return xasprintf("a task succeeded on %s", elsewhere->machine->name);
     }
     return NULL;
 }
 
 /* The framework's oldest tasks come first, so a few are as good as all. */
-static char *describe_survivor(const struct master *master, const struct host_record *suspect)
+static char *describe_running_task(const struct master *master, const struct host_record *failing)
 {
     size_t seen = 0;
-    LIST_EACH (task, &suspect->framework->tasks, struct task, framework_link) {
-        if (task_is_executor(task) || !task->agent || task->agent->machine == suspect->machine)
+    LIST_EACH (task, &failing->framework->tasks, struct task, framework_link) {
+        if (task_is_executor(task) || !task->agent || task->agent->machine == failing->machine)
             continue;
         int64_t ran_ms = master->timers.wall_ms - task->row.started_ms;
         if (task->row.state == TASK_RUNNING &&
-            ran_ms >= failures_proving_time_ms(master, suspect) &&
-            !failures_are_recent(suspect->framework, task->agent->machine))
+            ran_ms >= failures_proving_time_ms(master, failing) &&
+            !failures_are_recent(failing->framework, task->agent->machine))
             return xasprintf("a task has run for %s on %s", format_duration(ran_ms).text,
                              task->agent->machine->name);
         if (++seen == MAX_TASKS_SEEN)
@@ -86,10 +86,11 @@ static char *describe_survivor(const struct master *master, const struct host_re
 }
 
 /* What shows that the work does well elsewhere, or NULL. The caller frees it. */
-static char *find_witness(const struct master *master, const struct host_record *suspect)
+static char *describe_success_elsewhere(const struct master *master,
+                                        const struct host_record *failing)
 {
-    char *success = describe_success(suspect);
-    return success ? success : describe_survivor(master, suspect);
+    char *success = describe_success(failing);
+    return success ? success : describe_running_task(master, failing);
 }
 
 /* ---- Judging */
@@ -101,88 +102,88 @@ bool failures_are_recent(const struct framework *framework, const struct machine
 }
 
 /* Offers that it declined while this host seemed fine are now its best chance. */
-static void offer_others(struct master *master, const struct framework *framework)
+static void offer_other_hosts(struct master *master, const struct framework *framework)
 {
     framework_roles_offer_again(master, framework);
 }
 
 /* Returns whether the host is listed. */
-static bool judge(struct master *master, struct host_record *host_record)
+static bool blacklist_if_proven(struct master *master, struct host_record *host_record)
 {
     if (host_record->entries[ORIGIN_AUTOMATIC])
         return true;
     if (host_record->streak < master->config.blacklist.failures)
         return false;
-    AUTO_FREE char *witness = find_witness(master, host_record);
-    if (!witness)
+    AUTO_FREE char *elsewhere = describe_success_elsewhere(master, host_record);
+    if (!elsewhere)
         return false;
     AUTO_FREE char *evidence =
         host_record->on_probation
-            ? xasprintf("it failed again on probation, while %s; the failure: %s", witness,
+            ? xasprintf("it failed again on probation, while %s; the failure: %s", elsewhere,
                         host_record->last_failure)
             : xasprintf(
                   "%" PRId64 " failures in a row in %s, while %s; the last: %s",
                   host_record->streak,
                   format_duration(host_record->last_failure_ms - host_record->first_failure_ms)
                       .text,
-                  witness, host_record->last_failure);
+                  elsewhere, host_record->last_failure);
     if (!policy_add_for_failures(master, host_record, evidence))
         return false;
-    offer_others(master, host_record->framework);
+    offer_other_hosts(master, host_record->framework);
     return true;
 }
 
 /* The evidence may have come in meanwhile. */
-static void on_hold_over(void *master, struct timer *timer)
+static void on_backoff_over(void *master, struct timer *timer)
 {
-    struct host_record *host_record = CONTAINER_OF(timer, struct host_record, hold);
-    judge(master, host_record);
+    struct host_record *host_record = CONTAINER_OF(timer, struct host_record, backoff);
+    blacklist_if_proven(master, host_record);
     host_record_changed(master, host_record);
 }
 
-static void hold(struct master *master, struct host_record *host_record, bool fails_everywhere)
+static void back_off(struct master *master, struct host_record *host_record, bool fails_everywhere)
 {
-    if (timer_is_running(&host_record->hold) || master->present_machines < 2)
+    if (timer_is_running(&host_record->backoff) || master->present_machines < 2)
         return;
     unsigned doublings =
-        fails_everywhere ? 0 : MIN(host_record->holds, (unsigned)MAX_HOLD_DOUBLINGS);
-    if (!host_record->holds++)
-        offer_others(master, host_record->framework);
-    timer_start(&master->timers, &host_record->hold, master->config.blacklist.hold_ms << doublings,
-                on_hold_over);
+        fails_everywhere ? 0 : MIN(host_record->backoffs, (unsigned)MAX_BACKOFF_DOUBLINGS);
+    if (!host_record->backoffs++)
+        offer_other_hosts(master, host_record->framework);
+    timer_start(&master->timers, &host_record->backoff,
+                master->config.blacklist.hold_ms << doublings, on_backoff_over);
     host_record_changed(master, host_record);
 }
 
-static void suspect(struct master *master, struct host_record *host_record)
+static void handle_streak(struct master *master, struct host_record *host_record)
 {
     struct framework *framework = host_record->framework;
-    list_append(&framework->blacklist->failing_machines, &host_record->record_link);
-    AUTO_FREE char *witness = find_witness(master, host_record);
-    bool fails_everywhere = !witness && framework->blacklist->failing_machines.count > 1;
+    list_append(&framework->blacklist->failing_machines, &host_record->outcome_link);
+    AUTO_FREE char *elsewhere = describe_success_elsewhere(master, host_record);
+    bool fails_everywhere = !elsewhere && framework->blacklist->failing_machines.count > 1;
     if (fails_everywhere && framework->blacklist->has_reported_failures &&
         !framework->blacklist->good_machines.count)
         policy_withdraw(master, framework);
-    if (!judge(master, host_record))
-        hold(master, host_record, fails_everywhere);
+    if (!blacklist_if_proven(master, host_record))
+        back_off(master, host_record, fails_everywhere);
 }
 
 void failures_forget(struct master *master, struct host_record *host_record)
 {
     host_record->streak = host_record->longest_failure_ms = 0;
-    host_record->holds = 0;
-    list_remove(&host_record->record_link);
-    if (!timer_is_running(&host_record->hold))
+    host_record->backoffs = 0;
+    list_remove(&host_record->outcome_link);
+    if (!timer_is_running(&host_record->backoff))
         return;
-    timer_stop(&master->timers, &host_record->hold);
+    timer_stop(&master->timers, &host_record->backoff);
     host_record_changed(master, host_record);
 }
 
-void failures_note_return(struct master *master, struct host_record *host_record)
+void failures_note_expiry(struct master *master, struct host_record *host_record)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
     host_record->streak = host_record->framework ? policy->failures - 1 : 0;
     host_record->first_failure_ms = host_record->last_failure_ms = master->timers.now_ms;
-    host_record->holds = 0;
+    host_record->backoffs = 0;
 }
 
 /* ---- Counting */
@@ -216,7 +217,7 @@ static void note_failure(struct master *master, struct host_record *host_record,
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
     /* An executor that takes thirty tasks with it has failed once. */
-    if (executor && fell_with_executor(&task->row)) {
+    if (executor && failed_with_executor(&task->row)) {
         if (host_record->failed_executor == executor->serial)
             return;
         host_record->failed_executor = executor->serial;
@@ -226,7 +227,7 @@ static void note_failure(struct master *master, struct host_record *host_record,
     bool was_slow =
         task->row.has_reason && task->row.reason == REASON_EXECUTOR_REGISTRATION_TIMEOUT;
     if (was_slow || host_record->streak >= MIN(policy->hold_failures, policy->failures))
-        suspect(master, host_record);
+        handle_streak(master, host_record);
 }
 
 static void note_success(struct master *master, struct host_record *host_record)
@@ -236,7 +237,7 @@ static void note_success(struct master *master, struct host_record *host_record)
     /* A listed host gets no new work, so it would stand as a witness whatever became of the work.
      */
     if (!host_record_entry(host_record))
-        list_append(&host_record->framework->blacklist->good_machines, &host_record->record_link);
+        list_append(&host_record->framework->blacklist->good_machines, &host_record->outcome_link);
     probation_end(master, host_record, "a task succeeded there");
     probation_end(master, host_record->machine->blacklist->cluster_record,
                   "a task succeeded there");

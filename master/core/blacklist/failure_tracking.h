@@ -4,7 +4,7 @@
 #include "master/core/blacklist/internal.h"
 
 /* From the blacklist: one more failure is then enough. */
-void failures_note_return(struct master *master, struct host_record *host_record);
+void failures_note_expiry(struct master *master, struct host_record *host_record);
 /* Ends its streak of failures, and any hold. */
 void failures_forget(struct master *master, struct host_record *host_record);
 

@@ -33,11 +33,11 @@ static void destroy(struct master *master, struct host_record *host_record)
     policy_forget_reports(host_record, NULL);
     timer_stop(&master->timers, &host_record->ageing);
     timer_stop(&master->timers, &host_record->trial_timer);
-    timer_stop(&master->timers, &host_record->hold);
+    timer_stop(&master->timers, &host_record->backoff);
     list_remove(&host_record->machine_link);
     list_remove(&host_record->framework_link);
     list_remove(&host_record->restriction_link);
-    list_remove(&host_record->record_link);
+    list_remove(&host_record->outcome_link);
     machine_release(master, host_record->machine);
     resources_free(&host_record->failed_size);
     free(host_record->last_failure);
@@ -53,7 +53,7 @@ static void on_aged(void *core, struct timer *timer)
         timer_start(&master->timers, timer, left_ms, on_aged);
     } else if (!host_record_entry(host_record)) {
         probation_end(master, host_record, "nothing has been tried there for a long time");
-        if (timer_is_running(&host_record->hold))
+        if (timer_is_running(&host_record->backoff))
             machine_changed(master, host_record->machine);
         destroy(master, host_record);
     }
@@ -89,7 +89,7 @@ struct host_record *host_record_get(struct master *master, struct machine *machi
 
 void host_record_changed(struct master *master, struct host_record *host_record)
 {
-    if (host_record_entry(host_record) || timer_is_running(&host_record->hold) ||
+    if (host_record_entry(host_record) || timer_is_running(&host_record->backoff) ||
         host_record->on_probation)
         list_append(&host_record->machine->blacklist->restrictions, &host_record->restriction_link);
     else
@@ -120,8 +120,8 @@ bool host_records_restrict(const struct machine *machine)
     return machine->blacklist && machine->blacklist->restrictions.count;
 }
 
-const struct blacklist_entry *entry_against(const struct machine *machine,
-                                            const struct framework *framework)
+const struct blacklist_entry *host_records_find_entry(const struct machine *machine,
+                                                      const struct framework *framework)
 {
     const struct blacklist_entry *entry = host_record_entry(host_record_find(machine, NULL));
     return entry ? entry : host_record_entry(host_record_find(machine, framework));

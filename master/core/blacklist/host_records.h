@@ -20,5 +20,5 @@ const struct list *host_records_of_machine(const struct machine *machine);
 /* Returns whether any of its records has an entry, a back-off or probation. */
 bool host_records_restrict(const struct machine *machine);
 /* Returns the entry that keeps the framework off the machine, or NULL. */
-const struct blacklist_entry *entry_against(const struct machine *machine,
-                                            const struct framework *framework);
+const struct blacklist_entry *host_records_find_entry(const struct machine *machine,
+                                                      const struct framework *framework);

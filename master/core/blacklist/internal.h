@@ -45,10 +45,10 @@ struct host_record {
     char *last_failure;
     uint64_t failed_executor;     /* the serial of the last one that took tasks with it */
     struct resources failed_size; /* of the last failure, with its executor */
-    unsigned holds;               /* in this streak */
-    struct timer hold;
+    unsigned backoffs;            /* in this streak */
+    struct timer backoff;
     int64_t success_ms;
-    struct link record_link; /* in the framework's `good_machines` or `failing_machines` */
+    struct link outcome_link; /* in the framework's `good_machines` or `failing_machines` */
 };
 
 struct machine_blacklist {

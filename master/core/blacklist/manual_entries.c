@@ -73,7 +73,7 @@ void on_blacklist_add(const struct request *request)
         return;
     bool by_operator =
         peer_is_operator(request->peer) && (!framework || framework != request->peer->framework);
-    struct entry_spec order = {
+    struct entry_spec spec = {
         by_operator ? ORIGIN_OPERATOR : ORIGIN_FRAMEWORK,
         request->peer->identity.name,
         text_or(add->reason, "no reason given"),
@@ -83,7 +83,7 @@ void on_blacklist_add(const struct request *request)
     };
     struct machine *machine = machine_named(master, add->hostname);
     const struct blacklist_entry *entry =
-        entry_add(master, host_record_get(master, machine, framework), order);
+        entry_add(master, host_record_get(master, machine, framework), spec);
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FREE char *warning = warn_about_listing(master, entry->host_record);
     Listing *listing = MSG(Listing, .warning = warning);
@@ -99,7 +99,7 @@ struct removal {
     struct arena arena;
 };
 
-static bool is_meant(const struct removal *removal, const struct blacklist_entry *entry)
+static bool should_remove(const struct removal *removal, const struct blacklist_entry *entry)
 {
     const struct peer *peer = removal->request->peer;
     if (removal->framework && entry->host_record->framework != removal->framework)
@@ -112,10 +112,10 @@ static bool is_meant(const struct removal *removal, const struct blacklist_entry
     return peer_is_operator(peer) && (!removal->framework || removal->framework != peer->framework);
 }
 
-static void remove_if_meant(struct removal *removal, struct blacklist_entry *entry)
+static void remove_if_matching(struct removal *removal, struct blacklist_entry *entry)
 {
     const struct request *request = removal->request;
-    if (!entry || !is_meant(removal, entry))
+    if (!entry || !should_remove(removal, entry))
         return;
     AUTO_FREE char *ending = xasprintf("removed by %s", request->peer->identity.name);
     if (entry->origin == ORIGIN_AUTOMATIC)
@@ -126,7 +126,7 @@ static void remove_if_meant(struct removal *removal, struct blacklist_entry *ent
               blacklist_entry_view(entry, &request->peer->identity, false, &removal->arena));
 }
 
-static const char *what_remains(struct removal *removal, const struct machine *machine)
+static const char *describe_remaining(struct removal *removal, const struct machine *machine)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
         if (agent->blacklist->fault && !removal->framework)
@@ -153,9 +153,9 @@ static void remove_from(struct removal *removal, const struct machine *machine)
 {
     LIST_EACH (host_record, host_records_of_machine(machine), struct host_record, machine_link) {
         for (size_t i = 0; i < ORIGINS; i++)
-            remove_if_meant(removal, host_record->entries[i]);
+            remove_if_matching(removal, host_record->entries[i]);
     }
-    removal->removed->warning = what_remains(removal, machine);
+    removal->removed->warning = describe_remaining(removal, machine);
 }
 
 void on_blacklist_remove(const struct request *request)
@@ -174,7 +174,7 @@ void on_blacklist_remove(const struct request *request)
     } else {
         LIST_EACH (entry, &request->master->blacklist->automatic_entries, struct blacklist_entry,
                    link)
-            remove_if_meant(&removal, entry);
+            remove_if_matching(&removal, entry);
     }
     request_confirm(request, FRAME(LISTING, .listing = removal.removed));
     arena_free(&removal.arena);

@@ -10,7 +10,7 @@
 #include "master/core/blacklist/host_records.h"
 #include "master/core/blacklist/probation.h"
 
-enum { REVIEW_DELAY_MS = SECOND_MS, MAX_RIVALS_SEEN = 64, MAX_FAULT_LENGTH = 500 };
+enum { REVIEW_DELAY_MS = SECOND_MS, MAX_ENTRIES_SEEN = 64, MAX_FAULT_LENGTH = 500 };
 
 /* One user's work has failed on a machine and done well elsewhere. */
 struct failure_report {
@@ -21,7 +21,7 @@ struct failure_report {
 
 /* ---- The limits */
 
-static size_t most_covered(const struct master *master)
+static size_t max_covered_machines(const struct master *master)
 {
     return MAX(master->present_machines * (size_t)master->config.blacklist.max_percent / 100, 1);
 }
@@ -50,13 +50,13 @@ bool policy_has_other_machine(const struct master *master, const struct host_rec
 }
 
 /* Among the oldest entries, which are the ones that may have to yield. */
-static size_t entries_of(const struct master *master, const char *owner)
+static size_t count_entries_of(const struct master *master, const char *owner)
 {
     size_t seen = 0;
     size_t count = 0;
     LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
         count += text_equal(entry->row.framework_owner, owner);
-        if (++seen == MAX_RIVALS_SEEN)
+        if (++seen == MAX_ENTRIES_SEEN)
             break;
     }
     return count;
@@ -65,18 +65,18 @@ static size_t entries_of(const struct master *master, const char *owner)
 /* So that one user cannot use up the allowance: an entry yields to the cluster, and to a user who
  * has fewer by two. Between one user's frameworks the same holds. */
 static bool yields_to(const struct master *master, const struct blacklist_entry *entry,
-                      const struct host_record *claim)
+                      const struct host_record *candidate)
 {
     const struct framework *holder = entry->host_record->framework;
-    const struct framework *framework_role = claim->framework;
-    if (!holder || !framework_role)
+    const struct framework *framework = candidate->framework;
+    if (!holder || !framework)
         return holder != NULL;
     if (entry->host_record->machine->blacklist->automatic_entries > 1)
         return false;
-    return text_equal(holder->owner, framework_role->owner)
-               ? holder->blacklist->automatic_entries >
-                     framework_role->blacklist->automatic_entries + 1
-               : entries_of(master, holder->owner) > entries_of(master, framework_role->owner) + 1;
+    return text_equal(holder->owner, framework->owner)
+               ? holder->blacklist->automatic_entries > framework->blacklist->automatic_entries + 1
+               : count_entries_of(master, holder->owner) >
+                     count_entries_of(master, framework->owner) + 1;
 }
 
 static void end_automatic_entries(struct master *master, const struct machine *machine,
@@ -88,35 +88,35 @@ static void end_automatic_entries(struct master *master, const struct machine *m
     }
 }
 
-static bool make_room(struct master *master, const struct host_record *claim)
+static bool make_room(struct master *master, const struct host_record *candidate)
 {
     size_t seen = 0;
-    if (claim->machine->blacklist->automatic_entries ||
-        master->blacklist->covered_machines < most_covered(master))
+    if (candidate->machine->blacklist->automatic_entries ||
+        master->blacklist->covered_machines < max_covered_machines(master))
         return true;
     LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
-        const struct machine *rival = entry->host_record->machine;
-        if (seen++ == MAX_RIVALS_SEEN)
+        const struct machine *other = entry->host_record->machine;
+        if (seen++ == MAX_ENTRIES_SEEN)
             break;
-        if (yields_to(master, entry, claim) && !rival->holds[HOLD_BLACKLISTED_AUTOMATICALLY]) {
-            end_automatic_entries(master, rival, "another host needed its place under the limit");
+        if (yields_to(master, entry, candidate) && !other->holds[HOLD_BLACKLISTED_AUTOMATICALLY]) {
+            end_automatic_entries(master, other, "another host needed its place under the limit");
             break;
         }
     }
-    return master->blacklist->covered_machines < most_covered(master);
+    return master->blacklist->covered_machines < max_covered_machines(master);
 }
 
 static void warn_of_limit(struct master *master, const struct host_record *host_record,
                           const char *reason, const char *limit)
 {
-    bool is_news = !master->blacklist->limit_warning ||
-                   master->timers.now_ms - master->blacklist->limit_logged_ms >= MINUTE_MS;
+    bool should_log = !master->blacklist->limit_warning ||
+                      master->timers.now_ms - master->blacklist->limit_logged_ms >= MINUTE_MS;
     free(master->blacklist->limit_warning);
     master->blacklist->limit_warning =
         xasprintf("%s was not blacklisted at %s, though %s: %s", host_record->machine->name,
                   format_time(master->timers.wall_ms).text, reason, limit);
     master->blacklist->limit_met_ms = master->timers.now_ms;
-    if (!is_news)
+    if (!should_log)
         return;
     master->blacklist->limit_logged_ms = master->timers.now_ms;
     log_warn("blacklist limit reached host=%s scope=%s reason=%s limit=%s",
@@ -161,8 +161,8 @@ static int64_t next_timeout_ms(const struct master *master, const struct host_re
                policy->max_timeout_ms);
 }
 
-static bool list(struct master *master, struct host_record *host_record, const char *reason,
-                 const char *evidence)
+static bool policy_add(struct master *master, struct host_record *host_record, const char *reason,
+                       const char *evidence)
 {
     if (host_record->entries[ORIGIN_AUTOMATIC])
         return true;
@@ -180,7 +180,7 @@ static bool list(struct master *master, struct host_record *host_record, const c
     return true;
 }
 
-static void forget(struct failure_report *report)
+static void free_report(struct failure_report *report)
 {
     list_remove(&report->link);
     free(report->owner);
@@ -193,12 +193,12 @@ void policy_forget_reports(struct host_record *cluster_record, const char *owner
         return;
     LIST_EACH (report, &cluster_record->failure_reports, struct failure_report, link) {
         if (!owner || text_equal(report->owner, owner))
-            forget(report);
+            free_report(report);
     }
 }
 
 /* By owner, not by the user that tasks run as: an operator or an anonymous caller can name many. */
-static void accuse(struct master *master, struct machine *machine, const char *owner)
+static void report_failure(struct master *master, struct machine *machine, const char *owner)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
     struct host_record *host_record = host_record_get(master, machine, NULL);
@@ -209,7 +209,7 @@ static void accuse(struct master *master, struct machine *machine, const char *o
     AUTO_BUF struct buf owners = { 0 };
     LIST_EACH (report, &host_record->failure_reports, struct failure_report, link) {
         if (master->timers.now_ms - report->made_ms >= policy->window_ms) {
-            forget(report);
+            free_report(report);
             continue;
         }
         buf_separate(&owners, ", ");
@@ -220,16 +220,17 @@ static void accuse(struct master *master, struct machine *machine, const char *o
     AUTO_FREE char *evidence =
         xasprintf("within %s, work of %s failed there and did well elsewhere",
                   format_duration(policy->window_ms).text, buf_text(&owners));
-    if (list(master, host_record, "the work of several users fails there", evidence))
+    if (policy_add(master, host_record, "the work of several users fails there", evidence))
         policy_forget_reports(host_record, NULL);
 }
 
 bool policy_add_for_failures(struct master *master, struct host_record *host_record,
                              const char *evidence)
 {
-    bool listed = list(master, host_record, "its work fails there but not elsewhere", evidence);
+    bool listed =
+        policy_add(master, host_record, "its work fails there but not elsewhere", evidence);
     host_record->framework->blacklist->has_reported_failures = true;
-    accuse(master, host_record->machine, host_record->framework->owner);
+    report_failure(master, host_record->machine, host_record->framework->owner);
     return listed;
 }
 
@@ -256,7 +257,7 @@ void policy_withdraw(struct master *master, struct framework *framework)
 
 /* ---- Faults that no task could have caused */
 
-static void judge_faults(struct master *master, struct machine *machine)
+static void agent_faults_check(struct master *master, struct machine *machine)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
         if (!agent->blacklist->fault || !agent->peer)
@@ -265,7 +266,7 @@ static void judge_faults(struct master *master, struct machine *machine)
         AUTO_FREE char *evidence = xasprintf("the agent at %s says so", agent->address);
         struct host_record *host_record = host_record_get(master, machine, NULL);
         list_append(&master->blacklist->faulty_machines, &machine->blacklist->faulty_link);
-        list(master, host_record, reason, evidence);
+        policy_add(master, host_record, reason, evidence);
         return;
     }
     if (machine->blacklist)
@@ -277,7 +278,7 @@ void blacklist_note_health(struct master *master, struct agent *agent, const Age
     free(agent->blacklist->fault);
     agent->blacklist->fault = text_shorten(health->fault, MAX_FAULT_LENGTH);
     agent->blacklist->may_leave = health->planned;
-    judge_faults(master, agent->machine);
+    agent_faults_check(master, agent->machine);
     blacklist_review_soon(master);
 }
 
@@ -301,14 +302,14 @@ void blacklist_note_connection(struct master *master, struct agent *agent)
         xasprintf("the agent at %s reconnected %" PRId64 " times in %s", agent->address,
                   agent->blacklist->flaps,
                   format_duration(master->timers.now_ms - agent->blacklist->first_flap_ms).text);
-    list(master, host_record_get(master, agent->machine, NULL), "its agent keeps flapping",
-         evidence);
+    policy_add(master, host_record_get(master, agent->machine, NULL), "its agent keeps flapping",
+               evidence);
 }
 
 /* ---- Returning */
 
-void policy_recall_expiry(struct master *master, struct host_record *host_record,
-                          const struct blacklist_entry *entry)
+void policy_restore_expiry(struct master *master, struct host_record *host_record,
+                           const struct blacklist_entry *entry)
 {
     int64_t left_ms = MIN(entry->row.ended_ms - master->timers.wall_ms, 0) +
                       master->config.blacklist.max_timeout_ms;
@@ -320,15 +321,15 @@ void policy_recall_expiry(struct master *master, struct host_record *host_record
     if (!entry->row.on_probation)
         return;
     probation_begin(master, host_record, entry);
-    failures_note_return(master, host_record);
+    failures_note_expiry(master, host_record);
 }
 
 void policy_note_expiry(struct master *master, struct host_record *host_record,
                         const struct blacklist_entry *entry)
 {
-    policy_recall_expiry(master, host_record, entry);
+    policy_restore_expiry(master, host_record, entry);
     if (!host_record->framework)
-        judge_faults(master, host_record->machine);
+        agent_faults_check(master, host_record->machine);
 }
 
 static void review(void *core, struct timer *timer UNUSED)
@@ -338,7 +339,7 @@ static void review(void *core, struct timer *timer UNUSED)
         const struct host_record *host_record = entry->host_record;
         if (!host_record->machine->present_agents)
             continue;
-        if (master->blacklist->covered_machines > most_covered(master))
+        if (master->blacklist->covered_machines > max_covered_machines(master))
             entry_end(master, entry, "too few hosts are left for so many to be listed");
         else if (!policy_has_other_machine(master, host_record))
             entry_end(master, entry, "it is the last host that is left");
@@ -346,7 +347,7 @@ static void review(void *core, struct timer *timer UNUSED)
     struct list faulty = { 0 };
     list_append_all(&faulty, &master->blacklist->faulty_machines);
     LIST_DRAIN (host, &faulty, struct machine_blacklist, faulty_link)
-        judge_faults(master, host->machine);
+        agent_faults_check(master, host->machine);
 }
 
 /* Not at once: the cost then does not grow with the number of changes, and an agent that is

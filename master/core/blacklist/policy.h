@@ -15,8 +15,8 @@ void policy_remove(struct master *master, struct blacklist_entry *entry, const c
 /* Call when the entry has just run out, and for such an entry after a restart. */
 void policy_note_expiry(struct master *master, struct host_record *host_record,
                         const struct blacklist_entry *entry);
-void policy_recall_expiry(struct master *master, struct host_record *host_record,
-                          const struct blacklist_entry *entry);
+void policy_restore_expiry(struct master *master, struct host_record *host_record,
+                           const struct blacklist_entry *entry);
 
 /* Whether its framework's work, or anyone's, has somewhere else to go. */
 bool policy_has_other_machine(const struct master *master, const struct host_record *host_record);

@@ -51,19 +51,19 @@ bool probation_allows_offer(const struct master *master, const struct host_recor
     return true;
 }
 
-static struct resources trimmed(const struct host_record *host_record, const struct agent *agent,
-                                const struct resources *offer)
+static struct resources trim_to_trial_size(const struct host_record *host_record,
+                                           const struct agent *agent, const struct resources *offer)
 {
     static const char *const names[] = { "cpus", "mem" };
-    struct resources little = resources_copy(offer);
+    struct resources trimmed = resources_copy(offer);
     AUTO_RESOURCES struct resources excess = { 0 };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int64_t known = resources_amount(&host_record->failed_size, names[i]);
         int64_t most = known ? known : resources_amount(&agent->total, names[i]) / TRIAL_FRACTION;
         resources_put_scalar(&excess, names[i], MAX(resources_amount(offer, names[i]) - most, 0));
     }
-    resources_subtract_by_name(&little, &excess);
-    return little;
+    resources_subtract_by_name(&trimmed, &excess);
+    return trimmed;
 }
 
 static struct host_record *on_probation_with(const struct agent *agent,
@@ -81,7 +81,7 @@ bool probation_applies(const struct agent *agent, const struct framework *framew
 
 bool probation_trim_offer(struct master *master, const struct agent *agent,
                           struct framework *framework, const struct resources *offer,
-                          struct resources *little)
+                          struct resources *trimmed)
 {
     if (!host_records_restrict(agent->machine))
         return false;
@@ -94,7 +94,7 @@ bool probation_trim_offer(struct master *master, const struct agent *agent,
     if (own->trimmed_round == host_record->round)
         return false;
     own->trimmed_round = host_record->round;
-    *little = trimmed(host_record, agent, offer);
+    *trimmed = trim_to_trial_size(host_record, agent, offer);
     return true;
 }
 

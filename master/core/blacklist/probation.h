@@ -17,4 +17,4 @@ bool probation_applies(const struct agent *agent, const struct framework *framew
 /* Returns true, and fills in `little`, if the framework is to have only that part of `offer`. */
 bool probation_trim_offer(struct master *master, const struct agent *agent,
                           struct framework *framework, const struct resources *offer,
-                          struct resources *little);
+                          struct resources *trimmed);

@@ -28,10 +28,11 @@ EntryView *blacklist_entry_view(const void *item, const struct identity *reader,
 
 char *blacklist_describe_entry(const struct agent *agent, const struct framework *framework)
 {
-    return entry_describe(entry_against(agent->machine, framework));
+    return entry_describe(host_records_find_entry(agent->machine, framework));
 }
 
-static void add_record(AgentView *view, const struct host_record *host_record, struct arena *arena)
+static void add_restrictions(AgentView *view, const struct host_record *host_record,
+                             struct arena *arena)
 {
     const char *whom = host_record->framework ? " the framework " : " everyone";
     const char *id = host_record->framework ? host_record->framework->id : "";
@@ -45,7 +46,7 @@ static void add_record(AgentView *view, const struct host_record *host_record, s
     if (host_record->on_probation)
         PB_APPEND(arena, view, restrictions,
                   arena_printf(arena, "on probation with%s%s", whom, id));
-    if (timer_is_running(&host_record->hold))
+    if (timer_is_running(&host_record->backoff))
         PB_APPEND(arena, view, restrictions,
                   arena_printf(arena, "held back for a moment from%s%s", whom, id));
 }
@@ -57,7 +58,7 @@ void blacklist_describe_agent(const struct agent *agent, AgentView *view, struct
     if (machine->blacklist) {
         LIST_EACH (host_record, &machine->blacklist->restrictions, struct host_record,
                    restriction_link)
-            add_record(view, host_record, arena);
+            add_restrictions(view, host_record, arena);
     }
     if (fault && !machine->holds[HOLD_BLACKLISTED_AUTOMATICALLY])
         PB_APPEND(arena, view, restrictions,

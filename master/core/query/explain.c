@@ -75,8 +75,8 @@ struct survey {
 
 /* ---- Judging */
 
-static enum obstacle try_with(const struct survey *survey, const struct agent *agent,
-                              const struct resources *available)
+static enum obstacle obstacle_to_fit(const struct survey *survey, const struct agent *agent,
+                                     const struct resources *available)
 {
     struct candidate_offer candidate = { 0 };
     struct offer_source source = { agent, available };
@@ -89,7 +89,7 @@ static enum obstacle try_with(const struct survey *survey, const struct agent *a
     return obstacle;
 }
 
-static enum obstacle judge(const struct survey *survey, const struct agent *agent)
+static enum obstacle find_obstacle(const struct survey *survey, const struct agent *agent)
 {
     enum obstacle obstacle =
         eligibility_by_size(survey->framework_role, survey->resource_request, agent);
@@ -99,15 +99,15 @@ static enum obstacle judge(const struct survey *survey, const struct agent *agen
         return obstacle;
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
     filters_visit(survey->master, agent);
-    obstacle = try_with(survey, agent, &unused);
+    obstacle = obstacle_to_fit(survey, agent, &unused);
     if (!obstacle) {
         earmarks_subtract_others(survey->master, survey->framework_role, agent, &unused);
-        return try_with(survey, agent, &unused) ? OBSTACLE_EARMARKED : NO_OBSTACLE;
+        return obstacle_to_fit(survey, agent, &unused) ? OBSTACLE_EARMARKED : NO_OBSTACLE;
     }
     if (obstacle != OBSTACLE_BUSY && obstacle != OBSTACLE_BELOW_MINIMUM)
         return obstacle;
     resources_add(&unused, &agent->offered);
-    enum obstacle once_declined = try_with(survey, agent, &unused);
+    enum obstacle once_declined = obstacle_to_fit(survey, agent, &unused);
     return once_declined == OBSTACLE_BUSY || once_declined == OBSTACLE_BELOW_MINIMUM
                ? obstacle
                : OBSTACLE_OFFERED;
@@ -246,122 +246,123 @@ static const char *describe_never(const struct survey *survey, struct arena *are
                         survey->wanted, survey->largest->info->hostname, largest);
 }
 
-struct inquiry {
+struct report {
     struct master *master;
     const char *hosts_down;
     size_t surveys;
-    size_t hopeless;
+    size_t never_fitting;
     Explanation *answer;
     struct buf message;
     struct arena arena;
 };
 
-static void inquire(struct inquiry *inquiry, const struct framework_role *framework_role,
-                    struct resource_request *resource_request)
+static void report_request(struct report *report, const struct framework_role *framework_role,
+                           struct resource_request *resource_request)
 {
-    struct arena *arena = &inquiry->arena;
-    if (inquiry->surveys == MAX_SURVEYS)
+    struct arena *arena = &report->arena;
+    if (report->surveys == MAX_SURVEYS)
         return;
-    inquiry->surveys++;
+    report->surveys++;
     AUTO_FREE char *size = resource_request ? resources_describe(&resource_request->size) : NULL;
-    struct survey survey = { inquiry->master, framework_role, resource_request,
+    struct survey survey = { report->master, framework_role, resource_request,
                              resource_request ? arena_strdup(arena, size)
                                               : arena_printf(arena, "an offer in the role '%s'",
                                                              framework_role->account.role->name) };
-    ORDERED_SET_EACH (agent, &inquiry->master->agents, struct agent) {
-        enum obstacle cause = judge(&survey, agent);
+    ORDERED_SET_EACH (agent, &report->master->agents, struct agent) {
+        enum obstacle cause = find_obstacle(&survey, agent);
         survey.counts[cause]++;
         survey.examples[cause] = agent;
         if (!survey.largest || is_larger(&survey, agent, survey.largest))
             survey.largest = agent;
     }
-    buf_separate(&inquiry->message, "; ");
+    buf_separate(&report->message, "; ");
     if (!survey.largest) {
-        buf_printf(&inquiry->message, "%s: %s", survey.wanted,
-                   inquiry->hosts_down ? "there is no agent"
-                                       : "no agent has joined this master yet");
+        buf_printf(&report->message, "%s: %s", survey.wanted,
+                   report->hosts_down ? "there is no agent"
+                                      : "no agent has joined this master yet");
         return;
     }
     AUTO_BUF struct buf line = { 0 };
-    describe_wait(&survey, inquiry->answer, &line, arena);
+    describe_wait(&survey, report->answer, &line, arena);
     /* The size of a host that is down is not known, so it may well be large enough. */
-    const char *never = inquiry->hosts_down ? NULL : describe_never(&survey, arena);
-    inquiry->hopeless += never != NULL;
-    buf_puts(&inquiry->message, text_or(never, line.data));
+    const char *never = report->hosts_down ? NULL : describe_never(&survey, arena);
+    report->never_fitting += never != NULL;
+    buf_puts(&report->message, text_or(never, line.data));
 }
 
 /* `size` is empty unless one was asked about. */
-static void inquire_about(struct inquiry *inquiry, const struct framework_role *framework_role,
-                          const struct resources *size)
+static void report_framework_role(struct report *report,
+                                  const struct framework_role *framework_role,
+                                  const struct resources *size)
 {
     if (size->count || !framework_role->resource_request_count)
-        inquire(inquiry, framework_role,
-                size->count ? &(struct resource_request){ *size, .tasks = 1 } : NULL);
+        report_request(report, framework_role,
+                       size->count ? &(struct resource_request){ *size, .tasks = 1 } : NULL);
     for (size_t i = 0; !size->count && i < framework_role->resource_request_count; i++) {
         if (framework_role->resource_requests[i].tasks)
-            inquire(inquiry, framework_role, &framework_role->resource_requests[i]);
+            report_request(report, framework_role, &framework_role->resource_requests[i]);
     }
 }
 
 /* As `masterctl run` would be. */
-static int inquire_about_newcomer(struct inquiry *inquiry, const Explain *explain,
-                                  const struct resources *size, struct error *err)
+static int report_new_framework(struct report *report, const Explain *explain,
+                                const struct resources *size, struct error *err)
 {
     const char *role = text_or(explain->role, "*");
     struct constraints *constraints = NULL;
-    if (role_check_allowed(inquiry->master, role, err) < 0)
+    if (role_check_allowed(report->master, role, err) < 0)
         return -1;
     if (explain->constraints) {
         constraints = constraints_compile(explain->constraints, true, err);
         if (!constraints)
             return -1;
     }
-    const struct framework_role newcomer = { .account = { .role =
-                                                              role_acquire(inquiry->master, role) },
-                                             .constraints = constraints,
-                                             .takes_gpus = resources_amount(size, "gpus") > 0,
-                                             .takes_refined = true };
-    inquire_about(inquiry, &newcomer, size);
-    for (size_t i = 0; i < inquiry->answer->n_causes; i++)
-        inquiry->answer->causes[i]->role = role;
-    role_release(inquiry->master, newcomer.account.role);
+    const struct framework_role made_up = { .account = { .role =
+                                                             role_acquire(report->master, role) },
+                                            .constraints = constraints,
+                                            .takes_gpus = resources_amount(size, "gpus") > 0,
+                                            .takes_refined = true };
+    report_framework_role(report, &made_up, size);
+    for (size_t i = 0; i < report->answer->n_causes; i++)
+        report->answer->causes[i]->role = role;
+    role_release(report->master, made_up.account.role);
     constraints_destroy(constraints);
     return 0;
 }
 
-static int inquire_as_asked(struct inquiry *inquiry, const Explain *explain, struct error *err)
+static int report_as_asked(struct report *report, const Explain *explain, struct error *err)
 {
     AUTO_RESOURCES struct resources size = { 0 };
     if (resources_from_list(&size, RESOURCES_OF(explain, resources), err) < 0)
         return -1;
     if (!explain->framework_id)
-        return inquire_about_newcomer(inquiry, explain, &size, err);
+        return report_new_framework(report, explain, &size, err);
     const struct framework *framework =
-        framework_find_or_fail(inquiry->master, explain->framework_id, err);
+        framework_find_or_fail(report->master, explain->framework_id, err);
     if (!framework)
         return -1;
     for (size_t i = 0; i < framework->role_count; i++)
-        inquire_about(inquiry, framework->roles[i], &size);
-    if (!inquiry->surveys)
-        buf_puts(&inquiry->message, "the framework has no role, and so gets no offers");
+        report_framework_role(report, framework->roles[i], &size);
+    if (!report->surveys)
+        buf_puts(&report->message, "the framework has no role, and so gets no offers");
     return 0;
 }
 
 void on_explain(const struct request *request)
 {
     AUTO_FREE char *down = maintenance_name_absent_hosts(request->master, HOLD_DOWN);
-    struct inquiry inquiry = { request->master, down, .answer = MSG(Explanation) };
+    struct report report = { request->master, down, .answer = MSG(Explanation) };
     struct error err;
-    if (inquire_as_asked(&inquiry, request->frame->explain, &err) < 0) {
+    if (report_as_asked(&report, request->frame->explain, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
     } else {
         if (down)
-            buf_printf(&inquiry.message, "; down for maintenance: %s", down);
-        inquiry.answer->message = buf_text(&inquiry.message);
-        inquiry.answer->has_never_fits = true;
-        inquiry.answer->never_fits = inquiry.surveys && inquiry.hopeless == inquiry.surveys;
-        request_answer(request, FRAME(EXPLANATION, .explanation = inquiry.answer));
+            buf_printf(&report.message, "; down for maintenance: %s", down);
+        report.answer->message = buf_text(&report.message);
+        report.answer->has_never_fits = true;
+        report.answer->never_fits = report.surveys && report.never_fitting == report.surveys;
+        request_answer(request, FRAME(EXPLANATION, .explanation = report.answer));
     }
-    buf_free(&inquiry.message);
-    arena_free(&inquiry.arena);
+    buf_free(&report.message);
+    arena_free(&report.arena);
 }

@@ -43,7 +43,7 @@ static const char *text_of(const ProtobufCMessage *view, const ProtobufCFieldDes
                : text_or(*(const char *const *)value, "");
 }
 
-static bool holds(const ListRequestCondition *condition, const ProtobufCMessage *view)
+static bool condition_is_met(const ListRequestCondition *condition, const ProtobufCMessage *view)
 {
     const ProtobufCFieldDescriptor *field = field_named(view->descriptor, condition->field);
     for (size_t i = 0; i < pb_count(view, field); i++) {
@@ -71,7 +71,7 @@ static bool mentions(const ProtobufCMessage *view, const char *search)
 bool list_filter_passes(const ListRequest *list, const ProtobufCMessage *view)
 {
     for (size_t i = 0; i < list->n_where; i++) {
-        if (!holds(list->where[i], view))
+        if (!condition_is_met(list->where[i], view))
             return false;
     }
     return !text_is_set(list->search) || mentions(view, list->search);

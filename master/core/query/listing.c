@@ -187,7 +187,7 @@ static void add_role(const struct list_page *page, const void *item)
 
 static void add_reservations(const struct list_page *page, const void *item)
 {
-    add_reservation_views(page->listing, item, page->arena);
+    reservation_views_append(page->listing, item, page->arena);
 }
 
 static void add_volume(const struct list_page *page, const void *item)

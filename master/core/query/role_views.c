@@ -48,7 +48,8 @@ static ReservationView *row_for(Listing *listing, size_t first, const struct res
     return listing->reservations[listing->n_reservations - 1];
 }
 
-void add_reservation_views(Listing *listing, const struct reservation_set *set, struct arena *arena)
+void reservation_views_append(Listing *listing, const struct reservation_set *set,
+                              struct arena *arena)
 {
     enum { TOTAL, USED, MISSING, BAGS };
     const struct agent *agent = set->agent;

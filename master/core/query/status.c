@@ -14,7 +14,7 @@
 #include "master/core/credentials/credentials.h"
 
 enum {
-    MAX_TROUBLES = 20, /* beyond which none is listed for single agents */
+    MAX_WARNINGS = 20, /* beyond which none is listed for single agents */
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
@@ -66,7 +66,7 @@ struct cluster_summary cluster_summary_take(const struct master *master)
     struct cluster_summary summary = { 0 };
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         enum agent_status state = agent_status_of(agent);
-        summary.nodes[state]++;
+        summary.agents[state]++;
         summary.examples[state] = agent;
         if (agent->peer && (!summary.expiring || agent->peer->identity.expires_ms <
                                                      summary.expiring->peer->identity.expires_ms))
@@ -88,51 +88,51 @@ void cluster_summary_free(struct cluster_summary *summary)
 
 /* ---- The answer */
 
-#define TROUBLE(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
+#define WARNING(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
 
-static void add_troubles(ClusterStatus *status, struct master *master,
+static void add_warnings(ClusterStatus *status, struct master *master,
                          const struct cluster_summary *summary, struct arena *arena)
 {
     int64_t expires_ms = master->metrics.certificate_expires_ms;
     const char *warning = blacklist_limit_warning(master);
     if (master->store_error)
-        TROUBLE("The master confirms no change, because it %s", master->store_error);
+        WARNING("The master confirms no change, because it %s", master->store_error);
     if (master->connection_error)
-        TROUBLE("%s", master->connection_error);
+        WARNING("%s", master->connection_error);
     if (master->term && !master->term->n_standbys)
-        TROUBLE("No other master is ready to take over; their logs say why");
+        WARNING("No other master is ready to take over; their logs say why");
     if (!master->agents.count)
-        TROUBLE("There is no agent; `masterctl token create` lets one join");
+        WARNING("There is no agent; `masterctl token create` lets one join");
     liveness_add_warnings(master, status, arena);
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         char *clone =
-            status->n_troubles < MAX_TROUBLES ? clones_describe(master, agent, arena) : NULL;
+            status->n_troubles < MAX_WARNINGS ? clones_describe(master, agent, arena) : NULL;
         if (clone)
             PB_APPEND(arena, status, troubles, clone);
     }
     for (size_t state = AGENT_STATUSES; state-- > AGENT_STATUS_HELD;) {
         const struct agent *agent = summary->examples[state];
-        size_t count = summary->nodes[state];
+        size_t count = summary->agents[state];
         if (!count)
             continue;
         const char *hold =
             text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away"));
         /* An agent's own trouble has its verb already. */
-        TROUBLE("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
+        WARNING("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
                 agent_status_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
                 hold == agent->holds[HOLD_AGENT_ERROR] ? "" : "is ", hold);
     }
     if (warning)
-        TROUBLE("The blacklist: %s", warning);
+        WARNING("The blacklist: %s", warning);
     if (summary->silent)
-        TROUBLE("The framework %s of %s leaves offers unanswered", summary->silent->id,
+        WARNING("The framework %s of %s leaves offers unanswered", summary->silent->id,
                 summary->silent->owner);
     reservers_add_warnings(master, status, arena);
     if (rotation_is_unfinished(master))
-        TROUBLE(
+        WARNING(
             "The old CA is still accepted; `masterctl ca rotate status` says what is left to do");
     if (expires_ms && expires_ms - master->timers.wall_ms < CERTIFICATE_WARNING_MS)
-        TROUBLE("The master's certificate, or its CA's, expires at %s",
+        WARNING("The master's certificate, or its CA's, expires at %s",
                 format_time(expires_ms).text);
 }
 
@@ -145,7 +145,7 @@ static void add_counts(ClusterStatus *status, const struct master *master,
                        const struct cluster_summary *summary, struct arena *arena)
 {
     for (size_t i = 0; i < AGENT_STATUSES; i++)
-        COUNT(agents, agent_status_names[i], summary->nodes[i]);
+        COUNT(agents, agent_status_names[i], summary->agents[i]);
     for (size_t i = 0; i < FRAMEWORK_REMOVED; i++)
         COUNT(frameworks, framework_state_names[i], summary->frameworks[i]);
     for (size_t i = 0; i < TASK_STATES; i++)
@@ -170,7 +170,7 @@ void on_read_status(const struct request *request)
             .waiting_tasks = summary.waiting_tasks, .store_trouble = master->store_error,
             .term = master->term, .caller = request->peer->identity.name);
     add_counts(status, master, &summary, &arena);
-    add_troubles(status, master, &summary, &arena);
+    add_warnings(status, master, &summary, &arena);
     usage_history_describe(status, master, request->frame->read_status->history_seconds, &arena);
     request_answer(request, FRAME(STATUS, .status = status));
 }

@@ -31,7 +31,7 @@ NodeView *node_view(const struct agent *agent, struct arena *arena);
 
 /* What takes a look at every agent and framework. Free it with cluster_summary_free. */
 struct cluster_summary {
-    size_t nodes[AGENT_STATUSES];
+    size_t agents[AGENT_STATUSES];
     const struct agent *examples[AGENT_STATUSES];
     size_t frameworks[FRAMEWORK_STATES];
     const struct framework *silent; /* one that leaves offers unanswered */
