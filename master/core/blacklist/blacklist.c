@@ -44,9 +44,11 @@ void blacklist_add_framework(struct framework *framework)
 static bool is_backed_off(const struct master *master, const struct host_record *host_record,
                           const struct agent *agent)
 {
-    return host_record &&
-           (timer_is_running(&host_record->backoff) ||
-            (host_record->on_probation && !probation_allows_offer(master, host_record, agent)));
+    if (!host_record)
+        return false;
+    if (timer_is_running(&host_record->backoff))
+        return true;
+    return host_record->on_probation && !probation_allows_offer(master, host_record, agent);
 }
 
 static enum host_restriction restriction(const struct master *master, const struct agent *agent,

@@ -7,7 +7,16 @@
  *   - automatic entries never take the last usable host, nor more than --blacklist_max_percent;
  *   - entries outlast a restart. Counts of failures do not.
  *
- * This is its only public header. */
+ * What gets a host blacklisted, for whom, and for how long:
+ *
+ *   manual_entries.c    An operator or a framework asks. An hour, unless it says otherwise.
+ *   agent_faults.h      Its agent reports a fault, or keeps reconnecting. For everyone.
+ *   failure_tracking.h  A framework's tasks fail there but not elsewhere. For that framework.
+ *   policy.h            That happens to several users. For everyone. This file also has the
+ *                       duration of every automatic entry, and the limits on their number.
+ *   probation.h         How the host comes back from an automatic entry.
+ *
+ * This is the folder's only public header. */
 #pragma once
 
 #include "master/core/alloc/host_filter.h"
@@ -35,7 +44,7 @@ void blacklist_forget_framework(struct master *master, struct framework *framewo
 bool blacklist_has_records_of(const struct machine *machine);
 void blacklist_forget_machine(struct master *master, struct machine *machine);
 
-/* ---- What it learns from */
+/* ---- The events that the automatic policy learns from */
 
 void blacklist_note_launch(struct master *master, const struct task *task);
 /* Call this when an agent has reported the end of a task that the master had not ended. */
@@ -54,7 +63,7 @@ void on_blacklist_remove(const struct request *request);
 
 /* ---- Reading */
 
-/* The items, which include the history, are for blacklist_entry_view. */
+/* Returns every entry, the history included. Its items are for blacklist_entry_view. */
 const struct ordered_set *blacklist_entries(const struct master *master);
 /* Returns NULL for an entry that has ended, if `current_only`. */
 EntryView *blacklist_entry_view(const void *item, const struct identity *reader, bool current_only,

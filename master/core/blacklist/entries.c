@@ -62,20 +62,23 @@ static void count_automatic(struct master *master, const struct host_record *hos
     struct framework_blacklist *scope =
         host_record->framework ? host_record->framework->blacklist : NULL;
     if (direction == ACQUIRE) {
-        if (host->automatic_entries++ == 0)
+        if (!host->automatic_entries)
             master->blacklist->covered_machines++;
+        host->automatic_entries++;
         if (scope)
             scope->automatic_entries++;
         return;
     }
     assert(host->automatic_entries && master->blacklist->covered_machines);
-    if (--host->automatic_entries == 0)
+    host->automatic_entries--;
+    if (!host->automatic_entries)
         master->blacklist->covered_machines--;
     if (scope)
         scope->automatic_entries--;
 }
 
-/* `entry` is NULL to empty the slot. */
+/* Puts the entry into the record's slot for that origin, and applies its effect on offers. `entry`
+ * is NULL to empty the slot. */
 static void set_slot(struct master *master, struct host_record *host_record,
                      enum blacklist_origin origin, struct blacklist_entry *entry)
 {
@@ -94,7 +97,7 @@ static void set_slot(struct master *master, struct host_record *host_record,
     blacklist_review_soon(master);
 }
 
-/* A user can bring these about, by hand or with tasks that fail. */
+/* Returns whether a user can bring such an entry about, by hand or with tasks that fail. */
 static bool is_caused_by_user(const struct blacklist_entry *entry)
 {
     return entry->row.framework_owner && entry->origin != ORIGIN_OPERATOR;
@@ -157,7 +160,8 @@ static void watch_expiry(void *core, struct timer *timer)
                     watch_expiry);
         return;
     }
-    entry->row.has_on_probation = entry->row.on_probation = entry->origin == ORIGIN_AUTOMATIC;
+    entry->row.on_probation = entry->origin == ORIGIN_AUTOMATIC;
+    entry->row.has_on_probation = entry->row.on_probation;
     entry_end(master, entry, entry->row.on_probation ? "expired; on probation" : "expired");
     if (entry->row.on_probation)
         policy_note_expiry(master, host_record, entry);

@@ -34,7 +34,7 @@ static bool failed_with_executor(const TaskRow *row)
                                row->reason == REASON_EXECUTOR_REGISTRATION_TIMEOUT);
 }
 
-/* `executor` is the task's, or NULL. */
+/* `executor` is the task's executor, or NULL. */
 static bool counts_against_host(const struct task *task, const struct task *executor)
 {
     const TaskRow *row = &task->row;
@@ -45,28 +45,30 @@ static bool counts_against_host(const struct task *task, const struct task *exec
            !(row->has_reason && is_task_at_fault(row->reason));
 }
 
-/* ---- Witnesses */
+/* ---- Evidence of success elsewhere */
 
 int64_t failures_proving_time_ms(const struct master *master, const struct host_record *host_record)
 {
     return MAX(master->config.blacklist.running_ms, 2 * host_record->longest_failure_ms);
 }
 
-/* Only since the failures began: earlier work may have been quite another kind. */
+/* Describes a success on another host, or returns NULL. Only those since the failures began count,
+ * because earlier work may have been of quite another kind. */
 static char *describe_success(const struct host_record *failing)
 {
     for (const struct link *at = failing->framework->blacklist->good_machines.last; at;
          at = at->previous) {
-        const struct host_record *elsewhere = LINK_OWNER(at, struct host_record, outcome_link);
-        if (elsewhere->success_ms < failing->first_failure_ms)
+        const struct host_record *good = LINK_OWNER(at, struct host_record, outcome_link);
+        if (good->success_ms < failing->first_failure_ms)
             return NULL;
-        if (elsewhere != failing)
-            return xasprintf("a task succeeded on %s", elsewhere->machine->name);
+        if (good != failing)
+            return xasprintf("a task succeeded on %s", good->machine->name);
     }
     return NULL;
 }
 
-/* The framework's oldest tasks come first, so a few are as good as all. */
+/* Describes a task that has run for long enough on another host, or returns NULL. The framework's
+ * oldest tasks come first, so looking at a few is as good as looking at all. */
 static char *describe_running_task(const struct master *master, const struct host_record *failing)
 {
     size_t seen = 0;
@@ -79,13 +81,14 @@ static char *describe_running_task(const struct master *master, const struct hos
             !failures_are_recent(failing->framework, task->agent->machine))
             return xasprintf("a task has run for %s on %s", format_duration(ran_ms).text,
                              task->agent->machine->name);
-        if (++seen == MAX_TASKS_SEEN)
+        seen++;
+        if (seen == MAX_TASKS_SEEN)
             break;
     }
     return NULL;
 }
 
-/* What shows that the work does well elsewhere, or NULL. The caller frees it. */
+/* Returns what shows that the work does well elsewhere, or NULL. The caller frees it. */
 static char *describe_success_elsewhere(const struct master *master,
                                         const struct host_record *failing)
 {
@@ -93,7 +96,7 @@ static char *describe_success_elsewhere(const struct master *master,
     return success ? success : describe_running_task(master, failing);
 }
 
-/* ---- Judging */
+/* ---- Backing off and blacklisting */
 
 bool failures_are_recent(const struct framework *framework, const struct machine *machine)
 {
@@ -101,13 +104,25 @@ bool failures_are_recent(const struct framework *framework, const struct machine
     return host_record && host_record->streak > 0;
 }
 
-/* Offers that it declined while this host seemed fine are now its best chance. */
+/* The offers that the framework declined while this host seemed fine are now its best chance. */
 static void offer_other_hosts(struct master *master, const struct framework *framework)
 {
     framework_roles_offer_again(master, framework);
 }
 
-/* Returns whether the host is listed. */
+static char *describe_evidence(const struct host_record *host_record, const char *elsewhere)
+{
+    if (host_record->on_probation)
+        return xasprintf("it failed again on probation, while %s; the failure: %s", elsewhere,
+                         host_record->last_failure);
+    int64_t span_ms = host_record->last_failure_ms - host_record->first_failure_ms;
+    return xasprintf("%" PRId64 " failures in a row in %s, while %s; the last: %s",
+                     host_record->streak, format_duration(span_ms).text, elsewhere,
+                     host_record->last_failure);
+}
+
+/* Blacklists the host for the framework if the streak is long enough and the work does well
+ * elsewhere. Returns whether the host is blacklisted. */
 static bool blacklist_if_proven(struct master *master, struct host_record *host_record)
 {
     if (host_record->entries[ORIGIN_AUTOMATIC])
@@ -117,23 +132,14 @@ static bool blacklist_if_proven(struct master *master, struct host_record *host_
     AUTO_FREE char *elsewhere = describe_success_elsewhere(master, host_record);
     if (!elsewhere)
         return false;
-    AUTO_FREE char *evidence =
-        host_record->on_probation
-            ? xasprintf("it failed again on probation, while %s; the failure: %s", elsewhere,
-                        host_record->last_failure)
-            : xasprintf(
-                  "%" PRId64 " failures in a row in %s, while %s; the last: %s",
-                  host_record->streak,
-                  format_duration(host_record->last_failure_ms - host_record->first_failure_ms)
-                      .text,
-                  elsewhere, host_record->last_failure);
+    AUTO_FREE char *evidence = describe_evidence(host_record, elsewhere);
     if (!policy_add_for_failures(master, host_record, evidence))
         return false;
     offer_other_hosts(master, host_record->framework);
     return true;
 }
 
-/* The evidence may have come in meanwhile. */
+/* Evidence of success elsewhere may have come in during the back-off. */
 static void on_backoff_over(void *master, struct timer *timer)
 {
     struct host_record *host_record = CONTAINER_OF(timer, struct host_record, backoff);
@@ -147,7 +153,8 @@ static void back_off(struct master *master, struct host_record *host_record, boo
         return;
     unsigned doublings =
         fails_everywhere ? 0 : MIN(host_record->backoffs, (unsigned)MAX_BACKOFF_DOUBLINGS);
-    if (!host_record->backoffs++)
+    host_record->backoffs++;
+    if (host_record->backoffs == 1)
         offer_other_hosts(master, host_record->framework);
     timer_start(&master->timers, &host_record->backoff,
                 master->config.blacklist.hold_ms << doublings, on_backoff_over);
@@ -194,10 +201,11 @@ static void remember_failure(struct master *master, struct host_record *host_rec
     int64_t now_ms = master->timers.now_ms;
     if (now_ms - host_record->last_failure_ms >= master->config.blacklist.window_ms)
         failures_forget(master, host_record);
-    if (!host_record->streak++)
+    host_record->streak++;
+    if (host_record->streak == 1)
         host_record->first_failure_ms = now_ms;
     host_record->last_failure_ms = now_ms;
-    /* The first may have run well for days before the host went bad. */
+    /* The first task to fail may have run well for days before the host went bad. */
     if (host_record->streak == 2)
         host_record->longest_failure_ms = 0;
     if (task->row.started_ms)
@@ -234,8 +242,8 @@ static void note_success(struct master *master, struct host_record *host_record)
 {
     failures_forget(master, host_record);
     host_record->success_ms = master->timers.now_ms;
-    /* A listed host gets no new work, so it would stand as a witness whatever became of the work.
-     */
+    /* A blacklisted host gets no new work, so its success would stay as evidence whatever became of
+     * the work. */
     if (!host_record_entry(host_record))
         list_append(&host_record->framework->blacklist->good_machines, &host_record->outcome_link);
     probation_end(master, host_record, "a task succeeded there");

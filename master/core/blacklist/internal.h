@@ -3,7 +3,7 @@
 
 #include "master/core/blacklist/blacklist.h"
 
-/* On the blacklist, or in its history. */
+/* An entry is on the blacklist, or in its history. */
 struct blacklist_entry {
     EntryRow row; /* with strings of its own */
     enum blacklist_origin origin;
@@ -14,7 +14,7 @@ struct blacklist_entry {
     struct link link; /* in one of the lists of struct blacklist */
 };
 
-/* How a machine stands with one framework, or with the whole cluster. */
+/* A host record has what is known of a machine for one framework, or for the whole cluster. */
 struct host_record {
     struct machine *machine;
     struct framework *framework; /* NULL for the cluster */
@@ -27,21 +27,21 @@ struct host_record {
     struct blacklist_entry *entries[ORIGINS];
 
     int64_t last_timeout_ms;
-    int64_t returned_ms;         /* from that entry, on the wall clock */
+    int64_t returned_ms;         /* when it expired, on the wall clock */
     struct list failure_reports; /* with the cluster only */
 
     bool on_probation;
-    uint64_t expired_entry; /* the serial of the entry that remembers this */
+    uint64_t expired_entry; /* the serial of the entry whose row stores the probation */
     uint64_t round;         /* of probation: each trial begins another */
-    uint64_t trimmed_round; /* in which this framework had its small offer */
+    uint64_t trimmed_round; /* the round in which this framework had its small offer */
     uint64_t trial;         /* the serial of the task that is being watched */
     struct timer trial_timer;
 
     /* These are used with a framework only. */
-    int64_t streak; /* of failures */
+    int64_t streak; /* the number of failures in a row */
     int64_t first_failure_ms;
     int64_t last_failure_ms;
-    int64_t longest_failure_ms; /* how long any of them ran */
+    int64_t longest_failure_ms; /* the longest that a task of the streak ran */
     char *last_failure;
     uint64_t failed_executor;     /* the serial of the last one that took tasks with it */
     struct resources failed_size; /* of the last failure, with its executor */

@@ -1,4 +1,6 @@
-/* Entries by hand: an operator's, and a framework's for itself. */
+/* The requests that add and remove entries by hand: an operator's, and a framework's for itself.
+ * Such an entry lasts for as long as was asked, or else for DEFAULT_DURATION_MS. The limits of
+ * policy.h do not apply to it. */
 #include "master/core/base/access.h"
 #include "master/core/base/lookups.h"
 #include "master/core/base/machines.h"
@@ -8,12 +10,13 @@
 #include "master/core/blacklist/host_records.h"
 #include "master/core/blacklist/policy.h"
 
+#define DEFAULT_DURATION_MS HOUR_MS
 #define MAX_DURATION_MS (3650ULL * DAY_MS)
 
-/* Beyond one for each host that there is. */
+/* A framework may have this many host records more than there are agents. */
 enum { MAX_SPARE_RECORDS = 1000 };
 
-/* *framework is NULL for the cluster. Returns false if it has refused the request. */
+/* Sets *framework, to NULL for the cluster. Returns false if it has refused the request. */
 static bool find_scope(const struct request *request, const char *id, struct framework **framework)
 {
     struct error err;
@@ -39,10 +42,10 @@ static char *warn_about_listing(const struct master *master, const struct host_r
         AUTO_FREE char *unknown = machine_describe_unknown(master, machine->name);
         return xasprintf("%s; the entry will apply to any that joins", unknown);
     }
-    return policy_has_other_machine(master, host_record)
-               ? NULL
-               : xasprintf("no other host is left for %s",
-                           host_record->framework ? "that framework" : "anyone");
+    if (policy_has_other_machine(master, host_record))
+        return NULL;
+    return xasprintf("no other host is left for %s",
+                     host_record->framework ? "that framework" : "anyone");
 }
 
 static bool is_acceptable(const struct request *request, const struct framework *framework)
@@ -63,6 +66,13 @@ static bool is_acceptable(const struct request *request, const struct framework 
     return false;
 }
 
+static int64_t requested_duration_ms(const BlacklistAdd *add)
+{
+    if (add->forever)
+        return NEVER;
+    return add->has_duration_ms ? (int64_t)add->duration_ms : DEFAULT_DURATION_MS;
+}
+
 void on_blacklist_add(const struct request *request)
 {
     struct master *master = request->master;
@@ -74,12 +84,10 @@ void on_blacklist_add(const struct request *request)
     bool by_operator =
         peer_is_operator(request->peer) && (!framework || framework != request->peer->framework);
     struct entry_spec spec = {
-        by_operator ? ORIGIN_OPERATOR : ORIGIN_FRAMEWORK,
-        request->peer->identity.name,
-        text_or(add->reason, "no reason given"),
-        .duration_ms = add->forever           ? NEVER
-                       : add->has_duration_ms ? (int64_t)add->duration_ms
-                                              : HOUR_MS,
+        .origin = by_operator ? ORIGIN_OPERATOR : ORIGIN_FRAMEWORK,
+        .added_by = request->peer->identity.name,
+        .reason = text_or(add->reason, "no reason given"),
+        .duration_ms = requested_duration_ms(add),
     };
     struct machine *machine = machine_named(master, add->hostname);
     const struct blacklist_entry *entry =
@@ -166,7 +174,9 @@ void on_blacklist_remove(const struct request *request)
         ((remove->hostname || !remove->automatic_only) &&
          !machine_check_name(request, text_or(remove->hostname, ""))))
         return;
-    struct removal removal = { request, framework, MSG(Listing) };
+    struct removal removal = { .request = request,
+                               .framework = framework,
+                               .removed = MSG(Listing) };
     if (remove->hostname) {
         const struct machine *machine = machine_find(request->master, remove->hostname);
         if (machine)

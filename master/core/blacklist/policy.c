@@ -4,15 +4,16 @@
 
 #include "master/core/base/model.h"
 #include "master/core/base/peers.h"
+#include "master/core/blacklist/agent_faults.h"
 #include "master/core/blacklist/blacklist.h"
 #include "master/core/blacklist/entries.h"
 #include "master/core/blacklist/failure_tracking.h"
 #include "master/core/blacklist/host_records.h"
 #include "master/core/blacklist/probation.h"
 
-enum { REVIEW_DELAY_MS = SECOND_MS, MAX_ENTRIES_SEEN = 64, MAX_FAULT_LENGTH = 500 };
+enum { REVIEW_DELAY_MS = SECOND_MS, MAX_ENTRIES_SEEN = 64 };
 
-/* One user's work has failed on a machine and done well elsewhere. */
+/* A failure report says that one user's work has failed on a machine and done well elsewhere. */
 struct failure_report {
     char *owner;
     int64_t made_ms;
@@ -26,7 +27,8 @@ static size_t max_covered_machines(const struct master *master)
     return MAX(master->present_machines * (size_t)master->config.blacklist.max_percent / 100, 1);
 }
 
-/* One that is away counts until it is unreachable: after a restart of the master, all are away. */
+/* Returns whether the machine has an agent that is large enough. A disconnected agent counts until
+ * it is unreachable, because all are disconnected after a restart of the master. */
 static bool could_take(const struct machine *machine, const struct resources *size)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
@@ -49,21 +51,24 @@ bool policy_has_other_machine(const struct master *master, const struct host_rec
     return false;
 }
 
-/* Among the oldest entries, which are the ones that may have to yield. */
+/* Counts the owner's entries among the oldest, which are the ones that may have to yield. */
 static size_t count_entries_of(const struct master *master, const char *owner)
 {
     size_t seen = 0;
     size_t count = 0;
     LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
-        count += text_equal(entry->row.framework_owner, owner);
-        if (++seen == MAX_ENTRIES_SEEN)
+        if (text_equal(entry->row.framework_owner, owner))
+            count++;
+        seen++;
+        if (seen == MAX_ENTRIES_SEEN)
             break;
     }
     return count;
 }
 
-/* So that one user cannot use up the allowance: an entry yields to the cluster, and to a user who
- * has fewer by two. Between one user's frameworks the same holds. */
+/* Returns whether the entry must make room for the candidate. One user must not use up the
+ * allowance, so an entry yields to the cluster, and to a user who has at least two fewer. The same
+ * rule applies between one user's frameworks. */
 static bool yields_to(const struct master *master, const struct blacklist_entry *entry,
                       const struct host_record *candidate)
 {
@@ -73,10 +78,9 @@ static bool yields_to(const struct master *master, const struct blacklist_entry 
         return holder != NULL;
     if (entry->host_record->machine->blacklist->automatic_entries > 1)
         return false;
-    return text_equal(holder->owner, framework->owner)
-               ? holder->blacklist->automatic_entries > framework->blacklist->automatic_entries + 1
-               : count_entries_of(master, holder->owner) >
-                     count_entries_of(master, framework->owner) + 1;
+    if (text_equal(holder->owner, framework->owner))
+        return holder->blacklist->automatic_entries > framework->blacklist->automatic_entries + 1;
+    return count_entries_of(master, holder->owner) > count_entries_of(master, framework->owner) + 1;
 }
 
 static void end_automatic_entries(struct master *master, const struct machine *machine,
@@ -96,8 +100,9 @@ static bool make_room(struct master *master, const struct host_record *candidate
         return true;
     LIST_EACH (entry, &master->blacklist->automatic_entries, struct blacklist_entry, link) {
         const struct machine *other = entry->host_record->machine;
-        if (seen++ == MAX_ENTRIES_SEEN)
+        if (seen == MAX_ENTRIES_SEEN)
             break;
+        seen++;
         if (yields_to(master, entry, candidate) && !other->holds[HOLD_BLACKLISTED_AUTOMATICALLY]) {
             end_automatic_entries(master, other, "another host needed its place under the limit");
             break;
@@ -128,8 +133,10 @@ const char *blacklist_limit_warning(const struct master *master)
 {
     bool is_recent = master->timers.now_ms - master->blacklist->limit_met_ms <
                      master->config.blacklist.window_ms;
-    LIST_EACH (faulty, &master->blacklist->faulty_machines, struct machine_blacklist, faulty_link)
-        is_recent |= !faulty->machine->holds[HOLD_BLACKLISTED_AUTOMATICALLY];
+    LIST_EACH (faulty, &master->blacklist->faulty_machines, struct machine_blacklist, faulty_link) {
+        if (!faulty->machine->holds[HOLD_BLACKLISTED_AUTOMATICALLY])
+            is_recent = true;
+    }
     return is_recent ? master->blacklist->limit_warning : NULL;
 }
 
@@ -151,18 +158,21 @@ static bool limits_allow(struct master *master, const struct host_record *host_r
     return false;
 }
 
-/* ---- Listing */
+/* ---- Adding and removing entries */
 
+/* Returns how long the record's next automatic entry lasts. */
 static int64_t next_timeout_ms(const struct master *master, const struct host_record *host_record)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
     bool is_relapse = master->timers.wall_ms - host_record->returned_ms < policy->max_timeout_ms;
-    return MIN(MAX(is_relapse ? 2 * host_record->last_timeout_ms : 0, policy->timeout_ms),
-               policy->max_timeout_ms);
+    int64_t timeout_ms = policy->timeout_ms;
+    if (is_relapse)
+        timeout_ms = MAX(timeout_ms, 2 * host_record->last_timeout_ms);
+    return MIN(timeout_ms, policy->max_timeout_ms);
 }
 
-static bool policy_add(struct master *master, struct host_record *host_record, const char *reason,
-                       const char *evidence)
+bool policy_add(struct master *master, struct host_record *host_record, const char *reason,
+                const char *evidence)
 {
     if (host_record->entries[ORIGIN_AUTOMATIC])
         return true;
@@ -171,8 +181,10 @@ static bool policy_add(struct master *master, struct host_record *host_record, c
     probation_end(master, host_record, NULL);
     const struct blacklist_entry *entry =
         entry_add(master, host_record,
-                  (struct entry_spec){ ORIGIN_AUTOMATIC, NULL, reason, evidence,
-                                       next_timeout_ms(master, host_record) });
+                  (struct entry_spec){ .origin = ORIGIN_AUTOMATIC,
+                                       .reason = reason,
+                                       .evidence = evidence,
+                                       .duration_ms = next_timeout_ms(master, host_record) });
     if (host_record->framework)
         peer_notify(master, host_record->framework->peer,
                     "%s is blacklisted for this work for %s: %s", entry->row.hostname,
@@ -197,14 +209,16 @@ void policy_forget_reports(struct host_record *cluster_record, const char *owner
     }
 }
 
-/* By owner, not by the user that tasks run as: an operator or an anonymous caller can name many. */
+/* Blacklists the machine for everyone once enough users have reported it. Reports count by owner,
+ * not by the user that tasks run as: an operator or an anonymous caller can name many of those. */
 static void report_failure(struct master *master, struct machine *machine, const char *owner)
 {
     const struct blacklist_policy *policy = &master->config.blacklist;
     struct host_record *host_record = host_record_get(master, machine, NULL);
     policy_forget_reports(host_record, owner);
-    list_append(&host_record->failure_reports,
-                &NEW(struct failure_report, xstrdup(owner), master->timers.now_ms)->link);
+    struct failure_report *newest =
+        NEW(struct failure_report, .owner = xstrdup(owner), .made_ms = master->timers.now_ms);
+    list_append(&host_record->failure_reports, &newest->link);
     host_record_keep(master, host_record, policy->window_ms);
     AUTO_BUF struct buf owners = { 0 };
     LIST_EACH (report, &host_record->failure_reports, struct failure_report, link) {
@@ -255,58 +269,7 @@ void policy_withdraw(struct master *master, struct framework *framework)
     framework->blacklist->has_reported_failures = false;
 }
 
-/* ---- Faults that no task could have caused */
-
-static void agent_faults_check(struct master *master, struct machine *machine)
-{
-    LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
-        if (!agent->blacklist->fault || !agent->peer)
-            continue;
-        AUTO_FREE char *reason = xasprintf("its agent %s", agent->blacklist->fault);
-        AUTO_FREE char *evidence = xasprintf("the agent at %s says so", agent->address);
-        struct host_record *host_record = host_record_get(master, machine, NULL);
-        list_append(&master->blacklist->faulty_machines, &machine->blacklist->faulty_link);
-        policy_add(master, host_record, reason, evidence);
-        return;
-    }
-    if (machine->blacklist)
-        list_remove(&machine->blacklist->faulty_link);
-}
-
-void blacklist_note_health(struct master *master, struct agent *agent, const AgentHealth *health)
-{
-    free(agent->blacklist->fault);
-    agent->blacklist->fault = text_shorten(health->fault, MAX_FAULT_LENGTH);
-    agent->blacklist->may_leave = health->planned;
-    agent_faults_check(master, agent->machine);
-    blacklist_review_soon(master);
-}
-
-void blacklist_note_connection(struct master *master, struct agent *agent)
-{
-    const struct blacklist_policy *policy = &master->config.blacklist;
-    bool master_was_paused = master->timers.paused_ms - agent->blacklist->paused_before_ms >=
-                             master->config.agent_ping_timeout_ms;
-    agent->blacklist->paused_before_ms = master->timers.paused_ms;
-    if (agent->blacklist->may_leave || master_was_paused || agent->machine->holds[HOLD_DRAINED] ||
-        agent->machine->holds[HOLD_DOWN])
-        return;
-    if (!agent->blacklist->flaps ||
-        master->timers.now_ms - agent->blacklist->first_flap_ms >= policy->window_ms) {
-        agent->blacklist->flaps = 0;
-        agent->blacklist->first_flap_ms = master->timers.now_ms;
-    }
-    if (++agent->blacklist->flaps < policy->flaps)
-        return;
-    AUTO_FREE char *evidence =
-        xasprintf("the agent at %s reconnected %" PRId64 " times in %s", agent->address,
-                  agent->blacklist->flaps,
-                  format_duration(master->timers.now_ms - agent->blacklist->first_flap_ms).text);
-    policy_add(master, host_record_get(master, agent->machine, NULL), "its agent keeps flapping",
-               evidence);
-}
-
-/* ---- Returning */
+/* ---- Expiry and review */
 
 void policy_restore_expiry(struct master *master, struct host_record *host_record,
                            const struct blacklist_entry *entry)
@@ -332,6 +295,7 @@ void policy_note_expiry(struct master *master, struct host_record *host_record,
         agent_faults_check(master, host_record->machine);
 }
 
+/* Ends the entries that the limits no longer allow, and tries again those that they kept out. */
 static void review(void *core, struct timer *timer UNUSED)
 {
     struct master *master = core;
@@ -350,8 +314,8 @@ static void review(void *core, struct timer *timer UNUSED)
         agent_faults_check(master, host->machine);
 }
 
-/* Not at once: the cost then does not grow with the number of changes, and an agent that is
- * replaced by another has time to be. */
+/* The review is delayed, so that its cost does not grow with the number of changes, and so that an
+ * agent that is being replaced by another has time to be. */
 void blacklist_review_soon(struct master *master)
 {
     if ((master->blacklist->automatic_entries.count || master->blacklist->faulty_machines.count) &&

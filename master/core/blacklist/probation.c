@@ -6,7 +6,9 @@
 #include "master/core/blacklist/failure_tracking.h"
 #include "master/core/blacklist/host_records.h"
 
-enum { TRIAL_FRACTION = 4 }; /* of the agent, where the size of the work is not known */
+enum {
+    TRIAL_FRACTION = 4
+}; /* a trial gets this fraction of the agent if the work's size is unknown */
 
 void probation_begin(struct master *master, struct host_record *host_record,
                      const struct blacklist_entry *entry)
@@ -42,7 +44,7 @@ bool probation_allows_offer(const struct master *master, const struct host_recor
     const struct task *trial = ordered_set_get(&master->tasks, host_record->trial);
     if (trial && !trial->row.vacated)
         return false;
-    /* An overdue offer must not keep others from wanting it. */
+    /* An overdue offer does not count, or it would keep the host from others that want it. */
     LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         if (!offer_is_overdue(offer) &&
             (!host_record->framework || offer->framework_role->framework == host_record->framework))
@@ -86,10 +88,12 @@ bool probation_trim_offer(struct master *master, const struct agent *agent,
     if (!host_records_restrict(agent->machine))
         return false;
     struct host_record *host_record = on_probation_with(agent, framework);
-    host_record = host_record ? host_record : on_probation_with(agent, NULL);
+    if (!host_record)
+        host_record = on_probation_with(agent, NULL);
     if (!host_record)
         return false;
-    /* If that went unused it may have been too small for any task, so the next is whole. */
+    /* If the small offer went unused it may have been too small for any task, so the next offer is
+     * whole. */
     struct host_record *own = host_record_get(master, agent->machine, framework);
     if (own->trimmed_round == host_record->round)
         return false;
@@ -108,7 +112,7 @@ static void on_trial_over(void *core, struct timer *timer)
         probation_end(master, host_record, "a task keeps running there");
         return;
     }
-    /* One that is slow to start must not keep the host from all others. */
+    /* A task that is slow to start must not keep the host from all others. */
     host_record->trial = 0;
     host_record_changed(master, host_record);
 }
