@@ -179,8 +179,10 @@ static void add_drain(MasterResponseGetAgentsAgent *message, const struct agent 
     if (plan->drain_keeps_tasks)
         return;
     DrainState state = DRAIN_STATE_DRAINED;
-    LIST_EACH (task, &agent->tasks, struct task, agent_link)
-        state = task->row.vacated ? state : DRAIN_STATE_DRAINING;
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+        if (!task->row.vacated)
+            state = DRAIN_STATE_DRAINING;
+    }
     DurationInfo *grace =
         ARENA_MSG(arena, DurationInfo, .nanoseconds = plan->drain_grace_ms * NANOSECONDS_PER_MS);
     message->drain_info =

@@ -73,7 +73,7 @@ static void add_calls(struct metrics *metrics, const struct master_metrics *coun
  * from the agent, and has the name of its constant in lower case. */
 static const struct reason_spec {
     const char *source;
-    const char *v0_name; /* where that is another */
+    const char *v0_name; /* NULL if it is the constant's name */
 } reasons[TASK_REASONS] = {
     [REASON_AGENT_DISCONNECTED] = { "master", "reason_slave_disconnected" },
     [REASON_AGENT_DRAINING] = { "master", "reason_slave_draining" },

@@ -1,4 +1,4 @@
-/* The operator API's accounts of tasks, frameworks and agents, and its events. */
+/* The operator API's responses about tasks, frameworks and agents, and its events. */
 #include "master/core/alloc/offers.h"
 #include "master/core/base/access.h"
 #include "master/core/base/model.h"
@@ -101,11 +101,14 @@ static void write_framework(struct sheet_part *part, const struct framework *fra
 static void write_frameworks(struct sheet_part *parent)
 {
     struct sheet_part part = sheet_open(parent, "get_frameworks", MSG(MasterResponseGetFrameworks));
-    for (int removed = 0; removed <= 1; removed++) {
-        ORDERED_SET_EACH (framework, &parent->sheet->master->frameworks, const struct framework) {
-            if ((framework->removed_ms != 0) == removed)
-                write_framework(&part, framework);
-        }
+    const struct ordered_set *frameworks = &parent->sheet->master->frameworks;
+    ORDERED_SET_EACH (framework, frameworks, const struct framework) {
+        if (!framework->removed_ms)
+            write_framework(&part, framework);
+    }
+    ORDERED_SET_EACH (framework, frameworks, const struct framework) {
+        if (framework->removed_ms)
+            write_framework(&part, framework);
     }
     sheet_close(&part);
 }

@@ -1,4 +1,4 @@
-/* Roles, weights, quota and maintenance. */
+/* The views of what operators have set: roles, weights, quota and maintenance. */
 #include "master/core/alloc/allocator.h"
 #include "master/core/alloc/roles.h"
 #include "master/core/base/model.h"

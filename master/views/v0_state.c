@@ -1,4 +1,4 @@
-/* /state, and the endpoints that are parts of it. */
+/* The v0 endpoints: /state, and those that are parts of it. */
 #include "master/core/alloc/types.h"
 #include "master/core/base/model.h"
 #include "master/views/messages.h"
@@ -8,12 +8,12 @@ enum detail { SUMMARY, WHOLE, WITH_FULL_RESOURCES };
 struct task_list {
     struct listed_task {
         const struct task *task;
-        enum task_category category; /* here, so that passing a task over costs no cache miss */
+        enum task_category category; /* copied here, so that skipping a task costs no cache miss */
     } * items;
     size_t count;
 };
 
-/* Every task that is remembered, under the id of its framework or of its agent. */
+/* An index has every task that is remembered, under the id of its framework or of its agent. */
 struct task_index {
     struct map lists;
     struct arena arena;
@@ -38,7 +38,8 @@ static struct task_index index_tasks(const struct master *master, bool by_agent)
             map_put(&index.lists, id, list);
         }
         list->items = arena_grow(&index.arena, list->items, list->count, sizeof(*list->items));
-        list->items[list->count++] = (struct listed_task){ task, task_category_of(task) };
+        list->items[list->count++] =
+            (struct listed_task){ .task = task, .category = task_category_of(task) };
     }
     return index;
 }
@@ -77,7 +78,8 @@ static void write_category(struct sheet *sheet, const char *key, struct task_lis
     buf_putc(&sheet->out, ']');
 }
 
-/* The counts by state, and the ids at the other end of the tasks that have not ended. */
+/* Writes the counts by state, and the ids of the frameworks (for an agent) or agents (for a
+ * framework) of the tasks that have not ended. */
 static void write_task_counts(struct buf *out, struct task_list tasks, bool of_agent)
 {
     static const TaskState states[] = { TASK_STAGING,  TASK_STARTING,   TASK_RUNNING, TASK_KILLING,
@@ -89,7 +91,8 @@ static void write_task_counts(struct buf *out, struct task_list tasks, bool of_a
     for (size_t i = 0; i < tasks.count; i++) {
         const struct task *task = tasks.items[i].task;
         const char *id = of_agent ? task->row.framework_id : task->row.agent_id;
-        counts[task_shown_state(task)] += !task_is_executor(task);
+        if (!task_is_executor(task))
+            counts[task_shown_state(task)]++;
         if (task_state_is_terminal(task->row.state) || map_get(&seen, id))
             continue;
         map_put(&seen, id, &seen);
@@ -239,42 +242,45 @@ static void write_framework_rest(struct sheet *sheet, const struct framework *fr
     write_category(sheet, "executors", tasks, LIVE_EXECUTORS);
 }
 
-static void write_frameworks(struct sheet *sheet, enum detail detail)
+static void write_framework_list(struct sheet *sheet, const struct task_index *index,
+                                 enum detail detail, bool removed)
 {
     struct buf *out = &sheet->out;
-    AUTO_INDEX struct task_index index = index_tasks(sheet->master, false);
-    for (int removed = 0; removed <= (detail != SUMMARY); removed++) {
-        json_raw(out, removed ? "completed_frameworks" : "frameworks", "[");
-        ORDERED_SET_EACH (framework, &sheet->master->frameworks, const struct framework) {
-            if ((framework->removed_ms != 0) != removed ||
-                !is_asked_for(sheet->query.framework_id, framework->id))
-                continue;
-            json_raw(out, NULL, "{");
-            write_framework_summary(out, framework);
-            if (detail == SUMMARY)
-                write_task_counts(out, tasks_under(&index, framework->id), false);
-            else
-                write_framework_rest(sheet, framework, tasks_under(&index, framework->id));
-            buf_putc(out, '}');
-        }
-        buf_putc(out, ']');
+    json_raw(out, removed ? "completed_frameworks" : "frameworks", "[");
+    ORDERED_SET_EACH (framework, &sheet->master->frameworks, const struct framework) {
+        bool is_removed = framework->removed_ms != 0;
+        if (is_removed != removed || !is_asked_for(sheet->query.framework_id, framework->id))
+            continue;
+        json_raw(out, NULL, "{");
+        write_framework_summary(out, framework);
+        if (detail == SUMMARY)
+            write_task_counts(out, tasks_under(index, framework->id), false);
+        else
+            write_framework_rest(sheet, framework, tasks_under(index, framework->id));
+        buf_putc(out, '}');
     }
-    if (detail != SUMMARY)
-        json_raw(out, "unregistered_frameworks", "[]");
+    buf_putc(out, ']');
+}
+
+static void write_frameworks(struct sheet *sheet, enum detail detail)
+{
+    AUTO_INDEX struct task_index index = index_tasks(sheet->master, false);
+    write_framework_list(sheet, &index, detail, false);
+    if (detail == SUMMARY)
+        return;
+    write_framework_list(sheet, &index, detail, true);
+    json_raw(&sheet->out, "unregistered_frameworks", "[]");
 }
 
 /* ---- The endpoints */
 
-static void write_leader(struct buf *out, const char *key, const MasterInfo *info)
+static void write_leader(struct buf *out, const MasterInfo *info)
 {
-    if (key)
-        json_raw(out, key, "{");
     json_text(out, "id", info->id);
     json_text(out, "pid", info->pid);
     json_whole(out, "port", info->port);
     json_text(out, "hostname", info->hostname);
     json_message(out, "domain", info->domain);
-    buf_puts(out, key ? "}" : "");
 }
 
 void view_state(struct sheet *sheet)
@@ -285,21 +291,26 @@ void view_state(struct sheet *sheet)
     int64_t listed = 0;
     int64_t unreachable = 0;
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
-        active += agent_is_active(agent);
-        listed += agent_is_listed(agent);
-        unreachable += agent->state == AGENT_UNREACHABLE;
+        if (agent_is_active(agent))
+            active++;
+        if (agent_is_listed(agent))
+            listed++;
+        if (agent->state == AGENT_UNREACHABLE)
+            unreachable++;
     }
     json_raw(out, NULL, "{");
     old_json_version(out);
     json_number(out, "start_time", in_seconds(master->metrics.started_ms));
     json_number(out, "elected_time", in_seconds(master->metrics.started_ms));
-    write_leader(out, NULL, master->info);
+    write_leader(out, master->info);
     json_raw(out, "capabilities", "[\"AGENT_UPDATE\",\"AGENT_DRAINING\",\"QUOTA_V2\"]");
     json_whole(out, "activated_slaves", active);
     json_whole(out, "deactivated_slaves", listed - active);
     json_whole(out, "unreachable_slaves", unreachable);
     json_text(out, "leader", master->info->pid);
-    write_leader(out, "leader_info", master->info);
+    json_raw(out, "leader_info", "{");
+    write_leader(out, master->info);
+    buf_putc(out, '}');
     json_text(out, "cluster", master->config.cluster);
     json_raw(out, NULL, sheet->flags_json);
     write_agents(sheet, WHOLE);
@@ -335,20 +346,22 @@ void view_frameworks(struct sheet *sheet)
 
 void view_tasks(struct sheet *sheet)
 {
+    const struct ordered_set *tasks = &sheet->master->tasks;
     int64_t seen = 0;
     uint64_t cursor = 0;
     json_raw(&sheet->out, NULL, "{\"tasks\":[");
     while (seen - sheet->query.offset < sheet->query.limit) {
-        const struct task *task =
-            (sheet->query.oldest_first ? ordered_set_next
-                                       : ordered_set_previous)(&sheet->master->tasks, &cursor);
+        const struct task *task = sheet->query.oldest_first ? ordered_set_next(tasks, &cursor)
+                                                            : ordered_set_previous(tasks, &cursor);
         if (!task)
             break;
-        if (!task_is_executor(task) && !task->row.rejected &&
-            is_asked_for(sheet->query.task_id, task->row.task_id) &&
-            is_asked_for(sheet->query.framework_id, task->row.framework_id) &&
-            seen++ >= sheet->query.offset)
+        if (task_is_executor(task) || task->row.rejected ||
+            !is_asked_for(sheet->query.task_id, task->row.task_id) ||
+            !is_asked_for(sheet->query.framework_id, task->row.framework_id))
+            continue;
+        if (seen >= sheet->query.offset)
             write_task(sheet, task);
+        seen++;
     }
     buf_puts(&sheet->out, "]}");
 }

@@ -5,10 +5,10 @@
 #include "common/metrics/mesos_metrics.h"
 #include "master/views/writer.h"
 
-/* Whether every view would take no more than a millisecond or two. */
+/* Returns whether every view would take no more than a millisecond or two. */
 bool view_is_small(const struct master *master);
 
-/* ---- The older endpoints (old_state.c) */
+/* ---- The v0 endpoints (v0_state.c) */
 
 view_fn view_state, view_state_summary, view_slaves, view_frameworks, view_tasks;
 
@@ -18,11 +18,11 @@ enum { EVENT_HEARTBEAT_MS = 15000 };
 
 view_fn view_get_state, view_get_agents, view_get_frameworks, view_get_executors, view_get_tasks,
     view_subscribed;
-/* For what the core announces. */
+/* Returns whether the reader sees all of an event that the core has announced. */
 bool view_event_is_whole(MasterEventType type, const void *subject, const struct identity *reader);
 MasterEvent *view_event(const struct master *master, MasterEventType type, const void *subject,
                         const struct identity *reader, struct arena *arena);
-/* NULL if it is unknown. */
+/* Returns NULL if the agent is unknown. */
 const MasterResponseGetAgentsAgent *view_agent(const struct master *master, const char *id,
                                                struct arena *arena);
 MasterResponseGetMaster *view_master(const struct master *master, struct arena *arena);
@@ -35,10 +35,10 @@ QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena);
 bool view_has_quota(const struct master *master, const char *role);
 MaintenanceSchedule *view_schedule(const struct master *master, struct arena *arena);
 MaintenanceClusterStatus *view_maintenance(const struct master *master, struct arena *arena);
-/* Its hostname, or else that of an agent at its address, or else that address. */
+/* Returns the machine's hostname, or else that of an agent at its address, or else that address. */
 const char *view_machine_name(const struct master *master, const MachineID *machine);
 
-/* ---- Figures (metrics.c, prometheus.c) */
+/* ---- Metrics (metrics.c, prometheus.c) */
 
 void view_metrics(const struct master *master, struct metrics *metrics);
 void view_prometheus(const struct master *master, struct buf *out);

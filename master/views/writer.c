@@ -1,5 +1,6 @@
 #include "master/views/writer.h"
 
+#include <assert.h>
 #include <unistd.h>
 
 #include "common/base/file.h"
@@ -29,6 +30,7 @@ static const ProtobufCFieldDescriptor *begin_field(struct sheet_part *part, cons
 {
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(part->type, name);
+    assert(field);
     struct buf *out = &part->sheet->out;
     bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
     if (part->sheet->is_protobuf) {
@@ -52,7 +54,9 @@ static struct sheet_part begin_message(struct sheet *sheet, const void *head, si
         json_write_message(&sheet->out, head, NULL);
         buf_truncate(&sheet->out, sheet->out.length - strlen("}"));
     }
-    return (struct sheet_part){ sheet, ((const ProtobufCMessage *)head)->descriptor, start };
+    return (struct sheet_part){ .sheet = sheet,
+                                .type = ((const ProtobufCMessage *)head)->descriptor,
+                                .start = start };
 }
 
 struct sheet_part sheet_begin(struct sheet *sheet, const void *head)
@@ -89,8 +93,11 @@ void sheet_close(struct sheet_part *part)
         buf_puts(out, part->open_list ? "]}" : "}");
         return;
     }
-    /* A varint may be padded, so its place could be kept before its value was known. */
+    if (!part->start)
+        return; /* the outermost message has no length */
+    /* A varint may be padded, which let view_writer_open leave room for the length before it was
+     * known. */
     size_t length = out->length - part->start;
-    for (size_t left = part->start ? LENGTH_SIZE : 0; left; left--, length >>= 7)
+    for (size_t left = LENGTH_SIZE; left; left--, length >>= 7)
         out->data[part->start - left] = (char)((length & (MORE - 1)) | (left > 1 ? MORE : 0));
 }

@@ -1,4 +1,5 @@
-/* What a view writes on. A large answer leaves it in slices, and is never built as one message. */
+/* A view writer collects the output of a view, as JSON or protobuf. A large answer in JSON leaves
+ * it in slices, and no answer is built as one message. The caller owns the writer and its `out`. */
 #pragma once
 
 #include "common/model/identity.h"
@@ -12,7 +13,7 @@ struct sheet {
     bool is_protobuf;
     const char *flags_json; /* for /state */
 
-    /* From the query. An id is empty if it was not given. */
+    /* These come from the URL's query. An id is empty if it was not given. */
     struct {
         char agent_id[MAX_NAME_LENGTH + 1];
         char framework_id[MAX_NAME_LENGTH + 1];
@@ -23,15 +24,15 @@ struct sheet {
     } query;
 
     struct buf out;
-    int outlet; /* where slices may be written before the end; 0 for nowhere */
+    int outlet; /* a descriptor for the slices; 0 to keep everything in `out` */
 };
 
 typedef void view_fn(struct sheet *sheet);
 
-/* Between two items of JSON. */
+/* Writes out a slice, if enough has gathered. Call this between two items of JSON. */
 void sheet_spill(struct sheet *sheet);
 
-/* A message in either format, a field at a time. */
+/* A part is a message that is being written, in either format, a field at a time. */
 struct sheet_part {
     struct sheet *sheet;
     const ProtobufCMessageDescriptor *type;
@@ -39,9 +40,10 @@ struct sheet_part {
     const ProtobufCFieldDescriptor *open_list;
 };
 
-/* It begins with whatever `head` has set. */
+/* These two begin the outermost message, and one in a field of `parent`. The message starts with
+ * whatever `head` has set. */
 struct sheet_part sheet_begin(struct sheet *sheet, const void *head);
 struct sheet_part sheet_open(struct sheet_part *parent, const char *field, const void *head);
-/* To a repeated field. The items of one must follow each other. */
+/* Adds an item to a repeated field. The items of one field must follow each other. */
 void sheet_add(struct sheet_part *part, const char *field, const void *message);
 void sheet_close(struct sheet_part *part);
