@@ -87,7 +87,7 @@ static const struct frame_spec frames[] = {
     ROW(BLACKLIST_ADD, USERS, on_blacklist_add, AUDITED_FOR_OPERATORS),
     ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove, AUDITED_FOR_OPERATORS),
 
-    /* For operators and owners, unless --acls says otherwise. */
+    /* The handlers of these admit operators and owners, unless --acls says otherwise. */
     ROW(SET_ROLES, CLIENTS, on_set_roles, AUDITED),
     ROW(OPERATE, CLIENTS, on_operate, AUDITED),
     ROW(TEARDOWN, CLIENTS, on_teardown_request, AUDITED),
@@ -144,7 +144,7 @@ static struct frame_spec find_spec(const struct request *request)
                                 .audit = row->audit };
 }
 
-/* It only follows up what an earlier request began. */
+/* Returns whether the frame only follows up an earlier request, which was audited itself. */
 static bool is_follow_up(const Frame *frame)
 {
     return (frame->body_case == FRAME_BODY_DRAIN && frame->drain->action == DRAIN_ACTION_CHECK) ||
@@ -161,7 +161,7 @@ static void handle(const struct request *request, const struct frame_spec *spec)
     master->metrics.frames[frame->body_case]++;
     if (frame->body_case == FRAME_BODY_CALL && (size_t)frame->call->call->type < CALL_TYPES)
         master->metrics.calls[frame->call->call->type]++;
-    /* So that the answer waits for the entry too. */
+    /* Opening a batch now makes the answer wait for the commit of the audit entry too. */
     if (is_audited)
         journal_open_batch(&master->journal);
     spec->handle(request);
@@ -207,9 +207,10 @@ void dispatch(const struct request *request)
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, (unsigned)body);
     const struct frame_spec spec = find_spec(request);
-    unsigned rights =
-        1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
-    /* What an agent had sent before it heard of its removal is no mistake. */
+    unsigned rights = 1U << request->peer->identity.kind;
+    if (request->peer->agent)
+        rights |= REGISTERED_AGENTS;
+    /* An agent may have sent frames before it heard of its removal. They are dropped silently. */
     if (request->peer->was_removed && spec.allowed == REGISTERED_AGENTS)
         return;
     if (!field)

@@ -1,6 +1,8 @@
-/* The table of every frame that the master takes, and of who may send it. */
+/* The dispatch table: every frame that the master takes, who may send it, and whether it is
+ * audited. */
 #pragma once
 
 #include "master/core/base/state.h"
 
+/* Passes the request to its handler, or refuses it. */
 void dispatch(const struct request *request);

@@ -124,7 +124,8 @@ void master_set_lease(struct master *master, int64_t until_ms)
 
 bool master_may_act(struct master *master, struct instant now)
 {
-    master->is_deposed |= now.monotonic_ms >= master->lease_ends_ms;
+    if (now.monotonic_ms >= master->lease_ends_ms)
+        master->is_deposed = true;
     return !master->is_deposed && !master->config.is_standby;
 }
 
@@ -170,9 +171,9 @@ int master_check_identity(struct master *master, const struct identity *identity
                           struct instant now, struct error *err)
 {
     advance(master, now);
-    return identity_check_expiry(master, identity, err) < 0
-               ? -1
-               : credentials_check(master, identity, err);
+    if (identity_check_expiry(master, identity, err) < 0)
+        return -1;
+    return credentials_check(master, identity, err);
 }
 
 int master_check_agent_expiry(const struct master *master, struct identity *agent,
@@ -213,7 +214,7 @@ void master_receive(struct master *master, struct peer *peer, const Frame *frame
 {
     advance(master, now);
     if (master_may_act(master, now))
-        dispatch(&(struct request){ master, peer, frame });
+        dispatch(&(struct request){ .master = master, .peer = peer, .frame = frame });
 }
 
 void master_disconnect(struct master *master, struct peer *peer, bool deliberate,

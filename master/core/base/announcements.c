@@ -31,7 +31,8 @@ void announce_task_change(struct master *master, struct task *task, bool should_
     announce_forget_task(master, task);
     task->is_announced = true;
     task->announced = state;
-    master->metrics.tasks[state] += !task_state_is_terminal(state);
+    if (!task_state_is_terminal(state))
+        master->metrics.tasks[state]++;
     if (!should_announce)
         return;
     if (task_state_is_terminal(state))

@@ -32,7 +32,7 @@ static void destroy(struct master *master, struct event *event)
 
 static struct event *add(struct master *master, const EventRow *row)
 {
-    struct event *event = NEW(struct event, *row);
+    struct event *event = NEW(struct event, .row = *row);
     pb_own_strings(&event->row);
     event->row.id = (int64_t)ordered_set_add(&master->events, event);
     if (is_by_user(row))
@@ -80,7 +80,8 @@ void audit_log_action(struct master *master, const struct identity *caller, cons
                        SET(for_operators, for_operators)));
 }
 
-/* Keys say nothing to a reader. Resources are given in brief, with their reservations. */
+/* Leaves out bytes, such as keys, which tell a reader nothing. Writes resources in brief, with
+ * their reservations. */
 static bool write_field(struct buf *out, const ProtobufCMessage *message,
                         const ProtobufCFieldDescriptor *field)
 {

@@ -1,11 +1,13 @@
 #include "master/core/base/backlogs.h"
 
+#include <assert.h>
+
 #include "master/core/base/peers.h"
 #include "master/core/base/users.h"
 
 enum { USER_ALLOWANCE = 8 * MIB };
 
-/* What one user sent in a row. */
+/* A part of a backlog is what one user sent in a row. */
 struct backlog_part {
     struct user *user;
     size_t bytes;
@@ -14,6 +16,7 @@ struct backlog_part {
 
 static void destroy(struct master *master, struct agent *agent, struct backlog_part *part)
 {
+    assert(agent->backlog_bytes >= part->bytes);
     agent->backlog_bytes -= part->bytes;
     list_remove(&part->link);
     user_release(master, part->user);
@@ -39,7 +42,8 @@ void backlog_add(struct master *master, struct agent *agent, struct user *user,
                  const ProtobufCMessage *message)
 {
     forget_delivered(master, agent);
-    /* That is the usual case, and leaves at most one frame of a backlog unaccounted. */
+    /* An empty connection is the usual case. Skipping it leaves at most one frame of a backlog
+     * unaccounted. */
     if (!peer_backlog(master, agent->peer))
         return;
     struct backlog_part *part = LINK_OWNER(agent->backlog_parts.last, struct backlog_part, link);
@@ -58,8 +62,10 @@ bool backlog_is_full_for(struct master *master, struct agent *agent, const struc
         return false;
     forget_delivered(master, agent);
     size_t own = 0;
-    LIST_EACH (part, &agent->backlog_parts, struct backlog_part, link)
-        own += part->user == user ? part->bytes : 0;
+    LIST_EACH (part, &agent->backlog_parts, struct backlog_part, link) {
+        if (part->user == user)
+            own += part->bytes;
+    }
     return own > USER_ALLOWANCE;
 }
 

@@ -11,9 +11,12 @@ struct agent *agent_find_or_refuse(const struct request *request, const char *na
     AUTO_FREE char *address = text_lower(name);
     struct agent *agent = map_get(&master->agents_by_id, name);
     const struct machine *machine = machine_find(master, name);
-    agent = agent ? agent : map_get(&master->agents_by_address, address);
-    if (agent || (machine && machine->agents.count == 1))
-        return agent ? agent : LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
+    if (!agent)
+        agent = map_get(&master->agents_by_address, address);
+    if (agent)
+        return agent;
+    if (machine && machine->agents.count == 1)
+        return LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
     if (machine && machine->agents.count)
         request_refuse(request, REFUSAL_CODE_INVALID, "%s has %zu agents; name one as HOST:PORT",
                        machine->name, machine->agents.count);
@@ -38,10 +41,17 @@ struct framework *framework_find_or_fail(const struct master *master, const char
     return framework;
 }
 
+/* Ranks the runs of one task id. Each quality outweighs all those after it. */
 static int preference(const struct task *task, const struct peer *peer)
 {
-    return 4 * task_belongs_to(task, &peer->identity) +
-           2 * !task_state_is_terminal(task->row.state) + !task->row.rejected;
+    int rank = 0;
+    if (task_belongs_to(task, &peer->identity))
+        rank += 4;
+    if (!task_state_is_terminal(task->row.state))
+        rank += 2;
+    if (!task->row.rejected)
+        rank += 1;
+    return rank;
 }
 
 struct task *task_find(const struct request *request, const TaskName *name)

@@ -1,15 +1,15 @@
-/* Finds the agent, framework or task that a person names, and says what is wrong if there is none.
- */
+/* Finds the agent, framework or task that a person names. If there is none, each function returns
+ * NULL and says why, by refusing the request or through `err`. */
 #pragma once
 
 #include "master/core/base/state.h"
 
-/* By id, HOST:PORT, or the name of a host with one agent. */
+/* `name` is an agent's id, its HOST:PORT, or the name of a host with one agent. */
 struct agent *agent_find_or_refuse(const struct request *request, const char *name);
-/* The same for an id that a person gave, who is told so through `err`. */
 struct framework *framework_find_or_fail(const struct master *master, const char *id,
                                          struct error *err);
-/* By task id or run id, preferring one that the peer may control and that has not ended. */
+/* Finds a task by its id or its run id, preferring one that the peer may control and that has not
+ * ended. Refuses a task that is not the peer's, and an id that several frameworks use. */
 struct task *task_find(const struct request *request, const TaskName *name);
-/* Refuses the request if it is no hostname. */
+/* Returns false, and refuses the request, if `hostname` is not valid. */
 bool machine_check_name(const struct request *request, const char *hostname);

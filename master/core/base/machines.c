@@ -30,7 +30,8 @@ struct machine *machine_named(struct master *master, const char *hostname)
     return machine;
 }
 
-/* A short name for a full one or the other way round, or a name with a port. */
+/* Returns whether the names agree up to the first dot or colon, as a short name, a full one and one
+ * with a port do. */
 static bool begins_alike(const char *a, const char *b)
 {
     size_t length = strcspn(a, ".:");
@@ -46,18 +47,27 @@ char *machine_describe_unknown(const struct master *master, const char *hostname
         if (!machine->agents.count)
             continue;
         suggestion_consider(&suggestion, machine->name);
-        alike = begins_alike(name, machine->name) ? machine->name : alike;
+        if (begins_alike(name, machine->name))
+            alike = machine->name;
     }
     const char *guess = text_or(alike, suggestion.best);
     return guess ? xasprintf("no agent is on a host called %s (did you mean %s?)", name, guess)
                  : xasprintf("no agent is on a host called %s", name);
 }
 
-void machine_count_presence(struct master *master, struct machine *machine, int change)
+void machine_count_presence(struct master *master, struct machine *machine,
+                            enum direction direction)
 {
-    master->present_machines -= machine->present_agents > 0;
-    machine->present_agents = (size_t)((ptrdiff_t)machine->present_agents + change);
-    master->present_machines += machine->present_agents > 0;
+    if (direction == ACQUIRE) {
+        if (!machine->present_agents)
+            master->present_machines++;
+        machine->present_agents++;
+        return;
+    }
+    assert(machine->present_agents && master->present_machines);
+    machine->present_agents--;
+    if (!machine->present_agents)
+        master->present_machines--;
 }
 
 void machine_add_agent(struct master *master, struct agent *agent)
@@ -65,7 +75,8 @@ void machine_add_agent(struct master *master, struct agent *agent)
     struct machine *machine = machine_named(master, agent->info->hostname);
     agent->machine = machine;
     list_append(&machine->agents, &agent->machine_link);
-    machine_count_presence(master, machine, agent->state != AGENT_UNREACHABLE);
+    if (agent->state != AGENT_UNREACHABLE)
+        machine_count_presence(master, machine, ACQUIRE);
 }
 
 void machine_remove_agent(struct master *master, struct agent *agent)

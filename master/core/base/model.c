@@ -22,7 +22,9 @@ static void withhold_unwiped_disks(const struct agent *agent, struct resources *
 {
     LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
         const ResourceDiskInfo *disk = volume->resource->disk;
-        for (size_t i = free->count; volume->is_destroyed && disk_is_mount(disk) && i-- > 0;) {
+        if (!volume->is_destroyed || !disk_is_mount(disk))
+            continue;
+        for (size_t i = free->count; i-- > 0;) {
             struct resource item = free->items[i];
             if (text_equal(disk_root(kind_disk(item.kind)), disk_root(disk)))
                 resources_subtract(free, &(struct resources){ &item, 1 });

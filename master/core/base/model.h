@@ -3,24 +3,29 @@
 
 #include "master/core/base/state.h"
 
-/* "hostname:port" in lower case. The caller frees it. */
+/* Returns "hostname:port" in lower case. The caller frees it. */
 char *agent_address(const char *hostname, int64_t port);
 const char *agent_first_hold(const struct agent *agent); /* NULL if it has none */
-/* Neither used nor offered; shared volumes always are. The caller frees them. */
+/* Returns the resources that are neither used nor offered, which shared volumes never are. The
+ * caller frees them. */
 struct resources agent_free_resources(const struct agent *agent);
 Unavailability *machine_unavailability(const struct machine *machine); /* or NULL */
-/* It is present, and nothing holds it back from everyone. */
+/* Returns whether the machine has an agent that is not unreachable, and no hold. */
 bool machine_is_usable(const struct machine *machine);
-/* NULL if it is unknown or removed. */
+/* Returns NULL if the framework is unknown or removed. */
 struct framework *framework_find(const struct master *master, const char *id);
 bool task_is_executor(const struct task *task);
-/* The run of the custom executor whose processes and sandbox it shares; or NULL. */
+/* Returns the run id of the custom executor whose processes and sandbox the task shares, or
+ * NULL. */
 const char *task_host_run(const TaskRow *row);
-/* Under that id, the history included; or NULL. */
+/* Returns the framework's newest run of that task id, which may be in the history, or NULL. */
 const struct task *task_newest_run(const struct master *master, const struct framework *framework,
                                    const char *task_id);
+/* Returns the task's state, or TASK_UNREACHABLE if it has not ended and its agent is
+ * unreachable. */
 TaskState task_shown_state(const struct task *task);
-/* The wall clock may be wrong, and be corrected later, so nothing that cannot be undone rests on it
- * alone. This returns how long it is until the stored time `due_ms`. One that is long past shows
- * that the clock is wrong, or that the master was down, and then the answer is `fallback_ms`. */
+/* Returns how long it is until the stored time `due_ms`. The wall clock may be wrong, and be
+ * corrected later, so nothing that cannot be undone rests on it alone. A time that is long past
+ * shows that the clock is wrong, or that the master was down, and then the answer is
+ * `fallback_ms`. */
 int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_t fallback_ms);

@@ -27,7 +27,8 @@ void peer_set_identity(struct peer *peer, const struct identity *identity)
 
 static void drop_waiting(struct peer *peer, struct waiting_frame *waiting)
 {
-    peer->barriers -= !waiting->how.may_be_overtaken;
+    if (!waiting->how.may_be_overtaken)
+        peer->barriers--;
     list_remove(&waiting->link);
     free(waiting->frame);
     free(waiting);
@@ -108,7 +109,8 @@ static void queue_for_commit(struct master *master, struct peer *peer, const Fra
     struct waiting_frame *waiting =
         NEW(struct waiting_frame, .frame = pb_keep(frame), .ticket = ticket, .how = how);
     list_append(&peer->waiting_frames, &waiting->link);
-    peer->barriers += !how.may_be_overtaken;
+    if (!how.may_be_overtaken)
+        peer->barriers++;
 }
 
 static void send_when(struct master *master, struct peer *peer, const Frame *frame, uint64_t ticket,

@@ -27,7 +27,7 @@ struct peer {
     void *connection; /* NULL once closed */
     uint64_t serial;
     bool over_http;
-    struct list waiting_frames; /* for a commit */
+    struct list waiting_frames; /* that wait for a commit */
     size_t barriers;            /* the waiting frames that nothing may overtake */
     struct link link;           /* in master.waiting_peers or master.closed_peers */
     struct link run_link;       /* in master.peers_by_run, if it showed a task's credential */
@@ -105,10 +105,10 @@ struct agent {
     uint64_t serial;
     struct peer *peer;
     enum agent_state state;
-    bool reported; /* it has told this master what it runs, or has been given up */
+    bool reported; /* it has told this master what it runs, or was marked unreachable */
     int64_t registered_ms;
     int64_t unreachable_ms;
-    bool was_stored_unreachable; /* and it has not been heard from since this master started */
+    bool was_stored_unreachable; /* and has been silent since this master started */
 
     /* Written by cluster/liveness.c. */
     int64_t missed_pings;
@@ -131,7 +131,7 @@ struct agent {
     /* Written by cluster/takeover.c. */
     char *lost_runs; /* AgentRow describes this and `returned_runs` */
     char *returned_runs;
-    bool has_unknown_tasks; /* it has not reported to this leader, even if it was given up */
+    bool has_unknown_tasks; /* it has not reported to this leader, even if marked unreachable */
 
     /* Written by cluster/tasks.c. */
     struct list tasks;         /* executors too */
@@ -178,10 +178,10 @@ struct reservation_set {
     uint64_t serial;
     struct agent *agent;   /* NULL while it is away */
     struct link away_link; /* in its machine's `away_sets` */
-    char *agent_id;        /* this and the next two are of the agent that has it, or had it last */
+    char *agent_id;        /* like the next two, of the agent that has the set, or had it last */
     char *hostname;
     uint32_t port;
-    char *key_digest;           /* only while it is away */
+    char *key_digest;           /* set only while the set is away */
     struct resources converted; /* whether or not the agent has room for them */
 
     /* Written by alloc/. */
@@ -198,18 +198,18 @@ struct volume {
     char *owner;
     bool is_personal;   /* its directory is kept for its owner, not given to the first to use it */
     char *task_user;    /* the first other user as whom its owner ran a task on it; may be NULL */
-    char *made_through; /* the id of a framework, or of a run whose credential it was; or NULL */
+    char *made_through; /* the id of the framework or run through which it was made; or NULL */
     Resource *resource;
     uint64_t serial;
     struct link link;
-    bool is_destroyed; /* but its data is not yet deleted */
-    bool wipes_all;    /* even files of others than the owner and `task_user` */
+    bool is_destroyed; /* its data has yet to be deleted */
+    bool wipes_all;    /* the deletion covers files of others than the owner and `task_user` */
     uint64_t attempt;
     char *problem;
     struct timer retry;
 };
 
-/* A user is someone whose share frameworks count for. */
+/* A user is the person for whose share a framework's work counts. */
 struct user {
     /* Written by base/users.c. */
     char *name;
@@ -352,10 +352,10 @@ struct task {
     struct role_account account; /* while it is charged */
 };
 
-/* Each of these is more than the schemas have. */
+/* These are sizes of arrays. Each is above every value that the schemas have. */
 enum { TASK_STATES = 16, TASK_REASONS = 48, FRAME_BODIES = 128, CALL_TYPES = 32 };
 
-/* These count from the master's start. */
+/* The metrics count from the master's start. */
 struct master_metrics {
     /* Written by master.c. */
     int64_t started_ms; /* on the wall clock, as is `certificate_expires_ms` */
@@ -365,7 +365,7 @@ struct master_metrics {
     int64_t committing_since_ms;
 
     /* Written by base/announcements.c. */
-    uint64_t tasks[TASK_STATES]; /* that are in that state or, if it is terminal, have reached it */
+    uint64_t tasks[TASK_STATES]; /* tasks in each state; for a terminal one, all that reached it */
     uint64_t ends[TASK_STATES][TASK_REASONS]; /* by 1 + the reason, or 0 for none */
 
     /* Written by dispatch.c. */

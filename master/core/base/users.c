@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-/* Connections bound the frameworks that have a scheduler. These bound the rest. */
+/* The limit on connections bounds the frameworks that have a scheduler. These bound the rest. */
 enum { MAX_ABSENT_FRAMEWORKS = 1000, MAX_EXTRA_ROLES = 10000 };
 
 struct user *user_acquire(struct master *master, const char *name)
@@ -19,7 +19,8 @@ struct user *user_acquire(struct master *master, const char *name)
 void user_release(struct master *master, struct user *user)
 {
     assert(user->references);
-    if (--user->references)
+    user->references--;
+    if (user->references)
         return;
     map_remove(&master->users_by_name, user->name);
     if (!master->users_by_name.count)
@@ -34,8 +35,10 @@ size_t extra_roles_in(struct role_names roles)
     enum { FREE_PARTS = 4 };
     size_t parts = roles.count;
     for (size_t i = 0; i < roles.count; i++) {
-        for (const char *c = roles.items[i]; *c; c++)
-            parts += *c == '/';
+        for (const char *c = roles.items[i]; *c; c++) {
+            if (*c == '/')
+                parts++;
+        }
     }
     return parts > FREE_PARTS ? parts - FREE_PARTS : 0;
 }
@@ -60,7 +63,7 @@ int user_check_room(const struct master *master, const char *name,
     return 0;
 }
 
-/* Anonymous callers are one user, or they could name as many as they liked. */
+/* Anonymous callers count as one user, or they could name as many users as they liked. */
 const char *sharing_user(const char *owner, const FrameworkInfo *info)
 {
     return text_equal(owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : info->user;

@@ -23,19 +23,19 @@ struct blacklist_policy {
 
 struct master_config {
     uint64_t seed;  /* must differ at each start: every id derives from it */
-    const char *id; /* its own, if that is not to */
+    const char *id; /* NULL to derive the master's own id too */
     const char *hostname;
     const char *ip;
     uint32_t ip_number; /* as MasterInfo has it */
     uint16_t port;
-    const char *cluster; /* its name; may be NULL */
+    const char *cluster; /* the cluster's name; may be NULL */
 
-    uint64_t epoch; /* 0 unless it was elected */
-    /* Another master has had the tasks. Stored ones are history at most, and agents tell the rest.
-     */
+    uint64_t epoch; /* 0 unless this master was elected */
+    /* Another master has led since the tasks were stored. Stored tasks are then history at most,
+     * and agents report the rest. */
     bool learns_tasks;
-    bool is_restored; /* its records are known to be from a backup */
-    bool is_standby;  /* it is given no state and no peers, and only describes itself */
+    bool is_restored; /* the records are known to be from a backup */
+    bool is_standby;  /* the core gets no state and no peers, and only describes itself */
 
     bool root_submissions;
     bool is_private;

@@ -27,7 +27,7 @@ enum {
 enum audit {
     NOT_AUDITED,
     AUDITED,
-    AUDITED_FOR_OPERATORS, /* it is recorded only when an operator sends it */
+    AUDITED_FOR_OPERATORS, /* only when an operator sends the frame */
     AUDITED_IN_PRIVATE     /* only operators see the entry */
 };
 
@@ -74,7 +74,7 @@ struct list_spec {
     /* The rest is optional. */
     const char *(*warning)(const struct list_page *page); /* for the last page; may return NULL */
     const char *refusal_for_users; /* if it is set, only operators may read the list */
-    bool has_long_pages;           /* its views are tiny */
+    bool has_long_pages;           /* for a list whose views are tiny */
 };
 
 /* The core borrows this, and the rows, for its whole life. */

@@ -13,10 +13,12 @@ struct authority {
     void *context;
     char *(*create_token)(void *context, struct arena *arena);
     void (*digest_token)(const char *token, char digest[DIGEST_TEXT_SIZE]);
-    /* For the kind, name, issuer and expiry in `subject`, whose other members it fills in. */
+    /* Issues a certificate for the kind, name, issuer and expiry in `subject`, and fills in the
+     * other members of `subject`. */
     Certificate *(*issue)(void *context, ProtobufCBinaryData public_key, struct identity *subject,
                           struct arena *arena, struct error *err);
-    /* The same for as long as the CA is, so that it need not be stored. May be NULL. */
+    /* Derives a run's secret, which stays the same for as long as the CA does, so that it need not
+     * be stored. May be NULL. */
     void (*run_secret)(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE]);
 };
 
@@ -24,16 +26,16 @@ struct authority {
 
 struct master_io {
     void (*send)(void *connection, const Frame *frame);
-    /* The peer is gone once this is called. `refusal` is the last word to it, or NULL. */
+    /* The peer is gone once this is called. `refusal` is sent to it first, unless that is NULL. */
     void (*close)(void *connection, const Refusal *refusal);
-    size_t (*backlog)(void *connection); /* of a native peer: bytes that it has yet to take */
+    size_t (*backlog)(void *connection); /* the bytes queued for a native peer */
     struct journal_sink store;
     struct authority authority;
 
-    void *context; /* for these two, which may be NULL */
-    /* `subject` is for view_event. */
+    void *context; /* for the next two functions, each of which may be NULL */
+    /* Reports a change for the operator API's event stream. `subject` is for view_event. */
     void (*announce)(void *context, MasterEventType type, const void *subject);
-    /* To be answered through master_answer. */
+    /* Starts or follows up a backup. The driver answers through master_answer. */
     void (*back_up)(void *context, uint64_t peer, const Frame *request);
 
     const struct rotation_io *rotation;       /* may be NULL */

@@ -12,7 +12,7 @@
 #include "master/core/blacklist/blacklist.h"
 #include "master/core/cluster/maintenance.h"
 
-/* Each costs a look at every agent. */
+/* An answer has at most this many surveys, as each looks at every agent. */
 enum { MAX_SURVEYS = 20 };
 
 #define CAUSE(name, ...) [OBSTACLE_##name] = { __VA_ARGS__ }
@@ -62,7 +62,7 @@ static const struct {
           "wait for that to start"),
 };
 
-/* Of every agent, for one claimant and one size. */
+/* A survey counts the agents by obstacle, for one framework role and one size of task. */
 struct survey {
     struct master *master;
     const struct framework_role *framework_role;
@@ -73,7 +73,7 @@ struct survey {
     const struct agent *largest;
 };
 
-/* ---- Judging */
+/* ---- Finding the obstacle on one agent */
 
 static enum obstacle obstacle_to_fit(const struct survey *survey, const struct agent *agent,
                                      const struct resources *available)
@@ -93,8 +93,8 @@ static enum obstacle find_obstacle(const struct survey *survey, const struct age
 {
     enum obstacle obstacle =
         eligibility_by_size(survey->framework_role, survey->resource_request, agent);
-    obstacle =
-        obstacle ? obstacle : eligibility_of_agent(survey->master, survey->framework_role, agent);
+    if (!obstacle)
+        obstacle = eligibility_of_agent(survey->master, survey->framework_role, agent);
     if (obstacle)
         return obstacle;
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
@@ -126,10 +126,10 @@ static bool is_larger(const struct survey *survey, const struct agent *agent,
     return resources_amount(&agent->total, "cpus") > resources_amount(&other->total, "cpus");
 }
 
-/* ---- Saying it */
+/* ---- Wording the answer */
 
-/* The nearest limit that leaves no room for what is wanted; or NULL. With `if_empty`, only one that
- * never would. */
+/* Describes the nearest quota limit that leaves no room for what is wanted, or returns NULL. With
+ * `if_empty`, only a limit that never would leave room counts. */
 static const char *describe_limit(const struct survey *survey, bool if_empty, struct arena *arena)
 {
     for (const struct role *role =
@@ -200,6 +200,7 @@ static void describe_wait(const struct survey *survey, Explanation *answer, stru
 {
     size_t agents = survey->master->agents.count;
     buf_printf(line, "%s: of %zu agent%s", survey->wanted, agents, plural(agents));
+    /* NO_OBSTACLE, which is 0, comes first, and then the obstacles from the last to the first. */
     for (size_t step = OBSTACLES; step > 0; step--) {
         enum obstacle cause = (enum obstacle)(step % OBSTACLES);
         size_t count = survey->counts[cause];
@@ -219,7 +220,7 @@ static void describe_wait(const struct survey *survey, Explanation *answer, stru
     }
 }
 
-/* Why waiting cannot help; or NULL. */
+/* Returns why waiting cannot help, or NULL if it can. */
 static const char *describe_never(const struct survey *survey, struct arena *arena)
 {
     const size_t *counts = survey->counts;
@@ -246,6 +247,7 @@ static const char *describe_never(const struct survey *survey, struct arena *are
                         survey->wanted, survey->largest->info->hostname, largest);
 }
 
+/* A report is the answer while it is being built, from one survey after another. */
 struct report {
     struct master *master;
     const char *hosts_down;
@@ -264,10 +266,14 @@ static void report_request(struct report *report, const struct framework_role *f
         return;
     report->surveys++;
     AUTO_FREE char *size = resource_request ? resources_describe(&resource_request->size) : NULL;
-    struct survey survey = { report->master, framework_role, resource_request,
-                             resource_request ? arena_strdup(arena, size)
-                                              : arena_printf(arena, "an offer in the role '%s'",
-                                                             framework_role->account.role->name) };
+    struct survey survey = { .master = report->master,
+                             .framework_role = framework_role,
+                             .resource_request = resource_request };
+    if (resource_request)
+        survey.wanted = arena_strdup(arena, size);
+    else
+        survey.wanted =
+            arena_printf(arena, "an offer in the role '%s'", framework_role->account.role->name);
     ORDERED_SET_EACH (agent, &report->master->agents, struct agent) {
         enum obstacle cause = find_obstacle(&survey, agent);
         survey.counts[cause]++;
@@ -286,25 +292,31 @@ static void report_request(struct report *report, const struct framework_role *f
     describe_wait(&survey, report->answer, &line, arena);
     /* The size of a host that is down is not known, so it may well be large enough. */
     const char *never = report->hosts_down ? NULL : describe_never(&survey, arena);
-    report->never_fitting += never != NULL;
+    if (never)
+        report->never_fitting++;
     buf_puts(&report->message, text_or(never, line.data));
 }
 
-/* `size` is empty unless one was asked about. */
+/* Reports on `size`. If that is empty, reports on each of the framework role's resource requests,
+ * or on any offer if it has none. */
 static void report_framework_role(struct report *report,
                                   const struct framework_role *framework_role,
                                   const struct resources *size)
 {
-    if (size->count || !framework_role->resource_request_count)
+    if (size->count) {
         report_request(report, framework_role,
-                       size->count ? &(struct resource_request){ *size, .tasks = 1 } : NULL);
-    for (size_t i = 0; !size->count && i < framework_role->resource_request_count; i++) {
+                       &(struct resource_request){ .size = *size, .tasks = 1 });
+        return;
+    }
+    if (!framework_role->resource_request_count)
+        report_request(report, framework_role, NULL);
+    for (size_t i = 0; i < framework_role->resource_request_count; i++) {
         if (framework_role->resource_requests[i].tasks)
             report_request(report, framework_role, &framework_role->resource_requests[i]);
     }
 }
 
-/* As `masterctl run` would be. */
+/* Reports on a made-up framework, such as `masterctl run` would start. */
 static int report_new_framework(struct report *report, const Explain *explain,
                                 const struct resources *size, struct error *err)
 {
@@ -351,7 +363,9 @@ static int report_as_asked(struct report *report, const Explain *explain, struct
 void on_explain(const struct request *request)
 {
     AUTO_FREE char *down = maintenance_name_absent_hosts(request->master, HOLD_DOWN);
-    struct report report = { request->master, down, .answer = MSG(Explanation) };
+    struct report report = { .master = request->master,
+                             .hosts_down = down,
+                             .answer = MSG(Explanation) };
     struct error err;
     if (report_as_asked(&report, request->frame->explain, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);

@@ -1,4 +1,5 @@
-/* Why a task of a given size is not running: how many agents each cause rules out. */
+/* Answers `masterctl why`: why a task of a given size is not running, as the number of agents that
+ * each cause rules out. */
 #pragma once
 
 #include "master/core/base/state.h"

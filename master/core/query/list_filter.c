@@ -11,7 +11,7 @@ static bool is_text(const ProtobufCFieldDescriptor *field)
     return field && (field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_ENUM);
 }
 
-/* In the plural too, as a framework has `roles`. */
+/* Finds the field by its name or the plural of that, so that `role` finds a framework's `roles`. */
 static const ProtobufCFieldDescriptor *field_named(const ProtobufCMessageDescriptor *type,
                                                    const char *name)
 {
@@ -48,6 +48,7 @@ static bool condition_is_met(const ListRequestCondition *condition, const Protob
     const ProtobufCFieldDescriptor *field = field_named(view->descriptor, condition->field);
     for (size_t i = 0; i < pb_count(view, field); i++) {
         const char *text = text_of(view, field, i);
+        /* A person may leave out an enum's prefix: "running" matches TASK_RUNNING. */
         const char *brief = field->type == PROTOBUF_C_TYPE_ENUM ? strchr(text, '_') : NULL;
         if (strcasecmp(text, condition->value) == 0 ||
             (brief && strcasecmp(brief + 1, condition->value) == 0))

@@ -1,5 +1,7 @@
 #include "master/core/query/listing.h"
 
+#include <assert.h>
+
 #include "common/model/container_info.h"
 #include "master/core/alloc/allocator.h"
 #include "master/core/alloc/demand.h"
@@ -16,7 +18,8 @@
 #include "master/core/query/role_views.h"
 #include "master/core/query/status.h"
 
-/* How many are answered, and how many may be looked at for that. */
+/* These are the most views on a page. LONG_PAGE_SIZE is also the most items that are looked at for
+ * any page. */
 enum { PAGE_SIZE = 500, LONG_PAGE_SIZE = 4000 };
 
 static const struct master *master_of(const struct list_page *page)
@@ -61,8 +64,10 @@ static void add_agent(const struct list_page *page, const void *item)
         if (agent->holds[i])
             PB_APPEND(page->arena, view, holds, agent->holds[i]);
     }
-    LIST_EACH (task, &agent->tasks, struct task, agent_link)
-        view->tasks += task->charged && !task_is_executor(task);
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+        if (task->charged && !task_is_executor(task))
+            view->tasks++;
+    }
     add_restrictions(view, agent, page->arena);
     PB_APPEND(page->arena, page->listing, agents, view);
 }
@@ -86,8 +91,10 @@ static void add_framework(const struct list_page *page, const void *item)
         SET(unanswered_offers, framework->unanswered),
         SET(waiting_tasks, demand_waiting_tasks(framework)), LIST(used, used),
         LIST(offered, offered), .registered_time = in_seconds(framework->registered_ms));
-    LIST_EACH (task, &framework->tasks, struct task, framework_link)
-        view->tasks += task->charged && !task_is_executor(task);
+    LIST_EACH (task, &framework->tasks, struct task, framework_link) {
+        if (task->charged && !task_is_executor(task))
+            view->tasks++;
+    }
     PB_APPEND(page->arena, page->listing, frameworks, view);
 }
 
@@ -315,6 +322,7 @@ static int fill_page(const struct list_page *page, const struct list_spec *spec,
     const struct ordered_set *items = spec->items(page->context);
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(Listing_DESCRIPTOR, spec->field);
+    assert(field);
     size_t most = spec->has_long_pages ? LONG_PAGE_SIZE : PAGE_SIZE;
     Listing *listing = page->listing;
     if (list_filter_check(list, field->descriptor, err) < 0)

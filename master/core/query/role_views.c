@@ -29,7 +29,7 @@ static const char *kind_of(const struct reservation_set *set, const Resource *re
     return resource_is_reserved_dynamically(resource) ? "dynamic" : "static";
 }
 
-/* The row among the set's, which begin at `first`, that the resource belongs in. */
+/* Finds or adds the row that the resource belongs in. The set's rows begin at `first`. */
 static ReservationView *row_for(Listing *listing, size_t first, const struct reservation_set *set,
                                 const Resource *resource, bool is_missing, struct arena *arena)
 {

@@ -1,4 +1,5 @@
-/* Roles, reservations and volumes as rows of a Listing. */
+/* Builds the views of roles, reservations and volumes for a Listing. They may borrow from the
+ * model. */
 #pragma once
 
 #include "master/core/alloc/types.h"

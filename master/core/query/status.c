@@ -14,23 +14,36 @@
 #include "master/core/credentials/credentials.h"
 
 enum {
-    MAX_WARNINGS = 20, /* beyond which none is listed for single agents */
+    MAX_WARNINGS = 20, /* beyond this, no warning about a single agent is added */
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
-const char *const agent_status_names[AGENT_STATUSES] = { "ready",      "held", "blacklisted",
-                                                         "drained",    "down", "disconnected",
-                                                         "unreachable" };
-const char *const framework_state_names[FRAMEWORK_STATES] = { "connected", "suppressed",
-                                                              "disconnected", "removed" };
+const char *const agent_status_names[AGENT_STATUSES] = {
+    [AGENT_STATUS_READY] = "ready",
+    [AGENT_STATUS_HELD] = "held",
+    [AGENT_STATUS_BLACKLISTED] = "blacklisted",
+    [AGENT_STATUS_DRAINED] = "drained",
+    [AGENT_STATUS_DOWN] = "down",
+    [AGENT_STATUS_DISCONNECTED] = "disconnected",
+    [AGENT_STATUS_UNREACHABLE] = "unreachable",
+};
+const char *const framework_state_names[FRAMEWORK_STATES] = {
+    [FRAMEWORK_CONNECTED] = "connected",
+    [FRAMEWORK_SUPPRESSED] = "suppressed",
+    [FRAMEWORK_DISCONNECTED] = "disconnected",
+    [FRAMEWORK_REMOVED] = "removed",
+};
 
 enum agent_status agent_status_of(const struct agent *agent)
 {
-    if (agent->state != AGENT_CONNECTED)
-        return agent->state == AGENT_UNREACHABLE ? AGENT_STATUS_UNREACHABLE
-                                                 : AGENT_STATUS_DISCONNECTED;
-    if (agent->holds[HOLD_DOWN] || agent->holds[HOLD_DRAINED])
-        return agent->holds[HOLD_DOWN] ? AGENT_STATUS_DOWN : AGENT_STATUS_DRAINED;
+    if (agent->state == AGENT_UNREACHABLE)
+        return AGENT_STATUS_UNREACHABLE;
+    if (agent->state == AGENT_DISCONNECTED)
+        return AGENT_STATUS_DISCONNECTED;
+    if (agent->holds[HOLD_DOWN])
+        return AGENT_STATUS_DOWN;
+    if (agent->holds[HOLD_DRAINED])
+        return AGENT_STATUS_DRAINED;
     if (agent->holds[HOLD_BLACKLISTED_BY_HAND] || agent->holds[HOLD_BLACKLISTED_AUTOMATICALLY])
         return AGENT_STATUS_BLACKLISTED;
     return agent_first_hold(agent) ? AGENT_STATUS_HELD : AGENT_STATUS_READY;
@@ -51,10 +64,11 @@ NodeView *node_view(const struct agent *agent, struct arena *arena)
     int64_t load = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int64_t total = resources_amount(&agent->total, names[i]);
-        if (total)
-            load =
-                MAX(load, (100 * MIN(resources_amount(&agent->used, names[i]), total) + total - 1) /
-                              total);
+        if (!total)
+            continue;
+        int64_t used = MIN(resources_amount(&agent->used, names[i]), total);
+        int64_t percent = (100 * used + total - 1) / total; /* rounded up */
+        load = MAX(load, percent);
     }
     return ARENA_MSG(arena, NodeView, .hostname = agent->info->hostname,
                      .port = (uint32_t)agent->info->port,
@@ -74,7 +88,8 @@ struct cluster_summary cluster_summary_take(const struct master *master)
     }
     ORDERED_SET_EACH (framework, &master->frameworks, const struct framework) {
         summary.frameworks[framework_state_of(framework)]++;
-        summary.silent = framework->peer && framework->unanswered ? framework : summary.silent;
+        if (framework->peer && framework->unanswered)
+            summary.silent = framework;
         summary.waiting_tasks += demand_waiting_tasks(framework);
         resources_add(&summary.offered, &framework->offered);
     }
@@ -117,7 +132,7 @@ static void add_warnings(ClusterStatus *status, struct master *master,
             continue;
         const char *hold =
             text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away"));
-        /* An agent's own trouble has its verb already. */
+        /* The text of an agent's own error has its verb already. */
         WARNING("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
                 agent_status_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
                 hold == agent->holds[HOLD_AGENT_ERROR] ? "" : "is ", hold);

@@ -1,8 +1,9 @@
-/* The cluster on one screen. */
+/* Answers `masterctl status`, and sums up the agents and frameworks for it and for the metrics. */
 #pragma once
 
 #include "master/core/base/state.h"
 
+/* An agent is shown with the last of these that applies to it. */
 enum agent_status {
     AGENT_STATUS_READY,
     AGENT_STATUS_HELD,
@@ -29,13 +30,14 @@ enum agent_status agent_status_of(const struct agent *agent);
 enum framework_state framework_state_of(const struct framework *framework);
 NodeView *node_view(const struct agent *agent, struct arena *arena);
 
-/* What takes a look at every agent and framework. Free it with cluster_summary_free. */
+/* A summary has the counts that take a look at every agent and framework. Free it with
+ * cluster_summary_free. */
 struct cluster_summary {
     size_t agents[AGENT_STATUSES];
     const struct agent *examples[AGENT_STATUSES];
     size_t frameworks[FRAMEWORK_STATES];
     const struct framework *silent; /* one that leaves offers unanswered */
-    const struct agent *expiring;   /* the connected one whose certificate ends first */
+    const struct agent *expiring;   /* the connected agent whose certificate ends first */
     uint64_t waiting_tasks;
     struct resources offered;
 };
