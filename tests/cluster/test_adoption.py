@@ -213,6 +213,16 @@ def test_a_rejected_task_is_listed_and_changes_nothing_else(cluster):
     assert framework.ask(kill_task={"task": "bad"}).refusal.code == Refusal.INVALID
 
 
+def test_a_rejected_task_without_an_id_does_not_hide_a_run(cluster):
+    framework = Framework(cluster)
+    for task_id in ("bad/id", ""):
+        offer = framework.offer()
+        framework.launch(offer, make_task(offer, task_id))
+        framework.until(task_id, "TASK_ERROR")
+    [run_id] = [view["run_id"] for view in cluster.list("tasks") if view["id"] == "bad/id"]
+    assert framework.ask(show_task={"task": run_id}).listing.tasks[0].run_id == run_id
+
+
 def test_a_rejected_task_does_not_hide_a_real_one_of_the_same_id(cluster):
     framework, hold = Framework(cluster), cluster.hold()
     framework.run_held(hold)

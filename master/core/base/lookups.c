@@ -54,20 +54,34 @@ static int preference(const struct task *task, const struct peer *peer)
     return rank;
 }
 
-struct task *task_find(const struct request *request, const TaskName *name)
+/* Returns the newest of the best runs of the task id, or NULL. Sets *ambiguous to an equally good
+ * run of another framework, if there is one. */
+static struct task *find_by_task_id(const struct request *request, const TaskName *name,
+                                    const struct task **ambiguous)
 {
-    struct task *best = map_get(&request->master->tasks_by_run, name->task);
-    const struct task *ambiguous = NULL;
-    LIST_EACH (task, multimap_get(&request->master->tasks_by_id, best ? "" : name->task),
-               struct task, id_link) {
-        int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
-        if (order < 0 ||
-            (name->framework_id && !text_equal(name->framework_id, task->row.framework_id)))
+    struct task *best = NULL;
+    LIST_EACH (task, multimap_get(&request->master->tasks_by_id, name->task), struct task,
+               id_link) {
+        if (name->framework_id && !text_equal(name->framework_id, task->row.framework_id))
             continue;
-        if (order > 0 || !text_equal(best->row.framework_id, task->row.framework_id))
-            ambiguous = order > 0 ? NULL : best;
+        int order = best ? preference(task, request->peer) - preference(best, request->peer) : 1;
+        if (order < 0)
+            continue;
+        if (order > 0)
+            *ambiguous = NULL;
+        else if (!text_equal(best->row.framework_id, task->row.framework_id))
+            *ambiguous = best;
         best = task;
     }
+    return best;
+}
+
+struct task *task_find(const struct request *request, const TaskName *name)
+{
+    const struct task *ambiguous = NULL;
+    struct task *best = map_get(&request->master->tasks_by_run, name->task);
+    if (!best)
+        best = find_by_task_id(request, name, &ambiguous);
     const struct framework *framework = request->peer->framework;
     if (!best && framework &&
         (request->master->unreported_agents ||
