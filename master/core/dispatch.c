@@ -87,7 +87,7 @@ static const struct frame_spec frames[] = {
     ROW(BLACKLIST_ADD, USERS, on_blacklist_add, AUDITED_FOR_OPERATORS),
     ROW(BLACKLIST_REMOVE, USERS, on_blacklist_remove, AUDITED_FOR_OPERATORS),
 
-    /* For operators and owners, unless --acls says otherwise. */
+    /* The handlers of these admit operators and owners, unless --acls says otherwise. */
     ROW(SET_ROLES, CLIENTS, on_set_roles, AUDITED),
     ROW(OPERATE, CLIENTS, on_operate, AUDITED),
     ROW(TEARDOWN, CLIENTS, on_teardown_request, AUDITED),
@@ -144,8 +144,8 @@ static struct frame_spec find_spec(const struct request *request)
                                 .audit = row->audit };
 }
 
-/* It only follows up what an earlier request began. */
-static bool is_sequel(const Frame *frame)
+/* Returns whether the frame only follows up an earlier request, which was audited itself. */
+static bool is_follow_up(const Frame *frame)
 {
     return (frame->body_case == FRAME_BODY_DRAIN && frame->drain->action == DRAIN_ACTION_CHECK) ||
            (frame->body_case == FRAME_BODY_BACKUP && frame->backup->has_id);
@@ -156,12 +156,12 @@ static void handle(const struct request *request, const struct frame_spec *spec)
     struct master *master = request->master;
     const Frame *frame = request->frame;
     uint64_t refusals = master->metrics.refusals;
-    bool is_audited = spec->audit && !is_sequel(frame) &&
+    bool is_audited = spec->audit && !is_follow_up(frame) &&
                       (spec->audit != AUDITED_FOR_OPERATORS || peer_is_operator(request->peer));
     master->metrics.frames[frame->body_case]++;
     if (frame->body_case == FRAME_BODY_CALL && (size_t)frame->call->call->type < CALL_TYPES)
         master->metrics.calls[frame->call->call->type]++;
-    /* So that the answer waits for the entry too. */
+    /* Opening a batch now makes the answer wait for the commit of the audit entry too. */
     if (is_audited)
         journal_open_batch(&master->journal);
     spec->handle(request);
@@ -169,7 +169,7 @@ static void handle(const struct request *request, const struct frame_spec *spec)
         audit_log_request(request, spec->audit == AUDITED_IN_PRIVATE);
 }
 
-static const char *audience(unsigned allowed)
+static const char *describe_allowed(unsigned allowed)
 {
     if (allowed == OPERATORS)
         return "operators: root, the master's own user or a member of --operator_group on the "
@@ -190,9 +190,9 @@ static void refuse_caller(const struct request *request, const char *name, unsig
         return;
     }
     if (caller->kind != IDENTITY_STRANGER) {
-        request_refuse(request, REFUSAL_CODE_FORBIDDEN,
-                       "the %s %s may not send `%s`, which is for %s",
-                       identity_kind_name(caller->kind), caller->name, name, audience(allowed));
+        request_refuse(
+            request, REFUSAL_CODE_FORBIDDEN, "the %s %s may not send `%s`, which is for %s",
+            identity_kind_name(caller->kind), caller->name, name, describe_allowed(allowed));
         return;
     }
     AUTO_FREE char *message = xasprintf("`%s` needs a certificate from this cluster's CA; an "
@@ -207,9 +207,10 @@ void dispatch(const struct request *request)
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field(Frame_DESCRIPTOR, (unsigned)body);
     const struct frame_spec spec = find_spec(request);
-    unsigned rights =
-        1U << request->peer->identity.kind | (request->peer->agent ? REGISTERED_AGENTS : 0U);
-    /* What an agent had sent before it heard of its removal is no mistake. */
+    unsigned rights = 1U << request->peer->identity.kind;
+    if (request->peer->agent)
+        rights |= REGISTERED_AGENTS;
+    /* An agent may have sent frames before it heard of its removal. They are dropped silently. */
     if (request->peer->was_removed && spec.allowed == REGISTERED_AGENTS)
         return;
     if (!field)

@@ -1,4 +1,4 @@
-/* The operator API's accounts of tasks, frameworks and agents, and its events. */
+/* The operator API's responses about tasks, frameworks and agents, and its events. */
 #include "master/core/alloc/offers.h"
 #include "master/core/base/access.h"
 #include "master/core/base/model.h"
@@ -59,11 +59,11 @@ static void write_tasks(struct sheet_part *parent)
 {
     const struct sheet *sheet = parent->sheet;
     struct sheet_part part = sheet_open(parent, "get_tasks", MSG(MasterResponseGetTasks));
-    for (enum task_group group = 0; group < TASK_GROUPS; group++) {
+    for (enum task_category category = 0; category < TASK_LISTS; category++) {
         ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
             AUTO_ARENA struct arena arena = { 0 };
-            if (task_group_of(task) == group)
-                sheet_add(&part, task_group_names[group],
+            if (task_category_of(task) == category)
+                sheet_add(&part, task_category_names[category],
                           whole_task(sheet->master, task, &sheet->reader, &arena));
         }
     }
@@ -75,7 +75,7 @@ static void write_executors(struct sheet_part *parent)
     const struct sheet *sheet = parent->sheet;
     struct sheet_part part = sheet_open(parent, "get_executors", MSG(MasterResponseGetExecutors));
     ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
-        if (task_group_of(task) != LIVE_EXECUTORS)
+        if (task_category_of(task) != LIVE_EXECUTORS)
             continue;
         AUTO_ARENA struct arena arena = { 0 };
         ExecutorInfo *info = executor_message(task, &sheet->reader, &arena);
@@ -101,11 +101,14 @@ static void write_framework(struct sheet_part *part, const struct framework *fra
 static void write_frameworks(struct sheet_part *parent)
 {
     struct sheet_part part = sheet_open(parent, "get_frameworks", MSG(MasterResponseGetFrameworks));
-    for (int removed = 0; removed <= 1; removed++) {
-        ORDERED_SET_EACH (framework, &parent->sheet->master->frameworks, const struct framework) {
-            if ((framework->removed_ms != 0) == removed)
-                write_framework(&part, framework);
-        }
+    const struct ordered_set *frameworks = &parent->sheet->master->frameworks;
+    ORDERED_SET_EACH (framework, frameworks, const struct framework) {
+        if (!framework->removed_ms)
+            write_framework(&part, framework);
+    }
+    ORDERED_SET_EACH (framework, frameworks, const struct framework) {
+        if (framework->removed_ms)
+            write_framework(&part, framework);
     }
     sheet_close(&part);
 }

@@ -1,23 +1,26 @@
 #include "master/core/base/backlogs.h"
 
+#include <assert.h>
+
 #include "master/core/base/peers.h"
 #include "master/core/base/users.h"
 
 enum { USER_ALLOWANCE = 8 * MIB };
 
-/* What one user sent in a row. */
+/* A part of a backlog is what one user sent in a row. */
 struct backlog_part {
     struct user *user;
     size_t bytes;
     struct link link;
 };
 
-static void destroy(struct master *master, struct agent *agent, struct backlog_part *sending)
+static void destroy(struct master *master, struct agent *agent, struct backlog_part *part)
 {
-    agent->backlog_bytes -= sending->bytes;
-    list_remove(&sending->link);
-    user_release(master, sending->user);
-    free(sending);
+    assert(agent->backlog_bytes >= part->bytes);
+    agent->backlog_bytes -= part->bytes;
+    list_remove(&part->link);
+    user_release(master, part->user);
+    free(part);
 }
 
 /* The connection delivers in order, so what is left in it is what was sent last. */
@@ -39,16 +42,17 @@ void backlog_add(struct master *master, struct agent *agent, struct user *user,
                  const ProtobufCMessage *message)
 {
     forget_delivered(master, agent);
-    /* That is the usual case, and leaves at most one frame of a backlog unaccounted. */
+    /* An empty connection is the usual case. Skipping it leaves at most one frame of a backlog
+     * unaccounted. */
     if (!peer_backlog(master, agent->peer))
         return;
-    struct backlog_part *sending = LINK_OWNER(agent->backlog_parts.last, struct backlog_part, link);
-    if (!sending || sending->user != user) {
-        sending = NEW(struct backlog_part, .user = user_acquire(master, user->name));
-        list_append(&agent->backlog_parts, &sending->link);
+    struct backlog_part *part = LINK_OWNER(agent->backlog_parts.last, struct backlog_part, link);
+    if (!part || part->user != user) {
+        part = NEW(struct backlog_part, .user = user_acquire(master, user->name));
+        list_append(&agent->backlog_parts, &part->link);
     }
     size_t bytes = protobuf_c_message_get_packed_size(message);
-    sending->bytes += bytes;
+    part->bytes += bytes;
     agent->backlog_bytes += bytes;
 }
 
@@ -58,13 +62,15 @@ bool backlog_is_full_for(struct master *master, struct agent *agent, const struc
         return false;
     forget_delivered(master, agent);
     size_t own = 0;
-    LIST_EACH (sending, &agent->backlog_parts, struct backlog_part, link)
-        own += sending->user == user ? sending->bytes : 0;
+    LIST_EACH (part, &agent->backlog_parts, struct backlog_part, link) {
+        if (part->user == user)
+            own += part->bytes;
+    }
     return own > USER_ALLOWANCE;
 }
 
 void backlog_clear(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (sending, &agent->backlog_parts, struct backlog_part, link)
-        destroy(master, agent, sending);
+    LIST_DRAIN (part, &agent->backlog_parts, struct backlog_part, link)
+        destroy(master, agent, part);
 }

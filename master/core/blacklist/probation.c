@@ -6,7 +6,9 @@
 #include "master/core/blacklist/failure_tracking.h"
 #include "master/core/blacklist/host_records.h"
 
-enum { TRIAL_FRACTION = 4 }; /* of the agent, where the size of the work is not known */
+enum {
+    TRIAL_FRACTION = 4
+}; /* a trial gets this fraction of the agent if the work's size is unknown */
 
 void probation_begin(struct master *master, struct host_record *host_record,
                      const struct blacklist_entry *entry)
@@ -42,7 +44,7 @@ bool probation_allows_offer(const struct master *master, const struct host_recor
     const struct task *trial = ordered_set_get(&master->tasks, host_record->trial);
     if (trial && !trial->row.vacated)
         return false;
-    /* An overdue offer must not keep others from wanting it. */
+    /* An overdue offer does not count, or it would keep the host from others that want it. */
     LIST_EACH (offer, &agent->offers, struct offer, agent_link) {
         if (!offer_is_overdue(offer) &&
             (!host_record->framework || offer->framework_role->framework == host_record->framework))
@@ -51,19 +53,19 @@ bool probation_allows_offer(const struct master *master, const struct host_recor
     return true;
 }
 
-static struct resources trimmed(const struct host_record *host_record, const struct agent *agent,
-                                const struct resources *offer)
+static struct resources trim_to_trial_size(const struct host_record *host_record,
+                                           const struct agent *agent, const struct resources *offer)
 {
     static const char *const names[] = { "cpus", "mem" };
-    struct resources little = resources_copy(offer);
+    struct resources trimmed = resources_copy(offer);
     AUTO_RESOURCES struct resources excess = { 0 };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int64_t known = resources_amount(&host_record->failed_size, names[i]);
         int64_t most = known ? known : resources_amount(&agent->total, names[i]) / TRIAL_FRACTION;
         resources_put_scalar(&excess, names[i], MAX(resources_amount(offer, names[i]) - most, 0));
     }
-    resources_subtract_by_name(&little, &excess);
-    return little;
+    resources_subtract_by_name(&trimmed, &excess);
+    return trimmed;
 }
 
 static struct host_record *on_probation_with(const struct agent *agent,
@@ -81,20 +83,22 @@ bool probation_applies(const struct agent *agent, const struct framework *framew
 
 bool probation_trim_offer(struct master *master, const struct agent *agent,
                           struct framework *framework, const struct resources *offer,
-                          struct resources *little)
+                          struct resources *trimmed)
 {
     if (!host_records_restrict(agent->machine))
         return false;
     struct host_record *host_record = on_probation_with(agent, framework);
-    host_record = host_record ? host_record : on_probation_with(agent, NULL);
+    if (!host_record)
+        host_record = on_probation_with(agent, NULL);
     if (!host_record)
         return false;
-    /* If that went unused it may have been too small for any task, so the next is whole. */
+    /* If the small offer went unused it may have been too small for any task, so the next offer is
+     * whole. */
     struct host_record *own = host_record_get(master, agent->machine, framework);
     if (own->trimmed_round == host_record->round)
         return false;
     own->trimmed_round = host_record->round;
-    *little = trimmed(host_record, agent, offer);
+    *trimmed = trim_to_trial_size(host_record, agent, offer);
     return true;
 }
 
@@ -108,7 +112,7 @@ static void on_trial_over(void *core, struct timer *timer)
         probation_end(master, host_record, "a task keeps running there");
         return;
     }
-    /* One that is slow to start must not keep the host from all others. */
+    /* A task that is slow to start must not keep the host from all others. */
     host_record->trial = 0;
     host_record_changed(master, host_record);
 }

@@ -11,7 +11,7 @@ static bool is_text(const ProtobufCFieldDescriptor *field)
     return field && (field->type == PROTOBUF_C_TYPE_STRING || field->type == PROTOBUF_C_TYPE_ENUM);
 }
 
-/* In the plural too, as a framework has `roles`. */
+/* Finds the field by its name or the plural of that, so that `role` finds a framework's `roles`. */
 static const ProtobufCFieldDescriptor *field_named(const ProtobufCMessageDescriptor *type,
                                                    const char *name)
 {
@@ -43,11 +43,12 @@ static const char *text_of(const ProtobufCMessage *view, const ProtobufCFieldDes
                : text_or(*(const char *const *)value, "");
 }
 
-static bool holds(const ListRequestCondition *condition, const ProtobufCMessage *view)
+static bool condition_is_met(const ListRequestCondition *condition, const ProtobufCMessage *view)
 {
     const ProtobufCFieldDescriptor *field = field_named(view->descriptor, condition->field);
     for (size_t i = 0; i < pb_count(view, field); i++) {
         const char *text = text_of(view, field, i);
+        /* A person may leave out an enum's prefix: "running" matches TASK_RUNNING. */
         const char *brief = field->type == PROTOBUF_C_TYPE_ENUM ? strchr(text, '_') : NULL;
         if (strcasecmp(text, condition->value) == 0 ||
             (brief && strcasecmp(brief + 1, condition->value) == 0))
@@ -71,7 +72,7 @@ static bool mentions(const ProtobufCMessage *view, const char *search)
 bool list_filter_passes(const ListRequest *list, const ProtobufCMessage *view)
 {
     for (size_t i = 0; i < list->n_where; i++) {
-        if (!holds(list->where[i], view))
+        if (!condition_is_met(list->where[i], view))
             return false;
     }
     return !text_is_set(list->search) || mentions(view, list->search);

@@ -14,23 +14,36 @@
 #include "master/core/credentials/credentials.h"
 
 enum {
-    MAX_TROUBLES = 20, /* beyond which none is listed for single agents */
+    MAX_WARNINGS = 20, /* beyond this, no warning about a single agent is added */
     CERTIFICATE_WARNING_MS = 14 * DAY_MS
 };
 
-const char *const agent_status_names[AGENT_STATUSES] = { "ready",      "held", "blacklisted",
-                                                         "drained",    "down", "disconnected",
-                                                         "unreachable" };
-const char *const framework_state_names[FRAMEWORK_STATES] = { "connected", "suppressed",
-                                                              "disconnected", "removed" };
+const char *const agent_status_names[AGENT_STATUSES] = {
+    [AGENT_STATUS_READY] = "ready",
+    [AGENT_STATUS_HELD] = "held",
+    [AGENT_STATUS_BLACKLISTED] = "blacklisted",
+    [AGENT_STATUS_DRAINED] = "drained",
+    [AGENT_STATUS_DOWN] = "down",
+    [AGENT_STATUS_DISCONNECTED] = "disconnected",
+    [AGENT_STATUS_UNREACHABLE] = "unreachable",
+};
+const char *const framework_state_names[FRAMEWORK_STATES] = {
+    [FRAMEWORK_CONNECTED] = "connected",
+    [FRAMEWORK_SUPPRESSED] = "suppressed",
+    [FRAMEWORK_DISCONNECTED] = "disconnected",
+    [FRAMEWORK_REMOVED] = "removed",
+};
 
 enum agent_status agent_status_of(const struct agent *agent)
 {
-    if (agent->state != AGENT_CONNECTED)
-        return agent->state == AGENT_UNREACHABLE ? AGENT_STATUS_UNREACHABLE
-                                                 : AGENT_STATUS_DISCONNECTED;
-    if (agent->holds[HOLD_DOWN] || agent->holds[HOLD_DRAINED])
-        return agent->holds[HOLD_DOWN] ? AGENT_STATUS_DOWN : AGENT_STATUS_DRAINED;
+    if (agent->state == AGENT_UNREACHABLE)
+        return AGENT_STATUS_UNREACHABLE;
+    if (agent->state == AGENT_DISCONNECTED)
+        return AGENT_STATUS_DISCONNECTED;
+    if (agent->holds[HOLD_DOWN])
+        return AGENT_STATUS_DOWN;
+    if (agent->holds[HOLD_DRAINED])
+        return AGENT_STATUS_DRAINED;
     if (agent->holds[HOLD_BLACKLISTED_BY_HAND] || agent->holds[HOLD_BLACKLISTED_AUTOMATICALLY])
         return AGENT_STATUS_BLACKLISTED;
     return agent_first_hold(agent) ? AGENT_STATUS_HELD : AGENT_STATUS_READY;
@@ -51,10 +64,11 @@ NodeView *node_view(const struct agent *agent, struct arena *arena)
     int64_t load = 0;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         int64_t total = resources_amount(&agent->total, names[i]);
-        if (total)
-            load =
-                MAX(load, (100 * MIN(resources_amount(&agent->used, names[i]), total) + total - 1) /
-                              total);
+        if (!total)
+            continue;
+        int64_t used = MIN(resources_amount(&agent->used, names[i]), total);
+        int64_t percent = (100 * used + total - 1) / total; /* rounded up */
+        load = MAX(load, percent);
     }
     return ARENA_MSG(arena, NodeView, .hostname = agent->info->hostname,
                      .port = (uint32_t)agent->info->port,
@@ -66,7 +80,7 @@ struct cluster_summary cluster_summary_take(const struct master *master)
     struct cluster_summary summary = { 0 };
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         enum agent_status state = agent_status_of(agent);
-        summary.nodes[state]++;
+        summary.agents[state]++;
         summary.examples[state] = agent;
         if (agent->peer && (!summary.expiring || agent->peer->identity.expires_ms <
                                                      summary.expiring->peer->identity.expires_ms))
@@ -74,7 +88,8 @@ struct cluster_summary cluster_summary_take(const struct master *master)
     }
     ORDERED_SET_EACH (framework, &master->frameworks, const struct framework) {
         summary.frameworks[framework_state_of(framework)]++;
-        summary.silent = framework->peer && framework->unanswered ? framework : summary.silent;
+        if (framework->peer && framework->unanswered)
+            summary.silent = framework;
         summary.waiting_tasks += demand_waiting_tasks(framework);
         resources_add(&summary.offered, &framework->offered);
     }
@@ -88,51 +103,51 @@ void cluster_summary_free(struct cluster_summary *summary)
 
 /* ---- The answer */
 
-#define TROUBLE(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
+#define WARNING(...) PB_APPEND(arena, status, troubles, arena_printf(arena, __VA_ARGS__))
 
-static void add_troubles(ClusterStatus *status, struct master *master,
+static void add_warnings(ClusterStatus *status, struct master *master,
                          const struct cluster_summary *summary, struct arena *arena)
 {
     int64_t expires_ms = master->metrics.certificate_expires_ms;
     const char *warning = blacklist_limit_warning(master);
     if (master->store_error)
-        TROUBLE("The master confirms no change, because it %s", master->store_error);
+        WARNING("The master confirms no change, because it %s", master->store_error);
     if (master->connection_error)
-        TROUBLE("%s", master->connection_error);
+        WARNING("%s", master->connection_error);
     if (master->term && !master->term->n_standbys)
-        TROUBLE("No other master is ready to take over; their logs say why");
+        WARNING("No other master is ready to take over; their logs say why");
     if (!master->agents.count)
-        TROUBLE("There is no agent; `masterctl token create` lets one join");
+        WARNING("There is no agent; `masterctl token create` lets one join");
     liveness_add_warnings(master, status, arena);
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         char *clone =
-            status->n_troubles < MAX_TROUBLES ? clones_describe(master, agent, arena) : NULL;
+            status->n_troubles < MAX_WARNINGS ? clones_describe(master, agent, arena) : NULL;
         if (clone)
             PB_APPEND(arena, status, troubles, clone);
     }
     for (size_t state = AGENT_STATUSES; state-- > AGENT_STATUS_HELD;) {
         const struct agent *agent = summary->examples[state];
-        size_t count = summary->nodes[state];
+        size_t count = summary->agents[state];
         if (!count)
             continue;
         const char *hold =
             text_or(agent->holds[HOLD_AWAY], text_or(agent_first_hold(agent), "away"));
-        /* An agent's own trouble has its verb already. */
-        TROUBLE("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
+        /* The text of an agent's own error has its verb already. */
+        WARNING("%zu agent%s %s: %s%s %s%s", count, count == 1 ? " is" : "s are",
                 agent_status_names[state], count == 1 ? "" : "for one, ", agent->info->hostname,
                 hold == agent->holds[HOLD_AGENT_ERROR] ? "" : "is ", hold);
     }
     if (warning)
-        TROUBLE("The blacklist: %s", warning);
+        WARNING("The blacklist: %s", warning);
     if (summary->silent)
-        TROUBLE("The framework %s of %s leaves offers unanswered", summary->silent->id,
+        WARNING("The framework %s of %s leaves offers unanswered", summary->silent->id,
                 summary->silent->owner);
     reservers_add_warnings(master, status, arena);
     if (rotation_is_unfinished(master))
-        TROUBLE(
+        WARNING(
             "The old CA is still accepted; `masterctl ca rotate status` says what is left to do");
     if (expires_ms && expires_ms - master->timers.wall_ms < CERTIFICATE_WARNING_MS)
-        TROUBLE("The master's certificate, or its CA's, expires at %s",
+        WARNING("The master's certificate, or its CA's, expires at %s",
                 format_time(expires_ms).text);
 }
 
@@ -145,7 +160,7 @@ static void add_counts(ClusterStatus *status, const struct master *master,
                        const struct cluster_summary *summary, struct arena *arena)
 {
     for (size_t i = 0; i < AGENT_STATUSES; i++)
-        COUNT(agents, agent_status_names[i], summary->nodes[i]);
+        COUNT(agents, agent_status_names[i], summary->agents[i]);
     for (size_t i = 0; i < FRAMEWORK_REMOVED; i++)
         COUNT(frameworks, framework_state_names[i], summary->frameworks[i]);
     for (size_t i = 0; i < TASK_STATES; i++)
@@ -170,7 +185,7 @@ void on_read_status(const struct request *request)
             .waiting_tasks = summary.waiting_tasks, .store_trouble = master->store_error,
             .term = master->term, .caller = request->peer->identity.name);
     add_counts(status, master, &summary, &arena);
-    add_troubles(status, master, &summary, &arena);
+    add_warnings(status, master, &summary, &arena);
     usage_history_describe(status, master, request->frame->read_status->history_seconds, &arena);
     request_answer(request, FRAME(STATUS, .status = status));
 }

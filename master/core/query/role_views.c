@@ -1,4 +1,4 @@
-#include "master/core/query/role_rows.h"
+#include "master/core/query/role_views.h"
 
 #include "master/core/alloc/allocator.h"
 #include "master/core/alloc/reservers.h"
@@ -29,7 +29,7 @@ static const char *kind_of(const struct reservation_set *set, const Resource *re
     return resource_is_reserved_dynamically(resource) ? "dynamic" : "static";
 }
 
-/* The row among the set's, which begin at `first`, that the resource belongs in. */
+/* Finds or adds the row that the resource belongs in. The set's rows begin at `first`. */
 static ReservationView *row_for(Listing *listing, size_t first, const struct reservation_set *set,
                                 const Resource *resource, bool is_missing, struct arena *arena)
 {
@@ -48,7 +48,8 @@ static ReservationView *row_for(Listing *listing, size_t first, const struct res
     return listing->reservations[listing->n_reservations - 1];
 }
 
-void add_reservation_views(Listing *listing, const struct reservation_set *set, struct arena *arena)
+void reservation_views_append(Listing *listing, const struct reservation_set *set,
+                              struct arena *arena)
 {
     enum { TOTAL, USED, MISSING, BAGS };
     const struct agent *agent = set->agent;
