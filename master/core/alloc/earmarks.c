@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "master/core/alloc/delays.h"
 #include "master/core/alloc/eligibility.h"
+#include "master/core/alloc/hoarding.h"
 #include "master/core/alloc/internal.h"
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/worklist.h"

@@ -1,11 +1,11 @@
 #include "master/core/alloc/offer_round.h"
 
-#include "master/core/alloc/delays.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/drf.h"
 #include "master/core/alloc/earmarks.h"
 #include "master/core/alloc/eligibility.h"
 #include "master/core/alloc/filters.h"
+#include "master/core/alloc/hoarding.h"
 #include "master/core/alloc/inverse_offers.h"
 #include "master/core/alloc/min_allocatable.h"
 #include "master/core/alloc/offers.h"

@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "master/core/alloc/delays.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/filters.h"
+#include "master/core/alloc/hoarding.h"
 #include "master/core/alloc/internal.h"
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/reservers.h"

@@ -1,4 +1,4 @@
-#include "master/core/alloc/delays.h"
+#include "master/core/alloc/hoarding.h"
 
 #include "master/core/alloc/internal.h"
 #include "master/core/base/users.h"
