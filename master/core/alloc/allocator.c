@@ -32,7 +32,7 @@ void allocator_destroy(struct master *master)
     ordered_set_free(&allocator->offers);
     map_free(&allocator->offers_by_id);
     map_free(&allocator->inverse_offers_by_id);
-    roles_destroy(master);
+    role_settings_destroy(master);
     drf_destroy(master);
     min_allocatable_destroy(allocator->min_allocatable);
     resources_free(&allocator->used);
@@ -49,16 +49,19 @@ void allocator_add_agent(struct agent *agent)
 static void count_total(struct master *master, const struct resources *total,
                         enum direction direction)
 {
+    struct allocator *allocator = master->allocator;
     drf_change_capacity(master, total, direction);
     quota_change_reservations(master, total, direction);
     if (!total->count || resources_amount(total, "gpus"))
         return;
     if (direction == ACQUIRE) {
-        master->allocator->agents_without_gpus++;
+        allocator->agents_without_gpus++;
         return;
     }
-    assert(master->allocator->agents_without_gpus);
-    if (--master->allocator->agents_without_gpus == 0)
+    assert(allocator->agents_without_gpus);
+    allocator->agents_without_gpus--;
+    /* Once every agent has GPUs, none is kept for the frameworks that use them. */
+    if (!allocator->agents_without_gpus)
         allocator_search_for_all(master);
 }
 
@@ -83,10 +86,10 @@ void allocator_set_total(struct master *master, struct agent *agent, struct reso
 void allocator_remove_agent(struct master *master, struct agent *agent)
 {
     assert(!agent->offers.count);
-    timer_stop(&master->timers, &agent->allocation->gathering);
+    timer_stop(&master->timers, &agent->allocation->coalesce_timer);
     filters_clear_agent(master, agent);
     earmarks_drop_agent(master, agent);
-    delays_clear(master, agent);
+    hoarding_clear(master, agent);
     if (agent->state != AGENT_UNREACHABLE)
         count_total(master, &agent->total, RELEASE);
     inverse_offers_drop_agent(master, agent);
@@ -96,7 +99,7 @@ void allocator_remove_agent(struct master *master, struct agent *agent)
     resources_free(&agent->total);
     resources_free(&agent->used);
     resources_free(&agent->offered);
-    resources_free(&agent->allocation->spare);
+    resources_free(&agent->allocation->free_unreserved);
     free(agent->allocation);
 }
 

@@ -3,18 +3,26 @@
  *
  *   - no resource is in two offers, or both offered and used, but for shared volumes;
  *   - an agent that has a hold has no offers;
- *   - guarantees are served first, and then dominant shares (drf.h), within the limits (quota.h);
- *   - it makes offers only in allocator_run (offer_round.h), and stores only role settings.
+ *   - on each agent, unmet guarantees are served first, and no offer takes a role over its limit
+ *     (quota.h);
+ *   - frameworks are served in order of dominant share (drf.h), except that those who leave offers
+ *     unused go later (tiers.h, hoarding.h, visit.h);
+ *   - it makes offers only in offer_pass_run (offer_pass.h);
+ *   - it writes no rows but those of role settings (role_settings.h).
  *
- * The rest of the core tells it of agents here, of frameworks through framework_roles.h and
- * demand.h, of tasks through usage.h, and of answers through offers.h. It reads types.h, and the
- * members that base/state.h marks as the allocator's. */
+ * The rest of the core tells it of agents here, of frameworks through
+ * framework_roles.h and demand.h, of tasks through usage.h, and of answers through offers.h. Other
+ * files may read the structs of types.h, and the members that base/state.h marks as the
+ * allocator's.
+ *
+ * To follow how an offer is made, read worklist.h, offer_pass.h, visit.h and eligibility.h in that
+ * order. Throughout this folder, "amounts" are scalar resources summed by name alone. */
 #pragma once
 
 #include "master/core/alloc/host_filter.h"
 #include "master/core/alloc/types.h"
 
-/* Returns NULL if --min_allocatable_resources is wrong. It borrows `host_filter`. */
+/* Returns NULL if --min_allocatable_resources is wrong. The allocator borrows `host_filter`. */
 struct allocator *allocator_create(const struct master_config *config,
                                    const struct host_filter *host_filter, struct error *err);
 /* Call this once every agent and framework has been removed. */
@@ -27,9 +35,9 @@ void allocator_add_agent(struct agent *agent);
 /* Takes the agent's total out of the cluster's when it becomes unreachable, or adds it back. */
 void allocator_count_agent(struct master *master, const struct agent *agent,
                            enum direction direction);
-/* Takes over `total`. */
+/* Replaces the agent's total, and takes ownership of `total`. */
 void allocator_set_total(struct master *master, struct agent *agent, struct resources total);
-/* The agent has no offers left. */
+/* Call this once the agent has no offers left. */
 void allocator_remove_agent(struct master *master, struct agent *agent);
 
 /* ---- Holds */

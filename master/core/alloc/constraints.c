@@ -13,7 +13,7 @@ enum { MAX_TESTS = 1000, MAX_REGEX_SIZE = 4096, WORKSPACE = 1000, MATCH_LIMIT = 
 
 struct test {
     const SchedulerAttributeConstraintSelector *selector;
-    const char *equal; /* with neither of these, whether it exists */
+    const char *equal; /* if this and `regex` are NULL, the test is for existence */
     pcre2_code *regex;
     bool is_negated;
     bool ends_group;
@@ -46,10 +46,10 @@ static int compile_regex(struct test *test, const char *pattern, struct error *e
     }
     pcre2_pattern_info(test->regex, PCRE2_INFO_SIZE, &size);
     pcre2_pattern_info(test->regex, PCRE2_INFO_BACKREFMAX, &references);
-    return size > MAX_REGEX_SIZE || references
-               ? error_set(err, "the regular expression '%.200s' is too complex, or refers back",
-                           pattern)
-               : 0;
+    if (size > MAX_REGEX_SIZE || references)
+        return error_set(err, "the regular expression '%.200s' is too complex, or refers back",
+                         pattern);
+    return 0;
 }
 
 static int compile_test(struct test *test, const SchedulerAttributeConstraint *constraint,
@@ -122,7 +122,7 @@ void constraints_destroy(struct constraints *constraints)
     free(constraints);
 }
 
-/* Without backtracking, as in RE2, so that no expression can hold up the master. */
+/* Matches without backtracking, as RE2 does, so that no expression can stall the master. */
 static bool is_match(const struct constraints *constraints, const struct test *test,
                      const char *text)
 {
@@ -144,8 +144,8 @@ static const char *pseudoattribute(const AgentInfo *agent, int type)
                                                          : domain->zone->name;
 }
 
-static bool holds(const struct constraints *constraints, const struct test *test,
-                  const AgentInfo *agent)
+static bool test_passes(const struct constraints *constraints, const struct test *test,
+                        const AgentInfo *agent)
 {
     if (test->selector->selector_case == SELECTOR(SELECTOR_PSEUDOATTRIBUTE_TYPE)) {
         const char *text = pseudoattribute(agent, (int)test->selector->pseudoattribute_type);
@@ -166,13 +166,14 @@ static bool holds(const struct constraints *constraints, const struct test *test
 
 bool constraints_allow(const struct constraints *constraints, const AgentInfo *agent)
 {
-    bool group_holds = true;
+    bool group_passes = true;
     for (size_t i = 0; constraints && i < constraints->count; i++) {
         const struct test *test = &constraints->tests[i];
-        group_holds = group_holds && holds(constraints, test, agent);
-        if (test->ends_group && group_holds)
+        group_passes = group_passes && test_passes(constraints, test, agent);
+        if (test->ends_group && group_passes)
             return true;
-        group_holds |= test->ends_group;
+        if (test->ends_group)
+            group_passes = true; /* the next group starts afresh */
     }
     return !constraints;
 }

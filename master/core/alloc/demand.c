@@ -15,8 +15,10 @@ static const char *role_of(const DemandWish *resource_request, const FrameworkIn
 {
     const ResourceAllocationInfo *allocation =
         resource_request->n_resources ? resource_request->resources[0]->allocation_info : NULL;
+    if (allocation && allocation->role)
+        return allocation->role;
     struct role_names roles = framework_roles(info);
-    return allocation && allocation->role ? allocation->role : roles.count ? roles.items[0] : "*";
+    return roles.count ? roles.items[0] : "*";
 }
 
 int demand_check(const Demand *demand, const FrameworkInfo *info, struct error *err)
@@ -58,7 +60,8 @@ void demand_clear(struct master *master, struct framework_role *framework_role)
 
 static void add_resource_request(struct framework_role *framework_role, const DemandWish *given)
 {
-    struct resource_request resource_request = { resources_of_list(RESOURCES_OF(given, resources)),
+    struct resource_request resource_request = { .size = resources_of_list(
+                                                     RESOURCES_OF(given, resources)),
                                                  .tasks = MIN(given->tasks, MAX_TASKS) };
     AUTO_RESOURCES struct resources exclusive = { 0 };
     resources_add_exclusive(&exclusive, &resource_request.size);
@@ -71,10 +74,11 @@ static void add_resource_request(struct framework_role *framework_role, const De
         xreallocarray(framework_role->resource_requests, framework_role->resource_request_count + 1,
                       sizeof(resource_request));
     framework_role->resource_requests[framework_role->resource_request_count++] = resource_request;
-    drf_join_queue(framework_role->account.leaf);
+    drf_queue_last_if_new(framework_role->account.leaf);
 }
 
-/* The framework had not answered this offer when it counted its tasks. */
+/* Counts an outstanding offer towards a new demand, since the framework had not answered that offer
+ * when it counted its tasks. */
 static void count_against_demand(struct offer *offer)
 {
     AUTO_RESOURCES struct resources left = resources_copy(&offer->resources);
@@ -135,13 +139,22 @@ void demand_note_offer_gone(struct master *master, struct offer *offer)
     struct framework_role *framework_role = offer->framework_role;
     for (size_t i = 0; offer->requested_tasks && i < framework_role->resource_request_count; i++) {
         struct resource_request *resource_request = &framework_role->resource_requests[i];
-        /* While it wanted more, every idle agent was found to be of no use. */
+        /* A request that still needed offers has found every idle agent to be of no use. Only one
+         * that was fully offered needs a new search. */
         if (offer->requested_tasks[i] && resource_request->offered >= resource_request->tasks)
-            allocator_search_for(master, framework_role);
+            worklist_search_for(master, framework_role);
         resource_request->offered -= offer->requested_tasks[i];
     }
     free(offer->requested_tasks);
     offer->requested_tasks = NULL;
+}
+
+/* Returns 2 if each size covers the other, 1 if only one does, and 0 if neither does. */
+static int size_match(const struct resources *a, const struct resources *b)
+{
+    if (resources_cover(a, b))
+        return resources_cover(b, a) ? 2 : 1;
+    return resources_cover(b, a) ? 1 : 0;
 }
 
 void demand_note_launch(struct master *master, struct framework_role *framework_role,
@@ -152,8 +165,7 @@ void demand_note_launch(struct master *master, struct framework_role *framework_
     uint64_t left = 0;
     for (size_t i = 0; i < framework_role->resource_request_count; i++) {
         struct resource_request *resource_request = &framework_role->resource_requests[i];
-        int match = resources_cover(&resource_request->size, resources) +
-                    resources_cover(resources, &resource_request->size);
+        int match = size_match(&resource_request->size, resources);
         left += resource_request->tasks;
         if (resource_request->tasks && match > best_match) {
             best = resource_request;
@@ -164,8 +176,9 @@ void demand_note_launch(struct master *master, struct framework_role *framework_
         best->tasks--;
     if (left != 1)
         return;
+    /* That was the last task of the demand. */
     demand_clear(master, framework_role);
-    allocator_search_for(master, framework_role);
+    worklist_search_for(master, framework_role);
 }
 
 uint64_t demand_waiting_tasks(const struct framework *framework)

@@ -2,14 +2,13 @@
 
 #include <assert.h>
 
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
 static int compare(const struct drf_node *a, const struct drf_node *b)
 {
-    int order = ORDER(a->share, b->share);
-    if (!order)
-        order = ORDER(a->allocations, b->allocations);
-    return order ? order : strcmp(a->name, b->name);
+    if (a->share != b->share)
+        return a->share < b->share ? -1 : 1;
+    if (a->allocations != b->allocations)
+        return a->allocations < b->allocations ? -1 : 1;
+    return strcmp(a->name, b->name);
 }
 
 static int compare_entries(const void *a, const void *b)
@@ -31,8 +30,8 @@ static size_t rank_of(const struct ranking *ranking, const struct drf_node *node
     return low;
 }
 
-/* Whatever decides a sharer's place may change only between these two. */
-static void take_out(struct drf_node *node)
+/* Whatever decides a node's place among its siblings may change only between unrank and rerank. */
+static void unrank(struct drf_node *node)
 {
     for (size_t tier = 0; tier < TIERS; tier++) {
         struct ranking *ranking = &node->parent->rankings[tier];
@@ -40,12 +39,13 @@ static void take_out(struct drf_node *node)
             continue;
         size_t at = rank_of(ranking, node);
         assert(at < ranking->count && ranking->items[at] == node);
+        ranking->count--;
         memmove(&ranking->items[at], &ranking->items[at + 1],
-                (--ranking->count - at) * sizeof(struct drf_node *));
+                (ranking->count - at) * sizeof(struct drf_node *));
     }
 }
 
-static void put_back(struct drf_node *node)
+static void rerank(struct drf_node *node)
 {
     for (size_t tier = 0; tier < TIERS; tier++) {
         struct ranking *ranking = &node->parent->rankings[tier];
@@ -53,7 +53,8 @@ static void put_back(struct drf_node *node)
             continue;
         size_t at = rank_of(ranking, node);
         memmove(&ranking->items[at + 1], &ranking->items[at],
-                (ranking->count++ - at) * sizeof(struct drf_node *));
+                (ranking->count - at) * sizeof(struct drf_node *));
+        ranking->count++;
         ranking->items[at] = node;
     }
 }
@@ -72,7 +73,7 @@ struct drf_node *drf_node_acquire(struct master *master, struct drf_node *parent
 {
     struct drf_node *node = map_get(&parent->children, name);
     if (!node) {
-        node = NEW(struct drf_node, xstrdup(name), .weight = 1);
+        node = NEW(struct drf_node, .name = xstrdup(name), .weight = 1);
         list_append(&master->allocator->drf_nodes, &node->link);
         adopt(parent, node);
     }
@@ -85,13 +86,17 @@ static void free_contents(struct drf_node *node)
     for (size_t tier = 0; tier < TIERS; tier++)
         free(node->rankings[tier].items);
     map_free(&node->children);
-    resources_free(&node->held);
+    resources_free(&node->charged);
     free(node->name);
 }
 
 void drf_node_release(struct master *master, struct drf_node *node)
 {
-    while (--node->references == 0 && node != &master->allocator->root) {
+    for (;;) {
+        assert(node->references);
+        node->references--;
+        if (node->references || node == &master->allocator->root)
+            return;
         struct drf_node *parent = node->parent;
         map_remove(&parent->children, node->name);
         list_remove(&node->link);
@@ -131,14 +136,15 @@ static void change(struct master *master, struct drf_node *leaf, const struct re
                    enum direction direction, bool is_allocation)
 {
     for (struct drf_node *node = leaf; node->parent; node = node->parent) {
-        take_out(node);
-        amounts_change(&node->held, resources, direction);
-        node->share = drf_share(master, &node->held) / node->weight;
-        node->allocations += is_allocation;
-        if (is_allocation)
+        unrank(node);
+        amounts_change(&node->charged, resources, direction);
+        node->share = drf_share(master, &node->charged) / node->weight;
+        if (is_allocation) {
+            node->allocations++;
             node->parent->latest_allocations =
                 MAX(node->parent->latest_allocations, node->allocations);
-        put_back(node);
+        }
+        rerank(node);
     }
 }
 
@@ -153,29 +159,39 @@ void drf_allocate(struct master *master, struct drf_node *leaf, const struct res
     change(master, leaf, offered, ACQUIRE, true);
 }
 
-void drf_rejoin_queue(struct drf_node *leaf)
+void drf_queue_last(struct drf_node *leaf)
 {
-    take_out(leaf);
+    unrank(leaf);
     leaf->allocations = MAX(leaf->allocations, leaf->parent->latest_allocations);
-    put_back(leaf);
+    rerank(leaf);
 }
 
-void drf_join_queue(struct drf_node *leaf)
+void drf_queue_last_if_new(struct drf_node *leaf)
 {
     if (!leaf->allocations)
-        drf_rejoin_queue(leaf);
+        drf_queue_last(leaf);
+}
+
+/* Returns TIERS if the leaf is in no tier. */
+static enum tier tier_of(const struct drf_node *leaf)
+{
+    enum tier tier = 0;
+    while (tier < TIERS && !leaf->is_ranked[tier])
+        tier++;
+    return tier;
 }
 
 void drf_set_tier(struct master *master, struct drf_node *leaf, enum tier tier)
 {
-    for (size_t each = 0; each < TIERS; each++)
-        master->allocator->ranked_framework_roles =
-            master->allocator->ranked_framework_roles + (each == tier) - leaf->is_ranked[each];
+    if (tier_of(leaf) != TIERS)
+        master->allocator->ranked_framework_roles--;
+    if (tier != TIERS)
+        master->allocator->ranked_framework_roles++;
     for (struct drf_node *node = leaf; node->parent; node = node->parent) {
-        take_out(node);
+        unrank(node);
         for (size_t each = 0; each < TIERS; each++)
             node->is_ranked[each] = node == leaf ? each == tier : node->rankings[each].count > 0;
-        put_back(node);
+        rerank(node);
     }
 }
 
@@ -184,16 +200,14 @@ void drf_move(struct master *master, struct drf_node *leaf, struct drf_node *par
     struct drf_node *former = leaf->parent;
     if (former == parent)
         return;
-    enum tier tier = 0;
-    while (tier < TIERS && !leaf->is_ranked[tier])
-        tier++;
-    AUTO_RESOURCES struct resources held = resources_copy(&leaf->held);
+    enum tier tier = tier_of(leaf);
+    AUTO_RESOURCES struct resources charged = resources_copy(&leaf->charged);
     drf_set_tier(master, leaf, TIERS);
-    drf_charge(master, leaf, &held, RELEASE);
+    drf_charge(master, leaf, &charged, RELEASE);
     map_remove(&former->children, leaf->name);
     adopt(parent, leaf);
     drf_node_release(master, former);
-    drf_charge(master, leaf, &held, ACQUIRE);
+    drf_charge(master, leaf, &charged, ACQUIRE);
     drf_set_tier(master, leaf, tier);
 }
 
@@ -208,14 +222,15 @@ static void sort_children(struct drf_node *node)
 
 void drf_refresh(struct master *master)
 {
-    if (!master->allocator->ranking_stale || !master->allocator->ranked_framework_roles)
+    struct allocator *allocator = master->allocator;
+    if (!allocator->ranking_stale || !allocator->ranked_framework_roles)
         return;
-    master->allocator->ranking_stale = false;
-    LIST_EACH (node, &master->allocator->drf_nodes, struct drf_node, link)
-        node->share = drf_share(master, &node->held) / node->weight;
-    LIST_EACH (node, &master->allocator->drf_nodes, struct drf_node, link)
+    allocator->ranking_stale = false;
+    LIST_EACH (node, &allocator->drf_nodes, struct drf_node, link)
+        node->share = drf_share(master, &node->charged) / node->weight;
+    LIST_EACH (node, &allocator->drf_nodes, struct drf_node, link)
         sort_children(node);
-    sort_children(&master->allocator->root);
+    sort_children(&allocator->root);
 }
 
 static struct framework_role *first_leaf(const struct ranking *ranking, bool only_launchers,
@@ -230,9 +245,9 @@ static struct framework_role *first_leaf(const struct ranking *ranking, bool onl
     return NULL;
 }
 
-/* After a user's offer was wasted, frameworks that have launched go first until one does so again.
- * Those that hang have no share and have declined nothing, so a supply of them would otherwise
- * always come first. */
+/* After a user has wasted an offer, and until the user's next launch, the frameworks that have
+ * launched before go first. Those that hang have no share and have declined nothing, so a supply of
+ * them would otherwise always come first. */
 static struct framework_role *first_of_user(const struct drf_node *user, enum tier tier,
                                             const struct drf_search *search)
 {
@@ -243,7 +258,7 @@ static struct framework_role *first_of_user(const struct drf_node *user, enum ti
     return first ? first : first_leaf(&user->rankings[tier], false, search);
 }
 
-static bool is_entered(const struct drf_node *node, const struct drf_search *search)
+static bool may_enter(const struct drf_node *node, const struct drf_search *search)
 {
     if (!search->enters || !node->parent)
         return true;
@@ -255,7 +270,7 @@ static struct framework_role *first_beneath(const struct drf_node *node, enum ti
                                             const struct drf_search *search)
 {
     const struct ranking *ranking = &node->rankings[tier];
-    if (!ranking->count || !is_entered(node, search))
+    if (!ranking->count || !may_enter(node, search))
         return NULL;
     if (ranking->items[0]->framework_role)
         return first_of_user(node, tier, search);

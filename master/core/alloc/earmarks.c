@@ -1,5 +1,6 @@
 #include "master/core/alloc/earmarks.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "master/core/alloc/eligibility.h"
@@ -8,9 +9,10 @@
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/worklist.h"
 
-/* What runs on the agent may never end, so a saving that does not grow is given up. Each time it
- * may last twice as long, so that it outlasts the tasks that do end. That is for one claimant of a
- * user at a time, or many of them could keep every agent idle for ever longer. */
+/* What runs on the agent may never end, so an earmark that does not grow times out. The next may
+ * last twice as long, so that it outlasts the tasks that do end. The timeout grows for only one
+ * framework role of a user at a time, or many of them could keep every agent idle for ever
+ * longer. */
 enum { FIRST_TIMEOUT_MS = 10 * SECOND_MS, MAX_TIMEOUT_MS = 7 * DAY_MS };
 
 const struct resource_request *earmark_request_for(const struct master *master,
@@ -22,7 +24,8 @@ const struct resource_request *earmark_request_for(const struct master *master,
         if (resource_request->offered >= resource_request->tasks ||
             eligibility_by_size(framework_role, resource_request, agent))
             continue;
-        AUTO_RESOURCES struct resources usable = eligible_resources(framework_role, &agent->total);
+        AUTO_RESOURCES struct resources usable =
+            eligibility_usable_resources(framework_role, &agent->total);
         quota_trim(master, framework_role->account.role, &usable, WITHIN_LIMITS);
         if (resources_fit(&usable, &resource_request->size))
             return resource_request;
@@ -36,12 +39,13 @@ static struct resources earmarked_part(const struct master *master,
                                        const struct resource_request *resource_request,
                                        const struct resources *available)
 {
-    AUTO_RESOURCES struct resources usable = eligible_resources(framework_role, available);
+    AUTO_RESOURCES struct resources usable =
+        eligibility_usable_resources(framework_role, available);
     struct resources part = { 0 };
     quota_trim(master, framework_role->account.role, &usable, BESIDE_GUARANTEES);
     for (size_t i = 0; i < resource_request->size.count; i++) {
         struct resource item = resource_request->size.items[i];
-        struct resources one = { &item, 1 };
+        struct resources one = { .items = &item, .count = 1 };
         if (item.kind->type == RESOURCE_SCALAR && !kind_is_whole(item.kind))
             item.milli = MIN(item.milli, resources_amount(&usable, item.kind->name));
         resources_take(&usable, &one, 1, &part);
@@ -49,8 +53,8 @@ static struct resources earmarked_part(const struct master *master,
     return part;
 }
 
-static double progress(const struct resource_request *resource_request,
-                       const struct resources *there)
+static double covered_fraction(const struct resource_request *resource_request,
+                               const struct resources *there)
 {
     return fmin(resource_request_coverage(resource_request, there), 1);
 }
@@ -76,19 +80,22 @@ static void on_earmark_timeout(void *core, struct timer *timer)
     if (user->long_earmark == framework_role)
         framework_role->earmark_timeout_ms =
             MIN(2 * framework_role->earmark_timeout_ms, (int64_t)MAX_TIMEOUT_MS);
-    delays_note_earmark_failed(master, framework_role->earmarked_agent, user);
-    framework_role->gave_up_in_turn = ++master->allocator->turns;
+    hoarding_note_earmark_failed(master, framework_role->earmarked_agent, user);
+    master->allocator->logical_time++;
+    framework_role->earmark_expired_at = master->allocator->logical_time;
     leave_agent(master, framework_role);
 }
 
+/* Returns whether the agent has more of a task free than the present earmark covers. After a
+ * timeout, only an agent where a task has ended since then qualifies. */
 static bool could_do_better(const struct framework_role *framework_role, const struct agent *agent,
                             const struct resources *available)
 {
     bool is_closer = false;
     for (size_t i = 0; i < framework_role->resource_request_count; i++)
-        is_closer |= progress(&framework_role->resource_requests[i], available) >
+        is_closer |= covered_fraction(&framework_role->resource_requests[i], available) >
                      framework_role->earmarked_fraction;
-    return is_closer && agent->allocation->freed_in_turn >= framework_role->gave_up_in_turn;
+    return is_closer && agent->allocation->released_at >= framework_role->earmark_expired_at;
 }
 
 void earmark_resources(struct master *master, struct framework_role *framework_role,
@@ -104,8 +111,8 @@ void earmark_resources(struct master *master, struct framework_role *framework_r
         return;
     AUTO_RESOURCES struct resources part =
         earmarked_part(master, framework_role, resource_request, available);
-    double saved = progress(resource_request, &part);
-    if (!is_here && saved <= framework_role->earmarked_fraction)
+    double fraction = covered_fraction(resource_request, &part);
+    if (!is_here && fraction <= framework_role->earmarked_fraction)
         return;
     if (!is_here) {
         leave_agent(master, framework_role);
@@ -114,22 +121,23 @@ void earmark_resources(struct master *master, struct framework_role *framework_r
     }
     framework_role->earmark_timeout_ms =
         MAX(framework_role->earmark_timeout_ms, (int64_t)FIRST_TIMEOUT_MS);
-    if (saved > framework_role->earmarked_fraction) {
+    if (fraction > framework_role->earmarked_fraction) {
         /* Another framework of the user, or the same demand again, does not restart the time. */
-        int64_t spent_ms = delays_note_earmark(master, agent, framework_role->framework->user);
+        int64_t spent_ms = hoarding_note_earmark(master, agent, framework_role->framework->user);
         timer_start(&master->timers, &framework_role->earmark_timer,
                     MAX(framework_role->earmark_timeout_ms - spent_ms, 0), on_earmark_timeout);
     }
-    framework_role->earmarked_fraction = saved;
+    framework_role->earmarked_fraction = fraction;
     resources_subtract_exclusive(available, &part);
 }
 
 void earmark_end(struct master *master, struct framework_role *framework_role)
 {
+    assert(!framework_role->earmarked_agent == !framework_role->earmark_link.list);
     if (framework_role->framework->user->long_earmark == framework_role)
         framework_role->framework->user->long_earmark = NULL;
     framework_role->earmark_timeout_ms = 0;
-    framework_role->gave_up_in_turn = 0;
+    framework_role->earmark_expired_at = 0;
     leave_agent(master, framework_role);
 }
 

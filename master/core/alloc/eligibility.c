@@ -9,12 +9,12 @@
 #include "master/core/alloc/quota.h"
 #include "master/core/base/model.h"
 
-/* Where there are rivals, an agent is handed out in about so many turns, to keep the shares level.
- */
-enum { TURNS_PER_AGENT = 32, MAX_TASKS_PER_OFFER_STEP = 1000 };
+/* While several framework roles want offers, one step of a round gives a request only about
+ * 1/STEPS_PER_AGENT of the tasks that it could have, to keep the shares level. */
+enum { STEPS_PER_AGENT = 32, MAX_TASKS_PER_OFFER_STEP = 1000 };
 
-struct resources eligible_resources(const struct framework_role *framework_role,
-                                    const struct resources *resources)
+struct resources eligibility_usable_resources(const struct framework_role *framework_role,
+                                              const struct resources *resources)
 {
     struct resources usable = { 0 };
     for (size_t i = 0; i < resources->count; i++) {
@@ -36,19 +36,20 @@ enum obstacle eligibility_by_size(const struct framework_role *framework_role,
         return OBSTACLE_CONSTRAINT;
     if (resource_request && !resources_fit(&agent->total, &resource_request->size))
         return OBSTACLE_TOO_SMALL;
-    AUTO_RESOURCES struct resources usable = eligible_resources(framework_role, &agent->total);
-    bool has_room = resource_request
-                        ? resources_fit(&usable, &resource_request->size) > 0
-                        : resources_amount(&usable, "cpus") || resources_amount(&usable, "mem") ||
-                              usable.count == agent->total.count;
+    AUTO_RESOURCES struct resources usable =
+        eligibility_usable_resources(framework_role, &agent->total);
+    if (resource_request)
+        return resources_fit(&usable, &resource_request->size) ? NO_OBSTACLE : OBSTACLE_RESERVED;
+    bool has_room = resources_amount(&usable, "cpus") || resources_amount(&usable, "mem") ||
+                    usable.count == agent->total.count;
     return has_room ? NO_OBSTACLE : OBSTACLE_RESERVED;
 }
 
-/* ---- The agent and the claimant */
+/* ---- The agent and the framework role */
 
-static enum obstacle judge_host(const struct master *master,
-                                const struct framework_role *framework_role,
-                                const struct agent *agent)
+static enum obstacle obstacle_of_host(const struct master *master,
+                                      const struct framework_role *framework_role,
+                                      const struct agent *agent)
 {
     enum host_restriction restriction =
         master->allocator->host_filter->restriction(master, agent, framework_role->framework);
@@ -81,7 +82,7 @@ static bool is_remote(const struct master *master, const struct agent *agent)
            !text_equal(region, region_of(master->config.domain));
 }
 
-/* One that is still being put together for this agent does not count. */
+/* An unsent offer that is still being put together for this agent does not count. */
 static bool has_other_offer(const struct framework *framework, const struct agent *agent)
 {
     const struct offer *unsent =
@@ -101,13 +102,15 @@ enum obstacle eligibility_of_agent(const struct master *master,
         return OBSTACLE_GPU_AGENT;
     if (!framework_role->knows_regions && is_remote(master, agent))
         return OBSTACLE_REGION;
-    enum obstacle obstacle = judge_host(master, framework_role, agent);
+    enum obstacle obstacle = obstacle_of_host(master, framework_role, agent);
     if (!obstacle && awaits_recovery(master, framework_role->account.role))
         return OBSTACLE_RECOVERING;
     if (obstacle || !framework)
         return obstacle;
-    if (!framework->peer || framework_role->suppressed)
-        return framework->peer ? OBSTACLE_SUPPRESSED : OBSTACLE_DISCONNECTED;
+    if (!framework->peer)
+        return OBSTACLE_DISCONNECTED;
+    if (framework_role->suppressed)
+        return OBSTACLE_SUPPRESSED;
     return framework->unanswered && has_other_offer(framework, agent) ? OBSTACLE_UNANSWERED
                                                                       : NO_OBSTACLE;
 }
@@ -130,10 +133,11 @@ static bool is_owed_any(const struct framework_role *framework_role,
     return false;
 }
 
-static enum obstacle hand_over(const struct master *master,
-                               const struct framework_role *framework_role,
-                               struct offer_source source, struct resources *part,
-                               struct candidate_offer *candidate)
+/* Moves `part` into the candidate, unless the round or a filter rules it out. */
+static enum obstacle complete_candidate(const struct master *master,
+                                        const struct framework_role *framework_role,
+                                        struct offer_source source, struct resources *part,
+                                        struct candidate_offer *candidate)
 {
     if (source.only_for_guarantees && !is_owed_any(framework_role, part))
         return OBSTACLE_SATISFIED;
@@ -154,7 +158,8 @@ enum obstacle eligibility_fit_request(const struct master *master,
     if ((resource_request->agent_id && !text_equal(resource_request->agent_id, source.agent->id)) ||
         !resources_fit(source.available, &resource_request->size))
         return OBSTACLE_BUSY;
-    AUTO_RESOURCES struct resources usable = eligible_resources(framework_role, source.available);
+    AUTO_RESOURCES struct resources usable =
+        eligibility_usable_resources(framework_role, source.available);
     uint64_t wanted = MIN(resources_fit(&usable, &resource_request->size),
                           resource_request->tasks - resource_request->offered);
     if (!wanted)
@@ -168,12 +173,12 @@ enum obstacle eligibility_fit_request(const struct master *master,
     if (master->allocator->host_filter->is_on_probation(source.agent, framework_role->framework))
         tasks = 1;
     else if (master->allocator->ranked_framework_roles > 1)
-        tasks = MAX(tasks / TURNS_PER_AGENT, 1);
+        tasks = MAX(tasks / STEPS_PER_AGENT, 1);
     candidate->resource_request = resource_request;
     candidate->tasks = MIN(tasks, (uint64_t)MAX_TASKS_PER_OFFER_STEP);
     AUTO_RESOURCES struct resources part = { 0 };
     resources_take(&usable, &resource_request->size, candidate->tasks, &part);
-    return hand_over(master, framework_role, source, &part, candidate);
+    return complete_candidate(master, framework_role, source, &part, candidate);
 }
 
 static bool is_worth_offering(const struct master *master,
@@ -183,14 +188,13 @@ static bool is_worth_offering(const struct master *master,
     bool has_exclusive = false;
     for (size_t i = 0; i < part->count; i++)
         has_exclusive |= !kind_is_shared(part->items[i].kind);
-    return has_exclusive && min_allocatable_is_met(framework_role->min_allocatable
-                                                       ? framework_role->min_allocatable
-                                                       : master->allocator->min_allocatable,
-                                                   part);
+    return has_exclusive &&
+           min_allocatable_is_met(allocator_minimum_for(master->allocator, framework_role), part);
 }
 
-/* Or else a role that may have no more cpus would be offered all the cluster's memory. A framework
- * that has set its own minimums has said what is of use to it. */
+/* Returns why quota allows none of the cpus or memory that `part` lacks, if that is so. Without
+ * this check, a role that may have no more cpus would be offered all the cluster's memory. A
+ * framework that has set its own minimum has said what is of use to it, and is exempt. */
 static enum quota_cut lacks_essentials(const struct master *master,
                                        const struct framework_role *framework_role,
                                        const struct resources *part, enum quota_rule rule)
@@ -208,10 +212,11 @@ static enum obstacle fit_all(const struct master *master,
                              const struct framework_role *framework_role,
                              struct offer_source source, struct candidate_offer *candidate)
 {
-    /* What blocks everything blocks any part, and is quick to find. */
+    /* A filter that blocks all that is available blocks any part of it, and is quick to find. */
     if (filters_blocking(master, framework_role, source.available))
         return source.available->count ? OBSTACLE_FILTER : OBSTACLE_BUSY;
-    AUTO_RESOURCES struct resources part = eligible_resources(framework_role, source.available);
+    AUTO_RESOURCES struct resources part =
+        eligibility_usable_resources(framework_role, source.available);
     if (!is_worth_offering(master, framework_role, &part))
         return resources_amount(&part, "cpus") || resources_amount(&part, "mem")
                    ? OBSTACLE_BELOW_MINIMUM
@@ -222,7 +227,7 @@ static enum obstacle fit_all(const struct master *master,
     candidate->was_cut = (cut || lack) && !source.only_for_guarantees;
     if (lack || (cut && !is_worth_offering(master, framework_role, &part)))
         return obstacle_of(lack ? lack : cut);
-    return hand_over(master, framework_role, source, &part, candidate);
+    return complete_candidate(master, framework_role, source, &part, candidate);
 }
 
 enum obstacle eligibility_fit(const struct master *master,
@@ -231,14 +236,15 @@ enum obstacle eligibility_fit(const struct master *master,
 {
     if (!framework_role->resource_request_count)
         return fit_all(master, framework_role, source, candidate);
-    enum obstacle telling = OBSTACLE_SATISFIED;
-    for (size_t i = 0; telling && i < framework_role->resource_request_count; i++) {
+    /* If no request fits, OBSTACLE_BUSY prevails, because it lets the caller earmark. */
+    enum obstacle result = OBSTACLE_SATISFIED;
+    for (size_t i = 0; result && i < framework_role->resource_request_count; i++) {
         enum obstacle obstacle = eligibility_fit_request(
             master, framework_role, &framework_role->resource_requests[i], source, candidate);
-        if (!obstacle || obstacle == OBSTACLE_BUSY || telling == OBSTACLE_SATISFIED)
-            telling = obstacle;
+        if (!obstacle || obstacle == OBSTACLE_BUSY || result == OBSTACLE_SATISFIED)
+            result = obstacle;
     }
-    return telling;
+    return result;
 }
 
 double resource_request_coverage(const struct resource_request *resource_request,

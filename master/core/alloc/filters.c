@@ -14,11 +14,11 @@ struct filter {
     struct framework_role *framework_role;
     struct agent *agent;
     struct resources resources;
-    struct timer expiry; /* it blocks only while this runs */
+    struct timer expiry; /* the filter blocks only while this runs */
     int64_t pause_ms;    /* not 0 for a pause, which is kept afterwards to size the next one */
     struct link framework_role_link;
     struct link agent_link;
-    struct filter *next_in_visit; /* of the same claimant */
+    struct filter *next_indexed; /* in its framework role's `indexed_filters` */
 };
 
 static void destroy(struct master *master, struct filter *filter)
@@ -60,10 +60,13 @@ static int64_t prune(struct master *master, const struct framework_role *framewo
         if (filter->pause_ms && resources_equal(&filter->resources, resources))
             pause_ms = MIN(2 * filter->pause_ms, (int64_t)MAX_PAUSE_MS);
         if (filter->pause_ms ||
-            (filter->expiry.due_ms <= due_ms && resources_contain(resources, &filter->resources)))
+            (filter->expiry.due_ms <= due_ms && resources_contain(resources, &filter->resources))) {
             destroy(master, filter);
-        else if (!kept++)
+            continue;
+        }
+        if (!oldest)
             oldest = filter;
+        kept++;
     }
     if (kept >= MAX_FILTERS_PER_PAIR)
         destroy(master, oldest);
@@ -80,8 +83,9 @@ void filters_refuse(struct master *master, struct framework_role *framework_role
     bool is_pause = pause && !duration_ms;
     if (!resources->count || (!duration_ms && !is_pause))
         return;
-    struct filter *filter = NEW(struct filter, framework_role, agent, resources_copy(resources),
-                                .pause_ms = is_pause ? pause_ms : 0);
+    struct filter *filter =
+        NEW(struct filter, .framework_role = framework_role, .agent = agent,
+            .resources = resources_copy(resources), .pause_ms = is_pause ? pause_ms : 0);
     list_append(&framework_role->filters, &filter->framework_role_link);
     list_append(&agent->allocation->filters, &filter->agent_link);
     timer_start(&master->timers, &filter->expiry, is_pause ? pause_ms : duration_ms, on_expiry);
@@ -99,28 +103,31 @@ void filters_clear_agent(struct master *master, struct agent *agent)
         destroy(master, filter);
 }
 
+static struct filter *first_indexed(const struct master *master,
+                                    const struct framework_role *framework_role)
+{
+    bool is_current = framework_role->filter_index_serial == master->allocator->filter_index_serial;
+    return is_current ? framework_role->indexed_filters : NULL;
+}
+
 void filters_visit(struct master *master, const struct agent *agent)
 {
-    master->allocator->visits++;
+    master->allocator->filter_index_serial++;
     LIST_EACH (filter, &agent->allocation->filters, struct filter, agent_link) {
         struct framework_role *framework_role = filter->framework_role;
         if (!timer_is_running(&filter->expiry))
             continue;
-        filter->next_in_visit = framework_role->filters_visit == master->allocator->visits
-                                    ? framework_role->visit_filters
-                                    : NULL;
-        framework_role->visit_filters = filter;
-        framework_role->filters_visit = master->allocator->visits;
+        filter->next_indexed = first_indexed(master, framework_role);
+        framework_role->indexed_filters = filter;
+        framework_role->filter_index_serial = master->allocator->filter_index_serial;
     }
 }
 
 int64_t filters_blocking(const struct master *master, const struct framework_role *framework_role,
                          const struct resources *resources)
 {
-    for (const struct filter *filter = framework_role->filters_visit == master->allocator->visits
-                                           ? framework_role->visit_filters
-                                           : NULL;
-         filter; filter = filter->next_in_visit) {
+    for (const struct filter *filter = first_indexed(master, framework_role); filter;
+         filter = filter->next_indexed) {
         if (resources_contain(&filter->resources, resources))
             return MAX(filter->expiry.due_ms - master->timers.now_ms, 1);
     }

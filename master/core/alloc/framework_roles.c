@@ -18,8 +18,8 @@ static struct framework_role *create(struct master *master, struct framework *fr
                                      const char *role)
 {
     struct framework_role *framework_role =
-        NEW(struct framework_role, framework,
-            role_account_open(master, role, framework->user->name, framework->id));
+        NEW(struct framework_role, .framework = framework,
+            .account = role_account_open(master, role, framework->user->name, framework->id));
     framework_role->account.leaf->framework_role = framework_role;
     framework_role->account.role->frameworks++;
     return framework_role;
@@ -46,8 +46,7 @@ static void destroy(struct master *master, struct framework_role *framework_role
 
 static void set_roles(struct master *master, struct framework *framework, struct role_names roles)
 {
-    struct framework_role **kept =
-        xcalloc(roles.count, sizeof(struct framework_role *));
+    struct framework_role **kept = xcalloc(roles.count, sizeof(struct framework_role *));
     for (size_t i = 0; i < roles.count; i++) {
         kept[i] = framework_role_find(framework, roles.items[i]);
         if (!kept[i])
@@ -183,6 +182,6 @@ void framework_roles_offer_again(struct master *master, const struct framework *
 {
     for (size_t i = 0; i < framework->role_count; i++) {
         filters_clear_framework_role(master, framework->roles[i]);
-        allocator_search_for(master, framework->roles[i]);
+        worklist_search_for(master, framework->roles[i]);
     }
 }

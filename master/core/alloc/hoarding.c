@@ -6,112 +6,117 @@
 enum {
     YIELD_AFTER_MS = 250,
     YIELD_AFTER_USE_MS = 2 * SECOND_MS, /* in offers of which only a part was used */
-    /* The others may need several offers, or have several frameworks. */
+    /* Yielding outlasts the others' launches by this, as they may need several offers, or have
+     * several frameworks. */
     YIELD_FOR_MS = 10 * SECOND_MS
 };
 
-struct delay {
+/* A record has one user's hoarding on one agent. */
+struct hoarding_record {
+
     struct user *user;
-    int64_t total_ms;
+    int64_t total_ms;       /* the user yields once this reaches YIELD_AFTER_MS */
     int64_t partly_used_ms; /* counts only once it is long enough */
-    int64_t noted_ms;
+    int64_t noted_ms;       /* when time was last added */
     bool has_earmarked;
     int64_t earmarked_since_ms;
-    uint64_t freed_in_turn; /* the agent's, when that was set */
+    uint64_t released_at; /* the agent's `released_at` when `earmarked_since_ms` was set */
     struct link link;
 };
 
-static struct delay *find_or_add(struct master *master, struct agent *agent, struct user *user)
+static struct hoarding_record *find_or_add(struct master *master, struct agent *agent,
+                                           struct user *user)
 {
-    LIST_EACH (delay, &agent->allocation->delays, struct delay, link) {
-        if (delay->user == user)
-            return delay;
+    LIST_EACH (record, &agent->allocation->hoarding_records, struct hoarding_record, link) {
+        if (record->user == user)
+            return record;
     }
-    struct delay *delay = NEW(struct delay, .user = user_acquire(master, user->name));
-    list_append(&agent->allocation->delays, &delay->link);
-    return delay;
+    struct hoarding_record *record =
+        NEW(struct hoarding_record, .user = user_acquire(master, user->name));
+    list_append(&agent->allocation->hoarding_records, &record->link);
+    return record;
 }
 
-static void destroy(struct master *master, struct delay *delay)
+static void destroy(struct master *master, struct hoarding_record *record)
 {
-    list_remove(&delay->link);
-    user_release(master, delay->user);
-    free(delay);
+    list_remove(&record->link);
+    user_release(master, record->user);
+    free(record);
 }
 
-static void add_time(struct master *master, struct delay *delay, int64_t duration_ms)
+static void add_time(struct master *master, struct hoarding_record *record, int64_t duration_ms)
 {
-    delay->total_ms += duration_ms;
-    delay->noted_ms = master->timers.now_ms;
+    record->total_ms += duration_ms;
+    record->noted_ms = master->timers.now_ms;
 }
 
-void delays_note_offer_end(struct master *master, const struct offer *offer)
+void hoarding_note_offer_end(struct master *master, const struct offer *offer)
 {
     struct user *user = offer->framework_role->framework->user;
-    int64_t held_ms = master->timers.now_ms - offer->made_ms;
-    if (held_ms > 0)
-        add_time(master, find_or_add(master, offer->agent, user), held_ms);
-    user->has_wasted_offer |= held_ms >= YIELD_AFTER_MS;
+    int64_t age_ms = master->timers.now_ms - offer->made_ms;
+    if (age_ms > 0)
+        add_time(master, find_or_add(master, offer->agent, user), age_ms);
+    user->has_wasted_offer |= age_ms >= YIELD_AFTER_MS;
 }
 
-/* Now that another user has launched. */
-static bool is_settled(const struct master *master, const struct delay *delay)
+/* Returns whether the record can be dropped, now that another user has launched on the agent. */
+static bool is_obsolete(const struct master *master, const struct hoarding_record *record)
 {
-    if (delay->total_ms < YIELD_AFTER_MS)
-        return !delay->has_earmarked ||
-               master->timers.now_ms - delay->earmarked_since_ms >= YIELD_FOR_MS;
-    return master->timers.now_ms - delay->noted_ms >= YIELD_FOR_MS;
+    if (record->total_ms < YIELD_AFTER_MS)
+        return !record->has_earmarked ||
+               master->timers.now_ms - record->earmarked_since_ms >= YIELD_FOR_MS;
+    return master->timers.now_ms - record->noted_ms >= YIELD_FOR_MS;
 }
 
-void delays_note_use(struct master *master, struct agent *agent, struct user *user, bool has_rest)
+void hoarding_note_use(struct master *master, struct agent *agent, struct user *user, bool has_rest)
 {
     user->has_wasted_offer = false;
-    LIST_EACH (delay, &agent->allocation->delays, struct delay, link) {
-        if (delay->user == user && has_rest) {
-            delay->partly_used_ms += delay->total_ms;
-            delay->total_ms = delay->partly_used_ms >= YIELD_AFTER_USE_MS ? YIELD_AFTER_MS : 0;
-        } else if (delay->user == user || is_settled(master, delay)) {
-            destroy(master, delay);
+    LIST_EACH (record, &agent->allocation->hoarding_records, struct hoarding_record, link) {
+        if (record->user == user && has_rest) {
+            record->partly_used_ms += record->total_ms;
+            record->total_ms = record->partly_used_ms >= YIELD_AFTER_USE_MS ? YIELD_AFTER_MS : 0;
+        } else if (record->user == user || is_obsolete(master, record)) {
+            destroy(master, record);
         }
     }
 }
 
-int64_t delays_note_earmark(struct master *master, struct agent *agent, struct user *user)
+int64_t hoarding_note_earmark(struct master *master, struct agent *agent, struct user *user)
 {
-    struct delay *delay = find_or_add(master, agent, user);
-    if (!delay->has_earmarked || delay->freed_in_turn != agent->allocation->freed_in_turn) {
-        delay->has_earmarked = true;
-        delay->earmarked_since_ms = master->timers.now_ms;
-        delay->freed_in_turn = agent->allocation->freed_in_turn;
+    struct hoarding_record *record = find_or_add(master, agent, user);
+    if (!record->has_earmarked || record->released_at != agent->allocation->released_at) {
+        record->has_earmarked = true;
+        record->earmarked_since_ms = master->timers.now_ms;
+        record->released_at = agent->allocation->released_at;
     }
-    return master->timers.now_ms - delay->earmarked_since_ms;
+    return master->timers.now_ms - record->earmarked_since_ms;
 }
 
-void delays_note_earmark_failed(struct master *master, struct agent *agent, struct user *user)
+void hoarding_note_earmark_failed(struct master *master, struct agent *agent, struct user *user)
 {
     add_time(master, find_or_add(master, agent, user), YIELD_AFTER_MS);
 }
 
-bool delays_visit(struct master *master, const struct agent *agent)
+bool hoarding_mark_yielders(struct master *master, const struct agent *agent)
 {
     bool any_yields = false;
-    master->allocator->delay_visits++;
-    LIST_EACH (delay, &agent->allocation->delays, struct delay, link) {
-        if (delay->total_ms < YIELD_AFTER_MS)
+    master->allocator->yield_mark++;
+    LIST_EACH (record, &agent->allocation->hoarding_records, struct hoarding_record, link) {
+        if (record->total_ms < YIELD_AFTER_MS)
             continue;
-        delay->user->yields_in_visit = master->allocator->delay_visits;
+        record->user->yields_in_visit = master->allocator->yield_mark;
         any_yields = true;
     }
     return any_yields;
 }
 
-bool user_yields(const struct master *master, const struct user *user)
+bool hoarding_user_yields(const struct master *master, const struct user *user)
 {
-    return user->yields_in_visit == master->allocator->delay_visits;
+    return user->yields_in_visit == master->allocator->yield_mark;
 }
 
-void delays_clear(struct master *master, struct agent *agent)
+void hoarding_clear(struct master *master, struct agent *agent)
 {
-    LIST_DRAIN (delay, &agent->allocation->delays, struct delay, link)
-        destroy(master, delay);
+    LIST_DRAIN (record, &agent->allocation->hoarding_records, struct hoarding_record, link)
+        destroy(master, record);
 }

@@ -12,12 +12,13 @@
 /* A framework that answers with no filter is still not asked in a tight loop. */
 enum { LEAST_PAUSE_MS = SECOND_MS };
 
-/* One framework's part in the maintenance of one agent. */
+/* This is one framework's part in the maintenance of one agent. It outlasts the offer itself, to
+ * keep the answer. */
 struct inverse_offer {
     struct framework *framework;
     struct agent *agent;
     char *id; /* NULL unless it is outstanding */
-    const char *answer;
+    enum inverse_offer_answer answer;
     struct timer filter;
     struct link framework_link;
     struct link agent_link;
@@ -46,24 +47,26 @@ static void destroy(struct master *master, struct inverse_offer *offer)
     free(offer);
 }
 
-static struct inverse_offer *between(struct agent *agent, struct framework *framework)
+static struct inverse_offer *find_or_add(struct agent *agent, struct framework *framework)
 {
     LIST_EACH (offer, &agent->allocation->inverse_offers, struct inverse_offer, agent_link) {
         if (offer->framework == framework)
             return offer;
     }
-    struct inverse_offer *offer =
-        NEW(struct inverse_offer, framework, agent, .answer = "unanswered");
+    struct inverse_offer *offer = NEW(struct inverse_offer, .framework = framework, .agent = agent,
+                                      .answer = INVERSE_OFFER_UNANSWERED);
     list_append(&agent->allocation->inverse_offers, &offer->agent_link);
     list_append(&framework->allocation->inverse_offers, &offer->framework_link);
     return offer;
 }
 
-static void ask(struct master *master, struct inverse_offer *offer)
+static void send_inverse_offer(struct master *master, struct inverse_offer *offer)
 {
+    struct allocator *allocator = master->allocator;
     AUTO_ARENA struct arena arena = { 0 };
-    offer->id = xasprintf("%s-I%" PRIu64, master->id, master->allocator->inverse_offers_made++);
-    map_put(&master->allocator->inverse_offers_by_id, offer->id, offer);
+    offer->id = xasprintf("%s-I%" PRIu64, master->id, allocator->inverse_offers_made);
+    allocator->inverse_offers_made++;
+    map_put(&allocator->inverse_offers_by_id, offer->id, offer);
     InverseOffer *message =
         MSG(InverseOffer, .id = MSG(OfferID, .value = offer->id),
             .url = offer_url(offer->agent, &arena), .framework_id = offer->framework->info->id,
@@ -82,9 +85,9 @@ void inverse_offers_make(struct master *master, struct agent *agent)
     LIST_EACH (task, &agent->tasks, struct task, agent_link) {
         if (!task->charged || !task->framework || !task->framework->peer)
             continue;
-        struct inverse_offer *offer = between(agent, task->framework);
+        struct inverse_offer *offer = find_or_add(agent, task->framework);
         if (!offer->id && !timer_is_running(&offer->filter))
-            ask(master, offer);
+            send_inverse_offer(master, offer);
     }
 }
 
@@ -117,7 +120,7 @@ void on_inverse_offer_answer(const struct request *request, const SchedulerCall 
         if (!offer || offer->framework != request->peer->framework)
             continue;
         withdraw(master, offer, false);
-        offer->answer = accepts ? "accepted" : "declined";
+        offer->answer = accepts ? INVERSE_OFFER_ACCEPTED : INVERSE_OFFER_DECLINED;
         timer_start(&master->timers, &offer->filter, MAX(pause_ms, (int64_t)LEAST_PAUSE_MS),
                     on_filter_over);
     }
@@ -136,11 +139,23 @@ void inverse_offers_drop_framework(struct master *master, struct framework *fram
         destroy(master, offer);
 }
 
+void inverse_offers_each_answer(const struct agent *agent,
+                                void (*visit)(void *context, const struct framework *framework,
+                                              enum inverse_offer_answer answer),
+                                void *context)
+{
+    LIST_EACH (offer, &agent->allocation->inverse_offers, struct inverse_offer, agent_link)
+        visit(context, offer->framework, offer->answer);
+}
+
 void inverse_offers_list_answers(const struct agent *agent, MaintenanceView *view,
                                  struct arena *arena)
 {
+    static const char *const names[] = { [INVERSE_OFFER_UNANSWERED] = "unanswered",
+                                         [INVERSE_OFFER_ACCEPTED] = "accepted",
+                                         [INVERSE_OFFER_DECLINED] = "declined" };
     LIST_EACH (offer, &agent->allocation->inverse_offers, struct inverse_offer, agent_link)
         PB_APPEND(arena, view, answers,
                   ARENA_MSG(arena, MaintenanceViewAnswer, .framework_id = offer->framework->id,
-                            .agent_id = agent->id, .answer = offer->answer));
+                            .agent_id = agent->id, .answer = names[offer->answer]));
 }

@@ -1,13 +1,13 @@
-/* The least that is worth offering: alternatives, of which an offer must hold at least one.
- * With no alternatives, anything will do. */
+/* The minimum is the least that is worth offering. It is a list of alternatives, of which an offer
+ * must cover at least one. With no alternatives, any offer that is not empty will do. */
 #pragma once
 
 #include "common/resources/convert.h"
 
 struct min_allocatable;
 
-struct min_allocatable *min_allocatable_parse(const char *text,
-                                              struct error *err); /* "cpus:0.01|mem:32" */
+/* These two return NULL on an error. `text` is like "cpus:0.01|mem:32". */
+struct min_allocatable *min_allocatable_parse(const char *text, struct error *err);
 struct min_allocatable *
 min_allocatable_from_message(const OfferFiltersMinAllocatableResources *message, struct error *err);
 bool min_allocatable_is_met(const struct min_allocatable *min_allocatable,

@@ -15,10 +15,10 @@
 #include "master/core/base/model.h"
 #include "master/core/base/peers.h"
 
-/* A framework that lets its offers run out has this fraction of the time for the next. */
+/* A framework that has let an offer time out gets the timeout divided by this for its next. */
 enum { SILENT_TIMEOUT_FRACTION = 10 };
-/* For so many timeouts after that, so has any other of its user's that has not answered meanwhile.
- */
+/* For this many timeouts afterwards, the same goes for each other framework of that user that has
+ * not answered meanwhile. */
 enum { SILENT_USER_TIMEOUTS = 6 };
 
 static void on_timeout(void *core, struct timer *timer)
@@ -55,17 +55,17 @@ static int64_t timeout_for(const struct master *master, const struct framework *
 static struct offer *create(struct master *master, struct framework_role *framework_role,
                             struct agent *agent)
 {
+    struct allocator *allocator = master->allocator;
     struct framework *framework = framework_role->framework;
     assert(framework->peer && !agent_first_hold(agent));
     struct offer *offer = NEW(struct offer, .framework_role = framework_role, .agent = agent,
                               .made_ms = master->timers.now_ms);
-    offer->serial = ordered_set_add(&master->allocator->offers, offer);
+    offer->serial = ordered_set_add(&allocator->offers, offer);
     offer->id = xasprintf("%s-O%" PRIu64, master->id, offer->serial - 1);
-    map_put(&master->allocator->offers_by_id, offer->id, offer);
+    map_put(&allocator->offers_by_id, offer->id, offer);
     list_append(&agent->offers, &offer->agent_link);
     list_append(&framework->allocation->unsent_offers, &offer->framework_link);
-    list_append(&master->allocator->frameworks_with_unsent_offers,
-                &framework->allocation->unsent_link);
+    list_append(&allocator->frameworks_with_unsent_offers, &framework->allocation->unsent_link);
     if (master->config.offer_timeout_ms)
         timer_start(&master->timers, &offer->timeout, timeout_for(master, framework), on_timeout);
     return offer;
@@ -81,12 +81,13 @@ struct offer *offer_add(struct master *master, struct framework_role *framework_
             other->framework_link.list == &framework->allocation->unsent_offers)
             offer = other;
     }
-    offer = offer ? offer : create(master, framework_role, agent);
+    if (!offer)
+        offer = create(master, framework_role, agent);
     resources_merge(&offer->resources, resources);
     resources_add_exclusive(&agent->offered, resources);
     resources_add_scalars(&framework->offered, resources);
     role_account_allocate(master, framework_role->account, resources);
-    quota_recount_spare(master, agent);
+    quota_recount_free(master, agent);
     reservers_charge(master, agent);
     return offer;
 }
@@ -104,9 +105,9 @@ Offer *offer_to_message(const struct offer *offer, struct arena *arena)
     const FrameworkInfo *framework = offer->framework_role->framework->info;
     const char *role =
         HAS_CAPABILITY(framework, MULTI_ROLE) ? offer->framework_role->account.role->name : NULL;
-    struct resource_list resources = resources_to_list(
-        &offer->resources,
-        (struct resource_format){ HAS_CAPABILITY(framework, RESERVATION_REFINEMENT), role }, arena);
+    struct resource_format format = { .refined = HAS_CAPABILITY(framework, RESERVATION_REFINEMENT),
+                                      .allocation_role = role };
+    struct resource_list resources = resources_to_list(&offer->resources, format, arena);
     Offer *message = ARENA_MSG(
         arena, Offer, .id = ARENA_MSG(arena, OfferID, .value = offer->id),
         .framework_id = framework->id, .agent_id = agent->info->id,
@@ -122,15 +123,15 @@ Offer *offer_to_message(const struct offer *offer, struct arena *arena)
     return message;
 }
 
-/* Most frameworks take the first offer that fits. */
-static void put_doubtful_last(const struct master *master, struct framework *framework)
+/* The order matters because most frameworks take the first offer that fits. */
+static void put_failing_hosts_last(const struct master *master, struct framework *framework)
 {
-    struct list doubtful = { 0 };
+    struct list failing = { 0 };
     LIST_EACH (offer, &framework->allocation->unsent_offers, struct offer, framework_link) {
         if (master->allocator->host_filter->is_failing(framework, offer->agent->machine))
-            list_append(&doubtful, &offer->framework_link);
+            list_append(&failing, &offer->framework_link);
     }
-    list_append_all(&framework->allocation->unsent_offers, &doubtful);
+    list_append_all(&framework->allocation->unsent_offers, &failing);
 }
 
 void offers_send(struct master *master)
@@ -140,7 +141,7 @@ void offers_send(struct master *master)
         struct framework *framework = allocation->framework;
         AUTO_ARENA struct arena arena = { 0 };
         SchedulerEventOffers *event = MSG(SchedulerEventOffers);
-        put_doubtful_last(master, framework);
+        put_failing_hosts_last(master, framework);
         bool is_stored = true;
         LIST_EACH (offer, &framework->allocation->unsent_offers, struct offer, framework_link) {
             PB_APPEND(&arena, event, offers, offer_to_message(offer, &arena));
@@ -148,7 +149,8 @@ void offers_send(struct master *master)
         }
         list_append_all(&framework->offers, &framework->allocation->unsent_offers);
         list_remove(&framework->allocation->unsent_link);
-        /* An offer is how most frameworks learn that their reservation was made. */
+        /* An offer is how most frameworks learn that their reservation was made, so it waits until
+         * that is stored. */
         if (is_stored)
             framework_send(master, framework, EVENT(OFFERS, .offers = event));
         else
@@ -161,7 +163,7 @@ void offer_remove(struct master *master, struct offer *offer)
     struct framework *framework = offer->framework_role->framework;
     resources_subtract_scalars(&framework->offered, &offer->resources);
     role_account_charge(master, offer->framework_role->account, &offer->resources, RELEASE);
-    delays_note_offer_end(master, offer);
+    hoarding_note_offer_end(master, offer);
     demand_note_offer_gone(master, offer);
     resources_subtract(&offer->agent->offered, &offer->resources);
     allocator_agent_changed(master, offer->agent);
@@ -213,6 +215,6 @@ void offers_note_accept(struct master *master, struct framework_role *framework_
         return;
     }
     agent->allocation->declined_since_ms = 0;
-    delays_note_use(master, agent, framework_role->framework->user,
-                    resources_amount(rest, "cpus") > 0);
+    hoarding_note_use(master, agent, framework_role->framework->user,
+                      resources_amount(rest, "cpus") > 0);
 }

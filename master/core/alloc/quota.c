@@ -6,7 +6,7 @@
 #include "master/core/alloc/roles.h"
 #include "master/core/base/model.h"
 
-static bool counts(const struct resource *resource)
+static bool is_scalar(const struct resource *resource)
 {
     return resource->kind->type == RESOURCE_SCALAR;
 }
@@ -17,7 +17,7 @@ static bool is_charged_to(const struct role *role, const struct resource *resour
     return role && !text_equal(role->name, resource->kind->role);
 }
 
-static void change_debt_above(struct master *master, const struct role *role,
+static void change_owed_above(struct master *master, const struct role *role,
                               enum direction direction)
 {
     struct resources *above = role->parent ? &role->parent->owed_below : &master->allocator->owed;
@@ -25,23 +25,24 @@ static void change_debt_above(struct master *master, const struct role *role,
     amounts_change(above, &role->owed_below, direction);
 }
 
-/* Whatever decides what is owed on the way up from a role may change only between these two. */
-static void forget_debts(struct master *master, const struct role *role)
+/* Whatever decides what is owed to a role, or to those above it, may change only between
+ * uncount_owed and recount_owed. */
+static void uncount_owed(struct master *master, const struct role *role)
 {
     if (!role || !master->allocator->roles_with_guarantees)
         return;
-    forget_debts(master, role->parent);
-    change_debt_above(master, role, RELEASE);
+    uncount_owed(master, role->parent);
+    change_owed_above(master, role, RELEASE);
 }
 
-static void recount_debts(struct master *master, struct role *role)
+static void recount_owed(struct master *master, struct role *role)
 {
     for (; role && master->allocator->roles_with_guarantees; role = role->parent) {
         resources_free(&role->owed);
         role->owed = resources_copy(&role->guarantees);
         resources_subtract(&role->owed, &role->consumed);
         resources_subtract(&role->owed, &role->owed_below);
-        change_debt_above(master, role, ACQUIRE);
+        change_owed_above(master, role, ACQUIRE);
     }
 }
 
@@ -56,28 +57,29 @@ static void charge_unreserved(struct master *master, struct role *role, const st
 
 void quota_recount_invented(struct master *master)
 {
-    resources_free(&master->allocator->invented_use);
-    ORDERED_SET_EACH (role, &master->allocator->roles, const struct role) {
+    struct allocator *allocator = master->allocator;
+    resources_free(&allocator->invented_use);
+    ORDERED_SET_EACH (role, &allocator->roles, const struct role) {
         if (role_is_invented(role))
-            resources_add(&master->allocator->invented_use, &role->unreserved);
+            resources_add(&allocator->invented_use, &role->unreserved);
     }
-    master->allocator->quota_eased = true;
+    allocator->quota_eased = true;
 }
 
 void quota_charge(struct master *master, struct role *role, const struct resources *resources,
                   enum direction direction)
 {
-    forget_debts(master, role);
+    uncount_owed(master, role);
     for (size_t i = 0; i < resources->count; i++) {
         const struct resource *item = &resources->items[i];
-        if (counts(item) && !item->kind->role)
+        if (is_scalar(item) && !item->kind->role)
             charge_unreserved(master, role, item, direction);
         for (struct role *each = role;
-             counts(item) && !kind_is_shared(item->kind) && is_charged_to(each, item);
+             is_scalar(item) && !kind_is_shared(item->kind) && is_charged_to(each, item);
              each = each->parent)
             resources_adjust(&each->consumed, item->kind->name, direction * item->milli);
     }
-    recount_debts(master, role);
+    recount_owed(master, role);
     master->allocator->quota_eased |= direction == RELEASE;
 }
 
@@ -91,54 +93,59 @@ void quota_change_reservations(struct master *master, const struct resources *to
         struct role *role = direction == ACQUIRE
                                 ? role_acquire(master, item->kind->role)
                                 : map_get(&master->allocator->roles_by_name, item->kind->role);
-        forget_debts(master, role);
-        for (struct role *each = role; each && counts(item); each = each->parent) {
+        uncount_owed(master, role);
+        for (struct role *each = role; each && is_scalar(item); each = each->parent) {
             resources_adjust(&each->reserved, item->kind->name, direction * item->milli);
             resources_adjust(&each->consumed, item->kind->name, direction * item->milli);
         }
-        recount_debts(master, role);
+        recount_owed(master, role);
         master->allocator->quota_eased = true;
         if (direction == RELEASE)
             role_release(master, role);
     }
 }
 
-void quota_recount_spare(struct master *master, struct agent *agent)
+void quota_recount_free(struct master *master, struct agent *agent)
 {
-    if (!master->allocator->roles_with_guarantees && !agent->allocation->spare.count)
+    struct allocator *allocator = master->allocator;
+    if (!allocator->roles_with_guarantees && !agent->allocation->free_unreserved.count)
         return;
-    AUTO_RESOURCES struct resources before = agent->allocation->spare;
-    agent->allocation->spare = (struct resources){ 0 };
-    if (master->allocator->roles_with_guarantees && !agent_first_hold(agent)) {
+    AUTO_RESOURCES struct resources before = agent->allocation->free_unreserved;
+    agent->allocation->free_unreserved = (struct resources){ 0 };
+    if (allocator->roles_with_guarantees && !agent_first_hold(agent)) {
         AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
         AUTO_RESOURCES struct resources unreserved = resources_usable_by(&unused, "*");
-        resources_add_scalars(&agent->allocation->spare, &unreserved);
+        resources_add_scalars(&agent->allocation->free_unreserved, &unreserved);
     }
-    resources_subtract(&master->allocator->spare, &before);
-    resources_add(&master->allocator->spare, &agent->allocation->spare);
-    master->allocator->quota_eased |= !resources_contain(&before, &agent->allocation->spare);
+    resources_subtract(&allocator->free_unreserved, &before);
+    resources_add(&allocator->free_unreserved, &agent->allocation->free_unreserved);
+    allocator->quota_eased |= !resources_contain(&before, &agent->allocation->free_unreserved);
 }
 
 void quota_set(struct master *master, struct role *role, const SetRolesQuota *quota)
 {
-    bool was_counting = master->allocator->roles_with_guarantees > 0;
+    struct allocator *allocator = master->allocator;
+    bool was_counting = allocator->roles_with_guarantees > 0;
     bool had_guarantees = role->guarantees.count > 0;
-    /* Counted for the while, so that the debts are kept right as the first comes or the last goes.
-     */
-    master->allocator->roles_with_guarantees++;
-    forget_debts(master, role);
+    /* The role counts as having guarantees during the change, so that what is owed is kept right as
+     * the first guarantee comes or the last goes. */
+    allocator->roles_with_guarantees++;
+    uncount_owed(master, role);
     pb_free(role->quota);
     role->quota = pb_clone(quota, NULL);
     resources_free(&role->guarantees);
     if (quota)
         role->guarantees = resources_of_list(RESOURCES_OF(quota, guarantees));
-    recount_debts(master, role);
-    master->allocator->roles_with_guarantees -= (size_t)had_guarantees + !role->guarantees.count;
-    master->allocator->quota_eased = true;
-    if (was_counting == (master->allocator->roles_with_guarantees > 0))
+    recount_owed(master, role);
+    if (had_guarantees)
+        allocator->roles_with_guarantees--;
+    if (!role->guarantees.count)
+        allocator->roles_with_guarantees--;
+    allocator->quota_eased = true;
+    if (was_counting == (allocator->roles_with_guarantees > 0))
         return;
     ORDERED_SET_EACH (agent, &master->agents, struct agent)
-        quota_recount_spare(master, agent);
+        quota_recount_free(master, agent);
 }
 
 const struct role *quota_first_limiter(const struct master *master, const struct role *role)
@@ -148,9 +155,10 @@ const struct role *quota_first_limiter(const struct master *master, const struct
 
 int64_t quota_use(const struct master *master, const struct role *role, const char *name)
 {
-    return resources_amount(&role->consumed, name) +
-           (text_equal(role->name, "*") ? resources_amount(&master->allocator->invented_use, name)
-                                        : 0);
+    int64_t use = resources_amount(&role->consumed, name);
+    if (text_equal(role->name, "*"))
+        use += resources_amount(&master->allocator->invented_use, name);
+    return use;
 }
 
 int64_t quota_limit(const struct role *role, const char *name)
@@ -182,9 +190,10 @@ static int64_t room_beside_guarantees(const struct master *master, const struct 
                                       const char *name)
 {
     int64_t owed = resources_amount(&master->allocator->owed, name);
-    return owed ? quota_entitlement(role, name) +
-                      MAX(resources_amount(&master->allocator->spare, name) - owed, 0)
-                : INT64_MAX;
+    if (!owed)
+        return INT64_MAX;
+    int64_t surplus = resources_amount(&master->allocator->free_unreserved, name) - owed;
+    return quota_entitlement(role, name) + MAX(surplus, 0);
 }
 
 int64_t quota_room(const struct master *master, const struct role *role, const char *name)
@@ -198,13 +207,14 @@ int64_t quota_room(const struct master *master, const struct role *role, const c
     return room;
 }
 
-/* How much of what is kept so far would count for `role`; or, for NULL, is unreserved. */
+/* Returns how much of `kept` would count against the limit of `role` or, if that is NULL, how much
+ * of it is unreserved. */
 static int64_t kept_for(const struct resources *kept, const struct role *role, const char *name)
 {
     int64_t sum = 0;
     for (size_t i = 0; i < kept->count; i++) {
         const struct resource_kind *kind = kept->items[i].kind;
-        if (text_equal(kind->name, name) && counts(&kept->items[i]) && !kind_is_shared(kind) &&
+        if (text_equal(kind->name, name) && is_scalar(&kept->items[i]) && !kind_is_shared(kind) &&
             (!kind->role || (role && !role_is_within(kind->role, role->name))))
             sum += kept->items[i].milli;
     }
@@ -268,7 +278,7 @@ enum quota_cut quota_trim(const struct master *master, const struct role *role,
     for (size_t i = part->count; i-- > 0;) {
         struct resource item = part->items[i];
         const char *name = item.kind->name;
-        if (counts(&item) && !kind_is_shared(item.kind)) {
+        if (is_scalar(&item) && !kind_is_shared(item.kind)) {
             int64_t allowed = round_down(&item, room_under_limits(master, role, &item, &kept));
             int64_t room = item.kind->role ? INT64_MAX
                                            : unreserved_room(master, role, name, rule) -

@@ -9,14 +9,14 @@
 
 enum { MAX_IDLE_NAMED = 10 };
 
-/* What one user has reserved for one role on one agent. */
+/* A reserver is what one user has reserved for one role on one agent. */
 struct reserver {
     char *user;
     char *role;
-    char *made_through;          /* as a volume's, if it is the same for all of `made` */
-    struct resources made;       /* with what has since been refined, or made a volume */
-    struct resources idle;       /* what `seat` is charged with */
-    struct role_account account; /* while anything is idle */
+    char *made_through;          /* see reservers_made_through; may be NULL */
+    struct resources made;       /* including what has since been refined, or made a volume */
+    struct resources idle;       /* what `account` is charged with */
+    struct role_account account; /* open while anything is idle */
     struct link link;
 };
 
@@ -239,7 +239,10 @@ void reservers_add_warnings(const struct master *master, ClusterStatus *status, 
     size_t count = 0;
     ORDERED_SET_EACH (set, &master->reservation_sets, const struct reservation_set) {
         LIST_EACH (reserver, &set->reservers, const struct reserver, link) {
-            if (!is_abandoned(reserver, &served_roles) || ++count > MAX_IDLE_NAMED)
+            if (!is_abandoned(reserver, &served_roles))
+                continue;
+            count++;
+            if (count > MAX_IDLE_NAMED)
                 continue;
             AUTO_RESOURCES struct resources amounts = resources_quantities(&reserver->idle);
             AUTO_FREE char *idle = resources_describe(&amounts);

@@ -4,7 +4,7 @@
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/roles.h"
 
-/* The parent of the user's seats in that role. The caller releases it. */
+/* Returns the DRF node above the user's accounts in that role. The caller releases it. */
 static struct drf_node *acquire_user(struct master *master, const struct role *role,
                                      const char *user)
 {
@@ -35,9 +35,10 @@ void role_accounts_regroup(struct master *master)
 struct role_account role_account_open(struct master *master, const char *role, const char *user,
                                       const char *framework_id)
 {
-    struct role_account account = { role_acquire(master, role) };
+    struct role_account account = { .role = role_acquire(master, role) };
     struct drf_node *parent = acquire_user(master, account.role, user);
-    /* A framework may have several seats beneath one parent. No role has a space in it. */
+    /* A framework may have several accounts beneath one parent. The name is unambiguous because no
+     * role has a space in it. */
     AUTO_FREE char *name = xasprintf("%s %s", framework_id, role);
     account.leaf = drf_node_acquire(master, parent, name);
     list_append(&account.role->leaves, &account.leaf->role_link);

@@ -63,8 +63,8 @@ static void apply(struct master *master, struct role *role, const SetRolesSettin
 
 /* ---- All of them together */
 
-/* Its own guarantees, or the sum of those beneath it where that is more. `role` is NULL for the
- * cluster. Checks the subtree on the way. */
+/* Adds to `sum` the role's own guarantees, or the sum of those beneath it where that is more.
+ * `role` is NULL for the cluster. Checks the subtree on the way. */
 static int sum_beneath(const struct ordered_set *roles, const struct role *role,
                        struct resources *sum, struct error *err)
 {
@@ -96,7 +96,8 @@ static int sum_beneath(const struct ordered_set *roles, const struct role *role,
     return 0;
 }
 
-/* That takes time with the square of the roles, so those that users can invent are left out. */
+/* sum_beneath takes time with the square of the number of roles, which users can invent. So it is
+ * given only those that have guarantees, and the roles above them. */
 static int sum_guarantees(const struct master *master, struct resources *sum, struct error *err)
 {
     struct ordered_set relevant = { 0 };
@@ -135,7 +136,7 @@ static int check_against_use(const struct master *master, const struct role *rol
     return 0;
 }
 
-/* `before` is what was guaranteed in all. */
+/* `before` and `all` are the sums of all guarantees before and after the change. */
 static int check_against_cluster(const struct master *master, const SetRoles *change,
                                  const struct resources *before, const struct resources *all,
                                  struct error *err)
@@ -170,12 +171,15 @@ static const char *format_amounts(struct resource_list list, struct arena *arena
     return arena_strdup(arena, text.data);
 }
 
-static void keep_if_set(struct master *master, struct role *role)
+/* A role that has settings keeps one reference to itself. This may free a role that has lost
+ * them. */
+static void update_stored_reference(struct master *master, struct role *role)
 {
     bool was_stored = role->is_stored;
     role->is_stored = role->has_weight || role->quota;
     master->allocator->has_stored_weights |= role->has_weight;
-    role->references += role->is_stored;
+    if (role->is_stored)
+        role->references++;
     if (was_stored)
         role_release(master, role);
 }
@@ -188,7 +192,7 @@ static void save(struct master *master, struct role *role)
         MSG(RoleRow, .name = role->name, MAYBE(weight, role->has_weight, role->drf_node->weight),
             .guarantees = format_amounts(RESOURCES_OF(quota, guarantees), &arena),
             .limits = format_amounts(RESOURCES_OF(quota, limits), &arena));
-    keep_if_set(master, role);
+    update_stored_reference(master, role);
     JOURNAL_ROW(master, ROLES, !role->is_stored, .roles = row);
 }
 
@@ -209,7 +213,7 @@ int role_restore(struct master *master, const MasterRecord *record, struct error
     bool is_in_use = map_get(&master->allocator->roles_by_name, row->name) != NULL;
     struct role *role = role_acquire(master, row->name);
     apply(master, role, setting);
-    keep_if_set(master, role);
+    update_stored_reference(master, role);
     if (is_in_use)
         role_accounts_regroup(master);
     role_release(master, role);
@@ -218,6 +222,7 @@ int role_restore(struct master *master, const MasterRecord *record, struct error
 
 /* ---- Changing */
 
+/* Applies the quota of `change`, and undoes that again if the result is refused. */
 static RefusalCode try_change(struct master *master, const SetRoles *change, struct role **roles,
                               struct error *err)
 {
@@ -256,7 +261,7 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
     if (result)
         return result;
     role_accounts_regroup(master);
-    /* They were made under the old rules. */
+    /* The outstanding offers were made under the old settings. */
     ORDERED_SET_EACH (offer, &master->allocator->offers, struct offer)
         offer_rescind(master, offer);
     return 0;
@@ -273,7 +278,7 @@ static RefusalCode check_change(const struct request *request, struct error *err
     }
     for (size_t i = 0; i < change->n_settings; i++) {
         const SetRolesSetting *setting = change->settings[i];
-        /* One that --roles no longer has can still be cleared. */
+        /* A role that --roles no longer has can still be cleared. */
         if (check_setting(setting, err) < 0 ||
             (!map_get(&request->master->allocator->roles_by_name, setting->role) &&
              role_check_allowed(request->master, setting->role, err) < 0))
@@ -338,16 +343,17 @@ int roles_apply_flags(struct master *master, struct error *err)
     return 0;
 }
 
-void roles_destroy(struct master *master)
+void role_settings_destroy(struct master *master)
 {
-    ORDERED_SET_EACH (role, &master->allocator->roles, struct role) {
+    struct allocator *allocator = master->allocator;
+    ORDERED_SET_EACH (role, &allocator->roles, struct role) {
         role->has_weight = false;
         quota_set(master, role, NULL);
-        keep_if_set(master, role);
+        update_stored_reference(master, role);
     }
-    ordered_set_free(&master->allocator->roles);
-    map_free(&master->allocator->roles_by_name);
-    resources_free(&master->allocator->owed);
-    resources_free(&master->allocator->spare);
-    resources_free(&master->allocator->invented_use);
+    ordered_set_free(&allocator->roles);
+    map_free(&allocator->roles_by_name);
+    resources_free(&allocator->owed);
+    resources_free(&allocator->free_unreserved);
+    resources_free(&allocator->invented_use);
 }

@@ -1,4 +1,5 @@
-/* Weights and quota, as operators set them and as they are stored. */
+/* Role settings are the weights and quota that operators set. This module checks and stores them. A
+ * change is made whole or not at all, and rescinds every offer. */
 #pragma once
 
 #include "master/core/base/state.h"
@@ -7,4 +8,6 @@ void on_set_roles(const struct request *request);
 int role_restore(struct master *master, const MasterRecord *record, struct error *err);
 /* Checks --roles, and stores --weights unless there are stored ones. */
 int roles_apply_flags(struct master *master, struct error *err);
-void roles_destroy(struct master *master); /* after all else that refers to one */
+/* Frees the roles that only their settings keep alive. Call this once nothing else refers to a
+ * role. */
+void role_settings_destroy(struct master *master);

@@ -4,7 +4,7 @@
 
 #include "master/core/alloc/drf.h"
 
-/* Even where stored weights override the flag. */
+/* Returns whether --weights names the role, which counts even where stored weights override it. */
 static bool weights_list(const char *weights, const char *name)
 {
     AUTO_FREE char *copy = xstrdup(weights);
@@ -18,19 +18,21 @@ static bool weights_list(const char *weights, const char *name)
 
 struct role *role_acquire(struct master *master, const char *name)
 {
-    struct role *role = map_get(&master->allocator->roles_by_name, name);
+    struct allocator *allocator = master->allocator;
+    struct role *role = map_get(&allocator->roles_by_name, name);
     if (!role) {
         const char *slash = strrchr(name, '/');
         AUTO_FREE char *above = slash ? xstrndup(name, (size_t)(slash - name)) : NULL;
-        role = NEW(struct role, xstrdup(name), above ? role_acquire(master, above) : NULL);
-        role->drf_node = drf_node_acquire(
-            master, role->parent ? role->parent->drf_node : &master->allocator->root,
-            slash ? slash + 1 : name);
+        role = NEW(struct role, .name = xstrdup(name),
+                   .parent = above ? role_acquire(master, above) : NULL);
+        role->drf_node =
+            drf_node_acquire(master, role->parent ? role->parent->drf_node : &allocator->root,
+                             slash ? slash + 1 : name);
         role->drf_node->role = role;
         role->is_listed =
             text_lists(master->config.roles, name) || weights_list(master->config.weights, name);
-        role->serial = ordered_set_add(&master->allocator->roles, role);
-        map_put(&master->allocator->roles_by_name, role->name, role);
+        role->serial = ordered_set_add(&allocator->roles, role);
+        map_put(&allocator->roles_by_name, role->name, role);
     }
     role->references++;
     return role;
@@ -39,7 +41,10 @@ struct role *role_acquire(struct master *master, const char *name)
 void role_release(struct master *master, struct role *role)
 {
     assert(!role || role->references);
-    while (role && --role->references == 0) {
+    while (role) {
+        role->references--;
+        if (role->references)
+            return;
         assert(!role->frameworks && !role->leaves.count);
         struct role *parent = role->parent;
         role->drf_node->role = NULL;
@@ -64,10 +69,10 @@ int role_check_allowed(const struct master *master, const char *name, struct err
 {
     if (check_role(name, err) < 0)
         return -1;
-    return !master->config.roles || text_equal(name, "*") || text_lists(master->config.roles, name)
-               ? 0
-               : error_set(err, "the role '%s' is not among the master's --roles, which are %.500s",
-                           name, master->config.roles);
+    if (!master->config.roles || text_equal(name, "*") || text_lists(master->config.roles, name))
+        return 0;
+    return error_set(err, "the role '%s' is not among the master's --roles, which are %.500s", name,
+                     master->config.roles);
 }
 
 const struct role *role_nearest_configured(const struct role *role)
@@ -91,6 +96,13 @@ const char *role_shares_as(const struct role *role)
 const struct role *role_find(const struct master *master, const char *name)
 {
     return map_get(&master->allocator->roles_by_name, name);
+}
+
+const struct role *role_top(const struct role *role)
+{
+    while (role->parent)
+        role = role->parent;
+    return role;
 }
 
 double role_weight(const struct role *role)

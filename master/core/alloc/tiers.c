@@ -30,8 +30,8 @@ void tiers_want_offers(struct master *master, struct framework *framework)
 {
     rank(master, framework);
     for (size_t i = 0; i < framework->role_count; i++)
-        allocator_search_for(master, framework->roles[i]);
-    master->allocator->overdue_needs_look |= framework_wants_offers(framework);
+        worklist_search_for(master, framework->roles[i]);
+    master->allocator->must_visit_overdue |= framework_wants_offers(framework);
 }
 
 bool framework_wants_offers(const struct framework *framework)
@@ -42,24 +42,25 @@ bool framework_wants_offers(const struct framework *framework)
     return wants_offers;
 }
 
-void tiers_note_answer(struct master *master, struct framework *framework, enum answer answer)
+void tiers_note_answer(struct master *master, struct framework *framework, enum offer_answer answer)
 {
     enum tier before = tier_of(framework);
     framework->unanswered = answer == ANSWER_NONE ? framework->unanswered + 1 : 0;
-    framework->allocation->declines =
-        answer == ANSWER_DECLINED
-            ? MIN(framework->allocation->declines + 1, (unsigned)DECLINES_TO_GO_LAST)
-            : 0;
+    if (answer != ANSWER_DECLINED)
+        framework->allocation->declines = 0;
+    else if (framework->allocation->declines < DECLINES_TO_GO_LAST)
+        framework->allocation->declines++;
     framework->allocation->is_launching = answer == ANSWER_USED || answer == ANSWER_REVIVED ||
                                           (answer == ANSWER_NEW && framework->tasks.count);
     framework->allocation->has_launched =
         answer == ANSWER_USED || (framework->allocation->has_launched && answer != ANSWER_NEW);
     if (answer == ANSWER_USED || answer == ANSWER_DECLINED)
         framework->allocation->answered_ms = MAX(master->timers.now_ms, 1);
-    /* A newcomer may be one more that hangs, so it waits behind those that came before. */
+    /* A new framework of a user who has wasted an offer may be one more that hangs, so it waits
+     * behind those that came before. */
     if (answer == ANSWER_NEW && framework->user->has_wasted_offer) {
         for (size_t i = 0; i < framework->role_count; i++)
-            drf_rejoin_queue(framework->roles[i]->account.leaf);
+            drf_queue_last(framework->roles[i]->account.leaf);
     }
     if (before == TIER_SILENT && !framework->unanswered)
         tiers_want_offers(master, framework);

@@ -24,7 +24,7 @@ static void charge(struct master *master, struct task *task)
         role_account_open(master, text_or(task->row.role, "*"), user, task->row.framework_id);
     resources_add_exclusive(&task->agent->used, &task->resources);
     change_sums(master, task, ACQUIRE);
-    quota_recount_spare(master, task->agent);
+    quota_recount_free(master, task->agent);
     reservers_charge(master, task->agent);
 }
 
@@ -33,7 +33,7 @@ static void release(struct master *master, struct task *task)
     resources_subtract(&task->agent->used, &task->resources);
     change_sums(master, task, RELEASE);
     role_account_close(master, &task->account);
-    allocator_note_release(master, task->agent);
+    worklist_note_release(master, task->agent);
 }
 
 void usage_set_charged(struct master *master, struct task *task, bool charged)

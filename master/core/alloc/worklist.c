@@ -8,24 +8,24 @@ void allocator_agent_changed(struct master *master, struct agent *agent)
 {
     if (agent->allocation->link.list != &master->allocator->changed_agents)
         list_append(&master->allocator->changed_agents, &agent->allocation->link);
-    quota_recount_spare(master, agent);
+    quota_recount_free(master, agent);
     reservers_charge(master, agent);
 }
 
-void allocator_note_release(struct master *master, struct agent *agent)
+void worklist_note_release(struct master *master, struct agent *agent)
 {
-    agent->allocation->freed_in_turn = master->allocator->turns;
+    agent->allocation->released_at = master->allocator->logical_time;
     agent->allocation->declined_since_ms = 0;
-    agent->allocation->freed_ms =
-        agent->allocation->freed_ms ? agent->allocation->freed_ms : master->timers.now_ms;
+    if (!agent->allocation->freed_ms)
+        agent->allocation->freed_ms = master->timers.now_ms;
     allocator_agent_changed(master, agent);
 }
 
-void allocator_search_for(struct master *master, struct framework_role *framework_role)
+void worklist_search_for(struct master *master, struct framework_role *framework_role)
 {
-    framework_role->search_end =
-        master->allocator->idle_looks + master->allocator->idle_agents.count;
-    list_append(&master->allocator->searchers, &framework_role->search_link);
+    struct allocator *allocator = master->allocator;
+    framework_role->search_end = allocator->idle_visits + allocator->idle_agents.count;
+    list_append(&allocator->searchers, &framework_role->search_link);
 }
 
 void allocator_search_for_all(struct master *master)

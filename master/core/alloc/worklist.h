@@ -1,15 +1,22 @@
-/* Which agents the allocator must look at. There is no allocation tick: an agent is looked at when
- * something about it changes. Agents with idle resources are looked at when a framework role comes
- * to want more, and only for as long as it does. */
+/* The worklist has the agents that the allocator must visit (visit.h). There is no allocation tick:
+ * an agent is visited when something about it changes.
+ *
+ * An agent is "idle" if its last visit left free resources or earmarks there. When a framework role
+ * comes to want more, a "search" visits each idle agent once, and stops early once the framework
+ * role wants no more. */
 #pragma once
 
 #include "master/core/alloc/types.h"
 
+/* Call this when what may be offered of the agent has changed. It also recounts what is free there,
+ * for quota and for idle reservations. */
 void allocator_agent_changed(struct master *master, struct agent *agent);
-/* A task there has given back its resources. */
-void allocator_note_release(struct master *master, struct agent *agent);
-/* It may want something that it did not before. */
-void allocator_search_for(struct master *master, struct framework_role *framework_role);
-void allocator_search_for_all(struct master *master);
-/* Call this when what may be offered of the machine has changed. */
+/* Does the same for each agent of the machine. */
 void machine_changed(struct master *master, const struct machine *machine);
+/* Does the same when a task on the agent has released its resources. */
+void worklist_note_release(struct master *master, struct agent *agent);
+
+/* Starts a search for the framework role, or starts its search again. */
+void worklist_search_for(struct master *master, struct framework_role *framework_role);
+/* Has every idle agent visited, after a change that concerns all frameworks. */
+void allocator_search_for_all(struct master *master);

@@ -2,7 +2,7 @@
 
 #include "master/core/alloc/allocator.h"
 
-/* Moves as much as there is of its origin in `total` over to `made`'s kind. */
+/* Converts in `total` the resource that `made` was made from, or as much of it as there is. */
 static void convert_origin(struct resources *total, const struct resource *made)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -18,18 +18,20 @@ static void convert_origin(struct resources *total, const struct resource *made)
         return;
     struct resource excess = lacking.items[0];
     excess.kind = made->kind;
-    resources_subtract(total, &(struct resources){ &excess, 1 });
+    resources_subtract(total, &(struct resources){ .items = &excess, .count = 1 });
 }
 
 void agent_total_set_base(struct master *master, struct agent *agent, struct resources base)
 {
     const struct resources *converted = &agent->reservations->converted;
-    /* Volumes first, since they hold data. */
-    for (int volumes = 1; volumes >= 0; volumes--) {
-        for (size_t i = 0; i < converted->count; i++) {
-            if ((kind_volume(converted->items[i].kind) != NULL) == volumes)
-                convert_origin(&base, &converted->items[i]);
-        }
+    /* Volumes get their room first, since they have data. */
+    for (size_t i = 0; i < converted->count; i++) {
+        if (kind_volume(converted->items[i].kind))
+            convert_origin(&base, &converted->items[i]);
+    }
+    for (size_t i = 0; i < converted->count; i++) {
+        if (!kind_volume(converted->items[i].kind))
+            convert_origin(&base, &converted->items[i]);
     }
     allocator_set_total(master, agent, base);
 }
@@ -39,9 +41,9 @@ void agent_total_recount(struct master *master, struct agent *agent)
     agent_total_set_base(master, agent, resources_of_list(RESOURCES_OF(agent->info, resources)));
 }
 
-struct resources converted_after_operation(const struct agent *agent,
-                                           const struct resources *consumed,
-                                           const struct resources *produced)
+struct resources agent_total_converted_after(const struct agent *agent,
+                                             const struct resources *consumed,
+                                             const struct resources *produced)
 {
     struct resources converted = resources_copy(&agent->reservations->converted);
     resources_subtract(&converted, consumed);

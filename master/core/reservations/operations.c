@@ -34,16 +34,16 @@ static bool is_framework_or_operator(const struct operation *operation)
     return operation->framework_role || peer_is_operator(operation->peer);
 }
 
-/* The id of its framework, or of the run whose credential it uses; or NULL. */
+/* Returns the id of the caller's framework, or of the run whose credential it uses; or NULL. */
 static const char *made_through(const struct operation *operation)
 {
     return operation->framework_role ? operation->framework_role->framework->id
                                      : text_or(operation->peer->identity.run_id, NULL);
 }
 
-/* A task's credential has its user's name, but not her say over what else she has made. `maker` is
- * what made_through gave then. */
-static bool is_within_reach(const struct operation *operation, const char *maker)
+/* A task's credential has its user's name, but no authority over what else that user has made.
+ * `maker` is what made_through returned when the reservation or volume was made. */
+static bool credential_covers(const struct operation *operation, const char *maker)
 {
     const struct peer *peer = operation->peer;
     return access_covers(&peer->identity,
@@ -60,9 +60,9 @@ static int check_principal(const struct operation *operation, const char *given,
 {
     const char *own =
         operation->framework_role ? operation->framework_role->framework->info->principal : NULL;
-    return !own || text_equal(own, given)
-               ? 0
-               : error_set(err, "its principal must be the framework's, '%.255s'", own);
+    if (own && !text_equal(own, given))
+        return error_set(err, "its principal must be the framework's, '%.255s'", own);
+    return 0;
 }
 
 static Resource *without_last_reservation(struct operation *operation, const Resource *resource)
@@ -80,6 +80,8 @@ static bool escapes_limit(const struct operation *operation, const struct role *
            !peer_is_operator(operation->peer);
 }
 
+/* Each plan_ function checks its operation and adds to `consumed` and `produced`. None of them
+ * changes the agent. */
 static int plan_reserve(struct operation *operation, const Resource *resource, struct error *err)
 {
     const struct framework_role *framework_role = operation->framework_role;
@@ -128,9 +130,9 @@ static int plan_unreserve(struct operation *operation, const Resource *resource,
     if (authorize(operation, ACL_UNRESERVE_RESOURCES, last_reservation(resource)->principal,
                   may_unreserve(operation, resource), err) < 0)
         return -1;
-    if (!is_within_reach(operation,
-                         reservers_made_through(operation->agent->reservations,
-                                                operation->peer->identity.name, resource)))
+    if (!credential_covers(operation,
+                           reservers_made_through(operation->agent->reservations,
+                                                  operation->peer->identity.name, resource)))
         return error_set(err, "a task's credential may undo only the reservations that it made");
     resources_add_message(&operation->consumed, resource);
     resources_add_message(&operation->produced, without_last_reservation(operation, resource));
@@ -167,7 +169,7 @@ static struct volume *find_unused(const struct operation *operation, const Resou
     const struct task *user = volume ? volume_user(volume) : NULL;
     if (!volume || volume->is_destroyed)
         error_set(err, "that is not a volume of this agent");
-    else if (!is_within_reach(operation, volume->made_through))
+    else if (!credential_covers(operation, volume->made_through))
         error_set(err, "a task's credential may change only the volumes that it created");
     else if (user)
         error_set(err, "the volume '%s' is in use by the task %s", resource->disk->persistence->id,
@@ -212,16 +214,18 @@ static int plan_resize(struct operation *operation, const Resource *resource, do
     Resource *difference =
         resource_without_volume(with_size(operation, resource, fabs(change)), &operation->arena);
     resources_add_message(&operation->consumed, resource);
-    resources_add_message(change > 0 ? &operation->consumed : &operation->produced, difference);
-    struct resources *produced = &operation->produced;
-    return resources_from_list(
-        produced,
-        (struct resource_list){ &(Resource *){ with_size(operation, resource, size) }, 1 }, err);
+    if (change > 0)
+        resources_add_message(&operation->consumed, difference);
+    else
+        resources_add_message(&operation->produced, difference);
+    Resource *resized = with_size(operation, resource, size);
+    return resources_from_list(&operation->produced,
+                               (struct resource_list){ .items = &resized, .count = 1 }, err);
 }
 
-/* ---- Any of them */
+/* ---- All kinds of operation */
 
-/* Checked, merged, and in the refined format. */
+/* Checks the list, and replaces it with a merged one in the refined format. */
 static int normalize(struct operation *operation, struct resource_list *list, struct error *err)
 {
     AUTO_RESOURCES struct resources bag = { 0 };
@@ -246,26 +250,26 @@ static int plan_each(struct operation *operation, struct resource_list list,
 
 static int plan_grow(struct operation *operation, OfferOperationGrowVolume *grow, struct error *err)
 {
-    struct resource_list volume = { &grow->volume, 1 };
-    struct resource_list addition = { &grow->addition, 1 };
+    struct resource_list volume = { .items = &grow->volume, .count = 1 };
+    struct resource_list addition = { .items = &grow->addition, .count = 1 };
     if (normalize(operation, &volume, err) < 0 || normalize(operation, &addition, err) < 0)
         return -1;
     const ValueScalar *more = addition.items[0]->scalar;
     if (plan_resize(operation, volume.items[0], more ? more->value : 0, err) < 0)
         return -1;
     AUTO_RESOURCES struct resources added = resources_of_list(addition);
-    return resources_contain(&operation->consumed, &added) && !kind_volume(added.items->kind)
-               ? 0
-               : error_set(err, "the addition must be plain disk, reserved just as the volume is");
+    if (!resources_contain(&operation->consumed, &added) || kind_volume(added.items->kind))
+        return error_set(err, "the addition must be plain disk, reserved just as the volume is");
+    return 0;
 }
 
 static int plan_shrink(struct operation *operation, OfferOperationShrinkVolume *shrink,
                        struct error *err)
 {
-    struct resource_list volume = { &shrink->volume, 1 };
-    return normalize(operation, &volume, err) < 0
-               ? -1
-               : plan_resize(operation, volume.items[0], -fmax(shrink->subtract->value, 0), err);
+    struct resource_list volume = { .items = &shrink->volume, .count = 1 };
+    if (normalize(operation, &volume, err) < 0)
+        return -1;
+    return plan_resize(operation, volume.items[0], -fmax(shrink->subtract->value, 0), err);
 }
 
 #define IS(kind, member) (asked->type == OFFER_OPERATION_TYPE_##kind && asked->member)
@@ -286,10 +290,10 @@ static int plan(struct operation *operation, const OfferOperation *asked, struct
         return plan_grow(operation, asked->grow_volume, err);
     if (IS(SHRINK_VOLUME, shrink_volume))
         return plan_shrink(operation, asked->shrink_volume, err);
-    return asked->type == OFFER_OPERATION_TYPE_CREATE_DISK ||
-                   asked->type == OFFER_OPERATION_TYPE_DESTROY_DISK
-               ? error_set(err, "Mezzo does not support resource providers")
-               : error_set(err, "it cannot be done here, or lacks its `type` or the body for that");
+    if (asked->type == OFFER_OPERATION_TYPE_CREATE_DISK ||
+        asked->type == OFFER_OPERATION_TYPE_DESTROY_DISK)
+        return error_set(err, "Mezzo does not support resource providers");
+    return error_set(err, "it cannot be done here, or lacks its `type` or the body for that");
 }
 
 static size_t size_of_reservers(struct operation *operation)
@@ -298,15 +302,16 @@ static size_t size_of_reservers(struct operation *operation)
         &reservers_to_message(operation->agent->reservations, &operation->arena)->base);
 }
 
-/* The part of an agent's room for reservations and volumes that these would take. */
-static double fullness(const struct resources *bag)
+/* Returns the fraction of an agent's room for reservations and volumes that `bag` would take. */
+static double fraction_of_room(const struct resources *bag)
 {
     AUTO_FREE char *stored = resources_store(bag);
     return fmax((double)bag->count / MAX_CONVERTED_KINDS,
                 (double)strlen(stored) / MAX_STORED_DESCRIPTION);
 }
 
-/* Nothing can be dropped to make room, so the last of it is kept for those who have little. */
+/* Nothing can be dropped to make room, so the last of the room is kept for users who have
+ * little. */
 static int check_share_of_room(const struct operation *operation, const struct resources *after,
                                struct error *err)
 {
@@ -314,7 +319,7 @@ static int check_share_of_room(const struct operation *operation, const struct r
     static const double little = 0.02;
     const struct reservation_set *set = operation->agent->reservations;
     const char *user = operation->peer->identity.name;
-    if (peer_is_operator(operation->peer) || fullness(after) <= open_to_all)
+    if (peer_is_operator(operation->peer) || fraction_of_room(after) <= open_to_all)
         return 0;
     AUTO_RESOURCES struct resources own = reservers_made_by(set, user);
     resources_add(&own, &operation->produced);
@@ -322,10 +327,9 @@ static int check_share_of_room(const struct operation *operation, const struct r
         if (text_equal(volume->owner, user))
             resources_add_message(&own, volume->resource);
     }
-    return fullness(&own) <= little
-               ? 0
-               : error_set(
-                     err,
+    if (fraction_of_room(&own) <= little)
+        return 0;
+    return error_set(err,
                      "the last fifth of an agent's room for reservations and volumes is kept for "
                      "users who have few, and %s would have %zu",
                      user, own.count);
@@ -334,7 +338,7 @@ static int check_share_of_room(const struct operation *operation, const struct r
 static int check_room(struct operation *operation, OfferOperationType type, struct error *err)
 {
     AUTO_RESOURCES struct resources after =
-        converted_after_operation(operation->agent, &operation->consumed, &operation->produced);
+        agent_total_converted_after(operation->agent, &operation->consumed, &operation->produced);
     if (after.count > MAX_CONVERTED_KINDS)
         return error_set(err, "an agent can have at most %d reservations and volumes",
                          MAX_CONVERTED_KINDS);
@@ -360,13 +364,15 @@ static int check_room(struct operation *operation, OfferOperationType type, stru
 static void rescind_offers_of(struct operation *operation, const struct resource *shared)
 {
     LIST_EACH (offer, &operation->agent->offers, struct offer, agent_link) {
-        if (resources_contain(&offer->resources, &(struct resources){ BORROW(shared), 1 }))
+        if (resources_contain(&offer->resources,
+                              &(struct resources){ .items = BORROW(shared), .count = 1 }))
             offer_rescind(operation->master, offer);
     }
 }
 
-/* Anyone else but the owner has got this far by an operator's rule in --acls. But a user can make
- * a personal volume over anybody's files, so such a rule is not enough for those. */
+/* A caller who is neither an operator nor the owner has got this far by an operator's rule in
+ * --acls. But a user can make a personal volume over anybody's files, so such a rule is not enough
+ * for those. */
 static bool may_wipe_all(const struct operation *operation, const struct volume *volume)
 {
     return peer_is_operator(operation->peer) ||
@@ -428,9 +434,9 @@ int operation_apply(struct operation *operation, const OfferOperation *asked, st
     if (!operation->framework_role) {
         LIST_DRAIN (offer, &agent->offers, struct offer, agent_link)
             offer_rescind(operation->master, offer);
-    }
-    if (operation->framework_role)
+    } else {
         audit(operation, asked);
+    }
     record_volumes(operation, asked->type);
     record_reservers(operation, asked->type);
     reservation_set_convert(operation->master, agent, &operation->consumed, &operation->produced);
@@ -466,7 +472,7 @@ void on_operate(const struct request *request)
     struct agent *agent = agent_find_or_refuse(request, operate->agent);
     if (!agent || (operate->owner && !check_owner(request, operate->owner)))
         return;
-    /* Until it has said what it runs, what looks unused may not be. */
+    /* Until the agent has said what it runs, what looks unused may not be. */
     if (!agent->peer) {
         request_refuse(request, REFUSAL_CODE_UNAVAILABLE, "the agent at %s is not connected",
                        agent->address);
@@ -478,7 +484,10 @@ void on_operate(const struct request *request)
     if (operate->operation->type == OFFER_OPERATION_TYPE_UNRESERVE ||
         operate->operation->type == OFFER_OPERATION_TYPE_DESTROY)
         resources_add(&unused, &missing);
-    struct operation operation = { request->master, request->peer, agent, .available = &unused,
+    struct operation operation = { .master = request->master,
+                                   .peer = request->peer,
+                                   .agent = agent,
+                                   .available = &unused,
                                    .owner = operate->owner };
     struct error err;
     if (operation_apply(&operation, operate->operation, &err) < 0)

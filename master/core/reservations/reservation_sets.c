@@ -1,5 +1,6 @@
 #include "master/core/reservations/reservation_sets.h"
 
+#include <assert.h>
 #include <strings.h>
 
 #include "master/core/alloc/reservers.h"
@@ -91,15 +92,16 @@ void reservation_set_note_change(struct master *master, struct agent *agent)
 void reservation_set_convert(struct master *master, struct agent *agent,
                              const struct resources *consumed, const struct resources *produced)
 {
-    struct resources converted = converted_after_operation(agent, consumed, produced);
+    struct resources converted = agent_total_converted_after(agent, consumed, produced);
     resources_free(&agent->reservations->converted);
     agent->reservations->converted = converted;
     agent_total_recount(master, agent);
     reservation_set_note_change(master, agent);
 }
 
-static void put_away(struct master *master, struct reservation_set *set, const char *key_digest)
+static void detach(struct master *master, struct reservation_set *set, const char *key_digest)
 {
+    assert(!set->away_link.list);
     set->agent = NULL;
     set->key_digest = xstrdup(key_digest);
     list_append(&machine_named(master, set->hostname)->away_sets, &set->away_link);
@@ -118,7 +120,7 @@ int reservation_set_restore(struct master *master, const MasterRecord *record, s
         set->agent_id = xstrdup(agent_id);
         set->hostname = xstrdup(row->hostname);
         set->port = row->port;
-        put_away(master, set, row->key_digest);
+        detach(master, set, row->key_digest);
     } else {
         return error_set(err, "its agent is not stored");
     }
@@ -158,30 +160,30 @@ void reservation_set_leave(struct master *master, struct agent *agent)
     if (is_empty(set))
         return;
     reservers_release(master, set);
-    put_away(master, set, agent->key_digest);
+    detach(master, set, agent->key_digest);
     save(master, set);
     agent->reservations = NULL;
     reservation_set_follow(master, agent);
 }
 
-/* A host can have several agents. An agent's key lies in its work directory, as its volumes do, so
- * the key says more than the port. */
-enum likeness { UNLIKE, SAME_PORT, SAME_KEY, SAME_ID };
+/* A host can have several agents, so an away set goes by the best match; these are worst first. An
+ * agent's key lies in its work directory, as its volumes do, so the key says more than the port. */
+enum agent_match { NO_MATCH, SAME_PORT, SAME_KEY, SAME_ID };
 
-static enum likeness likeness_of(const struct reservation_set *set, const struct agent *agent)
+static enum agent_match match_of(const struct reservation_set *set, const struct agent *agent)
 {
     if (text_equal(set->agent_id, agent->id))
         return SAME_ID;
     if (text_equal(set->key_digest, agent->key_digest))
         return SAME_KEY;
-    return set->port == (uint32_t)agent->info->port ? SAME_PORT : UNLIKE;
+    return set->port == (uint32_t)agent->info->port ? SAME_PORT : NO_MATCH;
 }
 
 void reservation_set_inherit(struct master *master, struct agent *agent)
 {
     struct reservation_set *best = NULL;
     LIST_EACH (set, &agent->machine->away_sets, struct reservation_set, away_link) {
-        if (likeness_of(set, agent) > (best ? likeness_of(best, agent) : UNLIKE))
+        if (match_of(set, agent) > (best ? match_of(best, agent) : NO_MATCH))
             best = set;
     }
     if (!best || !is_empty(agent->reservations))
@@ -197,8 +199,8 @@ void reservation_set_inherit(struct master *master, struct agent *agent)
     reservation_set_note_change(master, agent);
 }
 
-static bool is_called(const struct master *master, const struct reservation_set *set,
-                      const char *name)
+static bool has_name(const struct master *master, const struct reservation_set *set,
+                     const char *name)
 {
     AUTO_FREE char *address = agent_address(set->hostname, set->port);
     return text_equal(name, set->agent_id) || strcasecmp(name, address) == 0 ||
@@ -225,7 +227,7 @@ void on_forget_agent(const struct request *request)
     bool has_forgotten = false;
     bool is_present = false;
     ORDERED_SET_EACH (set, &master->reservation_sets, struct reservation_set) {
-        if (!is_called(master, set, name))
+        if (!has_name(master, set, name))
             continue;
         if (set->agent) {
             is_present = true;

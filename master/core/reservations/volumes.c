@@ -101,9 +101,9 @@ void volumes_note_launch(struct master *master, const struct agent *agent, RunLa
     }
 }
 
-/* Only the answer to the last request counts. Once that has come no other is left with the agent,
- * so none can delete what a new volume of that name holds. */
-static void ask_to_wipe(struct master *master, struct volume *volume)
+/* Only the answer to the last request counts. Once that has come, no other request is left with the
+ * agent, so none can delete the data of a new volume of that name. */
+static void send_wipe(struct master *master, struct volume *volume)
 {
     if (!volume->set->agent)
         return;
@@ -121,7 +121,7 @@ void volume_destroy(struct master *master, struct volume *volume, bool wipes_all
     volume->is_destroyed = true;
     volume->wipes_all = wipes_all;
     write_record(master, volume, false);
-    ask_to_wipe(master, volume);
+    send_wipe(master, volume);
 }
 
 const struct task *volume_user(const struct volume *volume)
@@ -138,13 +138,13 @@ void volumes_wipe_destroyed(struct master *master, struct agent *agent)
 {
     LIST_EACH (volume, &agent->reservations->volumes, struct volume, link) {
         if (volume->is_destroyed)
-            ask_to_wipe(master, volume);
+            send_wipe(master, volume);
     }
 }
 
 static void on_retry_due(void *master, struct timer *timer)
 {
-    ask_to_wipe(master, CONTAINER_OF(timer, struct volume, retry));
+    send_wipe(master, CONTAINER_OF(timer, struct volume, retry));
 }
 
 static void note_kept(struct master *master, const struct volume *volume)
@@ -190,7 +190,8 @@ int volume_restore(struct master *master, const MasterRecord *record, struct err
     if (!set || !row->owner || !row->volume || !row->volume->disk ||
         !row->volume->disk->persistence)
         return error_set(err, "its agent, owner or description is missing");
-    if (resources_from_list(&checked, (struct resource_list){ BORROW(&row->volume), 1 }, err) < 0)
+    if (resources_from_list(
+            &checked, (struct resource_list){ .items = BORROW(&row->volume), .count = 1 }, err) < 0)
         return -1;
     add(master, set, row);
     return 0;
