@@ -16,17 +16,17 @@
 #include "master/core/cluster/tasks.h"
 #include "master/core/reservations/operations.h"
 
-/* The offers of one ACCEPT, taken together. */
+/* These are the offers of one ACCEPT, taken together. */
 struct pool {
     const struct request *request;
     struct framework_role *framework_role;
     struct agent *agent;
     struct resources available;
-    struct resources converted; /* by its operations, and so not refused */
+    struct resources converted; /* made by its operations, and so not to be filtered */
     bool agent_is_backlogged;   /* before this ACCEPT, which may be as large as a call can be */
     bool launched;
     bool has_counted_runs;
-    size_t runs_of_others; /* other users', on the agent */
+    size_t runs_of_others; /* other users' runs on the agent */
 };
 
 enum {
@@ -41,7 +41,7 @@ static struct offer *own_offer(const struct request *request, const OfferID *id)
     return offer && offer->framework_role->framework == request->peer->framework ? offer : NULL;
 }
 
-/* Takes back every valid offer in the list, even if it then fails. */
+/* Takes back every valid offer in the list, even if the ACCEPT then fails. */
 static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struct error *err)
 {
     int result = accept->n_offer_ids ? 0 : error_set(err, "no offer was named");
@@ -68,7 +68,8 @@ static int fill_pool(struct pool *pool, const SchedulerCallAccept *accept, struc
     return result;
 }
 
-/* It is booked to the framework's user, since the one that the task names may be the reason. */
+/* The rejection is booked to the framework's user, since the user that the task names may be the
+ * reason for it. */
 static void record_rejection(const struct pool *pool, const TaskInfo *task,
                              const TaskStatus *status)
 {
@@ -111,7 +112,7 @@ static void reject_all(const struct pool *pool, struct task_infos tasks, TaskSta
     }
 }
 
-/* One task, or the tasks of a group: they are launched together or not at all. */
+/* A launch unit is one task, or the tasks of a group, which are launched together or not at all. */
 struct launch_unit {
     struct task_infos tasks;
     struct candidate *candidates;
@@ -123,9 +124,12 @@ static bool has_room_for_runs(struct pool *pool, size_t count)
         return true;
     if (!pool->has_counted_runs) {
         const struct user *user = pool->framework_role->framework->user;
-        LIST_EACH (task, &pool->agent->tasks, struct task, agent_link)
-            pool->runs_of_others += task->framework ? task->framework->user != user
-                                                    : !text_equal(task->row.user, user->name);
+        LIST_EACH (task, &pool->agent->tasks, struct task, agent_link) {
+            bool is_own = task->framework ? task->framework->user == user
+                                          : text_equal(task->row.user, user->name);
+            if (!is_own)
+                pool->runs_of_others++;
+        }
         pool->has_counted_runs = true;
     }
     return pool->agent->tasks.count + count <= MAX_RUNS_PER_USER_AND_AGENT + pool->runs_of_others;
@@ -237,9 +241,9 @@ static int read_candidates(const struct pool *pool, const OfferOperation *operat
     for (size_t i = 0; i < all.tasks.count; i++) {
         const TaskInfo *task = all.tasks.items[i];
         all.candidates[i] =
-            (struct candidate){ task,
-                                pool->framework_role->framework,
-                                pool->agent,
+            (struct candidate){ .task = task,
+                                .framework = pool->framework_role->framework,
+                                .agent = pool->agent,
                                 .available = &pool->available,
                                 .role = pool->framework_role->account.role->name,
                                 .is_in_group = is_group,
@@ -258,13 +262,15 @@ static void apply_launch(struct pool *pool, const OfferOperation *operation)
     size_t step = is_group ? tasks.count : 1;
     AUTO_FREE struct candidate *candidates = xcalloc(tasks.count, sizeof(*candidates));
     struct error err;
-    bool readable =
-        read_candidates(pool, operation, (struct launch_unit){ tasks, candidates }, &err) == 0;
+    struct launch_unit all = { .tasks = tasks, .candidates = candidates };
+    bool readable = read_candidates(pool, operation, all, &err) == 0;
     if (!readable)
         reject_all(pool, tasks, TASK_ERROR,
                    is_group ? REASON_TASK_GROUP_INVALID : REASON_TASK_INVALID, err.text);
-    for (size_t i = 0; readable && i < tasks.count; i += step)
-        consider(pool, (struct launch_unit){ { tasks.items + i, step }, candidates + i });
+    for (size_t i = 0; readable && i < tasks.count; i += step) {
+        struct task_infos part = { .items = tasks.items + i, .count = step };
+        consider(pool, (struct launch_unit){ .tasks = part, .candidates = candidates + i });
+    }
     for (size_t i = 0; i < tasks.count; i++) {
         resources_free(&candidates[i].resources);
         resources_free(&candidates[i].executor_resources);
@@ -275,8 +281,11 @@ static void convert(struct pool *pool, const OfferOperation *asked)
 {
     struct master *master = pool->request->master;
     struct framework *framework = pool->framework_role->framework;
-    struct operation operation = { master, pool->request->peer, pool->agent, pool->framework_role,
-                                   &pool->available };
+    struct operation operation = { .master = master,
+                                   .peer = pool->request->peer,
+                                   .agent = pool->agent,
+                                   .framework_role = pool->framework_role,
+                                   .available = &pool->available };
     struct error err;
     if ((asked->id && operation_status_check_id(framework, asked->id, &err) < 0) ||
         operation_apply(&operation, asked, &err) < 0) {
@@ -348,9 +357,10 @@ void on_decline(const struct request *request, const SchedulerCall *call)
     bool declined = false;
     for (size_t i = 0; i < call->decline->n_offer_ids; i++) {
         struct offer *offer = own_offer(request, call->decline->offer_ids[i]);
-        declined |= offer != NULL;
-        if (offer)
-            offer_decline(request->master, offer, call->decline->filters);
+        if (!offer)
+            continue;
+        offer_decline(request->master, offer, call->decline->filters);
+        declined = true;
     }
     if (declined)
         tiers_note_answer(request->master, request->peer->framework, ANSWER_DECLINED);

@@ -1,4 +1,8 @@
-/* A framework's answers to offers. */
+/* Handles ACCEPT and DECLINE, a framework's answers to offers.
+ *
+ * An ACCEPT uses up every outstanding offer of the framework that it names, even if it fails. Its
+ * operations are applied in order, and each task is either launched or rejected with a status
+ * update. */
 #pragma once
 
 #include "master/core/base/state.h"

@@ -99,7 +99,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     reservation_set_inherit(master, agent);
     agent_connect(master, agent, request->peer);
     liveness_start_pings(master, agent);
-    journal_open_batch(&master->journal); /* it is saved with its reports */
+    journal_open_batch(&master->journal); /* the agent is saved with its reports */
     /* A removed agent's stamp was erased with it. */
     if (is_new && absence.was_given_up)
         stamp_adopt(agent, registration);
@@ -114,7 +114,8 @@ static void register_agent(const struct request *request, struct agent *agent,
     if (is_new || absence.was_given_up)
         audit_log_event(master, is_new ? "agent_joined" : "agent_returned", agent->info->hostname,
                         resources);
-    master->metrics.agents_joined += is_new;
+    if (is_new)
+        master->metrics.agents_joined++;
     announce_agent_change(master, agent, true);
     credentials_brief_agent(master, agent);
     int64_t silence_ms =
@@ -139,10 +140,12 @@ static struct absence judge_absence(struct master *master, const struct agent *k
         return (struct absence){ .was_given_up = known->state == AGENT_UNREACHABLE,
                                  .may_be_copy = clones_has_moved(known, registration) };
     const AgentID *id = registration->agent->id;
-    return (struct absence){ .was_given_up = id && gone_readmit(master, id->value) };
+    bool was_removed = id && gone_readmit(master, id->value);
+    return (struct absence){ .was_given_up = was_removed };
 }
 
-/* Whether it waits or is refused, because an agent with the same key may still be running. */
+/* Returns true if the registration must wait or has been refused, because an agent with the same
+ * key may still be running. */
 static bool is_held(const struct request *request, struct agent *known, struct agent *occupant)
 {
     struct agent *rival = known ? known : occupant;
@@ -171,8 +174,8 @@ void on_registration(const struct request *request)
         session_close(master, request->peer, REFUSAL(FORBIDDEN, err.text));
     } else if (!is_held(request, known, occupant)) {
         struct absence absence = judge_absence(master, known, request->frame->registration);
-        register_agent(request, admit(master, &request->peer->identity, info, known, occupant),
-                       total, absence);
+        struct agent *agent = admit(master, &request->peer->identity, info, known, occupant);
+        register_agent(request, agent, total, absence);
         return;
     }
     resources_free(&total);

@@ -1,4 +1,5 @@
-/* An agent announces itself and what it runs, and the master's picture is corrected from that. */
+/* Handles an agent's registration: checks its right to its id and address, admits it, and corrects
+ * the master's records from the runs that it reports. REGISTERED is sent once that is stored. */
 #pragma once
 
 #include "master/core/base/state.h"

@@ -1,8 +1,10 @@
-/* Killing a task, by its framework or by `masterctl kill`. */
+/* Handles requests to kill a task. A kill is kept until the task has ended, so its agent need not
+ * be connected. */
 #pragma once
 
 #include "master/core/base/state.h"
 
+/* Handles a framework's KILL. */
 void on_kill(const struct request *request, const SchedulerCall *call);
-/* The same from outside the framework: `masterctl kill`. */
+/* Handles `masterctl kill`. */
 void on_kill_task(const struct request *request);

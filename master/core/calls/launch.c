@@ -1,5 +1,7 @@
 #include "master/core/calls/launch.h"
 
+#include <assert.h>
+
 #include "master/core/base/backlogs.h"
 #include "master/core/base/model.h"
 #include "master/core/base/peers.h"
@@ -9,6 +11,7 @@
 #include "master/core/credentials/credentials.h"
 #include "master/core/reservations/volumes.h"
 
+/* This is the state of one call of launch_tasks. */
 struct launching {
     const struct request *request;
     const struct candidate *candidate;
@@ -44,7 +47,9 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
               framework->id, run_id, launching->agent->info->hostname, user);
 
     struct resource_list list = resources_to_list(
-        resources, (struct resource_format){ true, launching->candidate->role }, arena);
+        resources,
+        (struct resource_format){ .refined = true, .allocation_role = launching->candidate->role },
+        arena);
     TaskInfo *sent = arena_copy(arena, task, sizeof(*task));
     sent->resources = list.items;
     sent->n_resources = list.count;
@@ -90,8 +95,9 @@ static RunLaunch *create_task(struct launching *launching)
         launch->attachment = candidate->framework->attachment;
         return launch;
     }
-    RunLaunch *new_executor =
-        candidate->executor || launching->runs_in ? NULL : create_executor(launching);
+    RunLaunch *new_executor = NULL;
+    if (!candidate->executor && !launching->runs_in)
+        new_executor = create_executor(launching);
     if (!launching->runs_in)
         launching->runs_in = ARENA_MSG(
             &launching->arena, ExecutorName,
@@ -121,13 +127,15 @@ void launch_tasks(const struct request *request, const struct candidate *candida
                   struct agent *agent)
 {
     struct master *master = request->master;
-    struct launching launching = { request, .agent = agent };
+    assert(count == 1 || (count > 1 && candidates->is_in_group));
+    assert(candidates->agent == agent);
+    struct launching launching = { .request = request, .agent = agent };
     RunLaunch *first = NULL;
     bool reuses_id = false;
     for (size_t i = 0; i < count; i++) {
         launching.candidate = &candidates[i];
-        reuses_id |= task_newest_run(master, candidates[i].framework,
-                                     candidates[i].task->task_id->value) != NULL;
+        if (task_newest_run(master, candidates[i].framework, candidates[i].task->task_id->value))
+            reuses_id = true;
         RunLaunch *launch = create_task(&launching);
         add_secret(&launching, launch);
         add_secret(&launching, launch->new_executor);

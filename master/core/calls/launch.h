@@ -3,6 +3,6 @@
 
 #include "master/core/calls/validate.h"
 
-/* One task, or the tasks of one group. */
+/* Launches one task, or the tasks of one group, in one frame. */
 void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
                   struct agent *agent);

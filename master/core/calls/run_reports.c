@@ -67,7 +67,8 @@ static void verify_owner(struct master *master, struct framework *framework,
     framework_await_return(master, framework);
 }
 
-/* Only a master that has lost its database, or has long forgotten the framework, meets one here. */
+/* Only a master that has lost its database, or has long forgotten a framework, learns of one from
+ * an agent. */
 static void adopt_frameworks(struct master *master, const Registration *registration)
 {
     struct map needed = { 0 };
@@ -118,8 +119,8 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
     return task;
 }
 
-/* Whatever the framework was told of such a task, or would have been had it asked, must stay true.
- */
+/* Handles a task that is back after its agent was unreachable or removed. Whatever the framework
+ * was told of it, or would have been told had it asked, must stay true. */
 static void welcome_back(struct master *master, struct task *task)
 {
     AUTO_FREE char *lost = xasprintf("The agent on %s was unreachable", task->row.hostname);
@@ -127,7 +128,9 @@ static void welcome_back(struct master *master, struct task *task)
         return;
     if (!HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
         task_end_by_master(master, task,
-                           (struct task_end){ TASK_LOST, REASON_AGENT_REMOVED, lost, false });
+                           (struct task_end){ .state = TASK_LOST,
+                                              .reason = REASON_AGENT_REMOVED,
+                                              .message = lost });
     } else if (!task->row.vacated) {
         status_updates_set_told(task, task->row.state);
         status_updates_note_return(master, task);
@@ -149,7 +152,7 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
     struct task *task = map_get(&master->tasks_by_run, report->run_id);
     if (task && !text_equal(task->row.agent_id, agent->id))
         return;
-    /* What an earlier term made of it may rest on a decision that never reached ZooKeeper. */
+    /* An earlier leader's record of the run may rest on a decision that never reached ZooKeeper. */
     if (task && !task->agent && task->serial <= master->inherited_tasks) {
         task_erase(master, task);
         task = NULL;
@@ -164,13 +167,11 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
     if (is_known) {
         task_note_report(task, agent);
         task_resend_kill(master, task);
+        task_set_latest(master, task, report->latest);
     } else {
         task = adopt_task(master, agent, report);
-    }
-    if (is_known)
-        task_set_latest(master, task, report->latest);
-    else
         task_catch_up(master, task, report->latest);
+    }
     if (task->row.completed)
         return;
     if (was_given_up(task, is_known, absence)) {
@@ -198,8 +199,10 @@ static void lose_unreported(struct master *master, struct task *task, struct abs
                   never_started ? "never received the task" : "no longer knows the task");
     task_leave_agent(master, task);
     task_end_by_master(master, task,
-                       (struct task_end){ never_started ? TASK_DROPPED : TASK_GONE,
-                                          REASON_RECONCILIATION, message, never_started });
+                       (struct task_end){ .state = never_started ? TASK_DROPPED : TASK_GONE,
+                                          .reason = REASON_RECONCILIATION,
+                                          .message = message,
+                                          .never_started = never_started });
 }
 
 void run_reports_take(struct master *master, struct agent *agent, const Registration *registration,

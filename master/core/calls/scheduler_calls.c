@@ -49,12 +49,13 @@ static void on_revive(const struct request *request, const SchedulerCall *call)
 }
 
 struct call_spec {
-    const char *member; /* of Call, that must be set */
+    const char *member; /* the member of Call that must be set; or NULL */
     void (*handle)(const struct request *request, const SchedulerCall *call);
     bool is_stored; /* its answer promises that it will outlast the master */
 };
 
-#define ROW(type, ...) [SCHEDULER_CALL_TYPE_##type] = { __VA_ARGS__ }
+#define ROW(type, member_, handle_, ...) \
+    [SCHEDULER_CALL_TYPE_##type] = { .member = (member_), .handle = (handle_), __VA_ARGS__ }
 
 static const struct call_spec calls[] = {
     ROW(SUBSCRIBE, "subscribe", on_subscribe, .is_stored = true),
@@ -103,8 +104,9 @@ static int check_acknowledgements(const SchedulerCall *call, struct error *err)
         return 0;
     if (check_uuid(operation->uuid, err) < 0)
         return error_wrap(err, "acknowledge_operation_status");
-    return operation->agent_id ? 0
-                               : error_set(err, "acknowledge_operation_status needs `agent_id`");
+    if (!operation->agent_id)
+        return error_set(err, "acknowledge_operation_status needs `agent_id`");
+    return 0;
 }
 
 int scheduler_call_check(const SchedulerCall *call, struct error *err)
@@ -136,9 +138,11 @@ void on_scheduler_call(const struct request *request)
                        "this connection is not subscribed as the framework %.255s",
                        call->framework_id->value);
     else
-        spec->handle(
-            &(struct request){ request->master, request->peer, request->frame, !spec->is_stored },
-            call);
+        spec->handle(&(struct request){ .master = request->master,
+                                        .peer = request->peer,
+                                        .frame = request->frame,
+                                        .stores_nothing = !spec->is_stored },
+                     call);
 }
 
 void on_teardown_request(const struct request *request)

@@ -75,12 +75,13 @@ static int check_returning(const struct request *request, const struct framework
     return 0;
 }
 
-/* The newcomer always wins. The older scheduler's offers vanish without RESCIND. */
+/* The newer subscription always wins. The older scheduler's offers vanish without RESCIND. */
 static void displace(struct master *master, struct framework *framework, const char *instance)
 {
     struct peer *older = framework->peer;
     framework_deactivate(master, framework);
-    /* The newcomer may be a delayed call on a connection that this same scheduler has given up. */
+    /* The newer subscription may be a delayed call, on a connection that this same scheduler has
+     * abandoned. */
     if (instance && text_equal(instance, framework->instance))
         session_close(master, older,
                       REFUSAL(UNAVAILABLE, "the same scheduler has connected again"));
@@ -92,7 +93,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
                      struct error *err)
 {
     struct master *master = request->master;
-    struct role_names suppressed = { call->suppressed_roles, call->n_suppressed_roles };
+    struct role_names suppressed = { .items = call->suppressed_roles,
+                                     .count = call->n_suppressed_roles };
     const FrameworkCall *native = request->frame->call;
     FrameworkInfo info = *call->framework_info;
     if (check_description(&info, suppressed, call->offer_constraints, err) < 0 ||
@@ -121,7 +123,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         displace(master, framework, native->instance);
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
-        /* The database may have lost it, and its tasks with it. */
+        /* The database may have lost the framework, and its tasks with it. */
         if (brings_id)
             framework_note_recovered(framework, true);
     }
@@ -165,11 +167,13 @@ void on_subscribe(const struct request *request, const SchedulerCall *call)
 static int check_unchanged(const FrameworkInfo *before, const FrameworkInfo *after,
                            struct error *err)
 {
-    const char *field = !text_equal(before->user, after->user)      ? "user"
-                        : !before->checkpoint != !after->checkpoint ? "checkpoint"
-                        : !text_equal(text_or(before->principal, ""), text_or(after->principal, ""))
-                            ? "principal"
-                            : NULL;
+    const char *field = NULL;
+    if (!text_equal(before->user, after->user))
+        field = "user";
+    else if (!before->checkpoint != !after->checkpoint)
+        field = "checkpoint";
+    else if (!text_equal(text_or(before->principal, ""), text_or(after->principal, "")))
+        field = "principal";
     return field ? error_set(err, "a framework's %s cannot change", field) : 0;
 }
 
@@ -177,7 +181,8 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
 {
     const SchedulerCallUpdateFramework *update = call->update_framework;
     struct framework *framework = request->peer->framework;
-    struct role_names suppressed = { update->suppressed_roles, update->n_suppressed_roles };
+    struct role_names suppressed = { .items = update->suppressed_roles,
+                                     .count = update->n_suppressed_roles };
     FrameworkInfo info = *update->framework_info;
     struct error err;
     info.user = text_or(info.user, framework->info->user);

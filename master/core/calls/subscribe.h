@@ -1,4 +1,5 @@
-/* Who may become which framework, and as which user its tasks may run. */
+/* Handles SUBSCRIBE and UPDATE_FRAMEWORK. It decides who may become which framework, and as which
+ * user a framework's tasks may run. */
 #pragma once
 
 #include "master/core/base/state.h"
@@ -6,6 +7,7 @@
 void on_subscribe(const struct request *request, const SchedulerCall *call);
 void on_update_framework(const struct request *request, const SchedulerCall *call);
 
-/* The run-as rule. The agent applies the rule for uid 0 again, since only it knows who that is. */
+/* Fails unless the peer may run tasks as `user`. The agent applies the rule for uid 0 again, since
+ * only it knows who that is. */
 int check_run_as(const struct master *master, const struct peer *peer, const char *user,
                  struct error *err);

@@ -33,9 +33,11 @@ static int check_task_id(const struct candidate *candidate, struct error *err)
     const struct task *holder = map_get(&candidate->framework->tasks_by_id, id);
     if (!holder)
         return 0;
-    const char *state = holder->row.written_off ? "was lost but may still be running"
-                        : holder->row.vacated   ? "has ended but is not acknowledged yet"
-                                                : "has not ended";
+    const char *state = "has not ended";
+    if (holder->row.written_off)
+        state = "was lost but may still be running";
+    else if (holder->row.vacated)
+        state = "has ended but is not acknowledged yet";
     return error_set(err, "the task id '%s' is in use by a task on %s that %s", id,
                      holder->row.hostname, state);
 }
@@ -90,7 +92,7 @@ static int check_volumes(const struct candidate *candidate, struct error *err)
             const Volume *volume = kind_volume(kind) ? kind_disk(kind)->volume : NULL;
             if (!volume)
                 continue;
-            if (which && kind_is_shared(kind))
+            if (bags[which] == &candidate->executor_resources && kind_is_shared(kind))
                 return error_set(err, "an executor cannot have a shared volume of its own");
             if (!stays_beneath(volume->container_path) || is_output_file(volume->container_path))
                 return error_set(err,
@@ -109,10 +111,11 @@ static int check_variable(const EnvironmentVariable *variable, struct error *err
 {
     if (!*variable->name || strchr(variable->name, '='))
         return error_set(err, "its name is empty or holds '='");
-    if (variable->type == ENVIRONMENT_VARIABLE_TYPE_VALUE)
-        return variable->value && !variable->secret
-                   ? 0
-                   : error_set(err, "a VALUE needs `value`, and no `secret`");
+    if (variable->type == ENVIRONMENT_VARIABLE_TYPE_VALUE) {
+        if (!variable->value || variable->secret)
+            return error_set(err, "a VALUE needs `value`, and no `secret`");
+        return 0;
+    }
     if (variable->type != ENVIRONMENT_VARIABLE_TYPE_SECRET)
         return error_set(err, "its type is unknown");
     const Secret *secret = variable->secret;
@@ -199,15 +202,16 @@ static int check_executor(const struct candidate *candidate, struct error *err)
 static int check_same_executor(const struct candidate *candidate, struct error *err)
 {
     const struct task *running = candidate->executor;
+    if (!running)
+        return 0;
     const char *field =
-        running ? executor_difference(running->row.executor_digest, candidate->executor_digest)
-                : NULL;
-    return field
-               ? error_set(err,
-                           "the executor '%s' is running on %s with a different `%s`; describe it "
-                           "in the same way, or give this one another id",
-                           running->row.task_id, running->row.hostname, field)
-               : 0;
+        executor_difference(running->row.executor_digest, candidate->executor_digest);
+    if (!field)
+        return 0;
+    return error_set(err,
+                     "the executor '%s' is running on %s with a different `%s`; describe it "
+                     "in the same way, or give this one another id",
+                     running->row.task_id, running->row.hostname, field);
 }
 
 static int check_fit(const struct candidate *candidate, struct error *err)

@@ -1,30 +1,33 @@
-/* What makes a task invalid, tested in the order that Mesos tests it. */
+/* Decides whether a task is valid. The checks run in the order of Mesos's, and change nothing. */
 #pragma once
 
 #include "master/core/base/state.h"
 
+/* A proposed task is one that an ACCEPT asks to launch, with all that is needed to check it.
+ * accept.c owns it. */
 struct candidate {
     const TaskInfo *task;
     const struct framework *framework;
     const struct agent *agent;
     struct resources resources;        /* the task's, already read */
     const struct resources *available; /* what is left of the offers */
-    const char *role;                  /* the offers' */
-
+    const char *role;                  /* of the offers */
     bool is_in_group;
 
-    /* If it has an executor: its own, or its group's. */
+    /* These are set if the task or its group has an executor. */
     const ExecutorInfo *executor_info;
     struct resources executor_resources;
     const char *executor_digest;
-    const struct task *executor; /* NULL if it is not running there yet */
+    const struct task *executor; /* NULL if it is not running on the agent yet */
 };
 
 bool has_custom_executor(const struct candidate *candidate);
-/* The one that is run: the executor's, or the task's own. May be NULL. */
+/* Returns the command that is run: the custom executor's, or else the task's own. It may be
+ * NULL. */
 const CommandInfo *candidate_command(const struct candidate *candidate);
-
+/* Returns the user as whom that command is run. */
 const char *candidate_user(const struct candidate *candidate);
 
-int check_environment(const CommandInfo *command, struct error *err); /* accepts NULL */
 int validate_task(const struct candidate *candidate, struct error *err);
+/* Accepts a NULL command. */
+int check_environment(const CommandInfo *command, struct error *err);

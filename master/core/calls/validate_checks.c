@@ -20,16 +20,17 @@ static int check_url(const char *scheme, const char *path, struct error *err)
 {
     if (scheme && !text_equal(scheme, "http") && !text_equal(scheme, "https"))
         return error_set(err, "the scheme must be http or https, not '%.50s'", scheme);
-    return !path || *path == '/' ? 0
-                                 : error_set(err, "the path '%.255s' must begin with '/'", path);
+    if (path && *path != '/')
+        return error_set(err, "the path '%.255s' must begin with '/'", path);
+    return 0;
 }
 
 static int check_seconds(double delay, double interval, double timeout, double grace,
                          struct error *err)
 {
-    return delay >= 0 && interval >= 0 && timeout >= 0 && grace >= 0
-               ? 0
-               : error_set(err, "one of its times is negative, or not a number");
+    if (delay >= 0 && interval >= 0 && timeout >= 0 && grace >= 0)
+        return 0;
+    return error_set(err, "one of its times is negative, or not a number");
 }
 
 static int check_health_check(const HealthCheck *check, struct error *err)
@@ -43,9 +44,9 @@ static int check_health_check(const HealthCheck *check, struct error *err)
     case HEALTH_CHECK_TYPE_HTTP:
         if (!check->http)
             return check_port("HTTP", false, 0, err);
-        return check_port("HTTP", true, check->http->port, err) < 0
-                   ? -1
-                   : check_url(check->http->scheme, check->http->path, err);
+        if (check_port("HTTP", true, check->http->port, err) < 0)
+            return -1;
+        return check_url(check->http->scheme, check->http->path, err);
     case HEALTH_CHECK_TYPE_TCP:
         return check_port("TCP", check->tcp != NULL, check->tcp ? check->tcp->port : 0, err);
     default:
@@ -64,9 +65,9 @@ static int check_check(const CheckInfo *check, struct error *err)
     case CHECK_INFO_TYPE_HTTP:
         if (!check->http)
             return check_port("HTTP", false, 0, err);
-        return check_port("HTTP", true, check->http->port, err) < 0
-                   ? -1
-                   : check_url(NULL, check->http->path, err);
+        if (check_port("HTTP", true, check->http->port, err) < 0)
+            return -1;
+        return check_url(NULL, check->http->path, err);
     case CHECK_INFO_TYPE_TCP:
         return check_port("TCP", check->tcp != NULL, check->tcp ? check->tcp->port : 0, err);
     default:
@@ -79,5 +80,7 @@ int check_checks(const struct candidate *candidate, struct error *err)
     const TaskInfo *task = candidate->task;
     if (task->health_check && check_health_check(task->health_check, err) < 0)
         return error_wrap(err, "health_check");
-    return task->check && check_check(task->check, err) < 0 ? error_wrap(err, "check") : 0;
+    if (task->check && check_check(task->check, err) < 0)
+        return error_wrap(err, "check");
+    return 0;
 }

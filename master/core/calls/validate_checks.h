@@ -1,4 +1,4 @@
-/* What makes a task's health check or check invalid. */
+/* Decides whether a task's health check and check are valid. */
 #pragma once
 
 #include "master/core/calls/validate.h"

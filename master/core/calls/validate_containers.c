@@ -6,22 +6,32 @@
 
 enum { MAX_VOLUMES = 256, MAX_PORT_MAPPINGS = 1024, MAX_HOSTNAME = 64 };
 
-static bool has_one_kind(const VolumeSource *source)
+static size_t count_set(const void *const *members, size_t count)
 {
-    return (source->docker_volume != NULL) + (source->host_path != NULL) +
-               (source->sandbox_path != NULL) + (source->secret != NULL) +
-               (source->csi_volume != NULL) <=
-           1;
+    size_t set = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (members[i])
+            set++;
+    }
+    return set;
+}
+
+static bool has_several_kinds(const VolumeSource *source)
+{
+    const void *kinds[] = { source->docker_volume, source->host_path, source->sandbox_path,
+                            source->secret, source->csi_volume };
+    return count_set(kinds, COUNT_OF(kinds)) > 1;
 }
 
 static int check_form(const ContainerInfo *container, struct error *err)
 {
     for (size_t i = 0; container && i < container->n_volumes; i++) {
         const Volume *volume = container->volumes[i];
-        if ((volume->host_path != NULL) + (volume->image != NULL) + (volume->source != NULL) != 1)
+        const void *origins[] = { volume->host_path, volume->image, volume->source };
+        if (count_set(origins, COUNT_OF(origins)) != 1)
             return error_set(
                 err, "container.volumes[%zu] needs exactly one of host_path, image and source", i);
-        if (volume->source && !has_one_kind(volume->source))
+        if (volume->source && has_several_kinds(volume->source))
             return error_set(err, "container.volumes[%zu].source is of more than one kind", i);
     }
     if (container && container_is_docker(container) && !container->docker)
@@ -32,14 +42,14 @@ static int check_form(const ContainerInfo *container, struct error *err)
 int check_container_form(const struct candidate *candidate, struct error *err)
 {
     const ExecutorInfo *executor = candidate->executor_info;
-    return executor && check_form(executor->container, err) < 0
-               ? error_wrap(err, "executor")
-               : check_form(candidate->task->container, err);
+    if (executor && check_form(executor->container, err) < 0)
+        return error_wrap(err, "executor");
+    return check_form(candidate->task->container, err);
 }
 
 /* ---- What is not supported */
 
-/* A directory of the group's sandbox, linked into the task's. */
+/* Returns whether the volume is a directory of the group's sandbox, linked into the task's. */
 static bool is_group_volume(const Volume *volume)
 {
     const VolumeSourceSandboxPath *source = volume->source ? volume->source->sandbox_path : NULL;
@@ -64,8 +74,10 @@ static const char *unsupported_feature(const ContainerInfo *container, bool has_
     const LinuxInfo *info = container->linux_info ? container->linux_info : MSG(LinuxInfo);
     bool is_bare = !container_image(container);
     bool has_other_volumes = false;
-    for (size_t i = 0; i < container->n_volumes; i++)
-        has_other_volumes |= !has_group_sandbox || !is_group_volume(container->volumes[i]);
+    for (size_t i = 0; i < container->n_volumes; i++) {
+        if (!has_group_sandbox || !is_group_volume(container->volumes[i]))
+            has_other_volumes = true;
+    }
     const struct {
         bool asked_for;
         const char *feature;
@@ -106,9 +118,9 @@ static int check_docker_volume(const Volume *volume, struct error *err)
         return error_set(err, "Mezzo does not support the volume driver '%.255s'", docker->driver);
     if (docker && docker->driver_options && docker->driver_options->n_parameter)
         return error_set(err, "Mezzo does not support driver_options");
-    return name && !is_plain_name(name)
-               ? error_set(err, "'%.255s' is neither an absolute path nor a volume's name", name)
-               : 0;
+    if (name && !is_plain_name(name))
+        return error_set(err, "'%.255s' is neither an absolute path nor a volume's name", name);
+    return 0;
 }
 
 static int check_volume(const ContainerInfo *container, const Volume *volume, struct error *err)
@@ -142,15 +154,17 @@ static int check_port(const NetworkInfoPortMapping *port, const struct ranges *o
                       struct error *err)
 {
     bool is_own = false;
-    for (size_t i = 0; i < own->count; i++)
-        is_own |= own->items[i].first <= port->host_port && port->host_port <= own->items[i].last;
+    for (size_t i = 0; i < own->count; i++) {
+        if (own->items[i].first <= port->host_port && port->host_port <= own->items[i].last)
+            is_own = true;
+    }
     if (!is_own || !port->host_port || port->host_port > UINT16_MAX)
         return error_set(err, "the host port %u is not among the task's `ports`", port->host_port);
     if (!port->container_port || port->container_port > UINT16_MAX)
         return error_set(err, "%u is not a port", port->container_port);
-    return text_equal(port->protocol, "tcp") || text_equal(port->protocol, "udp")
-               ? 0
-               : error_set(err, "the protocol '%.255s' is neither tcp nor udp", port->protocol);
+    if (text_equal(port->protocol, "tcp") || text_equal(port->protocol, "udp"))
+        return 0;
+    return error_set(err, "the protocol '%.255s' is neither tcp nor udp", port->protocol);
 }
 
 static int check_ports(const struct candidate *candidate, const ContainerInfo *container,
@@ -218,16 +232,19 @@ static int check_login(const ImageDocker *image, struct error *err)
     return 0;
 }
 
-/* A container's devices and mounts are settled when it is made. */
+/* A container's devices and mounts are fixed when it is made, so a task that joins a running
+ * executor can add none. */
 static int check_latecomer(const struct candidate *candidate, struct error *err)
 {
     bool needs_more = resources_amount(&candidate->resources, "gpus") > 0;
-    for (size_t i = 0; i < candidate->resources.count; i++)
-        needs_more |= kind_volume(candidate->resources.items[i].kind) != NULL;
-    return needs_more && candidate->executor && has_custom_executor(candidate)
-               ? error_set(err, "its executor is in an image and has been launched already, so it "
-                                "cannot be given more GPUs or volumes; start another executor")
-               : 0;
+    for (size_t i = 0; i < candidate->resources.count; i++) {
+        if (kind_volume(candidate->resources.items[i].kind))
+            needs_more = true;
+    }
+    if (needs_more && candidate->executor && has_custom_executor(candidate))
+        return error_set(err, "its executor is in an image and has been launched already, so it "
+                              "cannot be given more GPUs or volumes; start another executor");
+    return 0;
 }
 
 static int check_image(const struct candidate *candidate, const ContainerInfo *container,
@@ -238,9 +255,10 @@ static int check_image(const struct candidate *candidate, const ContainerInfo *c
     if (command && command->shell && !command->value)
         return error_set(err, "its command has `shell` but no `value`; to run the image's own "
                               "command, make `shell` false");
+    bool is_docker = container_is_docker(container);
     if (image_name_check(container_image(container), err) < 0 ||
-        (container_is_docker(container) ? check_docker(container->docker, err)
-                                        : check_login(container->mesos->image->docker, err)) < 0 ||
+        (is_docker && check_docker(container->docker, err) < 0) ||
+        (!is_docker && check_login(container->mesos->image->docker, err) < 0) ||
         check_volumes(container, has_group_sandbox, err) < 0 ||
         check_network(candidate, container, err) < 0)
         return -1;

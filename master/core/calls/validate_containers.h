@@ -1,9 +1,11 @@
-/* What makes a task's or an executor's ContainerInfo invalid on every agent. What an operator can
- * allow on some is for the agent to judge. */
+/* Refuses a task's or an executor's ContainerInfo if it is invalid on every agent. Each agent
+ * decides about what an operator can allow on some. */
 #pragma once
 
 #include "master/core/calls/validate.h"
 
+/* Fails if the ContainerInfo is malformed. */
 int check_container_form(const struct candidate *candidate, struct error *err);
-/* Running a task without something that it asked for would fail later, and more obscurely. */
+/* Fails if Mezzo cannot provide what it asks for. Running the task without that would fail later,
+ * and more obscurely. */
 int check_container_use(const struct candidate *candidate, struct error *err);

@@ -1,6 +1,6 @@
 #include "master/core/calls/validate_groups.h"
 
-/* In thousandths, as in Mesos. */
+/* These are in thousandths, and are the same as in Mesos. */
 enum { LEAST_CPUS = 10, LEAST_MEM = 32000 };
 
 int check_group_member(const struct candidate *candidate, struct error *err)
@@ -57,5 +57,7 @@ int check_group(const struct candidate *members, size_t count, struct error *err
         if (task_shares_limits(members[i].task) != task_shares_limits(members[0].task))
             return error_set(err, "the tasks of a group must agree on share_cgroups");
     }
-    return check_group_executor(members, err) < 0 ? -1 : check_ids_differ(members, count, err);
+    if (check_group_executor(members, err) < 0)
+        return -1;
+    return check_ids_differ(members, count, err);
 }

@@ -26,7 +26,9 @@ static void lose_sight_of(struct master *master, struct task *task, const char *
     if (task->row.vacated || task->row.written_off || !task->framework ||
         !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
         task_end_by_master(master, task,
-                           (struct task_end){ TASK_LOST, REASON_AGENT_REMOVED, message, false });
+                           (struct task_end){ .state = TASK_LOST,
+                                              .reason = REASON_AGENT_REMOVED,
+                                              .message = message });
         return;
     }
     task_mark_unreachable(master, task);
@@ -72,11 +74,14 @@ void agent_remove(struct master *master, struct agent *agent, TaskState state, c
         TaskStatusReason reason =
             names_operator ? REASON_AGENT_REMOVED_BY_OPERATOR : REASON_AGENT_REMOVED;
         task_leave_agent(master, task);
-        task_end_by_master(master, task, (struct task_end){ state, reason, message, false });
+        task_end_by_master(
+            master, task,
+            (struct task_end){ .state = state, .reason = reason, .message = message });
     }
     if (!announced)
         announce_failure(master, agent);
-    /* Unlisted first, so that questions about it are answered as about an unknown agent. */
+    /* The agent is unlisted first, so that pending reconciliations are answered as for an unknown
+     * agent. */
     agent_unlist(master, agent);
     agent_mark_reported(master, agent);
     liveness_stop(master, agent);

@@ -41,7 +41,8 @@ static void set_state(struct master *master, struct agent *agent, enum agent_sta
 static char *new_id(struct master *master)
 {
     for (;;) {
-        char *id = xasprintf("%s-S%" PRIu64, master->id, master->agents_made++);
+        char *id = xasprintf("%s-S%" PRIu64, master->id, master->agents_made);
+        master->agents_made++;
         if (!map_get(&master->agents_by_id, id))
             return id;
         free(id);
@@ -90,7 +91,7 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
 
     reservation_set_follow(master, agent);
     agent_total_set_base(master, agent, total);
-    /* What frameworks refused, they refused of the agent as it was. */
+    /* The filters were set when the agent may have had other resources and attributes. */
     filters_clear_agent(master, agent);
 }
 
@@ -228,22 +229,22 @@ void agents_destroy(struct master *master)
 
 void agent_set_health(struct master *master, struct agent *agent, const AgentHealth *health)
 {
-    AUTO_FREE char *trouble = text_shorten(health->trouble, MAX_NAME_LENGTH);
+    AUTO_FREE char *error = text_shorten(health->trouble, MAX_NAME_LENGTH);
     blacklist_note_health(master, agent, health);
-    if (text_equal(trouble, agent->holds[HOLD_AGENT_ERROR]))
+    if (text_equal(error, agent->holds[HOLD_AGENT_ERROR]))
         return;
-    if (trouble)
+    if (error)
         log_write(health->planned ? LOG_LEVEL_INFO : LOG_LEVEL_WARNING,
                   "agent held back agent=%s host=%s reason=it %s", agent->id, agent->address,
-                  trouble);
+                  error);
     else
         log_info("agent recovered agent=%s host=%s", agent->id, agent->address);
-    allocator_set_hold(master, agent, HOLD_AGENT_ERROR, trouble);
+    allocator_set_hold(master, agent, HOLD_AGENT_ERROR, error);
     LIST_EACH (task, &agent->tasks, struct task, agent_link) {
-        if (trouble && !health->planned && task->framework && !task->row.written_off)
+        if (error && !health->planned && task->framework && !task->row.written_off)
             peer_notify(master, task->framework->peer,
                         "tasks on %s are held up, because its agent %s", agent->info->hostname,
-                        trouble);
+                        error);
     }
 }
 

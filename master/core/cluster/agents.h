@@ -1,13 +1,15 @@
-/* The registry of agents: their descriptions, connections and health. */
+/* The registry of agents: their descriptions, connections and health. It owns each struct agent,
+ * and keeps the allocator, the machines and the blacklist in step with an agent's state. */
 #pragma once
 
 #include "master/core/base/state.h"
 
-/* It starts disconnected, with no resources. `id` is not in use, or is NULL for a new one. */
+/* The agent starts disconnected, with no resources. `id` is not in use, or is NULL for a new
+ * one. */
 struct agent *agent_create(struct master *master, const char *id);
 void agent_set_details(struct agent *agent, const char *ip, const char *software,
                        const char *key_digest);
-/* `info` has been checked, and `total` read from it; this takes over `total`. */
+/* Takes over `total`. The caller has checked `info`, and has read `total` from it. */
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
                     struct resources total);
 void agent_save(struct master *master, const struct agent *agent);
@@ -16,18 +18,21 @@ struct agent *agent_restore(struct master *master, const AgentRow *row, struct e
 
 void agent_connect(struct master *master, struct agent *agent, struct peer *peer);
 void agent_disconnect(struct master *master, struct agent *agent);
-/* It has told this master what it runs, or has been given up. */
+/* Call this once the agent has told this master what it runs, or has been marked unreachable. It
+ * sends whatever was waiting for that. */
 void agent_mark_reported(struct master *master, struct agent *agent);
+/* Sets or lifts HOLD_AGENT_ERROR. */
 void agent_set_health(struct master *master, struct agent *agent, const AgentHealth *health);
-
 void on_agent_health(const struct request *request);
 
 /* ---- The steps of agent_removal.c */
 
-/* What its connection still brings is then ignored. */
+/* Disconnects the agent, and makes the master ignore whatever else its connection brings. */
 void agent_disconnect_for_good(struct master *master, struct agent *agent);
 void agent_set_unreachable(struct master *master, struct agent *agent);
-/* It can then no longer be found by its id. */
+/* Takes the agent out of the index by id. */
 void agent_unlist(struct master *master, const struct agent *agent);
-void agent_destroy(struct master *master, struct agent *agent); /* after liveness_stop */
-void agents_destroy(struct master *master);                     /* once each is destroyed */
+/* Call this after liveness_stop. */
+void agent_destroy(struct master *master, struct agent *agent);
+/* Call this once every agent has been destroyed. */
+void agents_destroy(struct master *master);

@@ -10,13 +10,13 @@ enum {
     SHOWN_MS = HOUR_MS
 };
 
-/* A registration that waits. */
+/* This is a registration that waits until the master knows whether it comes from a copy. */
 struct waiting_registration {
     struct peer *peer;
     struct pb_packed *frame;
     request_fn *handle;
     char *address;
-    uint64_t pinged_peer; /* its serial, or 0 */
+    uint64_t pinged_peer; /* the serial of that peer, or 0 */
     uint64_t ping;        /* the number of that ping on its connection */
     bool is_unanswered;
     struct timer timer;
@@ -90,7 +90,8 @@ static void register_again(void *master, struct timer *timer)
 
 static void on_no_pong(void *master, struct timer *timer)
 {
-    CONTAINER_OF(timer, struct waiting_registration, timer)->is_unanswered = true;
+    struct waiting_registration *waiting = CONTAINER_OF(timer, struct waiting_registration, timer);
+    waiting->is_unanswered = true;
     register_again(master, timer);
 }
 
@@ -138,7 +139,8 @@ bool clones_defer_registration(const struct request *request, struct agent *agen
     log_info("registration waits agent=%s from=%s reason=the agent was at another address, and may "
              "still be",
              agent->id, address);
-    timer_start(&master->timers, &enlist(request, agent, handle)->timer, wait_ms, register_again);
+    waiting = enlist(request, agent, handle);
+    timer_start(&master->timers, &waiting->timer, wait_ms, register_again);
     return true;
 }
 

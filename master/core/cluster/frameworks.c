@@ -9,7 +9,7 @@
 #include "master/core/base/users.h"
 #include "master/core/blacklist/blacklist.h"
 
-/* The most that Mesos can hold: 2^63 nanoseconds. */
+/* This is the most that Mesos can hold: 2^63 nanoseconds. */
 #define MAX_FAILOVER_S 9.2e9
 
 enum {
@@ -30,7 +30,7 @@ static int check_roles(const FrameworkInfo *info, struct error *err)
     for (size_t i = 0; i < roles.count; i++) {
         if (check_role(roles.items[i], err) < 0)
             return -1;
-        if (roles_include((struct role_names){ roles.items, i }, roles.items[i]))
+        if (roles_include((struct role_names){ .items = roles.items, .count = i }, roles.items[i]))
             return error_set(err, "the role '%s' is listed twice", roles.items[i]);
     }
     return 0;
@@ -60,7 +60,9 @@ int framework_info_check(const FrameworkInfo *info, struct error *err)
         return -1;
     if (isnan(info->failover_timeout) || info->failover_timeout > MAX_FAILOVER_S)
         return error_set(err, "failover_timeout must be at most %g seconds", MAX_FAILOVER_S);
-    return check_roles(info, err) < 0 ? -1 : check_offer_filters(info, err);
+    if (check_roles(info, err) < 0)
+        return -1;
+    return check_offer_filters(info, err);
 }
 
 static void set_extra_roles(struct framework *framework, size_t count)
@@ -113,7 +115,6 @@ void framework_save(struct master *master, struct framework *framework)
     write_record(master, framework, false);
 }
 
-/* What is history no longer counts towards its user's limits. */
 void framework_retire(struct master *master, struct framework *framework)
 {
     framework_roles_destroy(master, framework);
@@ -148,8 +149,8 @@ struct framework *framework_restore(struct master *master, const FrameworkRow *r
 const char *framework_new_id(struct master *master, struct arena *arena)
 {
     for (;;) {
-        const char *id =
-            arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made++);
+        const char *id = arena_printf(arena, "%s-%04" PRIu64, master->id, master->frameworks_made);
+        master->frameworks_made++;
         if (!map_get(&master->frameworks_by_id, id))
             return id;
     }

@@ -43,7 +43,7 @@ static void on_too_old(void *master, struct timer *timer)
 
 static struct gone_agent *add(struct master *master, const GoneRow *row)
 {
-    struct gone_agent *gone = NEW(struct gone_agent, pb_clone(row, NULL));
+    struct gone_agent *gone = NEW(struct gone_agent, .row = pb_clone(row, NULL));
     map_put(&master->gone_by_id, gone->row->id, gone);
     list_append(row->may_return ? &master->forgotten_agents : &master->gone, &gone->link);
     return gone;
@@ -57,10 +57,12 @@ static const GoneRow *find_dismissed(const struct master *master, const char *ag
 
 void gone_note_removal(struct master *master, const struct agent *agent, const char *why)
 {
-    if (!gone_remembers(master, agent->id))
-        allow_return(master,
-                     add(master, MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname,
-                                     .why = why, SET(gone_ms, master->timers.wall_ms))));
+    if (gone_remembers(master, agent->id))
+        return;
+    struct gone_agent *gone =
+        add(master, MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname, .why = why,
+                        SET(gone_ms, master->timers.wall_ms)));
+    allow_return(master, gone);
 }
 
 bool gone_remembers(const struct master *master, const char *agent_id)

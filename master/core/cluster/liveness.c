@@ -19,7 +19,7 @@ void liveness_stop(struct master *master, struct agent *agent)
     timer_stop(&master->timers, &agent->liveness);
 }
 
-/* ---- Giving up, no faster than --agent_removal_rate_limit */
+/* ---- Marking agents unreachable, no faster than --agent_removal_rate_limit */
 
 static void on_too_old(void *master, struct timer *timer)
 {
@@ -106,7 +106,7 @@ void liveness_add_warnings(const struct master *master, ClusterStatus *status, s
 
 static void on_ping_due(void *core, struct timer *timer);
 
-/* On a coarse grid, so that in a large cluster many pings share one turn of the loop. */
+/* Pings fall on a coarse grid, so that in a large cluster many share one turn of the loop. */
 static void await_ping(struct master *master, struct agent *agent)
 {
     enum { STEPS = 100 };
@@ -117,7 +117,8 @@ static void await_ping(struct master *master, struct agent *agent)
                 on_ping_due);
 }
 
-/* Misses are counted rather than time, and go on being counted after the connection has closed. */
+/* The master counts missed pings rather than time, and goes on counting after the connection has
+ * closed. */
 static void on_ping_due(void *core, struct timer *timer)
 {
     struct master *master = core;

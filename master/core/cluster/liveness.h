@@ -1,12 +1,15 @@
-/* Pings agents, and decides when a silent one is given up. */
+/* Pings agents, and decides when a silent one is marked unreachable and when an unreachable one is
+ * removed. It owns the one timer of each agent that serves all three. */
 #pragma once
 
 #include "master/core/base/state.h"
 
-void liveness_start_pings(struct master *master, struct agent *agent);  /* it has registered */
-void liveness_await_return(struct master *master, struct agent *agent); /* it is from the store */
+/* Call this when the agent has registered. */
+void liveness_start_pings(struct master *master, struct agent *agent);
+/* Call this for an agent that was restored from the store. */
+void liveness_await_return(struct master *master, struct agent *agent);
 void liveness_stop(struct master *master, struct agent *agent);
-/* What is being waited for, as sentences. */
+/* Adds a sentence for each reason why silent agents are not yet marked unreachable. */
 void liveness_add_warnings(const struct master *master, ClusterStatus *status, struct arena *arena);
 
 void on_pong(const struct request *request);

@@ -16,25 +16,25 @@ enum { MAX_REASON_LENGTH = 1000 };
 
 #define NANOSECONDS 1e9
 
-/* A copy to change, and then to hand to set_plan. */
+/* Returns a shallow copy of the machine's row, for the caller to change and hand to save_row. */
 static PlanRow plan_of(const struct machine *machine)
 {
     return machine->plan ? *machine->plan : *MSG(PlanRow, .hostname = machine->name);
 }
 
-static char *describe_drain(const PlanRow *plan)
+static char *describe_drain(const PlanRow *row)
 {
-    return xasprintf("drained by operator %s%s%s", plan->drained_by, plan->drain_reason ? ": " : "",
-                     text_or(plan->drain_reason, ""));
+    return xasprintf("drained by operator %s%s%s", row->drained_by, row->drain_reason ? ": " : "",
+                     text_or(row->drain_reason, ""));
 }
 
-static void adopt(struct master *master, struct machine *machine, const PlanRow *plan)
+static void adopt(struct master *master, struct machine *machine, const PlanRow *row)
 {
-    AUTO_FREE char *drained = plan->drained_by ? describe_drain(plan) : NULL;
+    AUTO_FREE char *drained = row->drained_by ? describe_drain(row) : NULL;
     AUTO_FREE char *down =
-        plan->taken_down_by ? xasprintf("down for maintenance by operator %s", plan->taken_down_by)
-                            : NULL;
-    PlanRow *copy = plan->drained_by || plan->maintenance ? pb_clone(plan, NULL) : NULL;
+        row->taken_down_by ? xasprintf("down for maintenance by operator %s", row->taken_down_by)
+                           : NULL;
+    PlanRow *copy = row->drained_by || row->maintenance ? pb_clone(row, NULL) : NULL;
     pb_free(machine->plan);
     machine->plan = copy;
     machine_set_hold(master, machine, HOLD_DRAINED, drained);
@@ -51,10 +51,10 @@ static void adopt(struct master *master, struct machine *machine, const PlanRow 
     machine_release(master, machine);
 }
 
-static void set_plan(struct master *master, struct machine *machine, PlanRow plan)
+static void set_plan(struct master *master, struct machine *machine, PlanRow row)
 {
-    JOURNAL_ROW(master, PLANNED_WORK, !plan.drained_by && !plan.maintenance, .planned_work = &plan);
-    adopt(master, machine, &plan);
+    JOURNAL_ROW(master, PLANNED_WORK, !row.drained_by && !row.maintenance, .planned_work = &row);
+    adopt(master, machine, &row);
 }
 
 int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
@@ -70,7 +70,10 @@ char *maintenance_name_absent_hosts(const struct master *master, enum hold hold)
     struct buf names = { 0 };
     size_t count = 0;
     ORDERED_SET_EACH (machine, &master->machines, const struct machine) {
-        if (!machine->holds[hold] || machine->agents.count || count++ >= MOST_NAMED)
+        if (!machine->holds[hold] || machine->agents.count)
+            continue;
+        count++;
+        if (count > MOST_NAMED)
             continue;
         buf_separate(&names, ", ");
         buf_puts(&names, machine->name);
@@ -82,21 +85,29 @@ char *maintenance_name_absent_hosts(const struct master *master, enum hold hold)
 
 /* ---- Draining */
 
+static void kill_for_drain(struct master *master, struct task *task, const char *cause,
+                           int64_t grace_ms)
+{
+    task_set_kill_reason(task, REASON_AGENT_DRAINING);
+    task_kill(master, task, cause, grace_ms);
+}
+
 void maintenance_enforce_drain(struct master *master, const struct agent *agent)
 {
-    const PlanRow *plan = agent->machine->plan;
-    if (!plan || !plan->drained_by || plan->drain_keeps_tasks)
+    const PlanRow *row = agent->machine->plan;
+    if (!row || !row->drained_by || row->drain_keeps_tasks)
         return;
-    AUTO_FREE char *drained = describe_drain(plan);
+    AUTO_FREE char *drained = describe_drain(row);
     AUTO_FREE char *cause = xasprintf("because its host was %s", drained);
-    /* Executors last, so that each hears of its tasks' kills before its own. */
-    for (int executors = 0; executors <= 1; executors++) {
-        LIST_EACH (task, &agent->tasks, struct task, agent_link) {
-            if (task_is_executor(task) != executors)
-                continue;
-            task_set_kill_reason(task, REASON_AGENT_DRAINING);
-            task_kill(master, task, cause, plan->has_drain_grace_ms ? plan->drain_grace_ms : -1);
-        }
+    /* Executors come last, so that each receives its tasks' kills before its own. */
+    int64_t grace_ms = row->has_drain_grace_ms ? row->drain_grace_ms : -1;
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+        if (!task_is_executor(task))
+            kill_for_drain(master, task, cause, grace_ms);
+    }
+    LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+        if (task_is_executor(task))
+            kill_for_drain(master, task, cause, grace_ms);
     }
 }
 
@@ -106,10 +117,13 @@ static void answer_with_drain_progress(const struct request *request, const stru
     DrainProgress *state = MSG(DrainProgress);
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
         uint32_t left = 0;
-        LIST_EACH (task, &agent->tasks, struct task, agent_link)
-            left += !task->row.vacated;
+        LIST_EACH (task, &agent->tasks, struct task, agent_link) {
+            if (!task->row.vacated)
+                left++;
+        }
         state->left += left;
-        /* One that has not reported to this master may have tasks that it never heard of. */
+        /* An agent that has not reported to this master may have tasks that the master does not
+         * know. */
         if (!agent->peer && (left || !agent->reported || agent->has_unknown_tasks))
             state->obstacle = arena_printf(&arena, "the agent at %s is %s", agent->address,
                                            agent->holds[HOLD_AWAY]);
@@ -125,31 +139,31 @@ static void start_drain(const struct request *request, struct machine *machine)
 {
     const Drain *drain = request->frame->drain;
     AUTO_FREE char *reason = text_shorten(drain->reason, MAX_REASON_LENGTH);
-    PlanRow plan = plan_of(machine);
-    if (drain->keep_tasks && plan.drained_by)
+    PlanRow row = plan_of(machine);
+    if (drain->keep_tasks && row.drained_by)
         return;
-    plan.has_drained_ms = plan.has_drain_keeps_tasks = plan.has_drain_marks_gone = true;
-    plan.drained_ms = request->master->timers.wall_ms;
-    plan.drain_keeps_tasks = drain->keep_tasks;
-    plan.drain_marks_gone = drain->mark_gone;
-    plan.drained_by = request->peer->identity.name;
-    plan.drain_reason = reason;
-    plan.has_drain_grace_ms = drain->has_grace_ms;
-    plan.drain_grace_ms = (int64_t)MIN(drain->grace_ms, (uint64_t)INT32_MAX);
-    log_info("host draining host=%s by=%s reason=%s", machine->name, plan.drained_by,
+    row.has_drained_ms = row.has_drain_keeps_tasks = row.has_drain_marks_gone = true;
+    row.drained_ms = request->master->timers.wall_ms;
+    row.drain_keeps_tasks = drain->keep_tasks;
+    row.drain_marks_gone = drain->mark_gone;
+    row.drained_by = request->peer->identity.name;
+    row.drain_reason = reason;
+    row.has_drain_grace_ms = drain->has_grace_ms;
+    row.drain_grace_ms = (int64_t)MIN(drain->grace_ms, (uint64_t)INT32_MAX);
+    log_info("host draining host=%s by=%s reason=%s", machine->name, row.drained_by,
              text_or(reason, "none given"));
-    set_plan(request->master, machine, plan);
+    set_plan(request->master, machine, row);
     LIST_EACH (agent, &machine->agents, struct agent, machine_link)
         maintenance_enforce_drain(request->master, agent);
 }
 
 static void stop_drain(struct master *master, struct machine *machine, const char *by)
 {
-    PlanRow plan = plan_of(machine);
+    PlanRow row = plan_of(machine);
     log_info("host undrained host=%s by=%s", machine->name, by);
     set_plan(master, machine,
-             *MSG(PlanRow, .hostname = plan.hostname, .maintenance = plan.maintenance,
-                  .taken_down_by = plan.taken_down_by));
+             *MSG(PlanRow, .hostname = row.hostname, .maintenance = row.maintenance,
+                  .taken_down_by = row.taken_down_by));
 }
 
 void maintenance_mark_drained_gone(struct master *master)
@@ -211,19 +225,20 @@ static int check_step(const Maintenance *request, const char *hostname,
     bool is_down = machine && machine->holds[HOLD_DOWN];
     if (check_hostname(hostname, err) < 0)
         return -1;
-    if (request->action == MAINTENANCE_ACTION_SCHEDULE)
-        return window && (!window->duration || window->duration->nanoseconds >= 0)
-                   ? 0
-                   : error_set(err, "a window needs a start, and no negative duration");
+    if (request->action == MAINTENANCE_ACTION_SCHEDULE) {
+        if (!window || (window->duration && window->duration->nanoseconds < 0))
+            return error_set(err, "a window needs a start, and no negative duration");
+        return 0;
+    }
     if (!machine || !machine_unavailability(machine))
         return error_set(err, "%s has no maintenance window; see `masterctl maintenance schedule`",
                          hostname);
-    if (request->action == MAINTENANCE_ACTION_UP)
-        return is_down ? 0
-                       : error_set(err, "%s is not down; `maintenance cancel` ends its window",
-                                   hostname);
-    return is_down ? error_set(err, "%s is down already; `maintenance up` brings it back", hostname)
-                   : 0;
+    bool brings_up = request->action == MAINTENANCE_ACTION_UP;
+    if (brings_up && !is_down)
+        return error_set(err, "%s is not down; `maintenance cancel` ends its window", hostname);
+    if (!brings_up && is_down)
+        return error_set(err, "%s is down already; `maintenance up` brings it back", hostname);
+    return 0;
 }
 
 static void take_step(const struct request *request, const Maintenance *step,
@@ -231,18 +246,18 @@ static void take_step(const struct request *request, const Maintenance *step,
 {
     struct master *master = request->master;
     const char *by = request->peer->identity.name;
-    PlanRow plan = plan_of(machine);
+    PlanRow row = plan_of(machine);
     if (step->action == MAINTENANCE_ACTION_DOWN) {
-        plan.taken_down_by = by;
+        row.taken_down_by = by;
     } else {
-        plan.maintenance = step->action == MAINTENANCE_ACTION_SCHEDULE ? step->window : NULL;
-        plan.taken_down_by = plan.maintenance ? plan.taken_down_by : NULL;
+        row.maintenance = step->action == MAINTENANCE_ACTION_SCHEDULE ? step->window : NULL;
+        row.taken_down_by = row.maintenance ? row.taken_down_by : NULL;
     }
     log_info("host maintenance host=%s by=%s action=%s", machine->name, by,
              pb_enum_name(&mezzo__v1__maintenance__action__descriptor, (int)step->action));
-    set_plan(master, machine, plan);
+    set_plan(master, machine, row);
     AUTO_FREE char *why = xasprintf("was taken down for maintenance by operator %s", by);
-    /* Offers and refusals were about the host as it was. */
+    /* The offers and filters were made under the host's earlier schedule. */
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
         LIST_DRAIN (offer, &agent->offers, struct offer, agent_link)
             offer_rescind(master, offer);
@@ -253,21 +268,21 @@ static void take_step(const struct request *request, const Maintenance *step,
     }
 }
 
-/* Fills in `named`, by the names of machines. */
+/* Checks a whole schedule, and fills in `named` with its entries by the names of their machines. */
 static int check_plans(struct master *master, const Maintenance *all, struct map *named,
                        struct error *err)
 {
     for (size_t i = 0; i < all->n_plans; i++) {
-        MaintenancePlan *plan = all->plans[i];
+        MaintenancePlan *entry = all->plans[i];
         if (check_step(
-                MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = plan->window),
-                plan->hostname, NULL, err) < 0)
+                MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = entry->window),
+                entry->hostname, NULL, err) < 0)
             return -1;
-        struct machine *machine = machine_named(master, plan->hostname);
+        struct machine *machine = machine_named(master, entry->hostname);
         machine_release(master, machine);
         if (map_get(named, machine->name))
             return error_set(err, "%s is in the schedule twice", machine->name);
-        map_put(named, machine->name, plan);
+        map_put(named, machine->name, entry);
     }
     LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
         if (machine->holds[HOLD_DOWN] && !map_get(named, machine->name))
@@ -325,8 +340,10 @@ static void step_hosts(const struct request *request)
     Listing *listing = MSG(Listing);
     for (size_t i = 0; i < step->n_hostnames; i++) {
         struct machine *machine = machine_named(master, step->hostnames[i]);
-        if (!unknown && !machine->agents.count && step->action == MAINTENANCE_ACTION_SCHEDULE)
-            listing->warning = unknown = machine_describe_unknown(master, machine->name);
+        if (!unknown && !machine->agents.count && step->action == MAINTENANCE_ACTION_SCHEDULE) {
+            unknown = machine_describe_unknown(master, machine->name);
+            listing->warning = unknown;
+        }
         take_step(request, step, machine);
         if (machine_unavailability(machine))
             PB_APPEND(&arena, listing, maintenance, maintenance_view(machine, &arena));

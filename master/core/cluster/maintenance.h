@@ -1,19 +1,25 @@
-/* Planned work on a host: a drain, and a maintenance window. Each is one more hold. */
+/* Drains and maintenance windows. Both belong to a machine and are stored in one PlanRow, so they
+ * outlast its agents. A machine that is drained or down has a hold, and so is not offered. */
 #pragma once
 
 #include "master/core/base/state.h"
 
-/* The hosts under that hold that have no agent, for a sentence; or NULL. The caller frees it. */
-char *maintenance_name_absent_hosts(const struct master *master, enum hold hold);
-
 void on_drain(const struct request *request);
 void on_maintenance(const struct request *request);
 
-/* Call when an agent has reported its tasks: on a drained host they are killed. */
+/* Call this when an agent has reported its tasks. If its host is drained, they are killed, unless
+ * the drain keeps tasks. */
 void maintenance_enforce_drain(struct master *master, const struct agent *agent);
-void maintenance_mark_drained_gone(struct master *master); /* where the drain asked for that */
-int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err);
+/* Marks gone the agents that have no tasks left, where the drain asked for that. */
+void maintenance_mark_drained_gone(struct master *master);
 
+/* Lists, for use in a sentence, the hosts that have that hold but no agent. Returns NULL if there
+ * are none. The caller frees the text. */
+char *maintenance_name_absent_hosts(const struct master *master, enum hold hold);
+/* The machine must have a maintenance window. */
 MaintenanceView *maintenance_view(const struct machine *machine, struct arena *arena);
-bool windows_are_equal(const Unavailability *a, const Unavailability *b); /* false for NULL */
+/* Returns false if either window is NULL. */
+bool windows_are_equal(const Unavailability *a, const Unavailability *b);
+
+int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err);
 void maintenance_forget_machine(struct machine *machine);

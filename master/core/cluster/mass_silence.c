@@ -19,16 +19,18 @@ static bool most_are_silent(struct master *master)
     size_t present = 0;
     size_t silent = 0;
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
-        present += agent->state != AGENT_UNREACHABLE;
-        silent += is_silent(master, agent);
+        if (agent->state != AGENT_UNREACHABLE)
+            present++;
+        if (is_silent(master, agent))
+            silent++;
     }
     master->silence_counted_ms = master->timers.now_ms;
     master->most_are_silent = present >= FEWEST_FOR_MAJORITY && 2 * silent > present;
     return master->most_are_silent;
 }
 
-/* All at once, so that those who are slow to return still have their time when the rest are back.
- */
+/* Spares them all at once, so that those which are slow to return still have their time when the
+ * rest are back. */
 static void spare_silent_agents(struct master *master)
 {
     int64_t wait_ms = master->config.agent_reregister_timeout_ms;

@@ -50,7 +50,8 @@ static void write_record(struct master *master, const struct pending_status *pen
 
 static struct pending_status *add(struct framework *framework, const OperationStatus *status)
 {
-    struct pending_status *pending = NEW(struct pending_status, framework, pb_clone(status, NULL));
+    struct pending_status *pending =
+        NEW(struct pending_status, .framework = framework, .status = pb_clone(status, NULL));
     map_put(&framework->operations_by_id, pending->status->operation_id->value, pending);
     list_append(&framework->operations, &pending->link);
     framework->user->operations++;
@@ -77,10 +78,10 @@ int operation_status_check_id(const struct framework *framework, const Operation
     if (map_get(&framework->operations_by_id, id->value))
         return error_set(err, "the operation id '%s' is in use until it is acknowledged",
                          id->value);
-    return framework->user->operations < MAX_UNACKNOWLEDGED
-               ? 0
-               : error_set(err, "%d operations are not acknowledged yet, over all frameworks of %s",
-                           MAX_UNACKNOWLEDGED, framework->user->name);
+    if (framework->user->operations >= MAX_UNACKNOWLEDGED)
+        return error_set(err, "%d operations are not acknowledged yet, over all frameworks of %s",
+                         MAX_UNACKNOWLEDGED, framework->user->name);
+    return 0;
 }
 
 void operation_status_finished(struct master *master, const struct framework_role *framework_role,
@@ -90,11 +91,11 @@ void operation_status_finished(struct master *master, const struct framework_rol
     AUTO_ARENA struct arena arena = { 0 };
     uint8_t uuid[UUID_SIZE];
     rng_uuid(&master->rng, uuid);
-    struct resource_list converted =
-        resources_to_list(produced,
-                          (struct resource_format){ framework_role->takes_refined,
-                                                    framework_role->account.role->name },
-                          &arena);
+    struct resource_list converted = resources_to_list(
+        produced,
+        (struct resource_format){ .refined = framework_role->takes_refined,
+                                  .allocation_role = framework_role->account.role->name },
+        &arena);
     struct pending_status *pending =
         add(framework_role->framework,
             MSG(OperationStatus, .operation_id = BORROW(id), .state = STATE(FINISHED),

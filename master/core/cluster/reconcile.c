@@ -10,13 +10,14 @@
 
 enum { MAX_RECONCILIATIONS_PER_USER = 200000 };
 
+/* A pending reconciliation is a request for one task's state that has had no final answer. */
 struct reconciliation {
     struct framework *framework;
     char *task_id;
     char *agent_id; /* may be NULL */
     bool kill;
-    bool is_answered;         /* but not for good */
-    bool names_unknown_agent; /* so it waits in master.reconciliations_by_unknown_agent */
+    bool is_answered;         /* but the answer was not final */
+    bool names_unknown_agent; /* it is in master.reconciliations_by_unknown_agent */
     struct link framework_link;
     struct link waiting_link;
 };
@@ -26,7 +27,7 @@ static void answer_unknown(struct master *master, const struct framework *framew
 {
     const struct agent *agent = agent_id ? map_get(&master->agents_by_id, agent_id) : NULL;
     const struct task *past = task_newest_run(master, framework, task_id);
-    /* The master's own last word is sent only once, and may have been lost on the way. */
+    /* An end that the master gave a task is sent only once, and may have been lost on the way. */
     if (past && past->row.written_off && (!agent_id || text_equal(agent_id, past->row.agent_id))) {
         status_updates_repeat_end(master, framework, past);
         return;
@@ -83,15 +84,16 @@ static void destroy(struct master *master, struct reconciliation *reconciliation
     free(reconciliation);
 }
 
-/* The answer was UNREACHABLE, which is not the last word: if the agent returns without the task,
- * nobody else would say so, and if with it, a kill is still to be done. */
+/* TASK_UNREACHABLE is not a final answer. If the agent returns without the task, nothing else would
+ * tell the framework; if it returns with the task, a kill may still be due. */
 static bool stays_open(const struct framework *framework, const struct agent *agent)
 {
     return agent && agent->state == AGENT_UNREACHABLE &&
            HAS_CAPABILITY(framework->info, PARTITION_AWARE);
 }
 
-/* Whether only an old or lost database could be why the master expects nothing of that agent. */
+/* Returns whether only an old or lost database could be why the master expects nothing of that
+ * agent. */
 static bool may_be_overlooked(const struct master *master, const struct framework *framework,
                               const char *task_id, const char *agent_id)
 {
@@ -102,11 +104,13 @@ static bool may_be_overlooked(const struct master *master, const struct framewor
     if (!agent_id)
         return master->is_outdated || framework->is_unverified;
     const struct agent *agent = map_get(&master->agents_by_id, agent_id);
-    return agent ? agent->was_stored_unreachable && !master->config.learns_tasks
-                 : !gone_remembers(master, agent_id);
+    if (!agent)
+        return !gone_remembers(master, agent_id);
+    return agent->was_stored_unreachable && !master->config.learns_tasks;
 }
 
-/* NULL also if the question is about a later launch than the one that the database has. */
+/* Returns NULL also if the reconciliation is about a later launch than the one that the database
+ * has. */
 static struct task *find_task(const struct master *master,
                               const struct reconciliation *reconciliation)
 {
@@ -120,7 +124,9 @@ static struct task *find_task(const struct master *master,
 static bool must_wait(const struct master *master, const struct reconciliation *reconciliation,
                       const struct agent *agent)
 {
-    if (agent ? !agent->reported : !reconciliation->agent_id && master->unreported_agents)
+    if (agent && !agent->reported)
+        return true;
+    if (!agent && !reconciliation->agent_id && master->unreported_agents)
         return true;
     return timer_is_running(&master->unknown_agent_wait) &&
            may_be_overlooked(master, reconciliation->framework, reconciliation->task_id,
@@ -148,8 +154,8 @@ static void file(struct master *master, struct reconciliation *reconciliation, s
                     &reconciliation->waiting_link);
 }
 
-/* Answers it if it can, and keeps it for as long as more may be said. Returns whether it answered.
- */
+/* Answers the reconciliation if it can, and keeps it until the answer is final. Returns whether it
+ * answered. */
 static bool settle(struct master *master, struct reconciliation *reconciliation)
 {
     struct agent *agent = map_get(&master->agents_by_id, text_or(reconciliation->agent_id, ""));
@@ -178,10 +184,10 @@ static bool settle(struct master *master, struct reconciliation *reconciliation)
     return true;
 }
 
-enum fate { ANSWERED, WAITING, DROPPED, FATES };
+enum ask_result { ANSWERED, WAITING, DROPPED };
 
-static enum fate ask(struct master *master, struct framework *framework, const TaskID *task_id,
-                     const AgentID *agent_id, bool kill)
+static enum ask_result ask(struct master *master, struct framework *framework,
+                           const TaskID *task_id, const AgentID *agent_id, bool kill)
 {
     /* No task has such ids, so there is nothing to wait for. */
     if (strlen(task_id->value) > MAX_NAME_LENGTH ||
@@ -201,10 +207,11 @@ static enum fate ask(struct master *master, struct framework *framework, const T
         list_append(&framework->reconciliations, &reconciliation->framework_link);
         framework->user->reconciliations++;
     } else if (map_get(&framework->tasks_by_id, task_id->value)) {
-        reconciliation->kill = false; /* that was meant for an earlier launch */
+        reconciliation->kill = false; /* that kill was meant for an earlier launch */
     }
     replace_string(&reconciliation->agent_id, agent_id ? agent_id->value : NULL);
-    reconciliation->kill |= kill;
+    if (kill)
+        reconciliation->kill = true;
     bool is_answered = settle(master, reconciliation);
     reconciliation = map_get(&framework->reconciliations_by_task, task_id->value);
     if (reconciliation && framework->user->reconciliations > MAX_RECONCILIATIONS_PER_USER) {
@@ -300,11 +307,16 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
 {
     struct framework *framework = request->peer->framework;
     const SchedulerCallReconcile *reconcile = call->reconcile;
-    size_t fates[FATES] = { 0 };
-    for (size_t i = 0; i < reconcile->n_tasks; i++)
-        fates[ask(request->master, framework, reconcile->tasks[i]->task_id,
-                  reconcile->tasks[i]->agent_id, false)]++;
-    size_t unanswered = fates[WAITING];
+    size_t unanswered = 0;
+    size_t dropped = 0;
+    for (size_t i = 0; i < reconcile->n_tasks; i++) {
+        enum ask_result result = ask(request->master, framework, reconcile->tasks[i]->task_id,
+                                     reconcile->tasks[i]->agent_id, false);
+        if (result == WAITING)
+            unanswered++;
+        else if (result == DROPPED)
+            dropped++;
+    }
     if (unanswered)
         peer_notify(request->master, request->peer,
                     "the master is new, and will know about %zu task%s once the agents have "
@@ -315,17 +327,19 @@ void on_reconcile(const struct request *request, const SchedulerCall *call)
     bool may_learn_more =
         request->master->unreported_agents ||
         (framework->predates_master && timer_is_running(&request->master->unknown_agent_wait));
-    framework->has_asked_for_all |= !reconcile->n_tasks && may_learn_more;
-    if (fates[DROPPED])
-        refuse_dropped(request, fates[DROPPED]);
+    if (!reconcile->n_tasks && may_learn_more)
+        framework->has_asked_for_all = true;
+    if (dropped)
+        refuse_dropped(request, dropped);
     else
         request_done(request);
 }
 
 bool reconcile_ask_to_kill(const struct request *request, const SchedulerCallKill *kill)
 {
-    if (ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true) !=
-        DROPPED)
+    enum ask_result result =
+        ask(request->master, request->peer->framework, kill->task_id, kill->agent_id, true);
+    if (result != DROPPED)
         return true;
     refuse_dropped(request, 1);
     return false;

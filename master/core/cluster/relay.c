@@ -9,8 +9,9 @@
 
 enum {
     MAX_RELAYS_PER_ASKER = 10000,
-    /* For one peer. Data beyond it is asked for or sent again. With one more answer on top, it is
-     * still less than what makes the transport stop listening to that peer. */
+    /* This limits what may wait for one peer. Data beyond it is asked for or sent again. With one
+     * more answer on top, it is still less than what makes the transport stop listening to that
+     * peer. */
     MAX_DATA_BACKLOG = 448 * KIB,
     READER_PAUSE_MS = MINUTE_MS
 };
@@ -20,8 +21,9 @@ struct relay {
     struct peer *asker;
     uint64_t asker_request;
     struct agent *agent;
-    uint64_t task;       /* the serial of the one whose output is asked for, or 0 */
-    uint64_t offsets[2]; /* from where */
+    uint64_t task; /* the serial of the task whose output is asked for, or 0 */
+    uint64_t stdout_offset;
+    uint64_t stderr_offset;
     struct link asker_link;
     struct link agent_link;
 };
@@ -86,8 +88,8 @@ static void ask_for_output(const struct request *request, struct task *task, str
     if (!relay || read->input)
         return;
     relay->task = task->serial;
-    relay->offsets[0] = read->range->stdout_offset;
-    relay->offsets[1] = read->range->stderr_offset;
+    relay->stdout_offset = read->range->stdout_offset;
+    relay->stderr_offset = read->range->stderr_offset;
     list_append(&task->readers, &request->peer->reader_link);
     task->read_until_ms = request->master->timers.now_ms + READER_PAUSE_MS;
 }
@@ -151,9 +153,10 @@ static void pass_output(struct master *master, struct relay *relay, const Frame 
     const Output *output = frame->output;
     bool has_data = output->stdout_data.len || output->stderr_data.len;
     if (has_data && peer_backlog(master, relay->asker) > MAX_DATA_BACKLOG) {
-        answer(master, relay,
-               FRAME(OUTPUT, .output = MSG(Output, .stdout_offset = relay->offsets[0],
-                                           .stderr_offset = relay->offsets[1], SET(more, true))));
+        answer(
+            master, relay,
+            FRAME(OUTPUT, .output = MSG(Output, .stdout_offset = relay->stdout_offset,
+                                        .stderr_offset = relay->stderr_offset, SET(more, true))));
         return;
     }
     struct task *task = ordered_set_get(&master->tasks, relay->task);

@@ -35,7 +35,8 @@ static void sign(const struct master *master, const struct framework *framework,
 void status_updates_send_own(struct master *master, const struct framework *framework,
                              TaskStatus *status, const Outcome *outcome)
 {
-    /* A verdict on an agent must still hold after a restart; the others rest on no write. */
+    /* A state that rests on an agent's being unreachable or removed must still be true after a
+     * restart, so it waits for the commit. The other states rest on no write. */
     bool judges_agent = status->state == TASK_UNREACHABLE || status->state == TASK_UNKNOWN;
     sign(master, framework, status);
     if (judges_agent)
@@ -84,7 +85,8 @@ static void send_end(struct master *master, const struct framework *framework,
     /* As in Mesos, it is the agent that says it lacks a task. That sets it apart from an answer. */
     if (!as_answer && row->reason == REASON_RECONCILIATION)
         status->source = SOURCE_AGENT;
-    /* Or a framework that has heard it, and used the id again, would take it for the new task's. */
+    /* The end keeps the uuid under which it was first forwarded. Otherwise a framework that has
+     * received it, and has used the id again, would take it for the new task's. */
     status->has_uuid = !as_answer && task->end_uuid;
     status->uuid = (ProtobufCBinaryData){ UUID_SIZE, task->end_uuid };
     peer_confirm(master, framework->peer, UPDATE_FRAME(status, OUTCOME_OF(task)), how);
@@ -94,9 +96,11 @@ static void send_executor_failure(struct master *master, const struct task *exec
                                   struct confirmation how)
 {
     const TaskRow *row = &executor->row;
-    int status = row->has_signal      ? W_EXITCODE(0, row->signal & 0x7f)
-                 : row->has_exit_code ? W_EXITCODE(row->exit_code & 0xff, 0)
-                                      : -1;
+    int status = -1;
+    if (row->has_signal)
+        status = W_EXITCODE(0, row->signal & 0x7f);
+    else if (row->has_exit_code)
+        status = W_EXITCODE(row->exit_code & 0xff, 0);
     SchedulerEventFailure *failure =
         MSG(SchedulerEventFailure, .agent_id = MSG(AgentID, .value = row->agent_id),
             .executor_id = MSG(ExecutorID, .value = row->task_id), SET(status, status));
@@ -129,12 +133,14 @@ void status_updates_repeat_end(struct master *master, const struct framework *fr
     send_end(master, framework, task, true, (struct confirmation){ 0 });
 }
 
-/* The agent forgets a run once its end is acknowledged, so that must first be safe with us. */
+/* The agent forgets a run once its end is acknowledged, so the master must have stored that end
+ * first. */
 static void acknowledge(struct master *master, struct peer *agent, const char *run_id,
                         uint32_t sequence, bool rests_on_a_write)
 {
-    int64_t stamp =
-        rests_on_a_write && agent && agent->agent ? stamp_next(master, agent->agent) : 0;
+    int64_t stamp = 0;
+    if (rests_on_a_write && agent && agent->agent)
+        stamp = stamp_next(master, agent->agent);
     const Frame *frame = FRAME(ACK, .ack = MSG(RunAck, .run_id = run_id, .sequence = sequence,
                                                MAYBE(stamp, stamp != 0, stamp)));
     if (rests_on_a_write)
@@ -154,8 +160,9 @@ void status_updates_forget_pending(struct task *task)
 static void keep_pending(struct task *task, const RunUpdate *update)
 {
     status_updates_forget_pending(task);
-    task->pending = NEW(struct pending_update, update->sequence,
-                        task_state_is_terminal(update->status->state), .update = pb_keep(update));
+    task->pending =
+        NEW(struct pending_update, .sequence = update->sequence,
+            .is_end = task_state_is_terminal(update->status->state), .update = pb_keep(update));
     memcpy(task->pending->uuid, update->status->uuid.data, UUID_SIZE);
 }
 
@@ -180,7 +187,7 @@ static void forward(struct master *master, struct task *task, const RunUpdate *u
                            task_state_is_terminal(status.state) ? update->latest->outcome : NULL));
 }
 
-/* Nobody acknowledges this, so it is said again at each subscription. */
+/* Nobody acknowledges this status, so it is sent again at each subscription. */
 static void tell_return(struct master *master, struct task *task)
 {
     if (!task->has_returned || !task->framework->peer)

@@ -77,7 +77,7 @@ const char *takeover_check_run(struct master *master, const struct agent *agent,
         return LOST_CAUSE;
     struct task *namesake =
         report->executor_digest ? NULL : map_get(&framework->tasks_by_id, report->task_id);
-    /* A framework uses an id again only once it has heard of the earlier run's end. */
+    /* A framework uses an id again only once it has been told of the earlier run's end. */
     if (namesake && was_launched_after(report, namesake))
         task_abandon(master, namesake, LOST_CAUSE);
     else if (namesake)

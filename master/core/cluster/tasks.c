@@ -86,15 +86,16 @@ struct task *task_create(struct master *master, const TaskRow *row,
     return task;
 }
 
-/* Whether the framework heard of an end is not stored. If not, the agent will say it again. */
+/* Returns the state that the framework surely knows. The master does not store whether an end
+ * reached the framework; if it did not, the agent sends it again. */
 static TaskState surely_told(const TaskRow *row)
 {
     if (!task_state_is_terminal(row->state) || row->written_off)
         return row->state;
-    bool has_run = task_host_run(row)
-                       ? !row->has_reason
-                       : (row->has_exit_code || row->has_signal) &&
-                             !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
+    if (task_host_run(row))
+        return row->has_reason ? TASK_STAGING : TASK_RUNNING;
+    bool failed_to_launch = row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED;
+    bool has_run = (row->has_exit_code || row->has_signal) && !failed_to_launch;
     return has_run ? TASK_RUNNING : TASK_STAGING;
 }
 
@@ -174,7 +175,7 @@ void task_note_rejection(struct master *master, const TaskRow *row)
     ended.has_vacated = ended.has_written_off = ended.has_untold = ended.has_completed = true;
     ended.has_rejected = ended.rejected = ended.has_never_started = ended.never_started = true;
     struct task *task = add(master, &ended, NULL, NULL);
-    /* Its end is counted by the caller, and subscribers hear only of tasks that were launched. */
+    /* The caller counts its end, and subscribers are told only of tasks that were launched. */
     announce_skip_task(task);
     task_complete(master, task);
 }
@@ -255,7 +256,7 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         record_end(master, task, latest);
         blacklist_note_task_end(master, task);
     }
-    /* Nobody acknowledges an executor's end, so the master's word is the last. */
+    /* Nobody acknowledges an executor's end, so the master ends the executor itself. */
     if (has_ended && task_is_executor(task))
         task_end_by_master(master, task, (struct task_end){ 0 });
     else
@@ -264,7 +265,8 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
 
 void task_catch_up(struct master *master, struct task *task, const RunState *latest)
 {
-    /* When it really started is not reported, and is no measure of this master's speed. */
+    /* The agent does not report when the task started, and that is no measure of this master's
+     * speed. */
     task->row.has_started_ms = latest->state == TASK_RUNNING || latest->state == TASK_KILLING;
     task->row.started_ms = task->row.launched_ms;
     task_set_latest(master, task, latest);
@@ -278,7 +280,8 @@ void task_resend_kill(struct master *master, const struct task *task)
     RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause,
                         MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms),
                         MAYBE(reason, task->row.has_kill_reason, task->row.kill_reason));
-    /* A task that is written off but not yet stored as such would come back as its framework's. */
+    /* The kill waits until the end is stored, or a restart would give the task back to its
+     * framework. */
     if (task->row.written_off)
         peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill),
                      (struct confirmation){ .may_be_overtaken = true });
@@ -334,13 +337,16 @@ void task_abandon(struct master *master, struct task *task, const char *cause)
     AUTO_FREE char *message = xasprintf("Killed %s", cause);
     leave_framework(task);
     end_by_master(master, task,
-                  (struct task_end){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false },
+                  (struct task_end){ .state = TASK_KILLED,
+                                     .reason = REASON_FRAMEWORK_REMOVED,
+                                     .message = message },
                   cause);
     task_changed(master, task);
 }
 
 void task_readmit(struct master *master, struct task *task, struct agent *agent)
 {
+    assert(!task->agent);
     join_agent(task, agent);
     task->row.written_off = true;
     task->row.vacated = task->row.completed = false;
@@ -376,7 +382,8 @@ void task_erase(struct master *master, struct task *task)
     destroy(master, task);
 }
 
-/* From now on, having no record of a task does not prove that it never started. */
+/* Call this when the task's row will be missing. From then on, having no record of one of the
+ * framework's tasks does not prove that it never started. */
 static void note_lost_track(struct master *master, const struct task *task)
 {
     struct framework *framework = framework_find(master, task->row.framework_id);
@@ -397,7 +404,7 @@ static struct task *oldest_namesake(const struct master *master, struct task *ta
     return task;
 }
 
-/* NULL if the history must stay too long for now. */
+/* Returns NULL if the history must stay too long for now. */
 static struct task *next_to_forget(const struct master *master)
 {
     LIST_EACH (entry, user_history_largest(&master->history), struct task, history_link) {

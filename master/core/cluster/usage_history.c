@@ -24,7 +24,8 @@ void usage_history_sample(struct master *master)
         return;
     if (!master->samples)
         master->samples = xcalloc(KEPT_SAMPLES, sizeof(struct sample));
-    struct sample *sample = &master->samples[master->samples_taken++ % KEPT_SAMPLES];
+    struct sample *sample = &master->samples[master->samples_taken % KEPT_SAMPLES];
+    master->samples_taken++;
     sample->wall_ms = master->timers.wall_ms;
     for (size_t i = 0; i < COUNT_OF(sampled); i++) {
         sample->capacity[i] = resources_amount(allocator_capacity(master), sampled[i]);
@@ -48,7 +49,8 @@ void usage_history_describe(ClusterStatus *status, const struct master *master, 
     uint64_t step = (count + SHOWN_SAMPLES - 1) / SHOWN_SAMPLES;
     for (uint64_t age = count; age-- > 0;) {
         const struct sample *sample = sample_before(master, age);
-        /* The same ones from one request to the next, so that a chart stands still. */
+        /* The same samples are chosen from one request to the next, so that a chart stands
+         * still. */
         if ((master->samples_taken - age) % step)
             continue;
         struct resource_list capacity = amounts_list(sample->capacity, arena);

@@ -39,16 +39,22 @@ void rotation_describe_cas(const struct master *master, Access *access, struct a
 
 /* ---- The records */
 
-/* NULL too if the CA has since been replaced by hand. */
+static RotationRow *last_row(const struct master *master)
+{
+    const struct credentials *credentials = master->credentials;
+    assert(credentials->rotation_count);
+    return credentials->rotations[credentials->rotation_count - 1];
+}
+
+/* Returns the latest rotation. Returns NULL if there is none, or if the CA has since been replaced
+ * by hand. */
 static const RotationRow *latest(const struct master *master)
 {
-    const RotationRow *row =
-        master->credentials->rotation_count
-            ? master->credentials->rotations[master->credentials->rotation_count - 1]
-            : NULL;
+    if (!master->credentials->rotation_count)
+        return NULL;
+    const RotationRow *row = last_row(master);
     const char *current = rotation_cas(master)->current;
-    return row && (text_equal(row->old_ca, current) || text_equal(row->new_ca, current)) ? row
-                                                                                         : NULL;
+    return text_equal(row->old_ca, current) || text_equal(row->new_ca, current) ? row : NULL;
 }
 
 static enum stage stage_of(const RotationRow *row)
@@ -68,25 +74,24 @@ bool rotation_is_unfinished(const struct master *master)
 
 static void add_row(struct master *master, const RotationRow *row)
 {
-    master->credentials->rotations =
-        xreallocarray(master->credentials->rotations, master->credentials->rotation_count + 1,
-                      sizeof(RotationRow *));
-    master->credentials->rotations[master->credentials->rotation_count++] = pb_clone(row, NULL);
+    struct credentials *credentials = master->credentials;
+    credentials->rotations = xreallocarray(credentials->rotations, credentials->rotation_count + 1,
+                                           sizeof(RotationRow *));
+    credentials->rotations[credentials->rotation_count] = pb_clone(row, NULL);
+    credentials->rotation_count++;
 }
 
 static void erase_latest(struct master *master)
 {
-    assert(master->credentials->rotation_count);
-    RotationRow *row = master->credentials->rotations[--master->credentials->rotation_count];
+    RotationRow *row = last_row(master);
+    master->credentials->rotation_count--;
     JOURNAL_ROW(master, ROTATIONS, true, .rotations = row);
     pb_free(row);
 }
 
 static void save_latest(struct master *master)
 {
-    JOURNAL_ROW(master, ROTATIONS, false,
-                .rotations =
-                    master->credentials->rotations[master->credentials->rotation_count - 1]);
+    JOURNAL_ROW(master, ROTATIONS, false, .rotations = last_row(master));
     master->credentials->rotation_ticket = journal_ticket(&master->journal);
 }
 
@@ -181,7 +186,7 @@ static void list_agents(const struct master *master, const RotationRow *rotation
     }
 }
 
-/* One that a standby has vouched for connects again by itself. */
+/* A framework that a standby has vouched for connects again by itself, so it is not listed. */
 static void list_frameworks(const struct master *master, const RotationRow *rotation,
                             Rotation *view, struct arena *arena)
 {
@@ -218,7 +223,7 @@ static void list_users(const struct master *master, const RotationRow *rotation,
     }
 }
 
-/* Why the step after BEGIN or SWITCH must wait, or NULL. */
+/* Returns why the step after BEGIN or SWITCH must wait, or NULL. */
 static const char *find_obstacle(const struct master *master, struct arena *arena)
 {
     const struct rotation_io *io = master->io.rotation;
@@ -290,7 +295,7 @@ static int begin(struct master *master, bool force, struct arena *arena, struct 
         return -1;
     if (stage == BEGUN)
         erase_latest(master);
-    /* What a CA that was replaced by hand has left is of no use. */
+    /* The rows of a CA that was replaced by hand are of no use. */
     while (master->credentials->rotation_count && !latest(master))
         erase_latest(master);
     add_row(master, MSG(RotationRow, .new_ca = io->cas->next, .old_ca = io->cas->current,
@@ -311,10 +316,10 @@ static int switch_over(struct master *master, struct arena *arena, struct error 
     const char *obstacle = find_obstacle(master, arena);
     if (obstacle)
         return error_set(err, "%s", obstacle);
-    RotationRow *row = master->credentials->rotations[master->credentials->rotation_count - 1];
+    RotationRow *row = last_row(master);
     int64_t until_ms = master->timers.wall_ms;
-    ORDERED_SET_EACH (task, &master->tasks,
-                      const struct task) /* the clock may have been set back */
+    /* The clock may have been set back since a launch. */
+    ORDERED_SET_EACH (task, &master->tasks, const struct task)
         until_ms = MAX(until_ms, task->row.launched_ms);
     row->has_old_runs_until_ms = true;
     row->old_runs_until_ms = until_ms + OLD_RUNS_MS;
@@ -334,7 +339,7 @@ static int finish(struct master *master, bool force, struct arena *arena, struct
     const char *obstacle = find_obstacle(master, arena);
     if (obstacle)
         return error_set(err, "%s", obstacle);
-    RotationRow *row = master->credentials->rotations[master->credentials->rotation_count - 1];
+    RotationRow *row = last_row(master);
     Rotation *left = MSG(Rotation);
     list_agents(master, row, left, arena);
     list_frameworks(master, row, left, arena);

@@ -127,8 +127,8 @@ static void note_stored(struct master *master, const struct identity *holder)
 void on_new_ca_stored(const struct request *request)
 {
     struct peer *peer = request->peer;
-    /* Otherwise it was renewed over an earlier connection, and this one would not outlast the CA.
-     */
+    /* If another CA issued this connection's certificate, the agent renewed over an earlier
+     * connection, and this one would not outlast the old CA. */
     if (text_equal(peer->identity.issuer, rotation_signer(request->master)))
         note_stored(request->master, &peer->identity);
     else
@@ -279,8 +279,8 @@ void on_renewal(const struct request *request)
     AUTO_ARENA struct arena arena = { 0 };
     struct identity subject = *holder;
     const Renewal *renewal = request->frame->renewal;
-    /* An agent of 0.1.0 cannot ask for the new CA, so it would not trust the master if it had it.
-     */
+    /* An agent of 0.1.0 cannot ask for the new CA, and with a certificate from it would not trust
+     * the master. */
     const char *ca = renewal->from_new_ca ? rotation_signer(master) : holder->issuer;
     Certificate *certificate = sign(request, renewal->public_key, &subject, ca,
                                     master->config.agent_certificate_lifetime_ms, &arena);

@@ -1,15 +1,17 @@
-/* Certificates: which exist, which are revoked, and who may have a new one. */
+/* Keeps the record of each certificate, and decides which are revoked and who may have a new
+ * one. */
 #pragma once
 
 #include "master/core/credentials/internal.h"
 
-/* After the CAs have changed. */
-void credentials_review_peers(struct master *master);
-/* For those that were stored without their CA. */
-void credentials_note_issuer(struct master *master, const char *ca);
-
 bool certificate_is_of_agent(const CertificateRow *row);
 
-/* Erases those that expired long ago. */
+/* Closes the connections whose certificates are now refused, and tells every agent. Call this after
+ * the CAs have changed. */
+void credentials_review_peers(struct master *master);
+/* Records `ca` as the issuer of the certificates that were stored without one. */
+void credentials_note_issuer(struct master *master, const char *ca);
+
+/* Erases the certificates that expired long ago, unless they are revoked. */
 void certificates_sweep(struct master *master);
 void certificates_destroy(struct master *master);

@@ -1,18 +1,27 @@
-/* Who may connect: certificates, join tokens, the rotation of the CA, and the credentials of tasks.
- * This part owns the records of those, while keys stay with the driver. It promises that:
+/* Decides who may connect: certificates, join tokens, the rotation of the CA, and the credentials
+ * of tasks. This part owns the records of those, while the CA's keys stay with the driver. It
+ * promises that:
  *
- *   - a certificate or token is committed before it is handed out;
- *   - a revocation is kept for good, and closes the connections that rest on it;
- *   - of a join token only the digest is kept, and of a task's credential nothing;
- *   - a wrong wall clock erases nothing, and locks out no member of the cluster.
+ *   - a certificate or join token is committed before it is handed out;
+ *   - a certificate's revocation is kept for good, while a revoked token is erased;
+ *   - when an operator revokes a certificate, every connection made with it is closed, except the
+ *     one that asked;
+ *   - of a join token's secret only the digest is stored, and a task's secret is derived anew each
+ *     time;
+ *   - a record expires by the wall clock, but is erased only when the master's own timers agree
+ *     (expiry.h);
+ *   - a wall clock that is ahead does not lock out an agent of the cluster before it has had the
+ *     time to renew. Users' certificates and join tokens get no such grace.
  *
- * This is its only public header. */
+ * This is the only public header of the folder. Its functions begin with credentials_, except the
+ * handlers of requests. */
 #pragma once
 
 #include "master/core/base/state.h"
 
 struct credentials *credentials_create(void);
-void credentials_start(struct master *master); /* unless it is a standby */
+/* Starts the hourly sweep of expired records. A standby does not call this. */
+void credentials_start(struct master *master);
 void credentials_destroy(struct master *master);
 
 /* ---- Certificates */
@@ -22,23 +31,26 @@ void on_renewal(const struct request *request);
 void on_new_ca_stored(const struct request *request);
 void on_issue_certificate(const struct request *request);
 void on_revoke_certificate(const struct request *request);
+
 /* Refuses a certificate that is revoked, or whose CA is retired. One that the site's CA issued is
- * noted, so that it can be revoked. */
+ * recorded, so that it can be revoked. */
 int credentials_check(struct master *master, const struct identity *identity, struct error *err);
-/* Whether the agent's certificate stems from a join for that port. */
-bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
-                                 int64_t port);
-/* Revokes the certificates of a key that another has replaced. */
-void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
-/* Which certificates it must refuse. */
-void credentials_brief_agent(struct master *master, const struct agent *agent);
-int certificate_restore(struct master *master, const MasterRecord *record, struct error *err);
-/* For an agent whose certificate's expiry has not been checked. A member of the cluster is let in
- * until it has had the time to renew, whatever the wall clock says; `expires_ms` is set to that. */
+/* Checks the expiry of an agent's certificate. A member of the cluster is let in until it has had
+ * the time to renew, whatever the wall clock says; `expires_ms` is set to that time. */
 int expiry_check_agent(const struct master *master, struct identity *agent, struct instant now,
                        struct error *err);
-/* The items are for certificate_view, which returns NULL if the reader may not see one. */
+/* Returns whether the agent's certificate stems from a join for that port. */
+bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
+                                 int64_t port);
+/* Revokes the certificates of a key that another has replaced. It closes no connection. */
+void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
+/* Tells the agent which certificates to refuse and, during a rotation, which CAs to accept. */
+void credentials_brief_agent(struct master *master, const struct agent *agent);
+
+int certificate_restore(struct master *master, const MasterRecord *record, struct error *err);
+/* The items are for credentials_certificate_view. */
 const struct ordered_set *credentials_certificates(const struct master *master);
+/* Returns NULL if the reader may not see the certificate. */
 CertificateView *certificate_view(const struct master *master, const void *item,
                                   const struct identity *reader, struct arena *arena);
 
@@ -46,8 +58,9 @@ CertificateView *certificate_view(const struct master *master, const void *item,
 
 void on_create_token(const struct request *request);
 void on_revoke_token(const struct request *request);
+
 int token_restore(struct master *master, const MasterRecord *record, struct error *err);
-/* The items are for token_view. */
+/* The items are for credentials_token_view. */
 const struct ordered_set *credentials_tokens(const struct master *master);
 TokenView *token_view(const struct master *master, const void *item, struct arena *arena);
 
@@ -55,29 +68,38 @@ TokenView *token_view(const struct master *master, const void *item, struct aren
 
 void on_rotate_ca(const struct request *request);
 void on_read_rotation(const struct request *request);
+
 bool rotation_is_unfinished(const struct master *master);
 int rotation_restore(struct master *master, const MasterRecord *record, struct error *err);
-/* Once the records are restored. Fails if this master has only a CA that has been replaced. */
+/* Call this once the records are restored. Fails if this master has only a CA that has been
+ * replaced. */
 int rotation_resume(struct master *master, struct error *err);
+/* Call this after each commit. It puts a step of the rotation into effect once that is stored. */
 void rotation_note_commit(struct master *master);
 
 /* ---- The credentials of tasks */
 
+/* Returns whether the launch is to carry a secret. A task in an image must ask for one, since the
+ * image may not be trustworthy. */
+bool task_gets_credential(const RunLaunch *launch);
 /* master.h describes these two, as master_run_secret and master_identify_run. */
 bool task_credential_secret(const struct master *master, const char *run_id,
                             char secret[DIGEST_TEXT_SIZE]);
 RefusalCode task_credential_identify(const struct master *master, const char *run_id,
                                      struct identity *identity, struct error *err);
-/* Call this before tasks_save. It cuts off those who logged in as a task that has ended. */
+/* Closes the connections made with the credential of a task that has ended, or whose credential is
+ * revoked. Call this before tasks_save. */
 void task_credentials_review(struct master *master);
-/* Whether that has happened to a task since another master launched it. */
+/* Returns whether a certificate of the task's user or owner has been revoked since its launch. This
+ * is for a task that another master launched. */
 bool task_credential_was_revoked(const struct master *master, const struct task *task);
-/* A task in an image must ask for its credential, since the image may be a stranger's. */
-bool task_gets_credential(const RunLaunch *launch);
-/* At each subscription. */
+
+/* Records, at each subscription, when the scheduler's access expires and which task it is part
+ * of. */
 void task_credential_note_access(const struct master *master, struct framework *framework,
                                  const struct peer *peer);
-/* The same for a subscription to a framework that exists. */
+/* Fails if the peer showed a task's credential, and that does not cover the existing framework to
+ * which it subscribes. */
 int task_credential_check_return(const struct master *master, const struct peer *peer,
                                  const struct framework *framework, const char *instance,
                                  struct error *err);

@@ -6,7 +6,7 @@
 struct certificate {
     CertificateRow row; /* with strings of its own */
     uint64_t serial;    /* in credentials.certificates */
-    /* Both on the timers' clock: see expiry.h. */
+    /* These two are on the timers' clock: see expiry.h. */
     int64_t good_until_ms;
     int64_t kept_until_ms;
     struct link name_link;

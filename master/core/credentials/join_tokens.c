@@ -10,7 +10,7 @@
 
 struct token {
     TokenRow *row;
-    /* Both on the timers' clock: see expiry.h. */
+    /* These two are on the timers' clock: see expiry.h. */
     int64_t good_until_ms;
     int64_t kept_until_ms;
 };

@@ -10,7 +10,7 @@
 #include "master/core/credentials/ca_rotation.h"
 #include "master/core/credentials/credentials.h"
 
-/* What has ended the task's credential; or NULL. */
+/* Returns why the task's credential is no longer valid, or NULL if it is valid. */
 static const char *ending_of(const struct task *task)
 {
     if (task->row.vacated || task->row.written_off)
@@ -34,7 +34,8 @@ bool task_credential_secret(const struct master *master, const char *run_id,
     *secret = '\0';
     if (!task || !authority->run_secret)
         return !authority->run_secret || !may_learn_of_runs(master);
-    /* Or else an agent could report a run whose secret it has as another user's. */
+    /* The secret depends on the user and the owner. Otherwise an agent could report a run whose
+     * secret it has as another user's. */
     AUTO_FREE char *subject = xasprintf("%s\n%s\n%s", run_id, task->row.user, task->row.owner);
     rotation_run_secret(master, task->row.launched_ms, subject, secret);
     return true;
@@ -57,11 +58,12 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
             task->row.task_id, format_time(access->expires_ms).text);
         return REFUSAL_CODE_UNAUTHENTICATED;
     }
-    /* Or else an anonymous caller could pass for as many users as it liked. */
+    /* A task of an anonymous framework is anonymous too. Otherwise its owner could pass for as many
+     * users as it liked. */
     bool is_anonymous = text_equal(task->row.owner, ANONYMOUS_NAME);
     *identity = identity_of(is_anonymous ? IDENTITY_ANONYMOUS : IDENTITY_USER,
                             is_anonymous ? ANONYMOUS_NAME : task->row.user);
-    /* It must not escape what binds the framework that launched it. */
+    /* The task must not escape the limits of the framework that launched it. */
     identity->expires_ms = access ? access->expires_ms : 0;
     identity->no_system_account = is_anonymous || task->row.no_system_account;
     if (task->framework && text_equal(task->row.user, task->row.owner))
@@ -78,7 +80,7 @@ void task_credential_note_access(const struct master *master, struct framework *
 {
     const struct identity *identity = &peer->identity;
     const struct task *run = map_get(&master->tasks_by_run, identity->run_id);
-    /* A standby's word for a local user lasts an hour, but the user's access has no end. */
+    /* A standby vouches for a local user for an hour, but the user's access has no end. */
     int64_t expires_ms = identity->is_vouched_for ? 0 : identity->expires_ms;
     framework_set_access(framework,
                          MSG(FrameworkAccess, MAYBE(expires_ms, expires_ms != 0, expires_ms),
@@ -100,16 +102,17 @@ int task_credential_check_return(const struct master *master, const struct peer 
                                  const struct framework *framework, const char *instance,
                                  struct error *err)
 {
-    /* Version 0.1.0 did not store who had started a framework, but only its scheduler knows this.
-     */
+    /* Version 0.1.0 did not store who had started a framework. The instance serves instead, since
+     * only the framework's scheduler knows it. */
     bool is_same_process = instance && text_equal(instance, framework->instance);
-    if (access_covers(&peer->identity, framework) ||
-        (framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process))
+    bool is_successor =
+        framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process;
+    if (access_covers(&peer->identity, framework) || is_successor)
         return 0;
     return error_set(err, "%s, which the framework %s is not", ONLY_ITS_OWN, framework->id);
 }
 
-/* ---- Who gets one */
+/* ---- Which tasks get a credential */
 
 static bool is_yes(const char *value)
 {
@@ -129,16 +132,21 @@ bool task_gets_credential(const RunLaunch *launch)
     const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
     const CommandInfo *command = launch->task->command;
     const Environment *environment = command ? command->environment : NULL;
-    bool gets_one = !launch_container(launch);
-    for (size_t i = 0; labels && i < labels->n_labels; i++)
-        gets_one |= text_equal(labels->labels[i]->key, CREDENTIAL_LABEL) &&
-                    is_yes(labels->labels[i]->value);
-    for (size_t i = 0; environment && i < environment->n_variables; i++)
-        gets_one |= asks_by_variable(environment->variables[i]);
-    return gets_one;
+    if (!launch_container(launch))
+        return true;
+    for (size_t i = 0; labels && i < labels->n_labels; i++) {
+        if (text_equal(labels->labels[i]->key, CREDENTIAL_LABEL) &&
+            is_yes(labels->labels[i]->value))
+            return true;
+    }
+    for (size_t i = 0; environment && i < environment->n_variables; i++) {
+        if (asks_by_variable(environment->variables[i]))
+            return true;
+    }
+    return false;
 }
 
-/* ---- Its end */
+/* ---- The end of a credential */
 
 void task_credentials_review(struct master *master)
 {

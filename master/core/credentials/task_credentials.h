@@ -5,5 +5,6 @@
 
 #include "master/core/credentials/internal.h"
 
-/* Or else whoever has stolen a certificate could stay for ever, each task launching the next. */
+/* Revokes the credentials of the tasks that the user owns or runs. Otherwise whoever has stolen a
+ * certificate could stay for ever, each task launching the next. */
 void task_credentials_revoke(struct master *master, const char *user);
