@@ -73,7 +73,7 @@ static struct agent *admit(struct master *master, const struct identity *caller,
     if (occupant && !text_equal(occupant->key_digest, caller->key_digest)) {
         log_warn("agent key replaced agent=%s host=%s certificate=%s", occupant->id,
                  occupant->address, caller->serial);
-        credentials_retire_key(master, caller->name, occupant->key_digest);
+        credentials_revoke_key(master, caller->name, occupant->key_digest);
     }
     const Refusal *superseded = REFUSAL(UNAVAILABLE, "the same agent has connected again");
     if (occupant && occupant != known) {
@@ -101,7 +101,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     liveness_start_pings(master, agent);
     journal_open_batch(&master->journal); /* the agent is saved with its reports */
     /* A removed agent's stamp was erased with it. */
-    if (is_new && absence.was_given_up)
+    if (is_new && absence.was_reported_lost)
         stamp_adopt(agent, registration);
     else
         absence.is_unrecorded = stamp_check(master, agent, registration, is_new);
@@ -111,13 +111,13 @@ static void register_agent(const struct request *request, struct agent *agent,
     AUTO_FREE char *resources = resources_format(&agent->total);
     log_info("agent registered agent=%s host=%s tasks=%zu resources=%s", agent->id, agent->address,
              registration->n_runs, resources);
-    if (is_new || absence.was_given_up)
+    if (is_new || absence.was_reported_lost)
         audit_log_event(master, is_new ? "agent_joined" : "agent_returned", agent->info->hostname,
                         resources);
     if (is_new)
         master->metrics.agents_joined++;
     announce_agent_change(master, agent, true);
-    credentials_brief_agent(master, agent);
+    credentials_send_access(master, agent);
     int64_t silence_ms =
         master->config.agent_ping_timeout_ms * MAX(master->config.max_agent_ping_timeouts, 2);
     request_confirm(request, FRAME(REGISTERED, .registered = MSG(Registered, .agent_id = agent->id,
@@ -133,24 +133,24 @@ static void register_agent(const struct request *request, struct agent *agent,
     volumes_wipe_destroyed(master, agent);
 }
 
-static struct absence judge_absence(struct master *master, const struct agent *known,
-                                    const Registration *registration)
+static struct absence assess_absence(struct master *master, const struct agent *known,
+                                     const Registration *registration)
 {
     if (known)
-        return (struct absence){ .was_given_up = known->state == AGENT_UNREACHABLE,
+        return (struct absence){ .was_reported_lost = known->state == AGENT_UNREACHABLE,
                                  .may_be_copy = clones_has_moved(known, registration) };
     const AgentID *id = registration->agent->id;
     bool was_removed = id && gone_readmit(master, id->value);
-    return (struct absence){ .was_given_up = was_removed };
+    return (struct absence){ .was_reported_lost = was_removed };
 }
 
 /* Returns true if the registration must wait or has been refused, because an agent with the same
  * key may still be running. */
-static bool is_held(const struct request *request, struct agent *known, struct agent *occupant)
+static bool is_deferred(const struct request *request, struct agent *known, struct agent *occupant)
 {
-    struct agent *rival = known ? known : occupant;
-    return rival && text_equal(rival->key_digest, request->peer->identity.key_digest) &&
-           clones_defer_registration(request, rival, on_registration);
+    struct agent *earlier = known ? known : occupant;
+    return earlier && text_equal(earlier->key_digest, request->peer->identity.key_digest) &&
+           clones_defer_registration(request, earlier, on_registration);
 }
 
 void on_registration(const struct request *request)
@@ -172,8 +172,8 @@ void on_registration(const struct request *request)
         log_info("agent told to shut down agent=%s host=%s", info->id->value, address);
     } else if (check_right_to_register(request, known, occupant, &err) < 0) {
         session_close(master, request->peer, REFUSAL(FORBIDDEN, err.text));
-    } else if (!is_held(request, known, occupant)) {
-        struct absence absence = judge_absence(master, known, request->frame->registration);
+    } else if (!is_deferred(request, known, occupant)) {
+        struct absence absence = assess_absence(master, known, request->frame->registration);
         struct agent *agent = admit(master, &request->peer->identity, info, known, occupant);
         register_agent(request, agent, total, absence);
         return;

@@ -14,7 +14,7 @@
 /* This is the state of one call of launch_tasks. */
 struct launching {
     const struct request *request;
-    const struct candidate *candidate;
+    const struct proposed_task *proposed;
     struct agent *agent;
     ExecutorName *runs_in; /* once its executor is known or made */
     struct arena arena;
@@ -27,7 +27,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     struct master *master = launching->request->master;
     const struct peer *peer = launching->request->peer;
     struct framework *framework = peer->framework;
-    const char *user = candidate_user(launching->candidate);
+    const char *user = proposed_task_user(launching->proposed);
     bool is_limited = peer->identity.no_system_account;
     struct arena *arena = &launching->arena;
     char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
@@ -37,7 +37,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
         MSG(TaskRow, .run_id = run_id, .task_id = task->task_id->value,
             .framework_id = framework->id, .name = task->name, .user = user,
             .owner = framework->owner, .command = command, .extras = task_extras(task, arena),
-            .role = launching->candidate->role, MAYBE(no_system_account, is_limited, is_limited),
+            .role = launching->proposed->role, MAYBE(no_system_account, is_limited, is_limited),
             .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
             .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
@@ -48,7 +48,7 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
 
     struct resource_list list = resources_to_list(
         resources,
-        (struct resource_format){ .refined = true, .allocation_role = launching->candidate->role },
+        (struct resource_format){ .refined = true, .allocation_role = launching->proposed->role },
         arena);
     TaskInfo *sent = arena_copy(arena, task, sizeof(*task));
     sent->resources = list.items;
@@ -68,44 +68,44 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
 
 static RunLaunch *create_executor(struct launching *launching)
 {
-    const struct candidate *candidate = launching->candidate;
+    const struct proposed_task *proposed = launching->proposed;
     struct arena *arena = &launching->arena;
-    ExecutorInfo *info = arena_copy(arena, candidate->executor_info, sizeof(*info));
+    ExecutorInfo *info = arena_copy(arena, proposed->executor_info, sizeof(*info));
     const char *id = info->executor_id->value;
     const TaskInfo *as_task = MSG(TaskInfo, .name = text_or(info->name, id),
                                   .task_id = ARENA_MSG(arena, TaskID, .value = id),
-                                  .agent_id = candidate->task->agent_id, .command = info->command);
-    RunLaunch *launch = create_run(launching, as_task, &candidate->executor_resources,
-                                   (TaskRow){ .executor_digest = candidate->executor_digest });
-    info->framework_id = candidate->framework->info->id;
+                                  .agent_id = proposed->task->agent_id, .command = info->command);
+    RunLaunch *launch = create_run(launching, as_task, &proposed->executor_resources,
+                                   (TaskRow){ .executor_digest = proposed->executor_digest });
+    info->framework_id = proposed->framework->info->id;
     info->resources = launch->task->resources;
     info->n_resources = launch->task->n_resources;
     launch->executor = info;
-    launch->executor_digest = candidate->executor_digest;
+    launch->executor_digest = proposed->executor_digest;
     return launch;
 }
 
 static RunLaunch *create_task(struct launching *launching)
 {
-    const struct candidate *candidate = launching->candidate;
-    const ExecutorInfo *info = candidate->executor_info;
+    const struct proposed_task *proposed = launching->proposed;
+    const ExecutorInfo *info = proposed->executor_info;
     if (!info) {
         RunLaunch *launch =
-            create_run(launching, candidate->task, &candidate->resources, (TaskRow){ 0 });
-        launch->attachment = candidate->framework->attachment;
+            create_run(launching, proposed->task, &proposed->resources, (TaskRow){ 0 });
+        launch->attachment = proposed->framework->attachment;
         return launch;
     }
     RunLaunch *new_executor = NULL;
-    if (!candidate->executor && !launching->runs_in)
+    if (!proposed->executor && !launching->runs_in)
         new_executor = create_executor(launching);
     if (!launching->runs_in)
         launching->runs_in = ARENA_MSG(
             &launching->arena, ExecutorName,
-            .run_id = new_executor ? new_executor->run_id : candidate->executor->row.run_id,
+            .run_id = new_executor ? new_executor->run_id : proposed->executor->row.run_id,
             .executor_id = info->executor_id->value,
             MAYBE(is_default, executor_is_default(info), executor_is_default(info)));
     ExecutorName *name = launching->runs_in;
-    RunLaunch *launch = create_run(launching, candidate->task, &candidate->resources,
+    RunLaunch *launch = create_run(launching, proposed->task, &proposed->resources,
                                    (TaskRow){ .executor_id = name->executor_id,
                                               .executor_run_id = name->run_id,
                                               SET(in_default_executor, name->is_default) });
@@ -116,25 +116,25 @@ static RunLaunch *create_task(struct launching *launching)
 
 static void add_secret(struct launching *launching, RunLaunch *launch)
 {
-    if (!launch || !task_gets_credential(launch))
+    if (!launch || !credentials_task_gets_secret(launch))
         return;
     char *secret = arena_alloc(&launching->arena, DIGEST_TEXT_SIZE);
     task_credential_secret(launching->request->master, launch->run_id, secret);
     launch->secret = secret;
 }
 
-void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
+void launch_tasks(const struct request *request, const struct proposed_task *proposed, size_t count,
                   struct agent *agent)
 {
     struct master *master = request->master;
-    assert(count == 1 || (count > 1 && candidates->is_in_group));
-    assert(candidates->agent == agent);
+    assert(count == 1 || (count > 1 && proposed->is_in_group));
+    assert(proposed->agent == agent);
     struct launching launching = { .request = request, .agent = agent };
     RunLaunch *first = NULL;
     bool reuses_id = false;
     for (size_t i = 0; i < count; i++) {
-        launching.candidate = &candidates[i];
-        if (task_newest_run(master, candidates[i].framework, candidates[i].task->task_id->value))
+        launching.proposed = &proposed[i];
+        if (task_newest_run(master, proposed[i].framework, proposed[i].task->task_id->value))
             reuses_id = true;
         RunLaunch *launch = create_task(&launching);
         add_secret(&launching, launch);
@@ -143,9 +143,9 @@ void launch_tasks(const struct request *request, const struct candidate *candida
             PB_APPEND(&launching.arena, first, rest_of_group, launch);
         else
             first = launch;
-        launch->group = candidates[i].is_in_group ? first->run_id : NULL;
+        launch->group = proposed[i].is_in_group ? first->run_id : NULL;
     }
-    backlog_add(master, agent, candidates->framework->user, &first->base);
+    backlog_add(master, agent, proposed->framework->user, &first->base);
     /* The agent is the authority on its tasks, so a launch need not wait for the master's disk. But
      * a master that restarted knowing only the earlier run would give its end as that of this one.
      * Nor may a task use a reservation or a volume that a restart would undo. */

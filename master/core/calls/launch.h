@@ -4,5 +4,5 @@
 #include "master/core/calls/validate.h"
 
 /* Launches one task, or the tasks of one group, in one frame. */
-void launch_tasks(const struct request *request, const struct candidate *candidates, size_t count,
+void launch_tasks(const struct request *request, const struct proposed_task *proposed, size_t count,
                   struct agent *agent);

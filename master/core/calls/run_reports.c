@@ -113,7 +113,7 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
             .executor_run_id = report->runs_in ? report->runs_in->run_id : NULL,
             SET(in_default_executor, report->runs_in && report->runs_in->is_default));
     struct task *task = task_create(master, row, &resources, agent, cause ? NULL : framework);
-    task_note_adoption(task, report->epoch, task_credential_was_revoked(master, task));
+    task_note_adoption(task, report->epoch, credentials_task_was_revoked(master, task));
     if (cause)
         task_abandon(master, task, cause);
     return task;
@@ -121,7 +121,7 @@ static struct task *adopt_task(struct master *master, struct agent *agent, const
 
 /* Handles a task that is back after its agent was unreachable or removed. Whatever the framework
  * was told of it, or would have been told had it asked, must stay true. */
-static void welcome_back(struct master *master, struct task *task)
+static void handle_return(struct master *master, struct task *task)
 {
     AUTO_FREE char *lost = xasprintf("The agent on %s was unreachable", task->row.hostname);
     if (!task->framework || task->row.written_off)
@@ -138,10 +138,10 @@ static void welcome_back(struct master *master, struct task *task)
 }
 
 /* A run that the master's records lack was reported lost only if its framework asked about it. */
-static bool was_given_up(const struct task *task, bool is_known, struct absence absence)
+static bool was_reported_lost(const struct task *task, bool is_known, struct absence absence)
 {
     if (is_known || !absence.is_unrecorded)
-        return absence.was_given_up;
+        return absence.was_reported_lost;
     return task->framework && task->framework->told_lost_ms &&
            task->framework->told_lost_ms >= task->row.launched_ms;
 }
@@ -174,20 +174,20 @@ static void take_report(struct master *master, struct agent *agent, const RunRep
     }
     if (task->row.completed)
         return;
-    if (was_given_up(task, is_known, absence)) {
+    if (was_reported_lost(task, is_known, absence)) {
         task_changed(master, task);
-        welcome_back(master, task);
+        handle_return(master, task);
     } else if (task->framework && !task->has_returned &&
                text_lists(agent->returned_runs, task->row.run_id)) {
         status_updates_note_return(master, task);
     } else if (!is_known) {
-        reconcile_answer_late(master, task);
+        reconcile_answer_implicit(master, task);
     }
     if (!is_known)
         reconcile_answer_about(master, task);
 }
 
-static void lose_unreported(struct master *master, struct task *task, struct absence absence)
+static void end_unreported(struct master *master, struct task *task, struct absence absence)
 {
     bool may_be_forgotten =
         absence.is_unrecorded || (absence.has_no_stamp && task->serial <= master->restored_tasks);
@@ -214,7 +214,7 @@ void run_reports_take(struct master *master, struct agent *agent, const Registra
     for (size_t i = 0; i < registration->n_runs; i++)
         take_report(master, agent, registration->runs[i], absence);
     LIST_DRAIN (task, &unreported, struct task, agent_link)
-        lose_unreported(master, task, absence);
+        end_unreported(master, task, absence);
     usage_recount(agent);
     takeover_note_runs(master, agent, registration);
 }

@@ -12,8 +12,8 @@
 #include "master/core/cluster/sessions.h"
 #include "master/core/credentials/credentials.h"
 
-int check_run_as(const struct master *master, const struct peer *peer, const char *user,
-                 struct error *err)
+int subscribe_check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                           struct error *err)
 {
     if (check_user_name(user, err) < 0)
         return -1;
@@ -63,8 +63,8 @@ static int check_returning(const struct request *request, const struct framework
     const FrameworkCall *call = request->frame->call;
     if (!peer_may_act_for(request->peer, framework->owner))
         return error_set(err, "the framework %s belongs to %s", framework->id, framework->owner);
-    if (task_credential_check_return(request->master, request->peer, framework, call->instance,
-                                     err) < 0)
+    if (credentials_check_resubscription(request->master, request->peer, framework, call->instance,
+                                         err) < 0)
         return -1;
     if (framework->removed_ms)
         return error_set(err, "Framework has been removed");
@@ -76,7 +76,8 @@ static int check_returning(const struct request *request, const struct framework
 }
 
 /* The newer subscription always wins. The older scheduler's offers vanish without RESCIND. */
-static void displace(struct master *master, struct framework *framework, const char *instance)
+static void replace_scheduler(struct master *master, struct framework *framework,
+                              const char *instance)
 {
     struct peer *older = framework->peer;
     framework_deactivate(master, framework);
@@ -107,7 +108,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         return -1;
     info.user =
         framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
-    if (check_run_as(master, request->peer, info.user, err) < 0)
+    if (subscribe_check_run_as(master, request->peer, info.user, err) < 0)
         return -1;
     const char *owner = framework ? framework->owner : request->peer->identity.name;
     if (user_check_room(master, sharing_user(owner, &info), framework, &info, err) < 0)
@@ -120,7 +121,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     if (framework) {
         info.has_checkpoint = framework->info->has_checkpoint;
         info.checkpoint = framework->info->checkpoint;
-        displace(master, framework, native->instance);
+        replace_scheduler(master, framework, native->instance);
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
         /* The database may have lost the framework, and its tasks with it. */
@@ -129,7 +130,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     }
     framework_set_info(master, framework, &info, suppressed);
     framework_roles_set_constraints(framework, call->offer_constraints, native->strict_constraints);
-    task_credential_note_access(master, framework, request->peer);
+    credentials_note_framework_access(master, framework, request->peer);
     framework_set_scheduler(framework, native->instance,
                             text_or(request->peer->identity.principal, NULL), native->attachment);
     framework_save(master, framework);

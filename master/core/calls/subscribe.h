@@ -9,5 +9,5 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
 
 /* Fails unless the peer may run tasks as `user`. The agent applies the rule for uid 0 again, since
  * only it knows who that is. */
-int check_run_as(const struct master *master, const struct peer *peer, const char *user,
-                 struct error *err);
+int subscribe_check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                           struct error *err);

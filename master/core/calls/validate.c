@@ -8,29 +8,29 @@
 #include "master/core/calls/validate_containers.h"
 #include "master/core/calls/validate_groups.h"
 
-bool has_custom_executor(const struct candidate *candidate)
+bool proposed_task_has_custom_executor(const struct proposed_task *proposed)
 {
-    return candidate->executor_info && !executor_is_default(candidate->executor_info);
+    return proposed->executor_info && !executor_is_default(proposed->executor_info);
 }
 
-const CommandInfo *candidate_command(const struct candidate *candidate)
+const CommandInfo *proposed_task_command(const struct proposed_task *proposed)
 {
-    return has_custom_executor(candidate) ? candidate->executor_info->command
-                                          : candidate->task->command;
+    return proposed_task_has_custom_executor(proposed) ? proposed->executor_info->command
+                                                       : proposed->task->command;
 }
 
-const char *candidate_user(const struct candidate *candidate)
+const char *proposed_task_user(const struct proposed_task *proposed)
 {
-    const CommandInfo *command = candidate_command(candidate);
-    return text_or(command ? command->user : NULL, candidate->framework->info->user);
+    const CommandInfo *command = proposed_task_command(proposed);
+    return text_or(command ? command->user : NULL, proposed->framework->info->user);
 }
 
-static int check_task_id(const struct candidate *candidate, struct error *err)
+static int check_task_id(const struct proposed_task *proposed, struct error *err)
 {
-    const char *id = candidate->task->task_id->value;
+    const char *id = proposed->task->task_id->value;
     if (check_id("task id", id, err) < 0)
         return -1;
-    const struct task *holder = map_get(&candidate->framework->tasks_by_id, id);
+    const struct task *holder = map_get(&proposed->framework->tasks_by_id, id);
     if (!holder)
         return 0;
     const char *state = "has not ended";
@@ -42,19 +42,19 @@ static int check_task_id(const struct candidate *candidate, struct error *err)
                      holder->row.hostname, state);
 }
 
-static int check_agent(const struct candidate *candidate, struct error *err)
+static int check_agent(const struct proposed_task *proposed, struct error *err)
 {
-    const char *aimed_at = candidate->task->agent_id->value;
-    if (text_equal(aimed_at, candidate->agent->id))
+    const char *aimed_at = proposed->task->agent_id->value;
+    if (text_equal(aimed_at, proposed->agent->id))
         return 0;
     return error_set(
         err, "the task is aimed at the agent %.255s, but its offer is for the agent %s on %s",
-        aimed_at, candidate->agent->id, candidate->agent->info->hostname);
+        aimed_at, proposed->agent->id, proposed->agent->info->hostname);
 }
 
-static int check_times(const struct candidate *candidate, struct error *err)
+static int check_times(const struct proposed_task *proposed, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
+    const TaskInfo *task = proposed->task;
     if (task->kill_policy && task->kill_policy->grace_period &&
         task->kill_policy->grace_period->nanoseconds < 0)
         return error_set(err, "kill_policy.grace_period is negative");
@@ -75,31 +75,31 @@ static int check_allocation(struct resource_list list, const char *role, struct 
     return 0;
 }
 
-static int check_resources(const struct candidate *candidate, struct error *err)
+static int check_resources(const struct proposed_task *proposed, struct error *err)
 {
-    if (!candidate->task->n_resources)
+    if (!proposed->task->n_resources)
         return error_set(err, "the task asks for no resources");
-    return check_allocation(RESOURCES_OF(candidate->task, resources), candidate->role, err);
+    return check_allocation(RESOURCES_OF(proposed->task, resources), proposed->role, err);
 }
 
 /* A volume appears in the sandbox as a link, which cannot be made read-only from outside. */
-static int check_volumes(const struct candidate *candidate, struct error *err)
+static int check_volumes(const struct proposed_task *proposed, struct error *err)
 {
-    const struct resources *bags[] = { &candidate->resources, &candidate->executor_resources };
+    const struct resources *bags[] = { &proposed->resources, &proposed->executor_resources };
     for (size_t which = 0; which < COUNT_OF(bags); which++) {
         for (size_t i = 0; i < bags[which]->count; i++) {
             const struct resource_kind *kind = bags[which]->items[i].kind;
             const Volume *volume = kind_volume(kind) ? kind_disk(kind)->volume : NULL;
             if (!volume)
                 continue;
-            if (bags[which] == &candidate->executor_resources && kind_is_shared(kind))
+            if (bags[which] == &proposed->executor_resources && kind_is_shared(kind))
                 return error_set(err, "an executor cannot have a shared volume of its own");
             if (!stays_beneath(volume->container_path) || is_output_file(volume->container_path))
                 return error_set(err,
                                  "the volume '%s' needs a container_path within the sandbox, "
                                  "other than the task's output",
                                  kind_volume(kind)->id);
-            if (volume->mode != VOLUME_MODE_RW && has_custom_executor(candidate))
+            if (volume->mode != VOLUME_MODE_RW && proposed_task_has_custom_executor(proposed))
                 return error_set(err,
                                  "Mezzo does not support read-only volumes with a custom executor");
         }
@@ -129,7 +129,7 @@ static int check_variable(const EnvironmentVariable *variable, struct error *err
     return 0;
 }
 
-int check_environment(const CommandInfo *command, struct error *err)
+int validate_environment(const CommandInfo *command, struct error *err)
 {
     const Environment *environment = command ? command->environment : NULL;
     for (size_t i = 0; environment && i < environment->n_variables; i++) {
@@ -140,10 +140,10 @@ int check_environment(const CommandInfo *command, struct error *err)
     return 0;
 }
 
-static int check_command(const struct candidate *candidate, struct error *err)
+static int check_command(const struct proposed_task *proposed, struct error *err)
 {
-    const CommandInfo *command = candidate_command(candidate);
-    if (check_environment(command, err) < 0)
+    const CommandInfo *command = proposed_task_command(proposed);
+    if (validate_environment(command, err) < 0)
         return -1;
     for (size_t i = 0; command && i < command->n_uris; i++) {
         if (uri_check(command->uris[i], err) < 0)
@@ -152,14 +152,14 @@ static int check_command(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_limits(const struct candidate *candidate, struct error *err)
+static int check_limits(const struct proposed_task *proposed, struct error *err)
 {
-    for (size_t i = 0; i < candidate->task->n_limits; i++) {
-        const TaskInfoLimitsEntry *limit = candidate->task->limits[i];
+    for (size_t i = 0; i < proposed->task->n_limits; i++) {
+        const TaskInfoLimitsEntry *limit = proposed->task->limits[i];
         if (!text_equal(limit->key, "cpus") && !text_equal(limit->key, "mem"))
             return error_set(err, "only cpus and mem can have a limit, not '%.255s'",
                              text_or(limit->key, ""));
-        int64_t requested = resources_amount(&candidate->resources, limit->key);
+        int64_t requested = resources_amount(&proposed->resources, limit->key);
         if (!requested)
             return error_set(err, "the task has a limit on %s but asks for none", limit->key);
         if (!limit->value || !(round(limit->value->value * 1000) >= (double)requested))
@@ -168,11 +168,11 @@ static int check_limits(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_shape(const struct candidate *candidate, struct error *err)
+static int check_shape(const struct proposed_task *proposed, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
-    if (candidate->is_in_group)
-        return check_group_member(candidate, err);
+    const TaskInfo *task = proposed->task;
+    if (proposed->is_in_group)
+        return validate_group_member(proposed, err);
     if (!task->command == !task->executor)
         return error_set(err, "a task needs exactly one of `command` and `executor`");
     if (!task_shares_limits(task))
@@ -180,32 +180,32 @@ static int check_shape(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_executor(const struct candidate *candidate, struct error *err)
+static int check_executor(const struct proposed_task *proposed, struct error *err)
 {
-    const ExecutorInfo *info = candidate->executor_info;
+    const ExecutorInfo *info = proposed->executor_info;
     if (!info)
         return 0;
     if (check_id("executor id", info->executor_id->value, err) < 0)
         return -1;
     if (info->shutdown_grace_period && info->shutdown_grace_period->nanoseconds < 0)
         return error_set(err, "executor.shutdown_grace_period is negative");
-    if (info->framework_id && !text_equal(info->framework_id->value, candidate->framework->id))
+    if (info->framework_id && !text_equal(info->framework_id->value, proposed->framework->id))
         return error_set(err, "executor.framework_id is %.255s, but the framework is %s",
-                         info->framework_id->value, candidate->framework->id);
-    if (executor_is_default(info) && !candidate->is_in_group)
+                         info->framework_id->value, proposed->framework->id);
+    if (executor_is_default(info) && !proposed->is_in_group)
         return error_set(err, "an executor of type DEFAULT is only for task groups");
     if (!info->command && !executor_is_default(info))
         return error_set(err, "the executor has no `command`");
-    return check_allocation(RESOURCES_OF(info, resources), candidate->role, err);
+    return check_allocation(RESOURCES_OF(info, resources), proposed->role, err);
 }
 
-static int check_same_executor(const struct candidate *candidate, struct error *err)
+static int check_same_executor(const struct proposed_task *proposed, struct error *err)
 {
-    const struct task *running = candidate->executor;
+    const struct task *running = proposed->executor;
     if (!running)
         return 0;
     const char *field =
-        executor_difference(running->row.executor_digest, candidate->executor_digest);
+        executor_difference(running->row.executor_digest, proposed->executor_digest);
     if (!field)
         return 0;
     return error_set(err,
@@ -214,20 +214,20 @@ static int check_same_executor(const struct candidate *candidate, struct error *
                      running->row.task_id, running->row.hostname, field);
 }
 
-static int check_fit(const struct candidate *candidate, struct error *err)
+static int check_fit(const struct proposed_task *proposed, struct error *err)
 {
-    bool with_executor = !candidate->executor && candidate->executor_resources.count;
-    if (resources_contain(candidate->available, &candidate->resources)) {
+    bool with_executor = !proposed->executor && proposed->executor_resources.count;
+    if (resources_contain(proposed->available, &proposed->resources)) {
         if (!with_executor)
             return 0;
-        AUTO_RESOURCES struct resources left = resources_copy(candidate->available);
-        resources_subtract_exclusive(&left, &candidate->resources);
-        if (resources_contain(&left, &candidate->executor_resources))
+        AUTO_RESOURCES struct resources left = resources_copy(proposed->available);
+        resources_subtract_exclusive(&left, &proposed->resources);
+        if (resources_contain(&left, &proposed->executor_resources))
             return 0;
     }
-    AUTO_FREE char *wanted = resources_format(&candidate->resources);
-    AUTO_FREE char *for_executor = resources_format(&candidate->executor_resources);
-    AUTO_FREE char *available = resources_format(candidate->available);
+    AUTO_FREE char *wanted = resources_format(&proposed->resources);
+    AUTO_FREE char *for_executor = resources_format(&proposed->executor_resources);
+    AUTO_FREE char *available = resources_format(proposed->available);
     return error_set(err,
                      "the task asks for more than its offer holds: it wants %.300s%s%.300s, and "
                      "what is left of the offer is %s",
@@ -235,16 +235,19 @@ static int check_fit(const struct candidate *candidate, struct error *err)
                      with_executor ? for_executor : "", text_or(available, "nothing"));
 }
 
-int validate_task(const struct candidate *candidate, struct error *err)
+int validate_task(const struct proposed_task *proposed, struct error *err)
 {
-    static int (*const checks[])(const struct candidate *, struct error *) = {
-        check_task_id,   check_agent,         check_times,    check_checks,
-        check_resources, check_volumes,       check_command,  check_container_form,
-        check_limits,    check_shape,         check_executor, check_same_executor,
-        check_fit,       check_container_use,
+    static int (*const checks[])(const struct proposed_task *, struct error *) = {
+        check_task_id,   check_agent,
+        check_times,     validate_checks,
+        check_resources, check_volumes,
+        check_command,   validate_container_form,
+        check_limits,    check_shape,
+        check_executor,  check_same_executor,
+        check_fit,       validate_container_use,
     };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
-        if (checks[i](candidate, err) < 0)
+        if (checks[i](proposed, err) < 0)
             return -1;
     }
     return 0;

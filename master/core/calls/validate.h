@@ -5,7 +5,7 @@
 
 /* A proposed task is one that an ACCEPT asks to launch, with all that is needed to check it.
  * accept.c owns it. */
-struct candidate {
+struct proposed_task {
     const TaskInfo *task;
     const struct framework *framework;
     const struct agent *agent;
@@ -21,13 +21,13 @@ struct candidate {
     const struct task *executor; /* NULL if it is not running on the agent yet */
 };
 
-bool has_custom_executor(const struct candidate *candidate);
+bool proposed_task_has_custom_executor(const struct proposed_task *proposed);
 /* Returns the command that is run: the custom executor's, or else the task's own. It may be
  * NULL. */
-const CommandInfo *candidate_command(const struct candidate *candidate);
+const CommandInfo *proposed_task_command(const struct proposed_task *proposed);
 /* Returns the user as whom that command is run. */
-const char *candidate_user(const struct candidate *candidate);
+const char *proposed_task_user(const struct proposed_task *proposed);
 
-int validate_task(const struct candidate *candidate, struct error *err);
+int validate_task(const struct proposed_task *proposed, struct error *err);
 /* Accepts a NULL command. */
-int check_environment(const CommandInfo *command, struct error *err);
+int validate_environment(const CommandInfo *command, struct error *err);

@@ -6,7 +6,7 @@ static int check_probe_command(const CommandInfo *command, struct error *err)
 {
     if (!command || !command->value)
         return error_set(err, "the type COMMAND needs a `command` with a `value`");
-    return check_environment(command, err);
+    return validate_environment(command, err);
 }
 
 static int check_port(const char *type, bool is_there, uint32_t port, struct error *err)
@@ -75,9 +75,9 @@ static int check_check(const CheckInfo *check, struct error *err)
     }
 }
 
-int check_checks(const struct candidate *candidate, struct error *err)
+int validate_checks(const struct proposed_task *proposed, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
+    const TaskInfo *task = proposed->task;
     if (task->health_check && check_health_check(task->health_check, err) < 0)
         return error_wrap(err, "health_check");
     if (task->check && check_check(task->check, err) < 0)

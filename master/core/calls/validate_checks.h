@@ -3,4 +3,4 @@
 
 #include "master/core/calls/validate.h"
 
-int check_checks(const struct candidate *candidate, struct error *err);
+int validate_checks(const struct proposed_task *proposed, struct error *err);

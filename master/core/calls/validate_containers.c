@@ -39,12 +39,12 @@ static int check_form(const ContainerInfo *container, struct error *err)
     return 0;
 }
 
-int check_container_form(const struct candidate *candidate, struct error *err)
+int validate_container_form(const struct proposed_task *proposed, struct error *err)
 {
-    const ExecutorInfo *executor = candidate->executor_info;
+    const ExecutorInfo *executor = proposed->executor_info;
     if (executor && check_form(executor->container, err) < 0)
         return error_wrap(err, "executor");
-    return check_form(candidate->task->container, err);
+    return check_form(proposed->task->container, err);
 }
 
 /* ---- What is not supported */
@@ -167,11 +167,11 @@ static int check_port(const NetworkInfoPortMapping *port, const struct ranges *o
     return error_set(err, "the protocol '%.255s' is neither tcp nor udp", port->protocol);
 }
 
-static int check_ports(const struct candidate *candidate, const ContainerInfo *container,
+static int check_ports(const struct proposed_task *proposed, const ContainerInfo *container,
                        struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO(ranges_free) struct ranges own = resources_ranges(&candidate->resources, "ports");
+    AUTO(ranges_free) struct ranges own = resources_ranges(&proposed->resources, "ports");
     struct port_mappings ports = container_ports(container, &arena);
     if (ports.count && text_lists("host none", container_network(container)))
         return error_set(err, "port mappings need a bridged network, not '%s'",
@@ -185,7 +185,7 @@ static int check_ports(const struct candidate *candidate, const ContainerInfo *c
     return 0;
 }
 
-static int check_network(const struct candidate *candidate, const ContainerInfo *container,
+static int check_network(const struct proposed_task *proposed, const ContainerInfo *container,
                          struct error *err)
 {
     const char *network = container_network(container);
@@ -195,18 +195,18 @@ static int check_network(const struct candidate *candidate, const ContainerInfo 
         return error_set(err, "the network USER needs a name in container.network_infos");
     if (!is_plain_name(network))
         return error_set(err, "'%.255s' is not the name of a network", network);
-    if (!is_host && has_custom_executor(candidate))
+    if (!is_host && proposed_task_has_custom_executor(proposed))
         return error_set(err,
                          "a custom executor needs the HOST network: on '%s' its agent could not "
                          "tell which user is calling",
                          network);
-    if (!is_host && candidate->executor_info)
+    if (!is_host && proposed->executor_info)
         return error_set(err, "the tasks of a group share the host's network, not '%s'", network);
     if (hostname && is_host)
         return error_set(err, "a container on the host's network cannot have a hostname");
     if (hostname && (!is_plain_name(hostname) || strlen(hostname) > MAX_HOSTNAME))
         return error_set(err, "'%.255s' is not a hostname", hostname);
-    return check_ports(candidate, container, err);
+    return check_ports(proposed, container, err);
 }
 
 static int check_docker(const ContainerInfoDockerInfo *docker, struct error *err)
@@ -234,24 +234,25 @@ static int check_login(const ImageDocker *image, struct error *err)
 
 /* A container's devices and mounts are fixed when it is made, so a task that joins a running
  * executor can add none. */
-static int check_latecomer(const struct candidate *candidate, struct error *err)
+static int check_join_to_running(const struct proposed_task *proposed, struct error *err)
 {
-    bool needs_more = resources_amount(&candidate->resources, "gpus") > 0;
-    for (size_t i = 0; i < candidate->resources.count; i++) {
-        if (kind_volume(candidate->resources.items[i].kind))
+    bool needs_more = resources_amount(&proposed->resources, "gpus") > 0;
+    for (size_t i = 0; i < proposed->resources.count; i++) {
+        if (kind_volume(proposed->resources.items[i].kind))
             needs_more = true;
     }
-    if (needs_more && candidate->executor && has_custom_executor(candidate))
+    if (needs_more && proposed->executor && proposed_task_has_custom_executor(proposed))
         return error_set(err, "its executor is in an image and has been launched already, so it "
                               "cannot be given more GPUs or volumes; start another executor");
     return 0;
 }
 
-static int check_image(const struct candidate *candidate, const ContainerInfo *container,
+static int check_image(const struct proposed_task *proposed, const ContainerInfo *container,
                        struct error *err)
 {
-    const CommandInfo *command = candidate_command(candidate);
-    bool has_group_sandbox = candidate->executor_info && !has_custom_executor(candidate);
+    const CommandInfo *command = proposed_task_command(proposed);
+    bool has_group_sandbox =
+        proposed->executor_info && !proposed_task_has_custom_executor(proposed);
     if (command && command->shell && !command->value)
         return error_set(err, "its command has `shell` but no `value`; to run the image's own "
                               "command, make `shell` false");
@@ -260,9 +261,9 @@ static int check_image(const struct candidate *candidate, const ContainerInfo *c
         (is_docker && check_docker(container->docker, err) < 0) ||
         (!is_docker && check_login(container->mesos->image->docker, err) < 0) ||
         check_volumes(container, has_group_sandbox, err) < 0 ||
-        check_network(candidate, container, err) < 0)
+        check_network(proposed, container, err) < 0)
         return -1;
-    return check_latecomer(candidate, err);
+    return check_join_to_running(proposed, err);
 }
 
 static int check_supported(const ContainerInfo *container, bool has_group_sandbox,
@@ -272,17 +273,17 @@ static int check_supported(const ContainerInfo *container, bool has_group_sandbo
     return feature ? error_set(err, "Mezzo does not support %s", feature) : 0;
 }
 
-int check_container_use(const struct candidate *candidate, struct error *err)
+int validate_container_use(const struct proposed_task *proposed, struct error *err)
 {
-    const ExecutorInfo *executor = candidate->executor_info;
-    bool is_custom = executor && has_custom_executor(candidate);
+    const ExecutorInfo *executor = proposed->executor_info;
+    bool is_custom = executor && proposed_task_has_custom_executor(proposed);
     /* What a task asks of a custom executor is that executor's business. */
-    const ContainerInfo *container = is_custom ? executor->container : candidate->task->container;
+    const ContainerInfo *container = is_custom ? executor->container : proposed->task->container;
     if (executor && !is_custom && container_image(executor->container))
         return error_set(err, "the default executor has no process to put in an image; give the "
                               "image to each task");
     if ((executor && !is_custom && check_supported(executor->container, false, err) < 0) ||
         check_supported(container, executor && !is_custom, err) < 0)
         return -1;
-    return container_image(container) ? check_image(candidate, container, err) : 0;
+    return container_image(container) ? check_image(proposed, container, err) : 0;
 }

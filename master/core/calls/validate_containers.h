@@ -5,7 +5,7 @@
 #include "master/core/calls/validate.h"
 
 /* Fails if the ContainerInfo is malformed. */
-int check_container_form(const struct candidate *candidate, struct error *err);
+int validate_container_form(const struct proposed_task *proposed, struct error *err);
 /* Fails if Mezzo cannot provide what it asks for. Running the task without that would fail later,
  * and more obscurely. */
-int check_container_use(const struct candidate *candidate, struct error *err);
+int validate_container_use(const struct proposed_task *proposed, struct error *err);

@@ -3,10 +3,10 @@
 /* These are in thousandths, and are the same as in Mesos. */
 enum { LEAST_CPUS = 10, LEAST_MEM = 32000 };
 
-int check_group_member(const struct candidate *candidate, struct error *err)
+int validate_group_member(const struct proposed_task *proposed, struct error *err)
 {
-    const TaskInfo *task = candidate->task;
-    const ExecutorInfo *executor = candidate->executor_info;
+    const TaskInfo *task = proposed->task;
+    const ExecutorInfo *executor = proposed->executor_info;
     if (task->executor &&
         !text_equal(task->executor->executor_id->value, executor->executor_id->value))
         return error_set(err, "it names another executor than its group does");
@@ -20,7 +20,7 @@ int check_group_member(const struct candidate *candidate, struct error *err)
     return 0;
 }
 
-static int check_group_executor(const struct candidate *first, struct error *err)
+static int check_group_executor(const struct proposed_task *first, struct error *err)
 {
     const ExecutorInfo *executor = first->executor_info;
     const struct resources *size = &first->executor_resources;
@@ -37,7 +37,7 @@ static int check_group_executor(const struct candidate *first, struct error *err
     return 0;
 }
 
-static int check_ids_differ(const struct candidate *members, size_t count, struct error *err)
+static int check_ids_differ(const struct proposed_task *members, size_t count, struct error *err)
 {
     struct map seen = { 0 };
     int result = 0;
@@ -51,7 +51,7 @@ static int check_ids_differ(const struct candidate *members, size_t count, struc
     return result;
 }
 
-int check_group(const struct candidate *members, size_t count, struct error *err)
+int validate_group(const struct proposed_task *members, size_t count, struct error *err)
 {
     for (size_t i = 1; i < count; i++) {
         if (task_shares_limits(members[i].task) != task_shares_limits(members[0].task))

@@ -3,6 +3,6 @@
 
 #include "master/core/calls/validate.h"
 
-int check_group_member(const struct candidate *candidate, struct error *err);
+int validate_group_member(const struct proposed_task *proposed, struct error *err);
 /* Checks the group as a whole, and its executor. */
-int check_group(const struct candidate *members, size_t count, struct error *err);
+int validate_group(const struct proposed_task *members, size_t count, struct error *err);

@@ -21,7 +21,7 @@ static void announce_failure(struct master *master, const struct agent *agent)
         framework_confirm(master, framework, EVENT(FAILURE, .failure = failure));
 }
 
-static void lose_sight_of(struct master *master, struct task *task, const char *message)
+static void mark_unreachable_or_end(struct master *master, struct task *task, const char *message)
 {
     if (task->row.vacated || task->row.written_off || !task->framework ||
         !HAS_CAPABILITY(task->framework->info, PARTITION_AWARE)) {
@@ -48,7 +48,7 @@ void agent_mark_unreachable(struct master *master, struct agent *agent, const ch
     agent_set_unreachable(master, agent);
     agent_save(master, agent);
     LIST_EACH (task, &agent->tasks, struct task, agent_link)
-        lose_sight_of(master, task, message);
+        mark_unreachable_or_end(master, task, message);
     announce_failure(master, agent);
     agent_mark_reported(master, agent);
 }

@@ -65,13 +65,13 @@ static void refuse(struct master *master, struct agent *agent, struct peer *peer
                    const char *address)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    bool is_news = !text_equal(agent->clone_address, address);
+    bool is_new = !text_equal(agent->clone_address, address);
     replace_string(&agent->clone_address, address);
     agent->clone_refused_ms = master->timers.now_ms;
     const char *message = clones_describe(master, agent, &arena);
     log_warn("copy of an agent refused agent=%s host=%s copy=%s", agent->id, agent->address,
              address);
-    if (is_news)
+    if (is_new)
         audit_log_event(master, "agent_copy_refused", agent->info->hostname, message);
     session_close(master, peer, REFUSAL(FORBIDDEN, message));
 }
@@ -95,8 +95,8 @@ static void on_no_pong(void *master, struct timer *timer)
     register_again(master, timer);
 }
 
-static struct waiting_registration *enlist(const struct request *request, struct agent *agent,
-                                           request_fn *handle)
+static struct waiting_registration *add_waiting(const struct request *request, struct agent *agent,
+                                                request_fn *handle)
 {
     const Registration *registration = request->frame->registration;
     struct peer *peer = request->peer;
@@ -124,7 +124,7 @@ bool clones_defer_registration(const struct request *request, struct agent *agen
     if (agent->peer) {
         if (waiting && waiting->is_unanswered && waiting->pinged_peer == agent->peer->serial)
             return false;
-        waiting = enlist(request, agent, handle);
+        waiting = add_waiting(request, agent, handle);
         peer_ping(master, agent->peer);
         waiting->pinged_peer = agent->peer->serial;
         waiting->ping = agent->peer->pings;
@@ -139,7 +139,7 @@ bool clones_defer_registration(const struct request *request, struct agent *agen
     log_info("registration waits agent=%s from=%s reason=the agent was at another address, and may "
              "still be",
              agent->id, address);
-    waiting = enlist(request, agent, handle);
+    waiting = add_waiting(request, agent, handle);
     timer_start(&master->timers, &waiting->timer, wait_ms, register_again);
     return true;
 }

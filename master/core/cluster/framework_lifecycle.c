@@ -154,7 +154,7 @@ void framework_remove(struct master *master, struct framework *framework, const 
              framework->tasks.count, why);
     framework_deactivate(master, framework);
     list_remove(&framework->absent_link);
-    framework_retire(master, framework);
+    framework_drop_roles(master, framework);
     operation_status_drop(master, framework, true);
     reconcile_drop(master, framework);
     blacklist_end_framework(master, framework);

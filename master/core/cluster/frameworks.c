@@ -115,7 +115,7 @@ void framework_save(struct master *master, struct framework *framework)
     write_record(master, framework, false);
 }
 
-void framework_retire(struct master *master, struct framework *framework)
+void framework_drop_roles(struct master *master, struct framework *framework)
 {
     framework_roles_destroy(master, framework);
     set_extra_roles(framework, 0);
@@ -139,7 +139,7 @@ struct framework *framework_restore(struct master *master, const FrameworkRow *r
     announce_skip_framework(framework);
     framework->removed_ms = row->removed_ms;
     if (framework->removed_ms) {
-        framework_retire(master, framework);
+        framework_drop_roles(master, framework);
         user_history_add(&master->removed_frameworks, framework->user->name,
                          &framework->removed_link);
     }
@@ -216,7 +216,7 @@ void framework_erase(struct master *master, const struct framework *framework)
 
 void framework_destroy(struct master *master, struct framework *framework)
 {
-    framework_retire(master, framework);
+    framework_drop_roles(master, framework);
     allocator_remove_framework(framework);
     blacklist_forget_framework(master, framework);
     announce_forget_framework(framework);

@@ -42,7 +42,7 @@ void framework_note_told_lost(struct master *master, struct framework *framework
 /* ---- The steps of framework_lifecycle.c */
 
 /* Drops the framework's roles, so that they no longer count towards its user's limits. */
-void framework_retire(struct master *master, struct framework *framework);
+void framework_drop_roles(struct master *master, struct framework *framework);
 /* Moves the framework to the history. */
 void framework_mark_removed(struct master *master, struct framework *framework);
 /* Erases the framework's stored row. */

@@ -49,7 +49,7 @@ static struct gone_agent *add(struct master *master, const GoneRow *row)
     return gone;
 }
 
-static const GoneRow *find_dismissed(const struct master *master, const char *agent_id)
+static const GoneRow *find_marked(const struct master *master, const char *agent_id)
 {
     const struct gone_agent *gone = map_get(&master->gone_by_id, agent_id);
     return gone && !gone->row->may_return ? gone->row : NULL;
@@ -99,13 +99,13 @@ int gone_restore(struct master *master, const MasterRecord *record, struct error
 
 bool gone_by_operator(const struct master *master, const char *agent_id)
 {
-    const GoneRow *gone = find_dismissed(master, agent_id);
+    const GoneRow *gone = find_marked(master, agent_id);
     return gone && gone->state == TASK_GONE_BY_OPERATOR;
 }
 
 bool gone_send_shutdown(struct master *master, struct peer *peer, const char *agent_id)
 {
-    const GoneRow *gone = find_dismissed(master, agent_id);
+    const GoneRow *gone = find_marked(master, agent_id);
     if (gone)
         peer_confirm(master, peer,
                      FRAME(DISMISSAL, .dismissal = MSG(Dismissal, .message = gone->why)),
@@ -132,5 +132,5 @@ void gone_destroy(struct master *master)
 
 bool gone_is_marked(const struct master *master, const char *agent_id)
 {
-    return find_dismissed(master, agent_id) != NULL;
+    return find_marked(master, agent_id) != NULL;
 }

@@ -6,7 +6,7 @@
 #include "master/core/cluster/clones.h"
 #include "master/core/cluster/mass_silence.h"
 
-static void forgive(struct agent *agent)
+static void reset_missed_pings(struct agent *agent)
 {
     agent->missed_pings = 0;
     mass_silence_forget(agent);
@@ -15,7 +15,7 @@ static void forgive(struct agent *agent)
 
 void liveness_stop(struct master *master, struct agent *agent)
 {
-    forgive(agent);
+    reset_missed_pings(agent);
     timer_stop(&master->timers, &agent->liveness);
 }
 
@@ -34,7 +34,7 @@ static void await_old_age(struct master *master, struct agent *agent)
                 time_until_stored_ms(master, agent->unreachable_ms + age_ms, age_ms), on_too_old);
 }
 
-static void give_up(struct master *master, struct agent *agent)
+static void mark_unreachable(struct master *master, struct agent *agent)
 {
     const struct master_config *config = &master->config;
     AUTO_FREE char *why =
@@ -48,15 +48,16 @@ static void give_up(struct master *master, struct agent *agent)
     await_old_age(master, agent);
 }
 
-static void give_up_next(void *core, struct timer *timer)
+static void mark_next_unreachable(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct agent *agent = LIST_HEAD_OF(&master->removal_queue, struct agent, removal_link);
     if (!agent)
         return;
     if (master->config.agent_removal_interval_ms)
-        timer_start(&master->timers, timer, master->config.agent_removal_interval_ms, give_up_next);
-    give_up(master, agent);
+        timer_start(&master->timers, timer, master->config.agent_removal_interval_ms,
+                    mark_next_unreachable);
+    mark_unreachable(master, agent);
 }
 
 static void queue_removal(struct master *master, struct agent *agent)
@@ -64,7 +65,7 @@ static void queue_removal(struct master *master, struct agent *agent)
     if (!agent->removal_link.list)
         list_append(&master->removal_queue, &agent->removal_link);
     if (!timer_is_running(&master->removal_pause))
-        give_up_next(master, &master->removal_pause);
+        mark_next_unreachable(master, &master->removal_pause);
 }
 
 static void on_not_back(void *master, struct timer *timer)
@@ -135,7 +136,7 @@ static void on_ping_due(void *core, struct timer *timer)
 
 void liveness_start_pings(struct master *master, struct agent *agent)
 {
-    forgive(agent);
+    reset_missed_pings(agent);
     await_ping(master, agent);
 }
 
@@ -144,6 +145,6 @@ void on_pong(const struct request *request)
     struct agent *agent = request->peer->agent;
     if (!agent)
         return;
-    forgive(agent);
+    reset_missed_pings(agent);
     clones_note_pong(request->master, agent);
 }

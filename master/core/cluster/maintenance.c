@@ -17,7 +17,7 @@ enum { MAX_REASON_LENGTH = 1000 };
 #define NANOSECONDS 1e9
 
 /* Returns a shallow copy of the machine's row, for the caller to change and hand to save_row. */
-static PlanRow plan_of(const struct machine *machine)
+static PlanRow copy_row(const struct machine *machine)
 {
     return machine->plan ? *machine->plan : *MSG(PlanRow, .hostname = machine->name);
 }
@@ -28,7 +28,7 @@ static char *describe_drain(const PlanRow *row)
                      text_or(row->drain_reason, ""));
 }
 
-static void adopt(struct master *master, struct machine *machine, const PlanRow *row)
+static void apply_row(struct master *master, struct machine *machine, const PlanRow *row)
 {
     AUTO_FREE char *drained = row->drained_by ? describe_drain(row) : NULL;
     AUTO_FREE char *down =
@@ -51,16 +51,16 @@ static void adopt(struct master *master, struct machine *machine, const PlanRow 
     machine_release(master, machine);
 }
 
-static void set_plan(struct master *master, struct machine *machine, PlanRow row)
+static void save_row(struct master *master, struct machine *machine, PlanRow row)
 {
     JOURNAL_ROW(master, PLANNED_WORK, !row.drained_by && !row.maintenance, .planned_work = &row);
-    adopt(master, machine, &row);
+    apply_row(master, machine, &row);
 }
 
 int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
 {
     const PlanRow *row = record->planned_work;
-    adopt(master, machine_named(master, row->hostname), row);
+    apply_row(master, machine_named(master, row->hostname), row);
     return 0;
 }
 
@@ -139,7 +139,7 @@ static void start_drain(const struct request *request, struct machine *machine)
 {
     const Drain *drain = request->frame->drain;
     AUTO_FREE char *reason = text_shorten(drain->reason, MAX_REASON_LENGTH);
-    PlanRow row = plan_of(machine);
+    PlanRow row = copy_row(machine);
     if (drain->keep_tasks && row.drained_by)
         return;
     row.has_drained_ms = row.has_drain_keeps_tasks = row.has_drain_marks_gone = true;
@@ -152,16 +152,16 @@ static void start_drain(const struct request *request, struct machine *machine)
     row.drain_grace_ms = (int64_t)MIN(drain->grace_ms, (uint64_t)INT32_MAX);
     log_info("host draining host=%s by=%s reason=%s", machine->name, row.drained_by,
              text_or(reason, "none given"));
-    set_plan(request->master, machine, row);
+    save_row(request->master, machine, row);
     LIST_EACH (agent, &machine->agents, struct agent, machine_link)
         maintenance_enforce_drain(request->master, agent);
 }
 
 static void stop_drain(struct master *master, struct machine *machine, const char *by)
 {
-    PlanRow row = plan_of(machine);
+    PlanRow row = copy_row(machine);
     log_info("host undrained host=%s by=%s", machine->name, by);
-    set_plan(master, machine,
+    save_row(master, machine,
              *MSG(PlanRow, .hostname = row.hostname, .maintenance = row.maintenance,
                   .taken_down_by = row.taken_down_by));
 }
@@ -246,7 +246,7 @@ static void take_step(const struct request *request, const Maintenance *step,
 {
     struct master *master = request->master;
     const char *by = request->peer->identity.name;
-    PlanRow row = plan_of(machine);
+    PlanRow row = copy_row(machine);
     if (step->action == MAINTENANCE_ACTION_DOWN) {
         row.taken_down_by = by;
     } else {
@@ -255,7 +255,7 @@ static void take_step(const struct request *request, const Maintenance *step,
     }
     log_info("host maintenance host=%s by=%s action=%s", machine->name, by,
              pb_enum_name(&mezzo__v1__maintenance__action__descriptor, (int)step->action));
-    set_plan(master, machine, row);
+    save_row(master, machine, row);
     AUTO_FREE char *why = xasprintf("was taken down for maintenance by operator %s", by);
     /* The offers and filters were made under the host's earlier schedule. */
     LIST_EACH (agent, &machine->agents, struct agent, machine_link) {
@@ -269,8 +269,8 @@ static void take_step(const struct request *request, const Maintenance *step,
 }
 
 /* Checks a whole schedule, and fills in `named` with its entries by the names of their machines. */
-static int check_plans(struct master *master, const Maintenance *all, struct map *named,
-                       struct error *err)
+static int check_schedule(struct master *master, const Maintenance *all, struct map *named,
+                          struct error *err)
 {
     for (size_t i = 0; i < all->n_plans; i++) {
         MaintenancePlan *entry = all->plans[i];
@@ -304,7 +304,7 @@ static void replace_schedule(const struct request *request)
     const Maintenance *all = request->frame->maintenance;
     AUTO(map_free) struct map named = { 0 };
     struct error err;
-    if (check_plans(master, all, &named, &err) < 0) {
+    if (check_schedule(master, all, &named, &err) < 0) {
         request_refuse(request, REFUSAL_CODE_INVALID, "%s", err.text);
         return;
     }

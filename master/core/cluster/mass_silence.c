@@ -34,7 +34,7 @@ static bool most_are_silent(struct master *master)
 static void spare_silent_agents(struct master *master)
 {
     int64_t wait_ms = master->config.agent_reregister_timeout_ms;
-    bool is_news = !master->spared_agents.count;
+    bool is_new = !master->spared_agents.count;
     ORDERED_SET_EACH (agent, &master->agents, struct agent) {
         if (!is_silent(master, agent) || agent->spared_until_ms || agent->removal_link.list)
             continue;
@@ -42,7 +42,7 @@ static void spare_silent_agents(struct master *master)
         blacklist_expect_reconnection(agent);
         list_append(&master->spared_agents, &agent->spared_link);
     }
-    if (!is_news)
+    if (!is_new)
         return;
     AUTO_FREE char *detail = xasprintf("%zu silent agents get %s more to return",
                                        master->spared_agents.count, format_duration(wait_ms).text);

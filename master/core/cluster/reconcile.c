@@ -64,7 +64,7 @@ static void answer_known(struct master *master, const struct task *task)
                                       : "Reconciliation: Latest task state");
 }
 
-static void unfile(struct master *master, struct reconciliation *reconciliation)
+static void stop_waiting(struct master *master, struct reconciliation *reconciliation)
 {
     if (reconciliation->names_unknown_agent)
         multimap_remove(&master->reconciliations_by_unknown_agent, &reconciliation->waiting_link);
@@ -78,7 +78,7 @@ static void destroy(struct master *master, struct reconciliation *reconciliation
     map_remove(&reconciliation->framework->reconciliations_by_task, reconciliation->task_id);
     list_remove(&reconciliation->framework_link);
     reconciliation->framework->user->reconciliations--;
-    unfile(master, reconciliation);
+    stop_waiting(master, reconciliation);
     free(reconciliation->task_id);
     free(reconciliation->agent_id);
     free(reconciliation);
@@ -94,7 +94,7 @@ static bool stays_open(const struct framework *framework, const struct agent *ag
 
 /* Returns whether only an old or lost database could be why the master expects nothing of that
  * agent. */
-static bool may_be_overlooked(const struct master *master, const struct framework *framework,
+static bool database_may_lack(const struct master *master, const struct framework *framework,
                               const char *task_id, const char *agent_id)
 {
     const struct task *past = task_newest_run(master, framework, task_id);
@@ -129,7 +129,7 @@ static bool must_wait(const struct master *master, const struct reconciliation *
     if (!agent && !reconciliation->agent_id && master->unreported_agents)
         return true;
     return timer_is_running(&master->unknown_agent_wait) &&
-           may_be_overlooked(master, reconciliation->framework, reconciliation->task_id,
+           database_may_lack(master, reconciliation->framework, reconciliation->task_id,
                              reconciliation->agent_id);
 }
 
@@ -138,12 +138,13 @@ static void note_told_lost(struct master *master, const struct reconciliation *r
 {
     struct framework *framework = reconciliation->framework;
     if (framework->told_lost_ms >= master->timers.wall_ms ||
-        !may_be_overlooked(master, framework, reconciliation->task_id, reconciliation->agent_id))
+        !database_may_lack(master, framework, reconciliation->task_id, reconciliation->agent_id))
         return;
     framework_note_told_lost(master, framework);
 }
 
-static void file(struct master *master, struct reconciliation *reconciliation, struct agent *agent)
+static void start_waiting(struct master *master, struct reconciliation *reconciliation,
+                          struct agent *agent)
 {
     reconciliation->names_unknown_agent = !agent && reconciliation->agent_id;
     if (reconciliation->names_unknown_agent)
@@ -156,11 +157,11 @@ static void file(struct master *master, struct reconciliation *reconciliation, s
 
 /* Answers the reconciliation if it can, and keeps it until the answer is final. Returns whether it
  * answered. */
-static bool settle(struct master *master, struct reconciliation *reconciliation)
+static bool try_to_answer(struct master *master, struct reconciliation *reconciliation)
 {
     struct agent *agent = map_get(&master->agents_by_id, text_or(reconciliation->agent_id, ""));
     struct task *task = find_task(master, reconciliation);
-    unfile(master, reconciliation);
+    stop_waiting(master, reconciliation);
     if (task) {
         if (!task->row.untold || !stamp_defers_end(master, task))
             answer_known(master, task);
@@ -171,14 +172,14 @@ static bool settle(struct master *master, struct reconciliation *reconciliation)
     }
     reconciliation->is_answered = !must_wait(master, reconciliation, agent);
     if (!reconciliation->is_answered) {
-        file(master, reconciliation, agent);
+        start_waiting(master, reconciliation, agent);
         return false;
     }
     note_told_lost(master, reconciliation);
     answer_unknown(master, reconciliation->framework, reconciliation->task_id,
                    reconciliation->agent_id);
     if (stays_open(reconciliation->framework, agent))
-        file(master, reconciliation, agent);
+        start_waiting(master, reconciliation, agent);
     else
         destroy(master, reconciliation);
     return true;
@@ -212,7 +213,7 @@ static enum ask_result ask(struct master *master, struct framework *framework,
     replace_string(&reconciliation->agent_id, agent_id ? agent_id->value : NULL);
     if (kill)
         reconciliation->kill = true;
-    bool is_answered = settle(master, reconciliation);
+    bool is_answered = try_to_answer(master, reconciliation);
     reconciliation = map_get(&framework->reconciliations_by_task, task_id->value);
     if (reconciliation && framework->user->reconciliations > MAX_RECONCILIATIONS_PER_USER) {
         destroy(master, reconciliation);
@@ -229,12 +230,12 @@ static void refuse_dropped(const struct request *request, size_t count)
                    request->peer->framework->user->name, MAX_RECONCILIATIONS_PER_USER, count);
 }
 
-static void settle_all(struct master *master, struct list *waiting)
+static void try_to_answer_all(struct master *master, struct list *waiting)
 {
     struct list taken = { 0 };
     list_append_all(&taken, waiting);
     LIST_DRAIN (reconciliation, &taken, struct reconciliation, waiting_link)
-        settle(master, reconciliation);
+        try_to_answer(master, reconciliation);
 }
 
 static void on_unknown_agent_wait_over(void *core, struct timer *timer UNUSED)
@@ -244,7 +245,7 @@ static void on_unknown_agent_wait_over(void *core, struct timer *timer UNUSED)
         LIST_EACH (reconciliation, &framework->reconciliations, struct reconciliation,
                    framework_link) {
             if (!reconciliation->is_answered)
-                settle(master, reconciliation);
+                try_to_answer(master, reconciliation);
         }
     }
 }
@@ -259,8 +260,8 @@ void reconcile_move_to(struct master *master, struct agent *agent)
 {
     LIST_DRAIN (reconciliation, multimap_get(&master->reconciliations_by_unknown_agent, agent->id),
                 struct reconciliation, waiting_link) {
-        unfile(master, reconciliation);
-        file(master, reconciliation, agent);
+        stop_waiting(master, reconciliation);
+        start_waiting(master, reconciliation, agent);
     }
 }
 
@@ -271,14 +272,14 @@ void reconcile_answer_about(struct master *master, const struct task *task)
             ? map_get(&task->framework->reconciliations_by_task, task->row.task_id)
             : NULL;
     if (reconciliation && !reconciliation->agent_id)
-        settle(master, reconciliation);
+        try_to_answer(master, reconciliation);
 }
 
 void reconcile_answer_for(struct master *master, struct agent *agent)
 {
-    settle_all(master, &agent->reconciliations);
+    try_to_answer_all(master, &agent->reconciliations);
     if (!master->unreported_agents)
-        settle_all(master, &master->reconciliations_without_agent);
+        try_to_answer_all(master, &master->reconciliations_without_agent);
 }
 
 void reconcile_drop(struct master *master, struct framework *framework)
@@ -296,7 +297,7 @@ static void answer_for_all_tasks(struct master *master, const struct framework *
     }
 }
 
-void reconcile_answer_late(struct master *master, const struct task *task)
+void reconcile_answer_implicit(struct master *master, const struct task *task)
 {
     const struct framework *framework = task->framework;
     if (framework && framework->has_asked_for_all && !task->row.written_off)

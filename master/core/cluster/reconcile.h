@@ -21,7 +21,7 @@ void reconcile_move_to(struct master *master, struct agent *agent);
 void reconcile_answer_about(struct master *master, const struct task *task);
 /* Sends the task's state, if its framework asked about all of its tasks before this one was
  * known. */
-void reconcile_answer_late(struct master *master, const struct task *task);
+void reconcile_answer_implicit(struct master *master, const struct task *task);
 /* Answers the reconciliations that waited for an agent that has now reported, or never will. */
 void reconcile_answer_for(struct master *master, struct agent *agent);
 

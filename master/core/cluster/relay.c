@@ -46,7 +46,7 @@ static void answer(struct master *master, struct relay *relay, const Frame *fram
 }
 
 /* Returns NULL if it has refused the request. */
-static struct relay *start(const struct request *request, struct agent *agent, Frame *question)
+static struct relay *start(const struct request *request, struct agent *agent, Frame *to_agent)
 {
     struct master *master = request->master;
     if (!agent->peer) {
@@ -65,13 +65,13 @@ static struct relay *start(const struct request *request, struct agent *agent, F
     relay->serial = ordered_set_add(&master->relays, relay);
     list_append(&request->peer->relays, &relay->asker_link);
     list_append(&agent->relays, &relay->agent_link);
-    question->has_request = true;
-    question->request = relay->serial;
-    peer_send(master, agent->peer, question);
+    to_agent->has_request = true;
+    to_agent->request = relay->serial;
+    peer_send(master, agent->peer, to_agent);
     return relay;
 }
 
-bool task_is_being_read(const struct master *master, const struct task *task)
+bool relays_task_is_being_read(const struct master *master, const struct task *task)
 {
     return task->readers.count || task->read_until_ms > master->timers.now_ms;
 }
@@ -82,9 +82,9 @@ static void ask_for_output(const struct request *request, struct task *task, str
     Input input = read->input ? *read->input : *MSG(Input);
     input.data.len = MIN(input.data.len, (size_t)MAX_INPUT_PIECE);
     input.is_last = input.is_last && input.data.len == read->input->data.len;
-    ReadRun *question = MSG(ReadRun, .run_id = text_or(task_host_run(&task->row), task->row.run_id),
+    ReadRun *to_agent = MSG(ReadRun, .run_id = text_or(task_host_run(&task->row), task->row.run_id),
                             .range = read->range, .input = read->input ? &input : NULL);
-    struct relay *relay = start(request, agent, FRAME(READ_RUN, .read_run = question));
+    struct relay *relay = start(request, agent, FRAME(READ_RUN, .read_run = to_agent));
     if (!relay || read->input)
         return;
     relay->task = task->serial;
@@ -121,9 +121,9 @@ void on_read_output(const struct request *request)
 static void pass_on(const struct request *request, const char *agent_id)
 {
     struct agent *agent = map_get(&request->master->agents_by_id, agent_id);
-    Frame question = *request->frame;
+    Frame to_agent = *request->frame;
     if (agent)
-        start(request, agent, &question);
+        start(request, agent, &to_agent);
     else
         request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no agent %.255s", agent_id);
 }

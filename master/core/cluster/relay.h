@@ -14,7 +14,7 @@ void on_relayed_answer(const struct request *request);
 
 /* Returns whether somebody has begun to read the task's output, and has neither reached the end nor
  * left. */
-bool task_is_being_read(const struct master *master, const struct task *task);
+bool relays_task_is_being_read(const struct master *master, const struct task *task);
 
 /* Refuses every request that waits for an agent that has disconnected. */
 void relays_fail(struct master *master, struct agent *agent);

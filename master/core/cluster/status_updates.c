@@ -24,7 +24,8 @@ struct pending_update {
     MSG(Outcome, COPY(exit_code, &(task)->row), COPY(signal, &(task)->row), \
         COPY(never_started, &(task)->row), MAYBE(with_remark, (task)->ended_with_remark, true))
 
-static void sign(const struct master *master, const struct framework *framework, TaskStatus *status)
+static void fill_in_as_master(const struct master *master, const struct framework *framework,
+                              TaskStatus *status)
 {
     status->state = task_state_for(framework->info, status->state);
     status->has_source = status->has_timestamp = true;
@@ -37,9 +38,9 @@ void status_updates_send_own(struct master *master, const struct framework *fram
 {
     /* A state that rests on an agent's being unreachable or removed must still be true after a
      * restart, so it waits for the commit. The other states rest on no write. */
-    bool judges_agent = status->state == TASK_UNREACHABLE || status->state == TASK_UNKNOWN;
-    sign(master, framework, status);
-    if (judges_agent)
+    bool rests_on_agent_state = status->state == TASK_UNREACHABLE || status->state == TASK_UNKNOWN;
+    fill_in_as_master(master, framework, status);
+    if (rests_on_agent_state)
         peer_confirm(master, framework->peer, UPDATE_FRAME(status, outcome),
                      (struct confirmation){ 0 });
     else
@@ -81,7 +82,7 @@ static void send_end(struct master *master, const struct framework *framework,
     TaskStatus *status = status_about(task, row->state, row->message, &arena);
     status->has_reason = row->has_reason || as_answer;
     status->reason = as_answer ? REASON_RECONCILIATION : row->reason;
-    sign(master, framework, status);
+    fill_in_as_master(master, framework, status);
     /* As in Mesos, it is the agent that says it lacks a task. That sets it apart from an answer. */
     if (!as_answer && row->reason == REASON_RECONCILIATION)
         status->source = SOURCE_AGENT;

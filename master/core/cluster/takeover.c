@@ -75,12 +75,12 @@ const char *takeover_check_run(struct master *master, const struct agent *agent,
         return "because the framework was removed";
     if (text_lists(agent->lost_runs, report->run_id))
         return LOST_CAUSE;
-    struct task *namesake =
+    struct task *same_id =
         report->executor_digest ? NULL : map_get(&framework->tasks_by_id, report->task_id);
     /* A framework uses an id again only once it has been told of the earlier run's end. */
-    if (namesake && was_launched_after(report, namesake))
-        task_abandon(master, namesake, LOST_CAUSE);
-    else if (namesake)
+    if (same_id && was_launched_after(report, same_id))
+        task_abandon(master, same_id, LOST_CAUSE);
+    else if (same_id)
         return LOST_CAUSE;
     return NULL;
 }

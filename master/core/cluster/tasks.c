@@ -26,7 +26,7 @@ static const char *history_user(const TaskRow *row)
     return text_equal(row->owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : row->user;
 }
 
-static void settle_charge(struct master *master, struct task *task)
+static void update_charge(struct master *master, struct task *task)
 {
     if (task->agent)
         usage_set_charged(master, task,
@@ -117,7 +117,7 @@ int task_restore(struct master *master, const MasterRecord *record, struct error
         user_history_add(&master->history, history_user(&task->row), &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
         return -1;
-    settle_charge(master, task);
+    update_charge(master, task);
     announce_task_change(master, task, false);
     return 0;
 }
@@ -182,7 +182,7 @@ void task_note_rejection(struct master *master, const TaskRow *row)
 
 void task_changed(struct master *master, struct task *task)
 {
-    settle_charge(master, task);
+    update_charge(master, task);
     if (task->row.written_off && task->row.vacated && !task->row.untold)
         task_complete(master, task);
     mark_unsaved(master, task);
@@ -322,10 +322,10 @@ void task_end_by_master(struct master *master, struct task *task, struct task_en
 {
     if (!task->row.written_off) {
         /* The loss of an agent is one FAILURE, which stands for all of its executors. */
-        bool goes_without_saying =
+        bool is_implied_by_agent_loss =
             task_is_executor(task) &&
             (end.reason == REASON_AGENT_REMOVED || end.reason == REASON_AGENT_REMOVED_BY_OPERATOR);
-        task->row.untold = task->framework && !goes_without_saying;
+        task->row.untold = task->framework && !is_implied_by_agent_loss;
         end_by_master(master, task, end, LOST_CAUSE);
         status_updates_tell_end(master, task);
     }
@@ -393,7 +393,7 @@ static void note_lost_track(struct master *master, const struct task *task)
 }
 
 /* Runs under one id leave the history in order, or an earlier one would pass for the newest. */
-static struct task *oldest_namesake(const struct master *master, struct task *task)
+static struct task *oldest_with_same_id(const struct master *master, struct task *task)
 {
     LIST_EACH (other, multimap_get(&master->tasks_by_id, task->row.task_id), struct task, id_link) {
         if (other == task || task_is_executor(task))
@@ -408,11 +408,11 @@ static struct task *oldest_namesake(const struct master *master, struct task *ta
 static struct task *next_to_forget(const struct master *master)
 {
     LIST_EACH (entry, user_history_largest(&master->history), struct task, history_link) {
-        struct task *task = oldest_namesake(master, entry);
+        struct task *task = oldest_with_same_id(master, entry);
         /* A restart would bring this one back as unfinished. */
         if (!journal_is_committed(&master->journal, task->ticket))
             return NULL;
-        if (!task_is_being_read(master, task))
+        if (!relays_task_is_being_read(master, task))
             return task;
     }
     return NULL;

@@ -137,7 +137,7 @@ void rotation_note_commit(struct master *master)
     if (stage_of(latest(master)) < SWITCHED)
         return;
     master->io.rotation->follow(master->io.rotation->context, latest(master));
-    credentials_review_peers(master);
+    certificates_review_peers(master);
 }
 
 void rotation_run_secret(const struct master *master, int64_t launched_ms, const char *subject,
@@ -167,8 +167,8 @@ static bool has_moved(const struct master *master, const struct agent *agent,
                struct certificate, name_link) {
         const CertificateRow *row = &certificate->row;
         /* Later renewals are not reported, and outlast the one that was. */
-        bool is_held = row->is_stored || rotation->has_finished_ms;
-        if (is_held && text_equal(row->issuer, rotation->new_ca) &&
+        bool is_on_agent = row->is_stored || rotation->has_finished_ms;
+        if (is_on_agent && text_equal(row->issuer, rotation->new_ca) &&
             text_equal(row->key_digest, agent->key_digest))
             return true;
     }
@@ -207,7 +207,7 @@ static bool is_in_force(const struct master *master, const CertificateRow *row, 
 static void list_users(const struct master *master, const RotationRow *rotation, Rotation *view,
                        struct arena *arena)
 {
-    AUTO(map_free) struct map settled = { 0 };
+    AUTO(map_free) struct map seen = { 0 };
     const char *const cas[] = { rotation->new_ca, rotation->old_ca };
     for (size_t i = 0; i < COUNT_OF(cas); i++) {
         ORDERED_SET_EACH (certificate, &master->credentials->certificates,
@@ -216,9 +216,9 @@ static void list_users(const struct master *master, const RotationRow *rotation,
             if (certificate_is_of_agent(row) || !is_in_force(master, row, cas[i]))
                 continue;
             char *holder = arena_printf(arena, "%s %s", row->kind, row->name);
-            if (cas[i] == rotation->old_ca && !map_get(&settled, holder))
+            if (cas[i] == rotation->old_ca && !map_get(&seen, holder))
                 PB_APPEND(arena, view, users, holder);
-            map_put(&settled, holder, holder);
+            map_put(&seen, holder, holder);
         }
     }
 }
@@ -301,7 +301,7 @@ static int begin(struct master *master, bool force, struct arena *arena, struct 
     add_row(master, MSG(RotationRow, .new_ca = io->cas->next, .old_ca = io->cas->current,
                         .old_run_key = old_run_key));
     save_latest(master);
-    credentials_note_issuer(master, io->cas->current);
+    certificates_note_issuer(master, io->cas->current);
     tokens_note_issuer(master, io->cas->current);
     return 0;
 }
@@ -329,7 +329,7 @@ static int switch_over(struct master *master, struct arena *arena, struct error 
 
 static int finish(struct master *master, bool force, struct arena *arena, struct error *err)
 {
-    static const char OVERRULE[] =
+    static const char FORCE_HINT[] =
         "`masterctl ca rotate status` lists them; pass --force to do it all the same";
     enum stage stage = stage_of(latest(master));
     if (stage == FINISHED)
@@ -345,28 +345,28 @@ static int finish(struct master *master, bool force, struct arena *arena, struct
     list_frameworks(master, row, left, arena);
     if (left->n_agents && !force)
         return error_set(err, "that would lock out %zu of the agents: %s. %s", left->n_agents,
-                         left->agents[0], OVERRULE);
+                         left->agents[0], FORCE_HINT);
     if (left->n_frameworks && !force)
         return error_set(err, "that would lock out %zu of the frameworks: %s. %s",
-                         left->n_frameworks, left->frameworks[0], OVERRULE);
+                         left->n_frameworks, left->frameworks[0], FORCE_HINT);
     row->has_finished_ms = true;
     row->finished_ms = master->timers.wall_ms;
     save_latest(master);
     return 0;
 }
 
-static int take_step(struct master *master, const RotateCa *order, struct arena *arena,
+static int take_step(struct master *master, const RotateCa *rotate, struct arena *arena,
                      struct error *err)
 {
     if (!master->io.rotation)
         return error_set(err, "this master has no keys");
     if (master->credentials->rotation_ticket)
         return error_set(err, "the step before is still being stored");
-    if (order->step == ROTATE_CA_STEP_BEGIN)
-        return begin(master, order->force, arena, err);
-    if (order->step == ROTATE_CA_STEP_SWITCH)
+    if (rotate->step == ROTATE_CA_STEP_BEGIN)
+        return begin(master, rotate->force, arena, err);
+    if (rotate->step == ROTATE_CA_STEP_SWITCH)
         return switch_over(master, arena, err);
-    return finish(master, order->force, arena, err);
+    return finish(master, rotate->force, arena, err);
 }
 
 void on_rotate_ca(const struct request *request)

@@ -27,7 +27,7 @@ static void note_if_revoked(struct master *master, struct certificate *certifica
         list_append(&master->credentials->revoked_certificates, &certificate->revoked_link);
 }
 
-void credentials_brief_agent(struct master *master, const struct agent *agent)
+void credentials_send_access(struct master *master, const struct agent *agent)
 {
     AUTO_ARENA struct arena arena = { 0 };
     Access *access = MSG(Access, SET(is_private, master->config.is_private));
@@ -103,7 +103,7 @@ static void record_certificate(struct master *master, const struct identity *sub
     write_certificate(master, row, false);
 }
 
-void credentials_note_issuer(struct master *master, const char *ca)
+void certificates_note_issuer(struct master *master, const char *ca)
 {
     ORDERED_SET_EACH (certificate, &master->credentials->certificates, struct certificate) {
         if (certificate->row.issuer)
@@ -178,7 +178,7 @@ static void revoke(struct master *master, struct certificate *certificate, const
     write_certificate(master, &certificate->row, false);
 }
 
-void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest)
+void credentials_revoke_key(struct master *master, const char *hostname, const char *key_digest)
 {
     LIST_EACH (certificate, multimap_get(&master->credentials->certificates_by_name, hostname),
                struct certificate, name_link) {
@@ -321,16 +321,16 @@ static void disconnect_refused(struct master *master, const struct peer *spared)
     }
 }
 
-static void brief_agents(struct master *master)
+static void send_access_to_agents(struct master *master)
 {
     ORDERED_SET_EACH (agent, &master->agents, const struct agent)
-        credentials_brief_agent(master, agent);
+        credentials_send_access(master, agent);
 }
 
-void credentials_review_peers(struct master *master)
+void certificates_review_peers(struct master *master)
 {
     disconnect_refused(master, NULL);
-    brief_agents(master);
+    send_access_to_agents(master);
 }
 
 void on_revoke_certificate(const struct request *request)
@@ -352,7 +352,8 @@ void on_revoke_certificate(const struct request *request)
         if (one && !text_equal(one->row.key_digest, certificate->row.key_digest))
             continue;
         certificate->row.has_barred_ms = certificate_is_of_agent(&certificate->row);
-        certificate->row.barred_ms = certificate->row.has_barred_ms ? time_after_tokens(master) : 0;
+        certificate->row.barred_ms =
+            certificate->row.has_barred_ms ? tokens_time_to_bar_all(master) : 0;
         revoke(master, certificate, arena_printf(&arena, "by %s", request->peer->identity.name));
         if (!certificate->row.has_barred_ms)
             task_credentials_revoke(master, certificate->row.name);
@@ -373,5 +374,5 @@ void on_revoke_certificate(const struct request *request)
     if (text_equal(revoked->certificates[0]->kind, identity_kind_name(IDENTITY_AGENT)) &&
         revoked->n_certificates == 1)
         return;
-    brief_agents(master);
+    send_access_to_agents(master);
 }

@@ -43,9 +43,9 @@ int expiry_check_agent(const struct master *master, struct identity *agent, stru
 bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
                                  int64_t port);
 /* Revokes the certificates of a key that another has replaced. It closes no connection. */
-void credentials_retire_key(struct master *master, const char *hostname, const char *key_digest);
+void credentials_revoke_key(struct master *master, const char *hostname, const char *key_digest);
 /* Tells the agent which certificates to refuse and, during a rotation, which CAs to accept. */
-void credentials_brief_agent(struct master *master, const struct agent *agent);
+void credentials_send_access(struct master *master, const struct agent *agent);
 
 int certificate_restore(struct master *master, const MasterRecord *record, struct error *err);
 /* The items are for credentials_certificate_view. */
@@ -81,7 +81,7 @@ void rotation_note_commit(struct master *master);
 
 /* Returns whether the launch is to carry a secret. A task in an image must ask for one, since the
  * image may not be trustworthy. */
-bool task_gets_credential(const RunLaunch *launch);
+bool credentials_task_gets_secret(const RunLaunch *launch);
 /* master.h describes these two, as master_run_secret and master_identify_run. */
 bool task_credential_secret(const struct master *master, const char *run_id,
                             char secret[DIGEST_TEXT_SIZE]);
@@ -92,14 +92,14 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
 void task_credentials_review(struct master *master);
 /* Returns whether a certificate of the task's user or owner has been revoked since its launch. This
  * is for a task that another master launched. */
-bool task_credential_was_revoked(const struct master *master, const struct task *task);
+bool credentials_task_was_revoked(const struct master *master, const struct task *task);
 
 /* Records, at each subscription, when the scheduler's access expires and which task it is part
  * of. */
-void task_credential_note_access(const struct master *master, struct framework *framework,
-                                 const struct peer *peer);
+void credentials_note_framework_access(const struct master *master, struct framework *framework,
+                                       const struct peer *peer);
 /* Fails if the peer showed a task's credential, and that does not cover the existing framework to
  * which it subscribes. */
-int task_credential_check_return(const struct master *master, const struct peer *peer,
-                                 const struct framework *framework, const char *instance,
-                                 struct error *err);
+int credentials_check_resubscription(const struct master *master, const struct peer *peer,
+                                     const struct framework *framework, const char *instance,
+                                     struct error *err);

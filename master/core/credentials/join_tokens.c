@@ -94,7 +94,7 @@ static int64_t time_after_revocations(const struct master *master)
     return time_ms;
 }
 
-int64_t time_after_tokens(const struct master *master)
+int64_t tokens_time_to_bar_all(const struct master *master)
 {
     int64_t time_ms = master->timers.wall_ms;
     ORDERED_SET_EACH (token, &master->credentials->tokens, const struct token)

@@ -7,7 +7,7 @@
 /* Fails unless that host may join. Sets *ca to the CA that the token names, as in ca_rotation.h. */
 int token_check(const struct master *master, const Join *join, const char **ca, struct error *err);
 /* Returns the time to give an agent's revocation, so that it bars every token made so far. */
-int64_t time_after_tokens(const struct master *master);
+int64_t tokens_time_to_bar_all(const struct master *master);
 /* Records `ca` as the issuer of the tokens that were stored without one. */
 void tokens_note_issuer(struct master *master, const char *ca);
 

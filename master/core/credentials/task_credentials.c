@@ -11,7 +11,7 @@
 #include "master/core/credentials/credentials.h"
 
 /* Returns why the task's credential is no longer valid, or NULL if it is valid. */
-static const char *ending_of(const struct task *task)
+static const char *why_invalid(const struct task *task)
 {
     if (task->row.vacated || task->row.written_off)
         return "has ended";
@@ -45,9 +45,9 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
                                      struct identity *identity, struct error *err)
 {
     const struct task *task = map_get(&master->tasks_by_run, run_id);
-    if (ending_of(task)) {
+    if (why_invalid(task)) {
         error_set(err, "the task %s, whose credential this is, %s", task->row.task_id,
-                  ending_of(task));
+                  why_invalid(task));
         return REFUSAL_CODE_UNAUTHENTICATED;
     }
     const FrameworkAccess *access = task->framework ? task->framework->access : NULL;
@@ -75,8 +75,8 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
 
 /* ---- What a credential may do */
 
-void task_credential_note_access(const struct master *master, struct framework *framework,
-                                 const struct peer *peer)
+void credentials_note_framework_access(const struct master *master, struct framework *framework,
+                                       const struct peer *peer)
 {
     const struct identity *identity = &peer->identity;
     const struct task *run = map_get(&master->tasks_by_run, identity->run_id);
@@ -95,12 +95,12 @@ static bool succeeds_starter(const struct master *master, const struct peer *pee
     const struct task *starter = map_get(&master->tasks_by_run, text_or(access->run_id, ""));
     const struct task *run = map_get(&master->tasks_by_run, peer->identity.run_id);
     return run && text_equal(run->row.framework_id, access->framework_id) &&
-           (!starter || ending_of(starter));
+           (!starter || why_invalid(starter));
 }
 
-int task_credential_check_return(const struct master *master, const struct peer *peer,
-                                 const struct framework *framework, const char *instance,
-                                 struct error *err)
+int credentials_check_resubscription(const struct master *master, const struct peer *peer,
+                                     const struct framework *framework, const char *instance,
+                                     struct error *err)
 {
     /* Version 0.1.0 did not store who had started a framework. The instance serves instead, since
      * only the framework's scheduler knows it. */
@@ -127,7 +127,7 @@ static bool asks_by_variable(const EnvironmentVariable *variable)
             strstr(text_or(variable->value, ""), "-Dspark.mesos.driver.frameworkId="));
 }
 
-bool task_gets_credential(const RunLaunch *launch)
+bool credentials_task_gets_secret(const RunLaunch *launch)
 {
     const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
     const CommandInfo *command = launch->task->command;
@@ -151,7 +151,7 @@ bool task_gets_credential(const RunLaunch *launch)
 void task_credentials_review(struct master *master)
 {
     LIST_EACH (task, &master->unsaved_tasks, const struct task, unsaved_link) {
-        if (!ending_of(task))
+        if (!why_invalid(task))
             continue;
         LIST_EACH (peer, multimap_get(&master->peers_by_run, task->row.run_id), struct peer,
                    run_link)
@@ -164,7 +164,7 @@ void task_credentials_review(struct master *master)
 void task_credentials_revoke(struct master *master, const char *user)
 {
     ORDERED_SET_EACH (task, &master->tasks, struct task) {
-        if (ending_of(task) ||
+        if (why_invalid(task) ||
             !(text_equal(task->row.owner, user) || text_equal(task->row.user, user)))
             continue;
         task_revoke_credential(master, task);
@@ -181,7 +181,7 @@ static bool was_revoked_since(const struct master *master, const char *user, int
     return false;
 }
 
-bool task_credential_was_revoked(const struct master *master, const struct task *task)
+bool credentials_task_was_revoked(const struct master *master, const struct task *task)
 {
     return was_revoked_since(master, task->row.owner, task->row.launched_ms) ||
            was_revoked_since(master, task->row.user, task->row.launched_ms);
