@@ -12,8 +12,8 @@
 #include "master/core/cluster/sessions.h"
 #include "master/core/credentials/credentials.h"
 
-int check_run_as(const struct master *master, const struct peer *peer, const char *user,
-                 struct error *err)
+int subscribe_check_run_as(const struct master *master, const struct peer *peer, const char *user,
+                           struct error *err)
 {
     if (check_user_name(user, err) < 0)
         return -1;
@@ -63,8 +63,8 @@ static int check_returning(const struct request *request, const struct framework
     const FrameworkCall *call = request->frame->call;
     if (!peer_may_act_for(request->peer, framework->owner))
         return error_set(err, "the framework %s belongs to %s", framework->id, framework->owner);
-    if (task_credential_check_return(request->master, request->peer, framework, call->instance,
-                                     err) < 0)
+    if (credentials_check_resubscription(request->master, request->peer, framework, call->instance,
+                                         err) < 0)
         return -1;
     if (framework->removed_ms)
         return error_set(err, "Framework has been removed");
@@ -75,12 +75,14 @@ static int check_returning(const struct request *request, const struct framework
     return 0;
 }
 
-/* The newcomer always wins. The older scheduler's offers vanish without RESCIND. */
-static void displace(struct master *master, struct framework *framework, const char *instance)
+/* The newer subscription always wins. The older scheduler's offers vanish without RESCIND. */
+static void replace_scheduler(struct master *master, struct framework *framework,
+                              const char *instance)
 {
     struct peer *older = framework->peer;
     framework_deactivate(master, framework);
-    /* The newcomer may be a delayed call on a connection that this same scheduler has given up. */
+    /* The newer subscription may be a delayed call, on a connection that this same scheduler has
+     * abandoned. */
     if (instance && text_equal(instance, framework->instance))
         session_close(master, older,
                       REFUSAL(UNAVAILABLE, "the same scheduler has connected again"));
@@ -92,7 +94,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
                      struct error *err)
 {
     struct master *master = request->master;
-    struct role_names suppressed = { call->suppressed_roles, call->n_suppressed_roles };
+    struct role_names suppressed = { .items = call->suppressed_roles,
+                                     .count = call->n_suppressed_roles };
     const FrameworkCall *native = request->frame->call;
     FrameworkInfo info = *call->framework_info;
     if (check_description(&info, suppressed, call->offer_constraints, err) < 0 ||
@@ -105,7 +108,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         return -1;
     info.user =
         framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
-    if (check_run_as(master, request->peer, info.user, err) < 0)
+    if (subscribe_check_run_as(master, request->peer, info.user, err) < 0)
         return -1;
     const char *owner = framework ? framework->owner : request->peer->identity.name;
     if (user_check_room(master, sharing_user(owner, &info), framework, &info, err) < 0)
@@ -118,16 +121,16 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     if (framework) {
         info.has_checkpoint = framework->info->has_checkpoint;
         info.checkpoint = framework->info->checkpoint;
-        displace(master, framework, native->instance);
+        replace_scheduler(master, framework, native->instance);
     } else {
         framework = framework_create(master, &info, request->peer->identity.name);
-        /* The database may have lost it, and its tasks with it. */
+        /* The database may have lost the framework, and its tasks with it. */
         if (brings_id)
             framework_note_recovered(framework, true);
     }
     framework_set_info(master, framework, &info, suppressed);
     framework_roles_set_constraints(framework, call->offer_constraints, native->strict_constraints);
-    task_credential_note_access(master, framework, request->peer);
+    credentials_note_framework_access(master, framework, request->peer);
     framework_set_scheduler(framework, native->instance,
                             text_or(request->peer->identity.principal, NULL), native->attachment);
     framework_save(master, framework);
@@ -165,11 +168,13 @@ void on_subscribe(const struct request *request, const SchedulerCall *call)
 static int check_unchanged(const FrameworkInfo *before, const FrameworkInfo *after,
                            struct error *err)
 {
-    const char *field = !text_equal(before->user, after->user)      ? "user"
-                        : !before->checkpoint != !after->checkpoint ? "checkpoint"
-                        : !text_equal(text_or(before->principal, ""), text_or(after->principal, ""))
-                            ? "principal"
-                            : NULL;
+    const char *field = NULL;
+    if (!text_equal(before->user, after->user))
+        field = "user";
+    else if (!before->checkpoint != !after->checkpoint)
+        field = "checkpoint";
+    else if (!text_equal(text_or(before->principal, ""), text_or(after->principal, "")))
+        field = "principal";
     return field ? error_set(err, "a framework's %s cannot change", field) : 0;
 }
 
@@ -177,7 +182,8 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
 {
     const SchedulerCallUpdateFramework *update = call->update_framework;
     struct framework *framework = request->peer->framework;
-    struct role_names suppressed = { update->suppressed_roles, update->n_suppressed_roles };
+    struct role_names suppressed = { .items = update->suppressed_roles,
+                                     .count = update->n_suppressed_roles };
     FrameworkInfo info = *update->framework_info;
     struct error err;
     info.user = text_or(info.user, framework->info->user);

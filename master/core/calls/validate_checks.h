@@ -1,6 +1,6 @@
-/* What makes a task's health check or check invalid. */
+/* Decides whether a task's health check and check are valid. */
 #pragma once
 
 #include "master/core/calls/validate.h"
 
-int check_checks(const struct candidate *candidate, struct error *err);
+int validate_checks(const struct proposed_task *proposed, struct error *err);

@@ -43,13 +43,13 @@ static void on_too_old(void *master, struct timer *timer)
 
 static struct gone_agent *add(struct master *master, const GoneRow *row)
 {
-    struct gone_agent *gone = NEW(struct gone_agent, pb_clone(row, NULL));
+    struct gone_agent *gone = NEW(struct gone_agent, .row = pb_clone(row, NULL));
     map_put(&master->gone_by_id, gone->row->id, gone);
     list_append(row->may_return ? &master->forgotten_agents : &master->gone, &gone->link);
     return gone;
 }
 
-static const GoneRow *find_dismissed(const struct master *master, const char *agent_id)
+static const GoneRow *find_marked(const struct master *master, const char *agent_id)
 {
     const struct gone_agent *gone = map_get(&master->gone_by_id, agent_id);
     return gone && !gone->row->may_return ? gone->row : NULL;
@@ -57,10 +57,12 @@ static const GoneRow *find_dismissed(const struct master *master, const char *ag
 
 void gone_note_removal(struct master *master, const struct agent *agent, const char *why)
 {
-    if (!gone_remembers(master, agent->id))
-        allow_return(master,
-                     add(master, MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname,
-                                     .why = why, SET(gone_ms, master->timers.wall_ms))));
+    if (gone_remembers(master, agent->id))
+        return;
+    struct gone_agent *gone =
+        add(master, MSG(GoneRow, .id = agent->id, .hostname = agent->info->hostname, .why = why,
+                        SET(gone_ms, master->timers.wall_ms)));
+    allow_return(master, gone);
 }
 
 bool gone_remembers(const struct master *master, const char *agent_id)
@@ -97,13 +99,13 @@ int gone_restore(struct master *master, const MasterRecord *record, struct error
 
 bool gone_by_operator(const struct master *master, const char *agent_id)
 {
-    const GoneRow *gone = find_dismissed(master, agent_id);
+    const GoneRow *gone = find_marked(master, agent_id);
     return gone && gone->state == TASK_GONE_BY_OPERATOR;
 }
 
 bool gone_send_shutdown(struct master *master, struct peer *peer, const char *agent_id)
 {
-    const GoneRow *gone = find_dismissed(master, agent_id);
+    const GoneRow *gone = find_marked(master, agent_id);
     if (gone)
         peer_confirm(master, peer,
                      FRAME(DISMISSAL, .dismissal = MSG(Dismissal, .message = gone->why)),
@@ -130,5 +132,5 @@ void gone_destroy(struct master *master)
 
 bool gone_is_marked(const struct master *master, const char *agent_id)
 {
-    return find_dismissed(master, agent_id) != NULL;
+    return find_marked(master, agent_id) != NULL;
 }

@@ -6,7 +6,7 @@
 #include "master/core/cluster/clones.h"
 #include "master/core/cluster/mass_silence.h"
 
-static void forgive(struct agent *agent)
+static void reset_missed_pings(struct agent *agent)
 {
     agent->missed_pings = 0;
     mass_silence_forget(agent);
@@ -15,11 +15,11 @@ static void forgive(struct agent *agent)
 
 void liveness_stop(struct master *master, struct agent *agent)
 {
-    forgive(agent);
+    reset_missed_pings(agent);
     timer_stop(&master->timers, &agent->liveness);
 }
 
-/* ---- Giving up, no faster than --agent_removal_rate_limit */
+/* ---- Marking agents unreachable, no faster than --agent_removal_rate_limit */
 
 static void on_too_old(void *master, struct timer *timer)
 {
@@ -34,7 +34,7 @@ static void await_old_age(struct master *master, struct agent *agent)
                 time_until_stored_ms(master, agent->unreachable_ms + age_ms, age_ms), on_too_old);
 }
 
-static void give_up(struct master *master, struct agent *agent)
+static void mark_unreachable(struct master *master, struct agent *agent)
 {
     const struct master_config *config = &master->config;
     AUTO_FREE char *why =
@@ -48,15 +48,16 @@ static void give_up(struct master *master, struct agent *agent)
     await_old_age(master, agent);
 }
 
-static void give_up_next(void *core, struct timer *timer)
+static void mark_next_unreachable(void *core, struct timer *timer)
 {
     struct master *master = core;
     struct agent *agent = LIST_HEAD_OF(&master->removal_queue, struct agent, removal_link);
     if (!agent)
         return;
     if (master->config.agent_removal_interval_ms)
-        timer_start(&master->timers, timer, master->config.agent_removal_interval_ms, give_up_next);
-    give_up(master, agent);
+        timer_start(&master->timers, timer, master->config.agent_removal_interval_ms,
+                    mark_next_unreachable);
+    mark_unreachable(master, agent);
 }
 
 static void queue_removal(struct master *master, struct agent *agent)
@@ -64,7 +65,7 @@ static void queue_removal(struct master *master, struct agent *agent)
     if (!agent->removal_link.list)
         list_append(&master->removal_queue, &agent->removal_link);
     if (!timer_is_running(&master->removal_pause))
-        give_up_next(master, &master->removal_pause);
+        mark_next_unreachable(master, &master->removal_pause);
 }
 
 static void on_not_back(void *master, struct timer *timer)
@@ -106,7 +107,7 @@ void liveness_add_warnings(const struct master *master, ClusterStatus *status, s
 
 static void on_ping_due(void *core, struct timer *timer);
 
-/* On a coarse grid, so that in a large cluster many pings share one turn of the loop. */
+/* Pings fall on a coarse grid, so that in a large cluster many share one turn of the loop. */
 static void await_ping(struct master *master, struct agent *agent)
 {
     enum { STEPS = 100 };
@@ -117,7 +118,8 @@ static void await_ping(struct master *master, struct agent *agent)
                 on_ping_due);
 }
 
-/* Misses are counted rather than time, and go on being counted after the connection has closed. */
+/* The master counts missed pings rather than time, and goes on counting after the connection has
+ * closed. */
 static void on_ping_due(void *core, struct timer *timer)
 {
     struct master *master = core;
@@ -134,7 +136,7 @@ static void on_ping_due(void *core, struct timer *timer)
 
 void liveness_start_pings(struct master *master, struct agent *agent)
 {
-    forgive(agent);
+    reset_missed_pings(agent);
     await_ping(master, agent);
 }
 
@@ -143,6 +145,6 @@ void on_pong(const struct request *request)
     struct agent *agent = request->peer->agent;
     if (!agent)
         return;
-    forgive(agent);
+    reset_missed_pings(agent);
     clones_note_pong(request->master, agent);
 }

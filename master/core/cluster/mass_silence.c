@@ -19,20 +19,22 @@ static bool most_are_silent(struct master *master)
     size_t present = 0;
     size_t silent = 0;
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
-        present += agent->state != AGENT_UNREACHABLE;
-        silent += is_silent(master, agent);
+        if (agent->state != AGENT_UNREACHABLE)
+            present++;
+        if (is_silent(master, agent))
+            silent++;
     }
     master->silence_counted_ms = master->timers.now_ms;
     master->most_are_silent = present >= FEWEST_FOR_MAJORITY && 2 * silent > present;
     return master->most_are_silent;
 }
 
-/* All at once, so that those who are slow to return still have their time when the rest are back.
- */
+/* Spares them all at once, so that those which are slow to return still have their time when the
+ * rest are back. */
 static void spare_silent_agents(struct master *master)
 {
     int64_t wait_ms = master->config.agent_reregister_timeout_ms;
-    bool is_news = !master->spared_agents.count;
+    bool is_new = !master->spared_agents.count;
     ORDERED_SET_EACH (agent, &master->agents, struct agent) {
         if (!is_silent(master, agent) || agent->spared_until_ms || agent->removal_link.list)
             continue;
@@ -40,7 +42,7 @@ static void spare_silent_agents(struct master *master)
         blacklist_expect_reconnection(agent);
         list_append(&master->spared_agents, &agent->spared_link);
     }
-    if (!is_news)
+    if (!is_new)
         return;
     AUTO_FREE char *detail = xasprintf("%zu silent agents get %s more to return",
                                        master->spared_agents.count, format_duration(wait_ms).text);

@@ -9,8 +9,9 @@
 
 enum {
     MAX_RELAYS_PER_ASKER = 10000,
-    /* For one peer. Data beyond it is asked for or sent again. With one more answer on top, it is
-     * still less than what makes the transport stop listening to that peer. */
+    /* This limits what may wait for one peer. Data beyond it is asked for or sent again. With one
+     * more answer on top, it is still less than what makes the transport stop listening to that
+     * peer. */
     MAX_DATA_BACKLOG = 448 * KIB,
     READER_PAUSE_MS = MINUTE_MS
 };
@@ -20,8 +21,9 @@ struct relay {
     struct peer *asker;
     uint64_t asker_request;
     struct agent *agent;
-    uint64_t task;       /* the serial of the one whose output is asked for, or 0 */
-    uint64_t offsets[2]; /* from where */
+    uint64_t task; /* the serial of the task whose output is asked for, or 0 */
+    uint64_t stdout_offset;
+    uint64_t stderr_offset;
     struct link asker_link;
     struct link agent_link;
 };
@@ -44,7 +46,7 @@ static void answer(struct master *master, struct relay *relay, const Frame *fram
 }
 
 /* Returns NULL if it has refused the request. */
-static struct relay *start(const struct request *request, struct agent *agent, Frame *question)
+static struct relay *start(const struct request *request, struct agent *agent, Frame *to_agent)
 {
     struct master *master = request->master;
     if (!agent->peer) {
@@ -63,13 +65,13 @@ static struct relay *start(const struct request *request, struct agent *agent, F
     relay->serial = ordered_set_add(&master->relays, relay);
     list_append(&request->peer->relays, &relay->asker_link);
     list_append(&agent->relays, &relay->agent_link);
-    question->has_request = true;
-    question->request = relay->serial;
-    peer_send(master, agent->peer, question);
+    to_agent->has_request = true;
+    to_agent->request = relay->serial;
+    peer_send(master, agent->peer, to_agent);
     return relay;
 }
 
-bool task_is_being_read(const struct master *master, const struct task *task)
+bool relays_task_is_being_read(const struct master *master, const struct task *task)
 {
     return task->readers.count || task->read_until_ms > master->timers.now_ms;
 }
@@ -80,14 +82,14 @@ static void ask_for_output(const struct request *request, struct task *task, str
     Input input = read->input ? *read->input : *MSG(Input);
     input.data.len = MIN(input.data.len, (size_t)MAX_INPUT_PIECE);
     input.is_last = input.is_last && input.data.len == read->input->data.len;
-    ReadRun *question = MSG(ReadRun, .run_id = text_or(task_host_run(&task->row), task->row.run_id),
+    ReadRun *to_agent = MSG(ReadRun, .run_id = text_or(task_host_run(&task->row), task->row.run_id),
                             .range = read->range, .input = read->input ? &input : NULL);
-    struct relay *relay = start(request, agent, FRAME(READ_RUN, .read_run = question));
+    struct relay *relay = start(request, agent, FRAME(READ_RUN, .read_run = to_agent));
     if (!relay || read->input)
         return;
     relay->task = task->serial;
-    relay->offsets[0] = read->range->stdout_offset;
-    relay->offsets[1] = read->range->stderr_offset;
+    relay->stdout_offset = read->range->stdout_offset;
+    relay->stderr_offset = read->range->stderr_offset;
     list_append(&task->readers, &request->peer->reader_link);
     task->read_until_ms = request->master->timers.now_ms + READER_PAUSE_MS;
 }
@@ -119,9 +121,9 @@ void on_read_output(const struct request *request)
 static void pass_on(const struct request *request, const char *agent_id)
 {
     struct agent *agent = map_get(&request->master->agents_by_id, agent_id);
-    Frame question = *request->frame;
+    Frame to_agent = *request->frame;
     if (agent)
-        start(request, agent, &question);
+        start(request, agent, &to_agent);
     else
         request_refuse(request, REFUSAL_CODE_NOT_FOUND, "there is no agent %.255s", agent_id);
 }
@@ -151,9 +153,10 @@ static void pass_output(struct master *master, struct relay *relay, const Frame 
     const Output *output = frame->output;
     bool has_data = output->stdout_data.len || output->stderr_data.len;
     if (has_data && peer_backlog(master, relay->asker) > MAX_DATA_BACKLOG) {
-        answer(master, relay,
-               FRAME(OUTPUT, .output = MSG(Output, .stdout_offset = relay->offsets[0],
-                                           .stderr_offset = relay->offsets[1], SET(more, true))));
+        answer(
+            master, relay,
+            FRAME(OUTPUT, .output = MSG(Output, .stdout_offset = relay->stdout_offset,
+                                        .stderr_offset = relay->stderr_offset, SET(more, true))));
         return;
     }
     struct task *task = ordered_set_get(&master->tasks, relay->task);

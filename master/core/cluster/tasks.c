@@ -26,7 +26,7 @@ static const char *history_user(const TaskRow *row)
     return text_equal(row->owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : row->user;
 }
 
-static void settle_charge(struct master *master, struct task *task)
+static void update_charge(struct master *master, struct task *task)
 {
     if (task->agent)
         usage_set_charged(master, task,
@@ -86,15 +86,16 @@ struct task *task_create(struct master *master, const TaskRow *row,
     return task;
 }
 
-/* Whether the framework heard of an end is not stored. If not, the agent will say it again. */
+/* Returns the state that the framework surely knows. The master does not store whether an end
+ * reached the framework; if it did not, the agent sends it again. */
 static TaskState surely_told(const TaskRow *row)
 {
     if (!task_state_is_terminal(row->state) || row->written_off)
         return row->state;
-    bool has_run = task_host_run(row)
-                       ? !row->has_reason
-                       : (row->has_exit_code || row->has_signal) &&
-                             !(row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED);
+    if (task_host_run(row))
+        return row->has_reason ? TASK_STAGING : TASK_RUNNING;
+    bool failed_to_launch = row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED;
+    bool has_run = (row->has_exit_code || row->has_signal) && !failed_to_launch;
     return has_run ? TASK_RUNNING : TASK_STAGING;
 }
 
@@ -116,7 +117,7 @@ int task_restore(struct master *master, const MasterRecord *record, struct error
         user_history_add(&master->history, history_user(&task->row), &task->history_link);
     if (resources_parse(&task->resources, text_or(row->resources, ""), err) < 0)
         return -1;
-    settle_charge(master, task);
+    update_charge(master, task);
     announce_task_change(master, task, false);
     return 0;
 }
@@ -174,14 +175,14 @@ void task_note_rejection(struct master *master, const TaskRow *row)
     ended.has_vacated = ended.has_written_off = ended.has_untold = ended.has_completed = true;
     ended.has_rejected = ended.rejected = ended.has_never_started = ended.never_started = true;
     struct task *task = add(master, &ended, NULL, NULL);
-    /* Its end is counted by the caller, and subscribers hear only of tasks that were launched. */
+    /* The caller counts its end, and subscribers are told only of tasks that were launched. */
     announce_skip_task(task);
     task_complete(master, task);
 }
 
 void task_changed(struct master *master, struct task *task)
 {
-    settle_charge(master, task);
+    update_charge(master, task);
     if (task->row.written_off && task->row.vacated && !task->row.untold)
         task_complete(master, task);
     mark_unsaved(master, task);
@@ -255,7 +256,7 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
         record_end(master, task, latest);
         blacklist_note_task_end(master, task);
     }
-    /* Nobody acknowledges an executor's end, so the master's word is the last. */
+    /* Nobody acknowledges an executor's end, so the master ends the executor itself. */
     if (has_ended && task_is_executor(task))
         task_end_by_master(master, task, (struct task_end){ 0 });
     else
@@ -264,7 +265,8 @@ void task_set_latest(struct master *master, struct task *task, const RunState *l
 
 void task_catch_up(struct master *master, struct task *task, const RunState *latest)
 {
-    /* When it really started is not reported, and is no measure of this master's speed. */
+    /* The agent does not report when the task started, and that is no measure of this master's
+     * speed. */
     task->row.has_started_ms = latest->state == TASK_RUNNING || latest->state == TASK_KILLING;
     task->row.started_ms = task->row.launched_ms;
     task_set_latest(master, task, latest);
@@ -278,7 +280,8 @@ void task_resend_kill(struct master *master, const struct task *task)
     RunKill *kill = MSG(RunKill, .run_id = task->row.run_id, .cause = task->row.kill_cause,
                         MAYBE(grace_ms, task->kill_grace_ms >= 0, (uint64_t)task->kill_grace_ms),
                         MAYBE(reason, task->row.has_kill_reason, task->row.kill_reason));
-    /* A task that is written off but not yet stored as such would come back as its framework's. */
+    /* The kill waits until the end is stored, or a restart would give the task back to its
+     * framework. */
     if (task->row.written_off)
         peer_confirm(master, task->agent->peer, FRAME(KILL_RUN, .kill_run = kill),
                      (struct confirmation){ .may_be_overtaken = true });
@@ -319,10 +322,10 @@ void task_end_by_master(struct master *master, struct task *task, struct task_en
 {
     if (!task->row.written_off) {
         /* The loss of an agent is one FAILURE, which stands for all of its executors. */
-        bool goes_without_saying =
+        bool is_implied_by_agent_loss =
             task_is_executor(task) &&
             (end.reason == REASON_AGENT_REMOVED || end.reason == REASON_AGENT_REMOVED_BY_OPERATOR);
-        task->row.untold = task->framework && !goes_without_saying;
+        task->row.untold = task->framework && !is_implied_by_agent_loss;
         end_by_master(master, task, end, LOST_CAUSE);
         status_updates_tell_end(master, task);
     }
@@ -334,13 +337,16 @@ void task_abandon(struct master *master, struct task *task, const char *cause)
     AUTO_FREE char *message = xasprintf("Killed %s", cause);
     leave_framework(task);
     end_by_master(master, task,
-                  (struct task_end){ TASK_KILLED, REASON_FRAMEWORK_REMOVED, message, false },
+                  (struct task_end){ .state = TASK_KILLED,
+                                     .reason = REASON_FRAMEWORK_REMOVED,
+                                     .message = message },
                   cause);
     task_changed(master, task);
 }
 
 void task_readmit(struct master *master, struct task *task, struct agent *agent)
 {
+    assert(!task->agent);
     join_agent(task, agent);
     task->row.written_off = true;
     task->row.vacated = task->row.completed = false;
@@ -376,7 +382,8 @@ void task_erase(struct master *master, struct task *task)
     destroy(master, task);
 }
 
-/* From now on, having no record of a task does not prove that it never started. */
+/* Call this when the task's row will be missing. From then on, having no record of one of the
+ * framework's tasks does not prove that it never started. */
 static void note_lost_track(struct master *master, const struct task *task)
 {
     struct framework *framework = framework_find(master, task->row.framework_id);
@@ -386,7 +393,7 @@ static void note_lost_track(struct master *master, const struct task *task)
 }
 
 /* Runs under one id leave the history in order, or an earlier one would pass for the newest. */
-static struct task *oldest_namesake(const struct master *master, struct task *task)
+static struct task *oldest_with_same_id(const struct master *master, struct task *task)
 {
     LIST_EACH (other, multimap_get(&master->tasks_by_id, task->row.task_id), struct task, id_link) {
         if (other == task || task_is_executor(task))
@@ -397,15 +404,15 @@ static struct task *oldest_namesake(const struct master *master, struct task *ta
     return task;
 }
 
-/* NULL if the history must stay too long for now. */
+/* Returns NULL if the history must stay too long for now. */
 static struct task *next_to_forget(const struct master *master)
 {
     LIST_EACH (entry, user_history_largest(&master->history), struct task, history_link) {
-        struct task *task = oldest_namesake(master, entry);
+        struct task *task = oldest_with_same_id(master, entry);
         /* A restart would bring this one back as unfinished. */
         if (!journal_is_committed(&master->journal, task->ticket))
             return NULL;
-        if (!task_is_being_read(master, task))
+        if (!relays_task_is_being_read(master, task))
             return task;
     }
     return NULL;

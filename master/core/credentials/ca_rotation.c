@@ -39,16 +39,22 @@ void rotation_describe_cas(const struct master *master, Access *access, struct a
 
 /* ---- The records */
 
-/* NULL too if the CA has since been replaced by hand. */
+static RotationRow *last_row(const struct master *master)
+{
+    const struct credentials *credentials = master->credentials;
+    assert(credentials->rotation_count);
+    return credentials->rotations[credentials->rotation_count - 1];
+}
+
+/* Returns the latest rotation. Returns NULL if there is none, or if the CA has since been replaced
+ * by hand. */
 static const RotationRow *latest(const struct master *master)
 {
-    const RotationRow *row =
-        master->credentials->rotation_count
-            ? master->credentials->rotations[master->credentials->rotation_count - 1]
-            : NULL;
+    if (!master->credentials->rotation_count)
+        return NULL;
+    const RotationRow *row = last_row(master);
     const char *current = rotation_cas(master)->current;
-    return row && (text_equal(row->old_ca, current) || text_equal(row->new_ca, current)) ? row
-                                                                                         : NULL;
+    return text_equal(row->old_ca, current) || text_equal(row->new_ca, current) ? row : NULL;
 }
 
 static enum stage stage_of(const RotationRow *row)
@@ -68,25 +74,24 @@ bool rotation_is_unfinished(const struct master *master)
 
 static void add_row(struct master *master, const RotationRow *row)
 {
-    master->credentials->rotations =
-        xreallocarray(master->credentials->rotations, master->credentials->rotation_count + 1,
-                      sizeof(RotationRow *));
-    master->credentials->rotations[master->credentials->rotation_count++] = pb_clone(row, NULL);
+    struct credentials *credentials = master->credentials;
+    credentials->rotations = xreallocarray(credentials->rotations, credentials->rotation_count + 1,
+                                           sizeof(RotationRow *));
+    credentials->rotations[credentials->rotation_count] = pb_clone(row, NULL);
+    credentials->rotation_count++;
 }
 
 static void erase_latest(struct master *master)
 {
-    assert(master->credentials->rotation_count);
-    RotationRow *row = master->credentials->rotations[--master->credentials->rotation_count];
+    RotationRow *row = last_row(master);
+    master->credentials->rotation_count--;
     JOURNAL_ROW(master, ROTATIONS, true, .rotations = row);
     pb_free(row);
 }
 
 static void save_latest(struct master *master)
 {
-    JOURNAL_ROW(master, ROTATIONS, false,
-                .rotations =
-                    master->credentials->rotations[master->credentials->rotation_count - 1]);
+    JOURNAL_ROW(master, ROTATIONS, false, .rotations = last_row(master));
     master->credentials->rotation_ticket = journal_ticket(&master->journal);
 }
 
@@ -132,7 +137,7 @@ void rotation_note_commit(struct master *master)
     if (stage_of(latest(master)) < SWITCHED)
         return;
     master->io.rotation->follow(master->io.rotation->context, latest(master));
-    credentials_review_peers(master);
+    certificates_review_peers(master);
 }
 
 void rotation_run_secret(const struct master *master, int64_t launched_ms, const char *subject,
@@ -162,8 +167,8 @@ static bool has_moved(const struct master *master, const struct agent *agent,
                struct certificate, name_link) {
         const CertificateRow *row = &certificate->row;
         /* Later renewals are not reported, and outlast the one that was. */
-        bool is_held = row->is_stored || rotation->has_finished_ms;
-        if (is_held && text_equal(row->issuer, rotation->new_ca) &&
+        bool is_on_agent = row->is_stored || rotation->has_finished_ms;
+        if (is_on_agent && text_equal(row->issuer, rotation->new_ca) &&
             text_equal(row->key_digest, agent->key_digest))
             return true;
     }
@@ -181,7 +186,7 @@ static void list_agents(const struct master *master, const RotationRow *rotation
     }
 }
 
-/* One that a standby has vouched for connects again by itself. */
+/* A framework that a standby has vouched for connects again by itself, so it is not listed. */
 static void list_frameworks(const struct master *master, const RotationRow *rotation,
                             Rotation *view, struct arena *arena)
 {
@@ -202,7 +207,7 @@ static bool is_in_force(const struct master *master, const CertificateRow *row, 
 static void list_users(const struct master *master, const RotationRow *rotation, Rotation *view,
                        struct arena *arena)
 {
-    AUTO(map_free) struct map settled = { 0 };
+    AUTO(map_free) struct map seen = { 0 };
     const char *const cas[] = { rotation->new_ca, rotation->old_ca };
     for (size_t i = 0; i < COUNT_OF(cas); i++) {
         ORDERED_SET_EACH (certificate, &master->credentials->certificates,
@@ -211,14 +216,14 @@ static void list_users(const struct master *master, const RotationRow *rotation,
             if (certificate_is_of_agent(row) || !is_in_force(master, row, cas[i]))
                 continue;
             char *holder = arena_printf(arena, "%s %s", row->kind, row->name);
-            if (cas[i] == rotation->old_ca && !map_get(&settled, holder))
+            if (cas[i] == rotation->old_ca && !map_get(&seen, holder))
                 PB_APPEND(arena, view, users, holder);
-            map_put(&settled, holder, holder);
+            map_put(&seen, holder, holder);
         }
     }
 }
 
-/* Why the step after BEGIN or SWITCH must wait, or NULL. */
+/* Returns why the step after BEGIN or SWITCH must wait, or NULL. */
 static const char *find_obstacle(const struct master *master, struct arena *arena)
 {
     const struct rotation_io *io = master->io.rotation;
@@ -290,13 +295,13 @@ static int begin(struct master *master, bool force, struct arena *arena, struct 
         return -1;
     if (stage == BEGUN)
         erase_latest(master);
-    /* What a CA that was replaced by hand has left is of no use. */
+    /* The rows of a CA that was replaced by hand are of no use. */
     while (master->credentials->rotation_count && !latest(master))
         erase_latest(master);
     add_row(master, MSG(RotationRow, .new_ca = io->cas->next, .old_ca = io->cas->current,
                         .old_run_key = old_run_key));
     save_latest(master);
-    credentials_note_issuer(master, io->cas->current);
+    certificates_note_issuer(master, io->cas->current);
     tokens_note_issuer(master, io->cas->current);
     return 0;
 }
@@ -311,10 +316,10 @@ static int switch_over(struct master *master, struct arena *arena, struct error 
     const char *obstacle = find_obstacle(master, arena);
     if (obstacle)
         return error_set(err, "%s", obstacle);
-    RotationRow *row = master->credentials->rotations[master->credentials->rotation_count - 1];
+    RotationRow *row = last_row(master);
     int64_t until_ms = master->timers.wall_ms;
-    ORDERED_SET_EACH (task, &master->tasks,
-                      const struct task) /* the clock may have been set back */
+    /* The clock may have been set back since a launch. */
+    ORDERED_SET_EACH (task, &master->tasks, const struct task)
         until_ms = MAX(until_ms, task->row.launched_ms);
     row->has_old_runs_until_ms = true;
     row->old_runs_until_ms = until_ms + OLD_RUNS_MS;
@@ -324,7 +329,7 @@ static int switch_over(struct master *master, struct arena *arena, struct error 
 
 static int finish(struct master *master, bool force, struct arena *arena, struct error *err)
 {
-    static const char OVERRULE[] =
+    static const char FORCE_HINT[] =
         "`masterctl ca rotate status` lists them; pass --force to do it all the same";
     enum stage stage = stage_of(latest(master));
     if (stage == FINISHED)
@@ -334,34 +339,34 @@ static int finish(struct master *master, bool force, struct arena *arena, struct
     const char *obstacle = find_obstacle(master, arena);
     if (obstacle)
         return error_set(err, "%s", obstacle);
-    RotationRow *row = master->credentials->rotations[master->credentials->rotation_count - 1];
+    RotationRow *row = last_row(master);
     Rotation *left = MSG(Rotation);
     list_agents(master, row, left, arena);
     list_frameworks(master, row, left, arena);
     if (left->n_agents && !force)
         return error_set(err, "that would lock out %zu of the agents: %s. %s", left->n_agents,
-                         left->agents[0], OVERRULE);
+                         left->agents[0], FORCE_HINT);
     if (left->n_frameworks && !force)
         return error_set(err, "that would lock out %zu of the frameworks: %s. %s",
-                         left->n_frameworks, left->frameworks[0], OVERRULE);
+                         left->n_frameworks, left->frameworks[0], FORCE_HINT);
     row->has_finished_ms = true;
     row->finished_ms = master->timers.wall_ms;
     save_latest(master);
     return 0;
 }
 
-static int take_step(struct master *master, const RotateCa *order, struct arena *arena,
+static int take_step(struct master *master, const RotateCa *rotate, struct arena *arena,
                      struct error *err)
 {
     if (!master->io.rotation)
         return error_set(err, "this master has no keys");
     if (master->credentials->rotation_ticket)
         return error_set(err, "the step before is still being stored");
-    if (order->step == ROTATE_CA_STEP_BEGIN)
-        return begin(master, order->force, arena, err);
-    if (order->step == ROTATE_CA_STEP_SWITCH)
+    if (rotate->step == ROTATE_CA_STEP_BEGIN)
+        return begin(master, rotate->force, arena, err);
+    if (rotate->step == ROTATE_CA_STEP_SWITCH)
         return switch_over(master, arena, err);
-    return finish(master, order->force, arena, err);
+    return finish(master, rotate->force, arena, err);
 }
 
 void on_rotate_ca(const struct request *request)

@@ -10,8 +10,8 @@
 #include "master/core/credentials/ca_rotation.h"
 #include "master/core/credentials/credentials.h"
 
-/* What has ended the task's credential; or NULL. */
-static const char *ending_of(const struct task *task)
+/* Returns why the task's credential is no longer valid, or NULL if it is valid. */
+static const char *why_invalid(const struct task *task)
 {
     if (task->row.vacated || task->row.written_off)
         return "has ended";
@@ -34,7 +34,8 @@ bool task_credential_secret(const struct master *master, const char *run_id,
     *secret = '\0';
     if (!task || !authority->run_secret)
         return !authority->run_secret || !may_learn_of_runs(master);
-    /* Or else an agent could report a run whose secret it has as another user's. */
+    /* The secret depends on the user and the owner. Otherwise an agent could report a run whose
+     * secret it has as another user's. */
     AUTO_FREE char *subject = xasprintf("%s\n%s\n%s", run_id, task->row.user, task->row.owner);
     rotation_run_secret(master, task->row.launched_ms, subject, secret);
     return true;
@@ -44,9 +45,9 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
                                      struct identity *identity, struct error *err)
 {
     const struct task *task = map_get(&master->tasks_by_run, run_id);
-    if (ending_of(task)) {
+    if (why_invalid(task)) {
         error_set(err, "the task %s, whose credential this is, %s", task->row.task_id,
-                  ending_of(task));
+                  why_invalid(task));
         return REFUSAL_CODE_UNAUTHENTICATED;
     }
     const FrameworkAccess *access = task->framework ? task->framework->access : NULL;
@@ -57,11 +58,12 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
             task->row.task_id, format_time(access->expires_ms).text);
         return REFUSAL_CODE_UNAUTHENTICATED;
     }
-    /* Or else an anonymous caller could pass for as many users as it liked. */
+    /* A task of an anonymous framework is anonymous too. Otherwise its owner could pass for as many
+     * users as it liked. */
     bool is_anonymous = text_equal(task->row.owner, ANONYMOUS_NAME);
     *identity = identity_of(is_anonymous ? IDENTITY_ANONYMOUS : IDENTITY_USER,
                             is_anonymous ? ANONYMOUS_NAME : task->row.user);
-    /* It must not escape what binds the framework that launched it. */
+    /* The task must not escape the limits of the framework that launched it. */
     identity->expires_ms = access ? access->expires_ms : 0;
     identity->no_system_account = is_anonymous || task->row.no_system_account;
     if (task->framework && text_equal(task->row.user, task->row.owner))
@@ -73,12 +75,12 @@ RefusalCode task_credential_identify(const struct master *master, const char *ru
 
 /* ---- What a credential may do */
 
-void task_credential_note_access(const struct master *master, struct framework *framework,
-                                 const struct peer *peer)
+void credentials_note_framework_access(const struct master *master, struct framework *framework,
+                                       const struct peer *peer)
 {
     const struct identity *identity = &peer->identity;
     const struct task *run = map_get(&master->tasks_by_run, identity->run_id);
-    /* A standby's word for a local user lasts an hour, but the user's access has no end. */
+    /* A standby vouches for a local user for an hour, but the user's access has no end. */
     int64_t expires_ms = identity->is_vouched_for ? 0 : identity->expires_ms;
     framework_set_access(framework,
                          MSG(FrameworkAccess, MAYBE(expires_ms, expires_ms != 0, expires_ms),
@@ -93,23 +95,24 @@ static bool succeeds_starter(const struct master *master, const struct peer *pee
     const struct task *starter = map_get(&master->tasks_by_run, text_or(access->run_id, ""));
     const struct task *run = map_get(&master->tasks_by_run, peer->identity.run_id);
     return run && text_equal(run->row.framework_id, access->framework_id) &&
-           (!starter || ending_of(starter));
+           (!starter || why_invalid(starter));
 }
 
-int task_credential_check_return(const struct master *master, const struct peer *peer,
-                                 const struct framework *framework, const char *instance,
-                                 struct error *err)
+int credentials_check_resubscription(const struct master *master, const struct peer *peer,
+                                     const struct framework *framework, const char *instance,
+                                     struct error *err)
 {
-    /* Version 0.1.0 did not store who had started a framework, but only its scheduler knows this.
-     */
+    /* Version 0.1.0 did not store who had started a framework. The instance serves instead, since
+     * only the framework's scheduler knows it. */
     bool is_same_process = instance && text_equal(instance, framework->instance);
-    if (access_covers(&peer->identity, framework) ||
-        (framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process))
+    bool is_successor =
+        framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process;
+    if (access_covers(&peer->identity, framework) || is_successor)
         return 0;
     return error_set(err, "%s, which the framework %s is not", ONLY_ITS_OWN, framework->id);
 }
 
-/* ---- Who gets one */
+/* ---- Which tasks get a credential */
 
 static bool is_yes(const char *value)
 {
@@ -124,26 +127,31 @@ static bool asks_by_variable(const EnvironmentVariable *variable)
             strstr(text_or(variable->value, ""), "-Dspark.mesos.driver.frameworkId="));
 }
 
-bool task_gets_credential(const RunLaunch *launch)
+bool credentials_task_gets_secret(const RunLaunch *launch)
 {
     const Labels *labels = launch->executor ? launch->executor->labels : launch->task->labels;
     const CommandInfo *command = launch->task->command;
     const Environment *environment = command ? command->environment : NULL;
-    bool gets_one = !launch_container(launch);
-    for (size_t i = 0; labels && i < labels->n_labels; i++)
-        gets_one |= text_equal(labels->labels[i]->key, CREDENTIAL_LABEL) &&
-                    is_yes(labels->labels[i]->value);
-    for (size_t i = 0; environment && i < environment->n_variables; i++)
-        gets_one |= asks_by_variable(environment->variables[i]);
-    return gets_one;
+    if (!launch_container(launch))
+        return true;
+    for (size_t i = 0; labels && i < labels->n_labels; i++) {
+        if (text_equal(labels->labels[i]->key, CREDENTIAL_LABEL) &&
+            is_yes(labels->labels[i]->value))
+            return true;
+    }
+    for (size_t i = 0; environment && i < environment->n_variables; i++) {
+        if (asks_by_variable(environment->variables[i]))
+            return true;
+    }
+    return false;
 }
 
-/* ---- Its end */
+/* ---- The end of a credential */
 
 void task_credentials_review(struct master *master)
 {
     LIST_EACH (task, &master->unsaved_tasks, const struct task, unsaved_link) {
-        if (!ending_of(task))
+        if (!why_invalid(task))
             continue;
         LIST_EACH (peer, multimap_get(&master->peers_by_run, task->row.run_id), struct peer,
                    run_link)
@@ -156,7 +164,7 @@ void task_credentials_review(struct master *master)
 void task_credentials_revoke(struct master *master, const char *user)
 {
     ORDERED_SET_EACH (task, &master->tasks, struct task) {
-        if (ending_of(task) ||
+        if (why_invalid(task) ||
             !(text_equal(task->row.owner, user) || text_equal(task->row.user, user)))
             continue;
         task_revoke_credential(master, task);
@@ -173,7 +181,7 @@ static bool was_revoked_since(const struct master *master, const char *user, int
     return false;
 }
 
-bool task_credential_was_revoked(const struct master *master, const struct task *task)
+bool credentials_task_was_revoked(const struct master *master, const struct task *task)
 {
     return was_revoked_since(master, task->row.owner, task->row.launched_ms) ||
            was_revoked_since(master, task->row.user, task->row.launched_ms);
