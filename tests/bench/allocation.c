@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "tests/bench/benchmarks.h"
-#include "tests/bench/fleet.h"
+#include "tests/bench/fake_cluster.h"
 #include "tests/bench/measure.h"
 
 enum {

@@ -4,7 +4,7 @@
 
 #include "common/base/units.h"
 #include "tests/bench/benchmarks.h"
-#include "tests/bench/fleet.h"
+#include "tests/bench/fake_cluster.h"
 #include "tests/bench/measure.h"
 
 enum { AGENTS_PER_FRAMEWORK = 50, TASKS_PER_AGENT = 10, ROLES = 10, ROUNDS = 7 };

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "tests/bench/swarm.h"
+#include "tests/bench/emulator.h"
 
 /* With the certificates of the swarm's agents, which are not connected. Returns the seconds. */
 double measure_bare_handshakes(struct swarm *swarm);

@@ -5,8 +5,8 @@
 
 #include "common/base/units.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/emulator.h"
 #include "tests/bench/measure.h"
-#include "tests/bench/swarm.h"
 
 enum { AGENTS = 1000, SLOTS = 8, ROUNDS = 3, ROUND_TASKS = 100000, ENDURED_TASKS = 1000000 };
 

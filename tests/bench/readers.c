@@ -10,8 +10,8 @@
 #include "common/base/units.h"
 #include "common/net/address.h"
 #include "tests/bench/benchmarks.h"
+#include "tests/bench/emulator.h"
 #include "tests/bench/measure.h"
-#include "tests/bench/swarm.h"
 
 enum { AGENTS = 1000, SLOTS = 50, POLLERS = 10 };
 enum { STATE_AGENTS = 20000, STATE_SLOTS = 20, WAVE = 10000, ROUNDS = 5 };

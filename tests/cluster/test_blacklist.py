@@ -1,4 +1,4 @@
-"""The blacklist, with real daemons. tests/sim/scenarios_blacklist.c tries the policy's corners."""
+"""The blacklist, with real daemons. tests/sim/scenarios/blacklist.c tries the policy's corners."""
 import re
 import shutil
 import subprocess

@@ -5,7 +5,7 @@
 #include "master/config/blacklist_flags.h"
 #include "master/core/master.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/invent.h"
+#include "tests/fuzz/generator.h"
 
 enum { AGENTS = 2, FRAMEWORKS = 2, CALLERS = AGENTS + FRAMEWORKS + 1, MAX_TURNS = 1000 };
 

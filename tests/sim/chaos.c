@@ -1,10 +1,10 @@
 /* Random runs: some minutes of work under faults, and then as long as it takes to come to rest. */
 #include "tests/sim/faults.h"
+#include "tests/sim/host_admin.h"
 #include "tests/sim/invariants.h"
-#include "tests/sim/planning.h"
 #include "tests/sim/sharing.h"
-#include "tests/sim/succession.h"
 #include "tests/sim/suites.h"
+#include "tests/sim/takeover.h"
 #include "tests/sim/workload.h"
 
 /* A framework that left unheard keeps its tasks for its whole failover timeout. */

@@ -1,9 +1,9 @@
 #include "tests/sim/faults.h"
 
-#include "tests/sim/planning.h"
+#include "tests/sim/host_admin.h"
 #include "tests/sim/sharing.h"
-#include "tests/sim/succession.h"
 #include "tests/sim/supervisor.h"
+#include "tests/sim/takeover.h"
 
 const char *random_host_resources(struct world *world)
 {

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "tests/sim/fake_executor.h"
 #include "tests/sim/supervisor.h"
-#include "tests/sim/worker.h"
 #include "tests/sim/world.h"
 
 enum { SILENCE_MS = 75 * SECOND_MS, RETURN_AFTER_SHUTDOWN_MS = 5 * SECOND_MS };

@@ -1,7 +1,7 @@
 #include "tests/sim/leader.h"
 
 #include "master/config/blacklist_flags.h"
-#include "tests/sim/succession.h"
+#include "tests/sim/takeover.h"
 #include "tests/sim/world.h"
 
 struct instant leader_now(const struct world *world)

@@ -1,8 +1,8 @@
 #include "tests/sim/scheduler.h"
 
 #include "common/base/text.h"
-#include "tests/sim/array.h"
 #include "tests/sim/invariants.h"
+#include "tests/sim/task_array.h"
 
 enum { SILENCE_MS = 45 * SECOND_MS, MAX_THINKING_MS = 50 };
 

@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 
 #include "common/base/text.h"
+#include "tests/sim/fake_executor.h"
 #include "tests/sim/invariants.h"
-#include "tests/sim/worker.h"
 
 static const struct run_end UNSEEN = { RUN_LOST, .message = "its start was interrupted" };
 

@@ -1,7 +1,7 @@
 /* Random histories, in which every offer must be the one that a slow and plain allocator would
  * make, and none that it would make may be missing. That one keeps no accounts: it adds everything
  * up again for each decision. Where shares are equal, it allows either. */
-#include "tests/bench/fleet.h"
+#include "tests/bench/fake_cluster.h"
 #include "tests/unit/unit.h"
 
 enum { CPUS, MEM, NAMES };

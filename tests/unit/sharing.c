@@ -1,7 +1,7 @@
 /* Who gets what: the master's core with puppets around it. */
 #include <math.h>
 
-#include "tests/bench/fleet.h"
+#include "tests/bench/fake_cluster.h"
 #include "tests/unit/unit.h"
 
 #define SLOT "cpus:1;mem:1024"

@@ -1,5 +1,5 @@
 /* What one user can make the master keep is bounded, and costs the other users nothing. */
-#include "tests/bench/fleet.h"
+#include "tests/bench/fake_cluster.h"
 #include "tests/unit/unit.h"
 
 static struct fleet *fleet;

@@ -1,6 +1,6 @@
 /* How long the master waits for those who are away, and what it does then. */
-#include "tests/sim/scenario.h"
-#include "tests/sim/succession.h"
+#include "tests/sim/scenarios/scenario.h"
+#include "tests/sim/takeover.h"
 
 static void expect_removal_after(int64_t grace_ms, const struct job *job)
 {

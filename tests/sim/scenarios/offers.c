@@ -1,5 +1,5 @@
 /* Who is offered what, and when. */
-#include "tests/sim/scenario.h"
+#include "tests/sim/scenarios/scenario.h"
 
 static const struct {
     const char *first_holds;

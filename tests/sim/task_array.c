@@ -1,4 +1,4 @@
-#include "tests/sim/array.h"
+#include "tests/sim/task_array.h"
 
 #include "tests/sim/invariants.h"
 

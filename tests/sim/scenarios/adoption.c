@@ -1,6 +1,6 @@
 /* A master whose database is lost, or is an old copy. The invariants fail any scenario in which a
  * task that has run is called never started. */
-#include "tests/sim/scenario.h"
+#include "tests/sim/scenarios/scenario.h"
 
 enum { REREGISTER_MS = 2 * MINUTE_MS, HOUR_S = 3600 };
 

@@ -1,4 +1,4 @@
-#include "tests/bench/wire.h"
+#include "tests/bench/client.h"
 
 #include <fcntl.h>
 #include <poll.h>

@@ -1,4 +1,4 @@
-#include "tests/sim/succession.h"
+#include "tests/sim/takeover.h"
 
 #include "tests/sim/world.h"
 

@@ -1,4 +1,4 @@
-#include "tests/bench/swarm.h"
+#include "tests/bench/emulator.h"
 
 #include <inttypes.h>
 #include <poll.h>

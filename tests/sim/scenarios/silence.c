@@ -1,7 +1,7 @@
 /* What the master concludes from silence: of many agents at once, and of one whose id another
  * shows.
  */
-#include "tests/sim/scenario.h"
+#include "tests/sim/scenarios/scenario.h"
 #include "tests/sim/supervisor.h"
 
 /* From a cut at 0 ms until the master has counted five missed pings; and its wait after a restart.

@@ -4,7 +4,7 @@
 
 #include "common/base/list.h"
 #include "common/base/map.h"
-#include "tests/bench/wire.h"
+#include "tests/bench/client.h"
 
 enum { MAX_DIALLING = 256 };
 

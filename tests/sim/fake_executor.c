@@ -1,4 +1,4 @@
-#include "tests/sim/worker.h"
+#include "tests/sim/fake_executor.h"
 
 #include <sys/wait.h>
 

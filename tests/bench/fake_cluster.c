@@ -1,4 +1,4 @@
-#include "tests/bench/fleet.h"
+#include "tests/bench/fake_cluster.h"
 
 #include <inttypes.h>
 #include <stdio.h>

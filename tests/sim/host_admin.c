@@ -1,4 +1,4 @@
-#include "tests/sim/planning.h"
+#include "tests/sim/host_admin.h"
 
 static void order(struct world *world, const Frame *frame)
 {

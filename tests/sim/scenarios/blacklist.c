@@ -3,8 +3,8 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "tests/sim/array.h"
-#include "tests/sim/scenario.h"
+#include "tests/sim/scenarios/scenario.h"
+#include "tests/sim/task_array.h"
 
 enum { HOSTS = 10, SLOTS = 4, TASKS = 1000, TASK_MS = 500, MOST_FAILURES = 25 };
 

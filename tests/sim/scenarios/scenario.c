@@ -1,4 +1,4 @@
-#include "tests/sim/scenario.h"
+#include "tests/sim/scenarios/scenario.h"
 
 struct scene scene;
 

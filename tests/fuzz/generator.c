@@ -1,4 +1,4 @@
-#include "tests/fuzz/invent.h"
+#include "tests/fuzz/generator.h"
 
 #include <math.h>
 
