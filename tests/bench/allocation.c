@@ -51,7 +51,7 @@ static void fill(struct bed *bed, size_t agents)
     }
 }
 
-/* From a task's end, through the offer, to the next launch and the acknowledgement. */
+/* Measures from a task's end, through the offer, to the next launch and the acknowledgement. */
 static double seconds_per_release(struct bed *bed)
 {
     double start = seconds_now();

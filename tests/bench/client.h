@@ -1,5 +1,4 @@
-/* One end of a mutual TLS connection to a master, for the benchmarks' emulated callers. Unlike an
- * uplink it shares its TLS context, so that one process can hold thousands. */
+/* One end of a mutual TLS connection to a master, for the benchmarks' emulated peers. Unlike a master_connection it shares its TLS context, so that one process can hold thousands. Any failure exits the program, unless `on_down` handles it. */
 #pragma once
 
 #include "common/net/frames.h"
@@ -19,10 +18,11 @@ struct rig {
 
 /* `flags` are the master's, and end with NULL. Its log goes to a file in the directory. */
 void rig_start(struct rig *rig, const char *parent_directory, const char *const *flags);
-void rig_restart(struct rig *rig); /* after kill -9; returns at once */
+/* Kills the master with SIGKILL and starts it again, without waiting for it to be ready. */
+void rig_restart(struct rig *rig);
 void rig_stop(struct rig *rig);
 
-/* Runs the loop. It gives up after some minutes. */
+/* Runs the event loop until the condition holds. Exits the program after some minutes without that. */
 #define RIG_AWAIT(rig, condition)                      \
     for (double since_ = seconds_now(); !(condition);) \
     rig_turn(rig, since_, #condition)

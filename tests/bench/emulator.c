@@ -259,7 +259,7 @@ void swarm_launch(struct swarm *swarm, uint64_t tasks)
     call(swarm, CALL(REVIVE));
 }
 
-/* ---- The whole */
+/* ---- The emulator */
 
 void swarm_start(struct swarm *swarm, const char *directory, size_t agents, size_t slots,
                  const char *const *master_flags)

@@ -15,14 +15,14 @@ struct drone {
     char *id;
     struct list runs; /* oldest first */
     bool is_registered;
-    struct link link; /* in swarm.undialled */
+    struct link link; /* in emulator.undialled */
 };
 
 struct swarm {
     struct rig rig;
     struct drone *drones;
     size_t count;
-    size_t slots; /* of each */
+    size_t slots; /* of each agent */
     struct list undialled;
     size_t dialling;
     size_t registered;
@@ -30,7 +30,7 @@ struct swarm {
     bool tasks_end_at_once;
     bool reconnects;
 
-    /* The framework's. */
+    /* These belong to the framework. */
     struct wire scheduler;
     FrameworkInfo *info;
     bool is_subscribed;
@@ -44,7 +44,7 @@ struct swarm {
 /* Returns once the framework has subscribed. No agent has dialled yet. */
 void swarm_start(struct swarm *swarm, const char *directory, size_t agents, size_t slots,
                  const char *const *master_flags);
-/* Of the agents from `first` on. They dial a few hundred at a time. */
+/* These act on `count` agents from `first` on. Agents dial a few hundred at a time. */
 void swarm_dial(struct swarm *swarm, size_t first, size_t count);
 void swarm_hang_up(struct swarm *swarm, size_t first, size_t count);
 void swarm_launch(struct swarm *swarm, uint64_t tasks);
@@ -52,5 +52,6 @@ void swarm_launch(struct swarm *swarm, uint64_t tasks);
 void swarm_fill(struct swarm *swarm);
 /* Ends one task at a time, and fills its slot again. Prints the times until each was offered. */
 void swarm_report_offers(struct swarm *swarm, const char *label);
-void swarm_redial(struct swarm *swarm); /* whoever is down, if it `reconnects` */
+/* Dials again for every peer that is down. `reconnects` must be set. */
+void swarm_redial(struct swarm *swarm);
 void swarm_stop(struct swarm *swarm);

@@ -15,7 +15,7 @@ struct member {
     struct link link;
 };
 
-/* What a puppet is to say once the master has finished speaking. */
+/* A call that a fake framework makes once the master's current step has returned. */
 struct letter {
     struct puppet *from;
     SchedulerCall *call;
@@ -37,7 +37,7 @@ struct resources fleet_resources(const char *text)
     return bag;
 }
 
-/* ---- Listening */
+/* ---- Frames from the master */
 
 static void hear_trouble(struct fleet *fleet, const char *message)
 {
@@ -164,7 +164,7 @@ static void end_batch(void *context, uint64_t batch)
     fleet->batch = batch;
 }
 
-/* ---- Speaking */
+/* ---- Frames to the master */
 
 void puppet_tell(struct puppet *puppet, const Frame *frame)
 {
@@ -236,7 +236,7 @@ void puppet_finish(struct puppet_run *run)
     drop_run(run);
 }
 
-/* ---- The whole */
+/* ---- The cluster */
 
 void fleet_settle(struct fleet *fleet)
 {
@@ -348,7 +348,7 @@ struct fleet *fleet_create(void)
         .min_allocatable_resources = "cpus:0.01|mem:32",
         .keeps_gpu_agents = true,
         .offer_timeout_ms = 10 * SECOND_MS,
-        .agent_ping_timeout_ms = DAY_MS, /* puppets answer none */
+        .agent_ping_timeout_ms = DAY_MS, /* fake agents answer no pings */
         .max_agent_ping_timeouts = 5,
         .max_completed_frameworks = 1000,
         .max_completed_tasks = 10000,

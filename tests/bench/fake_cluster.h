@@ -1,6 +1,4 @@
-/* The master's core with puppets for agents and frameworks: no network, disk or clock, and no
- * delay. For measuring the allocator, and for testing it at sizes that the simulator cannot reach.
- */
+/* The master's core with fake agents and frameworks: no network, disk or clock, and no delay. It serves to measure the allocator, and to test it at sizes that the simulator cannot reach. The cluster owns its peers, offers and runs. */
 #pragma once
 
 #include "common/base/list.h"
@@ -14,9 +12,9 @@ struct puppet {
     const char *name;
     const char *id;
 
-    /* Of a framework. */
+    /* Only a framework has these. */
     FrameworkInfo *info;
-    struct list offers; /* oldest first, as is the next */
+    struct list offers; /* oldest first, as are the runs */
     struct list runs;
 };
 
@@ -24,7 +22,7 @@ struct puppet_offer {
     struct puppet *framework;
     struct puppet *agent;
     Offer *message;
-    uint64_t serial; /* in the order of their making */
+    uint64_t serial; /* rises in the order that the master made the offers */
     struct resources resources;
     struct link link;
     struct link fleet_link;
@@ -44,17 +42,17 @@ struct fleet {
     struct instant now;
     int64_t deadline_ms;
     struct puppet *inspector; /* an operator */
-    struct list offers;       /* that are unanswered */
+    struct list offers;       /* all that are unanswered */
     bool is_deaf; /* frames are only packed, as for the network, and their offers counted */
     size_t unheard_offers;
     size_t backlog;       /* what every connection says that it has yet to send */
-    bool expects_trouble; /* so a refusal, error or rejected task is noted, and is not fatal */
+    bool expects_trouble; /* a refusal, error or rejected task is noted, and is not fatal */
     char trouble[1000];   /* the last such message */
-    Frame *answer;        /* the last that anyone was given, a refusal included */
+    Frame *answer;        /* the operator's latest answer, which may be a refusal */
 
     struct arena arena;
     struct list puppets;
-    struct map by_id; /* and agents by their names */
+    struct map by_id; /* peers by id, and agents by name too */
     struct list letters;
     uint64_t batch;
     uint64_t names;
@@ -62,7 +60,7 @@ struct fleet {
 
 struct fleet *fleet_create(void);
 void fleet_destroy(struct fleet *fleet);
-/* Until the master has nothing more to do at this instant. */
+/* Runs until the master has nothing more to do at this instant. */
 void fleet_settle(struct fleet *fleet);
 void fleet_pass(struct fleet *fleet, int64_t duration_ms);
 
@@ -70,14 +68,14 @@ void fleet_pass(struct fleet *fleet, int64_t duration_ms);
 struct puppet *fleet_add_agent(struct fleet *fleet, const char *resources);
 struct puppet *fleet_add_framework(struct fleet *fleet, const char *user, const char *role);
 struct puppet *fleet_subscribe(struct fleet *fleet, const FrameworkInfo *info);
-/* As the operator. Returns the answer, which lives until the next. */
+/* Sends a request as the operator. Returns the answer, which lives until the next request. */
 const Frame *fleet_ask(struct fleet *fleet, const Frame *request);
 
 /* These do not settle. */
 void puppet_tell(struct puppet *puppet, const Frame *frame);
 void puppet_call(struct puppet *framework, SchedulerCall *call);
 void puppet_demand(struct puppet *framework, const char *size, uint64_t tasks);
-/* So many tasks, which may be none. A negative `refuse_s` leaves out the filter. */
+/* Accepts the offer with that many tasks, which may be none. A negative `refuse_s` leaves out the filter. */
 void puppet_launch(struct puppet_offer *offer, const struct resources *size, uint64_t tasks,
                    double refuse_s);
 void puppet_finish(struct puppet_run *run);

@@ -1,8 +1,7 @@
-/* The floor under a mass reconnection: mutual TLS handshakes with a server that does nothing else.
- */
+/* The lower bound on a mass reconnection: mutual TLS handshakes with a server that does nothing else. */
 #pragma once
 
 #include "tests/bench/emulator.h"
 
-/* With the certificates of the swarm's agents, which are not connected. Returns the seconds. */
+/* Makes one handshake with the certificate of each emulated agent, none of which may be connected. Returns the seconds that took. */
 double measure_bare_handshakes(struct swarm *swarm);

@@ -11,21 +11,20 @@ double median(double *values, size_t count); /* sorts them */
 
 /* Starts a program that lies beside or near this one. `output` is its stdout, or -1 for ours. */
 pid_t spawn(const char *const *argv, int output);
-pid_t spawn_with(const char *const *argv, int output, int errors); /* and its stderr */
+pid_t spawn_with(const char *const *argv, int output, int errors); /* `errors` is its stderr, or -1 */
 pid_t fork_or_die(void);                                           /* the child ends when we do */
 void remove_tree(const char *directory);
 void await_success(pid_t pid);
 
-/* Processes a second, on every core, with nothing in the way: make a sandbox, spawn `sh -c true`.
- */
+/* Returns how many times a second all cores together can make a sandbox and spawn `sh -c true`, with nothing else in the way. */
 double measure_spawn_floor(const char *directory);
 
-/* Of one process. */
+/* These measure one process. */
 double measure_resident_mib(pid_t pid);
 double measure_cpu_seconds(pid_t pid);
 size_t measure_descriptors(pid_t pid);
 
-/* Of every process beneath `root`: master, agent, launcher, shims and tasks. */
+/* The sum over every process beneath `root`: master, agent, launcher, shims and tasks. */
 struct footprint {
     double mib; /* proportional set size */
     size_t tasks;

@@ -90,7 +90,7 @@ static void report_memory(pid_t cluster, const char *directory, int tasks)
             die("the tasks did not start");
         poll(NULL, 0, 50);
     }
-    /* Time for masterctl to begin following their output, which is part of the cost. */
+    /* This gives masterctl time to begin following their output, which is part of the cost. */
     poll(NULL, 0, 1000);
     struct footprint busy = measure_footprint(cluster);
     close(hold);

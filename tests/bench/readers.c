@@ -27,7 +27,7 @@ static int ask_for_state(const struct rig *rig)
     return fd;
 }
 
-/* Returns its size. */
+/* Reads all of /state, and returns its size. */
 static size_t read_state(const struct rig *rig)
 {
     static char slice[MIB];
@@ -45,7 +45,7 @@ static size_t read_state(const struct rig *rig)
     return size;
 }
 
-/* Adds 1 to *answers for each. */
+/* Starts a process that reads /state again and again, and counts the answers in *answers. */
 static pid_t start_poller(const struct rig *rig, uint64_t *answers)
 {
     pid_t pid = fork_or_die();

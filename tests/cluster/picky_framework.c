@@ -1,5 +1,4 @@
-/* Lists the first host that it is offered, lifts that when the offer is rescinded, and stops at the
- * next offer. */
+/* Blacklists the first host that it is offered, lifts that when the offer is rescinded, and stops at the next offer. */
 #include <math.h>
 #include <mezzo.h>
 #include <stdio.h>

@@ -28,7 +28,7 @@ struct session {
 
 #define NEW_MSG(session, ...) ARENA_MSG(&(session)->inventor.arena, __VA_ARGS__)
 
-/* ---- Listening */
+/* ---- Frames and records from the master */
 
 static void *decoded(struct session *session, const void *message, struct error *err)
 {
@@ -100,7 +100,7 @@ static Certificate *issue(void *context UNUSED, ProtobufCBinaryData public_key U
     return NULL;
 }
 
-/* ---- Speaking */
+/* ---- Frames to the master */
 
 static void tell(struct caller *caller, const Frame *frame)
 {
@@ -171,7 +171,7 @@ static void connect_caller(struct session *session, size_t index)
         subscribe(caller, NAMES[index]);
 }
 
-/* ---- Moves */
+/* ---- The actions that an input chooses from */
 
 static struct caller *some_framework(struct session *session)
 {
@@ -221,7 +221,7 @@ static void send_any_call(struct session *session)
     call(some_framework(session), body);
 }
 
-/* A piece of one of the offer's resources, perhaps with more said about it. */
+/* Returns a piece of one of the offer's resources, perhaps with more fields set. */
 static Resource *piece_of(struct session *session, const Offer *offer)
 {
     struct inventor *inventor = &session->inventor;

@@ -67,7 +67,7 @@ void *recall(struct inventor *inventor, const ProtobufCMessageDescriptor *type)
     return pick_from(inventor, memory_of(inventor, type, false));
 }
 
-/* Wherever it is cut short, the cut is likely to fall within a letter. */
+/* Returns a text of multi-byte letters, so that a cut is likely to fall within one. */
 static const char *long_text(struct inventor *inventor)
 {
     AUTO_BUF struct buf text = { 0 };

@@ -1,5 +1,4 @@
-/* Turns a fuzzer's bytes into messages that fit the schema. Random ids would only ever be refused,
- * so it prefers what it has overheard. Once the bytes are used up, every choice is 0. */
+/* Turns a fuzzer's bytes into messages that fit the schema. Random ids would only ever be refused, so it prefers values that it has observed. Once the bytes are used up, every choice is 0. */
 #pragma once
 
 #include "common/codec/pb.h"
@@ -21,9 +20,9 @@ struct inventor {
 size_t choose(struct inventor *inventor, size_t choices);
 #define PICK(inventor, array) (array)[choose(inventor, COUNT_OF(array))]
 
-/* Remembers the message and all within it, which must live in the inventor's arena. */
+/* Remembers the message and all within it, which must live in the generator's arena. */
 void overhear(struct inventor *inventor, const void *message);
-/* One of the latest of that type, or NULL. It may not be changed. */
+/* Returns one of the latest observed messages of that type, or NULL. The caller may not change it. */
 void *recall(struct inventor *inventor, const ProtobufCMessageDescriptor *type);
 
 void invent_field(struct inventor *inventor, void *message, const ProtobufCFieldDescriptor *field);

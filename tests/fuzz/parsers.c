@@ -26,7 +26,7 @@ void fuzz_fail(const char *condition, const char *format, ...)
     abort();
 }
 
-/* In an allocation of its own size, so that ASan sees a read past its end. */
+/* Copies the input into an allocation of its own size, so that ASan sees a read past its end. */
 static char *as_text(const uint8_t *data, size_t size)
 {
     return xasprintf("%.*s", (int)size, size ? (const char *)data : "");
@@ -66,7 +66,7 @@ static enum frame_result take_frame(struct evbuffer *input)
     return result;
 }
 
-/* Returns how many there were before the first that was refused. */
+/* Returns how many frames there were before the first that was refused. */
 static size_t count_frames(const uint8_t *data, size_t size, size_t piece)
 {
     struct evbuffer *input = evbuffer_new();
@@ -81,7 +81,7 @@ static size_t count_frames(const uint8_t *data, size_t size, size_t piece)
     return count;
 }
 
-/* As a stream, and then as the body of one frame, since few inputs get their lengths right. */
+/* Reads the input as a stream, and then as the body of one frame, since few inputs get their lengths right. */
 static void fuzz_frames(const uint8_t *data, size_t size)
 {
     EXPECT(count_frames(data, size, size) == count_frames(data, size, 3), "the pieces matter");
@@ -113,7 +113,7 @@ static void note_head(struct buf *story, const struct http_head *head)
         buf_printf(story, "%s: %s\n", head->headers[i].name, head->headers[i].value);
 }
 
-/* Returns whether it was all taken. */
+/* Returns whether the parser accepted all of the input. */
 static bool read_requests(const uint8_t *data, size_t size, size_t piece, struct buf *story)
 {
     struct http_reader *reader = http_reader_create();
@@ -191,7 +191,7 @@ static void parse_flags(size_t count, const char *const *words, const char *conf
     flags_free(&set);
 }
 
-/* As a command line with a word to a line, and then as a configuration file. */
+/* Reads the input as a command line with a word to a line, and then as a configuration file. */
 static void fuzz_flags(const uint8_t *data, size_t size)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -199,7 +199,7 @@ static void fuzz_flags(const uint8_t *data, size_t size)
     struct flag_list words = { 0 };
     struct error err;
     networks_parse(&(struct networks){ 0 }, text, &arena, &err);
-    /* It would name some file of this machine. In UTF-16 too. */
+    /* An input with a slash, in UTF-16 too, could name some file of this machine. */
     if (memchr(data, '/', size))
         return;
     for (char *rest = text; rest;)

@@ -7,7 +7,7 @@
 #include "tests/sim/takeover.h"
 #include "tests/sim/workload.h"
 
-/* A framework that left unheard keeps its tasks for its whole failover timeout. */
+/* If the master misses a framework's goodbye, the tasks stay for the whole failover timeout. */
 enum { FAULTY_MS = 5 * MINUTE_MS, MAX_RECOVERY_MS = HOUR_MS, MOST_HOSTS = 4 };
 
 static struct world *populate(uint64_t seed)
@@ -59,7 +59,7 @@ START_TEST(seed)
 }
 END_TEST
 
-/* Each of these once found a fault. They stop doing so when the simulator's choices change. */
+/* Each of these seeds once found a bug. A change to the simulator's random choices makes them ordinary seeds. */
 static const uint64_t PAST_FINDS[] = { 1776,  1868,  3125,  5100,  5893,
                                        11112, 12423, 62894, 65811, 83714 };
 

@@ -24,7 +24,7 @@ static void kill_run(void *context, const char *run_id, int64_t grace_ms UNUSED)
     world_fail(clone->host->world, "the copy of %s kills %s", clone->host->name, run_id);
 }
 
-/* These two touch only the copy's own files. */
+/* Releasing a run and writing a record are harmless: they touch only the copy's own files. */
 static void release(void *context UNUSED, const char *run_id UNUSED)
 {
 }

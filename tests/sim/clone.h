@@ -10,9 +10,9 @@ struct clone {
     struct host *host;
     struct node *core; /* NULL once it has exited */
     struct socket *socket;
-    const char *refusal; /* the master's last word, if it has said one */
+    const char *refusal; /* the message of the master's latest refusal, or NULL */
 };
 
-/* One at a time, and only while the master is up. It exits when its connection ends. */
+/* Starts the copy, which exits when its connection ends. The master must be up, and no other copy may be running. */
 void clone_start(struct host *host);
 void clone_stop(struct clone *clone);

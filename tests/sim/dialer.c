@@ -41,7 +41,7 @@ static void on_frame(struct socket *socket, const Frame *frame)
         dialer->handlers->on_frame(dialer->owner, frame);
         return;
     }
-    /* Every caller here keeps to the protocol, though a kill may name a launch that was lost. */
+    /* Every simulated peer keeps to the protocol, though a kill may name a launch that was lost. */
     RefusalCode code = frame->refusal->code;
     REQUIRE(dialer->world, code == REFUSAL_CODE_UNAVAILABLE || code == REFUSAL_CODE_NOT_FOUND,
             "%s was refused: %s", socket->name, frame->refusal->message);

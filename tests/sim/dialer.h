@@ -19,17 +19,17 @@ struct dialer {
     int64_t silence_ms;
 
     struct socket *socket; /* NULL while it is down */
-    struct timer timer;    /* the back-off, or the silence */
+    struct timer timer;    /* the back-off while it is down, and the silence timeout while it is up */
     int64_t cut_off_until_ms;
     int64_t paused_until_ms; /* its process is stopped */
 };
 
 void dialer_start(struct dialer *dialer);
-/* Calls no handler. */
+/* Closes the connection and stops dialling, without calling a handler. */
 void dialer_stop(struct dialer *dialer);
 void dialer_send(struct dialer *dialer, const Frame *frame);
 /* Breaks the connection, as socket_break does, and lets no new one through for `outage_ms`. */
 void dialer_cut_off(struct dialer *dialer, int64_t outage_ms, int64_t notice_ms,
                     int64_t master_notice_ms);
-/* In one direction only. TCP delivers what was held up once that is over. */
+/* Blocks the connection in one direction. TCP delivers what was held up once the outage is over. */
 void dialer_block(struct dialer *dialer, bool to_master, int64_t outage_ms);

@@ -15,7 +15,8 @@ struct disk {
     void (*on_trouble)(void *owner, const char *trouble);
     void *owner;
     int64_t stalled_until_ms;
-    int64_t full_until_ms; /* commits fail, which its daemon is told; a restart does not help */
+    /* Until then commits fail, and the daemon is told so. A restart does not help. */
+    int64_t full_until_ms;
     bool in_trouble;
 
     struct list rows; /* in the order of their first insertion */
@@ -30,14 +31,14 @@ struct disk {
 typedef int disk_restore_fn(void *core, const void *record, struct error *err);
 
 struct journal_sink disk_sink(struct disk *disk);
-/* Table by table, as common/db/tables.c does. */
+/* Restores every committed row, table by table, as common/db/tables.c does. */
 void disk_load(const struct disk *disk, const ProtobufCMessageDescriptor *record,
                disk_restore_fn *restore, void *core);
 /* Commits what is pending, as a daemon does that exits by itself. */
 void disk_close(struct disk *disk);
 /* Loses what is pending, though the first few batches may turn out to be durable. */
 void disk_crash(struct disk *disk);
-/* Also releases its memory. */
+/* Erases every row, which also releases the disk's memory. */
 void disk_wipe(struct disk *disk);
 /* Replaces what `to` holds with what is committed on `from`. */
 void disk_copy(struct disk *to, const struct disk *from);

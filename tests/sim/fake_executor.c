@@ -7,7 +7,7 @@
 
 enum { COMMAND_NOT_FOUND = 127, REDIAL_MS = 2 * SECOND_MS, IDLE_MS = 40 * SECOND_MS };
 
-/* These three live in the world's arena. */
+/* These three structs live in the world's arena. */
 struct worker {
     struct process *process; /* NULL once it has ended */
     struct world *world;
@@ -182,7 +182,7 @@ bool worker_send_event(void *stream, const ExecutorEvent *event)
     return true;
 }
 
-/* What was on its way is lost. */
+/* Launches that were on their way to the executor are lost. */
 void worker_end_stream(void *stream)
 {
     struct worker *worker = stream;

@@ -6,9 +6,10 @@
 
 void worker_create(struct process *process, const RunLaunch *launch);
 void worker_begin(struct worker *worker);
-void worker_end(struct worker *worker); /* and its tasks with it; accepts NULL */
+/* Ends the executor and its tasks. Accepts NULL. */
+void worker_end(struct worker *worker);
 void workers_lose_agent(struct host *host);
 
-/* For `struct node_io`. */
+/* These are callbacks for `struct node_io`. */
 bool worker_send_event(void *stream, const ExecutorEvent *event);
 void worker_end_stream(void *stream);

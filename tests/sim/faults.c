@@ -15,7 +15,7 @@ const char *random_host_resources(struct world *world)
     return WORLD_PICK(world, sizes);
 }
 
-/* From a blink to longer than every timeout of the master. */
+/* Returns a random duration, from 0 to longer than every timeout of the master. */
 static int64_t some_time(struct world *world)
 {
     static const int64_t limits[] = {
@@ -206,7 +206,7 @@ static void tear_down_framework(struct world *world)
     struct scheduler *scheduler = some_scheduler(world);
     SchedulerCall *teardown =
         CALL(TEARDOWN, .framework_id = BORROW(driver_framework_id(scheduler->driver)));
-    /* The first stays, so that there is work to the end. */
+    /* The first framework stays, so that there is work to the end. */
     if (scheduler != world->schedulers)
         scheduler_leave(scheduler, FRAME(CALL, .call = MSG(FrameworkCall, .call = teardown)));
 }
@@ -250,7 +250,7 @@ static void strike(void *world, struct timer *timer UNUSED)
 
 void faults_start(struct world *world)
 {
-    /* They come in bursts, so that recovery is hit too. */
+    /* Faults come in bursts, so that recovery is hit too. */
     int64_t limit_ms = world_one_in(world, 3) ? 2 * SECOND_MS : 30 * SECOND_MS;
     timer_start(&world->clock, &world->next_fault, world_between(world, 0, limit_ms), strike);
 }

@@ -1,4 +1,4 @@
-/* A machine, and the agent's process on it, which drives the real core as agent/api does. */
+/* A machine, and the agent's process on it, which drives the real core as mezzo-agent does. The world owns every host. */
 #pragma once
 
 #include "agent/core/node.h"
@@ -8,7 +8,7 @@
 
 enum flaw { SOUND, FAILS_TASKS, EXECUTORS_EXIT, EXECUTORS_HANG };
 
-enum { FLAWED_RUN_MS = 10 }; /* until whatever fails there has failed */
+enum { FLAWED_RUN_MS = 10 }; /* how long a task or executor lasts that a flaw makes fail */
 
 struct host {
     struct world *world;
@@ -20,7 +20,7 @@ struct host {
     enum flaw flaw;
     struct list processes; /* supervisor.c */
     int64_t skew_ms;       /* of its wall clock */
-    unsigned lives;        /* of the agent */
+    unsigned lives;        /* how often the agent has stopped */
     struct timer fault_ends;
     unsigned started_tasks;
     int64_t busy_ms; /* over all tasks that have started, to their planned ends */
@@ -39,22 +39,24 @@ struct host {
 struct host *host_create(struct world *world, const char *resources);
 void host_destroy(struct host *host);
 
-/* As its agent would make it, before anything is restored. */
+/* Creates a core as the host's agent would, with nothing restored yet. */
 struct node *host_create_core(const struct host *host, const struct node_io *io);
-/* The core, for an input: it is settled soon after. */
+/* Returns the core, for the caller to give it an input, and schedules the settling that must follow. */
 struct node *host_feed(struct host *host);
 
 struct instant host_now(const struct host *host);
 bool host_is_awake(const struct host *host);
-/* It is registered, and would answer a ping at once. */
+/* Returns whether the agent is registered, and would answer a ping at once. */
 bool host_is_responsive(const struct host *host);
-/* From a timer that has news for the agent: it fires again when the agent is no longer paused. */
+/* For a timer's callback that has an event for the agent. If the agent is paused, returns true and makes the timer fire again when it resumes. */
 bool host_is_paused(const struct host *host, struct timer *timer);
 
-void host_pause(struct host *host, int64_t pause_ms);          /* the agent, as SIGSTOP does */
-void host_fail_checks(struct host *host, int64_t duration_ms); /* as for a failing disk */
+/* Pauses the agent, as SIGSTOP does. */
+void host_pause(struct host *host, int64_t pause_ms);
+/* Fails the host's health checks and its commits, as a failing disk would. */
+void host_fail_checks(struct host *host, int64_t duration_ms);
 
-/* Of the agent alone. Each of the next three includes it. */
+/* Crashes the agent and leaves its tasks running. host_resize, host_wipe and host_reboot each begin with such a crash. */
 void host_crash(struct host *host, int64_t down_ms);
 void host_resize(struct host *host, const char *resources, int64_t down_ms);
 /* The agent loses its database, and perhaps the run files, but keeps its key. */

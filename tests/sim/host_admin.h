@@ -7,5 +7,5 @@ void planning_blacklist(struct world *world);
 void planning_drain(struct world *world);
 void planning_maintain(struct world *world);
 void planning_mark_gone(struct world *world);
-/* Lets every host back. To be repeated, as it may be lost. */
+/* Ends every drain and every maintenance. Call it repeatedly, as a crash may lose its requests. */
 void planning_wind_down(struct world *world);

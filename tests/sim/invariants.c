@@ -112,7 +112,7 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
             "%s is said to be %s, without an exit status", job->id, task_state_name(state));
     REQUIRE(world, state != TASK_RUNNING || job->started, "%s is said to run, but never has",
             job->id);
-    /* Once a later launch has ended, this may be a repeat about an earlier one. */
+    /* Once a later launch has ended, this update may be a repeat about an earlier one. */
     bool is_about_this_launch = job->phase == JOB_LAUNCHED || job->launches == 1;
     REQUIRE(world, !is_about_this_launch || !outcome->never_started || !job->started,
             "%s is said never to have started, but it has", job->id);
@@ -175,7 +175,7 @@ static void check_used(const struct world *world, const AgentView *agent,
         add_listed(world, &sum, RESOURCES_OF(listing->tasks[i], resources), agent->hostname);
         count++;
     }
-    /* A task that was given up is listed as ended, yet holds its resources until it is killed. */
+    /* A task that the master has ended is listed as ended, yet holds its resources until it is killed. */
     bool some_given_up = agent->tasks > count;
     REQUIRE(world,
             agent->tasks >= count && resources_contain(used, &sum) &&

@@ -6,17 +6,17 @@
 #include "tests/sim/world.h"
 
 void check_after_step(struct world *world);
-/* Just before the process runs. */
+/* Call this just before the process runs. */
 void check_process_start(const struct process *process);
-/* Just before the framework takes note of it. */
+/* Call this just before the framework takes note of the update. */
 void check_update(const struct world *world, const struct job *job, const TaskStatus *status,
                   const Outcome *outcome);
 
-/* Returns -1, and names one, while anything is left of any task anywhere. */
+/* Returns -1 while anything is left of any task anywhere, and names one such thing in `err`. */
 int check_at_rest(struct world *world, struct error *err);
 
 /* For resources that must be well formed. The caller frees the result. */
-/* The master's accounts are checked after so many changes. What really happens always is. */
+/* The master's accounts are checked after every so many changes. Process starts and status updates are always checked. */
 extern unsigned check_every;
 
 struct resources bag_of(struct resource_list list);

@@ -20,7 +20,7 @@ static void settle(void *core, struct timer *timer)
         timer_start(&world->clock, timer, deadline_ms - world_ms(world), settle);
 }
 
-/* For an input. Others of the same instant may come before the core is settled. */
+/* Returns the core, for the caller to give it an input, and schedules its settling. Other inputs of the same instant may come first. */
 static struct master *feed(struct leader *leader)
 {
     timer_start(&leader->world->clock, &leader->timer, 0, settle);

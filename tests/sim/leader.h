@@ -11,20 +11,20 @@ struct leader {
     struct disk disk;
     struct disk backup;
     bool is_restored;    /* as `masterctl restore` marks it, until the first commit */
-    bool has_lost_state; /* ever */
+    bool has_lost_state; /* at any time in this run */
     struct list sockets;
     struct timer timer;             /* to settle, or to restart */
-    struct blacklist_policy policy; /* from the next start */
-    int64_t ping_ms;                /* likewise */
-    int64_t removal_interval_ms;    /* likewise */
+    struct blacklist_policy policy; /* takes effect at the next start */
+    int64_t ping_ms;                /* takes effect at the next start */
+    int64_t removal_interval_ms;    /* takes effect at the next start */
     int64_t history_size;
     int64_t paused_until_ms;
     int64_t skew_ms; /* of its wall clock */
-    /* Since the invariants were checked: it has sent more than signs of life; the last batch. */
+    /* `unchecked` says that the master has sent more than pings and heartbeats since the invariants were checked. `checked_batch` is the last batch that had ended then. */
     bool unchecked;
     uint64_t checked_batch;
 
-    /* succession.c. With an epoch, each start is that of a new leader. */
+    /* takeover.c owns these. With an epoch, each start is that of a new leader. */
     uint64_t epoch;
     struct timer deposition;
     struct predecessor {
@@ -35,7 +35,7 @@ struct leader {
         bool is_at_work;
     } predecessor;
 
-    /* Operators whom no network stands between. Lists would wait behind an order's answer. */
+    /* Two operators that reach the core directly. Lists have a peer of their own, since they would otherwise wait behind the answer to a change. */
     struct peer *inspector_peer;
     struct peer *operator_peer;
     struct arena *answer_arena;
@@ -51,7 +51,7 @@ bool leader_is_awake(const struct leader *leader);
 void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity);
 const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool current_only,
                            struct arena *arena);
-/* From that operator, who does not wait to hear what comes of it. */
+/* Sends a request as the operator, and does not wait for the answer. */
 void leader_order(struct leader *leader, const Frame *frame);
 
 void leader_crash(struct leader *leader, int64_t down_ms);
@@ -59,9 +59,9 @@ void leader_back_up(struct leader *leader);
 
 enum setback { DELETED, COPIED_BACK, RESTORED, SETBACKS };
 
-/* A crash, after which the database is empty or is the last backup. */
+/* Crashes the master, and leaves it an empty database or the last backup. */
 void leader_set_back(struct leader *leader, enum setback setback, int64_t down_ms);
-/* The troubles that `masterctl status` would print, one to a line. */
+/* Returns the warnings that `masterctl status` would print, one to a line. */
 const char *leader_troubles(struct leader *leader);
-/* As SIGSTOP does. */
+/* Pauses the master, as SIGSTOP does. */
 void leader_pause(struct leader *leader, int64_t pause_ms);

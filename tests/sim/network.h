@@ -10,7 +10,7 @@ struct socket;
 
 struct socket_handlers {
     void (*on_frame)(struct socket *socket, const Frame *frame);
-    /* The other end has closed, or this one has noticed a break. It is closed by then. */
+    /* Called when the other end has closed, or this one has noticed a break. The socket is already closed. */
     void (*on_end)(struct socket *socket);
 };
 
@@ -34,7 +34,7 @@ struct socket *socket_create(struct world *world, const char *name,
                              const struct socket_handlers *handlers, void *owner);
 void socket_pair(struct socket *a, struct socket *b);
 void socket_send(struct socket *socket, const Frame *frame);
-/* What it has sent still arrives. */
+/* Closes this end. What it has sent still arrives. */
 void socket_close(struct socket *socket);
 /* Loses what is in flight both ways. Each end learns of it after its own delay. */
 void socket_break(struct socket *socket, int64_t notice_ms, int64_t other_notice_ms);

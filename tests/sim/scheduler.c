@@ -43,7 +43,7 @@ static void on_update(struct scheduler *scheduler, const TaskStatus *status, con
     trace(scheduler->world, "%s hears that %s is %s%s", scheduler->name, job->id,
           task_state_name(status->state), never_started ? ", never started" : "");
     check_update(scheduler->world, job, status, outcome ? outcome : MSG(Outcome));
-    /* Its agent was forgotten, and has returned all the same. */
+    /* The task's agent was forgotten, and has returned all the same. */
     if (job->phase == JOB_ENDED && status->has_reason &&
         status->reason == REASON_AGENT_REREGISTERED)
         scheduler_kill(scheduler, job);
@@ -211,7 +211,7 @@ void scheduler_kill(struct scheduler *scheduler, const struct job *job)
 
 #define FILTERS(refuse_s) ((refuse_s) < 0 ? NULL : MSG(Filters, SET(refuse_seconds, refuse_s)))
 
-/* Returns false if they do not fit into `offered`. */
+/* Moves `amounts` from `offered` to `taken`. Returns false if they do not fit. */
 static bool take(struct resources *offered, const char *amounts, struct resources *taken)
 {
     AUTO_RESOURCES struct resources wanted = bag_from_text(amounts);
@@ -229,8 +229,7 @@ static void take_volume(struct resources *offered, struct resources *taken)
     }
 }
 
-/* Room is left for it even if it runs already, since it may just have ended. Its resources must be
- * the same each time, so they are unreserved. */
+/* Leaves room for the executor even if it runs already, since it may just have ended. Its resources must be the same each time, so they are unreserved. */
 static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const struct job *job,
                                        struct resources *offered, struct arena *arena)
 {
@@ -248,7 +247,7 @@ static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const 
         .executor_id = ARENA_MSG(arena, ExecutorID, .value = job->in_group ? "pod" : "worker"));
 }
 
-/* NULL if it does not fit into `offered`. */
+/* Returns NULL if the task does not fit into `offered`. */
 static TaskInfo *describe_task(const struct job *job, const Offer *offer, struct resources *offered,
                                struct arena *arena)
 {
@@ -270,7 +269,7 @@ static TaskInfo *describe_task(const struct job *job, const Offer *offer, struct
                      .health_check = job->is_checked ? check : NULL);
 }
 
-/* The first job decides the form. */
+/* The first task decides whether this launches commands, an executor's tasks or a task group. */
 static OfferOperation *describe_launch(const struct scheduler *scheduler, const Offer *offer,
                                        struct job **jobs, size_t count, struct arena *arena)
 {

@@ -1,5 +1,4 @@
-/* A framework on the real logic of libmezzo. It keeps its offers and hears of its jobs; what it
- * does about them is up to `think`, or to a scenario. */
+/* A framework on the real logic of libmezzo. It keeps its offers and tracks its tasks; what it does about them is up to `react`, or to a scenario. The world owns schedulers and their tasks. */
 #pragma once
 
 #include "agent/runtime/run_end.h"
@@ -29,7 +28,7 @@ struct job {
     TaskState told;
     int64_t launched_ms;
     unsigned launches;
-    bool invalid; /* this launch is, on purpose */
+    bool invalid; /* this launch is invalid on purpose */
 
     /* What really happened. (supervisor.c) */
     bool started;
@@ -58,18 +57,18 @@ struct scheduler {
     struct list jobs;
     unsigned rescinds;
 
-    /* Fired soon after each event, unless NULL. */
+    /* `react` is called soon after each event, unless it is NULL. */
     timer_fn *think;
     struct timer thought;
     bool suppressed;
     bool states_demand;
     const struct job *demanded;
-    struct array *array; /* which it then runs, thinking at once (array.c) */
+    struct array *array; /* if set, the framework runs this array and reacts at once */
 };
 
 struct scheduler *scheduler_create(struct world *world, enum awareness awareness,
                                    double failover_s);
-/* These two before it has connected. */
+/* Call these two only before the scheduler has connected. */
 void scheduler_set_role(struct scheduler *scheduler, const char *role);
 void scheduler_set_owner(struct scheduler *scheduler, struct identity owner);
 void scheduler_destroy(struct scheduler *scheduler);
@@ -82,10 +81,9 @@ struct job *scheduler_add_job(struct scheduler *scheduler, const char *resources
                               int64_t duration_ms);
 void scheduler_kill(struct scheduler *scheduler, const struct job *job);
 
-/* These answer the oldest offer. A negative `refuse_s` leaves out the filter. A launch does nothing
- * and returns false if the job does not fit. */
+/* These answer the oldest offer. A negative `refuse_s` leaves out the filter. A launch does nothing and returns false if the task does not fit. */
 bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s);
-/* All on one offer, or none. */
+/* Launches all the tasks on one offer, or none. */
 bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t count,
                           double refuse_s);
 void scheduler_decline(struct scheduler *scheduler, double refuse_s);

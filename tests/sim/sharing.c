@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "tests/sim/invariants.h"
 
-/* Only the first is ever guaranteed anything. */
+/* Only the first role is ever guaranteed anything. */
 static const char *const roles[] = { "gold", "tin", "tin/can", "*" };
 
 const char *random_role(struct world *world)
@@ -143,7 +143,7 @@ void sharing_wind_down(struct world *world)
     sharing_unreserve(world);
 }
 
-/* ---- The invariants, of cpus. All is added up anew from the lists of agents, offers and tasks. */
+/* ---- The invariants, for cpus, added up anew from the lists of agents, offers and tasks */
 
 static int64_t cpus_in(const Resource *resource)
 {
@@ -169,7 +169,7 @@ static int64_t cpus_unreserved(struct resource_list list)
     return sum;
 }
 
-/* Returns whether that is all: a task that was given up holds its resources unlisted. */
+/* Adds the role's cpus to `consumed`. Returns whether the sum is complete: a task that the master has ended still holds resources, but is not listed. */
 static bool add_up(struct listings lists, const char *role, int64_t *consumed)
 {
     bool is_complete = true;
@@ -205,7 +205,7 @@ static int64_t spare_cpus(const Listing *agents)
     return sum;
 }
 
-/* Of a new offer only: tasks that come back may well take a role beyond its quota. */
+/* Only new offers are checked: tasks that come back may well take a role beyond its quota. */
 static void check_quota(const struct world *world, struct listings lists, const OfferView *offer,
                         const RoleView *role)
 {
@@ -255,7 +255,7 @@ void check_sharing(struct world *world, struct listings lists)
             continue;
         map_put(&world->checked_offers, arena_strdup(&world->arena, offer->id), world);
         check_right(world, RESOURCES_OF(offer, resources), offer->role, offer->id);
-        /* One that waited behind a commit is first seen here when it is no longer new. */
+        /* An offer that waited behind a commit is first seen here when it is no longer new. */
         for (size_t j = 0; check_every == 1 && offer->age_seconds == 0 && j < listing->n_roles; j++)
             check_quota(world, lists, offer, listing->roles[j]);
     }

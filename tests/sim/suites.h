@@ -5,7 +5,7 @@
 
 enum { TEST_TIMEOUT_S = 60 };
 
-/* One test for each seed, whose number Check prints even if the test crashes. */
+/* Makes one test for each seed, whose number Check prints even if the test crashes. */
 TCase *chaos_tests(int first_seed, int count);
 TCase *replay_tests(void);
 TCase *blacklist_scenarios(void);

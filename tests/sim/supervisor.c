@@ -24,7 +24,7 @@ static void report(void *core, struct timer *timer)
         return;
     if (world->supervisor_delay_ms && world_one_in(world, 5))
         after_delay(world, timer, report);
-    /* Copies, because the core may release the process. */
+    /* These are copies, because the core may release the process. */
     AUTO_FREE char *run_id = xstrdup(process->run_id);
     struct run_end end = process->end;
     if (process->state == PROCESS_RUNNING)

@@ -1,16 +1,16 @@
-/* The processes of a host and their run files, which behave as agent/shim makes them: both outlive
- * the agent, and a run file keeps its run from being started again. This is the ground truth. */
+/* The processes of a host and their run files, which behave as mezzo-shim makes them: both outlive the agent, and a run file keeps its run from being started again. This is the ground truth. */
 #pragma once
 
 #include "tests/sim/host.h"
 
 enum process_state { PROCESS_STARTING, PROCESS_RUNNING, PROCESS_ENDED };
 
-/* Listed for as long as it lives or has a run file. */
+/* Its host lists a process for as long as it lives or has a run file. */
 struct process {
     struct host *host;
-    struct job *job;       /* made up, for an executor */
-    struct worker *worker; /* if it is one */
+    struct job *job;       /* a placeholder, for an executor */
+    /* NULL unless the process is an executor */
+    struct worker *worker;
     char *run_id;
     struct resources resources;
     enum process_state state;
@@ -23,12 +23,12 @@ struct process {
     struct link link;
 };
 
-/* Settles how it will end, now that its host is known. */
+/* Marks the task as started, and decides how it will end now that its host is known. */
 void job_begin(struct job *job, struct host *host);
-/* Unless it ends sooner anyway. */
+/* Makes the process exit after the delay, unless it ends sooner anyway. */
 void process_exit_after(struct process *process, int64_t delay_ms, int status);
 
-/* For `struct node_io`. */
+/* These are callbacks for `struct node_io`. */
 void supervisor_watch(void *context, const RunLaunch *launch, const struct limits *limits,
                       bool may_start);
 void supervisor_kill(void *context, const char *run_id, int64_t grace_ms);
@@ -36,7 +36,7 @@ void supervisor_probe(void *context, const RunLaunch *launch, const struct limit
                       enum probe_kind kind);
 void supervisor_release(void *context, const char *run_id);
 
-/* As a new launcher does. */
+/* Reports the state of every process again, as a new launcher does. */
 void supervisor_report_all(struct host *host);
 void supervisor_orphan_all(struct host *host, bool remove_run_files);
 /* Every process dies unseen. Run files are never synced, so each may be lost. */

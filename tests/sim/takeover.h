@@ -4,9 +4,11 @@
 
 #include "tests/sim/leader.h"
 
-void succession_enable(struct leader *leader); /* the master restarts for that */
-void succession_elect(struct leader *leader);  /* before each start */
-/* The disk, fenced against a predecessor. */
+/* Turns elections on, which restarts the master. */
+void succession_enable(struct leader *leader);
+/* Begins a new epoch. Call it before each start of the master. */
+void succession_elect(struct leader *leader);
+/* Returns a sink for the disk that drops a predecessor's writes. */
 struct journal_sink succession_sink(struct leader *leader);
 
 /* The leader can no longer write, but is not told so, and keeps its connections. When its lease has
@@ -14,5 +16,5 @@ struct journal_sink succession_sink(struct leader *leader);
  */
 void succession_cut_off(struct leader *leader);
 void succession_bury(struct leader *leader);
-/* For every frame that a master sends. */
+/* Fails if a predecessor offers or launches after its lease. Call it for every frame that a master sends. */
 void succession_check_frame(const struct leader *leader, const Frame *frame);

@@ -1,5 +1,4 @@
-/* A framework that wants so many tasks to succeed. It is as greedy and forgetful as a real one can
- * be: it fills every offer in the order given, and retries wherever it can. */
+/* A framework that wants a given number of tasks to succeed. It is as greedy and forgetful as a real one can be: it fills every offer in the order given, and retries wherever it can. The world's arena owns it. */
 #pragma once
 
 #include "tests/sim/host.h"
@@ -13,10 +12,10 @@ struct array {
     size_t wanted;
     int64_t duration_ms; /* of each; or, with `varies`, on average */
     bool varies;
-    int64_t failing_percent; /* wherever they run */
+    int64_t failing_percent; /* of its tasks, on any host */
     bool in_executors;
     enum flaw first_host_s_flaw; /* given to whichever host it is offered first */
-    double refuse_s;             /* for what it has no use for */
+    double refuse_s;             /* the filter on resources that it cannot use */
 
     struct scheduler *scheduler;
     size_t running;
@@ -25,6 +24,6 @@ struct array {
     int64_t finished_ms; /* the latest success */
 };
 
-/* As a new user. */
+/* Starts the framework, as a new user. */
 struct array *array_start(struct world *world, struct array settings);
 void array_note_end(struct array *array, const struct job *job);

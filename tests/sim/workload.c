@@ -17,7 +17,7 @@ static struct job *first_waiting(const struct scheduler *scheduler)
     return NULL;
 }
 
-/* With the next job too, if both are for a group. */
+/* Launches the task, together with the next one if both are for a task group. */
 static bool launch(struct scheduler *scheduler, struct job *job, double refuse_s)
 {
     struct job *jobs[] = { job, LINK_OWNER(job->link.next, struct job, link) };
@@ -46,7 +46,7 @@ static void answer_offer(struct scheduler *scheduler)
         scheduler_decline(scheduler, refuse_s);
 }
 
-/* For one job at a time. */
+/* States a demand for the first waiting task, unless it has been stated already. */
 static void state_demand(struct scheduler *scheduler)
 {
     const struct job *job = first_waiting(scheduler);
@@ -65,7 +65,7 @@ static void think(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct scheduler *scheduler = CONTAINER_OF(timer, struct scheduler, thought);
-    /* With nothing to launch, it hoards: the next job then meets an offer that may be stale. */
+    /* With nothing to launch, the framework hoards: the next task then meets an offer that may be stale. */
     while (scheduler->offers.count && first_waiting(scheduler))
         answer_offer(scheduler);
     if (scheduler->offers.count && world_one_in(world, 4))

@@ -20,14 +20,14 @@ struct world {
     struct arena arena; /* for whatever lives until the end */
     uint64_t digest;    /* of every frame delivered, and when */
 
-    /* The most that each takes. At 0, a scenario can count milliseconds. */
+    /* These are the longest delays. With all at 0, a scenario can count milliseconds. */
     int64_t network_delay_ms;
     int64_t disk_delay_ms;
     int64_t supervisor_delay_ms;
 
-    bool skips_invariants; /* they cost too much for a month */
-    bool loses_database;   /* among its random faults */
-    bool has_executors;    /* one that was given up holds resources that no list shows */
+    bool skips_invariants; /* for scenarios too long to check at every step */
+    bool loses_database;   /* the random faults include losing the master's database */
+    bool has_executors;    /* so resources may be in use that no list of tasks shows */
 
     struct leader leader;
     struct host hosts[MAX_HOSTS];
@@ -44,20 +44,20 @@ struct world {
 /* Traces every world from now on, and shows the cores' log. */
 void world_enable_tracing(void);
 
-/* With a master, and nothing else yet. */
+/* Creates a world with a master, and nothing else yet. */
 struct world *world_create(uint64_t seed);
 void world_destroy(struct world *world);
-/* Checks the invariants after every step. */
+/* Lets that much time pass, and checks the invariants after every step. */
 void world_run(struct world *world, int64_t duration_ms);
 
 struct host *world_host(const struct world *world, const char *hostname);
 struct host *world_some_host(struct world *world);
 int64_t world_ms(const struct world *world);
-/* For a machine whose wall clock is that far ahead. */
+/* Returns the time on a machine whose wall clock is `skew_ms` ahead. */
 struct instant world_now(const struct world *world, int64_t skew_ms);
-/* From a timer that has fired: if it is not yet that time, it will fire again then. */
+/* For a timer's callback. If `until_ms` is still ahead, returns true and makes the timer fire again then. */
 bool world_postpone(struct world *world, struct timer *timer, int64_t until_ms);
-/* Both ends are included. */
+/* Returns a random number. Both ends are included. */
 int64_t world_between(struct world *world, int64_t least, int64_t most);
 bool world_one_in(struct world *world, int64_t count);
 #define WORLD_PICK(world, array) (array)[world_between(world, 0, COUNT_OF(array) - 1)]

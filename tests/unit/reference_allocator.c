@@ -1,6 +1,4 @@
-/* Random histories, in which every offer must be the one that a slow and plain allocator would
- * make, and none that it would make may be missing. That one keeps no accounts: it adds everything
- * up again for each decision. Where shares are equal, it allows either. */
+/* Random histories, in which every offer must be the one that a slow and plain reference allocator would make, and none that it would make may be missing. The reference keeps no accounts: it adds everything up again for each decision. Where shares are equal, it allows either. */
 #include "tests/bench/fake_cluster.h"
 #include "tests/unit/unit.h"
 
@@ -38,7 +36,7 @@ static struct model {
 
 enum tree { BY_PATH, BY_PLACE };
 
-/* What the frameworks beneath `path` hold, on one agent or on all. */
+/* Returns what the frameworks beneath `path` hold, on one agent or, if that is NULL, on all. */
 static struct resources held(enum tree tree, const char *path, const struct puppet *agent)
 {
     struct resources sum = { 0 };
@@ -109,7 +107,7 @@ static int64_t room_under_limit(size_t role, size_t name)
     return MAX(model.limits[role][name] - consumed, 0);
 }
 
-/* Everything free there that it may use, within its limits. Empty if that is not worth an offer. */
+/* Returns everything free on the agent that the framework may use, within its limits. The result is empty if that is not worth an offer. */
 static struct resources portion(const struct claim *claim, size_t agent)
 {
     AUTO_RESOURCES struct resources unused = resources_copy(&model.agents[agent].total);

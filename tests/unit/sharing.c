@@ -1,4 +1,4 @@
-/* Who gets what: the master's core with puppets around it. */
+/* Who gets what: the master's core with fake agents and frameworks around it. */
 #include <math.h>
 
 #include "tests/bench/fake_cluster.h"
@@ -37,7 +37,7 @@ static void add_agents(size_t count, const char *size)
         fleet_add_agent(fleet, size);
 }
 
-/* A framework without an appetite never answers; one with an empty one declines. */
+/* A framework without a task size never answers; one with an empty size declines. */
 static bool answer(struct puppet_offer *offer)
 {
     const char *appetite = map_get(&appetites, offer->framework->id);
@@ -118,7 +118,7 @@ TEST_TIMES(the_example_of_the_drf_paper_settles_at_three_and_two, 2)
     end();
 }
 
-/* On 100 agents of 12 slots. */
+/* Each row divides 100 agents of 12 slots. */
 static const struct {
     struct {
         const char *user, *role;
@@ -133,7 +133,7 @@ static const struct {
         { "b", "y/p", 1, 150 },
         { "c", "y/q", 2, 300 },
         { "d", "y", 1, 150 } } },
-    /* And so is a user. */
+    /* A user is one competitor too. */
     { { { "a", "*", 1, 600 }, { "b", "*", 1, 200 }, { "b", "*", 1, 200 }, { "b", "*", 1, 200 } } },
     /* Roles without settings gain nothing, at the top or beneath one that has some. */
     { { { "a", "*", 0, 600 },
@@ -144,7 +144,7 @@ static const struct {
         { "b", "x/p", 0, 150 },
         { "b", "x/q/r", 0, 150 },
         { "c", "y", 0, 600 } } },
-    /* Nor does one that only lies above such a role. */
+    /* A role that only lies above one with settings gains nothing either. */
     { { { "a", "x/p", 1, 600 },
         { "b", "x", 0, 150 },
         { "b", "*", 0, 150 },
@@ -159,7 +159,7 @@ static const struct {
       { { "x", "cpus:1000", "" }, { "x/p", "cpus:700", "" } } },
 };
 
-/* They begin far from it: the first framework has all that it can get before the others come. */
+/* The shares begin far from the expected ones: the first framework has all that it can get before the others come. */
 static void settle_division(size_t row, bool states_demand)
 {
     struct puppet *frameworks[MOST_FRAMEWORKS];
@@ -204,7 +204,7 @@ TEST_ROWS(and_so_they_do_with_stated_demand, divisions)
     settle_division((size_t)_i, true);
 }
 
-/* After x is guaranteed 4 of the cluster's 10 cpus, and limited to 6. */
+/* Each change is made after x is guaranteed 4 of the cluster's 10 cpus, and limited to 6. */
 static const char *const quota_changes[][4] = {
     { "y", "cpus:6", "", "done" },
     { "y", "cpus:7", "", "!11 cpus would be guaranteed in all, and the cluster has 10" },
@@ -226,7 +226,7 @@ TEST_ROWS(quota_that_cannot_hold_is_refused, quota_changes)
     end();
 }
 
-/* Before and after they have each declined something. */
+/* This runs before, and then after, the idle frameworks have each declined something. */
 TEST_TIMES(two_hundred_idle_frameworks_do_not_keep_work_waiting, 2)
 {
     begin();
@@ -337,7 +337,7 @@ static const struct nuisance {
     const char *name;
     int64_t answer_ms;  /* after which they answer an offer; 0 for never */
     const char *launch; /* with that answer; NULL to decline and revive */
-    int64_t arrival_ms; /* between further ones */
+    int64_t arrival_ms; /* between the arrivals of further frameworks */
     int64_t again_ms;   /* between their subscribing, and stating their demand, anew */
     const char *demand;
     bool has_own_roles;
@@ -450,7 +450,7 @@ TEST(after_one_has_hung_the_user_s_others_have_a_tenth_of_the_timeout)
     end();
 }
 
-/* The rows in which they hang. */
+/* The first five rows are those in which the frameworks hang. */
 TEST_TIMES(a_user_s_healthy_framework_does_not_starve_behind_the_hung_ones, 5)
 {
     struct puppet *worker = begin_with_crowd(&nuisances[_i], "crowd");

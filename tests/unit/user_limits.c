@@ -10,7 +10,7 @@ static void begin(void)
     fleet->expects_trouble = true;
 }
 
-/* What has gone wrong since the last call must hold `part`; or for NULL, nothing may have. */
+/* The latest error since the last call must contain `part`. If that is NULL, there must have been none. */
 static void expect_trouble(const char *part)
 {
     fleet_settle(fleet);
@@ -120,7 +120,7 @@ TEST(only_who_fills_an_agent_s_connection_is_refused_a_large_launch)
     fleet_destroy(fleet);
 }
 
-/* Each framework lists a host for itself, and is torn down by its user. */
+/* Each framework blacklists a host for itself, and is torn down by its user. */
 static void leave_traces(const char *user, int count)
 {
     while (count--) {

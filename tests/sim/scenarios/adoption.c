@@ -130,7 +130,7 @@ START_TEST(a_task_that_was_staging_in_the_backup_is_not_called_never_started)
 }
 END_TEST
 
-/* The backup has the first launch as never started, and yet to be told. */
+/* In the backup the first launch has ended as never started, and its notification is pending. */
 START_TEST(a_verdict_in_the_backup_does_not_end_a_later_launch)
 {
     scene_begin(PLAIN, HOUR_S);

@@ -17,7 +17,7 @@ static void build(size_t host_count)
     pass(0);
 }
 
-/* For what is too long to be checked step by step. */
+/* Builds a world for a scenario that is too long to be checked step by step. */
 static void build_unchecked(size_t host_count)
 {
     build(host_count);
@@ -149,7 +149,7 @@ static const struct {
     { EXECUTORS_HANG, MINUTE_MS + 100 },
 };
 
-/* Like Spark, it refuses for two minutes whatever it has no use for. */
+/* Like Spark, the framework refuses for two minutes whatever it has no use for. */
 START_TEST(a_lone_executor_soon_runs_on_another_host)
 {
     build_unchecked(HOSTS);
@@ -176,7 +176,7 @@ START_TEST(work_that_fails_everywhere_lists_nothing)
     ck_assert_uint_eq(sound->succeeded, TASKS);
     ck_assert_uint_eq(sound->scheduler->rescinds, 0);
     ck_assert_uint_eq(ever_listed(), 0);
-    /* Its holds stay short: every host is tried again within half a second. */
+    /* The broken framework's back-offs stay short: every host is tried again within half a second. */
     size_t failed = broken->failed;
     pass(500);
     ck_assert_uint_ge(broken->failed - failed, HOSTS * SLOTS);
@@ -195,7 +195,7 @@ START_TEST(work_that_begins_to_fail_everywhere_leaves_nothing_listed)
 }
 END_TEST
 
-/* Of the slots' time. The framework always has work, and nothing else takes any time. */
+/* Returns the share of the slots' time in which they were idle. The framework always has work, and nothing else takes any time. */
 static double lost_share(int64_t duration_ms, int64_t task_ms)
 {
     int64_t busy_ms = 0;
@@ -437,7 +437,7 @@ START_TEST(the_last_host_is_never_listed)
     pass(SECOND_MS);
     ck_assert_uint_eq(listed(), 1);
     ck_assert_ptr_nonnull(strstr(entries(true)->warning, "the last host"));
-    /* Nor does an entry outlast the other hosts. */
+    /* The entry is also lifted once its host is the last one left. */
     host_crash(&scene.world->hosts[1], HOUR_MS);
     pass(3 * MINUTE_MS);
     ck_assert_uint_eq(listed(), 0);

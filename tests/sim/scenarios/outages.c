@@ -1,4 +1,4 @@
-/* How long the master waits for those who are away, and what it does then. */
+/* How long the master waits for disconnected agents and frameworks, and what it does then. */
 #include "tests/sim/scenarios/scenario.h"
 #include "tests/sim/takeover.h"
 
@@ -98,7 +98,7 @@ START_TEST(a_late_subscription_of_its_own_does_not_end_a_scheduler)
 }
 END_TEST
 
-/* From just before a ping, so that the first miss is now. */
+/* The outage begins just before a ping, so that the first ping is missed at once. */
 static const struct job *lose_agent_of_a_task(enum awareness awareness)
 {
     scene_begin(awareness, 0);

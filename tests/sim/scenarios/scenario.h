@@ -9,7 +9,7 @@
 
 enum { NO_FILTER_GIVEN = -1, ENDLESS_MS = DAY_MS };
 
-/* Long enough for anyone to dial again. */
+/* Every peer dials again within this time. */
 enum { REDIAL_MS = 2 * SECOND_MS };
 
 struct scene {
@@ -21,20 +21,20 @@ struct scene {
 extern struct scene scene;
 
 void scene_begin(enum awareness awareness, double failover_s);
-/* A test case whose tests each call scene_begin. */
+/* Returns a test case whose tests must each call scene_begin. */
 TCase *scenario_tcase(const char *name);
 
 void pass(int64_t duration_ms);
-/* It has subscribed on return. */
+/* Adds a framework, and returns once it has subscribed. */
 struct scheduler *join(void);
-/* On the oldest offer, leaving the rest unfiltered. It runs on return. */
+/* Launches a task on the oldest offer, leaves the rest unfiltered, and returns once the task runs. */
 struct job *launch(struct scheduler *scheduler, const char *resources, int64_t duration_ms);
 void decline(struct scheduler *scheduler, double refuse_s);
-/* For `outage_ms`. Both ends notice at once. */
+/* Cuts the connection for `outage_ms`. Both ends notice at once. */
 void cut_off(struct dialer *dialer, int64_t outage_ms);
 
-/* How long it takes until the scheduler holds `count` offers. */
+/* Runs the world until the scheduler holds `count` offers, and returns how long that took. */
 int64_t time_to_offers(const struct scheduler *scheduler, size_t count);
-/* As the master lists them. */
+/* These return the states of the first agent and the first framework, as the master lists them. */
 const char *agent_state(void);
 const char *first_framework_state(void);

@@ -1,11 +1,8 @@
-/* What the master concludes from silence: of many agents at once, and of one whose id another
- * shows.
- */
+/* What the master does when many agents fall silent at once, and when a second agent presents the id of the first. */
 #include "tests/sim/scenarios/scenario.h"
 #include "tests/sim/supervisor.h"
 
-/* From a cut at 0 ms until the master has counted five missed pings; and its wait after a restart.
- */
+/* TIMEOUT_MS runs from a cut at 0 ms until the master has counted five missed pings. REREGISTER_MS is how long it waits for agents after a restart. */
 enum { TIMEOUT_MS = 90 * SECOND_MS, REREGISTER_MS = 2 * MINUTE_MS };
 
 static const struct job *jobs[MAX_HOSTS];
@@ -158,7 +155,7 @@ START_TEST(a_true_restart_gets_in_within_a_second)
 }
 END_TEST
 
-/* No shim vouches for its task, and no master admits it. */
+/* No shim reports on the agent's task, and no master admits the agent. */
 START_TEST(a_rebooted_agent_can_be_shut_down_without_a_master)
 {
     fill_hosts(1);
