@@ -33,7 +33,7 @@ static void answer_offers(struct bed *bed)
 
 static void fill(struct bed *bed, size_t agents)
 {
-    *bed = (struct bed){ fleet_create(), .task = fleet_resources(TASK) };
+    *bed = (struct bed){ .fleet = fleet_create(), .task = fleet_resources(TASK) };
     for (size_t i = 0; i < FRAMEWORKS; i++) {
         AUTO_FREE char *user = xasprintf("user%zu", i / 2);
         AUTO_FREE char *role = xasprintf("role%zu", i % ROLES);

@@ -61,8 +61,11 @@ static void await_socket(const struct rig *rig)
 
 void rig_start(struct rig *rig, const char *parent_directory, const char *const *flags)
 {
-    *rig = (struct rig){ loop_create(), xasprintf("%s/master-XXXXXX", parent_directory), flags,
-                         .port = free_port(), .key = key_generate() };
+    *rig = (struct rig){ .base = loop_create(),
+                         .directory = xasprintf("%s/master-XXXXXX", parent_directory),
+                         .flags = flags,
+                         .port = free_port(),
+                         .key = key_generate() };
     if (!mkdtemp(rig->directory))
         die("cannot make %s", rig->directory);
     spawn_master(rig);
@@ -126,7 +129,7 @@ static void on_secure(void *wire)
 
 static void on_input(void *argument)
 {
-    static const struct frame_limits limits = { GIB, SIZE_MAX };
+    static const struct frame_limits limits = { .max_bytes = GIB, .max_fields = SIZE_MAX };
     struct wire *wire = argument;
     while (wire->stream) {
         AUTO_ARENA struct arena arena = { 0 };
@@ -153,14 +156,18 @@ void wire_init(struct wire *wire, struct rig *rig, enum identity_kind kind, cons
     struct identity subject = identity_of(kind, name);
     struct error err;
     subject.expires_ms = clock_now().wall_ms + DAY_MS;
-    *wire = (struct wire){ rig, handlers, certificate_issue(&rig->ca, rig->key, &subject, &err) };
+    *wire = (struct wire){ .rig = rig,
+                           .handlers = handlers,
+                           .certificate = certificate_issue(&rig->ca, rig->key, &subject, &err) };
     if (!wire->certificate)
         die("%s", err.text);
 }
 
 void wire_dial(struct wire *wire)
 {
-    static const struct stream_handlers handlers = { on_secure, on_input, NULL, on_end };
+    static const struct stream_handlers handlers = { .on_secure = on_secure,
+                                                     .on_input = on_input,
+                                                     .on_end = on_end };
     struct address address;
     struct error err;
     address_from_ip(&address, "127.0.0.1", wire->rig->port);

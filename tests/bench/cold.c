@@ -29,7 +29,9 @@ static void call_all(const struct bed *bed, SchedulerCall *call)
 static struct bed fill(size_t agents)
 {
     size_t count = agents / AGENTS_PER_FRAMEWORK;
-    struct bed bed = { fleet_create(), xcalloc(count, sizeof(struct puppet *)), count };
+    struct bed bed = { .fleet = fleet_create(),
+                       .frameworks = xcalloc(count, sizeof(struct puppet *)),
+                       .count = count };
     AUTO_RESOURCES struct resources task = fleet_resources(TASK);
     for (size_t i = 0; i < count; i++) {
         AUTO_FREE char *user = xasprintf("user%zu", i / 2);

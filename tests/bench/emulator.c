@@ -37,7 +37,7 @@ static void send_update(struct run *run, bool with_status)
 {
     uint8_t uuid[UUID_SIZE];
     uint32_t sequence = run->acknowledged + 1;
-    rng_uuid(&(struct rng){ hash_text(run->run_id, sequence) }, uuid);
+    rng_uuid(&(struct rng){ .state = hash_text(run->run_id, sequence) }, uuid);
     NetworkInfoIPAddress *address = MSG(NetworkInfoIPAddress, .ip_address = "127.0.0.1");
     NetworkInfo *network = MSG(NetworkInfo, .ip_addresses = &address, .n_ip_addresses = 1);
     TaskStatus *status =
@@ -65,8 +65,8 @@ static void finish(struct run *run)
 
 static void start_run(struct drone *drone, const RunLaunch *launch)
 {
-    struct run *run =
-        NEW(struct run, drone, xstrdup(launch->run_id), xstrdup(launch->task->task_id->value), 1);
+    struct run *run = NEW(struct run, .drone = drone, .run_id = xstrdup(launch->run_id),
+                          .task_id = xstrdup(launch->task->task_id->value), .reached = 1);
     list_append(&drone->runs, &run->link);
     map_put(&drone->swarm->runs_by_id, run->run_id, run);
     send_update(run, true);
@@ -155,8 +155,10 @@ static void on_agent_down(struct wire *wire)
     struct swarm *swarm = drone->swarm;
     if (!swarm->reconnects)
         die("the master hung up on an agent; see %s/log", swarm->rig.directory);
-    swarm->registered -= drone->is_registered;
-    swarm->dialling -= !drone->is_registered;
+    if (drone->is_registered)
+        swarm->registered--;
+    else
+        swarm->dialling--;
     drone->is_registered = false;
     list_append(&swarm->undialled, &drone->link);
 }
@@ -172,7 +174,8 @@ void swarm_hang_up(struct swarm *swarm, size_t first, size_t count)
 {
     for (size_t i = first; i < first + count; i++) {
         wire_hang_up(&swarm->drones[i].wire);
-        swarm->registered -= swarm->drones[i].is_registered;
+        if (swarm->drones[i].is_registered)
+            swarm->registered--;
         swarm->drones[i].is_registered = false;
     }
 }
@@ -192,10 +195,10 @@ static void answer_offer(struct swarm *swarm, Offer *offer)
     OfferOperation *launch = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
                                  .launch = MSG(OfferOperationLaunch));
     uint64_t room = 0;
-    for (size_t i = 0; i < offer->n_resources; i++)
-        room += strcmp(offer->resources[i]->name, "cpus") == 0
-                    ? (uint64_t)offer->resources[i]->scalar->value
-                    : 0;
+    for (size_t i = 0; i < offer->n_resources; i++) {
+        if (strcmp(offer->resources[i]->name, "cpus") == 0)
+            room += (uint64_t)offer->resources[i]->scalar->value;
+    }
     for (; room && swarm->wanted; room--, swarm->wanted--) {
         TaskInfo *task = arena_copy(&arena, shape, sizeof(*shape));
         task->name = arena_printf(&arena, "task-%" PRIu64, swarm->launched++);
@@ -206,17 +209,20 @@ static void answer_offer(struct swarm *swarm, Offer *offer)
     swarm->offers++;
     call(swarm,
          CALL(ACCEPT,
-              .accept = MSG(SchedulerCallAccept, .offer_ids = &offer->id, .n_offer_ids = 1,
-                            .operations = &launch, .n_operations = launch->launch->n_task_infos > 0,
-                            .filters = MSG(Filters, SET(refuse_seconds, room ? FAILOVER_S : 0)))));
+              .accept =
+                  MSG(SchedulerCallAccept, .offer_ids = &offer->id, .n_offer_ids = 1,
+                      .operations = &launch, .n_operations = launch->launch->n_task_infos ? 1 : 0,
+                      .filters = MSG(Filters, SET(refuse_seconds, room ? FAILOVER_S : 0)))));
 }
 
 static void take_status(struct swarm *swarm, const TaskStatus *status)
 {
     if (!status->has_uuid)
         die("a task ended as %s: %s", task_state_name(status->state), status->message);
-    swarm->started += status->state == TASK_RUNNING;
-    swarm->finished += status->state == TASK_FINISHED;
+    if (status->state == TASK_RUNNING)
+        swarm->started++;
+    if (status->state == TASK_FINISHED)
+        swarm->finished++;
     call(swarm, CALL(ACKNOWLEDGE,
                      .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
                                         .task_id = status->task_id, .uuid = status->uuid)));
@@ -238,7 +244,8 @@ static void on_scheduler_frame(struct wire *wire, const Frame *frame)
         die("%s", event->error->message);
     if (event->subscribed && !swarm->info->id)
         swarm->info->id = pb_clone(event->subscribed->framework_id, NULL);
-    swarm->is_subscribed |= event->subscribed != NULL;
+    if (event->subscribed)
+        swarm->is_subscribed = true;
     if (event->update)
         take_status(swarm, event->update->status);
     for (size_t i = 0; event->offers && i < event->offers->n_offers; i++)
@@ -264,9 +271,12 @@ void swarm_launch(struct swarm *swarm, uint64_t tasks)
 void swarm_start(struct swarm *swarm, const char *directory, size_t agents, size_t slots,
                  const char *const *master_flags)
 {
-    static const struct wire_handlers as_agent = { on_agent_up, on_agent_frame, on_agent_down };
-    static const struct wire_handlers as_scheduler = { on_scheduler_up, on_scheduler_frame,
-                                                       on_scheduler_down };
+    static const struct wire_handlers as_agent = { .on_up = on_agent_up,
+                                                   .on_frame = on_agent_frame,
+                                                   .on_down = on_agent_down };
+    static const struct wire_handlers as_scheduler = { .on_up = on_scheduler_up,
+                                                       .on_frame = on_scheduler_frame,
+                                                       .on_down = on_scheduler_down };
     *swarm = (struct swarm){ .drones = xcalloc(agents, sizeof(struct drone)),
                              .count = agents,
                              .slots = slots,

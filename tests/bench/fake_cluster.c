@@ -24,7 +24,7 @@ struct letter {
 
 static _Noreturn void give_up(const char *why)
 {
-    say("the fleet: %s", why);
+    say("the fake cluster: %s", why);
     exit(EXIT_FAILURE);
 }
 
@@ -73,9 +73,11 @@ static void take_id(struct puppet *puppet, const char *id)
 static void hear_offer(struct puppet *framework, const Offer *message)
 {
     struct puppet_offer *offer =
-        NEW(struct puppet_offer, framework, map_get(&framework->fleet->by_id, message->hostname),
-            pb_clone(message, NULL), strtoull(strrchr(message->id->value, 'O') + 1, NULL, 10),
-            resources_of_list(RESOURCES_OF(message, resources)));
+        NEW(struct puppet_offer, .framework = framework,
+            .agent = map_get(&framework->fleet->by_id, message->hostname),
+            .message = pb_clone(message, NULL),
+            .serial = strtoull(strrchr(message->id->value, 'O') + 1, NULL, 10),
+            .resources = resources_of_list(RESOURCES_OF(message, resources)));
     list_append(&framework->offers, &offer->link);
     list_append(&framework->fleet->offers, &offer->fleet_link);
 }
@@ -89,8 +91,8 @@ static void hear_update(struct puppet *framework, const TaskStatus *status)
     SchedulerCall *call =
         CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
                                              .task_id = status->task_id, .uuid = status->uuid));
-    list_append(&framework->fleet->letters,
-                &NEW(struct letter, framework, pb_clone(call, NULL))->link);
+    struct letter *letter = NEW(struct letter, .from = framework, .call = pb_clone(call, NULL));
+    list_append(&framework->fleet->letters, &letter->link);
 }
 
 static void hear_event(struct puppet *framework, const SchedulerEvent *event)
@@ -103,8 +105,9 @@ static void hear_event(struct puppet *framework, const SchedulerEvent *event)
         hear_update(framework, event->update->status);
     for (size_t i = 0; event->offers && i < event->offers->n_offers; i++)
         hear_offer(framework, event->offers->offers[i]);
-    LIST_EACH (offer, event->rescind ? &framework->offers : &(struct list){ 0 },
-               struct puppet_offer, link) {
+    if (!event->rescind)
+        return;
+    LIST_EACH (offer, &framework->offers, struct puppet_offer, link) {
         if (text_equal(offer->message->id->value, event->rescind->offer_id->value))
             drop_offer(offer);
     }
@@ -113,9 +116,10 @@ static void hear_event(struct puppet *framework, const SchedulerEvent *event)
 static void hear_launch(struct puppet *agent, const RunLaunch *launch)
 {
     struct puppet *framework = map_get(&agent->fleet->by_id, launch->framework->info->id->value);
-    struct puppet_run *run = NEW(struct puppet_run, framework, agent, xstrdup(launch->run_id),
-                                 xstrdup(launch->task->task_id->value),
-                                 resources_of_list(RESOURCES_OF(launch->task, resources)));
+    struct puppet_run *run =
+        NEW(struct puppet_run, .framework = framework, .agent = agent,
+            .run_id = xstrdup(launch->run_id), .task_id = xstrdup(launch->task->task_id->value),
+            .resources = resources_of_list(RESOURCES_OF(launch->task, resources)));
     list_append(&framework->runs, &run->link);
 }
 
@@ -217,14 +221,14 @@ void puppet_launch(struct puppet_offer *offer, const struct resources *size, uin
     puppet_call(offer->framework,
                 CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &offer->message->id,
                                            .n_offer_ids = 1, .operations = &launch,
-                                           .n_operations = tasks > 0, .filters = filters)));
+                                           .n_operations = tasks ? 1 : 0, .filters = filters)));
     drop_offer(offer);
 }
 
 void puppet_finish(struct puppet_run *run)
 {
     uint8_t uuid[UUID_SIZE];
-    rng_uuid(&(struct rng){ run->agent->fleet->names++ }, uuid);
+    rng_uuid(&(struct rng){ .state = run->agent->fleet->names++ }, uuid);
     TaskStatus *status =
         MSG(TaskStatus, .task_id = MSG(TaskID, .value = run->task_id), .state = TASK_FINISHED,
             .agent_id = MSG(AgentID, .value = run->agent->id), SET(source, SOURCE_EXECUTOR),
@@ -270,7 +274,8 @@ void fleet_pass(struct fleet *fleet, int64_t duration_ms)
 static struct puppet *connect_as(struct fleet *fleet, enum identity_kind kind, const char *name)
 {
     struct member *member = arena_copy(
-        &fleet->arena, &(struct member){ { fleet, .name = arena_strdup(&fleet->arena, name) } },
+        &fleet->arena,
+        &(struct member){ .puppet = { .fleet = fleet, .name = arena_strdup(&fleet->arena, name) } },
         sizeof(*member));
     struct identity identity = identity_of(kind, name);
     struct error err;
@@ -357,10 +362,13 @@ struct fleet *fleet_create(void)
     };
     struct fleet *fleet = NEW(struct fleet, .now = { .wall_ms = START_MS });
     struct error err;
-    fleet->master = master_create(
-        &config,
-        &(struct master_io){ hear, hang_up, backlog, { fleet, discard_record, end_batch } },
-        fleet->now, &err);
+    struct master_io io = {
+        .send = hear,
+        .close = hang_up,
+        .backlog = backlog,
+        .store = { .context = fleet, .write = discard_record, .end_batch = end_batch },
+    };
+    fleet->master = master_create(&config, &io, fleet->now, &err);
     if (!fleet->master)
         give_up(err.text);
     fleet->inspector = connect_as(fleet, IDENTITY_OPERATOR, "operator");

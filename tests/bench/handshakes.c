@@ -34,7 +34,9 @@ static void on_end(void *slot, const char *trouble UNUSED)
 
 static void on_connection(evutil_socket_t listener, short what UNUSED, void *argument)
 {
-    static const struct stream_handlers handlers = { on_secure, ignore_input, NULL, on_end };
+    static const struct stream_handlers handlers = { .on_secure = on_secure,
+                                                     .on_input = ignore_input,
+                                                     .on_end = on_end };
     const struct bare_server *server = argument;
     for (int fd; (fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
         struct stream **slot = xmalloc(sizeof(struct stream *));
@@ -55,7 +57,7 @@ _Noreturn static void serve(const struct rig *rig, int listener)
         if (credential_read_file(&own, path, &err) < 0)
             die("%s", err.text);
     }
-    struct bare_server server = { loop_create(), tls_server_context(&own, &err) };
+    struct bare_server server = { .base = loop_create(), .tls = tls_server_context(&own, &err) };
     event_add(event_new(server.base, listener, EV_READ | EV_PERSIST, on_connection, &server), NULL);
     event_base_dispatch(server.base);
     _exit(EXIT_FAILURE);
@@ -68,13 +70,14 @@ struct caller {
 
 static void on_up(struct wire *wire)
 {
-    ++*CONTAINER_OF(wire, struct caller, wire)->done;
+    const struct caller *caller = CONTAINER_OF(wire, struct caller, wire);
+    (*caller->done)++;
     wire_hang_up(wire);
 }
 
 double measure_bare_handshakes(struct swarm *swarm)
 {
-    static const struct wire_handlers handlers = { on_up };
+    static const struct wire_handlers handlers = { .on_up = on_up };
     struct rig rig = swarm->rig;
     struct address address;
     struct error err;
@@ -90,8 +93,10 @@ double measure_bare_handshakes(struct swarm *swarm)
     double since = seconds_now();
     for (size_t i = 0; i < swarm->count; i++) {
         RIG_AWAIT(&rig, i - done < MAX_DIALLING);
-        callers[i] =
-            (struct caller){ { &rig, &handlers, swarm->drones[i].wire.certificate }, &done };
+        callers[i] = (struct caller){ .wire = { .rig = &rig,
+                                                .handlers = &handlers,
+                                                .certificate = swarm->drones[i].wire.certificate },
+                                      .done = &done };
         wire_dial(&callers[i].wire);
     }
     RIG_AWAIT(&rig, done == swarm->count);

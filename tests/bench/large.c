@@ -27,8 +27,10 @@ static void take_status(struct wire *wire, const Frame *frame)
     inspector->running = inspector->ended = 0;
     for (size_t i = 0; i < frame->status->n_tasks; i++) {
         const ClusterStatusCount *tasks = frame->status->tasks[i];
-        *(text_equal(tasks->state, "TASK_RUNNING") ? &inspector->running : &inspector->ended) +=
-            tasks->count;
+        if (text_equal(tasks->state, "TASK_RUNNING"))
+            inspector->running += tasks->count;
+        else
+            inspector->ended += tasks->count;
     }
 }
 
@@ -53,7 +55,9 @@ static bool is_back(struct swarm *swarm, struct inspector *inspector)
 
 static void report_restart(struct swarm *swarm, double floor)
 {
-    static const struct wire_handlers handlers = { ask_for_status, take_status, note_down };
+    static const struct wire_handlers handlers = { .on_up = ask_for_status,
+                                                   .on_frame = take_status,
+                                                   .on_down = note_down };
     struct inspector inspector = { 0 };
     wire_init(&inspector.wire, &swarm->rig, IDENTITY_OPERATOR, "bench", &handlers);
     swarm->reconnects = true;

@@ -126,8 +126,9 @@ double measure_spawn_floor(const char *directory)
     for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
         if (!CPU_ISSET(cpu, &allowed))
             continue;
-        workers[count] = fork_or_die();
-        if (workers[count++] == 0) {
+        pid_t pid = fork_or_die();
+        workers[count++] = pid;
+        if (pid == 0) {
             __atomic_add_fetch(total, spawn_until(directory, cpu, start + FLOOR_SECONDS),
                                __ATOMIC_SEQ_CST);
             _exit(EXIT_SUCCESS);
@@ -173,8 +174,10 @@ size_t measure_descriptors(pid_t pid)
     size_t count = 0;
     if (!directory)
         die("%s: %s", path, strerror(errno));
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
-        count += *entry->d_name != '.';
+    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
+        if (*entry->d_name != '.')
+            count++;
+    }
     closedir(directory);
     return count;
 }
@@ -190,7 +193,8 @@ static void add_tree(pid_t parent, struct footprint *footprint)
         /* A helper may have ended since it was listed. */
         if (!line)
             continue;
-        footprint->tasks += !text_starts_with(name, "mezzo-");
+        if (!text_starts_with(name, "mezzo-"))
+            footprint->tasks++;
         footprint->mib += strtod(line + strlen("\nPss:"), NULL) / 1024;
         add_tree(pid, footprint);
     }
@@ -207,7 +211,9 @@ static int compare(const void *left, const void *right)
 {
     double a = *(const double *)left;
     double b = *(const double *)right;
-    return (a > b) - (a < b);
+    if (a < b)
+        return -1;
+    return a > b ? 1 : 0;
 }
 
 double median(double *values, size_t count)

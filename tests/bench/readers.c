@@ -35,10 +35,11 @@ static size_t read_state(const struct rig *rig)
     size_t size = 0;
     char last = 0;
     for (ssize_t got = 1; got;) {
-        poll(&(struct pollfd){ fd, POLLIN }, 1, -1);
+        poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
         got = read(fd, slice, sizeof(slice));
         size += (size_t)MAX(got, 0);
-        last = (char)(got > 0 ? slice[got - 1] : last);
+        if (got > 0)
+            last = slice[got - 1];
     }
     if (last != '}')
         die("/state was cut short");
@@ -110,7 +111,7 @@ static double time_state(struct rig *rig)
     double since = seconds_now();
     pid_t reader = fork_or_die();
     if (!reader)
-        _exit(read_state(rig) == 0);
+        _exit(read_state(rig) ? EXIT_SUCCESS : EXIT_FAILURE);
     RIG_AWAIT(rig, waitpid(reader, &status, WNOHANG) > 0);
     if (status)
         die("the reader of /state failed");
@@ -119,7 +120,7 @@ static double time_state(struct rig *rig)
 
 void bench_state(const char *directory)
 {
-    static const struct wire_handlers handlers = { ping, on_pong };
+    static const struct wire_handlers handlers = { .on_up = ping, .on_frame = on_pong };
     struct swarm swarm;
     struct pinger pinger = { 0 };
     double times[ROUNDS];

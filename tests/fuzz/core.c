@@ -158,9 +158,11 @@ static void subscribe(struct caller *caller, const char *user)
 static void connect_caller(struct session *session, size_t index)
 {
     struct caller *caller = &session->callers[index];
-    enum identity_kind kind = index < AGENTS        ? IDENTITY_AGENT
-                              : index < CALLERS - 1 ? IDENTITY_USER
-                                                    : IDENTITY_OPERATOR;
+    enum identity_kind kind = IDENTITY_OPERATOR;
+    if (index < AGENTS)
+        kind = IDENTITY_AGENT;
+    else if (index < AGENTS + FRAMEWORKS)
+        kind = IDENTITY_USER;
     struct identity identity = identity_of(kind, NAMES[index]);
     struct error err;
     caller->session = session;
@@ -337,11 +339,13 @@ void fuzz_core(const uint8_t *data, size_t size)
         .max_events = 2,
     };
     AUTO_FREE struct session *session = NEW(struct session, .now = { .wall_ms = DAY_MS });
-    struct master_io io = { hear,
-                            hang_up,
-                            backlog,
-                            { session, store, end_batch },
-                            { NULL, create_token, digest_token, issue } };
+    struct master_io io = {
+        .send = hear,
+        .close = hang_up,
+        .backlog = backlog,
+        .store = { .context = session, .write = store, .end_batch = end_batch },
+        .authority = { .create_token = create_token, .digest_token = digest_token, .issue = issue },
+    };
     struct error err;
     flags_set_defaults(blacklist_flags, &config.blacklist, &session->inventor.arena);
     session->master = master_create(&config, &io, session->now, &err);
@@ -352,7 +356,8 @@ void fuzz_core(const uint8_t *data, size_t size)
     session->inventor.data = data;
     session->inventor.left = size;
     while (session->inventor.left) {
-        PICK(&session->inventor, moves)(session);
+        void (*action)(struct session *) = PICK(&session->inventor, moves);
+        action(session);
         if (choose(&session->inventor, 4) < 3)
             settle(session);
     }

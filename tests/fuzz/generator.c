@@ -22,9 +22,12 @@ size_t choose(struct inventor *inventor, size_t choices)
 static struct memory *memory_of(struct inventor *inventor, const void *key, bool is_text)
 {
     struct memory *memory = inventor->memories;
-    while (memory->key && memory < &inventor->memories[REMEMBERED_TYPES - 1] &&
-           (is_text ? !memory->is_text || !text_equal(memory->key, key) : memory->key != key))
-        memory++;
+    for (; memory->key && memory < &inventor->memories[REMEMBERED_TYPES - 1]; memory++) {
+        bool matches =
+            is_text ? memory->is_text && text_equal(memory->key, key) : memory->key == key;
+        if (matches)
+            break;
+    }
     return memory;
 }
 
@@ -148,7 +151,8 @@ static void fill(struct inventor *inventor, ProtobufCMessage *message, int depth
         if (field->label == PROTOBUF_C_LABEL_REQUIRED) {
             bool is_pointer =
                 field->type == PROTOBUF_C_TYPE_MESSAGE || field->type == PROTOBUF_C_TYPE_STRING;
-            wanted = is_pointer ? !pb_count(message, field) : depth > 0;
+            bool is_missing = is_pointer ? !pb_count(message, field) : depth > 0;
+            wanted = is_missing ? 1 : 0;
         } else if (depth < MAX_DEPTH && !pb_count(message, field) && choose(inventor, 4) == 3) {
             wanted =
                 field->label == PROTOBUF_C_LABEL_REPEATED ? 1 + choose(inventor, MAX_REPEATS) : 1;

@@ -53,7 +53,7 @@ static enum frame_result take_frame(struct evbuffer *input)
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUF struct buf packed = { 0 };
     AUTO_BUF struct buf json = { 0 };
-    struct frame_limits limits = { 1 << 20, PB_MAX_FIELDS };
+    struct frame_limits limits = { .max_bytes = 1 << 20, .max_fields = PB_MAX_FIELDS };
     struct error err;
     Frame *frame;
     enum frame_result result = frame_receive(input, limits, &arena, &frame, &err);
@@ -81,7 +81,8 @@ static size_t count_frames(const uint8_t *data, size_t size, size_t piece)
     return count;
 }
 
-/* Reads the input as a stream, and then as the body of one frame, since few inputs get their lengths right. */
+/* Reads the input as a stream, and then as the body of one frame, since few inputs get their
+ * lengths right. */
 static void fuzz_frames(const uint8_t *data, size_t size)
 {
     EXPECT(count_frames(data, size, size) == count_frames(data, size, 3), "the pieces matter");

@@ -60,7 +60,7 @@ static int restore(void *node, const void *record, struct error *err)
 
 void clone_start(struct host *host)
 {
-    static const struct socket_handlers handlers = { on_frame, on_end };
+    static const struct socket_handlers handlers = { .on_frame = on_frame, .on_end = on_end };
     struct world *world = host->world;
     struct clone *clone = &world->clone;
     struct error err;

@@ -54,7 +54,7 @@ static void on_end(struct socket *socket)
 
 static void dial(void *core, struct timer *timer)
 {
-    static const struct socket_handlers handlers = { on_frame, on_end };
+    static const struct socket_handlers handlers = { .on_frame = on_frame, .on_end = on_end };
     struct world *world = core;
     struct dialer *dialer = CONTAINER_OF(timer, struct dialer, timer);
     if (world_postpone(world, timer, dialer->paused_until_ms))
@@ -103,7 +103,8 @@ void dialer_block(struct dialer *dialer, bool to_master, int64_t outage_ms)
     trace(dialer->world, "FAULT nothing gets through %s %s for %d ms", to_master ? "from" : "to",
           dialer->identity.name, (int)outage_ms);
     dialer->cut_off_until_ms = world_ms(dialer->world) + outage_ms;
-    if (dialer->socket)
-        (to_master ? dialer->socket->other : dialer->socket)->deaf_until_ms =
-            dialer->cut_off_until_ms;
+    if (!dialer->socket)
+        return;
+    struct socket *receiver = to_master ? dialer->socket->other : dialer->socket;
+    receiver->deaf_until_ms = dialer->cut_off_until_ms;
 }

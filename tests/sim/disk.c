@@ -28,7 +28,8 @@ static void write_record(void *context, const void *message)
     char *key = first->type == PROTOBUF_C_TYPE_STRING
                     ? xasprintf("%s/%s", table->name, (const char *)value_of(columns, first))
                     : xasprintf("%s/%d", table->name, (int)*(int64_t *)pb_value(columns, first, 0));
-    struct row *row = NEW(struct row, record, table->name, key, disk->ended + 1);
+    struct row *row = NEW(struct row, .record = record, .table = table->name, .key = key,
+                          .batch = disk->ended + 1);
     list_append(&disk->writes, &row->link);
 }
 
@@ -108,7 +109,7 @@ static void end_batch(void *context, uint64_t batch)
 
 struct journal_sink disk_sink(struct disk *disk)
 {
-    return (struct journal_sink){ disk, write_record, end_batch };
+    return (struct journal_sink){ .context = disk, .write = write_record, .end_batch = end_batch };
 }
 
 void disk_load(const struct disk *disk, const ProtobufCMessageDescriptor *record,
@@ -176,7 +177,9 @@ void disk_drop_table(struct disk *disk, const char *table)
 size_t disk_count(const struct disk *disk, const char *table)
 {
     size_t count = 0;
-    LIST_EACH (row, &disk->rows, struct row, link)
-        count += text_equal(row->table, table);
+    LIST_EACH (row, &disk->rows, struct row, link) {
+        if (text_equal(row->table, table))
+            count++;
+    }
     return count;
 }

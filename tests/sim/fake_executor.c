@@ -22,7 +22,7 @@ struct worker {
 struct errand {
     struct worker *worker;
     struct job *job;
-    TaskInfo *task;
+    TaskInfo *info;
     bool has_arrived;
     struct timer change;
     struct link link;
@@ -64,7 +64,7 @@ static void subscribe(void *world, struct timer *timer)
         PB_APPEND(&arena, known, unacknowledged_updates,
                   ARENA_MSG(&arena, ExecutorCallUpdate, .status = letter->status));
     LIST_EACH (errand, &worker->errands, struct errand, link)
-        PB_APPEND(&arena, known, unacknowledged_tasks, errand->task);
+        PB_APPEND(&arena, known, unacknowledged_tasks, errand->info);
     worker->has_stream = true;
     if (!call(worker,
               MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_SUBSCRIBE), .subscribe = known))) {
@@ -79,11 +79,11 @@ static void report(struct errand *errand, TaskState state)
     struct world *world = worker->world;
     uint8_t uuid[UUID_SIZE];
     rng_uuid(&world->rng, uuid);
-    TaskStatus *status = pb_clone(MSG(TaskStatus, .task_id = errand->task->task_id, .state = state,
+    TaskStatus *status = pb_clone(MSG(TaskStatus, .task_id = errand->info->task_id, .state = state,
                                       SET(source, SOURCE_EXECUTOR), .has_uuid = true,
                                       .uuid = { sizeof(uuid), uuid }),
                                   &world->arena);
-    struct letter *letter = IN_ARENA(world, struct letter, status);
+    struct letter *letter = IN_ARENA(world, struct letter, .status = status);
     list_append(&worker->unacknowledged, &letter->link);
     if (worker->has_stream)
         call(worker, MSG(ExecutorCall, SET(type, EXECUTOR_CALL_TYPE_UPDATE),
@@ -101,7 +101,7 @@ static void on_idle(void *world, struct timer *timer)
 
 static void drop_errand(struct errand *errand)
 {
-    AUTO_RESOURCES struct resources held = bag_of(RESOURCES_OF(errand->task, resources));
+    AUTO_RESOURCES struct resources held = bag_of(RESOURCES_OF(errand->info, resources));
     if (errand->has_arrived) {
         errand->job->running = false;
         resources_subtract(&errand->worker->process->resources, &held);
@@ -119,9 +119,10 @@ static void on_errand_done(void *world, struct timer *timer)
         return;
     drop_errand(errand);
     timer_start(&((struct world *)world)->clock, &worker->idleness, IDLE_MS, on_idle);
-    report(errand, job->true_end.killed ? TASK_KILLED
-                   : job->exit_code     ? TASK_FAILED
-                                        : TASK_FINISHED);
+    if (job->true_end.killed)
+        report(errand, TASK_KILLED);
+    else
+        report(errand, job->exit_code ? TASK_FAILED : TASK_FINISHED);
 }
 
 static void on_errand_arrived(void *world, struct timer *timer)
@@ -131,11 +132,12 @@ static void on_errand_arrived(void *world, struct timer *timer)
     struct job *job = errand->job;
     if (host_is_paused(process->host, timer))
         return;
-    AUTO_RESOURCES struct resources held = bag_of(RESOURCES_OF(errand->task, resources));
-    check_process_start(
-        &(struct process){ process->host, job, .resources = held, .orphan = process->orphan });
+    AUTO_RESOURCES struct resources held = bag_of(RESOURCES_OF(errand->info, resources));
+    check_process_start(&(struct process){
+        .host = process->host, .job = job, .resources = held, .orphan = process->orphan });
     job_begin(job, process->host);
-    errand->has_arrived = job->running = true;
+    errand->has_arrived = true;
+    job->running = true;
     resources_add(&process->resources, &held);
     timer_start(&((struct world *)world)->clock, timer, job->true_end.killed ? 0 : job->duration_ms,
                 on_errand_done);
@@ -145,9 +147,9 @@ static void on_errand_arrived(void *world, struct timer *timer)
 static void take_launch(struct worker *worker, const TaskInfo *task)
 {
     struct world *world = worker->world;
-    struct errand *errand =
-        IN_ARENA(world, struct errand, worker, map_get(&world->jobs, task->task_id->value),
-                 pb_clone(task, &world->arena));
+    struct errand *errand = IN_ARENA(world, struct errand, .worker = worker,
+                                     .job = map_get(&world->jobs, task->task_id->value),
+                                     .info = pb_clone(task, &world->arena));
     list_append(&worker->errands, &errand->link);
     timer_start(&world->clock, &errand->change, world->supervisor_delay_ms, on_errand_arrived);
 }
@@ -208,8 +210,9 @@ void worker_create(struct process *process, const RunLaunch *launch)
 {
     struct world *world = process->host->world;
     RunLaunch *copy = pb_clone(launch, &world->arena);
-    process->job = IN_ARENA(world, struct job, copy->run_id, .duration_ms = 100LL * DAY_MS);
-    process->worker = IN_ARENA(world, struct worker, process, world, copy);
+    process->job = IN_ARENA(world, struct job, .id = copy->run_id, .duration_ms = 100LL * DAY_MS);
+    process->worker =
+        IN_ARENA(world, struct worker, .process = process, .world = world, .launch = copy);
 }
 
 void worker_begin(struct worker *worker)

@@ -187,9 +187,10 @@ static void shut_down_agent(struct world *world)
 {
     struct host *host = world_some_host(world);
     trace(world, "FAULT %s is told to shut down", host->name);
-    host->is_leaving |= host_is_awake(host);
-    if (host_is_awake(host))
-        node_shut_down(host_feed(host), host_now(host));
+    if (!host_is_awake(host))
+        return;
+    host->is_leaving = true;
+    node_shut_down(host_feed(host), host_now(host));
 }
 
 static void restart_supervisor(struct world *world)

@@ -73,7 +73,8 @@ struct node *host_feed(struct host *host)
 static void send_frame(void *context, const Frame *frame)
 {
     struct host *host = context;
-    host->statuses_sent += frame->body_case == FRAME_BODY_UPDATE && frame->update->status;
+    if (frame->body_case == FRAME_BODY_UPDATE && frame->update->status)
+        host->statuses_sent++;
     if (host->hides_stamp && frame->body_case == FRAME_BODY_REGISTRATION)
         frame->registration->has_stamp = false;
     dialer_send(&host->dialer, frame);
@@ -94,9 +95,12 @@ static void on_up(void *owner)
 static void on_frame(void *owner, const Frame *frame)
 {
     struct host *host = owner;
-    host->is_registered |= frame->body_case == FRAME_BODY_REGISTERED;
-    host->is_leaving |= frame->body_case == FRAME_BODY_DISMISSAL;
-    host->acks_received += frame->body_case == FRAME_BODY_ACK;
+    if (frame->body_case == FRAME_BODY_REGISTERED)
+        host->is_registered = true;
+    if (frame->body_case == FRAME_BODY_DISMISSAL)
+        host->is_leaving = true;
+    if (frame->body_case == FRAME_BODY_ACK)
+        host->acks_received++;
     if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
         send_frame(host,
                    FRAME(VOLUME_WIPED,
@@ -136,7 +140,10 @@ struct node *host_create_core(const struct host *host, const struct node_io *io)
     struct node *node = node_create(
         MSG(AgentInfo, .hostname = host->name, SET(port, 5051), LIST(resources, resources)),
         arena_printf(&arena, "boot-%u", host->boots),
-        (struct executor_timeouts){ MINUTE_MS, 30 * SECOND_MS, 5 * SECOND_MS }, io, host_now(host));
+        (struct executor_timeouts){ .registration_ms = MINUTE_MS,
+                                    .reregistration_ms = 30 * SECOND_MS,
+                                    .shutdown_grace_ms = 5 * SECOND_MS },
+        io, host_now(host));
     node_set_gpus(node, gpus, COUNT_OF(gpus));
     return node;
 }
@@ -147,14 +154,14 @@ static void start(void *core, struct timer *timer)
     struct host *host = CONTAINER_OF(timer, struct host, timer);
     struct error err;
     trace(world, "%s starts with %s", host->name, host->resources);
-    struct node_io io = { host,
-                          send_frame,
-                          supervisor_watch,
-                          supervisor_kill,
-                          supervisor_release,
-                          disk_sink(&host->disk),
-                          worker_send_event,
-                          worker_end_stream,
+    struct node_io io = { .context = host,
+                          .send = send_frame,
+                          .supervise = supervisor_watch,
+                          .kill = supervisor_kill,
+                          .release = supervisor_release,
+                          .store = disk_sink(&host->disk),
+                          .send_event = worker_send_event,
+                          .end_stream = worker_end_stream,
                           .probe = supervisor_probe };
     host->core = host_create_core(host, &io);
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
@@ -166,17 +173,26 @@ static void start(void *core, struct timer *timer)
 
 struct host *host_create(struct world *world, const char *resources)
 {
-    static const struct dialer_handlers handlers = { on_up, on_frame, on_down };
+    static const struct dialer_handlers handlers = { .on_up = on_up,
+                                                     .on_frame = on_frame,
+                                                     .on_down = on_down };
     const char *name = arena_printf(&world->arena, "host%zu", world->host_count);
     struct host *host = &world->hosts[world->host_count++];
     *host = (struct host){
-        world,
-        name,
-        "10.0.0.2",
-        resources,
+        .world = world,
+        .name = name,
+        .ip = "10.0.0.2",
+        .resources = resources,
         .resized_ms = -1,
-        .disk = { world, on_committed, on_trouble, host },
-        .dialer = { world, identity_of(IDENTITY_AGENT, name), &handlers, host, SILENCE_MS },
+        .disk = { .world = world,
+                  .on_committed = on_committed,
+                  .on_trouble = on_trouble,
+                  .owner = host },
+        .dialer = { .world = world,
+                    .identity = identity_of(IDENTITY_AGENT, name),
+                    .handlers = &handlers,
+                    .owner = host,
+                    .silence_ms = SILENCE_MS },
     };
     snprintf(host->dialer.identity.key_digest, DIGEST_TEXT_SIZE, "key of %s", name);
     timer_start(&world->clock, &host->timer, 0, start);

@@ -19,8 +19,10 @@ void planning_drain(struct world *world)
 {
     Drain *drain =
         MSG(Drain, .action = DRAIN_ACTION_START, .hostname = world_some_host(world)->name);
-    drain->has_keep_tasks = drain->keep_tasks = world_one_in(world, 4);
-    drain->has_mark_gone = drain->mark_gone = !drain->keep_tasks && world_one_in(world, 4);
+    drain->keep_tasks = world_one_in(world, 4);
+    drain->has_keep_tasks = drain->keep_tasks;
+    drain->mark_gone = !drain->keep_tasks && world_one_in(world, 4);
+    drain->has_mark_gone = drain->mark_gone;
     order(world, FRAME(DRAIN, .drain = drain));
 }
 

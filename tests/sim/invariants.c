@@ -71,8 +71,9 @@ void check_process_start(const struct process *process)
              i++)
             REQUIRE(host->world,
                     !kind_volume(other->resources.items[i].kind) ||
-                        !resources_contain(&process->resources,
-                                           &(struct resources){ &other->resources.items[i], 1 }),
+                        !resources_contain(
+                            &process->resources,
+                            &(struct resources){ .items = &other->resources.items[i], .count = 1 }),
                     "%s and %s use one volume", process->job->id, other->job->id);
     }
     AUTO_RESOURCES struct resources total = bag_from_text(host->resources);
@@ -86,7 +87,11 @@ static void check_outcome(const struct world *world, const struct job *job, Task
 {
     const struct run_end *end = &job->true_end;
     int status = W_EXITCODE(outcome->exit_code, outcome->signal);
-    TaskState fitting = end->killed ? TASK_KILLED : end->status ? TASK_FAILED : TASK_FINISHED;
+    TaskState fitting = TASK_FINISHED;
+    if (end->killed)
+        fitting = TASK_KILLED;
+    else if (end->status)
+        fitting = TASK_FAILED;
     REQUIRE(world, job->started && !job->running && end->ending == RUN_EXITED,
             "%s is said to have exited, but has not", job->id);
     REQUIRE(world, status == end->status && state == fitting,
@@ -119,7 +124,7 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
     if (job->phase != JOB_LAUNCHED)
         return;
     /* An id is in use until the master has heard that its last end was acknowledged. */
-    bool is_too_soon = job->launches > 1 && strstr(status->message ?: "", "in use");
+    bool is_too_soon = job->launches > 1 && strstr(text_or(status->message, ""), "in use");
     REQUIRE(world, state != TASK_ERROR || job->invalid || is_too_soon,
             "%s is valid, but was rejected: %s", job->id, status->message);
 }
@@ -175,7 +180,8 @@ static void check_used(const struct world *world, const AgentView *agent,
         add_listed(world, &sum, RESOURCES_OF(listing->tasks[i], resources), agent->hostname);
         count++;
     }
-    /* A task that the master has ended is listed as ended, yet holds its resources until it is killed. */
+    /* A task that the master has ended is listed as ended, yet holds its resources until it is
+     * killed. */
     bool some_given_up = agent->tasks > count;
     REQUIRE(world,
             agent->tasks >= count && resources_contain(used, &sum) &&
@@ -192,7 +198,9 @@ void check_after_step(struct world *world)
         return;
     leader->unchecked = false;
     leader->checked_batch = leader->disk.ended;
-    if (world->changes++ % check_every)
+    bool is_due = world->changes % check_every == 0;
+    world->changes++;
+    if (!is_due)
         return;
     AUTO_ARENA struct arena arena = { 0 };
     const Listing *agents = leader_list(leader, LIST_REQUEST_KIND_AGENTS, true, &arena);
@@ -206,7 +214,7 @@ void check_after_step(struct world *world)
         check_offered(world, agent, &total, offers);
         check_used(world, agent, &used, tasks);
     }
-    check_sharing(world, (struct listings){ agents, offers, tasks });
+    check_sharing(world, (struct listings){ .agents = agents, .offers = offers, .tasks = tasks });
 }
 
 static int check_scheduler_at_rest(const struct scheduler *scheduler, struct error *err)

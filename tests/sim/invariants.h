@@ -15,9 +15,10 @@ void check_update(const struct world *world, const struct job *job, const TaskSt
 /* Returns -1 while anything is left of any task anywhere, and names one such thing in `err`. */
 int check_at_rest(struct world *world, struct error *err);
 
-/* For resources that must be well formed. The caller frees the result. */
-/* The master's accounts are checked after every so many changes. Process starts and status updates are always checked. */
+/* The master's accounts are checked after every so many changes. Process starts and status updates
+ * are always checked. */
 extern unsigned check_every;
 
+/* These fail the test if the resources are malformed. The caller frees the result. */
 struct resources bag_of(struct resource_list list);
 struct resources bag_from_text(const char *text);

@@ -20,7 +20,8 @@ static void settle(void *core, struct timer *timer)
         timer_start(&world->clock, timer, deadline_ms - world_ms(world), settle);
 }
 
-/* Returns the core, for the caller to give it an input, and schedules its settling. Other inputs of the same instant may come first. */
+/* Returns the core, for the caller to give it an input, and schedules its settling. Other inputs of
+ * the same instant may come first. */
 static struct master *feed(struct leader *leader)
 {
     timer_start(&leader->world->clock, &leader->timer, 0, settle);
@@ -33,8 +34,10 @@ static void send_frame(void *connection, const Frame *frame)
     struct leader *leader = &socket->world->leader;
     const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
     succession_check_frame(leader, frame);
-    leader->unchecked |= socket->other && frame->body_case != FRAME_BODY_PING &&
-                         !(event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
+    bool is_keepalive = frame->body_case == FRAME_BODY_PING ||
+                        (event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
+    if (socket->other && !is_keepalive)
+        leader->unchecked = true;
     if (socket->other)
         socket_send(socket, frame);
     else if (frame->body_case == FRAME_BODY_LISTING && leader->answer_arena)
@@ -80,7 +83,7 @@ static void on_trouble(void *leader, const char *trouble)
 
 static struct socket *admit(struct leader *leader, const struct identity *identity)
 {
-    static const struct socket_handlers handlers = { on_frame, on_end };
+    static const struct socket_handlers handlers = { .on_frame = on_frame, .on_end = on_end };
     struct socket *socket = socket_create(leader->world, "master", &handlers, NULL);
     struct error err;
     socket->asleep_until_ms = &leader->paused_until_ms;
@@ -127,7 +130,10 @@ static void start(void *core, struct timer *timer UNUSED)
         .max_events = 5,
         .blacklist = leader->policy,
     };
-    struct master_io io = { send_frame, close_connection, backlog, succession_sink(leader) };
+    struct master_io io = { .send = send_frame,
+                            .close = close_connection,
+                            .backlog = backlog,
+                            .store = succession_sink(leader) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
     struct error err;
     trace(world, "master starts");
@@ -142,10 +148,14 @@ static void start(void *core, struct timer *timer UNUSED)
 void leader_create(struct world *world)
 {
     static const int64_t history_sizes[] = { 1, 5, 400 };
-    world->leader =
-        (struct leader){ world, .disk = { world, on_committed, on_trouble, &world->leader },
-                         .backup = { .world = world }, .ping_ms = 15 * SECOND_MS,
-                         .history_size = WORLD_PICK(world, history_sizes) };
+    world->leader = (struct leader){ .world = world,
+                                     .disk = { .world = world,
+                                               .on_committed = on_committed,
+                                               .on_trouble = on_trouble,
+                                               .owner = &world->leader },
+                                     .backup = { .world = world },
+                                     .ping_ms = 15 * SECOND_MS,
+                                     .history_size = WORLD_PICK(world, history_sizes) };
     flags_set_defaults(blacklist_flags, &world->leader.policy, &world->arena);
     start(world, NULL);
 }

@@ -14,7 +14,9 @@ static void deliver(void *core, struct timer *timer);
 struct socket *socket_create(struct world *world, const char *name,
                              const struct socket_handlers *handlers, void *owner)
 {
-    struct socket socket = { world, name, handlers, owner, .open = true };
+    struct socket socket = {
+        .world = world, .name = name, .handlers = handlers, .owner = owner, .open = true
+    };
     return arena_copy(&world->arena, &socket, sizeof(socket));
 }
 

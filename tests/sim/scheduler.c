@@ -22,7 +22,7 @@ static void drop_offers(struct scheduler *scheduler)
 static void on_offers(struct scheduler *scheduler, const SchedulerEventOffers *event)
 {
     for (size_t i = 0; i < event->n_offers; i++) {
-        struct held_offer *held = NEW(struct held_offer, pb_clone(event->offers[i], NULL));
+        struct held_offer *held = NEW(struct held_offer, .offer = pb_clone(event->offers[i], NULL));
         list_append(&scheduler->offers, &held->link);
     }
 }
@@ -133,19 +133,26 @@ static struct driver *create_driver(struct scheduler *scheduler, const Framework
             SET(failover_timeout, scheduler->failover_s), .capabilities = capabilities,
             .n_capabilities = scheduler->awareness == PARTITION_AWARE ? COUNT_OF(capabilities) : 0);
     rng_uuid_text(&scheduler->world->rng, scheduler->instance);
-    return driver_create(info, scheduler->instance,
-                         (struct driver_io){ scheduler, send_frame, deliver });
+    return driver_create(
+        info, scheduler->instance,
+        (struct driver_io){ .context = scheduler, .send = send_frame, .deliver = deliver });
 }
 
 struct scheduler *scheduler_create(struct world *world, enum awareness awareness, double failover_s)
 {
-    static const struct dialer_handlers handlers = { on_up, on_frame, on_down };
+    static const struct dialer_handlers handlers = { .on_up = on_up,
+                                                     .on_frame = on_frame,
+                                                     .on_down = on_down };
     const char *name = arena_printf(&world->arena, "user%zu", world->scheduler_count);
     struct scheduler *scheduler = &world->schedulers[world->scheduler_count++];
     *scheduler = (struct scheduler){
         .world = world,
         .name = name,
-        .dialer = { world, identity_of(IDENTITY_USER, name), &handlers, scheduler, SILENCE_MS },
+        .dialer = { .world = world,
+                    .identity = identity_of(IDENTITY_USER, name),
+                    .handlers = &handlers,
+                    .owner = scheduler,
+                    .silence_ms = SILENCE_MS },
         .awareness = awareness,
         .failover_s = failover_s,
     };
@@ -195,7 +202,9 @@ struct job *scheduler_add_job(struct scheduler *scheduler, const char *resources
 {
     struct arena *arena = &scheduler->world->arena;
     const char *id = arena_printf(arena, "%s.%zu", scheduler->name, scheduler->jobs.count);
-    struct job *job = arena_copy(arena, &(struct job){ id, resources, duration_ms }, sizeof(*job));
+    struct job *job = arena_copy(
+        arena, &(struct job){ .id = id, .resources = resources, .duration_ms = duration_ms },
+        sizeof(*job));
     list_append(&scheduler->jobs, &job->link);
     map_put(&scheduler->world->jobs, id, job);
     return job;
@@ -224,12 +233,13 @@ static void take_volume(struct resources *offered, struct resources *taken)
         if (!kind_volume(offered->items[i].kind))
             continue;
         resources_add_one(taken, &offered->items[i]);
-        resources_subtract(offered, &(struct resources){ &offered->items[i], 1 });
+        resources_subtract(offered, &(struct resources){ .items = &offered->items[i], .count = 1 });
         return;
     }
 }
 
-/* Leaves room for the executor even if it runs already, since it may just have ended. Its resources must be the same each time, so they are unreserved. */
+/* Leaves room for the executor even if it runs already, since it may just have ended. Its resources
+ * must be the same each time, so they are unreserved. */
 static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const struct job *job,
                                        struct resources *offered, struct arena *arena)
 {
@@ -279,11 +289,11 @@ static OfferOperation *describe_launch(const struct scheduler *scheduler, const 
         has_executor ? describe_executor(scheduler, jobs[0], &offered, arena) : NULL;
     TaskGroupInfo *group = ARENA_MSG(arena, TaskGroupInfo);
     for (size_t i = 0; i < count; i++) {
-        TaskInfo *task = describe_task(jobs[i], offer, &offered, arena);
-        if (!task || (has_executor && !executor))
+        TaskInfo *info = describe_task(jobs[i], offer, &offered, arena);
+        if (!info || (has_executor && !executor))
             return NULL;
-        task->executor = jobs[0]->in_executor ? executor : NULL;
-        PB_APPEND(arena, group, tasks, task);
+        info->executor = jobs[0]->in_executor ? executor : NULL;
+        PB_APPEND(arena, group, tasks, info);
     }
     if (jobs[0]->in_group)
         return ARENA_MSG(arena, OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH_GROUP),

@@ -156,7 +156,8 @@ static int64_t cpus_reserved(struct resource_list list, const char *role, bool w
     for (size_t i = 0; i < list.count; i++) {
         bool is_within =
             list.items[i]->n_reservations && role_is_within(resource_role(list.items[i]), role);
-        sum += is_within == within ? cpus_in(list.items[i]) : 0;
+        if (is_within == within)
+            sum += cpus_in(list.items[i]);
     }
     return sum;
 }
@@ -164,12 +165,15 @@ static int64_t cpus_reserved(struct resource_list list, const char *role, bool w
 static int64_t cpus_unreserved(struct resource_list list)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < list.count; i++)
-        sum += list.items[i]->n_reservations ? 0 : cpus_in(list.items[i]);
+    for (size_t i = 0; i < list.count; i++) {
+        if (!list.items[i]->n_reservations)
+            sum += cpus_in(list.items[i]);
+    }
     return sum;
 }
 
-/* Adds the role's cpus to `consumed`. Returns whether the sum is complete: a task that the master has ended still holds resources, but is not listed. */
+/* Adds the role's cpus to `consumed`. Returns whether the sum is complete: a task that the master
+ * has ended still holds resources, but is not listed. */
 static bool add_up(struct listings lists, const char *role, int64_t *consumed)
 {
     bool is_complete = true;
@@ -182,11 +186,13 @@ static bool add_up(struct listings lists, const char *role, int64_t *consumed)
         for (size_t j = 0; j < lists.tasks->n_tasks; j++) {
             const TaskView *task = lists.tasks->tasks[j];
             bool is_here = text_equal(task->agent_id, agent->id);
-            tasks += is_here;
+            if (is_here)
+                tasks++;
             if (is_here && role_is_within(task->role, role))
                 *consumed += cpus_reserved(RESOURCES_OF(task, resources), role, false);
         }
-        is_complete &= tasks == agent->tasks;
+        if (tasks != agent->tasks)
+            is_complete = false;
     }
     for (size_t i = 0; i < lists.offers->n_offers; i++) {
         const OfferView *offer = lists.offers->offers[i];
@@ -199,9 +205,10 @@ static bool add_up(struct listings lists, const char *role, int64_t *consumed)
 static int64_t spare_cpus(const Listing *agents)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < agents->n_agents; i++)
-        sum +=
-            agents->agents[i]->n_holds ? 0 : cpus_unreserved(RESOURCES_OF(agents->agents[i], free));
+    for (size_t i = 0; i < agents->n_agents; i++) {
+        if (!agents->agents[i]->n_holds)
+            sum += cpus_unreserved(RESOURCES_OF(agents->agents[i], free));
+    }
     return sum;
 }
 

@@ -7,7 +7,7 @@
 #include "tests/sim/fake_executor.h"
 #include "tests/sim/invariants.h"
 
-static const struct run_end UNSEEN = { RUN_LOST, .message = "its start was interrupted" };
+static const struct run_end UNSEEN = { .ending = RUN_LOST, .message = "its start was interrupted" };
 
 static void after_delay(struct world *world, struct timer *timer, timer_fn *fire)
 {
@@ -101,7 +101,7 @@ static void execute(void *core, struct timer *timer)
     struct process *process = CONTAINER_OF(timer, struct process, change);
     struct job *job = process->job;
     if (job->cannot_start) {
-        finish(process, (struct run_end){ RUN_NOT_STARTED, .message = "no such user" });
+        finish(process, (struct run_end){ .ending = RUN_NOT_STARTED, .message = "no such user" });
         return;
     }
     trace(world, "%s: %s starts as %s", process->host->name, job->id, process->run_id);
@@ -111,7 +111,8 @@ static void execute(void *core, struct timer *timer)
     job->running = true;
     process->state = PROCESS_RUNNING;
     process->pid = (uint32_t)world_between(world, 2, INT16_MAX);
-    process->end = (struct run_end){ RUN_EXITED, W_EXITCODE(job->exit_code, 0) };
+    process->end =
+        (struct run_end){ .ending = RUN_EXITED, .status = W_EXITCODE(job->exit_code, 0) };
     timer_start(&world->clock, timer, job->duration_ms, on_exit_due);
     after_delay(world, &process->news, report);
     if (process->worker)
@@ -136,9 +137,10 @@ void supervisor_watch(void *context, const RunLaunch *launch, const struct limit
         after_delay(host->world, &process->news, report);
         return;
     }
-    process = NEW(struct process, host, map_get(&host->world->jobs, launch->task->task_id->value),
-                  NULL, xstrdup(launch->run_id), bag_of(RESOURCES_OF(launch->task, resources)),
-                  .has_run_file = true);
+    process = NEW(struct process, .host = host,
+                  .job = map_get(&host->world->jobs, launch->task->task_id->value),
+                  .run_id = xstrdup(launch->run_id),
+                  .resources = bag_of(RESOURCES_OF(launch->task, resources)), .has_run_file = true);
     list_append(&host->processes, &process->link);
     if (launch->executor)
         worker_create(process, launch);
@@ -172,7 +174,8 @@ static void answer_probe(void *world UNUSED, struct timer *timer)
 {
     const struct probe *probe = CONTAINER_OF(timer, struct probe, answer);
     struct host *host = probe->host;
-    struct probe_result result = { true, .code = W_EXITCODE(probe->job->is_unhealthy, 0),
+    struct probe_result result = { .has_answer = true,
+                                   .code = W_EXITCODE(probe->job->is_unhealthy ? 1 : 0, 0),
                                    .message = "" };
     if (host->lives == probe->life && !host_is_paused(host, timer))
         node_run_probed(host_feed(host), probe->run_id, PROBE_HEALTH, &result, host_now(host));
@@ -184,8 +187,10 @@ void supervisor_probe(void *context, const RunLaunch *launch, const struct limit
     struct host *host = context;
     struct world *world = host->world;
     struct probe *probe = arena_alloc(&world->arena, sizeof(*probe));
-    *probe = (struct probe){ host, host->lives, arena_strdup(&world->arena, launch->run_id),
-                             map_get(&world->jobs, launch->task->task_id->value) };
+    *probe = (struct probe){ .host = host,
+                             .life = host->lives,
+                             .run_id = arena_strdup(&world->arena, launch->run_id),
+                             .job = map_get(&world->jobs, launch->task->task_id->value) };
     after_delay(world, &probe->answer, answer_probe);
 }
 

@@ -20,20 +20,23 @@ void succession_elect(struct leader *leader)
 static void write_record(void *context, const void *record)
 {
     struct leader *leader = context;
+    struct journal_sink sink = disk_sink(&leader->disk);
     if (!leader->predecessor.is_at_work)
-        disk_sink(&leader->disk).write(&leader->disk, record);
+        sink.write(sink.context, record);
 }
 
 static void end_batch(void *context, uint64_t batch)
 {
     struct leader *leader = context;
+    struct journal_sink sink = disk_sink(&leader->disk);
     if (!leader->predecessor.is_at_work)
-        disk_sink(&leader->disk).end_batch(&leader->disk, batch);
+        sink.end_batch(sink.context, batch);
 }
 
 struct journal_sink succession_sink(struct leader *leader)
 {
-    return (struct journal_sink){ leader, write_record, end_batch };
+    return (
+        struct journal_sink){ .context = leader, .write = write_record, .end_batch = end_batch };
 }
 
 void succession_check_frame(const struct leader *leader, const Frame *frame)
@@ -82,7 +85,7 @@ static void stop_lingering(void *world, struct timer *timer UNUSED)
 
 static void depose(void *core, struct timer *timer UNUSED)
 {
-    static const struct socket_handlers handlers = { on_frame, on_end };
+    static const struct socket_handlers handlers = { .on_frame = on_frame, .on_end = on_end };
     struct world *world = core;
     struct leader *leader = &world->leader;
     struct predecessor *old = &leader->predecessor;

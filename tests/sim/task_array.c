@@ -10,7 +10,8 @@ static struct job *next_job(struct array *array)
     struct job *job = scheduler_add_job(
         array->scheduler, SLOT,
         array->varies ? world_between(world, 0, 2 * array->duration_ms) : array->duration_ms);
-    job->exit_code = world_between(world, 1, 100) <= array->failing_percent;
+    bool fails = world_between(world, 1, 100) <= array->failing_percent;
+    job->exit_code = fails ? 1 : 0;
     job->in_executor = array->in_executors;
     array->running++;
     return job;
@@ -53,8 +54,10 @@ struct array *array_start(struct world *world, struct array settings)
 void array_note_end(struct array *array, const struct job *job)
 {
     array->running--;
-    array->succeeded += job->told == TASK_FINISHED;
-    array->failed += job->told != TASK_FINISHED;
-    if (job->told == TASK_FINISHED)
+    if (job->told == TASK_FINISHED) {
+        array->succeeded++;
         array->finished_ms = world_ms(array->scheduler->world);
+    } else {
+        array->failed++;
+    }
 }

@@ -25,8 +25,9 @@ static bool launch(struct scheduler *scheduler, struct job *job, double refuse_s
                    jobs[1]->phase == JOB_WAITING && faults_are_on(scheduler->world);
     if (are_two)
         jobs[1]->invalid = false;
-    return (are_two && scheduler_launch_all(scheduler, jobs, COUNT_OF(jobs), refuse_s)) ||
-           scheduler_launch(scheduler, job, refuse_s);
+    if (are_two && scheduler_launch_all(scheduler, jobs, COUNT_OF(jobs), refuse_s))
+        return true;
+    return scheduler_launch(scheduler, job, refuse_s);
 }
 
 static void answer_offer(struct scheduler *scheduler)
@@ -65,7 +66,8 @@ static void think(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct scheduler *scheduler = CONTAINER_OF(timer, struct scheduler, thought);
-    /* With nothing to launch, the framework hoards: the next task then meets an offer that may be stale. */
+    /* With nothing to launch, the framework hoards: the next task then meets an offer that may be
+     * stale. */
     while (scheduler->offers.count && first_waiting(scheduler))
         answer_offer(scheduler);
     if (scheduler->offers.count && world_one_in(world, 4))
@@ -120,7 +122,8 @@ static void stir(struct scheduler *scheduler)
     struct world *world = scheduler->world;
     size_t waiting = 0;
     LIST_EACH (job, &scheduler->jobs, struct job, link) {
-        waiting += job->phase == JOB_WAITING;
+        if (job->phase == JOB_WAITING)
+            waiting++;
         if (job->phase == JOB_LAUNCHED && world_one_in(world, 12)) {
             scheduler_kill(scheduler, job);
             faults_tempt(world);

@@ -80,7 +80,8 @@ int64_t world_ms(const struct world *world)
 
 struct instant world_now(const struct world *world, int64_t skew_ms)
 {
-    return (struct instant){ world_ms(world), WALL_START_MS + world_ms(world) + skew_ms };
+    return (struct instant){ .monotonic_ms = world_ms(world),
+                             .wall_ms = WALL_START_MS + world_ms(world) + skew_ms };
 }
 
 bool world_postpone(struct world *world, struct timer *timer, int64_t until_ms)

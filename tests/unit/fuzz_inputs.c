@@ -1,3 +1,4 @@
+/* Gives each fuzz target the inputs that are kept for it in tests/fuzz/inputs. */
 #include <glob.h>
 #include <stdio.h>
 

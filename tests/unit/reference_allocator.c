@@ -1,4 +1,6 @@
-/* Random histories, in which every offer must be the one that a slow and plain reference allocator would make, and none that it would make may be missing. The reference keeps no accounts: it adds everything up again for each decision. Where shares are equal, it allows either. */
+/* Random histories, in which every offer must be the one that a slow and plain reference allocator
+ * would make, and none that it would make may be missing. The reference keeps no accounts: it adds
+ * everything up again for each decision. Where shares are equal, it allows either. */
 #include "tests/bench/fake_cluster.h"
 #include "tests/unit/unit.h"
 
@@ -77,8 +79,10 @@ static double weighted_share(const char *path)
     for (size_t name = 0; name < NAMES; name++)
         share = MAX(share, (double)resources_amount(&part, names[name]) /
                                (double)resources_amount(&whole, names[name]));
-    for (size_t role = 0; role < ROLES; role++)
-        share /= text_equal(path, path_of(role)) ? MAX(model.weights[role], 1) : 1;
+    for (size_t role = 0; role < ROLES; role++) {
+        if (text_equal(path, path_of(role)))
+            share /= MAX(model.weights[role], 1);
+    }
     return share;
 }
 
@@ -107,7 +111,8 @@ static int64_t room_under_limit(size_t role, size_t name)
     return MAX(model.limits[role][name] - consumed, 0);
 }
 
-/* Returns everything free on the agent that the framework may use, within its limits. The result is empty if that is not worth an offer. */
+/* Returns everything free on the agent that the framework may use, within its limits. The result is
+ * empty if that is not worth an offer. */
 static struct resources portion(const struct claim *claim, size_t agent)
 {
     AUTO_RESOURCES struct resources unused = resources_copy(&model.agents[agent].total);
@@ -245,10 +250,10 @@ static int pick(size_t count)
 
 static void add_agent(void)
 {
-    int reserves = pick(3) == 0;
+    bool reserves = pick(3) == 0;
     int cpus = 1 + pick(8);
     const char *size = arena_printf(&scratch, "cpus:%d;mem:%d;cpus(a):%d;mem(a):%d", cpus,
-                                    256 * (1 + pick(8)), 2 * reserves, 512 * reserves);
+                                    256 * (1 + pick(8)), reserves ? 2 : 0, reserves ? 512 : 0);
     model.agents[model.agent_count].total = fleet_resources(size);
     model.agents[model.agent_count].puppet = fleet_add_agent(model.fleet, size);
     model.agent_count++;
@@ -261,8 +266,9 @@ static void add_framework(void)
     const char *user = arena_printf(&scratch, "user%d", pick(3));
     struct puppet *puppet = fleet_add_framework(model.fleet, user, role);
     model.claims[model.claim_count++] =
-        (struct claim){ puppet, index,
-                        arena_printf(&scratch, "%s/./%s/%s/", role, user, puppet->id) };
+        (struct claim){ .puppet = puppet,
+                        .role = index,
+                        .path = arena_printf(&scratch, "%s/./%s/%s/", role, user, puppet->id) };
 }
 
 static void change_role(size_t role)
@@ -307,7 +313,7 @@ static void take_step(void)
 
 TEST_TIMES(every_offer_is_the_reference_s, 40)
 {
-    model = (struct model){ SEEDED, fleet_create() };
+    model = (struct model){ .rng = SEEDED, .fleet = fleet_create() };
     for (size_t role = 0; role < ROLES; role++) {
         model.limits[role][CPUS] = model.limits[role][MEM] = NO_LIMIT;
     }

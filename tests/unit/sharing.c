@@ -45,15 +45,17 @@ static bool answer(struct puppet_offer *offer)
         return false;
     AUTO_RESOURCES struct resources size = fleet_resources(appetite);
     bool fits = size.count && resources_fit(&offer->resources, &size);
-    puppet_launch(offer, &size, fits, fits ? 0 : DEFAULT_FILTER);
+    puppet_launch(offer, &size, fits ? 1 : 0, fits ? 0 : DEFAULT_FILTER);
     return true;
 }
 
 static bool answer_all(void)
 {
     bool answered = false;
-    LIST_EACH (offer, &fleet->offers, struct puppet_offer, fleet_link)
-        answered |= answer(offer);
+    LIST_EACH (offer, &fleet->offers, struct puppet_offer, fleet_link) {
+        if (answer(offer))
+            answered = true;
+    }
     fleet_settle(fleet);
     return answered;
 }
@@ -159,7 +161,8 @@ static const struct {
       { { "x", "cpus:1000", "" }, { "x/p", "cpus:700", "" } } },
 };
 
-/* The shares begin far from the expected ones: the first framework has all that it can get before the others come. */
+/* The shares begin far from the expected ones: the first framework has all that it can get before
+ * the others come. */
 static void settle_division(size_t row, bool states_demand)
 {
     struct puppet *frameworks[MOST_FRAMEWORKS];
@@ -368,7 +371,8 @@ static void crowd_grow(void)
     const char *role =
         crowd.does->has_own_roles ? arena_printf(&scratch, "r%zu", crowd.count) : "*";
     ck_assert_uint_lt(crowd.count, COUNT_OF(crowd.members));
-    struct puppet *member = crowd.members[crowd.count++] = join("crowd", role, NULL);
+    struct puppet *member = join("crowd", role, NULL);
+    crowd.members[crowd.count++] = member;
     if (crowd.does->demand)
         puppet_demand(member, crowd.does->demand, 1);
 }
@@ -385,7 +389,7 @@ static void crowd_answer(struct puppet *member)
     if (crowd.age_ms - crowd.timed_ms < crowd.does->answer_ms)
         return;
     AUTO_RESOURCES struct resources size = fleet_resources(text_or(crowd.does->launch, ""));
-    puppet_launch(offer, &size, size.count > 0, 0);
+    puppet_launch(offer, &size, size.count ? 1 : 0, 0);
     puppet_call(member, CALL(REVIVE));
 }
 

@@ -10,12 +10,13 @@ static void begin(void)
     fleet->expects_trouble = true;
 }
 
-/* The latest error since the last call must contain `part`. If that is NULL, there must have been none. */
+/* The latest error since the last call must contain `part`. If that is NULL, there must have been
+ * none. */
 static void expect_trouble(const char *part)
 {
     fleet_settle(fleet);
     if (part)
-        ck_assert_msg(strstr(fleet->trouble, part), "the trouble is <%s>", fleet->trouble);
+        ck_assert_msg(strstr(fleet->trouble, part), "the error is <%s>", fleet->trouble);
     else
         ck_assert_str_eq(fleet->trouble, "");
     *fleet->trouble = '\0';
@@ -148,8 +149,10 @@ TEST(one_user_cannot_push_another_out_of_the_audit_trail_or_the_blacklist_s_hist
     size_t of_dave = 0;
     size_t of_carol = 0;
     for (size_t i = 0; i < listing->n_events; i++) {
-        of_dave += text_equal(listing->events[i]->user, "dave");
-        of_carol += text_equal(listing->events[i]->user, "carol");
+        if (text_equal(listing->events[i]->user, "dave"))
+            of_dave++;
+        if (text_equal(listing->events[i]->user, "carol"))
+            of_carol++;
     }
     ck_assert_uint_eq(of_dave, 1);
     ck_assert_uint_eq(of_carol, 99);

@@ -10,7 +10,7 @@ enum { HOSTS = 10, SLOTS = 4, TASKS = 1000, TASK_MS = 500, MOST_FAILURES = 25 };
 
 static void build(size_t host_count)
 {
-    scene = (struct scene){ world_create(SCENARIO_SEED) };
+    scene = (struct scene){ .world = world_create(SCENARIO_SEED) };
     for (size_t i = 0; i < host_count; i++)
         host_create(scene.world, HOST_SIZE);
     scene.host = scene.world->hosts;
@@ -56,8 +56,10 @@ static size_t listed_for_everyone(void)
 {
     const Listing *listing = entries(false);
     size_t count = 0;
-    for (size_t i = 0; i < listing->n_blacklist; i++)
-        count += text_equal(listing->blacklist[i]->scope, "cluster");
+    for (size_t i = 0; i < listing->n_blacklist; i++) {
+        if (text_equal(listing->blacklist[i]->scope, "cluster"))
+            count++;
+    }
     return count;
 }
 
@@ -77,7 +79,8 @@ static void require_whole_capacity(void)
     }
     /* The longest task may yet fail, and be followed by another as long. */
     pass(2LL * HOUR_MS);
-    struct array *filler = start((struct array){ HOSTS * SLOTS, .duration_ms = ENDLESS_MS });
+    struct array *filler =
+        start((struct array){ .wanted = HOSTS * SLOTS, .duration_ms = ENDLESS_MS });
     pass(SECOND_MS);
     ck_assert_uint_eq(filler->running, HOSTS * SLOTS);
     ck_assert_uint_eq(listed(), 0);
@@ -90,13 +93,16 @@ static struct array *run_beside_a_black_hole(enum flaw flaw, bool automatic)
     restart_master();
     scene.host->flaw = flaw;
     int64_t began_ms = world_ms(scene.world);
-    struct array *array = start((struct array){ TASKS, .in_executors = flaw != FAILS_TASKS });
+    struct array *array =
+        start((struct array){ .wanted = TASKS, .in_executors = flaw != FAILS_TASKS });
     pass(flaw == EXECUTORS_HANG ? 2 * MINUTE_MS : MINUTE_MS);
+    static const char *const descriptions[] = {
+        [FAILS_TASKS] = "fails every task",
+        [EXECUTORS_EXIT] = "has executors that exit",
+        [EXECUTORS_HANG] = "has executors that hang",
+    };
     printf("1 of %d hosts %s, blacklist %s: %zu failures; %zu of %d done after %.1f s\n", HOSTS,
-           flaw == FAILS_TASKS      ? "fails every task"
-           : flaw == EXECUTORS_EXIT ? "has executors that exit"
-                                    : "has executors that hang",
-           automatic ? "on" : "off", array->failed, array->succeeded, TASKS,
+           descriptions[flaw], automatic ? "on" : "off", array->failed, array->succeeded, TASKS,
            (double)(array->finished_ms - began_ms) / SECOND_MS);
     return array;
 }
@@ -153,15 +159,19 @@ static const struct {
 START_TEST(a_lone_executor_soon_runs_on_another_host)
 {
     build_unchecked(HOSTS);
-    struct array *array =
-        start((struct array){ 1, ENDLESS_MS, .in_executors = true, .refuse_s = 120,
-                              .first_host_s_flaw = lone_executors[_i].flaw });
+    struct array *array = start((struct array){ .wanted = 1,
+                                                .duration_ms = ENDLESS_MS,
+                                                .in_executors = true,
+                                                .refuse_s = 120,
+                                                .first_host_s_flaw = lone_executors[_i].flaw });
     pass(lone_executors[_i].within_ms);
     ck_assert_uint_ge(array->failed, 1);
     ck_assert_uint_le(array->failed, 3);
     unsigned elsewhere = 0;
-    for (size_t i = 0; i < HOSTS; i++)
-        elsewhere += scene.world->hosts[i].flaw ? 0 : scene.world->hosts[i].started_tasks;
+    for (size_t i = 0; i < HOSTS; i++) {
+        if (!scene.world->hosts[i].flaw)
+            elsewhere += scene.world->hosts[i].started_tasks;
+    }
     ck_assert_uint_eq(elsewhere, 1);
 }
 END_TEST
@@ -169,14 +179,16 @@ END_TEST
 START_TEST(work_that_fails_everywhere_lists_nothing)
 {
     build_unchecked(HOSTS);
-    struct array *broken = start((struct array){ ENDLESS, FLAWED_RUN_MS, .failing_percent = 100 });
+    struct array *broken = start(
+        (struct array){ .wanted = ENDLESS, .duration_ms = FLAWED_RUN_MS, .failing_percent = 100 });
     pass(SECOND_MS);
-    struct array *sound = start((struct array){ TASKS });
+    struct array *sound = start((struct array){ .wanted = TASKS });
     pass(MINUTE_MS);
     ck_assert_uint_eq(sound->succeeded, TASKS);
     ck_assert_uint_eq(sound->scheduler->rescinds, 0);
     ck_assert_uint_eq(ever_listed(), 0);
-    /* The broken framework's back-offs stay short: every host is tried again within half a second. */
+    /* The broken framework's back-offs stay short: every host is tried again within half a second.
+     */
     size_t failed = broken->failed;
     pass(500);
     ck_assert_uint_ge(broken->failed - failed, HOSTS * SLOTS);
@@ -186,7 +198,7 @@ END_TEST
 START_TEST(work_that_begins_to_fail_everywhere_leaves_nothing_listed)
 {
     build_unchecked(HOSTS);
-    struct array *array = start((struct array){ ENDLESS, .varies = true });
+    struct array *array = start((struct array){ .wanted = ENDLESS, .varies = true });
     pass(5 * SECOND_MS);
     array->failing_percent = 100;
     array->duration_ms = FLAWED_RUN_MS;
@@ -195,12 +207,13 @@ START_TEST(work_that_begins_to_fail_everywhere_leaves_nothing_listed)
 }
 END_TEST
 
-/* Returns the share of the slots' time in which they were idle. The framework always has work, and nothing else takes any time. */
+/* Returns the share of the slots' time in which they were idle. The framework always has work, and
+ * nothing else takes any time. */
 static double lost_share(int64_t duration_ms, int64_t task_ms)
 {
     int64_t busy_ms = 0;
-    struct array *array =
-        start((struct array){ ENDLESS, task_ms, .varies = true, .failing_percent = 5 });
+    struct array *array = start((struct array){
+        .wanted = ENDLESS, .duration_ms = task_ms, .varies = true, .failing_percent = 5 });
     pass(duration_ms);
     for (size_t i = 0; i < HOSTS; i++)
         busy_ms += scene.world->hosts[i].busy_ms;
@@ -245,9 +258,9 @@ END_TEST
 START_TEST(the_cap_holds_when_half_the_hosts_go_bad)
 {
     build_unchecked(HOSTS);
-    struct array *array = start((struct array){ ENDLESS });
-    start((struct array){ ENDLESS });
-    start((struct array){ ENDLESS });
+    struct array *array = start((struct array){ .wanted = ENDLESS });
+    start((struct array){ .wanted = ENDLESS });
+    start((struct array){ .wanted = ENDLESS });
     pass(SECOND_MS);
     for (size_t i = 0; i < HOSTS / 2; i++)
         scene.world->hosts[i].flaw = FAILS_TASKS;
@@ -272,7 +285,7 @@ START_TEST(timeouts_double_up_to_an_hour_and_each_return_costs_few_tasks)
     static const int minutes[] = { 1, 2, 4, 8, 16, 32, 60, 60 };
     build_unchecked(2);
     scene.host->flaw = FAILS_TASKS;
-    struct array *array = start((struct array){ ENDLESS, 5 * SECOND_MS });
+    struct array *array = start((struct array){ .wanted = ENDLESS, .duration_ms = 5 * SECOND_MS });
     pass(30 * SECOND_MS);
     size_t failed = array->failed;
     restart_master();
@@ -291,7 +304,7 @@ START_TEST(a_returning_host_gets_one_task_until_one_succeeds)
 {
     build(2);
     scene.host->flaw = FAILS_TASKS;
-    start((struct array){ ENDLESS, 3 * SECOND_MS });
+    start((struct array){ .wanted = ENDLESS, .duration_ms = 3 * SECOND_MS });
     while (!listed())
         pass(100);
     scene.host->flaw = SOUND;
@@ -305,13 +318,13 @@ END_TEST
 START_TEST(a_bystander_s_decline_does_not_end_the_small_offers)
 {
     build(2);
-    start((struct array){ 0, .refuse_s = 3600 });
+    start((struct array){ .wanted = 0, .refuse_s = 3600 });
     node_set_host_health(host_feed(scene.host), NULL, "has a read-only disk");
     pass(SECOND_MS);
     node_set_host_health(host_feed(scene.host), NULL, NULL);
-    start((struct array){ 0, .refuse_s = 3600 });
+    start((struct array){ .wanted = 0, .refuse_s = 3600 });
     pass(MINUTE_MS);
-    start((struct array){ ENDLESS, 3 * SECOND_MS });
+    start((struct array){ .wanted = ENDLESS, .duration_ms = 3 * SECOND_MS });
     pass(SECOND_MS);
     ck_assert_uint_eq(running_on(scene.host), 1);
 }
@@ -321,7 +334,7 @@ START_TEST(probation_survives_a_restart)
 {
     build_unchecked(2);
     scene.host->flaw = FAILS_TASKS;
-    struct array *array = start((struct array){ ENDLESS, 100 });
+    struct array *array = start((struct array){ .wanted = ENDLESS, .duration_ms = 100 });
     pass(10 * SECOND_MS);
     array->wanted = array->succeeded + array->running;
     pass(MINUTE_MS);
@@ -361,7 +374,7 @@ START_TEST(work_that_keeps_running_elsewhere_is_evidence_too)
 {
     build_unchecked(2);
     scene.host->flaw = FAILS_TASKS;
-    start((struct array){ 2 * SLOTS, ENDLESS_MS });
+    start((struct array){ .wanted = 2 * SLOTS, .duration_ms = ENDLESS_MS });
     pass(9 * SECOND_MS);
     ck_assert_uint_eq(listed(), 0);
     pass(4 * SECOND_MS);
@@ -405,11 +418,11 @@ START_TEST(only_several_users_take_a_host_from_everyone)
     scene.host->flaw = FAILS_TASKS;
     size_t count = 0;
     for (; count < MAX_SCHEDULERS && accusers[_i].owners[count]; count++)
-        scheduler_set_owner(start((struct array){ ENDLESS })->scheduler,
+        scheduler_set_owner(start((struct array){ .wanted = ENDLESS })->scheduler,
                             identity_of(accusers[_i].kind, accusers[_i].owners[count]));
     pass(30 * SECOND_MS);
     ck_assert_uint_eq(listed_for_everyone(), accusers[_i].takes_it_from_everyone);
-    ck_assert_uint_eq(listed(), count + accusers[_i].takes_it_from_everyone);
+    ck_assert_uint_eq(listed(), accusers[_i].takes_it_from_everyone ? count + 1 : count);
 }
 END_TEST
 

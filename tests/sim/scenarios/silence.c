@@ -1,8 +1,10 @@
-/* What the master does when many agents fall silent at once, and when a second agent presents the id of the first. */
+/* What the master does when many agents fall silent at once, and when a second agent presents the
+ * id of the first. */
 #include "tests/sim/scenarios/scenario.h"
 #include "tests/sim/supervisor.h"
 
-/* TIMEOUT_MS runs from a cut at 0 ms until the master has counted five missed pings. REREGISTER_MS is how long it waits for agents after a restart. */
+/* TIMEOUT_MS runs from a cut at 0 ms until the master has counted five missed pings. REREGISTER_MS
+ * is how long it waits for agents after a restart. */
 enum { TIMEOUT_MS = 90 * SECOND_MS, REREGISTER_MS = 2 * MINUTE_MS };
 
 static const struct job *jobs[MAX_HOSTS];
@@ -27,8 +29,10 @@ static void cut_off_hosts(size_t count, int64_t outage_ms)
 static size_t count_lost(void)
 {
     size_t lost = 0;
-    for (size_t i = 0; i < scene.world->host_count; i++)
-        lost += jobs[i]->told == TASK_LOST || !jobs[i]->running;
+    for (size_t i = 0; i < scene.world->host_count; i++) {
+        if (jobs[i]->told == TASK_LOST || !jobs[i]->running)
+            lost++;
+    }
     return lost;
 }
 
