@@ -3,7 +3,7 @@
 export const FORBIDDEN = 403;
 export const UNAVAILABLE = 503;
 
-/** The master answered, and said no. */
+/** The master answered with an error status. */
 export class Refusal extends Error {
     /** @param {number} status @param {string} message */
     constructor(status, message) {
@@ -58,7 +58,7 @@ export async function list(kind, request, signal, most = Infinity) {
 }
 
 /**
- * For a ListRequest. Empty values set no condition.
+ * Builds the conditions of a ListRequest. Empty values set no condition.
  * @param {Record<string, string | null>} values
  */
 export function where(values) {
@@ -66,7 +66,7 @@ export function where(values) {
 }
 
 /**
- * Ends early if aborted.
+ * Waits that long, or until the signal is aborted.
  * @param {number} ms @param {AbortSignal} signal @returns {Promise<void>}
  */
 export function sleep(ms, signal) {

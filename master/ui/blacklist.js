@@ -1,4 +1,4 @@
-// The hosts that work is kept off, with the evidence and the time left, and those that were.
+// The blacklist: current entries with their evidence and the time left, and past entries.
 import { list } from "./api.js";
 import { Pager, searchBox } from "./controls.js";
 import { h, show } from "./dom.js";
@@ -25,19 +25,19 @@ const COLUMNS = [
     ["Reason and evidence", "prose", entry => [entry.reason, entry.evidence && h("p.dim", {}, entry.evidence)]],
 ];
 
-/** @param {Visit} visit @returns {View} */
-export function blacklist(visit) {
+/** @param {Route} route @returns {View} */
+export function blacklist(route) {
     const [warning, current, past] = [h("ul.troubles"), h("div"), h("div")];
-    const [currentPager, pastPager] = [new Pager(visit), new Pager(visit)];
+    const [currentPager, pastPager] = [new Pager(route), new Pager(route)];
     const element = h("div.view", {},
-        h("div.bar", {}, h("h1", {}, "Blacklist"), searchBox(visit, "Search by host or reason")),
+        h("div.bar", {}, h("h1", {}, "Blacklist"), searchBox(route, "Search by host or reason")),
         warning,
         card("Listed now", false, current, currentPager.button),
         card("Listed before", false, past, pastPager.button));
 
     /** @type {View["refresh"]} */
     async function refresh({ time: now }, signal) {
-        const found = await list("blacklist", { newest_first: true, search: visit.params.get("search") || "" }, signal);
+        const found = await list("blacklist", { newest_first: true, search: route.params.get("search") || "" }, signal);
         show(warning, found.warning && h("li", {}, found.warning));
         show(current, table([
             ...COLUMNS,

@@ -2,7 +2,7 @@
 import { h, show } from "./dom.js";
 import { amount, clock, duration, fraction, percent, resourceName, scalar } from "./format.js";
 
-// Of the drawing, which is stretched to fit.
+// The width and height of the drawing, which is stretched to fit.
 const SIZE = 1000;
 
 export class Chart {

@@ -5,44 +5,44 @@ const PAGE_ROWS = 100;
 // The master takes 255 bytes, and a character may need three.
 const MAX_SEARCH_LENGTH = 85;
 
-/** @param {Visit} visit @param {string} name @param {HTMLElement} element @param {string} usual */
-function bind(visit, name, element, usual) {
+/** @param {Route} route @param {string} name @param {HTMLElement} element @param {string} usual */
+function bind(route, name, element, usual) {
     const input = /** @type {HTMLInputElement} */ (element);
-    input.value = visit.params.get(name) || usual;
+    input.value = route.params.get(name) || usual;
     input.addEventListener(element instanceof HTMLSelectElement ? "change" : "input", () => {
         if (input.value === usual)
-            visit.params.delete(name);
+            route.params.delete(name);
         else
-            visit.params.set(name, input.value);
-        visit.changed();
+            route.params.set(name, input.value);
+        route.changed();
     });
     return element;
 }
 
 /**
  * Sets the parameter "search".
- * @param {Visit} visit @param {string} label
+ * @param {Route} route @param {string} label
  */
-export function searchBox(visit, label) {
+export function searchBox(route, label) {
     const attributes = { type: "search", placeholder: label, "aria-label": label, maxlength: MAX_SEARCH_LENGTH };
-    return bind(visit, "search", h("input", { ...attributes, spellcheck: "false" }), "");
+    return bind(route, "search", h("input", { ...attributes, spellcheck: "false" }), "");
 }
 
-/** @param {Visit} visit @param {string} name @param {string} label @param {string[][]} options value and text */
-export function chooser(visit, name, label, options, usual = "") {
+/** @param {Route} route @param {string} name @param {string} label @param {string[][]} options value and text */
+export function chooser(route, name, label, options, usual = "") {
     const select = h("select", { "aria-label": label }, options.map(([value, text]) => h("option", { value }, text)));
-    return bind(visit, name, select, usual);
+    return bind(route, name, select, usual);
 }
 
 /** How many rows a long list shows, and the button that asks for more. */
 export class Pager {
-    /** @param {Visit} visit */
-    constructor(visit) {
+    /** @param {Route} route */
+    constructor(route) {
         this.rows = PAGE_ROWS;
         this.button = h("button.more", { hidden: "" }, "Show more");
         this.button.addEventListener("click", () => {
             this.rows += PAGE_ROWS;
-            visit.changed();
+            route.changed();
         });
     }
 

@@ -45,7 +45,7 @@ export function h(selector, attributes = {}, ...children) {
 }
 
 /**
- * An element of index.html.
+ * Returns an element of index.html.
  * @param {string} selector
  */
 export function find(selector) {
@@ -106,7 +106,7 @@ function patchChildren(parent, model) {
 export function show(parent, ...children) {
     const focused = document.activeElement;
     patchChildren(parent, h("div", {}, children));
-    // A row that has moved has lost it.
+    // A row that has moved has lost the focus.
     if (focused instanceof HTMLElement && focused !== document.activeElement)
         focused.focus({ preventScroll: true });
 }

@@ -26,7 +26,7 @@ export function bytes(count) {
 }
 
 /**
- * In its two largest units.
+ * Formats a duration in its two largest units.
  * @param {number} seconds
  */
 export function duration(seconds) {
@@ -63,7 +63,7 @@ export const scalar = (resources, name) => Number(resources[name]) || 0;
 export const amount = (name, value) => name === "mem" || name === "disk" ? bytes(value * MIB) : number(value);
 
 /**
- * The scalars that there is some of, the usual ones first.
+ * Names the scalars that are above zero, the usual ones first.
  * @param {Resources} resources
  */
 export function scalarNames(resources) {

@@ -6,8 +6,8 @@ import { date, number, plural, resourceList } from "./format.js";
 import { badge, card, facts, link, meter, note, table } from "./parts.js";
 import { TaskList } from "./tasks.js";
 
-/** @template {{share: number}} Sharer @param {Sharer[]} sharers */
-export const byShare = sharers => [...sharers].sort((a, b) => b.share - a.share);
+/** @template {{share: number}} Item @param {Item[]} items */
+export const byShare = items => [...items].sort((a, b) => b.share - a.share);
 
 /** @param {FrameworkView} framework */
 export const frameworkLink = framework => link("framework", { id: framework.id }, framework.name || framework.id);
@@ -42,21 +42,21 @@ function rolesTable(roles) {
     ], roles, role => role.name, "No role matches.");
 }
 
-/** @param {Visit} visit @returns {View} */
-export function frameworks(visit) {
+/** @param {Route} route @returns {View} */
+export function frameworks(route) {
     const [frameworkRows, roleRows] = [h("div"), h("div")];
-    const [frameworkPager, rolePager] = [new Pager(visit), new Pager(visit)];
+    const [frameworkPager, rolePager] = [new Pager(route), new Pager(route)];
     const element = h("div.view", {},
-        h("div.bar", {}, h("h1", {}, "Frameworks and roles"), searchBox(visit, "Search by name, user or role"),
-            chooser(visit, "ended", "Which frameworks", [["", "Current"], ["yes", "Removed ones too"]])),
+        h("div.bar", {}, h("h1", {}, "Frameworks and roles"), searchBox(route, "Search by name, user or role"),
+            chooser(route, "ended", "Which frameworks", [["", "Current"], ["yes", "Removed ones too"]])),
         card("Frameworks", false, frameworkRows, frameworkPager.button),
         card("Roles", false, roleRows, rolePager.button));
 
     /** @type {View["refresh"]} */
     async function refresh(_, signal) {
-        const search = visit.params.get("search") || "";
+        const search = route.params.get("search") || "";
         const [found, roles] = await Promise.all([
-            list("frameworks", { search, current_only: !visit.params.has("ended"), newest_first: true }, signal),
+            list("frameworks", { search, current_only: !route.params.has("ended"), newest_first: true }, signal),
             list("roles", { search }, signal),
         ]);
         show(frameworkRows, frameworksTable(frameworkPager.cut(byShare(found.items))));
@@ -79,7 +79,7 @@ function describeCauses(causes) {
 }
 
 /**
- * A refusal, as for another user's framework, is shown in its place.
+ * Asks why the framework waits. A refusal, as for another user's framework, is shown instead.
  * @param {string} id @param {AbortSignal} signal
  */
 async function explain(id, signal) {
@@ -112,11 +112,11 @@ function describe(framework, explanation) {
     ];
 }
 
-/** @param {Visit} visit @returns {View} */
-export function framework(visit) {
-    const id = visit.params.get("id") || "?";
+/** @param {Route} route @returns {View} */
+export function framework(route) {
+    const id = route.params.get("id") || "?";
     const details = h("div.view");
-    const tasks = new TaskList(visit);
+    const tasks = new TaskList(route);
 
     /** @type {View["refresh"]} */
     async function refresh(status, signal) {

@@ -6,10 +6,10 @@ import { noteUsage } from "./usage.js";
 
 // The pause is a multiple of the time that a refresh took, so a busy master is asked less often.
 const PAUSE = { leastMs: 1000, mostMs: 10000, factor: 4 };
-const PATIENCE_MS = 5000;
+const OVERDUE_MS = 5000;
 
 /** @param {"Live" | "Paused" | "Offline"} state */
-function showPulse(state, problem = "") {
+function showState(state, problem = "") {
     document.body.dataset.pulse = state.toLowerCase();
     show(find("#pulse"), state);
     show(find("#problem"), problem);
@@ -28,21 +28,21 @@ function showMaster(status) {
 
 /** @param {View} view @param {AbortSignal} signal @param {"Live" | "Paused"} state */
 async function refresh(view, signal, state) {
-    const overdue = setTimeout(() => showPulse("Offline", "The master is slow to answer. Still waiting."), PATIENCE_MS);
+    const overdue = setTimeout(() => showState("Offline", "The master is slow to answer. Still waiting."), OVERDUE_MS);
     try {
         const history_seconds = view.historySeconds ? view.historySeconds() : 0;
         const { status } = await ask({ read_status: { history_seconds } }, signal);
         showMaster(status);
         noteUsage(status);
         await view.refresh(status, signal);
-        showPulse(state);
+        showState(state);
     } catch (error) {
         if (signal.aborted)
             return;
         if (error instanceof Refusal && error.status !== UNAVAILABLE)
-            showPulse(state, causeOf(error));
+            showState(state, causeOf(error));
         else
-            showPulse("Offline", `${causeOf(error)}. What is shown may be out of date. Trying again.`);
+            showState("Offline", `${causeOf(error)}. What is shown may be out of date. Trying again.`);
     } finally {
         clearTimeout(overdue);
     }

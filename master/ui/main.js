@@ -14,10 +14,10 @@ import { startTheme } from "./theme.js";
 const VIEWS = new Map(Object.entries({ overview, nodes, node, frameworks, framework, tasks, task, blacklist }));
 
 const updater = new Updater();
-let stay = new AbortController();
+let viewLifetime = new AbortController();
 
 /**
- * "task" belongs under "tasks".
+ * Marks the view's tab as current. "task" belongs under "tasks".
  * @param {string} name
  */
 function markTab(name) {
@@ -29,11 +29,11 @@ function openView() {
     const [path, ...query] = location.hash.slice("#/".length).split("?");
     const name = VIEWS.has(path) ? path : "overview";
     const params = new URLSearchParams(query.join("?"));
-    stay.abort();
-    stay = new AbortController();
+    viewLifetime.abort();
+    viewLifetime = new AbortController();
     const view = (VIEWS.get(name) || overview)({
         params,
-        signal: stay.signal,
+        signal: viewLifetime.signal,
         changed() {
             history.replaceState(null, "", address(name, Object.fromEntries(params)));
             updater.restart();
@@ -52,7 +52,7 @@ function onNavigation() {
 }
 
 /**
- * At once, unlike setting location.hash, so that the next key lands in the new view.
+ * Opens the view at once, unlike setting location.hash, so that the next key lands in the new view.
  * @param {string} target
  */
 function go(target) {

@@ -16,7 +16,7 @@ export const nodeKey = node => `${node.hostname}:${node.port}`;
 let ranks = new Map();
 
 /**
- * By name, with node9 before node10. Collating is slow, so it is done only for new names.
+ * Sorts by name, with node9 before node10. Collating is slow, so it is done only for new names.
  * @param {NodeView[]} nodes
  */
 export function inOrder(nodes) {
@@ -28,7 +28,7 @@ export function inOrder(nodes) {
 }
 
 /**
- * The class of its swatch in the legend.
+ * Returns the class of the node's swatch in the legend.
  * @param {NodeView} node
  */
 function shadeOf(node) {
@@ -36,7 +36,7 @@ function shadeOf(node) {
 }
 
 /**
- * The largest cells with which `count` fit.
+ * Returns the grid with the largest cells in which `count` of them fit.
  * @param {number} count @param {number} width @param {number} height
  */
 function gridFor(count, width, height) {
@@ -124,7 +124,7 @@ export class NodeMap {
     }
 
     /**
-     * Where that cell is, on whole pixels.
+     * Returns where that cell is, on whole pixels.
      * @param {number} index
      */
     box(index) {
@@ -145,7 +145,7 @@ export class NodeMap {
         show(this.readout, node && [h("b", {}, nodeKey(node)), ` ${node.state}, ${node.load}% used`]);
     }
 
-    /** The style sheet's colours, as the legend shows them in this theme. */
+    /** Returns the style sheet's colours, as the legend shows them in this theme. */
     palette() {
         return new Map([...this.legend.querySelectorAll("i")].map(swatch => {
             const style = getComputedStyle(swatch);
@@ -203,7 +203,7 @@ function drawCell(pen, node, { x, y, width, height }, shade) {
         pen.fillText(shortName(node.hostname, Math.floor(room / 6)), x + inset, y + 17, room);
         pen.fillText(isReady ? `${node.load}%` : node.state, x + inset, y + height - 9, room);
     } else if (!isReady) {
-        // So that trouble does not show by its colour alone.
+        // The mark keeps a bad state from showing by its colour alone.
         pen.textAlign = "center";
         pen.fillText("!", x + width / 2, y + height / 2 + 4);
     }

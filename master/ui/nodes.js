@@ -10,7 +10,7 @@ import { TaskList } from "./tasks.js";
 const MAP_HEIGHT = 400;
 
 /**
- * The worst state first, then the busiest.
+ * Orders nodes with the worst state first, then the busiest.
  * @param {NodeView} a @param {NodeView} b
  */
 const byConcern = (a, b) => NODE_STATES.indexOf(b.state) - NODE_STATES.indexOf(a.state) || b.load - a.load;
@@ -25,22 +25,22 @@ function nodesTable(nodes) {
     ], nodes, nodeKey, "No node matches.");
 }
 
-/** @param {Visit} visit @returns {View} */
-export function nodes(visit) {
+/** @param {Route} route @returns {View} */
+export function nodes(route) {
     const [count, rows] = [h("span.dim"), h("div")];
-    const map = new NodeMap(MAP_HEIGHT, visit.signal);
-    const pager = new Pager(visit);
+    const map = new NodeMap(MAP_HEIGHT, route.signal);
+    const pager = new Pager(route);
     const states = [["", "Any state"], ...NODE_STATES.map(state => [state, state])];
     const element = h("div.view", {},
-        h("div.bar", {}, h("h1", {}, "Nodes"), searchBox(visit, "Search by name"),
-            chooser(visit, "state", "State", states)),
+        h("div.bar", {}, h("h1", {}, "Nodes"), searchBox(route, "Search by name"),
+            chooser(route, "state", "State", states)),
         card("Map", count, map.element),
         card("Trouble first, then the busiest", false, rows, pager.button));
 
     /** @type {View["refresh"]} */
     async function refresh(_, signal) {
-        const request = { search: visit.params.get("search") || "",
-            where: where({ state: visit.params.get("state") }) };
+        const request = { search: route.params.get("search") || "",
+            where: where({ state: route.params.get("state") }) };
         const found = inOrder((await list("nodes", request, signal)).items);
         show(count, plural(found.length, "node"));
         map.update(found);
@@ -80,14 +80,14 @@ function describe(agent) {
     ];
 }
 
-/** @param {Visit} visit @returns {View} */
-export function node(visit) {
+/** @param {Route} route @returns {View} */
+export function node(route) {
     const details = h("div.view");
-    const tasks = new TaskList(visit);
+    const tasks = new TaskList(route);
 
     /** @type {View["refresh"]} */
     async function refresh(status, signal) {
-        const { listing } = await ask({ list: { kind: "AGENTS", agent: visit.params.get("agent") || "" } }, signal);
+        const { listing } = await ask({ list: { kind: "AGENTS", agent: route.params.get("agent") || "" } }, signal);
         show(details, describe(listing.agents[0]));
         await tasks.refresh({ agent_id: listing.agents[0].id }, status.time, signal);
     }

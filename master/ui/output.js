@@ -6,7 +6,7 @@ import { card } from "./parts.js";
 
 const KEPT = { characters: 200000, pieces: 2000 };
 const RETRY_MS = 2000;
-// So that a task that prints all the time is read in batches.
+// This pause makes the page read in batches from a task that prints all the time.
 const GATHER_MS = 100;
 const STREAMS = /** @type {const} */ (["stdout", "stderr"]);
 
@@ -49,7 +49,7 @@ export class OutputPane {
         this.unshown = this.unshown.filter(piece => piece.text);
     }
 
-    /** Stays at the end, unless the reader has scrolled away from it. */
+    /** Shows what has been read. The pane stays at the end, unless the reader has scrolled away from it. */
     flush() {
         const pane = this.text;
         const atEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 8;
@@ -68,7 +68,7 @@ export class OutputPane {
     }
 
     /**
-     * Until the task has ended, or the master refuses for good.
+     * Reads output until the task has ended, or the master refuses for good.
      * @param {object} name @param {AbortSignal} signal
      */
     async follow(name, signal) {
@@ -85,8 +85,9 @@ export class OutputPane {
                     this.flush();
                     flushed = performance.now();
                 }
-                const verdict = output.incomplete || this.hasGaps ? "Some is missing" : "Complete";
-                show(this.state, ended ? verdict : output.more ? "Catching up" : "Following");
+                const completeness = output.incomplete || this.hasGaps ? "Some is missing" : "Complete";
+                const progress = output.more ? "Catching up" : "Following";
+                show(this.state, ended ? completeness : progress);
                 if (ended)
                     return;
                 await sleep(output.more ? 0 : GATHER_MS, signal);

@@ -22,7 +22,7 @@ function total(counts, state) {
 /** @param {ClusterStatus} status */
 function headline({ agents, tasks, frameworks, waiting_tasks }) {
     /** @type {[string, number, string][]} */
-    const figures = [
+    const totals = [
         [address("nodes"), total(agents, "ready"), `of ${plural(total(agents), "node")} ready`],
         [address("tasks", { state: "running" }), total(tasks, "TASK_RUNNING"), "running"],
         [address("frameworks"), waiting_tasks, "waiting"],
@@ -30,7 +30,7 @@ function headline({ agents, tasks, frameworks, waiting_tasks }) {
         [address("tasks", { state: "failed" }), total(tasks, "TASK_FAILED"), "failed"],
         [address("frameworks"), total(frameworks), total(frameworks) === 1 ? "framework" : "frameworks"],
     ];
-    return figures.map(([href, count, label]) => h("a", { href }, h("b", {}, number(count)), ` ${label}`));
+    return totals.map(([href, count, label]) => h("a", { href }, h("b", {}, number(count)), ` ${label}`));
 }
 
 /** @param {FrameworkView[]} frameworks */
@@ -65,7 +65,7 @@ function flatten(value) {
 }
 
 /**
- * That of an operator's action is the request as JSON, unless it was cut short.
+ * The detail of an operator's action is the request as JSON, unless it was cut short.
  * @param {EventView} event
  */
 function eventDetail({ user, hostname, detail = "" }) {
@@ -73,7 +73,7 @@ function eventDetail({ user, hostname, detail = "" }) {
     try {
         detail = user ? flatten(JSON.parse(detail)) : detail;
     } catch (error) {
-        // It is shown as it is.
+        // A detail that is not JSON is shown as it is.
     }
     return [subject, detail].filter(Boolean).join(": ");
 }
@@ -87,16 +87,16 @@ function eventsTable(events, now) {
     ], events, event => String(event.id), "Nothing has happened yet.");
 }
 
-/** @param {Visit} visit @returns {View} */
-export function overview(visit) {
-    const [figures, troubles] = [h("div.figures"), h("ul.troubles")];
+/** @param {Route} route @returns {View} */
+export function overview(route) {
+    const [totals, warnings] = [h("div.figures"), h("ul.troubles")];
     const [shares, failures, events] = [h("div"), h("div"), h("div")];
     const usage = new Usage();
-    const map = new NodeMap(MAP_HEIGHT, visit.signal);
-    const historySeconds = () => Number(visit.params.get("range")) || Number(HOUR);
+    const map = new NodeMap(MAP_HEIGHT, route.signal);
+    const historySeconds = () => Number(route.params.get("range")) || Number(HOUR);
     const element = h("div.view", {},
-        h("div.bar", {}, h("h1.unseen", {}, "Overview"), figures, chooser(visit, "range", "Time range", RANGES, HOUR)),
-        troubles,
+        h("div.bar", {}, h("h1.unseen", {}, "Overview"), totals, chooser(route, "range", "Time range", RANGES, HOUR)),
+        warnings,
         usage.element,
         h("div.columns", {},
             card("Nodes", link("nodes", {}, "All nodes"), map.element),
@@ -106,8 +106,8 @@ export function overview(visit) {
 
     /** @type {View["refresh"]} */
     async function refresh(status, signal) {
-        show(figures, headline(status));
-        show(troubles, status.troubles.map(text => h("li", {}, text)));
+        show(totals, headline(status));
+        show(warnings, status.troubles.map(text => h("li", {}, text)));
         usage.update(status, historySeconds());
         const [nodes, frameworks, failed, latest] = await Promise.all([
             list("nodes", {}, signal),

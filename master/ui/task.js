@@ -69,13 +69,13 @@ async function nameOfFramework(id, signal) {
     return (framework && framework.name) || id;
 }
 
-/** @param {Visit} visit @returns {View} */
-export function task(visit) {
-    const name = { task: visit.params.get("run") || "" };
+/** @param {Route} route @returns {View} */
+export function task(route) {
+    const name = { task: route.params.get("run") || "" };
     const details = h("div.view");
     const output = new OutputPane();
     const names = new Map();
-    output.follow(name, visit.signal);
+    output.follow(name, route.signal);
 
     /** @type {View["refresh"]} */
     async function refresh(status, signal) {

@@ -12,7 +12,7 @@ const STATES = ["staging", "starting", "running", "killing", "finished", "failed
 export const taskLink = task => link("task", { run: task.run_id }, task.name || task.id);
 
 /**
- * Why it ended as it did, or what it is busy with. Others' messages are withheld.
+ * Says why the task ended, or what it is busy with. The master withholds other users' messages.
  * @param {TaskView} task
  */
 export function outcome(task) {
@@ -50,14 +50,14 @@ function tasksTable(tasks, now) {
 }
 
 export class TaskList {
-    /** @param {Visit} visit */
-    constructor(visit) {
-        this.params = visit.params;
+    /** @param {Route} route */
+    constructor(route) {
+        this.params = route.params;
         this.rows = h("div");
-        this.pager = new Pager(visit);
+        this.pager = new Pager(route);
         const states = [["", "Any state"], ...STATES.map(state => [state, words(state)])];
-        this.controls = [searchBox(visit, "Search by name, user, node, command or reason"),
-            chooser(visit, "state", "State", states)];
+        this.controls = [searchBox(route, "Search by name, user, node, command or reason"),
+            chooser(route, "state", "State", states)];
         this.bar = h("div.bar", {}, h("h2", {}, "Tasks"), this.controls);
         this.element = h("section.card", { "aria-label": "Tasks" }, this.bar, this.rows, this.pager.button);
     }
@@ -72,10 +72,10 @@ export class TaskList {
     }
 }
 
-/** @param {Visit} visit @returns {View} */
-export function tasks(visit) {
-    const role = visit.params.get("role");
-    const all = new TaskList(visit);
+/** @param {Route} route @returns {View} */
+export function tasks(route) {
+    const role = route.params.get("role");
+    const all = new TaskList(route);
     all.bar.remove();
     const heading = h("h1", {}, role ? `Tasks of the role ${role}` : "Tasks");
     return {

@@ -4,7 +4,7 @@ const KEY = "mezzo-theme";
 const systemIsDark = matchMedia("(prefers-color-scheme: dark)");
 const root = document.documentElement;
 
-/** Tells what is drawn on a canvas. */
+/** Tells the canvases to redraw, since CSS does not restyle them. */
 const announce = () => window.dispatchEvent(new Event("themechange"));
 
 /**

@@ -76,7 +76,7 @@ interface Answer { status: ClusterStatus; listing: Listing; output: Output; expl
 type Child = Node | string | number | false | undefined | Child[];
 
 /** What a view is given when it opens. */
-interface Visit {
+interface Route {
     /** From the address. A view may change them, and then calls `changed`. */
     params: URLSearchParams;
     changed(): void;
@@ -86,7 +86,7 @@ interface Visit {
 
 interface View {
     element: Element;
-    /** How much of it the status is to carry. */
+    /** How many seconds of usage history the status is to carry. */
     historySeconds?: () => number;
     /** `signal` is aborted when a newer refresh has begun. */
     refresh(status: ClusterStatus, signal: AbortSignal): Promise<void>;
