@@ -14,7 +14,7 @@ enum { TASK_MEM = 128, AGENT_PORT = 5051, FAILOVER_S = 3600, PROBES = 2000, PROB
 static const TaskState states[] = { TASK_STARTING, TASK_RUNNING, TASK_FINISHED };
 
 struct run {
-    struct drone *drone;
+    struct emulated_agent *agent;
     char *run_id;
     char *task_id;
     uint32_t reached; /* as sequence numbers, which count `states` from 1 */
@@ -42,14 +42,14 @@ static void send_update(struct run *run, bool with_status)
     NetworkInfo *network = MSG(NetworkInfo, .ip_addresses = &address, .n_ip_addresses = 1);
     TaskStatus *status =
         MSG(TaskStatus, .task_id = MSG(TaskID, .value = run->task_id),
-            .state = states[run->acknowledged], .agent_id = MSG(AgentID, .value = run->drone->id),
+            .state = states[run->acknowledged], .agent_id = MSG(AgentID, .value = run->agent->id),
             .executor_id = MSG(ExecutorID, .value = run->task_id), SET(source, SOURCE_EXECUTOR),
             SET(timestamp, 1), .has_uuid = true, .uuid = { sizeof(uuid), uuid },
             .container_status =
                 MSG(ContainerStatus, .container_id = MSG(ContainerID, .value = run->run_id),
                     .network_infos = &network, .n_network_infos = 1));
-    wire_send(
-        &run->drone->wire,
+    client_send(
+        &run->agent->client,
         FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->run_id,
                                     .latest = MSG(RunState, .state = states[run->reached - 1]),
                                     .status = with_status ? status : NULL,
@@ -63,30 +63,30 @@ static void finish(struct run *run)
     send_update(run, !awaits_acknowledgement);
 }
 
-static void start_run(struct drone *drone, const RunLaunch *launch)
+static void start_run(struct emulated_agent *agent, const RunLaunch *launch)
 {
-    struct run *run = NEW(struct run, .drone = drone, .run_id = xstrdup(launch->run_id),
+    struct run *run = NEW(struct run, .agent = agent, .run_id = xstrdup(launch->run_id),
                           .task_id = xstrdup(launch->task->task_id->value), .reached = 1);
-    list_append(&drone->runs, &run->link);
-    map_put(&drone->swarm->runs_by_id, run->run_id, run);
+    list_append(&agent->runs, &run->link);
+    map_put(&agent->emulator->runs_by_id, run->run_id, run);
     send_update(run, true);
     run->reached++;
-    if (drone->swarm->tasks_end_at_once)
+    if (agent->emulator->tasks_end_at_once)
         finish(run);
 }
 
 static void drop_run(struct run *run)
 {
     list_remove(&run->link);
-    map_remove(&run->drone->swarm->runs_by_id, run->run_id);
+    map_remove(&run->agent->emulator->runs_by_id, run->run_id);
     free(run->run_id);
     free(run->task_id);
     free(run);
 }
 
-static void take_acknowledgement(struct swarm *swarm, const RunAck *ack)
+static void take_acknowledgement(struct emulator *emulator, const RunAck *ack)
 {
-    struct run *run = map_get(&swarm->runs_by_id, ack->run_id);
+    struct run *run = map_get(&emulator->runs_by_id, ack->run_id);
     if (!run || ack->sequence <= run->acknowledged)
         return;
     run->acknowledged = ack->sequence;
@@ -96,99 +96,101 @@ static void take_acknowledgement(struct swarm *swarm, const RunAck *ack)
         send_update(run, true);
 }
 
-static void dial_more(struct swarm *swarm)
+static void dial_more(struct emulator *emulator)
 {
-    for (size_t left = swarm->undialled.count; left && swarm->dialling < MAX_DIALLING; left--) {
-        struct drone *drone = LIST_HEAD_OF(&swarm->undialled, struct drone, link);
-        list_remove(&drone->link);
-        swarm->dialling++;
-        wire_dial(&drone->wire);
+    for (size_t left = emulator->undialled.count; left && emulator->dialling < MAX_DIALLING;
+         left--) {
+        struct emulated_agent *agent =
+            LIST_HEAD_OF(&emulator->undialled, struct emulated_agent, link);
+        list_remove(&agent->link);
+        emulator->dialling++;
+        client_dial(&agent->client);
     }
 }
 
-static void on_agent_up(struct wire *wire)
+static void on_agent_up(struct client *client)
 {
-    struct drone *drone = CONTAINER_OF(wire, struct drone, wire);
+    struct emulated_agent *agent = CONTAINER_OF(client, struct emulated_agent, client);
     AUTO_ARENA struct arena arena = { 0 };
     const RunReport *shape = MSG(RunReport, SLOTS(1));
     Registration *registration =
         MSG(Registration, .ip = "127.0.0.1", .software = MEZZO_SOFTWARE,
-            .agent = MSG(AgentInfo, .hostname = drone->hostname, SET(port, AGENT_PORT),
-                         .id = drone->id ? MSG(AgentID, .value = drone->id) : NULL,
-                         SLOTS(drone->swarm->slots)));
-    const FrameworkInfo *info = drone->swarm->info;
-    LIST_EACH (run, &drone->runs, struct run, link)
+            .agent = MSG(AgentInfo, .hostname = agent->hostname, SET(port, AGENT_PORT),
+                         .id = agent->id ? MSG(AgentID, .value = agent->id) : NULL,
+                         SLOTS(agent->emulator->slots)));
+    const FrameworkInfo *info = agent->emulator->info;
+    LIST_EACH (run, &agent->runs, struct run, link)
         PB_APPEND(
             &arena, registration, runs,
             ARENA_MSG(&arena, RunReport, .run_id = run->run_id, .task_id = run->task_id,
                       .framework_id = info->id->value, .name = run->task_id, .user = info->user,
                       .command = "work", LIST(resources, RESOURCES_OF(shape, resources)),
                       .latest = ARENA_MSG(&arena, RunState, .state = states[run->reached - 1])));
-    if (drone->runs.count)
+    if (agent->runs.count)
         PB_APPEND(&arena, registration, frameworks,
                   ARENA_MSG(&arena, FrameworkReport, .info = BORROW(info), .owner = info->user));
-    wire_send(wire, FRAME(REGISTRATION, SET(request, 1), .registration = registration));
+    client_send(client, FRAME(REGISTRATION, SET(request, 1), .registration = registration));
 }
 
-static void on_agent_frame(struct wire *wire, const Frame *frame)
+static void on_agent_frame(struct client *client, const Frame *frame)
 {
-    struct drone *drone = CONTAINER_OF(wire, struct drone, wire);
-    struct swarm *swarm = drone->swarm;
+    struct emulated_agent *agent = CONTAINER_OF(client, struct emulated_agent, client);
+    struct emulator *emulator = agent->emulator;
     if (frame->body_case == FRAME_BODY_LAUNCH) {
-        start_run(drone, frame->launch);
+        start_run(agent, frame->launch);
     } else if (frame->body_case == FRAME_BODY_ACK) {
-        take_acknowledgement(swarm, frame->ack);
+        take_acknowledgement(emulator, frame->ack);
     } else if (frame->body_case == FRAME_BODY_REGISTERED) {
-        replace_string(&drone->id, frame->registered->agent_id);
-        drone->is_registered = true;
-        swarm->registered++;
-        swarm->dialling--;
-        dial_more(swarm);
+        replace_string(&agent->id, frame->registered->agent_id);
+        agent->is_registered = true;
+        emulator->registered++;
+        emulator->dialling--;
+        dial_more(emulator);
     } else if (frame->body_case == FRAME_BODY_KILL_RUN) {
         die("a task was killed %s", frame->kill_run->cause);
     }
 }
 
-static void on_agent_down(struct wire *wire)
+static void on_agent_down(struct client *client)
 {
-    struct drone *drone = CONTAINER_OF(wire, struct drone, wire);
-    struct swarm *swarm = drone->swarm;
-    if (!swarm->reconnects)
-        die("the master hung up on an agent; see %s/log", swarm->rig.directory);
-    if (drone->is_registered)
-        swarm->registered--;
+    struct emulated_agent *agent = CONTAINER_OF(client, struct emulated_agent, client);
+    struct emulator *emulator = agent->emulator;
+    if (!emulator->reconnects)
+        die("the master hung up on an agent; see %s/log", emulator->harness.directory);
+    if (agent->is_registered)
+        emulator->registered--;
     else
-        swarm->dialling--;
-    drone->is_registered = false;
-    list_append(&swarm->undialled, &drone->link);
+        emulator->dialling--;
+    agent->is_registered = false;
+    list_append(&emulator->undialled, &agent->link);
 }
 
-void swarm_dial(struct swarm *swarm, size_t first, size_t count)
+void emulator_dial(struct emulator *emulator, size_t first, size_t count)
 {
     for (size_t i = first; i < first + count; i++)
-        list_append(&swarm->undialled, &swarm->drones[i].link);
-    dial_more(swarm);
+        list_append(&emulator->undialled, &emulator->agents[i].link);
+    dial_more(emulator);
 }
 
-void swarm_hang_up(struct swarm *swarm, size_t first, size_t count)
+void emulator_hang_up(struct emulator *emulator, size_t first, size_t count)
 {
     for (size_t i = first; i < first + count; i++) {
-        wire_hang_up(&swarm->drones[i].wire);
-        if (swarm->drones[i].is_registered)
-            swarm->registered--;
-        swarm->drones[i].is_registered = false;
+        client_close(&emulator->agents[i].client);
+        if (emulator->agents[i].is_registered)
+            emulator->registered--;
+        emulator->agents[i].is_registered = false;
     }
 }
 
 /* ---- The framework */
 
-static void call(struct swarm *swarm, SchedulerCall *body)
+static void call(struct emulator *emulator, SchedulerCall *body)
 {
-    body->framework_id = swarm->info->id;
-    wire_send(&swarm->scheduler, FRAME(CALL, .call = MSG(FrameworkCall, .call = body)));
+    body->framework_id = emulator->info->id;
+    client_send(&emulator->scheduler, FRAME(CALL, .call = MSG(FrameworkCall, .call = body)));
 }
 
-static void answer_offer(struct swarm *swarm, Offer *offer)
+static void answer_offer(struct emulator *emulator, Offer *offer)
 {
     AUTO_ARENA struct arena arena = { 0 };
     const TaskInfo *shape = MSG(TaskInfo, SLOTS(1), .command = MSG(CommandInfo, .value = "work"));
@@ -199,15 +201,15 @@ static void answer_offer(struct swarm *swarm, Offer *offer)
         if (strcmp(offer->resources[i]->name, "cpus") == 0)
             room += (uint64_t)offer->resources[i]->scalar->value;
     }
-    for (; room && swarm->wanted; room--, swarm->wanted--) {
+    for (; room && emulator->wanted; room--, emulator->wanted--) {
         TaskInfo *task = arena_copy(&arena, shape, sizeof(*shape));
-        task->name = arena_printf(&arena, "task-%" PRIu64, swarm->launched++);
+        task->name = arena_printf(&arena, "task-%" PRIu64, emulator->launched++);
         task->task_id = ARENA_MSG(&arena, TaskID, .value = task->name);
         task->agent_id = offer->agent_id;
         PB_APPEND(&arena, launch->launch, task_infos, task);
     }
-    swarm->offers++;
-    call(swarm,
+    emulator->offers++;
+    call(emulator,
          CALL(ACCEPT,
               .accept =
                   MSG(SchedulerCallAccept, .offer_ids = &offer->id, .n_offer_ids = 1,
@@ -215,110 +217,112 @@ static void answer_offer(struct swarm *swarm, Offer *offer)
                       .filters = MSG(Filters, SET(refuse_seconds, room ? FAILOVER_S : 0)))));
 }
 
-static void take_status(struct swarm *swarm, const TaskStatus *status)
+static void take_status(struct emulator *emulator, const TaskStatus *status)
 {
     if (!status->has_uuid)
         die("a task ended as %s: %s", task_state_name(status->state), status->message);
     if (status->state == TASK_RUNNING)
-        swarm->started++;
+        emulator->started++;
     if (status->state == TASK_FINISHED)
-        swarm->finished++;
-    call(swarm, CALL(ACKNOWLEDGE,
-                     .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
-                                        .task_id = status->task_id, .uuid = status->uuid)));
+        emulator->finished++;
+    call(emulator, CALL(ACKNOWLEDGE,
+                        .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
+                                           .task_id = status->task_id, .uuid = status->uuid)));
 }
 
-static void on_scheduler_up(struct wire *wire)
+static void on_scheduler_up(struct client *client)
 {
-    struct swarm *swarm = CONTAINER_OF(wire, struct swarm, scheduler);
-    call(swarm,
-         CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe, .framework_info = swarm->info)));
+    struct emulator *emulator = CONTAINER_OF(client, struct emulator, scheduler);
+    call(emulator, CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe,
+                                                    .framework_info = emulator->info)));
 }
 
-static void on_scheduler_frame(struct wire *wire, const Frame *frame)
+static void on_scheduler_frame(struct client *client, const Frame *frame)
 {
-    struct swarm *swarm = CONTAINER_OF(wire, struct swarm, scheduler);
+    struct emulator *emulator = CONTAINER_OF(client, struct emulator, scheduler);
     const SchedulerEvent *event =
         frame->body_case == FRAME_BODY_EVENT ? frame->event->event : EVENT(UNKNOWN);
     if (event->error)
         die("%s", event->error->message);
-    if (event->subscribed && !swarm->info->id)
-        swarm->info->id = pb_clone(event->subscribed->framework_id, NULL);
+    if (event->subscribed && !emulator->info->id)
+        emulator->info->id = pb_clone(event->subscribed->framework_id, NULL);
     if (event->subscribed)
-        swarm->is_subscribed = true;
+        emulator->is_subscribed = true;
     if (event->update)
-        take_status(swarm, event->update->status);
+        take_status(emulator, event->update->status);
     for (size_t i = 0; event->offers && i < event->offers->n_offers; i++)
-        answer_offer(swarm, event->offers->offers[i]);
+        answer_offer(emulator, event->offers->offers[i]);
 }
 
-static void on_scheduler_down(struct wire *wire)
+static void on_scheduler_down(struct client *client)
 {
-    struct swarm *swarm = CONTAINER_OF(wire, struct swarm, scheduler);
-    if (!swarm->reconnects)
-        die("the master hung up on the framework; see %s/log", swarm->rig.directory);
-    swarm->is_subscribed = false;
+    struct emulator *emulator = CONTAINER_OF(client, struct emulator, scheduler);
+    if (!emulator->reconnects)
+        die("the master hung up on the framework; see %s/log", emulator->harness.directory);
+    emulator->is_subscribed = false;
 }
 
-void swarm_launch(struct swarm *swarm, uint64_t tasks)
+void emulator_launch(struct emulator *emulator, uint64_t tasks)
 {
-    swarm->wanted += tasks;
-    call(swarm, CALL(REVIVE));
+    emulator->wanted += tasks;
+    call(emulator, CALL(REVIVE));
 }
 
 /* ---- The emulator */
 
-void swarm_start(struct swarm *swarm, const char *directory, size_t agents, size_t slots,
-                 const char *const *master_flags)
+void emulator_start(struct emulator *emulator, const char *directory, size_t agents, size_t slots,
+                    const char *const *master_flags)
 {
-    static const struct wire_handlers as_agent = { .on_up = on_agent_up,
-                                                   .on_frame = on_agent_frame,
-                                                   .on_down = on_agent_down };
-    static const struct wire_handlers as_scheduler = { .on_up = on_scheduler_up,
-                                                       .on_frame = on_scheduler_frame,
-                                                       .on_down = on_scheduler_down };
-    *swarm = (struct swarm){ .drones = xcalloc(agents, sizeof(struct drone)),
-                             .count = agents,
-                             .slots = slots,
-                             .info = pb_clone(MSG(FrameworkInfo, .user = "bench", .name = "bench",
-                                                  SET(failover_timeout, FAILOVER_S)),
-                                              NULL) };
-    rig_start(&swarm->rig, directory, master_flags);
+    static const struct client_handlers as_agent = { .on_up = on_agent_up,
+                                                     .on_frame = on_agent_frame,
+                                                     .on_down = on_agent_down };
+    static const struct client_handlers as_scheduler = { .on_up = on_scheduler_up,
+                                                         .on_frame = on_scheduler_frame,
+                                                         .on_down = on_scheduler_down };
+    *emulator =
+        (struct emulator){ .agents = xcalloc(agents, sizeof(struct emulated_agent)),
+                           .count = agents,
+                           .slots = slots,
+                           .info = pb_clone(MSG(FrameworkInfo, .user = "bench", .name = "bench",
+                                                SET(failover_timeout, FAILOVER_S)),
+                                            NULL) };
+    harness_start(&emulator->harness, directory, master_flags);
     for (size_t i = 0; i < agents; i++) {
-        struct drone *drone = &swarm->drones[i];
-        drone->swarm = swarm;
-        snprintf(drone->hostname, sizeof(drone->hostname), "node%u", (unsigned)i);
-        wire_init(&drone->wire, &swarm->rig, IDENTITY_AGENT, drone->hostname, &as_agent);
+        struct emulated_agent *agent = &emulator->agents[i];
+        agent->emulator = emulator;
+        snprintf(agent->hostname, sizeof(agent->hostname), "node%u", (unsigned)i);
+        client_init(&agent->client, &emulator->harness, IDENTITY_AGENT, agent->hostname, &as_agent);
     }
-    wire_init(&swarm->scheduler, &swarm->rig, IDENTITY_USER, swarm->info->user, &as_scheduler);
-    wire_dial(&swarm->scheduler);
-    RIG_AWAIT(&swarm->rig, swarm->is_subscribed);
+    client_init(&emulator->scheduler, &emulator->harness, IDENTITY_USER, emulator->info->user,
+                &as_scheduler);
+    client_dial(&emulator->scheduler);
+    HARNESS_AWAIT(&emulator->harness, emulator->is_subscribed);
 }
 
-void swarm_fill(struct swarm *swarm)
+void emulator_fill(struct emulator *emulator)
 {
-    swarm_launch(swarm, swarm->count * swarm->slots);
-    swarm_dial(swarm, 0, swarm->count);
-    RIG_AWAIT(&swarm->rig, swarm->started == swarm->count * swarm->slots);
+    emulator_launch(emulator, emulator->count * emulator->slots);
+    emulator_dial(emulator, 0, emulator->count);
+    HARNESS_AWAIT(&emulator->harness, emulator->started == emulator->count * emulator->slots);
 }
 
-static double time_offer(struct swarm *swarm, size_t agent)
+static double time_offer(struct emulator *emulator, size_t index)
 {
-    uint64_t offers = swarm->offers;
+    uint64_t offers = emulator->offers;
     double start = seconds_now();
-    swarm->wanted++;
-    finish(LIST_HEAD_OF(&swarm->drones[agent].runs, struct run, link));
-    RIG_AWAIT(&swarm->rig, swarm->offers > offers);
+    emulator->wanted++;
+    finish(LIST_HEAD_OF(&emulator->agents[index].runs, struct run, link));
+    HARNESS_AWAIT(&emulator->harness, emulator->offers > offers);
     double taken = seconds_now() - start;
-    RIG_AWAIT(&swarm->rig, swarm->started == swarm->launched);
+    HARNESS_AWAIT(&emulator->harness, emulator->started == emulator->launched);
     return taken;
 }
 
-void swarm_report_offers(struct swarm *swarm, const char *label)
+void emulator_report_offers(struct emulator *emulator, const char *label)
 {
     static double times[PROBES];
     for (size_t i = 0; i < PROBES; i++) {
-        times[i] = 1000 * time_offer(swarm, i % swarm->count);
+        times[i] = 1000 * time_offer(emulator, i % emulator->count);
         poll(NULL, 0, PROBE_PAUSE_MS);
     }
     double middle = median(times, PROBES);
@@ -326,24 +330,24 @@ void swarm_report_offers(struct swarm *swarm, const char *label)
            times[PROBES * 99 / 100], times[PROBES - 1]);
 }
 
-void swarm_redial(struct swarm *swarm)
+void emulator_redial(struct emulator *emulator)
 {
-    if (!swarm->scheduler.stream)
-        wire_dial(&swarm->scheduler);
-    dial_more(swarm);
+    if (!emulator->scheduler.stream)
+        client_dial(&emulator->scheduler);
+    dial_more(emulator);
 }
 
-void swarm_stop(struct swarm *swarm)
+void emulator_stop(struct emulator *emulator)
 {
-    for (size_t i = 0; i < swarm->count; i++) {
-        LIST_DRAIN (run, &swarm->drones[i].runs, struct run, link)
+    for (size_t i = 0; i < emulator->count; i++) {
+        LIST_DRAIN (run, &emulator->agents[i].runs, struct run, link)
             drop_run(run);
-        wire_free(&swarm->drones[i].wire);
-        free(swarm->drones[i].id);
+        client_free(&emulator->agents[i].client);
+        free(emulator->agents[i].id);
     }
-    wire_free(&swarm->scheduler);
-    rig_stop(&swarm->rig);
-    map_free(&swarm->runs_by_id);
-    pb_free(swarm->info);
-    free(swarm->drones);
+    client_free(&emulator->scheduler);
+    harness_stop(&emulator->harness);
+    map_free(&emulator->runs_by_id);
+    pb_free(emulator->info);
+    free(emulator->agents);
 }

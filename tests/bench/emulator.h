@@ -8,9 +8,9 @@
 
 enum { MAX_DIALLING = 256 };
 
-struct drone {
-    struct wire wire;
-    struct swarm *swarm;
+struct emulated_agent {
+    struct client client;
+    struct emulator *emulator;
     char hostname[sizeof("node4294967295")];
     char *id;
     struct list runs; /* oldest first */
@@ -18,9 +18,9 @@ struct drone {
     struct link link; /* in emulator.undialled */
 };
 
-struct swarm {
-    struct rig rig;
-    struct drone *drones;
+struct emulator {
+    struct harness harness;
+    struct emulated_agent *agents;
     size_t count;
     size_t slots; /* of each agent */
     struct list undialled;
@@ -31,7 +31,7 @@ struct swarm {
     bool reconnects;
 
     /* These belong to the framework. */
-    struct wire scheduler;
+    struct client scheduler;
     FrameworkInfo *info;
     bool is_subscribed;
     uint64_t wanted; /* tasks that it has yet to launch */
@@ -42,16 +42,16 @@ struct swarm {
 };
 
 /* Returns once the framework has subscribed. No agent has dialled yet. */
-void swarm_start(struct swarm *swarm, const char *directory, size_t agents, size_t slots,
-                 const char *const *master_flags);
+void emulator_start(struct emulator *emulator, const char *directory, size_t agents, size_t slots,
+                    const char *const *master_flags);
 /* These act on `count` agents from `first` on. Agents dial a few hundred at a time. */
-void swarm_dial(struct swarm *swarm, size_t first, size_t count);
-void swarm_hang_up(struct swarm *swarm, size_t first, size_t count);
-void swarm_launch(struct swarm *swarm, uint64_t tasks);
+void emulator_dial(struct emulator *emulator, size_t first, size_t count);
+void emulator_hang_up(struct emulator *emulator, size_t first, size_t count);
+void emulator_launch(struct emulator *emulator, uint64_t tasks);
 /* Connects every agent, and returns once every slot has a running task. */
-void swarm_fill(struct swarm *swarm);
+void emulator_fill(struct emulator *emulator);
 /* Ends one task at a time, and fills its slot again. Prints the times until each was offered. */
-void swarm_report_offers(struct swarm *swarm, const char *label);
+void emulator_report_offers(struct emulator *emulator, const char *label);
 /* Dials again for every peer that is down. `reconnects` must be set. */
-void swarm_redial(struct swarm *swarm);
-void swarm_stop(struct swarm *swarm);
+void emulator_redial(struct emulator *emulator);
+void emulator_stop(struct emulator *emulator);

@@ -11,51 +11,51 @@
 enum { STEP_MS = 100 }; /* a longer one would count as a pause of the master */
 
 struct member {
-    struct puppet puppet;
+    struct fake_peer fake;
     struct link link;
 };
 
 /* A call that a fake framework makes once the master's current step has returned. */
-struct letter {
-    struct puppet *from;
+struct queued_call {
+    struct fake_peer *from;
     SchedulerCall *call;
     struct link link;
 };
 
-static _Noreturn void give_up(const char *why)
+static _Noreturn void fail_with(const char *why)
 {
     say("the fake cluster: %s", why);
     exit(EXIT_FAILURE);
 }
 
-struct resources fleet_resources(const char *text)
+struct resources fake_cluster_resources(const char *text)
 {
     struct resources bag = { 0 };
     struct error err;
     if (resources_parse(&bag, text, &err) < 0)
-        give_up(err.text);
+        fail_with(err.text);
     return bag;
 }
 
 /* ---- Frames from the master */
 
-static void hear_trouble(struct fleet *fleet, const char *message)
+static void on_error(struct fake_cluster *cluster, const char *message)
 {
-    if (!fleet->expects_trouble)
-        give_up(message);
-    snprintf(fleet->trouble, sizeof(fleet->trouble), "%s", message);
+    if (!cluster->expects_errors)
+        fail_with(message);
+    snprintf(cluster->last_error, sizeof(cluster->last_error), "%s", message);
 }
 
-static void drop_offer(struct puppet_offer *offer)
+static void drop_offer(struct fake_offer *offer)
 {
     list_remove(&offer->link);
-    list_remove(&offer->fleet_link);
+    list_remove(&offer->cluster_link);
     resources_free(&offer->resources);
     pb_free(offer->message);
     free(offer);
 }
 
-static void drop_run(struct puppet_run *run)
+static void drop_run(struct fake_run *run)
 {
     list_remove(&run->link);
     resources_free(&run->resources);
@@ -64,98 +64,100 @@ static void drop_run(struct puppet_run *run)
     free(run);
 }
 
-static void take_id(struct puppet *puppet, const char *id)
+static void take_id(struct fake_peer *fake, const char *id)
 {
-    puppet->id = arena_strdup(&puppet->fleet->arena, id);
-    map_put(&puppet->fleet->by_id, puppet->id, puppet);
+    fake->id = arena_strdup(&fake->cluster->arena, id);
+    map_put(&fake->cluster->by_id, fake->id, fake);
 }
 
-static void hear_offer(struct puppet *framework, const Offer *message)
+static void on_offer(struct fake_peer *framework, const Offer *message)
 {
-    struct puppet_offer *offer =
-        NEW(struct puppet_offer, .framework = framework,
-            .agent = map_get(&framework->fleet->by_id, message->hostname),
+    struct fake_offer *offer =
+        NEW(struct fake_offer, .framework = framework,
+            .agent = map_get(&framework->cluster->by_id, message->hostname),
             .message = pb_clone(message, NULL),
             .serial = strtoull(strrchr(message->id->value, 'O') + 1, NULL, 10),
             .resources = resources_of_list(RESOURCES_OF(message, resources)));
     list_append(&framework->offers, &offer->link);
-    list_append(&framework->fleet->offers, &offer->fleet_link);
+    list_append(&framework->cluster->offers, &offer->cluster_link);
 }
 
-static void hear_update(struct puppet *framework, const TaskStatus *status)
+static void on_update(struct fake_peer *framework, const TaskStatus *status)
 {
     if (!status->has_uuid) {
-        hear_trouble(framework->fleet, status->message);
+        on_error(framework->cluster, status->message);
         return;
     }
     SchedulerCall *call =
         CALL(ACKNOWLEDGE, .acknowledge = MSG(SchedulerCallAcknowledge, .agent_id = status->agent_id,
                                              .task_id = status->task_id, .uuid = status->uuid));
-    struct letter *letter = NEW(struct letter, .from = framework, .call = pb_clone(call, NULL));
-    list_append(&framework->fleet->letters, &letter->link);
+    struct queued_call *queued =
+        NEW(struct queued_call, .from = framework, .call = pb_clone(call, NULL));
+    list_append(&framework->cluster->queued_calls, &queued->link);
 }
 
-static void hear_event(struct puppet *framework, const SchedulerEvent *event)
+static void on_event(struct fake_peer *framework, const SchedulerEvent *event)
 {
     if (event->error)
-        hear_trouble(framework->fleet, event->error->message);
+        on_error(framework->cluster, event->error->message);
     if (event->subscribed)
         take_id(framework, event->subscribed->framework_id->value);
     if (event->update)
-        hear_update(framework, event->update->status);
+        on_update(framework, event->update->status);
     for (size_t i = 0; event->offers && i < event->offers->n_offers; i++)
-        hear_offer(framework, event->offers->offers[i]);
+        on_offer(framework, event->offers->offers[i]);
     if (!event->rescind)
         return;
-    LIST_EACH (offer, &framework->offers, struct puppet_offer, link) {
+    LIST_EACH (offer, &framework->offers, struct fake_offer, link) {
         if (text_equal(offer->message->id->value, event->rescind->offer_id->value))
             drop_offer(offer);
     }
 }
 
-static void hear_launch(struct puppet *agent, const RunLaunch *launch)
+static void on_launch(struct fake_peer *agent, const RunLaunch *launch)
 {
-    struct puppet *framework = map_get(&agent->fleet->by_id, launch->framework->info->id->value);
-    struct puppet_run *run =
-        NEW(struct puppet_run, .framework = framework, .agent = agent,
+    struct fake_peer *framework =
+        map_get(&agent->cluster->by_id, launch->framework->info->id->value);
+    struct fake_run *run =
+        NEW(struct fake_run, .framework = framework, .agent = agent,
             .run_id = xstrdup(launch->run_id), .task_id = xstrdup(launch->task->task_id->value),
             .resources = resources_of_list(RESOURCES_OF(launch->task, resources)));
     list_append(&framework->runs, &run->link);
 }
 
-static void hear(void *connection, const Frame *frame)
+static void on_frame(void *connection, const Frame *frame)
 {
-    struct puppet *puppet = connection;
-    if (puppet->fleet->is_deaf) {
+    struct fake_peer *fake = connection;
+    if (fake->cluster->only_counts) {
         AUTO_BUF struct buf packed = { 0 };
         const SchedulerEventOffers *offers =
             frame->body_case == FRAME_BODY_EVENT ? frame->event->event->offers : NULL;
         pb_pack(frame, &packed);
-        puppet->fleet->unheard_offers += offers ? offers->n_offers : 0;
+        fake->cluster->counted_offers += offers ? offers->n_offers : 0;
     } else if (frame->body_case == FRAME_BODY_EVENT) {
-        hear_event(puppet, frame->event->event);
+        on_event(fake, frame->event->event);
     } else if (frame->body_case == FRAME_BODY_LAUNCH) {
-        hear_launch(puppet, frame->launch);
+        on_launch(fake, frame->launch);
     } else if (frame->body_case == FRAME_BODY_REGISTERED) {
-        take_id(puppet, frame->registered->agent_id);
-    } else if (puppet == puppet->fleet->inspector) {
-        pb_free(puppet->fleet->answer);
-        puppet->fleet->answer = pb_clone(frame, NULL);
+        take_id(fake, frame->registered->agent_id);
+    } else if (fake == fake->cluster->inspector) {
+        pb_free(fake->cluster->answer);
+        fake->cluster->answer = pb_clone(frame, NULL);
     } else if (frame->body_case == FRAME_BODY_REFUSAL) {
-        hear_trouble(puppet->fleet, frame->refusal->message);
+        on_error(fake->cluster, frame->refusal->message);
     }
 }
 
-static void hang_up(void *connection UNUSED, const Refusal *refusal)
+static void on_close(void *connection UNUSED, const Refusal *refusal)
 {
     if (refusal)
-        give_up(refusal->message);
+        fail_with(refusal->message);
 }
 
 static size_t backlog(void *connection)
 {
-    const struct puppet *puppet = connection;
-    return puppet->fleet->backlog;
+    const struct fake_peer *fake = connection;
+    return fake->cluster->backlog;
 }
 
 static void discard_record(void *context UNUSED, const void *record UNUSED)
@@ -164,43 +166,43 @@ static void discard_record(void *context UNUSED, const void *record UNUSED)
 
 static void end_batch(void *context, uint64_t batch)
 {
-    struct fleet *fleet = context;
-    fleet->batch = batch;
+    struct fake_cluster *cluster = context;
+    cluster->batch = batch;
 }
 
 /* ---- Frames to the master */
 
-void puppet_tell(struct puppet *puppet, const Frame *frame)
+void fake_peer_send(struct fake_peer *fake, const Frame *frame)
 {
-    master_receive(puppet->fleet->master, puppet->peer, frame, puppet->fleet->now);
+    master_receive(fake->cluster->master, fake->peer, frame, fake->cluster->now);
 }
 
-static void call_with(struct puppet *framework, SchedulerCall *call, Demand *demand)
+static void call_with(struct fake_peer *framework, SchedulerCall *call, Demand *demand)
 {
     SchedulerCall addressed = *call;
     FrameworkID *id = MSG(FrameworkID, .value = framework->id);
     addressed.framework_id = framework->id ? id : NULL;
-    puppet_tell(framework,
-                FRAME(CALL, .call = MSG(FrameworkCall, .call = &addressed, .demand = demand)));
+    fake_peer_send(framework,
+                   FRAME(CALL, .call = MSG(FrameworkCall, .call = &addressed, .demand = demand)));
 }
 
-void puppet_call(struct puppet *framework, SchedulerCall *call)
+void fake_peer_call(struct fake_peer *framework, SchedulerCall *call)
 {
     call_with(framework, call, NULL);
 }
 
-void puppet_demand(struct puppet *framework, const char *size, uint64_t tasks)
+void fake_peer_demand(struct fake_peer *framework, const char *size, uint64_t tasks)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO_RESOURCES struct resources bag = fleet_resources(size);
+    AUTO_RESOURCES struct resources bag = fake_cluster_resources(size);
     struct resource_list list = resources_to_list(&bag, REFINED, &arena);
-    DemandWish *wish = MSG(DemandWish, LIST(resources, list), .tasks = tasks);
+    DemandWish *request = MSG(DemandWish, LIST(resources, list), .tasks = tasks);
     call_with(framework, CALL(REQUEST, .request = MSG(SchedulerCallRequest)),
-              MSG(Demand, .wishes = &wish, .n_wishes = 1));
+              MSG(Demand, .wishes = &request, .n_wishes = 1));
 }
 
-void puppet_launch(struct puppet_offer *offer, const struct resources *size, uint64_t tasks,
-                   double refuse_s)
+void fake_peer_launch(struct fake_offer *offer, const struct resources *size, uint64_t tasks,
+                      double refuse_s)
 {
     AUTO_ARENA struct arena arena = { 0 };
     OfferOperation *launch = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
@@ -208,9 +210,9 @@ void puppet_launch(struct puppet_offer *offer, const struct resources *size, uin
     for (uint64_t i = 0; i < tasks; i++) {
         AUTO_RESOURCES struct resources taken = { 0 };
         if (!resources_take(&offer->resources, size, 1, &taken))
-            give_up("a task does not fit into its offer");
+            fail_with("a task does not fit into its offer");
         struct resource_list list = resources_to_list(&taken, REFINED, &arena);
-        const char *id = arena_printf(&arena, "t%" PRIu64, offer->framework->fleet->names++);
+        const char *id = arena_printf(&arena, "t%" PRIu64, offer->framework->cluster->names++);
         PB_APPEND(&arena, launch->launch, task_infos,
                   ARENA_MSG(&arena, TaskInfo, .name = id,
                             .task_id = ARENA_MSG(&arena, TaskID, .value = id),
@@ -218,134 +220,138 @@ void puppet_launch(struct puppet_offer *offer, const struct resources *size, uin
                             .command = ARENA_MSG(&arena, CommandInfo, .value = "work")));
     }
     Filters *filters = MSG(Filters, MAYBE(refuse_seconds, refuse_s >= 0, refuse_s));
-    puppet_call(offer->framework,
-                CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &offer->message->id,
-                                           .n_offer_ids = 1, .operations = &launch,
-                                           .n_operations = tasks ? 1 : 0, .filters = filters)));
+    fake_peer_call(offer->framework,
+                   CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &offer->message->id,
+                                              .n_offer_ids = 1, .operations = &launch,
+                                              .n_operations = tasks ? 1 : 0, .filters = filters)));
     drop_offer(offer);
 }
 
-void puppet_finish(struct puppet_run *run)
+void fake_peer_finish(struct fake_run *run)
 {
     uint8_t uuid[UUID_SIZE];
-    rng_uuid(&(struct rng){ .state = run->agent->fleet->names++ }, uuid);
+    rng_uuid(&(struct rng){ .state = run->agent->cluster->names++ }, uuid);
     TaskStatus *status =
         MSG(TaskStatus, .task_id = MSG(TaskID, .value = run->task_id), .state = TASK_FINISHED,
             .agent_id = MSG(AgentID, .value = run->agent->id), SET(source, SOURCE_EXECUTOR),
             .has_uuid = true, .uuid = { sizeof(uuid), uuid });
-    puppet_tell(run->agent,
-                FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->run_id, .status = status,
-                                            .latest = MSG(RunState, .state = TASK_FINISHED),
-                                            SET(sequence, 1))));
+    fake_peer_send(run->agent,
+                   FRAME(UPDATE, .update = MSG(RunUpdate, .run_id = run->run_id, .status = status,
+                                               .latest = MSG(RunState, .state = TASK_FINISHED),
+                                               SET(sequence, 1))));
     drop_run(run);
 }
 
 /* ---- The cluster */
 
-void fleet_settle(struct fleet *fleet)
+void fake_cluster_settle(struct fake_cluster *cluster)
 {
     do {
-        LIST_DRAIN (letter, &fleet->letters, struct letter, link) {
-            list_remove(&letter->link);
-            puppet_call(letter->from, letter->call);
-            pb_free(letter->call);
-            free(letter);
+        LIST_DRAIN (queued, &cluster->queued_calls, struct queued_call, link) {
+            list_remove(&queued->link);
+            fake_peer_call(queued->from, queued->call);
+            pb_free(queued->call);
+            free(queued);
         }
-        uint64_t committed = fleet->batch;
-        fleet->deadline_ms = master_settle(fleet->master, fleet->now);
-        if (fleet->batch == committed)
+        uint64_t committed = cluster->batch;
+        cluster->deadline_ms = master_settle(cluster->master, cluster->now);
+        if (cluster->batch == committed)
             continue;
-        master_committed(fleet->master, fleet->batch, fleet->now);
-        fleet->deadline_ms = fleet->now.monotonic_ms;
-    } while (fleet->letters.count || fleet->deadline_ms <= fleet->now.monotonic_ms);
+        master_committed(cluster->master, cluster->batch, cluster->now);
+        cluster->deadline_ms = cluster->now.monotonic_ms;
+    } while (cluster->queued_calls.count || cluster->deadline_ms <= cluster->now.monotonic_ms);
 }
 
-void fleet_pass(struct fleet *fleet, int64_t duration_ms)
+void fake_cluster_pass(struct fake_cluster *cluster, int64_t duration_ms)
 {
-    for (fleet_settle(fleet); duration_ms > 0; fleet_settle(fleet)) {
-        int64_t step_ms =
-            MIN(MIN(duration_ms, (int64_t)STEP_MS), fleet->deadline_ms - fleet->now.monotonic_ms);
-        fleet->now.monotonic_ms += step_ms;
-        fleet->now.wall_ms += step_ms;
+    for (fake_cluster_settle(cluster); duration_ms > 0; fake_cluster_settle(cluster)) {
+        int64_t step_ms = MIN(MIN(duration_ms, (int64_t)STEP_MS),
+                              cluster->deadline_ms - cluster->now.monotonic_ms);
+        cluster->now.monotonic_ms += step_ms;
+        cluster->now.wall_ms += step_ms;
         duration_ms -= step_ms;
     }
 }
 
-static struct puppet *connect_as(struct fleet *fleet, enum identity_kind kind, const char *name)
+static struct fake_peer *connect_as(struct fake_cluster *cluster, enum identity_kind kind,
+                                    const char *name)
 {
-    struct member *member = arena_copy(
-        &fleet->arena,
-        &(struct member){ .puppet = { .fleet = fleet, .name = arena_strdup(&fleet->arena, name) } },
-        sizeof(*member));
+    struct member *member =
+        arena_copy(&cluster->arena,
+                   &(struct member){ .fake = { .cluster = cluster,
+                                               .name = arena_strdup(&cluster->arena, name) } },
+                   sizeof(*member));
     struct identity identity = identity_of(kind, name);
     struct error err;
-    list_append(&fleet->puppets, &member->link);
-    member->puppet.peer =
-        master_connect(fleet->master, &identity, &member->puppet, fleet->now, &err);
-    return &member->puppet;
+    list_append(&cluster->peers, &member->link);
+    member->fake.peer =
+        master_connect(cluster->master, &identity, &member->fake, cluster->now, &err);
+    return &member->fake;
 }
 
-struct puppet *fleet_add_agent(struct fleet *fleet, const char *resources)
+struct fake_peer *fake_cluster_add_agent(struct fake_cluster *cluster, const char *resources)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    AUTO_RESOURCES struct resources bag = fleet_resources(resources);
+    AUTO_RESOURCES struct resources bag = fake_cluster_resources(resources);
     struct resource_list list = resources_to_list(&bag, REFINED, &arena);
-    struct puppet *agent =
-        connect_as(fleet, IDENTITY_AGENT, arena_printf(&arena, "host%" PRIu64, fleet->names++));
+    struct fake_peer *agent =
+        connect_as(cluster, IDENTITY_AGENT, arena_printf(&arena, "host%" PRIu64, cluster->names++));
     AgentInfo *info =
         MSG(AgentInfo, .hostname = agent->name, SET(port, 5051), LIST(resources, list));
-    map_put(&fleet->by_id, agent->name, agent);
-    puppet_tell(agent, FRAME(REGISTRATION, .registration = MSG(Registration, .agent = info)));
-    fleet_settle(fleet);
+    map_put(&cluster->by_id, agent->name, agent);
+    fake_peer_send(agent, FRAME(REGISTRATION, .registration = MSG(Registration, .agent = info)));
+    fake_cluster_settle(cluster);
     return agent;
 }
 
-static void subscribe(struct puppet *framework)
+static void subscribe(struct fake_peer *framework)
 {
     FrameworkInfo info = *framework->info;
     FrameworkID *id = MSG(FrameworkID, .value = framework->id);
     info.id = framework->id ? id : NULL;
-    puppet_call(framework,
-                CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe, .framework_info = &info)));
+    fake_peer_call(framework, CALL(SUBSCRIBE, .subscribe = MSG(SchedulerCallSubscribe,
+                                                               .framework_info = &info)));
 }
 
-struct puppet *fleet_subscribe(struct fleet *fleet, const FrameworkInfo *info)
+struct fake_peer *fake_cluster_subscribe(struct fake_cluster *cluster, const FrameworkInfo *info)
 {
-    struct puppet *framework = connect_as(fleet, IDENTITY_USER, info->user);
-    framework->info = pb_clone(info, &fleet->arena);
+    struct fake_peer *framework = connect_as(cluster, IDENTITY_USER, info->user);
+    framework->info = pb_clone(info, &cluster->arena);
     subscribe(framework);
-    fleet_settle(fleet);
+    fake_cluster_settle(cluster);
     return framework;
 }
 
-struct puppet *fleet_add_framework(struct fleet *fleet, const char *user, const char *role)
+struct fake_peer *fake_cluster_add_framework(struct fake_cluster *cluster, const char *user,
+                                             const char *role)
 {
-    return fleet_subscribe(fleet, MSG(FrameworkInfo, .user = user, .name = user, .role = role));
+    return fake_cluster_subscribe(cluster,
+                                  MSG(FrameworkInfo, .user = user, .name = user, .role = role));
 }
 
-void puppet_resubscribe(struct puppet *framework)
+void fake_peer_resubscribe(struct fake_peer *framework)
 {
-    struct fleet *fleet = framework->fleet;
+    struct fake_cluster *cluster = framework->cluster;
     struct identity identity = identity_of(IDENTITY_USER, framework->name);
     struct error err;
-    master_disconnect(fleet->master, framework->peer, false, fleet->now);
-    LIST_DRAIN (offer, &framework->offers, struct puppet_offer, link)
+    master_disconnect(cluster->master, framework->peer, false, cluster->now);
+    LIST_DRAIN (offer, &framework->offers, struct fake_offer, link)
         drop_offer(offer);
-    framework->peer = master_connect(fleet->master, &identity, framework, fleet->now, &err);
+    framework->peer = master_connect(cluster->master, &identity, framework, cluster->now, &err);
     subscribe(framework);
 }
 
-const Frame *fleet_ask(struct fleet *fleet, const Frame *request)
+const Frame *fake_cluster_ask(struct fake_cluster *cluster, const Frame *request)
 {
     Frame numbered = *request;
     numbered.has_request = true;
     numbered.request = 1;
-    puppet_tell(fleet->inspector, &numbered);
-    fleet_settle(fleet);
-    return fleet->answer;
+    fake_peer_send(cluster->inspector, &numbered);
+    fake_cluster_settle(cluster);
+    return cluster->answer;
 }
 
-struct fleet *fleet_create(void)
+struct fake_cluster *fake_cluster_create(void)
 {
     static const struct master_config config = {
         .hostname = "master",
@@ -360,34 +366,34 @@ struct fleet *fleet_create(void)
         .max_events = 100,
         .blacklist = { .max_history = 100 },
     };
-    struct fleet *fleet = NEW(struct fleet, .now = { .wall_ms = START_MS });
+    struct fake_cluster *cluster = NEW(struct fake_cluster, .now = { .wall_ms = START_MS });
     struct error err;
     struct master_io io = {
-        .send = hear,
-        .close = hang_up,
+        .send = on_frame,
+        .close = on_close,
         .backlog = backlog,
-        .store = { .context = fleet, .write = discard_record, .end_batch = end_batch },
+        .store = { .context = cluster, .write = discard_record, .end_batch = end_batch },
     };
-    fleet->master = master_create(&config, &io, fleet->now, &err);
-    if (!fleet->master)
-        give_up(err.text);
-    fleet->inspector = connect_as(fleet, IDENTITY_OPERATOR, "operator");
-    return fleet;
+    cluster->master = master_create(&config, &io, cluster->now, &err);
+    if (!cluster->master)
+        fail_with(err.text);
+    cluster->inspector = connect_as(cluster, IDENTITY_OPERATOR, "operator");
+    return cluster;
 }
 
-void fleet_destroy(struct fleet *fleet)
+void fake_cluster_destroy(struct fake_cluster *cluster)
 {
-    if (fleet->master)
-        fleet_settle(fleet);
-    master_destroy(fleet->master);
-    LIST_DRAIN (offer, &fleet->offers, struct puppet_offer, fleet_link)
+    if (cluster->master)
+        fake_cluster_settle(cluster);
+    master_destroy(cluster->master);
+    LIST_DRAIN (offer, &cluster->offers, struct fake_offer, cluster_link)
         drop_offer(offer);
-    LIST_EACH (member, &fleet->puppets, struct member, link) {
-        LIST_DRAIN (run, &member->puppet.runs, struct puppet_run, link)
+    LIST_EACH (member, &cluster->peers, struct member, link) {
+        LIST_DRAIN (run, &member->fake.runs, struct fake_run, link)
             drop_run(run);
     }
-    pb_free(fleet->answer);
-    map_free(&fleet->by_id);
-    arena_free(&fleet->arena);
-    free(fleet);
+    pb_free(cluster->answer);
+    map_free(&cluster->by_id);
+    arena_free(&cluster->arena);
+    free(cluster);
 }

@@ -26,7 +26,7 @@ static void ignore_input(void *slot UNUSED)
 {
 }
 
-static void on_end(void *slot, const char *trouble UNUSED)
+static void on_end(void *slot, const char *error UNUSED)
 {
     stream_destroy(*(struct stream **)slot);
     free(slot);
@@ -47,13 +47,13 @@ static void on_connection(evutil_socket_t listener, short what UNUSED, void *arg
     }
 }
 
-_Noreturn static void serve(const struct rig *rig, int listener)
+_Noreturn static void serve(const struct harness *harness, int listener)
 {
     static const char *const files[] = { "master.key", "master.pem" };
-    struct credential own = { .ca = rig->ca.certificate };
+    struct credential own = { .ca = harness->ca.certificate };
     struct error err;
     for (size_t i = 0; i < COUNT_OF(files); i++) {
-        AUTO_FREE char *path = xasprintf("%s/tls/%s", rig->directory, files[i]);
+        AUTO_FREE char *path = xasprintf("%s/tls/%s", harness->directory, files[i]);
         if (credential_read_file(&own, path, &err) < 0)
             die("%s", err.text);
     }
@@ -63,43 +63,44 @@ _Noreturn static void serve(const struct rig *rig, int listener)
     _exit(EXIT_FAILURE);
 }
 
-struct caller {
-    struct wire wire;
+struct handshake {
+    struct client client;
     size_t *done;
 };
 
-static void on_up(struct wire *wire)
+static void on_up(struct client *client)
 {
-    const struct caller *caller = CONTAINER_OF(wire, struct caller, wire);
-    (*caller->done)++;
-    wire_hang_up(wire);
+    const struct handshake *handshake = CONTAINER_OF(client, struct handshake, client);
+    (*handshake->done)++;
+    client_close(client);
 }
 
-double measure_bare_handshakes(struct swarm *swarm)
+double measure_bare_handshakes(struct emulator *emulator)
 {
-    static const struct wire_handlers handlers = { .on_up = on_up };
-    struct rig rig = swarm->rig;
+    static const struct client_handlers handlers = { .on_up = on_up };
+    struct harness harness = emulator->harness;
     struct address address;
     struct error err;
     address_from_ip(&address, "127.0.0.1", 0);
     AUTO_CLOSE int listener = listen_tcp(&address, &err);
     address = address_of_socket(listener);
-    rig.port = address_port(&address);
+    harness.port = address_port(&address);
     pid_t server = fork_or_die();
     if (!server)
-        serve(&rig, listener);
-    AUTO_FREE struct caller *callers = xcalloc(swarm->count, sizeof(*callers));
+        serve(&harness, listener);
+    AUTO_FREE struct handshake *handshakes = xcalloc(emulator->count, sizeof(*handshakes));
     size_t done = 0;
     double since = seconds_now();
-    for (size_t i = 0; i < swarm->count; i++) {
-        RIG_AWAIT(&rig, i - done < MAX_DIALLING);
-        callers[i] = (struct caller){ .wire = { .rig = &rig,
-                                                .handlers = &handlers,
-                                                .certificate = swarm->drones[i].wire.certificate },
-                                      .done = &done };
-        wire_dial(&callers[i].wire);
+    for (size_t i = 0; i < emulator->count; i++) {
+        HARNESS_AWAIT(&harness, i - done < MAX_DIALLING);
+        handshakes[i] =
+            (struct handshake){ .client = { .harness = &harness,
+                                            .handlers = &handlers,
+                                            .certificate = emulator->agents[i].client.certificate },
+                                .done = &done };
+        client_dial(&handshakes[i].client);
     }
-    RIG_AWAIT(&rig, done == swarm->count);
+    HARNESS_AWAIT(&harness, done == emulator->count);
     double taken = seconds_now() - since;
     kill(server, SIGKILL);
     waitpid(server, NULL, 0);

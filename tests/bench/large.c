@@ -9,20 +9,20 @@
 enum { AGENTS = 15000, SLOTS = 10, IDLE_S = 30 /* two rounds of pings */ };
 
 struct inspector {
-    struct wire wire;
+    struct client client;
     double answered_at;
     uint64_t running;
     uint64_t ended;
 };
 
-static void ask_for_status(struct wire *wire)
+static void ask_for_status(struct client *client)
 {
-    wire_send(wire, FRAME(READ_STATUS, SET(request, 1), .read_status = MSG(ReadStatus)));
+    client_send(client, FRAME(READ_STATUS, SET(request, 1), .read_status = MSG(ReadStatus)));
 }
 
-static void take_status(struct wire *wire, const Frame *frame)
+static void take_status(struct client *client, const Frame *frame)
 {
-    struct inspector *inspector = CONTAINER_OF(wire, struct inspector, wire);
+    struct inspector *inspector = CONTAINER_OF(client, struct inspector, client);
     inspector->answered_at = seconds_now();
     inspector->running = inspector->ended = 0;
     for (size_t i = 0; i < frame->status->n_tasks; i++) {
@@ -34,7 +34,7 @@ static void take_status(struct wire *wire, const Frame *frame)
     }
 }
 
-static void note_down(struct wire *wire UNUSED)
+static void note_down(struct client *client UNUSED)
 {
 }
 
@@ -45,51 +45,51 @@ static void require_all_tasks(const struct inspector *inspector)
             (size_t)inspector->ended);
 }
 
-static bool is_back(struct swarm *swarm, struct inspector *inspector)
+static bool is_back(struct emulator *emulator, struct inspector *inspector)
 {
-    if (!inspector->wire.stream)
-        wire_dial(&inspector->wire);
-    swarm_redial(swarm);
-    return inspector->answered_at > 0 && swarm->registered == AGENTS && swarm->is_subscribed;
+    if (!inspector->client.stream)
+        client_dial(&inspector->client);
+    emulator_redial(emulator);
+    return inspector->answered_at > 0 && emulator->registered == AGENTS && emulator->is_subscribed;
 }
 
-static void report_restart(struct swarm *swarm, double floor)
+static void report_restart(struct emulator *emulator, double floor)
 {
-    static const struct wire_handlers handlers = { .on_up = ask_for_status,
-                                                   .on_frame = take_status,
-                                                   .on_down = note_down };
+    static const struct client_handlers handlers = { .on_up = ask_for_status,
+                                                     .on_frame = take_status,
+                                                     .on_down = note_down };
     struct inspector inspector = { 0 };
-    wire_init(&inspector.wire, &swarm->rig, IDENTITY_OPERATOR, "bench", &handlers);
-    swarm->reconnects = true;
+    client_init(&inspector.client, &emulator->harness, IDENTITY_OPERATOR, "bench", &handlers);
+    emulator->reconnects = true;
     double since = seconds_now();
-    rig_restart(&swarm->rig);
-    RIG_AWAIT(&swarm->rig, is_back(swarm, &inspector));
+    harness_restart(&emulator->harness);
+    HARNESS_AWAIT(&emulator->harness, is_back(emulator, &inspector));
     double taken = seconds_now() - since;
     require_all_tasks(&inspector);
     printf("kill -9, to full state   %7.2f s\n", inspector.answered_at - since);
     printf("to all agents back       %7.2f s, %.2f times their bare handshakes' %.2f s\n", taken,
            taken / floor, floor);
     inspector.answered_at = 0;
-    ask_for_status(&inspector.wire);
-    RIG_AWAIT(&swarm->rig, inspector.answered_at > 0);
+    ask_for_status(&inspector.client);
+    HARNESS_AWAIT(&emulator->harness, inspector.answered_at > 0);
     require_all_tasks(&inspector);
-    wire_free(&inspector.wire);
+    client_free(&inspector.client);
 }
 
 void bench_large(const char *directory)
 {
-    struct swarm swarm;
-    swarm_start(&swarm, directory, AGENTS, SLOTS, (const char *[]){ NULL });
+    struct emulator emulator;
+    emulator_start(&emulator, directory, AGENTS, SLOTS, (const char *[]){ NULL });
     printf("%d emulated agents over TLS, and %d running tasks\n", AGENTS, AGENTS * SLOTS);
-    double floor = measure_bare_handshakes(&swarm);
-    swarm_fill(&swarm);
-    swarm_report_offers(&swarm, "freed to offered");
-    double cpu = measure_cpu_seconds(swarm.rig.master);
+    double floor = measure_bare_handshakes(&emulator);
+    emulator_fill(&emulator);
+    emulator_report_offers(&emulator, "freed to offered");
+    double cpu = measure_cpu_seconds(emulator.harness.master);
     double since = seconds_now();
-    RIG_AWAIT(&swarm.rig, seconds_now() - since > IDLE_S);
+    HARNESS_AWAIT(&emulator.harness, seconds_now() - since > IDLE_S);
     printf("the idle master          %7.1f %% of a core, and %.0f MiB resident\n",
-           100 * (measure_cpu_seconds(swarm.rig.master) - cpu) / IDLE_S,
-           measure_resident_mib(swarm.rig.master));
-    report_restart(&swarm, floor);
-    swarm_stop(&swarm);
+           100 * (measure_cpu_seconds(emulator.harness.master) - cpu) / IDLE_S,
+           measure_resident_mib(emulator.harness.master));
+    report_restart(&emulator, floor);
+    emulator_stop(&emulator);
 }

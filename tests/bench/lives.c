@@ -10,36 +10,37 @@
 
 enum { AGENTS = 1000, SLOTS = 8, ROUNDS = 3, ROUND_TASKS = 100000, ENDURED_TASKS = 1000000 };
 
-static void start(struct swarm *swarm, const char *directory)
+static void start(struct emulator *emulator, const char *directory)
 {
-    swarm_start(swarm, directory, AGENTS, SLOTS, (const char *[]){ NULL });
-    swarm->tasks_end_at_once = true;
-    swarm_dial(swarm, 0, AGENTS);
-    RIG_AWAIT(&swarm->rig, swarm->registered == AGENTS);
+    emulator_start(emulator, directory, AGENTS, SLOTS, (const char *[]){ NULL });
+    emulator->tasks_end_at_once = true;
+    emulator_dial(emulator, 0, AGENTS);
+    HARNESS_AWAIT(&emulator->harness, emulator->registered == AGENTS);
     printf("%d emulated agents of %d slots, over TLS\n", AGENTS, SLOTS);
 }
 
-static double tasks_per_second(struct swarm *swarm)
+static double tasks_per_second(struct emulator *emulator)
 {
     double since = seconds_now();
-    swarm_launch(swarm, ROUND_TASKS);
-    RIG_AWAIT(&swarm->rig,
-              !swarm->wanted && swarm->finished == swarm->launched && !swarm->runs_by_id.count);
+    emulator_launch(emulator, ROUND_TASKS);
+    HARNESS_AWAIT(&emulator->harness, !emulator->wanted &&
+                                          emulator->finished == emulator->launched &&
+                                          !emulator->runs_by_id.count);
     return ROUND_TASKS / (seconds_now() - since);
 }
 
 void bench_lives(const char *directory)
 {
-    struct swarm swarm;
+    struct emulator emulator;
     double rates[ROUNDS];
-    start(&swarm, directory);
-    double cpu = measure_cpu_seconds(swarm.rig.master);
+    start(&emulator, directory);
+    double cpu = measure_cpu_seconds(emulator.harness.master);
     for (size_t i = 0; i < ROUNDS; i++)
-        rates[i] = tasks_per_second(&swarm);
+        rates[i] = tasks_per_second(&emulator);
     printf("whole task lives         %7.0f a second\n", median(rates, ROUNDS));
     printf("the master's processor   %7.1f us for each\n",
-           1e6 * (measure_cpu_seconds(swarm.rig.master) - cpu) / (ROUNDS * ROUND_TASKS));
-    swarm_stop(&swarm);
+           1e6 * (measure_cpu_seconds(emulator.harness.master) - cpu) / (ROUNDS * ROUND_TASKS));
+    emulator_stop(&emulator);
 }
 
 static double file_mib(const char *directory, const char *name)
@@ -51,15 +52,16 @@ static double file_mib(const char *directory, const char *name)
 
 void bench_endurance(const char *directory)
 {
-    struct swarm swarm;
-    start(&swarm, directory);
+    struct emulator emulator;
+    start(&emulator, directory);
     puts("    TASKS  RESIDENT MiB  DESCRIPTORS  DATABASE MiB  ITS LOG MiB");
-    while (swarm.finished < ENDURED_TASKS) {
-        tasks_per_second(&swarm);
-        printf("%9zu  %12.1f  %11zu  %12.1f  %11.1f\n", (size_t)swarm.finished,
-               measure_resident_mib(swarm.rig.master), measure_descriptors(swarm.rig.master),
-               file_mib(swarm.rig.directory, "master.db"),
-               file_mib(swarm.rig.directory, "master.db-wal"));
+    while (emulator.finished < ENDURED_TASKS) {
+        tasks_per_second(&emulator);
+        printf("%9zu  %12.1f  %11zu  %12.1f  %11.1f\n", (size_t)emulator.finished,
+               measure_resident_mib(emulator.harness.master),
+               measure_descriptors(emulator.harness.master),
+               file_mib(emulator.harness.directory, "master.db"),
+               file_mib(emulator.harness.directory, "master.db-wal"));
     }
-    swarm_stop(&swarm);
+    emulator_stop(&emulator);
 }

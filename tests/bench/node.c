@@ -13,7 +13,7 @@
 #include "tests/bench/benchmarks.h"
 #include "tests/bench/measure.h"
 
-enum { ROUNDS = 3, ARRAY_TASKS = 2000, LATENCY_RUNS = 101, SLOTS = 64, PATIENCE_S = 60 };
+enum { ROUNDS = 3, ARRAY_TASKS = 2000, LATENCY_RUNS = 101, SLOTS = 64, TIMEOUT_S = 60 };
 enum { CROWD = 1000 };
 
 static pid_t start_cluster(const char *directory, int slots, bool with_cgroups)
@@ -84,7 +84,7 @@ static void report_memory(pid_t cluster, const char *directory, int tasks)
         die("%s: %s", fifo, strerror(errno));
     struct footprint idle = measure_footprint(cluster);
     pid_t run = start_run(tasks, script);
-    double deadline = seconds_now() + PATIENCE_S;
+    double deadline = seconds_now() + TIMEOUT_S;
     while (measure_footprint(cluster).tasks < (size_t)tasks) {
         if (seconds_now() > deadline)
             die("the tasks did not start");

@@ -1,11 +1,12 @@
-/* Turns a fuzzer's bytes into messages that fit the schema. Random ids would only ever be refused, so it prefers values that it has observed. Once the bytes are used up, every choice is 0. */
+/* Turns a fuzzer's bytes into messages that fit the schema. Random ids would only ever be refused,
+ * so it prefers values that it has observed. Once the bytes are used up, every choice is 0. */
 #pragma once
 
 #include "common/codec/pb.h"
 
 enum { REMEMBERED_TYPES = 256, REMEMBERED_OF_EACH = 8 };
 
-struct inventor {
+struct generator {
     const uint8_t *data;
     size_t left;
     struct arena arena; /* holds everything */
@@ -17,14 +18,16 @@ struct inventor {
     } memories[REMEMBERED_TYPES];
 };
 
-size_t choose(struct inventor *inventor, size_t choices);
-#define PICK(inventor, array) (array)[choose(inventor, COUNT_OF(array))]
+size_t generator_choose(struct generator *generator, size_t choices);
+#define PICK(generator, array) (array)[generator_choose(generator, COUNT_OF(array))]
 
 /* Remembers the message and all within it, which must live in the generator's arena. */
-void overhear(struct inventor *inventor, const void *message);
-/* Returns one of the latest observed messages of that type, or NULL. The caller may not change it. */
-void *recall(struct inventor *inventor, const ProtobufCMessageDescriptor *type);
+void generator_observe(struct generator *generator, const void *message);
+/* Returns one of the latest observed messages of that type, or NULL. The caller may not change it.
+ */
+void *generator_recall(struct generator *generator, const ProtobufCMessageDescriptor *type);
 
-void invent_field(struct inventor *inventor, void *message, const ProtobufCFieldDescriptor *field);
+void generator_add_field(struct generator *generator, void *message,
+                         const ProtobufCFieldDescriptor *field);
 /* Fills in what is required, and some of what else is absent. */
-void embellish(struct inventor *inventor, void *message);
+void generator_fill(struct generator *generator, void *message);

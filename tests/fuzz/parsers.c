@@ -107,24 +107,24 @@ static void fuzz_json(const uint8_t *data, size_t size)
     acls_destroy(acls_parse(text, &err));
 }
 
-static void note_head(struct buf *story, const struct http_head *head)
+static void note_head(struct buf *transcript, const struct http_head *head)
 {
-    buf_printf(story, "%s %s\n", head->method, head->target);
+    buf_printf(transcript, "%s %s\n", head->method, head->target);
     for (size_t i = 0; i < head->header_count; i++)
-        buf_printf(story, "%s: %s\n", head->headers[i].name, head->headers[i].value);
+        buf_printf(transcript, "%s: %s\n", head->headers[i].name, head->headers[i].value);
 }
 
 /* Returns whether the parser accepted all of the input. */
-static bool read_requests(const uint8_t *data, size_t size, size_t piece, struct buf *story)
+static bool read_requests(const uint8_t *data, size_t size, size_t piece, struct buf *transcript)
 {
     struct http_reader *reader = http_reader_create();
     enum http_step step = HTTP_NEEDS_MORE;
     struct error err;
     for (size_t at = 0, length; at < size && step >= 0; at += length) {
         length = MIN(piece, size - at);
-        step = http_reader_read(reader, (const char *)data + at, &length, story, &err);
+        step = http_reader_read(reader, (const char *)data + at, &length, transcript, &err);
         if (step == HTTP_GOT_HEAD)
-            note_head(story, http_reader_head(reader));
+            note_head(transcript, http_reader_head(reader));
     }
     http_reader_destroy(reader);
     return step >= 0;

@@ -15,7 +15,7 @@ static struct world *populate(uint64_t seed)
     static const int64_t delays_ms[] = { 1, 20, 200, SECOND_MS };
     struct world *world = world_create(seed);
     if (seed % 5 == 2)
-        succession_enable(&world->leader);
+        takeover_enable(&world->leader);
     world->loses_database = seed % 5 >= 3;
     if (seed % 7 == 0)
         world->leader.removal_interval_ms = 20LL * SECOND_MS;
@@ -36,7 +36,7 @@ static uint64_t run_seed(uint64_t seed)
     struct world *world = populate(seed);
     faults_start(world);
     while (world_ms(world) < FAULTY_MS) {
-        workload_stir(world);
+        workload_step(world);
         world_run(world, world_between(world, 0, 15 * SECOND_MS));
     }
     faults_stop(world);
@@ -46,7 +46,7 @@ static uint64_t run_seed(uint64_t seed)
         if (world->leader.has_lost_state)
             workload_wind_down(world);
         sharing_wind_down(world);
-        planning_wind_down(world);
+        host_admin_wind_down(world);
     }
     uint64_t digest = world->digest;
     world_destroy(world);
@@ -59,13 +59,14 @@ START_TEST(seed)
 }
 END_TEST
 
-/* Each of these seeds once found a bug. A change to the simulator's random choices makes them ordinary seeds. */
-static const uint64_t PAST_FINDS[] = { 1776,  1868,  3125,  5100,  5893,
-                                       11112, 12423, 62894, 65811, 83714 };
+/* Each of these seeds once found a bug. A change to the simulator's random choices makes them
+ * ordinary seeds. */
+static const uint64_t REGRESSION_SEEDS[] = { 1776,  1868,  3125,  5100,  5893,
+                                             11112, 12423, 62894, 65811, 83714 };
 
-START_TEST(a_past_find)
+START_TEST(a_regression_seed)
 {
-    run_seed(PAST_FINDS[_i]);
+    run_seed(REGRESSION_SEEDS[_i]);
 }
 END_TEST
 
@@ -91,6 +92,6 @@ TCase *replay_tests(void)
     TCase *tests = tcase_create("replay");
     tcase_set_timeout(tests, TEST_TIMEOUT_S);
     tcase_add_test(tests, a_seed_decides_the_whole_run);
-    tcase_add_loop_test(tests, a_past_find, 0, COUNT_OF(PAST_FINDS));
+    tcase_add_loop_test(tests, a_regression_seed, 0, COUNT_OF(REGRESSION_SEEDS));
     return tests;
 }

@@ -106,5 +106,5 @@ void dialer_block(struct dialer *dialer, bool to_master, int64_t outage_ms)
     if (!dialer->socket)
         return;
     struct socket *receiver = to_master ? dialer->socket->other : dialer->socket;
-    receiver->deaf_until_ms = dialer->cut_off_until_ms;
+    receiver->blocked_until_ms = dialer->cut_off_until_ms;
 }

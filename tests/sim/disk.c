@@ -89,9 +89,9 @@ static void finish_commit(void *core, struct timer *timer)
     if (world_postpone(world, timer, disk->stalled_until_ms))
         return;
     bool is_full = world_postpone(world, timer, disk->full_until_ms);
-    if (is_full != disk->in_trouble)
-        disk->on_trouble(disk->owner, is_full ? "cannot write: the disk is full" : NULL);
-    disk->in_trouble = is_full;
+    if (is_full != disk->is_failing)
+        disk->on_error(disk->owner, is_full ? "cannot write: the disk is full" : NULL);
+    disk->is_failing = is_full;
     if (is_full)
         return;
     commit_up_to(disk, disk->committing);
@@ -133,7 +133,7 @@ static void stop(struct disk *disk, uint64_t last_durable)
     timer_stop(&disk->world->clock, &disk->commit);
     disk->ended = disk->committed = 0;
     disk->stalled_until_ms = 0;
-    disk->in_trouble = false;
+    disk->is_failing = false;
 }
 
 void disk_close(struct disk *disk)

@@ -12,12 +12,12 @@ struct world;
 struct disk {
     struct world *world;
     void (*on_committed)(void *owner, uint64_t batch);
-    void (*on_trouble)(void *owner, const char *trouble);
+    void (*on_error)(void *owner, const char *error);
     void *owner;
     int64_t stalled_until_ms;
     /* Until then commits fail, and the daemon is told so. A restart does not help. */
     int64_t full_until_ms;
-    bool in_trouble;
+    bool is_failing;
 
     struct list rows; /* in the order of their first insertion */
     struct map rows_by_key;

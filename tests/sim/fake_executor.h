@@ -4,12 +4,12 @@
 
 #include "tests/sim/supervisor.h"
 
-void worker_create(struct process *process, const RunLaunch *launch);
-void worker_begin(struct worker *worker);
+void fake_executor_create(struct process *process, const RunLaunch *launch);
+void fake_executor_begin(struct fake_executor *executor);
 /* Ends the executor and its tasks. Accepts NULL. */
-void worker_end(struct worker *worker);
-void workers_lose_agent(struct host *host);
+void fake_executor_end(struct fake_executor *executor);
+void fake_executors_lose_agent(struct host *host);
 
 /* These are callbacks for `struct node_io`. */
-bool worker_send_event(void *stream, const ExecutorEvent *event);
-void worker_end_stream(void *stream);
+bool fake_executor_send_event(void *stream, const ExecutorEvent *event);
+void fake_executor_end_stream(void *stream);

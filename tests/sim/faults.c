@@ -56,7 +56,7 @@ static void drop_framework(struct world *world)
 static void crash_master(struct world *world)
 {
     if (world->leader.epoch && world_one_in(world, 3))
-        succession_cut_off(&world->leader);
+        takeover_cut_off(&world->leader);
     else
         leader_crash(&world->leader, some_time(world));
 }
@@ -65,7 +65,7 @@ static void pause_master(struct world *world)
 {
     leader_pause(&world->leader, some_time(world));
     if (world->leader.epoch && world_one_in(world, 2))
-        succession_cut_off(&world->leader);
+        takeover_cut_off(&world->leader);
 }
 
 static void back_up_master(struct world *world)
@@ -73,11 +73,11 @@ static void back_up_master(struct world *world)
     leader_back_up(&world->leader);
 }
 
-static void set_master_back(struct world *world)
+static void lose_master_database(struct world *world)
 {
-    enum setback setback = (enum setback)world_between(world, 0, SETBACKS - 1);
+    enum database_loss loss = (enum database_loss)world_between(world, 0, DATABASE_LOSSES - 1);
     if (world->loses_database)
-        leader_set_back(&world->leader, setback, some_time(world));
+        leader_lose_database(&world->leader, loss, some_time(world));
 }
 
 static void isolate_master(struct world *world)
@@ -214,19 +214,41 @@ static void tear_down_framework(struct world *world)
 
 static const struct fault {
     int weight;
-    void (*strike)(struct world *world);
+    void (*inject)(struct world *world);
 } faults[] = {
-    { 6, drop_agent },         { 2, isolate_agent },       { 6, drop_framework },
-    { 6, crash_master },       { 1, pause_master },        { 5, crash_agent },
-    { 3, crash_both },         { 3, stall_disk },          { 2, resize_agent },
-    { 1, wipe_agent },         { 2, reboot_host },         { 1, shut_down_agent },
-    { 1, restart_supervisor }, { 1, tear_down_framework }, { 8, sharing_set_quota },
-    { 8, sharing_reserve },    { 2, sharing_unreserve },   { 4, sharing_make_volume },
-    { 2, sharing_set_weight }, { 5, block_one_way },       { 3, pause_agent },
-    { 3, jump_clock },         { 3, fill_disk },           { 1, fail_disk },
-    { 2, planning_blacklist }, { 2, planning_drain },      { 1, planning_maintain },
-    { 1, planning_mark_gone }, { 8, planning_wind_down },  { 6, back_up_master },
-    { 4, set_master_back },    { 1, isolate_master },      { 4, clone_agent },
+    { 6, drop_agent },
+    { 2, isolate_agent },
+    { 6, drop_framework },
+    { 6, crash_master },
+    { 1, pause_master },
+    { 5, crash_agent },
+    { 3, crash_both },
+    { 3, stall_disk },
+    { 2, resize_agent },
+    { 1, wipe_agent },
+    { 2, reboot_host },
+    { 1, shut_down_agent },
+    { 1, restart_supervisor },
+    { 1, tear_down_framework },
+    { 8, sharing_set_quota },
+    { 8, sharing_reserve },
+    { 2, sharing_unreserve },
+    { 4, sharing_make_volume },
+    { 2, sharing_set_weight },
+    { 5, block_one_way },
+    { 3, pause_agent },
+    { 3, jump_clock },
+    { 3, fill_disk },
+    { 1, fail_disk },
+    { 2, host_admin_blacklist },
+    { 2, host_admin_drain },
+    { 1, host_admin_maintain },
+    { 1, host_admin_mark_gone },
+    { 8, host_admin_wind_down },
+    { 6, back_up_master },
+    { 4, lose_master_database },
+    { 1, isolate_master },
+    { 4, clone_agent },
 };
 
 static const struct fault *choose(struct world *world)
@@ -241,11 +263,11 @@ static const struct fault *choose(struct world *world)
     return chosen;
 }
 
-static void strike(void *world, struct timer *timer UNUSED)
+static void inject(void *world, struct timer *timer UNUSED)
 {
     /* A fault could silence the agent that a copy is being compared with. */
     if (!((struct world *)world)->clone.core)
-        choose(world)->strike(world);
+        choose(world)->inject(world);
     faults_start(world);
 }
 
@@ -253,7 +275,7 @@ void faults_start(struct world *world)
 {
     /* Faults come in bursts, so that recovery is hit too. */
     int64_t limit_ms = world_one_in(world, 3) ? 2 * SECOND_MS : 30 * SECOND_MS;
-    timer_start(&world->clock, &world->next_fault, world_between(world, 0, limit_ms), strike);
+    timer_start(&world->clock, &world->next_fault, world_between(world, 0, limit_ms), inject);
 }
 
 void faults_stop(struct world *world)
@@ -267,10 +289,10 @@ bool faults_are_on(const struct world *world)
     return timer_is_running(&world->next_fault);
 }
 
-void faults_tempt(struct world *world)
+void faults_bring_forward(struct world *world)
 {
     if (faults_are_on(world) && world_one_in(world, 4))
         timer_start(&world->clock, &world->next_fault,
                     world_between(world, 0, 3 * world->network_delay_ms + world->disk_delay_ms),
-                    strike);
+                    inject);
 }

@@ -27,8 +27,8 @@ bool host_is_responsive(const struct host *host)
     return host_is_awake(host) && leader_is_awake(&world->leader) && host->is_registered &&
            !host->is_leaving && socket && !socket->broken && socket->other->open &&
            world->network_delay_ms <= SECOND_MS / 5 &&
-           MAX(socket->deaf_until_ms, socket->other->deaf_until_ms) <= world_ms(world) &&
-           !timer_is_running(&world->leader.deposition) && !world->leader.predecessor.core;
+           MAX(socket->blocked_until_ms, socket->other->blocked_until_ms) <= world_ms(world) &&
+           !timer_is_running(&world->leader.lease_expiry) && !world->leader.predecessor.core;
 }
 
 bool host_is_paused(const struct host *host, struct timer *timer)
@@ -38,10 +38,10 @@ bool host_is_paused(const struct host *host, struct timer *timer)
 
 static void stop(struct host *host, int64_t down_ms)
 {
-    host->lives++;
+    host->incarnation++;
     host->is_leaving = false;
     host->dialer.paused_until_ms = 0;
-    workers_lose_agent(host);
+    fake_executors_lose_agent(host);
     node_destroy(host->core);
     host->core = NULL;
     dialer_stop(&host->dialer);
@@ -119,9 +119,9 @@ static void on_committed(void *owner, uint64_t batch)
     node_committed(host_feed(host), batch, host_now(host));
 }
 
-static void on_trouble(void *host, const char *trouble)
+static void on_error(void *host, const char *error)
 {
-    node_set_store_trouble(host_feed(host), trouble);
+    node_set_store_trouble(host_feed(host), error);
 }
 
 static int restore(void *node, const void *record, struct error *err)
@@ -160,8 +160,8 @@ static void start(void *core, struct timer *timer)
                           .kill = supervisor_kill,
                           .release = supervisor_release,
                           .store = disk_sink(&host->disk),
-                          .send_event = worker_send_event,
-                          .end_stream = worker_end_stream,
+                          .send_event = fake_executor_send_event,
+                          .end_stream = fake_executor_end_stream,
                           .probe = supervisor_probe };
     host->core = host_create_core(host, &io);
     disk_load(&host->disk, AgentRecord_DESCRIPTOR, restore, host->core);
@@ -186,7 +186,7 @@ struct host *host_create(struct world *world, const char *resources)
         .resized_ms = -1,
         .disk = { .world = world,
                   .on_committed = on_committed,
-                  .on_trouble = on_trouble,
+                  .on_error = on_error,
                   .owner = host },
         .dialer = { .world = world,
                     .identity = identity_of(IDENTITY_AGENT, name),

@@ -3,10 +3,10 @@
 static void order(struct world *world, const Frame *frame)
 {
     trace_frame(world, "operator", "master", frame);
-    leader_order(&world->leader, frame);
+    leader_request(&world->leader, frame);
 }
 
-void planning_blacklist(struct world *world)
+void host_admin_blacklist(struct world *world)
 {
     order(world,
           FRAME(BLACKLIST_ADD,
@@ -15,7 +15,7 @@ void planning_blacklist(struct world *world)
                         SET(duration_ms, (uint64_t)world_between(world, SECOND_MS, MINUTE_MS)))));
 }
 
-void planning_drain(struct world *world)
+void host_admin_drain(struct world *world)
 {
     Drain *drain =
         MSG(Drain, .action = DRAIN_ACTION_START, .hostname = world_some_host(world)->name);
@@ -34,7 +34,7 @@ static void take_step(struct world *world, const char *hostname, MaintenanceActi
                                           .window = MSG(Unavailability, .start = MSG(TimeInfo)))));
 }
 
-void planning_maintain(struct world *world)
+void host_admin_maintain(struct world *world)
 {
     const char *hostname = world_some_host(world)->name;
     take_step(world, hostname, MAINTENANCE_ACTION_SCHEDULE);
@@ -42,18 +42,18 @@ void planning_maintain(struct world *world)
         take_step(world, hostname, MAINTENANCE_ACTION_DOWN);
 }
 
-void planning_mark_gone(struct world *world)
+void host_admin_mark_gone(struct world *world)
 {
     order(world,
           FRAME(MARK_GONE, .mark_gone = MSG(AgentName, .agent = world_some_host(world)->name)));
 }
 
-void planning_wind_down(struct world *world)
+void host_admin_wind_down(struct world *world)
 {
     for (size_t i = 0; i < world->host_count; i++) {
         const char *hostname = world->hosts[i].name;
-        leader_order(&world->leader, FRAME(DRAIN, .drain = MSG(Drain, .action = DRAIN_ACTION_STOP,
-                                                               .hostname = hostname)));
+        leader_request(&world->leader, FRAME(DRAIN, .drain = MSG(Drain, .action = DRAIN_ACTION_STOP,
+                                                                 .hostname = hostname)));
         take_step(world, hostname, MAINTENANCE_ACTION_UP);
     }
 }

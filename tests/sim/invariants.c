@@ -63,8 +63,9 @@ static void check_room(const struct host *host, const struct resources *total,
 void check_process_start(const struct process *process)
 {
     const struct host *host = process->host;
-    REQUIRE(host->world, !process->job->started, "%s runs twice", process->job->id);
-    REQUIRE(host->world, !process->job->invalid, "%s runs though it is invalid", process->job->id);
+    REQUIRE(host->world, !process->task->started, "%s runs twice", process->task->id);
+    REQUIRE(host->world, !process->task->invalid, "%s runs though it is invalid",
+            process->task->id);
     LIST_EACH (other, &host->processes, struct process, link) {
         for (size_t i = 0; other->state == PROCESS_RUNNING && !other->orphan && !process->orphan &&
                            i < other->resources.count;
@@ -74,59 +75,59 @@ void check_process_start(const struct process *process)
                         !resources_contain(
                             &process->resources,
                             &(struct resources){ .items = &other->resources.items[i], .count = 1 }),
-                    "%s and %s use one volume", process->job->id, other->job->id);
+                    "%s and %s use one volume", process->task->id, other->task->id);
     }
     AUTO_RESOURCES struct resources total = bag_from_text(host->resources);
     /* What was launched before the host shrank is kept, whether or not it still fits. */
-    if (!process->orphan && process->job->launched_ms > host->resized_ms)
-        check_room(host, &total, &process->resources, process->job->id);
+    if (!process->orphan && process->task->launched_ms > host->resized_ms)
+        check_room(host, &total, &process->resources, process->task->id);
 }
 
-static void check_outcome(const struct world *world, const struct job *job, TaskState state,
+static void check_outcome(const struct world *world, const struct sim_task *task, TaskState state,
                           const Outcome *outcome)
 {
-    const struct run_end *end = &job->true_end;
+    const struct run_end *end = &task->true_end;
     int status = W_EXITCODE(outcome->exit_code, outcome->signal);
     TaskState fitting = TASK_FINISHED;
     if (end->killed)
         fitting = TASK_KILLED;
     else if (end->status)
         fitting = TASK_FAILED;
-    REQUIRE(world, job->started && !job->running && end->ending == RUN_EXITED,
-            "%s is said to have exited, but has not", job->id);
+    REQUIRE(world, task->started && !task->running && end->ending == RUN_EXITED,
+            "%s is said to have exited, but has not", task->id);
     REQUIRE(world, status == end->status && state == fitting,
-            "%s is said to be %s with the wait status %#x, but is %s with %#x", job->id,
+            "%s is said to be %s with the wait status %#x, but is %s with %#x", task->id,
             task_state_name(state), (unsigned)status, task_state_name(fitting),
             (unsigned)end->status);
 }
 
-void check_update(const struct world *world, const struct job *job, const TaskStatus *status,
+void check_update(const struct world *world, const struct sim_task *task, const TaskStatus *status,
                   const Outcome *outcome)
 {
     if (world->skips_invariants)
         return;
     TaskState state = status->state;
     bool has_status = outcome->has_exit_code || outcome->has_signal;
-    if (has_status && !job->in_executor)
-        check_outcome(world, job, state, outcome);
-    REQUIRE(world, state != TASK_FINISHED || (job->started && !job->running),
-            "%s is said to have finished, but has not", job->id);
+    if (has_status && !task->in_executor)
+        check_outcome(world, task, state, outcome);
+    REQUIRE(world, state != TASK_FINISHED || (task->started && !task->running),
+            "%s is said to have finished, but has not", task->id);
     REQUIRE(world,
-            has_status || job->in_executor ||
-                (state != TASK_FINISHED && (state != TASK_FAILED || job->cannot_start)),
-            "%s is said to be %s, without an exit status", job->id, task_state_name(state));
-    REQUIRE(world, state != TASK_RUNNING || job->started, "%s is said to run, but never has",
-            job->id);
+            has_status || task->in_executor ||
+                (state != TASK_FINISHED && (state != TASK_FAILED || task->cannot_start)),
+            "%s is said to be %s, without an exit status", task->id, task_state_name(state));
+    REQUIRE(world, state != TASK_RUNNING || task->started, "%s is said to run, but never has",
+            task->id);
     /* Once a later launch has ended, this update may be a repeat about an earlier one. */
-    bool is_about_this_launch = job->phase == JOB_LAUNCHED || job->launches == 1;
-    REQUIRE(world, !is_about_this_launch || !outcome->never_started || !job->started,
-            "%s is said never to have started, but it has", job->id);
-    if (job->phase != JOB_LAUNCHED)
+    bool is_about_this_launch = task->phase == PHASE_LAUNCHED || task->launches == 1;
+    REQUIRE(world, !is_about_this_launch || !outcome->never_started || !task->started,
+            "%s is said never to have started, but it has", task->id);
+    if (task->phase != PHASE_LAUNCHED)
         return;
     /* An id is in use until the master has heard that its last end was acknowledged. */
-    bool is_too_soon = job->launches > 1 && strstr(text_or(status->message, ""), "in use");
-    REQUIRE(world, state != TASK_ERROR || job->invalid || is_too_soon,
-            "%s is valid, but was rejected: %s", job->id, status->message);
+    bool is_too_soon = task->launches > 1 && strstr(text_or(status->message, ""), "in use");
+    REQUIRE(world, state != TASK_ERROR || task->invalid || is_too_soon,
+            "%s is valid, but was rejected: %s", task->id, status->message);
 }
 
 static void check_sum(const struct world *world, const AgentView *agent,
@@ -182,10 +183,10 @@ static void check_used(const struct world *world, const AgentView *agent,
     }
     /* A task that the master has ended is listed as ended, yet holds its resources until it is
      * killed. */
-    bool some_given_up = agent->tasks > count;
+    bool some_ended_by_master = agent->tasks > count;
     REQUIRE(world,
             agent->tasks >= count && resources_contain(used, &sum) &&
-                (world->has_executors || resources_equal(used, &sum) != some_given_up),
+                (world->has_executors || resources_equal(used, &sum) != some_ended_by_master),
             "%zu unfinished tasks on %s hold %s, but %u tasks are charged %s", count,
             agent->hostname, resources_format(&sum), agent->tasks, resources_format(used));
 }
@@ -219,12 +220,12 @@ void check_after_step(struct world *world)
 
 static int check_scheduler_at_rest(const struct scheduler *scheduler, struct error *err)
 {
-    LIST_EACH (job, &scheduler->jobs, struct job, link) {
-        if (!scheduler->gone && job->phase == JOB_WAITING)
-            return error_set(err, "%s never got an offer that fits", job->id);
-        if (!scheduler->gone && job->phase == JOB_LAUNCHED)
+    LIST_EACH (task, &scheduler->tasks, struct sim_task, link) {
+        if (!scheduler->gone && task->phase == PHASE_WAITING)
+            return error_set(err, "%s never got an offer that fits", task->id);
+        if (!scheduler->gone && task->phase == PHASE_LAUNCHED)
             return error_set(err, "the end of %s never reached its framework, which last heard %s",
-                             job->id, task_state_name(job->told));
+                             task->id, task_state_name(task->told));
     }
     return 0;
 }
@@ -235,7 +236,7 @@ static int check_host_at_rest(const struct host *host, struct error *err)
         if (process->has_run_file)
             return error_set(err, "%s still has the %s of %s", host->name,
                              process->state == PROCESS_ENDED ? "run file" : "process",
-                             process->job->id);
+                             process->task->id);
     }
     if (disk_count(&host->disk, "runs") || disk_count(&host->disk, "progress") ||
         disk_count(&host->disk, "statuses"))

@@ -9,7 +9,7 @@ void check_after_step(struct world *world);
 /* Call this just before the process runs. */
 void check_process_start(const struct process *process);
 /* Call this just before the framework takes note of the update. */
-void check_update(const struct world *world, const struct job *job, const TaskStatus *status,
+void check_update(const struct world *world, const struct sim_task *task, const TaskStatus *status,
                   const Outcome *outcome);
 
 /* Returns -1 while anything is left of any task anywhere, and names one such thing in `err`. */

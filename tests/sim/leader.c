@@ -33,7 +33,7 @@ static void send_frame(void *connection, const Frame *frame)
     struct socket *socket = connection;
     struct leader *leader = &socket->world->leader;
     const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
-    succession_check_frame(leader, frame);
+    takeover_check_frame(leader, frame);
     bool is_keepalive = frame->body_case == FRAME_BODY_PING ||
                         (event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
     if (socket->other && !is_keepalive)
@@ -76,9 +76,9 @@ static void on_committed(void *owner, uint64_t batch)
     master_committed(feed(leader), batch, leader_now(leader->world));
 }
 
-static void on_trouble(void *leader, const char *trouble)
+static void on_error(void *leader, const char *error)
 {
-    master_set_store_trouble(feed(leader), trouble);
+    master_set_store_trouble(feed(leader), error);
 }
 
 static struct socket *admit(struct leader *leader, const struct identity *identity)
@@ -92,10 +92,10 @@ static struct socket *admit(struct leader *leader, const struct identity *identi
     return socket;
 }
 
-void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity)
+void leader_accept(struct leader *leader, struct socket *client, const struct identity *identity)
 {
     struct socket *socket = admit(leader, identity);
-    socket_pair(socket, caller);
+    socket_pair(socket, client);
     list_append(&leader->sockets, &socket->link);
 }
 
@@ -109,7 +109,7 @@ static void start(void *core, struct timer *timer UNUSED)
     struct world *world = core;
     struct leader *leader = &world->leader;
     if (leader->epoch)
-        succession_elect(leader);
+        takeover_elect(leader);
     struct master_config config = {
         .epoch = leader->epoch,
         .learns_tasks = leader->epoch != 0,
@@ -133,7 +133,7 @@ static void start(void *core, struct timer *timer UNUSED)
     struct master_io io = { .send = send_frame,
                             .close = close_connection,
                             .backlog = backlog,
-                            .store = succession_sink(leader) };
+                            .store = takeover_sink(leader) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
     struct error err;
     trace(world, "master starts");
@@ -151,7 +151,7 @@ void leader_create(struct world *world)
     world->leader = (struct leader){ .world = world,
                                      .disk = { .world = world,
                                                .on_committed = on_committed,
-                                               .on_trouble = on_trouble,
+                                               .on_error = on_error,
                                                .owner = &world->leader },
                                      .backup = { .world = world },
                                      .ping_ms = 15 * SECOND_MS,
@@ -165,7 +165,7 @@ static void stop(struct leader *leader)
     master_destroy(leader->core);
     leader->core = NULL;
     leader->paused_until_ms = 0;
-    timer_stop(&leader->world->clock, &leader->deposition);
+    timer_stop(&leader->world->clock, &leader->lease_expiry);
     LIST_DRAIN (socket, &leader->sockets, struct socket, link)
         socket_close(socket);
 }
@@ -173,7 +173,7 @@ static void stop(struct leader *leader)
 void leader_destroy(struct leader *leader)
 {
     stop(leader);
-    succession_bury(leader);
+    takeover_destroy_predecessor(leader);
     disk_wipe(&leader->disk);
     disk_wipe(&leader->backup);
 }
@@ -198,7 +198,7 @@ const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool cur
     return leader->answer;
 }
 
-void leader_order(struct leader *leader, const Frame *frame)
+void leader_request(struct leader *leader, const Frame *frame)
 {
     leader->unchecked = true;
     if (leader_is_awake(leader))
@@ -219,20 +219,20 @@ void leader_back_up(struct leader *leader)
     disk_copy(&leader->backup, &leader->disk);
 }
 
-void leader_set_back(struct leader *leader, enum setback setback, int64_t down_ms)
+void leader_lose_database(struct leader *leader, enum database_loss loss, int64_t down_ms)
 {
     static const char *const names[] = { "deleted", "copied back", "restored" };
     leader_crash(leader, down_ms);
-    trace(leader->world, "FAULT the master's database is %s", names[setback]);
-    if (setback == DELETED)
+    trace(leader->world, "FAULT the master's database is %s", names[loss]);
+    if (loss == DELETED)
         disk_wipe(&leader->disk);
     else
         disk_copy(&leader->disk, &leader->backup);
-    leader->is_restored = setback == RESTORED;
+    leader->is_restored = loss == RESTORED;
     leader->has_lost_state = true;
 }
 
-const char *leader_troubles(struct leader *leader)
+const char *leader_warnings(struct leader *leader)
 {
     AUTO_BUF struct buf text = { 0 };
     master_receive(leader->core, leader->inspector_peer,

@@ -2,7 +2,7 @@
 
 #include "tests/sim/world.h"
 
-struct parcel {
+struct packet {
     struct buf bytes;
     bool is_end;
     int64_t due_ms;
@@ -28,7 +28,7 @@ void socket_pair(struct socket *a, struct socket *b)
 
 static void await_next(struct socket *socket)
 {
-    const struct parcel *next = LIST_HEAD_OF(&socket->inbox, struct parcel, link);
+    const struct packet *next = LIST_HEAD_OF(&socket->inbox, struct packet, link);
     if (next)
         timer_start(&socket->world->clock, &socket->delivery,
                     next->due_ms - world_ms(socket->world), deliver);
@@ -39,25 +39,25 @@ static void post(struct socket *to, const Frame *frame, int64_t delay_ms)
 {
     if (!to->open)
         return;
-    struct parcel *parcel =
-        NEW(struct parcel, .is_end = !frame, .due_ms = world_ms(to->world) + delay_ms);
+    struct packet *packet =
+        NEW(struct packet, .is_end = !frame, .due_ms = world_ms(to->world) + delay_ms);
     if (frame)
-        pb_pack(frame, &parcel->bytes);
-    list_append(&to->inbox, &parcel->link);
+        pb_pack(frame, &packet->bytes);
+    list_append(&to->inbox, &packet->link);
     await_next(to);
 }
 
-static void discard(struct parcel *parcel)
+static void discard(struct packet *packet)
 {
-    list_remove(&parcel->link);
-    buf_free(&parcel->bytes);
-    free(parcel);
+    list_remove(&packet->link);
+    buf_free(&packet->bytes);
+    free(packet);
 }
 
 static void empty_inbox(struct socket *socket)
 {
-    LIST_DRAIN (parcel, &socket->inbox, struct parcel, link)
-        discard(parcel);
+    LIST_DRAIN (packet, &socket->inbox, struct packet, link)
+        discard(packet);
     timer_stop(&socket->world->clock, &socket->delivery);
 }
 
@@ -77,19 +77,19 @@ static void deliver(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct socket *socket = CONTAINER_OF(timer, struct socket, delivery);
-    if (world_postpone(world, timer, socket->deaf_until_ms) ||
+    if (world_postpone(world, timer, socket->blocked_until_ms) ||
         (socket->asleep_until_ms && world_postpone(world, timer, *socket->asleep_until_ms)))
         return;
-    struct parcel *parcel = LIST_HEAD_OF(&socket->inbox, struct parcel, link);
-    if (parcel->is_end) {
+    struct packet *packet = LIST_HEAD_OF(&socket->inbox, struct packet, link);
+    if (packet->is_end) {
         trace(world, "%s sees its connection to %s end", socket->name, socket->other->name);
         socket_close(socket);
         socket->handlers->on_end(socket);
         return;
     }
     AUTO_ARENA struct arena arena = { 0 };
-    const Frame *frame = decode(world, &parcel->bytes, &arena);
-    discard(parcel);
+    const Frame *frame = decode(world, &packet->bytes, &arena);
+    discard(packet);
     await_next(socket);
     trace_frame(world, socket->other->name, socket->name, frame);
     socket->handlers->on_frame(socket, frame);

@@ -10,7 +10,8 @@ struct socket;
 
 struct socket_handlers {
     void (*on_frame)(struct socket *socket, const Frame *frame);
-    /* Called when the other end has closed, or this one has noticed a break. The socket is already closed. */
+    /* Called when the other end has closed, or this one has noticed a break. The socket is already
+     * closed. */
     void (*on_end)(struct socket *socket);
 };
 
@@ -26,7 +27,7 @@ struct socket {
     struct list inbox;
     struct timer delivery;
     const int64_t *asleep_until_ms; /* its process reads nothing before then; may be NULL */
-    int64_t deaf_until_ms;          /* nothing gets through to this end before then */
+    int64_t blocked_until_ms;       /* nothing gets through to this end before then */
     struct link link;
 };
 

@@ -4,7 +4,7 @@
 #include "tests/sim/invariants.h"
 #include "tests/sim/task_array.h"
 
-enum { SILENCE_MS = 45 * SECOND_MS, MAX_THINKING_MS = 50 };
+enum { SILENCE_MS = 45 * SECOND_MS, MAX_REACTION_MS = 50 };
 
 static void drop_offer(struct held_offer *held)
 {
@@ -38,30 +38,30 @@ static void on_rescind(struct scheduler *scheduler, const OfferID *id)
 
 static void on_update(struct scheduler *scheduler, const TaskStatus *status, const Outcome *outcome)
 {
-    struct job *job = map_get(&scheduler->world->jobs, status->task_id->value);
+    struct sim_task *task = map_get(&scheduler->world->tasks, status->task_id->value);
     bool never_started = outcome && outcome->never_started;
-    trace(scheduler->world, "%s hears that %s is %s%s", scheduler->name, job->id,
+    trace(scheduler->world, "%s hears that %s is %s%s", scheduler->name, task->id,
           task_state_name(status->state), never_started ? ", never started" : "");
-    check_update(scheduler->world, job, status, outcome ? outcome : MSG(Outcome));
+    check_update(scheduler->world, task, status, outcome ? outcome : MSG(Outcome));
     /* The task's agent was forgotten, and has returned all the same. */
-    if (job->phase == JOB_ENDED && status->has_reason &&
+    if (task->phase == PHASE_ENDED && status->has_reason &&
         status->reason == REASON_AGENT_REREGISTERED)
-        scheduler_kill(scheduler, job);
-    if (job->phase != JOB_LAUNCHED)
+        scheduler_kill(scheduler, task);
+    if (task->phase != PHASE_LAUNCHED)
         return;
-    job->told = status->state;
+    task->told = status->state;
     /* UNKNOWN is all that can be said once the task's agent has been removed. */
     if (task_state_is_terminal(status->state) || status->state == TASK_UNKNOWN)
-        job->phase = never_started ? JOB_WAITING : JOB_ENDED;
-    if (scheduler->array && job->phase != JOB_LAUNCHED)
-        array_note_end(scheduler->array, job);
+        task->phase = never_started ? PHASE_WAITING : PHASE_ENDED;
+    if (scheduler->array && task->phase != PHASE_LAUNCHED)
+        task_array_note_end(scheduler->array, task);
 }
 
 static void exit_process(struct scheduler *scheduler)
 {
     scheduler->gone = true;
     dialer_stop(&scheduler->dialer);
-    timer_stop(&scheduler->world->clock, &scheduler->thought);
+    timer_stop(&scheduler->world->clock, &scheduler->reaction);
     drop_offers(scheduler);
 }
 
@@ -79,10 +79,10 @@ static void deliver(void *context, const SchedulerEvent *event, const Outcome *o
 {
     struct scheduler *scheduler = context;
     struct world *world = scheduler->world;
-    if (scheduler->think)
-        timer_start(&world->clock, &scheduler->thought,
-                    scheduler->array ? 0 : world_between(world, 0, MAX_THINKING_MS),
-                    scheduler->think);
+    if (scheduler->react)
+        timer_start(&world->clock, &scheduler->reaction,
+                    scheduler->array ? 0 : world_between(world, 0, MAX_REACTION_MS),
+                    scheduler->react);
     if (event->subscribed)
         drop_offers(scheduler);
     else if (event->offers)
@@ -126,12 +126,12 @@ static struct driver *create_driver(struct scheduler *scheduler, const Framework
         MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_PARTITION_AWARE)),
         MSG(FrameworkInfoCapability, SET(type, FRAMEWORK_INFO_CAPABILITY_TYPE_TASK_KILLING_STATE)),
     };
-    const struct identity *caller = &scheduler->dialer.identity;
-    const FrameworkInfo *info =
-        MSG(FrameworkInfo, .user = caller->kind == IDENTITY_USER ? caller->name : scheduler->name,
-            .role = scheduler->role, .name = scheduler->name, .id = BORROW(id),
-            SET(failover_timeout, scheduler->failover_s), .capabilities = capabilities,
-            .n_capabilities = scheduler->awareness == PARTITION_AWARE ? COUNT_OF(capabilities) : 0);
+    const struct identity *identity = &scheduler->dialer.identity;
+    const FrameworkInfo *info = MSG(
+        FrameworkInfo, .user = identity->kind == IDENTITY_USER ? identity->name : scheduler->name,
+        .role = scheduler->role, .name = scheduler->name, .id = BORROW(id),
+        SET(failover_timeout, scheduler->failover_s), .capabilities = capabilities,
+        .n_capabilities = scheduler->awareness == PARTITION_AWARE ? COUNT_OF(capabilities) : 0);
     rng_uuid_text(&scheduler->world->rng, scheduler->instance);
     return driver_create(
         info, scheduler->instance,
@@ -189,33 +189,33 @@ void scheduler_destroy(struct scheduler *scheduler)
     driver_destroy(scheduler->driver);
 }
 
-void scheduler_leave(struct scheduler *scheduler, const Frame *last_word)
+void scheduler_leave(struct scheduler *scheduler, const Frame *last_frame)
 {
     trace(scheduler->world, "%s leaves", scheduler->name);
     if (driver_is_subscribed(scheduler->driver))
-        dialer_send(&scheduler->dialer, last_word);
+        dialer_send(&scheduler->dialer, last_frame);
     exit_process(scheduler);
 }
 
-struct job *scheduler_add_job(struct scheduler *scheduler, const char *resources,
-                              int64_t duration_ms)
+struct sim_task *scheduler_add_task(struct scheduler *scheduler, const char *resources,
+                                    int64_t duration_ms)
 {
     struct arena *arena = &scheduler->world->arena;
-    const char *id = arena_printf(arena, "%s.%zu", scheduler->name, scheduler->jobs.count);
-    struct job *job = arena_copy(
-        arena, &(struct job){ .id = id, .resources = resources, .duration_ms = duration_ms },
-        sizeof(*job));
-    list_append(&scheduler->jobs, &job->link);
-    map_put(&scheduler->world->jobs, id, job);
-    return job;
+    const char *id = arena_printf(arena, "%s.%zu", scheduler->name, scheduler->tasks.count);
+    struct sim_task *task = arena_copy(
+        arena, &(struct sim_task){ .id = id, .resources = resources, .duration_ms = duration_ms },
+        sizeof(*task));
+    list_append(&scheduler->tasks, &task->link);
+    map_put(&scheduler->world->tasks, id, task);
+    return task;
 }
 
-void scheduler_kill(struct scheduler *scheduler, const struct job *job)
+void scheduler_kill(struct scheduler *scheduler, const struct sim_task *task)
 {
-    trace(scheduler->world, "%s kills %s", scheduler->name, job->id);
+    trace(scheduler->world, "%s kills %s", scheduler->name, task->id);
     driver_call(
         scheduler->driver,
-        CALL(KILL, .kill = MSG(SchedulerCallKill, .task_id = MSG(TaskID, .value = job->id))));
+        CALL(KILL, .kill = MSG(SchedulerCallKill, .task_id = MSG(TaskID, .value = task->id))));
 }
 
 #define FILTERS(refuse_s) ((refuse_s) < 0 ? NULL : MSG(Filters, SET(refuse_seconds, refuse_s)))
@@ -240,8 +240,9 @@ static void take_volume(struct resources *offered, struct resources *taken)
 
 /* Leaves room for the executor even if it runs already, since it may just have ended. Its resources
  * must be the same each time, so they are unreserved. */
-static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const struct job *job,
-                                       struct resources *offered, struct arena *arena)
+static ExecutorInfo *describe_executor(const struct scheduler *scheduler,
+                                       const struct sim_task *task, struct resources *offered,
+                                       struct arena *arena)
 {
     AUTO_RESOURCES struct resources size =
         bag_from_text(scheduler->array ? "" : "cpus:0.1;mem:32;disk:1");
@@ -252,50 +253,50 @@ static ExecutorInfo *describe_executor(const struct scheduler *scheduler, const 
     return ARENA_MSG(
         arena, ExecutorInfo, LIST(resources, list),
         .framework_id = BORROW(driver_framework_id(scheduler->driver)),
-        SET(type, job->in_group ? EXECUTOR_INFO_TYPE_DEFAULT : EXECUTOR_INFO_TYPE_CUSTOM),
-        .command = job->in_group ? NULL : ARENA_MSG(arena, CommandInfo, .value = "work"),
-        .executor_id = ARENA_MSG(arena, ExecutorID, .value = job->in_group ? "pod" : "worker"));
+        SET(type, task->in_group ? EXECUTOR_INFO_TYPE_DEFAULT : EXECUTOR_INFO_TYPE_CUSTOM),
+        .command = task->in_group ? NULL : ARENA_MSG(arena, CommandInfo, .value = "work"),
+        .executor_id = ARENA_MSG(arena, ExecutorID, .value = task->in_group ? "pod" : "worker"));
 }
 
 /* Returns NULL if the task does not fit into `offered`. */
-static TaskInfo *describe_task(const struct job *job, const Offer *offer, struct resources *offered,
-                               struct arena *arena)
+static TaskInfo *describe_task(const struct sim_task *task, const Offer *offer,
+                               struct resources *offered, struct arena *arena)
 {
     AUTO_RESOURCES struct resources taken = { 0 };
-    if (!take(offered, job->resources, &taken))
+    if (!take(offered, task->resources, &taken))
         return NULL;
-    if (job->takes_volume)
+    if (task->takes_volume)
         take_volume(offered, &taken);
-    if (job->invalid)
+    if (task->invalid)
         resources_put_scalar(&taken, "cpus", resources_amount(offered, "cpus") + 1000);
     struct resource_list list = resources_to_list(&taken, (struct resource_format){ 0 }, arena);
     CommandInfo *command = ARENA_MSG(arena, CommandInfo, .value = "work");
     HealthCheck *check = ARENA_MSG(arena, HealthCheck, .command = command, SET(delay_seconds, 1),
                                    SET(grace_period_seconds, 0), SET(consecutive_failures, 2));
-    return ARENA_MSG(arena, TaskInfo, .name = job->id,
-                     .task_id = ARENA_MSG(arena, TaskID, .value = job->id),
+    return ARENA_MSG(arena, TaskInfo, .name = task->id,
+                     .task_id = ARENA_MSG(arena, TaskID, .value = task->id),
                      .agent_id = offer->agent_id, LIST(resources, list),
-                     .command = job->in_executor ? NULL : command,
-                     .health_check = job->is_checked ? check : NULL);
+                     .command = task->in_executor ? NULL : command,
+                     .health_check = task->is_checked ? check : NULL);
 }
 
 /* The first task decides whether this launches commands, an executor's tasks or a task group. */
 static OfferOperation *describe_launch(const struct scheduler *scheduler, const Offer *offer,
-                                       struct job **jobs, size_t count, struct arena *arena)
+                                       struct sim_task **tasks, size_t count, struct arena *arena)
 {
     AUTO_RESOURCES struct resources offered = bag_of(RESOURCES_OF(offer, resources));
-    bool has_executor = jobs[0]->in_executor || jobs[0]->in_group;
+    bool has_executor = tasks[0]->in_executor || tasks[0]->in_group;
     ExecutorInfo *executor =
-        has_executor ? describe_executor(scheduler, jobs[0], &offered, arena) : NULL;
+        has_executor ? describe_executor(scheduler, tasks[0], &offered, arena) : NULL;
     TaskGroupInfo *group = ARENA_MSG(arena, TaskGroupInfo);
     for (size_t i = 0; i < count; i++) {
-        TaskInfo *info = describe_task(jobs[i], offer, &offered, arena);
+        TaskInfo *info = describe_task(tasks[i], offer, &offered, arena);
         if (!info || (has_executor && !executor))
             return NULL;
-        info->executor = jobs[0]->in_executor ? executor : NULL;
+        info->executor = tasks[0]->in_executor ? executor : NULL;
         PB_APPEND(arena, group, tasks, info);
     }
-    if (jobs[0]->in_group)
+    if (tasks[0]->in_group)
         return ARENA_MSG(arena, OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH_GROUP),
                          .launch_group = ARENA_MSG(arena, OfferOperationLaunchGroup,
                                                    .executor = executor, .task_group = group));
@@ -304,25 +305,25 @@ static OfferOperation *describe_launch(const struct scheduler *scheduler, const 
                                          .n_task_infos = group->n_tasks));
 }
 
-bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s)
+bool scheduler_launch(struct scheduler *scheduler, struct sim_task *task, double refuse_s)
 {
-    return scheduler_launch_all(scheduler, &job, 1, refuse_s);
+    return scheduler_launch_all(scheduler, &task, 1, refuse_s);
 }
 
-bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t count,
+bool scheduler_launch_all(struct scheduler *scheduler, struct sim_task **tasks, size_t count,
                           double refuse_s)
 {
     struct held_offer *held = LIST_HEAD_OF(&scheduler->offers, struct held_offer, link);
     REQUIRE(scheduler->world, held, "%s has no offer to launch on", scheduler->name);
     AUTO_ARENA struct arena arena = { 0 };
-    OfferOperation *launch = describe_launch(scheduler, held->offer, jobs, count, &arena);
+    OfferOperation *launch = describe_launch(scheduler, held->offer, tasks, count, &arena);
     if (!launch)
         return false;
     for (size_t i = 0; i < count; i++) {
-        jobs[i]->phase = JOB_LAUNCHED;
-        jobs[i]->told = TASK_STAGING;
-        jobs[i]->launches++;
-        jobs[i]->launched_ms = world_ms(scheduler->world);
+        tasks[i]->phase = PHASE_LAUNCHED;
+        tasks[i]->told = TASK_STAGING;
+        tasks[i]->launches++;
+        tasks[i]->launched_ms = world_ms(scheduler->world);
     }
     driver_call(scheduler->driver,
                 CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &held->offer->id,

@@ -1,4 +1,5 @@
-/* A framework on the real logic of libmezzo. It keeps its offers and tracks its tasks; what it does about them is up to `react`, or to a scenario. The world owns schedulers and their tasks. */
+/* A framework on the real logic of libmezzo. It keeps its offers and tracks its tasks; what it does
+ * about them is up to `react`, or to a scenario. The world owns schedulers and their tasks. */
 #pragma once
 
 #include "agent/runtime/run_end.h"
@@ -6,10 +7,10 @@
 #include "common/libmezzo/driver.h"
 #include "tests/sim/dialer.h"
 
-enum job_phase { JOB_WAITING, JOB_LAUNCHED, JOB_ENDED };
+enum sim_task_phase { PHASE_WAITING, PHASE_LAUNCHED, PHASE_ENDED };
 
 /* One task id. It is launched again whenever it is said never to have started. */
-struct job {
+struct sim_task {
     const char *id;
     const char *resources; /* amounts: "cpus:1;ports:2" */
     int64_t duration_ms;
@@ -24,7 +25,7 @@ struct job {
     struct link link;
 
     /* What its framework knows. */
-    enum job_phase phase;
+    enum sim_task_phase phase;
     TaskState told;
     int64_t launched_ms;
     unsigned launches;
@@ -54,16 +55,16 @@ struct scheduler {
     double failover_s;
     bool gone;
     struct list offers; /* oldest first */
-    struct list jobs;
+    struct list tasks;
     unsigned rescinds;
 
     /* `react` is called soon after each event, unless it is NULL. */
-    timer_fn *think;
-    struct timer thought;
+    timer_fn *react;
+    struct timer reaction;
     bool suppressed;
     bool states_demand;
-    const struct job *demanded;
-    struct array *array; /* if set, the framework runs this array and reacts at once */
+    const struct sim_task *demanded;
+    struct task_array *array; /* if set, the framework runs this array and reacts at once */
 };
 
 struct scheduler *scheduler_create(struct world *world, enum awareness awareness,
@@ -75,15 +76,16 @@ void scheduler_destroy(struct scheduler *scheduler);
 /* A new process takes over the framework, with a libmezzo that knows none of its tasks. */
 void scheduler_fail_over(struct scheduler *scheduler);
 /* Sends a last frame and exits. */
-void scheduler_leave(struct scheduler *scheduler, const Frame *last_word);
+void scheduler_leave(struct scheduler *scheduler, const Frame *last_frame);
 
-struct job *scheduler_add_job(struct scheduler *scheduler, const char *resources,
-                              int64_t duration_ms);
-void scheduler_kill(struct scheduler *scheduler, const struct job *job);
+struct sim_task *scheduler_add_task(struct scheduler *scheduler, const char *resources,
+                                    int64_t duration_ms);
+void scheduler_kill(struct scheduler *scheduler, const struct sim_task *task);
 
-/* These answer the oldest offer. A negative `refuse_s` leaves out the filter. A launch does nothing and returns false if the task does not fit. */
-bool scheduler_launch(struct scheduler *scheduler, struct job *job, double refuse_s);
+/* These answer the oldest offer. A negative `refuse_s` leaves out the filter. A launch does nothing
+ * and returns false if the task does not fit. */
+bool scheduler_launch(struct scheduler *scheduler, struct sim_task *task, double refuse_s);
 /* Launches all the tasks on one offer, or none. */
-bool scheduler_launch_all(struct scheduler *scheduler, struct job **jobs, size_t count,
+bool scheduler_launch_all(struct scheduler *scheduler, struct sim_task **tasks, size_t count,
                           double refuse_s);
 void scheduler_decline(struct scheduler *scheduler, double refuse_s);

@@ -36,9 +36,9 @@ static void set_quota(struct world *world, const char *role, const char *guarant
     SetRolesSetting *setting =
         MSG(SetRolesSetting, .role = role,
             .quota = MSG(SetRolesQuota, LIST(guarantees, guarantees), LIST(limits, limits)));
-    leader_order(&world->leader,
-                 FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting, .n_settings = 1,
-                                                   SET(force, true))));
+    leader_request(&world->leader,
+                   FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                     .n_settings = 1, SET(force, true))));
 }
 
 void sharing_set_quota(struct world *world)
@@ -56,14 +56,14 @@ void sharing_set_weight(struct world *world)
     SetRolesSetting *setting = MSG(SetRolesSetting, .role = random_role(world));
     setting->has_weight = true;
     setting->weight = (double)world_between(world, 1, 4);
-    leader_order(&world->leader, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
-                                                                   .n_settings = 1)));
+    leader_request(&world->leader, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                                     .n_settings = 1)));
 }
 
 static void operate(struct world *world, const char *agent, OfferOperation *operation)
 {
-    leader_order(&world->leader,
-                 FRAME(OPERATE, .operate = MSG(Operate, .agent = agent, .operation = operation)));
+    leader_request(&world->leader,
+                   FRAME(OPERATE, .operate = MSG(Operate, .agent = agent, .operation = operation)));
 }
 
 void sharing_reserve(struct world *world)

@@ -17,7 +17,7 @@ static void after_delay(struct world *world, struct timer *timer, timer_fn *fire
 static void report(void *core, struct timer *timer)
 {
     struct world *world = core;
-    const struct process *process = CONTAINER_OF(timer, struct process, news);
+    const struct process *process = CONTAINER_OF(timer, struct process, report_timer);
     struct host *host = process->host;
     if (!host->core || !process->has_run_file || process->state == PROCESS_STARTING ||
         host_is_paused(host, timer))
@@ -35,9 +35,9 @@ static void report(void *core, struct timer *timer)
 
 static void destroy(struct process *process)
 {
-    worker_end(process->worker);
+    fake_executor_end(process->executor);
     timer_stop(&process->host->world->clock, &process->change);
-    timer_stop(&process->host->world->clock, &process->news);
+    timer_stop(&process->host->world->clock, &process->report_timer);
     list_remove(&process->link);
     resources_free(&process->resources);
     free(process->run_id);
@@ -54,17 +54,17 @@ static void remove_run_file(struct process *process)
 static void finish(struct process *process, struct run_end end)
 {
     struct world *world = process->host->world;
-    trace(world, "%s: %s ends, ending=%d status=%#x", process->host->name, process->job->id,
+    trace(world, "%s: %s ends, ending=%d status=%#x", process->host->name, process->task->id,
           end.ending, (unsigned)end.status);
     timer_stop(&world->clock, &process->change);
     if (process->state == PROCESS_RUNNING) {
-        process->job->running = false;
-        process->job->true_end = end;
+        process->task->running = false;
+        process->task->true_end = end;
     }
-    worker_end(process->worker);
+    fake_executor_end(process->executor);
     process->state = PROCESS_ENDED;
     process->end = end;
-    after_delay(world, &process->news, report);
+    after_delay(world, &process->report_timer, report);
     if (!process->has_run_file)
         destroy(process);
 }
@@ -84,39 +84,39 @@ void process_exit_after(struct process *process, int64_t delay_ms, int status)
     timer_start(&world->clock, &process->change, delay_ms, on_exit_due);
 }
 
-void job_begin(struct job *job, struct host *host)
+void supervisor_begin_task(struct sim_task *task, struct host *host)
 {
-    job->started = true;
+    task->started = true;
     if (host->flaw == FAILS_TASKS) {
-        job->duration_ms = FLAWED_RUN_MS;
-        job->exit_code = 1;
+        task->duration_ms = FLAWED_RUN_MS;
+        task->exit_code = 1;
     }
     host->started_tasks++;
-    host->busy_ms += job->duration_ms;
+    host->busy_ms += task->duration_ms;
 }
 
 static void execute(void *core, struct timer *timer)
 {
     struct world *world = core;
     struct process *process = CONTAINER_OF(timer, struct process, change);
-    struct job *job = process->job;
-    if (job->cannot_start) {
+    struct sim_task *task = process->task;
+    if (task->cannot_start) {
         finish(process, (struct run_end){ .ending = RUN_NOT_STARTED, .message = "no such user" });
         return;
     }
-    trace(world, "%s: %s starts as %s", process->host->name, job->id, process->run_id);
+    trace(world, "%s: %s starts as %s", process->host->name, task->id, process->run_id);
     check_process_start(process);
-    if (!process->worker)
-        job_begin(job, process->host);
-    job->running = true;
+    if (!process->executor)
+        supervisor_begin_task(task, process->host);
+    task->running = true;
     process->state = PROCESS_RUNNING;
     process->pid = (uint32_t)world_between(world, 2, INT16_MAX);
     process->end =
-        (struct run_end){ .ending = RUN_EXITED, .status = W_EXITCODE(job->exit_code, 0) };
-    timer_start(&world->clock, timer, job->duration_ms, on_exit_due);
-    after_delay(world, &process->news, report);
-    if (process->worker)
-        worker_begin(process->worker);
+        (struct run_end){ .ending = RUN_EXITED, .status = W_EXITCODE(task->exit_code, 0) };
+    timer_start(&world->clock, timer, task->duration_ms, on_exit_due);
+    after_delay(world, &process->report_timer, report);
+    if (process->executor)
+        fake_executor_begin(process->executor);
 }
 
 static struct process *find(const struct host *host, const char *run_id)
@@ -134,16 +134,16 @@ void supervisor_watch(void *context, const RunLaunch *launch, const struct limit
     struct host *host = context;
     struct process *process = find(host, launch->run_id);
     if (process) {
-        after_delay(host->world, &process->news, report);
+        after_delay(host->world, &process->report_timer, report);
         return;
     }
     process = NEW(struct process, .host = host,
-                  .job = map_get(&host->world->jobs, launch->task->task_id->value),
+                  .task = map_get(&host->world->tasks, launch->task->task_id->value),
                   .run_id = xstrdup(launch->run_id),
                   .resources = bag_of(RESOURCES_OF(launch->task, resources)), .has_run_file = true);
     list_append(&host->processes, &process->link);
     if (launch->executor)
-        worker_create(process, launch);
+        fake_executor_create(process, launch);
     if (may_start)
         after_delay(host->world, &process->change, execute);
     else
@@ -156,7 +156,7 @@ void supervisor_kill(void *context, const char *run_id, int64_t grace_ms)
     struct process *process = find(host, run_id);
     if (!process || process->state != PROCESS_RUNNING)
         return;
-    bool stubborn = process->job->ignores_sigterm;
+    bool stubborn = process->task->ignores_sigterm;
     process->end.killed = true;
     process_exit_after(process, stubborn ? grace_ms : 0,
                        W_EXITCODE(0, stubborn ? SIGKILL : SIGTERM));
@@ -164,9 +164,9 @@ void supervisor_kill(void *context, const char *run_id, int64_t grace_ms)
 
 struct probe {
     struct host *host;
-    unsigned life;
+    unsigned incarnation;
     const char *run_id;
-    const struct job *job;
+    const struct sim_task *task;
     struct timer answer;
 };
 
@@ -175,9 +175,9 @@ static void answer_probe(void *world UNUSED, struct timer *timer)
     const struct probe *probe = CONTAINER_OF(timer, struct probe, answer);
     struct host *host = probe->host;
     struct probe_result result = { .has_answer = true,
-                                   .code = W_EXITCODE(probe->job->is_unhealthy ? 1 : 0, 0),
+                                   .code = W_EXITCODE(probe->task->is_unhealthy ? 1 : 0, 0),
                                    .message = "" };
-    if (host->lives == probe->life && !host_is_paused(host, timer))
+    if (host->incarnation == probe->incarnation && !host_is_paused(host, timer))
         node_run_probed(host_feed(host), probe->run_id, PROBE_HEALTH, &result, host_now(host));
 }
 
@@ -188,9 +188,9 @@ void supervisor_probe(void *context, const RunLaunch *launch, const struct limit
     struct world *world = host->world;
     struct probe *probe = arena_alloc(&world->arena, sizeof(*probe));
     *probe = (struct probe){ .host = host,
-                             .life = host->lives,
+                             .incarnation = host->incarnation,
                              .run_id = arena_strdup(&world->arena, launch->run_id),
-                             .job = map_get(&world->jobs, launch->task->task_id->value) };
+                             .task = map_get(&world->tasks, launch->task->task_id->value) };
     after_delay(world, &probe->answer, answer_probe);
 }
 
@@ -201,14 +201,14 @@ void supervisor_release(void *context, const char *run_id)
     if (!process)
         return;
     REQUIRE(host->world, process->state == PROCESS_ENDED, "%s was released before it had ended",
-            process->job->id);
+            process->task->id);
     remove_run_file(process);
 }
 
 void supervisor_report_all(struct host *host)
 {
     LIST_EACH (process, &host->processes, struct process, link)
-        after_delay(host->world, &process->news, report);
+        after_delay(host->world, &process->report_timer, report);
 }
 
 void supervisor_orphan_all(struct host *host, bool remove_run_files)

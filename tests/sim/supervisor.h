@@ -1,4 +1,5 @@
-/* The processes of a host and their run files, which behave as mezzo-shim makes them: both outlive the agent, and a run file keeps its run from being started again. This is the ground truth. */
+/* The processes of a host and their run files, which behave as mezzo-shim makes them: both outlive
+ * the agent, and a run file keeps its run from being started again. This is the ground truth. */
 #pragma once
 
 #include "tests/sim/host.h"
@@ -8,9 +9,9 @@ enum process_state { PROCESS_STARTING, PROCESS_RUNNING, PROCESS_ENDED };
 /* Its host lists a process for as long as it lives or has a run file. */
 struct process {
     struct host *host;
-    struct job *job;       /* a placeholder, for an executor */
+    struct sim_task *task; /* a placeholder, for an executor */
     /* NULL unless the process is an executor */
-    struct worker *worker;
+    struct fake_executor *executor;
     char *run_id;
     struct resources resources;
     enum process_state state;
@@ -19,12 +20,12 @@ struct process {
     bool has_run_file;
     bool orphan; /* its agent was wiped, and cannot account for it */
     struct timer change;
-    struct timer news;
+    struct timer report_timer;
     struct link link;
 };
 
 /* Marks the task as started, and decides how it will end now that its host is known. */
-void job_begin(struct job *job, struct host *host);
+void supervisor_begin_task(struct sim_task *task, struct host *host);
 /* Makes the process exit after the delay, unless it ends sooner anyway. */
 void process_exit_after(struct process *process, int64_t delay_ms, int status);
 

@@ -4,13 +4,13 @@
 
 enum { LEASE_MS = 8 * SECOND_MS, ELECTION_MS = 2 * SECOND_MS, MAX_LINGER_MS = MINUTE_MS };
 
-void succession_enable(struct leader *leader)
+void takeover_enable(struct leader *leader)
 {
     leader->epoch = 1;
     leader_crash(leader, 0);
 }
 
-void succession_elect(struct leader *leader)
+void takeover_elect(struct leader *leader)
 {
     leader->epoch++;
     if (world_one_in(leader->world, 2))
@@ -21,7 +21,7 @@ static void write_record(void *context, const void *record)
 {
     struct leader *leader = context;
     struct journal_sink sink = disk_sink(&leader->disk);
-    if (!leader->predecessor.is_at_work)
+    if (!leader->predecessor.is_executing)
         sink.write(sink.context, record);
 }
 
@@ -29,23 +29,23 @@ static void end_batch(void *context, uint64_t batch)
 {
     struct leader *leader = context;
     struct journal_sink sink = disk_sink(&leader->disk);
-    if (!leader->predecessor.is_at_work)
+    if (!leader->predecessor.is_executing)
         sink.end_batch(sink.context, batch);
 }
 
-struct journal_sink succession_sink(struct leader *leader)
+struct journal_sink takeover_sink(struct leader *leader)
 {
     return (
         struct journal_sink){ .context = leader, .write = write_record, .end_batch = end_batch };
 }
 
-void succession_check_frame(const struct leader *leader, const Frame *frame)
+void takeover_check_frame(const struct leader *leader, const Frame *frame)
 {
     const struct predecessor *old = &leader->predecessor;
     bool acts = frame->body_case == FRAME_BODY_LAUNCH ||
                 (frame->body_case == FRAME_BODY_EVENT && frame->event->event->offers);
     REQUIRE(leader->world,
-            !acts || !old->is_at_work || world_ms(leader->world) < old->lease_ends_ms,
+            !acts || !old->is_executing || world_ms(leader->world) < old->lease_ends_ms,
             "a leader offers or launches after its lease");
 }
 
@@ -54,13 +54,13 @@ static void on_frame(struct socket *socket, const Frame *frame)
 {
     struct predecessor *old = &socket->world->leader.predecessor;
     struct instant now = leader_now(socket->world);
-    old->is_at_work = true;
+    old->is_executing = true;
     if (frame)
         master_receive(old->core, socket->owner, frame, now);
     else
         master_disconnect(old->core, socket->owner, false, now);
     master_settle(old->core, now);
-    old->is_at_work = false;
+    old->is_executing = false;
 }
 
 static void on_end(struct socket *socket)
@@ -68,7 +68,7 @@ static void on_end(struct socket *socket)
     on_frame(socket, NULL);
 }
 
-void succession_bury(struct leader *leader)
+void takeover_destroy_predecessor(struct leader *leader)
 {
     struct predecessor *old = &leader->predecessor;
     master_destroy(old->core);
@@ -80,16 +80,16 @@ void succession_bury(struct leader *leader)
 
 static void stop_lingering(void *world, struct timer *timer UNUSED)
 {
-    succession_bury(&((struct world *)world)->leader);
+    takeover_destroy_predecessor(&((struct world *)world)->leader);
 }
 
-static void depose(void *core, struct timer *timer UNUSED)
+static void replace_leader(void *core, struct timer *timer UNUSED)
 {
     static const struct socket_handlers handlers = { .on_frame = on_frame, .on_end = on_end };
     struct world *world = core;
     struct leader *leader = &world->leader;
     struct predecessor *old = &leader->predecessor;
-    succession_bury(leader);
+    takeover_destroy_predecessor(leader);
     old->core = leader->core;
     old->lease_ends_ms = world_ms(world) + 1;
     list_append_all(&old->sockets, &leader->sockets);
@@ -100,13 +100,13 @@ static void depose(void *core, struct timer *timer UNUSED)
     leader_crash(leader, world_between(world, 1, ELECTION_MS));
 }
 
-void succession_cut_off(struct leader *leader)
+void takeover_cut_off(struct leader *leader)
 {
     struct world *world = leader->world;
-    if (!leader->core || timer_is_running(&leader->deposition))
+    if (!leader->core || timer_is_running(&leader->lease_expiry))
         return;
     trace(world, "FAULT the leader is cut off from ZooKeeper");
     leader->disk.stalled_until_ms = MAX(leader->disk.stalled_until_ms, world_ms(world) + LEASE_MS);
     master_set_lease(leader->core, world_ms(world) + LEASE_MS);
-    timer_start(&world->clock, &leader->deposition, LEASE_MS - 1, depose);
+    timer_start(&world->clock, &leader->lease_expiry, LEASE_MS - 1, replace_leader);
 }

@@ -36,7 +36,7 @@ void world_destroy(struct world *world)
     for (size_t i = 0; i < world->host_count; i++)
         host_destroy(&world->hosts[i]);
     leader_destroy(&world->leader);
-    map_free(&world->jobs);
+    map_free(&world->tasks);
     map_free(&world->checked_offers);
     timers_free(&world->clock);
     arena_free(&world->arena);

@@ -35,7 +35,7 @@ struct world {
     struct clone clone;
     struct scheduler schedulers[MAX_SCHEDULERS];
     size_t scheduler_count;
-    struct map jobs;
+    struct map tasks;
     uint64_t changes; /* of the master */
     struct map checked_offers;
     struct timer next_fault;
@@ -55,7 +55,8 @@ struct host *world_some_host(struct world *world);
 int64_t world_ms(const struct world *world);
 /* Returns the time on a machine whose wall clock is `skew_ms` ahead. */
 struct instant world_now(const struct world *world, int64_t skew_ms);
-/* For a timer's callback. If `until_ms` is still ahead, returns true and makes the timer fire again then. */
+/* For a timer's callback. If `until_ms` is still ahead, returns true and makes the timer fire again
+ * then. */
 bool world_postpone(struct world *world, struct timer *timer, int64_t until_ms);
 /* Returns a random number. Both ends are included. */
 int64_t world_between(struct world *world, int64_t least, int64_t most);

@@ -15,22 +15,22 @@ enum { ROLES = COUNT_OF(roles) };
 
 static struct model {
     struct rng rng;
-    struct fleet *fleet;
+    struct fake_cluster *cluster;
     double weights[ROLES]; /* 0 for none */
     int64_t limits[ROLES][NAMES];
     struct {
-        struct puppet *puppet;
+        struct fake_peer *fake;
         struct resources total;
     } agents[MOST_AGENTS];
     size_t agent_count;
-    struct claim {
-        struct puppet *puppet;
+    struct model_framework {
+        struct fake_peer *fake;
         size_t role;
         const char *path;  /* ROLE/./USER/FRAMEWORK/ */
         const char *place; /* the same, with the role in which it shares */
         bool suppressed;
-    } claims[MOST_FRAMEWORKS];
-    size_t claim_count;
+    } frameworks[MOST_FRAMEWORKS];
+    size_t framework_count;
     uint64_t next_offer; /* those from this serial on are not accounted yet */
 } model;
 
@@ -39,18 +39,19 @@ static struct model {
 enum tree { BY_PATH, BY_PLACE };
 
 /* Returns what the frameworks beneath `path` hold, on one agent or, if that is NULL, on all. */
-static struct resources held(enum tree tree, const char *path, const struct puppet *agent)
+static struct resources held(enum tree tree, const char *path, const struct fake_peer *agent)
 {
     struct resources sum = { 0 };
-    for (size_t i = 0; i < model.claim_count; i++) {
-        const struct puppet *framework = model.claims[i].puppet;
-        if (!text_starts_with(tree == BY_PATH ? model.claims[i].path : model.claims[i].place, path))
+    for (size_t i = 0; i < model.framework_count; i++) {
+        const struct fake_peer *framework = model.frameworks[i].fake;
+        if (!text_starts_with(
+                tree == BY_PATH ? model.frameworks[i].path : model.frameworks[i].place, path))
             continue;
-        LIST_EACH (run, &framework->runs, struct puppet_run, link) {
+        LIST_EACH (run, &framework->runs, struct fake_run, link) {
             if (!agent || run->agent == agent)
                 resources_add(&sum, &run->resources);
         }
-        LIST_EACH (offer, &framework->offers, struct puppet_offer, link) {
+        LIST_EACH (offer, &framework->offers, struct fake_offer, link) {
             if (offer->serial < model.next_offer && (!agent || offer->agent == agent))
                 resources_add(&sum, &offer->resources);
         }
@@ -113,45 +114,45 @@ static int64_t room_under_limit(size_t role, size_t name)
 
 /* Returns everything free on the agent that the framework may use, within its limits. The result is
  * empty if that is not worth an offer. */
-static struct resources portion(const struct claim *claim, size_t agent)
+static struct resources expected_offer(const struct model_framework *modelled, size_t agent)
 {
     AUTO_RESOURCES struct resources unused = resources_copy(&model.agents[agent].total);
-    AUTO_RESOURCES struct resources taken = held(BY_PATH, "", model.agents[agent].puppet);
+    AUTO_RESOURCES struct resources taken = held(BY_PATH, "", model.agents[agent].fake);
     AUTO_BUF struct buf text = { 0 };
     resources_subtract(&unused, &taken);
     for (size_t name = 0; name < NAMES; name++) {
         int64_t reserved =
-            text_starts_with(claim->path, "a/") ? reserved_for(&unused, "a", name) : 0;
+            text_starts_with(modelled->path, "a/") ? reserved_for(&unused, "a", name) : 0;
         int64_t plain = reserved_for(&unused, NULL, name);
         int64_t room = NO_LIMIT;
         for (size_t role = 0; role < ROLES; role++) {
-            if (text_starts_with(claim->path, path_of(role)) && !text_equal(roles[role], "a"))
+            if (text_starts_with(modelled->path, path_of(role)) && !text_equal(roles[role], "a"))
                 reserved = MIN(reserved, room_under_limit(role, name));
         }
         for (size_t role = 0; role < ROLES; role++) {
-            if (text_starts_with(claim->path, path_of(role)))
+            if (text_starts_with(modelled->path, path_of(role)))
                 room = MIN(room, room_under_limit(role, name) -
                                      (text_equal(roles[role], "a") ? 0 : reserved));
         }
-        if (text_starts_with(claim->place, "*/"))
+        if (text_starts_with(modelled->place, "*/"))
             room = MIN(room, room_under_limit(0, name));
         plain = MIN(plain, room);
-        if (claim->suppressed || !(reserved + room))
+        if (modelled->suppressed || !(reserved + room))
             return (struct resources){ 0 };
         buf_printf(&text, "%s(a):%d;%s:%d;", names[name], (int)(reserved / 1000), names[name],
                    (int)(plain / 1000));
     }
-    return fleet_resources(text.data);
+    return fake_cluster_resources(text.data);
 }
 
-static bool could_take(const struct claim *claim, size_t agent)
+static bool could_take(const struct model_framework *modelled, size_t agent)
 {
-    AUTO_RESOURCES struct resources part = portion(claim, agent);
+    AUTO_RESOURCES struct resources part = expected_offer(modelled, agent);
     return part.count > 0;
 }
 
 /* Two frameworks are compared where their paths part. */
-static bool comes_before(const struct claim *a, const struct claim *b)
+static bool comes_before(const struct model_framework *a, const struct model_framework *b)
 {
     size_t common = 0;
     while (a->place[common] && a->place[common] == b->place[common])
@@ -168,51 +169,52 @@ static bool is_configured(size_t role)
 }
 
 /* In `roles`, each comes after those above it. */
-static void place_claims(void)
+static void place_frameworks(void)
 {
-    for (struct claim *claim = model.claims; claim < model.claims + model.claim_count; claim++) {
+    for (struct model_framework *modelled = model.frameworks;
+         modelled < model.frameworks + model.framework_count; modelled++) {
         const char *shares_as = "*";
         for (size_t role = 0; role < ROLES; role++) {
-            if (is_configured(role) && text_starts_with(claim->path, path_of(role)))
+            if (is_configured(role) && text_starts_with(modelled->path, path_of(role)))
                 shares_as = roles[role];
         }
-        claim->place =
-            arena_printf(&scratch, "%s%s", shares_as, claim->path + strlen(roles[claim->role]));
+        modelled->place = arena_printf(&scratch, "%s%s", shares_as,
+                                       modelled->path + strlen(roles[modelled->role]));
     }
 }
 
 /* ---- The comparison */
 
-static void check_offer(const struct puppet_offer *offer)
+static void check_offer(const struct fake_offer *offer)
 {
-    const struct claim *chosen = model.claims;
+    const struct model_framework *chosen = model.frameworks;
     size_t agent = 0;
-    while (chosen->puppet != offer->framework)
+    while (chosen->fake != offer->framework)
         chosen++;
-    while (model.agents[agent].puppet != offer->agent)
+    while (model.agents[agent].fake != offer->agent)
         agent++;
-    AUTO_RESOURCES struct resources expected = portion(chosen, agent);
+    AUTO_RESOURCES struct resources expected = expected_offer(chosen, agent);
     if (!resources_equal(&expected, &offer->resources))
         ck_abort_msg("%s is offered %s, not %s", chosen->path, resources_format(&offer->resources),
                      resources_format(&expected));
-    for (const struct claim *rival = model.claims; rival < model.claims + model.claim_count;
-         rival++) {
+    for (const struct model_framework *rival = model.frameworks;
+         rival < model.frameworks + model.framework_count; rival++) {
         if (rival != chosen && comes_before(rival, chosen) && could_take(rival, agent))
             ck_abort_msg("%s is offered what %s should be", chosen->path, rival->path);
     }
 }
 
-static struct puppet_offer *first_unchecked(void)
+static struct fake_offer *first_unchecked(void)
 {
-    struct puppet_offer *first = NULL;
-    LIST_EACH (offer, &model.fleet->offers, struct puppet_offer, fleet_link) {
+    struct fake_offer *first = NULL;
+    LIST_EACH (offer, &model.cluster->offers, struct fake_offer, cluster_link) {
         if (offer->serial >= model.next_offer && (!first || offer->serial < first->serial))
             first = offer;
     }
     return first;
 }
 
-static void launch_some(struct puppet_offer *offer)
+static void launch_some(struct fake_offer *offer)
 {
     AUTO_RESOURCES struct resources size = { 0 };
     for (size_t name = 0; name < NAMES; name++) {
@@ -221,23 +223,24 @@ static void launch_some(struct puppet_offer *offer)
             resources_put_scalar(&size, names[name],
                                  (int64_t)(1 + rng_below(&model.rng, MIN(there, 3))) * units[name]);
     }
-    puppet_launch(offer, &size, 1, 0);
+    fake_peer_launch(offer, &size, 1, 0);
 }
 
 /* Every offer is used, so that no framework is ever put last for declining. */
 static void check_until_quiet(void)
 {
-    for (fleet_settle(model.fleet); model.fleet->offers.count; fleet_settle(model.fleet)) {
-        for (const struct puppet_offer *offer; (offer = first_unchecked()) != NULL;) {
+    for (fake_cluster_settle(model.cluster); model.cluster->offers.count;
+         fake_cluster_settle(model.cluster)) {
+        for (const struct fake_offer *offer; (offer = first_unchecked()) != NULL;) {
             check_offer(offer);
             model.next_offer = offer->serial + 1;
         }
-        LIST_DRAIN (offer, &model.fleet->offers, struct puppet_offer, fleet_link)
+        LIST_DRAIN (offer, &model.cluster->offers, struct fake_offer, cluster_link)
             launch_some(offer);
     }
-    for (size_t i = 0; i < model.agent_count * model.claim_count; i++) {
-        if (could_take(&model.claims[i % model.claim_count], i / model.claim_count))
-            ck_abort_msg("%s is offered nothing", model.claims[i % model.claim_count].path);
+    for (size_t i = 0; i < model.agent_count * model.framework_count; i++) {
+        if (could_take(&model.frameworks[i % model.framework_count], i / model.framework_count))
+            ck_abort_msg("%s is offered nothing", model.frameworks[i % model.framework_count].path);
     }
 }
 
@@ -254,8 +257,8 @@ static void add_agent(void)
     int cpus = 1 + pick(8);
     const char *size = arena_printf(&scratch, "cpus:%d;mem:%d;cpus(a):%d;mem(a):%d", cpus,
                                     256 * (1 + pick(8)), reserves ? 2 : 0, reserves ? 512 : 0);
-    model.agents[model.agent_count].total = fleet_resources(size);
-    model.agents[model.agent_count].puppet = fleet_add_agent(model.fleet, size);
+    model.agents[model.agent_count].total = fake_cluster_resources(size);
+    model.agents[model.agent_count].fake = fake_cluster_add_agent(model.cluster, size);
     model.agent_count++;
 }
 
@@ -264,11 +267,12 @@ static void add_framework(void)
     size_t index = (size_t)pick(ROLES);
     const char *role = roles[index];
     const char *user = arena_printf(&scratch, "user%d", pick(3));
-    struct puppet *puppet = fleet_add_framework(model.fleet, user, role);
-    model.claims[model.claim_count++] =
-        (struct claim){ .puppet = puppet,
-                        .role = index,
-                        .path = arena_printf(&scratch, "%s/./%s/%s/", role, user, puppet->id) };
+    struct fake_peer *fake = fake_cluster_add_framework(model.cluster, user, role);
+    model.frameworks[model.framework_count++] =
+        (struct model_framework){ .fake = fake,
+                                  .role = index,
+                                  .path =
+                                      arena_printf(&scratch, "%s/./%s/%s/", role, user, fake->id) };
 }
 
 static void change_role(size_t role)
@@ -288,32 +292,32 @@ static void change_role(size_t role)
                                               .value = (double)model.limits[role][name] / 1000)));
     }
     SetRoles *change = MSG(SetRoles, .settings = &setting, .n_settings = 1, SET(force, true));
-    REQUIRE(fleet_ask(model.fleet, FRAME(SET_ROLES, .set_roles = change))->body_case ==
+    REQUIRE(fake_cluster_ask(model.cluster, FRAME(SET_ROLES, .set_roles = change))->body_case ==
             FRAME_BODY_DONE);
 }
 
 static void take_step(void)
 {
-    struct claim *claim = &model.claims[pick(model.claim_count)];
+    struct model_framework *modelled = &model.frameworks[pick(model.framework_count)];
     int what = pick(20);
     if (what == 0 && model.agent_count < MOST_AGENTS) {
         add_agent();
-    } else if (what == 1 && model.claim_count < MOST_FRAMEWORKS) {
+    } else if (what == 1 && model.framework_count < MOST_FRAMEWORKS) {
         add_framework();
     } else if (what == 2) {
         change_role((size_t)pick(ROLES));
     } else if (what == 3) {
-        claim->suppressed = !claim->suppressed;
-        puppet_call(claim->puppet, claim->suppressed ? CALL(SUPPRESS) : CALL(REVIVE));
+        modelled->suppressed = !modelled->suppressed;
+        fake_peer_call(modelled->fake, modelled->suppressed ? CALL(SUPPRESS) : CALL(REVIVE));
     } else {
-        for (int count = 1 + pick(3); count && claim->puppet->runs.count; count--)
-            puppet_finish(OLDEST_RUN(claim->puppet));
+        for (int count = 1 + pick(3); count && modelled->fake->runs.count; count--)
+            fake_peer_finish(OLDEST_RUN(modelled->fake));
     }
 }
 
 TEST_TIMES(every_offer_is_the_reference_s, 40)
 {
-    model = (struct model){ .rng = SEEDED, .fleet = fleet_create() };
+    model = (struct model){ .rng = SEEDED, .cluster = fake_cluster_create() };
     for (size_t role = 0; role < ROLES; role++) {
         model.limits[role][CPUS] = model.limits[role][MEM] = NO_LIMIT;
     }
@@ -321,12 +325,12 @@ TEST_TIMES(every_offer_is_the_reference_s, 40)
         add_framework();
     add_agent();
     for (int step = 0; step < STEPS; step++) {
-        place_claims();
+        place_frameworks();
         check_until_quiet();
         take_step();
     }
     ck_assert_uint_gt(model.next_offer, 20);
-    fleet_destroy(model.fleet);
+    fake_cluster_destroy(model.cluster);
     for (size_t i = 0; i < model.agent_count; i++)
         resources_free(&model.agents[i].total);
 }

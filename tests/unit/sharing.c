@@ -8,61 +8,61 @@
 
 enum { DEFAULT_FILTER = -1, MOST_FRAMEWORKS = 8 };
 
-static struct fleet *fleet;
+static struct fake_cluster *cluster;
 
 /* The size of the tasks that a framework launches, one on each offer that has room for one. */
-static struct map appetites;
+static struct map task_sizes;
 
 static void begin(void)
 {
-    fleet = fleet_create();
+    cluster = fake_cluster_create();
 }
 
 static void end(void)
 {
-    fleet_destroy(fleet);
-    map_free(&appetites);
+    fake_cluster_destroy(cluster);
+    map_free(&task_sizes);
 }
 
-static struct puppet *join(const char *user, const char *role, const char *size)
+static struct fake_peer *join(const char *user, const char *role, const char *size)
 {
-    struct puppet *framework = fleet_add_framework(fleet, user, role);
-    map_put(&appetites, framework->id, BORROW(size));
+    struct fake_peer *framework = fake_cluster_add_framework(cluster, user, role);
+    map_put(&task_sizes, framework->id, BORROW(size));
     return framework;
 }
 
 static void add_agents(size_t count, const char *size)
 {
     while (count--)
-        fleet_add_agent(fleet, size);
+        fake_cluster_add_agent(cluster, size);
 }
 
 /* A framework without a task size never answers; one with an empty size declines. */
-static bool answer(struct puppet_offer *offer)
+static bool answer(struct fake_offer *offer)
 {
-    const char *appetite = map_get(&appetites, offer->framework->id);
-    if (!appetite)
+    const char *task_size = map_get(&task_sizes, offer->framework->id);
+    if (!task_size)
         return false;
-    AUTO_RESOURCES struct resources size = fleet_resources(appetite);
+    AUTO_RESOURCES struct resources size = fake_cluster_resources(task_size);
     bool fits = size.count && resources_fit(&offer->resources, &size);
-    puppet_launch(offer, &size, fits ? 1 : 0, fits ? 0 : DEFAULT_FILTER);
+    fake_peer_launch(offer, &size, fits ? 1 : 0, fits ? 0 : DEFAULT_FILTER);
     return true;
 }
 
 static bool answer_all(void)
 {
     bool answered = false;
-    LIST_EACH (offer, &fleet->offers, struct puppet_offer, fleet_link) {
+    LIST_EACH (offer, &cluster->offers, struct fake_offer, cluster_link) {
         if (answer(offer))
             answered = true;
     }
-    fleet_settle(fleet);
+    fake_cluster_settle(cluster);
     return answered;
 }
 
 static void come_to_rest(void)
 {
-    for (fleet_settle(fleet); answer_all();)
+    for (fake_cluster_settle(cluster); answer_all();)
         continue;
 }
 
@@ -70,15 +70,16 @@ static void come_to_rest(void)
 static void run(int64_t duration_ms, int64_t answer_ms)
 {
     for (; duration_ms > 0; duration_ms -= answer_ms) {
-        fleet_pass(fleet, answer_ms);
+        fake_cluster_pass(cluster, answer_ms);
         answer_all();
     }
 }
 
 static const char *change(SetRolesSetting *setting)
 {
-    const Frame *done = fleet_ask(
-        fleet, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting, .n_settings = 1)));
+    const Frame *done = fake_cluster_ask(
+        cluster,
+        FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting, .n_settings = 1)));
     return done->body_case == FRAME_BODY_DONE
                ? "done"
                : arena_printf(&scratch, "!%s", done->refusal->message);
@@ -96,10 +97,11 @@ static const char *set_quota(const char *role, const char *guarantee, const char
             .quota = MSG(SetRolesQuota, LIST(guarantees, guarantees), LIST(limits, limits))));
 }
 
-static const char *first_cause(const struct puppet *framework)
+static const char *first_cause(const struct fake_peer *framework)
 {
     const Explanation *why =
-        fleet_ask(fleet, FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = framework->id)))
+        fake_cluster_ask(cluster,
+                         FRAME(EXPLAIN, .explain = MSG(Explain, .framework_id = framework->id)))
             ->explanation;
     return why->causes[0]->cause;
 }
@@ -107,11 +109,11 @@ static const char *first_cause(const struct puppet *framework)
 TEST_TIMES(the_example_of_the_drf_paper_settles_at_three_and_two, 2)
 {
     begin();
-    struct puppet *a = join("a", "*", "cpus:1;mem:4096");
-    struct puppet *b = join("b", "*", "cpus:3;mem:1024");
+    struct fake_peer *a = join("a", "*", "cpus:1;mem:4096");
+    struct fake_peer *b = join("b", "*", "cpus:3;mem:1024");
     if (_i) {
-        puppet_demand(a, "cpus:1;mem:4096", 100);
-        puppet_demand(b, "cpus:3;mem:1024", 100);
+        fake_peer_demand(a, "cpus:1;mem:4096", 100);
+        fake_peer_demand(b, "cpus:3;mem:1024", 100);
     }
     add_agents(1, "cpus:9;mem:18432");
     come_to_rest();
@@ -165,7 +167,7 @@ static const struct {
  * the others come. */
 static void settle_division(size_t row, bool states_demand)
 {
-    struct puppet *frameworks[MOST_FRAMEWORKS];
+    struct fake_peer *frameworks[MOST_FRAMEWORKS];
     size_t count = 0;
     begin();
     add_agents(100, "cpus:12;mem:12288");
@@ -180,12 +182,12 @@ static void settle_division(size_t row, bool states_demand)
             change(MSG(SetRolesSetting, .role = role, SET(weight, weight)));
         frameworks[count] = join(divisions[row].frameworks[count].user, role, SLOT);
         if (states_demand)
-            puppet_demand(frameworks[count], SLOT, UINT32_MAX);
+            fake_peer_demand(frameworks[count], SLOT, UINT32_MAX);
         come_to_rest();
     }
     for (size_t turn = 0; turn < 1200 * count; turn++) {
         if (frameworks[turn % count]->runs.count)
-            puppet_finish(OLDEST_RUN(frameworks[turn % count]));
+            fake_peer_finish(OLDEST_RUN(frameworks[turn % count]));
         come_to_rest();
     }
     for (size_t i = 0; i < count; i++) {
@@ -234,12 +236,12 @@ TEST_TIMES(two_hundred_idle_frameworks_do_not_keep_work_waiting, 2)
 {
     begin();
     add_agents(1, "cpus:2;mem:2048");
-    struct puppet *busy = join("busy", "*", SLOT);
+    struct fake_peer *busy = join("busy", "*", SLOT);
     come_to_rest();
     for (int i = 0; i < 200; i++)
         join(arena_printf(&scratch, "idle%d", i), "*", "");
     for (int round = 0; round <= 10 * _i; round++) {
-        puppet_finish(OLDEST_RUN(busy));
+        fake_peer_finish(OLDEST_RUN(busy));
         run(SECOND_MS, 50);
         ck_assert_uint_eq(busy->runs.count, 2);
     }
@@ -249,28 +251,28 @@ TEST_TIMES(two_hundred_idle_frameworks_do_not_keep_work_waiting, 2)
 TEST(a_framework_that_never_answers_loses_its_offers_and_is_offered_less)
 {
     begin();
-    struct puppet *silent = join("silent", "*", NULL);
+    struct fake_peer *silent = join("silent", "*", NULL);
     add_agents(10, SLOT);
     run(MINUTE_MS, SECOND_MS);
     ck_assert_uint_eq(silent->offers.count, 10); /* nobody else wants them */
-    struct puppet *worker = join("worker", "*", SLOT);
+    struct fake_peer *worker = join("worker", "*", SLOT);
     run(SECOND_MS, 10);
     ck_assert_uint_eq(worker->runs.count, 10);
-    puppet_finish(OLDEST_RUN(worker));
+    fake_peer_finish(OLDEST_RUN(worker));
     come_to_rest();
     ck_assert_uint_eq(worker->runs.count, 10);
 
-    puppet_call(worker, CALL(SUPPRESS));
+    fake_peer_call(worker, CALL(SUPPRESS));
     while (worker->runs.count)
-        puppet_finish(OLDEST_RUN(worker));
+        fake_peer_finish(OLDEST_RUN(worker));
     run(5 * SECOND_MS, 100);
     ck_assert_uint_eq(silent->offers.count, 1);
     ck_assert_str_eq(first_cause(silent), "unanswered");
-    const Frame *listed = fleet_ask(
-        fleet, FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_FRAMEWORKS)));
+    const Frame *listed = fake_cluster_ask(
+        cluster, FRAME(LIST, .list = MSG(ListRequest, .kind = LIST_REQUEST_KIND_FRAMEWORKS)));
     ck_assert_uint_eq(listed->listing->frameworks[0]->unanswered_offers, 10);
-    puppet_launch(OLDEST_OFFER(silent), NULL, 0, 60);
-    fleet_settle(fleet);
+    fake_peer_launch(OLDEST_OFFER(silent), NULL, 0, 60);
+    fake_cluster_settle(cluster);
     ck_assert_uint_eq(silent->offers.count, 9);
     end();
 }
@@ -278,16 +280,16 @@ TEST(a_framework_that_never_answers_loses_its_offers_and_is_offered_less)
 TEST(stated_demand_is_offered_just_what_fits_and_is_needed)
 {
     begin();
-    struct puppet *framework = join("a", "*", NULL);
-    puppet_demand(framework, "cpus:2;mem:100;ports:1", 3);
+    struct fake_peer *framework = join("a", "*", NULL);
+    fake_peer_demand(framework, "cpus:2;mem:100;ports:1", 3);
     add_agents(1, "cpus:1;mem:1000;ports:[1-9]");
     add_agents(3, "cpus:5;mem:1000;disk:50;ports:[1-9]");
     ck_assert_uint_eq(framework->offers.count, 2);
     AUTO_FREE char *first = resources_format(&OLDEST_OFFER(framework)->resources);
-    AUTO_RESOURCES struct resources size = fleet_resources("cpus:2;mem:100;ports:1");
+    AUTO_RESOURCES struct resources size = fake_cluster_resources("cpus:2;mem:100;ports:1");
     ck_assert_str_eq(first, "cpus:4;mem:200;ports:[1-2]");
-    puppet_launch(OLDEST_OFFER(framework), &size, 2, 0);
-    fleet_pass(fleet, SECOND_MS);
+    fake_peer_launch(OLDEST_OFFER(framework), &size, 2, 0);
+    fake_cluster_pass(cluster, SECOND_MS);
     AUTO_FREE char *second = resources_format(&OLDEST_OFFER(framework)->resources);
     ck_assert_str_eq(second, "cpus:2;mem:100;ports:[1-1]");
     ck_assert_uint_eq(framework->offers.count, 1);
@@ -302,29 +304,29 @@ TEST_ROWS(a_large_task_is_not_starved_by_a_stream_of_small_ones, gaps_ms)
     enum { AGENTS = 4, SLOTS = 8 };
     begin();
     add_agents(AGENTS, "cpus:8;mem:8192");
-    struct puppet *small = join("small", "*", SLOT);
+    struct fake_peer *small = join("small", "*", SLOT);
     come_to_rest();
-    struct puppet *large = join("large", "*", "cpus:8;mem:1024");
-    puppet_demand(large, "cpus:8;mem:1024", 1);
+    struct fake_peer *large = join("large", "*", "cpus:8;mem:1024");
+    fake_peer_demand(large, "cpus:8;mem:1024", 1);
     for (int ended = 0; !large->runs.count; ended++) {
         ck_assert_int_lt(ended, 4 * AGENTS * SLOTS);
         ck_assert_uint_gt(small->runs.count, (AGENTS - 1) * SLOTS); /* only one agent is held */
-        puppet_finish(OLDEST_RUN(small));
+        fake_peer_finish(OLDEST_RUN(small));
         come_to_rest();
         run(gaps_ms[_i], 100);
     }
     end();
 }
 
-TEST(gathering_is_given_up_where_tasks_never_end)
+TEST(an_earmark_is_given_up_where_tasks_never_end)
 {
     begin();
     add_agents(1, "cpus:4;mem:4096");
-    struct puppet *small = join("small", "*", SLOT);
+    struct fake_peer *small = join("small", "*", SLOT);
     come_to_rest();
-    puppet_demand(join("large", "*", "cpus:4"), "cpus:4", 1);
-    puppet_demand(small, SLOT, 100);
-    puppet_finish(OLDEST_RUN(small));
+    fake_peer_demand(join("large", "*", "cpus:4"), "cpus:4", 1);
+    fake_peer_demand(small, SLOT, 100);
+    fake_peer_finish(OLDEST_RUN(small));
     come_to_rest();
     ck_assert_str_eq(first_cause(small), "saved");
     run(11 * SECOND_MS, 100);
@@ -359,7 +361,7 @@ static const struct nuisance {
 
 static struct crowd {
     const struct nuisance *does;
-    struct puppet *members[1000];
+    struct fake_peer *members[1000];
     size_t count;
     int64_t age_ms;
     uint64_t timed_offer; /* 1 + the serial of the one that is being answered */
@@ -371,15 +373,15 @@ static void crowd_grow(void)
     const char *role =
         crowd.does->has_own_roles ? arena_printf(&scratch, "r%zu", crowd.count) : "*";
     ck_assert_uint_lt(crowd.count, COUNT_OF(crowd.members));
-    struct puppet *member = join("crowd", role, NULL);
+    struct fake_peer *member = join("crowd", role, NULL);
     crowd.members[crowd.count++] = member;
     if (crowd.does->demand)
-        puppet_demand(member, crowd.does->demand, 1);
+        fake_peer_demand(member, crowd.does->demand, 1);
 }
 
-static void crowd_answer(struct puppet *member)
+static void crowd_answer(struct fake_peer *member)
 {
-    struct puppet_offer *offer = OLDEST_OFFER(member);
+    struct fake_offer *offer = OLDEST_OFFER(member);
     if (!offer || !crowd.does->answer_ms)
         return;
     if (crowd.timed_offer != offer->serial + 1) {
@@ -388,9 +390,9 @@ static void crowd_answer(struct puppet *member)
     }
     if (crowd.age_ms - crowd.timed_ms < crowd.does->answer_ms)
         return;
-    AUTO_RESOURCES struct resources size = fleet_resources(text_or(crowd.does->launch, ""));
-    puppet_launch(offer, &size, size.count ? 1 : 0, 0);
-    puppet_call(member, CALL(REVIVE));
+    AUTO_RESOURCES struct resources size = fake_cluster_resources(text_or(crowd.does->launch, ""));
+    fake_peer_launch(offer, &size, size.count ? 1 : 0, 0);
+    fake_peer_call(member, CALL(REVIVE));
 }
 
 static void crowd_step(void)
@@ -404,18 +406,18 @@ static void crowd_step(void)
         crowd_answer(crowd.members[i]);
         if (!does->again_ms || crowd.age_ms % does->again_ms)
             continue;
-        puppet_resubscribe(crowd.members[i]);
+        fake_peer_resubscribe(crowd.members[i]);
         if (does->demand)
-            puppet_demand(crowd.members[i], does->demand, 1);
+            fake_peer_demand(crowd.members[i], does->demand, 1);
     }
 }
 
 /* `worker` has all four slots of the one agent, so the crowd's share is the smaller. */
-static struct puppet *begin_with_crowd(const struct nuisance *does, const char *user)
+static struct fake_peer *begin_with_crowd(const struct nuisance *does, const char *user)
 {
     begin();
     add_agents(1, "cpus:4;mem:5000");
-    struct puppet *worker = join(user, "*", SLOT);
+    struct fake_peer *worker = join(user, "*", SLOT);
     come_to_rest();
     crowd = (struct crowd){ .does = does };
     while (crowd.count < CROWD)
@@ -423,7 +425,7 @@ static struct puppet *begin_with_crowd(const struct nuisance *does, const char *
     return worker;
 }
 
-static int64_t time_to_run(const struct puppet *worker, size_t tasks)
+static int64_t time_to_run(const struct fake_peer *worker, size_t tasks)
 {
     int64_t start_ms = crowd.age_ms;
     while (worker->runs.count < tasks && crowd.age_ms - start_ms < MINUTE_MS)
@@ -434,9 +436,9 @@ static int64_t time_to_run(const struct puppet *worker, size_t tasks)
 /* The worker launches one task on each offer, so it needs three. */
 TEST_ROWS(a_crowd_costs_another_user_one_offer_timeout, nuisances)
 {
-    struct puppet *worker = begin_with_crowd(&nuisances[_i], "worker");
+    struct fake_peer *worker = begin_with_crowd(&nuisances[_i], "worker");
     while (worker->runs.count > 1)
-        puppet_finish(OLDEST_RUN(worker));
+        fake_peer_finish(OLDEST_RUN(worker));
     int64_t waited_ms = time_to_run(worker, 4);
     ck_assert_msg(waited_ms <= OFFER_TIMEOUT_MS + 5 * STEP_MS, "behind frameworks that %s: %d ms",
                   nuisances[_i].name, (int)waited_ms);
@@ -445,9 +447,9 @@ TEST_ROWS(a_crowd_costs_another_user_one_offer_timeout, nuisances)
 
 TEST(after_one_has_hung_the_user_s_others_have_a_tenth_of_the_timeout)
 {
-    struct puppet *worker = begin_with_crowd(&nuisances[0], "worker");
+    struct fake_peer *worker = begin_with_crowd(&nuisances[0], "worker");
     for (int round = 0; round < CROWD; round++) {
-        puppet_finish(OLDEST_RUN(worker));
+        fake_peer_finish(OLDEST_RUN(worker));
         ck_assert_int_le(time_to_run(worker, 4), round ? OFFER_TIMEOUT_MS / 10 : OFFER_TIMEOUT_MS);
         run(11 * SECOND_MS, SECOND_MS);
     }
@@ -457,9 +459,9 @@ TEST(after_one_has_hung_the_user_s_others_have_a_tenth_of_the_timeout)
 /* The first five rows are those in which the frameworks hang. */
 TEST_TIMES(a_user_s_healthy_framework_does_not_starve_behind_the_hung_ones, 5)
 {
-    struct puppet *worker = begin_with_crowd(&nuisances[_i], "crowd");
+    struct fake_peer *worker = begin_with_crowd(&nuisances[_i], "crowd");
     for (int round = 0; round < 3; round++) {
-        puppet_finish(OLDEST_RUN(worker));
+        fake_peer_finish(OLDEST_RUN(worker));
         ck_assert_int_le(time_to_run(worker, 4), OFFER_TIMEOUT_MS);
     }
     end();
@@ -467,11 +469,11 @@ TEST_TIMES(a_user_s_healthy_framework_does_not_starve_behind_the_hung_ones, 5)
 
 TEST(nor_does_a_new_one_while_hung_ones_keep_arriving)
 {
-    struct puppet *former = begin_with_crowd(&nuisances[2], "former");
-    puppet_call(former, CALL(SUPPRESS));
-    puppet_finish(OLDEST_RUN(former));
+    struct fake_peer *former = begin_with_crowd(&nuisances[2], "former");
+    fake_peer_call(former, CALL(SUPPRESS));
+    fake_peer_finish(OLDEST_RUN(former));
     crowd_step();
-    struct puppet *newcomer = join("crowd", "*", SLOT);
+    struct fake_peer *newcomer = join("crowd", "*", SLOT);
     ck_assert_int_le(time_to_run(newcomer, 1), OFFER_TIMEOUT_MS + CROWD * OFFER_TIMEOUT_MS / 10);
     end();
 }

@@ -2,96 +2,97 @@
 #include "tests/bench/fake_cluster.h"
 #include "tests/unit/unit.h"
 
-static struct fleet *fleet;
+static struct fake_cluster *cluster;
 
 static void begin(void)
 {
-    fleet = fleet_create();
-    fleet->expects_trouble = true;
+    cluster = fake_cluster_create();
+    cluster->expects_errors = true;
 }
 
 /* The latest error since the last call must contain `part`. If that is NULL, there must have been
  * none. */
-static void expect_trouble(const char *part)
+static void expect_error(const char *part)
 {
-    fleet_settle(fleet);
+    fake_cluster_settle(cluster);
     if (part)
-        ck_assert_msg(strstr(fleet->trouble, part), "the error is <%s>", fleet->trouble);
+        ck_assert_msg(strstr(cluster->last_error, part), "the error is <%s>", cluster->last_error);
     else
-        ck_assert_str_eq(fleet->trouble, "");
-    *fleet->trouble = '\0';
+        ck_assert_str_eq(cluster->last_error, "");
+    *cluster->last_error = '\0';
 }
 
-static struct puppet *subscribe_for_years(const char *user)
+static struct fake_peer *subscribe_for_years(const char *user)
 {
-    return fleet_subscribe(
-        fleet, MSG(FrameworkInfo, .user = user, .name = user, SET(failover_timeout, 1e9)));
+    return fake_cluster_subscribe(
+        cluster, MSG(FrameworkInfo, .user = user, .name = user, SET(failover_timeout, 1e9)));
 }
 
 TEST(frameworks_that_wait_for_their_schedulers_are_limited_by_user)
 {
     begin();
-    struct puppet *last = NULL;
+    struct fake_peer *last = NULL;
     for (int i = 0; i < 1000; i++) {
         last = subscribe_for_years("carol");
-        puppet_tell(last, FRAME(GOODBYE, .goodbye = MSG(Empty)));
+        fake_peer_send(last, FRAME(GOODBYE, .goodbye = MSG(Empty)));
     }
     subscribe_for_years("dave");
-    fleet_add_framework(fleet, "carol", "*");
-    expect_trouble(NULL);
+    fake_cluster_add_framework(cluster, "carol", "*");
+    expect_error(NULL);
     subscribe_for_years("carol");
-    expect_trouble("carol has 1000 frameworks that wait");
-    puppet_resubscribe(last);
+    expect_error("carol has 1000 frameworks that wait");
+    fake_peer_resubscribe(last);
     subscribe_for_years("carol");
-    expect_trouble(NULL);
-    fleet_destroy(fleet);
+    expect_error(NULL);
+    fake_cluster_destroy(cluster);
 }
 
 TEST(roles_are_limited_by_user)
 {
     begin();
     const char *deep = repeated("/r", 103);
-    struct puppet *last = NULL;
+    struct fake_peer *last = NULL;
     for (int i = 0; i < 100; i++)
-        last = fleet_add_framework(fleet, "carol", arena_printf(&scratch, "r%d%s", i, deep));
-    fleet_add_framework(fleet, "carol", "eng/web");
-    fleet_add_framework(fleet, "dave", deep + 1);
-    expect_trouble(NULL);
-    fleet_add_framework(fleet, "carol", deep + 1);
-    expect_trouble("more than 10000 roles");
-    puppet_call(last, CALL(TEARDOWN));
-    fleet_add_framework(fleet, "carol", deep + 1);
-    expect_trouble(NULL);
-    fleet_destroy(fleet);
+        last =
+            fake_cluster_add_framework(cluster, "carol", arena_printf(&scratch, "r%d%s", i, deep));
+    fake_cluster_add_framework(cluster, "carol", "eng/web");
+    fake_cluster_add_framework(cluster, "dave", deep + 1);
+    expect_error(NULL);
+    fake_cluster_add_framework(cluster, "carol", deep + 1);
+    expect_error("more than 10000 roles");
+    fake_peer_call(last, CALL(TEARDOWN));
+    fake_cluster_add_framework(cluster, "carol", deep + 1);
+    expect_error(NULL);
+    fake_cluster_destroy(cluster);
 }
 
-static void launch(struct puppet *framework, const char *size, uint64_t tasks)
+static void launch(struct fake_peer *framework, const char *size, uint64_t tasks)
 {
-    AUTO_RESOURCES struct resources each = fleet_resources(size);
-    puppet_call(framework, CALL(REVIVE));
-    fleet_settle(fleet);
-    puppet_launch(OLDEST_OFFER(framework), &each, tasks, 0);
-    puppet_call(framework, CALL(SUPPRESS));
+    AUTO_RESOURCES struct resources each = fake_cluster_resources(size);
+    fake_peer_call(framework, CALL(REVIVE));
+    fake_cluster_settle(cluster);
+    fake_peer_launch(OLDEST_OFFER(framework), &each, tasks, 0);
+    fake_peer_call(framework, CALL(SUPPRESS));
 }
 
 TEST(tiny_tasks_are_limited_by_user_and_agent)
 {
     begin();
-    fleet_add_agent(fleet, "cpus:4;mem:4096");
-    launch(fleet_add_framework(fleet, "carol", "*"), "mem:0.001", 10000);
-    launch(fleet_add_framework(fleet, "dave", "*"), "mem:0.001", 1);
-    expect_trouble(NULL);
-    launch(fleet_add_framework(fleet, "carol", "*"), "mem:0.001", 1);
-    expect_trouble("at most 10000 tasks on one agent");
-    fleet_destroy(fleet);
+    fake_cluster_add_agent(cluster, "cpus:4;mem:4096");
+    launch(fake_cluster_add_framework(cluster, "carol", "*"), "mem:0.001", 10000);
+    launch(fake_cluster_add_framework(cluster, "dave", "*"), "mem:0.001", 1);
+    expect_error(NULL);
+    launch(fake_cluster_add_framework(cluster, "carol", "*"), "mem:0.001", 1);
+    expect_error("at most 10000 tasks on one agent");
+    fake_cluster_destroy(cluster);
 }
 
-static void launch_large(struct puppet *framework, size_t bytes)
+static void launch_large(struct fake_peer *framework, size_t bytes)
 {
-    puppet_call(framework, CALL(REVIVE));
-    fleet_settle(fleet);
+    fake_peer_call(framework, CALL(REVIVE));
+    fake_cluster_settle(cluster);
     Offer *offer = OLDEST_OFFER(framework)->message;
-    AUTO_RESOURCES struct resources size = fleet_resources("cpus:1");
+    AUTO_RESOURCES struct resources size = fake_cluster_resources("cpus:1");
     struct resource_list list = resources_to_list(&size, REFINED, &scratch);
     AUTO_FREE uint8_t *data = xcalloc(bytes, 1);
     TaskInfo *task =
@@ -101,42 +102,43 @@ static void launch_large(struct puppet *framework, size_t bytes)
     OfferOperation *operation =
         MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
             .launch = MSG(OfferOperationLaunch, .task_infos = &task, .n_task_infos = 1));
-    puppet_call(framework, CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &offer->id,
-                                                      .n_offer_ids = 1, .operations = &operation,
-                                                      .n_operations = 1)));
-    puppet_call(framework, CALL(SUPPRESS));
+    fake_peer_call(
+        framework,
+        CALL(ACCEPT, .accept = MSG(SchedulerCallAccept, .offer_ids = &offer->id, .n_offer_ids = 1,
+                                   .operations = &operation, .n_operations = 1)));
+    fake_peer_call(framework, CALL(SUPPRESS));
 }
 
 TEST(only_who_fills_an_agent_s_connection_is_refused_a_large_launch)
 {
     begin();
-    fleet_add_agent(fleet, "cpus:4;mem:4096");
-    fleet->backlog = 1 << 20;
-    launch_large(fleet_add_framework(fleet, "carol", "*"), 10 << 20);
-    fleet->backlog = 200 << 20;
-    launch_large(fleet_add_framework(fleet, "dave", "*"), 1 << 20);
-    expect_trouble(NULL);
-    launch_large(fleet_add_framework(fleet, "carol", "*"), 1 << 20);
-    expect_trouble("has yet to take much");
-    fleet_destroy(fleet);
+    fake_cluster_add_agent(cluster, "cpus:4;mem:4096");
+    cluster->backlog = 1 << 20;
+    launch_large(fake_cluster_add_framework(cluster, "carol", "*"), 10 << 20);
+    cluster->backlog = 200 << 20;
+    launch_large(fake_cluster_add_framework(cluster, "dave", "*"), 1 << 20);
+    expect_error(NULL);
+    launch_large(fake_cluster_add_framework(cluster, "carol", "*"), 1 << 20);
+    expect_error("has yet to take much");
+    fake_cluster_destroy(cluster);
 }
 
 /* Each framework blacklists a host for itself, and is torn down by its user. */
 static void leave_traces(const char *user, int count)
 {
     while (count--) {
-        struct puppet *framework = fleet_add_framework(fleet, user, "*");
-        puppet_tell(framework,
-                    FRAME(BLACKLIST_ADD, .blacklist_add = MSG(BlacklistAdd, .hostname = user,
-                                                              .framework_id = framework->id)));
-        puppet_tell(framework,
-                    FRAME(TEARDOWN, .teardown = MSG(FrameworkName, .framework_id = framework->id)));
+        struct fake_peer *framework = fake_cluster_add_framework(cluster, user, "*");
+        fake_peer_send(framework,
+                       FRAME(BLACKLIST_ADD, .blacklist_add = MSG(BlacklistAdd, .hostname = user,
+                                                                 .framework_id = framework->id)));
+        fake_peer_send(framework, FRAME(TEARDOWN, .teardown = MSG(FrameworkName,
+                                                                  .framework_id = framework->id)));
     }
 }
 
 static const Listing *list_all(ListRequestKind kind)
 {
-    return fleet_ask(fleet, FRAME(LIST, .list = MSG(ListRequest, .kind = kind)))->listing;
+    return fake_cluster_ask(cluster, FRAME(LIST, .list = MSG(ListRequest, .kind = kind)))->listing;
 }
 
 TEST(one_user_cannot_push_another_out_of_the_audit_trail_or_the_blacklist_s_history)
@@ -144,7 +146,7 @@ TEST(one_user_cannot_push_another_out_of_the_audit_trail_or_the_blacklist_s_hist
     begin();
     leave_traces("dave", 1);
     leave_traces("carol", 150);
-    expect_trouble(NULL);
+    expect_error(NULL);
     const Listing *listing = list_all(LIST_REQUEST_KIND_EVENTS);
     size_t of_dave = 0;
     size_t of_carol = 0;
@@ -159,5 +161,5 @@ TEST(one_user_cannot_push_another_out_of_the_audit_trail_or_the_blacklist_s_hist
     listing = list_all(LIST_REQUEST_KIND_BLACKLIST);
     ck_assert_uint_eq(listing->n_blacklist, 100);
     ck_assert_str_eq(listing->blacklist[0]->hostname, "dave");
-    fleet_destroy(fleet);
+    fake_cluster_destroy(cluster);
 }

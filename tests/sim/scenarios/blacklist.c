@@ -30,10 +30,10 @@ static void restart_master(void)
     pass(2 * SECOND_MS);
 }
 
-static struct array *start(struct array settings)
+static struct task_array *start(struct task_array settings)
 {
     settings.duration_ms = settings.duration_ms ? settings.duration_ms : TASK_MS;
-    return array_start(scene.world, settings);
+    return task_array_start(scene.world, settings);
 }
 
 static const Listing *entries(bool current_only)
@@ -42,17 +42,17 @@ static const Listing *entries(bool current_only)
                        &scene.world->arena);
 }
 
-static size_t listed(void)
+static size_t blacklisted(void)
 {
     return entries(true)->n_blacklist;
 }
 
-static size_t ever_listed(void)
+static size_t ever_blacklisted(void)
 {
     return entries(false)->n_blacklist;
 }
 
-static size_t listed_for_everyone(void)
+static size_t blacklisted_for_everyone(void)
 {
     const Listing *listing = entries(false);
     size_t count = 0;
@@ -72,29 +72,29 @@ static size_t running_on(const struct host *host)
 static void require_whole_capacity(void)
 {
     for (size_t i = 0; i < scene.world->scheduler_count; i++) {
-        struct array *array = scene.world->schedulers[i].array;
+        struct task_array *array = scene.world->schedulers[i].array;
         array->wanted = array->succeeded + array->running;
         array->failing_percent = 0;
         array->refuse_s = DAY_MS / (double)SECOND_MS;
     }
     /* The longest task may yet fail, and be followed by another as long. */
     pass(2LL * HOUR_MS);
-    struct array *filler =
-        start((struct array){ .wanted = HOSTS * SLOTS, .duration_ms = ENDLESS_MS });
+    struct task_array *filler =
+        start((struct task_array){ .wanted = HOSTS * SLOTS, .duration_ms = ENDLESS_MS });
     pass(SECOND_MS);
     ck_assert_uint_eq(filler->running, HOSTS * SLOTS);
-    ck_assert_uint_eq(listed(), 0);
+    ck_assert_uint_eq(blacklisted(), 0);
 }
 
-static struct array *run_beside_a_black_hole(enum flaw flaw, bool automatic)
+static struct task_array *run_beside_a_black_hole(enum flaw flaw, bool automatic)
 {
     build_unchecked(HOSTS);
     scene.world->leader.policy.automatic = automatic;
     restart_master();
     scene.host->flaw = flaw;
     int64_t began_ms = world_ms(scene.world);
-    struct array *array =
-        start((struct array){ .wanted = TASKS, .in_executors = flaw != FAILS_TASKS });
+    struct task_array *array =
+        start((struct task_array){ .wanted = TASKS, .in_executors = flaw != FAILS_TASKS });
     pass(flaw == EXECUTORS_HANG ? 2 * MINUTE_MS : MINUTE_MS);
     static const char *const descriptions[] = {
         [FAILS_TASKS] = "fails every task",
@@ -111,16 +111,16 @@ static const enum flaw quick_flaws[] = { FAILS_TASKS, EXECUTORS_EXIT };
 
 START_TEST(a_black_hole_is_listed_and_returns_once_repaired)
 {
-    struct array *array = run_beside_a_black_hole(quick_flaws[_i], true);
+    struct task_array *array = run_beside_a_black_hole(quick_flaws[_i], true);
     ck_assert_uint_eq(array->succeeded, TASKS);
     ck_assert_uint_le(array->failed, MOST_FAILURES);
-    ck_assert_uint_eq(ever_listed(), 1);
+    ck_assert_uint_eq(ever_blacklisted(), 1);
     const EntryView *entry = entries(true)->blacklist[0];
     ck_assert_str_eq(entry->hostname, scene.host->name);
     ck_assert_str_eq(entry->scope, "framework");
     ck_assert_ptr_nonnull(strstr(entry->evidence, "a task succeeded on"));
 
-    scene.host->flaw = SOUND;
+    scene.host->flaw = NO_FLAW;
     size_t failed = array->failed;
     array->wanted = ENDLESS;
     pass(10 * SECOND_MS);
@@ -134,13 +134,13 @@ END_TEST
 START_TEST(without_the_blacklist_a_black_hole_swallows_the_queue)
 {
     ck_assert_uint_gt(run_beside_a_black_hole(quick_flaws[_i], false)->failed, TASKS);
-    ck_assert_uint_eq(ever_listed(), 0);
+    ck_assert_uint_eq(ever_blacklisted(), 0);
 }
 END_TEST
 
 START_TEST(executors_that_hang_cost_few_tasks)
 {
-    const struct array *array = run_beside_a_black_hole(EXECUTORS_HANG, true);
+    const struct task_array *array = run_beside_a_black_hole(EXECUTORS_HANG, true);
     ck_assert_uint_eq(array->succeeded, TASKS);
     ck_assert_uint_le(array->failed, MOST_FAILURES);
 }
@@ -159,11 +159,12 @@ static const struct {
 START_TEST(a_lone_executor_soon_runs_on_another_host)
 {
     build_unchecked(HOSTS);
-    struct array *array = start((struct array){ .wanted = 1,
-                                                .duration_ms = ENDLESS_MS,
-                                                .in_executors = true,
-                                                .refuse_s = 120,
-                                                .first_host_s_flaw = lone_executors[_i].flaw });
+    struct task_array *array =
+        start((struct task_array){ .wanted = 1,
+                                   .duration_ms = ENDLESS_MS,
+                                   .in_executors = true,
+                                   .refuse_s = 120,
+                                   .first_host_flaw = lone_executors[_i].flaw });
     pass(lone_executors[_i].within_ms);
     ck_assert_uint_ge(array->failed, 1);
     ck_assert_uint_le(array->failed, 3);
@@ -179,14 +180,14 @@ END_TEST
 START_TEST(work_that_fails_everywhere_lists_nothing)
 {
     build_unchecked(HOSTS);
-    struct array *broken = start(
-        (struct array){ .wanted = ENDLESS, .duration_ms = FLAWED_RUN_MS, .failing_percent = 100 });
+    struct task_array *broken = start((struct task_array){
+        .wanted = ENDLESS, .duration_ms = FLAWED_RUN_MS, .failing_percent = 100 });
     pass(SECOND_MS);
-    struct array *sound = start((struct array){ .wanted = TASKS });
+    struct task_array *sound = start((struct task_array){ .wanted = TASKS });
     pass(MINUTE_MS);
     ck_assert_uint_eq(sound->succeeded, TASKS);
     ck_assert_uint_eq(sound->scheduler->rescinds, 0);
-    ck_assert_uint_eq(ever_listed(), 0);
+    ck_assert_uint_eq(ever_blacklisted(), 0);
     /* The broken framework's back-offs stay short: every host is tried again within half a second.
      */
     size_t failed = broken->failed;
@@ -198,12 +199,12 @@ END_TEST
 START_TEST(work_that_begins_to_fail_everywhere_leaves_nothing_listed)
 {
     build_unchecked(HOSTS);
-    struct array *array = start((struct array){ .wanted = ENDLESS, .varies = true });
+    struct task_array *array = start((struct task_array){ .wanted = ENDLESS, .varies = true });
     pass(5 * SECOND_MS);
     array->failing_percent = 100;
     array->duration_ms = FLAWED_RUN_MS;
     pass(5 * SECOND_MS);
-    ck_assert_uint_eq(listed(), 0);
+    ck_assert_uint_eq(blacklisted(), 0);
 }
 END_TEST
 
@@ -212,18 +213,18 @@ END_TEST
 static double lost_share(int64_t duration_ms, int64_t task_ms)
 {
     int64_t busy_ms = 0;
-    struct array *array = start((struct array){
+    struct task_array *array = start((struct task_array){
         .wanted = ENDLESS, .duration_ms = task_ms, .varies = true, .failing_percent = 5 });
     pass(duration_ms);
     for (size_t i = 0; i < HOSTS; i++)
         busy_ms += scene.world->hosts[i].busy_ms;
-    LIST_EACH (job, &array->scheduler->jobs, struct job, link)
-        busy_ms -= MAX(job->launched_ms + job->duration_ms - world_ms(scene.world), 0);
+    LIST_EACH (task, &array->scheduler->tasks, struct sim_task, link)
+        busy_ms -= MAX(task->launched_ms + task->duration_ms - world_ms(scene.world), 0);
     double lost = 1 - (double)busy_ms / ((double)duration_ms * HOSTS * SLOTS);
     printf(
         "%s with 5%% of tasks failing: %zu of %zu failed, %zu entries, %.4f%% of host time lost\n",
-        format_duration(duration_ms).text, array->failed, array->scheduler->jobs.count,
-        ever_listed(), 100 * lost);
+        format_duration(duration_ms).text, array->failed, array->scheduler->tasks.count,
+        ever_blacklisted(), 100 * lost);
     return lost;
 }
 
@@ -258,9 +259,9 @@ END_TEST
 START_TEST(the_cap_holds_when_half_the_hosts_go_bad)
 {
     build_unchecked(HOSTS);
-    struct array *array = start((struct array){ .wanted = ENDLESS });
-    start((struct array){ .wanted = ENDLESS });
-    start((struct array){ .wanted = ENDLESS });
+    struct task_array *array = start((struct task_array){ .wanted = ENDLESS });
+    start((struct task_array){ .wanted = ENDLESS });
+    start((struct task_array){ .wanted = ENDLESS });
     pass(SECOND_MS);
     for (size_t i = 0; i < HOSTS / 2; i++)
         scene.world->hosts[i].flaw = FAILS_TASKS;
@@ -285,7 +286,8 @@ START_TEST(timeouts_double_up_to_an_hour_and_each_return_costs_few_tasks)
     static const int minutes[] = { 1, 2, 4, 8, 16, 32, 60, 60 };
     build_unchecked(2);
     scene.host->flaw = FAILS_TASKS;
-    struct array *array = start((struct array){ .wanted = ENDLESS, .duration_ms = 5 * SECOND_MS });
+    struct task_array *array =
+        start((struct task_array){ .wanted = ENDLESS, .duration_ms = 5 * SECOND_MS });
     pass(30 * SECOND_MS);
     size_t failed = array->failed;
     restart_master();
@@ -304,10 +306,10 @@ START_TEST(a_returning_host_gets_one_task_until_one_succeeds)
 {
     build(2);
     scene.host->flaw = FAILS_TASKS;
-    start((struct array){ .wanted = ENDLESS, .duration_ms = 3 * SECOND_MS });
-    while (!listed())
+    start((struct task_array){ .wanted = ENDLESS, .duration_ms = 3 * SECOND_MS });
+    while (!blacklisted())
         pass(100);
-    scene.host->flaw = SOUND;
+    scene.host->flaw = NO_FLAW;
     pass(MINUTE_MS + SECOND_MS);
     ck_assert_uint_eq(running_on(scene.host), 1);
     pass(3 * SECOND_MS);
@@ -318,13 +320,13 @@ END_TEST
 START_TEST(a_bystander_s_decline_does_not_end_the_small_offers)
 {
     build(2);
-    start((struct array){ .wanted = 0, .refuse_s = 3600 });
+    start((struct task_array){ .wanted = 0, .refuse_s = 3600 });
     node_set_host_health(host_feed(scene.host), NULL, "has a read-only disk");
     pass(SECOND_MS);
     node_set_host_health(host_feed(scene.host), NULL, NULL);
-    start((struct array){ .wanted = 0, .refuse_s = 3600 });
+    start((struct task_array){ .wanted = 0, .refuse_s = 3600 });
     pass(MINUTE_MS);
-    start((struct array){ .wanted = ENDLESS, .duration_ms = 3 * SECOND_MS });
+    start((struct task_array){ .wanted = ENDLESS, .duration_ms = 3 * SECOND_MS });
     pass(SECOND_MS);
     ck_assert_uint_eq(running_on(scene.host), 1);
 }
@@ -334,7 +336,7 @@ START_TEST(probation_survives_a_restart)
 {
     build_unchecked(2);
     scene.host->flaw = FAILS_TASKS;
-    struct array *array = start((struct array){ .wanted = ENDLESS, .duration_ms = 100 });
+    struct task_array *array = start((struct task_array){ .wanted = ENDLESS, .duration_ms = 100 });
     pass(10 * SECOND_MS);
     array->wanted = array->succeeded + array->running;
     pass(MINUTE_MS);
@@ -342,7 +344,7 @@ START_TEST(probation_survives_a_restart)
     size_t failed = array->failed;
     array->wanted = ENDLESS;
     pass(10 * SECOND_MS);
-    ck_assert_uint_eq(listed(), 1);
+    ck_assert_uint_eq(blacklisted(), 1);
     ck_assert_uint_le(array->failed - failed, SLOTS); /* one offer */
 }
 END_TEST
@@ -362,10 +364,10 @@ START_TEST(a_host_is_not_listed_if_no_other_could_take_the_work)
     pass(MINUTE_MS);
     for (int failures = 0; failures < 9; failures++) {
         time_to_offers(scene.first, 1);
-        ck_assert(scheduler_launch(scene.first, scheduler_add_job(scene.first, HOST_SIZE, 1), 0));
+        ck_assert(scheduler_launch(scene.first, scheduler_add_task(scene.first, HOST_SIZE, 1), 0));
         pass(3 * SECOND_MS);
     }
-    ck_assert_uint_eq(ever_listed(), 0);
+    ck_assert_uint_eq(ever_blacklisted(), 0);
     ck_assert_ptr_nonnull(strstr(entries(true)->warning, "the last host"));
 }
 END_TEST
@@ -374,11 +376,11 @@ START_TEST(work_that_keeps_running_elsewhere_is_evidence_too)
 {
     build_unchecked(2);
     scene.host->flaw = FAILS_TASKS;
-    start((struct array){ .wanted = 2 * SLOTS, .duration_ms = ENDLESS_MS });
+    start((struct task_array){ .wanted = 2 * SLOTS, .duration_ms = ENDLESS_MS });
     pass(9 * SECOND_MS);
-    ck_assert_uint_eq(listed(), 0);
+    ck_assert_uint_eq(blacklisted(), 0);
     pass(4 * SECOND_MS);
-    ck_assert_uint_eq(listed(), 1);
+    ck_assert_uint_eq(blacklisted(), 1);
     ck_assert_ptr_nonnull(strstr(entries(true)->blacklist[0]->evidence, "a task has run for"));
 }
 END_TEST
@@ -390,15 +392,15 @@ START_TEST(failures_age_out)
     restart_master();
     scene.first = join();
     ck_assert(
-        scheduler_launch(scene.first, scheduler_add_job(scene.first, HOST_SIZE, ENDLESS_MS), 0));
+        scheduler_launch(scene.first, scheduler_add_task(scene.first, HOST_SIZE, ENDLESS_MS), 0));
     pass(MINUTE_MS);
     scene.world->hosts[0].flaw = scene.world->hosts[1].flaw = FAILS_TASKS;
     for (int failures = 0; failures < 5; failures++) {
         time_to_offers(scene.first, 1);
-        ck_assert(scheduler_launch(scene.first, scheduler_add_job(scene.first, HOST_SIZE, 1), 0));
+        ck_assert(scheduler_launch(scene.first, scheduler_add_task(scene.first, HOST_SIZE, 1), 0));
         pass(6 * SECOND_MS);
     }
-    ck_assert_uint_eq(ever_listed(), _i ? 0 : 1);
+    ck_assert_uint_eq(ever_blacklisted(), _i ? 0 : 1);
 }
 END_TEST
 
@@ -406,7 +408,7 @@ static const struct {
     enum identity_kind kind;
     const char *owners[MAX_SCHEDULERS];
     bool takes_it_from_everyone;
-} accusers[] = {
+} reporters[] = {
     { IDENTITY_USER, { "ann", "ben", "cat" }, true },
     { IDENTITY_USER, { "ann", "ben", "ann", "ben" }, false },
     { IDENTITY_ANONYMOUS, { ANONYMOUS_NAME, ANONYMOUS_NAME, ANONYMOUS_NAME }, false },
@@ -417,12 +419,12 @@ START_TEST(only_several_users_take_a_host_from_everyone)
     build_unchecked(HOSTS);
     scene.host->flaw = FAILS_TASKS;
     size_t count = 0;
-    for (; count < MAX_SCHEDULERS && accusers[_i].owners[count]; count++)
-        scheduler_set_owner(start((struct array){ .wanted = ENDLESS })->scheduler,
-                            identity_of(accusers[_i].kind, accusers[_i].owners[count]));
+    for (; count < MAX_SCHEDULERS && reporters[_i].owners[count]; count++)
+        scheduler_set_owner(start((struct task_array){ .wanted = ENDLESS })->scheduler,
+                            identity_of(reporters[_i].kind, reporters[_i].owners[count]));
     pass(30 * SECOND_MS);
-    ck_assert_uint_eq(listed_for_everyone(), accusers[_i].takes_it_from_everyone);
-    ck_assert_uint_eq(listed(), accusers[_i].takes_it_from_everyone ? count + 1 : count);
+    ck_assert_uint_eq(blacklisted_for_everyone(), reporters[_i].takes_it_from_everyone);
+    ck_assert_uint_eq(blacklisted(), reporters[_i].takes_it_from_everyone ? count + 1 : count);
 }
 END_TEST
 
@@ -434,10 +436,10 @@ START_TEST(a_fault_lists_a_host_for_as_long_as_it_is_reported)
     pass(0);
     ck_assert_uint_eq(scene.first->offers.count, 1);
     pass(2 * MINUTE_MS);
-    ck_assert_uint_eq(listed_for_everyone(), 2);
+    ck_assert_uint_eq(blacklisted_for_everyone(), 2);
     node_set_host_health(host_feed(scene.host), NULL, NULL);
     pass(MINUTE_MS);
-    ck_assert_uint_eq(listed(), 0);
+    ck_assert_uint_eq(blacklisted(), 0);
     ck_assert_uint_ge(scene.first->offers.count, 2);
 }
 END_TEST
@@ -448,12 +450,12 @@ START_TEST(the_last_host_is_never_listed)
     for (size_t i = 0; i < 2; i++)
         node_set_host_health(host_feed(&scene.world->hosts[i]), NULL, "has a read-only disk");
     pass(SECOND_MS);
-    ck_assert_uint_eq(listed(), 1);
+    ck_assert_uint_eq(blacklisted(), 1);
     ck_assert_ptr_nonnull(strstr(entries(true)->warning, "the last host"));
     /* The entry is also lifted once its host is the last one left. */
     host_crash(&scene.world->hosts[1], HOUR_MS);
     pass(3 * MINUTE_MS);
-    ck_assert_uint_eq(listed(), 0);
+    ck_assert_uint_eq(blacklisted(), 0);
 }
 END_TEST
 
@@ -484,7 +486,7 @@ START_TEST(only_the_agent_s_own_flapping_counts)
         disturbances[_i]();
         pass(85 * SECOND_MS);
     }
-    ck_assert_int_eq(listed_for_everyone() > 0, disturbances[_i] == flap_agent);
+    ck_assert_int_eq(blacklisted_for_everyone() > 0, disturbances[_i] == flap_agent);
 }
 END_TEST
 
@@ -519,7 +521,8 @@ TCase *blacklist_scenarios(void)
     tcase_add_loop_test(tests, a_host_is_not_listed_if_no_other_could_take_the_work, 0, 2);
     tcase_add_test(tests, work_that_keeps_running_elsewhere_is_evidence_too);
     tcase_add_loop_test(tests, failures_age_out, 0, 2);
-    tcase_add_loop_test(tests, only_several_users_take_a_host_from_everyone, 0, COUNT_OF(accusers));
+    tcase_add_loop_test(tests, only_several_users_take_a_host_from_everyone, 0,
+                        COUNT_OF(reporters));
     tcase_add_test(tests, a_fault_lists_a_host_for_as_long_as_it_is_reported);
     tcase_add_test(tests, the_last_host_is_never_listed);
     tcase_add_loop_test(tests, only_the_agent_s_own_flapping_counts, 0, COUNT_OF(disturbances));

@@ -36,13 +36,13 @@ struct scheduler *join(void)
     return scheduler;
 }
 
-struct job *launch(struct scheduler *scheduler, const char *resources, int64_t duration_ms)
+struct sim_task *launch(struct scheduler *scheduler, const char *resources, int64_t duration_ms)
 {
-    struct job *job = scheduler_add_job(scheduler, resources, duration_ms);
-    ck_assert(scheduler_launch(scheduler, job, 0));
+    struct sim_task *task = scheduler_add_task(scheduler, resources, duration_ms);
+    ck_assert(scheduler_launch(scheduler, task, 0));
     pass(0);
-    ck_assert_int_eq(job->told, TASK_RUNNING);
-    return job;
+    ck_assert_int_eq(task->told, TASK_RUNNING);
+    return task;
 }
 
 void decline(struct scheduler *scheduler, double refuse_s)

@@ -27,8 +27,9 @@ TCase *scenario_tcase(const char *name);
 void pass(int64_t duration_ms);
 /* Adds a framework, and returns once it has subscribed. */
 struct scheduler *join(void);
-/* Launches a task on the oldest offer, leaves the rest unfiltered, and returns once the task runs. */
-struct job *launch(struct scheduler *scheduler, const char *resources, int64_t duration_ms);
+/* Launches a task on the oldest offer, leaves the rest unfiltered, and returns once the task runs.
+ */
+struct sim_task *launch(struct scheduler *scheduler, const char *resources, int64_t duration_ms);
 void decline(struct scheduler *scheduler, double refuse_s);
 /* Cuts the connection for `outage_ms`. Both ends notice at once. */
 void cut_off(struct dialer *dialer, int64_t outage_ms);

@@ -7,7 +7,7 @@
  * is how long it waits for agents after a restart. */
 enum { TIMEOUT_MS = 90 * SECOND_MS, REREGISTER_MS = 2 * MINUTE_MS };
 
-static const struct job *jobs[MAX_HOSTS];
+static const struct sim_task *tasks[MAX_HOSTS];
 
 static void fill_hosts(size_t count)
 {
@@ -16,7 +16,7 @@ static void fill_hosts(size_t count)
         if (i)
             host_create(scene.world, HOST_SIZE);
         pass(0);
-        jobs[i] = launch(scene.first, HOST_SIZE, ENDLESS_MS);
+        tasks[i] = launch(scene.first, HOST_SIZE, ENDLESS_MS);
     }
 }
 
@@ -30,15 +30,15 @@ static size_t count_lost(void)
 {
     size_t lost = 0;
     for (size_t i = 0; i < scene.world->host_count; i++) {
-        if (jobs[i]->told == TASK_LOST || !jobs[i]->running)
+        if (tasks[i]->told == TASK_LOST || !tasks[i]->running)
             lost++;
     }
     return lost;
 }
 
-static const char *troubles(void)
+static const char *warnings(void)
 {
-    return leader_troubles(&scene.world->leader);
+    return leader_warnings(&scene.world->leader);
 }
 
 static const struct {
@@ -55,10 +55,10 @@ START_TEST(the_master_waits_only_if_most_of_three_or_more_are_silent)
     cut_off_hosts(silences[_i].silent, DAY_MS);
     pass(TIMEOUT_MS + REREGISTER_MS - 1);
     ck_assert_uint_eq(count_lost(), silences[_i].waits ? 0 : silences[_i].silent);
-    ck_assert_int_eq(strstr(troubles(), "suspects its own network") != NULL, silences[_i].waits);
+    ck_assert_int_eq(strstr(warnings(), "suspects its own network") != NULL, silences[_i].waits);
     pass(1);
     ck_assert_uint_eq(count_lost(), silences[_i].silent);
-    ck_assert_ptr_null(strstr(troubles(), "suspects"));
+    ck_assert_ptr_null(strstr(warnings(), "suspects"));
 }
 END_TEST
 
@@ -68,7 +68,7 @@ START_TEST(a_master_that_is_cut_off_for_100_seconds_loses_nothing)
     cut_off_hosts(3, 100 * SECOND_MS);
     dialer_cut_off(&scene.first->dialer, 100 * SECOND_MS, 0, 30 * SECOND_MS);
     pass(100 * SECOND_MS + REDIAL_MS);
-    ck_assert_str_eq(troubles(), "");
+    ck_assert_str_eq(warnings(), "");
     pass(HOUR_MS);
     ck_assert_uint_eq(count_lost(), 0);
 }
@@ -84,7 +84,7 @@ START_TEST(the_last_agent_to_return_has_the_whole_wait)
 }
 END_TEST
 
-START_TEST(agents_are_given_up_no_faster_than_the_rate_limit)
+START_TEST(agents_are_marked_unreachable_no_faster_than_the_rate_limit)
 {
     fill_hosts(7);
     scene.world->leader.removal_interval_ms = MINUTE_MS;
@@ -92,7 +92,7 @@ START_TEST(agents_are_given_up_no_faster_than_the_rate_limit)
     cut_off_hosts(3, REREGISTER_MS + 90 * SECOND_MS);
     pass(REREGISTER_MS + MINUTE_MS - 1);
     ck_assert_uint_eq(count_lost(), 1);
-    ck_assert_ptr_nonnull(strstr(troubles(), "delays giving up 2 silent agents"));
+    ck_assert_ptr_nonnull(strstr(warnings(), "delays giving up 2 silent agents"));
     pass(1);
     ck_assert_uint_eq(count_lost(), 2);
     pass(HOUR_MS);
@@ -103,7 +103,7 @@ END_TEST
 static void expect_refused_copy(void)
 {
     ck_assert_ptr_nonnull(scene.world->clone.refusal);
-    ck_assert_ptr_nonnull(strstr(troubles(), "the one at 10.0.0.2:5051 was there first, and the "
+    ck_assert_ptr_nonnull(strstr(warnings(), "the one at 10.0.0.2:5051 was there first, and the "
                                              "one at " CLONE_IP ":5051 is refused"));
     ck_assert_uint_eq(count_lost(), 0);
 }
@@ -154,7 +154,7 @@ START_TEST(a_true_restart_gets_in_within_a_second)
     scene.host->is_registered = false;
     pass(restarts[_i].wait_ms);
     ck_assert(scene.host->is_registered);
-    ck_assert_str_eq(troubles(), "");
+    ck_assert_str_eq(warnings(), "");
     ck_assert_uint_eq(count_lost(), 0);
 }
 END_TEST
@@ -180,7 +180,7 @@ TCase *silence_scenarios(void)
                         COUNT_OF(silences));
     tcase_add_test(tests, a_master_that_is_cut_off_for_100_seconds_loses_nothing);
     tcase_add_test(tests, the_last_agent_to_return_has_the_whole_wait);
-    tcase_add_test(tests, agents_are_given_up_no_faster_than_the_rate_limit);
+    tcase_add_test(tests, agents_are_marked_unreachable_no_faster_than_the_rate_limit);
     tcase_add_test(tests, a_copy_of_an_agent_is_refused_also_while_the_first_restarts);
     tcase_add_test(tests, a_copy_that_reaches_a_new_master_first_is_refused);
     tcase_add_loop_test(tests, a_true_restart_gets_in_within_a_second, 0, COUNT_OF(restarts));
