@@ -1,4 +1,5 @@
-/* Each benchmark prints its results, and may use `directory`. docs/benchmarks.md has the methods. */
+/* Each benchmark prints its results, and may use `directory`. docs/benchmarks.md has the methods.
+ */
 #pragma once
 
 void bench_node(const char *directory);

@@ -11,12 +11,13 @@ double median(double *values, size_t count); /* sorts them */
 
 /* Starts a program that lies beside or near this one. `output` is its stdout, or -1 for ours. */
 pid_t spawn(const char *const *argv, int output);
-pid_t spawn_with(const char *const *argv, int output, int errors); /* `errors` is its stderr, or -1 */
+pid_t spawn_with(const char *const *argv, int output, int errors); /* also sets its stderr */
 pid_t fork_or_die(void);                                           /* the child ends when we do */
 void remove_tree(const char *directory);
 void await_success(pid_t pid);
 
-/* Returns how many times a second all cores together can make a sandbox and spawn `sh -c true`, with nothing else in the way. */
+/* Returns how many times a second all cores together can make a sandbox and spawn `sh -c true`,
+ * with nothing else in the way. */
 double measure_spawn_floor(const char *directory);
 
 /* These measure one process. */

@@ -1,4 +1,5 @@
-/* Blacklists the first host that it is offered, lifts that when the offer is rescinded, and stops at the next offer. */
+/* Blacklists the first host that it is offered, lifts that when the offer is rescinded, and stops
+ * at the next offer. */
 #include <math.h>
 #include <mezzo.h>
 #include <stdio.h>

@@ -13,6 +13,7 @@ struct clone {
     const char *refusal; /* the message of the master's latest refusal, or NULL */
 };
 
-/* Starts the copy, which exits when its connection ends. The master must be up, and no other copy may be running. */
+/* Starts the copy, which exits when its connection ends. The master must be up, and no other copy
+ * may be running. */
 void clone_start(struct host *host);
 void clone_stop(struct clone *clone);

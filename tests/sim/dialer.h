@@ -19,7 +19,7 @@ struct dialer {
     int64_t silence_ms;
 
     struct socket *socket; /* NULL while it is down */
-    struct timer timer;    /* the back-off while it is down, and the silence timeout while it is up */
+    struct timer timer;    /* the back-off while down, the silence timeout while up */
     int64_t cut_off_until_ms;
     int64_t paused_until_ms; /* its process is stopped */
 };
