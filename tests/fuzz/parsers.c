@@ -26,7 +26,7 @@ void fuzz_fail(const char *condition, const char *format, ...)
     abort();
 }
 
-/* In an allocation of its own size, so that ASan sees a read past its end. */
+/* Copies the input into an allocation of its own size, so that ASan sees a read past its end. */
 static char *as_text(const uint8_t *data, size_t size)
 {
     return xasprintf("%.*s", (int)size, size ? (const char *)data : "");
@@ -53,7 +53,7 @@ static enum frame_result take_frame(struct evbuffer *input)
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUF struct buf packed = { 0 };
     AUTO_BUF struct buf json = { 0 };
-    struct frame_limits limits = { 1 << 20, PB_MAX_FIELDS };
+    struct frame_limits limits = { .max_bytes = 1 << 20, .max_fields = PB_MAX_FIELDS };
     struct error err;
     Frame *frame;
     enum frame_result result = frame_receive(input, limits, &arena, &frame, &err);
@@ -66,7 +66,7 @@ static enum frame_result take_frame(struct evbuffer *input)
     return result;
 }
 
-/* Returns how many there were before the first that was refused. */
+/* Returns how many frames there were before the first that was refused. */
 static size_t count_frames(const uint8_t *data, size_t size, size_t piece)
 {
     struct evbuffer *input = evbuffer_new();
@@ -81,7 +81,8 @@ static size_t count_frames(const uint8_t *data, size_t size, size_t piece)
     return count;
 }
 
-/* As a stream, and then as the body of one frame, since few inputs get their lengths right. */
+/* Reads the input as a stream, and then as the body of one frame, since few inputs get their
+ * lengths right. */
 static void fuzz_frames(const uint8_t *data, size_t size)
 {
     EXPECT(count_frames(data, size, size) == count_frames(data, size, 3), "the pieces matter");
@@ -106,24 +107,24 @@ static void fuzz_json(const uint8_t *data, size_t size)
     acls_destroy(acls_parse(text, &err));
 }
 
-static void note_head(struct buf *story, const struct http_head *head)
+static void note_head(struct buf *transcript, const struct http_head *head)
 {
-    buf_printf(story, "%s %s\n", head->method, head->target);
+    buf_printf(transcript, "%s %s\n", head->method, head->target);
     for (size_t i = 0; i < head->header_count; i++)
-        buf_printf(story, "%s: %s\n", head->headers[i].name, head->headers[i].value);
+        buf_printf(transcript, "%s: %s\n", head->headers[i].name, head->headers[i].value);
 }
 
-/* Returns whether it was all taken. */
-static bool read_requests(const uint8_t *data, size_t size, size_t piece, struct buf *story)
+/* Returns whether the parser accepted all of the input. */
+static bool read_requests(const uint8_t *data, size_t size, size_t piece, struct buf *transcript)
 {
     struct http_reader *reader = http_reader_create();
     enum http_step step = HTTP_NEEDS_MORE;
     struct error err;
     for (size_t at = 0, length; at < size && step >= 0; at += length) {
         length = MIN(piece, size - at);
-        step = http_reader_read(reader, (const char *)data + at, &length, story, &err);
+        step = http_reader_read(reader, (const char *)data + at, &length, transcript, &err);
         if (step == HTTP_GOT_HEAD)
-            note_head(story, http_reader_head(reader));
+            note_head(transcript, http_reader_head(reader));
     }
     http_reader_destroy(reader);
     return step >= 0;
@@ -191,7 +192,7 @@ static void parse_flags(size_t count, const char *const *words, const char *conf
     flags_free(&set);
 }
 
-/* As a command line with a word to a line, and then as a configuration file. */
+/* Reads the input as a command line with a word to a line, and then as a configuration file. */
 static void fuzz_flags(const uint8_t *data, size_t size)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -199,7 +200,7 @@ static void fuzz_flags(const uint8_t *data, size_t size)
     struct flag_list words = { 0 };
     struct error err;
     networks_parse(&(struct networks){ 0 }, text, &arena, &err);
-    /* It would name some file of this machine. In UTF-16 too. */
+    /* An input with a slash, in UTF-16 too, could name some file of this machine. */
     if (memchr(data, '/', size))
         return;
     for (char *rest = text; rest;)

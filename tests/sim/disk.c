@@ -28,7 +28,8 @@ static void write_record(void *context, const void *message)
     char *key = first->type == PROTOBUF_C_TYPE_STRING
                     ? xasprintf("%s/%s", table->name, (const char *)value_of(columns, first))
                     : xasprintf("%s/%d", table->name, (int)*(int64_t *)pb_value(columns, first, 0));
-    struct row *row = NEW(struct row, record, table->name, key, disk->ended + 1);
+    struct row *row = NEW(struct row, .record = record, .table = table->name, .key = key,
+                          .batch = disk->ended + 1);
     list_append(&disk->writes, &row->link);
 }
 
@@ -88,9 +89,9 @@ static void finish_commit(void *core, struct timer *timer)
     if (world_postpone(world, timer, disk->stalled_until_ms))
         return;
     bool is_full = world_postpone(world, timer, disk->full_until_ms);
-    if (is_full != disk->in_trouble)
-        disk->on_trouble(disk->owner, is_full ? "cannot write: the disk is full" : NULL);
-    disk->in_trouble = is_full;
+    if (is_full != disk->is_failing)
+        disk->on_error(disk->owner, is_full ? "cannot write: the disk is full" : NULL);
+    disk->is_failing = is_full;
     if (is_full)
         return;
     commit_up_to(disk, disk->committing);
@@ -108,7 +109,7 @@ static void end_batch(void *context, uint64_t batch)
 
 struct journal_sink disk_sink(struct disk *disk)
 {
-    return (struct journal_sink){ disk, write_record, end_batch };
+    return (struct journal_sink){ .context = disk, .write = write_record, .end_batch = end_batch };
 }
 
 void disk_load(const struct disk *disk, const ProtobufCMessageDescriptor *record,
@@ -132,7 +133,7 @@ static void stop(struct disk *disk, uint64_t last_durable)
     timer_stop(&disk->world->clock, &disk->commit);
     disk->ended = disk->committed = 0;
     disk->stalled_until_ms = 0;
-    disk->in_trouble = false;
+    disk->is_failing = false;
 }
 
 void disk_close(struct disk *disk)
@@ -176,7 +177,9 @@ void disk_drop_table(struct disk *disk, const char *table)
 size_t disk_count(const struct disk *disk, const char *table)
 {
     size_t count = 0;
-    LIST_EACH (row, &disk->rows, struct row, link)
-        count += text_equal(row->table, table);
+    LIST_EACH (row, &disk->rows, struct row, link) {
+        if (text_equal(row->table, table))
+            count++;
+    }
     return count;
 }

@@ -1,7 +1,7 @@
 #include "tests/sim/leader.h"
 
 #include "master/config/blacklist_flags.h"
-#include "tests/sim/succession.h"
+#include "tests/sim/takeover.h"
 #include "tests/sim/world.h"
 
 struct instant leader_now(const struct world *world)
@@ -20,7 +20,8 @@ static void settle(void *core, struct timer *timer)
         timer_start(&world->clock, timer, deadline_ms - world_ms(world), settle);
 }
 
-/* For an input. Others of the same instant may come before the core is settled. */
+/* Returns the core, for the caller to give it an input, and schedules its settling. Other inputs of
+ * the same instant may come first. */
 static struct master *feed(struct leader *leader)
 {
     timer_start(&leader->world->clock, &leader->timer, 0, settle);
@@ -32,9 +33,11 @@ static void send_frame(void *connection, const Frame *frame)
     struct socket *socket = connection;
     struct leader *leader = &socket->world->leader;
     const SchedulerEvent *event = frame->body_case == FRAME_BODY_EVENT ? frame->event->event : NULL;
-    succession_check_frame(leader, frame);
-    leader->unchecked |= socket->other && frame->body_case != FRAME_BODY_PING &&
-                         !(event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
+    takeover_check_frame(leader, frame);
+    bool is_keepalive = frame->body_case == FRAME_BODY_PING ||
+                        (event && event->type == SCHEDULER_EVENT_TYPE_HEARTBEAT);
+    if (socket->other && !is_keepalive)
+        leader->unchecked = true;
     if (socket->other)
         socket_send(socket, frame);
     else if (frame->body_case == FRAME_BODY_LISTING && leader->answer_arena)
@@ -73,14 +76,14 @@ static void on_committed(void *owner, uint64_t batch)
     master_committed(feed(leader), batch, leader_now(leader->world));
 }
 
-static void on_trouble(void *leader, const char *trouble)
+static void on_error(void *leader, const char *error)
 {
-    master_set_store_trouble(feed(leader), trouble);
+    master_set_store_trouble(feed(leader), error);
 }
 
 static struct socket *admit(struct leader *leader, const struct identity *identity)
 {
-    static const struct socket_handlers handlers = { on_frame, on_end };
+    static const struct socket_handlers handlers = { .on_frame = on_frame, .on_end = on_end };
     struct socket *socket = socket_create(leader->world, "master", &handlers, NULL);
     struct error err;
     socket->asleep_until_ms = &leader->paused_until_ms;
@@ -89,10 +92,10 @@ static struct socket *admit(struct leader *leader, const struct identity *identi
     return socket;
 }
 
-void leader_accept(struct leader *leader, struct socket *caller, const struct identity *identity)
+void leader_accept(struct leader *leader, struct socket *client, const struct identity *identity)
 {
     struct socket *socket = admit(leader, identity);
-    socket_pair(socket, caller);
+    socket_pair(socket, client);
     list_append(&leader->sockets, &socket->link);
 }
 
@@ -106,7 +109,7 @@ static void start(void *core, struct timer *timer UNUSED)
     struct world *world = core;
     struct leader *leader = &world->leader;
     if (leader->epoch)
-        succession_elect(leader);
+        takeover_elect(leader);
     struct master_config config = {
         .epoch = leader->epoch,
         .learns_tasks = leader->epoch != 0,
@@ -127,7 +130,10 @@ static void start(void *core, struct timer *timer UNUSED)
         .max_events = 5,
         .blacklist = leader->policy,
     };
-    struct master_io io = { send_frame, close_connection, backlog, succession_sink(leader) };
+    struct master_io io = { .send = send_frame,
+                            .close = close_connection,
+                            .backlog = backlog,
+                            .store = takeover_sink(leader) };
     struct identity inspector = identity_of(IDENTITY_OPERATOR, "inspector");
     struct error err;
     trace(world, "master starts");
@@ -142,10 +148,14 @@ static void start(void *core, struct timer *timer UNUSED)
 void leader_create(struct world *world)
 {
     static const int64_t history_sizes[] = { 1, 5, 400 };
-    world->leader =
-        (struct leader){ world, .disk = { world, on_committed, on_trouble, &world->leader },
-                         .backup = { .world = world }, .ping_ms = 15 * SECOND_MS,
-                         .history_size = WORLD_PICK(world, history_sizes) };
+    world->leader = (struct leader){ .world = world,
+                                     .disk = { .world = world,
+                                               .on_committed = on_committed,
+                                               .on_error = on_error,
+                                               .owner = &world->leader },
+                                     .backup = { .world = world },
+                                     .ping_ms = 15 * SECOND_MS,
+                                     .history_size = WORLD_PICK(world, history_sizes) };
     flags_set_defaults(blacklist_flags, &world->leader.policy, &world->arena);
     start(world, NULL);
 }
@@ -155,7 +165,7 @@ static void stop(struct leader *leader)
     master_destroy(leader->core);
     leader->core = NULL;
     leader->paused_until_ms = 0;
-    timer_stop(&leader->world->clock, &leader->deposition);
+    timer_stop(&leader->world->clock, &leader->lease_expiry);
     LIST_DRAIN (socket, &leader->sockets, struct socket, link)
         socket_close(socket);
 }
@@ -163,7 +173,7 @@ static void stop(struct leader *leader)
 void leader_destroy(struct leader *leader)
 {
     stop(leader);
-    succession_bury(leader);
+    takeover_destroy_predecessor(leader);
     disk_wipe(&leader->disk);
     disk_wipe(&leader->backup);
 }
@@ -188,7 +198,7 @@ const Listing *leader_list(struct leader *leader, ListRequestKind kind, bool cur
     return leader->answer;
 }
 
-void leader_order(struct leader *leader, const Frame *frame)
+void leader_request(struct leader *leader, const Frame *frame)
 {
     leader->unchecked = true;
     if (leader_is_awake(leader))
@@ -209,20 +219,20 @@ void leader_back_up(struct leader *leader)
     disk_copy(&leader->backup, &leader->disk);
 }
 
-void leader_set_back(struct leader *leader, enum setback setback, int64_t down_ms)
+void leader_lose_database(struct leader *leader, enum database_loss loss, int64_t down_ms)
 {
     static const char *const names[] = { "deleted", "copied back", "restored" };
     leader_crash(leader, down_ms);
-    trace(leader->world, "FAULT the master's database is %s", names[setback]);
-    if (setback == DELETED)
+    trace(leader->world, "FAULT the master's database is %s", names[loss]);
+    if (loss == DELETED)
         disk_wipe(&leader->disk);
     else
         disk_copy(&leader->disk, &leader->backup);
-    leader->is_restored = setback == RESTORED;
+    leader->is_restored = loss == RESTORED;
     leader->has_lost_state = true;
 }
 
-const char *leader_troubles(struct leader *leader)
+const char *leader_warnings(struct leader *leader)
 {
     AUTO_BUF struct buf text = { 0 };
     master_receive(leader->core, leader->inspector_peer,

@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "tests/sim/invariants.h"
 
-/* Only the first is ever guaranteed anything. */
+/* Only the first role is ever guaranteed anything. */
 static const char *const roles[] = { "gold", "tin", "tin/can", "*" };
 
 const char *random_role(struct world *world)
@@ -36,9 +36,9 @@ static void set_quota(struct world *world, const char *role, const char *guarant
     SetRolesSetting *setting =
         MSG(SetRolesSetting, .role = role,
             .quota = MSG(SetRolesQuota, LIST(guarantees, guarantees), LIST(limits, limits)));
-    leader_order(&world->leader,
-                 FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting, .n_settings = 1,
-                                                   SET(force, true))));
+    leader_request(&world->leader,
+                   FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                     .n_settings = 1, SET(force, true))));
 }
 
 void sharing_set_quota(struct world *world)
@@ -56,14 +56,14 @@ void sharing_set_weight(struct world *world)
     SetRolesSetting *setting = MSG(SetRolesSetting, .role = random_role(world));
     setting->has_weight = true;
     setting->weight = (double)world_between(world, 1, 4);
-    leader_order(&world->leader, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
-                                                                   .n_settings = 1)));
+    leader_request(&world->leader, FRAME(SET_ROLES, .set_roles = MSG(SetRoles, .settings = &setting,
+                                                                     .n_settings = 1)));
 }
 
 static void operate(struct world *world, const char *agent, OfferOperation *operation)
 {
-    leader_order(&world->leader,
-                 FRAME(OPERATE, .operate = MSG(Operate, .agent = agent, .operation = operation)));
+    leader_request(&world->leader,
+                   FRAME(OPERATE, .operate = MSG(Operate, .agent = agent, .operation = operation)));
 }
 
 void sharing_reserve(struct world *world)
@@ -143,7 +143,7 @@ void sharing_wind_down(struct world *world)
     sharing_unreserve(world);
 }
 
-/* ---- The invariants, of cpus. All is added up anew from the lists of agents, offers and tasks. */
+/* ---- The invariants, for cpus, added up anew from the lists of agents, offers and tasks */
 
 static int64_t cpus_in(const Resource *resource)
 {
@@ -156,7 +156,8 @@ static int64_t cpus_reserved(struct resource_list list, const char *role, bool w
     for (size_t i = 0; i < list.count; i++) {
         bool is_within =
             list.items[i]->n_reservations && role_is_within(resource_role(list.items[i]), role);
-        sum += is_within == within ? cpus_in(list.items[i]) : 0;
+        if (is_within == within)
+            sum += cpus_in(list.items[i]);
     }
     return sum;
 }
@@ -164,12 +165,15 @@ static int64_t cpus_reserved(struct resource_list list, const char *role, bool w
 static int64_t cpus_unreserved(struct resource_list list)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < list.count; i++)
-        sum += list.items[i]->n_reservations ? 0 : cpus_in(list.items[i]);
+    for (size_t i = 0; i < list.count; i++) {
+        if (!list.items[i]->n_reservations)
+            sum += cpus_in(list.items[i]);
+    }
     return sum;
 }
 
-/* Returns whether that is all: a task that was given up holds its resources unlisted. */
+/* Adds the role's cpus to `consumed`. Returns whether the sum is complete: a task that the master
+ * has ended still holds resources, but is not listed. */
 static bool add_up(struct listings lists, const char *role, int64_t *consumed)
 {
     bool is_complete = true;
@@ -182,11 +186,13 @@ static bool add_up(struct listings lists, const char *role, int64_t *consumed)
         for (size_t j = 0; j < lists.tasks->n_tasks; j++) {
             const TaskView *task = lists.tasks->tasks[j];
             bool is_here = text_equal(task->agent_id, agent->id);
-            tasks += is_here;
+            if (is_here)
+                tasks++;
             if (is_here && role_is_within(task->role, role))
                 *consumed += cpus_reserved(RESOURCES_OF(task, resources), role, false);
         }
-        is_complete &= tasks == agent->tasks;
+        if (tasks != agent->tasks)
+            is_complete = false;
     }
     for (size_t i = 0; i < lists.offers->n_offers; i++) {
         const OfferView *offer = lists.offers->offers[i];
@@ -199,13 +205,14 @@ static bool add_up(struct listings lists, const char *role, int64_t *consumed)
 static int64_t spare_cpus(const Listing *agents)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < agents->n_agents; i++)
-        sum +=
-            agents->agents[i]->n_holds ? 0 : cpus_unreserved(RESOURCES_OF(agents->agents[i], free));
+    for (size_t i = 0; i < agents->n_agents; i++) {
+        if (!agents->agents[i]->n_holds)
+            sum += cpus_unreserved(RESOURCES_OF(agents->agents[i], free));
+    }
     return sum;
 }
 
-/* Of a new offer only: tasks that come back may well take a role beyond its quota. */
+/* Only new offers are checked: tasks that come back may well take a role beyond its quota. */
 static void check_quota(const struct world *world, struct listings lists, const OfferView *offer,
                         const RoleView *role)
 {
@@ -255,7 +262,7 @@ void check_sharing(struct world *world, struct listings lists)
             continue;
         map_put(&world->checked_offers, arena_strdup(&world->arena, offer->id), world);
         check_right(world, RESOURCES_OF(offer, resources), offer->role, offer->id);
-        /* One that waited behind a commit is first seen here when it is no longer new. */
+        /* An offer that waited behind a commit is first seen here when it is no longer new. */
         for (size_t j = 0; check_every == 1 && offer->age_seconds == 0 && j < listing->n_roles; j++)
             check_quota(world, lists, offer, listing->roles[j]);
     }

@@ -36,7 +36,7 @@ void world_destroy(struct world *world)
     for (size_t i = 0; i < world->host_count; i++)
         host_destroy(&world->hosts[i]);
     leader_destroy(&world->leader);
-    map_free(&world->jobs);
+    map_free(&world->tasks);
     map_free(&world->checked_offers);
     timers_free(&world->clock);
     arena_free(&world->arena);
@@ -80,7 +80,8 @@ int64_t world_ms(const struct world *world)
 
 struct instant world_now(const struct world *world, int64_t skew_ms)
 {
-    return (struct instant){ world_ms(world), WALL_START_MS + world_ms(world) + skew_ms };
+    return (struct instant){ .monotonic_ms = world_ms(world),
+                             .wall_ms = WALL_START_MS + world_ms(world) + skew_ms };
 }
 
 bool world_postpone(struct world *world, struct timer *timer, int64_t until_ms)
