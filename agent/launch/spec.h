@@ -2,7 +2,7 @@
  * and what to fetch. */
 #pragma once
 
-#include "agent/launch/limits.h"
+#include "agent/launch/confinement.h"
 #include "common/flags/flags.h"
 
 struct fetcher_settings {

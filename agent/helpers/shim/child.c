@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/helpers/shim/fetch.h"
+#include "agent/helpers/shim/fetcher.h"
 #include "agent/runtime/account.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/report.h"

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/helpers/shim/fetch.h"
+#include "agent/helpers/shim/fetcher.h"
 #include "agent/runtime/process_tree.h"
 #include "agent/runtime/report.h"
 #include "common/base/file.h"

@@ -11,7 +11,7 @@
 
 #include "agent/helpers/shim/capture.h"
 #include "agent/helpers/shim/child.h"
-#include "agent/helpers/shim/fetch.h"
+#include "agent/helpers/shim/fetcher.h"
 #include "agent/helpers/shim/input.h"
 #include "agent/helpers/shim/oom.h"
 #include "agent/helpers/shim/output_filters.h"

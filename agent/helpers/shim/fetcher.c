@@ -1,4 +1,4 @@
-#include "agent/helpers/shim/fetch.h"
+#include "agent/helpers/shim/fetcher.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "agent/launch/limits.h"
+#include "agent/launch/confinement.h"
 
 #include <inttypes.h>
 #include <sys/sysmacros.h>
