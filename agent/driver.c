@@ -32,15 +32,15 @@ struct node_driver {
     struct web *web;
     struct host_checks *checks;
     struct usage_server *usage;
-    struct janitor *janitor;
+    struct janitor *sandbox_gc;
     struct disk_quota *quota; /* NULL unless it is enforced */
-    struct wiper *wiper;
-    struct examiner *examiner;
+    struct wiper *volume_gc;
+    struct examiner *doctor;
     struct event *settle;
     int64_t certificate_expiry_ms;
     int64_t recovery_ms;
-    char *store_trouble;
-    char *host_trouble;
+    char *store_error;
+    char *host_error;
     bool failed;
 };
 
@@ -115,11 +115,11 @@ static void on_frame(void *argument, const Frame *frame)
     else if (frame->body_case == FRAME_BODY_READ_USAGE)
         usage_serve(driver->usage, frame->request);
     else if (frame->body_case == FRAME_BODY_EXAMINE)
-        examiner_serve(driver->examiner, frame);
+        examiner_serve(driver->doctor, frame);
     else if (frame->body_case == FRAME_BODY_ACCESS)
         web_set_access(driver->web, frame->access);
     else if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
-        wiper_serve(driver->wiper, frame->wipe_volume);
+        wiper_serve(driver->volume_gc, frame->wipe_volume);
     else
         node_receive(feed(driver), frame, clock_now());
 }
@@ -131,7 +131,7 @@ static void on_down(void *argument)
     input_drop_requests(driver->input);
     output_drop_requests(driver->output);
     usage_drop_requests(driver->usage);
-    examiner_drop_requests(driver->examiner);
+    examiner_drop_requests(driver->doctor);
     node_disconnected(feed(driver));
 }
 
@@ -237,11 +237,11 @@ static void on_busy(void *driver, const char *run_id, const Activity *activity)
     node_run_busy(feed(driver), run_id, activity);
 }
 
-static void take_end(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
+static void handle_end(void *argument, const char *run_id, uint32_t pid, const struct run_end *end)
 {
     struct node_driver *driver = argument;
     node_run_ended(feed(driver), run_id, pid, end, clock_now());
-    janitor_note_end(driver->janitor, run_id, end->killed);
+    janitor_note_end(driver->sandbox_gc, run_id, end->killed);
     if (end->ending == RUN_NOT_STARTED)
         host_checks_look_at_disk(driver->checks);
     output_run_changed(driver->output, run_id);
@@ -251,9 +251,9 @@ static void on_ended(void *argument, const char *run_id, uint32_t pid, const str
 {
     struct node_driver *driver = argument;
     if (driver->quota)
-        disk_quota_judge_end(driver->quota, run_id, pid, end, take_end);
+        disk_quota_check_end(driver->quota, run_id, pid, end, handle_end);
     else
-        take_end(driver, run_id, pid, end);
+        handle_end(driver, run_id, pid, end);
 }
 
 static void on_resized(void *driver, const char *run_id, enum resize_result result,
@@ -290,7 +290,7 @@ static struct web_readings take_readings(void *argument)
 {
     const struct node_driver *driver = argument;
     return (struct web_readings){ driver->certificate_expiry_ms, driver->recovery_ms,
-                                  janitor_counts(driver->janitor) };
+                                  janitor_counts(driver->sandbox_gc) };
 }
 
 static struct web *create_web(struct node_driver *driver)
@@ -314,42 +314,41 @@ static void on_committed(void *argument, uint64_t batch)
 
 /* The core tells the master of the store alone if both are in trouble, but the host's is the cause.
  */
-static void tell_store_trouble(struct node_driver *driver)
+static void report_store_error(struct node_driver *driver)
 {
-    AUTO_FREE char *both =
-        driver->store_trouble && driver->host_trouble
-            ? xasprintf("%s, and %s", driver->store_trouble, driver->host_trouble)
-            : NULL;
-    node_set_store_trouble(feed(driver), text_or(both, driver->store_trouble));
+    AUTO_FREE char *both = driver->store_error && driver->host_error
+                               ? xasprintf("%s, and %s", driver->store_error, driver->host_error)
+                               : NULL;
+    node_set_store_trouble(feed(driver), text_or(both, driver->store_error));
 }
 
-static void on_store_trouble(void *argument, const char *trouble)
+static void on_store_error(void *argument, const char *error)
 {
     struct node_driver *driver = argument;
-    replace_string(&driver->store_trouble, trouble);
-    tell_store_trouble(driver);
+    replace_string(&driver->store_error, error);
+    report_store_error(driver);
     host_checks_look_at_disk(driver->checks);
 }
 
 /* ---- The host and its disk */
 
-static void on_host_health(void *argument, const char *trouble, const char *fault)
+static void on_host_health(void *argument, const char *error, const char *fault)
 {
     struct node_driver *driver = argument;
-    node_set_host_health(feed(driver), trouble, fault);
-    if (text_equal(trouble, driver->host_trouble))
+    node_set_host_health(feed(driver), error, fault);
+    if (text_equal(error, driver->host_error))
         return;
-    replace_string(&driver->host_trouble, trouble);
-    if (trouble)
+    replace_string(&driver->host_error, error);
+    if (error)
         output_wake_readers(driver->output);
-    if (driver->store_trouble)
-        tell_store_trouble(driver);
+    if (driver->store_error)
+        report_store_error(driver);
 }
 
 static void on_space(void *argument, struct disk_space disk)
 {
     struct node_driver *driver = argument;
-    janitor_note_space(driver->janitor, disk);
+    janitor_note_space(driver->sandbox_gc, disk);
 }
 
 /* The master's next frame takes the lock again, on the new directory. */
@@ -369,10 +368,10 @@ static void watch_host(struct node_driver *driver)
 {
     static const struct host_check_handlers check_handlers = { on_host_health, on_space,
                                                                on_new_spool };
-    static const struct janitor_handlers janitor_handlers = { feed, on_holder };
+    static const struct janitor_handlers gc_handlers = { feed, on_holder };
     const struct node_driver_settings *settings = &driver->settings;
     driver->checks = host_checks_create(driver->base, &settings->checks, &check_handlers, driver);
-    driver->janitor = janitor_create(driver->base, &settings->janitor, &janitor_handlers, driver);
+    driver->sandbox_gc = janitor_create(driver->base, &settings->janitor, &gc_handlers, driver);
     if (settings->janitor.enforces_disk)
         driver->quota = disk_quota_create(driver->base, &settings->janitor, feed, driver);
 }
@@ -397,7 +396,7 @@ static int start(struct node_driver *driver, struct error *err)
     AUTO_FREE char *boot_id = detect_boot_id();
 
     driver->db = db_open(driver->base, path, &agent_schema,
-                         (struct db_handlers){ on_committed, on_store_trouble, driver }, err);
+                         (struct db_handlers){ on_committed, on_store_error, driver }, err);
     if (!driver->db)
         return -1;
     driver->node =
@@ -412,9 +411,9 @@ static int start(struct node_driver *driver, struct error *err)
     watch_host(driver);
     driver->usage =
         usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
-    driver->wiper =
+    driver->volume_gc =
         wiper_create(driver->base, settings->info, settings->launch.work_dir, send_frame, driver);
-    driver->examiner = examiner_create(driver->base, send_frame, driver);
+    driver->doctor = examiner_create(driver->base, send_frame, driver);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)
@@ -449,10 +448,10 @@ void node_driver_destroy(struct node_driver *driver)
     web_destroy(driver->web);
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
-    janitor_destroy(driver->janitor);
+    janitor_destroy(driver->sandbox_gc);
     disk_quota_destroy(driver->quota);
-    examiner_destroy(driver->examiner);
-    wiper_destroy(driver->wiper);
+    examiner_destroy(driver->doctor);
+    wiper_destroy(driver->volume_gc);
     usage_server_destroy(driver->usage);
     backpressure_destroy(driver->backpressure);
     input_server_destroy(driver->input);
@@ -463,14 +462,14 @@ void node_driver_destroy(struct node_driver *driver)
     db_close(driver->db);
     event_free(driver->settle);
     free(driver->endpoint);
-    free(driver->store_trouble);
-    free(driver->host_trouble);
+    free(driver->store_error);
+    free(driver->host_error);
     free(driver);
 }
 
-void node_driver_serve(struct node_driver *driver, struct caller *caller)
+void node_driver_serve(struct node_driver *driver, struct caller *connection)
 {
-    web_serve(driver->web, caller);
+    web_serve(driver->web, connection);
 }
 
 void node_driver_reload(struct node_driver *driver)

@@ -31,7 +31,7 @@ struct node_driver *node_driver_create(struct event_base *base,
 /* After the gate. Tasks run on. Accepts NULL. */
 void node_driver_destroy(struct node_driver *driver);
 
-void node_driver_serve(struct node_driver *driver, struct caller *caller);
+void node_driver_serve(struct node_driver *driver, struct caller *connection);
 void node_driver_reload(struct node_driver *driver);
 /* For an agent that is about to exit, and leaves its tasks running. */
 void node_driver_announce_stop(struct node_driver *driver);

@@ -17,7 +17,7 @@ struct overfull_volume {
     int64_t bytes;
 };
 
-struct verdict {
+struct measurement {
     int64_t sandbox_bytes;
     const char *cause; /* NULL unless it has overfilled a volume */
 };
@@ -31,7 +31,7 @@ struct overfull_volumes {
 struct round {
     struct arena arena;
     struct run_disks runs;
-    struct verdict *verdicts; /* one for each run */
+    struct measurement *measurements; /* one for each run */
 };
 
 struct disk_quota {
@@ -40,7 +40,7 @@ struct disk_quota {
     void *context;
     struct worker *worker;
     struct event *timer;
-    struct work_item job;
+    struct work_item work;
     atomic_bool stopping;
     struct round round;               /* the worker's, until it is done */
     struct overfull_volumes overfull; /* always the worker's */
@@ -68,7 +68,7 @@ static void note_volume(struct overfull_volumes *list, struct overfull_volume vo
 
 /* Only a run under which a volume has grown is to blame, so that another can clean it up. Returns
  * the cause, or NULL, and notes the sizes in `found`. */
-static const char *judge_volumes(struct disk_quota *quota, const struct run_disk *run,
+static const char *check_volumes(struct disk_quota *quota, const struct run_disk *run,
                                  struct overfull_volumes *found, struct arena *arena)
 {
     for (size_t i = 0; i < run->volume_count; i++) {
@@ -101,16 +101,17 @@ static int64_t measure_sandbox(struct disk_quota *quota, const char *run_id)
     return size.bytes;
 }
 
-static void measure(struct work_item *job)
+static void measure(struct work_item *work)
 {
-    struct disk_quota *quota = CONTAINER_OF(job, struct disk_quota, job);
+    struct disk_quota *quota = CONTAINER_OF(work, struct disk_quota, work);
     struct round *round = &quota->round;
     struct overfull_volumes found = { 0 };
     for (size_t i = 0; i < round->runs.count; i++) {
         const struct run_disk *run = &round->runs.items[i];
-        round->verdicts[i] =
-            (struct verdict){ .sandbox_bytes = run->limit ? measure_sandbox(quota, run->run_id) : 0,
-                              .cause = judge_volumes(quota, run, &found, &round->arena) };
+        round->measurements[i] =
+            (struct measurement){ .sandbox_bytes =
+                                      run->limit ? measure_sandbox(quota, run->run_id) : 0,
+                                  .cause = check_volumes(quota, run, &found, &round->arena) };
     }
     /* An overfull volume is followed while it is idle, so that its next task starts from the truth.
      */
@@ -125,17 +126,17 @@ static void measure(struct work_item *job)
     quota->overfull = found;
 }
 
-static void on_measured(struct work_item *job)
+static void on_measured(struct work_item *work)
 {
-    struct disk_quota *quota = CONTAINER_OF(job, struct disk_quota, job);
+    struct disk_quota *quota = CONTAINER_OF(work, struct disk_quota, work);
     for (size_t i = 0; i < quota->round.runs.count && !quota->stopping; i++) {
         const char *run_id = quota->round.runs.items[i].run_id;
-        const struct verdict *verdict = &quota->round.verdicts[i];
+        const struct measurement *measurement = &quota->round.measurements[i];
         struct node *node = quota->feed(quota->context);
-        if (verdict->cause)
-            node_kill_for_disk(node, run_id, verdict->cause, clock_now());
+        if (measurement->cause)
+            node_kill_for_disk(node, run_id, measurement->cause, clock_now());
         else
-            node_run_uses_disk(node, run_id, verdict->sandbox_bytes, clock_now());
+            node_run_uses_disk(node, run_id, measurement->sandbox_bytes, clock_now());
     }
     arena_free(&quota->round.arena);
     quota->round = (struct round){ 0 };
@@ -148,59 +149,62 @@ static void on_due(CALLBACK_OF(argument))
     struct round *round = &quota->round;
     round->runs = node_list_disks(quota->feed(quota->context), quota->settings->work_dir,
                                   clock_now(), &round->arena);
-    round->verdicts = arena_alloc(&round->arena, round->runs.count * sizeof(struct verdict));
-    worker_submit(quota->worker, &quota->job);
+    round->measurements =
+        arena_alloc(&round->arena, round->runs.count * sizeof(struct measurement));
+    worker_submit(quota->worker, &quota->work);
 }
 
 /* ---- A last measurement, since a task may end between two rounds */
 
-struct held_end {
+struct pending_end {
     struct disk_quota *quota;
-    struct work_item job;
+    struct work_item work;
     struct arena arena;
     struct run_disk run;
     uint32_t pid;
     struct run_end end;
-    end_fn *on_judged;
+    end_fn *on_checked;
 };
 
-static void judge_end(struct work_item *job)
+static void measure_at_end(struct work_item *work)
 {
-    struct held_end *held = CONTAINER_OF(job, struct held_end, job);
+    struct pending_end *pending = CONTAINER_OF(work, struct pending_end, work);
     const char *cause =
-        judge_volumes(held->quota, &held->run, &held->quota->overfull, &held->arena);
+        check_volumes(pending->quota, &pending->run, &pending->quota->overfull, &pending->arena);
     if (!cause)
         return;
-    held->end.verdict = VERDICT_DISK;
-    held->end.message = arena_printf(&held->arena, "Disk limit exceeded: it fails %s", cause);
+    pending->end.verdict = VERDICT_DISK;
+    pending->end.message = arena_printf(&pending->arena, "Disk limit exceeded: it fails %s", cause);
 }
 
 /* If the agent is stopping, the next one hears of the end again. */
-static void release_end(struct work_item *job)
+static void on_measured_at_end(struct work_item *work)
 {
-    struct held_end *held = CONTAINER_OF(job, struct held_end, job);
-    if (!held->quota->stopping)
-        held->on_judged(held->quota->context, held->run.run_id, held->pid, &held->end);
-    arena_free(&held->arena);
-    free(held);
+    struct pending_end *pending = CONTAINER_OF(work, struct pending_end, work);
+    if (!pending->quota->stopping)
+        pending->on_checked(pending->quota->context, pending->run.run_id, pending->pid,
+                            &pending->end);
+    arena_free(&pending->arena);
+    free(pending);
 }
 
-void disk_quota_judge_end(struct disk_quota *quota, const char *run_id, uint32_t pid,
-                          const struct run_end *end, end_fn *on_judged)
+void disk_quota_check_end(struct disk_quota *quota, const char *run_id, uint32_t pid,
+                          const struct run_end *end, end_fn *on_checked)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct run_disk run = node_disk_of_run(quota->feed(quota->context), run_id,
                                            quota->settings->work_dir, clock_now(), &arena);
     if (!run.volume_count || end->ending != RUN_EXITED || end->killed || end->verdict) {
-        on_judged(quota->context, run_id, pid, end);
+        on_checked(quota->context, run_id, pid, end);
         return;
     }
-    struct held_end *held =
-        NEW(struct held_end, .quota = quota, .job = { .run = judge_end, .done = release_end },
-            .arena = arena, .run = run, .pid = pid, .end = *end, .on_judged = on_judged);
+    struct pending_end *pending =
+        NEW(struct pending_end, .quota = quota,
+            .work = { .run = measure_at_end, .done = on_measured_at_end }, .arena = arena,
+            .run = run, .pid = pid, .end = *end, .on_checked = on_checked);
     arena = (struct arena){ 0 };
-    held->end.message = arena_strdup(&held->arena, end->message);
-    worker_submit(quota->worker, &held->job);
+    pending->end.message = arena_strdup(&pending->arena, end->message);
+    worker_submit(quota->worker, &pending->work);
 }
 
 struct disk_quota *disk_quota_create(struct event_base *base,
@@ -209,7 +213,7 @@ struct disk_quota *disk_quota_create(struct event_base *base,
 {
     struct disk_quota *quota =
         NEW(struct disk_quota, .settings = settings, .feed = feed, .context = context,
-            .worker = worker_create(base), .job = { .run = measure, .done = on_measured });
+            .worker = worker_create(base), .work = { .run = measure, .done = on_measured });
     quota->timer = evtimer_new(base, on_due, quota);
     event_after(quota->timer, settings->measure_interval_ms);
     return quota;

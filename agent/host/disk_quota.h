@@ -17,5 +17,5 @@ typedef void end_fn(void *context, const char *run_id, uint32_t pid, const struc
 /* Passes the end on, at once or after measuring the run's volumes, which may turn it into a
  * failure.
  */
-void disk_quota_judge_end(struct disk_quota *quota, const char *run_id, uint32_t pid,
-                          const struct run_end *end, end_fn *on_judged);
+void disk_quota_check_end(struct disk_quota *quota, const char *run_id, uint32_t pid,
+                          const struct run_end *end, end_fn *on_checked);

@@ -16,7 +16,7 @@
 static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
 {
     AUTO_BUF struct buf text = { 0 };
-    knob_read(&text, "/proc/self", "cgroup");
+    kernel_file_read(&text, "/proc/self", "cgroup");
     for (char *rest = text.data; rest;) {
         char *line = strsep(&rest, "\n");
         strsep(&line, ":");
@@ -56,30 +56,30 @@ static const char *find_base(enum hierarchy hierarchy, const char *given, struct
 {
     AUTO_BUF struct buf mounts = { 0 };
     const char *base = NULL;
-    knob_read(&mounts, "/proc/self", "mountinfo");
+    kernel_file_read(&mounts, "/proc/self", "mountinfo");
     for (char *rest = mounts.data; rest && !base;)
         base = base_in_mount(strsep(&rest, "\n"), hierarchy, given, arena);
     return base;
 }
 
-static int hand_down_controllers(const char *path, struct error *err)
+static int enable_controllers(const char *path, struct error *err)
 {
-    if (knob_write(path, "cgroup.subtree_control", "+memory") < 0)
+    if (kernel_file_write(path, "cgroup.subtree_control", "+memory") < 0)
         return errno == ENOENT
                    ? error_set(err, "the memory controller is not delegated to %s", path)
                    : error_sys(err, errno, "enable the memory controller in %s", path);
-    knob_write(path, "cgroup.subtree_control", "+cpu");
-    knob_write(path, "cgroup.subtree_control", "+pids");
+    kernel_file_write(path, "cgroup.subtree_control", "+cpu");
+    kernel_file_write(path, "cgroup.subtree_control", "+pids");
     return 0;
 }
 
 static int prepare(const char *path, enum hierarchy hierarchy, struct error *err)
 {
-    AUTO_FREE char *base = parent_of(path);
+    AUTO_FREE char *base = cgroup_parent_path(path);
     AUTO_FREE char *probe = xasprintf("%s/probe", path);
-    if ((hierarchy == UNIFIED && hand_down_controllers(base, err) < 0) ||
+    if ((hierarchy == UNIFIED && enable_controllers(base, err) < 0) ||
         make_directories(path, 0755, err) < 0 ||
-        (hierarchy == UNIFIED && hand_down_controllers(path, err) < 0))
+        (hierarchy == UNIFIED && enable_controllers(path, err) < 0))
         return -1;
     if (mkdir(probe, 0755) < 0 && errno != EEXIST)
         return error_sys(err, errno, "create a cgroup in %s", path);
@@ -89,12 +89,13 @@ static int prepare(const char *path, enum hierarchy hierarchy, struct error *err
 
 /* On version 2, a cgroup with processes in it cannot hand down controllers. Only in one that was
  * given to us may we move other processes. */
-static int clear_out(const char *base, const char *daemons, bool is_given, struct error *err)
+static int move_processes_out(const char *base, const char *daemons, bool is_given,
+                              struct error *err)
 {
     AUTO_BUF struct buf pids = { 0 };
     AUTO_FREE char *alone = xasprintf("%d\n", getpid());
-    bool is_top = knob_number(base, "cgroup.events", "populated") < 0;
-    knob_read(&pids, base, "cgroup.procs");
+    bool is_top = kernel_file_number(base, "cgroup.events", "populated") < 0;
+    kernel_file_read(&pids, base, "cgroup.procs");
     if (is_top || (!is_given && !pids.length))
         return 0;
     if (!is_given && !text_equal(pids.data, alone))
@@ -105,7 +106,7 @@ static int clear_out(const char *base, const char *daemons, bool is_given, struc
     if (make_directories(daemons, 0755, err) < 0)
         return -1;
     for (char *rest = pids.data; rest && *rest;)
-        knob_write(daemons, "cgroup.procs", "%s", strsep(&rest, "\n"));
+        kernel_file_write(daemons, "cgroup.procs", "%s", strsep(&rest, "\n"));
     return 0;
 }
 
@@ -121,7 +122,8 @@ static int find_unified(struct cgroup_roots *roots, const char *given, const cha
     *roots =
         (struct cgroup_roots){ .tasks.paths[UNIFIED] = arena_printf(arena, "%s/%s", base, name),
                                .controls_devices = geteuid() == 0 };
-    if (make_directories(base, 0755, err) < 0 || clear_out(base, daemons, given != NULL, err) < 0)
+    if (make_directories(base, 0755, err) < 0 ||
+        move_processes_out(base, daemons, given != NULL, err) < 0)
         return -1;
     roots->daemons = given && access(daemons, F_OK) == 0 ? daemons : NULL;
     return prepare(roots->tasks.paths[UNIFIED], UNIFIED, err);

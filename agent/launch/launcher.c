@@ -29,10 +29,11 @@ struct launcher {
     struct event *restart;
     struct event *retry;
     struct buf postponed; /* run ids, each with its NUL */
-    struct accounts *accounts;
+    struct user_cache *users;
 };
 
-static void hear_end(struct launcher *launcher, const struct packet *packet, const char *message)
+static void handle_ended(struct launcher *launcher, const struct packet *packet,
+                         const char *message)
 {
     struct run_end end = {
         .ending = (enum run_ending)packet_number(packet, "ending"),
@@ -50,7 +51,8 @@ static void hear_end(struct launcher *launcher, const struct packet *packet, con
                                  (uint32_t)packet_number(packet, "pid"), &end);
 }
 
-static void hear_probed(struct launcher *launcher, const struct packet *packet, const char *message)
+static void handle_probed(struct launcher *launcher, const struct packet *packet,
+                          const char *message)
 {
     struct probe_result result = { packet_next(packet, "code", NULL) != NULL,
                                    packet_number(packet, "timed_out"),
@@ -60,7 +62,7 @@ static void hear_probed(struct launcher *launcher, const struct packet *packet, 
                                   &result);
 }
 
-static void hear_postponed(struct launcher *launcher, const char *run_id)
+static void handle_postponed(struct launcher *launcher, const char *run_id)
 {
     if (!launcher->postponed.length)
         event_after(launcher->retry, RETRY_MS);
@@ -76,7 +78,7 @@ static void on_retry(CALLBACK_OF(argument))
         launcher->handlers->on_retry(launcher->context, due.data + at);
 }
 
-static void hear(struct launcher *launcher, const struct packet *packet)
+static void handle_packet(struct launcher *launcher, const struct packet *packet)
 {
     AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
     text_repair(message);
@@ -92,11 +94,11 @@ static void hear(struct launcher *launcher, const struct packet *packet)
             launcher->context, packet->run_id,
             MSG(Activity, .message = message, SET(stalled, packet_number(packet, "stalled") != 0)));
     else if (text_equal(packet->verb, "ended"))
-        hear_end(launcher, packet, message);
+        handle_ended(launcher, packet, message);
     else if (text_equal(packet->verb, "postponed"))
-        hear_postponed(launcher, packet->run_id);
+        handle_postponed(launcher, packet->run_id);
     else if (text_equal(packet->verb, "probed"))
-        hear_probed(launcher, packet, message);
+        handle_probed(launcher, packet, message);
     else if (text_equal(packet->verb, "resized"))
         launcher->handlers->on_resized(launcher->context, packet->run_id,
                                        (enum resize_result)packet_number(packet, "result"),
@@ -116,7 +118,7 @@ static void on_input(void *argument)
         if (!size || size > length)
             return;
         struct packet packet = packet_open(data);
-        hear(launcher, &packet);
+        handle_packet(launcher, &packet);
         evbuffer_drain(input, size);
     }
 }
@@ -131,7 +133,7 @@ static void stop(struct launcher *launcher)
     waitpid(launcher->pid, NULL, 0);
 }
 
-static void on_end(void *argument, const char *trouble UNUSED)
+static void on_end(void *argument, const char *error UNUSED)
 {
     struct launcher *launcher = argument;
     log_warn("launcher ended pid=%d effect=a new one is started; tasks are not affected",
@@ -192,7 +194,7 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
     struct launcher *launcher = NEW(struct launcher, base, settings, handlers, context,
                                     path_beside_program("../libexec/mezzo/mezzo-shim"));
     sandboxes_make_private(settings->work_dir);
-    launcher->accounts = accounts_create(base);
+    launcher->users = user_cache_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
     launcher->retry = evtimer_new(base, on_retry, launcher);
     if (start(launcher, err) == 0)
@@ -209,12 +211,12 @@ void launcher_destroy(struct launcher *launcher)
     event_free(launcher->restart);
     event_free(launcher->retry);
     buf_free(&launcher->postponed);
-    accounts_destroy(launcher->accounts);
+    user_cache_destroy(launcher->users);
     free(launcher->program);
     free(launcher);
 }
 
-static void tell(struct launcher *launcher, const struct buf *packet)
+static void send_packet(struct launcher *launcher, const struct buf *packet)
 {
     if (launcher->stream)
         evbuffer_add(stream_output(launcher->stream), packet->data, packet->length);
@@ -227,9 +229,9 @@ void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
     packet_begin(&packet, may_start ? "start" : "watch", launch->run_id);
     if (may_start) {
         spec_describe(&packet, launch, limits, launcher->settings);
-        accounts_describe(launcher->accounts, launch->user, &packet);
+        user_cache_describe(launcher->users, launch->user, &packet);
     }
-    tell(launcher, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_resize(struct launcher *launcher, const char *run_id, const struct limits *limits)
@@ -238,7 +240,7 @@ void launcher_resize(struct launcher *launcher, const char *run_id, const struct
     packet_begin(&packet, "resize", run_id);
     confinement_add_limits(&packet, limits, &launcher->settings->confinement);
     spec_describe_volumes(&packet, limits, launcher->settings);
-    tell(launcher, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const struct limits *limits,
@@ -247,8 +249,8 @@ void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const st
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "probe", launch->run_id);
     spec_describe_probe(&packet, launch, limits, kind, launcher->settings);
-    accounts_describe(launcher->accounts, launch->user, &packet);
-    tell(launcher, &packet);
+    user_cache_describe(launcher->users, launch->user, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms)
@@ -256,12 +258,12 @@ void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "kill", run_id);
     packet_add(&packet, "grace_ms", "%" PRId64, grace_ms);
-    tell(launcher, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_release(struct launcher *launcher, const char *run_id)
 {
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "release", run_id);
-    tell(launcher, &packet);
+    send_packet(launcher, &packet);
 }

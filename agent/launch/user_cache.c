@@ -7,83 +7,83 @@
 
 enum { FRESH_MS = SECOND_MS, MAX_ACCOUNTS = 1000 };
 
-struct facts {
+struct lookup {
     int64_t asked_ms;
     struct user_account user; /* zeroed if the look-up failed */
 };
 
 struct account {
     char *name;
-    struct facts known;
+    struct lookup known;
     bool is_asking;
-    struct facts found; /* the worker's meanwhile */
-    struct work_item job;
+    struct lookup found; /* the worker's meanwhile */
+    struct work_item work;
     struct link link;
 };
 
-struct accounts {
+struct user_cache {
     struct worker *worker;
     struct map by_name;
     struct list all;
 };
 
-static void look_up(struct work_item *job)
+static void look_up(struct work_item *work)
 {
-    struct account *account = CONTAINER_OF(job, struct account, job);
+    struct account *account = CONTAINER_OF(work, struct account, work);
     struct error left_to_the_shim;
     user_look_up(account->name, &account->found.user, &left_to_the_shim);
 }
 
-static void on_looked_up(struct work_item *job)
+static void on_looked_up(struct work_item *work)
 {
-    struct account *account = CONTAINER_OF(job, struct account, job);
+    struct account *account = CONTAINER_OF(work, struct account, work);
     user_account_free(&account->known.user);
     account->known = account->found;
-    account->found = (struct facts){ 0 };
+    account->found = (struct lookup){ 0 };
     account->is_asking = false;
 }
 
-static struct account *find(struct accounts *accounts, const char *name)
+static struct account *find(struct user_cache *cache, const char *name)
 {
-    struct account *account = map_get(&accounts->by_name, name);
-    if (account || accounts->all.count >= MAX_ACCOUNTS)
+    struct account *account = map_get(&cache->by_name, name);
+    if (account || cache->all.count >= MAX_ACCOUNTS)
         return account;
-    account = NEW(struct account, xstrdup(name), .job = { look_up, on_looked_up });
-    map_put(&accounts->by_name, account->name, account);
-    list_append(&accounts->all, &account->link);
+    account = NEW(struct account, xstrdup(name), .work = { look_up, on_looked_up });
+    map_put(&cache->by_name, account->name, account);
+    list_append(&cache->all, &account->link);
     return account;
 }
 
-void accounts_describe(struct accounts *accounts, const char *user, struct buf *packet)
+void user_cache_describe(struct user_cache *cache, const char *user, struct buf *packet)
 {
-    struct account *account = find(accounts, user);
+    struct account *account = find(cache, user);
     if (!account)
         return;
-    const struct facts *facts = &account->known;
+    const struct lookup *known = &account->known;
     int64_t now_ms = clock_monotonic_ms();
-    if (!account->is_asking && now_ms - facts->asked_ms > FRESH_MS / 2) {
+    if (!account->is_asking && now_ms - known->asked_ms > FRESH_MS / 2) {
         account->is_asking = true;
         account->found.asked_ms = now_ms;
-        worker_submit(accounts->worker, &account->job);
+        worker_submit(cache->worker, &account->work);
     }
-    if (facts->user.name && now_ms - facts->asked_ms <= FRESH_MS)
-        account_describe(&facts->user, packet);
+    if (known->user.name && now_ms - known->asked_ms <= FRESH_MS)
+        account_describe(&known->user, packet);
 }
 
-struct accounts *accounts_create(struct event_base *base)
+struct user_cache *user_cache_create(struct event_base *base)
 {
-    return NEW(struct accounts, worker_create(base));
+    return NEW(struct user_cache, worker_create(base));
 }
 
-void accounts_destroy(struct accounts *accounts)
+void user_cache_destroy(struct user_cache *cache)
 {
-    worker_destroy(accounts->worker);
-    LIST_DRAIN (account, &accounts->all, struct account, link) {
+    worker_destroy(cache->worker);
+    LIST_DRAIN (account, &cache->all, struct account, link) {
         list_remove(&account->link);
         user_account_free(&account->known.user);
         free(account->name);
         free(account);
     }
-    map_free(&accounts->by_name);
-    free(accounts);
+    map_free(&cache->by_name);
+    free(cache);
 }

@@ -4,10 +4,10 @@
 
 #include "common/base/buf.h"
 
-struct accounts;
+struct user_cache;
 struct event_base;
 
-struct accounts *accounts_create(struct event_base *base);
-void accounts_destroy(struct accounts *accounts);
+struct user_cache *user_cache_create(struct event_base *base);
+void user_cache_destroy(struct user_cache *cache);
 /* Adds uid, gid, home and each group to a packet, if they are known and fresh. */
-void accounts_describe(struct accounts *accounts, const char *user, struct buf *packet);
+void user_cache_describe(struct user_cache *cache, const char *user, struct buf *packet);

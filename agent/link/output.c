@@ -56,7 +56,7 @@ struct reader {
     struct link link;
     struct link run_link;
 
-    struct work_item job;
+    struct work_item work;
     struct output_piece pieces[OUTPUT_STREAMS];
     bool is_spooled;
     bool disk_is_full;
@@ -106,7 +106,7 @@ static void start_reads(struct output_server *server)
         reader->was_live = server->handlers->is_live(server->context, reader->run_id);
         reader->run_changed = false;
         list_append(&server->reading, &reader->link);
-        worker_submit(server->worker, &reader->job);
+        worker_submit(server->worker, &reader->work);
     }
 }
 
@@ -158,19 +158,19 @@ static int watch(const struct output_server *server, int fd)
 static void wait_for_more(struct reader *reader)
 {
     bool watched = true;
-    bool missed_news = reader->run_changed;
+    bool missed_change = reader->run_changed;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         reader->watches[i] = watch(reader->server, reader->pieces[i].fd);
         watched &= reader->watches[i] > 0;
-        missed_news |= reader->is_spooled
-                           ? spool_piece_is_stale(&reader->pieces[i], output_names[i])
-                           : logs_piece_is_stale(&reader->pieces[i]);
+        missed_change |= reader->is_spooled
+                             ? spool_piece_is_stale(&reader->pieces[i], output_names[i])
+                             : logs_piece_is_stale(&reader->pieces[i]);
     }
     close_files(reader);
     list_append(&reader->server->waiting, &reader->link);
     int64_t wait_ms = reader->disk_is_full ? FULL_WAIT_MS : WAIT_MS;
     event_after(reader->timeout, watched ? wait_ms : BLIND_WAIT_MS);
-    if (missed_news)
+    if (missed_change)
         wake(reader);
 }
 
@@ -204,7 +204,7 @@ static void answer(const struct reader *reader)
                            FRAME(OUTPUT, SET(request, reader->request), .output = output));
 }
 
-static bool has_news(const struct reader *reader)
+static bool has_output(const struct reader *reader)
 {
     bool found = false;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++)
@@ -213,9 +213,9 @@ static bool has_news(const struct reader *reader)
 }
 
 /* A run that has no spool is read from its logs, where the same bytes have the same offsets. */
-static void read_files(struct work_item *job)
+static void read_files(struct work_item *work)
 {
-    struct reader *reader = CONTAINER_OF(job, struct reader, job);
+    struct reader *reader = CONTAINER_OF(work, struct reader, work);
     const char *work_dir = reader->server->work_dir;
     AUTO_FREE char *sandbox = xasprintf("%s/%s/%s", work_dir, SANDBOXES_DIRECTORY, reader->run_id);
     AUTO_CLOSE int spool = reader->consumes ? spool_open(work_dir, reader->run_id) : -1;
@@ -224,17 +224,18 @@ static void read_files(struct work_item *job)
         reader->result = spool_consume(spool, reader->max_bytes, reader->pieces, &reader->err);
     else
         reader->result = logs_read(sandbox, reader->max_bytes, reader->pieces, &reader->err);
-    reader->disk_is_full = reader->was_live && !has_news(reader) &&
+    reader->disk_is_full = reader->was_live && !has_output(reader) &&
                            disk_is_full(disk_space_of(work_dir), reader->server->min_free_disk);
 }
 
-static void on_read(struct work_item *job)
+static void on_read(struct work_item *work)
 {
-    struct reader *reader = CONTAINER_OF(job, struct reader, job);
+    struct reader *reader = CONTAINER_OF(work, struct reader, work);
     struct output_server *server = reader->server;
     bool no_sandbox = reader->result < 0 && !reader->is_spooled && reader->err.sys == ENOENT;
     bool failed = reader->result < 0 && !(no_sandbox && reader->was_live);
-    if (!reader->dropped && !failed && !has_news(reader) && reader->may_wait && reader->was_live) {
+    if (!reader->dropped && !failed && !has_output(reader) && reader->may_wait &&
+        reader->was_live) {
         wait_for_more(reader);
     } else {
         if (!reader->dropped && failed)
@@ -264,7 +265,7 @@ void output_serve(struct output_server *server, const Frame *request)
             .max_bytes = range->max_bytes ? MIN(range->max_bytes, (uint32_t)MAX_OUTPUT_PIECE)
                                           : MAX_OUTPUT_PIECE,
             .consumes = range->consume, .follows = range->wait, .may_wait = range->wait,
-            .job = { .run = read_files, .done = on_read },
+            .work = { .run = read_files, .done = on_read },
             .pieces = { { .offset = range->stdout_offset, .fd = -1 },
                         { .offset = range->stderr_offset, .fd = -1 } });
     reader->timeout = evtimer_new(server->base, on_timeout, reader);
@@ -290,20 +291,20 @@ void output_wake_readers(struct output_server *server)
 }
 
 struct removal {
-    struct work_item job;
+    struct work_item work;
     const char *work_dir;
     char *run_id;
 };
 
-static void remove_spool(struct work_item *job)
+static void remove_spool(struct work_item *work)
 {
-    const struct removal *removal = CONTAINER_OF(job, struct removal, job);
+    const struct removal *removal = CONTAINER_OF(work, struct removal, work);
     spool_remove(removal->work_dir, removal->run_id);
 }
 
-static void on_removed(struct work_item *job)
+static void on_removed(struct work_item *work)
 {
-    struct removal *removal = CONTAINER_OF(job, struct removal, job);
+    struct removal *removal = CONTAINER_OF(work, struct removal, work);
     free(removal->run_id);
     free(removal);
 }
@@ -311,9 +312,9 @@ static void on_removed(struct work_item *job)
 void output_drop_spool(struct output_server *server, const char *run_id)
 {
     struct removal *removal =
-        NEW(struct removal, .job = { .run = remove_spool, .done = on_removed },
+        NEW(struct removal, .work = { .run = remove_spool, .done = on_removed },
             .work_dir = server->work_dir, .run_id = xstrdup(run_id));
-    worker_submit(server->worker, &removal->job);
+    worker_submit(server->worker, &removal->work);
 }
 
 void output_drop_requests(struct output_server *server)

@@ -14,7 +14,7 @@ enum { MAX_CREATION_TRIES = 10, MAX_REMOVAL_PAUSE_MS = 1000 };
 const char *const hierarchy_names[HIERARCHIES] = { "unified", "memory", "cpu",
                                                    "cpuacct", "pids",   "devices" };
 
-static int open_knob(const char *directory, const char *name, int flags)
+static int kernel_file_open(const char *directory, const char *name, int flags)
 {
     errno = ENOENT;
     if (!directory)
@@ -23,31 +23,32 @@ static int open_knob(const char *directory, const char *name, int flags)
     return open(path, flags | O_CLOEXEC);
 }
 
-int knob_write(const char *directory, const char *name, const char *format, ...)
+int kernel_file_write(const char *directory, const char *name, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     AUTO_FREE char *value = xvasprintf(format, args);
     va_end(args);
-    AUTO_CLOSE int fd = open_knob(directory, name, O_WRONLY);
+    AUTO_CLOSE int fd = kernel_file_open(directory, name, O_WRONLY);
     return fd < 0 || write(fd, value, strlen(value)) < 0 ? -1 : 0;
 }
 
-int knob_read(struct buf *out, const char *directory, const char *name)
+int kernel_file_read(struct buf *out, const char *directory, const char *name)
 {
-    AUTO_CLOSE int fd = open_knob(directory, name, O_RDONLY);
+    AUTO_CLOSE int fd = kernel_file_open(directory, name, O_RDONLY);
     char chunk[1024];
     for (ssize_t got; fd >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0;)
         buf_add(out, chunk, (size_t)got);
     return fd < 0 ? -1 : 0;
 }
 
-int64_t knob_number(const char *directory, const char *name, const char *key)
+int64_t kernel_file_number(const char *directory, const char *name, const char *key)
 {
     AUTO_BUF struct buf text = { 0 };
     AUTO_FREE char *wanted = xasprintf("\n%s%s", text_or(key, ""), key ? " " : "");
     buf_putc(&text, '\n');
-    const char *at = knob_read(&text, directory, name) == 0 ? strstr(text.data, wanted) : NULL;
+    const char *at =
+        kernel_file_read(&text, directory, name) == 0 ? strstr(text.data, wanted) : NULL;
     if (!at)
         return -1;
     at += strlen(wanted);
@@ -56,7 +57,7 @@ int64_t knob_number(const char *directory, const char *name, const char *key)
     return text_starts_with(at, "max") || value > INT64_MAX / 2 ? INT64_MAX : value;
 }
 
-char *parent_of(const char *path)
+char *cgroup_parent_path(const char *path)
 {
     return path ? xstrndup(path, (size_t)(text_or(strrchr(path, '/'), path) - path)) : NULL;
 }
@@ -86,8 +87,8 @@ struct cgroup cgroup_of_fetcher(const struct cgroup *cgroup, struct arena *arena
     struct cgroup fetcher = { 0 };
     for (size_t i = 0; i < HIERARCHIES; i++) {
         const char *own = cgroup->paths[i];
-        AUTO_FREE char *parent = parent_of(own);
-        AUTO_FREE char *root = cgroup->shares_limits ? parent_of(parent) : xstrdup(parent);
+        AUTO_FREE char *parent = cgroup_parent_path(own);
+        AUTO_FREE char *root = cgroup->shares_limits ? cgroup_parent_path(parent) : xstrdup(parent);
         if (own)
             fetcher.paths[i] = arena_printf(arena, "%s%s.fetch", root, own + strlen(parent));
     }
@@ -97,7 +98,7 @@ struct cgroup cgroup_of_fetcher(const struct cgroup *cgroup, struct arena *arena
 /* A shared parent is made by the first of its tasks and removed by the last, in any order. */
 static int make_directory(const struct cgroup *cgroup, const char *path)
 {
-    AUTO_FREE char *parent = parent_of(path);
+    AUTO_FREE char *parent = cgroup_parent_path(path);
     for (int tries = 0; tries < MAX_CREATION_TRIES; tries++) {
         if (cgroup->shares_limits)
             mkdir(parent, 0755);
@@ -108,8 +109,8 @@ static int make_directory(const struct cgroup *cgroup, const char *path)
     }
     if (!cgroup->shares_limits || !cgroup->paths[UNIFIED])
         return 0;
-    knob_write(parent, "cgroup.subtree_control", "+pids");
-    return knob_write(parent, "cgroup.subtree_control", "+memory");
+    kernel_file_write(parent, "cgroup.subtree_control", "+pids");
+    return kernel_file_write(parent, "cgroup.subtree_control", "+memory");
 }
 
 int cgroup_create(const struct cgroup *cgroup, struct error *err)
@@ -121,32 +122,32 @@ int cgroup_create(const struct cgroup *cgroup, struct error *err)
     return 0;
 }
 
-int cgroup_open_door(const struct cgroup *cgroup, struct cgroup_door *door, struct error *err)
+int cgroup_open_procs(const struct cgroup *cgroup, struct cgroup_procs *procs, struct error *err)
 {
     for (size_t i = 0; i < HIERARCHIES; i++) {
         /* Moving one thread spares the kernel a lock that takes milliseconds. */
-        door->fds[i] =
-            open_knob(cgroup->paths[i], i == UNIFIED ? "cgroup.procs" : "tasks", O_WRONLY);
-        if (cgroup->paths[i] && door->fds[i] < 0)
+        procs->fds[i] =
+            kernel_file_open(cgroup->paths[i], i == UNIFIED ? "cgroup.procs" : "tasks", O_WRONLY);
+        if (cgroup->paths[i] && procs->fds[i] < 0)
             return error_sys(err, errno, "open the cgroup %s", cgroup->paths[i]);
     }
     return 0;
 }
 
-int cgroup_enter(struct cgroup_door *door, struct error *err)
+int cgroup_enter(struct cgroup_procs *procs, struct error *err)
 {
     for (size_t i = 0; i < HIERARCHIES; i++) {
-        if (door->fds[i] >= 0 && write(door->fds[i], "0", 1) < 0)
+        if (procs->fds[i] >= 0 && write(procs->fds[i], "0", 1) < 0)
             return error_sys(err, errno, "enter its %s cgroup", hierarchy_names[i]);
-        close_if_open(&door->fds[i]);
+        close_if_open(&procs->fds[i]);
     }
     return 0;
 }
 
-int cgroup_take(const struct cgroup *cgroup, pid_t pid, struct error *err)
+int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err)
 {
     for (size_t i = 0; i < HIERARCHIES; i++) {
-        if (cgroup->paths[i] && knob_write(cgroup->paths[i], "cgroup.procs", "%d", pid) < 0)
+        if (cgroup->paths[i] && kernel_file_write(cgroup->paths[i], "cgroup.procs", "%d", pid) < 0)
             return error_sys(err, errno, "move it to the cgroup %s", cgroup->paths[i]);
     }
     return 0;
@@ -154,11 +155,11 @@ int cgroup_take(const struct cgroup *cgroup, pid_t pid, struct error *err)
 
 void cgroup_kill(const struct cgroup *cgroup)
 {
-    if (knob_write(cgroup->paths[UNIFIED], "cgroup.kill", "1") == 0)
+    if (kernel_file_write(cgroup->paths[UNIFIED], "cgroup.kill", "1") == 0)
         return;
     AUTO_BUF struct buf pids = { 0 };
-    knob_write(cgroup_path(cgroup, PIDS), "pids.max", "0");
-    knob_read(&pids, cgroup_path(cgroup, MEMORY), "cgroup.procs");
+    kernel_file_write(cgroup_path(cgroup, PIDS), "pids.max", "0");
+    kernel_file_read(&pids, cgroup_path(cgroup, MEMORY), "cgroup.procs");
     /* One in another pid namespace is listed as 0. */
     for (char *rest = pids.data; rest && *rest; rest += strspn(rest, "\n")) {
         pid_t pid = (pid_t)strtol(rest, &rest, 10);
@@ -174,14 +175,14 @@ void cgroup_remove(const struct cgroup *cgroup)
         for (int pause_ms = 1; path && rmdir(path) < 0 && errno == EBUSY;
              pause_ms = MIN(2 * pause_ms, MAX_REMOVAL_PAUSE_MS)) {
             AUTO_BUF struct buf pids = { 0 };
-            knob_read(&pids, path, "cgroup.procs");
+            kernel_file_read(&pids, path, "cgroup.procs");
             /* Then a task that ran as root has made cgroups beneath it, and they can stay. */
             if (!pids.length && pause_ms == MAX_REMOVAL_PAUSE_MS)
                 break;
             cgroup_kill(cgroup);
             poll(NULL, 0, pause_ms);
         }
-        AUTO_FREE char *parent = cgroup->shares_limits ? parent_of(path) : NULL;
+        AUTO_FREE char *parent = cgroup->shares_limits ? cgroup_parent_path(path) : NULL;
         if (parent)
             rmdir(parent);
     }
@@ -196,7 +197,7 @@ struct source {
 static const struct {
     enum hierarchy hierarchy;
     struct source version[2];
-} figures[] = {
+} metrics[] = {
     [MEMORY_LIMIT] = { MEMORY, { { "memory.limit_in_bytes" }, { "memory.max" } } },
     [LIMIT_OOMS] = { MEMORY, { { "memory.events", "oom" }, { "memory.events", "oom" } } },
     [LIMITED_PEAK] = { MEMORY, { { "memory.max_usage_in_bytes" }, { "memory.peak" } } },
@@ -217,17 +218,17 @@ static const struct {
     [WORKING_SET] = { MEMORY, { { "memory.usage_in_bytes" }, { "memory.current" } } },
 };
 
-int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure figure)
+int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure metric)
 {
     bool is_unified = cgroup->paths[UNIFIED] != NULL;
-    const struct source *source = &figures[figure].version[is_unified];
-    const char *own = cgroup_path(cgroup, figures[figure].hierarchy);
+    const struct source *source = &metrics[metric].version[is_unified];
+    const char *own = cgroup_path(cgroup, metrics[metric].hierarchy);
     AUTO_FREE char *parent =
-        cgroup->shares_limits && figure <= LIMITED_PEAK ? parent_of(own) : NULL;
-    int64_t value = knob_number(text_or(parent, own), source->file, source->key);
-    if (value > 0 && figure == WORKING_SET)
-        return MAX(value - knob_number(own, "memory.stat",
-                                       is_unified ? "inactive_file" : "total_inactive_file"),
+        cgroup->shares_limits && metric <= LIMITED_PEAK ? cgroup_parent_path(own) : NULL;
+    int64_t value = kernel_file_number(text_or(parent, own), source->file, source->key);
+    if (value > 0 && metric == WORKING_SET)
+        return MAX(value - kernel_file_number(own, "memory.stat",
+                                              is_unified ? "inactive_file" : "total_inactive_file"),
                    0);
     return value > 0 && source->per_unit ? value / source->per_unit : value;
 }

@@ -32,14 +32,14 @@ struct cgroup cgroup_of_fetcher(const struct cgroup *cgroup, struct arena *arena
 int cgroup_set_devices(const struct cgroup *cgroup, const struct packet *limits, struct error *err);
 
 /* Opened while the caller may, so that it can go in later with fewer rights. */
-struct cgroup_door {
+struct cgroup_procs {
     int fds[HIERARCHIES];
 };
 
-int cgroup_open_door(const struct cgroup *cgroup, struct cgroup_door *door, struct error *err);
-int cgroup_enter(struct cgroup_door *door, struct error *err); /* for a process of one thread */
+int cgroup_open_procs(const struct cgroup *cgroup, struct cgroup_procs *procs, struct error *err);
+int cgroup_enter(struct cgroup_procs *procs, struct error *err); /* for a process of one thread */
 
-int cgroup_take(const struct cgroup *cgroup, pid_t pid, struct error *err);
+int cgroup_add_process(const struct cgroup *cgroup, pid_t pid, struct error *err);
 
 /* SIGKILL for everything in it, which no fork can outrun. */
 void cgroup_kill(const struct cgroup *cgroup);
@@ -62,12 +62,13 @@ enum cgroup_figure {
 };
 
 /* -1 if it is not known, and INT64_MAX for no limit. */
-int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure figure);
+int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure metric);
 
 /* ---- The files. These set errno. */
 
-int knob_write(const char *directory, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
-int knob_read(struct buf *out, const char *directory, const char *name);
+int kernel_file_write(const char *directory, const char *name, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+int kernel_file_read(struct buf *out, const char *directory, const char *name);
 /* The number after `key`, or the whole file's if that is NULL. */
-int64_t knob_number(const char *directory, const char *name, const char *key);
-char *parent_of(const char *path); /* the caller frees it */
+int64_t kernel_file_number(const char *directory, const char *name, const char *key);
+char *cgroup_parent_path(const char *path); /* the caller frees it */

@@ -10,7 +10,7 @@
 #define INIT_PROGRAM "/.mezzo/init"
 #define INIT_SOCKET "/.mezzo/socket"
 
-struct init_news {
+struct init_event {
     int has_failed;
     int status; /* of a failure, an exit code or 0; of the end, a wait status */
     int64_t peak_memory;

@@ -10,7 +10,7 @@
 bool process_read(struct buf *out, pid_t pid, const char *name)
 {
     AUTO_FREE char *directory = xasprintf("/proc/%d", pid);
-    return knob_read(out, directory, name) == 0;
+    return kernel_file_read(out, directory, name) == 0;
 }
 
 static pid_t next_pid(DIR *directory)
@@ -63,7 +63,7 @@ static bool list_descendants(struct buf *pids, pid_t ancestor)
 /* See proc(5) for the numbers. */
 static bool describe(pid_t pid, struct process *process)
 {
-    enum { FLAGS = 9, USER_TIME = 14, SYSTEM_TIME, CHILDREN_S_SYSTEM_TIME = 17, RESIDENT = 24 };
+    enum { FLAGS = 9, USER_TIME = 14, SYSTEM_TIME, CHILDREN_SYSTEM_TIME = 17, RESIDENT = 24 };
     enum { EXITING = 4 };
     AUTO_BUF struct buf stat = { 0 };
     process_read(&stat, pid, "stat");
@@ -77,9 +77,9 @@ static bool describe(pid_t pid, struct process *process)
     for (int field = 4; field <= RESIDENT; field++) {
         int64_t value = strtoll(rest, &rest, 10);
         process->is_dying |= field == FLAGS && value & EXITING;
-        if (field >= USER_TIME && field <= CHILDREN_S_SYSTEM_TIME)
+        if (field >= USER_TIME && field <= CHILDREN_SYSTEM_TIME)
             process->cpu_ms += value * 1000 / sysconf(_SC_CLK_TCK);
-        if (field == SYSTEM_TIME || field == CHILDREN_S_SYSTEM_TIME)
+        if (field == SYSTEM_TIME || field == CHILDREN_SYSTEM_TIME)
             process->system_ms += value * 1000 / sysconf(_SC_CLK_TCK);
         process->memory = value;
     }
@@ -124,7 +124,7 @@ bool process_descends_from(pid_t pid, pid_t ancestor)
     return pid > 1;
 }
 
-bool signal_descendants(pid_t ancestor, int signal, pid_t except_group)
+bool process_signal_descendants(pid_t ancestor, int signal, pid_t except_group)
 {
     /* All are found before any is signalled, since a death moves its children. */
     AUTO_BUF struct buf pids = { 0 };
@@ -157,7 +157,7 @@ static bool has_variable(pid_t pid, const char *assignment)
     return false;
 }
 
-bool kill_strays(const char *run_id, pid_t session)
+bool process_kill_orphans(const char *run_id, pid_t session)
 {
     AUTO_FREE char *mark = xasprintf("%s=%s", RUN_ID_VARIABLE, run_id);
     AUTO(close_directory) DIR *processes = opendir("/proc");

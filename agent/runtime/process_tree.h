@@ -25,11 +25,11 @@ void process_list_free(struct process_list *list);
 
 /* Each of its descendants, once. As a subreaper it keeps even those that daemonise. Returns false
  * if the kernel does not list children. */
-bool signal_descendants(pid_t ancestor, int signal, pid_t except_group);
+bool process_signal_descendants(pid_t ancestor, int signal, pid_t except_group);
 bool process_descends_from(pid_t pid, pid_t ancestor);
 /* Adds the file /proc/PID/NAME. Returns false if it cannot be opened. */
 bool process_read(struct buf *out, pid_t pid, const char *name);
 
 /* For a run whose shim is dead: kills every process that has its id in the environment, or is in
  * `session` (0 for none). Returns whether there were any. */
-bool kill_strays(const char *run_id, pid_t session);
+bool process_kill_orphans(const char *run_id, pid_t session);

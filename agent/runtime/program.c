@@ -10,9 +10,9 @@
 /* In order, so that a later one replaces an earlier. */
 static int set_variables(const struct packet *start)
 {
-    const char *image_s_place = packet_next(start, IMAGE_ENV_KEY, NULL);
+    const char *image_env_position = packet_next(start, IMAGE_ENV_KEY, NULL);
     for (const char *variable = NULL; (variable = packet_next(start, "env", variable)) != NULL;) {
-        AUTO_FREE char *name = image_s_place && variable < image_s_place
+        AUTO_FREE char *name = image_env_position && variable < image_env_position
                                    ? xstrndup(variable, strcspn(variable, "="))
                                    : NULL;
         if ((!name || !getenv(name)) && putenv((char *)variable) != 0)
@@ -66,7 +66,7 @@ int program_execute(const struct packet *start, int helper, struct error *err)
     return problem == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
 }
 
-void children_usage(int64_t *peak_memory, int64_t *cpu_ms)
+void program_children_usage(int64_t *peak_memory, int64_t *cpu_ms)
 {
     struct rusage usage = { 0 };
     getrusage(RUSAGE_CHILDREN, &usage);

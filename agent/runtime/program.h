@@ -13,4 +13,4 @@ int program_set_environment(const struct packet *start, const char *user, const 
  * program, opened while that was allowed; or -1. */
 int program_execute(const struct packet *start, int helper, struct error *err);
 /* Of all that this process has reaped. The peak is that of the largest one. */
-void children_usage(int64_t *peak_memory, int64_t *cpu_ms);
+void program_children_usage(int64_t *peak_memory, int64_t *cpu_ms);

@@ -20,16 +20,16 @@ struct report {
 };
 
 /* As a message's `sys`: the task has only itself to blame if this step fails, or has failed. */
-enum { OWN_FAULT = -1 };
+enum { REPORT_TASK_FAULT = -1 };
 
-static inline int own_fault(struct error *err)
+static inline int report_task_fault(struct error *err)
 {
-    err->sys = OWN_FAULT;
+    err->sys = REPORT_TASK_FAULT;
     return -1;
 }
 
 /* Where the fetcher finds these, and mezzo-container the first. The standard input of each is the
  * "start" packet. */
-enum { FETCHER_REPORT_FD = 3, FETCHER_CACHE_FD = 4 };
+enum { REPORT_FD = 3, FETCHER_CACHE_FD = 4 };
 /* Where mezzo-container finds the task's standard input. */
 enum { CONTAINER_INPUT_FD = 4 };

@@ -128,7 +128,7 @@ bool run_file_lock(int fd)
     return fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0;
 }
 
-int run_file_note_cgroup(int fd, const struct cgroup *cgroup)
+int run_file_record_cgroup(int fd, const struct cgroup *cgroup)
 {
     AUTO_BUF struct buf lines = { 0 };
     for (size_t i = 0; i < HIERARCHIES; i++) {
@@ -139,30 +139,30 @@ int run_file_note_cgroup(int fd, const struct cgroup *cgroup)
     return write_all(fd, lines.data, lines.length);
 }
 
-int run_file_note_spawned(int fd, pid_t pid)
+int run_file_record_spawned(int fd, pid_t pid)
 {
     AUTO_FREE char *line = xasprintf("spawned %d\n", pid);
     return write_all(fd, line, strlen(line));
 }
 
-int run_file_note_container(int fd, pid_t init, const char *id, const char *address)
+int run_file_record_container(int fd, pid_t init, const char *id, const char *address)
 {
     AUTO_FREE char *line = xasprintf("container %d %s %s\n", init, id, address);
     return write_all(fd, line, strlen(line));
 }
 
-void run_file_note_usage(int fd, int64_t peak_memory, int64_t cpu_ms)
+void run_file_record_usage(int fd, int64_t peak_memory, int64_t cpu_ms)
 {
     AUTO_FREE char *line = xasprintf("result 0 %" PRId64 " %" PRId64 "\n", peak_memory, cpu_ms);
     write_all(fd, line, strlen(line));
 }
 
-void run_file_note_started(int fd)
+void run_file_record_started(int fd)
 {
     write_all(fd, "started\n", strlen("started\n"));
 }
 
-void run_file_note_ended(int fd, const struct run_end *end)
+void run_file_record_ended(int fd, const struct run_end *end)
 {
     AUTO_FREE char *message = text_shorten(text_or(end->message, ""), MAX_MESSAGE);
     for (char *c = message; *c; c++)
@@ -176,7 +176,7 @@ void run_file_note_ended(int fd, const struct run_end *end)
         sleep(1);
 }
 
-void run_note_write(const char *run_id, const struct run_note *note)
+void run_file_write_note(const char *run_id, const struct run_note *note)
 {
     AUTO_FREE char *path = note_path_of(run_id);
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
@@ -184,7 +184,7 @@ void run_note_write(const char *run_id, const struct run_note *note)
         write_all(fd, note, sizeof(*note));
 }
 
-bool run_note_read(const char *run_id, struct run_note *note)
+bool run_file_read_note(const char *run_id, struct run_note *note)
 {
     AUTO_FREE char *path = note_path_of(run_id);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);

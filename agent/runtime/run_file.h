@@ -42,14 +42,14 @@ void run_file_parse(int fd, struct run_facts *facts);
 void run_file_remove(const char *run_id);
 
 bool run_file_lock(int fd);
-int run_file_note_cgroup(int fd, const struct cgroup *cgroup);
-int run_file_note_spawned(int fd, pid_t pid);
-int run_file_note_container(int fd, pid_t init, const char *id, const char *address);
-void run_file_note_started(int fd);
+int run_file_record_cgroup(int fd, const struct cgroup *cgroup);
+int run_file_record_spawned(int fd, pid_t pid);
+int run_file_record_container(int fd, pid_t init, const char *id, const char *address);
+void run_file_record_started(int fd);
 /* What a container's processes used, for a shim that has no cgroup to ask. */
-void run_file_note_usage(int fd, int64_t peak_memory, int64_t cpu_ms);
+void run_file_record_usage(int fd, int64_t peak_memory, int64_t cpu_ms);
 /* Keeps trying until the disk takes it. */
-void run_file_note_ended(int fd, const struct run_end *end);
+void run_file_record_ended(int fd, const struct run_end *end);
 
 /* runs/.ID: what a run that has not started yet is busy with. Each note replaces the last. */
 #define NOTE_PREFIX '.'
@@ -59,5 +59,5 @@ struct run_note {
     char message[1023];
 };
 
-void run_note_write(const char *run_id, const struct run_note *note);
-bool run_note_read(const char *run_id, struct run_note *note);
+void run_file_write_note(const char *run_id, const struct run_note *note);
+bool run_file_read_note(const char *run_id, struct run_note *note);

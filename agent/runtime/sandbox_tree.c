@@ -39,7 +39,7 @@ static void enter(struct walk *walk, int parent, const char *name, const struct 
     }
 }
 
-static void visit(struct walk *walk, int parent, const char *name, int depth)
+static void remove_entry(struct walk *walk, int parent, const char *name, int depth)
 {
     struct stat status;
     if (text_equal(name, ".") || text_equal(name, "..") ||
@@ -63,7 +63,7 @@ static void walk_directory(struct walk *walk, int parent, const char *name, int 
         return;
     }
     for (const struct dirent *entry; !*walk->stop && (entry = readdir(directory)) != NULL;)
-        visit(walk, fd, entry->d_name, depth);
+        remove_entry(walk, fd, entry->d_name, depth);
     closedir(directory);
 }
 

@@ -128,7 +128,7 @@ static int link_into(const char *sandbox, const char *place, const char *target,
                : error_sys(err, errno, "link the volume to %s", place);
 }
 
-static bool is_place_disputed(const struct volume_place *volume, const char *others,
+static bool has_link_conflict(const struct volume_place *volume, const char *others,
                               const char *work_dir)
 {
     AUTO_FREE char *copy = xstrdup(others);
@@ -149,7 +149,7 @@ int volumes_attach(const struct packet *packet, const char *key, const char *san
     struct volume_place volume;
     for (char *rest = copy; volume_next(&rest, work_dir, &volume);) {
         AUTO_FREE char *path = xasprintf("%s%s", volume.root, volume.beneath);
-        if (is_place_disputed(&volume, rest, work_dir))
+        if (has_link_conflict(&volume, rest, work_dir))
             return error_set(err, "two volumes have the container_path %s", volume.link);
         if (claim(&volume, sandbox, err) < 0 ||
             (volume.is_read_only && !packet_next(packet, "image", NULL) &&

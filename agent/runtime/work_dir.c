@@ -73,7 +73,7 @@ int work_dir_repair(const char *work_dir, struct error *err)
 }
 
 /* The entry is in a directory of ours, so its user cannot swap it for a link. */
-int sandbox_make_private(int directory, const char *path)
+int work_dir_make_sandbox_private(int directory, const char *path)
 {
     struct stat status;
     if (fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
@@ -84,12 +84,12 @@ int sandbox_make_private(int directory, const char *path)
 }
 
 /* The kernel gives a user only 128 inotify instances, and every shim is root's. */
-int sandbox_watch(const char *run_id)
+int watch_sandbox(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     fcntl(fd, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT);
-    sandbox_make_private(AT_FDCWD, path);
+    work_dir_make_sandbox_private(AT_FDCWD, path);
     return fd;
 }
 
@@ -101,7 +101,7 @@ void sandboxes_make_private(const char *work_dir)
         return;
     for (const struct dirent *entry; (entry = readdir(sandboxes)) != NULL;) {
         if (*entry->d_name != '.')
-            sandbox_make_private(dirfd(sandboxes), entry->d_name);
+            work_dir_make_sandbox_private(dirfd(sandboxes), entry->d_name);
     }
     closedir(sandboxes);
 }

@@ -9,8 +9,8 @@
 int work_dir_repair(const char *work_dir, struct error *err);
 
 /* Version 0.1.0 opened sandboxes to the user's group, and a user can open her own. These block. */
-int sandbox_make_private(int directory, const char *path);
+int work_dir_make_sandbox_private(int directory, const char *path);
 void sandboxes_make_private(const char *work_dir);
 /* Returns the sandbox, or -1. From now on the caller gets SIGIO when its mode may have changed, as
  * it does when a task unpacks an archive that has an entry for ".". */
-int sandbox_watch(const char *run_id);
+int watch_sandbox(const char *run_id);

@@ -40,16 +40,16 @@ static size_t complete(struct buf *packet, const struct packet *start, const jso
 int command_describe(struct buf *packet, const struct packet *start, const struct image *image,
                      const struct container *container, struct error *err)
 {
-    bool starts_in_sandbox = !packet_number(start, "is_docker") &&
-                             !*inspected_text(image->facts, "Config", "WorkingDir");
+    bool starts_in_sandbox =
+        !packet_number(start, "is_docker") && !*podman_field(image->facts, "Config", "WorkingDir");
     packet_copy(packet, start);
     packet_add(packet, "directory", "%s",
                starts_in_sandbox ? CONTAINER_SANDBOX
-                                 : inspected_text(container->facts, "Config", "WorkingDir"));
+                                 : podman_field(container->facts, "Config", "WorkingDir"));
     if (packet_next(start, "program", NULL) ||
         complete(packet, start, json_object_get(image->facts, "Config")))
         return 0;
     error_set(err, "neither the task nor the image %s names a program",
               packet_text(start, "image"));
-    return own_fault(err);
+    return report_task_fault(err);
 }

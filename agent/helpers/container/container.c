@@ -26,63 +26,65 @@ enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
 #define ID_LINK "id"
 #define RUNTIME_LINK "runtime"
 
-int container_begin(struct container_context *job, struct error *err)
+int container_begin(struct container_context *context, struct error *err)
 {
-    job->directory = arena_printf(&job->arena, "%s/%s/%s", packet_text(&job->start, "work_dir"),
-                                  CONTAINERS_DIRECTORY, job->start.run_id);
+    context->directory =
+        arena_printf(&context->arena, "%s/%s/%s", packet_text(&context->start, "work_dir"),
+                     CONTAINERS_DIRECTORY, context->start.run_id);
     /* Podman's --mount has no way to quote these. */
-    if (strpbrk(job->directory, ",\""))
+    if (strpbrk(context->directory, ",\""))
         return error_set(err, "podman cannot mount from %s, which holds a comma or a quote",
-                         job->directory);
+                         context->directory);
     return make_directories(CONTAINERS_DIRECTORY, 0700, err) < 0
                ? -1
-               : make_directories(job->directory, 0700, err);
+               : make_directories(context->directory, 0700, err);
 }
 
-static struct podman_call call_for(const struct container_context *job, const struct image *image,
-                                   const char *words)
+static struct podman_call call_for(const struct container_context *context,
+                                   const struct image *image, const char *words)
 {
-    struct podman_call call = { packet_text(&job->start, "podman"), .must_finish = true };
+    struct podman_call call = { packet_text(&context->start, "podman"), .must_finish = true };
     if (image->store)
         podman_add(&call, "--storage-opt=.imagestore=%s", image->store);
     /* None: an image's variables and annotations would trigger them, and NVIDIA's adds any GPU. */
-    podman_add(&call, "--hooks-dir=%s", job->directory);
+    podman_add(&call, "--hooks-dir=%s", context->directory);
     podman_add_words(&call, words);
     return call;
 }
 
-static struct podman_call call_by_name(const struct container_context *job,
+static struct podman_call call_by_name(const struct container_context *context,
                                        const struct image *image, const char *words)
 {
-    struct podman_call call = call_for(job, image, words);
-    podman_add(&call, CONTAINER_PREFIX "%s", job->start.run_id);
+    struct podman_call call = call_for(context, image, words);
+    podman_add(&call, CONTAINER_PREFIX "%s", context->start.run_id);
     return call;
 }
 
 /* Those that a task on the host would have. Podman's own may be more than root can grant. */
-static void add_resource_limits(struct podman_call *call, const struct container_context *job)
+static void add_resource_limits(struct podman_call *call, const struct container_context *context)
 {
     struct rlimit files = { 0 };
     struct rlimit processes = { 0 };
     getrlimit(RLIMIT_NOFILE, &files);
     getrlimit(RLIMIT_NPROC, &processes);
     podman_add(call, "--ulimit=nofile=%" PRId64 ":%" PRId64,
-               packet_number(&job->start, "open_files"), (int64_t)files.rlim_max);
+               packet_number(&context->start, "open_files"), (int64_t)files.rlim_max);
     /* Podman lowers its own to this as it starts. */
-    rlim_t most = MIN(processes.rlim_cur, (rlim_t)knob_number("/proc/sys/kernel", "pid_max", NULL));
+    rlim_t most =
+        MIN(processes.rlim_cur, (rlim_t)kernel_file_number("/proc/sys/kernel", "pid_max", NULL));
     podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
 }
 
-static int create(struct container_context *job, const struct image *image, struct error *err)
+static int create(struct container_context *context, const struct image *image, struct error *err)
 {
     AUTO_FREE char *init = path_beside_program("mezzo-init");
-    AUTO_PODMAN struct podman_call call = call_for(job, image, "create");
-    rights_add_options(&call, job);
-    add_resource_limits(&call, job);
-    gpus_add_options(&call, &job->start);
+    AUTO_PODMAN struct podman_call call = call_for(context, image, "create");
+    privileges_add_options(&call, context);
+    add_resource_limits(&call, context);
+    gpus_add_options(&call, &context->start);
     bool shares_pids = false;
     for (const char *option = NULL;
-         (option = packet_next(&job->start, "option", option)) != NULL;) {
+         (option = packet_next(&context->start, "option", option)) != NULL;) {
         podman_add(&call, "%s", option);
         shares_pids |= text_starts_with(option, "--pid=");
     }
@@ -93,9 +95,9 @@ static int create(struct container_context *job, const struct image *image, stru
                             "--pull=never --image-volume=ignore --systemd=false --sdnotify=ignore "
                             "--http-proxy=false --security-opt=label=disable --stop-signal=TERM "
                             "--entrypoint=" INIT_PROGRAM);
-    podman_add(&call, "--name=" CONTAINER_PREFIX "%s", job->start.run_id);
+    podman_add(&call, "--name=" CONTAINER_PREFIX "%s", context->start.run_id);
     podman_add(&call, "--mount=type=bind,ro=true,src=%s,dst=" INIT_PROGRAM, init);
-    podman_add(&call, "--mount=type=bind,src=%s/socket,dst=" INIT_SOCKET, job->directory);
+    podman_add(&call, "--mount=type=bind,src=%s/socket,dst=" INIT_SOCKET, context->directory);
     podman_add(&call, "%s", image->id);
     return podman_run(&call, err);
 }
@@ -109,47 +111,47 @@ static int lock_run(const char *directory)
 }
 
 /* Podman has one exit status for every failure, so its words must tell whose fault it is. */
-static int blame(struct error *err, const char *step)
+static int classify_failure(struct error *err, const char *step)
 {
-    static const char *const of_the_task[] = { "workdir", "environment variable", "unknown flag",
+    static const char *const task_faults[] = { "workdir", "environment variable", "unknown flag",
                                                "unable to find user", "unable to find group" };
     error_wrap(err, "%s", step);
-    for (size_t i = 0; i < COUNT_OF(of_the_task); i++) {
-        if (strcasestr(err->text, of_the_task[i]))
-            return own_fault(err);
+    for (size_t i = 0; i < COUNT_OF(task_faults); i++) {
+        if (strcasestr(err->text, task_faults[i]))
+            return report_task_fault(err);
     }
     return -1;
 }
 
-int container_make(struct container_context *job, const struct image *image,
+int container_make(struct container_context *context, const struct image *image,
                    struct container *container, struct error *err)
 {
-    AUTO_CLOSE int lock = lock_run(job->directory);
-    AUTO_PODMAN struct podman_call init = call_by_name(job, image, "init");
-    AUTO_PODMAN struct podman_call inspect = call_by_name(job, image, "container inspect");
-    if (lock < 0 || symlinkat(packet_text(&job->start, "podman"), lock, PODMAN_LINK) < 0)
-        return error_sys(err, errno, "write to %s", job->directory);
-    job_note(false, "making its container");
-    if (create(job, image, err) < 0 || podman_run(&init, err) < 0)
-        return blame(err, "make its container");
+    AUTO_CLOSE int lock = lock_run(context->directory);
+    AUTO_PODMAN struct podman_call init = call_by_name(context, image, "init");
+    AUTO_PODMAN struct podman_call inspect = call_by_name(context, image, "container inspect");
+    if (lock < 0 || symlinkat(packet_text(&context->start, "podman"), lock, PODMAN_LINK) < 0)
+        return error_sys(err, errno, "write to %s", context->directory);
+    context_report_progress(false, "making its container");
+    if (create(context, image, err) < 0 || podman_run(&init, err) < 0)
+        return classify_failure(err, "make its container");
     container->facts = podman_inspect(&inspect, err);
     if (!container->facts)
         return error_wrap(err, "inspect its container");
-    if (symlinkat(inspected_text(container->facts, "Id", NULL), lock, ID_LINK) < 0 ||
-        symlinkat(inspected_text(container->facts, "OCIRuntime", NULL), lock, RUNTIME_LINK) < 0)
-        return error_sys(err, errno, "write to %s", job->directory);
+    if (symlinkat(podman_field(container->facts, "Id", NULL), lock, ID_LINK) < 0 ||
+        symlinkat(podman_field(container->facts, "OCIRuntime", NULL), lock, RUNTIME_LINK) < 0)
+        return error_sys(err, errno, "write to %s", context->directory);
     container->init = (pid_t)json_integer_value(
         json_object_get(json_object_get(container->facts, "State"), "Pid"));
     container->init_fd = (int)syscall(SYS_pidfd_open, container->init, 0);
     return container->init_fd < 0 ? error_sys(err, errno, "find its container's first process") : 0;
 }
 
-int container_start(struct container_context *job, const struct image *image, struct error *err)
+int container_start(struct container_context *context, const struct image *image, struct error *err)
 {
-    AUTO_CLOSE int lock = lock_run(job->directory);
-    AUTO_PODMAN struct podman_call start = call_by_name(job, image, "start");
-    job_note(false, "starting its container");
-    return lock < 0                      ? error_sys(err, errno, "lock %s", job->directory)
+    AUTO_CLOSE int lock = lock_run(context->directory);
+    AUTO_PODMAN struct podman_call start = call_by_name(context, image, "start");
+    context_report_progress(false, "starting its container");
+    return lock < 0                      ? error_sys(err, errno, "lock %s", context->directory)
            : podman_run(&start, err) < 0 ? error_wrap(err, "start its container")
                                          : 0;
 }
@@ -159,7 +161,7 @@ const char *container_address(const struct container *container)
     json_t *networks =
         json_object_get(json_object_get(container->facts, "NetworkSettings"), "Networks");
     const json_t *first = json_object_iter_value(json_object_iter(networks));
-    return inspected_text(first, "IPAddress", NULL);
+    return podman_field(first, "IPAddress", NULL);
 }
 
 /* ---- Removing */

@@ -10,11 +10,12 @@ struct container {
 };
 
 /* Makes containers/RUN, and sets the job's directory. */
-int container_begin(struct container_context *job, struct error *err);
+int container_begin(struct container_context *context, struct error *err);
 /* Up to where its first process exists, but has run nothing of the image's or of ours. */
-int container_make(struct container_context *job, const struct image *image,
+int container_make(struct container_context *context, const struct image *image,
                    struct container *container, struct error *err);
-int container_start(struct container_context *job, const struct image *image, struct error *err);
+int container_start(struct container_context *context, const struct image *image,
+                    struct error *err);
 /* On its first network; or "". */
 const char *container_address(const struct container *container);
 /* Whatever there is of it, and then containers/RUN. */

@@ -8,7 +8,7 @@
 
 #include "common/base/file.h"
 
-void job_note(bool is_own_fault, const char *format, ...)
+void context_report_progress(bool is_task_fault, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -16,13 +16,14 @@ void job_note(bool is_own_fault, const char *format, ...)
     va_end(args);
     struct report report = { REPORT_FETCHING };
     error_set(&report.message, "%s", text);
-    report.message.sys = is_own_fault ? OWN_FAULT : 0;
-    write_all(FETCHER_REPORT_FD, &report, sizeof(report));
+    report.message.sys = is_task_fault ? REPORT_TASK_FAULT : 0;
+    write_all(REPORT_FD, &report, sizeof(report));
 }
 
-int job_in_child(struct container_context *job,
-                 int (*work)(struct container_context *job, void *argument, struct error *err),
-                 void *argument, struct error *err)
+int context_run_in_child(struct container_context *context,
+                         int (*work)(struct container_context *context, void *argument,
+                                     struct error *err),
+                         void *argument, struct error *err)
 {
     struct error *shared =
         mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -32,7 +33,7 @@ int job_in_child(struct container_context *job,
     int status = -1;
     pid_t pid = fork();
     if (pid == 0)
-        _exit(work(job, argument, shared) < 0);
+        _exit(work(context, argument, shared) < 0);
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         error_sys(shared, errno, "create a process");
     *err = *shared;
@@ -41,15 +42,15 @@ int job_in_child(struct container_context *job,
 }
 
 /* To go on with the wrong rights would be worse than to fail without a word. */
-void job_act_as_user(const struct container_context *job)
+void context_act_as_user(const struct container_context *context)
 {
-    job_act_as_root();
-    if (setgroups(job->user.group_count, job->user.groups) < 0 || setegid(job->user.gid) < 0 ||
-        seteuid(job->user.uid) < 0)
+    context_act_as_root();
+    if (setgroups(context->user.group_count, context->user.groups) < 0 ||
+        setegid(context->user.gid) < 0 || seteuid(context->user.uid) < 0)
         _exit(EXIT_FAILURE);
 }
 
-void job_act_as_root(void)
+void context_act_as_root(void)
 {
     if (seteuid(0) < 0 || setegid(0) < 0)
         _exit(EXIT_FAILURE);

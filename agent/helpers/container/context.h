@@ -14,12 +14,13 @@ struct container_context {
 };
 
 /* Tells the shim of progress. Without any for --fetcher_stall_timeout, it ends the job. */
-void job_note(bool is_own_fault, const char *format, ...) PRINTF_LIKE(2, 3);
+void context_report_progress(bool is_task_fault, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Runs `work` in a process of its own, which may then change its rights or its namespaces. */
-int job_in_child(struct container_context *job,
-                 int (*work)(struct container_context *job, void *argument, struct error *err),
-                 void *argument, struct error *err);
+int context_run_in_child(struct container_context *context,
+                         int (*work)(struct container_context *context, void *argument,
+                                     struct error *err),
+                         void *argument, struct error *err);
 /* For such a child: takes on the user's rights, with all its groups; or takes root's back. */
-void job_act_as_user(const struct container_context *job);
-void job_act_as_root(void);
+void context_act_as_user(const struct container_context *context);
+void context_act_as_root(void);

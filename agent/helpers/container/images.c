@@ -89,7 +89,8 @@ static const char *full_name(const char *name, struct arena *arena)
 
 static void note_pull(const void *name, int64_t bytes)
 {
-    job_note(true, "pulling the image %s (%s read)", (const char *)name, format_size(bytes).text);
+    context_report_progress(true, "pulling the image %s (%s read)", (const char *)name,
+                            format_size(bytes).text);
 }
 
 static int pull(const struct store *store, const char *name, const char *logins, struct error *err)
@@ -105,18 +106,18 @@ static int pull(const struct store *store, const char *name, const char *logins,
     podman_add(&call, "--authfile=%s", logins_path);
     /* With the transport named, "dir:x" is an image and not a directory. */
     podman_add(&call, "docker://%s", name);
-    job_note(true, "pulling the image %s", name);
+    context_report_progress(true, "pulling the image %s", name);
     int result = podman_run(&call, err);
     unlink(logins_path);
     return result;
 }
 
 /* The one who holds it is watched for a stall by its own shim. */
-static void await_turn(int lock, const char *name)
+static void wait_for_pull_lock(int lock, const char *name)
 {
     for (int pauses = 0; flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; pauses++) {
         if (pauses % PAUSES_PER_NOTE == 0)
-            job_note(true, "waiting for another task's pull of the image %s", name);
+            context_report_progress(true, "waiting for another task's pull of the image %s", name);
         poll(NULL, 0, LOCK_PAUSE_MS);
     }
 }
@@ -130,10 +131,10 @@ static bool ended_since(int lock, const struct timespec *since)
 }
 
 /* A pull that ended after this task began is this task's too, whether it failed or not. */
-static int pull_once(struct container_context *job, const struct store *store, const char *name,
+static int pull_once(struct container_context *context, const struct store *store, const char *name,
                      const struct timespec *began, struct error *err)
 {
-    const char *logins = logins_gather(job, name, err);
+    const char *logins = registry_auth_gather(context, name, err);
     if (!logins)
         return -1;
     uint64_t key = hash_text(logins, hash_text(name, 0));
@@ -142,17 +143,18 @@ static int pull_once(struct container_context *job, const struct store *store, c
     struct error outcome = { 0 };
     if (lock < 0)
         return -1;
-    await_turn(lock, name);
+    wait_for_pull_lock(lock, name);
     if (!ended_since(lock, began) || read(lock, &outcome, sizeof(outcome)) != sizeof(outcome)) {
         if (pull(store, name, logins, &outcome) == 0)
             outcome = (struct error){ 0 };
         if (pwrite(lock, &outcome, sizeof(outcome), 0) < 0)
-            job_note(true, "pulling the image %s, which other tasks will have to do again", name);
+            context_report_progress(
+                true, "pulling the image %s, which other tasks will have to do again", name);
     }
     if (!*outcome.text)
         return 0;
     error_set(err, "pull the image %s: %s", name, outcome.text);
-    return outcome.sys || strstr(outcome.text, "no space left") ? -1 : own_fault(err);
+    return outcome.sys || strstr(outcome.text, "no space left") ? -1 : report_task_fault(err);
 }
 
 /* ---- Finding */
@@ -160,7 +162,7 @@ static int pull_once(struct container_context *job, const struct store *store, c
 static int take(const struct store *store, struct image *image, json_t *facts, bool is_own,
                 struct error *err)
 {
-    *image = (struct image){ facts, inspected_text(facts, "Id", NULL), .use = -1 };
+    *image = (struct image){ facts, podman_field(facts, "Id", NULL), .use = -1 };
     if (!*image->id || image->id[strspn(image->id, "0123456789abcdef")])
         return error_set(err, "podman gives the image no id");
     if (!is_own)
@@ -173,14 +175,14 @@ static int take(const struct store *store, struct image *image, json_t *facts, b
     return flock(image->use, LOCK_SH) < 0 ? error_sys(err, errno, "lock the image") : 0;
 }
 
-int image_obtain(struct container_context *job, struct image *image, struct error *err)
+int image_obtain(struct container_context *context, struct image *image, struct error *err)
 {
-    struct arena *arena = &job->arena;
-    const char *given = packet_text(&job->start, "image");
+    struct arena *arena = &context->arena;
+    const char *given = packet_text(&context->start, "image");
     const char *name = full_name(given, arena);
-    struct store store = store_of(packet_text(&job->start, "podman"),
-                                  arena_printf(arena, "%u", job->user.uid), arena);
-    store.scratch = job->directory;
+    struct store store = store_of(packet_text(&context->start, "podman"),
+                                  arena_printf(arena, "%u", context->user.uid), arena);
+    store.scratch = context->directory;
     struct timespec began;
     clock_gettime(CLOCK_REALTIME_COARSE, &began);
     if (make_directories(IMAGES_DIRECTORY, 0700, err) < 0 ||
@@ -190,7 +192,7 @@ int image_obtain(struct container_context *job, struct image *image, struct erro
     AUTO_CLOSE int lock = open_lock(&store, "lock", err);
     if (lock < 0 || flock(lock, LOCK_SH) < 0)
         return error_sys(err, errno, "lock %s", store.path);
-    bool is_forced = packet_number(&job->start, "force_pull");
+    bool is_forced = packet_number(&context->start, "force_pull");
     bool has_pulled = access(within(&store, "store"), F_OK) == 0;
     json_t *facts = !is_forced && has_pulled ? look_in_own(&store, name, err) : NULL;
     if (facts)
@@ -198,7 +200,7 @@ int image_obtain(struct container_context *job, struct image *image, struct erro
     facts = is_forced ? NULL : look_in_system(&store, given);
     if (facts)
         return take(&store, image, facts, false, err);
-    if (pull_once(job, &store, name, &began, err) < 0)
+    if (pull_once(context, &store, name, &began, err) < 0)
         return -1;
     facts = look_in_own(&store, name, err);
     return facts ? take(&store, image, facts, true, err)

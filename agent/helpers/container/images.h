@@ -11,6 +11,6 @@ struct image {
     int use;           /* keeps it from being removed; -1 for the system's */
 };
 
-int image_obtain(struct container_context *job, struct image *image, struct error *err);
+int image_obtain(struct container_context *context, struct image *image, struct error *err);
 /* Removes one of a user's images, unless it is in use. */
 int image_forget(const char *podman, const char *uid, const char *id, struct error *err);

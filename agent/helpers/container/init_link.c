@@ -12,11 +12,11 @@
 #include "common/base/file.h"
 
 /* By a relative path, to fit. Only root and the container can get at it, whatever its mode. */
-int init_link_listen(const struct container_context *job, struct error *err)
+int init_link_listen(const struct container_context *context, struct error *err)
 {
     struct sockaddr_un address = { AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s/socket", CONTAINERS_DIRECTORY,
-             job->start.run_id);
+             context->start.run_id);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0 &&
         chmod(address.sun_path, 0666) == 0 && listen(fd, 1) == 0)
@@ -26,10 +26,11 @@ int init_link_listen(const struct container_context *job, struct error *err)
     return -1;
 }
 
-static int send_descriptors(const struct container_context *job, int link)
+static int send_descriptors(const struct container_context *context, int link)
 {
     int descriptors[] = { STDOUT_FILENO, STDERR_FILENO, CONTAINER_INPUT_FD };
-    size_t size = sizeof(descriptors) - (packet_number(&job->start, "has_input") ? 0 : sizeof(int));
+    size_t size =
+        sizeof(descriptors) - (packet_number(&context->start, "has_input") ? 0 : sizeof(int));
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(descriptors))];
@@ -44,14 +45,14 @@ static int send_descriptors(const struct container_context *job, int link)
                         MSG_NOSIGNAL);
 }
 
-int init_link_open(const struct container_context *job, int listener, int init,
+int init_link_open(const struct container_context *context, int listener, int init,
                    const struct buf *packet, struct error *err)
 {
     struct pollfd sources[] = { { listener, POLLIN }, { init, POLLIN } };
     if (poll(sources, COUNT_OF(sources), -1) < 0 || !sources[0].revents)
         return error_set(err, "its container's first process ended at once");
     int link = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
-    if (link >= 0 && send_descriptors(job, link) >= 0 &&
+    if (link >= 0 && send_descriptors(context, link) >= 0 &&
         write_all(link, packet->data, packet->length) == 0)
         return link;
     error_sys(err, errno, "pass the command into its container");
@@ -59,9 +60,9 @@ int init_link_open(const struct container_context *job, int listener, int init,
     return -1;
 }
 
-bool init_link_hear(int link, struct init_news *news)
+bool init_link_receive(int link, struct init_event *event)
 {
-    bool is_whole = recv(link, news, sizeof(*news), MSG_WAITALL) == (ssize_t)sizeof(*news);
-    news->failure.text[sizeof(news->failure.text) - 1] = '\0';
+    bool is_whole = recv(link, event, sizeof(*event), MSG_WAITALL) == (ssize_t)sizeof(*event);
+    event->failure.text[sizeof(event->failure.text) - 1] = '\0';
     return is_whole;
 }

@@ -22,53 +22,54 @@
 #include "common/base/text.h"
 
 /* Before anything of the image's can run, and so fork its way out. */
-static int confine(struct container_context *job, const struct container *container, int run_fd,
+static int confine(struct container_context *context, const struct container *container, int run_fd,
                    struct error *err)
 {
-    struct cgroup cgroup = cgroup_from_packet(&job->start);
+    struct cgroup cgroup = cgroup_from_packet(&context->start);
     AUTO_FREE char *process = xasprintf("/proc/%d", container->init);
-    if (run_file_note_container(run_fd, container->init,
-                                inspected_text(container->facts, "Id", NULL),
-                                container_address(container)) < 0)
+    if (run_file_record_container(run_fd, container->init,
+                                  podman_field(container->facts, "Id", NULL),
+                                  container_address(container)) < 0)
         return error_sys(err, errno, "record its container");
-    knob_write(process, "oom_score_adj", "%s", packet_text(&job->start, "oom_score"));
-    return cgroup_take(&cgroup, container->init, err) < 0
+    kernel_file_write(process, "oom_score_adj", "%s", packet_text(&context->start, "oom_score"));
+    return cgroup_add_process(&cgroup, container->init, err) < 0
                ? -1
-               : mounts_attach(job, container->init_fd,
-                               inspected_text(container->facts, "Config", "WorkingDir"), err);
+               : mounts_attach(context, container->init_fd,
+                               podman_field(container->facts, "Config", "WorkingDir"), err);
 }
 
 /* Returns the connection to mezzo-init, once the task is running. */
-static int start(struct container_context *job, struct image *image, int run_fd,
+static int start(struct container_context *context, struct image *image, int run_fd,
                  struct report *failure)
 {
     static struct container container;
     struct error *err = &failure->message;
     AUTO_BUF struct buf packet = { 0 };
-    if (account_find(&job->start, &job->user, err) < 0 || container_begin(job, err) < 0 ||
-        image_obtain(job, image, err) < 0 || rights_check_image(image, err) < 0)
+    if (account_find(&context->start, &context->user, err) < 0 ||
+        container_begin(context, err) < 0 || image_obtain(context, image, err) < 0 ||
+        privileges_check_image(image, err) < 0)
         return -1;
-    AUTO_CLOSE int listener = init_link_listen(job, err);
-    if (listener < 0 || container_make(job, image, &container, err) < 0 ||
-        rights_verify(job, container.init, err) < 0 ||
-        command_describe(&packet, &job->start, image, &container, err) < 0 ||
-        confine(job, &container, run_fd, err) < 0 || container_start(job, image, err) < 0)
+    AUTO_CLOSE int listener = init_link_listen(context, err);
+    if (listener < 0 || container_make(context, image, &container, err) < 0 ||
+        privileges_verify(context, container.init, err) < 0 ||
+        command_describe(&packet, &context->start, image, &container, err) < 0 ||
+        confine(context, &container, run_fd, err) < 0 || container_start(context, image, err) < 0)
         return -1;
-    struct init_news news;
-    int link = init_link_open(job, listener, container.init_fd, &packet, err);
+    struct init_event event;
+    int link = init_link_open(context, listener, container.init_fd, &packet, err);
     if (link < 0)
         return -1;
-    if (!init_link_hear(link, &news))
+    if (!init_link_receive(link, &event))
         return error_set(err, "its container's first process ended at once");
-    if (!news.has_failed)
+    if (!event.has_failed)
         return link;
-    failure->exit_code = news.status;
-    error_set(err, "%s", news.failure.text);
-    return own_fault(err);
+    failure->exit_code = event.status;
+    error_set(err, "%s", event.failure.text);
+    return report_task_fault(err);
 }
 
 /* The shim learns the task's fate as it would any other's. A core dump goes unmentioned. */
-static _Noreturn void end_likewise(int status)
+static _Noreturn void exit_with_status(int status)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -83,29 +84,29 @@ static _Noreturn void end_likewise(int status)
 
 static _Noreturn void run(const struct buf *packet)
 {
-    static struct container_context job;
+    static struct container_context context;
     static struct image image;
     struct report report = { REPORT_FAILED };
-    job.start = packet_open(packet->data);
+    context.start = packet_open(packet->data);
     signal(SIGPIPE, SIG_IGN);
-    fcntl(FETCHER_REPORT_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
     fcntl(CONTAINER_INPUT_FD, F_SETFD, FD_CLOEXEC);
-    int run_fd = run_file_open(job.start.run_id);
+    int run_fd = run_file_open(context.start.run_id);
     int link = run_fd < 0 ? error_sys(&report.message, errno, "open its run file")
-                          : start(&job, &image, run_fd, &report);
+                          : start(&context, &image, run_fd, &report);
     report.kind = link < 0 ? REPORT_FAILED : REPORT_FETCHED;
-    write_all(FETCHER_REPORT_FD, &report, sizeof(report));
+    write_all(REPORT_FD, &report, sizeof(report));
     if (link < 0)
         _exit(EXIT_FAILURE);
-    close(FETCHER_REPORT_FD);
+    close(REPORT_FD);
     /* As when the machine stops: the task gets its own, and how it ends is still wanted. */
     signal(SIGTERM, SIG_IGN);
-    struct init_news end;
-    bool is_known = init_link_hear(link, &end);
+    struct init_event end;
+    bool is_known = init_link_receive(link, &end);
     if (is_known)
-        run_file_note_usage(run_fd, MAX(end.peak_memory, 0), MAX(end.cpu_ms, 0));
+        run_file_record_usage(run_fd, MAX(end.peak_memory, 0), MAX(end.cpu_ms, 0));
     futimens(image.use, NULL);
-    end_likewise(is_known ? end.status : SIGKILL);
+    exit_with_status(is_known ? end.status : SIGKILL);
 }
 
 int main(int argc, char **argv)

@@ -23,11 +23,11 @@ struct mount {
 };
 
 struct mounting {
-    struct container_context *job;
+    struct container_context *context;
     int sandbox;
     struct mount *mounts;
     size_t count;
-    uint64_t container_s_own[2]; /* the mounts at / and /dev, in which root may make a place */
+    uint64_t own_mount_ids[2]; /* the mounts at / and /dev, in which root may make a place */
 };
 
 /* Never through /proc/self/fd and its like, which here would be root's. */
@@ -47,11 +47,11 @@ static uint64_t mount_id(int directory, const char *path)
 static int make_part(const struct mounting *mounting, int parent, const char *name, bool as_file)
 {
     uint64_t id = mount_id(parent, "");
-    if (id && (id == mounting->container_s_own[0] || id == mounting->container_s_own[1]))
-        job_act_as_root();
+    if (id && (id == mounting->own_mount_ids[0] || id == mounting->own_mount_ids[1]))
+        context_act_as_root();
     int result = as_file ? mknodat(parent, name, S_IFREG | 0644, 0) : mkdirat(parent, name, 0755);
     int problem = errno;
-    job_act_as_user(mounting->job);
+    context_act_as_user(mounting->context);
     errno = problem;
     return result;
 }
@@ -112,17 +112,17 @@ static int add_copy(struct mounting *mounting, int source, const char *at, bool 
         return error_sys(err, errno, "prepare the mount at %s, which takes Linux 5.12", at);
     for (const char *c = at; *c; c++)
         mount.depth += c[0] == '/' && c[1] && c[1] != '/';
-    ARENA_APPEND(&mounting->job->arena, mounting->mounts, mounting->count, mount);
+    ARENA_APPEND(&mounting->context->arena, mounting->mounts, mounting->count, mount);
     return 0;
 }
 
-static const char *make_named_volume(struct container_context *job, const char *name,
+static const char *make_named_volume(struct container_context *context, const char *name,
                                      struct error *err)
 {
     const char *all =
-        arena_printf(&job->arena, "%s/named-volumes", packet_text(&job->start, "work_dir"));
-    const char *own = arena_printf(&job->arena, "%s/%u", all, job->user.uid);
-    const char *path = arena_printf(&job->arena, "%s/%s", own, name);
+        arena_printf(&context->arena, "%s/named-volumes", packet_text(&context->start, "work_dir"));
+    const char *own = arena_printf(&context->arena, "%s/%u", all, context->user.uid);
+    const char *path = arena_printf(&context->arena, "%s/%s", own, name);
     /* The master has checked this too, but root is about to give the directory away. */
     if (!*name || *name == '.' || strchr(name, '/')) {
         error_set(err, "'%s' is not a volume's name", name);
@@ -131,34 +131,34 @@ static const char *make_named_volume(struct container_context *job, const char *
     if (make_directories(all, 0711, err) < 0 || make_directories(own, 0711, err) < 0 ||
         make_directories(path, 0700, err) < 0)
         return NULL;
-    if (lchown(path, job->user.uid, job->user.gid) == 0)
+    if (lchown(path, context->user.uid, context->user.gid) == 0)
         return path;
-    error_sys(err, errno, "give the volume %s to '%s'", name, job->user.name);
+    error_sys(err, errno, "give the volume %s to '%s'", name, context->user.name);
     return NULL;
 }
 
 static int add_volume(struct mounting *mounting, const char *from, const char *at, const char *how,
                       struct error *err)
 {
-    struct container_context *job = mounting->job;
-    const char *path = strchr(how, 'n') ? make_named_volume(job, from, err) : from;
+    struct container_context *context = mounting->context;
+    const char *path = strchr(how, 'n') ? make_named_volume(context, from, err) : from;
     if (!path)
         return -1;
-    job_act_as_user(job);
+    context_act_as_user(context);
     AUTO_CLOSE int source = open_path(mounting->sandbox, path);
     if (source < 0 && errno == ENOENT && strchr(how, 'c'))
         source = open_or_make(mounting, mounting->sandbox, path, false, 0);
     int problem = errno;
-    job_act_as_root();
+    context_act_as_root();
     if (source >= 0)
         return add_copy(mounting, source, at, strchr(how, 'r') != NULL, err);
-    error_sys(err, problem, "open the volume %s as '%s'", from, job->user.name);
-    return problem == ENOSPC || problem == EIO ? -1 : own_fault(err);
+    error_sys(err, problem, "open the volume %s as '%s'", from, context->user.name);
+    return problem == ENOSPC || problem == EIO ? -1 : report_task_fault(err);
 }
 
 static int add_all(struct mounting *mounting, struct error *err)
 {
-    const struct packet *start = &mounting->job->start;
+    const struct packet *start = &mounting->context->start;
     const char *group = packet_next(start, "group_sandbox", NULL);
     if (add_copy(mounting, mounting->sandbox, CONTAINER_SANDBOX, false, err) < 0 ||
         (group && add_volume(mounting, group, group, "", err) < 0))
@@ -186,14 +186,14 @@ static int place(const struct mounting *mounting, const struct mount *mount, str
     struct stat source = { 0 };
     struct stat target = { 0 };
     fstat(mount->tree, &source);
-    job_act_as_user(mounting->job);
+    context_act_as_user(mounting->context);
     AUTO_CLOSE int point =
         open_or_make(mounting, AT_FDCWD, mount->at, !S_ISDIR(source.st_mode), MAX_DANGLING_LINKS);
     int problem = errno;
-    job_act_as_root();
+    context_act_as_root();
     if (point < 0 || fstat(point, &target) < 0)
         error_sys(err, problem, "make the mount point %s as '%s'", mount->at,
-                  mounting->job->user.name);
+                  mounting->context->user.name);
     else if (S_ISDIR(source.st_mode) != S_ISDIR(target.st_mode))
         error_set(err, "mount at %s: only one of it and its volume is a directory", mount->at);
     else if (syscall(SYS_move_mount, mount->tree, "", point, "",
@@ -201,7 +201,7 @@ static int place(const struct mounting *mounting, const struct mount *mount, str
         error_sys(err, errno, "mount at %s", mount->at);
     else
         return 0;
-    return own_fault(err);
+    return report_task_fault(err);
 }
 
 struct destination {
@@ -209,12 +209,12 @@ struct destination {
     const char *working_directory;
 };
 
-static int attach(struct container_context *job, void *argument, struct error *err)
+static int attach(struct container_context *context, void *argument, struct error *err)
 {
     const struct destination *destination = argument;
     const char *sandbox =
-        arena_printf(&job->arena, "%s/%s", SANDBOXES_DIRECTORY, job->start.run_id);
-    struct mounting mounting = { job, open_path(AT_FDCWD, sandbox) };
+        arena_printf(&context->arena, "%s/%s", SANDBOXES_DIRECTORY, context->start.run_id);
+    struct mounting mounting = { context, open_path(AT_FDCWD, sandbox) };
     if (mounting.sandbox < 0)
         return error_sys(err, errno, "open %s", sandbox);
     if (add_all(&mounting, err) < 0)
@@ -222,11 +222,11 @@ static int attach(struct container_context *job, void *argument, struct error *e
     /* An image may hold a device's node, such as the disk's, with any owner and mode. */
     struct mount_attr harmless = { MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID };
     if (setns(destination->init, CLONE_NEWNS) < 0 ||
-        (!packet_number(&job->start, "privileged") &&
+        (!packet_number(&context->start, "privileged") &&
          set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
         return error_sys(err, errno, "enter the container's mounts");
-    mounting.container_s_own[0] = mount_id(AT_FDCWD, "/");
-    mounting.container_s_own[1] = mount_id(AT_FDCWD, "/dev");
+    mounting.own_mount_ids[0] = mount_id(AT_FDCWD, "/");
+    mounting.own_mount_ids[1] = mount_id(AT_FDCWD, "/dev");
     if (mounting.count)
         qsort(mounting.mounts, mounting.count, sizeof(struct mount), outermost_first);
     for (size_t i = 0; i < mounting.count; i++) {
@@ -234,13 +234,14 @@ static int attach(struct container_context *job, void *argument, struct error *e
             return -1;
     }
     /* A volume may now hide the one that podman made. If this fails, mezzo-init will say so. */
-    job_act_as_user(job);
+    context_act_as_user(context);
     open_or_make(&mounting, AT_FDCWD, destination->working_directory, false, MAX_DANGLING_LINKS);
     return 0;
 }
 
-int mounts_attach(struct container_context *job, int init, const char *working_directory,
+int mounts_attach(struct container_context *context, int init, const char *working_directory,
                   struct error *err)
 {
-    return job_in_child(job, attach, &(struct destination){ init, working_directory }, err);
+    return context_run_in_child(context, attach, &(struct destination){ init, working_directory },
+                                err);
 }

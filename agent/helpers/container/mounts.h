@@ -11,5 +11,5 @@
 #include "agent/helpers/container/context.h"
 
 /* `init` is a pidfd. */
-int mounts_attach(struct container_context *job, int init, const char *working_directory,
+int mounts_attach(struct container_context *context, int init, const char *working_directory,
                   struct error *err);

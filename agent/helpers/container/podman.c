@@ -17,7 +17,7 @@
 #include "common/base/text.h"
 
 /* An idle Go program still reads a few bytes, to wake itself. */
-enum { LOOK_MS = 250, LEAST_PROGRESS = 1024, TIME_TO_FINISH_S = 300 };
+enum { PROGRESS_INTERVAL_MS = 250, LEAST_PROGRESS = 1024, TIME_TO_FINISH_S = 300 };
 
 void podman_add(struct podman_call *call, const char *format, ...)
 {
@@ -72,7 +72,7 @@ static char **make_environment(struct podman_call *call)
 }
 
 /* Returns in a new child. This process, out of the shim's aim, stays to hold the locks. */
-static void stand_by(void)
+static void fork_and_wait(void)
 {
     int status = 0;
     setsid();
@@ -91,7 +91,7 @@ static _Noreturn void become_podman(struct podman_call *call, int output, int er
     bool is_ready = dup2(output, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0 &&
                     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO) >= 0;
     if (call->must_finish)
-        stand_by();
+        fork_and_wait();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (call->hides_mounts)
         is_ready = is_ready && unshare(CLONE_NEWNS) == 0 &&
@@ -107,12 +107,12 @@ static void watch_progress(const struct podman_call *call, pid_t pid)
 {
     AUTO_CLOSE int ended = (int)syscall(SYS_pidfd_open, pid, 0);
     AUTO_FREE char *process = xasprintf("/proc/%d", pid);
-    int64_t told = 0;
-    while (ended >= 0 && poll(&(struct pollfd){ ended, POLLIN }, 1, LOOK_MS) == 0) {
-        int64_t bytes = knob_number(process, "io", "rchar:");
-        if (bytes - told < LEAST_PROGRESS)
+    int64_t reported = 0;
+    while (ended >= 0 && poll(&(struct pollfd){ ended, POLLIN }, 1, PROGRESS_INTERVAL_MS) == 0) {
+        int64_t bytes = kernel_file_number(process, "io", "rchar:");
+        if (bytes - reported < LEAST_PROGRESS)
             continue;
-        told = bytes;
+        reported = bytes;
         call->on_progress(call->context, bytes);
     }
 }
@@ -128,9 +128,9 @@ static void read_whole(int fd, struct buf *into)
 static int explain(int errors, int status, struct error *err)
 {
     static const char MARK[] = "\nError: ";
-    AUTO_BUF struct buf said = { 0 };
-    read_whole(errors, &said);
-    AUTO_FREE char *lines = xasprintf("\n%s", buf_text(&said));
+    AUTO_BUF struct buf printed = { 0 };
+    read_whole(errors, &printed);
+    AUTO_FREE char *lines = xasprintf("\n%s", buf_text(&printed));
     char *marked = strstr(lines, MARK);
     char *cause = text_trim(marked ? marked + strlen(MARK) : lines);
     for (char *c = cause; (c = strchr(c, '\n')) != NULL;)
@@ -168,7 +168,7 @@ json_t *podman_inspect(struct podman_call *call, struct error *err)
     return object;
 }
 
-const char *inspected_text(const json_t *object, const char *outer, const char *inner)
+const char *podman_field(const json_t *object, const char *outer, const char *inner)
 {
     const json_t *value = json_object_get(object, outer);
     return text_or(json_string_value(inner ? json_object_get(value, inner) : value), "");

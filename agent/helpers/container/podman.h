@@ -37,4 +37,4 @@ json_t *podman_inspect(struct podman_call *call, struct error *err);
 void podman_call_free(struct podman_call *call);
 
 /* The text under `outer`, and then `inner` unless that is NULL; or "". */
-const char *inspected_text(const json_t *object, const char *outer, const char *inner);
+const char *podman_field(const json_t *object, const char *outer, const char *inner);

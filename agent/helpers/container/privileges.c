@@ -5,33 +5,34 @@
 #include "common/model/container_info.h"
 
 /* Podman passes an image's annotations on to the runtime, which takes these as orders. */
-int rights_check_image(const struct image *image, struct error *err)
+int privileges_check_image(const struct image *image, struct error *err)
 {
-    static const char *const orders[] = { "run.oci.",     "io.podman.annotations.", "org.systemd.",
-                                          "module.wasm.", "io.kubernetes.cri",      "cdi.k8s.io/" };
+    static const char *const directives[] = { "run.oci.",          "io.podman.annotations.",
+                                              "org.systemd.",      "module.wasm.",
+                                              "io.kubernetes.cri", "cdi.k8s.io/" };
     json_t *annotations = json_object_get(image->facts, "Annotations");
     for (void *at = json_object_iter(annotations); at;
          at = json_object_iter_next(annotations, at)) {
-        for (size_t i = 0; i < COUNT_OF(orders); i++) {
-            if (!text_starts_with(json_object_iter_key(at), orders[i]))
+        for (size_t i = 0; i < COUNT_OF(directives); i++) {
+            if (!text_starts_with(json_object_iter_key(at), directives[i]))
                 continue;
             error_set(err, "the image has the annotation '%.200s', which would steer the runtime",
                       json_object_iter_key(at));
-            return own_fault(err);
+            return report_task_fault(err);
         }
     }
     return 0;
 }
 
-void rights_add_options(struct podman_call *call, const struct container_context *job)
+void privileges_add_options(struct podman_call *call, const struct container_context *context)
 {
-    const struct user_account *user = &job->user;
+    const struct user_account *user = &context->user;
     podman_add(call, "--user=%u:%u", user->uid, user->gid);
     for (size_t i = 0; i < user->group_count; i++)
         podman_add(call, "--group-add=%u", user->groups[i]);
     podman_add(call, "--passwd-entry=%s:*:%u:%u::" CONTAINER_SANDBOX ":/bin/sh", user->name,
                user->uid, user->gid);
-    podman_add_words(call, packet_number(&job->start, "privileged")
+    podman_add_words(call, packet_number(&context->start, "privileged")
                                ? "--privileged"
                                : "--cap-drop=all --security-opt=no-new-privileges");
 }
@@ -47,8 +48,8 @@ static bool operator_chose_the_ids(const struct packet *start)
 }
 
 /* The first number on that line of /proc/PID/status that is none of the `count`; or -1. */
-static int64_t first_stranger(const char *status, const char *label, const unsigned *own,
-                              size_t count)
+static int64_t first_foreign_id(const char *status, const char *label, const unsigned *own,
+                                size_t count)
 {
     const char *line = strstr(status, label);
     if (!line)
@@ -65,22 +66,22 @@ static int64_t first_stranger(const char *status, const char *label, const unsig
 }
 
 /* Podman looks even a number up by name, in the image's /etc/group. */
-int rights_verify(const struct container_context *job, pid_t init, struct error *err)
+int privileges_verify(const struct container_context *context, pid_t init, struct error *err)
 {
-    const struct user_account *user = &job->user;
+    const struct user_account *user = &context->user;
     AUTO_FREE char *process = xasprintf("/proc/%d", init);
     AUTO_BUF struct buf status = { 0 };
-    if (operator_chose_the_ids(&job->start))
+    if (operator_chose_the_ids(&context->start))
         return 0;
-    knob_read(&status, process, "status");
-    int64_t uid = first_stranger(buf_text(&status), "\nUid:", &user->uid, 1);
-    int64_t gid = first_stranger(buf_text(&status), "\nGid:", &user->gid, 1);
+    kernel_file_read(&status, process, "status");
+    int64_t uid = first_foreign_id(buf_text(&status), "\nUid:", &user->uid, 1);
+    int64_t gid = first_foreign_id(buf_text(&status), "\nGid:", &user->gid, 1);
     if (gid < 0)
-        gid = first_stranger(buf_text(&status), "\nGroups:", user->groups, user->group_count);
+        gid = first_foreign_id(buf_text(&status), "\nGroups:", user->groups, user->group_count);
     if (uid < 0 && gid < 0)
         return 0;
     error_set(err, "the image's /etc/%s would give it the %s %ld, which '%s' does not have",
               uid < 0 ? "group" : "passwd", uid < 0 ? "group" : "uid", (long)(uid < 0 ? gid : uid),
               user->name);
-    return own_fault(err);
+    return report_task_fault(err);
 }

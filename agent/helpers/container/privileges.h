@@ -3,8 +3,8 @@
 
 #include "agent/helpers/container/images.h"
 
-int rights_check_image(const struct image *image, struct error *err);
+int privileges_check_image(const struct image *image, struct error *err);
 /* For `podman create`. */
-void rights_add_options(struct podman_call *call, const struct container_context *job);
+void privileges_add_options(struct podman_call *call, const struct container_context *context);
 /* What podman has made of those, before the container starts. */
-int rights_verify(const struct container_context *job, pid_t init, struct error *err);
+int privileges_verify(const struct container_context *context, pid_t init, struct error *err);

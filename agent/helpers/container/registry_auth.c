@@ -26,16 +26,18 @@ static bool copy_file(int directory, const char *path, int into)
     return got > 0 && write_all(into, text, (size_t)got) == 0;
 }
 
-static int copy_first_config(struct container_context *job, void *into, struct error *err UNUSED)
+static int copy_first_config(struct container_context *context, void *into,
+                             struct error *err UNUSED)
 {
     static const char *const names[] = { ".docker/config.json", ".dockercfg",
                                          ".config/containers/auth.json" };
-    int sandbox = open(arena_printf(&job->arena, "%s/%s", SANDBOXES_DIRECTORY, job->start.run_id),
-                       O_PATH | O_CLOEXEC);
-    job_act_as_user(job);
-    int places[] = { sandbox, open(job->user.home, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    int sandbox =
+        open(arena_printf(&context->arena, "%s/%s", SANDBOXES_DIRECTORY, context->start.run_id),
+             O_PATH | O_CLOEXEC);
+    context_act_as_user(context);
+    int places[] = { sandbox, open(context->user.home, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     /* Root's logins are the operator's, and a task does not get them for running as root. */
-    for (size_t i = 0; i < (job->user.uid ? COUNT_OF(places) : 1) * COUNT_OF(names); i++) {
+    for (size_t i = 0; i < (context->user.uid ? COUNT_OF(places) : 1) * COUNT_OF(names); i++) {
         if (copy_file(places[i / COUNT_OF(names)], names[i % COUNT_OF(names)], *(int *)into))
             break;
     }
@@ -43,13 +45,15 @@ static int copy_first_config(struct container_context *job, void *into, struct e
 }
 
 /* Empty if there is none. The caller frees it. */
-static char *read_config(struct container_context *job, struct error *err)
+static char *read_config(struct container_context *context, struct error *err)
 {
     AUTO_CLOSE int copy = memfd_create("config", MFD_CLOEXEC);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", copy);
-    if (packet_next(&job->start, "registry_config", NULL))
-        return xstrdup(packet_text(&job->start, "registry_config"));
-    return job_in_child(job, copy_first_config, &copy, err) < 0 ? NULL : file_read_text(path, err);
+    if (packet_next(&context->start, "registry_config", NULL))
+        return xstrdup(packet_text(&context->start, "registry_config"));
+    return context_run_in_child(context, copy_first_config, &copy, err) < 0
+               ? NULL
+               : file_read_text(path, err);
 }
 
 static json_t *encode_login(const char *user_and_password)
@@ -81,7 +85,7 @@ static int add_logins(json_t *logins, const char *text, struct error *err)
                   "its Docker configuration, with the logins for registries, is not a JSON "
                   "object (line %d)",
                   MAX(problem.line, 1));
-        return own_fault(err);
+        return report_task_fault(err);
     }
     /* The older .dockercfg has them at the top. */
     json_t *all = json_object_get(config, "auths") ? json_object_get(config, "auths") : config;
@@ -95,16 +99,17 @@ static int add_logins(json_t *logins, const char *text, struct error *err)
     return 0;
 }
 
-const char *logins_gather(struct container_context *job, const char *image, struct error *err)
+const char *registry_auth_gather(struct container_context *context, const char *image,
+                                 struct error *err)
 {
-    const char *login = packet_next(&job->start, "registry_login", NULL);
+    const char *login = packet_next(&context->start, "registry_login", NULL);
     AUTO_FREE char *registry = xstrndup(image, strcspn(image, "/"));
-    AUTO_FREE char *config = login ? xstrdup("") : read_config(job, err);
+    AUTO_FREE char *config = login ? xstrdup("") : read_config(context, err);
     json_auto_t *logins = json_object();
     if (!config || (*text_trim(config) && add_logins(logins, config, err) < 0))
         return NULL;
     if (login)
         json_object_set_new(logins, registry, encode_login(login));
     AUTO_FREE char *text = json_dumps(logins, JSON_SORT_KEYS);
-    return arena_printf(&job->arena, "{\"auths\": %s}\n", text);
+    return arena_printf(&context->arena, "{\"auths\": %s}\n", text);
 }

@@ -5,4 +5,5 @@
 
 /* The text of an auth file for podman, or NULL. The first of these is used: the image's `config` or
  * `credential`, a Docker configuration that was fetched into the sandbox, or the user's own. */
-const char *logins_gather(struct container_context *job, const char *image, struct error *err);
+const char *registry_auth_gather(struct container_context *context, const char *image,
+                                 struct error *err);

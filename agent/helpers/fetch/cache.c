@@ -15,7 +15,7 @@
 #include "common/base/text.h"
 #include "common/net/certificate.h"
 
-enum { LOOK_MS = 20, LEAST_ENTRY_SIZE = 4096 };
+enum { POLL_INTERVAL_MS = 20, LEAST_ENTRY_SIZE = 4096 };
 
 /* Names that begin with a dot are not entries. */
 static const char STORE_LOCK[] = ".store";
@@ -46,14 +46,14 @@ static int take_lock(const struct cache *cache, const char *name, bool *waited)
             progress_wait();
         }
         *waited = true;
-        poll(NULL, 0, LOOK_MS);
+        poll(NULL, 0, POLL_INTERVAL_MS);
     }
     return fd;
 }
 
-static int open_entry(const struct cache_turn *turn)
+static int open_entry(const struct cache_lookup *lookup)
 {
-    int fd = openat(turn->cache->directory, turn->name, O_RDONLY | O_CLOEXEC);
+    int fd = openat(lookup->cache->directory, lookup->name, O_RDONLY | O_CLOEXEC);
     if (fd >= 0)
         futimens(fd, NULL);
     return fd;
@@ -72,36 +72,36 @@ void cache_forget(const struct cache *cache, const char *uri)
     unlinkat(cache->directory, name, 0);
 }
 
-struct cache_turn cache_begin(const struct cache *cache, const char *uri)
+struct cache_lookup cache_begin(const struct cache *cache, const char *uri)
 {
-    struct cache_turn turn = { cache, entry_name(cache, uri), .lock = -1 };
-    turn.found = open_entry(&turn);
-    if (turn.found >= 0)
-        return turn;
-    AUTO_FREE char *lock_name = xasprintf(".%s", turn.name);
+    struct cache_lookup lookup = { cache, entry_name(cache, uri), .lock = -1 };
+    lookup.found = open_entry(&lookup);
+    if (lookup.found >= 0)
+        return lookup;
+    AUTO_FREE char *lock_name = xasprintf(".%s", lookup.name);
     bool waited = false;
-    turn.lock = take_lock(cache, lock_name, &waited);
-    turn.found = open_entry(&turn);
+    lookup.lock = take_lock(cache, lock_name, &waited);
+    lookup.found = open_entry(&lookup);
     /* What the first could not store, the others are unlikely to: they need not take turns. */
-    if (turn.found >= 0 || waited)
-        close_if_open(&turn.lock);
-    progress_share(turn.lock);
-    return turn;
+    if (lookup.found >= 0 || waited)
+        close_if_open(&lookup.lock);
+    progress_share(lookup.lock);
+    return lookup;
 }
 
-void cache_end(struct cache_turn *turn)
+void cache_end(struct cache_lookup *lookup)
 {
-    if (!turn->cache)
+    if (!lookup->cache)
         return;
-    AUTO_FREE char *lock_name = xasprintf(".%s", turn->name);
+    AUTO_FREE char *lock_name = xasprintf(".%s", lookup->name);
     /* A newcomer may then fetch beside one who was waiting, which costs only a download. */
-    if (turn->lock >= 0)
-        unlinkat(turn->cache->directory, lock_name, 0);
+    if (lookup->lock >= 0)
+        unlinkat(lookup->cache->directory, lock_name, 0);
     progress_share(-1);
-    close_if_open(&turn->lock);
-    close_if_open(&turn->found);
-    free(turn->name);
-    *turn = (struct cache_turn){ 0 };
+    close_if_open(&lookup->lock);
+    close_if_open(&lookup->found);
+    free(lookup->name);
+    *lookup = (struct cache_lookup){ 0 };
 }
 
 static int newest_first(const void *a, const void *b)
@@ -152,30 +152,31 @@ static void make_room(const struct cache *cache, int64_t wanted)
     }
 }
 
-static int store(const struct cache_turn *turn, int fd, struct error *err)
+static int store(const struct cache_lookup *lookup, int fd, struct error *err)
 {
-    int directory = turn->cache->directory;
+    int directory = lookup->cache->directory;
     AUTO_CLOSE int copy =
         openat(directory, INCOMING, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (copy < 0)
         return error_sys(err, errno, "create a file");
-    if (copy_file(fd, copy, err) == 0 && renameat(directory, INCOMING, directory, turn->name) == 0)
+    if (files_copy(fd, copy, err) == 0 &&
+        renameat(directory, INCOMING, directory, lookup->name) == 0)
         return 0;
     unlinkat(directory, INCOMING, 0);
     return error_sys(err, errno, "store the copy");
 }
 
-int cache_offer(const struct cache_turn *turn, int fd, struct error *err)
+int cache_store(const struct cache_lookup *lookup, int fd, struct error *err)
 {
     struct stat status;
-    if (fstat(fd, &status) < 0 || status.st_size > turn->cache->size)
+    if (fstat(fd, &status) < 0 || status.st_size > lookup->cache->size)
         return error_set(err, "it is larger than the agent's --fetcher_cache_size");
-    AUTO_CLOSE int lock = take_lock(turn->cache, STORE_LOCK, &(bool){ false });
+    AUTO_CLOSE int lock = take_lock(lookup->cache, STORE_LOCK, &(bool){ false });
     if (lock < 0)
         return error_sys(err, errno, "lock the cache");
     progress_share(lock);
-    make_room(turn->cache, status.st_size);
-    int result = store(turn, fd, err);
-    progress_share(turn->lock);
+    make_room(lookup->cache, status.st_size);
+    int result = store(lookup, fd, err);
+    progress_share(lookup->lock);
     return result;
 }

@@ -15,16 +15,16 @@ bool cache_is_usable(const struct cache *cache);
 
 /* One use of the cache. Of several fetchers that want the same URI, one fetches and the rest wait.
  */
-struct cache_turn {
+struct cache_lookup {
     const struct cache *cache;
     char *name;
     int lock;
     int found; /* the cached file, or -1: fetch it, and then offer it */
 };
 
-struct cache_turn cache_begin(const struct cache *cache, const char *uri);
+struct cache_lookup cache_begin(const struct cache *cache, const char *uri);
 /* Keeps a copy if it fits. */
-int cache_offer(const struct cache_turn *turn, int fd, struct error *err);
-void cache_end(struct cache_turn *turn); /* accepts a zeroed struct */
+int cache_store(const struct cache_lookup *lookup, int fd, struct error *err);
+void cache_end(struct cache_lookup *lookup); /* accepts a zeroed struct */
 
 void cache_forget(const struct cache *cache, const char *uri);

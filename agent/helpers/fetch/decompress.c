@@ -44,7 +44,7 @@ static ssize_t fill_from_gzip(struct reader *reader, uint8_t *space, size_t size
     while (z->avail_out == size) {
         if (!z->avail_in) {
             const void *block = NULL;
-            ssize_t got = reader_next(reader->source, &block, &reader->err);
+            ssize_t got = decompress_next(reader->source, &block, &reader->err);
             if (got < 0 || (got == 0 && reader->between_members))
                 return got;
             z->next_in = block;
@@ -82,7 +82,7 @@ static ssize_t fill_from_libarchive(struct reader *reader, uint8_t *space, size_
         archive_read_support_filter_bzip2(reader->archive);
         archive_read_support_filter_xz(reader->archive);
         archive_read_support_format_raw(reader->archive);
-        if (reader_attach(reader->source, reader->archive) != ARCHIVE_OK ||
+        if (decompress_attach(reader->source, reader->archive) != ARCHIVE_OK ||
             archive_read_next_header(reader->archive, &entry) != ARCHIVE_OK)
             return fail_in_libarchive(reader);
     }
@@ -105,7 +105,7 @@ static void load_block(struct reader *reader)
     }
 }
 
-ssize_t reader_next(struct reader *reader, const void **block, struct error *err)
+ssize_t decompress_next(struct reader *reader, const void **block, struct error *err)
 {
     load_block(reader);
     reader->is_unread = false;
@@ -115,7 +115,7 @@ ssize_t reader_next(struct reader *reader, const void **block, struct error *err
     return reader->length;
 }
 
-enum compression reader_compression(struct reader *reader)
+enum compression decompress_detect(struct reader *reader)
 {
     /* A tar file begins with a name, which may well begin with "BZh". */
     static const struct {
@@ -133,7 +133,7 @@ enum compression reader_compression(struct reader *reader)
     return UNCOMPRESSED;
 }
 
-struct reader *reader_open(int fd)
+struct reader *decompress_open(int fd)
 {
     struct reader *reader = xcalloc(1, sizeof(*reader));
     reader->fill = fill_from_file;
@@ -141,10 +141,10 @@ struct reader *reader_open(int fd)
     return reader;
 }
 
-struct reader *reader_decompress(struct reader *source)
+struct reader *decompress_add_layer(struct reader *source)
 {
     struct reader *reader = xcalloc(1, sizeof(*reader));
-    bool is_gzip = reader_compression(source) == GZIP;
+    bool is_gzip = decompress_detect(source) == GZIP;
     reader->source = source;
     reader->fill = is_gzip ? fill_from_gzip : fill_from_libarchive;
     if (is_gzip && inflateInit2(&reader->gzip, GZIP_WINDOW) != Z_OK)
@@ -152,7 +152,7 @@ struct reader *reader_decompress(struct reader *source)
     return reader;
 }
 
-void reader_close(struct reader *reader)
+void decompress_close(struct reader *reader)
 {
     while (reader) {
         struct reader *source = reader->source;
@@ -166,13 +166,13 @@ void reader_close(struct reader *reader)
 static la_ssize_t on_read(struct archive *archive, void *reader, const void **block)
 {
     struct error err;
-    ssize_t length = reader_next(reader, block, &err);
+    ssize_t length = decompress_next(reader, block, &err);
     if (length < 0)
         archive_set_error(archive, EIO, "%s", err.text);
     return length;
 }
 
-int reader_attach(struct reader *reader, struct archive *archive)
+int decompress_attach(struct reader *reader, struct archive *archive)
 {
     return archive_read_open(archive, reader, NULL, on_read, NULL);
 }

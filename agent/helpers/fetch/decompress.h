@@ -11,15 +11,15 @@ enum compression { UNCOMPRESSED, GZIP, BZIP2, XZ };
 struct reader;
 
 /* Borrows `fd`, and reads it from the start. */
-struct reader *reader_open(int fd);
-void reader_close(struct reader *reader); /* with those beneath it */
+struct reader *decompress_open(int fd);
+void decompress_close(struct reader *reader); /* with those beneath it */
 /* By the first bytes. Call it before any read. */
-enum compression reader_compression(struct reader *reader);
+enum compression decompress_detect(struct reader *reader);
 /* Takes off one layer of compression, which there must be. The result owns `source`. */
-struct reader *reader_decompress(struct reader *source);
+struct reader *decompress_add_layer(struct reader *source);
 /* The length of the next block, which lasts until the next call; 0 at the end. A failure stays. */
-ssize_t reader_next(struct reader *reader, const void **block, struct error *err);
+ssize_t decompress_next(struct reader *reader, const void **block, struct error *err);
 
 struct archive;
 /* Has libarchive read from `reader`. Returns libarchive's result. */
-int reader_attach(struct reader *reader, struct archive *archive);
+int decompress_attach(struct reader *reader, struct archive *archive);

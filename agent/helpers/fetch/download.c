@@ -55,7 +55,7 @@ static void configure(CURL *curl, const char *url, struct sink *sink)
         curl_easy_setopt(curl, CURLOPT_CAPATH, ca_directory);
 }
 
-int download(const char *url, int out, struct error *err)
+int sources_download(const char *url, int out, struct error *err)
 {
     char detail[CURL_ERROR_SIZE] = "";
     struct sink sink = { out };

@@ -13,7 +13,7 @@
 
 enum { COPY_STEP = 256 * KIB };
 
-int sandbox_create_file(const char *path, struct error *err)
+int files_create(const char *path, struct error *err)
 {
     if (is_output_file(path))
         return error_set(err, "%s is where the task's output goes", path);
@@ -41,7 +41,7 @@ int sandbox_create_file(const char *path, struct error *err)
                      errno == ENAMETOOLONG ? " (an output_file, or as=NAME, would name it)" : "");
 }
 
-int copy_file(int from, int to, struct error *err)
+int files_copy(int from, int to, struct error *err)
 {
     struct stat status;
     AUTO_FREE char *chunk = xmalloc(COPY_STEP);

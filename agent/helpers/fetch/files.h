@@ -5,6 +5,6 @@
 
 /* A new file, open for reading and writing, with any directories that it needs. It takes the place
  * of what is there, and follows no link: an archive may have left one that leads outside. */
-int sandbox_create_file(const char *path, struct error *err);
+int files_create(const char *path, struct error *err);
 /* All of `from`, and its permissions. */
-int copy_file(int from, int to, struct error *err);
+int files_copy(int from, int to, struct error *err);

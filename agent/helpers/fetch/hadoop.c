@@ -14,7 +14,7 @@
 #include "common/base/buf.h"
 #include "common/base/text.h"
 
-enum { LOOK_MS = 100, KEPT_OUTPUT = 500 };
+enum { POLL_INTERVAL_MS = 100, KEPT_OUTPUT = 500 };
 
 /* The client writes under a name of its own until it is done. */
 static int64_t size_of_files(const char *path)
@@ -46,17 +46,17 @@ static int spawn(const char *const *arguments, int output, pid_t *pid)
 }
 
 /* Returns its wait status, and the end of what it printed. */
-static int follow(pid_t pid, int output, const char *directory, struct buf *last_words)
+static int follow(pid_t pid, int output, const char *directory, struct buf *last_output)
 {
     for (bool open = true; open;) {
         char chunk[KEPT_OUTPUT];
-        if (poll(&(struct pollfd){ output, POLLIN, 0 }, 1, LOOK_MS) > 0) {
+        if (poll(&(struct pollfd){ output, POLLIN, 0 }, 1, POLL_INTERVAL_MS) > 0) {
             ssize_t got = read(output, chunk, sizeof(chunk));
             open = got > 0;
-            buf_add(last_words, chunk, open ? (size_t)got : 0);
+            buf_add(last_output, chunk, open ? (size_t)got : 0);
         }
-        if (last_words->length > KEPT_OUTPUT)
-            buf_drop_front(last_words, last_words->length - KEPT_OUTPUT);
+        if (last_output->length > KEPT_OUTPUT)
+            buf_drop_front(last_output, last_output->length - KEPT_OUTPUT);
         progress_update(size_of_files(directory), 0);
     }
     int status = 0;
@@ -79,14 +79,14 @@ static int run_client(const char *hadoop, const char *uri, const char *directory
         return error_sys(
             err, problem,
             "that scheme needs a hadoop client (see the agent's --hadoop_home): run %s", hadoop);
-    AUTO_BUF struct buf last_words = { 0 };
-    if (follow(pid, output, directory, &last_words) == 0)
+    AUTO_BUF struct buf last_output = { 0 };
+    if (follow(pid, output, directory, &last_output) == 0)
         return 0;
     return error_set(err, "`%s fs -copyToLocal` failed: %s", hadoop,
-                     last_words.length ? text_trim(last_words.data) : "it gave no reason");
+                     last_output.length ? text_trim(last_output.data) : "it gave no reason");
 }
 
-int hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err)
+int sources_hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err)
 {
     char name[] = ".hadoop-XXXXXX";
     AUTO_FREE char *directory = mkdtemp(name) ? realpath(name, NULL) : NULL;
@@ -102,5 +102,5 @@ int hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err)
     unlink(file);
     unlink(checksums);
     rmdir(directory);
-    return copy_file(fd, out, err);
+    return files_copy(fd, out, err);
 }

@@ -39,16 +39,16 @@ static int unpack_item(const struct item *item, int fd, struct error *err)
     return error_wrap(err, "unpack %s", item->shown);
 }
 
-static int fill(const struct sources *sources, const struct item *item, struct cache_turn *turn,
+static int fill(const struct sources *sources, const struct item *item, struct cache_lookup *lookup,
                 int out, struct error *err)
 {
-    if (item->cache && turn->found >= 0)
-        return copy_file(turn->found, out, err);
-    if (source_read(sources, item->uri, out, err) < 0)
+    if (item->cache && lookup->found >= 0)
+        return files_copy(lookup->found, out, err);
+    if (sources_read(sources, item->uri, out, err) < 0)
         return -1;
-    if (item->cache && cache_offer(turn, out, err) < 0)
+    if (item->cache && cache_store(lookup, out, err) < 0)
         say("%s is not cached: %s", item->shown, err->text);
-    cache_end(turn);
+    cache_end(lookup);
     return 0;
 }
 
@@ -56,12 +56,12 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
 {
     progress_begin("fetching", item->shown);
     AUTO(cache_end)
-    struct cache_turn turn =
-        item->cache ? cache_begin(item->cache, item->uri) : (struct cache_turn){ 0 };
-    if (item->cache && turn.found >= 0 && item->unpacks)
-        return unpack_item(item, turn.found, err);
-    AUTO_CLOSE int out = sandbox_create_file(item->file, err);
-    if (out < 0 || fill(sources, item, &turn, out, err) < 0)
+    struct cache_lookup lookup =
+        item->cache ? cache_begin(item->cache, item->uri) : (struct cache_lookup){ 0 };
+    if (item->cache && lookup.found >= 0 && item->unpacks)
+        return unpack_item(item, lookup.found, err);
+    AUTO_CLOSE int out = files_create(item->file, err);
+    if (out < 0 || fill(sources, item, &lookup, out, err) < 0)
         return error_wrap(err, "fetch %s", item->shown);
     if (item->executable && fchmod(out, 0755) < 0)
         return error_sys(err, errno, "make %s executable", item->shown);
@@ -87,7 +87,7 @@ static int fetch_all(const struct packet *start, struct error *err)
         struct item item = { uri, shown, packet_next(start, "file", uri),
                              .executable = strchr(how, 'x'),
                              .cache = has_cache && strchr(how, 'c') ? &cache : NULL };
-        item.unpacks = strchr(how, 'e') && !item.executable && is_archive(item.file);
+        item.unpacks = strchr(how, 'e') && !item.executable && unpack_is_archive(item.file);
         if (fetch(&sources, &item, err) < 0)
             return -1;
     }
@@ -97,7 +97,7 @@ static int fetch_all(const struct packet *start, struct error *err)
 static const void *map_packet(void)
 {
     struct stat status;
-    if (fcntl(FETCHER_REPORT_FD, F_SETFD, FD_CLOEXEC) < 0 || fstat(STDIN_FILENO, &status) < 0)
+    if (fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC) < 0 || fstat(STDIN_FILENO, &status) < 0)
         return NULL;
     size_t size = (size_t)status.st_size;
     const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);

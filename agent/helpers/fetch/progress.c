@@ -21,7 +21,7 @@ static void send_report(const char *amount)
 {
     struct report report = { REPORT_FETCHING };
     error_set(&report.message, "%s %s%s", current.verb, current.what, amount);
-    write_all(FETCHER_REPORT_FD, &report, sizeof(report));
+    write_all(REPORT_FD, &report, sizeof(report));
     current.reported_ms = clock_monotonic_ms();
     if (current.shared_fd >= 0)
         futimens(current.shared_fd, NULL);
@@ -59,5 +59,5 @@ void progress_share(int fd)
 void progress_fail(const struct error *err)
 {
     struct report report = { REPORT_FAILED, .message = *err };
-    write_all(FETCHER_REPORT_FD, &report, sizeof(report));
+    write_all(REPORT_FD, &report, sizeof(report));
 }

@@ -13,7 +13,7 @@ static int copy_path(const char *path, int out, struct error *err)
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return error_sys(err, errno, "open it as %s", text_or(getenv("USER"), "the task's user"));
-    return copy_file(fd, out, err);
+    return files_copy(fd, out, err);
 }
 
 static bool has_scheme(const char *uri, const char *scheme)
@@ -30,7 +30,7 @@ static int copy_file_url(const char *uri, int out, struct error *err)
                         : error_set(err, "a file URL needs an absolute path, as in file:///tmp/x");
 }
 
-int source_read(const struct sources *sources, const char *uri, int out, struct error *err)
+int sources_read(const struct sources *sources, const char *uri, int out, struct error *err)
 {
     if (*uri == '/')
         return copy_path(uri, out, err);
@@ -38,9 +38,9 @@ int source_read(const struct sources *sources, const char *uri, int out, struct 
         return copy_file_url(uri, out, err);
     if (has_scheme(uri, "http://") || has_scheme(uri, "https://") || has_scheme(uri, "ftp://") ||
         has_scheme(uri, "ftps://"))
-        return download(uri, out, err);
+        return sources_download(uri, out, err);
     if (isalpha((unsigned char)*uri) && strstr(uri, "://"))
-        return hadoop_copy(sources->hadoop, uri, out, err);
+        return sources_hadoop_copy(sources->hadoop, uri, out, err);
     if (!*sources->frameworks_home)
         return error_set(err, "a relative path needs the agent's --frameworks_home");
     AUTO_FREE char *path = xasprintf("%s/%s", sources->frameworks_home, uri);

@@ -8,8 +8,8 @@ struct sources {
     const char *hadoop;          /* the program */
 };
 
-int source_read(const struct sources *sources, const char *uri, int out, struct error *err);
+int sources_read(const struct sources *sources, const char *uri, int out, struct error *err);
 
 /* Shared by the parts of the implementation. */
-int download(const char *url, int out, struct error *err);
-int hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err);
+int sources_download(const char *url, int out, struct error *err);
+int sources_hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err);

@@ -42,7 +42,7 @@ static bool holds_many_files(const char *name)
     return false;
 }
 
-bool is_archive(const char *name)
+bool unpack_is_archive(const char *name)
 {
     return holds_many_files(name) || ends_with(name, GZIP_ENDING);
 }
@@ -116,7 +116,7 @@ static int copy_rest(struct reader *reader, int out, struct error *err)
 {
     for (int64_t done = 0;;) {
         const void *block = NULL;
-        ssize_t got = reader_next(reader, &block, err);
+        ssize_t got = decompress_next(reader, &block, err);
         if (got <= 0)
             return (int)got;
         if (out >= 0 && write_all(out, block, (size_t)got) < 0)
@@ -131,8 +131,8 @@ static int extract_compressed(struct reader *reader, struct error *err)
     struct archive *archive = archive_read_new();
     archive_read_support_format_tar(archive);
     archive_read_support_format_zip_streamable(archive);
-    int result = reader_attach(reader, archive) == ARCHIVE_OK ? extract_all(archive, -1, err)
-                                                              : error_archive(err, archive);
+    int result = decompress_attach(reader, archive) == ARCHIVE_OK ? extract_all(archive, -1, err)
+                                                                  : error_archive(err, archive);
     archive_read_free(archive);
     /* After a failure too: damage to the stream is the better explanation. */
     return copy_rest(reader, -1, err) < 0 ? -1 : result;
@@ -155,21 +155,21 @@ static int extract_uncompressed(int fd, struct error *err)
 static int write_plain_file(struct reader *reader, const char *name, struct error *err)
 {
     AUTO_FREE char *plain_name = xstrndup(name, strlen(name) - strlen(GZIP_ENDING));
-    AUTO_CLOSE int out = sandbox_create_file(plain_name, err);
+    AUTO_CLOSE int out = files_create(plain_name, err);
     return out < 0 ? -1 : copy_rest(reader, out, err);
 }
 
 int unpack(int fd, const char *name, struct error *err)
 {
     bool many = holds_many_files(name);
-    struct reader *reader = reader_open(fd);
+    struct reader *reader = decompress_open(fd);
     int layers = 0;
     /* Some web servers compress a file that is compressed already. */
     for (; layers < MAX_LAYERS; layers++) {
-        enum compression compression = reader_compression(reader);
+        enum compression compression = decompress_detect(reader);
         if (compression == UNCOMPRESSED || (!many && compression != GZIP))
             break;
-        reader = reader_decompress(reader);
+        reader = decompress_add_layer(reader);
     }
     int result;
     if (many)
@@ -178,6 +178,6 @@ int unpack(int fd, const char *name, struct error *err)
         result = write_plain_file(reader, name, err);
     else
         result = error_set(err, "it is not in gzip format");
-    reader_close(reader);
+    decompress_close(reader);
     return result;
 }

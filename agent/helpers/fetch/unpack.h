@@ -3,7 +3,7 @@
 
 #include "common/base/error.h"
 
-bool is_archive(const char *name);
+bool unpack_is_archive(const char *name);
 /* Into the sandbox, and nowhere else. `name` is the archive's path in it. It fails, perhaps
  * after writing files, unless every checksum to the end of the archive is right. */
 int unpack(int fd, const char *name, struct error *err);

@@ -42,41 +42,41 @@ static int receive_descriptors(int link)
     return 0;
 }
 
-static void tell(int link, const struct init_news *news)
+static void send_event(int link, const struct init_event *event)
 {
-    send(link, news, sizeof(*news), MSG_NOSIGNAL);
+    send(link, event, sizeof(*event), MSG_NOSIGNAL);
 }
 
 static _Noreturn void become_task(const struct packet *start, int failures)
 {
-    struct init_news news = { .has_failed = true };
+    struct init_event event = { .has_failed = true };
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    if (program_set_environment(start, packet_text(start, "user"), "/", &news.failure) == 0)
-        news.status = program_execute(start, -1, &news.failure);
-    _exit(write(failures, &news, sizeof(news)) < 0 ? CANNOT_EXECUTE : EXIT_FAILURE);
+    if (program_set_environment(start, packet_text(start, "user"), "/", &event.failure) == 0)
+        event.status = program_execute(start, -1, &event.failure);
+    _exit(write(failures, &event, sizeof(event)) < 0 ? CANNOT_EXECUTE : EXIT_FAILURE);
 }
 
 /* Returns 0 if the task did not start. Probes take their directory from this process. */
-static pid_t spawn(const struct packet *start, struct init_news *news)
+static pid_t spawn(const struct packet *start, struct init_event *event)
 {
     const char *directory = packet_text(start, "directory");
     int failures[2];
     pid_t task = -1;
-    news->has_failed = true;
+    event->has_failed = true;
     if (chdir(directory) < 0)
-        error_sys(&news->failure, errno, "enter the image's working directory %s", directory);
+        error_sys(&event->failure, errno, "enter the image's working directory %s", directory);
     else if (pipe2(failures, O_CLOEXEC) < 0 || (task = fork()) < 0)
-        error_sys(&news->failure, errno, "create a process");
+        error_sys(&event->failure, errno, "create a process");
     if (task < 0)
         return 0;
     if (task == 0)
         become_task(start, failures[1]);
     close(failures[1]);
-    news->has_failed = read(failures[0], news, sizeof(*news)) > 0;
-    return news->has_failed ? 0 : task;
+    event->has_failed = read(failures[0], event, sizeof(*event)) > 0;
+    return event->has_failed ? 0 : task;
 }
 
 /* What the task leaves behind is for the shim to kill, once it has had its time. */
@@ -86,16 +86,16 @@ static void supervise(pid_t task, int link)
     sigemptyset(&wanted);
     sigaddset(&wanted, SIGCHLD);
     sigaddset(&wanted, SIGTERM);
-    struct init_news news = { 0 };
-    for (pid_t pid; (pid = waitpid(-1, &news.status, WNOHANG | __WALL)) >= 0;) {
+    struct init_event event = { 0 };
+    for (pid_t pid; (pid = waitpid(-1, &event.status, WNOHANG | __WALL)) >= 0;) {
         /* From `podman stop`. */
         if (pid == 0 && sigwaitinfo(&wanted, NULL) == SIGTERM && task)
             kill(-task, SIGTERM);
         if (pid == 0 || pid != task)
             continue;
         task = 0;
-        children_usage(&news.peak_memory, &news.cpu_ms);
-        tell(link, &news);
+        program_children_usage(&event.peak_memory, &event.cpu_ms);
+        send_event(link, &event);
     }
 }
 
@@ -117,9 +117,9 @@ int main(void)
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "mezzo-init");
     struct packet start = packet_open(packet.data);
-    struct init_news news = { 0 };
-    pid_t task = spawn(&start, &news);
-    tell(link, &news);
+    struct init_event event = { 0 };
+    pid_t task = spawn(&start, &event);
+    send_event(link, &event);
     supervise(task, link);
     return EXIT_SUCCESS;
 }

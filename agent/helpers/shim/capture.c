@@ -12,7 +12,7 @@ enum { PIECE = 64 << 10, PER_MILLE = 1000, CREDIT_SEGMENTS = 16 };
  * anyone. A log may then keep that part of what is still free. */
 enum { MARGIN_PART = 20, LOG_PART = 32 };
 /* The first bytes are stored without a look, so a task that says little never waits for others. */
-enum { BYTES_BETWEEN_LOOKS = 1 << 20 };
+enum { BYTES_BETWEEN_CHECKS = 1 << 20 };
 
 int capture_open(struct capture *capture, const char *name, const struct packet *start)
 {
@@ -32,7 +32,7 @@ int capture_open(struct capture *capture, const char *name, const struct packet 
     return pipe2(capture->pipe, O_CLOEXEC) < 0 ? -1 : fcntl(capture->pipe[0], F_SETFL, O_NONBLOCK);
 }
 
-bool capture_is_holding(const struct capture *capture)
+bool capture_has_pending(const struct capture *capture)
 {
     return capture->logged < capture->length;
 }
@@ -55,39 +55,40 @@ static struct disk_space make_room(struct capture *capture)
     while (capture->is_spooled && is_short(capture, disk) &&
            (log_writer_remove_oldest(&capture->log) ||
             log_writer_empty_if_over(&capture->log, MAX(spare_room(capture, disk) / LOG_PART,
-                                                        (int64_t)BYTES_BETWEEN_LOOKS))))
+                                                        (int64_t)BYTES_BETWEEN_CHECKS))))
         disk = disk_space_of(".");
     return disk;
 }
 
 /* On a disk that is short of room, a spool holds little more than what is being read. */
 static bool is_too_far_ahead(const struct capture *capture, struct disk_space disk,
-                             enum capture_patience patience)
+                             enum capture_wait waits_for)
 {
     if (is_short(capture, disk))
-        return spool_is_ahead_by(&capture->spool, 1);
-    return patience == WAITS_FOR_READER && spool_is_ahead_by(&capture->spool, CREDIT_SEGMENTS) &&
-           spool_can_get_credit();
+        return spool_writer_is_ahead_by(&capture->spool, 1);
+    return waits_for == WAITS_FOR_READER &&
+           spool_writer_is_ahead_by(&capture->spool, CREDIT_SEGMENTS) &&
+           spool_writer_can_get_credit();
 }
 
-static bool may_go_on(struct capture *capture, enum capture_patience patience)
+static bool may_go_on(struct capture *capture, enum capture_wait waits_for)
 {
-    if (capture->total - capture->checked_at < BYTES_BETWEEN_LOOKS || patience >= WAITS_FOR_DISK)
+    if (capture->total - capture->checked_at < BYTES_BETWEEN_CHECKS || waits_for >= WAITS_FOR_DISK)
         return true;
     struct disk_space disk = make_room(capture);
-    if (disk_is_full(disk, capture->min_free_disk) || is_too_far_ahead(capture, disk, patience))
+    if (disk_is_full(disk, capture->min_free_disk) || is_too_far_ahead(capture, disk, waits_for))
         return false;
     capture->checked_at = capture->total;
     return true;
 }
 
 /* After a failure, with errno set. */
-static bool is_worth_waiting(struct capture *capture, enum capture_patience patience)
+static bool is_worth_waiting(struct capture *capture, enum capture_wait waits_for)
 {
     int problem = errno;
     bool may_pass =
         problem == ENOSPC || problem == EDQUOT || problem == ENFILE || problem == ENOMEM;
-    if (may_pass && patience != WAITS_FOR_NOTHING) {
+    if (may_pass && waits_for != WAITS_FOR_NOTHING) {
         make_room(capture);
         return true;
     }
@@ -96,19 +97,19 @@ static bool is_worth_waiting(struct capture *capture, enum capture_patience pati
     return false;
 }
 
-static bool store_in_spool(struct capture *capture, enum capture_patience patience)
+static bool store_in_spool(struct capture *capture, enum capture_wait waits_for)
 {
     /* After a gap, nothing more would be at its right offset. */
     while (capture->spooled < capture->length && !capture->unspooled) {
-        ssize_t put = spool_write(&capture->spool, capture->piece + capture->spooled,
-                                  capture->length - capture->spooled);
+        ssize_t put = spool_writer_write(&capture->spool, capture->piece + capture->spooled,
+                                         capture->length - capture->spooled);
         /* If the spool has been deleted, the agent serves the log in its place. */
         if (put < 0 && errno == ENOENT) {
             capture->is_spooled = false;
             capture->spooled = capture->length;
             return true;
         }
-        if (put < 0 && is_worth_waiting(capture, patience))
+        if (put < 0 && is_worth_waiting(capture, waits_for))
             return false;
         if (put < 0)
             break;
@@ -119,12 +120,12 @@ static bool store_in_spool(struct capture *capture, enum capture_patience patien
     return true;
 }
 
-static void store_in_log(struct capture *capture, enum capture_patience patience)
+static void store_in_log(struct capture *capture, enum capture_wait waits_for)
 {
     while (capture->logged < capture->length) {
         size_t left = capture->length - capture->logged;
         ssize_t put = log_writer_add(&capture->log, capture->piece + capture->logged, left);
-        if (put < 0 && is_worth_waiting(capture, patience))
+        if (put < 0 && is_worth_waiting(capture, waits_for))
             return;
         if (put < 0 && !capture->log.is_incomplete)
             log_writer_mark_incomplete(&capture->log);
@@ -141,7 +142,7 @@ static char *space_for_piece(struct capture *capture)
     return capture->piece;
 }
 
-static void hold(struct capture *capture, size_t length)
+static void set_pending(struct capture *capture, size_t length)
 {
     capture->length = length;
     capture->spooled = capture->is_spooled ? 0 : length;
@@ -150,19 +151,19 @@ static void hold(struct capture *capture, size_t length)
     capture->ends_line = capture->piece[length - 1] == '\n';
 }
 
-bool capture_pump(struct capture *capture, enum capture_patience patience)
+bool capture_pump(struct capture *capture, enum capture_wait waits_for)
 {
-    if (!capture_is_holding(capture)) {
+    if (!capture_has_pending(capture)) {
         ssize_t got =
             capture->pipe[0] < 0 ? -1 : read(capture->pipe[0], space_for_piece(capture), PIECE);
         if (got == 0)
             close_if_open(&capture->pipe[0]);
         if (got <= 0)
             return false;
-        hold(capture, (size_t)got);
+        set_pending(capture, (size_t)got);
     }
-    if (may_go_on(capture, patience) && store_in_spool(capture, patience))
-        store_in_log(capture, patience);
+    if (may_go_on(capture, waits_for) && store_in_spool(capture, waits_for))
+        store_in_log(capture, waits_for);
     return true;
 }
 
@@ -170,13 +171,13 @@ void capture_remark(struct capture *capture, const char *lines)
 {
     char *piece = space_for_piece(capture);
     snprintf(piece, PIECE, "%s%s\n", capture->ends_line ? "" : "\n", lines);
-    hold(capture, strlen(piece));
+    set_pending(capture, strlen(piece));
 }
 
-bool capture_finish(struct capture *capture, enum capture_patience patience)
+bool capture_finish(struct capture *capture, enum capture_wait waits_for)
 {
     bool has_failed = log_writer_repair(&capture->log) < 0;
-    if (has_failed && is_worth_waiting(capture, patience))
+    if (has_failed && is_worth_waiting(capture, waits_for))
         return false;
     /* The task may have removed an earlier mark. */
     if (has_failed || capture->log.is_incomplete)

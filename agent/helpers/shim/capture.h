@@ -8,7 +8,7 @@
 #include "agent/runtime/packet.h"
 
 /* What is reason enough to hold output. Each includes those after it. */
-enum capture_patience {
+enum capture_wait {
     WAITS_FOR_READER,
     WAITS_FOR_RESERVE, /* see disk_reserve; and for the reader, if the disk is short of room */
     WAITS_FOR_DISK,    /* when a write fails for want of room */
@@ -38,11 +38,11 @@ struct capture {
 
 /* Returns -1 with errno set. */
 int capture_open(struct capture *capture, const char *name, const struct packet *start);
-bool capture_is_holding(const struct capture *capture);
+bool capture_has_pending(const struct capture *capture);
 /* Stores what it holds, or else reads up to one piece and stores that. Returns false if it neither
  * held nor found anything. */
-bool capture_pump(struct capture *capture, enum capture_patience patience);
+bool capture_pump(struct capture *capture, enum capture_wait waits_for);
 /* Adds lines of Mezzo's own, when it holds nothing. They are stored by the next pump. */
 void capture_remark(struct capture *capture, const char *lines);
 /* Leaves the log in order. Returns false if that has to wait. */
-bool capture_finish(struct capture *capture, enum capture_patience patience);
+bool capture_finish(struct capture *capture, enum capture_wait waits_for);

@@ -27,7 +27,7 @@ static void emit(struct program *program, struct bpf_insn step)
 #define SKIP_UNLESS(from, value, steps) \
     ((struct bpf_insn){ BPF_JMP | BPF_JNE | BPF_K, from, 0, steps, value })
 
-static void emit_verdict(struct program *program, bool allowed)
+static void emit_return(struct program *program, bool allowed)
 {
     emit(program, (struct bpf_insn){ BPF_ALU64 | BPF_MOV | BPF_K, RESULT, .imm = allowed });
     emit(program, (struct bpf_insn){ BPF_JMP | BPF_EXIT });
@@ -46,9 +46,9 @@ static void compile(struct program *program, const struct packet *limits)
         emit(program, SKIP_UNLESS(TYPE, BPF_DEVCG_DEV_CHAR, 4));
         emit(program, SKIP_UNLESS(MAJOR, major, 3));
         emit(program, SKIP_UNLESS(MINOR, (int)strtol(colon + 1, NULL, 10), 2));
-        emit_verdict(program, false);
+        emit_return(program, false);
     }
-    emit_verdict(program, true);
+    emit_return(program, true);
 }
 
 /* This replaces the program that the cgroup had. */
@@ -78,7 +78,7 @@ static int write_rules(const char *path, const struct packet *limits, const char
 {
     AUTO_FREE char *knob = xasprintf("devices.%s", verb);
     for (const char *device = NULL; (device = packet_next(limits, verb, device)) != NULL;) {
-        if (knob_write(path, knob, "c %s rwm", device) < 0)
+        if (kernel_file_write(path, knob, "c %s rwm", device) < 0)
             return -1;
     }
     return 0;

@@ -18,8 +18,8 @@ enum {
 
 static int set_or_lift(const char *directory, const char *name, int64_t value, const char *lifted)
 {
-    return value == INT64_MAX ? knob_write(directory, name, "%s", lifted)
-                              : knob_write(directory, name, "%" PRId64, value);
+    return value == INT64_MAX ? kernel_file_write(directory, name, "%s", lifted)
+                              : kernel_file_write(directory, name, "%" PRId64, value);
 }
 
 static int set_memory_v1(const char *directory, int64_t limit, bool limits_swap)
@@ -31,7 +31,7 @@ static int set_memory_v1(const char *directory, int64_t limit, bool limits_swap)
     if (set_or_lift(directory, "memory.limit_in_bytes", limit, "-1") < 0)
         return -1;
     if (limits_swap && set_or_lift(directory, WITH_SWAP, limit, "-1") < 0)
-        knob_write(directory, "memory.swappiness", "0");
+        kernel_file_write(directory, "memory.swappiness", "0");
     return 0;
 }
 
@@ -56,12 +56,13 @@ static int set_memory(const struct cgroup *limited, const struct packet *limits,
     bool limits_swap = packet_number(limits, "limit_swap");
     /* Under pressure, memory is taken first from those who use more than they asked for. */
     if (request < limit || !is_new)
-        knob_write(directory, limited->paths[UNIFIED] ? "memory.low" : "memory.soft_limit_in_bytes",
-                   "%" PRId64, request);
+        kernel_file_write(directory,
+                          limited->paths[UNIFIED] ? "memory.low" : "memory.soft_limit_in_bytes",
+                          "%" PRId64, request);
     if (!limited->paths[UNIFIED])
         return set_memory_v1(directory, limit, limits_swap);
     if (limits_swap)
-        knob_write(directory, "memory.swap.max", "0");
+        kernel_file_write(directory, "memory.swap.max", "0");
     return set_or_lift(directory, "memory.max", limit, "max");
 }
 
@@ -72,11 +73,11 @@ static int set_cpu(const struct cgroup *limited, const struct packet *limits, bo
     int64_t cap = packet_number(limits, "cpu_cap");
     int64_t quota = cap == INT64_MAX ? cap : MAX(cap * (CPU_PERIOD_US / ONE_CPU), LEAST_QUOTA_US);
     if (limited->paths[UNIFIED])
-        knob_write(directory, "cpu.weight", "%" PRId64,
-                   MIN(MAX(cpus * WEIGHT_PER_CPU / ONE_CPU, 1), MOST_WEIGHT));
+        kernel_file_write(directory, "cpu.weight", "%" PRId64,
+                          MIN(MAX(cpus * WEIGHT_PER_CPU / ONE_CPU, 1), MOST_WEIGHT));
     else
-        knob_write(directory, "cpu.shares", "%" PRId64,
-                   MIN(MAX(cpus * SHARES_PER_CPU / ONE_CPU, 2), MOST_SHARES));
+        kernel_file_write(directory, "cpu.shares", "%" PRId64,
+                          MIN(MAX(cpus * SHARES_PER_CPU / ONE_CPU, 2), MOST_SHARES));
     if (is_new && quota == INT64_MAX)
         return 0;
     int result = limited->paths[UNIFIED] ? set_or_lift(directory, "cpu.max", quota, "max")
@@ -90,8 +91,8 @@ int cgroup_set_limits(const struct cgroup *cgroup, const struct packet *limits, 
 {
     if (!cgroup_exists(cgroup))
         return 0;
-    AUTO_FREE char *memory_parent = parent_of(cgroup_path(cgroup, MEMORY));
-    AUTO_FREE char *cpu_parent = parent_of(cgroup_path(cgroup, CPU));
+    AUTO_FREE char *memory_parent = cgroup_parent_path(cgroup_path(cgroup, MEMORY));
+    AUTO_FREE char *cpu_parent = cgroup_parent_path(cgroup_path(cgroup, CPU));
     struct cgroup limited = *cgroup;
     if (cgroup->shares_limits)
         limited = (struct cgroup){ { [UNIFIED] = cgroup->paths[UNIFIED] ? memory_parent : NULL,
@@ -103,6 +104,7 @@ int cgroup_set_limits(const struct cgroup *cgroup, const struct packet *limits, 
         return error_sys(err, errno, "cap the cpus in the cgroup %s",
                          text_or(cgroup_path(&limited, CPU), "that this host lacks"));
     if (is_new)
-        knob_write(cgroup_path(cgroup, PIDS), "pids.max", "%s", packet_text(limits, "processes"));
+        kernel_file_write(cgroup_path(cgroup, PIDS), "pids.max", "%s",
+                          packet_text(limits, "processes"));
     return is_new || !cgroup->shares_limits ? cgroup_set_devices(cgroup, limits, err) : 0;
 }

@@ -68,14 +68,14 @@ static int create_output(const char *name, const struct user_account *user, stru
 }
 
 /* The pipes become the user's, or opening /dev/stdout would be refused. */
-static int redirect(const struct packet *start, const struct task_links *links,
+static int redirect(const struct packet *start, const struct child_setup *setup,
                     const struct user_account *user, struct error *err)
 {
     if (packet_number(start, "has_input") &&
-        (give_to(links->input, user) < 0 || dup2(links->input, STDIN_FILENO) < 0))
+        (give_to(setup->input, user) < 0 || dup2(setup->input, STDIN_FILENO) < 0))
         return error_sys(err, errno, "redirect its input");
     for (int i = 0; i < 2; i++) {
-        if (give_to(links->outputs[i], user) < 0 || dup2(links->outputs[i], STDOUT_FILENO + i) < 0)
+        if (give_to(setup->outputs[i], user) < 0 || dup2(setup->outputs[i], STDOUT_FILENO + i) < 0)
             return error_sys(err, errno, "redirect its output");
     }
     return 0;
@@ -125,7 +125,7 @@ static int link_to_group(const struct packet *start, struct error *err)
     for (const char *path = NULL; (path = packet_next(start, "volume", path)) != NULL;) {
         AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, "source", path));
         AUTO_FREE char *place = xasprintf("./%s", path);
-        AUTO_FREE char *above = parent_of(place);
+        AUTO_FREE char *above = cgroup_parent_path(place);
         if (make_directories(source, 0755, err) < 0 || make_directories(above, 0755, err) < 0)
             return -1;
         if (symlink(source, place) < 0)
@@ -176,14 +176,14 @@ static int die_with(pid_t parent, struct error *err)
                : 0;
 }
 
-static int assume_user(const struct packet *start, const struct task_links *links,
+static int assume_user(const struct packet *start, const struct child_setup *setup,
                        const struct user_account *user, struct error *err)
 {
     /* The daemons may be shielded from the kernel's killer, and a task must not be. */
-    knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
+    kernel_file_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
     clearenv();
-    if (redirect(start, links, user, err) < 0 ||
-        (links->visit && visit_enter(links->visit, err) < 0) ||
+    if (redirect(start, setup, user, err) < 0 ||
+        (setup->container && container_enter_namespaces(setup->container, err) < 0) ||
         program_set_environment(start, user->name, user->home, err) < 0 ||
         become_user(user, err) < 0)
         return -1;
@@ -193,109 +193,109 @@ static int assume_user(const struct packet *start, const struct task_links *link
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE,
                   &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
-    return die_with(links->parent, err);
+    return die_with(setup->parent, err);
 }
 
-static int fill_sandbox(const struct packet *start, const struct task_links *links,
-                        const struct user_account *user, const struct fetching *fetching,
+static int fill_sandbox(const struct packet *start, const struct child_setup *setup,
+                        const struct user_account *user, const struct fetcher *fetcher,
                         struct error *err)
 {
-    return assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0
+    return assume_user(start, setup, user, err) < 0 || link_to_group(start, err) < 0
                ? -1
-               : fetching_run(fetching, start, links->report_fd, err);
+               : fetcher_run(fetcher, start, setup->report_fd, err);
 }
 
-static _Noreturn void fail(const struct task_links *links, const struct report *failure)
+static _Noreturn void fail(const struct child_setup *setup, const struct report *failure)
 {
-    write_all(links->report_fd, failure, sizeof(*failure));
+    write_all(setup->report_fd, failure, sizeof(*failure));
     _exit(EXIT_FAILURE);
 }
 
 /* This process stays root for podman, so another does the user's part. Returns only on failure. */
-static int hand_to_container(const struct packet *start, const struct task_links *links,
-                             const struct user_account *user, const struct fetching *fetching,
+static int hand_to_container(const struct packet *start, const struct child_setup *setup,
+                             const struct user_account *user, const struct fetcher *fetcher,
                              struct error *err)
 {
-    struct task_links own = *links;
+    struct child_setup own = *setup;
     own.parent = getpid();
-    if (die_with(links->parent, err) < 0)
+    if (die_with(setup->parent, err) < 0)
         return -1;
     int status = 0;
     pid_t pid = fork();
     if (pid == 0) {
         struct report failure = { REPORT_FAILED };
-        if (fill_sandbox(start, &own, user, fetching, &failure.message) < 0)
-            fail(links, &failure);
+        if (fill_sandbox(start, &own, user, fetcher, &failure.message) < 0)
+            fail(setup, &failure);
         _exit(EXIT_SUCCESS);
     }
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return error_sys(err, errno, "create a process");
     if (status != 0)
         return error_set(err, "it was killed while its sandbox was being filled");
-    return redirect(start, links, user, err) < 0
+    return redirect(start, setup, user, err) < 0
                ? -1
-               : contained_hand_over(start, links->report_fd, err);
+               : container_exec_helper(start, setup->report_fd, err);
 }
 
 /* The fetcher has a cgroup of its own, since a hadoop client would not fit into a small task's.
  * Podman stays outside both. */
-static int prepare(const struct packet *start, const struct task_links *links, struct error *err)
+static int prepare(const struct packet *start, const struct child_setup *setup, struct error *err)
 {
-    struct fetching fetching;
-    struct cgroup_door door;
+    struct fetcher fetcher;
+    struct cgroup_procs procs;
     bool has_image = packet_next(start, "image", NULL) != NULL;
-    if (setsid() < 0 || run_file_note_spawned(links->run_fd, getpid()) < 0)
+    if (setsid() < 0 || run_file_record_spawned(setup->run_fd, getpid()) < 0)
         return error_sys(err, errno, "record the start");
-    close(links->run_fd);
+    close(setup->run_fd);
     if (packet_next(start, "refusal", NULL)) {
         error_set(err, "%s", packet_text(start, "refusal"));
-        return own_fault(err);
+        return report_task_fault(err);
     }
     const struct user_account *user = find_user(start, err);
-    if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
-        cgroup_open_door(links->fetcher_cgroup, &fetching.door, err) < 0 ||
-        cgroup_open_door(links->cgroup, &door, err) < 0 ||
-        (fetching.program < 0 && !has_image && cgroup_enter(&door, err) < 0) ||
+    if (!user || fetcher_prepare(&fetcher, start, user, err) < 0 ||
+        cgroup_open_procs(setup->fetcher_cgroup, &fetcher.procs, err) < 0 ||
+        cgroup_open_procs(setup->cgroup, &procs, err) < 0 ||
+        (fetcher.program < 0 && !has_image && cgroup_enter(&procs, err) < 0) ||
         create_credential(start, user, err) < 0 || create_group_sandbox(start, user, err) < 0 ||
         enter_sandbox(start->run_id, user, err) < 0 || attach_volumes(start, err) < 0)
         return -1;
     if (has_image)
-        return hand_to_container(start, links, user, &fetching, err);
-    return fill_sandbox(start, links, user, &fetching, err) < 0 ? -1 : cgroup_enter(&door, err);
+        return hand_to_container(start, setup, user, &fetcher, err);
+    return fill_sandbox(start, setup, user, &fetcher, err) < 0 ? -1 : cgroup_enter(&procs, err);
 }
 
-void task_become(const struct packet *start, const struct task_links *links)
+void child_become_task(const struct packet *start, const struct child_setup *setup)
 {
     struct report failure = { REPORT_FAILED };
     reset_signals();
-    if (prepare(start, links, &failure.message) == 0)
+    if (prepare(start, setup, &failure.message) == 0)
         failure.exit_code = program_execute(start, -1, &failure.message);
-    fail(links, &failure);
+    fail(setup, &failure);
 }
 
-static int prepare_probe(const struct packet *probe, const struct task_links *links,
+static int prepare_probe(const struct packet *probe, const struct child_setup *setup,
                          struct error *err)
 {
     AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, probe->run_id);
-    struct cgroup_door door;
+    struct cgroup_procs procs;
     const struct user_account *user = find_user(probe, err);
-    if (!user || cgroup_open_door(links->cgroup, &door, err) < 0 || cgroup_enter(&door, err) < 0)
+    if (!user || cgroup_open_procs(setup->cgroup, &procs, err) < 0 || cgroup_enter(&procs, err) < 0)
         return -1;
     if (setsid() < 0 || chdir(sandbox) < 0)
         return error_sys(err, errno, "enter the sandbox");
-    if (assume_user(probe, links, user, err) < 0)
+    if (assume_user(probe, setup, user, err) < 0)
         return -1;
-    return links->visit ? visit_settle(links->visit, err) : 0;
+    return setup->container ? container_enter_directory(setup->container, err) : 0;
 }
 
-void task_become_probe(const struct packet *probe, const struct task_links *links)
+void child_become_probe(const struct packet *probe, const struct child_setup *setup)
 {
     struct error err;
     reset_signals();
     int helper = packet_number(probe, "is_helper")
                      ? open(packet_text(probe, "program"), O_PATH | O_CLOEXEC)
                      : -1;
-    int code = prepare_probe(probe, links, &err) == 0 ? program_execute(probe, helper, &err) : 0;
-    write_all(links->outputs[1], err.text, strlen(err.text));
+    int code = prepare_probe(probe, setup, &err) == 0 ? program_execute(probe, helper, &err) : 0;
+    write_all(setup->outputs[1], err.text, strlen(err.text));
     _exit(code ? code : CANNOT_EXECUTE);
 }

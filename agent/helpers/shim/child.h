@@ -6,18 +6,18 @@
 #include "agent/helpers/shim/container.h"
 #include "agent/runtime/cgroup.h"
 
-struct task_links {
+struct child_setup {
     pid_t parent;
     int run_fd;
     int report_fd; /* see report.h */
     const struct cgroup *cgroup;
     const struct cgroup *fetcher_cgroup;
-    int outputs[2];            /* pipes */
-    const struct visit *visit; /* for a probe of a task in an image; otherwise NULL */
-    int input;                 /* a pipe, if the packet says `has_input` */
+    int outputs[2];                          /* pipes */
+    const struct container_entry *container; /* for a probe of a task in an image; otherwise NULL */
+    int input;                               /* a pipe, if the packet says `has_input` */
 };
 
-_Noreturn void task_become(const struct packet *start, const struct task_links *links);
+_Noreturn void child_become_task(const struct packet *start, const struct child_setup *setup);
 /* In the sandbox of a task that is running. A failure goes to the output, with status 126 or 127.
  */
-_Noreturn void task_become_probe(const struct packet *probe, const struct task_links *links);
+_Noreturn void child_become_probe(const struct packet *probe, const struct child_setup *setup);

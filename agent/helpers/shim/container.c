@@ -16,7 +16,7 @@
 
 static const char HELPER[] = "mezzo-container";
 
-int contained_hand_over(const struct packet *start, int report_fd, struct error *err)
+int container_exec_helper(const struct packet *start, int report_fd, struct error *err)
 {
     AUTO_FREE char *program = path_beside_program(HELPER);
     struct report report = { REPORT_FETCHING };
@@ -24,20 +24,20 @@ int contained_hand_over(const struct packet *start, int report_fd, struct error 
     write_all(report_fd, &report, sizeof(report));
     AUTO_CLOSE int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, CONTAINER_INPUT_FD + 1);
     if (chdir(packet_text(start, "work_dir")) == 0 && pass_packet(start) >= 0 &&
-        dup2(report_fd, FETCHER_REPORT_FD) >= 0 && fcntl(FETCHER_REPORT_FD, F_SETFD, 0) == 0 &&
+        dup2(report_fd, REPORT_FD) >= 0 && fcntl(REPORT_FD, F_SETFD, 0) == 0 &&
         dup2(input, CONTAINER_INPUT_FD) >= 0)
         execl(program, HELPER, "run", NULL);
     return error_sys(err, errno, "execute %s", program);
 }
 
-pid_t contained_init(int run_fd)
+pid_t container_init_pid(int run_fd)
 {
     struct run_facts facts;
     run_file_parse(run_fd, &facts);
     return process_descends_from(facts.init, getpid()) ? facts.init : 0;
 }
 
-void contained_remove(const char *run_id)
+void container_clean_up(const char *run_id)
 {
     AUTO_FREE char *directory = xasprintf("%s/%s", CONTAINERS_DIRECTORY, run_id);
     AUTO_FREE char *program = path_beside_program(HELPER);
@@ -50,26 +50,27 @@ void contained_remove(const char *run_id)
 
 /* ---- Probes */
 
-int visit_begin(struct visit *visit, const struct run_facts *facts, bool is_command,
-                struct error *err)
+int container_entry_open(struct container_entry *container, const struct run_facts *facts,
+                         bool is_command, struct error *err)
 {
     AUTO_FREE char *directory = xasprintf("/proc/%d/cwd", facts->init);
-    *visit = (struct visit){ (int)syscall(SYS_pidfd_open, facts->init, 0), is_command,
-                             open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) };
-    process_read(&visit->environment, facts->init, "environ");
+    *container = (struct container_entry){ (int)syscall(SYS_pidfd_open, facts->init, 0), is_command,
+                                           open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    process_read(&container->environment, facts->init, "environ");
     /* Last, so that all the above was of that process, and not of another with its pid. */
-    if (visit->init < 0 || !process_descends_from(facts->init, facts->shim))
+    if (container->init < 0 || !process_descends_from(facts->init, facts->shim))
         return error_set(err, "its container is gone");
-    return is_command && setns(visit->init, CLONE_NEWPID) < 0
+    return is_command && setns(container->init, CLONE_NEWPID) < 0
                ? error_sys(err, errno, "enter its container")
                : 0;
 }
 
-int visit_enter(const struct visit *visit, struct error *err)
+int container_enter_namespaces(const struct container_entry *container, struct error *err)
 {
-    const struct buf *variables = &visit->environment;
-    int more = visit->is_command ? CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC : 0;
-    if (setns(visit->init, CLONE_NEWNET | more) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+    const struct buf *variables = &container->environment;
+    int more = container->is_command ? CLONE_NEWNS | CLONE_NEWUTS | CLONE_NEWIPC : 0;
+    if (setns(container->init, CLONE_NEWNET | more) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return error_sys(err, errno, "enter its container");
     for (unsigned long capability = 0; prctl(PR_CAPBSET_READ, capability) >= 0; capability++) {
         if (prctl(PR_CAPBSET_DROP, capability) < 0)
@@ -80,9 +81,9 @@ int visit_enter(const struct visit *visit, struct error *err)
     return 0;
 }
 
-int visit_settle(const struct visit *visit, struct error *err)
+int container_enter_directory(const struct container_entry *container, struct error *err)
 {
-    return visit->is_command && fchdir(visit->directory) < 0
+    return container->is_command && fchdir(container->directory) < 0
                ? error_sys(err, errno, "enter its working directory")
                : 0;
 }

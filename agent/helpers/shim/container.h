@@ -8,15 +8,15 @@
 #include "agent/runtime/run_file.h"
 
 /* In the shim's child, as root. Returns only if it fails. */
-int contained_hand_over(const struct packet *start, int report_fd, struct error *err);
+int container_exec_helper(const struct packet *start, int report_fd, struct error *err);
 /* In the shim: the pid of mezzo-init while that lives; otherwise 0. */
-pid_t contained_init(int run_fd);
+pid_t container_init_pid(int run_fd);
 /* Waits for the removal of the run's container, if it has one. The agent tries again if that fails.
  */
-void contained_remove(const char *run_id);
+void container_clean_up(const char *run_id);
 
 /* A probe's way into the container. */
-struct visit {
+struct container_entry {
     int init;        /* a pidfd */
     bool is_command; /* otherwise it needs just the network */
     int directory;
@@ -24,8 +24,8 @@ struct visit {
 };
 
 /* In the probe's parent, before the fork. */
-int visit_begin(struct visit *visit, const struct run_facts *facts, bool is_command,
-                struct error *err);
+int container_entry_open(struct container_entry *container, const struct run_facts *facts,
+                         bool is_command, struct error *err);
 /* In the probe: before it becomes the user, and after. */
-int visit_enter(const struct visit *visit, struct error *err);
-int visit_settle(const struct visit *visit, struct error *err);
+int container_enter_namespaces(const struct container_entry *container, struct error *err);
+int container_enter_directory(const struct container_entry *container, struct error *err);

@@ -42,7 +42,7 @@ static int64_t memory_limit(const struct packet *start)
     return own > INT64_MAX - allowance ? INT64_MAX : own + allowance;
 }
 
-int fetching_confine(const struct cgroup *cgroup, const struct packet *start, struct error *err)
+int fetcher_confine(const struct cgroup *cgroup, const struct packet *start, struct error *err)
 {
     if (!cgroup_exists(cgroup))
         return 0;
@@ -55,8 +55,8 @@ int fetching_confine(const struct cgroup *cgroup, const struct packet *start, st
     return cgroup_create(cgroup, err) < 0 ? -1 : cgroup_set_limits(cgroup, &raised, true, err);
 }
 
-bool fetching_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
-                                const char *doing, struct error *failure)
+bool fetcher_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
+                               const char *doing, struct error *failure)
 {
     if (cgroup_figure(cgroup, OOM_KILLS) <= 0)
         return false;
@@ -67,17 +67,17 @@ bool fetching_ran_out_of_memory(const struct cgroup *cgroup, const struct packet
     return true;
 }
 
-int fetching_prepare(struct fetching *fetching, const struct packet *start,
-                     const struct user_account *user, struct error *err)
+int fetcher_prepare(struct fetcher *fetcher, const struct packet *start,
+                    const struct user_account *user, struct error *err)
 {
     const char *program = packet_text(start, "fetcher");
-    *fetching = (struct fetching){ -1, -1 };
+    *fetcher = (struct fetcher){ -1, -1 };
     if (!*program)
         return 0;
-    fetching->program = open(program, O_PATH | O_CLOEXEC);
-    if (fetching->program < 0)
+    fetcher->program = open(program, O_PATH | O_CLOEXEC);
+    if (fetcher->program < 0)
         return error_sys(err, errno, "open the fetcher %s", program);
-    fetching->cache = open_cache(packet_text(start, "cache"), user);
+    fetcher->cache = open_cache(packet_text(start, "cache"), user);
     return 0;
 }
 
@@ -104,23 +104,23 @@ int pass_packet(const struct packet *start)
                : dup2(fd, STDIN_FILENO);
 }
 
-static _Noreturn void become_fetcher(const struct fetching *fetching, const struct packet *start,
+static _Noreturn void become_fetcher(const struct fetcher *fetcher, const struct packet *start,
                                      int report_fd)
 {
     struct report failure = { REPORT_FAILED };
-    struct cgroup_door door = fetching->door;
-    if (cgroup_enter(&door, &failure.message) < 0) {
+    struct cgroup_procs procs = fetcher->procs;
+    if (cgroup_enter(&procs, &failure.message) < 0) {
         write_all(report_fd, &failure, sizeof(failure));
         _exit(EXIT_FAILURE);
     }
     /* Out of the way first, since any of them may hold a number that another is to have. */
-    int program = fcntl(fetching->program, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+    int program = fcntl(fetcher->program, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
     int report = fcntl(report_fd, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
-    int cache = fetching->cache < 0 ? -1 : fcntl(fetching->cache, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
+    int cache = fetcher->cache < 0 ? -1 : fcntl(fetcher->cache, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
     close(FETCHER_CACHE_FD);
     adapt_environment(start);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (dup2(report, FETCHER_REPORT_FD) >= 0 && (cache < 0 || dup2(cache, FETCHER_CACHE_FD) >= 0) &&
+    if (dup2(report, REPORT_FD) >= 0 && (cache < 0 || dup2(cache, FETCHER_CACHE_FD) >= 0) &&
         pass_packet(start) >= 0)
         fexecve(program, (char *const[]){ (char *)"mezzo-fetch", NULL }, environ);
     error_sys(&failure.message, errno, "execute the fetcher %s", packet_text(start, "fetcher"));
@@ -128,10 +128,10 @@ static _Noreturn void become_fetcher(const struct fetching *fetching, const stru
     _exit(EXIT_FAILURE);
 }
 
-int fetching_run(const struct fetching *fetching, const struct packet *start, int report_fd,
-                 struct error *err)
+int fetcher_run(const struct fetcher *fetcher, const struct packet *start, int report_fd,
+                struct error *err)
 {
-    if (fetching->program < 0)
+    if (fetcher->program < 0)
         return 0;
     struct report report = { REPORT_FETCHING };
     error_set(&report.message, "starting the fetcher");
@@ -139,7 +139,7 @@ int fetching_run(const struct fetching *fetching, const struct packet *start, in
     int status = 0;
     pid_t pid = fork();
     if (pid == 0)
-        become_fetcher(fetching, start, report_fd);
+        become_fetcher(fetcher, start, report_fd);
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return error_sys(err, errno, "create a process for the fetcher");
     /* If the fetcher has said why, the shim keeps that rather than this. */

@@ -31,7 +31,7 @@ static int changes_fd = -1;
 static bool watches_runs;
 static int probe_results[2]; /* a pipe, so that only this process writes to the agent */
 
-static void tell_agent(const struct buf *packet)
+static void send_to_agent(const struct buf *packet)
 {
     if (write_all(AGENT_FD, packet->data, packet->length) < 0)
         _exit(EXIT_SUCCESS);
@@ -46,7 +46,7 @@ static void add_start(struct buf *packet, const struct run_facts *facts)
     packet_add(packet, "address", "%s", facts->address);
 }
 
-static void tell_ended(const char *run_id, const struct run_facts *facts)
+static void send_ended(const char *run_id, const struct run_facts *facts)
 {
     const struct run_end *end = &facts->end;
     AUTO_BUF struct buf packet = { 0 };
@@ -63,33 +63,33 @@ static void tell_ended(const char *run_id, const struct run_facts *facts)
     packet_add(&packet, "cpu_ms", "%" PRId64, end->cpu_ms);
     packet_add(&packet, "had_input", "%d", end->had_input);
     packet_add(&packet, "input_bytes", "%" PRIu64, end->input_bytes);
-    tell_agent(&packet);
+    send_to_agent(&packet);
 }
 
-static void tell_note(const char *run_id)
+static void send_note(const char *run_id)
 {
     struct run_note note;
-    if (!run_note_read(run_id, &note))
+    if (!run_file_read_note(run_id, &note))
         return;
     AUTO_BUF struct buf packet = { 0 };
     packet_begin(&packet, "busy", run_id);
     packet_add(&packet, "message", "%s", note.message);
     packet_add(&packet, "stalled", "%d", note.stalled);
-    tell_agent(&packet);
+    send_to_agent(&packet);
 }
 
 /* Returns whether that settles the matter: the run has ended, or a shim has it. */
-static bool tell_facts(const char *run_id, const struct run_facts *facts, bool may_have_note)
+static bool send_facts(const char *run_id, const struct run_facts *facts, bool may_have_note)
 {
     if (facts->ended) {
-        tell_ended(run_id, facts);
+        send_ended(run_id, facts);
     } else if (facts->shim && facts->started) {
         AUTO_BUF struct buf packet = { 0 };
         packet_begin(&packet, "started", run_id);
         add_start(&packet, facts);
-        tell_agent(&packet);
+        send_to_agent(&packet);
     } else if (facts->shim && may_have_note) {
-        tell_note(run_id);
+        send_note(run_id);
     }
     return facts->ended || facts->shim;
 }
@@ -128,7 +128,7 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
         error_sys(&err, errno,
                   run_fd < 0 ? "write to the agent's work directory" : "create a process");
         remove_run_file(run_id);
-        tell_ended(run_id, &(struct run_facts){ .end = { start ? RUN_NOT_STARTED : RUN_LOST,
+        send_ended(run_id, &(struct run_facts){ .end = { start ? RUN_NOT_STARTED : RUN_LOST,
                                                          .message = err.text } });
     }
     if (pid != 0)
@@ -158,7 +158,7 @@ static void on_start_or_watch(const struct packet *packet)
 {
     struct run_facts facts = { 0 };
     run_file_read(packet->run_id, &facts);
-    if (tell_facts(packet->run_id, &facts, true))
+    if (send_facts(packet->run_id, &facts, true))
         return;
     if (text_equal(packet->verb, "watch")) {
         /* A run file that has only just been deleted is no sign of a lost run. */
@@ -170,7 +170,7 @@ static void on_start_or_watch(const struct packet *packet)
     } else {
         AUTO_BUF struct buf answer = { 0 };
         packet_begin(&answer, "postponed", packet->run_id);
-        tell_agent(&answer);
+        send_to_agent(&answer);
     }
 }
 
@@ -211,7 +211,7 @@ static void on_resize(const struct packet *packet)
     packet_begin(&answer, "resized", packet->run_id);
     packet_add(&answer, "result", "%d", resize(packet, &err));
     packet_add(&answer, "message", "%s", err.text);
-    tell_agent(&answer);
+    send_to_agent(&answer);
 }
 
 static void on_probe(const struct packet *packet)
@@ -224,11 +224,11 @@ static void on_probe(const struct packet *packet)
     if (pid > 0)
         return;
     AUTO_BUF struct buf result = { 0 };
-    probe_give_up(&result, packet, "the agent cannot create a process");
-    tell_agent(&result);
+    probe_describe_timeout(&result, packet, "the agent cannot create a process");
+    send_to_agent(&result);
 }
 
-static void obey(const struct packet *packet)
+static void dispatch_command(const struct packet *packet)
 {
     static const struct {
         const char *verb;
@@ -253,7 +253,7 @@ static void pass_on_result(void)
 {
     AUTO_BUF struct buf data = { 0 };
     read_packet(probe_results[0], &data);
-    tell_agent(&data);
+    send_to_agent(&data);
 }
 
 /* One at a time, so that no shim inherits another task's environment. */
@@ -262,17 +262,17 @@ static void read_command(void)
     AUTO_BUF struct buf data = { 0 };
     read_packet(AGENT_FD, &data);
     struct packet packet = packet_open(data.data);
-    obey(&packet);
+    dispatch_command(&packet);
     explicit_bzero(data.data, data.length);
 }
 
-enum news { WRITTEN, CLOSED, NOTED };
+enum change { WRITTEN, CLOSED, NOTED };
 
-static void inspect(const char *run_id, enum news news)
+static void inspect(const char *run_id, enum change change)
 {
     struct run_facts facts;
-    if (run_file_read(run_id, &facts) == 0 && !tell_facts(run_id, &facts, news == NOTED) &&
-        news == CLOSED)
+    if (run_file_read(run_id, &facts) == 0 && !send_facts(run_id, &facts, change == NOTED) &&
+        change == CLOSED)
         fork_shim(run_id, NULL, true);
 }
 
@@ -318,7 +318,7 @@ static int set_up(const char *work_dir, const char *cgroup, struct error *err)
         signal(number, number == SIGCHLD ? SIG_IGN : SIG_DFL);
     closefrom(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, "mezzo-launcher");
-    if (cgroup && knob_write(cgroup, "cgroup.procs", "0") < 0)
+    if (cgroup && kernel_file_write(cgroup, "cgroup.procs", "0") < 0)
         return error_sys(err, errno, "enter the cgroup %s", cgroup);
     if (pipe2(probe_results, O_CLOEXEC) < 0)
         return error_sys(err, errno, "create a pipe");
@@ -346,10 +346,10 @@ int main(int argc, char **argv)
         AUTO_BUF struct buf packet = { 0 };
         packet_begin(&packet, "fatal", "");
         packet_add(&packet, "message", "%s", err.text);
-        tell_agent(&packet);
+        send_to_agent(&packet);
         return EXIT_FAILURE;
     }
-    run_mirrors_start(become_shim);
+    run_mirror_start_all(become_shim);
     inspect_all();
     for (;;) {
         struct pollfd sources[] = { { AGENT_FD, POLLIN, 0 },

@@ -15,7 +15,7 @@
 /* Only a rotated file can be removed to make room, so a small disk needs small files. */
 enum { FILES_PER_DISK = 16 };
 
-static int visit(const struct log_writer *log)
+static int enter_sandbox(const struct log_writer *log)
 {
     AUTO_FREE char *path = xasprintf(SANDBOXES_DIRECTORY "/%s", log->run_id);
     return sandbox_visit(path);
@@ -37,7 +37,7 @@ static int keep_rotation_mark(struct log_writer *log)
     struct stat status;
     if (!log->mark_is_due && stat_in_sandbox(log, name, &status) == 0)
         return 0;
-    AUTO_LEAVE int sandbox = visit(log);
+    AUTO_LEAVE int sandbox = enter_sandbox(log);
     AUTO_CLOSE int mark = sandbox < 0 ? -1 : sandbox_open(sandbox, name, O_WRONLY | O_CREAT);
     log->mark_is_due =
         mark < 0 || dprintf(mark, "%" PRIu64 " %" PRId64 "\n", log->rotations, log->file_size) < 0;
@@ -48,7 +48,7 @@ void log_writer_mark_incomplete(struct log_writer *log)
 {
     log->is_incomplete = true;
     AUTO_FREE char *name = xasprintf(INCOMPLETE_MARK, log->name);
-    AUTO_LEAVE int sandbox = visit(log);
+    AUTO_LEAVE int sandbox = enter_sandbox(log);
     int mark = sandbox < 0 ? -1 : sandbox_open(sandbox, name, O_WRONLY | O_CREAT);
     close_if_open(&mark);
 }
@@ -75,7 +75,7 @@ static int copy_back(struct log_writer *log, int sandbox)
 static int put_back(struct log_writer *log, bool was_moved)
 {
     AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", log->file);
-    AUTO_LEAVE int sandbox = visit(log);
+    AUTO_LEAVE int sandbox = enter_sandbox(log);
     if (sandbox < 0)
         return -1;
     if (was_moved && linkat(AT_FDCWD, self, sandbox, log->name, AT_SYMLINK_FOLLOW) == 0)
@@ -110,7 +110,7 @@ bool log_writer_remove_oldest(struct log_writer *log)
     if (log->removed == log->rotations)
         return false;
     AUTO_FREE char *oldest = xasprintf(ROTATED_LOG, log->name, ++log->removed);
-    AUTO_LEAVE int sandbox = visit(log);
+    AUTO_LEAVE int sandbox = enter_sandbox(log);
     unlinkat(sandbox, oldest, 0);
     return true;
 }
@@ -128,7 +128,7 @@ bool log_writer_empty_if_over(struct log_writer *log, int64_t size)
 static int rename_full_file(const struct log_writer *log)
 {
     AUTO_FREE char *newest = xasprintf(ROTATED_LOG, log->name, log->rotations + 1);
-    AUTO_LEAVE int sandbox = visit(log);
+    AUTO_LEAVE int sandbox = enter_sandbox(log);
     return sandbox < 0 ? -1 : renameat(sandbox, log->name, sandbox, newest);
 }
 
@@ -150,7 +150,7 @@ static int open_file(struct log_writer *log)
     int64_t part_of_disk = log->rotations ? 0 : disk_space_of(".").size / FILES_PER_DISK;
     if (part_of_disk >= KIB)
         log->file_size = MIN(log->file_size, part_of_disk);
-    AUTO_LEAVE int sandbox = visit(log);
+    AUTO_LEAVE int sandbox = enter_sandbox(log);
     struct stat status;
     log->file = sandbox < 0 ? -1 : sandbox_open(sandbox, log->name, O_RDWR | O_CREAT | O_APPEND);
     if (log->file < 0 || fstat(log->file, &status) < 0)

@@ -12,7 +12,7 @@
 #include "common/base/units.h"
 
 /* Version 1 sounds its alarm just before the kill, and the kernel logs a kill just after it. */
-enum { LOOK_MS = 5, LOOKS = 200, LOG_TRIES = 3, LOG_RECORD_SIZE = 2048 };
+enum { CHECK_INTERVAL_MS = 5, CHECKS_AFTER_ALARM = 200, LOG_TRIES = 3, LOG_RECORD_SIZE = 2048 };
 enum { SHOWN_PROCESSES = 5, ADVICE_STEP = 64 * MIB, NEAR_LIMIT_PERCENT = 90 };
 
 static int open_alarm(const char *path, const char *name)
@@ -21,26 +21,26 @@ static int open_alarm(const char *path, const char *name)
     return open(file, O_RDONLY | O_CLOEXEC);
 }
 
-void memory_watch_start(struct memory_watch *watch, const struct cgroup *cgroup)
+void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup)
 {
     const char *path = cgroup_path(cgroup, MEMORY);
-    *watch = (struct memory_watch){ cgroup, { -1 }, NEVER, .ancestor = getpid() };
+    *watch = (struct oom_watch){ cgroup, { -1 }, NEVER, .ancestor = getpid() };
     if (cgroup->paths[UNIFIED]) {
         watch->alarm = (struct pollfd){ open_alarm(path, "memory.events"), POLLPRI };
     } else if (path) {
         AUTO_CLOSE int control = open_alarm(path, "memory.oom_control");
         watch->alarm = (struct pollfd){ eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), POLLIN };
-        knob_write(path, "cgroup.event_control", "%d %d", watch->alarm.fd, control);
+        kernel_file_write(path, "cgroup.event_control", "%d %d", watch->alarm.fd, control);
     }
 }
 
-static void take_suspects(struct memory_watch *watch)
+static void list_candidates(struct oom_watch *watch)
 {
-    process_list_free(&watch->suspects);
-    watch->suspects = process_list_of(watch->ancestor);
+    process_list_free(&watch->candidates);
+    watch->candidates = process_list_of(watch->ancestor);
 }
 
-bool memory_watch_look(struct memory_watch *watch)
+bool oom_watch_check(struct oom_watch *watch)
 {
     char ignored[256];
     bool is_alarm = watch->alarm.revents != 0;
@@ -48,28 +48,28 @@ bool memory_watch_look(struct memory_watch *watch)
         lseek(watch->alarm.fd, 0, SEEK_SET);
     if (is_alarm && read(watch->alarm.fd, ignored, sizeof(ignored)) < 0 && errno != EAGAIN)
         close_if_open(&watch->alarm.fd);
-    if (watch->has_killed || (!is_alarm && clock_monotonic_ms() < watch->next_look_ms))
+    if (watch->has_killed || (!is_alarm && clock_monotonic_ms() < watch->next_check_ms))
         return false;
     if (is_alarm && !watch->cgroup->paths[UNIFIED]) {
-        take_suspects(watch);
-        watch->looks_left = LOOKS;
+        list_candidates(watch);
+        watch->checks_left = CHECKS_AFTER_ALARM;
     }
     watch->has_killed = cgroup_figure(watch->cgroup, OOM_KILLS) > 0;
     if (watch->has_killed && watch->cgroup->paths[UNIFIED])
-        take_suspects(watch);
-    bool goes_on = !watch->has_killed && watch->looks_left > 0;
-    watch->looks_left -= goes_on;
-    watch->next_look_ms = goes_on ? clock_monotonic_ms() + LOOK_MS : NEVER;
+        list_candidates(watch);
+    bool goes_on = !watch->has_killed && watch->checks_left > 0;
+    watch->checks_left -= goes_on;
+    watch->next_check_ms = goes_on ? clock_monotonic_ms() + CHECK_INTERVAL_MS : NEVER;
     return watch->has_killed;
 }
 
 /* ---- Who was killed */
 
-static struct process *find_suspect(const struct process_list *suspects, pid_t pid)
+static struct process *find_candidate(const struct process_list *candidates, pid_t pid)
 {
-    for (size_t i = 0; i < suspects->count; i++) {
-        if (suspects->items[i].pid == pid)
-            return &suspects->items[i];
+    for (size_t i = 0; i < candidates->count; i++) {
+        if (candidates->items[i].pid == pid)
+            return &candidates->items[i];
     }
     return NULL;
 }
@@ -85,33 +85,33 @@ static struct process parse_victim(const char *record, pid_t pid)
 {
     struct process victim = { pid };
     const char *name = text_or(strchr(record, '('), "(") + 1;
-    const char *figures = text_or(strstr(name, ") total-vm:"), name);
-    snprintf(victim.name, sizeof(victim.name), "%.*s", (int)(figures - name), name);
-    victim.memory = KIB * (number_after(figures, "anon-rss:") + number_after(figures, "file-rss:") +
-                           number_after(figures, "shmem-rss:"));
+    const char *sizes = text_or(strstr(name, ") total-vm:"), name);
+    snprintf(victim.name, sizeof(victim.name), "%.*s", (int)(sizes - name), name);
+    victim.memory = KIB * (number_after(sizes, "anon-rss:") + number_after(sizes, "file-rss:") +
+                           number_after(sizes, "shmem-rss:"));
     return victim;
 }
 
-enum culprit { NOT_KNOWN, OWN_LIMIT, OUTSIDE };
+enum oom_scope { SCOPE_UNKNOWN, SCOPE_OWN_LIMIT, SCOPE_OUTSIDE };
 
 /* "oom-kill:...,oom_memcg=/a/b,task_memcg=/a/b/RUN,...", or with global_oom for the first. */
-static enum culprit parse_culprit(const char *record, const struct cgroup *cgroup)
+static enum oom_scope parse_scope(const char *record, const struct cgroup *cgroup)
 {
     const char *limited = strstr(record, "oom_memcg=");
     const char *own = strstr(record, ",task_memcg=");
     if (!limited || !own || own < limited)
-        return OUTSIDE;
+        return SCOPE_OUTSIDE;
     size_t levels_above = 0;
     for (const char *at = own + strlen(",task_memcg=") + (own - limited) - strlen("oom_memcg=");
          at < record + strlen(record) && *at != ','; at++)
         levels_above += *at == '/';
-    return levels_above <= (size_t)cgroup->shares_limits ? OWN_LIMIT : OUTSIDE;
+    return levels_above <= (size_t)cgroup->shares_limits ? SCOPE_OWN_LIMIT : SCOPE_OUTSIDE;
 }
 
 /* The victim is often reaped before anyone can look at it, so the kernel's log is the one sure
  * witness. Under a flood of kills it leaves out the line that names the cgroup. */
-static struct process read_kernel_log(const struct memory_watch *watch, const char *run_id,
-                                      pid_t presumed, enum culprit *culprit)
+static struct process read_kernel_log(const struct oom_watch *watch, const char *run_id,
+                                      pid_t presumed, enum oom_scope *scope)
 {
     AUTO_CLOSE int log = open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     AUTO_FREE char *record = xmalloc(LOG_RECORD_SIZE);
@@ -122,28 +122,29 @@ static struct process read_kernel_log(const struct memory_watch *watch, const ch
         record[MAX(got, 0)] = '\0';
         if (!named && strstr(record, "oom-kill:") && strstr(record, run_id)) {
             named = (pid_t)number_after(record, ",pid=");
-            *culprit = parse_culprit(record, watch->cgroup);
+            *scope = parse_scope(record, watch->cgroup);
         }
         pid_t pid = (pid_t)number_after(record, "Killed process ");
-        if (pid && (named ? pid == named : pid == presumed || find_suspect(&watch->suspects, pid)))
+        if (pid &&
+            (named ? pid == named : pid == presumed || find_candidate(&watch->candidates, pid)))
             victim = parse_victim(strstr(record, "Killed process "), pid);
     }
     return victim;
 }
 
-static struct process find_victim(const struct memory_watch *watch, const char *run_id,
-                                  pid_t presumed, enum culprit *culprit)
+static struct process find_victim(const struct oom_watch *watch, const char *run_id, pid_t presumed,
+                                  enum oom_scope *scope)
 {
     for (int tries = 0; tries < LOG_TRIES; tries++) {
-        struct process victim = read_kernel_log(watch, run_id, presumed, culprit);
+        struct process victim = read_kernel_log(watch, run_id, presumed, scope);
         if (victim.pid)
             return victim;
-        poll(NULL, 0, LOOK_MS);
+        poll(NULL, 0, CHECK_INTERVAL_MS);
     }
-    for (size_t i = 0; i < watch->suspects.count; i++) {
-        const struct process *suspect = &watch->suspects.items[i];
-        if (suspect->is_dying || suspect->pid == presumed)
-            return *suspect;
+    for (size_t i = 0; i < watch->candidates.count; i++) {
+        const struct process *candidate = &watch->candidates.items[i];
+        if (candidate->is_dying || candidate->pid == presumed)
+            return *candidate;
     }
     return (struct process){ presumed, "the command" };
 }
@@ -158,7 +159,7 @@ static void add_process(struct buf *lines, const struct process *process)
 }
 
 static void add_processes(struct buf *lines, const struct process *victim,
-                          const struct process_list *suspects)
+                          const struct process_list *candidates)
 {
     size_t shown = 0;
     buf_puts(lines, "The kernel killed ");
@@ -167,8 +168,8 @@ static void add_processes(struct buf *lines, const struct process *victim,
     else
         buf_puts(lines, "one of its processes, which was gone before it could be named");
     buf_puts(lines, ".\nThe largest processes were ");
-    for (size_t i = 0; i <= suspects->count && shown < SHOWN_PROCESSES; i++) {
-        const struct process *process = i ? &suspects->items[i - 1] : victim;
+    for (size_t i = 0; i <= candidates->count && shown < SHOWN_PROCESSES; i++) {
+        const struct process *process = i ? &candidates->items[i - 1] : victim;
         if (!process->pid || (i && process->pid == victim->pid))
             continue;
         buf_puts(lines, shown++ ? ", " : "");
@@ -177,20 +178,20 @@ static void add_processes(struct buf *lines, const struct process *victim,
     buf_puts(lines, shown ? ".\n" : "gone too.\n");
 }
 
-enum run_verdict memory_explain(struct memory_watch *watch, const char *run_id, pid_t victim,
-                                struct buf *lines)
+enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
+                             struct buf *lines)
 {
     if (!watch->has_killed && cgroup_figure(watch->cgroup, OOM_KILLS) <= 0)
         return VERDICT_NONE;
     int64_t limit = cgroup_figure(watch->cgroup, MEMORY_LIMIT);
     int64_t peak = cgroup_figure(watch->cgroup, LIMITED_PEAK);
     peak = peak < 0 ? limit : peak;
-    enum culprit culprit = NOT_KNOWN;
-    struct process killed = find_victim(watch, run_id, victim, &culprit);
+    enum oom_scope scope = SCOPE_UNKNOWN;
+    struct process killed = find_victim(watch, run_id, victim, &scope);
     /* The peak is the last resort, since file cache alone can bring it to the limit. */
-    bool is_own = culprit ? culprit == OWN_LIMIT
-                          : limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT &&
-                                cgroup_figure(watch->cgroup, LIMIT_OOMS) != 0;
+    bool is_own = scope ? scope == SCOPE_OWN_LIMIT
+                        : limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT &&
+                              cgroup_figure(watch->cgroup, LIMIT_OOMS) != 0;
     if (is_own)
         buf_printf(lines, "Memory limit exceeded: the %slimit is %s, and the peak was %s.\n",
                    watch->cgroup->shares_limits ? "task group's " : "", format_size(limit).text,
@@ -199,7 +200,7 @@ enum run_verdict memory_explain(struct memory_watch *watch, const char *run_id, 
         buf_printf(lines,
                    "The host ran out of memory. This kept within its limit, with a peak of %s.\n",
                    format_size(peak).text);
-    add_processes(lines, &killed, &watch->suspects);
+    add_processes(lines, &killed, &watch->candidates);
     if (!is_own) {
         buf_puts(lines, "The agent offers more memory than is free for tasks; tell its operator.");
         return VERDICT_HOST_MEMORY;

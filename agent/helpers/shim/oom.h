@@ -7,20 +7,20 @@
 #include "agent/runtime/process_tree.h"
 #include "agent/runtime/run_end.h"
 
-struct memory_watch {
+struct oom_watch {
     const struct cgroup *cgroup;
-    struct pollfd alarm;  /* its fd is -1 without a cgroup */
-    int64_t next_look_ms; /* or NEVER */
-    int looks_left;
+    struct pollfd alarm;   /* its fd is -1 without a cgroup */
+    int64_t next_check_ms; /* or NEVER */
+    int checks_left;
     pid_t ancestor; /* of the run's processes */
     bool has_killed;
-    struct process_list suspects; /* as they were at the alarm */
+    struct process_list candidates; /* as they were at the alarm */
 };
 
-void memory_watch_start(struct memory_watch *watch, const struct cgroup *cgroup);
-/* After each poll of `alarm`, and at `next_look_ms`. Returns true when it first finds a kill. */
-bool memory_watch_look(struct memory_watch *watch);
+void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup);
+/* After each poll of `alarm`, and at `next_check_ms`. Returns true when it first finds a kill. */
+bool oom_watch_check(struct oom_watch *watch);
 /* Once every process is gone. If there was a kill, adds the lines that explain it. `victim` is the
  * task itself if SIGKILL ended it unasked, and otherwise 0. */
-enum run_verdict memory_explain(struct memory_watch *watch, const char *run_id, pid_t victim,
-                                struct buf *lines);
+enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
+                             struct buf *lines);

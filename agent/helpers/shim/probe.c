@@ -17,16 +17,16 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-enum { KEPT_OUTPUT = 200, LOOK_AT_TASK_MS = SECOND_MS, SWEEP_MS = 5 };
+enum { KEPT_OUTPUT = 200, TASK_CHECK_INTERVAL_MS = SECOND_MS, SWEEP_MS = 5 };
 
 struct attempt {
     const struct packet *probe;
     bool has_image;
-    struct visit visit;
+    struct container_entry container;
     pid_t child;
     int signals;
     int output;
-    struct buf said;
+    struct buf printed;
     int status;
 };
 
@@ -36,24 +36,24 @@ static void begin_result(struct buf *result, const struct packet *probe)
     packet_add(result, "kind", "%s", packet_text(probe, "kind"));
 }
 
-void probe_give_up(struct buf *result, const struct packet *probe, const char *why)
+void probe_describe_timeout(struct buf *result, const struct packet *probe, const char *why)
 {
     begin_result(result, probe);
     packet_add(result, "timed_out", "1");
     packet_add(result, "message", "%s", why);
 }
 
-static void listen_to_child(struct attempt *attempt)
+static void read_output(struct attempt *attempt)
 {
     char chunk[1024];
     ssize_t got = read(attempt->output, chunk, sizeof(chunk));
     if (got == 0)
         close_if_open(&attempt->output);
-    if (got > 0 && attempt->said.length < KEPT_OUTPUT)
-        buf_add(&attempt->said, chunk, (size_t)got);
+    if (got > 0 && attempt->printed.length < KEPT_OUTPUT)
+        buf_add(&attempt->printed, chunk, (size_t)got);
 }
 
-static bool task_lives(const char *run_id)
+static bool task_is_alive(const char *run_id)
 {
     struct run_facts facts;
     return run_file_read(run_id, &facts) == 0 && facts.shim && !facts.ended &&
@@ -65,29 +65,30 @@ static bool await(struct attempt *attempt)
 {
     int64_t timeout_ms = packet_number(attempt->probe, "timeout_ms");
     int64_t deadline_ms = timeout_ms ? clock_monotonic_ms() + timeout_ms : NEVER;
-    int64_t next_look_ms = clock_monotonic_ms() + LOOK_AT_TASK_MS;
+    int64_t next_check_ms = clock_monotonic_ms() + TASK_CHECK_INTERVAL_MS;
     while (waitpid(attempt->child, &attempt->status, WNOHANG) == 0) {
         int64_t now_ms = clock_monotonic_ms();
         if (now_ms >= deadline_ms ||
-            (now_ms >= next_look_ms && !task_lives(attempt->probe->run_id)))
+            (now_ms >= next_check_ms && !task_is_alive(attempt->probe->run_id)))
             return false;
-        next_look_ms += now_ms >= next_look_ms ? LOOK_AT_TASK_MS : 0;
+        next_check_ms += now_ms >= next_check_ms ? TASK_CHECK_INTERVAL_MS : 0;
         struct pollfd sources[] = { { attempt->signals, POLLIN }, { attempt->output, POLLIN } };
         struct signalfd_siginfo ignored;
-        poll(sources, COUNT_OF(sources), (int)MAX(MIN(deadline_ms, next_look_ms) - now_ms, 0));
+        poll(sources, COUNT_OF(sources), (int)MAX(MIN(deadline_ms, next_check_ms) - now_ms, 0));
         if (sources[0].revents && read(attempt->signals, &ignored, sizeof(ignored)) < 0)
             return false;
         if (sources[1].revents)
-            listen_to_child(attempt);
+            read_output(attempt);
     }
-    listen_to_child(attempt);
+    read_output(attempt);
     return true;
 }
 
 static void kill_leftovers(void)
 {
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;) {
-        if (pid == 0 && (!signal_descendants(getpid(), SIGKILL, 0) || poll(NULL, 0, SWEEP_MS) < 0))
+        if (pid == 0 &&
+            (!process_signal_descendants(getpid(), SIGKILL, 0) || poll(NULL, 0, SWEEP_MS) < 0))
             return;
     }
 }
@@ -97,7 +98,8 @@ static int start(struct attempt *attempt, struct error *err)
     bool is_helper = packet_number(attempt->probe, "is_helper");
     struct run_facts facts = { 0 };
     run_file_read(attempt->probe->run_id, &facts);
-    if (attempt->has_image && visit_begin(&attempt->visit, &facts, !is_helper, err) < 0)
+    if (attempt->has_image &&
+        container_entry_open(&attempt->container, &facts, !is_helper, err) < 0)
         return -1;
     /* Mezzo's own helper, for HTTP and TCP, is not charged to the task. */
     if (is_helper)
@@ -112,10 +114,10 @@ static int start(struct attempt *attempt, struct error *err)
         pipe2(output, O_CLOEXEC) < 0 || (attempt->child = fork()) < 0)
         return error_sys(err, errno, "create a process");
     if (attempt->child == 0)
-        task_become_probe(attempt->probe,
-                          &(struct task_links){
-                              self, .cgroup = &facts.cgroup, .outputs = { output[1], output[1] },
-                              .visit = attempt->has_image ? &attempt->visit : NULL });
+        child_become_probe(attempt->probe,
+                           &(struct child_setup){
+                               self, .cgroup = &facts.cgroup, .outputs = { output[1], output[1] },
+                               .container = attempt->has_image ? &attempt->container : NULL });
     close(output[1]);
     attempt->output = output[0];
     fcntl(attempt->output, F_SETFL, O_NONBLOCK);
@@ -126,11 +128,12 @@ static int start(struct attempt *attempt, struct error *err)
 static void describe(struct buf *result, struct attempt *attempt)
 {
     bool is_helper = packet_number(attempt->probe, "is_helper");
-    const char *said = attempt->said.length ? text_trim(attempt->said.data) : "";
+    const char *printed = attempt->printed.length ? text_trim(attempt->printed.data) : "";
     begin_result(result, attempt->probe);
-    packet_add(result, "message", "%.*s", (int)MIN(strcspn(said, "\n"), (size_t)KEPT_OUTPUT), said);
+    packet_add(result, "message", "%.*s", (int)MIN(strcspn(printed, "\n"), (size_t)KEPT_OUTPUT),
+               printed);
     if (!is_helper || attempt->status == 0)
-        packet_add(result, "code", "%ld", is_helper ? strtol(said, NULL, 10) : attempt->status);
+        packet_add(result, "code", "%ld", is_helper ? strtol(printed, NULL, 10) : attempt->status);
 }
 
 void probe_run(const struct packet *probe, int results)
@@ -140,13 +143,13 @@ void probe_run(const struct packet *probe, int results)
     struct error err;
     prctl(PR_SET_NAME, "mezzo-probe");
     if (start(&attempt, &err) < 0) {
-        probe_give_up(&result, probe, err.text);
+        probe_describe_timeout(&result, probe, err.text);
     } else if (await(&attempt)) {
         describe(&result, &attempt);
     } else {
         error_set(&err, "timed out after %s",
                   format_duration(packet_number(probe, "timeout_ms")).text);
-        probe_give_up(&result, probe, err.text);
+        probe_describe_timeout(&result, probe, err.text);
     }
     /* In a container, orphans go to its first process instead. */
     if (attempt.has_image && attempt.child > 0)
@@ -154,7 +157,7 @@ void probe_run(const struct packet *probe, int results)
     kill_leftovers();
     /* A try that the task's end cut short says nothing of its health. The result is small enough to
      * be written whole, among those of other probes. */
-    if (task_lives(probe->run_id))
+    if (task_is_alive(probe->run_id))
         write_all(results, result.data, result.length);
     _exit(EXIT_SUCCESS);
 }

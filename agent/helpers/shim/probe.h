@@ -7,4 +7,4 @@
  * writes one "probed" packet to `results`. */
 _Noreturn void probe_run(const struct packet *probe, int results);
 /* Makes the packet for a probe that gave no answer. */
-void probe_give_up(struct buf *result, const struct packet *probe, const char *why);
+void probe_describe_timeout(struct buf *result, const struct packet *probe, const char *why);

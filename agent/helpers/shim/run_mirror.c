@@ -13,7 +13,7 @@
 #include "agent/runtime/run_file.h"
 #include "common/base/text.h"
 
-enum { LOOK_NS = 50 * 1000 * 1000 };
+enum { POLL_INTERVAL_NS = 50 * 1000 * 1000 };
 
 struct mirror {
     int original;
@@ -22,7 +22,7 @@ struct mirror {
 };
 
 /* Returns false if the disk has not taken all of it. */
-static bool copy_news(struct mirror *mirror)
+static bool copy_new_lines(struct mirror *mirror)
 {
     char text[4096];
     for (ssize_t got; (got = pread(mirror->original, text, sizeof(text), mirror->copied)) > 0;) {
@@ -43,11 +43,12 @@ static _Noreturn void follow(struct mirror *mirror)
     for (struct stat status; fstat(mirror->copy, &status) == 0 && status.st_nlink;) {
         siginfo_t request;
         struct run_facts facts;
-        bool is_asked = sigtimedwait(&kills, &request, &(struct timespec){ 0, LOOK_NS }) > 0;
+        bool is_asked =
+            sigtimedwait(&kills, &request, &(struct timespec){ 0, POLL_INTERVAL_NS }) > 0;
         run_file_parse(mirror->original, &facts);
         if (is_asked && facts.shim)
             sigqueue(facts.shim, SHIM_KILL_SIGNAL, request.si_value);
-        if (copy_news(mirror) && !facts.shim)
+        if (copy_new_lines(mirror) && !facts.shim)
             break;
     }
     _exit(EXIT_SUCCESS);
@@ -64,7 +65,7 @@ static void start_mirror(struct mirror *mirror, const char *path, void (*detach)
         mirror->copy = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
         if (mirror->copy < 0 || !run_file_lock(mirror->copy))
             _exit(EXIT_FAILURE);
-        copy_news(mirror);
+        copy_new_lines(mirror);
         close(ready[1]);
         follow(mirror);
     }
@@ -120,7 +121,7 @@ static void examine_shim(pid_t shim, void (*detach)(void))
     closedir(links);
 }
 
-void run_mirrors_start(void (*detach)(void))
+void run_mirror_start_all(void (*detach)(void))
 {
     DIR *processes = opendir("/proc");
     if (!processes)

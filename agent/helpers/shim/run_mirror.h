@@ -6,4 +6,4 @@
 
 /* For the launcher, in the work directory. Each new process calls `detach` first. Returns once the
  * copies are there. */
-void run_mirrors_start(void (*detach)(void));
+void run_mirror_start_all(void (*detach)(void));

@@ -36,13 +36,13 @@ struct shim {
     const struct packet *start;
     int run_fd;
     int signals;
-    int sandbox; /* from sandbox_watch, once the task has started */
+    int sandbox; /* from watch_sandbox, once the task has started */
     struct cgroup cgroup;
     struct cgroup fetcher_cgroup; /* zeroed if it fetches nothing, and once it has */
     struct startup startup;
     struct input input;
     struct capture outputs[2];
-    struct memory_watch memory;
+    struct oom_watch memory;
     int64_t process_limit;
 
     bool has_image;
@@ -64,10 +64,10 @@ struct shim {
 /* Podman is spared, so that it leaves nothing half made. */
 static void signal_container(const struct shim *shim, int signal)
 {
-    pid_t init = contained_init(shim->run_fd);
+    pid_t init = container_init_pid(shim->run_fd);
     bool is_starting = shim->startup.report >= 0;
     if (init)
-        signal_descendants(init, signal, 0);
+        process_signal_descendants(init, signal, 0);
     if (init && signal == SIGKILL)
         kill(init, SIGKILL);
     if (!shim->task_reaped && (is_starting || shim->sweep_ms == MAX_SWEEP_MS))
@@ -83,7 +83,7 @@ static void signal_task(const struct shim *shim, int signal)
         cgroup_kill(&shim->cgroup);
     if (shim->has_image)
         signal_container(shim, signal);
-    else if (!signal_descendants(getpid(), signal, group) || group)
+    else if (!process_signal_descendants(getpid(), signal, group) || group)
         kill(-shim->task, signal);
 }
 
@@ -93,10 +93,10 @@ static void read_report(struct shim *shim)
         return;
     cgroup_remove(&shim->fetcher_cgroup);
     shim->fetcher_cgroup = (struct cgroup){ 0 };
-    run_file_note_started(shim->run_fd);
-    shim->sandbox = sandbox_watch(shim->start->run_id);
+    run_file_record_started(shim->run_fd);
+    shim->sandbox = watch_sandbox(shim->start->run_id);
     if (shim->has_image)
-        shim->memory.ancestor = contained_init(shim->run_fd);
+        shim->memory.ancestor = container_init_pid(shim->run_fd);
     if (packet_next(shim->start, "time_limit_ms", NULL))
         shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, "time_limit_ms");
 }
@@ -123,7 +123,7 @@ static bool reap(struct shim *shim)
             shim->drain_ends_ms = clock_monotonic_ms() + DRAIN_MS;
     }
     /* Podman may leave a daemon here that serves other containers too. */
-    return pid == 0 && (!shim->has_image || !shim->task_reaped || contained_init(shim->run_fd));
+    return pid == 0 && (!shim->has_image || !shim->task_reaped || container_init_pid(shim->run_fd));
 }
 
 /* A later request can only shorten the grace period. */
@@ -145,21 +145,21 @@ static void enforce_limits(struct shim *shim)
         shim->end.verdict = shim->end.killed ? VERDICT_NONE : VERDICT_TIME;
     }
     /* A task that has lost one process to the kernel cannot be trusted to notice. */
-    if (memory_watch_look(&shim->memory) || startup_watch(&shim->startup) || time_is_up)
+    if (oom_watch_check(&shim->memory) || startup_watch(&shim->startup) || time_is_up)
         shim->kill_at_ms = 0;
 }
 
-static bool is_holding_output(const struct shim *shim)
+static bool has_pending_output(const struct shim *shim)
 {
-    return capture_is_holding(&shim->outputs[0]) || capture_is_holding(&shim->outputs[1]);
+    return capture_has_pending(&shim->outputs[0]) || capture_has_pending(&shim->outputs[1]);
 }
 
 /* Time spent waiting for room on the disk does not count against the processes that are left. */
-static void watch_drain(struct shim *shim, int64_t held_ms)
+static void watch_drain(struct shim *shim, int64_t blocked_ms)
 {
     if (shim->drain_ends_ms == NEVER)
         return;
-    shim->drain_ends_ms += held_ms;
+    shim->drain_ends_ms += blocked_ms;
     if (clock_monotonic_ms() >= shim->drain_ends_ms) {
         shim->drain_ends_ms = NEVER;
         shim->killed_leftovers = true;
@@ -174,7 +174,7 @@ static int64_t next_deadline(const struct shim *shim)
     const int64_t deadlines[] = { shim->kill_at_ms,
                                   shim->drain_ends_ms,
                                   shim->time_is_up_ms,
-                                  shim->memory.next_look_ms,
+                                  shim->memory.next_check_ms,
                                   startup_deadline(&shim->startup),
                                   shim->retry_ms ? clock_monotonic_ms() + shim->retry_ms : NEVER };
     int64_t first = NEVER;
@@ -185,7 +185,7 @@ static int64_t next_deadline(const struct shim *shim)
 
 static struct pollfd output_source(const struct capture *capture)
 {
-    return (struct pollfd){ capture_is_holding(capture) ? -1 : capture->pipe[0], POLLIN };
+    return (struct pollfd){ capture_has_pending(capture) ? -1 : capture->pipe[0], POLLIN };
 }
 
 /* Returns the grace period that was asked for, or -1 if the signal was no request to kill. */
@@ -195,14 +195,14 @@ static int read_signal(struct shim *shim)
     if (read(shim->signals, &signal, sizeof(signal)) <= 0 || signal.ssi_signo == SIGCHLD)
         return -1;
     if (signal.ssi_signo == SIGIO) {
-        sandbox_make_private(shim->sandbox, ".");
+        work_dir_make_sandbox_private(shim->sandbox, ".");
         return -1;
     }
     shim->was_asked_to_end = true;
     return MAX(signal.ssi_int, 0);
 }
 
-static void wait_for_news(struct shim *shim)
+static void wait_for_events(struct shim *shim)
 {
     enum { SIGNALS, REPORT, IN, OUT, ERR, ALARM };
     struct pollfd sources[] = {
@@ -210,8 +210,8 @@ static void wait_for_news(struct shim *shim)
         [IN] = input_awaits(&shim->input),        [OUT] = output_source(&shim->outputs[0]),
         [ERR] = output_source(&shim->outputs[1]), [ALARM] = shim->memory.alarm
     };
-    bool must_look = is_holding_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
-    shim->retry_ms = must_look ? MIN(2 * shim->retry_ms + 1, (int64_t)MAX_RETRY_MS) : 0;
+    bool must_poll = has_pending_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
+    shim->retry_ms = must_poll ? MIN(2 * shim->retry_ms + 1, (int64_t)MAX_RETRY_MS) : 0;
     int64_t wait_ms = next_deadline(shim) - clock_monotonic_ms();
     poll(sources, COUNT_OF(sources), (int)MIN(MAX(wait_ms, 0), INT32_MAX));
     shim->memory.alarm = sources[ALARM];
@@ -223,7 +223,7 @@ static void wait_for_news(struct shim *shim)
     /* Processes whose time is running out must not spend it waiting for a slow reader. */
     bool is_ending = shim->task_reaped || shim->end.killed;
     for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
-        if ((sources[OUT + i].revents || capture_is_holding(&shim->outputs[i])) &&
+        if ((sources[OUT + i].revents || capture_has_pending(&shim->outputs[i])) &&
             capture_pump(&shim->outputs[i], is_ending ? WAITS_FOR_RESERVE : WAITS_FOR_READER))
             shim->last_output_ms = clock_monotonic_ms();
     }
@@ -234,27 +234,27 @@ static void wait_for_news(struct shim *shim)
 }
 
 /* Returns false if the disk has no room for it yet. */
-static bool store_rest(struct capture *capture, enum capture_patience patience)
+static bool store_rest(struct capture *capture, enum capture_wait waits_for)
 {
-    for (int reads = 0; reads < MAX_LAST_READS && capture_pump(capture, patience); reads++) {
-        if (capture_is_holding(capture))
+    for (int reads = 0; reads < MAX_LAST_READS && capture_pump(capture, waits_for); reads++) {
+        if (capture_has_pending(capture))
             return false;
     }
-    return capture_finish(capture, patience);
+    return capture_finish(capture, waits_for);
 }
 
 /* Once every process is gone. Only a task that was to be ended gives up on a full disk. */
 static void store_last_output(struct shim *shim)
 {
     int64_t give_up_ms = NEVER;
-    enum capture_patience patience = WAITS_FOR_DISK;
-    while (!store_rest(&shim->outputs[0], patience) || !store_rest(&shim->outputs[1], patience)) {
+    enum capture_wait waits_for = WAITS_FOR_DISK;
+    while (!store_rest(&shim->outputs[0], waits_for) || !store_rest(&shim->outputs[1], waits_for)) {
         if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, MAX_RETRY_MS) > 0)
             read_signal(shim);
         if (shim->was_asked_to_end || shim->end.verdict)
             give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);
         if (clock_monotonic_ms() >= give_up_ms) {
-            patience = WAITS_FOR_NOTHING;
+            waits_for = WAITS_FOR_NOTHING;
             shim->end.killed |= !shim->end.verdict;
         }
     }
@@ -262,10 +262,10 @@ static void store_last_output(struct shim *shim)
 
 static void supervise(struct shim *shim)
 {
-    int64_t held_since_ms = 0;
+    int64_t blocked_since_ms = 0;
     while (reap(shim)) {
-        watch_drain(shim, held_since_ms ? clock_monotonic_ms() - held_since_ms : 0);
-        held_since_ms = is_holding_output(shim) ? clock_monotonic_ms() : 0;
+        watch_drain(shim, blocked_since_ms ? clock_monotonic_ms() - blocked_since_ms : 0);
+        blocked_since_ms = has_pending_output(shim) ? clock_monotonic_ms() : 0;
         if (clock_monotonic_ms() >= shim->kill_at_ms) {
             /* Killing makes forks fail too, which is not the task's doing. */
             if (!shim->sweep_ms && cgroup_figure(&shim->cgroup, REFUSED_FORKS) <= 0)
@@ -274,7 +274,7 @@ static void supervise(struct shim *shim)
             shim->sweep_ms = MIN(MAX(2 * shim->sweep_ms, FIRST_SWEEP_MS), MAX_SWEEP_MS);
             shim->kill_at_ms = clock_monotonic_ms() + shim->sweep_ms;
         }
-        wait_for_news(shim);
+        wait_for_events(shim);
     }
     store_last_output(shim);
 }
@@ -282,7 +282,7 @@ static void supervise(struct shim *shim)
 static int open_channel(struct shim *shim, struct error *err)
 {
     const struct packet *start = shim->start;
-    if (packet_number(start, "is_attached") && spool_create(start->run_id) < 0)
+    if (packet_number(start, "is_attached") && spool_writer_create(start->run_id) < 0)
         return error_sys(err, errno, "create the spool for its output");
     if (packet_number(start, "has_input") && input_open(&shim->input, start->run_id) < 0)
         return error_sys(err, errno, "create the socket for its input");
@@ -291,13 +291,13 @@ static int open_channel(struct shim *shim, struct error *err)
 
 static int confine(struct shim *shim, struct error *err)
 {
-    if (run_file_note_cgroup(shim->run_fd, &shim->cgroup) < 0)
+    if (run_file_record_cgroup(shim->run_fd, &shim->cgroup) < 0)
         return error_sys(err, errno, "record the start");
     if (cgroup_create(&shim->cgroup, err) < 0 ||
         cgroup_set_limits(&shim->cgroup, shim->start, true, err) < 0 ||
-        fetching_confine(&shim->fetcher_cgroup, shim->start, err) < 0)
+        fetcher_confine(&shim->fetcher_cgroup, shim->start, err) < 0)
         return -1;
-    memory_watch_start(&shim->memory, &shim->cgroup);
+    oom_watch_start(&shim->memory, &shim->cgroup);
     return 0;
 }
 
@@ -316,14 +316,15 @@ static int spawn(struct shim *shim, struct error *err)
         capture_open(&shim->outputs[1], "stderr", shim->start) < 0 || (shim->task = fork()) < 0)
         return error_sys(err, errno, "create a process");
     if (shim->task == 0)
-        task_become(shim->start, &(struct task_links){ .parent = self,
-                                                       .run_fd = shim->run_fd,
-                                                       .report_fd = report[1],
-                                                       .cgroup = &shim->cgroup,
-                                                       .fetcher_cgroup = &shim->fetcher_cgroup,
-                                                       .outputs = { shim->outputs[0].pipe[1],
-                                                                    shim->outputs[1].pipe[1] },
-                                                       .input = shim->input.pipe[0] });
+        child_become_task(shim->start,
+                          &(struct child_setup){
+                              .parent = self,
+                              .run_fd = shim->run_fd,
+                              .report_fd = report[1],
+                              .cgroup = &shim->cgroup,
+                              .fetcher_cgroup = &shim->fetcher_cgroup,
+                              .outputs = { shim->outputs[0].pipe[1], shim->outputs[1].pipe[1] },
+                              .input = shim->input.pipe[0] });
     close(report[1]);
     close(shim->outputs[0].pipe[1]);
     close(shim->outputs[1].pipe[1]);
@@ -339,7 +340,7 @@ static void measure(struct shim *shim)
     if (shim->has_image)
         run_file_parse(shim->run_fd, &facts);
     else
-        children_usage(&facts.end.peak_memory, &facts.end.cpu_ms);
+        program_children_usage(&facts.end.peak_memory, &facts.end.cpu_ms);
     int64_t peak = cgroup_figure(&shim->cgroup, MEMORY_PEAK);
     int64_t cpu_ms = cgroup_figure(&shim->cgroup, CPU_MS);
     shim->end.peak_memory = peak >= 0 ? peak : facts.end.peak_memory;
@@ -390,8 +391,8 @@ static void conclude(struct shim *shim, struct buf *message)
                    format_duration(packet_number(shim->start, "time_limit_ms")).text);
     else
         end->verdict =
-            memory_explain(&shim->memory, shim->start->run_id,
-                           shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
+            oom_explain(&shim->memory, shim->start->run_id,
+                        shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
     if (end->verdict) {
         capture_remark(&shim->outputs[1], message->data);
         store_last_output(shim);
@@ -415,13 +416,13 @@ static void leave_sandbox(const char *run_id)
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
     AUTO_FREE char *credential = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, run_id);
     unlink(credential);
-    sandbox_make_private(AT_FDCWD, path);
+    work_dir_make_sandbox_private(AT_FDCWD, path);
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
-static void end_strays(const char *run_id, pid_t session)
+static void kill_all_orphans(const char *run_id, pid_t session)
 {
-    for (int pause_ms = FIRST_SWEEP_MS; kill_strays(run_id, session);
+    for (int pause_ms = FIRST_SWEEP_MS; process_kill_orphans(run_id, session);
          pause_ms = MIN(2 * pause_ms, MAX_SWEEP_MS))
         poll(NULL, 0, pause_ms);
 }
@@ -465,24 +466,24 @@ void shim_run(const struct packet *start, int run_fd)
         supervise(&shim);
         conclude(&shim, &message);
     }
-    enum run_verdict blame = startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE;
-    if (startup->has_failed && fetching_ran_out_of_memory(&shim.fetcher_cgroup, start,
-                                                          startup->note.message, &startup->failure))
-        blame = VERDICT_MEMORY;
+    enum run_verdict failure = startup->is_task_fault ? VERDICT_INVALID : VERDICT_NONE;
+    if (startup->has_failed && fetcher_ran_out_of_memory(&shim.fetcher_cgroup, start,
+                                                         startup->note.message, &startup->failure))
+        failure = VERDICT_MEMORY;
     if (startup->has_failed)
         shim.end = (struct run_end){ RUN_NOT_STARTED,       startup->exit_code,    shim.end.killed,
-                                     shim.end.output_bytes, startup->failure.text, blame };
+                                     shim.end.output_bytes, startup->failure.text, failure };
     shim.end.had_input = packet_number(start, "has_input");
     shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {
-        end_strays(start->run_id, 0);
-        contained_remove(start->run_id);
+        kill_all_orphans(start->run_id, 0);
+        container_clean_up(start->run_id);
     }
     cgroup_remove(&shim.fetcher_cgroup);
     cgroup_remove(&shim.cgroup);
     leave_sandbox(start->run_id);
     utimensat(AT_FDCWD, packet_text(start, "group_sandbox"), NULL, AT_SYMLINK_NOFOLLOW);
-    run_file_note_ended(run_fd, &shim.end);
+    run_file_record_ended(run_fd, &shim.end);
     _exit(EXIT_SUCCESS);
 }
 
@@ -491,13 +492,13 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
     struct run_facts facts;
     claim(run_fd, &facts);
     if (facts.task)
-        end_strays(run_id, just_now ? facts.task : 0);
-    contained_remove(run_id);
+        kill_all_orphans(run_id, just_now ? facts.task : 0);
+    container_clean_up(run_id);
     struct cgroup fetcher_cgroup = cgroup_of_fetcher(&facts.cgroup, &(struct arena){ 0 });
     cgroup_remove(&fetcher_cgroup);
     cgroup_remove(&facts.cgroup);
     leave_sandbox(run_id);
-    run_file_note_ended(
+    run_file_record_ended(
         run_fd,
         &(struct run_end){
             RUN_LOST,

@@ -12,7 +12,7 @@ static char *segment_path(const struct spool_writer *spool, uint64_t number)
     return xasprintf(SPOOL_DIRECTORY "/%s/" SPOOL_SEGMENT_NAME, spool->run_id, spool->name, number);
 }
 
-int spool_create(const char *run_id)
+int spool_writer_create(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf(SPOOL_DIRECTORY "/%s", run_id);
     if (mkdir(path, 0700) == 0 || errno == EEXIST)
@@ -22,7 +22,7 @@ int spool_create(const char *run_id)
     return mkdir(path, 0700);
 }
 
-ssize_t spool_write(struct spool_writer *spool, const char *data, size_t length)
+ssize_t spool_writer_write(struct spool_writer *spool, const char *data, size_t length)
 {
     if (spool->segment < 0) {
         AUTO_FREE char *path = segment_path(spool, spool->written / SPOOL_SEGMENT);
@@ -40,7 +40,7 @@ ssize_t spool_write(struct spool_writer *spool, const char *data, size_t length)
     return put;
 }
 
-bool spool_is_ahead_by(const struct spool_writer *spool, uint64_t segments)
+bool spool_writer_is_ahead_by(const struct spool_writer *spool, uint64_t segments)
 {
     uint64_t number = spool->written / SPOOL_SEGMENT;
     if (number < segments)
@@ -49,7 +49,7 @@ bool spool_is_ahead_by(const struct spool_writer *spool, uint64_t segments)
     return access(path, F_OK) == 0;
 }
 
-bool spool_can_get_credit(void)
+bool spool_writer_can_get_credit(void)
 {
     AUTO_CLOSE int directory = open(SPOOL_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct flock lock = { .l_type = F_WRLCK };

@@ -14,9 +14,9 @@ struct spool_writer {
 };
 
 /* Makes the run's directory. Returns -1 with errno set. */
-int spool_create(const char *run_id);
+int spool_writer_create(const char *run_id);
 /* As write(2). It stops at the end of a segment. */
-ssize_t spool_write(struct spool_writer *spool, const char *data, size_t length);
+ssize_t spool_writer_write(struct spool_writer *spool, const char *data, size_t length);
 /* Whether so many full segments are not consumed yet. */
-bool spool_is_ahead_by(const struct spool_writer *spool, uint64_t segments);
-bool spool_can_get_credit(void);
+bool spool_writer_is_ahead_by(const struct spool_writer *spool, uint64_t segments);
+bool spool_writer_can_get_credit(void);

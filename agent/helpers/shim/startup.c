@@ -27,7 +27,7 @@ static void note_progress(struct startup *startup, const char *message)
     startup->progress_ms = clock_monotonic_ms();
     startup->note.stalled = false;
     snprintf(startup->note.message, sizeof(startup->note.message), "%s", message);
-    run_note_write(startup->run_id, &startup->note);
+    run_file_write_note(startup->run_id, &startup->note);
 }
 
 bool startup_read(struct startup *startup, bool child_is_dead)
@@ -45,7 +45,7 @@ bool startup_read(struct startup *startup, bool child_is_dead)
         return !startup->has_failed;
     }
     if (!startup->has_failed)
-        startup->is_own_fault = report.message.sys == OWN_FAULT;
+        startup->is_task_fault = report.message.sys == REPORT_TASK_FAULT;
     if (report.kind == REPORT_FAILED)
         fail(startup, report.exit_code, report.message.text);
     else if (report.kind == REPORT_FETCHING && !startup->has_failed)
@@ -81,6 +81,6 @@ bool startup_watch(struct startup *startup)
              "%.900s: stalled, and will fail after %s without progress", startup->note.message,
              timeout.text);
     startup->note.stalled = true;
-    run_note_write(startup->run_id, &stalled);
+    run_file_write_note(startup->run_id, &stalled);
     return false;
 }

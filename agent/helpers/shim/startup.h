@@ -8,7 +8,7 @@ struct startup {
     const char *run_id;
     int report; /* until the child has executed or failed; then -1 */
     bool has_failed;
-    bool is_own_fault;
+    bool is_task_fault;
     int exit_code;
     struct error failure;
 
