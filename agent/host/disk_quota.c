@@ -4,7 +4,7 @@
 
 #include "agent/core/disk.h"
 #include "agent/host/tree_size.h"
-#include "agent/runtime/packet.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

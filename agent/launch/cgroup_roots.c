@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/runtime/kernel_file.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/rng.h"

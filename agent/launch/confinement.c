@@ -1,6 +1,5 @@
 #include "agent/launch/confinement.h"
 
-#include <inttypes.h>
 #include <sys/sysmacros.h>
 
 #include "common/base/text.h"
@@ -15,12 +14,13 @@ void confinement_add_cgroup(struct buf *packet, const RunLaunch *launch,
     bool shares = launch->runs_in && task_shares_limits(launch->task);
     for (size_t i = 0; i < HIERARCHIES; i++) {
         const char *root = confinement->roots.tasks.paths[i];
-        AUTO_FREE char *key = root ? xasprintf("cgroup_%s", hierarchy_names[i]) : NULL;
-        if (root)
-            packet_add(packet, key, "%s/%s%s%s", root, shares ? launch->runs_in->run_id : "",
-                       shares ? "/" : "", launch->run_id);
+        if (root && shares)
+            packet_add_text(packet, *hierarchy_keys[i], "%s/%s/%s", root, launch->runs_in->run_id,
+                            launch->run_id);
+        else if (root)
+            packet_add_text(packet, *hierarchy_keys[i], "%s/%s", root, launch->run_id);
     }
-    packet_add(packet, "shares_limits", "%d", shares);
+    packet_add_flag(packet, KEY_SHARES_LIMITS, shares);
 }
 
 static void add_devices(struct buf *packet, const char *own, const struct gpus *gpus)
@@ -29,8 +29,8 @@ static void add_devices(struct buf *packet, const char *own, const struct gpus *
         const struct gpu *gpu = &gpus->items[i];
         if (!gpu->device)
             continue;
-        packet_add(packet, text_lists(own, gpu->id) ? "allow" : "deny", "%u:%u", major(gpu->device),
-                   minor(gpu->device));
+        packet_add_item(packet, text_lists(own, gpu->id) ? KEY_ALLOW : KEY_DENY, "%u:%u",
+                        major(gpu->device), minor(gpu->device));
     }
 }
 
@@ -38,12 +38,12 @@ void confinement_add_limits(struct buf *packet, const struct limits *limits,
                             const struct confinement *confinement)
 {
     bool is_capped = limits->asks_for_cpu_cap || confinement->caps_cpus;
-    packet_add(packet, "cpus", "%" PRId64, limits->cpus);
-    packet_add(packet, "cpu_cap", "%" PRId64, is_capped ? limits->cpu_cap : INT64_MAX);
-    packet_add(packet, "mem", "%" PRId64, MAX(limits->mem, (int64_t)LEAST_MEMORY));
-    packet_add(packet, "mem_cap", "%" PRId64, MAX(limits->mem_cap, (int64_t)LEAST_MEMORY));
-    packet_add(packet, "limit_swap", "%d", confinement->limits_swap);
-    packet_add(packet, "processes", "%" PRId64, confinement->max_processes);
+    packet_add_number(packet, KEY_CPUS, limits->cpus);
+    packet_add_number(packet, KEY_CPU_CAP, is_capped ? limits->cpu_cap : INT64_MAX);
+    packet_add_number(packet, KEY_MEM, MAX(limits->mem, (int64_t)LEAST_MEMORY));
+    packet_add_number(packet, KEY_MEM_CAP, MAX(limits->mem_cap, (int64_t)LEAST_MEMORY));
+    packet_add_flag(packet, KEY_LIMIT_SWAP, confinement->limits_swap);
+    packet_add_number(packet, KEY_PROCESSES, confinement->max_processes);
     if (confinement->roots.controls_devices)
         add_devices(packet, limits->gpus, &confinement->gpus);
 }

@@ -35,30 +35,30 @@ static void add_parameter(struct request *request, const Parameter *parameter, c
     if (changes_nothing || is_network_parameter(parameter) || !ask_for(request, key, value))
         return;
     if (text_equal(key, "entrypoint"))
-        packet_add(request->packet, "entrypoint", "%s", value);
+        packet_add_text(request->packet, KEY_ENTRYPOINT, "%s", value);
     else
-        packet_add(request->packet, "option", "--%s=%s", key, value);
+        packet_add_item(request->packet, KEY_OPTION, "--%s=%s", key, value);
 }
 
 static void add_docker(struct request *request, const ContainerInfoDockerInfo *docker,
                        const char *user)
 {
     if (docker->privileged && ask_for(request, "privileged", NULL))
-        packet_add(request->packet, "privileged", "1");
+        packet_add_flag(request->packet, KEY_PRIVILEGED, true);
     for (size_t i = 0; i < docker->n_parameters; i++)
         add_parameter(request, docker->parameters[i], user);
-    packet_add(request->packet, "is_docker", "1");
-    packet_add(request->packet, "force_pull", "%d", docker->force_pull_image);
+    packet_add_flag(request->packet, KEY_IS_DOCKER, true);
+    packet_add_flag(request->packet, KEY_FORCE_PULL, docker->force_pull_image);
 }
 
 static void add_linux_info(struct request *request, const LinuxInfo *info)
 {
     if (info->share_pid_namespace && ask_for(request, "pid", "host"))
-        packet_add(request->packet, "option", "--pid=host");
+        packet_add_item(request->packet, KEY_OPTION, "--pid=host");
     if (info->ipc_mode == LINUX_INFO_IPC_MODE_SHARE_PARENT && ask_for(request, "ipc", "host"))
-        packet_add(request->packet, "option", "--ipc=host");
+        packet_add_item(request->packet, KEY_OPTION, "--ipc=host");
     else if (info->shm_size)
-        packet_add(request->packet, "option", "--shm-size=%um", info->shm_size);
+        packet_add_item(request->packet, KEY_OPTION, "--shm-size=%um", info->shm_size);
 }
 
 static void add_network(struct request *request, const ContainerInfo *container)
@@ -68,15 +68,17 @@ static void add_network(struct request *request, const ContainerInfo *container)
     struct port_mappings ports = container_ports(container, &arena);
     if (!text_lists("host bridge none", network) && !ask_for(request, "network", network))
         return;
-    packet_add(request->packet, "option", "--network=%s", network);
+    packet_add_item(request->packet, KEY_OPTION, "--network=%s", network);
     /* As Docker has it. No task has the capability that low ports would otherwise take. */
     if (!text_equal(network, "host"))
-        packet_add(request->packet, "option", "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
+        packet_add_item(request->packet, KEY_OPTION,
+                        "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
     if (container->hostname)
-        packet_add(request->packet, "option", "--hostname=%s", container->hostname);
+        packet_add_item(request->packet, KEY_OPTION, "--hostname=%s", container->hostname);
     for (size_t i = 0; i < ports.count; i++)
-        packet_add(request->packet, "option", "--publish=%u:%u/%s", ports.items[i]->host_port,
-                   ports.items[i]->container_port, ports.items[i]->protocol);
+        packet_add_item(request->packet, KEY_OPTION, "--publish=%u:%u/%s",
+                        ports.items[i]->host_port, ports.items[i]->container_port,
+                        ports.items[i]->protocol);
 }
 
 /* ---- The rest */
@@ -85,19 +87,19 @@ static void add_login(struct buf *packet, const ImageDocker *image)
 {
     const ProtobufCBinaryData *config = image->config ? &image->config->value->data : NULL;
     if (config)
-        packet_add(packet, "registry_config", "%.*s", (int)config->len,
-                   config->len ? (const char *)config->data : "");
+        packet_add_text(packet, KEY_REGISTRY_CONFIG, "%.*s", (int)config->len,
+                        config->len ? (const char *)config->data : "");
     else if (image->credential)
-        packet_add(packet, "registry_login", "%s:%s", image->credential->principal,
-                   text_or(image->credential->secret, ""));
+        packet_add_text(packet, KEY_REGISTRY_LOGIN, "%s:%s", image->credential->principal,
+                        text_or(image->credential->secret, ""));
 }
 
 /* See agent/helpers/container/mounts.h. */
 static void add_mount(struct buf *packet, const char *from, const char *at, const char *how)
 {
-    packet_add(packet, "mount", "%s", from);
-    packet_add(packet, "mount_at", "%s%s", *at == '/' ? "" : CONTAINER_SANDBOX "/", at);
-    packet_add(packet, "mount_how", "%s", how);
+    packet_add_item(packet, KEY_MOUNT, "%s", from);
+    packet_add_item(packet, KEY_MOUNT_AT, "%s%s", *at == '/' ? "" : CONTAINER_SANDBOX "/", at);
+    packet_add_item(packet, KEY_MOUNT_HOW, "%s", how);
 }
 
 static void add_volumes(struct buf *packet, const ContainerInfo *container)
@@ -108,10 +110,12 @@ static void add_volumes(struct buf *packet, const ContainerInfo *container)
         const char *name = volume_docker_name(volume);
         bool is_writable = volume->mode == VOLUME_MODE_RW;
         bool is_made = path && (*path != '/' || (is_writable && container_is_docker(container)));
-        AUTO_FREE char *how = xasprintf("%s%s", is_writable ? "" : "r",
-                                        name      ? "n"
-                                        : is_made ? "c"
-                                                  : "");
+        const char *source_kind = "";
+        if (name)
+            source_kind = MOUNT_NAMED;
+        else if (is_made)
+            source_kind = MOUNT_CREATE;
+        AUTO_FREE char *how = xasprintf("%s%s", is_writable ? "" : MOUNT_READ_ONLY, source_kind);
         if (path || name)
             add_mount(packet, text_or(name, path), volume->container_path, how);
     }
@@ -124,7 +128,7 @@ static void add_persistent(struct buf *packet, const char *list, const char *wor
     struct volume_place volume;
     for (char *rest = copy; volume_next(&rest, work_dir, &volume);) {
         AUTO_FREE char *path = xasprintf("%s%s", volume.root, volume.beneath);
-        add_mount(packet, path, path, volume.is_read_only ? "r" : "");
+        add_mount(packet, path, path, volume.is_read_only ? MOUNT_READ_ONLY : "");
     }
 }
 
@@ -134,11 +138,11 @@ static void add_gpus(struct buf *packet, const char *own, const struct gpus *gpu
         const struct gpu *gpu = &gpus->items[i];
         if (!gpu->id || !text_lists(own, gpu->id))
             continue;
-        packet_add(packet, "gpu", "%s", gpu->id);
+        packet_add_item(packet, KEY_GPU, "%s", gpu->id);
         if (gpu->path)
-            packet_add(packet, "gpu_node", "%s", gpu->path);
+            packet_add_item(packet, KEY_GPU_NODE, "%s", gpu->path);
         else if (gpu->device)
-            packet_add(packet, "gpu_node", "/dev/nvidia%u", minor(gpu->device));
+            packet_add_item(packet, KEY_GPU_NODE, "/dev/nvidia%u", minor(gpu->device));
     }
 }
 
@@ -170,9 +174,9 @@ bool image_spec_completes_command(const RunLaunch *launch)
 static void add_words(struct buf *packet, const CommandInfo *command)
 {
     if (command->value)
-        packet_add(packet, "word", "%s", command->value);
+        packet_add_item(packet, KEY_WORD, "%s", command->value);
     for (size_t i = 0; i < command->n_arguments; i++)
-        packet_add(packet, "word", "%s", command->arguments[i]);
+        packet_add_item(packet, KEY_WORD, "%s", command->arguments[i]);
 }
 
 void image_spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
@@ -180,8 +184,8 @@ void image_spec_describe(struct buf *packet, const RunLaunch *launch, const stru
 {
     const ContainerInfo *container = launch_container(launch);
     struct request request = { packet, settings->images.allowed };
-    packet_add(packet, "image", "%s", container_image(container));
-    packet_add(packet, "podman", "%s", text_or(settings->images.podman, ""));
+    packet_add_text(packet, KEY_IMAGE, "%s", container_image(container));
+    packet_add_text(packet, KEY_PODMAN, "%s", text_or(settings->images.podman, ""));
     add_network(&request, container);
     if (container->linux_info)
         add_linux_info(&request, container->linux_info);
@@ -189,20 +193,20 @@ void image_spec_describe(struct buf *packet, const RunLaunch *launch, const stru
         add_docker(&request, container->docker, launch->user);
     } else {
         const Image *image = container->mesos->image;
-        packet_add(packet, "force_pull", "%d", image->has_cached && !image->cached);
+        packet_add_flag(packet, KEY_FORCE_PULL, image->has_cached && !image->cached);
         add_login(packet, image->docker);
     }
     if (!settings->images.podman)
-        packet_add(packet, "refusal", "this agent runs no images, because %s",
-                   settings->images.why_not);
+        packet_add_text(packet, KEY_REFUSAL, "this agent runs no images, because %s",
+                        settings->images.why_not);
     else if (request.refused.length)
-        packet_add(packet, "refusal",
-                   "its container asks for %.800s, which the agent's "
-                   "--container_allow does not allow",
-                   request.refused.data);
+        packet_add_text(packet, KEY_REFUSAL,
+                        "its container asks for %.800s, which the agent's "
+                        "--container_allow does not allow",
+                        request.refused.data);
     buf_free(&request.refused);
     if (credential)
-        add_mount(packet, credential, CONTAINER_CREDENTIAL, "r");
+        add_mount(packet, credential, CONTAINER_CREDENTIAL, MOUNT_READ_ONLY);
     add_volumes(packet, container);
     add_persistent(packet, limits->volumes, settings->work_dir);
     add_persistent(packet, limits->group_volumes, settings->work_dir);

@@ -1,7 +1,6 @@
 #include "agent/launch/launcher.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -36,29 +35,30 @@ static void handle_ended(struct launcher *launcher, const struct packet *packet,
                          const char *message)
 {
     struct run_end end = {
-        .ending = (enum run_ending)packet_number(packet, "ending"),
-        .status = (int)packet_number(packet, "status"),
-        .killed = packet_number(packet, "killed"),
-        .output_bytes = (uint64_t)packet_number(packet, "output_bytes"),
+        .ending = (enum run_ending)packet_number(packet, KEY_ENDING),
+        .status = (int)packet_number(packet, KEY_STATUS),
+        .killed = packet_flag(packet, KEY_KILLED),
+        .output_bytes = (uint64_t)packet_number(packet, KEY_OUTPUT_BYTES),
         .message = message,
-        .verdict = (enum run_verdict)packet_number(packet, "verdict"),
-        .peak_memory = packet_number(packet, "peak_memory"),
-        .cpu_ms = packet_number(packet, "cpu_ms"),
-        .had_input = packet_number(packet, "had_input"),
-        .input_bytes = (uint64_t)packet_number(packet, "input_bytes"),
+
+        .peak_memory = packet_number(packet, KEY_PEAK_MEMORY),
+        .cpu_ms = packet_number(packet, KEY_CPU_MS),
+        .had_input = packet_flag(packet, KEY_HAD_INPUT),
+        .input_bytes = (uint64_t)packet_number(packet, KEY_INPUT_BYTES),
     };
+    end.verdict = (enum run_verdict)packet_number(packet, KEY_FAILURE);
     launcher->handlers->on_ended(launcher->context, packet->run_id,
-                                 (uint32_t)packet_number(packet, "pid"), &end);
+                                 (uint32_t)packet_number(packet, KEY_PID), &end);
 }
 
 static void handle_probed(struct launcher *launcher, const struct packet *packet,
                           const char *message)
 {
-    struct probe_result result = { packet_next(packet, "code", NULL) != NULL,
-                                   packet_number(packet, "timed_out"),
-                                   (int)packet_number(packet, "code"), message };
+    struct probe_result result = { packet_has_number(packet, KEY_CODE),
+                                   packet_flag(packet, KEY_TIMED_OUT),
+                                   (int)packet_number(packet, KEY_CODE), message };
     launcher->handlers->on_probed(launcher->context, packet->run_id,
-                                  packet_number(packet, "kind") ? PROBE_CHECK : PROBE_HEALTH,
+                                  packet_number(packet, KEY_KIND) ? PROBE_CHECK : PROBE_HEALTH,
                                   &result);
 }
 
@@ -80,31 +80,39 @@ static void on_retry(CALLBACK_OF(argument))
 
 static void handle_packet(struct launcher *launcher, const struct packet *packet)
 {
-    AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
+    AUTO_FREE char *message = xstrdup(packet_text(packet, KEY_MESSAGE));
     text_repair(message);
-    if (packet_next(packet, "container", NULL))
+    if (packet_text_or_null(packet, KEY_CONTAINER))
         launcher->handlers->on_contained(launcher->context, packet->run_id,
-                                         packet_text(packet, "container"),
-                                         packet_text(packet, "address"));
-    if (text_equal(packet->verb, "started"))
+                                         packet_text(packet, KEY_CONTAINER),
+                                         packet_text(packet, KEY_ADDRESS));
+    switch (packet->verb) {
+    case VERB_STARTED:
         launcher->handlers->on_started(launcher->context, packet->run_id,
-                                       (uint32_t)packet_number(packet, "pid"));
-    else if (text_equal(packet->verb, "busy"))
+                                       (uint32_t)packet_number(packet, KEY_PID));
+        break;
+    case VERB_BUSY:
         launcher->handlers->on_busy(
             launcher->context, packet->run_id,
-            MSG(Activity, .message = message, SET(stalled, packet_number(packet, "stalled") != 0)));
-    else if (text_equal(packet->verb, "ended"))
+            MSG(Activity, .message = message, SET(stalled, packet_flag(packet, KEY_STALLED))));
+        break;
+    case VERB_ENDED:
         handle_ended(launcher, packet, message);
-    else if (text_equal(packet->verb, "postponed"))
+        break;
+    case VERB_POSTPONED:
         handle_postponed(launcher, packet->run_id);
-    else if (text_equal(packet->verb, "probed"))
+        break;
+    case VERB_PROBED:
         handle_probed(launcher, packet, message);
-    else if (text_equal(packet->verb, "resized"))
+        break;
+    case VERB_RESIZED:
         launcher->handlers->on_resized(launcher->context, packet->run_id,
-                                       (enum resize_result)packet_number(packet, "result"),
+                                       (enum resize_result)packet_number(packet, KEY_RESULT),
                                        message);
-    else
+        break;
+    default:
         launcher->handlers->on_fatal(launcher->context, message);
+    }
 }
 
 static void on_input(void *argument)
@@ -226,7 +234,7 @@ void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
                         const struct limits *limits, bool may_start)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, may_start ? "start" : "watch", launch->run_id);
+    packet_begin(&packet, may_start ? VERB_START : VERB_WATCH, launch->run_id);
     if (may_start) {
         spec_describe(&packet, launch, limits, launcher->settings);
         user_cache_describe(launcher->users, launch->user, &packet);
@@ -237,7 +245,7 @@ void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
 void launcher_resize(struct launcher *launcher, const char *run_id, const struct limits *limits)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "resize", run_id);
+    packet_begin(&packet, VERB_RESIZE, run_id);
     confinement_add_limits(&packet, limits, &launcher->settings->confinement);
     spec_describe_volumes(&packet, limits, launcher->settings);
     send_packet(launcher, &packet);
@@ -247,7 +255,7 @@ void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const st
                     enum probe_kind kind)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "probe", launch->run_id);
+    packet_begin(&packet, VERB_PROBE, launch->run_id);
     spec_describe_probe(&packet, launch, limits, kind, launcher->settings);
     user_cache_describe(launcher->users, launch->user, &packet);
     send_packet(launcher, &packet);
@@ -256,14 +264,14 @@ void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const st
 void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "kill", run_id);
-    packet_add(&packet, "grace_ms", "%" PRId64, grace_ms);
+    packet_begin(&packet, VERB_KILL, run_id);
+    packet_add_number(&packet, KEY_GRACE_MS, grace_ms);
     send_packet(launcher, &packet);
 }
 
 void launcher_release(struct launcher *launcher, const char *run_id)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "release", run_id);
+    packet_begin(&packet, VERB_RELEASE, run_id);
     send_packet(launcher, &packet);
 }

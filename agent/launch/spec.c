@@ -1,9 +1,12 @@
 #include "agent/launch/spec.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "agent/launch/image_spec.h"
 #include "agent/runtime/packet.h"
+#include "agent/runtime/process_tree.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -21,16 +24,16 @@ static void add_command(struct buf *packet, const CommandInfo *command)
     if (!command || !command->value)
         return;
     if (command->shell) {
-        packet_add(packet, "program", "/bin/sh");
-        packet_add(packet, "arg", "sh");
-        packet_add(packet, "arg", "-c");
-        packet_add(packet, "arg", "%s", command->value);
+        packet_add_text(packet, KEY_PROGRAM, "/bin/sh");
+        packet_add_item(packet, KEY_ARG, "sh");
+        packet_add_item(packet, KEY_ARG, "-c");
+        packet_add_item(packet, KEY_ARG, "%s", command->value);
         return;
     }
-    packet_add(packet, "program", "%s", command->value);
+    packet_add_text(packet, KEY_PROGRAM, "%s", command->value);
     for (size_t i = 0; i < MAX(command->n_arguments, 1); i++)
-        packet_add(packet, "arg", "%s",
-                   command->n_arguments ? command->arguments[i] : command->value);
+        packet_add_item(packet, KEY_ARG, "%s",
+                        command->n_arguments ? command->arguments[i] : command->value);
 }
 
 static void add_ports(struct buf *packet, const TaskInfo *task)
@@ -40,7 +43,8 @@ static void add_ports(struct buf *packet, const TaskInfo *task)
     AUTO(ranges_free) struct ranges ports = ranges_lowest(&all, MAX_PORT_VARIABLES);
     for (size_t i = 0, index = 0; i < ports.count; i++) {
         for (uint64_t offset = 0; offset <= ports.items[i].last - ports.items[i].first; offset++)
-            packet_add(packet, "env", "PORT%zu=%" PRIu64, index++, ports.items[i].first + offset);
+            packet_add_item(packet, KEY_ENV, "PORT%zu=%" PRIu64, index++,
+                            ports.items[i].first + offset);
     }
 }
 
@@ -87,7 +91,7 @@ static void add_standard_variables(struct buf *packet, const RunLaunch *launch,
     };
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
         if (variables[i][1])
-            packet_add(packet, "env", "%s=%s", variables[i][0], variables[i][1]);
+            packet_add_item(packet, KEY_ENV, "%s=%s", variables[i][0], variables[i][1]);
     }
 }
 
@@ -97,10 +101,10 @@ static void add_own_variables(struct buf *packet, const Environment *environment
         const EnvironmentVariable *variable = environment->variables[i];
         const SecretValue *secret = variable->secret ? variable->secret->value : NULL;
         if (secret && secret->data.len)
-            packet_add(packet, "env", "%s=%.*s", variable->name, (int)secret->data.len,
-                       (const char *)secret->data.data);
+            packet_add_item(packet, KEY_ENV, "%s=%.*s", variable->name, (int)secret->data.len,
+                            (const char *)secret->data.data);
         else
-            packet_add(packet, "env", "%s=%s", variable->name, text_or(variable->value, ""));
+            packet_add_item(packet, KEY_ENV, "%s=%s", variable->name, text_or(variable->value, ""));
     }
 }
 
@@ -116,7 +120,7 @@ static void add_fetcher_variables(struct buf *packet)
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *value = getenv(names[i]);
         if (value)
-            packet_add(packet, "fetcher_env", "%s=%s", names[i], value);
+            packet_add_item(packet, KEY_FETCHER_ENV, "%s=%s", names[i], value);
     }
 }
 
@@ -129,22 +133,22 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     bool wants_cache = false;
     for (size_t i = 0; i < command->n_uris; i++) {
         const CommandInfoURI *uri = command->uris[i];
-        packet_add(packet, "uri", "%s", uri->value);
-        packet_add(packet, "file", "%s", uri_destination(uri));
-        packet_add(packet, "how", "%s%s%s", uri->executable ? "x" : "", uri->extract ? "e" : "",
-                   uri->cache ? "c" : "");
+        packet_add_item(packet, KEY_URI, "%s", uri->value);
+        packet_add_item(packet, KEY_FILE, "%s", uri_destination(uri));
+        packet_add_item(packet, KEY_HOW, "%s%s%s", uri->executable ? FETCH_EXECUTABLE : "",
+                        uri->extract ? FETCH_EXTRACT : "", uri->cache ? FETCH_CACHE : "");
         wants_cache |= uri->cache;
     }
-    packet_add(packet, "fetcher", "%s", program);
-    packet_add(packet, "fetcher_memory", "%" PRId64, fetcher->memory);
-    packet_add(packet, "frameworks_home", "%s", text_or(fetcher->frameworks_home, ""));
-    packet_add(packet, "hadoop", "%s%shadoop", hadoop_home, *hadoop_home ? "/bin/" : "");
+    packet_add_text(packet, KEY_FETCHER, "%s", program);
+    packet_add_number(packet, KEY_FETCHER_MEMORY, fetcher->memory);
+    packet_add_text(packet, KEY_FRAMEWORKS_HOME, "%s", text_or(fetcher->frameworks_home, ""));
+    packet_add_text(packet, KEY_HADOOP, "%s%shadoop", hadoop_home, *hadoop_home ? "/bin/" : "");
     add_fetcher_variables(packet);
     if (!wants_cache || !fetcher->cache_size)
         return;
-    packet_add(packet, "cache", "%s", fetcher->cache_dir);
-    packet_add(packet, "cache_size", "%" PRId64, fetcher->cache_size);
-    packet_add(packet, "cache_generation", "%016" PRIx64, fetcher->cache_generation);
+    packet_add_text(packet, KEY_CACHE, "%s", fetcher->cache_dir);
+    packet_add_number(packet, KEY_CACHE_SIZE, fetcher->cache_size);
+    packet_add_text(packet, KEY_CACHE_GENERATION, "%016" PRIx64, fetcher->cache_generation);
 }
 
 /* On the host; NULL if it has none. */
@@ -155,36 +159,42 @@ static char *credential_path(const RunLaunch *launch, const struct launch_settin
                : NULL;
 }
 
-/* Who it runs as, and what it finds around it. */
+static const char *root_permission(const RunLaunch *launch, const struct launch_settings *settings)
+{
+    if (!launch->root_allowed)
+        return "master";
+    return settings->root_submissions ? ROOT_ALLOWED : "agent";
+}
+
+/* Adds what a task and its probes have in common: the user, the limits of the process, and the
+ * environment. */
 static void add_surroundings(struct buf *packet, const RunLaunch *launch,
                              const struct limits *limits, const struct launch_settings *settings)
 {
     const CommandInfo *command = launch->task->command;
     bool has_image = launch_container(launch) != NULL;
-    packet_add(packet, "user", "%s", launch->user);
-    /* Or else who does not allow it. */
-    packet_add(packet, "root", "%s",
-               !launch->root_allowed         ? "master"
-               : !settings->root_submissions ? "agent"
-                                             : "allowed");
-    packet_add(packet, "open_files", "%" PRId64, settings->open_files);
-    packet_add(packet, "no_system_account", "%d", launch->no_system_account);
-    packet_add(packet, "oom_score", "%d", limits->mem_cap > limits->mem ? BURSTING_OOM_SCORE : 0);
-    packet_add(packet, "env", "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+    packet_add_text(packet, KEY_USER, "%s", launch->user);
+    packet_add_text(packet, KEY_ROOT, "%s", root_permission(launch, settings));
+    packet_add_number(packet, KEY_OPEN_FILES, settings->open_files);
+    packet_add_flag(packet, KEY_NO_SYSTEM_ACCOUNT, launch->no_system_account);
+    packet_add_number(packet, KEY_OOM_SCORE,
+                      limits->mem_cap > limits->mem ? BURSTING_OOM_SCORE : 0);
+    packet_add_item(packet, KEY_ENV,
+                    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
     if (settings->java_library && !has_image)
-        packet_add(packet, "env", "MESOS_NATIVE_JAVA_LIBRARY=%s", settings->java_library);
+        packet_add_item(packet, KEY_ENV, "MESOS_NATIVE_JAVA_LIBRARY=%s", settings->java_library);
     for (size_t i = 0; i < settings->environment.count; i++)
-        packet_add(packet, "env", "%s", settings->environment.items[i]);
+        packet_add_item(packet, KEY_ENV, "%s", settings->environment.items[i]);
     if (has_image)
-        packet_add(packet, IMAGE_ENV_KEY, "here");
+        packet_add_text(packet, KEY_IMAGE_ENV, "here");
     add_standard_variables(packet, launch, settings);
     AUTO_FREE char *credential = credential_path(launch, settings);
     if (credential)
-        packet_add(packet, "env", TASK_CREDENTIAL_VARIABLE "=%s",
-                   has_image ? CONTAINER_CREDENTIAL : credential);
+        packet_add_item(packet, KEY_ENV, TASK_CREDENTIAL_VARIABLE "=%s",
+                        has_image ? CONTAINER_CREDENTIAL : credential);
     AUTO_FREE char *renumbered = has_image ? image_spec_visible_gpus(limits->gpus) : NULL;
-    packet_add(packet, "env", "CUDA_VISIBLE_DEVICES=%s",
-               text_or(renumbered, text_or(limits->gpus, "")));
+    packet_add_item(packet, KEY_ENV, "CUDA_VISIBLE_DEVICES=%s",
+                    text_or(renumbered, text_or(limits->gpus, "")));
     add_ports(packet, launch->task);
     add_own_variables(packet, command ? command->environment : NULL);
 }
@@ -192,35 +202,35 @@ static void add_surroundings(struct buf *packet, const RunLaunch *launch,
 static void add_group(struct buf *packet, const RunLaunch *launch, const char *work_dir)
 {
     const ContainerInfo *container = launch->task->container;
-    packet_add(packet, "group_sandbox", "%s/%s/%s", work_dir, SANDBOXES_DIRECTORY,
-               launch->runs_in->run_id);
-    packet_add(packet, "task_id", "%s", launch->task->task_id->value);
+    packet_add_text(packet, KEY_GROUP_SANDBOX, "%s/%s/%s", work_dir, SANDBOXES_DIRECTORY,
+                    launch->runs_in->run_id);
+    packet_add_text(packet, KEY_TASK_ID, "%s", launch->task->task_id->value);
     for (size_t i = 0; container && i < container->n_volumes; i++) {
         const Volume *volume = container->volumes[i];
         if (!volume->source || !volume->source->sandbox_path || volume_host_path(volume))
             continue;
-        packet_add(packet, "volume", "%s", volume->container_path);
-        packet_add(packet, "source", "%s", volume->source->sandbox_path->path);
+        packet_add_item(packet, KEY_VOLUME, "%s", volume->container_path);
+        packet_add_item(packet, KEY_SOURCE, "%s", volume->source->sandbox_path->path);
     }
 }
 
 static void add_channel(struct buf *packet, const Attachment *attachment,
                         const struct launch_settings *settings)
 {
-    packet_add(packet, "is_attached", "%d", attachment != NULL);
-    packet_add(packet, "has_input", "%d", attachment && attachment->has_input);
-    packet_add(packet, "output_size", "%" PRId64, settings->output_size);
-    packet_add(packet, "output_files", "%" PRId64, settings->output_files);
-    packet_add(packet, "min_free_disk", "%" PRId64, settings->min_free_disk);
-    packet_add(packet, "headroom_per_mille", "%.0f", settings->disk_headroom * 1000);
+    packet_add_flag(packet, KEY_IS_ATTACHED, attachment != NULL);
+    packet_add_flag(packet, KEY_HAS_INPUT, attachment && attachment->has_input);
+    packet_add_number(packet, KEY_OUTPUT_SIZE, settings->output_size);
+    packet_add_number(packet, KEY_OUTPUT_FILES, settings->output_files);
+    packet_add_number(packet, KEY_MIN_FREE_DISK, settings->min_free_disk);
+    packet_add_number(packet, KEY_HEADROOM_PER_MILLE, llrint(settings->disk_headroom * 1000));
 }
 
 void spec_describe_volumes(struct buf *packet, const struct limits *limits,
                            const struct launch_settings *settings)
 {
-    packet_add(packet, "work_dir", "%s", settings->work_dir);
-    packet_add(packet, "volumes", "%s", text_or(limits->volumes, ""));
-    packet_add(packet, "group_volumes", "%s", text_or(limits->group_volumes, ""));
+    packet_add_text(packet, KEY_WORK_DIR, "%s", settings->work_dir);
+    packet_add_text(packet, KEY_VOLUMES, "%s", text_or(limits->volumes, ""));
+    packet_add_text(packet, KEY_GROUP_VOLUMES, "%s", text_or(limits->group_volumes, ""));
 }
 
 void spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
@@ -228,15 +238,15 @@ void spec_describe(struct buf *packet, const RunLaunch *launch, const struct lim
 {
     const TaskInfo *task = launch->task;
     add_surroundings(packet, launch, limits, settings);
-    packet_add(packet, "sandbox_first", "%d", launch->executor != NULL);
+    packet_add_flag(packet, KEY_SANDBOX_FIRST, launch->executor != NULL);
     add_channel(packet, launch->attachment, settings);
     if (task->max_completion_time)
-        packet_add(packet, "time_limit_ms", "%" PRId64, duration_to_ms(task->max_completion_time));
-    packet_add(packet, "stall_timeout_ms", "%" PRId64, settings->fetcher.stall_timeout_ms);
+        packet_add_number(packet, KEY_TIME_LIMIT_MS, duration_to_ms(task->max_completion_time));
+    packet_add_number(packet, KEY_STALL_TIMEOUT_MS, settings->fetcher.stall_timeout_ms);
     AUTO_FREE char *credential = credential_path(launch, settings);
     if (credential)
-        packet_add(packet, "credential", "%s:%s@%s\n", launch->run_id, launch->secret,
-                   settings->master);
+        packet_add_text(packet, KEY_CREDENTIAL, "%s:%s@%s\n", launch->run_id, launch->secret,
+                        settings->master);
     if (launch_container(launch))
         image_spec_describe(packet, launch, limits, credential, settings);
     if (!image_spec_completes_command(launch))
@@ -289,10 +299,10 @@ void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const stru
     const TaskInfo *task = launch->task;
     bool is_health = kind == PROBE_HEALTH;
     struct probe probe = is_health ? health_probe(task->health_check) : check_probe(task->check);
-    packet_add(packet, "kind", "%d", kind);
-    packet_add(packet, "timeout_ms", "%" PRId64,
-               seconds_to_ms(is_health ? task->health_check->timeout_seconds
-                                       : task->check->timeout_seconds));
+    packet_add_number(packet, KEY_KIND, kind);
+    packet_add_number(packet, KEY_TIMEOUT_MS,
+                      seconds_to_ms(is_health ? task->health_check->timeout_seconds
+                                              : task->check->timeout_seconds));
     add_surroundings(packet, launch, limits, settings);
     if (probe.command) {
         add_command(packet, probe.command);
@@ -300,10 +310,10 @@ void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const stru
         return;
     }
     AUTO_FREE char *helper = path_beside_program("../libexec/mezzo/mezzo-probe");
-    packet_add(packet, "is_helper", "1");
-    packet_add(packet, "program", "%s", helper);
-    packet_add(packet, "arg", "mezzo-probe");
-    packet_add(packet, "arg", "%s", probe.scheme ? "http" : "tcp");
-    packet_add(packet, "arg", "%s://%s:%u%s", text_or(probe.scheme, "http"),
-               probe.is_ipv6 ? "[::1]" : "127.0.0.1", probe.port, text_or(probe.path, "/"));
+    packet_add_flag(packet, KEY_IS_HELPER, true);
+    packet_add_text(packet, KEY_PROGRAM, "%s", helper);
+    packet_add_item(packet, KEY_ARG, "mezzo-probe");
+    packet_add_item(packet, KEY_ARG, "%s", probe.scheme ? "http" : "tcp");
+    packet_add_item(packet, KEY_ARG, "%s://%s:%u%s", text_or(probe.scheme, "http"),
+                    probe.is_ipv6 ? "[::1]" : "127.0.0.1", probe.port, text_or(probe.path, "/"));
 }

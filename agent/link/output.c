@@ -7,7 +7,7 @@
 
 #include "agent/host/spool.h"
 #include "agent/host/task_logs.h"
-#include "agent/runtime/packet.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
 #include "common/base/multimap.h"
 #include "common/base/text.h"

@@ -11,12 +11,12 @@
 
 void account_describe(const struct user_account *account, struct buf *packet)
 {
-    packet_add(packet, "account", "%s", account->name);
-    packet_add(packet, "home", "%s", account->home);
-    packet_add(packet, "uid", "%u", account->uid);
-    packet_add(packet, "gid", "%u", account->gid);
+    packet_add_text(packet, KEY_ACCOUNT, "%s", account->name);
+    packet_add_text(packet, KEY_HOME, "%s", account->home);
+    packet_add_number(packet, KEY_UID, account->uid);
+    packet_add_number(packet, KEY_GID, account->gid);
     for (size_t i = 0; i < account->group_count; i++)
-        packet_add(packet, "member_of", "%u", account->groups[i]);
+        packet_add_item(packet, KEY_MEMBER_OF, "%u", account->groups[i]);
 }
 
 static int ask_helper(const char *user, struct buf *answer, struct error *err)
@@ -50,18 +50,19 @@ int account_find(const struct packet *packet, struct user_account *account, stru
     static struct buf answer;
     static struct arena arena;
     struct packet source = *packet;
-    if (!packet_next(packet, "account", NULL)) {
-        if (ask_helper(packet_text(packet, "user"), &answer, err) < 0)
+    if (!packet_text_or_null(packet, KEY_ACCOUNT)) {
+        if (ask_helper(packet_text(packet, KEY_USER), &answer, err) < 0)
             return -1;
         source = packet_open(answer.data);
     }
-    if (!packet_next(&source, "account", NULL))
-        return error_set(err, "%s", packet_text(&source, "message"));
-    *account = (struct user_account){ (char *)packet_text(&source, "account"),
-                                      (char *)packet_text(&source, "home"),
-                                      (uid_t)packet_number(&source, "uid"),
-                                      (gid_t)packet_number(&source, "gid") };
-    for (const char *group = NULL; (group = packet_next(&source, "member_of", group)) != NULL;)
+    if (!packet_text_or_null(&source, KEY_ACCOUNT))
+        return error_set(err, "%s", packet_text(&source, KEY_MESSAGE));
+    *account = (struct user_account){ (char *)packet_text(&source, KEY_ACCOUNT),
+                                      (char *)packet_text(&source, KEY_HOME),
+                                      (uid_t)packet_number(&source, KEY_UID),
+                                      (gid_t)packet_number(&source, KEY_GID) };
+    for (const char *group = packet_first(&source, KEY_MEMBER_OF); group;
+         group = packet_next(&source, KEY_MEMBER_OF, group))
         ARENA_APPEND(&arena, account->groups, account->group_count,
                      (gid_t)strtoul(group, NULL, 10));
     return 0;

@@ -7,55 +7,20 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/runtime/kernel_file.h"
 #include "common/base/text.h"
 
 enum { MAX_CREATION_TRIES = 10, MAX_REMOVAL_PAUSE_MS = 1000 };
 
-const char *const hierarchy_names[HIERARCHIES] = { "unified", "memory", "cpu",
-                                                   "cpuacct", "pids",   "devices" };
+const struct text_key *const hierarchy_keys[HIERARCHIES] = {
+    [UNIFIED] = &KEY_CGROUP_UNIFIED, [MEMORY] = &KEY_CGROUP_MEMORY, [CPU] = &KEY_CGROUP_CPU,
+    [CPUACCT] = &KEY_CGROUP_CPUACCT, [PIDS] = &KEY_CGROUP_PIDS,     [DEVICES] = &KEY_CGROUP_DEVICES,
+};
 
-static int kernel_file_open(const char *directory, const char *name, int flags)
-{
-    errno = ENOENT;
-    if (!directory)
-        return -1;
-    AUTO_FREE char *path = xasprintf("%s/%s", directory, name);
-    return open(path, flags | O_CLOEXEC);
-}
-
-int kernel_file_write(const char *directory, const char *name, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *value = xvasprintf(format, args);
-    va_end(args);
-    AUTO_CLOSE int fd = kernel_file_open(directory, name, O_WRONLY);
-    return fd < 0 || write(fd, value, strlen(value)) < 0 ? -1 : 0;
-}
-
-int kernel_file_read(struct buf *out, const char *directory, const char *name)
-{
-    AUTO_CLOSE int fd = kernel_file_open(directory, name, O_RDONLY);
-    char chunk[1024];
-    for (ssize_t got; fd >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0;)
-        buf_add(out, chunk, (size_t)got);
-    return fd < 0 ? -1 : 0;
-}
-
-int64_t kernel_file_number(const char *directory, const char *name, const char *key)
-{
-    AUTO_BUF struct buf text = { 0 };
-    AUTO_FREE char *wanted = xasprintf("\n%s%s", text_or(key, ""), key ? " " : "");
-    buf_putc(&text, '\n');
-    const char *at =
-        kernel_file_read(&text, directory, name) == 0 ? strstr(text.data, wanted) : NULL;
-    if (!at)
-        return -1;
-    at += strlen(wanted);
-    int64_t value = strtoll(at, NULL, 10);
-    /* Version 1 says "no limit" with the largest whole number of pages. */
-    return text_starts_with(at, "max") || value > INT64_MAX / 2 ? INT64_MAX : value;
-}
+const char *const hierarchy_names[HIERARCHIES] = {
+    [UNIFIED] = "unified", [MEMORY] = "memory", [CPU] = "cpu",
+    [CPUACCT] = "cpuacct", [PIDS] = "pids",     [DEVICES] = "devices",
+};
 
 char *cgroup_parent_path(const char *path)
 {
@@ -74,11 +39,9 @@ bool cgroup_exists(const struct cgroup *cgroup)
 
 struct cgroup cgroup_from_packet(const struct packet *start)
 {
-    struct cgroup cgroup = { .shares_limits = packet_number(start, "shares_limits") };
-    for (size_t i = 0; i < HIERARCHIES; i++) {
-        AUTO_FREE char *key = xasprintf("cgroup_%s", hierarchy_names[i]);
-        cgroup.paths[i] = packet_next(start, key, NULL);
-    }
+    struct cgroup cgroup = { .shares_limits = packet_flag(start, KEY_SHARES_LIMITS) };
+    for (size_t i = 0; i < HIERARCHIES; i++)
+        cgroup.paths[i] = packet_text_or_null(start, *hierarchy_keys[i]);
     return cgroup;
 }
 

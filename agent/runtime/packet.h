@@ -1,56 +1,52 @@
-/* What the agent and its launcher say to each other. A packet is a native 4-byte length and then
- * NUL-terminated strings: a verb, a run id, and any number of "key=value". Both ends come from the
- * same build, so this is not a stable format.
+/* Packets: what the agent, its launcher and the helper programs say to each other. A packet is a
+ * native 4-byte length and then NUL-terminated strings: a verb, a run id, and any number of
+ * "key=value". packet_keys.h names the verbs and the keys.
  *
- *   agent to launcher   start    user, program, arg..., env..., and the rest of agent/launch/spec.c
- *                       watch    as start, but never runs anything
- *                       kill     grace_ms
- *                       release
- *                       resize   the limits and the volumes, as in start
- *                       probe    kind, timeout_ms, is_helper; the user and command, as in start
- *   launcher to agent   busy     message, stalled
- *                       started  pid; container and address, for a run in an image
- *                       ended    the members of `struct run_end`; the same, if it started
- *                       postponed  in answer to start, while the disk is full or unusable
- *                       resized  result; message, if that failed
- *                       probed   kind, message; code if there was an answer
- *                       fatal    message */
+ * The writer of a packet is always one of our programs, so its form is not checked. */
 #pragma once
 
+#include "agent/runtime/packet_keys.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/buf.h"
 
-/* Under the agent's work directory. Each holds one entry per run, named by its id. */
-#define RUNS_DIRECTORY "runs"
-#define SANDBOXES_DIRECTORY "sandboxes"
-#define CONTAINERS_DIRECTORY "containers"
-#define CREDENTIALS_DIRECTORY "credentials"
-/* Only for a run in an image. Its place among the `env` is that of the image's own variables. */
-#define IMAGE_ENV_KEY "image_env"
-/* In every task's environment. */
-#define RUN_ID_VARIABLE "MEZZO_RUN_ID"
-
-enum { SANDBOX_MODE = 0700 };
-
+/* An open packet. It borrows the bytes, as do the texts that are read from it. */
 struct packet {
-    const char *verb;
+    enum packet_verb verb;
     const char *run_id;
+    const char *begin;
     const char *end;
 };
 
-/* Into an empty buffer, which is a whole packet after each call. */
-void packet_begin(struct buf *out, const char *verb, const char *run_id);
-void packet_add(struct buf *out, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+/* ---- Writing. The buffer holds a whole packet after each call. */
 
-/* The size of the packet at the start of `data`, once that much is known; otherwise 0. */
-size_t packet_size(const void *data, size_t length);
-struct packet packet_open(const void *data);
-/* Adds the whole of an open packet to an empty buffer. */
-void packet_copy(struct buf *out, const struct packet *packet);
+/* Begins a packet in an empty buffer. */
+void packet_begin(struct buf *out, enum packet_verb verb, const char *run_id);
+void packet_add_text(struct buf *out, struct text_key key, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+void packet_add_number(struct buf *out, struct number_key key, int64_t value);
+void packet_add_flag(struct buf *out, struct flag_key key, bool value);
+void packet_add_item(struct buf *out, struct list_key key, const char *format, ...)
+    PRINTF_LIKE(3, 4);
 /* Adds each "key=value" of an open packet. */
 void packet_add_all(struct buf *out, const struct packet *packet);
-/* Into an empty buffer. Returns false if the descriptor ends first. */
+/* Copies the whole of an open packet into an empty buffer. */
+void packet_copy(struct buf *out, const struct packet *packet);
+
+/* ---- Reading. If a key that is no list occurs twice, the first value counts. */
+
+/* Reads one packet into an empty buffer. Returns false if the descriptor ends first. */
 bool packet_read(int fd, struct buf *into);
-/* The next value for `key` after the value `previous`, or the first if that is NULL; or NULL. */
-const char *packet_next(const struct packet *packet, const char *key, const char *previous);
-const char *packet_text(const struct packet *packet, const char *key); /* "" if absent */
-int64_t packet_number(const struct packet *packet, const char *key);   /* 0 if absent */
+/* Returns the size of the packet at the start of `data`, or 0 if `length` is too short to tell. */
+size_t packet_size(const void *data, size_t length);
+struct packet packet_open(const void *data);
+
+const char *packet_text(const struct packet *packet, struct text_key key); /* "" if absent */
+const char *packet_text_or_null(const struct packet *packet, struct text_key key);
+int64_t packet_number(const struct packet *packet, struct number_key key); /* 0 if absent */
+bool packet_has_number(const struct packet *packet, struct number_key key);
+bool packet_flag(const struct packet *packet, struct flag_key key); /* false if absent */
+/* Returns the first item of a list, or NULL. */
+const char *packet_first(const struct packet *packet, struct list_key key);
+/* Returns the next item of a list after the value `previous`, which may be that of another key; or
+ * NULL. */
+const char *packet_next(const struct packet *packet, struct list_key key, const char *previous);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "agent/runtime/cgroup.h"
+#include "agent/runtime/kernel_file.h"
 
 bool process_read(struct buf *out, pid_t pid, const char *name)
 {

@@ -5,6 +5,9 @@
 
 #include "common/base/buf.h"
 
+/* Every task has its run's id in this environment variable. */
+#define RUN_ID_VARIABLE "MEZZO_RUN_ID"
+
 struct process {
     pid_t pid;
     char name[32];

@@ -10,8 +10,9 @@
 /* In order, so that a later one replaces an earlier. */
 static int set_variables(const struct packet *start)
 {
-    const char *image_env_position = packet_next(start, IMAGE_ENV_KEY, NULL);
-    for (const char *variable = NULL; (variable = packet_next(start, "env", variable)) != NULL;) {
+    const char *image_env_position = packet_text_or_null(start, KEY_IMAGE_ENV);
+    for (const char *variable = packet_first(start, KEY_ENV); variable;
+         variable = packet_next(start, KEY_ENV, variable)) {
         AUTO_FREE char *name = image_env_position && variable < image_env_position
                                    ? xstrndup(variable, strcspn(variable, "="))
                                    : NULL;
@@ -32,21 +33,22 @@ int program_set_environment(const struct packet *start, const char *user, const 
 
 static const char *where_it_was_sought(const struct packet *start, const char *program)
 {
-    if (packet_next(start, IMAGE_ENV_KEY, NULL))
+    if (packet_text_or_null(start, KEY_IMAGE_ENV))
         return " in the image";
     if (*program == '/' || !strchr(program, '/'))
         return "";
-    return packet_next(start, "uri", NULL) ? ", relative to the task's sandbox"
-                                           : ", relative to the task's empty sandbox";
+    return packet_first(start, KEY_URI) ? ", relative to the task's sandbox"
+                                        : ", relative to the task's empty sandbox";
 }
 
 int program_execute(const struct packet *start, int helper, struct error *err)
 {
     struct arena arena = { 0 };
-    const char *program = packet_text(start, "program");
+    const char *program = packet_text(start, KEY_PROGRAM);
     const char **arguments = NULL;
     size_t count = 0;
-    for (const char *word = NULL; (word = packet_next(start, "arg", word)) != NULL;)
+    for (const char *word = packet_first(start, KEY_ARG); word;
+         word = packet_next(start, KEY_ARG, word))
         ARENA_APPEND(&arena, arguments, count, word);
     ARENA_APPEND(&arena, arguments, count, NULL);
     if (!*program) {
@@ -54,7 +56,7 @@ int program_execute(const struct packet *start, int helper, struct error *err)
         return 0;
     }
     struct stat status;
-    if (packet_number(start, "sandbox_first") && !strchr(program, '/') &&
+    if (packet_flag(start, KEY_SANDBOX_FIRST) && !strchr(program, '/') &&
         stat(program, &status) == 0 && S_ISREG(status.st_mode))
         program = arena_printf(&arena, "./%s", program);
     if (helper >= 0)

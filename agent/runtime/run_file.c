@@ -6,13 +6,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/runtime/packet.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
 
 enum { MAX_MESSAGE = 1000 };
 
 static const char HEADER[] = "mezzo-run 1\n";
+
+/* How each kind of line begins. The last two are whole lines. */
+#define LINE_CGROUP "cgroup "
+#define LINE_SPAWNED "spawned "
+#define LINE_CONTAINER "container "
+#define LINE_RESULT "result "
+#define LINE_ENDED "ended "
+#define LINE_SHARES_LIMITS "shares-limits"
+#define LINE_STARTED "started"
 
 static char *path_of(const char *run_id)
 {
@@ -88,20 +96,20 @@ void run_file_parse(int fd, struct run_facts *facts)
         facts->text[i] = (char)(facts->text[i] ? facts->text[i] : '\n');
     for (char *rest = facts->text; rest && strchr(rest, '\n');) {
         char *line = strsep(&rest, "\n");
-        if (text_starts_with(line, "spawned "))
-            facts->task = (pid_t)strtol(line + strlen("spawned "), NULL, 10);
-        else if (text_starts_with(line, "cgroup "))
-            parse_cgroup(line + strlen("cgroup "), &facts->cgroup);
-        else if (text_starts_with(line, "container "))
-            parse_container(line + strlen("container "), facts);
-        else if (text_equal(line, "shares-limits"))
+        if (text_starts_with(line, LINE_SPAWNED))
+            facts->task = (pid_t)strtol(line + strlen(LINE_SPAWNED), NULL, 10);
+        else if (text_starts_with(line, LINE_CGROUP))
+            parse_cgroup(line + strlen(LINE_CGROUP), &facts->cgroup);
+        else if (text_starts_with(line, LINE_CONTAINER))
+            parse_container(line + strlen(LINE_CONTAINER), facts);
+        else if (text_equal(line, LINE_SHARES_LIMITS))
             facts->cgroup.shares_limits = true;
-        else if (text_starts_with(line, "result ") && !facts->ended)
-            parse_result(line + strlen("result "), &facts->end);
-        else if (text_equal(line, "started"))
+        else if (text_starts_with(line, LINE_RESULT) && !facts->ended)
+            parse_result(line + strlen(LINE_RESULT), &facts->end);
+        else if (text_equal(line, LINE_STARTED))
             facts->started = true;
-        else if (text_starts_with(line, "ended ") && !facts->ended)
-            parse_end(line + strlen("ended "), facts);
+        else if (text_starts_with(line, LINE_ENDED) && !facts->ended)
+            parse_end(line + strlen(LINE_ENDED), facts);
     }
 }
 
@@ -133,33 +141,34 @@ int run_file_record_cgroup(int fd, const struct cgroup *cgroup)
     AUTO_BUF struct buf lines = { 0 };
     for (size_t i = 0; i < HIERARCHIES; i++) {
         if (cgroup->paths[i])
-            buf_printf(&lines, "cgroup %s %s\n", hierarchy_names[i], cgroup->paths[i]);
+            buf_printf(&lines, LINE_CGROUP "%s %s\n", hierarchy_names[i], cgroup->paths[i]);
     }
-    buf_puts(&lines, cgroup->shares_limits ? "shares-limits\n" : "");
+    buf_puts(&lines, cgroup->shares_limits ? LINE_SHARES_LIMITS "\n" : "");
     return write_all(fd, lines.data, lines.length);
 }
 
 int run_file_record_spawned(int fd, pid_t pid)
 {
-    AUTO_FREE char *line = xasprintf("spawned %d\n", pid);
+    AUTO_FREE char *line = xasprintf(LINE_SPAWNED "%d\n", pid);
     return write_all(fd, line, strlen(line));
 }
 
 int run_file_record_container(int fd, pid_t init, const char *id, const char *address)
 {
-    AUTO_FREE char *line = xasprintf("container %d %s %s\n", init, id, address);
+    AUTO_FREE char *line = xasprintf(LINE_CONTAINER "%d %s %s\n", init, id, address);
     return write_all(fd, line, strlen(line));
 }
 
 void run_file_record_usage(int fd, int64_t peak_memory, int64_t cpu_ms)
 {
-    AUTO_FREE char *line = xasprintf("result 0 %" PRId64 " %" PRId64 "\n", peak_memory, cpu_ms);
+    AUTO_FREE char *line =
+        xasprintf(LINE_RESULT "0 %" PRId64 " %" PRId64 "\n", peak_memory, cpu_ms);
     write_all(fd, line, strlen(line));
 }
 
 void run_file_record_started(int fd)
 {
-    write_all(fd, "started\n", strlen("started\n"));
+    write_all(fd, LINE_STARTED "\n", strlen(LINE_STARTED "\n"));
 }
 
 void run_file_record_ended(int fd, const struct run_end *end)
@@ -168,10 +177,11 @@ void run_file_record_ended(int fd, const struct run_end *end)
     for (char *c = message; *c; c++)
         *c = (char)(*c == '\n' ? ' ' : *c);
     /* It begins with a newline as well, in case a crash of the machine left half a line. */
-    AUTO_FREE char *line = xasprintf(
-        "\nresult %d %" PRId64 " %" PRId64 " %d %" PRIu64 "\nended %d %d %d %" PRIu64 " %s\n",
-        end->verdict, end->peak_memory, end->cpu_ms, end->had_input, end->input_bytes, end->ending,
-        end->status, end->killed, end->output_bytes, message);
+    AUTO_FREE char *line =
+        xasprintf("\n" LINE_RESULT "%d %" PRId64 " %" PRId64 " %d %" PRIu64 "\n" LINE_ENDED
+                  "%d %d %d %" PRIu64 " %s\n",
+                  end->verdict, end->peak_memory, end->cpu_ms, end->had_input, end->input_bytes,
+                  end->ending, end->status, end->killed, end->output_bytes, message);
     while (write_all(fd, line, strlen(line)) < 0)
         sleep(1);
 }

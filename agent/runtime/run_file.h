@@ -20,6 +20,7 @@
 
 #include "agent/runtime/cgroup.h"
 #include "agent/runtime/run_end.h"
+#include "agent/runtime/work_dir.h"
 
 struct run_facts {
     pid_t shim; /* 0 if none is alive */

@@ -5,7 +5,8 @@
  * with ",noclaim" if the directory is not to become this user's. */
 #pragma once
 
-#include "agent/runtime/packet.h"
+#include <stdbool.h>
+
 #include "common/base/error.h"
 
 /* Which mkfs makes, and which is no volume's content. */
@@ -24,7 +25,3 @@ bool volume_next(char **list, const char *work_dir, struct volume_place *volume)
 /* Through no link, and no directory that a user could have put there. Fails with err->sys ==
  * ENOENT if it is not there and is not to be created. */
 int volume_open(const struct volume_place *volume, bool create, struct error *err);
-/* Those of the list that the packet has under `key`. A read-only one takes the calling process into
- * a mount namespace of its own, unless the packet has an image, whose mounts will see to that. */
-int volumes_attach(const struct packet *packet, const char *key, const char *sandbox,
-                   struct error *err);

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "agent/runtime/image_store.h"
-#include "agent/runtime/packet.h"
 #include "agent/runtime/spool_format.h"
 
 enum { PRIVATE = 0700, PASSABLE = 0711 };
@@ -28,7 +27,7 @@ static const struct directory {
     { "cache", PASSABLE, false },
     { "volumes", PASSABLE, false },
     { "volumes/roles", PASSABLE, false },
-    { "named-volumes", PASSABLE, false },
+    { NAMED_VOLUMES_DIRECTORY, PASSABLE, false },
 };
 
 /* An operator may let users list a directory that they pass through. */
@@ -81,16 +80,6 @@ int work_dir_make_sandbox_private(int directory, const char *path)
     return status.st_mode & (S_IRWXG | S_IRWXO)
                ? fchmodat(directory, path, status.st_mode & S_IRWXU, 0)
                : 0;
-}
-
-/* The kernel gives a user only 128 inotify instances, and every shim is root's. */
-int watch_sandbox(const char *run_id)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    fcntl(fd, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT);
-    work_dir_make_sandbox_private(AT_FDCWD, path);
-    return fd;
 }
 
 void sandboxes_make_private(const char *work_dir)

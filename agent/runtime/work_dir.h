@@ -1,16 +1,25 @@
 /* The directories of the agent's work directory, which anything may remove or change while it runs.
- */
+ * Every function here blocks. */
 #pragma once
 
 #include "common/base/error.h"
 
-/* Makes those that every task needs, and corrects the owner and mode of all that are there. Fails
- * if no task could start, and not for a full disk. Blocks. */
+/* Each of these holds one entry per run, named by its id. */
+#define RUNS_DIRECTORY "runs"
+#define SANDBOXES_DIRECTORY "sandboxes"
+#define CONTAINERS_DIRECTORY "containers"
+#define CREDENTIALS_DIRECTORY "credentials"
+
+/* Holds a directory for each uid, with that user's Docker volumes. */
+#define NAMED_VOLUMES_DIRECTORY "named-volumes"
+
+enum { SANDBOX_MODE = 0700 };
+
+/* Makes the directories that every task needs, and corrects the owner and mode of all that exist.
+ * Fails if no task could start, but not for a full disk. */
 int work_dir_repair(const char *work_dir, struct error *err);
 
-/* Version 0.1.0 opened sandboxes to the user's group, and a user can open her own. These block. */
+/* Takes away any access of the group and of others. Version 0.1.0 opened sandboxes to the user's
+ * group, and a user can open her own. */
 int work_dir_make_sandbox_private(int directory, const char *path);
 void sandboxes_make_private(const char *work_dir);
-/* Returns the sandbox, or -1. From now on the caller gets SIGIO when its mode may have changed, as
- * it does when a task unpacks an archive that has an entry for ".". */
-int watch_sandbox(const char *run_id);

@@ -14,10 +14,10 @@ int main(int argc, char **argv)
     AUTO(user_account_free) struct user_account account = { 0 };
     AUTO_BUF struct buf packet = { 0 };
     struct error err;
-    packet_begin(&packet, "account", "");
+    packet_begin(&packet, VERB_ACCOUNT, "");
     if (user_look_up(argv[1], &account, &err) == 0)
         account_describe(&account, &packet);
     else
-        packet_add(&packet, "message", "%s", err.text);
+        packet_add_text(&packet, KEY_MESSAGE, "%s", err.text);
     return write_all(STDOUT_FILENO, packet.data, packet.length) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

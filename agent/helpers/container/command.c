@@ -6,8 +6,8 @@
 static void add_word(struct buf *packet, size_t *count, const char *word)
 {
     if ((*count)++ == 0)
-        packet_add(packet, "program", "%s", word);
-    packet_add(packet, "arg", "%s", word);
+        packet_add_text(packet, KEY_PROGRAM, "%s", word);
+    packet_add_item(packet, KEY_ARG, "%s", word);
 }
 
 static void add_slice(struct buf *packet, size_t *count, const json_t *list, size_t from, size_t to)
@@ -20,19 +20,20 @@ static void add_slice(struct buf *packet, size_t *count, const json_t *list, siz
 static size_t complete(struct buf *packet, const struct packet *start, const json_t *config)
 {
     const json_t *cmd = json_object_get(config, "Cmd");
-    const char *entrypoint = packet_next(start, "entrypoint", NULL);
+    const char *entrypoint = packet_text_or_null(start, KEY_ENTRYPOINT);
     size_t count = 0;
     if (text_is_set(entrypoint))
         add_word(packet, &count, entrypoint);
     if (!entrypoint)
         add_slice(packet, &count, json_object_get(config, "Entrypoint"), 0, SIZE_MAX);
-    size_t kept = !count && !packet_number(start, "is_docker");
+    size_t kept = !count && !packet_flag(start, KEY_IS_DOCKER);
     add_slice(packet, &count, cmd, 0, kept);
     if (kept && !count)
         return 0;
-    if (!entrypoint && !packet_next(start, "word", NULL))
+    if (!entrypoint && !packet_first(start, KEY_WORD))
         add_slice(packet, &count, cmd, kept, SIZE_MAX);
-    for (const char *word = NULL; (word = packet_next(start, "word", word)) != NULL;)
+    for (const char *word = packet_first(start, KEY_WORD); word;
+         word = packet_next(start, KEY_WORD, word))
         add_word(packet, &count, word);
     return count;
 }
@@ -41,15 +42,15 @@ int command_describe(struct buf *packet, const struct packet *start, const struc
                      const struct container *container, struct error *err)
 {
     bool starts_in_sandbox =
-        !packet_number(start, "is_docker") && !*podman_field(image->facts, "Config", "WorkingDir");
+        !packet_flag(start, KEY_IS_DOCKER) && !*podman_field(image->facts, "Config", "WorkingDir");
     packet_copy(packet, start);
-    packet_add(packet, "directory", "%s",
-               starts_in_sandbox ? CONTAINER_SANDBOX
-                                 : podman_field(container->facts, "Config", "WorkingDir"));
-    if (packet_next(start, "program", NULL) ||
+    packet_add_text(packet, KEY_DIRECTORY, "%s",
+                    starts_in_sandbox ? CONTAINER_SANDBOX
+                                      : podman_field(container->facts, "Config", "WorkingDir"));
+    if (packet_text_or_null(start, KEY_PROGRAM) ||
         complete(packet, start, json_object_get(image->facts, "Config")))
         return 0;
     error_set(err, "neither the task nor the image %s names a program",
-              packet_text(start, "image"));
+              packet_text(start, KEY_IMAGE));
     return report_task_fault(err);
 }

@@ -11,8 +11,8 @@
 
 #include "agent/helpers/container/gpus.h"
 #include "agent/helpers/container/privileges.h"
-#include "agent/runtime/cgroup.h"
 #include "agent/runtime/init_protocol.h"
+#include "agent/runtime/kernel_file.h"
 #include "agent/runtime/sandbox_tree.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -29,7 +29,7 @@ enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
 int container_begin(struct container_context *context, struct error *err)
 {
     context->directory =
-        arena_printf(&context->arena, "%s/%s/%s", packet_text(&context->start, "work_dir"),
+        arena_printf(&context->arena, "%s/%s/%s", packet_text(&context->start, KEY_WORK_DIR),
                      CONTAINERS_DIRECTORY, context->start.run_id);
     /* Podman's --mount has no way to quote these. */
     if (strpbrk(context->directory, ",\""))
@@ -43,7 +43,7 @@ int container_begin(struct container_context *context, struct error *err)
 static struct podman_call call_for(const struct container_context *context,
                                    const struct image *image, const char *words)
 {
-    struct podman_call call = { packet_text(&context->start, "podman"), .must_finish = true };
+    struct podman_call call = { packet_text(&context->start, KEY_PODMAN), .must_finish = true };
     if (image->store)
         podman_add(&call, "--storage-opt=.imagestore=%s", image->store);
     /* None: an image's variables and annotations would trigger them, and NVIDIA's adds any GPU. */
@@ -68,7 +68,7 @@ static void add_resource_limits(struct podman_call *call, const struct container
     getrlimit(RLIMIT_NOFILE, &files);
     getrlimit(RLIMIT_NPROC, &processes);
     podman_add(call, "--ulimit=nofile=%" PRId64 ":%" PRId64,
-               packet_number(&context->start, "open_files"), (int64_t)files.rlim_max);
+               packet_number(&context->start, KEY_OPEN_FILES), (int64_t)files.rlim_max);
     /* Podman lowers its own to this as it starts. */
     rlim_t most =
         MIN(processes.rlim_cur, (rlim_t)kernel_file_number("/proc/sys/kernel", "pid_max", NULL));
@@ -83,8 +83,8 @@ static int create(struct container_context *context, const struct image *image, 
     add_resource_limits(&call, context);
     gpus_add_options(&call, &context->start);
     bool shares_pids = false;
-    for (const char *option = NULL;
-         (option = packet_next(&context->start, "option", option)) != NULL;) {
+    for (const char *option = packet_first(&context->start, KEY_OPTION); option;
+         option = packet_next(&context->start, KEY_OPTION, option)) {
         podman_add(&call, "%s", option);
         shares_pids |= text_starts_with(option, "--pid=");
     }
@@ -129,7 +129,7 @@ int container_make(struct container_context *context, const struct image *image,
     AUTO_CLOSE int lock = lock_run(context->directory);
     AUTO_PODMAN struct podman_call init = call_by_name(context, image, "init");
     AUTO_PODMAN struct podman_call inspect = call_by_name(context, image, "container inspect");
-    if (lock < 0 || symlinkat(packet_text(&context->start, "podman"), lock, PODMAN_LINK) < 0)
+    if (lock < 0 || symlinkat(packet_text(&context->start, KEY_PODMAN), lock, PODMAN_LINK) < 0)
         return error_sys(err, errno, "write to %s", context->directory);
     context_report_progress(false, "making its container");
     if (create(context, image, err) < 0 || podman_run(&init, err) < 0)

@@ -4,6 +4,7 @@
 
 #include "agent/runtime/account.h"
 #include "agent/runtime/report.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/arena.h"
 
 struct container_context {

@@ -26,15 +26,17 @@ void gpus_add_options(struct podman_call *call, const struct packet *start)
 {
     static const char *const shared[] = { "/dev/nvidiactl", "/dev/nvidia-uvm",
                                           "/dev/nvidia-uvm-tools" };
-    if (!packet_next(start, "gpu", NULL))
+    if (!packet_first(start, KEY_GPU))
         return;
     if (has_cdi()) {
-        for (const char *id = NULL; (id = packet_next(start, "gpu", id)) != NULL;)
+        for (const char *id = packet_first(start, KEY_GPU); id;
+             id = packet_next(start, KEY_GPU, id))
             podman_add(call, "--device=" CDI_KIND "=%s", id);
         return;
     }
     /* Nowhere else in a container can a device be opened. */
-    for (const char *node = NULL; (node = packet_next(start, "gpu_node", node)) != NULL;)
+    for (const char *node = packet_first(start, KEY_GPU_NODE); node;
+         node = packet_next(start, KEY_GPU_NODE, node))
         podman_add(call, "--device=%s:%s%s", node, text_starts_with(node, "/dev/") ? "" : "/dev",
                    text_starts_with(node, "/dev/") ? node : text_or(strrchr(node, '/'), "/gpu"));
     for (size_t i = 0; i < COUNT_OF(shared); i++) {

@@ -178,9 +178,9 @@ static int take(const struct store *store, struct image *image, json_t *facts, b
 int image_obtain(struct container_context *context, struct image *image, struct error *err)
 {
     struct arena *arena = &context->arena;
-    const char *given = packet_text(&context->start, "image");
+    const char *given = packet_text(&context->start, KEY_IMAGE);
     const char *name = full_name(given, arena);
-    struct store store = store_of(packet_text(&context->start, "podman"),
+    struct store store = store_of(packet_text(&context->start, KEY_PODMAN),
                                   arena_printf(arena, "%u", context->user.uid), arena);
     store.scratch = context->directory;
     struct timespec began;
@@ -192,7 +192,7 @@ int image_obtain(struct container_context *context, struct image *image, struct 
     AUTO_CLOSE int lock = open_lock(&store, "lock", err);
     if (lock < 0 || flock(lock, LOCK_SH) < 0)
         return error_sys(err, errno, "lock %s", store.path);
-    bool is_forced = packet_number(&context->start, "force_pull");
+    bool is_forced = packet_flag(&context->start, KEY_FORCE_PULL);
     bool has_pulled = access(within(&store, "store"), F_OK) == 0;
     json_t *facts = !is_forced && has_pulled ? look_in_own(&store, name, err) : NULL;
     if (facts)

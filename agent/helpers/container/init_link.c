@@ -30,7 +30,7 @@ static int send_descriptors(const struct container_context *context, int link)
 {
     int descriptors[] = { STDOUT_FILENO, STDERR_FILENO, CONTAINER_INPUT_FD };
     size_t size =
-        sizeof(descriptors) - (packet_number(&context->start, "has_input") ? 0 : sizeof(int));
+        sizeof(descriptors) - (packet_flag(&context->start, KEY_HAS_INPUT) ? 0 : sizeof(int));
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(descriptors))];

@@ -1,11 +1,8 @@
-/* mezzo-container: all that the agent has podman do. It runs as root.
- *
- *   run                            in place of a task, for the shim: gets the image, makes the
- *                                  container, and ends as the task in it does
- *   remove WORK_DIR RUN            that run's container
- *   forget WORK_DIR PODMAN UID ID  one of a user's images */
+/* mezzo-container: does all of the agent's work with podman. It runs as root. Its commands are in
+ * agent/runtime/container_commands.h. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -17,6 +14,8 @@
 #include "agent/helpers/container/init_link.h"
 #include "agent/helpers/container/mounts.h"
 #include "agent/helpers/container/privileges.h"
+#include "agent/runtime/container_commands.h"
+#include "agent/runtime/kernel_file.h"
 #include "agent/runtime/run_file.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -31,7 +30,8 @@ static int confine(struct container_context *context, const struct container *co
                                   podman_field(container->facts, "Id", NULL),
                                   container_address(container)) < 0)
         return error_sys(err, errno, "record its container");
-    kernel_file_write(process, "oom_score_adj", "%s", packet_text(&context->start, "oom_score"));
+    kernel_file_write(process, "oom_score_adj", "%" PRId64,
+                      packet_number(&context->start, KEY_OOM_SCORE));
     return cgroup_add_process(&cgroup, container->init, err) < 0
                ? -1
                : mounts_attach(context, container->init_fd,
@@ -109,19 +109,28 @@ static _Noreturn void run(const struct buf *packet)
     exit_with_status(is_known ? end.status : SIGKILL);
 }
 
+static int run_removal_command(int argc, char **argv, struct error *err)
+{
+    bool removes_container = argc == 4 && text_equal(argv[1], CONTAINER_COMMAND_REMOVE);
+    bool removes_image = argc == 6 && text_equal(argv[1], CONTAINER_COMMAND_FORGET);
+    if (!removes_container && !removes_image)
+        return error_set(err,
+                         "mezzo-container is started by mezzo-agent, and is of no use by itself");
+    if (chdir(argv[2]) < 0)
+        return error_sys(err, errno, "enter %s", argv[2]);
+    if (removes_container)
+        return container_remove(argv[3], err);
+    return image_forget(argv[3], argv[4], argv[5], err);
+}
+
 int main(int argc, char **argv)
 {
     static struct buf packet;
     struct error err;
-    if (argc == 2 && text_equal(argv[1], "run") && packet_read(STDIN_FILENO, &packet))
+    if (argc == 2 && text_equal(argv[1], CONTAINER_COMMAND_RUN) &&
+        packet_read(STDIN_FILENO, &packet))
         run(&packet);
-    bool is_removal = argc == 4 && text_equal(argv[1], "remove");
-    if (!is_removal && !(argc == 6 && text_equal(argv[1], "forget")))
-        error_set(&err, "mezzo-container is started by mezzo-agent, and is of no use by itself");
-    else if (chdir(argv[2]) < 0)
-        error_sys(&err, errno, "enter %s", argv[2]);
-    else if ((is_removal ? container_remove(argv[3], &err)
-                         : image_forget(argv[3], argv[4], argv[5], &err)) == 0)
+    if (run_removal_command(argc, argv, &err) == 0)
         return EXIT_SUCCESS;
     fprintf(stderr, "%s\n", err.text);
     return EXIT_FAILURE;

@@ -119,8 +119,8 @@ static int add_copy(struct mounting *mounting, int source, const char *at, bool 
 static const char *make_named_volume(struct container_context *context, const char *name,
                                      struct error *err)
 {
-    const char *all =
-        arena_printf(&context->arena, "%s/named-volumes", packet_text(&context->start, "work_dir"));
+    const char *all = arena_printf(&context->arena, "%s/" NAMED_VOLUMES_DIRECTORY,
+                                   packet_text(&context->start, KEY_WORK_DIR));
     const char *own = arena_printf(&context->arena, "%s/%u", all, context->user.uid);
     const char *path = arena_printf(&context->arena, "%s/%s", own, name);
     /* The master has checked this too, but root is about to give the directory away. */
@@ -141,17 +141,17 @@ static int add_volume(struct mounting *mounting, const char *from, const char *a
                       struct error *err)
 {
     struct container_context *context = mounting->context;
-    const char *path = strchr(how, 'n') ? make_named_volume(context, from, err) : from;
+    const char *path = strstr(how, MOUNT_NAMED) ? make_named_volume(context, from, err) : from;
     if (!path)
         return -1;
     context_act_as_user(context);
     AUTO_CLOSE int source = open_path(mounting->sandbox, path);
-    if (source < 0 && errno == ENOENT && strchr(how, 'c'))
+    if (source < 0 && errno == ENOENT && strstr(how, MOUNT_CREATE))
         source = open_or_make(mounting, mounting->sandbox, path, false, 0);
     int problem = errno;
     context_act_as_root();
     if (source >= 0)
-        return add_copy(mounting, source, at, strchr(how, 'r') != NULL, err);
+        return add_copy(mounting, source, at, strstr(how, MOUNT_READ_ONLY) != NULL, err);
     error_sys(err, problem, "open the volume %s as '%s'", from, context->user.name);
     return problem == ENOSPC || problem == EIO ? -1 : report_task_fault(err);
 }
@@ -159,13 +159,14 @@ static int add_volume(struct mounting *mounting, const char *from, const char *a
 static int add_all(struct mounting *mounting, struct error *err)
 {
     const struct packet *start = &mounting->context->start;
-    const char *group = packet_next(start, "group_sandbox", NULL);
+    const char *group = packet_text_or_null(start, KEY_GROUP_SANDBOX);
     if (add_copy(mounting, mounting->sandbox, CONTAINER_SANDBOX, false, err) < 0 ||
         (group && add_volume(mounting, group, group, "", err) < 0))
         return -1;
-    for (const char *from = NULL; (from = packet_next(start, "mount", from)) != NULL;) {
-        if (add_volume(mounting, from, packet_next(start, "mount_at", from),
-                       packet_next(start, "mount_how", from), err) < 0)
+    for (const char *from = packet_first(start, KEY_MOUNT); from;
+         from = packet_next(start, KEY_MOUNT, from)) {
+        if (add_volume(mounting, from, packet_next(start, KEY_MOUNT_AT, from),
+                       packet_next(start, KEY_MOUNT_HOW, from), err) < 0)
             return -1;
     }
     return 0;
@@ -222,7 +223,7 @@ static int attach(struct container_context *context, void *argument, struct erro
     /* An image may hold a device's node, such as the disk's, with any owner and mode. */
     struct mount_attr harmless = { MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID };
     if (setns(destination->init, CLONE_NEWNS) < 0 ||
-        (!packet_number(&context->start, "privileged") &&
+        (!packet_flag(&context->start, KEY_PRIVILEGED) &&
          set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
         return error_sys(err, errno, "enter the container's mounts");
     mounting.own_mount_ids[0] = mount_id(AT_FDCWD, "/");

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/runtime/cgroup.h"
+#include "agent/runtime/kernel_file.h"
 #include "common/base/text.h"
 
 /* An idle Go program still reads a few bytes, to wake itself. */

@@ -1,6 +1,6 @@
 #include "agent/helpers/container/privileges.h"
 
-#include "agent/runtime/cgroup.h"
+#include "agent/runtime/kernel_file.h"
 #include "common/base/text.h"
 #include "common/model/container_info.h"
 
@@ -32,14 +32,15 @@ void privileges_add_options(struct podman_call *call, const struct container_con
         podman_add(call, "--group-add=%u", user->groups[i]);
     podman_add(call, "--passwd-entry=%s:*:%u:%u::" CONTAINER_SANDBOX ":/bin/sh", user->name,
                user->uid, user->gid);
-    podman_add_words(call, packet_number(&context->start, "privileged")
+    podman_add_words(call, packet_flag(&context->start, KEY_PRIVILEGED)
                                ? "--privileged"
                                : "--cap-drop=all --security-opt=no-new-privileges");
 }
 
 static bool operator_chose_the_ids(const struct packet *start)
 {
-    for (const char *option = NULL; (option = packet_next(start, "option", option)) != NULL;) {
+    for (const char *option = packet_first(start, KEY_OPTION); option;
+         option = packet_next(start, KEY_OPTION, option)) {
         AUTO_FREE char *name = xstrndup(option, strcspn(option, "="));
         if (text_lists("--user --group-add --userns --uidmap --gidmap", name))
             return true;

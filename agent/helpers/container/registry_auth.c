@@ -49,8 +49,8 @@ static char *read_config(struct container_context *context, struct error *err)
 {
     AUTO_CLOSE int copy = memfd_create("config", MFD_CLOEXEC);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", copy);
-    if (packet_next(&context->start, "registry_config", NULL))
-        return xstrdup(packet_text(&context->start, "registry_config"));
+    if (packet_text_or_null(&context->start, KEY_REGISTRY_CONFIG))
+        return xstrdup(packet_text(&context->start, KEY_REGISTRY_CONFIG));
     return context_run_in_child(context, copy_first_config, &copy, err) < 0
                ? NULL
                : file_read_text(path, err);
@@ -102,7 +102,7 @@ static int add_logins(json_t *logins, const char *text, struct error *err)
 const char *registry_auth_gather(struct container_context *context, const char *image,
                                  struct error *err)
 {
-    const char *login = packet_next(&context->start, "registry_login", NULL);
+    const char *login = packet_text_or_null(&context->start, KEY_REGISTRY_LOGIN);
     AUTO_FREE char *registry = xstrndup(image, strcspn(image, "/"));
     AUTO_FREE char *config = login ? xstrdup("") : read_config(context, err);
     json_auto_t *logins = json_object();

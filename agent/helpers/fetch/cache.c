@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <openssl/sha.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -13,7 +14,6 @@
 #include "agent/helpers/fetch/progress.h"
 #include "common/base/arena.h"
 #include "common/base/text.h"
-#include "common/net/certificate.h"
 
 enum { POLL_INTERVAL_MS = 20, LEAST_ENTRY_SIZE = 4096 };
 
@@ -61,8 +61,10 @@ static int open_entry(const struct cache_lookup *lookup)
 
 static char *entry_name(const struct cache *cache, const char *uri)
 {
-    char digest[DIGEST_TEXT_SIZE];
-    digest_bytes(uri, strlen(uri), digest);
+    unsigned char sum[SHA256_DIGEST_LENGTH];
+    char digest[2 * sizeof(sum) + 1];
+    SHA256((const unsigned char *)uri, strlen(uri), sum);
+    text_hex(digest, sum, sizeof(sum));
     return xasprintf("%s-%s", cache->generation, digest);
 }
 

@@ -73,21 +73,25 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
 
 static int fetch_all(const struct packet *start, struct error *err)
 {
-    struct sources sources = { packet_text(start, "frameworks_home"),
-                               packet_text(start, "hadoop") };
-    struct cache cache = { FETCHER_CACHE_FD, packet_number(start, "cache_size"),
-                           packet_text(start, "cache_generation") };
+    struct sources sources = { packet_text(start, KEY_FRAMEWORKS_HOME),
+                               packet_text(start, KEY_HADOOP) };
+    struct cache cache = { FETCHER_CACHE_FD, packet_number(start, KEY_CACHE_SIZE),
+                           packet_text(start, KEY_CACHE_GENERATION) };
     bool has_cache = cache.size && cache_is_usable(&cache);
     if (cache.size && !has_cache)
         say("nothing is cached: %s has no directory that is this user's alone",
-            packet_text(start, "cache"));
-    for (const char *uri = NULL; (uri = packet_next(start, "uri", uri)) != NULL;) {
+            packet_text(start, KEY_CACHE));
+    for (const char *uri = packet_first(start, KEY_URI); uri;
+         uri = packet_next(start, KEY_URI, uri)) {
         AUTO_FREE char *shown = uri_for_display(uri);
-        const char *how = packet_next(start, "how", uri);
-        struct item item = { uri, shown, packet_next(start, "file", uri),
-                             .executable = strchr(how, 'x'),
-                             .cache = has_cache && strchr(how, 'c') ? &cache : NULL };
-        item.unpacks = strchr(how, 'e') && !item.executable && unpack_is_archive(item.file);
+        const char *how = packet_next(start, KEY_HOW, uri);
+        struct item item = { .uri = uri,
+                             .shown = shown,
+                             .file = packet_next(start, KEY_FILE, uri),
+                             .executable = strstr(how, FETCH_EXECUTABLE) != NULL,
+                             .cache = has_cache && strstr(how, FETCH_CACHE) ? &cache : NULL };
+        item.unpacks =
+            strstr(how, FETCH_EXTRACT) && !item.executable && unpack_is_archive(item.file);
         if (fetch(&sources, &item, err) < 0)
             return -1;
     }

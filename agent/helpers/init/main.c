@@ -54,7 +54,7 @@ static _Noreturn void become_task(const struct packet *start, int failures)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     setsid();
-    if (program_set_environment(start, packet_text(start, "user"), "/", &event.failure) == 0)
+    if (program_set_environment(start, packet_text(start, KEY_USER), "/", &event.failure) == 0)
         event.status = program_execute(start, -1, &event.failure);
     _exit(write(failures, &event, sizeof(event)) < 0 ? CANNOT_EXECUTE : EXIT_FAILURE);
 }
@@ -62,7 +62,7 @@ static _Noreturn void become_task(const struct packet *start, int failures)
 /* Returns 0 if the task did not start. Probes take their directory from this process. */
 static pid_t spawn(const struct packet *start, struct init_event *event)
 {
-    const char *directory = packet_text(start, "directory");
+    const char *directory = packet_text(start, KEY_DIRECTORY);
     int failures[2];
     pid_t task = -1;
     event->has_failed = true;

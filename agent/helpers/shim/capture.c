@@ -18,14 +18,14 @@ int capture_open(struct capture *capture, const char *name, const struct packet 
 {
     *capture = (struct capture){
         .pipe = { -1, -1 },
-        .is_spooled = packet_number(start, "is_attached"),
-        .min_free_disk = packet_number(start, "min_free_disk"),
-        .headroom = (double)packet_number(start, "headroom_per_mille") / PER_MILLE,
+        .is_spooled = packet_flag(start, KEY_IS_ATTACHED),
+        .min_free_disk = packet_number(start, KEY_MIN_FREE_DISK),
+        .headroom = (double)packet_number(start, KEY_HEADROOM_PER_MILLE) / PER_MILLE,
         .spool = { .run_id = start->run_id, .name = name, .segment = -1 },
         .log = { .run_id = start->run_id,
                  .name = name,
-                 .file_size = packet_number(start, "output_size"),
-                 .kept_files = (uint64_t)packet_number(start, "output_files"),
+                 .file_size = packet_number(start, KEY_OUTPUT_SIZE),
+                 .kept_files = (uint64_t)packet_number(start, KEY_OUTPUT_FILES),
                  .file = -1 },
         .ends_line = true,
     };

@@ -1,11 +1,12 @@
-/* Keeps a run from the GPUs that are not its own. Every other device is left as it was. */
+#include "agent/helpers/shim/cgroup_devices.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "agent/runtime/cgroup.h"
+#include "agent/runtime/kernel_file.h"
 #include "common/base/arena.h"
 
 enum { RESULT = BPF_REG_0, CONTEXT = BPF_REG_1, TYPE, MAJOR, MINOR };
@@ -40,7 +41,8 @@ static void compile(struct program *program, const struct packet *limits)
     emit(program, (struct bpf_insn){ BPF_ALU | BPF_AND | BPF_K, TYPE, .imm = UINT16_MAX });
     emit(program, LOAD(MAJOR, major));
     emit(program, LOAD(MINOR, minor));
-    for (const char *device = NULL; (device = packet_next(limits, "deny", device)) != NULL;) {
+    for (const char *device = packet_first(limits, KEY_DENY); device;
+         device = packet_next(limits, KEY_DENY, device)) {
         char *colon;
         int major = (int)strtol(device, &colon, 10);
         emit(program, SKIP_UNLESS(TYPE, BPF_DEVCG_DEV_CHAR, 4));
@@ -74,23 +76,27 @@ static int attach_program(const char *path, const struct packet *limits)
     return (int)syscall(SYS_bpf, BPF_PROG_ATTACH, &request, sizeof(request));
 }
 
-static int write_rules(const char *path, const struct packet *limits, const char *verb)
+static int write_rules(const char *path, const char *file, const struct packet *limits,
+                       struct list_key key)
 {
-    AUTO_FREE char *knob = xasprintf("devices.%s", verb);
-    for (const char *device = NULL; (device = packet_next(limits, verb, device)) != NULL;) {
-        if (kernel_file_write(path, knob, "c %s rwm", device) < 0)
+    for (const char *device = packet_first(limits, key); device;
+         device = packet_next(limits, key, device)) {
+        if (kernel_file_write(path, file, "c %s rwm", device) < 0)
             return -1;
     }
     return 0;
 }
 
-int cgroup_set_devices(const struct cgroup *cgroup, const struct packet *limits, struct error *err)
+int cgroup_devices_set(const struct cgroup *cgroup, const struct packet *limits, struct error *err)
 {
     const char *path = cgroup_path(cgroup, DEVICES);
-    if (!path || !(packet_next(limits, "deny", NULL) || packet_next(limits, "allow", NULL)))
+    if (!path || !(packet_first(limits, KEY_DENY) || packet_first(limits, KEY_ALLOW)))
         return 0;
-    bool failed = cgroup->paths[UNIFIED] ? attach_program(path, limits) < 0
-                                         : write_rules(path, limits, "deny") < 0 ||
-                                               write_rules(path, limits, "allow") < 0;
+    bool failed;
+    if (cgroup->paths[UNIFIED])
+        failed = attach_program(path, limits) < 0;
+    else
+        failed = write_rules(path, "devices.deny", limits, KEY_DENY) < 0 ||
+                 write_rules(path, "devices.allow", limits, KEY_ALLOW) < 0;
     return failed ? error_sys(err, errno, "keep other tasks' GPUs from the cgroup %s", path) : 0;
 }

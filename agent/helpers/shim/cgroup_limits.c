@@ -1,8 +1,10 @@
-/* Writes a run's memory, cpu and process limits to its cgroup. */
+#include "agent/helpers/shim/cgroup_limits.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
-#include "agent/runtime/cgroup.h"
+#include "agent/helpers/shim/cgroup_devices.h"
+#include "agent/runtime/kernel_file.h"
 #include "common/base/text.h"
 
 enum {
@@ -51,9 +53,9 @@ static int64_t safe_limit(const struct cgroup *limited, int64_t wanted, bool is_
 static int set_memory(const struct cgroup *limited, const struct packet *limits, bool is_new)
 {
     const char *directory = cgroup_path(limited, MEMORY);
-    int64_t limit = safe_limit(limited, packet_number(limits, "mem_cap"), is_new);
-    int64_t request = packet_number(limits, "mem");
-    bool limits_swap = packet_number(limits, "limit_swap");
+    int64_t limit = safe_limit(limited, packet_number(limits, KEY_MEM_CAP), is_new);
+    int64_t request = packet_number(limits, KEY_MEM);
+    bool limits_swap = packet_flag(limits, KEY_LIMIT_SWAP);
     /* Under pressure, memory is taken first from those who use more than they asked for. */
     if (request < limit || !is_new)
         kernel_file_write(directory,
@@ -69,8 +71,8 @@ static int set_memory(const struct cgroup *limited, const struct packet *limits,
 static int set_cpu(const struct cgroup *limited, const struct packet *limits, bool is_new)
 {
     const char *directory = cgroup_path(limited, CPU);
-    int64_t cpus = packet_number(limits, "cpus");
-    int64_t cap = packet_number(limits, "cpu_cap");
+    int64_t cpus = packet_number(limits, KEY_CPUS);
+    int64_t cap = packet_number(limits, KEY_CPU_CAP);
     int64_t quota = cap == INT64_MAX ? cap : MAX(cap * (CPU_PERIOD_US / ONE_CPU), LEAST_QUOTA_US);
     if (limited->paths[UNIFIED])
         kernel_file_write(directory, "cpu.weight", "%" PRId64,
@@ -86,7 +88,7 @@ static int set_cpu(const struct cgroup *limited, const struct packet *limits, bo
     return result < 0 && quota != INT64_MAX && errno != EINVAL ? -1 : 0;
 }
 
-int cgroup_set_limits(const struct cgroup *cgroup, const struct packet *limits, bool is_new,
+int cgroup_limits_set(const struct cgroup *cgroup, const struct packet *limits, bool is_new,
                       struct error *err)
 {
     if (!cgroup_exists(cgroup))
@@ -104,7 +106,7 @@ int cgroup_set_limits(const struct cgroup *cgroup, const struct packet *limits, 
         return error_sys(err, errno, "cap the cpus in the cgroup %s",
                          text_or(cgroup_path(&limited, CPU), "that this host lacks"));
     if (is_new)
-        kernel_file_write(cgroup_path(cgroup, PIDS), "pids.max", "%s",
-                          packet_text(limits, "processes"));
-    return is_new || !cgroup->shares_limits ? cgroup_set_devices(cgroup, limits, err) : 0;
+        kernel_file_write(cgroup_path(cgroup, PIDS), "pids.max", "%" PRId64,
+                          packet_number(limits, KEY_PROCESSES));
+    return is_new || !cgroup->shares_limits ? cgroup_devices_set(cgroup, limits, err) : 0;
 }

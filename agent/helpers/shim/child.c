@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -11,11 +12,12 @@
 #include <unistd.h>
 
 #include "agent/helpers/shim/fetcher.h"
+#include "agent/helpers/shim/volumes.h"
 #include "agent/runtime/account.h"
+#include "agent/runtime/kernel_file.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/run_file.h"
-#include "agent/runtime/volumes.h"
 #include "common/base/file.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
@@ -33,15 +35,15 @@ static const struct user_account *find_user(const struct packet *start, struct e
 {
     static struct user_account account;
     const struct user_account *user = &account;
-    const char *name = packet_text(start, "user");
-    const char *root = packet_text(start, "root");
+    const char *name = packet_text(start, KEY_USER);
+    const char *root = packet_text(start, KEY_ROOT);
     if (account_find(start, &account, err) < 0)
         return NULL;
-    if (user->uid == 0 && !text_equal(root, "allowed"))
+    if (user->uid == 0 && !text_equal(root, ROOT_ALLOWED))
         error_set(err,
                   "the user '%s' has uid 0, and the %s was not started with --root_submissions",
                   name, root);
-    else if (packet_number(start, "no_system_account") && uid_is_system_account(user->uid))
+    else if (packet_flag(start, KEY_NO_SYSTEM_ACCOUNT) && uid_is_system_account(user->uid))
         error_set(err,
                   "the user '%s' is a system account there, which an anonymous framework, or a "
                   "principal without a `user` in --credentials, may not run as",
@@ -71,7 +73,7 @@ static int create_output(const char *name, const struct user_account *user, stru
 static int redirect(const struct packet *start, const struct child_setup *setup,
                     const struct user_account *user, struct error *err)
 {
-    if (packet_number(start, "has_input") &&
+    if (packet_flag(start, KEY_HAS_INPUT) &&
         (give_to(setup->input, user) < 0 || dup2(setup->input, STDIN_FILENO) < 0))
         return error_sys(err, errno, "redirect its input");
     for (int i = 0; i < 2; i++) {
@@ -85,7 +87,7 @@ static int redirect(const struct packet *start, const struct child_setup *setup,
 static int create_credential(const struct packet *start, const struct user_account *user,
                              struct error *err)
 {
-    const char *credential = packet_next(start, "credential", NULL);
+    const char *credential = packet_text_or_null(start, KEY_CREDENTIAL);
     if (!credential)
         return 0;
     AUTO_FREE char *path = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, start->run_id);
@@ -99,7 +101,7 @@ static int create_credential(const struct packet *start, const struct user_accou
 static int create_group_sandbox(const struct packet *start, const struct user_account *user,
                                 struct error *err)
 {
-    const char *path = packet_next(start, "group_sandbox", NULL);
+    const char *path = packet_text_or_null(start, KEY_GROUP_SANDBOX);
     AUTO_CLOSE int fd = path && (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
                             ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
                             : -1;
@@ -112,20 +114,21 @@ static int create_group_sandbox(const struct packet *start, const struct user_ac
 /* As the user. With no mount namespace, a volume that the group shares is a link. */
 static int link_to_group(const struct packet *start, struct error *err)
 {
-    const char *group = packet_next(start, "group_sandbox", NULL);
+    const char *group = packet_text_or_null(start, KEY_GROUP_SANDBOX);
     if (!group)
         return 0;
     AUTO_FREE char *tasks = xasprintf("%s/tasks", group);
-    AUTO_FREE char *entry = xasprintf("%s/%s", tasks, packet_text(start, "task_id"));
+    AUTO_FREE char *entry = xasprintf("%s/%s", tasks, packet_text(start, KEY_TASK_ID));
     AUTO_FREE char *target = xasprintf("../../%s", start->run_id);
     mkdir(tasks, 0755);
     unlink(entry);
     if (symlink(target, entry) < 0 && errno != EACCES && errno != ENOENT)
         return error_sys(err, errno, "create the link %s", entry);
-    for (const char *path = NULL; (path = packet_next(start, "volume", path)) != NULL;) {
-        AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, "source", path));
+    for (const char *path = packet_first(start, KEY_VOLUME); path;
+         path = packet_next(start, KEY_VOLUME, path)) {
+        AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, KEY_SOURCE, path));
         AUTO_FREE char *place = xasprintf("./%s", path);
-        AUTO_FREE char *above = cgroup_parent_path(place);
+        AUTO_FREE char *above = xstrndup(place, (size_t)(strrchr(place, '/') - place));
         if (make_directories(source, 0755, err) < 0 || make_directories(above, 0755, err) < 0)
             return -1;
         if (symlink(source, place) < 0)
@@ -151,9 +154,10 @@ static int enter_sandbox(const char *run_id, const struct user_account *user, st
 
 static int attach_volumes(const struct packet *start, struct error *err)
 {
-    return volumes_attach(start, "volumes", ".", err) < 0
+    return volumes_attach(start, KEY_VOLUMES, ".", err) < 0
                ? -1
-               : volumes_attach(start, "group_volumes", packet_text(start, "group_sandbox"), err);
+               : volumes_attach(start, KEY_GROUP_VOLUMES, packet_text(start, KEY_GROUP_SANDBOX),
+                                err);
 }
 
 static int become_user(const struct user_account *user, struct error *err)
@@ -180,7 +184,8 @@ static int assume_user(const struct packet *start, const struct child_setup *set
                        const struct user_account *user, struct error *err)
 {
     /* The daemons may be shielded from the kernel's killer, and a task must not be. */
-    kernel_file_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
+    kernel_file_write("/proc/self", "oom_score_adj", "%" PRId64,
+                      packet_number(start, KEY_OOM_SCORE));
     clearenv();
     if (redirect(start, setup, user, err) < 0 ||
         (setup->container && container_enter_namespaces(setup->container, err) < 0) ||
@@ -192,7 +197,7 @@ static int assume_user(const struct packet *start, const struct child_setup *set
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
+                  &(struct rlimit){ (rlim_t)packet_number(start, KEY_OPEN_FILES), files.rlim_max });
     return die_with(setup->parent, err);
 }
 
@@ -243,12 +248,12 @@ static int prepare(const struct packet *start, const struct child_setup *setup, 
 {
     struct fetcher fetcher;
     struct cgroup_procs procs;
-    bool has_image = packet_next(start, "image", NULL) != NULL;
+    bool has_image = packet_text_or_null(start, KEY_IMAGE) != NULL;
     if (setsid() < 0 || run_file_record_spawned(setup->run_fd, getpid()) < 0)
         return error_sys(err, errno, "record the start");
     close(setup->run_fd);
-    if (packet_next(start, "refusal", NULL)) {
-        error_set(err, "%s", packet_text(start, "refusal"));
+    if (packet_text_or_null(start, KEY_REFUSAL)) {
+        error_set(err, "%s", packet_text(start, KEY_REFUSAL));
         return report_task_fault(err);
     }
     const struct user_account *user = find_user(start, err);
@@ -292,8 +297,8 @@ void child_become_probe(const struct packet *probe, const struct child_setup *se
 {
     struct error err;
     reset_signals();
-    int helper = packet_number(probe, "is_helper")
-                     ? open(packet_text(probe, "program"), O_PATH | O_CLOEXEC)
+    int helper = packet_flag(probe, KEY_IS_HELPER)
+                     ? open(packet_text(probe, KEY_PROGRAM), O_PATH | O_CLOEXEC)
                      : -1;
     int code = prepare_probe(probe, setup, &err) == 0 ? program_execute(probe, helper, &err) : 0;
     write_all(setup->outputs[1], err.text, strlen(err.text));

@@ -10,23 +10,22 @@
 #include <unistd.h>
 
 #include "agent/helpers/shim/fetcher.h"
+#include "agent/runtime/container_commands.h"
 #include "agent/runtime/process_tree.h"
 #include "agent/runtime/report.h"
 #include "common/base/file.h"
 
-static const char HELPER[] = "mezzo-container";
-
 int container_exec_helper(const struct packet *start, int report_fd, struct error *err)
 {
-    AUTO_FREE char *program = path_beside_program(HELPER);
+    AUTO_FREE char *program = path_beside_program(CONTAINER_HELPER);
     struct report report = { REPORT_FETCHING };
-    error_set(&report.message, "looking for the image %s", packet_text(start, "image"));
+    error_set(&report.message, "looking for the image %s", packet_text(start, KEY_IMAGE));
     write_all(report_fd, &report, sizeof(report));
     AUTO_CLOSE int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, CONTAINER_INPUT_FD + 1);
-    if (chdir(packet_text(start, "work_dir")) == 0 && pass_packet(start) >= 0 &&
+    if (chdir(packet_text(start, KEY_WORK_DIR)) == 0 && pass_packet(start) >= 0 &&
         dup2(report_fd, REPORT_FD) >= 0 && fcntl(REPORT_FD, F_SETFD, 0) == 0 &&
         dup2(input, CONTAINER_INPUT_FD) >= 0)
-        execl(program, HELPER, "run", NULL);
+        execl(program, CONTAINER_HELPER, CONTAINER_COMMAND_RUN, NULL);
     return error_sys(err, errno, "execute %s", program);
 }
 
@@ -40,8 +39,8 @@ pid_t container_init_pid(int run_fd)
 void container_clean_up(const char *run_id)
 {
     AUTO_FREE char *directory = xasprintf("%s/%s", CONTAINERS_DIRECTORY, run_id);
-    AUTO_FREE char *program = path_beside_program(HELPER);
-    const char *arguments[] = { HELPER, "remove", ".", run_id, NULL };
+    AUTO_FREE char *program = path_beside_program(CONTAINER_HELPER);
+    const char *arguments[] = { CONTAINER_HELPER, CONTAINER_COMMAND_REMOVE, ".", run_id, NULL };
     pid_t pid;
     if (access(directory, F_OK) == 0 &&
         posix_spawn(&pid, program, NULL, NULL, (char *const *)arguments, environ) == 0)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -10,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "agent/helpers/shim/cgroup_limits.h"
 #include "agent/runtime/report.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -37,8 +37,8 @@ static int open_cache(const char *parent, const struct user_account *user)
 
 static int64_t memory_limit(const struct packet *start)
 {
-    int64_t own = packet_number(start, "mem_cap");
-    int64_t allowance = packet_number(start, "fetcher_memory");
+    int64_t own = packet_number(start, KEY_MEM_CAP);
+    int64_t allowance = packet_number(start, KEY_FETCHER_MEMORY);
     return own > INT64_MAX - allowance ? INT64_MAX : own + allowance;
 }
 
@@ -49,10 +49,10 @@ int fetcher_confine(const struct cgroup *cgroup, const struct packet *start, str
     /* The first value of a key is the one that counts. */
     AUTO_BUF struct buf limits = { 0 };
     packet_begin(&limits, start->verb, start->run_id);
-    packet_add(&limits, "mem_cap", "%" PRId64, memory_limit(start));
+    packet_add_number(&limits, KEY_MEM_CAP, memory_limit(start));
     packet_add_all(&limits, start);
     struct packet raised = packet_open(limits.data);
-    return cgroup_create(cgroup, err) < 0 ? -1 : cgroup_set_limits(cgroup, &raised, true, err);
+    return cgroup_create(cgroup, err) < 0 ? -1 : cgroup_limits_set(cgroup, &raised, true, err);
 }
 
 bool fetcher_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
@@ -70,14 +70,14 @@ bool fetcher_ran_out_of_memory(const struct cgroup *cgroup, const struct packet 
 int fetcher_prepare(struct fetcher *fetcher, const struct packet *start,
                     const struct user_account *user, struct error *err)
 {
-    const char *program = packet_text(start, "fetcher");
+    const char *program = packet_text(start, KEY_FETCHER);
     *fetcher = (struct fetcher){ -1, -1 };
     if (!*program)
         return 0;
     fetcher->program = open(program, O_PATH | O_CLOEXEC);
     if (fetcher->program < 0)
         return error_sys(err, errno, "open the fetcher %s", program);
-    fetcher->cache = open_cache(packet_text(start, "cache"), user);
+    fetcher->cache = open_cache(packet_text(start, KEY_CACHE), user);
     return 0;
 }
 
@@ -87,8 +87,8 @@ static void adapt_environment(const struct packet *start)
 {
     unsetenv("LD_PRELOAD");
     unsetenv("LD_LIBRARY_PATH");
-    for (const char *variable = NULL;
-         (variable = packet_next(start, "fetcher_env", variable)) != NULL;) {
+    for (const char *variable = packet_first(start, KEY_FETCHER_ENV); variable;
+         variable = packet_next(start, KEY_FETCHER_ENV, variable)) {
         AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
         setenv(name, variable + strlen(name) + 1, text_equal(name, "PATH"));
     }
@@ -123,7 +123,7 @@ static _Noreturn void become_fetcher(const struct fetcher *fetcher, const struct
     if (dup2(report, REPORT_FD) >= 0 && (cache < 0 || dup2(cache, FETCHER_CACHE_FD) >= 0) &&
         pass_packet(start) >= 0)
         fexecve(program, (char *const[]){ (char *)"mezzo-fetch", NULL }, environ);
-    error_sys(&failure.message, errno, "execute the fetcher %s", packet_text(start, "fetcher"));
+    error_sys(&failure.message, errno, "execute the fetcher %s", packet_text(start, KEY_FETCHER));
     write_all(report, &failure, sizeof(failure));
     _exit(EXIT_FAILURE);
 }

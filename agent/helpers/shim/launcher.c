@@ -7,7 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdalign.h>
 #include <stdio.h>
@@ -15,15 +14,16 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "agent/helpers/shim/cgroup_limits.h"
 #include "agent/helpers/shim/probe.h"
 #include "agent/helpers/shim/run_mirror.h"
 #include "agent/helpers/shim/shim.h"
+#include "agent/helpers/shim/volumes.h"
+#include "agent/runtime/kernel_file.h"
 #include "agent/runtime/run_file.h"
-#include "agent/runtime/volumes.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
 #include "common/base/file.h"
-#include "common/base/text.h"
 
 enum { AGENT_FD = STDIN_FILENO };
 
@@ -39,30 +39,30 @@ static void send_to_agent(const struct buf *packet)
 
 static void add_start(struct buf *packet, const struct run_facts *facts)
 {
-    packet_add(packet, "pid", "%d", facts->init ? facts->init : facts->task);
+    packet_add_number(packet, KEY_PID, facts->init ? facts->init : facts->task);
     if (!facts->init)
         return;
-    packet_add(packet, "container", "%s", facts->container_id);
-    packet_add(packet, "address", "%s", facts->address);
+    packet_add_text(packet, KEY_CONTAINER, "%s", facts->container_id);
+    packet_add_text(packet, KEY_ADDRESS, "%s", facts->address);
 }
 
 static void send_ended(const char *run_id, const struct run_facts *facts)
 {
     const struct run_end *end = &facts->end;
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "ended", run_id);
+    packet_begin(&packet, VERB_ENDED, run_id);
     if (facts->started)
         add_start(&packet, facts);
-    packet_add(&packet, "ending", "%d", end->ending);
-    packet_add(&packet, "status", "%d", end->status);
-    packet_add(&packet, "killed", "%d", end->killed);
-    packet_add(&packet, "output_bytes", "%" PRIu64, end->output_bytes);
-    packet_add(&packet, "message", "%s", end->message);
-    packet_add(&packet, "verdict", "%d", end->verdict);
-    packet_add(&packet, "peak_memory", "%" PRId64, end->peak_memory);
-    packet_add(&packet, "cpu_ms", "%" PRId64, end->cpu_ms);
-    packet_add(&packet, "had_input", "%d", end->had_input);
-    packet_add(&packet, "input_bytes", "%" PRIu64, end->input_bytes);
+    packet_add_number(&packet, KEY_ENDING, end->ending);
+    packet_add_number(&packet, KEY_STATUS, end->status);
+    packet_add_flag(&packet, KEY_KILLED, end->killed);
+    packet_add_number(&packet, KEY_OUTPUT_BYTES, (int64_t)end->output_bytes);
+    packet_add_text(&packet, KEY_MESSAGE, "%s", end->message);
+    packet_add_number(&packet, KEY_FAILURE, end->verdict);
+    packet_add_number(&packet, KEY_PEAK_MEMORY, end->peak_memory);
+    packet_add_number(&packet, KEY_CPU_MS, end->cpu_ms);
+    packet_add_flag(&packet, KEY_HAD_INPUT, end->had_input);
+    packet_add_number(&packet, KEY_INPUT_BYTES, (int64_t)end->input_bytes);
     send_to_agent(&packet);
 }
 
@@ -72,9 +72,9 @@ static void send_note(const char *run_id)
     if (!run_file_read_note(run_id, &note))
         return;
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "busy", run_id);
-    packet_add(&packet, "message", "%s", note.message);
-    packet_add(&packet, "stalled", "%d", note.stalled);
+    packet_begin(&packet, VERB_BUSY, run_id);
+    packet_add_text(&packet, KEY_MESSAGE, "%s", note.message);
+    packet_add_flag(&packet, KEY_STALLED, note.stalled);
     send_to_agent(&packet);
 }
 
@@ -85,7 +85,7 @@ static bool send_facts(const char *run_id, const struct run_facts *facts, bool m
         send_ended(run_id, facts);
     } else if (facts->shim && facts->started) {
         AUTO_BUF struct buf packet = { 0 };
-        packet_begin(&packet, "started", run_id);
+        packet_begin(&packet, VERB_STARTED, run_id);
         add_start(&packet, facts);
         send_to_agent(&packet);
     } else if (facts->shim && may_have_note) {
@@ -105,7 +105,7 @@ static void become_shim(void)
         dup2(null, fd);
     close(null);
     signal(SIGCHLD, SIG_DFL);
-    prctl(PR_SET_NAME, "mezzo-shim");
+    prctl(PR_SET_NAME, SHIM_PROCESS_NAME);
 }
 
 /* By way of the note's name, so that a run file that is deleted under its own is another's doing.
@@ -160,7 +160,7 @@ static void on_start_or_watch(const struct packet *packet)
     run_file_read(packet->run_id, &facts);
     if (send_facts(packet->run_id, &facts, true))
         return;
-    if (text_equal(packet->verb, "watch")) {
+    if (packet->verb == VERB_WATCH) {
         /* A run file that has only just been deleted is no sign of a lost run. */
         while (poll(&(struct pollfd){ changes_fd, POLLIN, 0 }, 1, 0) > 0)
             read_changes();
@@ -169,7 +169,7 @@ static void on_start_or_watch(const struct packet *packet)
         fork_shim(packet->run_id, packet, false);
     } else {
         AUTO_BUF struct buf answer = { 0 };
-        packet_begin(&answer, "postponed", packet->run_id);
+        packet_begin(&answer, VERB_POSTPONED, packet->run_id);
         send_to_agent(&answer);
     }
 }
@@ -177,14 +177,9 @@ static void on_start_or_watch(const struct packet *packet)
 static void on_kill(const struct packet *packet)
 {
     struct run_facts facts;
-    int grace_ms = (int)MIN(packet_number(packet, "grace_ms"), INT32_MAX);
+    int grace_ms = (int)MIN(packet_number(packet, KEY_GRACE_MS), INT32_MAX);
     if (run_file_read(packet->run_id, &facts) == 0 && facts.shim > 0)
         sigqueue(facts.shim, SHIM_KILL_SIGNAL, (union sigval){ .sival_int = grace_ms });
-}
-
-static void on_release(const struct packet *packet)
-{
-    remove_run_file(packet->run_id);
 }
 
 static enum resize_result resize(const struct packet *packet, struct error *err)
@@ -193,13 +188,13 @@ static enum resize_result resize(const struct packet *packet, struct error *err)
     if (run_file_read(packet->run_id, &facts) < 0 || facts.ended)
         return RESIZED;
     AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, packet->run_id);
-    if (volumes_attach(packet, "volumes", sandbox, err) < 0)
+    if (volumes_attach(packet, KEY_VOLUMES, sandbox, err) < 0)
         return RESIZE_FAILED;
     if (!cgroup_exists(&facts.cgroup))
         return facts.task ? RESIZE_NEEDLESS : RESIZED;
-    if (cgroup_set_limits(&facts.cgroup, packet, false, err) < 0)
+    if (cgroup_limits_set(&facts.cgroup, packet, false, err) < 0)
         return err->sys == ENOENT ? RESIZED : RESIZE_FAILED;
-    return cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, "mem_cap")
+    return cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, KEY_MEM_CAP)
                ? RESIZED_PARTLY
                : RESIZED;
 }
@@ -208,9 +203,9 @@ static void on_resize(const struct packet *packet)
 {
     struct error err = { 0 };
     AUTO_BUF struct buf answer = { 0 };
-    packet_begin(&answer, "resized", packet->run_id);
-    packet_add(&answer, "result", "%d", resize(packet, &err));
-    packet_add(&answer, "message", "%s", err.text);
+    packet_begin(&answer, VERB_RESIZED, packet->run_id);
+    packet_add_number(&answer, KEY_RESULT, resize(packet, &err));
+    packet_add_text(&answer, KEY_MESSAGE, "%s", err.text);
     send_to_agent(&answer);
 }
 
@@ -230,16 +225,25 @@ static void on_probe(const struct packet *packet)
 
 static void dispatch_command(const struct packet *packet)
 {
-    static const struct {
-        const char *verb;
-        void (*handle)(const struct packet *packet);
-    } verbs[] = {
-        { "start", on_start_or_watch }, { "watch", on_start_or_watch }, { "kill", on_kill },
-        { "release", on_release },      { "resize", on_resize },        { "probe", on_probe }
-    };
-    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
-        if (text_equal(packet->verb, verbs[i].verb))
-            verbs[i].handle(packet);
+    switch (packet->verb) {
+    case VERB_START:
+    case VERB_WATCH:
+        on_start_or_watch(packet);
+        break;
+    case VERB_KILL:
+        on_kill(packet);
+        break;
+    case VERB_RELEASE:
+        remove_run_file(packet->run_id);
+        break;
+    case VERB_RESIZE:
+        on_resize(packet);
+        break;
+    case VERB_PROBE:
+        on_probe(packet);
+        break;
+    default:
+        break;
     }
 }
 
@@ -344,8 +348,8 @@ int main(int argc, char **argv)
     }
     if (set_up(argv[1], argv[2], &err) < 0) {
         AUTO_BUF struct buf packet = { 0 };
-        packet_begin(&packet, "fatal", "");
-        packet_add(&packet, "message", "%s", err.text);
+        packet_begin(&packet, VERB_FATAL, "");
+        packet_add_text(&packet, KEY_MESSAGE, "%s", err.text);
         send_to_agent(&packet);
         return EXIT_FAILURE;
     }

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "agent/runtime/fs_user.h"
-#include "agent/runtime/packet.h"
+#include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
 #include "common/base/units.h"
 

@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "agent/runtime/kernel_file.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -15,20 +16,15 @@
 enum { CHECK_INTERVAL_MS = 5, CHECKS_AFTER_ALARM = 200, LOG_TRIES = 3, LOG_RECORD_SIZE = 2048 };
 enum { SHOWN_PROCESSES = 5, ADVICE_STEP = 64 * MIB, NEAR_LIMIT_PERCENT = 90 };
 
-static int open_alarm(const char *path, const char *name)
-{
-    AUTO_FREE char *file = xasprintf("%s/%s", path, name);
-    return open(file, O_RDONLY | O_CLOEXEC);
-}
-
 void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup)
 {
     const char *path = cgroup_path(cgroup, MEMORY);
     *watch = (struct oom_watch){ cgroup, { -1 }, NEVER, .ancestor = getpid() };
     if (cgroup->paths[UNIFIED]) {
-        watch->alarm = (struct pollfd){ open_alarm(path, "memory.events"), POLLPRI };
+        watch->alarm =
+            (struct pollfd){ kernel_file_open(path, "memory.events", O_RDONLY), POLLPRI };
     } else if (path) {
-        AUTO_CLOSE int control = open_alarm(path, "memory.oom_control");
+        AUTO_CLOSE int control = kernel_file_open(path, "memory.oom_control", O_RDONLY);
         watch->alarm = (struct pollfd){ eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), POLLIN };
         kernel_file_write(path, "cgroup.event_control", "%d %d", watch->alarm.fd, control);
     }

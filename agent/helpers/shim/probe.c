@@ -32,15 +32,15 @@ struct attempt {
 
 static void begin_result(struct buf *result, const struct packet *probe)
 {
-    packet_begin(result, "probed", probe->run_id);
-    packet_add(result, "kind", "%s", packet_text(probe, "kind"));
+    packet_begin(result, VERB_PROBED, probe->run_id);
+    packet_add_number(result, KEY_KIND, packet_number(probe, KEY_KIND));
 }
 
 void probe_describe_timeout(struct buf *result, const struct packet *probe, const char *why)
 {
     begin_result(result, probe);
-    packet_add(result, "timed_out", "1");
-    packet_add(result, "message", "%s", why);
+    packet_add_flag(result, KEY_TIMED_OUT, true);
+    packet_add_text(result, KEY_MESSAGE, "%s", why);
 }
 
 static void read_output(struct attempt *attempt)
@@ -63,7 +63,7 @@ static bool task_is_alive(const char *run_id)
 /* Returns whether the child ended in time. */
 static bool await(struct attempt *attempt)
 {
-    int64_t timeout_ms = packet_number(attempt->probe, "timeout_ms");
+    int64_t timeout_ms = packet_number(attempt->probe, KEY_TIMEOUT_MS);
     int64_t deadline_ms = timeout_ms ? clock_monotonic_ms() + timeout_ms : NEVER;
     int64_t next_check_ms = clock_monotonic_ms() + TASK_CHECK_INTERVAL_MS;
     while (waitpid(attempt->child, &attempt->status, WNOHANG) == 0) {
@@ -95,7 +95,7 @@ static void kill_leftovers(void)
 
 static int start(struct attempt *attempt, struct error *err)
 {
-    bool is_helper = packet_number(attempt->probe, "is_helper");
+    bool is_helper = packet_flag(attempt->probe, KEY_IS_HELPER);
     struct run_facts facts = { 0 };
     run_file_read(attempt->probe->run_id, &facts);
     if (attempt->has_image &&
@@ -127,18 +127,19 @@ static int start(struct attempt *attempt, struct error *err)
 /* The helper prints its answer, or fails and prints why there is none. */
 static void describe(struct buf *result, struct attempt *attempt)
 {
-    bool is_helper = packet_number(attempt->probe, "is_helper");
+    bool is_helper = packet_flag(attempt->probe, KEY_IS_HELPER);
     const char *printed = attempt->printed.length ? text_trim(attempt->printed.data) : "";
     begin_result(result, attempt->probe);
-    packet_add(result, "message", "%.*s", (int)MIN(strcspn(printed, "\n"), (size_t)KEPT_OUTPUT),
-               printed);
+    packet_add_text(result, KEY_MESSAGE, "%.*s",
+                    (int)MIN(strcspn(printed, "\n"), (size_t)KEPT_OUTPUT), printed);
     if (!is_helper || attempt->status == 0)
-        packet_add(result, "code", "%ld", is_helper ? strtol(printed, NULL, 10) : attempt->status);
+        packet_add_number(result, KEY_CODE,
+                          is_helper ? strtol(printed, NULL, 10) : attempt->status);
 }
 
 void probe_run(const struct packet *probe, int results)
 {
-    struct attempt attempt = { probe, packet_next(probe, IMAGE_ENV_KEY, NULL) != NULL };
+    struct attempt attempt = { probe, packet_text_or_null(probe, KEY_IMAGE_ENV) != NULL };
     struct buf result = { 0 };
     struct error err;
     prctl(PR_SET_NAME, "mezzo-probe");
@@ -148,7 +149,7 @@ void probe_run(const struct packet *probe, int results)
         describe(&result, &attempt);
     } else {
         error_set(&err, "timed out after %s",
-                  format_duration(packet_number(probe, "timeout_ms")).text);
+                  format_duration(packet_number(probe, KEY_TIMEOUT_MS)).text);
         probe_describe_timeout(&result, probe, err.text);
     }
     /* In a container, orphans go to its first process instead. */

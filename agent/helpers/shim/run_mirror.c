@@ -105,9 +105,9 @@ static bool is_our_shim(pid_t pid)
     AUTO_FREE char *directory = xasprintf("/proc/%d/cwd", pid);
     struct stat theirs;
     struct stat ours;
-    return process_read(&name, pid, "comm") && text_equal(buf_text(&name), "mezzo-shim\n") &&
-           stat(directory, &theirs) == 0 && stat(".", &ours) == 0 && theirs.st_dev == ours.st_dev &&
-           theirs.st_ino == ours.st_ino;
+    return process_read(&name, pid, "comm") &&
+           text_equal(buf_text(&name), SHIM_PROCESS_NAME "\n") && stat(directory, &theirs) == 0 &&
+           stat(".", &ours) == 0 && theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino;
 }
 
 static void examine_shim(pid_t shim, void (*detach)(void))

@@ -10,12 +10,13 @@
 #include <unistd.h>
 
 #include "agent/helpers/shim/capture.h"
+#include "agent/helpers/shim/cgroup_limits.h"
 #include "agent/helpers/shim/child.h"
 #include "agent/helpers/shim/fetcher.h"
 #include "agent/helpers/shim/input.h"
 #include "agent/helpers/shim/oom.h"
-#include "agent/helpers/shim/output_filters.h"
 #include "agent/helpers/shim/startup.h"
+#include "agent/runtime/process_tree.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/system.h"
@@ -87,6 +88,18 @@ static void signal_task(const struct shim *shim, int signal)
         kill(-shim->task, signal);
 }
 
+/* Returns the open sandbox, or -1. From now on the shim gets SIGIO when the sandbox's mode may have
+ * changed, as it does when a task unpacks an archive that has an entry for ".". This uses dnotify
+ * because the kernel gives a user only 128 inotify instances, and every shim is root's. */
+static int watch_sandbox(const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    fcntl(fd, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT);
+    work_dir_make_sandbox_private(AT_FDCWD, path);
+    return fd;
+}
+
 static void read_report(struct shim *shim)
 {
     if (!startup_read(&shim->startup, shim->task_reaped))
@@ -97,8 +110,8 @@ static void read_report(struct shim *shim)
     shim->sandbox = watch_sandbox(shim->start->run_id);
     if (shim->has_image)
         shim->memory.ancestor = container_init_pid(shim->run_fd);
-    if (packet_next(shim->start, "time_limit_ms", NULL))
-        shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, "time_limit_ms");
+    if (packet_has_number(shim->start, KEY_TIME_LIMIT_MS))
+        shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, KEY_TIME_LIMIT_MS);
 }
 
 /* Returns whether any process is left. */
@@ -152,6 +165,38 @@ static void enforce_limits(struct shim *shim)
 static bool has_pending_output(const struct shim *shim)
 {
     return capture_has_pending(&shim->outputs[0]) || capture_has_pending(&shim->outputs[1]);
+}
+
+/* The process chooses what its input is, so nothing is opened for reading but a pipe. */
+static int open_input_pipe(pid_t pid, ino_t ignored)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/0", pid);
+    AUTO_CLOSE int input = open(link, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (fstat(input, &status) < 0 || !S_ISFIFO(status.st_mode) || status.st_ino == ignored)
+        return -1;
+    AUTO_FREE char *own_link = xasprintf("/proc/self/fd/%d", input);
+    return open(own_link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* Tells a filter of the task's output, such as the `tee` of `exec > >(tee log)`, from the other
+ * processes that a task may leave behind. An unfinished filter reads a pipe that has no writer
+ * left, and is still at work on what that held: some of it is unread, or `has_just_written` says
+ * that output is still coming. `own_input` is the task's standard input, which does not count; it
+ * may be -1. */
+static bool filter_is_unfinished(int own_input, bool has_just_written)
+{
+    struct stat own = { 0 };
+    fstat(own_input, &own);
+    AUTO(process_list_free) struct process_list processes = process_list_of(getpid());
+    for (size_t i = 0; i < processes.count; i++) {
+        AUTO_CLOSE int input = open_input_pipe(processes.items[i].pid, own.st_ino);
+        struct pollfd state = { input, POLLIN };
+        if (poll(&state, 1, 0) > 0 && state.revents & POLLHUP &&
+            (state.revents & POLLIN || has_just_written))
+            return true;
+    }
+    return false;
 }
 
 /* Time spent waiting for room on the disk does not count against the processes that are left. */
@@ -282,9 +327,9 @@ static void supervise(struct shim *shim)
 static int open_channel(struct shim *shim, struct error *err)
 {
     const struct packet *start = shim->start;
-    if (packet_number(start, "is_attached") && spool_writer_create(start->run_id) < 0)
+    if (packet_flag(start, KEY_IS_ATTACHED) && spool_writer_create(start->run_id) < 0)
         return error_sys(err, errno, "create the spool for its output");
-    if (packet_number(start, "has_input") && input_open(&shim->input, start->run_id) < 0)
+    if (packet_flag(start, KEY_HAS_INPUT) && input_open(&shim->input, start->run_id) < 0)
         return error_sys(err, errno, "create the socket for its input");
     return 0;
 }
@@ -294,7 +339,7 @@ static int confine(struct shim *shim, struct error *err)
     if (run_file_record_cgroup(shim->run_fd, &shim->cgroup) < 0)
         return error_sys(err, errno, "record the start");
     if (cgroup_create(&shim->cgroup, err) < 0 ||
-        cgroup_set_limits(&shim->cgroup, shim->start, true, err) < 0 ||
+        cgroup_limits_set(&shim->cgroup, shim->start, true, err) < 0 ||
         fetcher_confine(&shim->fetcher_cgroup, shim->start, err) < 0)
         return -1;
     oom_watch_start(&shim->memory, &shim->cgroup);
@@ -388,7 +433,7 @@ static void conclude(struct shim *shim, struct buf *message)
     measure(shim);
     if (end->verdict == VERDICT_TIME)
         buf_printf(message, "Killed because it ran for its max_completion_time of %s",
-                   format_duration(packet_number(shim->start, "time_limit_ms")).text);
+                   format_duration(packet_number(shim->start, KEY_TIME_LIMIT_MS)).text);
     else
         end->verdict =
             oom_explain(&shim->memory, shim->start->run_id,
@@ -445,10 +490,10 @@ void shim_run(const struct packet *start, int run_fd)
     struct shim shim = { start,
                          run_fd,
                          .cgroup = cgroup_from_packet(start),
-                         .startup = { start->run_id, .stall_timeout_ms =
-                                                         packet_number(start, "stall_timeout_ms") },
-                         .process_limit = packet_number(start, "processes"),
-                         .has_image = packet_next(start, "image", NULL) != NULL,
+                         .startup = { start->run_id, .stall_timeout_ms = packet_number(
+                                                         start, KEY_STALL_TIMEOUT_MS) },
+                         .process_limit = packet_number(start, KEY_PROCESSES),
+                         .has_image = packet_text_or_null(start, KEY_IMAGE) != NULL,
                          .time_is_up_ms = NEVER,
                          .kill_at_ms = NEVER,
                          .drain_ends_ms = NEVER,
@@ -457,7 +502,7 @@ void shim_run(const struct packet *start, int run_fd)
     struct startup *startup = &shim.startup;
     struct buf message = { 0 };
     struct arena paths = { 0 };
-    if (packet_next(start, "fetcher", NULL))
+    if (packet_text_or_null(start, KEY_FETCHER))
         shim.fetcher_cgroup = cgroup_of_fetcher(&shim.cgroup, &paths);
     startup->has_failed = open_channel(&shim, &startup->failure) < 0 ||
                           confine(&shim, &startup->failure) < 0 ||
@@ -473,7 +518,7 @@ void shim_run(const struct packet *start, int run_fd)
     if (startup->has_failed)
         shim.end = (struct run_end){ RUN_NOT_STARTED,       startup->exit_code,    shim.end.killed,
                                      shim.end.output_bytes, startup->failure.text, failure };
-    shim.end.had_input = packet_number(start, "has_input");
+    shim.end.had_input = packet_flag(start, KEY_HAS_INPUT);
     shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {
         kill_all_orphans(start->run_id, 0);
@@ -482,7 +527,7 @@ void shim_run(const struct packet *start, int run_fd)
     cgroup_remove(&shim.fetcher_cgroup);
     cgroup_remove(&shim.cgroup);
     leave_sandbox(start->run_id);
-    utimensat(AT_FDCWD, packet_text(start, "group_sandbox"), NULL, AT_SYMLINK_NOFOLLOW);
+    utimensat(AT_FDCWD, packet_text(start, KEY_GROUP_SANDBOX), NULL, AT_SYMLINK_NOFOLLOW);
     run_file_record_ended(run_fd, &shim.end);
     _exit(EXIT_SUCCESS);
 }

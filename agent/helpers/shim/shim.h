@@ -6,6 +6,9 @@
 
 #include "agent/runtime/packet.h"
 
+/* A launcher finds the shims of earlier releases by this name too. */
+#define SHIM_PROCESS_NAME "mezzo-shim"
+
 /* Sent with sigqueue; the value is the grace period in milliseconds. */
 #define SHIM_KILL_SIGNAL SIGRTMIN
 
