@@ -52,7 +52,8 @@ static void settle(CALLBACK_OF(argument))
         event_base_loopbreak(driver->base);
 }
 
-/* For an input to the core: it is settled once the loop's turn is over. */
+/* Returns the core when it is about to be given an input, and has it settled once the loop's turn
+ * is over. */
 static struct node *feed(void *argument)
 {
     struct node_driver *driver = argument;
@@ -174,8 +175,12 @@ static void drop_spool(void *argument, const char *run_id)
 
 static int open_channels(struct node_driver *driver, struct error *err)
 {
-    static const struct channel_handlers handlers = { send_frame, backlog, is_live };
-    static const struct backpressure_handlers master_handlers = { send_frame, has_attached_runs };
+    static const struct channel_handlers handlers = { .send = send_frame,
+                                                      .backlog = backlog,
+                                                      .is_live = is_live };
+    static const struct backpressure_handlers master_handlers = { .send = send_frame,
+                                                                  .has_attached_runs =
+                                                                      has_attached_runs };
     const struct launch_settings *launch = &driver->settings.launch;
     driver->output = output_server_create(driver->base, launch->work_dir, launch->min_free_disk,
                                           &handlers, driver);
@@ -289,18 +294,28 @@ static struct node *node_to_read(void *argument)
 static struct web_readings take_readings(void *argument)
 {
     const struct node_driver *driver = argument;
-    return (struct web_readings){ driver->certificate_expiry_ms, driver->recovery_ms,
-                                  janitor_counts(driver->sandbox_gc) };
+    return (struct web_readings){ .certificate_expiry_ms = driver->certificate_expiry_ms,
+                                  .recovery_ms = driver->recovery_ms,
+                                  .sandboxes = janitor_counts(driver->sandbox_gc) };
 }
 
 static struct web *create_web(struct node_driver *driver)
 {
     const struct node_driver_settings *settings = &driver->settings;
-    return web_create(
-        driver->base,
-        &(struct web_settings){ driver, node_to_read, take_readings, driver->api, settings->limits,
-                                &settings->janitor, settings->info, settings->launch.work_dir,
-                                settings->membership.master, settings->flags, settings->loopback });
+    struct web_settings web = {
+        .context = driver,
+        .node = node_to_read,
+        .read = take_readings,
+        .executors = driver->api,
+        .limits = settings->limits,
+        .janitor = &settings->janitor,
+        .info = settings->info,
+        .work_dir = settings->launch.work_dir,
+        .master = settings->membership.master,
+        .flags = settings->flags,
+        .loopback = settings->loopback,
+    };
+    return web_create(driver->base, &web);
 }
 
 /* ---- The database */
@@ -312,8 +327,8 @@ static void on_committed(void *argument, uint64_t batch)
     executor_api_committed(driver->api);
 }
 
-/* The core tells the master of the store alone if both are in trouble, but the host's is the cause.
- */
+/* If both the store and the host have an error, the core tells the master only of the store's. But
+ * the host's is the cause, so it is added here. */
 static void report_store_error(struct node_driver *driver)
 {
     AUTO_FREE char *both = driver->store_error && driver->host_error
@@ -366,9 +381,10 @@ static void on_holder(void *argument, const char *holder)
 
 static void watch_host(struct node_driver *driver)
 {
-    static const struct host_check_handlers check_handlers = { on_host_health, on_space,
-                                                               on_new_spool };
-    static const struct janitor_handlers gc_handlers = { feed, on_holder };
+    static const struct host_check_handlers check_handlers = { .on_health = on_host_health,
+                                                               .on_space = on_space,
+                                                               .on_new_spool = on_new_spool };
+    static const struct janitor_handlers gc_handlers = { .feed = feed, .on_holder = on_holder };
     const struct node_driver_settings *settings = &driver->settings;
     driver->checks = host_checks_create(driver->base, &settings->checks, &check_handlers, driver);
     driver->sandbox_gc = janitor_create(driver->base, &settings->janitor, &gc_handlers, driver);
@@ -383,29 +399,59 @@ static int restore(void *node, const void *record, struct error *err)
     return node_restore(node, record, err);
 }
 
+static void create_node(struct node_driver *driver)
+{
+    const struct node_driver_settings *settings = &driver->settings;
+    const struct gpus *gpus = &settings->launch.confinement.gpus;
+    AUTO_FREE char *boot_id = detect_boot_id();
+    struct node_io io = {
+        .context = driver,
+        .send = send_frame,
+        .supervise = supervise,
+        .kill = kill_run,
+        .release = release,
+        .store = db_sink(driver->db),
+        .send_event = executor_api_send_event,
+        .end_stream = executor_api_end_stream,
+        .resize = resize,
+        .probe = probe,
+        .drop_spool = drop_spool,
+    };
+    driver->node =
+        node_create(settings->info, boot_id, settings->launch.executor_timeouts, &io, clock_now());
+    node_set_gpus(driver->node, gpus->offered_ids, gpus->offered);
+}
+
 static int start(struct node_driver *driver, struct error *err)
 {
-    static const struct membership_handlers membership_handlers = { on_up, on_frame, on_down,
-                                                                    on_fatal, on_credential };
-    static const struct launcher_handlers launcher_handlers = { on_busy,  on_contained, on_started,
-                                                                on_ended, on_resized,   on_probed,
-                                                                on_retry, on_restarted, on_fatal };
+    static const struct membership_handlers membership_handlers = {
+        .on_up = on_up,
+        .on_frame = on_frame,
+        .on_down = on_down,
+        .on_fatal = on_fatal,
+        .on_credential = on_credential,
+    };
+    static const struct launcher_handlers launcher_handlers = {
+        .on_busy = on_busy,
+        .on_contained = on_contained,
+        .on_started = on_started,
+        .on_ended = on_ended,
+        .on_resized = on_resized,
+        .on_probed = on_probed,
+        .on_retry = on_retry,
+        .on_restarted = on_restarted,
+        .on_fatal = on_fatal,
+    };
     const struct node_driver_settings *settings = &driver->settings;
-    const struct confinement *confinement = &settings->launch.confinement;
     AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
-    AUTO_FREE char *boot_id = detect_boot_id();
+    struct db_handlers db_handlers = { .on_committed = on_committed,
+                                       .on_trouble = on_store_error,
+                                       .context = driver };
 
-    driver->db = db_open(driver->base, path, &agent_schema,
-                         (struct db_handlers){ on_committed, on_store_error, driver }, err);
+    driver->db = db_open(driver->base, path, &agent_schema, db_handlers, err);
     if (!driver->db)
         return -1;
-    driver->node =
-        node_create(settings->info, boot_id, settings->launch.executor_timeouts,
-                    &(struct node_io){ driver, send_frame, supervise, kill_run, release,
-                                       db_sink(driver->db), executor_api_send_event,
-                                       executor_api_end_stream, resize, probe, drop_spool },
-                    clock_now());
-    node_set_gpus(driver->node, confinement->gpus.offered_ids, confinement->gpus.offered);
+    create_node(driver);
     if (db_load(driver->db, restore, driver->node, err) < 0 || open_channels(driver, err) < 0)
         return -1;
     watch_host(driver);
@@ -429,7 +475,8 @@ struct node_driver *node_driver_create(struct event_base *base,
 {
     struct node_driver *driver = NEW(struct node_driver, .base = base, .settings = *settings);
     driver->settle = evtimer_new(base, settle, driver);
-    driver->api = executor_api_create((struct executor_api_owner){ driver, feed, is_congested });
+    driver->api = executor_api_create((struct executor_api_owner){
+        .context = driver, .feed = feed, .is_congested = is_congested });
     driver->web = create_web(driver);
     set_endpoint(driver, settings->ip ? settings->ip : "127.0.0.1");
     int64_t began_ms = clock_monotonic_ms();

@@ -28,12 +28,12 @@ struct node_driver_settings {
 struct node_driver *node_driver_create(struct event_base *base,
                                        const struct node_driver_settings *settings,
                                        struct error *err);
-/* After the gate. Tasks run on. Accepts NULL. */
+/* Call this after the listener is destroyed. Tasks run on. Accepts NULL. */
 void node_driver_destroy(struct node_driver *driver);
 
 void node_driver_serve(struct node_driver *driver, struct caller *connection);
 void node_driver_reload(struct node_driver *driver);
-/* For an agent that is about to exit, and leaves its tasks running. */
+/* Tells the master that the agent is about to exit, and leaves its tasks running. */
 void node_driver_announce_stop(struct node_driver *driver);
 void node_driver_shut_down(struct node_driver *driver);
 bool node_driver_has_failed(const struct node_driver *driver);

@@ -19,7 +19,7 @@ struct overfull_volume {
 
 struct measurement {
     int64_t sandbox_bytes;
-    const char *cause; /* NULL unless it has overfilled a volume */
+    const char *cause; /* NULL unless the run has overfilled a volume */
 };
 
 struct overfull_volumes {
@@ -42,8 +42,8 @@ struct disk_quota {
     struct event *timer;
     struct work_item work;
     atomic_bool stopping;
-    struct round round;               /* the worker's, until it is done */
-    struct overfull_volumes overfull; /* always the worker's */
+    struct round round;               /* belongs to the worker until it is done */
+    struct overfull_volumes overfull; /* always belongs to the worker */
 };
 
 static struct overfull_volume *find_overfull(const struct overfull_volumes *list, const char *path)
@@ -66,7 +66,7 @@ static void note_volume(struct overfull_volumes *list, struct overfull_volume vo
     }
 }
 
-/* Only a run under which a volume has grown is to blame, so that another can clean it up. Returns
+/* Only a run under which a volume has grown is at fault, so that another can clean it up. Returns
  * the cause, or NULL, and notes the sizes in `found`. */
 static const char *check_volumes(struct disk_quota *quota, const struct run_disk *run,
                                  struct overfull_volumes *found, struct arena *arena)
@@ -79,7 +79,8 @@ static const char *check_volumes(struct disk_quota *quota, const struct run_disk
             tree_measure(volume->path, run->began_ms - FILE_CLOCK_LAG_MS, &quota->stopping);
         const struct overfull_volume *before = find_overfull(&quota->overfull, volume->path);
         bool has_grown = size.changed_bytes && (!before || size.bytes > before->bytes);
-        note_volume(found, (struct overfull_volume){ volume->path, volume->size, size.bytes });
+        note_volume(found, (struct overfull_volume){
+                               .path = volume->path, .size = volume->size, .bytes = size.bytes });
         if (has_grown && size.bytes > volume->size)
             return arena_printf(arena,
                                 "because its volume '%s' has grown to %s, and has a size of %s; "

@@ -6,7 +6,7 @@
 
 struct disk_quota;
 
-/* Borrows `settings`. `feed` gives the core, for an input. */
+/* Borrows `settings`. `feed` returns the core when it is about to be given an input. */
 struct disk_quota *disk_quota_create(struct event_base *base,
                                      const struct janitor_settings *settings,
                                      struct node *(*feed)(void *context), void *context);

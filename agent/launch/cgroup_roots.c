@@ -13,7 +13,8 @@
 
 #define DAEMONS "/mezzo-daemons"
 
-/* This process's cgroup in that hierarchy, from lines such as "4:cpu,cpuacct:/a" and "0::/a". */
+/* Returns this process's cgroup in that hierarchy, from lines such as "4:cpu,cpuacct:/a" and
+ * "0::/a". */
 static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
 {
     AUTO_BUF struct buf text = { 0 };
@@ -29,7 +30,8 @@ static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
     return NULL;
 }
 
-/* "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". A container sees only ROOT's part. */
+/* `line` is "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". A container sees only the part
+ * beneath ROOT. */
 static const char *base_in_mount(char *line, enum hierarchy hierarchy, const char *given,
                                  struct arena *arena)
 {
@@ -49,8 +51,9 @@ static const char *base_in_mount(char *line, enum hierarchy hierarchy, const cha
     own += strlen(root);
     if (*own && *own != '/' && own[-1] != '/')
         return NULL;
-    return *own ? arena_printf(arena, "%s/%s", point, own + (*own == '/'))
-                : arena_strdup(arena, point);
+    if (!*own)
+        return arena_strdup(arena, point);
+    return arena_printf(arena, "%s/%s", point, *own == '/' ? own + 1 : own);
 }
 
 static const char *find_base(enum hierarchy hierarchy, const char *given, struct arena *arena)
@@ -65,10 +68,11 @@ static const char *find_base(enum hierarchy hierarchy, const char *given, struct
 
 static int enable_controllers(const char *path, struct error *err)
 {
-    if (kernel_file_write(path, "cgroup.subtree_control", "+memory") < 0)
-        return errno == ENOENT
-                   ? error_set(err, "the memory controller is not delegated to %s", path)
-                   : error_sys(err, errno, "enable the memory controller in %s", path);
+    if (kernel_file_write(path, "cgroup.subtree_control", "+memory") < 0) {
+        if (errno == ENOENT)
+            return error_set(err, "the memory controller is not delegated to %s", path);
+        return error_sys(err, errno, "enable the memory controller in %s", path);
+    }
     kernel_file_write(path, "cgroup.subtree_control", "+cpu");
     kernel_file_write(path, "cgroup.subtree_control", "+pids");
     return 0;
@@ -88,8 +92,8 @@ static int prepare(const char *path, enum hierarchy hierarchy, struct error *err
     return 0;
 }
 
-/* On version 2, a cgroup with processes in it cannot hand down controllers. Only in one that was
- * given to us may we move other processes. */
+/* On version 2, a cgroup with processes in it cannot enable controllers for its children. Only in
+ * one that was given to us may we move other processes. */
 static int move_processes_out(const char *base, const char *daemons, bool is_given,
                               struct error *err)
 {
@@ -152,11 +156,15 @@ static int find_separate(struct cgroup_roots *roots, const char *given, const ch
 int cgroup_roots_find(struct cgroup_roots *roots, const char *given, const char *work_dir,
                       struct arena *arena, struct error *err)
 {
-    /* The same after a restart, and different for each agent of a machine. */
+    /* The name is the same after a restart, and different for each agent of a machine. */
     const char *name = arena_printf(arena, "mezzo-%016" PRIx64, hash_text(work_dir, 0));
     *roots = (struct cgroup_roots){ 0 };
-    if ((find_base(MEMORY, given, arena) ? find_separate : find_unified)(roots, given, name, arena,
-                                                                         err) == 0)
+    int result;
+    if (find_base(MEMORY, given, arena))
+        result = find_separate(roots, given, name, arena, err);
+    else
+        result = find_unified(roots, given, name, arena, err);
+    if (result == 0)
         return 0;
     cgroup_roots_tidy(roots);
     *roots = (struct cgroup_roots){ 0 };

@@ -6,7 +6,7 @@
 #include "common/base/arena.h"
 
 struct cgroup_roots {
-    struct cgroup tasks; /* no cgroup at all if they cannot be used */
+    struct cgroup tasks; /* zeroed if cgroups cannot be used */
     const char *daemons; /* on version 2, where the launcher is to go; or NULL */
     bool controls_devices;
 };
@@ -14,7 +14,8 @@ struct cgroup_roots {
 /* `given` may be NULL. On failure `roots` is zeroed. */
 int cgroup_roots_find(struct cgroup_roots *roots, const char *given, const char *work_dir,
                       struct arena *arena, struct error *err);
-/* Makes them again if they have gone, and tries them. It may block. */
+/* Makes the directories again if they have gone, and tries making a cgroup in each. It may
+ * block. */
 int cgroup_roots_check(const struct cgroup_roots *roots, struct error *err);
-/* Removes those that no run is using. */
+/* Removes the directories that no run is using. */
 void cgroup_roots_tidy(const struct cgroup_roots *roots);

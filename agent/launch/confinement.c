@@ -5,7 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-/* As in Mesos. Less would not hold even a shell with its page tables and cache. */
+/* The minimum is Mesos's. Less would not hold even a shell with its page tables and cache. */
 enum { LEAST_MEMORY = 32 * MIB };
 
 void confinement_add_cgroup(struct buf *packet, const RunLaunch *launch,

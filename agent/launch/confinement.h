@@ -14,9 +14,9 @@ struct confinement {
     int64_t max_processes;
 };
 
-/* For a "start" packet. */
+/* Adds the paths of the run's cgroup to a "start" packet. */
 void confinement_add_cgroup(struct buf *packet, const RunLaunch *launch,
                             const struct confinement *confinement);
-/* For that, and for "resize". */
+/* Adds the limits to a "start" or a "resize" packet. */
 void confinement_add_limits(struct buf *packet, const struct limits *limits,
                             const struct confinement *confinement);

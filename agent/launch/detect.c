@@ -10,7 +10,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-/* As Mesos does: leave the system its reserve, or half if there is less than twice that. */
+/* As Mesos does, this leaves the system its reserve, or half if there is less than twice that. */
 static int64_t megabytes_to_offer(int64_t total, int64_t reserve)
 {
     return (total >= 2 * reserve ? total - reserve : total / 2) / MIB;

@@ -35,7 +35,7 @@ static bool load_nvml(struct nvml *nvml, void *library)
            LOAD(name, "nvmlDeviceGetName") && LOAD(minor_number, "nvmlDeviceGetMinorNumber");
 }
 
-/* One that does not answer keeps its place, so that indexes stay those of nvidia-smi. */
+/* A GPU that does not answer keeps its place, so that indexes stay those of nvidia-smi. */
 static struct gpu ask_about(const struct nvml *nvml, unsigned index, struct arena *arena)
 {
     char uuid[NVML_TEXT_SIZE] = "";
@@ -43,20 +43,23 @@ static struct gpu ask_about(const struct nvml *nvml, unsigned index, struct aren
     void *device = NULL;
     unsigned minor = 0;
     int result = nvml->handle(index, &device);
-    result = result ? result : nvml->uuid(device, uuid, sizeof(uuid));
+    if (result == 0)
+        result = nvml->uuid(device, uuid, sizeof(uuid));
     if (result) {
         log_warn("GPU not offered index=%u reason=%s", index, nvml->describe(result));
         return (struct gpu){ 0 };
     }
-    return (
-        struct gpu){ arena_strdup(arena, uuid),
-                     nvml->name(device, name, sizeof(name)) == 0 ? arena_strdup(arena, name) : NULL,
-                     nvml->minor_number(device, &minor) == 0 ? makedev(NVIDIA_MAJOR, minor) : 0 };
+    struct gpu gpu = { .id = arena_strdup(arena, uuid) };
+    if (nvml->name(device, name, sizeof(name)) == 0)
+        gpu.model = arena_strdup(arena, name);
+    if (nvml->minor_number(device, &minor) == 0)
+        gpu.device = makedev(NVIDIA_MAJOR, minor);
+    return gpu;
 }
 
 static void ask_nvml(struct gpus *gpus, struct arena *arena)
 {
-    /* Never closed: the library leaves threads and exit handlers behind. */
+    /* The library is never closed, because it leaves threads and exit handlers behind. */
     void *library = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
     struct nvml nvml;
     unsigned count = 0;
@@ -111,7 +114,7 @@ static int offer(struct gpus *gpus, struct gpu *gpu, struct arena *arena, struct
     return 0;
 }
 
-/* An index, a UUID, PATH or ID=PATH. NVML knows the first `detected`. */
+/* `word` is an index, a UUID, PATH or ID=PATH. NVML knows the first `detected` of the GPUs. */
 static int offer_named(struct gpus *gpus, size_t detected, char *word, struct arena *arena,
                        struct error *err)
 {
@@ -123,9 +126,9 @@ static int offer_named(struct gpus *gpus, size_t detected, char *word, struct ar
     if (!path && detected) {
         size_t index = is_index(id) ? strtoul(id, NULL, 10) : SIZE_MAX;
         struct gpu *known = index < detected ? &gpus->items[index] : find(gpus, id, 0);
-        return known && known->id
-                   ? offer(gpus, known, arena, err)
-                   : error_set(err, "NVML has no working GPU '%s' among its %zu", id, detected);
+        if (!known || !known->id)
+            return error_set(err, "NVML has no working GPU '%s' among its %zu", id, detected);
+        return offer(gpus, known, arena, err);
     }
     if (id &&
         (!*id || strpbrk(id, " \t;:") || (!path && !is_index(id) && !text_starts_with(id, "GPU-"))))
@@ -133,10 +136,11 @@ static int offer_named(struct gpus *gpus, size_t detected, char *word, struct ar
     if (!path && is_index(id) &&
         node_of(arena_printf(arena, "/dev/nvidia%s", id), &device, err) < 0)
         device = 0;
-    id = id ? id : arena_printf(arena, "%zu", gpus->offered);
+    if (!id)
+        id = arena_printf(arena, "%zu", gpus->offered);
     if (!find(gpus, id, device))
         ARENA_APPEND(arena, gpus->items, gpus->count,
-                     ((struct gpu){ id, .device = device, .path = path }));
+                     ((struct gpu){ .id = id, .device = device, .path = path }));
     return offer(gpus, find(gpus, id, device), arena, err);
 }
 
@@ -149,10 +153,10 @@ static int offer_all_named(struct gpus *gpus, const char *named, int64_t wanted,
         if (*word && offer_named(gpus, detected, word, arena, err) < 0)
             return error_wrap(err, "--gpu_devices");
     }
-    return wanted < 0 || wanted == (int64_t)gpus->offered
-               ? 0
-               : error_set(err, "--resources has gpus:%" PRId64 ", but --gpu_devices names %zu",
-                           wanted, gpus->offered);
+    if (wanted >= 0 && wanted != (int64_t)gpus->offered)
+        return error_set(err, "--resources has gpus:%" PRId64 ", but --gpu_devices names %zu",
+                         wanted, gpus->offered);
+    return 0;
 }
 
 int gpus_find(struct gpus *gpus, const char *named, int64_t wanted, struct arena *arena,
@@ -164,18 +168,19 @@ int gpus_find(struct gpus *gpus, const char *named, int64_t wanted, struct arena
     ask_nvml(gpus, arena);
     if (named)
         return offer_all_named(gpus, named, wanted, arena, err);
-    for (int64_t i = 0, numbered = gpus->count ? 0 : wanted; i < numbered; i++)
+    /* If NVML finds none, the GPUs that --resources asks for are simply numbered. */
+    int64_t numbered = gpus->count ? 0 : wanted;
+    for (int64_t i = 0; i < numbered; i++)
         ARENA_APPEND(arena, gpus->items, gpus->count,
-                     ((struct gpu){ arena_printf(arena, "%" PRId64, i) }));
+                     ((struct gpu){ .id = arena_printf(arena, "%" PRId64, i) }));
     for (size_t i = 0; i < gpus->count && (int64_t)gpus->offered != wanted; i++) {
         if (gpus->items[i].id)
             offer(gpus, &gpus->items[i], arena, err);
     }
-    return (int64_t)gpus->offered >= wanted
-               ? 0
-               : error_set(err,
-                           "--resources has gpus:%" PRId64 ", but NVML finds only %zu that work",
-                           wanted, gpus->offered);
+    if ((int64_t)gpus->offered < wanted)
+        return error_set(err, "--resources has gpus:%" PRId64 ", but NVML finds only %zu that work",
+                         wanted, gpus->offered);
+    return 0;
 }
 
 const char *gpus_model(const struct gpus *gpus, struct arena *arena)
@@ -187,7 +192,9 @@ const char *gpus_model(const struct gpus *gpus, struct arena *arena)
             model = model && !text_equal(model, gpu->model) ? "mixed" : gpu->model;
     }
     char *value = model ? arena_strdup(arena, model) : NULL;
-    for (char *c = value; c && *c; c++)
-        *c = (char)(isascii(*c) && (isalnum(*c) || *c == '.') ? *c : '-');
+    for (char *c = value; c && *c; c++) {
+        if (!isascii(*c) || !(isalnum(*c) || *c == '.'))
+            *c = '-';
+    }
     return value;
 }

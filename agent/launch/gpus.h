@@ -24,5 +24,5 @@ struct gpus {
 /* `named` is --gpu_devices, or NULL; `wanted` is what --resources says, or -1. */
 int gpus_find(struct gpus *gpus, const char *named, int64_t wanted, struct arena *arena,
               struct error *err);
-/* Of those that are offered, as the value of an attribute; or NULL. */
+/* Returns the model of the GPUs that are offered, as the value of an attribute; or NULL. */
 const char *gpus_model(const struct gpus *gpus, struct arena *arena);

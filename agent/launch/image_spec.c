@@ -15,7 +15,8 @@ struct request {
     struct buf refused;
 };
 
-/* `value` may be NULL. */
+/* Returns whether --container_allow allows the option, and notes it as refused if not. `value` may
+ * be NULL. */
 static bool ask_for(struct request *request, const char *name, const char *value)
 {
     AUTO_FREE char *whole = value ? xasprintf("%s=%s", name, value) : xstrdup(name);
@@ -69,7 +70,8 @@ static void add_network(struct request *request, const ContainerInfo *container)
     if (!text_lists("host bridge none", network) && !ask_for(request, "network", network))
         return;
     packet_add_item(request->packet, KEY_OPTION, "--network=%s", network);
-    /* As Docker has it. No task has the capability that low ports would otherwise take. */
+    /* Low ports are open to all, as in Docker. No task has the capability that they would otherwise
+     * take. */
     if (!text_equal(network, "host"))
         packet_add_item(request->packet, KEY_OPTION,
                         "--sysctl=net.ipv4.ip_unprivileged_port_start=0");
@@ -121,7 +123,8 @@ static void add_volumes(struct buf *packet, const ContainerInfo *container)
     }
 }
 
-/* Each at its path on the host, which is where its link in the sandbox leads. */
+/* Each persistent volume is mounted at its path on the host, which is where its link in the sandbox
+ * leads. */
 static void add_persistent(struct buf *packet, const char *list, const char *work_dir)
 {
     AUTO_FREE char *copy = xstrdup(text_or(list, ""));
@@ -183,7 +186,7 @@ void image_spec_describe(struct buf *packet, const RunLaunch *launch, const stru
                          const char *credential, const struct launch_settings *settings)
 {
     const ContainerInfo *container = launch_container(launch);
-    struct request request = { packet, settings->images.allowed };
+    struct request request = { .packet = packet, .allowed = settings->images.allowed };
     packet_add_text(packet, KEY_IMAGE, "%s", container_image(container));
     packet_add_text(packet, KEY_PODMAN, "%s", text_or(settings->images.podman, ""));
     add_network(&request, container);

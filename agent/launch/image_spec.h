@@ -5,11 +5,13 @@
 
 #include "agent/launch/spec.h"
 
-/* For a launch with an image. If this agent will not run it, adds a `refusal` instead.
+/* Describes a launch that has an image. If this agent will not run it, adds KEY_REFUSAL as well.
  * `credential` is a path on the host, or NULL. */
 void image_spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
                          const char *credential, const struct launch_settings *settings);
-/* Whether the program comes from the image's Entrypoint or Cmd, rather than from the task alone. */
+/* Returns whether the program comes from the image's Entrypoint or Cmd, rather than from the task
+ * alone. */
 bool image_spec_completes_command(const RunLaunch *launch);
-/* A container sees just its own GPUs, so their indexes start from 0. The caller frees it. */
+/* Returns CUDA_VISIBLE_DEVICES for a container, or NULL if it has no GPUs. A container sees just
+ * its own, so their indexes start from 0. The caller frees the result. */
 char *image_spec_visible_gpus(const char *gpus);

@@ -1,5 +1,6 @@
 #include "agent/launch/launcher.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
@@ -54,9 +55,10 @@ static void handle_ended(struct launcher *launcher, const struct packet *packet,
 static void handle_probed(struct launcher *launcher, const struct packet *packet,
                           const char *message)
 {
-    struct probe_result result = { packet_has_number(packet, KEY_CODE),
-                                   packet_flag(packet, KEY_TIMED_OUT),
-                                   (int)packet_number(packet, KEY_CODE), message };
+    struct probe_result result = { .has_answer = packet_has_number(packet, KEY_CODE),
+                                   .timed_out = packet_flag(packet, KEY_TIMED_OUT),
+                                   .code = (int)packet_number(packet, KEY_CODE),
+                                   .message = message };
     launcher->handlers->on_probed(launcher->context, packet->run_id,
                                   packet_number(packet, KEY_KIND) ? PROBE_CHECK : PROBE_HEALTH,
                                   &result);
@@ -150,7 +152,8 @@ static void on_end(void *argument, const char *error UNUSED)
     event_after(launcher->restart, RESTART_MS);
 }
 
-/* In a session of its own, so that Ctrl-C at the agent's terminal reaches no task. */
+/* The launcher gets a session of its own, so that Ctrl-C at the agent's terminal reaches no
+ * task. */
 static int spawn(struct launcher *launcher, int input)
 {
     posix_spawn_file_actions_t actions;
@@ -199,8 +202,9 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
                                  const struct launcher_handlers *handlers, void *context,
                                  struct error *err)
 {
-    struct launcher *launcher = NEW(struct launcher, base, settings, handlers, context,
-                                    path_beside_program("../libexec/mezzo/mezzo-shim"));
+    struct launcher *launcher =
+        NEW(struct launcher, .base = base, .settings = settings, .handlers = handlers,
+            .context = context, .program = path_beside_program("../libexec/mezzo/mezzo-shim"));
     sandboxes_make_private(settings->work_dir);
     launcher->users = user_cache_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
@@ -226,6 +230,7 @@ void launcher_destroy(struct launcher *launcher)
 
 static void send_packet(struct launcher *launcher, const struct buf *packet)
 {
+    assert(packet_size(packet->data, packet->length) == packet->length);
     if (launcher->stream)
         evbuffer_add(stream_output(launcher->stream), packet->data, packet->length);
 }

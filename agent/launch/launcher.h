@@ -1,5 +1,5 @@
-/* The agent's end of its launcher (agent/helpers/shim/launcher.c), which it restarts if that dies.
- */
+/* The agent's end of its launcher process (agent/helpers/shim/launcher.c), which it restarts if
+ * that dies. A command that is given meanwhile is dropped, and on_restarted follows. */
 #pragma once
 
 #include "agent/launch/spec.h"
@@ -31,10 +31,12 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
                                  struct error *err);
 void launcher_destroy(struct launcher *launcher); /* tasks run on; accepts NULL */
 
+/* Watches the run until it ends, and starts it if `may_start` and it has never been started. */
 void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
                         const struct limits *limits, bool may_start);
 void launcher_resize(struct launcher *launcher, const char *run_id, const struct limits *limits);
 void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const struct limits *limits,
                     enum probe_kind kind);
 void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms);
+/* Removes the run's file, once its end is stored. */
 void launcher_release(struct launcher *launcher, const char *run_id);

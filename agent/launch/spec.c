@@ -31,9 +31,10 @@ static void add_command(struct buf *packet, const CommandInfo *command)
         return;
     }
     packet_add_text(packet, KEY_PROGRAM, "%s", command->value);
-    for (size_t i = 0; i < MAX(command->n_arguments, 1); i++)
-        packet_add_item(packet, KEY_ARG, "%s",
-                        command->n_arguments ? command->arguments[i] : command->value);
+    if (!command->n_arguments)
+        packet_add_item(packet, KEY_ARG, "%s", command->value);
+    for (size_t i = 0; i < command->n_arguments; i++)
+        packet_add_item(packet, KEY_ARG, "%s", command->arguments[i]);
 }
 
 static void add_ports(struct buf *packet, const TaskInfo *task)
@@ -41,10 +42,13 @@ static void add_ports(struct buf *packet, const TaskInfo *task)
     AUTO_RESOURCES struct resources resources = resources_of_list(RESOURCES_OF(task, resources));
     AUTO(ranges_free) struct ranges all = resources_ranges(&resources, "ports");
     AUTO(ranges_free) struct ranges ports = ranges_lowest(&all, MAX_PORT_VARIABLES);
-    for (size_t i = 0, index = 0; i < ports.count; i++) {
-        for (uint64_t offset = 0; offset <= ports.items[i].last - ports.items[i].first; offset++)
-            packet_add_item(packet, KEY_ENV, "PORT%zu=%" PRIu64, index++,
-                            ports.items[i].first + offset);
+    size_t index = 0;
+    for (size_t i = 0; i < ports.count; i++) {
+        const struct range *range = &ports.items[i];
+        for (uint64_t offset = 0; offset <= range->last - range->first; offset++) {
+            packet_add_item(packet, KEY_ENV, "PORT%zu=%" PRIu64, index, range->first + offset);
+            index++;
+        }
     }
 }
 
@@ -108,8 +112,8 @@ static void add_own_variables(struct buf *packet, const Environment *environment
     }
 }
 
-/* What the site has set up for reaching its files. The fetcher runs as the user, who can see them.
- */
+/* These variables are what the site has set up for reaching its files. The fetcher runs as the
+ * user, who can see them. */
 static void add_fetcher_variables(struct buf *packet)
 {
     static const char *const names[] = {
@@ -151,7 +155,7 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     packet_add_text(packet, KEY_CACHE_GENERATION, "%016" PRIx64, fetcher->cache_generation);
 }
 
-/* On the host; NULL if it has none. */
+/* Returns the path on the host, or NULL if the run has no credential. */
 static char *credential_path(const RunLaunch *launch, const struct launch_settings *settings)
 {
     return text_is_set(launch->secret)
@@ -274,23 +278,23 @@ static struct probe health_probe(const HealthCheck *health)
 {
     HealthCheckType type = health_check_type(health);
     if (type == HEALTH_CHECK_TYPE_COMMAND)
-        return (struct probe){ health->command };
+        return (struct probe){ .command = health->command };
     if (type == HEALTH_CHECK_TYPE_TCP)
         return (struct probe){ .is_ipv6 = health->tcp->protocol == NETWORK_INFO_PROTOCOL_IPv6,
                                .port = health->tcp->port };
-    return (struct probe){ NULL, text_or(health->http->scheme, "http"),
-                           health->http->protocol == NETWORK_INFO_PROTOCOL_IPv6, health->http->port,
-                           health->http->path };
+    return (struct probe){ .scheme = text_or(health->http->scheme, "http"),
+                           .is_ipv6 = health->http->protocol == NETWORK_INFO_PROTOCOL_IPv6,
+                           .port = health->http->port,
+                           .path = health->http->path };
 }
 
 static struct probe check_probe(const CheckInfo *check)
 {
     if (check->type == CHECK_INFO_TYPE_COMMAND)
-        return (struct probe){ check->command->command };
-    return check->type == CHECK_INFO_TYPE_TCP ? (struct probe){ .port = check->tcp->port }
-                                              : (struct probe){ .scheme = "http",
-                                                                .port = check->http->port,
-                                                                .path = check->http->path };
+        return (struct probe){ .command = check->command->command };
+    if (check->type == CHECK_INFO_TYPE_TCP)
+        return (struct probe){ .port = check->tcp->port };
+    return (struct probe){ .scheme = "http", .port = check->http->port, .path = check->http->path };
 }
 
 void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,

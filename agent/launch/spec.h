@@ -17,7 +17,7 @@ struct fetcher_settings {
 
 struct image_settings {
     const char *podman;  /* NULL if images cannot be run */
-    const char *why_not; /* in that case */
+    const char *why_not; /* the reason, if `podman` is NULL */
     const char *allowed; /* --container_allow; may be NULL */
 };
 
@@ -41,12 +41,12 @@ struct launch_settings {
     double disk_headroom;
 };
 
-/* Adds to a "start" packet. */
+/* Adds the whole launch to a "start" packet, but for the user's account. */
 void spec_describe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
                    const struct launch_settings *settings);
-/* Adds to a "probe" packet. */
+/* Adds the check's command and the task's environment to a "probe" packet. */
 void spec_describe_probe(struct buf *packet, const RunLaunch *launch, const struct limits *limits,
                          enum probe_kind kind, const struct launch_settings *settings);
-/* Adds to a "start" or a "resize" packet. */
+/* Adds the persistent volumes to a "start" or a "resize" packet. */
 void spec_describe_volumes(struct buf *packet, const struct limits *limits,
                            const struct launch_settings *settings);

@@ -16,7 +16,7 @@ struct account {
     char *name;
     struct lookup known;
     bool is_asking;
-    struct lookup found; /* the worker's meanwhile */
+    struct lookup found; /* belongs to the worker while `is_asking` */
     struct work_item work;
     struct link link;
 };
@@ -48,7 +48,8 @@ static struct account *find(struct user_cache *cache, const char *name)
     struct account *account = map_get(&cache->by_name, name);
     if (account || cache->all.count >= MAX_ACCOUNTS)
         return account;
-    account = NEW(struct account, xstrdup(name), .work = { look_up, on_looked_up });
+    account = NEW(struct account, .name = xstrdup(name),
+                  .work = { .run = look_up, .done = on_looked_up });
     map_put(&cache->by_name, account->name, account);
     list_append(&cache->all, &account->link);
     return account;
@@ -72,7 +73,7 @@ void user_cache_describe(struct user_cache *cache, const char *user, struct buf 
 
 struct user_cache *user_cache_create(struct event_base *base)
 {
-    return NEW(struct user_cache, worker_create(base));
+    return NEW(struct user_cache, .worker = worker_create(base));
 }
 
 void user_cache_destroy(struct user_cache *cache)

@@ -1,4 +1,4 @@
-/* Users' accounts, remembered for a moment, so that a burst of tasks does not ask the directory
+/* Remembers users' accounts for a moment, so that a burst of tasks does not ask the directory
  * service once for each. Nothing waits for this: a shim that is told nothing asks for itself. */
 #pragma once
 

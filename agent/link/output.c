@@ -36,7 +36,7 @@ struct output_server {
     struct event *resume;
     struct multimap readers_by_run;
     struct list queued;
-    struct list reading; /* the worker's */
+    struct list reading; /* the readers that the worker has */
     struct list waiting;
 };
 
@@ -47,9 +47,9 @@ struct reader {
     size_t max_bytes;
     bool consumes;
     bool follows;
-    bool may_wait;    /* until it has */
-    bool was_live;    /* when the read began */
-    bool run_changed; /* since then */
+    bool may_wait;    /* cleared when its wait has timed out */
+    bool was_live;    /* the run was live when the read began */
+    bool run_changed; /* the run has started or ended since then */
     bool dropped;
     int watches[OUTPUT_STREAMS];
     struct event *timeout;
@@ -94,7 +94,7 @@ static void destroy(struct reader *reader)
     free(reader);
 }
 
-/* A few at a time, since each holds two descriptors and up to two pieces. */
+/* Only a few reads run at a time, since each holds two descriptors and up to two pieces. */
 static void start_reads(struct output_server *server)
 {
     while (server->queued.count && server->reading.count < MAX_READS_AT_ONCE) {
@@ -145,14 +145,14 @@ static void on_changes(evutil_socket_t fd, short what UNUSED, void *argument)
     }
 }
 
-/* Through the descriptor, which was opened with the user's rights. */
+/* The watch is set through the descriptor, which was opened with the user's rights. */
 static int watch(const struct output_server *server, int fd)
 {
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-    return server->changes && fd >= 0
-               ? inotify_add_watch(event_get_fd(server->changes), path,
-                                   IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_ONESHOT)
-               : 0;
+    if (!server->changes || fd < 0)
+        return 0;
+    return inotify_add_watch(event_get_fd(server->changes), path,
+                             IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF | IN_ONESHOT);
 }
 
 static void wait_for_more(struct reader *reader)
@@ -161,10 +161,13 @@ static void wait_for_more(struct reader *reader)
     bool missed_change = reader->run_changed;
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
         reader->watches[i] = watch(reader->server, reader->pieces[i].fd);
-        watched &= reader->watches[i] > 0;
-        missed_change |= reader->is_spooled
-                             ? spool_piece_is_stale(&reader->pieces[i], output_names[i])
-                             : logs_piece_is_stale(&reader->pieces[i]);
+        if (reader->watches[i] <= 0)
+            watched = false;
+        bool is_stale = reader->is_spooled
+                            ? spool_piece_is_stale(&reader->pieces[i], output_names[i])
+                            : logs_piece_is_stale(&reader->pieces[i]);
+        if (is_stale)
+            missed_change = true;
     }
     close_files(reader);
     list_append(&reader->server->waiting, &reader->link);
@@ -206,10 +209,11 @@ static void answer(const struct reader *reader)
 
 static bool has_output(const struct reader *reader)
 {
-    bool found = false;
-    for (size_t i = 0; i < OUTPUT_STREAMS; i++)
-        found |= reader->pieces[i].data.length || reader->pieces[i].more;
-    return found;
+    for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
+        if (reader->pieces[i].data.length || reader->pieces[i].more)
+            return true;
+    }
+    return false;
 }
 
 /* A run that has no spool is read from its logs, where the same bytes have the same offsets. */

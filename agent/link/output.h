@@ -9,7 +9,7 @@ struct output_server;
 
 struct channel_handlers {
     void (*send)(void *context, const Frame *frame);
-    size_t (*backlog)(void *context); /* of what was sent */
+    size_t (*backlog)(void *context); /* the bytes that still wait to be sent */
     bool (*is_live)(void *context, const char *run_id);
 };
 
@@ -20,10 +20,10 @@ struct output_server *output_server_create(struct event_base *base, const char *
 void output_server_destroy(struct output_server *server); /* accepts NULL */
 
 void output_serve(struct output_server *server, const Frame *request);
-/* The run has started or ended. */
+/* Wakes the readers of a run that has started or ended. */
 void output_run_changed(struct output_server *server, const char *run_id);
 void output_drop_spool(struct output_server *server, const char *run_id);
-/* The disk may be full, which those who wait should be told. */
+/* Wakes all readers, because the disk may be full and they should be told. */
 void output_wake_readers(struct output_server *server);
-/* The connection is gone, and with it whoever asked. */
+/* Drops all requests, because the connection is gone and with it whoever asked. */
 void output_drop_requests(struct output_server *server);

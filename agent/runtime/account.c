@@ -40,9 +40,9 @@ static int ask_helper(const char *user, struct buf *answer, struct error *err)
     for (ssize_t got; (got = read(output, piece, sizeof(piece))) > 0;)
         buf_add(answer, piece, (size_t)got);
     waitpid(pid, NULL, 0);
-    return answer->length && packet_size(answer->data, answer->length) == answer->length
-               ? 0
-               : error_set(err, "look up the user '%s': %s gave no answer", user, program);
+    if (!answer->length || packet_size(answer->data, answer->length) != answer->length)
+        return error_set(err, "look up the user '%s': %s gave no answer", user, program);
+    return 0;
 }
 
 int account_find(const struct packet *packet, struct user_account *account, struct error *err)
@@ -57,10 +57,10 @@ int account_find(const struct packet *packet, struct user_account *account, stru
     }
     if (!packet_text_or_null(&source, KEY_ACCOUNT))
         return error_set(err, "%s", packet_text(&source, KEY_MESSAGE));
-    *account = (struct user_account){ (char *)packet_text(&source, KEY_ACCOUNT),
-                                      (char *)packet_text(&source, KEY_HOME),
-                                      (uid_t)packet_number(&source, KEY_UID),
-                                      (gid_t)packet_number(&source, KEY_GID) };
+    *account = (struct user_account){ .name = (char *)packet_text(&source, KEY_ACCOUNT),
+                                      .home = (char *)packet_text(&source, KEY_HOME),
+                                      .uid = (uid_t)packet_number(&source, KEY_UID),
+                                      .gid = (gid_t)packet_number(&source, KEY_GID) };
     for (const char *group = packet_first(&source, KEY_MEMBER_OF); group;
          group = packet_next(&source, KEY_MEMBER_OF, group))
         ARENA_APPEND(&arena, account->groups, account->group_count,

@@ -1,5 +1,6 @@
 #include "agent/runtime/cgroup.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -123,7 +124,7 @@ void cgroup_kill(const struct cgroup *cgroup)
     AUTO_BUF struct buf pids = { 0 };
     kernel_file_write(cgroup_path(cgroup, PIDS), "pids.max", "0");
     kernel_file_read(&pids, cgroup_path(cgroup, MEMORY), "cgroup.procs");
-    /* One in another pid namespace is listed as 0. */
+    /* A process in another pid namespace is listed as 0. */
     for (char *rest = pids.data; rest && *rest; rest += strspn(rest, "\n")) {
         pid_t pid = (pid_t)strtol(rest, &rest, 10);
         if (pid > 0)
@@ -139,7 +140,8 @@ void cgroup_remove(const struct cgroup *cgroup)
              pause_ms = MIN(2 * pause_ms, MAX_REMOVAL_PAUSE_MS)) {
             AUTO_BUF struct buf pids = { 0 };
             kernel_file_read(&pids, path, "cgroup.procs");
-            /* Then a task that ran as root has made cgroups beneath it, and they can stay. */
+            /* If it stays busy with no processes, a task that ran as root has made cgroups beneath
+             * it, and they can stay. */
             if (!pids.length && pause_ms == MAX_REMOVAL_PAUSE_MS)
                 break;
             cgroup_kill(cgroup);
@@ -153,45 +155,46 @@ void cgroup_remove(const struct cgroup *cgroup)
 
 struct source {
     const char *file;
-    const char *key;
-    int64_t per_unit;
+    const char *key;  /* NULL if the file holds just the number */
+    int64_t per_unit; /* a divisor, or 0 */
 };
 
 static const struct {
     enum hierarchy hierarchy;
-    struct source version[2];
+    struct source v1;
+    struct source v2;
 } metrics[] = {
-    [MEMORY_LIMIT] = { MEMORY, { { "memory.limit_in_bytes" }, { "memory.max" } } },
-    [LIMIT_OOMS] = { MEMORY, { { "memory.events", "oom" }, { "memory.events", "oom" } } },
-    [LIMITED_PEAK] = { MEMORY, { { "memory.max_usage_in_bytes" }, { "memory.peak" } } },
-    [MEMORY_PEAK] = { MEMORY, { { "memory.max_usage_in_bytes" }, { "memory.peak" } } },
-    [OOM_KILLS] = { MEMORY,
-                    { { "memory.oom_control", "oom_kill" }, { "memory.events", "oom_kill" } } },
-    [PROCESS_LIMIT] = { PIDS, { { "pids.max" }, { "pids.max" } } },
-    [REFUSED_FORKS] = { PIDS, { { "pids.events", "max" }, { "pids.events", "max" } } },
-    [CPU_MS] = { CPUACCT,
-                 { { "cpuacct.usage", NULL, 1000000 }, { "cpu.stat", "usage_usec", 1000 } } },
+    [MEMORY_LIMIT] = { MEMORY, { "memory.limit_in_bytes" }, { "memory.max" } },
+    [LIMIT_OOMS] = { MEMORY, { "memory.events", "oom" }, { "memory.events", "oom" } },
+    [LIMITED_PEAK] = { MEMORY, { "memory.max_usage_in_bytes" }, { "memory.peak" } },
+    [MEMORY_PEAK] = { MEMORY, { "memory.max_usage_in_bytes" }, { "memory.peak" } },
+    [OOM_KILLS] = { MEMORY, { "memory.oom_control", "oom_kill" }, { "memory.events", "oom_kill" } },
+    [PROCESS_LIMIT] = { PIDS, { "pids.max" }, { "pids.max" } },
+    [REFUSED_FORKS] = { PIDS, { "pids.events", "max" }, { "pids.events", "max" } },
+    [CPU_MS] = { CPUACCT, { "cpuacct.usage", NULL, 1000000 }, { "cpu.stat", "usage_usec", 1000 } },
     [USER_CPU_MS] = { CPUACCT,
-                      { { "cpuacct.usage_user", NULL, 1000000 },
-                        { "cpu.stat", "user_usec", 1000 } } },
+                      { "cpuacct.usage_user", NULL, 1000000 },
+                      { "cpu.stat", "user_usec", 1000 } },
     [SYSTEM_CPU_MS] = { CPUACCT,
-                        { { "cpuacct.usage_sys", NULL, 1000000 },
-                          { "cpu.stat", "system_usec", 1000 } } },
-    [ANONYMOUS_MEMORY] = { MEMORY, { { "memory.stat", "total_rss" }, { "memory.stat", "anon" } } },
-    [WORKING_SET] = { MEMORY, { { "memory.usage_in_bytes" }, { "memory.current" } } },
+                        { "cpuacct.usage_sys", NULL, 1000000 },
+                        { "cpu.stat", "system_usec", 1000 } },
+    [ANONYMOUS_MEMORY] = { MEMORY, { "memory.stat", "total_rss" }, { "memory.stat", "anon" } },
+    [WORKING_SET] = { MEMORY, { "memory.usage_in_bytes" }, { "memory.current" } },
 };
 
 int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure metric)
 {
+    assert(metric < COUNT_OF(metrics));
     bool is_unified = cgroup->paths[UNIFIED] != NULL;
-    const struct source *source = &metrics[metric].version[is_unified];
+    const struct source *source = is_unified ? &metrics[metric].v2 : &metrics[metric].v1;
     const char *own = cgroup_path(cgroup, metrics[metric].hierarchy);
     AUTO_FREE char *parent =
         cgroup->shares_limits && metric <= LIMITED_PEAK ? cgroup_parent_path(own) : NULL;
     int64_t value = kernel_file_number(text_or(parent, own), source->file, source->key);
-    if (value > 0 && metric == WORKING_SET)
-        return MAX(value - kernel_file_number(own, "memory.stat",
-                                              is_unified ? "inactive_file" : "total_inactive_file"),
-                   0);
+    if (value > 0 && metric == WORKING_SET) {
+        const char *key = is_unified ? "inactive_file" : "total_inactive_file";
+        int64_t inactive = kernel_file_number(own, "memory.stat", key);
+        return MAX(value - inactive, 0);
+    }
     return value > 0 && source->per_unit ? value / source->per_unit : value;
 }

@@ -9,7 +9,8 @@
 
 #include "common/base/alloc.h"
 
-/* For this thread alone, which is why the groups are dropped by a raw system call. */
+/* The change must affect this thread alone, which is why the groups are dropped by a raw system
+ * call. */
 static bool act_as(uid_t uid, gid_t gid)
 {
     if (geteuid() != 0)

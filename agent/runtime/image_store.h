@@ -6,7 +6,7 @@
  *   images/UID/pulls/HASH   locked during a pull of one name with one login; then holds any failure
  *   images/UID/lock         shared between finding an image and using it, exclusive for a removal
  *
- * A store each, because podman would hand a layer that it has to anybody who names its digest.
+ * Users share no store, because podman would hand a layer to anybody who names its digest.
  * Containers are made in the system's store, which sees the user's as an additional one. */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Between mezzo-container and mezzo-init, over a socket that is mounted in the container.
+/* The protocol between mezzo-container and mezzo-init, over a socket mounted in the container.
  *
  * mezzo-init is sent the task's two outputs, with one byte; and then the "start" packet, with the
  * command completed. It answers once when it has executed that or failed to, and once at its end.
@@ -10,9 +10,11 @@
 #define INIT_PROGRAM "/.mezzo/init"
 #define INIT_SOCKET "/.mezzo/socket"
 
+/* mezzo-init's answer, which is sent as it lies in memory. A running mezzo-container of an earlier
+ * release may read it, so its layout must stay. */
 struct init_event {
     int has_failed;
-    int status; /* of a failure, an exit code or 0; of the end, a wait status */
+    int status; /* first an exit code or 0, if it has failed; at the end a wait status */
     int64_t peak_memory;
     int64_t cpu_ms;
     struct error failure;

@@ -37,7 +37,8 @@ static bool list_children(struct buf *pids, pid_t parent)
     bool listed = false;
     for (pid_t thread; (thread = next_pid(threads)) != 0;) {
         AUTO_FREE char *name = xasprintf("task/%d/children", thread);
-        listed |= process_read(pids, parent, name);
+        if (process_read(pids, parent, name))
+            listed = true;
     }
     return listed;
 }
@@ -60,7 +61,7 @@ static bool list_descendants(struct buf *pids, pid_t ancestor)
     return true;
 }
 
-/* See proc(5) for the numbers. */
+/* The numbers of the fields of /proc/PID/stat are those of proc(5). */
 static bool describe(pid_t pid, struct process *process)
 {
     enum { FLAGS = 9, USER_TIME = 14, SYSTEM_TIME, CHILDREN_SYSTEM_TIME = 17, RESIDENT = 24 };
@@ -71,19 +72,20 @@ static bool describe(pid_t pid, struct process *process)
     char *rest = strrchr(buf_text(&stat), ')');
     if (!name || !rest || strlen(rest) < strlen(") S "))
         return false;
-    *process = (struct process){ pid };
+    *process = (struct process){ .pid = pid };
     snprintf(process->name, sizeof(process->name), "%.*s", (int)(rest - name - 1), name + 1);
     rest += strlen(") S ");
     for (int field = 4; field <= RESIDENT; field++) {
         int64_t value = strtoll(rest, &rest, 10);
-        process->is_dying |= field == FLAGS && value & EXITING;
+        if (field == FLAGS)
+            process->is_dying = (value & EXITING) != 0;
         if (field >= USER_TIME && field <= CHILDREN_SYSTEM_TIME)
             process->cpu_ms += value * 1000 / sysconf(_SC_CLK_TCK);
         if (field == SYSTEM_TIME || field == CHILDREN_SYSTEM_TIME)
             process->system_ms += value * 1000 / sysconf(_SC_CLK_TCK);
-        process->memory = value;
+        if (field == RESIDENT)
+            process->memory = value * sysconf(_SC_PAGESIZE);
     }
-    process->memory *= sysconf(_SC_PAGESIZE);
     return true;
 }
 
@@ -91,17 +93,21 @@ static int largest_first(const void *a, const void *b)
 {
     int64_t x = ((const struct process *)a)->memory;
     int64_t y = ((const struct process *)b)->memory;
-    return (x < y) - (x > y);
+    if (x == y)
+        return 0;
+    return x > y ? -1 : 1;
 }
 
 struct process_list process_list_of(pid_t ancestor)
 {
     AUTO_BUF struct buf pids = { 0 };
     list_descendants(&pids, ancestor);
-    struct process_list list = { xcalloc(pids.length / 2 + 1, sizeof(struct process)) };
+    struct process_list list = { .items = xcalloc(pids.length / 2 + 1, sizeof(struct process)) };
     size_t at = 0;
-    for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;)
-        list.count += describe(pid, &list.items[list.count]);
+    for (pid_t pid; (pid = take_pid(&pids, &at)) > 0;) {
+        if (describe(pid, &list.items[list.count]))
+            list.count++;
+    }
     qsort(list.items, list.count, sizeof(struct process), largest_first);
     return list;
 }
@@ -126,7 +132,8 @@ bool process_descends_from(pid_t pid, pid_t ancestor)
 
 bool process_signal_descendants(pid_t ancestor, int signal, pid_t except_group)
 {
-    /* All are found before any is signalled, since a death moves its children. */
+    /* All processes are found before any is signalled, since a death gives its children another
+     * parent. */
     AUTO_BUF struct buf pids = { 0 };
     if (!list_descendants(&pids, ancestor))
         return false;
@@ -163,8 +170,10 @@ bool process_kill_orphans(const char *run_id, pid_t session)
     AUTO(close_directory) DIR *processes = opendir("/proc");
     bool found = false;
     for (pid_t pid; (pid = next_pid(processes)) != 0;) {
-        if ((session && getsid(pid) == session && !is_zombie(pid)) || has_variable(pid, mark))
-            found |= kill(pid, SIGKILL) == 0;
+        if ((session && getsid(pid) == session && !is_zombie(pid)) || has_variable(pid, mark)) {
+            if (kill(pid, SIGKILL) == 0)
+                found = true;
+        }
     }
     return found;
 }

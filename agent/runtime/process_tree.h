@@ -1,4 +1,4 @@
-/* Finding and signalling all the processes of a task. */
+/* Finds and signals all the processes of a task, through /proc. */
 #pragma once
 
 #include <sys/types.h>
@@ -22,17 +22,18 @@ struct process_list {
     size_t count;
 };
 
-/* The descendants of `ancestor`, largest first. */
+/* Lists the descendants of `ancestor`, with those that use most memory first. */
 struct process_list process_list_of(pid_t ancestor);
 void process_list_free(struct process_list *list);
 
-/* Each of its descendants, once. As a subreaper it keeps even those that daemonise. Returns false
- * if the kernel does not list children. */
+/* Signals each descendant once, except those in the process group `except_group`. An ancestor that
+ * is a subreaper keeps even those that daemonise. Returns false if the kernel does not list
+ * children. */
 bool process_signal_descendants(pid_t ancestor, int signal, pid_t except_group);
 bool process_descends_from(pid_t pid, pid_t ancestor);
 /* Adds the file /proc/PID/NAME. Returns false if it cannot be opened. */
 bool process_read(struct buf *out, pid_t pid, const char *name);
 
-/* For a run whose shim is dead: kills every process that has its id in the environment, or is in
- * `session` (0 for none). Returns whether there were any. */
+/* Kills every process that has the run's id in its environment, or is in `session` (0 for none). It
+ * is for a run whose shim has died or cannot reach them all. Returns whether there were any. */
 bool process_kill_orphans(const char *run_id, pid_t session);

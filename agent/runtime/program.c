@@ -7,16 +7,19 @@
 
 #include "common/base/arena.h"
 
-/* In order, so that a later one replaces an earlier. */
+/* Variables are set in order, so that a later one replaces an earlier. Those before KEY_IMAGE_ENV
+ * do not replace the image's. */
 static int set_variables(const struct packet *start)
 {
     const char *image_env_position = packet_text_or_null(start, KEY_IMAGE_ENV);
     for (const char *variable = packet_first(start, KEY_ENV); variable;
          variable = packet_next(start, KEY_ENV, variable)) {
-        AUTO_FREE char *name = image_env_position && variable < image_env_position
-                                   ? xstrndup(variable, strcspn(variable, "="))
-                                   : NULL;
-        if ((!name || !getenv(name)) && putenv((char *)variable) != 0)
+        if (image_env_position && variable < image_env_position) {
+            AUTO_FREE char *name = xstrndup(variable, strcspn(variable, "="));
+            if (getenv(name))
+                continue;
+        }
+        if (putenv((char *)variable) != 0)
             return -1;
     }
     return 0;
@@ -25,10 +28,10 @@ static int set_variables(const struct packet *start)
 int program_set_environment(const struct packet *start, const char *user, const char *home,
                             struct error *err)
 {
-    return set_variables(start) < 0 || setenv("HOME", home, 0) < 0 || setenv("USER", user, 0) < 0 ||
-                   setenv("LOGNAME", user, 0) < 0
-               ? error_sys(err, errno, "set the environment")
-               : 0;
+    if (set_variables(start) < 0 || setenv("HOME", home, 0) < 0 || setenv("USER", user, 0) < 0 ||
+        setenv("LOGNAME", user, 0) < 0)
+        return error_sys(err, errno, "set the environment");
+    return 0;
 }
 
 static const char *where_it_was_sought(const struct packet *start, const char *program)

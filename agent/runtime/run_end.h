@@ -1,4 +1,5 @@
-/* How a run ended: what the shim writes down and the core is told. */
+/* The results that the shim and the launcher give the agent's core: how a run ended, and what came
+ * of a probe or a resize. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,29 +12,29 @@ enum run_ending {
     RUN_LOST = 2,        /* nobody saw how it ended */
 };
 
-/* Why it failed, whatever its exit status says. Stored too. */
+/* Why a run failed, whatever its exit status says. These numbers are stored too. */
 enum run_verdict {
     VERDICT_NONE = 0,
-    VERDICT_MEMORY = 1,
-    VERDICT_HOST_MEMORY = 2,
+    VERDICT_MEMORY = 1,      /* it exceeded its own limit */
+    VERDICT_HOST_MEMORY = 2, /* the host ran out of memory */
     VERDICT_TIME = 3,
     VERDICT_INVALID = 4, /* it did not start because of what it asked for */
     VERDICT_OUTPUT = 5,  /* output that a client was waiting for is missing */
     VERDICT_DISK = 6,    /* it has overfilled a volume, which the agent finds after the shim */
 };
 
-/* Reported only once every process of the run is gone. */
+/* The end of a run, which is reported only once every process of the run is gone. */
 struct run_end {
     enum run_ending ending;
     int status;
     bool killed; /* a kill had begun */
     uint64_t output_bytes;
-    const char *message; /* if it exited: the verdict's explanation, a remark, or empty */
+    const char *message; /* if it exited: the failure's explanation, a remark, or empty */
     enum run_verdict verdict;
     int64_t peak_memory;
     int64_t cpu_ms;
     bool had_input;
-    uint64_t input_bytes; /* that it read */
+    uint64_t input_bytes; /* how much of its input the task read */
 };
 
 enum probe_kind { PROBE_HEALTH, PROBE_CHECK, PROBE_KINDS };
@@ -41,7 +42,7 @@ enum probe_kind { PROBE_HEALTH, PROBE_CHECK, PROBE_KINDS };
 /* One try of a task's health check or check. */
 struct probe_result {
     bool has_answer;
-    bool timed_out;      /* or could not be started */
+    bool timed_out;      /* also set if it could not be started */
     int code;            /* a wait status, an HTTP status, or 0 for a TCP connection */
     const char *message; /* why there is no answer, or the first line of a command's output */
 };

@@ -82,18 +82,21 @@ static void parse_container(char *rest, struct run_facts *facts)
 
 void run_file_parse(int fd, struct run_facts *facts)
 {
-    /* The lock first: if the shim is gone by then, all that it wrote is there to be read. */
+    /* The lock is tested first: if the shim is gone by then, all that it wrote is there to be
+     * read. */
     struct flock lock = { .l_type = F_WRLCK };
     bool held = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
     *facts = (struct run_facts){ .shim = held ? lock.l_pid : 0 };
-    /* Whatever damage has put before it, an end that was added must be found. */
+    /* The tail of the file is read, so that an end is found whatever damage comes before it. */
     struct stat status;
     off_t room = sizeof(facts->text) - 1;
-    ssize_t got = fstat(fd, &status) < 0
-                      ? -1
-                      : pread(fd, facts->text, (size_t)room, MAX(status.st_size - room, 0));
-    for (ssize_t i = 0; i < got; i++)
-        facts->text[i] = (char)(facts->text[i] ? facts->text[i] : '\n');
+    if (fstat(fd, &status) < 0)
+        return;
+    ssize_t got = pread(fd, facts->text, (size_t)room, MAX(status.st_size - room, 0));
+    for (ssize_t i = 0; i < got; i++) {
+        if (!facts->text[i])
+            facts->text[i] = '\n';
+    }
     for (char *rest = facts->text; rest && strchr(rest, '\n');) {
         char *line = strsep(&rest, "\n");
         if (text_starts_with(line, LINE_SPAWNED))
@@ -174,9 +177,11 @@ void run_file_record_started(int fd)
 void run_file_record_ended(int fd, const struct run_end *end)
 {
     AUTO_FREE char *message = text_shorten(text_or(end->message, ""), MAX_MESSAGE);
-    for (char *c = message; *c; c++)
-        *c = (char)(*c == '\n' ? ' ' : *c);
-    /* It begins with a newline as well, in case a crash of the machine left half a line. */
+    for (char *c = message; *c; c++) {
+        if (*c == '\n')
+            *c = ' ';
+    }
+    /* The text begins with a newline as well, in case a crash of the machine left half a line. */
     AUTO_FREE char *line =
         xasprintf("\n" LINE_RESULT "%d %" PRId64 " %" PRId64 " %d %" PRIu64 "\n" LINE_ENDED
                   "%d %d %d %" PRIu64 " %s\n",

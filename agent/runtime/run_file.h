@@ -6,10 +6,10 @@
  *   spawned PID
  *   container PID ID ADDRESS  for a run in an image; the address may be empty
  *   started
- *   result VERDICT PEAK_MEMORY CPU_MS [HAD_INPUT INPUT_BYTES]
+ *   result FAILURE PEAK_MEMORY CPU_MS [HAD_INPUT INPUT_BYTES]
  *   ended ENDING STATUS KILLED OUTPUT_BYTES MESSAGE
  *
- * Each is one write, and one without its newline does not count, so the end appears atomically.
+ * A line is one write, and does not count without its newline, so the end appears atomically.
  * The first line claims the disk space that the others will need. The shim holds a POSIX lock on
  * the file for as long as it lives, which also tells its pid with no fear of reuse.
  *
@@ -32,24 +32,26 @@ struct run_facts {
     bool ended;
     struct run_end end;
     struct cgroup cgroup;
-    char text[4096]; /* holds the texts and the paths */
+    char text[4096]; /* the texts and the paths above point into this */
 };
 
-/* Opens for adding, and creates it if need be. Returns -1 with errno set. */
+/* Opens the file for appending, and creates it if need be. Returns -1 with errno set. */
 int run_file_open(const char *run_id);
 int run_file_read(const char *run_id, struct run_facts *facts);
-/* For the shim, which would lose its lock by closing a second descriptor. */
+/* Reads a file that is open already. The shim would lose its lock by closing a second
+ * descriptor. */
 void run_file_parse(int fd, struct run_facts *facts);
 void run_file_remove(const char *run_id);
 
+/* Returns false if another process has the lock. */
 bool run_file_lock(int fd);
 int run_file_record_cgroup(int fd, const struct cgroup *cgroup);
 int run_file_record_spawned(int fd, pid_t pid);
 int run_file_record_container(int fd, pid_t init, const char *id, const char *address);
 void run_file_record_started(int fd);
-/* What a container's processes used, for a shim that has no cgroup to ask. */
+/* Records what a container's processes used, for a shim that has no cgroup to ask. */
 void run_file_record_usage(int fd, int64_t peak_memory, int64_t cpu_ms);
-/* Keeps trying until the disk takes it. */
+/* Keeps trying until the disk takes the lines. */
 void run_file_record_ended(int fd, const struct run_end *end);
 
 /* runs/.ID: what a run that has not started yet is busy with. Each note replaces the last. */

@@ -17,7 +17,7 @@ struct walk {
     int top;
     dev_t device;
     const atomic_bool *stop;
-    const char *kept; /* at the top; may be NULL */
+    const char *kept; /* an entry of the top directory that stays; may be NULL */
     bool has_moved;
     int problem;
 };
@@ -35,7 +35,8 @@ static void enter(struct walk *walk, int parent, const char *name, const struct 
         walk_directory(walk, parent, name, depth + 1);
     } else {
         AUTO_FREE char *lifted = xasprintf(".deep-%ju", (uintmax_t)status->st_ino);
-        walk->has_moved |= renameat(parent, name, walk->top, lifted) == 0;
+        if (renameat(parent, name, walk->top, lifted) == 0)
+            walk->has_moved = true;
     }
 }
 
@@ -103,9 +104,9 @@ int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err)
 {
     struct walk walk = { .stop = stop };
     walk_sandbox(&walk, path);
-    return remove(path) == 0 || errno == ENOENT
-               ? 0
-               : error_sys(err, walk.problem ? walk.problem : errno, "remove %s", path);
+    if (remove(path) == 0 || errno == ENOENT)
+        return 0;
+    return error_sys(err, walk.problem ? walk.problem : errno, "remove %s", path);
 }
 
 int tree_empty(int top, const char *kept, const atomic_bool *stop)

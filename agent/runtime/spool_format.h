@@ -2,7 +2,7 @@
  * cannot reach it, so nothing that it does to its sandbox changes what the scheduler gets.
  *
  * The shim makes the directory before the task starts, and appends to stdout.0, stdout.1 and so on,
- * and likewise for stderr. Each has SPOOL_SEGMENT bytes but the last. The agent removes those that
+ * and the same for stderr. Each has SPOOL_SEGMENT bytes but the last. The agent removes those that
  * are consumed, oldest first, which gives the shim credit for more; and it removes the directory
  * once the task's end is acknowledged.
  *

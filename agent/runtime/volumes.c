@@ -22,7 +22,7 @@ bool volume_next(char **list, const char *work_dir, struct volume_place *volume)
 
 static int open_child(int parent, const char *name, bool is_last, bool create)
 {
-    /* Users pass through the others. */
+    /* Users only pass through the directories above the volume's own. */
     mode_t mode = is_last ? 0700 : 0711;
     bool is_new = create && mkdirat(parent, name, mode) == 0;
     if (create && !is_new && errno != EEXIST)

@@ -77,9 +77,9 @@ int work_dir_make_sandbox_private(int directory, const char *path)
     struct stat status;
     if (fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
         return 0;
-    return status.st_mode & (S_IRWXG | S_IRWXO)
-               ? fchmodat(directory, path, status.st_mode & S_IRWXU, 0)
-               : 0;
+    if (!(status.st_mode & (S_IRWXG | S_IRWXO)))
+        return 0;
+    return fchmodat(directory, path, status.st_mode & S_IRWXU, 0);
 }
 
 void sandboxes_make_private(const char *work_dir)

@@ -5,9 +5,10 @@
 
 static void add_word(struct buf *packet, size_t *count, const char *word)
 {
-    if ((*count)++ == 0)
+    if (*count == 0)
         packet_add_text(packet, KEY_PROGRAM, "%s", word);
     packet_add_item(packet, KEY_ARG, "%s", word);
+    *count += 1;
 }
 
 static void add_slice(struct buf *packet, size_t *count, const json_t *list, size_t from, size_t to)
@@ -26,9 +27,10 @@ static size_t complete(struct buf *packet, const struct packet *start, const jso
         add_word(packet, &count, entrypoint);
     if (!entrypoint)
         add_slice(packet, &count, json_object_get(config, "Entrypoint"), 0, SIZE_MAX);
-    size_t kept = !count && !packet_flag(start, KEY_IS_DOCKER);
+    bool keeps_first = !count && !packet_flag(start, KEY_IS_DOCKER);
+    size_t kept = keeps_first ? 1 : 0;
     add_slice(packet, &count, cmd, 0, kept);
-    if (kept && !count)
+    if (keeps_first && !count)
         return 0;
     if (!entrypoint && !packet_first(start, KEY_WORD))
         add_slice(packet, &count, cmd, kept, SIZE_MAX);

@@ -20,8 +20,9 @@
 
 enum { REMOVAL_TRIES = 3, REMOVAL_PAUSE_MS = 500 };
 
-/* In containers/RUN, as links because those appear whole: the program, from when podman may know of
- * the container; and then its id and its runtime. */
+/* These entries of containers/RUN are links, because a link appears whole. The first names the
+ * podman program, from when podman may know of the container. The others then give its id and its
+ * runtime. */
 #define PODMAN_LINK "podman"
 #define ID_LINK "id"
 #define RUNTIME_LINK "runtime"
@@ -35,18 +36,20 @@ int container_begin(struct container_context *context, struct error *err)
     if (strpbrk(context->directory, ",\""))
         return error_set(err, "podman cannot mount from %s, which holds a comma or a quote",
                          context->directory);
-    return make_directories(CONTAINERS_DIRECTORY, 0700, err) < 0
-               ? -1
-               : make_directories(context->directory, 0700, err);
+    if (make_directories(CONTAINERS_DIRECTORY, 0700, err) < 0)
+        return -1;
+    return make_directories(context->directory, 0700, err);
 }
 
 static struct podman_call call_for(const struct container_context *context,
                                    const struct image *image, const char *words)
 {
-    struct podman_call call = { packet_text(&context->start, KEY_PODMAN), .must_finish = true };
+    struct podman_call call = { .program = packet_text(&context->start, KEY_PODMAN),
+                                .must_finish = true };
     if (image->store)
         podman_add(&call, "--storage-opt=.imagestore=%s", image->store);
-    /* None: an image's variables and annotations would trigger them, and NVIDIA's adds any GPU. */
+    /* This directory has no hooks. An image's variables and annotations would trigger them, and
+     * NVIDIA's hook adds any GPU. */
     podman_add(&call, "--hooks-dir=%s", context->directory);
     podman_add_words(&call, words);
     return call;
@@ -60,7 +63,8 @@ static struct podman_call call_by_name(const struct container_context *context,
     return call;
 }
 
-/* Those that a task on the host would have. Podman's own may be more than root can grant. */
+/* A container gets the limits that a task on the host would have. Podman's own may be more than
+ * root can grant. */
 static void add_resource_limits(struct podman_call *call, const struct container_context *context)
 {
     struct rlimit files = { 0 };
@@ -69,7 +73,7 @@ static void add_resource_limits(struct podman_call *call, const struct container
     getrlimit(RLIMIT_NPROC, &processes);
     podman_add(call, "--ulimit=nofile=%" PRId64 ":%" PRId64,
                packet_number(&context->start, KEY_OPEN_FILES), (int64_t)files.rlim_max);
-    /* Podman lowers its own to this as it starts. */
+    /* Podman lowers its own limit to pid_max as it starts. */
     rlim_t most =
         MIN(processes.rlim_cur, (rlim_t)kernel_file_number("/proc/sys/kernel", "pid_max", NULL));
     podman_add(call, "--ulimit=nproc=%" PRId64 ":%" PRId64, (int64_t)most, (int64_t)most);
@@ -88,7 +92,8 @@ static int create(struct container_context *context, const struct image *image, 
         podman_add(&call, "%s", option);
         shares_pids |= text_starts_with(option, "--pid=");
     }
-    /* Podman then insists on a cgroup of its own, which the container leaves before it starts. */
+    /* With shared pids podman insists on a cgroup of its own, which the container leaves before it
+     * starts. */
     podman_add(&call, "--cgroups=%s", shares_pids ? "no-conmon" : "disabled");
     /* The shim has the cgroup, the output and the checks. The image gets no say in the rest. */
     podman_add_words(&call, "--cgroupns=host --log-driver=none --no-healthcheck "
@@ -151,9 +156,9 @@ int container_start(struct container_context *context, const struct image *image
     AUTO_CLOSE int lock = lock_run(context->directory);
     AUTO_PODMAN struct podman_call start = call_by_name(context, image, "start");
     context_report_progress(false, "starting its container");
-    return lock < 0                      ? error_sys(err, errno, "lock %s", context->directory)
-           : podman_run(&start, err) < 0 ? error_wrap(err, "start its container")
-                                         : 0;
+    if (lock < 0)
+        return error_sys(err, errno, "lock %s", context->directory);
+    return podman_run(&start, err) < 0 ? error_wrap(err, "start its container") : 0;
 }
 
 const char *container_address(const struct container *container)
@@ -168,7 +173,7 @@ const char *container_address(const struct container *container)
 
 static int remove_from_podman(const char *podman, const char *run_id, struct error *err)
 {
-    AUTO_PODMAN struct podman_call call = { podman, .must_finish = true };
+    AUTO_PODMAN struct podman_call call = { .program = podman, .must_finish = true };
     podman_add_words(&call, "rm --force --time=0 --ignore --volumes");
     podman_add(&call, CONTAINER_PREFIX "%s", run_id);
     return podman_run(&call, err);
@@ -183,7 +188,7 @@ static void remove_from_runtime(int directory)
     if (readlinkat(directory, RUNTIME_LINK, runtime, sizeof(runtime) - 1) <= 0 ||
         readlinkat(directory, ID_LINK, id, sizeof(id) - 1) <= 0)
         return;
-    AUTO_PODMAN struct podman_call call = { runtime, .must_finish = true };
+    AUTO_PODMAN struct podman_call call = { .program = runtime, .must_finish = true };
     podman_add_words(&call, "delete --force");
     podman_add(&call, "%s", id);
     podman_run(&call, &usual);
@@ -204,7 +209,7 @@ int container_remove(const char *run_id, struct error *err)
         poll(NULL, 0, REMOVAL_PAUSE_MS);
     }
     remove_from_runtime(lock);
-    return tree_empty(lock, NULL, &never) < 0 || (rmdir(directory) < 0 && errno != ENOENT)
-               ? error_sys(err, errno, "remove %s", directory)
-               : 0;
+    if (tree_empty(lock, NULL, &never) < 0 || (rmdir(directory) < 0 && errno != ENOENT))
+        return error_sys(err, errno, "remove %s", directory);
+    return 0;
 }

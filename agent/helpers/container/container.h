@@ -9,14 +9,15 @@ struct container {
     int init_fd; /* a pidfd */
 };
 
-/* Makes containers/RUN, and sets the job's directory. */
+/* Makes containers/RUN, and sets the context's directory. */
 int container_begin(struct container_context *context, struct error *err);
-/* Up to where its first process exists, but has run nothing of the image's or of ours. */
+/* Makes the container, up to where its first process exists but has run nothing of the image's or
+ * of ours. */
 int container_make(struct container_context *context, const struct image *image,
                    struct container *container, struct error *err);
 int container_start(struct container_context *context, const struct image *image,
                     struct error *err);
-/* On its first network; or "". */
+/* Returns the container's address on its first network, or "". */
 const char *container_address(const struct container *container);
-/* Whatever there is of it, and then containers/RUN. */
+/* Removes whatever exists of the container, and then containers/RUN. */
 int container_remove(const char *run_id, struct error *err);

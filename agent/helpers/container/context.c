@@ -14,7 +14,7 @@ void context_report_progress(bool is_task_fault, const char *format, ...)
     va_start(args, format);
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
-    struct report report = { REPORT_FETCHING };
+    struct report report = { .kind = REPORT_FETCHING };
     error_set(&report.message, "%s", text);
     report.message.sys = is_task_fault ? REPORT_TASK_FAULT : 0;
     write_all(REPORT_FD, &report, sizeof(report));
@@ -33,7 +33,7 @@ int context_run_in_child(struct container_context *context,
     int status = -1;
     pid_t pid = fork();
     if (pid == 0)
-        _exit(work(context, argument, shared) < 0);
+        _exit(work(context, argument, shared) < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         error_sys(shared, errno, "create a process");
     *err = *shared;

@@ -14,7 +14,8 @@ struct container_context {
     struct arena arena;
 };
 
-/* Tells the shim of progress. Without any for --fetcher_stall_timeout, it ends the job. */
+/* Tells the shim of progress. Without any for --fetcher_stall_timeout, the shim gives up the start.
+ * `is_task_fault` says whose fault such a stall would be. */
 void context_report_progress(bool is_task_fault, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Runs `work` in a process of its own, which may then change its rights or its namespaces. */
@@ -22,6 +23,7 @@ int context_run_in_child(struct container_context *context,
                          int (*work)(struct container_context *context, void *argument,
                                      struct error *err),
                          void *argument, struct error *err);
-/* For such a child: takes on the user's rights, with all its groups; or takes root's back. */
+/* These are for such a child. One takes on the user's rights, with all the user's groups, and the
+ * other takes root's back. */
 void context_act_as_user(const struct container_context *context);
 void context_act_as_root(void);

@@ -34,11 +34,14 @@ void gpus_add_options(struct podman_call *call, const struct packet *start)
             podman_add(call, "--device=" CDI_KIND "=%s", id);
         return;
     }
-    /* Nowhere else in a container can a device be opened. */
+    /* In a container, a device can be opened only under /dev. */
     for (const char *node = packet_first(start, KEY_GPU_NODE); node;
-         node = packet_next(start, KEY_GPU_NODE, node))
-        podman_add(call, "--device=%s:%s%s", node, text_starts_with(node, "/dev/") ? "" : "/dev",
-                   text_starts_with(node, "/dev/") ? node : text_or(strrchr(node, '/'), "/gpu"));
+         node = packet_next(start, KEY_GPU_NODE, node)) {
+        if (text_starts_with(node, "/dev/"))
+            podman_add(call, "--device=%s:%s", node, node);
+        else
+            podman_add(call, "--device=%s:/dev%s", node, text_or(strrchr(node, '/'), "/gpu"));
+    }
     for (size_t i = 0; i < COUNT_OF(shared); i++) {
         if (access(shared[i], F_OK) == 0)
             podman_add(call, "--device=%s", shared[i]);

@@ -30,10 +30,8 @@ struct store {
 static struct store store_of(const char *podman, const char *uid, struct arena *arena)
 {
     AUTO_FREE char *here = getcwd(NULL, 0);
-    return (struct store){
-        podman, NULL, arena_printf(arena, "%s/%s/%s", text_or(here, "."), IMAGES_DIRECTORY, uid),
-        arena
-    };
+    const char *path = arena_printf(arena, "%s/%s/%s", text_or(here, "."), IMAGES_DIRECTORY, uid);
+    return (struct store){ .podman = podman, .path = path, .arena = arena };
 }
 
 static const char *within(const struct store *store, const char *name)
@@ -50,7 +48,9 @@ static int open_lock(const struct store *store, const char *name, struct error *
 /* Podman refuses a long path for what it keeps only while the machine is up. */
 static struct podman_call call_on(const struct store *store, const char *words)
 {
-    struct podman_call call = { store->podman, store->scratch, .hides_mounts = true };
+    struct podman_call call = { .program = store->podman,
+                                .scratch = store->scratch,
+                                .hides_mounts = true };
     const char *volatile_path =
         arena_printf(&call.arena, "/run/mezzo-images/%016" PRIx64, hash_text(store->path, 0));
     podman_add(&call, "--root=%s/store", store->path);
@@ -70,13 +70,14 @@ static json_t *look_in_own(const struct store *store, const char *name, struct e
 static json_t *look_in_system(const struct store *store, const char *name)
 {
     struct error absent;
-    AUTO_PODMAN struct podman_call call = { store->podman, store->scratch };
+    AUTO_PODMAN struct podman_call call = { .program = store->podman, .scratch = store->scratch };
     podman_add_words(&call, "image inspect --");
     podman_add(&call, "%s", name);
     return podman_inspect(&call, &absent);
 }
 
-/* As Docker reads it. Podman would try whatever registries the host's configuration lists. */
+/* Completes the name as Docker does. Podman would try whatever registries the host's configuration
+ * lists. */
 static const char *full_name(const char *name, struct arena *arena)
 {
     size_t first = strcspn(name, "/");
@@ -112,7 +113,7 @@ static int pull(const struct store *store, const char *name, const char *logins,
     return result;
 }
 
-/* The one who holds it is watched for a stall by its own shim. */
+/* The holder of the lock is watched for a stall by its own shim. */
 static void wait_for_pull_lock(int lock, const char *name)
 {
     for (int pauses = 0; flock(lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK; pauses++) {
@@ -125,9 +126,11 @@ static void wait_for_pull_lock(int lock, const char *name)
 static bool ended_since(int lock, const struct timespec *since)
 {
     struct stat status;
-    return fstat(lock, &status) == 0 && status.st_size > 0 &&
-           (status.st_mtim.tv_sec != since->tv_sec ? status.st_mtim.tv_sec > since->tv_sec
-                                                   : status.st_mtim.tv_nsec >= since->tv_nsec);
+    if (fstat(lock, &status) < 0 || status.st_size == 0)
+        return false;
+    if (status.st_mtim.tv_sec != since->tv_sec)
+        return status.st_mtim.tv_sec > since->tv_sec;
+    return status.st_mtim.tv_nsec >= since->tv_nsec;
 }
 
 /* A pull that ended after this task began is this task's too, whether it failed or not. */
@@ -162,7 +165,7 @@ static int pull_once(struct container_context *context, const struct store *stor
 static int take(const struct store *store, struct image *image, json_t *facts, bool is_own,
                 struct error *err)
 {
-    *image = (struct image){ facts, podman_field(facts, "Id", NULL), .use = -1 };
+    *image = (struct image){ .facts = facts, .id = podman_field(facts, "Id", NULL), .use = -1 };
     if (!*image->id || image->id[strspn(image->id, "0123456789abcdef")])
         return error_set(err, "podman gives the image no id");
     if (!is_own)

@@ -1,4 +1,5 @@
-/* Finds a task's image: in its user's store, in the system's, or by pulling it. See store.h. */
+/* Finds a task's image: in its user's store, in the system's, or by pulling it. The stores are
+ * described in agent/runtime/image_store.h. */
 #pragma once
 
 #include "agent/helpers/container/context.h"
@@ -8,7 +9,7 @@ struct image {
     json_t *facts; /* from `podman image inspect` */
     const char *id;
     const char *store; /* NULL for the system's */
-    int use;           /* keeps it from being removed; -1 for the system's */
+    int use;           /* a lock that keeps it from being removed; -1 in the system's store */
 };
 
 int image_obtain(struct container_context *context, struct image *image, struct error *err);

@@ -11,10 +11,11 @@
 #include "agent/runtime/report.h"
 #include "common/base/file.h"
 
-/* By a relative path, to fit. Only root and the container can get at it, whatever its mode. */
+/* The path is relative, so that it fits. Only root and the container can get at the socket,
+ * whatever its mode. */
 int init_link_listen(const struct container_context *context, struct error *err)
 {
-    struct sockaddr_un address = { AF_UNIX };
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), "%s/%s/socket", CONTAINERS_DIRECTORY,
              context->start.run_id);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -34,7 +35,9 @@ static int send_descriptors(const struct container_context *context, int link)
     union {
         struct cmsghdr header;
         char space[CMSG_SPACE(sizeof(descriptors))];
-    } control = { .header = { CMSG_LEN(size), SOL_SOCKET, SCM_RIGHTS } };
+    } control = {
+        .header = { .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS }
+    };
     char byte = 0;
     memcpy(CMSG_DATA(&control.header), descriptors, size);
     return (int)sendmsg(link,

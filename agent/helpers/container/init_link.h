@@ -1,4 +1,4 @@
-/* This end of the socket to mezzo-init; see agent/runtime/init_protocol.h. */
+/* mezzo-container's end of the socket to mezzo-init. See agent/runtime/init_protocol.h. */
 #pragma once
 
 #include "agent/helpers/container/context.h"

@@ -20,7 +20,8 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 
-/* Before anything of the image's can run, and so fork its way out. */
+/* This must happen before anything of the image's can run, and so fork its way out of the
+ * cgroup. */
 static int confine(struct container_context *context, const struct container *container, int run_fd,
                    struct error *err)
 {
@@ -32,10 +33,10 @@ static int confine(struct container_context *context, const struct container *co
         return error_sys(err, errno, "record its container");
     kernel_file_write(process, "oom_score_adj", "%" PRId64,
                       packet_number(&context->start, KEY_OOM_SCORE));
-    return cgroup_add_process(&cgroup, container->init, err) < 0
-               ? -1
-               : mounts_attach(context, container->init_fd,
-                               podman_field(container->facts, "Config", "WorkingDir"), err);
+    if (cgroup_add_process(&cgroup, container->init, err) < 0)
+        return -1;
+    return mounts_attach(context, container->init_fd,
+                         podman_field(container->facts, "Config", "WorkingDir"), err);
 }
 
 /* Returns the connection to mezzo-init, once the task is running. */
@@ -68,7 +69,8 @@ static int start(struct container_context *context, struct image *image, int run
     return report_task_fault(err);
 }
 
-/* The shim learns the task's fate as it would any other's. A core dump goes unmentioned. */
+/* Ends as the task did, so that the shim learns of it as it would for any task. A core dump goes
+ * unmentioned. */
 static _Noreturn void exit_with_status(int status)
 {
     sigset_t none;
@@ -86,7 +88,7 @@ static _Noreturn void run(const struct buf *packet)
 {
     static struct container_context context;
     static struct image image;
-    struct report report = { REPORT_FAILED };
+    struct report report = { .kind = REPORT_FAILED };
     context.start = packet_open(packet->data);
     signal(SIGPIPE, SIG_IGN);
     fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC);
@@ -99,7 +101,8 @@ static _Noreturn void run(const struct buf *packet)
     if (link < 0)
         _exit(EXIT_FAILURE);
     close(REPORT_FD);
-    /* As when the machine stops: the task gets its own, and how it ends is still wanted. */
+    /* SIGTERM comes when the machine stops. The task gets its own, and the shim still wants to know
+     * how it ends. */
     signal(SIGTERM, SIG_IGN);
     struct init_event end;
     bool is_known = init_link_receive(link, &end);

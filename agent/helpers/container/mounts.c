@@ -30,10 +30,10 @@ struct mounting {
     uint64_t own_mount_ids[2]; /* the mounts at / and /dev, in which root may make a place */
 };
 
-/* Never through /proc/self/fd and its like, which here would be root's. */
+/* Follows no link such as /proc/self/fd/N, which here would be root's. */
 static int open_path(int directory, const char *path)
 {
-    struct open_how how = { O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
     return (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
 }
 
@@ -74,7 +74,7 @@ static int open_or_make_part(const struct mounting *mounting, int parent, const 
                : -1;
 }
 
-/* As the user; like mkdir -p. Returns -1 with errno set. */
+/* Works like mkdir -p, with the user's rights. Returns -1 with errno set. */
 static int open_or_make(const struct mounting *mounting, int from, const char *path, bool as_file,
                         int links_left)
 {
@@ -99,19 +99,22 @@ static int set_attributes(int fd, const char *path, unsigned flags, struct mount
     return (int)syscall(SYS_mount_setattr, fd, path, flags, &attributes, sizeof(attributes));
 }
 
-/* As a slave, so that what is mounted on the copy does not appear on the host. */
+/* The copy is a slave mount, so that what is mounted on it does not appear on the host. */
 static int add_copy(struct mounting *mounting, int source, const char *at, bool is_read_only,
                     struct error *err)
 {
-    struct mount mount = { at, .order = mounting->count };
+    struct mount mount = { .at = at, .order = mounting->count };
     mount.tree = (int)syscall(SYS_open_tree, source, "",
                               OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE | AT_EMPTY_PATH);
-    if (mount.tree < 0 || set_attributes(mount.tree, "", AT_RECURSIVE | AT_EMPTY_PATH,
-                                         (struct mount_attr){ is_read_only ? MOUNT_ATTR_RDONLY : 0,
-                                                              .propagation = MS_SLAVE }) < 0)
+    if (mount.tree < 0 ||
+        set_attributes(mount.tree, "", AT_RECURSIVE | AT_EMPTY_PATH,
+                       (struct mount_attr){ .attr_set = is_read_only ? MOUNT_ATTR_RDONLY : 0,
+                                            .propagation = MS_SLAVE }) < 0)
         return error_sys(err, errno, "prepare the mount at %s, which takes Linux 5.12", at);
-    for (const char *c = at; *c; c++)
-        mount.depth += c[0] == '/' && c[1] && c[1] != '/';
+    for (const char *c = at; *c; c++) {
+        if (c[0] == '/' && c[1] && c[1] != '/')
+            mount.depth++;
+    }
     ARENA_APPEND(&mounting->context->arena, mounting->mounts, mounting->count, mount);
     return 0;
 }
@@ -178,8 +181,11 @@ static int outermost_first(const void *a, const void *b)
 {
     const struct mount *x = a;
     const struct mount *y = b;
-    return x->depth != y->depth ? (x->depth > y->depth) - (x->depth < y->depth)
-                                : (x->order > y->order) - (x->order < y->order);
+    if (x->depth != y->depth)
+        return x->depth < y->depth ? -1 : 1;
+    if (x->order != y->order)
+        return x->order < y->order ? -1 : 1;
+    return 0;
 }
 
 static int place(const struct mounting *mounting, const struct mount *mount, struct error *err)
@@ -215,13 +221,13 @@ static int attach(struct container_context *context, void *argument, struct erro
     const struct destination *destination = argument;
     const char *sandbox =
         arena_printf(&context->arena, "%s/%s", SANDBOXES_DIRECTORY, context->start.run_id);
-    struct mounting mounting = { context, open_path(AT_FDCWD, sandbox) };
+    struct mounting mounting = { .context = context, .sandbox = open_path(AT_FDCWD, sandbox) };
     if (mounting.sandbox < 0)
         return error_sys(err, errno, "open %s", sandbox);
     if (add_all(&mounting, err) < 0)
         return -1;
     /* An image may hold a device's node, such as the disk's, with any owner and mode. */
-    struct mount_attr harmless = { MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID };
+    struct mount_attr harmless = { .attr_set = MOUNT_ATTR_NODEV | MOUNT_ATTR_NOSUID };
     if (setns(destination->init, CLONE_NEWNS) < 0 ||
         (!packet_flag(&context->start, KEY_PRIVILEGED) &&
          set_attributes(AT_FDCWD, "/", 0, harmless) < 0))
@@ -234,7 +240,8 @@ static int attach(struct container_context *context, void *argument, struct erro
         if (place(&mounting, &mounting.mounts[i], err) < 0)
             return -1;
     }
-    /* A volume may now hide the one that podman made. If this fails, mezzo-init will say so. */
+    /* A volume may now hide the working directory that podman made. If making it again fails,
+     * mezzo-init will say so. */
     context_act_as_user(context);
     open_or_make(&mounting, AT_FDCWD, destination->working_directory, false, MAX_DANGLING_LINKS);
     return 0;
@@ -243,6 +250,7 @@ static int attach(struct container_context *context, void *argument, struct erro
 int mounts_attach(struct container_context *context, int init, const char *working_directory,
                   struct error *err)
 {
-    return context_run_in_child(context, attach, &(struct destination){ init, working_directory },
-                                err);
+    return context_run_in_child(
+        context, attach,
+        &(struct destination){ .init = init, .working_directory = working_directory }, err);
 }

@@ -71,7 +71,8 @@ static char **make_environment(struct podman_call *call)
     return (char **)variables;
 }
 
-/* Returns in a new child. This process, out of the shim's aim, stays to hold the locks. */
+/* Returns in a new child. This process leaves the process group that the shim signals, and stays to
+ * hold the locks. */
 static void fork_and_wait(void)
 {
     int status = 0;
@@ -80,7 +81,8 @@ static void fork_and_wait(void)
     if (pid == 0)
         return;
     alarm(TIME_TO_FINISH_S);
-    _exit(pid < 0 || waitpid(pid, &status, 0) < 0 || status != 0);
+    bool succeeded = pid > 0 && waitpid(pid, &status, 0) == pid && status == 0;
+    _exit(succeeded ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 static _Noreturn void become_podman(struct podman_call *call, int output, int errors)
@@ -133,7 +135,7 @@ static int explain(int errors, int status, struct error *err)
     AUTO_FREE char *lines = xasprintf("\n%s", buf_text(&printed));
     char *marked = strstr(lines, MARK);
     char *cause = text_trim(marked ? marked + strlen(MARK) : lines);
-    for (char *c = cause; (c = strchr(c, '\n')) != NULL;)
+    for (char *c = strchr(cause, '\n'); c; c = strchr(c, '\n'))
         *c = ' ';
     return *cause ? error_set(err, "podman says: %.700s", cause)
                   : error_set(err, "podman ended with the wait status %d, and no message", status);
@@ -141,7 +143,7 @@ static int explain(int errors, int status, struct error *err)
 
 int podman_run(struct podman_call *call, struct error *err)
 {
-    /* Files rather than pipes, which the daemons that it leaves would hold open. */
+    /* These are files rather than pipes, which the daemons that podman leaves would hold open. */
     AUTO_CLOSE int output = memfd_create("output", MFD_CLOEXEC);
     AUTO_CLOSE int errors = memfd_create("errors", MFD_CLOEXEC);
     pid_t pid = output < 0 || errors < 0 ? -1 : fork();

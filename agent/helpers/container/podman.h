@@ -1,4 +1,5 @@
-/* One run of podman, with no shell and none of the task's environment. */
+/* Runs podman, with no shell and none of the task's environment. A call owns its words and its
+ * output until podman_call_free. */
 #pragma once
 
 #include <jansson.h>
@@ -10,12 +11,13 @@
 struct podman_call {
     const char *program;
     const char *scratch; /* its HOME and TMPDIR, so that root's own logins are not found */
-    /* For a user's store, whose mounts then end with the call however that ends. */
+    /* It runs in a mount namespace of its own, so that the mounts of a user's store end with the
+     * call however that ends. */
     bool hides_mounts;
     /* It runs to its end even if this process is killed, and holds this one's locks until then. */
     bool must_finish;
     bool is_pull;
-    /* Called now and then while it reads, with the bytes so far. May be NULL. */
+    /* This is called now and then while podman reads, with the bytes so far. It may be NULL. */
     void (*on_progress)(const void *context, int64_t bytes);
     const void *context;
 
@@ -30,11 +32,11 @@ struct podman_call {
 void podman_add(struct podman_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds each of `words`, which spaces separate. */
 void podman_add_words(struct podman_call *call, const char *words);
-/* The error is podman's own last word. */
+/* Waits for podman. The error is the cause that podman printed. */
 int podman_run(struct podman_call *call, struct error *err);
-/* For `inspect`: its one object, or NULL. */
+/* Runs an `inspect` call, and returns its one object or NULL. */
 json_t *podman_inspect(struct podman_call *call, struct error *err);
 void podman_call_free(struct podman_call *call);
 
-/* The text under `outer`, and then `inner` unless that is NULL; or "". */
+/* Returns the text under `outer`, and then `inner` unless that is NULL; or "". */
 const char *podman_field(const json_t *object, const char *outer, const char *inner);

@@ -4,7 +4,7 @@
 #include "common/base/text.h"
 #include "common/model/container_info.h"
 
-/* Podman passes an image's annotations on to the runtime, which takes these as orders. */
+/* Podman passes an image's annotations on to the runtime, which obeys those with these prefixes. */
 int privileges_check_image(const struct image *image, struct error *err)
 {
     static const char *const directives[] = { "run.oci.",          "io.podman.annotations.",
@@ -48,14 +48,16 @@ static bool operator_chose_the_ids(const struct packet *start)
     return false;
 }
 
-/* The first number on that line of /proc/PID/status that is none of the `count`; or -1. */
+/* Returns the first number on that line of /proc/PID/status that is not in `own`, or -1. A missing
+ * line counts as root. */
 static int64_t first_foreign_id(const char *status, const char *label, const unsigned *own,
                                 size_t count)
 {
     const char *line = strstr(status, label);
     if (!line)
         return 0;
-    for (char *at = (char *)line + strlen(label); *(at += strspn(at, " \t")) >= '0';) {
+    char *at = (char *)line + strlen(label);
+    for (at += strspn(at, " \t"); *at >= '0'; at += strspn(at, " \t")) {
         unsigned long id = strtoul(at, &at, 10);
         size_t index = 0;
         while (index < count && own[index] != id)
@@ -81,8 +83,13 @@ int privileges_verify(const struct container_context *context, pid_t init, struc
         gid = first_foreign_id(buf_text(&status), "\nGroups:", user->groups, user->group_count);
     if (uid < 0 && gid < 0)
         return 0;
-    error_set(err, "the image's /etc/%s would give it the %s %ld, which '%s' does not have",
-              uid < 0 ? "group" : "passwd", uid < 0 ? "group" : "uid", (long)(uid < 0 ? gid : uid),
-              user->name);
+    if (uid >= 0)
+        error_set(err,
+                  "the image's /etc/passwd would give it the uid %ld, which '%s' does not have",
+                  (long)uid, user->name);
+    else
+        error_set(err,
+                  "the image's /etc/group would give it the group %ld, which '%s' does not have",
+                  (long)gid, user->name);
     return report_task_fault(err);
 }

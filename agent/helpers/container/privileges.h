@@ -3,8 +3,9 @@
 
 #include "agent/helpers/container/images.h"
 
+/* Fails if the image has an annotation that would steer the runtime. */
 int privileges_check_image(const struct image *image, struct error *err);
-/* For `podman create`. */
+/* Adds the options for `podman create`. */
 void privileges_add_options(struct podman_call *call, const struct container_context *context);
-/* What podman has made of those, before the container starts. */
+/* Checks the ids that podman has given the first process, before the container starts. */
 int privileges_verify(const struct container_context *context, pid_t init, struct error *err);

@@ -16,13 +16,14 @@ enum { MAX_CONFIG_SIZE = 1 << 20 };
 
 static bool copy_file(int directory, const char *path, int into)
 {
-    struct open_how how = { O_RDONLY | O_NONBLOCK | O_NOCTTY, .resolve = RESOLVE_NO_MAGICLINKS };
+    struct open_how how = { .flags = O_RDONLY | O_NONBLOCK | O_NOCTTY,
+                            .resolve = RESOLVE_NO_MAGICLINKS };
     AUTO_CLOSE int fd = (int)syscall(SYS_openat2, directory, path, &how, sizeof(how));
     AUTO_FREE char *text = xmalloc(MAX_CONFIG_SIZE);
     struct stat status;
-    ssize_t got = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode)
-                      ? read(fd, text, MAX_CONFIG_SIZE)
-                      : -1;
+    if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    ssize_t got = read(fd, text, MAX_CONFIG_SIZE);
     return got > 0 && write_all(into, text, (size_t)got) == 0;
 }
 
@@ -37,14 +38,18 @@ static int copy_first_config(struct container_context *context, void *into,
     context_act_as_user(context);
     int places[] = { sandbox, open(context->user.home, O_PATH | O_DIRECTORY | O_CLOEXEC) };
     /* Root's logins are the operator's, and a task does not get them for running as root. */
-    for (size_t i = 0; i < (context->user.uid ? COUNT_OF(places) : 1) * COUNT_OF(names); i++) {
-        if (copy_file(places[i / COUNT_OF(names)], names[i % COUNT_OF(names)], *(int *)into))
-            break;
+    size_t place_count = context->user.uid ? COUNT_OF(places) : 1;
+    for (size_t place = 0; place < place_count; place++) {
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            if (copy_file(places[place], names[i], *(int *)into))
+                return 0;
+        }
     }
     return 0;
 }
 
-/* Empty if there is none. The caller frees it. */
+/* Returns the task's Docker configuration, which is empty if there is none; or NULL on failure. The
+ * caller frees it. */
 static char *read_config(struct container_context *context, struct error *err)
 {
     AUTO_CLOSE int copy = memfd_create("config", MFD_CLOEXEC);
@@ -63,7 +68,7 @@ static json_t *encode_login(const char *user_and_password)
     return json_pack("{ss}", "auth", encoded.data);
 }
 
-/* Nothing else is kept: a `credHelpers` entry would have root run a program. */
+/* Keeps nothing but the login: a `credHelpers` entry would have root run a program. */
 static json_t *keep_login(const json_t *entry)
 {
     const char *user = json_string_value(json_object_get(entry, "username"));
@@ -87,7 +92,7 @@ static int add_logins(json_t *logins, const char *text, struct error *err)
                   MAX(problem.line, 1));
         return report_task_fault(err);
     }
-    /* The older .dockercfg has them at the top. */
+    /* The older .dockercfg has the logins at the top. */
     json_t *all = json_object_get(config, "auths") ? json_object_get(config, "auths") : config;
     for (void *at = json_object_iter(all); at; at = json_object_iter_next(all, at)) {
         json_t *login = keep_login(json_object_iter_value(at));

@@ -3,7 +3,8 @@
 
 #include "agent/helpers/container/context.h"
 
-/* The text of an auth file for podman, or NULL. The first of these is used: the image's `config` or
- * `credential`, a Docker configuration that was fetched into the sandbox, or the user's own. */
+/* Returns the text of an auth file for podman, or NULL. The first of these is used: the image's
+ * `config` or `credential`, a Docker configuration that was fetched into the sandbox, or the user's
+ * own. */
 const char *registry_auth_gather(struct container_context *context, const char *image,
                                  struct error *err);

@@ -34,7 +34,8 @@ bool cache_is_usable(const struct cache *cache)
            status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* The holder touches the file as it makes progress, and that counts as ours. */
+/* The holder touches the file as it makes progress, and that counts as this fetcher's progress
+ * too. */
 static int take_lock(const struct cache *cache, const char *name, bool *waited)
 {
     int fd = openat(cache->directory, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -76,7 +77,7 @@ void cache_forget(const struct cache *cache, const char *uri)
 
 struct cache_lookup cache_begin(const struct cache *cache, const char *uri)
 {
-    struct cache_lookup lookup = { cache, entry_name(cache, uri), .lock = -1 };
+    struct cache_lookup lookup = { .cache = cache, .name = entry_name(cache, uri), .lock = -1 };
     lookup.found = open_entry(&lookup);
     if (lookup.found >= 0)
         return lookup;
@@ -84,7 +85,8 @@ struct cache_lookup cache_begin(const struct cache *cache, const char *uri)
     bool waited = false;
     lookup.lock = take_lock(cache, lock_name, &waited);
     lookup.found = open_entry(&lookup);
-    /* What the first could not store, the others are unlikely to: they need not take turns. */
+    /* What the first fetcher could not store, the others are unlikely to, so they need not take
+     * turns. */
     if (lookup.found >= 0 || waited)
         close_if_open(&lookup.lock);
     progress_share(lookup.lock);
@@ -96,7 +98,7 @@ void cache_end(struct cache_lookup *lookup)
     if (!lookup->cache)
         return;
     AUTO_FREE char *lock_name = xasprintf(".%s", lookup->name);
-    /* A newcomer may then fetch beside one who was waiting, which costs only a download. */
+    /* A new fetcher may then work beside one that was waiting, which costs only a download. */
     if (lookup->lock >= 0)
         unlinkat(lookup->cache->directory, lock_name, 0);
     progress_share(-1);
@@ -112,7 +114,9 @@ static int newest_first(const void *a, const void *b)
     const struct timespec *y = &((const struct entry *)b)->used;
     if (x->tv_sec != y->tv_sec)
         return x->tv_sec < y->tv_sec ? 1 : -1;
-    return (x->tv_nsec < y->tv_nsec) - (x->tv_nsec > y->tv_nsec);
+    if (x->tv_nsec != y->tv_nsec)
+        return x->tv_nsec < y->tv_nsec ? 1 : -1;
+    return 0;
 }
 
 /* Removes what earlier lives of the agent left, and lists the rest. */
@@ -128,12 +132,15 @@ static size_t list_entries(const struct cache *cache, struct entry **entries, st
         struct stat status;
         if (text_equal(name, STORE_LOCK) || fstatat(fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
-        if (!text_starts_with(name + (*name == '.'), cache->generation))
+        bool is_entry = *name != '.';
+        if (!text_starts_with(is_entry ? name : name + 1, cache->generation)) {
             unlinkat(fd, name, 0);
-        else if (*name != '.')
-            ARENA_APPEND(
-                arena, *entries, count,
-                ((struct entry){ arena_strdup(arena, name), status.st_size, status.st_mtim }));
+        } else if (is_entry) {
+            struct entry entry = { .name = arena_strdup(arena, name),
+                                   .size = status.st_size,
+                                   .used = status.st_mtim };
+            ARENA_APPEND(arena, *entries, count, entry);
+        }
     }
     closedir(directory);
     return count;

@@ -10,7 +10,7 @@ struct cache {
     const char *generation;
 };
 
-/* Whether `directory` is this user's alone. */
+/* Returns whether `directory` is this user's alone. */
 bool cache_is_usable(const struct cache *cache);
 
 /* One use of the cache. Of several fetchers that want the same URI, one fetches and the rest wait.
@@ -19,11 +19,11 @@ struct cache_lookup {
     const struct cache *cache;
     char *name;
     int lock;
-    int found; /* the cached file, or -1: fetch it, and then offer it */
+    int found; /* the cached file; or -1, and then the caller fetches it and calls cache_store */
 };
 
 struct cache_lookup cache_begin(const struct cache *cache, const char *uri);
-/* Keeps a copy if it fits. */
+/* Keeps a copy of the file if it fits. */
 int cache_store(const struct cache_lookup *lookup, int fd, struct error *err);
 void cache_end(struct cache_lookup *lookup); /* accepts a zeroed struct */
 

@@ -8,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include <assert.h>
 
 enum { BLOCK_SIZE = 64 * KIB, GZIP_WINDOW = MAX_WBITS + 16 };
 
@@ -144,7 +145,9 @@ struct reader *decompress_open(int fd)
 struct reader *decompress_add_layer(struct reader *source)
 {
     struct reader *reader = xcalloc(1, sizeof(*reader));
-    bool is_gzip = decompress_detect(source) == GZIP;
+    enum compression compression = decompress_detect(source);
+    assert(compression != UNCOMPRESSED);
+    bool is_gzip = compression == GZIP;
     reader->source = source;
     reader->fill = is_gzip ? fill_from_gzip : fill_from_libarchive;
     if (is_gzip && inflateInit2(&reader->gzip, GZIP_WINDOW) != Z_OK)

@@ -1,4 +1,4 @@
-/* http, https, ftp and ftps. */
+/* Downloads http, https, ftp and ftps URLs with libcurl. */
 #include <curl/curl.h>
 #include <errno.h>
 
@@ -10,7 +10,7 @@
 
 enum { MAX_REDIRECTS = 20, STATUS_OK = 200 };
 
-/* Also for redirects, so that no server can point the fetcher at a local file. */
+/* The list holds for redirects too, so that no server can point the fetcher at a local file. */
 static const char PROTOCOLS[] = "http,https,ftp,ftps";
 
 struct sink {
@@ -58,7 +58,7 @@ static void configure(CURL *curl, const char *url, struct sink *sink)
 int sources_download(const char *url, int out, struct error *err)
 {
     char detail[CURL_ERROR_SIZE] = "";
-    struct sink sink = { out };
+    struct sink sink = { .fd = out };
     CURL *curl = curl_easy_init();
     if (!curl)
         return error_set(err, "libcurl cannot start");

@@ -53,12 +53,13 @@ int files_copy(int from, int to, struct error *err)
         if (got < 0)
             return error_sys(err, errno, "read it");
         if (got == 0)
-            return fchmod(to, (status.st_mode & 0755) | S_IRUSR | S_IWUSR) < 0
-                       ? error_sys(err, errno, "set the copy's permissions")
-                       : 0;
+            break;
         if (write_all(to, chunk, (size_t)got) < 0)
             return error_sys(err, errno, "write the copy");
         done += got;
         progress_update(done, status.st_size);
     }
+    if (fchmod(to, (status.st_mode & 0755) | S_IRUSR | S_IWUSR) < 0)
+        return error_sys(err, errno, "set the copy's permissions");
+    return 0;
 }

@@ -3,8 +3,9 @@
 
 #include "common/base/error.h"
 
-/* A new file, open for reading and writing, with any directories that it needs. It takes the place
- * of what is there, and follows no link: an archive may have left one that leads outside. */
+/* Returns a new file, open for reading and writing, with any directories that it needs. It takes
+ * the place of what is there, and follows no link: an archive may have left one that leads
+ * outside. */
 int files_create(const char *path, struct error *err);
-/* All of `from`, and its permissions. */
+/* Copies all of `from`, and its permissions. */
 int files_copy(int from, int to, struct error *err);

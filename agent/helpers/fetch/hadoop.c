@@ -1,4 +1,4 @@
-/* Any other scheme, through `hadoop fs -copyToLocal`. */
+/* Fetches a URI of any scheme that libcurl is not used for, through `hadoop fs -copyToLocal`. */
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -45,7 +45,7 @@ static int spawn(const char *const *arguments, int output, pid_t *pid)
     return problem;
 }
 
-/* Returns its wait status, and the end of what it printed. */
+/* Returns the client's wait status, and keeps the end of what it printed. */
 static int follow(pid_t pid, int output, const char *directory, struct buf *last_output)
 {
     for (bool open = true; open;) {

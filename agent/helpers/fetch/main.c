@@ -65,7 +65,7 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
         return error_wrap(err, "fetch %s", item->shown);
     if (item->executable && fchmod(out, 0755) < 0)
         return error_sys(err, errno, "make %s executable", item->shown);
-    /* So that the sandbox is the same whether or not the cache had the archive. */
+    /* The archive is removed, so that the sandbox is the same whether or not the cache had it. */
     if (item->unpacks && item->cache)
         unlink(item->file);
     return item->unpacks ? unpack_item(item, out, err) : 0;
@@ -73,10 +73,11 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
 
 static int fetch_all(const struct packet *start, struct error *err)
 {
-    struct sources sources = { packet_text(start, KEY_FRAMEWORKS_HOME),
-                               packet_text(start, KEY_HADOOP) };
-    struct cache cache = { FETCHER_CACHE_FD, packet_number(start, KEY_CACHE_SIZE),
-                           packet_text(start, KEY_CACHE_GENERATION) };
+    struct sources sources = { .frameworks_home = packet_text(start, KEY_FRAMEWORKS_HOME),
+                               .hadoop = packet_text(start, KEY_HADOOP) };
+    struct cache cache = { .directory = FETCHER_CACHE_FD,
+                           .size = packet_number(start, KEY_CACHE_SIZE),
+                           .generation = packet_text(start, KEY_CACHE_GENERATION) };
     bool has_cache = cache.size && cache_is_usable(&cache);
     if (cache.size && !has_cache)
         say("nothing is cached: %s has no directory that is this user's alone",

@@ -19,7 +19,7 @@ static struct {
 
 static void send_report(const char *amount)
 {
-    struct report report = { REPORT_FETCHING };
+    struct report report = { .kind = REPORT_FETCHING };
     error_set(&report.message, "%s %s%s", current.verb, current.what, amount);
     write_all(REPORT_FD, &report, sizeof(report));
     current.reported_ms = clock_monotonic_ms();
@@ -58,6 +58,6 @@ void progress_share(int fd)
 
 void progress_fail(const struct error *err)
 {
-    struct report report = { REPORT_FAILED, .message = *err };
+    struct report report = { .kind = REPORT_FAILED, .message = *err };
     write_all(REPORT_FD, &report, sizeof(report));
 }

@@ -3,13 +3,14 @@
 
 #include "common/base/error.h"
 
-/* "fetching", and the URI as it may be shown. Borrows both. */
+/* Begins a step. `verb` is a word such as "fetching", and `what` is the URI as it may be shown.
+ * Borrows both. */
 void progress_begin(const char *verb, const char *what);
-/* Call freely: it is passed on only if `done` has changed, and not often. `total` is 0 if unknown.
- */
+/* Tells the shim only if `done` has changed, and not often, so it may be called freely. `total` is
+ * 0 if unknown. */
 void progress_update(int64_t done, int64_t total);
-/* Another fetcher, which this one is waiting for, has made progress. */
+/* Reports that another fetcher, which this one is waiting for, has made progress. */
 void progress_wait(void);
-/* A file whose time is to be touched along with each report, or -1. */
+/* Sets a file whose time is to be touched along with each report, or -1 for none. */
 void progress_share(int fd);
 void progress_fail(const struct error *err);

@@ -23,9 +23,11 @@ static bool has_scheme(const char *uri, const char *scheme)
 
 static int copy_file_url(const char *uri, int out, struct error *err)
 {
-    const char *path = uri + strlen(has_scheme(uri, "file://localhost/") ? "file://localhost"
-                                    : has_scheme(uri, "file://")         ? "file://"
-                                                                         : "file:");
+    const char *path = uri + strlen("file:");
+    if (has_scheme(uri, "file://localhost/"))
+        path = uri + strlen("file://localhost");
+    else if (has_scheme(uri, "file://"))
+        path = uri + strlen("file://");
     return *path == '/' ? copy_path(path, out, err)
                         : error_set(err, "a file URL needs an absolute path, as in file:///tmp/x");
 }

@@ -10,6 +10,6 @@ struct sources {
 
 int sources_read(const struct sources *sources, const char *uri, int out, struct error *err);
 
-/* Shared by the parts of the implementation. */
+/* sources_read chooses among these, which are in download.c and hadoop.c. */
 int sources_download(const char *url, int out, struct error *err);
 int sources_hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err);

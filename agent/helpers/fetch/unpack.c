@@ -85,9 +85,9 @@ static bool has_format(struct archive *archive, int format)
 /* libarchive takes a tar file that is cut off between two entries for a whole one. */
 static int check_tar_end(struct archive *archive, struct error *err)
 {
-    return archive_filter_bytes(archive, 0) - archive_read_header_position(archive) < TAR_BLOCK
-               ? error_set(err, "it is damaged: the tar archive is truncated, or has no end mark")
-               : 0;
+    if (archive_filter_bytes(archive, 0) - archive_read_header_position(archive) < TAR_BLOCK)
+        return error_set(err, "it is damaged: the tar archive is truncated, or has no end mark");
+    return 0;
 }
 
 /* `fd` is -1 if the archive is compressed as a whole. */
@@ -134,7 +134,8 @@ static int extract_compressed(struct reader *reader, struct error *err)
     int result = decompress_attach(reader, archive) == ARCHIVE_OK ? extract_all(archive, -1, err)
                                                                   : error_archive(err, archive);
     archive_read_free(archive);
-    /* After a failure too: damage to the stream is the better explanation. */
+    /* The rest is read after a failure too, since damage to the stream is the better
+     * explanation. */
     return copy_rest(reader, -1, err) < 0 ? -1 : result;
 }
 

@@ -31,7 +31,7 @@ static bool holds(const struct zip *zip, uint64_t at, uint64_t length)
     return at <= zip->size && length <= zip->size - at;
 }
 
-/* Little-endian; 0 beyond the end. */
+/* Reads a little-endian number, which is 0 beyond the end. */
 static uint64_t number(const struct zip *zip, uint64_t at, size_t width)
 {
     uint64_t value = 0;
@@ -45,7 +45,7 @@ static bool has_record(const struct zip *zip, uint64_t at, const char *signature
     return holds(zip, at, size) && memcmp(zip->data + at, signature, strlen(signature)) == 0;
 }
 
-/* Where the 64-bit numbers are among the extra fields at `at`; or 0. */
+/* Returns where the 64-bit numbers are among the extra fields at `at`, or 0. */
 static uint64_t find_wide_numbers(const struct zip *zip, uint64_t at, uint64_t length)
 {
     for (uint64_t end = at + length; at < end; at += 4 + number(zip, at + 2, 2)) {
@@ -74,7 +74,8 @@ static struct entry read_entry(const struct zip *zip, uint64_t at)
     return entry;
 }
 
-/* `which` is 0 for the size, and 1 for the packed size, as the header before the data has it. */
+/* Returns a size as the header before the data has it. `which` is 0 for the size, and 1 for the
+ * packed size. */
 static uint64_t local_size(const struct zip *zip, uint64_t local, uint64_t which)
 {
     uint64_t size = number(zip, local + 22 - 4 * which, 4);

@@ -1,4 +1,4 @@
-/* What libarchive leaves unchecked in a zip file. */
+/* Checks what libarchive leaves unchecked in a zip file. */
 #pragma once
 
 #include "common/base/error.h"

@@ -16,7 +16,7 @@
 #include "agent/runtime/init_protocol.h"
 #include "agent/runtime/program.h"
 
-/* The two outputs, and the input if the task has any. */
+/* Receives the two outputs, and the input if the task has any. */
 static int receive_descriptors(int link)
 {
     static const int places[] = { STDOUT_FILENO, STDERR_FILENO, STDIN_FILENO };
@@ -64,14 +64,16 @@ static pid_t spawn(const struct packet *start, struct init_event *event)
 {
     const char *directory = packet_text(start, KEY_DIRECTORY);
     int failures[2];
-    pid_t task = -1;
     event->has_failed = true;
-    if (chdir(directory) < 0)
+    if (chdir(directory) < 0) {
         error_sys(&event->failure, errno, "enter the image's working directory %s", directory);
-    else if (pipe2(failures, O_CLOEXEC) < 0 || (task = fork()) < 0)
-        error_sys(&event->failure, errno, "create a process");
-    if (task < 0)
         return 0;
+    }
+    pid_t task = pipe2(failures, O_CLOEXEC) < 0 ? -1 : fork();
+    if (task < 0) {
+        error_sys(&event->failure, errno, "create a process");
+        return 0;
+    }
     if (task == 0)
         become_task(start, failures[1]);
     close(failures[1]);
@@ -88,7 +90,7 @@ static void supervise(pid_t task, int link)
     sigaddset(&wanted, SIGTERM);
     struct init_event event = { 0 };
     for (pid_t pid; (pid = waitpid(-1, &event.status, WNOHANG | __WALL)) >= 0;) {
-        /* From `podman stop`. */
+        /* SIGTERM comes from `podman stop`. */
         if (pid == 0 && sigwaitinfo(&wanted, NULL) == SIGTERM && task)
             kill(-task, SIGTERM);
         if (pid == 0 || pid != task)
@@ -102,7 +104,7 @@ static void supervise(pid_t task, int link)
 int main(void)
 {
     static struct buf packet;
-    struct sockaddr_un address = { AF_UNIX, INIT_SOCKET };
+    struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = INIT_SOCKET };
     int link = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(link, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         receive_descriptors(link) < 0 || !packet_read(link, &packet)) {
@@ -112,8 +114,8 @@ int main(void)
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
-    /* For a container that has been allowed the host's processes, and where this is not the first.
-     */
+    /* This matters in a container that shares the host's pids, where this is not the first
+     * process. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "mezzo-init");
     struct packet start = packet_open(packet.data);

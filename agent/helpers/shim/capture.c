@@ -1,5 +1,6 @@
 #include "agent/helpers/shim/capture.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,7 +12,8 @@ enum { PIECE = 64 << 10, PER_MILLE = 1000, CREDIT_SEGMENTS = 16 };
 /* Spools and their logs stop growing this part of the disk before the agent would take room from
  * anyone. A log may then keep that part of what is still free. */
 enum { MARGIN_PART = 20, LOG_PART = 32 };
-/* The first bytes are stored without a look, so a task that says little never waits for others. */
+/* The first bytes are stored without a check of the disk, so a task that writes little never waits
+ * for others. */
 enum { BYTES_BETWEEN_CHECKS = 1 << 20 };
 
 int capture_open(struct capture *capture, const char *name, const struct packet *start)
@@ -82,7 +84,7 @@ static bool may_go_on(struct capture *capture, enum capture_wait waits_for)
     return true;
 }
 
-/* After a failure, with errno set. */
+/* Call this after a failure, with errno set. */
 static bool is_worth_waiting(struct capture *capture, enum capture_wait waits_for)
 {
     int problem = errno;
@@ -129,8 +131,12 @@ static void store_in_log(struct capture *capture, enum capture_wait waits_for)
             return;
         if (put < 0 && !capture->log.is_incomplete)
             log_writer_mark_incomplete(&capture->log);
-        capture->unlogged += put < 0 ? left : 0;
-        capture->logged += put < 0 ? left : (size_t)put;
+        if (put < 0) {
+            capture->unlogged += left;
+            capture->logged += left;
+        } else {
+            capture->logged += (size_t)put;
+        }
     }
 }
 
@@ -144,6 +150,7 @@ static char *space_for_piece(struct capture *capture)
 
 static void set_pending(struct capture *capture, size_t length)
 {
+    assert(length > 0 && length <= PIECE);
     capture->length = length;
     capture->spooled = capture->is_spooled ? 0 : length;
     capture->logged = 0;

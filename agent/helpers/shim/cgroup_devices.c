@@ -22,23 +22,28 @@ static void emit(struct program *program, struct bpf_insn step)
     ARENA_APPEND(&program->arena, program->steps, program->count, step);
 }
 
-#define LOAD(to, member)                                        \
-    ((struct bpf_insn){ BPF_LDX | BPF_MEM | BPF_W, to, CONTEXT, \
-                        offsetof(struct bpf_cgroup_dev_ctx, member), 0 })
+#define LOAD(to, member)                                   \
+    ((struct bpf_insn){ .code = BPF_LDX | BPF_MEM | BPF_W, \
+                        .dst_reg = (to),                   \
+                        .src_reg = CONTEXT,                \
+                        .off = offsetof(struct bpf_cgroup_dev_ctx, member) })
 #define SKIP_UNLESS(from, value, steps) \
-    ((struct bpf_insn){ BPF_JMP | BPF_JNE | BPF_K, from, 0, steps, value })
+    ((struct bpf_insn){                 \
+        .code = BPF_JMP | BPF_JNE | BPF_K, .dst_reg = (from), .off = (steps), .imm = (value) })
 
 static void emit_return(struct program *program, bool allowed)
 {
-    emit(program, (struct bpf_insn){ BPF_ALU64 | BPF_MOV | BPF_K, RESULT, .imm = allowed });
-    emit(program, (struct bpf_insn){ BPF_JMP | BPF_EXIT });
+    emit(program, (struct bpf_insn){
+                      .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = RESULT, .imm = allowed });
+    emit(program, (struct bpf_insn){ .code = BPF_JMP | BPF_EXIT });
 }
 
-/* Version 2 has no file for this: it runs a program at each open. */
+/* Version 2 of cgroups has no file for device rules: it runs a BPF program at each open. */
 static void compile(struct program *program, const struct packet *limits)
 {
     emit(program, LOAD(TYPE, access_type));
-    emit(program, (struct bpf_insn){ BPF_ALU | BPF_AND | BPF_K, TYPE, .imm = UINT16_MAX });
+    emit(program, (struct bpf_insn){
+                      .code = BPF_ALU | BPF_AND | BPF_K, .dst_reg = TYPE, .imm = UINT16_MAX });
     emit(program, LOAD(MAJOR, major));
     emit(program, LOAD(MINOR, minor));
     for (const char *device = packet_first(limits, KEY_DENY); device;

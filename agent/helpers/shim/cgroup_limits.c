@@ -26,7 +26,8 @@ static int set_or_lift(const char *directory, const char *name, int64_t value, c
 
 static int set_memory_v1(const char *directory, int64_t limit, bool limits_swap)
 {
-    /* The sum with swap may never be below the limit, whichever way they move. */
+    /* The limit with swap may never be below the limit without, so it is written both before and
+     * after, which serves a rise and a cut. */
     static const char WITH_SWAP[] = "memory.memsw.limit_in_bytes";
     if (limits_swap)
         set_or_lift(directory, WITH_SWAP, limit, "-1");
@@ -97,9 +98,10 @@ int cgroup_limits_set(const struct cgroup *cgroup, const struct packet *limits, 
     AUTO_FREE char *cpu_parent = cgroup_parent_path(cgroup_path(cgroup, CPU));
     struct cgroup limited = *cgroup;
     if (cgroup->shares_limits)
-        limited = (struct cgroup){ { [UNIFIED] = cgroup->paths[UNIFIED] ? memory_parent : NULL,
-                                     [MEMORY] = memory_parent,
-                                     [CPU] = cpu_parent } };
+        limited =
+            (struct cgroup){ .paths = { [UNIFIED] = cgroup->paths[UNIFIED] ? memory_parent : NULL,
+                                        [MEMORY] = memory_parent,
+                                        [CPU] = cpu_parent } };
     if (set_memory(&limited, limits, is_new) < 0)
         return error_sys(err, errno, "set the memory limit of %s", cgroup_path(&limited, MEMORY));
     if (set_cpu(&limited, limits, is_new) < 0)

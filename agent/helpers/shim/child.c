@@ -22,7 +22,7 @@
 #include "common/base/system.h"
 #include "common/base/text.h"
 
-/* The launcher has given each its default action already. */
+/* The launcher has given each signal its default action already. */
 static void reset_signals(void)
 {
     sigset_t none;
@@ -61,12 +61,13 @@ static int give_to(int fd, const struct user_account *user)
     return geteuid() == 0 ? fchown(fd, user->uid, user->gid) : 0;
 }
 
-/* The shim writes to it. It is made now for those who wait for output. */
+/* The shim writes to this file later. It is made now for readers who wait for output. */
 static int create_output(const char *name, const struct user_account *user, struct error *err)
 {
     AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd < 0 || give_to(fd, user) < 0 ? error_sys(err, errno, "create the sandbox's %s", name)
-                                           : 0;
+    if (fd < 0 || give_to(fd, user) < 0)
+        return error_sys(err, errno, "create the sandbox's %s", name);
+    return 0;
 }
 
 /* The pipes become the user's, or opening /dev/stdout would be refused. */
@@ -83,7 +84,7 @@ static int redirect(const struct packet *start, const struct child_setup *setup,
     return 0;
 }
 
-/* Outside the sandbox, so that it is in no copy of that. */
+/* The credential is kept outside the sandbox, so that it is in no copy of that. */
 static int create_credential(const struct packet *start, const struct user_account *user,
                              struct error *err)
 {
@@ -97,21 +98,24 @@ static int create_credential(const struct packet *start, const struct user_accou
     return 0;
 }
 
-/* Whichever task of the group comes first makes it. The others must not take it over. */
+/* Whichever task of the group comes first makes the group's sandbox. The others must not take it
+ * over. */
 static int create_group_sandbox(const struct packet *start, const struct user_account *user,
                                 struct error *err)
 {
     const char *path = packet_text_or_null(start, KEY_GROUP_SANDBOX);
-    AUTO_CLOSE int fd = path && (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
-                            ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-                            : -1;
+    if (!path)
+        return 0;
+    AUTO_CLOSE int fd = -1;
+    if (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
+        fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    if (path && (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid == 0 && give_to(fd, user) < 0)))
+    if (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid == 0 && give_to(fd, user) < 0))
         return error_sys(err, errno, "create the group's sandbox %s", path);
     return 0;
 }
 
-/* As the user. With no mount namespace, a volume that the group shares is a link. */
+/* Runs as the user. With no mount namespace, a volume that the group shares is a link. */
 static int link_to_group(const struct packet *start, struct error *err)
 {
     const char *group = packet_text_or_null(start, KEY_GROUP_SANDBOX);
@@ -154,10 +158,9 @@ static int enter_sandbox(const char *run_id, const struct user_account *user, st
 
 static int attach_volumes(const struct packet *start, struct error *err)
 {
-    return volumes_attach(start, KEY_VOLUMES, ".", err) < 0
-               ? -1
-               : volumes_attach(start, KEY_GROUP_VOLUMES, packet_text(start, KEY_GROUP_SANDBOX),
-                                err);
+    if (volumes_attach(start, KEY_VOLUMES, ".", err) < 0)
+        return -1;
+    return volumes_attach(start, KEY_GROUP_VOLUMES, packet_text(start, KEY_GROUP_SANDBOX), err);
 }
 
 static int become_user(const struct user_account *user, struct error *err)
@@ -172,18 +175,19 @@ static int become_user(const struct user_account *user, struct error *err)
     return 0;
 }
 
-/* Only after any change of the uid, which clears it. In a container, the parent has no pid. */
+/* Call this only after any change of the uid, which clears the setting. In a container, the parent
+ * has no pid. */
 static int die_with(pid_t parent, struct error *err)
 {
-    return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || (getppid() != parent && getppid() != 0)
-               ? error_set(err, "its shim is gone")
-               : 0;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || (getppid() != parent && getppid() != 0))
+        return error_set(err, "its shim is gone");
+    return 0;
 }
 
 static int assume_user(const struct packet *start, const struct child_setup *setup,
                        const struct user_account *user, struct error *err)
 {
-    /* The daemons may be shielded from the kernel's killer, and a task must not be. */
+    /* The daemons may be shielded from the OOM killer, and a task must not be. */
     kernel_file_write("/proc/self", "oom_score_adj", "%" PRId64,
                       packet_number(start, KEY_OOM_SCORE));
     clearenv();
@@ -193,11 +197,12 @@ static int assume_user(const struct packet *start, const struct child_setup *set
         become_user(user, err) < 0)
         return -1;
 
-    /* The agent raised this for itself, and some programs cannot bear it. */
+    /* The agent raised its own limit of open files, and some programs cannot bear a high one. */
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){ (rlim_t)packet_number(start, KEY_OPEN_FILES), files.rlim_max });
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = (rlim_t)packet_number(start, KEY_OPEN_FILES);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
     return die_with(setup->parent, err);
 }
 
@@ -205,9 +210,9 @@ static int fill_sandbox(const struct packet *start, const struct child_setup *se
                         const struct user_account *user, const struct fetcher *fetcher,
                         struct error *err)
 {
-    return assume_user(start, setup, user, err) < 0 || link_to_group(start, err) < 0
-               ? -1
-               : fetcher_run(fetcher, start, setup->report_fd, err);
+    if (assume_user(start, setup, user, err) < 0 || link_to_group(start, err) < 0)
+        return -1;
+    return fetcher_run(fetcher, start, setup->report_fd, err);
 }
 
 static _Noreturn void fail(const struct child_setup *setup, const struct report *failure)
@@ -228,7 +233,7 @@ static int hand_to_container(const struct packet *start, const struct child_setu
     int status = 0;
     pid_t pid = fork();
     if (pid == 0) {
-        struct report failure = { REPORT_FAILED };
+        struct report failure = { .kind = REPORT_FAILED };
         if (fill_sandbox(start, &own, user, fetcher, &failure.message) < 0)
             fail(setup, &failure);
         _exit(EXIT_SUCCESS);
@@ -237,9 +242,9 @@ static int hand_to_container(const struct packet *start, const struct child_setu
         return error_sys(err, errno, "create a process");
     if (status != 0)
         return error_set(err, "it was killed while its sandbox was being filled");
-    return redirect(start, setup, user, err) < 0
-               ? -1
-               : container_exec_helper(start, setup->report_fd, err);
+    if (redirect(start, setup, user, err) < 0)
+        return -1;
+    return container_exec_helper(start, setup->report_fd, err);
 }
 
 /* The fetcher has a cgroup of its own, since a hadoop client would not fit into a small task's.
@@ -271,7 +276,7 @@ static int prepare(const struct packet *start, const struct child_setup *setup, 
 
 void child_become_task(const struct packet *start, const struct child_setup *setup)
 {
-    struct report failure = { REPORT_FAILED };
+    struct report failure = { .kind = REPORT_FAILED };
     reset_signals();
     if (prepare(start, setup, &failure.message) == 0)
         failure.exit_code = program_execute(start, -1, &failure.message);

@@ -1,4 +1,5 @@
-/* The shim's child, from the fork until it has become the task; and likewise a probe's. */
+/* The shim's child, from the fork until it has become the task; and a probe's child, until it has
+ * become the probe. It sets up the sandbox, the cgroup and the user. */
 #pragma once
 
 #include <sys/types.h>
@@ -6,6 +7,7 @@
 #include "agent/helpers/shim/container.h"
 #include "agent/runtime/cgroup.h"
 
+/* What a child is given besides its packet. It borrows all of it. */
 struct child_setup {
     pid_t parent;
     int run_fd;
@@ -17,7 +19,8 @@ struct child_setup {
     int input;                               /* a pipe, if the packet says `has_input` */
 };
 
+/* A failure goes to `report_fd`. */
 _Noreturn void child_become_task(const struct packet *start, const struct child_setup *setup);
-/* In the sandbox of a task that is running. A failure goes to the output, with status 126 or 127.
- */
+/* Runs in the sandbox of a task that is running. A failure goes to the output, with status 126 or
+ * 127. */
 _Noreturn void child_become_probe(const struct packet *probe, const struct child_setup *setup);

@@ -18,11 +18,11 @@
 int container_exec_helper(const struct packet *start, int report_fd, struct error *err)
 {
     AUTO_FREE char *program = path_beside_program(CONTAINER_HELPER);
-    struct report report = { REPORT_FETCHING };
+    struct report report = { .kind = REPORT_FETCHING };
     error_set(&report.message, "looking for the image %s", packet_text(start, KEY_IMAGE));
     write_all(report_fd, &report, sizeof(report));
     AUTO_CLOSE int input = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, CONTAINER_INPUT_FD + 1);
-    if (chdir(packet_text(start, KEY_WORK_DIR)) == 0 && pass_packet(start) >= 0 &&
+    if (chdir(packet_text(start, KEY_WORK_DIR)) == 0 && fetcher_pass_packet(start) >= 0 &&
         dup2(report_fd, REPORT_FD) >= 0 && fcntl(REPORT_FD, F_SETFD, 0) == 0 &&
         dup2(input, CONTAINER_INPUT_FD) >= 0)
         execl(program, CONTAINER_HELPER, CONTAINER_COMMAND_RUN, NULL);
@@ -53,15 +53,17 @@ int container_entry_open(struct container_entry *container, const struct run_fac
                          bool is_command, struct error *err)
 {
     AUTO_FREE char *directory = xasprintf("/proc/%d/cwd", facts->init);
-    *container = (struct container_entry){ (int)syscall(SYS_pidfd_open, facts->init, 0), is_command,
-                                           open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) };
+    *container = (struct container_entry){ .is_command = is_command };
+    container->init = (int)syscall(SYS_pidfd_open, facts->init, 0);
+    container->directory = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     process_read(&container->environment, facts->init, "environ");
-    /* Last, so that all the above was of that process, and not of another with its pid. */
+    /* This check comes last, so that all the above was of that process, and not of another with its
+     * pid. */
     if (container->init < 0 || !process_descends_from(facts->init, facts->shim))
         return error_set(err, "its container is gone");
-    return is_command && setns(container->init, CLONE_NEWPID) < 0
-               ? error_sys(err, errno, "enter its container")
-               : 0;
+    if (is_command && setns(container->init, CLONE_NEWPID) < 0)
+        return error_sys(err, errno, "enter its container");
+    return 0;
 }
 
 int container_enter_namespaces(const struct container_entry *container, struct error *err)
@@ -82,7 +84,7 @@ int container_enter_namespaces(const struct container_entry *container, struct e
 
 int container_enter_directory(const struct container_entry *container, struct error *err)
 {
-    return container->is_command && fchdir(container->directory) < 0
-               ? error_sys(err, errno, "enter its working directory")
-               : 0;
+    if (container->is_command && fchdir(container->directory) < 0)
+        return error_sys(err, errno, "enter its working directory");
+    return 0;
 }

@@ -7,15 +7,15 @@
 
 #include "agent/runtime/run_file.h"
 
-/* In the shim's child, as root. Returns only if it fails. */
+/* Executes mezzo-container in the shim's child, which is still root. Returns only if that fails. */
 int container_exec_helper(const struct packet *start, int report_fd, struct error *err);
-/* In the shim: the pid of mezzo-init while that lives; otherwise 0. */
+/* Returns the pid of mezzo-init while that lives, and otherwise 0. Only the shim may call it. */
 pid_t container_init_pid(int run_fd);
 /* Waits for the removal of the run's container, if it has one. The agent tries again if that fails.
  */
 void container_clean_up(const char *run_id);
 
-/* A probe's way into the container. */
+/* What a probe needs in order to enter the container's namespaces. */
 struct container_entry {
     int init;        /* a pidfd */
     bool is_command; /* otherwise it needs just the network */
@@ -23,9 +23,10 @@ struct container_entry {
     struct buf environment; /* the image's */
 };
 
-/* In the probe's parent, before the fork. */
+/* The probe's parent calls this before the fork. */
 int container_entry_open(struct container_entry *container, const struct run_facts *facts,
                          bool is_command, struct error *err);
-/* In the probe: before it becomes the user, and after. */
+/* The probe calls this before it becomes the user. */
 int container_enter_namespaces(const struct container_entry *container, struct error *err);
+/* The probe calls this after it has become the user. */
 int container_enter_directory(const struct container_entry *container, struct error *err);

@@ -26,8 +26,8 @@ static int open_cache(const char *parent, const struct user_account *user)
         return -1;
     mkdir(path, 0700);
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    /* Two tasks may get here at once. In a parent that others can write to, it could be anything.
-     */
+    /* Two tasks may get here at once. The directory is given away only if its parent is root's
+     * alone, since otherwise it could be anything. */
     struct stat above;
     if (fd >= 0 && geteuid() == 0 && fstatat(fd, "..", &above, 0) == 0 && above.st_uid == 0 &&
         !(above.st_mode & (S_IWGRP | S_IWOTH)) && fchown(fd, user->uid, user->gid) < 0)
@@ -71,7 +71,7 @@ int fetcher_prepare(struct fetcher *fetcher, const struct packet *start,
                     const struct user_account *user, struct error *err)
 {
     const char *program = packet_text(start, KEY_FETCHER);
-    *fetcher = (struct fetcher){ -1, -1 };
+    *fetcher = (struct fetcher){ .program = -1, .cache = -1 };
     if (!*program)
         return 0;
     fetcher->program = open(program, O_PATH | O_CLOEXEC);
@@ -81,8 +81,8 @@ int fetcher_prepare(struct fetcher *fetcher, const struct packet *start,
     return 0;
 }
 
-/* The task's, so that it can bring its own proxy or CA; but its libraries are not for the fetcher.
- */
+/* The fetcher has the task's environment, so that a task can bring its own proxy or CA; but the
+ * task's libraries are not for the fetcher. */
 static void adapt_environment(const struct packet *start)
 {
     unsetenv("LD_PRELOAD");
@@ -94,26 +94,27 @@ static void adapt_environment(const struct packet *start)
     }
 }
 
-int pass_packet(const struct packet *start)
+int fetcher_pass_packet(const struct packet *start)
 {
     AUTO_BUF struct buf whole = { 0 };
     AUTO_CLOSE int fd = memfd_create("start", MFD_CLOEXEC);
     packet_copy(&whole, start);
-    return fd < 0 || write_all(fd, whole.data, whole.length) < 0 || lseek(fd, 0, SEEK_SET) < 0
-               ? -1
-               : dup2(fd, STDIN_FILENO);
+    if (fd < 0 || write_all(fd, whole.data, whole.length) < 0 || lseek(fd, 0, SEEK_SET) < 0)
+        return -1;
+    return dup2(fd, STDIN_FILENO);
 }
 
 static _Noreturn void become_fetcher(const struct fetcher *fetcher, const struct packet *start,
                                      int report_fd)
 {
-    struct report failure = { REPORT_FAILED };
+    struct report failure = { .kind = REPORT_FAILED };
     struct cgroup_procs procs = fetcher->procs;
     if (cgroup_enter(&procs, &failure.message) < 0) {
         write_all(report_fd, &failure, sizeof(failure));
         _exit(EXIT_FAILURE);
     }
-    /* Out of the way first, since any of them may hold a number that another is to have. */
+    /* The descriptors are moved out of the way first, since any of them may have a number that
+     * another is to get. */
     int program = fcntl(fetcher->program, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
     int report = fcntl(report_fd, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
     int cache = fetcher->cache < 0 ? -1 : fcntl(fetcher->cache, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
@@ -121,7 +122,7 @@ static _Noreturn void become_fetcher(const struct fetcher *fetcher, const struct
     adapt_environment(start);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (dup2(report, REPORT_FD) >= 0 && (cache < 0 || dup2(cache, FETCHER_CACHE_FD) >= 0) &&
-        pass_packet(start) >= 0)
+        fetcher_pass_packet(start) >= 0)
         fexecve(program, (char *const[]){ (char *)"mezzo-fetch", NULL }, environ);
     error_sys(&failure.message, errno, "execute the fetcher %s", packet_text(start, KEY_FETCHER));
     write_all(report, &failure, sizeof(failure));
@@ -133,7 +134,7 @@ int fetcher_run(const struct fetcher *fetcher, const struct packet *start, int r
 {
     if (fetcher->program < 0)
         return 0;
-    struct report report = { REPORT_FETCHING };
+    struct report report = { .kind = REPORT_FETCHING };
     error_set(&report.message, "starting the fetcher");
     write_all(report_fd, &report, sizeof(report));
     int status = 0;

@@ -15,7 +15,7 @@ enum { WAITING_CONNECTIONS = 4 };
 
 int input_open(struct input *input, const char *run_id)
 {
-    struct sockaddr_un address = { AF_UNIX };
+    struct sockaddr_un address = { .sun_family = AF_UNIX };
     snprintf(address.sun_path, sizeof(address.sun_path), SPOOL_DIRECTORY "/%s/" SPOOL_INPUT_SOCKET,
              run_id);
     unlink(address.sun_path);

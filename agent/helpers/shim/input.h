@@ -1,5 +1,5 @@
-/* A task's standard input: from the agent, over the socket of spool_format.h, into a pipe. It never
- * touches the disk. The shim keeps the offset, so the agent may restart at any moment. */
+/* Passes a task's standard input from the agent, over the socket of spool_format.h, into a pipe. It
+ * never touches the disk. The shim keeps the offset, so the agent may restart at any moment. */
 #pragma once
 
 #include <poll.h>
@@ -23,7 +23,8 @@ struct input {
 
 /* Returns -1 with errno set. */
 int input_open(struct input *input, const char *run_id);
-/* When that is ready, call input_step. */
+/* Returns what to poll. Call input_step when it is ready. */
 struct pollfd input_awaits(const struct input *input);
 void input_step(struct input *input);
+/* Returns how many bytes the task has read. */
 uint64_t input_consumed(const struct input *input);

@@ -78,7 +78,7 @@ static void send_note(const char *run_id)
     send_to_agent(&packet);
 }
 
-/* Returns whether that settles the matter: the run has ended, or a shim has it. */
+/* Returns true if the run needs no new shim: it has ended, or a shim has it. */
 static bool send_facts(const char *run_id, const struct run_facts *facts, bool may_have_note)
 {
     if (facts->ended) {
@@ -108,8 +108,8 @@ static void become_shim(void)
     prctl(PR_SET_NAME, SHIM_PROCESS_NAME);
 }
 
-/* By way of the note's name, so that a run file that is deleted under its own is another's doing.
- */
+/* The file is first renamed to the note's name. So read_changes knows that a run file that is
+ * deleted under its own name is someone else's doing. */
 static void remove_run_file(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", RUNS_DIRECTORY, run_id);
@@ -128,8 +128,8 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
         error_sys(&err, errno,
                   run_fd < 0 ? "write to the agent's work directory" : "create a process");
         remove_run_file(run_id);
-        send_ended(run_id, &(struct run_facts){ .end = { start ? RUN_NOT_STARTED : RUN_LOST,
-                                                         .message = err.text } });
+        struct run_end end = { .ending = start ? RUN_NOT_STARTED : RUN_LOST, .message = err.text };
+        send_ended(run_id, &(struct run_facts){ .end = end });
     }
     if (pid != 0)
         return;
@@ -194,17 +194,18 @@ static enum resize_result resize(const struct packet *packet, struct error *err)
         return facts.task ? RESIZE_NEEDLESS : RESIZED;
     if (cgroup_limits_set(&facts.cgroup, packet, false, err) < 0)
         return err->sys == ENOENT ? RESIZED : RESIZE_FAILED;
-    return cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, KEY_MEM_CAP)
-               ? RESIZED_PARTLY
-               : RESIZED;
+    if (cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, KEY_MEM_CAP))
+        return RESIZED_PARTLY;
+    return RESIZED;
 }
 
 static void on_resize(const struct packet *packet)
 {
     struct error err = { 0 };
+    enum resize_result result = resize(packet, &err);
     AUTO_BUF struct buf answer = { 0 };
     packet_begin(&answer, VERB_RESIZED, packet->run_id);
-    packet_add_number(&answer, KEY_RESULT, resize(packet, &err));
+    packet_add_number(&answer, KEY_RESULT, result);
     packet_add_text(&answer, KEY_MESSAGE, "%s", err.text);
     send_to_agent(&answer);
 }
@@ -260,7 +261,7 @@ static void pass_on_result(void)
     send_to_agent(&data);
 }
 
-/* One at a time, so that no shim inherits another task's environment. */
+/* Commands are read one at a time, so that no shim inherits another task's environment. */
 static void read_command(void)
 {
     AUTO_BUF struct buf data = { 0 };
@@ -275,8 +276,10 @@ enum change { WRITTEN, CLOSED, NOTED };
 static void inspect(const char *run_id, enum change change)
 {
     struct run_facts facts;
-    if (run_file_read(run_id, &facts) == 0 && !send_facts(run_id, &facts, change == NOTED) &&
-        change == CLOSED)
+    if (run_file_read(run_id, &facts) < 0)
+        return;
+    bool has_shim_or_end = send_facts(run_id, &facts, change == NOTED);
+    if (!has_shim_or_end && change == CLOSED)
         fork_shim(run_id, NULL, true);
 }
 
@@ -286,7 +289,8 @@ static void read_changes(void)
     ssize_t length = read(changes_fd, events, sizeof(events));
     for (ssize_t at = 0; at < length;) {
         const struct inotify_event *event = (const void *)(events + at);
-        /* The agent starts a new launcher, and asks it about every run. */
+        /* Changes were missed, or a run file was deleted. The agent will start a new launcher, and
+         * ask it about every run. */
         if (event->mask & (IN_Q_OVERFLOW | IN_IGNORED | IN_MOVE_SELF) ||
             (event->mask & IN_DELETE && event->name[0] != NOTE_PREFIX))
             _exit(EXIT_FAILURE);

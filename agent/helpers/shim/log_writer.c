@@ -53,15 +53,19 @@ void log_writer_mark_incomplete(struct log_writer *log)
     close_if_open(&mark);
 }
 
-/* Under another name first, so that no reader sees it half made. */
+/* The copy is made under another name first, so that no reader sees it half made. */
 static int copy_back(struct log_writer *log, int sandbox)
 {
     AUTO_FREE char *draft = xasprintf(".%s.restored", log->name);
     AUTO_CLOSE int copy = sandbox_open(sandbox, draft, O_WRONLY | O_CREAT | O_TRUNC);
-    ssize_t sent = copy;
-    for (off_t at = 0; sent >= 0 && (sent = sendfile(copy, log->file, &at, INT32_MAX)) > 0;)
-        continue;
-    if (sent >= 0 && renameat(sandbox, draft, sandbox, log->name) == 0) {
+    ssize_t sent = -1;
+    off_t at = 0;
+    if (copy >= 0) {
+        do {
+            sent = sendfile(copy, log->file, &at, INT32_MAX);
+        } while (sent > 0);
+    }
+    if (sent == 0 && renameat(sandbox, draft, sandbox, log->name) == 0) {
         close_if_open(&log->file);
         return 0;
     }
@@ -109,7 +113,8 @@ bool log_writer_remove_oldest(struct log_writer *log)
 {
     if (log->removed == log->rotations)
         return false;
-    AUTO_FREE char *oldest = xasprintf(ROTATED_LOG, log->name, ++log->removed);
+    log->removed++;
+    AUTO_FREE char *oldest = xasprintf(ROTATED_LOG, log->name, log->removed);
     AUTO_LEAVE int sandbox = enter_sandbox(log);
     unlinkat(sandbox, oldest, 0);
     return true;

@@ -1,4 +1,5 @@
-/* The shim's end of one of a task's logs. See log_format.h. */
+/* Writes and rotates one of a task's logs, and repairs what the task does to it. The format is in
+ * agent/runtime/log_format.h. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,15 +16,16 @@ struct log_writer {
     int file; /* -1 until there is something to write to it */
     int64_t length;
     uint64_t rotations;
-    uint64_t removed; /* of those */
+    uint64_t removed; /* how many of the rotated files */
     bool mark_is_due;
     bool is_incomplete;
 };
 
-/* As write(2). It stops at the end of a file. EEXIST: the task has replaced the file. */
+/* Returns as write(2) does, and stops at the end of a file. EEXIST means that the task has replaced
+ * the file. */
 ssize_t log_writer_add(struct log_writer *log, const char *data, size_t length);
-/* Puts back what the task has removed or moved away, as `rm *` does. Adding does that too. Returns
- * -1 with errno set. */
+/* Puts back what the task has removed or moved away, as `rm *` does. log_writer_add does that too.
+ * Returns -1 with errno set. */
 int log_writer_repair(struct log_writer *log);
 void log_writer_mark_incomplete(struct log_writer *log);
 /* Returns false if no rotated file is left. */

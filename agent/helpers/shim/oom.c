@@ -12,14 +12,17 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
-/* Version 1 sounds its alarm just before the kill, and the kernel logs a kill just after it. */
+/* Version 1 of cgroups sends its alarm just before the kill, and the kernel logs a kill just after
+ * it. */
 enum { CHECK_INTERVAL_MS = 5, CHECKS_AFTER_ALARM = 200, LOG_TRIES = 3, LOG_RECORD_SIZE = 2048 };
 enum { SHOWN_PROCESSES = 5, ADVICE_STEP = 64 * MIB, NEAR_LIMIT_PERCENT = 90 };
 
 void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup)
 {
     const char *path = cgroup_path(cgroup, MEMORY);
-    *watch = (struct oom_watch){ cgroup, { -1 }, NEVER, .ancestor = getpid() };
+    *watch = (struct oom_watch){
+        .cgroup = cgroup, .alarm = { .fd = -1 }, .next_check_ms = NEVER, .ancestor = getpid()
+    };
     if (cgroup->paths[UNIFIED]) {
         watch->alarm =
             (struct pollfd){ kernel_file_open(path, "memory.events", O_RDONLY), POLLPRI };
@@ -53,9 +56,11 @@ bool oom_watch_check(struct oom_watch *watch)
     watch->has_killed = cgroup_figure(watch->cgroup, OOM_KILLS) > 0;
     if (watch->has_killed && watch->cgroup->paths[UNIFIED])
         list_candidates(watch);
-    bool goes_on = !watch->has_killed && watch->checks_left > 0;
-    watch->checks_left -= goes_on;
-    watch->next_check_ms = goes_on ? clock_monotonic_ms() + CHECK_INTERVAL_MS : NEVER;
+    watch->next_check_ms = NEVER;
+    if (!watch->has_killed && watch->checks_left > 0) {
+        watch->checks_left--;
+        watch->next_check_ms = clock_monotonic_ms() + CHECK_INTERVAL_MS;
+    }
     return watch->has_killed;
 }
 
@@ -76,10 +81,11 @@ static int64_t number_after(const char *record, const char *label)
     return at ? strtoll(at + strlen(label), NULL, 10) : 0;
 }
 
-/* "... Killed process 81 (python3) total-vm:9kB, anon-rss:8kB, file-rss:1kB, shmem-rss:0kB ..." */
+/* Parses "... Killed process 81 (python3) total-vm:9kB, anon-rss:8kB, file-rss:1kB, shmem-rss:0kB
+ * ...". */
 static struct process parse_victim(const char *record, pid_t pid)
 {
-    struct process victim = { pid };
+    struct process victim = { .pid = pid };
     const char *name = text_or(strchr(record, '('), "(") + 1;
     const char *sizes = text_or(strstr(name, ") total-vm:"), name);
     snprintf(victim.name, sizeof(victim.name), "%.*s", (int)(sizes - name), name);
@@ -88,24 +94,30 @@ static struct process parse_victim(const char *record, pid_t pid)
     return victim;
 }
 
+/* Whose memory ran out: the run's or its group's, or that of something above them. */
 enum oom_scope { SCOPE_UNKNOWN, SCOPE_OWN_LIMIT, SCOPE_OUTSIDE };
 
-/* "oom-kill:...,oom_memcg=/a/b,task_memcg=/a/b/RUN,...", or with global_oom for the first. */
+/* Parses "oom-kill:...,oom_memcg=/a/b,task_memcg=/a/b/RUN,...". If the whole host ran out, the
+ * record has global_oom in place of oom_memcg. */
 static enum oom_scope parse_scope(const char *record, const struct cgroup *cgroup)
 {
     const char *limited = strstr(record, "oom_memcg=");
     const char *own = strstr(record, ",task_memcg=");
     if (!limited || !own || own < limited)
         return SCOPE_OUTSIDE;
+    size_t limited_length = (size_t)(own - limited) - strlen("oom_memcg=");
+    const char *own_path = own + strlen(",task_memcg=");
     size_t levels_above = 0;
-    for (const char *at = own + strlen(",task_memcg=") + (own - limited) - strlen("oom_memcg=");
-         at < record + strlen(record) && *at != ','; at++)
-        levels_above += *at == '/';
-    return levels_above <= (size_t)cgroup->shares_limits ? SCOPE_OWN_LIMIT : SCOPE_OUTSIDE;
+    for (const char *at = own_path + strnlen(own_path, limited_length); *at && *at != ','; at++) {
+        if (*at == '/')
+            levels_above++;
+    }
+    size_t own_levels = cgroup->shares_limits ? 1 : 0;
+    return levels_above <= own_levels ? SCOPE_OWN_LIMIT : SCOPE_OUTSIDE;
 }
 
 /* The victim is often reaped before anyone can look at it, so the kernel's log is the one sure
- * witness. Under a flood of kills it leaves out the line that names the cgroup. */
+ * source. Under a flood of kills it leaves out the line that names the cgroup. */
 static struct process read_kernel_log(const struct oom_watch *watch, const char *run_id,
                                       pid_t presumed, enum oom_scope *scope)
 {
@@ -113,8 +125,11 @@ static struct process read_kernel_log(const struct oom_watch *watch, const char 
     AUTO_FREE char *record = xmalloc(LOG_RECORD_SIZE);
     struct process victim = { 0 };
     pid_t named = 0;
-    for (ssize_t got;
-         log >= 0 && ((got = read(log, record, LOG_RECORD_SIZE - 1)) > 0 || errno == EPIPE);) {
+    while (log >= 0) {
+        ssize_t got = read(log, record, LOG_RECORD_SIZE - 1);
+        /* EPIPE says only that some records were overwritten. */
+        if (got == 0 || (got < 0 && errno != EPIPE))
+            break;
         record[MAX(got, 0)] = '\0';
         if (!named && strstr(record, "oom-kill:") && strstr(record, run_id)) {
             named = (pid_t)number_after(record, ",pid=");
@@ -142,7 +157,7 @@ static struct process find_victim(const struct oom_watch *watch, const char *run
         if (candidate->is_dying || candidate->pid == presumed)
             return *candidate;
     }
-    return (struct process){ presumed, "the command" };
+    return (struct process){ .pid = presumed, .name = "the command" };
 }
 
 /* ---- The explanation */
@@ -168,7 +183,8 @@ static void add_processes(struct buf *lines, const struct process *victim,
         const struct process *process = i ? &candidates->items[i - 1] : victim;
         if (!process->pid || (i && process->pid == victim->pid))
             continue;
-        buf_puts(lines, shown++ ? ", " : "");
+        buf_puts(lines, shown ? ", " : "");
+        shown++;
         add_process(lines, process);
     }
     buf_puts(lines, shown ? ".\n" : "gone too.\n");
@@ -181,13 +197,15 @@ enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t 
         return VERDICT_NONE;
     int64_t limit = cgroup_figure(watch->cgroup, MEMORY_LIMIT);
     int64_t peak = cgroup_figure(watch->cgroup, LIMITED_PEAK);
-    peak = peak < 0 ? limit : peak;
+    if (peak < 0)
+        peak = limit;
     enum oom_scope scope = SCOPE_UNKNOWN;
     struct process killed = find_victim(watch, run_id, victim, &scope);
     /* The peak is the last resort, since file cache alone can bring it to the limit. */
-    bool is_own = scope ? scope == SCOPE_OWN_LIMIT
-                        : limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT &&
-                              cgroup_figure(watch->cgroup, LIMIT_OOMS) != 0;
+    bool is_own = scope == SCOPE_OWN_LIMIT;
+    if (scope == SCOPE_UNKNOWN)
+        is_own = limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT &&
+                 cgroup_figure(watch->cgroup, LIMIT_OOMS) != 0;
     if (is_own)
         buf_printf(lines, "Memory limit exceeded: the %slimit is %s, and the peak was %s.\n",
                    watch->cgroup->shares_limits ? "task group's " : "", format_size(limit).text,

@@ -12,15 +12,16 @@ struct oom_watch {
     struct pollfd alarm;   /* its fd is -1 without a cgroup */
     int64_t next_check_ms; /* or NEVER */
     int checks_left;
-    pid_t ancestor; /* of the run's processes */
+    pid_t ancestor; /* the common ancestor of the run's processes */
     bool has_killed;
-    struct process_list candidates; /* as they were at the alarm */
+    struct process_list candidates; /* the run's processes, as they were at the alarm */
 };
 
 void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup);
-/* After each poll of `alarm`, and at `next_check_ms`. Returns true when it first finds a kill. */
+/* Call this after each poll of `alarm`, and at `next_check_ms`. Returns true when it first finds a
+ * kill. */
 bool oom_watch_check(struct oom_watch *watch);
-/* Once every process is gone. If there was a kill, adds the lines that explain it. `victim` is the
- * task itself if SIGKILL ended it unasked, and otherwise 0. */
+/* Call this once every process is gone. If there was a kill, it adds the lines that explain it.
+ * `victim` is the task itself if SIGKILL ended it unasked, and otherwise 0. */
 enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
                              struct buf *lines);

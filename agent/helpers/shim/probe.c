@@ -71,7 +71,8 @@ static bool await(struct attempt *attempt)
         if (now_ms >= deadline_ms ||
             (now_ms >= next_check_ms && !task_is_alive(attempt->probe->run_id)))
             return false;
-        next_check_ms += now_ms >= next_check_ms ? TASK_CHECK_INTERVAL_MS : 0;
+        if (now_ms >= next_check_ms)
+            next_check_ms += TASK_CHECK_INTERVAL_MS;
         struct pollfd sources[] = { { attempt->signals, POLLIN }, { attempt->output, POLLIN } };
         struct signalfd_siginfo ignored;
         poll(sources, COUNT_OF(sources), (int)MAX(MIN(deadline_ms, next_check_ms) - now_ms, 0));
@@ -111,13 +112,18 @@ static int start(struct attempt *attempt, struct error *err)
     int output[2];
     pid_t self = getpid();
     if (attempt->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 ||
-        pipe2(output, O_CLOEXEC) < 0 || (attempt->child = fork()) < 0)
+        pipe2(output, O_CLOEXEC) < 0)
+        return error_sys(err, errno, "create a process");
+    attempt->child = fork();
+    if (attempt->child < 0)
         return error_sys(err, errno, "create a process");
     if (attempt->child == 0)
-        child_become_probe(attempt->probe,
-                           &(struct child_setup){
-                               self, .cgroup = &facts.cgroup, .outputs = { output[1], output[1] },
-                               .container = attempt->has_image ? &attempt->container : NULL });
+        child_become_probe(
+            attempt->probe,
+            &(struct child_setup){ .parent = self,
+                                   .cgroup = &facts.cgroup,
+                                   .outputs = { output[1], output[1] },
+                                   .container = attempt->has_image ? &attempt->container : NULL });
     close(output[1]);
     attempt->output = output[0];
     fcntl(attempt->output, F_SETFL, O_NONBLOCK);
@@ -139,7 +145,8 @@ static void describe(struct buf *result, struct attempt *attempt)
 
 void probe_run(const struct packet *probe, int results)
 {
-    struct attempt attempt = { probe, packet_text_or_null(probe, KEY_IMAGE_ENV) != NULL };
+    struct attempt attempt = { .probe = probe,
+                               .has_image = packet_text_or_null(probe, KEY_IMAGE_ENV) != NULL };
     struct buf result = { 0 };
     struct error err;
     prctl(PR_SET_NAME, "mezzo-probe");

@@ -34,7 +34,7 @@ static bool copy_new_lines(struct mirror *mirror)
     return true;
 }
 
-/* It ends when its own copy is deleted, since the next launcher then starts another. */
+/* A mirror ends when its own copy is deleted, since the next launcher then starts another. */
 static _Noreturn void follow(struct mirror *mirror)
 {
     sigset_t kills;
@@ -44,7 +44,7 @@ static _Noreturn void follow(struct mirror *mirror)
         siginfo_t request;
         struct run_facts facts;
         bool is_asked =
-            sigtimedwait(&kills, &request, &(struct timespec){ 0, POLL_INTERVAL_NS }) > 0;
+            sigtimedwait(&kills, &request, &(struct timespec){ .tv_nsec = POLL_INTERVAL_NS }) > 0;
         run_file_parse(mirror->original, &facts);
         if (is_asked && facts.shim)
             sigqueue(facts.shim, SHIM_KILL_SIGNAL, request.si_value);

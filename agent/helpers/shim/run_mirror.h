@@ -4,6 +4,6 @@
  * process of its own keeps a copy in runs/, holds the lock on that, and passes kills on. */
 #pragma once
 
-/* For the launcher, in the work directory. Each new process calls `detach` first. Returns once the
- * copies are there. */
+/* The launcher calls this, in the work directory. Each new process calls `detach` first. Returns
+ * once the copies are there. */
 void run_mirror_start_all(void (*detach)(void));

@@ -1,5 +1,6 @@
 #include "agent/helpers/shim/shim.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,10 +25,10 @@
 
 /* A process can fork between being found and being killed, so killing is repeated. */
 enum { FIRST_SWEEP_MS = 5, MAX_SWEEP_MS = SECOND_MS };
-/* More reports, or pieces of output, than a pipe holds. */
+/* This is more reports, or pieces of output, than a pipe holds. */
 enum { MAX_LAST_READS = 1024 };
-/* For the processes that a task leaves behind, which may be filters of its output; and for the last
- * output of a task that was killed, if the disk is full. */
+/* How long the shim waits for the processes that a task leaves behind, which may be filters of its
+ * output; and for the last output of a task that was killed, if the disk is full. */
 enum { DRAIN_MS = 2 * SECOND_MS };
 /* Nothing tells the shim of room on the disk, of credit, or of a container's end. So it looks
  * again, after a pause that doubles up to this. */
@@ -39,7 +40,7 @@ struct shim {
     int signals;
     int sandbox; /* from watch_sandbox, once the task has started */
     struct cgroup cgroup;
-    struct cgroup fetcher_cgroup; /* zeroed if it fetches nothing, and once it has */
+    struct cgroup fetcher_cgroup; /* zeroed if there is nothing to fetch, and after the fetch */
     struct startup startup;
     struct input input;
     struct capture outputs[2];
@@ -51,7 +52,7 @@ struct shim {
     bool task_reaped;
     int64_t time_is_up_ms;
     int64_t kill_at_ms;    /* when to send SIGKILL next */
-    int64_t sweep_ms;      /* 0 until the first */
+    int64_t sweep_ms;      /* the pause between SIGKILLs; 0 until the first */
     int64_t drain_ends_ms; /* NEVER unless the task has ended by itself */
     bool was_killed_unasked;
     bool was_asked_to_end;
@@ -288,7 +289,8 @@ static bool store_rest(struct capture *capture, enum capture_wait waits_for)
     return capture_finish(capture, waits_for);
 }
 
-/* Once every process is gone. Only a task that was to be ended gives up on a full disk. */
+/* Call this once every process is gone. Only a task that was to be ended gives up on a full
+ * disk. */
 static void store_last_output(struct shim *shim)
 {
     int64_t give_up_ms = NEVER;
@@ -300,7 +302,8 @@ static void store_last_output(struct shim *shim)
             give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);
         if (clock_monotonic_ms() >= give_up_ms) {
             waits_for = WAITS_FOR_NOTHING;
-            shim->end.killed |= !shim->end.verdict;
+            if (!shim->end.verdict)
+                shim->end.killed = true;
         }
     }
 }
@@ -358,7 +361,10 @@ static int spawn(struct shim *shim, struct error *err)
     pid_t self = getpid();
     if (shim->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(report, O_CLOEXEC) < 0 ||
         capture_open(&shim->outputs[0], "stdout", shim->start) < 0 ||
-        capture_open(&shim->outputs[1], "stderr", shim->start) < 0 || (shim->task = fork()) < 0)
+        capture_open(&shim->outputs[1], "stderr", shim->start) < 0)
+        return error_sys(err, errno, "create a process");
+    shim->task = fork();
+    if (shim->task < 0)
         return error_sys(err, errno, "create a process");
     if (shim->task == 0)
         child_become_task(shim->start,
@@ -430,6 +436,7 @@ static void add_remarks(const struct shim *shim, struct buf *message)
 static void conclude(struct shim *shim, struct buf *message)
 {
     struct run_end *end = &shim->end;
+    assert(shim->task > 0);
     measure(shim);
     if (end->verdict == VERDICT_TIME)
         buf_printf(message, "Killed because it ran for its max_completion_time of %s",
@@ -455,7 +462,7 @@ static void conclude(struct shim *shim, struct buf *message)
     end->output_bytes = shim->outputs[0].total + shim->outputs[1].total;
 }
 
-/* A sandbox is collected by the time since it last changed. */
+/* Sandbox GC goes by the time since a sandbox last changed, so that time starts now. */
 static void leave_sandbox(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
@@ -472,6 +479,7 @@ static void kill_all_orphans(const char *run_id, pid_t session)
         poll(NULL, 0, pause_ms);
 }
 
+/* Exits unless this process is now the run's only shim, and the run has not ended. */
 static void claim(int run_fd, struct run_facts *facts)
 {
     if (!run_file_lock(run_fd))
@@ -481,17 +489,34 @@ static void claim(int run_fd, struct run_facts *facts)
         _exit(EXIT_SUCCESS);
 }
 
+static void describe_failed_start(struct shim *shim)
+{
+    struct startup *startup = &shim->startup;
+    struct run_end *end = &shim->end;
+    *end = (struct run_end){ .ending = RUN_NOT_STARTED,
+                             .status = startup->exit_code,
+                             .killed = end->killed,
+                             .output_bytes = end->output_bytes,
+                             .message = startup->failure.text };
+    if (fetcher_ran_out_of_memory(&shim->fetcher_cgroup, shim->start, startup->note.message,
+                                  &startup->failure))
+        end->verdict = VERDICT_MEMORY;
+    else if (startup->is_task_fault)
+        end->verdict = VERDICT_INVALID;
+}
+
 void shim_run(const struct packet *start, int run_fd)
 {
     struct run_facts facts;
     claim(run_fd, &facts);
     if (facts.task)
         shim_clean_up(start->run_id, run_fd, false);
-    struct shim shim = { start,
-                         run_fd,
+    struct shim shim = { .start = start,
+                         .run_fd = run_fd,
                          .cgroup = cgroup_from_packet(start),
-                         .startup = { start->run_id, .stall_timeout_ms = packet_number(
-                                                         start, KEY_STALL_TIMEOUT_MS) },
+                         .startup = { .run_id = start->run_id,
+                                      .stall_timeout_ms =
+                                          packet_number(start, KEY_STALL_TIMEOUT_MS) },
                          .process_limit = packet_number(start, KEY_PROCESSES),
                          .has_image = packet_text_or_null(start, KEY_IMAGE) != NULL,
                          .time_is_up_ms = NEVER,
@@ -511,13 +536,8 @@ void shim_run(const struct packet *start, int run_fd)
         supervise(&shim);
         conclude(&shim, &message);
     }
-    enum run_verdict failure = startup->is_task_fault ? VERDICT_INVALID : VERDICT_NONE;
-    if (startup->has_failed && fetcher_ran_out_of_memory(&shim.fetcher_cgroup, start,
-                                                         startup->note.message, &startup->failure))
-        failure = VERDICT_MEMORY;
     if (startup->has_failed)
-        shim.end = (struct run_end){ RUN_NOT_STARTED,       startup->exit_code,    shim.end.killed,
-                                     shim.end.output_bytes, startup->failure.text, failure };
+        describe_failed_start(&shim);
     shim.end.had_input = packet_flag(start, KEY_HAS_INPUT);
     shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {
@@ -543,11 +563,9 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
     cgroup_remove(&fetcher_cgroup);
     cgroup_remove(&facts.cgroup);
     leave_sandbox(run_id);
-    run_file_record_ended(
-        run_fd,
-        &(struct run_end){
-            RUN_LOST,
-            .message = facts.task ? "something killed the mezzo-shim process that looked after it"
-                                  : "its start was interrupted" });
+    const char *message = facts.task
+                              ? "something killed the mezzo-shim process that looked after it"
+                              : "its start was interrupted";
+    run_file_record_ended(run_fd, &(struct run_end){ .ending = RUN_LOST, .message = message });
     _exit(EXIT_SUCCESS);
 }

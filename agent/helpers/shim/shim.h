@@ -9,12 +9,13 @@
 /* A launcher finds the shims of earlier releases by this name too. */
 #define SHIM_PROCESS_NAME "mezzo-shim"
 
-/* Sent with sigqueue; the value is the grace period in milliseconds. */
+/* Asks a shim to kill its task. It is sent with sigqueue, and the value is the grace period in
+ * milliseconds. */
 #define SHIM_KILL_SIGNAL SIGRTMIN
 
-/* Each is called in a child of the launcher, with every signal blocked, and does nothing if another
- * shim has the run. */
+/* Runs the task. This and shim_clean_up are called in a child of the launcher, with every signal
+ * blocked, and do nothing if another shim has the run. */
 _Noreturn void shim_run(const struct packet *start, int run_fd);
-/* For a run whose shim has died. `just_now`: so recently that its task's pid cannot be another's.
- */
+/* Ends a run whose shim has died. `just_now` says that it died so recently that its task's pid
+ * cannot be another's. */
 _Noreturn void shim_clean_up(const char *run_id, int run_fd, bool just_now);

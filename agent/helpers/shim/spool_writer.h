@@ -1,4 +1,4 @@
-/* The shim's end of one spooled output. See spool_format.h. */
+/* Writes one spooled output. The format is in agent/runtime/spool_format.h. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,8 +15,9 @@ struct spool_writer {
 
 /* Makes the run's directory. Returns -1 with errno set. */
 int spool_writer_create(const char *run_id);
-/* As write(2). It stops at the end of a segment. */
+/* Returns as write(2) does, and stops at the end of a segment. */
 ssize_t spool_writer_write(struct spool_writer *spool, const char *data, size_t length);
-/* Whether so many full segments are not consumed yet. */
+/* Returns whether at least that many full segments are not consumed yet. */
 bool spool_writer_is_ahead_by(const struct spool_writer *spool, uint64_t segments);
+/* Returns whether the agent is running and hears from the master. */
 bool spool_writer_can_get_credit(void);

@@ -59,12 +59,13 @@ int64_t startup_deadline(const struct startup *startup)
 {
     if (!startup->fetching)
         return NEVER;
-    return startup->progress_ms +
-           (startup->note.stalled ? startup->stall_timeout_ms
-                                  : MIN(startup->stall_timeout_ms / 2, (int64_t)STALL_NOTICE_MS));
+    if (startup->note.stalled)
+        return startup->progress_ms + startup->stall_timeout_ms;
+    return startup->progress_ms + MIN(startup->stall_timeout_ms / 2, (int64_t)STALL_NOTICE_MS);
 }
 
-/* Watched from here, so that a hung file server or hadoop client counts as well. */
+/* The shim watches for a stall, and not the fetcher, so that a hung file server or hadoop client
+ * counts as well. */
 bool startup_watch(struct startup *startup)
 {
     if (clock_monotonic_ms() < startup_deadline(startup))

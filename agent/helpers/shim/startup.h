@@ -1,4 +1,5 @@
-/* The shim's view of its child until that has become the task: its reports, and a stalled fetch. */
+/* Follows the shim's child until that has become the task: reads its reports, and notices a stalled
+ * fetch. */
 #pragma once
 
 #include "agent/runtime/run_file.h"
@@ -15,7 +16,7 @@ struct startup {
     bool fetching;
     struct run_note note;
     int64_t stall_timeout_ms;
-    int64_t progress_ms; /* when the fetcher last made any */
+    int64_t progress_ms; /* when the fetcher last made progress */
 };
 
 /* Returns true when the child has just become the task. */

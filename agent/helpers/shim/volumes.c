@@ -27,8 +27,8 @@ static bool is_empty(int fd)
     return !entry;
 }
 
-/* It becomes the first user's who may claim it. Any other gets in only as far as that one allows.
- */
+/* A volume goes to the first user who may claim it. Any other user gets in only as far as that one
+ * allows. */
 static int claim(const struct volume_place *volume, const char *sandbox, struct error *err)
 {
     AUTO_CLOSE int fd = volume_open(volume, true, err);
@@ -44,10 +44,11 @@ static int claim(const struct volume_place *volume, const char *sandbox, struct 
     if (is_unclaimed && !volume->may_claim)
         return error_set(err, "the volume for %s is kept for its owner, who has not used it yet",
                          volume->link);
-    if (is_unclaimed)
-        return fchown(fd, user.st_uid, user.st_gid) < 0 || fchmod(fd, 0700) < 0
-                   ? error_sys(err, errno, "hand over the volume for %s", volume->link)
-                   : 0;
+    if (is_unclaimed) {
+        if (fchown(fd, user.st_uid, user.st_gid) < 0 || fchmod(fd, 0700) < 0)
+            return error_sys(err, errno, "hand over the volume for %s", volume->link);
+        return 0;
+    }
     if (status.st_mode & (S_IRWXG | S_IRWXO))
         return 0;
     return error_set(err, "the volume for %s belongs to uid %u, who can let others in with chmod",
@@ -67,21 +68,22 @@ static int make_read_only(const char *path, struct error *err)
     return 0;
 }
 
-/* With the user's rights. A link that is there already is an earlier task's. */
+/* Works with the user's rights. A link that is there already is an earlier task's. */
 static int link_into(const char *sandbox, const char *place, const char *target, struct error *err)
 {
     AUTO_LEAVE int fd = sandbox_visit(sandbox);
     AUTO_FREE char *above = xstrdup(place);
     char present[PATH_MAX] = "";
-    for (char *slash = above; (slash = strchr(slash, '/')) != NULL; *slash++ = '/') {
+    for (char *slash = strchr(above, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdirat(fd, above, 0755);
+        *slash = '/';
     }
     if (readlinkat(fd, place, present, sizeof(present) - 1) > 0 && !text_equal(present, target))
         unlinkat(fd, place, 0);
-    return text_equal(present, target) || symlinkat(target, fd, place) == 0
-               ? 0
-               : error_sys(err, errno, "link the volume to %s", place);
+    if (!text_equal(present, target) && symlinkat(target, fd, place) < 0)
+        return error_sys(err, errno, "link the volume to %s", place);
+    return 0;
 }
 
 static bool has_link_conflict(const struct volume_place *volume, const char *others,
