@@ -85,8 +85,8 @@ void run_file_parse(int fd, struct run_facts *facts)
     /* The lock is tested first: if the shim is gone by then, all that it wrote is there to be
      * read. */
     struct flock lock = { .l_type = F_WRLCK };
-    bool held = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
-    *facts = (struct run_facts){ .shim = held ? lock.l_pid : 0 };
+    bool is_locked = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    *facts = (struct run_facts){ .shim = is_locked ? lock.l_pid : 0 };
     /* The tail of the file is read, so that an end is found whatever damage comes before it. */
     struct stat status;
     off_t room = sizeof(facts->text) - 1;

@@ -10,7 +10,7 @@
 
 enum { MAX_REDIRECTS = 20, STATUS_OK = 200 };
 
-/* The list holds for redirects too, so that no server can point the fetcher at a local file. */
+/* The list applies to redirects too, so that no server can point the fetcher at a local file. */
 static const char PROTOCOLS[] = "http,https,ftp,ftps";
 
 struct sink {

@@ -26,7 +26,7 @@ struct entry {
     uint64_t local; /* where its header is */
 };
 
-static bool holds(const struct zip *zip, uint64_t at, uint64_t length)
+static bool contains(const struct zip *zip, uint64_t at, uint64_t length)
 {
     return at <= zip->size && length <= zip->size - at;
 }
@@ -35,14 +35,14 @@ static bool holds(const struct zip *zip, uint64_t at, uint64_t length)
 static uint64_t number(const struct zip *zip, uint64_t at, size_t width)
 {
     uint64_t value = 0;
-    for (size_t i = 0; holds(zip, at, width) && i < width; i++)
+    for (size_t i = 0; contains(zip, at, width) && i < width; i++)
         value |= (uint64_t)zip->data[at + i] << (CHAR_BIT * i);
     return value;
 }
 
 static bool has_record(const struct zip *zip, uint64_t at, const char *signature, size_t size)
 {
-    return holds(zip, at, size) && memcmp(zip->data + at, signature, strlen(signature)) == 0;
+    return contains(zip, at, size) && memcmp(zip->data + at, signature, strlen(signature)) == 0;
 }
 
 /* Returns where the 64-bit numbers are among the extra fields at `at`, or 0. */
@@ -106,7 +106,7 @@ static bool link_is_whole(const struct zip *zip, const struct entry *entry)
                   number(zip, entry->local + 28, 2);
     uint64_t packed_size = local_size(zip, entry->local, 1);
     uint8_t target[PATH_MAX];
-    if (!holds(zip, at, entry->packed_size) || MAX(entry->size, entry->packed_size) > PATH_MAX ||
+    if (!contains(zip, at, entry->packed_size) || MAX(entry->size, entry->packed_size) > PATH_MAX ||
         method != number(zip, entry->local + 8, 2) ||
         (packed_size && packed_size != entry->packed_size))
         return false;
