@@ -12,6 +12,7 @@
 #include "agent/link/doctor.h"
 #include "agent/link/input.h"
 #include "agent/link/usage.h"
+#include "agent/runtime/work_dir.h"
 #include "agent/store/schema.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -448,6 +449,7 @@ static int start(struct node_driver *driver, struct error *err)
                                        .on_trouble = on_store_error,
                                        .context = driver };
 
+    work_dir_spread_out(settings->launch.work_dir);
     driver->db = db_open(driver->base, path, &agent_schema, db_handlers, err);
     if (!driver->db)
         return -1;

@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -29,6 +31,20 @@ static const struct directory {
     { "volumes/roles", PASSABLE, false },
     { NAMED_VOLUMES_DIRECTORY, PASSABLE, false },
 };
+
+/* This is `chattr +T`, a hint that only ext2 to ext4 take. Each task creates and deletes an inode
+ * in runs/, spool/ and credentials/. Without a journal, ext4 searches past all the recently deleted
+ * inodes of a block group whenever it creates one there, so these must not share a group with each
+ * other or with the sandboxes. */
+void work_dir_spread_out(const char *work_dir)
+{
+    AUTO_CLOSE int fd = open(work_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags = 0;
+    if (fd < 0 || ioctl(fd, FS_IOC_GETFLAGS, &flags) < 0 || (flags & FS_TOPDIR_FL))
+        return;
+    flags |= FS_TOPDIR_FL;
+    ioctl(fd, FS_IOC_SETFLAGS, &flags);
+}
 
 /* An operator may let users list a directory that they pass through. */
 static int correct(const char *path, const struct stat *status, mode_t mode)

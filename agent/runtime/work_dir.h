@@ -15,6 +15,9 @@
 
 enum { SANDBOX_MODE = 0700 };
 
+/* Asks the file system to place the directories that are made from now on far apart. */
+void work_dir_spread_out(const char *work_dir);
+
 /* Makes the directories that every task needs, and corrects the owner and mode of all that exist.
  * Fails if no task could start, but not for a full disk. */
 int work_dir_repair(const char *work_dir, struct error *err);
