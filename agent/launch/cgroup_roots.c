@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/runtime/kernel_file.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
 #include "common/base/rng.h"
@@ -12,11 +13,12 @@
 
 #define DAEMONS "/mezzo-daemons"
 
-/* This process's cgroup in that hierarchy, from lines such as "4:cpu,cpuacct:/a" and "0::/a". */
+/* Returns this process's cgroup in that hierarchy, from lines such as "4:cpu,cpuacct:/a" and
+ * "0::/a". */
 static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
 {
     AUTO_BUF struct buf text = { 0 };
-    knob_read(&text, "/proc/self", "cgroup");
+    kernel_file_read(&text, "/proc/self", "cgroup");
     for (char *rest = text.data; rest;) {
         char *line = strsep(&rest, "\n");
         strsep(&line, ":");
@@ -28,7 +30,8 @@ static const char *own_cgroup(enum hierarchy hierarchy, struct arena *arena)
     return NULL;
 }
 
-/* "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". A container sees only ROOT's part. */
+/* `line` is "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". A container sees only the part
+ * beneath ROOT. */
 static const char *base_in_mount(char *line, enum hierarchy hierarchy, const char *given,
                                  struct arena *arena)
 {
@@ -48,38 +51,40 @@ static const char *base_in_mount(char *line, enum hierarchy hierarchy, const cha
     own += strlen(root);
     if (*own && *own != '/' && own[-1] != '/')
         return NULL;
-    return *own ? arena_printf(arena, "%s/%s", point, own + (*own == '/'))
-                : arena_strdup(arena, point);
+    if (!*own)
+        return arena_strdup(arena, point);
+    return arena_printf(arena, "%s/%s", point, *own == '/' ? own + 1 : own);
 }
 
 static const char *find_base(enum hierarchy hierarchy, const char *given, struct arena *arena)
 {
     AUTO_BUF struct buf mounts = { 0 };
     const char *base = NULL;
-    knob_read(&mounts, "/proc/self", "mountinfo");
+    kernel_file_read(&mounts, "/proc/self", "mountinfo");
     for (char *rest = mounts.data; rest && !base;)
         base = base_in_mount(strsep(&rest, "\n"), hierarchy, given, arena);
     return base;
 }
 
-static int hand_down_controllers(const char *path, struct error *err)
+static int enable_controllers(const char *path, struct error *err)
 {
-    if (knob_write(path, "cgroup.subtree_control", "+memory") < 0)
-        return errno == ENOENT
-                   ? error_set(err, "the memory controller is not delegated to %s", path)
-                   : error_sys(err, errno, "enable the memory controller in %s", path);
-    knob_write(path, "cgroup.subtree_control", "+cpu");
-    knob_write(path, "cgroup.subtree_control", "+pids");
+    if (kernel_file_write(path, "cgroup.subtree_control", "+memory") < 0) {
+        if (errno == ENOENT)
+            return error_set(err, "the memory controller is not delegated to %s", path);
+        return error_sys(err, errno, "enable the memory controller in %s", path);
+    }
+    kernel_file_write(path, "cgroup.subtree_control", "+cpu");
+    kernel_file_write(path, "cgroup.subtree_control", "+pids");
     return 0;
 }
 
 static int prepare(const char *path, enum hierarchy hierarchy, struct error *err)
 {
-    AUTO_FREE char *base = parent_of(path);
+    AUTO_FREE char *base = cgroup_parent_path(path);
     AUTO_FREE char *probe = xasprintf("%s/probe", path);
-    if ((hierarchy == UNIFIED && hand_down_controllers(base, err) < 0) ||
+    if ((hierarchy == UNIFIED && enable_controllers(base, err) < 0) ||
         make_directories(path, 0755, err) < 0 ||
-        (hierarchy == UNIFIED && hand_down_controllers(path, err) < 0))
+        (hierarchy == UNIFIED && enable_controllers(path, err) < 0))
         return -1;
     if (mkdir(probe, 0755) < 0 && errno != EEXIST)
         return error_sys(err, errno, "create a cgroup in %s", path);
@@ -87,14 +92,15 @@ static int prepare(const char *path, enum hierarchy hierarchy, struct error *err
     return 0;
 }
 
-/* On version 2, a cgroup with processes in it cannot hand down controllers. Only in one that was
- * given to us may we move other processes. */
-static int clear_out(const char *base, const char *daemons, bool is_given, struct error *err)
+/* On version 2, a cgroup with processes in it cannot enable controllers for its children. Only in
+ * one that was given to us may we move other processes. */
+static int move_processes_out(const char *base, const char *daemons, bool is_given,
+                              struct error *err)
 {
     AUTO_BUF struct buf pids = { 0 };
     AUTO_FREE char *alone = xasprintf("%d\n", getpid());
-    bool is_top = knob_number(base, "cgroup.events", "populated") < 0;
-    knob_read(&pids, base, "cgroup.procs");
+    bool is_top = kernel_file_number(base, "cgroup.events", "populated") < 0;
+    kernel_file_read(&pids, base, "cgroup.procs");
     if (is_top || (!is_given && !pids.length))
         return 0;
     if (!is_given && !text_equal(pids.data, alone))
@@ -105,7 +111,7 @@ static int clear_out(const char *base, const char *daemons, bool is_given, struc
     if (make_directories(daemons, 0755, err) < 0)
         return -1;
     for (char *rest = pids.data; rest && *rest;)
-        knob_write(daemons, "cgroup.procs", "%s", strsep(&rest, "\n"));
+        kernel_file_write(daemons, "cgroup.procs", "%s", strsep(&rest, "\n"));
     return 0;
 }
 
@@ -121,7 +127,8 @@ static int find_unified(struct cgroup_roots *roots, const char *given, const cha
     *roots =
         (struct cgroup_roots){ .tasks.paths[UNIFIED] = arena_printf(arena, "%s/%s", base, name),
                                .controls_devices = geteuid() == 0 };
-    if (make_directories(base, 0755, err) < 0 || clear_out(base, daemons, given != NULL, err) < 0)
+    if (make_directories(base, 0755, err) < 0 ||
+        move_processes_out(base, daemons, given != NULL, err) < 0)
         return -1;
     roots->daemons = given && access(daemons, F_OK) == 0 ? daemons : NULL;
     return prepare(roots->tasks.paths[UNIFIED], UNIFIED, err);
@@ -149,11 +156,15 @@ static int find_separate(struct cgroup_roots *roots, const char *given, const ch
 int cgroup_roots_find(struct cgroup_roots *roots, const char *given, const char *work_dir,
                       struct arena *arena, struct error *err)
 {
-    /* The same after a restart, and different for each agent of a machine. */
+    /* The name is the same after a restart, and different for each agent of a machine. */
     const char *name = arena_printf(arena, "mezzo-%016" PRIx64, hash_text(work_dir, 0));
     *roots = (struct cgroup_roots){ 0 };
-    if ((find_base(MEMORY, given, arena) ? find_separate : find_unified)(roots, given, name, arena,
-                                                                         err) == 0)
+    int result;
+    if (find_base(MEMORY, given, arena))
+        result = find_separate(roots, given, name, arena, err);
+    else
+        result = find_unified(roots, given, name, arena, err);
+    if (result == 0)
         return 0;
     cgroup_roots_tidy(roots);
     *roots = (struct cgroup_roots){ 0 };

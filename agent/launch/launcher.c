@@ -1,7 +1,7 @@
 #include "agent/launch/launcher.h"
 
+#include <assert.h>
 #include <errno.h>
-#include <inttypes.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -29,38 +29,42 @@ struct launcher {
     struct event *restart;
     struct event *retry;
     struct buf postponed; /* run ids, each with its NUL */
-    struct accounts *accounts;
+    struct user_cache *users;
 };
 
-static void hear_end(struct launcher *launcher, const struct packet *packet, const char *message)
+static void handle_ended(struct launcher *launcher, const struct packet *packet,
+                         const char *message)
 {
     struct run_end end = {
-        .ending = (enum run_ending)packet_number(packet, "ending"),
-        .status = (int)packet_number(packet, "status"),
-        .killed = packet_number(packet, "killed"),
-        .output_bytes = (uint64_t)packet_number(packet, "output_bytes"),
+        .ending = (enum run_ending)packet_number(packet, KEY_ENDING),
+        .status = (int)packet_number(packet, KEY_STATUS),
+        .killed = packet_flag(packet, KEY_KILLED),
+        .output_bytes = (uint64_t)packet_number(packet, KEY_OUTPUT_BYTES),
         .message = message,
-        .verdict = (enum run_verdict)packet_number(packet, "verdict"),
-        .peak_memory = packet_number(packet, "peak_memory"),
-        .cpu_ms = packet_number(packet, "cpu_ms"),
-        .had_input = packet_number(packet, "had_input"),
-        .input_bytes = (uint64_t)packet_number(packet, "input_bytes"),
+
+        .peak_memory = packet_number(packet, KEY_PEAK_MEMORY),
+        .cpu_ms = packet_number(packet, KEY_CPU_MS),
+        .had_input = packet_flag(packet, KEY_HAD_INPUT),
+        .input_bytes = (uint64_t)packet_number(packet, KEY_INPUT_BYTES),
     };
+    end.verdict = (enum run_verdict)packet_number(packet, KEY_FAILURE);
     launcher->handlers->on_ended(launcher->context, packet->run_id,
-                                 (uint32_t)packet_number(packet, "pid"), &end);
+                                 (uint32_t)packet_number(packet, KEY_PID), &end);
 }
 
-static void hear_probed(struct launcher *launcher, const struct packet *packet, const char *message)
+static void handle_probed(struct launcher *launcher, const struct packet *packet,
+                          const char *message)
 {
-    struct probe_result result = { packet_next(packet, "code", NULL) != NULL,
-                                   packet_number(packet, "timed_out"),
-                                   (int)packet_number(packet, "code"), message };
+    struct probe_result result = { .has_answer = packet_has_number(packet, KEY_CODE),
+                                   .timed_out = packet_flag(packet, KEY_TIMED_OUT),
+                                   .code = (int)packet_number(packet, KEY_CODE),
+                                   .message = message };
     launcher->handlers->on_probed(launcher->context, packet->run_id,
-                                  packet_number(packet, "kind") ? PROBE_CHECK : PROBE_HEALTH,
+                                  packet_number(packet, KEY_KIND) ? PROBE_CHECK : PROBE_HEALTH,
                                   &result);
 }
 
-static void hear_postponed(struct launcher *launcher, const char *run_id)
+static void handle_postponed(struct launcher *launcher, const char *run_id)
 {
     if (!launcher->postponed.length)
         event_after(launcher->retry, RETRY_MS);
@@ -76,33 +80,41 @@ static void on_retry(CALLBACK_OF(argument))
         launcher->handlers->on_retry(launcher->context, due.data + at);
 }
 
-static void hear(struct launcher *launcher, const struct packet *packet)
+static void handle_packet(struct launcher *launcher, const struct packet *packet)
 {
-    AUTO_FREE char *message = xstrdup(packet_text(packet, "message"));
+    AUTO_FREE char *message = xstrdup(packet_text(packet, KEY_MESSAGE));
     text_repair(message);
-    if (packet_next(packet, "container", NULL))
+    if (packet_text_or_null(packet, KEY_CONTAINER))
         launcher->handlers->on_contained(launcher->context, packet->run_id,
-                                         packet_text(packet, "container"),
-                                         packet_text(packet, "address"));
-    if (text_equal(packet->verb, "started"))
+                                         packet_text(packet, KEY_CONTAINER),
+                                         packet_text(packet, KEY_ADDRESS));
+    switch (packet->verb) {
+    case VERB_STARTED:
         launcher->handlers->on_started(launcher->context, packet->run_id,
-                                       (uint32_t)packet_number(packet, "pid"));
-    else if (text_equal(packet->verb, "busy"))
+                                       (uint32_t)packet_number(packet, KEY_PID));
+        break;
+    case VERB_BUSY:
         launcher->handlers->on_busy(
             launcher->context, packet->run_id,
-            MSG(Activity, .message = message, SET(stalled, packet_number(packet, "stalled") != 0)));
-    else if (text_equal(packet->verb, "ended"))
-        hear_end(launcher, packet, message);
-    else if (text_equal(packet->verb, "postponed"))
-        hear_postponed(launcher, packet->run_id);
-    else if (text_equal(packet->verb, "probed"))
-        hear_probed(launcher, packet, message);
-    else if (text_equal(packet->verb, "resized"))
+            MSG(Activity, .message = message, SET(stalled, packet_flag(packet, KEY_STALLED))));
+        break;
+    case VERB_ENDED:
+        handle_ended(launcher, packet, message);
+        break;
+    case VERB_POSTPONED:
+        handle_postponed(launcher, packet->run_id);
+        break;
+    case VERB_PROBED:
+        handle_probed(launcher, packet, message);
+        break;
+    case VERB_RESIZED:
         launcher->handlers->on_resized(launcher->context, packet->run_id,
-                                       (enum resize_result)packet_number(packet, "result"),
+                                       (enum resize_result)packet_number(packet, KEY_RESULT),
                                        message);
-    else
+        break;
+    default:
         launcher->handlers->on_fatal(launcher->context, message);
+    }
 }
 
 static void on_input(void *argument)
@@ -116,7 +128,7 @@ static void on_input(void *argument)
         if (!size || size > length)
             return;
         struct packet packet = packet_open(data);
-        hear(launcher, &packet);
+        handle_packet(launcher, &packet);
         evbuffer_drain(input, size);
     }
 }
@@ -131,7 +143,7 @@ static void stop(struct launcher *launcher)
     waitpid(launcher->pid, NULL, 0);
 }
 
-static void on_end(void *argument, const char *trouble UNUSED)
+static void on_end(void *argument, const char *error UNUSED)
 {
     struct launcher *launcher = argument;
     log_warn("launcher ended pid=%d effect=a new one is started; tasks are not affected",
@@ -140,7 +152,8 @@ static void on_end(void *argument, const char *trouble UNUSED)
     event_after(launcher->restart, RESTART_MS);
 }
 
-/* In a session of its own, so that Ctrl-C at the agent's terminal reaches no task. */
+/* The launcher gets a session of its own, so that Ctrl-C at the agent's terminal reaches no
+ * task. */
 static int spawn(struct launcher *launcher, int input)
 {
     posix_spawn_file_actions_t actions;
@@ -189,10 +202,11 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
                                  const struct launcher_handlers *handlers, void *context,
                                  struct error *err)
 {
-    struct launcher *launcher = NEW(struct launcher, base, settings, handlers, context,
-                                    path_beside_program("../libexec/mezzo/mezzo-shim"));
+    struct launcher *launcher =
+        NEW(struct launcher, .base = base, .settings = settings, .handlers = handlers,
+            .context = context, .program = path_beside_program("../libexec/mezzo/mezzo-shim"));
     sandboxes_make_private(settings->work_dir);
-    launcher->accounts = accounts_create(base);
+    launcher->users = user_cache_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
     launcher->retry = evtimer_new(base, on_retry, launcher);
     if (start(launcher, err) == 0)
@@ -209,13 +223,14 @@ void launcher_destroy(struct launcher *launcher)
     event_free(launcher->restart);
     event_free(launcher->retry);
     buf_free(&launcher->postponed);
-    accounts_destroy(launcher->accounts);
+    user_cache_destroy(launcher->users);
     free(launcher->program);
     free(launcher);
 }
 
-static void tell(struct launcher *launcher, const struct buf *packet)
+static void send_packet(struct launcher *launcher, const struct buf *packet)
 {
+    assert(packet_size(packet->data, packet->length) == packet->length);
     if (launcher->stream)
         evbuffer_add(stream_output(launcher->stream), packet->data, packet->length);
 }
@@ -224,44 +239,44 @@ void launcher_supervise(struct launcher *launcher, const RunLaunch *launch,
                         const struct limits *limits, bool may_start)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, may_start ? "start" : "watch", launch->run_id);
+    packet_begin(&packet, may_start ? VERB_START : VERB_WATCH, launch->run_id);
     if (may_start) {
         spec_describe(&packet, launch, limits, launcher->settings);
-        accounts_describe(launcher->accounts, launch->user, &packet);
+        user_cache_describe(launcher->users, launch->user, &packet);
     }
-    tell(launcher, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_resize(struct launcher *launcher, const char *run_id, const struct limits *limits)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "resize", run_id);
+    packet_begin(&packet, VERB_RESIZE, run_id);
     confinement_add_limits(&packet, limits, &launcher->settings->confinement);
     spec_describe_volumes(&packet, limits, launcher->settings);
-    tell(launcher, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_probe(struct launcher *launcher, const RunLaunch *launch, const struct limits *limits,
                     enum probe_kind kind)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "probe", launch->run_id);
+    packet_begin(&packet, VERB_PROBE, launch->run_id);
     spec_describe_probe(&packet, launch, limits, kind, launcher->settings);
-    accounts_describe(launcher->accounts, launch->user, &packet);
-    tell(launcher, &packet);
+    user_cache_describe(launcher->users, launch->user, &packet);
+    send_packet(launcher, &packet);
 }
 
 void launcher_kill(struct launcher *launcher, const char *run_id, int64_t grace_ms)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "kill", run_id);
-    packet_add(&packet, "grace_ms", "%" PRId64, grace_ms);
-    tell(launcher, &packet);
+    packet_begin(&packet, VERB_KILL, run_id);
+    packet_add_number(&packet, KEY_GRACE_MS, grace_ms);
+    send_packet(launcher, &packet);
 }
 
 void launcher_release(struct launcher *launcher, const char *run_id)
 {
     AUTO_BUF struct buf packet = { 0 };
-    packet_begin(&packet, "release", run_id);
-    tell(launcher, &packet);
+    packet_begin(&packet, VERB_RELEASE, run_id);
+    send_packet(launcher, &packet);
 }

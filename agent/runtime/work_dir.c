@@ -3,12 +3,13 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/runtime/image_store.h"
-#include "agent/runtime/packet.h"
 #include "agent/runtime/spool_format.h"
 
 enum { PRIVATE = 0700, PASSABLE = 0711 };
@@ -28,8 +29,22 @@ static const struct directory {
     { "cache", PASSABLE, false },
     { "volumes", PASSABLE, false },
     { "volumes/roles", PASSABLE, false },
-    { "named-volumes", PASSABLE, false },
+    { NAMED_VOLUMES_DIRECTORY, PASSABLE, false },
 };
+
+/* This is `chattr +T`, a hint that only ext2 to ext4 take. Each task creates and deletes an inode
+ * in runs/, spool/ and credentials/. Without a journal, ext4 searches past all the recently deleted
+ * inodes of a block group whenever it creates one there, so these must not share a group with each
+ * other or with the sandboxes. */
+void work_dir_spread_out(const char *work_dir)
+{
+    AUTO_CLOSE int fd = open(work_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int flags = 0;
+    if (fd < 0 || ioctl(fd, FS_IOC_GETFLAGS, &flags) < 0 || (flags & FS_TOPDIR_FL))
+        return;
+    flags |= FS_TOPDIR_FL;
+    ioctl(fd, FS_IOC_SETFLAGS, &flags);
+}
 
 /* An operator may let users list a directory that they pass through. */
 static int correct(const char *path, const struct stat *status, mode_t mode)
@@ -73,24 +88,14 @@ int work_dir_repair(const char *work_dir, struct error *err)
 }
 
 /* The entry is in a directory of ours, so its user cannot swap it for a link. */
-int sandbox_make_private(int directory, const char *path)
+int work_dir_make_sandbox_private(int directory, const char *path)
 {
     struct stat status;
     if (fstatat(directory, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISDIR(status.st_mode))
         return 0;
-    return status.st_mode & (S_IRWXG | S_IRWXO)
-               ? fchmodat(directory, path, status.st_mode & S_IRWXU, 0)
-               : 0;
-}
-
-/* The kernel gives a user only 128 inotify instances, and every shim is root's. */
-int sandbox_watch(const char *run_id)
-{
-    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    fcntl(fd, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT);
-    sandbox_make_private(AT_FDCWD, path);
-    return fd;
+    if (!(status.st_mode & (S_IRWXG | S_IRWXO)))
+        return 0;
+    return fchmodat(directory, path, status.st_mode & S_IRWXU, 0);
 }
 
 void sandboxes_make_private(const char *work_dir)
@@ -101,7 +106,7 @@ void sandboxes_make_private(const char *work_dir)
         return;
     for (const struct dirent *entry; (entry = readdir(sandboxes)) != NULL;) {
         if (*entry->d_name != '.')
-            sandbox_make_private(dirfd(sandboxes), entry->d_name);
+            work_dir_make_sandbox_private(dirfd(sandboxes), entry->d_name);
     }
     closedir(sandboxes);
 }

@@ -13,7 +13,7 @@
 
 enum { COPY_STEP = 256 * KIB };
 
-int sandbox_create_file(const char *path, struct error *err)
+int files_create(const char *path, struct error *err)
 {
     if (is_output_file(path))
         return error_set(err, "%s is where the task's output goes", path);
@@ -41,7 +41,7 @@ int sandbox_create_file(const char *path, struct error *err)
                      errno == ENAMETOOLONG ? " (an output_file, or as=NAME, would name it)" : "");
 }
 
-int copy_file(int from, int to, struct error *err)
+int files_copy(int from, int to, struct error *err)
 {
     struct stat status;
     AUTO_FREE char *chunk = xmalloc(COPY_STEP);
@@ -53,12 +53,13 @@ int copy_file(int from, int to, struct error *err)
         if (got < 0)
             return error_sys(err, errno, "read it");
         if (got == 0)
-            return fchmod(to, (status.st_mode & 0755) | S_IRUSR | S_IWUSR) < 0
-                       ? error_sys(err, errno, "set the copy's permissions")
-                       : 0;
+            break;
         if (write_all(to, chunk, (size_t)got) < 0)
             return error_sys(err, errno, "write the copy");
         done += got;
         progress_update(done, status.st_size);
     }
+    if (fchmod(to, (status.st_mode & 0755) | S_IRUSR | S_IWUSR) < 0)
+        return error_sys(err, errno, "set the copy's permissions");
+    return 0;
 }

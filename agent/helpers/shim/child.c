@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,17 +11,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "agent/helpers/shim/fetch.h"
+#include "agent/helpers/shim/fetcher.h"
+#include "agent/helpers/shim/volumes.h"
 #include "agent/runtime/account.h"
+#include "agent/runtime/kernel_file.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/report.h"
 #include "agent/runtime/run_file.h"
-#include "agent/runtime/volumes.h"
 #include "common/base/file.h"
 #include "common/base/system.h"
 #include "common/base/text.h"
 
-/* The launcher has given each its default action already. */
+/* The launcher has given each signal its default action already. */
 static void reset_signals(void)
 {
     sigset_t none;
@@ -33,15 +35,15 @@ static const struct user_account *find_user(const struct packet *start, struct e
 {
     static struct user_account account;
     const struct user_account *user = &account;
-    const char *name = packet_text(start, "user");
-    const char *root = packet_text(start, "root");
+    const char *name = packet_text(start, KEY_USER);
+    const char *root = packet_text(start, KEY_ROOT);
     if (account_find(start, &account, err) < 0)
         return NULL;
-    if (user->uid == 0 && !text_equal(root, "allowed"))
+    if (user->uid == 0 && !text_equal(root, ROOT_ALLOWED))
         error_set(err,
                   "the user '%s' has uid 0, and the %s was not started with --root_submissions",
                   name, root);
-    else if (packet_number(start, "no_system_account") && uid_is_system_account(user->uid))
+    else if (packet_flag(start, KEY_NO_SYSTEM_ACCOUNT) && uid_is_system_account(user->uid))
         error_set(err,
                   "the user '%s' is a system account there, which an anonymous framework, or a "
                   "principal without a `user` in --credentials, may not run as",
@@ -59,33 +61,34 @@ static int give_to(int fd, const struct user_account *user)
     return geteuid() == 0 ? fchown(fd, user->uid, user->gid) : 0;
 }
 
-/* The shim writes to it. It is made now for those who wait for output. */
+/* The shim writes to this file later. It is made now for readers who wait for output. */
 static int create_output(const char *name, const struct user_account *user, struct error *err)
 {
     AUTO_CLOSE int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd < 0 || give_to(fd, user) < 0 ? error_sys(err, errno, "create the sandbox's %s", name)
-                                           : 0;
+    if (fd < 0 || give_to(fd, user) < 0)
+        return error_sys(err, errno, "create the sandbox's %s", name);
+    return 0;
 }
 
 /* The pipes become the user's, or opening /dev/stdout would be refused. */
-static int redirect(const struct packet *start, const struct task_links *links,
+static int redirect(const struct packet *start, const struct child_setup *setup,
                     const struct user_account *user, struct error *err)
 {
-    if (packet_number(start, "has_input") &&
-        (give_to(links->input, user) < 0 || dup2(links->input, STDIN_FILENO) < 0))
+    if (packet_flag(start, KEY_HAS_INPUT) &&
+        (give_to(setup->input, user) < 0 || dup2(setup->input, STDIN_FILENO) < 0))
         return error_sys(err, errno, "redirect its input");
     for (int i = 0; i < 2; i++) {
-        if (give_to(links->outputs[i], user) < 0 || dup2(links->outputs[i], STDOUT_FILENO + i) < 0)
+        if (give_to(setup->outputs[i], user) < 0 || dup2(setup->outputs[i], STDOUT_FILENO + i) < 0)
             return error_sys(err, errno, "redirect its output");
     }
     return 0;
 }
 
-/* Outside the sandbox, so that it is in no copy of that. */
+/* The credential is kept outside the sandbox, so that it is in no copy of that. */
 static int create_credential(const struct packet *start, const struct user_account *user,
                              struct error *err)
 {
-    const char *credential = packet_next(start, "credential", NULL);
+    const char *credential = packet_text_or_null(start, KEY_CREDENTIAL);
     if (!credential)
         return 0;
     AUTO_FREE char *path = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, start->run_id);
@@ -95,37 +98,41 @@ static int create_credential(const struct packet *start, const struct user_accou
     return 0;
 }
 
-/* Whichever task of the group comes first makes it. The others must not take it over. */
+/* Whichever task of the group comes first makes the group's sandbox. The others must not take it
+ * over. */
 static int create_group_sandbox(const struct packet *start, const struct user_account *user,
                                 struct error *err)
 {
-    const char *path = packet_next(start, "group_sandbox", NULL);
-    AUTO_CLOSE int fd = path && (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
-                            ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-                            : -1;
+    const char *path = packet_text_or_null(start, KEY_GROUP_SANDBOX);
+    if (!path)
+        return 0;
+    AUTO_CLOSE int fd = -1;
+    if (mkdir(path, SANDBOX_MODE) == 0 || errno == EEXIST)
+        fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    if (path && (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid == 0 && give_to(fd, user) < 0)))
+    if (fd < 0 || fstat(fd, &status) < 0 || (status.st_uid == 0 && give_to(fd, user) < 0))
         return error_sys(err, errno, "create the group's sandbox %s", path);
     return 0;
 }
 
-/* As the user. With no mount namespace, a volume that the group shares is a link. */
+/* Runs as the user. With no mount namespace, a volume that the group shares is a link. */
 static int link_to_group(const struct packet *start, struct error *err)
 {
-    const char *group = packet_next(start, "group_sandbox", NULL);
+    const char *group = packet_text_or_null(start, KEY_GROUP_SANDBOX);
     if (!group)
         return 0;
     AUTO_FREE char *tasks = xasprintf("%s/tasks", group);
-    AUTO_FREE char *entry = xasprintf("%s/%s", tasks, packet_text(start, "task_id"));
+    AUTO_FREE char *entry = xasprintf("%s/%s", tasks, packet_text(start, KEY_TASK_ID));
     AUTO_FREE char *target = xasprintf("../../%s", start->run_id);
     mkdir(tasks, 0755);
     unlink(entry);
     if (symlink(target, entry) < 0 && errno != EACCES && errno != ENOENT)
         return error_sys(err, errno, "create the link %s", entry);
-    for (const char *path = NULL; (path = packet_next(start, "volume", path)) != NULL;) {
-        AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, "source", path));
+    for (const char *path = packet_first(start, KEY_VOLUME); path;
+         path = packet_next(start, KEY_VOLUME, path)) {
+        AUTO_FREE char *source = xasprintf("%s/%s", group, packet_next(start, KEY_SOURCE, path));
         AUTO_FREE char *place = xasprintf("./%s", path);
-        AUTO_FREE char *above = parent_of(place);
+        AUTO_FREE char *above = xstrndup(place, (size_t)(strrchr(place, '/') - place));
         if (make_directories(source, 0755, err) < 0 || make_directories(above, 0755, err) < 0)
             return -1;
         if (symlink(source, place) < 0)
@@ -151,9 +158,9 @@ static int enter_sandbox(const char *run_id, const struct user_account *user, st
 
 static int attach_volumes(const struct packet *start, struct error *err)
 {
-    return volumes_attach(start, "volumes", ".", err) < 0
-               ? -1
-               : volumes_attach(start, "group_volumes", packet_text(start, "group_sandbox"), err);
+    if (volumes_attach(start, KEY_VOLUMES, ".", err) < 0)
+        return -1;
+    return volumes_attach(start, KEY_GROUP_VOLUMES, packet_text(start, KEY_GROUP_SANDBOX), err);
 }
 
 static int become_user(const struct user_account *user, struct error *err)
@@ -168,134 +175,137 @@ static int become_user(const struct user_account *user, struct error *err)
     return 0;
 }
 
-/* Only after any change of the uid, which clears it. In a container, the parent has no pid. */
+/* Call this only after any change of the uid, which clears the setting. In a container, the parent
+ * has no pid. */
 static int die_with(pid_t parent, struct error *err)
 {
-    return prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || (getppid() != parent && getppid() != 0)
-               ? error_set(err, "its shim is gone")
-               : 0;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || (getppid() != parent && getppid() != 0))
+        return error_set(err, "its shim is gone");
+    return 0;
 }
 
-static int assume_user(const struct packet *start, const struct task_links *links,
+static int assume_user(const struct packet *start, const struct child_setup *setup,
                        const struct user_account *user, struct error *err)
 {
-    /* The daemons may be shielded from the kernel's killer, and a task must not be. */
-    knob_write("/proc/self", "oom_score_adj", "%s", packet_text(start, "oom_score"));
+    /* The daemons may be shielded from the OOM killer, and a task must not be. */
+    kernel_file_write("/proc/self", "oom_score_adj", "%" PRId64,
+                      packet_number(start, KEY_OOM_SCORE));
     clearenv();
-    if (redirect(start, links, user, err) < 0 ||
-        (links->visit && visit_enter(links->visit, err) < 0) ||
+    if (redirect(start, setup, user, err) < 0 ||
+        (setup->container && container_enter_namespaces(setup->container, err) < 0) ||
         program_set_environment(start, user->name, user->home, err) < 0 ||
         become_user(user, err) < 0)
         return -1;
 
-    /* The agent raised this for itself, and some programs cannot bear it. */
+    /* The agent raised its own limit of open files, and some programs cannot bear a high one. */
     struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE,
-                  &(struct rlimit){ (rlim_t)packet_number(start, "open_files"), files.rlim_max });
-    return die_with(links->parent, err);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = (rlim_t)packet_number(start, KEY_OPEN_FILES);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    return die_with(setup->parent, err);
 }
 
-static int fill_sandbox(const struct packet *start, const struct task_links *links,
-                        const struct user_account *user, const struct fetching *fetching,
+static int fill_sandbox(const struct packet *start, const struct child_setup *setup,
+                        const struct user_account *user, const struct fetcher *fetcher,
                         struct error *err)
 {
-    return assume_user(start, links, user, err) < 0 || link_to_group(start, err) < 0
-               ? -1
-               : fetching_run(fetching, start, links->report_fd, err);
+    if (assume_user(start, setup, user, err) < 0 || link_to_group(start, err) < 0)
+        return -1;
+    return fetcher_run(fetcher, start, setup->report_fd, err);
 }
 
-static _Noreturn void fail(const struct task_links *links, const struct report *failure)
+static _Noreturn void fail(const struct child_setup *setup, const struct report *failure)
 {
-    write_all(links->report_fd, failure, sizeof(*failure));
+    write_all(setup->report_fd, failure, sizeof(*failure));
     _exit(EXIT_FAILURE);
 }
 
 /* This process stays root for podman, so another does the user's part. Returns only on failure. */
-static int hand_to_container(const struct packet *start, const struct task_links *links,
-                             const struct user_account *user, const struct fetching *fetching,
+static int hand_to_container(const struct packet *start, const struct child_setup *setup,
+                             const struct user_account *user, const struct fetcher *fetcher,
                              struct error *err)
 {
-    struct task_links own = *links;
+    struct child_setup own = *setup;
     own.parent = getpid();
-    if (die_with(links->parent, err) < 0)
+    if (die_with(setup->parent, err) < 0)
         return -1;
     int status = 0;
     pid_t pid = fork();
     if (pid == 0) {
-        struct report failure = { REPORT_FAILED };
-        if (fill_sandbox(start, &own, user, fetching, &failure.message) < 0)
-            fail(links, &failure);
+        struct report failure = { .kind = REPORT_FAILED };
+        if (fill_sandbox(start, &own, user, fetcher, &failure.message) < 0)
+            fail(setup, &failure);
         _exit(EXIT_SUCCESS);
     }
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return error_sys(err, errno, "create a process");
     if (status != 0)
         return error_set(err, "it was killed while its sandbox was being filled");
-    return redirect(start, links, user, err) < 0
-               ? -1
-               : contained_hand_over(start, links->report_fd, err);
+    if (redirect(start, setup, user, err) < 0)
+        return -1;
+    return container_exec_helper(start, setup->report_fd, err);
 }
 
 /* The fetcher has a cgroup of its own, since a hadoop client would not fit into a small task's.
  * Podman stays outside both. */
-static int prepare(const struct packet *start, const struct task_links *links, struct error *err)
+static int prepare(const struct packet *start, const struct child_setup *setup, struct error *err)
 {
-    struct fetching fetching;
-    struct cgroup_door door;
-    bool has_image = packet_next(start, "image", NULL) != NULL;
-    if (setsid() < 0 || run_file_note_spawned(links->run_fd, getpid()) < 0)
+    struct fetcher fetcher;
+    struct cgroup_procs procs;
+    bool has_image = packet_text_or_null(start, KEY_IMAGE) != NULL;
+    if (setsid() < 0 || run_file_record_spawned(setup->run_fd, getpid()) < 0)
         return error_sys(err, errno, "record the start");
-    close(links->run_fd);
-    if (packet_next(start, "refusal", NULL)) {
-        error_set(err, "%s", packet_text(start, "refusal"));
-        return own_fault(err);
+    close(setup->run_fd);
+    if (packet_text_or_null(start, KEY_REFUSAL)) {
+        error_set(err, "%s", packet_text(start, KEY_REFUSAL));
+        return report_task_fault(err);
     }
     const struct user_account *user = find_user(start, err);
-    if (!user || fetching_prepare(&fetching, start, user, err) < 0 ||
-        cgroup_open_door(links->fetcher_cgroup, &fetching.door, err) < 0 ||
-        cgroup_open_door(links->cgroup, &door, err) < 0 ||
-        (fetching.program < 0 && !has_image && cgroup_enter(&door, err) < 0) ||
+    if (!user || fetcher_prepare(&fetcher, start, user, err) < 0 ||
+        cgroup_open_procs(setup->fetcher_cgroup, &fetcher.procs, err) < 0 ||
+        cgroup_open_procs(setup->cgroup, &procs, err) < 0 ||
+        (fetcher.program < 0 && !has_image && cgroup_enter(&procs, err) < 0) ||
         create_credential(start, user, err) < 0 || create_group_sandbox(start, user, err) < 0 ||
         enter_sandbox(start->run_id, user, err) < 0 || attach_volumes(start, err) < 0)
         return -1;
     if (has_image)
-        return hand_to_container(start, links, user, &fetching, err);
-    return fill_sandbox(start, links, user, &fetching, err) < 0 ? -1 : cgroup_enter(&door, err);
+        return hand_to_container(start, setup, user, &fetcher, err);
+    return fill_sandbox(start, setup, user, &fetcher, err) < 0 ? -1 : cgroup_enter(&procs, err);
 }
 
-void task_become(const struct packet *start, const struct task_links *links)
+void child_become_task(const struct packet *start, const struct child_setup *setup)
 {
-    struct report failure = { REPORT_FAILED };
+    struct report failure = { .kind = REPORT_FAILED };
     reset_signals();
-    if (prepare(start, links, &failure.message) == 0)
+    if (prepare(start, setup, &failure.message) == 0)
         failure.exit_code = program_execute(start, -1, &failure.message);
-    fail(links, &failure);
+    fail(setup, &failure);
 }
 
-static int prepare_probe(const struct packet *probe, const struct task_links *links,
+static int prepare_probe(const struct packet *probe, const struct child_setup *setup,
                          struct error *err)
 {
     AUTO_FREE char *sandbox = xasprintf("%s/%s", SANDBOXES_DIRECTORY, probe->run_id);
-    struct cgroup_door door;
+    struct cgroup_procs procs;
     const struct user_account *user = find_user(probe, err);
-    if (!user || cgroup_open_door(links->cgroup, &door, err) < 0 || cgroup_enter(&door, err) < 0)
+    if (!user || cgroup_open_procs(setup->cgroup, &procs, err) < 0 || cgroup_enter(&procs, err) < 0)
         return -1;
     if (setsid() < 0 || chdir(sandbox) < 0)
         return error_sys(err, errno, "enter the sandbox");
-    if (assume_user(probe, links, user, err) < 0)
+    if (assume_user(probe, setup, user, err) < 0)
         return -1;
-    return links->visit ? visit_settle(links->visit, err) : 0;
+    return setup->container ? container_enter_directory(setup->container, err) : 0;
 }
 
-void task_become_probe(const struct packet *probe, const struct task_links *links)
+void child_become_probe(const struct packet *probe, const struct child_setup *setup)
 {
     struct error err;
     reset_signals();
-    int helper = packet_number(probe, "is_helper")
-                     ? open(packet_text(probe, "program"), O_PATH | O_CLOEXEC)
+    int helper = packet_flag(probe, KEY_IS_HELPER)
+                     ? open(packet_text(probe, KEY_PROGRAM), O_PATH | O_CLOEXEC)
                      : -1;
-    int code = prepare_probe(probe, links, &err) == 0 ? program_execute(probe, helper, &err) : 0;
-    write_all(links->outputs[1], err.text, strlen(err.text));
+    int code = prepare_probe(probe, setup, &err) == 0 ? program_execute(probe, helper, &err) : 0;
+    write_all(setup->outputs[1], err.text, strlen(err.text));
     _exit(code ? code : CANNOT_EXECUTE);
 }

@@ -1,5 +1,6 @@
 #include "agent/helpers/shim/shim.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,12 +11,13 @@
 #include <unistd.h>
 
 #include "agent/helpers/shim/capture.h"
+#include "agent/helpers/shim/cgroup_limits.h"
 #include "agent/helpers/shim/child.h"
-#include "agent/helpers/shim/fetch.h"
+#include "agent/helpers/shim/fetcher.h"
 #include "agent/helpers/shim/input.h"
 #include "agent/helpers/shim/oom.h"
-#include "agent/helpers/shim/output_filters.h"
 #include "agent/helpers/shim/startup.h"
+#include "agent/runtime/process_tree.h"
 #include "agent/runtime/program.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/system.h"
@@ -23,10 +25,10 @@
 
 /* A process can fork between being found and being killed, so killing is repeated. */
 enum { FIRST_SWEEP_MS = 5, MAX_SWEEP_MS = SECOND_MS };
-/* More reports, or pieces of output, than a pipe holds. */
+/* This is more reports, or pieces of output, than a pipe holds. */
 enum { MAX_LAST_READS = 1024 };
-/* For the processes that a task leaves behind, which may be filters of its output; and for the last
- * output of a task that was killed, if the disk is full. */
+/* How long the shim waits for the processes that a task leaves behind, which may be filters of its
+ * output; and for the last output of a task that was killed, if the disk is full. */
 enum { DRAIN_MS = 2 * SECOND_MS };
 /* Nothing tells the shim of room on the disk, of credit, or of a container's end. So it looks
  * again, after a pause that doubles up to this. */
@@ -36,13 +38,13 @@ struct shim {
     const struct packet *start;
     int run_fd;
     int signals;
-    int sandbox; /* from sandbox_watch, once the task has started */
+    int sandbox; /* from watch_sandbox, once the task has started */
     struct cgroup cgroup;
-    struct cgroup fetcher_cgroup; /* zeroed if it fetches nothing, and once it has */
+    struct cgroup fetcher_cgroup; /* zeroed if there is nothing to fetch, and after the fetch */
     struct startup startup;
     struct input input;
     struct capture outputs[2];
-    struct memory_watch memory;
+    struct oom_watch memory;
     int64_t process_limit;
 
     bool has_image;
@@ -50,7 +52,7 @@ struct shim {
     bool task_reaped;
     int64_t time_is_up_ms;
     int64_t kill_at_ms;    /* when to send SIGKILL next */
-    int64_t sweep_ms;      /* 0 until the first */
+    int64_t sweep_ms;      /* the pause between SIGKILLs; 0 until the first */
     int64_t drain_ends_ms; /* NEVER unless the task has ended by itself */
     bool was_killed_unasked;
     bool was_asked_to_end;
@@ -64,10 +66,10 @@ struct shim {
 /* Podman is spared, so that it leaves nothing half made. */
 static void signal_container(const struct shim *shim, int signal)
 {
-    pid_t init = contained_init(shim->run_fd);
+    pid_t init = container_init_pid(shim->run_fd);
     bool is_starting = shim->startup.report >= 0;
     if (init)
-        signal_descendants(init, signal, 0);
+        process_signal_descendants(init, signal, 0);
     if (init && signal == SIGKILL)
         kill(init, SIGKILL);
     if (!shim->task_reaped && (is_starting || shim->sweep_ms == MAX_SWEEP_MS))
@@ -83,8 +85,20 @@ static void signal_task(const struct shim *shim, int signal)
         cgroup_kill(&shim->cgroup);
     if (shim->has_image)
         signal_container(shim, signal);
-    else if (!signal_descendants(getpid(), signal, group) || group)
+    else if (!process_signal_descendants(getpid(), signal, group) || group)
         kill(-shim->task, signal);
+}
+
+/* Returns the open sandbox, or -1. From now on the shim gets SIGIO when the sandbox's mode may have
+ * changed, as it does when a task unpacks an archive that has an entry for ".". This uses dnotify
+ * because the kernel gives a user only 128 inotify instances, and every shim is root's. */
+static int watch_sandbox(const char *run_id)
+{
+    AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    fcntl(fd, F_NOTIFY, DN_ATTRIB | DN_MULTISHOT);
+    work_dir_make_sandbox_private(AT_FDCWD, path);
+    return fd;
 }
 
 static void read_report(struct shim *shim)
@@ -93,12 +107,12 @@ static void read_report(struct shim *shim)
         return;
     cgroup_remove(&shim->fetcher_cgroup);
     shim->fetcher_cgroup = (struct cgroup){ 0 };
-    run_file_note_started(shim->run_fd);
-    shim->sandbox = sandbox_watch(shim->start->run_id);
+    run_file_record_started(shim->run_fd);
+    shim->sandbox = watch_sandbox(shim->start->run_id);
     if (shim->has_image)
-        shim->memory.ancestor = contained_init(shim->run_fd);
-    if (packet_next(shim->start, "time_limit_ms", NULL))
-        shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, "time_limit_ms");
+        shim->memory.ancestor = container_init_pid(shim->run_fd);
+    if (packet_has_number(shim->start, KEY_TIME_LIMIT_MS))
+        shim->time_is_up_ms = clock_monotonic_ms() + packet_number(shim->start, KEY_TIME_LIMIT_MS);
 }
 
 /* Returns whether any process is left. */
@@ -123,7 +137,7 @@ static bool reap(struct shim *shim)
             shim->drain_ends_ms = clock_monotonic_ms() + DRAIN_MS;
     }
     /* Podman may leave a daemon here that serves other containers too. */
-    return pid == 0 && (!shim->has_image || !shim->task_reaped || contained_init(shim->run_fd));
+    return pid == 0 && (!shim->has_image || !shim->task_reaped || container_init_pid(shim->run_fd));
 }
 
 /* A later request can only shorten the grace period. */
@@ -145,21 +159,53 @@ static void enforce_limits(struct shim *shim)
         shim->end.verdict = shim->end.killed ? VERDICT_NONE : VERDICT_TIME;
     }
     /* A task that has lost one process to the kernel cannot be trusted to notice. */
-    if (memory_watch_look(&shim->memory) || startup_watch(&shim->startup) || time_is_up)
+    if (oom_watch_check(&shim->memory) || startup_watch(&shim->startup) || time_is_up)
         shim->kill_at_ms = 0;
 }
 
-static bool is_holding_output(const struct shim *shim)
+static bool has_pending_output(const struct shim *shim)
 {
-    return capture_is_holding(&shim->outputs[0]) || capture_is_holding(&shim->outputs[1]);
+    return capture_has_pending(&shim->outputs[0]) || capture_has_pending(&shim->outputs[1]);
+}
+
+/* The process chooses what its input is, so nothing is opened for reading but a pipe. */
+static int open_input_pipe(pid_t pid, ino_t ignored)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/fd/0", pid);
+    AUTO_CLOSE int input = open(link, O_PATH | O_CLOEXEC);
+    struct stat status;
+    if (fstat(input, &status) < 0 || !S_ISFIFO(status.st_mode) || status.st_ino == ignored)
+        return -1;
+    AUTO_FREE char *own_link = xasprintf("/proc/self/fd/%d", input);
+    return open(own_link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+/* Tells a filter of the task's output, such as the `tee` of `exec > >(tee log)`, from the other
+ * processes that a task may leave behind. An unfinished filter reads a pipe that has no writer
+ * left, and is still at work on what that held: some of it is unread, or `has_just_written` says
+ * that output is still coming. `own_input` is the task's standard input, which does not count; it
+ * may be -1. */
+static bool filter_is_unfinished(int own_input, bool has_just_written)
+{
+    struct stat own = { 0 };
+    fstat(own_input, &own);
+    AUTO(process_list_free) struct process_list processes = process_list_of(getpid());
+    for (size_t i = 0; i < processes.count; i++) {
+        AUTO_CLOSE int input = open_input_pipe(processes.items[i].pid, own.st_ino);
+        struct pollfd state = { input, POLLIN };
+        if (poll(&state, 1, 0) > 0 && state.revents & POLLHUP &&
+            (state.revents & POLLIN || has_just_written))
+            return true;
+    }
+    return false;
 }
 
 /* Time spent waiting for room on the disk does not count against the processes that are left. */
-static void watch_drain(struct shim *shim, int64_t held_ms)
+static void watch_drain(struct shim *shim, int64_t blocked_ms)
 {
     if (shim->drain_ends_ms == NEVER)
         return;
-    shim->drain_ends_ms += held_ms;
+    shim->drain_ends_ms += blocked_ms;
     if (clock_monotonic_ms() >= shim->drain_ends_ms) {
         shim->drain_ends_ms = NEVER;
         shim->killed_leftovers = true;
@@ -174,7 +220,7 @@ static int64_t next_deadline(const struct shim *shim)
     const int64_t deadlines[] = { shim->kill_at_ms,
                                   shim->drain_ends_ms,
                                   shim->time_is_up_ms,
-                                  shim->memory.next_look_ms,
+                                  shim->memory.next_check_ms,
                                   startup_deadline(&shim->startup),
                                   shim->retry_ms ? clock_monotonic_ms() + shim->retry_ms : NEVER };
     int64_t first = NEVER;
@@ -185,7 +231,7 @@ static int64_t next_deadline(const struct shim *shim)
 
 static struct pollfd output_source(const struct capture *capture)
 {
-    return (struct pollfd){ capture_is_holding(capture) ? -1 : capture->pipe[0], POLLIN };
+    return (struct pollfd){ capture_has_pending(capture) ? -1 : capture->pipe[0], POLLIN };
 }
 
 /* Returns the grace period that was asked for, or -1 if the signal was no request to kill. */
@@ -195,14 +241,14 @@ static int read_signal(struct shim *shim)
     if (read(shim->signals, &signal, sizeof(signal)) <= 0 || signal.ssi_signo == SIGCHLD)
         return -1;
     if (signal.ssi_signo == SIGIO) {
-        sandbox_make_private(shim->sandbox, ".");
+        work_dir_make_sandbox_private(shim->sandbox, ".");
         return -1;
     }
     shim->was_asked_to_end = true;
     return MAX(signal.ssi_int, 0);
 }
 
-static void wait_for_news(struct shim *shim)
+static void wait_for_events(struct shim *shim)
 {
     enum { SIGNALS, REPORT, IN, OUT, ERR, ALARM };
     struct pollfd sources[] = {
@@ -210,8 +256,8 @@ static void wait_for_news(struct shim *shim)
         [IN] = input_awaits(&shim->input),        [OUT] = output_source(&shim->outputs[0]),
         [ERR] = output_source(&shim->outputs[1]), [ALARM] = shim->memory.alarm
     };
-    bool must_look = is_holding_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
-    shim->retry_ms = must_look ? MIN(2 * shim->retry_ms + 1, (int64_t)MAX_RETRY_MS) : 0;
+    bool must_poll = has_pending_output(shim) || (shim->has_image && shim->drain_ends_ms != NEVER);
+    shim->retry_ms = must_poll ? MIN(2 * shim->retry_ms + 1, (int64_t)MAX_RETRY_MS) : 0;
     int64_t wait_ms = next_deadline(shim) - clock_monotonic_ms();
     poll(sources, COUNT_OF(sources), (int)MIN(MAX(wait_ms, 0), INT32_MAX));
     shim->memory.alarm = sources[ALARM];
@@ -223,7 +269,7 @@ static void wait_for_news(struct shim *shim)
     /* Processes whose time is running out must not spend it waiting for a slow reader. */
     bool is_ending = shim->task_reaped || shim->end.killed;
     for (size_t i = 0; i < COUNT_OF(shim->outputs); i++) {
-        if ((sources[OUT + i].revents || capture_is_holding(&shim->outputs[i])) &&
+        if ((sources[OUT + i].revents || capture_has_pending(&shim->outputs[i])) &&
             capture_pump(&shim->outputs[i], is_ending ? WAITS_FOR_RESERVE : WAITS_FOR_READER))
             shim->last_output_ms = clock_monotonic_ms();
     }
@@ -234,38 +280,40 @@ static void wait_for_news(struct shim *shim)
 }
 
 /* Returns false if the disk has no room for it yet. */
-static bool store_rest(struct capture *capture, enum capture_patience patience)
+static bool store_rest(struct capture *capture, enum capture_wait waits_for)
 {
-    for (int reads = 0; reads < MAX_LAST_READS && capture_pump(capture, patience); reads++) {
-        if (capture_is_holding(capture))
+    for (int reads = 0; reads < MAX_LAST_READS && capture_pump(capture, waits_for); reads++) {
+        if (capture_has_pending(capture))
             return false;
     }
-    return capture_finish(capture, patience);
+    return capture_finish(capture, waits_for);
 }
 
-/* Once every process is gone. Only a task that was to be ended gives up on a full disk. */
+/* Call this once every process is gone. Only a task that was to be ended gives up on a full
+ * disk. */
 static void store_last_output(struct shim *shim)
 {
     int64_t give_up_ms = NEVER;
-    enum capture_patience patience = WAITS_FOR_DISK;
-    while (!store_rest(&shim->outputs[0], patience) || !store_rest(&shim->outputs[1], patience)) {
+    enum capture_wait waits_for = WAITS_FOR_DISK;
+    while (!store_rest(&shim->outputs[0], waits_for) || !store_rest(&shim->outputs[1], waits_for)) {
         if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, MAX_RETRY_MS) > 0)
             read_signal(shim);
         if (shim->was_asked_to_end || shim->end.verdict)
             give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);
         if (clock_monotonic_ms() >= give_up_ms) {
-            patience = WAITS_FOR_NOTHING;
-            shim->end.killed |= !shim->end.verdict;
+            waits_for = WAITS_FOR_NOTHING;
+            if (!shim->end.verdict)
+                shim->end.killed = true;
         }
     }
 }
 
 static void supervise(struct shim *shim)
 {
-    int64_t held_since_ms = 0;
+    int64_t blocked_since_ms = 0;
     while (reap(shim)) {
-        watch_drain(shim, held_since_ms ? clock_monotonic_ms() - held_since_ms : 0);
-        held_since_ms = is_holding_output(shim) ? clock_monotonic_ms() : 0;
+        watch_drain(shim, blocked_since_ms ? clock_monotonic_ms() - blocked_since_ms : 0);
+        blocked_since_ms = has_pending_output(shim) ? clock_monotonic_ms() : 0;
         if (clock_monotonic_ms() >= shim->kill_at_ms) {
             /* Killing makes forks fail too, which is not the task's doing. */
             if (!shim->sweep_ms && cgroup_figure(&shim->cgroup, REFUSED_FORKS) <= 0)
@@ -274,7 +322,7 @@ static void supervise(struct shim *shim)
             shim->sweep_ms = MIN(MAX(2 * shim->sweep_ms, FIRST_SWEEP_MS), MAX_SWEEP_MS);
             shim->kill_at_ms = clock_monotonic_ms() + shim->sweep_ms;
         }
-        wait_for_news(shim);
+        wait_for_events(shim);
     }
     store_last_output(shim);
 }
@@ -282,22 +330,22 @@ static void supervise(struct shim *shim)
 static int open_channel(struct shim *shim, struct error *err)
 {
     const struct packet *start = shim->start;
-    if (packet_number(start, "is_attached") && spool_create(start->run_id) < 0)
+    if (packet_flag(start, KEY_IS_ATTACHED) && spool_writer_create(start->run_id) < 0)
         return error_sys(err, errno, "create the spool for its output");
-    if (packet_number(start, "has_input") && input_open(&shim->input, start->run_id) < 0)
+    if (packet_flag(start, KEY_HAS_INPUT) && input_open(&shim->input, start->run_id) < 0)
         return error_sys(err, errno, "create the socket for its input");
     return 0;
 }
 
 static int confine(struct shim *shim, struct error *err)
 {
-    if (run_file_note_cgroup(shim->run_fd, &shim->cgroup) < 0)
+    if (run_file_record_cgroup(shim->run_fd, &shim->cgroup) < 0)
         return error_sys(err, errno, "record the start");
     if (cgroup_create(&shim->cgroup, err) < 0 ||
-        cgroup_set_limits(&shim->cgroup, shim->start, true, err) < 0 ||
-        fetching_confine(&shim->fetcher_cgroup, shim->start, err) < 0)
+        cgroup_limits_set(&shim->cgroup, shim->start, true, err) < 0 ||
+        fetcher_confine(&shim->fetcher_cgroup, shim->start, err) < 0)
         return -1;
-    memory_watch_start(&shim->memory, &shim->cgroup);
+    oom_watch_start(&shim->memory, &shim->cgroup);
     return 0;
 }
 
@@ -313,17 +361,21 @@ static int spawn(struct shim *shim, struct error *err)
     pid_t self = getpid();
     if (shim->signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0 || pipe2(report, O_CLOEXEC) < 0 ||
         capture_open(&shim->outputs[0], "stdout", shim->start) < 0 ||
-        capture_open(&shim->outputs[1], "stderr", shim->start) < 0 || (shim->task = fork()) < 0)
+        capture_open(&shim->outputs[1], "stderr", shim->start) < 0)
+        return error_sys(err, errno, "create a process");
+    shim->task = fork();
+    if (shim->task < 0)
         return error_sys(err, errno, "create a process");
     if (shim->task == 0)
-        task_become(shim->start, &(struct task_links){ .parent = self,
-                                                       .run_fd = shim->run_fd,
-                                                       .report_fd = report[1],
-                                                       .cgroup = &shim->cgroup,
-                                                       .fetcher_cgroup = &shim->fetcher_cgroup,
-                                                       .outputs = { shim->outputs[0].pipe[1],
-                                                                    shim->outputs[1].pipe[1] },
-                                                       .input = shim->input.pipe[0] });
+        child_become_task(shim->start,
+                          &(struct child_setup){
+                              .parent = self,
+                              .run_fd = shim->run_fd,
+                              .report_fd = report[1],
+                              .cgroup = &shim->cgroup,
+                              .fetcher_cgroup = &shim->fetcher_cgroup,
+                              .outputs = { shim->outputs[0].pipe[1], shim->outputs[1].pipe[1] },
+                              .input = shim->input.pipe[0] });
     close(report[1]);
     close(shim->outputs[0].pipe[1]);
     close(shim->outputs[1].pipe[1]);
@@ -339,7 +391,7 @@ static void measure(struct shim *shim)
     if (shim->has_image)
         run_file_parse(shim->run_fd, &facts);
     else
-        children_usage(&facts.end.peak_memory, &facts.end.cpu_ms);
+        program_children_usage(&facts.end.peak_memory, &facts.end.cpu_ms);
     int64_t peak = cgroup_figure(&shim->cgroup, MEMORY_PEAK);
     int64_t cpu_ms = cgroup_figure(&shim->cgroup, CPU_MS);
     shim->end.peak_memory = peak >= 0 ? peak : facts.end.peak_memory;
@@ -384,14 +436,15 @@ static void add_remarks(const struct shim *shim, struct buf *message)
 static void conclude(struct shim *shim, struct buf *message)
 {
     struct run_end *end = &shim->end;
+    assert(shim->task > 0);
     measure(shim);
     if (end->verdict == VERDICT_TIME)
         buf_printf(message, "Killed because it ran for its max_completion_time of %s",
-                   format_duration(packet_number(shim->start, "time_limit_ms")).text);
+                   format_duration(packet_number(shim->start, KEY_TIME_LIMIT_MS)).text);
     else
         end->verdict =
-            memory_explain(&shim->memory, shim->start->run_id,
-                           shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
+            oom_explain(&shim->memory, shim->start->run_id,
+                        shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
     if (end->verdict) {
         capture_remark(&shim->outputs[1], message->data);
         store_last_output(shim);
@@ -409,23 +462,24 @@ static void conclude(struct shim *shim, struct buf *message)
     end->output_bytes = shim->outputs[0].total + shim->outputs[1].total;
 }
 
-/* A sandbox is collected by the time since it last changed. */
+/* Sandbox GC goes by the time since a sandbox last changed, so that time starts now. */
 static void leave_sandbox(const char *run_id)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", SANDBOXES_DIRECTORY, run_id);
     AUTO_FREE char *credential = xasprintf("%s/%s", CREDENTIALS_DIRECTORY, run_id);
     unlink(credential);
-    sandbox_make_private(AT_FDCWD, path);
+    work_dir_make_sandbox_private(AT_FDCWD, path);
     utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
-static void end_strays(const char *run_id, pid_t session)
+static void kill_all_orphans(const char *run_id, pid_t session)
 {
-    for (int pause_ms = FIRST_SWEEP_MS; kill_strays(run_id, session);
+    for (int pause_ms = FIRST_SWEEP_MS; process_kill_orphans(run_id, session);
          pause_ms = MIN(2 * pause_ms, MAX_SWEEP_MS))
         poll(NULL, 0, pause_ms);
 }
 
+/* Exits unless this process is now the run's only shim, and the run has not ended. */
 static void claim(int run_fd, struct run_facts *facts)
 {
     if (!run_file_lock(run_fd))
@@ -435,19 +489,36 @@ static void claim(int run_fd, struct run_facts *facts)
         _exit(EXIT_SUCCESS);
 }
 
+static void describe_failed_start(struct shim *shim)
+{
+    struct startup *startup = &shim->startup;
+    struct run_end *end = &shim->end;
+    *end = (struct run_end){ .ending = RUN_NOT_STARTED,
+                             .status = startup->exit_code,
+                             .killed = end->killed,
+                             .output_bytes = end->output_bytes,
+                             .message = startup->failure.text };
+    if (fetcher_ran_out_of_memory(&shim->fetcher_cgroup, shim->start, startup->note.message,
+                                  &startup->failure))
+        end->verdict = VERDICT_MEMORY;
+    else if (startup->is_task_fault)
+        end->verdict = VERDICT_INVALID;
+}
+
 void shim_run(const struct packet *start, int run_fd)
 {
     struct run_facts facts;
     claim(run_fd, &facts);
     if (facts.task)
         shim_clean_up(start->run_id, run_fd, false);
-    struct shim shim = { start,
-                         run_fd,
+    struct shim shim = { .start = start,
+                         .run_fd = run_fd,
                          .cgroup = cgroup_from_packet(start),
-                         .startup = { start->run_id, .stall_timeout_ms =
-                                                         packet_number(start, "stall_timeout_ms") },
-                         .process_limit = packet_number(start, "processes"),
-                         .has_image = packet_next(start, "image", NULL) != NULL,
+                         .startup = { .run_id = start->run_id,
+                                      .stall_timeout_ms =
+                                          packet_number(start, KEY_STALL_TIMEOUT_MS) },
+                         .process_limit = packet_number(start, KEY_PROCESSES),
+                         .has_image = packet_text_or_null(start, KEY_IMAGE) != NULL,
                          .time_is_up_ms = NEVER,
                          .kill_at_ms = NEVER,
                          .drain_ends_ms = NEVER,
@@ -456,7 +527,7 @@ void shim_run(const struct packet *start, int run_fd)
     struct startup *startup = &shim.startup;
     struct buf message = { 0 };
     struct arena paths = { 0 };
-    if (packet_next(start, "fetcher", NULL))
+    if (packet_text_or_null(start, KEY_FETCHER))
         shim.fetcher_cgroup = cgroup_of_fetcher(&shim.cgroup, &paths);
     startup->has_failed = open_channel(&shim, &startup->failure) < 0 ||
                           confine(&shim, &startup->failure) < 0 ||
@@ -465,24 +536,19 @@ void shim_run(const struct packet *start, int run_fd)
         supervise(&shim);
         conclude(&shim, &message);
     }
-    enum run_verdict blame = startup->is_own_fault ? VERDICT_INVALID : VERDICT_NONE;
-    if (startup->has_failed && fetching_ran_out_of_memory(&shim.fetcher_cgroup, start,
-                                                          startup->note.message, &startup->failure))
-        blame = VERDICT_MEMORY;
     if (startup->has_failed)
-        shim.end = (struct run_end){ RUN_NOT_STARTED,       startup->exit_code,    shim.end.killed,
-                                     shim.end.output_bytes, startup->failure.text, blame };
-    shim.end.had_input = packet_number(start, "has_input");
+        describe_failed_start(&shim);
+    shim.end.had_input = packet_flag(start, KEY_HAS_INPUT);
     shim.end.input_bytes = shim.end.had_input ? input_consumed(&shim.input) : 0;
     if (shim.has_image) {
-        end_strays(start->run_id, 0);
-        contained_remove(start->run_id);
+        kill_all_orphans(start->run_id, 0);
+        container_clean_up(start->run_id);
     }
     cgroup_remove(&shim.fetcher_cgroup);
     cgroup_remove(&shim.cgroup);
     leave_sandbox(start->run_id);
-    utimensat(AT_FDCWD, packet_text(start, "group_sandbox"), NULL, AT_SYMLINK_NOFOLLOW);
-    run_file_note_ended(run_fd, &shim.end);
+    utimensat(AT_FDCWD, packet_text(start, KEY_GROUP_SANDBOX), NULL, AT_SYMLINK_NOFOLLOW);
+    run_file_record_ended(run_fd, &shim.end);
     _exit(EXIT_SUCCESS);
 }
 
@@ -491,17 +557,15 @@ void shim_clean_up(const char *run_id, int run_fd, bool just_now)
     struct run_facts facts;
     claim(run_fd, &facts);
     if (facts.task)
-        end_strays(run_id, just_now ? facts.task : 0);
-    contained_remove(run_id);
+        kill_all_orphans(run_id, just_now ? facts.task : 0);
+    container_clean_up(run_id);
     struct cgroup fetcher_cgroup = cgroup_of_fetcher(&facts.cgroup, &(struct arena){ 0 });
     cgroup_remove(&fetcher_cgroup);
     cgroup_remove(&facts.cgroup);
     leave_sandbox(run_id);
-    run_file_note_ended(
-        run_fd,
-        &(struct run_end){
-            RUN_LOST,
-            .message = facts.task ? "something killed the mezzo-shim process that looked after it"
-                                  : "its start was interrupted" });
+    const char *message = facts.task
+                              ? "something killed the mezzo-shim process that looked after it"
+                              : "its start was interrupted";
+    run_file_record_ended(run_fd, &(struct run_end){ .ending = RUN_LOST, .message = message });
     _exit(EXIT_SUCCESS);
 }

@@ -27,7 +27,7 @@ static void note_progress(struct startup *startup, const char *message)
     startup->progress_ms = clock_monotonic_ms();
     startup->note.stalled = false;
     snprintf(startup->note.message, sizeof(startup->note.message), "%s", message);
-    run_note_write(startup->run_id, &startup->note);
+    run_file_write_note(startup->run_id, &startup->note);
 }
 
 bool startup_read(struct startup *startup, bool child_is_dead)
@@ -45,7 +45,7 @@ bool startup_read(struct startup *startup, bool child_is_dead)
         return !startup->has_failed;
     }
     if (!startup->has_failed)
-        startup->is_own_fault = report.message.sys == OWN_FAULT;
+        startup->is_task_fault = report.message.sys == REPORT_TASK_FAULT;
     if (report.kind == REPORT_FAILED)
         fail(startup, report.exit_code, report.message.text);
     else if (report.kind == REPORT_FETCHING && !startup->has_failed)
@@ -59,12 +59,13 @@ int64_t startup_deadline(const struct startup *startup)
 {
     if (!startup->fetching)
         return NEVER;
-    return startup->progress_ms +
-           (startup->note.stalled ? startup->stall_timeout_ms
-                                  : MIN(startup->stall_timeout_ms / 2, (int64_t)STALL_NOTICE_MS));
+    if (startup->note.stalled)
+        return startup->progress_ms + startup->stall_timeout_ms;
+    return startup->progress_ms + MIN(startup->stall_timeout_ms / 2, (int64_t)STALL_NOTICE_MS);
 }
 
-/* Watched from here, so that a hung file server or hadoop client counts as well. */
+/* The shim watches for a stall, and not the fetcher, so that a hung file server or hadoop client
+ * counts as well. */
 bool startup_watch(struct startup *startup)
 {
     if (clock_monotonic_ms() < startup_deadline(startup))
@@ -81,6 +82,6 @@ bool startup_watch(struct startup *startup)
              "%.900s: stalled, and will fail after %s without progress", startup->note.message,
              timeout.text);
     startup->note.stalled = true;
-    run_note_write(startup->run_id, &stalled);
+    run_file_write_note(startup->run_id, &stalled);
     return false;
 }
