@@ -5,7 +5,7 @@
 #include "agent/host/host_checks.h"
 #include "agent/host/sandbox_gc.h"
 #include "agent/launch/spec.h"
-#include "agent/link/membership.h"
+#include "agent/link/master_client.h"
 #include "common/daemon/daemon.h"
 #include "common/net/listener.h"
 

@@ -3,8 +3,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "agent/api/executor_endpoint.h"
 #include "agent/config/check_config.h"
-#include "agent/config/executor_endpoint.h"
 #include "agent/config/host_setup.h"
 #include "agent/driver.h"
 #include "common/base/log.h"

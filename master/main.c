@@ -10,7 +10,7 @@
 #include "common/client/destination.h"
 #include "common/daemon/sd_notify.h"
 #include "common/loop/worker.h"
-#include "master/api/logins.h"
+#include "master/auth/logins.h"
 #include "master/failover/import.h"
 #include "master/leadership.h"
 #include "master/store/schema.h"

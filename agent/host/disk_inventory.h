@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/core/disk.h"
+#include "agent/host/disk_usage.h"
 #include "agent/host/gc_settings.h"
-#include "agent/host/tree_size.h"
 #include "common/base/map.h"
 
 enum item_kind { ITEM_SANDBOX, ITEM_SPOOL, ITEM_VOLUME, ITEM_CACHE, ITEM_IMAGE };

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "agent/core/disk.h"
-#include "agent/host/tree_size.h"
+#include "agent/host/disk_usage.h"
 #include "agent/runtime/work_dir.h"
 #include "common/base/disk.h"
 #include "common/base/text.h"

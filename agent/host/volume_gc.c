@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "agent/core/volumes.h"
-#include "agent/host/tree_size.h"
+#include "agent/host/disk_usage.h"
 #include "agent/runtime/sandbox_tree.h"
 #include "agent/runtime/volumes.h"
 #include "common/base/log.h"

@@ -7,7 +7,7 @@
 #include "common/base/text.h"
 #include "common/codec/base64.h"
 #include "common/codec/json.h"
-#include "common/codec/json_text.h"
+#include "common/codec/json_scan.h"
 
 enum { MAP_SLOT_COST = 64, LONGEST_SHORT_TEXT = 1024 };
 

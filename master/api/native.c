@@ -9,9 +9,9 @@
 #include "common/loop/worker.h"
 #include "common/net/socket_owner.h"
 #include "common/net/tls.h"
-#include "master/api/logins.h"
 #include "master/api/standby.h"
 #include "master/auth/local_users.h"
+#include "master/auth/logins.h"
 
 enum { UNAUTHENTICATED_FRAME_SIZE = 16 * KIB, TURN_MS = 5 };
 /* An agent wraps what executors send, and its registration adds up all that it runs. */

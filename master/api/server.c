@@ -7,12 +7,12 @@
 #include "master/api/forked_reads.h"
 #include "master/api/http_call.h"
 #include "master/api/http_identity.h"
-#include "master/api/logins.h"
 #include "master/api/native.h"
 #include "master/api/routes.h"
 #include "master/api/scheduler_api.h"
 #include "master/api/standby.h"
 #include "master/api/standby_proxy.h"
+#include "master/auth/logins.h"
 
 static const struct http_service service = {
     .prefix = "/master",

@@ -8,7 +8,7 @@
 #include "common/base/system.h"
 #include "common/base/text.h"
 #include "common/net/secret_proof.h"
-#include "master/failover/shared_keys.h"
+#include "master/auth/shared_keys.h"
 
 #define CA_LIFETIME_MS (20 * 365LL * DAY_MS)
 #define OWN_LIFETIME_MS (365LL * DAY_MS)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/net/tls.h"
-#include "master/core/rotation_io.h"
+#include "master/core/interface/rotation_io.h"
 
 struct keyring_files {
     const char *work_dir;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "master/auth/keyring.h"
+#include "master/auth/shared_keys.h"
 #include "master/core/master.h"
-#include "master/failover/shared_keys.h"
 
 /* Returns the CA that signs new certificates, which late in a rotation is the next one. */
 const struct credential *signing_ca(const struct keyring *keyring);

@@ -6,7 +6,7 @@
 #include "common/zk/url.h"
 #include "master/api/server.h"
 #include "master/auth/keyring.h"
-#include "master/core/acls.h"
+#include "master/core/interface/acls.h"
 
 struct master_options {
     struct flag_set flags;

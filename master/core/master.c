@@ -4,7 +4,7 @@
 
 #include "common/base/version.h"
 #include "master/core/alloc/allocator.h"
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/offer_pass.h"
 #include "master/core/base/announcements.h"
 #include "master/core/base/audit_log.h"
 #include "master/core/base/machines.h"

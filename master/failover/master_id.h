@@ -9,7 +9,7 @@
 
 #include "common/base/rng.h"
 #include "common/codec/pb.h"
-#include "master/failover/shared_keys.h"
+#include "master/auth/shared_keys.h"
 
 void master_id_make(char id[UUID_TEXT_SIZE], const char *hostname, uint32_t port,
                     const struct shared_keys *keys);

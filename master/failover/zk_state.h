@@ -11,7 +11,7 @@
 #include "common/base/list.h"
 #include "common/base/map.h"
 #include "common/db/db.h"
-#include "master/failover/shared_keys.h"
+#include "master/auth/shared_keys.h"
 
 enum { BUCKETS = 128, BUCKET_DIGEST_SIZE = 16, SHARED_FORMAT = 1 };
 

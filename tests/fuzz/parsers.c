@@ -12,7 +12,7 @@
 #include "common/net/frames.h"
 #include "common/net/join_token.h"
 #include "common/resources/convert.h"
-#include "master/core/acls.h"
+#include "master/core/interface/acls.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz_fail(const char *condition, const char *format, ...)

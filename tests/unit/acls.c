@@ -1,5 +1,5 @@
 /* Tests that --acls is read strictly, and which rule decides. */
-#include "master/core/acls.h"
+#include "master/core/interface/acls.h"
 #include "tests/unit/unit.h"
 
 #define RULE(who, what) "{'principals':" who ",'roles':" what "}"

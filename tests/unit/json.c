@@ -3,7 +3,7 @@
 
 #include "common/codec/base64.h"
 #include "common/codec/json.h"
-#include "common/codec/json_text.h"
+#include "common/codec/json_scan.h"
 #include "tests/unit/unit.h"
 
 #define OF(type) type##_DESCRIPTOR

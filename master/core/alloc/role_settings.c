@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "master/core/acls.h"
 #include "master/core/alloc/drf.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/alloc/quota.h"
@@ -10,6 +9,7 @@
 #include "master/core/alloc/roles.h"
 #include "master/core/base/access.h"
 #include "master/core/base/peers.h"
+#include "master/core/interface/acls.h"
 
 #define LEAST_WEIGHT 1e-6
 #define MOST_WEIGHT 1e6

@@ -1,6 +1,5 @@
 #include "master/core/calls/scheduler_calls.h"
 
-#include "master/core/acls.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/inverse_offers.h"
@@ -17,6 +16,7 @@
 #include "master/core/cluster/reconcile.h"
 #include "master/core/cluster/sessions.h"
 #include "master/core/cluster/status_updates.h"
+#include "master/core/interface/acls.h"
 
 static void on_teardown(const struct request *request, const SchedulerCall *call UNUSED)
 {

@@ -1,6 +1,5 @@
 #include "master/core/calls/subscribe.h"
 
-#include "master/core/acls.h"
 #include "master/core/alloc/demand.h"
 #include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/roles.h"
@@ -11,6 +10,7 @@
 #include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/sessions.h"
 #include "master/core/credentials/credentials.h"
+#include "master/core/interface/acls.h"
 
 int subscribe_check_run_as(const struct master *master, const struct peer *peer, const char *user,
                            struct error *err)

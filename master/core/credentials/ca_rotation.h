@@ -5,7 +5,7 @@
 #pragma once
 
 #include "master/core/credentials/internal.h"
-#include "master/core/rotation_io.h"
+#include "master/core/interface/rotation_io.h"
 
 /* Each CA is named as in `struct ca_names`. Both are empty in a core that has no rotation_io. */
 const struct ca_names *rotation_cas(const struct master *master);

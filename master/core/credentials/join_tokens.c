@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "common/model/token_id.h"
 #include "master/core/base/peers.h"
 #include "master/core/credentials/ca_rotation.h"
 #include "master/core/credentials/credentials.h"

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "master/core/acls.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/reservers.h"
@@ -12,6 +11,7 @@
 #include "master/core/base/lookups.h"
 #include "master/core/base/model.h"
 #include "master/core/base/peers.h"
+#include "master/core/interface/acls.h"
 #include "master/core/reservations/agent_total.h"
 #include "master/core/reservations/reservation_sets.h"
 #include "master/core/reservations/volumes.h"

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "common/base/file.h"
-#include "common/model/token_id.h"
 #include "common/net/join_token.h"
 #include "tools/masterctl/commands/commands.h"
 #include "tools/masterctl/lib/listing.h"

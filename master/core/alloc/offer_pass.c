@@ -1,4 +1,4 @@
-#include "master/core/alloc/offer_round.h"
+#include "master/core/alloc/offer_pass.h"
 
 #include "master/core/alloc/drf.h"
 #include "master/core/alloc/offers.h"

@@ -1,4 +1,4 @@
-#include "master/core/acls.h"
+#include "master/core/interface/acls.h"
 
 #include <jansson.h>
 

@@ -1,4 +1,4 @@
-#include "agent/host/tree_size.h"
+#include "agent/host/disk_usage.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "agent/host/backpressure.h"
+#include "agent/link/backpressure.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,4 @@
-#include "master/api/logins.h"
+#include "master/auth/logins.h"
 
 #include "common/base/system.h"
 #include "common/net/certificate.h"

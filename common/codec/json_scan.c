@@ -1,4 +1,4 @@
-#include "common/codec/json_text.h"
+#include "common/codec/json_scan.h"
 
 #include <ctype.h>
 

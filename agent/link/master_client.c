@@ -1,4 +1,4 @@
-#include "agent/link/membership.h"
+#include "agent/link/master_client.h"
 
 #include <errno.h>
 #include <strings.h>

@@ -1,4 +1,4 @@
-#include "agent/config/executor_endpoint.h"
+#include "agent/api/executor_endpoint.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "master/failover/shared_keys.h"
+#include "master/auth/shared_keys.h"
 
 #include "common/net/secret_proof.h"
 
