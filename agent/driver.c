@@ -25,18 +25,18 @@ struct node_driver {
     struct node *node;
     struct db *db;
     struct launcher *launcher;
-    struct membership *membership;
+    struct master_client *master_client;
     struct output_server *output;
     struct input_server *input;
     struct backpressure *backpressure;
     struct executor_api *api;
-    struct web *web;
+    struct api_server *api_server;
     struct host_checks *checks;
     struct usage_server *usage;
-    struct janitor *sandbox_gc;
+    struct sandbox_gc *sandbox_gc;
     struct disk_quota *quota; /* NULL unless it is enforced */
-    struct wiper *volume_gc;
-    struct examiner *doctor;
+    struct volume_gc *volume_gc;
+    struct doctor_server *doctor;
     struct event *settle;
     int64_t certificate_expiry_ms;
     int64_t recovery_ms;
@@ -83,13 +83,13 @@ static void set_endpoint(struct node_driver *driver, const char *ip)
 static void send_frame(void *argument, const Frame *frame)
 {
     struct node_driver *driver = argument;
-    membership_send(driver->membership, frame);
+    master_client_send(driver->master_client, frame);
 }
 
 static size_t backlog(void *argument)
 {
     const struct node_driver *driver = argument;
-    return membership_backlog(driver->membership);
+    return master_client_backlog(driver->master_client);
 }
 
 static bool is_congested(void *driver)
@@ -109,7 +109,7 @@ static int on_up(void *argument, const struct address *local, uint64_t epoch, st
 static void on_frame(void *argument, const Frame *frame)
 {
     struct node_driver *driver = argument;
-    backpressure_hear_master(driver->backpressure);
+    backpressure_note_frame(driver->backpressure);
     if (frame->body_case == FRAME_BODY_READ_RUN && frame->read_run->input)
         input_serve(driver->input, frame);
     else if (frame->body_case == FRAME_BODY_READ_RUN)
@@ -117,11 +117,11 @@ static void on_frame(void *argument, const Frame *frame)
     else if (frame->body_case == FRAME_BODY_READ_USAGE)
         usage_serve(driver->usage, frame->request);
     else if (frame->body_case == FRAME_BODY_EXAMINE)
-        examiner_serve(driver->doctor, frame);
+        doctor_server_serve(driver->doctor, frame);
     else if (frame->body_case == FRAME_BODY_ACCESS)
-        web_set_access(driver->web, frame->access);
+        api_server_set_access(driver->api_server, frame->access);
     else if (frame->body_case == FRAME_BODY_WIPE_VOLUME)
-        wiper_serve(driver->volume_gc, frame->wipe_volume);
+        volume_gc_serve(driver->volume_gc, frame->wipe_volume);
     else
         node_receive(feed(driver), frame, clock_now());
 }
@@ -129,11 +129,11 @@ static void on_frame(void *argument, const Frame *frame)
 static void on_down(void *argument)
 {
     struct node_driver *driver = argument;
-    backpressure_lose_master(driver->backpressure);
+    backpressure_note_master_absent(driver->backpressure);
     input_drop_requests(driver->input);
     output_drop_requests(driver->output);
     usage_drop_requests(driver->usage);
-    examiner_drop_requests(driver->doctor);
+    doctor_server_drop_requests(driver->doctor);
     node_disconnected(feed(driver));
 }
 
@@ -188,7 +188,7 @@ static int open_channels(struct node_driver *driver, struct error *err)
     driver->input = input_server_create(driver->base, launch->work_dir, &handlers, driver);
     driver->backpressure =
         backpressure_create(driver->base, launch->work_dir, &master_handlers, driver);
-    return spools_prepare(launch->work_dir, has_run, driver->node, err);
+    return spool_prepare_all(launch->work_dir, has_run, driver->node, err);
 }
 
 /* ---- The launcher */
@@ -247,9 +247,9 @@ static void handle_end(void *argument, const char *run_id, uint32_t pid, const s
 {
     struct node_driver *driver = argument;
     node_run_ended(feed(driver), run_id, pid, end, clock_now());
-    janitor_note_end(driver->sandbox_gc, run_id, end->killed);
+    sandbox_gc_note_end(driver->sandbox_gc, run_id, end->killed);
     if (end->ending == RUN_NOT_STARTED)
-        host_checks_look_at_disk(driver->checks);
+        host_checks_check_disk_now(driver->checks);
     output_run_changed(driver->output, run_id);
 }
 
@@ -292,31 +292,31 @@ static struct node *node_to_read(void *argument)
     return driver->node;
 }
 
-static struct web_readings take_readings(void *argument)
+static struct api_server_readings take_readings(void *argument)
 {
     const struct node_driver *driver = argument;
-    return (struct web_readings){ .certificate_expiry_ms = driver->certificate_expiry_ms,
-                                  .recovery_ms = driver->recovery_ms,
-                                  .sandboxes = janitor_counts(driver->sandbox_gc) };
+    return (struct api_server_readings){ .certificate_expiry_ms = driver->certificate_expiry_ms,
+                                         .recovery_ms = driver->recovery_ms,
+                                         .sandboxes = sandbox_gc_counts(driver->sandbox_gc) };
 }
 
-static struct web *create_web(struct node_driver *driver)
+static struct api_server *create_api_server(struct node_driver *driver)
 {
     const struct node_driver_settings *settings = &driver->settings;
-    struct web_settings web = {
+    struct api_server_settings api_server = {
         .context = driver,
         .node = node_to_read,
         .read = take_readings,
         .executors = driver->api,
         .limits = settings->limits,
-        .janitor = &settings->janitor,
+        .sandbox_gc = &settings->sandbox_gc,
         .info = settings->info,
         .work_dir = settings->launch.work_dir,
-        .master = settings->membership.master,
+        .master = settings->master_client.master,
         .flags = settings->flags,
         .loopback = settings->loopback,
     };
-    return web_create(driver->base, &web);
+    return api_server_create(driver->base, &api_server);
 }
 
 /* ---- The database */
@@ -335,7 +335,7 @@ static void report_store_error(struct node_driver *driver)
     AUTO_FREE char *both = driver->store_error && driver->host_error
                                ? xasprintf("%s, and %s", driver->store_error, driver->host_error)
                                : NULL;
-    node_set_store_trouble(feed(driver), text_or(both, driver->store_error));
+    node_set_store_error(feed(driver), text_or(both, driver->store_error));
 }
 
 static void on_store_error(void *argument, const char *error)
@@ -343,7 +343,7 @@ static void on_store_error(void *argument, const char *error)
     struct node_driver *driver = argument;
     replace_string(&driver->store_error, error);
     report_store_error(driver);
-    host_checks_look_at_disk(driver->checks);
+    host_checks_check_disk_now(driver->checks);
 }
 
 /* ---- The host and its disk */
@@ -364,14 +364,14 @@ static void on_host_health(void *argument, const char *error, const char *fault)
 static void on_space(void *argument, struct disk_space disk)
 {
     struct node_driver *driver = argument;
-    janitor_note_space(driver->sandbox_gc, disk);
+    sandbox_gc_note_space(driver->sandbox_gc, disk);
 }
 
 /* The master's next frame takes the lock again, on the new directory. */
 static void on_new_spool(void *argument)
 {
     struct node_driver *driver = argument;
-    backpressure_lose_master(driver->backpressure);
+    backpressure_note_master_absent(driver->backpressure);
 }
 
 static void on_holder(void *argument, const char *holder)
@@ -385,12 +385,13 @@ static void watch_host(struct node_driver *driver)
     static const struct host_check_handlers check_handlers = { .on_health = on_host_health,
                                                                .on_space = on_space,
                                                                .on_new_spool = on_new_spool };
-    static const struct janitor_handlers gc_handlers = { .feed = feed, .on_holder = on_holder };
+    static const struct sandbox_gc_handlers gc_handlers = { .feed = feed, .on_holder = on_holder };
     const struct node_driver_settings *settings = &driver->settings;
     driver->checks = host_checks_create(driver->base, &settings->checks, &check_handlers, driver);
-    driver->sandbox_gc = janitor_create(driver->base, &settings->janitor, &gc_handlers, driver);
-    if (settings->janitor.enforces_disk)
-        driver->quota = disk_quota_create(driver->base, &settings->janitor, feed, driver);
+    driver->sandbox_gc =
+        sandbox_gc_create(driver->base, &settings->sandbox_gc, &gc_handlers, driver);
+    if (settings->sandbox_gc.enforces_disk)
+        driver->quota = disk_quota_create(driver->base, &settings->sandbox_gc, feed, driver);
 }
 
 /* ---- Start and end */
@@ -425,7 +426,7 @@ static void create_node(struct node_driver *driver)
 
 static int start(struct node_driver *driver, struct error *err)
 {
-    static const struct membership_handlers membership_handlers = {
+    static const struct master_client_handlers master_client_handlers = {
         .on_up = on_up,
         .on_frame = on_frame,
         .on_down = on_down,
@@ -446,7 +447,7 @@ static int start(struct node_driver *driver, struct error *err)
     const struct node_driver_settings *settings = &driver->settings;
     AUTO_FREE char *path = xasprintf("%s/agent.db", settings->launch.work_dir);
     struct db_handlers db_handlers = { .on_committed = on_committed,
-                                       .on_trouble = on_store_error,
+                                       .on_error = on_store_error,
                                        .context = driver };
 
     work_dir_spread_out(settings->launch.work_dir);
@@ -459,16 +460,16 @@ static int start(struct node_driver *driver, struct error *err)
     watch_host(driver);
     driver->usage =
         usage_server_create(driver->base, settings->launch.work_dir, send_frame, driver);
-    driver->volume_gc =
-        wiper_create(driver->base, settings->info, settings->launch.work_dir, send_frame, driver);
-    driver->doctor = examiner_create(driver->base, send_frame, driver);
+    driver->volume_gc = volume_gc_create(driver->base, settings->info, settings->launch.work_dir,
+                                         send_frame, driver);
+    driver->doctor = doctor_server_create(driver->base, send_frame, driver);
     driver->launcher =
         launcher_create(driver->base, &settings->launch, &launcher_handlers, driver, err);
     if (!driver->launcher || node_start(feed(driver), err) < 0)
         return -1;
-    driver->membership =
-        membership_create(driver->base, &settings->membership, &membership_handlers, driver, err);
-    return driver->membership ? 0 : -1;
+    driver->master_client = master_client_create(driver->base, &settings->master_client,
+                                                 &master_client_handlers, driver, err);
+    return driver->master_client ? 0 : -1;
 }
 
 struct node_driver *node_driver_create(struct event_base *base,
@@ -479,7 +480,7 @@ struct node_driver *node_driver_create(struct event_base *base,
     driver->settle = evtimer_new(base, settle, driver);
     driver->api = executor_api_create((struct executor_api_owner){
         .context = driver, .feed = feed, .is_congested = is_congested });
-    driver->web = create_web(driver);
+    driver->api_server = create_api_server(driver);
     set_endpoint(driver, settings->ip ? settings->ip : "127.0.0.1");
     int64_t began_ms = clock_monotonic_ms();
     int result = start(driver, err);
@@ -494,18 +495,18 @@ void node_driver_destroy(struct node_driver *driver)
 {
     if (!driver)
         return;
-    web_destroy(driver->web);
+    api_server_destroy(driver->api_server);
     executor_api_destroy(driver->api);
     host_checks_destroy(driver->checks);
-    janitor_destroy(driver->sandbox_gc);
+    sandbox_gc_destroy(driver->sandbox_gc);
     disk_quota_destroy(driver->quota);
-    examiner_destroy(driver->doctor);
-    wiper_destroy(driver->volume_gc);
+    doctor_server_destroy(driver->doctor);
+    volume_gc_destroy(driver->volume_gc);
     usage_server_destroy(driver->usage);
     backpressure_destroy(driver->backpressure);
     input_server_destroy(driver->input);
     output_server_destroy(driver->output);
-    membership_destroy(driver->membership);
+    master_client_destroy(driver->master_client);
     launcher_destroy(driver->launcher);
     node_destroy(driver->node);
     db_close(driver->db);
@@ -516,20 +517,20 @@ void node_driver_destroy(struct node_driver *driver)
     free(driver);
 }
 
-void node_driver_serve(struct node_driver *driver, struct caller *connection)
+void node_driver_serve(struct node_driver *driver, struct connection *connection)
 {
-    web_serve(driver->web, connection);
+    api_server_serve(driver->api_server, connection);
 }
 
 void node_driver_reload(struct node_driver *driver)
 {
-    membership_reload(driver->membership);
+    master_client_reload(driver->master_client);
 }
 
 void node_driver_announce_stop(struct node_driver *driver)
 {
     node_announce_stop(driver->node);
-    membership_flush(driver->membership);
+    master_client_flush(driver->master_client);
 }
 
 void node_driver_shut_down(struct node_driver *driver)

@@ -18,9 +18,9 @@ struct node_driver_settings {
     const struct listener_limits *limits;
     struct flag_values flags;
     struct loopback_rule loopback;
-    struct membership_settings membership;
+    struct master_client_settings master_client;
     struct host_check_settings checks;
-    struct janitor_settings janitor;
+    struct sandbox_gc_settings sandbox_gc;
     struct launch_settings launch; /* without `endpoint` */
 };
 
@@ -31,7 +31,7 @@ struct node_driver *node_driver_create(struct event_base *base,
 /* Call this after the listener is destroyed. Tasks run on. Accepts NULL. */
 void node_driver_destroy(struct node_driver *driver);
 
-void node_driver_serve(struct node_driver *driver, struct caller *connection);
+void node_driver_serve(struct node_driver *driver, struct connection *connection);
 void node_driver_reload(struct node_driver *driver);
 /* Tells the master that the agent is about to exit, and leaves its tasks running. */
 void node_driver_announce_stop(struct node_driver *driver);

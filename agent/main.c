@@ -41,7 +41,7 @@ static void on_reload(CALLBACK_OF(argument))
     node_driver_reload(daemon->driver);
 }
 
-static void on_connection(void *argument, struct caller *connection)
+static void on_connection(void *argument, struct connection *connection)
 {
     struct daemon *daemon = argument;
     node_driver_serve(daemon->driver, connection);
@@ -50,7 +50,7 @@ static void on_connection(void *argument, struct caller *connection)
 /* Finding the leader takes no password, so tasks are not given one. */
 static const char *shown_master(struct agent_options *options)
 {
-    return zk_url_without_password(options->membership.master, &options->flags.arena);
+    return redact_zk_url(options->master_client.master, &options->flags.arena);
 }
 
 static int start(struct daemon *daemon, struct error *err)
@@ -78,7 +78,7 @@ static int start(struct daemon *daemon, struct error *err)
     const AgentInfo *info = host_setup_detect(options, err);
     struct node_driver_settings settings = {
         .info = info,
-        .janitor = options->janitor,
+        .sandbox_gc = options->sandbox_gc,
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)
                   : NULL,
@@ -86,7 +86,7 @@ static int start(struct daemon *daemon, struct error *err)
         .limits = &options->limits,
         .flags = daemon_flag_values(&options->flags, &options->flags.arena),
         .loopback = options->daemon.loopback,
-        .membership = options->membership,
+        .master_client = options->master_client,
         .checks = options->checks,
         .launch = options->launch,
     };
@@ -95,18 +95,18 @@ static int start(struct daemon *daemon, struct error *err)
     settings.launch.fetcher.cache_dir =
         text_or(options->launch.fetcher.cache_dir,
                 arena_printf(&options->flags.arena, "%s/cache", options->daemon.work_dir));
-    settings.janitor.agent = info;
-    settings.janitor.cache_dir = settings.launch.fetcher.cache_dir;
-    settings.janitor.work_dir = options->daemon.work_dir;
-    settings.janitor.podman = options->launch.images.podman;
+    settings.sandbox_gc.agent = info;
+    settings.sandbox_gc.cache_dir = settings.launch.fetcher.cache_dir;
+    settings.sandbox_gc.work_dir = options->daemon.work_dir;
+    settings.sandbox_gc.podman = options->launch.images.podman;
     settings.launch.work_dir = options->daemon.work_dir;
     settings.launch.root_submissions = options->daemon.root_submissions;
     settings.launch.open_files = (int64_t)files.rlim_cur;
     settings.launch.master = shown_master(options);
     settings.launch.fetcher.cache_generation = random_seed();
-    settings.membership.work_dir = options->daemon.work_dir;
-    settings.membership.hostname = options->daemon.hostname;
-    settings.membership.port = (uint16_t)options->port;
+    settings.master_client.work_dir = options->daemon.work_dir;
+    settings.master_client.hostname = options->daemon.hostname;
+    settings.master_client.port = (uint16_t)options->port;
     daemon->driver = settings.info ? node_driver_create(daemon->base, &settings, err) : NULL;
     return daemon->driver ? 0 : -1;
 }
@@ -131,7 +131,7 @@ int main(int argc, char **argv)
         log_info("agent started host=%s port=%d master=%s version=%s",
                  daemon.options.daemon.hostname, (int)daemon.options.port,
                  shown_master(&daemon.options), MEZZO_VERSION);
-        service_run(daemon.base);
+        sd_notify_run_loop(daemon.base);
         failed = node_driver_has_failed(daemon.driver);
     }
     listener_destroy(daemon.listener);

@@ -14,13 +14,13 @@
 
 /* ---- Keys */
 
-static int use_keyring(struct cores *leadership, struct error *err)
+static int use_keyring(struct leadership *leadership, struct error *err)
 {
     const struct issuer *current = &leadership->keyring->current;
-    struct shared_keys keys = keyring_shared_keys(leadership->keyring);
+    struct shared_keys keys = signing_shared_keys(leadership->keyring);
     if (leadership->server->election)
         election_set_keys(leadership->server->election, &keys);
-    SSL_CTX *tls = keyring_tls_context(leadership->keyring, err);
+    SSL_CTX *tls = signing_tls_context(leadership->keyring, err);
     if (!tls)
         return -1;
     listener_set_tls(leadership->listener, tls);
@@ -37,7 +37,7 @@ static bool has_ca(const struct keyring *keyring, const char *name)
 
 /* Refuses a keyring that lacks the CA that signs. The state in ZooKeeper, and a rotation that has
  * switched, both rest on that CA. */
-static int check_successor(const struct cores *leadership, const struct keyring *loaded,
+static int check_successor(const struct leadership *leadership, const struct keyring *loaded,
                            struct error *err)
 {
     const struct ca_names *names = &leadership->keyring->names;
@@ -48,11 +48,12 @@ static int check_successor(const struct cores *leadership, const struct keyring 
     return 0;
 }
 
-int leadership_install_keyring(struct cores *leadership, struct keyring loaded, struct error *err)
+int leadership_install_keyring(struct leadership *leadership, struct keyring loaded,
+                               struct error *err)
 {
     if (leadership->rotation)
-        keyring_follow(&loaded, &leadership->options->files, leadership->rotation);
-    SSL_CTX *trial = keyring_tls_context(&loaded, err);
+        keyring_apply_rotation(&loaded, &leadership->options->files, leadership->rotation);
+    SSL_CTX *trial = signing_tls_context(&loaded, err);
     bool can_serve = trial != NULL;
     SSL_CTX_free(trial);
     if (!can_serve || check_successor(leadership, &loaded, err) < 0) {
@@ -70,26 +71,26 @@ int leadership_install_keyring(struct cores *leadership, struct keyring loaded, 
 
 static const char *prepare_rotation(void *argument, struct arena *arena, struct error *err)
 {
-    struct cores *leadership = argument;
+    struct leadership *leadership = argument;
     if (keyring_prepare_next(leadership->keyring, &leadership->options->files, err) < 0 ||
         use_keyring(leadership, err) < 0)
         return NULL;
     char *wrapped = arena_alloc(arena, DIGEST_TEXT_SIZE);
-    keyring_wrap_run_key(leadership->keyring, wrapped);
+    signing_wrap_run_key(leadership->keyring, wrapped);
     return wrapped;
 }
 
 static const char *find_obstacle(void *argument, bool needs_next_ca, struct arena *arena)
 {
-    struct election *election = ((struct cores *)argument)->server->election;
+    struct election *election = ((struct leadership *)argument)->server->election;
     return election ? election_rotation_obstacle(election, needs_next_ca, arena) : NULL;
 }
 
 static void follow_rotation(void *argument, const RotationRow *rotation)
 {
-    struct cores *leadership = argument;
+    struct leadership *leadership = argument;
     struct error err;
-    if (!keyring_follow(leadership->keyring, &leadership->options->files, rotation))
+    if (!keyring_apply_rotation(leadership->keyring, &leadership->options->files, rotation))
         return;
     pb_free(leadership->rotation);
     leadership->rotation = pb_clone(rotation, NULL);
@@ -105,7 +106,7 @@ static const char *ca_pem(const struct issuer *issuer, struct arena *arena)
 
 static void describe_cas(void *argument, Access *access, struct arena *arena)
 {
-    const struct cores *leadership = argument;
+    const struct leadership *leadership = argument;
     access->old_ca_pem = ca_pem(&leadership->keyring->current, arena);
     access->new_ca_pem = ca_pem(&leadership->keyring->next, arena);
 }
@@ -113,8 +114,8 @@ static void describe_cas(void *argument, Access *access, struct arena *arena)
 static void earlier_run_secret(void *argument, RotationRow *const *rotations, size_t count,
                                const char *subject, char secret[DIGEST_TEXT_SIZE])
 {
-    const struct cores *leadership = argument;
-    keyring_earlier_run_secret(leadership->keyring, rotations, count, subject, secret);
+    const struct leadership *leadership = argument;
+    signing_earlier_run_secret(leadership->keyring, rotations, count, subject, secret);
 }
 
 /* ---- A core */
@@ -124,17 +125,17 @@ static int restore(void *master, const void *record, struct error *err)
     return master_restore(master, record, err);
 }
 
-static int replace_core(struct cores *leadership, struct master_config config,
+static int replace_core(struct leadership *leadership, struct master_config config,
                         struct journal_sink store, struct error *err)
 {
     struct server *server = leadership->server;
-    struct master_io io = { .send = server_send,
-                            .close = server_close,
-                            .backlog = server_backlog,
+    struct master_io io = { .send = transport_send,
+                            .close = transport_close,
+                            .backlog = transport_backlog,
                             .store = store,
-                            .authority = keyring_authority(leadership->keyring),
+                            .authority = signing_authority(leadership->keyring),
                             .context = server,
-                            .announce = subscribers_announce,
+                            .announce = operator_events_announce,
                             .back_up = backups_serve,
                             .rotation = &leadership->rotation_io };
     if (!leadership->options->task_credentials)
@@ -171,7 +172,7 @@ static void remove_restored_mark(const struct server *server)
     unlink(mark);
 }
 
-static int start_alone(struct cores *leadership, struct error *err)
+static int start_alone(struct leadership *leadership, struct error *err)
 {
     struct master_config config = leadership->options->core;
     AUTO_FREE char *origin = NULL;
@@ -185,7 +186,7 @@ static int start_alone(struct cores *leadership, struct error *err)
                          "once with --zk_detach");
     AUTO_FREE char *mark = restored_mark_path(leadership->server);
     config.is_restored = access(mark, F_OK) == 0;
-    config.learns_tasks = origin != NULL;
+    config.recovers_tasks = origin != NULL;
     if (replace_core(leadership, config, db_sink(leadership->db), err) < 0 ||
         db_load(leadership->db, restore, leadership->server->master, err) < 0)
         return -1;
@@ -200,14 +201,14 @@ static void discard(void *context UNUSED, const void *record UNUSED)
 
 static const MasterInfo *stand_by(void *argument, const char *why)
 {
-    struct cores *leadership = argument;
+    struct leadership *leadership = argument;
     struct master_config config = leadership->options->core;
     struct error checked_at_the_start;
     if (why) {
         AUTO_FREE char *message = xasprintf("this master no longer leads, because it %s", why);
         server_drop_core(leadership->server, leadership->listener, message);
     }
-    struct shared_keys keys = keyring_shared_keys(leadership->keyring);
+    struct shared_keys keys = signing_shared_keys(leadership->keyring);
     master_id_make(leadership->id, config.hostname, config.port, &keys);
     config.is_standby = true;
     replace_core(leadership, config, (struct journal_sink){ .write = discard },
@@ -216,7 +217,7 @@ static const MasterInfo *stand_by(void *argument, const char *why)
 }
 
 /* Local tables hold only history, so a leader can do without one that cannot be read. */
-static void restore_local_tables(const struct cores *leadership)
+static void restore_local_tables(const struct leadership *leadership)
 {
     for (size_t i = 0; i < table_classes_count; i++) {
         if (!table_classes[i].is_restored_when_elected)
@@ -230,11 +231,11 @@ static void restore_local_tables(const struct cores *leadership)
 
 static int lead(void *argument, uint64_t epoch, struct error *err)
 {
-    struct cores *leadership = argument;
+    struct leadership *leadership = argument;
     struct server *server = leadership->server;
     struct master_config config = leadership->options->core;
     config.epoch = epoch;
-    config.learns_tasks = true;
+    config.recovers_tasks = true;
     if (replace_core(leadership, config, election_sink(server->election), err) < 0 ||
         election_load(server->election, restore, server->master, err) < 0)
         return -1;
@@ -244,20 +245,20 @@ static int lead(void *argument, uint64_t epoch, struct error *err)
 
 static void on_lease(void *argument, int64_t until_ms)
 {
-    const struct cores *leadership = argument;
+    const struct leadership *leadership = argument;
     master_set_lease(leadership->server->master, until_ms);
 }
 
-static void on_status(void *argument, const struct leadership *announced)
+static void on_status(void *argument, const struct election_status *announced)
 {
-    const struct cores *leadership = argument;
+    const struct leadership *leadership = argument;
     master_set_term(leadership->server->master, announced->term);
-    standby_set_leadership(leadership->server, announced);
+    server_set_leadership(leadership->server, announced);
 }
 
 static void on_current(void *argument)
 {
-    struct cores *leadership = argument;
+    struct leadership *leadership = argument;
     AUTO_ARENA struct arena arena = { 0 };
     const MasterRecord *record =
         election_find(leadership->server->election, MASTER_RECORD_ROW_ROTATIONS,
@@ -268,21 +269,21 @@ static void on_current(void *argument)
 
 static void on_committed(void *argument, uint64_t batch)
 {
-    const struct cores *leadership = argument;
+    const struct leadership *leadership = argument;
     server_on_committed(leadership->server, batch);
 }
 
 static void on_store_error(void *argument, const char *error)
 {
-    const struct cores *leadership = argument;
-    server_on_store_trouble(leadership->server, error);
+    const struct leadership *leadership = argument;
+    server_on_store_error(leadership->server, error);
 }
 
-struct election_settings leadership_election_settings(const struct cores *leadership)
+struct election_settings leadership_election_settings(const struct leadership *leadership)
 {
     return (struct election_settings){ .url = &leadership->options->zk,
                                        .timeout_ms = leadership->options->zk_timeout_ms,
-                                       .keys = keyring_shared_keys(leadership->keyring),
+                                       .keys = signing_shared_keys(leadership->keyring),
                                        .db = leadership->db };
 }
 
@@ -304,13 +305,13 @@ static void on_file_error(void *argument, const char *error)
     if (server->election)
         election_set_copy_error(server->election, error);
     else if (server->master)
-        server_on_store_trouble(server, error);
+        server_on_store_error(server, error);
 }
 
 struct db_handlers leadership_db_handlers(struct server *server)
 {
     return (struct db_handlers){ .on_committed = on_file_committed,
-                                 .on_trouble = on_file_error,
+                                 .on_error = on_file_error,
                                  .context = server };
 }
 
@@ -328,7 +329,7 @@ static void describe_self(struct master_options *options)
     config->root_submissions = options->daemon.root_submissions;
 }
 
-int leadership_start(struct cores *leadership, struct error *err)
+int leadership_start(struct leadership *leadership, struct error *err)
 {
     describe_self(leadership->options);
     leadership->rotation_io = (struct rotation_io){ .context = leadership,
@@ -341,25 +342,25 @@ int leadership_start(struct cores *leadership, struct error *err)
     if (!leadership->options->zk.path)
         return start_alone(leadership, err);
     struct election_settings settings = leadership_election_settings(leadership);
-    struct election_handlers handlers = { .stand_by = stand_by,
-                                          .lead = lead,
-                                          .on_lease = on_lease,
-                                          .on_status = on_status,
-                                          .on_current = on_current,
-                                          .store = { .on_committed = on_committed,
-                                                     .on_trouble = on_store_error,
-                                                     .context = leadership } };
+    struct election_handlers handlers = {
+        .stand_by = stand_by,
+        .lead = lead,
+        .on_lease = on_lease,
+        .on_status = on_status,
+        .on_current = on_current,
+        .store = { .on_committed = on_committed, .on_error = on_store_error, .context = leadership }
+    };
     leadership->server->election =
         election_create(leadership->server->base, &settings, &handlers, err);
     return leadership->server->election ? 0 : -1;
 }
 
-void leadership_free(struct cores *leadership)
+void leadership_free(struct leadership *leadership)
 {
     pb_free(leadership->rotation);
 }
 
-void leadership_retire(struct cores *leadership)
+void leadership_retire(struct leadership *leadership)
 {
     struct server *server = leadership->server;
     if (!server->election) {
@@ -367,6 +368,6 @@ void leadership_retire(struct cores *leadership)
         return;
     }
     server_drop_core(server, leadership->listener, "this master is stopping");
-    standby_set_leadership(server, &(struct leadership){ .trouble = "is stopping" });
+    server_set_leadership(server, &(struct election_status){ .no_leader_reason = "is stopping" });
     election_retire(server->election);
 }

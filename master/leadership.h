@@ -7,7 +7,7 @@
 #include "master/config/options.h"
 #include "master/failover/election.h"
 
-struct cores {
+struct leadership {
     struct master_options *options;
     struct server *server;
     struct listener *listener;
@@ -19,12 +19,13 @@ struct cores {
 };
 
 /* Makes the first core. Call this once the members above `id` are set, and the port is known. */
-int leadership_start(struct cores *leadership, struct error *err);
+int leadership_start(struct leadership *leadership, struct error *err);
 /* Puts a keyring that has just been loaded in use, and takes it over even if that fails. */
-int leadership_install_keyring(struct cores *leadership, struct keyring loaded, struct error *err);
-void leadership_free(struct cores *leadership);
+int leadership_install_keyring(struct leadership *leadership, struct keyring loaded,
+                               struct error *err);
+void leadership_free(struct leadership *leadership);
 /* Breaks the loop. A leader first hands over to the next master. */
-void leadership_retire(struct cores *leadership);
-struct election_settings leadership_election_settings(const struct cores *leadership);
+void leadership_retire(struct leadership *leadership);
+struct election_settings leadership_election_settings(const struct leadership *leadership);
 /* Returns the handlers that db_open needs for master.db. */
 struct db_handlers leadership_db_handlers(struct server *server);

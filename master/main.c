@@ -23,7 +23,7 @@ struct daemon {
     struct listener *listener;
     struct db *db;
     struct keyring keyring;
-    struct cores leadership;
+    struct leadership leadership;
     struct event *daily_reload;
 };
 
@@ -82,7 +82,7 @@ static void on_passwords_loaded(struct work_item *work)
     }
     passwords_destroy(server->passwords);
     server->passwords = reload->passwords;
-    logins_review(server);
+    server_review_principals(server);
     log_info("credentials reloaded path=%s", reload->daemon->options.credentials);
 }
 
@@ -169,15 +169,15 @@ static int prepare(struct daemon *daemon, struct error *err)
 
     daemon->listener =
         listener_create(daemon->base, &options->limits, server_on_arrival, &daemon->server);
-    daemon->server.gate = daemon->listener;
+    daemon->server.listener = daemon->listener;
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
     daemon->server.keyring = &daemon->keyring;
-    daemon->leadership = (struct cores){ .options = options,
-                                         .server = &daemon->server,
-                                         .listener = daemon->listener,
-                                         .db = daemon->db,
-                                         .keyring = &daemon->keyring };
+    daemon->leadership = (struct leadership){ .options = options,
+                                              .server = &daemon->server,
+                                              .listener = daemon->listener,
+                                              .db = daemon->db,
+                                              .keyring = &daemon->keyring };
     struct reload first = { .daemon = daemon };
     load_keys(&first.work);
     return install_keys(&first) < 0 ? error_set(err, "%s", first.err.text) : 0;
@@ -192,7 +192,7 @@ static int serve(struct daemon *daemon, struct error *err)
     log_info("master started id=%s port=%d socket=%s version=%s",
              master_info(daemon->server.master)->id, (int)options->port, options->socket,
              MEZZO_VERSION);
-    service_run(daemon->base);
+    sd_notify_run_loop(daemon->base);
     log_info("master stopping effect=tasks keep running");
     return 0;
 }

@@ -34,7 +34,7 @@ static void finish(struct work_item *work)
     node_view_free(&async->node);
 }
 
-static void on_gone(void *argument, enum departure how UNUSED)
+static void on_gone(void *argument, enum close_reason how UNUSED)
 {
     struct async_request *async = argument;
     async->request = NULL;
@@ -43,8 +43,8 @@ static void on_gone(void *argument, enum departure how UNUSED)
 
 struct async_request *async_request_create(struct http_request *request)
 {
-    struct web *server = request->context;
-    const struct web_settings *settings = &server->settings;
+    struct api_server *server = request->context;
+    const struct api_server_settings *settings = &server->settings;
     return NEW(struct async_request, .server = server, .request = request,
                .work = { .run = run, .done = finish }, .caller = request->identity,
                .node = node_take_view(settings->node(settings->context)),

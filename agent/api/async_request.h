@@ -16,7 +16,7 @@ typedef void async_request_fn(struct async_request *async);
 typedef void async_response_fn(struct async_request *async, AgentResponse *response);
 
 struct async_request {
-    struct web *server;
+    struct api_server *server;
     /* Only the loop may use this. It is NULL once the caller has left. */
     struct http_request *request;
     atomic_bool is_abandoned;
@@ -27,7 +27,7 @@ struct async_request {
 
     struct identity caller;
     struct node_view node;
-    struct web_readings readings;
+    struct api_server_readings readings;
     struct instant now;
 
     /* The parameters, each set only by the endpoints that have it. */
@@ -38,7 +38,7 @@ struct async_request {
     bool shows_nested;
     async_response_fn *fill;
     AgentResponseType response_type;
-    enum api_format format;
+    enum mesos_api_format format;
 
     /* The answer. */
     enum http_status status;

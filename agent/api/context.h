@@ -14,20 +14,20 @@ struct node;
 enum api_worker { API_WORKER_STATE, API_WORKER_STATISTICS, API_WORKER_FILES, API_WORKERS };
 
 /* What is known outside the core, at one moment. */
-struct web_readings {
+struct api_server_readings {
     int64_t certificate_expiry_ms; /* 0 until the agent has joined */
     int64_t recovery_ms;
-    struct janitor_counts sandboxes;
+    struct sandbox_gc_counts sandboxes;
 };
 
 /* The pointers are borrowed, and the settings that they point to never change. */
-struct web_settings {
+struct api_server_settings {
     void *context;
     struct node *(*node)(void *context); /* returns the core, to be read */
-    struct web_readings (*read)(void *context);
+    struct api_server_readings (*read)(void *context);
     struct executor_api *executors;
     const struct listener_limits *limits;
-    const struct janitor_settings *janitor;
+    const struct sandbox_gc_settings *sandbox_gc;
     const AgentInfo *info;
     const char *work_dir;
     const char *master;
@@ -35,8 +35,8 @@ struct web_settings {
     struct loopback_rule loopback;
 };
 
-struct web {
-    struct web_settings settings;
+struct api_server {
+    struct api_server_settings settings;
     struct instant started;
     struct http_server *http;
     struct worker *workers[API_WORKERS];

@@ -14,7 +14,7 @@
 enum { PIECE = 256 * KIB, MAX_PER_USER = 16 };
 
 struct download {
-    struct web *server;
+    struct api_server *server;
     struct http_request *request; /* NULL once the caller has left */
     struct identity caller;
     struct link link;
@@ -79,7 +79,7 @@ static void on_read(struct work_item *work)
         continue_download(download);
 }
 
-static void on_gone(void *argument, enum departure how UNUSED)
+static void on_gone(void *argument, enum close_reason how UNUSED)
 {
     struct download *download = argument;
     download->request = NULL;
@@ -90,7 +90,7 @@ static void on_gone(void *argument, enum departure how UNUSED)
 void download_start(struct http_request *request, int fd, uint64_t size, const char *disposition)
 {
     static const struct http_watcher watcher = { .on_gone = on_gone, .on_room = continue_download };
-    struct web *server = request->context;
+    struct api_server *server = request->context;
     size_t others = 0;
     LIST_EACH (other, &server->downloads, struct download, link) {
         if (text_equal(other->caller.name, request->identity.name))

@@ -15,7 +15,7 @@ struct event_stream {
     struct executor_api *api;
     struct http_request *request;
     struct executor *executor;
-    enum api_format format;
+    enum mesos_api_format format;
 };
 
 struct unstored_update {
@@ -26,7 +26,7 @@ struct unstored_update {
 
 static struct executor_api *api_of(const struct http_request *request)
 {
-    const struct web *server = request->context;
+    const struct api_server *server = request->context;
     return server->settings.executors;
 }
 
@@ -38,7 +38,7 @@ static struct node *feed(const struct executor_api *api)
 bool executor_api_send_event(void *argument, const ExecutorEvent *event)
 {
     const struct event_stream *stream = argument;
-    api_send_event(stream->request, stream->format, event);
+    mesos_api_send_event(stream->request, stream->format, event);
     return http_stream_has_room(stream->request);
 }
 
@@ -48,7 +48,7 @@ void executor_api_end_stream(void *argument)
     http_stream_end(stream->request);
 }
 
-static void on_stream_gone(void *argument, enum departure how UNUSED)
+static void on_stream_gone(void *argument, enum close_reason how UNUSED)
 {
     AUTO_FREE struct event_stream *stream = argument;
     node_executor_left(feed(stream->api), stream->executor, clock_now());
@@ -64,17 +64,17 @@ static void on_room(void *argument)
 static struct event_stream *open_stream(struct http_request *request, struct executor *executor)
 {
     static const struct http_watcher watcher = { .on_gone = on_stream_gone, .on_room = on_room };
-    enum api_format format;
-    if (!api_choose_format(request, &format))
+    enum mesos_api_format format;
+    if (!mesos_api_choose_format(request, &format))
         return NULL;
     struct event_stream *stream = NEW(struct event_stream, .api = api_of(request),
                                       .request = request, .executor = executor, .format = format);
     http_watch(request, &watcher, stream);
-    api_begin_events(request, format);
+    mesos_api_begin_events(request, format);
     return stream;
 }
 
-static void forget_update(void *argument, enum departure how UNUSED)
+static void forget_update(void *argument, enum close_reason how UNUSED)
 {
     struct unstored_update *update = argument;
     list_remove(&update->link);
@@ -121,7 +121,7 @@ static void carry_out(struct http_request *request, struct executor *executor,
     }
     RefusalCode code = node_executor_call(feed(api), executor, call, stream, clock_now(), &err);
     if (code)
-        http_refuse(request, api_status_of(code), "%s", err.text);
+        http_refuse(request, mesos_api_status_of(code), "%s", err.text);
     else if (call->type == EXECUTOR_CALL_TYPE_UPDATE)
         accept_when_stored(request);
     else if (!stream)
@@ -181,7 +181,7 @@ static void on_call(struct http_request *request, void *call)
 
 void executor_api_post(struct http_request *request)
 {
-    api_read_call(request, ExecutorCall_DESCRIPTOR, on_call);
+    mesos_api_read_call(request, ExecutorCall_DESCRIPTOR, on_call);
 }
 
 struct executor_api *executor_api_create(struct executor_api_owner owner)

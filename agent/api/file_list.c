@@ -58,7 +58,7 @@ static int read_entries(struct async_request *async, struct entries *entries)
 {
     const char *beneath = "";
     struct entry own = { 0 };
-    AUTO_LEAVE int sandbox = served_paths_visit(async, &beneath);
+    AUTO_LEAVE_SANDBOX int sandbox = served_paths_visit(async, &beneath);
     async->file = sandbox < 0 ? -1 : served_paths_open(async, sandbox, beneath, &own.status);
     if (async->file < 0)
         return -1;

@@ -22,7 +22,7 @@ static int64_t open_file(struct async_request *async)
 {
     const char *beneath = "";
     struct stat status = { 0 };
-    AUTO_LEAVE int sandbox = served_paths_visit(async, &beneath);
+    AUTO_LEAVE_SANDBOX int sandbox = served_paths_visit(async, &beneath);
     async->file = sandbox < 0 ? -1 : served_paths_open(async, sandbox, beneath, &status);
     if (async->file < 0)
         return -1;
@@ -80,7 +80,7 @@ static void write_part(struct async_request *async)
     buf_putc(out, '{');
     json_key(out, "data");
     write_text(out, part->data);
-    json_whole(out, "offset", (int64_t)(async->offset == UNSPECIFIED ? part->size : async->offset));
+    json_int64(out, "offset", (int64_t)(async->offset == UNSPECIFIED ? part->size : async->offset));
     buf_putc(out, '}');
 }
 
@@ -181,8 +181,8 @@ static void write_listing(struct async_request *async)
         const FileInfo *file = list->file_infos[i];
         json_raw(out, NULL, "{");
         json_text(out, "path", file->path);
-        json_whole(out, "nlink", file->nlink);
-        json_whole(out, "size", (int64_t)file->size);
+        json_int64(out, "nlink", file->nlink);
+        json_int64(out, "size", (int64_t)file->size);
         json_number(out, "mtime", (double)file->mtime->nanoseconds / 1e9);
         write_mode(out, file->mode);
         json_text(out, "uid", file->uid);

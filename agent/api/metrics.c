@@ -105,39 +105,39 @@ static void add_counts(struct metrics *metrics, const struct async_request *asyn
         { "gc/path_removals_failed", async->readings.sandboxes.failures },
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        metric(metrics, (double)rows[i].value, "%s", rows[i].name);
+        mesos_metrics_add(metrics, (double)rows[i].value, "%s", rows[i].name);
     for (size_t i = 0; i < COUNT_OF(ends); i++)
-        metric(metrics, tasks_ended_as(counts, ends[i]), "slave/tasks_%s",
-               word_for(task_state_name(ends[i]), metrics->arena));
+        mesos_metrics_add(metrics, tasks_ended_as(counts, ends[i]), "slave/tasks_%s",
+                          word_for(task_state_name(ends[i]), metrics->arena));
 }
 
 static struct metrics snapshot(struct async_request *async)
 {
-    const struct web *server = async->server;
+    const struct api_server *server = async->server;
     AUTO(gauges_free) struct gauges gauges = gauges_of(async);
     struct metrics metrics = { .arena = &async->arena };
-    metric(&metrics, async->node.is_registered, "slave/registered");
-    metric(&metrics, seconds(async->now.monotonic_ms - server->started.monotonic_ms),
-           "slave/uptime_secs");
-    metric(&metrics, seconds(async->readings.recovery_ms), "slave/recovery_time_secs");
-    metric(&metrics, seconds(gc_settings_lifetime_ms(server->settings.janitor)),
-           "slave/executor_directory_max_allowed_age_secs");
-    metric(&metrics, gauges.frameworks, "slave/frameworks_active");
+    mesos_metrics_add(&metrics, async->node.is_registered, "slave/registered");
+    mesos_metrics_add(&metrics, seconds(async->now.monotonic_ms - server->started.monotonic_ms),
+                      "slave/uptime_secs");
+    mesos_metrics_add(&metrics, seconds(async->readings.recovery_ms), "slave/recovery_time_secs");
+    mesos_metrics_add(&metrics, seconds(gc_settings_lifetime_ms(server->settings.sandbox_gc)),
+                      "slave/executor_directory_max_allowed_age_secs");
+    mesos_metrics_add(&metrics, gauges.frameworks, "slave/frameworks_active");
     for (size_t i = 0; i < COUNT_OF(live_states); i++)
-        metric(&metrics, gauges.tasks[i], "slave/tasks_%s",
-               word_for(task_state_name(live_states[i]), metrics.arena));
+        mesos_metrics_add(&metrics, gauges.tasks[i], "slave/tasks_%s",
+                          word_for(task_state_name(live_states[i]), metrics.arena));
     for (size_t i = 0; i < EXECUTOR_PHASES; i++)
-        metric(&metrics, gauges.executors[i], "slave/executors_%s", phase_names[i]);
+        mesos_metrics_add(&metrics, gauges.executors[i], "slave/executors_%s", phase_names[i]);
     add_counts(&metrics, async);
-    metrics_add_resources(&metrics, "slave", &gauges.total, &gauges.used);
-    metrics_add_system(&metrics);
+    mesos_metrics_add_resources(&metrics, "slave", &gauges.total, &gauges.used);
+    mesos_metrics_add_system(&metrics);
     return metrics;
 }
 
 static void write_snapshot(struct async_request *async)
 {
     struct metrics metrics = snapshot(async);
-    metrics_write_json(&metrics, &async->body);
+    mesos_metrics_write_json(&metrics, &async->body);
 }
 
 void metrics_get_snapshot(struct http_request *request)
@@ -200,7 +200,7 @@ static void write_outcomes(struct prometheus *page, struct async_request *async)
 
 static void write_prometheus(struct async_request *async)
 {
-    const struct web_readings *readings = &async->readings;
+    const struct api_server_readings *readings = &async->readings;
     struct prometheus page = { .out = &async->body };
     async->content_type = PROMETHEUS_MEDIA_TYPE;
     prometheus_family(&page, "mezzo_agent_build_info", "The version, as a label.");

@@ -192,15 +192,15 @@ static void answer(struct async_request *async)
 {
     AgentResponse *response = MSG(AgentResponse, SET(type, async->response_type));
     async->fill(async, response);
-    async->content_type = api_media_type(async->format);
-    api_encode(&async->body, async->format, response);
+    async->content_type = mesos_api_media_type(async->format);
+    mesos_api_encode(&async->body, async->format, response);
 }
 
 static void submit_read(struct http_request *request, const struct call_spec *spec,
                         const AgentCall *call)
 {
-    enum api_format format;
-    if (!api_choose_format(request, &format))
+    enum mesos_api_format format;
+    if (!mesos_api_choose_format(request, &format))
         return;
     struct async_request *async = async_request_create(request);
     async->fill = spec->fill;
@@ -262,5 +262,5 @@ void operator_api_post(struct http_request *request)
     else if (text_starts_with(content_type, "application/recordio"))
         http_refuse(request, HTTP_NOT_IMPLEMENTED, "Mezzo does not support %s", ATTACHING);
     else
-        api_read_call(request, AgentCall_DESCRIPTOR, on_call);
+        mesos_api_read_call(request, AgentCall_DESCRIPTOR, on_call);
 }

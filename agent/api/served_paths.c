@@ -142,7 +142,7 @@ int served_paths_visit(struct async_request *async, const char **beneath)
     const char *sandbox = find_sandbox(async, path, beneath);
     if (!sandbox)
         return -1;
-    int fd = sandbox_visit(sandbox);
+    int fd = fs_user_enter_sandbox(sandbox);
     if (fd < 0 && errno == ENOENT)
         return async_request_refuse(
             async, HTTP_NOT_FOUND,
@@ -194,8 +194,9 @@ int served_paths_open(struct async_request *async, int sandbox, const char *bene
     }
     if (found < 0)
         return -1;
-    /* If the user has swapped the file meanwhile, sandbox_open still takes only a plain one. */
+    /* If the user has swapped the file meanwhile, fs_user_open_file still takes only a plain one.
+     */
     int fd = S_ISDIR(status->st_mode) ? openat(found, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-                                      : sandbox_open(parent, name, O_RDONLY);
+                                      : fs_user_open_file(parent, name, O_RDONLY);
     return fd < 0 ? served_paths_fail(async, errno) : fd;
 }

@@ -20,8 +20,8 @@ struct served_paths served_paths_list(struct async_request *async);
 
 /* Each of the following returns -1 if it has refused the request. */
 
-/* Calls sandbox_visit for the sandbox that the request's `path` is in, if the caller may read it.
- * Sets *beneath to the rest of the path. */
+/* Calls fs_user_enter_sandbox for the sandbox that the request's `path` is in, if the caller may
+ * read it. Sets *beneath to the rest of the path. */
 int served_paths_visit(struct async_request *async, const char **beneath);
 /* Opens a plain file or a directory in the sandbox that is being visited, following no link. */
 int served_paths_open(struct async_request *async, int sandbox, const char *beneath,

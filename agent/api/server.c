@@ -17,7 +17,7 @@
 static int identify_local(void *context, const struct http_client *client,
                           struct identity *identity, struct error *err UNUSED)
 {
-    const struct web *server = context;
+    const struct api_server *server = context;
     AUTO_FREE char *name = user_name_of(client->uid);
     if (name && strlen(name) <= MAX_NAME_LENGTH)
         *identity = identity_of(loopback_kind(&server->settings.loopback, client->uid, name), name);
@@ -36,9 +36,9 @@ static bool is_revoked(const Access *access, const char *serial)
 static int check_certificate(struct http_request *request, struct error *err)
 {
     const struct http_client *client = request->client;
-    const Access *access = ((const struct web *)request->context)->access;
-    if (client->objection)
-        return error_set(err, "%s", client->objection);
+    const Access *access = ((const struct api_server *)request->context)->access;
+    if (client->identity_error)
+        return error_set(err, "%s", client->identity_error);
     if (client->identity.kind == IDENTITY_AGENT)
         return error_set(err, "an agent's certificate is not for the HTTP APIs; an operator makes "
                               "one for a user with `masterctl cert issue`");
@@ -52,14 +52,14 @@ static int check_certificate(struct http_request *request, struct error *err)
     if (is_revoked(access, client->identity.serial))
         return error_set(err, "the certificate %s was revoked", client->identity.serial);
     /* A proxy must not lend out an operator's rights. */
-    if (forwarding_header(request->head))
+    if (origin_check_forwarding_header(request->head))
         request->identity.kind = IDENTITY_USER;
     return 0;
 }
 
 static int check_client(struct http_request *request, struct error *err)
 {
-    const struct web *server = request->context;
+    const struct api_server *server = request->context;
     const struct http_client *client = request->client;
     bool is_executor = request->route->handle == executor_api_post;
     if (is_executor && (!client->is_local || client->showed_certificate))
@@ -78,7 +78,7 @@ static int check_client(struct http_request *request, struct error *err)
                          "the caller's uid %u has no name on this host; give it an account, or "
                          "call over https:// with a certificate from `masterctl cert issue`",
                          client->uid);
-    return check_loopback_request(request->head, server->settings.info->hostname, err);
+    return origin_check_loopback(request->head, server->settings.info->hostname, err);
 }
 
 static bool authenticate(struct http_request *request)
@@ -115,20 +115,22 @@ static const struct http_route routes[] = {
     { 0 },
 };
 
-struct web *web_create(struct event_base *base, const struct web_settings *settings)
+struct api_server *api_server_create(struct event_base *base,
+                                     const struct api_server_settings *settings)
 {
     static const struct http_service service = { .prefix = "/slave(1)",
                                                  .routes = routes,
                                                  .identify_local = identify_local,
                                                  .authenticate = authenticate };
-    struct web *server = NEW(struct web, .settings = *settings, .started = clock_now());
+    struct api_server *server =
+        NEW(struct api_server, .settings = *settings, .started = clock_now());
     server->http = http_server_create(base, settings->limits, &service, server);
     for (size_t i = 0; i < API_WORKERS; i++)
         server->workers[i] = worker_create(base);
     return server;
 }
 
-void web_destroy(struct web *server)
+void api_server_destroy(struct api_server *server)
 {
     if (!server)
         return;
@@ -139,17 +141,17 @@ void web_destroy(struct web *server)
     free(server);
 }
 
-void web_set_access(struct web *server, const Access *access)
+void api_server_set_access(struct api_server *server, const Access *access)
 {
     pb_free(server->access);
     server->access = pb_clone(access, NULL);
 }
 
-void web_serve(struct web *server, struct caller *connection)
+void api_server_serve(struct api_server *server, struct connection *connection)
 {
-    if (caller_facts(connection)->protocol == CALLER_HTTP)
+    if (connection_info(connection)->protocol == CONNECTION_HTTP)
         http_serve(server->http, connection);
     else
-        caller_refuse(connection, REFUSAL_CODE_UNSUPPORTED,
-                      "this is a Mezzo agent's port, which speaks only HTTP; call the master");
+        connection_refuse(connection, REFUSAL_CODE_UNSUPPORTED,
+                          "this is a Mezzo agent's port, which speaks only HTTP; call the master");
 }

@@ -5,10 +5,11 @@
 #include "agent/api/context.h"
 
 /* Copies `settings`. */
-struct web *web_create(struct event_base *base, const struct web_settings *settings);
+struct api_server *api_server_create(struct event_base *base,
+                                     const struct api_server_settings *settings);
 /* Destroy the listener first. Accepts NULL. */
-void web_destroy(struct web *server);
+void api_server_destroy(struct api_server *server);
 /* Copies the master's list of revoked certificates and its rule on who is admitted. */
-void web_set_access(struct web *server, const Access *access);
+void api_server_set_access(struct api_server *server, const Access *access);
 /* Takes over a connection that the listener has accepted. */
-void web_serve(struct web *server, struct caller *connection);
+void api_server_serve(struct api_server *server, struct connection *connection);

@@ -27,7 +27,7 @@ static void write_tasks(struct buf *out, const char *key, const struct task_tree
             continue;
         struct resource_list list = RESOURCES_OF(entry->task, resources);
         AUTO_RESOURCES struct resources resources = resources_of_list(list);
-        old_json_task(out, entry->task, &resources, text_or(allocated_role(list), "*"));
+        v0_json_task(out, entry->task, &resources, text_or(allocated_role(list), "*"));
     }
     buf_putc(out, ']');
 }
@@ -47,9 +47,9 @@ static void write_executor(struct async_request *async, const struct task_tree_e
     json_text(out, "source", text_or(info->source, ""));
     json_text(out, "container", executor->run_id);
     json_text(out, "directory", async_request_sandbox(async, executor->run_id));
-    old_json_resources(out, "resources", &held);
+    v0_json_resources(out, "resources", &held);
     json_text(out, "role", role);
-    old_json_labels(out, info->labels);
+    v0_json_labels(out, info->labels);
     if (info->has_type)
         json_text(out, "type",
                   pb_enum_name(&mesos__v1__executor_info__type__descriptor, (int)info->type));
@@ -85,10 +85,10 @@ static void write_frameworks(struct async_request *async, const char *key,
         json_text(out, "name", info->name);
         json_text(out, "user", info->user);
         json_number(out, "failover_timeout", info->failover_timeout);
-        json_flag(out, "checkpoint", info->checkpoint);
+        json_bool(out, "checkpoint", info->checkpoint);
         json_text(out, "hostname", text_or(info->hostname, ""));
         json_text(out, "principal", info->principal);
-        old_json_roles(out, info);
+        v0_json_roles(out, info);
         write_executors(async, "executors", framework, true);
         write_executors(async, "completed_executors", framework, false);
         buf_putc(out, '}');
@@ -100,16 +100,16 @@ static void write_resources(struct buf *out, const AgentInfo *info, const struct
 {
     AUTO_RESOURCES struct resources total = resources_of_list(RESOURCES_OF(info, resources));
     AUTO_RESOURCES struct resources used = task_tree_used_resources(tree);
-    old_json_resources(out, "resources", &total);
-    old_json_by_reservation(out, "", &total, old_json_resources);
-    old_json_by_reservation(out, "_full", &total, old_json_full_resources);
-    old_json_by_reservation(out, "_allocated", &used, old_json_resources);
+    v0_json_resources(out, "resources", &total);
+    v0_json_by_reservation(out, "", &total, v0_json_resources);
+    v0_json_by_reservation(out, "_full", &total, v0_json_full_resources);
+    v0_json_by_reservation(out, "_allocated", &used, v0_json_resources);
     json_raw(out, "resource_providers", "[]");
 }
 
 static void write_state(struct async_request *async)
 {
-    const struct web_settings *settings = &async->server->settings;
+    const struct api_server_settings *settings = &async->server->settings;
     const AgentInfo *info = settings->info;
     const char *ip = text_or(async->node.ip, "127.0.0.1");
     struct buf *out = &async->body;
@@ -117,18 +117,18 @@ static void write_state(struct async_request *async)
     AUTO(destination_free) struct destination master = { 0 };
     struct error err;
     buf_putc(out, '{');
-    old_json_version(out);
+    v0_json_version(out);
     json_number(out, "start_time", (double)async->server->started.wall_ms / SECOND_MS);
     json_text(out, "id", text_or(async->node.id, ""));
     json_text(out, "pid",
               arena_printf(&async->arena, strchr(ip, ':') ? "slave(1)@[%s]:%d" : "slave(1)@%s:%d",
                            ip, info->port));
     json_text(out, "hostname", info->hostname);
-    json_whole(out, "port", info->port);
+    json_int64(out, "port", info->port);
     json_raw(out, "capabilities", CAPABILITIES);
     json_message(out, "domain", info->domain);
     write_resources(out, info, &tree);
-    old_json_attributes(out, info);
+    v0_json_attributes(out, info);
     if (destination_parse(&master, settings->master, &err) == 0)
         json_text(out, "master_hostname",
                   master.masters.count == 1 ? master.masters.items[0].host : NULL);
@@ -145,7 +145,7 @@ void state_json_get(struct http_request *request)
 
 void state_json_get_flags(struct http_request *request)
 {
-    const struct web *server = request->context;
+    const struct api_server *server = request->context;
     AUTO_BUF struct buf body = { 0 };
     buf_putc(&body, '{');
     flag_values_write_json(server->settings.flags, &body);

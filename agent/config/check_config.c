@@ -12,18 +12,18 @@ static int check_certificate(const char *path, const char *hostname, struct erro
     struct identity identity;
     if (credential_read_file(&credential, path, err) < 0)
         return -1;
-    return membership_check_credential(&credential, hostname, &identity, err) < 0
+    return master_client_check_credential(&credential, hostname, &identity, err) < 0
                ? error_wrap(err, "%s", path)
                : 0;
 }
 
-static int check_membership(const struct agent_options *options, struct error *err)
+static int check_join_settings(const struct agent_options *options, struct error *err)
 {
-    const char *token = options->membership.join_token;
+    const char *token = options->master_client.join_token;
     char pin[DIGEST_TEXT_SIZE];
     if (token)
-        return token_read_pin(token, pin, err) < 0 ? error_wrap(err, "--join_token") : 0;
-    AUTO_FREE char *path = membership_credential_path(options->daemon.work_dir);
+        return join_token_read_pin(token, pin, err) < 0 ? error_wrap(err, "--join_token") : 0;
+    AUTO_FREE char *path = master_client_credential_path(options->daemon.work_dir);
     if (check_certificate(path, options->daemon.hostname, err) == 0)
         return 0;
     return err->sys == ENOENT
@@ -37,5 +37,5 @@ int agent_check_config(struct agent_options *options, struct error *err)
     if (daemon_check_machine(&options->daemon, &options->flags.arena, err) < 0 ||
         !host_setup_detect(options, err))
         return -1;
-    return check_membership(options, err);
+    return check_join_settings(options, err);
 }

@@ -1,6 +1,6 @@
 #include "agent/config/mesos_flags.h"
 
-const struct foreign_flag mesos_agent_flags[] = {
+const struct unsupported_flag mesos_agent_flags[] = {
     { "zk_session_timeout", "an agent only reads from ZooKeeper, and keeps nothing in its session",
       "remove it" },
     { "containerizers image_providers docker docker_socket",

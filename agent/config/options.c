@@ -17,9 +17,9 @@ enum { MAX_PIDS = 4194304 }; /* the kernel's own limit */
 #define OPTION(member) offsetof(struct agent_options, member)
 
 static const struct flag agent_flags[] = {
-    { "master", FLAG_TEXT, OPTION(membership.master), NULL,
+    { "master", FLAG_TEXT, OPTION(master_client.master), NULL,
       "The master as HOST:PORT, several separated by commas, or zk://SERVERS/PATH. Required." },
-    { "join_token", FLAG_TEXT, OPTION(membership.join_token), NULL,
+    { "join_token", FLAG_TEXT, OPTION(master_client.join_token), NULL,
       "From `masterctl token create`; best given as file://PATH. Needed only to join.",
       .is_secret = true },
     { "port", FLAG_PORT, OPTION(port), "5051",
@@ -58,22 +58,22 @@ static const struct flag agent_flags[] = {
     { "max_output_files", FLAG_INTEGER, OPTION(launch.output_files), NULL,
       "Keep only so many rotated files of each. By default all are, until the disk needs the room.",
       .minimum = 1 },
-    { "gc_delay", FLAG_DURATION, OPTION(janitor.gc_delay_ms), "1weeks",
+    { "gc_delay", FLAG_DURATION, OPTION(sandbox_gc.gc_delay_ms), "1weeks",
       "The longest that a finished task's sandbox, or an unused image, is kept. A fuller disk "
       "shortens it." },
-    { "gc_disk_headroom", FLAG_NUMBER, OPTION(janitor.headroom), "0.1",
+    { "gc_disk_headroom", FLAG_NUMBER, OPTION(sandbox_gc.headroom), "0.1",
       "With less than this share of the disk free, caches, old sandboxes and then the largest user "
       "give way." },
-    { "disk_watch_interval", FLAG_DURATION, OPTION(janitor.gc_interval_ms), "1mins",
+    { "disk_watch_interval", FLAG_DURATION, OPTION(sandbox_gc.gc_interval_ms), "1mins",
       "The pause between looks for sandboxes that have outlived --gc_delay.", .minimum = 10 },
-    { "enforce_container_disk_quota", FLAG_BOOL, OPTION(janitor.enforces_disk), NULL,
+    { "enforce_container_disk_quota", FLAG_BOOL, OPTION(sandbox_gc.enforces_disk), NULL,
       "Kill a task whose sandbox holds more than the disk that it asked for, or that overfills a "
       "volume." },
-    { "container_disk_watch_interval", FLAG_DURATION, OPTION(janitor.measure_interval_ms), "15secs",
-      "The pause between measurements for that.", .minimum = 10 },
+    { "container_disk_watch_interval", FLAG_DURATION, OPTION(sandbox_gc.measure_interval_ms),
+      "15secs", "The pause between measurements for that.", .minimum = 10 },
     { "switch_user", FLAG_BOOL, OPTION(switch_user), "true",
       "Run each task as its own user. It cannot be turned off." },
-    { "max_reconnect_backoff", FLAG_DURATION, OPTION(membership.max_backoff_ms), "5s",
+    { "max_reconnect_backoff", FLAG_DURATION, OPTION(master_client.max_backoff_ms), "5s",
       "The longest pause between attempts to reach the master.", .minimum = 20 },
     { "health_check_program", FLAG_PATH, OPTION(checks.program), NULL,
       "Run this from time to time. While it fails, the master keeps this host on its blacklist." },
@@ -133,7 +133,7 @@ static int add_variables(struct agent_options *options, json_t *object, struct e
         const char *name = json_object_iter_key(at);
         const char *value = json_string_value(json_object_iter_value(at));
         if (check_variable(name, value, err) < 0)
-            return json_settings_blame(options->executor_environment_variables, name, err);
+            return json_config_locate(options->executor_environment_variables, name, err);
         ARENA_APPEND(arena, list->items, list->count, arena_printf(arena, "%s=%s", name, value));
     }
     return 0;
@@ -141,8 +141,7 @@ static int add_variables(struct agent_options *options, json_t *object, struct e
 
 static int read_variables(struct agent_options *options, struct error *err)
 {
-    json_t *object =
-        json_settings_load(text_or(options->executor_environment_variables, "{}"), err);
+    json_t *object = json_config_load(text_or(options->executor_environment_variables, "{}"), err);
     if (!object)
         return -1;
     int result = add_variables(options, object, err);
@@ -176,7 +175,7 @@ static void make_absolute(const char **path, struct arena *arena)
 static int check_options(struct agent_options *options, struct error *err)
 {
     struct attribute_list attributes = { 0 };
-    if (check_master(options->membership.master, err) < 0)
+    if (check_master(options->master_client.master, err) < 0)
         return -1;
     if (!options->switch_user)
         return error_set(err, "--switch_user: false would run every task with the agent's own "
@@ -199,10 +198,10 @@ static int check_options(struct agent_options *options, struct error *err)
         return error_wrap(err, "--podman");
     if (podman_check_allowed(options->launch.images.allowed, err) < 0)
         return error_wrap(err, "--container_allow");
-    if (options->janitor.headroom > 1)
+    if (options->sandbox_gc.headroom > 1)
         return error_set(err, "--gc_disk_headroom is a share of the disk, from 0 to 1");
-    options->launch.disk_headroom = options->janitor.headroom;
-    options->janitor.min_free_disk = options->checks.min_free_disk;
+    options->launch.disk_headroom = options->sandbox_gc.headroom;
+    options->sandbox_gc.min_free_disk = options->checks.min_free_disk;
     options->launch.min_free_disk = options->checks.min_free_disk;
     if (options->launch.confinement.max_processes > MAX_PIDS)
         return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);
@@ -221,7 +220,7 @@ void agent_options_parse(struct agent_options *options, int argc, char **argv)
         .groups = { { daemon_flags, &options->daemon },
                     { agent_flags, options },
                     { listener_flags, &options->limits } },
-        .foreign = { mesos_agent_flags },
+        .unsupported = { mesos_agent_flags },
         .config_file = "/etc/mezzo/agent.conf",
         .packaged = { { "/etc/mesos-agent", "/etc/mesos-slave" }, "master" },
     };

@@ -14,9 +14,9 @@ struct agent_options {
     struct flag_set flags;
     struct daemon_options daemon;
     struct listener_limits limits;
-    struct membership_settings membership;
+    struct master_client_settings master_client;
     struct host_check_settings checks;
-    struct janitor_settings janitor;
+    struct sandbox_gc_settings sandbox_gc;
     struct launch_settings launch; /* only the members that have flags are set */
     int64_t port;
     const char *executor_environment_variables;

@@ -47,7 +47,7 @@ int podman_check_allowed(const char *allowed, struct error *err)
     for (char *rest = copy; rest;) {
         char *entry = strsep(&rest, ", \t\n");
         const char *name = *entry ? strsep(&entry, "=") : NULL;
-        if (name && !is_plain_name(name))
+        if (name && !container_is_plain_name(name))
             return error_set(err,
                              "'%.100s' is not the name of a Docker parameter, such as "
                              "'label' or 'pid=host'",

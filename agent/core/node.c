@@ -208,7 +208,7 @@ bool node_run_is_live(const struct node *node, const char *run_id)
     return run && !run_has_ended(run);
 }
 
-void node_set_store_trouble(struct node *node, const char *error)
+void node_set_store_error(struct node *node, const char *error)
 {
     replace_string(&node->store_error, error);
     registration_send_health(node);

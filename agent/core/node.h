@@ -67,7 +67,7 @@ const struct journal *node_journal(const struct node *node);
 
 void node_committed(struct node *node, uint64_t batch, struct instant now);
 /* Says why writes cannot be committed, or with NULL that they can be again. */
-void node_set_store_trouble(struct node *node, const char *error);
+void node_set_store_error(struct node *node, const char *error);
 /* Reports what the checks of the host have found. An `error` pauses offers, and a `fault` puts the
  * host on the blacklist. Either may be NULL. */
 void node_set_host_health(struct node *node, const char *error, const char *fault);

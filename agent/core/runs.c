@@ -272,10 +272,10 @@ static void describe_exit(struct buf *message, const struct run *run, const stru
 
 static TaskStatusReason reason_of_limit(const struct run_end *end)
 {
-    switch (end->verdict) {
-    case VERDICT_TIME:
+    switch (end->failure) {
+    case RUN_FAILURE_TIME:
         return REASON_MAX_COMPLETION_TIME_REACHED;
-    case VERDICT_DISK:
+    case RUN_FAILURE_DISK:
         return REASON_CONTAINER_LIMITATION_DISK;
     default:
         return REASON_CONTAINER_LIMITATION_MEMORY;
@@ -297,11 +297,11 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
                                          SET(cpu_ms, (uint64_t)end->cpu_ms),
                                          MAYBE(input_bytes, end->had_input, end->input_bytes),
                                          MAYBE(with_remark, text_is_set(end->message), true)));
-    if (end->verdict == VERDICT_OUTPUT) {
+    if (end->failure == RUN_FAILURE_OUTPUT) {
         describe_exit(&message, run, end, false);
-    } else if (end->verdict) {
+    } else if (end->failure) {
         buf_puts(&message, end->message);
-        state->has_reason = end->verdict != VERDICT_HOST_MEMORY;
+        state->has_reason = end->failure != RUN_FAILURE_HOST_MEMORY;
         state->reason = reason_of_limit(end);
     } else if (killed && is_over_disk(run)) {
         buf_printf(&message, "Disk limit exceeded: killed %s", run->kill_cause);
@@ -315,7 +315,7 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
             state->state = TASK_FINISHED;
     }
     state->message = message.data;
-    bool is_limitation = state->has_reason && end->verdict != VERDICT_TIME;
+    bool is_limitation = state->has_reason && end->failure != RUN_FAILURE_TIME;
     run_finish(node, run, state, is_limitation ? SOURCE_AGENT : SOURCE_EXECUTOR);
 }
 
@@ -326,9 +326,9 @@ static void failed_to_start(struct node *node, struct run *run, const struct run
     Outcome *outcome = MSG(Outcome, MAYBE(exit_code, end->status != 0, end->status),
                            SET(output_bytes, 0), MAYBE(input_bytes, end->had_input, 0));
     TaskStatusReason reason = REASON_CONTAINER_LAUNCH_FAILED;
-    if (end->verdict == VERDICT_INVALID)
+    if (end->failure == RUN_FAILURE_INVALID)
         reason = REASON_TASK_INVALID;
-    else if (end->verdict == VERDICT_MEMORY)
+    else if (end->failure == RUN_FAILURE_MEMORY)
         reason = REASON_CONTAINER_LIMITATION_MEMORY;
     run_finish(node, run,
                MSG(RunState, .state = TASK_FAILED, SET(reason, reason), .message = message,

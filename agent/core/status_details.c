@@ -65,7 +65,7 @@ void status_details_add_inspection(const struct run *run, TaskStatus *status, st
     json_text(&out, "Id", run->container_id);
     json_text(&out, "Name", arena_printf(arena, "/" CONTAINER_PREFIX "%s", run->launch->run_id));
     json_raw(&out, "State", "{\"Status\":\"running\",\"Running\":true");
-    json_whole(&out, "Pid", run->pid);
+    json_int64(&out, "Pid", run->pid);
     buf_putc(&out, '}');
     json_raw(&out, "Config", "{");
     json_text(&out, "Image", container_image(container));

@@ -63,7 +63,7 @@ static void add_items(struct disk_inventory *inventory, enum item_kind kind, con
     closedir(directory);
 }
 
-struct disk_inventory disk_inventory_of_sandboxes(const struct janitor_settings *settings,
+struct disk_inventory disk_inventory_of_sandboxes(const struct sandbox_gc_settings *settings,
                                                   struct run_disks runs)
 {
     struct disk_inventory inventory = { 0 };
@@ -98,7 +98,8 @@ void disk_inventory_sort_by_age(struct disk_inventory *inventory)
         qsort(inventory->items, inventory->count, sizeof(struct item), oldest_first);
 }
 
-static void add_volumes(struct disk_inventory *inventory, const struct janitor_settings *settings)
+static void add_volumes(struct disk_inventory *inventory,
+                        const struct sandbox_gc_settings *settings)
 {
     AUTO(map_free) struct map roots = { 0 };
     add_items(inventory, ITEM_VOLUME, settings->work_dir, "volumes/roles", 2);
@@ -171,9 +172,9 @@ static void measure(struct item *item, const struct item *earlier, const char *w
     }
     /* Images share their layers, so none has a size of its own. */
     if (item->kind != ITEM_IMAGE)
-        item->size = tree_measure(item->path, 0, stop);
+        item->size = disk_usage_measure(item->path, 0, stop);
     if (item->is_running)
-        tree_add_unlinked(&item->size, work_dir, item->name, item->device, false);
+        disk_usage_add_unlinked(&item->size, work_dir, item->name, item->device, false);
     else if (item->kind == ITEM_SANDBOX)
         item->measured_until_ms = NEVER;
     else if (item->kind == ITEM_VOLUME)
@@ -181,7 +182,7 @@ static void measure(struct item *item, const struct item *earlier, const char *w
             began_ms + VOLUME_INTERVAL_FACTOR * (clock_monotonic_ms() - began_ms);
 }
 
-struct disk_inventory disk_inventory_take(const struct janitor_settings *settings,
+struct disk_inventory disk_inventory_take(const struct sandbox_gc_settings *settings,
                                           struct run_disks runs,
                                           const struct disk_inventory *earlier,
                                           const atomic_bool *stop)

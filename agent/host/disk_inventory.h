@@ -19,7 +19,7 @@ struct item {
     bool is_running;
     bool is_attached;
     int64_t request;
-    struct tree_size size;
+    struct disk_usage size;
     int64_t measured_until_ms; /* the size may be used again until then */
 };
 
@@ -32,12 +32,12 @@ struct disk_inventory {
 
 void disk_inventory_free(struct disk_inventory *inventory);
 /* Lists only the sandboxes, and does not measure them. */
-struct disk_inventory disk_inventory_of_sandboxes(const struct janitor_settings *settings,
+struct disk_inventory disk_inventory_of_sandboxes(const struct sandbox_gc_settings *settings,
                                                   struct run_disks runs);
 void disk_inventory_sort_by_age(struct disk_inventory *inventory); /* oldest first */
 /* Lists and measures everything. Sizes that are still valid are taken from `earlier`. Gives up once
  * *stop is set. */
-struct disk_inventory disk_inventory_take(const struct janitor_settings *settings,
+struct disk_inventory disk_inventory_take(const struct sandbox_gc_settings *settings,
                                           struct run_disks runs,
                                           const struct disk_inventory *earlier,
                                           const atomic_bool *stop);

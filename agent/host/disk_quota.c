@@ -35,7 +35,7 @@ struct round {
 };
 
 struct disk_quota {
-    const struct janitor_settings *settings;
+    const struct sandbox_gc_settings *settings;
     struct node *(*feed)(void *context);
     void *context;
     struct worker *worker;
@@ -75,8 +75,8 @@ static const char *check_volumes(struct disk_quota *quota, const struct run_disk
         const struct volume_use *volume = &run->volumes[i];
         if (!volume->can_overfill)
             continue;
-        struct tree_size size =
-            tree_measure(volume->path, run->began_ms - FILE_CLOCK_LAG_MS, &quota->stopping);
+        struct disk_usage size =
+            disk_usage_measure(volume->path, run->began_ms - FILE_CLOCK_LAG_MS, &quota->stopping);
         const struct overfull_volume *before = find_overfull(&quota->overfull, volume->path);
         bool has_grown = size.changed_bytes && (!before || size.bytes > before->bytes);
         note_volume(found, (struct overfull_volume){
@@ -95,10 +95,10 @@ static int64_t measure_sandbox(struct disk_quota *quota, const char *run_id)
 {
     const char *work_dir = quota->settings->work_dir;
     AUTO_FREE char *path = xasprintf("%s/%s/%s", work_dir, SANDBOXES_DIRECTORY, run_id);
-    struct tree_size size = tree_measure(path, 0, &quota->stopping);
+    struct disk_usage size = disk_usage_measure(path, 0, &quota->stopping);
     struct stat status;
     if (lstat(path, &status) == 0)
-        tree_add_unlinked(&size, work_dir, run_id, status.st_dev, true);
+        disk_usage_add_unlinked(&size, work_dir, run_id, status.st_dev, true);
     return size.bytes;
 }
 
@@ -120,7 +120,7 @@ static void measure(struct work_item *work)
         struct overfull_volume volume = quota->overfull.items[i];
         if (find_overfull(&found, volume.path))
             continue;
-        volume.bytes = tree_measure(volume.path, 0, &quota->stopping).bytes;
+        volume.bytes = disk_usage_measure(volume.path, 0, &quota->stopping).bytes;
         note_volume(&found, volume);
     }
     arena_free(&quota->overfull.arena);
@@ -174,7 +174,7 @@ static void measure_at_end(struct work_item *work)
         check_volumes(pending->quota, &pending->run, &pending->quota->overfull, &pending->arena);
     if (!cause)
         return;
-    pending->end.verdict = VERDICT_DISK;
+    pending->end.failure = RUN_FAILURE_DISK;
     pending->end.message = arena_printf(&pending->arena, "Disk limit exceeded: it fails %s", cause);
 }
 
@@ -195,7 +195,7 @@ void disk_quota_check_end(struct disk_quota *quota, const char *run_id, uint32_t
     AUTO_ARENA struct arena arena = { 0 };
     struct run_disk run = node_disk_of_run(quota->feed(quota->context), run_id,
                                            quota->settings->work_dir, clock_now(), &arena);
-    if (!run.volume_count || end->ending != RUN_EXITED || end->killed || end->verdict) {
+    if (!run.volume_count || end->ending != RUN_EXITED || end->killed || end->failure) {
         on_checked(quota->context, run_id, pid, end);
         return;
     }
@@ -209,7 +209,7 @@ void disk_quota_check_end(struct disk_quota *quota, const char *run_id, uint32_t
 }
 
 struct disk_quota *disk_quota_create(struct event_base *base,
-                                     const struct janitor_settings *settings,
+                                     const struct sandbox_gc_settings *settings,
                                      struct node *(*feed)(void *context), void *context)
 {
     struct disk_quota *quota =

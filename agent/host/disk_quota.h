@@ -8,7 +8,7 @@ struct disk_quota;
 
 /* Borrows `settings`. `feed` returns the core when it is about to be given an input. */
 struct disk_quota *disk_quota_create(struct event_base *base,
-                                     const struct janitor_settings *settings,
+                                     const struct sandbox_gc_settings *settings,
                                      struct node *(*feed)(void *context), void *context);
 void disk_quota_destroy(struct disk_quota *quota); /* accepts NULL */
 

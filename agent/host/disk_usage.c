@@ -30,7 +30,7 @@ struct level {
 };
 
 struct walk {
-    struct tree_size size;
+    struct disk_usage size;
     int64_t since_ms;
     const atomic_bool *stop;
     struct level *level;
@@ -159,14 +159,15 @@ static void walk_tree(struct walk *walk, const char *path)
     }
 }
 
-struct tree_size tree_measure(const char *path, int64_t since_ms, const atomic_bool *stop)
+struct disk_usage disk_usage_measure(const char *path, int64_t since_ms, const atomic_bool *stop)
 {
     struct walk walk = { .since_ms = since_ms, .stop = stop };
     walk_tree(&walk, path);
     return walk.size;
 }
 
-bool tree_belongs_to(const char *path, const uid_t *users, size_t count, const atomic_bool *stop)
+bool disk_usage_belongs_to(const char *path, const uid_t *users, size_t count,
+                           const atomic_bool *stop)
 {
     struct walk walk = { .stop = stop, .users = users, .user_count = count };
     walk_tree(&walk, path);
@@ -176,7 +177,7 @@ bool tree_belongs_to(const char *path, const uid_t *users, size_t count, const a
 /* ---- Files without a name */
 
 struct search {
-    struct tree_size *size;
+    struct disk_usage *size;
     dev_t device;
     const char *run_id; /* NULL if files from anywhere count */
     struct arena arena;
@@ -215,8 +216,8 @@ static void search_links(struct search *search, pid_t pid, const char *kind)
     closedir(links);
 }
 
-void tree_add_unlinked(struct tree_size *size, const char *work_dir, const char *run_id,
-                       dev_t device, bool only_sandbox)
+void disk_usage_add_unlinked(struct disk_usage *size, const char *work_dir, const char *run_id,
+                             dev_t device, bool only_sandbox)
 {
     struct run_facts facts;
     if (!run_stats_read_if_live(work_dir, run_id, &facts))

@@ -13,7 +13,7 @@
 
 enum { LOGGED_FAILURES = 5 }; /* in one round */
 
-struct room gc_round_room(const struct janitor_settings *settings, struct disk_space disk,
+struct room gc_round_room(const struct sandbox_gc_settings *settings, struct disk_space disk,
                           enum disk_unit unit)
 {
     struct room room = { .size = disk.size,
@@ -27,7 +27,7 @@ struct room gc_round_room(const struct janitor_settings *settings, struct disk_s
     return room;
 }
 
-bool gc_round_is_needed(const struct janitor_settings *settings, struct disk_space disk)
+bool gc_round_is_needed(const struct sandbox_gc_settings *settings, struct disk_space disk)
 {
     return disk_reclaim_is_needed(gc_round_room(settings, disk, IN_BYTES)) ||
            disk_reclaim_is_needed(gc_round_room(settings, disk, IN_INODES));
@@ -48,7 +48,7 @@ void gc_state_free(struct gc_state *state)
 static bool remove_sandbox(const struct gc_state *state, struct gc_round *round, const char *path)
 {
     struct error err;
-    if (sandbox_remove(path, state->stop, &err) == 0) {
+    if (sandbox_tree_remove(path, state->stop, &err) == 0) {
         round->counts.removals++;
         return true;
     }
@@ -62,9 +62,9 @@ static bool remove_sandbox(const struct gc_state *state, struct gc_round *round,
 
 void gc_round_expire(struct gc_state *state, struct gc_round *round)
 {
-    const struct janitor_settings *settings = state->settings;
+    const struct sandbox_gc_settings *settings = state->settings;
     forget_stuck(state);
-    sandboxes_make_private(settings->work_dir);
+    work_dir_make_sandboxes_private(settings->work_dir);
     image_gc_remove_containers(settings, state->stop);
     image_gc_remove_stale(settings, state->stop);
     AUTO(disk_inventory_free)
@@ -118,7 +118,7 @@ static struct holding holding_of(const struct gc_state *state, const struct gc_r
 static bool is_needed(const struct gc_state *state, const struct disk_reclaim_step *step,
                       enum disk_unit unit)
 {
-    const struct janitor_settings *settings = state->settings;
+    const struct sandbox_gc_settings *settings = state->settings;
     return !*state->stop &&
            gc_round_room(settings, disk_space_of(settings->work_dir), unit).free < step->until_free;
 }
@@ -143,7 +143,7 @@ static bool remove_item(const struct gc_state *state, struct gc_round *round,
     if (item->kind == ITEM_IMAGE)
         return image_gc_remove(state->settings, item->path);
     bool is_cache = item->kind == ITEM_CACHE;
-    bool is_removed = is_cache ? sandbox_empty(item->path, state->stop)
+    bool is_removed = is_cache ? sandbox_tree_empty(item->path, state->stop)
                                : remove_sandbox(state, round, item->path);
     if (!is_removed)
         return false;
@@ -194,7 +194,7 @@ static void carry_out(struct gc_state *state, struct gc_round *round,
         return;
     /* The shim removes the logs of an attached run too, and may have come first. */
     if (item->is_attached &&
-        tree_measure(item->path, 0, state->stop).log_bytes != item->size.log_bytes)
+        disk_usage_measure(item->path, 0, state->stop).log_bytes != item->size.log_bytes)
         return;
     char *path = arena_strdup(&state->stuck_arena, item->path);
     map_put(&state->stuck, path, path);
@@ -227,7 +227,7 @@ static void name_holder(const struct gc_state *state, struct gc_round *round)
 
 void gc_round_make_room(struct gc_state *state, struct gc_round *round)
 {
-    const struct janitor_settings *settings = state->settings;
+    const struct sandbox_gc_settings *settings = state->settings;
     struct disk_space before = disk_space_of(settings->work_dir);
     round->disk = before;
     if (!before.size || (!round->killed.count && !gc_round_is_needed(settings, before)))

@@ -15,7 +15,7 @@ struct disk_kill {
 
 /* What lasts from one round to the next. Start with `settings` and `stop`, and the rest zeroed. */
 struct gc_state {
-    const struct janitor_settings *settings;
+    const struct sandbox_gc_settings *settings;
     const atomic_bool *stop;
     struct disk_inventory inventory;
     struct arena stuck_arena;
@@ -28,7 +28,7 @@ struct gc_round {
     struct run_disks runs;
     struct map killed; /* the ids of runs whose sandboxes go once they have ended */
 
-    struct janitor_counts counts;
+    struct sandbox_gc_counts counts;
     bool has_progressed;
     struct disk_kill *kills;
     size_t kill_count;
@@ -36,9 +36,9 @@ struct gc_round {
     struct disk_space disk; /* what the last decision was based on */
 };
 
-struct room gc_round_room(const struct janitor_settings *settings, struct disk_space disk,
+struct room gc_round_room(const struct sandbox_gc_settings *settings, struct disk_space disk,
                           enum disk_unit unit);
-bool gc_round_is_needed(const struct janitor_settings *settings, struct disk_space disk);
+bool gc_round_is_needed(const struct sandbox_gc_settings *settings, struct disk_space disk);
 /* Removes what has outlived gc_settings_lifetime_ms, and containers that were left behind. */
 void gc_round_expire(struct gc_state *state, struct gc_round *round);
 void gc_round_make_room(struct gc_state *state, struct gc_round *round);

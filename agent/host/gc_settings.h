@@ -4,7 +4,7 @@
 
 #include "common/codec/pb.h"
 
-struct janitor_settings {
+struct sandbox_gc_settings {
     const AgentInfo *agent;
     const char *work_dir;
     const char *cache_dir;
@@ -18,11 +18,11 @@ struct janitor_settings {
 };
 
 /* Counts since the agent started. */
-struct janitor_counts {
+struct sandbox_gc_counts {
     uint64_t removals;
     uint64_t failures;
 };
 
 /* Returns how long an unused sandbox is kept unless its room is needed, with the disk as full as it
  * is now. Blocks. */
-int64_t gc_settings_lifetime_ms(const struct janitor_settings *settings);
+int64_t gc_settings_lifetime_ms(const struct sandbox_gc_settings *settings);

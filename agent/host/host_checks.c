@@ -315,7 +315,7 @@ void host_checks_set_holder(struct host_checks *checks, const char *holder)
     report(checks);
 }
 
-void host_checks_look_at_disk(struct host_checks *checks)
+void host_checks_check_disk_now(struct host_checks *checks)
 {
     for (size_t i = DISK; i <= SPACE; i++) {
         if (!checks->items[i].is_running)

@@ -34,4 +34,4 @@ void host_checks_destroy(struct host_checks *checks); /* accepts NULL */
 /* Says who or what takes up a full disk, or with NULL that this is not known. Copies the text. */
 void host_checks_set_holder(struct host_checks *checks, const char *holder);
 /* Checks the disk at once, after a failure that the disk may have caused. */
-void host_checks_look_at_disk(struct host_checks *checks);
+void host_checks_check_disk_now(struct host_checks *checks);

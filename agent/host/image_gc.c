@@ -97,7 +97,7 @@ static bool is_locked(const char *path)
     return fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0;
 }
 
-bool image_gc_remove(const struct janitor_settings *settings, const char *use)
+bool image_gc_remove(const struct sandbox_gc_settings *settings, const char *use)
 {
     AUTO_FREE char *copy = xstrdup(use);
     const char *id = strrchr(use, '/') + 1;
@@ -112,13 +112,13 @@ bool image_gc_remove(const struct janitor_settings *settings, const char *use)
     return access(use, F_OK) < 0;
 }
 
-static bool is_stale(const struct janitor_settings *settings, const struct entry *entry)
+static bool is_stale(const struct sandbox_gc_settings *settings, const struct entry *entry)
 {
     return clock_now().wall_ms - entry->changed_ms > gc_settings_lifetime_ms(settings) &&
            !is_locked(entry->path);
 }
 
-void image_gc_remove_stale(const struct janitor_settings *settings, const atomic_bool *stop)
+void image_gc_remove_stale(const struct sandbox_gc_settings *settings, const atomic_bool *stop)
 {
     AUTO(entries_free)
     struct entries uses = list_entries(settings->work_dir, USES);
@@ -135,7 +135,7 @@ void image_gc_remove_stale(const struct janitor_settings *settings, const atomic
     }
 }
 
-void image_gc_visit_unused(const struct janitor_settings *settings,
+void image_gc_visit_unused(const struct sandbox_gc_settings *settings,
                            void (*visit)(void *context, const char *use), void *context)
 {
     AUTO(entries_free) struct entries uses = list_entries(settings->work_dir, USES);
@@ -145,7 +145,7 @@ void image_gc_visit_unused(const struct janitor_settings *settings,
     }
 }
 
-void image_gc_remove_containers(const struct janitor_settings *settings, const atomic_bool *stop)
+void image_gc_remove_containers(const struct sandbox_gc_settings *settings, const atomic_bool *stop)
 {
     AUTO(entries_free)
     struct entries all = list_entries(settings->work_dir, CONTAINERS_DIRECTORY "/*");

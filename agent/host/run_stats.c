@@ -26,8 +26,8 @@ struct process run_stats_sum(const struct run_facts *facts, uint32_t *processes)
     return sum;
 }
 
-int64_t run_stats_value(const struct run_facts *facts, enum cgroup_figure metric, int64_t summed)
+int64_t run_stats_value(const struct run_facts *facts, enum cgroup_metric metric, int64_t summed)
 {
-    int64_t value = cgroup_figure(&facts->cgroup, metric);
+    int64_t value = cgroup_metric(&facts->cgroup, metric);
     return value < 0 ? summed : value;
 }

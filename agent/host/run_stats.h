@@ -11,4 +11,4 @@ bool run_stats_read_if_live(const char *work_dir, const char *run_id, struct run
 /* Adds up the times and the memory of the run's processes, and counts them. */
 struct process run_stats_sum(const struct run_facts *facts, uint32_t *processes);
 /* Returns the cgroup's value, or `summed` if it has none. */
-int64_t run_stats_value(const struct run_facts *facts, enum cgroup_figure metric, int64_t summed);
+int64_t run_stats_value(const struct run_facts *facts, enum cgroup_metric metric, int64_t summed);

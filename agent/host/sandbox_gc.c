@@ -18,15 +18,15 @@ struct evicted_run {
     bool has_ended; /* before the present round began */
 };
 
-struct janitor {
-    const struct janitor_settings *settings;
-    const struct janitor_handlers *handlers;
+struct sandbox_gc {
+    const struct sandbox_gc_settings *settings;
+    const struct sandbox_gc_handlers *handlers;
     void *context;
     struct worker *worker;
     struct event *timer;
     struct work_item work;
     atomic_bool stopping;
-    struct janitor_counts counts;
+    struct sandbox_gc_counts counts;
     struct list evicted_runs;
 
     bool is_busy;
@@ -60,7 +60,7 @@ static bool is_among(struct run_disks runs, const char *run_id)
     return false;
 }
 
-static void begin_round(struct janitor *gc)
+static void begin_round(struct sandbox_gc *gc)
 {
     struct gc_round *round = &gc->round;
     assert(!gc->is_busy);
@@ -81,13 +81,13 @@ static void begin_round(struct janitor *gc)
 
 static void run_round(struct work_item *work)
 {
-    struct janitor *gc = CONTAINER_OF(work, struct janitor, work);
+    struct sandbox_gc *gc = CONTAINER_OF(work, struct sandbox_gc, work);
     if (gc->expires)
         gc_round_expire(&gc->state, &gc->round);
     gc_round_make_room(&gc->state, &gc->round);
 }
 
-static void report(struct janitor *gc, const struct gc_round *round)
+static void report(struct sandbox_gc *gc, const struct gc_round *round)
 {
     for (size_t i = 0; i < round->kill_count; i++) {
         const struct disk_kill *kill = &round->kills[i];
@@ -104,7 +104,7 @@ static void report(struct janitor *gc, const struct gc_round *round)
 
 static void on_done(struct work_item *work)
 {
-    struct janitor *gc = CONTAINER_OF(work, struct janitor, work);
+    struct sandbox_gc *gc = CONTAINER_OF(work, struct sandbox_gc, work);
     struct gc_round *round = &gc->round;
     int64_t now_ms = clock_monotonic_ms();
     LIST_EACH (evicted, &gc->evicted_runs, struct evicted_run, link) {
@@ -131,23 +131,23 @@ static void on_done(struct work_item *work)
 
 static void on_due(CALLBACK_OF(argument))
 {
-    struct janitor *gc = argument;
+    struct sandbox_gc *gc = argument;
     gc->expiry_is_due = true;
     if (!gc->is_busy)
         begin_round(gc);
 }
 
 /* Returns whether enough has been written since the last round to matter. */
-static bool has_shrunk(const struct janitor *gc, struct disk_space disk, enum disk_unit unit)
+static bool has_shrunk(const struct sandbox_gc *gc, struct disk_space disk, enum disk_unit unit)
 {
     struct room then = gc_round_room(gc->settings, gc->last_disk, unit);
     struct room now = gc_round_room(gc->settings, disk, unit);
     return then.free - now.free >= disk_reclaim_least_gain(now);
 }
 
-void janitor_note_space(struct janitor *gc, struct disk_space disk)
+void sandbox_gc_note_space(struct sandbox_gc *gc, struct disk_space disk)
 {
-    const struct janitor_settings *settings = gc->settings;
+    const struct sandbox_gc_settings *settings = gc->settings;
     int64_t now_ms = clock_monotonic_ms();
     if (gc->is_busy)
         return;
@@ -165,7 +165,7 @@ void janitor_note_space(struct janitor *gc, struct disk_space disk)
 }
 
 /* A task that ended by itself before the kill reached it has its results like any other. */
-void janitor_note_end(struct janitor *gc, const char *run_id, bool was_killed)
+void sandbox_gc_note_end(struct sandbox_gc *gc, const char *run_id, bool was_killed)
 {
     LIST_EACH (evicted, &gc->evicted_runs, struct evicted_run, link) {
         if (!was_killed && text_equal(evicted->run_id, run_id))
@@ -173,19 +173,21 @@ void janitor_note_end(struct janitor *gc, const char *run_id, bool was_killed)
     }
 }
 
-struct janitor *janitor_create(struct event_base *base, const struct janitor_settings *settings,
-                               const struct janitor_handlers *handlers, void *context)
+struct sandbox_gc *sandbox_gc_create(struct event_base *base,
+                                     const struct sandbox_gc_settings *settings,
+                                     const struct sandbox_gc_handlers *handlers, void *context)
 {
-    struct janitor *gc = NEW(struct janitor, .settings = settings, .handlers = handlers,
-                             .context = context, .worker = worker_create(base),
-                             .work = { .run = run_round, .done = on_done }, .should_retry = true);
+    struct sandbox_gc *gc =
+        NEW(struct sandbox_gc, .settings = settings, .handlers = handlers, .context = context,
+            .worker = worker_create(base), .work = { .run = run_round, .done = on_done },
+            .should_retry = true);
     gc->state = (struct gc_state){ .settings = settings, .stop = &gc->stopping };
     gc->timer = evtimer_new(base, on_due, gc);
     event_after(gc->timer, settings->gc_interval_ms);
     return gc;
 }
 
-void janitor_destroy(struct janitor *gc)
+void sandbox_gc_destroy(struct sandbox_gc *gc)
 {
     if (!gc)
         return;
@@ -198,7 +200,7 @@ void janitor_destroy(struct janitor *gc)
     free(gc);
 }
 
-struct janitor_counts janitor_counts(const struct janitor *gc)
+struct sandbox_gc_counts sandbox_gc_counts(const struct sandbox_gc *gc)
 {
     return gc->counts;
 }

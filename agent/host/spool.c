@@ -83,12 +83,12 @@ void spool_remove(const char *work_dir, const char *run_id)
     if (rmdir(path) == 0 || errno == ENOENT)
         return;
     AUTO_CLOSE int spool = spool_open(work_dir, run_id);
-    tree_empty(spool, NULL, &never);
+    sandbox_tree_empty_directory(spool, NULL, &never);
     rmdir(path);
 }
 
-int spools_prepare(const char *work_dir, bool (*is_wanted)(void *context, const char *run_id),
-                   void *context, struct error *err)
+int spool_prepare_all(const char *work_dir, bool (*is_wanted)(void *context, const char *run_id),
+                      void *context, struct error *err)
 {
     AUTO_FREE char *path = xasprintf("%s/" SPOOL_DIRECTORY, work_dir);
     /* On a full disk the agent must still start, and a shim makes the directory later. */

@@ -16,5 +16,5 @@ int spool_consume(int spool, size_t max_bytes, struct output_piece pieces[OUTPUT
 bool spool_piece_is_stale(const struct output_piece *piece, const char *name);
 void spool_remove(const char *work_dir, const char *run_id);
 /* Makes the directory that holds the spools, and removes those for which `is_wanted` is false. */
-int spools_prepare(const char *work_dir, bool (*is_wanted)(void *context, const char *run_id),
-                   void *context, struct error *err);
+int spool_prepare_all(const char *work_dir, bool (*is_wanted)(void *context, const char *run_id),
+                      void *context, struct error *err);

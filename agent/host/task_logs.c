@@ -33,7 +33,7 @@ static int64_t size_of_rotated(const struct log *log, uint64_t number)
 static struct log read_mark(int sandbox, const char *name)
 {
     AUTO_FREE char *mark_name = xasprintf(ROTATION_MARK, name);
-    AUTO_CLOSE int mark = sandbox_open(sandbox, mark_name, O_RDONLY);
+    AUTO_CLOSE int mark = fs_user_open_file(sandbox, mark_name, O_RDONLY);
     struct log log = { .sandbox = sandbox, .name = name };
     char text[2 * sizeof("18446744073709551615")] = "";
     char *rest = text;
@@ -73,7 +73,7 @@ static bool open_file(const struct log *log, struct output_piece *piece)
     bool is_rotated = number <= log->rotations;
     AUTO_FREE char *rotated = xasprintf(ROTATED_LOG, log->name, number);
     piece->base = (number - 1) * log->file_size;
-    piece->fd = sandbox_open(log->sandbox, is_rotated ? rotated : log->name, O_RDONLY);
+    piece->fd = fs_user_open_file(log->sandbox, is_rotated ? rotated : log->name, O_RDONLY);
     return is_rotated;
 }
 
@@ -146,10 +146,10 @@ static int read_piece(int sandbox, const char *name, size_t max_bytes, struct ou
                : 0;
 }
 
-int logs_read(const char *sandbox_path, size_t max_bytes,
-              struct output_piece pieces[OUTPUT_STREAMS], struct error *err)
+int task_logs_read(const char *sandbox_path, size_t max_bytes,
+                   struct output_piece pieces[OUTPUT_STREAMS], struct error *err)
 {
-    AUTO_LEAVE int sandbox = sandbox_visit(sandbox_path);
+    AUTO_LEAVE_SANDBOX int sandbox = fs_user_enter_sandbox(sandbox_path);
     if (sandbox < 0)
         return error_sys(err, errno, "open the sandbox %s", sandbox_path);
     for (size_t i = 0; i < OUTPUT_STREAMS; i++) {
@@ -159,7 +159,7 @@ int logs_read(const char *sandbox_path, size_t max_bytes,
     return 0;
 }
 
-bool logs_piece_is_stale(const struct output_piece *piece)
+bool task_logs_piece_is_stale(const struct output_piece *piece)
 {
     struct stat status;
     char target[PATH_MAX] = "";
@@ -174,7 +174,7 @@ bool logs_piece_is_stale(const struct output_piece *piece)
 
 bool task_logs_remove_oldest(const char *sandbox_path)
 {
-    AUTO_LEAVE int sandbox = sandbox_visit(sandbox_path);
+    AUTO_LEAVE_SANDBOX int sandbox = fs_user_enter_sandbox(sandbox_path);
     AUTO_FREE char *chosen = NULL;
     uint64_t most = 0;
     for (size_t i = 0; sandbox >= 0 && i < OUTPUT_STREAMS; i++) {

@@ -13,7 +13,7 @@
 #include "common/base/users.h"
 #include "common/loop/worker.h"
 
-struct wiper {
+struct volume_gc {
     struct event_base *base;
     const AgentInfo *agent;
     const char *work_dir;
@@ -25,7 +25,7 @@ struct wiper {
 
 struct deletion {
     struct work_item work;
-    struct wiper *gc;
+    struct volume_gc *gc;
     VolumeWipe *request;
     bool has_failed;
     bool is_kept;
@@ -34,7 +34,7 @@ struct deletion {
 
 /* The files themselves say whose they are, so this holds whatever the master has forgotten. An
  * agent that is not root runs every task as itself, and has no users to tell apart. */
-static bool may_wipe(const struct wiper *gc, const VolumeWipe *request, int directory)
+static bool may_wipe(const struct volume_gc *gc, const VolumeWipe *request, int directory)
 {
     if (request->wipes_all || geteuid() != 0)
         return true;
@@ -45,12 +45,12 @@ static bool may_wipe(const struct wiper *gc, const VolumeWipe *request, int dire
         if (user_id_of(request->users[i], &users[count]))
             count++;
     }
-    return tree_belongs_to(path, users, count, &gc->stopping);
+    return disk_usage_belongs_to(path, users, count, &gc->stopping);
 }
 
 static int wipe(struct deletion *deletion, struct error *err)
 {
-    const struct wiper *gc = deletion->gc;
+    const struct volume_gc *gc = deletion->gc;
     const Resource *resource = deletion->request->volume;
     AUTO_BUF struct buf list = { 0 };
     struct volume_place volume;
@@ -71,7 +71,7 @@ static int wipe(struct deletion *deletion, struct error *err)
     bool is_mount = disk_is_mount(resource->disk);
     /* The directory is taken from its user first, who could otherwise go on adding to it. */
     if (fchown(fd, geteuid(), getegid()) < 0 || fchmod(fd, 0700) < 0 ||
-        tree_empty(fd, is_mount ? LOST_AND_FOUND : NULL, &gc->stopping) < 0 ||
+        sandbox_tree_empty_directory(fd, is_mount ? LOST_AND_FOUND : NULL, &gc->stopping) < 0 ||
         (!is_mount && rmdir(path) < 0))
         return error_sys(err, errno, "delete what is in %s", path);
     log_info("volume deleted path=%s", path);
@@ -87,7 +87,7 @@ static void run(struct work_item *work)
 static void answer(struct work_item *work)
 {
     AUTO_FREE struct deletion *deletion = CONTAINER_OF(work, struct deletion, work);
-    struct wiper *gc = deletion->gc;
+    struct volume_gc *gc = deletion->gc;
     if (!gc->stopping)
         gc->send(gc->context, FRAME(VOLUME_WIPED,
                                     .volume_wiped = MSG(
@@ -97,7 +97,7 @@ static void answer(struct work_item *work)
     pb_free(deletion->request);
 }
 
-void wiper_serve(struct wiper *gc, const VolumeWipe *request)
+void volume_gc_serve(struct volume_gc *gc, const VolumeWipe *request)
 {
     if (!gc->worker)
         gc->worker = worker_create(gc->base);
@@ -106,14 +106,15 @@ void wiper_serve(struct wiper *gc, const VolumeWipe *request)
     worker_submit(gc->worker, &deletion->work);
 }
 
-struct wiper *wiper_create(struct event_base *base, const AgentInfo *agent, const char *work_dir,
-                           void (*send)(void *context, const Frame *frame), void *context)
+struct volume_gc *volume_gc_create(struct event_base *base, const AgentInfo *agent,
+                                   const char *work_dir,
+                                   void (*send)(void *context, const Frame *frame), void *context)
 {
-    return NEW(struct wiper, .base = base, .agent = agent, .work_dir = work_dir, .send = send,
+    return NEW(struct volume_gc, .base = base, .agent = agent, .work_dir = work_dir, .send = send,
                .context = context);
 }
 
-void wiper_destroy(struct wiper *gc)
+void volume_gc_destroy(struct volume_gc *gc)
 {
     if (!gc)
         return;

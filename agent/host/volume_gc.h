@@ -5,11 +5,12 @@
 #include "common/codec/pb.h"
 
 struct event_base;
-struct wiper;
+struct volume_gc;
 
 /* Borrows `agent` and `work_dir`. */
-struct wiper *wiper_create(struct event_base *base, const AgentInfo *agent, const char *work_dir,
-                           void (*send)(void *context, const Frame *frame), void *context);
-void wiper_destroy(struct wiper *gc); /* accepts NULL */
+struct volume_gc *volume_gc_create(struct event_base *base, const AgentInfo *agent,
+                                   const char *work_dir,
+                                   void (*send)(void *context, const Frame *frame), void *context);
+void volume_gc_destroy(struct volume_gc *gc); /* accepts NULL */
 /* Copies the request, and sends VOLUME_WIPED when it is done. */
-void wiper_serve(struct wiper *gc, const VolumeWipe *request);
+void volume_gc_serve(struct volume_gc *gc, const VolumeWipe *request);

@@ -33,7 +33,8 @@ static void add_parameter(struct request *request, const Parameter *parameter, c
     const char *value = parameter->value;
     bool changes_nothing = (text_equal(key, "user") && text_equal(value, user)) ||
                            (text_equal(key, "volume-driver") && text_equal(value, "local"));
-    if (changes_nothing || is_network_parameter(parameter) || !ask_for(request, key, value))
+    if (changes_nothing || container_is_network_parameter(parameter) ||
+        !ask_for(request, key, value))
         return;
     if (text_equal(key, "entrypoint"))
         packet_add_text(request->packet, KEY_ENTRYPOINT, "%s", value);

@@ -47,7 +47,7 @@ static void handle_ended(struct launcher *launcher, const struct packet *packet,
         .had_input = packet_flag(packet, KEY_HAD_INPUT),
         .input_bytes = (uint64_t)packet_number(packet, KEY_INPUT_BYTES),
     };
-    end.verdict = (enum run_verdict)packet_number(packet, KEY_FAILURE);
+    end.failure = (enum run_failure)packet_number(packet, KEY_FAILURE);
     launcher->handlers->on_ended(launcher->context, packet->run_id,
                                  (uint32_t)packet_number(packet, KEY_PID), &end);
 }
@@ -205,7 +205,7 @@ struct launcher *launcher_create(struct event_base *base, const struct launch_se
     struct launcher *launcher =
         NEW(struct launcher, .base = base, .settings = settings, .handlers = handlers,
             .context = context, .program = path_beside_program("../libexec/mezzo/mezzo-shim"));
-    sandboxes_make_private(settings->work_dir);
+    work_dir_make_sandboxes_private(settings->work_dir);
     launcher->users = user_cache_create(base);
     launcher->restart = evtimer_new(base, on_restart, launcher);
     launcher->retry = evtimer_new(base, on_retry, launcher);

@@ -25,7 +25,7 @@ static void on_period(CALLBACK_OF(argument))
     bool is_in_doubt = !backpressure->has_heard &&
                        backpressure->handlers->has_attached_runs(backpressure->context);
     if (is_in_doubt && backpressure->has_asked) {
-        backpressure_lose_master(backpressure);
+        backpressure_note_master_absent(backpressure);
         return;
     }
     if (is_in_doubt)
@@ -35,7 +35,7 @@ static void on_period(CALLBACK_OF(argument))
     event_after(backpressure->timer, PERIOD_MS);
 }
 
-void backpressure_hear_master(struct backpressure *backpressure)
+void backpressure_note_frame(struct backpressure *backpressure)
 {
     backpressure->has_heard = true;
     if (backpressure->lock >= 0)
@@ -45,7 +45,7 @@ void backpressure_hear_master(struct backpressure *backpressure)
     event_after(backpressure->timer, PERIOD_MS);
 }
 
-void backpressure_lose_master(struct backpressure *backpressure)
+void backpressure_note_master_absent(struct backpressure *backpressure)
 {
     close_if_open(&backpressure->lock);
     event_del(backpressure->timer);

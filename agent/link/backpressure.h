@@ -19,5 +19,5 @@ struct backpressure *backpressure_create(struct event_base *base, const char *wo
 void backpressure_destroy(struct backpressure *backpressure); /* accepts NULL */
 
 /* Call this for every frame from the master. */
-void backpressure_hear_master(struct backpressure *backpressure);
-void backpressure_lose_master(struct backpressure *backpressure);
+void backpressure_note_frame(struct backpressure *backpressure);
+void backpressure_note_master_absent(struct backpressure *backpressure);

@@ -4,7 +4,7 @@
 #include "common/base/users.h"
 #include "common/loop/worker.h"
 
-struct examiner {
+struct doctor_server {
     struct event_base *base;
     void (*send)(void *context, const Frame *frame);
     void *context;
@@ -14,7 +14,7 @@ struct examiner {
 
 struct doctor_request {
     struct work_item work;
-    struct examiner *server;
+    struct doctor_server *server;
     uint64_t connection;
     uint64_t request;
     char *user;
@@ -31,7 +31,7 @@ static void look_up(struct work_item *work)
 static void answer(struct work_item *work)
 {
     AUTO_FREE struct doctor_request *pending = CONTAINER_OF(work, struct doctor_request, work);
-    struct examiner *server = pending->server;
+    struct doctor_server *server = pending->server;
     Examination *result = MSG(Examination, .time = (double)clock_now().wall_ms / SECOND_MS,
                               MAYBE(knows_user, pending->user != NULL, pending->has_user));
     if (pending->connection == server->connection)
@@ -40,7 +40,7 @@ static void answer(struct work_item *work)
     free(pending->user);
 }
 
-void examiner_serve(struct examiner *server, const Frame *request)
+void doctor_server_serve(struct doctor_server *server, const Frame *request)
 {
     if (!server->worker)
         server->worker = worker_create(server->base);
@@ -51,22 +51,23 @@ void examiner_serve(struct examiner *server, const Frame *request)
     worker_submit(server->worker, &pending->work);
 }
 
-void examiner_drop_requests(struct examiner *server)
+void doctor_server_drop_requests(struct doctor_server *server)
 {
     server->connection++;
 }
 
-struct examiner *examiner_create(struct event_base *base,
-                                 void (*send)(void *context, const Frame *frame), void *context)
+struct doctor_server *doctor_server_create(struct event_base *base,
+                                           void (*send)(void *context, const Frame *frame),
+                                           void *context)
 {
-    return NEW(struct examiner, .base = base, .send = send, .context = context);
+    return NEW(struct doctor_server, .base = base, .send = send, .context = context);
 }
 
-void examiner_destroy(struct examiner *server)
+void doctor_server_destroy(struct doctor_server *server)
 {
     if (!server)
         return;
-    examiner_drop_requests(server);
+    doctor_server_drop_requests(server);
     worker_destroy(server->worker);
     free(server);
 }

@@ -5,11 +5,12 @@
 #include "common/codec/pb.h"
 
 struct event_base;
-struct examiner;
+struct doctor_server;
 
-struct examiner *examiner_create(struct event_base *base,
-                                 void (*send)(void *context, const Frame *frame), void *context);
-void examiner_destroy(struct examiner *server); /* accepts NULL */
-void examiner_serve(struct examiner *server, const Frame *request);
+struct doctor_server *doctor_server_create(struct event_base *base,
+                                           void (*send)(void *context, const Frame *frame),
+                                           void *context);
+void doctor_server_destroy(struct doctor_server *server); /* accepts NULL */
+void doctor_server_serve(struct doctor_server *server, const Frame *request);
 /* Call this when the connection has ended. Requests that came on it get no answer. */
-void examiner_drop_requests(struct examiner *server);
+void doctor_server_drop_requests(struct doctor_server *server);

@@ -12,9 +12,9 @@
 
 enum { SHORTEST_RENEWAL_MS = 200, RETRY_RENEWAL_MS = MINUTE_MS };
 
-struct membership {
-    struct membership_settings settings;
-    const struct membership_handlers *handlers;
+struct master_client {
+    struct master_client_settings settings;
+    const struct master_client_handlers *handlers;
     void *context;
     char *path;
     char token_pin[DIGEST_TEXT_SIZE];
@@ -35,19 +35,19 @@ struct membership {
 /* Writes `pem` to agent.pem or, without one, reads it from there. */
 struct file_work {
     struct work_item work;
-    struct membership *client;
+    struct master_client *client;
     char *pem;
     int result;
     struct error err;
 };
 
-static void give_up(struct membership *client, const char *message)
+static void give_up(struct master_client *client, const char *message)
 {
     client->handlers->on_fatal(client->context, message);
 }
 
 /* Sets what later connections show the master. With no credential, they join with the token. */
-static int dial_with(struct membership *client, const struct credential *credential,
+static int dial_with(struct master_client *client, const struct credential *credential,
                      struct error *err)
 {
     SSL_CTX *tls = tls_client_context(credential, err);
@@ -66,13 +66,13 @@ static int dial_with(struct membership *client, const struct credential *credent
     return 0;
 }
 
-char *membership_credential_path(const char *work_dir)
+char *master_client_credential_path(const char *work_dir)
 {
     return xasprintf("%s/tls/agent.pem", work_dir);
 }
 
-int membership_check_credential(const struct credential *credential, const char *hostname,
-                                struct identity *identity, struct error *err)
+int master_client_check_credential(const struct credential *credential, const char *hostname,
+                                   struct identity *identity, struct error *err)
 {
     if (credential_check(credential, err) < 0 ||
         certificate_identity(credential->certificate, identity, err) < 0)
@@ -88,12 +88,13 @@ static bool is_same_ca(const X509 *a, const X509 *b)
     return a && b && EVP_PKEY_eq(X509_get0_pubkey(a), X509_get0_pubkey(b)) == 1;
 }
 
-static int adopt(struct membership *client, const char *pem, struct error *err)
+static int adopt(struct master_client *client, const char *pem, struct error *err)
 {
     AUTO_CREDENTIAL struct credential credential = { 0 };
     struct identity identity;
     credential_read(&credential, pem);
-    if (membership_check_credential(&credential, client->settings.hostname, &identity, err) < 0 ||
+    if (master_client_check_credential(&credential, client->settings.hostname, &identity, err) <
+            0 ||
         dial_with(client, &credential, err) < 0)
         return -1;
     /* During a rotation, the agent's callers have certificates of both CAs. */
@@ -110,21 +111,21 @@ static int adopt(struct membership *client, const char *pem, struct error *err)
     return 0;
 }
 
-static int64_t time_to_renewal(const struct membership *client)
+static int64_t time_to_renewal(const struct master_client *client)
 {
     if (client->new_ca)
         return 0;
     return certificate_renewal_ms(client->credential.certificate) - clock_now().wall_ms;
 }
 
-static void plan_renewal(struct membership *client)
+static void plan_renewal(struct master_client *client)
 {
     int64_t due_ms = time_to_renewal(client);
     /* The timer fires within the hour, since the wall clock may be set meanwhile. */
     event_after(client->renewal, MIN(MAX(due_ms, SHORTEST_RENEWAL_MS), HOUR_MS));
 }
 
-static void reconnect(struct membership *client)
+static void reconnect(struct master_client *client)
 {
     client->registered = false;
     client->handlers->on_down(client->context);
@@ -143,7 +144,7 @@ static void use_file(struct work_item *work)
     }
 }
 
-static void start_file_work(struct membership *client, char *pem,
+static void start_file_work(struct master_client *client, char *pem,
                             void (*done)(struct work_item *work))
 {
     struct file_work *file =
@@ -152,7 +153,7 @@ static void start_file_work(struct membership *client, char *pem,
     worker_submit(client->disk, &file->work);
 }
 
-static void report_new_ca(struct membership *client)
+static void report_new_ca(struct master_client *client)
 {
     if (!client->registered || !is_same_ca(client->new_ca, client->credential.ca))
         return;
@@ -165,7 +166,7 @@ static void on_saved(struct work_item *work)
 {
     AUTO_FREE struct file_work *file = CONTAINER_OF(work, struct file_work, work);
     AUTO_FREE char *pem = file->pem;
-    struct membership *client = file->client;
+    struct master_client *client = file->client;
     if (!client->connection)
         return;
     bool joining = client->new_key != NULL;
@@ -193,7 +194,7 @@ static void on_reloaded(struct work_item *work)
 {
     AUTO_FREE struct file_work *file = CONTAINER_OF(work, struct file_work, work);
     AUTO_FREE char *pem = file->pem;
-    struct membership *client = file->client;
+    struct master_client *client = file->client;
     if (!client->connection)
         return;
     AUTO_FREE char *before = credential_to_pem(&client->credential);
@@ -207,14 +208,14 @@ static void on_reloaded(struct work_item *work)
         reconnect(client);
 }
 
-void membership_reload(struct membership *client)
+void master_client_reload(struct master_client *client)
 {
     start_file_work(client, NULL, on_reloaded);
 }
 
 static void on_certificate(void *argument, const Frame *answer)
 {
-    struct membership *client = argument;
+    struct master_client *client = argument;
     EVP_PKEY *key = client->new_key ? client->new_key : client->credential.key;
     if (answer && answer->body_case == FRAME_BODY_CERTIFICATE) {
         AUTO_FREE char *key_pem = credential_to_pem(&(struct credential){ .key = key });
@@ -231,7 +232,7 @@ static void on_certificate(void *argument, const Frame *answer)
 
 static void on_renewal_due(CALLBACK_OF(argument))
 {
-    struct membership *client = argument;
+    struct master_client *client = argument;
     if (!client->registered)
         return;
     if (time_to_renewal(client) > 0) {
@@ -248,8 +249,8 @@ static void on_renewal_due(CALLBACK_OF(argument))
 
 static void on_up(void *argument, const Welcome *welcome)
 {
-    struct membership *client = argument;
-    const struct membership_settings *settings = &client->settings;
+    struct master_client *client = argument;
+    const struct master_client_settings *settings = &client->settings;
     AUTO_ARENA struct arena arena = { 0 };
     struct address local = master_connection_local_address(client->connection);
     struct error err;
@@ -264,7 +265,7 @@ static void on_up(void *argument, const Welcome *welcome)
             on_certificate, client);
     else if (client->handlers->on_up(client->context, &local,
                                      welcome->term ? welcome->term->epoch : 0, &err) < 0)
-        master_connection_shun(client->connection, err.text);
+        master_connection_try_others(client->connection, err.text);
 }
 
 static X509 *read_ca(const char *pem)
@@ -277,7 +278,7 @@ static X509 *read_ca(const char *pem)
     return ca;
 }
 
-static void note_rotation(struct membership *client, const Access *access)
+static void note_rotation(struct master_client *client, const Access *access)
 {
     struct credential *own = &client->credential;
     if (!access->new_ca_pem && !own->other_ca)
@@ -294,7 +295,7 @@ static void note_rotation(struct membership *client, const Access *access)
 
 static void on_frame(void *argument, const Frame *frame)
 {
-    struct membership *client = argument;
+    struct master_client *client = argument;
     if (frame->body_case == FRAME_BODY_ACCESS)
         note_rotation(client, frame->access);
     if (frame->body_case == FRAME_BODY_REGISTERED) {
@@ -309,7 +310,7 @@ static void on_frame(void *argument, const Frame *frame)
     client->handlers->on_frame(client->context, frame);
 }
 
-static bool token_names_another_ca(const struct membership *client)
+static bool token_names_another_ca(const struct master_client *client)
 {
     char digest[DIGEST_TEXT_SIZE];
     digest_certificate(client->credential.ca, digest);
@@ -317,7 +318,7 @@ static bool token_names_another_ca(const struct membership *client)
 }
 
 /* Chooses what to show the master next time. Fails if nothing is left to try. */
-static int recover(struct membership *client, const struct master_connection_failure *failure,
+static int recover(struct master_client *client, const struct master_connection_failure *failure,
                    struct error *err)
 {
     bool joining = client->new_key != NULL;
@@ -338,7 +339,7 @@ static int recover(struct membership *client, const struct master_connection_fai
 
 static void on_down(void *argument, const struct master_connection_failure *failure)
 {
-    struct membership *client = argument;
+    struct master_client *client = argument;
     struct error err;
     client->registered = false;
     client->handlers->on_down(client->context);
@@ -350,11 +351,11 @@ static void on_down(void *argument, const struct master_connection_failure *fail
     }
 }
 
-static int choose_first_credential(struct membership *client, struct error *err)
+static int choose_first_credential(struct master_client *client, struct error *err)
 {
     const char *token = client->settings.join_token;
     AUTO_FREE char *directory = xasprintf("%s/tls", client->settings.work_dir);
-    if (token && token_read_pin(token, client->token_pin, err) < 0)
+    if (token && join_token_read_pin(token, client->token_pin, err) < 0)
         return error_wrap(err, "--join_token");
     if (make_directories(directory, 0700, err) < 0)
         return -1;
@@ -369,21 +370,21 @@ static int choose_first_credential(struct membership *client, struct error *err)
     return error_wrap(err, "pass a --join_token to replace %s", client->path);
 }
 
-struct membership *membership_create(struct event_base *base,
-                                     const struct membership_settings *settings,
-                                     const struct membership_handlers *handlers, void *context,
-                                     struct error *err)
+struct master_client *master_client_create(struct event_base *base,
+                                           const struct master_client_settings *settings,
+                                           const struct master_client_handlers *handlers,
+                                           void *context, struct error *err)
 {
     static const struct master_connection_handlers connection_handlers = { .on_up = on_up,
                                                                            .on_frame = on_frame,
                                                                            .on_down = on_down };
-    struct membership *client =
-        NEW(struct membership, .settings = *settings, .handlers = handlers, .context = context,
-            .path = membership_credential_path(settings->work_dir), .disk = worker_create(base));
+    struct master_client *client =
+        NEW(struct master_client, .settings = *settings, .handlers = handlers, .context = context,
+            .path = master_client_credential_path(settings->work_dir), .disk = worker_create(base));
     client->renewal = evtimer_new(base, on_renewal_due, client);
     if (destination_parse(&client->destination, settings->master, err) < 0 ||
         choose_first_credential(client, err) < 0) {
-        membership_destroy(client);
+        master_client_destroy(client);
         return NULL;
     }
     client->connection = master_connection_create(
@@ -391,7 +392,7 @@ struct membership *membership_create(struct event_base *base,
     return client;
 }
 
-void membership_destroy(struct membership *client)
+void master_client_destroy(struct master_client *client)
 {
     if (!client)
         return;
@@ -408,17 +409,17 @@ void membership_destroy(struct membership *client)
     free(client);
 }
 
-void membership_send(struct membership *client, const Frame *frame)
+void master_client_send(struct master_client *client, const Frame *frame)
 {
     master_connection_send(client->connection, frame);
 }
 
-size_t membership_backlog(const struct membership *client)
+size_t master_client_backlog(const struct master_client *client)
 {
     return client->connection ? master_connection_backlog(client->connection) : 0;
 }
 
-void membership_flush(struct membership *client)
+void master_client_flush(struct master_client *client)
 {
     master_connection_flush(client->connection);
 }

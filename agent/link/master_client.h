@@ -5,9 +5,9 @@
 #include "common/client/master_connection.h"
 #include "common/net/certificate.h"
 
-struct membership;
+struct master_client;
 
-struct membership_settings {
+struct master_client_settings {
     const char *master;     /* never a Unix socket */
     const char *join_token; /* may be NULL */
     const char *work_dir;
@@ -18,7 +18,7 @@ struct membership_settings {
 
 /* on_up is called only for a connection that is made with a certificate, and not for one on which
  * the agent joins. */
-struct membership_handlers {
+struct master_client_handlers {
     /* Fails if that master is not to be followed. */
     int (*on_up)(void *context, const struct address *local, uint64_t epoch, struct error *err);
     void (*on_frame)(void *context, const Frame *frame);
@@ -32,19 +32,19 @@ struct membership_handlers {
 };
 
 /* Borrows the strings in `settings`, and `handlers`. */
-struct membership *membership_create(struct event_base *base,
-                                     const struct membership_settings *settings,
-                                     const struct membership_handlers *handlers, void *context,
-                                     struct error *err);
-void membership_destroy(struct membership *client); /* accepts NULL */
+struct master_client *master_client_create(struct event_base *base,
+                                           const struct master_client_settings *settings,
+                                           const struct master_client_handlers *handlers,
+                                           void *context, struct error *err);
+void master_client_destroy(struct master_client *client); /* accepts NULL */
 
-void membership_send(struct membership *client, const Frame *frame);
-void membership_flush(struct membership *client);
-size_t membership_backlog(const struct membership *client); /* bytes not yet sent */
+void master_client_send(struct master_client *client, const Frame *frame);
+void master_client_flush(struct master_client *client);
+size_t master_client_backlog(const struct master_client *client); /* bytes not yet sent */
 /* Reads agent.pem again, and reconnects if it has changed. */
-void membership_reload(struct membership *client);
+void master_client_reload(struct master_client *client);
 
-char *membership_credential_path(const char *work_dir); /* the caller frees it */
+char *master_client_credential_path(const char *work_dir); /* the caller frees it */
 /* Checks that the credential is whole, and is for the agent on `hostname`. */
-int membership_check_credential(const struct credential *credential, const char *hostname,
-                                struct identity *identity, struct error *err);
+int master_client_check_credential(const struct credential *credential, const char *hostname,
+                                   struct identity *identity, struct error *err);

@@ -165,7 +165,7 @@ static void wait_for_more(struct reader *reader)
             watched = false;
         bool is_stale = reader->is_spooled
                             ? spool_piece_is_stale(&reader->pieces[i], output_names[i])
-                            : logs_piece_is_stale(&reader->pieces[i]);
+                            : task_logs_piece_is_stale(&reader->pieces[i]);
         if (is_stale)
             missed_change = true;
     }
@@ -227,7 +227,7 @@ static void read_files(struct work_item *work)
     if (reader->is_spooled)
         reader->result = spool_consume(spool, reader->max_bytes, reader->pieces, &reader->err);
     else
-        reader->result = logs_read(sandbox, reader->max_bytes, reader->pieces, &reader->err);
+        reader->result = task_logs_read(sandbox, reader->max_bytes, reader->pieces, &reader->err);
     reader->disk_is_full = reader->was_live && !has_output(reader) &&
                            disk_is_full(disk_space_of(work_dir), reader->server->min_free_disk);
 }

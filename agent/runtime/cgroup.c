@@ -182,7 +182,7 @@ static const struct {
     [WORKING_SET] = { MEMORY, { "memory.usage_in_bytes" }, { "memory.current" } },
 };
 
-int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure metric)
+int64_t cgroup_metric(const struct cgroup *cgroup, enum cgroup_metric metric)
 {
     assert(metric < COUNT_OF(metrics));
     bool is_unified = cgroup->paths[UNIFIED] != NULL;

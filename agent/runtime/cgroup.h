@@ -46,7 +46,7 @@ void cgroup_kill(const struct cgroup *cgroup);
 /* Kills what is left, and returns once the cgroup is empty and gone. */
 void cgroup_remove(const struct cgroup *cgroup);
 
-enum cgroup_figure {
+enum cgroup_metric {
     /* These three are read from the parent if the cgroup shares its limits. */
     MEMORY_LIMIT,
     LIMIT_OOMS, /* how often that limit called the OOM killer; version 2 only */
@@ -64,4 +64,4 @@ enum cgroup_figure {
 };
 
 /* Returns -1 if the value is not known, and INT64_MAX for no limit. */
-int64_t cgroup_figure(const struct cgroup *cgroup, enum cgroup_figure metric);
+int64_t cgroup_metric(const struct cgroup *cgroup, enum cgroup_metric metric);

@@ -22,16 +22,16 @@ static bool act_as(uid_t uid, gid_t gid)
     return (uid_t)setfsuid((uid_t)-1) == uid;
 }
 
-int sandbox_visit(const char *path)
+int fs_user_enter_sandbox(const char *path)
 {
     int sandbox = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (sandbox >= 0 && (fstat(sandbox, &status) < 0 || !act_as(status.st_uid, status.st_gid)))
-        sandbox_leave(&sandbox);
+        fs_user_leave_sandbox(&sandbox);
     return sandbox;
 }
 
-void sandbox_leave(int *sandbox)
+void fs_user_leave_sandbox(int *sandbox)
 {
     int problem = errno;
     if (*sandbox >= 0)
@@ -40,7 +40,7 @@ void sandbox_leave(int *sandbox)
     errno = problem;
 }
 
-int sandbox_open(int sandbox, const char *name, int flags)
+int fs_user_open_file(int sandbox, const char *name, int flags)
 {
     int fd = openat(sandbox, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
     struct stat status;

@@ -5,11 +5,11 @@
 
 /* Opens the sandbox as O_PATH, and from then on this thread acts as its owner. The sandbox's own
  * entry is in a directory of ours, so that owner can be believed. Returns -1 with errno set. */
-int sandbox_visit(const char *path);
+int fs_user_enter_sandbox(const char *path);
 /* Closes the sandbox, and takes the agent's rights back. Accepts -1, and leaves errno alone. */
-void sandbox_leave(int *sandbox);
+void fs_user_leave_sandbox(int *sandbox);
 
-#define AUTO_LEAVE AUTO(sandbox_leave)
+#define AUTO_LEAVE_SANDBOX AUTO(fs_user_leave_sandbox)
 
 /* Opens a plain file of the sandbox, never through a link. Anything else gives ELOOP. */
-int sandbox_open(int sandbox, const char *name, int flags);
+int fs_user_open_file(int sandbox, const char *name, int flags);

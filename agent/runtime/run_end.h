@@ -13,14 +13,14 @@ enum run_ending {
 };
 
 /* Why a run failed, whatever its exit status says. These numbers are stored too. */
-enum run_verdict {
-    VERDICT_NONE = 0,
-    VERDICT_MEMORY = 1,      /* it exceeded its own limit */
-    VERDICT_HOST_MEMORY = 2, /* the host ran out of memory */
-    VERDICT_TIME = 3,
-    VERDICT_INVALID = 4, /* it did not start because of what it asked for */
-    VERDICT_OUTPUT = 5,  /* output that a client was waiting for is missing */
-    VERDICT_DISK = 6,    /* it has overfilled a volume, which the agent finds after the shim */
+enum run_failure {
+    RUN_FAILURE_NONE = 0,
+    RUN_FAILURE_MEMORY = 1,      /* it exceeded its own limit */
+    RUN_FAILURE_HOST_MEMORY = 2, /* the host ran out of memory */
+    RUN_FAILURE_TIME = 3,
+    RUN_FAILURE_INVALID = 4, /* it did not start because of what it asked for */
+    RUN_FAILURE_OUTPUT = 5,  /* output that a client was waiting for is missing */
+    RUN_FAILURE_DISK = 6,    /* it has overfilled a volume, which the agent finds after the shim */
 };
 
 /* The end of a run, which is reported only once every process of the run is gone. */
@@ -30,7 +30,7 @@ struct run_end {
     bool killed; /* a kill had begun */
     uint64_t output_bytes;
     const char *message; /* if it exited: the failure's explanation, a remark, or empty */
-    enum run_verdict verdict;
+    enum run_failure failure;
     int64_t peak_memory;
     int64_t cpu_ms;
     bool had_input;

@@ -57,7 +57,7 @@ static void parse_end(char *rest, struct run_facts *facts)
 
 static void parse_result(char *rest, struct run_end *end)
 {
-    end->verdict = (enum run_verdict)strtol(rest, &rest, 10);
+    end->failure = (enum run_failure)strtol(rest, &rest, 10);
     end->peak_memory = strtoll(rest, &rest, 10);
     end->cpu_ms = strtoll(rest, &rest, 10);
     end->had_input = strtol(rest, &rest, 10);
@@ -185,7 +185,7 @@ void run_file_record_ended(int fd, const struct run_end *end)
     AUTO_FREE char *line =
         xasprintf("\n" LINE_RESULT "%d %" PRId64 " %" PRId64 " %d %" PRIu64 "\n" LINE_ENDED
                   "%d %d %d %" PRIu64 " %s\n",
-                  end->verdict, end->peak_memory, end->cpu_ms, end->had_input, end->input_bytes,
+                  end->failure, end->peak_memory, end->cpu_ms, end->had_input, end->input_bytes,
                   end->ending, end->status, end->killed, end->output_bytes, message);
     while (write_all(fd, line, strlen(line)) < 0)
         sleep(1);

@@ -85,7 +85,7 @@ static void walk_tree(struct walk *walk, int top)
 static void walk_sandbox(struct walk *walk, const char *path)
 {
     struct stat status;
-    AUTO_LEAVE int sandbox = sandbox_visit(path);
+    AUTO_LEAVE_SANDBOX int sandbox = fs_user_enter_sandbox(path);
     AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", sandbox);
     if (sandbox >= 0 && fstat(sandbox, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
         chmod(self, S_IRWXU);
@@ -93,14 +93,14 @@ static void walk_sandbox(struct walk *walk, const char *path)
     walk_tree(walk, sandbox);
 }
 
-bool sandbox_empty(const char *path, const atomic_bool *stop)
+bool sandbox_tree_empty(const char *path, const atomic_bool *stop)
 {
     struct walk walk = { .stop = stop };
     walk_sandbox(&walk, path);
     return !walk.problem && !*stop;
 }
 
-int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err)
+int sandbox_tree_remove(const char *path, const atomic_bool *stop, struct error *err)
 {
     struct walk walk = { .stop = stop };
     walk_sandbox(&walk, path);
@@ -109,7 +109,7 @@ int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err)
     return error_sys(err, walk.problem ? walk.problem : errno, "remove %s", path);
 }
 
-int tree_empty(int top, const char *kept, const atomic_bool *stop)
+int sandbox_tree_empty_directory(int top, const char *kept, const atomic_bool *stop)
 {
     struct walk walk = { .stop = stop, .kept = kept };
     walk_tree(&walk, top);

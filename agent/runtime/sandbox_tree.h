@@ -6,9 +6,9 @@
 
 #include "common/base/error.h"
 
-int sandbox_remove(const char *path, const atomic_bool *stop, struct error *err);
+int sandbox_tree_remove(const char *path, const atomic_bool *stop, struct error *err);
 /* Removes all but the directory itself. Returns whether all of that is gone. */
-bool sandbox_empty(const char *path, const atomic_bool *stop);
+bool sandbox_tree_empty(const char *path, const atomic_bool *stop);
 /* Empties any open directory, with the agent's rights, but for its entry `kept`, which may be NULL.
  * Returns -1 with errno set. */
-int tree_empty(int top, const char *kept, const atomic_bool *stop);
+int sandbox_tree_empty_directory(int top, const char *kept, const atomic_bool *stop);

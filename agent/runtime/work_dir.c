@@ -98,7 +98,7 @@ int work_dir_make_sandbox_private(int directory, const char *path)
     return fchmodat(directory, path, status.st_mode & S_IRWXU, 0);
 }
 
-void sandboxes_make_private(const char *work_dir)
+void work_dir_make_sandboxes_private(const char *work_dir)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", work_dir, SANDBOXES_DIRECTORY);
     DIR *sandboxes = opendir(path);

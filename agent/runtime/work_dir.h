@@ -25,4 +25,4 @@ int work_dir_repair(const char *work_dir, struct error *err);
 /* Takes away any access of the group and of others. Version 0.1.0 opened sandboxes to the user's
  * group, and a user can open her own. */
 int work_dir_make_sandbox_private(int directory, const char *path);
-void sandboxes_make_private(const char *work_dir);
+void work_dir_make_sandboxes_private(const char *work_dir);

@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 
-const char *zk_url_without_password(const char *text, struct arena *arena)
+const char *redact_zk_url(const char *text, struct arena *arena)
 {
     if (!text || !text_starts_with(text, ZK_URL_SCHEME))
         return text;

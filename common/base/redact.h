@@ -8,4 +8,4 @@
 
 /* Returns a zk:// URL without its "USER:PASSWORD@", in `arena`. Any other text, and NULL, come back
  * as they are. */
-const char *zk_url_without_password(const char *text, struct arena *arena);
+const char *redact_zk_url(const char *text, struct arena *arena);

@@ -53,7 +53,7 @@ static void on_contenders(void *context)
     } else if (!first) {
         AUTO_FREE char *why = xasprintf("no master has entered ZooKeeper's election at %s",
                                         finder->destination->name);
-        note_error(finder, text_or(all->trouble, why));
+        note_error(finder, text_or(all->error, why));
     }
 }
 

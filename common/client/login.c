@@ -11,7 +11,7 @@ Login *login_describe(const struct destination *destination, SSL *tls, struct ar
     if (!destination->lacks_certificate || !*destination->secret_digest)
         return NULL;
     char *proof = arena_alloc(arena, DIGEST_TEXT_SIZE);
-    proof_make(tls, destination->secret_digest, PROOF_OF_CALLER, proof);
+    secret_proof_make(tls, destination->secret_digest, PROOF_OF_CALLER, proof);
     return ARENA_MSG(arena, Login, .principal = destination->principal,
                      .run_id = destination->run_id, .proof = proof);
 }
@@ -75,8 +75,8 @@ enum login_result login_conclude(struct destination *destination, struct stream 
             return LOGIN_DONE;
     } else if (!destination->lacks_certificate ||
                (*destination->secret_digest &&
-                proof_is_right(stream_tls(stream), destination->secret_digest, PROOF_OF_MASTER,
-                               welcome->proof))) {
+                secret_proof_is_right(stream_tls(stream), destination->secret_digest,
+                                      PROOF_OF_MASTER, welcome->proof))) {
         return LOGIN_DONE;
     } else if (note_socket(destination, stream, welcome->socket_path, welcome->master, &why) == 0) {
         return LOGIN_MOVED;

@@ -160,7 +160,7 @@ void master_connection_fail(struct master_connection *connection, const Refusal 
                  refusal->leader);
 }
 
-void master_connection_shun(struct master_connection *connection, const char *why)
+void master_connection_try_others(struct master_connection *connection, const char *why)
 {
     leader_finder_note_lost(connection->finder);
     fail(connection, why);
@@ -342,7 +342,7 @@ static void on_connected(void *argument, int fd, const char *error)
     }
     SSL *tls = connection->destination->socket_path
                    ? NULL
-                   : tls_call(connection->destination->tls, FRAMES_ALPN);
+                   : tls_new_client(connection->destination->tls, FRAMES_ALPN);
     connection->stream = stream_create(connection->base, fd, tls, &handlers, connection);
     connection->phase = GREETING;
     event_after(connection->timer, DIAL_TIMEOUT_MS);

@@ -53,7 +53,7 @@ void master_connection_redial(struct master_connection *connection);
 /* Closes as if the master had refused the connection with `refusal`. */
 void master_connection_fail(struct master_connection *connection, const Refusal *refusal);
 /* Closes a connection that is up, and tries the other masters first. */
-void master_connection_shun(struct master_connection *connection, const char *why);
+void master_connection_try_others(struct master_connection *connection, const char *why);
 /* Call this only while the connection is up. */
 const struct target *master_connection_target(const struct master_connection *connection);
 struct address master_connection_local_address(const struct master_connection *connection);

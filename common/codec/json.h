@@ -25,8 +25,8 @@ void json_key(struct buf *out, const char *key);
 void json_raw(struct buf *out, const char *key, const char *json);
 void json_text(struct buf *out, const char *key, const char *text);
 void json_number(struct buf *out, const char *key, double number);
-void json_whole(struct buf *out, const char *key, int64_t number);
-void json_flag(struct buf *out, const char *key, bool flag);
+void json_int64(struct buf *out, const char *key, int64_t number);
+void json_bool(struct buf *out, const char *key, bool flag);
 void json_message(struct buf *out, const char *key, const void *message);
 
 /* Reads as leniently as Mesos does: unknown names and nulls are skipped, numbers and booleans may

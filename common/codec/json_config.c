@@ -55,7 +55,7 @@ static const char *find_member(const char *object, const char *key, size_t lengt
     return NULL;
 }
 
-int json_settings_blame(const char *text, const char *path, struct error *err)
+int json_config_locate(const char *text, const char *path, struct error *err)
 {
     AUTO_FREE char *plain = clean_copy(text);
     const char *found = skip_space(plain);
@@ -93,7 +93,7 @@ static const char *likely_cause(const char *text, const json_error_t *problem)
     return *before == ',' ? "; no comma follows the last item" : "";
 }
 
-json_t *json_settings_load(const char *text, struct error *err)
+json_t *json_config_load(const char *text, struct error *err)
 {
     AUTO_FREE char *plain = clean_copy(text);
     json_error_t problem;
@@ -168,10 +168,10 @@ static int check_fields(const ProtobufCMessageDescriptor *type, const char *list
     return 0;
 }
 
-void *json_settings_read(const ProtobufCMessageDescriptor *type, const char *list, const char *text,
-                         struct arena *arena, struct error *err)
+void *json_config_read(const ProtobufCMessageDescriptor *type, const char *list, const char *text,
+                       struct arena *arena, struct error *err)
 {
-    json_t *json = json_settings_load(text, err);
+    json_t *json = json_config_load(text, err);
     if (!json)
         return NULL;
     AUTO_FREE char *plain = clean_copy(text);
@@ -184,6 +184,6 @@ void *json_settings_read(const ProtobufCMessageDescriptor *type, const char *lis
     }
     json_decref(json);
     if (!message)
-        json_settings_blame(whole, buf_text(&path), err);
+        json_config_locate(whole, buf_text(&path), err);
     return message;
 }

@@ -266,13 +266,13 @@ void json_number(struct buf *out, const char *key, double number)
     write_double(out, number);
 }
 
-void json_whole(struct buf *out, const char *key, int64_t number)
+void json_int64(struct buf *out, const char *key, int64_t number)
 {
     json_key(out, key);
     buf_printf(out, "%" PRId64, number);
 }
 
-void json_flag(struct buf *out, const char *key, bool flag)
+void json_bool(struct buf *out, const char *key, bool flag)
 {
     json_raw(out, key, flag ? "true" : "false");
 }

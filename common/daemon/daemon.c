@@ -89,7 +89,7 @@ static int read_domain(struct daemon_options *options, struct arena *arena, stru
     const char *text = options->domain_text;
     if (!text)
         return 0;
-    options->domain = json_settings_read(DomainInfo_DESCRIPTOR, NULL, text, arena, err);
+    options->domain = json_config_read(DomainInfo_DESCRIPTOR, NULL, text, arena, err);
     if (!options->domain)
         return error_wrap(err, "--domain");
     return options->domain->fault_domain
@@ -116,8 +116,8 @@ void daemon_parse_flags(struct flag_set *flags, struct daemon_options *options, 
     log_set_level(LOG_LEVEL_NONE);
     flags->groups[COUNT_OF(flags->groups) - 1] =
         (struct flag_group){ .flags = check_flags, .target = options, .command_line_only = true };
-    flags->foreign[COUNT_OF(flags->foreign) - 1] = mesos_daemon_flags;
-    flags->foreign_variables = libprocess_variables;
+    flags->unsupported[COUNT_OF(flags->unsupported) - 1] = mesos_daemon_flags;
+    flags->unsupported_variables = libprocess_variables;
     flags_parse_or_exit(flags, (size_t)argc - 1, (const char *const *)argv + 1);
     if (check_operands(flags, argv, &err) < 0 || check_options(options, &err) < 0 ||
         read_domain(options, &flags->arena, &err) < 0)

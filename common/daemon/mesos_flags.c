@@ -1,6 +1,6 @@
 #include "common/daemon/mesos_flags.h"
 
-const struct foreign_flag mesos_daemon_flags[] = {
+const struct unsupported_flag mesos_daemon_flags[] = {
     { "advertise_port", "others are told the port that the daemon listens on",
       "forward that same port, or change --port" },
     { "ip_discovery_command", "no command is run to find the address",
@@ -14,11 +14,11 @@ const struct foreign_flag mesos_daemon_flags[] = {
       "whoever reads is always authenticated: by a certificate, a secret or, on this host, as a "
       "Unix user",
       "give each reader on another host a certificate, with `masterctl cert issue`",
-      PROMISE_NO_STRANGERS },
+      PROMISE_AUTHENTICATION },
     { "authenticate_http_readwrite",
       "whoever changes anything is always authenticated, and operators' calls need an operator",
       "make operators with the master's --operator_group or `masterctl cert issue --operator`",
-      PROMISE_NO_STRANGERS },
+      PROMISE_AUTHENTICATION },
     { "firewall_rules", "no endpoint can be turned off",
       "remove it, since endpoints show and allow only what the caller's user may", PROMISE_BROKEN },
     { "modules modules_dir", "C++ modules cannot be loaded, so their checks would not be made",
@@ -31,10 +31,10 @@ const struct foreign_flag mesos_daemon_flags[] = {
 
 #define SSL(name) "LIBPROCESS_SSL_" name " "
 
-const struct foreign_flag libprocess_variables[] = {
+const struct unsupported_flag libprocess_variables[] = {
     { SSL("ENABLED"), "TLS is always on, and only this host may use plain HTTP on the same port",
       "unset it; other hosts use https:// and trust the master's tls/ca.pem",
-      PROMISE_NO_STRANGERS },
+      PROMISE_AUTHENTICATION },
     { SSL("SUPPORT_DOWNGRADE"), "plain HTTP from other hosts is allowed network by network",
       "list those in the master's --plain_http_from" },
     { SSL("KEY_FILE") SSL("CERT_FILE"),

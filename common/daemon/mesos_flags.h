@@ -3,5 +3,5 @@
 
 #include "common/flags/flags.h"
 
-extern const struct foreign_flag mesos_daemon_flags[];
-extern const struct foreign_flag libprocess_variables[];
+extern const struct unsupported_flag mesos_daemon_flags[];
+extern const struct unsupported_flag libprocess_variables[];

@@ -45,7 +45,7 @@ static void feed_watchdog(CALLBACK_OF(socket))
     notify(*(const int *)socket, "WATCHDOG=1");
 }
 
-void service_run(struct event_base *base)
+void sd_notify_run_loop(struct event_base *base)
 {
     AUTO_CLOSE int fd =
         manager_length ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;

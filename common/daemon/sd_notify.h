@@ -8,4 +8,4 @@ struct event_base;
 void sd_notify_prepare(void);
 /* Says that the daemon is ready, runs the loop, and says that it is stopping. The watchdog is fed
  * from the loop, so a loop that hangs gets the daemon restarted. */
-void service_run(struct event_base *base);
+void sd_notify_run_loop(struct event_base *base);

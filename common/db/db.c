@@ -102,7 +102,7 @@ static void set_error(struct db *db, const char *error)
         log_error("database failing reason=%s; trying again until it works", error);
     else
         log_info("database working again path=%s", db->path);
-    db->handlers.on_trouble(db->handlers.context, error);
+    db->handlers.on_error(db->handlers.context, error);
 }
 
 static void on_commit_done(struct work_item *work)

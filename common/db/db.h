@@ -32,7 +32,7 @@ struct db_schema {
 struct db_handlers {
     void (*on_committed)(void *context, uint64_t batch);
     /* This is called when commits begin to fail, and with NULL when they work again. */
-    void (*on_trouble)(void *context, const char *error);
+    void (*on_error)(void *context, const char *error);
     void *context;
 };
 

@@ -245,8 +245,8 @@ enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *con
         add_slots(set,
                   arena_copy(&set->arena, &(struct flag_group){ .flags = own_flags, .target = set },
                              sizeof(struct flag_group)));
-    for (size_t i = 0; i < COUNT_OF(set->foreign); i++)
-        flags_add_unsupported_slots(set, set->foreign[i]);
+    for (size_t i = 0; i < COUNT_OF(set->unsupported); i++)
+        flags_add_unsupported_slots(set, set->unsupported[i]);
 
     enum flags_result result = read_command_line(set, argc, argv, err);
     if (result != FLAGS_PARSED)

@@ -55,13 +55,13 @@ struct flag_group {
 /* What a Mesos flag promises about security, unless its value is empty or false. */
 enum flag_promise {
     PROMISE_NONE,
-    PROMISE_NO_STRANGERS, /* kept, unless the program is told to admit anonymous callers */
-    PROMISE_BROKEN,       /* stops start-up */
+    PROMISE_AUTHENTICATION, /* kept, unless the program is told to admit anonymous callers */
+    PROMISE_BROKEN,         /* stops start-up */
 };
 
 /* A row of Mesos flags that Mezzo recognises but does not act on. The table ends with a zeroed
  * row. */
-struct foreign_flag {
+struct unsupported_flag {
     const char *names; /* separated by spaces */
     const char *reason;
     const char *remedy;
@@ -78,8 +78,9 @@ struct flag_set {
     const char *usage;
     const char *about;
     struct flag_group groups[5];
-    const struct foreign_flag *foreign[2];
-    const struct foreign_flag *foreign_variables; /* the first match counts; "A*" is a prefix */
+    const struct unsupported_flag *unsupported[2];
+    const struct unsupported_flag
+        *unsupported_variables;      /* the first match counts; "A*" is a prefix */
     const char *config_file;         /* read if it exists, unless --config names another */
     struct packaged_layout packaged; /* needed with `config_file` */
     bool stop_at_operand;            /* whatever follows the first operand is an operand too */
@@ -88,7 +89,7 @@ struct flag_set {
     struct flag_list operands;
     struct flag_list warnings; /* for the caller to log, once it knows where */
     /* This is a flag or variable that was given and makes PROMISE_AUTHENTICATION; or NULL. */
-    const char *bars_strangers;
+    const char *authentication_promised_by;
     struct arena arena; /* holds every string that was parsed */
 
     /* The rest is private to common/flags. */

@@ -30,7 +30,7 @@ struct flag_slot {
     const char *name;
     const struct flag *flag;
     const struct flag_group *group;
-    const struct foreign_flag *unsupported;
+    const struct unsupported_flag *unsupported;
     struct flag_origin origin;
 };
 
@@ -59,7 +59,7 @@ int flags_read_file(struct flag_set *set, struct error *err);
 int flags_read_directory(struct flag_set *set, struct error *err);
 
 /* ---- unsupported.c */
-void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag *table);
+void flags_add_unsupported_slots(struct flag_set *set, const struct unsupported_flag *table);
 /* Warns of a Mesos flag that was given, or refuses it if its promise would be broken. */
 int flags_report_unsupported(struct flag_set *set, const struct flag_slot *slot, const char *value,
                              struct error *err);

@@ -5,9 +5,9 @@
 #include "common/base/text.h"
 #include "common/flags/internal.h"
 
-void flags_add_unsupported_slots(struct flag_set *set, const struct foreign_flag *table)
+void flags_add_unsupported_slots(struct flag_set *set, const struct unsupported_flag *table)
 {
-    for (const struct foreign_flag *row = table; row && row->names; row++) {
+    for (const struct unsupported_flag *row = table; row && row->names; row++) {
         for (char *rest = arena_strdup(&set->arena, row->names); rest;) {
             struct flag_slot slot = { .name = strsep(&rest, " "), .unsupported = row };
             ARENA_APPEND(&set->arena, set->slots, set->slot_count, slot);
@@ -24,14 +24,14 @@ static bool is_on(const char *value)
 }
 
 /* `kind` is "flag" or "variable", and `spelling` is "--NAME" or the variable's name. */
-static int report(struct flag_set *set, const struct foreign_flag *row, const char *kind,
+static int report(struct flag_set *set, const struct unsupported_flag *row, const char *kind,
                   const char *spelling, const char *value, struct error *err)
 {
     if (row->promise == PROMISE_BROKEN && is_on(value))
         return error_set(err, "%s is a Mesos %s whose promise Mezzo would not keep: %s; %s",
                          spelling, kind, row->reason, row->remedy);
-    if (row->promise == PROMISE_NO_STRANGERS && is_on(value))
-        set->bars_strangers = arena_strdup(&set->arena, spelling);
+    if (row->promise == PROMISE_AUTHENTICATION && is_on(value))
+        set->authentication_promised_by = arena_strdup(&set->arena, spelling);
     flags_warn(set, "Mesos %s ignored %s=%s reason=%s remedy=%s", kind, kind, spelling, row->reason,
                row->remedy);
     return 0;
@@ -44,7 +44,7 @@ int flags_report_unsupported(struct flag_set *set, const struct flag_slot *slot,
     return report(set, slot->unsupported, "flag", spelling, value, err);
 }
 
-static bool covers(const struct foreign_flag *row, const char *name)
+static bool covers(const struct unsupported_flag *row, const char *name)
 {
     size_t stem = strcspn(row->names, "*");
     return row->names[stem] ? strncmp(row->names, name, stem) == 0 : text_lists(row->names, name);
@@ -52,10 +52,10 @@ static bool covers(const struct foreign_flag *row, const char *name)
 
 int flags_report_unsupported_variables(struct flag_set *set, struct error *err)
 {
-    for (char **entry = environ; set->foreign_variables && entry && *entry; entry++) {
+    for (char **entry = environ; set->unsupported_variables && entry && *entry; entry++) {
         AUTO_FREE char *name = xstrndup(*entry, strcspn(*entry, "="));
         const char *value = getenv(name);
-        const struct foreign_flag *row = set->foreign_variables;
+        const struct unsupported_flag *row = set->unsupported_variables;
         while (row->names && !covers(row, name))
             row++;
         if (row->names && value && *value && report(set, row, "variable", name, value, err) < 0)

@@ -115,7 +115,7 @@ const char *flag_format(const struct flag *flag, const void *target, struct aren
         return NULL;
     switch (flag->type) {
     case FLAG_TEXT:
-        return zk_url_without_password(*(const char *const *)member, arena);
+        return redact_zk_url(*(const char *const *)member, arena);
     case FLAG_PATH:
         return *(const char *const *)member;
     case FLAG_LIST:

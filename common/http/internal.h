@@ -38,7 +38,7 @@ enum http_state {
 struct http_session {
     struct http_request request;
     struct http_server *server;
-    struct caller *connection; /* NULL once closed */
+    struct connection *connection; /* NULL once closed */
     struct http_client client;
     struct http_reader *reader;
     /* This times a request that is slow to arrive and, once the connection is closed, frees the

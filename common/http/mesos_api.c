@@ -16,15 +16,15 @@ enum { GZIP_WINDOW = MAX_WBITS + 16 };
 enum { LIGHT_OVERHEAD = 4 * MIB };
 
 static const char *const media_types[] = {
-    [API_JSON] = "application/json",
-    [API_PROTOBUF] = "application/x-protobuf",
+    [MESOS_API_JSON] = "application/json",
+    [MESOS_API_PROTOBUF] = "application/x-protobuf",
 };
 
 struct decoding {
     struct http_request *request;
     const ProtobufCMessageDescriptor *type;
-    api_call_fn *on_call;
-    enum api_format format;
+    mesos_api_call_fn *on_call;
+    enum mesos_api_format format;
     bool gzipped;
     size_t size; /* once unpacked */
     size_t max_overhead;
@@ -72,7 +72,7 @@ static void decode(void *state)
         return;
     decoding->gzipped = false;
     AUTO_ARENA struct arena arena = { 0 };
-    if (decoding->format == API_JSON)
+    if (decoding->format == MESOS_API_JSON)
         decoding->call = json_read_within(decoding->type, body->data, body->length,
                                           decoding->max_overhead, &arena, &decoding->err);
     else
@@ -133,17 +133,17 @@ static void start_decoding(struct decoding *decoding)
     }
 }
 
-void api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
-                   api_call_fn *on_call)
+void mesos_api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
+                         mesos_api_call_fn *on_call)
 {
     const char *content_type = http_header(request->head, "Content-Type");
     const char *encoding = text_or(http_header(request->head, "Content-Encoding"), "identity");
-    bool is_json = content_type && names_type(content_type, media_types[API_JSON]);
+    bool is_json = content_type && names_type(content_type, media_types[MESOS_API_JSON]);
     bool gzipped = names_type(encoding, "gzip");
-    if (!is_json && !(content_type && names_type(content_type, media_types[API_PROTOBUF]))) {
+    if (!is_json && !(content_type && names_type(content_type, media_types[MESOS_API_PROTOBUF]))) {
         http_refuse(request, content_type ? HTTP_UNSUPPORTED_MEDIA_TYPE : HTTP_BAD_REQUEST,
-                    "Content-Type must be %s or %s, but is %.200s", media_types[API_JSON],
-                    media_types[API_PROTOBUF], text_or(content_type, "missing"));
+                    "Content-Type must be %s or %s, but is %.200s", media_types[MESOS_API_JSON],
+                    media_types[MESOS_API_PROTOBUF], text_or(content_type, "missing"));
         return;
     }
     if (!gzipped && !names_type(encoding, "identity")) {
@@ -154,7 +154,7 @@ void api_read_call(struct http_request *request, const ProtobufCMessageDescripto
     start_decoding(&(struct decoding){ .request = request,
                                        .type = type,
                                        .on_call = on_call,
-                                       .format = is_json ? API_JSON : API_PROTOBUF,
+                                       .format = is_json ? MESOS_API_JSON : MESOS_API_PROTOBUF,
                                        .gzipped = gzipped });
 }
 
@@ -180,58 +180,60 @@ static bool accepts(const char *header, const char *type)
     return false;
 }
 
-bool api_choose_format(struct http_request *request, enum api_format *format)
+bool mesos_api_choose_format(struct http_request *request, enum mesos_api_format *format)
 {
     const char *accept = text_or(http_header(request->head, "Accept"), "*/*");
-    *format = accepts(accept, media_types[API_JSON]) ? API_JSON : API_PROTOBUF;
+    *format = accepts(accept, media_types[MESOS_API_JSON]) ? MESOS_API_JSON : MESOS_API_PROTOBUF;
     if (accepts(accept, media_types[*format]))
         return true;
     http_refuse(request, HTTP_NOT_ACCEPTABLE, "Accept must allow %s or %s, but is %.200s",
-                media_types[API_JSON], media_types[API_PROTOBUF], accept);
+                media_types[MESOS_API_JSON], media_types[MESOS_API_PROTOBUF], accept);
     return false;
 }
 
-void api_begin_events(struct http_request *request, enum api_format format)
+void mesos_api_begin_events(struct http_request *request, enum mesos_api_format format)
 {
     http_stream_begin(request, media_types[format]);
 }
 
-const char *api_media_type(enum api_format format)
+const char *mesos_api_media_type(enum mesos_api_format format)
 {
     return media_types[format];
 }
 
-void api_encode(struct buf *out, enum api_format format, const void *message)
+void mesos_api_encode(struct buf *out, enum mesos_api_format format, const void *message)
 {
-    if (format == API_JSON)
+    if (format == MESOS_API_JSON)
         json_write_message(out, message, NULL);
     else
         pb_pack(message, out);
 }
 
-void api_respond(struct http_request *request, enum api_format format, const void *response)
+void mesos_api_respond(struct http_request *request, enum mesos_api_format format,
+                       const void *response)
 {
     AUTO_BUF struct buf body = { 0 };
-    api_encode(&body, format, response);
+    mesos_api_encode(&body, format, response);
     http_respond(request, HTTP_OK, media_types[format], &body);
 }
 
 /* Some clients take each chunk for one record, so records are never merged or split. */
-void api_send_record(struct http_request *request, const struct buf *record)
+void mesos_api_send_record(struct http_request *request, const struct buf *record)
 {
     char length[sizeof("18446744073709551615\n")];
     snprintf(length, sizeof(length), "%zu\n", record->length);
     http_stream_write(request, length, record);
 }
 
-void api_send_event(struct http_request *request, enum api_format format, const void *event)
+void mesos_api_send_event(struct http_request *request, enum mesos_api_format format,
+                          const void *event)
 {
     AUTO_BUF struct buf record = { 0 };
-    api_encode(&record, format, event);
-    api_send_record(request, &record);
+    mesos_api_encode(&record, format, event);
+    mesos_api_send_record(request, &record);
 }
 
-enum http_status api_status_of(RefusalCode code)
+enum http_status mesos_api_status_of(RefusalCode code)
 {
     switch (code) {
     case REFUSAL_CODE_UNAUTHENTICATED:

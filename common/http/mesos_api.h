@@ -4,23 +4,25 @@
 
 #include "common/http/server.h"
 
-enum api_format { API_JSON, API_PROTOBUF };
+enum mesos_api_format { MESOS_API_JSON, MESOS_API_PROTOBUF };
 
 /* `call` is in the request's arena. */
-typedef void api_call_fn(struct http_request *request, void *call);
+typedef void mesos_api_call_fn(struct http_request *request, void *call);
 
 /* Calls `on_call`, at once or later, unless it refuses the request or the caller leaves. */
-void api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
-                   api_call_fn *on_call);
+void mesos_api_read_call(struct http_request *request, const ProtobufCMessageDescriptor *type,
+                         mesos_api_call_fn *on_call);
 /* Chooses by the Accept header. Returns false if it has refused the request. */
-bool api_choose_format(struct http_request *request, enum api_format *format);
+bool mesos_api_choose_format(struct http_request *request, enum mesos_api_format *format);
 
-const char *api_media_type(enum api_format format);
-void api_encode(struct buf *out, enum api_format format, const void *message);
-void api_respond(struct http_request *request, enum api_format format, const void *response);
+const char *mesos_api_media_type(enum mesos_api_format format);
+void mesos_api_encode(struct buf *out, enum mesos_api_format format, const void *message);
+void mesos_api_respond(struct http_request *request, enum mesos_api_format format,
+                       const void *response);
 
-void api_begin_events(struct http_request *request, enum api_format format);
-void api_send_record(struct http_request *request, const struct buf *record);
-void api_send_event(struct http_request *request, enum api_format format, const void *event);
+void mesos_api_begin_events(struct http_request *request, enum mesos_api_format format);
+void mesos_api_send_record(struct http_request *request, const struct buf *record);
+void mesos_api_send_event(struct http_request *request, enum mesos_api_format format,
+                          const void *event);
 
-enum http_status api_status_of(RefusalCode code);
+enum http_status mesos_api_status_of(RefusalCode code);

@@ -24,7 +24,7 @@ static bool is_own_name(const char *name, const char *own_name)
            strcasecmp(name, machine) == 0 || (own_name && strcasecmp(name, own_name) == 0);
 }
 
-const char *forwarding_header(const struct http_head *head)
+const char *origin_check_forwarding_header(const struct http_head *head)
 {
     static const char *const names[] = { "Via", "Forwarded", "X-Forwarded-For", "X-Real-IP" };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -34,16 +34,16 @@ const char *forwarding_header(const struct http_head *head)
     return NULL;
 }
 
-int check_loopback_request(const struct http_head *head, const char *own_name, struct error *err)
+int origin_check_loopback(const struct http_head *head, const char *own_name, struct error *err)
 {
     const char *host = http_header(head, "Host");
     AUTO_FREE char *name = NULL;
     uint16_t port;
-    if (forwarding_header(head))
+    if (origin_check_forwarding_header(head))
         return error_set(err,
                          "the request has a %s header, so the owner of the calling socket is a "
                          "proxy and not the real caller; call directly, or authenticate otherwise",
-                         forwarding_header(head));
+                         origin_check_forwarding_header(head));
     if (!host || (address_split(host, 1, &name, &port, err) == 0 && is_own_name(name, own_name)))
         return 0;
     return error_set(err,

@@ -10,6 +10,6 @@ int origin_check_same_origin(const struct http_head *head, struct error *err);
 /* Checks a request whose sender is known only as the owner of a socket. Refuses a forwarded
  * request, and a Host that somebody else's DNS may have pointed here. It accepts addresses,
  * "localhost", this machine's name and `own_name`, which may be NULL. */
-int check_loopback_request(const struct http_head *head, const char *own_name, struct error *err);
+int origin_check_loopback(const struct http_head *head, const char *own_name, struct error *err);
 /* Returns the name of a header which shows that the request has passed through a proxy, or NULL. */
-const char *forwarding_header(const struct http_head *head);
+const char *origin_check_forwarding_header(const struct http_head *head);

@@ -34,7 +34,7 @@ static const char *reason_phrase(enum http_status status)
 
 static struct evbuffer *output_of(const struct http_session *session)
 {
-    return stream_output(caller_facts(session->connection)->stream);
+    return stream_output(connection_info(session->connection)->stream);
 }
 
 void http_add_header(struct http_request *request, const char *name, const char *value)

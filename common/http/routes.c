@@ -142,7 +142,7 @@ void http_get_version(struct http_request *request)
 {
     AUTO_BUF struct buf body = { 0 };
     buf_putc(&body, '{');
-    old_json_version(&body);
+    v0_json_version(&body);
     buf_putc(&body, '}');
     http_respond(request, HTTP_OK, "application/json", &body);
 }

@@ -34,7 +34,7 @@ static void destroy(struct http_session *session)
     event_free(session->timer);
     http_reader_destroy(session->reader);
     buf_free(&session->headers);
-    free(session->client.objection);
+    free(session->client.identity_error);
     free(session);
 }
 
@@ -111,7 +111,7 @@ static void handle_head(struct http_session *session)
     if (!http_check_size(request, request->head->content_length))
         return;
     if (strcasecmp(text_or(http_header(request->head, "Expect"), ""), "100-continue") == 0)
-        evbuffer_add_printf(stream_output(caller_facts(session->connection)->stream),
+        evbuffer_add_printf(stream_output(connection_info(session->connection)->stream),
                             "HTTP/1.1 100 Continue\r\n\r\n");
     event_after(session->timer, server->limits->stall_timeout_ms);
 }
@@ -188,7 +188,7 @@ static bool read_some(struct http_session *session, struct evbuffer *input)
 static void on_input(void *argument)
 {
     struct http_session *session = argument;
-    struct evbuffer *input = stream_input(caller_facts(session->connection)->stream);
+    struct evbuffer *input = stream_input(connection_info(session->connection)->stream);
     for (int steps = 0; session->state != HTTP_STREAMING; steps++) {
         if (steps == STEPS_PER_TURN)
             connection_yield(session->connection);
@@ -203,7 +203,7 @@ static void on_input(void *argument)
         session->watcher->on_room(session->watcher_context);
 }
 
-static void on_gone(void *argument, enum departure reason)
+static void on_gone(void *argument, enum close_reason reason)
 {
     struct http_session *session = argument;
     retire(session);
@@ -289,7 +289,7 @@ static void identify_local(void *state)
     const struct http_server *server = session->server;
     struct error err;
     if (server->service->identify_local(server->context, client, &client->identity, &err) < 0)
-        client->objection = xstrdup(err.text);
+        client->identity_error = xstrdup(err.text);
 }
 
 static void on_identified(void *state)
@@ -304,7 +304,7 @@ static void on_identified(void *state)
 
 static void identify(struct http_session *session)
 {
-    const struct caller_facts *info = caller_facts(session->connection);
+    const struct connection_info *info = connection_info(session->connection);
     struct http_client *client = &session->client;
     SSL *tls = stream_tls(info->stream);
     struct error err;
@@ -317,7 +317,7 @@ static void identify(struct http_session *session)
     client->is_local = info->on_unix_socket || socket_owner(stream_fd(info->stream), &client->uid);
     if (tls && tls_identify_client(tls, &client->identity, &err) < 0) {
         client->identity = (struct identity){ 0 };
-        client->objection = xstrdup(err.text);
+        client->identity_error = xstrdup(err.text);
         return;
     }
     if (client->identity.kind || client->is_local)
@@ -326,7 +326,7 @@ static void identify(struct http_session *session)
         http_offload(&session->request, HTTP_LOOKUP, identify_local, on_identified, session);
 }
 
-void http_serve(struct http_server *server, struct caller *connection)
+void http_serve(struct http_server *server, struct connection *connection)
 {
     static const struct connection_handlers handlers = { .on_input = on_input,
                                                          .on_gone = on_gone,

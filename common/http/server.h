@@ -42,7 +42,7 @@ struct http_client {
     /* The identity comes from the certificate, or else is that of a local user. Without either the
      * client is unauthenticated, and `identity_error` may say why. */
     struct identity identity;
-    char *objection;
+    char *identity_error;
 };
 
 struct http_request {
@@ -92,7 +92,7 @@ struct http_server *http_server_create(struct event_base *base,
                                        const struct http_service *service, void *context);
 /* Call it after the listener is destroyed. Accepts NULL. */
 void http_server_destroy(struct http_server *server);
-void http_serve(struct http_server *server, struct caller *connection);
+void http_serve(struct http_server *server, struct connection *connection);
 
 /* The methods of a route that only reads. Some clients POST to those. */
 #define HTTP_READING "GET, HEAD, POST"
@@ -112,7 +112,7 @@ enum { HTTP_SMALL_BODY = 256 << 10 }; /* may be decoded on the loop */
 struct memory_budget *http_budget(struct http_server *server);
 
 struct http_waiter {
-    struct caller *connection;
+    struct connection *connection;
     struct link link; /* its owner removes it if the connection ends */
 };
 
@@ -140,7 +140,7 @@ void http_offload(struct http_request *request, enum http_work kind, void (*run)
 
 struct http_watcher {
     /* The caller has gone before the answer was complete. */
-    void (*on_gone)(void *context, enum departure reason);
+    void (*on_gone)(void *context, enum close_reason reason);
     /* May be NULL. Lets a stream say why, just before it is dropped for not reading. */
     void (*on_dropping)(void *context, const char *why);
     /* May be NULL. A stream that has it writes only while there is room, and so is never

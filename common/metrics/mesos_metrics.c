@@ -5,7 +5,7 @@
 
 #include "common/codec/json.h"
 
-void metric(struct metrics *metrics, double value, const char *name_format, ...)
+void mesos_metrics_add(struct metrics *metrics, double value, const char *name_format, ...)
 {
     va_list args;
     va_start(args, name_format);
@@ -16,8 +16,8 @@ void metric(struct metrics *metrics, double value, const char *name_format, ...)
                            SET(value, value)));
 }
 
-void metrics_add_resources(struct metrics *metrics, const char *prefix,
-                           const struct resources *total, const struct resources *used)
+void mesos_metrics_add_resources(struct metrics *metrics, const char *prefix,
+                                 const struct resources *total, const struct resources *used)
 {
     static const char *const names[] = { "cpus", "gpus", "mem", "disk" };
     static const char *const suffixes[] = { "total", "used", "percent" };
@@ -26,26 +26,26 @@ void metrics_add_resources(struct metrics *metrics, const char *prefix,
         double taken = (double)resources_amount(used, names[i]) / 1000;
         const double values[] = { all, taken, all > 0 ? taken / all : 0 };
         for (size_t j = 0; j < COUNT_OF(suffixes); j++) {
-            metric(metrics, values[j], "%s/%s_%s", prefix, names[i], suffixes[j]);
-            metric(metrics, 0, "%s/%s_revocable_%s", prefix, names[i], suffixes[j]);
+            mesos_metrics_add(metrics, values[j], "%s/%s_%s", prefix, names[i], suffixes[j]);
+            mesos_metrics_add(metrics, 0, "%s/%s_revocable_%s", prefix, names[i], suffixes[j]);
         }
     }
 }
 
-void metrics_add_system(struct metrics *metrics)
+void mesos_metrics_add_system(struct metrics *metrics)
 {
     static const int minutes[] = { 1, 5, 15 };
     struct sysinfo system = { 0 };
     sysinfo(&system);
-    metric(metrics, (double)sysconf(_SC_NPROCESSORS_ONLN), "system/cpus_total");
+    mesos_metrics_add(metrics, (double)sysconf(_SC_NPROCESSORS_ONLN), "system/cpus_total");
     for (size_t i = 0; i < COUNT_OF(minutes); i++)
-        metric(metrics, (double)system.loads[i] / (1 << SI_LOAD_SHIFT), "system/load_%dmin",
-               minutes[i]);
-    metric(metrics, (double)system.totalram * system.mem_unit, "system/mem_total_bytes");
-    metric(metrics, (double)system.freeram * system.mem_unit, "system/mem_free_bytes");
+        mesos_metrics_add(metrics, (double)system.loads[i] / (1 << SI_LOAD_SHIFT),
+                          "system/load_%dmin", minutes[i]);
+    mesos_metrics_add(metrics, (double)system.totalram * system.mem_unit, "system/mem_total_bytes");
+    mesos_metrics_add(metrics, (double)system.freeram * system.mem_unit, "system/mem_free_bytes");
 }
 
-void metrics_write_json(const struct metrics *metrics, struct buf *out)
+void mesos_metrics_write_json(const struct metrics *metrics, struct buf *out)
 {
     json_raw(out, NULL, "{");
     for (size_t i = 0; i < metrics->count; i++)

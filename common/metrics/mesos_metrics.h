@@ -10,9 +10,10 @@ struct metrics {
     size_t count;
 };
 
-void metric(struct metrics *metrics, double value, const char *name_format, ...) PRINTF_LIKE(3, 4);
+void mesos_metrics_add(struct metrics *metrics, double value, const char *name_format, ...)
+    PRINTF_LIKE(3, 4);
 /* Adds PREFIX/cpus_total, PREFIX/cpus_used, PREFIX/cpus_percent and so on. */
-void metrics_add_resources(struct metrics *metrics, const char *prefix,
-                           const struct resources *total, const struct resources *used);
-void metrics_add_system(struct metrics *metrics); /* of this machine */
-void metrics_write_json(const struct metrics *metrics, struct buf *out);
+void mesos_metrics_add_resources(struct metrics *metrics, const char *prefix,
+                                 const struct resources *total, const struct resources *used);
+void mesos_metrics_add_system(struct metrics *metrics); /* of this machine */
+void mesos_metrics_write_json(const struct metrics *metrics, struct buf *out);

@@ -31,7 +31,7 @@ const ContainerInfo *launch_container(const RunLaunch *launch)
     return !runs_in_custom_executor && container_image(container) ? container : NULL;
 }
 
-bool is_network_parameter(const Parameter *parameter)
+bool container_is_network_parameter(const Parameter *parameter)
 {
     return text_equal(parameter->key, "net") || text_equal(parameter->key, "network");
 }
@@ -43,7 +43,7 @@ static const char *network_as_given(const ContainerInfo *container)
         return text_or(named, "host");
     const ContainerInfoDockerInfo *docker = container->docker;
     for (size_t i = 0; i < docker->n_parameters; i++) {
-        if (is_network_parameter(docker->parameters[i]))
+        if (container_is_network_parameter(docker->parameters[i]))
             return docker->parameters[i]->value;
     }
     switch (docker->has_network ? docker->network : CONTAINER_INFO_DOCKER_INFO_NETWORK_HOST) {
@@ -146,7 +146,7 @@ int image_name_check(const char *name, struct error *err)
                      name);
 }
 
-bool is_plain_name(const char *name)
+bool container_is_plain_name(const char *name)
 {
     return strspn(name, LETTERS_AND_DIGITS) && strlen(name) <= MAX_PLAIN_NAME &&
            !name[strspn(name, LETTERS_AND_DIGITS "_.-")];

@@ -30,7 +30,7 @@ bool container_is_docker(const ContainerInfo *container);
 /* Returns "host", "bridge", "none" or the name of another network; or NULL if that name is
  * missing. */
 const char *container_network(const ContainerInfo *container);
-bool is_network_parameter(const Parameter *parameter);
+bool container_is_network_parameter(const Parameter *parameter);
 struct port_mappings container_ports(const ContainerInfo *container, struct arena *arena);
 /* Returns a copy that is fit for showing and for the history. Accepts NULL. */
 ContainerInfo *container_without_secrets(const ContainerInfo *container, struct arena *arena);
@@ -45,4 +45,4 @@ const char *volume_docker_name(const Volume *volume);
 int image_name_check(const char *name, struct error *err);
 /* Returns whether it has only letters, digits, '_', '.' and '-', and begins with a letter or
  * digit. */
-bool is_plain_name(const char *name);
+bool container_is_plain_name(const char *name);

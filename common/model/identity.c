@@ -6,9 +6,12 @@
 const char *identity_kind_name(enum identity_kind kind)
 {
     static const char *const names[IDENTITY_KINDS] = {
-        [IDENTITY_STRANGER] = "stranger",     [IDENTITY_ANONYMOUS] = "anonymous",
-        [IDENTITY_READER] = "system account", [IDENTITY_USER] = "user",
-        [IDENTITY_OPERATOR] = "operator",     [IDENTITY_AGENT] = "agent",
+        [IDENTITY_UNAUTHENTICATED] = "stranger",
+        [IDENTITY_ANONYMOUS] = "anonymous",
+        [IDENTITY_READER] = "system account",
+        [IDENTITY_USER] = "user",
+        [IDENTITY_OPERATOR] = "operator",
+        [IDENTITY_AGENT] = "agent",
         [IDENTITY_MASTER] = "master",
     };
     assert(kind < IDENTITY_KINDS);

@@ -7,9 +7,9 @@
 #include "common/model/mesos_rules.h"
 
 enum identity_kind {
-    IDENTITY_STRANGER,  /* has shown nothing, and may only ask to join */
-    IDENTITY_ANONYMOUS, /* has shown nothing, but calls from a network in --plain_http_from */
-    IDENTITY_READER,    /* a system account that calls over loopback, and may be a forwarder */
+    IDENTITY_UNAUTHENTICATED, /* has shown nothing, and may only ask to join */
+    IDENTITY_ANONYMOUS,       /* has shown nothing, but calls from a network in --plain_http_from */
+    IDENTITY_READER, /* a system account that calls over loopback, and may be a forwarder */
     IDENTITY_USER,
     IDENTITY_OPERATOR,
     IDENTITY_AGENT,

@@ -28,7 +28,7 @@ char *uri_for_display(const char *uri)
     return text_shorten(shown, MAX_DISPLAY_LENGTH);
 }
 
-bool stays_beneath(const char *path)
+bool path_stays_beneath(const char *path)
 {
     AUTO_FREE char *copy = xstrdup(path);
     const char *part = "";
@@ -40,7 +40,7 @@ bool stays_beneath(const char *path)
     return *path != '/' && *part && !text_equal(part, ".");
 }
 
-bool is_output_file(const char *path)
+bool path_is_task_output(const char *path)
 {
     while (text_starts_with(path, "./"))
         path += 1 + strspn(path + 1, "/");
@@ -53,10 +53,10 @@ int uri_check(const CommandInfoURI *uri, struct error *err)
     const char *separator = strstr(uri->value, SEPARATOR);
     if (separator && !strchr(separator + strlen(SEPARATOR), '/'))
         return error_set(err, "the URL '%s' has no path", shown);
-    if (is_output_file(uri_destination(uri)))
+    if (path_is_task_output(uri_destination(uri)))
         return error_set(
             err, "'%s' would replace the task's own output; give it another output_file", shown);
-    if (stays_beneath(uri_destination(uri)))
+    if (path_stays_beneath(uri_destination(uri)))
         return 0;
     if (uri->output_file)
         return error_set(err, "output_file '%.255s' is not the name of a file within the sandbox",

@@ -13,6 +13,6 @@ const char *uri_destination(const CommandInfoURI *uri);
  * query, which may be a signature. The caller frees it. */
 char *uri_for_display(const char *uri);
 /* Returns whether that path in a sandbox is where the task's own output goes. */
-bool is_output_file(const char *path);
+bool path_is_task_output(const char *path);
 /* Returns whether the path is relative, ends in a name, and has no "..". */
-bool stays_beneath(const char *path);
+bool path_stays_beneath(const char *path);

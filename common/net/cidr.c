@@ -36,8 +36,8 @@ static int parse_one(struct network *network, const char *text, struct error *er
     return 0;
 }
 
-int networks_parse(struct networks *networks, const char *text, struct arena *arena,
-                   struct error *err)
+int cidr_list_parse(struct cidr_list *networks, const char *text, struct arena *arena,
+                    struct error *err)
 {
     AUTO_FREE char *copy = xstrdup(text);
     for (char *rest = copy; rest;) {
@@ -63,7 +63,7 @@ static bool contains(const struct network *network, const struct address *addres
     return true;
 }
 
-bool cidr_list_contains(const struct networks *networks, const struct address *address)
+bool cidr_list_contains(const struct cidr_list *networks, const struct address *address)
 {
     struct address plain = address_unmapped(*address);
     for (size_t i = 0; i < networks->count; i++) {

@@ -4,12 +4,12 @@
 #include "common/base/arena.h"
 #include "common/net/address.h"
 
-struct networks {
+struct cidr_list {
     struct network *items;
     size_t count;
 };
 
 /* Reads networks such as "10.0.0.0/8, fd00::/8, 192.0.2.7", separated by commas or white space. */
-int networks_parse(struct networks *networks, const char *text, struct arena *arena,
-                   struct error *err);
-bool cidr_list_contains(const struct networks *networks, const struct address *address);
+int cidr_list_parse(struct cidr_list *networks, const char *text, struct arena *arena,
+                    struct error *err);
+bool cidr_list_contains(const struct cidr_list *networks, const struct address *address);

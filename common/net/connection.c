@@ -16,8 +16,8 @@ enum { TLS_HANDSHAKE_BYTE = 0x16, LINGER_MS = 10 * SECOND_MS };
 /* A connection whose backlog passes the high mark is not read until it is back at the low one. */
 enum { BACKLOG_HIGH = MIB, BACKLOG_LOW = MIB / 4 };
 
-struct caller {
-    struct caller_facts info;
+struct connection {
+    struct connection_info info;
     struct listener *listener;
     struct source *source;
     struct link link;
@@ -71,13 +71,13 @@ void connection_encode_refusal(struct buf *out, enum connection_protocol protoco
     pb_pack(frame, out);
 }
 
-static void stop_counting_as_pending(struct caller *connection)
+static void stop_counting_as_pending(struct connection *connection)
 {
     list_remove(&connection->pending_link);
     connection->pending = false;
 }
 
-static void start_handshake(struct caller *connection)
+static void start_handshake(struct connection *connection)
 {
     connection->pending = true;
     connection->pending_since_ms = clock_monotonic_ms();
@@ -86,13 +86,13 @@ static void start_handshake(struct caller *connection)
 }
 
 /* Mesos's libraries open a connection for calls long before they have one to make. */
-static bool may_stay_silent(const struct caller *connection)
+static bool may_stay_silent(const struct connection *connection)
 {
     uid_t owner;
     return connection->first_byte && socket_owner(event_get_fd(connection->first_byte), &owner);
 }
 
-static void detach(struct caller *connection, enum departure reason)
+static void detach(struct connection *connection, enum close_reason reason)
 {
     const struct connection_handlers *handlers = connection->handlers;
     connection->handlers = NULL;
@@ -100,7 +100,7 @@ static void detach(struct caller *connection, enum departure reason)
         handlers->on_gone(connection->context, reason);
 }
 
-static void destroy(struct caller *connection, enum departure reason)
+static void destroy(struct connection *connection, enum close_reason reason)
 {
     detach(connection, reason);
     stop_counting_as_pending(connection);
@@ -118,31 +118,31 @@ static void destroy(struct caller *connection, enum departure reason)
 
 void connection_destroy_all(struct listener *listener)
 {
-    LIST_DRAIN (connection, &listener->connections, struct caller, link)
+    LIST_DRAIN (connection, &listener->connections, struct connection, link)
         destroy(connection, CONNECTION_CLOSED_BY_DAEMON);
 }
 
-struct caller *connection_of_entry(struct group_entry *entry)
+struct connection *connection_of_entry(struct group_entry *entry)
 {
-    return CONTAINER_OF(entry, struct caller, entry);
+    return CONTAINER_OF(entry, struct connection, entry);
 }
 
-struct caller *connection_pending_for(const struct source *source, int64_t ms)
+struct connection *connection_pending_for(const struct source *source, int64_t ms)
 {
-    struct caller *oldest = LIST_HEAD_OF(&source->pending, struct caller, pending_link);
+    struct connection *oldest = LIST_HEAD_OF(&source->pending, struct connection, pending_link);
     return oldest && clock_monotonic_ms() - oldest->pending_since_ms >= ms ? oldest : NULL;
 }
 
 /* A refusal must not land in a TLS handshake, or in the middle of an HTTP answer. */
-static bool can_take_refusal(const struct caller *connection)
+static bool can_take_refusal(const struct connection *connection)
 {
     enum connection_protocol protocol = connection->info.protocol;
     return !connection->closing &&
            (protocol == CONNECTION_FRAMES ||
-            (protocol == CALLER_HTTP && connection_groups_is_idle(&connection->entry)));
+            (protocol == CONNECTION_HTTP && connection_groups_is_idle(&connection->entry)));
 }
 
-void connection_evict(struct caller *connection, const char *why)
+void connection_evict(struct connection *connection, const char *why)
 {
     struct stream *stream = connection->info.stream;
     detach(connection, CONNECTION_DROPPED);
@@ -160,7 +160,7 @@ void connection_evict(struct caller *connection, const char *why)
 }
 
 /* Starts the timeout of a close. An authenticated peer may take the rest at its own pace. */
-static void linger(struct caller *connection)
+static void linger(struct connection *connection)
 {
     bool may_take_long = !connection->pending && stream_backlog(connection->info.stream);
     event_del(connection->deadline);
@@ -169,7 +169,7 @@ static void linger(struct caller *connection)
                               : LINGER_MS);
 }
 
-void connection_close(struct caller *connection)
+void connection_close(struct connection *connection)
 {
     connection->handlers = NULL;
     connection->closing = true;
@@ -182,7 +182,7 @@ void listener_close_all(struct listener *listener, const char *why)
 {
     AUTO_BUF struct buf refusal = { 0 };
     connection_encode_refusal(&refusal, CONNECTION_FRAMES, REFUSAL_CODE_UNAVAILABLE, why);
-    LIST_EACH (connection, &listener->connections, struct caller, link) {
+    LIST_EACH (connection, &listener->connections, struct connection, link) {
         struct stream *stream = connection->info.stream;
         if (!connection->handlers)
             continue;
@@ -198,12 +198,12 @@ void listener_close_all(struct listener *listener, const char *why)
     }
 }
 
-void connection_log_refusal(struct caller *connection, const char *reason)
+void connection_log_refusal(struct connection *connection, const char *reason)
 {
     listener_log_refusal(connection->listener, connection->info.source, reason);
 }
 
-void caller_refuse(struct caller *connection, RefusalCode code, const char *message)
+void connection_refuse(struct connection *connection, RefusalCode code, const char *message)
 {
     AUTO_BUF struct buf answer = { 0 };
     connection_encode_refusal(&answer, connection->info.protocol, code, message);
@@ -214,7 +214,7 @@ void caller_refuse(struct caller *connection, RefusalCode code, const char *mess
 
 static void on_deadline(CALLBACK_OF(argument))
 {
-    struct caller *connection = argument;
+    struct connection *connection = argument;
     const struct listener_limits *limits = &connection->listener->limits;
     struct error why;
     if (connection->closing) {
@@ -243,29 +243,29 @@ static void on_deadline(CALLBACK_OF(argument))
         connection->handlers->on_dropping(connection->context, why.text);
     } else {
         detach(connection, CONNECTION_DROPPED);
-        caller_refuse(connection, REFUSAL_CODE_LIMIT, why.text);
+        connection_refuse(connection, REFUSAL_CODE_LIMIT, why.text);
     }
 }
 
-bool connection_may_read(const struct caller *connection)
+bool connection_may_read(const struct connection *connection)
 {
     return !connection->paused && !connection->yielding && !connection->backed_up &&
            !connection->closing;
 }
 
-bool connection_is_backed_up(const struct caller *connection)
+bool connection_is_backed_up(const struct connection *connection)
 {
     return connection->backed_up;
 }
 
-static void update_reading(struct caller *connection)
+static void update_reading(struct connection *connection)
 {
     stream_set_reading(connection->info.stream, connection_may_read(connection));
     if (connection_may_read(connection))
         event_soon(connection->resume);
 }
 
-void connection_set_paused(struct caller *connection, bool paused)
+void connection_set_paused(struct connection *connection, bool paused)
 {
     if (connection->paused == paused)
         return;
@@ -273,36 +273,36 @@ void connection_set_paused(struct caller *connection, bool paused)
     update_reading(connection);
 }
 
-void connection_yield(struct caller *connection)
+void connection_yield(struct connection *connection)
 {
     connection->yielding = true;
     update_reading(connection);
     event_after(connection->resume, 0);
 }
 
-void connection_allow_stalls(struct caller *connection)
+void connection_allow_stalls(struct connection *connection)
 {
     connection->may_stall = true;
 }
 
-void connection_allow_pauses(struct caller *connection)
+void connection_allow_pauses(struct connection *connection)
 {
     connection->may_pause = true;
 }
 
-static bool is_past_limit(const struct caller *connection)
+static bool is_past_limit(const struct connection *connection)
 {
     return !connection->may_stall && stream_backlog(connection->info.stream) >
                                          (size_t)connection->listener->limits.max_backlog;
 }
 
-static void await_progress(struct caller *connection)
+static void await_progress(struct connection *connection)
 {
     if (!connection->pending && !connection->may_stall && !connection->may_pause)
         event_after(connection->deadline, connection->listener->limits.stall_timeout_ms);
 }
 
-void connection_wrote(struct caller *connection)
+void connection_wrote(struct connection *connection)
 {
     if (stream_backlog(connection->info.stream) > BACKLOG_HIGH && !connection->backed_up) {
         connection->backed_up = true;
@@ -315,7 +315,7 @@ void connection_wrote(struct caller *connection)
 
 static void on_sent(void *argument)
 {
-    struct caller *connection = argument;
+    struct connection *connection = argument;
     if (connection->closing && !connection->pending)
         linger(connection);
     if (!connection->backed_up || connection->closing || connection->pending ||
@@ -331,14 +331,14 @@ static void on_sent(void *argument)
 
 static void on_input(void *argument)
 {
-    struct caller *connection = argument;
+    struct connection *connection = argument;
     if (connection->handlers && connection_may_read(connection))
         connection->handlers->on_input(connection->context);
 }
 
 static void on_resume(CALLBACK_OF(argument))
 {
-    struct caller *connection = argument;
+    struct connection *connection = argument;
     connection->yielding = false;
     if (connection_may_read(connection))
         stream_set_reading(connection->info.stream, true);
@@ -347,18 +347,18 @@ static void on_resume(CALLBACK_OF(argument))
 
 static void on_end(void *argument, const char *error)
 {
-    struct caller *connection = argument;
+    struct connection *connection = argument;
     if (error && connection->info.protocol == CONNECTION_UNKNOWN && !connection->closing)
         connection_log_refusal(connection, error);
     destroy(connection, CONNECTION_CLOSED_BY_PEER);
 }
 
-void connection_redispatch(struct caller *connection)
+void connection_redispatch(struct connection *connection)
 {
     connection->listener->on_arrival(connection->listener->context, connection);
 }
 
-static void arrive(struct caller *connection, enum connection_protocol protocol)
+static void arrive(struct connection *connection, enum connection_protocol protocol)
 {
     connection->info.protocol = protocol;
     connection_redispatch(connection);
@@ -366,12 +366,12 @@ static void arrive(struct caller *connection, enum connection_protocol protocol)
 
 static void on_secure(void *argument)
 {
-    struct caller *connection = argument;
-    arrive(connection,
-           tls_chose_frames(stream_tls(connection->info.stream)) ? CONNECTION_FRAMES : CALLER_HTTP);
+    struct connection *connection = argument;
+    arrive(connection, tls_chose_frames(stream_tls(connection->info.stream)) ? CONNECTION_FRAMES
+                                                                             : CONNECTION_HTTP);
 }
 
-static void open_stream(struct caller *connection, int fd, bool secure)
+static void open_stream(struct connection *connection, int fd, bool secure)
 {
     static const struct stream_handlers handlers = {
         .on_secure = on_secure, .on_input = on_input, .on_sent = on_sent, .on_end = on_end
@@ -387,7 +387,7 @@ static void open_stream(struct caller *connection, int fd, bool secure)
 
 static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
 {
-    struct caller *connection = argument;
+    struct connection *connection = argument;
     unsigned char first = 0;
     ssize_t got = recv(fd, &first, 1, MSG_PEEK);
     if (got < 0 && errno == EAGAIN)
@@ -404,27 +404,28 @@ static void on_first_byte(evutil_socket_t fd, short what UNUSED, void *argument)
     if (secure)
         return;
     if (isupper(first)) {
-        arrive(connection, CALLER_HTTP);
+        arrive(connection, CONNECTION_HTTP);
     } else if (connection->info.on_unix_socket) {
         arrive(connection, CONNECTION_FRAMES);
     } else if (first == 0) {
         connection->info.protocol = CONNECTION_FRAMES;
-        caller_refuse(connection, REFUSAL_CODE_MALFORMED,
-                      "over TCP, frames are spoken only to a master, and only inside TLS 1.3 with "
-                      "ALPN " FRAMES_ALPN);
+        connection_refuse(
+            connection, REFUSAL_CODE_MALFORMED,
+            "over TCP, frames are spoken only to a master, and only inside TLS 1.3 with "
+            "ALPN " FRAMES_ALPN);
     } else {
-        caller_refuse(connection, REFUSAL_CODE_MALFORMED,
-                      first == TLS_HANDSHAKE_BYTE
-                          ? "this is a Mezzo agent, which speaks TLS only once it has joined"
-                          : "this is a Mezzo daemon, and that was neither TLS nor HTTP");
+        connection_refuse(connection, REFUSAL_CODE_MALFORMED,
+                          first == TLS_HANDSHAKE_BYTE
+                              ? "this is a Mezzo agent, which speaks TLS only once it has joined"
+                              : "this is a Mezzo daemon, and that was neither TLS nor HTTP");
     }
 }
 
 void connection_start(struct listener *listener, int fd, struct source *source,
-                      struct caller_facts info)
+                      struct connection_info info)
 {
-    struct caller *connection =
-        NEW(struct caller, .info = info, .listener = listener, .source = source);
+    struct connection *connection =
+        NEW(struct connection, .info = info, .listener = listener, .source = source);
     list_append(&listener->connections, &connection->link);
     connection_groups_add(&listener->unidentified, source->name, &connection->entry);
     connection_set_idle(connection, true);
@@ -436,12 +437,12 @@ void connection_start(struct listener *listener, int fd, struct source *source,
     start_handshake(connection);
 }
 
-const struct caller_facts *caller_facts(const struct caller *connection)
+const struct connection_info *connection_info(const struct connection *connection)
 {
     return &connection->info;
 }
 
-void connection_attach(struct caller *connection, const struct connection_handlers *handlers,
+void connection_attach(struct connection *connection, const struct connection_handlers *handlers,
                        void *context)
 {
     assert(!connection->closing);
@@ -449,17 +450,18 @@ void connection_attach(struct caller *connection, const struct connection_handle
     connection->context = context;
 }
 
-int connection_charge(struct caller *connection, const struct identity *identity, struct error *err)
+int connection_charge(struct connection *connection, const struct identity *identity,
+                      struct error *err)
 {
     return listener_charge(connection->listener, &connection->entry, identity, err);
 }
 
-void connection_set_idle(struct caller *connection, bool is_idle)
+void connection_set_idle(struct connection *connection, bool is_idle)
 {
     connection_groups_set_idle(&connection->entry, is_idle);
 }
 
-void connection_admit(struct caller *connection)
+void connection_admit(struct connection *connection)
 {
     if (connection->pending)
         event_del(connection->deadline);

@@ -8,11 +8,11 @@
 #include "common/model/identity.h"
 #include "common/net/frames.h"
 
-struct caller;
+struct connection;
 
-enum connection_protocol { CONNECTION_UNKNOWN, CONNECTION_FRAMES, CALLER_HTTP };
+enum connection_protocol { CONNECTION_UNKNOWN, CONNECTION_FRAMES, CONNECTION_HTTP };
 
-struct caller_facts {
+struct connection_info {
     enum connection_protocol protocol;
     bool on_unix_socket;
     uid_t uid;          /* of the peer, on the Unix socket only */
@@ -20,7 +20,7 @@ struct caller_facts {
     struct stream *stream;
 };
 
-enum departure {
+enum close_reason {
     CONNECTION_CLOSED_BY_PEER,
     CONNECTION_DROPPED,          /* it has passed a limit */
     CONNECTION_CLOSED_BY_DAEMON, /* the daemon is stopping, or no longer leads */
@@ -31,43 +31,43 @@ struct connection_handlers {
      * only while connection_may_read is true. */
     void (*on_input)(void *context);
     /* Is the last call. The connection must not be used after it. */
-    void (*on_gone)(void *context, enum departure reason);
+    void (*on_gone)(void *context, enum close_reason reason);
     /* May be NULL. Is called in place of on_gone when the connection has passed a limit, and must
      * tell the peer why and close the connection. */
     void (*on_dropping)(void *context, const char *why);
 };
 
-const struct caller_facts *caller_facts(const struct caller *connection);
+const struct connection_info *connection_info(const struct connection *connection);
 /* Borrows `handlers`. */
-void connection_attach(struct caller *connection, const struct connection_handlers *handlers,
+void connection_attach(struct connection *connection, const struct connection_handlers *handlers,
                        void *context);
 /* Passes the connection to its listener's arrival function again, for other handlers to attach. */
-void connection_redispatch(struct caller *connection);
+void connection_redispatch(struct connection *connection);
 /* Marks the peer as authenticated, so that the handshake timeout no longer applies. */
-void connection_admit(struct caller *connection);
+void connection_admit(struct connection *connection);
 /* Counts the connection towards that user's share, or as part of the reserve. That may end another
  * user's connection, whose on_gone is then called. On failure, refuse the connection. */
-int connection_charge(struct caller *connection, const struct identity *identity,
+int connection_charge(struct connection *connection, const struct identity *identity,
                       struct error *err);
 /* When connections run out, an idle one is closed before the same user's busy ones. */
-void connection_set_idle(struct caller *connection, bool is_idle);
+void connection_set_idle(struct connection *connection, bool is_idle);
 
-bool connection_may_read(const struct caller *connection);
+bool connection_may_read(const struct connection *connection);
 /* Returns whether so much output is waiting that the connection's input is not read. */
-bool connection_is_backed_up(const struct caller *connection);
-void connection_set_paused(struct caller *connection, bool paused);
+bool connection_is_backed_up(const struct connection *connection);
+void connection_set_paused(struct connection *connection, bool paused);
 /* Lets the loop serve the other connections, and then calls on_input again. */
-void connection_yield(struct caller *connection);
+void connection_yield(struct connection *connection);
 /* Applies the limits on the backlog. Call it after adding to the stream's output. */
-void connection_wrote(struct caller *connection);
+void connection_wrote(struct connection *connection);
 /* Lifts --stall_timeout and --max_backlog, for an owner that bounds its own output. */
-void connection_allow_stalls(struct caller *connection);
+void connection_allow_stalls(struct connection *connection);
 /* Lifts --stall_timeout alone: the peer may read nothing for any time, with a bounded backlog. */
-void connection_allow_pauses(struct caller *connection);
+void connection_allow_pauses(struct connection *connection);
 /* Logs the refusal, unless the listener has logged too many in this second. */
-void connection_log_refusal(struct caller *connection, const char *reason);
+void connection_log_refusal(struct connection *connection, const char *reason);
 
 /* After either of these two, no handler is called and the connection must not be used. */
-void connection_close(struct caller *connection);
+void connection_close(struct connection *connection);
 /* Tells the peer why in its own protocol, logs that, and closes. */
-void caller_refuse(struct caller *connection, RefusalCode code, const char *message);
+void connection_refuse(struct connection *connection, RefusalCode code, const char *message);

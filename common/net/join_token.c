@@ -27,7 +27,7 @@ static const char *skip_hex(const char *text, size_t length, char next)
                : NULL;
 }
 
-int token_read_pin(const char *token, char pin[DIGEST_TEXT_SIZE], struct error *err)
+int join_token_read_pin(const char *token, char pin[DIGEST_TEXT_SIZE], struct error *err)
 {
     const char *start = text_starts_with(token, PREFIX) ? token + strlen(PREFIX) : NULL;
     if (!start || !skip_hex(skip_hex(start, PIN_LENGTH, '.'), SECRET_LENGTH, '\0'))

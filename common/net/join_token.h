@@ -6,4 +6,4 @@
 
 char *join_token_create(const X509 *ca); /* the caller frees it */
 /* Checks the token's form, and copies the CA's digest to `pin`. */
-int token_read_pin(const char *token, char pin[DIGEST_TEXT_SIZE], struct error *err);
+int join_token_read_pin(const char *token, char pin[DIGEST_TEXT_SIZE], struct error *err);

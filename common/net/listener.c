@@ -96,7 +96,7 @@ static int make_room_for_handshake(const struct listener *listener, const struct
     error_set(err,
               "%s has %zu connections that are not authenticated yet (--max_pending_connections)",
               source->name, source->pending.count);
-    struct caller *slow = connection_pending_for(source, SLOW_HANDSHAKE_MS);
+    struct connection *slow = connection_pending_for(source, SLOW_HANDSHAKE_MS);
     if (!slow)
         return -1;
     connection_evict(slow, err->text);
@@ -141,7 +141,7 @@ static void on_accept(struct evconnlistener *acceptor, evutil_socket_t fd, struc
         close(fd);
         return;
     }
-    struct caller_facts info = { .on_unix_socket = from->sa_family == AF_UNIX };
+    struct connection_info info = { .on_unix_socket = from->sa_family == AF_UNIX };
     AUTO_FREE char *name = NULL;
     uid_t owner;
     /* A socket from systemd does not have these options to hand down. */

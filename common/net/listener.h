@@ -22,7 +22,7 @@ struct listener_limits {
 extern const struct flag listener_flags[];
 
 /* Is called once the connection's protocol is known, and must attach to it or refuse it. */
-typedef void listener_arrival_fn(void *context, struct caller *connection);
+typedef void listener_arrival_fn(void *context, struct connection *connection);
 
 struct listener *listener_create(struct event_base *base, const struct listener_limits *limits,
                                  listener_arrival_fn *on_arrival, void *context);

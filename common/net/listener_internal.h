@@ -47,14 +47,14 @@ struct listener {
 };
 
 void connection_start(struct listener *listener, int fd, struct source *source,
-                      struct caller_facts info);
+                      struct connection_info info);
 void connection_destroy_all(struct listener *listener);
-struct caller *connection_of_entry(struct group_entry *entry);
+struct connection *connection_of_entry(struct group_entry *entry);
 /* Tells the peer why if it can, and frees the descriptor at once. */
-void connection_evict(struct caller *connection, const char *why);
+void connection_evict(struct connection *connection, const char *why);
 /* Returns the source's oldest connection that is not admitted, if it is at least `ms` old;
  * otherwise NULL. */
-struct caller *connection_pending_for(const struct source *source, int64_t ms);
+struct connection *connection_pending_for(const struct source *source, int64_t ms);
 
 /* Makes room for one more connection, by closing another if necessary. */
 int listener_make_room(struct listener *listener, struct error *err);

@@ -70,7 +70,7 @@ int listener_charge(struct listener *listener, struct group_entry *entry,
         connection_groups_remove(entry);
         return 0;
     }
-    if (kind == IDENTITY_STRANGER ||
+    if (kind == IDENTITY_UNAUTHENTICATED ||
         connection_groups_include(&listener->users, identity->name, entry))
         return 0;
     if (listener->users.connections >= users_part_of(listener)) {

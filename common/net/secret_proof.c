@@ -14,8 +14,8 @@ void keyed_digest(const char *key, const void *data, size_t length, char digest[
     text_hex(digest, raw, sizeof(raw));
 }
 
-void proof_make(SSL *tls, const char *secret_digest, enum prover prover,
-                char proof[DIGEST_TEXT_SIZE])
+void secret_proof_make(SSL *tls, const char *secret_digest, enum prover prover,
+                       char proof[DIGEST_TEXT_SIZE])
 {
     static const char *const labels[] = {
         [PROOF_OF_CALLER] = "EXPORTER-mezzo-caller", [PROOF_OF_MASTER] = "EXPORTER-mezzo-master"
@@ -27,10 +27,11 @@ void proof_make(SSL *tls, const char *secret_digest, enum prover prover,
     keyed_digest(secret_digest, binding, sizeof(binding), proof);
 }
 
-bool proof_is_right(SSL *tls, const char *secret_digest, enum prover prover, const char *proof)
+bool secret_proof_is_right(SSL *tls, const char *secret_digest, enum prover prover,
+                           const char *proof)
 {
     char wanted[DIGEST_TEXT_SIZE];
-    proof_make(tls, secret_digest, prover, wanted);
+    secret_proof_make(tls, secret_digest, prover, wanted);
     return proof && strlen(proof) == strlen(wanted) &&
            CRYPTO_memcmp(proof, wanted, strlen(wanted)) == 0;
 }

@@ -147,7 +147,7 @@ SSL_CTX *tls_client_context(const struct credential *credential, struct error *e
     return context;
 }
 
-SSL *tls_call(SSL_CTX *context, const char *protocol)
+SSL *tls_new_client(SSL_CTX *context, const char *protocol)
 {
     AUTO_FREE char *offer = xasprintf("%c%s", (char)strlen(protocol), protocol);
     SSL *tls = SSL_new(context);

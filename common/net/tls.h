@@ -22,7 +22,7 @@ void tls_ask_for_ca(SSL_CTX *client, const char *digest);
 void tls_serve_also(SSL_CTX *server, SSL_CTX *other, const X509 *ca);
 
 /* Creates the client's end of a new connection, for FRAMES_ALPN or HTTP_ALPN. */
-SSL *tls_call(SSL_CTX *context, const char *protocol);
+SSL *tls_new_client(SSL_CTX *context, const char *protocol);
 
 bool tls_chose_frames(const SSL *tls);
 /* Succeeds for a client without a certificate, and leaves its identity unauthenticated. */

@@ -9,7 +9,7 @@ enum { MAX_UNSENT = MIB };
 
 struct tunnel {
     struct event_base *base;
-    struct caller *client;
+    struct connection *client;
     const struct tunnel_handlers *handlers;
     void *context;
     struct stream *upstream; /* NULL while the tunnel is stopped */
@@ -48,7 +48,7 @@ static void on_upstream_input(void *argument)
 {
     struct tunnel *tunnel = argument;
     tunnel->has_answered = true;
-    evbuffer_add_buffer(stream_output(caller_facts(tunnel->client)->stream),
+    evbuffer_add_buffer(stream_output(connection_info(tunnel->client)->stream),
                         stream_input(tunnel->upstream));
     connection_wrote(tunnel->client);
     stream_set_reading(tunnel->upstream, !connection_is_backed_up(tunnel->client));
@@ -67,7 +67,7 @@ static void on_upstream_end(void *argument, const char *error)
     tunnel->handlers->on_end(tunnel->context, text_or(error, "it closed the connection"));
 }
 
-struct tunnel *tunnel_create(struct event_base *base, struct caller *client,
+struct tunnel *tunnel_create(struct event_base *base, struct connection *client,
                              const struct tunnel_handlers *handlers, void *context)
 {
     struct tunnel *tunnel = NEW(struct tunnel, .base = base, .client = client, .handlers = handlers,

@@ -22,7 +22,7 @@ struct tunnel_handlers {
 };
 
 /* Borrows `client` and `handlers`. Stop the tunnel as soon as the client is closed or gone. */
-struct tunnel *tunnel_create(struct event_base *base, struct caller *client,
+struct tunnel *tunnel_create(struct event_base *base, struct connection *client,
                              const struct tunnel_handlers *handlers, void *context);
 void tunnel_destroy(struct tunnel *tunnel);
 

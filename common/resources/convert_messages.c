@@ -212,7 +212,7 @@ int resources_of_agent(struct resources *bag, struct resource_list list, struct 
     if (resources_from_list(bag, list, err) < 0)
         return -1;
     for (size_t i = 0; i < bag->count; i++) {
-        if (kind_is_dynamic(bag->items[i].kind))
+        if (resource_kind_is_dynamic(bag->items[i].kind))
             return error_set(err, "an agent cannot declare dynamic reservations or volumes; make "
                                   "them with `masterctl reserve` and `masterctl volume create`");
     }

@@ -89,12 +89,12 @@ static int parse_entries(struct resource_list *list, const char *text, entry_che
 static int parse_json(struct resource_list *list, const char *text, entry_check_fn *check,
                       struct arena *arena, struct error *err)
 {
-    const Request *holder = json_settings_read(Request_DESCRIPTOR, "resources", text, arena, err);
+    const Request *holder = json_config_read(Request_DESCRIPTOR, "resources", text, arena, err);
     if (!holder)
         return -1;
     for (size_t i = 0; i < holder->n_resources; i++) {
         if (check && check(holder->resources[i], err) < 0)
-            return json_settings_blame(text, arena_printf(arena, "[%zu]", i), err);
+            return json_config_locate(text, arena_printf(arena, "[%zu]", i), err);
         ARENA_APPEND(arena, list->items, list->count, holder->resources[i]);
     }
     return 0;

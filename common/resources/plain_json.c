@@ -34,7 +34,7 @@ static void write_resources(struct buf *out, struct resource_list list)
     }
     for (size_t i = 0; i < COUNT_OF(usual); i++) {
         if (!resources_amount(&sum, usual[i]))
-            json_whole(out, usual[i], 0);
+            json_int64(out, usual[i], 0);
     }
 }
 

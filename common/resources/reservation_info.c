@@ -12,22 +12,22 @@
 
 enum { MAX_DETAILS_SIZE = 8192 };
 
-const ResourceDiskInfo *kind_disk(const struct resource_kind *kind)
+const ResourceDiskInfo *resource_kind_disk(const struct resource_kind *kind)
 {
     return kind->details ? kind->details->disk : NULL;
 }
 
-const ResourceDiskInfoPersistence *kind_volume(const struct resource_kind *kind)
+const ResourceDiskInfoPersistence *resource_kind_volume(const struct resource_kind *kind)
 {
-    return kind_disk(kind) ? kind_disk(kind)->persistence : NULL;
+    return resource_kind_disk(kind) ? resource_kind_disk(kind)->persistence : NULL;
 }
 
-bool kind_is_shared(const struct resource_kind *kind)
+bool resource_kind_is_shared(const struct resource_kind *kind)
 {
     return kind->details && kind->details->shared;
 }
 
-bool kind_is_refined(const struct resource_kind *kind)
+bool resource_kind_is_refined(const struct resource_kind *kind)
 {
     return kind->details && kind->details->n_reservations > 1;
 }
@@ -37,14 +37,15 @@ static bool is_whole(const ResourceDiskInfo *disk)
     return disk && (disk->persistence || disk_is_mount(disk));
 }
 
-bool kind_is_whole(const struct resource_kind *kind)
+bool resource_kind_is_whole(const struct resource_kind *kind)
 {
-    return is_whole(kind_disk(kind));
+    return is_whole(resource_kind_disk(kind));
 }
 
-bool kind_is_dynamic(const struct resource_kind *kind)
+bool resource_kind_is_dynamic(const struct resource_kind *kind)
 {
-    return kind->details && (kind_volume(kind) || resource_is_reserved_dynamically(kind->details));
+    return kind->details &&
+           (resource_kind_volume(kind) || resource_is_reserved_dynamically(kind->details));
 }
 
 bool resource_is_reserved_dynamically(const Resource *message)
@@ -112,7 +113,7 @@ static int read_reservations(Resource *details, const Resource *message, struct 
 
 static bool is_path(const char *path)
 {
-    return path && stays_beneath(*path == '/' ? path + 1 : path) && !strchr(path, '\n');
+    return path && path_stays_beneath(*path == '/' ? path + 1 : path) && !strchr(path, '\n');
 }
 
 static int check_volume(const Resource *details, struct error *err)
@@ -228,7 +229,7 @@ void reservation_info_write(Resource *message, const struct resource_kind *kind,
         message->disk = details->disk;
         message->shared = details->shared;
     }
-    if (refined || kind_is_refined(kind)) {
+    if (refined || resource_kind_is_refined(kind)) {
         for (size_t i = 0; details && i < details->n_reservations; i++)
             PB_APPEND(arena, message, reservations, details->reservations[i]);
         if (role && !details)
@@ -254,12 +255,12 @@ void reservation_info_describe(const struct resource_kind *kind, struct buf *out
                    text_or(last->principal, ""), last->labels ? ", labelled" : "");
     else if (kind->role)
         buf_printf(out, "(%s)", kind->role);
-    if (disk_root(kind_disk(kind)))
-        buf_printf(out, "[%s %s]", disk_is_mount(kind_disk(kind)) ? "MOUNT" : "PATH",
-                   disk_root(kind_disk(kind)));
-    if (kind_volume(kind))
-        buf_printf(out, "[%svolume %s]", kind_is_shared(kind) ? "shared " : "",
-                   kind_volume(kind)->id);
+    if (disk_root(resource_kind_disk(kind)))
+        buf_printf(out, "[%s %s]", disk_is_mount(resource_kind_disk(kind)) ? "MOUNT" : "PATH",
+                   disk_root(resource_kind_disk(kind)));
+    if (resource_kind_volume(kind))
+        buf_printf(out, "[%svolume %s]", resource_kind_is_shared(kind) ? "shared " : "",
+                   resource_kind_volume(kind)->id);
 }
 
 /* ---- Undoing operations */

@@ -190,7 +190,7 @@ void resources_add(struct resources *bag, const struct resources *other)
 void resources_add_exclusive(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
-        if (!kind_is_shared(other->items[i].kind))
+        if (!resource_kind_is_shared(other->items[i].kind))
             resources_add_one(bag, &other->items[i]);
     }
 }
@@ -198,7 +198,7 @@ void resources_add_exclusive(struct resources *bag, const struct resources *othe
 void resources_merge(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
-        if (!kind_is_shared(other->items[i].kind) || !find(bag, other->items[i].kind))
+        if (!resource_kind_is_shared(other->items[i].kind) || !find(bag, other->items[i].kind))
             resources_add_one(bag, &other->items[i]);
     }
 }
@@ -222,7 +222,7 @@ static void adjust_scalars(struct resources *bag, const struct resources *other,
 {
     for (size_t i = 0; i < other->count; i++) {
         const struct resource *item = &other->items[i];
-        if (item->kind->type == RESOURCE_SCALAR && !kind_is_shared(item->kind))
+        if (item->kind->type == RESOURCE_SCALAR && !resource_kind_is_shared(item->kind))
             resources_adjust(bag, item->kind->name, sign * item->milli);
     }
 }
@@ -250,7 +250,7 @@ void resources_subtract(struct resources *bag, const struct resources *other)
 void resources_subtract_exclusive(struct resources *bag, const struct resources *other)
 {
     for (size_t i = 0; i < other->count; i++) {
-        if (!kind_is_shared(other->items[i].kind))
+        if (!resource_kind_is_shared(other->items[i].kind))
             resources_subtract(bag, &(struct resources){ &other->items[i], 1 });
     }
 }
@@ -261,9 +261,9 @@ static void subtract_by_name(struct resources *bag, struct resource *remaining,
     for (size_t i = 0; i < bag->count; i++) {
         struct resource *entry = &bag->items[i];
         const struct resource_kind *kind = entry->kind;
-        if (kind->type != remaining->kind->type || kind_disk(kind) ||
+        if (kind->type != remaining->kind->type || resource_kind_disk(kind) ||
             !text_equal(kind->name, remaining->kind->name) ||
-            (kind->role && !kind_is_dynamic(kind)) != static_reservations)
+            (kind->role && !resource_kind_is_dynamic(kind)) != static_reservations)
             continue;
         int64_t before = amount_of(entry);
         value_subtract(entry, remaining);
@@ -335,12 +335,12 @@ static int64_t add_part(struct resources *part, const struct resource *source, i
 /* Returns whether `wanted` names particular ranges, items or a disk, rather than an amount. */
 static bool is_exact(const struct resource *wanted)
 {
-    return wanted->kind->type != RESOURCE_SCALAR || kind_disk(wanted->kind);
+    return wanted->kind->type != RESOURCE_SCALAR || resource_kind_disk(wanted->kind);
 }
 
 static bool can_supply(const struct resource *entry, const struct resource *wanted)
 {
-    if (kind_disk(entry->kind) || kind_disk(wanted->kind))
+    if (resource_kind_disk(entry->kind) || resource_kind_disk(wanted->kind))
         return kind_compare(entry->kind, wanted->kind) == 0;
     return text_equal(entry->kind->name, wanted->kind->name) &&
            (wanted->kind->type == RESOURCE_SCALAR || wanted->kind->type == entry->kind->type);
@@ -376,7 +376,7 @@ static uint64_t fit_one(const struct resources *bag, const struct resource *want
             there = add_capped(there, amount_of(entry));
     }
     uint64_t times = (uint64_t)(there / MAX(amount_of(wanted), 1));
-    return times && kind_is_shared(wanted->kind) ? UINT64_MAX : times;
+    return times && resource_kind_is_shared(wanted->kind) ? UINT64_MAX : times;
 }
 
 uint64_t resources_fit(const struct resources *bag, const struct resources *wanted)

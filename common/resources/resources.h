@@ -43,15 +43,15 @@ struct resources {
 /* Returns an empty resource of that kind. Give it a value, then hand it to resources_put. */
 struct resource resource_create(const char *name, const char *role, enum resource_type type);
 /* These return NULL if the kind has no disk info, or no volume. */
-const ResourceDiskInfo *kind_disk(const struct resource_kind *kind);
-const ResourceDiskInfoPersistence *kind_volume(const struct resource_kind *kind);
-bool kind_is_shared(const struct resource_kind *kind);
-bool kind_is_refined(const struct resource_kind *kind);
+const ResourceDiskInfo *resource_kind_disk(const struct resource_kind *kind);
+const ResourceDiskInfoPersistence *resource_kind_volume(const struct resource_kind *kind);
+bool resource_kind_is_shared(const struct resource_kind *kind);
+bool resource_kind_is_refined(const struct resource_kind *kind);
 /* Returns whether it is a volume or a MOUNT disk. The size of one is part of its kind, so no piece
  * of it matches it. */
-bool kind_is_whole(const struct resource_kind *kind);
+bool resource_kind_is_whole(const struct resource_kind *kind);
 /* Returns whether an operation made it: it is a dynamic reservation or a volume. */
-bool kind_is_dynamic(const struct resource_kind *kind);
+bool resource_kind_is_dynamic(const struct resource_kind *kind);
 
 /* Adds `resource` to the bag and releases it. */
 void resources_put(struct resources *bag, struct resource resource);

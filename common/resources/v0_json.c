@@ -29,7 +29,7 @@ static void write_items(struct buf *out, const struct resources *bag, size_t fir
     json_text(out, kind->name, spaced.data);
 }
 
-void old_json_resources(struct buf *out, const char *key, const struct resources *bag)
+void v0_json_resources(struct buf *out, const char *key, const struct resources *bag)
 {
     static const char *const usual[] = { "cpus", "gpus", "mem", "disk" };
     json_raw(out, key, "{");
@@ -50,7 +50,7 @@ void old_json_resources(struct buf *out, const char *key, const struct resources
     buf_putc(out, '}');
 }
 
-void old_json_full_resources(struct buf *out, const char *key, const struct resources *bag)
+void v0_json_full_resources(struct buf *out, const char *key, const struct resources *bag)
 {
     AUTO_ARENA struct arena arena = { 0 };
     json_raw(out, key, "[");
@@ -66,7 +66,7 @@ void old_json_full_resources(struct buf *out, const char *key, const struct reso
 
 /* `role` is NULL for the unreserved. */
 static void write_reserved(struct buf *out, const char *key, const struct resources *bag,
-                           const char *role, old_json_bag_fn *write)
+                           const char *role, v0_json_bag_fn *write)
 {
     AUTO_RESOURCES struct resources part = { 0 };
     for (size_t i = 0; i < bag->count; i++) {
@@ -76,8 +76,8 @@ static void write_reserved(struct buf *out, const char *key, const struct resour
     write(out, key, &part);
 }
 
-void old_json_by_reservation(struct buf *out, const char *suffix, const struct resources *bag,
-                             old_json_bag_fn *write)
+void v0_json_by_reservation(struct buf *out, const char *suffix, const struct resources *bag,
+                            v0_json_bag_fn *write)
 {
     AUTO_FREE char *unreserved = xasprintf("unreserved_resources%s", suffix);
     write_reserved(out, unreserved, bag, NULL, write);
@@ -93,7 +93,7 @@ void old_json_by_reservation(struct buf *out, const char *suffix, const struct r
     buf_putc(out, '}');
 }
 
-void old_json_attributes(struct buf *out, const AgentInfo *agent)
+void v0_json_attributes(struct buf *out, const AgentInfo *agent)
 {
     json_raw(out, "attributes", "{");
     for (size_t i = 0; i < agent->n_attributes; i++) {
@@ -108,7 +108,7 @@ void old_json_attributes(struct buf *out, const AgentInfo *agent)
     buf_putc(out, '}');
 }
 
-void old_json_labels(struct buf *out, const Labels *labels)
+void v0_json_labels(struct buf *out, const Labels *labels)
 {
     if (!labels)
         return;
@@ -118,7 +118,7 @@ void old_json_labels(struct buf *out, const Labels *labels)
     buf_putc(out, ']');
 }
 
-void old_json_roles(struct buf *out, const FrameworkInfo *info)
+void v0_json_roles(struct buf *out, const FrameworkInfo *info)
 {
     struct role_names roles = framework_roles(info);
     bool is_list = HAS_CAPABILITY(info, MULTI_ROLE);
@@ -138,7 +138,7 @@ VersionInfo *version_info(struct arena *arena)
                      .git_tag = MEZZO_SOFTWARE);
 }
 
-void old_json_version(struct buf *out)
+void v0_json_version(struct buf *out)
 {
     AUTO_ARENA struct arena arena = { 0 };
     const VersionInfo *info = version_info(&arena);
@@ -154,15 +154,15 @@ static void write_status(struct buf *out, const TaskStatus *status)
     json_raw(out, NULL, "{");
     json_text(out, "state", task_state_name(status->state));
     json_number(out, "timestamp", status->timestamp);
-    old_json_labels(out, status->labels);
+    v0_json_labels(out, status->labels);
     json_message(out, "container_status", status->container_status);
     if (status->has_healthy)
-        json_flag(out, "healthy", status->healthy);
+        json_bool(out, "healthy", status->healthy);
     buf_putc(out, '}');
 }
 
-void old_json_task(struct buf *out, const Task *task, const struct resources *resources,
-                   const char *role)
+void v0_json_task(struct buf *out, const Task *task, const struct resources *resources,
+                  const char *role)
 {
     json_raw(out, NULL, "{");
     json_text(out, "id", task->task_id->value);
@@ -171,7 +171,7 @@ void old_json_task(struct buf *out, const Task *task, const struct resources *re
     json_text(out, "executor_id", task->executor_id ? task->executor_id->value : "");
     json_text(out, "slave_id", task->agent_id->value);
     json_text(out, "state", task_state_name(task->state));
-    old_json_resources(out, "resources", resources);
+    v0_json_resources(out, "resources", resources);
     json_text(out, "role", role);
     json_raw(out, "statuses", "[");
     for (size_t i = 0; i < task->n_statuses; i++)
@@ -185,15 +185,15 @@ void old_json_task(struct buf *out, const Task *task, const struct resources *re
     if (task->n_limits)
         buf_putc(out, '}');
     json_text(out, "user", task->user);
-    old_json_labels(out, task->labels);
+    v0_json_labels(out, task->labels);
     json_message(out, "discovery", task->discovery);
     json_message(out, "container", task->container);
     json_message(out, "health_check", task->health_check);
     buf_putc(out, '}');
 }
 
-void old_json_executor(struct buf *out, const ExecutorInfo *executor, const char *agent_id,
-                       const struct resources *resources, const char *role)
+void v0_json_executor(struct buf *out, const ExecutorInfo *executor, const char *agent_id,
+                      const struct resources *resources, const char *role)
 {
     json_raw(out, NULL, "{");
     json_text(out, "executor_id", executor->executor_id->value);
@@ -204,7 +204,7 @@ void old_json_executor(struct buf *out, const ExecutorInfo *executor, const char
     json_text(out, "value", executor->command ? executor->command->value : NULL);
     json_raw(out, "argv", "[]");
     json_raw(out, "uris", "[]}");
-    old_json_resources(out, "resources", resources);
+    v0_json_resources(out, "resources", resources);
     json_text(out, "role", role);
     buf_putc(out, '}');
 }

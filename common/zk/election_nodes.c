@@ -79,7 +79,7 @@ static int by_number(const void *left, const void *right)
     const struct contender *left_contender = left;
     const struct contender *right_contender = right;
     if (left_contender->number == right_contender->number)
-        return strcmp(left_contender->node, right_contender->node);
+        return strcmp(left_contender->znode, right_contender->znode);
     return left_contender->number < right_contender->number ? -1 : 1;
 }
 
@@ -89,7 +89,7 @@ static void add_if_numbered(struct snapshot *snapshot, const char *name)
     if (!*digits || digits[strspn(digits, "0123456789")])
         return;
     struct contender contender = { .number = strtoull(digits, NULL, 10) };
-    contender.node = arena_strdup(&snapshot->arena, name);
+    contender.znode = arena_strdup(&snapshot->arena, name);
     ARENA_APPEND(&snapshot->arena, snapshot->contenders.items, snapshot->contenders.count,
                  contender);
 }
@@ -103,7 +103,7 @@ static void on_children(void *context, const struct zk_reply *reply)
         event_after(nodes->watch, RETRY_MS);
     if (reply->code != ZOK && reply->code != ZNONODE) {
         zk_explain(nodes->zk, reply->code, "list the masters", &err);
-        found->trouble = arena_strdup(&nodes->next.arena, err.text);
+        found->error = arena_strdup(&nodes->next.arena, err.text);
     }
     for (int i = 0; reply->code == ZOK && i < reply->children->count; i++)
         add_if_numbered(&nodes->next, reply->children->data[i]);
@@ -115,7 +115,7 @@ static void on_children(void *context, const struct zk_reply *reply)
     size_t count = MIN(found->count, (size_t)MAX_CONTENDERS);
     found->count = count;
     for (size_t i = 0; i < count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", nodes->path, found->items[i].node);
+        AUTO_FREE char *path = xasprintf("%s/%s", nodes->path, found->items[i].znode);
         zk_get(nodes->zk, path, NULL, on_description, nodes);
     }
 }

@@ -8,7 +8,7 @@
 #include "common/zk/session.h"
 
 struct contender {
-    const char *node;
+    const char *znode;
     uint64_t number;
     MasterInfo *info; /* not authenticated */
     bool is_own;      /* this session made the znode */
@@ -17,7 +17,7 @@ struct contender {
 struct contenders {
     struct contender *items; /* the leader first */
     size_t count;
-    const char *trouble; /* why they cannot be read; or NULL */
+    const char *error; /* why they cannot be read; or NULL */
 };
 
 struct election_nodes;

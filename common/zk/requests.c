@@ -114,7 +114,7 @@ static struct Id owner_id(const struct zk *zk, struct arena *arena)
                         .id = arena_printf(arena, "%.*s:%s", user_length, zk->owner, base64) };
 }
 
-static struct ACL_vector *acl_for(const struct zk *zk, enum zk_node_kind kind, struct arena *arena)
+static struct ACL_vector *acl_for(const struct zk *zk, enum znode_kind kind, struct arena *arena)
 {
     if (kind == ZK_OPEN)
         return &ZOO_OPEN_ACL_UNSAFE;
@@ -125,7 +125,7 @@ static struct ACL_vector *acl_for(const struct zk *zk, enum zk_node_kind kind, s
     return arena_copy(arena, &list, sizeof(list));
 }
 
-void zk_set_acl(struct zk *zk, const char *path, enum zk_node_kind kind, zk_reply_fn *on_reply,
+void zk_set_acl(struct zk *zk, const char *path, enum znode_kind kind, zk_reply_fn *on_reply,
                 void *context)
 {
     AUTO_ARENA struct arena arena = { 0 };
@@ -145,7 +145,7 @@ static zoo_op_t *add(struct zk_batch *batch, const char **path, size_t length)
 }
 
 void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *path,
-                     const void *data, size_t length, enum zk_node_kind kind)
+                     const void *data, size_t length, enum znode_kind kind)
 {
     zoo_op_t *operation = add(batch, &path, length);
     zoo_create_op_init(operation, path, arena_copy(&batch->arena, data, length), (int)length,

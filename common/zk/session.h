@@ -64,17 +64,17 @@ enum { ZK_MAX_BATCH_SIZE = 1000 << 10, ZK_ANY_VERSION = -1 };
 
 /* Only the session's credentials can change a znode, and unless it is public, read it. Anyone can
  * do both to an open one. A contender is public, ephemeral and sequential. */
-enum zk_node_kind { ZK_PRIVATE, ZK_PUBLIC, ZK_CONTENDER, ZK_OPEN };
+enum znode_kind { ZK_PRIVATE, ZK_PUBLIC, ZK_CONTENDER, ZK_OPEN };
 
 /* Gives an existing znode the ACL of that kind. */
-void zk_set_acl(struct zk *zk, const char *path, enum zk_node_kind kind, zk_reply_fn *on_reply,
+void zk_set_acl(struct zk *zk, const char *path, enum znode_kind kind, zk_reply_fn *on_reply,
                 void *context);
 /* Deletes the deepest znodes beneath `path`, as far as it is allowed to. There is no reply. */
 void zk_prune(struct zk *zk, const char *path);
 
 /* These copy their arguments. */
 void zk_batch_create(struct zk_batch *batch, const struct zk *zk, const char *path,
-                     const void *data, size_t length, enum zk_node_kind kind);
+                     const void *data, size_t length, enum znode_kind kind);
 void zk_batch_set(struct zk_batch *batch, const char *path, const void *data, size_t length,
                   int32_t version);
 void zk_batch_check(struct zk_batch *batch, const char *path, int32_t version);

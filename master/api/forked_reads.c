@@ -32,7 +32,7 @@ struct snapshot {
     struct server *server;
     struct http_request *request; /* NULL once it is answered or gone */
     view_fn *view;
-    struct sheet sheet;
+    struct view_writer writer;
     char *callback; /* of jsonp, or "" */
     struct continuation *continuation;
     struct link link; /* in server.waiting_snapshots or server.forked_snapshots */
@@ -49,7 +49,7 @@ static const char *media_type(const struct snapshot *snapshot)
 {
     if (*snapshot->callback)
         return "text/javascript";
-    return api_media_type(snapshot->sheet.is_protobuf ? API_PROTOBUF : API_JSON);
+    return mesos_api_media_type(snapshot->writer.is_protobuf ? MESOS_API_PROTOBUF : MESOS_API_JSON);
 }
 
 static void close_pipe(struct snapshot *snapshot)
@@ -75,7 +75,7 @@ static void release(struct snapshot *snapshot)
     }
     server_settle_soon(snapshot->server);
     list_remove(&snapshot->link);
-    buf_free(&snapshot->sheet.out);
+    buf_free(&snapshot->writer.out);
     free(snapshot->callback);
     free(snapshot);
 }
@@ -91,12 +91,12 @@ static void pass_to_continuation(struct snapshot *snapshot)
  * gets the RecordIO length that must precede it, or "". */
 static void write_view(struct snapshot *snapshot, char prefix[static sizeof(struct short_text)])
 {
-    struct sheet *sheet = &snapshot->sheet;
+    struct view_writer *writer = &snapshot->writer;
     if (*snapshot->callback)
-        buf_printf(&sheet->out, "%s(", snapshot->callback);
-    snapshot->view(sheet);
-    buf_puts(&sheet->out, *snapshot->callback ? ")" : "");
-    snprintf(prefix, sizeof(struct short_text), "%zu\n", sheet->out.length);
+        buf_printf(&writer->out, "%s(", snapshot->callback);
+    snapshot->view(writer);
+    buf_puts(&writer->out, *snapshot->callback ? ")" : "");
+    snprintf(prefix, sizeof(struct short_text), "%zu\n", writer->out.length);
     if (!snapshot->continuation)
         *prefix = '\0';
 }
@@ -107,11 +107,11 @@ static void answer_at_once(struct snapshot *snapshot)
     write_view(snapshot, prefix.text);
     if (snapshot->continuation) {
         http_stream_begin(snapshot->request, media_type(snapshot));
-        http_stream_write(snapshot->request, prefix.text, &snapshot->sheet.out);
+        http_stream_write(snapshot->request, prefix.text, &snapshot->writer.out);
         snapshot->continuation->on_taken(snapshot->continuation);
         pass_to_continuation(snapshot);
     } else {
-        http_respond(snapshot->request, HTTP_OK, media_type(snapshot), &snapshot->sheet.out);
+        http_respond(snapshot->request, HTTP_OK, media_type(snapshot), &snapshot->writer.out);
     }
     release(snapshot);
 }
@@ -121,14 +121,14 @@ static void answer_at_once(struct snapshot *snapshot)
 _Noreturn static void run_child(struct snapshot *snapshot, int write_end)
 {
     struct short_text prefix;
-    const struct buf *out = &snapshot->sheet.out;
+    const struct buf *out = &snapshot->writer.out;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "mezzo-view");
     if (dup2(write_end, CHILD_OUTPUT_FD) < 0)
         _exit(EXIT_FAILURE);
     closefrom(CHILD_OUTPUT_FD + 1);
     setpriority(PRIO_PROCESS, 0, CHILD_NICENESS);
-    snapshot->sheet.outlet = snapshot->continuation ? 0 : CHILD_OUTPUT_FD;
+    snapshot->writer.spill_fd = snapshot->continuation ? 0 : CHILD_OUTPUT_FD;
     write_view(snapshot, prefix.text);
     bool failed = write_all(CHILD_OUTPUT_FD, prefix.text, strlen(prefix.text)) < 0 ||
                   write_all(CHILD_OUTPUT_FD, out->data, out->length) < 0;
@@ -213,7 +213,7 @@ static void on_stall(CALLBACK_OF(argument))
     release(snapshot);
 }
 
-static void on_gone(void *snapshot, enum departure reason UNUSED)
+static void on_gone(void *snapshot, enum close_reason reason UNUSED)
 {
     release(snapshot);
 }
@@ -266,7 +266,7 @@ static bool reader_has_room(const struct server *server, const struct identity *
 {
     size_t count = 0;
     LIST_EACH (other, &server->forked_snapshots, struct snapshot, link) {
-        if (text_equal(other->sheet.reader.name, reader->name))
+        if (text_equal(other->writer.reader.name, reader->name))
             count++;
     }
     size_t extra = reader->kind == IDENTITY_OPERATOR ? CHILDREN_FOR_OPERATORS : 0;
@@ -279,7 +279,7 @@ void forked_reads_start_next(struct server *server)
 {
     bool is_small = server->waiting_snapshots.count && view_is_small(server->master);
     LIST_EACH (snapshot, &server->waiting_snapshots, struct snapshot, link) {
-        if (!is_small && !reader_has_room(server, &snapshot->sheet.reader))
+        if (!is_small && !reader_has_room(server, &snapshot->writer.reader))
             continue;
         if (is_small)
             answer_at_once(snapshot);
@@ -291,24 +291,24 @@ void forked_reads_start_next(struct server *server)
     }
 }
 
-void forked_reads_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
-                        struct continuation *continuation)
+void forked_reads_serve(struct http_request *request, view_fn *view,
+                        const struct view_writer *writer, struct continuation *continuation)
 {
     static const struct http_watcher watcher = { .on_gone = on_gone, .on_room = on_room };
     struct server *server = request->context;
-    const char *callback = sheet->is_protobuf || continuation ? "" : http_jsonp_callback(request);
+    const char *callback = writer->is_protobuf || continuation ? "" : http_jsonp_callback(request);
     if (!callback)
         return;
     if (text_equal(request->head->method, "HEAD")) {
-        http_respond(request, HTTP_OK, api_media_type(API_JSON), NULL);
+        http_respond(request, HTTP_OK, mesos_api_media_type(MESOS_API_JSON), NULL);
         return;
     }
     struct snapshot *snapshot =
-        NEW(struct snapshot, .server = server, .request = request, .view = view, .sheet = *sheet,
+        NEW(struct snapshot, .server = server, .request = request, .view = view, .writer = *writer,
             .callback = xstrdup(callback), .continuation = continuation, .pipe = -1);
-    snapshot->sheet.master = server->master;
-    snapshot->sheet.reader = request->identity;
-    snapshot->sheet.flags_json = server->flags_json;
+    snapshot->writer.master = server->master;
+    snapshot->writer.reader = request->identity;
+    snapshot->writer.flags_json = server->flags_json;
     snapshot->stall = evtimer_new(server->base, on_stall, snapshot);
     event_after(snapshot->stall, MAX_WAIT_MS);
     list_append(&server->waiting_snapshots, &snapshot->link);

@@ -19,8 +19,8 @@ struct continuation {
 
 /* Queues the request for forked_reads_start_next. Copies the query and the format from `sheet`.
  * `continuation` may be NULL. */
-void forked_reads_serve(struct http_request *request, view_fn *view, const struct sheet *sheet,
-                        struct continuation *continuation);
+void forked_reads_serve(struct http_request *request, view_fn *view,
+                        const struct view_writer *writer, struct continuation *continuation);
 /* Starts one waiting answer. Call it just after the core has settled, so that every change that a
  * view shows has been announced. */
 void forked_reads_start_next(struct server *server);

@@ -56,7 +56,7 @@ static void on_close(struct transport *transport, const Refusal *refusal)
     finish(call, FRAME(REFUSAL, .refusal = refusal ? BORROW(refusal) : unconfirmed));
 }
 
-static void on_gone(void *argument, enum departure reason)
+static void on_gone(void *argument, enum close_reason reason)
 {
     struct http_call *call = argument;
     if (reason == CONNECTION_CLOSED_BY_DAEMON)
@@ -98,7 +98,8 @@ void http_call_free_finished(struct server *server)
 static bool respond_if_refusal(struct http_request *request, const Frame *answer)
 {
     if (answer->body_case == FRAME_BODY_REFUSAL)
-        http_refuse(request, api_status_of(answer->refusal->code), "%s", answer->refusal->message);
+        http_refuse(request, mesos_api_status_of(answer->refusal->code), "%s",
+                    answer->refusal->message);
     return answer->body_case == FRAME_BODY_REFUSAL;
 }
 
@@ -140,5 +141,5 @@ static void on_frame_read(struct http_request *request, void *message)
 
 void http_call_serve_frame(struct http_request *request)
 {
-    api_read_call(request, Frame_DESCRIPTOR, on_frame_read);
+    mesos_api_read_call(request, Frame_DESCRIPTOR, on_frame_read);
 }

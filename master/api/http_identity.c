@@ -82,8 +82,8 @@ static bool accept_shown_identity(struct http_request *request)
     const struct server *server = request->context;
     const struct http_client *client = request->client;
     struct error err;
-    if (client->objection)
-        return forbid(request, client->objection);
+    if (client->identity_error)
+        return forbid(request, client->identity_error);
     if (master_check_identity(server->master, &client->identity, clock_now(), &err) < 0)
         return forbid(request, err.text);
     if (server->election && election_knows_revoked(server->election, client->identity.serial))
@@ -93,7 +93,8 @@ static bool accept_shown_identity(struct http_request *request)
                                "one for a user with `masterctl cert issue`");
     request->identity = client->identity;
     /* masterctl proxy takes calls on loopback, which must not lend out an operator's rights. */
-    if (request->identity.kind == IDENTITY_OPERATOR && forwarding_header(request->head))
+    if (request->identity.kind == IDENTITY_OPERATOR &&
+        origin_check_forwarding_header(request->head))
         request->identity.kind = IDENTITY_USER;
     return true;
 }
@@ -102,7 +103,7 @@ static bool accept_socket_owner(struct http_request *request)
 {
     const struct server *server = request->context;
     struct error err;
-    if (check_loopback_request(request->head, master_info(server->master)->hostname, &err) < 0)
+    if (origin_check_loopback(request->head, master_info(server->master)->hostname, &err) < 0)
         return forbid(request, err.text);
     return accept_shown_identity(request);
 }

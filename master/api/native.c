@@ -20,8 +20,8 @@ enum { AGENT_FRAME_FIELDS = 16 * PB_MAX_FIELDS };
 struct native_session {
     struct transport transport;
     struct server *server;
-    struct caller *connection; /* NULL once closed */
-    struct peer *peer;         /* once it has been welcomed */
+    struct connection *connection; /* NULL once closed */
+    struct peer *peer;             /* once it has been welcomed */
     struct link closed_link;
     struct leader_waiter waiter; /* is on the server's list while no leader is known */
     Frame *hello;                /* is kept during that wait */
@@ -62,21 +62,21 @@ void native_free_closed(struct server *server)
 static void send_frame(struct transport *transport, const Frame *frame)
 {
     struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);
-    frame_send(caller_facts(session->connection)->stream, frame);
+    frame_send(connection_info(session->connection)->stream, frame);
     connection_wrote(session->connection);
 }
 
 static size_t backlog(struct transport *transport)
 {
     struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);
-    return stream_backlog(caller_facts(session->connection)->stream);
+    return stream_backlog(connection_info(session->connection)->stream);
 }
 
 static void close_connection(struct transport *transport, const Refusal *refusal)
 {
     struct native_session *session = CONTAINER_OF(transport, struct native_session, transport);
     if (refusal)
-        caller_refuse(session->connection, refusal->code, refusal->message);
+        connection_refuse(session->connection, refusal->code, refusal->message);
     else
         connection_close(session->connection);
     retire(session);
@@ -86,7 +86,7 @@ static void refuse(struct native_session *session, RefusalCode code, const char 
 {
     if (session->peer)
         master_disconnect(session->server->master, session->peer, false, clock_now());
-    caller_refuse(session->connection, code, message);
+    connection_refuse(session->connection, code, message);
     retire(session);
 }
 
@@ -99,8 +99,8 @@ static uint32_t version_for(const Hello *hello)
 static const char *socket_for(const struct native_session *session)
 {
     uid_t owner;
-    return session->identity.kind == IDENTITY_STRANGER &&
-                   socket_owner(stream_fd(caller_facts(session->connection)->stream), &owner)
+    return session->identity.kind == IDENTITY_UNAUTHENTICATED &&
+                   socket_owner(stream_fd(connection_info(session->connection)->stream), &owner)
                ? session->server->socket_path
                : NULL;
 }
@@ -110,11 +110,11 @@ static void welcome(struct native_session *session, const Frame *hello)
     assert(!session->peer);
     struct server *server = session->server;
     struct identity *identity = &session->identity;
-    struct stream *stream = caller_facts(session->connection)->stream;
+    struct stream *stream = connection_info(session->connection)->stream;
     char proof[DIGEST_TEXT_SIZE] = "";
     struct error err;
     RefusalCode code = 0;
-    if (hello->hello->login && identity->kind == IDENTITY_STRANGER && stream_tls(stream))
+    if (hello->hello->login && identity->kind == IDENTITY_UNAUTHENTICATED && stream_tls(stream))
         code = logins_check(server->master, server->passwords, stream_tls(stream),
                             hello->hello->login, identity, proof, &err);
     if (identity->kind == IDENTITY_AGENT &&
@@ -135,7 +135,7 @@ static void welcome(struct native_session *session, const Frame *hello)
         return;
     }
     /* An unauthenticated peer stays under the handshake's limits: all that it may do is join. */
-    bool is_unauthenticated = identity->kind == IDENTITY_STRANGER;
+    bool is_unauthenticated = identity->kind == IDENTITY_UNAUTHENTICATED;
     if (!is_unauthenticated)
         connection_admit(session->connection);
     /* Many users share an agent. The core bounds what waits for it, and pings find a dead one. */
@@ -233,7 +233,7 @@ static bool has_large_frame(struct evbuffer *input)
 static bool serve_one_frame(struct native_session *session, struct instant now)
 {
     struct server *server = session->server;
-    bool known = session->peer && session->identity.kind != IDENTITY_STRANGER;
+    bool known = session->peer && session->identity.kind != IDENTITY_UNAUTHENTICATED;
     bool is_agent = known && session->identity.kind == IDENTITY_AGENT;
     struct frame_limits limits = {
         .max_bytes = known ? (size_t)server->options.max_frame_size : UNAUTHENTICATED_FRAME_SIZE,
@@ -242,7 +242,7 @@ static bool serve_one_frame(struct native_session *session, struct instant now)
     AUTO_ARENA struct arena arena = { 0 };
     Frame *frame = NULL;
     struct error err;
-    struct evbuffer *input = stream_input(caller_facts(session->connection)->stream);
+    struct evbuffer *input = stream_input(connection_info(session->connection)->stream);
     /* An agent never waits for what users send. */
     if (known && !is_agent && has_large_frame(input) &&
         http_wait_for_bulk_decoding(server->http, &session->large_frame))
@@ -282,12 +282,12 @@ static void on_input(void *argument)
     }
 }
 
-static void on_gone(void *argument, enum departure reason)
+static void on_gone(void *argument, enum close_reason reason)
 {
     struct native_session *session = argument;
     /* Nothing lies between the two ends of a Unix socket that could break. */
     bool deliberate =
-        reason == CONNECTION_CLOSED_BY_PEER && caller_facts(session->connection)->on_unix_socket;
+        reason == CONNECTION_CLOSED_BY_PEER && connection_info(session->connection)->on_unix_socket;
     if (session->peer && reason != CONNECTION_CLOSED_BY_DAEMON)
         master_disconnect(session->server->master, session->peer, deliberate, clock_now());
     retire(session);
@@ -313,10 +313,10 @@ static void on_user_known(struct work_item *work)
         connection_set_paused(session->connection, false);
 }
 
-void native_serve(struct server *server, struct caller *connection)
+void native_serve(struct server *server, struct connection *connection)
 {
     static const struct connection_handlers handlers = { .on_input = on_input, .on_gone = on_gone };
-    const struct caller_facts *info = caller_facts(connection);
+    const struct connection_info *info = connection_info(connection);
     struct native_session *session =
         NEW(struct native_session,
             .transport = { .send = send_frame, .close = close_connection, .backlog = backlog },

@@ -4,6 +4,6 @@
 
 #include "master/api/server_state.h"
 
-void native_serve(struct server *server, struct caller *connection);
+void native_serve(struct server *server, struct connection *connection);
 /* Frees the sessions that have ended. It must not be called from within the core. */
 void native_free_closed(struct server *server);

@@ -13,7 +13,8 @@ struct metrics operator_api_metrics(struct http_request *request)
     const struct server *server = request->context;
     struct metrics metrics = { .arena = &request->arena };
     view_metrics(server->master, &metrics);
-    metric(&metrics, (double)server->subscribers.count, "master/operator_event_stream_subscribers");
+    mesos_metrics_add(&metrics, (double)server->subscribers.count,
+                      "master/operator_event_stream_subscribers");
     return metrics;
 }
 
@@ -31,8 +32,8 @@ static void no_files(struct http_request *request, const MasterCall *call UNUSED
 
 static void subscribe(struct http_request *request, const MasterCall *call UNUSED)
 {
-    enum api_format format;
-    if (api_choose_format(request, &format))
+    enum mesos_api_format format;
+    if (mesos_api_choose_format(request, &format))
         operator_events_subscribe(request, format);
 }
 
@@ -126,7 +127,7 @@ static const struct call_spec {
 };
 
 /* A response's type has the name of the call's, and its body that name in lower case. */
-static void respond(struct http_request *request, enum api_format format, const char *name,
+static void respond(struct http_request *request, enum mesos_api_format format, const char *name,
                     const char *member, void *body)
 {
     const ProtobufCEnumValue *type = protobuf_c_enum_descriptor_get_value_by_name(
@@ -136,7 +137,7 @@ static void respond(struct http_request *request, enum api_format format, const 
         &response->base,
         protobuf_c_message_descriptor_get_field_by_name(MasterResponse_DESCRIPTOR, member),
         &request->arena) = body;
-    api_respond(request, format, response);
+    mesos_api_respond(request, format, response);
 }
 
 static void on_call(struct http_request *request, void *message)
@@ -147,7 +148,7 @@ static void on_call(struct http_request *request, void *message)
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(MasterCall_DESCRIPTOR, member);
     const struct call_spec *spec = &calls[(size_t)call->type < COUNT_OF(calls) ? call->type : 0];
-    enum api_format format;
+    enum mesos_api_format format;
     if (spec->perform && field && !pb_count(&call->base, field))
         http_refuse(request, HTTP_BAD_REQUEST, "a %s call needs its `%s`", name, member);
     else if (spec->perform)
@@ -155,11 +156,12 @@ static void on_call(struct http_request *request, void *message)
     else if (!spec->view && !spec->read)
         http_refuse(request, HTTP_BAD_REQUEST,
                     "the call's `type` is missing, or is none of the master's operator API");
-    else if (!api_choose_format(request, &format))
+    else if (!mesos_api_choose_format(request, &format))
         return;
     else if (spec->view)
         forked_reads_serve(request, spec->view,
-                           &(struct sheet){ .is_protobuf = format == API_PROTOBUF }, NULL);
+                           &(struct view_writer){ .is_protobuf = format == MESOS_API_PROTOBUF },
+                           NULL);
     else
         respond(request, format, name, member, spec->read(request));
 }
@@ -167,7 +169,7 @@ static void on_call(struct http_request *request, void *message)
 void operator_api_serve(struct http_request *request)
 {
     if (text_equal(request->path, "/api/v1") || text_equal(request->path, "/api/v1/"))
-        api_read_call(request, MasterCall_DESCRIPTOR, on_call);
+        mesos_api_read_call(request, MasterCall_DESCRIPTOR, on_call);
     else if (text_starts_with(request->path, "/api/v1/resource_provider"))
         http_refuse(request, HTTP_NOT_IMPLEMENTED, "Mezzo does not support resource providers");
     else

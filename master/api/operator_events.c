@@ -24,7 +24,7 @@ struct subscriber {
     struct server *server;
     struct http_request *request;
     struct identity reader;
-    enum api_format format;
+    enum mesos_api_format format;
     enum { AWAITS_STATE, GETS_STATE, LIVE } phase;
     struct list unsent;
     size_t unsent_bytes;
@@ -63,7 +63,7 @@ static void send_unsent(void *argument)
     LIST_DRAIN (queued, &subscriber->unsent, struct queued_event, link) {
         if (!http_stream_has_room(subscriber->request))
             return;
-        api_send_record(subscriber->request, &queued->record->bytes);
+        mesos_api_send_record(subscriber->request, &queued->record->bytes);
         dequeue(subscriber, queued);
         subscriber->progress_ms = clock_monotonic_ms();
     }
@@ -81,7 +81,7 @@ static void queue_event(struct subscriber *subscriber, struct encoded_event **sh
 {
     if (!*shared) {
         *shared = NEW(struct encoded_event, .references = 0);
-        api_encode(&(*shared)->bytes, subscriber->format, event);
+        mesos_api_encode(&(*shared)->bytes, subscriber->format, event);
     }
     if (!subscriber->unsent.count)
         subscriber->progress_ms = clock_monotonic_ms();
@@ -91,7 +91,7 @@ static void queue_event(struct subscriber *subscriber, struct encoded_event **sh
     list_append(&subscriber->unsent, &queued->link);
 }
 
-void subscribers_announce(void *context, MasterEventType type, const void *subject)
+void operator_events_announce(void *context, MasterEventType type, const void *subject)
 {
     const struct server *server = context;
     AUTO_ARENA struct arena arena = { 0 };
@@ -102,7 +102,7 @@ void subscribers_announce(void *context, MasterEventType type, const void *subje
         subscriber->has_missed_one = is_too_far_behind(subscriber);
         if (subscriber->phase == AWAITS_STATE || subscriber->has_missed_one)
             continue;
-        bool is_whole = view_event_is_whole(type, subject, &subscriber->reader);
+        bool is_whole = view_event_is_unredacted(type, subject, &subscriber->reader);
         struct encoded_event **record = &shared[subscriber->format][is_whole];
         const MasterEvent *event = NULL;
         if (!*record)
@@ -142,7 +142,7 @@ static void on_timer(CALLBACK_OF(argument))
     send_unsent(subscriber);
 }
 
-static void on_stream_gone(void *subscriber, enum departure reason UNUSED)
+static void on_stream_gone(void *subscriber, enum close_reason reason UNUSED)
 {
     destroy(subscriber);
 }
@@ -168,7 +168,7 @@ static void on_state_lost(struct continuation *continuation)
     destroy(CONTAINER_OF(continuation, struct subscriber, continuation));
 }
 
-void operator_events_subscribe(struct http_request *request, enum api_format format)
+void operator_events_subscribe(struct http_request *request, enum mesos_api_format format)
 {
     struct server *server = request->context;
     size_t own = 0;
@@ -193,6 +193,6 @@ void operator_events_subscribe(struct http_request *request, enum api_format for
     subscriber->timer = evtimer_new(server->base, on_timer, subscriber);
     list_append(&server->subscribers, &subscriber->link);
     forked_reads_serve(request, view_subscribed,
-                       &(struct sheet){ .is_protobuf = format == API_PROTOBUF },
+                       &(struct view_writer){ .is_protobuf = format == MESOS_API_PROTOBUF },
                        &subscriber->continuation);
 }

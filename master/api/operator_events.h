@@ -4,6 +4,6 @@
 #include "common/http/mesos_api.h"
 #include "master/api/server_state.h"
 
-void operator_events_subscribe(struct http_request *request, enum api_format format);
+void operator_events_subscribe(struct http_request *request, enum mesos_api_format format);
 /* Implements `announce` of `struct master_io`. `context` is the server. */
-void subscribers_announce(void *context, MasterEventType type, const void *subject);
+void operator_events_announce(void *context, MasterEventType type, const void *subject);

@@ -50,17 +50,17 @@ struct view_route {
 static void get_view(struct http_request *request)
 {
     const struct view_route *route = request->route->detail;
-    struct sheet sheet = { .query.limit = DEFAULT_TASK_LIMIT };
+    struct view_writer writer = { .query.limit = DEFAULT_TASK_LIMIT };
     if (route->takes_query) {
-        read_id(request, "slave_id", sheet.query.agent_id);
-        read_id(request, "framework_id", sheet.query.framework_id);
-        read_id(request, "task_id", sheet.query.task_id);
-        sheet.query.oldest_first = text_equal(http_parameter(request, "order"), "asc");
-        if (!read_count(request, "limit", &sheet.query.limit) ||
-            !read_count(request, "offset", &sheet.query.offset))
+        read_id(request, "slave_id", writer.query.agent_id);
+        read_id(request, "framework_id", writer.query.framework_id);
+        read_id(request, "task_id", writer.query.task_id);
+        writer.query.oldest_first = text_equal(http_parameter(request, "order"), "asc");
+        if (!read_count(request, "limit", &writer.query.limit) ||
+            !read_count(request, "offset", &writer.query.offset))
             return;
     }
-    forked_reads_serve(request, route->view, &sheet, NULL);
+    forked_reads_serve(request, route->view, &writer, NULL);
 }
 
 static void respond_with(struct http_request *request, const void *message)
@@ -81,7 +81,7 @@ static void get_snapshot(struct http_request *request)
 {
     AUTO_BUF struct buf body = { 0 };
     struct metrics metrics = operator_api_metrics(request);
-    metrics_write_json(&metrics, &body);
+    mesos_metrics_write_json(&metrics, &body);
     http_respond_json(request, &body);
 }
 
@@ -290,7 +290,7 @@ const struct http_route master_routes[] = {
     VIEW("/slaves", view_slaves, .takes_query = true),
     VIEW("/frameworks", view_frameworks, .takes_query = true),
     VIEW("/tasks", view_tasks, .takes_query = true),
-    VIEW("/roles", view_old_roles),
+    VIEW("/roles", view_v0_roles),
     { "/flags", HTTP_READING, get_flags, .is_about_self = true },
     { "/metrics/snapshot", HTTP_READING, get_snapshot, .is_about_self = true },
     { "/metrics", "GET, HEAD", get_prometheus, .is_about_self = true },

@@ -20,7 +20,7 @@ struct subscription {
     struct identity identity;
     char stream_id[UUID_TEXT_SIZE];
     char *framework_id; /* for the log */
-    enum api_format format;
+    enum mesos_api_format format;
     struct ordered_set calls; /* awaiting the core's answer, under their request numbers */
     bool has_begun;
     bool owes_heartbeat;
@@ -46,7 +46,7 @@ static void begin_stream(struct subscription *subscription)
         return;
     subscription->has_begun = true;
     http_add_header(subscription->request, STREAM_ID_HEADER, subscription->stream_id);
-    api_begin_events(subscription->request, subscription->format);
+    mesos_api_begin_events(subscription->request, subscription->format);
 }
 
 static void send_event(struct subscription *subscription, const SchedulerEvent *event)
@@ -56,7 +56,7 @@ static void send_event(struct subscription *subscription, const SchedulerEvent *
     if (event->subscribed)
         replace_string(&subscription->framework_id, event->subscribed->framework_id->value);
     begin_stream(subscription);
-    api_send_event(subscription->request, subscription->format, event);
+    mesos_api_send_event(subscription->request, subscription->format, event);
     subscription->owes_heartbeat = event->type != SCHEDULER_EVENT_TYPE_HEARTBEAT;
     mark_unsettled(subscription);
 }
@@ -65,7 +65,7 @@ static void send_event(struct subscription *subscription, const SchedulerEvent *
 static void end_burst(struct subscription *subscription)
 {
     if (subscription->request && subscription->owes_heartbeat)
-        api_send_event(subscription->request, subscription->format, EVENT(HEARTBEAT));
+        mesos_api_send_event(subscription->request, subscription->format, EVENT(HEARTBEAT));
     subscription->owes_heartbeat = false;
 }
 
@@ -80,7 +80,8 @@ static void end_stream(struct subscription *subscription, const Refusal *refusal
     if (!subscription->request)
         return;
     if (refusal && !subscription->has_begun) {
-        http_refuse(subscription->request, api_status_of(refusal->code), "%s", refusal->message);
+        http_refuse(subscription->request, mesos_api_status_of(refusal->code), "%s",
+                    refusal->message);
     } else {
         if (refusal)
             send_error(subscription, refusal->message);
@@ -91,7 +92,7 @@ static void end_stream(struct subscription *subscription, const Refusal *refusal
     mark_unsettled(subscription);
 }
 
-static void forget_call(void *argument, enum departure reason UNUSED)
+static void forget_call(void *argument, enum close_reason reason UNUSED)
 {
     struct pending_call *call = argument;
     ordered_set_remove(&call->subscription->calls, call->number);
@@ -113,7 +114,7 @@ static void answer_call(struct pending_call *call, const Refusal *refusal)
     if (is_stale)
         log_notice(call->subscription, refusal->message);
     if (refusal && !is_stale)
-        http_refuse(call->request, api_status_of(refusal->code), "%s", refusal->message);
+        http_refuse(call->request, mesos_api_status_of(refusal->code), "%s", refusal->message);
     else
         http_respond(call->request,
                      call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK ? HTTP_OK : HTTP_ACCEPTED,
@@ -148,7 +149,7 @@ static void on_close(struct transport *transport, const Refusal *refusal)
     mark_unsettled(subscription);
 }
 
-static void on_stream_gone(void *argument, enum departure reason)
+static void on_stream_gone(void *argument, enum close_reason reason)
 {
     struct subscription *subscription = argument;
     subscription->request = NULL;
@@ -229,9 +230,9 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
     static const struct http_watcher watcher = { .on_gone = on_stream_gone,
                                                  .on_dropping = on_stream_dropping };
     struct server *server = request->context;
-    enum api_format format;
+    enum mesos_api_format format;
     if (!check_principal(request, call->subscribe->framework_info) ||
-        !api_choose_format(request, &format))
+        !mesos_api_choose_format(request, &format))
         return;
     if (http_header(request->head, STREAM_ID_HEADER)) {
         http_refuse(request, HTTP_BAD_REQUEST, "SUBSCRIBE must not carry a %s", STREAM_ID_HEADER);
@@ -291,11 +292,11 @@ static struct subscription *find_subscription(struct http_request *request, cons
 static void forward(struct http_request *request, SchedulerCall *call)
 {
     static const struct http_watcher watcher = { .on_gone = forget_call };
-    enum api_format unused;
+    enum mesos_api_format unused;
     if ((call->type == SCHEDULER_CALL_TYPE_UPDATE_FRAMEWORK &&
          !check_principal(request, call->update_framework->framework_info)) ||
         (call->type == SCHEDULER_CALL_TYPE_RECONCILE_OPERATIONS &&
-         !api_choose_format(request, &unused)))
+         !mesos_api_choose_format(request, &unused)))
         return;
     struct subscription *subscription = find_subscription(request, call->framework_id->value);
     if (!subscription)
@@ -327,5 +328,5 @@ void scheduler_api_serve(struct http_request *request)
     if (identity_check_not_reader(&request->identity, &err) < 0)
         http_refuse(request, HTTP_FORBIDDEN, "%s", err.text);
     else
-        api_read_call(request, SchedulerCall_DESCRIPTOR, on_call);
+        mesos_api_read_call(request, SchedulerCall_DESCRIPTOR, on_call);
 }

@@ -56,11 +56,11 @@ static void on_tick(CALLBACK_OF(argument))
     struct instant now = clock_now();
     struct error crowding;
     watch_clock(server, now);
-    master_set_connection_trouble(
+    master_set_connection_error(
         server->master,
-        listener_check_crowding(server->gate, &crowding) < 0 ? crowding.text : NULL);
-    master_take_pulse(server->master, now.monotonic_ms - server->tick_due_ms,
-                      server->certificate_expires_ms, now);
+        listener_check_crowding(server->listener, &crowding) < 0 ? crowding.text : NULL);
+    master_tick(server->master, now.monotonic_ms - server->tick_due_ms,
+                server->certificate_expires_ms, now);
     schedule_tick(server, SECOND_MS);
 }
 
@@ -100,7 +100,7 @@ void server_drop_core(struct server *server, struct listener *listener, const ch
     server->store_is_failing = false;
 }
 
-void standby_set_leadership(struct server *server, const struct leadership *leadership)
+void server_set_leadership(struct server *server, const struct election_status *leadership)
 {
     if (!standby_record_leadership(server, leadership))
         return;
@@ -108,7 +108,7 @@ void standby_set_leadership(struct server *server, const struct leadership *lead
     standby_wake_waiters(server);
 }
 
-void logins_review(const struct server *server)
+void server_review_principals(const struct server *server)
 {
     if (server->master)
         logins_close_removed(server->master, server->passwords);
@@ -133,12 +133,12 @@ void server_free(struct server *server)
     free(server->flags_json);
 }
 
-void server_on_arrival(void *context, struct caller *connection)
+void server_on_arrival(void *context, struct connection *connection)
 {
     struct server *server = context;
-    if (caller_facts(connection)->on_unix_socket && !server_leads(server))
+    if (connection_info(connection)->on_unix_socket && !server_leads(server))
         standby_proxy_serve(server, connection);
-    else if (caller_facts(connection)->protocol == CONNECTION_FRAMES)
+    else if (connection_info(connection)->protocol == CONNECTION_FRAMES)
         native_serve(server, connection);
     else
         http_serve(server->http, connection);
@@ -151,9 +151,9 @@ void server_on_committed(void *context, uint64_t batch)
     server_settle_soon(server);
 }
 
-void server_on_store_trouble(void *context, const char *error)
+void server_on_store_error(void *context, const char *error)
 {
     struct server *server = context;
     server->store_is_failing = error != NULL;
-    master_set_store_trouble(server->master, error);
+    master_set_store_error(server->master, error);
 }

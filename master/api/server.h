@@ -10,7 +10,7 @@
 
 #include "master/api/server_state.h"
 
-struct leadership;
+struct election_status;
 
 /* Leaves `master` unset, because creating the core needs the port. Borrows `limits`. */
 void server_init(struct server *server, struct event_base *base,
@@ -24,11 +24,11 @@ void server_free(struct server *server);
 void server_drop_core(struct server *server, struct listener *listener, const char *why);
 /* Records who leads. If that has changed, connections that wait for a leader go on, and tunnels to
  * an earlier leader are closed. */
-void standby_set_leadership(struct server *server, const struct leadership *leadership);
+void server_set_leadership(struct server *server, const struct election_status *leadership);
 /* Closes the connections of principals that have left --credentials, and of their tasks. */
-void logins_review(const struct server *server);
+void server_review_principals(const struct server *server);
 
 /* These are callbacks for the listener and the store. Their context is the server. */
-void server_on_arrival(void *context, struct caller *connection);
+void server_on_arrival(void *context, struct connection *connection);
 void server_on_committed(void *context, uint64_t batch);
-void server_on_store_trouble(void *context, const char *error);
+void server_on_store_error(void *context, const char *error);

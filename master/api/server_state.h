@@ -17,7 +17,7 @@ struct server_options {
     bool private_cluster;
     int64_t max_frame_size;
     int64_t max_subscribers;
-    struct networks plain_http_from;
+    struct cidr_list plain_http_from;
     struct loopback_rule loopback;
 };
 
@@ -26,7 +26,7 @@ struct server {
      * passwords and the two paths, and the rest are borrowed. */
     struct master *master;     /* is replaced whenever this master begins or ceases to lead */
     struct election *election; /* NULL for a single master */
-    const struct listener *gate;
+    const struct listener *listener;
     const struct keyring *keyring;
     struct passwords *passwords; /* NULL without --credentials */
     char *socket_path;           /* absolute */

@@ -6,7 +6,7 @@
 
 enum { MAX_WAIT_MS = 3 * SECOND_MS };
 
-bool standby_record_leadership(struct server *server, const struct leadership *leadership)
+bool standby_record_leadership(struct server *server, const struct election_status *leadership)
 {
     const char *before = server->leader ? server->leader->id : NULL;
     bool has_changed = leadership->term ||
@@ -15,7 +15,7 @@ bool standby_record_leadership(struct server *server, const struct leadership *l
     pb_free(server->leader);
     server->leader = pb_clone(leadership->leader, NULL);
     server->leader_is_expected = leadership->is_passing;
-    replace_string(&server->no_leader_reason, leadership->trouble);
+    replace_string(&server->no_leader_reason, leadership->no_leader_reason);
     return has_changed;
 }
 

@@ -15,7 +15,7 @@ struct leader_waiter {
 };
 
 /* Returns whether the leadership has changed in a way that waiters should hear of. */
-bool standby_record_leadership(struct server *server, const struct leadership *leadership);
+bool standby_record_leadership(struct server *server, const struct election_status *leadership);
 void standby_wake_waiters(struct server *server);
 void standby_free(struct server *server);
 

@@ -11,7 +11,7 @@
 
 struct proxy_session {
     struct server *server;
-    struct caller *connection; /* NULL once closed */
+    struct connection *connection; /* NULL once closed */
     struct leader_waiter waiter;
     MasterInfo *leader; /* the last that was dialled */
     char *error;        /* why that leader could not be reached; or NULL */
@@ -58,7 +58,7 @@ static void retire(struct proxy_session *session)
 
 static void refuse(struct proxy_session *session, RefusalCode code, const char *message)
 {
-    caller_refuse(session->connection, code, message);
+    connection_refuse(session->connection, code, message);
     retire(session);
 }
 
@@ -72,7 +72,7 @@ static void route_session(struct leader_waiter *waiter, bool timed_out)
     const char *failed = session->error ? session->leader->id : NULL;
     AUTO_ARENA struct arena arena = { 0 };
     if (server_leads(server)) {
-        struct caller *connection = session->connection;
+        struct connection *connection = session->connection;
         retire(session);
         connection_set_paused(connection, false);
         connection_redispatch(connection);
@@ -138,8 +138,8 @@ static SSL *create_tls_for_user(const struct proxy_session *session, struct erro
                                           err);
     if (!context)
         return NULL;
-    bool is_http = caller_facts(session->connection)->protocol == CALLER_HTTP;
-    SSL *tls = tls_call(context, is_http ? HTTP_ALPN : FRAMES_ALPN);
+    bool is_http = connection_info(session->connection)->protocol == CONNECTION_HTTP;
+    SSL *tls = tls_new_client(context, is_http ? HTTP_ALPN : FRAMES_ALPN);
     SSL_CTX_free(context);
     return tls;
 }
@@ -162,16 +162,16 @@ static void on_input(void *argument)
     struct proxy_session *session = argument;
     tunnel_resume_upstream(session->tunnel);
     evbuffer_add_buffer(stream_output(tunnel_upstream(session->tunnel)),
-                        stream_input(caller_facts(session->connection)->stream));
+                        stream_input(connection_info(session->connection)->stream));
     tunnel_throttle_client(session->tunnel);
 }
 
-static void on_gone(void *argument, enum departure reason)
+static void on_gone(void *argument, enum close_reason reason)
 {
     struct proxy_session *session = argument;
     /* Only this end can tell that the process has left, rather than its connection broken. */
     if (tunnel_is_open(session->tunnel) && reason == CONNECTION_CLOSED_BY_PEER &&
-        caller_facts(session->connection)->protocol == CONNECTION_FRAMES)
+        connection_info(session->connection)->protocol == CONNECTION_FRAMES)
         frame_send(tunnel_upstream(session->tunnel), FRAME(GOODBYE, .goodbye = MSG(Empty)));
     tunnel_flush(session->tunnel);
     retire(session);
@@ -201,7 +201,7 @@ static void on_user_known(struct work_item *work)
     }
 }
 
-void standby_proxy_serve(struct server *server, struct caller *connection)
+void standby_proxy_serve(struct server *server, struct connection *connection)
 {
     static const struct connection_handlers handlers = { .on_input = on_input, .on_gone = on_gone };
     static const struct tunnel_handlers tunnel_handlers = { .verify = verify_leader,
@@ -210,7 +210,7 @@ void standby_proxy_serve(struct server *server, struct caller *connection)
         NEW(struct proxy_session, .server = server, .connection = connection,
             .waiter.on_change = route_session, .is_identifying = true,
             .lookup = { .run = look_up_user, .done = on_user_known },
-            .uid = caller_facts(connection)->uid);
+            .uid = connection_info(connection)->uid);
     session->connector = connector_create(server->base, on_connected, session);
     session->tunnel = tunnel_create(server->base, connection, &tunnel_handlers, session);
     session->cleanup = evtimer_new(server->base, on_cleanup, session);

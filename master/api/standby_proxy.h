@@ -5,7 +5,7 @@
 
 #include "master/api/server_state.h"
 
-void standby_proxy_serve(struct server *server, struct caller *connection);
+void standby_proxy_serve(struct server *server, struct connection *connection);
 /* Closes the tunnels to a master that is known to lead no longer. */
 void standby_proxy_drop_stale(struct server *server);
 /* Call it after the listener and the look-up thread are destroyed. */

@@ -2,19 +2,19 @@
 
 #include <assert.h>
 
-void server_send(void *connection, const Frame *frame)
+void transport_send(void *connection, const Frame *frame)
 {
     struct transport *transport = connection;
     transport->send(transport, frame);
 }
 
-void server_close(void *connection, const Refusal *refusal)
+void transport_close(void *connection, const Refusal *refusal)
 {
     struct transport *transport = connection;
     transport->close(transport, refusal);
 }
 
-size_t server_backlog(void *connection)
+size_t transport_backlog(void *connection)
 {
     struct transport *transport = connection;
     assert(transport->backlog);

@@ -29,6 +29,6 @@ struct transport {
 };
 
 /* These are members of `struct master_io`. `connection` is a `struct transport`. */
-void server_send(void *connection, const Frame *frame);
-void server_close(void *connection, const Refusal *refusal);
-size_t server_backlog(void *connection);
+void transport_send(void *connection, const Frame *frame);
+void transport_close(void *connection, const Refusal *refusal);
+size_t transport_backlog(void *connection);

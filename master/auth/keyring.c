@@ -313,8 +313,8 @@ static void retire_current(struct keyring *keyring, const struct keyring_files *
     log_info("old CA retired path=%s", retired);
 }
 
-bool keyring_follow(struct keyring *keyring, const struct keyring_files *files,
-                    const RotationRow *rotation)
+bool keyring_apply_rotation(struct keyring *keyring, const struct keyring_files *files,
+                            const RotationRow *rotation)
 {
     if (!text_equal(rotation->new_ca, keyring->names.next))
         return false;

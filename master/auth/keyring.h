@@ -50,5 +50,5 @@ int keyring_prepare_next(struct keyring *keyring, const struct keyring_files *fi
                          struct error *err);
 /* Lets the next CA sign, or replace the current one, according to how far `rotation` has come.
  * Returns whether that changed anything. */
-bool keyring_follow(struct keyring *keyring, const struct keyring_files *files,
-                    const RotationRow *rotation);
+bool keyring_apply_rotation(struct keyring *keyring, const struct keyring_files *files,
+                            const RotationRow *rotation);

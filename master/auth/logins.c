@@ -9,10 +9,10 @@ static RefusalCode check_principal(const struct passwords *passwords, SSL *tls, 
                                    struct error *err)
 {
     const char *digest = passwords_digest(passwords, login->principal);
-    bool knows_secret = digest && proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof);
+    bool knows_secret = digest && secret_proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof);
     RefusalCode code = passwords_admit(passwords, login->principal, knows_secret, identity, err);
     if (!code)
-        proof_make(tls, digest, PROOF_OF_MASTER, proof);
+        secret_proof_make(tls, digest, PROOF_OF_MASTER, proof);
     return code;
 }
 
@@ -34,9 +34,9 @@ static RefusalCode check_run(const struct master *master, const struct passwords
         return REFUSAL_CODE_UNAVAILABLE;
     }
     digest_bytes(secret, strlen(secret), digest);
-    if (!*secret || !proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
+    if (!*secret || !secret_proof_is_right(tls, digest, PROOF_OF_CALLER, login->proof))
         return 0;
-    proof_make(tls, digest, PROOF_OF_MASTER, proof);
+    secret_proof_make(tls, digest, PROOF_OF_MASTER, proof);
     RefusalCode code = master_identify_run(master, login->run_id, identity, err);
     if (code || !*identity->principal || is_principal(passwords, identity->principal))
         return code;

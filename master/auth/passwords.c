@@ -109,10 +109,10 @@ static int read_json(struct passwords *passwords, const char *text, struct error
     AUTO_ARENA struct arena arena = { 0 };
     if (error_unless_utf8(text, err) < 0)
         return -1;
-    const Passwords *file = json_settings_read(Passwords_DESCRIPTOR, NULL, text, &arena, err);
+    const Passwords *file = json_config_read(Passwords_DESCRIPTOR, NULL, text, &arena, err);
     for (size_t i = 0; file && i < file->n_credentials; i++) {
         if (check_entry(passwords, file->credentials[i], err) < 0)
-            return json_settings_blame(text, arena_printf(&arena, "credentials[%zu]", i), err);
+            return json_config_locate(text, arena_printf(&arena, "credentials[%zu]", i), err);
         add(passwords, file->credentials[i]);
     }
     return file ? 0 : -1;

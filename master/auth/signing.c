@@ -33,7 +33,7 @@ static SSL_CTX *serve_as(const struct issuer *issuer, const struct issuer *other
 
 /* A client that asks for no CA is older than the rotation, or is not Mezzo's, and gets the current
  * CA's certificate. */
-SSL_CTX *keyring_tls_context(const struct keyring *keyring, struct error *err)
+SSL_CTX *signing_tls_context(const struct keyring *keyring, struct error *err)
 {
     SSL_CTX *tls = serve_as(&keyring->current, &keyring->next, err);
     if (!tls || !*keyring->names.next)
@@ -47,7 +47,7 @@ SSL_CTX *keyring_tls_context(const struct keyring *keyring, struct error *err)
     return tls;
 }
 
-struct shared_keys keyring_shared_keys(const struct keyring *keyring)
+struct shared_keys signing_shared_keys(const struct keyring *keyring)
 {
     const struct ca_names *names = &keyring->names;
     const struct issuer *other = names->next_signs ? &keyring->current : &keyring->next;
@@ -75,12 +75,12 @@ static void apply_pad(const char *new_run_key, const char *key, char result[DIGE
     result[length] = '\0';
 }
 
-void keyring_wrap_run_key(const struct keyring *keyring, char wrapped[DIGEST_TEXT_SIZE])
+void signing_wrap_run_key(const struct keyring *keyring, char wrapped[DIGEST_TEXT_SIZE])
 {
     apply_pad(keyring->next.run_key, keyring->current.run_key, wrapped);
 }
 
-void keyring_earlier_run_secret(const struct keyring *keyring, RotationRow *const *rotations,
+void signing_earlier_run_secret(const struct keyring *keyring, RotationRow *const *rotations,
                                 size_t count, const char *subject, char secret[DIGEST_TEXT_SIZE])
 {
     char key[DIGEST_TEXT_SIZE];
@@ -130,7 +130,7 @@ static void run_secret(void *context, const char *subject, char secret[DIGEST_TE
     keyed_digest(signer_of(keyring)->run_key, subject, strlen(subject), secret);
 }
 
-struct authority keyring_authority(struct keyring *keyring)
+struct authority signing_authority(struct keyring *keyring)
 {
     return (struct authority){
         .context = keyring,

@@ -1,6 +1,6 @@
 #include "master/config/mesos_flags.h"
 
-const struct foreign_flag mesos_master_flags[] = {
+const struct unsupported_flag mesos_master_flags[] = {
     { "quorum", "there is no replicated log: with --zk, ZooKeeper holds the state", "remove it" },
     { "registry",
       "state is always kept: in master.db in the work directory or, with --zk, in ZooKeeper",
@@ -26,10 +26,10 @@ const struct foreign_flag mesos_master_flags[] = {
     { "authenticate_frameworks authenticate",
       "frameworks are always authenticated: by a certificate, a secret or, on this host, as a Unix "
       "user",
-      "keep their principals and secrets in --credentials", PROMISE_NO_STRANGERS },
+      "keep their principals and secrets in --credentials", PROMISE_AUTHENTICATION },
     { "authenticate_http_frameworks http_framework_authenticators",
       "HTTP frameworks are always authenticated, in ways that are built in",
-      "for Basic authentication, use --credentials", PROMISE_NO_STRANGERS },
+      "for Basic authentication, use --credentials", PROMISE_AUTHENTICATION },
     { "authenticate_agents authenticate_slaves",
       "agents are always authenticated, by a certificate rather than a secret",
       "give each a --join_token from `masterctl token create`" },

@@ -3,4 +3,4 @@
 
 #include "common/flags/flags.h"
 
-extern const struct foreign_flag mesos_master_flags[];
+extern const struct unsupported_flag mesos_master_flags[];

@@ -117,14 +117,14 @@ static int try_core(struct master_config config, struct error *err)
 static int check_access(struct master_options *options, struct error *err)
 {
     const struct keyring_files *files = &options->files;
-    if (networks_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
-                       &options->flags.arena, err) < 0)
+    if (cidr_list_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
+                        &options->flags.arena, err) < 0)
         return error_wrap(err, "--plain_http_from");
-    if (options->plain_http_from && options->flags.bars_strangers)
+    if (options->plain_http_from && options->flags.authentication_promised_by)
         return error_set(err,
                          "--plain_http_from admits anonymous callers in clear text, which %s "
                          "promises not to; remove one of the two",
-                         options->flags.bars_strangers);
+                         options->flags.authentication_promised_by);
     if (!files->ca_file != !files->ca_key_file || !files->cert_file != !files->key_file)
         return error_set(err, "--ca_file goes with --ca_key_file, and --cert_file with --key_file");
     /* The value may be "principal secret", so it must not be shown as a path that cannot be
@@ -206,7 +206,7 @@ void master_options_parse(struct master_options *options, int argc, char **argv)
                     { master_flags, options },
                     { blacklist_flags, &options->core.blacklist },
                     { listener_flags, &options->limits } },
-        .foreign = { mesos_master_flags },
+        .unsupported = { mesos_master_flags },
         .config_file = "/etc/mezzo/master.conf",
         .packaged = { { "/etc/mesos-master" }, "zk" },
     };

@@ -189,7 +189,7 @@ static void refuse_caller(const struct request *request, const char *name, unsig
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
         return;
     }
-    if (caller->kind != IDENTITY_STRANGER) {
+    if (caller->kind != IDENTITY_UNAUTHENTICATED) {
         request_refuse(
             request, REFUSAL_CODE_FORBIDDEN, "the %s %s may not send `%s`, which is for %s",
             identity_kind_name(caller->kind), caller->name, name, describe_allowed(allowed));

@@ -171,7 +171,7 @@ int master_check_identity(struct master *master, const struct identity *identity
                           struct instant now, struct error *err)
 {
     advance(master, now);
-    if (identity_check_expiry(master, identity, err) < 0)
+    if (session_check_expiry(master, identity, err) < 0)
         return -1;
     return credentials_check(master, identity, err);
 }
@@ -179,19 +179,19 @@ int master_check_identity(struct master *master, const struct identity *identity
 int master_check_agent_expiry(const struct master *master, struct identity *agent,
                               struct instant now, struct error *err)
 {
-    return expiry_check_agent(master, agent, now, err);
+    return credentials_check_agent_expiry(master, agent, now, err);
 }
 
 bool master_run_secret(const struct master *master, const char *run_id,
                        char secret[DIGEST_TEXT_SIZE])
 {
-    return task_credential_secret(master, run_id, secret);
+    return credentials_task_secret(master, run_id, secret);
 }
 
 RefusalCode master_identify_run(const struct master *master, const char *run_id,
                                 struct identity *identity, struct error *err)
 {
-    return task_credential_identify(master, run_id, identity, err);
+    return credentials_identify_task(master, run_id, identity, err);
 }
 
 int master_check_call(const SchedulerCall *call, struct error *err)
@@ -247,7 +247,7 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
                   now.monotonic_ms - master->metrics.committing_since_ms);
     master->metrics.committing_since_ms = now.monotonic_ms;
     peers_release_committed(master);
-    rotation_note_commit(master);
+    credentials_note_commit(master);
 }
 
 bool master_is_at_first_commit(const struct master *master)
@@ -255,13 +255,13 @@ bool master_is_at_first_commit(const struct master *master)
     return master->journal.committed == 0;
 }
 
-void master_set_store_trouble(struct master *master, const char *error)
+void master_set_store_error(struct master *master, const char *error)
 {
     replace_string(&master->store_error, error);
     peers_explain_store_error(master);
 }
 
-void master_set_connection_trouble(struct master *master, const char *error)
+void master_set_connection_error(struct master *master, const char *error)
 {
     replace_string(&master->connection_error, error);
 }
@@ -282,8 +282,8 @@ void master_audit(struct master *master, const struct identity *caller, const ch
     audit_log_action(master, caller, action, detail, false);
 }
 
-void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
-                       struct instant now)
+void master_tick(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
+                 struct instant now)
 {
     advance(master, now);
     histogram_add(&master->metrics.loop_lag, lag_ms);
@@ -298,9 +298,9 @@ int64_t master_settle(struct master *master, struct instant now)
         return NEVER;
     timers_run(&master->timers, master);
     maintenance_mark_drained_gone(master);
-    bool more_to_offer = allocator_run(master);
+    bool more_to_offer = offer_pass_run(master);
     announce_frameworks(master, false);
-    task_credentials_review(master);
+    credentials_review_tasks(master);
     tasks_save(master);
     announce_frameworks(master, true);
     frameworks_trim_history(master);

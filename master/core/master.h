@@ -58,14 +58,14 @@ void master_committed(struct master *master, uint64_t batch, struct instant now)
 /* Returns true until the first batch is committed. */
 bool master_is_at_first_commit(const struct master *master);
 /* `error` says why writes cannot be committed. It is NULL when they can again. */
-void master_set_store_trouble(struct master *master, const char *error);
+void master_set_store_error(struct master *master, const char *error);
 /* While few connections are left, `error` says who has them; otherwise it is NULL. It is only
  * shown. */
-void master_set_connection_trouble(struct master *master, const char *error);
+void master_set_connection_error(struct master *master, const char *error);
 /* Call this about once a second, with how late the driver's timer was and when the master's
  * certificate expires. */
-void master_take_pulse(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
-                       struct instant now);
+void master_tick(struct master *master, int64_t lag_ms, int64_t certificate_expires_ms,
+                 struct instant now);
 
 /* Acts on the inputs so far. Returns the latest time at which to call it again, on the monotonic
  * clock, or NEVER. */

@@ -45,13 +45,13 @@ static restore_fn *const restorers[] = {
     [MASTER_RECORD_ROW_AGENTS] = restore_agent,
     [MASTER_RECORD_ROW_FRAMEWORKS] = restore_framework,
     [MASTER_RECORD_ROW_TASKS] = task_restore,
-    [MASTER_RECORD_ROW_TOKENS] = token_restore,
-    [MASTER_RECORD_ROW_CERTIFICATES] = certificate_restore,
-    [MASTER_RECORD_ROW_ROTATIONS] = rotation_restore,
+    [MASTER_RECORD_ROW_TOKENS] = credentials_restore_token,
+    [MASTER_RECORD_ROW_CERTIFICATES] = credentials_restore_certificate,
+    [MASTER_RECORD_ROW_ROTATIONS] = credentials_restore_rotation,
     [MASTER_RECORD_ROW_BLACKLIST] = blacklist_restore,
     [MASTER_RECORD_ROW_PLANNED_WORK] = maintenance_restore,
     [MASTER_RECORD_ROW_GONE_AGENTS] = gone_restore,
-    [MASTER_RECORD_ROW_ROLES] = role_restore,
+    [MASTER_RECORD_ROW_ROLES] = role_settings_restore,
     [MASTER_RECORD_ROW_RESERVATIONS] = reservation_set_restore,
     [MASTER_RECORD_ROW_VOLUMES] = volume_restore,
     [MASTER_RECORD_ROW_OPERATIONS] = operation_status_restore,
@@ -76,12 +76,12 @@ int master_restore(struct master *master, const MasterRecord *record, struct err
 
 int master_finish_restore(struct master *master, struct error *err)
 {
-    if (rotation_resume(master, err) < 0)
+    if (credentials_resume_rotation(master, err) < 0)
         return -1;
     audit_log_event(master, master->config.epoch ? "master_elected" : "master_started",
                     master->config.hostname, MEZZO_SOFTWARE);
     takeover_begin(master);
     stamps_begin(master);
     reconcile_begin(master);
-    return roles_apply_flags(master, err);
+    return role_settings_apply_flags(master, err);
 }

@@ -83,7 +83,7 @@ static bool is_ours(const struct election *election, const struct contender *con
 {
     const struct shared_keys *keys = &election->replica.state.keys;
     const SharedHead *head = election->replica.head;
-    return contender->is_own || (head && text_equal(head->node, contender->node)) ||
+    return contender->is_own || (head && text_equal(head->node, contender->znode)) ||
            master_id_is_sealed(contender->info, keys->current) ||
            master_id_is_sealed(contender->info, keys->other);
 }
@@ -94,7 +94,7 @@ static const struct contenders *list_masters(const struct election *election, st
     const struct contenders *all = election_nodes_contenders(election->znodes);
     if (!all)
         return NULL;
-    struct contenders ours = { .trouble = all->trouble };
+    struct contenders ours = { .error = all->error };
     for (size_t i = 0; i < all->count; i++) {
         if (is_ours(election, &all->items[i]))
             ARENA_APPEND(arena, ours.items, ours.count, all->items[i]);
@@ -303,7 +303,7 @@ static size_t find_own_place(struct election *election, const struct contenders 
         if (is_own && all->items[i].is_own && place == all->count && !withdraws)
             place = i;
         else if (is_own || was_self(election, info))
-            remove_znode(election, all->items[i].node, false);
+            remove_znode(election, all->items[i].znode, false);
     }
     return place;
 }
@@ -355,40 +355,41 @@ static void take_part(struct election *election, const struct contenders *all)
         election_nodes_enter(election->znodes, election->self, &batch);
         zk_commit(election->replica.zk, &batch, on_answer, election);
     } else if (place == 0 && all->count && state == FOLLOWER_CURRENT) {
-        claim(election, all->items[0].node);
+        claim(election, all->items[0].znode);
     } else if (place == 1 && all->count > 1 && has_state) {
-        remove_if_dead(election, all->items[0].node);
+        remove_if_dead(election, all->items[0].znode);
     }
 }
 
 /* ---- Announcing who leads */
 
 static void describe_vacancy(struct election *election, const struct contenders *all,
-                             struct leadership *announced, struct arena *arena)
+                             struct election_status *announced, struct arena *arena)
 {
     const struct replica *replica = &election->replica;
     const SharedHead *head = replica->head;
     const char *url = replica->url->shown;
     enum follower_state state = follower_state(election->follower);
-    if (election->outage || election->failure || (all && all->trouble))
-        announced->trouble =
-            text_or(election->outage, text_or(election->failure, all ? all->trouble : NULL));
+    if (election->outage || election->failure || (all && all->error))
+        announced->no_leader_reason =
+            text_or(election->outage, text_or(election->failure, all ? all->error : NULL));
     else if (state == FOLLOWER_REFUSED)
-        announced->trouble = follower_error(election->follower);
+        announced->no_leader_reason = follower_error(election->follower);
     else if (state == FOLLOWER_NO_STATE && replica->copied)
-        announced->trouble =
+        announced->no_leader_reason =
             arena_printf(arena,
                          "finds no state in ZooKeeper at %s, though master.db is a "
                          "copy of one; see --zk_import in mezzo-master(8)",
                          url);
-    else if (all && all->count && head && text_equal(head->node, all->items[0].node) &&
+    else if (all && all->count && head && text_equal(head->node, all->items[0].znode) &&
              !was_self(election, head->leader) &&
              !text_equal(head->leader->id, election->self->id) &&
              wait_until(election, replica->head_changed_ms + head->lease_ms))
         announced->leader = head->leader;
     else
-        *announced = (struct leadership){
-            .trouble = arena_printf(arena, "is waiting for an election in ZooKeeper at %s", url),
+        *announced = (struct election_status){
+            .no_leader_reason =
+                arena_printf(arena, "is waiting for an election in ZooKeeper at %s", url),
             .is_passing = true
         };
 }
@@ -410,7 +411,7 @@ static Term *describe_term(const struct election *election, const struct contend
 static void announce(struct election *election, const struct contenders *all)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct leadership announced = { 0 };
+    struct election_status announced = { 0 };
     if (election->role == LEADING)
         announced.term = describe_term(election, all, &arena);
     else
@@ -418,11 +419,11 @@ static void announce(struct election *election, const struct contenders *all)
     if (announced.leader && !text_equal(announced.leader->id, election->leader_id))
         log_info("standing by leader=%s:%u id=%s", announced.leader->hostname,
                  announced.leader->port, announced.leader->id);
-    if (announced.trouble && !text_equal(announced.trouble, election->vacancy))
+    if (announced.no_leader_reason && !text_equal(announced.no_leader_reason, election->vacancy))
         log_write(announced.is_passing ? LOG_LEVEL_INFO : LOG_LEVEL_ERROR,
-                  "no leader reason=this master %s", announced.trouble);
+                  "no leader reason=this master %s", announced.no_leader_reason);
     replace_string(&election->leader_id, announced.leader ? announced.leader->id : NULL);
-    replace_string(&election->vacancy, announced.trouble);
+    replace_string(&election->vacancy, announced.no_leader_reason);
     election->handlers.on_status(context_of(election), &announced);
 }
 
@@ -451,14 +452,14 @@ static void on_review(CALLBACK_OF(argument))
         follow_keys(election);
     AUTO_ARENA struct arena arena = { 0 };
     const struct contenders *all = list_masters(election, &arena);
-    if (election->role == LEADING && has_lease(election) && all && !all->trouble &&
-        (!all->count || !text_equal(all->items[0].node, election->replica.head->node)))
+    if (election->role == LEADING && has_lease(election) && all && !all->error &&
+        (!all->count || !text_equal(all->items[0].znode, election->replica.head->node)))
         stand_by(election, "is no longer the first in ZooKeeper's election");
     if (election->role == FOLLOWING && is_connected && all) {
         take_part(election, all);
     } else if (election->role == LEADING && is_connected && all) {
         find_own_place(election, all, false);
-        if (!all->trouble && may_restrict_znodes(election, all))
+        if (!all->error && may_restrict_znodes(election, all))
             znode_acls_update(&election->acls, all);
     }
     announce(election, all);
@@ -474,7 +475,7 @@ static void set_outage(struct election *election, const char *why)
     bool has_changed = !text_equal(election->outage, why);
     replace_string(&election->outage, why);
     if (has_changed && election->role == LEADING)
-        election->handlers.store.on_trouble(context_of(election), why);
+        election->handlers.store.on_error(context_of(election), why);
     if (election->role != RETIRING)
         review_soon(election);
 }
@@ -600,7 +601,7 @@ const char *election_rotation_obstacle(struct election *election, bool needs_new
 {
     const struct contenders *all = list_masters(election, arena);
     const char *newest = shared_keys_newest(&election->replica.state.keys);
-    if (!all || all->trouble)
+    if (!all || all->error)
         return "the leader cannot list the masters in ZooKeeper";
     const struct contender *old = find_old_master(all);
     if (old)

@@ -11,9 +11,9 @@
 /* Who leads, as this master sees it. Exactly one pointer is set: `leader` if another master leads,
  * `term` if this one does, and otherwise `no_leader_reason`, which completes "The master ...".
  * `is_passing` says that a leader is to be expected soon. */
-struct leadership {
+struct election_status {
     const MasterInfo *leader;
-    const char *trouble;
+    const char *no_leader_reason;
     bool is_passing;
     const Term *term;
 };
@@ -26,7 +26,7 @@ struct election_handlers {
      * on_lease follows. */
     int (*lead)(void *context, uint64_t epoch, struct error *err);
     void (*on_lease)(void *context, int64_t until_ms);
-    void (*on_status)(void *context, const struct leadership *announced);
+    void (*on_status)(void *context, const struct election_status *announced);
     /* Called on a standby when election_find shows all that was committed. It may be repeated. */
     void (*on_current)(void *context);
     /* These serve the journal of a term. Their context is passed to the handlers above too. */

@@ -12,7 +12,7 @@ bool znode_acls_are_current(const struct replica *replica)
 
 static zk_reply_fn on_reply;
 
-static void set_acl(struct znode_acls *acls, const char *path, enum zk_node_kind kind)
+static void set_acl(struct znode_acls *acls, const char *path, enum znode_kind kind)
 {
     acls->awaited++;
     zk_set_acl(acls->replica->zk, path, kind, on_reply, acls);
@@ -65,7 +65,7 @@ void znode_acls_update(struct znode_acls *acls, const struct contenders *masters
     set_acl(acls, replica->url->path, ZK_PUBLIC);
     set_acl(acls, replica->state.path, ZK_PRIVATE);
     for (size_t i = 0; i < masters->count; i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", replica->url->path, masters->items[i].node);
+        AUTO_FREE char *path = xasprintf("%s/%s", replica->url->path, masters->items[i].znode);
         set_acl(acls, path, ZK_CONTENDER);
     }
 }

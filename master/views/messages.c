@@ -54,7 +54,7 @@ static const struct agent *agent_of(const struct master *master, const struct ta
 static ContainerStatus *container_status(const struct agent *agent, const struct task *task,
                                          struct arena *arena)
 {
-    const char *run_id = text_or(task_host_run(&task->row), task->row.run_id);
+    const char *run_id = text_or(task_hosting_run_id(&task->row), task->row.run_id);
     ContainerStatus *status = ARENA_MSG(
         arena, ContainerStatus, .container_id = ARENA_MSG(arena, ContainerID, .value = run_id));
     NetworkInfo *network = ARENA_MSG(arena, NetworkInfo);

@@ -42,7 +42,7 @@ static void add_agents_and_frameworks(struct metrics *metrics, const struct mast
         { "messages_executor_to_framework", (double)counters->frames[FRAME_BODY_RUN_MESSAGE] },
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        metric(metrics, rows[i].value, "master/%s", rows[i].name);
+        mesos_metrics_add(metrics, rows[i].value, "master/%s", rows[i].name);
 }
 
 static void add_calls(struct metrics *metrics, const struct master_metrics *counters)
@@ -65,7 +65,7 @@ static void add_calls(struct metrics *metrics, const struct master_metrics *coun
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (names[i])
-            metric(metrics, (double)counters->calls[i], "master/messages_%s", names[i]);
+            mesos_metrics_add(metrics, (double)counters->calls[i], "master/messages_%s", names[i]);
     }
 }
 
@@ -94,8 +94,8 @@ static void add_ends(struct metrics *metrics, TaskState state, const char *state
     AUTO_FREE char *name =
         text_lower(pb_enum_name(&mesos__v1__task_status__reason__descriptor, reason));
     const char *source = state == TASK_ERROR ? "master" : text_or(spec->source, "slave");
-    metric(metrics, (double)count, "master/%s/source_%s/%s", state_name, source,
-           text_or(spec->v0_name, name));
+    mesos_metrics_add(metrics, (double)count, "master/%s/source_%s/%s", state_name, source,
+                      text_or(spec->v0_name, name));
 }
 
 static void add_tasks(struct metrics *metrics, const struct master_metrics *counters)
@@ -104,7 +104,8 @@ static void add_tasks(struct metrics *metrics, const struct master_metrics *coun
     for (size_t i = 0; i < states->n_values; i++) {
         TaskState state = states->values[i].value;
         AUTO_FREE char *name = text_lower(states->values[i].name);
-        metric(metrics, (double)counters->tasks[state], "master/tasks_%s", name + strlen("task_"));
+        mesos_metrics_add(metrics, (double)counters->tasks[state], "master/tasks_%s",
+                          name + strlen("task_"));
         for (int reason = 1; reason < TASK_REASONS; reason++) {
             if (counters->ends[state][reason])
                 add_ends(metrics, state, name, reason - 1, counters->ends[state][reason]);
@@ -116,8 +117,9 @@ static void add_amounts(struct metrics *metrics, const struct resources *bag, co
                         const char *suffix)
 {
     for (size_t i = 0; i < bag->count; i++)
-        metric(metrics, (double)bag->items[i].milli / 1000, "allocator/mesos/%sresources/%s/%s",
-               family, bag->items[i].kind->name, suffix);
+        mesos_metrics_add(metrics, (double)bag->items[i].milli / 1000,
+                          "allocator/mesos/%sresources/%s/%s", family, bag->items[i].kind->name,
+                          suffix);
 }
 
 static void add_allocator(struct metrics *metrics, const struct master *master,
@@ -125,9 +127,10 @@ static void add_allocator(struct metrics *metrics, const struct master *master,
 {
     AUTO_RESOURCES struct resources held = resources_copy(allocator_used(master));
     resources_add(&held, &summary->offered);
-    metric(metrics, (double)master->metrics.allocation_runs, "allocator/mesos/allocation_runs");
-    metric(metrics, (double)master->metrics.offer_latency.last_ms,
-           "allocator/mesos/allocation_run_latency_ms");
+    mesos_metrics_add(metrics, (double)master->metrics.allocation_runs,
+                      "allocator/mesos/allocation_runs");
+    mesos_metrics_add(metrics, (double)master->metrics.offer_latency.last_ms,
+                      "allocator/mesos/allocation_run_latency_ms");
     add_amounts(metrics, allocator_capacity(master), "", "total");
     add_amounts(metrics, &held, "", "offered_or_allocated");
     ORDERED_SET_EACH (role, allocator_roles(master), const struct role) {
@@ -143,13 +146,16 @@ void view_metrics(const struct master *master, struct metrics *metrics)
 {
     AUTO(cluster_summary_free) struct cluster_summary summary = cluster_summary_take(master);
     add_agents_and_frameworks(metrics, master, &summary);
-    metrics_add_resources(metrics, "master", allocator_capacity(master), allocator_used(master));
+    mesos_metrics_add_resources(metrics, "master", allocator_capacity(master),
+                                allocator_used(master));
     add_tasks(metrics, &master->metrics);
     add_calls(metrics, &master->metrics);
     add_allocator(metrics, master, &summary);
-    metric(metrics, (double)(master->journal.ended - master->journal.committed),
-           "registrar/queued_operations");
-    metric(metrics, (double)master->metrics.commit_time.last_ms, "registrar/state_store_ms");
-    metric(metrics, (double)master->metrics.commit_time.count, "registrar/state_store_ms/count");
-    metrics_add_system(metrics);
+    mesos_metrics_add(metrics, (double)(master->journal.ended - master->journal.committed),
+                      "registrar/queued_operations");
+    mesos_metrics_add(metrics, (double)master->metrics.commit_time.last_ms,
+                      "registrar/state_store_ms");
+    mesos_metrics_add(metrics, (double)master->metrics.commit_time.count,
+                      "registrar/state_store_ms/count");
+    mesos_metrics_add_system(metrics);
 }

@@ -40,7 +40,8 @@ static void write_summary(struct prometheus *page, const struct master *master,
                       (double)summary->waiting_tasks);
     prometheus_family(page, "mezzo_role_share_ratio", "The dominant share, before the weight.");
     ORDERED_SET_EACH (role, allocator_roles(master), const struct role)
-        prometheus_sample(page, LABELS("role", role->name), allocator_share(master, &role->held));
+        prometheus_sample(page, LABELS("role", role->name),
+                          allocator_share(master, &role->charged));
 }
 
 static void write_tasks(struct prometheus *page, const struct master_metrics *counters)

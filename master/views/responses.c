@@ -55,53 +55,55 @@ static MasterResponseGetFrameworksFramework *framework_message(const struct fram
     return message;
 }
 
-static void write_tasks(struct sheet_part *parent)
+static void write_tasks(struct view_part *parent)
 {
-    const struct sheet *sheet = parent->sheet;
-    struct sheet_part part = sheet_open(parent, "get_tasks", MSG(MasterResponseGetTasks));
+    const struct view_writer *writer = parent->writer;
+    struct view_part part = view_writer_open(parent, "get_tasks", MSG(MasterResponseGetTasks));
     for (enum task_category category = 0; category < TASK_LISTS; category++) {
-        ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
+        ORDERED_SET_EACH (task, &writer->master->tasks, const struct task) {
             AUTO_ARENA struct arena arena = { 0 };
             if (task_category_of(task) == category)
-                sheet_add(&part, task_category_names[category],
-                          whole_task(sheet->master, task, &sheet->reader, &arena));
+                view_writer_add(&part, task_category_names[category],
+                                whole_task(writer->master, task, &writer->reader, &arena));
         }
     }
-    sheet_close(&part);
+    view_writer_close(&part);
 }
 
-static void write_executors(struct sheet_part *parent)
+static void write_executors(struct view_part *parent)
 {
-    const struct sheet *sheet = parent->sheet;
-    struct sheet_part part = sheet_open(parent, "get_executors", MSG(MasterResponseGetExecutors));
-    ORDERED_SET_EACH (task, &sheet->master->tasks, const struct task) {
+    const struct view_writer *writer = parent->writer;
+    struct view_part part =
+        view_writer_open(parent, "get_executors", MSG(MasterResponseGetExecutors));
+    ORDERED_SET_EACH (task, &writer->master->tasks, const struct task) {
         if (task_category_of(task) != LIVE_EXECUTORS)
             continue;
         AUTO_ARENA struct arena arena = { 0 };
-        ExecutorInfo *info = executor_message(task, &sheet->reader, &arena);
+        ExecutorInfo *info = executor_message(task, &writer->reader, &arena);
         struct resource_list resources = task_resource_list(task, &arena);
         info->resources = resources.items;
         info->n_resources = resources.count;
-        sheet_add(&part, "executors",
-                  MSG(MasterResponseGetExecutorsExecutor, .executor_info = info,
-                      .agent_id = MSG(AgentID, .value = task->row.agent_id)));
+        view_writer_add(&part, "executors",
+                        MSG(MasterResponseGetExecutorsExecutor, .executor_info = info,
+                            .agent_id = MSG(AgentID, .value = task->row.agent_id)));
     }
-    sheet_close(&part);
+    view_writer_close(&part);
 }
 
-static void write_framework(struct sheet_part *part, const struct framework *framework)
+static void write_framework(struct view_part *part, const struct framework *framework)
 {
     AUTO_ARENA struct arena arena = { 0 };
     MasterResponseGetFrameworksFramework *message = framework_message(framework, &arena);
     LIST_EACH (offer, &framework->offers, struct offer, framework_link)
         PB_APPEND(&arena, message, offers, offer_to_message(offer, &arena));
-    sheet_add(part, framework->removed_ms ? "completed_frameworks" : "frameworks", message);
+    view_writer_add(part, framework->removed_ms ? "completed_frameworks" : "frameworks", message);
 }
 
-static void write_frameworks(struct sheet_part *parent)
+static void write_frameworks(struct view_part *parent)
 {
-    struct sheet_part part = sheet_open(parent, "get_frameworks", MSG(MasterResponseGetFrameworks));
-    const struct ordered_set *frameworks = &parent->sheet->master->frameworks;
+    struct view_part part =
+        view_writer_open(parent, "get_frameworks", MSG(MasterResponseGetFrameworks));
+    const struct ordered_set *frameworks = &parent->writer->master->frameworks;
     ORDERED_SET_EACH (framework, frameworks, const struct framework) {
         if (!framework->removed_ms)
             write_framework(&part, framework);
@@ -110,78 +112,78 @@ static void write_frameworks(struct sheet_part *parent)
         if (framework->removed_ms)
             write_framework(&part, framework);
     }
-    sheet_close(&part);
+    view_writer_close(&part);
 }
 
-static void write_agents(struct sheet_part *parent)
+static void write_agents(struct view_part *parent)
 {
-    const struct ordered_set *agents = &parent->sheet->master->agents;
-    struct sheet_part part = sheet_open(parent, "get_agents", MSG(MasterResponseGetAgents));
+    const struct ordered_set *agents = &parent->writer->master->agents;
+    struct view_part part = view_writer_open(parent, "get_agents", MSG(MasterResponseGetAgents));
     ORDERED_SET_EACH (agent, agents, const struct agent) {
         AUTO_ARENA struct arena arena = { 0 };
         if (agent_is_listed(agent))
-            sheet_add(&part, "agents", whole_agent(agent, &arena));
+            view_writer_add(&part, "agents", whole_agent(agent, &arena));
     }
     ORDERED_SET_EACH (agent, agents, const struct agent) {
         if (agent_is_recovered(agent))
-            sheet_add(&part, "recovered_agents", agent->info);
+            view_writer_add(&part, "recovered_agents", agent->info);
     }
-    sheet_close(&part);
+    view_writer_close(&part);
 }
 
-static void write_state(struct sheet_part *parent)
+static void write_state(struct view_part *parent)
 {
-    struct sheet_part part = sheet_open(parent, "get_state", MSG(MasterResponseGetState));
+    struct view_part part = view_writer_open(parent, "get_state", MSG(MasterResponseGetState));
     write_tasks(&part);
     write_executors(&part);
     write_frameworks(&part);
     write_agents(&part);
-    sheet_close(&part);
+    view_writer_close(&part);
 }
 
-static void respond(struct sheet *sheet, const MasterResponse *head,
-                    void (*write)(struct sheet_part *parent))
+static void respond(struct view_writer *writer, const MasterResponse *head,
+                    void (*write)(struct view_part *parent))
 {
-    struct sheet_part response = sheet_begin(sheet, head);
+    struct view_part response = view_writer_begin(writer, head);
     write(&response);
-    sheet_close(&response);
+    view_writer_close(&response);
 }
 
-void view_get_state(struct sheet *sheet)
+void view_get_state(struct view_writer *writer)
 {
-    respond(sheet, RESPONSE(GET_STATE), write_state);
+    respond(writer, RESPONSE(GET_STATE), write_state);
 }
 
-void view_get_agents(struct sheet *sheet)
+void view_get_agents(struct view_writer *writer)
 {
-    respond(sheet, RESPONSE(GET_AGENTS), write_agents);
+    respond(writer, RESPONSE(GET_AGENTS), write_agents);
 }
 
-void view_get_frameworks(struct sheet *sheet)
+void view_get_frameworks(struct view_writer *writer)
 {
-    respond(sheet, RESPONSE(GET_FRAMEWORKS), write_frameworks);
+    respond(writer, RESPONSE(GET_FRAMEWORKS), write_frameworks);
 }
 
-void view_get_executors(struct sheet *sheet)
+void view_get_executors(struct view_writer *writer)
 {
-    respond(sheet, RESPONSE(GET_EXECUTORS), write_executors);
+    respond(writer, RESPONSE(GET_EXECUTORS), write_executors);
 }
 
-void view_get_tasks(struct sheet *sheet)
+void view_get_tasks(struct view_writer *writer)
 {
-    respond(sheet, RESPONSE(GET_TASKS), write_tasks);
+    respond(writer, RESPONSE(GET_TASKS), write_tasks);
 }
 
-void view_subscribed(struct sheet *sheet)
+void view_subscribed(struct view_writer *writer)
 {
-    struct sheet_part event =
-        sheet_begin(sheet, MSG(MasterEvent, SET(type, MASTER_EVENT_TYPE_SUBSCRIBED)));
-    struct sheet_part subscribed =
-        sheet_open(&event, "subscribed",
-                   MSG(MasterEventSubscribed, SET(heartbeat_interval_seconds, HEARTBEAT_SECONDS)));
+    struct view_part event =
+        view_writer_begin(writer, MSG(MasterEvent, SET(type, MASTER_EVENT_TYPE_SUBSCRIBED)));
+    struct view_part subscribed = view_writer_open(
+        &event, "subscribed",
+        MSG(MasterEventSubscribed, SET(heartbeat_interval_seconds, HEARTBEAT_SECONDS)));
     write_state(&subscribed);
-    sheet_close(&subscribed);
-    sheet_close(&event);
+    view_writer_close(&subscribed);
+    view_writer_close(&event);
 }
 
 MasterResponseGetMaster *view_master(const struct master *master, struct arena *arena)
@@ -191,7 +193,8 @@ MasterResponseGetMaster *view_master(const struct master *master, struct arena *
                      SET(start_time, started), SET(elected_time, started));
 }
 
-bool view_event_is_whole(MasterEventType type, const void *subject, const struct identity *reader)
+bool view_event_is_unredacted(MasterEventType type, const void *subject,
+                              const struct identity *reader)
 {
     bool is_task = type == MASTER_EVENT_TYPE_TASK_ADDED || type == MASTER_EVENT_TYPE_TASK_UPDATED;
     return !is_task || task_belongs_to(subject, reader);

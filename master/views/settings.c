@@ -29,15 +29,15 @@ static Role *role_message(const struct master *master, const struct role *role, 
     return message;
 }
 
-void view_get_roles(struct sheet *sheet)
+void view_get_roles(struct view_writer *writer)
 {
     AUTO_ARENA struct arena arena = { 0 };
     MasterResponseGetRoles *roles = MSG(MasterResponseGetRoles);
-    ORDERED_SET_EACH (role, allocator_roles(sheet->master), const struct role)
-        PB_APPEND(&arena, roles, roles, role_message(sheet->master, role, &arena));
-    struct sheet_part response = sheet_begin(
-        sheet, MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_GET_ROLES), .get_roles = roles));
-    sheet_close(&response);
+    ORDERED_SET_EACH (role, allocator_roles(writer->master), const struct role)
+        PB_APPEND(&arena, roles, roles, role_message(writer->master, role, &arena));
+    struct view_part response = view_writer_begin(
+        writer, MSG(MasterResponse, SET(type, MASTER_RESPONSE_TYPE_GET_ROLES), .get_roles = roles));
+    view_writer_close(&response);
 }
 
 static void write_amounts(struct buf *out, const char *key, struct resource_list amounts)
@@ -48,16 +48,16 @@ static void write_amounts(struct buf *out, const char *key, struct resource_list
     buf_putc(out, '}');
 }
 
-static void write_role(struct sheet *sheet, const struct role *role)
+static void write_role(struct view_writer *writer, const struct role *role)
 {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_RESOURCES struct resources offered = { 0 };
     AUTO_RESOURCES struct resources allocated = role_allocated(role);
     AUTO_RESOURCES struct resources used = resources_copy(&allocated);
-    struct buf *out = &sheet->out;
+    struct buf *out = &writer->out;
     const SetRolesQuota *quota = role->quota ? role->quota : MSG(SetRolesQuota);
-    const Role *message = role_message(sheet->master, role, &arena);
-    ORDERED_SET_EACH (offer, allocator_offers(sheet->master), const struct offer) {
+    const Role *message = role_message(writer->master, role, &arena);
+    ORDERED_SET_EACH (offer, allocator_offers(writer->master), const struct offer) {
         if (role_is_within(offer->framework_role->account.role->name, role->name))
             resources_add_scalars(&offered, &offer->resources);
     }
@@ -71,7 +71,7 @@ static void write_role(struct sheet *sheet, const struct role *role)
     write_amounts(out, "limit", RESOURCES_OF(quota, limits));
     write_amounts(out, "consumed", resources_to_list(&role->consumed, REFINED, &arena));
     buf_putc(out, '}');
-    old_json_resources(out, "resources", &allocated);
+    v0_json_resources(out, "resources", &allocated);
     write_amounts(out, "allocated", resources_to_list(&used, REFINED, &arena));
     write_amounts(out, "offered", resources_to_list(&offered, REFINED, &arena));
     write_amounts(out, "reserved", resources_to_list(&role->reserved, REFINED, &arena));
@@ -81,12 +81,12 @@ static void write_role(struct sheet *sheet, const struct role *role)
     buf_puts(out, "]}");
 }
 
-void view_old_roles(struct sheet *sheet)
+void view_v0_roles(struct view_writer *writer)
 {
-    json_raw(&sheet->out, NULL, "{\"roles\":[");
-    ORDERED_SET_EACH (role, allocator_roles(sheet->master), const struct role)
-        write_role(sheet, role);
-    buf_puts(&sheet->out, "]}");
+    json_raw(&writer->out, NULL, "{\"roles\":[");
+    ORDERED_SET_EACH (role, allocator_roles(writer->master), const struct role)
+        write_role(writer, role);
+    buf_puts(&writer->out, "]}");
 }
 
 MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena)
@@ -160,7 +160,7 @@ MaintenanceSchedule *view_schedule(const struct master *master, struct arena *ar
     MaintenanceWindow *window = NULL;
     LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
         Unavailability *period = machine_unavailability(machine);
-        if (!window || !windows_are_equal(window->unavailability, period)) {
+        if (!window || !maintenance_windows_are_equal(window->unavailability, period)) {
             window = ARENA_MSG(arena, MaintenanceWindow, .unavailability = period);
             PB_APPEND(arena, schedule, windows, window);
         }

@@ -55,27 +55,27 @@ static bool is_asked_for(const char *wanted, const char *id)
     return !*wanted || text_equal(wanted, id);
 }
 
-static void write_task(struct sheet *sheet, const struct task *task)
+static void write_task(struct view_writer *writer, const struct task *task)
 {
     AUTO_ARENA struct arena arena = { 0 };
     if (task_is_executor(task))
-        old_json_executor(&sheet->out, executor_message(task, &sheet->reader, &arena),
-                          task->row.agent_id, &task->resources, task->row.role);
+        v0_json_executor(&writer->out, executor_message(task, &writer->reader, &arena),
+                         task->row.agent_id, &task->resources, task->row.role);
     else
-        old_json_task(&sheet->out, task_message(sheet->master, task, &sheet->reader, &arena),
-                      &task->resources, task->row.role);
-    sheet_spill(sheet);
+        v0_json_task(&writer->out, task_message(writer->master, task, &writer->reader, &arena),
+                     &task->resources, task->row.role);
+    view_writer_spill(writer);
 }
 
-static void write_category(struct sheet *sheet, const char *key, struct task_list tasks,
+static void write_category(struct view_writer *writer, const char *key, struct task_list tasks,
                            enum task_category category)
 {
-    json_raw(&sheet->out, key, "[");
+    json_raw(&writer->out, key, "[");
     for (size_t i = 0; i < tasks.count; i++) {
         if (tasks.items[i].category == category)
-            write_task(sheet, tasks.items[i].task);
+            write_task(writer, tasks.items[i].task);
     }
-    buf_putc(&sheet->out, ']');
+    buf_putc(&writer->out, ']');
 }
 
 /* Writes the counts by state, and the ids of the frameworks (for an agent) or agents (for a
@@ -100,7 +100,7 @@ static void write_task_counts(struct buf *out, struct task_list tasks, bool of_a
     }
     buf_putc(out, ']');
     for (size_t i = 0; i < COUNT_OF(states); i++)
-        json_whole(out, task_state_name(states[i]), counts[states[i]]);
+        json_int64(out, task_state_name(states[i]), counts[states[i]]);
 }
 
 /* ---- Agents */
@@ -109,8 +109,8 @@ static void write_agent_info(struct buf *out, const AgentInfo *info)
 {
     json_text(out, "id", info->id->value);
     json_text(out, "hostname", info->hostname);
-    json_whole(out, "port", info->port);
-    old_json_attributes(out, info);
+    json_int64(out, "port", info->port);
+    v0_json_attributes(out, info);
     json_message(out, "domain", info->domain);
 }
 
@@ -121,12 +121,12 @@ static void write_agent(struct buf *out, const struct agent *agent, enum detail 
     write_agent_info(out, agent->info);
     json_text(out, "pid", message->pid);
     json_number(out, "registered_time", in_seconds(agent->registered_ms));
-    old_json_resources(out, "resources", &agent->total);
-    old_json_resources(out, "used_resources", &agent->used);
-    old_json_resources(out, "offered_resources", &agent->offered);
-    old_json_by_reservation(out, "", &agent->total, old_json_resources);
-    json_flag(out, "active", message->active);
-    json_flag(out, "deactivated", message->deactivated);
+    v0_json_resources(out, "resources", &agent->total);
+    v0_json_resources(out, "used_resources", &agent->used);
+    v0_json_resources(out, "offered_resources", &agent->offered);
+    v0_json_by_reservation(out, "", &agent->total, v0_json_resources);
+    json_bool(out, "active", message->active);
+    json_bool(out, "deactivated", message->deactivated);
     json_text(out, "version", message->version);
     json_raw(out, "capabilities", "[");
     for (size_t i = 0; i < message->n_capabilities; i++)
@@ -140,42 +140,42 @@ static void write_agent(struct buf *out, const struct agent *agent, enum detail 
                     in_seconds(agent->machine->plan->drained_ms));
     if (detail != WITH_FULL_RESOURCES)
         return;
-    old_json_by_reservation(out, "_full", &agent->total, old_json_full_resources);
-    old_json_full_resources(out, "used_resources_full", &agent->used);
-    old_json_full_resources(out, "offered_resources_full", &agent->offered);
+    v0_json_by_reservation(out, "_full", &agent->total, v0_json_full_resources);
+    v0_json_full_resources(out, "used_resources_full", &agent->used);
+    v0_json_full_resources(out, "offered_resources_full", &agent->offered);
 }
 
-static void write_agents(struct sheet *sheet, enum detail detail)
+static void write_agents(struct view_writer *writer, enum detail detail)
 {
-    struct buf *out = &sheet->out;
+    struct buf *out = &writer->out;
     AUTO_INDEX struct task_index index =
-        detail == SUMMARY ? index_tasks(sheet->master, true) : (struct task_index){ 0 };
+        detail == SUMMARY ? index_tasks(writer->master, true) : (struct task_index){ 0 };
     json_raw(out, "slaves", "[");
-    ORDERED_SET_EACH (agent, &sheet->master->agents, const struct agent) {
-        if (!agent_is_listed(agent) || !is_asked_for(sheet->query.agent_id, agent->id))
+    ORDERED_SET_EACH (agent, &writer->master->agents, const struct agent) {
+        if (!agent_is_listed(agent) || !is_asked_for(writer->query.agent_id, agent->id))
             continue;
         json_raw(out, NULL, "{");
         write_agent(out, agent, detail);
         if (detail == SUMMARY)
             write_task_counts(out, tasks_under(&index, agent->id), true);
         buf_putc(out, '}');
-        sheet_spill(sheet);
+        view_writer_spill(writer);
     }
     buf_putc(out, ']');
 }
 
-static void write_recovered_agents(struct sheet *sheet)
+static void write_recovered_agents(struct view_writer *writer)
 {
-    json_raw(&sheet->out, "recovered_slaves", "[");
-    ORDERED_SET_EACH (agent, &sheet->master->agents, const struct agent) {
-        if (!agent_is_recovered(agent) || !is_asked_for(sheet->query.agent_id, agent->id))
+    json_raw(&writer->out, "recovered_slaves", "[");
+    ORDERED_SET_EACH (agent, &writer->master->agents, const struct agent) {
+        if (!agent_is_recovered(agent) || !is_asked_for(writer->query.agent_id, agent->id))
             continue;
-        json_raw(&sheet->out, NULL, "{");
-        write_agent_info(&sheet->out, agent->info);
-        buf_putc(&sheet->out, '}');
-        sheet_spill(sheet);
+        json_raw(&writer->out, NULL, "{");
+        write_agent_info(&writer->out, agent->info);
+        buf_putc(&writer->out, '}');
+        view_writer_spill(writer);
     }
-    buf_putc(&sheet->out, ']');
+    buf_putc(&writer->out, ']');
 }
 
 /* ---- Frameworks */
@@ -185,8 +185,8 @@ static void write_framework_summary(struct buf *out, const struct framework *fra
     const FrameworkInfo *info = framework->info;
     json_text(out, "id", framework->id);
     json_text(out, "name", info->name);
-    old_json_resources(out, "used_resources", &framework->used);
-    old_json_resources(out, "offered_resources", &framework->offered);
+    v0_json_resources(out, "used_resources", &framework->used);
+    v0_json_resources(out, "offered_resources", &framework->offered);
     json_raw(out, "capabilities", "[");
     for (size_t i = 0; i < info->n_capabilities; i++)
         json_text(out, NULL,
@@ -195,14 +195,14 @@ static void write_framework_summary(struct buf *out, const struct framework *fra
     buf_putc(out, ']');
     json_text(out, "hostname", text_or(info->hostname, ""));
     json_text(out, "webui_url", text_or(info->webui_url, ""));
-    json_flag(out, "active", framework->peer != NULL);
-    json_flag(out, "connected", framework->peer != NULL);
-    json_flag(out, "recovered", false);
+    json_bool(out, "active", framework->peer != NULL);
+    json_bool(out, "connected", framework->peer != NULL);
+    json_bool(out, "recovered", false);
 }
 
-static void write_offers(struct sheet *sheet, const struct framework *framework)
+static void write_offers(struct view_writer *writer, const struct framework *framework)
 {
-    struct buf *out = &sheet->out;
+    struct buf *out = &writer->out;
     json_raw(out, "offers", "[");
     LIST_EACH (offer, &framework->offers, struct offer, framework_link) {
         json_raw(out, NULL, "{");
@@ -212,64 +212,64 @@ static void write_offers(struct sheet *sheet, const struct framework *framework)
             out, "allocation_info",
             MSG(ResourceAllocationInfo, .role = offer->framework_role->account.role->name));
         json_text(out, "slave_id", offer->agent->id);
-        old_json_resources(out, "resources", &offer->resources);
+        v0_json_resources(out, "resources", &offer->resources);
         buf_putc(out, '}');
-        sheet_spill(sheet);
+        view_writer_spill(writer);
     }
     buf_putc(out, ']');
 }
 
-static void write_framework_rest(struct sheet *sheet, const struct framework *framework,
+static void write_framework_rest(struct view_writer *writer, const struct framework *framework,
                                  struct task_list tasks)
 {
-    struct buf *out = &sheet->out;
+    struct buf *out = &writer->out;
     const FrameworkInfo *info = framework->info;
     AUTO_RESOURCES struct resources held = resources_copy(&framework->used);
     resources_add(&held, &framework->offered);
     json_text(out, "user", info->user);
     json_number(out, "failover_timeout", info->failover_timeout);
-    json_flag(out, "checkpoint", info->checkpoint);
+    json_bool(out, "checkpoint", info->checkpoint);
     json_number(out, "registered_time", in_seconds(framework->registered_ms));
     json_number(out, "unregistered_time", in_seconds(framework->removed_ms));
     json_text(out, "principal", info->principal);
-    old_json_resources(out, "resources", &held);
-    old_json_roles(out, info);
-    old_json_labels(out, info->labels);
+    v0_json_resources(out, "resources", &held);
+    v0_json_roles(out, info);
+    v0_json_labels(out, info->labels);
     json_raw(out, "offer_constraints", "{}");
     for (enum task_category category = 0; category < TASK_LISTS; category++)
-        write_category(sheet, task_category_names[category], tasks, category);
-    write_offers(sheet, framework);
-    write_category(sheet, "executors", tasks, LIVE_EXECUTORS);
+        write_category(writer, task_category_names[category], tasks, category);
+    write_offers(writer, framework);
+    write_category(writer, "executors", tasks, LIVE_EXECUTORS);
 }
 
-static void write_framework_list(struct sheet *sheet, const struct task_index *index,
+static void write_framework_list(struct view_writer *writer, const struct task_index *index,
                                  enum detail detail, bool removed)
 {
-    struct buf *out = &sheet->out;
+    struct buf *out = &writer->out;
     json_raw(out, removed ? "completed_frameworks" : "frameworks", "[");
-    ORDERED_SET_EACH (framework, &sheet->master->frameworks, const struct framework) {
+    ORDERED_SET_EACH (framework, &writer->master->frameworks, const struct framework) {
         bool is_removed = framework->removed_ms != 0;
-        if (is_removed != removed || !is_asked_for(sheet->query.framework_id, framework->id))
+        if (is_removed != removed || !is_asked_for(writer->query.framework_id, framework->id))
             continue;
         json_raw(out, NULL, "{");
         write_framework_summary(out, framework);
         if (detail == SUMMARY)
             write_task_counts(out, tasks_under(index, framework->id), false);
         else
-            write_framework_rest(sheet, framework, tasks_under(index, framework->id));
+            write_framework_rest(writer, framework, tasks_under(index, framework->id));
         buf_putc(out, '}');
     }
     buf_putc(out, ']');
 }
 
-static void write_frameworks(struct sheet *sheet, enum detail detail)
+static void write_frameworks(struct view_writer *writer, enum detail detail)
 {
-    AUTO_INDEX struct task_index index = index_tasks(sheet->master, false);
-    write_framework_list(sheet, &index, detail, false);
+    AUTO_INDEX struct task_index index = index_tasks(writer->master, false);
+    write_framework_list(writer, &index, detail, false);
     if (detail == SUMMARY)
         return;
-    write_framework_list(sheet, &index, detail, true);
-    json_raw(&sheet->out, "unregistered_frameworks", "[]");
+    write_framework_list(writer, &index, detail, true);
+    json_raw(&writer->out, "unregistered_frameworks", "[]");
 }
 
 /* ---- The endpoints */
@@ -278,15 +278,15 @@ static void write_leader(struct buf *out, const MasterInfo *info)
 {
     json_text(out, "id", info->id);
     json_text(out, "pid", info->pid);
-    json_whole(out, "port", info->port);
+    json_int64(out, "port", info->port);
     json_text(out, "hostname", info->hostname);
     json_message(out, "domain", info->domain);
 }
 
-void view_state(struct sheet *sheet)
+void view_state(struct view_writer *writer)
 {
-    const struct master *master = sheet->master;
-    struct buf *out = &sheet->out;
+    const struct master *master = writer->master;
+    struct buf *out = &writer->out;
     int64_t active = 0;
     int64_t listed = 0;
     int64_t unreachable = 0;
@@ -299,69 +299,69 @@ void view_state(struct sheet *sheet)
             unreachable++;
     }
     json_raw(out, NULL, "{");
-    old_json_version(out);
+    v0_json_version(out);
     json_number(out, "start_time", in_seconds(master->metrics.started_ms));
     json_number(out, "elected_time", in_seconds(master->metrics.started_ms));
     write_leader(out, master->info);
     json_raw(out, "capabilities", "[\"AGENT_UPDATE\",\"AGENT_DRAINING\",\"QUOTA_V2\"]");
-    json_whole(out, "activated_slaves", active);
-    json_whole(out, "deactivated_slaves", listed - active);
-    json_whole(out, "unreachable_slaves", unreachable);
+    json_int64(out, "activated_slaves", active);
+    json_int64(out, "deactivated_slaves", listed - active);
+    json_int64(out, "unreachable_slaves", unreachable);
     json_text(out, "leader", master->info->pid);
     json_raw(out, "leader_info", "{");
     write_leader(out, master->info);
     buf_putc(out, '}');
     json_text(out, "cluster", master->config.cluster);
-    json_raw(out, NULL, sheet->flags_json);
-    write_agents(sheet, WHOLE);
-    write_recovered_agents(sheet);
-    write_frameworks(sheet, WHOLE);
+    json_raw(out, NULL, writer->flags_json);
+    write_agents(writer, WHOLE);
+    write_recovered_agents(writer);
+    write_frameworks(writer, WHOLE);
     json_raw(out, "orphan_tasks", "[]}");
 }
 
-void view_state_summary(struct sheet *sheet)
+void view_state_summary(struct view_writer *writer)
 {
-    json_raw(&sheet->out, NULL, "{");
-    json_text(&sheet->out, "hostname", sheet->master->info->hostname);
-    json_text(&sheet->out, "cluster", sheet->master->config.cluster);
-    write_agents(sheet, SUMMARY);
-    write_frameworks(sheet, SUMMARY);
-    buf_putc(&sheet->out, '}');
+    json_raw(&writer->out, NULL, "{");
+    json_text(&writer->out, "hostname", writer->master->info->hostname);
+    json_text(&writer->out, "cluster", writer->master->config.cluster);
+    write_agents(writer, SUMMARY);
+    write_frameworks(writer, SUMMARY);
+    buf_putc(&writer->out, '}');
 }
 
-void view_slaves(struct sheet *sheet)
+void view_slaves(struct view_writer *writer)
 {
-    json_raw(&sheet->out, NULL, "{");
-    write_agents(sheet, WITH_FULL_RESOURCES);
-    write_recovered_agents(sheet);
-    buf_putc(&sheet->out, '}');
+    json_raw(&writer->out, NULL, "{");
+    write_agents(writer, WITH_FULL_RESOURCES);
+    write_recovered_agents(writer);
+    buf_putc(&writer->out, '}');
 }
 
-void view_frameworks(struct sheet *sheet)
+void view_frameworks(struct view_writer *writer)
 {
-    json_raw(&sheet->out, NULL, "{");
-    write_frameworks(sheet, WHOLE);
-    buf_putc(&sheet->out, '}');
+    json_raw(&writer->out, NULL, "{");
+    write_frameworks(writer, WHOLE);
+    buf_putc(&writer->out, '}');
 }
 
-void view_tasks(struct sheet *sheet)
+void view_tasks(struct view_writer *writer)
 {
-    const struct ordered_set *tasks = &sheet->master->tasks;
+    const struct ordered_set *tasks = &writer->master->tasks;
     int64_t seen = 0;
     uint64_t cursor = 0;
-    json_raw(&sheet->out, NULL, "{\"tasks\":[");
-    while (seen - sheet->query.offset < sheet->query.limit) {
-        const struct task *task = sheet->query.oldest_first ? ordered_set_next(tasks, &cursor)
-                                                            : ordered_set_previous(tasks, &cursor);
+    json_raw(&writer->out, NULL, "{\"tasks\":[");
+    while (seen - writer->query.offset < writer->query.limit) {
+        const struct task *task = writer->query.oldest_first ? ordered_set_next(tasks, &cursor)
+                                                             : ordered_set_previous(tasks, &cursor);
         if (!task)
             break;
         if (task_is_executor(task) || task->row.rejected ||
-            !is_asked_for(sheet->query.task_id, task->row.task_id) ||
-            !is_asked_for(sheet->query.framework_id, task->row.framework_id))
+            !is_asked_for(writer->query.task_id, task->row.task_id) ||
+            !is_asked_for(writer->query.framework_id, task->row.framework_id))
             continue;
-        if (seen >= sheet->query.offset)
-            write_task(sheet, task);
+        if (seen >= writer->query.offset)
+            write_task(writer, task);
         seen++;
     }
-    buf_puts(&sheet->out, "]}");
+    buf_puts(&writer->out, "]}");
 }

@@ -19,7 +19,8 @@ enum { EVENT_HEARTBEAT_MS = 15000 };
 view_fn view_get_state, view_get_agents, view_get_frameworks, view_get_executors, view_get_tasks,
     view_subscribed;
 /* Returns whether the reader sees all of an event that the core has announced. */
-bool view_event_is_whole(MasterEventType type, const void *subject, const struct identity *reader);
+bool view_event_is_unredacted(MasterEventType type, const void *subject,
+                              const struct identity *reader);
 MasterEvent *view_event(const struct master *master, MasterEventType type, const void *subject,
                         const struct identity *reader, struct arena *arena);
 /* Returns NULL if the agent is unknown. */
@@ -29,7 +30,7 @@ MasterResponseGetMaster *view_master(const struct master *master, struct arena *
 
 /* ---- What operators have set (settings.c) */
 
-view_fn view_old_roles, view_get_roles;
+view_fn view_v0_roles, view_get_roles;
 MasterResponseGetWeights *view_weights(const struct master *master, struct arena *arena);
 QuotaQuotaStatus *view_quota(const struct master *master, struct arena *arena);
 bool view_has_quota(const struct master *master, const char *role);

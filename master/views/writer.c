@@ -8,13 +8,13 @@
 
 enum { SLICE_SIZE = 256 * KIB, LENGTH_SIZE = 5, LENGTH_DELIMITED = 2, MORE = 0x80 };
 
-void sheet_spill(struct sheet *sheet)
+void view_writer_spill(struct view_writer *writer)
 {
-    struct buf *out = &sheet->out;
-    if (!sheet->outlet || sheet->is_protobuf || out->length < SLICE_SIZE)
+    struct buf *out = &writer->out;
+    if (!writer->spill_fd || writer->is_protobuf || out->length < SLICE_SIZE)
         return;
     /* The last byte tells json_key whether a comma is due. */
-    if (write_all(sheet->outlet, out->data, out->length - 1) < 0)
+    if (write_all(writer->spill_fd, out->data, out->length - 1) < 0)
         _exit(EXIT_FAILURE);
     buf_drop_front(out, out->length - 1);
 }
@@ -26,14 +26,14 @@ static void write_varint(struct buf *out, size_t value)
     buf_putc(out, (char)value);
 }
 
-static const ProtobufCFieldDescriptor *begin_field(struct sheet_part *part, const char *name)
+static const ProtobufCFieldDescriptor *begin_field(struct view_part *part, const char *name)
 {
     const ProtobufCFieldDescriptor *field =
         protobuf_c_message_descriptor_get_field_by_name(part->type, name);
     assert(field);
-    struct buf *out = &part->sheet->out;
+    struct buf *out = &part->writer->out;
     bool is_list = field->label == PROTOBUF_C_LABEL_REPEATED;
-    if (part->sheet->is_protobuf) {
+    if (part->writer->is_protobuf) {
         write_varint(out, field->id << 3 | LENGTH_DELIMITED);
         return field;
     }
@@ -46,50 +46,50 @@ static const ProtobufCFieldDescriptor *begin_field(struct sheet_part *part, cons
     return field;
 }
 
-static struct sheet_part begin_message(struct sheet *sheet, const void *head, size_t start)
+static struct view_part begin_message(struct view_writer *writer, const void *head, size_t start)
 {
-    if (sheet->is_protobuf) {
-        pb_pack(head, &sheet->out);
+    if (writer->is_protobuf) {
+        pb_pack(head, &writer->out);
     } else {
-        json_write_message(&sheet->out, head, NULL);
-        buf_truncate(&sheet->out, sheet->out.length - strlen("}"));
+        json_write_message(&writer->out, head, NULL);
+        buf_truncate(&writer->out, writer->out.length - strlen("}"));
     }
-    return (struct sheet_part){ .sheet = sheet,
-                                .type = ((const ProtobufCMessage *)head)->descriptor,
-                                .start = start };
+    return (struct view_part){ .writer = writer,
+                               .type = ((const ProtobufCMessage *)head)->descriptor,
+                               .start = start };
 }
 
-struct sheet_part sheet_begin(struct sheet *sheet, const void *head)
+struct view_part view_writer_begin(struct view_writer *writer, const void *head)
 {
-    return begin_message(sheet, head, 0);
+    return begin_message(writer, head, 0);
 }
 
-struct sheet_part sheet_open(struct sheet_part *parent, const char *field, const void *head)
+struct view_part view_writer_open(struct view_part *parent, const char *field, const void *head)
 {
-    struct sheet *sheet = parent->sheet;
+    struct view_writer *writer = parent->writer;
     begin_field(parent, field);
-    if (sheet->is_protobuf)
-        buf_extend(&sheet->out, LENGTH_SIZE);
-    return begin_message(sheet, head, sheet->out.length);
+    if (writer->is_protobuf)
+        buf_extend(&writer->out, LENGTH_SIZE);
+    return begin_message(writer, head, writer->out.length);
 }
 
-void sheet_add(struct sheet_part *part, const char *field, const void *message)
+void view_writer_add(struct view_part *part, const char *field, const void *message)
 {
-    struct sheet *sheet = part->sheet;
+    struct view_writer *writer = part->writer;
     begin_field(part, field);
-    if (sheet->is_protobuf) {
-        write_varint(&sheet->out, protobuf_c_message_get_packed_size(message));
-        pb_pack(message, &sheet->out);
+    if (writer->is_protobuf) {
+        write_varint(&writer->out, protobuf_c_message_get_packed_size(message));
+        pb_pack(message, &writer->out);
     } else {
-        json_write_message(&sheet->out, message, NULL);
-        sheet_spill(sheet);
+        json_write_message(&writer->out, message, NULL);
+        view_writer_spill(writer);
     }
 }
 
-void sheet_close(struct sheet_part *part)
+void view_writer_close(struct view_part *part)
 {
-    struct buf *out = &part->sheet->out;
-    if (!part->sheet->is_protobuf) {
+    struct buf *out = &part->writer->out;
+    if (!part->writer->is_protobuf) {
         buf_puts(out, part->open_list ? "]}" : "}");
         return;
     }

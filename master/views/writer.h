@@ -7,7 +7,7 @@
 
 struct master;
 
-struct sheet {
+struct view_writer {
     const struct master *master;
     struct identity reader;
     bool is_protobuf;
@@ -24,17 +24,17 @@ struct sheet {
     } query;
 
     struct buf out;
-    int outlet; /* a descriptor for the slices; 0 to keep everything in `out` */
+    int spill_fd; /* a descriptor for the slices; 0 to keep everything in `out` */
 };
 
-typedef void view_fn(struct sheet *sheet);
+typedef void view_fn(struct view_writer *writer);
 
 /* Writes out a slice, if enough has gathered. Call this between two items of JSON. */
-void sheet_spill(struct sheet *sheet);
+void view_writer_spill(struct view_writer *writer);
 
 /* A part is a message that is being written, in either format, a field at a time. */
-struct sheet_part {
-    struct sheet *sheet;
+struct view_part {
+    struct view_writer *writer;
     const ProtobufCMessageDescriptor *type;
     size_t start;
     const ProtobufCFieldDescriptor *open_list;
@@ -42,8 +42,8 @@ struct sheet_part {
 
 /* These two begin the outermost message, and one in a field of `parent`. The message starts with
  * whatever `head` has set. */
-struct sheet_part sheet_begin(struct sheet *sheet, const void *head);
-struct sheet_part sheet_open(struct sheet_part *parent, const char *field, const void *head);
+struct view_part view_writer_begin(struct view_writer *writer, const void *head);
+struct view_part view_writer_open(struct view_part *parent, const char *field, const void *head);
 /* Adds an item to a repeated field. The items of one field must follow each other. */
-void sheet_add(struct sheet_part *part, const char *field, const void *message);
-void sheet_close(struct sheet_part *part);
+void view_writer_add(struct view_part *part, const char *field, const void *message);
+void view_writer_close(struct view_part *part);

@@ -70,7 +70,7 @@ void client_dial(struct client *client)
         on_end(client, err.text);
         return;
     }
-    SSL *tls = tls_call(client->harness->tls, FRAMES_ALPN);
+    SSL *tls = tls_new_client(client->harness->tls, FRAMES_ALPN);
     SSL_use_certificate(tls, client->certificate);
     SSL_use_PrivateKey(tls, client->harness->key);
     client->stream = stream_create(client->harness->base, fd, tls, &handlers, client);

@@ -199,7 +199,7 @@ static void fuzz_flags(const uint8_t *data, size_t size)
     AUTO_FREE char *text = as_text(data, size);
     struct flag_list words = { 0 };
     struct error err;
-    networks_parse(&(struct networks){ 0 }, text, &arena, &err);
+    cidr_list_parse(&(struct cidr_list){ 0 }, text, &arena, &err);
     /* An input with a slash, in UTF-16 too, could name some file of this machine. */
     if (memchr(data, '/', size))
         return;
@@ -217,7 +217,7 @@ static void fuzz_tokens(const uint8_t *data, size_t size)
     AUTO_FREE char *text = as_text(data, size);
     char pin[DIGEST_TEXT_SIZE];
     struct error err;
-    if (token_read_pin(text, pin, &err) == 0)
+    if (join_token_read_pin(text, pin, &err) == 0)
         EXPECT(strlen(pin) == DIGEST_TEXT_SIZE - 1 && strstr(text, pin), "%s of %s", pin, text);
 }
 

@@ -121,7 +121,7 @@ static void on_committed(void *owner, uint64_t batch)
 
 static void on_error(void *host, const char *error)
 {
-    node_set_store_trouble(host_feed(host), error);
+    node_set_store_error(host_feed(host), error);
 }
 
 static int restore(void *node, const void *record, struct error *err)

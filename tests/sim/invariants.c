@@ -71,7 +71,7 @@ void check_process_start(const struct process *process)
                            i < other->resources.count;
              i++)
             REQUIRE(host->world,
-                    !kind_volume(other->resources.items[i].kind) ||
+                    !resource_kind_volume(other->resources.items[i].kind) ||
                         !resources_contain(
                             &process->resources,
                             &(struct resources){ .items = &other->resources.items[i], .count = 1 }),

@@ -78,7 +78,7 @@ static void on_committed(void *owner, uint64_t batch)
 
 static void on_error(void *leader, const char *error)
 {
-    master_set_store_trouble(feed(leader), error);
+    master_set_store_error(feed(leader), error);
 }
 
 static struct socket *admit(struct leader *leader, const struct identity *identity)
@@ -112,7 +112,7 @@ static void start(void *core, struct timer *timer UNUSED)
         takeover_elect(leader);
     struct master_config config = {
         .epoch = leader->epoch,
-        .learns_tasks = leader->epoch != 0,
+        .recovers_tasks = leader->epoch != 0,
         .is_restored = leader->is_restored,
         .agent_removal_interval_ms = leader->removal_interval_ms,
         .seed = rng_next(&world->rng),

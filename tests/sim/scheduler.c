@@ -230,7 +230,7 @@ static bool take(struct resources *offered, const char *amounts, struct resource
 static void take_volume(struct resources *offered, struct resources *taken)
 {
     for (size_t i = 0; i < offered->count; i++) {
-        if (!kind_volume(offered->items[i].kind))
+        if (!resource_kind_volume(offered->items[i].kind))
             continue;
         resources_add_one(taken, &offered->items[i]);
         resources_subtract(offered, &(struct resources){ .items = &offered->items[i], .count = 1 });

@@ -59,8 +59,9 @@ TEST_ROWS(the_first_rule_that_matches_decides, requests)
     struct acls *acls =
         acls_parse(with_double_quotes(arena_printf(&scratch, "{%s}", row[0])), &err);
     REQUIRE_OK(acls, err);
-    int result = acls_check((struct asker){ .acls = acls, .principal = row[1], .label = row[2] },
-                            ACL_REGISTER_FRAMEWORKS, row[3], true, &err);
+    int result =
+        acls_check((struct acl_subject){ .acls = acls, .principal = row[1], .label = row[2] },
+                   ACL_REGISTER_FRAMEWORKS, row[3], true, &err);
     expect_outcome(row[0], result == 0 ? "allowed" : failure(&err), row[4]);
     acls_destroy(acls);
 }

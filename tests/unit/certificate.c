@@ -67,7 +67,7 @@ TEST(a_certificate_without_our_uri_names_nobody)
     struct identity identity;
     struct error err;
     REQUIRE(certificate_identity(ca.certificate, &identity, &err) < 0);
-    REQUIRE(identity.kind == IDENTITY_STRANGER);
+    REQUIRE(identity.kind == IDENTITY_UNAUTHENTICATED);
 }
 
 TEST(a_public_key_keeps_its_digest_through_der)
@@ -132,16 +132,16 @@ TEST(a_token_pins_the_ca_and_only_a_whole_one_is_taken)
     char digest[DIGEST_TEXT_SIZE];
     struct error err;
     digest_certificate(ca.certificate, digest);
-    REQUIRE_OK(token_read_pin(token, pin, &err) == 0, err);
+    REQUIRE_OK(join_token_read_pin(token, pin, &err) == 0, err);
     ck_assert_str_eq(pin, digest);
     ck_assert_str_ne(token, second);
 
-    REQUIRE(token_read_pin(arena_printf(&scratch, "%s0", token), pin, &err) < 0);
+    REQUIRE(join_token_read_pin(arena_printf(&scratch, "%s0", token), pin, &err) < 0);
     for (size_t at = 0; token[at]; at++) {
         char *damaged = arena_strdup(&scratch, token);
         damaged[at] = '!';
-        REQUIRE(token_read_pin(damaged, pin, &err) < 0);
+        REQUIRE(join_token_read_pin(damaged, pin, &err) < 0);
         damaged[at] = '\0';
-        REQUIRE(token_read_pin(damaged, pin, &err) < 0);
+        REQUIRE(join_token_read_pin(damaged, pin, &err) < 0);
     }
 }

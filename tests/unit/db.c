@@ -35,7 +35,7 @@ static bool store_open(struct store *store, const struct db_schema *schema)
     store->db =
         db_open(store->base, scratch_path("db"), schema,
                 (struct db_handlers){
-                    .on_committed = on_committed, .on_trouble = on_trouble, .context = store },
+                    .on_committed = on_committed, .on_error = on_trouble, .context = store },
                 &store->err);
     store->journal.sink = db_sink(store->db);
     return store->db != NULL;

@@ -30,7 +30,7 @@ static const struct flag common_flags[] = {
     { 0 },
 };
 static const struct flag command_flags[] = { { "force", FLAG_BOOL, AT(force) }, { 0 } };
-static const struct foreign_flag unsupported_flags[] = {
+static const struct unsupported_flag unsupported_flags[] = {
     { "quorum registry", "one master", "remove it" },
     { "authenticate", "no secrets", "use keys", PROMISE_BROKEN },
     { 0 },
@@ -180,7 +180,7 @@ static const char *parse(const char *line, const char *config_file, bool stop_at
     AUTO(flags_free)
     struct flag_set set = {
         .groups = { { common_flags, &options }, { command_flags, &options, true } },
-        .foreign = { unsupported_flags },
+        .unsupported = { unsupported_flags },
         .config_file = config_file,
         .packaged = { { scratch_path("etc/usual") }, "name" },
         .stop_at_operand = stop_at_operand,
@@ -296,6 +296,6 @@ TEST_ROWS(a_path_in_json_has_a_line, paths)
 {
     const char *text = "\n{\n'a': ',]\\'{',\n'b' : [\n[1, {'a': 2}],\n{'ab': 1,\n'a': 2}]}";
     struct error err = { .text = "wrong" };
-    json_settings_blame(with_double_quotes(text), paths[_i][0], &err);
+    json_config_locate(with_double_quotes(text), paths[_i][0], &err);
     expect_outcome(paths[_i][0], failure(&err), paths[_i][1]);
 }

@@ -209,7 +209,8 @@ int container_remove(const char *run_id, struct error *err)
         poll(NULL, 0, REMOVAL_PAUSE_MS);
     }
     remove_from_runtime(lock);
-    if (tree_empty(lock, NULL, &never) < 0 || (rmdir(directory) < 0 && errno != ENOENT))
+    if (sandbox_tree_empty_directory(lock, NULL, &never) < 0 ||
+        (rmdir(directory) < 0 && errno != ENOENT))
         return error_sys(err, errno, "remove %s", directory);
     return 0;
 }

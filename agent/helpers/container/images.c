@@ -224,7 +224,7 @@ static int empty_if_unused(const struct store *store, struct error *err)
         closedir(uses);
     if (is_used)
         return 0;
-    if (top >= 0 && tree_empty(top, NULL, &never) < 0)
+    if (top >= 0 && sandbox_tree_empty_directory(top, NULL, &never) < 0)
         return error_sys(err, errno, "empty %s", within(store, "store"));
     unlink(remains);
     return 0;

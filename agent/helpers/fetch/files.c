@@ -15,7 +15,7 @@ enum { COPY_STEP = 256 * KIB };
 
 int files_create(const char *path, struct error *err)
 {
-    if (is_output_file(path))
+    if (path_is_task_output(path))
         return error_set(err, "%s is where the task's output goes", path);
     AUTO_FREE char *copy = xstrdup(path);
     AUTO_CLOSE int directory = open(".", O_PATH | O_DIRECTORY | O_CLOEXEC);

@@ -64,7 +64,7 @@ static int extract_entry(struct archive *archive, struct archive_entry *entry, s
     /* An entry for "." would change the permissions of the sandbox itself. */
     if (*path && type == AE_IFDIR && !path[strspn(path, "./")] && !strstr(path, ".."))
         return 0;
-    if (is_output_file(path)) {
+    if (path_is_task_output(path)) {
         say("the archive's %s is left out: that is where the task's output goes", path);
         return 0;
     }

@@ -41,13 +41,13 @@ static int set_memory_v1(const char *directory, int64_t limit, bool limits_swap)
 /* An executor that has not yet freed what its last task used must not be killed for that. */
 static int64_t safe_limit(const struct cgroup *limited, int64_t wanted, bool is_new)
 {
-    int64_t present = cgroup_figure(limited, MEMORY_LIMIT);
+    int64_t present = cgroup_metric(limited, MEMORY_LIMIT);
     if (wanted >= present)
         return wanted;
     /* Tasks that share a limit start in any order, each with the sum as it knew it. */
     if (is_new)
         return present == INT64_MAX ? wanted : present;
-    int64_t used = cgroup_figure(limited, WORKING_SET);
+    int64_t used = cgroup_metric(limited, WORKING_SET);
     return MIN(MAX(wanted, used + used / HEADROOM_PART), present);
 }
 

@@ -58,7 +58,7 @@ int fetcher_confine(const struct cgroup *cgroup, const struct packet *start, str
 bool fetcher_ran_out_of_memory(const struct cgroup *cgroup, const struct packet *start,
                                const char *doing, struct error *failure)
 {
-    if (cgroup_figure(cgroup, OOM_KILLS) <= 0)
+    if (cgroup_metric(cgroup, OOM_KILLS) <= 0)
         return false;
     error_set(failure,
               "%.700s: it took more than %s of memory, which is the task's own and the "

@@ -58,7 +58,7 @@ static void send_ended(const char *run_id, const struct run_facts *facts)
     packet_add_flag(&packet, KEY_KILLED, end->killed);
     packet_add_number(&packet, KEY_OUTPUT_BYTES, (int64_t)end->output_bytes);
     packet_add_text(&packet, KEY_MESSAGE, "%s", end->message);
-    packet_add_number(&packet, KEY_FAILURE, end->verdict);
+    packet_add_number(&packet, KEY_FAILURE, end->failure);
     packet_add_number(&packet, KEY_PEAK_MEMORY, end->peak_memory);
     packet_add_number(&packet, KEY_CPU_MS, end->cpu_ms);
     packet_add_flag(&packet, KEY_HAD_INPUT, end->had_input);
@@ -194,7 +194,7 @@ static enum resize_result resize(const struct packet *packet, struct error *err)
         return facts.task ? RESIZE_NEEDLESS : RESIZED;
     if (cgroup_limits_set(&facts.cgroup, packet, false, err) < 0)
         return err->sys == ENOENT ? RESIZED : RESIZE_FAILED;
-    if (cgroup_figure(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, KEY_MEM_CAP))
+    if (cgroup_metric(&facts.cgroup, MEMORY_LIMIT) > packet_number(packet, KEY_MEM_CAP))
         return RESIZED_PARTLY;
     return RESIZED;
 }

@@ -18,7 +18,7 @@ enum { FILES_PER_DISK = 16 };
 static int enter_sandbox(const struct log_writer *log)
 {
     AUTO_FREE char *path = xasprintf(SANDBOXES_DIRECTORY "/%s", log->run_id);
-    return sandbox_visit(path);
+    return fs_user_enter_sandbox(path);
 }
 
 static int stat_in_sandbox(const struct log_writer *log, const char *name, struct stat *status)
@@ -37,8 +37,8 @@ static int keep_rotation_mark(struct log_writer *log)
     struct stat status;
     if (!log->mark_is_due && stat_in_sandbox(log, name, &status) == 0)
         return 0;
-    AUTO_LEAVE int sandbox = enter_sandbox(log);
-    AUTO_CLOSE int mark = sandbox < 0 ? -1 : sandbox_open(sandbox, name, O_WRONLY | O_CREAT);
+    AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
+    AUTO_CLOSE int mark = sandbox < 0 ? -1 : fs_user_open_file(sandbox, name, O_WRONLY | O_CREAT);
     log->mark_is_due =
         mark < 0 || dprintf(mark, "%" PRIu64 " %" PRId64 "\n", log->rotations, log->file_size) < 0;
     return log->mark_is_due ? -1 : 0;
@@ -48,8 +48,8 @@ void log_writer_mark_incomplete(struct log_writer *log)
 {
     log->is_incomplete = true;
     AUTO_FREE char *name = xasprintf(INCOMPLETE_MARK, log->name);
-    AUTO_LEAVE int sandbox = enter_sandbox(log);
-    int mark = sandbox < 0 ? -1 : sandbox_open(sandbox, name, O_WRONLY | O_CREAT);
+    AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
+    int mark = sandbox < 0 ? -1 : fs_user_open_file(sandbox, name, O_WRONLY | O_CREAT);
     close_if_open(&mark);
 }
 
@@ -57,7 +57,7 @@ void log_writer_mark_incomplete(struct log_writer *log)
 static int copy_back(struct log_writer *log, int sandbox)
 {
     AUTO_FREE char *draft = xasprintf(".%s.restored", log->name);
-    AUTO_CLOSE int copy = sandbox_open(sandbox, draft, O_WRONLY | O_CREAT | O_TRUNC);
+    AUTO_CLOSE int copy = fs_user_open_file(sandbox, draft, O_WRONLY | O_CREAT | O_TRUNC);
     ssize_t sent = -1;
     off_t at = 0;
     if (copy >= 0) {
@@ -79,7 +79,7 @@ static int copy_back(struct log_writer *log, int sandbox)
 static int put_back(struct log_writer *log, bool was_moved)
 {
     AUTO_FREE char *self = xasprintf("/proc/self/fd/%d", log->file);
-    AUTO_LEAVE int sandbox = enter_sandbox(log);
+    AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
     if (sandbox < 0)
         return -1;
     if (was_moved && linkat(AT_FDCWD, self, sandbox, log->name, AT_SYMLINK_FOLLOW) == 0)
@@ -115,7 +115,7 @@ bool log_writer_remove_oldest(struct log_writer *log)
         return false;
     log->removed++;
     AUTO_FREE char *oldest = xasprintf(ROTATED_LOG, log->name, log->removed);
-    AUTO_LEAVE int sandbox = enter_sandbox(log);
+    AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
     unlinkat(sandbox, oldest, 0);
     return true;
 }
@@ -133,7 +133,7 @@ bool log_writer_empty_if_over(struct log_writer *log, int64_t size)
 static int rename_full_file(const struct log_writer *log)
 {
     AUTO_FREE char *newest = xasprintf(ROTATED_LOG, log->name, log->rotations + 1);
-    AUTO_LEAVE int sandbox = enter_sandbox(log);
+    AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
     return sandbox < 0 ? -1 : renameat(sandbox, log->name, sandbox, newest);
 }
 
@@ -155,9 +155,10 @@ static int open_file(struct log_writer *log)
     int64_t part_of_disk = log->rotations ? 0 : disk_space_of(".").size / FILES_PER_DISK;
     if (part_of_disk >= KIB)
         log->file_size = MIN(log->file_size, part_of_disk);
-    AUTO_LEAVE int sandbox = enter_sandbox(log);
+    AUTO_LEAVE_SANDBOX int sandbox = enter_sandbox(log);
     struct stat status;
-    log->file = sandbox < 0 ? -1 : sandbox_open(sandbox, log->name, O_RDWR | O_CREAT | O_APPEND);
+    log->file =
+        sandbox < 0 ? -1 : fs_user_open_file(sandbox, log->name, O_RDWR | O_CREAT | O_APPEND);
     if (log->file < 0 || fstat(log->file, &status) < 0)
         return -1;
     log->length = status.st_size;

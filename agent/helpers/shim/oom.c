@@ -53,7 +53,7 @@ bool oom_watch_check(struct oom_watch *watch)
         list_candidates(watch);
         watch->checks_left = CHECKS_AFTER_ALARM;
     }
-    watch->has_killed = cgroup_figure(watch->cgroup, OOM_KILLS) > 0;
+    watch->has_killed = cgroup_metric(watch->cgroup, OOM_KILLS) > 0;
     if (watch->has_killed && watch->cgroup->paths[UNIFIED])
         list_candidates(watch);
     watch->next_check_ms = NEVER;
@@ -190,13 +190,13 @@ static void add_processes(struct buf *lines, const struct process *victim,
     buf_puts(lines, shown ? ".\n" : "gone too.\n");
 }
 
-enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
+enum run_failure oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
                              struct buf *lines)
 {
-    if (!watch->has_killed && cgroup_figure(watch->cgroup, OOM_KILLS) <= 0)
-        return VERDICT_NONE;
-    int64_t limit = cgroup_figure(watch->cgroup, MEMORY_LIMIT);
-    int64_t peak = cgroup_figure(watch->cgroup, LIMITED_PEAK);
+    if (!watch->has_killed && cgroup_metric(watch->cgroup, OOM_KILLS) <= 0)
+        return RUN_FAILURE_NONE;
+    int64_t limit = cgroup_metric(watch->cgroup, MEMORY_LIMIT);
+    int64_t peak = cgroup_metric(watch->cgroup, LIMITED_PEAK);
     if (peak < 0)
         peak = limit;
     enum oom_scope scope = SCOPE_UNKNOWN;
@@ -205,7 +205,7 @@ enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t 
     bool is_own = scope == SCOPE_OWN_LIMIT;
     if (scope == SCOPE_UNKNOWN)
         is_own = limit != INT64_MAX && peak >= limit / 100 * NEAR_LIMIT_PERCENT &&
-                 cgroup_figure(watch->cgroup, LIMIT_OOMS) != 0;
+                 cgroup_metric(watch->cgroup, LIMIT_OOMS) != 0;
     if (is_own)
         buf_printf(lines, "Memory limit exceeded: the %slimit is %s, and the peak was %s.\n",
                    watch->cgroup->shares_limits ? "task group's " : "", format_size(limit).text,
@@ -217,12 +217,12 @@ enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t 
     add_processes(lines, &killed, &watch->candidates);
     if (!is_own) {
         buf_puts(lines, "The agent offers more memory than is free for tasks; tell its operator.");
-        return VERDICT_HOST_MEMORY;
+        return RUN_FAILURE_HOST_MEMORY;
     }
     int64_t advice = (limit + limit / 2 + ADVICE_STEP - 1) / ADVICE_STEP * (ADVICE_STEP / MIB);
     buf_printf(lines,
                "It wanted more than that. Ask for mem:%" PRId64
                " or more (masterctl run --mem=%" PRId64 "M), or make it use less.",
                advice, advice);
-    return VERDICT_MEMORY;
+    return RUN_FAILURE_MEMORY;
 }

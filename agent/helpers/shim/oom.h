@@ -23,5 +23,5 @@ void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup);
 bool oom_watch_check(struct oom_watch *watch);
 /* Call this once every process is gone. If there was a kill, it adds the lines that explain it.
  * `victim` is the task itself if SIGKILL ended it unasked, and otherwise 0. */
-enum run_verdict oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
+enum run_failure oom_explain(struct oom_watch *watch, const char *run_id, pid_t victim,
                              struct buf *lines);

@@ -156,7 +156,7 @@ static void enforce_limits(struct shim *shim)
     bool time_is_up = clock_monotonic_ms() >= shim->time_is_up_ms;
     if (time_is_up) {
         shim->time_is_up_ms = NEVER;
-        shim->end.verdict = shim->end.killed ? VERDICT_NONE : VERDICT_TIME;
+        shim->end.failure = shim->end.killed ? RUN_FAILURE_NONE : RUN_FAILURE_TIME;
     }
     /* A task that has lost one process to the kernel cannot be trusted to notice. */
     if (oom_watch_check(&shim->memory) || startup_watch(&shim->startup) || time_is_up)
@@ -298,11 +298,11 @@ static void store_last_output(struct shim *shim)
     while (!store_rest(&shim->outputs[0], waits_for) || !store_rest(&shim->outputs[1], waits_for)) {
         if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, MAX_RETRY_MS) > 0)
             read_signal(shim);
-        if (shim->was_asked_to_end || shim->end.verdict)
+        if (shim->was_asked_to_end || shim->end.failure)
             give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);
         if (clock_monotonic_ms() >= give_up_ms) {
             waits_for = WAITS_FOR_NOTHING;
-            if (!shim->end.verdict)
+            if (!shim->end.failure)
                 shim->end.killed = true;
         }
     }
@@ -316,7 +316,7 @@ static void supervise(struct shim *shim)
         blocked_since_ms = has_pending_output(shim) ? clock_monotonic_ms() : 0;
         if (clock_monotonic_ms() >= shim->kill_at_ms) {
             /* Killing makes forks fail too, which is not the task's doing. */
-            if (!shim->sweep_ms && cgroup_figure(&shim->cgroup, REFUSED_FORKS) <= 0)
+            if (!shim->sweep_ms && cgroup_metric(&shim->cgroup, REFUSED_FORKS) <= 0)
                 shim->process_limit = 0;
             signal_task(shim, SIGKILL);
             shim->sweep_ms = MIN(MAX(2 * shim->sweep_ms, FIRST_SWEEP_MS), MAX_SWEEP_MS);
@@ -392,8 +392,8 @@ static void measure(struct shim *shim)
         run_file_parse(shim->run_fd, &facts);
     else
         program_children_usage(&facts.end.peak_memory, &facts.end.cpu_ms);
-    int64_t peak = cgroup_figure(&shim->cgroup, MEMORY_PEAK);
-    int64_t cpu_ms = cgroup_figure(&shim->cgroup, CPU_MS);
+    int64_t peak = cgroup_metric(&shim->cgroup, MEMORY_PEAK);
+    int64_t cpu_ms = cgroup_metric(&shim->cgroup, CPU_MS);
     shim->end.peak_memory = peak >= 0 ? peak : facts.end.peak_memory;
     shim->end.cpu_ms = cpu_ms >= 0 ? cpu_ms : facts.end.cpu_ms;
 }
@@ -412,7 +412,7 @@ static void remark_on_loss(const struct capture *capture, struct buf *message)
 static void add_remarks(const struct shim *shim, struct buf *message)
 {
     sigset_t pending;
-    if (shim->end.status && shim->process_limit && cgroup_figure(&shim->cgroup, REFUSED_FORKS) > 0)
+    if (shim->end.status && shim->process_limit && cgroup_metric(&shim->cgroup, REFUSED_FORKS) > 0)
         buf_printf(message,
                    "it reached its limit of %" PRId64 " processes and threads (the "
                    "agent's --max_task_processes)",
@@ -438,14 +438,14 @@ static void conclude(struct shim *shim, struct buf *message)
     struct run_end *end = &shim->end;
     assert(shim->task > 0);
     measure(shim);
-    if (end->verdict == VERDICT_TIME)
+    if (end->failure == RUN_FAILURE_TIME)
         buf_printf(message, "Killed because it ran for its max_completion_time of %s",
                    format_duration(packet_number(shim->start, KEY_TIME_LIMIT_MS)).text);
     else
-        end->verdict =
+        end->failure =
             oom_explain(&shim->memory, shim->start->run_id,
                         shim->was_killed_unasked && !shim->has_image ? shim->task : 0, message);
-    if (end->verdict) {
+    if (end->failure) {
         capture_remark(&shim->outputs[1], message->data);
         store_last_output(shim);
     } else {
@@ -453,11 +453,11 @@ static void conclude(struct shim *shim, struct buf *message)
     }
     bool lacks_output = shim->outputs[0].unspooled || shim->outputs[1].unspooled ||
                         (shim->killed_filter && shim->outputs[0].is_spooled);
-    if (!end->verdict && lacks_output)
-        end->verdict = VERDICT_OUTPUT;
+    if (!end->failure && lacks_output)
+        end->failure = RUN_FAILURE_OUTPUT;
     /* A kill that had begun stays the cause, though memory cut its grace period short. */
     if (end->killed)
-        end->verdict = VERDICT_NONE;
+        end->failure = RUN_FAILURE_NONE;
     end->message = message->data;
     end->output_bytes = shim->outputs[0].total + shim->outputs[1].total;
 }
@@ -500,9 +500,9 @@ static void describe_failed_start(struct shim *shim)
                              .message = startup->failure.text };
     if (fetcher_ran_out_of_memory(&shim->fetcher_cgroup, shim->start, startup->note.message,
                                   &startup->failure))
-        end->verdict = VERDICT_MEMORY;
+        end->failure = RUN_FAILURE_MEMORY;
     else if (startup->is_task_fault)
-        end->verdict = VERDICT_INVALID;
+        end->failure = RUN_FAILURE_INVALID;
 }
 
 void shim_run(const struct packet *start, int run_fd)

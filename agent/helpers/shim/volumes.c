@@ -71,7 +71,7 @@ static int make_read_only(const char *path, struct error *err)
 /* Works with the user's rights. A link that is there already is an earlier task's. */
 static int link_into(const char *sandbox, const char *place, const char *target, struct error *err)
 {
-    AUTO_LEAVE int fd = sandbox_visit(sandbox);
+    AUTO_LEAVE_SANDBOX int fd = fs_user_enter_sandbox(sandbox);
     AUTO_FREE char *above = xstrdup(place);
     char present[PATH_MAX] = "";
     for (char *slash = strchr(above, '/'); slash; slash = strchr(slash + 1, '/')) {

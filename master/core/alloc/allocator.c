@@ -62,7 +62,7 @@ static void count_total(struct master *master, const struct resources *total,
     allocator->agents_without_gpus--;
     /* Once every agent has GPUs, none is kept for the frameworks that use them. */
     if (!allocator->agents_without_gpus)
-        allocator_search_for_all(master);
+        worklist_add_idle_agents(master);
 }
 
 void allocator_count_agent(struct master *master, const struct agent *agent,
@@ -80,7 +80,7 @@ void allocator_set_total(struct master *master, struct agent *agent, struct reso
         count_total(master, &agent->total, ACQUIRE);
         count_total(master, &before, RELEASE);
     }
-    allocator_agent_changed(master, agent);
+    worklist_add_agent(master, agent);
 }
 
 void allocator_remove_agent(struct master *master, struct agent *agent)
@@ -113,11 +113,11 @@ void allocator_set_hold(struct master *master, struct agent *agent, enum hold ho
         LIST_EACH (offer, &agent->offers, struct offer, agent_link)
             offer_rescind(master, offer);
     }
-    allocator_agent_changed(master, agent);
+    worklist_add_agent(master, agent);
 }
 
-void machine_set_hold(struct master *master, struct machine *machine, enum hold hold,
-                      const char *reason)
+void allocator_set_machine_hold(struct master *master, struct machine *machine, enum hold hold,
+                                const char *reason)
 {
     assert((int)hold < MACHINE_HOLD_KINDS);
     replace_string(&machine->holds[hold], reason);

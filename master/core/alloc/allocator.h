@@ -46,8 +46,8 @@ void allocator_remove_agent(struct master *master, struct agent *agent);
 void allocator_set_hold(struct master *master, struct agent *agent, enum hold hold,
                         const char *reason);
 /* Sets the hold on every agent that the machine has or will have. */
-void machine_set_hold(struct master *master, struct machine *machine, enum hold hold,
-                      const char *reason);
+void allocator_set_machine_hold(struct master *master, struct machine *machine, enum hold hold,
+                                const char *reason);
 /* Call this when the agent has joined its machine. */
 void allocator_apply_machine_holds(struct master *master, struct agent *agent);
 void allocator_forget_machine(struct machine *machine);

@@ -106,7 +106,7 @@ void demand_set(struct master *master, struct framework *framework, const Demand
     LIST_EACH (offer, &framework->offers, struct offer, framework_link)
         count_against_demand(offer);
     framework->allocation->is_launching |= demand_waiting_tasks(framework) > 0;
-    tiers_want_offers(master, framework);
+    tiers_update(master, framework);
 }
 
 void on_request(const struct request *request, const SchedulerCall *call)

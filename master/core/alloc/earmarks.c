@@ -46,7 +46,7 @@ static struct resources earmarked_part(const struct master *master,
     for (size_t i = 0; i < resource_request->size.count; i++) {
         struct resource item = resource_request->size.items[i];
         struct resources one = { .items = &item, .count = 1 };
-        if (item.kind->type == RESOURCE_SCALAR && !kind_is_whole(item.kind))
+        if (item.kind->type == RESOURCE_SCALAR && !resource_kind_is_whole(item.kind))
             item.milli = MIN(item.milli, resources_amount(&usable, item.kind->name));
         resources_take(&usable, &one, 1, &part);
     }
@@ -62,7 +62,7 @@ static double covered_fraction(const struct resource_request *resource_request,
 static void leave_agent(struct master *master, struct framework_role *framework_role)
 {
     if (framework_role->earmarked_agent)
-        allocator_agent_changed(master, framework_role->earmarked_agent);
+        worklist_add_agent(master, framework_role->earmarked_agent);
     framework_role->earmarked_agent = NULL;
     framework_role->earmarked_fraction = 0;
     list_remove(&framework_role->earmark_link);

@@ -20,8 +20,8 @@ struct resources eligibility_usable_resources(const struct framework_role *frame
     for (size_t i = 0; i < resources->count; i++) {
         const struct resource_kind *kind = resources->items[i].kind;
         if (!kind->role || (role_is_within(framework_role->account.role->name, kind->role) &&
-                            (framework_role->takes_refined || !kind_is_refined(kind)) &&
-                            (framework_role->takes_shared || !kind_is_shared(kind))))
+                            (framework_role->takes_refined || !resource_kind_is_refined(kind)) &&
+                            (framework_role->takes_shared || !resource_kind_is_shared(kind))))
             resources_add_one(&usable, &resources->items[i]);
     }
     return usable;
@@ -187,7 +187,7 @@ static bool is_worth_offering(const struct master *master,
 {
     bool has_exclusive = false;
     for (size_t i = 0; i < part->count; i++)
-        has_exclusive |= !kind_is_shared(part->items[i].kind);
+        has_exclusive |= !resource_kind_is_shared(part->items[i].kind);
     return has_exclusive &&
            min_allocatable_is_met(allocator_minimum_for(master->allocator, framework_role), part);
 }

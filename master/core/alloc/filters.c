@@ -33,7 +33,7 @@ static void destroy(struct master *master, struct filter *filter)
 static void on_expiry(void *master, struct timer *timer)
 {
     struct filter *filter = CONTAINER_OF(timer, struct filter, expiry);
-    allocator_agent_changed(master, filter->agent);
+    worklist_add_agent(master, filter->agent);
     if (!filter->pause_ms)
         destroy(master, filter);
 }
@@ -110,7 +110,7 @@ static struct filter *first_indexed(const struct master *master,
     return is_current ? framework_role->indexed_filters : NULL;
 }
 
-void filters_visit(struct master *master, const struct agent *agent)
+void filters_index_agent(struct master *master, const struct agent *agent)
 {
     master->allocator->filter_index_serial++;
     LIST_EACH (filter, &agent->allocation->filters, struct filter, agent_link) {

@@ -16,7 +16,7 @@ void filters_clear_agent(struct master *master, struct agent *agent);
 
 /* Indexes the agent's filters by framework role, for filters_blocking. The index is valid until the
  * next call, or until a filter is added or removed. */
-void filters_visit(struct master *master, const struct agent *agent);
+void filters_index_agent(struct master *master, const struct agent *agent);
 /* Returns for how many more milliseconds the framework role refuses `resources` on the indexed
  * agent; or 0. */
 int64_t filters_blocking(const struct master *master, const struct framework_role *framework_role,

@@ -89,7 +89,7 @@ void framework_roles_update(struct master *master, struct framework *framework,
         framework_role->takes_shared = HAS_CAPABILITY(info, SHARED_RESOURCES);
         framework_role->knows_regions = HAS_CAPABILITY(info, REGION_AWARE);
     }
-    tiers_want_offers(master, framework);
+    tiers_update(master, framework);
 }
 
 void framework_roles_destroy(struct master *master, struct framework *framework)
@@ -136,12 +136,12 @@ void framework_roles_set_constraints(struct framework *framework,
     }
 }
 
-void allocator_add_framework(struct framework *framework)
+void framework_roles_add_framework(struct framework *framework)
 {
     framework->allocation = NEW(struct framework_allocation, .framework = framework);
 }
 
-void allocator_remove_framework(struct framework *framework)
+void framework_roles_remove_framework(struct framework *framework)
 {
     assert(!framework->role_count && !framework->offers.count);
     resources_free(&framework->used);
@@ -175,7 +175,7 @@ void framework_roles_set_suppressed(struct master *master, struct framework *fra
         tiers_note_answer(master, framework, ANSWER_REVIVED);
         inverse_offers_renew(master, framework);
     }
-    tiers_want_offers(master, framework);
+    tiers_update(master, framework);
 }
 
 void framework_roles_offer_again(struct master *master, const struct framework *framework)

@@ -5,9 +5,9 @@
 #include "master/core/alloc/types.h"
 
 /* The framework starts with no roles. */
-void allocator_add_framework(struct framework *framework);
+void framework_roles_add_framework(struct framework *framework);
 /* Call this after framework_roles_destroy. */
-void allocator_remove_framework(struct framework *framework);
+void framework_roles_remove_framework(struct framework *framework);
 
 /* Call this after the framework's `info` has changed. Offers for roles that it has dropped are
  * rescinded. */

@@ -104,7 +104,7 @@ bool hoarding_mark_yielders(struct master *master, const struct agent *agent)
     LIST_EACH (record, &agent->allocation->hoarding_records, struct hoarding_record, link) {
         if (record->total_ms < YIELD_AFTER_MS)
             continue;
-        record->user->yields_in_visit = master->allocator->yield_mark;
+        record->user->yield_mark = master->allocator->yield_mark;
         any_yields = true;
     }
     return any_yields;
@@ -112,7 +112,7 @@ bool hoarding_mark_yielders(struct master *master, const struct agent *agent)
 
 bool hoarding_user_yields(const struct master *master, const struct user *user)
 {
-    return user->yields_in_visit == master->allocator->yield_mark;
+    return user->yield_mark == master->allocator->yield_mark;
 }
 
 void hoarding_clear(struct master *master, struct agent *agent)

@@ -98,12 +98,12 @@ void inverse_offers_renew(struct master *master, struct framework *framework)
     if (!framework->tasks.count)
         return;
     LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link)
-        machine_changed(master, machine);
+        worklist_add_machine(master, machine);
 }
 
 static void on_filter_over(void *master, struct timer *timer)
 {
-    allocator_agent_changed(master, CONTAINER_OF(timer, struct inverse_offer, filter)->agent);
+    worklist_add_agent(master, CONTAINER_OF(timer, struct inverse_offer, filter)->agent);
 }
 
 void on_inverse_offer_answer(const struct request *request, const SchedulerCall *call)

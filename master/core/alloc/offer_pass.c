@@ -93,12 +93,12 @@ static struct agent *next_agent(struct master *master)
     return LIST_HEAD_OF(&allocator->idle_agents, struct agent_allocation, link)->agent;
 }
 
-bool allocator_run(struct master *master)
+bool offer_pass_run(struct master *master)
 {
     struct allocator *allocator = master->allocator;
     if (allocator->must_visit_overdue) {
         LIST_EACH (offer, &allocator->overdue_offers, struct offer, overdue_link)
-            allocator_agent_changed(master, offer->agent);
+            worklist_add_agent(master, offer->agent);
     }
     allocator->must_visit_overdue = false;
     drf_refresh(master);

@@ -8,4 +8,4 @@
 
 /* Makes and sends offers. It visits a bounded number of agents, and returns true if more may
  * wait. */
-bool allocator_run(struct master *master);
+bool offer_pass_run(struct master *master);

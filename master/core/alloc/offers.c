@@ -26,7 +26,7 @@ static void on_timeout(void *core, struct timer *timer)
     struct master *master = core;
     struct offer *offer = CONTAINER_OF(timer, struct offer, timeout);
     list_append(&master->allocator->overdue_offers, &offer->overdue_link);
-    allocator_agent_changed(master, offer->agent);
+    worklist_add_agent(master, offer->agent);
 }
 
 bool offer_is_overdue(const struct offer *offer)
@@ -166,7 +166,7 @@ void offer_remove(struct master *master, struct offer *offer)
     hoarding_note_offer_end(master, offer);
     demand_note_offer_gone(master, offer);
     resources_subtract(&offer->agent->offered, &offer->resources);
-    allocator_agent_changed(master, offer->agent);
+    worklist_add_agent(master, offer->agent);
     timer_stop(&master->timers, &offer->timeout);
     list_remove(&offer->framework_link);
     list_remove(&offer->agent_link);

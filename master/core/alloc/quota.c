@@ -75,7 +75,7 @@ void quota_charge(struct master *master, struct role *role, const struct resourc
         if (is_scalar(item) && !item->kind->role)
             charge_unreserved(master, role, item, direction);
         for (struct role *each = role;
-             is_scalar(item) && !kind_is_shared(item->kind) && is_charged_to(each, item);
+             is_scalar(item) && !resource_kind_is_shared(item->kind) && is_charged_to(each, item);
              each = each->parent)
             resources_adjust(&each->consumed, item->kind->name, direction * item->milli);
     }
@@ -214,7 +214,8 @@ static int64_t kept_for(const struct resources *kept, const struct role *role, c
     int64_t sum = 0;
     for (size_t i = 0; i < kept->count; i++) {
         const struct resource_kind *kind = kept->items[i].kind;
-        if (text_equal(kind->name, name) && is_scalar(&kept->items[i]) && !kind_is_shared(kind) &&
+        if (text_equal(kind->name, name) && is_scalar(&kept->items[i]) &&
+            !resource_kind_is_shared(kind) &&
             (!kind->role || (role && !role_is_within(kind->role, role->name))))
             sum += kept->items[i].milli;
     }
@@ -254,7 +255,7 @@ static int64_t round_down(const struct resource *item, int64_t milli)
 {
     if (milli >= item->milli)
         return item->milli;
-    if (kind_is_whole(item->kind))
+    if (resource_kind_is_whole(item->kind))
         return 0;
     return text_equal(item->kind->name, "gpus") ? milli / 1000 * 1000 : milli;
 }
@@ -278,7 +279,7 @@ enum quota_cut quota_trim(const struct master *master, const struct role *role,
     for (size_t i = part->count; i-- > 0;) {
         struct resource item = part->items[i];
         const char *name = item.kind->name;
-        if (is_scalar(&item) && !kind_is_shared(item.kind)) {
+        if (is_scalar(&item) && !resource_kind_is_shared(item.kind)) {
             int64_t allowed = round_down(&item, room_under_limits(master, role, &item, &kept));
             int64_t room = item.kind->role ? INT64_MAX
                                            : unreserved_room(master, role, name, rule) -

@@ -34,7 +34,7 @@ static struct resources without_volumes(const struct resources *bag)
     AUTO_ARENA struct arena arena = { 0 };
     struct resources plain = { 0 };
     for (size_t i = 0; i < bag->count; i++) {
-        if (!kind_volume(bag->items[i].kind)) {
+        if (!resource_kind_volume(bag->items[i].kind)) {
             resources_add_one(&plain, &bag->items[i]);
             continue;
         }
@@ -296,7 +296,7 @@ int reservers_restore(struct reservation_set *set, const Reservers *stored, stru
         if (resources_from_list(&made, RESOURCES_OF(stored->reservers[i], made), err) < 0)
             return -1;
         for (size_t j = 0; j < made.count; j++) {
-            if (!kind_is_dynamic(made.items[j].kind))
+            if (!resource_kind_is_dynamic(made.items[j].kind))
                 return error_set(err, "a reserver has something other than a reservation");
         }
         reservers_add(set, stored->reservers[i]->user, stored->reservers[i]->made_through, &made);

@@ -58,7 +58,7 @@ static void charge_role(struct master *master, struct role *role, const struct r
                         enum direction direction)
 {
     for (struct role *each = role; each; each = each->parent)
-        amounts_change(&each->held, resources, direction);
+        amounts_change(&each->charged, resources, direction);
     quota_charge(master, role, resources, direction);
 }
 

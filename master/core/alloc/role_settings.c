@@ -196,7 +196,7 @@ static void save(struct master *master, struct role *role)
     JOURNAL_ROW(master, ROLES, !role->is_stored, .roles = row);
 }
 
-int role_restore(struct master *master, const MasterRecord *record, struct error *err)
+int role_settings_restore(struct master *master, const MasterRecord *record, struct error *err)
 {
     const RoleRow *row = record->roles;
     AUTO_ARENA struct arena arena = { 0 };
@@ -270,7 +270,7 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
 static RefusalCode check_change(const struct request *request, struct error *err)
 {
     const SetRoles *change = request->frame->set_roles;
-    struct asker asker = asker_of(request->master, request->peer);
+    struct acl_subject asker = acls_subject_of(request->master, request->peer);
     bool is_operator = peer_is_operator(request->peer);
     if (!change->n_settings || change->n_settings > MAX_SETTINGS) {
         error_set(err, "name from 1 to %d roles", MAX_SETTINGS);
@@ -324,7 +324,7 @@ static int parse_weights(const struct master *master, SetRoles *change, struct a
     return 0;
 }
 
-int roles_apply_flags(struct master *master, struct error *err)
+int role_settings_apply_flags(struct master *master, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
     SetRoles *change = MSG(SetRoles, SET(force, true));

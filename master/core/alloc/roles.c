@@ -51,7 +51,7 @@ void role_release(struct master *master, struct role *role)
         drf_node_release(master, role->drf_node);
         ordered_set_remove(&master->allocator->roles, role->serial);
         map_remove(&master->allocator->roles_by_name, role->name);
-        resources_free(&role->held);
+        resources_free(&role->charged);
         resources_free(&role->guarantees);
         resources_free(&role->reserved);
         resources_free(&role->consumed);
@@ -112,7 +112,7 @@ double role_weight(const struct role *role)
 
 struct resources role_allocated(const struct role *role)
 {
-    struct resources allocated = resources_copy(&role->held);
+    struct resources allocated = resources_copy(&role->charged);
     resources_subtract(&allocated, &role->idle);
     return allocated;
 }

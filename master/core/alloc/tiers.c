@@ -26,15 +26,15 @@ static void rank(struct master *master, struct framework *framework)
     }
 }
 
-void tiers_want_offers(struct master *master, struct framework *framework)
+void tiers_update(struct master *master, struct framework *framework)
 {
     rank(master, framework);
     for (size_t i = 0; i < framework->role_count; i++)
         worklist_search_for(master, framework->roles[i]);
-    master->allocator->must_visit_overdue |= framework_wants_offers(framework);
+    master->allocator->must_visit_overdue |= tiers_wants_offers(framework);
 }
 
-bool framework_wants_offers(const struct framework *framework)
+bool tiers_wants_offers(const struct framework *framework)
 {
     bool wants_offers = false;
     for (size_t i = 0; framework->peer && !framework->is_stalled && i < framework->role_count; i++)
@@ -63,7 +63,7 @@ void tiers_note_answer(struct master *master, struct framework *framework, enum 
             drf_queue_last(framework->roles[i]->account.leaf);
     }
     if (before == TIER_SILENT && !framework->unanswered)
-        tiers_want_offers(master, framework);
+        tiers_update(master, framework);
     else if (before != tier_of(framework))
         rank(master, framework);
 }

@@ -15,9 +15,9 @@ enum offer_answer {
 
 /* Puts the framework's roles in their tier, and starts a search for each (worklist.h). Call this
  * after the framework has connected or left, or changed what it would take. */
-void tiers_want_offers(struct master *master, struct framework *framework);
+void tiers_update(struct master *master, struct framework *framework);
 /* Returns whether the framework is connected, is not stalled, and has a role that is not
  * suppressed. */
-bool framework_wants_offers(const struct framework *framework);
+bool tiers_wants_offers(const struct framework *framework);
 void tiers_note_answer(struct master *master, struct framework *framework,
                        enum offer_answer answer);

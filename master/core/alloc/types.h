@@ -24,7 +24,7 @@ struct role {
 
     /* These are amounts, of this role and all beneath it. The first is all that their accounts are
      * charged with. quota.h defines "consumed" and "owed". */
-    struct resources held;
+    struct resources charged;
     struct resources reserved;
     struct resources consumed;
     struct resources owed_below; /* what it would take to meet the guarantees beneath it */

@@ -156,7 +156,7 @@ static void reclaim_if_wanted(struct master *master, struct offer *offer)
                            .round = FOR_ALL,
                            .overdue = offer };
     resources_add_exclusive(&trial.available, &offer->resources);
-    filters_visit(master, agent);
+    filters_index_agent(master, agent);
     master->allocator->logical_time++;
     if (first_taker(&trial) || takes_up_quota(master, offeree)) {
         log_info("offer rescinded offer=%s framework=%s reason=unanswered for %s while others wait",
@@ -195,8 +195,7 @@ static void reclaim_offers(struct master *master, struct agent *agent)
 
 static void on_coalesce_timeout(void *master, struct timer *timer)
 {
-    allocator_agent_changed(master,
-                            CONTAINER_OF(timer, struct agent_allocation, coalesce_timer)->agent);
+    worklist_add_agent(master, CONTAINER_OF(timer, struct agent_allocation, coalesce_timer)->agent);
 }
 
 /* Returns true, and arranges another visit, while the agent has a young offer. The answer to that
@@ -238,7 +237,7 @@ static void run_with_yielders_last(struct visit *visit, void (*rounds)(struct vi
 
 static void offer_free_resources(struct visit *visit)
 {
-    filters_visit(visit->master, visit->agent);
+    filters_index_agent(visit->master, visit->agent);
     if (visit->master->allocator->owed.count)
         run_with_yielders_last(visit, run_round);
     run_with_yielders_last(visit, run_share_rounds);

@@ -4,7 +4,7 @@
 #include "master/core/alloc/quota.h"
 #include "master/core/alloc/reservers.h"
 
-void allocator_agent_changed(struct master *master, struct agent *agent)
+void worklist_add_agent(struct master *master, struct agent *agent)
 {
     if (agent->allocation->link.list != &master->allocator->changed_agents)
         list_append(&master->allocator->changed_agents, &agent->allocation->link);
@@ -18,7 +18,7 @@ void worklist_note_release(struct master *master, struct agent *agent)
     agent->allocation->declined_since_ms = 0;
     if (!agent->allocation->freed_ms)
         agent->allocation->freed_ms = master->timers.now_ms;
-    allocator_agent_changed(master, agent);
+    worklist_add_agent(master, agent);
 }
 
 void worklist_search_for(struct master *master, struct framework_role *framework_role)
@@ -28,13 +28,13 @@ void worklist_search_for(struct master *master, struct framework_role *framework
     list_append(&allocator->searchers, &framework_role->search_link);
 }
 
-void allocator_search_for_all(struct master *master)
+void worklist_add_idle_agents(struct master *master)
 {
     list_append_all(&master->allocator->changed_agents, &master->allocator->idle_agents);
 }
 
-void machine_changed(struct master *master, const struct machine *machine)
+void worklist_add_machine(struct master *master, const struct machine *machine)
 {
     LIST_EACH (agent, &machine->agents, struct agent, machine_link)
-        allocator_agent_changed(master, agent);
+        worklist_add_agent(master, agent);
 }

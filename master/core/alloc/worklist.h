@@ -10,13 +10,13 @@
 
 /* Call this when what may be offered of the agent has changed. It also recounts what is free there,
  * for quota and for idle reservations. */
-void allocator_agent_changed(struct master *master, struct agent *agent);
+void worklist_add_agent(struct master *master, struct agent *agent);
 /* Does the same for each agent of the machine. */
-void machine_changed(struct master *master, const struct machine *machine);
+void worklist_add_machine(struct master *master, const struct machine *machine);
 /* Does the same when a task on the agent has released its resources. */
 void worklist_note_release(struct master *master, struct agent *agent);
 
 /* Starts a search for the framework role, or starts its search again. */
 void worklist_search_for(struct master *master, struct framework_role *framework_role);
 /* Has every idle agent visited, after a change that concerns all frameworks. */
-void allocator_search_for_all(struct master *master);
+void worklist_add_idle_agents(struct master *master);

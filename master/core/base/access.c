@@ -28,6 +28,6 @@ bool access_admit(const struct request *request, const struct framework *framewo
 {
     if (access_covers(&request->peer->identity, framework))
         return true;
-    request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", ONLY_ITS_OWN);
+    request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", TASK_CREDENTIAL_REFUSAL);
     return false;
 }

@@ -9,7 +9,7 @@ bool peer_may_act_for(const struct peer *peer, const char *user);
 /* Returns whether the caller may control the task, and see its command and messages. */
 bool task_belongs_to(const struct task *task, const struct identity *caller);
 
-#define ONLY_ITS_OWN "a task's credential may manage only the work that it started"
+#define TASK_CREDENTIAL_REFUSAL "a task's credential may manage only the work that it started"
 
 /* Returns false if the caller has shown a task's credential, and that task did not start the
  * framework, which may be NULL. */

@@ -76,7 +76,7 @@ static struct task *find_by_task_id(const struct request *request, const TaskNam
     return best;
 }
 
-struct task *task_find(const struct request *request, const TaskName *name)
+struct task *task_find_or_refuse(const struct request *request, const TaskName *name)
 {
     const struct task *ambiguous = NULL;
     struct task *best = map_get(&request->master->tasks_by_run, name->task);
@@ -110,7 +110,7 @@ struct task *task_find(const struct request *request, const TaskName *name)
     return NULL;
 }
 
-bool machine_check_name(const struct request *request, const char *hostname)
+bool hostname_check_or_refuse(const struct request *request, const char *hostname)
 {
     struct error err;
     if (check_hostname(hostname, &err) == 0)

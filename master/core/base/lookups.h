@@ -10,6 +10,6 @@ struct framework *framework_find_or_fail(const struct master *master, const char
                                          struct error *err);
 /* Finds a task by its id or its run id, preferring one that the peer may control and that has not
  * ended. Refuses a task that is not the peer's, and an id that several frameworks use. */
-struct task *task_find(const struct request *request, const TaskName *name);
+struct task *task_find_or_refuse(const struct request *request, const TaskName *name);
 /* Returns false, and refuses the request, if `hostname` is not valid. */
-bool machine_check_name(const struct request *request, const char *hostname);
+bool hostname_check_or_refuse(const struct request *request, const char *hostname);

@@ -18,7 +18,7 @@ struct machine *machine_find(const struct master *master, const char *hostname)
     return map_get(&master->machines_by_name, name);
 }
 
-struct machine *machine_named(struct master *master, const char *hostname)
+struct machine *machine_get(struct master *master, const char *hostname)
 {
     struct machine *machine = machine_find(master, hostname);
     if (machine)
@@ -72,7 +72,7 @@ void machine_count_presence(struct master *master, struct machine *machine,
 
 void machine_add_agent(struct master *master, struct agent *agent)
 {
-    struct machine *machine = machine_named(master, agent->info->hostname);
+    struct machine *machine = machine_get(master, agent->info->hostname);
     agent->machine = machine;
     list_append(&machine->agents, &agent->machine_link);
     if (agent->state != AGENT_UNREACHABLE)

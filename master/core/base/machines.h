@@ -6,7 +6,7 @@
 
 /* Finds or creates the machine. The pointer is valid until master_settle, and after that for as
  * long as the machine is kept. */
-struct machine *machine_named(struct master *master, const char *hostname);
+struct machine *machine_get(struct master *master, const char *hostname);
 struct machine *machine_find(const struct master *master, const char *hostname); /* or NULL */
 /* Returns a message that no agent is on the host, with a guess at what was meant. The caller frees
  * it. */

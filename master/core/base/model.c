@@ -26,7 +26,7 @@ static void withhold_unwiped_disks(const struct agent *agent, struct resources *
             continue;
         for (size_t i = free->count; i-- > 0;) {
             struct resource item = free->items[i];
-            if (text_equal(disk_root(kind_disk(item.kind)), disk_root(disk)))
+            if (text_equal(disk_root(resource_kind_disk(item.kind)), disk_root(disk)))
                 resources_subtract(free, &(struct resources){ &item, 1 });
         }
     }
@@ -72,7 +72,7 @@ bool task_is_executor(const struct task *task)
     return task->row.executor_digest != NULL;
 }
 
-const char *task_host_run(const TaskRow *row)
+const char *task_hosting_run_id(const TaskRow *row)
 {
     return row->in_default_executor ? NULL : row->executor_run_id;
 }

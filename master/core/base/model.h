@@ -17,7 +17,7 @@ struct framework *framework_find(const struct master *master, const char *id);
 bool task_is_executor(const struct task *task);
 /* Returns the run id of the custom executor whose processes and sandbox the task shares, or
  * NULL. */
-const char *task_host_run(const TaskRow *row);
+const char *task_hosting_run_id(const TaskRow *row);
 /* Returns the framework's newest run of that task id, which may be in the history, or NULL. */
 const struct task *task_newest_run(const struct master *master, const struct framework *framework,
                                    const char *task_id);

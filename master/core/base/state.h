@@ -228,7 +228,7 @@ struct user {
     size_t reconciliations;
 
     /* Written by alloc/. */
-    uint64_t yields_in_visit;
+    uint64_t yield_mark;
     bool has_wasted_offer;   /* since the last offer that was used */
     int64_t silent_since_ms; /* these two bound the latest series of offers that timed out */
     int64_t silent_until_ms;

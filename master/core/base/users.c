@@ -30,7 +30,7 @@ void user_release(struct master *master, struct user *user)
 }
 
 /* The master keeps a role for each part of a nested name. */
-size_t extra_roles_in(struct role_names roles)
+size_t user_count_extra_roles(struct role_names roles)
 {
     enum { FREE_PARTS = 4 };
     size_t parts = roles.count;
@@ -54,7 +54,7 @@ int user_check_room(const struct master *master, const char *name,
                          "with `masterctl teardown`, or set no failover_timeout",
                          name, MAX_ABSENT_FRAMEWORKS);
     size_t before = framework ? framework->extra_roles : 0;
-    size_t after = extra_roles_in(framework_roles(info));
+    size_t after = user_count_extra_roles(framework_roles(info));
     if (after > before && (user ? user->extra_roles : 0) - before + after > MAX_EXTRA_ROLES)
         return error_set(err,
                          "the frameworks of %s would have more than %d roles, counting each part "
@@ -64,7 +64,7 @@ int user_check_room(const struct master *master, const char *name,
 }
 
 /* Anonymous callers count as one user, or they could name as many users as they liked. */
-const char *sharing_user(const char *owner, const FrameworkInfo *info)
+const char *user_name_for_share(const char *owner, const FrameworkInfo *info)
 {
     return text_equal(owner, ANONYMOUS_NAME) ? ANONYMOUS_NAME : info->user;
 }

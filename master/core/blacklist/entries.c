@@ -87,10 +87,10 @@ static void set_slot(struct master *master, struct host_record *host_record,
     if (origin == ORIGIN_AUTOMATIC)
         count_automatic(master, host_record, entry ? ACQUIRE : RELEASE);
     if (!host_record->framework)
-        machine_set_hold(master, host_record->machine,
-                         origin == ORIGIN_AUTOMATIC ? HOLD_BLACKLISTED_AUTOMATICALLY
-                                                    : HOLD_BLACKLISTED_BY_HAND,
-                         hold);
+        allocator_set_machine_hold(master, host_record->machine,
+                                   origin == ORIGIN_AUTOMATIC ? HOLD_BLACKLISTED_AUTOMATICALLY
+                                                              : HOLD_BLACKLISTED_BY_HAND,
+                                   hold);
     else if (entry)
         rescind_offers(master, host_record);
     host_record_changed(master, host_record);
@@ -231,14 +231,13 @@ int blacklist_restore(struct master *master, const MasterRecord *record, struct 
     bool has_scope = !row->framework_id || framework;
     if (has_scope && !row->has_ended_ms) {
         enforce(master, entry,
-                host_record_get(master, machine_named(master, row->hostname), framework));
+                host_record_get(master, machine_get(master, row->hostname), framework));
         return 0;
     }
     add_to_history(master, entry);
     if (has_scope && row->has_on_probation)
         policy_restore_expiry(
-            master, host_record_get(master, machine_named(master, row->hostname), framework),
-            entry);
+            master, host_record_get(master, machine_get(master, row->hostname), framework), entry);
     return 0;
 }
 

@@ -54,7 +54,7 @@ static void on_aged(void *core, struct timer *timer)
     } else if (!host_record_entry(host_record)) {
         probation_end(master, host_record, "nothing has been tried there for a long time");
         if (timer_is_running(&host_record->backoff))
-            machine_changed(master, host_record->machine);
+            worklist_add_machine(master, host_record->machine);
         destroy(master, host_record);
     }
 }
@@ -95,7 +95,7 @@ void host_record_changed(struct master *master, struct host_record *host_record)
     else
         list_remove(&host_record->restriction_link);
     host_record_keep(master, host_record, 0);
-    machine_changed(master, host_record->machine);
+    worklist_add_machine(master, host_record->machine);
 }
 
 void blacklist_end_framework(struct master *master, struct framework *framework)

@@ -78,7 +78,7 @@ void on_blacklist_add(const struct request *request)
     struct master *master = request->master;
     const BlacklistAdd *add = request->frame->blacklist_add;
     struct framework *framework;
-    if (!machine_check_name(request, add->hostname) ||
+    if (!hostname_check_or_refuse(request, add->hostname) ||
         !find_scope(request, add->framework_id, &framework) || !is_acceptable(request, framework))
         return;
     bool by_operator =
@@ -89,7 +89,7 @@ void on_blacklist_add(const struct request *request)
         .reason = text_or(add->reason, "no reason given"),
         .duration_ms = requested_duration_ms(add),
     };
-    struct machine *machine = machine_named(master, add->hostname);
+    struct machine *machine = machine_get(master, add->hostname);
     const struct blacklist_entry *entry =
         entry_add(master, host_record_get(master, machine, framework), spec);
     AUTO_ARENA struct arena arena = { 0 };
@@ -172,7 +172,7 @@ void on_blacklist_remove(const struct request *request)
     struct framework *framework;
     if (!find_scope(request, remove->framework_id, &framework) ||
         ((remove->hostname || !remove->automatic_only) &&
-         !machine_check_name(request, text_or(remove->hostname, ""))))
+         !hostname_check_or_refuse(request, text_or(remove->hostname, ""))))
         return;
     struct removal removal = { .request = request,
                                .framework = framework,

@@ -127,7 +127,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     reconcile_move_to(master, agent);
     run_reports_take(master, agent, registration, absence);
     agent_save(master, agent);
-    allocator_agent_changed(master, agent);
+    worklist_add_agent(master, agent);
     agent_mark_reported(master, agent);
     maintenance_enforce_drain(master, agent);
     volumes_wipe_destroyed(master, agent);

@@ -36,7 +36,7 @@ void on_kill(const struct request *request, const SchedulerCall *call)
 
 void on_kill_task(const struct request *request)
 {
-    struct task *task = task_find(request, request->frame->kill_task);
+    struct task *task = task_find_or_refuse(request, request->frame->kill_task);
     if (!task)
         return;
     if (task_state_is_terminal(task->row.state)) {

@@ -119,7 +119,7 @@ static void add_secret(struct launching *launching, RunLaunch *launch)
     if (!launch || !credentials_task_gets_secret(launch))
         return;
     char *secret = arena_alloc(&launching->arena, DIGEST_TEXT_SIZE);
-    task_credential_secret(launching->request->master, launch->run_id, secret);
+    credentials_task_secret(launching->request->master, launch->run_id, secret);
     launch->secret = secret;
 }
 

@@ -21,7 +21,7 @@ int subscribe_check_run_as(const struct master *master, const struct peer *peer,
     if (is_anonymous && (text_equal(user, ANONYMOUS_NAME) || text_equal(user, "root")))
         return error_set(err, "an anonymous framework must name the user that its tasks run as, "
                               "and that cannot be root or another system account");
-    if (acls_check(asker_of(master, peer), ACL_RUN_TASKS, user,
+    if (acls_check(acls_subject_of(master, peer), ACL_RUN_TASKS, user,
                    is_anonymous || peer_may_act_for(peer, user), err) < 0)
         return -1;
     if (text_equal(user, "root") && !master->config.root_submissions)
@@ -34,7 +34,7 @@ static int check_right_to_roles(const struct request *request, const FrameworkIn
                                 struct error *err)
 {
     struct role_names roles = framework_roles(info);
-    struct asker asker = asker_of(request->master, request->peer);
+    struct acl_subject asker = acls_subject_of(request->master, request->peer);
     asker.label = info->principal;
     for (size_t i = 0; i < roles.count; i++) {
         if (role_check_allowed(request->master, roles.items[i], err) < 0 ||
@@ -111,7 +111,7 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     if (subscribe_check_run_as(master, request->peer, info.user, err) < 0)
         return -1;
     const char *owner = framework ? framework->owner : request->peer->identity.name;
-    if (user_check_room(master, sharing_user(owner, &info), framework, &info, err) < 0)
+    if (user_check_room(master, user_name_for_share(owner, &info), framework, &info, err) < 0)
         return -1;
 
     AUTO_ARENA struct arena arena = { 0 };

@@ -89,16 +89,18 @@ static int check_volumes(const struct proposed_task *proposed, struct error *err
     for (size_t which = 0; which < COUNT_OF(bags); which++) {
         for (size_t i = 0; i < bags[which]->count; i++) {
             const struct resource_kind *kind = bags[which]->items[i].kind;
-            const Volume *volume = kind_volume(kind) ? kind_disk(kind)->volume : NULL;
+            const Volume *volume =
+                resource_kind_volume(kind) ? resource_kind_disk(kind)->volume : NULL;
             if (!volume)
                 continue;
-            if (bags[which] == &proposed->executor_resources && kind_is_shared(kind))
+            if (bags[which] == &proposed->executor_resources && resource_kind_is_shared(kind))
                 return error_set(err, "an executor cannot have a shared volume of its own");
-            if (!stays_beneath(volume->container_path) || is_output_file(volume->container_path))
+            if (!path_stays_beneath(volume->container_path) ||
+                path_is_task_output(volume->container_path))
                 return error_set(err,
                                  "the volume '%s' needs a container_path within the sandbox, "
                                  "other than the task's output",
-                                 kind_volume(kind)->id);
+                                 resource_kind_volume(kind)->id);
             if (volume->mode != VOLUME_MODE_RW && proposed_task_has_custom_executor(proposed))
                 return error_set(err,
                                  "Mezzo does not support read-only volumes with a custom executor");

@@ -54,8 +54,8 @@ static bool is_group_volume(const Volume *volume)
 {
     const VolumeSourceSandboxPath *source = volume->source ? volume->source->sandbox_path : NULL;
     return source && source->type == VOLUME_SOURCE_SANDBOX_PATH_TYPE_PARENT &&
-           volume->mode == VOLUME_MODE_RW && stays_beneath(source->path) &&
-           stays_beneath(volume->container_path);
+           volume->mode == VOLUME_MODE_RW && path_stays_beneath(source->path) &&
+           path_stays_beneath(volume->container_path);
 }
 
 static bool asks_for_namespaces(const LinuxInfo *info)
@@ -118,7 +118,7 @@ static int check_docker_volume(const Volume *volume, struct error *err)
         return error_set(err, "Mezzo does not support the volume driver '%.255s'", docker->driver);
     if (docker && docker->driver_options && docker->driver_options->n_parameter)
         return error_set(err, "Mezzo does not support driver_options");
-    if (name && !is_plain_name(name))
+    if (name && !container_is_plain_name(name))
         return error_set(err, "'%.255s' is neither an absolute path nor a volume's name", name);
     return 0;
 }
@@ -133,7 +133,7 @@ static int check_volume(const ContainerInfo *container, const Volume *volume, st
         return error_set(err, "its host path is empty");
     if (from && *from != '/' && *to != '/' && container_is_docker(container))
         return error_set(err, "host_path and container_path cannot both be relative");
-    if (!to[strspn(to, "/.")] || (*to != '/' && is_output_file(to)))
+    if (!to[strspn(to, "/.")] || (*to != '/' && path_is_task_output(to)))
         return error_set(err, "nothing can be mounted at '%.255s'", to);
     return check_docker_volume(volume, err);
 }
@@ -193,7 +193,7 @@ static int check_network(const struct proposed_task *proposed, const ContainerIn
     bool is_host = text_equal(network, "host");
     if (!network)
         return error_set(err, "the network USER needs a name in container.network_infos");
-    if (!is_plain_name(network))
+    if (!container_is_plain_name(network))
         return error_set(err, "'%.255s' is not the name of a network", network);
     if (!is_host && proposed_task_has_custom_executor(proposed))
         return error_set(err,
@@ -204,7 +204,7 @@ static int check_network(const struct proposed_task *proposed, const ContainerIn
         return error_set(err, "the tasks of a group share the host's network, not '%s'", network);
     if (hostname && is_host)
         return error_set(err, "a container on the host's network cannot have a hostname");
-    if (hostname && (!is_plain_name(hostname) || strlen(hostname) > MAX_HOSTNAME))
+    if (hostname && (!container_is_plain_name(hostname) || strlen(hostname) > MAX_HOSTNAME))
         return error_set(err, "'%.255s' is not a hostname", hostname);
     return check_ports(proposed, container, err);
 }
@@ -216,7 +216,7 @@ static int check_docker(const ContainerInfoDockerInfo *docker, struct error *err
                          docker->volume_driver);
     for (size_t i = 0; i < docker->n_parameters; i++) {
         const char *key = docker->parameters[i]->key;
-        if (!is_plain_name(key))
+        if (!container_is_plain_name(key))
             return error_set(err, "'%.255s' is not the name of a Docker parameter", key);
         if (text_equal(key, "name"))
             return error_set(err, "the Docker parameter 'name' is refused: the agent names it");
@@ -238,7 +238,7 @@ static int check_join_to_running(const struct proposed_task *proposed, struct er
 {
     bool needs_more = resources_amount(&proposed->resources, "gpus") > 0;
     for (size_t i = 0; i < proposed->resources.count; i++) {
-        if (kind_volume(proposed->resources.items[i].kind))
+        if (resource_kind_volume(proposed->resources.items[i].kind))
             needs_more = true;
     }
     if (needs_more && proposed->executor && proposed_task_has_custom_executor(proposed))

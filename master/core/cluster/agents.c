@@ -89,7 +89,7 @@ void agent_set_info(struct master *master, struct agent *agent, const AgentInfo 
         allocator_apply_machine_holds(master, agent);
     }
 
-    reservation_set_follow(master, agent);
+    reservation_set_attach(master, agent);
     agent_total_set_base(master, agent, total);
     /* The filters were set when the agent may have had other resources and attributes. */
     filters_clear_agent(master, agent);

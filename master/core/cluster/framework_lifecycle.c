@@ -74,7 +74,7 @@ static void send_heartbeat(void *core, struct timer *timer)
         framework->attachment && peer_backlog(master, framework->peer) > STALLED_BACKLOG;
     if (is_stalled != framework->is_stalled) {
         framework->is_stalled = is_stalled;
-        tiers_want_offers(master, framework);
+        tiers_update(master, framework);
     }
     if (!is_stalled)
         framework_send(master, framework, EVENT(HEARTBEAT));
@@ -98,7 +98,7 @@ void framework_connect(struct master *master, struct framework *framework, struc
     inverse_offers_renew(master, framework);
     operation_status_replay(master, framework);
     tiers_note_answer(master, framework, ANSWER_NEW);
-    tiers_want_offers(master, framework);
+    tiers_update(master, framework);
 }
 
 void framework_deactivate(struct master *master, struct framework *framework)

@@ -77,7 +77,7 @@ void framework_set_info(struct master *master, struct framework *framework,
     FrameworkInfo *copy = pb_clone(info, NULL);
     pb_free(framework->info);
     framework->info = copy;
-    set_extra_roles(framework, extra_roles_in(framework_roles(copy)));
+    set_extra_roles(framework, user_count_extra_roles(framework_roles(copy)));
     framework_roles_update(master, framework, suppressed);
 }
 
@@ -87,10 +87,10 @@ struct framework *framework_create(struct master *master, const FrameworkInfo *i
     struct framework *framework =
         NEW(struct framework, .id = xstrdup(info->id->value), .owner = xstrdup(owner),
             .registered_ms = master->timers.wall_ms,
-            .user = user_acquire(master, sharing_user(owner, info)));
+            .user = user_acquire(master, user_name_for_share(owner, info)));
     framework->serial = ordered_set_add(&master->frameworks, framework);
     map_put(&master->frameworks_by_id, framework->id, framework);
-    allocator_add_framework(framework);
+    framework_roles_add_framework(framework);
     blacklist_add_framework(framework);
     framework_set_info(master, framework, info, (struct role_names){ 0 });
     return framework;
@@ -217,7 +217,7 @@ void framework_erase(struct master *master, const struct framework *framework)
 void framework_destroy(struct master *master, struct framework *framework)
 {
     framework_drop_roles(master, framework);
-    allocator_remove_framework(framework);
+    framework_roles_remove_framework(framework);
     blacklist_forget_framework(master, framework);
     announce_forget_framework(framework);
     user_history_remove(&master->removed_frameworks, &framework->removed_link);

@@ -37,8 +37,8 @@ static void apply_row(struct master *master, struct machine *machine, const Plan
     PlanRow *copy = row->drained_by || row->maintenance ? pb_clone(row, NULL) : NULL;
     pb_free(machine->plan);
     machine->plan = copy;
-    machine_set_hold(master, machine, HOLD_DRAINED, drained);
-    machine_set_hold(master, machine, HOLD_DOWN, down);
+    allocator_set_machine_hold(master, machine, HOLD_DRAINED, drained);
+    allocator_set_machine_hold(master, machine, HOLD_DOWN, down);
     blacklist_review_soon(master);
     if (machine_unavailability(machine))
         list_append(&master->scheduled_machines, &machine->scheduled_link);
@@ -60,7 +60,7 @@ static void save_row(struct master *master, struct machine *machine, PlanRow row
 int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
 {
     const PlanRow *row = record->planned_work;
-    apply_row(master, machine_named(master, row->hostname), row);
+    apply_row(master, machine_get(master, row->hostname), row);
     return 0;
 }
 
@@ -184,7 +184,7 @@ void on_drain(const struct request *request)
     const Drain *drain = request->frame->drain;
     struct machine *machine = machine_find(request->master, drain->hostname);
     bool is_drained = machine && machine->holds[HOLD_DRAINED];
-    if (!machine_check_name(request, drain->hostname))
+    if (!hostname_check_or_refuse(request, drain->hostname))
         return;
     if (!is_drained && (!machine || !machine->agents.count)) {
         AUTO_FREE char *unknown = machine_describe_unknown(request->master, drain->hostname);
@@ -278,7 +278,7 @@ static int check_schedule(struct master *master, const Maintenance *all, struct 
                 MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = entry->window),
                 entry->hostname, NULL, err) < 0)
             return -1;
-        struct machine *machine = machine_named(master, entry->hostname);
+        struct machine *machine = machine_get(master, entry->hostname);
         machine_release(master, machine);
         if (map_get(named, machine->name))
             return error_set(err, "%s is in the schedule twice", machine->name);
@@ -291,7 +291,7 @@ static int check_schedule(struct master *master, const Maintenance *all, struct 
     return 0;
 }
 
-bool windows_are_equal(const Unavailability *a, const Unavailability *b)
+bool maintenance_windows_are_equal(const Unavailability *a, const Unavailability *b)
 {
     return a && b && a->start->nanoseconds == b->start->nanoseconds &&
            !a->duration == !b->duration &&
@@ -313,9 +313,9 @@ static void replace_schedule(const struct request *request)
             take_step(request, MSG(Maintenance, .action = MAINTENANCE_ACTION_CANCEL), machine);
     }
     for (size_t i = 0; i < all->n_plans; i++) {
-        struct machine *machine = machine_named(master, all->plans[i]->hostname);
+        struct machine *machine = machine_get(master, all->plans[i]->hostname);
         Unavailability *window = all->plans[i]->window;
-        if (!windows_are_equal(window, machine_unavailability(machine)))
+        if (!maintenance_windows_are_equal(window, machine_unavailability(machine)))
             take_step(request,
                       MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = window),
                       machine);
@@ -339,7 +339,7 @@ static void step_hosts(const struct request *request)
     AUTO_FREE char *unknown = NULL;
     Listing *listing = MSG(Listing);
     for (size_t i = 0; i < step->n_hostnames; i++) {
-        struct machine *machine = machine_named(master, step->hostnames[i]);
+        struct machine *machine = machine_get(master, step->hostnames[i]);
         if (!unknown && !machine->agents.count && step->action == MAINTENANCE_ACTION_SCHEDULE) {
             unknown = machine_describe_unknown(master, machine->name);
             listing->warning = unknown;

@@ -19,7 +19,7 @@ char *maintenance_name_absent_hosts(const struct master *master, enum hold hold)
 /* The machine must have a maintenance window. */
 MaintenanceView *maintenance_view(const struct machine *machine, struct arena *arena);
 /* Returns false if either window is NULL. */
-bool windows_are_equal(const Unavailability *a, const Unavailability *b);
+bool maintenance_windows_are_equal(const Unavailability *a, const Unavailability *b);
 
 int maintenance_restore(struct master *master, const MasterRecord *record, struct error *err);
 void maintenance_forget_machine(struct machine *machine);

@@ -106,7 +106,7 @@ static bool database_may_lack(const struct master *master, const struct framewor
     const struct agent *agent = map_get(&master->agents_by_id, agent_id);
     if (!agent)
         return !gone_remembers(master, agent_id);
-    return agent->was_stored_unreachable && !master->config.learns_tasks;
+    return agent->was_stored_unreachable && !master->config.recovers_tasks;
 }
 
 /* Returns NULL also if the reconciliation is about a later launch than the one that the database

@@ -82,8 +82,9 @@ static void ask_for_output(const struct request *request, struct task *task, str
     Input input = read->input ? *read->input : *MSG(Input);
     input.data.len = MIN(input.data.len, (size_t)MAX_INPUT_PIECE);
     input.is_last = input.is_last && input.data.len == read->input->data.len;
-    ReadRun *to_agent = MSG(ReadRun, .run_id = text_or(task_host_run(&task->row), task->row.run_id),
-                            .range = read->range, .input = read->input ? &input : NULL);
+    ReadRun *to_agent =
+        MSG(ReadRun, .run_id = text_or(task_hosting_run_id(&task->row), task->row.run_id),
+            .range = read->range, .input = read->input ? &input : NULL);
     struct relay *relay = start(request, agent, FRAME(READ_RUN, .read_run = to_agent));
     if (!relay || read->input)
         return;
@@ -97,7 +98,7 @@ static void ask_for_output(const struct request *request, struct task *task, str
 void on_read_output(const struct request *request)
 {
     const ReadOutput *read = request->frame->read_output;
-    struct task *task = task_find(request, read->name);
+    struct task *task = task_find_or_refuse(request, read->name);
     if (!task)
         return;
     struct agent *agent = map_get(&request->master->agents_by_id, task->row.agent_id);

@@ -6,8 +6,8 @@
 #include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/relay.h"
 
-int identity_check_expiry(const struct master *master, const struct identity *identity,
-                          struct error *err)
+int session_check_expiry(const struct master *master, const struct identity *identity,
+                         struct error *err)
 {
     if (!identity->expires_ms || identity->expires_ms > master->timers.wall_ms)
         return 0;
@@ -21,7 +21,7 @@ static void watch_expiry(void *core, struct timer *timer)
     struct master *master = core;
     struct peer *peer = CONTAINER_OF(timer, struct peer, expiry);
     struct error why;
-    if (identity_check_expiry(master, &peer->identity, &why) < 0)
+    if (session_check_expiry(master, &peer->identity, &why) < 0)
         session_close(master, peer, REFUSAL(UNAUTHENTICATED, why.text));
     else
         timer_start(&master->timers, timer, peer->identity.expires_ms - master->timers.wall_ms,

@@ -5,8 +5,8 @@
 #include "master/core/base/state.h"
 
 /* Fails if the identity has expired by the master's wall clock. */
-int identity_check_expiry(const struct master *master, const struct identity *identity,
-                          struct error *err);
+int session_check_expiry(const struct master *master, const struct identity *identity,
+                         struct error *err);
 
 /* The connection is closed when the identity's certificate expires. */
 struct peer *session_open(struct master *master, const struct identity *identity, void *connection,

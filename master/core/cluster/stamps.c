@@ -72,7 +72,7 @@ bool stamp_check(struct master *master, struct agent *agent, const Registration 
                  bool is_unknown)
 {
     /* Stamps stay behind with the tasks when another master takes over. */
-    bool has_later_stamp = registration->stamp > agent->stamp && !master->config.learns_tasks;
+    bool has_later_stamp = registration->stamp > agent->stamp && !master->config.recovers_tasks;
     bool is_ahead = is_unknown ? registration->agent->id != NULL : has_later_stamp;
     if (is_ahead && agent->stamp != RESTORED_STAMP) {
         AUTO_FREE char *evidence =

@@ -29,7 +29,7 @@ bool takeover_discards(struct master *master, const MasterRecord *record)
     /* A master that restores the mark of a copy is leaving ZooKeeper. */
     bool is_stale = record->row_case == MASTER_RECORD_ROW_ZOOKEEPER ||
                     (record->row_case == MASTER_RECORD_ROW_TASKS && !record->tasks->completed);
-    if (!master->config.learns_tasks || !(is_stale || is_orphan(master, record)))
+    if (!master->config.recovers_tasks || !(is_stale || is_orphan(master, record)))
         return false;
     MasterRecord erasure = *record;
     erasure.has_erase = erasure.erase = true;
@@ -41,12 +41,12 @@ static void end_recovery(void *core, struct timer *timer)
 {
     struct master *master = core;
     timer_stop(&master->timers, timer);
-    allocator_search_for_all(master);
+    worklist_add_idle_agents(master);
 }
 
 void takeover_begin(struct master *master)
 {
-    if (!master->config.learns_tasks)
+    if (!master->config.recovers_tasks)
         return;
     master->inherited_tasks = master->tasks.last_serial;
     ORDERED_SET_EACH (agent, &master->agents, struct agent)

@@ -92,7 +92,7 @@ static TaskState surely_told(const TaskRow *row)
 {
     if (!task_state_is_terminal(row->state) || row->written_off)
         return row->state;
-    if (task_host_run(row))
+    if (task_hosting_run_id(row))
         return row->has_reason ? TASK_STAGING : TASK_RUNNING;
     bool failed_to_launch = row->has_reason && row->reason == REASON_CONTAINER_LAUNCH_FAILED;
     bool has_run = (row->has_exit_code || row->has_signal) && !failed_to_launch;

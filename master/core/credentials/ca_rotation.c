@@ -66,7 +66,7 @@ static enum stage stage_of(const RotationRow *row)
     return row->has_old_runs_until_ms ? SWITCHED : BEGUN;
 }
 
-bool rotation_is_unfinished(const struct master *master)
+bool credentials_rotation_is_unfinished(const struct master *master)
 {
     enum stage stage = stage_of(latest(master));
     return stage == BEGUN || stage == SWITCHED;
@@ -95,7 +95,8 @@ static void save_latest(struct master *master)
     master->credentials->rotation_ticket = journal_ticket(&master->journal);
 }
 
-int rotation_restore(struct master *master, const MasterRecord *record, struct error *err)
+int credentials_restore_rotation(struct master *master, const MasterRecord *record,
+                                 struct error *err)
 {
     const RotationRow *row = record->rotations;
     if (!row->old_ca || !row->old_run_key)
@@ -116,7 +117,7 @@ static bool lacks_new_ca(const struct master *master, const RotationRow *row)
     return rotation_is_retired(master, row->new_ca);
 }
 
-int rotation_resume(struct master *master, struct error *err)
+int credentials_resume_rotation(struct master *master, struct error *err)
 {
     const RotationRow *row = latest(master);
     if (stage_of(row) < SWITCHED)
@@ -128,7 +129,7 @@ int rotation_resume(struct master *master, struct error *err)
     return 0;
 }
 
-void rotation_note_commit(struct master *master)
+void credentials_note_commit(struct master *master)
 {
     if (!master->credentials->rotation_ticket ||
         !journal_is_committed(&master->journal, master->credentials->rotation_ticket))

@@ -53,7 +53,8 @@ static void add_certificate(struct master *master, const CertificateRow *row)
     note_if_revoked(master, certificate);
 }
 
-int certificate_restore(struct master *master, const MasterRecord *record, struct error *err)
+int credentials_restore_certificate(struct master *master, const MasterRecord *record,
+                                    struct error *err)
 {
     const CertificateRow *row = record->certificates;
     if (!row->kind || !row->name || !row->key_digest)
@@ -187,8 +188,8 @@ void credentials_revoke_key(struct master *master, const char *hostname, const c
     }
 }
 
-CertificateView *certificate_view(const struct master *master, const void *item,
-                                  const struct identity *reader, struct arena *arena)
+CertificateView *credentials_certificate_view(const struct master *master, const void *item,
+                                              const struct identity *reader, struct arena *arena)
 {
     const CertificateRow *row = &((const struct certificate *)item)->row;
     bool is_own = text_equal(row->kind, identity_kind_name(IDENTITY_USER)) &&
@@ -359,8 +360,9 @@ void on_revoke_certificate(const struct request *request)
             task_credentials_revoke(master, certificate->row.name);
         log_warn("certificate revoked certificate=%s %s=%s by=%s", certificate->row.serial,
                  certificate->row.kind, certificate->row.name, request->peer->identity.name);
-        PB_APPEND(&arena, revoked, certificates,
-                  certificate_view(master, certificate, &request->peer->identity, &arena));
+        PB_APPEND(
+            &arena, revoked, certificates,
+            credentials_certificate_view(master, certificate, &request->peer->identity, &arena));
     }
     if (!revoked->n_certificates) {
         request_refuse(request, REFUSAL_CODE_NOT_FOUND,

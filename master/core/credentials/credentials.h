@@ -37,8 +37,8 @@ void on_revoke_certificate(const struct request *request);
 int credentials_check(struct master *master, const struct identity *identity, struct error *err);
 /* Checks the expiry of an agent's certificate. A member of the cluster is let in until it has had
  * the time to renew, whatever the wall clock says; `expires_ms` is set to that time. */
-int expiry_check_agent(const struct master *master, struct identity *agent, struct instant now,
-                       struct error *err);
+int credentials_check_agent_expiry(const struct master *master, struct identity *agent,
+                                   struct instant now, struct error *err);
 /* Returns whether the agent's certificate stems from a join for that port. */
 bool credentials_issued_for_port(const struct master *master, const struct identity *agent,
                                  int64_t port);
@@ -47,35 +47,38 @@ void credentials_revoke_key(struct master *master, const char *hostname, const c
 /* Tells the agent which certificates to refuse and, during a rotation, which CAs to accept. */
 void credentials_send_access(struct master *master, const struct agent *agent);
 
-int certificate_restore(struct master *master, const MasterRecord *record, struct error *err);
+int credentials_restore_certificate(struct master *master, const MasterRecord *record,
+                                    struct error *err);
 /* The items are for credentials_certificate_view. */
 const struct ordered_set *credentials_certificates(const struct master *master);
 /* Returns NULL if the reader may not see the certificate. */
-CertificateView *certificate_view(const struct master *master, const void *item,
-                                  const struct identity *reader, struct arena *arena);
+CertificateView *credentials_certificate_view(const struct master *master, const void *item,
+                                              const struct identity *reader, struct arena *arena);
 
 /* ---- Join tokens */
 
 void on_create_token(const struct request *request);
 void on_revoke_token(const struct request *request);
 
-int token_restore(struct master *master, const MasterRecord *record, struct error *err);
+int credentials_restore_token(struct master *master, const MasterRecord *record, struct error *err);
 /* The items are for credentials_token_view. */
 const struct ordered_set *credentials_tokens(const struct master *master);
-TokenView *token_view(const struct master *master, const void *item, struct arena *arena);
+TokenView *credentials_token_view(const struct master *master, const void *item,
+                                  struct arena *arena);
 
 /* ---- Rotating the CA */
 
 void on_rotate_ca(const struct request *request);
 void on_read_rotation(const struct request *request);
 
-bool rotation_is_unfinished(const struct master *master);
-int rotation_restore(struct master *master, const MasterRecord *record, struct error *err);
+bool credentials_rotation_is_unfinished(const struct master *master);
+int credentials_restore_rotation(struct master *master, const MasterRecord *record,
+                                 struct error *err);
 /* Call this once the records are restored. Fails if this master has only a CA that has been
  * replaced. */
-int rotation_resume(struct master *master, struct error *err);
+int credentials_resume_rotation(struct master *master, struct error *err);
 /* Call this after each commit. It puts a step of the rotation into effect once that is stored. */
-void rotation_note_commit(struct master *master);
+void credentials_note_commit(struct master *master);
 
 /* ---- The credentials of tasks */
 
@@ -83,13 +86,13 @@ void rotation_note_commit(struct master *master);
  * image may not be trustworthy. */
 bool credentials_task_gets_secret(const RunLaunch *launch);
 /* master.h describes these two, as master_run_secret and master_identify_run. */
-bool task_credential_secret(const struct master *master, const char *run_id,
-                            char secret[DIGEST_TEXT_SIZE]);
-RefusalCode task_credential_identify(const struct master *master, const char *run_id,
-                                     struct identity *identity, struct error *err);
+bool credentials_task_secret(const struct master *master, const char *run_id,
+                             char secret[DIGEST_TEXT_SIZE]);
+RefusalCode credentials_identify_task(const struct master *master, const char *run_id,
+                                      struct identity *identity, struct error *err);
 /* Closes the connections made with the credential of a task that has ended, or whose credential is
  * revoked. Call this before tasks_save. */
-void task_credentials_review(struct master *master);
+void credentials_review_tasks(struct master *master);
 /* Returns whether a certificate of the task's user or owner has been revoked since its launch. This
  * is for a task that another master launched. */
 bool credentials_task_was_revoked(const struct master *master, const struct task *task);

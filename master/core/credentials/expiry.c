@@ -18,8 +18,8 @@ static bool is_member(const struct master *master, const struct identity *identi
     return false;
 }
 
-int expiry_check_agent(const struct master *master, struct identity *agent, struct instant now,
-                       struct error *err)
+int credentials_check_agent_expiry(const struct master *master, struct identity *agent,
+                                   struct instant now, struct error *err)
 {
     const struct certificate *known =
         map_get(&master->credentials->certificates_by_serial, agent->serial);

@@ -34,7 +34,8 @@ static void free_token(struct token *token)
     free(token);
 }
 
-int token_restore(struct master *master, const MasterRecord *record, struct error *err UNUSED)
+int credentials_restore_token(struct master *master, const MasterRecord *record,
+                              struct error *err UNUSED)
 {
     const TokenRow *row = record->tokens;
     /* `created_ms` may have been moved past the expiry, to follow a revocation. */
@@ -161,7 +162,8 @@ int token_check(const struct master *master, const Join *join, const char **ca, 
     return 0;
 }
 
-TokenView *token_view(const struct master *master, const void *item, struct arena *arena)
+TokenView *credentials_token_view(const struct master *master, const void *item,
+                                  struct arena *arena)
 {
     const struct token *token = item;
     const TokenRow *row = token->row;

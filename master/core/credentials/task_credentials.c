@@ -26,8 +26,8 @@ static bool may_learn_of_runs(const struct master *master)
                                          (master->is_outdated || !master->agents.count));
 }
 
-bool task_credential_secret(const struct master *master, const char *run_id,
-                            char secret[DIGEST_TEXT_SIZE])
+bool credentials_task_secret(const struct master *master, const char *run_id,
+                             char secret[DIGEST_TEXT_SIZE])
 {
     const struct authority *authority = &master->io.authority;
     const struct task *task = map_get(&master->tasks_by_run, run_id);
@@ -41,8 +41,8 @@ bool task_credential_secret(const struct master *master, const char *run_id,
     return true;
 }
 
-RefusalCode task_credential_identify(const struct master *master, const char *run_id,
-                                     struct identity *identity, struct error *err)
+RefusalCode credentials_identify_task(const struct master *master, const char *run_id,
+                                      struct identity *identity, struct error *err)
 {
     const struct task *task = map_get(&master->tasks_by_run, run_id);
     if (why_invalid(task)) {
@@ -109,7 +109,8 @@ int credentials_check_resubscription(const struct master *master, const struct p
         framework->access ? succeeds_starter(master, peer, framework->access) : is_same_process;
     if (access_covers(&peer->identity, framework) || is_successor)
         return 0;
-    return error_set(err, "%s, which the framework %s is not", ONLY_ITS_OWN, framework->id);
+    return error_set(err, "%s, which the framework %s is not", TASK_CREDENTIAL_REFUSAL,
+                     framework->id);
 }
 
 /* ---- Which tasks get a credential */
@@ -148,7 +149,7 @@ bool credentials_task_gets_secret(const RunLaunch *launch)
 
 /* ---- The end of a credential */
 
-void task_credentials_review(struct master *master)
+void credentials_review_tasks(struct master *master)
 {
     LIST_EACH (task, &master->unsaved_tasks, const struct task, unsaved_link) {
         if (!why_invalid(task))

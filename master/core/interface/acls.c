@@ -187,12 +187,12 @@ static int read_file(struct reader *reader, json_t *root)
 
 struct acls *acls_parse(const char *json, struct error *err)
 {
-    json_t *root = json_settings_load(json, err);
+    json_t *root = json_config_load(json, err);
     if (!root)
         return NULL;
     struct reader reader = { .acls = NEW(struct acls, .is_permissive = true), .err = err };
     if (read_file(&reader, root) < 0) {
-        json_settings_blame(json, buf_text(&reader.path), err);
+        json_config_locate(json, buf_text(&reader.path), err);
         acls_destroy(reader.acls);
         reader.acls = NULL;
     }
@@ -244,10 +244,10 @@ static bool denies(const struct rule *rule)
     return rule && (rule->principals.type == NONE || rule->objects.type == NONE);
 }
 
-struct asker asker_of(const struct master *master, const struct peer *peer)
+struct acl_subject acls_subject_of(const struct master *master, const struct peer *peer)
 {
     const struct identity *identity = &peer->identity;
-    struct asker subject = { .acls = master->config.acls };
+    struct acl_subject subject = { .acls = master->config.acls };
     if (identity->kind != IDENTITY_ANONYMOUS)
         subject.principal = text_or(identity->principal, identity->name);
     if (peer->framework)
@@ -255,8 +255,8 @@ struct asker asker_of(const struct master *master, const struct peer *peer)
     return subject;
 }
 
-int acls_check(struct asker subject, enum acl_action action, const char *object, bool by_default,
-               struct error *err)
+int acls_check(struct acl_subject subject, enum acl_action action, const char *object,
+               bool by_default, struct error *err)
 {
     const char *who = text_or(subject.principal, "an anonymous caller");
     const struct rule *rule = first_match(subject.acls, action, subject.principal, object);

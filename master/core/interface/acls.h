@@ -30,14 +30,14 @@ bool acls_are_permissive(const struct acls *acls);
 void acls_destroy(struct acls *acls); /* accepts NULL */
 
 /* The subject of an access check is whoever wants to act. It borrows all of its members. */
-struct asker {
+struct acl_subject {
     const struct acls *acls; /* NULL without --acls */
     const char *principal;   /* as proved: that of its secret, or its user; NULL if anonymous */
     const char *label;       /* what its FrameworkInfo says; may be NULL */
 };
 
-struct asker asker_of(const struct master *master, const struct peer *peer);
+struct acl_subject acls_subject_of(const struct master *master, const struct peer *peer);
 /* Returns 0 if the subject may act on `object`, which may be NULL; or says why not. `by_default` is
  * the answer where no rule gives one. */
-int acls_check(struct asker subject, enum acl_action action, const char *object, bool by_default,
-               struct error *err);
+int acls_check(struct acl_subject subject, enum acl_action action, const char *object,
+               bool by_default, struct error *err);

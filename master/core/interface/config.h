@@ -33,7 +33,7 @@ struct master_config {
     uint64_t epoch; /* 0 unless this master was elected */
     /* Another master has led since the tasks were stored. Stored tasks are then history at most,
      * and agents report the rest. */
-    bool learns_tasks;
+    bool recovers_tasks;
     bool is_restored; /* the records are known to be from a backup */
     bool is_standby;  /* the core gets no state and no peers, and only describes itself */
 

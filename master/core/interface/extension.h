@@ -14,7 +14,7 @@
 
 /* These bits say who may send a frame. A caller without a bit is refused. */
 enum {
-    UNAUTHENTICATED_PEERS = 1 << IDENTITY_STRANGER,
+    UNAUTHENTICATED_PEERS = 1 << IDENTITY_UNAUTHENTICATED,
     ANONYMOUS = 1 << IDENTITY_ANONYMOUS,
     READERS = 1 << IDENTITY_READER,
     OPERATORS = 1 << IDENTITY_OPERATOR,

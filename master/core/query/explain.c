@@ -98,7 +98,7 @@ static enum obstacle find_obstacle(const struct survey *survey, const struct age
     if (obstacle)
         return obstacle;
     AUTO_RESOURCES struct resources unused = agent_free_resources(agent);
-    filters_visit(survey->master, agent);
+    filters_index_agent(survey->master, agent);
     obstacle = obstacle_to_fit(survey, agent, &unused);
     if (!obstacle) {
         earmarks_subtract_others(survey->master, survey->framework_role, agent, &unused);
@@ -159,7 +159,7 @@ static const char *describe_framework(const struct framework *framework, struct 
 static const char *describe_filter(const struct survey *survey, const struct agent *agent,
                                    struct arena *arena)
 {
-    filters_visit(survey->master, agent);
+    filters_index_agent(survey->master, agent);
     int64_t left_ms =
         filters_blocking(survey->master, survey->framework_role, &(struct resources){ 0 });
     return arena_printf(arena, "for another %s", format_duration(left_ms).text);

@@ -101,7 +101,7 @@ static void add_framework(const struct list_page *page, const void *item)
 static const char *activity_of(const struct master *master, const struct task *task)
 {
     const struct task *executor =
-        map_get(&master->tasks_by_run, text_or(task_host_run(&task->row), ""));
+        map_get(&master->tasks_by_run, text_or(task_hosting_run_id(&task->row), ""));
     if (task->row.state != TASK_STAGING && task->row.state != TASK_STARTING)
         return NULL;
     return executor ? executor->activity : task->activity;
@@ -122,7 +122,7 @@ static TaskView *view_task(const struct list_page *page, const struct task *task
         COPY(reason, row), COPY(exit_code, row), COPY(signal, row),
         .launched_time = in_seconds(row->launched_ms),
         MAYBE(ended_time, row->has_ended_ms, in_seconds(row->ended_ms)), .role = row->role,
-        .executor_id = row->executor_id, .hosting_run_id = task_host_run(row),
+        .executor_id = row->executor_id, .hosting_run_id = task_hosting_run_id(row),
         MAYBE(started_time, row->has_started_ms, in_seconds(row->started_ms)),
         MAYBE(kill_time, row->has_kill_ms, in_seconds(row->kill_ms)),
         .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
@@ -164,14 +164,16 @@ static void add_offer(const struct list_page *page, const void *item)
 
 static void add_certificate(const struct list_page *page, const void *item)
 {
-    CertificateView *view = certificate_view(master_of(page), item, page->caller, page->arena);
+    CertificateView *view =
+        credentials_certificate_view(master_of(page), item, page->caller, page->arena);
     if (view)
         PB_APPEND(page->arena, page->listing, certificates, view);
 }
 
 static void add_token(const struct list_page *page, const void *item)
 {
-    PB_APPEND(page->arena, page->listing, tokens, token_view(master_of(page), item, page->arena));
+    PB_APPEND(page->arena, page->listing, tokens,
+              credentials_token_view(master_of(page), item, page->arena));
 }
 
 static void add_entry(const struct list_page *page, const void *item)
@@ -293,7 +295,7 @@ static struct list_page page_for(const struct request *request, Listing *listing
 
 void on_show_task(const struct request *request)
 {
-    const struct task *task = task_find(request, request->frame->show_task);
+    const struct task *task = task_find_or_refuse(request, request->frame->show_task);
     if (!task)
         return;
     AUTO_ARENA struct arena arena = { 0 };

@@ -14,7 +14,7 @@ RoleView *role_view(const struct master *master, const struct role *role, struct
     struct resource_list allocated = resources_to_list(&held, REFINED, arena);
     struct resource_list reserved = resources_to_list(&role->reserved, REFINED, arena);
     return ARENA_MSG(arena, RoleView, .name = role->name, .weight = role_weight(role),
-                     .share = allocator_share(master, &role->held),
+                     .share = allocator_share(master, &role->charged),
                      LIST(guarantees, RESOURCES_OF(quota, guarantees)),
                      LIST(limits, RESOURCES_OF(quota, limits)), LIST(consumed, consumed),
                      LIST(allocated, allocated), LIST(reserved, reserved),
@@ -82,7 +82,7 @@ static const char *state_of(const struct volume *volume)
         return "deleting";
     if (!volume->set->agent)
         return "away";
-    if (volume_user(volume))
+    if (volume_used_by(volume))
         return "in use";
     return resources_contain(&volume->set->agent->total, &itself) ? "free" : "missing";
 }

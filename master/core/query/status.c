@@ -55,7 +55,7 @@ enum framework_state framework_state_of(const struct framework *framework)
         return FRAMEWORK_REMOVED;
     if (!framework->peer)
         return FRAMEWORK_DISCONNECTED;
-    return framework_wants_offers(framework) ? FRAMEWORK_CONNECTED : FRAMEWORK_SUPPRESSED;
+    return tiers_wants_offers(framework) ? FRAMEWORK_CONNECTED : FRAMEWORK_SUPPRESSED;
 }
 
 NodeView *node_view(const struct agent *agent, struct arena *arena)
@@ -143,7 +143,7 @@ static void add_warnings(ClusterStatus *status, struct master *master,
         WARNING("The framework %s of %s leaves offers unanswered", summary->silent->id,
                 summary->silent->owner);
     reservers_add_warnings(master, status, arena);
-    if (rotation_is_unfinished(master))
+    if (credentials_rotation_is_unfinished(master))
         WARNING(
             "The old CA is still accepted; `masterctl ca rotate status` says what is left to do");
     if (expires_ms && expires_ms - master->timers.wall_ms < CERTIFICATE_WARNING_MS)

@@ -10,7 +10,7 @@ static void convert_origin(struct resources *total, const struct resource *made)
     AUTO_RESOURCES struct resources origin = resources_of_message(resource_origin(message, &arena));
     AUTO_RESOURCES struct resources lacking = resources_copy(&origin);
     resources_subtract(&lacking, total);
-    if (lacking.count && kind_is_whole(made->kind))
+    if (lacking.count && resource_kind_is_whole(made->kind))
         return;
     resources_subtract(total, &origin);
     resources_add_one(total, made);
@@ -26,11 +26,11 @@ void agent_total_set_base(struct master *master, struct agent *agent, struct res
     const struct resources *converted = &agent->reservations->converted;
     /* Volumes get their room first, since they have data. */
     for (size_t i = 0; i < converted->count; i++) {
-        if (kind_volume(converted->items[i].kind))
+        if (resource_kind_volume(converted->items[i].kind))
             convert_origin(&base, &converted->items[i]);
     }
     for (size_t i = 0; i < converted->count; i++) {
-        if (!kind_volume(converted->items[i].kind))
+        if (!resource_kind_volume(converted->items[i].kind))
             convert_origin(&base, &converted->items[i]);
     }
     allocator_set_total(master, agent, base);
@@ -48,7 +48,7 @@ struct resources agent_total_converted_after(const struct agent *agent,
     struct resources converted = resources_copy(&agent->reservations->converted);
     resources_subtract(&converted, consumed);
     for (size_t i = 0; i < produced->count; i++) {
-        if (kind_is_dynamic(produced->items[i].kind))
+        if (resource_kind_is_dynamic(produced->items[i].kind))
             resources_add_one(&converted, &produced->items[i]);
     }
     return converted;

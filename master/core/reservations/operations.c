@@ -22,8 +22,8 @@ enum { MAX_CONVERTED_KINDS = 500 };
 static int authorize(struct operation *operation, enum acl_action action, const char *object,
                      bool by_default, struct error *err)
 {
-    if (acls_check(asker_of(operation->master, operation->peer), action, object, by_default, err) ==
-        0)
+    if (acls_check(acls_subject_of(operation->master, operation->peer), action, object, by_default,
+                   err) == 0)
         return 0;
     operation->refusal = REFUSAL_CODE_FORBIDDEN;
     return -1;
@@ -113,7 +113,7 @@ static int plan_reserve(struct operation *operation, const Resource *resource, s
 static bool may_unreserve(const struct operation *operation, const Resource *resource)
 {
     const struct reservation_set *set = operation->agent->reservations;
-    const char *proved = asker_of(operation->master, operation->peer).principal;
+    const char *proved = acls_subject_of(operation->master, operation->peer).principal;
     return peer_is_operator(operation->peer) ||
            reservers_has_made(set, operation->peer->identity.name, resource) ||
            (proved && text_equal(proved, last_reservation(resource)->principal) &&
@@ -166,7 +166,7 @@ static struct volume *find_unused(const struct operation *operation, const Resou
 {
     bool is_volume = resource->disk && resource->disk->persistence;
     struct volume *volume = is_volume ? volume_find(operation->agent, resource) : NULL;
-    const struct task *user = volume ? volume_user(volume) : NULL;
+    const struct task *user = volume ? volume_used_by(volume) : NULL;
     if (!volume || volume->is_destroyed)
         error_set(err, "that is not a volume of this agent");
     else if (!credential_covers(operation, volume->made_through))
@@ -258,7 +258,7 @@ static int plan_grow(struct operation *operation, OfferOperationGrowVolume *grow
     if (plan_resize(operation, volume.items[0], more ? more->value : 0, err) < 0)
         return -1;
     AUTO_RESOURCES struct resources added = resources_of_list(addition);
-    if (!resources_contain(&operation->consumed, &added) || kind_volume(added.items->kind))
+    if (!resources_contain(&operation->consumed, &added) || resource_kind_volume(added.items->kind))
         return error_set(err, "the addition must be plain disk, reserved just as the volume is");
     return 0;
 }
@@ -384,7 +384,7 @@ static void record_volumes(struct operation *operation, OfferOperationType type)
     bool destroys = type == OFFER_OPERATION_TYPE_DESTROY;
     const struct resources *changed = destroys ? &operation->consumed : &operation->produced;
     for (size_t i = 0; i < changed->count; i++) {
-        if (!kind_volume(changed->items[i].kind))
+        if (!resource_kind_volume(changed->items[i].kind))
             continue;
         const Resource *resource =
             resource_to_message(&changed->items[i], REFINED, &operation->arena);

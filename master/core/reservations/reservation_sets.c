@@ -104,7 +104,7 @@ static void detach(struct master *master, struct reservation_set *set, const cha
     assert(!set->away_link.list);
     set->agent = NULL;
     set->key_digest = xstrdup(key_digest);
-    list_append(&machine_named(master, set->hostname)->away_sets, &set->away_link);
+    list_append(&machine_get(master, set->hostname)->away_sets, &set->away_link);
 }
 
 int reservation_set_restore(struct master *master, const MasterRecord *record, struct error *err)
@@ -143,7 +143,7 @@ struct reservation_set *reservation_set_find(const struct master *master, const 
 
 /* ---- Agents come and go */
 
-void reservation_set_follow(struct master *master, struct agent *agent)
+void reservation_set_attach(struct master *master, struct agent *agent)
 {
     if (!agent->reservations)
         agent->reservations = create(master);
@@ -163,7 +163,7 @@ void reservation_set_leave(struct master *master, struct agent *agent)
     detach(master, set, agent->key_digest);
     save(master, set);
     agent->reservations = NULL;
-    reservation_set_follow(master, agent);
+    reservation_set_attach(master, agent);
 }
 
 /* A host can have several agents, so an away set goes by the best match; these are worst first. An
@@ -194,7 +194,7 @@ void reservation_set_inherit(struct master *master, struct agent *agent)
     list_remove(&best->away_link);
     replace_string(&best->key_digest, NULL);
     agent->reservations = best;
-    reservation_set_follow(master, agent);
+    reservation_set_attach(master, agent);
     agent_total_recount(master, agent);
     reservation_set_note_change(master, agent);
 }

@@ -6,7 +6,7 @@
 #include "master/core/base/state.h"
 
 /* Gives a new agent an empty set, and keeps the set's copy of the agent's address up to date. */
-void reservation_set_follow(struct master *master, struct agent *agent);
+void reservation_set_attach(struct master *master, struct agent *agent);
 /* If the agent's set is empty, gives it the set that an earlier agent of its host has left. */
 void reservation_set_inherit(struct master *master, struct agent *agent);
 /* Call this before the agent's row is erased. The agent is left with an empty set. */

@@ -124,7 +124,7 @@ void volume_destroy(struct master *master, struct volume *volume, bool wipes_all
     send_wipe(master, volume);
 }
 
-const struct task *volume_user(const struct volume *volume)
+const struct task *volume_used_by(const struct volume *volume)
 {
     AUTO_RESOURCES struct resources itself = resources_of_message(volume->resource);
     LIST_EACH (task, &volume->set->agent->tasks, struct task, agent_link) {
@@ -171,7 +171,7 @@ void on_volume_wiped(const struct request *request)
                 note_kept(master, volume);
             forget(master, volume, true);
             reservation_set_note_change(master, agent);
-            allocator_agent_changed(master, agent);
+            worklist_add_agent(master, agent);
             continue;
         }
         free(volume->problem);

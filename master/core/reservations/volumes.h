@@ -14,7 +14,7 @@ void volume_resize(struct master *master, struct volume *volume, const Resource 
 /* Marks the volume destroyed. It is freed once its agent has wiped it. */
 void volume_destroy(struct master *master, struct volume *volume, bool wipes_all);
 /* Returns a task that uses the volume, or NULL. The volume's set must have an agent. */
-const struct task *volume_user(const struct volume *volume);
+const struct task *volume_used_by(const struct volume *volume);
 
 /* Fills in the launch's `others_volumes`, and records the `task_user` of the volumes that it
  * uses. */

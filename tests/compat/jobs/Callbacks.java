@@ -28,14 +28,15 @@ final class Callbacks {
 
     /** The last argument of the first such callback that is wanted. */
     synchronized <T> T take(String name, Class<T> type, Predicate<T> wanted) throws Exception {
-        for (int i = 0; true; i++) {
-            while (i == names.size()) {
-                wait();
+        // Another thread may take one during the wait, so each search starts afresh.
+        while (true) {
+            for (int i = 0; i < names.size(); i++) {
+                if (names.get(i).equals(name) && wanted.test(type.cast(values.get(i)))) {
+                    names.remove(i);
+                    return type.cast(values.remove(i));
+                }
             }
-            if (names.get(i).equals(name) && wanted.test(type.cast(values.get(i)))) {
-                names.remove(i);
-                return type.cast(values.remove(i));
-            }
+            wait();
         }
     }
 

@@ -67,7 +67,7 @@ int command_token_revoke(struct ctl *ctl)
     const char *id = ctl->flags.operands.items[0];
     char digest[DIGEST_TEXT_SIZE];
     struct error not_a_token;
-    if (token_read_pin(id, digest, &not_a_token) == 0) {
+    if (join_token_read_pin(id, digest, &not_a_token) == 0) {
         digest_bytes(id, strlen(id), digest);
         digest[TOKEN_ID_LENGTH] = '\0';
         id = digest;

@@ -184,7 +184,7 @@ static void ask(struct agent_check *agent_check)
     }
     doctor->open_requests++;
     master_connection_request(
-        doctor->ctl->uplink,
+        doctor->ctl->connection,
         FRAME(EXAMINE, .examine = MSG(Examine, .agent_id = agent->id, .user = doctor->user)),
         on_examined, agent_check);
 }
@@ -299,7 +299,7 @@ static void report(struct doctor *doctor, enum check check, struct buf *json)
         buf_printf(text, "; and %zu more", count - MOST_NAMED);
     json_raw(json, NULL, "{");
     json_text(json, "check", checks[check].name);
-    json_flag(json, "ok", !count);
+    json_bool(json, "ok", !count);
     json_text(json, "message", text->data);
     json_text(json, "remedy", count ? checks[check].remedy : NULL);
     buf_putc(json, '}');

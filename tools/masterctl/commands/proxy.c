@@ -23,7 +23,7 @@ struct proxy {
 
 struct proxy_session {
     struct proxy *proxy;
-    struct caller *connection; /* NULL once closed */
+    struct connection *connection; /* NULL once closed */
     struct http_reader *reader;
     struct buf head; /* of the request, kept back until it has been checked */
     bool in_body;
@@ -58,7 +58,7 @@ static void retire(struct proxy_session *session)
 
 static void refuse(struct proxy_session *session, RefusalCode code, const char *message)
 {
-    caller_refuse(session->connection, code, message);
+    connection_refuse(session->connection, code, message);
     retire(session);
 }
 
@@ -130,7 +130,7 @@ static void on_connected(void *argument, int fd, const char *error)
     } else if (fd < 0) {
         fail(session, error);
     } else {
-        SSL *tls = destination->socket_path ? NULL : tls_call(destination->tls, HTTP_ALPN);
+        SSL *tls = destination->socket_path ? NULL : tls_new_client(destination->tls, HTTP_ALPN);
         tunnel_start(session->tunnel, fd, tls, DIAL_TIMEOUT_MS);
     }
 }
@@ -138,8 +138,8 @@ static void on_connected(void *argument, int fd, const char *error)
 static void dial(struct proxy_session *session)
 {
     const struct ctl *ctl = session->proxy->ctl;
-    const struct target *target = master_connection_target(ctl->uplink);
-    if (session->proxy->follows_leader && !master_connection_is_up(ctl->uplink)) {
+    const struct target *target = master_connection_target(ctl->connection);
+    if (session->proxy->follows_leader && !master_connection_is_up(ctl->connection)) {
         refuse_soon(session, xasprintf("masterctl proxy: %s", ctl->outage));
         return;
     }
@@ -162,7 +162,7 @@ static void handle_head(struct proxy_session *session)
     const struct http_head *head = http_reader_head(session->reader);
     struct error err;
     session->in_body = true;
-    if (origin_check_same_origin(head, &err) < 0 || check_loopback_request(head, NULL, &err) < 0) {
+    if (origin_check_same_origin(head, &err) < 0 || origin_check_loopback(head, NULL, &err) < 0) {
         refuse(session, REFUSAL_CODE_FORBIDDEN, err.text);
     } else if (tunnel_is_open(session->tunnel)) {
         send_head(session);
@@ -199,19 +199,19 @@ static void pass_some(struct proxy_session *session, struct evbuffer *input)
 static void on_client_input(void *argument)
 {
     struct proxy_session *session = argument;
-    struct evbuffer *input = stream_input(caller_facts(session->connection)->stream);
+    struct evbuffer *input = stream_input(connection_info(session->connection)->stream);
     tunnel_resume_upstream(session->tunnel);
     while (session->connection && connection_may_read(session->connection) &&
            evbuffer_get_length(input))
         pass_some(session, input);
 }
 
-static void on_client_gone(void *session, enum departure reason UNUSED)
+static void on_client_gone(void *session, enum close_reason reason UNUSED)
 {
     retire(session);
 }
 
-static void on_arrival(void *context, struct caller *connection)
+static void on_arrival(void *context, struct connection *connection)
 {
     static const struct connection_handlers handlers = { .on_input = on_client_input,
                                                          .on_gone = on_client_gone };
@@ -220,10 +220,10 @@ static void on_arrival(void *context, struct caller *connection)
                                                             .on_end = on_tunnel_end };
     struct proxy *proxy = context;
     uid_t uid;
-    if (!socket_owner(stream_fd(caller_facts(connection)->stream), &uid) || uid != geteuid()) {
+    if (!socket_owner(stream_fd(connection_info(connection)->stream), &uid) || uid != geteuid()) {
         AUTO_FREE char *message = xasprintf(
             "this masterctl proxy serves only uid %u; start your own on another --port", geteuid());
-        caller_refuse(connection, REFUSAL_CODE_FORBIDDEN, message);
+        connection_refuse(connection, REFUSAL_CODE_FORBIDDEN, message);
         return;
     }
     struct proxy_session *session = NEW(struct proxy_session, .proxy = proxy,

@@ -78,7 +78,7 @@ int command_logs(struct ctl *ctl)
         return EXIT_FAILURE;
     struct copying copying = { .base = ctl->base, .task = ctl->flags.operands.items[0] };
     struct tail_group *group =
-        tail_group_create(ctl->base, ctl->uplink, TAIL_STYLE_FILTERED, &handlers, &copying);
+        tail_group_create(ctl->base, ctl->connection, TAIL_STYLE_FILTERED, &handlers, &copying);
     tail_start(group, MSG(TaskName, .task = copying.task, .framework_id = options.framework),
                options.follow ? TAIL_UNTIL_END : TAIL_SNAPSHOT, &copying);
     event_base_dispatch(ctl->base);

@@ -121,7 +121,7 @@ static bool ask_agents(struct top *top)
     for (size_t i = 0; i < top->agent_count && !ctl->failed; i++) {
         top->open_requests++;
         master_connection_request(
-            ctl->uplink,
+            ctl->connection,
             FRAME(READ_USAGE, .read_usage = MSG(ReadUsage, .agent_id = top->agent_ids[i])),
             on_usage, top);
         if (i + 1 < top->agent_count && top->open_requests < MAX_OPEN_REQUESTS)

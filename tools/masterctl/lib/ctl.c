@@ -84,14 +84,14 @@ bool ctl_connect(struct ctl *ctl)
                                                                 .on_frame = on_frame,
                                                                 .on_down = on_down };
     struct error err;
-    if (ctl->uplink)
+    if (ctl->connection)
         return !ctl->failed;
     if (destination_locate(&ctl->destination, ctl->master, ctl->client_file, &err) < 0) {
         say("%s", err.text);
         return false;
     }
     ctl->base = loop_create();
-    ctl->uplink =
+    ctl->connection =
         master_connection_create(ctl->base, &ctl->destination, MAX_BACKOFF_MS, &handlers, ctl);
     event_base_dispatch(ctl->base);
     return !ctl->failed;
@@ -114,11 +114,11 @@ const Frame *ctl_ask(struct ctl *ctl, const Frame *request, FrameBodyCase expect
     struct pending_request pending = { .ctl = ctl };
     if (!ctl_connect(ctl))
         return NULL;
-    master_connection_expect_traffic(ctl->uplink, ANSWER_TIMEOUT_MS);
-    master_connection_request(ctl->uplink, request, on_answer, &pending);
+    master_connection_expect_traffic(ctl->connection, ANSWER_TIMEOUT_MS);
+    master_connection_request(ctl->connection, request, on_answer, &pending);
     event_base_dispatch(ctl->base);
     /* The master says nothing between requests. */
-    master_connection_expect_traffic(ctl->uplink, 0);
+    master_connection_expect_traffic(ctl->connection, 0);
     const Frame *answer = pending.answer;
     if (!answer || answer->body_case == expected)
         return answer;
@@ -139,13 +139,13 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms)
         struct timeval duration = timeval_from_ms(duration_ms);
         event_base_loopexit(ctl->base, &duration);
         event_base_dispatch(ctl->base);
-    } while (!ctl->failed && !master_connection_is_up(ctl->uplink));
+    } while (!ctl->failed && !master_connection_is_up(ctl->connection));
     return !ctl->failed;
 }
 
 void ctl_free(struct ctl *ctl)
 {
-    master_connection_destroy(ctl->uplink);
+    master_connection_destroy(ctl->connection);
     destination_free(&ctl->destination);
     if (ctl->base)
         event_base_free(ctl->base);

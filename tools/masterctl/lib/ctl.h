@@ -22,7 +22,7 @@ struct ctl {
     /* ctl_connect sets the rest. */
     struct event_base *base;
     struct destination destination;
-    struct master_connection *uplink;
+    struct master_connection *connection;
     MasterInfo *master_info;
     Term *term;             /* NULL unless the master was elected */
     struct arena answers;   /* a command that asks again and again frees it in between */

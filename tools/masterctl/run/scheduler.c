@@ -390,8 +390,9 @@ static void place_volumes(struct resource_list list, const struct resources *wan
         ResourceDiskInfo *disk = list.items[i]->disk;
         for (size_t j = 0; disk && disk->persistence && j < wanted->count; j++) {
             const struct resource_kind *kind = wanted->items[j].kind;
-            if (kind_volume(kind) && text_equal(kind_volume(kind)->id, disk->persistence->id))
-                disk->volume = kind_disk(kind)->volume;
+            if (resource_kind_volume(kind) &&
+                text_equal(resource_kind_volume(kind)->id, disk->persistence->id))
+                disk->volume = resource_kind_disk(kind)->volume;
         }
     }
 }
