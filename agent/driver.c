@@ -144,7 +144,7 @@ static void on_credential(void *argument, const struct credential *credential)
     SSL_CTX *tls = tls_server_context(credential, &err);
     driver->certificate_expiry_ms = certificate_expiry_ms(credential->certificate);
     if (tls)
-        listener_set_tls(driver->settings.gate, tls);
+        listener_set_tls(driver->settings.listener, tls);
     else
         log_error("certificate not used for HTTPS reason=%s", err.text);
 }

@@ -13,8 +13,8 @@ struct node_driver;
 
 struct node_driver_settings {
     const AgentInfo *info;
-    const char *ip;        /* to advertise; NULL for the one that the master is reached from */
-    struct listener *gate; /* is given the agent's certificate */
+    const char *ip;            /* to advertise; NULL for the one that the master is reached from */
+    struct listener *listener; /* is given the agent's certificate */
     const struct listener_limits *limits;
     struct flag_values flags;
     struct loopback_rule loopback;

@@ -82,7 +82,7 @@ static int start(struct daemon *daemon, struct error *err)
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)
                   : NULL,
-        .gate = daemon->listener,
+        .listener = daemon->listener,
         .limits = &options->limits,
         .flags = daemon_flag_values(&options->flags, &options->flags.arena),
         .loopback = options->daemon.loopback,

@@ -22,7 +22,7 @@ static int check_join_settings(const struct agent_options *options, struct error
     const char *token = options->master_client.join_token;
     char pin[DIGEST_TEXT_SIZE];
     if (token)
-        return join_token_read_pin(token, pin, err) < 0 ? error_wrap(err, "--join_token") : 0;
+        return join_token_read_pin(token, pin, err) < 0 ? error_in_flag(err, "join_token") : 0;
     AUTO_FREE char *path = master_client_credential_path(options->daemon.work_dir);
     if (check_certificate(path, options->daemon.hostname, err) == 0)
         return 0;

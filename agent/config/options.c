@@ -153,14 +153,16 @@ static int check_master(const char *master, struct error *err)
 {
     AUTO(destination_free) struct destination destination = { 0 };
     if (!master)
-        return error_set(err, "--master is required: it names the master as HOST:PORT");
+        return error_about_flag(err, "master", " is required: it names the master as HOST:PORT");
     if (strchr(master, '@') && !text_starts_with(master, "master@") && !zk_is_url(master))
-        return error_set(err, "--master takes no password: it is HOST:PORT, and the agent proves "
-                              "itself with --join_token");
+        return error_about_flag(err, "master",
+                                " takes no password: it is HOST:PORT, and the agent proves "
+                                "itself with --join_token");
     if (destination_parse(&destination, master, err) < 0)
-        return error_wrap(err, "--master");
+        return error_in_flag(err, "master");
     return destination.socket_path
-               ? error_set(err, "--master must be HOST:PORT: an agent reaches its master over TCP")
+               ? error_about_flag(err, "master",
+                                  " must be HOST:PORT: an agent reaches its master over TCP")
                : 0;
 }
 
@@ -178,35 +180,37 @@ static int check_options(struct agent_options *options, struct error *err)
     if (check_master(options->master_client.master, err) < 0)
         return -1;
     if (!options->switch_user)
-        return error_set(err, "--switch_user: false would run every task with the agent's own "
-                              "rights; Mezzo always runs a task as its user");
+        return error_about_flag(err, "switch_user",
+                                ": false would run every task with the agent's own "
+                                "rights; Mezzo always runs a task as its user");
     if (check_role(options->default_role, err) < 0)
-        return error_wrap(err, "--default_role");
+        return error_in_flag(err, "default_role");
     if (resources_check_declared(text_or(options->resources, ""), err) < 0)
-        return error_wrap(err, "--resources");
+        return error_in_flag(err, "resources");
     if (attributes_parse(&attributes, text_or(options->attributes, ""), &options->flags.arena,
                          err) < 0)
-        return error_wrap(err, "--attributes");
+        return error_in_flag(err, "attributes");
     if (read_variables(options, err) < 0)
-        return error_wrap(err, "--executor_environment_variables");
+        return error_in_flag(err, "executor_environment_variables");
     if (options->checks.program && access(options->checks.program, X_OK) < 0)
-        return error_sys(err, errno, "--health_check_program: %s", options->checks.program);
+        return error_about_flag(err, "health_check_program", ": %s: %s", options->checks.program,
+                                strerror(errno));
     make_absolute(&options->launch.fetcher.cache_dir, &options->flags.arena);
     make_absolute(&options->launch.fetcher.frameworks_home, &options->flags.arena);
     make_absolute(&options->launch.fetcher.hadoop_home, &options->flags.arena);
     if (podman_find(&options->launch.images, options->podman, &options->flags.arena, err) < 0)
-        return error_wrap(err, "--podman");
+        return error_in_flag(err, "podman");
     if (podman_check_allowed(options->launch.images.allowed, err) < 0)
-        return error_wrap(err, "--container_allow");
+        return error_in_flag(err, "container_allow");
     if (options->sandbox_gc.headroom > 1)
-        return error_set(err, "--gc_disk_headroom is a share of the disk, from 0 to 1");
+        return error_about_flag(err, "gc_disk_headroom", " is a share of the disk, from 0 to 1");
     options->launch.disk_headroom = options->sandbox_gc.headroom;
     options->sandbox_gc.min_free_disk = options->checks.min_free_disk;
     options->launch.min_free_disk = options->checks.min_free_disk;
     if (options->launch.confinement.max_processes > MAX_PIDS)
-        return error_set(err, "--max_task_processes can be at most %d", MAX_PIDS);
+        return error_about_flag(err, "max_task_processes", " can be at most %d", MAX_PIDS);
     if (isolation_read(options->isolation, &options->enforcement, &options->flags, err) < 0)
-        return error_wrap(err, "--isolation");
+        return error_in_flag(err, "isolation");
     return 0;
 }
 

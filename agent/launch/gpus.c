@@ -151,11 +151,12 @@ static int offer_all_named(struct gpus *gpus, const char *named, int64_t wanted,
     for (char *rest = arena_strdup(arena, named); rest;) {
         char *word = text_trim(strsep(&rest, ",\n"));
         if (*word && offer_named(gpus, detected, word, arena, err) < 0)
-            return error_wrap(err, "--gpu_devices");
+            return error_in_flag(err, "gpu_devices");
     }
     if (wanted >= 0 && wanted != (int64_t)gpus->offered)
-        return error_set(err, "--resources has gpus:%" PRId64 ", but --gpu_devices names %zu",
-                         wanted, gpus->offered);
+        return error_about_flag(err, "resources",
+                                " has gpus:%" PRId64 ", but --gpu_devices names %zu", wanted,
+                                gpus->offered);
     return 0;
 }
 
@@ -164,7 +165,7 @@ int gpus_find(struct gpus *gpus, const char *named, int64_t wanted, struct arena
 {
     *gpus = (struct gpus){ 0 };
     if (wanted > MAX_GPUS)
-        return error_set(err, "--resources: an agent can have at most %d gpus", MAX_GPUS);
+        return error_about_flag(err, "resources", ": an agent can have at most %d gpus", MAX_GPUS);
     ask_nvml(gpus, arena);
     if (named)
         return offer_all_named(gpus, named, wanted, arena, err);
@@ -178,8 +179,9 @@ int gpus_find(struct gpus *gpus, const char *named, int64_t wanted, struct arena
             offer(gpus, &gpus->items[i], arena, err);
     }
     if ((int64_t)gpus->offered < wanted)
-        return error_set(err, "--resources has gpus:%" PRId64 ", but NVML finds only %zu that work",
-                         wanted, gpus->offered);
+        return error_about_flag(err, "resources",
+                                " has gpus:%" PRId64 ", but NVML finds only %zu that work", wanted,
+                                gpus->offered);
     return 0;
 }
 

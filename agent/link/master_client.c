@@ -356,7 +356,7 @@ static int choose_first_credential(struct master_client *client, struct error *e
     const char *token = client->settings.join_token;
     AUTO_FREE char *directory = xasprintf("%s/tls", client->settings.work_dir);
     if (token && join_token_read_pin(token, client->token_pin, err) < 0)
-        return error_wrap(err, "--join_token");
+        return error_in_flag(err, "join_token");
     if (make_directories(directory, 0700, err) < 0)
         return -1;
     AUTO_FREE char *pem = file_read_text(client->path, err);

@@ -23,6 +23,7 @@ static size_t compose(struct error *err, const char *cause, const char *format, 
         snprintf(text + length, sizeof(text) - length, "%s%s", SEPARATOR, cause);
     text_repair(text);
     memcpy(err->text, text, strlen(text) + 1);
+    err->flag = NULL;
     return length + strlen(SEPARATOR);
 }
 
@@ -98,4 +99,22 @@ int error_unless_utf8(const char *text, struct error *err)
         at += length + 1;
     }
     return 0;
+}
+
+int error_in_flag(struct error *err, const char *flag)
+{
+    error_wrap(err, "--%s", flag);
+    err->flag = flag;
+    return -1;
+}
+
+int error_about_flag(struct error *err, const char *flag, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *rest = xvasprintf(format, args);
+    va_end(args);
+    error_set(err, "--%s%s", flag, rest);
+    err->flag = flag;
+    return -1;
 }

@@ -7,9 +7,10 @@
 
 struct error {
     int sys; /* the errno behind it, or 0 */
-    char text[1012];
+    char text[1004];
     unsigned line;        /* of the mistake in a text that was read, from 1; or 0 */
     unsigned line_offset; /* where `text` shows that line */
+    const char *flag;     /* the flag that `text` begins with, without its dashes; or NULL */
 };
 
 /* The shim and the agent's helpers send each other this struct as it is, and during an upgrade they
@@ -33,3 +34,11 @@ unsigned error_take_line(struct error *err);
 int error_in_file(struct error *err, const char *path);
 /* Returns 0 if `text` is UTF-8. Otherwise it sets an error, with the line if there are several. */
 int error_unless_utf8(const char *text, struct error *err);
+
+/* ---- The flag at fault, for which flags_locate can add the file and line. The name must last. */
+
+/* Puts "--FLAG: " before the text. A later error_wrap forgets the flag. */
+int error_in_flag(struct error *err, const char *flag);
+/* Sets a text that begins with "--FLAG" and goes straight on with `format`. */
+int error_about_flag(struct error *err, const char *flag, const char *format, ...)
+    PRINTF_LIKE(3, 4);

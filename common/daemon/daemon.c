@@ -54,7 +54,7 @@ static int check_ip(const char *flag, const char *ip, struct error *err)
     struct address address;
     return !ip || address_from_ip(&address, ip, 0)
                ? 0
-               : error_set(err, "--%s: '%s' is not an IP address", flag, ip);
+               : error_about_flag(err, flag, ": '%s' is not an IP address", ip);
 }
 
 /* Names an operand by its place and not its text, because a stray space may have cut it off a
@@ -73,12 +73,13 @@ static int check_options(const struct daemon_options *options, struct error *err
 {
     enum log_level level;
     if (!options->work_dir)
-        return error_set(err, "--work_dir is required: it names the directory where state is kept");
+        return error_about_flag(err, "work_dir",
+                                " is required: it names the directory where state is kept");
     if (!log_parse_level(options->logging_level, &level))
-        return error_set(err, "--logging_level: '%s' is not DEBUG, INFO, WARNING or ERROR",
-                         options->logging_level);
+        return error_about_flag(err, "logging_level", ": '%s' is not DEBUG, INFO, WARNING or ERROR",
+                                options->logging_level);
     if (options->hostname && check_hostname(options->hostname, err) < 0)
-        return error_wrap(err, "--hostname");
+        return error_in_flag(err, "hostname");
     return check_ip("ip", options->ip, err) < 0
                ? -1
                : check_ip("advertise_ip", options->advertise_ip, err);
@@ -91,11 +92,12 @@ static int read_domain(struct daemon_options *options, struct arena *arena, stru
         return 0;
     options->domain = json_config_read(DomainInfo_DESCRIPTOR, NULL, text, arena, err);
     if (!options->domain)
-        return error_wrap(err, "--domain");
+        return error_in_flag(err, "domain");
     return options->domain->fault_domain
                ? 0
-               : error_set(err, "--domain: expected {\"fault_domain\": {\"region\": {\"name\": "
-                                "...}, \"zone\": {\"name\": ...}}}");
+               : error_about_flag(err, "domain",
+                                  ": expected {\"fault_domain\": {\"region\": {\"name\": "
+                                  "...}, \"zone\": {\"name\": ...}}}");
 }
 
 static _Noreturn void print_config(struct flag_set *flags)
@@ -157,7 +159,7 @@ void daemon_start_log(struct flag_set *flags, const struct daemon_options *optio
     struct error err;
     enum log_level level = LOG_LEVEL_INFO;
     if (options->log_dir && open_log_file(options, &err) < 0) {
-        error_wrap(&err, "--log_dir");
+        error_in_flag(&err, "log_dir");
         daemon_refuse(flags, &err);
     }
     log_warnings(flags);
@@ -207,14 +209,14 @@ static int check_own_address(const char *ip, struct error *err)
     address_from_ip(&address, ip, 0);
     AUTO_CLOSE int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return fd < 0 || bind(fd, &address.any, address.length) < 0
-               ? error_sys(err, errno, "--ip: listen on %s", ip)
+               ? error_about_flag(err, "ip", ": listen on %s: %s", ip, strerror(errno))
                : 0;
 }
 
 int daemon_check_machine(struct daemon_options *options, struct arena *arena, struct error *err)
 {
     if (check_directory_usable(options->work_dir, err) < 0)
-        return error_wrap(err, "--work_dir");
+        return error_in_flag(err, "work_dir");
     return options->ip && check_own_address(options->ip, err) < 0
                ? -1
                : fill_in_hostname(options, arena, err);

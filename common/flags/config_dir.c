@@ -129,7 +129,7 @@ int flags_read_directory(struct flag_set *set, struct error *err)
         return 0;
     }
     if (list_paths(set->config_dir, &paths, &set->arena, err) < 0) {
-        error_wrap(err, "--config_dir");
+        error_in_flag(err, "config_dir");
         return flags_locate(set, err);
     }
     for (size_t i = 0; i < paths.count; i++) {

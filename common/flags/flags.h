@@ -106,7 +106,7 @@ enum flags_result flags_parse(struct flag_set *set, size_t argc, const char *con
                               struct error *err);
 /* Works as flags_parse, but answers --help and --version and reports mistakes, and then exits. */
 void flags_parse_or_exit(struct flag_set *set, size_t argc, const char *const *argv);
-/* If the error begins with "--NAME", adds the variable, or the file and line, that gave that flag
+/* If the error has a `flag`, adds the variable, or the file and line, that gave that flag
  * its value. Returns -1. */
 int flags_locate(const struct flag_set *set, struct error *err);
 /* Adds to `warnings`. */

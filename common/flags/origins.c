@@ -18,11 +18,6 @@ const char *flag_read_value(const char *path, struct flag_origin *origin, struct
     return arena_strdup(arena, value);
 }
 
-static size_t length_of_flag(const char *text)
-{
-    return text_starts_with(text, "--") ? strspn(text, FLAG_NAME_CHARACTERS) : 0;
-}
-
 static void locate_in_file(const struct flag_origin *origin, struct error *err)
 {
     unsigned line = error_take_line(err);
@@ -45,8 +40,6 @@ int flag_origin_locate(const struct flag_origin *origin, struct error *err)
 
 int flags_locate(const struct flag_set *set, struct error *err)
 {
-    size_t length = length_of_flag(err->text);
-    AUTO_FREE char *name = length ? xstrndup(err->text + 2, length - 2) : NULL;
-    const struct flag_slot *slot = name ? flags_find(set, name) : NULL;
+    const struct flag_slot *slot = err->flag ? flags_find(set, err->flag) : NULL;
     return slot ? flag_origin_locate(&slot->origin, err) : -1;
 }

@@ -206,7 +206,7 @@ static int listen_on(struct listener *listener, const char *ip, uint16_t port,
                      struct address *bound, struct error *err)
 {
     if (!address_from_ip(bound, ip, port))
-        return error_set(err, "--ip: '%s' is not an IP address", ip);
+        return error_about_flag(err, "ip", ": '%s' is not an IP address", ip);
     int fd = add_acceptor(listener, listen_tcp(bound, err));
     if (fd < 0)
         return -1;

@@ -17,7 +17,7 @@ struct continuation {
     void (*on_gone)(struct continuation *continuation);
 };
 
-/* Queues the request for forked_reads_start_next. Copies the query and the format from `sheet`.
+/* Queues the request for forked_reads_start_next. Copies the query and the format from `writer`.
  * `continuation` may be NULL. */
 void forked_reads_serve(struct http_request *request, view_fn *view,
                         const struct view_writer *writer, struct continuation *continuation);

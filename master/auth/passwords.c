@@ -150,7 +150,7 @@ struct passwords *passwords_load(const char *path, struct error *err)
     if (!text || read_entries(passwords, text, err) < 0) {
         if (text)
             error_in_file(err, path);
-        error_wrap(err, "--credentials");
+        error_in_flag(err, "credentials");
         passwords_destroy(passwords);
         return NULL;
     }

@@ -16,7 +16,7 @@ static int read_ca(struct credential *ca, const struct master_options *options, 
     AUTO_FREE char *key = xasprintf("%s/tls/ca.key", options->daemon.work_dir);
     if (files->ca_file) {
         if (keyring_read_pair(ca, files->ca_file, files->ca_key_file, err) < 0)
-            return error_wrap(err, "--ca_file");
+            return error_in_flag(err, "ca_file");
         return 0;
     }
     return access(certificate, F_OK) == 0 ? keyring_read_pair(ca, certificate, key, err) : 0;
@@ -29,7 +29,7 @@ static int get_own(struct credential *own, const struct credential *ca,
     const struct keyring_files *files = &options->files;
     if (files->cert_file) {
         if (keyring_read_pair(own, files->cert_file, files->key_file, err) < 0)
-            return error_wrap(err, "--cert_file");
+            return error_in_flag(err, "cert_file");
         return 0;
     }
     struct identity subject = identity_of(IDENTITY_MASTER, options->daemon.hostname);
@@ -46,8 +46,9 @@ static int check_certificates(const struct master_options *options, struct error
     if (read_ca(&ca, options, err) < 0)
         return -1;
     if (!ca.certificate && options->files.cert_file)
-        return error_set(err, "--cert_file needs the CA that signed it: pass --ca_file and "
-                              "--ca_key_file");
+        return error_about_flag(err, "cert_file",
+                                " needs the CA that signed it: pass --ca_file and "
+                                "--ca_key_file");
     if (!ca.certificate)
         return 0;
     if (get_own(&own, &ca, options, err) < 0)
@@ -77,6 +78,6 @@ int master_check_config(struct master_options *options, struct error *err)
         (options->credentials && check_credentials(options->credentials, err) < 0))
         return -1;
     if (socket_path && check_directory_usable(dirname(socket_path), err) < 0)
-        return error_wrap(err, "--socket");
+        return error_in_flag(err, "socket");
     return check_certificates(options, err);
 }

@@ -96,7 +96,7 @@ static const struct flag master_flags[] = {
 static int read_acls(struct master_options *options, struct error *err)
 {
     options->core.acls = options->acls = acls_parse(options->acls_text, err);
-    return options->acls ? 0 : error_wrap(err, "--acls");
+    return options->acls ? 0 : error_in_flag(err, "acls");
 }
 
 static void discard(void *context UNUSED, const void *record UNUSED)
@@ -119,36 +119,38 @@ static int check_access(struct master_options *options, struct error *err)
     const struct keyring_files *files = &options->files;
     if (cidr_list_parse(&options->server.plain_http_from, text_or(options->plain_http_from, ""),
                         &options->flags.arena, err) < 0)
-        return error_wrap(err, "--plain_http_from");
+        return error_in_flag(err, "plain_http_from");
     if (options->plain_http_from && options->flags.authentication_promised_by)
-        return error_set(err,
-                         "--plain_http_from admits anonymous callers in clear text, which %s "
-                         "promises not to; remove one of the two",
-                         options->flags.authentication_promised_by);
+        return error_about_flag(err, "plain_http_from",
+                                " admits anonymous callers in clear text, which %s "
+                                "promises not to; remove one of the two",
+                                options->flags.authentication_promised_by);
     if (!files->ca_file != !files->ca_key_file || !files->cert_file != !files->key_file)
-        return error_set(err, "--ca_file goes with --ca_key_file, and --cert_file with --key_file");
+        return error_about_flag(err, "ca_file",
+                                " goes with --ca_key_file, and --cert_file with --key_file");
     /* The value may be "principal secret", so it must not be shown as a path that cannot be
      * opened. */
     if (options->credentials && strpbrk(options->credentials, " \t") &&
         access(options->credentials, F_OK) < 0)
-        return error_set(err, "--credentials: there is no such file; expected its path, not its "
-                              "content");
+        return error_about_flag(err, "credentials",
+                                ": there is no such file; expected its path, not its "
+                                "content");
     return options->acls_text ? read_acls(options, err) : 0;
 }
 
 static int check_zookeeper(struct master_options *options, struct error *err)
 {
     if (!text_is_set(options->zk_text))
-        return options->zk_import ? error_set(err, "--zk_import needs --zk") : 0;
+        return options->zk_import ? error_about_flag(err, "zk_import", " needs --zk") : 0;
     if (options->zk_detach)
-        return error_set(err, "--zk_detach is for a master without --zk");
+        return error_about_flag(err, "zk_detach", " is for a master without --zk");
     if (options->zk_timeout_ms > HOUR_MS)
-        return error_set(err, "--zk_session_timeout cannot be more than an hour");
+        return error_about_flag(err, "zk_session_timeout", " cannot be more than an hour");
     if (zk_url_parse(&options->zk, options->zk_text, err) < 0)
-        return error_wrap(err, "--zk");
+        return error_in_flag(err, "zk");
     AUTO_FREE char *database = xasprintf("%s/master.db", options->daemon.work_dir);
     if (options->zk_import && access(database, F_OK) < 0)
-        return error_set(err, "--zk_import: there is no %s to import", database);
+        return error_about_flag(err, "zk_import", ": there is no %s to import", database);
     return 0;
 }
 
@@ -173,12 +175,13 @@ static int check_options(struct master_options *options, struct error *err)
 {
     const struct blacklist_policy *policy = &options->core.blacklist;
     if (policy->max_percent > 100)
-        return error_set(err, "--blacklist_max_percent cannot be more than 100");
+        return error_about_flag(err, "blacklist_max_percent", " cannot be more than 100");
     if (policy->max_timeout_ms < policy->timeout_ms)
-        return error_set(err, "--blacklist_max_timeout cannot be less than --blacklist_timeout");
+        return error_about_flag(err, "blacklist_max_timeout",
+                                " cannot be less than --blacklist_timeout");
     if (text_is_set(options->removal_rate) &&
         parse_rate(options->removal_rate, &options->core.agent_removal_interval_ms, err) < 0)
-        return error_wrap(err, "--agent_removal_rate_limit");
+        return error_in_flag(err, "agent_removal_rate_limit");
     options->core.domain = options->daemon.domain;
     if (check_access(options, err) < 0 || check_zookeeper(options, err) < 0)
         return -1;
@@ -190,7 +193,7 @@ static _Noreturn void print_zk_password(struct master_options *options)
     struct error err;
     options->files.work_dir = options->daemon.work_dir;
     if (keyring_print_zk_credentials(&options->files, &err) < 0) {
-        error_wrap(&err, "--zk_password");
+        error_in_flag(&err, "zk_password");
         daemon_refuse(&options->flags, &err);
     }
     exit(EXIT_SUCCESS);

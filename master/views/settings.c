@@ -1,5 +1,6 @@
 /* The views of what operators have set: roles, weights, quota and maintenance. */
 #include "master/core/alloc/allocator.h"
+#include "master/core/alloc/inverse_offers.h"
 #include "master/core/alloc/roles.h"
 #include "master/core/base/model.h"
 #include "master/core/cluster/maintenance.h"
@@ -169,26 +170,38 @@ MaintenanceSchedule *view_schedule(const struct master *master, struct arena *ar
     return schedule;
 }
 
+struct answers {
+    MaintenanceClusterStatusDrainingMachine *machine;
+    int64_t wall_ms;
+    struct arena *arena;
+};
+
+static void add_answer(void *context, const struct framework *framework,
+                       enum inverse_offer_answer answer)
+{
+    static const AllocatorInverseOfferStatusStatus statuses[] = {
+        [INVERSE_OFFER_UNANSWERED] = ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_UNKNOWN,
+        [INVERSE_OFFER_ACCEPTED] = ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_ACCEPT,
+        [INVERSE_OFFER_DECLINED] = ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_DECLINE,
+    };
+    const struct answers *answers = context;
+    struct arena *arena = answers->arena;
+    PB_APPEND(arena, answers->machine, statuses,
+              ARENA_MSG(arena, AllocatorInverseOfferStatus, .status = statuses[answer],
+                        .framework_id = ARENA_MSG(arena, FrameworkID, .value = framework->id),
+                        .timestamp = time_message(answers->wall_ms, arena)));
+}
+
 static MaintenanceClusterStatusDrainingMachine *
 draining_machine(const struct master *master, const struct machine *machine, struct arena *arena)
 {
-    const MaintenanceView *view = maintenance_view(machine, arena);
-    MaintenanceClusterStatusDrainingMachine *draining =
-        ARENA_MSG(arena, MaintenanceClusterStatusDrainingMachine, .id = machine_id(machine, arena));
-    for (size_t i = 0; i < view->n_answers; i++) {
-        const MaintenanceViewAnswer *answer = view->answers[i];
-        AllocatorInverseOfferStatusStatus status =
-            text_equal(answer->answer, "accepted") ? ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_ACCEPT
-            : text_equal(answer->answer, "declined")
-                ? ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_DECLINE
-                : ALLOCATOR_INVERSE_OFFER_STATUS_STATUS_UNKNOWN;
-        PB_APPEND(
-            arena, draining, statuses,
-            ARENA_MSG(arena, AllocatorInverseOfferStatus, .status = status,
-                      .framework_id = ARENA_MSG(arena, FrameworkID, .value = answer->framework_id),
-                      .timestamp = time_message(master->timers.wall_ms, arena)));
-    }
-    return draining;
+    struct answers answers = { .machine = ARENA_MSG(arena, MaintenanceClusterStatusDrainingMachine,
+                                                    .id = machine_id(machine, arena)),
+                               .wall_ms = master->timers.wall_ms,
+                               .arena = arena };
+    LIST_EACH (agent, &machine->agents, const struct agent, machine_link)
+        inverse_offers_each_answer(agent, add_answer, &answers);
+    return answers.machine;
 }
 
 MaintenanceClusterStatus *view_maintenance(const struct master *master, struct arena *arena)

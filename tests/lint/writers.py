@@ -15,7 +15,7 @@ from pathlib import Path
 
 CORE = Path("master/core")
 HEADERS = (CORE / "base/state.h", CORE / "alloc/types.h")
-WRITER = re.compile(r"\s+/\* (?:Written by (\S+)\.|(Shared):)")
+WRITER = re.compile(r"\s+/\* (?:Written by (\S+)\.|Shared:|(Constant))")
 MEMBER = re.compile(r"^(\s+\w[\w *]*[ *])(\w+(?:\[\w+\])*;)")
 
 
@@ -26,7 +26,8 @@ def protect(header, source):
         if re.match(r"struct \w+ {", line) or line == "};":
             in_struct, writer = line != "};", None
         elif named := WRITER.match(line):
-            writer = CORE / (named[1] or "")
+            # No source lies beneath a header, so none may write a constant member.
+            writer = header if named[2] else CORE / (named[1] or "")
             if not writer.exists():
                 sys.exit(f"{header}:{number}: there is no {writer}")
         elif in_struct and MEMBER.match(line):

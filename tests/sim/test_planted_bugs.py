@@ -23,10 +23,10 @@ BUGS = {
     "a task starts before it is stored": (
         "agent/core/statuses.c",
         "list_append(&node->waiting_runs, &run->waiting_link);",
-        "run_note_stored(run); run_proceed(node, run);"),
+        "statuses_note_stored(run); run_proceed(node, run);"),
     "a task of an unreachable agent is called unstarted": (
         "master/core/cluster/agent_removal.c",
-        "REASON_AGENT_REMOVED, message, false }", "REASON_AGENT_REMOVED, message, true }"),
+        ".state = TASK_LOST,", ".state = TASK_LOST, .never_started = true,"),
     "a leader ignores its lease": (
         "master/core/master.c", "now.monotonic_ms >= master->lease_ends_ms", "false"),
     "an old database goes unnoticed": (

@@ -57,7 +57,7 @@ static const struct command commands[] = {
     { "maintenance up", "HOST...", "End it.", command_maintenance_up },
     { "maintenance list", "", "List maintenance windows, and frameworks' answers.",
       command_maintenance_list },
-    { "events", "", "Show what operators have done, and what has befallen the cluster.",
+    { "events", "", "Show what operators have done, and what has happened to the cluster.",
       command_events },
     { "doctor", "", "Check reachability, certificates, clocks, versions, hostnames and users.",
       command_doctor },

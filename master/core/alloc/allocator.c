@@ -19,7 +19,7 @@ struct allocator *allocator_create(const struct master_config *config,
     struct min_allocatable *min_allocatable =
         min_allocatable_parse(config->min_allocatable_resources, err);
     if (!min_allocatable) {
-        error_wrap(err, "--min_allocatable_resources");
+        error_in_flag(err, "min_allocatable_resources");
         return NULL;
     }
     return NEW(struct allocator, .host_filter = host_filter, .min_allocatable = min_allocatable);

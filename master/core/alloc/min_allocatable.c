@@ -26,7 +26,7 @@ static int add_alternative(struct min_allocatable *min_allocatable, struct resou
 struct min_allocatable *min_allocatable_parse(const char *text, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct min_allocatable *min_allocatable = NEW(struct min_allocatable, 0);
+    struct min_allocatable *min_allocatable = xcalloc(1, sizeof(*min_allocatable));
     for (char *rest = arena_strdup(&arena, text_or(text, NULL)); rest;) {
         struct resource_list list = { 0 };
         if (resource_list_parse(&list, strsep(&rest, "|"), NULL, &arena, err) < 0 ||
@@ -42,7 +42,7 @@ struct min_allocatable *
 min_allocatable_from_message(const OfferFiltersMinAllocatableResources *message, struct error *err)
 {
     AUTO_ARENA struct arena arena = { 0 };
-    struct min_allocatable *min_allocatable = NEW(struct min_allocatable, 0);
+    struct min_allocatable *min_allocatable = xcalloc(1, sizeof(*min_allocatable));
     for (size_t i = 0; i < message->n_quantities; i++) {
         struct resource_list list = { 0 };
         for (size_t j = 0; j < message->quantities[i]->n_quantities; j++) {

@@ -270,7 +270,7 @@ static RefusalCode change_roles(struct master *master, const SetRoles *change, c
 static RefusalCode check_change(const struct request *request, struct error *err)
 {
     const SetRoles *change = request->frame->set_roles;
-    struct acl_subject asker = acls_subject_of(request->master, request->peer);
+    struct acl_subject asker = access_acl_subject(request->master, request->peer);
     bool is_operator = peer_is_operator(request->peer);
     if (!change->n_settings || change->n_settings > MAX_SETTINGS) {
         error_set(err, "name from 1 to %d roles", MAX_SETTINGS);
@@ -331,10 +331,10 @@ int role_settings_apply_flags(struct master *master, struct error *err)
     for (char *rest = arena_strdup(&arena, master->config.roles); rest;) {
         const char *name = strsep(&rest, ", \t\n");
         if (*name && check_role(name, err) < 0)
-            return error_wrap(err, "--roles");
+            return error_in_flag(err, "roles");
     }
     if (parse_weights(master, change, &arena, err) < 0)
-        return error_wrap(err, "--weights");
+        return error_in_flag(err, "weights");
     if (!change->n_settings)
         return 0;
     if (!master->allocator->has_stored_weights)

@@ -31,3 +31,14 @@ bool access_admit(const struct request *request, const struct framework *framewo
     request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", TASK_CREDENTIAL_REFUSAL);
     return false;
 }
+
+struct acl_subject access_acl_subject(const struct master *master, const struct peer *peer)
+{
+    const struct identity *identity = &peer->identity;
+    struct acl_subject subject = { .acls = master->config.acls };
+    if (identity->kind != IDENTITY_ANONYMOUS)
+        subject.principal = text_or(identity->principal, identity->name);
+    if (peer->framework)
+        subject.label = peer->framework->info->principal;
+    return subject;
+}

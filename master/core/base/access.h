@@ -2,6 +2,7 @@
 #pragma once
 
 #include "master/core/base/state.h"
+#include "master/core/interface/acls.h"
 
 bool peer_is_operator(const struct peer *peer);
 /* Returns whether the peer is an operator, or that very user. */
@@ -16,3 +17,5 @@ bool task_belongs_to(const struct task *task, const struct identity *caller);
 bool access_covers(const struct identity *caller, const struct framework *framework);
 /* Does the same for the request's peer, and refuses the request if the answer is false. */
 bool access_admit(const struct request *request, const struct framework *framework);
+
+struct acl_subject access_acl_subject(const struct master *master, const struct peer *peer);

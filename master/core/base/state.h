@@ -518,7 +518,7 @@ static inline double in_seconds(int64_t ms)
 
 /* A request is a frame that has passed the checks of the dispatch table. */
 struct request {
-    /* Written by dispatch.c. */
+    /* Constant once it is made. */
     struct master *master;
     struct peer *peer;
     const Frame *frame;

@@ -152,8 +152,8 @@ void on_teardown_request(const struct request *request)
         framework_find_or_fail(request->master, request->frame->teardown->framework_id, &err);
     if (!framework) {
         request_refuse(request, REFUSAL_CODE_NOT_FOUND, "%s", err.text);
-    } else if (acls_check(acls_subject_of(request->master, request->peer), ACL_TEARDOWN_FRAMEWORKS,
-                          text_or(framework->principal, framework->owner),
+    } else if (acls_check(access_acl_subject(request->master, request->peer),
+                          ACL_TEARDOWN_FRAMEWORKS, text_or(framework->principal, framework->owner),
                           peer_may_act_for(request->peer, framework->owner), &err) < 0) {
         request_refuse(request, REFUSAL_CODE_FORBIDDEN, "%s", err.text);
     } else if (access_admit(request, framework)) {

@@ -21,7 +21,7 @@ int subscribe_check_run_as(const struct master *master, const struct peer *peer,
     if (is_anonymous && (text_equal(user, ANONYMOUS_NAME) || text_equal(user, "root")))
         return error_set(err, "an anonymous framework must name the user that its tasks run as, "
                               "and that cannot be root or another system account");
-    if (acls_check(acls_subject_of(master, peer), ACL_RUN_TASKS, user,
+    if (acls_check(access_acl_subject(master, peer), ACL_RUN_TASKS, user,
                    is_anonymous || peer_may_act_for(peer, user), err) < 0)
         return -1;
     if (text_equal(user, "root") && !master->config.root_submissions)
@@ -34,7 +34,7 @@ static int check_right_to_roles(const struct request *request, const FrameworkIn
                                 struct error *err)
 {
     struct role_names roles = framework_roles(info);
-    struct acl_subject asker = acls_subject_of(request->master, request->peer);
+    struct acl_subject asker = access_acl_subject(request->master, request->peer);
     asker.label = info->principal;
     for (size_t i = 0; i < roles.count; i++) {
         if (role_check_allowed(request->master, roles.items[i], err) < 0 ||

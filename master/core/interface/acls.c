@@ -2,8 +2,9 @@
 
 #include <jansson.h>
 
+#include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/codec/json_config.h"
-#include "master/core/base/state.h"
 
 #define FOR_OPERATORS "that is for operators"
 #define FOR_THE_OWNER "only its owner or an operator may"
@@ -242,17 +243,6 @@ static const struct rule *first_match(const struct acls *acls, enum acl_action a
 static bool denies(const struct rule *rule)
 {
     return rule && (rule->principals.type == NONE || rule->objects.type == NONE);
-}
-
-struct acl_subject acls_subject_of(const struct master *master, const struct peer *peer)
-{
-    const struct identity *identity = &peer->identity;
-    struct acl_subject subject = { .acls = master->config.acls };
-    if (identity->kind != IDENTITY_ANONYMOUS)
-        subject.principal = text_or(identity->principal, identity->name);
-    if (peer->framework)
-        subject.label = peer->framework->info->principal;
-    return subject;
 }
 
 int acls_check(struct acl_subject subject, enum acl_action action, const char *object,

@@ -7,8 +7,6 @@
 #include "common/model/identity.h"
 
 struct acls;
-struct master;
-struct peer;
 
 enum acl_action {
     ACL_REGISTER_FRAMEWORKS,
@@ -36,7 +34,6 @@ struct acl_subject {
     const char *label;       /* what its FrameworkInfo says; may be NULL */
 };
 
-struct acl_subject acls_subject_of(const struct master *master, const struct peer *peer);
 /* Returns 0 if the subject may act on `object`, which may be NULL; or says why not. `by_default` is
  * the answer where no rule gives one. */
 int acls_check(struct acl_subject subject, enum acl_action action, const char *object,

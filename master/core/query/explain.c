@@ -79,7 +79,7 @@ static enum obstacle obstacle_to_fit(const struct survey *survey, const struct a
                                      const struct resources *available)
 {
     struct candidate_offer candidate = { 0 };
-    struct offer_source source = { agent, available };
+    struct offer_source source = { .agent = agent, .available = available };
     enum obstacle obstacle =
         survey->resource_request
             ? eligibility_fit_request(survey->master, survey->framework_role,

@@ -22,8 +22,8 @@ enum { MAX_CONVERTED_KINDS = 500 };
 static int authorize(struct operation *operation, enum acl_action action, const char *object,
                      bool by_default, struct error *err)
 {
-    if (acls_check(acls_subject_of(operation->master, operation->peer), action, object, by_default,
-                   err) == 0)
+    if (acls_check(access_acl_subject(operation->master, operation->peer), action, object,
+                   by_default, err) == 0)
         return 0;
     operation->refusal = REFUSAL_CODE_FORBIDDEN;
     return -1;
@@ -113,7 +113,7 @@ static int plan_reserve(struct operation *operation, const Resource *resource, s
 static bool may_unreserve(const struct operation *operation, const Resource *resource)
 {
     const struct reservation_set *set = operation->agent->reservations;
-    const char *proved = acls_subject_of(operation->master, operation->peer).principal;
+    const char *proved = access_acl_subject(operation->master, operation->peer).principal;
     return peer_is_operator(operation->peer) ||
            reservers_has_made(set, operation->peer->identity.name, resource) ||
            (proved && text_equal(proved, last_reservation(resource)->principal) &&

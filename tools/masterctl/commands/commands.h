@@ -47,6 +47,9 @@ int command_blacklist_list(struct ctl *ctl);
 int command_blacklist_history(struct ctl *ctl);
 int command_maintenance_list(struct ctl *ctl);
 
+/* proxy.c */
+int command_proxy(struct ctl *ctl);
+
 /* reservations.c */
 int command_reserve(struct ctl *ctl);
 int command_unreserve(struct ctl *ctl);

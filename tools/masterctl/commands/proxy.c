@@ -11,6 +11,7 @@
 #include "common/net/listener.h"
 #include "common/net/socket_owner.h"
 #include "common/net/tunnel.h"
+#include "tools/masterctl/commands/commands.h"
 
 /* Some clients try again the moment that they are told of an outage. */
 enum { OUTAGE_PAUSE_MS = 500 };

@@ -56,5 +56,3 @@ bool ctl_pause(struct ctl *ctl, int64_t duration_ms);
 /* Sends a request that is answered by Done. Returns the exit code. */
 int ctl_execute(struct ctl *ctl, const Frame *request);
 void ctl_free(struct ctl *ctl);
-
-int command_proxy(struct ctl *ctl);
