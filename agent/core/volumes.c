@@ -11,7 +11,8 @@ bool resource_is_volume(const Resource *resource)
 int volume_check(const AgentInfo *agent, const Resource *resource, struct error *err)
 {
     AUTO_RESOURCES struct resources checked = { 0 };
-    if (resources_from_list(&checked, (struct resource_list){ BORROW(&resource), 1 }, err) < 0)
+    if (resources_from_list(
+            &checked, (struct resource_list){ .items = BORROW(&resource), .count = 1 }, err) < 0)
         return -1;
     if (!resource_is_volume(resource) || !resource->n_reservations)
         return error_set(err, "that is not a volume");

@@ -41,8 +41,8 @@ size_t memory_limit(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, read_cgroup_limit);
-    struct rlimit data = { RLIM_INFINITY };
-    struct rlimit address_space = { RLIM_INFINITY };
+    struct rlimit data = { .rlim_cur = RLIM_INFINITY };
+    struct rlimit address_space = { .rlim_cur = RLIM_INFINITY };
     getrlimit(RLIMIT_DATA, &data);
     getrlimit(RLIMIT_AS, &address_space);
     return MIN(cgroup_limit, MIN(data.rlim_cur, address_space.rlim_cur));

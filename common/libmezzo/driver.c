@@ -336,7 +336,7 @@ static void note_suppression(struct driver *driver, struct role_names named, boo
 {
     AUTO_ARENA struct arena arena = { 0 };
     SchedulerCallSubscribe next = *driver->subscription;
-    struct role_names before = { next.suppressed_roles, next.n_suppressed_roles };
+    struct role_names before = { .items = next.suppressed_roles, .count = next.n_suppressed_roles };
     struct role_names all = framework_roles(next.framework_info);
     next.n_suppressed_roles = 0;
     for (size_t i = 0; i < all.count; i++) {

@@ -372,7 +372,7 @@ struct mezzo *mezzo_create(const FrameworkInfo *info, mezzo_event_fn *on_event, 
         return NULL;
     }
     char instance[UUID_TEXT_SIZE];
-    rng_uuid_text(&(struct rng){ random_seed() }, instance);
+    rng_uuid_text(&(struct rng){ .state = random_seed() }, instance);
     struct mezzo *mezzo = NEW(struct mezzo, .on_event = on_event, .on_notice = print_notice,
                               .context = context, .base = base, .wake_fd = wake_fd);
     pthread_mutex_init(&mezzo->lock, NULL);

@@ -62,7 +62,7 @@ struct role_names framework_roles(const FrameworkInfo *framework)
     /* mesoshttp can declare MULTI_ROLE, but has no means of setting `roles`. */
     if (HAS_CAPABILITY(framework, MULTI_ROLE) &&
         (framework->n_roles || !framework_sets_role(framework)))
-        return (struct role_names){ framework->roles, framework->n_roles };
+        return (struct role_names){ .items = framework->roles, .count = framework->n_roles };
     return (struct role_names){ .items = framework->role ? &framework->role : &any_role,
                                 .count = 1 };
 }
@@ -79,11 +79,11 @@ bool roles_include(struct role_names roles, const char *role)
 struct task_infos operation_tasks(const OfferOperation *operation)
 {
     if (operation->type == OFFER_OPERATION_TYPE_LAUNCH && operation->launch)
-        return (struct task_infos){ operation->launch->task_infos,
-                                    operation->launch->n_task_infos };
+        return (struct task_infos){ .items = operation->launch->task_infos,
+                                    .count = operation->launch->n_task_infos };
     if (operation->type == OFFER_OPERATION_TYPE_LAUNCH_GROUP && operation->launch_group)
-        return (struct task_infos){ operation->launch_group->task_group->tasks,
-                                    operation->launch_group->task_group->n_tasks };
+        return (struct task_infos){ .items = operation->launch_group->task_group->tasks,
+                                    .count = operation->launch_group->task_group->n_tasks };
     return (struct task_infos){ 0 };
 }
 

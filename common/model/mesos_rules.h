@@ -34,8 +34,8 @@ struct role_names {
 };
 
 /* Gives the `roles` of a message that may be NULL. */
-#define ROLES_OF(message)                                                    \
-    ((message) ? (struct role_names){ (message)->roles, (message)->n_roles } \
+#define ROLES_OF(message)                                                                      \
+    ((message) ? (struct role_names){ .items = (message)->roles, .count = (message)->n_roles } \
                : (struct role_names){ 0 })
 
 bool framework_sets_role(const FrameworkInfo *framework);

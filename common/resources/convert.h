@@ -21,9 +21,9 @@ struct attribute_list {
 
 /* These turn a repeated field into a list, and a list into a repeated field within MSG. */
 #define RESOURCES_OF(message, field) \
-    ((struct resource_list){ (message)->field, (message)->n_##field })
+    ((struct resource_list){ .items = (message)->field, .count = (message)->n_##field })
 #define ATTRIBUTES_OF(message) \
-    ((struct attribute_list){ (message)->attributes, (message)->n_attributes })
+    ((struct attribute_list){ .items = (message)->attributes, .count = (message)->n_attributes })
 #define LIST(field, list) .field = (list).items, .n_##field = (list).count
 
 /* Says which of Mesos's formats a reader understands. Zeroed, it is the oldest. */

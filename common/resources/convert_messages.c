@@ -190,7 +190,7 @@ struct resource_list resources_to_list(const struct resources *bag, struct resou
 
 struct resources resources_of_message(const Resource *message)
 {
-    return resources_of_list((struct resource_list){ (Resource **)&message, 1 });
+    return resources_of_list((struct resource_list){ .items = (Resource **)&message, .count = 1 });
 }
 
 void resources_add_message(struct resources *bag, const Resource *message)

@@ -116,7 +116,7 @@ static int parse_either(struct resource_list *list, const char *text, entry_chec
 static int check_for_agent(Resource *message, struct error *err)
 {
     AUTO_RESOURCES struct resources bag = { 0 };
-    return resources_of_agent(&bag, (struct resource_list){ &message, 1 }, err);
+    return resources_of_agent(&bag, (struct resource_list){ .items = &message, .count = 1 }, err);
 }
 
 int resources_check_declared(const char *text, struct error *err)

@@ -66,11 +66,11 @@ static bool write_field(struct buf *out, const ProtobufCMessage *message,
     void *items = count ? pb_value(message, field, 0) : NULL;
     buf_putc(out, '{');
     if (text_equal(field->name, "limits"))
-        write_limits(out, (struct resource_list){ items, count });
+        write_limits(out, (struct resource_list){ .items = items, .count = count });
     else if (field->descriptor == Resource_DESCRIPTOR)
-        write_resources(out, (struct resource_list){ items, count });
+        write_resources(out, (struct resource_list){ .items = items, .count = count });
     else
-        write_attributes(out, (struct attribute_list){ items, count });
+        write_attributes(out, (struct attribute_list){ .items = items, .count = count });
     buf_putc(out, '}');
     return true;
 }

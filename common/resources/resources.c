@@ -251,7 +251,7 @@ void resources_subtract_exclusive(struct resources *bag, const struct resources 
 {
     for (size_t i = 0; i < other->count; i++) {
         if (!resource_kind_is_shared(other->items[i].kind))
-            resources_subtract(bag, &(struct resources){ &other->items[i], 1 });
+            resources_subtract(bag, &(struct resources){ .items = &other->items[i], .count = 1 });
     }
 }
 
@@ -285,7 +285,8 @@ void resources_subtract_by_name(struct resources *bag, const struct resources *o
 
 struct resources resources_copy(const struct resources *bag)
 {
-    struct resources copy = { xcalloc(bag->count, sizeof(struct resource)), bag->count };
+    struct resources copy = { .items = xcalloc(bag->count, sizeof(struct resource)),
+                              .count = bag->count };
     for (size_t i = 0; i < bag->count; i++) {
         copy.items[i].kind = kind_retain(bag->items[i].kind);
         value_add(&copy.items[i], &bag->items[i]);

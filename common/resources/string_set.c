@@ -28,7 +28,7 @@ static int check_sorted(const struct string_set *set, struct error *err)
 int string_set_create(struct string_set *out, const char *const *items, size_t count,
                       struct error *err)
 {
-    *out = (struct string_set){ xcalloc(count, sizeof(char *)), count };
+    *out = (struct string_set){ .items = xcalloc(count, sizeof(char *)), .count = count };
     for (size_t i = 0; i < count; i++)
         out->items[i] = xstrdup(items[i]);
     qsort(out->items, count, sizeof(char *), compare);

@@ -37,7 +37,8 @@ void v0_json_resources(struct buf *out, const char *key, const struct resources 
         json_number(out, usual[i], (double)resources_amount(bag, usual[i]) / 1000);
     for (size_t i = 0; i < bag->count; i++) {
         const char *name = bag->items[i].kind->name;
-        bool is_written = roles_include((struct role_names){ usual, COUNT_OF(usual) }, name);
+        bool is_written =
+            roles_include((struct role_names){ .items = usual, .count = COUNT_OF(usual) }, name);
         for (size_t j = 0; !is_written && j < i; j++)
             is_written = text_equal(bag->items[j].kind->name, name);
         if (is_written)

@@ -241,7 +241,7 @@ static void subscribe(struct http_request *request, SchedulerCall *call)
     struct subscription *subscription =
         NEW(struct subscription, .transport = { .send = on_frame, .close = on_close },
             .server = server, .request = request, .identity = request->identity, .format = format);
-    rng_uuid_text(&(struct rng){ random_seed() }, subscription->stream_id);
+    rng_uuid_text(&(struct rng){ .state = random_seed() }, subscription->stream_id);
     list_append(&server->subscriptions, &subscription->link);
     http_watch(request, &watcher, subscription);
     struct error err;

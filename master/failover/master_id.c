@@ -31,7 +31,7 @@ void master_id_make(char id[UUID_TEXT_SIZE], const char *hostname, uint32_t port
                     const struct shared_keys *keys)
 {
     char digest[DIGEST_TEXT_SIZE];
-    rng_uuid_text(&(struct rng){ random_seed() }, id);
+    rng_uuid_text(&(struct rng){ .state = random_seed() }, id);
     id[VERSION_AT] = UPGRADED_VERSION;
     name_key(id, shared_keys_newest(keys), digest);
     memcpy(id, digest, KEY_NAME_SIZE);

@@ -162,7 +162,7 @@ void replica_create_state(struct replica *replica, bool is_partial, zk_reply_fn 
         zk_set_acl(replica->zk, replica->url->path, ZK_PUBLIC, NULL, NULL);
     }
     char origin[UUID_TEXT_SIZE];
-    rng_uuid_text(&(struct rng){ random_seed() }, origin);
+    rng_uuid_text(&(struct rng){ .state = random_seed() }, origin);
     AUTO_BUF struct buf head = { 0 };
     zk_state_seal_head(state,
                        *MSG(SharedHead,

@@ -150,8 +150,9 @@ ExecutorInfo *executor_message(const struct task *executor, const struct identit
 
 struct resource_list task_resource_list(const struct task *task, struct arena *arena)
 {
-    return resources_to_list(&task->resources, (struct resource_format){ true, task->row.role },
-                             arena);
+    return resources_to_list(
+        &task->resources,
+        (struct resource_format){ .refined = true, .allocation_role = task->row.role }, arena);
 }
 
 bool agent_is_recovered(const struct agent *agent)

@@ -107,7 +107,7 @@ static void write_health(struct prometheus *page, const struct master *master,
 
 void view_prometheus(const struct master *master, struct buf *out)
 {
-    struct prometheus page = { out };
+    struct prometheus page = { .out = out };
     AUTO(cluster_summary_free) struct cluster_summary summary = cluster_summary_take(master);
     prometheus_family(&page, "mezzo_build_info", "Always 1.");
     prometheus_sample(&page, LABELS("version", MEZZO_VERSION), 1);

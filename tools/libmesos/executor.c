@@ -226,7 +226,7 @@ METHOD(sendStatusUpdate, jobject driver, jobject given)
         java_throw(env, "the status is null");
         return NULL;
     }
-    rng_uuid(&(struct rng){ random_seed() }, uuid);
+    rng_uuid(&(struct rng){ .state = random_seed() }, uuid);
     status->has_uuid = status->has_source = status->has_timestamp = true;
     status->uuid = (ProtobufCBinaryData){ sizeof(uuid), uuid };
     status->source = SOURCE_EXECUTOR;

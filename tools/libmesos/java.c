@@ -251,7 +251,7 @@ struct java_items java_read_items(JNIEnv *env, jobject collection,
         release(env, item);
     }
     release(env, array);
-    return (struct java_items){ items, java_failed(env) ? 0 : (size_t)count };
+    return (struct java_items){ .items = items, .count = java_failed(env) ? 0 : (size_t)count };
 }
 
 /* ---- The process */

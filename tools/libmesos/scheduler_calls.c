@@ -41,7 +41,8 @@ static jobject launch(JNIEnv *env, jobject driver, struct java_items offers, job
     struct java_items infos = READ_ALL(TaskInfo, tasks);
     OfferOperation *operation = MSG(OfferOperation, SET(type, OFFER_OPERATION_TYPE_LAUNCH),
                                     .launch = MSG(OfferOperationLaunch, ITEMS(task_infos, infos)));
-    return accept_offers(env, driver, offers, (struct java_items){ &operation, 1 }, filters);
+    return accept_offers(env, driver, offers,
+                         (struct java_items){ .items = &operation, .count = 1 }, filters);
 }
 
 METHOD(
@@ -50,7 +51,8 @@ METHOD(
 {
     AUTO_ARENA struct arena arena = { 0 };
     OfferID *id = READ(OfferID, offer);
-    return is_given(env, id) ? launch(env, driver, (struct java_items){ &id, 1 }, tasks, filters)
+    return is_given(env, id) ? launch(env, driver, (struct java_items){ .items = &id, .count = 1 },
+                                      tasks, filters)
                              : NULL;
 }
 

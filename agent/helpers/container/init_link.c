@@ -40,12 +40,13 @@ static int send_descriptors(const struct container_context *context, int link)
     };
     char byte = 0;
     memcpy(CMSG_DATA(&control.header), descriptors, size);
-    return (int)sendmsg(link,
-                        &(struct msghdr){ .msg_iov = &(struct iovec){ &byte, 1 },
-                                          .msg_iovlen = 1,
-                                          .msg_control = &control,
-                                          .msg_controllen = CMSG_SPACE(size) },
-                        MSG_NOSIGNAL);
+    return (int)sendmsg(
+        link,
+        &(struct msghdr){ .msg_iov = &(struct iovec){ .iov_base = &byte, .iov_len = 1 },
+                          .msg_iovlen = 1,
+                          .msg_control = &control,
+                          .msg_controllen = CMSG_SPACE(size) },
+        MSG_NOSIGNAL);
 }
 
 int init_link_open(const struct container_context *context, int listener, int init,

@@ -110,7 +110,8 @@ static void watch_progress(const struct podman_call *call, pid_t pid)
     AUTO_CLOSE int ended = (int)syscall(SYS_pidfd_open, pid, 0);
     AUTO_FREE char *process = xasprintf("/proc/%d", pid);
     int64_t reported = 0;
-    while (ended >= 0 && poll(&(struct pollfd){ ended, POLLIN }, 1, PROGRESS_INTERVAL_MS) == 0) {
+    while (ended >= 0 &&
+           poll(&(struct pollfd){ .fd = ended, .events = POLLIN }, 1, PROGRESS_INTERVAL_MS) == 0) {
         int64_t bytes = kernel_file_number(process, "io", "rchar:");
         if (bytes - reported < LEAST_PROGRESS)
             continue;

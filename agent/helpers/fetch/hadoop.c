@@ -50,7 +50,7 @@ static int follow(pid_t pid, int output, const char *directory, struct buf *last
 {
     for (bool open = true; open;) {
         char chunk[KEPT_OUTPUT];
-        if (poll(&(struct pollfd){ output, POLLIN, 0 }, 1, POLL_INTERVAL_MS) > 0) {
+        if (poll(&(struct pollfd){ .fd = output, .events = POLLIN }, 1, POLL_INTERVAL_MS) > 0) {
             ssize_t got = read(output, chunk, sizeof(chunk));
             open = got > 0;
             buf_add(last_output, chunk, open ? (size_t)got : 0);

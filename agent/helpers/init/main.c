@@ -26,7 +26,7 @@ static int receive_descriptors(int link)
         char space[CMSG_SPACE(sizeof(descriptors))];
     } control = { 0 };
     char byte;
-    struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+    struct msghdr message = { .msg_iov = &(struct iovec){ .iov_base = &byte, .iov_len = 1 },
                               .msg_iovlen = 1,
                               .msg_control = &control,
                               .msg_controllen = sizeof(control) };

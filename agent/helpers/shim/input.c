@@ -30,8 +30,9 @@ int input_open(struct input *input, const char *run_id)
 struct pollfd input_awaits(const struct input *input)
 {
     if (input->passed < input->length)
-        return (struct pollfd){ input->pipe[1], POLLOUT };
-    return (struct pollfd){ input->connection >= 0 ? input->connection : input->listener, POLLIN };
+        return (struct pollfd){ .fd = input->pipe[1], .events = POLLOUT };
+    return (struct pollfd){ .fd = input->connection >= 0 ? input->connection : input->listener,
+                            .events = POLLIN };
 }
 
 static void take_piece(struct input *input)

@@ -162,7 +162,7 @@ static void on_start_or_watch(const struct packet *packet)
         return;
     if (packet->verb == VERB_WATCH) {
         /* A run file that has only just been deleted is no sign of a lost run. */
-        while (poll(&(struct pollfd){ changes_fd, POLLIN, 0 }, 1, 0) > 0)
+        while (poll(&(struct pollfd){ .fd = changes_fd, .events = POLLIN }, 1, 0) > 0)
             read_changes();
         fork_shim(packet->run_id, NULL, false);
     } else if (can_start()) {

@@ -24,11 +24,12 @@ void oom_watch_start(struct oom_watch *watch, const struct cgroup *cgroup)
         .cgroup = cgroup, .alarm = { .fd = -1 }, .next_check_ms = NEVER, .ancestor = getpid()
     };
     if (cgroup->paths[UNIFIED]) {
-        watch->alarm =
-            (struct pollfd){ kernel_file_open(path, "memory.events", O_RDONLY), POLLPRI };
+        watch->alarm = (struct pollfd){ .fd = kernel_file_open(path, "memory.events", O_RDONLY),
+                                        .events = POLLPRI };
     } else if (path) {
         AUTO_CLOSE int control = kernel_file_open(path, "memory.oom_control", O_RDONLY);
-        watch->alarm = (struct pollfd){ eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), POLLIN };
+        watch->alarm =
+            (struct pollfd){ .fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), .events = POLLIN };
         kernel_file_write(path, "cgroup.event_control", "%d %d", watch->alarm.fd, control);
     }
 }

@@ -192,7 +192,7 @@ static bool filter_is_unfinished(int own_input, bool has_just_written)
     AUTO(process_list_free) struct process_list processes = process_list_of(getpid());
     for (size_t i = 0; i < processes.count; i++) {
         AUTO_CLOSE int input = open_input_pipe(processes.items[i].pid, own.st_ino);
-        struct pollfd state = { input, POLLIN };
+        struct pollfd state = { .fd = input, .events = POLLIN };
         if (poll(&state, 1, 0) > 0 && state.revents & POLLHUP &&
             (state.revents & POLLIN || has_just_written))
             return true;
@@ -231,7 +231,8 @@ static int64_t next_deadline(const struct shim *shim)
 
 static struct pollfd output_source(const struct capture *capture)
 {
-    return (struct pollfd){ capture_has_pending(capture) ? -1 : capture->pipe[0], POLLIN };
+    return (struct pollfd){ .fd = capture_has_pending(capture) ? -1 : capture->pipe[0],
+                            .events = POLLIN };
 }
 
 /* Returns the grace period that was asked for, or -1 if the signal was no request to kill. */
@@ -296,7 +297,7 @@ static void store_last_output(struct shim *shim)
     int64_t give_up_ms = NEVER;
     enum capture_wait waits_for = WAITS_FOR_DISK;
     while (!store_rest(&shim->outputs[0], waits_for) || !store_rest(&shim->outputs[1], waits_for)) {
-        if (poll(&(struct pollfd){ shim->signals, POLLIN }, 1, MAX_RETRY_MS) > 0)
+        if (poll(&(struct pollfd){ .fd = shim->signals, .events = POLLIN }, 1, MAX_RETRY_MS) > 0)
             read_signal(shim);
         if (shim->was_asked_to_end || shim->end.failure)
             give_up_ms = MIN(give_up_ms, clock_monotonic_ms() + DRAIN_MS);

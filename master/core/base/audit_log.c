@@ -91,8 +91,8 @@ static bool write_field(struct buf *out, const ProtobufCMessage *message,
     }
     if (field->descriptor != Resource_DESCRIPTOR || text_equal(field->name, "limits"))
         return plain_json.write_field(out, message, field);
-    AUTO_RESOURCES struct resources bag = resources_of_list(
-        (struct resource_list){ pb_value(message, field, 0), pb_count(message, field) });
+    AUTO_RESOURCES struct resources bag = resources_of_list((struct resource_list){
+        .items = pb_value(message, field, 0), .count = pb_count(message, field) });
     AUTO_FREE char *text = resources_format(&bag);
     json_write_string(out, text);
     return true;

@@ -27,7 +27,7 @@ static void withhold_unwiped_disks(const struct agent *agent, struct resources *
         for (size_t i = free->count; i-- > 0;) {
             struct resource item = free->items[i];
             if (text_equal(disk_root(resource_kind_disk(item.kind)), disk_root(disk)))
-                resources_subtract(free, &(struct resources){ &item, 1 });
+                resources_subtract(free, &(struct resources){ .items = &item, .count = 1 });
         }
     }
 }

@@ -59,7 +59,7 @@ static void add_agent(struct table *table, const void *view)
                    format_amount(&total, usual[i]).text);
     for (size_t i = 0; i < others.count; i++) {
         const char *name = others.items[i].kind->name;
-        if (!roles_include((struct role_names){ usual, COUNT_OF(usual) }, name))
+        if (!roles_include((struct role_names){ .items = usual, .count = COUNT_OF(usual) }, name))
             buf_printf(&other_text, "%s%s:%s/%s", other_text.length ? ";" : "", name,
                        format_amount(&used, name).text, format_amount(&total, name).text);
     }

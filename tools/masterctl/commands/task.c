@@ -171,7 +171,7 @@ int command_task(struct ctl *ctl)
     else if (listing->n_executors)
         task = listing->executors[0];
     if (task && options.json)
-        print_json(&(struct views){ &task, 1 });
+        print_json(&(struct views){ .items = &task, .count = 1 });
     else if (task)
         show_task(task);
     return task ? EXIT_SUCCESS : EXIT_FAILURE;

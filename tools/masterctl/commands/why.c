@@ -66,7 +66,8 @@ int command_why(struct ctl *ctl)
         return EXIT_FAILURE;
     const Explanation *explanation = answer->explanation;
     if (json) {
-        print_json(&(struct views){ BORROW(explanation->causes), explanation->n_causes });
+        print_json(&(struct views){ .items = BORROW(explanation->causes),
+                                    .count = explanation->n_causes });
         return EXIT_SUCCESS;
     }
     print_line("%s", explanation->message);

@@ -42,9 +42,10 @@ bool volumes_add_to(struct ctl *ctl, const char *role, const char *name, struct 
         return false;
     volume->disk->volume->container_path = text_or(path, id);
     volume->disk->volume->mode = text_equal(mode, "ro") ? VOLUME_MODE_RO : VOLUME_MODE_RW;
+    struct resource_list list = { .items = &volume, .count = 1 };
     error_set(&err, "expected ID[:PATH[:ro]]");
     if ((!mode || text_equal(mode, "ro") || text_equal(mode, "rw")) &&
-        resources_from_list(size, (struct resource_list){ &volume, 1 }, &err) == 0)
+        resources_from_list(size, list, &err) == 0)
         return true;
     say("--volume=%s: %s", name, err.text);
     return false;

@@ -70,7 +70,9 @@ void progress_failure(struct progress *progress, uint64_t index, const char *tas
         map_put(&progress->failures_by_message, failure->message, failure);
         list_append(&progress->failures, &failure->link);
     }
-    ranges_add(&failure->indexes, &(struct ranges){ &(struct range){ index, index }, 1 });
+    ranges_add(
+        &failure->indexes,
+        &(struct ranges){ .items = &(struct range){ .first = index, .last = index }, .count = 1 });
 }
 
 static uint64_t not_started(const struct progress *progress)

@@ -53,7 +53,7 @@ static ssize_t read_some(char *data, size_t size)
         if (got >= 0)
             return got;
         if (errno == EAGAIN || errno == EINTR)
-            poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, -1);
+            poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1);
         else if (errno != EIO || !is_terminal)
             return -1;
         else if (tcgetpgrp(STDIN_FILENO) > 0)
