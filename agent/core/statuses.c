@@ -85,7 +85,7 @@ void statuses_stage(struct node *node, struct run *task)
  * started again. */
 void statuses_salvage(struct node *node, struct run *run)
 {
-    /* The master takes a lower number for a status that it has dealt with. */
+    /* The master would ignore a status whose sequence number it has already seen. */
     enum { SKIPPED_SEQUENCES = 1 << 24 };
     log_error("damaged task salvaged task=%s run=%s effect=some of its updates are lost",
               run->launch->task->task_id->value, run->launch->run_id);

@@ -8,7 +8,7 @@
 #include "common/loop/loop.h"
 #include "common/loop/worker.h"
 
-/* After a round that could do nothing, the next waits so many times as long as that one took. */
+/* After a round that could do nothing, the next waits this many times as long as that one took. */
 enum { BACKOFF_FACTOR = 4 };
 
 /* A run that was killed to make room. */

@@ -1,5 +1,6 @@
-/* Looks after the disk under the sandboxes, off the loop: removes old sandboxes and unused images,
- * and makes room as agent/core/disk_reclaim.h decides. */
+/* Removes sandboxes and unused images, on a worker thread. A sandbox goes when it has outlived
+ * gc_settings_lifetime_ms (gc_settings.h), or earlier if the disk is short of room and
+ * agent/core/disk_reclaim.h chooses it. */
 #pragma once
 
 #include "agent/core/node.h"

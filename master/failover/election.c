@@ -181,7 +181,7 @@ static void on_written(void *argument, int64_t sent_ms, uint64_t batch)
     election->lease_ends_ms = sent_ms + election->replica.head->lease_ms;
     election->handlers.on_lease(context_of(election), election->lease_ends_ms);
     AUTO_ARENA struct arena arena = { 0 };
-    /* The core must know its term before it welcomes anybody. */
+    /* The core must know its term before it accepts any peer. */
     if (is_first)
         announce(election, list_masters(election, &arena));
     if (batch > election->committed) {

@@ -34,8 +34,8 @@ bool cache_is_usable(const struct cache *cache)
            status.st_uid == geteuid() && !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* The holder touches the file as it makes progress, and that counts as this fetcher's progress
- * too. */
+/* The lock's holder touches the file as it makes progress, and that counts as this fetcher's
+ * progress too. */
 static int take_lock(const struct cache *cache, const char *name, bool *waited)
 {
     int fd = openat(cache->directory, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -119,7 +119,7 @@ static int newest_first(const void *a, const void *b)
     return 0;
 }
 
-/* Removes what earlier lives of the agent left, and lists the rest. */
+/* Removes what earlier agent processes left, and lists the rest. */
 static size_t list_entries(const struct cache *cache, struct entry **entries, struct arena *arena)
 {
     size_t count = 0;

@@ -9,8 +9,8 @@
 #include "common/base/disk.h"
 
 enum { PIECE = 64 << 10, PER_MILLE = 1000, CREDIT_SEGMENTS = 16 };
-/* Spools and their logs stop growing this part of the disk before the agent would take room from
- * anyone. A log may then keep that part of what is still free. */
+/* Spools and their logs stop growing 1/MARGIN_PART of the disk before the agent would reclaim room
+ * from anyone. A log may then keep 1/LOG_PART of what is still free. */
 enum { MARGIN_PART = 20, LOG_PART = 32 };
 /* The first bytes are stored without a check of the disk, so a task that writes little never waits
  * for others. */
@@ -50,7 +50,7 @@ static bool is_short(const struct capture *capture, struct disk_space disk)
                          spare_room(capture, disk) < disk.size / MARGIN_PART);
 }
 
-/* The log of a spooled output is a second copy, so it is the first to give way. */
+/* The log of a spooled output is a second copy, so it is cut first when room is short. */
 static struct disk_space make_room(struct capture *capture)
 {
     struct disk_space disk = disk_space_of(".");
@@ -140,7 +140,7 @@ static void store_in_log(struct capture *capture, enum capture_wait waits_for)
     }
 }
 
-/* Only a task that writes costs this memory. */
+/* The buffer is allocated late, so a task that writes nothing does not pay for it. */
 static char *space_for_piece(struct capture *capture)
 {
     if (!capture->piece)

@@ -1,5 +1,6 @@
 /* The shim's child, from the fork until it has become the task; and a probe's child, until it has
- * become the probe. It sets up the sandbox, the cgroup and the user. */
+ * become the probe. It sets up the sandbox, the cgroup and the user. It refuses uid 0 unless both
+ * master and agent have --root_submissions. */
 #pragma once
 
 #include <sys/types.h>

@@ -57,8 +57,7 @@ int container_entry_open(struct container_entry *container, const struct run_fac
     container->init = (int)syscall(SYS_pidfd_open, facts->init, 0);
     container->directory = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     process_read(&container->environment, facts->init, "environ");
-    /* This check comes last, so that all the above was of that process, and not of another with its
-     * pid. */
+    /* This check comes last, to prove that the pid was not reused while the steps above ran. */
     if (container->init < 0 || !process_descends_from(facts->init, facts->shim))
         return error_set(err, "its container is gone");
     if (is_command && setns(container->init, CLONE_NEWPID) < 0)

@@ -143,7 +143,7 @@ int fetcher_run(const struct fetcher *fetcher, const struct packet *start, int r
         become_fetcher(fetcher, start, report_fd);
     if (pid < 0 || waitpid(pid, &status, 0) < 0)
         return error_sys(err, errno, "create a process for the fetcher");
-    /* If the fetcher has said why, the shim keeps that rather than this. */
+    /* If the fetcher has reported a cause, the shim keeps that one and drops this error. */
     if (WIFSIGNALED(status))
         return error_set(err, "the fetcher was killed by signal %d", WTERMSIG(status));
     if (status != 0)

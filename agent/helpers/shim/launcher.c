@@ -140,7 +140,8 @@ static void fork_shim(const char *run_id, const struct packet *start, bool just_
     shim_clean_up(run_id, run_fd, just_died);
 }
 
-/* The agent's own checks tell the master what is in the way. */
+/* Returns whether the work directory is usable and has room. If not, the agent's own checks tell
+ * the master why. */
 static bool can_start(void)
 {
     struct error err;

@@ -1,4 +1,6 @@
-/* Notices that the kernel has killed one of a run's processes for memory, and explains that. */
+/* Notices that the kernel has killed one of a run's processes for memory, and explains that.
+ * The text travels in the run's end, and agent/core/runs.c makes it the status's message and
+ * chooses the reason. */
 #pragma once
 
 #include <poll.h>

@@ -78,8 +78,8 @@ static void signal_container(const struct shim *shim, int signal)
 
 static void signal_task(const struct shim *shim, int signal)
 {
-    /* The group as a whole cannot be outrun by forking, but its number is ours only until the
-     * reaping. */
+    /* A signal to the process group also reaches processes that are forking. But the group's id may
+     * be reused once the task is reaped. */
     pid_t group = shim->task_reaped ? 0 : shim->task;
     if (signal == SIGKILL)
         cgroup_kill(&shim->cgroup);
@@ -130,7 +130,7 @@ static bool reap(struct shim *shim)
         shim->was_killed_unasked =
             !shim->sweep_ms && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
         shim->time_is_up_ms = NEVER;
-        /* A kill has granted all of its processes their time already. */
+        /* A killed task's processes have had their grace period already. */
         if (shim->startup.has_failed && !shim->end.killed)
             shim->kill_at_ms = 0;
         else if (!shim->end.killed && !shim->sweep_ms)
@@ -280,7 +280,7 @@ static void wait_for_events(struct shim *shim)
         begin_kill(shim, grace_ms);
 }
 
-/* Returns false if the disk has no room for it yet. */
+/* Returns false if the disk has no room yet for the pending output. */
 static bool store_rest(struct capture *capture, enum capture_wait waits_for)
 {
     for (int reads = 0; reads < MAX_LAST_READS && capture_pump(capture, waits_for); reads++) {

@@ -4,7 +4,10 @@
  * role compete with the roles beneath it as one more child, called ".". A share is the largest
  * fraction of any scalar resource of the cluster that a subtree is charged with, divided by its
  * weight. Among siblings the smallest share goes first; then the one that was served less often;
- * then the lower name. */
+ * then the lower name.
+ *
+ * That order applies within a tier (tiers.h): a framework that keeps declining, or does not answer,
+ * goes after the others whatever its share. visit.h makes the offers. */
 #pragma once
 
 #include "master/core/alloc/internal.h"

@@ -1,4 +1,5 @@
-/* Who may act on what. dispatch.c decides who may send a frame at all, and --acls can add rules. */
+/* Who may act on what. dispatch.c decides who may send a frame at all, and --acls can add rules.
+ * calls/subscribe.h decides as which user tasks may run, root included. */
 #pragma once
 
 #include "master/core/base/state.h"

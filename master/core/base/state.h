@@ -3,7 +3,8 @@
  * Each member has one writer, which is named in the comment above its group: a file, or a folder
  * that owns its state as a whole. `make lint` compiles every file with all other members made
  * const. The allocator, the blacklist and the credentials keep the rest of their state behind the
- * pointers here, in structs that only their own folders can see. */
+ * pointers here, in structs that only their own folders can see. Only the timers, the journal and
+ * the random generator have no single writer: every file uses them through their own functions. */
 #pragma once
 
 #include "common/base/histogram.h"

@@ -1,5 +1,6 @@
-/* Owns the users. A user has what its frameworks have in common, so that starting more of them
- * gains that user nothing. */
+/* Keeps one record for each user who has frameworks. It holds the counts and limits that those have
+ * in common, so starting more of them gains the user nothing. calls/subscribe.h decides as which
+ * Unix user tasks may run. */
 #pragma once
 
 #include "master/core/base/state.h"

@@ -7,7 +7,7 @@
 void on_subscribe(const struct request *request, const SchedulerCall *call);
 void on_update_framework(const struct request *request, const SchedulerCall *call);
 
-/* Fails unless the peer may run tasks as `user`. The agent applies the rule for uid 0 again, since
- * only it knows who that is. */
+/* Fails unless the peer may run tasks as `user`. The shim applies --root_submissions again
+ * (agent/helpers/shim/child.c), since only the host knows which names have uid 0. */
 int subscribe_check_run_as(const struct master *master, const struct peer *peer, const char *user,
                            struct error *err);

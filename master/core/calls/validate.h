@@ -1,4 +1,5 @@
-/* Decides whether a task is valid. The checks run in the order of Mesos's, and change nothing. */
+/* Decides whether a task is valid. The checks run in the order of Mesos's, and change nothing.
+ * Whether it may run as its user, such as root, is decided in subscribe.h. */
 #pragma once
 
 #include "master/core/base/state.h"

@@ -12,8 +12,9 @@ void framework_await_return(struct master *master, struct framework *framework);
 void framework_connect(struct master *master, struct framework *framework, struct peer *peer);
 /* Detaches the framework from its peer, and drops its offers and filters. It starts no timeout. */
 void framework_deactivate(struct master *master, struct framework *framework);
-/* Starts the failover timeout. A framework that left deliberately and has none is removed at
- * once. */
+/* Starts the failover timeout. A framework that left deliberately and has none is removed at once.
+ * One that lost its connection gets at least ten seconds, or ten minutes if it is attached, as
+ * `masterctl run` is. Its tasks run on meanwhile. */
 void framework_disconnect(struct master *master, struct framework *framework, bool deliberate);
 /* Kills the framework's tasks, and moves it to the history. `why` completes "Killed because the
  * framework ...". */

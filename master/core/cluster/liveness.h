@@ -1,5 +1,6 @@
 /* Pings agents, and decides when a silent one is marked unreachable and when an unreachable one is
- * removed. It owns the one timer of each agent that serves all three. */
+ * removed. It owns the one timer of each agent that serves all three. agent_removal.h decides what
+ * then becomes of the agent's tasks. */
 #pragma once
 
 #include "master/core/base/state.h"

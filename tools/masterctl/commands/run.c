@@ -1,4 +1,5 @@
-/* masterctl run: its flags, its signals and its exit code. */
+/* masterctl run: its flags, its signals and its exit code. The framework itself is in
+ * tools/masterctl/run/scheduler.h. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>

@@ -1,5 +1,8 @@
 /* The framework behind `masterctl run`: it launches one task or an array, and sees each to its end.
- * It acknowledges a task's end only once it has copied the task's output. */
+ * It acknowledges a task's end only once it has copied the task's output.
+ *
+ * If the connection is lost, libmezzo reconnects and the tasks run on. The master decides how long
+ * it waits before it kills them (master/core/cluster/framework_lifecycle.h). */
 #pragma once
 
 #include "common/libmezzo/unexported.h"
