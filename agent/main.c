@@ -50,7 +50,7 @@ static void on_connection(void *argument, struct connection *connection)
 /* Finding the leader takes no password, so tasks are not given one. */
 static const char *shown_master(struct agent_options *options)
 {
-    return redact_zk_url(options->master_client.master, &options->flags.arena);
+    return text_without_zk_password(options->master_client.master, &options->flags.arena);
 }
 
 static int start(struct daemon *daemon, struct error *err)

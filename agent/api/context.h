@@ -2,7 +2,7 @@
  * server.c owns it. A worker's thread may read only `settings` and `started`. */
 #pragma once
 
-#include "agent/host/gc_settings.h"
+#include "agent/host/gc_policy.h"
 #include "common/base/list.h"
 #include "common/daemon/daemon.h"
 #include "common/http/server.h"

@@ -120,7 +120,7 @@ static struct metrics snapshot(struct async_request *async)
     mesos_metrics_add(&metrics, seconds(async->now.monotonic_ms - server->started.monotonic_ms),
                       "slave/uptime_secs");
     mesos_metrics_add(&metrics, seconds(async->readings.recovery_ms), "slave/recovery_time_secs");
-    mesos_metrics_add(&metrics, seconds(gc_settings_lifetime_ms(server->settings.sandbox_gc)),
+    mesos_metrics_add(&metrics, seconds(gc_policy_lifetime_ms(server->settings.sandbox_gc)),
                       "slave/executor_directory_max_allowed_age_secs");
     mesos_metrics_add(&metrics, gauges.frameworks, "slave/frameworks_active");
     for (size_t i = 0; i < COUNT_OF(live_states); i++)

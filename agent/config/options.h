@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/config/isolation.h"
-#include "agent/host/gc_settings.h"
+#include "agent/host/gc_policy.h"
 #include "agent/host/host_checks.h"
 #include "agent/launch/spec.h"
 #include "agent/link/master_client.h"

@@ -4,7 +4,7 @@
 
 #include "agent/core/disk.h"
 #include "agent/host/disk_usage.h"
-#include "agent/host/gc_settings.h"
+#include "agent/host/gc_policy.h"
 #include "common/base/map.h"
 
 enum item_kind { ITEM_SANDBOX, ITEM_SPOOL, ITEM_VOLUME, ITEM_CACHE, ITEM_IMAGE };

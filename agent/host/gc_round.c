@@ -71,14 +71,14 @@ void gc_round_expire(struct gc_state *state, struct gc_round *round)
     struct disk_inventory all = disk_inventory_of_sandboxes(settings, round->runs);
     disk_inventory_sort_by_age(&all);
     for (size_t i = 0; i < all.count && !*state->stop; i++) {
-        if (round->runs.listed_ms - all.items[i].changed_ms <= gc_settings_lifetime_ms(settings))
+        if (round->runs.listed_ms - all.items[i].changed_ms <= gc_policy_lifetime_ms(settings))
             break;
         if (!all.items[i].is_running)
             remove_sandbox(state, round, all.items[i].path);
     }
     if (round->counts.removals)
         log_info("old sandboxes removed count=%" PRIu64 " kept_for=%s", round->counts.removals,
-                 format_duration(gc_settings_lifetime_ms(settings)).text);
+                 format_duration(gc_policy_lifetime_ms(settings)).text);
 }
 
 /* ---- Making room */

@@ -39,7 +39,7 @@ struct gc_round {
 struct room gc_round_room(const struct sandbox_gc_settings *settings, struct disk_space disk,
                           enum disk_unit unit);
 bool gc_round_is_needed(const struct sandbox_gc_settings *settings, struct disk_space disk);
-/* Removes what has outlived gc_settings_lifetime_ms, and containers that were left behind. */
+/* Removes what has outlived gc_policy_lifetime_ms, and containers that were left behind. */
 void gc_round_expire(struct gc_state *state, struct gc_round *round);
 void gc_round_make_room(struct gc_state *state, struct gc_round *round);
 void gc_state_free(struct gc_state *state);

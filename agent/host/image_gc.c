@@ -114,7 +114,7 @@ bool image_gc_remove(const struct sandbox_gc_settings *settings, const char *use
 
 static bool is_stale(const struct sandbox_gc_settings *settings, const struct entry *entry)
 {
-    return clock_now().wall_ms - entry->changed_ms > gc_settings_lifetime_ms(settings) &&
+    return clock_now().wall_ms - entry->changed_ms > gc_policy_lifetime_ms(settings) &&
            !is_locked(entry->path);
 }
 

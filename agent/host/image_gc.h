@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "agent/host/gc_settings.h"
+#include "agent/host/gc_policy.h"
 
 /* Removes users' images that no task has used for as long as a sandbox is kept, oldest first. */
 void image_gc_remove_stale(const struct sandbox_gc_settings *settings, const atomic_bool *stop);

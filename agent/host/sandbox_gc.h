@@ -1,10 +1,10 @@
 /* Removes sandboxes and unused images, on a worker thread. A sandbox goes when it has outlived
- * gc_settings_lifetime_ms (gc_settings.h), or earlier if the disk is short of room and
+ * gc_policy_lifetime_ms (gc_policy.h), or earlier if the disk is short of room and
  * agent/core/disk_reclaim.h chooses it. */
 #pragma once
 
 #include "agent/core/node.h"
-#include "agent/host/gc_settings.h"
+#include "agent/host/gc_policy.h"
 #include "common/base/disk.h"
 
 struct event_base;

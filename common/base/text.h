@@ -2,6 +2,7 @@
  * Text is UTF-8. Nothing here keeps state. */
 #pragma once
 
+#include "common/base/arena.h"
 #include "common/base/buf.h"
 
 /* Where in a text a space means nothing but a space, so that text_clean may change it. */
@@ -63,3 +64,9 @@ struct suggestion {
 };
 
 void suggestion_consider(struct suggestion *suggestion, const char *candidate);
+
+#define ZK_URL_SCHEME "zk://"
+
+/* Returns a zk:// URL without its "USER:PASSWORD@", in `arena`. Any other text, and NULL, come back
+ * as they are. */
+const char *text_without_zk_password(const char *text, struct arena *arena);

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "common/base/redact.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/flags/internal.h"
@@ -115,7 +114,7 @@ const char *flag_format(const struct flag *flag, const void *target, struct aren
         return NULL;
     switch (flag->type) {
     case FLAG_TEXT:
-        return redact_zk_url(*(const char *const *)member, arena);
+        return text_without_zk_password(*(const char *const *)member, arena);
     case FLAG_PATH:
         return *(const char *const *)member;
     case FLAG_LIST:

@@ -32,7 +32,7 @@ int zk_url_parse(struct zk_url *url, const char *text, struct error *err)
     if (!zk_is_url(text))
         return error_set(err, "it must begin with %s", ZK_URL_SCHEME);
     AUTO_ARENA struct arena arena = { 0 };
-    url->shown = xstrdup(redact_zk_url(text, &arena));
+    url->shown = xstrdup(text_without_zk_password(text, &arena));
     size_t hidden = strlen(text) - strlen(url->shown); /* the credentials and their '@' */
     url->credentials = hidden ? xstrndup(text + strlen(ZK_URL_SCHEME), hidden - 1) : NULL;
     const char *rest = url->shown + strlen(ZK_URL_SCHEME);

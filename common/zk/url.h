@@ -2,7 +2,7 @@
  * its strings; call zk_url_free even after a failure. */
 #pragma once
 
-#include "common/base/redact.h"
+#include "common/base/text.h"
 #include "common/net/address.h"
 
 struct zk_url {

@@ -56,5 +56,5 @@ char *settings_describe_timeout(const struct settings *settings, const char *las
                      "mezzo-master runs there; `masterctl --master=%s agents` should work",
                      format_duration(settings->connect_timeout_ms).text,
                      text_or(last_failure, "the master has not answered"),
-                     text_or(redact_zk_url(settings->master, &arena), "ADDRESS"));
+                     text_or(text_without_zk_password(settings->master, &arena), "ADDRESS"));
 }

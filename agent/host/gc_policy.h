@@ -25,4 +25,4 @@ struct sandbox_gc_counts {
 
 /* Returns how long an unused sandbox is kept unless its room is needed, with the disk as full as it
  * is now. Blocks. */
-int64_t gc_settings_lifetime_ms(const struct sandbox_gc_settings *settings);
+int64_t gc_policy_lifetime_ms(const struct sandbox_gc_settings *settings);
