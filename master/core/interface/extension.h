@@ -66,7 +66,8 @@ struct list_page {
 
 struct list_spec {
     ListRequestKind kind;
-    const char *field; /* the member of Listing that holds the views */
+    bool has_long_pages; /* for views that are tiny */
+    const char *field;   /* the member of Listing that holds the views */
     const struct ordered_set *(*items)(const void *context);
     /* Appends the item's views to the page, or nothing if the caller may not see it. */
     void (*add)(const struct list_page *page, const void *item);
@@ -74,7 +75,6 @@ struct list_spec {
     /* The rest is optional. */
     const char *(*warning)(const struct list_page *page); /* for the last page; may return NULL */
     const char *refusal_for_users; /* if it is set, only operators may read the list */
-    bool has_long_pages;           /* for a list whose views are tiny */
 };
 
 /* The core borrows this, and the rows, for its whole life. */

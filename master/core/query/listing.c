@@ -249,9 +249,9 @@ static const char *warn_of_blacklist_limit(const struct list_page *page)
     return blacklist_limit_warning(master_of(page));
 }
 
-#define ROW(kind, ...)                        \
-    {                                         \
-        LIST_REQUEST_KIND_##kind, __VA_ARGS__ \
+#define ROW(name, member, ...)                                         \
+    {                                                                  \
+        .kind = LIST_REQUEST_KIND_##name, .field = member, __VA_ARGS__ \
     }
 
 static const struct list_spec lists[] = {
