@@ -103,7 +103,7 @@ static void add_volumes(struct disk_inventory *inventory,
 {
     AUTO(map_free) struct map roots = { 0 };
     add_items(inventory, ITEM_VOLUME, settings->work_dir, "volumes/roles", 2);
-    add_items(inventory, ITEM_VOLUME, settings->work_dir, "named-volumes", 2);
+    add_items(inventory, ITEM_VOLUME, settings->work_dir, NAMED_VOLUMES_DIRECTORY, 2);
     map_put(&roots, settings->work_dir, inventory);
     for (size_t i = 0; i < settings->agent->n_resources; i++) {
         const ResourceDiskInfo *disk = settings->agent->resources[i]->disk;

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "agent/host/run_stats.h"
+#include "agent/runtime/container_commands.h"
 #include "agent/runtime/image_store.h"
 #include "common/base/disk.h"
 #include "common/base/file.h"
@@ -103,7 +104,7 @@ bool image_gc_remove(const struct sandbox_gc_settings *settings, const char *use
     const char *id = strrchr(use, '/') + 1;
     const char *uid = strrchr(dirname(dirname(copy)), '/') + 1;
     struct error err;
-    if (ask_helper((const char *[]){ "mezzo-container", "forget", settings->work_dir,
+    if (ask_helper((const char *[]){ CONTAINER_HELPER, CONTAINER_COMMAND_FORGET, settings->work_dir,
                                      settings->podman, uid, id, NULL },
                    &err) < 0)
         log_warn("image not removed image=%s uid=%s reason=%s", id, uid, err.text);
@@ -154,9 +155,9 @@ void image_gc_remove_containers(const struct sandbox_gc_settings *settings, cons
         struct run_facts facts;
         struct error err;
         if (!run_stats_read_if_live(settings->work_dir, run_id, &facts) &&
-            ask_helper(
-                (const char *[]){ "mezzo-container", "remove", settings->work_dir, run_id, NULL },
-                &err) < 0)
+            ask_helper((const char *[]){ CONTAINER_HELPER, CONTAINER_COMMAND_REMOVE,
+                                         settings->work_dir, run_id, NULL },
+                       &err) < 0)
             log_warn("container not removed run=%s reason=%s effect=it is tried again", run_id,
                      err.text);
     }

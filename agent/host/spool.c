@@ -80,9 +80,11 @@ void spool_remove(const char *work_dir, const char *run_id)
 {
     static const atomic_bool never = false;
     AUTO_FREE char *path = path_of(work_dir, run_id);
+    /* While the directory is open, its block is freed at the close and not within rmdir, which
+     * locks spool/. Freeing can wait for the disk, and every starting shim needs that lock. */
+    AUTO_CLOSE int spool = spool_open(work_dir, run_id);
     if (rmdir(path) == 0 || errno == ENOENT)
         return;
-    AUTO_CLOSE int spool = spool_open(work_dir, run_id);
     sandbox_tree_empty_directory(spool, NULL, &never);
     rmdir(path);
 }

@@ -303,9 +303,6 @@ struct removal {
 static void remove_spool(struct work_item *work)
 {
     const struct removal *removal = CONTAINER_OF(work, struct removal, work);
-    /* While the directory is open, its block is freed at the close and not within rmdir, which
-     * locks spool/. Freeing can wait for the disk, and every starting shim needs that lock. */
-    AUTO_CLOSE int spool UNUSED = spool_open(removal->work_dir, removal->run_id);
     spool_remove(removal->work_dir, removal->run_id);
 }
 
