@@ -422,6 +422,7 @@ static void create_node(struct node_driver *driver)
     driver->node =
         node_create(settings->info, boot_id, settings->launch.executor_timeouts, &io, clock_now());
     node_set_gpus(driver->node, gpus->offered_ids, gpus->offered);
+    node_set_typed_attributes(driver->node, settings->typed_attributes);
 }
 
 static int start(struct node_driver *driver, struct error *err)

@@ -13,6 +13,7 @@ struct node_driver;
 
 struct node_driver_settings {
     const AgentInfo *info;
+    const char *typed_attributes; /* may be NULL */
     const char *ip;            /* to advertise; NULL for the one that the master is reached from */
     struct listener *listener; /* is given the agent's certificate */
     const struct listener_limits *limits;

@@ -78,6 +78,7 @@ static int start(struct daemon *daemon, struct error *err)
     const AgentInfo *info = host_setup_detect(options, err);
     struct node_driver_settings settings = {
         .info = info,
+        .typed_attributes = options->attributes,
         .sandbox_gc = options->sandbox_gc,
         .ip = daemon_advertised_address(&options->daemon, &address)
                   ? arena_strdup(&options->flags.arena, address_ip(&address).text)

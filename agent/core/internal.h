@@ -140,6 +140,7 @@ struct node {
     struct node_io io;
     struct executor_timeouts timeouts;
     AgentInfo *info;
+    const char *typed_attributes; /* may be NULL */
     const char *const *gpus;
     size_t gpu_count;
     char *boot_id;

@@ -25,6 +25,11 @@ struct node *node_create(const AgentInfo *info, const char *boot_id,
     return node;
 }
 
+void node_set_typed_attributes(struct node *node, const char *text)
+{
+    node->typed_attributes = text;
+}
+
 void node_destroy(struct node *node)
 {
     if (!node)

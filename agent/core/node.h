@@ -19,6 +19,8 @@ struct node *node_create(const AgentInfo *info, const char *boot_id,
 void node_destroy(struct node *node); /* accepts NULL */
 /* Names the devices that the resource `gpus` stands for. Borrows `ids`. */
 void node_set_gpus(struct node *node, const char *const *ids, size_t count);
+/* Borrows the text that the attributes were parsed from, which constraints are compared with. */
+void node_set_typed_attributes(struct node *node, const char *text);
 /* Call this for each stored record, in the order of records.proto, and then call node_start. */
 int node_restore(struct node *node, const AgentRecord *record, struct error *err);
 int node_start(struct node *node, struct error *err);

@@ -289,14 +289,14 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
     /* An executor that is told to shut down ends itself. */
     bool killed = end->killed || (run->executor && run->kill_cause);
     AUTO_BUF struct buf message = { 0 };
-    RunState *state = MSG(RunState, .state = TASK_FAILED,
-                          .outcome = MSG(Outcome, MAYBE(exit_code, !signalled, WEXITSTATUS(status)),
-                                         MAYBE(signal, signalled, WTERMSIG(status)),
-                                         SET(output_bytes, end->output_bytes),
-                                         SET(peak_memory_bytes, (uint64_t)end->peak_memory),
-                                         SET(cpu_ms, (uint64_t)end->cpu_ms),
-                                         MAYBE(input_bytes, end->had_input, end->input_bytes),
-                                         MAYBE(with_remark, text_is_set(end->message), true)));
+    RunState *state = MSG(
+        RunState, .state = TASK_FAILED,
+        .outcome = MSG(
+            Outcome, MAYBE(exit_code, !signalled, WEXITSTATUS(status)),
+            MAYBE(signal, signalled, WTERMSIG(status)), SET(output_bytes, end->output_bytes),
+            SET(peak_memory_bytes, (uint64_t)end->peak_memory), SET(cpu_ms, (uint64_t)end->cpu_ms),
+            MAYBE(input_bytes, end->had_input, end->input_bytes),
+            MAYBE(with_remark, text_is_set(end->message), text_is_set(end->message))));
     if (end->failure == RUN_FAILURE_OUTPUT) {
         describe_exit(&message, run, end, false);
     } else if (end->failure) {

@@ -5,6 +5,8 @@
 
 #include "common/codec/json.h"
 
+static const char *const usual[] = { "cpus", "gpus", "mem", "disk" };
+
 void mesos_metrics_add(struct metrics *metrics, double value, const char *name_format, ...)
 {
     va_list args;
@@ -19,17 +21,24 @@ void mesos_metrics_add(struct metrics *metrics, double value, const char *name_f
 void mesos_metrics_add_resources(struct metrics *metrics, const char *prefix,
                                  const struct resources *total, const struct resources *used)
 {
-    static const char *const names[] = { "cpus", "gpus", "mem", "disk" };
     static const char *const suffixes[] = { "total", "used", "percent" };
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        double all = (double)resources_amount(total, names[i]) / 1000;
-        double taken = (double)resources_amount(used, names[i]) / 1000;
+    for (size_t i = 0; i < COUNT_OF(usual); i++) {
+        double all = (double)resources_amount(total, usual[i]) / 1000;
+        double taken = (double)resources_amount(used, usual[i]) / 1000;
         const double values[] = { all, taken, all > 0 ? taken / all : 0 };
         for (size_t j = 0; j < COUNT_OF(suffixes); j++) {
-            mesos_metrics_add(metrics, values[j], "%s/%s_%s", prefix, names[i], suffixes[j]);
-            mesos_metrics_add(metrics, 0, "%s/%s_revocable_%s", prefix, names[i], suffixes[j]);
+            mesos_metrics_add(metrics, values[j], "%s/%s_%s", prefix, usual[i], suffixes[j]);
+            mesos_metrics_add(metrics, 0, "%s/%s_revocable_%s", prefix, usual[i], suffixes[j]);
         }
     }
+}
+
+struct resources mesos_metrics_resource_names(const struct resources *total)
+{
+    struct resources names = resources_copy(total);
+    for (size_t i = 0; i < COUNT_OF(usual); i++)
+        resources_adjust(&names, usual[i], 1);
+    return names;
 }
 
 void mesos_metrics_add_system(struct metrics *metrics)

@@ -17,3 +17,6 @@ void mesos_metrics_add_resources(struct metrics *metrics, const char *prefix,
                                  const struct resources *total, const struct resources *used);
 void mesos_metrics_add_system(struct metrics *metrics); /* of this machine */
 void mesos_metrics_write_json(const struct metrics *metrics, struct buf *out);
+/* Returns a bag with one entry for each resource that has metrics: cpus, gpus, mem and disk, even
+ * on a cluster without any, and whatever else `total` has. The caller frees it. */
+struct resources mesos_metrics_resource_names(const struct resources *total);

@@ -129,6 +129,15 @@ int check_role(const char *role, struct error *err)
     return 0;
 }
 
+char *hostname_canonical(const char *hostname)
+{
+    char *name = text_lower(hostname);
+    size_t length = strlen(name);
+    if (length > 1 && name[length - 1] == '.')
+        name[length - 1] = '\0';
+    return name;
+}
+
 int check_hostname(const char *hostname, struct error *err)
 {
     if (check_name("hostname", hostname, "", err) < 0)

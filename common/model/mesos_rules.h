@@ -70,6 +70,8 @@ HealthCheckType health_check_type(const HealthCheck *check);
 int check_id(const char *what, const char *id, struct error *err);
 int check_role(const char *role, struct error *err);
 int check_hostname(const char *hostname, struct error *err);
+/* Returns the name in lower case and without a final dot. The caller frees it. */
+char *hostname_canonical(const char *hostname);
 int check_user_name(const char *user, struct error *err);
 int check_uuid(ProtobufCBinaryData uuid, struct error *err);
 /* Returns whether `role` is `ancestor` or lies beneath it. */

@@ -111,3 +111,27 @@ char *attributes_format(struct attribute_list list)
     }
     return buf_take(&out);
 }
+
+struct attribute_list attributes_as_typed(struct attribute_list list, const char *text,
+                                          struct arena *arena)
+{
+    if (!list.count)
+        return list;
+    struct attribute_list typed = { .items = arena_copy(arena, list.items,
+                                                        list.count * sizeof(Attribute *)),
+                                    .count = list.count };
+    struct tokenizer tokenizer = tokenizer_start(text, arena);
+    for (size_t i = 0; i < list.count; i++) {
+        char *value = tokenizer_next(&tokenizer);
+        const char *name = strsep(&value, ":");
+        if (!value || !text_equal(name, list.items[i]->name))
+            break;
+        AUTO_BUF struct buf formatted = { 0 };
+        attribute_format_value(list.items[i], &formatted);
+        if (list.items[i]->type == VALUE_TYPE_SCALAR && !text_equal(value, buf_text(&formatted)))
+            typed.items[i] = ARENA_MSG(arena, Attribute, .name = name, .type = VALUE_TYPE_TEXT,
+                                       .scalar = list.items[i]->scalar,
+                                       .text = ARENA_MSG(arena, ValueText, .value = value));
+    }
+    return typed;
+}

@@ -76,3 +76,8 @@ int attributes_parse(struct attribute_list *list, const char *text, struct arena
 int attributes_check(struct attribute_list list, struct error *err);
 char *attributes_format(struct attribute_list list);
 void attribute_format_value(const Attribute *attribute, struct buf *out);
+/* Mesos reads "cuda:12.10" as the number 12.1. This returns `list`, which was parsed from `text`,
+ * with each number that was typed in another form than it is printed in as that text. It keeps its
+ * `scalar` too. Attributes that `text` lacks stay as they are. */
+struct attribute_list attributes_as_typed(struct attribute_list list, const char *text,
+                                          struct arena *arena);

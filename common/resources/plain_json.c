@@ -48,12 +48,37 @@ static void write_limits(struct buf *out, struct resource_list list)
     }
 }
 
+static void write_attribute(struct buf *out, const char *key, const Attribute *attribute)
+{
+    AUTO_BUF struct buf value = { 0 };
+    attribute_format_value(attribute, &value);
+    write_member(out, key, &value, attribute->type == VALUE_TYPE_SCALAR);
+}
+
+/* Returns the index of the first attribute of that name from `from` on, or the list's count. */
+static size_t find_attribute(struct attribute_list list, const char *name, size_t from)
+{
+    while (from < list.count && !text_equal(list.items[from]->name, name))
+        from++;
+    return from;
+}
+
+/* An attribute that is given several times becomes a list, since JSON readers keep only one member
+ * of a name. */
 static void write_attributes(struct buf *out, struct attribute_list list)
 {
     for (size_t i = 0; i < list.count; i++) {
-        AUTO_BUF struct buf value = { 0 };
-        attribute_format_value(list.items[i], &value);
-        write_member(out, list.items[i]->name, &value, list.items[i]->type == VALUE_TYPE_SCALAR);
+        const char *name = list.items[i]->name;
+        if (find_attribute(list, name, 0) < i)
+            continue;
+        if (find_attribute(list, name, i + 1) == list.count) {
+            write_attribute(out, name, list.items[i]);
+            continue;
+        }
+        json_raw(out, name, "[");
+        for (size_t j = i; j < list.count; j = find_attribute(list, name, j + 1))
+            write_attribute(out, NULL, list.items[j]);
+        buf_putc(out, ']');
     }
 }
 

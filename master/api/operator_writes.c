@@ -1,5 +1,7 @@
 #include "master/api/operator_writes.h"
 
+#include <arpa/inet.h>
+
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -154,19 +156,46 @@ void operator_writes_remove_quota(struct http_request *request, const MasterCall
 
 /* ---- Hosts */
 
+static bool check_machine(struct http_request *request, const MachineID *machine)
+{
+    struct in6_addr any;
+    if (!text_is_set(machine->hostname) && !text_is_set(machine->ip))
+        http_refuse(request, HTTP_BAD_REQUEST, "a machine needs a `hostname` or an `ip`");
+    else if (text_is_set(machine->ip) && inet_pton(AF_INET, machine->ip, &any) != 1 &&
+             inet_pton(AF_INET6, machine->ip, &any) != 1)
+        http_refuse(request, HTTP_BAD_REQUEST,
+                    "a machine's `ip` must be an IP address, not '%.80s'", machine->ip);
+    else
+        return true;
+    return false;
+}
+
 void operator_writes_schedule(struct http_request *request, const MasterCall *call)
 {
     const MaintenanceSchedule *schedule = call->update_maintenance_schedule->schedule;
     Maintenance *change = MSG(Maintenance, .action = MAINTENANCE_ACTION_REPLACE);
+    struct arena *arena = &request->arena;
     if (!check_operator(request))
         return;
-    for (size_t i = 0; i < schedule->n_windows; i++) {
+    for (uint32_t i = 0; i < schedule->n_windows; i++) {
         const MaintenanceWindow *window = schedule->windows[i];
-        for (size_t j = 0; j < window->n_machine_ids; j++)
-            PB_APPEND(&request->arena, change, plans,
-                      ARENA_MSG(&request->arena, MaintenancePlan, .window = window->unavailability,
-                                .hostname =
-                                    view_machine_name(master_of(request), window->machine_ids[j])));
+        if (!window->n_machine_ids) {
+            http_refuse(request, HTTP_BAD_REQUEST, "windows[%u] has no machine; leave it out", i);
+            return;
+        }
+        for (size_t j = 0; j < window->n_machine_ids; j++) {
+            MachineID *id = window->machine_ids[j];
+            if (!check_machine(request, id))
+                return;
+            PostedMachine *posted = ARENA_MSG(arena, PostedMachine, .id = id, .window = i,
+                                              .position = (uint32_t)change->n_plans);
+            /* The name is copied, because it may belong to a machine that this call forgets. */
+            PB_APPEND(
+                arena, change, plans,
+                ARENA_MSG(
+                    arena, MaintenancePlan, .window = window->unavailability, .posted = posted,
+                    .hostname = arena_strdup(arena, view_machine_name(master_of(request), id))));
+        }
     }
     http_call_run(request, FRAME(MAINTENANCE, .maintenance = change), http_call_respond_ok);
 }

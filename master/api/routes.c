@@ -27,14 +27,22 @@ static bool is_method(const struct http_request *request, const char *method)
 
 /* ---- Reading */
 
+/* Mesos takes a negative count for a huge one, which its own CLI relies on with limit=-1. It
+ * ignores an empty one. */
 static bool read_count(struct http_request *request, const char *name, int64_t *count)
 {
     const char *text = http_parameter(request, name);
     struct error err;
-    if (!text || parse_integer(text, count, &err) == 0)
+    if (!text_is_set(text))
         return true;
-    http_refuse(request, HTTP_BAD_REQUEST, "%s: %s", name, err.text);
-    return false;
+    bool is_negative = *text == '-';
+    if (parse_integer(is_negative ? text + 1 : text, count, &err) < 0) {
+        http_refuse(request, HTTP_BAD_REQUEST, "%s: '%.80s' is not a whole number", name, text);
+        return false;
+    }
+    if (is_negative && *count)
+        *count = INT64_MAX;
+    return true;
 }
 
 static void read_id(struct http_request *request, const char *name, char id[MAX_NAME_LENGTH + 1])

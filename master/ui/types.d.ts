@@ -18,7 +18,7 @@ interface NodeView { hostname: string; port: number; state: string; load: number
 interface AgentView {
     id: string; hostname: string; port: number; state: string; software?: string;
     holds: string[]; restrictions: string[]; tasks: number; registered_time: number;
-    resources: Resources; used: Resources; attributes: Resources;
+    resources: Resources; used: Resources; attributes: Record<string, string | number | (string | number)[]>;
 }
 
 interface FrameworkView {

@@ -1,5 +1,6 @@
 /* /metrics/snapshot: those of Mesos's keys that mean something here. */
 #include "master/core/alloc/allocator.h"
+#include "master/core/alloc/roles.h"
 #include "master/core/query/status.h"
 #include "master/views/messages.h"
 
@@ -113,13 +114,31 @@ static void add_tasks(struct metrics *metrics, const struct master_metrics *coun
     }
 }
 
-static void add_amounts(struct metrics *metrics, const struct resources *bag, const char *family,
-                        const char *suffix)
+/* Adds the amount in `amounts` of each resource in `names`, even if that is 0. */
+static void add_amounts(struct metrics *metrics, const char *family, const struct resources *names,
+                        const struct resources *amounts, const char *suffix)
 {
-    for (size_t i = 0; i < bag->count; i++)
-        mesos_metrics_add(metrics, (double)bag->items[i].milli / 1000,
-                          "allocator/mesos/%sresources/%s/%s", family, bag->items[i].kind->name,
-                          suffix);
+    for (size_t i = 0; i < names->count; i++) {
+        const char *name = names->items[i].kind->name;
+        mesos_metrics_add(metrics, (double)resources_amount(amounts, name) / 1000,
+                          "allocator/mesos/%sresources/%s/%s", family, name, suffix);
+    }
+}
+
+static void add_quota(struct metrics *metrics, const struct role *role,
+                      const struct resources *cluster_names)
+{
+    AUTO_FREE char *family = xasprintf("quota/roles/%s/", role->name);
+    AUTO_RESOURCES struct resources names = resources_copy(&role->guarantees);
+    resources_add(&names, cluster_names);
+    for (size_t i = 0; i < role->quota->n_limits; i++) {
+        const Resource *limit = role->quota->limits[i];
+        resources_adjust(&names, limit->name, 1);
+        mesos_metrics_add(metrics, limit->scalar->value, "allocator/mesos/%sresources/%s/limit",
+                          family, limit->name);
+    }
+    add_amounts(metrics, family, &role->guarantees, &role->guarantees, "guarantee");
+    add_amounts(metrics, family, &names, &role->consumed, "offered_or_allocated");
 }
 
 static void add_allocator(struct metrics *metrics, const struct master *master,
@@ -127,18 +146,19 @@ static void add_allocator(struct metrics *metrics, const struct master *master,
 {
     AUTO_RESOURCES struct resources held = resources_copy(allocator_used(master));
     resources_add(&held, &summary->offered);
+    AUTO_RESOURCES struct resources names =
+        mesos_metrics_resource_names(allocator_capacity(master));
     mesos_metrics_add(metrics, (double)master->metrics.allocation_runs,
                       "allocator/mesos/allocation_runs");
     mesos_metrics_add(metrics, (double)master->metrics.offer_latency.last_ms,
                       "allocator/mesos/allocation_run_latency_ms");
-    add_amounts(metrics, allocator_capacity(master), "", "total");
-    add_amounts(metrics, &held, "", "offered_or_allocated");
+    add_amounts(metrics, "", &names, allocator_capacity(master), "total");
+    add_amounts(metrics, "", &names, &held, "offered_or_allocated");
     ORDERED_SET_EACH (role, allocator_roles(master), const struct role) {
-        if (!role->quota)
-            continue;
-        AUTO_FREE char *family = xasprintf("quota/roles/%s/", role->name);
-        add_amounts(metrics, &role->guarantees, family, "guarantee");
-        add_amounts(metrics, &role->consumed, family, "offered_or_allocated");
+        mesos_metrics_add(metrics, allocator_share(master, &role->charged) / role_weight(role),
+                          "allocator/mesos/roles/%s/shares/dominant", role->name);
+        if (role->quota)
+            add_quota(metrics, role, &names);
     }
 }
 

@@ -10,8 +10,10 @@ static void write_resources(struct prometheus *page, const struct master *master
                             const char *help, const struct resources *amounts)
 {
     prometheus_family(page, name, help);
-    for (size_t i = 0; i < allocator_capacity(master)->count; i++) {
-        const char *resource = allocator_capacity(master)->items[i].kind->name;
+    AUTO_RESOURCES struct resources names =
+        mesos_metrics_resource_names(allocator_capacity(master));
+    for (size_t i = 0; i < names.count; i++) {
+        const char *resource = names.items[i].kind->name;
         prometheus_sample(page, LABELS("resource", resource),
                           (double)resources_amount(amounts, resource) / 1000);
     }

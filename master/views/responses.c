@@ -1,4 +1,5 @@
 /* The operator API's responses about tasks, frameworks and agents, and its events. */
+#include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/offers.h"
 #include "master/core/base/access.h"
 #include "master/core/base/model.h"
@@ -47,6 +48,7 @@ static MasterResponseGetFrameworksFramework *framework_message(const struct fram
     MasterResponseGetFrameworksFramework *message =
         ARENA_MSG(arena, MasterResponseGetFrameworksFramework, .framework_info = framework->info,
                   .active = framework->peer != NULL, .connected = framework->peer != NULL,
+                  .offer_constraints = framework_roles_constraints(framework, arena),
                   .registered_time = time_message(framework->registered_ms, arena),
                   .unregistered_time =
                       framework->removed_ms ? time_message(framework->removed_ms, arena) : NULL);

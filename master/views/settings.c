@@ -139,6 +139,8 @@ bool view_has_quota(const struct master *master, const char *role)
 
 static MachineID *machine_id(const struct machine *machine, struct arena *arena)
 {
+    if (machine->plan->posted)
+        return machine->plan->posted->id;
     const struct agent *agent = LIST_HEAD_OF(&machine->agents, struct agent, machine_link);
     return ARENA_MSG(arena, MachineID, .hostname = machine->name, .ip = agent ? agent->ip : NULL);
 }
@@ -147,6 +149,13 @@ const char *view_machine_name(const struct master *master, const MachineID *mach
 {
     if (text_is_set(machine->hostname))
         return machine->hostname;
+    /* A machine that is down has no agent to be found by. */
+    LIST_EACH (scheduled, &master->scheduled_machines, const struct machine, scheduled_link) {
+        const PostedMachine *posted = scheduled->plan->posted;
+        if (posted && machine->ip && text_equal(posted->id->ip, machine->ip) &&
+            !text_is_set(posted->id->hostname) && !text_equal(scheduled->name, machine->ip))
+            return scheduled->name;
+    }
     ORDERED_SET_EACH (agent, &master->agents, const struct agent) {
         if (machine->ip && text_equal(agent->ip, machine->ip))
             return agent->info->hostname;
@@ -154,18 +163,42 @@ const char *view_machine_name(const struct master *master, const MachineID *mach
     return text_or(machine->ip, "");
 }
 
-/* Hosts that were scheduled together share a window. */
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* What was posted keeps its order. What masterctl has scheduled follows, by its start. */
+static int compare_scheduled(const void *first, const void *second)
+{
+    const PlanRow *a = (*(const struct machine *const *)first)->plan;
+    const PlanRow *b = (*(const struct machine *const *)second)->plan;
+    int order = ORDER(a->posted ? a->posted->position : UINT32_MAX,
+                      b->posted ? b->posted->position : UINT32_MAX);
+    if (!order)
+        order = ORDER(a->maintenance->start->nanoseconds, b->maintenance->start->nanoseconds);
+    return order ? order : strcmp(a->hostname, b->hostname);
+}
+
+static bool share_a_window(const PlanRow *a, const PlanRow *b)
+{
+    bool were_posted_apart = a->posted && b->posted && a->posted->window != b->posted->window;
+    return !were_posted_apart && maintenance_windows_are_equal(a->maintenance, b->maintenance);
+}
+
 MaintenanceSchedule *view_schedule(const struct master *master, struct arena *arena)
 {
     MaintenanceSchedule *schedule = ARENA_MSG(arena, MaintenanceSchedule);
-    MaintenanceWindow *window = NULL;
-    LIST_EACH (machine, &master->scheduled_machines, struct machine, scheduled_link) {
-        Unavailability *period = machine_unavailability(machine);
-        if (!window || !maintenance_windows_are_equal(window->unavailability, period)) {
-            window = ARENA_MSG(arena, MaintenanceWindow, .unavailability = period);
-            PB_APPEND(arena, schedule, windows, window);
-        }
-        PB_APPEND(arena, window, machine_ids, machine_id(machine, arena));
+    const struct machine **machines = NULL;
+    size_t count = 0;
+    LIST_EACH (machine, &master->scheduled_machines, const struct machine, scheduled_link)
+        ARENA_APPEND(arena, machines, count, machine);
+    if (count)
+        qsort(machines, count, sizeof(*machines), compare_scheduled);
+    for (size_t i = 0; i < count; i++) {
+        if (!i || !share_a_window(machines[i - 1]->plan, machines[i]->plan))
+            PB_APPEND(arena, schedule, windows,
+                      ARENA_MSG(arena, MaintenanceWindow,
+                                .unavailability = machine_unavailability(machines[i])));
+        MaintenanceWindow *window = schedule->windows[schedule->n_windows - 1];
+        PB_APPEND(arena, window, machine_ids, machine_id(machines[i], arena));
     }
     return schedule;
 }

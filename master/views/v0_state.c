@@ -1,5 +1,5 @@
 /* The v0 endpoints: /state, and those that are parts of it. */
-#include "master/core/alloc/types.h"
+#include "master/core/alloc/framework_roles.h"
 #include "master/core/base/model.h"
 #include "master/views/messages.h"
 
@@ -235,7 +235,8 @@ static void write_framework_rest(struct view_writer *writer, const struct framew
     v0_json_resources(out, "resources", &held);
     v0_json_roles(out, info);
     v0_json_labels(out, info->labels);
-    json_raw(out, "offer_constraints", "{}");
+    AUTO_ARENA struct arena arena = { 0 };
+    json_message(out, "offer_constraints", framework_roles_constraints(framework, &arena));
     for (enum task_category category = 0; category < TASK_LISTS; category++)
         write_category(writer, task_category_names[category], tasks, category);
     write_offers(writer, framework);

@@ -230,9 +230,10 @@ def test_maintenance(cluster, api):
     assert schedule(node, {"hostname": "NODE1"}) == 400
     assert schedule({"ip": "127.0.0.1"}, {"hostname": "other"}) == 200
     assert api.get("/maintenance/schedule") == {
-        "windows": [{"machine_ids": [node, {"hostname": "other"}], "unavailability": WINDOW}]}
+        "windows": [{"machine_ids": [{"ip": "127.0.0.1"}, {"hostname": "other"}],
+                     "unavailability": WINDOW}]}
     assert api.send("POST", "/machine/down", [node]).status == 200
-    assert api.get("/maintenance/status") == {"down_machines": [{"hostname": "node1"}],
+    assert api.get("/maintenance/status") == {"down_machines": [{"ip": "127.0.0.1"}],
                                               "draining_machines": [{"id": {"hostname": "other"}}]}
     assert schedule() == 400
     assert api.call("STOP_MAINTENANCE", machines=[node]).status == 200

@@ -4,6 +4,7 @@
 #include <pcre2.h>
 
 #include "common/base/text.h"
+#include "common/model/mesos_rules.h"
 #include "common/resources/convert.h"
 
 #define PREDICATE(name) SCHEDULER_ATTRIBUTE_CONSTRAINT_PREDICATE_PREDICATE_##name
@@ -21,6 +22,7 @@ struct test {
 
 struct constraints {
     struct arena arena;
+    const SchedulerOfferConstraintsRoleConstraints *message;
     struct test *tests;
     size_t count;
     bool is_strict;
@@ -35,11 +37,16 @@ static int compile_regex(struct test *test, const char *pattern, struct error *e
     size_t size = 0;
     uint32_t references = 0;
     char why[128];
+    bool is_for_hostname =
+        test->selector->selector_case == SELECTOR(SELECTOR_PSEUDOATTRIBUTE_TYPE) &&
+        test->selector->pseudoattribute_type == SELECTOR(PSEUDOATTRIBUTE_TYPE_HOSTNAME);
     if (strlen(pattern) > MAX_REGEX_SIZE)
         return error_set(err, "a regular expression is longer than %d bytes", MAX_REGEX_SIZE);
-    test->regex = pcre2_compile(
-        (PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
-        PCRE2_UTF | PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_NEVER_BACKSLASH_C, &code, &at, NULL);
+    test->regex =
+        pcre2_compile((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                      PCRE2_UTF | PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_NEVER_BACKSLASH_C |
+                          (is_for_hostname ? PCRE2_CASELESS : 0),
+                      &code, &at, NULL);
     if (!test->regex) {
         pcre2_get_error_message(code, (PCRE2_UCHAR *)why, sizeof(why));
         return error_set(err, "the regular expression '%.200s', at %zu: %s", pattern, at, why);
@@ -104,7 +111,8 @@ struct constraints *constraints_compile(const SchedulerOfferConstraintsRoleConst
         NEW(struct constraints, .is_strict = strict, .match = pcre2_match_data_create(1, NULL),
             .limits = pcre2_match_context_create(NULL));
     pcre2_set_match_limit(constraints->limits, MATCH_LIMIT);
-    if (compile(constraints, pb_clone(message, &constraints->arena), err) == 0)
+    constraints->message = pb_clone(message, &constraints->arena);
+    if (compile(constraints, constraints->message, err) == 0)
         return constraints;
     constraints_destroy(constraints);
     return NULL;
@@ -133,33 +141,49 @@ static bool is_match(const struct constraints *constraints, const struct test *t
                            constraints->limits, workspace, WORKSPACE) >= 0;
 }
 
-static const char *pseudoattribute(const AgentInfo *agent, int type)
+/* A hostname is the same in any case, and with a final dot or without. */
+static bool is_hostname_match(const struct constraints *constraints, const struct test *test,
+                              const char *hostname)
 {
-    const DomainInfoFaultDomain *domain = agent->domain ? agent->domain->fault_domain : NULL;
-    if (type == SELECTOR(PSEUDOATTRIBUTE_TYPE_HOSTNAME))
-        return agent->hostname;
-    if (!domain)
-        return NULL;
-    return type == SELECTOR(PSEUDOATTRIBUTE_TYPE_REGION) ? domain->region->name
-                                                         : domain->zone->name;
+    AUTO_FREE char *name = hostname_canonical(hostname);
+    if (test->regex)
+        return is_match(constraints, test, name) || is_match(constraints, test, hostname);
+    AUTO_FREE char *wanted = test->equal ? hostname_canonical(test->equal) : NULL;
+    return !wanted || text_equal(wanted, name);
 }
 
+static bool is_pseudoattribute_match(const struct constraints *constraints, const struct test *test,
+                                     const AgentInfo *agent)
+{
+    const DomainInfoFaultDomain *domain = agent->domain ? agent->domain->fault_domain : NULL;
+    int type = (int)test->selector->pseudoattribute_type;
+    if (type == SELECTOR(PSEUDOATTRIBUTE_TYPE_HOSTNAME))
+        return is_hostname_match(constraints, test, agent->hostname);
+    if (!domain)
+        return false;
+    return is_match(constraints, test,
+                    type == SELECTOR(PSEUDOATTRIBUTE_TYPE_REGION) ? domain->region->name
+                                                                  : domain->zone->name);
+}
+
+/* An attribute may be given several times. A test matches if any of the values does, and so a
+ * negated test passes only if none does. */
 static bool test_passes(const struct constraints *constraints, const struct test *test,
                         const AgentInfo *agent)
 {
-    if (test->selector->selector_case == SELECTOR(SELECTOR_PSEUDOATTRIBUTE_TYPE)) {
-        const char *text = pseudoattribute(agent, (int)test->selector->pseudoattribute_type);
-        return (text && is_match(constraints, test, text)) != test->is_negated;
-    }
+    if (test->selector->selector_case == SELECTOR(SELECTOR_PSEUDOATTRIBUTE_TYPE))
+        return is_pseudoattribute_match(constraints, test, agent) != test->is_negated;
     for (size_t i = 0; i < agent->n_attributes; i++) {
         const Attribute *attribute = agent->attributes[i];
         if (!text_equal(attribute->name, test->selector->attribute_name))
             continue;
-        if (!attribute->text && !constraints->is_strict && (test->equal || test->regex))
+        bool is_text_in_offers = attribute->text && !attribute->scalar;
+        if (!is_text_in_offers && !constraints->is_strict && (test->equal || test->regex))
             return true;
         AUTO_BUF struct buf text = { 0 };
         attribute_format_value(attribute, &text);
-        return is_match(constraints, test, buf_text(&text)) != test->is_negated;
+        if (is_match(constraints, test, buf_text(&text)))
+            return !test->is_negated;
     }
     return test->is_negated;
 }
@@ -176,4 +200,10 @@ bool constraints_allow(const struct constraints *constraints, const AgentInfo *a
             group_passes = true; /* the next group starts afresh */
     }
     return !constraints;
+}
+
+const SchedulerOfferConstraintsRoleConstraints *
+constraints_message(const struct constraints *constraints)
+{
+    return constraints->message;
 }

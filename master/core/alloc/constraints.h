@@ -14,3 +14,6 @@ struct constraints *constraints_compile(const SchedulerOfferConstraintsRoleConst
 void constraints_destroy(struct constraints *constraints); /* accepts NULL */
 /* NULL constraints allow every agent. */
 bool constraints_allow(const struct constraints *constraints, const AgentInfo *agent);
+/* Returns what they were compiled from. */
+const SchedulerOfferConstraintsRoleConstraints *
+constraints_message(const struct constraints *constraints);

@@ -95,7 +95,7 @@ enum obstacle eligibility_of_agent(const struct master *master,
                                    const struct agent *agent)
 {
     const struct framework *framework = framework_role->framework;
-    if (!constraints_allow(framework_role->constraints, agent->info))
+    if (!constraints_allow(framework_role->constraints, agent_as_typed(agent)))
         return OBSTACLE_CONSTRAINT;
     if (!framework_role->takes_gpus && master->config.keeps_gpu_agents &&
         master->allocator->agents_without_gpus && resources_amount(&agent->total, "gpus"))

@@ -185,3 +185,18 @@ void framework_roles_offer_again(struct master *master, const struct framework *
         worklist_search_for(master, framework->roles[i]);
     }
 }
+
+SchedulerOfferConstraints *framework_roles_constraints(const struct framework *framework,
+                                                       struct arena *arena)
+{
+    SchedulerOfferConstraints *all = ARENA_MSG(arena, SchedulerOfferConstraints);
+    for (size_t i = 0; i < framework->role_count; i++) {
+        const struct framework_role *each = framework->roles[i];
+        if (each->constraints)
+            PB_APPEND(arena, all, role_constraints,
+                      ARENA_MSG(arena, SchedulerOfferConstraintsRoleConstraintsEntry,
+                                .key = each->account.role->name,
+                                .value = BORROW(constraints_message(each->constraints))));
+    }
+    return all;
+}

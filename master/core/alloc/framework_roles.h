@@ -31,3 +31,6 @@ void framework_roles_set_suppressed(struct master *master, struct framework *fra
                                     struct role_names roles, bool suppressed);
 /* Clears the framework's filters, so that it is offered again what it has declined. */
 void framework_roles_offer_again(struct master *master, const struct framework *framework);
+/* Returns the constraints that it has set, which may be none. */
+SchedulerOfferConstraints *framework_roles_constraints(const struct framework *framework,
+                                                       struct arena *arena);

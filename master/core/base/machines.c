@@ -3,18 +3,9 @@
 #include <assert.h>
 #include <ctype.h>
 
-static char *canonical(const char *hostname)
-{
-    char *name = text_lower(hostname);
-    size_t length = strlen(name);
-    if (length > 1 && name[length - 1] == '.')
-        name[length - 1] = '\0';
-    return name;
-}
-
 struct machine *machine_find(const struct master *master, const char *hostname)
 {
-    AUTO_FREE char *name = canonical(hostname);
+    AUTO_FREE char *name = hostname_canonical(hostname);
     return map_get(&master->machines_by_name, name);
 }
 
@@ -23,7 +14,7 @@ struct machine *machine_get(struct master *master, const char *hostname)
     struct machine *machine = machine_find(master, hostname);
     if (machine)
         return machine;
-    machine = NEW(struct machine, .name = canonical(hostname));
+    machine = NEW(struct machine, .name = hostname_canonical(hostname));
     machine->serial = ordered_set_add(&master->machines, machine);
     map_put(&master->machines_by_name, machine->name, machine);
     machine_release(master, machine);
@@ -40,7 +31,7 @@ static bool begins_alike(const char *a, const char *b)
 
 char *machine_describe_unknown(const struct master *master, const char *hostname)
 {
-    AUTO_FREE char *name = canonical(hostname);
+    AUTO_FREE char *name = hostname_canonical(hostname);
     struct suggestion suggestion = { .typed = name };
     const char *alike = NULL;
     ORDERED_SET_EACH (machine, &master->machines, const struct machine) {

@@ -102,3 +102,8 @@ int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_
     int64_t wait_ms = due_ms - master->timers.wall_ms;
     return wait_ms < -DAY_MS ? fallback_ms : wait_ms;
 }
+
+const AgentInfo *agent_as_typed(const struct agent *agent)
+{
+    return agent->as_typed ? agent->as_typed : agent->info;
+}

@@ -29,3 +29,10 @@ TaskState task_shown_state(const struct task *task);
  * shows that the clock is wrong, or that the master was down, and then the answer is
  * `fallback_ms`. */
 int64_t time_until_stored_ms(const struct master *master, int64_t due_ms, int64_t fallback_ms);
+
+/* The format of what is said where root has been taken to mean the submitter, who is its argument.
+ */
+#define IN_PLACE_OF_ROOT "runs as %s in place of root, which its submitter may not be"
+/* Returns its description with the attributes as the operator typed them, for people and for
+ * constraints. Frameworks are shown `info`, as Mesos would show it. */
+const AgentInfo *agent_as_typed(const struct agent *agent);

@@ -103,6 +103,7 @@ struct agent {
     char *software;
     char *key_digest;
     AgentInfo *info;
+    AgentInfo *as_typed; /* with the attributes of attributes_as_typed; NULL if they are the same */
     uint64_t serial;
     struct peer *peer;
     enum agent_state state;
@@ -251,6 +252,7 @@ struct framework {
     struct link removed_link;
     int64_t told_lost_ms; /* FrameworkRow describes this and `lost_track` */
     bool lost_track;
+    bool named_root;         /* its scheduler did, and `info` has the user that is meant */
     bool predates_master;    /* its id is from before this master started */
     bool is_unverified;      /* only its scheduler has said that the id is its own */
     Attachment *attachment;  /* of its last subscription; may be NULL */

@@ -1,5 +1,5 @@
 /* Keeps one record for each user who has frameworks. It holds the counts and limits that those have
- * in common, so starting more of them gains the user nothing. calls/subscribe.h decides as which
+ * in common, so starting more of them gains the user nothing. calls/run_as.h decides as which
  * Unix user tasks may run. */
 #pragma once
 

@@ -8,7 +8,7 @@
 #include "master/core/base/peers.h"
 #include "master/core/calls/executors.h"
 #include "master/core/calls/launch.h"
-#include "master/core/calls/subscribe.h"
+#include "master/core/calls/run_as.h"
 #include "master/core/calls/validate.h"
 #include "master/core/calls/validate_groups.h"
 #include "master/core/cluster/operation_status.h"
@@ -178,8 +178,11 @@ static int authorize(const struct accepted_offers *accepted, struct launch_unit 
                      struct error *err)
 {
     for (size_t i = 0; i < unit.tasks.count; i++) {
-        if (subscribe_check_run_as(accepted->request->master, accepted->request->peer,
-                                   proposed_task_user(&unit.proposed[i]), err) < 0)
+        struct proposed_task *proposed = &unit.proposed[i];
+        proposed->user = run_as_resolve(accepted->request->master, accepted->request->peer,
+                                        proposed_task_named_user(proposed),
+                                        proposed->framework->info->user, err);
+        if (!proposed->user)
             return -1;
     }
     return 0;

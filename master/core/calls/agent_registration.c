@@ -27,7 +27,8 @@ static int check_content(const Registration *registration, struct resources *tot
     const AgentInfo *info = registration->agent;
     if (info->port < 1 || info->port > UINT16_MAX)
         return error_set(err, "%d is not a port", info->port);
-    if (protobuf_c_message_get_packed_size(&info->base) > MAX_STORED_DESCRIPTION / 2)
+    if (protobuf_c_message_get_packed_size(&info->base) > MAX_STORED_DESCRIPTION / 2 ||
+        strlen(text_or(registration->typed_attributes, "")) > MAX_STORED_DESCRIPTION / 2)
         return error_set(err, "its resources and attributes take more than %s",
                          format_size(MAX_STORED_DESCRIPTION / 2).text);
     if (check_hostname(info->hostname, err) < 0 ||
@@ -94,7 +95,7 @@ static void register_agent(const struct request *request, struct agent *agent,
     const Registration *registration = request->frame->registration;
     AUTO_FREE char *software = text_shorten(registration->software, MAX_NAME_LENGTH);
     bool is_new = !agent->info;
-    agent_set_info(master, agent, registration->agent, total);
+    agent_set_info(master, agent, registration->agent, registration->typed_attributes, total);
     agent_set_details(agent, registration->ip, software, request->peer->identity.key_digest);
     reservation_set_inherit(master, agent);
     agent_connect(master, agent, request->peer);

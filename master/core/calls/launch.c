@@ -20,6 +20,15 @@ struct launching {
     struct arena arena;
 };
 
+/* Returns whether root was named for the task, and has been taken to mean another user. */
+static bool runs_in_place_of_root(const struct proposed_task *proposed)
+{
+    const CommandInfo *command = proposed_task_command(proposed);
+    if (command && text_is_set(command->user))
+        return !text_equal(command->user, proposed->user);
+    return proposed->framework->named_root;
+}
+
 /* `executor` holds the members of the row that concern executors. */
 static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
                              const struct resources *resources, TaskRow executor)
@@ -27,22 +36,26 @@ static RunLaunch *create_run(struct launching *launching, const TaskInfo *task,
     struct master *master = launching->request->master;
     const struct peer *peer = launching->request->peer;
     struct framework *framework = peer->framework;
-    const char *user = proposed_task_user(launching->proposed);
+    const char *user = launching->proposed->user;
+    bool named_root = runs_in_place_of_root(launching->proposed);
     bool is_limited = peer->identity.no_system_account;
     struct arena *arena = &launching->arena;
     char *run_id = arena_alloc(arena, UUID_TEXT_SIZE);
     rng_uuid_text(&master->rng, run_id);
     AUTO_FREE char *command = command_summary(task->command);
-    const TaskRow *row =
-        MSG(TaskRow, .run_id = run_id, .task_id = task->task_id->value,
-            .framework_id = framework->id, .name = task->name, .user = user,
-            .owner = framework->owner, .command = command, .extras = task_extras(task, arena),
-            .role = launching->proposed->role, MAYBE(no_system_account, is_limited, is_limited),
-            .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
-            .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
+    const TaskRow *row = MSG(
+        TaskRow, .run_id = run_id, .task_id = task->task_id->value, .framework_id = framework->id,
+        .name = task->name, .user = user, .owner = framework->owner, .command = command,
+        .extras = task_extras(task, arena), .role = launching->proposed->role,
+        MAYBE(named_root, named_root, named_root), MAYBE(no_system_account, is_limited, is_limited),
+        .executor_digest = executor.executor_digest, .executor_id = executor.executor_id,
+        .executor_run_id = executor.executor_run_id, COPY(in_default_executor, &executor));
     const struct task *created = task_create(master, row, resources, launching->agent, framework);
     if (!task_is_executor(created))
         blacklist_note_launch(master, created);
+    if (named_root && !framework->named_root)
+        log_info("root means the submitter task=%s framework=%s effect=it " IN_PLACE_OF_ROOT,
+                 row->task_id, framework->id, user);
     log_debug("task launched task=%s framework=%s run=%s host=%s user=%s", row->task_id,
               framework->id, run_id, launching->agent->info->hostname, user);
 

@@ -4,31 +4,15 @@
 #include "master/core/alloc/framework_roles.h"
 #include "master/core/alloc/roles.h"
 #include "master/core/base/access.h"
+#include "master/core/base/model.h"
 #include "master/core/base/peers.h"
 #include "master/core/base/users.h"
+#include "master/core/calls/run_as.h"
 #include "master/core/cluster/framework_lifecycle.h"
 #include "master/core/cluster/frameworks.h"
 #include "master/core/cluster/sessions.h"
 #include "master/core/credentials/credentials.h"
 #include "master/core/interface/acls.h"
-
-int subscribe_check_run_as(const struct master *master, const struct peer *peer, const char *user,
-                           struct error *err)
-{
-    if (check_user_name(user, err) < 0)
-        return -1;
-    bool is_anonymous = peer->identity.kind == IDENTITY_ANONYMOUS;
-    if (is_anonymous && (text_equal(user, ANONYMOUS_NAME) || text_equal(user, "root")))
-        return error_set(err, "an anonymous framework must name the user that its tasks run as, "
-                              "and that cannot be root or another system account");
-    if (acls_check(access_acl_subject(master, peer), ACL_RUN_TASKS, user,
-                   is_anonymous || peer_may_act_for(peer, user), err) < 0)
-        return -1;
-    if (text_equal(user, "root") && !master->config.root_submissions)
-        return error_set(err, "tasks may not run as root unless the master and the agent are "
-                              "started with --root_submissions; name another user instead");
-    return 0;
-}
 
 static int check_right_to_roles(const struct request *request, const FrameworkInfo *info,
                                 struct error *err)
@@ -62,16 +46,18 @@ static int check_returning(const struct request *request, const struct framework
 {
     const FrameworkCall *call = request->frame->call;
     if (!peer_may_act_for(request->peer, framework->owner))
-        return error_set(err, "the framework %s belongs to %s", framework->id, framework->owner);
+        return error_set(err,
+                         "the framework %s belongs to %s; subscribe as that user, or without an id",
+                         framework->id, framework->owner);
     if (credentials_check_resubscription(request->master, request->peer, framework, call->instance,
                                          err) < 0)
         return -1;
-    if (framework->removed_ms)
-        return error_set(err, "Framework has been removed");
     if (call->resume && framework->instance && !text_equal(framework->instance, call->instance))
         return error_set(err, "Framework failed over");
     if (!text_equal(text_or(framework->info->principal, ""), text_or(info->principal, "")))
-        return error_set(err, "a framework's principal cannot change");
+        return error_set(
+            err, "a framework's principal cannot change; subscribe with '%.255s', or without an id",
+            text_or(framework->info->principal, ""));
     return 0;
 }
 
@@ -90,6 +76,34 @@ static void replace_scheduler(struct master *master, struct framework *framework
         session_end_with_error(master, older, "Framework failed over");
 }
 
+/* A framework's user never changes. `framework` is NULL for a new one. Returns NULL on failure. */
+static const char *choose_user(const struct request *request, const struct framework *framework,
+                               const char *named, struct error *err)
+{
+    const char *caller = request->peer->identity.name;
+    if (framework)
+        return run_as_resolve(request->master, request->peer, framework->info->user,
+                              framework->info->user, err);
+    return run_as_resolve(request->master, request->peer, text_or(named, caller), caller, err);
+}
+
+static bool has_other_than_root(const struct framework *framework, const char *named)
+{
+    return text_equal(named, "root") && !text_equal(framework->info->user, "root");
+}
+
+static void announce_subscription(const struct request *request, const struct framework *framework)
+{
+    const char *user = framework->info->user;
+    log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id, user,
+             request->peer->identity.name, framework->info->name);
+    if (!framework->named_root)
+        return;
+    log_warn("root means the submitter framework=%s effect=it " IN_PLACE_OF_ROOT, framework->id,
+             user);
+    peer_notify(request->master, request->peer, "this work " IN_PLACE_OF_ROOT, user);
+}
+
 static int subscribe(const struct request *request, const SchedulerCallSubscribe *call,
                      struct error *err)
 {
@@ -106,9 +120,8 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
         info.id ? map_get(&master->frameworks_by_id, info.id->value) : NULL;
     if (framework && check_returning(request, framework, &info, err) < 0)
         return -1;
-    info.user =
-        framework ? framework->info->user : text_or(info.user, request->peer->identity.name);
-    if (subscribe_check_run_as(master, request->peer, info.user, err) < 0)
+    info.user = choose_user(request, framework, info.user, err);
+    if (!info.user)
         return -1;
     const char *owner = framework ? framework->owner : request->peer->identity.name;
     if (user_check_room(master, user_name_for_share(owner, &info), framework, &info, err) < 0)
@@ -133,10 +146,10 @@ static int subscribe(const struct request *request, const SchedulerCallSubscribe
     credentials_note_framework_access(master, framework, request->peer);
     framework_set_scheduler(framework, native->instance,
                             text_or(request->peer->identity.principal, NULL), native->attachment);
+    framework_set_named_root(framework, has_other_than_root(framework, call->framework_info->user));
     framework_save(master, framework);
-    log_info("framework subscribed framework=%s user=%s by=%s name=%.200s", framework->id,
-             framework->info->user, request->peer->identity.name, framework->info->name);
     framework_connect(master, framework, request->peer);
+    announce_subscription(request, framework);
     demand_set(master, framework, native->demand);
     return 0;
 }
@@ -147,8 +160,43 @@ static bool ids_agree(const SchedulerCall *call, const FrameworkInfo *info)
                       info->id ? info->id->value : "");
 }
 
+/* Returns the framework that the caller names, if it is the caller's own and has been removed. */
+static const struct framework *find_removed(const struct request *request,
+                                            const SchedulerCall *call)
+{
+    const FrameworkID *id = call->framework_id;
+    const struct framework *framework =
+        id ? map_get(&request->master->frameworks_by_id, id->value) : NULL;
+    return framework && framework->removed_ms && peer_may_act_for(request->peer, framework->owner)
+               ? framework
+               : NULL;
+}
+
+/* Marathon and others compare the whole error with Mesos's, and then forget their stored id. So the
+ * cause and the remedy go beside it: in a notice or, since HTTP has none, in a second error. */
+static void refuse_removed(const struct request *request, const struct framework *framework)
+{
+    static const char WORDS_OF_MESOS[] = "Framework has been removed";
+    struct master *master = request->master;
+    AUTO_FREE char *explanation =
+        xasprintf("%s: the id %s was torn down or timed out at %s, and cannot be used again; "
+                  "subscribe without an id",
+                  WORDS_OF_MESOS, framework->id, format_time(framework->removed_ms).text);
+    log_warn("framework refused by=%s reason=%s", request->peer->identity.name, explanation);
+    if (request->peer->over_http) {
+        peer_send_now(master, request->peer,
+                      EVENT_FRAME(EVENT(
+                          ERROR, .error = MSG(SchedulerEventError, .message = WORDS_OF_MESOS))));
+        session_end_with_error(master, request->peer, explanation);
+    } else {
+        peer_notify(master, request->peer, "%s", explanation);
+        session_end_with_error(master, request->peer, WORDS_OF_MESOS);
+    }
+}
+
 void on_subscribe(const struct request *request, const SchedulerCall *call)
 {
+    const struct framework *removed = find_removed(request, call);
     struct error err;
     if (request->peer->framework) {
         request_refuse(
@@ -157,6 +205,8 @@ void on_subscribe(const struct request *request, const SchedulerCall *call)
     } else if (!ids_agree(call, call->subscribe->framework_info)) {
         request_refuse(request, REFUSAL_CODE_INVALID,
                        "framework_id differs from subscribe.framework_info.id");
+    } else if (removed) {
+        refuse_removed(request, removed);
     } else if (subscribe(request, call->subscribe, &err) < 0) {
         log_warn("framework refused by=%s reason=%s", request->peer->identity.name, err.text);
         session_end_with_error(request->master, request->peer, err.text);
@@ -186,7 +236,8 @@ void on_update_framework(const struct request *request, const SchedulerCall *cal
                                      .count = update->n_suppressed_roles };
     FrameworkInfo info = *update->framework_info;
     struct error err;
-    info.user = text_or(info.user, framework->info->user);
+    if (!text_is_set(info.user) || has_other_than_root(framework, info.user))
+        info.user = framework->info->user;
     if (!ids_agree(call, &info)) {
         request_refuse(request, REFUSAL_CODE_INVALID,
                        "framework_id differs from update_framework.framework_info.id");

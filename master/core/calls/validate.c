@@ -19,7 +19,7 @@ const CommandInfo *proposed_task_command(const struct proposed_task *proposed)
                                                        : proposed->task->command;
 }
 
-const char *proposed_task_user(const struct proposed_task *proposed)
+const char *proposed_task_named_user(const struct proposed_task *proposed)
 {
     const CommandInfo *command = proposed_task_command(proposed);
     return text_or(command ? command->user : NULL, proposed->framework->info->user);

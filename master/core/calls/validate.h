@@ -1,5 +1,5 @@
 /* Decides whether a task is valid. The checks run in the order of Mesos's, and change nothing.
- * Whether it may run as its user, such as root, is decided in subscribe.h. */
+ * Whether it may run as its user, such as root, is decided in run_as.h. */
 #pragma once
 
 #include "master/core/base/state.h"
@@ -14,6 +14,7 @@ struct proposed_task {
     const struct resources *available; /* what is left of the offers */
     const char *role;                  /* of the offers */
     bool is_in_group;
+    const char *user; /* as whom its command is run, once accept.c has authorized it */
 
     /* These are set if the task or its group has an executor. */
     const ExecutorInfo *executor_info;
@@ -26,8 +27,8 @@ bool proposed_task_has_custom_executor(const struct proposed_task *proposed);
 /* Returns the command that is run: the custom executor's, or else the task's own. It may be
  * NULL. */
 const CommandInfo *proposed_task_command(const struct proposed_task *proposed);
-/* Returns the user as whom that command is run. */
-const char *proposed_task_user(const struct proposed_task *proposed);
+/* Returns the user that this command names, or else the framework's. */
+const char *proposed_task_named_user(const struct proposed_task *proposed);
 
 int validate_task(const struct proposed_task *proposed, struct error *err);
 /* Accepts a NULL command. */

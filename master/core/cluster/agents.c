@@ -70,13 +70,27 @@ void agent_set_details(struct agent *agent, const char *ip, const char *software
     replace_string(&agent->key_digest, key_digest);
 }
 
+static void set_typed_attributes(struct agent *agent, const char *text)
+{
+    AUTO_ARENA struct arena arena = { 0 };
+    AgentInfo typed = *agent->info;
+    bool differs = false;
+    typed.attributes =
+        attributes_as_typed(ATTRIBUTES_OF(agent->info), text_or(text, ""), &arena).items;
+    for (size_t i = 0; i < typed.n_attributes; i++)
+        differs |= typed.attributes[i] != agent->info->attributes[i];
+    pb_free(agent->as_typed);
+    agent->as_typed = differs ? pb_clone(&typed, NULL) : NULL;
+}
+
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
-                    struct resources total)
+                    const char *typed_attributes, struct resources total)
 {
     AgentInfo named = *info;
     named.id = MSG(AgentID, .value = agent->id);
     pb_free(agent->info);
     agent->info = pb_clone(&named, NULL);
+    set_typed_attributes(agent, typed_attributes);
 
     if (agent->address)
         map_remove(&master->agents_by_address, agent->address);
@@ -107,7 +121,7 @@ void agent_save(struct master *master, const struct agent *agent)
     ranges_format(&ports, &ports_text);
     AUTO_RESOURCES struct resources base = resources_of_list(RESOURCES_OF(agent->info, resources));
     AUTO_FREE char *resources = resources_format(&base);
-    AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent->info));
+    AUTO_FREE char *attributes = attributes_format(ATTRIBUTES_OF(agent_as_typed(agent)));
     AgentRow *row = MSG(
         AgentRow, .id = agent->id, .hostname = agent->info->hostname,
         SET(port, (uint32_t)agent->info->port), .ip = agent->ip, SET(cpus, amount(agent, "cpus")),
@@ -144,7 +158,7 @@ struct agent *agent_restore(struct master *master, const AgentRow *row, struct e
         return NULL;
     }
     struct agent *agent = agent_create(master, row->id);
-    agent_set_info(master, agent, row->info, total);
+    agent_set_info(master, agent, row->info, row->attributes, total);
     agent_set_details(agent, row->ip, row->software, row->key_digest);
     takeover_restore_agent(agent, row);
     agent->registered_ms = row->registered_ms;
@@ -210,6 +224,7 @@ void agent_destroy(struct master *master, struct agent *agent)
     map_remove(&master->agents_by_address, agent->address);
     ordered_set_remove(&master->agents, agent->serial);
     pb_free(agent->info);
+    pb_free(agent->as_typed);
     free(agent->id);
     free(agent->address);
     free(agent->ip);

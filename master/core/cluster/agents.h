@@ -11,7 +11,7 @@ void agent_set_details(struct agent *agent, const char *ip, const char *software
                        const char *key_digest);
 /* Takes over `total`. The caller has checked `info`, and has read `total` from it. */
 void agent_set_info(struct master *master, struct agent *agent, const AgentInfo *info,
-                    struct resources total);
+                    const char *typed_attributes, struct resources total);
 void agent_save(struct master *master, const struct agent *agent);
 /* Returns NULL on failure. */
 struct agent *agent_restore(struct master *master, const AgentRow *row, struct error *err);

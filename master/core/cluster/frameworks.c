@@ -104,7 +104,9 @@ static void write_record(struct master *master, const struct framework *framewor
             .instance = framework->instance, SET(registered_ms, framework->registered_ms),
             MAYBE(removed_ms, framework->removed_ms != 0, framework->removed_ms),
             .info = framework->info, .principal = framework->principal,
-            SET(lost_track, framework->lost_track), .access = framework->access,
+            SET(lost_track, framework->lost_track),
+            MAYBE(named_root, framework->named_root, framework->named_root),
+            .access = framework->access,
             MAYBE(told_lost_ms, framework->told_lost_ms != 0, framework->told_lost_ms));
     JOURNAL_ROW(master, FRAMEWORKS, erase, .frameworks = row);
 }
@@ -132,6 +134,7 @@ struct framework *framework_restore(struct master *master, const FrameworkRow *r
     framework->instance = xstrdup(row->instance);
     framework->principal = xstrdup(row->principal);
     framework->lost_track = row->lost_track;
+    framework->named_root = row->named_root;
     framework->told_lost_ms = row->told_lost_ms;
     framework->access = pb_clone(row->access, NULL);
     framework->predates_master = true;
@@ -239,4 +242,9 @@ void frameworks_free(struct master *master)
     user_history_free(&master->removed_frameworks);
     ordered_set_free(&master->frameworks);
     map_free(&master->frameworks_by_id);
+}
+
+void framework_set_named_root(struct framework *framework, bool named_root)
+{
+    framework->named_root = named_root;
 }

@@ -24,6 +24,7 @@ void framework_set_info(struct master *master, struct framework *framework,
 /* Copies each of the last three arguments, which may be NULL. */
 void framework_set_scheduler(struct framework *framework, const char *instance,
                              const char *principal, const Attachment *attachment);
+void framework_set_named_root(struct framework *framework, bool named_root);
 void framework_set_access(struct framework *framework, const FrameworkAccess *access);
 /* Gives the framework to another user, and forgets the scheduler that had it. */
 void framework_set_owner(struct framework *framework, const char *owner);

@@ -163,7 +163,7 @@ static void stop_drain(struct master *master, struct machine *machine, const cha
     log_info("host undrained host=%s by=%s", machine->name, by);
     save_row(master, machine,
              *MSG(PlanRow, .hostname = row.hostname, .maintenance = row.maintenance,
-                  .taken_down_by = row.taken_down_by));
+                  .taken_down_by = row.taken_down_by, .posted = row.posted));
 }
 
 void maintenance_mark_drained_gone(struct master *master)
@@ -252,6 +252,7 @@ static void take_step(const struct request *request, const Maintenance *step,
     } else {
         row.maintenance = step->action == MAINTENANCE_ACTION_SCHEDULE ? step->window : NULL;
         row.taken_down_by = row.maintenance ? row.taken_down_by : NULL;
+        row.posted = row.maintenance ? row.posted : NULL;
     }
     log_info("host maintenance host=%s by=%s action=%s", machine->name, by,
              pb_enum_name(&mezzo__v1__maintenance__action__descriptor, (int)step->action));
@@ -319,6 +320,9 @@ static void replace_schedule(const struct request *request)
             take_step(request,
                       MSG(Maintenance, .action = MAINTENANCE_ACTION_SCHEDULE, .window = window),
                       machine);
+        PlanRow row = copy_row(machine);
+        row.posted = all->plans[i]->posted;
+        save_row(master, machine, row);
     }
     request_confirm(request, FRAME(LISTING, .listing = MSG(Listing)));
 }

@@ -22,7 +22,8 @@ struct pending_update {
 
 #define OUTCOME_OF(task)                                                    \
     MSG(Outcome, COPY(exit_code, &(task)->row), COPY(signal, &(task)->row), \
-        COPY(never_started, &(task)->row), MAYBE(with_remark, (task)->ended_with_remark, true))
+        COPY(never_started, &(task)->row),                                  \
+        MAYBE(with_remark, (task)->ended_with_remark, (task)->ended_with_remark))
 
 static void fill_in_as_master(const struct master *master, const struct framework *framework,
                               TaskStatus *status)
@@ -181,6 +182,13 @@ static void forward(struct master *master, struct task *task, const RunUpdate *u
     if (!task->framework->peer)
         return;
     TaskStatus status = *update->status;
+    AUTO_BUF struct buf message = { 0 };
+    if (task->row.named_root && update->sequence == 1) {
+        buf_puts(&message, text_or(status.message, ""));
+        buf_separate(&message, "; ");
+        buf_printf(&message, "The task " IN_PLACE_OF_ROOT, task->row.user);
+        status.message = message.data;
+    }
     task->told = status.state;
     status.state = task_state_for(task->framework->info, status.state);
     peer_send(master, task->framework->peer,

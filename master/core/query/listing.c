@@ -58,7 +58,7 @@ static void add_agent(const struct list_page *page, const void *item)
         ARENA_MSG(page->arena, AgentView, .id = agent->id, .hostname = agent->info->hostname,
                   .port = (uint32_t)agent->info->port, .state = states[agent->state],
                   LIST(resources, total), LIST(used, used), LIST(offered, offered),
-                  LIST(free, unused), LIST(attributes, ATTRIBUTES_OF(agent->info)),
+                  LIST(free, unused), LIST(attributes, ATTRIBUTES_OF(agent_as_typed(agent))),
                   .software = agent->software, .registered_time = in_seconds(agent->registered_ms));
     for (size_t i = 0; i < HOLD_KINDS; i++) {
         if (agent->holds[i])
@@ -89,6 +89,7 @@ static void add_framework(const struct list_page *page, const void *item)
         .n_roles = roles.count, .state = framework_state_names[framework_state_of(framework)],
         .share = allocator_share(master_of(page), &held),
         SET(unanswered_offers, framework->unanswered),
+        MAYBE(named_root, framework->named_root, framework->named_root),
         SET(waiting_tasks, demand_waiting_tasks(framework)), LIST(used, used),
         LIST(offered, offered), .registered_time = in_seconds(framework->registered_ms));
     LIST_EACH (task, &framework->tasks, struct task, framework_link) {

@@ -73,7 +73,7 @@ static void add_framework(struct table *table, const void *view)
     const FrameworkView *framework = view;
     table_cell(table, "%s", framework->id);
     short_cell(table, framework->name, NAME_WIDTH);
-    table_cell(table, "%s", framework->user);
+    table_cell(table, "%s%s", framework->user, framework->named_root ? " (in place of root)" : "");
     joined_cell(table, framework->roles, framework->n_roles);
     table_cell(table, "%s", framework->state);
     table_cell(table, "%u", framework->tasks);
