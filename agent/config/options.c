@@ -32,9 +32,14 @@ static const struct flag agent_flags[] = {
       .has_entries = true },
     { "default_role", FLAG_TEXT, OPTION(default_role), "*",
       "Reserve for this role the resources that name none." },
-    { "isolation", FLAG_TEXT, OPTION(isolation), NULL,
+    { "isolation", FLAG_TEXT, OPTION(isolation.isolators), NULL,
       "By default limits are enforced if cgroups can be used. 'none' turns that off, and "
       "'cgroups/all' insists on it." },
+    { "containerizers", FLAG_TEXT, OPTION(isolation.containerizers), NULL,
+      "'mesos', 'docker' or both. Both kinds are run either way; 'docker' warns if images are "
+      "not." },
+    { "image_providers", FLAG_TEXT, OPTION(isolation.image_providers), NULL,
+      "Likewise, 'docker' warns if images are not run." },
     { "cgroups_root", FLAG_TEXT, OPTION(cgroups_root), NULL,
       "Make tasks' cgroups beneath this one, rather than beneath the agent's own." },
     { "cgroups_enable_cfs", FLAG_BOOL, OPTION(launch.confinement.caps_cpus), NULL,
@@ -118,8 +123,8 @@ static const struct flag agent_flags[] = {
 static int check_variable(const char *name, const char *value, struct error *err)
 {
     if (!*name || strchr(name, '='))
-        return error_set(err, "'%.*s%s' is not the name of a variable", (int)strcspn(name, "="),
-                         name, *name ? "=..." : "");
+        return error_set(err, "'%.*s%s' is not the name of a variable; write \"NAME\": \"VALUE\"",
+                         (int)strcspn(name, "="), name, *name ? "=..." : "");
     return value ? 0 : error_set(err, "the value of %s must be a string, in quotes", name);
 }
 
@@ -209,9 +214,8 @@ static int check_options(struct agent_options *options, struct error *err)
     options->launch.min_free_disk = options->checks.min_free_disk;
     if (options->launch.confinement.max_processes > MAX_PIDS)
         return error_about_flag(err, "max_task_processes", " can be at most %d", MAX_PIDS);
-    if (isolation_read(options->isolation, &options->enforcement, &options->flags, err) < 0)
-        return error_in_flag(err, "isolation");
-    return 0;
+    return isolation_read(&options->isolation, options->launch.images.why_not,
+                          &options->enforcement, &options->flags, err);
 }
 
 void agent_options_parse(struct agent_options *options, int argc, char **argv)

@@ -23,7 +23,7 @@ struct agent_options {
     const char *resources;
     const char *attributes;
     const char *default_role;
-    const char *isolation;
+    struct isolation_names isolation;
     enum enforcement enforcement; /* what `isolation` means */
     const char *cgroups_root;
     const char *gpu_devices;

@@ -5,3 +5,7 @@
 
 extern const struct unsupported_flag mesos_daemon_flags[];
 extern const struct unsupported_flag libprocess_variables[];
+
+/* Returns whether a flag's JSON, given as it is or by a path, sets nothing. What cannot be read is
+ * not empty. */
+bool mesos_json_is_empty(const char *value);

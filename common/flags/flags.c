@@ -1,6 +1,8 @@
 /* Gathers settings from each source, strongest first. A flag takes its value from the first source
  * that names it. */
 #include <ctype.h>
+#include <strings.h>
+#include <unistd.h>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -186,6 +188,23 @@ static enum flags_result read_command_line(struct flag_set *set, size_t argc,
 
 /* ---- The environment, the defaults, and the order of the sources */
 
+/* Returns the name of the variable that is set, or NULL. As in Mesos, what follows the prefix may
+ * be in any case; its packages' templates have MESOS_work_dir. Capitals come first. */
+static const char *find_variable(const char *prefix, const char *name, struct arena *arena)
+{
+    AUTO_FREE char *capitals = xasprintf("%s%s=", prefix, name);
+    size_t length = strlen(capitals);
+    const char *found = NULL;
+    for (char *c = capitals; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    for (char **entry = environ; entry && *entry; entry++) {
+        if (text_starts_with(*entry, prefix) && strncasecmp(*entry, capitals, length) == 0 &&
+            (*entry)[length] && (!found || text_starts_with(*entry, capitals)))
+            found = *entry;
+    }
+    return found ? arena_printf(arena, "%.*s", (int)length - 1, found) : NULL;
+}
+
 static int read_variable(struct flag_set *set, const struct flag_slot *slot, struct error *err)
 {
     const char *alias = slot->flag ? slot->flag->alias : NULL;
@@ -197,11 +216,9 @@ static int read_variable(struct flag_set *set, const struct flag_slot *slot, str
         { "MESOS_", old_name },
     };
     for (size_t i = 0; i < COUNT_OF(spellings); i++) {
-        AUTO_FREE char *variable = xasprintf("%s%s", spellings[i][0], spellings[i][1]);
-        for (char *c = variable; *c; c++)
-            *c = (char)toupper((unsigned char)*c);
-        const char *value = getenv(variable);
-        if (!text_is_set(value))
+        const char *variable = find_variable(spellings[i][0], spellings[i][1], &set->arena);
+        const char *value = variable ? getenv(variable) : NULL;
+        if (!value)
             continue;
         const char *place = arena_printf(&set->arena, "the environment variable %s", variable);
         struct flag_origin origin = { .source = FROM_ENVIRONMENT, .place = place };

@@ -52,7 +52,7 @@ struct flag_group {
     bool command_line_only;
 };
 
-/* What a Mesos flag promises about security, unless its value is empty or false. */
+/* What a Mesos flag promises about security, unless its value is empty, false or harmless. */
 enum flag_promise {
     PROMISE_NONE,
     PROMISE_AUTHENTICATION, /* kept, unless the program is told to admit anonymous callers */
@@ -66,6 +66,9 @@ struct unsupported_flag {
     const char *reason;
     const char *remedy;
     enum flag_promise promise;
+    /* These values name what Mezzo does anyway, and draw no warning. Spaces separate them. */
+    const char *taken;
+    bool (*is_harmless)(const char *value); /* whether it promises nothing; may be NULL */
 };
 
 /* Mesos's packages had a file for each flag, which --config_dir reads. */

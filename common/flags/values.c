@@ -85,7 +85,9 @@ int flag_assign(const struct flag *flag, void *target, const char *value, struct
     case FLAG_TEXT:
     case FLAG_PATH:
         *(const char **)member = *value ? value : flag->fallback;
-        return !*value && flag->minimum ? error_set(err, "it is empty") : 0;
+        return !*value && flag->minimum
+                   ? error_set(err, "it is empty; give it a value, or leave it out")
+                   : 0;
     case FLAG_LIST:
         ARENA_APPEND(arena, list->items, list->count, value);
         return 0;
