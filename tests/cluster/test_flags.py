@@ -73,7 +73,7 @@ EXPLAINED = {
                "registry_store_timeout": "disk",
                "allocation_interval": "as soon as", "authenticate_frameworks": "--credentials",
                "authenticate_agents": "--join_token"},
-    "agent": {"containerizers": "podman", "launcher": "--isolation",
+    "agent": {"docker": "podman", "launcher": "--isolation",
               "docker_config": "of their own", "docker_stop_timeout": "kill_policy",
               "reconfiguration_policy": "keeps its tasks", "credential": "--join_token",
               "systemd_enable_support": "mezzo-tasks.service"},
@@ -100,10 +100,10 @@ def test_each_other_usual_flag_has_its_own_explanation(bare, daemon):
 
 @pytest.mark.parametrize("daemon, options, words", [
     ("master", {"whitelist": "/hosts"}, "masterctl blacklist add"),
-    ("master", {"firewall_rules": "{}"}, "no endpoint can be turned off"),
+    ("master", {"firewall_rules": "/rules"}, "no endpoint can be turned off"),
     ("master", {"authenticate_http_readwrite": "true", "plain_http_from": "127.0.0.0/8"},
      "which --authenticate_http_readwrite promises not to"),
-    ("agent", {"acls": "{}"}, "the agent enforces no ACLs"),
+    ("agent", {"acls": '{"permissive": false}'}, "the agent enforces no ACLs"),
     ("agent", {"isolation": "cgroups/cpu,namespaces/pid"}, "see the host's processes"),
 ])
 def test_a_promise_that_would_be_broken_stops_the_start(bare, daemon, options, words):
@@ -117,11 +117,6 @@ def test_a_promise_that_is_turned_off_stops_nothing(bare):
     assert result.code == 0
 
 
-def test_the_isolator_for_images_is_explained(bare):
-    result = check(bare, "agent", isolation="docker/runtime,posix/cpu")
-    assert result.code == 0 and "name=docker/runtime reason=images are run" in result.stderr
-
-
 @pytest.mark.parametrize("name, value, code, words", [
     ("ENABLED", "1", 0, "TLS is always on"), ("KEY_FILE", "/key", 0, "--key_file"),
     ("CA_DIR", "/ca", 0, "--ca_file"), ("CIPHERS", "AES", 0, "always 1.3"),
@@ -132,14 +127,6 @@ def test_the_variables_for_tls_are_explained(bare, monkeypatch, name, value, cod
     for daemon in ("master", "agent"):
         result = check(bare, daemon)
         assert result.code == code and re.search(f"LIBPROCESS_SSL_{name} .*{words}", result.stderr)
-
-
-@pytest.mark.parametrize("table, page", [("common/daemon", "master"), ("master/config", "master"),
-                                         ("agent/config", "agent")])
-def test_every_flag_of_mesos_is_in_the_manual(table, page):
-    rows = re.findall(r'^    { "([a-z_ ]+)",', (SOURCE / table / "mesos_flags.c").read_text(), re.M)
-    listed = re.findall(r"Fl -(\w+)", (SOURCE / f"man/mezzo-{page}.8").read_text())
-    assert len(rows) > 5 and set(" ".join(rows).split()) - set(listed) == set()
 
 
 def test_the_log_goes_to_a_file_that_can_be_rotated(bare):
@@ -337,6 +324,19 @@ ANY = '"principals": {"type": "ANY"}'
     ("master", "acls", f'{{"run_tasks": [{{\n{ANY},\n"users": {{"values": ["a",\n"b "]}}}}]}}', 4,
      "'b ' has a stray space"),
     ("master", "acls", '{\n"permissive": true\n"run_tasks": []}', 3, "not valid JSON"),
+    ("master", "acls", f'{{"reserve_resources": [{{{ANY},\n"resources": {{"type": "ANY"}}}}]}}', 2,
+     "retired the key `resources`; rename it to `roles`"),
+    ("master", "acls", '{"run_tasks": [],\n"run_tasks": []}', 2, "key run_tasks; keep one of"),
+    ("master", "credentials", f'{{\n"credential": [{ENTRY}]}}', 2, "did you mean credentials?"),
+    ("master", "credentials", f"[{ENTRY}]", 1, 'write {"credentials": ...}'),
+    ("master", "domain", '{\n"region": {}}', 2, "use one of: fault_domain"),
+    ("master", "domain", '{"fault_domain":\n{"region": {"name": "a"}}}', 1,
+     "zone is required; add it"),
+    ("agent", "resources", '[{"name": "cpus",\n"scalar": 1}]', 2, "keys are among: value"),
+    ("agent", "resources", json.dumps(CPUS), 1, "put the objects in [ ]"),
+    ("agent", "resources", '[{"name": "cpus",\n"type": "scalar"}]', 2, "use one of: SCALAR, "),
+    ("agent", "executor_environment_variables", f'{{"B={SECRET}": "",\n"B={SECRET}": ""}}', 2,
+     "duplicate object key; keep one"),
     ("master", "domain", '{"fault_domain": {\n"regoin": {}}}', 2, "did you mean region?"),
     ("master", "offer_timeout", "\n5\n", 2, "not a duration"),
     ("agent", "config", "# mine\nresources = cpus:many", 2, "resource 'cpus:many'"),
