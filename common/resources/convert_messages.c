@@ -43,7 +43,8 @@ static int check_type(const Resource *message, struct error *err)
     if ((message->type == VALUE_TYPE_SCALAR) != (message->scalar != NULL) ||
         (message->type == VALUE_TYPE_RANGES) != (message->ranges != NULL) ||
         (message->type == VALUE_TYPE_SET) != (message->set != NULL))
-        return error_set(err, "the value does not match its type");
+        return error_set(err, "the value does not match its type; give SCALAR just `scalar`, "
+                              "RANGES `ranges`, and SET `set`");
     for (size_t i = 0; i < COUNT_OF(scalars); i++) {
         if (text_equal(message->name, scalars[i]) && !message->scalar)
             return error_set(err, "the value must be a number");

@@ -110,6 +110,8 @@ static int parse_either(struct resource_list *list, const char *text, entry_chec
 {
     if (resource_text_is_json(text))
         return parse_json(list, text, check, arena, err);
+    if (text[strspn(text, " \t\n")] == '{')
+        return error_set(err, "resources in JSON are a list; put the objects in [ ]");
     return parse_entries(list, text, check, arena, err);
 }
 

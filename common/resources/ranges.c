@@ -34,8 +34,9 @@ static int check_sorted(const struct range *items, size_t count, struct error *e
 {
     for (size_t i = 0; i < count; i++) {
         if (items[i].first > items[i].last)
-            return error_set(err, "the range %" PRIu64 "-%" PRIu64 " is reversed", items[i].first,
-                             items[i].last);
+            return error_set(
+                err, "the range %" PRIu64 "-%" PRIu64 " is reversed; begin with the lower number",
+                items[i].first, items[i].last);
         if (i && items[i].first <= items[i - 1].last)
             return error_set(err, "two ranges both hold %" PRIu64, items[i].first);
     }

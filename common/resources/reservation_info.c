@@ -196,7 +196,7 @@ int reservation_info_read(struct resource *resource, const Resource *message,
     AUTO_ARENA struct arena arena = { 0 };
     Resource *details = MSG(Resource, .name = "", .disk = message->disk, .shared = message->shared);
     if (message->revocable || message->provider_id)
-        return error_set(err, "Mezzo does not support %s",
+        return error_set(err, "Mezzo does not support %s; use ordinary resources",
                          message->revocable ? "revocable resources" : "resource providers");
     if (read_reservations(details, message, &arena, err) < 0 ||
         check_disk(details, message->name, err) < 0)

@@ -34,15 +34,15 @@ static int check_entry(const struct passwords *passwords, const PasswordsEntry *
                        struct error *err)
 {
     if (!*entry->principal || strchr(entry->principal, ':'))
-        return error_set(err, "a principal cannot be empty or hold ':'");
+        return error_set(err, "a principal cannot be empty or hold ':'; choose another name");
     if (strlen(entry->principal) > MAX_NAME_LENGTH)
         return error_set(err, "the principal is longer than %d bytes", MAX_NAME_LENGTH);
     if (has_stray_space(entry->principal) || has_stray_space(entry->user))
-        return error_set(err, "the principal or the user has a stray space");
+        return error_set(err, "the principal or the user has a stray space; remove that");
     if (!*entry->secret)
-        return error_set(err, "the secret is empty");
+        return error_set(err, "the secret is empty; give one, or remove the entry");
     if (map_get(&passwords->by_principal, entry->principal))
-        return error_set(err, "the principal is listed twice");
+        return error_set(err, "the principal is listed twice; keep one entry");
     if (check_user_name(entry->user ? entry->user : entry->principal, err) == 0)
         return 0;
     return error_set(err, entry->user ? "the user is not a possible name of a Unix user"
