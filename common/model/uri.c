@@ -6,16 +6,37 @@ enum { MAX_DISPLAY_LENGTH = 400 };
 
 static const char SEPARATOR[] = "://";
 
+const char *uri_trim(const char *uri)
+{
+    return uri + strspn(uri, " \t\n\r");
+}
+
+const char *uri_last_part(const char *uri)
+{
+    const char *slash = strrchr(uri, '/');
+    return slash ? slash + 1 : uri_trim(uri);
+}
+
 const char *uri_destination(const CommandInfoURI *uri)
 {
-    if (uri->output_file)
-        return uri->output_file;
-    const char *slash = strrchr(uri->value, '/');
-    return slash ? slash + 1 : uri->value;
+    return uri->output_file ? uri->output_file : uri_last_part(uri->value);
+}
+
+bool uri_resembles_archive(const CommandInfoURI *uri)
+{
+    static const char *const signs[] = { ".tar", ".tgz", ".tbz", ".txz", ".zip", ".gz",
+                                         ".bz2", ".xz",  ".zst", ".7z",  ".rar" };
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        if (strcasestr(uri_last_part(uri->value), signs[i]) ||
+            strcasestr(uri_destination(uri), signs[i]))
+            return true;
+    }
+    return false;
 }
 
 char *uri_for_display(const char *uri)
 {
+    uri = uri_trim(uri);
     const char *separator = strstr(uri, SEPARATOR);
     if (!separator)
         return text_shorten(uri, MAX_DISPLAY_LENGTH);

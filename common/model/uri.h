@@ -6,9 +6,14 @@
 #include "common/codec/pb.h"
 
 int uri_check(const CommandInfoURI *uri, struct error *err);
-/* Returns where in the sandbox the file goes: `output_file`, or else the text after the last
- * '/'. */
+/* Skips the white space that a URI may begin with, as Mesos does. */
+const char *uri_trim(const char *uri);
+/* Returns the text after the last '/', with any query. */
+const char *uri_last_part(const char *uri);
+/* Returns where in the sandbox the file goes: `output_file`, or else the URI's last part. */
 const char *uri_destination(const CommandInfoURI *uri);
+/* Returns whether a person could expect the file to be unpacked, whether or not it will be. */
+bool uri_resembles_archive(const CommandInfoURI *uri);
 /* Returns the URI for messages and logs: of a bounded length, and without the password or the
  * query, which may be a signature. The caller frees it. */
 char *uri_for_display(const char *uri);

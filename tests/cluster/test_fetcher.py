@@ -254,7 +254,7 @@ def test_an_archive_cannot_write_outside_the_sandbox(cluster, site):
     outside.mkdir()
     (outside / "kept").write_text("kept")
     link = ("link", {"type": tarfile.SYMTYPE, "linkname": str(outside)})
-    for entries in [[(f"{outside}/new", b"x")], [("../../../outside/new", b"x")],
+    for entries in [[("/../outside/new", b"x")], [("../../../outside/new", b"x")],
                     [link, ("link/new", b"x")], [("null", {"type": tarfile.CHRTYPE})],
                     [("h", {"type": tarfile.LNKTYPE, "linkname": f"{outside}/kept"}), ("h", b"x")],
                     [link, ("h", {"type": tarfile.LNKTYPE, "linkname": "link/kept"})]]:
@@ -292,6 +292,82 @@ def test_an_archive_cannot_replace_the_task_s_output(cluster, site):
     uri = site.put("a.tar", tar(("./stdout", b"theirs")))
     run = cluster.ctl("run", f"--uri={uri}", "--", "echo", "ours")
     assert run.stdout == "ours\n" and "./stdout is left out" in run.stderr
+
+
+def test_an_absolute_name_in_an_archive_is_within_the_sandbox(cluster, site):
+    link = {"type": tarfile.LNKTYPE, "linkname": "/data"}
+    packed = tar(("/", {"type": tarfile.DIRTYPE}), ("/data", b"in"), ("//d/hard", link))
+    assert fetch(cluster, site.put("a.tar", packed)) == ["./a.tar", "./d/hard", "./data", "in"]
+    assert "left out" in cluster.ctl("run", f"--uri={site.put('b.tar', tar(('/stdout', b'x')))}",
+                                     "--", "true").stderr
+
+
+def sandbox_after(cluster, *uris):
+    """Launches as a framework does. Returns the last status, the files, and the task's stderr."""
+    before = set(cluster.agents[0].work_dir.glob("sandboxes/*"))
+    scheduler = Scheduler(cluster)
+    status = scheduler.run("", command={"value": "true", "uris": uris})
+    scheduler.call("TEARDOWN")
+    [sandbox] = set(cluster.agents[0].work_dir.glob("sandboxes/*")) - before
+    files = {str(path.relative_to(sandbox)): path.read_bytes() for path in sandbox.rglob("*")
+             if path.is_file() and path.name != "stdout"}
+    return status, files, files.pop("stderr", b"").decode()
+
+
+def test_white_space_before_a_uri_is_skipped(cluster, site):
+    (cluster.path / "local").write_bytes(b"here")
+    uris = [f" {site.put('a.tar', tar(('data', b'in')))}", f"\t\r\n {cluster.path}/local"]
+    status, files, _ = sandbox_after(cluster, *({"value": uri} for uri in uris))
+    assert status.state == mesos.TASK_FINISHED
+    assert (files["data"], files["local"]) == (b"in", b"here")
+    assert cluster.ctl("run", f"--uri= {cluster.path}/local", "--", "true").stderr == ""
+
+
+def test_a_file_that_is_not_extracted_draws_a_warning(cluster, site):
+    packed = tar(("data", b"in"), mode="w:gz")
+    url, jar = site.put("app.tgz", packed) + "?op=OPEN", site.put("a.jar", b"x")
+    for cache in (False, True, True):
+        _, files, said = sandbox_after(cluster, {"value": url, "cache": cache}, {"value": jar})
+        assert files == {"app.tgz?op=OPEN": packed, "a.jar": b"x"} and "OPEN" not in said
+        assert "app.tgz?... is copied and not extracted, since the query is part of" in said
+        assert "a.jar is copied and not extracted" in said and "output_file" in said
+    _, files, said = sandbox_after(cluster, {"value": url, "output_file": "app.tgz"},
+                                   {"value": jar, "extract": False},
+                                   {"value": jar, "executable": True})
+    assert (files["data"], said) == (b"in", "")
+    assert "as=NAME" in cluster.ctl("run", f"--uri={url}", "--", "true").stderr
+    assert cluster.ctl("run", f"--uri={jar}", "--", "true").stderr == ""
+
+
+def test_a_cached_archive_is_known_by_either_of_its_names(cluster, site):
+    url = site.put("a.tar", tar(("data", b"in")))
+    for _ in range(2):
+        assert fetch(cluster, f"{url},cache,as=app") == ["./app", "./data", "in"]
+        assert fetch(cluster, f"{url}?v=1,cache,as=b.tar") == ["./b.tar", "./data", "in"]
+        assert fetch(cluster, f"{url},cache,as=b.tar") == ["./data", "in"]
+    assert site.hits["a.tar"] == 2
+    assert fetch(cluster, f"{url},as=app") == ["./app"]
+
+
+def test_gzip_gives_one_layer_at_the_top_of_the_sandbox(cluster, site):
+    _, files, _ = sandbox_after(
+        cluster, {"value": site.put("x", gz(b"in")), "output_file": "d/data.gz"},
+        {"value": site.put("kept.gz.gz", gz(gz(b"in")))}, {"value": site.put(".gz", b"plain")},
+        {"value": site.put(".tar", tar(("entry", b"")))})
+    assert (files["data"], files["kept.gz"], files[".gz"]) == (b"in", gz(b"in"), b"plain")
+    assert "entry" in files and "d/data" not in files
+
+
+def test_a_repeated_uri_is_fetched_once(cluster, site):
+    url = site.put("data", b"in")
+    assert fetch(cluster, url, url, f"{url},as=copy") == ["./copy", "./data", "in"]
+    assert site.hits["data"] == 2
+
+
+def test_a_failure_is_in_the_sandbox_too(cluster, site):
+    status, _, said = sandbox_after(cluster, {"value": f"{site.url}/none"})
+    assert status.state == mesos.TASK_FAILED
+    assert f"{site.url}/none: the server answered with status 404" in said
 
 
 def test_a_mistyped_option_or_file_is_pointed_out(cluster):
@@ -386,13 +462,16 @@ def test_a_fetch_survives_the_daemons_and_can_be_killed(cluster, site):
 def test_other_schemes_go_through_the_hadoop_client(bare):
     client = bare.path / "hadoop/bin/hadoop"
     client.parent.mkdir(parents=True)
-    client.write_text('#!/bin/sh\ncase $3 in *none) echo "$3: no such thing" >&2; exit 1;; esac\n'
+    client.write_text('#!/bin/sh\ncase $3 in *none) echo "$3: no such thing" >&2; exit 1;;\n'
+                      '*tree) mkdir "$4"; echo "$HADOOP_HOME" >"$4/home"; exit;; esac\n'
                       'echo "$1 $2 $3" >"$4"\n')
     client.chmod(0o755)
     bare.start_master()
     bare.start_agent(hadoop_home=client.parents[1])
     assert fetch(bare, "hdfs://nn/$(x);/data") == ["./data", "fs", "-copyToLocal",
                                                    "hdfs://nn/$(x);/data"]
+    assert bare.ok("run", "--uri=hdfs://nn/tree,cache,as=in/it", "--", "sh", "-c",
+                   "ls -A -I 'std*'; cat in/it/home") == f"in\n{client.parents[1]}\n"
     assert "failed: s3a://b/none: no such thing" in failure(bare, "s3a://b/none")
 
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,7 +14,8 @@
 
 enum { COPY_STEP = 256 * KIB };
 
-int files_create(const char *path, struct error *err)
+/* Returns the directory that is to hold `path`, with any file of that name removed from it. */
+static int clear_place(const char *path, struct error *err)
 {
     if (path_is_task_output(path))
         return error_set(err, "%s is where the task's output goes", path);
@@ -32,7 +34,26 @@ int files_create(const char *path, struct error *err)
         directory = next;
     }
     unlinkat(directory, rest, 0);
-    int fd = openat(directory, rest, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    int result = fcntl(directory, F_DUPFD_CLOEXEC, 0);
+    return result < 0 ? error_sys(err, errno, "open the sandbox") : result;
+}
+
+int files_move(const char *from, const char *path, struct error *err)
+{
+    AUTO_CLOSE int directory = clear_place(path, err);
+    if (directory < 0)
+        return -1;
+    if (renameat(AT_FDCWD, from, directory, basename(path)) < 0)
+        return error_sys(err, errno, "move it into the sandbox");
+    return 0;
+}
+
+int files_create(const char *path, struct error *err)
+{
+    AUTO_CLOSE int directory = clear_place(path, err);
+    if (directory < 0)
+        return -1;
+    int fd = openat(directory, basename(path), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     if (fd >= 0)
         return fd;
     /* As in Mesos, a name that comes from a URL keeps the query, which may be a secret. */

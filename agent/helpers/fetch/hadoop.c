@@ -1,7 +1,7 @@
 /* Fetches a URI of any scheme that libcurl is not used for, through `hadoop fs -copyToLocal`. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/stat.h>
@@ -14,22 +14,23 @@
 #include "common/base/buf.h"
 #include "common/base/text.h"
 
-enum { POLL_INTERVAL_MS = 100, KEPT_OUTPUT = 500 };
+enum { POLL_INTERVAL_MS = 100, KEPT_OUTPUT = 500, OPEN_DIRECTORIES = 16 };
 
-/* The client writes under a name of its own until it is done. */
+static int64_t measured; /* nftw passes its callback no argument */
+
+static int add_size(const char *path UNUSED, const struct stat *status, int type,
+                    struct FTW *place UNUSED)
+{
+    measured += type == FTW_F ? status->st_size : 0;
+    return 0;
+}
+
+/* The client writes under a name of its own until it is done, and may bring a whole tree. */
 static int64_t size_of_files(const char *path)
 {
-    int64_t total = 0;
-    DIR *directory = opendir(path);
-    if (!directory)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(directory)) != NULL;) {
-        struct stat status;
-        if (fstatat(dirfd(directory), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode))
-            total += status.st_size;
-    }
-    closedir(directory);
-    return total;
+    measured = 0;
+    nftw(path, add_size, OPEN_DIRECTORIES, FTW_PHYS);
+    return measured;
 }
 
 static int spawn(const char *const *arguments, int output, pid_t *pid)
@@ -86,10 +87,11 @@ static int run_client(const char *hadoop, const char *uri, const char *directory
                      last_output.length ? text_trim(last_output.data) : "it gave no reason");
 }
 
-int sources_hadoop_copy(const char *hadoop, const char *uri, int out, struct error *err)
+int sources_hadoop_copy(const char *hadoop, const char *uri, const char *name, int out,
+                        struct error *err)
 {
-    char name[] = ".hadoop-XXXXXX";
-    AUTO_FREE char *directory = mkdtemp(name) ? realpath(name, NULL) : NULL;
+    char pattern[] = ".hadoop-XXXXXX";
+    AUTO_FREE char *directory = mkdtemp(pattern) ? realpath(pattern, NULL) : NULL;
     if (!directory)
         return error_sys(err, errno, "create a directory in the sandbox");
     AUTO_FREE char *file = xasprintf("%s/file", directory);
@@ -97,10 +99,13 @@ int sources_hadoop_copy(const char *hadoop, const char *uri, int out, struct err
     if (run_client(hadoop, uri, directory, file, err) < 0)
         return -1;
     AUTO_CLOSE int fd = open(file, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
         return error_sys(err, errno, "open what %s was to write", hadoop);
+    if (S_ISDIR(status.st_mode) && files_move(file, name, err) < 0)
+        return -1;
     unlink(file);
     unlink(checksums);
     rmdir(directory);
-    return files_copy(fd, out, err);
+    return S_ISDIR(status.st_mode) ? SOURCE_IS_DIRECTORY : files_copy(fd, out, err);
 }

@@ -16,6 +16,7 @@
 #include "agent/runtime/packet.h"
 #include "agent/runtime/report.h"
 #include "common/base/log.h"
+#include "common/base/map.h"
 #include "common/base/text.h"
 #include "common/model/uri.h"
 
@@ -24,14 +25,16 @@ struct item {
     const char *shown;
     const char *file;
     bool executable;
-    bool unpacks;
+    bool wants_extraction;
+    const char *archive;       /* the name whose ending says how to unpack it; NULL if it is not */
+    bool keeps_file;           /* false if only the archive's content is left in the sandbox */
     const struct cache *cache; /* NULL if it is not to be used */
 };
 
 static int unpack_item(const struct item *item, int fd, struct error *err)
 {
     progress_begin("unpacking", item->shown);
-    if (unpack(fd, item->file, err) == 0)
+    if (unpack(fd, item->archive, err) == 0)
         return 0;
     /* The source may be whole, or be mended, so the next task goes there. */
     if (item->cache)
@@ -39,17 +42,25 @@ static int unpack_item(const struct item *item, int fd, struct error *err)
     return error_wrap(err, "unpack %s", item->shown);
 }
 
+/* Returns as sources_read does. */
 static int fill(const struct sources *sources, const struct item *item, struct cache_lookup *lookup,
                 int out, struct error *err)
 {
     if (item->cache && lookup->found >= 0)
         return files_copy(lookup->found, out, err);
-    if (sources_read(sources, item->uri, out, err) < 0)
-        return -1;
-    if (item->cache && cache_store(lookup, out, err) < 0)
+    int result = sources_read(sources, item->uri, item->file, out, err);
+    if (result == 0 && item->cache && cache_store(lookup, out, err) < 0)
         say("%s is not cached: %s", item->shown, err->text);
     cache_end(lookup);
-    return 0;
+    return result;
+}
+
+static void explain_copy(const struct item *item)
+{
+    bool has_query = strchr(item->file, '?') != NULL;
+    say("%s is copied and not extracted, since %s; if it is an archive, give it an output_file "
+        "(as=NAME) that ends in .tar, .tgz, .tar.gz, .tbz2, .tar.bz2, .txz, .tar.xz, .zip or .gz",
+        item->shown, has_query ? "the query is part of its name" : "its name has no known ending");
 }
 
 static int fetch(const struct sources *sources, const struct item *item, struct error *err)
@@ -58,17 +69,37 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
     AUTO(cache_end)
     struct cache_lookup lookup =
         item->cache ? cache_begin(item->cache, item->uri) : (struct cache_lookup){ 0 };
-    if (item->cache && lookup.found >= 0 && item->unpacks)
+    if (item->cache && lookup.found >= 0 && !item->keeps_file)
         return unpack_item(item, lookup.found, err);
     AUTO_CLOSE int out = files_create(item->file, err);
-    if (out < 0 || fill(sources, item, &lookup, out, err) < 0)
+    int result = out < 0 ? -1 : fill(sources, item, &lookup, out, err);
+    if (result < 0)
         return error_wrap(err, "fetch %s", item->shown);
+    if (result == SOURCE_IS_DIRECTORY)
+        return 0;
     if (item->executable && fchmod(out, 0755) < 0)
         return error_sys(err, errno, "make %s executable", item->shown);
     /* The archive is removed, so that the sandbox is the same whether or not the cache had it. */
-    if (item->unpacks && item->cache)
+    if (!item->keeps_file)
         unlink(item->file);
-    return item->unpacks ? unpack_item(item, out, err) : 0;
+    if (item->wants_extraction && !item->archive)
+        explain_copy(item);
+    return item->archive ? unpack_item(item, out, err) : 0;
+}
+
+/* Mesos knows an archive by the file's name, but with `cache` by the URI's. Where just one of the
+ * two is an archive's, a task may count on the content or on the file, and so it gets both. */
+static void plan_extraction(struct item *item, const char *how)
+{
+    const char *source = uri_last_part(item->uri);
+    item->wants_extraction = strstr(how, FETCH_EXTRACT) && !item->executable;
+    item->keeps_file = true;
+    if (item->wants_extraction && unpack_is_archive(item->file)) {
+        item->archive = item->file;
+        item->keeps_file = !item->cache || !unpack_is_archive(source);
+    } else if (item->wants_extraction && strstr(how, FETCH_CACHE) && unpack_is_archive(source)) {
+        item->archive = source;
+    }
 }
 
 static int fetch_all(const struct packet *start, struct error *err)
@@ -82,17 +113,23 @@ static int fetch_all(const struct packet *start, struct error *err)
     if (cache.size && !has_cache)
         say("nothing is cached: %s has no directory that is this user's alone",
             packet_text(start, KEY_CACHE));
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO(map_free) struct map fetched = { 0 };
     for (const char *uri = packet_first(start, KEY_URI); uri;
          uri = packet_next(start, KEY_URI, uri)) {
         AUTO_FREE char *shown = uri_for_display(uri);
         const char *how = packet_next(start, KEY_HOW, uri);
-        struct item item = { .uri = uri,
+        struct item item = { .uri = uri_trim(uri),
                              .shown = shown,
                              .file = packet_next(start, KEY_FILE, uri),
                              .executable = strstr(how, FETCH_EXECUTABLE) != NULL,
                              .cache = has_cache && strstr(how, FETCH_CACHE) ? &cache : NULL };
-        item.unpacks =
-            strstr(how, FETCH_EXTRACT) && !item.executable && unpack_is_archive(item.file);
+        /* As in Mesos, an entry that repeats another is fetched once. */
+        char *key = arena_printf(&arena, "%s:%zu:%s%s", how, strlen(uri), uri, item.file);
+        if (map_get(&fetched, key))
+            continue;
+        map_put(&fetched, key, key);
+        plan_extraction(&item, how);
         if (fetch(&sources, &item, err) < 0)
             return -1;
     }
@@ -123,6 +160,8 @@ int main(void)
     struct error err;
     if (fetch_all(&start, &err) == 0)
         return EXIT_SUCCESS;
+    /* Frameworks' users look for the cause in the sandbox, where Mesos's fetcher leaves it. */
+    say("%s", err.text);
     progress_fail(&err);
     return EXIT_FAILURE;
 }

@@ -32,7 +32,8 @@ static int copy_file_url(const char *uri, int out, struct error *err)
                         : error_set(err, "a file URL needs an absolute path, as in file:///tmp/x");
 }
 
-int sources_read(const struct sources *sources, const char *uri, int out, struct error *err)
+int sources_read(const struct sources *sources, const char *uri, const char *name, int out,
+                 struct error *err)
 {
     if (*uri == '/')
         return copy_path(uri, out, err);
@@ -42,7 +43,7 @@ int sources_read(const struct sources *sources, const char *uri, int out, struct
         has_scheme(uri, "ftps://"))
         return sources_download(uri, out, err);
     if (isalpha((unsigned char)*uri) && strstr(uri, "://"))
-        return sources_hadoop_copy(sources->hadoop, uri, out, err);
+        return sources_hadoop_copy(sources->hadoop, uri, name, out, err);
     if (!*sources->frameworks_home)
         return error_set(err, "a relative path needs the agent's --frameworks_home");
     AUTO_FREE char *path = xasprintf("%s/%s", sources->frameworks_home, uri);

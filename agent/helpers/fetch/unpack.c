@@ -27,7 +27,7 @@ static const char GZIP_ENDING[] = ".gz";
 
 static bool ends_with(const char *text, const char *ending)
 {
-    return strlen(text) > strlen(ending) &&
+    return strlen(text) >= strlen(ending) &&
            text_equal(text + strlen(text) - strlen(ending), ending);
 }
 
@@ -44,7 +44,8 @@ static bool holds_many_files(const char *name)
 
 bool unpack_is_archive(const char *name)
 {
-    return holds_many_files(name) || ends_with(name, GZIP_ENDING);
+    return holds_many_files(name) ||
+           (ends_with(name, GZIP_ENDING) && !text_equal(basename(name), GZIP_ENDING));
 }
 
 static int error_archive(struct error *err, struct archive *archive)
@@ -57,8 +58,26 @@ static void on_progress(void *archive)
     progress_update(archive_filter_bytes(archive, 0), 0);
 }
 
+/* Returns a copy without the leading slashes; or NULL if there are none. */
+static char *without_root(const char *path)
+{
+    return path && *path == '/' ? xstrdup(text_or(path + strspn(path, "/"), ".")) : NULL;
+}
+
+/* As in Mesos and in tar, an absolute name is taken as one within the sandbox. */
+static void make_relative(struct archive_entry *entry)
+{
+    AUTO_FREE char *path = without_root(archive_entry_pathname(entry));
+    AUTO_FREE char *linked = without_root(archive_entry_hardlink(entry));
+    if (path)
+        archive_entry_copy_pathname(entry, path);
+    if (linked)
+        archive_entry_copy_hardlink(entry, linked);
+}
+
 static int extract_entry(struct archive *archive, struct archive_entry *entry, struct error *err)
 {
+    make_relative(entry);
     const char *path = text_or(archive_entry_pathname(entry), "");
     mode_t type = archive_entry_filetype(entry);
     /* An entry for "." would change the permissions of the sandbox itself. */
@@ -155,7 +174,8 @@ static int extract_uncompressed(int fd, struct error *err)
 
 static int write_plain_file(struct reader *reader, const char *name, struct error *err)
 {
-    AUTO_FREE char *plain_name = xstrndup(name, strlen(name) - strlen(GZIP_ENDING));
+    const char *last = basename(name);
+    AUTO_FREE char *plain_name = xstrndup(last, strlen(last) - strlen(GZIP_ENDING));
     AUTO_CLOSE int out = files_create(plain_name, err);
     return out < 0 ? -1 : copy_rest(reader, out, err);
 }
@@ -165,8 +185,9 @@ int unpack(int fd, const char *name, struct error *err)
     bool many = holds_many_files(name);
     struct reader *reader = decompress_open(fd);
     int layers = 0;
-    /* Some web servers compress a file that is compressed already. */
-    for (; layers < MAX_LAYERS; layers++) {
+    /* Some web servers compress an archive that is compressed already. But a single file loses just
+     * the layer that its name shows, since its content may be meant to stay compressed. */
+    for (; layers < (many ? MAX_LAYERS : 1); layers++) {
         enum compression compression = decompress_detect(reader);
         if (compression == UNCOMPRESSED || (!many && compression != GZIP))
             break;

@@ -4,6 +4,6 @@
 #include "common/base/error.h"
 
 bool unpack_is_archive(const char *name);
-/* Unpacks into the sandbox, and nowhere else. `name` is the archive's path in it. It fails, perhaps
- * after writing files, unless every checksum to the end of the archive is right. */
+/* Unpacks into the top of the sandbox, and nowhere else. `name` is one that unpack_is_archive
+ * knows. It fails, perhaps after writing files, unless every checksum to the end is right. */
 int unpack(int fd, const char *name, struct error *err);
