@@ -119,7 +119,7 @@ static void add_fetcher_variables(struct buf *packet)
     static const char *const names[] = {
         "PATH",         "http_proxy",     "https_proxy", "HTTPS_PROXY",     "ftp_proxy",
         "all_proxy",    "ALL_PROXY",      "no_proxy",    "NO_PROXY",        "SSL_CERT_FILE",
-        "SSL_CERT_DIR", "CURL_CA_BUNDLE", "JAVA_HOME",   "HADOOP_CONF_DIR",
+        "SSL_CERT_DIR", "CURL_CA_BUNDLE", "JAVA_HOME",   "HADOOP_CONF_DIR", "HADOOP_CLASSPATH",
     };
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const char *value = getenv(names[i]);
@@ -147,6 +147,8 @@ static void add_uris(struct buf *packet, const CommandInfo *command,
     packet_add_number(packet, KEY_FETCHER_MEMORY, fetcher->memory);
     packet_add_text(packet, KEY_FRAMEWORKS_HOME, "%s", text_or(fetcher->frameworks_home, ""));
     packet_add_text(packet, KEY_HADOOP, "%s%shadoop", hadoop_home, *hadoop_home ? "/bin/" : "");
+    if (*hadoop_home)
+        packet_add_item(packet, KEY_FETCHER_ENV, "HADOOP_HOME=%s", hadoop_home);
     add_fetcher_variables(packet);
     if (!wants_cache || !fetcher->cache_size)
         return;

@@ -131,7 +131,7 @@ static bool take_uri_option(CommandInfoURI *uri, const char *word)
 static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
 {
     struct arena *arena = &ctl->flags.arena;
-    char *text = arena_strdup(arena, given);
+    char *text = arena_strdup(arena, uri_trim(given));
     CommandInfoURI *uri = ARENA_MSG(arena, CommandInfoURI, .value = text, SET(extract, true));
     for (char *comma = strrchr(text, ','); comma; comma = strrchr(text, ',')) {
         if (!take_uri_option(uri, comma + 1))
@@ -152,6 +152,8 @@ static CommandInfoURI *describe_uri(struct ctl *ctl, const char *given)
     struct error err;
     if (uri_check(uri, &err) < 0)
         ctl_usage_error(ctl, "--uri: %s", err.text);
+    /* The fetcher warns of each file that it cannot extract, which for a script would be noise. */
+    uri->extract = uri->extract && uri_resembles_archive(uri);
     return uri;
 }
 
