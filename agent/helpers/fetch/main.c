@@ -25,7 +25,7 @@ struct item {
     const char *shown;
     const char *file;
     bool executable;
-    bool wants_extraction;
+    bool is_unrecognised;      /* it was to be extracted, but no ending says how */
     const char *archive;       /* the name whose ending says how to unpack it; NULL if it is not */
     bool keeps_file;           /* false if only the archive's content is left in the sandbox */
     const struct cache *cache; /* NULL if it is not to be used */
@@ -82,7 +82,7 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
     /* The archive is removed, so that the sandbox is the same whether or not the cache had it. */
     if (!item->keeps_file)
         unlink(item->file);
-    if (item->wants_extraction && !item->archive)
+    if (item->is_unrecognised)
         explain_copy(item);
     return item->archive ? unpack_item(item, out, err) : 0;
 }
@@ -92,13 +92,16 @@ static int fetch(const struct sources *sources, const struct item *item, struct 
 static void plan_extraction(struct item *item, const char *how)
 {
     const char *source = uri_last_part(item->uri);
-    item->wants_extraction = strstr(how, FETCH_EXTRACT) && !item->executable;
     item->keeps_file = true;
-    if (item->wants_extraction && unpack_is_archive(item->file)) {
+    if (!strstr(how, FETCH_EXTRACT) || item->executable)
+        return;
+    if (unpack_is_archive(item->file)) {
         item->archive = item->file;
         item->keeps_file = !item->cache || !unpack_is_archive(source);
-    } else if (item->wants_extraction && strstr(how, FETCH_CACHE) && unpack_is_archive(source)) {
+    } else if (strstr(how, FETCH_CACHE) && unpack_is_archive(source)) {
         item->archive = source;
+    } else {
+        item->is_unrecognised = true;
     }
 }
 
