@@ -16,7 +16,7 @@ from harness import is_alive, wait_for
     ({"offer_timeout": "5"}, 2, "not a duration"),
     ({"work_dir": None}, 2, "--work_dir is required"),
     ({"ip": "here"}, 2, "not an IP address"),
-    ({"modules": "{}"}, 2, "promise Mezzo would not keep"),
+    ({"modules": "/modules.json"}, 2, "promise Mezzo would not keep"),
     ({"acls": '{"view_tasks": []}'}, 2, "would not enforce `view_tasks`"),
     ({"acls": ""}, 2, "--acls"),
     ({"acls": "/nowhere"}, 2, "/nowhere"),
