@@ -178,7 +178,8 @@ static void write_work(struct prometheus *page, struct async_request *async)
         prometheus_sample(page,
                           LABELS("state", word_for(task_state_name(live_states[i]), &async->arena)),
                           gauges.tasks[i]);
-    prometheus_single(page, "mezzo_agent_frameworks", "Frameworks that have something running.",
+    prometheus_single(page, "mezzo_agent_frameworks",
+                      "Frameworks with a task or executor whose end has not been acknowledged.",
                       gauges.frameworks);
 }
 

@@ -72,7 +72,7 @@ static AgentResponseGetExecutors *executors_of(struct async_request *async,
     for (size_t i = 0; i < tree->executor_count; i++) {
         AgentResponseGetExecutorsExecutor *one =
             REPLY(GetExecutorsExecutor, .executor_info = tree->executors[i]->info);
-        if (run_view_is_live(tree->executors[i]->view))
+        if (tree->executors[i]->is_active)
             PB_APPEND(&async->arena, all, executors, one);
         else
             PB_APPEND(&async->arena, all, completed_executors, one);

@@ -60,11 +60,11 @@ static void write_executor(struct async_request *async, const struct task_tree_e
 }
 
 static void write_executors(struct async_request *async, const char *key,
-                            const struct task_tree_framework *framework, bool live)
+                            const struct task_tree_framework *framework, bool active)
 {
     json_raw(&async->body, key, "[");
     for (size_t i = 0; i < framework->executor_count; i++) {
-        if (run_view_is_live(framework->executors[i]->view) == live)
+        if (framework->executors[i]->is_active == active)
             write_executor(async, framework->executors[i]);
     }
     buf_putc(&async->body, ']');

@@ -121,7 +121,8 @@ static void add_run(struct builder *builder, const struct run_view *view)
         ARENA_APPEND(arena, framework->executors, framework->executor_count, executor);
         ARENA_APPEND(arena, builder->tree.executors, builder->tree.executor_count, executor);
     }
-    framework->is_active |= run_view_is_live(view);
+    executor->is_active |= !view->is_completed;
+    framework->is_active |= executor->is_active;
     if (!run->executor_run_id)
         executor->view = view;
     if (launch->executor)

@@ -14,13 +14,14 @@ struct task_tree_executor {
     const struct run_view *view; /* NULL if only its tasks are remembered */
     const char *run_id;
     ExecutorInfo *info;
+    bool is_active; /* its end, or that of one of its tasks, has not been acknowledged */
     struct task_tree_task *tasks;
     size_t task_count;
 };
 
 struct task_tree_framework {
     FrameworkInfo *info;
-    bool is_active; /* one of its runs has not ended */
+    bool is_active; /* one of its executors is active */
     struct task_tree_executor **executors;
     size_t executor_count;
 };
