@@ -137,12 +137,12 @@ static void on_down(void *argument)
     node_disconnected(feed(driver));
 }
 
-static void on_credential(void *argument, const struct credential *credential)
+static void on_credential(void *argument, const struct credential *served, int64_t expires_ms)
 {
     struct node_driver *driver = argument;
     struct error err;
-    SSL_CTX *tls = tls_server_context(credential, &err);
-    driver->certificate_expiry_ms = certificate_expiry_ms(credential->certificate);
+    SSL_CTX *tls = tls_server_context(served, &err);
+    driver->certificate_expiry_ms = expires_ms;
     if (tls)
         listener_set_tls(driver->settings.listener, tls);
     else
@@ -300,6 +300,13 @@ static struct api_server_readings take_readings(void *argument)
                                          .sandboxes = sandbox_gc_counts(driver->sandbox_gc) };
 }
 
+static bool ask_master(void *argument, const Frame *frame, master_connection_answer_fn *on_answer,
+                       void *context)
+{
+    struct node_driver *driver = argument;
+    return master_client_ask(driver->master_client, frame, on_answer, context);
+}
+
 static struct api_server *create_api_server(struct node_driver *driver)
 {
     const struct node_driver_settings *settings = &driver->settings;
@@ -307,6 +314,7 @@ static struct api_server *create_api_server(struct node_driver *driver)
         .context = driver,
         .node = node_to_read,
         .read = take_readings,
+        .ask_master = ask_master,
         .executors = driver->api,
         .limits = settings->limits,
         .sandbox_gc = &settings->sandbox_gc,

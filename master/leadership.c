@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "master/api/agent_requests.h"
 #include "master/api/backups.h"
 #include "master/api/operator_events.h"
 #include "master/api/standby.h"
@@ -137,6 +138,8 @@ static int replace_core(struct leadership *leadership, struct master_config conf
                             .context = server,
                             .announce = operator_events_announce,
                             .back_up = backups_serve,
+                            .check_password = agent_requests_check_password,
+                            .certify_server = agent_requests_certify_server,
                             .rotation = &leadership->rotation_io };
     if (!leadership->options->task_credentials)
         io.authority.run_secret = NULL;
@@ -315,16 +318,23 @@ struct db_handlers leadership_db_handlers(struct server *server)
                                  .context = server };
 }
 
-static void describe_self(struct master_options *options)
+void leadership_find_address(struct master_options *options)
 {
     struct address address;
     if (!daemon_advertised_address(&options->daemon, &address))
         address = address_of_machine();
+    options->core.ip = arena_strdup(&options->flags.arena, address_ip(&address).text);
+    options->core.ip_number = address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : 0;
+    options->files.ip = options->core.ip;
+}
+
+static void describe_self(struct master_options *options)
+{
     struct master_config *config = &options->core;
     config->hostname = options->daemon.hostname;
-    config->ip = arena_strdup(&options->flags.arena, address_ip(&address).text);
-    config->ip_number = address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : 0;
     config->port = (uint16_t)options->port;
+    config->plain_http_from = options->plain_http_from;
+    config->takes_passwords = options->credentials != NULL;
     config->is_private = options->server.private_cluster;
     config->root_submissions = options->daemon.root_submissions;
 }

@@ -18,6 +18,8 @@ struct leadership {
     struct rotation_io rotation_io;
 };
 
+/* Sets the address that the master advertises. Call it before the keys are loaded. */
+void leadership_find_address(struct master_options *options);
 /* Makes the first core. Call this once the members above `id` are set, and the port is known. */
 int leadership_start(struct leadership *leadership, struct error *err);
 /* Puts a keyring that has just been loaded in use, and takes it over even if that fails. */

@@ -10,6 +10,7 @@
 #include "common/client/destination.h"
 #include "common/daemon/sd_notify.h"
 #include "common/loop/worker.h"
+#include "master/api/agent_requests.h"
 #include "master/auth/logins.h"
 #include "master/failover/import.h"
 #include "master/leadership.h"
@@ -172,7 +173,9 @@ static int prepare(struct daemon *daemon, struct error *err)
     daemon->server.listener = daemon->listener;
     options->files.work_dir = options->daemon.work_dir;
     options->files.hostname = options->daemon.hostname;
+    leadership_find_address(options);
     daemon->server.keyring = &daemon->keyring;
+    daemon->server.agent_requests = agent_requests_create(&daemon->server, &options->files);
     daemon->leadership = (struct leadership){ .options = options,
                                               .server = &daemon->server,
                                               .listener = daemon->listener,

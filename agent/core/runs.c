@@ -295,6 +295,7 @@ static void exited(struct node *node, struct run *run, const struct run_end *end
             Outcome, MAYBE(exit_code, !signalled, WEXITSTATUS(status)),
             MAYBE(signal, signalled, WTERMSIG(status)), SET(output_bytes, end->output_bytes),
             SET(peak_memory_bytes, (uint64_t)end->peak_memory), SET(cpu_ms, (uint64_t)end->cpu_ms),
+            MAYBE(throttled_ms, end->throttled_ms > 0, (uint64_t)end->throttled_ms),
             MAYBE(input_bytes, end->had_input, end->input_bytes),
             MAYBE(with_remark, text_is_set(end->message), text_is_set(end->message))));
     if (end->failure == RUN_FAILURE_OUTPUT) {

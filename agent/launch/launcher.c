@@ -44,6 +44,7 @@ static void handle_ended(struct launcher *launcher, const struct packet *packet,
 
         .peak_memory = packet_number(packet, KEY_PEAK_MEMORY),
         .cpu_ms = packet_number(packet, KEY_CPU_MS),
+        .throttled_ms = packet_number(packet, KEY_THROTTLED_MS),
         .had_input = packet_flag(packet, KEY_HAD_INPUT),
         .input_bytes = (uint64_t)packet_number(packet, KEY_INPUT_BYTES),
     };

@@ -166,6 +166,11 @@ static const struct {
 } metrics[] = {
     [MEMORY_LIMIT] = { MEMORY, { "memory.limit_in_bytes" }, { "memory.max" } },
     [LIMIT_OOMS] = { MEMORY, { "memory.events", "oom" }, { "memory.events", "oom" } },
+    [CPU_PERIODS] = { CPU, { "cpu.stat", "nr_periods" }, { "cpu.stat", "nr_periods" } },
+    [THROTTLED_PERIODS] = { CPU, { "cpu.stat", "nr_throttled" }, { "cpu.stat", "nr_throttled" } },
+    [THROTTLED_MS] = { CPU,
+                       { "cpu.stat", "throttled_time", 1000000 },
+                       { "cpu.stat", "throttled_usec", 1000 } },
     [LIMITED_PEAK] = { MEMORY, { "memory.max_usage_in_bytes" }, { "memory.peak" } },
     [MEMORY_PEAK] = { MEMORY, { "memory.max_usage_in_bytes" }, { "memory.peak" } },
     [OOM_KILLS] = { MEMORY, { "memory.oom_control", "oom_kill" }, { "memory.events", "oom_kill" } },

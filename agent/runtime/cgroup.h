@@ -47,9 +47,12 @@ void cgroup_kill(const struct cgroup *cgroup);
 void cgroup_remove(const struct cgroup *cgroup);
 
 enum cgroup_metric {
-    /* These three are read from the parent if the cgroup shares its limits. */
+    /* These six are read from the parent if the cgroup shares its limits. */
     MEMORY_LIMIT,
-    LIMIT_OOMS, /* how often that limit called the OOM killer; version 2 only */
+    LIMIT_OOMS,  /* how often that limit called the OOM killer; version 2 only */
+    CPU_PERIODS, /* of the cap on its cpus, in which it has run */
+    THROTTLED_PERIODS,
+    THROTTLED_MS,
     LIMITED_PEAK,
 
     MEMORY_PEAK,

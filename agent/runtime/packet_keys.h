@@ -189,6 +189,7 @@ static const struct number_key KEY_OUTPUT_BYTES = { "output_bytes" };
 static const struct number_key KEY_FAILURE = { "verdict" };
 static const struct number_key KEY_PEAK_MEMORY = { "peak_memory" };
 static const struct number_key KEY_CPU_MS = { "cpu_ms" };
+static const struct number_key KEY_THROTTLED_MS = { "throttled_ms" };
 static const struct flag_key KEY_HAD_INPUT = { "had_input" };
 static const struct number_key KEY_INPUT_BYTES = { "input_bytes" };
 

@@ -33,6 +33,7 @@ struct run_end {
     enum run_failure failure;
     int64_t peak_memory;
     int64_t cpu_ms;
+    int64_t throttled_ms; /* by a cap on its cpus; 0 or less if that is not known */
     bool had_input;
     uint64_t input_bytes; /* how much of its input the task read */
 };

@@ -62,6 +62,7 @@ static void parse_result(char *rest, struct run_end *end)
     end->cpu_ms = strtoll(rest, &rest, 10);
     end->had_input = strtol(rest, &rest, 10);
     end->input_bytes = strtoull(rest, &rest, 10);
+    end->throttled_ms = strtoll(rest, &rest, 10);
 }
 
 static void parse_cgroup(char *rest, struct cgroup *cgroup)
@@ -182,11 +183,11 @@ void run_file_record_ended(int fd, const struct run_end *end)
             *c = ' ';
     }
     /* The text begins with a newline as well, in case a crash of the machine left half a line. */
-    AUTO_FREE char *line =
-        xasprintf("\n" LINE_RESULT "%d %" PRId64 " %" PRId64 " %d %" PRIu64 "\n" LINE_ENDED
-                  "%d %d %d %" PRIu64 " %s\n",
-                  end->failure, end->peak_memory, end->cpu_ms, end->had_input, end->input_bytes,
-                  end->ending, end->status, end->killed, end->output_bytes, message);
+    AUTO_FREE char *line = xasprintf("\n" LINE_RESULT "%d %" PRId64 " %" PRId64 " %d %" PRIu64
+                                     " %" PRId64 "\n" LINE_ENDED "%d %d %d %" PRIu64 " %s\n",
+                                     end->failure, end->peak_memory, end->cpu_ms, end->had_input,
+                                     end->input_bytes, end->throttled_ms, end->ending, end->status,
+                                     end->killed, end->output_bytes, message);
     while (write_all(fd, line, strlen(line)) < 0)
         sleep(1);
 }

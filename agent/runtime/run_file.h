@@ -6,7 +6,7 @@
  *   spawned PID
  *   container PID ID ADDRESS  for a run in an image; the address may be empty
  *   started
- *   result FAILURE PEAK_MEMORY CPU_MS [HAD_INPUT INPUT_BYTES]
+ *   result FAILURE PEAK_MEMORY CPU_MS [HAD_INPUT INPUT_BYTES [THROTTLED_MS]]
  *   ended ENDING STATUS KILLED OUTPUT_BYTES MESSAGE
  *
  * A line is one write, and does not count without its newline, so the end appears atomically.

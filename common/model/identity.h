@@ -41,6 +41,7 @@ struct identity {
     bool is_vouched_for; /* a standby says that it is a local user on the standby's socket */
 
     /* The rest describes the certificate, and is empty without one. */
+    bool is_named_by_token; /* an agent joined with a token that was made for its hostname */
     char serial[SERIAL_TEXT_SIZE];
     char key_digest[DIGEST_TEXT_SIZE];
     char issuer[DIGEST_TEXT_SIZE]; /* the digest of its CA's key */

@@ -10,6 +10,7 @@
 #include "master/api/operator_api.h"
 #include "master/api/operator_writes.h"
 #include "master/api/scheduler_api.h"
+#include "master/api/shown_master.h"
 #include "master/ui/page.h"
 #include "master/views/views.h"
 
@@ -102,7 +103,7 @@ static void get_prometheus(struct http_request *request)
 
 static void get_redirect(struct http_request *request)
 {
-    const MasterInfo *leader = master_info(server_of(request)->master);
+    const MasterInfo *leader = shown_master(request);
     AUTO_FREE char *location = xasprintf("//%s:%u", leader->hostname, leader->port);
     http_add_header(request, "Location", location);
     http_respond(request, HTTP_TEMPORARY_REDIRECT, NULL, NULL);

@@ -65,6 +65,8 @@ static const struct frame_spec frames[] = {
     ROW(REGISTRATION, AGENTS, on_registration),
     ROW(RENEWAL, REGISTERED_AGENTS, on_renewal),
     ROW(NEW_CA_STORED, REGISTERED_AGENTS, on_new_ca_stored),
+    ROW(CHECK_PASSWORD, REGISTERED_AGENTS, on_check_password),
+    ROW(CERTIFY_SERVER, REGISTERED_AGENTS, on_certify_server),
     ROW(UPDATE, REGISTERED_AGENTS, on_run_update),
     ROW(RUN_MESSAGE, REGISTERED_AGENTS, on_executor_message),
     ROW(HEALTH, REGISTERED_AGENTS, on_agent_health),

@@ -235,6 +235,7 @@ void master_review_principals(struct master *master,
                           REFUSAL(UNAUTHENTICATED,
                                   "the principal is no longer in the master's --credentials"));
     }
+    credentials_send_access_to_all(master);
 }
 
 void master_committed(struct master *master, uint64_t batch, struct instant now)

@@ -100,7 +100,8 @@ bool master_run_secret(const struct master *master, const char *run_id,
  * is refused. */
 RefusalCode master_identify_run(const struct master *master, const char *run_id,
                                 struct identity *identity, struct error *err);
-/* Closes each peer that came in by a principal for which `exists` is now false. */
+/* Closes each peer that came in by a principal for which `exists` is now false, and has agents
+ * forget the passwords that they have had checked. */
 void master_review_principals(struct master *master,
                               bool (*exists)(const void *context, const char *principal),
                               const void *context, struct instant now);

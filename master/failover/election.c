@@ -412,6 +412,8 @@ static void announce(struct election *election, const struct contenders *all)
 {
     AUTO_ARENA struct arena arena = { 0 };
     struct election_status announced = { 0 };
+    for (size_t i = 0; all && i < all->count; i++)
+        ARENA_APPEND(&arena, announced.masters, announced.master_count, all->items[i].info);
     if (election->role == LEADING)
         announced.term = describe_term(election, all, &arena);
     else

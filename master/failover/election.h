@@ -16,6 +16,8 @@ struct election_status {
     const char *no_leader_reason;
     bool is_passing;
     const Term *term;
+    const MasterInfo **masters; /* all that stand in the election, as far as is known */
+    size_t master_count;
 };
 
 struct election_handlers {

@@ -54,6 +54,7 @@ static const char *const migrations[] = {
     "ALTER TABLE tasks ADD COLUMN named_root INTEGER;"
     "ALTER TABLE planned_work ADD COLUMN posted BLOB;"
     "ALTER TABLE gone_agents ADD COLUMN may_return INTEGER;"
+    "ALTER TABLE tasks ADD COLUMN throttled_ms INTEGER;"
     "CREATE TABLE stamps (agent_id TEXT PRIMARY KEY NOT NULL, stamp INTEGER);"
     "ALTER TABLE reservations ADD COLUMN holder_id TEXT;"
     "ALTER TABLE reservations ADD COLUMN port INTEGER;"

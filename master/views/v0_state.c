@@ -287,6 +287,7 @@ static void write_leader(struct buf *out, const MasterInfo *info)
 void view_state(struct view_writer *writer)
 {
     const struct master *master = writer->master;
+    const MasterInfo *info = writer->shown_master ? writer->shown_master : master->info;
     struct buf *out = &writer->out;
     int64_t active = 0;
     int64_t listed = 0;
@@ -303,14 +304,14 @@ void view_state(struct view_writer *writer)
     v0_json_version(out);
     json_number(out, "start_time", in_seconds(master->metrics.started_ms));
     json_number(out, "elected_time", in_seconds(master->metrics.started_ms));
-    write_leader(out, master->info);
+    write_leader(out, info);
     json_raw(out, "capabilities", "[\"AGENT_UPDATE\",\"AGENT_DRAINING\",\"QUOTA_V2\"]");
     json_int64(out, "activated_slaves", active);
     json_int64(out, "deactivated_slaves", listed - active);
     json_int64(out, "unreachable_slaves", unreachable);
-    json_text(out, "leader", master->info->pid);
+    json_text(out, "leader", info->pid);
     json_raw(out, "leader_info", "{");
-    write_leader(out, master->info);
+    write_leader(out, info);
     buf_putc(out, '}');
     json_text(out, "cluster", master->config.cluster);
     json_raw(out, NULL, writer->flags_json);

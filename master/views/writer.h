@@ -11,7 +11,8 @@ struct view_writer {
     const struct master *master;
     struct identity reader;
     bool is_protobuf;
-    const char *flags_json; /* for /state */
+    const char *flags_json;         /* for /state */
+    const MasterInfo *shown_master; /* for /state; NULL for the master's own */
 
     /* These come from the URL's query. An id is empty if it was not given. */
     struct {

@@ -61,6 +61,7 @@ static void send_ended(const char *run_id, const struct run_facts *facts)
     packet_add_number(&packet, KEY_FAILURE, end->failure);
     packet_add_number(&packet, KEY_PEAK_MEMORY, end->peak_memory);
     packet_add_number(&packet, KEY_CPU_MS, end->cpu_ms);
+    packet_add_number(&packet, KEY_THROTTLED_MS, end->throttled_ms);
     packet_add_flag(&packet, KEY_HAD_INPUT, end->had_input);
     packet_add_number(&packet, KEY_INPUT_BYTES, (int64_t)end->input_bytes);
     send_to_agent(&packet);

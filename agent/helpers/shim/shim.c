@@ -397,6 +397,7 @@ static void measure(struct shim *shim)
     int64_t cpu_ms = cgroup_metric(&shim->cgroup, CPU_MS);
     shim->end.peak_memory = peak >= 0 ? peak : facts.end.peak_memory;
     shim->end.cpu_ms = cpu_ms >= 0 ? cpu_ms : facts.end.cpu_ms;
+    shim->end.throttled_ms = cgroup_metric(&shim->cgroup, THROTTLED_MS);
 }
 
 static void remark_on_loss(const struct capture *capture, struct buf *message)

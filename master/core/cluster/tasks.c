@@ -205,6 +205,8 @@ static void record_end(struct master *master, struct task *task, const RunState 
     row->peak_memory = (int64_t)outcome->peak_memory_bytes;
     row->has_cpu_ms = outcome->has_cpu_ms;
     row->cpu_ms = (int64_t)outcome->cpu_ms;
+    row->has_throttled_ms = outcome->has_throttled_ms;
+    row->throttled_ms = (int64_t)outcome->throttled_ms;
     task->ended_with_remark = outcome->with_remark;
     row->has_ended_ms = true;
     row->ended_ms = master->timers.wall_ms;

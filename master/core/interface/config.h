@@ -39,6 +39,8 @@ struct master_config {
 
     bool root_submissions;
     bool is_private;
+    bool takes_passwords;        /* this and the next are only passed on to agents */
+    const char *plain_http_from; /* may be NULL */
     const char *min_allocatable_resources;
     const char *roles;              /* separated by commas; NULL for any */
     const char *weights;            /* "a=2,b=3", for as long as none is stored */

@@ -22,6 +22,16 @@ struct authority {
     void (*run_secret)(void *context, const char *subject, char secret[DIGEST_TEXT_SIZE]);
 };
 
+/* An agent's request for a server certificate, with what the core knows of the agent. */
+struct server_claim {
+    uint64_t peer;
+    uint64_t request;
+    void *connection;
+    const struct identity *identity;
+    const char *ip;          /* that it advertises; may be NULL */
+    bool hostname_is_shared; /* another agent has the same */
+};
+
 #define REFUSAL(kind, text) MSG(Refusal, SET(code, REFUSAL_CODE_##kind), .message = (text))
 
 struct master_io {
@@ -32,11 +42,17 @@ struct master_io {
     struct journal_sink store;
     struct authority authority;
 
-    void *context; /* for the next two functions, each of which may be NULL */
+    void *context; /* for the next four functions, each of which may be NULL */
     /* Reports a change for the operator API's event stream. `subject` is for view_event. */
     void (*announce)(void *context, MasterEventType type, const void *subject);
     /* Starts or follows up a backup. The driver answers through master_answer. */
     void (*back_up)(void *context, uint64_t peer, const Frame *request);
+    /* Checks a password that was sent to the agent on `hostname`. Returns 0, or why it is refused.
+     */
+    RefusalCode (*check_password)(void *context, const char *hostname, const PasswordCheck *check,
+                                  struct identity *user, struct error *err);
+    /* Returns -1 if it will not; otherwise the driver answers through master_answer. */
+    int (*certify_server)(void *context, const struct server_claim *claim, struct error *err);
 
     const struct rotation_io *rotation;       /* may be NULL */
     const struct master_extension *extension; /* may be NULL */

@@ -129,6 +129,7 @@ static TaskView *view_task(const struct list_page *page, const struct task *task
         .kill_cause = own ? row->kill_cause : NULL, COPY(healthy, row),
         MAYBE(peak_memory_bytes, row->has_peak_memory, (uint64_t)row->peak_memory),
         MAYBE(cpu_seconds, row->has_cpu_ms, in_seconds(row->cpu_ms)),
+        MAYBE(throttled_seconds, row->has_throttled_ms, in_seconds(row->throttled_ms)),
         .activity = own ? activity_of(master_of(page), task) : NULL, .address = row->address,
         .image = own && task->extras ? container_image(task->extras->container) : NULL);
 }
